@@ -1,0 +1,89 @@
+"""The game's own structures and flags. Fields have the names that the recordings use."""
+
+from typing import Annotated
+
+from verimove.lowlevel.structs import Inline, Int8, Ptr, Struct, UInt8, Vec3
+
+Ints2 = Annotated[Ptr[int], Inline(2)]
+Ints3 = Annotated[Ptr[int], Inline(3)]
+Ints16 = Annotated[Ptr[int], Inline(16)]
+
+CONTENTS_SOLID = 0x1
+CONTENTS_LAVA = 0x8
+CONTENTS_SLIME = 0x10
+CONTENTS_WATER = 0x20
+CONTENTS_PLAYERCLIP = 0x10000
+CONTENTS_BODY = 0x2000000
+MASK_WATER = CONTENTS_WATER | CONTENTS_LAVA | CONTENTS_SLIME
+MASK_PLAYERSOLID = CONTENTS_SOLID | CONTENTS_PLAYERCLIP | CONTENTS_BODY
+
+SURF_NODAMAGE = 0x1
+SURF_SLICK = 0x2
+SURF_LADDER = 0x8
+SURF_METALSTEPS = 0x1000
+SURF_NOSTEPS = 0x2000
+
+ENTITY_WORLD = 1022
+ENTITY_NONE = 1023
+
+
+class PlayerState(Struct):
+    """playerState_t: 468 bytes."""
+
+    commandTime: int
+    pm_type: int
+    bobCycle: int
+    pm_flags: int
+    pm_time: int
+    origin: Vec3
+    velocity: Vec3
+    weaponTime: int
+    gravity: int
+    speed: int
+    delta_angles: Ints3
+    groundEntityNum: int
+    legsTimer: int
+    legsAnim: int
+    torsoTimer: int
+    torsoAnim: int
+    movementDir: int
+    grapplePoint: Vec3
+    eFlags: int
+    eventSequence: int
+    events: Ints2
+    eventParms: Ints2
+    externalEvent: int
+    externalEventParm: int
+    externalEventTime: int
+    clientNum: int
+    weapon: int
+    weaponstate: int
+    viewangles: Vec3
+    viewheight: int
+    damageEvent: int
+    damageYaw: int
+    damagePitch: int
+    damageCount: int
+    stats: Ints16
+    persistant: Ints16
+    powerups: Ints16
+    ammo: Ints16
+    generic1: int
+    loopSound: int
+    jumppad_ent: int
+    ping: int
+    pmove_framecount: int
+    jumppad_frame: int
+    entityEventSequence: int
+
+
+class Command(Struct):
+    """usercmd_t: 24 bytes."""
+
+    server_time: int
+    angles: Ints3
+    buttons: int
+    weapon: UInt8
+    forwardmove: Int8
+    rightmove: Int8
+    upmove: Int8

@@ -1,0 +1,122 @@
+"""Structs: one annotated class gives a NumPy dtype, a kernel's view of it, and types for mypy.
+
+In a field, `int` is int32 and `float` is binary32. A kernel holds a struct by pointer and reads every
+integer as int64, so arithmetic wraps to the field's width only when it is stored.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Protocol, TypeVar, get_args, get_origin
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+Array = NDArray[Any]
+
+
+class Vec(Protocol):
+    """Four binary32 lanes in one register. A point or direction keeps 0 in `w`."""
+
+    x: float
+    y: float
+    z: float
+    w: float
+
+    def __add__(self, other: "Vec | float") -> "Vec": ...
+    def __sub__(self, other: "Vec | float") -> "Vec": ...
+    def __mul__(self, other: "Vec | float") -> "Vec": ...
+    def __truediv__(self, other: "Vec | float") -> "Vec": ...
+    def __neg__(self) -> "Vec": ...
+    def __abs__(self) -> "Vec": ...
+    def __getitem__(self, lane: int) -> float: ...
+    def __lt__(self, other: "Vec | float") -> "Mask": ...
+    def __le__(self, other: "Vec | float") -> "Mask": ...
+    def __gt__(self, other: "Vec | float") -> "Mask": ...
+    def __ge__(self, other: "Vec | float") -> "Mask": ...
+    def __eq__(self, other: "Vec | float") -> "Mask": ...  # type: ignore[override]
+
+
+class Mask(Protocol):
+    """Four truth values, from comparing vectors."""
+
+    def __and__(self, other: "Mask") -> "Mask": ...
+    def __or__(self, other: "Mask") -> "Mask": ...
+    def __invert__(self) -> "Mask": ...
+
+
+class Ptr(Protocol[T]):
+    """The address of a row of values. Indexing is not checked: what a kernel reads is checked at load."""
+
+    def __getitem__(self, index: int) -> T: ...
+    def __setitem__(self, index: int, value: T) -> None: ...
+    def __add__(self, count: int) -> "Ptr[T]": ...
+
+
+@dataclass(frozen=True)
+class Inline:
+    """`Annotated[Ptr[T], Inline(n)]` is an array of n values inside the struct."""
+
+    length: int
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """`Annotated[SomeStruct, Elsewhere()]` holds the struct's address instead of the struct."""
+
+
+Int8 = Annotated[int, np.dtype("i1")]
+UInt8 = Annotated[int, np.dtype("u1")]
+Int16 = Annotated[int, np.dtype("<i2")]
+Int64 = Annotated[int, np.dtype("<i8")]
+Vec3 = Annotated[Vec, np.dtype(("<f4", (3,)))]
+
+_PLAIN: dict[object, np.dtype[Any]] = {
+    int: np.dtype("<i4"),
+    float: np.dtype("<f4"),
+    bool: np.dtype("?"),
+    Vec: np.dtype(("<f4", (4,))),
+}
+_ADDRESS = np.dtype(np.uintp)
+_CACHE_LINE = 64
+
+
+def unwrap(annotation: Any) -> tuple[Any, Any]:
+    """Split an annotation into its type and the note on how it is stored, if it has one."""
+    if get_origin(annotation) is Annotated:
+        kind, note = get_args(annotation)
+        return kind, note
+    return annotation, None
+
+
+def dtype_of(annotation: Any) -> np.dtype[Any]:
+    kind, note = unwrap(annotation)
+    if isinstance(note, np.dtype):
+        return note
+    if isinstance(note, Inline):
+        return np.dtype((dtype_of(get_args(kind)[0]), (note.length,)))
+    if isinstance(note, Elsewhere) or get_origin(kind) is Ptr:
+        return _ADDRESS
+    return _PLAIN[kind] if kind in _PLAIN else kind.dtype
+
+
+class StructClass(type):
+    """The type of every struct's class, by which Numba knows one."""
+
+
+class Struct(metaclass=StructClass):
+    """Fields are laid out in order with C's alignment. `size` pads the whole, to suit cache lines."""
+
+    dtype: ClassVar[np.dtype[np.void]]
+
+    def __init_subclass__(cls, size: int | None = None) -> None:
+        fields = cls.__annotations__
+        layout: Any = {"names": list(fields), "formats": [dtype_of(kind) for kind in fields.values()]}
+        cls.dtype = np.dtype(layout | ({"itemsize": size} if size else {}), align=True)
+
+
+def allocate(struct: type[Struct], count: int) -> Array:
+    """A zeroed array of structs that starts on a cache line."""
+    size = count * struct.dtype.itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(struct.dtype)

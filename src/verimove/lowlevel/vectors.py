@@ -1,0 +1,176 @@
+"""Operations on `Vec` and `Mask`. Each lane is rounded exactly as the same scalar operation would be."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.core.typing import templates
+from numba.extending import lower_getattr_generic
+
+from verimove.lowlevel.primitives import F32, F32X4, I32, I64, VEC, Builder, Value, call, define, primitive
+from verimove.lowlevel.structs import Mask, Vec
+
+# A bare constant, or an integer, beside a binary32 would make the whole expression double.
+f32 = cast(Callable[[float], float], np.float32)
+f64 = cast(Callable[[float], float], np.float64)
+
+_LANES = "xyzw"
+_I32X4 = ir.VectorType(I32, 4)
+
+
+def _lane(b: Builder, v: Value, lane: int) -> Value:
+    return b.extract_element(v, I32(lane))
+
+
+def _shuffled(b: Builder, v: Value, *lanes: int) -> Value:
+    return b.shuffle_vector(v, v, ir.Constant(_I32X4, lanes))
+
+
+def _bits(b: Builder, mask: Value) -> Value:
+    return b.zext(b.bitcast(mask, ir.IntType(4)), I64)
+
+
+@primitive(float, float, float, to=Vec)
+def vec(b: Builder, *lanes: Value) -> Value:
+    v = ir.Constant(F32X4, None)
+    for index, lane in enumerate(lanes):
+        v = b.insert_element(v, lane, I32(index))
+    return v
+
+
+@primitive(to=Vec)
+def zero(b: Builder) -> Value:
+    return ir.Constant(F32X4, None)
+
+
+@primitive(to=Vec)
+def lane_numbers(b: Builder) -> Value:
+    return ir.Constant(F32X4, [0.0, 1.0, 2.0, 3.0])
+
+
+@primitive(float, to=Vec)
+def splat(b: Builder, value: Value) -> Value:
+    return _shuffled(b, b.insert_element(ir.Constant(F32X4, None), value, I32(0)), 0, 0, 0, 0)
+
+
+@primitive(Vec, int, float, to=Vec)
+def with_lane(b: Builder, v: Value, lane: Value, value: Value) -> Value:
+    return b.insert_element(v, value, lane)
+
+
+@primitive(Vec, float, to=Vec)
+def with_z(b: Builder, v: Value, z: Value) -> Value:
+    return b.insert_element(v, z, I32(2))
+
+
+@primitive(Vec, Vec, to=float)
+def dot(b: Builder, u: Value, v: Value) -> Value:
+    """(x + y) + z of the products, in the game's order."""
+    products = b.fmul(u, v)
+    x, y, z = (_lane(b, products, lane) for lane in range(3))
+    return b.fadd(b.fadd(x, y), z)
+
+
+@primitive(Vec, Vec, to=Vec)
+def cross(b: Builder, u: Value, v: Value) -> Value:
+    yzx, zxy = (1, 2, 0, 3), (2, 0, 1, 3)
+    ahead = b.fmul(_shuffled(b, u, *yzx), _shuffled(b, v, *zxy))
+    return b.fsub(ahead, b.fmul(_shuffled(b, u, *zxy), _shuffled(b, v, *yzx)))
+
+
+@primitive(float, to=float)
+def sqrt(b: Builder, value: Value) -> Value:
+    """The same bits as a double square root rounded to binary32."""
+    return call(b, "llvm.sqrt.f32", F32, value)
+
+
+@primitive(Mask, Vec, Vec, to=Vec)
+def where(b: Builder, mask: Value, chosen: Value, otherwise: Value) -> Value:
+    return b.select(mask, chosen, otherwise)
+
+
+@primitive(Vec, Vec, to=Vec)
+def minimum(b: Builder, u: Value, v: Value) -> Value:
+    """A NaN loses to a number, and either zero may come back for two zeros. So too in the next three."""
+    return call(b, "llvm.minnum.v4f32", F32X4, u, v)
+
+
+@primitive(Vec, Vec, to=Vec)
+def maximum(b: Builder, u: Value, v: Value) -> Value:
+    return call(b, "llvm.maxnum.v4f32", F32X4, u, v)
+
+
+@primitive(Vec, to=float)
+def least(b: Builder, v: Value) -> Value:
+    return call(b, "llvm.vector.reduce.fmin.v4f32", F32, v)
+
+
+@primitive(Vec, to=float)
+def greatest(b: Builder, v: Value) -> Value:
+    return call(b, "llvm.vector.reduce.fmax.v4f32", F32, v)
+
+
+@primitive(Vec, to=Vec)
+def round_to_even(b: Builder, v: Value) -> Value:
+    return call(b, "llvm.roundeven.v4f32", F32X4, v)
+
+
+@primitive(Vec, to=Vec)
+def round_away(b: Builder, v: Value) -> Value:
+    return call(b, "llvm.round.v4f32", F32X4, v)
+
+
+@primitive(Mask, to=bool)
+def any_lane(b: Builder, mask: Value) -> Value:
+    return b.icmp_unsigned("!=", _bits(b, mask), I64(0))
+
+
+@primitive(Mask, to=bool)
+def all_lanes(b: Builder, mask: Value) -> Value:
+    return b.icmp_unsigned("==", _bits(b, b.not_(mask)), I64(0))
+
+
+@primitive(Vec, Vec, to=Mask)
+def same_bits(b: Builder, u: Value, v: Value) -> Value:
+    return b.icmp_unsigned("==", b.bitcast(u, _I32X4), b.bitcast(v, _I32X4))
+
+
+@primitive(int, to=int)
+def lowest_bit(b: Builder, bits: Value) -> Value:
+    """The position of the lowest set bit of a number that is not 0."""
+    return call(b, "llvm.cttz.i64", I64, bits, ir.IntType(1)(1))
+
+
+def _arithmetic(name: str, b: Builder, u: Value, v: Value) -> Value:
+    return getattr(b, name)(u, v if v.type == u.type else splat(b, v))
+
+
+def _comparison(symbol: str, b: Builder, u: Value, v: Value) -> Value:
+    return b.fcmp_ordered(symbol, u, v if v.type == u.type else splat(b, v))
+
+
+class _Lanes(templates.AttributeTemplate):  # type: ignore[misc]
+    key = VEC
+
+    def generic_resolve(self, v: Any, name: str) -> Any:
+        return types.float32 if name in _LANES else None
+
+
+templates.infer_getattr(_Lanes)
+lower_getattr_generic(VEC)(lambda context, b, kind, v, name: _lane(b, v, _LANES.index(name)))
+for _right in (Vec, float):
+    for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+        for _function in (getattr(operator, _name), getattr(operator, f"i{_name}")):
+            define(_function, partial(_arithmetic, _instruction), (Vec, _right), Vec)
+    for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+        define(getattr(operator, _name), partial(_comparison, _symbol), (Vec, _right), Mask)
+define(operator.neg, lambda b, v: b.fneg(v), (Vec,), Vec)
+define(abs, lambda b, v: call(b, "llvm.fabs.v4f32", F32X4, v), (Vec,), Vec)
+define(operator.getitem, lambda b, v, lane: b.extract_element(v, lane), (Vec, int), float)
+define(operator.and_, lambda b, m, n: b.and_(m, n), (Mask, Mask), Mask)
+define(operator.or_, lambda b, m, n: b.or_(m, n), (Mask, Mask), Mask)
+define(operator.invert, lambda b, m: b.not_(m), (Mask,), Mask)
