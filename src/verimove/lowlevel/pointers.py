@@ -34,6 +34,11 @@ def local(struct: type[T]) -> T:
     raise TypeError("only a kernel can call this")
 
 
+def copy(target: T, source: T) -> None:
+    """Give one struct the bytes of another."""
+    raise TypeError("only a kernel can call this")
+
+
 def shift(row: Ptr[T], size: int) -> Ptr[T]:
     """The address `size` bytes further on, for arrays with strides."""
     raise TypeError("only a kernel can call this")
@@ -135,6 +140,11 @@ def _set_item(context: Any, builder: Builder, signature: Any, values: list[Value
     return context.get_dummy_value()
 
 
+def _copy(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+    _store(context, builder, values[0], signature.args[0].target, values[1], signature.args[1])
+    return context.get_dummy_value()
+
+
 def _advance(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
     return _element(builder, signature.args[0], *values)
 
@@ -190,6 +200,7 @@ _on_pointers(operator.getitem, _get_item, lambda p, i: numba_type(p.target)(p, _
 _on_pointers(operator.setitem, _set_item, lambda p, i, value: types.none(p, _INDEX, value), _INDEX, types.Any)
 _on_pointers(operator.add, _advance, lambda p, i: p(p, _INDEX), _INDEX)
 _on_pointers(shift, _shift, lambda p, i: p(p, _INDEX), _INDEX)
+_on_pointers(copy, _copy, types.none, Pointer)
 _on_pointers(prefetch, _prefetch, types.none)
 _on_pointers(take_ticket, _take_ticket, types.int64)
 typeof_impl.register(StructClass)(lambda struct, context: types.TypeRef(Pointer(struct)))

@@ -1,0 +1,179 @@
+"""Short moves of a box, answered from a kept list of what is near. See docs/collision.md for the proof.
+
+The engine tests some subset of the shapes, so if none of them is hit, that is its answer too. If one is,
+that is its answer provided that it surely tests that shape. Every other case goes to the walk.
+"""
+
+from typing import Annotated
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
+from verimove.lowlevel.vectors import all_lanes, f32, greatest, lane_numbers, lowest_bit, maximum, same_bits, splat, where
+from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, touched, touching
+from verimove.maps.collision.placed import add_solids
+from verimove.maps.collision.query import Hit, Hull, Query, ask_box, miss, stop
+from verimove.maps.collision.shapes import MISSED, overlaps, sweep_shape, take_plane, within_reach
+from verimove.maps.collision.tables import GAP, Cell, Shape, Tracer
+from verimove.maps.collision.walk import walk
+
+MAX_HALF_SIZE = f32(64)
+_MAX_SPAN = f32(256)
+_MARGIN = f32(32)
+_OCTETS = 6
+_ROUNDING = f32(2.0**-24)
+
+
+class Nearby(Struct):
+    """Every brush and facet that touches a box and matches a mask. All zeros is a valid, empty one."""
+
+    lo: Vec
+    hi: Vec
+    mask: int
+    contents: int  # of all that touches the box, whatever the mask
+    count: int  # of octets; more than there is room for means that the place is too crowded to list
+    cell: int  # the one that served last
+    drift: float  # how far rounding can move the engine's walk from the true line
+    octets: Annotated[Ptr[Octet], Inline(_OCTETS)]
+
+
+@inline
+def suits(hull: Hull) -> bool:
+    """Whether the proof covers this hull."""
+    sized = (hull.above >= f32(1)) & (hull.above <= MAX_HALF_SIZE)
+    return not hull.capsule and all_lanes(sized | (lane_numbers() == f32(3)))
+
+
+@inline
+def covers(near: Nearby, lo: Vec, hi: Vec) -> bool:
+    return all_lanes((lo > near.lo) & (hi < near.hi))
+
+
+@inline
+def _append(near: Nearby, place: int, source: Octet, lane: int) -> None:
+    octet, to = near.octets[place >> 3], place & 7
+    if to == 0:
+        for spare in range(LANES):
+            octet.bounds[spare] = UNUSED
+    for row in range(0, 6 * LANES, LANES):
+        octet.bounds[row + to] = source.bounds[row + lane]
+    octet.ids[to] = ~source.ids[lane]
+
+
+@kernel
+def _refill(tracer: Tracer, near: Nearby, lo: Vec, hi: Vec, mask: int) -> bool:
+    """List what is around a box. False, and no change, if the box is too large or too far out."""
+    lo, hi = lo - _MARGIN, hi + _MARGIN
+    furthest, span = greatest(maximum(-lo, hi)), greatest(hi - lo)
+    if not (all_lanes((lo > -EDGE) & (hi < EDGE)) and span < _MAX_SPAN and tracer.tame > f32(0)):
+        return False
+    queue, queued, found, contents = tracer.queue, 1, 0, 0
+    queue[0] = visited = 0
+    while visited < queued:
+        octet = tracer.hierarchy[queue[visited]]
+        visited += 1
+        lanes = touching(octet, lo, hi)
+        while lanes:
+            lane = lowest_bit(lanes)
+            lanes &= lanes - 1
+            if octet.ids[lane] >= 0:
+                queue[queued] = octet.ids[lane]
+                queued += 1
+                continue
+            kinds = tracer.shapes[~octet.ids[lane]].contents
+            contents |= kinds
+            if kinds & mask:
+                if found < _OCTETS * LANES:
+                    _append(near, found, octet, lane)
+                found += 1
+    near.lo, near.hi, near.mask, near.contents, near.count = lo, hi, mask, contents, (found + LANES - 1) >> 3
+    near.drift = f32(tracer.depth + 4) * (furthest + f32(6) * span) * _ROUNDING
+    return True
+
+
+@inline
+def _is_visited(cell: Cell, query: Query, before: float, drift: float) -> bool:
+    """Whether the engine's walk comes to the cell at a fraction below `before`."""
+    start, size = query.start, query.above
+    if all_lanes((start - cell.lo + size >= -GAP) & (start - cell.hi - size <= GAP)):
+        return True  # these are the engine's own comparisons, and they put the cell at fraction 0
+    move = query.end - start
+    then, early = start + move * before, where(move > f32(0), splat(-GAP), splat(GAP))
+    return all_lanes((then - cell.lo + size >= drift - GAP) & (then - cell.hi - size <= early - drift))
+
+
+@inline
+def _is_tested(tracer: Tracer, near: Nearby, shape: Shape, query: Query, before: float) -> bool:
+    cell, end = near.cell, shape.first_cell + shape.cells
+    cell = cell if shape.first_cell <= cell < end else shape.first_cell
+    for _ in range(shape.cells):
+        if _is_visited(tracer.cells[cell], query, before, near.drift):
+            near.cell = cell
+            return True
+        cell = cell + 1 if cell + 1 < end else shape.first_cell
+    return False
+
+
+@inline
+def _same_surface(hit: Hit, other: Hit) -> bool:
+    same_plane = all_lanes(same_bits(hit.normal, other.normal) & same_bits(splat(hit.dist), splat(other.dist)))
+    return same_plane and hit.surface_flags == other.surface_flags and hit.contents == other.contents
+
+
+@inline
+def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query) -> bool:
+    nearest = tracer.shapes[0]
+    first = second = f32(1)  # the two least fractions whose results differ
+    for number in touched(local(Scan), near.octets, near.count, query.lo, query.hi):
+        shape = tracer.shapes[number]
+        plane, fraction = sweep_shape(tracer.quads, shape, query)
+        if plane == MISSED or not within_reach(shape, query):
+            continue
+        if plane < 0:
+            return False
+        if fraction > first:
+            second = min(second, fraction)
+            continue
+        found = local(Hit)
+        take_plane(hit if fraction < first else found, tracer.quads, shape, plane, query)
+        if fraction < first:
+            first, second, nearest = fraction, first, shape
+        elif not _same_surface(hit, found):
+            second = fraction
+    hit.fraction = first
+    return first == f32(1) or (first < second and _is_tested(tracer, near, nearest, query, second))
+
+
+@kernel
+def _stands_free(tracer: Tracer, near: Nearby, hull: Hull, place: Vec) -> bool:
+    query = ask_box(local(Query), hull, place, place)
+    for number in touched(local(Scan), near.octets, near.count, query.lo, query.hi):
+        if overlaps(tracer.quads, tracer.shapes[number], query):
+            return False
+    return True
+
+
+@inline
+def _try(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> bool:
+    """False leaves the query to the walk."""
+    query = ask_box(local(Query), hull, start, end)
+    listed = covers(near, query.lo, query.hi) and near.mask == mask
+    if not (listed or _refill(tracer, near, query.lo, query.hi, mask)) or near.count > _OCTETS:
+        return False
+    miss(hit, end)
+    if all_lanes(start == end):
+        return _stands_free(tracer, near, hull, start)
+    if not _sweep(tracer, near, hit, query):
+        return False
+    if hit.fraction != f32(1):
+        stop(hit, start, end)
+    return True
+
+
+@kernel
+def trace_nearby(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+    """Trace a hull that `suits` through the world and its solids."""
+    if not _try(tracer, near, hit, hull, start, end, mask):
+        walk(tracer, hit, 0, hull, start, end, mask)
+    if tracer.solid_count:
+        add_solids(tracer, hit, hull, start, end, mask)

@@ -1,0 +1,103 @@
+"""Inline models where they stand, alone or as solid entities in the world."""
+
+import math
+
+import numpy as np
+
+from verimove.compiled import entry, inline, kernel
+from verimove.lowlevel.pointers import copy, local
+from verimove.lowlevel.structs import Array, Ptr, Vec, Vec3
+from verimove.lowlevel.vectors import any_lane, dot, f32, f64, vec, where
+from verimove.maps.collision.contents import Sample, sample_at
+from verimove.maps.collision.query import Hit, Hull, shape_hull
+from verimove.maps.collision.tables import Placement, Tracer
+from verimove.maps.collision.walk import walk
+from verimove.maps.geometry import sine_and_cosine, view_axes
+
+
+@inline
+def _turn(degrees: float) -> tuple[float, float]:
+    """The engine's own code, unlike the bytecode, converts to radians in double."""
+    return sine_and_cosine(f32(f64(degrees) * (math.pi * 2 / 360)))
+
+
+@entry("turned models")
+def orient(placements: Ptr[Placement], angles: Ptr[Vec3], count: int) -> None:
+    for index in range(count):
+        placement, turn = placements[index], angles[index]
+        placement.forward, right, placement.up = view_axes(_turn(turn.x), _turn(turn.y), _turn(turn.z))
+        placement.left, placement.turned = -right, any_lane(~(turn == f32(0)))
+
+
+@inline
+def _into(placement: Placement, point: Vec) -> Vec:
+    point = point - placement.origin
+    if not placement.turned:
+        return point
+    return vec(dot(placement.forward, point), dot(placement.left, point), dot(placement.up, point))
+
+
+@kernel
+def trace_placed(tracer: Tracer, hit: Hit, placement: Placement, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+    """The move is turned into the model's frame and the box is not, as in the engine."""
+    centred = shape_hull(local(Hull), hull.below, hull.above, hull.capsule)
+    centred.radius, centred.spine = hull.radius, hull.spine
+    forward, left, up = placement.forward, placement.left, placement.up
+    if placement.turned:
+        centred.spine = vec(forward.z, -left.z, up.z) * hull.spine.z
+    own_start, own_end = _into(placement, start + hull.centre), _into(placement, end + hull.centre)
+    walk(tracer, hit, placement.root, centred, own_start, own_end, mask)
+    if placement.turned and hit.fraction != f32(1):
+        hit.normal = forward * hit.normal.x + left * hit.normal.y + up * hit.normal.z
+    hit.endpos = start + (end - start) * hit.fraction
+
+
+@kernel
+def contents_placed(tracer: Tracer, placement: Placement, point: Vec) -> int:
+    sample = local(Sample)
+    sample_at(tracer, sample, placement.root, _into(placement, point), False)
+    return sample.contents
+
+
+@inline
+def _touches(solid: Placement, lo: Vec, hi: Vec) -> bool:
+    return not any_lane((solid.lo > hi) | (solid.hi < lo))
+
+
+@kernel
+def add_solids(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+    """Go on from a trace of the world as the server does, through the solids in their order."""
+    other = local(Hit)
+    if hit.fraction == f32(0):
+        return
+    lo, hi = where(end > start, start, end) + hull.mins - f32(1), where(end > start, end, start) + hull.maxs + f32(1)
+    for index in range(tracer.solid_count):
+        solid = tracer.solids[index]
+        if mask and not hit.allsolid and _touches(solid, lo, hi):
+            trace_placed(tracer, other, solid, hull, start, end, mask)
+            started_inside = hit.startsolid or (other.startsolid and not other.allsolid)
+            hit.allsolid = other.allsolid
+            if other.fraction < hit.fraction:
+                other.entity = solid.entity
+                copy(hit, other)
+            hit.startsolid = hit.startsolid or started_inside
+
+
+@kernel
+def solid_contents(tracer: Tracer, point: Vec) -> int:
+    contents = 0
+    for index in range(tracer.solid_count):
+        if _touches(tracer.solids[index], point, point):
+            contents |= contents_placed(tracer, tracer.solids[index], point)
+    return contents
+
+
+def set_server_bounds(solid: Array, bounds: Array) -> None:
+    """The box in which the server links a model: a sphere's if it is turned. Loading and linking each add 1."""
+    lo, hi = bounds[0] - 1, bounds[1] + 1
+    if solid["turned"]:
+        x, y, z = np.maximum(abs(lo), abs(hi))
+        hi = np.sqrt(x * x + y * y + z * z)
+        lo = -hi
+    solid["lo"][:3], solid["hi"][:3] = solid["origin"][:3] + lo - 1, solid["origin"][:3] + hi + 1
+    solid["lo"][3], solid["hi"][3] = -1, 1

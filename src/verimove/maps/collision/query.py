@@ -1,0 +1,106 @@
+"""A trace's question and its answer."""
+
+from verimove.compiled import inline
+from verimove.layouts import ENTITY_NONE, ENTITY_WORLD
+from verimove.lowlevel.structs import Struct, Vec
+from verimove.lowlevel.vectors import all_lanes, f32, f64, vec, where, zero
+
+
+class Hull(Struct):
+    """The moving box, or the capsule in it, about its own centre."""
+
+    centre: Vec
+    below: Vec
+    above: Vec
+    mins: Vec
+    maxs: Vec
+    spine: Vec  # from a capsule's centre to the centre of one end
+    radius: float
+    capsule: bool
+
+
+class Query(Struct):
+    start: Vec  # of the hull's centre
+    end: Vec
+    below: Vec
+    above: Vec
+    lo: Vec  # around the whole move
+    hi: Vec
+    spine: Vec
+    radius: float
+    capsule: bool
+    point: bool
+    tame: bool
+
+
+class Hit(Struct):
+    normal: Vec
+    endpos: Vec
+    fraction: float
+    dist: float
+    surface_flags: int
+    contents: int
+    entity: int
+    allsolid: bool
+    startsolid: bool
+
+
+@inline
+def shape_hull(hull: Hull, mins: Vec, maxs: Vec, capsule: bool) -> Hull:
+    centre = (mins + maxs) * f32(0.5)
+    above = maxs - centre
+    hull.mins, hull.maxs, hull.centre, hull.below, hull.above = mins, maxs, centre, mins - centre, above
+    hull.capsule, hull.radius = capsule, above.z if above.x > above.z else above.x
+    hull.spine = vec(f32(0), f32(0), above.z - hull.radius)
+    return hull
+
+
+@inline
+def _capsule_edge(centre: Vec, spine: Vec, radius: float) -> Vec:
+    """The engine adds these in double, and rounds once."""
+    x, y, z = f64(centre.x) + spine.x, f64(centre.y) + spine.y, f64(centre.z) + spine.z
+    return vec(f32(x + radius), f32(y + radius), f32(z + radius))
+
+
+@inline
+def ask_box(query: Query, hull: Hull, start: Vec, end: Vec) -> Query:
+    """A query that is taken to be a tame box. A NaN in either end reaches `lo` or `hi`."""
+    start, end = start + hull.centre, end + hull.centre
+    query.start, query.end, query.below, query.above = start, end, hull.below, hull.above
+    query.lo, query.hi = where(start < end, start, end) + hull.below, where(start < end, end, start) + hull.above
+    query.capsule, query.point, query.tame = False, False, True
+    return query
+
+
+@inline
+def ask(query: Query, hull: Hull, start: Vec, end: Vec, limit: float) -> Query:
+    ask_box(query, hull, start, end)
+    start, end = query.start, query.end
+    query.point = all_lanes(hull.below == f32(0))
+    query.tame = all_lanes((query.lo > -limit) & (query.hi < limit) & (hull.below <= hull.above))
+    query.capsule, query.spine, query.radius = hull.capsule, hull.spine, hull.radius
+    if hull.capsule:
+        query.lo = _capsule_edge(where(start < end, start, end), -abs(hull.spine), -hull.radius)
+        query.hi = _capsule_edge(where(start < end, end, start), abs(hull.spine), hull.radius)
+        query.tame = query.tame and all_lanes((query.lo > -limit) & (query.hi < limit))
+    return query
+
+
+@inline
+def miss(hit: Hit, end: Vec) -> None:
+    hit.normal, hit.endpos, hit.fraction, hit.dist = zero(), end, f32(1), f32(0)
+    hit.surface_flags, hit.contents, hit.entity = 0, 0, ENTITY_NONE
+    hit.allsolid = hit.startsolid = False
+
+
+@inline
+def bury(hit: Hit, contents: int) -> None:
+    """The whole move is inside something. The plane stays as it was."""
+    hit.startsolid = hit.allsolid = True
+    hit.fraction, hit.contents = f32(0), contents
+
+
+@inline
+def stop(hit: Hit, start: Vec, end: Vec) -> None:
+    """Finish a trace that hit the world. The ends are the caller's own, not the hull's centre."""
+    hit.endpos, hit.entity = start + (end - start) * hit.fraction, ENTITY_WORLD

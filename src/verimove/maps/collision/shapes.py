@@ -1,0 +1,191 @@
+"""One brush or facet against one query: the engine's arithmetic, four planes at a time."""
+
+from verimove.compiled import inline
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Ptr, Struct, Vec
+from verimove.lowlevel.vectors import (
+    any_lane,
+    f32,
+    f64,
+    greatest,
+    lane_numbers,
+    least,
+    maximum,
+    minimum,
+    splat,
+    vec,
+    where,
+    with_lane,
+)
+from verimove.maps.collision.query import Hit, Query
+from verimove.maps.collision.tables import AXIAL_QUADS, FACET, GAP, Quad, Shape
+
+MISSED, STARTS_INSIDE, STAYS_INSIDE = -1, -2, -3  # in place of the number of the plane that was hit
+_NEVER = f32(99999)
+
+
+class _Crossing(Struct):
+    """What the planes so far say, lane by lane."""
+
+    enter: Vec
+    entered: Vec  # the number of the plane that `enter` came from
+    leave: Vec
+    start_height: Vec
+    end_height: Vec
+
+
+@inline
+def along(quad: Quad, point: Vec) -> Vec:
+    return quad.x * point.x + quad.y * point.y + quad.z * point.z
+
+
+@inline
+def _corner_along(quad: Quad, below: Vec, above: Vec) -> Vec:
+    """How far the box's corner that meets each plane first is along its normal."""
+    x = where(quad.x < f32(0), splat(above.x), splat(below.x))
+    y = where(quad.y < f32(0), splat(above.y), splat(below.y))
+    z = where(quad.z < f32(0), splat(above.z), splat(below.z))
+    return x * quad.x + y * quad.y + z * quad.z
+
+
+@inline
+def _grown(quad: Quad, query: Query, facet: bool, index: int) -> Vec:
+    """The planes' distances, moved out by the size of the hull."""
+    if query.capsule:
+        return quad.dist * quad.sign + query.radius
+    corner = _corner_along(quad, query.below, query.above)
+    if not facet:
+        return quad.dist - corner
+    border = lane_numbers() + f32(index) > f32(0)
+    return quad.dist * quad.sign + where(border, abs(corner), -corner)
+
+
+@inline
+def _heights(quad: Quad, query: Query, facet: bool, index: int) -> tuple[Vec, Vec]:
+    """How far in front of each plane the hull starts and ends."""
+    start, end = along(quad, query.start), along(quad, query.end)
+    if query.capsule:
+        lower = along(quad, query.spine) * quad.sign > f32(0)
+        start = where(lower, along(quad, query.start - query.spine), along(quad, query.start + query.spine))
+        end = where(lower, along(quad, query.end - query.spine), along(quad, query.end + query.spine))
+    if facet:
+        start, end = start * quad.sign, end * quad.sign
+    dist = _grown(quad, query, facet, index)
+    return start - dist, end - dist
+
+
+@inline
+def _stays_clear(start: Vec, end: Vec) -> Vec:
+    """Positive in a lane whose plane the hull starts in front of and does not come near."""
+    return where((end >= GAP) | (end >= start), start, splat(f32(0)))
+
+
+@inline
+def _fractions(start: Vec, gap: Vec, end: Vec, tame: bool) -> Vec:
+    """The engine divides in double. Below 2**21 the numerator is exact in binary32, and so is the result."""
+    if tame:
+        return (start - gap) / (start - end)
+    fractions = start - end
+    for lane in range(4):
+        fractions = with_lane(fractions, lane, f32((f64(start[lane]) - gap[lane]) / fractions[lane]))
+    return fractions
+
+
+@inline
+def _cross(crossing: _Crossing, start: Vec, end: Vec, numbers: Vec, tame: bool) -> None:
+    crossed, inwards = ~((start <= f32(0)) & (end <= f32(0))), start > end
+    fraction = _fractions(start, where(inwards, splat(GAP), splat(-GAP)), end, tame)
+    enter = where(fraction < f32(0), splat(f32(0)), fraction)
+    later = crossed & inwards & (enter > crossing.enter)
+    crossing.enter, crossing.entered = where(later, enter, crossing.enter), where(later, numbers, crossing.entered)
+    crossing.leave = where(crossed & ~inwards, minimum(fraction, crossing.leave), crossing.leave)
+    crossing.start_height = maximum(crossing.start_height, start)
+    crossing.end_height = maximum(crossing.end_height, end)
+
+
+@inline
+def within_reach(shape: Shape, query: Query) -> bool:
+    return not any_lane((query.hi < shape.reach_lo) | (query.lo > shape.reach_hi))
+
+
+@inline
+def sweep_shape(quads: Ptr[Quad], shape: Shape, query: Query) -> tuple[int, float]:
+    """The number of the plane that the hull hits and the fraction, or MISSED, STARTS_INSIDE or STAYS_INSIDE."""
+    crossing, facet, done = local(_Crossing), shape.kind == FACET, 0
+    crossing.enter = crossing.entered = crossing.start_height = crossing.end_height = splat(f32(-1))
+    crossing.leave = splat(f32(1))
+    if query.tame and not (facet or query.capsule):
+        # A product with an axial normal is one coordinate, so six planes are two subtractions.
+        lo, hi = shape.lo - query.above, shape.hi - query.below
+        under, over = (lo - query.start, lo - query.end), (query.start - hi, query.end - hi)
+        if any_lane(maximum(_stays_clear(*under), _stays_clear(*over)) > f32(0)):
+            return MISSED, f32(1)
+        _cross(crossing, under[0], under[1], lane_numbers() * f32(2), True)
+        _cross(crossing, over[0], over[1], lane_numbers() * f32(2) + f32(1), True)
+        done = AXIAL_QUADS
+    for index in range(done, shape.count):
+        start, end = _heights(quads[shape.first + index], query, facet, index)
+        if any_lane(_stays_clear(start, end) > f32(0)):
+            return MISSED, f32(1)
+        _cross(crossing, start, end, lane_numbers() + f32(4 * index), query.tame)
+    if not (facet or greatest(crossing.start_height) > f32(0)):
+        return (STARTS_INSIDE if greatest(crossing.end_height) > f32(0) else STAYS_INSIDE), f32(1)
+    enter = greatest(crossing.enter)
+    if not f32(0) <= enter < least(crossing.leave):
+        return MISSED, f32(1)
+    number = int(least(where(crossing.enter == enter, crossing.entered, splat(f32(1 << 24)))))  # first of a tie
+    if enter == f32(0) and not query.tame:
+        enter = greatest(where(crossing.entered == f32(number), crossing.enter, splat(f32(-1))))  # 0 or -0
+    return (MISSED if number == shape.back else number), enter
+
+
+@inline
+def take_plane(hit: Hit, quads: Ptr[Quad], shape: Shape, number: int, query: Query) -> None:
+    """Report a plane. The engine gives a facet's as it was after growing by the hull."""
+    index, lane = number >> 2, number & 3
+    quad = quads[shape.first + index]
+    hit.normal, hit.dist = vec(quad.x[lane], quad.y[lane], quad.z[lane]), quad.dist[lane]
+    if shape.kind == FACET:
+        hit.normal = vec(hit.normal.x * quad.sign[lane], hit.normal.y * quad.sign[lane], hit.normal.z * quad.sign[lane])
+        hit.dist = _grown(quad, query, True, index)[lane]
+    hit.surface_flags, hit.contents = quad.surface_flags[lane], shape.contents
+
+
+@inline
+def overlaps(quads: Ptr[Quad], shape: Shape, query: Query) -> bool:
+    """Whether the hull is in a brush or a facet where it stands."""
+    facet = shape.kind == FACET
+    if not facet and (shape.count == 0 or any_lane((query.lo > shape.hi) | (query.hi < shape.lo))):
+        return False
+    for index in range(0 if facet else AXIAL_QUADS, shape.count):
+        if any_lane(_heights(quads[shape.first + index], query, facet, index)[0] > f32(0)):
+            return False
+    return True
+
+
+@inline
+def _ray_heights(quad: Quad, query: Query) -> tuple[Vec, Vec, Vec]:
+    corner = _corner_along(quad, query.below, query.above)
+    start, end = along(quad, query.start) - quad.dist + corner, along(quad, query.end) - quad.dist + corner
+    crossing = start / (start - end)
+    return start, end, where((start == end) | (crossing <= f32(0)), splat(_NEVER), crossing)
+
+
+@inline
+def ray_through_facet(hit: Hit, quads: Ptr[Quad], shape: Shape, query: Query) -> None:
+    """A facet has no volume, so a point must cross its surface while inside every border."""
+    surface = quads[shape.first]
+    start, end, crossings = _ray_heights(surface, query)
+    when = crossings.x
+    if start.x <= f32(0) or when > hit.fraction:
+        return
+    for index in range(shape.count):
+        quad = quads[shape.first + index]
+        height, _, crossings = _ray_heights(quad, query)
+        behind, turned = height <= f32(0), quad.sign < f32(0)
+        outside = (behind & turned) | ~(behind | turned)
+        if any_lane((outside & (crossings > when)) | (~outside & (crossings < when))):
+            return
+    fraction = _fractions(start, splat(GAP), end, query.tame).x
+    hit.fraction = f32(0) if fraction < f32(0) else fraction
+    hit.normal, hit.dist = vec(surface.x.x, surface.y.x, surface.z.x), surface.dist.x

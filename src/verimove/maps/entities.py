@@ -1,0 +1,61 @@
+"""A map's entity text: `{ "key" "value" … }` for each entity."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.lowlevel.structs import Array
+
+SPAWN_POINT = np.dtype([("origin", "<f4", (3,)), ("angles", "<f4", (3,))])
+
+# Team and other mods' spawns serve only on a map that has none of the first kind.
+_SPAWN_CLASSES = (
+    ("info_player_deathmatch", "info_player_start"),
+    ("team_ctf_redplayer", "team_ctf_blueplayer", "team_ctf_redspawn", "team_ctf_bluespawn", "info_ut_spawn"),
+)
+_TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"([^"]*)"?|([^\0- ]+)', re.DOTALL)
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+
+
+def parse(text: str) -> list[dict[str, str]]:
+    """Keys are put in lower case, since the game ignores their case."""
+    entities: list[dict[str, str]] = []
+    tokens = (match[match.lastindex] for match in _TOKEN.finditer(text) if match.lastindex)
+    for opening in tokens:
+        if not opening.startswith("{"):
+            raise BadInput(f"entity {len(entities)} starts with {opening[:20]!r}, not with '{{'")
+        entity = {}
+        while not (key := next(tokens, "}")).startswith("}"):
+            entity[key.lower()] = next(tokens, "")
+        entities.append(entity)
+    return entities
+
+
+def to_text(entities: Iterable[Mapping[str, str]]) -> str:
+    lines = []
+    for entity in entities:
+        if any('"' in text or "\0" in text or text.startswith("}") for pair in entity.items() for text in pair):
+            raise ValueError(f"entity text cannot hold a double quote or a NUL, or start with '}}': {entity}")
+        lines += ["{", *(f'"{key}" "{value}"' for key, value in entity.items()), "}"]
+    return "\n".join(lines) + "\n"
+
+
+def numbers(value: str, count: int = 3) -> list[float]:
+    """The first numbers in a value such as "0 128 24". A missing one is 0, as in the game."""
+    return [float(text) for text in [*_NUMBER.findall(value), *["0"] * count][:count]]
+
+
+def spawn_points(entities: list[dict[str, str]]) -> Array:
+    for classes in _SPAWN_CLASSES:
+        if spots := [entity for entity in entities if entity.get("classname", "").lower() in classes]:
+            break
+    with np.errstate(over="ignore"):
+        return np.array([(numbers(spot.get("origin", "")), _angles(spot)) for spot in spots], SPAWN_POINT)
+
+
+def _angles(entity: dict[str, str]) -> list[float]:
+    """`angle` is a yaw and `angles` is all three. The later one wins."""
+    last = next((key for key in reversed(entity) if key in ("angle", "angles")), None)
+    return numbers(entity["angles"]) if last == "angles" else [0, *numbers(entity.get("angle", ""), 1), 0]

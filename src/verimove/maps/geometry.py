@@ -1,0 +1,41 @@
+"""Vector arithmetic in the game's order of operations."""
+
+import math
+
+from verimove.compiled import inline
+from verimove.lowlevel.structs import Vec
+from verimove.lowlevel.vectors import dot, f32, f64, sqrt, vec
+
+
+@inline
+def length(v: Vec) -> float:
+    return sqrt(dot(v, v))
+
+
+@inline
+def normalize(v: Vec) -> tuple[Vec, float]:
+    """The direction and the length. Both come from multiplying by 1/sqrt, which is not dividing."""
+    squared = dot(v, v)
+    if squared == f32(0):
+        return v, squared
+    inverse = f32(1) / sqrt(squared)
+    return v * inverse, squared * inverse
+
+
+@inline
+def sine_and_cosine(radians: float) -> tuple[float, float]:
+    """Computed in double, then rounded."""
+    return f32(math.sin(f64(radians))), f32(math.cos(f64(radians)))
+
+
+@inline
+def view_axes(
+    pitch: tuple[float, float], yaw: tuple[float, float], roll: tuple[float, float]
+) -> tuple[Vec, Vec, Vec]:
+    """Forward, right and up, from each angle's sine and cosine."""
+    (sp, cp), (sy, cy), (sr, cr) = pitch, yaw, roll
+    return (
+        vec(cp * cy, cp * sy, -sp),
+        vec(-sr * sp * cy + cr * sy, -sr * sp * sy + -cr * cy, -sr * cp),
+        vec(cr * sp * cy + sr * sy, cr * sp * sy + -sr * cy, cr * cp),
+    )

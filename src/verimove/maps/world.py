@@ -1,0 +1,192 @@
+"""A loaded map, and the questions that it answers."""
+
+import copy
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verimove.errors import reading
+from verimove.files import StrPath, replacing
+from verimove.layouts import ENTITY_WORLD, MASK_PLAYERSOLID
+from verimove.lowlevel.structs import Array, allocate
+from verimove.maps import bsp, entities, patches
+from verimove.maps.arguments import broadcast, vectors, words
+from verimove.maps.collision import batch, placed
+from verimove.maps.collision.prepare import prepare
+from verimove.maps.collision.tables import Placement
+
+TRACE = np.dtype((np.record, batch.Trace.dtype))
+_NOWHERE = np.zeros(3, np.float32)
+_ALONE = np.zeros(6, np.int64)  # the strides of a batch of one
+_IN_PLACE = allocate(Placement, 1).reshape(())  # the world model as it is
+
+
+class Solid(NamedTuple):
+    """An inline model that stands still in the world as an entity, such as a closed door."""
+
+    entity: int
+    model: int
+    origin: ArrayLike = (0, 0, 0)
+    angles: ArrayLike = (0, 0, 0)
+
+
+class Scratch(NamedTuple):
+    """What one thread needs to query a world."""
+
+    tracer: Array
+    surroundings: Array
+    keep_alive: object
+
+
+class World:
+    """A map's collision geometry and entities. It never changes, and any number of threads may share it."""
+
+    def __init__(self, data: bytes, name: str, source: str | None = None) -> None:
+        self.data, self.name, self.source = data, name, source or name
+        self.solids: tuple[Solid, ...] = ()
+        with reading(self.source):
+            self.bsp = bsp.read(data)
+            self.patches = patches.cut(self.bsp)
+            self._tables = prepare(self.bsp, self.patches)
+        self._placed_solids = allocate(Placement, 0)
+        self._idle: list[Scratch] = []
+
+    def __repr__(self) -> str:
+        return f"<World {self.name}: {len(self.bsp.brushes)} brushes, {len(self.patches.surface)} patches>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle": []}  # scratch holds addresses
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+    @property
+    def entity_text(self) -> str:
+        return self.bsp.entities.tobytes().partition(b"\0")[0].decode("latin-1")
+
+    @functools.cached_property
+    def entities(self) -> list[dict[str, str]]:
+        with reading(self.source):
+            return entities.parse(self.entity_text)
+
+    @functools.cached_property
+    def spawn_points(self) -> Array:
+        """The `origin` and `angles` of each, in the map's order."""
+        return entities.spawn_points(self.entities)
+
+    @property
+    def model_bounds(self) -> Array:
+        """The mins and maxs of each model, as (n, 2, 3). Model 0 is the world."""
+        return np.stack([self.bsp.models["mins"], self.bsp.models["maxs"]], 1)
+
+    def save(self, path: StrPath) -> None:
+        """Write the .bsp that this world was made from."""
+        with replacing(path) as stream:
+            stream.write(self.data)
+
+    def with_surface_flags(self, shaders: ArrayLike, flags: int) -> "World":
+        """The same map with flags added to some shaders, such as SURF_SLICK. It keeps its hash."""
+        numbers, table = words(shaders, "shaders"), self.bsp.shaders.copy()
+        if ((numbers < 0) | (numbers >= len(table))).any():
+            raise ValueError(f"{self.name} has the shaders 0 to {len(table) - 1}, not {numbers}")
+        table["surface_flags"][numbers] |= flags
+        changed = copy.copy(self)
+        changed.bsp = dataclasses.replace(self.bsp, shaders=table)
+        changed._tables = prepare(changed.bsp, self.patches)
+        return changed
+
+    def with_solids(self, solids: Iterable[Solid]) -> "World":
+        """The same map with these inline models in it, for traces and movement to meet."""
+        changed = copy.copy(self)
+        changed.solids = tuple(solids)
+        changed._placed_solids = allocate(Placement, len(changed.solids))
+        for index, (entity, model, origin, angles) in enumerate(changed.solids):
+            if not 0 <= entity < ENTITY_WORLD:
+                raise ValueError(f"an entity's number is 0 to {ENTITY_WORLD - 1}, not {entity}")
+            solid = self._place(model, origin, angles)
+            solid["entity"] = entity
+            placed.set_server_bounds(solid, self.model_bounds[model])
+            changed._placed_solids[index] = solid
+        return changed
+
+    def trace(
+        self,
+        start: ArrayLike,
+        end: ArrayLike,
+        mins: ArrayLike = _NOWHERE,
+        maxs: ArrayLike = _NOWHERE,
+        mask: ArrayLike = MASK_PLAYERSOLID,
+        *,
+        capsule: bool = False,
+        model: ArrayLike | None = None,
+        origin: ArrayLike | None = None,
+        angles: ArrayLike | None = None,
+        nearby: bool = False,
+    ) -> Any:
+        """Move a box, or the capsule in it, from start to end, and report the first thing that it meets.
+
+        The arguments broadcast. One query gives a record and many a record array, both of dtype TRACE.
+        With `model`, only that inline model is traced, standing at `origin` and turned by `angles`.
+        `nearby` changes no result: it is faster when each query is a short move close to the last.
+        """
+        ends = [vectors(start, "start"), vectors(end, "end"), vectors(mins, "mins"), vectors(maxs, "maxs")]
+        masks, placements = words(mask, "mask"), self._place(model, origin, angles)
+        if ends[0].ndim + ends[1].ndim + ends[2].ndim + ends[3].ndim + masks.ndim + placements.ndim == 4:
+            shape, rows, strides = (), [*ends, masks, placements], _ALONE  # type: tuple[int, ...], list[Array], Array
+        else:
+            shape, rows, strides = broadcast(ends, [masks, placements])
+        results, scratch = np.zeros(shape, TRACE), self.borrow()
+        batch.trace_all.call(scratch.tracer, scratch.surroundings, results, results.size, *rows, strides, capsule, nearby)
+        self.give_back(scratch)
+        return results.view(np.recarray) if shape else results[()]
+
+    def contents(
+        self,
+        points: ArrayLike,
+        *,
+        model: ArrayLike | None = None,
+        origin: ArrayLike | None = None,
+        angles: ArrayLike | None = None,
+        nearby: bool = False,
+    ) -> Any:
+        """The content flags at each point, as int32. The keywords are those of `trace`."""
+        places, placements = vectors(points, "points"), self._place(model, origin, angles)
+        shape, rows, strides = broadcast([places], [placements])
+        results, scratch = np.empty(shape, np.int32), self.borrow()
+        batch.contents_all.call(scratch.tracer, scratch.surroundings, results, results.size, *rows, strides, nearby)
+        self.give_back(scratch)
+        return results[()]
+
+    def new_scratch(self) -> Scratch:
+        tracer, memory = self._tables.tracer(self._placed_solids)
+        return Scratch(tracer, allocate(batch.Surroundings, 1), memory)
+
+    def borrow(self) -> Scratch:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self.new_scratch()
+
+    def give_back(self, scratch: Scratch) -> None:
+        self._idle.append(scratch)
+
+    def _place(self, model: ArrayLike | None, origin: ArrayLike | None, angles: ArrayLike | None) -> Array:
+        if model is None and origin is None and angles is None:
+            return _IN_PLACE
+        numbers, roots = words(0 if model is None else model, "model"), self._tables.roots
+        if ((numbers < 0) | (numbers >= len(roots))).any():
+            raise ValueError(f"{self.name} has the models 0 to {len(roots) - 1}, not {model}")
+        offsets = vectors(_NOWHERE if origin is None else origin, "origin")
+        turns = vectors(_NOWHERE if angles is None else angles, "angles")
+        shape, (offsets, turns, numbers), _ = broadcast([offsets, turns], [numbers])
+        placements = allocate(Placement, len(numbers))
+        placements["root"], placements["origin"][:, :3] = roots[numbers], offsets
+        placements["moved"] = origin is not None or angles is not None
+        placed.orient.call(placements, np.ascontiguousarray(turns), len(numbers))
+        return placements.reshape(shape)

@@ -1,0 +1,1 @@
+"""The movement of baseq3, with the arithmetic of its bytecode."""

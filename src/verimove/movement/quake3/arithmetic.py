@@ -1,0 +1,76 @@
+"""What sets the game's bytecode apart from ordinary arithmetic.
+
+Its compiler turns `if (a < b)` into "skip if a >= b", so the body also runs when either is NaN. The four
+comparisons here do the same. Landing with no gravity makes a NaN from ordinary numbers, and depends on it.
+"""
+
+import math
+
+from verimove.compiled import entry, inline, kernel
+from verimove.lowlevel.structs import Ptr, Vec
+from verimove.lowlevel.vectors import f32, round_away, round_to_even, splat, where
+from verimove.maps.geometry import sine_and_cosine
+
+SNAPS = ("even", "rint", "away")
+TRIGS = ("double", "sinf")
+ANGLES = 65536  # to the full turn
+DEGREES_PER_STEP = f32(360 / ANGLES)
+
+_EVEN, _AWAY = SNAPS.index("even"), SNAPS.index("away")
+_SINF = TRIGS.index("sinf")
+_RADIANS_PER_DEGREE = f32(0.017453292)  # 0x3C8EFA35
+_INT_MIN = -(1 << 31)
+
+
+@inline
+def less(a: float, b: float) -> bool:
+    return not a >= b
+
+
+@inline
+def more(a: float, b: float) -> bool:
+    return not a <= b
+
+
+@inline
+def at_most(a: float, b: float) -> bool:
+    return not a > b
+
+
+@inline
+def at_least(a: float, b: float) -> bool:
+    return not a < b
+
+
+@inline
+def wrap(value: int, bits: int) -> int:
+    """What a signed integer of that width would hold."""
+    return value << 64 - bits >> 64 - bits
+
+
+@inline
+def truncate(value: float) -> int:
+    """As x86 converts: whatever does not fit becomes the least int32."""
+    return int(value) if abs(value) < f32(-_INT_MIN) else _INT_MIN
+
+
+@inline
+def snap(velocity: Vec, rule: int) -> Vec:
+    whole = round_away(velocity) if rule == _AWAY else round_to_even(velocity)
+    if rule != _EVEN:
+        return whole
+    return where(abs(whole) < f32(-_INT_MIN), whole + f32(0), splat(f32(_INT_MIN)))  # -0 + 0 is 0
+
+
+@kernel
+def turn(degrees: float, trig: int) -> tuple[float, float]:
+    """The sine and cosine of a view angle."""
+    radians = degrees * _RADIANS_PER_DEGREE
+    return (math.sin(radians), math.cos(radians)) if trig == _SINF else sine_and_cosine(radians)
+
+
+@entry("the table of sines")
+def fill_turns(table: Ptr[float], trig: int) -> None:
+    """A sine and a cosine for each angle that a command can give, by its low 16 bits."""
+    for angle in range(ANGLES):
+        table[2 * angle], table[2 * angle + 1] = turn(f32(wrap(angle, 16)) * DEGREES_PER_STEP, trig)

@@ -1,0 +1,131 @@
+"""`Quake3`: the built-in model."""
+
+import dataclasses
+import functools
+import math
+import numbers
+import operator
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verimove.layouts import MASK_PLAYERSOLID
+from verimove.lowlevel.structs import Array
+from verimove.maps.arguments import broadcast, vectors
+from verimove.maps.world import World
+from verimove.movement.arguments import check_batch, per_player
+from verimove.movement.quake3 import arithmetic, batch, runner, spawn
+from verimove.movement.quake3.mover import Details, Rules, Settings
+
+DETAILS = Details.dtype
+SETTINGS = {"tracemask": MASK_PLAYERSOLID, "pmove_fixed": 0, "pmove_msec": 8, "no_footsteps": 0, "gauntlet_hit": 0}
+_CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Quake3:
+    """Quake 3's player movement. The defaults are the game's; gravity and top speed are in each state.
+
+    `run` and `record` take the settings of SETTINGS as keywords, each one value or one a player.
+    """
+
+    snap: Literal["even", "rint", "away"] = "even"
+    trig: Literal["double", "sinf"] = "double"
+    accelerate: float = 10.0
+    air_accelerate: float = 1.0
+    water_accelerate: float = 4.0
+    fly_accelerate: float = 8.0
+    friction: float = 6.0
+    water_friction: float = 1.0
+    flight_friction: float = 3.0
+    spectator_friction: float = 5.0
+    stop_speed: float = 100.0
+    duck_scale: float = 0.25
+    swim_scale: float = 0.5
+    jump_speed: float = 270.0
+    step_size: float = 18.0
+    min_walk_normal: float = 0.7
+    overclip: float = 1.001
+
+    def __post_init__(self) -> None:
+        for name, value in dataclasses.asdict(self).items():
+            if name in _CHOICES and value not in _CHOICES[name]:
+                raise ValueError(f"{name} is one of {', '.join(_CHOICES[name])}, not {value!r}")
+            if name not in _CHOICES and not (isinstance(value, numbers.Real) and math.isfinite(value)):
+                raise ValueError(f"{name} must be a finite number, not {value!r}")
+
+    def spawn(self, world: World, n: int = 1, *, origin: ArrayLike | None = None, angles: ArrayLike = (0, 0, 0)) -> Array:
+        """`n` new players at time 0: at the map's spawn points in turn, or at `origin` facing `angles`."""
+        if operator.index(n) < 0:
+            raise ValueError(f"cannot spawn {n} players")
+        if origin is None:
+            kinds = spawn.at_spawn_points(world)
+        else:
+            kinds = spawn.at(*broadcast([vectors(origin, "origin"), vectors(angles, "angles")], [])[1])
+            if len(kinds) not in (1, n):
+                raise ValueError(f"origin and angles must be one each or {n}, not {len(kinds)}")
+        return kinds.take(np.arange(n) % len(kinds))
+
+    def run(self, world: World, states: Array, commands: Array, threads: int | None = None, **settings: Any) -> Array:
+        """Play commands (N, F) from states (N,), and return the final states (N,)."""
+        return self._play(world, states, commands, batch.FINAL, threads, settings)[0]
+
+    @overload
+    def record(
+        self, world: World, states: Array, commands: Array, threads: int | None = None, *, details: Literal[False] = False, **settings: Any
+    ) -> Array: ...
+
+    @overload
+    def record(
+        self, world: World, states: Array, commands: Array, threads: int | None = None, *, details: Literal[True], **settings: Any
+    ) -> tuple[Array, Array]: ...
+
+    def record(
+        self, world: World, states: Array, commands: Array, threads: int | None = None, *, details: bool = False, **settings: Any
+    ) -> Array | tuple[Array, Array]:
+        """The state after every frame, (N, F). With `details`, also an (N, F) array of DETAILS."""
+        both = self._play(world, states, commands, batch.WITH_DETAILS if details else batch.EVERY_FRAME, threads, settings)
+        return both if details else both[0]
+
+    def _play(
+        self, world: World, states: Array, commands: Array, keep: int, threads: int | None, settings: dict[str, Any]
+    ) -> tuple[Array, Array]:
+        if not isinstance(world, World):
+            raise TypeError(f"expected a world from vm.maps, not {type(world).__name__}")
+        check_batch(states, commands)
+        try:
+            table = _common_settings(**settings)
+        except TypeError:  # arrays cannot be a cache's key
+            table = _settings(settings, len(states))
+        return runner.play(world, self._rules, _turns(self.trig), table, states, commands, keep, threads)
+
+    @functools.cached_property
+    def _rules(self) -> Array:
+        rules = np.zeros(1, Rules.dtype)
+        for name, value in dataclasses.asdict(self).items():
+            rules[name] = _CHOICES[name].index(value) if name in _CHOICES else value
+        return rules
+
+
+def _settings(given: dict[str, Any], players: int) -> Array:
+    if unknown := given.keys() - SETTINGS.keys():
+        raise TypeError(f"Quake 3's settings are {', '.join(SETTINGS)}; it has no {', '.join(sorted(unknown))}")
+    table = per_player(Settings.dtype, SETTINGS | given, players)
+    if ((table["pmove_fixed"] != 0) & (table["pmove_msec"] < 1)).any():
+        raise ValueError("with pmove_fixed, pmove_msec must be at least 1")
+    return table
+
+
+@functools.lru_cache(maxsize=64, typed=True)
+def _common_settings(**given: Any) -> Array:
+    if any(np.ndim(value) for value in given.values()):
+        raise TypeError
+    return _settings(given, 1)
+
+
+@functools.cache
+def _turns(trig: str) -> Array:
+    table = np.empty((arithmetic.ANGLES, 2), np.float32)
+    arithmetic.fill_turns.call(table, arithmetic.TRIGS.index(trig))
+    return table

@@ -1,0 +1,90 @@
+"""Using items, changing weapons, and the time between shots."""
+
+from verimove.compiled import inline, kernel
+from verimove.layouts import PlayerState
+from verimove.lowlevel.vectors import f32
+from verimove.movement.quake3 import codes
+from verimove.movement.quake3.animation import standing_torso, start_torso
+from verimove.movement.quake3.arithmetic import wrap
+from verimove.movement.quake3.mover import Mover, add_event
+
+AMMO_SLOTS = 16
+# The tag of each entry in the game's list of items: nothing, armour and health, weapons, ammunition,
+# holdables, powerups and flags. Using an item gives the event EV_USE_ITEM0 + its tag, whatever its kind.
+ITEM_TAGS = (0,) * 8 + (1, 3, 2, 4, 5, 6, 7, 8, 9, 10) + (3, 2, 4, 8, 6, 5, 7, 9) + (1, 2) + tuple(range(1, 9))
+_MEDKIT = 2
+_RELOAD_MSEC = (400, 400, 100, 1000, 800, 800, 50, 1500, 100, 200) + (400,) * 6  # by weapon
+_DROP_MSEC, _RAISE_MSEC, _EMPTY_MSEC = 200, 250, 500
+
+
+@inline
+def _owns(ps: PlayerState, weapon: int) -> bool:
+    return codes.WP_NONE < weapon < codes.WP_NUM_WEAPONS and ps.stats[codes.STAT_WEAPONS] >> weapon & 1 != 0
+
+
+@kernel
+def _use_item(ps: PlayerState) -> None:
+    tag = ITEM_TAGS[ps.stats[codes.STAT_HOLDABLE_ITEM]]
+    if tag != _MEDKIT or ps.stats[codes.STAT_HEALTH] < wrap(ps.stats[codes.STAT_MAX_HEALTH] + 25, 32):
+        ps.pm_flags |= codes.PMF_USE_ITEM_HELD
+        add_event(ps, codes.EV_USE_ITEM0 + tag)
+        ps.stats[codes.STAT_HOLDABLE_ITEM] = 0
+
+
+@inline
+def _begin(ps: PlayerState, state: int, msec: int, animation: int) -> None:
+    ps.weaponstate = state
+    ps.weaponTime += msec
+    start_torso(ps, animation)
+
+
+@kernel
+def _fire(ps: PlayerState) -> None:
+    ammo = ps.ammo[ps.weapon]
+    msec = _RELOAD_MSEC[ps.weapon]
+    if ammo == 0:
+        msec = _EMPTY_MSEC
+    elif ps.powerups[codes.PW_HASTE]:
+        msec = int(f32(msec) / f32(1.3))
+    if ammo not in (0, -1):  # -1 never runs out
+        ps.ammo[ps.weapon] = ammo - 1
+    add_event(ps, codes.EV_FIRE_WEAPON if ammo else codes.EV_NOAMMO)
+    _begin(ps, codes.WEAPON_FIRING, msec, codes.TORSO_ATTACK2 if ps.weapon == codes.WP_GAUNTLET else codes.TORSO_ATTACK)
+
+
+@inline
+def _when_ready(pm: Mover) -> None:
+    ps = pm.ps
+    if ps.weaponstate == codes.WEAPON_DROPPING:
+        ps.weapon = pm.weapon if _owns(ps, pm.weapon) else codes.WP_NONE
+        _begin(ps, codes.WEAPON_RAISING, _RAISE_MSEC, codes.TORSO_RAISE)
+    elif ps.weaponstate == codes.WEAPON_RAISING:
+        _begin(ps, codes.WEAPON_READY, 0, standing_torso(ps))
+    elif pm.buttons & codes.BUTTON_ATTACK and (ps.weapon != codes.WP_GAUNTLET or pm.settings.gauntlet_hit):
+        _fire(ps)
+    else:
+        ps.weaponTime, ps.weaponstate = 0, codes.WEAPON_READY
+
+
+@inline
+def handle_weapon(pm: Mover) -> None:
+    ps = pm.ps
+    if ps.pm_flags & codes.PMF_RESPAWNED or ps.persistant[codes.PERS_TEAM] == codes.TEAM_SPECTATOR:
+        return
+    if ps.stats[codes.STAT_HEALTH] <= 0:
+        ps.weapon = codes.WP_NONE
+        return
+    if not pm.buttons & codes.BUTTON_USE_HOLDABLE:
+        ps.pm_flags &= ~codes.PMF_USE_ITEM_HELD
+    elif not ps.pm_flags & codes.PMF_USE_ITEM_HELD:
+        _use_item(ps)
+        return
+    if ps.weaponTime > 0:
+        ps.weaponTime -= pm.msec
+    if ps.weapon != pm.weapon and _owns(ps, pm.weapon):
+        mid_shot = ps.weaponTime > 0 and ps.weaponstate == codes.WEAPON_FIRING
+        if not mid_shot and ps.weaponstate != codes.WEAPON_DROPPING:
+            add_event(ps, codes.EV_CHANGE_WEAPON)
+            _begin(ps, codes.WEAPON_DROPPING, _DROP_MSEC, codes.TORSO_DROP)
+    if ps.weaponTime <= 0:
+        _when_ready(pm)
