@@ -21,6 +21,7 @@ from numba.core import event
 
 import verimove.lowlevel.pointers  # noqa: F401  (teaches Numba to use structs)
 from verimove.lowlevel.primitives import numba_type
+from verimove.lowlevel.subroutines import subroutine
 
 F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R")
@@ -28,17 +29,15 @@ R = TypeVar("R")
 _loading = threading.Lock()
 
 
-def _jit(function: F, **options: bool) -> Any:
-    return numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
-
-
 def kernel(function: F) -> F:
-    return cast(F, _jit(function, no_cpython_wrapper=True))
+    subroutine(function, forceinline=False)
+    return function
 
 
 def inline(function: F) -> F:
     """A kernel that is always merged into its caller, where constant arguments specialise it."""
-    return cast(F, _jit(function, no_cpython_wrapper=True, forceinline=True))
+    subroutine(function, forceinline=True)
+    return function
 
 
 @functools.cache
@@ -91,7 +90,7 @@ class Entry(Generic[R]):
     def call(self) -> Callable[..., R]:
         parameters = inspect.signature(self.function).parameters.values()
         with _loading:
-            self.dispatcher = _jit(self.function, nogil=True)
+            self.dispatcher = numba.njit(self.function, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
             _keep_on_disk(self.dispatcher)
             with event.install_listener("numba:compile", _Notice(self.dispatcher, self._subject)):
                 code = self.dispatcher.compile(tuple(numba_type(each.annotation) for each in parameters))

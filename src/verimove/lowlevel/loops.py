@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-import numba
 from numba.core import imputils, types
 from numba.extending import lower_builtin, models, register_model
 
@@ -16,13 +15,14 @@ FINISHED = -1 << 40
 class _Numbers(types.SimpleIteratorType):  # type: ignore[misc]
     def __init__(self, state: Any, step: Any) -> None:
         super().__init__(f"Numbers[{step.__module__}.{step.__name__}]", types.int64)
-        self.state, self.step = state, numba.typeof(step)
+        self.state, self.step = state, step
 
 
 def _next(context: Any, builder: Builder, signature: Any, values: list[Value], result: Any) -> None:
     numbers = signature.args[0]
-    step = numbers.step.get_call_type(context.typing_context, (numbers.state,), {})
-    number = context.get_function(numbers.step, step)(builder, values)
+    step = context.typing_context.resolve_value_type(numbers.step)
+    typed = step.get_call_type(context.typing_context, (numbers.state,), {})
+    number = context.get_function(step, typed)(builder, values)
     result.set_valid(builder.icmp_signed("!=", number, I64(FINISHED)))
     result.yield_(number)
 
