@@ -11,7 +11,7 @@ from numba.core import types
 from numba.core.typing import templates
 from numba.extending import lower_getattr_generic
 
-from verimove.lowlevel.primitives import F32, F32X4, I32, I64, VEC, Builder, Value, call, define, primitive
+from verimove.lowlevel.primitives import F32, F32X4, I16, I32, I64, VEC, Builder, Value, call, define, primitive
 from verimove.lowlevel.structs import Mask, Vec
 
 # A bare constant, or an integer, beside a binary32 would make the whole expression double.
@@ -31,7 +31,8 @@ def _shuffled(b: Builder, v: Value, *lanes: int) -> Value:
 
 
 def _bits(b: Builder, mask: Value) -> Value:
-    return b.zext(b.bitcast(mask, ir.IntType(4)), I64)
+    """One bit in every 16. ARM gets these with one narrowing, where four adjacent bits take a reduction."""
+    return b.and_(b.bitcast(b.sext(mask, ir.VectorType(I16, 4)), I64), I64(0x0001_0001_0001_0001))
 
 
 @primitive(float, float, float, to=Vec)

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from verimove.lowlevel.structs import Array
 
+_INT32 = np.dtype(np.int32)
+
 
 def vectors(value: ArrayLike, name: str) -> Array:
     """Contiguous binary32, of shape (…, 3)."""
@@ -23,11 +25,13 @@ def words(value: ArrayLike, name: str) -> Array:
     if type(value) is int and -(1 << 31) <= value < 1 << 31:
         return np.array(value, np.int32)
     array = np.asarray(value)
+    if array.dtype == _INT32:
+        return array
     if array.dtype.kind not in "biu":
         raise TypeError(f"{name} must be 32-bit integers, not {array.dtype}")
     if array.itemsize > 4 and array.size and not -(1 << 31) <= operator.index(array.min()) <= array.max() < 1 << 32:
         raise ValueError(f"{name} must fit in 32 bits")
-    return array.astype(np.int32, copy=False)
+    return array.astype(np.int32)
 
 
 def broadcast(vector_arrays: list[Array], plain_arrays: list[Array]) -> tuple[tuple[int, ...], list[Array], Array]:

@@ -24,13 +24,15 @@ def check_batch(states: Array, commands: Array) -> None:
         )
 
 
-def per_player(record: np.dtype[np.void], values: Mapping[str, Any], players: int) -> Array:
-    """Settings as records: one for everybody, or one a player if any of them varies."""
-    columns = {name: words(value, name) for name, value in values.items()}
-    for name, column in columns.items():
-        if column.shape not in ((), (1,), (players,)):
-            raise ValueError(f"{name} must be one value or {players}, one a player, not the shape {column.shape}")
-    table = np.zeros(players if any(column.size != 1 for column in columns.values()) else 1, record)
-    for name, column in columns.items():
-        table[name] = column
-    return table
+def per_player(defaults: Mapping[str, Array], given: Mapping[str, Any], players: int) -> list[Any]:
+    """Each setting as int32, and then a number whose kth bit says that the kth has a value for each player."""
+    columns, varied = dict(defaults), 0
+    for name, value in given.items():
+        if name not in defaults:
+            raise TypeError(f"this model's settings are {', '.join(defaults)}; it has no {name}")
+        columns[name] = column = words(value, name)
+        if column.size != 1:
+            if column.shape != (players,):
+                raise ValueError(f"{name} must be one value or {players}, one a player, not the shape {column.shape}")
+            columns[name], varied = np.ascontiguousarray(column), varied | 1 << list(defaults).index(name)
+    return [*columns.values(), varied]

@@ -74,7 +74,7 @@ def _refill(tracer: Tracer, near: Nearby, lo: Vec, hi: Vec, mask: int) -> bool:
         visited += 1
         lanes = touching(octet, lo, hi)
         while lanes:
-            lane = lowest_bit(lanes)
+            lane = lowest_bit(lanes) >> 3
             lanes &= lanes - 1
             if octet.ids[lane] >= 0:
                 queue[queued] = octet.ids[lane]

@@ -11,13 +11,14 @@ from llvmlite import ir
 
 from verimove.compiled import inline
 from verimove.lowlevel.loops import FINISHED, numbers_from
-from verimove.lowlevel.primitives import I16, I32, I64, Builder, Value, primitive
+from verimove.lowlevel.primitives import I8, I16, I32, I64, Builder, Value, primitive
 from verimove.lowlevel.structs import Array, Inline, Int16, Int64, Ptr, Struct, Vec, allocate
 from verimove.lowlevel.vectors import f32, lowest_bit, maximum, minimum, splat
 
 LANES = 8
 EDGE = f32(32766)
 UNUSED = 32767  # as a lower bound: nothing reaches it
+_LOW_BITS = 0x0101_0101_0101_0101
 
 
 class Octet(Struct):
@@ -38,7 +39,7 @@ class Scan(Struct):
 
 @primitive(Octet, Vec, Vec, to=int)
 def touching(b: Builder, octet: Value, lo: Value, hi: Value) -> Value:
-    """One bit for each of the eight boxes that the box lo..hi may touch."""
+    """One bit, in its own byte, for each of the eight boxes that the box lo..hi may touch."""
     row = ir.VectorType(I16, LANES)
     rows = b.bitcast(octet, row.as_pointer())
 
@@ -48,7 +49,7 @@ def touching(b: Builder, octet: Value, lo: Value, hi: Value) -> Value:
         return b.icmp_signed(symbol, b.load(b.gep(rows, [I32(first_row + axis)]), align=2), spread)
 
     x, y, z = (b.and_(compare("<", 0, hi, axis), compare(">", 3, lo, axis)) for axis in range(3))
-    return b.zext(b.bitcast(b.and_(b.and_(x, y), z), ir.IntType(LANES)), I64)
+    return b.and_(b.bitcast(b.sext(b.and_(b.and_(x, y), z), ir.VectorType(I8, LANES)), I64), I64(_LOW_BITS))
 
 
 @inline
@@ -63,7 +64,7 @@ def _advance(scan: Scan) -> int:
             return FINISHED
         scan.index += 1
         scan.pending = touching(scan.octets[scan.index], scan.lo, scan.hi)
-    lane = lowest_bit(scan.pending)
+    lane = lowest_bit(scan.pending) >> 3
     scan.pending &= scan.pending - 1
     return scan.octets[scan.index].ids[lane]
 

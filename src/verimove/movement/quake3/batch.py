@@ -3,23 +3,28 @@
 from verimove.compiled import entry, inline
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift, take_ticket
-from verimove.lowlevel.structs import Ptr
+from verimove.lowlevel.structs import Ptr, T
 from verimove.lowlevel.vectors import zero
 from verimove.maps.collision.tables import Tracer
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.frame import play_frame
-from verimove.movement.quake3.mover import MAX_TOUCHED, Details, Memory, Mover, Rules, Settings
+from verimove.movement.quake3.frame import expect, play_frame
+from verimove.movement.quake3.mover import MAX_TOUCHED, Details, Memory, Mover, Rules
 from verimove.movement.quake3.stance import STANDING_TOP, reshape
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 
 FINAL, EVERY_FRAME, WITH_DETAILS = range(3)  # what to keep
 _FRAMES_A_TICKET = 256
+_USUAL_STEP_MSEC = 66
+_LINE = 64
+_STATE_BYTES = PlayerState.dtype.itemsize
+_BUSY_MEMORY_BYTES = 5 * _LINE  # the ground, and the list of what is near up to its first octet
 
 
 @inline
-def _is_playable(ps: PlayerState) -> bool:
-    """The game would read outside its tables for any other."""
-    return 0 <= ps.weapon < AMMO_SLOTS and 0 <= ps.stats[codes.STAT_HOLDABLE_ITEM] < len(ITEM_TAGS)
+def _is_playable(pm: Mover) -> bool:
+    """For any other, the game would read outside its tables or never end the frame."""
+    ps, item = pm.ps, pm.ps.stats[codes.STAT_HOLDABLE_ITEM]
+    return 0 <= ps.weapon < AMMO_SLOTS and 0 <= item < len(ITEM_TAGS) and pm.settings.step_msec > 0
 
 
 @inline
@@ -31,6 +36,12 @@ def _report(details: Details, pm: Mover) -> None:
         details.touchents[index] = pm.touchents[index] if index < pm.numtouch else 0
 
 
+@inline
+def _fetch(row: Ptr[T], size: int) -> None:
+    for offset in range(0, size, _LINE):
+        prefetch(shift(row, offset))
+
+
 @entry("Quake 3 movement")
 def move_all(
     tracer: Tracer,
@@ -39,8 +50,12 @@ def move_all(
     tickets: Ptr[int],
     rules: Rules,
     turns: Ptr[float],
-    settings: Ptr[Settings],
-    settings_step: int,
+    tracemask: Ptr[int],
+    pmove_fixed: Ptr[int],
+    pmove_msec: Ptr[int],
+    no_footsteps: Ptr[int],
+    gauntlet_hit: Ptr[int],
+    varied: int,
     states: Ptr[PlayerState],
     commands: Ptr[Command],
     state_stride: int,
@@ -53,9 +68,12 @@ def move_all(
     begin: int,
     end: int,
 ) -> int:
-    """Move the players from begin to end. Return -1, or the number of a player whose state cannot be played."""
+    """Move the players from begin to end. Return -1, or the number of one that cannot be played.
+
+    Bit k of `varied` says that the kth setting has a value for each player.
+    """
     pm, own = local(Mover), local(PlayerState)
-    pm.tracer, pm.rules, pm.turns = tracer, rules, turns
+    pm.tracer, pm.rules, pm.turns, settings = tracer, rules, turns, pm.settings
     reshape(pm, STANDING_TOP)
     share = _FRAMES_A_TICKET // (frames + 1) + 1
     while True:
@@ -63,14 +81,27 @@ def move_all(
         if first >= end:
             return -1
         for player in range(first, min(first + share, end)):
+            script = shift(commands, player * player_stride)
+            if frames and player + 2 < end:  # with few frames a call, waiting for memory would be a tenth of the time
+                _fetch(shift(states, (player + 2) * state_stride), _STATE_BYTES + _LINE)
+                _fetch(memories + (player + 1) * memory_step, _BUSY_MEMORY_BYTES)
+                _fetch(results + (player + 1), _STATE_BYTES)
+                prefetch(shift(script, 2 * player_stride))
+                prefetch(shift(script, 2 * player_stride + 20))
+                expect(pm, shift(states, (player + 1) * state_stride)[0], shift(script, player_stride)[0])
             pm.ps = ps = results[player] if keep == FINAL else own
             copy(ps, shift(states, player * state_stride)[0])
-            if not _is_playable(ps):
+            pm.memory, pm.origin, pm.velocity = memories[player * memory_step], ps.origin, ps.velocity
+            settings.tracemask = tracemask[player * (varied & 1)]
+            fixed, msec = pmove_fixed[player * (varied >> 1 & 1)], pmove_msec[player * (varied >> 2 & 1)]
+            settings.step_msec = msec if fixed else _USUAL_STEP_MSEC
+            settings.no_footsteps = no_footsteps[player * (varied >> 3 & 1)]
+            settings.gauntlet_hit = gauntlet_hit[player * (varied >> 4 & 1)]
+            if not _is_playable(pm):
                 return player
-            pm.settings, pm.memory = settings[player * settings_step], memories[player * memory_step]
-            pm.origin, pm.velocity = ps.origin, ps.velocity
             for frame in range(frames):
-                play_frame(pm, shift(commands, player * player_stride + frame * frame_stride)[0])
+                expect(pm, ps, shift(script, min(frame + 1, frames - 1) * frame_stride)[0])
+                play_frame(pm, shift(script, frame * frame_stride)[0])
                 ps.origin, ps.velocity = pm.origin, pm.velocity
                 if keep != FINAL:
                     results[player * frames + frame] = ps

@@ -2,6 +2,7 @@
 
 from verimove.compiled import inline
 from verimove.layouts import CONTENTS_BODY, Command, PlayerState
+from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.vectors import f32, vec
 from verimove.maps.geometry import view_axes
 from verimove.movement.quake3 import codes
@@ -24,7 +25,7 @@ from verimove.movement.quake3.steering import (
 from verimove.movement.quake3.weapons import handle_weapon
 
 MAX_PITCH = 16000
-_MAX_FRAME_MSEC, _MAX_STEP_MSEC, _USUAL_STEP_MSEC = 1000, 200, 66
+_MAX_FRAME_MSEC, _MAX_STEP_MSEC = 1000, 200
 _WALKING_PACE = 64
 
 
@@ -37,6 +38,13 @@ def _in_intermission(ps: PlayerState) -> bool:
 def _turn_of(pm: Mover, angle: int) -> tuple[float, float]:
     entry = pm.turns + 2 * (angle & ANGLES - 1)
     return entry[0], entry[1]
+
+
+@inline
+def expect(pm: Mover, ps: PlayerState, command: Command) -> None:
+    """Start to load the sines that a later frame will need."""
+    for axis in range(2):
+        prefetch(pm.turns + 2 * (command.angles[axis] + ps.delta_angles[axis] & ANGLES - 1))
 
 
 @inline
@@ -164,7 +172,7 @@ def play_frame(pm: Mover, command: Command) -> None:
     pm.mask = settings.tracemask if ps.stats[codes.STAT_HEALTH] > 0 else settings.tracemask & ~CONTENTS_BODY
     _look(pm, command)
     while left:
-        msec = min(left, settings.pmove_msec if settings.pmove_fixed else _USUAL_STEP_MSEC)
+        msec = min(left, settings.step_msec)
         pm.msec, left = min(msec, _MAX_STEP_MSEC), left - msec
         _step(pm)
         if ps.pm_flags & codes.PMF_JUMP_HELD:

@@ -16,10 +16,11 @@ from verimove.maps.arguments import broadcast, vectors
 from verimove.maps.world import World
 from verimove.movement.arguments import check_batch, per_player
 from verimove.movement.quake3 import arithmetic, batch, runner, spawn
-from verimove.movement.quake3.mover import Details, Rules, Settings
+from verimove.movement.quake3.mover import Details, Rules
 
 DETAILS = Details.dtype
 SETTINGS = {"tracemask": MASK_PLAYERSOLID, "pmove_fixed": 0, "pmove_msec": 8, "no_footsteps": 0, "gauntlet_hit": 0}
+_DEFAULTS = {name: np.array(value, np.int32) for name, value in SETTINGS.items()}
 _CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
 
 
@@ -94,11 +95,8 @@ class Quake3:
         if not isinstance(world, World):
             raise TypeError(f"expected a world from vm.maps, not {type(world).__name__}")
         check_batch(states, commands)
-        try:
-            table = _common_settings(**settings)
-        except TypeError:  # arrays cannot be a cache's key
-            table = _settings(settings, len(states))
-        return runner.play(world, self._rules, _turns(self.trig), table, states, commands, keep, threads)
+        fixed = self._rules, _turns(self.trig), *per_player(_DEFAULTS, settings, len(states))
+        return runner.play(world, fixed, states, commands, keep, threads)
 
     @functools.cached_property
     def _rules(self) -> Array:
@@ -106,22 +104,6 @@ class Quake3:
         for name, value in dataclasses.asdict(self).items():
             rules[name] = _CHOICES[name].index(value) if name in _CHOICES else value
         return rules
-
-
-def _settings(given: dict[str, Any], players: int) -> Array:
-    if unknown := given.keys() - SETTINGS.keys():
-        raise TypeError(f"Quake 3's settings are {', '.join(SETTINGS)}; it has no {', '.join(sorted(unknown))}")
-    table = per_player(Settings.dtype, SETTINGS | given, players)
-    if ((table["pmove_fixed"] != 0) & (table["pmove_msec"] < 1)).any():
-        raise ValueError("with pmove_fixed, pmove_msec must be at least 1")
-    return table
-
-
-@functools.lru_cache(maxsize=64, typed=True)
-def _common_settings(**given: Any) -> Array:
-    if any(np.ndim(value) for value in given.values()):
-        raise TypeError
-    return _settings(given, 1)
 
 
 @functools.cache

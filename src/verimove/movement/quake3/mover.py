@@ -41,8 +41,7 @@ class Settings(Struct):
     """What the game's caller puts in pmove_t."""
 
     tracemask: int
-    pmove_fixed: int
-    pmove_msec: int
+    step_msec: int  # the longest step of a frame
     no_footsteps: int
     gauntlet_hit: int
 
@@ -59,15 +58,15 @@ class Details(Struct):
     touchents: Annotated[Ptr[int], Inline(MAX_TOUCHED)]
 
 
-class Memory(Struct, size=1216):
+class Memory(Struct, size=1088):
     """Answers that a player had from the world. Each is kept with its question, so none can change a result."""
 
     ground_asked: Vec  # the origin, and the top of the box in w
     ground_mask: int
     wedged: bool  # in solid, and in solid one unit away in every direction
     ground: Hit
-    samples: Annotated[Ptr[Sample], Inline(4)]
     near: Nearby
+    samples: Annotated[Ptr[Sample], Inline(4)]
 
 
 class Mover(Struct):

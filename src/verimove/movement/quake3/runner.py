@@ -44,14 +44,14 @@ def _borrow(world: World, idle: list[_Workspace], threads: int, memories: int) -
 
 
 def play(
-    world: World, rules: Array, turns: Array, settings: Array, states: Array, commands: Array, keep: int, threads: int | None
+    world: World, fixed: tuple[object, ...], states: Array, commands: Array, keep: int, threads: int | None
 ) -> tuple[Array, Array]:
-    """The states, and the details if they are to be kept."""
+    """The states, and the details if they are to be kept. `fixed` is `move_all`'s rules, turns and settings."""
     players, frames = commands.shape
     results = np.empty(players if keep == FINAL else (players, frames), PLAYER_STATE)
     details = np.empty((players, frames), Details.dtype) if keep == WITH_DETAILS else _NO_DETAILS
     threads = pool.count(threads, min(players, players * frames // _FRAMES_A_THREAD))
-    remembered, varied = players <= _MAX_REMEMBERED, len(settings) > 1
+    remembered = players <= _MAX_REMEMBERED
     idle = _idle.setdefault(world, [])
     space = _borrow(world, idle, threads, players if remembered else threads)
     inputs = states.strides[0], *commands.strides, frames, keep
@@ -59,7 +59,7 @@ def play(
     def work(thread: int) -> int:
         memories = space.memories if remembered else space.memories[thread:]
         scratch = space.scratches[thread].tracer, memories, remembered, space.tickets
-        return move_all.call(*scratch, rules, turns, settings, varied, states, commands, *inputs, results, details, first, end)
+        return move_all.call(*scratch, *fixed, states, commands, *inputs, results, details, first, end)
 
     size = threads * (_FRAMES_A_CALL // (frames + 1) + 1)
     for first in range(0, players, size):
@@ -67,9 +67,9 @@ def play(
         refused = work(0) if threads == 1 else max(pool.together(work, range(threads)))
         if refused >= 0:
             raise ValueError(
-                f"player {refused} holds weapon {states['weapon'][refused]} and item "
-                f"{states['stats'][refused, codes.STAT_HOLDABLE_ITEM]}; "
-                f"Quake 3 has the weapons 0 to {AMMO_SLOTS - 1} and the items 0 to {len(ITEM_TAGS) - 1}"
+                f"player {refused} cannot be played: its weapon ({states['weapon'][refused]}) must be 0 to "
+                f"{AMMO_SLOTS - 1}, its holdable item ({states['stats'][refused, codes.STAT_HOLDABLE_ITEM]}) 0 to "
+                f"{len(ITEM_TAGS) - 1}, and with pmove_fixed, its pmove_msec at least 1"
             )
     idle.append(space)
     return results, details
