@@ -116,6 +116,16 @@ def greatest(b: Builder, v: Value) -> Value:
 
 
 @primitive(Vec, to=Vec)
+def floor(b: Builder, v: Value) -> Value:
+    return call(b, "llvm.floor.v4f32", F32X4, v)
+
+
+@primitive(Vec, to=Vec)
+def ceil(b: Builder, v: Value) -> Value:
+    return call(b, "llvm.ceil.v4f32", F32X4, v)
+
+
+@primitive(Vec, to=Vec)
 def round_to_even(b: Builder, v: Value) -> Value:
     return call(b, "llvm.roundeven.v4f32", F32X4, v)
 

@@ -4,13 +4,14 @@ The engine tests some subset of the shapes, so if none of them is hit, that is i
 that is its answer provided that it surely tests that shape. Every other case goes to the walk.
 """
 
+from collections.abc import Iterator
 from typing import Annotated
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
-from verimove.lowlevel.vectors import all_lanes, f32, greatest, lane_numbers, lowest_bit, maximum, same_bits, splat, where
-from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, touched, touching
+from verimove.lowlevel.vectors import all_lanes, ceil, f32, floor, greatest, lane_numbers, lowest_bit, maximum, same_bits, splat, where
+from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, clamped, touched, touching
 from verimove.maps.collision.placed import add_solids
 from verimove.maps.collision.query import Hit, Hull, Query, ask_box, miss, stop
 from verimove.maps.collision.shapes import MISSED, overlaps, sweep_shape, take_plane, within_reach
@@ -21,6 +22,8 @@ MAX_HALF_SIZE = f32(64)
 _MAX_SPAN = f32(256)
 _MARGIN = f32(32)
 _OCTETS = 6
+_TICKS = f32(128)  # to a unit
+_GAP_TICKS = GAP * _TICKS
 _ROUNDING = f32(2.0**-24)
 
 
@@ -29,6 +32,7 @@ class Nearby(Struct):
 
     lo: Vec
     hi: Vec
+    centre: Vec  # in ticks; the octets' bounds count ticks from here
     mask: int
     contents: int  # of all that touches the box, whatever the mask
     count: int  # of octets; more than there is room for means that the place is too crowded to list
@@ -50,14 +54,31 @@ def covers(near: Nearby, lo: Vec, hi: Vec) -> bool:
 
 
 @inline
-def _append(near: Nearby, place: int, source: Octet, lane: int) -> None:
-    octet, to = near.octets[place >> 3], place & 7
-    if to == 0:
+def _append(near: Nearby, place: int, shape: Shape, number: int) -> None:
+    """List a shape by its axial planes, each moved out by the gap and then to the next tick."""
+    octet, lane = near.octets[place >> 3], place & 7
+    if lane == 0:
         for spare in range(LANES):
             octet.bounds[spare] = UNUSED
-    for row in range(0, 6 * LANES, LANES):
-        octet.bounds[row + to] = source.bounds[row + lane]
-    octet.ids[to] = ~source.ids[lane]
+    lo = clamped(floor(shape.lo * _TICKS) - near.centre - _GAP_TICKS)
+    hi = clamped(ceil(shape.hi * _TICKS) - near.centre + _GAP_TICKS)
+    for axis in range(3):
+        octet.bounds[axis * LANES + lane], octet.bounds[(3 + axis) * LANES + lane] = int(lo[axis]), int(hi[axis])
+    octet.ids[lane] = number
+
+
+@inline
+def _candidates(room: Scan, near: Nearby, query: Query) -> Iterator[int]:
+    """The listed shapes, less those that one of their axial planes rules out.
+
+    A plane rules a move out if both ends are a gap in front of it, or if the start is in front at all and
+    the move does not approach. Ticks are whole numbers below 2**24, so nothing here is rounded.
+    """
+    start, end, size = query.start * _TICKS, query.end * _TICKS, ceil(maximum(query.above, -query.below) * _TICKS)
+    under, over, receding = size + near.centre, size - near.centre, _GAP_TICKS - f32(1)
+    lo = where(end < start, floor(end) - under, floor(start) - (under - receding))
+    hi = where(end > start, ceil(end) + over, ceil(start) + (over - receding))
+    return touched(room, near.octets, near.count, lo, hi)
 
 
 @kernel
@@ -69,6 +90,7 @@ def _refill(tracer: Tracer, near: Nearby, lo: Vec, hi: Vec, mask: int) -> bool:
         return False
     queue, queued, found, contents = tracer.queue, 1, 0, 0
     queue[0] = visited = 0
+    near.centre = floor((lo + hi) * (_TICKS / f32(2)))
     while visited < queued:
         octet = tracer.hierarchy[queue[visited]]
         visited += 1
@@ -80,11 +102,11 @@ def _refill(tracer: Tracer, near: Nearby, lo: Vec, hi: Vec, mask: int) -> bool:
                 queue[queued] = octet.ids[lane]
                 queued += 1
                 continue
-            kinds = tracer.shapes[~octet.ids[lane]].contents
-            contents |= kinds
-            if kinds & mask:
+            shape = tracer.shapes[~octet.ids[lane]]
+            contents |= shape.contents
+            if shape.contents & mask:
                 if found < _OCTETS * LANES:
-                    _append(near, found, octet, lane)
+                    _append(near, found, shape, ~octet.ids[lane])
                 found += 1
     near.lo, near.hi, near.mask, near.contents, near.count = lo, hi, mask, contents, (found + LANES - 1) >> 3
     near.drift = f32(tracer.depth + 4) * (furthest + f32(6) * span) * _ROUNDING
@@ -124,7 +146,7 @@ def _same_surface(hit: Hit, other: Hit) -> bool:
 def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query) -> bool:
     nearest = tracer.shapes[0]
     first = second = f32(1)  # the two least fractions whose results differ
-    for number in touched(local(Scan), near.octets, near.count, query.lo, query.hi):
+    for number in _candidates(local(Scan), near, query):
         shape = tracer.shapes[number]
         plane, fraction = sweep_shape(tracer.quads, shape, query)
         if plane == MISSED or not within_reach(shape, query):
@@ -147,7 +169,7 @@ def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query) -> bool:
 @kernel
 def _stands_free(tracer: Tracer, near: Nearby, hull: Hull, place: Vec) -> bool:
     query = ask_box(local(Query), hull, place, place)
-    for number in touched(local(Scan), near.octets, near.count, query.lo, query.hi):
+    for number in _candidates(local(Scan), near, query):
         if overlaps(tracer.quads, tracer.shapes[number], query):
             return False
     return True

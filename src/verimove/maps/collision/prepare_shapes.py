@@ -108,4 +108,5 @@ def _add_facets(patches: Patches, owner: Array, shapes: Array, quads: Array, box
     row, axis = np.nonzero((abs(planes[:, :3]) == 1) & (np.count_nonzero(planes[:, :3], axis=1) == 1)[:, None])
     upper = (planes[row, axis] * sign[row] > 0).astype(np.intp)
     np.minimum.at(limits, (facet[row], upper, axis), planes[row, 3] * sign[row])
+    shapes["lo"][:, :3], shapes["hi"][:, :3] = -limits[:, 0], limits[:, 1]
     boxes[:, 0], boxes[:, 1] = -limits[:, 0] - _FACET_MARGIN, limits[:, 1] + _FACET_MARGIN

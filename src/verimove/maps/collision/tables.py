@@ -32,7 +32,7 @@ class Quad(Struct):
 class Shape(Struct, size=128):
     """A brush, a patch, or one facet of a patch. `first` and `count` are a patch's octets, else quads."""
 
-    lo: Vec  # a brush's first six planes
+    lo: Vec  # a brush's first six planes, or a facet's that are exactly axial
     hi: Vec
     kind: int
     contents: int

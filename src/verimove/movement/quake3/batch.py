@@ -82,12 +82,12 @@ def move_all(
             return -1
         for player in range(first, min(first + share, end)):
             script = shift(commands, player * player_stride)
-            if frames and player + 2 < end:  # with few frames a call, waiting for memory would be a tenth of the time
-                _fetch(shift(states, (player + 2) * state_stride), _STATE_BYTES + _LINE)
+            if frames and player + 3 < end:  # with few frames a call, waiting for memory would be a tenth of the time
+                _fetch(shift(states, (player + 3) * state_stride), _STATE_BYTES + _LINE)
                 _fetch(memories + (player + 1) * memory_step, _BUSY_MEMORY_BYTES)
                 _fetch(results + (player + 1), _STATE_BYTES)
-                prefetch(shift(script, 2 * player_stride))
-                prefetch(shift(script, 2 * player_stride + 20))
+                prefetch(shift(script, 3 * player_stride))
+                prefetch(shift(script, 3 * player_stride + 20))
                 expect(pm, shift(states, (player + 1) * state_stride)[0], shift(script, player_stride)[0])
             pm.ps = ps = results[player] if keep == FINAL else own
             copy(ps, shift(states, player * state_stride)[0])
