@@ -1,8 +1,10 @@
 """The engine's walk of the tree, which skips whatever a tame move cannot touch."""
 
+from typing import Annotated
+
 from verimove.compiled import inline, kernel
-from verimove.lowlevel.pointers import local
-from verimove.lowlevel.structs import Vec
+from verimove.lowlevel.pointers import local, prefetch
+from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import all_lanes, any_lane, dot, f32, f64, maximum, minimum, splat, where, with_lane
 from verimove.maps.collision.octets import EDGE, Scan, clamped, touched
 from verimove.maps.collision.query import Hit, Hull, Query, ask, bury, miss, stop
@@ -99,31 +101,49 @@ def _split(start: float, end: float, reach: float) -> tuple[bool, float, float]:
     return False, f32(1), f32(0)
 
 
+class _Axes(Struct):
+    """Vectors in memory, where a lane can be picked by a node's kind with one load."""
+
+    near: Annotated[Ptr[float], Inline(4)]
+    far: Annotated[Ptr[float], Inline(4)]
+    reach: Annotated[Ptr[float], Inline(4)]
+
+
+@inline
+def _put(row: Ptr[float], v: Vec) -> None:
+    row[0], row[1], row[2], row[3] = v.x, v.y, v.z, v.w
+
+
 @inline
 def _sweep(tracer: Tracer, hit: Hit, root: int, query: Query, mask: int) -> None:
-    reaches = splat(f32(0)) if query.point else with_lane(query.above, SLANTED, SLANT_REACH)
+    axes, nodes = local(_Axes), tracer.nodes
+    _put(axes.reach, splat(f32(0)) if query.point else with_lane(query.above, SLANTED, SLANT_REACH))
     near, far = with_lane(query.start, 3, f32(0)), with_lane(query.end, 3, f32(1))
     lo, hi = _useful_box(query, f32(1))
-    node, waiting = tracer.nodes[root], 0
+    node, waiting = nodes[root], 0
+    _put(axes.near, near)
+    _put(axes.far, far)
     while True:
         useful = node.contents & mask and not any_lane((node.lo > hi) | (node.hi < lo))
         if useful and node.kind != LEAF:
+            prefetch(nodes + node.front)
+            prefetch(nodes + node.back)
             if node.kind == SLANTED:
                 start, end = dot(node.plane, near) - node.plane.w, dot(node.plane, far) - node.plane.w
             else:
-                start, end = near[node.kind] - node.plane.w, far[node.kind] - node.plane.w
-            reach = reaches[node.kind]
-            if start >= reach + f32(1) and end >= reach + f32(1):
-                node = tracer.nodes[node.front]
-            elif start < -reach - f32(1) and end < -reach - f32(1):
-                node = tracer.nodes[node.back]
+                start, end = axes.near[node.kind] - node.plane.w, axes.far[node.kind] - node.plane.w
+            reach = axes.reach[node.kind]
+            in_front = (start >= reach + f32(1)) & (end >= reach + f32(1))
+            if in_front | ((start < -reach - f32(1)) & (end < -reach - f32(1))):
+                node = nodes[node.back + (node.front - node.back) * in_front]
             else:
                 behind, leaves, arrives = _split(start, end, reach)
                 branch = tracer.branches[waiting]
                 waiting += 1
                 branch.near, branch.far = near + (far - near) * arrives, far
                 branch.node, far = node.front if behind else node.back, near + (far - near) * leaves
-                node = tracer.nodes[node.back if behind else node.front]
+                node = nodes[node.back if behind else node.front]
+                _put(axes.far, far)
             continue
         if useful:
             _sweep_leaf(tracer, hit, node, query, mask, lo, hi)
@@ -135,7 +155,9 @@ def _sweep(tracer: Tracer, hit: Hit, root: int, query: Query, mask: int) -> None
             branch = tracer.branches[waiting]
             if not hit.fraction <= branch.near.w:
                 break
-        node, near, far = tracer.nodes[branch.node], branch.near, branch.far
+        node, near, far = nodes[branch.node], branch.near, branch.far
+        _put(axes.near, near)
+        _put(axes.far, far)
 
 
 @inline
