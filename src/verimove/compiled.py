@@ -90,7 +90,9 @@ class Entry(Generic[R]):
     def call(self) -> Callable[..., R]:
         parameters = inspect.signature(self.function).parameters.values()
         with _loading:
-            self.dispatcher = numba.njit(self.function, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
+            self.dispatcher = numba.njit(
+                self.function, error_model="numpy", nogil=True, no_cfunc_wrapper=True
+            )
             _keep_on_disk(self.dispatcher)
             with event.install_listener("numba:compile", _Notice(self.dispatcher, self._subject)):
                 code = self.dispatcher.compile(tuple(numba_type(each.annotation) for each in parameters))

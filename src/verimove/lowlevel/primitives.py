@@ -47,7 +47,14 @@ class _RegisterModel(models.PrimitiveModel):  # type: ignore[misc]
 
 VEC = Register("Vec", F32X4)
 MASK = Register("Mask", ir.VectorType(ir.IntType(1), 4))
-_SIMPLE = {int: types.int64, float: types.float32, bool: types.boolean, None: types.none, Vec: VEC, Mask: MASK}
+_SIMPLE = {
+    int: types.int64,
+    float: types.float32,
+    bool: types.boolean,
+    None: types.none,
+    Vec: VEC,
+    Mask: MASK,
+}
 
 
 def is_struct(kind: Any) -> bool:

@@ -28,7 +28,9 @@ def _translate(function: Any, forceinline: bool, arguments: tuple[Any, ...]) -> 
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.nrt = True
     flags.error_model, flags.forceinline = "numpy", forceinline
     library = _Unbuilt(target.codegen(), function.__name__)
-    return compiler.compile_extra(cpu_target.typing_context, target, function, arguments, None, flags, {}, library)
+    return compiler.compile_extra(
+        cpu_target.typing_context, target, function, arguments, None, flags, {}, library
+    )
 
 
 def subroutine(function: Any, forceinline: bool) -> None:

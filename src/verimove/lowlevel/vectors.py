@@ -11,7 +11,19 @@ from numba.core import types
 from numba.core.typing import templates
 from numba.extending import lower_getattr_generic
 
-from verimove.lowlevel.primitives import F32, F32X4, I16, I32, I64, VEC, Builder, Value, call, define, primitive
+from verimove.lowlevel.primitives import (
+    F32,
+    F32X4,
+    I16,
+    I32,
+    I64,
+    VEC,
+    Builder,
+    Value,
+    call,
+    define,
+    primitive,
+)
 from verimove.lowlevel.structs import Mask, Vec
 
 # A bare constant, or an integer, beside a binary32 would make the whole expression double.

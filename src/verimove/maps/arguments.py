@@ -29,12 +29,18 @@ def words(value: ArrayLike, name: str) -> Array:
         return array
     if array.dtype.kind not in "biu":
         raise TypeError(f"{name} must be 32-bit integers, not {array.dtype}")
-    if array.itemsize > 4 and array.size and not -(1 << 31) <= operator.index(array.min()) <= array.max() < 1 << 32:
+    if (
+        array.itemsize > 4
+        and array.size
+        and not -(1 << 31) <= operator.index(array.min()) <= array.max() < 1 << 32
+    ):
         raise ValueError(f"{name} must fit in 32 bits")
     return array.astype(np.int32)
 
 
-def broadcast(vector_arrays: list[Array], plain_arrays: list[Array]) -> tuple[tuple[int, ...], list[Array], Array]:
+def broadcast(
+    vector_arrays: list[Array], plain_arrays: list[Array]
+) -> tuple[tuple[int, ...], list[Array], Array]:
     """The shape of the batch, each array as one row a query, and the bytes from each row to the next."""
     shapes = [array.shape[:-1] for array in vector_arrays] + [array.shape for array in plain_arrays]
     try:

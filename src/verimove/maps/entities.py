@@ -36,7 +36,9 @@ def parse(text: str) -> list[dict[str, str]]:
 def to_text(entities: Iterable[Mapping[str, str]]) -> str:
     lines = []
     for entity in entities:
-        if any('"' in text or "\0" in text or text.startswith("}") for pair in entity.items() for text in pair):
+        if any(
+            '"' in text or "\0" in text or text.startswith("}") for pair in entity.items() for text in pair
+        ):
             raise ValueError(f"entity text cannot hold a double quote or a NUL, or start with '}}': {entity}")
         lines += ["{", *(f'"{key}" "{value}"' for key, value in entity.items()), "}"]
     return "\n".join(lines) + "\n"

@@ -85,17 +85,22 @@ class World:
         """The mins and maxs of each model, as (n, 2, 3). Model 0 is the world."""
         return np.stack([self.bsp.models["mins"], self.bsp.models["maxs"]], 1)
 
+    @property
+    def added_surface_flags(self) -> Array:
+        """For each shader, the flags that `with_surface_flags` gave it."""
+        return np.asarray(self.bsp.shaders["surface_flags"] & ~bsp.read(self.data).shaders["surface_flags"])
+
     def save(self, path: StrPath) -> None:
         """Write the .bsp that this world was made from."""
         with replacing(path) as stream:
             stream.write(self.data)
 
-    def with_surface_flags(self, shaders: ArrayLike, flags: int) -> "World":
+    def with_surface_flags(self, shaders: ArrayLike, flags: ArrayLike) -> "World":
         """The same map with flags added to some shaders, such as SURF_SLICK. It keeps its hash."""
         numbers, table = words(shaders, "shaders"), self.bsp.shaders.copy()
         if ((numbers < 0) | (numbers >= len(table))).any():
             raise ValueError(f"{self.name} has the shaders 0 to {len(table) - 1}, not {numbers}")
-        table["surface_flags"][numbers] |= flags
+        np.bitwise_or.at(table["surface_flags"], numbers, words(flags, "flags"))
         changed = copy.copy(self)
         changed.bsp = dataclasses.replace(self.bsp, shaders=table)
         changed._tables = prepare(changed.bsp, self.patches)
@@ -142,7 +147,9 @@ class World:
         else:
             shape, rows, strides = broadcast(ends, [masks, placements])
         results, scratch = np.zeros(shape, TRACE), self.borrow()
-        batch.trace_all.call(scratch.tracer, scratch.surroundings, results, results.size, *rows, strides, capsule, nearby)
+        batch.trace_all.call(
+            scratch.tracer, scratch.surroundings, results, results.size, *rows, strides, capsule, nearby
+        )
         self.give_back(scratch)
         return results.view(np.recarray) if shape else results[()]
 
@@ -159,7 +166,9 @@ class World:
         places, placements = vectors(points, "points"), self._place(model, origin, angles)
         shape, rows, strides = broadcast([places], [placements])
         results, scratch = np.empty(shape, np.int32), self.borrow()
-        batch.contents_all.call(scratch.tracer, scratch.surroundings, results, results.size, *rows, strides, nearby)
+        batch.contents_all.call(
+            scratch.tracer, scratch.surroundings, results, results.size, *rows, strides, nearby
+        )
         self.give_back(scratch)
         return results[()]
 

@@ -13,15 +13,23 @@ PLAYER_STATE = PlayerState.dtype
 COMMAND = Command.dtype
 
 
+def _check(array: Array, dtype: np.dtype[np.void], name: str, shape: str) -> None:
+    if not (isinstance(array, np.ndarray) and array.dtype == dtype):
+        given = f"an array of {array.dtype!s:.40}" if isinstance(array, np.ndarray) else type(array).__name__
+        raise TypeError(f"expected an array of dtype vm.movement.{name}, not {given}")
+    if array.ndim != len(shape):
+        raise ValueError(f"the {name} array must have the shape ({', '.join(shape)},), not {array.shape}")
+
+
+def check_states(states: Array) -> None:
+    _check(states, PLAYER_STATE, "PLAYER_STATE", "N")
+
+
 def check_batch(states: Array, commands: Array) -> None:
-    for array, dtype, name in ((states, PLAYER_STATE, "PLAYER_STATE"), (commands, COMMAND, "COMMAND")):
-        if not (isinstance(array, np.ndarray) and (array.dtype is dtype or array.dtype == dtype)):
-            given = f"an array of {str(array.dtype):.40}" if isinstance(array, np.ndarray) else type(array).__name__
-            raise TypeError(f"expected an array of dtype vm.movement.{name}, not {given}")
-    if states.ndim != 1 or commands.ndim != 2 or len(states) != len(commands):
-        raise ValueError(
-            f"states must have the shape (N,) and commands (N, F), not {states.shape} and {commands.shape}"
-        )
+    check_states(states)
+    _check(commands, COMMAND, "COMMAND", "NF")
+    if len(states) != len(commands):
+        raise ValueError(f"there are {len(states)} states, and commands for {len(commands)} players")
 
 
 def per_player(defaults: Mapping[str, Array], given: Mapping[str, Any], players: int) -> list[Any]:
@@ -33,6 +41,8 @@ def per_player(defaults: Mapping[str, Array], given: Mapping[str, Any], players:
         columns[name] = column = words(value, name)
         if column.size != 1:
             if column.shape != (players,):
-                raise ValueError(f"{name} must be one value or {players}, one a player, not the shape {column.shape}")
+                raise ValueError(
+                    f"{name} must be one value or {players}, one a player, not the shape {column.shape}"
+                )
             columns[name], varied = np.ascontiguousarray(column), varied | 1 << list(defaults).index(name)
     return [*columns.values(), varied]

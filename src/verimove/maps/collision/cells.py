@@ -8,7 +8,7 @@ import numpy as np
 
 from verimove.compiled import entry, inline
 from verimove.lowlevel.structs import Array, Ptr, allocate
-from verimove.lowlevel.vectors import all_lanes, lane_numbers, maximum, minimum, f32
+from verimove.lowlevel.vectors import all_lanes, f32, lane_numbers, maximum, minimum
 from verimove.maps.bsp import Bsp
 from verimove.maps.collision.nearby import MAX_HALF_SIZE
 from verimove.maps.collision.octets import EDGE, runs, starts
@@ -46,7 +46,9 @@ def _clear_of_slants(bsp: Bsp, cells: Array, sides: Array, above: Array) -> Arra
         if not len(rows):
             break
         plane, sign = bsp.planes[bsp.nodes["plane"][sides >> 1]], 1 - 2 * (sides & 1)
-        worst = (cells[rows] * (plane["normal"] * sign[:, None])[:, None]).min(1).sum(1) - plane["dist"] * sign
+        worst = (cells[rows] * (plane["normal"] * sign[:, None])[:, None]).min(1).sum(1) - plane[
+            "dist"
+        ] * sign
         clear[rows[worst < -_SAFE_SLANT]] = False
         sides = above[sides]
     clear[rows[sides >= 0]] = False
@@ -103,7 +105,9 @@ def _merge(cells: Ptr[Cell], counts: Ptr[int], owners: int) -> None:
         counts[owner] = kept - first
 
 
-def shape_cells(leaves: Array, cells: Array, listed: Array, counts: Array, boxes: Array) -> tuple[Array, Array]:
+def shape_cells(
+    leaves: Array, cells: Array, listed: Array, counts: Array, boxes: Array
+) -> tuple[Array, Array]:
     """Each shape's cells, cut to its box and end to end, and how many each has.
 
     `listed` has the shapes of every leaf end to end, and `counts` their number in each leaf.

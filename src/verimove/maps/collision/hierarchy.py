@@ -96,7 +96,9 @@ def _partition(boxes: Ptr[_Group], first: int, end: int) -> int:
 
 
 @entry("the search tree")
-def _build(boxes: Ptr[_Group], count: int, lanes: Ptr[_Group], lane_counts: Ptr[int], nodes: Ptr[_Group]) -> int:
+def _build(
+    boxes: Ptr[_Group], count: int, lanes: Ptr[_Group], lane_counts: Ptr[int], nodes: Ptr[_Group]
+) -> int:
     """Write each node's lanes end to end, the root's first, and return the number of nodes."""
     _gather(nodes[0], boxes, 0, count)
     made, node = 1, 0
@@ -124,7 +126,11 @@ def _build(boxes: Ptr[_Group], count: int, lanes: Ptr[_Group], lane_counts: Ptr[
 def build(lo: Array, hi: Array, shapes: Array) -> Array:
     """The octets of a tree over these shapes' boxes."""
     count = len(shapes)
-    boxes, lanes, nodes = allocate(_Group, count), allocate(_Group, 2 * count + 1), allocate(_Group, count + 1)
+    boxes, lanes, nodes = (
+        allocate(_Group, count),
+        allocate(_Group, 2 * count + 1),
+        allocate(_Group, count + 1),
+    )
     boxes["lo"][:, :3], boxes["hi"][:, :3] = np.clip(lo, -EDGE, EDGE), np.clip(hi, -EDGE, EDGE)
     boxes["count"], boxes["id"] = 1, ~shapes
     lane_counts = np.zeros(count + 1, np.int32)

@@ -10,7 +10,19 @@ from typing import Annotated
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
-from verimove.lowlevel.vectors import all_lanes, ceil, f32, floor, greatest, lane_numbers, lowest_bit, maximum, same_bits, splat, where
+from verimove.lowlevel.vectors import (
+    all_lanes,
+    ceil,
+    f32,
+    floor,
+    greatest,
+    lane_numbers,
+    lowest_bit,
+    maximum,
+    same_bits,
+    splat,
+    where,
+)
 from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, clamped, touched, touching
 from verimove.maps.collision.placed import add_solids
 from verimove.maps.collision.query import Hit, Hull, Query, ask_box, miss, stop
@@ -63,7 +75,10 @@ def _append(near: Nearby, place: int, shape: Shape, number: int) -> None:
     lo = clamped(floor(shape.lo * _TICKS) - near.centre - _GAP_TICKS)
     hi = clamped(ceil(shape.hi * _TICKS) - near.centre + _GAP_TICKS)
     for axis in range(3):
-        octet.bounds[axis * LANES + lane], octet.bounds[(3 + axis) * LANES + lane] = int(lo[axis]), int(hi[axis])
+        octet.bounds[axis * LANES + lane], octet.bounds[(3 + axis) * LANES + lane] = (
+            int(lo[axis]),
+            int(hi[axis]),
+        )
     octet.ids[lane] = number
 
 
@@ -74,7 +89,11 @@ def _candidates(room: Scan, near: Nearby, query: Query) -> Iterator[int]:
     A plane rules a move out if both ends are a gap in front of it, or if the start is in front at all and
     the move does not approach. Ticks are whole numbers below 2**24, so nothing here is rounded.
     """
-    start, end, size = query.start * _TICKS, query.end * _TICKS, ceil(maximum(query.above, -query.below) * _TICKS)
+    start, end, size = (
+        query.start * _TICKS,
+        query.end * _TICKS,
+        ceil(maximum(query.above, -query.below) * _TICKS),
+    )
     under, over, receding = size + near.centre, size - near.centre, _GAP_TICKS - f32(1)
     lo = where(end < start, floor(end) - under, floor(start) - (under - receding))
     hi = where(end > start, ceil(end) + over, ceil(start) + (over - receding))
@@ -138,7 +157,9 @@ def _is_tested(tracer: Tracer, near: Nearby, shape: Shape, query: Query, before:
 
 @inline
 def _same_surface(hit: Hit, other: Hit) -> bool:
-    same_plane = all_lanes(same_bits(hit.normal, other.normal) & same_bits(splat(hit.dist), splat(other.dist)))
+    same_plane = all_lanes(
+        same_bits(hit.normal, other.normal) & same_bits(splat(hit.dist), splat(other.dist))
+    )
     return same_plane and hit.surface_flags == other.surface_flags and hit.contents == other.contents
 
 

@@ -38,7 +38,9 @@ def _into(placement: Placement, point: Vec) -> Vec:
 
 
 @kernel
-def trace_placed(tracer: Tracer, hit: Hit, placement: Placement, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+def trace_placed(
+    tracer: Tracer, hit: Hit, placement: Placement, hull: Hull, start: Vec, end: Vec, mask: int
+) -> None:
     """The move is turned into the model's frame and the box is not, as in the engine."""
     centred = shape_hull(local(Hull), hull.below, hull.above, hull.capsule)
     centred.radius, centred.spine = hull.radius, hull.spine
@@ -70,7 +72,10 @@ def add_solids(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask:
     other = local(Hit)
     if hit.fraction == f32(0):
         return
-    lo, hi = where(end > start, start, end) + hull.mins - f32(1), where(end > start, end, start) + hull.maxs + f32(1)
+    lo, hi = (
+        where(end > start, start, end) + hull.mins - f32(1),
+        where(end > start, end, start) + hull.maxs + f32(1),
+    )
     for index in range(tracer.solid_count):
         solid = tracer.solids[index]
         if mask and not hit.allsolid and _touches(solid, lo, hi):

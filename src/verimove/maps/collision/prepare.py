@@ -50,7 +50,10 @@ def prepare(bsp: Bsp, patches: curves.Patches) -> Tables:
     table["first"][is_patch], table["count"][is_patch] = firsts[len(counts) :], sizes[len(counts) :]
 
     nodes = _nodes(bsp, levels, shapes, listed, counts)
-    nodes["front"][len(bsp.nodes) :], nodes["back"][len(bsp.nodes) :] = firsts[: len(counts)], sizes[: len(counts)]
+    nodes["front"][len(bsp.nodes) :], nodes["back"][len(bsp.nodes) :] = (
+        firsts[: len(counts)],
+        sizes[: len(counts)],
+    )
 
     leaves, leaf_cells = cells.leaf_cells(bsp, nodes["kind"], levels)
     cell_table, table["cells"] = cells.shape_cells(leaves, leaf_cells, listed, counts, _tight(shapes))

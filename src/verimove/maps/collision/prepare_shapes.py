@@ -27,7 +27,9 @@ def prepare(bsp: Bsp, patches: Patches) -> Shapes:
     counts = len(bsp.brushes), len(patches.surface), len(patches.facets)
     table = allocate(Shape, sum(counts))
     boxes = np.zeros((len(table), 2, 3), np.float32)
-    brush, patch, facet = (slice(end - count, end) for end, count in zip(np.cumsum(counts), counts, strict=True))
+    brush, patch, facet = (
+        slice(end - count, end) for end, count in zip(np.cumsum(counts), counts, strict=True)
+    )
     table["kind"], table["back"] = np.repeat([BRUSH, PATCH, FACET], counts), -1
 
     sides = bsp.brushes["sides"]
@@ -71,7 +73,9 @@ def _set_reach(shapes: Array, bounds: Array) -> None:
 
 def _set_planes(quads: Array, slots: Array, normals: Array, dists: Array, flags: Array) -> None:
     where = np.divmod(slots, 4)
-    for field, values in zip(("x", "y", "z", "dist", "surface_flags"), (*normals.T, dists, flags), strict=True):
+    for field, values in zip(
+        ("x", "y", "z", "dist", "surface_flags"), (*normals.T, dists, flags), strict=True
+    ):
         quads[field][where] = values
 
 
@@ -105,7 +109,9 @@ def _add_facets(patches: Patches, owner: Array, shapes: Array, quads: Array, box
 
     # Only a plane that is exactly axial bounds a facet. With none, that side stays open.
     limits = np.full((len(facets), 2, 3), np.inf, np.float32)
-    row, axis = np.nonzero((abs(planes[:, :3]) == 1) & (np.count_nonzero(planes[:, :3], axis=1) == 1)[:, None])
+    row, axis = np.nonzero(
+        (abs(planes[:, :3]) == 1) & (np.count_nonzero(planes[:, :3], axis=1) == 1)[:, None]
+    )
     upper = (planes[row, axis] * sign[row] > 0).astype(np.intp)
     np.minimum.at(limits, (facet[row], upper, axis), planes[row, 3] * sign[row])
     shapes["lo"][:, :3], shapes["hi"][:, :3] = -limits[:, 0], limits[:, 1]

@@ -67,7 +67,10 @@ def ask_box(query: Query, hull: Hull, start: Vec, end: Vec) -> Query:
     """A query that is taken to be a tame box. A NaN in either end reaches `lo` or `hi`."""
     start, end = start + hull.centre, end + hull.centre
     query.start, query.end, query.below, query.above = start, end, hull.below, hull.above
-    query.lo, query.hi = where(start < end, start, end) + hull.below, where(start < end, end, start) + hull.above
+    query.lo, query.hi = (
+        where(start < end, start, end) + hull.below,
+        where(start < end, end, start) + hull.above,
+    )
     query.capsule, query.point, query.tame = False, False, True
     return query
 

@@ -97,7 +97,10 @@ def _cross(crossing: _Crossing, start: Vec, end: Vec, numbers: Vec, tame: bool) 
     fraction = _fractions(start, where(inwards, splat(GAP), splat(-GAP)), end, tame)
     enter = where(fraction < f32(0), splat(f32(0)), fraction)
     later = crossed & inwards & (enter > crossing.enter)
-    crossing.enter, crossing.entered = where(later, enter, crossing.enter), where(later, numbers, crossing.entered)
+    crossing.enter, crossing.entered = (
+        where(later, enter, crossing.enter),
+        where(later, numbers, crossing.entered),
+    )
     crossing.leave = where(crossed & ~inwards, minimum(fraction, crossing.leave), crossing.leave)
     crossing.start_height = maximum(crossing.start_height, start)
     crossing.end_height = maximum(crossing.end_height, end)
@@ -133,7 +136,9 @@ def sweep_shape(quads: Ptr[Quad], shape: Shape, query: Query) -> tuple[int, floa
     enter = greatest(crossing.enter)
     if not f32(0) <= enter < least(crossing.leave):
         return MISSED, f32(1)
-    number = int(least(where(crossing.enter == enter, crossing.entered, splat(f32(1 << 24)))))  # first of a tie
+    number = int(
+        least(where(crossing.enter == enter, crossing.entered, splat(f32(1 << 24))))
+    )  # first of a tie
     if enter == f32(0) and not query.tame:
         enter = greatest(where(crossing.entered == f32(number), crossing.enter, splat(f32(-1))))  # 0 or -0
     return (MISSED if number == shape.back else number), enter
@@ -146,7 +151,9 @@ def take_plane(hit: Hit, quads: Ptr[Quad], shape: Shape, number: int, query: Que
     quad = quads[shape.first + index]
     hit.normal, hit.dist = vec(quad.x[lane], quad.y[lane], quad.z[lane]), quad.dist[lane]
     if shape.kind == FACET:
-        hit.normal = vec(hit.normal.x * quad.sign[lane], hit.normal.y * quad.sign[lane], hit.normal.z * quad.sign[lane])
+        hit.normal = vec(
+            hit.normal.x * quad.sign[lane], hit.normal.y * quad.sign[lane], hit.normal.z * quad.sign[lane]
+        )
         hit.dist = _grown(quad, query, True, index)[lane]
     hit.surface_flags, hit.contents = quad.surface_flags[lane], shape.contents
 

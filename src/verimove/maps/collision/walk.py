@@ -5,7 +5,18 @@ from typing import Annotated
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local, prefetch
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
-from verimove.lowlevel.vectors import all_lanes, any_lane, dot, f32, f64, maximum, minimum, splat, where, with_lane
+from verimove.lowlevel.vectors import (
+    all_lanes,
+    any_lane,
+    dot,
+    f32,
+    f64,
+    maximum,
+    minimum,
+    splat,
+    where,
+    with_lane,
+)
 from verimove.maps.collision.octets import EDGE, Scan, clamped, touched
 from verimove.maps.collision.query import Hit, Hull, Query, ask, bury, miss, stop
 from verimove.maps.collision.shapes import (

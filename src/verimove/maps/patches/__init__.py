@@ -70,7 +70,9 @@ def _control_points(bsp: Bsp, number: int) -> Array:
     surface = bsp.surfaces[number]
     width, height, first = int(surface["width"]), int(surface["height"]), int(surface["first_vertex"])
     if not all(3 <= side <= MAX_GRID and side % 2 for side in (width, height)):
-        raise BadInput(f"the patch of surface {number} is {width} by {height}; sides are odd, 3 to {MAX_GRID}")
+        raise BadInput(
+            f"the patch of surface {number} is {width} by {height}; sides are odd, 3 to {MAX_GRID}"
+        )
     control = np.zeros((height * width, 4), np.float32)
     control[:, :3] = bsp.vertices["position"][first : first + width * height]
     if not abs(control).max() <= MAX_COORDINATE:

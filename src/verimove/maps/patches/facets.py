@@ -126,7 +126,9 @@ def _diagonal(known: PlaneList, cell: _Cell, triangle: int) -> int:
     plane = cell.triangles[1 - triangle]
     if plane == NO_PLANE:
         plane = cell.edges[corner ^ 2]
-    return plane if plane != NO_PLANE else _upright_plane(known, cell, triangle, corner ^ 2, corner, corner ^ 2)
+    return (
+        plane if plane != NO_PLANE else _upright_plane(known, cell, triangle, corner ^ 2, corner, corner ^ 2)
+    )
 
 
 @inline

@@ -30,7 +30,9 @@ def at(grid: Grid, column: int, row: int) -> Ptr[Vec]:
 @kernel
 def _same_columns(grid: Grid, first: int, second: int) -> bool:
     row = 0
-    while row < grid.rows and not any_lane(abs(at(grid, first, row)[0] - at(grid, second, row)[0]) >= _SAME_POINT):
+    while row < grid.rows and not any_lane(
+        abs(at(grid, first, row)[0] - at(grid, second, row)[0]) >= _SAME_POINT
+    ):
         row += 1
     return row == grid.rows
 
@@ -64,7 +66,10 @@ def _halve(grid: Grid, column: int) -> None:
     _move_columns(grid, column + 2, 2)
     for row in range(grid.rows):
         control = at(grid, column + 1, row)[0]
-        left, right = _middle(at(grid, column, row)[0], control), _middle(control, at(grid, column + 4, row)[0])
+        left, right = (
+            _middle(at(grid, column, row)[0], control),
+            _middle(control, at(grid, column + 4, row)[0]),
+        )
         at(grid, column + 1, row)[0] = left
         at(grid, column + 2, row)[0] = _middle(left, right)
         at(grid, column + 3, row)[0] = right

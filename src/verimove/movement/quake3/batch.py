@@ -82,7 +82,9 @@ def move_all(
             return -1
         for player in range(first, min(first + share, end)):
             script = shift(commands, player * player_stride)
-            if frames and player + 3 < end:  # with few frames a call, waiting for memory would be a tenth of the time
+            if (
+                frames and player + 3 < end
+            ):  # with few frames a call, waiting for memory would be a tenth of the time
                 _fetch(shift(states, (player + 3) * state_stride), _STATE_BYTES + _LINE)
                 _fetch(memories + (player + 1) * memory_step, _BUSY_MEMORY_BYTES)
                 _fetch(results + (player + 1), _STATE_BYTES)

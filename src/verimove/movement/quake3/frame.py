@@ -56,7 +56,10 @@ def _look(pm: Mover, command: Command) -> None:
         pm.forward, pm.right, _ = view_axes(turn(held.x, trig), turn(held.y, trig), turn(held.z, trig))
         return
     pitch = wrap(command.angles[0] + ps.delta_angles[0], 16)
-    yaw, roll = wrap(command.angles[1] + ps.delta_angles[1], 16), wrap(command.angles[2] + ps.delta_angles[2], 16)
+    yaw, roll = (
+        wrap(command.angles[1] + ps.delta_angles[1], 16),
+        wrap(command.angles[2] + ps.delta_angles[2], 16),
+    )
     if abs(pitch) > MAX_PITCH:
         pitch = MAX_PITCH if pitch > 0 else -MAX_PITCH
         ps.delta_angles[0] = pitch - command.angles[0]

@@ -19,8 +19,16 @@ from verimove.movement.quake3 import arithmetic, batch, runner, spawn
 from verimove.movement.quake3.mover import Details, Rules
 
 DETAILS = Details.dtype
-SETTINGS = {"tracemask": MASK_PLAYERSOLID, "pmove_fixed": 0, "pmove_msec": 8, "no_footsteps": 0, "gauntlet_hit": 0}
-_DEFAULTS = {name: np.array(value, np.int32) for name, value in SETTINGS.items()}
+DEFAULT_SETTINGS = {
+    name: np.array(value, np.int32)
+    for name, value in {
+        "tracemask": MASK_PLAYERSOLID,
+        "pmove_fixed": 0,
+        "pmove_msec": 8,
+        "no_footsteps": 0,
+        "gauntlet_hit": 0,
+    }.items()
+}
 _CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
 
 
@@ -28,7 +36,7 @@ _CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
 class Quake3:
     """Quake 3's player movement. The defaults are the game's; gravity and top speed are in each state.
 
-    `run` and `record` take the settings of SETTINGS as keywords, each one value or one a player.
+    `run` and `record` take the DEFAULT_SETTINGS as keywords, each one value or one a player.
     """
 
     snap: Literal["even", "rint", "away"] = "even"
@@ -56,7 +64,9 @@ class Quake3:
             if name not in _CHOICES and not (isinstance(value, numbers.Real) and math.isfinite(value)):
                 raise ValueError(f"{name} must be a finite number, not {value!r}")
 
-    def spawn(self, world: World, n: int = 1, *, origin: ArrayLike | None = None, angles: ArrayLike = (0, 0, 0)) -> Array:
+    def spawn(
+        self, world: World, n: int = 1, *, origin: ArrayLike | None = None, angles: ArrayLike = (0, 0, 0)
+    ) -> Array:
         """`n` new players at time 0: at the map's spawn points in turn, or at `origin` facing `angles`."""
         if operator.index(n) < 0:
             raise ValueError(f"cannot spawn {n} players")
@@ -68,34 +78,65 @@ class Quake3:
                 raise ValueError(f"origin and angles must be one each or {n}, not {len(kinds)}")
         return kinds.take(np.arange(n) % len(kinds))
 
-    def run(self, world: World, states: Array, commands: Array, threads: int | None = None, **settings: Any) -> Array:
+    def run(
+        self, world: World, states: Array, commands: Array, threads: int | None = None, **settings: Any
+    ) -> Array:
         """Play commands (N, F) from states (N,), and return the final states (N,)."""
         return self._play(world, states, commands, batch.FINAL, threads, settings)[0]
 
     @overload
     def record(
-        self, world: World, states: Array, commands: Array, threads: int | None = None, *, details: Literal[False] = False, **settings: Any
+        self,
+        world: World,
+        states: Array,
+        commands: Array,
+        threads: int | None = None,
+        *,
+        details: Literal[False] = False,
+        **settings: Any,
     ) -> Array: ...
 
     @overload
     def record(
-        self, world: World, states: Array, commands: Array, threads: int | None = None, *, details: Literal[True], **settings: Any
+        self,
+        world: World,
+        states: Array,
+        commands: Array,
+        threads: int | None = None,
+        *,
+        details: Literal[True],
+        **settings: Any,
     ) -> tuple[Array, Array]: ...
 
     def record(
-        self, world: World, states: Array, commands: Array, threads: int | None = None, *, details: bool = False, **settings: Any
+        self,
+        world: World,
+        states: Array,
+        commands: Array,
+        threads: int | None = None,
+        *,
+        details: bool = False,
+        **settings: Any,
     ) -> Array | tuple[Array, Array]:
         """The state after every frame, (N, F). With `details`, also an (N, F) array of DETAILS."""
-        both = self._play(world, states, commands, batch.WITH_DETAILS if details else batch.EVERY_FRAME, threads, settings)
+        both = self._play(
+            world, states, commands, batch.WITH_DETAILS if details else batch.EVERY_FRAME, threads, settings
+        )
         return both if details else both[0]
 
     def _play(
-        self, world: World, states: Array, commands: Array, keep: int, threads: int | None, settings: dict[str, Any]
+        self,
+        world: World,
+        states: Array,
+        commands: Array,
+        keep: int,
+        threads: int | None,
+        settings: dict[str, Any],
     ) -> tuple[Array, Array]:
         if not isinstance(world, World):
             raise TypeError(f"expected a world from vm.maps, not {type(world).__name__}")
         check_batch(states, commands)
-        fixed = self._rules, _turns(self.trig), *per_player(_DEFAULTS, settings, len(states))
+        fixed = self._rules, _turns(self.trig), *per_player(DEFAULT_SETTINGS, settings, len(states))
         return runner.play(world, fixed, states, commands, keep, threads)
 
     @functools.cached_property

@@ -25,7 +25,11 @@ def _newborn() -> Array:
     state = np.zeros((), PLAYER_STATE)
     state["pm_flags"], state["pm_time"] = codes.PMF_RESPAWNED | codes.PMF_TIME_KNOCKBACK, 100
     state["gravity"], state["speed"], state["viewheight"] = 800, 320, STANDING_EYES
-    state["groundEntityNum"], state["legsAnim"], state["torsoAnim"] = ENTITY_NONE, codes.LEGS_IDLE, codes.TORSO_STAND
+    state["groundEntityNum"], state["legsAnim"], state["torsoAnim"] = (
+        ENTITY_NONE,
+        codes.LEGS_IDLE,
+        codes.TORSO_STAND,
+    )
     state["stats"][[codes.STAT_HEALTH, codes.STAT_MAX_HEALTH]] = 125, 100
     state["stats"][codes.STAT_WEAPONS] = 1 << codes.WP_GAUNTLET | 1 << codes.WP_MACHINEGUN
     state["ammo"][[codes.WP_GAUNTLET, codes.WP_MACHINEGUN, codes.WP_GRAPPLING_HOOK]] = -1, 100, -1

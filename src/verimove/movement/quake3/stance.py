@@ -8,7 +8,17 @@ from verimove.maps.collision.query import Hit, shape_hull
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import footstep_event, force_legs, leap
 from verimove.movement.quake3.arithmetic import less, more, wrap
-from verimove.movement.quake3.mover import EYES, FEET, WAIST, Mover, add_event, contents, is_surely_dry, touch, trace
+from verimove.movement.quake3.mover import (
+    EYES,
+    FEET,
+    WAIST,
+    Mover,
+    add_event,
+    contents,
+    is_surely_dry,
+    touch,
+    trace,
+)
 
 HALF_WIDTH, SOLES = f32(15), -24
 STANDING_TOP, CROUCHING_TOP, DEAD_TOP, BUBBLE_RADIUS = f32(32), f32(16), f32(-8), f32(42)
@@ -23,7 +33,9 @@ def reshape(pm: Mover, top: float) -> None:
     if top == BUBBLE_RADIUS:
         shape_hull(pm.hull, vec(-top, -top, -top), vec(top, top, top), False)
     else:
-        shape_hull(pm.hull, vec(-HALF_WIDTH, -HALF_WIDTH, f32(SOLES)), vec(HALF_WIDTH, HALF_WIDTH, top), False)
+        shape_hull(
+            pm.hull, vec(-HALF_WIDTH, -HALF_WIDTH, f32(SOLES)), vec(HALF_WIDTH, HALF_WIDTH, top), False
+        )
 
 
 @inline

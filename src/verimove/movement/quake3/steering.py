@@ -27,7 +27,9 @@ def _key_scale(pm: Mover) -> float:
     largest = max(abs(forward), abs(right), abs(up))
     if largest == 0:
         return f32(0)
-    return f32(pm.ps.speed) * f32(largest) / (f32(127) * sqrt(f32(forward * forward + right * right + up * up)))
+    return (
+        f32(pm.ps.speed) * f32(largest) / (f32(127) * sqrt(f32(forward * forward + right * right + up * up)))
+    )
 
 
 @inline
@@ -107,7 +109,9 @@ def _walk(pm: Mover) -> int:
     if pm.ps.pm_flags & codes.PMF_DUCKED:
         speed = _capped(speed, top_speed * rules.duck_scale)
     if pm.waterlevel:
-        speed = _capped(speed, top_speed * (f32(1) - (f32(1) - rules.swim_scale) * (f32(pm.waterlevel) / f32(3))))
+        speed = _capped(
+            speed, top_speed * (f32(1) - (f32(1) - rules.swim_scale) * (f32(pm.waterlevel) / f32(3)))
+        )
     _accelerate(pm, direction, speed, rules.air_accelerate if _is_slipping(pm) else rules.accelerate)
     if _is_slipping(pm):
         pm.velocity = fall(pm, pm.velocity)
@@ -145,7 +149,9 @@ def _swim(pm: Mover) -> int:
         return VAULT
     _apply_friction(pm)
     direction, speed = _free_wish(pm, vec(f32(0), f32(0), -_SINK_SPEED))
-    _accelerate(pm, direction, _capped(speed, f32(pm.ps.speed) * pm.rules.swim_scale), pm.rules.water_accelerate)
+    _accelerate(
+        pm, direction, _capped(speed, f32(pm.ps.speed) * pm.rules.swim_scale), pm.rules.water_accelerate
+    )
     if pm.on_plane and less(dot(pm.velocity, pm.memory.ground.normal), f32(0)):
         _follow_ground(pm)
     return SLIDE
@@ -162,7 +168,9 @@ def fly(pm: Mover) -> int:
 @kernel
 def _reel_in(pm: Mover) -> None:
     pull = pm.ps.grapplePoint + pm.forward * f32(-16) - pm.origin
-    pm.velocity = normalize(pull)[0] * (f32(10) * length(pull) if at_most(length(pull), f32(100)) else f32(800))
+    pm.velocity = normalize(pull)[0] * (
+        f32(10) * length(pull) if at_most(length(pull), f32(100)) else f32(800)
+    )
     pm.on_plane = False
 
 

@@ -11,7 +11,9 @@ from verimove.movement.quake3.mover import Mover, add_event
 AMMO_SLOTS = 16
 # The tag of each entry in the game's list of items: nothing, armour and health, weapons, ammunition,
 # holdables, powerups and flags. Using an item gives the event EV_USE_ITEM0 + its tag, whatever its kind.
-ITEM_TAGS = (0,) * 8 + (1, 3, 2, 4, 5, 6, 7, 8, 9, 10) + (3, 2, 4, 8, 6, 5, 7, 9) + (1, 2) + tuple(range(1, 9))
+ITEM_TAGS = (
+    (0,) * 8 + (1, 3, 2, 4, 5, 6, 7, 8, 9, 10) + (3, 2, 4, 8, 6, 5, 7, 9) + (1, 2) + tuple(range(1, 9))
+)
 _MEDKIT = 2
 _RELOAD_MSEC = (400, 400, 100, 1000, 800, 800, 50, 1500, 100, 200) + (400,) * 6  # by weapon
 _DROP_MSEC, _RAISE_MSEC, _EMPTY_MSEC = 200, 250, 500
@@ -49,7 +51,12 @@ def _fire(ps: PlayerState) -> None:
     if ammo not in (0, -1):  # -1 never runs out
         ps.ammo[ps.weapon] = ammo - 1
     add_event(ps, codes.EV_FIRE_WEAPON if ammo else codes.EV_NOAMMO)
-    _begin(ps, codes.WEAPON_FIRING, msec, codes.TORSO_ATTACK2 if ps.weapon == codes.WP_GAUNTLET else codes.TORSO_ATTACK)
+    _begin(
+        ps,
+        codes.WEAPON_FIRING,
+        msec,
+        codes.TORSO_ATTACK2 if ps.weapon == codes.WP_GAUNTLET else codes.TORSO_ATTACK,
+    )
 
 
 @inline

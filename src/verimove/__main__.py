@@ -1,0 +1,5 @@
+import sys
+
+from verimove.cli import main
+
+sys.exit(main())

@@ -1,0 +1,43 @@
+"""Opening zip files that may be damaged or hostile: pk3s and recordings."""
+
+import struct
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from verimove.errors import BadInput
+
+# What zipfile, and NumPy inside it, raise for bytes that they cannot read.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    tokenize.TokenError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+)
+
+
+@contextmanager
+def open_zip(file: Path | BinaryIO, kind: str) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            yield archive
+    except BadInput:
+        raise
+    except (*_DAMAGE, MemoryError, OverflowError, SyntaxError) as error:
+        raise BadInput(f"not a {kind}, or a damaged one: {error}") from None
+
+
+def check_inflation(members: list[zipfile.ZipInfo], limit: int) -> None:
+    """zipfile stops at a member's stated size, but bounds its memory only for these two methods."""
+    for member in members:
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise BadInput(f"{member.filename} is compressed by a method other than deflate")
+    if (size := sum(member.file_size for member in members)) > limit:
+        raise BadInput(f"it inflates to {size:,} bytes, past the limit of {limit >> 20} MiB")

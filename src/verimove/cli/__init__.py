@@ -1,0 +1,43 @@
+"""The `verimove` command. Exit status: 0 done or agreed, 1 a disagreement, 2 bad input."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from verimove.cli.output import printable
+from verimove.errors import BadInput
+
+_COMMANDS = {
+    "demo": "Move a crowd through the arena, print the speed, and draw the paths.",
+    "move": "Play typed or recorded inputs, and print, plot or save the result.",
+    "check": "Replay a recording and name the first bit that differs.",
+    "verify": "Set an engine against its slow twin.",
+    "bench": "Time movement and traces.",
+}
+
+app = App(name="verimove", help="Quake 3 movement and collision, bit for bit.", result_action="return_value")
+for _name, _help in _COMMANDS.items():  # by name, so that only the command that runs is imported
+    app.command(f"verimove.cli.{_name}:{_name}", name=_name, help=_help)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        status = app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (BadInput, CycloptsError) as error:
+        return _refuse(str(error))
+    except KeyboardInterrupt:
+        return 130
+    return int(status or 0)
+
+
+def _refuse(message: str) -> int:
+    print(f"verimove: {printable(message)}", file=sys.stderr)
+    return 2

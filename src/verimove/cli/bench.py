@@ -1,0 +1,96 @@
+"""`verimove bench`."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from verimove import verify
+from verimove.cli.options import Count, Json, MapName, MapPath, open_world
+from verimove.cli.output import progress_bar, say, say_json, say_table
+from verimove.errors import BadInput
+from verimove.movement.threads import all_cores
+from verimove.verify import speed
+
+Figures = dict[str, float]
+_COLUMNS = {
+    "frames_per_second": ("frames", 1e-3, 0),
+    "crowd_frames_per_second": ("crowd", 1e-3, 0),
+    "stepped_frames_per_second": ("stepped", 1e-3, 0),
+    "threaded_frames_per_second": ("threaded", 1e-3, 0),
+    "traces_per_second": ("traces", 1e-3, 0),
+    "one_frame_microseconds": ("1 frame", 1, 1),
+    "one_trace_microseconds": ("1 trace", 1, 1),
+    "load_milliseconds": ("load", 1, 1),
+}
+
+
+def bench(
+    *recordings: Path, map: MapPath = None, name: MapName = None, repeats: Count = 5, json: Json = False
+) -> None:
+    """Time movement and traces on recordings, or with none, on wandering players.
+
+    Parameters
+    ----------
+    recordings
+        Recordings, or folders of pmove_*.npz and trace_*.npz.
+    repeats
+        Each figure is the best of this many runs.
+    """
+    jobs: list[Callable[[], tuple[str, Figures]]] = [
+        partial(_time_recording, file, map, name, repeats) for path in recordings for file in _files(path)
+    ]
+    results: dict[str, Figures] = defaultdict(dict)
+    with progress_bar("timing") as progress:
+        for done, job in enumerate(jobs or [partial(_time_wandering, map, name, repeats)], 1):
+            label, figures = job()
+            results[label] |= figures
+            progress(done, len(jobs) or 1)
+    if json:
+        say_json({"threads": all_cores(), "maps": results})
+        return
+    rows = [
+        [
+            label,
+            *(
+                f"{row[key] * scale:,.{digits}f}" if key in row else ""
+                for key, (_, scale, digits) in _COLUMNS.items()
+            ),
+        ]
+        for label, row in results.items()
+    ]
+    say_table(["map", *(title for title, _, _ in _COLUMNS.values())], rows)
+    say(
+        f"Thousands a second on one core; threaded is on {all_cores()}. The crowd is {speed.CROWD:,} players, and stepped"
+    )
+    say("moves it one frame a call. Single calls from Python are in microseconds, and loading in ms.")
+
+
+def _files(path: Path) -> list[Path]:
+    files = sorted([*path.glob("pmove_*.npz"), *path.glob("trace_*.npz")]) if path.is_dir() else [path]
+    if not files:
+        raise BadInput(f"{path}: there is no pmove_*.npz or trace_*.npz in it")
+    return files
+
+
+def _time_recording(file: Path, where: Path | None, name: str | None, repeats: int) -> tuple[str, Figures]:
+    recorded = verify.load(file)
+    world, label = (
+        recorded.world(recorded.find_map(where, name)),
+        file.stem.removeprefix("pmove_").removeprefix("trace_"),
+    )
+    try:
+        if isinstance(recorded, verify.TraceRecording):
+            figures = speed.time_traces(world, recorded.queries, repeats)
+        else:
+            figures = speed.time_movement(world, speed.living(next(iter(recorded.sets.values()))), repeats)
+    except ValueError as error:
+        raise BadInput(f"{file}: {error}") from None
+    return label, figures | speed.time_load(world, repeats)
+
+
+def _time_wandering(where: Path | None, name: str | None, repeats: int) -> tuple[str, Figures]:
+    world = open_world(where, name)
+    runs = speed.wandering(world)
+    traces = speed.time_traces(world, speed.rays(world, runs), repeats)
+    return world.name, speed.time_movement(world, runs, repeats) | traces | speed.time_load(world, repeats)

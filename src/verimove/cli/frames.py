@@ -1,0 +1,73 @@
+"""Printing recorded frames, as a table or as JSON."""
+
+from typing import Any
+
+import numpy as np
+
+from verimove import maps
+from verimove.cli.output import say, say_json, say_table
+from verimove.lowlevel.structs import Array
+
+_ROWS = 20
+
+
+def say_frames(
+    world: maps.World,
+    start: Array,
+    frames: Array,
+    details: Array,
+    first_run: int,
+    every: int | None,
+    json: bool,
+) -> None:
+    count, length = frames.shape
+    step = every or (1 if json else length if count > 1 else -(-length // _ROWS))
+    shown = [*range(step - 1, length - 1, step), length - 1]
+    columns: dict[str, Any] = {
+        "frame": np.broadcast_to(shown, (count, len(shown))),
+        "msec": frames["commandTime"][:, shown] - start["commandTime"][:, None],
+        **{name: frames[name][:, shown] for name in ("origin", "velocity", "viewangles")},
+        "on_ground": frames["groundEntityNum"][:, shown] != maps.ENTITY_NONE,
+        "waterlevel": details["waterlevel"][:, shown],
+    }
+    if json:
+        runs = [
+            {
+                "run": first_run + run,
+                "start": start["origin"][run].tolist(),
+                **{name: each[run].tolist() for name, each in columns.items()},
+            }
+            for run in range(count)
+        ]
+        say_json({"map": world.name, "frames": length, "runs": runs})
+        return
+    if count == 1:
+        say(f"{world.name}, from {', '.join(f'{each:g}' for each in start['origin'][0])}")
+    rows = (
+        _row(first_run + run, *(each[run, index] for each in columns.values()))
+        for run, index in np.ndindex(count, len(shown))
+    )
+    say_table(["run", "frame", "time", "x", "y", "z", "speed", "up", "yaw", "where"], rows)
+
+
+def _row(
+    run: int,
+    frame: int,
+    msec: int,
+    origin: Array,
+    velocity: Array,
+    angles: Array,
+    on_ground: bool,
+    waterlevel: int,
+) -> list[str]:
+    medium = "water" if waterlevel > 1 else "ground" if on_ground else "air"
+    speeds = f"{np.hypot(velocity[0], velocity[1]):.1f}", f"{velocity[2]:.0f}"
+    return [
+        str(run),
+        str(frame),
+        f"{msec / 1000:.3f}",
+        *(f"{each:.3f}" for each in origin),
+        *speeds,
+        f"{angles[1]:.1f}",
+        medium,
+    ]

@@ -1,0 +1,40 @@
+"""Commands that go on from given states."""
+
+import numpy as np
+
+from verimove.lowlevel.structs import Array
+from verimove.movement.arguments import COMMAND, check_states
+from verimove.movement.quake3.arithmetic import ANGLES, DEGREES_PER_STEP
+
+KEY = 127  # a key that is down
+_WHIM_MSEC = 400
+
+
+def idle(states: Array, frames: int, msec: int = 8) -> Array:
+    """Commands (N, frames) that press nothing, and keep each player's clock, view and weapon."""
+    check_states(states)
+    if not 1 <= msec <= 1000:
+        raise ValueError(f"a frame lasts 1 to 1000 ms, not {msec}")
+    commands = np.zeros((len(states), frames), COMMAND)
+    commands["server_time"] = states["commandTime"][:, None] + msec * np.arange(1, frames + 1, dtype=np.int32)
+    facing = np.nan_to_num(states["viewangles"] / DEGREES_PER_STEP % ANGLES).astype(np.int32)
+    commands["angles"] = (facing - states["delta_angles"])[:, None] & ANGLES - 1
+    commands["weapon"] = states["weapon"][:, None]
+    return commands
+
+
+def wander(states: Array, frames: int, msec: int = 8, seed: int = 0) -> Array:
+    """Commands (N, frames) that run, turn, strafe, jump and crouch at random."""
+    commands, rng = idle(states, frames, msec), np.random.default_rng(seed)
+    hold = max(_WHIM_MSEC // msec, 1)
+    whims = len(states), frames // hold + 1
+
+    def held(choices: Array) -> Array:
+        return np.repeat(choices, hold, 1)[:, :frames]
+
+    turn = rng.normal(0, ANGLES / 4000 * msec, whims).astype(np.int32)  # about a quarter turn a second
+    commands["angles"][..., 1] += np.cumsum(held(turn), 1, np.int32)
+    commands["forwardmove"] = KEY
+    commands["rightmove"] = held(rng.choice(np.array([-KEY, 0, 0, KEY], np.int8), whims))
+    commands["upmove"] = held(rng.choice(np.array([-KEY, 0, KEY], np.int8), whims, p=[0.05, 0.65, 0.3]))
+    return commands

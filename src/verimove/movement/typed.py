@@ -1,0 +1,119 @@
+"""Inputs as people type them: `forward 0.5s; jump; turn 90`. docs/commands.md gives the whole form."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from verimove.errors import BadInput, reading
+from verimove.lowlevel.structs import Array
+from verimove.movement.commands import KEY, idle
+from verimove.movement.quake3 import codes
+from verimove.movement.quake3.arithmetic import ANGLES
+from verimove.movement.quake3.frame import MAX_PITCH
+
+MAX_FRAMES = 500_000
+_WALKING_KEY = 64
+_MOVES = {
+    "forward": ("forwardmove", 1),
+    "back": ("forwardmove", -1),
+    "right": ("rightmove", 1),
+    "left": ("rightmove", -1),
+    "jump": ("upmove", 1),
+    "crouch": ("upmove", -1),
+}
+_BUTTONS = {
+    "attack": codes.BUTTON_ATTACK,
+    "use": codes.BUTTON_USE_HOLDABLE,
+    "gesture": codes.BUTTON_GESTURE,
+    "talk": codes.BUTTON_TALK,
+    "walk": codes.BUTTON_WALKING,
+    "wait": 0,
+}
+_NUMBER = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)"
+_PHRASE = re.compile(
+    rf"""[\s+]*(?:
+        turn\s*(?P<side>left|right)?\s*(?P<yaw>[-+]?{_NUMBER})
+      | look\s*(?P<way>up|down)?\s*(?P<pitch>[-+]?{_NUMBER})
+      | weapon\s*(?P<weapon>\d{{1,2}})
+      | (?P<time>{_NUMBER})\s*(?P<unit>ms|s|secs?|seconds?|f|frames?)
+      | (?P<key>{"|".join(_MOVES | _BUTTONS)})
+    )(?=[\s+]|$)""",
+    re.VERBOSE | re.ASCII,
+)
+_SEPARATOR = re.compile(r";|(?<!\d),|,(?!\d)")  # a comma inside a number is left to be refused
+_HELP = f"Use {', '.join(_MOVES | _BUTTONS)}, turn 90, look up 30 or weapon 2, and a time such as 0.5s, 250ms or 10f"
+
+
+@dataclass
+class _Step:
+    keys: set[str] = field(default_factory=set)
+    yaw: float = 0
+    pitch: float = 0
+    weapon: int | None = None
+    frames: float | None = None
+
+
+def _read_step(text: str, msec: int) -> _Step:
+    step, at = _Step(), 0
+    while at < len(text):
+        phrase = _PHRASE.match(text, at)
+        if not phrase:
+            raise BadInput(f"cannot read {text[at:].strip()[:40]!r}. {_HELP}")
+        at = phrase.end()
+        if phrase["key"]:
+            step.keys.add(phrase["key"])
+        elif phrase["yaw"]:
+            step.yaw += float(phrase["yaw"]) * (-1 if phrase["side"] == "right" else 1)
+        elif phrase["pitch"]:
+            step.pitch += float(phrase["pitch"]) * (1 if phrase["way"] == "down" else -1)
+        elif phrase["weapon"]:
+            step.weapon = int(phrase["weapon"])
+        elif step.frames is None:
+            step.frames = float(phrase["time"]) * {"m": 1 / msec, "s": 1000 / msec, "f": 1}[phrase["unit"][0]]
+        else:
+            raise BadInput(f"{text[:40]!r} has two times. Put ; between steps")
+    return step
+
+
+def _read_steps(text: str, msec: int) -> list[tuple[_Step, int]]:
+    """Each step and its number of frames. The clock is rounded, not each step, so that errors do not add up."""
+    steps, clock, frames = [], 0.0, 0
+    for number, line in enumerate(text.lower().splitlines(), 1):
+        for part in _SEPARATOR.split(line.partition("#")[0]):
+            if part := " ".join(part.split()):
+                with reading(f"line {number}"):
+                    step = _read_step(part, msec)
+                clock += 1 if step.frames is None else max(step.frames, 1)
+                if clock > MAX_FRAMES:
+                    raise BadInput(f"line {number}: the inputs are past the limit of {MAX_FRAMES:,} frames")
+                steps.append((step, int(clock + 0.5) - frames))
+                frames = int(clock + 0.5)
+    if not steps:
+        raise BadInput(f"there are no inputs. {_HELP}")
+    return steps
+
+
+def script(text: str, states: Array, msec: int = 8) -> Array:
+    """Commands (N, F) in which every player does what the text says."""
+    start = idle(states, 1, msec)["angles"][:, 0]
+    steps = _read_steps(text, msec)
+    commands = idle(states, sum(frames for _, frames in steps), msec)
+    facing = (start[:, 0] + states["delta_angles"][:, 0]).astype(np.int16)[:, None]
+    first, yaw, pitch, weapon = 0, 0.0, facing.astype(float), states["weapon"][:, None]
+    for step, frames in steps:
+        part, first = commands[:, first : first + frames], first + frames
+        for key in step.keys:
+            if key in _MOVES:
+                name, sign = _MOVES[key]
+                part[name] += sign * (_WALKING_KEY if "walk" in step.keys else KEY)
+            else:
+                part["buttons"] |= _BUTTONS[key]
+        part["weapon"] = weapon = weapon if step.weapon is None else np.array(step.weapon)
+        done = np.arange(1, frames + 1) / frames * ANGLES / 360
+        yaws, pitches = yaw + step.yaw * done, np.clip(pitch + step.pitch * done, -MAX_PITCH, MAX_PITCH)
+        part["angles"][..., 0] += np.rint(pitches - facing).astype(np.int32)
+        part["angles"][..., 1] += np.rint(yaws % ANGLES).astype(np.int32)
+        yaw, pitch = yaws[-1], pitches[:, -1:]
+    commands["angles"] &= ANGLES - 1
+    return commands

@@ -1,0 +1,92 @@
+"""Comparing results bit for bit, and naming the first that differs. All NaNs count as equal."""
+
+from collections.abc import Callable, Mapping
+
+import msgspec
+import numpy as np
+
+from verimove.lowlevel.structs import Array
+
+Progress = Callable[[int, int], object]  # told how much is done, of how much
+
+
+class Mismatch(msgspec.Struct, kw_only=True):
+    """A frame has a `run` and a `frame`; a trace or a point has a `query`."""
+
+    set: str
+    run: int | None = None
+    frame: int | None = None
+    query: int | None = None
+    field: str
+    expected: float
+    got: float
+    expected_bits: str
+    got_bits: str
+
+    def __str__(self) -> str:
+        place = f"query {self.query}" if self.run is None else f"run {self.run}, frame {self.frame}"
+        values = f"expected {self.expected!r} ({self.expected_bits}), got {self.got!r} ({self.got_bits})"
+        return f"set {self.set}, {place}, field {self.field}: {values}"
+
+
+class Report(msgspec.Struct):
+    """Counts of frames, or of queries."""
+
+    checked: int = 0
+    mismatches: int = 0
+    first_mismatch: Mismatch | None = None
+
+    def add(
+        self,
+        label: str,
+        expected: Mapping[str, Array],
+        got: Mapping[str, Array],
+        shape: tuple[int, ...],
+        first: int = 0,
+    ) -> None:
+        """Compare every expected field. `shape` is (queries,) or (runs, frames), which count from `first`."""
+        if 0 in shape:
+            return
+        wrong = {name: _differs(values, got[name]).reshape(*shape, -1) for name, values in expected.items()}
+        places = np.logical_or.reduce([each.any(-1) for each in wrong.values()])
+        self.checked += places.size
+        self.mismatches += int(places.sum())
+        if self.first_mismatch is None and places.any():
+            at = tuple(int(index) for index in np.unravel_index(places.argmax(), shape))
+            name = next(name for name, each in wrong.items() if each[at].any())
+            part = int(wrong[name][at].argmax())
+            wanted, found = (np.ravel(side[name][at]) for side in (expected, got))
+            self.first_mismatch = Mismatch(
+                set=label,
+                **({"query": first + at[0]} if len(at) == 1 else {"run": first + at[0], "frame": at[1]}),
+                field=_flat_name(name, wanted.size, part),
+                expected=_number(wanted[part]),
+                got=_number(found[part]),
+                expected_bits=_bits(wanted[part]),
+                got_bits=_bits(found[part]),
+            )
+
+
+def fields(records: Array) -> dict[str, Array]:
+    return {name: records[name] for name in records.dtype.names or ()}
+
+
+def _differs(expected: Array, got: Array) -> Array:
+    if expected.dtype.kind != "f":
+        return np.asarray(expected != got)
+    return np.asarray((expected.view(np.int32) != got.view(np.int32)) & ~(np.isnan(expected) & np.isnan(got)))
+
+
+def _flat_name(name: str, size: int, part: int) -> str:
+    """origin_x, viewangles_yaw, stats_6."""
+    if size != 3:
+        return name if size == 1 else f"{name}_{part}"
+    return f"{name}_{(('pitch', 'yaw', 'roll') if name.endswith('angles') else 'xyz')[part]}"
+
+
+def _number(value: np.generic) -> float:
+    return float(value) if value.dtype.kind == "f" else int(value)
+
+
+def _bits(value: np.generic) -> str:
+    return f"0x{int(value.view(np.int32) if value.dtype.kind == 'f' else value) & 0xFFFFFFFF:08X}"

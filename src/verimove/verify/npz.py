@@ -1,0 +1,60 @@
+"""The arrays of an .npz file, each checked for type and shape as it is taken."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from verimove.archives import check_inflation, open_zip
+from verimove.errors import BadInput
+from verimove.lowlevel.structs import Array
+
+MAX_BYTES = 4 << 30  # inflated
+
+
+class Arrays(dict[str, Array]):
+    @classmethod
+    def read(cls, path: Path) -> "Arrays":
+        arrays = cls()
+        with open_zip(path, "recording (.npz) file") as archive:
+            members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+            check_inflation(members, MAX_BYTES)
+            for member in members:
+                with archive.open(member) as stream:
+                    arrays[member.filename.removesuffix(".npy")] = np.lib.format.read_array(
+                        stream, allow_pickle=False
+                    )
+        return arrays
+
+    def take(self, name: str, dtype: DTypeLike, *shape: int | None) -> Array:
+        """The array as `dtype`, if that changes no value. None in the shape allows any length."""
+        if name not in self:
+            raise BadInput(f"the recording has no array named {name}")
+        array, wanted = self[name], np.dtype(dtype)
+        if array.ndim != len(shape) or any(
+            n not in (None, size) for n, size in zip(shape, array.shape, strict=True)
+        ):
+            raise BadInput(f"{name} has the shape {array.shape}, not {str(shape).replace('None', 'n')}")
+        if array.dtype == wanted:
+            return array
+        if array.dtype.kind in "biuf":
+            with np.errstate(all="ignore"):
+                converted = array.astype(wanted)
+            unsigned_word = (
+                array.dtype.kind == "u" and array.itemsize == wanted.itemsize == 4 and wanted.kind == "i"
+            )
+            if unsigned_word or np.array_equal(converted, array, equal_nan=True):
+                return converted
+        raise BadInput(f"{name} holds {array.dtype} values that are not exactly {wanted}")
+
+    def text(self, name: str, default: Any = None) -> str:
+        if name not in self and default is not None:
+            return str(default)
+        if name not in self or self[name].dtype.kind not in "US" or self[name].size != 1:
+            raise BadInput(f"the recording has no text named {name}")
+        return str(
+            np.char.decode(self[name], "latin-1").item()
+            if self[name].dtype.kind == "S"
+            else self[name].item()
+        )

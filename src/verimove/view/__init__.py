@@ -1,0 +1,5 @@
+"""Pictures."""
+
+from verimove.view.paths import plot
+
+__all__ = ["plot"]

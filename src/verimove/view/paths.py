@@ -1,0 +1,83 @@
+"""A picture of where players went."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from verimove.errors import BadInput
+from verimove.files import StrPath, replacing
+from verimove.lowlevel.structs import Array
+from verimove.maps import ENTITY_NONE, World
+from verimove.view.plan import COLOURS, floor_plan
+
+FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+_MAX_SEGMENTS = 4000
+_MAX_CURVES = 24
+_BORDER, _LEAST_SPAN = 96, 768
+_FAR = 1 << 17
+
+
+def picture_format(path: StrPath) -> str:
+    if (suffix := Path(path).suffix.lower().lstrip(".")) not in FORMATS:
+        raise BadInput(f"{path}: a picture's name ends in one of .{', .'.join(FORMATS)}")
+    return suffix
+
+
+def plot(world: World, frames: Array, path: StrPath, *, graphs: bool = True) -> None:
+    """Draw recorded frames (N, F) over the floor plan. With `graphs`, speed and height against time go beside it."""
+    kind = picture_format(path)
+    frames = np.atleast_2d(frames)
+    figure = Figure(figsize=(12 if graphs else 7.6, 7), dpi=110)
+    _draw_plan(
+        figure,
+        figure.add_axes((0.07, 0.14, 0.46, 0.79) if graphs else (0.11, 0.14, 0.74, 0.79)),
+        world,
+        frames,
+    )
+    if graphs:
+        seconds = (frames["commandTime"] - frames["commandTime"][:, :1])[:_MAX_CURVES].T / 1000
+        curves = {
+            "horizontal speed (units/s)": _speeds(frames),
+            "height of the origin": frames["origin"][..., 2],
+        }
+        for bottom, (label, values) in zip((0.58, 0.14), curves.items(), strict=True):
+            axes = figure.add_axes((0.69, bottom, 0.29, 0.35), xlabel="seconds", ylabel=label)
+            axes.plot(seconds, values[:_MAX_CURVES].T, linewidth=1.2)
+            axes.grid(alpha=0.3)
+    with replacing(path) as stream:
+        figure.savefig(stream, format=kind)
+
+
+def _speeds(frames: Array) -> Array:
+    return np.nan_to_num(np.hypot(frames["velocity"][..., 0], frames["velocity"][..., 1]), posinf=0)
+
+
+def _draw_plan(figure: Figure, axes: Any, world: World, frames: Array) -> None:
+    count, length = frames.shape
+    frames = frames[:, np.linspace(0, length - 1, min(length, _MAX_SEGMENTS // count + 2)).astype(int)]
+    places = np.clip(np.nan_to_num(frames["origin"].astype(float)), -_FAR, _FAR)
+    lo, hi = places.min((0, 1)), places.max((0, 1))
+    centre, half = (lo + hi)[:2] / 2, max((hi - lo)[:2].max() / 2 + _BORDER, _LEAST_SPAN / 2)
+    # The cut is at head height over the highest place that anyone stood, so that it stays under ceilings.
+    standing = places[frames["groundEntityNum"] != ENTITY_NONE]
+    height = (standing[:, 2].max() if len(standing) else places[:, 0, 2].max()) + 24
+    image, kinds = floor_plan(world, centre - half, centre + half, height)
+    axes.imshow(image, origin="lower", extent=np.column_stack([centre - half, centre + half]).ravel())
+
+    segments = np.stack([places[:, :-1, :2], places[:, 1:, :2]], 2).reshape(-1, 2, 2)
+    speeds = _speeds(frames)[:, 1:].ravel()
+    lines = LineCollection(
+        segments, array=speeds, cmap="plasma", linewidths=2.5 if count == 1 else 1.2, capstyle="round"
+    )
+    lines.set_clim(0, max(speeds.max(initial=0), 400))
+    axes.add_collection(lines, autolim=False)
+    (starts,) = axes.plot(*places[:, 0, :2].T, "o", color="white", markeredgecolor="black", label="start")
+    figure.colorbar(lines, axes.inset_axes((1.02, 0, 0.035, 1)), label="horizontal speed (units/s)")
+    keys = [starts, *(Patch(color=COLOURS[kind], label=kind) for kind in kinds)]
+    axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=len(keys), frameon=False)
+    axes.set(xlabel="x", ylabel="y")
+    axes.set_title(f"{world.name}: floors below z = {height:.0f}, lighter where higher", parse_math=False)
