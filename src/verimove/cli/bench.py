@@ -40,12 +40,13 @@ def bench(
     jobs: list[Callable[[], tuple[str, Figures]]] = [
         partial(_time_recording, file, map, name, repeats) for path in recordings for file in _files(path)
     ]
+    jobs = jobs or [partial(_time_wandering, map, name, repeats)]
     results: dict[str, Figures] = defaultdict(dict)
     with progress_bar("timing") as progress:
-        for done, job in enumerate(jobs or [partial(_time_wandering, map, name, repeats)], 1):
+        for done, job in enumerate(jobs, 1):
             label, figures = job()
             results[label] |= figures
-            progress(done, len(jobs) or 1)
+            progress(done, len(jobs))
     if json:
         say_json({"threads": all_cores(), "maps": results})
         return
@@ -60,10 +61,9 @@ def bench(
         for label, row in results.items()
     ]
     say_table(["map", *(title for title, _, _ in _COLUMNS.values())], rows)
-    say(
-        f"Thousands a second on one core; threaded is on {all_cores()}. The crowd is {speed.CROWD:,} players, and stepped"
-    )
-    say("moves it one frame a call. Single calls from Python are in microseconds, and loading in ms.")
+    say(f"Thousands a second on one core; threaded is on {all_cores()}.")
+    say(f"The crowd is {speed.CROWD:,} players, and stepped moves it one frame a call.")
+    say("Single calls from Python are in microseconds, and loading in ms.")
 
 
 def _files(path: Path) -> list[Path]:

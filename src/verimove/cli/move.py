@@ -71,7 +71,7 @@ def move(
     if inputs.lower().endswith(".npz"):
         if spawn or origin or yaw is not None or msec != 8:
             raise BadInput(
-                f"{inputs}: a recording has its own start and clock; leave out --spawn, --origin, --yaw and --msec"
+                f"{inputs}: a recording has its own start: leave out --spawn, --origin, --yaw, --msec"
             )
         recorded, runs = _recorded_runs(inputs, run)
         world, model = recorded.world(recorded.find_map(map, name)), changed_model(recorded.model, set)

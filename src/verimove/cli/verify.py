@@ -1,9 +1,14 @@
 """`verimove verify`."""
 
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
 from cyclopts import App
 
 from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json
+from verimove.maps import World
 from verimove.maps.sources import everything
 from verimove.verify import Report, twin_traces
 
@@ -28,34 +33,19 @@ def trace(
     seed
         The same seed gives the same queries.
     """
-    openers = (
-        [found.load for found in everything(map)] if map and not name else [lambda: open_world(map, name)]
-    )
-    total, culprit = Report(), None
+    openers: list[Callable[[], World]] = [partial(open_world, map, name)]
+    if map and not name:
+        openers = [found.load for found in everything(map)]
+    report, traces = Report(), queries * len(openers)
     with progress_bar("verifying") as progress:
         for index, opener in enumerate(openers):
-            world, before = opener(), index * queries
-            report = twin_traces.check(
-                world,
-                queries,
-                seed,
-                lambda done, _, before=before: progress(before + done, queries * len(openers)),
-            )
-            total.checked, total.mismatches = (
-                total.checked + report.checked,
-                total.mismatches + report.mismatches,
-            )
-            if report.first_mismatch and not total.first_mismatch:
-                total.first_mismatch, culprit = report.first_mismatch, world.source
+            for done in twin_traces.compare(opener(), queries, seed, report):
+                progress(index * queries + done, traces)
     if json:
-        counts = {"maps": len(openers), "traces": queries * len(openers), "checked": total.checked}
-        say_json(
-            counts | {"mismatches": total.mismatches, "map": culprit, "first_mismatch": total.first_mismatch}
-        )
+        say_json({"maps": len(openers), "traces": traces, **msgspec.structs.asdict(report)})
     else:
-        say(
-            f"{total.mismatches:,} of {total.checked:,} answers differ from the plain walk's (maps: {len(openers)})."
-        )
-        if total.first_mismatch:
-            say(f"The first, on {culprit}: {total.first_mismatch}")
-    return int(total.mismatches > 0)
+        say(f"Asked {traces:,} traces (maps: {len(openers)}).")
+        say(f"{report.mismatches:,} of {report.checked:,} answers differ from the plain walk's.")
+        if report.first_mismatch:
+            say(f"The first: {report.first_mismatch}")
+    return int(report.mismatches > 0)

@@ -5,7 +5,7 @@ integer as int64, so arithmetic wraps to the field's width only when it is store
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Protocol, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Protocol, TypeVar, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,17 +96,17 @@ def dtype_of(annotation: Any) -> np.dtype[Any]:
         return np.dtype((dtype_of(get_args(kind)[0]), (note.length,)))
     if isinstance(note, Elsewhere) or get_origin(kind) is Ptr:
         return _ADDRESS
-    return _PLAIN[kind] if kind in _PLAIN else kind.dtype
+    return kind.dtype if isinstance(kind, StructClass) else _PLAIN[kind]
 
 
 class StructClass(type):
     """The type of every struct's class, by which Numba knows one."""
 
+    dtype: np.dtype[np.void]
+
 
 class Struct(metaclass=StructClass):
     """Fields are laid out in order with C's alignment. `size` pads the whole, to suit cache lines."""
-
-    dtype: ClassVar[np.dtype[np.void]]
 
     def __init_subclass__(cls, size: int | None = None) -> None:
         fields = cls.__annotations__

@@ -47,7 +47,7 @@ def broadcast(
         shape = np.broadcast_shapes(*shapes)
     except ValueError:
         raise ValueError(f"the arguments hold different numbers of queries: {shapes}") from None
-    rows = [np.broadcast_to(array, (*shape, 3)).reshape(-1, 3) for array in vector_arrays]
+    rows: list[Array] = [np.broadcast_to(array, (*shape, 3)).reshape(-1, 3) for array in vector_arrays]
     rows = [row if row.strides[1] == 4 else row.copy() for row in rows]
     rows += [np.broadcast_to(array, shape).reshape(-1) for array in plain_arrays]
     return shape, rows, np.array([row.strides[0] for row in rows], np.int64)

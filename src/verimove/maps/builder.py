@@ -14,7 +14,7 @@ from verimove.maps.patches.grid import MAX_GRID
 from verimove.maps.world import World
 
 
-def _finite(value: ArrayLike, what: str, *shape: int | range) -> Array:
+def _finite(value: object, what: str, *shape: int | range) -> Array:
     array = np.array(value, np.float64)
     fits = [
         size in want if isinstance(want, range) else size == want
@@ -57,7 +57,7 @@ class Model:
         self._add_brush(convex.brush_planes(convex.planes_around(corners)), contents, surface_flags)
 
     def patch(self, control: ArrayLike, *, contents: int = CONTENTS_SOLID, surface_flags: int = 0) -> None:
-        """A quadratic surface, solid from its front only. With x along a row and y from row to row, that is up."""
+        """A quadratic surface, solid from the front only: from above, if x runs along a row and y across."""
         odd = range(3, MAX_GRID + 1, 2)
         points = _finite(control, "control points (rows, columns, 3) with odd counts from 3", odd, odd, 3)
         self.pieces.append(

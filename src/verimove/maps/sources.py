@@ -56,7 +56,7 @@ def find(path: StrPath, sha256: str, hint: str = "") -> World | None:
 
 
 def everything(path: StrPath) -> list[Found]:
-    """Every map there. Of two with one name, the game would use the later: the last pk3's, or a loose file."""
+    """Every map there. Of two with one name, ioquake3 uses the later: the last pk3's, or a loose file."""
     place = Path(path)
     with reading(place):
         if place.is_dir():

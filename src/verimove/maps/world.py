@@ -190,7 +190,7 @@ class World:
             return _IN_PLACE
         numbers, roots = words(0 if model is None else model, "model"), self._tables.roots
         if ((numbers < 0) | (numbers >= len(roots))).any():
-            raise ValueError(f"{self.name} has the models 0 to {len(roots) - 1}, not {model}")
+            raise ValueError(f"{self.name} has the models 0 to {len(roots) - 1}, not {numbers}")
         offsets = vectors(_NOWHERE if origin is None else origin, "origin")
         turns = vectors(_NOWHERE if angles is None else angles, "angles")
         shape, (offsets, turns, numbers), _ = broadcast([offsets, turns], [numbers])

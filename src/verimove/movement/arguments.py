@@ -33,7 +33,7 @@ def check_batch(states: Array, commands: Array) -> None:
 
 
 def per_player(defaults: Mapping[str, Array], given: Mapping[str, Any], players: int) -> list[Any]:
-    """Each setting as int32, and then a number whose kth bit says that the kth has a value for each player."""
+    """Each setting as int32, then a number whose kth bit says that the kth has a value for each player."""
     columns, varied = dict(defaults), 0
     for name, value in given.items():
         if name not in defaults:

@@ -42,7 +42,10 @@ _PHRASE = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _SEPARATOR = re.compile(r";|(?<!\d),|,(?!\d)")  # a comma inside a number is left to be refused
-_HELP = f"Use {', '.join(_MOVES | _BUTTONS)}, turn 90, look up 30 or weapon 2, and a time such as 0.5s, 250ms or 10f"
+_HELP = (
+    f"Use {', '.join(_MOVES | _BUTTONS)}, turn 90, look up 30 or weapon 2, "
+    "and a time such as 0.5s, 250ms or 10f"
+)
 
 
 @dataclass
@@ -77,7 +80,7 @@ def _read_step(text: str, msec: int) -> _Step:
 
 
 def _read_steps(text: str, msec: int) -> list[tuple[_Step, int]]:
-    """Each step and its number of frames. The clock is rounded, not each step, so that errors do not add up."""
+    """Each step and its frames. The clock is rounded, not each step, so that errors do not add up."""
     steps, clock, frames = [], 0.0, 0
     for number, line in enumerate(text.lower().splitlines(), 1):
         for part in _SEPARATOR.split(line.partition("#")[0]):

@@ -1,13 +1,11 @@
 """Comparing results bit for bit, and naming the first that differs. All NaNs count as equal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import msgspec
 import numpy as np
 
 from verimove.lowlevel.structs import Array
-
-Progress = Callable[[int, int], object]  # told how much is done, of how much
 
 
 class Mismatch(msgspec.Struct, kw_only=True):

@@ -1,14 +1,17 @@
 """Replaying a recording, and comparing every bit."""
 
+from collections.abc import Callable
+
 from verimove import maps
 from verimove.errors import BadInput
 from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
 from verimove.movement import Quake3
 from verimove.verify import recordings
-from verimove.verify.compare import Progress, Report, fields
+from verimove.verify.compare import Report, fields
 from verimove.verify.recordings import MovementRecording, Runs, TraceRecording
 
+Progress = Callable[[int, int], object]  # told how much is done, of how much
 _FRAMES_AT_ONCE = 1 << 16
 
 

@@ -15,7 +15,7 @@ from verimove.maps import ENTITY_NONE, World
 from verimove.view.plan import COLOURS, floor_plan
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
-_MAX_SEGMENTS = 4000
+_MAX_SEGMENTS = 2400
 _MAX_CURVES = 24
 _BORDER, _LEAST_SPAN = 96, 768
 _FAR = 1 << 17
@@ -28,7 +28,7 @@ def picture_format(path: StrPath) -> str:
 
 
 def plot(world: World, frames: Array, path: StrPath, *, graphs: bool = True) -> None:
-    """Draw recorded frames (N, F) over the floor plan. With `graphs`, speed and height against time go beside it."""
+    """Draw recorded frames (N, F) over the floor plan, with `graphs` of speed and height beside it."""
     kind = picture_format(path)
     frames = np.atleast_2d(frames)
     figure = Figure(figsize=(12 if graphs else 7.6, 7), dpi=110)
@@ -53,7 +53,8 @@ def plot(world: World, frames: Array, path: StrPath, *, graphs: bool = True) -> 
 
 
 def _speeds(frames: Array) -> Array:
-    return np.nan_to_num(np.hypot(frames["velocity"][..., 0], frames["velocity"][..., 1]), posinf=0)
+    velocity = np.nan_to_num(frames["velocity"].astype(float), posinf=0, neginf=0)
+    return np.asarray(np.hypot(velocity[..., 0], velocity[..., 1]))
 
 
 def _draw_plan(figure: Figure, axes: Any, world: World, frames: Array) -> None:
@@ -71,7 +72,7 @@ def _draw_plan(figure: Figure, axes: Any, world: World, frames: Array) -> None:
     segments = np.stack([places[:, :-1, :2], places[:, 1:, :2]], 2).reshape(-1, 2, 2)
     speeds = _speeds(frames)[:, 1:].ravel()
     lines = LineCollection(
-        segments, array=speeds, cmap="plasma", linewidths=2.5 if count == 1 else 1.2, capstyle="round"
+        list(segments), array=speeds, cmap="plasma", linewidths=2.5 if count == 1 else 1.2, capstyle="round"
     )
     lines.set_clim(0, max(speeds.max(initial=0), 400))
     axes.add_collection(lines, autolim=False)

@@ -1,4 +1,4 @@
-"""A map's floor plan, found by tracing straight down. It shows what collision sees, not what the game draws."""
+"""A map's floor plan, found by tracing down. It shows what collision sees, not what the game draws."""
 
 import numpy as np
 from matplotlib.colors import to_rgb
@@ -7,7 +7,7 @@ from verimove import maps
 from verimove.lowlevel.structs import Array
 
 COLOURS = {"wall": "#3b3f45", "void": "#17181b", "liquid": "#7db8e8", "ice": "#c9f2ee"}
-_PIXELS = 360
+_PIXELS = 320
 _LOWEST, _HIGHEST = 0.62, 0.97  # greys
 _DEEP = 8192
 
@@ -20,13 +20,16 @@ def floor_plan(world: maps.World, lo: Array, hi: Array, height: float) -> tuple[
     )
     tops = np.stack([x, y, np.full_like(x, height)], -1)
     hits = world.trace(tops, tops - (0, 0, _DEEP), mask=maps.MASK_PLAYERSOLID | maps.MASK_WATER)
-    wet = hits.contents & maps.MASK_WATER != 0
-    submerged = world.contents(tops, nearby=True) & maps.MASK_WATER != 0
+    pixel = (
+        (hi - lo).max() / _PIXELS * np.array([0.5, 0.5, 0.5])
+    )  # a box finds curved walls, which have no inside
+    walls = world.trace(tops, tops, -pixel, pixel).allsolid
+    submerged = world.trace(tops, tops, mask=maps.MASK_WATER).allsolid
     kinds = {
-        "void": (hits.fraction == 1) & ~hits.startsolid,
+        "void": hits.fraction == 1,
         "ice": hits.surface_flags & maps.SURF_SLICK != 0,
-        "wall": hits.startsolid & ~submerged,
-        "liquid": (wet & ~hits.startsolid) | submerged,
+        "liquid": (hits.contents & maps.MASK_WATER != 0) | submerged,
+        "wall": walls,
     }
     floors = hits.endpos[..., 2]
     seen = floors[~(kinds["void"] | kinds["wall"])]

@@ -44,7 +44,7 @@ def _height(tracer: Tracer, brush: Shape, point: Vec, first_quad: int) -> float:
 
 @inline
 def _keep_clear_of(sample: Sample, point: Vec, height: float) -> None:
-    """Shrink the box to one side of a plane. A unit normal's parts sum to under 1.75, and 0.05 is for rounding."""
+    """Shrink the box to one side of a plane. A normal's parts sum to under 1/0.57; 0.05 is for rounding."""
     size = abs(height) * f32(0.57) - f32(0.05)
     sample.lo, sample.hi = maximum(sample.lo, point - size), minimum(sample.hi, point + size)
 

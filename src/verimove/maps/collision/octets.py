@@ -81,12 +81,12 @@ def touched(room: Scan, octets: Ptr[Octet], count: int, lo: Vec, hi: Vec) -> Ite
 
 def starts(counts: Array) -> Array:
     """Where each run begins when runs of these lengths lie end to end."""
-    return np.cumsum(counts) - counts
+    return np.asarray(np.cumsum(counts) - counts)
 
 
 def runs(firsts: Array, counts: Array) -> Array:
     """first, first + 1, … for each run, end to end."""
-    return np.repeat(firsts - starts(counts), counts) + np.arange(counts.sum())
+    return np.asarray(np.repeat(firsts - starts(counts), counts) + np.arange(counts.sum()))
 
 
 def pack(lo: Array, hi: Array, ids: Array, counts: Array) -> tuple[Array, Array, Array]:

@@ -98,7 +98,7 @@ def solid_contents(tracer: Tracer, point: Vec) -> int:
 
 
 def set_server_bounds(solid: Array, bounds: Array) -> None:
-    """The box in which the server links a model: a sphere's if it is turned. Loading and linking each add 1."""
+    """The box in which the server links a model: a sphere's if it is turned. Load and link each add 1."""
     lo, hi = bounds[0] - 1, bounds[1] + 1
     if solid["turned"]:
         x, y, z = np.maximum(abs(lo), abs(hi))

@@ -37,7 +37,7 @@ def prepare(bsp: Bsp, patches: Patches) -> Shapes:
     table["count"][facet] = patches.facets["count"] // 4 + 1
     table["first"] = starts(table["count"])
     quads = allocate(Quad, int(table["count"].sum()))
-    quads["dist"], quads["sign"] = 1, 1
+    quads["dist"], quads["sign"] = np.inf, 1
 
     axial = _add_brushes(bsp, table[brush], quads, boxes[brush])
     shaders = bsp.shaders[bsp.surfaces["shader"][patches.surface]]

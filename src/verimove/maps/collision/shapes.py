@@ -113,7 +113,7 @@ def within_reach(shape: Shape, query: Query) -> bool:
 
 @inline
 def sweep_shape(quads: Ptr[Quad], shape: Shape, query: Query) -> tuple[int, float]:
-    """The number of the plane that the hull hits and the fraction, or MISSED, STARTS_INSIDE or STAYS_INSIDE."""
+    """The number of the plane that is hit and the fraction; or MISSED, STARTS_INSIDE or STAYS_INSIDE."""
     crossing, facet, done = local(_Crossing), shape.kind == FACET, 0
     crossing.enter = crossing.entered = crossing.start_height = crossing.end_height = splat(f32(-1))
     crossing.leave = splat(f32(1))

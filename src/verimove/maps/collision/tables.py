@@ -47,7 +47,7 @@ class Shape(Struct, size=128):
 
 
 class Node(Struct):
-    """A node, a leaf or an inline model. For a LEAF, `front` and `back` are its first octet and their count."""
+    """A node, a leaf or an inline model. A LEAF's `front` and `back` are its first octet and count."""
 
     plane: Vec
     lo: Vec  # around every shape listed below, clamped as octets are

@@ -45,7 +45,7 @@ def cut(bsp: Bsp) -> Patches:
     room = allocate(facets.Workbench, 1)
     bench = room[0]
     known = bench["known"]
-    for patch, number in enumerate(numbers):
+    for patch, number in enumerate(numbers.tolist()):
         control = _control_points(bsp, number)
         outcome = facets.cut_patch.call(room, control, control.shape[1], control.shape[0])
         if outcome != facets.DONE:

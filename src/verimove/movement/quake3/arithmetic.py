@@ -8,7 +8,7 @@ import math
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Ptr, Vec
-from verimove.lowlevel.vectors import f32, round_away, round_to_even, splat, where
+from verimove.lowlevel.vectors import f32, round_away, round_to_even, vec, where
 from verimove.maps.geometry import sine_and_cosine
 
 SNAPS = ("even", "rint", "away")
@@ -59,7 +59,8 @@ def snap(velocity: Vec, rule: int) -> Vec:
     whole = round_away(velocity) if rule == _AWAY else round_to_even(velocity)
     if rule != _EVEN:
         return whole
-    return where(abs(whole) < f32(-_INT_MIN), whole + f32(0), splat(f32(_INT_MIN)))  # -0 + 0 is 0
+    least = f32(_INT_MIN)
+    return where(abs(whole) < -least, whole + f32(0), vec(least, least, least))  # -0 + 0 is 0
 
 
 @kernel

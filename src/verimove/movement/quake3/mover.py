@@ -59,7 +59,7 @@ class Details(Struct):
 
 
 class Memory(Struct, size=1088):
-    """Answers that a player had from the world. Each is kept with its question, so none can change a result."""
+    """A player's answers from the world. Each is kept with its question, so none can change a result."""
 
     ground_asked: Vec  # the origin, and the top of the box in w
     ground_mask: int

@@ -46,7 +46,7 @@ def _borrow(world: World, idle: list[_Workspace], threads: int, memories: int) -
 def play(
     world: World, fixed: tuple[object, ...], states: Array, commands: Array, keep: int, threads: int | None
 ) -> tuple[Array, Array]:
-    """The states, and the details if they are to be kept. `fixed` is `move_all`'s rules, turns and settings."""
+    """The states, and the details if they are kept. `fixed` is `move_all`'s rules, turns and settings."""
     players, frames = commands.shape
     results = np.empty(players if keep == FINAL else (players, frames), PLAYER_STATE)
     details = np.empty((players, frames), Details.dtype) if keep == WITH_DETAILS else _NO_DETAILS
@@ -66,9 +66,10 @@ def play(
         space.tickets[0], end = 0, min(first + size, players)
         refused = work(0) if threads == 1 else max(pool.together(work, range(threads)))
         if refused >= 0:
+            item = states["stats"][refused, codes.STAT_HOLDABLE_ITEM]
             raise ValueError(
                 f"player {refused} cannot be played: its weapon ({states['weapon'][refused]}) must be 0 to "
-                f"{AMMO_SLOTS - 1}, its holdable item ({states['stats'][refused, codes.STAT_HOLDABLE_ITEM]}) 0 to "
+                f"{AMMO_SLOTS - 1}, its holdable item ({item}) 0 to "
                 f"{len(ITEM_TAGS) - 1}, and with pmove_fixed, its pmove_msec at least 1"
             )
     idle.append(space)
