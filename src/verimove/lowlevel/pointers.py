@@ -93,7 +93,8 @@ def _store(context: Any, builder: Builder, address: Value, annotation: Any, valu
         raise TypeError(f"a binary32 field was given a {given}: wrap its constants in f32()")
     value = context.cast(builder, value, given, numba_type(annotation))
     if _is_held_by_address(annotation):
-        cgutils.raw_memcpy(builder, address, value, I64(dtype_of(annotation).itemsize), 1)
+        size, volatile = I64(dtype_of(annotation).itemsize), ir.IntType(1)(0)
+        call(builder, "llvm.memcpy.inline.p0.p0.i64", ir.VoidType(), address, value, size, volatile)
         return
     stored = _stored_type(context, annotation)
     if kind in (int, bool):
@@ -172,18 +173,14 @@ def _local(context: Any, builder: Builder, signature: Any, values: list[Value]) 
 
 
 def _unbox(pointer: Pointer, array: Value, c: Any) -> Any:
-    """A kernel's argument is the first byte of whatever NumPy array it was given."""
+    """A kernel's argument is the first byte of whatever NumPy array it was given. The caller keeps that alive."""
     header = types.Array(types.uint8, _NUMPY_MAX_DIMENSIONS, "A")
     room = c.builder.alloca(c.context.get_value_type(header))
-    status = c.pyapi.nrt_adapt_ndarray_from_python(array, c.builder.bitcast(room, c.pyapi.voidptr))
+    status = call(c.builder, "numba_adapt_ndarray", I32, array, c.builder.bitcast(room, ADDRESS))
     failed = cgutils.is_not_null(c.builder, status)
-    fields = c.context.make_array(header)(c.context, c.builder, ref=room)
-    with c.builder.if_else(failed) as (refuse, accept):
-        with refuse:
-            c.pyapi.err_set_string("PyExc_TypeError", "expected a NumPy array")
-        with accept:  # the caller holds the array for the length of the call
-            c.context.nrt.decref(c.builder, types.MemInfoPointer(types.uint8), fields.meminfo)
-    return NativeValue(fields.data, is_error=failed)
+    with cgutils.if_unlikely(c.builder, failed):
+        c.pyapi.err_set_string("PyExc_TypeError", "expected a NumPy array")
+    return NativeValue(c.context.make_array(header)(c.context, c.builder, ref=room).data, is_error=failed)
 
 
 def _on_pointers(function: Any, lower: Any, signature: Any, *rest: Any) -> None:

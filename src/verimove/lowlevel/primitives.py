@@ -104,6 +104,6 @@ def primitive(*arguments: Any, to: type[R] | None = None) -> Callable[[Any], Cal
 
 
 def call(builder: Builder, name: str, result: Any, *values: Value) -> Value:
-    """Call one of LLVM's own functions."""
+    """Call a function of LLVM's, or of Numba's C helpers."""
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(builder.module.globals.get(name) or ir.Function(builder.module, kind, name), values)

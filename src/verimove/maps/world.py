@@ -4,7 +4,8 @@ import copy
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from verimove.errors import reading
 from verimove.files import StrPath, replacing
 from verimove.layouts import ENTITY_WORLD, MASK_PLAYERSOLID
-from verimove.lowlevel.structs import Array, allocate
+from verimove.lowlevel.structs import Array, T, allocate
 from verimove.maps import bsp, entities, patches
 from verimove.maps.arguments import broadcast, vectors, words
 from verimove.maps.collision import batch, placed
@@ -22,7 +23,6 @@ from verimove.maps.collision.tables import Placement
 
 TRACE = np.dtype((np.record, batch.Trace.dtype))
 _NOWHERE = np.zeros(3, np.float32)
-_ALONE = np.zeros(6, np.int64)  # the strides of a batch of one
 _IN_PLACE = allocate(Placement, 1).reshape(())  # the world model as it is
 
 
@@ -35,14 +35,6 @@ class Solid(NamedTuple):
     angles: ArrayLike = (0, 0, 0)
 
 
-class Scratch(NamedTuple):
-    """What one thread needs to query a world."""
-
-    tracer: Array
-    surroundings: Array
-    keep_alive: object
-
-
 class World:
     """A map's collision geometry and entities. It never changes, and any number of threads may share it."""
 
@@ -52,15 +44,15 @@ class World:
         with reading(self.source):
             self.bsp = bsp.read(data)
             self.patches = patches.cut(self.bsp)
-            self._tables = prepare(self.bsp, self.patches)
-        self._placed_solids = allocate(Placement, 0)
-        self._idle: list[Scratch] = []
+            self.tables = prepare(self.bsp, self.patches)
+        self.placed_solids = allocate(Placement, 0)
+        self._idle: dict[object, list[Any]] = defaultdict(list)
 
     def __repr__(self) -> str:
         return f"<World {self.name}: {len(self.bsp.brushes)} brushes, {len(self.patches.surface)} patches>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_idle": []}  # scratch holds addresses
+        return vars(self) | {"_idle": defaultdict(list)}  # scratch holds addresses
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -103,21 +95,23 @@ class World:
         np.bitwise_or.at(table["surface_flags"], numbers, words(flags, "flags"))
         changed = copy.copy(self)
         changed.bsp = dataclasses.replace(self.bsp, shaders=table)
-        changed._tables = prepare(changed.bsp, self.patches)
+        changed.tables = prepare(changed.bsp, self.patches)
         return changed
 
     def with_solids(self, solids: Iterable[Solid]) -> "World":
         """The same map with these inline models in it, for traces and movement to meet."""
         changed = copy.copy(self)
         changed.solids = tuple(solids)
-        changed._placed_solids = allocate(Placement, len(changed.solids))
+        changed.placed_solids = allocate(Placement, len(changed.solids))
         for index, (entity, model, origin, angles) in enumerate(changed.solids):
             if not 0 <= entity < ENTITY_WORLD:
                 raise ValueError(f"an entity's number is 0 to {ENTITY_WORLD - 1}, not {entity}")
             solid = self._place(model, origin, angles)
+            if solid.ndim:
+                raise ValueError("a solid has one model, one origin and one set of angles")
             solid["entity"] = entity
             placed.set_server_bounds(solid, self.model_bounds[model])
-            changed._placed_solids[index] = solid
+            changed.placed_solids[index] = solid
         return changed
 
     def trace(
@@ -141,14 +135,10 @@ class World:
         `nearby` changes no result: it is faster when each query is a short move close to the last.
         """
         ends = [vectors(start, "start"), vectors(end, "end"), vectors(mins, "mins"), vectors(maxs, "maxs")]
-        masks, placements = words(mask, "mask"), self._place(model, origin, angles)
-        if ends[0].ndim + ends[1].ndim + ends[2].ndim + ends[3].ndim + masks.ndim + placements.ndim == 4:
-            shape, rows, strides = (), [*ends, masks, placements], _ALONE  # type: tuple[int, ...], list[Array], Array
-        else:
-            shape, rows, strides = broadcast(ends, [masks, placements])
-        results, scratch = np.zeros(shape, TRACE), self.borrow()
+        shape, rows, strides = broadcast(ends, [words(mask, "mask"), self._place(model, origin, angles)])
+        results, scratch = np.zeros(shape, TRACE), self.borrow(Scratch)
         batch.trace_all.call(
-            scratch.tracer, scratch.surroundings, results, results.size, *rows, strides, capsule, nearby
+            scratch.tracer, scratch.kept, results, results.size, *rows, strides, capsule, nearby
         )
         self.give_back(scratch)
         return results.view(np.recarray) if shape else results[()]
@@ -165,37 +155,37 @@ class World:
         """The content flags at each point, as int32. The keywords are those of `trace`."""
         places, placements = vectors(points, "points"), self._place(model, origin, angles)
         shape, rows, strides = broadcast([places], [placements])
-        results, scratch = np.empty(shape, np.int32), self.borrow()
-        batch.contents_all.call(
-            scratch.tracer, scratch.surroundings, results, results.size, *rows, strides, nearby
-        )
+        results, scratch = np.empty(shape, np.int32), self.borrow(Scratch)
+        batch.contents_all.call(scratch.tracer, scratch.kept, results, results.size, *rows, strides, nearby)
         self.give_back(scratch)
         return results[()]
 
-    def new_scratch(self) -> Scratch:
-        tracer, memory = self._tables.tracer(self._placed_solids)
-        return Scratch(tracer, allocate(batch.Surroundings, 1), memory)
-
-    def borrow(self) -> Scratch:
+    def borrow(self, kind: Callable[["World"], T]) -> T:
+        """Scratch space of this class for one call alone: some that was given back, or else new."""
         try:
-            return self._idle.pop()
+            return self._idle[kind].pop()  # type: ignore[no-any-return]
         except IndexError:
-            return self.new_scratch()
+            return kind(self)
 
-    def give_back(self, scratch: Scratch) -> None:
-        self._idle.append(scratch)
+    def give_back(self, scratch: object) -> None:
+        self._idle[type(scratch)].append(scratch)
 
     def _place(self, model: ArrayLike | None, origin: ArrayLike | None, angles: ArrayLike | None) -> Array:
-        if model is None and origin is None and angles is None:
+        moved = origin is not None or angles is not None
+        if model is None and not moved:
             return _IN_PLACE
-        numbers, roots = words(0 if model is None else model, "model"), self._tables.roots
-        if ((numbers < 0) | (numbers >= len(roots))).any():
-            raise ValueError(f"{self.name} has the models 0 to {len(roots) - 1}, not {numbers}")
-        offsets = vectors(_NOWHERE if origin is None else origin, "origin")
-        turns = vectors(_NOWHERE if angles is None else angles, "angles")
-        shape, (offsets, turns, numbers), _ = broadcast([offsets, turns], [numbers])
-        placements = allocate(Placement, len(numbers))
-        placements["root"], placements["origin"][:, :3] = roots[numbers], offsets
-        placements["moved"] = origin is not None or angles is not None
-        placed.orient.call(placements, np.ascontiguousarray(turns), len(numbers))
-        return placements.reshape(shape)
+        offsets = _NOWHERE if origin is None else vectors(origin, "origin")
+        turns = _NOWHERE if angles is None else vectors(angles, "angles")
+        shape, rows, strides = broadcast([offsets, turns], [words(0 if model is None else model, "model")])
+        placements, roots = np.empty(shape, Placement.dtype), self.tables.roots
+        if not placed.place_all.call(placements, placements.size, *rows, strides, roots, len(roots), moved):
+            raise ValueError(f"{self.name} has the models 0 to {len(roots) - 1}, not {rows[-1]}")
+        return placements
+
+
+class Scratch:
+    """What one thread needs to query a world."""
+
+    def __init__(self, world: World) -> None:
+        self.tracer, self._pointed_to = world.tables.tracer(world.placed_solids)
+        self.kept = allocate(batch.Surroundings, 1)

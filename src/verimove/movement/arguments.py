@@ -14,7 +14,7 @@ COMMAND = Command.dtype
 
 
 def _check(array: Array, dtype: np.dtype[np.void], name: str, shape: str) -> None:
-    if not (isinstance(array, np.ndarray) and array.dtype == dtype):
+    if not (isinstance(array, np.ndarray) and (array.dtype is dtype or array.dtype == dtype)):
         given = f"an array of {array.dtype!s:.40}" if isinstance(array, np.ndarray) else type(array).__name__
         raise TypeError(f"expected an array of dtype vm.movement.{name}, not {given}")
     if array.ndim != len(shape):
@@ -44,5 +44,5 @@ def per_player(defaults: Mapping[str, Array], given: Mapping[str, Any], players:
                 raise ValueError(
                     f"{name} must be one value or {players}, one a player, not the shape {column.shape}"
                 )
-            columns[name], varied = np.ascontiguousarray(column), varied | 1 << list(defaults).index(name)
+            varied |= 1 << list(defaults).index(name)
     return [*columns.values(), varied]

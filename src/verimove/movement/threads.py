@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
-T = TypeVar("T")
 R = TypeVar("R")
 MAX_THREADS = 256
 
@@ -29,10 +28,10 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MAX_THREADS, "verimove")
 
 
-def together(work: Callable[[T], R], shares: Sequence[T]) -> list[R]:
-    """Do the first share on this thread and the others beside it."""
-    others = [_pool(os.getpid()).submit(work, share) for share in shares[1:]]
+def together(work: Callable[..., R], calls: Sequence[Sequence[object]]) -> list[R]:
+    """Make the first call on this thread and the others beside it."""
+    others = [_pool(os.getpid()).submit(work, *arguments) for arguments in calls[1:]]
     try:
-        return [work(shares[0]), *(other.result() for other in others)]
+        return [work(*calls[0]), *(other.result() for other in others)]
     finally:
         wait(others)

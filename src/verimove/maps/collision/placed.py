@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from verimove.compiled import entry, inline, kernel
-from verimove.lowlevel.pointers import copy, local
-from verimove.lowlevel.structs import Array, Ptr, Vec, Vec3
+from verimove.lowlevel.pointers import copy, local, shift
+from verimove.lowlevel.structs import Array, Int64, Ptr, Vec, Vec3
 from verimove.lowlevel.vectors import any_lane, dot, f32, f64, vec, where
 from verimove.maps.collision.contents import Sample, sample_at
 from verimove.maps.collision.query import Hit, Hull, shape_hull
@@ -21,12 +21,28 @@ def _turn(degrees: float) -> tuple[float, float]:
     return sine_and_cosine(f32(f64(degrees) * (math.pi * 2 / 360)))
 
 
-@entry("turned models")
-def orient(placements: Ptr[Placement], angles: Ptr[Vec3], count: int) -> None:
+@entry("inline models")
+def place_all(
+    placements: Ptr[Placement],
+    count: int,
+    origins: Ptr[Vec3],
+    angles: Ptr[Vec3],
+    models: Ptr[int],
+    strides: Ptr[Int64],
+    roots: Ptr[int],
+    model_count: int,
+    moved: bool,
+) -> bool:
+    """False if a model's number is out of range."""
     for index in range(count):
-        placement, turn = placements[index], angles[index]
+        placement, turn = placements[index], shift(angles, index * strides[1])[0]
+        model = shift(models, index * strides[2])[0]
+        if not 0 <= model < model_count:
+            return False
+        placement.origin, placement.root = shift(origins, index * strides[0])[0], roots[model]
         placement.forward, right, placement.up = view_axes(_turn(turn.x), _turn(turn.y), _turn(turn.z))
-        placement.left, placement.turned = -right, any_lane(~(turn == f32(0)))
+        placement.left, placement.moved, placement.turned = -right, moved, any_lane(~(turn == f32(0)))
+    return True
 
 
 @inline

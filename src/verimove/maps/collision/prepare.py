@@ -66,7 +66,7 @@ def prepare(bsp: Bsp, patches: curves.Patches) -> Tables:
     tree = hierarchy.build(boxes[solid, 0], boxes[solid, 1], solid)
 
     arrays = {"shapes": table, "quads": shapes.quads, "cells": cell_table, "nodes": nodes, "lists": lists}
-    roots = np.append(0, np.arange(len(bsp.nodes) + len(bsp.leaves), len(nodes)))
+    roots = np.append(0, np.arange(len(bsp.nodes) + len(bsp.leaves), len(nodes))).astype(np.int32)
     return Tables(arrays | {"hierarchy": tree}, roots, len(levels), tame)
 
 

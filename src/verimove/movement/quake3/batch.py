@@ -3,7 +3,7 @@
 from verimove.compiled import entry, inline
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift, take_ticket
-from verimove.lowlevel.structs import Ptr, T
+from verimove.lowlevel.structs import Int64, Ptr, T
 from verimove.lowlevel.vectors import zero
 from verimove.maps.collision.tables import Tracer
 from verimove.movement.quake3 import codes
@@ -13,7 +13,7 @@ from verimove.movement.quake3.stance import STANDING_TOP, reshape
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 
 FINAL, EVERY_FRAME, WITH_DETAILS = range(3)  # what to keep
-_FRAMES_A_TICKET = 256
+_FRAMES_A_TICKET = 64
 _USUAL_STEP_MSEC = 66
 _LINE = 64
 _STATE_BYTES = PlayerState.dtype.itemsize
@@ -44,10 +44,13 @@ def _fetch(row: Ptr[T], size: int) -> None:
 
 @entry("Quake 3 movement")
 def move_all(
+    thread: int,
     tracer: Tracer,
     memories: Ptr[Memory],
-    memory_step: int,
+    remembered: bool,
     tickets: Ptr[int],
+    order: Ptr[Int64],
+    ordered: int,
     rules: Rules,
     turns: Ptr[float],
     tracemask: Ptr[int],
@@ -70,6 +73,8 @@ def move_all(
 ) -> int:
     """Move the players from begin to end. Return -1, or the number of one that cannot be played.
 
+    The first `ordered` players take their turns as `order` lists them.
+    `memories` has one for each player if they are `remembered`, and otherwise for each thread.
     Bit k of `varied` says that the kth setting has a value for each player.
     """
     pm, own = local(Mover), local(PlayerState)
@@ -80,20 +85,25 @@ def move_all(
         first = begin + take_ticket(tickets) * share
         if first >= end:
             return -1
-        for player in range(first, min(first + share, end)):
+        for turn in range(first, min(first + share, end)):
+            player = order[turn] if turn < ordered else turn
             script = shift(commands, player * player_stride)
             if (
                 frames and player + 3 < end
             ):  # with few frames a call, waiting for memory would be a tenth of the time
                 _fetch(shift(states, (player + 3) * state_stride), _STATE_BYTES + _LINE)
-                _fetch(memories + (player + 1) * memory_step, _BUSY_MEMORY_BYTES)
+                _fetch(memories + (player + 1 if remembered else thread), _BUSY_MEMORY_BYTES)
                 _fetch(results + (player + 1), _STATE_BYTES)
                 prefetch(shift(script, 3 * player_stride))
                 prefetch(shift(script, 3 * player_stride + 20))
                 expect(pm, shift(states, (player + 1) * state_stride)[0], shift(script, player_stride)[0])
             pm.ps = ps = results[player] if keep == FINAL else own
             copy(ps, shift(states, player * state_stride)[0])
-            pm.memory, pm.origin, pm.velocity = memories[player * memory_step], ps.origin, ps.velocity
+            pm.memory, pm.origin, pm.velocity = (
+                memories[player if remembered else thread],
+                ps.origin,
+                ps.velocity,
+            )
             settings.tracemask = tracemask[player * (varied & 1)]
             fixed, msec = pmove_fixed[player * (varied >> 1 & 1)], pmove_msec[player * (varied >> 2 & 1)]
             settings.step_msec = msec if fixed else _USUAL_STEP_MSEC

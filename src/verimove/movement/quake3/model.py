@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from verimove.layouts import MASK_PLAYERSOLID
 from verimove.lowlevel.structs import Array
-from verimove.maps.arguments import broadcast, vectors
+from verimove.maps.arguments import vectors
 from verimove.maps.world import World
 from verimove.movement.arguments import check_batch, per_player
 from verimove.movement.quake3 import arithmetic, batch, runner, spawn
@@ -73,7 +73,8 @@ class Quake3:
         if origin is None:
             kinds = spawn.at_spawn_points(world)
         else:
-            kinds = spawn.at(*broadcast([vectors(origin, "origin"), vectors(angles, "angles")], [])[1])
+            places = np.broadcast_arrays(vectors(origin, "origin"), vectors(angles, "angles"))
+            kinds = spawn.at(*(each.reshape(-1, 3) for each in places))
             if len(kinds) not in (1, n):
                 raise ValueError(f"origin and angles must be one each or {n}, not {len(kinds)}")
         return kinds.take(np.arange(n) % len(kinds))

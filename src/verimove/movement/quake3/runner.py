@@ -1,7 +1,5 @@
 """Cutting a batch into calls of the kernel, and the scratch space that those calls use."""
 
-import weakref
-
 import numpy as np
 
 from verimove.lowlevel.structs import Array, allocate
@@ -16,31 +14,18 @@ from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 _MAX_REMEMBERED = 32768  # players; in a larger batch, each thread has one memory for all of its players
 _FRAMES_A_THREAD = 256  # fewer are done before another thread would wake
 _FRAMES_A_CALL = 1 << 21  # for each thread; Python sees Ctrl-C between calls
+_FEW = 64  # players a thread
+_AS_GIVEN = np.zeros(0, np.int64)
 _NO_DETAILS = np.zeros(0, Details.dtype)
 
 
 class _Workspace:
     """What one call needs to itself. A later call finds each player's memory of the world still there."""
 
-    def __init__(self) -> None:
-        self.scratches: list[Scratch] = []
-        self.memories = allocate(Memory, 0)
+    def __init__(self, world: World) -> None:
+        self.scratches = [Scratch(world)]
+        self.memories = allocate(Memory, 1)
         self.tickets = np.zeros(1, np.int32)
-
-
-_idle: weakref.WeakKeyDictionary[World, list[_Workspace]] = weakref.WeakKeyDictionary()
-
-
-def _borrow(world: World, idle: list[_Workspace], threads: int, memories: int) -> _Workspace:
-    try:
-        space = idle.pop()
-    except IndexError:
-        space = _Workspace()
-    while len(space.scratches) < threads:
-        space.scratches.append(world.new_scratch())
-    if len(space.memories) < memories:
-        space.memories = allocate(Memory, memories)
-    return space
 
 
 def play(
@@ -48,29 +33,42 @@ def play(
 ) -> tuple[Array, Array]:
     """The states, and the details if they are kept. `fixed` is `move_all`'s rules, turns and settings."""
     players, frames = commands.shape
-    results = np.empty(players if keep == FINAL else (players, frames), PLAYER_STATE)
+    # np.empty would look into each of the state's fields, which takes longer than ten frames.
+    room = np.empty(PLAYER_STATE.itemsize * (players if keep == FINAL else commands.size), np.uint8)
+    results = np.ndarray(players if keep == FINAL else commands.shape, PLAYER_STATE, room)
     details = np.empty((players, frames), Details.dtype) if keep == WITH_DETAILS else _NO_DETAILS
     threads = pool.count(threads, min(players, players * frames // _FRAMES_A_THREAD))
-    remembered = players <= _MAX_REMEMBERED
-    idle = _idle.setdefault(world, [])
-    space = _borrow(world, idle, threads, players if remembered else threads)
-    inputs = states.strides[0], *commands.strides, frames, keep
-
-    def work(thread: int) -> int:
-        memories = space.memories if remembered else space.memories[thread:]
-        scratch = space.scratches[thread].tracer, memories, remembered, space.tickets
-        return move_all.call(*scratch, *fixed, states, commands, *inputs, results, details, first, end)
-
-    size = threads * (_FRAMES_A_CALL // (frames + 1) + 1)
-    for first in range(0, players, size):
+    remembered, space = players <= _MAX_REMEMBERED, world.borrow(_Workspace)
+    while len(space.scratches) < threads:
+        space.scratches.append(Scratch(world))
+    if len(space.memories) < (players if remembered else threads):
+        space.memories = allocate(Memory, players if remembered else threads)
+    order = _longest_first(states, commands) if 1 < threads and players < _FEW * threads else _AS_GIVEN
+    job = *fixed, states, commands, *states.strides, *commands.strides, frames, keep, results, details
+    first, size = 0, threads * (_FRAMES_A_CALL // (frames + 1) + 1)
+    while first < players:
         space.tickets[0], end = 0, min(first + size, players)
-        refused = work(0) if threads == 1 else max(pool.together(work, range(threads)))
+        shared = space.memories, remembered, space.tickets, order, len(order), *job, first, end
+        if threads == 1:
+            refused = move_all.call(0, space.scratches[0].tracer, *shared)
+        else:
+            calls = [(thread, space.scratches[thread].tracer, *shared) for thread in range(threads)]
+            refused = max(pool.together(move_all.call, calls))
         if refused >= 0:
-            item = states["stats"][refused, codes.STAT_HOLDABLE_ITEM]
-            raise ValueError(
-                f"player {refused} cannot be played: its weapon ({states['weapon'][refused]}) must be 0 to "
-                f"{AMMO_SLOTS - 1}, its holdable item ({item}) 0 to "
-                f"{len(ITEM_TAGS) - 1}, and with pmove_fixed, its pmove_msec at least 1"
-            )
-    idle.append(space)
+            raise ValueError(_refusal(refused, states[refused]))
+        first = end
+    world.give_back(space)
     return results, details
+
+
+def _longest_first(states: Array, commands: Array) -> Array:
+    """With few players, a long run that began last would leave the other threads idle."""
+    return (states["commandTime"] - commands["server_time"][:, -1]).argsort().astype(np.int64, copy=False)
+
+
+def _refusal(player: int, state: Array) -> str:
+    return (
+        f"player {player} cannot be played: its weapon ({state['weapon']}) must be 0 to {AMMO_SLOTS - 1}, "
+        f"its holdable item ({state['stats'][codes.STAT_HOLDABLE_ITEM]}) 0 to {len(ITEM_TAGS) - 1}, "
+        "and with pmove_fixed, its pmove_msec at least 1"
+    )
