@@ -33,5 +33,6 @@ def together(work: Callable[..., R], calls: Sequence[Sequence[object]]) -> list[
     others = [_pool(os.getpid()).submit(work, *arguments) for arguments in calls[1:]]
     try:
         return [work(*calls[0]), *(other.result() for other in others)]
-    finally:
-        wait(others)
+    except BaseException:
+        wait(others)  # they write to the caller's arrays
+        raise

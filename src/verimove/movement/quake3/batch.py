@@ -2,7 +2,7 @@
 
 from verimove.compiled import entry, inline
 from verimove.layouts import Command, PlayerState
-from verimove.lowlevel.pointers import copy, local, prefetch, shift, take_ticket
+from verimove.lowlevel.pointers import copy, local, prefetch, shift
 from verimove.lowlevel.structs import Int64, Ptr, T
 from verimove.lowlevel.vectors import zero
 from verimove.maps.collision.tables import Tracer
@@ -11,12 +11,13 @@ from verimove.movement.quake3.frame import expect, play_frame
 from verimove.movement.quake3.mover import MAX_TOUCHED, Details, Memory, Mover, Rules
 from verimove.movement.quake3.stance import STANDING_TOP, reshape
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
+from verimove.movement.sharing import Share, my_turns
 
 FINAL, EVERY_FRAME, WITH_DETAILS = range(3)  # what to keep
-_FRAMES_A_TICKET = 64
+_AHEAD = 3  # players
 _USUAL_STEP_MSEC = 66
 _LINE = 64
-_STATE_BYTES = PlayerState.dtype.itemsize
+_STATE_BYTES, _COMMAND_BYTES = PlayerState.dtype.itemsize, Command.dtype.itemsize
 _BUSY_MEMORY_BYTES = 5 * _LINE  # the ground, and the list of what is near up to its first octet
 
 
@@ -46,11 +47,12 @@ def _fetch(row: Ptr[T], size: int) -> None:
 def move_all(
     thread: int,
     tracer: Tracer,
+    threads: int,
     memories: Ptr[Memory],
     remembered: bool,
     tickets: Ptr[int],
     order: Ptr[Int64],
-    ordered: int,
+    ordered: bool,
     rules: Rules,
     turns: Ptr[float],
     tracemask: Ptr[int],
@@ -73,49 +75,39 @@ def move_all(
 ) -> int:
     """Move the players from begin to end. Return -1, or the number of one that cannot be played.
 
-    The first `ordered` players take their turns as `order` lists them.
+    If `ordered`, the players take their turns as `order` lists them.
     `memories` has one for each player if they are `remembered`, and otherwise for each thread.
     Bit k of `varied` says that the kth setting has a value for each player.
     """
     pm, own = local(Mover), local(PlayerState)
     pm.tracer, pm.rules, pm.turns, settings = tracer, rules, turns, pm.settings
     reshape(pm, STANDING_TOP)
-    share = _FRAMES_A_TICKET // (frames + 1) + 1
-    while True:
-        first = begin + take_ticket(tickets) * share
-        if first >= end:
-            return -1
-        for turn in range(first, min(first + share, end)):
-            player = order[turn] if turn < ordered else turn
-            script = shift(commands, player * player_stride)
-            if (
-                frames and player + 3 < end
-            ):  # with few frames a call, waiting for memory would be a tenth of the time
-                _fetch(shift(states, (player + 3) * state_stride), _STATE_BYTES + _LINE)
-                _fetch(memories + (player + 1 if remembered else thread), _BUSY_MEMORY_BYTES)
-                _fetch(results + (player + 1), _STATE_BYTES)
-                prefetch(shift(script, 3 * player_stride))
-                prefetch(shift(script, 3 * player_stride + 20))
-                expect(pm, shift(states, (player + 1) * state_stride)[0], shift(script, player_stride)[0])
-            pm.ps = ps = results[player] if keep == FINAL else own
-            copy(ps, shift(states, player * state_stride)[0])
-            pm.memory, pm.origin, pm.velocity = (
-                memories[player if remembered else thread],
-                ps.origin,
-                ps.velocity,
-            )
-            settings.tracemask = tracemask[player * (varied & 1)]
-            fixed, msec = pmove_fixed[player * (varied >> 1 & 1)], pmove_msec[player * (varied >> 2 & 1)]
-            settings.step_msec = msec if fixed else _USUAL_STEP_MSEC
-            settings.no_footsteps = no_footsteps[player * (varied >> 3 & 1)]
-            settings.gauntlet_hit = gauntlet_hit[player * (varied >> 4 & 1)]
-            if not _is_playable(pm):
-                return player
-            for frame in range(frames):
-                expect(pm, ps, shift(script, min(frame + 1, frames - 1) * frame_stride)[0])
-                play_frame(pm, shift(script, frame * frame_stride)[0])
-                ps.origin, ps.velocity = pm.origin, pm.velocity
-                if keep != FINAL:
-                    results[player * frames + frame] = ps
-                if keep == WITH_DETAILS:
-                    _report(details[player * frames + frame], pm)
+    for turn in my_turns(local(Share), tickets, 1 if ordered else threads, thread, end - begin, frames):
+        player = order[begin + turn] if ordered else begin + turn
+        state, script = shift(states, player * state_stride), shift(commands, player * player_stride)
+        if frames and player + _AHEAD < end:  # in a call of one frame, waiting for memory would take a tenth
+            _fetch(shift(state, _AHEAD * state_stride), _STATE_BYTES + _LINE)
+            _fetch(shift(script, _AHEAD * player_stride), 1)
+            _fetch(shift(script, _AHEAD * player_stride + _COMMAND_BYTES - 1), 1)
+            _fetch(memories + (player + 1 if remembered else thread), _BUSY_MEMORY_BYTES)
+            _fetch(results + (player + 1), _STATE_BYTES)
+            expect(pm, shift(state, state_stride)[0], shift(script, player_stride)[0])
+        pm.ps = ps = results[player] if keep == FINAL else own
+        copy(ps, state[0])
+        pm.memory, pm.origin, pm.velocity = memories[player if remembered else thread], ps.origin, ps.velocity
+        fixed, msec = pmove_fixed[player * (varied >> 1 & 1)], pmove_msec[player * (varied >> 2 & 1)]
+        settings.tracemask = tracemask[player * (varied & 1)]
+        settings.step_msec = msec if fixed else _USUAL_STEP_MSEC
+        settings.no_footsteps = no_footsteps[player * (varied >> 3 & 1)]
+        settings.gauntlet_hit = gauntlet_hit[player * (varied >> 4 & 1)]
+        if not _is_playable(pm):
+            return player
+        for frame in range(frames):
+            expect(pm, ps, shift(script, min(frame + 1, frames - 1) * frame_stride)[0])
+            play_frame(pm, shift(script, frame * frame_stride)[0])
+            ps.origin, ps.velocity = pm.origin, pm.velocity
+            if keep != FINAL:
+                results[player * frames + frame] = ps
+            if keep == WITH_DETAILS:
+                _report(details[player * frames + frame], pm)
+    return -1

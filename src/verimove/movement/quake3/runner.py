@@ -10,6 +10,7 @@ from verimove.movement.quake3 import codes
 from verimove.movement.quake3.batch import FINAL, WITH_DETAILS, move_all
 from verimove.movement.quake3.mover import Details, Memory
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
+from verimove.movement.sharing import TICKET_WORDS
 
 _MAX_REMEMBERED = 32768  # players; in a larger batch, each thread has one memory for all of its players
 _FRAMES_A_THREAD = 256  # fewer are done before another thread would wake
@@ -25,7 +26,7 @@ class _Workspace:
     def __init__(self, world: World) -> None:
         self.scratches = [Scratch(world)]
         self.memories = allocate(Memory, 1)
-        self.tickets = np.zeros(1, np.int32)
+        self.tickets = np.zeros(TICKET_WORDS, np.int32)
 
 
 def play(
@@ -41,14 +42,16 @@ def play(
     remembered, space = players <= _MAX_REMEMBERED, world.borrow(_Workspace)
     while len(space.scratches) < threads:
         space.scratches.append(Scratch(world))
+        space.tickets = np.zeros(TICKET_WORDS * threads, np.int32)
     if len(space.memories) < (players if remembered else threads):
         space.memories = allocate(Memory, players if remembered else threads)
     order = _longest_first(states, commands) if 1 < threads and players < _FEW * threads else _AS_GIVEN
     job = *fixed, states, commands, *states.strides, *commands.strides, frames, keep, results, details
     first, size = 0, threads * (_FRAMES_A_CALL // (frames + 1) + 1)
     while first < players:
-        space.tickets[0], end = 0, min(first + size, players)
-        shared = space.memories, remembered, space.tickets, order, len(order), *job, first, end
+        space.tickets.fill(0)
+        end = min(first + size, players)
+        shared = threads, space.memories, remembered, space.tickets, order, len(order) > 0, *job, first, end
         if threads == 1:
             refused = move_all.call(0, space.scratches[0].tracer, *shared)
         else:
