@@ -69,12 +69,16 @@ def move(
     if out and out.suffix.lower() != ".npz":
         raise BadInput(f"{out}: a recording's name ends in .npz")
     if inputs.lower().endswith(".npz"):
+        if out and out.resolve() == Path(inputs).resolve():
+            raise BadInput(f"{out}: it is the recording being played; save under another name")
         if spawn or origin or yaw is not None or msec != 8:
             raise BadInput(
                 f"{inputs}: a recording has its own start: leave out --spawn, --origin, --yaw, --msec"
             )
         recorded, runs = _recorded_runs(inputs, run)
         world, model = recorded.world(recorded.find_map(map, name)), changed_model(recorded.model, set)
+    elif run is not None:
+        raise BadInput("--run goes with a recording (.npz)")
     else:
         world, model = open_world(map, name), changed_model(movement.Quake3(), set)
         start = _placed(model, world, origin, yaw) if origin else _landed(model, world, spawn, yaw)
@@ -126,13 +130,11 @@ def _placed(model: movement.Quake3, world: maps.World, origin: str, yaw: float |
 
 def _landed(model: movement.Quake3, world: maps.World, spawn: int, yaw: float | None) -> Array:
     """A new player is in the air and cannot jump yet, which nobody who types `jump` expects."""
-    if spawn >= len(world.spawn_points) > 0:
+    if spawn and spawn >= len(world.spawn_points):
         raise BadInput(
-            f"{world.source}: it has the spawn points 0 to {len(world.spawn_points) - 1}, not {spawn}"
+            f"{world.source}: it has {len(world.spawn_points)} spawn points, so there is no --spawn {spawn}"
         )
-    start = model.spawn(world, spawn + 1)[-1:]
-    if yaw is not None:
-        start = model.spawn(world, origin=start["origin"], angles=(0, yaw, 0))
+    start = model.spawn(world, spawn + 1, angles=None if yaw is None else (0, yaw, 0))[-1:]
     frames = model.record(world, start, movement.idle(start, _SETTLING_FRAMES))[0]
     settled = (
         (frames["groundEntityNum"] != maps.ENTITY_NONE)

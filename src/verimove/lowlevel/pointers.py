@@ -173,7 +173,7 @@ def _local(context: Any, builder: Builder, signature: Any, values: list[Value]) 
 
 
 def _unbox(pointer: Pointer, array: Value, c: Any) -> Any:
-    """A kernel's argument is the first byte of whatever NumPy array it was given. The caller keeps that alive."""
+    """A kernel's argument is the first byte of the NumPy array that it was given, which the caller holds."""
     header = types.Array(types.uint8, _NUMPY_MAX_DIMENSIONS, "A")
     room = c.builder.alloca(c.context.get_value_type(header))
     status = call(c.builder, "numba_adapt_ndarray", I32, array, c.builder.bitcast(room, ADDRESS))

@@ -68,5 +68,5 @@ def arena() -> World:
         (-640, -256, 270),
     ]
     for x, y, yaw in [*places, (0, -704, 90), (0, 768, 270)]:
-        builder.spawn((x, y, 24), yaw)
+        builder.spawn((x, y, 32), yaw)  # from 24, the first landing would overbounce at 8 ms a frame
     return builder.build("arena")

@@ -110,13 +110,12 @@ def _read_file(file: Path) -> bytes:
 
 def _in_pk3(file: Path | io.BytesIO, source: str) -> list[Found]:
     with reading(source), open_zip(file, "pk3 (zip) file") as archive:
-        return [
-            Found(
-                _plain_name(member.filename), f"{source} ({member.filename})", partial(_inflate, file, member)
-            )
-            for member in archive.infolist()
-            if _has_suffix(member.filename, ".bsp")
-        ]
+        members = [member for member in archive.infolist() if _has_suffix(member.filename, ".bsp")]
+    in_place = [member for member in members if member.filename.lower().startswith(("maps/", "maps\\"))]
+    return [
+        Found(_plain_name(member.filename), f"{source} ({member.filename})", partial(_inflate, file, member))
+        for member in in_place or members
+    ]
 
 
 def _inflate(file: Path | io.BytesIO, member: zipfile.ZipInfo) -> bytes:

@@ -45,7 +45,9 @@ _turns = numbers_from(Share, _next_turn)
 
 
 @inline
-def my_turns(room: Share, tickets: Ptr[int], parts: int, thread: int, count: int, frames: int) -> Iterator[int]:
+def my_turns(
+    room: Share, tickets: Ptr[int], parts: int, thread: int, count: int, frames: int
+) -> Iterator[int]:
     """This thread's numbers from range(count). The `tickets` start at 0, and all threads have the same."""
     room.tickets, room.parts, room.part, room.parts_left = tickets, parts, thread, parts
     room.count, room.bite, room.next, room.last = count, _FRAMES_A_TICKET // (frames + 1) + 1, 0, 0

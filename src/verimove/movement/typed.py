@@ -31,10 +31,11 @@ _BUTTONS = {
     "wait": 0,
 }
 _NUMBER = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)"
+_DEGREES = r"(?:\s*(?:°|deg|degrees))?"
 _PHRASE = re.compile(
     rf"""[\s+]*(?:
-        turn\s*(?P<side>left|right)?\s*(?P<yaw>[-+]?{_NUMBER})
-      | look\s*(?P<way>up|down)?\s*(?P<pitch>[-+]?{_NUMBER})
+        turn\s*(?P<side>left|right)?\s*(?P<yaw>[-+]?{_NUMBER}){_DEGREES}(?P<doubtful>\s(?:left|right))?
+      | look\s*(?P<way>up|down)?\s*(?P<pitch>[-+]?{_NUMBER}){_DEGREES}
       | weapon\s*(?P<weapon>\d{{1,2}})
       | (?P<time>{_NUMBER})\s*(?P<unit>ms|s|secs?|seconds?|f|frames?)
       | (?P<key>{"|".join(_MOVES | _BUTTONS)})
@@ -66,6 +67,11 @@ def _read_step(text: str, msec: int) -> _Step:
         at = phrase.end()
         if phrase["key"]:
             step.keys.add(phrase["key"])
+        elif phrase["doubtful"]:
+            side = phrase["doubtful"].strip()
+            raise BadInput(
+                f"{text[:40]!r} is ambiguous: 'turn {side} 90' turns, and '{side} turn 90' also strafes"
+            )
         elif phrase["yaw"]:
             step.yaw += float(phrase["yaw"]) * (-1 if phrase["side"] == "right" else 1)
         elif phrase["pitch"]:

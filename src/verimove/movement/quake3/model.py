@@ -65,19 +65,18 @@ class Quake3:
                 raise ValueError(f"{name} must be a finite number, not {value!r}")
 
     def spawn(
-        self, world: World, n: int = 1, *, origin: ArrayLike | None = None, angles: ArrayLike = (0, 0, 0)
+        self, world: World, n: int = 1, *, origin: ArrayLike | None = None, angles: ArrayLike | None = None
     ) -> Array:
-        """`n` new players at time 0: at the map's spawn points in turn, or at `origin` facing `angles`."""
+        """`n` new players at time 0, at the map's spawn points in turn, unless given an origin or angles."""
         if operator.index(n) < 0:
             raise ValueError(f"cannot spawn {n} players")
-        if origin is None:
-            kinds = spawn.at_spawn_points(world)
-        else:
-            places = np.broadcast_arrays(vectors(origin, "origin"), vectors(angles, "angles"))
-            kinds = spawn.at(*(each.reshape(-1, 3) for each in places))
-            if len(kinds) not in (1, n):
-                raise ValueError(f"origin and angles must be one each or {n}, not {len(kinds)}")
-        return kinds.take(np.arange(n) % len(kinds))
+        origins, turns = (
+            spawn.places(world, n) if origin is None else (vectors(origin, "origin"), np.zeros(3))
+        )
+        turns = turns if angles is None else vectors(angles, "angles")
+        if not {origins.shape, turns.shape} <= {(3,), (1, 3), (n, 3)}:
+            raise ValueError(f"origin and angles must have the shape (3,) or ({n}, 3)")
+        return spawn.newborn(n, origins, turns)
 
     def run(
         self, world: World, states: Array, commands: Array, threads: int | None = None, **settings: Any

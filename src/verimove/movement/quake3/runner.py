@@ -45,7 +45,7 @@ def play(
         space.tickets = np.zeros(TICKET_WORDS * threads, np.int32)
     if len(space.memories) < (players if remembered else threads):
         space.memories = allocate(Memory, players if remembered else threads)
-    order = _longest_first(states, commands) if 1 < threads and players < _FEW * threads else _AS_GIVEN
+    order = _longest_first(states, commands) if threads > 1 and players < _FEW * threads else _AS_GIVEN
     job = *fixed, states, commands, *states.strides, *commands.strides, frames, keep, results, details
     first, size = 0, threads * (_FRAMES_A_CALL // (frames + 1) + 1)
     while first < players:

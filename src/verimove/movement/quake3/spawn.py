@@ -14,14 +14,14 @@ from verimove.movement.quake3.stance import STANDING_EYES
 _LIFT = 9  # the game puts a player this far above the spawn point
 
 
-def angle_steps(degrees: Array) -> Array:
+def _angle_steps(degrees: Array) -> Array:
     """Degrees as a command's angles, 0 to 65535, rounded as the game rounds them."""
     with np.errstate(all="ignore"):
         steps = np.asarray(degrees, np.float32) * np.float32(ANGLES) / np.float32(360)
         return steps.astype(np.int32) & ANGLES - 1
 
 
-def _newborn() -> Array:
+def _template() -> Array:
     state = np.zeros((), PLAYER_STATE)
     state["pm_flags"], state["pm_time"] = codes.PMF_RESPAWNED | codes.PMF_TIME_KNOCKBACK, 100
     state["gravity"], state["speed"], state["viewheight"] = 800, 320, STANDING_EYES
@@ -37,15 +37,17 @@ def _newborn() -> Array:
     return state
 
 
-def at(origins: Array, angles: Array) -> Array:
-    """A player for each row of origins and angles. A command's angles then count from the way it faces."""
-    states = np.full(len(origins), _newborn())
-    states["origin"], states["viewangles"], states["delta_angles"] = origins, angles, angle_steps(angles)
+def newborn(count: int, origins: Array, angles: Array) -> Array:
+    """A command's angles will count from the way that the player faces now."""
+    states = _template().reshape(1).repeat(count)
+    states["origin"], states["viewangles"], states["delta_angles"] = origins, angles, _angle_steps(angles)
     return states
 
 
-def at_spawn_points(world: World) -> Array:
+def places(world: World, count: int) -> tuple[Array, Array]:
+    """The origins and angles of players at the spawn points in turn."""
     points = world.spawn_points
     if not len(points):
         raise BadInput(f"{world.source}: the map has no spawn point, so give the player an origin")
-    return at(points["origin"] + np.array([0, 0, _LIFT], np.float32), points["angles"])
+    turns = np.arange(count) % len(points)
+    return (points["origin"] + np.array([0, 0, _LIFT], np.float32))[turns], points["angles"][turns]

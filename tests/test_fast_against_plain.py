@@ -1,0 +1,68 @@
+"""The fast collision against the plain walk of the tree. `verimove verify trace` is the long version."""
+
+import numpy as np
+import pytest
+import worlds
+
+import verimove as vm
+from verimove.verify import twin_traces
+
+
+def compare(world, queries=100_000, seed=1):
+    report = vm.verify.Report()
+    assert list(twin_traces.compare(world, queries, seed, report))[-1] == queries
+    assert report.checked > 2 * queries
+    return report
+
+
+def forgetful(world):
+    """The same map with many leaves that do not list what reaches into them, as real maps have a few."""
+
+    def edit(lumps):
+        lumps.leaves["brushes"][::2] //= 2
+        lumps.leaves["surfaces"][::3] = 0
+
+    return vm.maps.load(worlds.edited(world, edit))
+
+
+def test_they_agree_on_the_arena(arena):
+    assert compare(arena).first_mismatch is None
+
+
+def test_they_agree_on_real_maps(trace_recording):
+    assert compare(trace_recording.world, 50_000).first_mismatch is None
+
+
+def test_they_agree_where_the_engine_misses_what_is_there(arena):
+    assert compare(forgetful(arena)).first_mismatch is None
+
+
+def test_they_agree_under_slanted_nodes_that_are_far_away(arena):
+    def edit(lumps):
+        slanted = lumps.nodes["plane"][1::3]
+        lumps.planes["normal"][slanted] = 0.6, -0.8, 0
+        lumps.planes["dist"][slanted] = np.resize([2000, -2100, 2500, 0], len(slanted))
+
+    assert compare(vm.maps.load(worlds.edited(arena, edit))).first_mismatch is None
+
+
+@pytest.mark.parametrize("normal", [(0, 0.6, 0.8), (0, 0, 3), (np.nan, 0, 1)])
+def test_they_agree_on_a_map_whose_first_sides_are_not_axial(arena, normal):
+    def edit(lumps):
+        lumps.planes["normal"][lumps.sides["plane"][5]] = normal
+
+    with np.errstate(all="ignore"):
+        assert compare(vm.maps.load(worlds.edited(arena, edit)), 20_000).first_mismatch is None
+
+
+def test_trusting_the_list_of_nearby_shapes_alone_is_caught(arena):
+    world = forgetful(arena)
+    cells = world.tables.arrays["cells"]
+    cells["lo"], cells["hi"] = -1e6, 1e6
+    assert compare(world).first_mismatch.set.startswith("nearby traces")
+
+
+def test_bounds_that_are_a_gap_too_tight_are_caught(arena):
+    world = vm.maps.load(arena.data)
+    world.tables.arrays["nodes"]["hi"] -= 0.125
+    assert compare(world).first_mismatch.set.startswith("walked traces")
