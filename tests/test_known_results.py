@@ -15,7 +15,7 @@ from verimove.lowlevel.vectors import dot, f32, splat, vec
 )
 def test_the_height_of_a_jump_depends_on_the_frame_time(model, msec, apex):
     start = worlds.standing(worlds.floor(), model)
-    frames = worlds.play(worlds.floor(), model, start, "jump; wait 1s", msec)
+    frames = worlds.play(worlds.floor(), model, start, "jump; wait 0.5s", msec)
     assert round(float(frames["origin"][:, 2].max() - start["origin"][0, 2]), 3) == apex
 
 

@@ -66,7 +66,7 @@ def play(
 
 def _longest_first(states: Array, commands: Array) -> Array:
     """With few players, a long run that began last would leave the other threads idle."""
-    return (states["commandTime"] - commands["server_time"][:, -1]).argsort().astype(np.int64, copy=False)
+    return np.asarray((states["commandTime"] - commands["server_time"][:, -1]).argsort(), np.int64)
 
 
 def _refusal(player: int, state: Array) -> str:
