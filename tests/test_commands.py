@@ -132,6 +132,8 @@ def test_a_recording_of_another_map_is_refused(cli):
         (lambda arrays: arrays.update(label=np.array([{}])), "pickle"),
         (lambda arrays: arrays["ps0"].__setitem__((0, 36), -1), "cannot be played"),
         (lambda arrays: [arrays.pop(name) for name in ("ps", *vm.movement.DETAILS.names)], "no results"),
+        (lambda arrays: arrays.update(cmd_server_time=np.zeros((8, 700_000), np.int32)), "past the limit"),
+        (lambda arrays: arrays.update(bsp_sha256=np.uint32([1 << 21]).view("U1")), "recorded on arena"),
         (lambda arrays: arrays.pop("ps0"), "not a recording"),
     ],
 )

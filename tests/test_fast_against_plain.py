@@ -5,7 +5,10 @@ import pytest
 import worlds
 
 import verimove as vm
+from verimove.maps import bsp
+from verimove.oracles.collision import PlainMap
 from verimove.verify import twin_traces
+from verimove.verify.compare import fields
 
 
 def compare(world, queries=100_000, seed=1):
@@ -66,3 +69,39 @@ def test_bounds_that_are_a_gap_too_tight_are_caught(arena):
     world = vm.maps.load(arena.data)
     world.tables.arrays["nodes"]["hi"] -= 0.125
     assert compare(world).first_mismatch.set.startswith("walked traces")
+
+
+def assert_same_answer(world, *query):
+    expected, report = PlainMap(world.data).trace(*np.float32(query)[:, None], 1), vm.verify.Report()
+    for nearby in (False, True):
+        report.add(
+            "query", expected, fields(world.trace(*np.float32(query)[:, None], 1, nearby=nearby)), (1,)
+        )
+    assert expected["fraction"] < 1
+    assert report.first_mismatch is None
+
+
+def test_a_far_box_whose_centre_rounds_onto_its_corner_is_a_point():
+    builder, far = vm.maps.Builder(), 2**23
+    builder.patch([[(x, y, x) for x in (-64, 0, 64)] for y in (-64, 0, 64)])
+    assert_same_answer(
+        builder.build(), (-far, -far, 10 - far), (-far, -far, -10 - far), [far] * 3, [far + 1] * 3
+    )
+
+
+def test_a_split_that_is_zero_times_infinity_goes_on_as_in_the_engine():
+    builder, zero = vm.maps.Builder(), (0, 0, 0)
+    for south, north in ((0.1875, 5), (50, 60), (-5, 0.1)):
+        builder.box((-9, south, -9), (9, north, 9))
+    lumps = vars(builder.build().bsp)
+    first = len(lumps["planes"])
+    rows = {
+        "planes": [*lumps["planes"], ((1, 0, 0), 0), ((0, 1, 0), 0)],
+        "nodes": [(first, (~2, 1), zero, zero), (first + 1, (~0, ~1), zero, zero)],
+        "leaves": [(0, 0, zero, zero, 0, 0, *brushes) for brushes in ((0, 1), (1, 2), (0, 0))],
+        "leaf_brushes": [0, 1, 2],
+    }
+    data = bsp.Bsp(
+        **lumps | {name: np.array(each, bsp.RECORDS[name]) for name, each in rows.items()}
+    ).to_bytes()
+    assert_same_answer(vm.maps.load(data), zero, (1e-40, 100, 0), [-0.125] * 3, [0.125] * 3)

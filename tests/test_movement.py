@@ -169,7 +169,9 @@ def test_a_weapon_that_the_game_lacks_is_refused(arena, model, crowd):
         model.run(arena, *crowd)
 
 
-@pytest.mark.parametrize("wrong", [{"snap": "up"}, {"friction": float("nan")}, {"jump_speed": "high"}])
+@pytest.mark.parametrize(
+    "wrong", [{"snap": "up"}, {"friction": float("nan")}, {"jump_speed": "high"}, {"overclip": 1e300}]
+)
 def test_wrong_constants_raise(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         vm.movement.Quake3(**wrong)

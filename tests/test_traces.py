@@ -91,3 +91,9 @@ def test_threads_and_pickled_copies_give_the_same_answers(arena):
         assert set(pool.map(lambda world: world.trace(starts, ends, *worlds.BOX).tobytes(), copies)) == {
             expected
         }
+
+
+@pytest.mark.parametrize("solids", [[(1, None)], [(1.5, 1)], [(1022, 1)], [(1, 4)], [(1, 1), (1, 2)]])
+def test_wrong_solids_raise(solids):
+    with pytest.raises((TypeError, ValueError), match=r"integer|entity|models"):
+        worlds.yard().with_solids(vm.maps.Solid(*each) for each in solids)

@@ -33,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except (BadInput, CycloptsError) as error:
         return _refuse(str(error))
+    except MemoryError:
+        return _refuse("there is not enough memory for this job")
     except KeyboardInterrupt:
         return 130
     return int(status or 0)

@@ -11,7 +11,7 @@ from verimove.lowlevel.structs import Array
 MAX_RECORDS = 1 << 20  # in any one lump that collision reads; the game's own tools stop at 1 << 17
 MAX_VERTICES = 1 << 23
 MAX_ENTITY_BYTES = 1 << 22
-MAX_LISTED = 1 << 21  # brushes and surfaces, summed over all leaves, or over all models
+MAX_LISTED = 1 << 20  # brushes and surfaces, summed over all leaves, or over all models
 MAX_SIDES = 1 << 20  # summed over all brushes
 MAX_DEPTH = 1024
 PATCH = 2  # the surface type of a curve

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import hashlib
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -104,9 +105,10 @@ class World:
         changed.solids = tuple(solids)
         changed.placed_solids = allocate(Placement, len(changed.solids))
         for index, (entity, model, origin, angles) in enumerate(changed.solids):
-            if not 0 <= entity < ENTITY_WORLD:
-                raise ValueError(f"an entity's number is 0 to {ENTITY_WORLD - 1}, not {entity}")
-            solid = self._place(model, origin, angles)
+            entity, model = operator.index(entity), operator.index(model)
+            if not 0 <= entity < ENTITY_WORLD or entity in changed.placed_solids["entity"][:index]:
+                raise ValueError(f"each solid needs its own entity, 0 to {ENTITY_WORLD - 1}; not {entity}")
+            solid = self._place(model, vectors(origin, "origin"), vectors(angles, "angles"))
             if solid.ndim:
                 raise ValueError("a solid has one model, one origin and one set of angles")
             solid["entity"] = entity

@@ -1,7 +1,6 @@
 """The arrays of an .npz file, each checked for type and shape as it is taken."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,6 +10,7 @@ from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
 
 MAX_BYTES = 4 << 30  # inflated
+_ENCODINGS = {"<U": "utf-32-le", ">U": "utf-32-be", "|S": "latin-1"}
 
 
 class Arrays(dict[str, Array]):
@@ -48,13 +48,9 @@ class Arrays(dict[str, Array]):
                 return converted
         raise BadInput(f"{name} holds {array.dtype} values that are not exactly {wanted}")
 
-    def text(self, name: str, default: Any = None) -> str:
+    def text(self, name: str, default: str | None = None) -> str:
         if name not in self and default is not None:
-            return str(default)
+            return default
         if name not in self or self[name].dtype.kind not in "US" or self[name].size != 1:
             raise BadInput(f"the recording has no text named {name}")
-        return str(
-            np.char.decode(self[name], "latin-1").item()
-            if self[name].dtype.kind == "S"
-            else self[name].item()
-        )
+        return self[name].tobytes().decode(_ENCODINGS[self[name].dtype.str[:2]], "replace").rstrip("\0")

@@ -16,9 +16,10 @@ from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Quake3
 from verimove.movement.arguments import check_batch, per_player
 from verimove.movement.quake3.model import DEFAULT_SETTINGS
 from verimove.verify.compare import fields
-from verimove.verify.npz import MAX_BYTES, Arrays
+from verimove.verify.npz import Arrays
 
 VERSION = 1
+MAX_STATES = 5_000_000  # in one set, with the starts; so many fit in the limit on bytes
 WORDS = PLAYER_STATE.itemsize // 4
 TRACE_QUERY = ("start", "end", "mins", "maxs", "mask")
 TRACE_RESULT = ("allsolid", "startsolid", "fraction", "endpos", "normal", "dist", "surface_flags", "contents")
@@ -152,9 +153,16 @@ def _as_states(words: Array) -> Array:
     return np.ascontiguousarray(words).view(PLAYER_STATE)[..., 0]
 
 
+def _check_length(runs: int, frames: int) -> None:
+    if runs * (frames + 1) > MAX_STATES:
+        raise BadInput(f"{runs:,} runs of {frames:,} frames are past the limit of {MAX_STATES:,} states")
+
+
 def _read_runs(arrays: Arrays, prefix: str) -> Runs:
     start = _as_states(arrays.take(f"{prefix}ps0", np.int32, None, WORDS))
-    commands = np.zeros(arrays.take(f"{prefix}cmd_server_time", np.int32, len(start), None).shape, COMMAND)
+    shape = arrays.take(f"{prefix}cmd_server_time", np.int32, len(start), None).shape
+    _check_length(*shape)
+    commands = np.zeros(shape, COMMAND)
     for name, values in _take_fields(
         arrays, f"{prefix}cmd_", COMMAND, COMMAND.names, *commands.shape
     ).items():
@@ -189,13 +197,8 @@ def save(
 ) -> None:
     """Play the commands, and write them with their results as a movement recording."""
     check_batch(states, commands)
-    if (
-        commands.size * (PLAYER_STATE.itemsize + DETAILS.itemsize + COMMAND.itemsize) + 2 * states.nbytes
-        > MAX_BYTES * 0.99
-    ):
-        raise BadInput(
-            f"{path}: {commands.size:,} frames are past a recording's limit of {MAX_BYTES >> 20} MiB"
-        )
+    with reading(path):
+        _check_length(*commands.shape)
     frames, details = model.record(world, states, commands, details=True, **settings)
     columns = per_player(DEFAULT_SETTINGS, settings, len(states))
     arrays: dict[str, Any] = {

@@ -16,7 +16,7 @@ from verimove.maps.collision.tables import SLANT_REACH, SLANTED, Cell
 
 # A box that touches a cell has its centre within (MAX_HALF_SIZE + 1) * sqrt(3) of it.
 _SAFE_SLANT = float(SLANT_REACH - 2 * MAX_HALF_SIZE)
-_MAX_SLANTED_ANCESTORS = 64  # a leaf with more gets no cell, which only costs speed
+_MAX_SLANT_TESTS = 1 << 22  # a leaf that is still unproved then gets no cell, which only costs speed
 _LOOK_BACK = 24
 
 
@@ -41,15 +41,13 @@ def _cut_by_axes(bsp: Bsp, kinds: Array, levels: list[Array]) -> tuple[Array, Ar
 def _clear_of_slants(bsp: Bsp, cells: Array, sides: Array, above: Array) -> Array:
     """Whether each cell is so near the right side of its slanted ancestors that none can exclude it."""
     clear, rows = np.ones(len(cells), bool), np.arange(len(cells))
-    for _ in range(_MAX_SLANTED_ANCESTORS):
+    for _ in range(_MAX_SLANT_TESTS // (len(cells) + 1)):
         rows, sides = rows[sides >= 0], sides[sides >= 0]
         if not len(rows):
             break
         plane, sign = bsp.planes[bsp.nodes["plane"][sides >> 1]], 1 - 2 * (sides & 1)
-        worst = (cells[rows] * (plane["normal"] * sign[:, None])[:, None]).min(1).sum(1) - plane[
-            "dist"
-        ] * sign
-        clear[rows[worst < -_SAFE_SLANT]] = False
+        lowest = (cells[rows] * (plane["normal"] * sign[:, None])[:, None]).min(1).sum(1)
+        clear[rows[lowest - plane["dist"] * sign < -_SAFE_SLANT]] = False
         sides = above[sides]
     clear[rows[sides >= 0]] = False
     return clear

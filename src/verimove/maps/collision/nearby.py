@@ -19,6 +19,7 @@ from verimove.lowlevel.vectors import (
     lane_numbers,
     lowest_bit,
     maximum,
+    minimum,
     same_bits,
     splat,
     where,
@@ -56,7 +57,7 @@ class Nearby(Struct):
 @inline
 def suits(hull: Hull) -> bool:
     """Whether the proof covers this hull."""
-    sized = (hull.above >= f32(1)) & (hull.above <= MAX_HALF_SIZE)
+    sized = (minimum(-hull.below, hull.above) >= f32(1)) & (maximum(-hull.below, hull.above) <= MAX_HALF_SIZE)
     return not hull.capsule and all_lanes(sized | (lane_numbers() == f32(3)))
 
 

@@ -4,6 +4,7 @@ from verimove.compiled import inline
 from verimove.layouts import ENTITY_NONE, ENTITY_WORLD
 from verimove.lowlevel.structs import Struct, Vec
 from verimove.lowlevel.vectors import all_lanes, f32, f64, vec, where, zero
+from verimove.maps.collision.tables import GAP
 
 
 class Hull(Struct):
@@ -80,7 +81,8 @@ def ask(query: Query, hull: Hull, start: Vec, end: Vec, limit: float) -> Query:
     ask_box(query, hull, start, end)
     start, end = query.start, query.end
     query.point = all_lanes(hull.below == f32(0))
-    query.tame = all_lanes((query.lo > -limit) & (query.hi < limit) & (hull.below <= hull.above))
+    plain = (hull.below <= hull.above) & ~(hull.above == GAP)  # with that size, a split can be 0 * infinity
+    query.tame = all_lanes((query.lo > -limit) & (query.hi < limit) & plain)
     query.capsule, query.spine, query.radius = hull.capsule, hull.spine, hull.radius
     if hull.capsule:
         query.lo = _capsule_edge(where(start < end, start, end), -abs(hull.spine), -hull.radius)

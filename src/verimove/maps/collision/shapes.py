@@ -82,7 +82,10 @@ def _stays_clear(start: Vec, end: Vec) -> Vec:
 
 @inline
 def _fractions(start: Vec, gap: Vec, end: Vec, tame: bool) -> Vec:
-    """The engine divides in double. Below 2**21 the numerator is exact in binary32, and so is the result."""
+    """The engine divides in double, which rounds to the same bits if the numerator is exact in binary32.
+
+    From 1/16 to 2**21 it is. Below that the fraction is negative, and only its sign is used.
+    """
     if tame:
         return (start - gap) / (start - end)
     fractions = start - end

@@ -94,7 +94,7 @@ def move_all(
             expect(pm, shift(state, state_stride)[0], shift(script, player_stride)[0])
         pm.ps = ps = results[player] if keep == FINAL else own
         copy(ps, state[0])
-        pm.memory, pm.origin, pm.velocity = memories[player if remembered else thread], ps.origin, ps.velocity
+        pm.memory = memories[player if remembered else thread]
         fixed, msec = pmove_fixed[player * (varied >> 1 & 1)], pmove_msec[player * (varied >> 2 & 1)]
         settings.tracemask = tracemask[player * (varied & 1)]
         settings.step_msec = msec if fixed else _USUAL_STEP_MSEC
@@ -105,7 +105,6 @@ def move_all(
         for frame in range(frames):
             expect(pm, ps, shift(script, min(frame + 1, frames - 1) * frame_stride)[0])
             play_frame(pm, shift(script, frame * frame_stride)[0])
-            ps.origin, ps.velocity = pm.origin, pm.velocity
             if keep != FINAL:
                 results[player * frames + frame] = ps
             if keep == WITH_DETAILS:

@@ -173,6 +173,7 @@ def play_frame(pm: Mover, command: Command) -> None:
     pm.buttons, pm.weapon = command.buttons, command.weapon
     pm.forwardmove, pm.rightmove, pm.upmove = command.forwardmove, command.rightmove, command.upmove
     pm.mask = settings.tracemask if ps.stats[codes.STAT_HEALTH] > 0 else settings.tracemask & ~CONTENTS_BODY
+    pm.origin, pm.velocity = ps.origin, ps.velocity
     _look(pm, command)
     while left:
         msec = min(left, settings.step_msec)
@@ -180,3 +181,4 @@ def play_frame(pm: Mover, command: Command) -> None:
         _step(pm)
         if ps.pm_flags & codes.PMF_JUMP_HELD:
             pm.upmove = 20
+    ps.origin, ps.velocity = pm.origin, pm.velocity

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import numbers
 import operator
 from typing import Any, Literal, overload
@@ -29,6 +28,7 @@ DEFAULT_SETTINGS = {
         "gauntlet_hit": 0,
     }.items()
 }
+_LARGEST = float(np.finfo(np.float32).max)
 _CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
 
 
@@ -61,8 +61,10 @@ class Quake3:
         for name, value in dataclasses.asdict(self).items():
             if name in _CHOICES and value not in _CHOICES[name]:
                 raise ValueError(f"{name} is one of {', '.join(_CHOICES[name])}, not {value!r}")
-            if name not in _CHOICES and not (isinstance(value, numbers.Real) and math.isfinite(value)):
-                raise ValueError(f"{name} must be a finite number, not {value!r}")
+            if name not in _CHOICES and not (
+                isinstance(value, numbers.Real) and abs(float(value)) <= _LARGEST
+            ):
+                raise ValueError(f"{name} must be a finite binary32 number, not {value!r}")
 
     def spawn(
         self, world: World, n: int = 1, *, origin: ArrayLike | None = None, angles: ArrayLike | None = None
