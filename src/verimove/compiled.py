@@ -87,11 +87,18 @@ class Entry(Generic[R]):
         self.function, self._subject = function, subject
 
     @functools.cached_property
+    def address(self) -> int:
+        """Of the same code as a C function, for `call_address`. Its integers are int64."""
+        _ = self.call
+        (result,) = self.dispatcher.overloads.values()
+        return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
+
+    @functools.cached_property
     def call(self) -> Callable[..., R]:
         parameters = inspect.signature(self.function).parameters.values()
         with _loading:
             self.dispatcher = numba.njit(
-                self.function, error_model="numpy", nogil=True, no_cfunc_wrapper=True
+                self.function, error_model="numpy", nogil=True, no_cfunc_wrapper=False
             )
             _keep_on_disk(self.dispatcher)
             with event.install_listener("numba:compile", _Notice(self.dispatcher, self._subject)):

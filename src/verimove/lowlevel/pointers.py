@@ -54,6 +54,16 @@ def take_ticket(counter: Ptr[int]) -> int:
     raise TypeError("only a kernel can call this")
 
 
+def call_address(function: int, first: object, second: int, third: int) -> int:
+    """Call the C function `int64 function(pointer, int64, int64)`."""
+    raise TypeError("only a kernel can call this")
+
+
+def view(kind: type[T], address: object) -> T:
+    """The struct at an address, which is a pointer or an integer."""
+    raise TypeError("only a kernel can call this")
+
+
 def _is_held_by_address(annotation: Any) -> bool:
     kind, note = unwrap(annotation)
     return isinstance(note, Inline) or (is_struct(kind) and not isinstance(note, Elsewhere))
@@ -165,6 +175,15 @@ def _take_ticket(context: Any, builder: Builder, signature: Any, values: list[Va
     return builder.sext(builder.atomic_rmw("add", counter, I32(1), "monotonic"), I64)
 
 
+def _call_address(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+    function = builder.inttoptr(values[0], ir.FunctionType(I64, [ADDRESS, I64, I64]).as_pointer())
+    return builder.call(function, values[1:])
+
+
+def _view(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+    return values[1] if isinstance(signature.args[1], Pointer) else builder.inttoptr(values[1], ADDRESS)
+
+
 def _local(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
     with builder.goto_entry_block():
         room = builder.alloca(ir.ArrayType(I8, signature.return_type.target.dtype.itemsize))
@@ -203,3 +222,7 @@ _on_pointers(take_ticket, _take_ticket, types.int64)
 typeof_impl.register(StructClass)(lambda struct, context: types.TypeRef(Pointer(struct)))
 rule(local, lambda struct: struct.instance_type(struct))
 lower_builtin(local, types.TypeRef)(_local)
+rule(view, lambda struct, address: struct.instance_type(struct, address))
+lower_builtin(view, types.TypeRef, types.Any)(_view)
+rule(call_address, lambda function, first, *rest: _INDEX(_INDEX, first, _INDEX, _INDEX))
+lower_builtin(call_address, _INDEX, Pointer, _INDEX, _INDEX)(_call_address)

@@ -168,6 +168,18 @@ def lowest_bit(b: Builder, bits: Value) -> Value:
     return call(b, "llvm.cttz.i64", I64, bits, ir.IntType(1)(1))
 
 
+@primitive(int, to=float)
+def from_bits(b: Builder, word: Value) -> Value:
+    """The binary32 that has an integer's low 32 bits."""
+    return b.bitcast(b.trunc(word, I32), F32)
+
+
+@primitive(float, to=int)
+def to_bits(b: Builder, value: Value) -> Value:
+    """A binary32's bits, as a signed word."""
+    return b.sext(b.bitcast(value, I32), I64)
+
+
 def _arithmetic(name: str, b: Builder, u: Value, v: Value) -> Value:
     return getattr(b, name)(u, v if v.type == u.type else splat(b, v))
 

@@ -1,0 +1,1 @@
+"""Quake 3 game modules: reading, assembling, interpreting and compiling them."""
