@@ -1,0 +1,14 @@
+"""Loading modules from files, pk3s and folders."""
+
+from verimove.files import StrPath
+from verimove.gamefiles import Finder
+from verimove.qvm.module import Module
+
+MAX_MODULE_BYTES = 64 << 20
+_MODULES = Finder("module", "vm", ".qvm", MAX_MODULE_BYTES, default="qagame")
+
+
+def load(path: StrPath | bytes, name: str | None = None) -> Module:
+    """From a .qvm, a .pk3, a folder of them, or bytes: the module named, or qagame, or the only one."""
+    found = _MODULES.one(path, name)
+    return Module(found.read(), found.source)
