@@ -138,7 +138,9 @@ class Assembly:
         elif name == ".literal":
             self._place("literals", len(self._literals))
             for value in values:
-                self._literals += _string(value) if value[0] == '"' else [_integer(value, -128, 255) & 255]
+                self._literals.extend(
+                    _string(value) if value[0] == '"' else [_integer(value, -128, 255) & 255]
+                )
         elif name == ".bss":
             self._place("bss", self._bss)
             self._bss += _integer(values[0], 0, MAX_MEMORY - self._bss)
