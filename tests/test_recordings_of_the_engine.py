@@ -19,6 +19,12 @@ def assert_agrees(arrays, prefix, hits):
     assert report == vm.verify.Report(len(hits), 0, None)
 
 
+def skip_another_c_library(name):
+    library, version = platform.libc_ver()
+    if name == "sinf" and (library != "glibc" or [int(part) for part in version.split(".")[:2]] < [2, 36]):
+        pytest.skip("the sample has the sinf of glibc 2.36")
+
+
 def test_recorded_movement_is_reproduced(movement_recording):
     arrays = movement_recording.arrays
     frames = arrays["cmd_server_time"].size + arrays["edge_cmd_server_time"].size
@@ -58,8 +64,7 @@ def test_the_table_of_sines_is_the_recorded_one(recorded_angles):
     "name", ["arena", "odd_states", "nan", "rint", "away", "sinf", "constants", "traces"]
 )
 def test_the_engines_answers_on_the_arena_are_reproduced(name):
-    if name == "sinf" and platform.libc_ver()[0] != "glibc":
-        pytest.skip("the sample has glibc's sinf")
+    skip_another_c_library(name)
     assert vm.verify.check(SAMPLES / f"engine_{name}.npz").first_mismatch is None
 
 

@@ -4,9 +4,8 @@ Its compiler turns `if (a < b)` into "skip if a >= b", so the body also runs whe
 comparisons here do the same. Landing with no gravity makes a NaN from ordinary numbers, and depends on it.
 """
 
-import math
-
 from verimove.compiled import entry, inline, kernel
+from verimove.lowlevel.primitives import F32, Builder, Value, call, primitive
 from verimove.lowlevel.structs import Ptr, Vec
 from verimove.lowlevel.vectors import f32, round_away, round_to_even, vec, where
 from verimove.maps.geometry import sine_and_cosine
@@ -63,11 +62,28 @@ def snap(velocity: Vec, rule: int) -> Vec:
     return where(abs(whole) < -least, whole + f32(0), vec(least, least, least))  # -0 + 0 is 0
 
 
+def _from_c_library(b: Builder, name: str, radians: Value) -> Value:
+    """LLVM would otherwise join the two calls into sincosf, which in some C libraries rounds differently."""
+    result = call(b, name, F32, radians)
+    result.callee.attributes.add("nobuiltin")
+    return result
+
+
+@primitive(float, to=float)
+def _sinf(b: Builder, radians: Value) -> Value:
+    return _from_c_library(b, "sinf", radians)
+
+
+@primitive(float, to=float)
+def _cosf(b: Builder, radians: Value) -> Value:
+    return _from_c_library(b, "cosf", radians)
+
+
 @kernel
 def turn(degrees: float, trig: int) -> tuple[float, float]:
     """The sine and cosine of a view angle."""
     radians = degrees * _RADIANS_PER_DEGREE
-    return (math.sin(radians), math.cos(radians)) if trig == _SINF else sine_and_cosine(radians)
+    return (_sinf(radians), _cosf(radians)) if trig == _SINF else sine_and_cosine(radians)
 
 
 @entry("the table of sines")
