@@ -22,11 +22,14 @@ class Store(NamedTuple):
 
 
 class Call:
-    """`instruction` is the CALL, or -1 for a call from outside. `before` is from a watch's `enter`."""
+    """`instruction` is the CALL, or -1 for a call from outside. `before` is from a watch's `enter`.
+
+    `depth` is 0 for the run itself, 1 for the calls that it made, and so on.
+    """
 
     def __init__(self, events: Array, memory_size: int, before: Any = None) -> None:
         self._events, self._memory_size, self.before = events, memory_size, before
-        _, _, self._level, self.instruction, self._pointer, self.target = events[0].item()
+        _, _, self.depth, self.instruction, self._pointer, self.target = events[0].item()
 
     def __repr__(self) -> str:
         return f"<Call of {self.target} at {self.instruction}: {self.arguments} -> {self.result}>"
@@ -42,7 +45,7 @@ class Call:
     def result(self) -> int | None:
         """None while it runs, for a slice that stopped, and for a recorded call that was given none."""
         kind, size, level, _, _, value = self._events[-1].item()
-        return int(value) if kind == RETURN and level == self._level and size else None
+        return int(value) if kind == RETURN and level == self.depth and size else None
 
     @cached_property
     def stores(self) -> list[Store]:
@@ -59,7 +62,7 @@ class Call:
     def calls(self) -> list["Call"]:
         """Those that it made itself, in order, whether followed or recorded."""
         events = self._events
-        inside, kinds = events["level"] == self._level + 1, events["kind"]
+        inside, kinds = events["level"] == self.depth + 1, events["kind"]
         starts, ends = (np.flatnonzero(inside & (kinds == kind)).tolist() for kind in (CALL, RETURN))
         return [Call(events[a : b + 1], self._memory_size) for a, b in zip(starts, ends, strict=False)]
 

@@ -9,7 +9,7 @@ from verimove.qvm.machine import ENTRY_FRAME, SYSTEM_CALL_STEPS, Kind, Machine
 from verimove.qvm.module import MAX_OPERANDS, STACK_BYTES
 from verimove.qvm.opcodes import Op
 
-RUNNING, RETURNED, FAULTED, FULL = range(4)  # after FULL, give the thread the largest stack and go on
+RUNNING, RETURNED, FAULTED, FULL = range(4)  # after FULL, give the thread a larger stack and go on
 FIRST_ARGUMENT = 8  # bytes above the stack pointer
 SMALL_STACK = 1024
 LARGEST_STACK = (STACK_BYTES // SMALLEST_CALLING_FRAME + 2) * (MAX_OPERANDS + 1)
