@@ -13,6 +13,7 @@ _COMMANDS = {
     "demo": "Move a crowd through the arena, print the speed, and draw the paths.",
     "move": "Play typed or recorded inputs, and print, plot or save the result.",
     "check": "Replay a recording and name the first bit that differs.",
+    "qvm": "Look into a game module, assemble one, or run its functions.",
     "verify": "Set an engine against its slow twin.",
     "bench": "Time movement and traces.",
 }

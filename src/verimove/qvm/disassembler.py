@@ -1,0 +1,168 @@
+"""A module as text for people to read, which assembles to the same code and data."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.lowlevel.structs import Array
+from verimove.qvm.module import STACK_BYTES, Module
+from verimove.qvm.opcodes import BRANCHES, LOADS, OPERAND_BYTES, Op
+from verimove.qvm.symbols import Symbols, kind_of, system_call_names
+
+_NAMES = [op.name for op in Op]
+_HAS_OPERAND = OPERAND_BYTES.astype(bool).tolist()
+_BITWISE = {Op.BAND, Op.BOR, Op.BXOR}
+_RESERVED = re.compile(r"[fL]\d+|(?i:inf|nan)|\d.*")  # our own labels, and what reads as a number
+_ESCAPES = {n: f"\\x{n:02x}" for n in range(256) if not 32 <= n < 127} | str.maketrans(
+    {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\0": r"\0", '"': r"\"", "\\": r"\\"}
+)
+_LEAST_FLOAT, _GREATEST_FLOAT = 0x33000000, 0x4F800000  # 2^-25 and 2^32; other bits are likely integers
+_LEAST_ADDRESS = 1024  # a smaller constant is more likely a plain number
+_SHOWN_BYTES = 80
+_WORDS_A_LINE = 8
+
+
+def disassemble(module: Module, symbols: Symbols | None = None) -> str:
+    return Listing(module, symbols).whole()
+
+
+class Listing:
+    """`names` has the functions' labels, and `callers` the functions that call a target directly."""
+
+    def __init__(self, module: Module, symbols: Symbols | None = None) -> None:
+        self.module, self._symbols = module, symbols or Symbols({}, {})
+        self._ops: list[int] = [*module.ops.tolist(), Op.UNDEF]  # so that the last instruction has a next
+        self._operands: list[int] = module.operands.tolist()
+        self.names = _labels(module.functions.tolist(), self._symbols.code)
+        self.callers = _callers(module)
+        self.kind = kind_of(module, set(self.callers))
+        known = system_call_names(self.kind) | self._symbols.code
+        self.system_calls = {
+            target: _word(known.get(target, "unknown"))
+            for target in sorted(self.callers, reverse=True)
+            if target < 0
+        }
+        self._labels = {target: f"L{target}" for target in _jump_targets(module)} | self.names
+
+    def find(self, function: str) -> int:
+        """The start of a function, from its name or the number of any of its instructions."""
+        for entry, name in self.names.items():
+            if name == function:
+                return entry
+        if re.fullmatch(r"\d{1,9}|0x[0-9a-fA-F]{1,8}", function):
+            instruction = int(function, 16 if "x" in function else 10)
+            if instruction < len(self.module.ops):
+                return self.module.function_at(instruction).start
+        raise BadInput(
+            f"{self.module.source}: {function!r} is neither a function's name nor an instruction "
+            f"from 0 to {len(self.module.ops) - 1}"
+        )
+
+    def whole(self) -> str:
+        return "\n".join([*map(self.function, self.names), "".join(f"{line}\n" for line in self._memory())])
+
+    def function(self, entry: int) -> str:
+        callers = ", ".join(self.names[caller] for caller in self.callers.get(entry, ()))
+        lines = [f"; called by {callers}" if callers else "; no direct callers"]
+        for index in self.module.function_at(entry):
+            if index in self._labels:
+                lines.append(f"{self._labels[index]}:")
+            operand, note = self._operand(index)
+            lines.append(f"    {_NAMES[self._ops[index]] + ' ' + operand:27} ; {index}  {note}".rstrip())
+        return "\n".join(lines) + "\n"
+
+    def _operand(self, index: int) -> tuple[str, str]:
+        """How to write it, and what it seems to mean."""
+        op, value, following = self._ops[index], self._operands[index], self._ops[index + 1]
+        if op in BRANCHES or (op == Op.CONST and following == Op.JUMP):
+            return self._labels.get(value, str(value)), ""
+        if op != Op.CONST:
+            return str(value) if _HAS_OPERAND[op] else "", ""
+        if following == Op.CALL:
+            return self.names.get(value, str(value)), self.system_calls.get(value, "")
+        if _LEAST_FLOAT <= value & 0x7FFFFFFF <= _GREATEST_FLOAT:
+            bits = np.uint32(value & 0xFFFFFFFF)
+            return f"0x{bits:08x}", "" if following in _BITWISE else str(bits.view(np.float32))
+        name = self._symbols.data.get(value) if value >= _LEAST_ADDRESS or following in LOADS else None
+        return str(value), _word(name) if name else "" if following in LOADS else self._string_at(value)
+
+    def _string_at(self, address: int) -> str:
+        literals, start = self.module.literals, address - len(self.module.data)
+        if address <= 0 or not 0 <= start < len(literals) or (start and literals[start - 1]):
+            return ""
+        text = literals[start : start + _SHOWN_BYTES + 1].partition(b"\0")[0]
+        return _quoted(text[:_SHOWN_BYTES]) + "..." * (len(text) > _SHOWN_BYTES)
+
+    def _memory(self) -> Iterator[str]:
+        module = self.module
+        words = np.frombuffer(module.data, "<i4", len(module.data) // 4).tolist()
+        for first in range(0, len(words), _WORDS_A_LINE):
+            row = words[first : first + _WORDS_A_LINE]
+            shown = (str(word) if abs(word) < 1 << 24 else f"0x{word & 0xFFFFFFFF:08x}" for word in row)
+            yield f"    .data {', '.join(shown)}  ; at {4 * first}"
+        start = 4 * len(words)
+        for string in re.finditer(rb"[^\0]+\0*|\0+", module.data[start:] + module.literals):
+            yield f"    .literal {_quoted(string[0])}  ; at {start + string.start()}"
+        if module.bss > STACK_BYTES:
+            yield f"    .bss {module.bss - STACK_BYTES}  ; at {len(module.data) + len(module.literals)}"
+        elif module.bss < STACK_BYTES:
+            yield f"    .stack {module.bss}"
+        if module.targets is not None:
+            targets = [self._labels.get(target, str(target)) for target in module.targets.tolist()]
+            for first in range(0, max(len(targets), 1), _WORDS_A_LINE):
+                yield f"    .targets {', '.join(targets[first : first + _WORDS_A_LINE])}".rstrip()
+
+
+def _quoted(text: bytes) -> str:
+    return f'"{text.decode("latin-1").translate(_ESCAPES)}"'
+
+
+def _word(name: str) -> str:
+    """A name from a file must not end a comment or steer the terminal."""
+    return re.sub(r"\W", "_", name, flags=re.ASCII)
+
+
+def _labels(entries: Iterable[int], symbols: dict[int, str]) -> dict[int, str]:
+    """C lets static functions share a name, and the assembler does not."""
+    entry_of: dict[str, int] = {}
+    for entry in entries:
+        name = _word(symbols[entry]) if entry in symbols else f"f{entry}"
+        if entry in symbols and _RESERVED.fullmatch(name):
+            name = f"_{name}"
+        entry_of[f"{name}.{entry}" if name in entry_of else name] = entry
+    return {entry: name for name, entry in entry_of.items()}
+
+
+def _constants_before(module: Module, op: Op) -> Array:
+    return np.flatnonzero((module.ops[:-1] == Op.CONST) & (module.ops[1:] == op))
+
+
+def _starts(module: Module, instructions: Array) -> Array:
+    return np.take(module.functions, np.searchsorted(module.functions, instructions, "right") - 1)
+
+
+def _callers(module: Module) -> dict[int, list[int]]:
+    sites = _constants_before(module, Op.CALL)
+    callers = defaultdict(list)
+    calls = zip(module.operands[sites].tolist(), _starts(module, sites).tolist(), strict=True)
+    for target, caller in dict.fromkeys(calls):
+        callers[target].append(caller)
+    return dict(callers)
+
+
+def _jump_targets(module: Module) -> list[int]:
+    branches = module.operands[np.isin(module.ops, list(BRANCHES))]
+    cases = _likely_cases(module) if module.targets is None else module.targets
+    targets = np.concatenate([branches, module.operands[_constants_before(module, Op.JUMP)], cases])
+    return [target for target in targets.tolist() if 0 <= target < len(module.ops)]
+
+
+def _likely_cases(module: Module) -> Array:
+    """The older format lists no targets. Take data words that point at a statement near a computed jump."""
+    computed = np.flatnonzero((module.ops[:-1] != Op.CONST) & (module.ops[1:] == Op.JUMP))
+    words = np.frombuffer(module.data, "<i4", len(module.data) // 4)
+    words = words[(words > 0) & (words < len(module.ops))]
+    return words[np.isin(_starts(module, words), _starts(module, computed)) & (module.depths[words] == 0)]
