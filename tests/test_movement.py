@@ -9,8 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import verimove as vm
-from verimove.movement import COMMAND, PLAYER_STATE, codes
-from verimove.movement.quake3 import runner
+from verimove.movement import COMMAND, PLAYER_STATE, codes, runner
 
 
 @pytest.fixture

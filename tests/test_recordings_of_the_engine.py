@@ -8,7 +8,7 @@ import worlds
 from conftest import SAMPLES
 
 import verimove as vm
-from verimove.movement.quake3.model import _turns
+from verimove.movement.quake3.arithmetic import turns
 from verimove.verify.compare import fields
 from verimove.verify.recordings import TRACE_QUERY, TRACE_RESULT
 
@@ -57,7 +57,7 @@ def test_patches_are_cut_into_the_recorded_facets(trace_recording):
 
 def test_the_table_of_sines_is_the_recorded_one(recorded_angles):
     recorded = np.column_stack([recorded_angles["sin"], recorded_angles["cos"]])
-    assert _turns("double")[recorded_angles["short"]].tobytes() == recorded.tobytes()
+    assert turns("double")[recorded_angles["short"]].tobytes() == recorded.tobytes()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from verimove import verify
-from verimove.cli.options import Count, Json, MapName, MapPath, open_world
+from verimove.cli.options import AS_RECORDED, Count, Json, MapName, MapPath, Rules, open_world
 from verimove.cli.output import progress_bar, say, say_json, say_table
 from verimove.errors import BadInput
 from verimove.movement.threads import all_cores
@@ -26,21 +26,28 @@ _COLUMNS = {
 
 
 def bench(
-    *recordings: Path, map: MapPath = None, name: MapName = None, repeats: Count = 5, json: Json = False
+    *recordings: Path,
+    map: MapPath = None,
+    name: MapName = None,
+    rules: Rules = AS_RECORDED,
+    repeats: Count = 5,
+    json: Json = False,
 ) -> None:
     """Time movement and traces on recordings, or with none, on wandering players.
 
     Parameters
     ----------
     recordings
-        Recordings, or folders of pmove_*.npz and trace_*.npz.
+        Recordings, or folders of pmove_*.npz, trace_*.npz and urt_*.npz.
     repeats
         Each figure is the best of this many runs.
     """
     jobs: list[Callable[[], tuple[str, Figures]]] = [
-        partial(_time_recording, file, map, name, repeats) for path in recordings for file in _files(path)
+        partial(_time_recording, file, map, name, rules, repeats)
+        for path in recordings
+        for file in _files(path)
     ]
-    jobs = jobs or [partial(_time_wandering, map, name, repeats)]
+    jobs = jobs or [partial(_time_wandering, map, name, rules, repeats)]
     results: dict[str, Figures] = defaultdict(dict)
     with progress_bar("timing") as progress:
         for done, job in enumerate(jobs, 1):
@@ -67,13 +74,19 @@ def bench(
 
 
 def _files(path: Path) -> list[Path]:
-    files = sorted([*path.glob("pmove_*.npz"), *path.glob("trace_*.npz")]) if path.is_dir() else [path]
+    files = (
+        sorted(file for kind in ("pmove", "trace", "urt") for file in path.glob(f"{kind}_*.npz"))
+        if path.is_dir()
+        else [path]
+    )
     if not files:
-        raise BadInput(f"{path}: there is no pmove_*.npz or trace_*.npz in it")
+        raise BadInput(f"{path}: there is no pmove_*.npz, trace_*.npz or urt_*.npz in it")
     return files
 
 
-def _time_recording(file: Path, where: Path | None, name: str | None, repeats: int) -> tuple[str, Figures]:
+def _time_recording(
+    file: Path, where: Path | None, name: str | None, rules: Rules, repeats: int
+) -> tuple[str, Figures]:
     recorded = verify.load(file)
     world, label = (
         recorded.world(recorded.find_map(where, name)),
@@ -83,14 +96,21 @@ def _time_recording(file: Path, where: Path | None, name: str | None, repeats: i
         if isinstance(recorded, verify.TraceRecording):
             figures = speed.time_traces(world, recorded.queries, repeats)
         else:
-            figures = speed.time_movement(world, speed.living(next(iter(recorded.sets.values()))), repeats)
-    except ValueError as error:
+            figures = speed.time_movement(
+                world, rules.model(recorded), speed.living(next(iter(recorded.sets.values()))), repeats
+            )
+    except BadInput:
+        raise
+    except (TypeError, ValueError) as error:
         raise BadInput(f"{file}: {error}") from None
     return label, figures | speed.time_load(world, repeats)
 
 
-def _time_wandering(where: Path | None, name: str | None, repeats: int) -> tuple[str, Figures]:
+def _time_wandering(where: Path | None, name: str | None, rules: Rules, repeats: int) -> tuple[str, Figures]:
     world = open_world(where, name)
-    runs = speed.wandering(world)
-    traces = speed.time_traces(world, speed.rays(world, runs), repeats)
-    return world.name, speed.time_movement(world, runs, repeats) | traces | speed.time_load(world, repeats)
+    model = rules.model()
+    runs = speed.wandering(world, model)
+    traces = speed.time_traces(world, speed.rays(world, model, runs), repeats)
+    return world.name, speed.time_movement(world, model, runs, repeats) | traces | speed.time_load(
+        world, repeats
+    )

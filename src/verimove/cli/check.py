@@ -3,12 +3,17 @@
 from pathlib import Path
 
 from verimove import verify
-from verimove.cli.options import Changes, Json, MapName, MapPath, changed_model
+from verimove.cli.options import AS_RECORDED, Json, MapName, MapPath, Rules
 from verimove.cli.output import progress_bar, say, say_json
 
 
 def check(
-    recording: Path, *, map: MapPath = None, name: MapName = None, set: Changes = None, json: Json = False
+    recording: Path,
+    *,
+    map: MapPath = None,
+    name: MapName = None,
+    rules: Rules = AS_RECORDED,
+    json: Json = False,
 ) -> int:
     """Replay a recording and name the first bit that differs.
 
@@ -20,7 +25,7 @@ def check(
     recorded = verify.load(recording)
     world = recorded.find_map(map, name)
     moves = isinstance(recorded, verify.MovementRecording)
-    model = changed_model(recorded.model, set) if isinstance(recorded, verify.MovementRecording) else None
+    model = rules.model(recorded) if isinstance(recorded, verify.MovementRecording) else None
     with progress_bar("checking") as progress:
         report = verify.check(recorded, world, model=model, progress=progress)
     checked = f"{report.checked:,} {'frames' if moves else 'queries'} on {world.name}"

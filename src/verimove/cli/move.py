@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 
 from verimove import maps, movement, verify
 from verimove.cli.frames import say_frames
-from verimove.cli.options import Changes, Count, Index, Json, MapName, MapPath, changed_model, open_world
+from verimove.cli.options import AS_RECORDED, Count, Index, Json, MapName, MapPath, Rules, open_world
 from verimove.cli.output import say
 from verimove.errors import BadInput, reading
 from verimove.lowlevel.structs import Array
@@ -33,7 +33,7 @@ def move(
     yaw: Annotated[float | None, Parameter(validator=validators.Number(gte=-360, lte=360))] = None,
     msec: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))] = 8,
     run: Index | None = None,
-    set: Changes = None,
+    rules: Rules = AS_RECORDED,
     every: Count | None = None,
     plot: Path | None = None,
     out: Path | None = None,
@@ -76,13 +76,13 @@ def move(
                 f"{inputs}: a recording has its own start: leave out --spawn, --origin, --yaw, --msec"
             )
         recorded, runs = _recorded_runs(inputs, run)
-        world, model = recorded.world(recorded.find_map(map, name)), changed_model(recorded.model, set)
+        world, model = recorded.world(recorded.find_map(map, name)), rules.model(recorded)
     elif run is not None:
         raise BadInput("--run goes with a recording (.npz)")
     else:
-        world, model = open_world(map, name), changed_model(movement.Quake3(), set)
+        world, model = open_world(map, name), rules.model()
         start = _placed(model, world, origin, yaw) if origin else _landed(model, world, spawn, yaw)
-        runs = Runs(start, _typed_commands(inputs, start, msec), {}, {})
+        runs = Runs(start, _typed_commands(inputs, model, start, msec), {}, {})
     frames, details = play(inputs, runs, world, model)
     if out:
         verify.save(out, model, world, runs.start, runs.commands, **runs.settings)
@@ -106,19 +106,19 @@ def _recorded_runs(path: str, run: int | None) -> tuple[verify.MovementRecording
     return recorded, runs if run is None else runs.part(slice(run, run + 1))
 
 
-def _typed_commands(inputs: str, start: Array, msec: int) -> Array:
+def _typed_commands(inputs: str, model: movement.Model, start: Array, msec: int) -> Array:
     if not (os.path.isfile(inputs) or _FILE_NAME.fullmatch(inputs)):  # noqa: PTH113 (Path raises on long text)
         with reading("the inputs"):
-            return movement.script(inputs, start, msec)
+            return movement.script(inputs, start, msec, model=model)
     with reading(inputs), Path(inputs).open(encoding="utf-8-sig", errors="replace") as stream:
         if len(text := stream.read(_MAX_TEXT_BYTES + 1)) > _MAX_TEXT_BYTES:
             raise BadInput(f"it is past the limit of {_MAX_TEXT_BYTES >> 20} MiB")
         if "\0" in text:
             raise BadInput("it is not UTF-8 text; save it as UTF-8")
-        return movement.script(text, start, msec)
+        return movement.script(text, start, msec, model=model)
 
 
-def _placed(model: movement.Quake3, world: maps.World, origin: str, yaw: float | None) -> Array:
+def _placed(model: movement.Model, world: maps.World, origin: str, yaw: float | None) -> Array:
     try:
         place = np.array(origin.replace(",", " ").split(), float).reshape(3)
     except ValueError:
@@ -128,14 +128,14 @@ def _placed(model: movement.Quake3, world: maps.World, origin: str, yaw: float |
     return model.spawn(world, origin=place, angles=(0, yaw or 0, 0))
 
 
-def _landed(model: movement.Quake3, world: maps.World, spawn: int, yaw: float | None) -> Array:
+def _landed(model: movement.Model, world: maps.World, spawn: int, yaw: float | None) -> Array:
     """A new player is in the air and cannot jump yet, which nobody who types `jump` expects."""
     if spawn and spawn >= len(world.spawn_points):
         raise BadInput(
             f"{world.source}: it has {len(world.spawn_points)} spawn points, so there is no --spawn {spawn}"
         )
     start = model.spawn(world, spawn + 1, angles=None if yaw is None else (0, yaw, 0))[-1:]
-    frames = model.record(world, start, movement.idle(start, _SETTLING_FRAMES))[0]
+    frames = model.record(world, start, movement.idle(start, _SETTLING_FRAMES, model=model))[0]
     settled = (
         (frames["groundEntityNum"] != maps.ENTITY_NONE)
         & (frames["pm_time"] == 0)

@@ -162,15 +162,15 @@ class World:
         self.give_back(scratch)
         return results[()]
 
-    def borrow(self, kind: Callable[["World"], T]) -> T:
+    def borrow(self, kind: Callable[["World"], T], purpose: object = None) -> T:
         """Scratch space of this class for one call alone: some that was given back, or else new."""
         try:
-            return self._idle[kind].pop()  # type: ignore[no-any-return]
+            return self._idle[kind, purpose].pop()  # type: ignore[no-any-return]
         except IndexError:
             return kind(self)
 
-    def give_back(self, scratch: object) -> None:
-        self._idle[type(scratch)].append(scratch)
+    def give_back(self, scratch: object, purpose: object = None) -> None:
+        self._idle[type(scratch), purpose].append(scratch)
 
     def _place(self, model: ArrayLike | None, origin: ArrayLike | None, angles: ArrayLike | None) -> Array:
         moved = origin is not None or angles is not None

@@ -2,8 +2,25 @@
 
 from verimove.movement.arguments import COMMAND, PLAYER_STATE
 from verimove.movement.commands import idle, wander
+from verimove.movement.model import Model
+from verimove.movement.modules.model import ModuleModel, from_qvm
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.model import DETAILS, Quake3
+from verimove.movement.quake3.model import Quake3
+from verimove.movement.records import Details
 from verimove.movement.typed import script
 
-__all__ = ["COMMAND", "DETAILS", "PLAYER_STATE", "Quake3", "codes", "idle", "script", "wander"]
+DETAILS = Details.dtype
+
+__all__ = [
+    "COMMAND",
+    "DETAILS",
+    "PLAYER_STATE",
+    "Model",
+    "ModuleModel",
+    "Quake3",
+    "codes",
+    "from_qvm",
+    "idle",
+    "script",
+    "wander",
+]

@@ -32,6 +32,10 @@ def check_batch(states: Array, commands: Array) -> None:
         raise ValueError(f"there are {len(states)} states, and commands for {len(commands)} players")
 
 
+def as_settings(values: Mapping[str, int]) -> dict[str, Array]:
+    return {name: words(value, name) for name, value in values.items()}
+
+
 def per_player(defaults: Mapping[str, Array], given: Mapping[str, Any], players: int) -> list[Any]:
     """Each setting as int32, then a number whose kth bit says that the kth has a value for each player."""
     columns, varied = dict(defaults), 0

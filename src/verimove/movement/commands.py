@@ -2,30 +2,36 @@
 
 import numpy as np
 
+from verimove.layouts import ANGLES
 from verimove.lowlevel.structs import Array
 from verimove.movement.arguments import COMMAND, check_states
-from verimove.movement.quake3.arithmetic import ANGLES, DEGREES_PER_STEP
+from verimove.movement.model import Model
+from verimove.movement.quake3.arithmetic import DEGREES_PER_STEP
 
 KEY = 127  # a key that is down
 _WHIM_MSEC = 400
 
 
-def idle(states: Array, frames: int, msec: int = 8) -> Array:
-    """Commands (N, frames) that press nothing, and keep each player's clock, view and weapon."""
+def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = None) -> Array:
+    """Commands (N, frames) that press nothing, and keep each player's clock, view and weapon.
+
+    A game that tilts the view, as Urban Terror does, needs its `model` here for the pitch to be kept.
+    """
     check_states(states)
     if not 1 <= msec <= 1000:
         raise ValueError(f"a frame lasts 1 to 1000 ms, not {msec}")
     commands = np.zeros((len(states), frames), COMMAND)
     commands["server_time"] = states["commandTime"][:, None] + msec * np.arange(1, frames + 1, dtype=np.int32)
     facing = np.nan_to_num(states["viewangles"] / DEGREES_PER_STEP % ANGLES).astype(np.int32)
+    facing[:, 0] -= model.pitch_offset if model else 0
     commands["angles"] = (facing - states["delta_angles"])[:, None] & ANGLES - 1
     commands["weapon"] = states["weapon"][:, None]
     return commands
 
 
-def wander(states: Array, frames: int, msec: int = 8, seed: int = 0) -> Array:
+def wander(states: Array, frames: int, msec: int = 8, seed: int = 0, *, model: Model | None = None) -> Array:
     """Commands (N, frames) that run, turn, strafe, jump and crouch at random."""
-    commands, rng = idle(states, frames, msec), np.random.default_rng(seed)
+    commands, rng = idle(states, frames, msec, model=model), np.random.default_rng(seed)
     hold = max(_WHIM_MSEC // msec, 1)
     whims = len(states), frames // hold + 1
 

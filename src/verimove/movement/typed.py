@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from verimove.errors import BadInput, reading
+from verimove.layouts import ANGLES
 from verimove.lowlevel.structs import Array
 from verimove.movement.commands import KEY, idle
+from verimove.movement.model import Model
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.arithmetic import ANGLES
 from verimove.movement.quake3.frame import MAX_PITCH
 
 MAX_FRAMES = 500_000
 _WALKING_KEY = 64
+_BUTTON_SPRINT = 256  # Urban Terror's
 _MOVES = {
     "forward": ("forwardmove", 1),
     "back": ("forwardmove", -1),
@@ -28,6 +30,7 @@ _BUTTONS = {
     "gesture": codes.BUTTON_GESTURE,
     "talk": codes.BUTTON_TALK,
     "walk": codes.BUTTON_WALKING,
+    "sprint": _BUTTON_SPRINT,
     "wait": 0,
 }
 _NUMBER = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)"
@@ -103,11 +106,11 @@ def _read_steps(text: str, msec: int) -> list[tuple[_Step, int]]:
     return steps
 
 
-def script(text: str, states: Array, msec: int = 8) -> Array:
+def script(text: str, states: Array, msec: int = 8, *, model: Model | None = None) -> Array:
     """Commands (N, F) in which every player does what the text says."""
     start = idle(states, 1, msec)["angles"][:, 0]
     steps = _read_steps(text, msec)
-    commands = idle(states, sum(frames for _, frames in steps), msec)
+    commands = idle(states, sum(frames for _, frames in steps), msec, model=model)
     facing = (start[:, 0] + states["delta_angles"][:, 0]).astype(np.int16)[:, None]
     first, yaw, pitch, weapon = 0, 0.0, facing.astype(float), states["weapon"][:, None]
     for step, frames in steps:

@@ -9,7 +9,7 @@ import numpy as np
 
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array, allocate
-from verimove.qvm import library
+from verimove.qvm.library import host
 from verimove.qvm.machine import DEFAULT_STEPS, ENTRY_FRAME, MAX_ARGUMENTS, SPARE_BYTES, Fault, Kind, Machine
 from verimove.qvm.module import Module
 
@@ -62,7 +62,7 @@ class Instance:
             raise BadInput(f"{module.source}: a call takes up to {MAX_ARGUMENTS} arguments, each of 32 bits")
         words = self.memory[module.memory_size - ENTRY_FRAME + 8 : module.memory_size].view("<u4")
         words[:] = [int(n) & 0xFFFFFFFF for n in arguments] + [0] * (MAX_ARGUMENTS - len(arguments))
-        machine[0] = self.memory.ctypes.data, module.memory_size - 1, steps, library.host.address, 0, 0, 0, 0
+        machine[0] = self.memory.ctypes.data, module.memory_size - 1, steps, host.address, 0, 0, 0, 0
         run, program = self.engine.prepare(entry)
         result = _RUN(run)(machine.ctypes.data, program, entry)
         if machine["fault"][0]:

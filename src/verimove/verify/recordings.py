@@ -1,20 +1,19 @@
 """Reading and writing recordings. docs/formats.md describes them."""
 
-import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from verimove import maps
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath, replacing
 from verimove.lowlevel.structs import Array
-from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Quake3
+from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model, Quake3
 from verimove.movement.arguments import check_batch, per_player
-from verimove.movement.quake3.model import DEFAULT_SETTINGS
 from verimove.verify.compare import fields
 from verimove.verify.npz import Arrays
 
@@ -24,6 +23,7 @@ WORDS = PLAYER_STATE.itemsize // 4
 TRACE_QUERY = ("start", "end", "mins", "maxs", "mask")
 TRACE_RESULT = ("allsolid", "startsolid", "fraction", "endpos", "normal", "dist", "surface_flags", "contents")
 _MAIN_SET = "long"  # the name of the set whose arrays have no prefix
+_USUAL_SETTINGS = (*Quake3.default_settings, "physics")
 _SHADER_LISTS = {"slick_shaders": maps.SURF_SLICK, "ladder_shaders": maps.SURF_LADDER}
 
 
@@ -86,8 +86,17 @@ class Runs:
 
 @dataclass(frozen=True)
 class MovementRecording(Recording):
-    model: Quake3
+    model: Quake3 | None  # None if it was made with a module
+    qvm_sha256: str
+    cvars: dict[str, float]
     sets: dict[str, Runs]
+
+    def own_model(self) -> Quake3:
+        if self.model is None:
+            raise BadInput(
+                f"{self.path}: it was recorded with a game module (SHA-256 {self.qvm_sha256[:12]}...); give that"
+            )
+        return self.model
 
 
 @dataclass(frozen=True)
@@ -103,14 +112,10 @@ def load(path: StrPath) -> MovementRecording | TraceRecording:
         arrays = Arrays.read(Path(path))
         if "format_version" in arrays and (version := arrays.take("format_version", np.int32)) > VERSION:
             raise BadInput(f"its format is version {version}, and this verimove reads up to {VERSION}")
-        if "qvm_sha256" in arrays:
-            raise BadInput(
-                "it was recorded with a game module, and this verimove has only Quake 3's own movement"
-            )
         prefixes = sorted(name.removesuffix("ps0") for name in arrays if name.endswith("ps0"))
         if prefixes:
             sets = {prefix.rstrip("_") or _MAIN_SET: _read_runs(arrays, prefix) for prefix in prefixes}
-            return MovementRecording(*_read_world(Path(path), arrays), _read_model(arrays), sets)
+            return MovementRecording(*_read_world(Path(path), arrays), *_read_model(arrays), sets)
         if "start" in arrays:
             return TraceRecording(*_read_world(Path(path), arrays), *_read_traces(arrays))
         raise BadInput("not a recording: it has neither ps0, as movement has, nor start, as traces have")
@@ -133,11 +138,16 @@ def _read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Arra
     return path, arrays.text("map", "a map"), arrays.text("bsp_sha256").lower(), shaders, flags, solids
 
 
-def _read_model(arrays: Arrays) -> Quake3:
-    text = arrays.text("model", "{}")
+def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float]]:
+    keywords, cvars, module = (
+        arrays.text("model", "{}"),
+        arrays.text("cvars", "{}"),
+        arrays.text("qvm_sha256", ""),
+    )
     try:
-        return Quake3(**json.loads(text))
-    except (TypeError, ValueError, RecursionError, OverflowError) as error:
+        values = msgspec.json.decode(cvars, type=dict[str, float])
+        return None if module else Quake3(**json.loads(keywords)), module.lower(), values
+    except (TypeError, ValueError, RecursionError, OverflowError, msgspec.DecodeError) as error:
         raise BadInput(f"its model cannot be used: {error}") from None
 
 
@@ -167,10 +177,9 @@ def _read_runs(arrays: Arrays, prefix: str) -> Runs:
         arrays, f"{prefix}cmd_", COMMAND, COMMAND.names, *commands.shape
     ).items():
         commands[name] = values
+    names = arrays.text("settings", " ".join(_USUAL_SETTINGS)).split()
     settings = {
-        name: arrays.take(prefix + name, np.int32, len(start))
-        for name in DEFAULT_SETTINGS
-        if prefix + name in arrays
+        name: arrays.take(prefix + name, np.int32, len(start)) for name in names if prefix + name in arrays
     }
     results = {}
     if f"{prefix}ps" in arrays:
@@ -193,24 +202,24 @@ def _read_traces(arrays: Arrays) -> tuple[list[Array], dict[str, Array], Array, 
 
 
 def save(
-    path: StrPath, model: Quake3, world: maps.World, states: Array, commands: Array, **settings: Any
+    path: StrPath, model: Model, world: maps.World, states: Array, commands: Array, **settings: Any
 ) -> None:
     """Play the commands, and write them with their results as a movement recording."""
     check_batch(states, commands)
     with reading(path):
         _check_length(*commands.shape)
     frames, details = model.record(world, states, commands, details=True, **settings)
-    columns = per_player(DEFAULT_SETTINGS, settings, len(states))
+    columns = dict(
+        zip(model.default_settings, per_player(model.default_settings, settings, len(states)), strict=False)
+    )
     arrays: dict[str, Any] = {
         "format_version": VERSION,
-        "model": json.dumps(dataclasses.asdict(model), default=float),
+        **model.describe(),
         **_world_arrays(world),
         "ps0": np.ascontiguousarray(states).view(np.int32).reshape(len(states), WORDS),
         "label": np.full(len(states), "verimove"),
-        **{
-            name: np.resize(column, len(states))
-            for name, column in zip(DEFAULT_SETTINGS, columns, strict=False)
-        },
+        **{name: np.resize(column, len(states)) for name, column in columns.items()},
+        "settings": " ".join(columns),
         **{f"cmd_{name}": values for name, values in fields(commands).items()},
         "ps": frames.view(np.int32).reshape(*frames.shape, WORDS),
         "viewheight": frames["viewheight"],

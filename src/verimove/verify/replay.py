@@ -6,7 +6,7 @@ from verimove import maps
 from verimove.errors import BadInput
 from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
-from verimove.movement import Quake3
+from verimove.movement import Model
 from verimove.verify import recordings
 from verimove.verify.compare import Report, fields
 from verimove.verify.recordings import MovementRecording, Runs, TraceRecording
@@ -19,7 +19,7 @@ def check(
     recording: StrPath | MovementRecording | TraceRecording,
     where: StrPath | maps.World | None = None,
     *,
-    model: Quake3 | None = None,
+    model: Model | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Report:
     """Replay a recording on its map, which is looked for in `where`. `model` replaces the recording's own."""
@@ -32,17 +32,19 @@ def check(
     if isinstance(recording, TraceRecording):
         _check_traces(recording, world, report)
     else:
-        _check_movement(recording, world, model or recording.model, report, progress)
+        _check_movement(recording, world, model or recording.own_model(), report, progress)
     if not report.checked:
         raise BadInput(f"{recording.path}: it holds no results to compare")
     return report
 
 
-def play(source: StrPath, runs: Runs, world: maps.World, model: Quake3) -> tuple[Array, Array]:
+def play(source: StrPath, runs: Runs, world: maps.World, model: Model) -> tuple[Array, Array]:
     """The frames and details of some runs."""
     try:
         return model.record(world, runs.start, runs.commands, details=True, **runs.settings)
-    except ValueError as error:
+    except BadInput:  # a module's fault names the module
+        raise
+    except (TypeError, ValueError) as error:
         raise BadInput(f"{source}: {error}") from None
 
 
@@ -54,7 +56,7 @@ def _check_traces(recording: TraceRecording, world: maps.World, report: Report) 
 
 
 def _check_movement(
-    recording: MovementRecording, world: maps.World, model: Quake3, report: Report, progress: Progress
+    recording: MovementRecording, world: maps.World, model: Model, report: Report, progress: Progress
 ) -> None:
     sets = {label: runs for label, runs in recording.sets.items() if runs.results}
     for label, runs in sets.items():

@@ -36,36 +36,34 @@ def living(runs: Runs) -> Runs:
     return chosen
 
 
-def wandering(world: maps.World) -> Runs:
+def wandering(world: maps.World, model: movement.Model) -> Runs:
     """Work for a map that has no recording."""
-    start = movement.Quake3().spawn(world, 22)
-    return Runs(start, movement.wander(start, 750), {}, {})
+    start = model.spawn(world, 22)
+    return Runs(start, movement.wander(start, 750, model=model), {}, {})
 
 
-def rays(world: maps.World, runs: Runs) -> list[Array]:
+def rays(world: maps.World, model: movement.Model, runs: Runs) -> list[Array]:
     """Traces for a map that has no recording: the player's box, from where the runs go, in all directions."""
     rng = np.random.default_rng(0)
-    starts = rng.choice(
-        movement.Quake3().record(world, runs.start, runs.commands)["origin"].reshape(-1, 3), 6000
-    )
+    starts = rng.choice(model.record(world, runs.start, runs.commands)["origin"].reshape(-1, 3), 6000)
     ends = starts + rng.normal(size=starts.shape) * 2 ** rng.uniform(0, 10, (len(starts), 1))
     box = [np.full(starts.shape, corner, np.float32) for corner in (maps.PLAYER_MINS, maps.PLAYER_MAXS)]
     return [starts, ends.astype(np.float32), *box, np.full(len(starts), maps.MASK_PLAYERSOLID, np.int32)]
 
 
-def _crowd(world: maps.World, runs: Runs) -> Runs:
+def _crowd(world: maps.World, model: movement.Model, runs: Runs) -> Runs:
     """Players that are all different: each begins at another moment of one of the runs."""
     count, frames = runs.commands.shape
     length = min(_CROWD_FRAMES, frames - 1)
     run, turn = np.arange(CROWD) % count, np.arange(CROWD) // count
     moment = turn * (frames - 1 - length) // math.ceil(CROWD / count)
-    states = movement.Quake3().record(world, runs.start, runs.commands, **runs.settings)[run, moment]
+    states = model.record(world, runs.start, runs.commands, **runs.settings)[run, moment]
     commands = runs.commands[run[:, None], moment[:, None] + np.arange(1, length + 1)]
     return Runs(states, commands, runs.part(run).settings, {})
 
 
-def time_movement(world: maps.World, runs: Runs, repeats: int) -> dict[str, float]:
-    model, crowd = movement.Quake3(), _crowd(world, runs)
+def time_movement(world: maps.World, model: movement.Model, runs: Runs, repeats: int) -> dict[str, float]:
+    crowd = _crowd(world, model, runs)
 
     def whole(work: Runs, threads: int) -> float:
         seconds = _best(

@@ -4,20 +4,24 @@ Its compiler turns `if (a < b)` into "skip if a >= b", so the body also runs whe
 comparisons here do the same. Landing with no gravity makes a NaN from ordinary numbers, and depends on it.
 """
 
+import functools
+
+import numpy as np
+
 from verimove.compiled import entry, inline, kernel
+from verimove.layouts import ANGLES
 from verimove.lowlevel.primitives import F32, Builder, Value, call, primitive
-from verimove.lowlevel.structs import Ptr, Vec
+from verimove.lowlevel.structs import Array, Ptr, Vec
 from verimove.lowlevel.vectors import f32, round_away, round_to_even, vec, where
 from verimove.maps.geometry import sine_and_cosine
 
 SNAPS = ("even", "rint", "away")
 TRIGS = ("double", "sinf")
-ANGLES = 65536  # to the full turn
 DEGREES_PER_STEP = f32(360 / ANGLES)
 
 _EVEN, _AWAY = SNAPS.index("even"), SNAPS.index("away")
 _SINF = TRIGS.index("sinf")
-_RADIANS_PER_DEGREE = f32(0.017453292)  # 0x3C8EFA35
+RADIANS_PER_DEGREE = f32(0.017453292)  # 0x3C8EFA35
 _INT_MIN = -(1 << 31)
 
 
@@ -82,7 +86,7 @@ def _cosf(b: Builder, radians: Value) -> Value:
 @kernel
 def turn(degrees: float, trig: int) -> tuple[float, float]:
     """The sine and cosine of a view angle."""
-    radians = degrees * _RADIANS_PER_DEGREE
+    radians = degrees * RADIANS_PER_DEGREE
     return (_sinf(radians), _cosf(radians)) if trig == _SINF else sine_and_cosine(radians)
 
 
@@ -91,3 +95,10 @@ def fill_turns(table: Ptr[float], trig: int) -> None:
     """A sine and a cosine for each angle that a command can give, by its low 16 bits."""
     for angle in range(ANGLES):
         table[2 * angle], table[2 * angle + 1] = turn(f32(wrap(angle, 16)) * DEGREES_PER_STEP, trig)
+
+
+@functools.cache
+def turns(trig: str) -> Array:
+    table = np.empty((ANGLES, 2), np.float32)
+    fill_turns.call(table, TRIGS.index(trig))
+    return table

@@ -8,12 +8,12 @@ from verimove.lowlevel.vectors import zero
 from verimove.maps.collision.tables import Tracer
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.frame import expect, play_frame
-from verimove.movement.quake3.mover import MAX_TOUCHED, Details, Memory, Mover, Rules
+from verimove.movement.quake3.mover import Mover, Rules
 from verimove.movement.quake3.stance import STANDING_TOP, reshape
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
+from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details, Memory
 from verimove.movement.sharing import Share, my_turns
 
-FINAL, EVERY_FRAME, WITH_DETAILS = range(3)  # what to keep
 _AHEAD = 3  # players
 _USUAL_STEP_MSEC = 66
 _LINE = 64

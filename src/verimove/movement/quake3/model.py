@@ -2,42 +2,31 @@
 
 import dataclasses
 import functools
+import json
 import numbers
-import operator
-from typing import Any, Literal, overload
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from verimove.layouts import MASK_PLAYERSOLID
+from verimove.layouts import ENTITY_NONE, MASK_PLAYERSOLID
 from verimove.lowlevel.structs import Array
-from verimove.maps.arguments import vectors
 from verimove.maps.world import World
-from verimove.movement.arguments import check_batch, per_player
-from verimove.movement.quake3 import arithmetic, batch, runner, spawn
-from verimove.movement.quake3.mover import Details, Rules
+from verimove.movement import runner
+from verimove.movement.arguments import PLAYER_STATE, as_settings
+from verimove.movement.model import Model
+from verimove.movement.quake3 import arithmetic, batch, codes
+from verimove.movement.quake3.arithmetic import turns
+from verimove.movement.quake3.mover import Rules
+from verimove.movement.quake3.stance import STANDING_EYES
+from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 
-DETAILS = Details.dtype
-DEFAULT_SETTINGS = {
-    name: np.array(value, np.int32)
-    for name, value in {
-        "tracemask": MASK_PLAYERSOLID,
-        "pmove_fixed": 0,
-        "pmove_msec": 8,
-        "no_footsteps": 0,
-        "gauntlet_hit": 0,
-    }.items()
-}
 _LARGEST = float(np.finfo(np.float32).max)
 _CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Quake3:
-    """Quake 3's player movement. The defaults are the game's; gravity and top speed are in each state.
-
-    `run` and `record` take the DEFAULT_SETTINGS as keywords, each one value or one a player.
-    """
+class Quake3(Model):
+    """Quake 3's player movement. The defaults are the game's; gravity and top speed are in each state."""
 
     snap: Literal["even", "rint", "away"] = "even"
     trig: Literal["double", "sinf"] = "double"
@@ -66,80 +55,42 @@ class Quake3:
             ):
                 raise ValueError(f"{name} must be a finite binary32 number, not {value!r}")
 
-    def spawn(
-        self, world: World, n: int = 1, *, origin: ArrayLike | None = None, angles: ArrayLike | None = None
-    ) -> Array:
-        """`n` new players at time 0, at the map's spawn points in turn, unless given an origin or angles."""
-        if operator.index(n) < 0:
-            raise ValueError(f"cannot spawn {n} players")
-        origins, turns = (
-            spawn.places(world, n) if origin is None else (vectors(origin, "origin"), np.zeros(3))
+    default_settings = as_settings(
+        {
+            "tracemask": MASK_PLAYERSOLID,
+            "pmove_fixed": 0,
+            "pmove_msec": 8,
+            "no_footsteps": 0,
+            "gauntlet_hit": 0,
+        }
+    )
+
+    def describe(self) -> dict[str, str]:
+        return {"model": json.dumps(dataclasses.asdict(self), default=float)}
+
+    def _newborn(self) -> Array:
+        state = np.zeros((), PLAYER_STATE)
+        state["pm_flags"], state["pm_time"] = codes.PMF_RESPAWNED | codes.PMF_TIME_KNOCKBACK, 100
+        state["gravity"], state["speed"], state["viewheight"] = 800, 320, STANDING_EYES
+        state["groundEntityNum"], state["legsAnim"], state["torsoAnim"] = (
+            ENTITY_NONE,
+            codes.LEGS_IDLE,
+            codes.TORSO_STAND,
         )
-        turns = turns if angles is None else vectors(angles, "angles")
-        if not {origins.shape, turns.shape} <= {(3,), (1, 3), (n, 3)}:
-            raise ValueError(f"origin and angles must have the shape (3,) or ({n}, 3)")
-        return spawn.newborn(n, origins, turns)
+        state["stats"][[codes.STAT_HEALTH, codes.STAT_MAX_HEALTH]] = 125, 100
+        state["stats"][codes.STAT_WEAPONS] = 1 << codes.WP_GAUNTLET | 1 << codes.WP_MACHINEGUN
+        state["ammo"][[codes.WP_GAUNTLET, codes.WP_MACHINEGUN, codes.WP_GRAPPLING_HOOK]] = -1, 100, -1
+        state["weapon"] = codes.WP_MACHINEGUN
+        return state
 
-    def run(
-        self, world: World, states: Array, commands: Array, threads: int | None = None, **settings: Any
-    ) -> Array:
-        """Play commands (N, F) from states (N,), and return the final states (N,)."""
-        return self._play(world, states, commands, batch.FINAL, threads, settings)[0]
-
-    @overload
-    def record(
-        self,
-        world: World,
-        states: Array,
-        commands: Array,
-        threads: int | None = None,
-        *,
-        details: Literal[False] = False,
-        **settings: Any,
-    ) -> Array: ...
-
-    @overload
-    def record(
-        self,
-        world: World,
-        states: Array,
-        commands: Array,
-        threads: int | None = None,
-        *,
-        details: Literal[True],
-        **settings: Any,
-    ) -> tuple[Array, Array]: ...
-
-    def record(
-        self,
-        world: World,
-        states: Array,
-        commands: Array,
-        threads: int | None = None,
-        *,
-        details: bool = False,
-        **settings: Any,
-    ) -> Array | tuple[Array, Array]:
-        """The state after every frame, (N, F). With `details`, also an (N, F) array of DETAILS."""
-        both = self._play(
-            world, states, commands, batch.WITH_DETAILS if details else batch.EVERY_FRAME, threads, settings
-        )
-        return both if details else both[0]
-
-    def _play(
-        self,
-        world: World,
-        states: Array,
-        commands: Array,
-        keep: int,
-        threads: int | None,
-        settings: dict[str, Any],
+    def _move(
+        self, world: World, states: Array, commands: Array, keep: int, threads: int, settings: list[Any]
     ) -> tuple[Array, Array]:
-        if not isinstance(world, World):
-            raise TypeError(f"expected a world from vm.maps, not {type(world).__name__}")
-        check_batch(states, commands)
-        fixed = self._rules, _turns(self.trig), *per_player(DEFAULT_SETTINGS, settings, len(states))
-        return runner.play(world, fixed, states, commands, keep, threads)
+        own = self._rules, turns(self.trig), *settings
+        try:
+            return runner.play(world, batch.move_all.call, own, states, commands, keep, threads)
+        except runner.Refused as refusal:
+            raise ValueError(_refusal(refusal.args[0], states[refusal.args[0]])) from None
 
     @functools.cached_property
     def _rules(self) -> Array:
@@ -149,8 +100,9 @@ class Quake3:
         return rules
 
 
-@functools.cache
-def _turns(trig: str) -> Array:
-    table = np.empty((arithmetic.ANGLES, 2), np.float32)
-    arithmetic.fill_turns.call(table, arithmetic.TRIGS.index(trig))
-    return table
+def _refusal(player: int, state: Array) -> str:
+    return (
+        f"player {player} cannot be played: its weapon ({state['weapon']}) must be 0 to {AMMO_SLOTS - 1}, "
+        f"its holdable item ({state['stats'][codes.STAT_HOLDABLE_ITEM]}) 0 to {len(ITEM_TAGS) - 1}, "
+        "and with pmove_fixed, its pmove_msec at least 1"
+    )

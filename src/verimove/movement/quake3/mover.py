@@ -4,14 +4,14 @@ from typing import Annotated
 
 from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_WORLD, MASK_WATER, PlayerState
-from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec, Vec3
-from verimove.maps.collision.contents import Sample, contents_near
-from verimove.maps.collision.nearby import Nearby, covers, trace_nearby
+from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec
+from verimove.maps.collision.contents import contents_near
+from verimove.maps.collision.nearby import covers, trace_nearby
 from verimove.maps.collision.placed import solid_contents
 from verimove.maps.collision.query import Hit, Hull
 from verimove.maps.collision.tables import Tracer
+from verimove.movement.records import MAX_TOUCHED, Memory
 
-MAX_TOUCHED = 32
 FEET, WAIST, EYES, AHEAD = range(4)  # the places at which a player samples the world's contents
 
 
@@ -44,29 +44,6 @@ class Settings(Struct):
     step_msec: int  # the longest step of a frame
     no_footsteps: int
     gauntlet_hit: int
-
-
-class Details(Struct):
-    """What pmove_t holds after a frame."""
-
-    waterlevel: int
-    watertype: int
-    mins: Vec3
-    maxs: Vec3
-    xyspeed: float
-    numtouch: int
-    touchents: Annotated[Ptr[int], Inline(MAX_TOUCHED)]
-
-
-class Memory(Struct, size=1088):
-    """A player's answers from the world. Each is kept with its question, so none can change a result."""
-
-    ground_asked: Vec  # the origin, and the top of the box in w
-    ground_mask: int
-    wedged: bool  # in solid, and in solid one unit away in every direction
-    ground: Hit
-    near: Nearby
-    samples: Annotated[Ptr[Sample], Inline(4)]
 
 
 class Mover(Struct):

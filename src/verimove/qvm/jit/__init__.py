@@ -1,0 +1,91 @@
+"""The compiler: an entry point and what it calls become machine code through LLVM.
+
+A function that is reached only through a pointer is compiled when it is first called.
+"""
+
+import ctypes
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.qvm.jit import native, runtime
+from verimove.qvm.jit.analysis import Program
+from verimove.qvm.jit.translate import Translation
+from verimove.qvm.module import Module
+from verimove.qvm.opcodes import Op
+
+MAX_FUNCTION = 50_000  # instructions
+_UNIT = 40_000  # instructions compiled at once; calls past them go through the table
+_SHALLOW = 20_000  # a chain of calls with fewer instructions cannot take much of the host's stack
+_WORTH_A_NOTICE = 5000
+_COMPILER = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int32)
+
+
+class Engine:
+    def __init__(self, module: Module) -> None:
+        lengths = np.diff(module.functions, append=len(module.ops))
+        if lengths.max() > MAX_FUNCTION:
+            raise BadInput(
+                f"{module.source}: instruction {module.functions[lengths.argmax()]}: the function is past the "
+                f"compiler's limit of {MAX_FUNCTION:,} instructions; use the interpreter"
+            )
+        self._module, self._program = module, Program(module)
+        self._runs: dict[int, int] = {}
+        self._loaded: list[Any] = []
+        self._compiler = _COMPILER(self._link)
+        slots = np.zeros(len(module.ops) + 1, np.uintp)
+        slots[0], self._table = ctypes.cast(self._compiler, ctypes.c_void_p).value, slots[1:]
+
+    def prepare(self, entry: int) -> tuple[int, int]:
+        if entry not in self._runs:
+            self._add([entry], [], keep=True)
+        return self._runs[entry], 0
+
+    def prepare_all(self, entries: Iterable[int]) -> None:
+        """Compile many small programs at once, with each function whose number is a constant. None is kept on disk."""
+        module = self._module
+        constants = module.operands[:-1][(module.ops[:-1] == Op.CONST) & (module.ops[1:] != Op.CALL)]
+        self._add(list(entries), np.intersect1d(constants, module.functions[1:]).tolist(), keep=False)
+
+    def _link(self, target: int) -> int | None:
+        if not self._module.is_function(target):
+            return None
+        self._add([], [target], keep=True)
+        return int(self._table[target])
+
+    def _add(self, entries: list[int], links: list[int], keep: bool) -> None:
+        with native.LOCK:
+            key = f"{self._module.sha256} {entries} {links}"
+            code = (
+                native.cached(key, lambda: self._compile(entries, links))
+                if keep
+                else self._compile(entries, links)
+            )
+            self._loaded.append(loaded := native.load(code))
+            ctypes.c_void_p.from_address(
+                loaded.get_global_value_address("table")
+            ).value = self._table.ctypes.data
+            self._table[links] = [loaded.get_function_address(f"link{start}") for start in links]
+            self._runs |= {start: loaded.get_function_address(f"run{start}") for start in entries}
+
+    def _compile(self, entries: list[int], links: list[int]) -> bytes:
+        module, program = self._module, self._program
+        starts = program.reach(entries + links, _UNIT)
+        if (
+            len(entries + links) == 1
+            and sum(len(program.function(start).ops) for start in starts) > _WORTH_A_NOTICE
+        ):
+            print(
+                f"verimove: compiling {module.source!r} from instruction {starts[0]} (once)", file=sys.stderr
+            )
+        beside, chains = set(starts), program.chain_lengths(starts)
+        parts = [runtime.preamble(module), *map(runtime.link_function, links)]
+        parts += [runtime.run_function(module, start) for start in entries]
+        parts += [
+            Translation(program, start, beside, chains.get(start, _SHALLOW) >= _SHALLOW).text()
+            for start in starts
+        ]
+        return native.assemble("".join(parts))

@@ -1,0 +1,154 @@
+"""What the translation needs to know of a function: its blocks, its calls, and which locals must be in memory."""
+
+import functools
+from dataclasses import dataclass, field
+
+from verimove.qvm.library import SQRT
+from verimove.qvm.machine import ENTRY_FRAME
+from verimove.qvm.module import Module
+from verimove.qvm.opcodes import BRANCHES, LEAVES, LOADS, STORES, TAKES, Op
+
+EFFECTS = list(zip(TAKES.tolist(), LEAVES.tolist(), strict=True))
+_OPS = list(Op)
+_FIRST_ARGUMENT = 8
+
+
+@dataclass
+class Function:
+    """Lists are indexed from the function's ENTER, which is the instruction `start`."""
+
+    start: int
+    ops: list[Op]
+    operands: list[int]
+    depths: list[int]
+    leaders: set[int] = field(default_factory=set)  # where blocks begin
+    callees: set[int] = field(default_factory=set)
+    spans: list[tuple[int, int]] = field(
+        default_factory=list
+    )  # of the frame, that are loaded or stored on the spot
+    escapes: bool = False  # a LOCAL address goes somewhere else
+    passed: int = _FIRST_ARGUMENT  # the end of the frame's bytes that ARG writes or a host may read
+
+    @property
+    def frame(self) -> int:
+        return self.operands[0]
+
+    @property
+    def arguments_end(self) -> int:
+        """How far into its caller's frame it reaches."""
+        reach = max((end for _, end in self.spans), default=0) - self.frame
+        return max(reach, ENTRY_FRAME if self.escapes else 0)
+
+    def can_jump_to(self, index: int, depth: int) -> bool:
+        return 0 < index < len(self.ops) and self.depths[index] == depth
+
+
+class Program:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.function = functools.cache(self._study)
+
+    def _study(self, start: int) -> Function:
+        span = self.module.function_at(start)
+        ops, operands, depths = (
+            column[span.start : span.stop].tolist()
+            for column in (self.module.ops, self.module.operands, self.module.depths)
+        )
+        function = Function(start, [_OPS[op] for op in ops], operands, depths)
+        _find_leaders(function)
+        self._follow_values(function)
+        return function
+
+    def _follow_values(self, function: Function) -> None:
+        stack: list[int | None] = []  # a LOCAL's offset, or None for any other value
+        for index, (op, operand) in enumerate(zip(function.ops, function.operands, strict=True)):
+            takes, leaves = EFFECTS[op]
+            if index in function.leaders:
+                function.escapes |= any(value is not None for value in stack)
+                stack = []
+            taken = [stack.pop() if stack else None for _ in range(takes)][::-1]
+            size = LOADS.get(op) or STORES.get(op) or (operand if op is Op.BLOCK_COPY else 0)
+            for place, offset in enumerate(taken):
+                if offset is None:
+                    continue
+                if size > 0 and (place == 0 or op is Op.BLOCK_COPY) and offset >= 0:
+                    function.spans.append((offset, offset + size))
+                elif op is not Op.POP:
+                    function.escapes = True
+            if op is Op.ARG:
+                function.passed = max(function.passed, operand + 4)
+            elif op is Op.CALL:
+                self._note_call(function, constant_before(function, index))
+            stack += [operand if op is Op.LOCAL else None] * leaves
+
+    def _note_call(self, function: Function, target: int | None) -> None:
+        if target is None or target < 0:
+            function.passed = max(function.passed, _FIRST_ARGUMENT + 4 if target == ~SQRT else ENTRY_FRAME)
+        elif self.module.is_function(target):
+            function.callees.add(target)
+
+    def private_bytes(self, function: Function) -> range:
+        """The part of the frame that no pointer and no callee can reach, which may live in registers."""
+        if function.escapes:
+            return range(0)
+        first = max([function.passed, *(self.function(callee).arguments_end for callee in function.callees)])
+        if any(start < edge < end for start, end in function.spans for edge in (first, function.frame)):
+            return range(0)
+        return range(first, function.frame)
+
+    def reach(self, roots: list[int], most: int) -> list[int]:
+        """The roots, and what they call, nearest first, until there are about `most` instructions."""
+        found, size = dict.fromkeys(roots), 0
+        queue = list(found)
+        for start in queue:
+            size += len(self.function(start).ops)
+            for callee in sorted(self.function(start).callees - found.keys()):
+                if size < most:
+                    found[callee] = None
+                    queue.append(callee)
+        return queue
+
+    def chain_lengths(self, starts: list[int]) -> dict[int, int]:
+        """The most instructions along any chain of calls from each function. Those that recurse are left out."""
+        waiting = {start: set(self.function(start).callees) for start in starts}
+        callers: dict[int, list[int]] = {}
+        for start, callees in waiting.items():
+            for callee in callees:
+                callers.setdefault(callee, []).append(start)
+        lengths: dict[int, int] = {}
+        ready = [start for start, callees in waiting.items() if not callees]
+        for start in ready:
+            function = self.function(start)
+            lengths[start] = len(function.ops) + max(
+                (lengths[callee] for callee in function.callees), default=0
+            )
+            for caller in callers.get(start, ()):
+                waiting[caller].remove(start)
+                if not waiting[caller]:
+                    ready.append(caller)
+        return lengths
+
+
+def constant_before(function: Function, index: int) -> int | None:
+    """The value on top of the operand stack, if the instruction before put a constant there."""
+    if function.ops[index - 1] is Op.CONST and index not in function.leaders:
+        return function.operands[index - 1]
+    return None
+
+
+def _find_leaders(function: Function) -> None:
+    ops, leaders = function.ops, function.leaders
+    jumps = [index for index, op in enumerate(ops) if op is Op.JUMP]
+    for index, op in enumerate(ops):
+        if op in BRANCHES:
+            leaders.update((index + 1, function.operands[index] - function.start))
+    leaders.update(
+        function.operands[index - 1] - function.start for index in jumps if ops[index - 1] is Op.CONST
+    )
+    # A computed jump may go to any instruction of its depth, which can make another jump a computed one.
+    open_depths: set[int] = set()
+    while (
+        new := {function.depths[i] - 1 for i in jumps if constant_before(function, i) is None} - open_depths
+    ):
+        open_depths |= new
+        leaders.update(index for index, depth in enumerate(function.depths) if depth in new)

@@ -1,0 +1,153 @@
+"""The LLVM text around the translated functions.
+
+A translated function takes the machine, the memory, the stack pointer and the steps left, and returns its
+result and the steps left. Steps below 0 mean a fault, which every caller passes on at once.
+"""
+
+from verimove.qvm.machine import ENTRY_FRAME, SYSTEM_CALL_STEPS, Kind, Machine
+from verimove.qvm.module import Module
+
+HOST_STACK_BYTES = 768 << 10
+PAIR = "{i32, i64}"
+PARAMETERS = "ptr noalias %m, ptr %mem, i64 %top, i64 %budget"
+PASSED_ON = "ptr %m, ptr %mem, i64 %top, i64 %budget"
+# Alias classes: any byte at all; data below the stack, at a constant address; the frame of the function.
+ANYWHERE, GLOBAL, FRAME = ", !tbaa !4", ", !tbaa !5", ", !tbaa !6"
+
+
+def _fields(*names: str) -> str:
+    offsets = Machine.dtype.fields or {}
+    return "\n".join(f"%at.{name} = getelementptr i8, ptr %m, i64 {offsets[name][1]}" for name in names)
+
+
+def preamble(module: Module) -> str:
+    """`@table` has a compiled function or null for each instruction, and before them the function that fills it."""
+    return f"""
+declare float @llvm.sqrt.f32(float)
+declare float @llvm.fabs.f32(float)
+declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+declare void @llvm.assume(i1)
+declare ptr @llvm.stacksave.p0()
+@table = global ptr null
+!0 = !{{!"memory"}}
+!1 = !{{!"any", !0, i64 0}}
+!2 = !{{!"global", !1, i64 0}}
+!3 = !{{!"frame", !1, i64 0}}
+!4 = !{{!1, !1, i64 0}}
+!5 = !{{!2, !2, i64 0}}
+!6 = !{{!3, !3, i64 0}}
+
+define internal void @fault(ptr %m, i32 %kind, i32 %where, i32 %detail) cold noinline nounwind {{
+{_fields("fault", "instruction", "detail")}
+store i32 %kind, ptr %at.fault
+store i32 %where, ptr %at.instruction
+store i32 %detail, ptr %at.detail
+ret void
+}}
+
+define internal i1 @too_deep(ptr %m) alwaysinline nounwind {{
+{_fields("stack_floor")}
+%floor = load i64, ptr %at.stack_floor
+%here = call ptr @llvm.stacksave.p0()
+%level = ptrtoint ptr %here to i64
+%deep = icmp ult i64 %level, %floor
+ret i1 %deep
+}}
+
+define internal fastcc {PAIR} @host({PARAMETERS}, i32 %target, i32 %where) noinline nounwind {{
+{_fields("host", "steps", "fault", "instruction")}
+store i64 %budget, ptr %at.steps
+%host = load ptr, ptr %at.host
+%inverted = xor i32 %target, -1
+%number = zext i32 %inverted to i64
+%arguments = add i64 %top, 8
+%wide = call i64 %host(ptr %m, i64 %number, i64 %arguments)
+%kind = load i32, ptr %at.fault
+%failed = icmp ne i32 %kind, 0
+br i1 %failed, label %refused, label %served
+refused:
+store i32 %where, ptr %at.instruction
+ret {PAIR} {{i32 0, i64 -1}}
+served:
+%steps = load i64, ptr %at.steps
+%left = sub i64 %steps, {SYSTEM_CALL_STEPS}
+%spent = icmp slt i64 %left, 0
+br i1 %spent, label %stop, label %done
+stop:
+call void @fault(ptr %m, i32 {Kind.STEP_BUDGET:d}, i32 %where, i32 0)
+br label %done
+done:
+%result = trunc i64 %wide to i32
+%half = insertvalue {PAIR} poison, i32 %result, 0
+%pair = insertvalue {PAIR} %half, i64 %left, 1
+ret {PAIR} %pair
+}}
+
+define internal fastcc {PAIR} @dispatch({PARAMETERS}, i32 %target, i32 %where) noinline nounwind {{
+%system = icmp slt i32 %target, 0
+br i1 %system, label %outside, label %inside
+outside:
+%answer = tail call fastcc {PAIR} @host({PASSED_ON}, i32 %target, i32 %where)
+ret {PAIR} %answer
+inside:
+%in.range = icmp ult i32 %target, {len(module.ops)}
+br i1 %in.range, label %look, label %wild
+look:
+%table = load ptr, ptr @table
+%slot = getelementptr ptr, ptr %table, i32 %target
+%known = load atomic ptr, ptr %slot acquire, align 8
+%missing = icmp eq ptr %known, null
+br i1 %missing, label %compile, label %go
+compile:
+%before = getelementptr ptr, ptr %table, i32 -1
+%compiler = load ptr, ptr %before
+%new = call ptr %compiler(i32 %target)
+%none = icmp eq ptr %new, null
+br i1 %none, label %wild, label %go
+go:
+%function = phi ptr [%known, %look], [%new, %compile]
+%deep = call i1 @too_deep(ptr %m)
+br i1 %deep, label %overflow, label %call
+call:
+%pair = call fastcc {PAIR} %function({PASSED_ON})
+ret {PAIR} %pair
+overflow:
+call void @fault(ptr %m, i32 {Kind.STACK_OVERFLOW:d}, i32 %target, i32 0)
+ret {PAIR} {{i32 0, i64 -1}}
+wild:
+call void @fault(ptr %m, i32 {Kind.WILD_CALL:d}, i32 %where, i32 %target)
+ret {PAIR} {{i32 0, i64 -1}}
+}}
+"""
+
+
+def run_function(module: Module, start: int) -> str:
+    """`run` for one entry. Its stack pointer is a constant, and so becomes one in all that is inlined."""
+    return f"""
+define i64 @run{start}(ptr noalias %m, i64 %program, i64 %entry) nounwind {{
+{_fields("memory", "steps", "stack_floor")}
+%here = call ptr @llvm.stacksave.p0()
+%level = ptrtoint ptr %here to i64
+%floor = sub i64 %level, {HOST_STACK_BYTES}
+store i64 %floor, ptr %at.stack_floor
+%mem = load ptr, ptr %at.memory
+%budget = load i64, ptr %at.steps
+%pair = call fastcc {PAIR} @f{start}(ptr %m, ptr %mem, i64 {module.memory_size - ENTRY_FRAME}, i64 %budget)
+%left = extractvalue {PAIR} %pair, 1
+store i64 %left, ptr %at.steps
+%result = extractvalue {PAIR} %pair, 0
+%wide = sext i32 %result to i64
+ret i64 %wide
+}}
+"""
+
+
+def link_function(start: int) -> str:
+    """What the table holds for a function."""
+    return f"""
+define fastcc {PAIR} @link{start}({PARAMETERS}) nounwind {{
+%pair = call fastcc {PAIR} @f{start}({PASSED_ON})
+ret {PAIR} %pair
+}}
+"""
