@@ -13,7 +13,7 @@ from verimove.maps.sources import everything
 from verimove.verify import Report, twin_traces
 
 verify = App(name="verify", help="Set an engine against its slow twin.")
-verify.command("verimove.cli.verify_jit:jit", name="jit", help="Set the bytecode compiler against the interpreter.")
+verify.command("verimove.cli.verify_jit:jit", name="jit", help="Set the compiler against the interpreter.")
 
 
 @verify.command

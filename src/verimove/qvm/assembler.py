@@ -154,7 +154,7 @@ class Assembly:
             raise BadInput(f"{name!r} is no directive. They are .data, .literal, .bss, .stack and .targets")
 
     def _word(self, words: list[int], token: str) -> None:
-        if not _INTEGER.fullmatch(token) and (number := _FLOAT.fullmatch(token)):
+        if not token.lstrip("+-").isdigit() and (number := _FLOAT.fullmatch(token)):
             words.append(_float_bits(token, bool(number[1])))
         elif reference := _REFERENCE.fullmatch(token):
             self._references.append(

@@ -165,4 +165,5 @@ def _likely_cases(module: Module) -> Array:
     computed = np.flatnonzero((module.ops[:-1] != Op.CONST) & (module.ops[1:] == Op.JUMP))
     words = np.frombuffer(module.data, "<i4", len(module.data) // 4)
     words = words[(words > 0) & (words < len(module.ops))]
-    return words[np.isin(_starts(module, words), _starts(module, computed)) & (module.depths[words] == 0)]
+    near = np.isin(_starts(module, words), _starts(module, computed))
+    return np.extract(near & (module.depths[words] == 0), words)

@@ -42,6 +42,8 @@ def read_symbols(path: StrPath, module: Module) -> Symbols:
                     f"line {number}: {name} is at instruction {value}, where no function of {module.source} "
                     "starts. Are these the symbols of another build?"
                 )
+        if not any(symbols):
+            raise BadInput("there are no symbols in it")
     return symbols
 
 

@@ -491,7 +491,7 @@ class _Function:
         self.system_call(number)
         self.emit(Op.POP)
 
-    def branch(self, target: Label, depth: int) -> None:
+    def branch(self, target: int | Label, depth: int) -> None:
         op = self.pick(_BRANCHES)
         make = self.real if op >= Op.EQF else self.integer
         make(depth - 1)

@@ -62,7 +62,7 @@ def compare(programs: int, seed: int, jobs: int = 1, compiler: Opener = COMPILER
 
 
 def explain(number: int, seed: int, compiler: Opener = COMPILER) -> Finding:
-    """Shrink a program that the engines disagree on. If they agree on it alone, keep those before it too."""
+    """Shrink a program that the engines disagree on. If they agree on it alone, keep its whole batch."""
     first = number - number % _BATCH
 
     def differs(program: Program) -> bool:

@@ -1,0 +1,107 @@
+"""The compiler against the interpreter on random programs, and whether that check can fail."""
+
+import json
+import shlex
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from verimove.qvm.assembler import assemble, encode
+from verimove.qvm.instance import Instance
+from verimove.qvm.machine import ENTRY_FRAME, Fault, Kind
+from verimove.qvm.module import Module
+from verimove.qvm.opcodes import Op
+from verimove.verify import twin_programs
+from verimove.verify.choices import Choices
+from verimove.verify.linking import MEMORY, STACK, link
+from verimove.verify.programs import generate
+from verimove.verify.twin_programs import INTERPRETER, compare, explain
+
+
+def mistaking(right, wrong, module):
+    """An engine with a planted fault."""
+    ops = np.where(module.ops == right, wrong, module.ops)
+    return INTERPRETER(Module(encode(ops, module.operands, module.data, module.literals, module.bss)))
+
+
+def tally(*arguments):
+    return list(compare(*arguments))[-1]
+
+
+def test_the_engines_agree(cli):
+    result = cli("verify", "jit", "--programs", 600, "--jobs", 1, "--json")
+    report = json.loads(result.out)
+    assert (result.status, report["programs"], report["findings"]) == (0, 600, [])
+    assert len(report["opcodes"]) == 60 and all(report["opcodes"].values())
+    assert not list(Path().iterdir())
+
+
+def test_most_programs_return_and_some_fault_in_each_way():
+    endings = tally(2000, 0, 1, INTERPRETER).endings
+    assert set(endings) == {"returned", *(kind.name for kind in Kind if kind)}
+    assert endings["returned"] > 1500
+
+
+def test_no_program_depends_on_what_the_stack_held_before():
+    programs = [generate(Choices(f"stack {n}")) for n in range(1000)]
+    file, entries = link(programs, list_targets=False)
+    instance = Instance(Module(file), "interpreter")
+    initial = instance.memory.copy()
+
+    def outcome(entry, program, litter):
+        instance.memory[:] = initial
+        instance.memory[STACK : MEMORY - ENTRY_FRAME + 8] = litter
+        try:
+            ending = instance.call(entry, *program.arguments, steps=program.steps)
+        except Fault as fault:
+            ending = str(fault)
+        return ending, instance.memory[:STACK].tobytes()
+
+    for entry, program in zip(entries, programs, strict=True):
+        assert outcome(entry, program, 0) == outcome(entry, program, 0xA5)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [(Op.RSHI, Op.RSHU), (Op.GEF, Op.GTF), (Op.MODU, Op.MODI), (Op.STORE2, Op.STORE1), (Op.UNDEF, Op.IGNORE)],
+    ids=lambda op: op.name,
+)
+def test_a_planted_fault_is_found_and_shrunk(right, wrong):
+    engine = partial(mistaking, right, wrong)
+    finding = explain(tally(1500, 0, 1, engine).disagreeing[0], 0, engine)
+    ops = Module(assemble(finding.text)).ops
+    assert right in ops and len(ops) <= 20
+
+
+def test_an_engine_that_raises_is_a_finding():
+    class Broken:
+        def __init__(self, module):
+            pass
+
+        def prepare(self, entry):
+            raise RuntimeError("no code")
+
+    assert tally(3, 0, 1, Broken).disagreeing == [0, 1, 2]
+    assert "no code" in explain(0, 0, Broken).difference
+
+
+def test_the_findings_are_the_same_for_any_number_of_jobs():
+    engine = partial(mistaking, Op.RSHI, Op.RSHU)
+    alone = tally(450, 7, 1, engine)
+    assert alone.disagreeing and alone == tally(450, 7, 2, engine)
+
+
+def test_a_saved_disagreement_runs_again_by_the_commands_in_its_header(cli, monkeypatch):
+    engine = partial(mistaking, Op.BCOM, Op.NEGI)
+    monkeypatch.setattr(twin_programs, "compare", partial(compare, compiler=engine))
+    monkeypatch.setattr(twin_programs, "explain", partial(explain, compiler=engine))
+    result = cli("verify", "jit", "--programs", 100, "--jobs", 1, "--out", ".", "--json")
+    assert result.status == 1
+    finding = next(
+        each for each in json.loads(result.out)["findings"] if "interpreter returned" in each["difference"]
+    )
+    commands = [shlex.split(line)[2:] for line in Path(finding["file"]).read_text().splitlines()[1:3]]
+    assert cli(*commands[0]).status == 0
+    assert f"the interpreter returned {cli(*commands[1]).out.strip()}," in finding["difference"]
