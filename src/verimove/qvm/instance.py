@@ -1,14 +1,15 @@
 """A module with its own memory, run by either engine."""
 
 import ctypes
-import importlib
 import operator
+from collections.abc import Mapping
 from typing import Literal, Protocol
 
 import numpy as np
 
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array, allocate
+from verimove.qvm import interpreter, jit
 from verimove.qvm.library import host
 from verimove.qvm.machine import DEFAULT_STEPS, ENTRY_FRAME, MAX_ARGUMENTS, SPARE_BYTES, Fault, Kind, Machine
 from verimove.qvm.module import Module
@@ -24,11 +25,11 @@ class Engine(Protocol):
         """The address of `run`, and its `program`, for calling that function. They live as long as this."""
 
 
-def open_engine(module: Module, name: EngineName) -> Engine:
+def open_engine(module: Module, name: EngineName, steady: Mapping[int, int] | None = None) -> Engine:
+    """`steady` is a hint to the compiler: see its `Engine`."""
     if name not in ("jit", "interpreter"):
         raise ValueError(f"engine is jit or interpreter, not {name!r}")
-    engine: Engine = importlib.import_module(f"verimove.qvm.{name}").Engine(module)
-    return engine
+    return jit.Engine(module, steady) if name == "jit" else interpreter.Engine(module)
 
 
 def fresh_memory(module: Module) -> Array:

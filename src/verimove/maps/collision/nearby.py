@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from verimove.compiled import inline, kernel
-from verimove.lowlevel.pointers import local
+from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import (
     all_lanes,
     ceil,
+    dot,
     f32,
     floor,
     greatest,
@@ -22,19 +23,22 @@ from verimove.lowlevel.vectors import (
     minimum,
     same_bits,
     splat,
+    to_bits,
+    vec,
     where,
 )
 from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, clamped, touched, touching
 from verimove.maps.collision.placed import add_solids
 from verimove.maps.collision.query import Hit, Hull, Query, ask_box, miss, stop
 from verimove.maps.collision.shapes import MISSED, overlaps, sweep_shape, take_plane, within_reach
-from verimove.maps.collision.tables import GAP, Cell, Shape, Tracer
+from verimove.maps.collision.tables import ANSWERS, GAP, Cell, Shape, Tracer
 from verimove.maps.collision.walk import walk
 
 MAX_HALF_SIZE = f32(64)
 _MAX_SPAN = f32(256)
 _MARGIN = f32(32)
 _OCTETS = 6
+_SCATTER = 0x1E3779B97F4A7C15
 _TICKS = f32(128)  # to a unit
 _GAP_TICKS = GAP * _TICKS
 _ROUNDING = f32(2.0**-24)
@@ -46,7 +50,7 @@ class Nearby(Struct):
     lo: Vec
     hi: Vec
     centre: Vec  # in ticks; the octets' bounds count ticks from here
-    mask: int
+    mask: int  # every mask asked so far, since some movement takes turns with two
     contents: int  # of all that touches the box, whatever the mask
     count: int  # of octets; more than there is room for means that the place is too crowded to list
     cell: int  # the one that served last
@@ -165,11 +169,13 @@ def _same_surface(hit: Hit, other: Hit) -> bool:
 
 
 @inline
-def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query) -> bool:
+def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query, mask: int) -> bool:
     nearest = tracer.shapes[0]
     first = second = f32(1)  # the two least fractions whose results differ
     for number in _candidates(local(Scan), near, query):
         shape = tracer.shapes[number]
+        if not shape.contents & mask:
+            continue
         plane, fraction = sweep_shape(tracer.quads, shape, query)
         if plane == MISSED or not within_reach(shape, query):
             continue
@@ -189,10 +195,10 @@ def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query) -> bool:
 
 
 @kernel
-def _stands_free(tracer: Tracer, near: Nearby, hull: Hull, place: Vec) -> bool:
+def _stands_free(tracer: Tracer, near: Nearby, hull: Hull, place: Vec, mask: int) -> bool:
     query = ask_box(local(Query), hull, place, place)
     for number in _candidates(local(Scan), near, query):
-        if overlaps(tracer.quads, tracer.shapes[number], query):
+        if tracer.shapes[number].contents & mask and overlaps(tracer.quads, tracer.shapes[number], query):
             return False
     return True
 
@@ -201,13 +207,13 @@ def _stands_free(tracer: Tracer, near: Nearby, hull: Hull, place: Vec) -> bool:
 def _try(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> bool:
     """False leaves the query to the walk."""
     query = ask_box(local(Query), hull, start, end)
-    listed = covers(near, query.lo, query.hi) and near.mask == mask
-    if not (listed or _refill(tracer, near, query.lo, query.hi, mask)) or near.count > _OCTETS:
+    listed = covers(near, query.lo, query.hi) and mask & ~near.mask == 0
+    if not (listed or _refill(tracer, near, query.lo, query.hi, mask | near.mask)) or near.count > _OCTETS:
         return False
     miss(hit, end)
     if all_lanes(start == end):
-        return _stands_free(tracer, near, hull, start)
-    if not _sweep(tracer, near, hit, query):
+        return _stands_free(tracer, near, hull, start, mask)
+    if not _sweep(tracer, near, hit, query, mask):
         return False
     if hit.fraction != f32(1):
         stop(hit, start, end)
@@ -215,9 +221,24 @@ def _try(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Ve
 
 
 @kernel
+def _walk_once(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+    """A player in a corner, or stuck in a wall, asks the same hard questions step after step."""
+    mixed = to_bits(dot(start + end * f32(3), vec(f32(1), f32(1.37), f32(1.93))) + hull.maxs.z) * _SCATTER
+    known = tracer.answers[mixed >> 32 & ANSWERS - 1]
+    same = same_bits(start, known.start) & same_bits(end, known.end)
+    if not (
+        all_lanes(same & same_bits(hull.mins, known.mins) & same_bits(hull.maxs, known.maxs))
+        and mask == known.mask
+    ):
+        walk(tracer, known.hit, 0, hull, start, end, mask)
+        known.start, known.end, known.mins, known.maxs, known.mask = start, end, hull.mins, hull.maxs, mask
+    copy(hit, known.hit)
+
+
+@kernel
 def trace_nearby(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """Trace a hull that `suits` through the world and its solids."""
     if not _try(tracer, near, hit, hull, start, end, mask):
-        walk(tracer, hit, 0, hull, start, end, mask)
+        _walk_once(tracer, hit, hull, start, end, mask)
     if tracer.solid_count:
         add_solids(tracer, hit, hull, start, end, mask)

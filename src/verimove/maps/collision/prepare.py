@@ -10,7 +10,18 @@ from verimove.maps.bsp import Bsp
 from verimove.maps.collision import cells, hierarchy, prepare_shapes
 from verimove.maps.collision.octets import EDGE, pack, runs, starts
 from verimove.maps.collision.prepare_shapes import Shapes, around
-from verimove.maps.collision.tables import BRUSH, LEAF, PATCH, SLANTED, TAME, Branch, Node, Tracer
+from verimove.maps.collision.tables import (
+    ANSWERS,
+    BRUSH,
+    LEAF,
+    PATCH,
+    SLANTED,
+    TAME,
+    Answer,
+    Branch,
+    Node,
+    Tracer,
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,7 @@ class Tables:
             "solids": solids,
             "stamps": np.zeros(len(self.arrays["shapes"]), np.int64),
             "branches": allocate(Branch, self.depth + 1),
+            "answers": allocate(Answer, ANSWERS),
             "queue": np.zeros(len(self.arrays["hierarchy"]) + 1, np.int32),
         }
         tracer = allocate(Tracer, 1)

@@ -4,7 +4,7 @@ from verimove.compiled import inline
 from verimove.layouts import ENTITY_NONE, ENTITY_WORLD
 from verimove.lowlevel.structs import Struct, Vec
 from verimove.lowlevel.vectors import all_lanes, f32, f64, vec, where, zero
-from verimove.maps.collision.tables import GAP
+from verimove.maps.collision.tables import GAP, Hit
 
 
 class Hull(Struct):
@@ -32,18 +32,6 @@ class Query(Struct):
     capsule: bool
     point: bool
     tame: bool
-
-
-class Hit(Struct):
-    normal: Vec
-    endpos: Vec
-    fraction: float
-    dist: float
-    surface_flags: int
-    contents: int
-    entity: int
-    allsolid: bool
-    startsolid: bool
 
 
 @inline

@@ -13,6 +13,7 @@ SLANT_REACH = f32(2048)  # the engine takes a box to reach this far across a sla
 # predict the engine's planes, and binary32 gives the same fractions as its doubles. Others skip nothing.
 TAME = f32(1 << 18)
 
+ANSWERS = 256
 BRUSH, PATCH, FACET = range(3)
 SLANTED, LEAF = 3, 4  # a node's kind, if it is not the axis 0, 1 or 2
 AXIAL_QUADS = 2  # a brush's first six sides, which are axial, have these to themselves
@@ -88,6 +89,29 @@ class Branch(Struct):
     node: Int64
 
 
+class Hit(Struct):
+    normal: Vec
+    endpos: Vec
+    fraction: float
+    dist: float
+    surface_flags: int
+    contents: int
+    entity: int
+    allsolid: bool
+    startsolid: bool
+
+
+class Answer(Struct):
+    """A query of the world that needed the walk, and its result. All zeros is one that is never asked."""
+
+    start: Vec
+    end: Vec
+    mins: Vec
+    maxs: Vec
+    hit: Hit
+    mask: int
+
+
 class Tracer(Struct):
     """The tables, and the scratch space of one thread."""
 
@@ -105,3 +129,4 @@ class Tracer(Struct):
     stamps: Ptr[Int64]  # the last query that tested each brush and patch
     branches: Ptr[Branch]
     queue: Ptr[int]
+    answers: Ptr[Answer]

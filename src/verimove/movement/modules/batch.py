@@ -3,18 +3,18 @@
 from typing import Annotated
 
 from verimove.compiled import entry, inline
-from verimove.layouts import Command, PlayerState
-from verimove.lowlevel.pointers import call_address, copy, local, shift, view
+from verimove.layouts import ANGLES, Command, PlayerState
+from verimove.lowlevel.pointers import call_address, copy, local, prefetch, shift, view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8
 from verimove.maps.collision.tables import Tracer
-from verimove.movement.modules.host import POINT_CONTENTS, TRACE, Host
-from verimove.movement.modules.profile import MAX_FRAME_BYTES, MAX_SETTINGS
+from verimove.movement.modules.host import Host
+from verimove.movement.modules.profile import MAX_SETTINGS
 from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details, Memory
 from verimove.movement.sharing import Share, my_turns
-from verimove.qvm.machine import ENTRY_FRAME
-from verimove.qvm.module import STACK_BYTES
+from verimove.qvm.machine import ENTRY_FRAME, Machine
 
 STEPS_A_FRAME = 1_000_000_000
+_MAX_STEADY = 4
 _DETAIL_WORDS = Details.dtype.itemsize // 4
 
 
@@ -25,16 +25,19 @@ class Call(Struct):
     program: Int64
     entry: int
     size: int
-    state: int
     command: int
-    trace: int
-    contents: int
+    frame_at: int
+    state_at: int
+    pitch_offset: int
+    steady_count: int
+    steady_at: Annotated[Ptr[int], Inline(_MAX_STEADY)]  # the addresses of pointers that must not change
+    steady: Annotated[Ptr[int], Inline(_MAX_STEADY)]
     setting_count: int
     settings: Annotated[Ptr[int], Inline(MAX_SETTINGS)]
     details: Annotated[Ptr[int], Inline(_DETAIL_WORDS)]  # where each word of Details is, or -1
 
 
-class Seat(Struct, size=256):
+class Seat(Struct, size=320):
     """One thread's host, on cache lines of its own."""
 
     host: Host
@@ -56,6 +59,31 @@ def _report(details: Details, call: Call, frame: Ptr[UInt8]) -> None:
         view(_Word, shift(details, 4 * index)).value = _word(frame, offset).value if offset >= 0 else 0
     for index in range(max(details.numtouch, 0), MAX_TOUCHED):
         details.touchents[index] = 0
+
+
+@inline
+def _expect(host: Host, call: Call, ps: PlayerState, command: Command) -> None:
+    """Start to load the sines that the next frame will probably ask for."""
+    prefetch(host.turns + 2 * (command.angles[0] + ps.delta_angles[0] + call.pitch_offset & ANGLES - 1))
+    prefetch(host.turns + 2 * (command.angles[1] + ps.delta_angles[1] & ANGLES - 1))
+
+
+@inline
+def _play_frame(machine: Machine, call: Call, command: Command, settings: Ptr[int]) -> bool:
+    memory, frame = machine.memory, machine.memory + call.frame_at
+    for offset in range(call.size):
+        frame[offset] = 0
+    copy(view(Command, frame + call.command), command)
+    for index in range(call.setting_count):
+        _word(frame, call.settings[index]).value = settings[index]
+    for index in range(call.steady_count):
+        _word(memory, call.steady_at[index]).value = call.steady[index]
+    _word(memory, machine.mask + 1 - ENTRY_FRAME + 8).value, machine.steps = call.frame_at, STEPS_A_FRAME
+    call_address(call.run, machine, call.program, call.entry)
+    index = 0
+    while index < call.steady_count and _word(memory, call.steady_at[index]).value == call.steady[index]:
+        index += 1
+    return index == call.steady_count and not machine.fault
 
 
 @entry("the modules' movement")
@@ -84,40 +112,25 @@ def move_all(
     begin: int,
     end: int,
 ) -> int:
-    """As Quake 3's `move_all`. A player that cannot be played leaves its fault in the thread's machine.
-
-    The pmove_t and the state lie at the far end of the module's stack, where none of its data is.
-    """
+    """As Quake 3's `move_all`. A player that cannot be played leaves any fault in the thread's machine."""
     host = seats[thread].host
     machine, host.tracer = host.machine, tracer
-    frame_at = machine.mask + 1 - STACK_BYTES
-    frame, ps = machine.memory + frame_at, view(PlayerState, machine.memory + (frame_at + MAX_FRAME_BYTES))
+    ps = view(PlayerState, machine.memory + call.state_at)
     for turn in my_turns(local(Share), tickets, 1 if ordered else threads, thread, end - begin, frames):
         player = order[begin + turn] if ordered else begin + turn
         host.memory = memories[player if remembered else thread]
+        script = shift(commands, player * player_stride)
         copy(ps, shift(states, player * state_stride)[0])
         for number in range(frames):
-            for offset in range(call.size):
-                frame[offset] = 0
-            copy(
-                view(Command, frame + call.command),
-                shift(commands, player * player_stride + number * frame_stride)[0],
-            )
-            _word(frame, call.state).value = frame_at + MAX_FRAME_BYTES
-            _word(frame, call.trace).value, _word(frame, call.contents).value = ~TRACE, ~POINT_CONTENTS
-            for index in range(call.setting_count):
-                _word(frame, call.settings[index]).value = settings[player * settings_step + index]
-            _word(machine.memory, machine.mask + 1 - ENTRY_FRAME + 8).value, machine.steps = (
-                frame_at,
-                STEPS_A_FRAME,
-            )
-            call_address(call.run, machine, call.program, call.entry)
-            if machine.fault:
+            _expect(host, call, ps, shift(script, min(number + 1, frames - 1) * frame_stride)[0])
+            if not _play_frame(
+                machine, call, shift(script, number * frame_stride)[0], settings + player * settings_step
+            ):
                 return player
             if keep != FINAL:
                 results[player * frames + number] = ps
             if keep == WITH_DETAILS:
-                _report(details[player * frames + number], call, frame)
+                _report(details[player * frames + number], call, machine.memory + call.frame_at)
         if keep == FINAL:
             results[player] = ps
     return -1

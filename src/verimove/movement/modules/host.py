@@ -5,8 +5,18 @@ from typing import Annotated
 from verimove.compiled import entry, inline, kernel
 from verimove.layouts import ANGLES
 from verimove.lowlevel.pointers import local, view
+from verimove.lowlevel.primitives import F32, I32, Builder, Value, primitive
 from verimove.lowlevel.structs import Elsewhere, Ptr, Struct, T, Vec, Vec3
-from verimove.lowlevel.vectors import all_lanes, f32, from_bits, same_bits, to_bits, with_lane, with_z, zero
+from verimove.lowlevel.vectors import (
+    all_lanes,
+    f32,
+    from_bits,
+    same_bits,
+    to_bits,
+    vec,
+    with_z,
+    zero,
+)
 from verimove.maps.collision.contents import contents_near
 from verimove.maps.collision.nearby import suits, trace_nearby
 from verimove.maps.collision.placed import add_solids, solid_contents
@@ -22,7 +32,7 @@ PRINT, TRACE, POINT_CONTENTS, SNAP_VECTOR = 0, 24, 25, 42
 _TO_EVEN = SNAPS.index("even")
 _STEPS_PER_RADIAN = f32(1) / (DEGREES_PER_STEP * RADIANS_PER_DEGREE)
 _GROUND_REACH = f32(0.25)
-_SHORT = f32(256)
+_SHORT, _FAR = f32(256), f32(1 / 512)
 # What a query is charged: about what the worst of its kind takes, so that the budget bounds the time.
 _SHORT_STEPS, _LONG_STEPS = 2000, 100_000
 
@@ -32,6 +42,8 @@ class Host(Struct):
     tracer: Annotated[Tracer, Elsewhere()]
     memory: Annotated[Memory, Elsewhere()]
     turns: Ptr[float]
+    hull: Hull  # of the last trace; all zeros is a point's
+    hull_suits: bool
     next_sample: int
 
 
@@ -54,6 +66,13 @@ class _Trace(Struct):
     entity: int
 
 
+@primitive(_Vector, to=Vec)
+def _gather(b: Builder, address: Value) -> Value:
+    """The loads are marked atomic only so that LLVM does not join them."""
+    words = b.bitcast(address, F32.as_pointer())
+    return vec(b, *(b.load_atomic(b.gep(words, [I32(index)]), "unordered", 4) for index in range(3)))
+
+
 @inline
 def _pointed_to(kind: type[T], machine: Machine, argument: int) -> T:
     """The spare bytes after memory hold the rest of one that starts near its end."""
@@ -61,63 +80,65 @@ def _pointed_to(kind: type[T], machine: Machine, argument: int) -> T:
 
 
 @inline
+def _vector(machine: Machine, argument: int) -> Vec:
+    """Word by word, as the module has just stored it: a wider load would have to wait for those stores."""
+    return _gather(_pointed_to(_Vector, machine, argument))
+
+
+@inline
 def _corner(machine: Machine, argument: int) -> Vec:
-    return _pointed_to(_Vector, machine, argument).value if word(machine, argument) else zero()
+    return _vector(machine, argument) if word(machine, argument) else zero()
 
 
 @inline
 def _charge(machine: Machine, start: Vec, reach: Vec) -> None:
-    machine.steps -= (
-        _SHORT_STEPS if all_lanes((abs(start) < f32(1 << 16)) & (reach < _SHORT)) else _LONG_STEPS
+    machine.steps -= _LONG_STEPS - (_LONG_STEPS - _SHORT_STEPS) * all_lanes(
+        abs(start) * _FAR + reach < _SHORT
     )
 
 
-@kernel
-def _ask_world(host: Host, hit: Hit, start: Vec, end: Vec, mins: Vec, maxs: Vec, mask: int) -> None:
-    tracer, hull = host.tracer, shape_hull(local(Hull), mins, maxs, False)
-    if suits(hull):
+@inline
+def _ask_world(host: Host, hit: Hit, start: Vec, end: Vec, mask: int) -> None:
+    tracer, hull = host.tracer, host.hull
+    _charge(host.machine, start, abs(end - start) + (hull.maxs - hull.mins) * f32(0.25))
+    if host.hull_suits:
         trace_nearby(tracer, host.memory.near, hit, hull, start, end, mask)
     else:
+        host.machine.steps -= _LONG_STEPS * (not all_lanes(hull.mins <= hull.maxs))
         walk(tracer, hit, 0, hull, start, end, mask)
         if tracer.solid_count:
             add_solids(tracer, hit, hull, start, end, mask)
 
 
 @inline
+def _knows_ground(memory: Memory, hull: Hull, start: Vec, mask: int) -> bool:
+    """A step looks for the ground where the last one ended. If this is another question, note it."""
+    box = same_bits(hull.mins, memory.ground_mins) & same_bits(hull.maxs, memory.ground_maxs)
+    known = all_lanes(same_bits(start, memory.ground_asked) & box) and mask == memory.ground_mask
+    memory.ground_asked, memory.ground_mask = start, mask
+    memory.ground_mins, memory.ground_maxs = hull.mins, hull.maxs
+    return known
+
+
+@kernel
 def _trace(host: Host, arguments: int) -> None:
-    machine, memory = host.machine, host.memory
-    start, end = (
-        _pointed_to(_Vector, machine, arguments + 4).value,
-        _pointed_to(_Vector, machine, arguments + 16).value,
-    )
-    mins, maxs, mask = (
-        _corner(machine, arguments + 8),
-        _corner(machine, arguments + 12),
-        word(machine, arguments + 24),
-    )
-    _charge(machine, start, abs(end - start) + abs(mins) + abs(maxs))
-    hit = local(Hit)
-    if maxs.z != f32(0) and all_lanes(same_bits(end, with_z(start, start.z - _GROUND_REACH))):
-        # A step looks for the ground where the last one ended. An unused memory has a top of 0, so it matches nothing.
-        hit, question = memory.ground, with_lane(start, 3, maxs.z)
-        box = same_bits(mins, memory.ground_mins) & same_bits(maxs, memory.ground_maxs)
-        if not (all_lanes(same_bits(question, memory.ground_asked) & box) and mask == memory.ground_mask):
-            _ask_world(host, hit, start, end, mins, maxs, mask)
-            memory.ground_asked, memory.ground_mins, memory.ground_maxs, memory.ground_mask = (
-                question,
-                mins,
-                maxs,
-                mask,
-            )
-    else:
-        _ask_world(host, hit, start, end, mins, maxs, mask)
+    machine, hull = host.machine, host.hull
+    start, end = _vector(machine, arguments + 4), _vector(machine, arguments + 16)
+    mins, maxs = _corner(machine, arguments + 8), _corner(machine, arguments + 12)
+    mask = word(machine, arguments + 24)
+    if not all_lanes(same_bits(mins, hull.mins) & same_bits(maxs, hull.maxs)):
+        host.hull_suits = suits(shape_hull(hull, mins, maxs, False))
+    ground = host.hull_suits and all_lanes(same_bits(end, with_z(start, start.z - _GROUND_REACH)))
+    hit = host.memory.ground if ground else local(Hit)
+    if not (ground and _knows_ground(host.memory, hull, start, mask)):
+        _ask_world(host, hit, start, end, mask)
     result = _pointed_to(_Trace, machine, arguments)
     result.allsolid, result.startsolid, result.fraction = hit.allsolid, hit.startsolid, hit.fraction
     result.endpos, result.normal, result.dist, result.plane_kind = hit.endpos, hit.normal, hit.dist, 0
     result.surface_flags, result.contents, result.entity = hit.surface_flags, hit.contents, hit.entity
 
 
-@inline
+@kernel
 def _contents(host: Host, point: Vec) -> int:
     samples, index = host.memory.samples, 0
     _charge(host.machine, point, zero())
@@ -145,12 +166,12 @@ def system_call(host: Host, number: int, arguments: int) -> int:
     if number == TRACE:
         _trace(host, arguments)
     elif number == POINT_CONTENTS:
-        return _contents(host, _pointed_to(_Vector, host.machine, arguments).value)
+        return _contents(host, _vector(host.machine, arguments))
     elif number == SIN or number == COS:
         return _turn(host, number, arguments)
     elif number == SNAP_VECTOR:
         velocity = _pointed_to(_Vector, host.machine, arguments)
-        velocity.value = snap(velocity.value, _TO_EVEN)
+        velocity.value = snap(_gather(velocity), _TO_EVEN)
     elif number != PRINT:
         return serve(host.machine, number, arguments)
     return 0

@@ -23,6 +23,7 @@ from verimove.qvm import sources
 from verimove.qvm.instance import EngineName, fault_of, fresh_memory, open_engine
 from verimove.qvm.module import STACK_BYTES, Module
 
+_CLEARANCE = 8192
 _CVAR_VALUES, _CVAR = 8, struct.Struct("<fi")  # a vmCvar_t's value as a float and as an integer
 
 
@@ -50,8 +51,9 @@ class ModuleModel(Model):
             raise BadInput(
                 f"{module.source}: instruction {profile.entry}, the profile's entry, starts no function"
             )
-        self._engine = open_engine(module, engine)
-        self._call = _describe_call(profile, *self._engine.prepare(profile.entry))
+        self._call, steady = _lay_out(module, profile)
+        self._engine = open_engine(module, engine, steady)
+        self._call["run"], self._call["program"] = self._engine.prepare(profile.entry)
         self._idle: list[tuple[Array, list[Array]]] = []
 
     def __repr__(self) -> str:
@@ -82,7 +84,10 @@ class ModuleModel(Model):
             played = runner.play(world, batch.move_all.call, own, states, commands, keep, threads)
         except runner.Refused:  # these images are not given back, so the next call starts afresh
             machines = seats["host"]["machine"]
-            raise fault_of(self.module, machines[machines["fault"] != 0][:1]) from None
+            if machines["fault"].any():
+                raise fault_of(self.module, machines[machines["fault"] != 0][:1]) from None
+            moved = "the function changed a pointer that its profile says it is given"
+            raise BadInput(f"{self.module.source}: instruction {self.profile.entry}: {moved}") from None
         self._idle.append((seats, images))
         return played
 
@@ -132,11 +137,28 @@ def _cvar_values(
     return values
 
 
-def _describe_call(profile: profiles.Profile, run: int, program: int) -> Array:
+def _lay_out(module: Module, profile: profiles.Profile) -> tuple[Array, dict[int, int]]:
+    """How to call the module, and the pointers that stay as they are given to it, by address.
+
+    The pmove_t and the state go in the room that a module reserves for its stack, well below the stack's top.
+    """
     call, frame = allocate(batch.Call, 1), profile.frame
-    call["run"], call["program"], call["entry"] = run, program, profile.entry
-    for name in ("size", "state", "command", "trace", "contents"):
-        call[name] = getattr(frame, name)
+    data_end = len(module.data) + len(module.literals) + max(module.bss - STACK_BYTES, 0)
+    frame_at = (data_end + _CLEARANCE) & -64
+    state_at = frame_at + profiles.MAX_FRAME_BYTES
+    pointers = {frame.state: state_at, frame.trace: ~host.TRACE, frame.contents: ~host.POINT_CONTENTS}
+    steady = {frame_at + offset: value for offset, value in pointers.items()}
+    if profile.frame_pointer is not None:
+        if profile.frame_pointer + 4 > data_end:
+            raise BadInput(f"{module.source}: the profile's frame_pointer is outside the module's data")
+        steady[profile.frame_pointer] = frame_at
+    call["entry"], call["size"], call["command"] = profile.entry, frame.size, frame.command
+    call["frame_at"], call["state_at"], call["pitch_offset"] = frame_at, state_at, profile.pitch_offset
+    call["steady_count"] = len(steady)
+    call["steady_at"][0, : len(steady)], call["steady"][0, : len(steady)] = (
+        list(steady),
+        list(steady.values()),
+    )
     call["setting_count"] = len(profile.settings)
     call["settings"][0, : len(profile.settings)] = [setting.offset for setting in profile.settings.values()]
     offsets = []
@@ -144,4 +166,4 @@ def _describe_call(profile: profiles.Profile, run: int, program: int) -> Array:
         start, words = getattr(frame, name), range(0, Details.dtype[name].itemsize, 4)
         offsets += [-1 if start is None else start + word for word in words]
     call["details"] = offsets
-    return call
+    return call, steady

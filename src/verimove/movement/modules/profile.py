@@ -66,6 +66,9 @@ class Profile(_Strict, frozen=True):
     entry: Word
     frame: Frame
     sha256: str = ""
+    frame_pointer: Annotated[int, msgspec.Meta(ge=0)] | None = (
+        None  # a global that always points to the pmove_t
+    )
     pitch_offset: Annotated[int, msgspec.Meta(ge=-32768, le=32767)] = 0
     settings: Annotated[dict[str, Setting], msgspec.Meta(max_length=MAX_SETTINGS)] = {}
     cvars: dict[str, Cvar] = {}

@@ -5,7 +5,7 @@ A function that is reached only through a pointer is compiled when it is first c
 
 import ctypes
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,14 +25,16 @@ _COMPILER = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int32)
 
 
 class Engine:
-    def __init__(self, module: Module) -> None:
+    """`steady` has words that the caller promises will keep their values, by address. They become constants."""
+
+    def __init__(self, module: Module, steady: Mapping[int, int] | None = None) -> None:
         lengths = np.diff(module.functions, append=len(module.ops))
         if lengths.max() > MAX_FUNCTION:
             raise BadInput(
                 f"{module.source}: instruction {module.functions[lengths.argmax()]}: the function is past the "
                 f"compiler's limit of {MAX_FUNCTION:,} instructions; use the interpreter"
             )
-        self._module, self._program = module, Program(module)
+        self._module, self._program = module, Program(module, steady or {})
         self._runs: dict[int, int] = {}
         self._loaded: list[Any] = []
         self._compiler = _COMPILER(self._link)
@@ -58,7 +60,7 @@ class Engine:
 
     def _add(self, entries: list[int], links: list[int], keep: bool) -> None:
         with native.LOCK:
-            key = f"{self._module.sha256} {entries} {links}"
+            key = f"{self._module.sha256} {entries} {links} {self._program.steady}"
             code = (
                 native.cached(key, lambda: self._compile(entries, links))
                 if keep

@@ -1,11 +1,12 @@
 """What the translation needs to know of a function: its blocks, its calls, and which locals must be in memory."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from verimove.qvm.library import SQRT
 from verimove.qvm.machine import ENTRY_FRAME
-from verimove.qvm.module import Module
+from verimove.qvm.module import STACK_BYTES, Module
 from verimove.qvm.opcodes import BRANCHES, LEAVES, LOADS, STORES, TAKES, Op
 
 EFFECTS = list(zip(TAKES.tolist(), LEAVES.tolist(), strict=True))
@@ -44,8 +45,8 @@ class Function:
 
 
 class Program:
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, steady: Mapping[int, int]) -> None:
+        self.module, self.steady = module, dict(steady)
         self.function = functools.cache(self._study)
 
     def _study(self, start: int) -> Function:
@@ -71,7 +72,7 @@ class Program:
             for place, offset in enumerate(taken):
                 if offset is None:
                     continue
-                if size > 0 and (place == 0 or op is Op.BLOCK_COPY) and offset >= 0:
+                if size > 0 and (place == 0 or op is Op.BLOCK_COPY) and 0 <= offset < STACK_BYTES:
                     function.spans.append((offset, offset + size))
                 elif op is not Op.POP:
                     function.escapes = True

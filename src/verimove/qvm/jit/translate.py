@@ -20,6 +20,7 @@ class Translation:
 
     def __init__(self, program: Program, start: int, beside: Container[int], deep: bool) -> None:
         self._module, self._function, self._beside = program.module, program.function(start), beside
+        self._steady = program.steady
         self._private, self._deep = program.private_bytes(self._function), deep
         self._w = Writer()
         self._memory = Memory(self._w, self._module.memory_size, self._function.frame, self._private)
@@ -126,6 +127,8 @@ class Translation:
             return Operand("const", operand)
         if op is Op.LOCAL:
             return Operand("local", operand)
+        if op is Op.LOAD4 and taken[0].kind == "const" and taken[0].value in self._steady:
+            return Operand("const", self._steady[int(taken[0].value)])
         if op in LOADS:
             return self._memory.load(taken[0], LOADS[op])
         if op in STORES:
@@ -154,7 +157,7 @@ class Translation:
         if known in self._beside:
             pair = w.let(f"call fastcc {PAIR} @f{known}({arguments})")
         else:
-            helper = "host" if known is not None and known < 0 else "dispatch"
+            helper = "host" if target.kind == "const" and int(target.value) < 0 else "dispatch"
             pair = w.let(
                 f"call fastcc {PAIR} @{helper}({arguments}, i32 {w.word(target)}, i32 {w.instruction})"
             )
