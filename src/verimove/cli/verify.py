@@ -13,6 +13,7 @@ from verimove.maps.sources import everything
 from verimove.verify import Report, twin_traces
 
 verify = App(name="verify", help="Set an engine against its slow twin.")
+verify.command("verimove.cli.verify_urt:urt", name="urt", help="Hold Urban Terror's movement to oracles.")
 verify.command("verimove.cli.verify_jit:jit", name="jit", help="Set the compiler against the interpreter.")
 
 

@@ -1,0 +1,49 @@
+"""`verimove verify urt`."""
+
+import sys
+from pathlib import Path
+
+from verimove.cli.options import Json, MapName, MapPath, open_world
+from verimove.cli.output import printable, progress_bar, say, say_json, say_table
+from verimove.qvm import sources
+from verimove.verify.urt import SHA256, Report, verify
+
+_ANOTHER_MODULE = "is not Urban Terror 4.3.4's module: it has another hash, and is probed anyway"
+
+
+def urt(*, qvm: Path, map: MapPath = None, name: MapName = None, json: Json = False) -> int:
+    """Hold Urban Terror's movement bytecode to oracles, in probes and in whole runs on a map.
+
+    Parameters
+    ----------
+    qvm
+        The game's qagame.qvm, or a .pk3 or a folder that has it.
+    """
+    module = sources.load(qvm)
+    world = open_world(map, name) if map or name else None
+    if module.sha256 != SHA256:
+        print(f"verimove: {printable(module.source)} {_ANOTHER_MODULE}", file=sys.stderr)
+    with progress_bar("verifying") as progress:
+        report = verify(module, world, progress)
+    if json:
+        say_json(report)
+    else:
+        _summarise(report)
+    return int(report.verdict != "agrees")
+
+
+def _summarise(report: Report) -> None:
+    say(f"SHA-256 {report.sha256}")
+    say("This is Urban Terror 4.3.4's module." if report.known_module else f"This {_ANOTHER_MODULE}.")
+    composition, rows = report.composition, []
+    in_runs = {each.name: [f"{each.caught:,}", f"{each.disagreements:,}"] for each in composition.functions}
+    for group in report.groups:
+        probed = f"{len(group.probes):,}", f"{group.disagreements:,}"
+        rows.append([group.name, group.code, *probed, *in_runs.get(group.name, ["", ""])])
+    say_table(["behaviour", "code", "probes", "differ", "calls caught", "differ"], rows)
+    frames = f"{composition.frames:,} frames on {composition.map}"
+    say(f"Ran {report.probes:,} probes, and caught {report.calls_caught:,} calls in {frames}.")
+    if report.first_disagreement:
+        say(f"Disagreements: {report.disagreements:,}. The first: {report.first_disagreement}")
+    else:
+        say("The module agrees with the oracles in every bit.")

@@ -1,0 +1,35 @@
+"""Names for the game's numbers. The module has no symbols, so they say what movement does with each."""
+
+# type
+NOCLIP, SPECTATOR, DEAD, MOTIONLESS, INTERMISSION = 1, 2, 3, 4, 5
+
+# flags
+CROUCHED, MUST_CROUCH, ON_LADDER, LEFT_LADDER, SEEK_LADDER = 1, 2, 4 | 8, 16, 32
+KNOCKED_BACK, WATER_JUMP, RESPAWNED, BY_WALL = 64, 128, 256, 2048
+OTHER_FOOT, JUMP_HELD, BACKWARDS = 4096, 8192, 16384
+
+# more flags
+LIMPING, ON_LEDGE, GHOST, HAS_KICKED, FROZEN = 128, 1024, 2048, 4096, 16384
+
+# entity flags
+SLIDING, FIRING, TALKING = 1, 512, 524288
+
+# buttons
+ATTACK, TALK, USE, WALK, NO_KICK, SPRINT = 1, 2, 4, 16, 64, 256
+
+# contents and surfaces
+SOLID, LIQUID, PLAYER_CLIP, BODY, CORPSE = 1, 8 | 16 | 32, 1 << 16, 1 << 25, 1 << 26
+CUSHIONED, SLICK = 1, 2
+
+# entities
+PLAYERS, WORLD, NOTHING = 64, 1022, 1023
+
+# animations of the legs
+LYING, JUMP, LAND, OTHER_JUMP, JUMP_BACK, OTHER_JUMP_BACK = 25, 26, 27, 28, 30, 32
+CROUCH_DOWN, STAND_UP, RESTARTED = 36, 37, 128
+
+# events
+KICKED, GRABBED_LEDGE, HARD_FALL, VERY_HARD_FALL, WALL_JUMPED, STOMPED, JUMPED = 14, 23, 49, 50, 86, 87, 99
+
+FALLING_ONLY = 2  # a restraint
+VEST = 17  # an item

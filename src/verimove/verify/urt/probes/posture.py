@@ -1,0 +1,60 @@
+"""Probes of the water level and of posture."""
+
+from verimove.oracles.urt import functions
+from verimove.oracles.urt.records import Trace
+from verimove.verify.urt.probes.cases import (
+    BITS,
+    Behaviour,
+    Case,
+    beside,
+    every_bit,
+    grid,
+    near,
+    on_axis,
+    whole,
+    with_bit_0_flipped,
+)
+
+
+def water_level() -> Behaviour:
+    base = {
+        "position": (10.5, -20.25, 24),
+        "client": 3,
+        "water_level": 11,
+        "water_type": 22,
+        "view_height": 38,
+    }
+    patterns = [[0], [~56], [8, 0], [33, 16, 7], [32, 32, 32], [-1, -1, -1], [16 | 1 << 20, 8, 32]]
+    cases = grid(base, {functions.CONTENTS: patterns}, view_height=[-5, 20, 38, 39])
+    for depth in range(3):
+        cases += grid(base, {functions.CONTENTS: [[32] * depth + [bit, 0, 0] for bit in BITS]})
+    cases += grid(base | {functions.CONTENTS: 32}, view_height=[-27, -25], position=on_axis(2, [0.1, 1000.7]))
+    return whole(functions.WATER_LEVEL, cases)
+
+
+def posture() -> Behaviour:
+    base: Case = dict.fromkeys(
+        ["type", "skip_view", "up_move", "flags", "water_level", "legs_timer", "legs"], 0
+    )
+    base |= {
+        "entity_flags": -1,
+        "ground": 1022,
+        "stamina": 9000,
+        "crouch_mark": 5,
+        "client": 3,
+        "mask": 65537,
+    }
+    base |= {"position": (1, 2, 3), "velocity": (0, 0, 0), functions.TRACE: Trace.of()}
+    crouching, rising = base | {"up_move": -127}, base | {"flags": 1}
+    cases = grid(base, type=near(3)) + grid(base, skip_view=near(0)) + grid(base, up_move=near(0))
+    cases += every_bit(base, "flags") + every_bit(crouching, "flags") + every_bit(base | {"legs": 25}, "legs")
+    for change in crouching, rising:
+        cases += grid(change, ground=near(1023), water_level=range(3)) + grid(change, legs_timer=near(0))
+    # At 2**27 the cost falls half way between two floats, so its last bit decides the rounding.
+    cases += grid(crouching, stamina=[0, *near(3000), 2**27 + 2**20, 2**27 + 2**20 + 16])
+    cases += grid(rising, flags=[3, ~2, -1]) + grid(rising, {functions.TRACE: [Trace.of(all_solid=1)]})
+    cases += grid(base, legs=near(25))
+    cases += grid(
+        base, up_move=near(-10), velocity=[*on_axis(1, beside(300)), (200, 200, 500), (250, 250, 0)]
+    )
+    return whole(functions.POSTURE, cases + with_bit_0_flipped([crouching | {"flags": 4}]))
