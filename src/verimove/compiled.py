@@ -63,6 +63,10 @@ def _keep_on_disk(dispatcher: Any) -> None:
             numba.config.CACHE_DIR = usual
 
 
+def announce(subject: str) -> None:
+    print(f"verimove: compiling {subject} (once; later runs reuse it)", file=sys.stderr)
+
+
 class _Notice(event.Listener):  # type: ignore[misc]
     """Says what is being compiled, which happens only if the cache does not have it."""
 
@@ -71,7 +75,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"] is self._dispatcher:
-            print(f"verimove: compiling {self._subject} (once; later runs reuse it)", file=sys.stderr)
+            announce(self._subject)
 
     def on_end(self, ended: Any) -> None:
         pass

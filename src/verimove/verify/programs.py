@@ -44,7 +44,7 @@ _COUNTERS = 8 + 4 * _MOST_ARGUMENTS
 _LOCALS = _COUNTERS + 4 * (_DEPTH + 1)
 _RUNAWAY_FRAME = 2048  # so that the module's stack fills long before the host's
 _STEPS = 3000
-_SIZES = (10,) * 24 + (20,) * 24 + (40,) * 15 + (250,)  # once a program is this long, it only finishes up
+_SIZES = (5,) * 44 + (15,) * 64 + (40,) * 19 + (250,)  # once a program is this long, it only finishes up
 
 
 def generate(choices: Choices) -> Program:

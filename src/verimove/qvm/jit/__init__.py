@@ -4,12 +4,12 @@ A function that is reached only through a pointer is compiled when it is first c
 """
 
 import ctypes
-import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from verimove.compiled import announce
 from verimove.errors import BadInput
 from verimove.qvm.jit import native, runtime
 from verimove.qvm.jit.analysis import Program
@@ -36,6 +36,7 @@ class Engine:
             )
         self._module, self._program = module, Program(module, steady or {})
         self._runs: dict[int, int] = {}
+        self._keeps = True
         self._loaded: list[Any] = []
         self._compiler = _COMPILER(self._link)
         slots = np.zeros(len(module.ops) + 1, np.uintp)
@@ -43,27 +44,27 @@ class Engine:
 
     def prepare(self, entry: int) -> tuple[int, int]:
         if entry not in self._runs:
-            self._add([entry], [], keep=True)
+            self._add([entry], [])
         return self._runs[entry], 0
 
     def prepare_all(self, entries: Iterable[int]) -> None:
         """Compile many small programs at once, with each function whose number is a constant. None is kept on disk."""
-        module = self._module
+        module, self._keeps = self._module, False
         constants = module.operands[:-1][(module.ops[:-1] == Op.CONST) & (module.ops[1:] != Op.CALL)]
-        self._add(list(entries), np.intersect1d(constants, module.functions[1:]).tolist(), keep=False)
+        self._add(list(entries), np.intersect1d(constants, module.functions[1:]).tolist())
 
     def _link(self, target: int) -> int | None:
         if not self._module.is_function(target):
             return None
-        self._add([], [target], keep=True)
+        self._add([], [target])
         return int(self._table[target])
 
-    def _add(self, entries: list[int], links: list[int], keep: bool) -> None:
+    def _add(self, entries: list[int], links: list[int]) -> None:
         with native.LOCK:
             key = f"{self._module.sha256} {entries} {links} {self._program.steady}"
             code = (
                 native.cached(key, lambda: self._compile(entries, links))
-                if keep
+                if self._keeps
                 else self._compile(entries, links)
             )
             self._loaded.append(loaded := native.load(code))
@@ -76,13 +77,9 @@ class Engine:
     def _compile(self, entries: list[int], links: list[int]) -> bytes:
         module, program = self._module, self._program
         starts = program.reach(entries + links, _UNIT)
-        if (
-            len(entries + links) == 1
-            and sum(len(program.function(start).ops) for start in starts) > _WORTH_A_NOTICE
-        ):
-            print(
-                f"verimove: compiling {module.source!r} from instruction {starts[0]} (once)", file=sys.stderr
-            )
+        size = sum(len(program.function(start).ops) for start in starts)
+        if len(entries + links) == 1 and size > _WORTH_A_NOTICE:
+            announce(f"instruction {starts[0]} of {module.source!r}")
         beside, chains = set(starts), program.chain_lengths(starts)
         parts = [runtime.preamble(module), *map(runtime.link_function, links)]
         parts += [runtime.run_function(module, start) for start in entries]

@@ -123,7 +123,10 @@ ret {PAIR} {{i32 0, i64 -1}}
 
 
 def run_function(module: Module, start: int) -> str:
-    """`run` for one entry. Its stack pointer is a constant, and so becomes one in all that is inlined."""
+    """`run` for one entry. Its stack pointer is a constant, and so becomes one in all that is inlined.
+
+    The function itself is not inlined here, as LLVM would then optimise it twice.
+    """
     return f"""
 define i64 @run{start}(ptr noalias %m, i64 %program, i64 %entry) nounwind {{
 {_fields("memory", "steps", "stack_floor")}
@@ -133,7 +136,7 @@ define i64 @run{start}(ptr noalias %m, i64 %program, i64 %entry) nounwind {{
 store i64 %floor, ptr %at.stack_floor
 %mem = load ptr, ptr %at.memory
 %budget = load i64, ptr %at.steps
-%pair = call fastcc {PAIR} @f{start}(ptr %m, ptr %mem, i64 {module.memory_size - ENTRY_FRAME}, i64 %budget)
+%pair = call fastcc {PAIR} @f{start}(ptr %m, ptr %mem, i64 {module.memory_size - ENTRY_FRAME}, i64 %budget) noinline
 %left = extractvalue {PAIR} %pair, 1
 store i64 %left, ptr %at.steps
 %result = extractvalue {PAIR} %pair, 0
@@ -147,7 +150,7 @@ def link_function(start: int) -> str:
     """What the table holds for a function."""
     return f"""
 define fastcc {PAIR} @link{start}({PARAMETERS}) nounwind {{
-%pair = call fastcc {PAIR} @f{start}({PASSED_ON})
+%pair = call fastcc {PAIR} @f{start}({PASSED_ON}) noinline
 ret {PAIR} %pair
 }}
 """
