@@ -26,6 +26,7 @@ from verimove.lowlevel.vectors import (
     to_bits,
     vec,
     where,
+    with_z,
 )
 from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, clamped, touched, touching
 from verimove.maps.collision.placed import add_solids
@@ -37,6 +38,7 @@ from verimove.maps.collision.walk import walk
 MAX_HALF_SIZE = f32(64)
 _MAX_SPAN = f32(256)
 _MARGIN = f32(32)
+_MAX_STRETCH = f32(192)
 _OCTETS = 6
 _SCATTER = 0x1E3779B97F4A7C15
 _TICKS = f32(128)  # to a unit
@@ -108,7 +110,11 @@ def _candidates(room: Scan, near: Nearby, query: Query) -> Iterator[int]:
 @kernel
 def _refill(tracer: Tracer, near: Nearby, lo: Vec, hi: Vec, mask: int) -> bool:
     """List what is around a box. False, and no change, if the box is too large or too far out."""
+    above_or_below = all_lanes(((lo > near.lo) & (hi < near.hi)) | (lane_numbers() == f32(2)))
     lo, hi = lo - _MARGIN, hi + _MARGIN
+    bottom, top = min(lo.z, near.lo.z), max(hi.z, near.hi.z)
+    if above_or_below and top - bottom < _MAX_STRETCH:  # as when feeling for a ledge: the old height comes next
+        lo, hi = with_z(lo, bottom), with_z(hi, top)
     furthest, span = greatest(maximum(-lo, hi)), greatest(hi - lo)
     if not (all_lanes((lo > -EDGE) & (hi < EDGE)) and span < _MAX_SPAN and tracer.tame > f32(0)):
         return False
