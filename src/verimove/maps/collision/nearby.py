@@ -30,8 +30,8 @@ from verimove.lowlevel.vectors import (
 )
 from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, clamped, touched, touching
 from verimove.maps.collision.placed import add_solids
-from verimove.maps.collision.query import Hit, Hull, Query, ask_box, miss, stop
-from verimove.maps.collision.shapes import MISSED, overlaps, sweep_shape, take_plane, within_reach
+from verimove.maps.collision.query import Hit, Hull, Query, ask_box, bury, miss, stop
+from verimove.maps.collision.shapes import MISSED, STAYS_INSIDE, overlaps, sweep_shape, take_plane, within_reach
 from verimove.maps.collision.tables import ANSWERS, GAP, Cell, Shape, Tracer
 from verimove.maps.collision.walk import walk
 
@@ -176,7 +176,7 @@ def _same_surface(hit: Hit, other: Hit) -> bool:
 
 @inline
 def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query, mask: int) -> bool:
-    nearest = tracer.shapes[0]
+    nearest = around = tracer.shapes[0]
     first = second = f32(1)  # the two least fractions whose results differ
     for number in _candidates(local(Scan), near, query):
         shape = tracer.shapes[number]
@@ -186,7 +186,11 @@ def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query, mask: int) -> b
         if plane == MISSED or not within_reach(shape, query):
             continue
         if plane < 0:
-            return False
+            if plane == STAYS_INSIDE and hit.allsolid and shape.contents != around.contents:
+                return False
+            if plane == STAYS_INSIDE or not hit.startsolid:
+                around, hit.startsolid, hit.allsolid = shape, True, plane == STAYS_INSIDE
+            continue
         if fraction > first:
             second = min(second, fraction)
             continue
@@ -197,6 +201,11 @@ def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query, mask: int) -> b
         elif not _same_surface(hit, found):
             second = fraction
     hit.fraction = first
+    if hit.startsolid and not (first > f32(0) and _is_tested(tracer, near, around, query, first)):
+        return False
+    if hit.allsolid:  # a hit before it would leave its plane behind
+        bury(hit, around.contents)
+        return first == f32(1)
     return first == f32(1) or (first < second and _is_tested(tracer, near, nearest, query, second))
 
 
