@@ -250,7 +250,7 @@ def _walk_once(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask:
     copy(hit, known.hit)
 
 
-@kernel
+@inline
 def trace_nearby(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """Trace a hull that `suits` through the world and its solids."""
     if not _try(tracer, near, hit, hull, start, end, mask):

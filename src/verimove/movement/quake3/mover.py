@@ -81,7 +81,7 @@ class Mover(Struct):
     touchents: Annotated[Ptr[int], Inline(MAX_TOUCHED)]
 
 
-@inline
+@kernel
 def trace(pm: Mover, hit: Hit, start: Vec, end: Vec) -> Hit:
     trace_nearby(pm.tracer, pm.memory.near, hit, pm.hull, start, end, pm.mask)
     return hit

@@ -55,7 +55,7 @@ define internal i1 @too_deep(ptr %m) alwaysinline nounwind {{
 ret i1 %deep
 }}
 
-define internal fastcc {PAIR} @host({PARAMETERS}, i32 %target, i32 %where) noinline nounwind {{
+define internal fastcc {PAIR} @host({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
 {_fields("host", "steps", "fault", "instruction")}
 store i64 %budget, ptr %at.steps
 %host = load ptr, ptr %at.host
