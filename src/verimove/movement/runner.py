@@ -20,7 +20,7 @@ _NO_DETAILS = np.zeros(0, Details.dtype)
 
 
 class _Workspace:
-    """What one call needs to itself. A later call of that kernel finds each player's memory of the world still there."""
+    """What one call needs to itself. The kernel's next call finds each player's memory still there."""
 
     def __init__(self, world: World) -> None:
         self.scratches = [Scratch(world)]
@@ -45,7 +45,7 @@ def play(
     keep: int,
     threads: int,
 ) -> tuple[Array, Array]:
-    """The states, and the details if they are kept. The kernel is a `move_all`, and `own` its model's arguments."""
+    """The states, and the details if kept. The kernel is a `move_all`; `own` has its model's arguments."""
     players, frames = commands.shape
     # np.empty would look into each of the state's fields, which takes longer than ten frames.
     room = np.empty(PLAYER_STATE.itemsize * (players if keep == FINAL else commands.size), np.uint8)

@@ -53,7 +53,7 @@ class Instance:
         self._machine = allocate(Machine, 1)
 
     def call(self, entry: int, *arguments: int, steps: int = DEFAULT_STEPS) -> int:
-        """Call the function at an instruction. Arguments and the result are 32-bit words; the result is signed."""
+        """Call the function at an instruction. Arguments are 32-bit words, and the result a signed one."""
         module, machine = self.module, self._machine
         if not module.is_function(entry):
             raise BadInput(f"{module.source}: instruction {entry} is not the start of a function")

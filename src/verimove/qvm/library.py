@@ -58,13 +58,13 @@ def serve(machine: Machine, number: int, arguments: int) -> int:
     if MEMSET <= number <= STRNCPY:
         _block(machine, number, first, word(machine, arguments + 4), word(machine, arguments + 8))
         return first if number == STRNCPY else 0
-    if number == SIN or number == COS:
+    if SIN <= number <= COS:
         return to_bits(f32(math.sin(f64(x)) if number == SIN else math.cos(f64(x))))
     if number == ATAN2:
         return to_bits(f32(math.atan2(f64(x), f64(from_bits(word(machine, arguments + 4))))))
     if number == SQRT:
         return to_bits(sqrt(x))
-    if number == FLOOR or number == CEIL:
+    if FLOOR <= number <= CEIL:
         return to_bits(np.floor(x) if number == FLOOR else np.ceil(x))
     machine.fault, machine.detail = _UNKNOWN, ~number
     return 0

@@ -49,7 +49,7 @@ _MESSAGES = {
 
 
 class Fault(BadInput):
-    """A module did something that it may not. `detail` is the target of a bad jump or call, and otherwise 0."""
+    """A module did something that it may not. `detail` is the target of a bad jump or call, or else 0."""
 
     def __init__(self, source: str, kind: Kind, instruction: int, detail: int = 0) -> None:
         super().__init__(f"{source}: instruction {instruction}: {_MESSAGES[kind].format(detail)}")

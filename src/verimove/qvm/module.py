@@ -24,9 +24,9 @@ _FIRST_BRANCH, _LAST_BRANCH = int(Op.EQ), int(Op.GEF)
 class Module:
     """Code and initial memory. It never changes. Code is addressed by instruction, and data by byte.
 
-    `ops`, `operands` and `depths` have a value for each instruction; a depth is that of its function's operand
-    stack before it. `functions` has the ENTER instructions. `data` is the words, and `literals` the bytes after
-    them. `targets` is the table of jump targets, or None in the older format.
+    `ops`, `operands` and `depths` have a value for each instruction; a depth is that of its function's
+    operand stack before it. `functions` has the ENTER instructions. `data` is the words, and `literals` the
+    bytes after them. `targets` is the table of jump targets, or None in the older format.
     """
 
     def __init__(self, file: bytes, source: str = "the module's bytes") -> None:

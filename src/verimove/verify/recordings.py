@@ -94,7 +94,8 @@ class MovementRecording(Recording):
     def own_model(self) -> Quake3:
         if self.model is None:
             raise BadInput(
-                f"{self.path}: it was recorded with a game module (SHA-256 {self.qvm_sha256[:12]}...); give that"
+                f"{self.path}: it was recorded with a game module (SHA-256 {self.qvm_sha256[:12]}...), "
+                "so give that module's file"
             )
         return self.model
 

@@ -31,7 +31,14 @@ from verimove.lowlevel.vectors import (
 from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, clamped, touched, touching
 from verimove.maps.collision.placed import add_solids
 from verimove.maps.collision.query import Hit, Hull, Query, ask_box, bury, miss, stop
-from verimove.maps.collision.shapes import MISSED, STAYS_INSIDE, overlaps, sweep_shape, take_plane, within_reach
+from verimove.maps.collision.shapes import (
+    MISSED,
+    STAYS_INSIDE,
+    overlaps,
+    sweep_shape,
+    take_plane,
+    within_reach,
+)
 from verimove.maps.collision.tables import ANSWERS, GAP, Cell, Shape, Tracer
 from verimove.maps.collision.walk import walk
 
@@ -113,7 +120,9 @@ def _refill(tracer: Tracer, near: Nearby, lo: Vec, hi: Vec, mask: int) -> bool:
     above_or_below = all_lanes(((lo > near.lo) & (hi < near.hi)) | (lane_numbers() == f32(2)))
     lo, hi = lo - _MARGIN, hi + _MARGIN
     bottom, top = min(lo.z, near.lo.z), max(hi.z, near.hi.z)
-    if above_or_below and top - bottom < _MAX_STRETCH:  # as when feeling for a ledge: the old height comes next
+    if (
+        above_or_below and top - bottom < _MAX_STRETCH
+    ):  # as when feeling for a ledge: the old height comes next
         lo, hi = with_z(lo, bottom), with_z(hi, top)
     furthest, span = greatest(maximum(-lo, hi)), greatest(hi - lo)
     if not (all_lanes((lo > -EDGE) & (hi < EDGE)) and span < _MAX_SPAN and tracer.tame > f32(0)):

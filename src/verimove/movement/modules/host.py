@@ -167,7 +167,7 @@ def system_call(host: Host, number: int, arguments: int) -> int:
         _trace(host, arguments)
     elif number == POINT_CONTENTS:
         return _contents(host, _vector(host.machine, arguments))
-    elif number == SIN or number == COS:
+    elif SIN <= number <= COS:
         return _turn(host, number, arguments)
     elif number == SNAP_VECTOR:
         velocity = _pointed_to(_Vector, host.machine, arguments)

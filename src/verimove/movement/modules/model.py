@@ -92,7 +92,7 @@ class ModuleModel(Model):
         return played
 
     def _borrow(self, threads: int) -> tuple[Array, list[Array]]:
-        """A host and an image of the module's memory for each thread. Untouched pages of an image cost nothing."""
+        """For each thread, a host and an image of the module's memory, whose untouched pages are free."""
         try:
             seats, images = self._idle.pop()
             if len(images) >= threads:

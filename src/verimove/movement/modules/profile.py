@@ -101,6 +101,7 @@ def find(module: Module, chosen: StrPath | None) -> Profile:
         if profile.sha256 == module.sha256:
             return profile
     raise BadInput(
-        f"{module.source}: no profile says where the movement is in this module (SHA-256 {module.sha256[:12]}...). "
-        f"Give a profile's file, or if it is laid out like a known one, that one's name: {', '.join(known())}"
+        f"{module.source}: no profile says where the movement is in this module "
+        f"(SHA-256 {module.sha256[:12]}...). Give a profile's file, or if it is laid out like a known module, "
+        f"that one's name: {', '.join(known())}"
     )

@@ -5,19 +5,20 @@ A function that is reached only through a pointer is compiled when it is first c
 
 import ctypes
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from verimove.compiled import announce
 from verimove.errors import BadInput
-from verimove.qvm.jit import native, runtime
+from verimove.qvm.jit import backend, native, runtime
 from verimove.qvm.jit.analysis import Program
 from verimove.qvm.jit.translate import Translation
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
 
-MAX_FUNCTION = 50_000  # instructions
+MAX_FUNCTION = 30_000  # instructions
 _UNIT = 40_000  # instructions compiled at once; calls past them go through the table
 _SHALLOW = 20_000  # a chain of calls with fewer instructions cannot take much of the host's stack
 _WORTH_A_NOTICE = 5000
@@ -25,14 +26,14 @@ _COMPILER = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int32)
 
 
 class Engine:
-    """`steady` has words that the caller promises will keep their values, by address. They become constants."""
+    """`steady` has, by address, words that the caller promises will not change. They become constants."""
 
     def __init__(self, module: Module, steady: Mapping[int, int] | None = None) -> None:
         lengths = np.diff(module.functions, append=len(module.ops))
         if lengths.max() > MAX_FUNCTION:
             raise BadInput(
-                f"{module.source}: instruction {module.functions[lengths.argmax()]}: the function is past the "
-                f"compiler's limit of {MAX_FUNCTION:,} instructions; use the interpreter"
+                f"{module.source}: instruction {module.functions[lengths.argmax()]}: the function is past "
+                f"the compiler's limit of {MAX_FUNCTION:,} instructions; use the interpreter"
             )
         self._module, self._program = module, Program(module, steady or {})
         self._runs: dict[int, int] = {}
@@ -48,7 +49,7 @@ class Engine:
         return self._runs[entry], 0
 
     def prepare_all(self, entries: Iterable[int]) -> None:
-        """Compile many small programs at once, with each function whose number is a constant. None is kept on disk."""
+        """Compile many small, trusted programs at once. From then on, nothing is kept on disk."""
         module, self._keeps = self._module, False
         constants = module.operands[:-1][(module.ops[:-1] == Op.CONST) & (module.ops[1:] != Op.CALL)]
         self._add(list(entries), np.intersect1d(constants, module.functions[1:]).tolist())
@@ -62,11 +63,8 @@ class Engine:
     def _add(self, entries: list[int], links: list[int]) -> None:
         with native.LOCK:
             key = f"{self._module.sha256} {entries} {links} {self._program.steady}"
-            code = (
-                native.cached(key, lambda: self._compile(entries, links))
-                if self._keeps
-                else self._compile(entries, links)
-            )
+            write = partial(self._translate, entries, links)
+            code = native.cached(key, write) if self._keeps else backend.assemble(write())
             self._loaded.append(loaded := native.load(code))
             ctypes.c_void_p.from_address(
                 loaded.get_global_value_address("table")
@@ -74,7 +72,7 @@ class Engine:
             self._table[links] = [loaded.get_function_address(f"link{start}") for start in links]
             self._runs |= {start: loaded.get_function_address(f"run{start}") for start in entries}
 
-    def _compile(self, entries: list[int], links: list[int]) -> bytes:
+    def _translate(self, entries: list[int], links: list[int]) -> str:
         module, program = self._module, self._program
         starts = program.reach(entries + links, _UNIT)
         size = sum(len(program.function(start).ops) for start in starts)
@@ -87,4 +85,4 @@ class Engine:
             Translation(program, start, beside, chains.get(start, _SHALLOW) >= _SHALLOW).text()
             for start in starts
         ]
-        return native.assemble("".join(parts))
+        return "".join(parts)

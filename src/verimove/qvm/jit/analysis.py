@@ -1,4 +1,4 @@
-"""What the translation needs to know of a function: its blocks, its calls, and which locals must be in memory."""
+"""What translation needs to know of a function: its blocks, its calls, and which locals are private."""
 
 import functools
 from collections.abc import Mapping
@@ -110,7 +110,7 @@ class Program:
         return queue
 
     def chain_lengths(self, starts: list[int]) -> dict[int, int]:
-        """The most instructions along any chain of calls from each function. Those that recurse are left out."""
+        """The most instructions along any chain of calls from each function that never recurses."""
         waiting = {start: set(self.function(start).callees) for start in starts}
         callers: dict[int, list[int]] = {}
         for start, callees in waiting.items():

@@ -7,7 +7,7 @@ from verimove.qvm.module import STACK_BYTES
 
 
 class Memory:
-    """As one function sees it. The `private` bytes of its frame are in `%private`, which LLVM turns into registers."""
+    """As one function sees it. Its `private` bytes are in `%private`, which LLVM turns into registers."""
 
     def __init__(self, w: Writer, size: int, frame: int, private: range) -> None:
         self._w, self._size, self._frame, self._private = w, size, frame, private

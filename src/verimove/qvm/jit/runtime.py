@@ -21,7 +21,7 @@ def _fields(*names: str) -> str:
 
 
 def preamble(module: Module) -> str:
-    """`@table` has a compiled function or null for each instruction, and before them the function that fills it."""
+    """`@table` has a compiled function or null for each instruction, after the function that fills it."""
     return f"""
 declare float @llvm.sqrt.f32(float)
 declare float @llvm.fabs.f32(float)
@@ -136,7 +136,8 @@ define i64 @run{start}(ptr noalias %m, i64 %program, i64 %entry) nounwind {{
 store i64 %floor, ptr %at.stack_floor
 %mem = load ptr, ptr %at.memory
 %budget = load i64, ptr %at.steps
-%pair = call fastcc {PAIR} @f{start}(ptr %m, ptr %mem, i64 {module.memory_size - ENTRY_FRAME}, i64 %budget) noinline
+%top = sub i64 {module.memory_size}, {ENTRY_FRAME}
+%pair = call fastcc {PAIR} @f{start}({PASSED_ON}) noinline
 %left = extractvalue {PAIR} %pair, 1
 store i64 %left, ptr %at.steps
 %result = extractvalue {PAIR} %pair, 0

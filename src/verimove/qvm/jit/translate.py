@@ -52,9 +52,8 @@ class Translation:
     def _enter(self) -> None:
         w, frame, size = self._w, self._function.frame, self._module.memory_size
         if self._private:  # cleared, since LLVM may assume anything of what was never written
-            w.do(
-                f"%private = alloca [{frame} x i8]\ncall void @llvm.memset.p0.i64(ptr %private, i8 0, i64 {frame}, i1 false)"
-            )
+            w.do(f"%private = alloca [{frame} x i8]")
+            w.do(f"call void @llvm.memset.p0.i64(ptr %private, i8 0, i64 {frame}, i1 false)")
         w.do(f"call void @llvm.assume(i1 {w.let(f'icmp ule i64 %top, {size - ENTRY_FRAME}')})")
         w.fault_if(w.let(f"icmp ult i64 %top, {size - STACK_BYTES + frame}"), Kind.STACK_OVERFLOW)
         if self._deep:

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from verimove.qvm.machine import Kind
 
+_RARELY = '!prof !{!"branch_weights", i32 1, i32 9999}'
+
 
 class Operand(NamedTuple):
-    """A value on the operand stack: a "const" or a "local" with its number, or an "i32" or "float" by name."""
+    """On the operand stack: a "const" or a "local" with its number, or an "i32" or "float" by name."""
 
     kind: str
     value: int | str
@@ -33,9 +35,8 @@ class Writer:
 
     def fault_label(self, kind: Kind, detail: int | str = 0) -> str:
         label = self.name()
-        self.cold.append(
-            f"{label}:\ncall void @fault(ptr %m, i32 {kind:d}, i32 {self.instruction}, i32 {detail})\nbr label %unwind"
-        )
+        report = f"call void @fault(ptr %m, i32 {kind:d}, i32 {self.instruction}, i32 {detail})"
+        self.cold += [f"{label}:", report, "br label %unwind"]
         return label
 
     def fault(self, kind: Kind, detail: int | str = 0) -> None:
@@ -43,9 +44,7 @@ class Writer:
 
     def leave_if(self, condition: str, label: str) -> None:
         rest = self.name()
-        self.do(
-            f'br i1 {condition}, label %{label}, label %{rest}, !prof !{{!"branch_weights", i32 1, i32 9999}}\n{rest}:'
-        )
+        self.do(f"br i1 {condition}, label %{label}, label %{rest}, {_RARELY}\n{rest}:")
 
     def fault_if(self, condition: str, kind: Kind) -> None:
         self.leave_if(condition, self.fault_label(kind))

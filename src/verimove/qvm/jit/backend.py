@@ -1,0 +1,43 @@
+"""From LLVM text to an object file for this processor. Run as a script, it reads one and writes the other."""
+
+import contextlib
+import functools
+import sys
+from typing import Any
+
+import llvmlite.binding as llvm
+
+
+@functools.cache
+def processor() -> tuple[str, str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    features = ""
+    with contextlib.suppress(RuntimeError):  # some systems do not tell
+        features = llvm.get_host_cpu_features().flatten()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def new_target(level: int) -> Any:
+    triple, cpu, features = processor()
+    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=level, jit=True)
+
+
+_target = functools.cache(new_target)
+
+
+def assemble(text: str, level: int = 2) -> bytes:
+    """No flag lets LLVM fuse or reorder floating-point operations, so all levels give the same results."""
+    target = _target(level)
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as code:
+        code.triple, code.data_layout = processor()[0], str(target.target_data)
+        options = llvm.create_pipeline_tuning_options(speed_level=level)
+        options.loop_vectorization = options.slp_vectorization = False
+        options.loop_unrolling = options.loop_interleaving = False
+        with llvm.create_pass_builder(target, options) as builder, builder.getModulePassManager() as passes:
+            passes.run(code, builder)
+        return bytes(target.emit_object(code))
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(assemble(sys.stdin.read()))
