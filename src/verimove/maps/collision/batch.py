@@ -6,8 +6,8 @@ from verimove.lowlevel.structs import Int64, Ptr, Struct, Vec3
 from verimove.maps.collision.contents import Sample, contents_near
 from verimove.maps.collision.nearby import Nearby, suits, trace_nearby
 from verimove.maps.collision.placed import add_solids, contents_placed, solid_contents, trace_placed
-from verimove.maps.collision.query import Hit, Hull, shape_hull
-from verimove.maps.collision.tables import Placement, Tracer
+from verimove.maps.collision.query import Hull, shape_hull
+from verimove.maps.collision.tables import Hit, Placement, Tracer
 from verimove.maps.collision.walk import walk
 
 

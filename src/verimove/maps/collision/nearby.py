@@ -30,7 +30,7 @@ from verimove.lowlevel.vectors import (
 )
 from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, clamped, touched, touching
 from verimove.maps.collision.placed import add_solids
-from verimove.maps.collision.query import Hit, Hull, Query, ask_box, bury, miss, stop
+from verimove.maps.collision.query import Hull, Query, ask_box, bury, miss, stop
 from verimove.maps.collision.shapes import (
     MISSED,
     STAYS_INSIDE,
@@ -39,7 +39,7 @@ from verimove.maps.collision.shapes import (
     take_plane,
     within_reach,
 )
-from verimove.maps.collision.tables import ANSWERS, GAP, Cell, Shape, Tracer
+from verimove.maps.collision.tables import ANSWERS, GAP, Cell, Hit, Shape, Tracer
 from verimove.maps.collision.walk import walk
 
 MAX_HALF_SIZE = f32(64)

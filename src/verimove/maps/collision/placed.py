@@ -9,8 +9,8 @@ from verimove.lowlevel.pointers import copy, local, shift
 from verimove.lowlevel.structs import Array, Int64, Ptr, Vec, Vec3
 from verimove.lowlevel.vectors import any_lane, dot, f32, f64, vec, where
 from verimove.maps.collision.contents import Sample, sample_at
-from verimove.maps.collision.query import Hit, Hull, shape_hull
-from verimove.maps.collision.tables import Placement, Tracer
+from verimove.maps.collision.query import Hull, shape_hull
+from verimove.maps.collision.tables import Hit, Placement, Tracer
 from verimove.maps.collision.walk import walk
 from verimove.maps.geometry import sine_and_cosine, view_axes
 

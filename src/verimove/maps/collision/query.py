@@ -1,4 +1,4 @@
-"""A trace's question and its answer."""
+"""A trace's question, and the ways that its answer is filled in."""
 
 from verimove.compiled import inline
 from verimove.layouts import ENTITY_NONE, ENTITY_WORLD

@@ -17,8 +17,8 @@ from verimove.lowlevel.vectors import (
     where,
     with_lane,
 )
-from verimove.maps.collision.query import Hit, Query
-from verimove.maps.collision.tables import AXIAL_QUADS, FACET, GAP, Quad, Shape
+from verimove.maps.collision.query import Query
+from verimove.maps.collision.tables import AXIAL_QUADS, FACET, GAP, Hit, Quad, Shape
 
 MISSED, STARTS_INSIDE, STAYS_INSIDE = -1, -2, -3  # in place of the number of the plane that was hit
 _NEVER = f32(99999)

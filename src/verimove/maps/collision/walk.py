@@ -18,7 +18,7 @@ from verimove.lowlevel.vectors import (
     with_lane,
 )
 from verimove.maps.collision.octets import EDGE, Scan, clamped, touched
-from verimove.maps.collision.query import Hit, Hull, Query, ask, bury, miss, stop
+from verimove.maps.collision.query import Hull, Query, ask, bury, miss, stop
 from verimove.maps.collision.shapes import (
     STARTS_INSIDE,
     STAYS_INSIDE,
@@ -28,7 +28,7 @@ from verimove.maps.collision.shapes import (
     take_plane,
     within_reach,
 )
-from verimove.maps.collision.tables import GAP, LEAF, PATCH, SLANT_REACH, SLANTED, Node, Shape, Tracer
+from verimove.maps.collision.tables import GAP, LEAF, PATCH, SLANT_REACH, SLANTED, Hit, Node, Shape, Tracer
 
 _MAX_STANDING_LEAVES = 1024  # the engine looks no further in a position test
 

@@ -53,10 +53,11 @@ def _word(frame: Ptr[UInt8], offset: int) -> _Word:
 
 
 @inline
-def _report(details: Details, call: Call, frame: Ptr[UInt8]) -> None:
+def _report(row: Ptr[Details], call: Call, frame: Ptr[UInt8]) -> None:
+    details = row[0]
     for index in range(_DETAIL_WORDS):
         offset = call.details[index]
-        view(_Word, shift(details, 4 * index)).value = _word(frame, offset).value if offset >= 0 else 0
+        view(_Word, shift(row, 4 * index)).value = _word(frame, offset).value if offset >= 0 else 0
     for index in range(max(details.numtouch, 0), MAX_TOUCHED):
         details.touchents[index] = 0
 
@@ -130,7 +131,7 @@ def move_all(
             if keep != FINAL:
                 results[player * frames + number] = ps
             if keep == WITH_DETAILS:
-                _report(details[player * frames + number], call, machine.memory + call.frame_at)
+                _report(details + (player * frames + number), call, machine.memory + call.frame_at)
         if keep == FINAL:
             results[player] = ps
     return -1

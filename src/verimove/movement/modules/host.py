@@ -20,8 +20,8 @@ from verimove.lowlevel.vectors import (
 from verimove.maps.collision.contents import contents_near
 from verimove.maps.collision.nearby import suits, trace_nearby
 from verimove.maps.collision.placed import add_solids, solid_contents
-from verimove.maps.collision.query import Hit, Hull, shape_hull
-from verimove.maps.collision.tables import Tracer
+from verimove.maps.collision.query import Hull, shape_hull
+from verimove.maps.collision.tables import Hit, Tracer
 from verimove.maps.collision.walk import walk
 from verimove.movement.quake3.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE, SNAPS, snap, truncate
 from verimove.movement.records import SAMPLES, Memory

@@ -102,6 +102,6 @@ def find(module: Module, chosen: StrPath | None) -> Profile:
             return profile
     raise BadInput(
         f"{module.source}: no profile says where the movement is in this module "
-        f"(SHA-256 {module.sha256[:12]}...). Give a profile's file, or if it is laid out like a known module, "
+        f"(SHA-256 {module.sha256[:12]}...). Give a profile's file, or if it is laid out like a known one, "
         f"that one's name: {', '.join(known())}"
     )

@@ -8,8 +8,8 @@ from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec
 from verimove.maps.collision.contents import contents_near
 from verimove.maps.collision.nearby import covers, trace_nearby
 from verimove.maps.collision.placed import solid_contents
-from verimove.maps.collision.query import Hit, Hull
-from verimove.maps.collision.tables import Tracer
+from verimove.maps.collision.query import Hull
+from verimove.maps.collision.tables import Hit, Tracer
 from verimove.movement.records import MAX_TOUCHED, Memory
 
 FEET, WAIST, EYES, AHEAD = range(4)  # the places at which a player samples the world's contents

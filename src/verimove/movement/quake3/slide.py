@@ -6,7 +6,7 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import cross, dot, f32, with_z, zero
-from verimove.maps.collision.query import Hit
+from verimove.maps.collision.tables import Hit
 from verimove.maps.geometry import normalize
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.arithmetic import at_least, less, more

@@ -41,7 +41,7 @@ class Engine:
         self._loaded: list[Any] = []
         self._compiler = _COMPILER(self._link)
         slots = np.zeros(len(module.ops) + 1, np.uintp)
-        slots[0], self._table = ctypes.cast(self._compiler, ctypes.c_void_p).value, slots[1:]
+        slots[0], self._table = ctypes.cast(self._compiler, ctypes.c_void_p).value or 0, slots[1:]
 
     def prepare(self, entry: int) -> tuple[int, int]:
         if entry not in self._runs:

@@ -4,6 +4,9 @@ A translated function takes the machine, the memory, the stack pointer and the s
 result and the steps left. Steps below 0 mean a fault, which every caller passes on at once.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 from verimove.qvm.machine import ENTRY_FRAME, SYSTEM_CALL_STEPS, Kind, Machine
 from verimove.qvm.module import Module
 
@@ -16,7 +19,7 @@ ANYWHERE, GLOBAL, FRAME = ", !tbaa !4", ", !tbaa !5", ", !tbaa !6"
 
 
 def _fields(*names: str) -> str:
-    offsets = Machine.dtype.fields or {}
+    offsets: Mapping[str, Any] = Machine.dtype.fields or {}
     return "\n".join(f"%at.{name} = getelementptr i8, ptr %m, i64 {offsets[name][1]}" for name in names)
 
 
