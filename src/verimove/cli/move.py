@@ -11,7 +11,7 @@ from cyclopts import Parameter, validators
 from verimove import maps, movement, verify
 from verimove.cli.frames import say_frames
 from verimove.cli.options import AS_RECORDED, Count, Index, Json, MapName, MapPath, Rules, open_world
-from verimove.cli.output import say
+from verimove.cli.output import progress_bar, say
 from verimove.errors import BadInput, reading
 from verimove.lowlevel.structs import Array
 from verimove.verify.recordings import Runs
@@ -19,6 +19,7 @@ from verimove.verify.replay import play
 
 _SHORT_WALK = "forward 0.5s; forward jump; forward 0.7s; forward turn 90 0.5s; forward 0.5s; wait 0.3s"
 _SETTLING_FRAMES = 375
+_MANY_FRAMES = 20_000
 _MAX_TEXT_BYTES = 16 << 20
 _FILE_NAME = re.compile(r"\S*[^\d\s]\d*\.[a-zA-Z]{3,4}")
 
@@ -83,11 +84,15 @@ def move(
         world, model = open_world(map, name), rules.model()
         start = _placed(model, world, origin, yaw) if origin else _landed(model, world, spawn, yaw)
         runs = Runs(start, _typed_commands(inputs, model, start, msec), {}, {})
-    frames, details = play(inputs, runs, world, model)
-    if out:
-        verify.save(out, model, world, runs.start, runs.commands, **runs.settings)
-    if plot:
-        paths.plot(world, np.column_stack([runs.start, frames]), plot)
+    with progress_bar("moving", shown=runs.commands.size > _MANY_FRAMES) as progress:
+        frames, details = play(inputs, runs, world, model)
+        progress(1, 3)
+        if out:
+            verify.save(out, model, world, runs.start, runs.commands, **runs.settings)
+        progress(2, 3)
+        if plot:
+            paths.plot(world, np.column_stack([runs.start, frames]), plot)
+        progress(3, 3)
     say_frames(world, runs.start, frames, details, run or 0, every, json)
     for path in (out, plot):
         if path and not json:

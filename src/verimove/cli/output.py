@@ -34,12 +34,14 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(description: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
     """Yields a function that takes how much is done, of how much."""
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=sys.stderr.isatty(), redirect_stdout=False) as bar:
+    with Progress(
+        console=console, transient=sys.stderr.isatty(), redirect_stdout=False, disable=not shown
+    ) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

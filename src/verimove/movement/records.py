@@ -4,7 +4,7 @@ from typing import Annotated
 
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec, Vec3
 from verimove.maps.collision.contents import Sample
-from verimove.maps.collision.nearby import Nearby
+from verimove.maps.collision.near_list import Nearby
 from verimove.maps.collision.tables import Hit
 
 FINAL, EVERY_FRAME, WITH_DETAILS = range(3)  # what a call keeps

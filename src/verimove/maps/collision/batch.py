@@ -4,7 +4,8 @@ from verimove.compiled import entry
 from verimove.lowlevel.pointers import local, shift
 from verimove.lowlevel.structs import Int64, Ptr, Struct, Vec3
 from verimove.maps.collision.contents import Sample, contents_near
-from verimove.maps.collision.nearby import Nearby, suits, trace_nearby
+from verimove.maps.collision.near_list import Nearby
+from verimove.maps.collision.nearby import suits, trace_nearby
 from verimove.maps.collision.placed import add_solids, contents_placed, solid_contents, trace_placed
 from verimove.maps.collision.query import Hull, shape_hull
 from verimove.maps.collision.tables import Hit, Placement, Tracer

@@ -6,7 +6,8 @@ from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_WORLD, MASK_WATER, PlayerState
 from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec
 from verimove.maps.collision.contents import contents_near
-from verimove.maps.collision.nearby import covers, trace_nearby
+from verimove.maps.collision.near_list import covers
+from verimove.maps.collision.nearby import trace_nearby
 from verimove.maps.collision.placed import solid_contents
 from verimove.maps.collision.query import Hull
 from verimove.maps.collision.tables import Hit, Tracer
