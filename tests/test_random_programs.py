@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import verimove as vm
 from verimove.qvm.assembler import assemble, encode
 from verimove.qvm.instance import Instance
+from verimove.qvm.jit import backend, native
 from verimove.qvm.machine import ENTRY_FRAME, Fault, Kind
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
@@ -105,3 +107,15 @@ def test_a_saved_disagreement_runs_again_by_the_commands_in_its_header(cli, monk
     commands = [shlex.split(line)[2:] for line in Path(finding["file"]).read_text().splitlines()[1:3]]
     assert cli(*commands[0]).status == 0
     assert f"the interpreter returned {cli(*commands[1]).out.strip()}," in finding["difference"]
+
+
+@pytest.mark.parametrize("level", [0, 2])
+def test_a_nan_stored_in_place_of_a_square_root_keeps_its_bits(level, monkeypatch, tmp_path):
+    monkeypatch.setattr(native, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(native, "_optimised", lambda text: backend.assemble(text, level))
+    replace_nan = "CONST {0}; LOAD4; CONST {0}; LOAD4; EQF l{0}; CONST {0}; CONST 0x7fc00000; STORE4; l{0}:"
+    text = f"""ENTER 12; CONST 4; CONST 8; LOAD4; ARG 8; CONST -107; CALL; STORE4; {replace_nan.format(4)}
+        CONST 0; CONST 4; LOAD4; STORE4; {replace_nan.format(0)}; CONST 0; LEAVE 12; .data 0, 0, -7"""
+    instance = vm.qvm.Instance(vm.qvm.load(vm.qvm.assemble(text.replace(";", "\n"))))
+    instance.call(0)
+    assert instance.memory[:8].view("<u4").tolist() == [0x7FC00000] * 2

@@ -27,6 +27,7 @@ def preamble(module: Module) -> str:
     """`@table` has a compiled function or null for each instruction, after the function that fills it."""
     return f"""
 declare float @llvm.sqrt.f32(float)
+declare float @llvm.arithmetic.fence.f32(float)
 declare float @llvm.fabs.f32(float)
 declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)

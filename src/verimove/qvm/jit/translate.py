@@ -151,7 +151,8 @@ class Translation:
                 f"call float @llvm.sqrt.f32(float {w.real(self._memory.load(Operand('local', 8), 4))})"
             )
             w.charge(SYSTEM_CALL_STEPS)
-            return Operand("float", root)
+            # Unfenced, LLVM would put the root's own NaN in place of one that the module chose instead of it.
+            return Operand("float", w.let(f"call float @llvm.arithmetic.fence.f32(float {root})"))
         arguments = f"ptr %m, ptr %mem, i64 %sp, i64 {w.let('load i64, ptr %steps')}"
         if known in self._beside:
             pair = w.let(f"call fastcc {PAIR} @f{known}({arguments})")
