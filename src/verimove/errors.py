@@ -1,6 +1,7 @@
 """The error for input that cannot be used."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -17,3 +18,10 @@ def reading(source: object) -> Iterator[None]:
         raise BadInput(f"{source}: {error}") from None
     except OSError as error:
         raise BadInput(f"{source}: {error.strerror or error}") from None
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """The end of a complaint about an unknown word: the nearest known one, if any is near."""
+    lowered = {each.lower(): each for each in known}
+    near = difflib.get_close_matches(str(word).lower(), lowered, 1)
+    return f"; did you mean {lowered[near[0]]!r}?" if near else ""

@@ -99,7 +99,7 @@ def _load(context: Any, builder: Builder, address: Value, annotation: Any) -> Va
 
 def _store(context: Any, builder: Builder, address: Value, annotation: Any, value: Value, given: Any) -> None:
     kind, _ = unwrap(annotation)
-    if kind is float and given != types.float32:
+    if annotation is float and given != types.float32:
         raise TypeError(f"a binary32 field was given a {given}: wrap its constants in f32()")
     value = context.cast(builder, value, given, numba_type(annotation))
     if _is_held_by_address(annotation):

@@ -8,14 +8,14 @@ from numba.core import types
 from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model
 
-from verimove.lowlevel.structs import Mask, Ptr, StructClass, Vec, dtype_of, unwrap
+from verimove.lowlevel.structs import Double, Mask, Ptr, StructClass, Triple, Vec, dtype_of, unwrap
 
 R = TypeVar("R")
 Builder = Any  # llvmlite's IRBuilder
 Value = Any  # an LLVM value
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-F32 = ir.FloatType()
+F32, F64 = ir.FloatType(), ir.DoubleType()
 F32X4 = ir.VectorType(F32, 4)
 ADDRESS = I8.as_pointer()
 
@@ -47,6 +47,7 @@ class _RegisterModel(models.PrimitiveModel):  # type: ignore[misc]
 
 VEC = Register("Vec", F32X4)
 MASK = Register("Mask", ir.VectorType(ir.IntType(1), 4))
+TRIPLE = Register("Triple", ir.ArrayType(F64, 3))
 _SIMPLE = {
     int: types.int64,
     float: types.float32,
@@ -54,6 +55,7 @@ _SIMPLE = {
     None: types.none,
     Vec: VEC,
     Mask: MASK,
+    Triple: TRIPLE,
 }
 
 
@@ -63,6 +65,8 @@ def is_struct(kind: Any) -> bool:
 
 def numba_type(annotation: Any) -> Any:
     """The type that a kernel sees for a field or an argument."""
+    if annotation == Double:
+        return types.float64
     kind, _ = unwrap(annotation)
     if get_origin(kind) is Ptr:
         return Pointer(get_args(kind)[0])

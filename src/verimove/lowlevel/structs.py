@@ -1,7 +1,7 @@
 """Structs: one annotated class gives a NumPy dtype, a kernel's view of it, and types for mypy.
 
-In a field, `int` is int32 and `float` is binary32. A kernel holds a struct by pointer and reads every
-integer as int64, so arithmetic wraps to the field's width only when it is stored.
+In a field, `int` is int32 and `float` is binary32; `Double` is binary64. A kernel holds a struct by pointer
+and reads every integer as int64, so arithmetic wraps to the field's width only when it is stored.
 """
 
 from dataclasses import dataclass
@@ -44,6 +44,20 @@ class Mask(Protocol):
     def __invert__(self) -> "Mask": ...
 
 
+class Triple(Protocol):
+    """Three doubles, as a value."""
+
+    x: float
+    y: float
+    z: float
+
+    def __add__(self, other: "Triple | float") -> "Triple": ...
+    def __sub__(self, other: "Triple | float") -> "Triple": ...
+    def __mul__(self, other: "Triple | float") -> "Triple": ...
+    def __truediv__(self, other: "Triple | float") -> "Triple": ...
+    def __neg__(self) -> "Triple": ...
+
+
 class Ptr(Protocol[T]):
     """The address of a row of values. Indexing is not checked: what a kernel reads is checked at load."""
 
@@ -68,6 +82,7 @@ Int8 = Annotated[int, np.dtype("i1")]
 UInt8 = Annotated[int, np.dtype("u1")]
 Int16 = Annotated[int, np.dtype("<i2")]
 Int64 = Annotated[int, np.dtype("<i8")]
+Double = Annotated[float, np.dtype("<f8")]
 Vec3 = Annotated[Vec, np.dtype(("<f4", (3,)))]
 
 _PLAIN: dict[object, np.dtype[Any]] = {
@@ -75,6 +90,7 @@ _PLAIN: dict[object, np.dtype[Any]] = {
     float: np.dtype("<f4"),
     bool: np.dtype("?"),
     Vec: np.dtype(("<f4", (4,))),
+    Triple: np.dtype(("<f8", (3,))),
 }
 _ADDRESS = np.dtype(np.uintp)
 _CACHE_LINE = 64

@@ -1,0 +1,121 @@
+"""Operations on `Triple`. Products are fused only where written, so all machines give the same bits."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+from numba.core.typing import templates
+from numba.extending import lower_getattr_generic
+
+from verimove.lowlevel.primitives import F64, I64, TRIPLE, Builder, Value, call, define, primitive
+from verimove.lowlevel.structs import Double, Triple
+
+_AXES = "xyz"
+
+
+def _parts(b: Builder, v: Value) -> list[Value]:
+    """A lone number stands for itself on each axis."""
+    return [v] * 3 if v.type == F64 else [b.extract_value(v, axis) for axis in range(3)]
+
+
+def _each(operation: Callable[..., Value], b: Builder, *values: Value) -> Value:
+    columns = zip(*(_parts(b, value) for value in values), strict=True)
+    return triple(b, *(operation(b, *column) for column in columns))
+
+
+def _intrinsic(name: str, b: Builder, *values: Value) -> Value:
+    return call(b, f"llvm.{name}.f64", F64, *values)
+
+
+def _instruction(name: str, b: Builder, *values: Value) -> Value:
+    return getattr(b, name)(*values)
+
+
+@primitive(Double, Double, Double, to=Triple)
+def triple(b: Builder, *parts: Value) -> Value:
+    v = ir.Constant(TRIPLE.machine_type, None)
+    for axis, part in enumerate(parts):
+        v = b.insert_value(v, part, axis)
+    return v
+
+
+@primitive(to=Triple)
+def nought(b: Builder) -> Value:
+    return ir.Constant(TRIPLE.machine_type, None)
+
+
+@primitive(Triple, Triple, Double, to=Triple)
+def along(b: Builder, start: Value, direction: Value, amount: Value) -> Value:
+    """start + direction * amount, rounded once."""
+    return _each(partial(_intrinsic, "fma"), b, direction, amount, start)
+
+
+@primitive(Triple, Triple, to=Double)
+def dot(b: Builder, u: Value, v: Value) -> Value:
+    (ux, uy, uz), (vx, vy, vz) = _parts(b, u), _parts(b, v)
+    return _intrinsic("fma", b, uz, vz, _intrinsic("fma", b, uy, vy, b.fmul(ux, vx)))
+
+
+@primitive(Triple, to=Double)
+def norm(b: Builder, v: Value) -> Value:
+    return _intrinsic("sqrt", b, dot(b, v, v))
+
+
+@primitive(Triple, Triple, to=Triple)
+def cross(b: Builder, u: Value, v: Value) -> Value:
+    p, q = _parts(b, u), _parts(b, v)
+    return triple(b, *(b.fsub(b.fmul(p[i], q[j]), b.fmul(p[j], q[i])) for i, j in ((1, 2), (2, 0), (0, 1))))
+
+
+@primitive(Triple, to=Double)
+def extent(b: Builder, v: Value) -> Value:
+    """The greatest magnitude on any axis."""
+    x, y, z = (_intrinsic("fabs", b, part) for part in _parts(b, v))
+    return _intrinsic("maxnum", b, _intrinsic("maxnum", b, x, y), z)
+
+
+@primitive(Triple, to=Triple)
+def floor(b: Builder, v: Value) -> Value:
+    return _each(partial(_intrinsic, "floor"), b, v)
+
+
+@primitive(Triple, to=Triple)
+def nearest(b: Builder, v: Value) -> Value:
+    """The nearest whole numbers."""
+    return _each(partial(_intrinsic, "roundeven"), b, v)
+
+
+@primitive(Double, Double, to=Double)
+def lesser(b: Builder, x: Value, y: Value) -> Value:
+    """`min` with no branch, in which a NaN loses to a number. So too `greater`."""
+    return _intrinsic("minnum", b, x, y)
+
+
+@primitive(Double, Double, to=Double)
+def greater(b: Builder, x: Value, y: Value) -> Value:
+    return _intrinsic("maxnum", b, x, y)
+
+
+@primitive(Double, to=int)
+def whole(b: Builder, x: Value) -> Value:
+    """`int`, but defined for every number: it stops at the ends of int64."""
+    return call(b, "llvm.fptosi.sat.i64.f64", I64, x)
+
+
+class _Axes(templates.AttributeTemplate):  # type: ignore[misc]
+    key = TRIPLE
+
+    def generic_resolve(self, v: Any, name: str) -> Any:
+        return types.float64 if name in _AXES else None
+
+
+templates.infer_getattr(_Axes)
+lower_getattr_generic(TRIPLE)(lambda context, b, kind, v, name: b.extract_value(v, _AXES.index(name)))
+for _right in (Triple, Double):
+    for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+        for _function in (getattr(operator, _name), getattr(operator, f"i{_name}")):
+            define(_function, partial(_each, partial(_instruction, _code)), (Triple, _right), Triple)
+define(operator.neg, partial(_each, partial(_instruction, "fneg")), (Triple,), Triple)

@@ -1,0 +1,95 @@
+"""Many bodies as columns, so that a million cost no more than their arrays."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verimove.errors import BadInput, suggestion
+from verimove.scene.items import Body
+from verimove.scene.numbers import Array, checked, column
+
+_DEFAULTS: dict[str, Any] = {
+    field.name: field.default for field in dataclasses.fields(Body) if field.name not in ("name", "parent")
+}
+_WHOLE = {"sensor": bool, "layer": int, "mask": int}
+
+
+class BodyTable(Sequence[Body]):
+    """Checked bodies with their defaults filled in. `columns` has an array for each numeric field of `Body`.
+
+    `names` and `parents` hold only the rows that have one. A row with no name goes by `first` plus its index.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        columns: Mapping[str, ArrayLike | None],
+        names: Mapping[int, str] | None = None,
+        parents: Mapping[int, str] | None = None,
+        first: int = 0,
+    ) -> None:
+        self.names, self.parents, self._count, self._first = names or {}, parents or {}, count, first
+        for key in columns.keys() - _DEFAULTS.keys():
+            raise BadInput(f"a body has no {key!r}{suggestion(key, _DEFAULTS)}")
+        self.columns: dict[str, Array] = {}
+        for key, default in _DEFAULTS.items():
+            given = columns.get(key)
+            if given is None:
+                given = default if default is not None else self._implied(key)
+            self.columns[key] = column(key, given, count, lambda row: f"{self.label(row)}: ")
+        for row in self.parents:
+            if self.columns["mass"][row] != math.inf:
+                raise BadInput(f"{self.label(row)}: a part has infinite mass; leave out its mass")
+
+    @classmethod
+    def of(cls, bodies: Sequence[Body], first: int = 0) -> "BodyTable":
+        if isinstance(bodies, BodyTable):
+            return bodies
+        for body in bodies:
+            if not isinstance(body, Body):
+                raise BadInput(f"bodies must be verimove.scene.Body, not {type(body).__name__}")
+        columns = {key: [getattr(body, key) for body in bodies] for key in _DEFAULTS}
+        for row, body in enumerate(bodies):
+            if body.mass is None:
+                columns["mass"][row] = 1.0 if body.parent is None else math.inf
+            if body.gravity_scale is None:
+                columns["gravity_scale"][row] = float(columns["mass"][row] != math.inf)
+        names = {row: body.name for row, body in enumerate(bodies) if body.name is not None}
+        parents = {row: body.parent for row, body in enumerate(bodies) if body.parent is not None}
+        try:
+            return cls(len(bodies), columns, names, parents, first)
+        except BadInput:  # a ragged column has no row to blame, so look for it
+            for key, values in columns.items():
+                for row, value in enumerate(values):
+                    checked(key, value, f"body {names.get(row, str(first + row))!r}")
+            raise
+
+    def _implied(self, key: str) -> ArrayLike:
+        return 1.0 if key == "mass" else np.isfinite(self.columns["mass"])
+
+    def name(self, row: int) -> str:
+        return self.names.get(row, str(self._first + row))
+
+    def label(self, row: int) -> str:
+        return f"body {self.name(row)!r}"
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> Body: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Body]: ...
+    def __getitem__(self, index: int | slice) -> Body | Sequence[Body]:
+        row = range(self._count)[index]
+        if isinstance(row, range):
+            return [self[each] for each in row]
+        values: dict[str, Any] = {
+            key: tuple(rows[row].tolist()) if rows.ndim == 2 else _WHOLE.get(key, float)(rows[row])
+            for key, rows in self.columns.items()
+        }
+        return Body(self.name(row), parent=self.parents.get(row), **values)

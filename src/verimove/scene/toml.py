@@ -1,0 +1,123 @@
+"""Scene files."""
+
+import dataclasses
+import re
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import tomli_w
+
+from verimove.errors import BadInput, reading, suggestion
+from verimove.files import StrPath, replacing
+from verimove.scene.items import ZERO, Body, Box, Plane, Tether, Vector
+from verimove.scene.scene import Scene
+
+T = TypeVar("T")
+FORMAT_VERSION = 1
+MAX_BYTES = 64 << 20
+_LISTS: dict[str, tuple[str, Any]] = {
+    "plane": ("planes", Plane),
+    "body": ("bodies", Body),
+    "tether": ("tethers", Tether),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Settings:
+    duration: float | None = None
+    gravity: Vector = ZERO
+    restitution: float = 1.0
+    friction: float = 0.0
+
+
+def load(path: StrPath) -> Scene:
+    with reading(path):
+        with Path(path).open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise BadInput(f"it is past the limit of {MAX_BYTES >> 20} MiB; give so many bodies as arrays")
+        try:
+            return dataclasses.replace(loads(data.decode("utf-8-sig")), source=str(path))
+        except UnicodeDecodeError:
+            raise BadInput("it is not UTF-8 text, as TOML must be; save it as UTF-8") from None
+
+
+def loads(text: str) -> Scene:
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"it is not valid TOML: {error}") from None
+    top = _known(document, [*_keys(_Settings), *_LISTS, "box", "block", "format_version"], "")
+    if (version := top.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise BadInput(f"its format_version is {version!r}, and this release reads {FORMAT_VERSION}")
+    if top.pop("block", None):
+        raise BadInput("this release cannot simulate a [[block]]")
+    items: dict[str, Any] = {"box": _item(Box, top.pop("box"), "box: ")} if "box" in top else {}
+    for key, (plural, kind) in _LISTS.items():
+        tables = top.pop(key, [])
+        items[plural] = [
+            _item(kind, table, _label(key, number, table))
+            for number, table in enumerate(tables if isinstance(tables, list) else [tables])
+        ]
+    return Scene(**items, **vars(_item(_Settings, top, "")))
+
+
+def _keys(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
+def _label(key: str, number: int, table: object) -> str:
+    names = (
+        [value for each, value in table.items() if each.lower() == "name"] if isinstance(table, dict) else []
+    )
+    return f"{key} {names[0]!r}: " if names else f"{key} {number}: "
+
+
+def _known(table: object, keys: Collection[str], label: str) -> dict[str, Any]:
+    """The table with its keys in lower case, if all are among `keys`."""
+    if not isinstance(table, dict):
+        raise BadInput(f"{label}it must be one table of keys")
+    lowered: dict[str, Any] = {}
+    for key, value in table.items():
+        if key.lower() not in keys:
+            misplaced = label and key.lower() in _keys(_Settings)
+            cure = "; it belongs at the top of the file, above every table" if misplaced else ""
+            raise BadInput(f"{label}unknown key {key!r}{cure or suggestion(key, keys)}")
+        if key.lower() in lowered:
+            raise BadInput(f"{label}the key {key.lower()!r} is there twice, in different letter case")
+        lowered[key.lower()] = value
+    return lowered
+
+
+def _item(kind: type[T], table: object, label: str) -> T:
+    try:
+        return msgspec.convert(_known(table, _keys(kind), label), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput(label + re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))) from None
+
+
+def dumps(scene: Scene) -> str:
+    """The text of a file that loads with the same bits."""
+    settings = _Settings(**{key: getattr(scene, key) for key in _keys(_Settings)})
+    tables = [("", {"format_version": FORMAT_VERSION} | _given(settings))]
+    tables += [("[box]\n", _given(scene.box))] if scene.box else []
+    for key, (plural, _) in _LISTS.items():
+        tables += [(f"[[{key}]]\n", _given(item)) for item in getattr(scene, plural)]
+    text = "\n".join(header + tomli_w.dumps(table, indent=0) for header, table in tables)
+    return text.replace("[\n", "[").replace(",\n]", "]").replace(",\n", ", ")  # a vector on one line
+
+
+def _given(item: Any) -> dict[str, Any]:
+    values = {field: np.asarray(getattr(item, field.name)).tolist() for field in dataclasses.fields(item)}
+    return {
+        field.name: value for field, value in values.items() if value != np.asarray(field.default).tolist()
+    }
+
+
+def save(scene: Scene, path: StrPath) -> None:
+    with replacing(path) as stream:
+        stream.write(dumps(scene).encode())
