@@ -1,0 +1,1 @@
+"""Setting the event engine against its oracle, and against what physics knows."""
