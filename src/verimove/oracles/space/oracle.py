@@ -10,6 +10,7 @@ from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
 from verimove.oracles.space.bodies import Bodies, centres
 from verimove.oracles.space.events import Event, Unsettled
+from verimove.oracles.space.gaps import ROUNDING
 from verimove.oracles.space.impacts import collide
 from verimove.oracles.space.lookout import Lookout, Meeting
 from verimove.oracles.space.pairs import list_pairs, period_of
@@ -87,8 +88,9 @@ class Oracle:
         stop = min(until, expiry, math.nextafter(self.time + WINDOWS_A_CALL * self.window, math.inf))
         meeting = self._lookout.next_meeting(self.time, stop)
         self.time = stop if meeting is None else meeting.time
-        if self.time == expiry:  # before any meeting at that instant, when the old motion is no longer valid
-            self._expiries.popleft()
+        # A meeting at the same instant, to rounding, comes second: the old motion is no longer valid there.
+        if expiry <= min(until, self.time * (1 + ROUNDING)):
+            self.time, _ = self._expiries.popleft()
             self._bodies.expire(row, self.time)
             position = self.unwrapped_positions[[row]]
             self.events.append(Event(self.time, "expire", self._bodies.names[row], None, position))
