@@ -25,13 +25,25 @@ _SIZE = f"positive (from {SMALLEST:g} to {LARGEST:g})"
 _FINITE: Rule = (lambda x: (x >= -LARGEST) & (x <= LARGEST), f"finite (up to {LARGEST:g})")
 _NOT_NEGATIVE: Rule = (lambda x: (x >= 0) & (x <= LARGEST), f"0 or more, and finite (up to {LARGEST:g})")
 _BITS: Rule = (lambda x: (x >= 0) & (x <= ALL_LAYERS) & (x == np.floor(x)), "a whole number of 32 bits")
-_VECTORS = ("position", "velocity", "acceleration", "spin", "gravity", "point", "normal", "min", "max")
+_VECTORS = (
+    "position",
+    "velocity",
+    "acceleration",
+    "spin",
+    "gravity",
+    "point",
+    "normal",
+    "min",
+    "max",
+    "origin",
+    "direction",
+)
 _RULES: dict[str, Rule] = {
     **dict.fromkeys((*_VECTORS, "gravity_scale"), _FINITE),
     "radius": (lambda x: _is_size(x) | (x == 0), f"0 or {_SIZE}"),
     "mass": (lambda x: _is_size(x) | (x == math.inf), f"inf or {_SIZE}"),
     "length": (_is_size, _SIZE),
-    "valid_until": (lambda x: x >= 0, "0 or more"),
+    **dict.fromkeys(("valid_until", "distance"), (lambda x: x >= 0, "0 or more")),
     "duration": _NOT_NEGATIVE,
     "friction": _NOT_NEGATIVE,
     "restitution": (lambda x: (x >= 0) & (x <= 1), "from 0 to 1"),

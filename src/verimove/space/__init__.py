@@ -1,1 +1,9 @@
-"""The event-driven engine."""
+"""An event-driven engine in which nothing tunnels."""
+
+from verimove.space.casts import Hit
+from verimove.space.events import Event
+from verimove.space.readings import BodyState
+from verimove.space.runner import Stalled
+from verimove.space.space import Space
+
+__all__ = ["BodyState", "Event", "Hit", "Space", "Stalled"]

@@ -14,8 +14,8 @@ from verimove.files import StrPath, replacing
 from verimove.lowlevel.structs import Array
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model, Quake3
 from verimove.movement.arguments import check_batch, per_player
+from verimove.npz import Arrays
 from verimove.verify.compare import fields
-from verimove.verify.npz import Arrays
 
 VERSION = 1
 MAX_STATES = 5_000_000  # in one set, with the starts; so many fit in the limit on bytes
@@ -110,7 +110,7 @@ class TraceRecording(Recording):
 
 def load(path: StrPath) -> MovementRecording | TraceRecording:
     with reading(path):
-        arrays = Arrays.read(Path(path))
+        arrays = Arrays.read(Path(path), "recording")
         if "format_version" in arrays and (version := arrays.take("format_version", np.int32)) > VERSION:
             raise BadInput(f"its format is version {version}, and this verimove reads up to {VERSION}")
         prefixes = sorted(name.removesuffix("ps0") for name in arrays if name.endswith("ps0"))

@@ -14,10 +14,13 @@ _ENCODINGS = {"<U": "utf-32-le", ">U": "utf-32-be", "|S": "latin-1"}
 
 
 class Arrays(dict[str, Array]):
+    kind: str  # what the file should be, for messages
+
     @classmethod
-    def read(cls, path: Path) -> "Arrays":
+    def read(cls, path: Path, kind: str) -> "Arrays":
         arrays = cls()
-        with open_zip(path, "recording (.npz) file") as archive:
+        arrays.kind = kind
+        with open_zip(path, f"{kind} (.npz) file") as archive:
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
             check_inflation(members, MAX_BYTES)
             for member in members:
@@ -30,7 +33,7 @@ class Arrays(dict[str, Array]):
     def take(self, name: str, dtype: DTypeLike, *shape: int | None) -> Array:
         """The array as `dtype`, if that changes no value. None in the shape allows any length."""
         if name not in self:
-            raise BadInput(f"the recording has no array named {name}")
+            raise BadInput(f"the {self.kind} has no array named {name}")
         array, wanted = self[name], np.dtype(dtype)
         if array.ndim != len(shape) or any(
             n not in (None, size) for n, size in zip(shape, array.shape, strict=True)
@@ -52,5 +55,5 @@ class Arrays(dict[str, Array]):
         if name not in self and default is not None:
             return default
         if name not in self or self[name].dtype.kind not in "US" or self[name].size != 1:
-            raise BadInput(f"the recording has no text named {name}")
+            raise BadInput(f"the {self.kind} has no text named {name}")
         return self[name].tobytes().decode(_ENCODINGS[self[name].dtype.str[:2]], "replace").rstrip("\0")

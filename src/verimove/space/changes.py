@@ -1,0 +1,115 @@
+"""Adding, tying, redirecting and removing. Each is checked first, or undone if it is refused."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verimove.errors import BadInput
+from verimove.scene import BodyTable, Tether
+from verimove.scene.numbers import checked
+from verimove.scene.scene import check_fit, check_name, check_tree, number_in, tether_label
+from verimove.space.engine import queries, roster
+from verimove.space.engine.records import FIRST_TETHER
+from verimove.space.index import Index
+from verimove.space.state import State
+
+_CHUNK = 1 << 14
+
+
+def check_newcomers(state: State, table: BodyTable) -> None:
+    """What a `Scene` checks, against the bodies that are there. A parent must come before its parts."""
+    check_fit(table, state.box)
+    rows: dict[str, int] = {}
+    depths: dict[int, tuple[str, float, int]] = {}
+    for row in range(len(table)):
+        name = table.name(row)
+        check_name(name)
+        if name in rows or state.find(name) is not None:
+            raise BadInput(f"the name {name!r} is used twice")
+        if row in table.names and state.next_id + row < number_in(name) < 1 << 62:
+            raise BadInput(f"the name {name!r} is the number of a body to come")
+        depths[row] = name, table.columns["mass"][row], 1
+        if (parent := table.parents.get(row)) is not None:
+            if parent in rows:
+                root, mass, depth = depths[rows[parent]]
+            else:
+                chain = state.ancestry(state.slot(parent))
+                root, mass, depth = state.name_at(chain[-1]), state.balls[chain[-1]]["mass"], len(chain)
+            depths[row] = root, mass, depth + 1
+            check_tree(table.label(row), *depths[row])
+        if table.columns["valid_until"][row] < state.e["now"]:
+            raise BadInput(f"{table.label(row)}: valid_until is in the past")
+        rows[name] = row
+
+
+def add(state: State, index: Index, table: BodyTable) -> None:
+    first, was_ready, index.ready = state.slots, index.ready, False
+    state.append(table)
+    index.ready = was_ready
+    try:
+        index.enlist(first)
+        if not _admit(state, first, state.slots):
+            _, depth, a, b, _ = state.e["last"].item()
+            one, other = (b, a) if b > 0 else (a, b)
+            where = "inside body" if b > 0 else "inside or behind"
+            raise BadInput(
+                f"body {state.name_at(one)!r} starts {where} {state.name_at(other)!r}, by {depth:.3g}"
+            )
+    except BaseException:
+        index.ready = False
+        for slot in range(first, state.slots):
+            state.forget(slot)
+        raise
+
+
+def _admit(state: State, first: int, end: int) -> bool:
+    for start in range(first, end, _CHUNK):
+        while status := queries.admit.call(state.header, start, min(start + _CHUNK, end)):
+            if status == queries.CLASH:
+                return False
+            state.set_overlaps(state.overlaps())
+    return True
+
+
+def tie(state: State, tether: Tether) -> list[int]:
+    """Returns the slots of its ends, which must then look again."""
+    ends = sorted(map(state.slot, tether.between))
+    if ends[0] == ends[1]:
+        raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
+    apart = state.read(queries.POSITION, ends[0])[0] - state.read(queries.POSITION, ends[1])[0]
+    code = FIRST_TETHER - state.tether_count
+    state.add_tether(ends, tether.length, np.rint(apart * state.e["per_period"]))
+    if not _admit(state, code, code + 1):
+        state.drop_last_tether()
+        distance = math.hypot(*(apart - np.rint(apart * state.e["per_period"]) * state.e["period"]))
+        raise BadInput(
+            f"{tether_label(tether)}: its length is {tether.length:.9g}, but they are {distance:.9g} apart"
+        )
+    return ends
+
+
+def redirect(state: State, index: Index, slot: int, changes: Mapping[str, ArrayLike]) -> None:
+    label = f"body {state.name_at(slot)!r}"
+    values = {key: checked(key, value, label) for key, value in changes.items()}
+    if values.get("valid_until", math.inf) < state.e["now"]:
+        raise BadInput(
+            f"{label}: valid_until is a time on the clock, and must not be before {state.e['now']}"
+        )
+    index.prepare()
+    index.tend(roster.REBASE, slot, slot + 1)
+    index.ready = False
+    for key, value in values.items():
+        (state.balls[slot] if key == "velocity" else state.own_traits(slot))[key] = value
+    if "acceleration" in values:
+        row = state.balls[slot]["traits"]
+        state.derive_pull(slice(row, row + 1))
+    index.tend(roster.DISTURB, slot, slot + 1)
+
+
+def remove(state: State, index: Index, slot: int) -> None:
+    index.prepare()
+    for member in state.family(slot):
+        index.tend(roster.DISMISS, member, member + 1)
+        state.forget(member)

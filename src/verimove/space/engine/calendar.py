@@ -1,0 +1,206 @@
+"""The queue: each body is in it once, at its next event.
+
+Buckets of time are unsorted lists. The next few are drained into a short sorted row, which tells the loop what to
+prefetch. What falls before the buckets waits in a heap, and what falls past them in one overflow list.
+"""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import prefetch
+from verimove.lowlevel.triples import lesser, whole
+from verimove.space.engine.records import EXPIRY, NEVER, NOBODY, Engine
+
+WORDS_IN_NODE, NEXT_WORD = 4, 2
+DRAINED = 32  # buckets at a time
+READY = 96
+LOOKAHEAD = 8  # spare words after the ready row
+_NOWHERE = NEXT_WORD  # nobody's `next`, which nothing reads
+_LAST_BUCKET = 2.0**62
+
+
+@inline
+def rank(slot: int, partner: int) -> int:
+    """Orders the events of one instant, whoever found them: housekeeping, expiries, then pair by pair."""
+    if partner > 0:
+        return min(slot, partner) << 32 | max(slot, partner)
+    if partner == NOBODY:
+        return 0
+    return slot if partner == EXPIRY else slot << 32 | 1 << 31 | -partner
+
+
+@kernel
+def _queued_rank(e: Engine, slot: int) -> int:
+    ball = e.balls[slot]
+    return 0 if ball.exit <= ball.due else rank(slot, ball.partner)
+
+
+@inline
+def _before(e: Engine, one: int, other: int) -> bool:
+    first, second = e.nodes[one].when, e.nodes[other].when
+    return first < second or (first == second and _queued_rank(e, one) < _queued_rank(e, other))
+
+
+@kernel
+def _sift(e: Engine, slot: int, place: int) -> None:
+    """Fill the hole at `place` in the heap, which counts from 1."""
+    heap = e.heap
+    while place > 1 and _before(e, slot, heap[place >> 1]):
+        heap[place] = heap[place >> 1]
+        e.nodes[heap[place]].back = -place
+        place >>= 1
+    while 2 * place <= e.heaped:
+        left = 2 * place
+        child = left + (left < e.heaped and _before(e, heap[left + 1], heap[left]))
+        if not _before(e, heap[child], slot):
+            break
+        heap[place] = heap[child]
+        e.nodes[heap[place]].back = -place
+        place = child
+    heap[place] = slot
+    e.nodes[slot].back = -place
+
+
+@inline
+def _push(e: Engine, slot: int) -> None:
+    e.heaped += 1
+    _sift(e, slot, e.heaped)
+
+
+@inline
+def withdraw(e: Engine, slot: int) -> None:
+    """In the ready row, this leaves a 0."""
+    node = e.nodes[slot]
+    back, following = node.back, node.next
+    if back >= 0:
+        e.words[back], e.nodes[following].back = following, back
+    else:
+        e.heaped -= 1
+        if -back <= e.heaped:
+            _sift(e, e.heap[e.heaped + 1], -back)
+
+
+@inline
+def _bucket(e: Engine, when: float) -> int:
+    return whole(lesser((when - e.start) * e.rate, _LAST_BUCKET))
+
+
+@inline
+def file(e: Engine, slot: int, when: float) -> None:
+    """Put in a body that is not in the queue."""
+    node, bucket = e.nodes[slot], _bucket(e, when)
+    node.when = when
+    if when == NEVER:
+        node.next, node.back = NOBODY, _NOWHERE
+    elif bucket < e.cursor:
+        _push(e, slot)
+    else:
+        head = e.first_bucket + (bucket & (e.buckets - 1) if bucket - e.cursor < e.buckets else e.buckets)
+        following = e.words[head]
+        node.next, node.back = following, head
+        e.words[head], e.nodes[following].back = slot, WORDS_IN_NODE * slot + NEXT_WORD
+
+
+@inline
+def schedule(e: Engine, slot: int) -> None:
+    withdraw(e, slot)
+    file(e, slot, lesser(e.balls[slot].exit, e.balls[slot].due))
+
+
+@kernel
+def _refile_overflow(e: Engine) -> None:
+    head = e.first_bucket + e.buckets
+    slot, e.words[head] = e.words[head], NOBODY
+    while slot:
+        following = e.nodes[slot].next
+        file(e, slot, e.nodes[slot].when)
+        slot = following
+        e.work += 1
+
+
+@kernel
+def _leap(e: Engine) -> bool:
+    """With every bucket empty, start them again from the overflow's first event, if it has one."""
+    soonest, slot = NEVER, e.words[e.first_bucket + e.buckets]
+    while slot:
+        soonest, slot = lesser(soonest, e.nodes[slot].when), e.nodes[slot].next
+    if soonest == NEVER:
+        return False
+    e.start, e.cursor = soonest, 0
+    _refile_overflow(e)
+    return True
+
+
+@inline
+def _drain(e: Engine) -> None:
+    nodes, ready, count = e.nodes, e.words + e.first_ready, 0
+    heads = e.words + (e.first_bucket + (e.cursor & (e.buckets - 1)))
+    for bucket in range(DRAINED):
+        slot, heads[bucket] = heads[bucket], NOBODY
+        while slot:
+            following = nodes[slot].next
+            if count == READY:
+                _push(e, slot)
+            else:
+                prefetch(e.balls + slot)
+                prefetch(e.balls[slot].cell)
+                place = count
+                while place and _before(e, slot, ready[place - 1]):
+                    ready[place] = ready[place - 1]
+                    place -= 1
+                ready[place] = slot
+                count += 1
+            slot = following
+    for place in range(count):
+        nodes[ready[place]].next, nodes[ready[place]].back = NOBODY, e.first_ready + place
+    e.next_ready, e.end_ready = e.first_ready, e.first_ready + count
+    e.cursor += DRAINED
+    if e.cursor & (e.buckets - 1) == 0:
+        _refile_overflow(e)
+
+
+@kernel
+def _refill(e: Engine) -> bool:
+    passed = 0
+    while e.next_ready == e.end_ready and not e.heaped:
+        if passed > e.buckets:  # the overflow was refiled on the way, so look at what that brought in too
+            passed = 0 if _any_bucket(e) or _leap(e) else -1
+            if passed:
+                return False
+        _drain(e)
+        passed += DRAINED
+        e.work += DRAINED // 4
+    return True
+
+
+@inline
+def _any_bucket(e: Engine) -> bool:
+    filled = 0
+    for bucket in range(e.buckets):
+        filled |= e.words[e.first_bucket + bucket]
+    return filled != 0
+
+
+@inline
+def first(e: Engine) -> int:
+    """The body whose event is next, which stays in the queue; or NOBODY."""
+    while True:
+        at, end = e.next_ready, e.end_ready
+        while at < end and not e.words[at]:
+            at += 1
+        e.next_ready = at
+        if e.heaped:
+            return e.words[at] if at < end and _before(e, e.words[at], e.heap[1]) else e.heap[1]
+        if at < end:
+            return e.words[at]
+        if not _refill(e):
+            return NOBODY
+
+
+@kernel
+def refile_all(e: Engine, rate: float) -> None:
+    """Start afresh with so many buckets for each unit of time."""
+    for word in range(e.first_ready, e.first_bucket + e.buckets + 1):
+        e.words[word] = NOBODY
+    e.rate, e.start, e.heaped, e.next_ready, e.end_ready = rate, e.now, 0, e.first_ready, e.first_ready
+    e.cursor = DRAINED  # at a rate of 0, everything then goes to the heap
+    for slot in range(1, e.slots):
+        file(e, slot, e.nodes[slot].when)

@@ -1,0 +1,10 @@
+"""What things cost, in units of one neighbour through the sieve. They set the tuning and nothing else."""
+
+EVENT = 20
+LOOK = 30
+CROSSING = 30  # with its event
+CELL = 4  # that a cage reaches
+MEETING = 15
+STEP = 25
+CAGED_LOOK = 1200  # a guess at what a look costs more if the body is caged
+REBUILD = 250  # for each body

@@ -1,0 +1,149 @@
+"""The gap between a body and its partner at one time, and how it is changing.
+
+One measurement serves spheres, planes and tethers, and both the search for an event and its response. So the
+two never disagree on whether a pair is closing.
+"""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Double, Struct, Triple
+from verimove.lowlevel.triples import dot, extent, greater, nearest, norm, nought
+from verimove.space.engine.motion import Pose, pose
+from verimove.space.engine.records import (
+    EPSILON,
+    FIRST_PLANE,
+    FIRST_TETHER,
+    NEVER,
+    NOBODY,
+    Engine,
+)
+
+_SPEED_ROUNDING = 4 * EPSILON
+
+
+class Gauge(Struct):
+    a: int
+    b: int  # NOBODY for a plane
+    partner: int
+    image: Triple  # how many periods b is shifted by
+    reach: Double  # the distance between the centres, or from the plane, at a touch
+    side: Double  # 1 if they are further apart than that, -1 if nearer
+
+    first: Pose
+    second: Pose
+    apart: Triple  # from b to a
+    velocity: Triple  # of a, seen from b
+    normal: Triple  # the way in which a widens the gap
+    gap: Double
+    rate: Double
+    curve: Double  # the gap stays above the parabola with this second derivative
+    bend: Double  # at most its true second derivative now
+    noise: Double  # a gap smaller than this is rounding
+    slow: Double  # and so is a rate
+
+
+@inline
+def is_plane(partner: int) -> bool:
+    return FIRST_TETHER < partner <= FIRST_PLANE
+
+
+@inline
+def aim_at_body(e: Engine, g: Gauge, one: int, other: int) -> None:
+    """The lower slot is always `a`, so that it does not matter which of the two asks."""
+    g.a, g.b = min(one, other), max(one, other)
+    g.partner, g.image = g.b, nought()
+    g.reach, g.side = e.balls[g.a].radius + e.balls[g.b].radius, 1.0
+
+
+@inline
+def aim(e: Engine, g: Gauge, slot: int, partner: int) -> None:
+    if partner > 0:
+        aim_at_body(e, g, slot, partner)
+    elif is_plane(partner):
+        g.a, g.b, g.partner, g.image = slot, NOBODY, partner, nought()
+        g.reach, g.side = e.balls[slot].radius, 1.0
+    else:
+        tether = e.tethers[FIRST_TETHER - partner]
+        g.a, g.b, g.partner, g.image = tether.ends[0], tether.ends[1], partner, tether.image
+        g.reach, g.side = tether.length, -1.0
+
+
+@inline
+def nearest_image(e: Engine, apart: Triple) -> Triple:
+    return nearest(apart * e.per_period)
+
+
+@inline
+def passes_through(e: Engine, g: Gauge) -> bool:
+    """Whether the pair's events change no motion. Slot 0 is immovable, as a plane is."""
+    a, b = e.balls[g.a], e.balls[g.b]
+    return (a.mass == NEVER and b.mass == NEVER) or senses(e, g)
+
+
+@inline
+def senses(e: Engine, g: Gauge) -> bool:
+    return g.partner > 0 and (e.traits[e.balls[g.a].traits].sensor or e.traits[e.balls[g.b].traits].sensor)
+
+
+@inline
+def may_meet(e: Engine, one: int, other: int) -> bool:
+    a, b = e.traits[e.balls[one].traits], e.traits[e.balls[other].traits]
+    return a.layer & b.mask != 0 and b.layer & a.mask != 0 and (a.root == 0 or a.root != b.root)
+
+
+@inline
+def stops(e: Engine, plane: int, slot: int) -> bool:
+    wall, traits = e.planes[plane], e.traits[e.balls[slot].traits]
+    if wall.mask < 0:  # a box holds even a body that is on no layer
+        return not traits.sensor
+    return wall.layer & traits.mask != 0 and traits.layer & wall.mask != 0 and not traits.sensor
+
+
+@inline
+def locate(e: Engine, g: Gauge, time: float, span: float, plain: bool) -> None:
+    pose(e, g.a, time, span, g.first, plain)
+    pose(e, g.b, time, span, g.second, plain)
+
+
+@inline
+def compare_spheres(e: Engine, g: Gauge) -> None:
+    apart = g.apart = g.first.position - g.second.position - g.image * e.period
+    velocity = g.velocity = g.first.velocity - g.second.velocity
+    _bound_rounding(g, g.second.size)
+    pull, wobble = g.first.pull - g.second.pull, g.first.wobble + g.second.wobble
+    distance = norm(apart)
+    g.normal = apart * (g.side / distance)
+    squared_speed, rate = dot(velocity, velocity), dot(g.normal, velocity)
+    g.bend = g.side * (squared_speed - rate * rate) / distance + dot(g.normal, pull) - wobble
+    if g.side > 0.0:  # they cannot touch before they cross the plane that parts them now
+        g.gap, g.rate, g.curve = distance - g.reach, rate, dot(g.normal, pull) - wobble
+    else:  # a distance d is at most (d² + reach²) / (2 reach)
+        g.gap = 0.5 * (g.reach - distance) * (1.0 + distance / g.reach)
+        g.rate = -dot(apart, velocity) / g.reach
+        g.curve = -(squared_speed / g.reach + norm(pull) + wobble)
+
+
+@inline
+def compare_with_plane(e: Engine, g: Gauge) -> None:
+    plane = e.planes[FIRST_PLANE - g.partner]
+    g.apart, g.velocity, g.normal = g.first.position - plane.point, g.first.velocity, plane.normal * g.side
+    _bound_rounding(g, extent(plane.point * plane.normal))
+    g.gap, g.rate = dot(g.normal, g.apart) - g.side * g.reach, dot(g.normal, g.velocity)
+    lean = dot(g.normal, g.first.pull)
+    # Gravity along a tilted wall must not press on it by rounding.
+    g.curve = g.bend = (lean if abs(lean) > _SPEED_ROUNDING * extent(g.first.pull) else 0.0) - g.first.wobble
+
+
+@inline
+def _bound_rounding(g: Gauge, other_size: float) -> None:
+    g.noise = EPSILON * (greater(g.first.size, other_size) + g.reach)
+    g.slow = _SPEED_ROUNDING * greater(extent(g.first.velocity), extent(g.second.velocity))
+
+
+@kernel
+def measure(e: Engine, g: Gauge, time: float, span: float) -> None:
+    """`curve` holds for `span`."""
+    locate(e, g, time, span, False)
+    if g.b:
+        compare_spheres(e, g)
+    else:
+        compare_with_plane(e, g)

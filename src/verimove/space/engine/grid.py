@@ -1,0 +1,128 @@
+"""Cells of plain bodies. A cell is wider than any of them, so a body can touch only those in the 27 around it."""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import copy, view
+from verimove.lowlevel.structs import Ptr, Triple
+from verimove.lowlevel.triples import floor, greater, lesser, nearest, triple, whole
+from verimove.space.engine.motion import flown
+from verimove.space.engine.predict import safe_step
+from verimove.space.engine.records import IN_CELL, LONGEST_SIDE, Ball, Cell, Engine
+
+RING = LONGEST_SIDE + 2
+OVERHANG = 2.0**-13  # of an edge: how far out a body goes before it is moved, so that it cannot chatter
+_TINY = 2.0**-60  # not 0, so that a body that stands still never leaves
+
+
+@inline
+def in_grid(e: Engine, position: Triple, velocity: Triple) -> tuple[Triple, Triple]:
+    """A place and velocity of now, as seen from the grid."""
+    origin, drift = flown(e.origin, e.drift, e.drift_pull, e.now - e.epoch)
+    return position - origin, velocity - drift
+
+
+@inline
+def ring(e: Engine, ball: Ball, axis: int) -> Ptr[int]:
+    """This axis's part of the numbers of the cells before, at and after the body's."""
+    return e.rings + (axis * RING + ball.cell[axis])
+
+
+@inline
+def cell_number(e: Engine, ball: Ball) -> int:
+    return ring(e, ball, 0)[1] + ring(e, ball, 1)[1] + ring(e, ball, 2)[1]
+
+
+@inline
+def assign(e: Engine, ball: Ball, place: Triple) -> None:
+    cell = floor(place * e.per_edge)
+    cell -= floor((cell + 0.5) * e.per_side) * e.sides
+    ball.cell[0], ball.cell[1], ball.cell[2] = whole(cell.x), whole(cell.y), whole(cell.z)
+
+
+@inline
+def insert(e: Engine, slot: int) -> None:
+    cell = e.cells[cell_number(e, e.balls[slot])]
+    count = cell.count
+    if count >= IN_CELL:
+        e.chain[slot] = cell.slots[IN_CELL - 1]
+    cell.slots[min(count, IN_CELL - 1)], cell.count = slot, count + 1
+
+
+@inline
+def evict(e: Engine, slot: int) -> None:
+    cell = e.cells[cell_number(e, e.balls[slot])]
+    slots, left = cell.slots, cell.count - 1
+    cell.count = left
+    if left < IN_CELL:
+        slots[0 if slots[0] == slot else 1 if slots[1] == slot else 2] = slots[left]
+    else:
+        _unchain(e, cell, slot)
+
+
+@kernel
+def _unchain(e: Engine, cell: Cell, slot: int) -> None:
+    link = cell.slots + (IN_CELL - 1)
+    for place in range(IN_CELL - 1):
+        if cell.slots[place] == slot:
+            cell.slots[place] = slot = link[0]
+    while link[0] != slot:
+        link = e.chain + link[0]
+    link[0] = e.chain[slot]
+
+
+@inline
+def list_cell(e: Engine, cell: Cell, out: Ptr[int]) -> None:
+    """`out` needs room for a few more than the cell's count."""
+    copy(view(Cell, out), cell)
+    for place in range(IN_CELL, cell.count):
+        out[place] = e.chain[out[place - 1]]
+
+
+@inline
+def list_sheet(e: Engine, base: int, rows: Ptr[int], columns: Ptr[int], count: int) -> int:
+    """Add the bodies of three by three cells to the `count` in `e.found`. Sparse cells take no branch."""
+    cells, found, start, counts = e.cells + base, e.found, count, 0
+    across, down = (columns[0], columns[1], columns[2]), (rows[0], rows[1], rows[2])
+    for row in range(3):
+        for column in range(3):
+            cell = cells[down[row] + across[column]]
+            here = cell.count
+            copy(view(Cell, found + count), cell)
+            count, counts = count + here, counts | here
+    if counts > IN_CELL:
+        _list_crowded_sheet(e, base, rows, columns, start)
+    return count
+
+
+@kernel
+def _list_crowded_sheet(e: Engine, base: int, rows: Ptr[int], columns: Ptr[int], count: int) -> None:
+    for row in range(3):
+        for column in range(3):
+            cell = e.cells[base + rows[row] + columns[column]]
+            list_cell(e, cell, e.found + count)
+            count += cell.count
+
+
+@inline
+def _way_out(offset: float, speed: float, sag: float) -> tuple[float, bool]:
+    """How long until a body leaves on one axis, and whether upwards. Lengths are in edges, from the middle."""
+    half = 0.5 + OVERHANG
+    if sag == 0.0:
+        return greater(half - (offset if speed > 0.0 else -offset), _TINY) / abs(speed), speed > 0.0
+    up = safe_step(half - offset, -speed, -sag, 0.25 * OVERHANG, 0.0)
+    down = safe_step(half + offset, speed, sag, 0.25 * OVERHANG, 0.0)
+    return lesser(up, down), up < down
+
+
+@inline
+def find_exit(e: Engine, ball: Ball, place: Triple, velocity: Triple) -> None:
+    cell = triple(float(ball.cell[0]), float(ball.cell[1]), float(ball.cell[2]))
+    offset = place * e.per_edge - (cell + 0.5)
+    offset -= nearest(offset * e.per_side) * e.sides
+    speed, sag = velocity * e.per_edge, e.sag * e.per_edge
+    x, x_up = _way_out(offset.x, speed.x, sag.x)
+    y, y_up = _way_out(offset.y, speed.y, sag.y)
+    z, z_up = _way_out(offset.z, speed.z, sag.z)
+    face = int(x_up) if x <= y else 2 + y_up
+    soonest = lesser(x, y)
+    ball.face = face if soonest <= z else 4 + z_up
+    ball.exit = e.now + lesser(soonest, z)

@@ -1,0 +1,156 @@
+"""The event loop."""
+
+from verimove.compiled import entry, inline, kernel
+from verimove.lowlevel.pointers import local, prefetch
+from verimove.lowlevel.structs import Double
+from verimove.lowlevel.triples import nought
+from verimove.space.engine import calendar, costs, overlaps, resolve
+from verimove.space.engine.gauge import (
+    Gauge,
+    aim,
+    aim_at_body,
+    compare_spheres,
+    locate,
+    measure,
+    nearest_image,
+    passes_through,
+)
+from verimove.space.engine.images import Images, count_images, image
+from verimove.space.engine.look import cross, look, look_plain, recage
+from verimove.space.engine.offers import fall_back, is_stale
+from verimove.space.engine.predict import touch
+from verimove.space.engine.records import CAGED, CONTACT, EXPIRY, NEVER, NOBODY, PLAIN, Engine
+from verimove.space.engine.roster import disturb
+
+# Why `run` returns
+GOING, REACHED, COUNTED, PAUSED, LOOKED, HANDLE, PRESSED, IDLING, CRAMMED = range(9)
+_LAST_STAMP = 1 << 30
+
+
+@inline
+def _collide_plain(e: Engine, slot: int, partner: int) -> int:
+    g = local(Gauge)
+    aim_at_body(e, g, slot, partner)
+    locate(e, g, e.now, 0.0, True)
+    g.image = nearest_image(e, g.first.position - g.second.position)
+    compare_spheres(e, g)
+    wanted = resolve.impact(e, g, True)
+    look_plain(e, slot, partner)
+    look_plain(e, partner, slot)
+    return HANDLE if wanted else GOING
+
+
+@inline
+def _find_image(e: Engine, g: Gauge) -> bool:
+    """Aim at the image whose event is now. There is none if the other body has already had this event."""
+    images = local(Images)
+    measure(e, g, e.now, 0.0)
+    for number in range(count_images(e, images, g.apart, 1.5 * g.reach + 1024.0 * g.noise)):
+        g.image, g.side = image(images, number), 1.0
+        time, sure = touch(e, g, e.now)
+        if sure and time <= e.now:
+            return True
+    return False
+
+
+@kernel
+def _meet(e: Engine, slot: int, partner: int) -> int:
+    """Any event with a partner."""
+    g = local(Gauge)
+    aim(e, g, slot, partner)
+    harmless = passes_through(e, g)
+    if harmless and overlaps.is_full(e):
+        return CRAMMED
+    if partner > 0 and not _find_image(e, g):
+        look(e, slot, False)
+        return GOING
+    if harmless and partner < 0:
+        touch(e, g, e.now)  # for the side
+    measure(e, g, e.now, 0.0)
+    if harmless:
+        wanted = resolve.pass_through(e, g)
+        look(e, slot, False)
+    elif resolve.presses(e, g):
+        resolve.describe(e, g, CONTACT, 0.0)
+        return PRESSED
+    else:
+        wanted = resolve.impact(e, g, False)
+        for each in (g.a, g.b):
+            struck = e.balls[each].mass < NEVER
+            if struck or each == slot:
+                look(e, each, struck)
+    return HANDLE if wanted else GOING
+
+
+@kernel
+def _expire(e: Engine, slot: int) -> int:
+    g = local(Gauge)
+    g.a, g.b, g.image = slot, NOBODY, nought()
+    locate(e, g, e.now, 0.0, False)
+    wanted = resolve.expire(e, g)
+    disturb(e, slot)
+    return HANDLE if wanted else GOING
+
+
+@inline
+def _fetch_ahead(e: Engine) -> None:
+    ball = e.balls[e.words[e.next_ready + 2]]
+    partner = max(ball.partner, 0)
+    prefetch(e.balls + partner)
+    prefetch(e.balls[partner].cell)
+
+
+@inline
+def _step(e: Engine, slot: int) -> int:
+    ball = e.balls[slot]
+    partner = ball.partner
+    if ball.exit <= ball.due:
+        if ball.style == PLAIN:
+            cross(e, slot)
+        else:
+            recage(e, slot)
+    elif partner == NOBODY:
+        look(e, slot, False)
+    elif is_stale(e, ball):
+        fall_back(ball)
+        calendar.schedule(e, slot)
+    elif partner > 0 and ball.style | e.balls[partner].style == PLAIN:
+        return _collide_plain(e, slot, partner)
+    else:
+        return _expire(e, slot) if partner == EXPIRY else _meet(e, slot, partner)
+    return GOING
+
+
+@entry("the event engine")
+def run(e: Engine, until: Double, collisions: int, work: int) -> int:
+    """Go on until a time, a count of collisions or an amount of work. The caller checks `e.broken` afterwards."""
+    if e.unlooked < e.slots:
+        while e.unlooked < e.slots and e.work < work and not e.broken:
+            slot = e.unlooked
+            e.unlooked += 1
+            if e.balls[slot].style == CAGED:
+                recage(e, slot)
+            else:
+                look(e, slot, False)
+        return LOOKED
+    while e.collisions < collisions:
+        if e.work >= work or e.broken:
+            e.broken |= e.changes > _LAST_STAMP
+            return PAUSED
+        if e.idle >= e.idle_limit:
+            return IDLING
+        slot = calendar.first(e)
+        if slot == NOBODY or e.nodes[slot].when > until:
+            return REACHED
+        e.now = e.nodes[slot].when
+        e.work += costs.EVENT
+        _fetch_ahead(e)
+        status = _step(e, slot)
+        if status:
+            return status
+    return COUNTED
+
+
+@entry("the event engine's calendar")
+def set_rate(e: Engine, rate: Double) -> None:
+    calendar.refile_all(e, rate)

@@ -1,0 +1,111 @@
+"""Where a body is at any time, in closed form."""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Double, Struct, Triple
+from verimove.lowlevel.triples import along, cross, extent, greater, norm, nought
+from verimove.space.engine.records import Ball, Engine, Traits
+
+
+class Pose(Struct):
+    """In the world's frame. For a stated span of time, the acceleration is within `wobble` of `pull`."""
+
+    position: Triple
+    velocity: Triple
+    pull: Triple
+    wobble: Double
+    spin: Triple
+    size: Double  # of the numbers that the position was worked out from
+
+
+@inline
+def flown(position: Triple, velocity: Triple, pull: Triple, time: float) -> tuple[Triple, Triple]:
+    return along(position, along(velocity, pull, 0.5 * time), time), along(velocity, pull, time)
+
+
+@inline
+def moved(ball: Ball, pull: Triple, time: float) -> tuple[Triple, Triple]:
+    return flown(ball.position, ball.velocity, pull, time - ball.since)
+
+
+@inline
+def _rotated(vector: Triple, turn: Triple, scalar: float) -> Triple:
+    twice = cross(turn, vector) * 2.0
+    return along(vector, twice, scalar) + cross(turn, twice)
+
+
+@kernel
+def turned(traits: Traits, elapsed: float) -> tuple[Triple, float]:
+    """The quaternion from a body's frame to its parent's."""
+    rate = norm(traits.spin)
+    if rate == 0.0:
+        return traits.turn, traits.turn_scalar
+    half = 0.5 * rate * elapsed
+    axis, scalar = traits.spin * (math.sin(half) / rate), math.cos(half)
+    turn, start = traits.turn, traits.turn_scalar
+    product = axis * turn
+    return turn * scalar + axis * start + cross(
+        axis, turn
+    ), scalar * start - product.x - product.y - product.z
+
+
+@inline
+def pose(e: Engine, slot: int, time: float, span: float, out: Pose, plain: bool) -> None:
+    """`plain` promises a plain body, and gives the same bits sooner."""
+    ball = e.balls[slot]
+    out.pull = e.fall if plain else e.traits[ball.traits].pull
+    out.position, out.velocity = moved(ball, out.pull, time)
+    out.spin, out.wobble = e.traits[ball.traits].spin, 0.0
+    out.size = greater(extent(out.position), extent(ball.position))
+    if not plain and e.traits[ball.traits].parent:
+        _carry(e, e.traits[ball.traits].parent, time, span, out)
+
+
+@kernel
+def _carry(e: Engine, parent: int, time: float, span: float, out: Pose) -> None:
+    """Take a pose from the frame of `parent` to the world's."""
+    while parent:
+        ball = e.balls[parent]
+        traits = e.traits[ball.traits]
+        turn, scalar = turned(traits, time - ball.since)
+        lever = _rotated(out.position, turn, scalar)
+        velocity, pull = _rotated(out.velocity, turn, scalar), _rotated(out.pull, turn, scalar)
+        rate = norm(traits.spin)
+        if rate > 0.0:
+            swing = cross(traits.spin, lever)
+            most_pull = norm(pull) + out.wobble
+            most_speed = norm(velocity) + most_pull * span
+            most_swing = norm(swing) + rate * most_speed * span
+            out.wobble = most_pull + rate * (2.0 * most_speed + most_swing)  # own, Coriolis, centripetal
+            out.size += norm(swing) * (time - ball.since)  # the angle is rounded too
+            velocity, pull = velocity + swing, nought()
+        centre, centre_velocity = moved(ball, traits.pull, time)
+        out.position, out.velocity, out.pull = centre + lever, centre_velocity + velocity, traits.pull + pull
+        out.spin = traits.spin + _rotated(out.spin, turn, scalar)
+        out.size += greater(extent(centre), extent(ball.position))
+        parent = traits.parent
+
+
+@inline
+def history(e: Engine, slot: int) -> tuple[float, float]:
+    """When a body's motion in the world last changed, and the sum of the spins that carry it."""
+    ball = e.balls[slot]
+    since, rate = ball.since, 0.0
+    while e.traits[ball.traits].parent:
+        ball = e.balls[e.traits[ball.traits].parent]
+        since, rate = greater(since, ball.since), rate + norm(e.traits[ball.traits].spin)
+    return since, rate
+
+
+@kernel
+def rebase(e: Engine, slot: int) -> None:
+    """Restate a body's motion from now, so that it can be changed."""
+    ball = e.balls[slot]
+    traits = e.traits[ball.traits]
+    if ball.traits:
+        turn, scalar = turned(traits, e.now - ball.since)
+        length = math.hypot(norm(turn), scalar)
+        traits.turn, traits.turn_scalar = turn / length, scalar / length
+    ball.position, ball.velocity = moved(ball, traits.pull, e.now)
+    ball.since = e.now

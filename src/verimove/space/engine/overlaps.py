@@ -1,0 +1,48 @@
+"""A hash table of the pairs that pass through each other and have met.
+
+Images two periods apart cannot overlap one body at once, so they share a row, and a pair has at most eight.
+"""
+
+from verimove.compiled import kernel
+from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.triples import extent, whole
+from verimove.space.engine.records import OUTSIDE, Engine, Overlap
+
+_MIXER = 0x2545_F491_4F6C_DD1D
+
+
+@kernel
+def _parity(image: Triple) -> int:
+    return whole(image.x) & 1 | (whole(image.y) & 1) << 1 | (whole(image.z) & 1) << 2
+
+
+@kernel
+def _row(e: Engine, a: int, partner: int, image: Triple) -> Overlap:
+    """The pair's row, or the empty one where it belongs."""
+    parity = _parity(image)
+    place = ((a * _MIXER ^ (partner << 3 | parity)) * _MIXER) >> 32
+    while True:
+        row = e.overlaps[place & (e.overlap_rows - 1)]
+        if row.a == 0 or (row.a == a and row.partner == partner and _parity(row.image) == parity):
+            return row
+        place += 1
+
+
+@kernel
+def recall(e: Engine, a: int, partner: int, image: Triple) -> tuple[int, float]:
+    """The pair's state, and since when."""
+    row = _row(e, a, partner, image)
+    return row.state if extent(row.image - image) == 0.0 else OUTSIDE, row.since
+
+
+@kernel
+def remember(e: Engine, a: int, partner: int, image: Triple, state: int, since: float) -> None:
+    """The caller sees to it that the table is never more than half full."""
+    row = _row(e, a, partner, image)
+    e.overlap_count += row.a == 0
+    row.a, row.partner, row.image, row.state, row.since = a, partner, image, state, since
+
+
+@kernel
+def is_full(e: Engine) -> bool:
+    return 2 * e.overlap_count >= e.overlap_rows

@@ -1,0 +1,138 @@
+"""When a pair next touches.
+
+The answer is a function of the two motions alone: the search starts from when they last changed, not from now.
+So it does not matter when the index brings a pair together, or how often.
+"""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, nought
+from verimove.space.engine import costs
+from verimove.space.engine.gauge import (
+    Gauge,
+    aim_at_body,
+    compare_spheres,
+    compare_with_plane,
+    locate,
+    measure,
+    nearest_image,
+    passes_through,
+)
+from verimove.space.engine.motion import history
+from verimove.space.engine.overlaps import recall
+from verimove.space.engine.records import ARRIVING, EPSILON, FIRST_PLANE, INSIDE, NEVER, Engine
+
+_WINDOWS_AHEAD = 8
+_PATIENCE = 256.0  # steps; a pair that slides along in touch for longer is searched ever less finely
+
+
+@inline
+def safe_step(gap: float, rate: float, curve: float, noise: float, slow: float) -> float:
+    """How long until the parabola closes the gap. One that never gets clear of the noise may sink by that much."""
+    if rate < -slow:
+        gap = greater(gap, 0.0)
+        discriminant = rate * rate - 2.0 * curve * gap
+        if curve > 0.0 and discriminant <= 2.0 * curve * noise:
+            return NEVER
+        return 2.0 * gap / (math.sqrt(discriminant) - rate)
+    if not curve < 0.0:
+        return NEVER
+    rate = greater(rate, 0.0)
+    discriminant = rate * rate - 2.0 * curve * gap
+    if discriminant <= -2.0 * curve * noise:
+        discriminant = rate * rate - 2.0 * curve * noise
+    return (rate + math.sqrt(discriminant)) / -curve
+
+
+@inline
+def _straight(g: Gauge) -> float:
+    """How long until spheres that share their acceleration touch."""
+    approach, squared_speed = dot(g.apart, g.velocity), dot(g.velocity, g.velocity)
+    # The cross product keeps the miss distance of a far bullet, which b² - ac would cancel away.
+    across = cross(g.apart, g.velocity)
+    discriminant = squared_speed * (g.reach * g.reach) - dot(across, across)
+    excess = greater(dot(g.apart, g.apart) - g.reach * g.reach, 0.0)
+    hits = (approach < -2.0 * g.slow * g.reach) & (discriminant > 2.0 * g.reach * g.noise * squared_speed)
+    return excess / (math.sqrt(discriminant) - approach) if hits else NEVER
+
+
+@inline
+def plain_touch(e: Engine, one: int, other: int) -> float:
+    """What `touch` gives for two plain bodies, with the image that is nearest now."""
+    g = local(Gauge)
+    aim_at_body(e, g, one, other)
+    a, b = e.balls[g.a], e.balls[g.b]
+    start = greater(a.since, b.since)
+    locate(e, g, start, 0.0, True)
+    apart, velocity = g.first.position - g.second.position, g.first.velocity - g.second.velocity
+    g.image = nearest_image(e, along(apart, velocity, e.now - start))
+    compare_spheres(e, g)
+    return start + _straight(g)
+
+
+@inline
+def plane_touch(e: Engine, slot: int, plane: int) -> float:
+    """For a body of finite mass."""
+    g, ball = local(Gauge), e.balls[slot]
+    g.partner, g.reach, g.side = FIRST_PLANE - plane, ball.radius, 1.0
+    g.first.position, g.first.velocity, g.first.pull = (
+        ball.position,
+        ball.velocity,
+        e.traits[ball.traits].pull,
+    )
+    g.first.size, g.first.wobble, g.second.velocity = extent(ball.position), 0.0, nought()
+    compare_with_plane(e, g)
+    return ball.since + safe_step(g.gap, g.rate, g.curve, g.noise, g.slow)
+
+
+@kernel
+def touch(e: Engine, g: Gauge, horizon: float) -> tuple[float, bool]:
+    """The time of the pair's next event, or if not sure, a time before which it has none.
+
+    It may be NEVER if that is past `horizon`. For a pair that passes through, `g.side` is set to its side now.
+    """
+    (since_a, turning_a), (since_b, turning_b) = history(e, g.a), history(e, g.b)
+    start, turning = greater(since_a, since_b), turning_a + turning_b
+    solid = not passes_through(e, g)
+    if not solid:
+        state, since = recall(e, g.a, g.partner, g.image)
+        if state == ARRIVING:
+            return e.now, True
+        start, g.side = greater(start, since), -g.side if state == INSIDE else g.side
+    if turning == 0.0:
+        if solid and g.partner > 0:
+            measure(e, g, start, 0.0)
+            if extent(g.first.pull - g.second.pull) == 0.0:
+                return start + _straight(g), True
+        return _close_in(e, g, start, NEVER, horizon), True
+
+    # Windows of one radian are searched apart, so that a late search need not go back to the start.
+    first = greater(math.ceil((e.now - start) * turning) - 2.0, 0.0)
+    begin = start + first / turning
+    for window in range(1, _WINDOWS_AHEAD + 1):
+        end = start + (first + window) / turning
+        time = _close_in(e, g, begin, end, horizon)
+        if time < NEVER or end > horizon:
+            return time, True
+        begin = end
+    return greater(begin, e.now * (1.0 + EPSILON)), False
+
+
+@kernel
+def _close_in(e: Engine, g: Gauge, time: float, end: float, horizon: float) -> float:
+    """Advance by steps in which no touch is possible. Near a touch these are Newton's, and converge as fast."""
+    span, steps = end - time if end < NEVER else 0.0, 0.0
+    while time < end and time <= horizon:
+        measure(e, g, time, span)
+        e.work += costs.STEP
+        gap, rate, closing = g.gap, g.rate, g.rate < -g.slow
+        if closing and gap <= g.noise and g.bend > 0.0 and rate * rate <= 2.0 * g.bend * (gap + g.noise):
+            gap, rate, closing = lesser(gap, 0.0), 0.0, False  # a graze no deeper than rounding
+        steps += 1.0
+        later = time + safe_step(gap, rate, g.curve, g.noise * (1.0 + (steps / _PATIENCE) ** 2), g.slow)
+        if closing and (gap <= g.noise or later == time) and later < NEVER:
+            return later
+        time = greater(later, time * (1.0 + EPSILON)) if later > 0.0 else NEVER
+    return NEVER

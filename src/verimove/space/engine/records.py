@@ -1,0 +1,267 @@
+"""What the kernels work on.
+
+A body lives in a *slot*, and slot 0 is nobody. The *state* decides every event. The *index* only finds events
+quickly: it can be thrown away and built again at any time, and no bit of the result depends on it.
+"""
+
+import math
+from typing import Annotated
+
+from verimove.lowlevel.structs import (
+    Double,
+    Inline,
+    Int8,
+    Int16,
+    Int64,
+    Ptr,
+    Struct,
+    Triple,
+    UInt8,
+    Vec,
+)
+
+NEVER = math.inf
+EPSILON = 2.0**-52
+
+KINDS = ("contact", "taut", "enter", "leave", "expire")
+CONTACT, TAUT, ENTER, LEAVE, EXPIRE = range(len(KINDS))
+
+# A body's partner in an event is a slot, one of these, or the code of a plane or a tether.
+NOBODY, EXPIRY = 0, -1
+FIRST_PLANE, FIRST_TETHER = -2, -(1 << 24)  # later ones count down
+
+# How the index holds a body: in one cell; in a cage that spans cells; not at all, for it has no radius.
+PLAIN, CAGED, BARE, GONE = range(4)
+
+OUTSIDE, INSIDE, ARRIVING = range(3)  # the last is inside, but not yet reported
+IN_CELL = 3
+LONGEST_SIDE = 1024  # of the grid, in cells
+
+
+class Ball(Struct, size=128):
+    """The first cache line is the motion since the last change, in the parent's frame."""
+
+    position: Triple
+    velocity: Triple
+    since: Double
+    radius: Double
+    mass: Double
+    traits: int  # most bodies share row 0
+    # The rest is index.
+    partner: int
+    due: Double  # the first event that this body has found, with `partner`; with NOBODY, a time to look again
+    fallback: Double  # no other event that it has found is sooner than this
+    exit: Double  # when it leaves its cell or cage
+    changed: int  # stamps from `Engine.changes`: `due` is stale if the partner changed after it was `found`
+    found: int
+    round: int  # links to it are void once this moves on
+    cage: int
+    cell: Annotated[Ptr[Int16], Inline(3)]
+    face: Int8  # by which it exits: twice the axis, plus 1 going up
+    style: Int8
+
+
+class Traits(Struct):
+    acceleration: Triple
+    pull: Triple  # with gravity
+    weight: Triple  # gravity alone
+    spin: Triple
+    turn: Triple  # the vector and scalar of the quaternion by which its frame had turned at `Ball.since`
+    turn_scalar: Double
+    gravity_scale: Double
+    valid_until: Double
+    layer: Int64
+    mask: Int64
+    parent: int
+    root: int  # 0 outside a tree
+    first_child: int
+    next_sibling: int
+    first_tether: int  # twice its number, plus which end; -1 for none
+    sensor: bool
+
+
+class Plane(Struct):
+    point: Triple
+    normal: Triple
+    layer: Int64
+    mask: Int64
+    watched: UInt8
+
+
+class Tether(Struct):
+    ends: Annotated[Ptr[int], Inline(2)]  # the lower slot first
+    next: Annotated[Ptr[int], Inline(2)]
+    length: Double
+    image: Triple
+
+
+class Overlap(Struct):
+    """Where a pair that passes through each other stands, since its last event. A row of a hash table."""
+
+    a: int
+    partner: int
+    image: Triple
+    since: Double
+    state: int
+
+
+class Logged(Struct):
+    time: Double
+    impulse: Double
+    a: Int64
+    b: Int64
+    kind: Int8
+
+
+class Shadow(Struct, size=32):
+    """A plain body's motion in the grid, rounded. The place is a fraction of the grid's period, and wraps.
+
+    The low byte of x holds the radius.
+    """
+
+    x: int
+    y: int
+    z: int
+    vx: float
+    vy: float
+    vz: float
+    time: Double
+
+
+class Cell(Struct, size=16):
+    slots: Annotated[Ptr[int], Inline(IN_CELL)]  # any more hang from the last, by `Engine.chain`
+    count: int
+
+
+class Cage(Struct):
+    """A ball, fixed in the grid, that holds a body until its `exit`."""
+
+    centre: Triple
+    radius: Double
+    room: Double  # how far the body may move from the centre
+    slack: Double  # the room that its next cage is to have
+    cost: Int64  # of building it
+    spent: Int64  # on its visitors since
+    visitors: Annotated[Ptr[int], Inline(1)]
+    outrun: bool  # a wider one would last longer
+
+
+class Link(Struct):
+    slot: int
+    round: int
+    next: Annotated[Ptr[int], Inline(1)]
+
+
+class Node(Struct, size=16):
+    """A body's place in the calendar. `back` is the word that points here, or minus its place in the heap."""
+
+    when: Double
+    next: int
+    back: int
+
+
+class Engine(Struct):
+    # State
+    now: Double
+    collisions: Int64
+    virial: Double
+    restitution: Double
+    friction: Double
+    period: Triple  # of a periodic box, or 0
+    per_period: Triple
+    balls: Ptr[Ball]
+    traits: Ptr[Traits]
+    planes: Ptr[Plane]
+    tethers: Ptr[Tether]
+    overlaps: Ptr[Overlap]
+    slots: int
+    plane_count: int
+    overlap_count: int
+    overlap_rows: int  # a power of two
+    layered: bool  # some body has a layer or a mask of its own
+
+    # Reports
+    log: Ptr[Logged]
+    logged: Int64
+    log_rows: Int64
+    watched: Ptr[UInt8]  # kinds that have a handler, as bits, for each slot
+    watched_always: int
+    watched_somewhere: int
+    last: Logged  # with the next four, the event that a run stopped for
+    point: Triple
+    normal: Triple
+    velocity_a: Triple
+    velocity_b: Triple
+    idle: Int64  # impacts in a row that took no time
+    idle_limit: Int64
+    idle_from: int
+
+    # The grid, which wraps whether or not the world does, and may drift with the bodies
+    origin: Triple
+    drift: Triple
+    drift_pull: Triple
+    epoch: Double
+    fall: Triple  # the acceleration of every plain body
+    sag: Triple  # the same, in the grid
+    sags: bool
+    sides: Triple
+    per_side: Triple
+    last_cell: Annotated[Ptr[int], Inline(3)]
+    edges: Triple
+    per_edge: Triple
+    widest: Double  # radius of a plain body
+    farthest: Double  # how large a plain body's coordinates may be before rounding outgrows the margins
+    fastest: Double
+    cells: Ptr[Cell]
+    chain: Ptr[int]
+    rings: Ptr[int]  # for each axis and coordinate from -1, its part of a cell's number
+    found: Ptr[int]
+
+    # Shadows measure length in longest edges, and time in ticks
+    shadows: Ptr[Shadow]
+    lows: Ptr[float]
+    tick: Double
+    per_tick: Double
+    per_length: Double
+    per_step: Triple
+    per_speed: Double
+    per_radius_step: Double
+    shadow_scales: Vec  # a step of x, y, z and the radius
+    shadow_sag: Vec
+
+    # Cages
+    cages: Ptr[Cage]
+    tenants: Ptr[int]  # for each cell, a list of the cages that reach it
+    links: Ptr[Link]
+    marks: Ptr[Int64]
+    mark: Int64
+    most_slack: Double
+    cage_count: int
+    cage_rows: int
+    link_count: int
+    link_rows: int
+    free_link: int
+
+    # The calendar
+    nodes: Ptr[Node]
+    words: Ptr[int]  # the same memory, which goes on with the ready row and the buckets
+    heap: Ptr[int]
+    rate: Double
+    start: Double
+    cursor: Int64
+    buckets: int  # a power of two
+    first_ready: int
+    first_bucket: int
+    next_ready: int
+    end_ready: int
+    heaped: int
+
+    # Housekeeping, and what the tuner goes by
+    changes: int
+    unlooked: int  # the first slot that has yet to look for its events
+    broken: bool  # the index has run out of something, and must be built again
+    work: Int64
+    looks: Int64
+    crossings: Int64
+    crowding: Int64  # work that wider cells would add to
+    roaming: Int64  # work on cages that wider cells would save

@@ -1,0 +1,160 @@
+"""What an event does to the state, and its report."""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.triples import along, cross, dot, greater, lesser, norm, nought
+from verimove.space.engine.gauge import Gauge, is_plane, senses
+from verimove.space.engine.motion import Pose, rebase
+from verimove.space.engine.overlaps import recall, remember
+from verimove.space.engine.records import (
+    CONTACT,
+    ENTER,
+    EPSILON,
+    EXPIRE,
+    EXPIRY,
+    FIRST_PLANE,
+    INSIDE,
+    LEAVE,
+    NEVER,
+    OUTSIDE,
+    TAUT,
+    Ball,
+    Engine,
+    Logged,
+)
+
+INERTIA = 0.4  # of a solid sphere, over its mass times its radius squared
+_CLEARANCE = 16.0  # times the noise: a flight that gets no further is not told from staying in touch
+
+
+@inline
+def presses(e: Engine, g: Gauge) -> bool:
+    """Whether this impact is so slow that the pair's acceleration keeps it in touch."""
+    clock = 4.0 * EPSILON * e.now * g.bend
+    return g.bend < 0.0 and g.rate * g.rate <= clock * clock - 2.0 * _CLEARANCE * g.noise * g.bend
+
+
+@inline
+def impact(e: Engine, g: Gauge, plain: bool) -> bool:
+    """Bounce the measured pair off each other. Returns whether a handler wants the event."""
+    a, b = e.balls[g.a], e.balls[g.b]
+    moves_a, moves_b = plain or a.mass < NEVER, plain or b.mass < NEVER
+    closing, flight = -g.rate, e.now - greater(a.since, b.since)
+    _restate(e, a, g.first, moves_a)
+    _restate(e, b, g.second, moves_b)
+    if not closing > g.slow:  # the clock's rounding has carried a graze past its closest point
+        return False
+
+    share_a = b.mass / (a.mass + b.mass) if moves_a and moves_b else 1.0 * moves_a
+    share_b = a.mass / (a.mass + b.mass) if moves_a and moves_b else 1.0 * moves_b
+    # They part by no less than the rounding of this sum, or they could be found closing again.
+    change = closing + greater(e.restitution * closing, g.slow)
+    impulse = change * (a.mass * share_a if moves_a else b.mass)
+    if moves_a:
+        a.velocity = along(a.velocity, g.normal, change * share_a)
+    if moves_b:
+        b.velocity = along(b.velocity, g.normal, -change * share_b)
+    if e.friction > 0.0 and g.side > 0.0:
+        _rub(e, g.a, g.b, g.normal, g.velocity, g.first.spin, g.second.spin, change, share_a, share_b)
+
+    e.collisions += 1
+    if moves_a and moves_b:
+        e.virial += g.side * impulse * g.reach
+    if closing * (flight - 4.0 * EPSILON * e.now) > _CLEARANCE * g.noise:
+        e.idle, e.idle_from = 0, e.changes
+    else:
+        e.idle += 1
+    return _report(e, g, CONTACT if g.side > 0.0 else TAUT, impulse)
+
+
+@inline
+def _restate(e: Engine, ball: Ball, now: Pose, moves: bool) -> None:
+    if moves:
+        e.changes += 1
+        ball.position, ball.velocity, ball.since, ball.changed = now.position, now.velocity, e.now, e.changes
+
+
+@kernel
+def _rub(
+    e: Engine,
+    one: int,
+    other: int,
+    normal: Triple,
+    velocity: Triple,
+    spin_a: Triple,
+    spin_b: Triple,
+    change: float,
+    share_a: float,
+    share_b: float,
+) -> None:
+    """Coulomb friction. Impulses are over the reduced mass, as `change` is."""
+    a, b = e.balls[one], e.balls[other]
+    slip = velocity - cross(spin_a * a.radius + spin_b * b.radius, normal)
+    slip = along(slip, normal, -dot(slip, normal))
+    speed = norm(slip)
+    if speed == 0.0:
+        return
+    push = slip * -lesser(INERTIA / (1.0 + INERTIA), e.friction * change / speed)
+    twist = cross(push, normal) / INERTIA
+    if share_a > 0.0:
+        a.velocity = along(a.velocity, push, share_a)
+        e.traits[a.traits].spin = along(spin_a, twist, share_a / a.radius)
+    if share_b > 0.0:
+        b.velocity = along(b.velocity, push, -share_b)
+        e.traits[b.traits].spin = along(spin_b, twist, share_b / b.radius)
+
+
+@kernel
+def pass_through(e: Engine, g: Gauge) -> bool:
+    """Note that the measured pair has come to overlap, or ceased to."""
+    state, _ = recall(e, g.a, g.partner, g.image)
+    remember(e, g.a, g.partner, g.image, OUTSIDE if state == INSIDE else INSIDE, e.now)
+    if senses(e, g):
+        g.normal *= g.side
+        return _report(e, g, LEAVE if state == INSIDE else ENTER, 0.0)
+    if state == INSIDE:
+        return False
+    e.collisions += 1
+    return _report(e, g, CONTACT if g.side > 0.0 else TAUT, 0.0)
+
+
+@kernel
+def expire(e: Engine, g: Gauge) -> bool:
+    """`g` has located the body."""
+    ball = e.balls[g.a]
+    traits = e.traits[ball.traits]
+    rebase(e, g.a)
+    ball.velocity = traits.acceleration = traits.spin = g.normal = nought()
+    traits.pull, traits.valid_until, g.partner = traits.weight, math.inf, EXPIRY
+    return _report(e, g, EXPIRE, 0.0)
+
+
+@inline
+def _note(e: Engine, row: Logged, g: Gauge, kind: int, impulse: float) -> None:
+    row.time, row.impulse, row.kind, row.a, row.b = e.now, impulse, kind, g.a, g.b if g.b else g.partner
+
+
+@inline
+def _report(e: Engine, g: Gauge, kind: int, impulse: float) -> bool:
+    if e.logged < e.log_rows:
+        _note(e, e.log[e.logged], g, kind, impulse)
+    e.logged += 1
+    if not e.watched_somewhere >> kind & 1:
+        return False
+    watched = e.watched_always | e.watched[g.a] | e.watched[g.b]
+    if is_plane(g.partner):
+        watched |= e.planes[FIRST_PLANE - g.partner].watched
+    if not watched >> kind & 1:
+        return False
+    describe(e, g, kind, impulse)
+    return True
+
+
+@inline
+def describe(e: Engine, g: Gauge, kind: int, impulse: float) -> None:
+    """Leave the event where Python finds it."""
+    _note(e, e.last, g, kind, impulse)
+    e.point = along(g.first.position, g.normal, 0.0 if kind == TAUT else -e.balls[g.a].radius)
+    e.normal, e.velocity_a, e.velocity_b = g.normal, g.first.velocity, g.second.velocity

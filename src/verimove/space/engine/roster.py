@@ -1,0 +1,97 @@
+"""Taking bodies into the index and out of it."""
+
+from verimove.compiled import entry, inline, kernel
+from verimove.lowlevel.triples import extent
+from verimove.space.engine import cages, calendar, grid
+from verimove.space.engine.look import outgrows, place_plain
+from verimove.space.engine.motion import moved, rebase
+from verimove.space.engine.offers import forget
+from verimove.space.engine.records import BARE, CAGED, GONE, NEVER, PLAIN, Engine
+
+_SUBJECT = "the event engine's index"
+
+
+@kernel
+def _enlist(e: Engine, slot: int) -> None:
+    ball = e.balls[slot]
+    traits = e.traits[ball.traits]
+    position, velocity = moved(ball, traits.pull, e.now)
+    place, speed = grid.in_grid(e, position, velocity)
+    free = ball.mass < NEVER and not traits.sensor and extent(traits.pull - e.fall) == 0.0
+    forget(ball)
+    if ball.radius == 0.0:
+        ball.style, ball.exit = BARE, NEVER
+    # With room to spare, so that a body that has just outgrown the grid does not do so again at once.
+    elif (
+        free
+        and ball.radius <= e.widest
+        and not outgrows(e, position * 2.0, velocity * 2.0, place * 2.0, speed * 2.0)
+    ):
+        ball.style = PLAIN
+        grid.assign(e, ball, place)
+        grid.insert(e, slot)
+        place_plain(e, slot)
+    else:
+        ball.style, ball.exit = CAGED, e.now
+        cages.allot(e, ball)
+        cages.lodge(e, slot)
+
+
+@inline
+def _discharge(e: Engine, slot: int) -> None:
+    ball = e.balls[slot]
+    if ball.style == PLAIN:
+        grid.evict(e, slot)
+    e.changes += 1
+    ball.changed, ball.round = e.changes, ball.round + 1
+
+
+@inline
+def _next_in_tree(e: Engine, slot: int, top: int) -> int:
+    child = e.traits[e.balls[slot].traits].first_child
+    if child:
+        return child
+    while slot != top:
+        traits = e.traits[e.balls[slot].traits]
+        if traits.next_sibling:
+            return traits.next_sibling
+        slot = traits.parent
+    return 0
+
+
+@kernel
+def disturb(e: Engine, top: int) -> None:
+    """After any change to a body's motion: it and its parts look again before the next event."""
+    slot = top
+    while slot:
+        if e.balls[slot].style != GONE:
+            _discharge(e, slot)
+            _enlist(e, slot)
+            e.balls[slot].due = e.now
+            if slot < e.unlooked:
+                calendar.schedule(e, slot)
+        slot = _next_in_tree(e, slot, top)
+
+
+ENLIST, REBASE, DISTURB, DISMISS = range(4)
+
+
+@entry(_SUBJECT)
+def tend(e: Engine, task: int, first: int, end: int) -> None:
+    """One entry point for all, because each would compile the same kernels again."""
+    for slot in range(first, end):
+        ball = e.balls[slot]
+        if task == ENLIST:
+            ball.changed = ball.cage = 0
+            calendar.file(e, slot, NEVER)
+            if ball.style != GONE:
+                _enlist(e, slot)
+        elif task == REBASE:
+            rebase(e, slot)
+        elif task == DISTURB:
+            disturb(e, slot)
+        else:
+            _discharge(e, slot)
+            ball.style, ball.exit = GONE, NEVER
+            forget(ball)
+            calendar.schedule(e, slot)

@@ -1,0 +1,178 @@
+"""Building the index, and tuning it as a run goes on."""
+
+import math
+
+import numpy as np
+
+from verimove.lowlevel.structs import allocate
+from verimove.space.engine import calendar, costs, loop, roster
+from verimove.space.engine.grid import RING
+from verimove.space.engine.lanes import TAGS
+from verimove.space.engine.records import Cage, Cell, Link, Node, Shadow
+from verimove.space.engine.sieve import RADIUS_STEPS
+from verimove.space.layout import FARTHEST, Load, Survey
+from verimove.space.state import State
+
+_CHUNK = 1 << 16  # bodies in one call, so that Ctrl-C is heard
+_COUNTERS = ("looks", "crossings", "crowding", "roaming")
+_FIXED_COST = 500_000  # of a rebuild, in Python
+_FASTEST = 2.0**30  # edges a tick
+_FEW = 48  # so many bodies do best in the heap alone
+_EVENTS_A_BUCKET = 0.7
+
+
+class Index:
+    """`ready` says whether the kernels may use it. Clearing that is always safe."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all that was learnt."""
+        self.ready, self.next_review = False, 0
+        self.state.e["rate"] = self.state.e["broken"] = 0
+        self._edge: float | None = None
+        self._link_rows = self._population = 0
+
+    def prepare(self) -> None:
+        e = self.state.e
+        while not self.ready or e["broken"]:
+            if e["broken"] and e["link_count"] >= e["link_rows"] and e["work"] < 4 * self._window:
+                self._link_rows *= 4
+                if self._edge and self._link_rows > 256 * self.state.slots + (1 << 22):
+                    self._edge *= 1.5  # many wide bodies overlap, and fewer cells take fewer links
+            self._build()
+
+    def tend(self, task: int, first: int, end: int) -> None:
+        """One of `roster`'s tasks, on an index that is ready. It may be left broken."""
+        self.ready = False
+        for start in range(first, end, _CHUNK):
+            roster.tend.call(self.state.header, task, start, min(start + _CHUNK, end))
+        self.ready = True
+
+    def enlist(self, first: int) -> None:
+        """Take in the slots from `first`."""
+        state = self.state
+        if self.ready and state.capacity == len(state.arrays["shadows"]):
+            self.tend(roster.ENLIST, first, state.slots)
+        else:
+            self.ready = False
+        self.prepare()
+
+    def _build(self) -> None:
+        state, e = self.state, self.state.e
+        self.ready = False
+        for name in ("cells", "tenants", "links", "nodes", "shadows"):
+            state.arrays.pop(name, None)
+        survey = self._survey = Survey(state)
+        if self._edge is None or survey.count > 2 * self._population:
+            self._edge, self._population = survey.best_edge(survey.first_load()), survey.count
+        self._edge = max(self._edge, survey.least_edge)
+        self._build_grid(survey, self._edge)
+        self._build_calendar()
+        rows = state.capacity
+        self._link_rows = max(self._link_rows, 8 * rows + 4096)
+        for name, struct, count in (("cages", Cage, rows + 1), ("links", Link, self._link_rows)):
+            state.hold(name, allocate(struct, count))
+        state.hold("marks", np.zeros(rows, np.int64))
+        e["cage_rows"], e["link_rows"], e["link_count"], e["unlooked"] = rows + 1, self._link_rows, 1, 1
+        for name in ("cage_count", "free_link", "changes", "idle_from", "broken", "work"):
+            e[name] = 0
+        self._window = 2 * costs.REBUILD * state.slots + _FIXED_COST
+        self._regret, self._settled, self.next_review = 0.0, False, 1 << 62
+        self.tend(roster.ENLIST, 1, state.slots)
+
+    def _build_grid(self, survey: Survey, edge: float) -> None:
+        state, e = self.state, self.state.e
+        sides, edges = survey.cells(edge)
+        widest, length, sag = survey.widest(sides, edges), edges.max(), survey.fall - survey.drift_pull
+        tick = min(length / max(survey.speed, math.sqrt(abs(survey.fall).max() * length), 1e-200), 1e200)
+        tick = tick if tick < 1e200 else 1.0
+        radius_step = (widest or length) / (RADIUS_STEPS - 0.01)
+        steps = sides * edges / 2.0**32
+        values = {
+            "origin": survey.origin,
+            "drift": survey.drift,
+            "drift_pull": survey.drift_pull,
+            "epoch": e["now"],
+            "fall": survey.fall,
+            "sag": sag,
+            "sags": sag.any(),
+            "sides": sides,
+            "per_side": 1 / sides,
+            "last_cell": sides - 1,
+            "edges": edges,
+            "per_edge": 1 / edges,
+            "widest": widest,
+            "farthest": FARTHEST * edges.min(),
+            "fastest": _FASTEST * length / tick,
+            "tick": tick,
+            "per_tick": 1 / tick,
+            "per_length": 1 / length,
+            "per_step": 1 / steps,
+            "per_speed": tick / length,
+            "per_radius_step": 1 / radius_step,
+            "shadow_scales": np.append(steps, radius_step) / length,
+            "shadow_sag": np.append(sag * tick * tick / length, 0),
+            "most_slack": 0.5 * edges.min(),
+        }
+        for name, value in values.items():
+            e[name] = value
+        counts = sides.astype(int)
+        strides = np.cumprod([1, *counts])
+        state.hold("rings", (np.arange(-1, RING - 1) % counts[:, None] * strides[:3, None]).astype(np.int32))
+        state.hold("cells", allocate(Cell, strides[3]))
+        state.hold("shadows", allocate(Shadow, state.capacity))
+        state.hold("lows", np.zeros(TAGS, np.float32))
+        for name, count in (
+            ("tenants", strides[3]),
+            ("chain", state.capacity),
+            ("found", state.capacity + 8),
+        ):
+            state.hold(name, np.zeros(count, np.int32))
+
+    def _build_calendar(self) -> None:
+        state, e = self.state, self.state.e
+        e["buckets"] = max(1 << (3 * state.capacity).bit_length(), 2 * calendar.DRAINED)
+        e["first_ready"] = e["next_ready"] = e["end_ready"] = calendar.WORDS_IN_NODE * state.capacity
+        e["first_bucket"] = e["first_ready"] + calendar.READY + calendar.LOOKAHEAD
+        state.hold("nodes", allocate(Node, (e["first_bucket"] + e["buckets"]) // calendar.WORDS_IN_NODE + 1))
+        state.hold("heap", np.zeros(state.capacity + 1, np.int32))
+        e["words"], e["heaped"], e["cursor"], e["start"] = e["nodes"], 0, calendar.DRAINED, e["now"]
+
+    def settle(self) -> None:
+        """Call once every body has looked."""
+        if not self._settled:
+            self._settled = True
+            self._restart_review()
+
+    def review(self) -> None:
+        """Change the cells once they have cost, in all, twice what a change would."""
+        e, survey, edge = self.state.e, self._survey, self._edge or 1.0
+        looks, crossings, crowding, roaming = (int(e[name]) for name in _COUNTERS)
+        load = Load(edge, looks, crowding, roaming + costs.CROSSING * crossings)
+        best = survey.best_edge(load)
+        now, then = survey.cost(load, np.array([edge, best]))
+        self._regret = self._regret + now - then if then < 0.92 * now else 0.0
+        if self._regret > self._window:
+            self._edge, self.ready = best, False
+        else:
+            self._restart_review()
+
+    def _restart_review(self) -> None:
+        state, e = self.state, self.state.e
+        for name in _COUNTERS:
+            e[name] = 0
+        self.next_review = int(e["work"]) + self._window
+        if state.slots > _FEW:
+            stride = 1 + state.slots // 512 | 1
+            waits = state.arrays["nodes"]["when"][1 : state.slots : stride] - e["now"]
+            waits = waits[(waits > 0) & (waits < math.inf)]
+            rate = (
+                0.7 * len(waits) * stride / max(np.median(waits), 1e-200) / _EVENTS_A_BUCKET
+                if len(waits)
+                else 0
+            )
+            if not 0.7 * rate <= e["rate"] <= 1.4 * rate:
+                loop.set_rate.call(state.header, rate)

@@ -1,0 +1,141 @@
+"""What can be read from a space. None of it changes a bit of what follows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.lowlevel.structs import Array
+from verimove.scene import Box, Plane
+from verimove.scene.items import Vector
+from verimove.space.engine.queries import POSITION, SPIN, VELOCITY
+from verimove.space.engine.resolve import INERTIA
+from verimove.space.events import Log
+from verimove.space.state import State
+
+
+class BodyState(NamedTuple):
+    position: Array
+    velocity: Array
+    spin: Array
+
+
+class Readings:
+    _state: State
+    _log: Log
+
+    @property
+    def time(self) -> float:
+        return float(self._state.e["now"])
+
+    @property
+    def collisions(self) -> int:
+        """How many `contact` and `taut` events there have been."""
+        return int(self._state.e["collisions"])
+
+    @property
+    def box(self) -> Box | None:
+        return self._state.box
+
+    @property
+    def planes(self) -> tuple[Plane, ...]:
+        return tuple(self._state.planes)
+
+    @property
+    def gravity(self) -> Vector:
+        return self._state.gravity
+
+    @property
+    def positions(self) -> Array:
+        return self._state.wrapped(self.unwrapped_positions)
+
+    @property
+    def unwrapped_positions(self) -> Array:
+        return self._state.read(POSITION)
+
+    @property
+    def velocities(self) -> Array:
+        return self._state.read(VELOCITY)
+
+    @property
+    def spins(self) -> Array:
+        return self._state.read(SPIN)
+
+    @property
+    def ids(self) -> Array:
+        return self._state.ids[self._state.living].copy()
+
+    @property
+    def names(self) -> list[str]:
+        return list(map(self._state.name, self.ids.tolist()))
+
+    @property
+    def radii(self) -> Array:
+        return self._state.balls["radius"][self._state.living].copy()
+
+    @property
+    def masses(self) -> Array:
+        return self._state.balls["mass"][self._state.living].copy()
+
+    def body(self, body: str | int) -> BodyState:
+        state, slot = self._state, self._state.slot(body)
+        position, velocity, spin = (state.read(what, slot)[0] for what in (POSITION, VELOCITY, SPIN))
+        return BodyState(state.wrapped(position), velocity, spin)
+
+    def name(self, id: int) -> str:
+        """Also of a plane, a wall, or a removed body that the kept events mention."""
+        if not (0 <= id < self._state.next_id or id in self._state.names):
+            raise BadInput(f"nothing has the id {id}")
+        return self._state.name(int(id))
+
+    def id(self, name: str) -> int:
+        return self._state.id_at(self._state.slot(name, planes=True))
+
+    def __contains__(self, body: str | int) -> bool:
+        return self._state.find(body) is not None
+
+    @property
+    def events(self) -> Array:
+        return self._log.events(self._state)
+
+    @property
+    def events_dropped(self) -> int:
+        return max(int(self._state.e["logged"]) - self._log.keep, 0)
+
+    def _weighed(self, values: Array) -> Array:
+        """The sum, by mass, over the bodies whose mass is finite."""
+        return np.asarray(np.einsum("i,i...->...", np.nan_to_num(self.masses, posinf=0), values))
+
+    @property
+    def momentum(self) -> Array:
+        return self._weighed(self.velocities)
+
+    @property
+    def kinetic_energy(self) -> float:
+        return 0.5 * float(
+            self._weighed(_squares(self.velocities) + INERTIA * self.radii**2 * _squares(self.spins))
+        )
+
+    @property
+    def energy(self) -> float:
+        """With the potential of gravity and of each body's own acceleration, which is 0 at the origin."""
+        state = self._state
+        pulls = state.traits["pull"][state.balls["traits"][state.living]]
+        return self.kinetic_energy - float(
+            self._weighed(np.einsum("ij,ij->i", pulls, self.unwrapped_positions))
+        )
+
+    @property
+    def pressure(self) -> float:
+        """By the virial theorem, since the start or `reset_pressure`."""
+        state = self._state
+        if state.box is None:
+            raise BadInput("only a scene with a box has a pressure")
+        elapsed = self.time - state.virial_since
+        virial = state.e["virial"] / elapsed if elapsed else 0.0
+        volume = np.subtract(state.box.max, state.box.min).prod()
+        return float((self._weighed(_squares(self.velocities)) + virial) / (3 * volume))
+
+
+def _squares(vectors: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", vectors, vectors))

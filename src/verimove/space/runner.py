@@ -1,0 +1,113 @@
+"""Running the loop in slices, and seeing to whatever it stops for."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.space.engine import costs, loop
+from verimove.space.engine.records import GONE
+from verimove.space.events import Log
+from verimove.space.index import Index
+from verimove.space.layout import OutOfRange
+from verimove.space.state import State
+
+_SLICE = 1 << 23  # of work: some hundredths of a second
+_IDLE = 1 << 20  # impacts in a row that take no time, before a run is taken to be stuck
+_IN_VAIN = 1 << 30  # of work, before a search for one more collision is given up
+_MOST_NAMED = 8
+
+
+class Stalled(BadInput):
+    """Events no longer advance time. The space is whole, and can be saved."""
+
+    def __init__(self, message: str, time: float = math.nan, bodies: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.time, self.bodies = time, tuple(bodies)
+
+
+class Runner:
+    """One `advance`. `step` returns the loop's status, and a handler may change the space between steps."""
+
+    def __init__(self, start: float, until: float, collisions: int) -> None:
+        self._start, self._until, self._collisions = start, until, collisions
+        self._in_vain = 0
+        self.done = False
+
+    def step(self, state: State, index: Index, log: Log) -> bool:
+        """Returns whether a handler wants the last event."""
+        e = state.e
+        try:
+            index.prepare()
+        except OutOfRange:
+            if self._until < math.inf:
+                raise
+            return self._give_up(state, index)
+        log.attach(state, _SLICE // costs.EVENT + 1)
+        work, collisions = int(e["work"]), int(e["collisions"])
+        e["idle_limit"] = max(e["idle_limit"], _IDLE)
+        status = loop.run.call(
+            state.header, self._until, self._collisions, min(work + _SLICE, index.next_review)
+        )
+        self._in_vain = self._in_vain + int(e["work"]) - work if e["collisions"] == collisions else 0
+
+        if status == loop.HANDLE:
+            return True
+        if status == loop.COUNTED:
+            self.done = True
+        elif e["broken"]:
+            pass
+        elif status == loop.REACHED and self._until < math.inf:
+            e["now"], self.done = self._until, True
+        elif self._until == math.inf and (
+            status == loop.REACHED or self._in_vain > _IN_VAIN + 20_000 * state.slots
+        ):
+            self._give_up(state, index)
+        elif status == loop.PRESSED:
+            raise _stall(state, e["last"].item()[2:4], "stay in touch, and lasting contact is not simulated")
+        elif status == loop.IDLING:
+            _judge_idling(state)
+        elif status == loop.CRAMMED:
+            state.set_overlaps(state.overlaps())
+        elif status == loop.LOOKED and e["unlooked"] == e["slots"]:
+            index.settle()
+        elif e["work"] >= index.next_review:
+            index.review()
+        return False
+
+    def _give_up(self, state: State, index: Index) -> bool:
+        """Only the index has moved on since the last event, so the clock can go back to that."""
+        last = max(self._start, state.balls["since"].max(), state.arrays["overlaps"]["since"].max())
+        if last < state.e["now"]:
+            state.e["now"] = last
+            index.reset()
+        self.done = True
+        return False
+
+
+def _judge_idling(state: State) -> None:
+    """A blow through many bodies in touch rightly takes many impacts, so the limit grows with their number."""
+    e, balls = state.e, state.balls
+    busy = np.flatnonzero((balls["changed"] > e["idle_from"]) & (balls["style"] != GONE))
+    limit = _IDLE + len(busy) * min(len(busy), 1000)
+    if e["idle"] < limit:
+        e["idle_limit"] = limit
+        return
+    e["idle"] = e["idle_limit"] = 0
+    latest = busy[np.argsort(-balls["changed"][busy])]
+    partners = [
+        partner
+        for partner in balls["partner"][latest[:_MOST_NAMED]]
+        if partner and state.find(state.id_at(partner))
+    ]
+    raise _stall(state, list(dict.fromkeys([*latest, *partners])), "meet again and again at one instant")
+
+
+def _stall(state: State, slots: Sequence[int], cause: str) -> Stalled:
+    names, time = [state.name_at(slot) for slot in slots], float(state.e["now"])
+    listed = [repr(name) for name in names[:_MOST_NAMED]] + [f"{len(names) - _MOST_NAMED} more"] * (
+        len(names) > _MOST_NAMED
+    )
+    who = " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
+    return Stalled(f"events no longer advance time at {time:.9g}: {who} {cause}", time, names)

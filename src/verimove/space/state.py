@@ -1,0 +1,275 @@
+"""The arrays that decide every event, and their growth."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from verimove.errors import BadInput, suggestion
+from verimove.lowlevel.structs import Array, Struct, allocate
+from verimove.scene import ALL_LAYERS, BodyTable, Plane, Scene
+from verimove.scene.scene import WALLS, number_in
+from verimove.space.engine import queries, records
+from verimove.space.engine.records import FIRST_PLANE, GONE, OUTSIDE, Ball, Engine, Overlap, Tether, Traits
+
+SHARED_TRAITS, NOBODYS_TRAITS = 0, 1
+_OWN = ("acceleration", "spin", "gravity_scale", "valid_until", "layer", "mask", "sensor")
+_USUAL = dict(zip(_OWN, (0.0, 0.0, 1.0, math.inf, 1, ALL_LAYERS, False), strict=True))
+
+
+class State:
+    """`e` is the kernels' `Engine`. Slots are in order of id, and a removed body keeps its own until a repack."""
+
+    def __init__(self, setting: Scene) -> None:
+        """With the scene's box, planes and constants, and none of its bodies."""
+        self.box, self.planes, self.gravity = setting.box, setting.planes, setting.gravity
+        self.header = allocate(Engine, 1)
+        self.e: Any = self.header[0]
+        self.arrays: dict[str, Array] = {}
+        self.names: dict[int, str] = {}
+        self.named: dict[str, int] = {}
+        self.next_id = self.gone = self.tether_count = 0
+        self.virial_since = 0.0
+        self.trait_count, self.e["slots"] = 2, 1
+        self.e["restitution"], self.e["friction"] = setting.restitution, setting.friction
+        self.ids = np.full(1, -1)
+        for name, struct, rows in (("balls", Ball, 1), ("traits", Traits, 2), ("tethers", Tether, 0)):
+            self.hold(name, allocate(struct, rows))
+        self.hold("watched", np.zeros(1, np.uint8))
+        self.set_overlaps(allocate(Overlap, 0))
+        self._blank(self.traits)
+        self.traits[NOBODYS_TRAITS]["gravity_scale"] = 0
+        self.derive_pull(slice(0, 2))
+        self.balls[0]["mass"], self.balls[0]["traits"], self.balls[0]["style"] = (
+            math.inf,
+            NOBODYS_TRAITS,
+            GONE,
+        )
+        self._set_boundaries()
+
+    def hold(self, name: str, array: Array) -> None:
+        self.arrays[name], self.e[name] = array, array.ctypes.data
+
+    @property
+    def slots(self) -> int:
+        return int(self.e["slots"])
+
+    @property
+    def capacity(self) -> int:
+        return len(self.arrays["balls"])
+
+    @property
+    def balls(self) -> Array:
+        return self.arrays["balls"][: self.slots]
+
+    @property
+    def traits(self) -> Array:
+        return self.arrays["traits"][: self.trait_count]
+
+    @property
+    def tethers(self) -> Array:
+        return self.arrays["tethers"][: self.tether_count]
+
+    @property
+    def living(self) -> slice | Array:
+        """Picks the slots of the bodies that are not gone."""
+        return np.flatnonzero(self.balls["style"] != GONE) if self.gone else slice(1, self.slots)
+
+    def _set_boundaries(self) -> None:
+        planes, box = list(self.planes), self.box
+        if box and box.periodic:
+            self.e["period"] = np.subtract(box.max, box.min)
+            self.e["per_period"] = 1 / self.e["period"]
+        elif box:
+            for number, name in enumerate(WALLS):
+                x, y, z = np.eye(3)[number // 2] * (-1 if number % 2 else 1) + 0.0
+                planes.append(
+                    Plane(name, normal=(x, y, z), point=box.max if number % 2 else box.min, mask=-1)
+                )
+        rows = allocate(records.Plane, len(planes))
+        for row, plane in zip(rows, planes, strict=True):
+            row["normal"] = np.divide(plane.normal, math.hypot(*plane.normal))
+            row["point"], row["layer"], row["mask"] = plane.point, plane.layer, plane.mask
+        self.hold("planes", rows)
+        self.e["plane_count"] = len(rows)
+        self.add_names({FIRST_PLANE - number: plane.name for number, plane in enumerate(planes)})
+
+    def add_names(self, names: dict[int, str]) -> None:
+        self.names |= names
+        self.named |= {name: number for number, name in names.items()}
+
+    def name(self, number: int) -> str:
+        return self.names.get(number) or str(number)
+
+    def id_at(self, slot: int) -> int:
+        """A plane's code is its id."""
+        return int(self.ids[slot] if slot > 0 else slot)
+
+    def name_at(self, slot: int) -> str:
+        return self.name(self.id_at(slot))
+
+    def find(self, body: str | int) -> int | None:
+        """The slot of a body, or the code of a plane, by name or id."""
+        if isinstance(body, str):
+            number = self.named.get(body, number_in(body))
+            if self.name(number) != body:
+                return None
+        else:
+            number = body.__index__()
+        if number < 0:
+            return number if number in self.names else None
+        slot = int(self.ids[: self.slots].searchsorted(number))
+        there = slot < self.slots and self.ids[slot] == number and self.arrays["balls"][slot]["style"] != GONE
+        return slot if there else None
+
+    def slot(self, body: str | int, planes: bool = False) -> int:
+        slot = self.find(body)
+        if slot is None or (slot < 0 and not planes):
+            raise BadInput(f"there is no body {body!r}{suggestion(body, self.named) if slot is None else ''}")
+        return slot
+
+    def _reserve(self, name: str, struct: type[Struct], rows: int) -> None:
+        old = self.arrays[name]
+        if rows > len(old):
+            self.hold(name, allocate(struct, max(rows + 8, 3 * len(old) // 2)))
+            self.arrays[name][: len(old)] = old
+
+    def new_slots(self, ids: Array) -> Array:
+        first = self.slots
+        self._reserve("balls", Ball, first + len(ids))
+        if (more := self.capacity - len(self.ids)) > 0:
+            self.ids = np.pad(self.ids, (0, more))
+            self.hold("watched", np.pad(self.arrays["watched"], (0, more)))
+        self.e["slots"] += len(ids)
+        self.ids[first : self.slots] = ids
+        return self.balls[first:]
+
+    def new_traits(self, slots: Array) -> slice:
+        """Give these slots rows of their own, with the usual values."""
+        rows = slice(self.trait_count, self.trait_count + len(slots))
+        self._reserve("traits", Traits, rows.stop)
+        self.trait_count = rows.stop
+        self._blank(self.traits[rows])
+        self.balls["traits"][slots] = np.arange(rows.start, rows.stop)
+        self.derive_pull(rows)
+        return rows
+
+    @staticmethod
+    def _blank(traits: Array) -> None:
+        for key, value in (_USUAL | {"turn_scalar": 1.0, "first_tether": -1}).items():
+            traits[key] = value
+
+    def derive_pull(self, rows: slice) -> None:
+        traits = self.traits[rows]
+        scale = np.where(traits["parent"], 0.0, traits["gravity_scale"])
+        traits["weight"] = scale[:, None] * self.gravity + 0.0
+        traits["pull"] = traits["weight"] + traits["acceleration"]
+        self.e["layered"] |= bool(((traits["layer"] != 1) | (traits["mask"] != ALL_LAYERS)).any())
+
+    def own_traits(self, slot: int) -> Any:
+        if self.balls[slot]["traits"] == SHARED_TRAITS:
+            self.new_traits(np.array([slot]))
+        return self.traits[self.balls[slot]["traits"]]
+
+    def append(self, table: BodyTable) -> None:
+        """Add bodies whose names and parents have been checked."""
+        first, columns = self.slots, table.columns
+        balls = self.new_slots(np.arange(self.next_id, self.next_id + len(table)))
+        self.add_names({self.next_id + row: name for row, name in table.names.items()})
+        self.next_id += len(table)
+        for key in ("position", "velocity", "radius", "mass"):
+            balls[key] = columns[key]
+        balls["since"] = self.e["now"]
+        special = np.isinf(columns["mass"]) | (self.e["friction"] > 0)
+        for key, usual in _USUAL.items():
+            differs = columns[key] != usual
+            special |= differs.any(1) if differs.ndim == 2 else differs
+        chosen = np.flatnonzero(special)
+        if len(chosen):
+            rows = self.new_traits(first + chosen)
+            for key in _OWN:
+                self.traits[key][rows] = columns[key][chosen]
+            self.adopt(
+                [first + row for row in table.parents], [self.slot(name) for name in table.parents.values()]
+            )
+            self.derive_pull(rows)
+
+    def forget(self, slot: int) -> None:
+        """Its name is free again, but kept events can still be told by it."""
+        self.balls[slot]["style"] = GONE
+        self.gone += 1
+        self.named.pop(self.name_at(slot), None)
+
+    def adopt(self, parts: Sequence[int], parents: Sequence[int]) -> None:
+        for part, parent in zip(parts, parents, strict=True):
+            self.own_traits(parent)
+            below, above = self.own_traits(part), self.own_traits(parent)
+            below["parent"], below["next_sibling"], above["first_child"] = parent, above["first_child"], part
+        for part in parts:
+            root = self.ancestry(part)[-1]
+            self.own_traits(part)["root"] = self.own_traits(root)["root"] = root
+
+    def ancestry(self, slot: int) -> list[int]:
+        chain, rows, parents = [slot], self.balls["traits"], self.traits["parent"]
+        while parent := int(parents[rows[chain[-1]]]):
+            chain.append(parent)
+        return chain
+
+    def family(self, slot: int) -> list[int]:
+        """The body and its parts."""
+        slots, rows, traits = [slot], self.balls["traits"], self.traits
+        for member in slots:
+            child = int(traits[rows[member]]["first_child"])
+            while child:
+                if self.balls[child]["style"] != GONE:
+                    slots.append(child)
+                child = int(traits[rows[child]]["next_sibling"])
+        return slots
+
+    def add_tether(self, ends: Sequence[int], length: float, image: Array) -> None:
+        self._reserve("tethers", Tether, self.tether_count + 1)
+        self.tether_count += 1
+        row = self.tethers[-1]
+        row["ends"], row["length"], row["image"] = ends, length, image
+        for end, slot in enumerate(ends):
+            traits = self.own_traits(slot)
+            row["next"][end], traits["first_tether"] = (
+                traits["first_tether"],
+                2 * (self.tether_count - 1) + end,
+            )
+
+    def drop_last_tether(self) -> None:
+        row = self.tethers[-1]
+        for slot, following in zip(row["ends"], row["next"], strict=True):
+            self.own_traits(slot)["first_tether"] = following
+        self.tether_count -= 1
+
+    def overlaps(self) -> Array:
+        """The rows that still matter."""
+        rows, balls = self.arrays["overlaps"], self.balls
+        rows = rows[balls["style"][rows["a"]] != GONE]
+        other = rows["partner"].clip(0)
+        tied = rows["partner"] <= records.FIRST_TETHER
+        other[tied] = self.tethers["ends"][records.FIRST_TETHER - rows["partner"][tied], 1]
+        recent = rows["since"] > np.maximum(balls["since"][rows["a"]], balls["since"][other])
+        return rows[((other == 0) | (balls["style"][other] != GONE)) & (recent | (rows["state"] != OUTSIDE))]
+
+    def set_overlaps(self, rows: Array) -> None:
+        self.hold("overlaps", allocate(Overlap, 1 << (4 * len(rows) + 32).bit_length()))
+        self.e["overlap_rows"], self.e["overlap_count"] = len(self.arrays["overlaps"]), 0
+        if len(rows):
+            queries.remember_all.call(self.header, np.ascontiguousarray(rows), len(rows))
+
+    def read(self, what: int, slot: int | None = None) -> Array:
+        """One of `queries`' POSITION, VELOCITY and SPIN, for one body or all."""
+        out = np.empty((self.slots - 1 - self.gone if slot is None else 1, 3))
+        queries.read.call(self.header, slot or 1, self.slots if slot is None else slot + 1, what, out)
+        return out
+
+    def wrapped(self, positions: Array) -> Array:
+        """Moves them into a periodic box, in place."""
+        if self.box and self.box.periodic:
+            positions -= np.floor((positions - self.box.min) / self.e["period"]) * self.e["period"]
+            positions.clip(self.box.min, np.nextafter(self.box.max, -math.inf), positions)
+        return positions
