@@ -15,6 +15,9 @@ from verimove.verify import Report, twin_traces
 verify = App(name="verify", help="Set an engine against its slow twin.")
 verify.command("verimove.cli.verify_urt:urt", name="urt", help="Hold Urban Terror's movement to oracles.")
 verify.command("verimove.cli.verify_jit:jit", name="jit", help="Set the compiler against the interpreter.")
+verify.command(
+    "verimove.cli.verify_space:space", name="space", help="Set the event engine against its oracle."
+)
 
 
 @verify.command

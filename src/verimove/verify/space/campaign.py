@@ -1,0 +1,132 @@
+"""Many scenes and every check, shared among processes."""
+
+import statistics
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import joblib
+
+from verimove.space import Space
+from verimove.verify.space import physics
+from verimove.verify.space.checks import Check, Measure, holds, run_check
+from verimove.verify.space.comparison import Case, Difference, Verdict, compare
+from verimove.verify.space.gates import GATES
+from verimove.verify.space.generators import BULLETS, CROWDS, FAMILIES, generate
+from verimove.verify.space.sides import WINDOW, Opener
+from verimove.verify.space.tally import KINDS, Tally
+
+DEFAULT_SCENES, SOAK_SCENES = 8 * len(FAMILIES), 10_000
+_BULLET_WINDOW = 0.05  # so wide that looking only at its ends would miss every bullet
+_COLLISIONS, _CROWD_COLLISIONS = 16, 40
+_LARGER = 3
+_LONGER = 30  # so that the comparison lasts while an engine retunes itself
+_MOST_UNSETTLED = 0.01
+_MOST_SECONDS = 60.0
+
+
+class Entry(NamedTuple):
+    name: str
+    make: Callable[[], Case]
+
+
+class Finding(NamedTuple):
+    entry: Entry
+    difference: Difference
+
+
+@dataclass
+class Report:
+    tally: Tally = field(default_factory=Tally)
+    checks: list[Check] = field(default_factory=list)
+    disagreements: list[Finding] = field(default_factory=list)
+    unsettled: list[Finding] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.disagreements) or not all(check.passed for check in self.checks)
+
+
+def generated(count: int, seed: int, soak: bool = False) -> list[Entry]:
+    """The families take turns. Every other round has gravity, and in a soak some are larger or longer."""
+    turns = ((FAMILIES[number % len(FAMILIES)], number // len(FAMILIES)) for number in range(count))
+    return [
+        Entry(f"{family}-{seed}-{turn}", partial(_case, family, seed, turn, soak)) for family, turn in turns
+    ]
+
+
+def _case(family: str, seed: int, turn: int, soak: bool) -> Case:
+    size = _LARGER if soak and turn % 5 == 4 else 1
+    length = _LONGER if soak and turn % 25 == 2 else 1
+    scene = generate(family, seed, turn, gravity=turn % 2 == 1, size=size)
+    return Case(
+        replace(scene, duration=(scene.duration or 0.0) * length),
+        (_CROWD_COLLISIONS if family in CROWDS else _COLLISIONS) * size * length,
+        _BULLET_WINDOW if family in BULLETS else WINDOW,
+    )
+
+
+def check_names(soak: bool) -> list[str]:
+    return [*GATES, *physics.answers(soak)]
+
+
+def run(
+    entries: Sequence[Entry],
+    checks: Sequence[str] = (),
+    *,
+    soak: bool = False,
+    jobs: int = 1,
+    open_space: Opener = Space,
+) -> Generator[Report, None, None]:
+    """Yield the report so far, after each check and each scene. Their order is the same for any jobs."""
+    tasks = [joblib.delayed(_check)(name, soak, open_space) for name in checks]
+    tasks += [joblib.delayed(_timed)(entry, open_space) for entry in entries]
+    report, seconds = Report(), []
+    results = joblib.Parallel(min(jobs, len(tasks)), return_as="generator")(tasks)
+    for _ in checks:
+        report.checks.append(next(results))
+        yield report
+    for entry, (verdict, spent) in zip(entries, results, strict=True):
+        report.tally.add(verdict.tally)
+        seconds.append(spent)
+        if verdict.difference:
+            findings = report.unsettled if verdict.ending == "unsettled" else report.disagreements
+            findings.append(Finding(entry, verdict.difference))
+        yield report
+    report.checks.append(run_check("the oracle settles the scenes", partial(_settled, report.tally)))
+    if checks and len(entries) >= DEFAULT_SCENES:
+        report.checks.append(run_check("the scenes reach what they aim at", partial(_coverage, report.tally)))
+        if not soak:
+            report.checks.append(run_check("a default run takes seconds", partial(_quick, seconds)))
+    yield report
+
+
+def _check(name: str, soak: bool, open_space: Opener) -> Check:
+    return run_check(name, partial((GATES | physics.answers(soak))[name], open_space))
+
+
+def _timed(entry: Entry, open_space: Opener) -> tuple[Verdict, float]:
+    start = time.thread_time()
+    return compare(entry.make(), open_space), time.thread_time() - start
+
+
+def _settled(tally: Tally) -> Iterator[Measure]:
+    yield Measure("unsettled scenes", tally.endings["unsettled"], 0, _MOST_UNSETTLED * tally.endings.total())
+
+
+def _coverage(tally: Tally) -> Iterator[Measure]:
+    for kind in KINDS:
+        yield holds(f"some {kind} events", tally.events[kind])
+    yield holds("some events of turning parts", tally.counts["events of turning parts"])
+    yield holds("some runs that both sides stop", tally.endings["both stopped"])
+    aimed = tally.counts["aimed"]  # something else may get in the way of a shot
+    yield Measure("aimed shots that hit", tally.counts["aimed and hit"], aimed, aimed / 4)
+
+
+def _quick(seconds: list[float]) -> Iterator[Measure]:
+    """By each family's median, which leaves out the scene that waited for the compiler."""
+    medians = [statistics.median(seconds[first :: len(FAMILIES)]) for first in range(len(FAMILIES))]
+    spent = statistics.mean(medians) * DEFAULT_SCENES
+    yield Measure(f"seconds of processor time for {DEFAULT_SCENES} scenes", spent, 0, _MOST_SECONDS)

@@ -1,0 +1,81 @@
+"""Random scenes, in families. They are plain data, and know no engine."""
+
+from collections.abc import Callable
+
+from verimove.scene import Scene
+from verimove.verify.space.generators import bullets, crowds, exact, gases, machines
+from verimove.verify.space.generators.draft import AIMED, Draft, vector
+from verimove.verify.space.generators.units import converted
+
+__all__ = ["AIMED", "BULLETS", "CROWDS", "FAMILIES", "converted", "generate"]
+
+Drawing = Callable[[Draft], object]
+
+_ORDINARY: list[Drawing] = [
+    gases.box,
+    gases.periodic,
+    gases.tiny_periodic,
+    gases.slab,
+    gases.sensors,
+    gases.layers,
+    gases.accelerations,
+    gases.expiry,
+    gases.planes,
+    gases.friction,
+    gases.inelastic,
+    machines.chain,
+    machines.tree,
+    machines.tethered_parts,
+    machines.immovables,
+    machines.medley,
+]
+_BULLETS: list[Drawing] = [
+    bullets.bullet_centred,
+    bullets.bullet_grazing,
+    bullets.bullets_crossing,
+    bullets.thin_part,
+]
+_CROWDS: list[Drawing] = [crowds.giant, crowds.crowd_periodic, crowds.crowd_walled, crowds.crowd_open]
+_SPECIAL: list[Drawing] = [
+    bullets.open_world,
+    gases.resting,
+    exact.touching,
+    exact.simultaneous,
+    exact.corners,
+]
+
+
+def _drawn(drawing: Drawing) -> Callable[[Draft], Scene]:
+    def make(draft: Draft) -> Scene:
+        drawing(draft)
+        return draft.scene()
+
+    return make
+
+
+def _scaled(draft: Draft) -> Scene:
+    scene = _drawn(draft.pick([*_ORDINARY, *_BULLETS, crowds.giant, gases.resting]))(draft)
+    factor = draft.pick([1e-9, 1e9])
+    length, time = draft.pick([(factor, 1), (factor, factor), (1, factor), (factor, 1 / factor)])
+    return converted(scene, length, time, mass=draft.pick([1e-9, 1, 1e9]))
+
+
+def _far(draft: Draft) -> Scene:
+    distance = draft.log_between(1e3, 1e8)
+    return converted(
+        _drawn(draft.pick([*_ORDINARY, crowds.giant, gases.resting]))(draft),
+        shift=vector(draft.arrow(distance, distance)),
+    )
+
+
+_MAKERS = {each.__name__: _drawn(each) for each in (*_ORDINARY, *_BULLETS, *_SPECIAL, *_CROWDS)}
+_MAKERS |= {"scaled": _scaled, "far": _far}
+
+FAMILIES = tuple(_MAKERS)
+BULLETS = tuple(each.__name__ for each in _BULLETS)
+CROWDS = tuple(each.__name__ for each in _CROWDS)
+
+
+def generate(family: str, *seed: int, gravity: bool = False, size: int = 1) -> Scene:
+    """`size` multiplies the number of bodies, in the families that have many."""
+    return _MAKERS[family](Draft([*family.encode(), *seed], gravity, size))

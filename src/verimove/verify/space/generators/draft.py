@@ -1,0 +1,177 @@
+"""A scene being drawn at random, and the ways to place a body in it."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verimove.scene import Body, Box, Plane, Scene, Tether
+from verimove.scene.items import ZERO, Vector
+from verimove.scene.numbers import Array
+
+T = TypeVar("T")
+AIMED = ("shot", "target")  # a scene with bodies of these names means them to meet
+_ROOM = 1.01  # of a radius, so that scaling or moving a scene makes no overlap
+_TRIES = 200
+
+
+def vector(values: ArrayLike) -> Vector:
+    x, y, z = np.broadcast_to(np.asarray(values, float), 3).tolist()
+    return x, y, z
+
+
+class Draft:
+    """`size` multiplies the number of bodies."""
+
+    def __init__(self, seed: Sequence[int], gravity: bool, size: int) -> None:
+        self.random, self.size = np.random.default_rng(seed), size
+        self.gravity = self.pick([(0.0, 0.0, -9.81), vector(self.arrow(2, 10))]) if gravity else ZERO
+        self.bodies: dict[str, Body] = {}
+        self.planes: list[Plane] = []
+        self.tethers: list[Tether] = []
+        self.box: Box | None = None
+        self.restitution, self.friction, self.duration = 1.0, 0.0, 2.0
+        self._centres, self._radii = np.empty((0, 3)), np.empty(0)
+
+    def scene(self) -> Scene:
+        return Scene(
+            bodies=list(self.bodies.values()),
+            planes=self.planes,
+            tethers=self.tethers,
+            box=self.box,
+            gravity=self.gravity,
+            restitution=self.restitution,
+            friction=self.friction,
+            duration=self.duration,
+        )
+
+    def between(self, low: float, high: float) -> float:
+        return low + (high - low) * self.random.random()
+
+    def log_between(self, low: float, high: float) -> float:
+        return math.exp(self.between(math.log(low), math.log(high)))
+
+    def count(self, low: int, high: int) -> int:
+        return int(self.random.integers(low, high + 1)) * self.size
+
+    def one_in(self, times: int) -> bool:
+        return self.random.random() * times < 1
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[int(self.random.random() * len(options))]
+
+    def arrow(self, low: float, high: float, across: Array | None = None) -> Array:
+        """A length in this range, in any direction or in any that is square to `across`."""
+        direction = self.random.standard_normal(3)
+        if across is not None:
+            direction = np.cross(direction, across)
+        return direction * (self.between(low, high) / math.hypot(*direction))
+
+    def enclose(self, sides: ArrayLike, periodic: bool = False) -> None:
+        """A box that holds the origin, and is not centred on it."""
+        low = -np.asarray(sides) * self.random.uniform(0.45, 0.55, 3)
+        self.box = Box(vector(low), vector(low + sides), periodic)
+
+    def add(self, name: str | None = None, **fields: Any) -> str:
+        name = name or f"b{len(self.bodies)}"
+        self.bodies[name] = body = Body(name, **_plain(fields))
+        if body.radius and not body.sensor:
+            self._centres = np.vstack([self._centres, self.start(name)])
+            self._radii = np.append(self._radii, body.radius)
+        return name
+
+    def change(self, name: str, **fields: Any) -> None:
+        self.bodies[name] = dataclasses.replace(self.bodies[name], **_plain(fields))
+
+    def place(self, radius: float, where: Callable[[], Array], name: str | None = None, **fields: Any) -> str:
+        """Add a body at the first free place that `where` gives. One that finds none is made smaller."""
+        while True:
+            for _ in range(_TRIES):
+                if self.is_free(position := where(), radius):
+                    return self.add(name, radius=radius, position=position, **fields)
+            radius /= 2
+
+    def scatter(self, count: int, radii: tuple[float, float], speed: float, reach: float = 0) -> list[str]:
+        """Free bodies within `reach` of the origin on each axis, or anywhere in the box."""
+        low, high = (self.box.min, self.box.max) if self.box and not reach else (-reach, reach)
+        sides = np.subtract(high, low)
+        return [
+            self.place(
+                self.log_between(*radii),
+                lambda: low + sides * self.random.random(3),
+                mass=self.log_between(0.2, 5),
+                velocity=self.arrow(speed / 4, speed),
+            )
+            for _ in range(count)
+        ]
+
+    def tie(self, one: str, other: str, slack: float) -> None:
+        apart = self._nearest(self.start(one) - self.start(other))
+        self.tethers.append(Tether((one, other), math.hypot(*apart) + slack))
+
+    def aim(self, name: str, target: str, when: float, radius: float, speed: float, off: float) -> None:
+        """Add a body that would pass the target's centre at `off` times their touching distance."""
+        goal, moment = self.where(target, when), when * 1e-6
+        drift = (self.where(target, when + moment) - self.where(target, when - moment)) / (2 * moment)
+        fall, aside = np.multiply(self.gravity, when), off * (radius + self.bodies[target].radius)
+        while True:
+            approach = self.arrow(speed, speed)
+            velocity = drift + approach - fall
+            position = goal + self.arrow(aside, aside, approach) - (velocity + fall / 2) * when
+            if self.is_free(position, radius):
+                self.add(name, radius=radius, position=position, velocity=velocity, mass=self.between(0.2, 2))
+                return
+            speed *= 1.05
+
+    def around(self, centre: Array, low: float, high: float) -> Callable[[], Array]:
+        return lambda: centre + self.arrow(low, high)
+
+    def start(self, name: str) -> Array:
+        body = self.bodies[name]
+        return np.add(body.position, self.start(body.parent) if body.parent else 0.0)
+
+    def where(self, name: str, time: float) -> Array:
+        """Of a body that nothing has hit."""
+        place, link = np.zeros(3), self.bodies.get(name)
+        while link:
+            moved = min(time, link.valid_until)
+            travel = (link.velocity + np.multiply(link.acceleration, moved / 2)) * moved
+            place = _turned(place, np.multiply(link.spin, moved)) + link.position + travel
+            if link.parent is None:
+                weight = link.mass != math.inf if link.gravity_scale is None else link.gravity_scale
+                place += np.multiply(self.gravity, weight * time**2 / 2)
+            link = self.bodies.get(link.parent or "")
+        return place
+
+    def is_free(self, position: Array, radius: float) -> bool:
+        room = _ROOM * radius
+        walls = self.box if self.box and not self.box.periodic else None
+        if walls and min(*(position - walls.min), *(walls.max - position)) < room:
+            return False
+        if any(
+            (position - each.point) @ each.normal < room * math.hypot(*each.normal) for each in self.planes
+        ):
+            return False
+        apart = self._nearest(self._centres - position)
+        return bool(((apart**2).sum(axis=1) > (self._radii + room) ** 2).all())
+
+    def _nearest(self, apart: Array) -> Array:
+        if not (self.box and self.box.periodic):
+            return apart
+        sides: Array = np.subtract(self.box.max, self.box.min)
+        return np.subtract(apart, sides * np.round(apart / sides))
+
+
+def _plain(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: vector(each) if isinstance(each, np.ndarray) else each for key, each in fields.items()}
+
+
+def _turned(point: Array, turn: Array) -> Array:
+    if not (angle := math.hypot(*turn)) or not point.any():
+        return point
+    axis = turn / angle
+    along: Array = axis * (axis @ point)
+    return np.asarray(along + (point - along) * math.cos(angle) + np.cross(axis, point) * math.sin(angle))

@@ -1,0 +1,44 @@
+"""The same scene in other units, or in another place."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from verimove.scene import Scene
+from verimove.scene.items import ZERO, Vector
+from verimove.verify.space.generators.draft import vector
+
+
+def converted(
+    scene: Scene, length: float = 1, time: float = 1, mass: float = 1, shift: Vector = ZERO
+) -> Scene:
+    """Lengths, times and masses are multiplied, and then the scene is moved."""
+
+    def times(values: Vector, factor: float) -> Vector:
+        return vector(np.multiply(values, factor))
+
+    def moved(point: Vector) -> Vector:
+        return vector(np.multiply(point, length) + shift)
+
+    bodies = [
+        replace(
+            body,
+            radius=body.radius * length,
+            mass=body.mass and body.mass * mass,
+            position=times(body.position, length) if body.parent else moved(body.position),
+            velocity=times(body.velocity, length / time),
+            acceleration=times(body.acceleration, length / time**2),
+            spin=times(body.spin, 1 / time),
+            valid_until=body.valid_until * time,
+        )
+        for body in scene.table
+    ]
+    return replace(
+        scene,
+        bodies=bodies,
+        planes=[replace(plane, point=moved(plane.point)) for plane in scene.planes],
+        tethers=[replace(tether, length=tether.length * length) for tether in scene.tethers],
+        box=scene.box and replace(scene.box, min=moved(scene.box.min), max=moved(scene.box.max)),
+        gravity=times(scene.gravity, length / time**2),
+        duration=scene.duration and scene.duration * time,
+    )

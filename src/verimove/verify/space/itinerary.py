@@ -1,0 +1,39 @@
+"""A first run of the engine, to choose sample times that are clear of its events."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove.scene.numbers import Array
+from verimove.space import Space, Stalled
+from verimove.verify.space.sides import MOST_EVENTS, Runaway, advance, reach
+
+
+class Itinerary(NamedTuple):
+    samples: list[float]
+    events: Array
+    stall: Stalled | None
+    end: float
+
+
+def scout(space: Space, duration: float, collisions: int, margin: float) -> Itinerary:
+    """There is a sample in each gap between events, and one after the last unless the engine stalled."""
+    stall, final = None, list[float]()
+    try:
+        advance(space, duration, collisions)
+        # The run goes on to a quiet moment, so that no event is near its end and none is left out.
+        while not final:
+            start, events = space.time, _count(space)
+            if events > collisions + MOST_EVENTS:
+                raise Runaway(f"the engine's events come without a pause up to {start!r}")
+            reach(space, start + 2 * margin)
+            final = [start + margin] * (_count(space) == events)
+    except Stalled as error:
+        stall = error
+    times = np.concatenate([[0.0], space.events["time"], [space.time]])
+    middles = ((times[:-1] + times[1:]) / 2)[np.diff(times) > 2 * margin]
+    return Itinerary(sorted([*middles.tolist(), *final]), space.events, stall, space.time)
+
+
+def _count(space: Space) -> int:
+    return len(space.events) + space.events_dropped

@@ -1,0 +1,99 @@
+"""The engine and the oracle behind one interface, with every run bounded."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from verimove.oracles.space import Oracle
+from verimove.scene import Scene
+from verimove.scene.numbers import Array
+from verimove.space import Space
+from verimove.verify.space.scales import unit_of
+
+Opener = Callable[[Scene], Space]
+WINDOW = 0.0131
+# In a run that should have few. Each is enough for its side to declare that time has stopped.
+MOST_EVENTS, MOST_ORACLE_EVENTS = 2_000_000, 20_000
+_PATIENCE = 30.0  # seconds of processor time, for a fault that loops without colliding
+
+
+class Runaway(Exception):
+    """A run that should have been short was not."""
+
+
+class Happening(NamedTuple):
+    time: float
+    kind: str
+    names: tuple[str, ...]  # sorted, since their order is free
+
+    @classmethod
+    def of(cls, time: float, kind: str, a: str, b: str | None) -> "Happening":
+        return cls(float(time), str(kind), (a,) if b is None else tuple(sorted((a, b))))
+
+    def __str__(self) -> str:
+        return f"{self.kind} of {' and '.join(map(repr, self.names))} at {self.time!r}"
+
+
+class State(NamedTuple):
+    position: Array  # unwrapped
+    velocity: Array
+    spin: Array
+
+    @classmethod
+    def of(cls, side: Space | Oracle) -> "State":
+        return cls(side.unwrapped_positions, side.velocities, side.spins)
+
+
+class Outcome(NamedTuple):
+    events: list[Happening]
+    state: State
+
+    def times(self, kind: str, *names: str) -> list[float]:
+        return [each.time for each in self.events if each.kind == kind and set(names) <= set(each.names)]
+
+
+Runner = Callable[[Scene, float], Outcome]
+
+
+def advance(space: Space, until: float, collisions: int) -> None:
+    """To that time or through that many collisions, whichever is first."""
+    deadline = math.inf
+
+    def watch(_: Space) -> None:
+        nonlocal deadline
+        deadline = min(deadline, time.thread_time() + _PATIENCE)  # from the first call, so after compiling
+        if time.thread_time() > deadline:
+            raise Runaway(f"the engine is still at {space.time!r} of {until!r} after {_PATIENCE:g} s")
+
+    space.advance(until=until, collisions=collisions, progress=watch)
+
+
+def reach(space: Space, until: float, collisions: int = MOST_EVENTS) -> None:
+    """To that time, which must take fewer collisions than this."""
+    before = space.collisions
+    advance(space, until, collisions)
+    if space.collisions - before >= collisions:
+        raise Runaway(f"the engine has {collisions:,} collisions by {space.time!r}, on its way to {until!r}")
+    if space.time != until:
+        raise Runaway(f"the engine was sent to {until!r}, and its clock reads {space.time!r}")
+
+
+def outcome(space: Space) -> Outcome:
+    events = [
+        Happening.of(at, kind, space.name(a), None if b == -1 else space.name(b))
+        for at, kind, a, b in space.events[["time", "kind", "a", "b"]].tolist()
+    ]
+    return Outcome(events, State.of(space))
+
+
+def by_engine(open_space: Opener, scene: Scene, until: float) -> Outcome:
+    reach(space := open_space(scene), until)
+    return outcome(space)
+
+
+def by_oracle(scene: Scene, until: float, window: float = WINDOW, most: int = MOST_ORACLE_EVENTS) -> Outcome:
+    """`window` is in the run's unit of time."""
+    oracle = Oracle(scene, window=window * unit_of(until))
+    oracle.advance(until, most)
+    return Outcome([Happening.of(*event[:4]) for event in oracle.events], State.of(oracle))
