@@ -160,6 +160,11 @@ def _advance(context: Any, builder: Builder, signature: Any, values: list[Value]
     return _element(builder, signature.args[0], *values)
 
 
+def _between(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+    size = builder.sub(*(builder.ptrtoint(value, I64) for value in values))
+    return builder.udiv(size, I64(dtype_of(signature.args[0].target).itemsize))
+
+
 def _shift(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
     return builder.gep(values[0], [values[1]])
 
@@ -215,6 +220,7 @@ _INDEX = types.int64
 _on_pointers(operator.getitem, _get_item, lambda p, i: numba_type(p.target)(p, _INDEX), _INDEX)
 _on_pointers(operator.setitem, _set_item, lambda p, i, value: types.none(p, _INDEX, value), _INDEX, types.Any)
 _on_pointers(operator.add, _advance, lambda p, i: p(p, _INDEX), _INDEX)
+_on_pointers(operator.sub, _between, lambda p, start: _INDEX(p, p), Pointer)
 _on_pointers(shift, _shift, lambda p, i: p(p, _INDEX), _INDEX)
 _on_pointers(copy, _copy, types.none, Pointer)
 _on_pointers(prefetch, _prefetch, types.none)

@@ -6,10 +6,9 @@ import numpy as np
 
 from verimove.lowlevel.structs import allocate
 from verimove.space.engine import calendar, costs, loop, roster
-from verimove.space.engine.grid import RING
-from verimove.space.engine.lanes import TAGS
+from verimove.space.engine.grid import OVERHANG, RING
 from verimove.space.engine.records import Cage, Cell, Link, Node, Shadow
-from verimove.space.engine.sieve import RADIUS_STEPS
+from verimove.space.engine.shadows import RADIUS_STEPS
 from verimove.space.layout import FARTHEST, Load, Survey
 from verimove.space.state import State
 
@@ -17,6 +16,7 @@ _CHUNK = 1 << 16  # bodies in one call, so that Ctrl-C is heard
 _COUNTERS = ("looks", "crossings", "crowding", "roaming")
 _FIXED_COST = 500_000  # of a rebuild, in Python
 _FASTEST = 2.0**30  # edges a tick
+_CACHED = 6000  # bodies, up to which prefetching costs more than it saves
 _FEW = 48  # so many bodies do best in the heap alone
 _EVENTS_A_BUCKET = 0.7
 
@@ -87,10 +87,9 @@ class Index:
         state, e = self.state, self.state.e
         sides, edges = survey.cells(edge)
         widest, length, sag = survey.widest(sides, edges), edges.max(), survey.fall - survey.drift_pull
-        tick = min(length / max(survey.speed, math.sqrt(abs(survey.fall).max() * length), 1e-200), 1e200)
-        tick = tick if tick < 1e200 else 1.0
+        tick = min(length / max(survey.speed, math.sqrt(abs(survey.fall).max() * length), 1e-200), 1e100)
         radius_step = (widest or length) / (RADIUS_STEPS - 0.01)
-        steps = sides * edges / 2.0**32
+        steps, halves = sides * edges / 2.0**32, np.append(2**47 // sides.astype(int), 0)
         values = {
             "origin": survey.origin,
             "drift": survey.drift,
@@ -106,7 +105,12 @@ class Index:
             "per_edge": 1 / edges,
             "widest": widest,
             "farthest": FARTHEST * edges.min(),
-            "fastest": _FASTEST * length / tick,
+            "least_age": FARTHEST * edges.min() * tick / (_FASTEST * length),
+            "cell_steps": (halves >> 16).astype(np.uint32).view(np.float32),
+            "fine_cell_steps": (halves & 0xFFFF).astype(np.uint32).view(np.float32),
+            "half_edges": np.append(edges * (0.5 + OVERHANG) / length, 0),
+            "found_rows": state.capacity + 64,
+            "outgrows_cache": state.slots > _CACHED,
             "tick": tick,
             "per_tick": 1 / tick,
             "per_length": 1 / length,
@@ -124,11 +128,13 @@ class Index:
         state.hold("rings", (np.arange(-1, RING - 1) % counts[:, None] * strides[:3, None]).astype(np.int32))
         state.hold("cells", allocate(Cell, strides[3]))
         state.hold("shadows", allocate(Shadow, state.capacity))
-        state.hold("lows", np.zeros(TAGS, np.float32))
+        state.arrays["shadows"][0]["vz"] = math.nan
+        lists = 2 * e["found_rows"]
         for name, count in (
             ("tenants", strides[3]),
             ("chain", state.capacity),
-            ("found", state.capacity + 8),
+            ("found", lists),
+            ("lows", lists),
         ):
             state.hold(name, np.zeros(count, np.int32))
 
@@ -136,10 +142,14 @@ class Index:
         state, e = self.state, self.state.e
         e["buckets"] = max(1 << (3 * state.capacity).bit_length(), 2 * calendar.DRAINED)
         e["first_ready"] = e["next_ready"] = e["end_ready"] = calendar.WORDS_IN_NODE * state.capacity
-        e["first_bucket"] = e["first_ready"] + calendar.READY + calendar.LOOKAHEAD
+        e["first_bucket"] = e["first_ready"] + calendar.READY + calendar.LOOKAHEAD + calendar.ARRIVALS
+        e["end_arrivals"] = e["first_bucket"] - calendar.ARRIVALS
         state.hold("nodes", allocate(Node, (e["first_bucket"] + e["buckets"]) // calendar.WORDS_IN_NODE + 1))
         state.hold("heap", np.zeros(state.capacity + 1, np.int32))
         e["words"], e["heaped"], e["cursor"], e["start"] = e["nodes"], 0, calendar.DRAINED, e["now"]
+
+    def has_events(self) -> bool:
+        return bool((self.state.arrays["nodes"]["when"][1 : self.state.slots] < math.inf).any())
 
     def settle(self) -> None:
         """Call once every body has looked."""

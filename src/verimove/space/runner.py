@@ -8,6 +8,7 @@ import numpy as np
 from verimove.errors import BadInput
 from verimove.space.engine import costs, loop
 from verimove.space.engine.records import GONE
+from verimove.space.engine.shadows import LAST_TICK
 from verimove.space.events import Log
 from verimove.space.index import Index
 from verimove.space.layout import OutOfRange
@@ -47,9 +48,8 @@ class Runner:
         log.attach(state, _SLICE // costs.EVENT + 1)
         work, collisions = int(e["work"]), int(e["collisions"])
         e["idle_limit"] = max(e["idle_limit"], _IDLE)
-        status = loop.run.call(
-            state.header, self._until, self._collisions, min(work + _SLICE, index.next_review)
-        )
+        until = min(self._until, float(e["epoch"] + LAST_TICK * e["tick"]))
+        status = loop.run.call(state.header, until, self._collisions, min(work + _SLICE, index.next_review))
         self._in_vain = self._in_vain + int(e["work"]) - work if e["collisions"] == collisions else 0
 
         if status == loop.HANDLE:
@@ -58,6 +58,10 @@ class Runner:
             self.done = True
         elif e["broken"]:
             pass
+        elif (
+            status == loop.REACHED and until < self._until and (self._until < math.inf or index.has_events())
+        ):
+            e["now"], index.ready = until, False
         elif status == loop.REACHED and self._until < math.inf:
             e["now"], self.done = self._until, True
         elif self._until == math.inf and (

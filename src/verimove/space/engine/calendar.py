@@ -12,6 +12,7 @@ from verimove.space.engine.records import EXPIRY, NEVER, NOBODY, Engine
 WORDS_IN_NODE, NEXT_WORD = 4, 2
 DRAINED = 32  # buckets at a time
 READY = 96
+ARRIVALS = 64
 LOOKAHEAD = 8  # spare words after the ready row
 _NOWHERE = NEXT_WORD  # nobody's `next`, which nothing reads
 _LAST_BUCKET = 2.0**62
@@ -86,17 +87,32 @@ def _bucket(e: Engine, when: float) -> int:
 @inline
 def file(e: Engine, slot: int, when: float) -> None:
     """Put in a body that is not in the queue."""
-    node, bucket = e.nodes[slot], _bucket(e, when)
+    node = e.nodes[slot]
     node.when = when
     if when == NEVER:
         node.next, node.back = NOBODY, _NOWHERE
-    elif bucket < e.cursor:
+    elif _bucket(e, when) < e.cursor:
         _push(e, slot)
     else:
-        head = e.first_bucket + (bucket & (e.buckets - 1) if bucket - e.cursor < e.buckets else e.buckets)
-        following = e.words[head]
-        node.next, node.back = following, head
-        e.words[head], e.nodes[following].back = slot, WORDS_IN_NODE * slot + NEXT_WORD
+        at = e.end_arrivals
+        e.words[at], node.next, node.back, e.end_arrivals = slot, NOBODY, at, at + 1
+        if at + 1 == e.first_bucket:
+            _sort_arrivals(e)
+
+
+@kernel
+def _sort_arrivals(e: Engine) -> None:
+    """Done for many at once, the waits for the buckets' memory overlap."""
+    words, nodes, cursor, buckets, first_bucket = e.words, e.nodes, e.cursor, e.buckets, e.first_bucket
+    for at in range(first_bucket - ARRIVALS, e.end_arrivals):
+        slot = words[at]
+        if slot:
+            bucket = _bucket(e, nodes[slot].when)
+            head = first_bucket + (bucket & (buckets - 1) if bucket - cursor < buckets else buckets)
+            following = words[head]
+            nodes[slot].next, nodes[slot].back = following, head
+            words[head], nodes[following].back = slot, WORDS_IN_NODE * slot + NEXT_WORD
+    e.end_arrivals = first_bucket - ARRIVALS
 
 
 @inline
@@ -114,6 +130,7 @@ def _refile_overflow(e: Engine) -> None:
         file(e, slot, e.nodes[slot].when)
         slot = following
         e.work += 1
+    _sort_arrivals(e)
 
 
 @kernel
@@ -133,7 +150,9 @@ def _leap(e: Engine) -> bool:
 def _drain(e: Engine) -> None:
     nodes, ready, count = e.nodes, e.words + e.first_ready, 0
     heads = e.words + (e.first_bucket + (e.cursor & (e.buckets - 1)))
+    coming = e.words + (e.first_bucket + ((e.cursor + DRAINED) & (e.buckets - 1)))
     for bucket in range(DRAINED):
+        prefetch(nodes + coming[bucket])
         slot, heads[bucket] = heads[bucket], NOBODY
         while slot:
             following = nodes[slot].next
@@ -160,6 +179,7 @@ def _drain(e: Engine) -> None:
 @kernel
 def _refill(e: Engine) -> bool:
     passed = 0
+    _sort_arrivals(e)
     while e.next_ready == e.end_ready and not e.heaped:
         if passed > e.buckets:  # the overflow was refiled on the way, so look at what that brought in too
             passed = 0 if _any_bucket(e) or _leap(e) else -1
@@ -201,6 +221,7 @@ def refile_all(e: Engine, rate: float) -> None:
     for word in range(e.first_ready, e.first_bucket + e.buckets + 1):
         e.words[word] = NOBODY
     e.rate, e.start, e.heaped, e.next_ready, e.end_ready = rate, e.now, 0, e.first_ready, e.first_ready
+    e.end_arrivals = e.first_bucket - ARRIVALS
     e.cursor = DRAINED  # at a rate of 0, everything then goes to the heap
     for slot in range(1, e.slots):
         file(e, slot, e.nodes[slot].when)

@@ -3,14 +3,12 @@
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Ptr, Triple
-from verimove.lowlevel.triples import floor, greater, lesser, nearest, triple, whole
+from verimove.lowlevel.triples import floor, whole
 from verimove.space.engine.motion import flown
-from verimove.space.engine.predict import safe_step
 from verimove.space.engine.records import IN_CELL, LONGEST_SIDE, Ball, Cell, Engine
 
 RING = LONGEST_SIDE + 2
 OVERHANG = 2.0**-13  # of an edge: how far out a body goes before it is moved, so that it cannot chatter
-_TINY = 2.0**-60  # not 0, so that a body that stands still never leaves
 
 
 @inline
@@ -78,51 +76,33 @@ def list_cell(e: Engine, cell: Cell, out: Ptr[int]) -> None:
 
 
 @inline
-def list_sheet(e: Engine, base: int, rows: Ptr[int], columns: Ptr[int], count: int) -> int:
-    """Add the bodies of three by three cells to the `count` in `e.found`. Sparse cells take no branch."""
-    cells, found, start, counts = e.cells + base, e.found, count, 0
-    across, down = (columns[0], columns[1], columns[2]), (rows[0], rows[1], rows[2])
-    for row in range(3):
-        for column in range(3):
-            cell = cells[down[row] + across[column]]
-            here = cell.count
-            copy(view(Cell, found + count), cell)
-            count, counts = count + here, counts | here
+def list_cells(
+    e: Engine, layers: Ptr[int], depth: int, rows: Ptr[int], columns: Ptr[int], out: Ptr[int]
+) -> int:
+    """List the bodies in `depth` layers of three by three cells, and count them. Sparse cells take no branch."""
+    cells, end, counts = e.cells, out, 0
+    down, across = (rows[0], rows[1], rows[2]), (columns[0], columns[1], columns[2])
+    for layer in range(depth):
+        sheet = cells + layers[layer]
+        for row in range(3):
+            line = sheet + down[row]
+            for column in range(3):
+                cell = line[across[column]]
+                count = cell.count
+                copy(view(Cell, end), cell)
+                end, counts = end + count, counts | count
     if counts > IN_CELL:
-        _list_crowded_sheet(e, base, rows, columns, start)
-    return count
+        _list_crowded_cells(e, layers, depth, rows, columns, out)
+    return end - out
 
 
 @kernel
-def _list_crowded_sheet(e: Engine, base: int, rows: Ptr[int], columns: Ptr[int], count: int) -> None:
-    for row in range(3):
-        for column in range(3):
-            cell = e.cells[base + rows[row] + columns[column]]
-            list_cell(e, cell, e.found + count)
-            count += cell.count
-
-
-@inline
-def _way_out(offset: float, speed: float, sag: float) -> tuple[float, bool]:
-    """How long until a body leaves on one axis, and whether upwards. Lengths are in edges, from the middle."""
-    half = 0.5 + OVERHANG
-    if sag == 0.0:
-        return greater(half - (offset if speed > 0.0 else -offset), _TINY) / abs(speed), speed > 0.0
-    up = safe_step(half - offset, -speed, -sag, 0.25 * OVERHANG, 0.0)
-    down = safe_step(half + offset, speed, sag, 0.25 * OVERHANG, 0.0)
-    return lesser(up, down), up < down
-
-
-@inline
-def find_exit(e: Engine, ball: Ball, place: Triple, velocity: Triple) -> None:
-    cell = triple(float(ball.cell[0]), float(ball.cell[1]), float(ball.cell[2]))
-    offset = place * e.per_edge - (cell + 0.5)
-    offset -= nearest(offset * e.per_side) * e.sides
-    speed, sag = velocity * e.per_edge, e.sag * e.per_edge
-    x, x_up = _way_out(offset.x, speed.x, sag.x)
-    y, y_up = _way_out(offset.y, speed.y, sag.y)
-    z, z_up = _way_out(offset.z, speed.z, sag.z)
-    face = int(x_up) if x <= y else 2 + y_up
-    soonest = lesser(x, y)
-    ball.face = face if soonest <= z else 4 + z_up
-    ball.exit = e.now + lesser(soonest, z)
+def _list_crowded_cells(
+    e: Engine, layers: Ptr[int], depth: int, rows: Ptr[int], columns: Ptr[int], out: Ptr[int]
+) -> None:
+    for layer in range(depth):
+        for row in range(3):
+            for column in range(3):
+                cell = e.cells[layers[layer] + rows[row] + columns[column]]
+                list_cell(e, cell, out)
+                out = out + cell.count

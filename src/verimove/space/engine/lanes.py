@@ -2,8 +2,8 @@
 
 from llvmlite import ir
 
-from verimove.lowlevel.primitives import F32X4, F64, I32, I64, Builder, Value, call, primitive
-from verimove.lowlevel.structs import Double, Ptr, Vec
+from verimove.lowlevel.primitives import F32X4, F64, I16, I32, I64, Builder, Value, call, primitive
+from verimove.lowlevel.structs import Double, Int16, Mask, Ptr, Triple, Vec
 from verimove.space.engine.records import Shadow
 
 TAGS = 256
@@ -15,8 +15,20 @@ def _shuffle(b: Builder, u: Value, v: Value, *lanes: int) -> Value:
     return b.shuffle_vector(u, v, ir.Constant(ir.VectorType(I32, len(lanes)), lanes))
 
 
+def _constant(*words: int) -> Value:
+    return ir.Constant(_I32X4, words)
+
+
+def _lanes(b: Builder, kind: Value, *values: Value) -> Value:
+    """These, and then zeros."""
+    v = ir.Constant(ir.VectorType(kind, 4), None)
+    for lane, value in enumerate(values):
+        v = b.insert_element(v, value, I32(lane))
+    return v
+
+
 def _splat(b: Builder, value: Value) -> Value:
-    one = b.insert_element(ir.Constant(ir.VectorType(value.type, 4), None), value, I32(0))
+    one = _lanes(b, value.type, value)
     return _shuffle(b, one, one, 0, 0, 0, 0)
 
 
@@ -33,14 +45,48 @@ def half(b: Builder, shadow: Value, which: Value) -> Value:
     return b.load(b.gep(b.bitcast(shadow, F32X4.as_pointer()), [which]), align=16)
 
 
-@primitive(Ptr[int], to=Vec)
-def four_slots(b: Builder, slots: Value) -> Value:
-    return b.load(b.bitcast(slots, F32X4.as_pointer()), align=4)
-
-
-@primitive(Ptr[float], Vec)
+@primitive(Ptr[int], Vec)
 def store(b: Builder, row: Value, v: Value) -> None:
     b.store(v, b.bitcast(row, F32X4.as_pointer()), align=4)
+
+
+@primitive(Ptr[Shadow], Vec, Vec, int, Double)
+def write(b: Builder, shadow: Value, spot: Value, pace: Value, low_byte: Value, time: Value) -> None:
+    marked = b.or_(
+        b.and_(_words(b, spot), _constant(-256, -1, -1, -1)), _lanes(b, I32, b.trunc(low_byte, I32))
+    )
+    halves = b.bitcast(shadow, F32X4.as_pointer())
+    b.store(_shuffle(b, b.bitcast(marked, F32X4), pace, 0, 1, 2, 4), halves, align=16)
+    late = b.bitcast(b.insert_element(ir.Constant(ir.VectorType(F64, 2), None), time, I32(0)), F32X4)
+    b.store(_shuffle(b, pace, late, 1, 2, 4, 5), b.gep(halves, [I64(1)]), align=16)
+
+
+@primitive(Triple, to=Vec)
+def wrapped(b: Builder, v: Value) -> Value:
+    """The low 32 bits of each whole part."""
+    doubles = _lanes(b, F64, *(b.extract_value(v, axis) for axis in range(3)))
+    return b.bitcast(b.trunc(b.fptosi(doubles, ir.VectorType(I64, 4)), _I32X4), F32X4)
+
+
+@primitive(Triple, to=Vec)
+def narrowed(b: Builder, v: Value) -> Value:
+    return b.fptrunc(_lanes(b, F64, *(b.extract_value(v, axis) for axis in range(3))), F32X4)
+
+
+@primitive(Vec, Ptr[Int16], Vec, Vec, to=Vec)
+def from_middle(b: Builder, spot: Value, cell: Value, steps: Value, fine_steps: Value) -> Value:
+    """How far a place is from the middle of a cell. Half an edge is `steps` and `fine_steps` / 65,536."""
+    numbers = b.zext(b.load(b.bitcast(cell, ir.VectorType(I16, 4).as_pointer()), align=2), _I32X4)
+    halves = b.or_(b.add(numbers, numbers), _constant(1, 1, 1, 1))
+    fine = b.lshr(b.mul(halves, _words(b, fine_steps)), _constant(16, 16, 16, 16))
+    return offsets(b, spot, b.add(b.mul(halves, _words(b, steps)), fine))
+
+
+@primitive(Vec, Mask, to=Vec)
+def faced(b: Builder, times: Value, upwards: Value) -> Value:
+    """Each axis's time with its face in the low three bits, and a miss in the last lane."""
+    faces = b.select(upwards, _constant(1, 3, 5, -1), _constant(0, 2, 4, -1))
+    return b.bitcast(b.or_(b.and_(_words(b, times), _constant(-8, -8, -8, -8)), faces), F32X4)
 
 
 @primitive(Vec, Vec, to=Vec)
@@ -63,17 +109,17 @@ def odds(b: Builder, u: Value, v: Value) -> Value:
     return _shuffle(b, u, v, 1, 3, 5, 7)
 
 
-@primitive(Double, Vec, Vec, Double, to=Vec)
-def elapsed(b: Builder, now: Value, first_two: Value, last_two: Value, scale: Value) -> Value:
-    """(now - time) * scale for four doubles."""
+@primitive(Double, Vec, Vec, to=Vec)
+def elapsed(b: Builder, now: Value, first_two: Value, last_two: Value) -> Value:
+    """From four doubles until now."""
     times = b.bitcast(_shuffle(b, first_two, last_two, *range(8)), _F64X4)
-    return b.fptrunc(b.fmul(b.fsub(_splat(b, now), times), _splat(b, scale)), F32X4)
+    return b.fptrunc(b.fsub(_splat(b, now), times), F32X4)
 
 
-@primitive(Vec, int, to=Vec)
-def offsets(b: Builder, words: Value, origin: Value) -> Value:
-    """The differences from `origin`, the short way round."""
-    return b.sitofp(b.sub(_words(b, words), _each_word(b, origin)), F32X4)
+@primitive(Vec, Vec, to=Vec)
+def offsets(b: Builder, words: Value, origins: Value) -> Value:
+    """The differences of integers, the short way round."""
+    return b.sitofp(b.sub(_words(b, words), _words(b, origins)), F32X4)
 
 
 @primitive(Vec, to=Vec)
@@ -92,18 +138,28 @@ def roots(b: Builder, v: Value) -> Value:
     return call(b, "llvm.sqrt.v4f32", F32X4, v)
 
 
-@primitive(Vec, Vec, int, int, to=Vec)
-def strike(b: Builder, times: Value, slots: Value, one: Value, other: Value) -> Value:
-    """Make misses of the lanes of two slots."""
-    same = [b.icmp_unsigned("==", _words(b, slots), _each_word(b, slot)) for slot in (one, other)]
-    return b.bitcast(b.or_(_words(b, times), b.sext(b.or_(*same), _I32X4)), F32X4)
-
-
 @primitive(Vec, int, to=Vec)
-def tagged(b: Builder, times: Value, first: Value) -> Value:
-    """Each lane with its number, counted from `first`, in place of its low byte."""
-    numbers = b.or_(_each_word(b, first), ir.Constant(_I32X4, [0, 1, 2, 3]))
-    return b.bitcast(b.or_(b.and_(_words(b, times), _each_word(b, I64(-TAGS))), numbers), F32X4)
+def without(b: Builder, times: Value, bits: Value) -> Value:
+    """With a miss in the lane that has these bits."""
+    same = b.icmp_unsigned("==", _words(b, times), _each_word(b, bits))
+    return b.bitcast(b.or_(_words(b, times), b.sext(same, _I32X4)), F32X4)
+
+
+@primitive(to=Vec)
+def first_tags(b: Builder) -> Value:
+    return b.bitcast(_constant(0, 1, 2, 3), F32X4)
+
+
+@primitive(Vec, to=Vec)
+def next_tags(b: Builder, tags: Value) -> Value:
+    return b.bitcast(b.add(_words(b, tags), _constant(4, 4, 4, 4)), F32X4)
+
+
+@primitive(Vec, Vec, to=Vec)
+def tagged(b: Builder, times: Value, tags: Value) -> Value:
+    """Each time with its tag's low byte in place of its own."""
+    kept = b.and_(_words(b, times), _each_word(b, I64(-TAGS)))
+    return b.bitcast(b.or_(kept, b.and_(_words(b, tags), _each_word(b, I64(TAGS - 1)))), F32X4)
 
 
 @primitive(to=Vec)

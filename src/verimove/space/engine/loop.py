@@ -4,7 +4,7 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local, prefetch
 from verimove.lowlevel.structs import Double
 from verimove.lowlevel.triples import nought
-from verimove.space.engine import calendar, costs, overlaps, resolve
+from verimove.space.engine import calendar, costs, grid, overlaps, plain, resolve, sieve
 from verimove.space.engine.gauge import (
     Gauge,
     aim,
@@ -16,10 +16,10 @@ from verimove.space.engine.gauge import (
     passes_through,
 )
 from verimove.space.engine.images import Images, count_images, image
-from verimove.space.engine.look import cross, look, look_plain, recage
+from verimove.space.engine.look import look, recage
 from verimove.space.engine.offers import fall_back, is_stale
 from verimove.space.engine.predict import touch
-from verimove.space.engine.records import CAGED, CONTACT, EXPIRY, NEVER, NOBODY, PLAIN, Engine
+from verimove.space.engine.records import CAGED, CONTACT, EXPIRY, NEVER, NOBODY, PLAIN, Ball, Engine
 from verimove.space.engine.roster import disturb
 
 # Why `run` returns
@@ -29,14 +29,24 @@ _LAST_STAMP = 1 << 30
 
 @inline
 def _collide_plain(e: Engine, slot: int, partner: int) -> int:
-    g = local(Gauge)
+    """The two take turns at each stage, so that one's waits for memory and for divisions hide the other's.
+
+    Neither's shadow is back until both have been through the sieve: they cannot meet again as they move now.
+    """
+    g, one, other = local(Gauge), local(sieve.Glance), local(sieve.Glance)
+    plain.gather(e, one, slot, 0)
+    plain.gather(e, other, partner, 1)
     aim_at_body(e, g, slot, partner)
     locate(e, g, e.now, 0.0, True)
     g.image = nearest_image(e, g.first.position - g.second.position)
     compare_spheres(e, g)
     wanted = resolve.impact(e, g, True)
-    look_plain(e, slot, partner)
-    look_plain(e, partner, slot)
+    plain.take_sight(e, one)
+    plain.take_sight(e, other)
+    sieve.bound(e, one)
+    sieve.bound(e, other)
+    plain.conclude(e, one)
+    plain.conclude(e, other)
     return HANDLE if wanted else GOING
 
 
@@ -93,11 +103,27 @@ def _expire(e: Engine, slot: int) -> int:
 
 
 @inline
+def _fetch_cells(e: Engine, ball: Ball) -> None:
+    layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
+    down, left, right = (rows[0], rows[1], rows[2]), e.cells + columns[0], e.cells + columns[2]
+    for layer in range(3):
+        for row in range(3):
+            prefetch(left + (layers[layer] + down[row]))
+            prefetch(right + (layers[layer] + down[row]))
+
+
+@inline
 def _fetch_ahead(e: Engine) -> None:
-    ball = e.balls[e.words[e.next_ready + 2]]
-    partner = max(ball.partner, 0)
+    """The ready row tells what is coming. A body's own record was fetched when it got there."""
+    coming = e.words + e.next_ready
+    partner = max(e.balls[coming[3]].partner, 0)
     prefetch(e.balls + partner)
     prefetch(e.balls[partner].cell)
+    prefetch(e.nodes + partner)
+    prefetch(e.shadows + coming[3])
+    ball = e.balls[coming[1]]
+    _fetch_cells(e, ball)
+    _fetch_cells(e, e.balls[max(ball.partner, 0) if ball.due < ball.exit else 0])
 
 
 @inline
@@ -106,7 +132,7 @@ def _step(e: Engine, slot: int) -> int:
     partner = ball.partner
     if ball.exit <= ball.due:
         if ball.style == PLAIN:
-            cross(e, slot)
+            plain.cross(e, slot)
         else:
             recage(e, slot)
     elif partner == NOBODY:
@@ -144,7 +170,8 @@ def run(e: Engine, until: Double, collisions: int, work: int) -> int:
             return REACHED
         e.now = e.nodes[slot].when
         e.work += costs.EVENT
-        _fetch_ahead(e)
+        if e.outgrows_cache:
+            _fetch_ahead(e)
         status = _step(e, slot)
         if status:
             return status

@@ -54,7 +54,8 @@ def _straight(g: Gauge) -> float:
     across = cross(g.apart, g.velocity)
     discriminant = squared_speed * (g.reach * g.reach) - dot(across, across)
     excess = greater(dot(g.apart, g.apart) - g.reach * g.reach, 0.0)
-    hits = (approach < -2.0 * g.slow * g.reach) & (discriminant > 2.0 * g.reach * g.noise * squared_speed)
+    noise = EPSILON * (extent(g.first.position) + extent(g.apart) + g.reach)
+    hits = (approach < -2.0 * g.slow * g.reach) & (discriminant > 2.0 * g.reach * noise * squared_speed)
     return excess / (math.sqrt(discriminant) - approach) if hits else NEVER
 
 

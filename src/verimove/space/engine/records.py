@@ -125,7 +125,7 @@ class Shadow(Struct, size=32):
     vx: float
     vy: float
     vz: float
-    time: Double
+    time: Double  # in ticks since the epoch
 
 
 class Cell(Struct, size=16):
@@ -211,15 +211,17 @@ class Engine(Struct):
     per_edge: Triple
     widest: Double  # radius of a plain body
     farthest: Double  # how large a plain body's coordinates may be before rounding outgrows the margins
-    fastest: Double
+    least_age: Double  # a speed that would take it that far in this time is too great for a shadow
     cells: Ptr[Cell]
     chain: Ptr[int]
     rings: Ptr[int]  # for each axis and coordinate from -1, its part of a cell's number
-    found: Ptr[int]
+    found: Ptr[int]  # room for two lists of bodies
+    found_rows: int
+    outgrows_cache: bool
 
     # Shadows measure length in longest edges, and time in ticks
     shadows: Ptr[Shadow]
-    lows: Ptr[float]
+    lows: Ptr[int]
     tick: Double
     per_tick: Double
     per_length: Double
@@ -228,6 +230,9 @@ class Engine(Struct):
     per_radius_step: Double
     shadow_scales: Vec  # a step of x, y, z and the radius
     shadow_sag: Vec
+    cell_steps: Vec  # with the next, half an edge, as integers
+    fine_cell_steps: Vec
+    half_edges: Vec  # with the overhang
 
     # Cages
     cages: Ptr[Cage]
@@ -254,6 +259,7 @@ class Engine(Struct):
     first_bucket: int
     next_ready: int
     end_ready: int
+    end_arrivals: int
     heaped: int
 
     # Housekeeping, and what the tuner goes by

@@ -2,8 +2,7 @@
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.triples import extent
-from verimove.space.engine import cages, calendar, grid
-from verimove.space.engine.look import outgrows, place_plain
+from verimove.space.engine import cages, calendar, grid, shadows
 from verimove.space.engine.motion import moved, rebase
 from verimove.space.engine.offers import forget
 from verimove.space.engine.records import BARE, CAGED, GONE, NEVER, PLAIN, Engine
@@ -18,19 +17,20 @@ def _enlist(e: Engine, slot: int) -> None:
     position, velocity = moved(ball, traits.pull, e.now)
     place, speed = grid.in_grid(e, position, velocity)
     free = ball.mass < NEVER and not traits.sensor and extent(traits.pull - e.fall) == 0.0
+    # With room to spare, so that a body that has just outgrown the grid does not do so again at once.
+    near, fast = (
+        extent(position) + extent(place) < e.farthest,
+        shadows.too_fast(e, velocity * 2.0, speed * 2.0),
+    )
     forget(ball)
     if ball.radius == 0.0:
         ball.style, ball.exit = BARE, NEVER
-    # With room to spare, so that a body that has just outgrown the grid does not do so again at once.
-    elif (
-        free
-        and ball.radius <= e.widest
-        and not outgrows(e, position * 2.0, velocity * 2.0, place * 2.0, speed * 2.0)
-    ):
+    elif free and ball.radius <= e.widest and near and not fast:
         ball.style = PLAIN
         grid.assign(e, ball, place)
         grid.insert(e, slot)
-        place_plain(e, slot)
+        spot, pace = shadows.sight(e, ball, False)
+        shadows.cast_shadow(e, slot, spot, pace)
     else:
         ball.style, ball.exit = CAGED, e.now
         cages.allot(e, ball)

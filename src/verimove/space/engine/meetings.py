@@ -1,0 +1,133 @@
+"""Offering a body its events with planes, tethers and caged bodies."""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.triples import dot, extent, lesser, norm
+from verimove.space.engine import costs, grid, links
+from verimove.space.engine.calendar import schedule
+from verimove.space.engine.gauge import Gauge, aim, aim_at_body, may_meet, stops
+from verimove.space.engine.images import Images, count_images, image
+from verimove.space.engine.motion import moved
+from verimove.space.engine.offers import deliver, offer
+from verimove.space.engine.predict import plane_touch, safe_step, touch
+from verimove.space.engine.records import (
+    BARE,
+    EXPIRY,
+    FIRST_PLANE,
+    FIRST_TETHER,
+    GONE,
+    NEVER,
+    NOBODY,
+    Ball,
+    Engine,
+)
+
+_CROWDED = 1.5  # edges: a host with a greater radius keeps visitors waiting until they are really near
+
+
+@kernel
+def _look_at_fixtures(e: Engine, slot: int) -> None:
+    """Planes, tethers and the body's own expiry."""
+    ball, g = e.balls[slot], local(Gauge)
+    traits = e.traits[ball.traits]
+    for plane in range(e.plane_count if ball.style != BARE else 0):
+        if not stops(e, plane, slot):
+            continue
+        if ball.mass < NEVER:
+            offer(e, slot, plane_touch(e, slot, plane), FIRST_PLANE - plane)
+        else:
+            aim(e, g, slot, FIRST_PLANE - plane)
+            _predict(e, g, slot, g.partner, ball.exit)
+    e.work += 3 * e.plane_count
+    offer(e, slot, traits.valid_until, EXPIRY)
+    end = traits.first_tether
+    while end >= 0:
+        aim(e, g, slot, FIRST_TETHER - (end >> 1))
+        if e.balls[g.a].style != GONE and e.balls[g.b].style != GONE and g.b < e.unlooked:
+            _predict(e, g, g.a, g.partner, NEVER)
+        end = e.tethers[end >> 1].next[end & 1]
+
+
+@kernel
+def _predict(e: Engine, g: Gauge, owner: int, partner: int, horizon: float) -> None:
+    time, sure = touch(e, g, horizon)
+    e.work += costs.MEETING
+    deliver(e, owner, time, partner if sure else NOBODY)
+
+
+@inline
+def takes_visitors(e: Engine, ball: Ball) -> bool:
+    """Any other body that changes its motion builds a new cage, so plain bodies need not leave their names."""
+    return ball.mass < NEVER and not e.traits[ball.traits].sensor
+
+
+@kernel
+def meet_plain(e: Engine, slot: int, host: int) -> bool:
+    """A plain body against a caged one. Returns whether it must hear when the host is struck."""
+    if not may_meet(e, slot, host):
+        return False
+    ball, other, g, images = e.balls[slot], e.balls[host], local(Gauge), local(Images)
+    cage, near = e.cages[other.cage], False
+    position, velocity = moved(ball, e.fall, e.now)
+    place, velocity = grid.in_grid(e, position, velocity)
+    reach = ball.radius + cage.radius + grid.OVERHANG * extent(e.edges)
+    waits = takes_visitors(e, other) and other.radius > _CROWDED * extent(e.edges)
+    e.work += costs.MEETING
+    for number in range(count_images(e, images, place - cage.centre, reach + 1.01 * norm(e.edges))):
+        apart = place - cage.centre - image(images, number) * e.period
+        distance = norm(apart)
+        gap = distance - reach
+        if gap > 0.0:
+            rate, curve = dot(apart, velocity) / distance, dot(apart, e.sag) / distance
+            arrival = e.now + safe_step(gap, rate, curve, 0.0, 0.0)
+            if arrival > ball.exit or arrival == NEVER:
+                continue
+            if waits and gap > cage.room and arrival > e.now:
+                deliver(e, slot, arrival, NOBODY)
+                continue
+        near = True
+        aim_at_body(e, g, slot, host)
+        g.image = image(images, number) * (1.0 if slot < host else -1.0)
+        _predict(e, g, slot, host, lesser(ball.exit, other.exit))
+    return near and takes_visitors(e, other)
+
+
+@kernel
+def meet_caged(e: Engine, one: int, other: int) -> bool:
+    """Returns whether their cages overlap. The smaller is told of the event, since it has fewer neighbours."""
+    if not may_meet(e, one, other):
+        return False
+    g, images, near = local(Gauge), local(Images), False
+    a, b = e.balls[min(one, other)], e.balls[max(one, other)]
+    first, second = e.cages[a.cage], e.cages[b.cage]
+    apart, reach = first.centre - second.centre, first.radius + second.radius
+    e.work += costs.CELL
+    for number in range(count_images(e, images, apart, reach)):
+        if norm(apart - image(images, number) * e.period) <= reach:
+            near = True
+            aim_at_body(e, g, one, other)
+            g.image = image(images, number)
+            owner = g.a if first.radius <= second.radius else g.b
+            _predict(e, g, owner, g.a + g.b - owner, lesser(a.exit, b.exit))
+    return near
+
+
+@kernel
+def visit_tenants(e: Engine, slot: int) -> None:
+    ball, before = e.balls[slot], e.work
+    ball.round += 1
+    host, rest = links.follow(e, e.tenants + grid.cell_number(e, ball))
+    while host:
+        if host < e.unlooked and meet_plain(e, slot, host):
+            links.add(e, e.cages[e.balls[host].cage].visitors, slot)
+        host, rest = links.follow(e, rest)
+    e.crowding += (e.work - before) // 4
+
+
+@inline
+def finish_look(e: Engine, slot: int) -> None:
+    if e.plane_count | e.balls[slot].traits:
+        _look_at_fixtures(e, slot)
+    e.looks += 1
+    e.work += costs.LOOK
+    schedule(e, slot)

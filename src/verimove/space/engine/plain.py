@@ -1,0 +1,87 @@
+"""The hot path: a plain body looks for its next events in the cells around it."""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local, prefetch
+from verimove.lowlevel.vectors import zero
+from verimove.space.engine import grid, lanes, shadows, sieve
+from verimove.space.engine.calendar import schedule
+from verimove.space.engine.meetings import finish_look, visit_tenants
+from verimove.space.engine.offers import forget
+from verimove.space.engine.records import Engine
+from verimove.space.engine.sieve import FRESH_CELLS, Glance
+
+
+@inline
+def _open(e: Engine, g: Glance, slot: int, turn: int) -> None:
+    g.slot, g.found, g.lows = slot, e.found + turn * e.found_rows, e.lows + turn * e.found_rows
+
+
+@inline
+def _close(e: Engine, g: Glance, count: int, fetched: int) -> None:
+    """Slot 0 pads the list, and is always a miss."""
+    found, all_shadows = g.found, e.shadows
+    g.count = count
+    lanes.store(found + count, zero())
+    if e.outgrows_cache:
+        for at in range(fetched):
+            prefetch(all_shadows + found[at])
+
+
+@inline
+def gather(e: Engine, g: Glance, slot: int, turn: int) -> None:
+    """List the bodies in the 27 cells around one. Two lists can be in use at once, with turns 0 and 1."""
+    ball = e.balls[slot]
+    _open(e, g, slot, turn)
+    shadows.hide(e, slot)
+    layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
+    _close(e, g, grid.list_cells(e, layers, 3, rows, columns, g.found), 28)
+
+
+@inline
+def take_sight(e: Engine, g: Glance) -> None:
+    g.spot, g.pace = shadows.sight(e, e.balls[g.slot], True)
+
+
+@inline
+def conclude(e: Engine, g: Glance) -> None:
+    ball = e.balls[g.slot]
+    shadows.cast_shadow(e, g.slot, g.spot, g.pace)
+    forget(ball)
+    sieve.settle(e, g)
+    if e.cage_count:
+        visit_tenants(e, g.slot)
+    finish_look(e, g.slot)
+
+
+@kernel
+def look_plain(e: Engine, slot: int) -> None:
+    g = local(Glance)
+    gather(e, g, slot, 0)
+    take_sight(e, g)
+    sieve.bound(e, g)
+    conclude(e, g)
+
+
+@inline
+def cross(e: Engine, slot: int) -> None:
+    """Move a body to the next cell, and look at the nine that are new to it."""
+    ball, g = e.balls[slot], local(Glance)
+    axis, ahead = ball.face >> 1, 2 * (ball.face & 1)
+    grid.evict(e, slot)
+    at, last = ball.cell[axis] + ahead - 1, e.last_cell[axis]
+    ball.cell[axis] = at = last if at < 0 else 0 if at > last else at
+    grid.insert(e, slot)
+    e.crossings += 1
+    if at % FRESH_CELLS == 0:
+        look_plain(e, slot)
+        return
+    _open(e, g, slot, 0)
+    rows, columns = grid.ring(e, ball, 2 - (axis >> 1)), grid.ring(e, ball, int(axis == 0))
+    _close(e, g, grid.list_cells(e, grid.ring(e, ball, axis) + ahead, 1, rows, columns, g.found), 4)
+    g.spot, g.pace = shadows.sight(e, ball, False)
+    shadows.cast_shadow(e, slot, g.spot, g.pace)
+    sieve.bound(e, g)
+    sieve.settle(e, g)
+    if e.cage_count:
+        visit_tenants(e, slot)
+    schedule(e, slot)
