@@ -14,6 +14,10 @@ class Measure:
     right: float
     tolerance: float = 0.0
 
+    def __post_init__(self) -> None:
+        for key in ("got", "right", "tolerance"):  # NumPy's numbers have no JSON
+            object.__setattr__(self, key, np.asarray(getattr(self, key)).item())
+
     @property
     def passed(self) -> bool:
         return bool(abs(self.got - self.right) <= self.tolerance)
@@ -28,7 +32,7 @@ class Measure:
             return f"{self.what}: {'yes' if self.got else 'no'}"
         if not self.right and self.tolerance:
             return f"{self.what}: {self.got:.2g} (at most {self.tolerance:.2g})"
-        leeway = f" +- {self.tolerance:.2g}" if self.tolerance else ""
+        leeway = f" +- {self.tolerance:.3g}" if self.tolerance else ""
         return f"{self.what}: {self.got:.10g} (should be {self.right:.10g}{leeway})"
 
 

@@ -131,11 +131,18 @@ class _Comparison:
             waiting[seen.what[1:]].append(seen)
         for each in expected:
             if not waiting[each.what[1:]]:
-                raise _Differs("events", f"the engine lacks the oracle's {each.what}")
+                raise self._unmatched(f"the engine lacks the oracle's {each.what}", expected)
             self._compare_event(waiting[each.what[1:]].pop(0), each)
         if extra := [seen.what for left in waiting.values() for seen in left]:
-            raise _Differs("events", f"the oracle lacks the engine's {min(extra)}")
+            raise self._unmatched(f"the oracle lacks the engine's {min(extra)}", expected)
         self._seen.clear()
+
+    def _unmatched(self, text: str, expected: list[_Expected]) -> Exception:
+        """In an inelastic collapse the closing speeds fall to nothing, and rounding decides the count."""
+        for what, event, touch in expected:
+            if touch.time > self._scales.margin:
+                return Unsettled(what.time, (event.a, str(event.b)), "rounding decides whether they meet")
+        return _Differs("events", text)
 
     def _compare_event(self, seen: _Seen, expected: _Expected) -> None:
         what, event, touch = expected

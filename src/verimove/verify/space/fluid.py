@@ -17,7 +17,7 @@ def fluid(count: int, packing: float, seed: int = 0) -> Scene:
     """Spheres of diameter 1 and mass 1 in a periodic cube, with kT = 1 and no momentum.
 
     They start on a face-centred lattice of 4k³ sites, and random sites stay empty where `count` is less.
-    Let it melt before measuring. Near a packing of 0.49 a full lattice can last for thousands of collisions
+    Let it melt before measuring. Near a packing of 0.49 a full lattice can last for hundreds of collisions
     a sphere, at too low a pressure; one with a tenth of its sites empty melts within a hundred.
     """
     if count < 2 or not packing > 0:

@@ -69,8 +69,8 @@ def apex(open_space: Opener) -> Iterator[Measure]:
 
 
 def answers(soak: bool) -> dict[str, Gate]:
-    """The lattices have empty sites, so that the densest melts."""
-    packings, count, collisions = (list(RIGHT_Z), 3400, 3_000_000) if soak else ([0.2], 800, 200_000)
+    """The lattices have empty sites, so that the densest melts. Runs are long enough to drown noise."""
+    packings, count, collisions = (list(RIGHT_Z), 3400, 5_000_000) if soak else ([0.2], 800, 1_000_000)
     return {
         **{
             f"pressure at a packing of {each}": partial(pressure, each, count, collisions)
