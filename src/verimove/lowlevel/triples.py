@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba.core import types
@@ -13,6 +13,7 @@ from numba.extending import lower_getattr_generic
 from verimove.lowlevel.primitives import F64, I64, TRIPLE, Builder, Value, call, define, primitive
 from verimove.lowlevel.structs import Double, Triple
 
+T = TypeVar("T")
 _AXES = "xyz"
 
 
@@ -105,6 +106,17 @@ def whole(b: Builder, x: Value) -> Value:
     return call(b, "llvm.fptosi.sat.i64.f64", I64, x)
 
 
+def choose(condition: bool, chosen: T, otherwise: T) -> T:
+    """For integers or doubles, with no branch: for conditions that a processor cannot predict."""
+    raise TypeError("only a kernel can call this")
+
+
+def _choose(b: Builder, *values: Value) -> Value:
+    selection = b.select(*values)
+    selection.set_metadata("unpredictable", b.module.add_metadata([]))
+    return selection
+
+
 class _Axes(templates.AttributeTemplate):  # type: ignore[misc]
     key = TRIPLE
 
@@ -114,6 +126,8 @@ class _Axes(templates.AttributeTemplate):  # type: ignore[misc]
 
 templates.infer_getattr(_Axes)
 lower_getattr_generic(TRIPLE)(lambda context, b, kind, v, name: b.extract_value(v, _AXES.index(name)))
+for _kind in (int, Double):
+    define(choose, _choose, (bool, _kind, _kind), _kind)
 for _right in (Triple, Double):
     for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
         for _function in (getattr(operator, _name), getattr(operator, f"i{_name}")):

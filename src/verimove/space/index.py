@@ -15,10 +15,11 @@ from verimove.space.state import State
 _CHUNK = 1 << 16  # bodies in one call, so that Ctrl-C is heard
 _COUNTERS = ("looks", "crossings", "crowding", "roaming")
 _FIXED_COST = 500_000  # of a rebuild, in Python
+_CALM = 1 << 24
 _FASTEST = 2.0**30  # edges a tick
 _CACHED = 6000  # bodies, up to which prefetching costs more than it saves
 _FEW = 48  # so many bodies do best in the heap alone
-_EVENTS_A_BUCKET = 0.7
+_EVENTS_A_BUCKET = 2.0
 
 
 class Index:
@@ -73,13 +74,13 @@ class Index:
         self._build_calendar()
         rows = state.capacity
         self._link_rows = max(self._link_rows, 8 * rows + 4096)
-        for name, struct, count in (("cages", Cage, rows + 1), ("links", Link, self._link_rows)):
+        for name, struct, count in (("cages", Cage, rows), ("links", Link, self._link_rows)):
             state.hold(name, allocate(struct, count))
         state.hold("marks", np.zeros(rows, np.int64))
-        e["cage_rows"], e["link_rows"], e["link_count"], e["unlooked"] = rows + 1, self._link_rows, 1, 1
-        for name in ("cage_count", "free_link", "changes", "idle_from", "broken", "work"):
+        e["link_rows"], e["link_count"], e["unlooked"] = self._link_rows, 1, 1
+        for name in ("has_cages", "free_link", "changes", "idle_from", "broken", "work"):
             e[name] = 0
-        self._window = 2 * costs.REBUILD * state.slots + _FIXED_COST
+        self._window = self._patience = 2 * costs.REBUILD * state.slots + _FIXED_COST
         self._regret, self._settled, self.next_review = 0.0, False, 1 << 62
         self.tend(roster.ENLIST, 1, state.slots)
 
@@ -109,7 +110,8 @@ class Index:
             "cell_steps": (halves >> 16).astype(np.uint32).view(np.float32),
             "fine_cell_steps": (halves & 0xFFFF).astype(np.uint32).view(np.float32),
             "half_edges": np.append(edges * (0.5 + OVERHANG) / length, 0),
-            "found_rows": state.capacity + 64,
+            "found_rows": state.capacity + calendar.SORTING_ROOM,
+            "margin": 2.0**-15 + 2.0**-23 * sides.max(),
             "outgrows_cache": state.slots > _CACHED,
             "tick": tick,
             "per_tick": 1 / tick,
@@ -140,7 +142,7 @@ class Index:
 
     def _build_calendar(self) -> None:
         state, e = self.state, self.state.e
-        e["buckets"] = max(1 << (3 * state.capacity).bit_length(), 2 * calendar.DRAINED)
+        e["buckets"] = max(1 << (3 * state.capacity // 2).bit_length(), 2 * calendar.DRAINED)
         e["first_ready"] = e["next_ready"] = e["end_ready"] = calendar.WORDS_IN_NODE * state.capacity
         e["first_bucket"] = e["first_ready"] + calendar.READY + calendar.LOOKAHEAD + calendar.ARRIVALS
         e["end_arrivals"] = e["first_bucket"] - calendar.ARRIVALS
@@ -165,6 +167,8 @@ class Index:
         best = survey.best_edge(load)
         now, then = survey.cost(load, np.array([edge, best]))
         self._regret = self._regret + now - then if then < 0.92 * now else 0.0
+        # Reviews grow rare while they find nothing, but stay prompt on a human scale.
+        self._patience = self._window if self._regret else min(2 * self._patience, max(self._window, _CALM))
         if self._regret > self._window:
             self._edge, self.ready = best, False
         else:
@@ -174,7 +178,7 @@ class Index:
         state, e = self.state, self.state.e
         for name in _COUNTERS:
             e[name] = 0
-        self.next_review = int(e["work"]) + self._window
+        self.next_review = int(e["work"]) + self._patience
         if state.slots > _FEW:
             stride = 1 + state.slots // 512 | 1
             waits = state.arrays["nodes"]["when"][1 : state.slots : stride] - e["now"]

@@ -14,7 +14,7 @@ from verimove.space.engine import costs, links
 from verimove.space.engine.grid import OVERHANG, RING, in_grid, list_cell
 from verimove.space.engine.motion import Pose, history, pose
 from verimove.space.engine.predict import safe_step
-from verimove.space.engine.records import EPSILON, NEVER, NOBODY, Ball, Cage, Engine
+from verimove.space.engine.records import EPSILON, NEVER, NOBODY, Cage, Engine
 
 ROUNDING = 2.0**-44  # of a coordinate: room for the rounding of the motion, the clock and the grid's drift
 _LEAST_SLACK = 2.0**-12  # of the most
@@ -64,7 +64,7 @@ def collect(e: Engine, centre: Triple, radius: float, tenant: int) -> int:
 def _collect_cell(e: Engine, number: int, count: int, tenant: int) -> int:
     list_cell(e, e.cells[number], e.found + count)
     count += e.cells[number].count
-    if e.cage_count:
+    if e.has_cages:
         slot, rest = links.follow(e, e.tenants + number)
         while slot:
             if e.marks[slot] != e.mark:
@@ -78,16 +78,6 @@ def _collect_cell(e: Engine, number: int, count: int, tenant: int) -> int:
 
 
 @inline
-def allot(e: Engine, ball: Ball) -> None:
-    """Row 0 stands in when they run out, until the index is built again."""
-    if not ball.cage:
-        e.broken |= e.cage_count + 1 >= e.cage_rows
-        e.cage_count += not e.broken
-        ball.cage = 0 if e.broken else e.cage_count
-    e.cages[ball.cage].slack = 0.25 * e.most_slack
-
-
-@inline
 def adapt(e: Engine, cage: Cage) -> None:
     """A wider cage lasts longer, and a tighter one has fewer visitors."""
     slack = cage.slack * (0.6 if cage.spent > cage.cost else 1.25)
@@ -98,7 +88,7 @@ def adapt(e: Engine, cage: Cage) -> None:
 def lodge(e: Engine, slot: int) -> int:
     """Build a body's cage around where it is now. Its neighbours are left in `e.found`."""
     ball, now = e.balls[slot], local(Pose)
-    cage = e.cages[ball.cage]
+    cage = e.cages[slot]
     pose(e, slot, e.now, 0.0, now, False)
     cage.centre, velocity = in_grid(e, now.position, now.velocity)
     rounding = ROUNDING * (now.size + extent(cage.centre) + (extent(now.velocity) + extent(velocity)) * e.now)
@@ -115,7 +105,7 @@ def lodge(e: Engine, slot: int) -> int:
 def find_cage_exit(e: Engine, slot: int) -> None:
     """It may be early, since nothing but a new cage comes of it."""
     ball, now = e.balls[slot], local(Pose)
-    cage = e.cages[ball.cage]
+    cage = e.cages[slot]
     _, turning = history(e, slot)
     span = 1.0 / turning
     pose(e, slot, e.now, span if turning else 0.0, now, False)

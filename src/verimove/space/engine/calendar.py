@@ -7,15 +7,19 @@ prefetch. What falls before the buckets waits in a heap, and what falls past the
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.triples import lesser, whole
+from verimove.lowlevel.vectors import zero
+from verimove.space.engine import lanes
 from verimove.space.engine.records import EXPIRY, NEVER, NOBODY, Engine
 
 WORDS_IN_NODE, NEXT_WORD = 4, 2
-DRAINED = 32  # buckets at a time
+DRAINED = 16  # buckets at a time
 READY = 96
 ARRIVALS = 64
 LOOKAHEAD = 8  # spare words after the ready row
 _NOWHERE = NEXT_WORD  # nobody's `next`, which nothing reads
-_LAST_BUCKET = 2.0**62
+SORTING_ROOM = 2 * (READY + 4)  # in `Engine.found` and `Engine.lows`
+_PLACES, _KEY_SCALE, _LAST_KEY = READY + 4, 2.0**22 / DRAINED, (1 << 31) - 1
+_LAST_BUCKET = 2.0**52
 
 
 @inline
@@ -31,7 +35,7 @@ def rank(slot: int, partner: int) -> int:
 @kernel
 def _queued_rank(e: Engine, slot: int) -> int:
     ball = e.balls[slot]
-    return 0 if ball.exit <= ball.due else rank(slot, ball.partner)
+    return 0 if ball.exit <= ball.due or ball.rough else rank(slot, ball.partner)
 
 
 @inline
@@ -147,48 +151,77 @@ def _leap(e: Engine) -> bool:
 
 
 @inline
-def _drain(e: Engine) -> None:
-    nodes, ready, count = e.nodes, e.words + e.first_ready, 0
+def _drain_buckets(e: Engine) -> int:
+    """The lists are followed side by side, so that only the end of the last takes a branch."""
+    nodes, ready, count, at = e.nodes, e.words + e.first_ready, 0, 0
     heads = e.words + (e.first_bucket + (e.cursor & (e.buckets - 1)))
     coming = e.words + (e.first_bucket + ((e.cursor + DRAINED) & (e.buckets - 1)))
     for bucket in range(DRAINED):
         prefetch(nodes + coming[bucket])
         slot, heads[bucket] = heads[bucket], NOBODY
-        while slot:
+        ready[count] = slot
+        count += slot != NOBODY
+    while at < count:
+        slot = nodes[ready[at]].next
+        while count == READY and slot:
             following = nodes[slot].next
-            if count == READY:
-                _push(e, slot)
-            else:
-                prefetch(e.balls + slot)
-                prefetch(e.balls[slot].cell)
-                place = count
-                while place and _before(e, slot, ready[place - 1]):
-                    ready[place] = ready[place - 1]
-                    place -= 1
-                ready[place] = slot
-                count += 1
+            _push(e, slot)
             slot = following
-    for place in range(count):
-        nodes[ready[place]].next, nodes[ready[place]].back = NOBODY, e.first_ready + place
-    e.next_ready, e.end_ready = e.first_ready, e.first_ready + count
+        ready[count] = slot
+        at, count = at + 1, count + (slot != NOBODY)
     e.cursor += DRAINED
     if e.cursor & (e.buckets - 1) == 0:
         _refile_overflow(e)
+    return count
 
 
-@kernel
-def _refill(e: Engine) -> bool:
-    passed = 0
+@inline
+def drain(e: Engine) -> int:
+    """With the row and the heap empty, bring the next events into the row, in any order, and count them."""
+    count = passed = 0
     _sort_arrivals(e)
-    while e.next_ready == e.end_ready and not e.heaped:
+    while not count:
         if passed > e.buckets:  # the overflow was refiled on the way, so look at what that brought in too
-            passed = 0 if _any_bucket(e) or _leap(e) else -1
-            if passed:
-                return False
-        _drain(e)
+            if not (_any_bucket(e) or _leap(e)):
+                return 0
+            passed = 0
+        count = _drain_buckets(e)
         passed += DRAINED
         e.work += DRAINED // 4
-    return True
+    return count
+
+
+@inline
+def put_in_order(e: Engine, count: int) -> None:
+    """Sort the row, whose times may have been put off since it was drained."""
+    nodes, ready, keys, slots = e.nodes, e.words + e.first_ready, e.lows, e.found
+    start, rate, cursor, kept = e.start, e.rate, e.cursor, 0
+    for at in range(count):
+        slot = slots[kept] = ready[at]
+        when = nodes[slot].when
+        if _bucket(e, when) < cursor and when < NEVER:
+            keys[kept] = whole(((when - start) * rate - (cursor - DRAINED)) * _KEY_SCALE) << 7 | kept
+            kept += 1
+        else:
+            file(e, slot, when)
+    for at in range(kept, kept + 4):
+        keys[at] = _LAST_KEY
+    for at in range(0, kept, 4):  # each one's place is how many come before it
+        four, places = lanes.load(keys + at), zero()
+        for other in range(0, kept, 4):
+            for lane in range(4):
+                places = lanes.counting(places, four, keys[other + lane])
+        lanes.store(keys + _PLACES + at, places)
+    for at in range(kept):
+        ready[keys[_PLACES + at]] = slots[at]
+    for at in range(1, kept):  # which leaves only near ties out of order
+        slot, place = ready[at], at
+        while place and _before(e, slot, ready[place - 1]):
+            ready[place], ready[place - 1] = ready[place - 1], slot
+            place -= 1
+    for at in range(kept):
+        nodes[ready[at]].next, nodes[ready[at]].back = NOBODY, e.first_ready + at
+    e.next_ready, e.end_ready = e.first_ready, e.first_ready + kept
 
 
 @inline
@@ -201,18 +234,14 @@ def _any_bucket(e: Engine) -> bool:
 
 @inline
 def first(e: Engine) -> int:
-    """The body whose event is next, which stays in the queue; or NOBODY."""
-    while True:
-        at, end = e.next_ready, e.end_ready
-        while at < end and not e.words[at]:
-            at += 1
-        e.next_ready = at
-        if e.heaped:
-            return e.words[at] if at < end and _before(e, e.words[at], e.heap[1]) else e.heap[1]
-        if at < end:
-            return e.words[at]
-        if not _refill(e):
-            return NOBODY
+    """The body whose event is next, which stays in the queue; or NOBODY if the row needs refilling."""
+    at, end = e.next_ready, e.end_ready
+    while at < end and not e.words[at]:
+        at += 1
+    e.next_ready = at
+    if e.heaped:
+        return e.words[at] if at < end and _before(e, e.words[at], e.heap[1]) else e.heap[1]
+    return e.words[at] if at < end else NOBODY
 
 
 @kernel

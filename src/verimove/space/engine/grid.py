@@ -3,7 +3,7 @@
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Ptr, Triple
-from verimove.lowlevel.triples import floor, whole
+from verimove.lowlevel.triples import choose, floor, whole
 from verimove.space.engine.motion import flown
 from verimove.space.engine.records import IN_CELL, LONGEST_SIDE, Ball, Cell, Engine
 
@@ -51,7 +51,7 @@ def evict(e: Engine, slot: int) -> None:
     slots, left = cell.slots, cell.count - 1
     cell.count = left
     if left < IN_CELL:
-        slots[0 if slots[0] == slot else 1 if slots[1] == slot else 2] = slots[left]
+        slots[choose(slots[0] == slot, 0, choose(slots[1] == slot, 1, 2))] = slots[left]
     else:
         _unchain(e, cell, slot)
 

@@ -45,6 +45,18 @@ def half(b: Builder, shadow: Value, which: Value) -> Value:
     return b.load(b.gep(b.bitcast(shadow, F32X4.as_pointer()), [which]), align=16)
 
 
+@primitive(Ptr[int], to=Vec)
+def load(b: Builder, row: Value) -> Value:
+    return b.load(b.bitcast(row, F32X4.as_pointer()), align=4)
+
+
+@primitive(Vec, Vec, int, to=Vec)
+def counting(b: Builder, counts: Value, keys: Value, key: Value) -> Value:
+    """The counts, with one more in each lane whose key is above this one."""
+    above = b.sext(b.icmp_signed(">", _words(b, keys), _each_word(b, key)), _I32X4)
+    return b.bitcast(b.sub(_words(b, counts), above), F32X4)
+
+
 @primitive(Ptr[int], Vec)
 def store(b: Builder, row: Value, v: Value) -> None:
     b.store(v, b.bitcast(row, F32X4.as_pointer()), align=4)

@@ -19,7 +19,7 @@ _OVERSPENT = 4  # times its cost: a cage that has spent this much on visitors is
 def recage(e: Engine, slot: int) -> None:
     """Build a new cage, and meet all who are near it."""
     ball, before = e.balls[slot], e.work
-    cage = e.cages[ball.cage]
+    cage = e.cages[slot]
     roamed = cage.outrun and ball.exit <= e.now and cage.slack >= e.most_slack
     cages.adapt(e, cage)
     count = cages.lodge(e, slot)
@@ -35,7 +35,7 @@ def recage(e: Engine, slot: int) -> None:
                 links.add(e, cage.visitors, other)
         elif meet_caged(e, slot, other):
             links.add(e, cage.visitors, other)
-            links.add(e, e.cages[e.balls[other].cage].visitors, slot)
+            links.add(e, e.cages[other].visitors, slot)
     cage.cost, cage.spent = e.work - before + costs.LOOK, 0
     e.crowding += (e.work - collected) // 2
     e.roaming += cage.cost if roamed else collected - before
@@ -45,7 +45,7 @@ def recage(e: Engine, slot: int) -> None:
 @kernel
 def _look_caged(e: Engine, slot: int, struck: bool) -> None:
     ball, before = e.balls[slot], e.work
-    cage = e.cages[ball.cage]
+    cage = e.cages[slot]
     if cage.spent > _OVERSPENT * cage.cost or (struck and not takes_visitors(e, ball)):
         recage(e, slot)
         return

@@ -1,10 +1,10 @@
 """The event loop."""
 
 from verimove.compiled import entry, inline, kernel
-from verimove.lowlevel.pointers import local, prefetch
+from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Double
 from verimove.lowlevel.triples import nought
-from verimove.space.engine import calendar, costs, grid, overlaps, plain, resolve, sieve
+from verimove.space.engine import calendar, costs, lookahead, overlaps, plain, resolve, sieve
 from verimove.space.engine.gauge import (
     Gauge,
     aim,
@@ -19,7 +19,7 @@ from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.look import look, recage
 from verimove.space.engine.offers import fall_back, is_stale
 from verimove.space.engine.predict import touch
-from verimove.space.engine.records import CAGED, CONTACT, EXPIRY, NEVER, NOBODY, PLAIN, Ball, Engine
+from verimove.space.engine.records import CAGED, CONTACT, EXPIRY, NEVER, NOBODY, PLAIN, Engine
 from verimove.space.engine.roster import disturb
 
 # Why `run` returns
@@ -45,8 +45,8 @@ def _collide_plain(e: Engine, slot: int, partner: int) -> int:
     plain.take_sight(e, other)
     sieve.bound(e, one)
     sieve.bound(e, other)
-    plain.conclude(e, one)
-    plain.conclude(e, other)
+    plain.conclude(e, one, False)
+    plain.conclude(e, other, False)
     return HANDLE if wanted else GOING
 
 
@@ -102,28 +102,10 @@ def _expire(e: Engine, slot: int) -> int:
     return HANDLE if wanted else GOING
 
 
-@inline
-def _fetch_cells(e: Engine, ball: Ball) -> None:
-    layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
-    down, left, right = (rows[0], rows[1], rows[2]), e.cells + columns[0], e.cells + columns[2]
-    for layer in range(3):
-        for row in range(3):
-            prefetch(left + (layers[layer] + down[row]))
-            prefetch(right + (layers[layer] + down[row]))
-
-
-@inline
-def _fetch_ahead(e: Engine) -> None:
-    """The ready row tells what is coming. A body's own record was fetched when it got there."""
-    coming = e.words + e.next_ready
-    partner = max(e.balls[coming[3]].partner, 0)
-    prefetch(e.balls + partner)
-    prefetch(e.balls[partner].cell)
-    prefetch(e.nodes + partner)
-    prefetch(e.shadows + coming[3])
-    ball = e.balls[coming[1]]
-    _fetch_cells(e, ball)
-    _fetch_cells(e, e.balls[max(ball.partner, 0) if ball.due < ball.exit else 0])
+@kernel
+def _confirm(e: Engine, slot: int) -> None:
+    lookahead.confirm(e, slot)
+    calendar.schedule(e, slot)
 
 
 @inline
@@ -137,6 +119,8 @@ def _step(e: Engine, slot: int) -> int:
             recage(e, slot)
     elif partner == NOBODY:
         look(e, slot, False)
+    elif ball.rough:
+        _confirm(e, slot)
     elif is_stale(e, ball):
         fall_back(ball)
         calendar.schedule(e, slot)
@@ -166,12 +150,14 @@ def run(e: Engine, until: Double, collisions: int, work: int) -> int:
         if e.idle >= e.idle_limit:
             return IDLING
         slot = calendar.first(e)
+        if slot == NOBODY and lookahead.refill(e):
+            continue
         if slot == NOBODY or e.nodes[slot].when > until:
             return REACHED
         e.now = e.nodes[slot].when
         e.work += costs.EVENT
         if e.outgrows_cache:
-            _fetch_ahead(e)
+            lookahead.fetch_ahead(e)
         status = _step(e, slot)
         if status:
             return status

@@ -67,7 +67,7 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
     if not may_meet(e, slot, host):
         return False
     ball, other, g, images = e.balls[slot], e.balls[host], local(Gauge), local(Images)
-    cage, near = e.cages[other.cage], False
+    cage, near = e.cages[host], False
     position, velocity = moved(ball, e.fall, e.now)
     place, velocity = grid.in_grid(e, position, velocity)
     reach = ball.radius + cage.radius + grid.OVERHANG * extent(e.edges)
@@ -99,7 +99,7 @@ def meet_caged(e: Engine, one: int, other: int) -> bool:
         return False
     g, images, near = local(Gauge), local(Images), False
     a, b = e.balls[min(one, other)], e.balls[max(one, other)]
-    first, second = e.cages[a.cage], e.cages[b.cage]
+    first, second = e.cages[min(one, other)], e.cages[max(one, other)]
     apart, reach = first.centre - second.centre, first.radius + second.radius
     e.work += costs.CELL
     for number in range(count_images(e, images, apart, reach)):
@@ -119,7 +119,7 @@ def visit_tenants(e: Engine, slot: int) -> None:
     host, rest = links.follow(e, e.tenants + grid.cell_number(e, ball))
     while host:
         if host < e.unlooked and meet_plain(e, slot, host):
-            links.add(e, e.cages[e.balls[host].cage].visitors, slot)
+            links.add(e, e.cages[host].visitors, slot)
         host, rest = links.follow(e, rest)
     e.crowding += (e.work - before) // 4
 

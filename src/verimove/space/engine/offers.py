@@ -11,7 +11,7 @@ from verimove.space.engine.records import FIRST_TETHER, NEVER, NOBODY, Ball, Eng
 
 @inline
 def forget(ball: Ball) -> None:
-    ball.due, ball.fallback, ball.partner = NEVER, NEVER, NOBODY
+    ball.due, ball.fallback, ball.partner, ball.rough = NEVER, NEVER, NOBODY, False
 
 
 @inline
@@ -20,8 +20,8 @@ def offer(e: Engine, slot: int, time: float, partner: int) -> bool:
     ball, time = e.balls[slot], greater(time, e.now)
     due = ball.due
     ball.fallback = lesser(ball.fallback, greater(time, due))
-    if time < due or (time == due and rank(slot, partner) < rank(slot, ball.partner)):
-        ball.due, ball.partner, ball.found = time, partner, e.changes
+    if time < due or (time == due and not ball.rough and rank(slot, partner) < rank(slot, ball.partner)):
+        ball.due, ball.partner, ball.found, ball.rough = time, partner, e.changes, False
         return True
     return False
 

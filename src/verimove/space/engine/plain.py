@@ -2,6 +2,7 @@
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local, prefetch
+from verimove.lowlevel.triples import choose
 from verimove.lowlevel.vectors import zero
 from verimove.space.engine import grid, lanes, shadows, sieve
 from verimove.space.engine.calendar import schedule
@@ -43,23 +44,28 @@ def take_sight(e: Engine, g: Glance) -> None:
 
 
 @inline
-def conclude(e: Engine, g: Glance) -> None:
+def conclude(e: Engine, g: Glance, exact: bool) -> None:
     ball = e.balls[g.slot]
     shadows.cast_shadow(e, g.slot, g.spot, g.pace)
     forget(ball)
-    sieve.settle(e, g)
-    if e.cage_count:
+    ball.crossed = 0
+    if exact:
+        sieve.settle(e, g)
+    else:
+        sieve.guess(e, g)
+    if e.has_cages:
         visit_tenants(e, g.slot)
     finish_look(e, g.slot)
 
 
 @kernel
 def look_plain(e: Engine, slot: int) -> None:
+    """This is what a guess falls back on, so it must not guess."""
     g = local(Glance)
     gather(e, g, slot, 0)
     take_sight(e, g)
     sieve.bound(e, g)
-    conclude(e, g)
+    conclude(e, g, True)
 
 
 @inline
@@ -69,10 +75,11 @@ def cross(e: Engine, slot: int) -> None:
     axis, ahead = ball.face >> 1, 2 * (ball.face & 1)
     grid.evict(e, slot)
     at, last = ball.cell[axis] + ahead - 1, e.last_cell[axis]
-    ball.cell[axis] = at = last if at < 0 else 0 if at > last else at
+    ball.cell[axis] = choose(at < 0, last, choose(at > last, 0, at))
     grid.insert(e, slot)
     e.crossings += 1
-    if at % FRESH_CELLS == 0:
+    ball.crossed += 1
+    if ball.crossed == FRESH_CELLS:
         look_plain(e, slot)
         return
     _open(e, g, slot, 0)
@@ -81,7 +88,7 @@ def cross(e: Engine, slot: int) -> None:
     g.spot, g.pace = shadows.sight(e, ball, False)
     shadows.cast_shadow(e, slot, g.spot, g.pace)
     sieve.bound(e, g)
-    sieve.settle(e, g)
-    if e.cage_count:
+    sieve.guess(e, g)
+    if e.has_cages:
         visit_tenants(e, slot)
     schedule(e, slot)

@@ -8,7 +8,7 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
-from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, nought
+from verimove.lowlevel.triples import along, choose, cross, dot, extent, greater, lesser, nought
 from verimove.space.engine import costs
 from verimove.space.engine.gauge import (
     Gauge,
@@ -56,7 +56,7 @@ def _straight(g: Gauge) -> float:
     excess = greater(dot(g.apart, g.apart) - g.reach * g.reach, 0.0)
     noise = EPSILON * (extent(g.first.position) + extent(g.apart) + g.reach)
     hits = (approach < -2.0 * g.slow * g.reach) & (discriminant > 2.0 * g.reach * noise * squared_speed)
-    return excess / (math.sqrt(discriminant) - approach) if hits else NEVER
+    return choose(hits, excess / (math.sqrt(discriminant) - approach), NEVER)
 
 
 @inline

@@ -55,10 +55,11 @@ class Ball(Struct, size=128):
     changed: int  # stamps from `Engine.changes`: `due` is stale if the partner changed after it was `found`
     found: int
     round: int  # links to it are void once this moves on
-    cage: int
     cell: Annotated[Ptr[Int16], Inline(3)]
     face: Int8  # by which it exits: twice the axis, plus 1 going up
     style: Int8
+    rough: bool  # `due` is only a lower bound
+    crossed: Int8  # cells, since it looked all round
 
 
 class Traits(Struct):
@@ -228,6 +229,7 @@ class Engine(Struct):
     per_step: Triple
     per_speed: Double
     per_radius_step: Double
+    margin: Double  # on the radius, for the rounding of places and speeds
     shadow_scales: Vec  # a step of x, y, z and the radius
     shadow_sag: Vec
     cell_steps: Vec  # with the next, half an edge, as integers
@@ -235,14 +237,13 @@ class Engine(Struct):
     half_edges: Vec  # with the overhang
 
     # Cages
-    cages: Ptr[Cage]
+    cages: Ptr[Cage]  # by slot
     tenants: Ptr[int]  # for each cell, a list of the cages that reach it
     links: Ptr[Link]
     marks: Ptr[Int64]
     mark: Int64
     most_slack: Double
-    cage_count: int
-    cage_rows: int
+    has_cages: bool
     link_count: int
     link_rows: int
     free_link: int

@@ -33,7 +33,7 @@ def _enlist(e: Engine, slot: int) -> None:
         shadows.cast_shadow(e, slot, spot, pace)
     else:
         ball.style, ball.exit = CAGED, e.now
-        cages.allot(e, ball)
+        e.has_cages, e.cages[slot].slack = True, 0.25 * e.most_slack
         cages.lodge(e, slot)
 
 
@@ -82,7 +82,7 @@ def tend(e: Engine, task: int, first: int, end: int) -> None:
     for slot in range(first, end):
         ball = e.balls[slot]
         if task == ENLIST:
-            ball.changed = ball.cage = 0
+            ball.changed = 0
             calendar.file(e, slot, NEVER)
             if ball.style != GONE:
                 _enlist(e, slot)

@@ -5,21 +5,19 @@ exactly, unless the next bound is too close behind. docs/space-engine.md has the
 """
 
 from verimove.compiled import inline, kernel
-from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.structs import Int64, Ptr, Struct, Vec
-from verimove.lowlevel.triples import lesser
+from verimove.lowlevel.triples import choose, greater, lesser
 from verimove.lowlevel.vectors import f32, maximum, splat, zero
 from verimove.space.engine import costs, lanes
 from verimove.space.engine.gauge import may_meet
 from verimove.space.engine.lanes import TAGS, backs, evens, fronts, half, odds, plus_product
 from verimove.space.engine.offers import offer
 from verimove.space.engine.predict import plain_touch
-from verimove.space.engine.records import NEVER, NOBODY, Engine
+from verimove.space.engine.records import NEVER, Engine
 from verimove.space.engine.shadows import ticks, time_of
 
 FRESH_CELLS = 32  # a body looks all round at least once in this many, before its speed's rounding tells
-_MARGIN = 2.0**-12  # on the radius, for the rounding of places and speeds
-_SQUARED_MARGIN = 2.0**-15  # on its square, for the rounding of the discriminant
+_SQUARED_MARGIN = 2.0**-15  # on the square of the radius, for the rounding of the discriminant
 _TINY = 1e-30  # keeps a discriminant that underflows from looking like a miss
 
 
@@ -44,16 +42,17 @@ def _dot(start: Vec, x: Vec, y: Vec, z: Vec, u: Vec, v: Vec, w: Vec) -> Vec:
 
 @inline
 def bound(e: Engine, g: Glance) -> None:
-    shadows, found, lows, scales, sag, sags = (
-        e.shadows,
-        g.found,
-        g.lows,
-        e.shadow_scales,
-        e.shadow_sag,
-        e.sags,
-    )
+    if e.sags:
+        _bound(e, g, True)
+    else:
+        _bound(e, g, False)
+
+
+@inline
+def _bound(e: Engine, g: Glance, sags: bool) -> None:
+    shadows, found, lows, scales, sag = e.shadows, g.found, g.lows, e.shadow_scales, e.shadow_sag
     now, spot, pace, at = ticks(e), g.spot, g.pace, 0
-    own_radius = splat(f32(e.balls[g.slot].radius * e.per_length + _MARGIN))
+    own_radius = splat(f32(e.balls[g.slot].radius * e.per_length + e.margin))
     best = second = lanes.misses()
     tags = lanes.first_tags()
     while True:
@@ -92,23 +91,33 @@ def bound(e: Engine, g: Glance) -> None:
 
     bits = g.best = lanes.soonest_bits(best)
     g.second = lanes.soonest_bits(lanes.sooner(second, lanes.without(best, bits)))
-    at = bits % TAGS
+    at = bits & (TAGS - 1)
     while g.count > TAGS and lows[at] & 0xFFFF_FFFF != bits:
         at += TAGS
-    g.other = found[at] if bits < lanes.MISS else NOBODY
-    prefetch(e.balls + g.other)
+    g.other = found[at]
     e.work += g.count
     e.crowding += g.count
 
 
 @inline
+def guess(e: Engine, g: Glance) -> None:
+    """Offer the body the soonest bound, to be confirmed when its time draws near. Most never need it."""
+    ball, soonest, runner_up = e.balls[g.slot], time_of(e, g.best & -TAGS), time_of(e, g.second & -TAGS)
+    due = ball.due
+    first = (soonest <= due) & (g.best < lanes.MISS)
+    ball.fallback = lesser(lesser(ball.fallback, runner_up), greater(soonest, due))
+    ball.due, ball.rough = lesser(soonest, due), ball.rough | first
+    ball.partner, ball.found = choose(first, g.other, ball.partner), choose(first, e.changes, ball.found)
+
+
+@inline
 def settle(e: Engine, g: Glance) -> None:
-    """Offer the body the first of these events."""
+    """Offer the body the first of these events, exactly."""
     ball, soonest = e.balls[g.slot], time_of(e, g.best & -TAGS)
-    if not soonest <= ball.due or g.other == NOBODY:
+    if not soonest <= ball.due or soonest == NEVER:
         ball.fallback = lesser(ball.fallback, soonest)
         return
-    time, runner_up = _exactly(e, g.slot, g.other), time_of(e, g.second & -TAGS)
+    time, runner_up = exactly(e, g.slot, g.other), time_of(e, g.second & -TAGS)
     if time < runner_up:
         offer(e, g.slot, time, g.other)
         ball.fallback = lesser(ball.fallback, runner_up)
@@ -117,7 +126,7 @@ def settle(e: Engine, g: Glance) -> None:
 
 
 @inline
-def _exactly(e: Engine, slot: int, other: int) -> float:
+def exactly(e: Engine, slot: int, other: int) -> float:
     return plain_touch(e, slot, other) if not e.layered or may_meet(e, slot, other) else NEVER
 
 
@@ -129,6 +138,6 @@ def _settle_all(e: Engine, slot: int, found: Ptr[int], lows: Ptr[int], count: in
         if low > ball.due:
             ball.fallback = lesser(ball.fallback, low)
         elif low < NEVER:
-            offer(e, slot, _exactly(e, slot, found[at]), found[at])
+            offer(e, slot, exactly(e, slot, found[at]), found[at])
             e.work += costs.MEETING
             e.crowding += costs.MEETING

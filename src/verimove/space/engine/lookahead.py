@@ -1,0 +1,68 @@
+"""Getting the next few events ready: their exact times, their order, and the memory that they will need."""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import prefetch
+from verimove.lowlevel.triples import choose, lesser
+from verimove.space.engine import calendar, grid
+from verimove.space.engine.records import NEVER, NOBODY, Ball, Engine
+from verimove.space.engine.sieve import exactly
+
+
+@inline
+def confirm(e: Engine, slot: int) -> None:
+    """Put the exact time in place of a rough one, or fall back if that is not the body's first after all."""
+    ball = e.balls[slot]
+    other, fallback = ball.partner, ball.fallback
+    time = exactly(e, slot, other)
+    holds = (time < fallback) & (e.balls[other].changed <= ball.found)
+    ball.due, ball.fallback = choose(holds, time, fallback), choose(holds, fallback, NEVER)
+    ball.partner, ball.rough = choose(holds, other, NOBODY), False
+
+
+@inline
+def _fetch_body(e: Engine, slot: int) -> None:
+    prefetch(e.balls + slot)
+    prefetch(e.balls[slot].cell)
+
+
+@kernel
+def refill(e: Engine) -> bool:
+    """Returns whether the calendar had anything left. With no branch on each event, their waits overlap."""
+    count = calendar.drain(e)
+    ready, rough, roughs = e.words + e.first_ready, e.found, 0
+    for at in range(count):
+        _fetch_body(e, ready[at])
+    for at in range(count):
+        ball = e.balls[ready[at]]
+        rough[roughs] = ready[at]
+        is_rough = ball.rough & (ball.due < ball.exit)
+        _fetch_body(e, choose(is_rough, ball.partner, NOBODY))
+        roughs += is_rough
+    for at in range(roughs):
+        slot = rough[at]
+        confirm(e, slot)
+        e.nodes[slot].when = lesser(e.balls[slot].exit, e.balls[slot].due)
+    calendar.put_in_order(e, count)
+    return count + e.heaped > 0
+
+
+@inline
+def _fetch_cells(e: Engine, ball: Ball) -> None:
+    layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
+    down, left, right = (rows[0], rows[1], rows[2]), e.cells + columns[0], e.cells + columns[2]
+    for layer in range(3):
+        for row in range(3):
+            prefetch(left + (layers[layer] + down[row]))
+            prefetch(right + (layers[layer] + down[row]))
+
+
+@inline
+def fetch_ahead(e: Engine) -> None:
+    slot = e.words[e.next_ready + 1]
+    ball = e.balls[slot]
+    partner = choose((ball.due < ball.exit) & (ball.partner > 0), ball.partner, NOBODY)
+    prefetch(e.shadows + slot)
+    prefetch(e.shadows + partner)
+    prefetch(e.nodes + partner)
+    _fetch_cells(e, ball)
+    _fetch_cells(e, e.balls[partner])
