@@ -127,7 +127,8 @@ class Index:
             e[name] = value
         counts = sides.astype(int)
         strides = np.cumprod([1, *counts])
-        state.hold("rings", (np.arange(-1, RING - 1) % counts[:, None] * strides[:3, None]).astype(np.int32))
+        state.hold("rings", (np.arange(-2, RING - 2) % counts[:, None] * strides[:3, None]).astype(np.int32))
+        e["rings"] += 4  # a prefetch may look one further back
         state.hold("cells", allocate(Cell, strides[3]))
         state.hold("shadows", allocate(Shadow, state.capacity))
         state.arrays["shadows"][0]["vz"] = math.nan

@@ -7,7 +7,7 @@ from verimove.lowlevel.triples import choose, floor, whole
 from verimove.space.engine.motion import flown
 from verimove.space.engine.records import IN_CELL, LONGEST_SIDE, Ball, Cell, Engine
 
-RING = LONGEST_SIDE + 2
+RING = LONGEST_SIDE + 4
 OVERHANG = 2.0**-13  # of an edge: how far out a body goes before it is moved, so that it cannot chatter
 
 

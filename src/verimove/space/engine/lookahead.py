@@ -47,22 +47,28 @@ def refill(e: Engine) -> bool:
 
 
 @inline
-def _fetch_cells(e: Engine, ball: Ball) -> None:
-    layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
-    down, left, right = (rows[0], rows[1], rows[2]), e.cells + columns[0], e.cells + columns[2]
+def _fetch_cells(e: Engine, ball: Ball, axis: int, step: int) -> None:
+    """Around the cell that is a step away along an axis."""
+    columns = grid.ring(e, ball, 0) + choose(axis == 0, step, 0)
+    rows = grid.ring(e, ball, 1) + choose(axis == 1, step, 0)
+    layers = grid.ring(e, ball, 2) + choose(axis == 2, step, 0)
+    down = rows[0], rows[1], rows[2]
     for layer in range(3):
+        sheet = e.cells + layers[layer]
+        left, right = sheet + columns[0], sheet + columns[2]
         for row in range(3):
-            prefetch(left + (layers[layer] + down[row]))
-            prefetch(right + (layers[layer] + down[row]))
+            prefetch(left + down[row])
+            prefetch(right + down[row])
 
 
 @inline
 def fetch_ahead(e: Engine) -> None:
     slot = e.words[e.next_ready + 1]
     ball = e.balls[slot]
-    partner = choose((ball.due < ball.exit) & (ball.partner > 0), ball.partner, NOBODY)
+    crosses = ball.exit <= ball.due
+    partner = choose(crosses, NOBODY, max(ball.partner, NOBODY))
     prefetch(e.shadows + slot)
     prefetch(e.shadows + partner)
     prefetch(e.nodes + partner)
-    _fetch_cells(e, ball)
-    _fetch_cells(e, e.balls[partner])
+    _fetch_cells(e, ball, ball.face >> 1, choose(crosses, 2 * (ball.face & 1) - 1, 0))
+    _fetch_cells(e, e.balls[partner], 0, 0)
