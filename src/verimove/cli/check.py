@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from verimove import verify
-from verimove.cli.options import AS_RECORDED, Json, MapName, MapPath, Rules
+from verimove.cli.options import Json, MapName, MapPath
 from verimove.cli.output import progress_bar, say, say_json
+from verimove.cli.rules import AS_RECORDED, Rules
 
 
 def check(

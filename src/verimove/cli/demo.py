@@ -10,7 +10,8 @@ from verimove import maps, movement
 from verimove.cli.options import Count, Index, Json
 from verimove.cli.output import progress_bar, say, say_json
 from verimove.movement.threads import all_cores
-from verimove.view.paths import picture_format, plot
+from verimove.view.formats import picture_format
+from verimove.view.paths import plot
 
 _DRAWN = 40
 _FRAMES_AT_ONCE = 1 << 20

@@ -8,14 +8,16 @@ from typing import Annotated
 import numpy as np
 from cyclopts import Parameter, validators
 
-from verimove import maps, movement, verify
+from verimove import maps, movement, verify, view
 from verimove.cli.frames import say_frames
-from verimove.cli.options import AS_RECORDED, Count, Index, Json, MapName, MapPath, Rules, open_world
+from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say
+from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput, reading
 from verimove.lowlevel.structs import Array
 from verimove.verify.recordings import Runs
 from verimove.verify.replay import play
+from verimove.view.formats import picture_format
 
 _SHORT_WALK = "forward 0.5s; forward jump; forward 0.7s; forward turn 90 0.5s; forward 0.5s; wait 0.3s"
 _SETTLING_FRAMES = 375
@@ -64,9 +66,7 @@ def move(
         Save the result as a movement recording.
     """
     if plot:
-        from verimove.view import paths  # Matplotlib takes half a second to import
-
-        paths.picture_format(plot)
+        picture_format(plot)
     if out and out.suffix.lower() != ".npz":
         raise BadInput(f"{out}: a recording's name ends in .npz")
     if inputs.lower().endswith(".npz"):
@@ -91,7 +91,7 @@ def move(
             verify.save(out, model, world, runs.start, runs.commands, **runs.settings)
         progress(2, 3)
         if plot:
-            paths.plot(world, np.column_stack([runs.start, frames]), plot)
+            view.plot(world, np.column_stack([runs.start, frames]), plot)
         progress(3, 3)
     say_frames(world, runs.start, frames, details, run or 0, every, json)
     for path in (out, plot):

@@ -1,92 +1,23 @@
-"""Options that several commands share."""
+"""Options that several commands share. Importing them loads no engine."""
 
-import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from verimove import maps
+import verimove as vm
 from verimove.errors import BadInput
-from verimove.movement import Model, Quake3, from_qvm
-from verimove.qvm import sources
-from verimove.qvm.instance import EngineName
-from verimove.verify.recordings import MovementRecording
 
 Json = Annotated[bool, Parameter(negative="", help="Print only JSON on standard output.")]
 MapPath = Annotated[
     Path | None, Parameter(help="A .bsp, a .pk3 or a folder of them. The default is the built-in arena.")
 ]
 MapName = Annotated[str | None, Parameter(help="Which map, where there are several.")]
-Changes = Annotated[
-    list[str] | None,
-    Parameter(
-        negative="",
-        help="NAME=VALUE: change the arithmetic or a constant, as in snap=rint or jump_speed=300.",
-    ),
-]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 Index = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 
 
-def open_world(path: Path | None, name: str | None) -> maps.World:
+def open_world(path: Path | None, name: str | None) -> "vm.maps.World":
     if path is None and name is not None:
         raise BadInput(f"--name {name} needs --map, the file or folder that has it")
-    return maps.load(path, name) if path else maps.arena()
-
-
-def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
-    known = dataclasses.asdict(model)
-    for change in changes or ():
-        name, _, text = (part.strip().lower() for part in change.partition("="))
-        if name not in known:
-            raise BadInput(f"--set {change}: the names are {', '.join(known)}")
-        try:
-            value: Any = text if isinstance(known[name], str) else float(text)
-            model = dataclasses.replace(model, **{name: value})
-        except ValueError as error:
-            raise BadInput(f"--set {change}: {error}") from None
-    return model
-
-
-@Parameter(name="*")
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Rules:
-    """The options that choose a model."""
-
-    set: Changes = None
-    qvm: Annotated[Path | None, Parameter(help="Use the movement of this game module: a .qvm or a .pk3.")] = (
-        None
-    )
-    cvar: Annotated[
-        list[str] | None, Parameter(negative="", help="NAME=VALUE for the module, as in g_walljumps=5.")
-    ] = None
-    profile: Annotated[
-        str | None, Parameter(help="For a module of unknown hash: urt43, or a profile's file.")
-    ] = None
-    engine: Annotated[EngineName, Parameter(help="What runs the module.")] = "jit"
-
-    def model(self, recorded: MovementRecording | None = None) -> Model:
-        """A recording's own model, or the game's, with these changes."""
-        if self.qvm is None:
-            if self.cvar or self.profile or self.engine != "jit":
-                raise BadInput("--cvar, --profile and --engine go with --qvm")
-            return _changed(recorded.own_model() if recorded else Quake3(), self.set)
-        if self.set:
-            raise BadInput("--set changes the built-in movement; a module takes --cvar")
-        module = sources.load(self.qvm)
-        if recorded and recorded.qvm_sha256 not in ("", module.sha256) and not self.profile:
-            raise BadInput(
-                f"{recorded.path}: it was recorded with another module than {module.source}; "
-                "give --profile to play it with this one anyway"
-            )
-        cvars = {name.strip(): value for name, _, value in (each.partition("=") for each in self.cvar or ())}
-        return from_qvm(
-            module,
-            {**(recorded.cvars if recorded else {}), **cvars},
-            engine=self.engine,
-            profile=self.profile,
-        )
-
-
-AS_RECORDED = Rules()
+    return vm.maps.load(path, name) if path else vm.maps.arena()

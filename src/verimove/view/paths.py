@@ -1,6 +1,5 @@
 """A picture of where players went."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,23 +7,16 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from verimove.errors import BadInput
 from verimove.files import StrPath, replacing
 from verimove.lowlevel.structs import Array
 from verimove.maps import ENTITY_NONE, World
+from verimove.view.formats import picture_format
 from verimove.view.plan import COLOURS, floor_plan
 
-FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _MAX_SEGMENTS = 2400
 _MAX_CURVES = 24
 _BORDER, _LEAST_SPAN = 96, 768
 _FAR = 1 << 17
-
-
-def picture_format(path: StrPath) -> str:
-    if (suffix := Path(path).suffix.lower().lstrip(".")) not in FORMATS:
-        raise BadInput(f"{path}: a picture's name ends in one of .{', .'.join(FORMATS)}")
-    return suffix
 
 
 def plot(world: World, frames: Array, path: StrPath, *, graphs: bool = True) -> None:
