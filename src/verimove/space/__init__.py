@@ -2,8 +2,9 @@
 
 from verimove.space.casts import Hit
 from verimove.space.events import Event
+from verimove.space.frames import Frames, frames
 from verimove.space.readings import BodyState
 from verimove.space.runner import Stalled
 from verimove.space.space import Space
 
-__all__ = ["BodyState", "Event", "Hit", "Space", "Stalled"]
+__all__ = ["BodyState", "Event", "Frames", "Hit", "Space", "Stalled", "frames"]
