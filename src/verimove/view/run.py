@@ -1,0 +1,89 @@
+"""A picture of a run of the event engine: three views of it, and its totals against time."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from verimove.files import StrPath, replacing
+from verimove.scene import Scene
+from verimove.space import Space
+from verimove.view.formats import picture_format
+from verimove.view.projection import MARKS, TETHER, Projection
+from verimove.view.trails import Trails
+
+_MOST_KEYS = 20
+_LONGEST_NAME = 24
+
+
+def draw(space: Space, trails: Trails, path: StrPath, title: str, scene: Scene | None = None) -> None:
+    """Tethers and sensors are told apart only where the `scene` is given."""
+    kind = picture_format(path)
+    projection = Projection(space, trails, scene)
+    figure = Figure(figsize=(14, 7.6), dpi=110)
+    grid = figure.add_gridspec(
+        2,
+        3,
+        width_ratios=(2.2, 1, 1.15),
+        left=0.06,
+        right=0.985,
+        top=0.89,
+        bottom=0.18,
+        wspace=0.28,
+        hspace=0.3,
+    )
+    projection.draw(*map(figure.add_subplot, (grid[:, 0], grid[0, 1], grid[1, 1])))
+    _draw_totals(figure.add_subplot(grid[0, 2]), figure.add_subplot(grid[1, 2]), trails)
+    _draw_key(figure, projection)
+    heading = f"{_shown(title, 80)}: bodies to scale at time {space.time:.6g}"
+    if trails.crowd:
+        heading += f"; paths of {len(trails.rows)} of {len(space.ids):,}"
+    if projection.paths_end < space.time:
+        heading += f"; paths end at time {projection.paths_end:.6g}"
+    figure.suptitle(heading, parse_math=False)
+    with replacing(path) as stream, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(stream, format=kind)
+
+
+def _draw_totals(upper: Any, lower: Any, trails: Trails) -> None:
+    times, energy, kinetic, collisions = trails.totals()
+    upper.plot(times, kinetic, color="tab:orange", linewidth=1, label="kinetic")
+    upper.plot(times, energy, color="black", linewidth=1.2, label="total")
+    upper.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
+    lower.plot(times, collisions, color="black", linewidth=1.2)
+    lower.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    for axes, label in ((upper, "energy"), (lower, "collisions")):
+        axes.update_datalim([(times[0], 0)])  # or a constant's rounding errors would fill the graph
+        axes.set(xlabel="time", ylabel=label)
+        axes.ticklabel_format(scilimits=(-3, 4))
+        axes.grid(alpha=0.3)
+
+
+def _draw_key(figure: Figure, projection: Projection) -> None:
+    keys = [
+        (_shown(name, _LONGEST_NAME), Line2D([], [], color=colour, marker="o"))
+        for name, colour in projection.names_and_colours()[:_MOST_KEYS]
+    ]
+    keys += [("start", Line2D([], [], color="grey", **MARKS["start"]))] * bool(keys)
+    keys += [(kind, Line2D([], [], **MARKS[kind])) for kind in projection.marks]
+    keys += [("tether", Line2D([], [], **TETHER))] * bool(projection.tethers)
+    if not keys:
+        return
+    labels, handles = zip(*keys, strict=True)
+    columns = int(np.clip(130 // (max(map(len, labels)) + 6), 1, len(keys)))
+    # The labels go in afterwards, since a legend leaves out those that begin with an underscore.
+    legend = figure.legend(
+        handles, ["."] * len(keys), loc="lower center", ncols=columns, frameon=False, fontsize=9
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
+
+
+def _shown(name: str, longest: int) -> str:
+    """On one line, and without the control characters that an SVG file may not hold."""
+    name = name if name.isprintable() else repr(name)
+    return name if len(name) <= longest else f"{name[: longest - 1]}…"

@@ -1,0 +1,100 @@
+"""What a picture needs from a run, gathered as it goes: the paths of some bodies, and totals against time."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from verimove.lowlevel.structs import Array
+from verimove.scene import Box
+
+if TYPE_CHECKING:
+    from verimove.space import Event, Space
+
+CROWD = 100  # bodies, above which only a few are followed
+_FOLLOWED_IN_A_CROWD = 5
+_MOST_CORNERS, _MOST_CORNERS_IN_A_CROWD = 20_000, 500
+_LOOKS, _LOOKS_AT_A_CROWD = 400, 30  # each time the run's age grows by a factor of e
+_EARLY = 0.01  # of the run: the age before which looks are evenly spaced
+_MOST_WRAPS = 2000
+
+
+class Trails:
+    """Call `begin`, and then `look` at the times that it asks for. No body may be added or removed meanwhile.
+
+    `rows` picks the followed bodies from the space's arrays. `marks` has their events' points, by kind.
+    """
+
+    def begin(self, space: "Space", end: float) -> None:
+        ids = space.ids
+        self.crowd = len(ids) > CROWD
+        fastest = np.argsort(-np.linalg.norm(space.velocities, axis=1), kind="stable")
+        self.rows = np.sort(fastest[:_FOLLOWED_IN_A_CROWD] if self.crowd else fastest)
+        self.marks: dict[str, list[Array]] = {}
+        self._totals: list[tuple[float, float, float, int]] = []
+        self._times: list[float] = []
+        self._places: list[Array] = []
+        self._corners_left = _MOST_CORNERS_IN_A_CROWD if self.crowd else _MOST_CORNERS
+        self._space, self._start, self._early = space, space.time, _EARLY * (end - space.time)
+        space.on(self._corner, bodies=ids[self.rows].tolist())
+
+    def look(self, space: "Space") -> float:
+        """Looks thin out with age, so that a run which ends far sooner than planned is still seen well."""
+        self._totals.append((space.time, space.energy, space.kinetic_energy, space.collisions))
+        if self._corners_left:
+            self._follow()
+        age = max(space.time - self._start, self._early)
+        return space.time + age / (_LOOKS_AT_A_CROWD if self.crowd else _LOOKS)
+
+    def _corner(self, event: "Event") -> None:
+        self._follow()
+        if event.b is not None:
+            self.marks.setdefault(event.kind, []).append(event.point)
+            if event.kind == "taut":  # the point is only one end, which may be a fixed anchor
+                self.marks[event.kind].append(self._space.body(event.b).position)
+        self._corners_left -= 1
+        if not self._corners_left:  # a path without its corners would be false, so it ends here
+            self._space.off(self._corner)
+
+    def _follow(self) -> None:
+        self._times.append(self._space.time)
+        self._places.append(self._space.unwrapped_positions[self.rows])
+
+    def totals(self) -> Array:
+        """Four rows: time, energy, kinetic energy and collisions."""
+        return np.array(self._totals).T
+
+    def paths(self) -> tuple[list[Array], float]:
+        """A `wrapped` line of x, y, z and time for each followed body, and the time at which they end."""
+        places, box = np.array(self._places), self._space.box
+        if box and box.periodic:
+            wraps = abs(np.diff(np.floor(_in_cells(places, box)), axis=0)).sum((1, 2)).cumsum()
+            places = places[: 1 + wraps.searchsorted(_MOST_WRAPS)]
+        times = self._times[: len(places)]
+        return [wrapped(np.column_stack([line, times]), box) for line in places.swapaxes(0, 1)], times[-1]
+
+
+def _in_cells(points: Array, box: Box) -> Array:
+    return np.asarray((points - box.min) / np.subtract(box.max, box.min))
+
+
+def wrapped(line: Array, box: Box | None) -> Array:
+    """Rows that begin with x, y and z, folded into a periodic box. A row of NaN breaks the line at a face."""
+    if not (box and box.periodic):
+        return line
+    cells, whole = _in_cells(line[:, :3], box), np.arange(len(line))
+    cuts = [whole.astype(float)]
+    for step, axis in np.argwhere(np.diff(np.floor(cells), axis=0)):
+        here, there = cells[step : step + 2, axis]
+        faces = np.arange(np.floor(min(here, there)), np.floor(max(here, there))) + 1
+        cuts.append(step + (faces - here) / (there - here))
+    steps = np.unique(np.concatenate(cuts))
+    line = np.column_stack([np.interp(steps, whole, column) for column in line.T])
+    middles = (line[:-1] + line[1:]) / 2 if len(line) > 1 else line
+    shifts = np.zeros_like(middles)
+    shifts[:, :3] = np.floor(_in_cells(middles[:, :3], box)) * np.subtract(box.max, box.min)
+    firsts = np.flatnonzero(np.diff(shifts, axis=0, prepend=np.nan).any(1))
+    pieces = [
+        np.vstack([line[first : last + 1] - shifts[first], np.full(line.shape[1], np.nan)])
+        for first, last in zip(firsts, [*firsts[1:], len(shifts)], strict=True)
+    ]
+    return np.vstack(pieces)[:-1]
