@@ -1,29 +1,37 @@
 """The `verimove` command. Exit status: 0 done or agreed, 1 a disagreement, 2 bad input."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
-from verimove.cli.output import printable
+from verimove.cli.output import notice
 from verimove.errors import BadInput
 
 _COMMANDS = {
     "demo": "Move a crowd through the arena, print the speed, and draw the paths.",
     "move": "Play typed or recorded inputs, and print, plot or save the result.",
+    "run": "Run a scene in the event engine, and print, plot or save what happens.",
     "check": "Replay a recording and name the first bit that differs.",
     "qvm": "Look into a game module, assemble one, or run its functions.",
     "verify": "Set an engine against its slow twin.",
     "bench": "Time movement and traces.",
 }
 
-app = App(name="verimove", help="Quake 3 movement and collision, bit for bit.", result_action="return_value")
+app = App(
+    name="verimove",
+    help="Exact game motion: Quake 3 movement bit for bit, and physics in which nothing tunnels.",
+    result_action="return_value",
+)
 for _name, _help in _COMMANDS.items():  # by name, so that only the command that runs is imported
     app.command(f"verimove.cli.{_name}:{_name}", name=_name, help=_help)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, and JSON is UTF-8 by rule
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -42,5 +50,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _refuse(message: str) -> int:
-    print(f"verimove: {printable(message)}", file=sys.stderr)
+    notice(message)
     return 2

@@ -16,6 +16,10 @@ def say(text: str) -> None:
     print(printable(text))
 
 
+def notice(text: str) -> None:
+    print(f"verimove: {printable(text)}", file=sys.stderr)
+
+
 def say_json(result: object) -> None:
     print(msgspec.json.encode(result).decode())
 

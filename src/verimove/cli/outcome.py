@@ -1,0 +1,116 @@
+"""Printing what a run of a scene came to, as tables or as JSON."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+
+from verimove.cli.output import say, say_json, say_table
+from verimove.lowlevel.structs import Array
+
+if TYPE_CHECKING:
+    from verimove.space import Space
+
+_ROWS = 30
+_LONGEST_NAME = 40
+_EVENTS_AT_ONCE = 1 << 16
+_NOBODY = -1
+
+
+class _Event(msgspec.Struct, gc=False):
+    time: float
+    kind: str
+    a: str
+    b: str | msgspec.UnsetType
+    impulse: float
+
+
+def say_outcome(file: Path, space: "Space", keep: int | None, json: bool) -> None:
+    kept = space.events
+    events, total = kept[:keep], len(kept) + space.events_dropped
+    if json:
+        say_json(_result(space, events, total))
+        return
+    say(f"{file} at time {space.time:.9g}. Events: {total:,}. Collisions: {space.collisions:,}.")
+    _say_events(space, events[:_ROWS], total)
+    _say_bodies(space)
+    say("")
+    totals = f"Energy: {space.energy:.9g}. Momentum: {', '.join(_figures(space.momentum))}."
+    say(totals + (f" Pressure: {space.pressure:.6g}." if space.box else ""))
+
+
+def _named(space: "Space", events: Array) -> list[_Event]:
+    ids, places = np.unique(np.stack([events["a"], events["b"]]).ravel(), return_inverse=True)
+    names = np.array(
+        [msgspec.UNSET if each == _NOBODY else space.name(each) for each in ids.tolist()], object
+    )
+    a, b = names[places].reshape(2, -1).tolist()
+    return list(
+        map(_Event, events["time"].tolist(), events["kind"].tolist(), a, b, events["impulse"].tolist())
+    )
+
+
+def _result(space: "Space", events: Array, total: int) -> dict[str, Any]:
+    # Encoded in batches, each without its brackets, so that a million events never exist as objects at once.
+    batches = [
+        msgspec.Raw(msgspec.json.encode(_named(space, events[first : first + _EVENTS_AT_ONCE]))[1:-1])
+        for first in range(0, len(events), _EVENTS_AT_ONCE)
+    ]
+    states = zip(
+        space.names, space.positions.tolist(), space.velocities.tolist(), space.spins.tolist(), strict=True
+    )
+    return {
+        "time": space.time,
+        "collisions": space.collisions,
+        "energy": space.energy,
+        "momentum": space.momentum.tolist(),
+        **({"pressure": space.pressure} if space.box else {}),
+        "events_dropped": total - len(events),
+        "events": batches,
+        "bodies": {name: {"position": at, "velocity": pace, "spin": spin} for name, at, pace, spin in states},
+    }
+
+
+def _say_events(space: "Space", events: Array, total: int) -> None:
+    rows = [
+        [
+            f"{each.time:.9g}",
+            each.kind,
+            _short(each.a),
+            _short(each.b or ""),
+            f"{each.impulse:.6g}" * bool(each.impulse),
+        ]
+        for each in _named(space, events)
+    ]
+    _say_some(["time", "event", "a", "b", "impulse"], rows, total, "events; --json lists up to --keep")
+
+
+def _say_bodies(space: "Space") -> None:
+    ids, spins = space.ids, space.spins[:_ROWS]
+    columns = {"": space.positions[:_ROWS], "v": space.velocities[:_ROWS]} | (
+        {"spin ": spins} if spins.any() else {}
+    )
+    rows = [
+        [_short(space.name(number)), *_figures(values)]
+        for number, values in zip(ids[:_ROWS], np.hstack(list(columns.values())), strict=True)
+    ]
+    header = ["body", *(prefix + axis for prefix in columns for axis in "xyz")]
+    _say_some(header, rows, len(ids), "bodies; --json lists them all")
+
+
+def _say_some(header: list[str], rows: list[list[str]], total: int, rest: str) -> None:
+    if rows:
+        say("")
+        say_table(header, rows)
+    if total > len(rows):
+        say(f"These are the first {len(rows)} of {total:,} {rest}.")
+
+
+def _figures(values: Iterable[float]) -> list[str]:
+    return [f"{value + 0.0:.6g}" for value in values]
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."

@@ -1,0 +1,106 @@
+"""Advancing a space to its end, with stops for whoever watches, and a progress bar if it takes a while."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Protocol
+
+from verimove.cli.output import progress_bar
+from verimove.errors import BadInput
+
+if TYPE_CHECKING:
+    from verimove.space import Frames, Space
+
+_QUIET_SECONDS = 1.0
+_BAR_STEPS = 1000
+_USUAL_FRAMES, _MOST_FRAMES = 100, 10_000_000
+
+
+class Watcher(Protocol):
+    def begin(self, space: "Space", end: float) -> None: ...
+
+    def look(self, space: "Space") -> float:
+        """Returns the time of the next look. There is always one at the start and one at the end."""
+
+
+class Filming:
+    """Writes a frame at even times."""
+
+    def __init__(self, frames: "Frames", every: float | None) -> None:
+        self._frames, self._every = frames, every
+
+    def begin(self, space: "Space", end: float) -> None:
+        self._start, self._end, self._last, self._count = space.time, end, -math.inf, 0
+        self._step = self._every or (end - space.time) / _USUAL_FRAMES
+        if end - space.time > _MOST_FRAMES * self._step:
+            raise BadInput(f"--every {self._every} would make more than {_MOST_FRAMES:,} frames")
+
+    def look(self, space: "Space") -> float:
+        if space.time != self._last:
+            self._frames.write(space)
+        self._last, self._count = space.time, self._count + 1
+        due = self._start + self._count * self._step
+        return due if self._end - due > 1e-6 * self._step else self._end  # or rounding doubles the last frame
+
+
+def play(
+    space: "Space", duration: float | None, collisions: int | None, watchers: Sequence[Watcher]
+) -> BadInput | None:
+    """Returns the engine's complaint, such as a stall, if it could not go on."""
+    if duration is not None or not watchers:
+        return _play(space, math.inf if duration is None else space.time + duration, collisions, watchers)
+    # Watchers need the end, and a stop at a time could overshoot the last collision. So they watch a replay.
+    twin = copy.deepcopy(space)
+    stall = _play(space, math.inf, collisions, ())
+    _play(twin, space.time, collisions, watchers, "sampling")
+    return stall
+
+
+def _play(
+    space: "Space", end: float, collisions: int | None, watchers: Sequence[Watcher], doing: str = "running"
+) -> BadInput | None:
+    start, before = space.time, space.collisions
+    for watcher in watchers:
+        watcher.begin(space, end)
+    dues = [watcher.look(space) for watcher in watchers]
+    stall, over = None, False
+    with _late_bar(doing) as show:
+
+        def progress(space: "Space") -> None:
+            by_time = (space.time - start) / (end - start) if end > start else 0
+            show(max(by_time, (space.collisions - before) / collisions if collisions else 0))
+
+        while not over:
+            # Far from 0 the clock may be too coarse for a watcher's step.
+            until = min(end, max(min(dues, default=end), math.nextafter(space.time, math.inf)))
+            left = None if collisions is None else before + collisions - space.collisions
+            try:
+                space.advance(until=until if until < math.inf else None, collisions=left, progress=progress)
+            except BadInput as error:
+                stall = error
+            over = stall is not None or until == end or space.collisions - before == collisions
+            for number, watcher in enumerate(watchers):
+                if over or dues[number] <= space.time:
+                    dues[number] = watcher.look(space)
+        progress(space)
+    return stall
+
+
+@contextmanager
+def _late_bar(description: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share done. The wait starts at its first call, after compiling."""
+    first: float | None = None
+    update = None
+    with ExitStack() as stack:
+
+        def show(share: float) -> None:
+            nonlocal first, update
+            first = first or time.monotonic()
+            if update is None and time.monotonic() > first + _QUIET_SECONDS:
+                update = stack.enter_context(progress_bar(description))
+            if update:
+                update(int(share * _BAR_STEPS), _BAR_STEPS)
+
+        yield show

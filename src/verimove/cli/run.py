@@ -1,0 +1,137 @@
+"""`verimove run`."""
+
+import math
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import verimove as vm
+from verimove.cli.options import Index, Json
+from verimove.cli.outcome import say_outcome
+from verimove.cli.output import notice, say
+from verimove.cli.playing import Filming, Watcher, play
+from verimove.errors import BadInput
+from verimove.files import check_writable
+from verimove.scene import Scene
+from verimove.scene.numbers import checked
+from verimove.view.formats import picture_format
+from verimove.view.trails import Trails
+
+
+def run(
+    file: Annotated[Path, Parameter(name="scene")],
+    *,
+    duration: float | None = None,
+    collisions: Index | None = None,
+    keep: Index | None = None,
+    plot: Path | None = None,
+    frames: Path | None = None,
+    every: float | None = None,
+    save: Path | None = None,
+    json: Json = False,
+) -> None:
+    """Run a scene in the event engine, and print, plot or save what happens.
+
+    Parameters
+    ----------
+    file
+        A scene (.toml), or a snapshot (.npz) to go on from.
+    duration
+        Run for this long, in place of the scene's duration.
+    collisions
+        Run for this many collisions, in place of the scene's duration. With --duration, the first to end it.
+    keep
+        How many events to keep and list, from the first. The default is a million.
+    plot
+        Draw the run in this picture.
+    frames
+        Write frames to this .xyz, .extxyz or .gsd file.
+    every
+        The time between frames. The default is a hundredth of the run.
+    save
+        Save a snapshot (.npz) at the end, also after a stall or Ctrl-C.
+    """
+    _check_outputs(file, plot, frames, save)
+    _check_every(every, frames)
+    scene = None if _is_snapshot(file) else vm.scene.load(file)
+    duration = _duration(file, scene, duration, collisions)
+    trails = Trails() if plot else None
+    watchers: list[Watcher] = [trails] if trails else []
+    with vm.space.frames(frames) if frames else nullcontext() as film:  # only now is Numba imported
+        if film:
+            watchers.append(Filming(film, every))
+        space = _start(file, scene, keep)
+        before = space.collisions
+        stall = _play_and_save(space, duration, collisions, watchers, save)
+    if plot and trails:
+        from verimove.view.run import draw  # Matplotlib takes half a second to import
+
+        draw(space, trails, plot, file.name, scene)
+    if stall:
+        raise BadInput(f"{file}: {stall}")
+    say_outcome(file, space, keep, json)
+    if duration is None and space.collisions - before != collisions:
+        notice(f"the collisions ran out after {space.collisions - before:,} of {collisions:,}")
+    for path in (frames, save, plot):
+        if path and not json:
+            say(f"Wrote {path}.")
+
+
+def _is_snapshot(path: Path) -> bool:
+    return path.suffix.lower() == ".npz"
+
+
+def _check_outputs(file: Path, plot: Path | None, frames: Path | None, save: Path | None) -> None:
+    for path in filter(None, (plot, frames, save)):
+        if path.exists() and file.exists() and path.samefile(file):
+            raise BadInput(f"{path}: it is the file being run; write under another name")
+        check_writable(path)
+    if plot:
+        picture_format(plot)
+    if save and not _is_snapshot(save):
+        raise BadInput(f"{save}: a snapshot's name ends in .npz")
+
+
+def _check_every(every: float | None, frames: Path | None) -> None:
+    if every is not None and not frames:
+        raise BadInput("--every goes with --frames")
+    if every is not None and not 0 < every < math.inf:
+        raise BadInput(f"--every must be a time above 0, not {every}")
+
+
+def _duration(file: Path, scene: Scene | None, given: float | None, collisions: int | None) -> float | None:
+    if given is not None:
+        return float(checked("duration", given, "--duration"))
+    if collisions is not None:
+        return None
+    if scene is None or scene.duration is None:
+        raise BadInput(f"{file}: it has no duration; give --duration or --collisions")
+    return scene.duration
+
+
+def _start(file: Path, scene: Scene | None, keep: int | None) -> "vm.space.Space":
+    if scene is None:
+        return vm.space.Space.restore(file)
+    return vm.space.Space(scene) if keep is None else vm.space.Space(scene, keep)
+
+
+def _play_and_save(
+    space: "vm.space.Space",
+    duration: float | None,
+    collisions: int | None,
+    watchers: list[Watcher],
+    save: Path | None,
+) -> BadInput | None:
+    """Returns what stopped the run short, if anything did."""
+    try:
+        stall = play(space, duration, collisions, watchers)
+        if save:
+            space.save(save)
+    except KeyboardInterrupt:
+        if save:
+            space.save(save)
+        notice(f"interrupted at time {space.time:.9g}" + (f"; go on from {save}" if save else ""))
+        raise
+    return stall
