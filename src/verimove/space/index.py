@@ -19,7 +19,7 @@ _CALM = 1 << 24
 _FASTEST = 2.0**30  # edges a tick
 _CACHED = 6000  # bodies, up to which prefetching costs more than it saves
 _FEW = 48  # so many bodies do best in the heap alone
-_EVENTS_A_BUCKET = 2.0
+_EVENTS_A_BUCKET = 1.0
 
 
 class Index:
@@ -143,7 +143,7 @@ class Index:
 
     def _build_calendar(self) -> None:
         state, e = self.state, self.state.e
-        e["buckets"] = max(1 << (3 * state.capacity // 2).bit_length(), 2 * calendar.DRAINED)
+        e["buckets"] = max(1 << (3 * state.capacity).bit_length(), 2 * calendar.DRAINED)
         e["first_ready"] = e["next_ready"] = e["end_ready"] = calendar.WORDS_IN_NODE * state.capacity
         e["first_bucket"] = e["first_ready"] + calendar.READY + calendar.LOOKAHEAD + calendar.ARRIVALS
         e["end_arrivals"] = e["first_bucket"] - calendar.ARRIVALS

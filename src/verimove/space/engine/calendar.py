@@ -12,7 +12,7 @@ from verimove.space.engine import lanes
 from verimove.space.engine.records import EXPIRY, NEVER, NOBODY, Engine
 
 WORDS_IN_NODE, NEXT_WORD = 4, 2
-DRAINED = 16  # buckets at a time
+DRAINED = 32  # buckets at a time
 READY = 96
 ARRIVALS = 64
 LOOKAHEAD = 8  # spare words after the ready row
@@ -99,6 +99,7 @@ def file(e: Engine, slot: int, when: float) -> None:
         _push(e, slot)
     else:
         at = e.end_arrivals
+        prefetch(e.words + (e.first_bucket + (_bucket(e, when) & (e.buckets - 1))))
         e.words[at], node.next, node.back, e.end_arrivals = slot, NOBODY, at, at + 1
         if at + 1 == e.first_bucket:
             _sort_arrivals(e)
@@ -155,9 +156,7 @@ def _drain_buckets(e: Engine) -> int:
     """The lists are followed side by side, so that only the end of the last takes a branch."""
     nodes, ready, count, at = e.nodes, e.words + e.first_ready, 0, 0
     heads = e.words + (e.first_bucket + (e.cursor & (e.buckets - 1)))
-    coming = e.words + (e.first_bucket + ((e.cursor + DRAINED) & (e.buckets - 1)))
     for bucket in range(DRAINED):
-        prefetch(nodes + coming[bucket])
         slot, heads[bucket] = heads[bucket], NOBODY
         ready[count] = slot
         count += slot != NOBODY

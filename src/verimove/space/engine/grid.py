@@ -5,7 +5,7 @@ from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Ptr, Triple
 from verimove.lowlevel.triples import choose, floor, whole
 from verimove.space.engine.motion import flown
-from verimove.space.engine.records import IN_CELL, LONGEST_SIDE, Ball, Cell, Engine
+from verimove.space.engine.records import IN_CELL, LONGEST_SIDE, NOBODY, Ball, Cell, Engine
 
 RING = LONGEST_SIDE + 4
 OVERHANG = 2.0**-13  # of an edge: how far out a body goes before it is moved, so that it cannot chatter
@@ -22,6 +22,11 @@ def in_grid(e: Engine, position: Triple, velocity: Triple) -> tuple[Triple, Trip
 def ring(e: Engine, ball: Ball, axis: int) -> Ptr[int]:
     """This axis's part of the numbers of the cells before, at and after the body's."""
     return e.rings + (axis * RING + ball.cell[axis])
+
+
+@inline
+def rings_across(e: Engine, ball: Ball, axis: int) -> tuple[Ptr[int], Ptr[int]]:
+    return ring(e, ball, 2 - (axis >> 1)), ring(e, ball, int(axis == 0))
 
 
 @inline
@@ -52,6 +57,7 @@ def evict(e: Engine, slot: int) -> None:
     cell.count = left
     if left < IN_CELL:
         slots[choose(slots[0] == slot, 0, choose(slots[1] == slot, 1, 2))] = slots[left]
+        slots[left] = NOBODY  # or it would be prefetched
     else:
         _unchain(e, cell, slot)
 

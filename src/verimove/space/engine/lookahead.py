@@ -53,6 +53,8 @@ def _fetch_cells(e: Engine, ball: Ball, axis: int, step: int) -> None:
     rows = grid.ring(e, ball, 1) + choose(axis == 1, step, 0)
     layers = grid.ring(e, ball, 2) + choose(axis == 2, step, 0)
     down = rows[0], rows[1], rows[2]
+    if e.has_cages:
+        prefetch(e.tenants + (layers[1] + down[1] + columns[1]))
     for layer in range(3):
         sheet = e.cells + layers[layer]
         left, right = sheet + columns[0], sheet + columns[2]
@@ -62,8 +64,35 @@ def _fetch_cells(e: Engine, ball: Ball, axis: int, step: int) -> None:
 
 
 @inline
+def _fetch_shadows(e: Engine, ball: Ball) -> None:
+    """Of most of those that a crossing will bring near; for any other event, of a third of its neighbours."""
+    axis, shadows = ball.face >> 1, e.shadows
+    sheet = e.cells + grid.ring(e, ball, axis)[choose(ball.exit <= ball.due, 4 * (ball.face & 1) - 1, 1)]
+    rows, columns = grid.rings_across(e, ball, axis)
+    for row in range(3):
+        for column in range(3):
+            slots = sheet[rows[row] + columns[column]].slots
+            prefetch(shadows + slots[0])
+            prefetch(shadows + slots[1])
+
+
+@inline
+def _fetch_next_row(e: Engine) -> None:
+    """A bucket with each event, since a burst of prefetches would stall."""
+    heads, bucket = e.words + e.first_bucket, e.cursor + e.next_ready - e.first_ready
+    prefetch(e.nodes + heads[(bucket + calendar.DRAINED) & (e.buckets - 1)])
+    head = heads[bucket & (e.buckets - 1)]
+    second = e.nodes[head].next
+    prefetch(e.nodes + second)
+    _fetch_body(e, head)
+    _fetch_body(e, second)
+
+
+@inline
 def fetch_ahead(e: Engine) -> None:
-    slot = e.words[e.next_ready + 1]
+    _fetch_next_row(e)
+    _fetch_shadows(e, e.balls[e.words[e.next_ready + 1]])
+    slot = e.words[e.next_ready + 3]
     ball = e.balls[slot]
     crosses = ball.exit <= ball.due
     partner = choose(crosses, NOBODY, max(ball.partner, NOBODY))

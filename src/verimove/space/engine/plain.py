@@ -18,13 +18,13 @@ def _open(e: Engine, g: Glance, slot: int, turn: int) -> None:
 
 
 @inline
-def _close(e: Engine, g: Glance, count: int, fetched: int) -> None:
+def _close(e: Engine, g: Glance, count: int) -> None:
     """Slot 0 pads the list, and is always a miss."""
     found, all_shadows = g.found, e.shadows
     g.count = count
     lanes.store(found + count, zero())
     if e.outgrows_cache:
-        for at in range(fetched):
+        for at in range(sieve.FETCHED):
             prefetch(all_shadows + found[at])
 
 
@@ -35,7 +35,7 @@ def gather(e: Engine, g: Glance, slot: int, turn: int) -> None:
     _open(e, g, slot, turn)
     shadows.hide(e, slot)
     layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
-    _close(e, g, grid.list_cells(e, layers, 3, rows, columns, g.found), 28)
+    _close(e, g, grid.list_cells(e, layers, 3, rows, columns, g.found))
 
 
 @inline
@@ -83,8 +83,8 @@ def cross(e: Engine, slot: int) -> None:
         look_plain(e, slot)
         return
     _open(e, g, slot, 0)
-    rows, columns = grid.ring(e, ball, 2 - (axis >> 1)), grid.ring(e, ball, int(axis == 0))
-    _close(e, g, grid.list_cells(e, grid.ring(e, ball, axis) + ahead, 1, rows, columns, g.found), 4)
+    rows, columns = grid.rings_across(e, ball, axis)
+    _close(e, g, grid.list_cells(e, grid.ring(e, ball, axis) + ahead, 1, rows, columns, g.found))
     g.spot, g.pace = shadows.sight(e, ball, False)
     shadows.cast_shadow(e, slot, g.spot, g.pace)
     sieve.bound(e, g)

@@ -5,6 +5,7 @@ exactly, unless the next bound is too close behind. docs/space-engine.md has the
 """
 
 from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.structs import Int64, Ptr, Struct, Vec
 from verimove.lowlevel.triples import choose, greater, lesser
 from verimove.lowlevel.vectors import f32, maximum, splat, zero
@@ -17,6 +18,7 @@ from verimove.space.engine.records import NEVER, Engine
 from verimove.space.engine.shadows import ticks, time_of
 
 FRESH_CELLS = 32  # a body looks all round at least once in this many, before its speed's rounding tells
+FETCHED = 16  # how far ahead of the sieve shadows are prefetched
 _SQUARED_MARGIN = 2.0**-15  # on the square of the radius, for the rounding of the discriminant
 _TINY = 1e-30  # keeps a discriminant that underflows from looking like a miss
 
@@ -62,6 +64,8 @@ def _bound(e: Engine, g: Glance, sags: bool) -> None:
             shadows + found[at + 2],
             shadows + found[at + 3],
         )
+        for ahead in range(FETCHED, FETCHED + 4):
+            prefetch(shadows + found[at + ahead])
         xy = fronts(half(p, 0), half(q, 0)), fronts(half(r, 0), half(s, 0))
         zu = backs(half(p, 0), half(q, 0)), backs(half(r, 0), half(s, 0))
         vw = fronts(half(p, 1), half(q, 1)), fronts(half(r, 1), half(s, 1))
