@@ -13,7 +13,7 @@ from verimove.space.layout import FARTHEST, Load, Survey
 from verimove.space.state import State
 
 _CHUNK = 1 << 16  # bodies in one call, so that Ctrl-C is heard
-_COUNTERS = ("looks", "crossings", "crowding", "roaming")
+_COUNTERS = ("looks", "crossings", "sieved", "crowding", "roaming")
 _FIXED_COST = 500_000  # of a rebuild, in Python
 _CALM = 1 << 24
 _FASTEST = 2.0**30  # edges a tick
@@ -33,7 +33,7 @@ class Index:
         """Forget all that was learnt."""
         self.ready, self.next_review = False, 0
         self.state.e["rate"] = self.state.e["broken"] = 0
-        self._edge: float | None = None
+        self._edge = self._spacing = math.inf
         self._link_rows = self._population = 0
 
     def prepare(self) -> None:
@@ -41,7 +41,7 @@ class Index:
         while not self.ready or e["broken"]:
             if e["broken"] and e["link_count"] >= e["link_rows"] and e["work"] < 4 * self._window:
                 self._link_rows *= 4
-                if self._edge and self._link_rows > 256 * self.state.slots + (1 << 22):
+                if self._link_rows > 256 * self.state.slots + (1 << 22):
                     self._edge *= 1.5  # many wide bodies overlap, and fewer cells take fewer links
             self._build()
 
@@ -67,8 +67,9 @@ class Index:
         for name in ("cells", "tenants", "links", "nodes", "shadows"):
             state.arrays.pop(name, None)
         survey = self._survey = Survey(state)
-        if self._edge is None or survey.count > 2 * self._population:
-            self._edge, self._population = survey.best_edge(survey.first_load()), survey.count
+        guess = survey.first_load()
+        if not (0.67 < guess.edge / self._spacing < 1.5 and survey.count <= 2 * self._population):
+            self._edge, self._spacing, self._population = survey.best_edge(guess), guess.edge, survey.count
         self._edge = max(self._edge, survey.least_edge)
         self._build_grid(survey, self._edge)
         self._build_calendar()
@@ -81,7 +82,7 @@ class Index:
         for name in ("has_cages", "free_link", "changes", "idle_from", "broken", "work"):
             e[name] = 0
         self._window = self._patience = 2 * costs.REBUILD * state.slots + _FIXED_COST
-        self._regret, self._settled, self.next_review = 0.0, False, 1 << 62
+        self._regret, self._roamed, self._settled, self.next_review = 0.0, 0.0, False, 1 << 62
         self.tend(roster.ENLIST, 1, state.slots)
 
     def _build_grid(self, survey: Survey, edge: float) -> None:
@@ -162,24 +163,35 @@ class Index:
 
     def review(self) -> None:
         """Change the cells once they have cost, in all, twice what a change would."""
-        e, survey, edge = self.state.e, self._survey, self._edge or 1.0
-        looks, crossings, crowding, roaming = (int(e[name]) for name in _COUNTERS)
-        load = Load(edge, looks, crowding, roaming + costs.CROSSING * crossings)
+        e, survey, edge = self.state.e, self._survey, self._edge
+        looks, crossings, sieved, crowding, roaming = (int(e[name]) for name in _COUNTERS)
+        counted = sieved + crowding + roaming + looks * (costs.EVENT + costs.LOOK) + crossings * costs.EVENT
+        rest = max(int(e["work"]) - self._reviewed - counted, 0) if e["has_cages"] else 0
+        load = Load(edge, looks, sieved, costs.CROSSING * crossings, crowding, roaming, rest)
         best = survey.best_edge(load)
         now, then = survey.cost(load, np.array([edge, best]))
         self._regret = self._regret + now - then if then < 0.92 * now else 0.0
         # Reviews grow rare while they find nothing, but stay prompt on a human scale.
         self._patience = self._window if self._regret else min(2 * self._patience, max(self._window, _CALM))
+        self._roamed += max(load.crossing + roaming - 4 * costs.CROSSING * looks, 0)
         if self._regret > self._window:
             self._edge, self.ready = best, False
+        elif self._roamed > 2 * self._window and self._has_spread():
+            self.ready = False
         else:
             self._restart_review()
+
+    def _has_spread(self) -> bool:
+        """A crowd that has spread out wraps round the grid, and looks no sparser from inside."""
+        self._roamed = 0.0
+        return Survey(self.state).first_load().edge > 1.5 * self._spacing
 
     def _restart_review(self) -> None:
         state, e = self.state, self.state.e
         for name in _COUNTERS:
             e[name] = 0
-        self.next_review = int(e["work"]) + self._patience
+        self._reviewed = int(e["work"])
+        self.next_review = self._reviewed + self._patience
         if state.slots > _FEW:
             stride = 1 + state.slots // 512 | 1
             waits = state.arrays["nodes"]["when"][1 : state.slots : stride] - e["now"]

@@ -30,8 +30,11 @@ class Load:
 
     edge: float
     looks: float
-    crowding: float
-    roaming: float
+    sieving: float  # grows with the cube of the edge
+    crossing: float  # falls with the edge
+    crowding: float = 0  # the same two for cages, and the rest of their cost
+    roaming: float = 0
+    caging: float = 0
 
 
 class Survey:
@@ -67,19 +70,18 @@ class Survey:
         )
         self.speed = float(abs(velocities).max(initial=0))
         sizes = abs(self.positions).max(1) + abs(self.origin).max() + (self.speed * state.e["now"])
+        state.wrapped(self.positions)
         self.widths = np.maximum(2 * CLEARANCE * radii[solid], 16 * sizes / FARTHEST)
         self._free_widths = np.sort(self.widths[free])
         self.least_edge = float(_middle(16 * sizes / FARTHEST))
-        # Wide bodies are struck more often.
+        # The share of the looks that falls to bodies above each width. Wide ones are struck more often.
         weights = (self._free_widths + self._free_widths.sum() / max(free.sum(), 1)) ** 2
-        self._wider = (
-            np.append(np.cumsum(weights[::-1])[::-1] / (weights.sum() or 1), 0)
-            * free.sum()
-            / max(len(free), 1)
-        )
+        self._always_caged = 1 - free.sum() / max(len(free), 1)
+        shares = weights * (1 - self._always_caged) / (weights.sum() or 1)
+        self._wider = np.append(np.cumsum(shares[::-1])[::-1], 0)
 
     def first_load(self) -> Load:
-        """A guess, from the room that a body has and the free path that this gives it."""
+        """A first guess, from the room that a body has and the free path that this gives it."""
         places = self.positions
         if len(places) == 0:
             return Load(1.0, 1.0, 1.0, 3.0)
@@ -90,14 +92,20 @@ class Survey:
         width = float(_middle(self.widths))
         spacing = max(math.sqrt(np.quantile(reaches, 0.4)) * room ** (1 / 3), 0.5 * width)
         crossings = min((spacing / width) ** 2 / 3, 100)
-        return Load(spacing, 1.0, min(27 + 9 * crossings, 4 * self.count), costs.CROSSING * crossings)
+        caging = costs.CAGED_LOOK * self._wider[self._free_widths.searchsorted(spacing, "right")]
+        sieving = min(27 + 9 * crossings, 4 * self.count)
+        return Load(spacing, 1.0, sieving, costs.CROSSING * crossings, caging=caging)
 
     def cost(self, load: Load, edges: Array) -> Array:
         """What that load would have cost with other edges."""
-        caged = self._wider[self._free_widths.searchsorted(edges, "right")]
+        caged, now = (
+            self._wider[self._free_widths.searchsorted(each, "right")] for each in (edges, load.edge)
+        )
         ratios = edges / load.edge
-        fixed = costs.EVENT + costs.LOOK + costs.CAGED_LOOK * caged
-        return np.asarray(load.crowding * ratios**3 + load.roaming / ratios + load.looks * fixed)
+        plain = load.sieving * ratios**3 + load.crossing / ratios + load.looks * (costs.EVENT + costs.LOOK)
+        cages = load.crowding * ratios**3 + load.roaming / ratios + load.caging
+        kept = (np.minimum(caged, now) + self._always_caged + 1e-9) / (now + self._always_caged + 1e-9)
+        return np.asarray(plain + cages * kept + load.looks * costs.CAGED_LOOK * (caged - now).clip(0))
 
     def best_edge(self, load: Load) -> float:
         widths = self._free_widths

@@ -2,9 +2,9 @@
 
 EVENT = 20
 LOOK = 30
-CROSSING = 30  # with its event
+CROSSING = 42  # with its event
 CELL = 4  # that a cage reaches
-MEETING = 15
+MEETING = 20
 STEP = 25
-CAGED_LOOK = 1200  # a guess at what a look costs more if the body is caged
+CAGED_LOOK = 2500  # a guess at what a look costs more if the body is caged
 REBUILD = 250  # for each body

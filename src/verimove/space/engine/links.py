@@ -1,6 +1,7 @@
 """Lists of bodies, from one pool. A link is void once its body's round has moved on, and readers drop it."""
 
 from verimove.compiled import inline
+from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.structs import Ptr
 from verimove.space.engine.records import Engine
 
@@ -39,3 +40,16 @@ def follow(e: Engine, head: Ptr[int]) -> tuple[int, Ptr[int]]:
         _drop(e, head)
     link = e.links[head[0]]
     return link.slot, link.next
+
+
+@inline
+def list_all(e: Engine, head: Ptr[int]) -> int:
+    """Into `e.found`, and start to fetch their motions. No body is in a list twice in one round."""
+    count = 0
+    slot, rest = follow(e, head)
+    while slot:
+        prefetch(e.balls + slot)
+        e.found[count] = slot
+        count += 1
+        slot, rest = follow(e, rest)
+    return count

@@ -2,6 +2,7 @@
 
 from verimove.compiled import kernel
 from verimove.space.engine import cages, costs, links
+from verimove.space.engine.lookahead import fetch_body
 from verimove.space.engine.meetings import finish_look, meet_caged, meet_plain, takes_visitors
 from verimove.space.engine.offers import forget
 from verimove.space.engine.plain import look_plain
@@ -12,6 +13,7 @@ from verimove.space.engine.records import (
     Engine,
 )
 
+_AHEAD = 6
 _OVERSPENT = 4  # times its cost: a cage that has spent this much on visitors is rebuilt tighter
 
 
@@ -28,6 +30,7 @@ def recage(e: Engine, slot: int) -> None:
     collected = e.work
     for at in range(count):
         other = e.found[at]
+        fetch_body(e, e.found[at + _AHEAD])
         if other >= e.unlooked:
             continue
         if e.balls[other].style == PLAIN:
@@ -52,13 +55,12 @@ def _look_caged(e: Engine, slot: int, struck: bool) -> None:
     if struck:
         cages.find_cage_exit(e, slot)
     forget(ball)
-    other, rest = links.follow(e, cage.visitors)
-    while other:
+    for at in range(links.list_all(e, cage.visitors)):
+        other = e.found[at]
         if e.balls[other].style != PLAIN:
             meet_caged(e, slot, other)
         elif struck:
             meet_plain(e, other, slot)
-        other, rest = links.follow(e, rest)
     cage.spent += e.work - before
     finish_look(e, slot)
 

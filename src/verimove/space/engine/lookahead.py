@@ -20,7 +20,7 @@ def confirm(e: Engine, slot: int) -> None:
 
 
 @inline
-def _fetch_body(e: Engine, slot: int) -> None:
+def fetch_body(e: Engine, slot: int) -> None:
     prefetch(e.balls + slot)
     prefetch(e.balls[slot].cell)
 
@@ -31,12 +31,12 @@ def refill(e: Engine) -> bool:
     count = calendar.drain(e)
     ready, rough, roughs = e.words + e.first_ready, e.found, 0
     for at in range(count):
-        _fetch_body(e, ready[at])
+        fetch_body(e, ready[at])
     for at in range(count):
         ball = e.balls[ready[at]]
         rough[roughs] = ready[at]
         is_rough = ball.rough & (ball.due < ball.exit)
-        _fetch_body(e, choose(is_rough, ball.partner, NOBODY))
+        fetch_body(e, choose(is_rough, ball.partner, NOBODY))
         roughs += is_rough
     for at in range(roughs):
         slot = rough[at]
@@ -64,11 +64,20 @@ def _fetch_cells(e: Engine, ball: Ball, axis: int, step: int) -> None:
 
 
 @inline
+def _step(ball: Ball) -> int:
+    """By which its cell is about to change."""
+    return choose(ball.exit <= ball.due, 2 * (ball.face & 1) - 1, 0)
+
+
+@inline
 def _fetch_shadows(e: Engine, ball: Ball) -> None:
     """Of most of those that a crossing will bring near; for any other event, of a third of its neighbours."""
     axis, shadows = ball.face >> 1, e.shadows
-    sheet = e.cells + grid.ring(e, ball, axis)[choose(ball.exit <= ball.due, 4 * (ball.face & 1) - 1, 1)]
+    step = _step(ball)
+    sheet = e.cells + grid.ring(e, ball, axis)[1 + 2 * step]
     rows, columns = grid.rings_across(e, ball, axis)
+    if e.has_cages:
+        prefetch(e.links + e.tenants[grid.ring(e, ball, axis)[1 + step] + rows[1] + columns[1]])
     for row in range(3):
         for column in range(3):
             slots = sheet[rows[row] + columns[column]].slots
@@ -84,8 +93,8 @@ def _fetch_next_row(e: Engine) -> None:
     head = heads[bucket & (e.buckets - 1)]
     second = e.nodes[head].next
     prefetch(e.nodes + second)
-    _fetch_body(e, head)
-    _fetch_body(e, second)
+    fetch_body(e, head)
+    fetch_body(e, second)
 
 
 @inline
@@ -94,10 +103,9 @@ def fetch_ahead(e: Engine) -> None:
     _fetch_shadows(e, e.balls[e.words[e.next_ready + 1]])
     slot = e.words[e.next_ready + 3]
     ball = e.balls[slot]
-    crosses = ball.exit <= ball.due
-    partner = choose(crosses, NOBODY, max(ball.partner, NOBODY))
+    partner = choose(ball.exit <= ball.due, NOBODY, max(ball.partner, NOBODY))
     prefetch(e.shadows + slot)
     prefetch(e.shadows + partner)
     prefetch(e.nodes + partner)
-    _fetch_cells(e, ball, ball.face >> 1, choose(crosses, 2 * (ball.face & 1) - 1, 0))
+    _fetch_cells(e, ball, ball.face >> 1, _step(ball))
     _fetch_cells(e, e.balls[partner], 0, 0)

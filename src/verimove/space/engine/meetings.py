@@ -9,7 +9,7 @@ from verimove.space.engine.gauge import Gauge, aim, aim_at_body, may_meet, stops
 from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import moved
 from verimove.space.engine.offers import deliver, offer
-from verimove.space.engine.predict import plane_touch, safe_step, touch
+from verimove.space.engine.predict import falling_touch, plane_touch, safe_step, touch
 from verimove.space.engine.records import (
     BARE,
     EXPIRY,
@@ -71,7 +71,9 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
     position, velocity = moved(ball, e.fall, e.now)
     place, velocity = grid.in_grid(e, position, velocity)
     reach = ball.radius + cage.radius + grid.OVERHANG * extent(e.edges)
-    waits = takes_visitors(e, other) and other.radius > _CROWDED * extent(e.edges)
+    solid = takes_visitors(e, other)
+    falls_alike = solid and extent(e.traits[other.traits].pull - e.fall) == 0.0
+    waits = solid and other.radius > _CROWDED * extent(e.edges)
     e.work += costs.MEETING
     for number in range(count_images(e, images, place - cage.centre, reach + 1.01 * norm(e.edges))):
         apart = place - cage.centre - image(images, number) * e.period
@@ -88,8 +90,11 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
         near = True
         aim_at_body(e, g, slot, host)
         g.image = image(images, number) * (1.0 if slot < host else -1.0)
-        _predict(e, g, slot, host, lesser(ball.exit, other.exit))
-    return near and takes_visitors(e, other)
+        if falls_alike:
+            deliver(e, slot, falling_touch(e, g), host)
+        else:
+            _predict(e, g, slot, host, lesser(ball.exit, other.exit))
+    return near and solid
 
 
 @kernel

@@ -60,17 +60,24 @@ def _straight(g: Gauge) -> float:
 
 
 @inline
-def plain_touch(e: Engine, one: int, other: int) -> float:
-    """What `touch` gives for two plain bodies, with the image that is nearest now."""
-    g = local(Gauge)
-    aim_at_body(e, g, one, other)
-    a, b = e.balls[g.a], e.balls[g.b]
-    start = greater(a.since, b.since)
+def falling_touch(e: Engine, g: Gauge) -> float:
+    """What `touch` gives for two solid bodies that have the plain ones' acceleration."""
+    start = greater(e.balls[g.a].since, e.balls[g.b].since)
     locate(e, g, start, 0.0, True)
-    apart, velocity = g.first.position - g.second.position, g.first.velocity - g.second.velocity
-    g.image = nearest_image(e, along(apart, velocity, e.now - start))
     compare_spheres(e, g)
     return start + _straight(g)
+
+
+@inline
+def plain_touch(e: Engine, one: int, other: int) -> float:
+    """With the image that is nearest now."""
+    g = local(Gauge)
+    aim_at_body(e, g, one, other)
+    start = greater(e.balls[g.a].since, e.balls[g.b].since)
+    locate(e, g, start, 0.0, True)  # which the compiler merges with the one in `falling_touch`
+    apart, velocity = g.first.position - g.second.position, g.first.velocity - g.second.velocity
+    g.image = nearest_image(e, along(apart, velocity, e.now - start))
+    return falling_touch(e, g)
 
 
 @inline

@@ -270,5 +270,6 @@ class Engine(Struct):
     work: Int64
     looks: Int64
     crossings: Int64
-    crowding: Int64  # work that wider cells would add to
+    sieved: Int64
+    crowding: Int64  # work on cages that wider cells would add to
     roaming: Int64  # work on cages that wider cells would save

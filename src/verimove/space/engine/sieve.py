@@ -100,7 +100,7 @@ def _bound(e: Engine, g: Glance, sags: bool) -> None:
         at += TAGS
     g.other = found[at]
     e.work += g.count
-    e.crowding += g.count
+    e.sieved += g.count
 
 
 @inline
@@ -144,4 +144,4 @@ def _settle_all(e: Engine, slot: int, found: Ptr[int], lows: Ptr[int], count: in
         elif low < NEVER:
             offer(e, slot, exactly(e, slot, found[at]), found[at])
             e.work += costs.MEETING
-            e.crowding += costs.MEETING
+            e.sieved += costs.MEETING
