@@ -1,9 +1,13 @@
 """`verimove bench`."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from verimove import verify
 from verimove.cli.options import Count, Json, MapName, MapPath, open_world
@@ -31,6 +35,7 @@ def bench(
     map: MapPath = None,
     name: MapName = None,
     rules: Rules = AS_RECORDED,
+    spheres: Annotated[bool, Parameter(negative="")] = False,
     repeats: Count = 5,
     json: Json = False,
 ) -> None:
@@ -40,9 +45,16 @@ def bench(
     ----------
     recordings
         Recordings, or folders of pmove_*.npz, trace_*.npz and urt_*.npz.
+    spheres
+        Time the event engine instead, on fluids of hard spheres.
     repeats
         Each figure is the best of this many runs.
     """
+    if spheres:
+        if recordings or map or name or rules != AS_RECORDED:
+            raise BadInput("--spheres takes no recording, map or model")
+        _time_spheres(repeats, json)
+        return
     jobs: list[Callable[[], tuple[str, Figures]]] = [
         partial(_time_recording, file, map, name, rules, repeats)
         for path in recordings
@@ -72,6 +84,31 @@ def bench(
     say(f"Thousands a second on one core; threaded is on {all_cores()}.")
     say(f"The crowd is {speed.CROWD:,} players, and stepped moves it one frame a call.")
     say("Single calls from Python are in microseconds, and loading in ms.")
+
+
+def _time_spheres(repeats: int, json: bool) -> None:
+    from verimove.verify.space.speed import COUNTS, PACKINGS, time_fluid
+
+    timings = []
+    with progress_bar("timing") as progress:
+        for count, packing in itertools.product(COUNTS, PACKINGS):
+            timings.append(time_fluid(count, packing, repeats))
+            progress(len(timings), len(COUNTS) * len(PACKINGS))
+    if json:
+        say_json({"fluids": timings})
+        return
+    rows = [
+        [
+            f"{t.spheres:,}",
+            f"{t.packing}",
+            f"{t.collisions_per_second / 1000:,.0f}",
+            f"{t.z:.4f}",
+            f"{t.right_z:.4f}",
+        ]
+        for t in timings
+    ]
+    say_table(["spheres", "packing", "collisions", "PV/NkT", "right"], rows)
+    say("Thousands a second on one core.")
 
 
 def _files(path: Path) -> list[Path]:

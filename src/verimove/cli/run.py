@@ -68,7 +68,7 @@ def run(
     if plot and trails:
         from verimove.view.run import draw  # Matplotlib takes half a second to import
 
-        draw(space, trails, plot, file.name, scene)
+        draw(space, trails, plot, file.name)
     if stall:
         raise BadInput(f"{file}: {stall}")
     say_outcome(file, space, keep, json)

@@ -18,6 +18,9 @@ verify.command("verimove.cli.verify_jit:jit", name="jit", help="Set the compiler
 verify.command(
     "verimove.cli.verify_space:space", name="space", help="Set the event engine against its oracle."
 )
+verify.command(
+    "verimove.cli.verify_mutants:mutants", name="mutants", help="See that `verify space` finds faults."
+)
 
 
 @verify.command

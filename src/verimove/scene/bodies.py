@@ -1,6 +1,7 @@
 """Many bodies as columns, so that a million cost no more than their arrays."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
@@ -16,6 +17,11 @@ _DEFAULTS: dict[str, Any] = {
     field.name: field.default for field in dataclasses.fields(Body) if field.name not in ("name", "parent")
 }
 _WHOLE = {"sensor": bool, "layer": int, "mask": int}
+
+
+@functools.lru_cache(64)
+def _usual(key: str, count: int) -> Array:
+    return column(key, _DEFAULTS[key], count, str)
 
 
 class BodyTable(Sequence[Body]):
@@ -38,8 +44,10 @@ class BodyTable(Sequence[Body]):
         self.columns: dict[str, Array] = {}
         for key, default in _DEFAULTS.items():
             given = columns.get(key)
-            if given is None:
-                given = default if default is not None else self._implied(key)
+            if given is None and default is not None:
+                self.columns[key] = _usual(key, count)
+                continue
+            given = self._implied(key) if given is None else given
             self.columns[key] = column(key, given, count, lambda row: f"{self.label(row)}: ")
         for row in self.parents:
             if self.columns["mass"][row] != math.inf:
@@ -52,7 +60,11 @@ class BodyTable(Sequence[Body]):
         for body in bodies:
             if not isinstance(body, Body):
                 raise BadInput(f"bodies must be verimove.scene.Body, not {type(body).__name__}")
-        columns = {key: [getattr(body, key) for body in bodies] for key in _DEFAULTS}
+        columns = {
+            key: [getattr(body, key) for body in bodies]
+            for key, default in _DEFAULTS.items()
+            if default is None or not bodies or any(getattr(body, key) is not default for body in bodies)
+        }
         for row, body in enumerate(bodies):
             if body.mass is None:
                 columns["mass"][row] = 1.0 if body.parent is None else math.inf

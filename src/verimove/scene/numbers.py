@@ -68,7 +68,8 @@ def column(key: str, values: ArrayLike, count: int, owner: Callable[[int], str])
             raise BadInput(f"{owner(0)}{key} must be {each}, not {given.tolist()}")
         raise BadInput(f"{key} has the shape {given.shape}; give {each}, or the shape {(count, *tail)}")
     allows, wording = _RULES[key]
-    rows = np.broadcast_to(given, (count, *tail))
+    rows = given.view() if given.shape != tail else np.broadcast_to(given, (count, *tail))
+    rows.flags.writeable = False
     if count and not (allowed := allows(given)).all():
         row = int(np.argwhere(~np.broadcast_to(allowed, rows.shape))[0, 0])
         raise BadInput(f"{owner(row)}{key} must be {wording}, not {rows[row].tolist()}")

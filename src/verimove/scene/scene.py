@@ -55,8 +55,9 @@ class Scene:
 
     def _rows_by_name(self) -> dict[str, int]:
         table, seen = self.table, set(WALLS if self.box and not self.box.periodic else ())
-        for name in (*(plane.name for plane in self.planes), *table.names.values()):
-            check_name(name)
+        labels = {f"plane {number}": plane.name for number, plane in enumerate(self.planes)}
+        for label, name in (labels | {f"body {row}": name for row, name in table.names.items()}).items():
+            check_name(name, label)
             numbered = number_in(name) < len(table) and number_in(name) not in table.names
             if name in seen or numbered:
                 raise BadInput(f"the name {name!r} is used twice")
@@ -93,9 +94,9 @@ def number_in(name: object) -> int:
     return int(str(name)) if plain else 1 << 62
 
 
-def check_name(name: object) -> None:
+def check_name(name: object, owner: str) -> None:
     if not isinstance(name, str) or not name:
-        raise BadInput(f"a name must be some text, not {name!r}")
+        raise BadInput(f"{owner}: its name must be some text, not {name!r}")
 
 
 def check_fit(table: BodyTable, box: Box | None) -> None:

@@ -50,7 +50,9 @@ def loads(text: str) -> Scene:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"it is not valid TOML: {error}") from None
+        odd = re.search(r"[^\S \t\r\n]|\r(?!\n)|[\u200b\u2212\u201c\u201d]", text)
+        hint = f"; line {text.count(chr(10), 0, odd.start()) + 1} has the character {odd[0]!a}" if odd else ""
+        raise BadInput(f"it is not valid TOML: {error}{hint}") from None
     top = _known(document, [*_keys(_Settings), *_LISTS, "box", "block", "format_version"], "")
     if (version := top.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise BadInput(f"its format_version is {version!r}, and this release reads {FORMAT_VERSION}")

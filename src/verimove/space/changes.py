@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from verimove.errors import BadInput
 from verimove.scene import BodyTable, Tether
 from verimove.scene.numbers import checked
-from verimove.scene.scene import check_fit, check_name, check_tree, number_in, tether_label
+from verimove.scene.scene import check_fit, check_name, check_tree, tether_label
 from verimove.space.engine import queries, roster
 from verimove.space.engine.records import FIRST_TETHER
 from verimove.space.index import Index
@@ -25,11 +25,9 @@ def check_newcomers(state: State, table: BodyTable) -> None:
     depths: dict[int, tuple[str, float, int]] = {}
     for row in range(len(table)):
         name = table.name(row)
-        check_name(name)
+        check_name(name, f"body {state.next_id + row}")
         if name in rows or state.find(name) is not None:
             raise BadInput(f"the name {name!r} is used twice")
-        if row in table.names and state.next_id + row < number_in(name) < 1 << 62:
-            raise BadInput(f"the name {name!r} is the number of a body to come")
         depths[row] = name, table.columns["mass"][row], 1
         if (parent := table.parents.get(row)) is not None:
             if parent in rows:
@@ -39,7 +37,7 @@ def check_newcomers(state: State, table: BodyTable) -> None:
                 root, mass, depth = state.name_at(chain[-1]), state.balls[chain[-1]]["mass"], len(chain)
             depths[row] = root, mass, depth + 1
             check_tree(table.label(row), *depths[row])
-        if table.columns["valid_until"][row] < state.e["now"]:
+        if table.columns["valid_until"][row] < state.e.now:
             raise BadInput(f"{table.label(row)}: valid_until is in the past")
         rows[name] = row
 
@@ -51,7 +49,7 @@ def add(state: State, index: Index, table: BodyTable) -> None:
     try:
         index.enlist(first)
         if not _admit(state, first, state.slots):
-            _, depth, a, b, _ = state.e["last"].item()
+            depth, a, b = state.e.last.impulse, state.e.last.a, state.e.last.b
             one, other = (b, a) if b > 0 else (a, b)
             where = "inside body" if b > 0 else "inside or behind"
             raise BadInput(
@@ -80,10 +78,10 @@ def tie(state: State, tether: Tether) -> list[int]:
         raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
     apart = state.read(queries.POSITION, ends[0])[0] - state.read(queries.POSITION, ends[1])[0]
     code = FIRST_TETHER - state.tether_count
-    state.add_tether(ends, tether.length, np.rint(apart * state.e["per_period"]))
+    state.add_tether(ends, tether.length, np.rint(apart * state.per_period))
     if not _admit(state, code, code + 1):
         state.drop_last_tether()
-        distance = math.hypot(*(apart - np.rint(apart * state.e["per_period"]) * state.e["period"]))
+        distance = math.hypot(*(apart - np.rint(apart * state.per_period) * state.period))
         raise BadInput(
             f"{tether_label(tether)}: its length is {tether.length:.9g}, but they are {distance:.9g} apart"
         )
@@ -93,10 +91,8 @@ def tie(state: State, tether: Tether) -> list[int]:
 def redirect(state: State, index: Index, slot: int, changes: Mapping[str, ArrayLike]) -> None:
     label = f"body {state.name_at(slot)!r}"
     values = {key: checked(key, value, label) for key, value in changes.items()}
-    if values.get("valid_until", math.inf) < state.e["now"]:
-        raise BadInput(
-            f"{label}: valid_until is a time on the clock, and must not be before {state.e['now']}"
-        )
+    if values.get("valid_until", math.inf) < state.e.now:
+        raise BadInput(f"{label}: valid_until is a time on the clock, and must not be before {state.e.now}")
     index.prepare()
     index.tend(roster.REBASE, slot, slot + 1)
     index.ready = False

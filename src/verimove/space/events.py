@@ -39,30 +39,33 @@ class Log:
 
     def attach(self, state: State, room: int = 0) -> None:
         """With `room` for that many more events, as far as they are to be kept."""
-        needed = min(int(state.e["logged"]) + room, self.keep)
+        needed = min(state.e.logged + room, self.keep)
         if needed > len(old := self._rows):
             self._rows = allocate(Logged, min(2 * needed, self.keep))
             self._rows[: len(old)] = old
-        state.hold("log", self._rows)
-        state.e["log_rows"] = len(self._rows)
+        if state.arrays.get("log") is not self._rows:
+            state.hold("log", self._rows)
+        state.e.log_rows = len(self._rows)
 
     def rows(self, state: State) -> Array:
-        rows = self._rows[: state.e["logged"]]
-        new, self._converted = rows[self._converted :], len(rows)
-        new["a"], new["b"] = (
-            state.ids[new["a"]],
-            np.where(new["b"] > 0, state.ids[new["b"].clip(0)], new["b"]),
-        )
+        rows = self._rows[: state.e.logged]
+        new = rows[self._converted :].copy()
+        for key in "ab":
+            slots = (new[key] > 0) & ~new["has_ids"]
+            new[key][slots] = state.ids[new[key][slots]]
+        new["has_ids"] = True
+        rows[self._converted :] = new  # in one step, which Ctrl-C cannot split
+        self._converted = len(rows)
         return rows
 
     def fill(self, state: State, rows: Array, dropped: int) -> None:
         """Start again with these rows, which hold ids."""
-        state.e["logged"], self._converted = len(rows) + dropped, len(rows)
+        state.e.logged, self._converted = len(rows) + dropped, len(rows)
         self.attach(state)
         self._rows[: len(rows)] = rows
 
     def clear(self, state: State) -> None:
-        state.e["logged"] = self._converted = 0
+        state.e.logged = self._converted = 0
 
     def events(self, state: State) -> Array:
         rows = self.rows(state)
@@ -105,7 +108,7 @@ class Handlers:
         self.attach(state)
 
     def attach(self, state: State) -> None:
-        state.e["watched_always"] = state.e["watched_somewhere"] = 0
+        state.e.watched_always = state.e.watched_somewhere = 0
         state.arrays["watched"][:] = state.arrays["planes"]["watched"] = 0
         self._watches = [watch for watch in self._watches if self._flag(state, watch)]
 
@@ -113,8 +116,8 @@ class Handlers:
     def _flag(state: State, watch: _Watch) -> bool:
         """Returns whether there is still anything to watch."""
         slots = [slot for number in watch.ids or () if (slot := state.find(number))]
-        state.e["watched_somewhere"] |= watch.kinds
-        state.e["watched_always"] |= watch.kinds if watch.ids is None else 0
+        state.e.watched_somewhere |= watch.kinds
+        state.e.watched_always |= watch.kinds if watch.ids is None else 0
         for slot in slots:
             flags = state.arrays["watched"] if slot > 0 else state.arrays["planes"]["watched"]
             flags[slot if slot > 0 else FIRST_PLANE - slot] |= watch.kinds
@@ -123,18 +126,12 @@ class Handlers:
     def call(self, state: State) -> None:
         """For the event that the run has stopped at."""
         e = state.e
-        time, impulse, a, b, kind = e["last"].item()
-        ids = state.id_at(a), state.id_at(b)
-        names = state.name(ids[0]), None if b == EXPIRY else state.name(ids[1])
-        velocities = np.array([e["velocity_a"], e["velocity_b"]])
+        last, kind = e.last, e.last.kind
+        ids = state.id_at(last.a), state.id_at(last.b)
+        names = state.name(ids[0]), None if last.b == EXPIRY else state.name(ids[1])
+        vectors = np.array(e.vectors)
         event = Event(
-            time,
-            KINDS[kind],
-            *names,
-            impulse,
-            state.wrapped(e["point"].copy()),
-            e["normal"].copy(),
-            velocities,
+            last.time, KINDS[kind], *names, last.impulse, state.wrapped(vectors[0]), vectors[1], vectors[2:]
         )
         for watch in [watch for watch in self._watches if watch.ids is None or not watch.ids.isdisjoint(ids)]:
             if watch.kinds >> kind & 1:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from verimove.lowlevel.structs import allocate
-from verimove.space.engine import calendar, costs, loop, roster
+from verimove.space.engine import calendar, costs, roster
 from verimove.space.engine.grid import OVERHANG, RING
 from verimove.space.engine.records import Cage, Cell, Link, Node, Shadow
 from verimove.space.engine.shadows import RADIUS_STEPS
@@ -31,15 +31,15 @@ class Index:
 
     def reset(self) -> None:
         """Forget all that was learnt."""
-        self.ready, self.next_review = False, 0
-        self.state.e["rate"] = self.state.e["broken"] = 0
+        self.ready, self.next_review, self._edited = False, 0, False
+        self.state.e.rate = self.state.e.broken = 0
         self._edge = self._spacing = math.inf
         self._link_rows = self._population = 0
 
     def prepare(self) -> None:
         e = self.state.e
-        while not self.ready or e["broken"]:
-            if e["broken"] and e["link_count"] >= e["link_rows"] and e["work"] < 4 * self._window:
+        while not self.ready or e.broken:
+            if e.broken and e.link_count >= e.link_rows and e.work < 4 * self._window:
                 self._link_rows *= 4
                 if self._link_rows > 256 * self.state.slots + (1 << 22):
                     self._edge *= 1.5  # many wide bodies overlap, and fewer cells take fewer links
@@ -50,7 +50,7 @@ class Index:
         self.ready = False
         for start in range(first, end, _CHUNK):
             roster.tend.call(self.state.header, task, start, min(start + _CHUNK, end))
-        self.ready = True
+        self.ready, self._edited = True, self._edited or task != roster.REFILE
 
     def enlist(self, first: int) -> None:
         """Take in the slots from `first`."""
@@ -73,17 +73,19 @@ class Index:
         self._edge = max(self._edge, survey.least_edge)
         self._build_grid(survey, self._edge)
         self._build_calendar()
-        rows = state.capacity
+        e.has_cages = e.needs_cages
+        rows = state.capacity if e.has_cages else 0
         self._link_rows = max(self._link_rows, 8 * rows + 4096)
         for name, struct, count in (("cages", Cage, rows), ("links", Link, self._link_rows)):
             state.hold(name, allocate(struct, count))
         state.hold("marks", np.zeros(rows, np.int64))
-        e["link_rows"], e["link_count"], e["unlooked"] = self._link_rows, 1, 1
-        for name in ("has_cages", "free_link", "changes", "idle_from", "broken", "work"):
-            e[name] = 0
+        e.link_rows, e.link_count, e.unlooked = self._link_rows, 1, 1
+        for name in ("needs_cages", "free_link", "changes", "idle_from", "broken", "work"):
+            setattr(e, name, 0)
         self._window = self._patience = 2 * costs.REBUILD * state.slots + _FIXED_COST
         self._regret, self._roamed, self._settled, self.next_review = 0.0, 0.0, False, 1 << 62
         self.tend(roster.ENLIST, 1, state.slots)
+        self._edited = False
 
     def _build_grid(self, survey: Survey, edge: float) -> None:
         state, e = self.state, self.state.e
@@ -96,7 +98,7 @@ class Index:
             "origin": survey.origin,
             "drift": survey.drift,
             "drift_pull": survey.drift_pull,
-            "epoch": e["now"],
+            "epoch": e.now,
             "fall": survey.fall,
             "sag": sag,
             "sags": sag.any(),
@@ -125,15 +127,15 @@ class Index:
             "most_slack": 0.5 * edges.min(),
         }
         for name, value in values.items():
-            e[name] = value
+            state.header[name] = value
         counts = sides.astype(int)
         strides = np.cumprod([1, *counts])
         state.hold("rings", (np.arange(-2, RING - 2) % counts[:, None] * strides[:3, None]).astype(np.int32))
-        e["rings"] += 4  # a prefetch may look one further back
+        e.rings += 4  # a prefetch may look one further back
         state.hold("cells", allocate(Cell, strides[3]))
         state.hold("shadows", allocate(Shadow, state.capacity))
         state.arrays["shadows"][0]["vz"] = math.nan
-        lists = 2 * e["found_rows"]
+        lists = 2 * e.found_rows
         for name, count in (
             ("tenants", strides[3]),
             ("chain", state.capacity),
@@ -144,13 +146,13 @@ class Index:
 
     def _build_calendar(self) -> None:
         state, e = self.state, self.state.e
-        e["buckets"] = max(1 << (3 * state.capacity).bit_length(), 2 * calendar.DRAINED)
-        e["first_ready"] = e["next_ready"] = e["end_ready"] = calendar.WORDS_IN_NODE * state.capacity
-        e["first_bucket"] = e["first_ready"] + calendar.READY + calendar.LOOKAHEAD + calendar.ARRIVALS
-        e["end_arrivals"] = e["first_bucket"] - calendar.ARRIVALS
-        state.hold("nodes", allocate(Node, (e["first_bucket"] + e["buckets"]) // calendar.WORDS_IN_NODE + 1))
+        e.buckets = max(1 << (3 * state.capacity).bit_length(), 2 * calendar.DRAINED)
+        e.first_ready = e.next_ready = e.end_ready = calendar.WORDS_IN_NODE * state.capacity
+        e.first_bucket = e.first_ready + calendar.READY + calendar.LOOKAHEAD + calendar.ARRIVALS
+        e.end_arrivals = e.first_bucket - calendar.ARRIVALS
+        state.hold("nodes", allocate(Node, (e.first_bucket + e.buckets) // calendar.WORDS_IN_NODE + 1))
         state.hold("heap", np.zeros(state.capacity + 1, np.int32))
-        e["words"], e["heaped"], e["cursor"], e["start"] = e["nodes"], 0, calendar.DRAINED, e["now"]
+        e.words, e.heaped, e.cursor, e.start = e.nodes, 0, calendar.DRAINED, e.now
 
     def has_events(self) -> bool:
         return bool((self.state.arrays["nodes"]["when"][1 : self.state.slots] < math.inf).any())
@@ -164,9 +166,9 @@ class Index:
     def review(self) -> None:
         """Change the cells once they have cost, in all, twice what a change would."""
         e, survey, edge = self.state.e, self._survey, self._edge
-        looks, crossings, sieved, crowding, roaming = (int(e[name]) for name in _COUNTERS)
+        looks, crossings, sieved, crowding, roaming = (getattr(e, name) for name in _COUNTERS)
         counted = sieved + crowding + roaming + looks * (costs.EVENT + costs.LOOK) + crossings * costs.EVENT
-        rest = max(int(e["work"]) - self._reviewed - counted, 0) if e["has_cages"] else 0
+        rest = max(e.work - self._reviewed - counted, 0) if e.has_cages else 0
         load = Load(edge, looks, sieved, costs.CROSSING * crossings, crowding, roaming, rest)
         best = survey.best_edge(load)
         now, then = survey.cost(load, np.array([edge, best]))
@@ -174,9 +176,10 @@ class Index:
         # Reviews grow rare while they find nothing, but stay prompt on a human scale.
         self._patience = self._window if self._regret else min(2 * self._patience, max(self._window, _CALM))
         self._roamed += max(load.crossing + roaming - 4 * costs.CROSSING * looks, 0)
+        self._roamed += crowding + roaming + rest if self._edited else 0  # newcomers may be caged for nothing
         if self._regret > self._window:
             self._edge, self.ready = best, False
-        elif self._roamed > 2 * self._window and self._has_spread():
+        elif self._roamed > 2 * self._window and (self._edited or self._has_spread()):
             self.ready = False
         else:
             self._restart_review()
@@ -189,17 +192,18 @@ class Index:
     def _restart_review(self) -> None:
         state, e = self.state, self.state.e
         for name in _COUNTERS:
-            e[name] = 0
-        self._reviewed = int(e["work"])
+            setattr(e, name, 0)
+        self._reviewed = e.work
         self.next_review = self._reviewed + self._patience
         if state.slots > _FEW:
             stride = 1 + state.slots // 512 | 1
-            waits = state.arrays["nodes"]["when"][1 : state.slots : stride] - e["now"]
+            waits = state.arrays["nodes"]["when"][1 : state.slots : stride] - e.now
             waits = waits[(waits > 0) & (waits < math.inf)]
             rate = (
                 0.7 * len(waits) * stride / max(np.median(waits), 1e-200) / _EVENTS_A_BUCKET
                 if len(waits)
                 else 0
             )
-            if not 0.7 * rate <= e["rate"] <= 1.4 * rate:
-                loop.set_rate.call(state.header, rate)
+            if not 0.7 * rate <= e.rate <= 1.4 * rate:
+                self.ready, e.rate = False, rate
+                self.tend(roster.REFILE, 0, 1)

@@ -49,10 +49,10 @@ class Survey:
         )
         if len(radii) and not max(abs(positions).max(), abs(velocities).max()) < _LARGEST:
             raise OutOfRange(
-                f"by time {state.e['now']:.6g}, a body's coordinates are past the limit of {_LARGEST:g}"
+                f"by time {state.e.now:.6g}, a body's coordinates are past the limit of {_LARGEST:g}"
             )
         solid = np.flatnonzero(radii)
-        self.count, self.period = len(solid), state.e["period"].copy()
+        self.count, self.period = len(solid), state.period.copy()
         self.radii = np.unique(radii)
         if self.count > _SAMPLE:
             solid = solid[np.random.default_rng(0).choice(self.count, _SAMPLE, replace=False)]
@@ -63,13 +63,12 @@ class Survey:
         free &= (traits["pull"] == self.fall).all(1)
 
         # With nothing fixed to run into, the grid goes along with the crowd.
-        drifts = not state.e["plane_count"] and np.isfinite(masses[radii > 0]).all()
+        drifts = not state.e.plane_count and np.isfinite(masses[radii > 0]).all()
         self.origin = _middle(self.positions)
-        self.drift, self.drift_pull = (
-            (_middle(velocities), self.fall) if drifts else (np.zeros(3), np.zeros(3))
-        )
+        self.drift: Array = _middle(velocities) * drifts
+        self.drift_pull: Array = self.fall * drifts
         self.speed = float(abs(velocities).max(initial=0))
-        sizes = abs(self.positions).max(1) + abs(self.origin).max() + (self.speed * state.e["now"])
+        sizes = abs(self.positions).max(1) + abs(self.origin).max() + (self.speed * state.e.now)
         state.wrapped(self.positions)
         self.widths = np.maximum(2 * CLEARANCE * radii[solid], 16 * sizes / FARTHEST)
         self._free_widths = np.sort(self.widths[free])
@@ -116,7 +115,7 @@ class Survey:
         return float(edges[self.cost(load, edges).argmin()])
 
     def cells(self, edge: float) -> tuple[Array, Array]:
-        """How many cells the grid has on each axis, and their edges. Far bodies may share one, as it wraps."""
+        """How many cells the grid has on each axis, and their edges. It may wrap many times."""
         if self.period.any():
             whole = np.floor(self.period / edge * (1 + 2.0**-40)).clip(1, 2.0**60)
         else:

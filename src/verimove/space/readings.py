@@ -6,7 +6,7 @@ import numpy as np
 
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
-from verimove.scene import Box, Plane
+from verimove.scene import Box, Plane, Tether
 from verimove.scene.items import Vector
 from verimove.space.engine.queries import POSITION, SPIN, VELOCITY
 from verimove.space.engine.resolve import INERTIA
@@ -26,12 +26,12 @@ class Readings:
 
     @property
     def time(self) -> float:
-        return float(self._state.e["now"])
+        return float(self._state.e.now)
 
     @property
     def collisions(self) -> int:
         """How many `contact` and `taut` events there have been."""
-        return int(self._state.e["collisions"])
+        return int(self._state.e.collisions)
 
     @property
     def box(self) -> Box | None:
@@ -77,6 +77,21 @@ class Readings:
     def masses(self) -> Array:
         return self._state.balls["mass"][self._state.living].copy()
 
+    @property
+    def sensors(self) -> Array:
+        """Whether each body is one."""
+        state = self._state
+        return np.asarray(state.traits["sensor"][state.balls["traits"][state.living]])
+
+    @property
+    def tethers(self) -> list[Tether]:
+        state = self._state
+        held = state.tethers[state.held_tethers()]
+        return [
+            Tether((state.name_at(a), state.name_at(b)), length)
+            for (a, b), length in zip(held["ends"].tolist(), held["length"].tolist(), strict=True)
+        ]
+
     def body(self, body: str | int) -> BodyState:
         state, slot = self._state, self._state.slot(body)
         position, velocity, spin = (state.read(what, slot)[0] for what in (POSITION, VELOCITY, SPIN))
@@ -100,7 +115,7 @@ class Readings:
 
     @property
     def events_dropped(self) -> int:
-        return max(int(self._state.e["logged"]) - self._log.keep, 0)
+        return max(self._state.e.logged - self._log.keep, 0)
 
     def _weighed(self, values: Array) -> Array:
         """The sum, by mass, over the bodies whose mass is finite."""
@@ -132,7 +147,7 @@ class Readings:
         if state.box is None:
             raise BadInput("only a scene with a box has a pressure")
         elapsed = self.time - state.virial_since
-        virial = state.e["virial"] / elapsed if elapsed else 0.0
+        virial = state.e.virial / elapsed if elapsed else 0.0
         volume = np.subtract(state.box.max, state.box.min).prod()
         return float((self._weighed(_squares(self.velocities)) + virial) / (3 * volume))
 

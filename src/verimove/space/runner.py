@@ -7,7 +7,7 @@ import numpy as np
 
 from verimove.errors import BadInput
 from verimove.space.engine import costs, loop
-from verimove.space.engine.records import GONE
+from verimove.space.engine.records import GONE, TAUT
 from verimove.space.engine.shadows import LAST_TICK
 from verimove.space.events import Log
 from verimove.space.index import Index
@@ -46,59 +46,60 @@ class Runner:
                 raise
             return self._give_up(state, index)
         log.attach(state, _SLICE // costs.EVENT + 1)
-        work, collisions = int(e["work"]), int(e["collisions"])
-        e["idle_limit"] = max(e["idle_limit"], _IDLE)
-        until = min(self._until, float(e["epoch"] + LAST_TICK * e["tick"]))
+        work, collisions = e.work, e.collisions
+        e.idle_limit = max(e.idle_limit, _IDLE)
+        until = min(self._until, float(e.epoch + LAST_TICK * e.tick))
         status = loop.run.call(state.header, until, self._collisions, min(work + _SLICE, index.next_review))
-        self._in_vain = self._in_vain + int(e["work"]) - work if e["collisions"] == collisions else 0
+        self._in_vain = self._in_vain + e.work - work if e.collisions == collisions else 0
 
         if status == loop.HANDLE:
             return True
         if status == loop.COUNTED:
             self.done = True
-        elif e["broken"]:
+        elif e.broken:
             pass
         elif (
             status == loop.REACHED and until < self._until and (self._until < math.inf or index.has_events())
         ):
-            e["now"], index.ready = until, False
+            e.now, index.ready = until, False
         elif status == loop.REACHED and self._until < math.inf:
-            e["now"], self.done = self._until, True
+            e.now, self.done = self._until, True
         elif self._until == math.inf and (
             status == loop.REACHED or self._in_vain > _IN_VAIN + 20_000 * state.slots
         ):
             self._give_up(state, index)
         elif status == loop.PRESSED:
-            raise _stall(state, e["last"].item()[2:4], "stay in touch, and lasting contact is not simulated")
+            how = "keep their tether taut" if e.last.kind == TAUT else "stay in touch"
+            raise _stall(state, (e.last.a, e.last.b), f"{how}, and lasting contact is not simulated")
         elif status == loop.IDLING:
             _judge_idling(state)
         elif status == loop.CRAMMED:
             state.set_overlaps(state.overlaps())
-        elif status == loop.LOOKED and e["unlooked"] == e["slots"]:
+        elif status == loop.LOOKED and e.unlooked == e.slots:
             index.settle()
-        elif e["work"] >= index.next_review:
+        elif e.work >= index.next_review:
             index.review()
         return False
 
     def _give_up(self, state: State, index: Index) -> bool:
         """Only the index has moved on since the last event, so the clock can go back to that."""
         last = max(self._start, state.balls["since"].max(), state.arrays["overlaps"]["since"].max())
-        if last < state.e["now"]:
-            state.e["now"] = last
+        if last < state.e.now:
+            state.e.now = last
             index.reset()
         self.done = True
         return False
 
 
 def _judge_idling(state: State) -> None:
-    """A blow through many bodies in touch rightly takes many impacts, so the limit grows with their number."""
+    """A blow through many bodies in touch takes many impacts, so the limit grows with their number."""
     e, balls = state.e, state.balls
-    busy = np.flatnonzero((balls["changed"] > e["idle_from"]) & (balls["style"] != GONE))
+    busy = np.flatnonzero((balls["changed"] > e.idle_from) & (balls["style"] != GONE))
     limit = _IDLE + len(busy) * min(len(busy), 1000)
-    if e["idle"] < limit:
-        e["idle_limit"] = limit
+    if e.idle < limit:
+        e.idle_limit = limit
         return
-    e["idle"] = e["idle_limit"] = 0
+    e.idle = e.idle_limit = 0
     latest = busy[np.argsort(-balls["changed"][busy])]
     partners = [
         partner
@@ -109,7 +110,7 @@ def _judge_idling(state: State) -> None:
 
 
 def _stall(state: State, slots: Sequence[int], cause: str) -> Stalled:
-    names, time = [state.name_at(slot) for slot in slots], float(state.e["now"])
+    names, time = [state.name_at(slot) for slot in slots], state.e.now
     listed = [repr(name) for name in names[:_MOST_NAMED]] + [f"{len(names) - _MOST_NAMED} more"] * (
         len(names) > _MOST_NAMED
     )

@@ -67,7 +67,7 @@ def take(state: State, log: Log) -> Snapshot:
     balls, ids, events = state.balls[state.living], state.ids[state.living], log.rows(state)
     special = np.flatnonzero(balls["traits"] != SHARED_TRAITS)
     traits = state.traits[balls["traits"][special]]
-    held = living[state.tethers["ends"]].all(1)
+    held = state.held_tethers()
     tethers, overlaps = state.tethers[held], state.overlaps()
     overlaps.sort(order=["a", "partner", "since"])
     partners = overlaps["partner"]
@@ -84,16 +84,16 @@ def take(state: State, log: Log) -> Snapshot:
     named = np.array([number for number in state.names if number >= 0], int)
     named = named[np.isin(named, ids) | np.isin(named, events["a"]) | np.isin(named, events["b"])]
     header = Header(
-        time=float(e["now"]),
-        collisions=int(e["collisions"]),
-        virial=float(e["virial"]),
+        time=e.now,
+        collisions=e.collisions,
+        virial=e.virial,
         virial_since=state.virial_since,
         next_id=state.next_id,
         keep=log.keep,
-        dropped=int(e["logged"]) - len(events),
+        dropped=e.logged - len(events),
         gravity=state.gravity,
-        restitution=float(e["restitution"]),
-        friction=float(e["friction"]),
+        restitution=e.restitution,
+        friction=e.friction,
         box=state.box,
         planes=list(state.planes),
         names={number: state.names[number] for number in named.tolist()},
@@ -109,7 +109,7 @@ def revive(snapshot: Snapshot) -> tuple[State, Log]:
     header, tables = snapshot.header, snapshot.tables
     keys = ("box", "planes", "gravity", "restitution", "friction")
     state = State(Scene(**{key: getattr(header, key) for key in keys}))
-    state.e["now"], state.e["collisions"], state.e["virial"] = header.time, header.collisions, header.virial
+    state.e.now, state.e.collisions, state.e.virial = header.time, header.collisions, header.virial
     state.virial_since, state.next_id = header.virial_since, header.next_id
     _fill(state.new_slots(tables["body"]["id"]), tables["body"], "id")
     state.names |= header.names

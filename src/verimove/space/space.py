@@ -42,11 +42,12 @@ class Space(Readings):
 
     def _start(self, state: State, log: Log) -> None:
         self._state, self._log, self._index = state, log, Index(state)
-        self._handlers, self._runner = Handlers(), None
+        self._handlers = Handlers()
+        self._runner: Runner | None = None
 
     @classmethod
     def from_arrays(cls, *arrays: Any, keep: int = KEEP, **keywords: Any) -> Self:
-        """With the arguments of `verimove.scene.from_arrays`: positions, velocities, radius, mass, box, periodic."""
+        """With the arguments of `scene.from_arrays`: positions, velocities, radius, mass, box, periodic."""
         return cls(scenes.from_arrays(*arrays, **keywords), keep)
 
     @classmethod
@@ -117,6 +118,7 @@ class Space(Readings):
         """Add bodies as they are now, and return their ids. If any is refused, none is added."""
         if 2 * self._state.gone > self._state.slots + 64:
             self._repack()
+        self._state.skip_taken_ids(len(bodies))
         table = BodyTable.of(bodies, first := self._state.next_id)
         changes.check_newcomers(self._state, table)
         changes.add(self._state, self._index, table)
@@ -157,7 +159,7 @@ class Space(Readings):
     def on(
         self, handler: Handler, kinds: Iterable[str] | None = None, bodies: Iterable[str | int] | None = None
     ) -> None:
-        """Call `handler(event)` after each event of these kinds that involves one of these bodies or planes."""
+        """Call `handler(event)` after each event of these kinds with one of these bodies or planes."""
         self._handlers.add(self._state, handler, kinds, bodies)
 
     def off(self, handler: Handler) -> None:
@@ -167,7 +169,7 @@ class Space(Readings):
         self._log.clear(self._state)
 
     def reset_pressure(self) -> None:
-        self._state.e["virial"], self._state.virial_since = 0, self.time
+        self._state.e.virial, self._state.virial_since = 0, self.time
 
     def cast(
         self,

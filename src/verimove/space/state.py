@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,26 +13,29 @@ from verimove.scene.scene import WALLS, number_in
 from verimove.space.engine import queries, records
 from verimove.space.engine.records import FIRST_PLANE, GONE, OUTSIDE, Ball, Engine, Overlap, Tether, Traits
 
+# Far quicker than NumPy for one field at a time.
+_ENGINE: Any = np.ctypeslib.as_ctypes_type(cast(Any, Engine.dtype))
 SHARED_TRAITS, NOBODYS_TRAITS = 0, 1
 _OWN = ("acceleration", "spin", "gravity_scale", "valid_until", "layer", "mask", "sensor")
 _USUAL = dict(zip(_OWN, (0.0, 0.0, 1.0, math.inf, 1, ALL_LAYERS, False), strict=True))
 
 
 class State:
-    """`e` is the kernels' `Engine`. Slots are in order of id, and a removed body keeps its own until a repack."""
+    """`e` is the kernels' `Engine`. Slots are in order of id, and a removed one stays until a repack."""
 
     def __init__(self, setting: Scene) -> None:
         """With the scene's box, planes and constants, and none of its bodies."""
         self.box, self.planes, self.gravity = setting.box, setting.planes, setting.gravity
         self.header = allocate(Engine, 1)
-        self.e: Any = self.header[0]
+        self.e: Any = _ENGINE.from_buffer(self.header)
+        self.period, self.per_period = self.header["period"][0], self.header["per_period"][0]
         self.arrays: dict[str, Array] = {}
         self.names: dict[int, str] = {}
         self.named: dict[str, int] = {}
         self.next_id = self.gone = self.tether_count = 0
         self.virial_since = 0.0
-        self.trait_count, self.e["slots"] = 2, 1
-        self.e["restitution"], self.e["friction"] = setting.restitution, setting.friction
+        self.trait_count, self.e.slots = 2, 1
+        self.e.restitution, self.e.friction = setting.restitution, setting.friction
         self.ids = np.full(1, -1)
         for name, struct, rows in (("balls", Ball, 1), ("traits", Traits, 2), ("tethers", Tether, 0)):
             self.hold(name, allocate(struct, rows))
@@ -49,11 +52,11 @@ class State:
         self._set_boundaries()
 
     def hold(self, name: str, array: Array) -> None:
-        self.arrays[name], self.e[name] = array, array.ctypes.data
+        self.arrays[name], self.header[name] = array, array.ctypes.data
 
     @property
     def slots(self) -> int:
-        return int(self.e["slots"])
+        return int(self.e.slots)
 
     @property
     def capacity(self) -> int:
@@ -78,9 +81,11 @@ class State:
 
     def _set_boundaries(self) -> None:
         planes, box = list(self.planes), self.box
+        self._corners: tuple[Array, Array] | None = None
         if box and box.periodic:
-            self.e["period"] = np.subtract(box.max, box.min)
-            self.e["per_period"] = 1 / self.e["period"]
+            self._corners = np.array(box.min), np.nextafter(box.max, -math.inf)
+            self.period[:] = np.subtract(box.max, box.min)
+            self.per_period[:] = 1 / self.period
         elif box:
             for number, name in enumerate(WALLS):
                 x, y, z = np.eye(3)[number // 2] * (-1 if number % 2 else 1) + 0.0
@@ -92,8 +97,13 @@ class State:
             row["normal"] = np.divide(plane.normal, math.hypot(*plane.normal))
             row["point"], row["layer"], row["mask"] = plane.point, plane.layer, plane.mask
         self.hold("planes", rows)
-        self.e["plane_count"] = len(rows)
+        self.e.plane_count = len(rows)
         self.add_names({FIRST_PLANE - number: plane.name for number, plane in enumerate(planes)})
+
+    def skip_taken_ids(self, count: int) -> None:
+        """A body with no name goes by its id, which another may have as its name."""
+        while any(str(number) in self.named for number in range(self.next_id, self.next_id + count)):
+            self.next_id += 1
 
     def add_names(self, names: dict[int, str]) -> None:
         self.names |= names
@@ -115,9 +125,11 @@ class State:
             number = self.named.get(body, number_in(body))
             if self.name(number) != body:
                 return None
+        elif isinstance(body, int | np.integer):
+            number = int(body)
         else:
-            number = body.__index__()
-        if number < 0:
+            raise BadInput(f"a body is given by its name or its id, not by {body!r}")
+        if not 0 <= number < self.next_id:
             return number if number in self.names else None
         slot = int(self.ids[: self.slots].searchsorted(number))
         there = slot < self.slots and self.ids[slot] == number and self.arrays["balls"][slot]["style"] != GONE
@@ -141,7 +153,7 @@ class State:
         if (more := self.capacity - len(self.ids)) > 0:
             self.ids = np.pad(self.ids, (0, more))
             self.hold("watched", np.pad(self.arrays["watched"], (0, more)))
-        self.e["slots"] += len(ids)
+        self.e.slots += len(ids)
         self.ids[first : self.slots] = ids
         return self.balls[first:]
 
@@ -165,7 +177,7 @@ class State:
         scale = np.where(traits["parent"], 0.0, traits["gravity_scale"])
         traits["weight"] = scale[:, None] * self.gravity + 0.0
         traits["pull"] = traits["weight"] + traits["acceleration"]
-        self.e["layered"] |= bool(((traits["layer"] != 1) | (traits["mask"] != ALL_LAYERS)).any())
+        self.e.layered |= bool(((traits["layer"] != 1) | (traits["mask"] != ALL_LAYERS)).any())
 
     def own_traits(self, slot: int) -> Any:
         if self.balls[slot]["traits"] == SHARED_TRAITS:
@@ -180,8 +192,8 @@ class State:
         self.next_id += len(table)
         for key in ("position", "velocity", "radius", "mass"):
             balls[key] = columns[key]
-        balls["since"] = self.e["now"]
-        special = np.isinf(columns["mass"]) | (self.e["friction"] > 0)
+        balls["since"] = self.e.now
+        special = np.isinf(columns["mass"]) | (self.e.friction > 0)
         for key, usual in _USUAL.items():
             differs = columns[key] != usual
             special |= differs.any(1) if differs.ndim == 2 else differs
@@ -239,6 +251,10 @@ class State:
                 2 * (self.tether_count - 1) + end,
             )
 
+    def held_tethers(self) -> Array:
+        """Whether each still has both its ends."""
+        return np.asarray((self.balls["style"][self.tethers["ends"]] != GONE).all(1))
+
     def drop_last_tether(self) -> None:
         row = self.tethers[-1]
         for slot, following in zip(row["ends"], row["next"], strict=True):
@@ -253,11 +269,12 @@ class State:
         tied = rows["partner"] <= records.FIRST_TETHER
         other[tied] = self.tethers["ends"][records.FIRST_TETHER - rows["partner"][tied], 1]
         recent = rows["since"] > np.maximum(balls["since"][rows["a"]], balls["since"][other])
-        return rows[((other == 0) | (balls["style"][other] != GONE)) & (recent | (rows["state"] != OUTSIDE))]
+        there = (other == 0) | (balls["style"][other] != GONE)
+        return np.asarray(rows[there & (recent | (rows["state"] != OUTSIDE))])
 
     def set_overlaps(self, rows: Array) -> None:
         self.hold("overlaps", allocate(Overlap, 1 << (4 * len(rows) + 32).bit_length()))
-        self.e["overlap_rows"], self.e["overlap_count"] = len(self.arrays["overlaps"]), 0
+        self.e.overlap_rows, self.e.overlap_count = len(self.arrays["overlaps"]), 0
         if len(rows):
             queries.remember_all.call(self.header, np.ascontiguousarray(rows), len(rows))
 
@@ -269,7 +286,8 @@ class State:
 
     def wrapped(self, positions: Array) -> Array:
         """Moves them into a periodic box, in place."""
-        if self.box and self.box.periodic:
-            positions -= np.floor((positions - self.box.min) / self.e["period"]) * self.e["period"]
-            positions.clip(self.box.min, np.nextafter(self.box.max, -math.inf), positions)
+        if self._corners:
+            low, top = self._corners
+            positions -= np.floor((positions - low) / self.period) * self.period
+            np.minimum(np.maximum(positions, low, out=positions), top, out=positions)
         return positions

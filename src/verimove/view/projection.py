@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Polygon, Rectangle
 
 from verimove.lowlevel.structs import Array
-from verimove.scene import Box, Plane, Scene, Tether
+from verimove.scene import Box, Plane, Tether
 from verimove.space import Space
 from verimove.view.trails import CROWD, Trails, wrapped
 
@@ -33,10 +33,10 @@ _TIME = 3  # the column of a path
 
 
 class Projection:
-    def __init__(self, space: Space, trails: Trails, scene: Scene | None) -> None:
+    def __init__(self, space: Space, trails: Trails) -> None:
         self._space, self._crowd = space, trails.crowd
         self._positions, self._radii = space.positions, space.radii
-        self._sensors = scene.table.columns["sensor"] != 0 if scene else np.zeros(len(self._radii), bool)
+        self._sensors = space.sensors
         paths, self.paths_end = trails.paths()
         fixed = np.isinf(space.masses)
         self._paths = {
@@ -50,7 +50,7 @@ class Projection:
         for number, row in enumerate(self._paths):
             self._colours[row] = _PALETTE[number % len(_PALETTE)]
         self.marks = {} if trails.crowd else {kind: np.array(points) for kind, points in trails.marks.items()}
-        self.tethers = [self._tether(each) for each in scene.tethers[:_MOST_TETHERS]] if scene else []
+        self.tethers = [self._tether(each) for each in space.tethers[:_MOST_TETHERS]]
         self._low, self._high = self._bounds()
 
     def _tether(self, tether: Tether) -> Array:

@@ -9,7 +9,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from verimove.files import StrPath, replacing
-from verimove.scene import Scene
 from verimove.space import Space
 from verimove.view.formats import picture_format
 from verimove.view.projection import MARKS, TETHER, Projection
@@ -19,10 +18,9 @@ _MOST_KEYS = 20
 _LONGEST_NAME = 24
 
 
-def draw(space: Space, trails: Trails, path: StrPath, title: str, scene: Scene | None = None) -> None:
-    """Tethers and sensors are told apart only where the `scene` is given."""
+def draw(space: Space, trails: Trails, path: StrPath, title: str) -> None:
     kind = picture_format(path)
-    projection = Projection(space, trails, scene)
+    projection = Projection(space, trails)
     figure = Figure(figsize=(14, 7.6), dpi=110)
     grid = figure.add_gridspec(
         2,

@@ -1,7 +1,7 @@
-"""Every body that is not plain: too wide for a cell, immovable, a sensor, or under an acceleration of its own.
+"""Every body that is not plain: too wide for a cell, immovable, a sensor, or accelerated unlike the rest.
 
-Such a body is held in a cage, which is listed as a tenant of each cell that it reaches. The bodies that come near
-the cage are its visitors, and only they need a new look when it is struck.
+Such a body is held in a cage, which is listed as a tenant of each cell that it reaches. The bodies that come
+near the cage are its visitors, and only they need a new look when it is struck.
 """
 
 import math
@@ -36,7 +36,7 @@ def _distance(centre: float, cell: int, count: int, side: float) -> float:
 
 @kernel
 def collect(e: Engine, centre: Triple, radius: float, tenant: int) -> int:
-    """List in `e.found` every body that may be within a ball in the grid, and make `tenant` one of its cells'."""
+    """List in `e.found` every body that may be within a ball in the grid. `tenant` moves into its cells."""
     reach = radius + e.widest + 2.0 * OVERHANG * extent(e.edges)
     middle, sides, count = centre * e.per_edge, e.sides, 0
     e.mark += 1

@@ -1,7 +1,8 @@
 """The queue: each body is in it once, at its next event.
 
-Buckets of time are unsorted lists. The next few are drained into a short sorted row, which tells the loop what to
-prefetch. What falls before the buckets waits in a heap, and what falls past them in one overflow list.
+Buckets of time are unsorted lists. The next few are drained into a short sorted row, which tells the loop what
+to prefetch. What falls before the buckets waits in a heap, and what falls past them in one overflow list.
+A body bound for a bucket first waits among the arrivals.
 """
 
 from verimove.compiled import inline, kernel
@@ -244,11 +245,11 @@ def first(e: Engine) -> int:
 
 
 @kernel
-def refile_all(e: Engine, rate: float) -> None:
-    """Start afresh with so many buckets for each unit of time."""
+def refile_all(e: Engine) -> None:
+    """After a change of `rate`."""
     for word in range(e.first_ready, e.first_bucket + e.buckets + 1):
         e.words[word] = NOBODY
-    e.rate, e.start, e.heaped, e.next_ready, e.end_ready = rate, e.now, 0, e.first_ready, e.first_ready
+    e.start, e.heaped, e.next_ready, e.end_ready = e.now, 0, e.first_ready, e.first_ready
     e.end_arrivals = e.first_bucket - ARRIVALS
     e.cursor = DRAINED  # at a rate of 0, everything then goes to the heap
     for slot in range(1, e.slots):

@@ -1,4 +1,4 @@
-"""Cells of plain bodies. A cell is wider than any of them, so a body can touch only those in the 27 around it."""
+"""Cells of plain bodies. None is wider than a cell, so each can touch only those in the 27 around it."""
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import copy, view
@@ -85,7 +85,7 @@ def list_cell(e: Engine, cell: Cell, out: Ptr[int]) -> None:
 def list_cells(
     e: Engine, layers: Ptr[int], depth: int, rows: Ptr[int], columns: Ptr[int], out: Ptr[int]
 ) -> int:
-    """List the bodies in `depth` layers of three by three cells, and count them. Sparse cells take no branch."""
+    """List the bodies in `depth` layers of three by three cells, and count them. It seldom branches."""
     cells, end, counts = e.cells, out, 0
     down, across = (rows[0], rows[1], rows[2]), (columns[0], columns[1], columns[2])
     for layer in range(depth):

@@ -1,4 +1,4 @@
-"""The images of a body that may be within reach of another, in a periodic box. Elsewhere there is just one."""
+"""The images of a body that may be within reach of another, in a periodic box. Elsewhere there is one."""
 
 from verimove.compiled import inline
 from verimove.lowlevel.structs import Struct, Triple

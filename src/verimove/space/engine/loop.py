@@ -19,7 +19,7 @@ from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.look import look, recage
 from verimove.space.engine.offers import fall_back, is_stale
 from verimove.space.engine.predict import touch
-from verimove.space.engine.records import CAGED, CONTACT, EXPIRY, NEVER, NOBODY, PLAIN, Engine
+from verimove.space.engine.records import CAGED, EXPIRY, NEVER, NOBODY, PLAIN, Engine
 from verimove.space.engine.roster import disturb
 
 # Why `run` returns
@@ -81,7 +81,7 @@ def _meet(e: Engine, slot: int, partner: int) -> int:
         wanted = resolve.pass_through(e, g)
         look(e, slot, False)
     elif resolve.presses(e, g):
-        resolve.describe(e, g, CONTACT, 0.0)
+        resolve.describe(e, g, resolve.kind_of_impact(g), 0.0)
         return PRESSED
     else:
         wanted = resolve.impact(e, g, False)
@@ -133,7 +133,7 @@ def _step(e: Engine, slot: int) -> int:
 
 @entry("the event engine")
 def run(e: Engine, until: Double, collisions: int, work: int) -> int:
-    """Go on until a time, a count of collisions or an amount of work. The caller checks `e.broken` afterwards."""
+    """Go on until a time, a count of collisions or an amount of work. The caller checks `e.broken`."""
     if e.unlooked < e.slots:
         while e.unlooked < e.slots and e.work < work and not e.broken:
             slot = e.unlooked
@@ -152,7 +152,7 @@ def run(e: Engine, until: Double, collisions: int, work: int) -> int:
         slot = calendar.first(e)
         if slot == NOBODY and lookahead.refill(e):
             continue
-        if slot == NOBODY or e.nodes[slot].when > until:
+        if slot == NOBODY or not e.nodes[slot].when <= until:
             return REACHED
         e.now = e.nodes[slot].when
         e.work += costs.EVENT
@@ -162,8 +162,3 @@ def run(e: Engine, until: Double, collisions: int, work: int) -> int:
         if status:
             return status
     return COUNTED
-
-
-@entry("the event engine's calendar")
-def set_rate(e: Engine, rate: Double) -> None:
-    calendar.refile_all(e, rate)

@@ -57,7 +57,7 @@ def _predict(e: Engine, g: Gauge, owner: int, partner: int, horizon: float) -> N
 
 @inline
 def takes_visitors(e: Engine, ball: Ball) -> bool:
-    """Any other body that changes its motion builds a new cage, so plain bodies need not leave their names."""
+    """Other hosts build a new cage when their motion changes, so plain bodies need not sign in."""
     return ball.mass < NEVER and not e.traits[ball.traits].sensor
 
 
@@ -99,7 +99,7 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
 
 @kernel
 def meet_caged(e: Engine, one: int, other: int) -> bool:
-    """Returns whether their cages overlap. The smaller is told of the event, since it has fewer neighbours."""
+    """Returns whether their cages overlap. The smaller gets the event, since it has fewer neighbours."""
     if not may_meet(e, one, other):
         return False
     g, images, near = local(Gauge), local(Images), False

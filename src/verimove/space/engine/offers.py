@@ -1,6 +1,6 @@
 """A body keeps the first event that it is offered, and a bound on all the others.
 
-Each pair's next event has been offered to one of the two since either last changed. That is all the index promises.
+Each pair's next event has been offered to one of the two since either last changed.
 """
 
 from verimove.compiled import inline

@@ -1,6 +1,6 @@
 """When a pair next touches.
 
-The answer is a function of the two motions alone: the search starts from when they last changed, not from now.
+The answer is a function of the two motions alone: the search starts from their last change, not from now.
 So it does not matter when the index brings a pair together, or how often.
 """
 
@@ -30,7 +30,7 @@ _PATIENCE = 256.0  # steps; a pair that slides along in touch for longer is sear
 
 @inline
 def safe_step(gap: float, rate: float, curve: float, noise: float, slow: float) -> float:
-    """How long until the parabola closes the gap. One that never gets clear of the noise may sink by that much."""
+    """How long until the parabola closes the gap. One that stays within the noise may sink by that much."""
     if rate < -slow:
         gap = greater(gap, 0.0)
         discriminant = rate * rate - 2.0 * curve * gap
@@ -99,7 +99,7 @@ def plane_touch(e: Engine, slot: int, plane: int) -> float:
 def touch(e: Engine, g: Gauge, horizon: float) -> tuple[float, bool]:
     """The time of the pair's next event, or if not sure, a time before which it has none.
 
-    It may be NEVER if that is past `horizon`. For a pair that passes through, `g.side` is set to its side now.
+    It may be NEVER if that is past `horizon`. If the pair passes through, `g.side` becomes its side now.
     """
     (since_a, turning_a), (since_b, turning_b) = history(e, g.a), history(e, g.b)
     start, turning = greater(since_a, since_b), turning_a + turning_b
@@ -130,7 +130,7 @@ def touch(e: Engine, g: Gauge, horizon: float) -> tuple[float, bool]:
 
 @kernel
 def _close_in(e: Engine, g: Gauge, time: float, end: float, horizon: float) -> float:
-    """Advance by steps in which no touch is possible. Near a touch these are Newton's, and converge as fast."""
+    """Advance by steps in which no touch is possible. Near a touch these are Newton's."""
     span, steps = end - time if end < NEVER else 0.0, 0.0
     while time < end and time <= horizon:
         measure(e, g, time, span)

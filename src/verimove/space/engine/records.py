@@ -112,6 +112,7 @@ class Logged(Struct):
     a: Int64
     b: Int64
     kind: Int8
+    has_ids: bool  # the kernels write slots
 
 
 class Shadow(Struct, size=32):
@@ -188,11 +189,8 @@ class Engine(Struct):
     watched: Ptr[UInt8]  # kinds that have a handler, as bits, for each slot
     watched_always: int
     watched_somewhere: int
-    last: Logged  # with the next four, the event that a run stopped for
-    point: Triple
-    normal: Triple
-    velocity_a: Triple
-    velocity_b: Triple
+    last: Logged  # the event that a run stopped for
+    vectors: Annotated[Ptr[Triple], Inline(4)]  # its point and normal, and both velocities before it
     idle: Int64  # impacts in a row that took no time
     idle_limit: Int64
     idle_from: int
@@ -243,7 +241,8 @@ class Engine(Struct):
     marks: Ptr[Int64]
     mark: Int64
     most_slack: Double
-    has_cages: bool
+    has_cages: bool  # there is room for them
+    needs_cages: bool
     link_count: int
     link_rows: int
     free_link: int
@@ -252,7 +251,7 @@ class Engine(Struct):
     nodes: Ptr[Node]
     words: Ptr[int]  # the same memory, which goes on with the ready row and the buckets
     heap: Ptr[int]
-    rate: Double
+    rate: Double  # buckets for each unit of time
     start: Double
     cursor: Int64
     buckets: int  # a power of two

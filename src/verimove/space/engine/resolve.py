@@ -30,6 +30,11 @@ _CLEARANCE = 16.0  # times the noise: a flight that gets no further is not told 
 
 
 @inline
+def kind_of_impact(g: Gauge) -> int:
+    return CONTACT if g.side > 0.0 else TAUT
+
+
+@inline
 def presses(e: Engine, g: Gauge) -> bool:
     """Whether this impact is so slow that the pair's acceleration keeps it in touch."""
     clock = 4.0 * EPSILON * e.now * g.bend
@@ -66,7 +71,7 @@ def impact(e: Engine, g: Gauge, plain: bool) -> bool:
         e.idle, e.idle_from = 0, e.changes
     else:
         e.idle += 1
-    return _report(e, g, CONTACT if g.side > 0.0 else TAUT, impulse)
+    return _report(e, g, kind_of_impact(g), impulse)
 
 
 @inline
@@ -117,7 +122,7 @@ def pass_through(e: Engine, g: Gauge) -> bool:
     if state == INSIDE:
         return False
     e.collisions += 1
-    return _report(e, g, CONTACT if g.side > 0.0 else TAUT, 0.0)
+    return _report(e, g, kind_of_impact(g), 0.0)
 
 
 @kernel
@@ -133,6 +138,7 @@ def expire(e: Engine, g: Gauge) -> bool:
 
 @inline
 def _note(e: Engine, row: Logged, g: Gauge, kind: int, impulse: float) -> None:
+    row.has_ids = False
     row.time, row.impulse, row.kind, row.a, row.b = e.now, impulse, kind, g.a, g.b if g.b else g.partner
 
 
@@ -156,5 +162,5 @@ def _report(e: Engine, g: Gauge, kind: int, impulse: float) -> bool:
 def describe(e: Engine, g: Gauge, kind: int, impulse: float) -> None:
     """Leave the event where Python finds it."""
     _note(e, e.last, g, kind, impulse)
-    e.point = along(g.first.position, g.normal, 0.0 if kind == TAUT else -e.balls[g.a].radius)
-    e.normal, e.velocity_a, e.velocity_b = g.normal, g.first.velocity, g.second.velocity
+    e.vectors[0] = along(g.first.position, g.normal, 0.0 if kind == TAUT else -e.balls[g.a].radius)
+    e.vectors[1], e.vectors[2], e.vectors[3] = g.normal, g.first.velocity, g.second.velocity

@@ -32,9 +32,12 @@ def _enlist(e: Engine, slot: int) -> None:
         spot, pace = shadows.sight(e, ball, False)
         shadows.cast_shadow(e, slot, spot, pace)
     else:
-        ball.style, ball.exit = CAGED, e.now
-        e.has_cages, e.cages[slot].slack = True, 0.25 * e.most_slack
-        cages.lodge(e, slot)
+        ball.style, ball.exit, e.needs_cages = CAGED, e.now, True
+        if e.has_cages:
+            e.cages[slot].slack = 0.25 * e.most_slack
+            cages.lodge(e, slot)
+        else:
+            e.broken = True
 
 
 @inline
@@ -73,12 +76,15 @@ def disturb(e: Engine, top: int) -> None:
         slot = _next_in_tree(e, slot, top)
 
 
-ENLIST, REBASE, DISTURB, DISMISS = range(4)
+ENLIST, REBASE, DISTURB, DISMISS, REFILE = range(5)
 
 
 @entry(_SUBJECT)
 def tend(e: Engine, task: int, first: int, end: int) -> None:
     """One entry point for all, because each would compile the same kernels again."""
+    if task == REFILE:
+        calendar.refile_all(e)
+        return
     for slot in range(first, end):
         ball = e.balls[slot]
         if task == ENLIST:

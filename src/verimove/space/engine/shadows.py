@@ -1,4 +1,4 @@
-"""A plain body's motion in the grid, in binary32: enough to tell when it leaves its cell and whom it may meet."""
+"""A plain body's motion in the grid, in binary32: enough to tell its exit, and whom it may meet."""
 
 from verimove.compiled import inline
 from verimove.lowlevel.structs import Triple, Vec

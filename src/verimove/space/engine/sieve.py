@@ -1,7 +1,7 @@
 """A plain body against its plain neighbours.
 
-Their shadows, made a little fat, give a lower bound on each time of touch. Only the soonest is then worked out
-exactly, unless the next bound is too close behind. docs/space-engine.md has the argument for the margins.
+Their shadows, made a little fat, give a lower bound on each time of touch. Only the soonest is then worked
+out exactly, unless the next bound is too close behind. docs/space-engine.md argues for the margins.
 """
 
 from verimove.compiled import inline, kernel

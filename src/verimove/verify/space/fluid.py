@@ -16,14 +16,16 @@ _FCC_CELL = np.array([(1, 1, 1), (1, 3, 3), (3, 1, 3), (3, 3, 1)]) / 4
 def fluid(count: int, packing: float, seed: int = 0) -> Scene:
     """Spheres of diameter 1 and mass 1 in a periodic cube, with kT = 1 and no momentum.
 
-    They start on a face-centred lattice of 4k³ sites, and random sites stay empty where `count` is less.
-    Let it melt before measuring. Near a packing of 0.49 a full lattice can last for hundreds of collisions
-    a sphere, at too low a pressure; one with a tenth of its sites empty melts within a hundred.
+    They start on a face-centred lattice, and must be left to melt. Near a packing of 0.49 a full one lasts
+    for thousands of collisions a sphere. So a tenth of the sites stay empty if there is room, and it melts
+    within a hundred.
     """
     if count < 2 or not packing > 0:
         raise BadInput(f"a fluid needs two spheres and a packing above 0, not {count} and {packing}")
     cells = next(k for k in range(1, count) if 4 * k**3 >= count)
     side = (count * math.pi / 6 / packing) ** (1 / 3)
+    while 4 * cells**3 < 1.1 * count and side / (cells + 1) >= math.sqrt(2):
+        cells += 1
     if side / cells < math.sqrt(2):
         raise BadInput(f"{count} spheres do not fit on {4 * cells**3} sites at a packing of {packing}")
     random = np.random.default_rng(seed)

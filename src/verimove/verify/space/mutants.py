@@ -1,0 +1,113 @@
+"""Faults planted in temporary copies of the engine, each of which `verify space` must find."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+import verimove
+
+PACKAGE = Path(verimove.__file__).parent
+_PATIENCE = 600  # seconds for one copy, which is compiled afresh
+
+
+@dataclass(frozen=True)
+class Mutant:
+    name: str
+    file: str = ""  # in space/engine
+    old: str = ""
+    new: str = ""
+
+    def plant(self, package: Path) -> None:
+        path = package / "space" / "engine" / self.file
+        source = path.read_text("utf-8")
+        if source.count(self.old) != 1:
+            raise LookupError(f"{self.file} must have {self.old!r} once, for the mutant {self.name!r}")
+        path.write_text(source.replace(self.old, self.new), "utf-8")
+
+
+CONTROL = Mutant("no fault")
+MUTANTS = (
+    Mutant(
+        "a root's sign flipped", "predict.py", "(math.sqrt(discriminant) - a", "(-math.sqrt(discriminant) - a"
+    ),
+    Mutant("walls skipped", "meetings.py", "range(e.plane_count if", "range(0 if"),
+    Mutant("tether events dropped", "meetings.py", "end = traits.first_tether", "end = -1"),
+    # The comparisons with rounding noise give the same events either way, so this is the limit of an advance.
+    Mutant("a limit's <= made <", "loop.py", "when <= until", "when < until"),
+    Mutant(
+        "no rescan on crossing a cell",
+        "plain.py",
+        "    sieve.bound(e, g)\n    sieve.guess(e, g)\n",
+        "",
+    ),
+    Mutant("the wrong start time in a motion", "motion.py", "pull, time - ball.since)", "pull, time)"),
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A copy that crashes or hangs has neither passed nor been caught."""
+
+    name: str
+    result: str  # "passed", "caught" or "broke"
+    detail: str
+
+
+class _Trial:
+    def __init__(self, mutant: Mutant, folder: Path, cleanup: ExitStack) -> None:
+        self.mutant, self._folder, self._deadline = mutant, folder, time.monotonic() + _PATIENCE
+        shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
+        if mutant is not CONTROL:
+            mutant.plant(folder / PACKAGE.name)
+        with (folder / "out").open("wb") as out, (folder / "errors").open("wb") as errors:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", PACKAGE.name, "verify", "space", "--json", "--fail-fast", "--jobs=1"],
+                cwd=folder,
+                env=os.environ | {"PYTHONPATH": str(folder), "NUMBA_CACHE_DIR": str(folder)},
+                stdout=out,
+                stderr=errors,
+            )
+        cleanup.callback(self._process.wait)
+        cleanup.callback(self._process.kill)
+
+    def outcome(self) -> Outcome | None:
+        name, status = self.mutant.name, self._process.poll()
+        if status is None:
+            if time.monotonic() < self._deadline:
+                return None
+            self._process.kill()
+            return Outcome(name, "broke", f"no end after {_PATIENCE} s")
+        try:
+            report = msgspec.json.decode((self._folder / "out").read_bytes())
+        except msgspec.DecodeError:
+            lines = (self._folder / "errors").read_text("utf-8", "replace").splitlines()
+            return Outcome(name, "broke", f"status {status}: {''.join(lines[-1:])}")
+        failures = [f"the check “{check['name']}”" for check in report["checks"] if not check["passed"]]
+        failures += [f"the scene {each['scene']}: {each['difference']}" for each in report["findings"]]
+        if status == 1 and failures:
+            return Outcome(name, "caught", failures[0])
+        return Outcome(name, "broke" if status else "passed", f"{report['scenes']} scenes")
+
+
+def run(mutants: Sequence[Mutant], jobs: int) -> Generator[Outcome, None, None]:
+    """As each ends. However this ends, the processes are stopped and the copies removed."""
+    waiting, running = list(enumerate(mutants)), list[_Trial]()
+    with tempfile.TemporaryDirectory(prefix="verimove-mutants-") as folder, ExitStack() as cleanup:
+        while waiting or running:
+            while waiting and len(running) < jobs:
+                number, mutant = waiting.pop(0)
+                running.append(_Trial(mutant, Path(folder, str(number)), cleanup))
+            time.sleep(0.1)
+            for trial in list(running):
+                if outcome := trial.outcome():
+                    running.remove(trial)
+                    yield outcome

@@ -1,0 +1,398 @@
+"""The event engine, as a game or a study uses it."""
+
+import math
+import pickle
+import signal
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import verimove as vm
+from verimove.scene import Body, Box, Plane, Scene, Tether
+from verimove.space import Space, Stalled
+from verimove.verify.space.fluid import fluid
+
+FLOOR = Plane("floor", normal=(0, 0, 1))
+SAMPLE = Path(__file__).parent / "data" / "snapshot_1.npz"
+
+
+def ball(name, x, speed=0.0, **more):
+    return Body(name, **{"radius": 0.5, "position": (x, 0, 0), "velocity": (speed, 0, 0)} | more)
+
+
+def space_of(*bodies, keep=100, **settings):
+    return Space(Scene(bodies=bodies, **settings), keep)
+
+
+def story(space):
+    rows = space.events.tolist()
+    return [(time, kind, space.name(a), None if b == -1 else space.name(b)) for time, kind, a, b, _ in rows]
+
+
+def rally(**more):
+    """A ball that meets a wall at times 1, 3, 5 and so on."""
+    return space_of(ball("ball", 0, 1), box=Box((-1.5, -1, -1), (1.5, 1, 1)), **more)
+
+
+def test_advancing_by_collisions_stops_at_the_last_or_at_the_time_if_that_is_sooner():
+    space = rally()
+    space.advance(collisions=3)
+    assert (space.time, space.collisions) == (5, 3)
+    space.advance(2.5, collisions=3)
+    assert (space.time, space.collisions) == (7.5, 4)
+    space.advance(collisions=0)
+    assert space.time == 7.5
+
+
+def test_advancing_by_collisions_returns_at_the_last_one_when_they_run_out():
+    space = space_of(ball("a", 0, 1), ball("b", 3))
+    space.advance(collisions=5)
+    assert (space.time, space.collisions) == (2, 1)
+    space.advance(1)
+    assert space.positions[:, 0].tolist() == [2, 4]
+
+
+def test_an_empty_or_quiet_world_takes_no_time_to_run_for_ages():
+    for space in (space_of(), space_of(ball("a", 0)), space_of(ball("a", 0, 1), ball("b", -3, -1))):
+        space.advance(1e30)
+        assert (space.time, space.collisions) == (1e30, 0)
+
+
+def test_a_bullet_hits_from_a_billion_radii_away():
+    space = space_of(ball("bullet", -1e7, 1e3, radius=0.01), ball("a", 0, radius=0.01), ball("b", 1))
+    space.advance(collisions=1)
+    assert story(space) == [(pytest.approx(1e4 - 2e-5, abs=1e-11), "contact", "bullet", "a")]
+
+
+@pytest.mark.parametrize(
+    "arguments", [{}, {"duration": -1}, {"duration": math.nan}, {"until": -1}, {"collisions": 1.5}]
+)
+def test_a_senseless_advance_is_refused(arguments):
+    with pytest.raises(vm.BadInput, match=next(iter(arguments), "needs")):
+        rally().advance(**arguments)
+
+
+def test_only_the_first_events_are_kept_until_they_are_cleared():
+    space = rally(keep=2)
+    space.advance(10)
+    assert (space.events["time"].tolist(), space.events_dropped) == ([1, 3], 3)
+    space.clear_events()
+    space.advance(2)
+    assert (story(space), space.events_dropped) == ([(11, "contact", "ball", "box.-x")], 0)
+
+
+def test_more_than_a_million_events_can_be_kept():
+    space = rally(keep=2_000_000)
+    space.advance(collisions=1_100_000)
+    assert (space.events["time"] == np.arange(1, 2_200_000, 2)).all()
+
+
+def test_a_handler_hears_only_its_kinds_and_bodies():
+    space = space_of(ball("a", 0, 1), ball("b", 3), ball("c", 7), ball("gate", 5, sensor=True))
+    heard = {key: [] for key in ("all", "c", "leave")}
+    space.on(heard["all"].append)
+    space.on(heard["c"].append, bodies="c")
+    space.on(heard["leave"].append, kinds=["leave"], bodies=["b", "a"])
+    space.advance(6)
+    assert [event[:4] for event in heard["all"]] == story(space)
+    assert [event[:4] for event in heard["c"]] == [(5, "contact", "b", "c")]
+    assert [event[:4] for event in heard["leave"]] == []
+    space.redirect("b", velocity=(1, 0, 0))
+    space.off(heard["all"].append)
+    space.advance(1)
+    assert [event[:4] for event in heard["leave"]] == [(6, "leave", "b", "gate")]
+    assert len(heard["all"]) == len(space.events) - 1
+
+
+def test_a_handler_is_told_the_point_normal_impulse_and_velocities_before():
+    space, heard = space_of(ball("a", 0, 2), ball("b", 3, mass=3)), []
+    space.on(heard.append)
+    space.advance(2)
+    (event,) = heard
+    assert (event.impulse, event.point.tolist(), event.normal.tolist()) == (3, [2.5, 0, 0], [-1, 0, 0])
+    assert event.velocities.tolist() == [[2, 0, 0], [0, 0, 0]]
+
+
+def test_a_handler_can_watch_a_wall_and_stop_the_run():
+    space = rally()
+    space.on(lambda event: space.stop(), bodies=["box.-x"])
+    space.advance(100)
+    assert space.time == 3
+
+
+def test_a_handler_can_give_an_expired_arm_new_motion():
+    hub = Body("hub", radius=0, mass=math.inf, spin=(0, 0, 1), valid_until=1)
+    space = space_of(hub, Body("tip", radius=0.1, parent="hub", position=(1, 0, 0)))
+    space.on(lambda event: space.redirect(event.a, spin=(0, 0, -2)), kinds="expire")
+    space.advance(3)
+    assert space.body("tip").position == pytest.approx([math.cos(-3), math.sin(-3), 0], abs=1e-15)
+    assert story(space) == [(1, "expire", "hub", None)]
+
+
+def test_a_handler_that_raises_or_advances_leaves_the_space_whole():
+    space = rally()
+    space.on(lambda event: space.advance(1), bodies="box.-x")
+    with pytest.raises(vm.BadInput, match="handler may not"):
+        space.advance(10)
+    space.advance(until=6)
+    assert space.events["time"].tolist() == [1, 3, 5]
+
+
+def test_a_gun_can_fire_thousands_of_bullets_that_ignore_it_and_vanish_when_they_hit():
+    space = space_of(ball("gun", 0, layer=2), ball("target", 10, mass=math.inf), keep=10_000)
+    space.on(lambda event: space.remove(event.b), bodies="target")
+    for _ in range(2000):
+        space.add(Body(radius=0.01, velocity=(500, 0, 0), mask=1))
+        space.advance(0.001)
+    space.advance(1)
+    assert space.names == ["gun", "target"]
+    assert space.events["b"].tolist() == list(range(2, 2002))
+    assert space.events["time"] == pytest.approx(np.arange(2000) / 1000 + 9.49 / 500)
+
+
+def test_removing_a_body_takes_its_parts_and_tethers_and_frees_its_name():
+    hub, part = ball("hub", 0, mass=math.inf), ball("part", 2, parent="hub")
+    space = space_of(hub, part, ball("a", 5, -1), tethers=[Tether(("a", "hub"), 6)])
+    space.remove("hub")
+    assert (space.names, space.tethers, "part" in space) == (["a"], [], False)
+    assert space.add(ball("hub", -20)) == [3]
+    space.advance(30)
+    assert story(space) == [(24, "contact", "a", "hub")]
+
+
+@pytest.mark.parametrize(
+    ("newcomer", "complaint"),
+    [
+        (ball("c", 0.5), "'c' starts inside body 'a'"),
+        (ball("a", 9), "'a' is used twice"),
+        (ball("c", 9, parent="a"), "must have mass = inf"),
+        (ball("c", 9, parent="nobody"), "no body 'nobody'"),
+        (ball("c", math.nan), "'c': position must be finite"),
+        (ball("c", 9, valid_until=0.5), "in the past"),
+    ],
+)
+def test_if_one_newcomer_is_refused_none_is_added(newcomer, complaint):
+    space = space_of(ball("a", 0))
+    space.advance(1)
+    with pytest.raises(vm.BadInput, match=complaint):
+        space.add(ball("b", 3, -1), newcomer)
+    space.advance(5)
+    assert (space.names, space.collisions) == (["a"], 0)
+
+
+def test_an_unnamed_newcomer_skips_a_number_that_is_anothers_name():
+    space = space_of(ball("1", 0))
+    assert space.add(ball(None, 3)) == [2]
+
+
+def test_a_tether_tied_later_holds_from_then_on():
+    space = space_of(
+        ball("a", 0, mass=math.inf), Body("b", radius=0.5, position=(-9, 3, 0), velocity=(1, 0, 0))
+    )
+    with pytest.raises(vm.BadInput, match="its length is 5"):
+        space.tie(Tether(("a", "b"), 5))
+    space.advance(9)
+    space.tie(Tether(("a", "b"), 5))
+    space.advance(collisions=1)
+    assert story(space) == [(pytest.approx(13), "taut", "a", "b")]
+
+
+def test_a_start_that_overlaps_by_rounding_is_a_touch_and_any_more_is_refused():
+    assert space_of(ball("a", 0.1 + 0.2), ball("b", 1.3 - 2e-16)).collisions == 0
+    with pytest.raises(vm.BadInput, match="'b' starts inside body 'a', by 1e-12"):
+        space_of(ball("a", 0), ball("b", 1 - 1e-12))
+    with pytest.raises(vm.BadInput, match="'a' starts inside or behind 'floor'"):
+        space_of(ball("a", 0), planes=[FLOOR])
+    with pytest.raises(vm.BadInput, match="starts inside body 'giant'"):
+        space_of(ball("giant", 0, radius=1000), *(ball(None, 2 * n) for n in range(100)))
+
+
+def test_a_contact_with_no_rebound_fires_once():
+    for seed in range(50):
+        normal = np.random.default_rng(seed).standard_normal(3)
+        body = Body(radius=0.1, position=normal * 9, velocity=-normal * 7)
+        space = space_of(body, planes=[Plane("wall", normal=normal)], restitution=0)
+        space.advance(5)
+        assert space.collisions == 1
+        assert space.velocities == pytest.approx(np.zeros((1, 3)), abs=1e-13)
+
+
+def test_a_blow_passes_down_a_row_of_twenty_thousand_in_one_instant():
+    places = np.arange(-1, 20_000)[:, None] * [1.0, 0, 0]
+    space = Space.from_arrays(places, (places < 0) * 1.0)
+    space.advance(1)
+    assert (space.collisions, space.velocities[:, 0].nonzero()[0].tolist()) == (20_000, [20_000])
+
+
+STALLS = {
+    "stay in touch": lambda: space_of(
+        Body("ball", radius=0.5, position=(0, 0, 2)), planes=[FLOOR], gravity=(0, 0, -9), restitution=0.5
+    ),
+    "keep their tether taut": lambda: space_of(
+        ball("ball", 2, velocity=(0, 1, 0)), ball("post", 0), tethers=[Tether(("ball", "post"), 2)]
+    ),
+    "again and again": lambda: space_of(ball("ball", 0, 1), box=Box((-0.5, -1, -1), (0.5, 1, 1))),
+}
+
+
+@pytest.mark.parametrize("cause", STALLS)
+def test_a_stall_names_the_bodies_and_the_space_can_be_saved_mended_and_run_on(cause, tmp_path):
+    space = STALLS[cause]()
+    with pytest.raises(Stalled, match=cause) as caught:
+        space.advance(10)
+    assert "ball" in caught.value.bodies
+    assert len(caught.value.bodies) == 2
+    space.save(tmp_path / "stalled.npz")
+    restored = Space.restore(tmp_path / "stalled.npz")
+    assert restored.time == caught.value.time
+    restored.remove("ball")
+    restored.advance(until=10)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
+def test_an_interrupted_run_goes_on_with_the_same_bits():
+    space, whole = Space(fluid(500, 0.3)), Space(fluid(500, 0.3))
+    whole.advance(collisions=300_000)
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        with pytest.raises(KeyboardInterrupt):
+            space.advance(until=whole.time)
+    finally:
+        signal.signal(signal.SIGALRM, usual)
+    space.advance(until=whole.time)
+    assert space.positions.tobytes() == whole.positions.tobytes()
+
+
+def test_energy_and_momentum_count_spin_and_gravity_and_leave_out_the_immovable():
+    spinner = Body(radius=0.5, mass=2, position=(0, 0, 3), velocity=(1, 0, 0), spin=(0, 4, 0))
+    space = space_of(spinner, ball("cart", 9, 5, mass=math.inf), gravity=(0, 0, -10))
+    assert space.kinetic_energy == pytest.approx(1 + 0.5 * (0.4 * 2 * 0.25) * 16)
+    space.advance(2)
+    assert space.energy == pytest.approx(2.6 + 60)
+    assert space.momentum.tolist() == [2, 0, -40]
+    with pytest.raises(vm.BadInput, match="box"):
+        _ = space.pressure
+
+
+def test_a_cast_finds_bodies_and_walls_and_heeds_its_radius_limit_and_mask():
+    bodies = ball("near", 3, layer=2), ball("far", 6), ball("gate", 1.5, sensor=True)
+    space = space_of(*bodies, box=Box((-9, -9, -9), (9, 9, 9)))
+
+    def first(origin=(0, 0, 0), **options):
+        hit = space.cast(origin, (2, 0, 0), **options)
+        return space.name(hit.body) if hit.body != -1 else None, hit.distance
+
+    assert first() == ("near", 2.5)
+    assert first(sensors=True) == ("gate", 1)
+    assert first(mask=1) == first(origin=(0, 0, 0), mask=5) == ("far", 5.5)
+    assert first(distance=2) == (None, math.inf)
+    assert first(origin=(3, 0, 0)) == ("far", 2.5)
+    assert first(origin=(0, 0.6, 0)) == ("box.+x", 9)
+    hit = space.cast((0, 0.6, 0), (1, 0, 0), radius=0.5)
+    assert [hit.distance, *hit.normal, *hit.point] == pytest.approx([2.2, -0.8, 0.6, 0, 2.6, 0.3, 0])
+    for bad in ({"direction": (0, 0, 0)}, {"origin": (0, math.nan, 0)}, {"radius": -1}, {"origin": (1, 2)}):
+        with pytest.raises(vm.BadInput, match=next(iter(bad))):
+            space.cast(**{"origin": (0, 0, 0), "direction": (1, 0, 0)} | bad)
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+def test_casts_through_a_crowd_agree_with_asking_every_body(periodic):
+    random = np.random.default_rng(0)
+    places = np.indices((8, 8, 8)).reshape(3, -1).T * 4.0 + 2
+    radii = np.where(np.arange(512) % 100 == 0, 2.5, random.uniform(0.05, 0.5, 512))
+    box = {"box": (0, 32), "periodic": True} if periodic else {}
+    space = Space.from_arrays(places, random.standard_normal((512, 3)), radii, **box)
+    space.advance(3)
+    origins, ways = random.uniform(-5, 37, (200, 3)), random.standard_normal((200, 3))
+    ways /= np.linalg.norm(ways, axis=1)[:, None]
+    hits = space.cast(origins, ways, radius=0.2, distance=40 if periodic else math.inf)
+
+    shifts = (np.indices((5, 5, 5)).reshape(3, -1).T - 2) * 32 if periodic else np.zeros((1, 3))
+    centres, reach = (space.positions + shifts[:, None]).reshape(-1, 3), np.tile(radii + 0.2, len(shifts))
+    for origin, way, body, distance in zip(origins, ways, hits.body, hits.distance, strict=True):
+        ahead, excess = (centres - origin) @ way, ((centres - origin) ** 2).sum(1) - reach**2
+        met = (excess > 0) & (ahead > 0) & (ahead**2 > excess)
+        ends = np.where(met, ahead - np.sqrt(abs(ahead**2 - excess)), math.inf)
+        ends[ends > (40 if periodic else math.inf)] = math.inf
+        assert (body, distance) == (
+            ends.argmin() % 512 if ends.min() < math.inf else -1,
+            pytest.approx(ends.min()),
+        )
+    assert 10 < (hits.body >= 0).sum() < 190
+
+
+def eventful():
+    """Has something in every table of a snapshot."""
+    bodies = [
+        ball("gone", -4),
+        ball("hub", 0, mass=math.inf, spin=(0, 0, 1), valid_until=30),
+        ball("arm", 2, parent="hub"),
+        ball("zone", 3, radius=2, mass=math.inf, sensor=True),
+        Body("ball", radius=0.5, position=(3, 0.3, 1.2), velocity=(-1, 0.3, -0.2)),
+        Body(radius=0.4, mass=2, position=(0, 3, 0), velocity=(1, 1, 0)),
+    ]
+    box = Box((-5, -5, -2), (5, 5, 2))
+    space = space_of(
+        *bodies, box=box, tethers=[Tether(("ball", "hub"), 4.5)], friction=0.1, gravity=(0, 0, -1)
+    )
+    space.advance(0.5)
+    space.remove("gone")
+    return space
+
+
+def test_a_snapshot_goes_on_with_the_same_bits_in_another_process(tmp_path):
+    space = eventful()
+    space.save(tmp_path / "half")
+    script = "import sys, verimove as vm; s = vm.space.Space.restore('half'); s.advance(9); s.save('whole')"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    space.advance(9)
+    for other in (Space.restore(tmp_path / "whole"), pickle.loads(pickle.dumps(space))):
+        assert (story(other), other.names, other.pressure) == (story(space), space.names, space.pressure)
+        assert other.positions.tobytes() == space.positions.tobytes()
+    assert {"contact", "enter", "leave", "taut"} <= set(space.events["kind"])
+
+
+def test_a_snapshot_of_the_first_format_still_opens_whole():
+    stored, space = Space.restore(SAMPLE), eventful()
+    for each in (stored, space):
+        each.advance(5)
+    assert [row[1:] for row in story(stored)] == [row[1:] for row in story(space)]
+    assert stored.positions == pytest.approx(space.positions, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("snapshot_version", lambda old: old + 1),
+        ("header", lambda old: old[:-1]),
+        ("body_id", lambda old: old[::-1]),
+        ("body_position", lambda old: old * math.nan),
+        ("body_radius", lambda old: -old),
+        ("body_mass", lambda old: old[1:]),
+        ("trait_parent", lambda old: np.where(np.arange(len(old)) == 0, 2, old)),
+        ("trait_slot", lambda old: old + 1),
+        ("tether_ends", lambda old: old + 99),
+        ("overlap_partner", lambda old: old - 99),
+        ("event_kind", lambda old: old + 9),
+    ],
+)
+def test_a_damaged_snapshot_is_refused_by_name(name, change, tmp_path):
+    arrays = dict(np.load(SAMPLE))
+    np.savez(tmp_path / "damaged.npz", **arrays | {name: change(arrays[name])})
+    with pytest.raises(vm.BadInput, match=r"damaged\.npz: "):
+        Space.restore(tmp_path / "damaged.npz")
+
+
+def test_a_sphere_of_a_fluid_takes_under_400_bytes():
+    Space(fluid(100, 0.1)).advance(1)
+    scene = fluid(100_000, 0.1)
+    tracemalloc.start()
+    Space(scene, keep=100_000).advance(collisions=100_000)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 400 * 100_000
