@@ -1,8 +1,8 @@
 """The queue: each body is in it once, at its next event.
 
-Buckets of time are unsorted lists. The next few are drained into a short sorted row, which tells the loop what
-to prefetch. What falls before the buckets waits in a heap, and what falls past them in one overflow list.
-A body bound for a bucket first waits among the arrivals.
+Buckets of time are unsorted lists. The next few are drained into a short sorted row, which tells the loop
+what to prefetch. What falls before the buckets waits in a heap, and what falls past them in one overflow
+list. A body bound for a bucket first waits among the arrivals.
 """
 
 from verimove.compiled import inline, kernel

@@ -13,9 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-import verimove
-
-PACKAGE = Path(verimove.__file__).parent
+PACKAGE = Path(__file__).parents[2]
 _PATIENCE = 600  # seconds for one copy, which is compiled afresh
 
 
