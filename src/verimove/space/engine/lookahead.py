@@ -47,42 +47,44 @@ def refill(e: Engine) -> bool:
 
 
 @inline
-def _fetch_cells(e: Engine, ball: Ball, axis: int, step: int) -> None:
-    """Around the cell that is a step away along an axis."""
-    columns = grid.ring(e, ball, 0) + choose(axis == 0, step, 0)
-    rows = grid.ring(e, ball, 1) + choose(axis == 1, step, 0)
-    layers = grid.ring(e, ball, 2) + choose(axis == 2, step, 0)
+def _fetch_block(e: Engine, ball: Ball) -> None:
+    """The 27 cells around a body."""
+    layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
     down = rows[0], rows[1], rows[2]
-    if e.has_cages:
-        prefetch(e.tenants + (layers[1] + down[1] + columns[1]))
     for layer in range(3):
         sheet = e.cells + layers[layer]
         left, right = sheet + columns[0], sheet + columns[2]
         for row in range(3):
             prefetch(left + down[row])
             prefetch(right + down[row])
-
-
-@inline
-def _step(ball: Ball) -> int:
-    """By which its cell is about to change."""
-    return choose(ball.exit <= ball.due, 2 * (ball.face & 1) - 1, 0)
-
-
-@inline
-def _fetch_shadows(e: Engine, ball: Ball) -> None:
-    """Of most of those that a crossing will bring near; for any other event, of a third of its neighbours."""
-    axis, shadows = ball.face >> 1, e.shadows
-    step = _step(ball)
-    sheet = e.cells + grid.ring(e, ball, axis)[1 + 2 * step]
-    rows, columns = grid.rings_across(e, ball, axis)
     if e.has_cages:
-        prefetch(e.links + e.tenants[grid.ring(e, ball, axis)[1 + step] + rows[1] + columns[1]])
+        prefetch(e.tenants + (layers[1] + down[1] + columns[1]))
+
+
+@inline
+def _fetch_crossing(e: Engine, ball: Ball, deep: bool) -> None:
+    """The cells that a crossing will use; or if `deep`, most of what they hold."""
+    axis, step, shadows = ball.face >> 1, 2 * (ball.face & 1) - 1, e.shadows
+    layers = grid.ring(e, ball, axis) + 1
+    rows, columns = grid.rings_across(e, ball, axis)
+    sheet, middle = e.cells + layers[2 * step], rows[1] + columns[1]
     for row in range(3):
         for column in range(3):
             slots = sheet[rows[row] + columns[column]].slots
-            prefetch(shadows + slots[0])
-            prefetch(shadows + slots[1])
+            if deep:
+                prefetch(shadows + slots[0])
+                prefetch(shadows + slots[1])
+            else:
+                prefetch(slots)
+    if not deep:
+        prefetch(e.cells + (layers[0] + middle))
+        prefetch(e.cells + (layers[step] + middle))
+    if e.has_cages:
+        tenants = e.tenants + (layers[step] + middle)
+        if deep:
+            prefetch(e.links + tenants[0])
+        else:
+            prefetch(tenants)
 
 
 @inline
@@ -99,13 +101,19 @@ def _fetch_next_row(e: Engine) -> None:
 
 @inline
 def fetch_ahead(e: Engine) -> None:
+    """Cells three events ahead, and the shadows in them one event ahead."""
     _fetch_next_row(e)
-    _fetch_shadows(e, e.balls[e.words[e.next_ready + 1]])
+    ball = e.balls[e.words[e.next_ready + 1]]
+    if ball.exit <= ball.due:
+        _fetch_crossing(e, ball, True)
     slot = e.words[e.next_ready + 3]
     ball = e.balls[slot]
-    partner = choose(ball.exit <= ball.due, NOBODY, max(ball.partner, NOBODY))
     prefetch(e.shadows + slot)
-    prefetch(e.shadows + partner)
-    prefetch(e.nodes + partner)
-    _fetch_cells(e, ball, ball.face >> 1, _step(ball))
-    _fetch_cells(e, e.balls[partner], 0, 0)
+    if ball.exit <= ball.due:
+        _fetch_crossing(e, ball, False)
+    else:
+        partner = max(ball.partner, NOBODY)
+        prefetch(e.shadows + partner)
+        prefetch(e.nodes + partner)
+        _fetch_block(e, ball)
+        _fetch_block(e, e.balls[partner])
