@@ -43,8 +43,8 @@ def _collide_plain(e: Engine, slot: int, partner: int) -> int:
     wanted = resolve.impact(e, g, True)
     plain.take_sight(e, one)
     plain.take_sight(e, other)
-    sieve.bound(e, one)
-    sieve.bound(e, other)
+    sieve.bound(e, one, True)
+    sieve.bound(e, other, True)
     plain.conclude(e, one, False)
     plain.conclude(e, other, False)
     return HANDLE if wanted else GOING

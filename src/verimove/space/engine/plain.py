@@ -18,14 +18,10 @@ def _open(e: Engine, g: Glance, slot: int, turn: int) -> None:
 
 
 @inline
-def _close(e: Engine, g: Glance, count: int) -> None:
+def _close(g: Glance, count: int) -> None:
     """Slot 0 pads the list, and is always a miss."""
-    found, all_shadows = g.found, e.shadows
     g.count = count
-    lanes.store(found + count, zero())
-    if e.outgrows_cache:
-        for at in range(sieve.FETCHED):
-            prefetch(all_shadows + found[at])
+    lanes.store(g.found + count, zero())
 
 
 @inline
@@ -35,7 +31,10 @@ def gather(e: Engine, g: Glance, slot: int, turn: int) -> None:
     _open(e, g, slot, turn)
     shadows.hide(e, slot)
     layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
-    _close(e, g, grid.list_cells(e, layers, 3, rows, columns, g.found))
+    _close(g, grid.list_cells(e, layers, 3, rows, columns, g.found))
+    if e.outgrows_cache:
+        for at in range(sieve.FETCHED):
+            prefetch(e.shadows + g.found[at])
 
 
 @inline
@@ -64,7 +63,7 @@ def look_plain(e: Engine, slot: int) -> None:
     g = local(Glance)
     gather(e, g, slot, 0)
     take_sight(e, g)
-    sieve.bound(e, g)
+    sieve.bound(e, g, True)
     conclude(e, g, True)
 
 
@@ -84,10 +83,10 @@ def cross(e: Engine, slot: int) -> None:
         return
     _open(e, g, slot, 0)
     rows, columns = grid.rings_across(e, ball, axis)
-    _close(e, g, grid.list_cells(e, grid.ring(e, ball, axis) + ahead, 1, rows, columns, g.found))
+    _close(g, grid.list_cells(e, grid.ring(e, ball, axis) + ahead, 1, rows, columns, g.found))
     g.spot, g.pace = shadows.sight(e, ball, False)
     shadows.cast_shadow(e, slot, g.spot, g.pace)
-    sieve.bound(e, g)
+    sieve.bound(e, g, False)
     sieve.guess(e, g)
     if e.has_cages:
         visit_tenants(e, slot)

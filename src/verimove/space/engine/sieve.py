@@ -43,15 +43,16 @@ def _dot(start: Vec, x: Vec, y: Vec, z: Vec, u: Vec, v: Vec, w: Vec) -> Vec:
 
 
 @inline
-def bound(e: Engine, g: Glance) -> None:
+def bound(e: Engine, g: Glance, fetch: bool) -> None:
+    """With `fetch`, it prefetches the shadows past the first `FETCHED`."""
     if e.sags:
-        _bound(e, g, True)
+        _bound(e, g, fetch, True)
     else:
-        _bound(e, g, False)
+        _bound(e, g, fetch, False)
 
 
 @inline
-def _bound(e: Engine, g: Glance, sags: bool) -> None:
+def _bound(e: Engine, g: Glance, fetch: bool, sags: bool) -> None:
     shadows, found, lows, scales, sag = e.shadows, g.found, g.lows, e.shadow_scales, e.shadow_sag
     now, spot, pace, at = ticks(e), g.spot, g.pace, 0
     own_radius = splat(f32(e.balls[g.slot].radius * e.per_length + e.margin))
@@ -64,7 +65,7 @@ def _bound(e: Engine, g: Glance, sags: bool) -> None:
             shadows + found[at + 2],
             shadows + found[at + 3],
         )
-        for ahead in range(FETCHED, FETCHED + 4):
+        for ahead in range(FETCHED, FETCHED + 4 * fetch):
             prefetch(shadows + found[at + ahead])
         xy = fronts(half(p, 0), half(q, 0)), fronts(half(r, 0), half(s, 0))
         zu = backs(half(p, 0), half(q, 0)), backs(half(r, 0), half(s, 0))

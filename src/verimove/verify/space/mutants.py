@@ -44,7 +44,7 @@ MUTANTS = (
     Mutant(
         "no rescan on crossing a cell",
         "plain.py",
-        "    sieve.bound(e, g)\n    sieve.guess(e, g)\n",
+        "    sieve.bound(e, g, False)\n    sieve.guess(e, g)\n",
         "",
     ),
     Mutant("the wrong start time in a motion", "motion.py", "pull, time - ball.since)", "pull, time)"),
