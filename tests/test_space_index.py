@@ -9,7 +9,7 @@ import pytest
 import verimove as vm
 from verimove.scene import Body, Box, Plane, Scene, Tether
 from verimove.space import Space, Stalled
-from verimove.space.layout import Survey
+from verimove.space.layout import Plan, Survey
 from verimove.verify.space.fluid import fluid
 from verimove.verify.space.generators import FAMILIES, generate
 
@@ -30,11 +30,14 @@ def played(scene, duration, collisions, pieces=1):
 
 @pytest.fixture
 def scale_cells(monkeypatch):
-    """Makes the cells so many times as wide as the tuner would have them."""
-    best = Survey.best_edge
+    """Makes the cells so many times as wide as the tuner would have them, and lets in wide bodies or not."""
+    best = Survey.best_plan
 
     def scale(factor):
-        monkeypatch.setattr(Survey, "best_edge", lambda self, _: factor * best(self, self.first_load()))
+        def plan(survey, _):
+            return Plan(factor * best(survey, survey.first_load()).edge, 0.97 if factor < 1 else 0.5)
+
+        monkeypatch.setattr(Survey, "best_plan", best if factor == 1 else plan)
 
     return scale
 
@@ -45,7 +48,7 @@ def test_no_bit_depends_on_the_cells_or_on_rebuilding(family, scale_cells):
         scene = generate(family, seed, gravity=bool(seed))
         usual = played(scene, scene.duration, 2000)
         assert played(scene, scene.duration, 2000, pieces=4) == usual
-        for factor in (0.2, 5):
+        for factor in (0.2, 0.6, 5):
             scale_cells(factor)
             assert played(scene, scene.duration, 2000) == usual
         scale_cells(1)
@@ -93,7 +96,7 @@ def test_a_crowd_of_all_sizes_never_overlaps_and_has_the_same_bits_in_any_grid(s
         assert deepest_overlap(space) < 1e-12
     assert space.collisions > 200
     assert space.energy == pytest.approx(energy, rel=1e-11)
-    for factor in (0.4, 3):
+    for factor in (0.4, 0.7, 3):
         scale_cells(factor)
         assert played(scene, 8, 10**6) == bits(space)
 
@@ -102,8 +105,9 @@ def test_a_large_fluid_has_the_same_bits_in_cells_of_any_width(scale_cells):
     """Large enough for prefetching, and with cells so wide that a body has over 256 neighbours."""
     scene = fluid(7000, 0.3)
     usual = played(scene, 10, 30_000)
-    scale_cells(3)
-    assert played(scene, 10, 30_000) == usual
+    for factor in (0.6, 3):
+        scale_cells(factor)
+        assert played(scene, 10, 30_000) == usual
 
 
 def test_thousands_of_events_at_one_instant_are_all_kept():

@@ -9,7 +9,7 @@ from verimove.space.engine import calendar, costs, roster
 from verimove.space.engine.grid import OVERHANG, RING
 from verimove.space.engine.records import Cage, Cell, Link, Node, Shadow
 from verimove.space.engine.shadows import RADIUS_STEPS
-from verimove.space.layout import FARTHEST, Load, Survey
+from verimove.space.layout import FARTHEST, Load, Plan, Survey
 from verimove.space.state import State
 
 _CHUNK = 1 << 16  # bodies in one call, so that Ctrl-C is heard
@@ -19,7 +19,7 @@ _CALM = 1 << 24
 _FASTEST = 2.0**30  # edges a tick
 _CACHED = 6000  # bodies, up to which prefetching costs more than it saves
 _FEW = 48  # so many bodies do best in the heap alone
-_EVENTS_A_BUCKET = 1.0
+_EVENTS_A_BUCKET = 1.25
 
 
 class Index:
@@ -33,7 +33,7 @@ class Index:
         """Forget all that was learnt."""
         self.ready, self.next_review, self._edited = False, 0, False
         self.state.e.rate = self.state.e.broken = 0
-        self._edge = self._spacing = math.inf
+        self._plan, self._spacing = Plan(math.inf), math.inf
         self._link_rows = self._population = 0
 
     def prepare(self) -> None:
@@ -42,7 +42,7 @@ class Index:
             if e.broken and e.link_count >= e.link_rows and e.work < 4 * self._window:
                 self._link_rows *= 4
                 if self._link_rows > 256 * self.state.slots + (1 << 22):
-                    self._edge *= 1.5  # many wide bodies overlap, and fewer cells take fewer links
+                    self._widen(1.5 * self._plan.edge)  # many cages overlap, and fewer cells take fewer links
             self._build()
 
     def tend(self, task: int, first: int, end: int) -> None:
@@ -61,6 +61,9 @@ class Index:
             self.ready = False
         self.prepare()
 
+    def _widen(self, edge: float) -> None:
+        self._plan = self._plan._replace(edge=max(self._plan.edge, edge))
+
     def _build(self) -> None:
         state, e = self.state, self.state.e
         self.ready = False
@@ -68,10 +71,14 @@ class Index:
             state.arrays.pop(name, None)
         survey = self._survey = Survey(state)
         guess = survey.first_load()
-        if not (0.67 < guess.edge / self._spacing < 1.5 and survey.count <= 2 * self._population):
-            self._edge, self._spacing, self._population = survey.best_edge(guess), guess.edge, survey.count
-        self._edge = max(self._edge, survey.least_edge)
-        self._build_grid(survey, self._edge)
+        if not (0.67 < guess.plan.edge / self._spacing < 1.5 and survey.count <= 2 * self._population):
+            self._plan, self._spacing, self._population = (
+                survey.best_plan(guess),
+                guess.plan.edge,
+                survey.count,
+            )
+        self._widen(survey.least_edge)
+        self._build_grid(survey)
         self._build_calendar()
         e.has_cages = e.needs_cages
         rows = state.capacity if e.has_cages else 0
@@ -87,15 +94,16 @@ class Index:
         self.tend(roster.ENLIST, 1, state.slots)
         self._edited = False
 
-    def _build_grid(self, survey: Survey, edge: float) -> None:
+    def _build_grid(self, survey: Survey) -> None:
         state, e = self.state, self.state.e
-        sides, edges = survey.cells(edge)
-        widest, length, sag = survey.widest(sides, edges), edges.max(), survey.fall - survey.drift_pull
+        sides, edges = survey.cells(self._plan)
+        widest, narrow = survey.radii_held(self._plan, sides, edges)
+        length, sag = edges.max(), survey.fall - survey.drift_pull
         tick = min(length / max(survey.speed, math.sqrt(abs(survey.fall).max() * length), 1e-200), 1e100)
         radius_step = (widest or length) / (RADIUS_STEPS - 0.01)
         steps, halves = sides * edges / 2.0**32, np.append(2**47 // sides.astype(int), 0)
         values = {
-            "origin": survey.origin,
+            "origin": survey.origin + 0.382 * edges,  # or a lattice would lie on the cells' corners
             "drift": survey.drift,
             "drift_pull": survey.drift_pull,
             "epoch": e.now,
@@ -108,6 +116,7 @@ class Index:
             "edges": edges,
             "per_edge": 1 / edges,
             "widest": widest,
+            "narrow": narrow,
             "farthest": FARTHEST * edges.min(),
             "least_age": FARTHEST * edges.min() * tick / (_FASTEST * length),
             "cell_steps": (halves >> 16).astype(np.uint32).view(np.float32),
@@ -165,20 +174,20 @@ class Index:
 
     def review(self) -> None:
         """Change the cells once they have cost, in all, twice what a change would."""
-        e, survey, edge = self.state.e, self._survey, self._edge
+        e, survey = self.state.e, self._survey
         looks, crossings, sieved, crowding, roaming = (getattr(e, name) for name in _COUNTERS)
         counted = sieved + crowding + roaming + looks * (costs.EVENT + costs.LOOK) + crossings * costs.EVENT
         rest = max(e.work - self._reviewed - counted, 0) if e.has_cages else 0
-        load = Load(edge, looks, sieved, costs.CROSSING * crossings, crowding, roaming, rest)
-        best = survey.best_edge(load)
-        now, then = survey.cost(load, np.array([edge, best]))
+        load = Load(self._plan, looks, sieved, costs.CROSSING * crossings, crowding, roaming, rest)
+        best = survey.best_plan(load)
+        now, then = survey.cost(load, *np.transpose([self._plan, best]))
         self._regret = self._regret + now - then if then < 0.92 * now else 0.0
         # Reviews grow rare while they find nothing, but stay prompt on a human scale.
         self._patience = self._window if self._regret else min(2 * self._patience, max(self._window, _CALM))
         self._roamed += max(load.crossing + roaming - 4 * costs.CROSSING * looks, 0)
         self._roamed += crowding + roaming + rest if self._edited else 0  # newcomers may be caged for nothing
         if self._regret > self._window:
-            self._edge, self.ready = best, False
+            self._plan, self.ready = best, False
         elif self._roamed > 2 * self._window and (self._edited or self._has_spread()):
             self.ready = False
         else:
@@ -187,7 +196,7 @@ class Index:
     def _has_spread(self) -> bool:
         """A crowd that has spread out wraps round the grid, and looks no sparser from inside."""
         self._roamed = 0.0
-        return Survey(self.state).first_load().edge > 1.5 * self._spacing
+        return Survey(self.state).first_load().plan.edge > 1.5 * self._spacing
 
     def _restart_review(self) -> None:
         state, e = self.state, self.state.e

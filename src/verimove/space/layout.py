@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
@@ -13,10 +15,11 @@ from verimove.space.engine.records import LONGEST_SIDE
 from verimove.space.state import State
 
 CLEARANCE = 1 + 2.0**-10  # a cell's edge over the widest plain body: room for two overhangs
-FEWEST_CELLS = 5  # on a side, so that a neighbour's nearest image is the neighbour
+FEWEST_CELLS, FEWEST_WIDE_CELLS = 5, 7  # on a side, so that a neighbour's nearest image is the neighbour
 FARTHEST = 2.0**32  # edges
 _LARGEST = 1e100
 _SAMPLE, _PROBES, _NEAREST = 8192, 24, 12
+_SHARES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
 _CELLS_A_BODY = 6
 
 
@@ -24,11 +27,16 @@ class OutOfRange(BadInput):
     pass
 
 
+class Plan(NamedTuple):
+    edge: float
+    share: float = 0.5  # of an edge, that the radius of a plain body may be
+
+
 @dataclass(frozen=True)
 class Load:
-    """What a run with cells of some edge has cost, in the units of `costs`."""
+    """What a run by some plan has cost, in the units of `costs`."""
 
-    edge: float
+    plan: Plan
     looks: float
     sieving: float  # grows with the cube of the edge
     crossing: float  # falls with the edge
@@ -72,9 +80,13 @@ class Survey:
         state.wrapped(self.positions)
         self.widths = np.maximum(2 * CLEARANCE * radii[solid], 16 * sizes / FARTHEST)
         self._free_widths = np.sort(self.widths[free])
+        greatest = 2 * CLEARANCE * radii.max(initial=0)
+        if free.any() and self._free_widths[-1] < greatest < 1.1 * self._free_widths[-1]:
+            self._free_widths[-1] = greatest  # which the sample has just missed
         self.least_edge = float(_middle(16 * sizes / FARTHEST))
         # The share of the looks that falls to bodies above each width. Wide ones are struck more often.
-        weights = (self._free_widths + self._free_widths.sum() / max(free.sum(), 1)) ** 2
+        mean, spread = (self._free_widths.mean(), self._free_widths.var()) if free.any() else (0, 0)
+        weights = (self._free_widths + mean) ** 2 + spread
         self._always_caged = 1 - free.sum() / max(len(free), 1)
         shares = weights * (1 - self._always_caged) / (weights.sum() or 1)
         self._wider = np.append(np.cumsum(shares[::-1])[::-1], 0)
@@ -83,7 +95,7 @@ class Survey:
         """A first guess, from the room that a body has and the free path that this gives it."""
         places = self.positions
         if len(places) == 0:
-            return Load(1.0, 1.0, 1.0, 3.0)
+            return Load(Plan(1.0), 1.0, 1.0, 3.0)
         probes = places[:: -(-len(places) // _PROBES)]
         nearest = min(_NEAREST, len(places) - 1)
         reaches = [np.partition(((places - probe) ** 2).sum(1), nearest)[nearest] for probe in probes]
@@ -91,36 +103,51 @@ class Survey:
         width = float(_middle(self.widths))
         spacing = max(math.sqrt(np.quantile(reaches, 0.4)) * room ** (1 / 3), 0.5 * width)
         crossings = min((spacing / width) ** 2 / 3, 100)
-        caging = costs.CAGED_LOOK * self._wider[self._free_widths.searchsorted(spacing, "right")]
+        caging = costs.CAGED_LOOK * self._share_above(spacing)
         sieving = min(27 + 9 * crossings, 4 * self.count)
-        return Load(spacing, 1.0, sieving, costs.CROSSING * crossings, caging=caging)
+        return Load(Plan(spacing), 1.0, sieving, costs.CROSSING * crossings, caging=float(caging))
 
-    def cost(self, load: Load, edges: Array) -> Array:
-        """What that load would have cost with other edges."""
-        caged, now = (
-            self._wider[self._free_widths.searchsorted(each, "right")] for each in (edges, load.edge)
+    def _share_above(self, widths: ArrayLike) -> Array:
+        return np.asarray(self._wider[self._free_widths.searchsorted(widths, "right")])
+
+    def _shares(self, edges: Array, shares: Array) -> tuple[Array, Array]:
+        """Of the looks that would be a caged body's, and a wide one's."""
+        caged = self._share_above(2 * shares * edges)
+        widest = np.minimum(2 * shares * edges, self._free_widths.max(initial=0))
+        return caged, (self._share_above(2 * edges - widest) - caged).clip(0)
+
+    def cost(self, load: Load, edges: Array, shares: Array) -> Array:
+        """What that load would have cost by other plans."""
+        (caged, wide), (caged_now, wide_now) = self._shares(edges, shares), self._shares(*np.array(load.plan))
+        ratios, more = edges / load.plan.edge, 125 / 27 - 1
+        sieving = load.sieving * ratios**3 * (1 + more * wide) / (1 + more * wide_now)
+        looks = (
+            costs.EVENT + costs.LOOK + costs.WIDE_LOOK * wide + costs.CAGED_LOOK * (caged - caged_now).clip(0)
         )
-        ratios = edges / load.edge
-        plain = load.sieving * ratios**3 + load.crossing / ratios + load.looks * (costs.EVENT + costs.LOOK)
         cages = load.crowding * ratios**3 + load.roaming / ratios + load.caging
-        kept = (np.minimum(caged, now) + self._always_caged + 1e-9) / (now + self._always_caged + 1e-9)
-        return np.asarray(plain + cages * kept + load.looks * costs.CAGED_LOOK * (caged - now).clip(0))
+        always = self._always_caged + 1e-9
+        cages *= (np.minimum(caged, caged_now) + always) / (caged_now + always)
+        return np.asarray(sieving + load.crossing / ratios + load.looks * looks + cages)
 
-    def best_edge(self, load: Load) -> float:
-        widths = self._free_widths
-        picks = widths[np.linspace(0, len(widths) - 1, 65).astype(int)] if len(widths) else []
-        edges = np.concatenate([load.edge * 2 ** np.linspace(-3, 3, 49), picks]).clip(0, _LARGEST)
+    def best_plan(self, load: Load) -> Plan:
+        widths, shares = self._free_widths, np.array(_SHARES)[:, None]
+        picks = widths[np.linspace(0, len(widths) - 1, 33).astype(int)] if len(widths) else np.zeros(0)
+        around = np.broadcast_to(load.plan.edge * 2 ** np.linspace(-3, 3, 49), (len(shares), 49))
+        edges = np.hstack([around, picks * (1 + 2.0**-40) / (2 * shares)]).clip(0, _LARGEST)
         if self.period.any():
-            edges = edges.clip(0, max(self.period.min() / FEWEST_CELLS, _middle(self.widths)))
-        return float(edges[self.cost(load, edges).argmin()])
+            edges[0] = edges[0].clip(0, max(self.period.min() / FEWEST_CELLS, _middle(self.widths)))
+            edges[1:] = edges[1:].clip(0, self.period.min() / FEWEST_WIDE_CELLS)
+        row, column = np.unravel_index(self.cost(load, edges, shares).argmin(), edges.shape)
+        return Plan(float(edges[row, column]), _SHARES[row])
 
-    def cells(self, edge: float) -> tuple[Array, Array]:
+    def cells(self, plan: Plan) -> tuple[Array, Array]:
         """How many cells the grid has on each axis, and their edges. It may wrap many times."""
+        edge = plan.edge
         if self.period.any():
             whole = np.floor(self.period / edge * (1 + 2.0**-40)).clip(1, 2.0**60)
         else:
             low, high = np.quantile(self.positions, (0.005, 0.995), 0) if self.count else (0, np.zeros(3))
-            whole = np.ceil((high - low) * 1.02 / edge + 1).clip(FEWEST_CELLS, 2.0**60)
+            whole = np.ceil((high - low) * 1.02 / edge + 1).clip(FEWEST_WIDE_CELLS, 2.0**60)
         folds = np.ceil(whole / LONGEST_SIDE)
         while (sides := whole // folds).prod() > _CELLS_A_BODY * self.count + 1000:
             longest = sides.argmax()
@@ -129,10 +156,12 @@ class Survey:
                 whole[longest], folds[longest] = np.floor(sides[longest] * 0.9), 1
         return sides, self.period / (folds * sides) if self.period.any() else np.full(3, edge)
 
-    def widest(self, sides: Array, edges: Array) -> float:
-        """The radius of the widest body that fits a cell."""
-        limit = edges.min() / (2 * CLEARANCE) * (1 + 2.0**-30) if sides.min() >= FEWEST_CELLS else 0
-        return float(self.radii[self.radii <= limit].max(initial=0))
+    def radii_held(self, plan: Plan, sides: Array, edges: Array) -> tuple[float, float]:
+        """The greatest radius of a plain body, and of one that is not wide."""
+        reach = edges.min() / CLEARANCE * (1 + 2.0**-30)
+        share = plan.share if sides.min() >= FEWEST_WIDE_CELLS else 0.5 * (sides.min() >= FEWEST_CELLS)
+        widest = float(self.radii[self.radii <= share * reach].max(initial=0))
+        return widest, reach - widest
 
 
 def _middle(values: Array) -> Array:

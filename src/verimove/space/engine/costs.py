@@ -2,8 +2,9 @@
 
 EVENT = 20
 LOOK = 30
-CROSSING = 42  # with its event
+CROSSING = 32  # with its event
 CELL = 4  # that a cage reaches
+WIDE_LOOK = 30  # more, for listing 125 cells
 MEETING = 20
 STEP = 25
 CAGED_LOOK = 2500  # a guess at what a look costs more if the body is caged

@@ -1,4 +1,8 @@
-"""Cells of plain bodies. None is wider than a cell, so each can touch only those in the 27 around it."""
+"""Cells of plain bodies.
+
+A body can touch only those in the 27 cells around it, unless both are *wide*: then it is the 125. That lets
+the cells of a mixed crowd be little wider than its greatest radius.
+"""
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import copy, view
@@ -7,7 +11,7 @@ from verimove.lowlevel.triples import choose, floor, whole
 from verimove.space.engine.motion import flown
 from verimove.space.engine.records import IN_CELL, LONGEST_SIDE, NOBODY, Ball, Cell, Engine
 
-RING = LONGEST_SIDE + 4
+RING = LONGEST_SIDE + 8
 OVERHANG = 2.0**-13  # of an edge: how far out a body goes before it is moved, so that it cannot chatter
 
 
@@ -77,38 +81,54 @@ def _unchain(e: Engine, cell: Cell, slot: int) -> None:
 def list_cell(e: Engine, cell: Cell, out: Ptr[int]) -> None:
     """`out` needs room for a few more than the cell's count."""
     copy(view(Cell, out), cell)
-    for place in range(IN_CELL, cell.count):
+    _follow_chain(e, cell.count, out)
+
+
+@inline
+def _follow_chain(e: Engine, count: int, out: Ptr[int]) -> None:
+    for place in range(IN_CELL, count):
         out[place] = e.chain[out[place - 1]]
 
 
 @inline
 def list_cells(
-    e: Engine, layers: Ptr[int], depth: int, rows: Ptr[int], columns: Ptr[int], out: Ptr[int]
+    e: Engine, layers: Ptr[int], depth: int, rows: Ptr[int], columns: Ptr[int], side: int, out: Ptr[int]
 ) -> int:
-    """List the bodies in `depth` layers of three by three cells, and count them. It seldom branches."""
+    """List the bodies in `depth` square layers of cells, and count them. It seldom branches."""
     cells, end, counts = e.cells, out, 0
-    down, across = (rows[0], rows[1], rows[2]), (columns[0], columns[1], columns[2])
+    down = rows[0], rows[1], rows[2], rows[3], rows[4]
+    across = columns[0], columns[1], columns[2], columns[3], columns[4]
     for layer in range(depth):
         sheet = cells + layers[layer]
-        for row in range(3):
+        for row in range(side):
             line = sheet + down[row]
-            for column in range(3):
+            for column in range(side):
                 cell = line[across[column]]
                 count = cell.count
                 copy(view(Cell, end), cell)
                 end, counts = end + count, counts | count
     if counts > IN_CELL:
-        _list_crowded_cells(e, layers, depth, rows, columns, out)
+        _list_chains(e, layers, depth, rows, columns, side, out)
     return end - out
 
 
 @kernel
-def _list_crowded_cells(
+def list_wide(
     e: Engine, layers: Ptr[int], depth: int, rows: Ptr[int], columns: Ptr[int], out: Ptr[int]
+) -> int:
+    """The same for layers of five by five, around those of three by three."""
+    return list_cells(e, layers, depth, rows + -1, columns + -1, 5, out)
+
+
+@kernel
+def _list_chains(
+    e: Engine, layers: Ptr[int], depth: int, rows: Ptr[int], columns: Ptr[int], side: int, out: Ptr[int]
 ) -> None:
+    """Fill the gaps that crowded cells have left."""
     for layer in range(depth):
-        for row in range(3):
-            for column in range(3):
-                cell = e.cells[layers[layer] + rows[row] + columns[column]]
-                list_cell(e, cell, out)
-                out = out + cell.count
+        for row in range(side):
+            line = e.cells + (layers[layer] + rows[row])
+            for column in range(side):
+                count = line[columns[column]].count
+                _follow_chain(e, count, out)
+                out = out + count

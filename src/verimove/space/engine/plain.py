@@ -26,12 +26,15 @@ def _close(g: Glance, count: int) -> None:
 
 @inline
 def gather(e: Engine, g: Glance, slot: int, turn: int) -> None:
-    """List the bodies in the 27 cells around one. Two lists can be in use at once, with turns 0 and 1."""
+    """List the bodies in the cells around one. Two lists can be in use at once, with turns 0 and 1."""
     ball = e.balls[slot]
     _open(e, g, slot, turn)
     shadows.hide(e, slot)
     layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
-    _close(g, grid.list_cells(e, layers, 3, rows, columns, g.found))
+    if ball.wide:
+        _close(g, grid.list_wide(e, layers + -1, 5, rows, columns, g.found))
+    else:
+        _close(g, grid.list_cells(e, layers, 3, rows, columns, 3, g.found))
     if e.outgrows_cache:
         for at in range(sieve.FETCHED):
             prefetch(e.shadows + g.found[at])
@@ -83,7 +86,11 @@ def cross(e: Engine, slot: int) -> None:
         return
     _open(e, g, slot, 0)
     rows, columns = grid.rings_across(e, ball, axis)
-    _close(g, grid.list_cells(e, grid.ring(e, ball, axis) + ahead, 1, rows, columns, g.found))
+    layer = grid.ring(e, ball, axis) + ahead
+    count = grid.list_cells(e, layer, 1, rows, columns, 3, g.found)
+    if ball.wide:  # the nine too, since a narrow body there may have changed without seeing this one
+        count += grid.list_wide(e, layer + (ahead - 1), 1, rows, columns, g.found + count)
+    _close(g, count)
     g.spot, g.pace = shadows.sight(e, ball, False)
     shadows.cast_shadow(e, slot, g.spot, g.pace)
     sieve.bound(e, g, False)

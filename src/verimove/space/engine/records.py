@@ -58,6 +58,7 @@ class Ball(Struct, size=128):
     cell: Annotated[Ptr[Int16], Inline(3)]
     face: Int8  # by which it exits: twice the axis, plus 1 going up
     style: Int8
+    wide: bool
     rough: bool  # `due` is only a lower bound
     crossed: Int8  # cells, since it looked all round
 
@@ -209,6 +210,7 @@ class Engine(Struct):
     edges: Triple
     per_edge: Triple
     widest: Double  # radius of a plain body
+    narrow: Double  # and of one that is not wide
     farthest: Double  # how large a plain body's coordinates may be before rounding outgrows the margins
     least_age: Double  # a speed that would take it that far in this time is too great for a shadow
     cells: Ptr[Cell]

@@ -26,7 +26,7 @@ def _enlist(e: Engine, slot: int) -> None:
     if ball.radius == 0.0:
         ball.style, ball.exit = BARE, NEVER
     elif free and ball.radius <= e.widest and near and not fast:
-        ball.style = PLAIN
+        ball.style, ball.wide = PLAIN, ball.radius > e.narrow
         grid.assign(e, ball, place)
         grid.insert(e, slot)
         spot, pace = shadows.sight(e, ball, False)
