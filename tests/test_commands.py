@@ -200,7 +200,7 @@ def test_help_does_not_import_numba():
 
 
 def test_the_first_compile_says_so_and_the_second_start_reuses_it(tmp_path):
-    code = "from verimove.movement.quake3.arithmetic import turns; turns('double')"
+    code = "from verimove.arithmetic import turns; turns('double')"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     notices = [
         subprocess.run(

@@ -8,7 +8,7 @@ import worlds
 from conftest import SAMPLES
 
 import verimove as vm
-from verimove.movement.quake3.arithmetic import turns
+from verimove.arithmetic import turns
 from verimove.verify.compare import fields
 from verimove.verify.recordings import TRACE_QUERY, TRACE_RESULT
 

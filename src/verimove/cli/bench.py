@@ -14,7 +14,7 @@ from verimove.cli.options import Count, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json, say_table
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
-from verimove.movement.threads import all_cores
+from verimove.threads import all_cores
 from verimove.verify import speed
 
 Figures = dict[str, float]

@@ -9,7 +9,7 @@ from cyclopts import Parameter, validators
 from verimove import maps, movement
 from verimove.cli.options import Count, Index, Json
 from verimove.cli.output import progress_bar, say, say_json
-from verimove.movement.threads import all_cores
+from verimove.threads import all_cores
 from verimove.view.formats import picture_format
 from verimove.view.paths import plot
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.layouts import ANGLES
 from verimove.lowlevel.structs import Array
 from verimove.movement.arguments import COMMAND, check_states
 from verimove.movement.model import Model
-from verimove.movement.quake3.arithmetic import DEGREES_PER_STEP
 
 KEY = 127  # a key that is down
 _WHIM_MSEC = 400

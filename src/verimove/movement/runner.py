@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from verimove import threads as pool
 from verimove.lowlevel.structs import Array, allocate
+from verimove.maps.collision.memory import Memory
 from verimove.maps.world import Scratch, World
-from verimove.movement import threads as pool
 from verimove.movement.arguments import PLAYER_STATE
-from verimove.movement.records import FINAL, WITH_DETAILS, Details, Memory
+from verimove.movement.records import FINAL, WITH_DETAILS, Details
 from verimove.movement.sharing import TICKET_WORDS
 
 _MAX_REMEMBERED = 32768  # players; in a larger batch, each thread has one memory for all of its players

@@ -10,7 +10,7 @@ import numpy as np
 from verimove import maps, movement
 from verimove.lowlevel.structs import Array
 from verimove.movement.quake3 import codes
-from verimove.movement.threads import all_cores
+from verimove.threads import all_cores
 from verimove.verify.recordings import Runs
 
 CROWD = 1024

@@ -6,10 +6,11 @@ from verimove.compiled import entry, inline
 from verimove.layouts import ANGLES, Command, PlayerState
 from verimove.lowlevel.pointers import call_address, copy, local, prefetch, shift, view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8
+from verimove.maps.collision.memory import Memory
 from verimove.maps.collision.tables import Tracer
 from verimove.movement.modules.host import Host
 from verimove.movement.modules.profile import MAX_SETTINGS
-from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details, Memory
+from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details
 from verimove.movement.sharing import Share, my_turns
 from verimove.qvm.machine import ENTRY_FRAME, Machine
 

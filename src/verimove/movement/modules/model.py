@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from verimove.arithmetic import turns
 from verimove.errors import BadInput
 from verimove.files import StrPath
 from verimove.lowlevel.structs import Array, allocate
@@ -17,7 +18,6 @@ from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
 from verimove.movement.modules import batch, host
 from verimove.movement.modules import profile as profiles
-from verimove.movement.quake3.arithmetic import turns
 from verimove.movement.records import Details
 from verimove.qvm import sources
 from verimove.qvm.instance import EngineName, fault_of, fresh_memory, open_engine

@@ -1,10 +1,10 @@
 """Animations, footsteps and splashes. None of them moves the player."""
 
+from verimove.arithmetic import less, truncate
 from verimove.compiled import inline
 from verimove.layouts import ENTITY_NONE, SURF_METALSTEPS, SURF_NOSTEPS, PlayerState
 from verimove.lowlevel.vectors import f32, sqrt
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.arithmetic import less, truncate
 from verimove.movement.quake3.mover import Mover, add_event
 
 _GESTURE_MSEC = 34 * 66 + 50

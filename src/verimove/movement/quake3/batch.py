@@ -5,13 +5,14 @@ from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift
 from verimove.lowlevel.structs import Int64, Ptr, T
 from verimove.lowlevel.vectors import zero
+from verimove.maps.collision.memory import Memory
 from verimove.maps.collision.tables import Tracer
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.frame import expect, play_frame
 from verimove.movement.quake3.mover import Mover, Rules
 from verimove.movement.quake3.stance import STANDING_TOP, reshape
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
-from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details, Memory
+from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details
 from verimove.movement.sharing import Share, my_turns
 
 _AHEAD = 3  # players

@@ -1,5 +1,6 @@
 """Pmove: one command, cut into steps, applied to one player."""
 
+from verimove.arithmetic import DEGREES_PER_STEP, less, snap, turn, wrap
 from verimove.compiled import inline
 from verimove.layouts import ANGLES, CONTENTS_BODY, Command, PlayerState
 from verimove.lowlevel.pointers import prefetch
@@ -7,7 +8,6 @@ from verimove.lowlevel.vectors import f32, vec
 from verimove.maps.geometry import view_axes
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import gesture, move_legs, rest_torso, splash
-from verimove.movement.quake3.arithmetic import DEGREES_PER_STEP, less, snap, turn, wrap
 from verimove.movement.quake3.mover import Mover
 from verimove.movement.quake3.slide import fall, slide_along, step_up
 from verimove.movement.quake3.stance import STANDING_EYES, choose_box, find_ground, find_water_level

@@ -8,14 +8,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from verimove import arithmetic
+from verimove.arithmetic import turns
 from verimove.layouts import ENTITY_NONE, MASK_PLAYERSOLID
 from verimove.lowlevel.structs import Array
 from verimove.maps.world import World
 from verimove.movement import runner
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
-from verimove.movement.quake3 import arithmetic, batch, codes
-from verimove.movement.quake3.arithmetic import turns
+from verimove.movement.quake3 import batch, codes
 from verimove.movement.quake3.mover import Rules
 from verimove.movement.quake3.stance import STANDING_EYES
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS

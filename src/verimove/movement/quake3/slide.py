@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from verimove.arithmetic import at_least, less, more
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
@@ -9,7 +10,6 @@ from verimove.lowlevel.vectors import cross, dot, f32, with_z, zero
 from verimove.maps.collision.tables import Hit
 from verimove.maps.geometry import normalize
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.arithmetic import at_least, less, more
 from verimove.movement.quake3.mover import Mover, add_event, touch, trace
 
 _MAX_BUMPS, _MAX_PLANES = 4, 5

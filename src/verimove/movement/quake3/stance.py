@@ -1,5 +1,6 @@
 """How a player stands in the world: the size of the box, the water level, and the ground."""
 
+from verimove.arithmetic import less, more, wrap
 from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_NONE, MASK_WATER, SURF_NODAMAGE
 from verimove.lowlevel.pointers import local
@@ -8,7 +9,6 @@ from verimove.maps.collision.query import shape_hull
 from verimove.maps.collision.tables import Hit
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import footstep_event, force_legs, leap
-from verimove.movement.quake3.arithmetic import less, more, wrap
 from verimove.movement.quake3.mover import (
     EYES,
     FEET,

@@ -3,6 +3,7 @@
 Each way of moving sets the velocity and says how the move is then to be made.
 """
 
+from verimove.arithmetic import at_most, less, more
 from verimove.compiled import inline, kernel
 from verimove.layouts import CONTENTS_SOLID, ENTITY_NONE, MASK_PLAYERSOLID, SURF_SLICK
 from verimove.lowlevel.structs import Vec
@@ -10,7 +11,6 @@ from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z, zero
 from verimove.maps.geometry import length, normalize
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import leap, point_legs
-from verimove.movement.quake3.arithmetic import at_most, less, more
 from verimove.movement.quake3.mover import AHEAD, Mover, add_event, contents
 from verimove.movement.quake3.slide import clip, fall
 

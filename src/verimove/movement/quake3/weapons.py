@@ -1,11 +1,11 @@
 """Using items, changing weapons, and the time between shots."""
 
+from verimove.arithmetic import wrap
 from verimove.compiled import inline, kernel
 from verimove.layouts import PlayerState
 from verimove.lowlevel.vectors import f32
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import standing_torso, start_torso
-from verimove.movement.quake3.arithmetic import wrap
 from verimove.movement.quake3.mover import Mover, add_event
 
 AMMO_SLOTS = 16

@@ -1,0 +1,1 @@
+"""Whole games, hosted with no server."""
