@@ -1,0 +1,53 @@
+"""Knowing `Pmove` by its shape: it traces through a pointer, which its caller has filled in."""
+
+from collections import Counter
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.movement.modules.finding.code import Code
+from verimove.qvm.opcodes import Op
+
+TRACES, CONTENTS = (~24, ~43), ~25  # a box's and a capsule's; point contents
+_TRACE_ARGUMENTS = 7
+
+
+def missing(code: Code, what: str) -> BadInput:
+    return BadInput(f"{code.module.source}: cannot find its movement: {what}")
+
+
+def pmove(code: Code) -> int:
+    """The outermost function that traces through a pointer, and does not itself hand out the trace."""
+    tracers = _tracers(code)
+    if not tracers:
+        raise missing(code, "no function calls a trace through a pointer, as Pmove does. Is it a qagame.qvm?")
+    givers = code.above(_givers(code))
+    if not givers:
+        raise missing(code, "no function stores the trace system call in a pmove_t. Is it a qagame.qvm?")
+    movers = code.above(tracers) - givers
+    calls = Counter(target for giver in sorted(givers) for target in code.callees[giver] if target in movers)
+    if not calls:
+        raise missing(code, "no function fills in a pmove_t and then calls one that traces through it")
+    return max(calls, key=lambda target: (len(code.below([target])), calls[target]))
+
+
+def _tracers(code: Code) -> set[int]:
+    ops = code.module.ops
+    indirect = np.flatnonzero((ops[:-1] == Op.LOAD4) & (ops[1:] == Op.CALL))
+    return {
+        function
+        for function in set(code.owners(indirect))
+        for each in code.statements(function)
+        if each.op == Op.CALL and each.parts[0].op == Op.LOAD4 and len(each.parts) == 1 + _TRACE_ARGUMENTS
+    }
+
+
+def _givers(code: Code) -> set[int]:
+    """The functions that store the trace's address, or else that of a function of their own around it."""
+    ops, operands = code.module.ops, code.module.operands
+    stored = np.flatnonzero((ops[:-1] == Op.CONST) & (ops[1:] == Op.STORE4))
+    wrappers = [function for target in TRACES for function in code.callers.get(target, ()) if function]
+    for targets in (TRACES, wrappers):
+        if found := set(code.owners(stored[np.isin(operands[stored], targets)])) - code.below(_tracers(code)):
+            return found
+    return set()
