@@ -25,13 +25,24 @@ _DAMAGE = (
 
 @contextmanager
 def open_zip(file: Path | BinaryIO, kind: str) -> Iterator[zipfile.ZipFile]:
+    with damage_in(kind), zipfile.ZipFile(file) as archive:
+        yield archive
+
+
+@contextmanager
+def damage_in(kind: str) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(file) as archive:
-            yield archive
+        yield
     except BadInput:
         raise
     except (*_DAMAGE, MemoryError, OverflowError, SyntaxError) as error:
         raise BadInput(f"not a {kind}, or a damaged one: {error}") from None
+
+
+def inflate(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limit: int) -> bytes:
+    check_inflation([member], limit)
+    with archive.open(member) as stream:
+        return stream.read(member.file_size)
 
 
 def check_inflation(members: list[zipfile.ZipInfo], limit: int) -> None:

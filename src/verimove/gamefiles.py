@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from verimove.archives import check_inflation, open_zip
+from verimove.archives import inflate, open_zip
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath
 
+PK3 = "pk3 (zip) file"
 _ZIP_MAGIC = b"PK"
 
 
@@ -60,31 +61,18 @@ class Finder:
         return name.lower().replace("\\", "/").rpartition(f"{self.folder}/")[2].removesuffix(self.suffix)
 
     def _in_folder(self, place: Path) -> list[Path]:
-        entries = sorted(place.iterdir(), key=lambda entry: entry.name.upper())
+        entries = _in_game_order(place)
         folders = [entry for entry in entries if entry.name.lower() == self.folder and entry.is_dir()]
         entries += [file for folder in folders for file in sorted(folder.iterdir())]
-        return [
-            file
-            for suffix in (".pk3", self.suffix)
-            for file in entries
-            if _has_suffix(file.name, suffix) and file.is_file()
-        ]
+        return _files_among(entries, ".pk3") + _files_among(entries, self.suffix)
 
     def _in_file(self, file: Path) -> list[Found]:
-        with reading(file), file.open("rb") as stream:
-            zipped = file.suffix.lower() == ".pk3" or stream.read(2) == _ZIP_MAGIC
-        if zipped:
+        if is_pk3(file):
             return self._in_pk3(file, str(file))
-        return [Found(file.stem.lower(), str(file), partial(self._read_file, file))]
-
-    def _read_file(self, file: Path) -> bytes:
-        if (size := file.stat().st_size) > self.max_bytes:
-            raise BadInput(f"its {size:,} bytes are past the limit of {self.max_bytes >> 20} MiB")
-        with file.open("rb") as stream:
-            return stream.read(size)
+        return [Found(file.stem.lower(), str(file), partial(read_file, file, self.max_bytes))]
 
     def _in_pk3(self, file: Path | io.BytesIO, source: str) -> list[Found]:
-        with reading(source), open_zip(file, "pk3 (zip) file") as archive:
+        with reading(source), open_zip(file, PK3) as archive:
             members = [member for member in archive.infolist() if _has_suffix(member.filename, self.suffix)]
         folder = f"{self.folder}/", f"{self.folder}\\"
         in_place = [member for member in members if member.filename.lower().startswith(folder)]
@@ -98,9 +86,8 @@ class Finder:
         ]
 
     def _inflate(self, file: Path | io.BytesIO, member: zipfile.ZipInfo) -> bytes:
-        check_inflation([member], self.max_bytes)
-        with open_zip(file, "pk3 (zip) file") as archive, archive.open(member) as stream:
-            return stream.read(member.file_size)
+        with open_zip(file, PK3) as archive:
+            return inflate(archive, member, self.max_bytes)
 
     def _choose(self, found: list[Found], where: object, name: str | None) -> Found:
         winners = {each.name: each for each in found}
@@ -113,6 +100,31 @@ class Finder:
             f"are {len(winners)} {noun}s, so name one" if name is None else f"is no {noun} named {name!r}"
         )
         raise BadInput(f"{where}: there {problem}. The {noun}s are: {', '.join(sorted(winners)) or 'none'}")
+
+
+def is_pk3(file: Path) -> bool:
+    with reading(file), file.open("rb") as stream:
+        return file.suffix.lower() == ".pk3" or stream.read(2) == _ZIP_MAGIC
+
+
+def pk3s_in(folder: Path) -> list[Path]:
+    """In the order that the game loads them."""
+    return _files_among(_in_game_order(folder), ".pk3")
+
+
+def read_file(file: Path, limit: int) -> bytes:
+    if (size := file.stat().st_size) > limit:
+        raise BadInput(f"its {size:,} bytes are past the limit of {limit >> 20} MiB")
+    with file.open("rb") as stream:
+        return stream.read(size)
+
+
+def _in_game_order(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir(), key=lambda entry: entry.name.upper())
+
+
+def _files_among(entries: list[Path], suffix: str) -> list[Path]:
+    return [file for file in entries if _has_suffix(file.name, suffix) and file.is_file()]
 
 
 def _has_suffix(name: str, suffix: str) -> bool:
