@@ -89,3 +89,60 @@ class Command(Struct):
     forwardmove: Int8
     rightmove: Int8
     upmove: Int8
+
+
+class Trajectory(Struct):
+    """trajectory_t."""
+
+    trType: int
+    trTime: int
+    trDuration: int
+    trBase: Vec3
+    trDelta: Vec3
+
+
+class Entity(Struct):
+    """sharedEntity_t, 516 bytes: entityState_t, and from `unused` on, entityShared_t."""
+
+    number: int
+    eType: int
+    eFlags: int
+    pos: Trajectory
+    apos: Trajectory
+    time: int
+    time2: int
+    origin: Vec3
+    origin2: Vec3
+    angles: Vec3
+    angles2: Vec3
+    otherEntityNum: int
+    otherEntityNum2: int
+    groundEntityNum: int
+    constantLight: int
+    loopSound: int
+    modelindex: int
+    modelindex2: int
+    clientNum: int
+    frame: int
+    solid: int
+    event: int
+    eventParm: int
+    powerups: int
+    weapon: int
+    legsAnim: int
+    torsoAnim: int
+    generic1: int
+    unused: Annotated[Ptr[int], Inline(52)]
+    linked: int
+    linkcount: int
+    svFlags: int
+    singleClient: int
+    bmodel: int
+    mins: Vec3
+    maxs: Vec3
+    contents: int
+    absmin: Vec3
+    absmax: Vec3
+    currentOrigin: Vec3
+    currentAngles: Vec3
+    ownerNum: int

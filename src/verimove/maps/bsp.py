@@ -16,6 +16,7 @@ MAX_SIDES = 1 << 20  # summed over all brushes
 MAX_DEPTH = 1024
 PATCH = 2  # the surface type of a curve
 
+_VISIBILITY = 16
 _I, _F = "<i4", "<f4"
 _BOUNDS = [("mins", _I, 3), ("maxs", _I, 3)]
 _LISTS = [("first_surface", _I), ("surfaces", _I), ("first_brush", _I), ("brushes", _I)]
@@ -109,6 +110,15 @@ def read(data: bytes) -> Bsp:
     _check_references(bsp)
     _check_tree(bsp)
     return bsp
+
+
+def visibility(data: bytes) -> Array:
+    """For each cluster, a bit for each that it may see. A map that was never given these has no rows."""
+    offset, size = _read_directory(data)[_VISIBILITY]
+    rows, width = np.frombuffer(data, _I, 2, offset).tolist() if size >= 8 else (0, 0)
+    if min(rows, width) < 0 or rows * width > max(size - 8, 0):
+        raise BadInput(f"the visibility lump is too short for {rows} clusters of {width} bytes")
+    return np.frombuffer(data, np.uint8, rows * width, offset + 8 if rows * width else 0).reshape(rows, width)
 
 
 def _read_directory(data: bytes) -> list[list[int]]:

@@ -1,7 +1,7 @@
 """A map's entity text: `{ "key" "value" … }` for each entity."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -19,16 +19,20 @@ _TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"([^"]*)"?|([^\0- ]+)', re.DOTAL
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
+def tokens(text: str) -> Iterator[str]:
+    return (match[match.lastindex] for match in _TOKEN.finditer(text) if match.lastindex)
+
+
 def parse(text: str) -> list[dict[str, str]]:
     """Keys are put in lower case, since the game ignores their case."""
     entities: list[dict[str, str]] = []
-    tokens = (match[match.lastindex] for match in _TOKEN.finditer(text) if match.lastindex)
-    for opening in tokens:
+    words = tokens(text)
+    for opening in words:
         if not opening.startswith("{"):
             raise BadInput(f"entity {len(entities)} starts with {opening[:20]!r}, not with '{{'")
         entity = {}
-        while not (key := next(tokens, "}")).startswith("}"):
-            entity[key.lower()] = next(tokens, "")
+        while not (key := next(words, "}")).startswith("}"):
+            entity[key.lower()] = next(words, "")
         entities.append(entity)
     return entities
 

@@ -1,7 +1,5 @@
 """Loading maps from files, pk3s and folders."""
 
-import hashlib
-
 from verimove.files import StrPath
 from verimove.gamefiles import Finder, Found
 from verimove.maps.world import World
@@ -27,10 +25,10 @@ def names(path: StrPath) -> list[str]:
 
 def find(path: StrPath, sha256: str, hint: str = "") -> World | None:
     """The map with this hash, even if another of its name hides it. Those named `hint` are tried first."""
-    for found in sorted(everything(path), key=lambda found: found.name != _MAPS.plain_name(hint)):
-        if hashlib.sha256(data := found.read()).hexdigest() == sha256:
-            return World(data, found.name, found.source)
-    return None
+    if not (match := _MAPS.with_hash(path, sha256, hint)):
+        return None
+    found, data = match
+    return World(data, found.name, found.source)
 
 
 def everything(path: StrPath) -> list[FoundMap]:

@@ -16,6 +16,7 @@ ENTRY_FRAME = (
     8 + 4 * MAX_ARGUMENTS
 )  # a call from outside starts with the stack pointer this far below the top
 SPARE_BYTES = 64  # after the end of memory, for an access that starts inside it
+PAGE_BITS = 10  # code that tracks its stores sets the byte at ~page, before the start of memory
 DEFAULT_STEPS = 2_000_000_000
 SYSTEM_CALL_STEPS = 20
 
@@ -32,6 +33,7 @@ class Kind(IntEnum):
     OUTSIDE_MEMORY = 8
     UNKNOWN_SYSTEM_CALL = 9
     STEP_BUDGET = 10
+    REFUSED = 11
 
 
 _MESSAGES = {
@@ -45,6 +47,7 @@ _MESSAGES = {
     Kind.OUTSIDE_MEMORY: "a block of bytes runs past the end of memory",
     Kind.UNKNOWN_SYSTEM_CALL: "unknown system call {}",
     Kind.STEP_BUDGET: "the step budget ran out, as in an endless loop",
+    Kind.REFUSED: "the host refused a system call",
 }
 
 

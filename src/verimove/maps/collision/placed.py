@@ -21,6 +21,14 @@ def _turn(degrees: float) -> tuple[float, float]:
     return sine_and_cosine(f32(f64(degrees) * (math.pi * 2 / 360)))
 
 
+@inline
+def place(placement: Placement, root: int, origin: Vec, angles: Vec) -> None:
+    placement.origin, placement.root, placement.turned = origin, root, any_lane(~(angles == f32(0)))
+    if placement.turned:
+        placement.forward, right, placement.up = view_axes(_turn(angles.x), _turn(angles.y), _turn(angles.z))
+        placement.left = -right
+
+
 @entry("inline models")
 def place_all(
     placements: Ptr[Placement],
@@ -35,13 +43,12 @@ def place_all(
 ) -> bool:
     """False if a model's number is out of range."""
     for index in range(count):
-        placement, turn = placements[index], shift(angles, index * strides[1])[0]
         model = shift(models, index * strides[2])[0]
         if not 0 <= model < model_count:
             return False
-        placement.origin, placement.root = shift(origins, index * strides[0])[0], roots[model]
-        placement.forward, right, placement.up = view_axes(_turn(turn.x), _turn(turn.y), _turn(turn.z))
-        placement.left, placement.moved, placement.turned = -right, moved, any_lane(~(turn == f32(0)))
+        origin, turn = shift(origins, index * strides[0])[0], shift(angles, index * strides[1])[0]
+        place(placements[index], roots[model], origin, turn)
+        placements[index].moved = moved
     return True
 
 
@@ -82,26 +89,35 @@ def _touches(solid: Placement, lo: Vec, hi: Vec) -> bool:
     return not any_lane((solid.lo > hi) | (solid.hi < lo))
 
 
+@inline
+def move_bounds(start: Vec, end: Vec, mins: Vec, maxs: Vec) -> tuple[Vec, Vec]:
+    """The box in which the server looks for entities."""
+    return where(end > start, start, end) + mins - f32(1), where(end > start, end, start) + maxs + f32(1)
+
+
+@inline
+def take_nearer(hit: Hit, other: Hit, entity: int) -> None:
+    """Join an entity's trace to the result so far, which is not all in solid, as the server does."""
+    started_inside = hit.startsolid or (other.startsolid and not other.allsolid)
+    hit.allsolid = other.allsolid
+    if other.fraction < hit.fraction:
+        other.entity = entity
+        copy(hit, other)
+    hit.startsolid = hit.startsolid or started_inside
+
+
 @kernel
 def add_solids(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """Go on from a trace of the world as the server does, through the solids in their order."""
     other = local(Hit)
     if hit.fraction == f32(0):
         return
-    lo, hi = (
-        where(end > start, start, end) + hull.mins - f32(1),
-        where(end > start, end, start) + hull.maxs + f32(1),
-    )
+    lo, hi = move_bounds(start, end, hull.mins, hull.maxs)
     for index in range(tracer.solid_count):
         solid = tracer.solids[index]
         if mask and not hit.allsolid and _touches(solid, lo, hi):
             trace_placed(tracer, other, solid, hull, start, end, mask)
-            started_inside = hit.startsolid or (other.startsolid and not other.allsolid)
-            hit.allsolid = other.allsolid
-            if other.fraction < hit.fraction:
-                other.entity = solid.entity
-                copy(hit, other)
-            hit.startsolid = hit.startsolid or started_inside
+            take_nearer(hit, other, solid.entity)
 
 
 @kernel

@@ -28,7 +28,18 @@ from verimove.maps.collision.shapes import (
     take_plane,
     within_reach,
 )
-from verimove.maps.collision.tables import GAP, LEAF, PATCH, SLANT_REACH, SLANTED, Hit, Node, Shape, Tracer
+from verimove.maps.collision.tables import (
+    GAP,
+    LEAF,
+    PATCH,
+    SLANT_REACH,
+    SLANTED,
+    Hit,
+    Node,
+    Quad,
+    Shape,
+    Tracer,
+)
 
 _MAX_STANDING_LEAVES = 1024  # the engine looks no further in a position test
 
@@ -55,11 +66,11 @@ def _is_due(tracer: Tracer, number: int, mask: int) -> bool:
 
 
 @kernel
-def _sweep_solid(tracer: Tracer, hit: Hit, shape: Shape, query: Query) -> None:
-    number, fraction = sweep_shape(tracer.quads, shape, query)
+def sweep_solid(quads: Ptr[Quad], hit: Hit, shape: Shape, query: Query) -> None:
+    number, fraction = sweep_shape(quads, shape, query)
     if number >= 0 and fraction < hit.fraction:
         hit.fraction = fraction
-        take_plane(hit, tracer.quads, shape, number, query)
+        take_plane(hit, quads, shape, number, query)
     elif number == STARTS_INSIDE:
         hit.startsolid = True
     elif number == STAYS_INSIDE:
@@ -73,7 +84,7 @@ def _sweep_patch(tracer: Tracer, hit: Hit, patch: Shape, query: Query, lo: Vec, 
         if query.point:
             ray_through_facet(hit, tracer.quads, tracer.shapes[number], query)
         else:
-            _sweep_solid(tracer, hit, tracer.shapes[number], query)
+            sweep_solid(tracer.quads, hit, tracer.shapes[number], query)
     if hit.fraction < before:
         hit.surface_flags, hit.contents = patch.surface_flags, patch.contents
 
@@ -90,7 +101,7 @@ def _sweep_leaf(tracer: Tracer, hit: Hit, leaf: Node, query: Query, mask: int, l
         elif shape.kind == PATCH:
             _sweep_patch(tracer, hit, shape, query, lo, hi)
         elif shape.count:
-            _sweep_solid(tracer, hit, shape, query)
+            sweep_solid(tracer.quads, hit, shape, query)
         if hit.fraction == f32(0):
             return
 

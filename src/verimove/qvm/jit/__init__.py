@@ -12,7 +12,7 @@ import numpy as np
 
 from verimove.compiled import announce
 from verimove.errors import BadInput
-from verimove.qvm.jit import backend, native, runtime
+from verimove.qvm.jit import backend, native, runtime, whole
 from verimove.qvm.jit.analysis import Program
 from verimove.qvm.jit.translate import Translation
 from verimove.qvm.module import Module
@@ -20,22 +20,24 @@ from verimove.qvm.opcodes import Op
 
 MAX_FUNCTION = 30_000  # instructions
 _UNIT = 40_000  # instructions compiled at once; calls past them go through the table
-_SHALLOW = 20_000  # a chain of calls with fewer instructions cannot take much of the host's stack
 _WORTH_A_NOTICE = 5000
 _COMPILER = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int32)
 
 
 class Engine:
-    """`steady` has, by address, words that the caller promises will not change. They become constants."""
+    """`steady` has, by address, words that the caller promises will not change. They become constants.
 
-    def __init__(self, module: Module, steady: Mapping[int, int] | None = None) -> None:
+    Code that `tracks` marks the page of each store outside its frame: see `PAGE_BITS`.
+    """
+
+    def __init__(self, module: Module, steady: Mapping[int, int] | None = None, tracks: bool = False) -> None:
         lengths = np.diff(module.functions, append=len(module.ops))
         if lengths.max() > MAX_FUNCTION:
             raise BadInput(
                 f"{module.source}: instruction {module.functions[lengths.argmax()]}: the function is past "
                 f"the compiler's limit of {MAX_FUNCTION:,} instructions; use the interpreter"
             )
-        self._module, self._program = module, Program(module, steady or {})
+        self._module, self._program = module, Program(module, steady or {}, tracks)
         self._runs: dict[int, int] = {}
         self._keeps = True
         self._loaded: list[Any] = []
@@ -54,6 +56,22 @@ class Engine:
         constants = module.operands[:-1][(module.ops[:-1] == Op.CONST) & (module.ops[1:] != Op.CALL)]
         self._add(list(entries), np.intersect1d(constants, module.functions[1:]).tolist())
 
+    def prepare_whole(self) -> None:
+        """Compile every function, on all cores, with instruction 0 as the entry."""
+        parts = whole.Parts(self._program)
+        codes = parts.compile()
+        with native.LOCK:
+            loaded = self._adopt(*codes)
+            self._table[parts.pointed_to] = [
+                loaded.get_function_address(f"f{start}") for start in parts.pointed_to
+            ]
+            self._runs[0] = loaded.get_function_address("run0")
+
+    def _adopt(self, *codes: bytes) -> Any:
+        self._loaded.append(loaded := native.load(*codes))
+        ctypes.c_void_p.from_address(loaded.get_global_value_address("table")).value = self._table.ctypes.data
+        return loaded
+
     def _link(self, target: int) -> int | None:
         if not self._module.is_function(target):
             return None
@@ -62,13 +80,10 @@ class Engine:
 
     def _add(self, entries: list[int], links: list[int]) -> None:
         with native.LOCK:
-            key = f"{self._module.sha256} {entries} {links} {self._program.steady}"
+            key = f"{self._module.sha256} {entries} {links} {self._program.steady} {self._program.tracks}"
             write = partial(self._translate, entries, links)
             code = native.cached(key, write) if self._keeps else backend.assemble(write())
-            self._loaded.append(loaded := native.load(code))
-            ctypes.c_void_p.from_address(
-                loaded.get_global_value_address("table")
-            ).value = self._table.ctypes.data
+            loaded = self._adopt(code)
             self._table[links] = [loaded.get_function_address(f"link{start}") for start in links]
             self._runs |= {start: loaded.get_function_address(f"run{start}") for start in entries}
 
@@ -78,11 +93,8 @@ class Engine:
         size = sum(len(program.function(start).ops) for start in starts)
         if len(entries + links) == 1 and size > _WORTH_A_NOTICE:
             announce(f"instruction {starts[0]} of {module.source!r}")
-        beside, chains = set(starts), program.chain_lengths(starts)
+        beside, shallow = set(starts), program.shallow(starts)
         parts = [runtime.preamble(module), *map(runtime.link_function, links)]
         parts += [runtime.run_function(module, start) for start in entries]
-        parts += [
-            Translation(program, start, beside, chains.get(start, _SHALLOW) >= _SHALLOW).text()
-            for start in starts
-        ]
+        parts += [Translation(program, start, beside, start not in shallow).text() for start in starts]
         return "".join(parts)

@@ -12,6 +12,7 @@ from verimove.qvm.opcodes import BRANCHES, LEAVES, LOADS, STORES, TAKES, Op
 EFFECTS = list(zip(TAKES.tolist(), LEAVES.tolist(), strict=True))
 _OPS = list(Op)
 _FIRST_ARGUMENT = 8
+_SHALLOW = 20_000  # instructions
 
 
 @dataclass
@@ -45,8 +46,8 @@ class Function:
 
 
 class Program:
-    def __init__(self, module: Module, steady: Mapping[int, int]) -> None:
-        self.module, self.steady = module, dict(steady)
+    def __init__(self, module: Module, steady: Mapping[int, int], tracks: bool = False) -> None:
+        self.module, self.steady, self.tracks = module, dict(steady), tracks
         self.function = functools.cache(self._study)
 
     def _study(self, start: int) -> Function:
@@ -109,8 +110,8 @@ class Program:
                     queue.append(callee)
         return queue
 
-    def chain_lengths(self, starts: list[int]) -> dict[int, int]:
-        """The most instructions along any chain of calls from each function that never recurses."""
+    def shallow(self, starts: list[int]) -> set[int]:
+        """Those that never recurse, and start no chain of calls that could take much of the host's stack."""
         waiting = {start: set(self.function(start).callees) for start in starts}
         callers: dict[int, list[int]] = {}
         for start, callees in waiting.items():
@@ -127,7 +128,7 @@ class Program:
                 waiting[caller].remove(start)
                 if not waiting[caller]:
                     ready.append(caller)
-        return lengths
+        return {start for start, length in lengths.items() if length < _SHALLOW}
 
 
 def constant_before(function: Function, index: int) -> int | None:

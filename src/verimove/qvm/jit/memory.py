@@ -1,16 +1,16 @@
 """Loads and stores. Every address is masked, unless it is known to lie inside memory."""
 
-from verimove.qvm.jit.runtime import ANYWHERE, FRAME, GLOBAL
+from verimove.qvm.jit.runtime import ANYWHERE, FRAME, GLOBAL, MARK
 from verimove.qvm.jit.writer import Operand, Writer
-from verimove.qvm.machine import ENTRY_FRAME, Kind
+from verimove.qvm.machine import ENTRY_FRAME, PAGE_BITS, Kind
 from verimove.qvm.module import STACK_BYTES
 
 
 class Memory:
     """As one function sees it. Its `private` bytes are in `%private`, which LLVM turns into registers."""
 
-    def __init__(self, w: Writer, size: int, frame: int, private: range) -> None:
-        self._w, self._size, self._frame, self._private = w, size, frame, private
+    def __init__(self, w: Writer, size: int, frame: int, private: range, tracks: bool) -> None:
+        self._w, self._size, self._frame, self._private, self._tracks = w, size, frame, private, tracks
 
     def _is_in_frame(self, address: Operand, size: int) -> bool:
         return address.kind == "local" and 0 <= int(address.value) <= self._frame + ENTRY_FRAME - size
@@ -39,6 +39,24 @@ class Memory:
         word = self._w.word(value)
         narrow = word if size == 4 else self._w.let(f"trunc i32 {word} to i{8 * size}")
         self._w.do(f"store i{8 * size} {narrow}, ptr {pointer}, align 1{alias}")
+        self._mark(address, 1)
+
+    def _mark(self, address: Operand, size: int) -> None:
+        """Pages of the stack always count as written."""
+        if not self._tracks or self._is_in_frame(address, size):
+            return
+        w, page = self._w, 1 << PAGE_BITS
+        first = self._offset(address)
+        if size > 4 * page:
+            last = w.let(f"lshr i64 {w.let(f'add i64 {first}, {size - 1}')}, {PAGE_BITS}")
+            count = w.let(f"sub i64 {w.let(f'add i64 {last}, 1')}, {w.let(f'lshr i64 {first}, {PAGE_BITS}')}")
+            marks = w.let(f"getelementptr i8, ptr %mem, i64 {w.let(f'xor i64 {last}, -1')}")
+            w.do(f"call void @llvm.memset.p0.i64(ptr {marks}, i8 1, i64 {count}, i1 false)")
+            return
+        for step in sorted({*range(0, size, page), max(size - 1, 0)}):
+            number = w.let(f"lshr i64 {w.let(f'add i64 {first}, {step}')}, {PAGE_BITS}")
+            mark = w.let(f"getelementptr i8, ptr %mem, i64 {w.let(f'xor i64 {number}, -1')}")
+            w.do(f"store i8 1, ptr {mark}{MARK}")
 
     def copy(self, target: Operand, source: Operand, size: int) -> None:
         w = self._w
@@ -50,3 +68,4 @@ class Memory:
         w.charge(size)
         (to, _), (start, _) = self._pointer(target, size), self._pointer(source, size)
         w.do(f"call void @llvm.memmove.p0.p0.i64(ptr {to}, ptr {start}, i64 {size}, i1 false)")
+        self._mark(target, size)

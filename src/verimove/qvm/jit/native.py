@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import llvmlite
@@ -35,14 +36,25 @@ def _optimised(text: str) -> bytes | None:
     return done.stdout
 
 
-def cached(key: str, write: Callable[[], str]) -> bytes:
-    """The object file for the text that `write` gives, from disk if it is there and whole."""
+def _file(key: str) -> Path:
     name = hashlib.sha256(repr((key, backend.processor(), llvmlite.__version__)).encode()).hexdigest()
-    file = cache_folder() / "modules" / name[:32]
+    return cache_folder() / "modules" / name[:32]
+
+
+def kept(key: str) -> bytes | None:
+    """The object file from disk, if it is there and whole."""
     with contextlib.suppress(OSError):
-        kept = file.read_bytes()
-        if kept[:_DIGEST_BYTES] == hashlib.sha256(kept[_DIGEST_BYTES:]).digest():
-            return kept[_DIGEST_BYTES:]
+        data = _file(key).read_bytes()
+        if data[:_DIGEST_BYTES] == hashlib.sha256(data[_DIGEST_BYTES:]).digest():
+            return data[_DIGEST_BYTES:]
+    return None
+
+
+def cached(key: str, write: Callable[[], str]) -> bytes:
+    """The object file for the text that `write` gives."""
+    if known := kept(key):
+        return known
+    file = _file(key)
     made = _optimised(text := write())
     if made is None:
         print("verimove: optimising did not finish, so this code will run more slowly", file=sys.stderr)
@@ -54,11 +66,12 @@ def cached(key: str, write: Callable[[], str]) -> bytes:
     return made
 
 
-def load(object_file: bytes) -> Any:
+def load(*object_files: bytes) -> Any:
     """An execution engine that holds the code for as long as it lives."""
     holder = llvm.parse_assembly("")
     holder.triple = backend.processor()[0]
     loaded = llvm.create_mcjit_compiler(holder, backend.new_target(0))
-    loaded.add_object_file(llvm.ObjectFileRef.from_data(object_file))
+    for object_file in object_files:
+        loaded.add_object_file(llvm.ObjectFileRef.from_data(object_file))
     loaded.finalize_object()
     return loaded

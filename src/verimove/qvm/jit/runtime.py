@@ -16,6 +16,7 @@ PARAMETERS = "ptr noalias %m, ptr %mem, i64 %top, i64 %budget"
 PASSED_ON = "ptr %m, ptr %mem, i64 %top, i64 %budget"
 # Alias classes: any byte at all; data below the stack, at a constant address; the frame of the function.
 ANYWHERE, GLOBAL, FRAME = ", !tbaa !4", ", !tbaa !5", ", !tbaa !6"
+MARK = ", !tbaa !8"  # a page's, which is none of those
 
 
 def _fields(*names: str) -> str:
@@ -23,7 +24,7 @@ def _fields(*names: str) -> str:
     return "\n".join(f"%at.{name} = getelementptr i8, ptr %m, i64 {offsets[name][1]}" for name in names)
 
 
-def preamble(module: Module) -> str:
+def preamble(module: Module, has_table: bool = True) -> str:
     """`@table` has a compiled function or null for each instruction, after the function that fills it."""
     return f"""
 declare float @llvm.sqrt.f32(float)
@@ -33,7 +34,7 @@ declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.assume(i1)
 declare ptr @llvm.stacksave.p0()
-@table = global ptr null
+@table = {"global ptr null" if has_table else "external global ptr"}
 !0 = !{{!"memory"}}
 !1 = !{{!"any", !0, i64 0}}
 !2 = !{{!"global", !1, i64 0}}
@@ -41,6 +42,8 @@ declare ptr @llvm.stacksave.p0()
 !4 = !{{!1, !1, i64 0}}
 !5 = !{{!2, !2, i64 0}}
 !6 = !{{!3, !3, i64 0}}
+!7 = !{{!"mark", !0, i64 0}}
+!8 = !{{!7, !7, i64 0}}
 
 define internal void @fault(ptr %m, i32 %kind, i32 %where, i32 %detail) cold noinline nounwind {{
 {_fields("fault", "instruction", "detail")}
@@ -159,3 +162,8 @@ define fastcc {PAIR} @link{start}({PARAMETERS}) nounwind {{
 ret {PAIR} %pair
 }}
 """
+
+
+def declaration(start: int) -> str:
+    """Of a function that another object file defines."""
+    return f"declare fastcc {PAIR} @f{start}({PARAMETERS}) nounwind\n"

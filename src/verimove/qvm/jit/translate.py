@@ -23,13 +23,15 @@ class Translation:
         self._steady = program.steady
         self._private, self._deep = program.private_bytes(self._function), deep
         self._w = Writer()
-        self._memory = Memory(self._w, self._module.memory_size, self._function.frame, self._private)
+        self._memory = Memory(
+            self._w, self._module.memory_size, self._function.frame, self._private, program.tracks
+        )
         self._blocks: list[int] = []
         self._queued: set[int] = set()
         self._switches: set[int] = set()
         self._stack: list[Operand] = []
 
-    def text(self) -> str:
+    def text(self, linkage: str = "internal") -> str:
         w, function = self._w, self._function
         w.instruction = function.start
         w.do("%goal = alloca i32\n%steps = alloca i64\nstore i64 %budget, ptr %steps")
@@ -45,9 +47,7 @@ class Translation:
             self._block(first)
         body = "\n".join([*w.lines, *w.cold, f"unwind:\nret {PAIR} {{i32 0, i64 -1}}"])
         table = self._depth_table() if self._switches else ""
-        return (
-            f"{table}define internal fastcc {PAIR} @f{function.start}({PARAMETERS}) nounwind {{\n{body}\n}}\n"
-        )
+        return f"{table}define {linkage} fastcc {PAIR} @f{function.start}({PARAMETERS}) nounwind {{\n{body}\n}}\n"
 
     def _enter(self) -> None:
         w, frame, size = self._w, self._function.frame, self._module.memory_size

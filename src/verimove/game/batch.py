@@ -1,0 +1,99 @@
+"""Calls of the module, checked and laid out for the kernel."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.game import calls as kernels
+from verimove.game import texts
+from verimove.game.records import (
+    CLIENT_COMMAND,
+    CONNECT,
+    CONSOLE,
+    INFO_BYTES,
+    INIT,
+    LINE_BYTES,
+    MAX_CLIENTS,
+    NAME_BYTES,
+    SET_CVAR,
+    THINK,
+    VALUE_BYTES,
+    Call,
+)
+from verimove.layouts import PlayerState
+from verimove.lowlevel.structs import Array
+
+CALL = Call.dtype
+_BATCH: Any = np.ctypeslib.as_ctypes_type(cast(Any, kernels.Batch.dtype))
+_MAX_LINE = LINE_BYTES - 1024  # each word gains a 0
+
+
+def one_call(number: int, *arguments: int) -> Array:
+    calls = np.zeros(1, CALL)
+    calls["number"], calls["arguments"][0, : len(arguments)] = number, arguments
+    return calls
+
+
+def check(calls: Array) -> Array:
+    if not isinstance(calls, np.ndarray) or calls.dtype != CALL or calls.ndim != 1:
+        raise TypeError("calls must be a one-dimensional array of dtype vm.game.CALL")
+    calls = np.ascontiguousarray(calls)
+    numbers, clients = calls["number"], calls["arguments"][:, 0]
+    wrong = (numbers < SET_CVAR) | (numbers > CONSOLE)
+    wrong |= (numbers >= CONNECT) & (numbers <= THINK) & ((clients < 0) | (clients >= MAX_CLIENTS))
+    if wrong.any():
+        row = wrong.argmax()
+        raise BadInput(f"call {row}: there is no call {numbers[row]} with the first argument {clients[row]}")
+    return calls
+
+
+def _words(number: int, text: str) -> list[bytes]:
+    if number in (CLIENT_COMMAND, CONSOLE):
+        line = texts.encoded(text, _MAX_LINE, "a command").decode("latin-1")
+        return [word.encode("latin-1") for word in texts.words(line)]
+    if number == SET_CVAR:
+        name, _, value = text.partition(" ")
+        return [
+            texts.encoded(name, NAME_BYTES, "a cvar's name"),
+            texts.encoded(value, VALUE_BYTES, f"the cvar {name}"),
+        ]
+    return [texts.encoded(text, INFO_BYTES, "a userinfo")]
+
+
+class Batch:
+    """`b` is the kernels' `Batch`. After a run, `traps` and `states` have what it found."""
+
+    def __init__(self, calls: Array, lines: Mapping[int, str] | None = None) -> None:
+        self.calls, self.lines = calls, dict(lines or {})
+        self.header = np.zeros(1, kernels.Batch.dtype)
+        self.b: Any = _BATCH.from_buffer(self.header)
+        self.inits: list[int] = np.flatnonzero(calls["number"] == INIT).tolist()
+        self.traps, text_at, word_counts = self._rows = np.zeros((3, len(calls)), np.int32)
+        blob, known = bytearray(2), dict[tuple[int, str], tuple[int, int]]()
+        for row, text in self.lines.items():
+            if not 0 <= row < len(calls):
+                raise BadInput(f"there is a text for call {row}, and there are {len(calls)} calls")
+            if (key := (int(calls["number"][row]), text)) not in known:
+                words = _words(*key)
+                known[key] = len(blob), len(words)
+                blob += b"\0".join(words) + b"\0"
+            text_at[row], word_counts[row] = known[key]
+        self._texts = np.frombuffer(blob, np.uint8)
+        b, rows = self.b, self._rows.ctypes.data
+        b.calls, b.texts = calls.ctypes.data, self._texts.ctypes.data
+        b.traps, b.text_at, b.word_counts = rows, rows + 4 * len(calls), rows + 8 * len(calls)
+
+    def keep(self, after: Array, clients: Sequence[int] | Array, states: Array | None = None) -> Array:
+        """The clients' states after each of these counts of calls, once they have been made."""
+        self._after, self._clients = np.ascontiguousarray(after, np.int64), np.asarray(clients, np.int32)
+        self._states = np.zeros((len(after), len(clients)), PlayerState.dtype) if states is None else states
+        b = self.b
+        b.after, b.clients, b.states = (
+            self._after.ctypes.data,
+            self._clients.ctypes.data,
+            self._states.ctypes.data,
+        )
+        b.client_count, b.to_keep = len(clients), len(after)
+        return self._states

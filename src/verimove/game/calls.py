@@ -1,0 +1,166 @@
+"""Calling the module: a batch of calls, and the calls that a batch of commands comes to."""
+
+from verimove.compiled import entry, inline
+from verimove.game import cvars
+from verimove.game.access import at, length, mark
+from verimove.game.linking import entity
+from verimove.game.records import (
+    BEGIN,
+    CLIENT_COMMAND,
+    CONNECT,
+    CONSOLE,
+    DISCONNECT,
+    FRAME,
+    INFO_BYTES,
+    INIT,
+    LINE_BYTES,
+    SET_CVAR,
+    THINK,
+    USERINFO,
+    Call,
+    Server,
+)
+from verimove.game.traps import store, words_at
+from verimove.layouts import Command, PlayerState
+from verimove.lowlevel.pointers import call_address, copy, shift, view
+from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8
+from verimove.qvm.machine import ENTRY_FRAME, MAX_ARGUMENTS
+
+_SLICE = 500_000_000  # steps in one go, so that Ctrl-C is heard
+
+
+class Batch(Struct):
+    calls: Ptr[Call]
+    texts: Ptr[UInt8]  # for each row that has some, its words, each ended by a 0
+    text_at: Ptr[int]
+    word_counts: Ptr[int]
+    traps: Ptr[int]
+    after: Ptr[Int64]  # rising counts of calls, at each of which the states of some clients are kept
+    clients: Ptr[int]
+    states: Ptr[PlayerState]
+    client_count: int
+    kept: Int64
+    to_keep: Int64
+    done: Int64
+    heeds_console: bool  # stop after a frame if the module has something for it
+
+
+@inline
+def _store_words(server: Server, text: Ptr[UInt8], count: int) -> None:
+    annex, size = server.annex, 0
+    for _ in range(count):
+        size += length(text + size, LINE_BYTES) + 1
+    for index in range(size):
+        annex.words[index] = text[index]
+    annex.word_count = count
+    mark(server, annex.words + -4, size + 4)
+
+
+@inline
+def _prepare(server: Server, batch: Batch, row: int) -> None:
+    """What the engine does before each kind of call. Python has checked the client's number and the text's size."""
+    call, busy = batch.calls[row], server.annex.busy
+    number, first = call.number, call.arguments[0]
+    if number == THINK or number == BEGIN:
+        copy(busy.commands[first], call.command)
+        if number == BEGIN:
+            entity(server, first).number = first
+            mark(server, entity(server, first), 4)
+    elif number == FRAME or number == INIT:
+        busy.time, busy.next_token = first, busy.next_token if number == FRAME else 0
+    elif number == DISCONNECT:
+        busy.connected[first] = False
+    else:
+        text = batch.texts + batch.text_at[row]
+        if number == CONNECT or number == USERINFO:
+            store(server, server.annex.userinfo + first * INFO_BYTES, text, INFO_BYTES)
+        elif number == CLIENT_COMMAND or number == CONSOLE:
+            _store_words(server, text, batch.word_counts[row])
+        elif number == SET_CVAR:
+            cvars.put(server, text, text + (length(text, LINE_BYTES) + 1), first, True)
+
+
+@inline
+def _call(server: Server, call: Call) -> None:
+    machine = server.host.machine
+    words = words_at(server, machine.mask + 1 - ENTRY_FRAME + 8)
+    for index in range(4, MAX_ARGUMENTS):
+        words[index] = 0
+    words[0], words[1], words[2], words[3] = (
+        call.number,
+        call.arguments[0],
+        call.arguments[1],
+        call.arguments[2],
+    )
+    server.result = call_address(server.run, machine, server.program, 0)
+    if call.number == CONNECT:
+        server.annex.busy.connected[call.arguments[0]] = server.result == 0
+    elif call.number == DISCONNECT:
+        userinfo = server.annex.userinfo + call.arguments[0] * INFO_BYTES
+        userinfo[0] = 0
+        mark(server, userinfo, 1)
+
+
+@inline
+def _keep_states(server: Server, batch: Batch) -> None:
+    busy = server.annex.busy
+    while batch.kept < batch.to_keep and batch.after[batch.kept] <= batch.done:
+        for index in range(batch.client_count):
+            state = view(PlayerState, at(server, busy.states_at + batch.clients[index] * busy.state_size))
+            copy(batch.states[batch.kept * batch.client_count + index], state)
+        batch.kept += 1
+
+
+@entry("the game's calls")
+def call_some(server: Server, batch: Batch, end: int) -> bool:
+    """Go on from `batch.done`. It returns early at a fault, now and then, and (with True) for the console."""
+    machine, spent = server.host.machine, 0
+    _keep_states(server, batch)
+    while batch.done < end and spent < _SLICE:
+        call = batch.calls[batch.done]
+        machine.steps, server.traps = server.budget, 0
+        _prepare(server, batch, batch.done)
+        if call.number != SET_CVAR:
+            _call(server, call)
+        if machine.fault:
+            break
+        batch.traps[batch.done] = server.traps
+        batch.done, spent = batch.done + 1, spent + server.budget - machine.steps
+        _keep_states(server, batch)
+        if server.wants_console and batch.heeds_console and call.number == FRAME:
+            return True
+    return False
+
+
+@entry("the game's schedule")
+def plan(
+    calls: Ptr[Call],
+    room: int,
+    ends: Ptr[Int64],
+    commands: Ptr[Command],
+    client_stride: int,
+    step_stride: int,
+    steps: int,
+    clients: Ptr[int],
+    client_count: int,
+    next_frame: int,
+    frame_msec: int,
+) -> int:
+    """Each step's thinks and then the frames that are due, as far as there is room. Returns how many steps."""
+    count, clock = 0, 0
+    for step in range(steps):
+        row = shift(commands, step * step_stride)
+        for index in range(client_count):
+            clock = max(clock, shift(row, index * client_stride)[0].server_time)
+        frames = max((clock - next_frame) // frame_msec + 1, 0)
+        if count + client_count + frames > room:
+            return step
+        for index in range(client_count):
+            call = calls[count + index]
+            call.number, call.arguments[0] = THINK, clients[index]
+            copy(call.command, shift(row, index * client_stride)[0])
+        for index in range(count + client_count, count + client_count + frames):
+            calls[index].number, calls[index].arguments[0] = FRAME, next_frame
+            next_frame += frame_msec
+        ends[step] = count = count + client_count + frames
+    return steps

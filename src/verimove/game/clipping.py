@@ -1,0 +1,118 @@
+"""Traces, contents and contacts that meet the entities as well as the world."""
+
+from typing import Annotated
+
+from verimove.compiled import inline, kernel
+from verimove.game import queries
+from verimove.game.access import argument, mark, pointer
+from verimove.game.linking import entity, in_box
+from verimove.game.records import MAX_CLIENTS, MAX_ENTITIES, Refusal, Server, refuse
+from verimove.layouts import CONTENTS_BODY, ENTITY_NONE, Entity
+from verimove.lowlevel.pointers import copy, local
+from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
+from verimove.lowlevel.vectors import any_lane, f32, zero
+from verimove.maps.collision import placed
+from verimove.maps.collision.boxes import trace_box
+from verimove.maps.collision.query import Hull, miss, shape_hull
+from verimove.maps.collision.tables import Hit, Placement
+
+_CAPSULE = 0x200  # of svFlags
+_BOX_STEPS, _MODEL_STEPS = 200, 20_000
+_TRACE_BYTES = queries.Trace.dtype.itemsize
+
+
+class _Found(Struct):
+    numbers: Annotated[Ptr[int], Inline(MAX_ENTITIES)]
+
+
+@inline
+def _attend(server: Server, passed: int) -> None:
+    """A player's questions follow one another closely, so each has a memory of its surroundings."""
+    server.host.memory = server.memories[passed if 0 <= passed < MAX_CLIENTS else MAX_CLIENTS]
+
+
+@kernel
+def _place(server: Server, placement: Placement, one: Entity) -> bool:
+    if not 0 <= one.modelindex < server.level.model_count:
+        refuse(server, Refusal.MODEL)
+        return False
+    server.host.machine.steps -= _MODEL_STEPS
+    placed.place(placement, server.level.models[one.modelindex].root, one.currentOrigin, one.currentAngles)
+    return True
+
+
+@kernel
+def _trace_entity(server: Server, hit: Hit, one: Entity, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+    placement = local(Placement)
+    miss(hit, end)
+    if one.bmodel:
+        if _place(server, placement, one):
+            placed.trace_placed(server.host.tracer, hit, placement, hull, start, end, mask)
+    elif one.svFlags & _CAPSULE:
+        refuse(server, Refusal.CAPSULE)
+    elif mask & CONTENTS_BODY:
+        server.host.machine.steps -= _BOX_STEPS
+        trace_box(hit, one.currentOrigin, one.mins, one.maxs, hull, start, end)
+
+
+@kernel
+def _clip(
+    server: Server, hit: Hit, found: Ptr[int], count: int, start: Vec, end: Vec, passed: int, mask: int
+) -> None:
+    other, owner = local(Hit), entity(server, passed).ownerNum
+    owner = -1 if owner == ENTITY_NONE else owner
+    for index in range(count):
+        one = entity(server, found[index])
+        if hit.allsolid or server.host.machine.steps < 0:
+            return
+        if passed == ENTITY_NONE or not (
+            found[index] == passed or one.ownerNum == passed or one.ownerNum == owner
+        ):
+            _trace_entity(server, other, one, server.host.hull, start, end, mask)
+            placed.take_nearer(hit, other, one.number)
+
+
+@kernel
+def trace(server: Server, arguments: int) -> None:
+    machine, passed, own, mine = server.host.machine, argument(server, arguments, 5), local(Hit), local(Hit)
+    start, end, mins, maxs, mask = queries.trace_arguments(machine, arguments)
+    _attend(server, passed)
+    hit = queries.trace_world(server.host, own, start, end, mins, maxs, mask)
+    if hit.fraction != f32(0):
+        found = local(_Found).numbers
+        lo, hi = placed.move_bounds(start, end, mins, maxs)
+        count = in_box(server, lo, hi, mask, False, found, MAX_ENTITIES)
+        if count > (count == 1 and found[0] == passed != ENTITY_NONE):  # mostly a player finds only itself
+            copy(mine, hit)  # the world's answer may be one that is remembered
+            hit = mine
+            _clip(server, hit, found, count, start, end, passed, mask)
+    queries.report_trace(machine, arguments, hit)
+    mark(server, pointer(server, arguments, 0), _TRACE_BYTES)
+
+
+@kernel
+def contents(server: Server, arguments: int) -> int:
+    point, passed = queries.vector(server.host.machine, arguments), argument(server, arguments, 1)
+    _attend(server, passed)
+    found, placement, result = (
+        local(_Found).numbers,
+        local(Placement),
+        queries.world_contents(server.host, point),
+    )
+    for index in range(in_box(server, point, point, 0, True, found, MAX_ENTITIES)):
+        one = entity(server, found[index])
+        if found[index] == passed or server.host.machine.steps < 0:
+            continue
+        if not one.bmodel:
+            inner = point - one.currentOrigin
+            result |= 0 if any_lane((inner > one.maxs) | (inner < one.mins)) else CONTENTS_BODY
+        elif _place(server, placement, one):
+            result |= placed.contents_placed(server.host.tracer, placement, point)
+    return result
+
+
+@kernel
+def contact(server: Server, mins: Vec, maxs: Vec, one: Entity) -> bool:
+    hit = local(Hit)
+    _trace_entity(server, hit, one, shape_hull(local(Hull), mins, maxs, False), zero(), zero(), -1)
+    return hit.startsolid

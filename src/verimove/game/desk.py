@@ -1,0 +1,104 @@
+"""The rare system calls that Python serves: files, the module's errors, dropping a client, and the console."""
+
+from typing import Any
+
+from verimove.errors import BadInput
+from verimove.game import texts
+from verimove.game.disk import Disk
+from verimove.game.records import DISCONNECT, MAX_CLIENTS
+from verimove.game.traps import Trap
+
+_TEXT_BYTES = 8192
+_MAX_CONSOLE = 1024  # lines that wait
+_MOST_NAMED = 8
+_STEPS_A_NAME = 100
+
+
+class Desk:
+    def __init__(self, server: Any, disk: Disk) -> None:
+        self._server, self.disk = server, disk
+        self.console: tuple[str, ...] = ()
+        self._problem: BaseException | None = None
+
+    def take_problem(self) -> BaseException | None:
+        problem, self._problem = self._problem, None
+        return problem
+
+    def serve(self, _: int, number: int, arguments: int) -> int:
+        """Nothing may be raised into the module's code. If something is all the same, `answered` stays false."""
+        server = self._server
+        try:
+            result = self._answer(
+                number, *server.block.memory[arguments : arguments + 16].view("<i4").tolist()
+            )
+            server.s.answered = True
+        except BaseException as problem:
+            self._problem, server.s.answered, result = problem, False, 0
+        return result
+
+    def _span(self, address: int, size: int) -> slice:
+        server = self._server
+        start = address & len(server.memory) - 1
+        if size < 0 or start + size > len(server.memory):
+            raise BadInput("a file's bytes run past the end of memory")
+        server.s.host.machine.steps -= size
+        return slice(start, start + size)
+
+    def text(self, address: int) -> str:
+        start = address & len(self._server.memory) - 1
+        return texts.decoded(self._server.memory[start : start + _TEXT_BYTES].tobytes())
+
+    def _put(self, address: int, data: bytes) -> None:
+        span = self._span(address, len(data))
+        self._server.memory.data[span] = data
+        self._server.block.mark(span.start, len(data))
+
+    def _answer(self, number: int, first: int, second: int, third: int, fourth: int) -> int:
+        server, disk = self._server, self.disk
+        match number:
+            case Trap.ERROR:
+                raise BadInput(f"the module says: {self.text(first).strip()}{self._missing_models()}")
+            case Trap.CONSOLE:
+                self.console = (*self.console, *texts.commands(self.text(second)))[:_MAX_CONSOLE]
+                server.s.wants_console = True
+            case Trap.DROP_CLIENT if 0 <= first < MAX_CLIENTS and server.busy.connected[first]:
+                server.call_within(DISCONNECT, first)
+            case Trap.OPEN:
+                handle, size = disk.open(self.text(first), third, keep=second != 0)
+                server.s.host.machine.steps -= 10 * max(size, 0)
+                if second:
+                    self._put(second, handle.to_bytes(4, "little"))
+                return size
+            case Trap.READ if third in disk.handles:
+                self._span(first, second)
+                self._put(first, disk.read(third, second))
+            case Trap.WRITE if third in disk.handles:
+                disk.write(third, server.memory[self._span(first, second)].tobytes())
+            case Trap.CLOSE:
+                disk.handles.pop(first, None)
+            case Trap.SEEK:
+                return disk.seek(first, second, third)
+            case Trap.FILE_LIST:
+                return self._list(self.text(first), self.text(second), third, fourth)
+        return 0
+
+    def _list(self, folder: str, suffix: str, address: int, room: int) -> int:
+        disk, data, count = self.disk, bytearray(), 0
+        self._server.s.host.machine.steps -= _STEPS_A_NAME * (
+            len(disk.written) + len(disk.shelf.names() if disk.shelf else ())
+        )
+        for name in disk.list(folder, suffix):
+            if len(data) + len(name) + 2 >= room:
+                break
+            data, count = data + name.encode("latin-1", "replace") + b"\0", count + 1
+        self._put(address, bytes(data) or b"\0")
+        return count
+
+    def _missing_models(self) -> str:
+        models = [name for name in self.disk.missing if name.endswith(".md3")]
+        if not models:
+            return ""
+        return (
+            f". These files are missing: {', '.join(models[:_MOST_NAMED])}. Give the game's pk3s as its files "
+            "(--files), or ask for a stand-in model, which bullets cannot hit (stand_in=True, --stand-in)"
+        )

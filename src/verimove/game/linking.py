@@ -1,0 +1,115 @@
+"""Which entities are where. The order in which they are found is the engine's, since games depend on it."""
+
+from verimove.compiled import inline, kernel
+from verimove.game.access import at, mark
+from verimove.game.records import CUTS, MAX_ENTITIES, Refusal, Server, refuse
+from verimove.layouts import CONTENTS_BODY, CONTENTS_SOLID, Entity
+from verimove.lowlevel.pointers import view
+from verimove.lowlevel.structs import Ptr, UInt8, Vec
+from verimove.lowlevel.vectors import any_lane, f32, vec, where
+from verimove.maps.geometry import length
+
+ENTITY_BYTES = Entity.dtype.itemsize
+_BRUSH_MODEL = 0xFFFFFF
+_STEPS_AN_ENTITY = 10
+_STAR, _ZERO = b"*0"
+
+
+@inline
+def entity(server: Server, number: int) -> Entity:
+    """Any number will do: Defrag asks for entity -1."""
+    busy = server.annex.busy
+    return view(Entity, at(server, busy.entities_at + number * busy.entity_size))
+
+
+@inline
+def _byte(value: float) -> int:
+    return int(value) if f32(1) <= value < f32(255) else 255 if f32(255) <= value < f32(1 << 31) else 1
+
+
+@kernel
+def unlink(server: Server, one: Entity) -> bool:
+    """False if it has no valid number."""
+    busy, number = server.annex.busy, one.number
+    if not 0 <= number < MAX_ENTITIES:
+        refuse(server, Refusal.ENTITY)
+        return False
+    one.linked = 0
+    mark(server, one, ENTITY_BYTES)
+    if busy.sector[number]:
+        link = busy.heads + (busy.sector[number] - 1)
+        while link[0] != number + 1:
+            link = busy.next + (link[0] - 1)
+            server.host.machine.steps -= 2
+        link[0], busy.next[number], busy.sector[number] = busy.next[number], 0, 0
+    return True
+
+
+@kernel
+def link(server: Server, one: Entity) -> None:
+    if not unlink(server, one):
+        return
+    busy, level, number, mins, maxs = server.annex.busy, server.level, one.number, one.mins, one.maxs
+    if one.bmodel:
+        one.solid = _BRUSH_MODEL
+    elif one.contents & (CONTENTS_SOLID | CONTENTS_BODY):
+        one.solid = _byte(maxs.z + f32(32)) << 16 | _byte(-mins.z) << 8 | _byte(maxs.x)
+    else:
+        one.solid = 0
+    if one.bmodel and any_lane(~(one.currentAngles == f32(0))):
+        radius = length(where(abs(mins) > abs(maxs), abs(mins), abs(maxs)))
+        mins, maxs = vec(-radius, -radius, -radius), vec(radius, radius, radius)
+    lo, hi = one.currentOrigin + mins - f32(1), one.currentOrigin + maxs + f32(1)
+    one.absmin, one.absmax, one.linked, one.linkcount = lo, hi, 1, one.linkcount + 1
+    sector = 0
+    while sector < CUTS:
+        axis, cut = level.axes[sector], level.cuts[sector]
+        if not (lo[axis] > cut or hi[axis] < cut):
+            break
+        sector = 2 * sector + (1 if lo[axis] > cut else 2)
+    busy.next[number], busy.heads[sector], busy.sector[number] = busy.heads[sector], number + 1, sector + 1
+
+
+@kernel
+def set_brush_model(server: Server, one: Entity, name: Ptr[UInt8]) -> None:
+    model, digit = 0, 1
+    while 0 <= name[digit] - _ZERO < 10 and digit < 9:
+        model, digit = 10 * model + name[digit] - _ZERO, digit + 1
+    if name[0] != _STAR or model >= server.level.model_count:
+        refuse(server, Refusal.MODEL)
+        return
+    one.modelindex, one.bmodel, one.contents = model, 1, -1
+    one.mins, one.maxs = server.level.models[model].mins, server.level.models[model].maxs
+    mark(server, one, ENTITY_BYTES)
+    link(server, one)
+
+
+@inline
+def in_box(
+    server: Server, lo: Vec, hi: Vec, mask: int, any_contents: bool, found: Ptr[int], most: int
+) -> int:
+    """List the entities that touch a box and have some of these contents."""
+    busy, level, machine = server.annex.busy, server.level, server.host.machine
+    memory, limit, start, size = machine.memory, machine.mask, busy.entities_at, busy.entity_size
+    count, seen, waiting, sector = 0, 0, 0, 0  # the lower halves that are left for later, five bits each
+    while True:
+        number = busy.heads[sector] - 1
+        while number >= 0:
+            one = view(Entity, memory + (start + number * size & limit))
+            if (any_contents or one.contents & mask) and not any_lane((one.absmin > hi) | (one.absmax < lo)):
+                if count == most:
+                    return count
+                found[count] = number
+                count += 1
+            number, seen = busy.next[number] - 1, seen + 1
+        if sector < CUTS:
+            axis, cut = level.axes[sector], level.cuts[sector]
+            if lo[axis] < cut:
+                waiting = waiting << 5 | 2 * sector + 2
+            if hi[axis] > cut:
+                sector = 2 * sector + 1
+                continue
+        if not waiting:
+            machine.steps -= _STEPS_AN_ENTITY * seen
+            return count
+        sector, waiting = waiting & 31, waiting >> 5

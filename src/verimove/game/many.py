@@ -1,0 +1,38 @@
+"""Many games on many cores."""
+
+from collections.abc import Sequence
+
+from verimove import threads as pool
+from verimove.errors import BadInput
+from verimove.game.game import Game
+from verimove.game.server import Ended
+from verimove.lowlevel.structs import Array
+
+
+def run_all(
+    games: Sequence[Game], commands: Sequence[Array] | Array, threads: int | None = None
+) -> list[Array | Ended]:
+    """Each game's `run` of its own commands. A game that ends gives its error, and the others go on."""
+    if len(commands) != len(games) or len(set(map(id, games))) != len(games):
+        raise BadInput(
+            f"there are {len(games)} games, each of which must be its own, and {len(commands)} sets of commands"
+        )
+    results: dict[int, Array | Ended] = {}
+    waiting = list(range(len(games)))[::-1]
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                try:
+                    results[index] = games[index].run(commands[index])
+                except Ended as error:
+                    results[index] = error
+        finally:
+            waiting.clear()  # so that after Ctrl-C the other threads take no more
+
+    pool.together(work, [()] * pool.count(threads, len(games)))
+    return [results[index] for index in range(len(games))]

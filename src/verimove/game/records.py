@@ -1,0 +1,154 @@
+"""What the server's kernels work on.
+
+All that a game has to remember lies in one block: the module's memory, and after it the `Annex`. So a snapshot
+is a set of that block's pages, and the annex's layout is part of the snapshot format.
+"""
+
+from enum import IntEnum
+from typing import Annotated
+
+from verimove.compiled import inline
+from verimove.game.queries import Host
+from verimove.layouts import Command
+from verimove.lowlevel.structs import Elsewhere, Inline, Int16, Int64, Ptr, Struct, UInt8, Vec, Vec3
+from verimove.maps.collision.memory import Memory
+from verimove.qvm.machine import Kind
+
+MAX_CLIENTS, MAX_ENTITIES, MAX_CONFIG_STRINGS, MAX_CVARS, MAX_AREAS = 64, 1024, 1024, 2048, 256
+NAME_BYTES, VALUE_BYTES, CONFIG_BYTES, INFO_BYTES, LINE_BYTES = 256, 1780, 8192, 1024, 9216
+CUTS = 15  # the world is halved four times
+MESSAGES, MESSAGE_BYTES = 4096, 1012
+MESSAGE_KINDS = ("print", "command", "console", "drop")
+
+SET_CVAR = -1
+INIT, SHUTDOWN, CONNECT, BEGIN, USERINFO, DISCONNECT, CLIENT_COMMAND, THINK, FRAME, CONSOLE = range(10)
+_REFUSED = int(Kind.REFUSED)
+
+
+class Refusal(IntEnum):
+    """Why the host has ended a call."""
+
+    PYTHON = 1
+    ENTITY = 2
+    CLIENT = 3
+    MODEL = 4
+    CONFIG_STRING = 5
+    TOO_LONG = 6
+    CVARS = 7
+    AREA = 8
+    CAPSULE = 9
+
+
+class Call(Struct):
+    number: int
+    arguments: Annotated[Ptr[int], Inline(3)]
+    command: Command
+
+
+class Cvar(Struct, size=2048):
+    flags: int
+    integer: int
+    number: float
+    name: Annotated[Ptr[UInt8], Inline(NAME_BYTES)]
+    value: Annotated[Ptr[UInt8], Inline(VALUE_BYTES)]
+
+
+class Busy(Struct, size=7168):
+    """What changes in nearly every call. Nothing marks its pages: they always count as written."""
+
+    time: int  # of the last frame
+    entities_at: int
+    entity_size: int
+    entity_count: int
+    states_at: int
+    state_size: int
+    next_token: int
+    cvar_count: int
+    flooded: bool  # `Annex.floods` is up to date
+    heads: Annotated[Ptr[Int16], Inline(2 * CUTS + 1)]  # these three hold one more than the number, or 0
+    next: Annotated[Ptr[Int16], Inline(MAX_ENTITIES)]
+    sector: Annotated[Ptr[Int16], Inline(MAX_ENTITIES)]
+    commands: Annotated[Ptr[Command], Inline(MAX_CLIENTS)]
+    connected: Annotated[Ptr[bool], Inline(MAX_CLIENTS)]
+    floods: Annotated[Ptr[UInt8], Inline(MAX_AREAS)]
+
+
+class Annex(Struct):
+    busy: Busy
+    changes: Annotated[Ptr[int], Inline(MAX_CVARS)]  # how often each cvar has been set
+    cvar_index: Annotated[Ptr[Int16], Inline(2 * MAX_CVARS)]  # a hash table of one more than the handle
+    cvars: Annotated[Ptr[Cvar], Inline(MAX_CVARS)]
+    config: Annotated[Ptr[UInt8], Inline(MAX_CONFIG_STRINGS * CONFIG_BYTES)]
+    userinfo: Annotated[Ptr[UInt8], Inline(MAX_CLIENTS * INFO_BYTES)]
+    portals: Annotated[Ptr[Int16], Inline(MAX_AREAS * MAX_AREAS)]  # how many doors stand open between two
+    word_count: int
+    words: Annotated[Ptr[UInt8], Inline(LINE_BYTES)]  # of the command line, each ended by a 0
+
+
+class Message(Struct):
+    time: int
+    kind: int
+    client: int
+    text: Annotated[Ptr[UInt8], Inline(MESSAGE_BYTES)]
+
+
+class Split(Struct):
+    """A node of the map's tree. A child n < 0 is the leaf ~n."""
+
+    normal: Vec3
+    dist: float
+    children: Annotated[Ptr[int], Inline(2)]
+    axis: int  # or 3
+
+
+class Leaf(Struct):
+    cluster: int
+    area: int
+
+
+class Model(Struct):
+    mins: Vec
+    maxs: Vec
+    root: int
+
+
+class Level(Struct):
+    """What the server needs of a map besides its collision. It never changes."""
+
+    models: Ptr[Model]
+    splits: Ptr[Split]
+    leaves: Ptr[Leaf]
+    sight: Ptr[UInt8]  # for each cluster, a row of bits
+    tokens: Ptr[UInt8]  # of the entity text, each ended by a 0
+    model_count: int
+    clusters: int  # 0 where all see all
+    row_bytes: int
+    areas: int
+    token_bytes: int
+    axes: Annotated[Ptr[int], Inline(CUTS)]
+    cuts: Annotated[Ptr[float], Inline(CUTS)]
+
+
+class Server(Struct):
+    host: Host
+    annex: Annotated[Annex, Elsewhere()]
+    level: Annotated[Level, Elsewhere()]
+    memories: Ptr[Memory]  # one for each client, and one for all else
+    messages: Ptr[Message]  # a ring
+    message_count: Int64
+    registered: Ptr[int]  # pairs of a cvar's handle and an address at which the module keeps it
+    registered_count: int
+    run: Int64
+    program: Int64
+    budget: Int64
+    desk: Int64  # the address of the function that serves the rare calls in Python
+    answered: bool  # it ran to its end
+    has_files: bool
+    wants_console: bool  # the module has sent a line for the server's console
+    traps: int
+    result: int
+
+
+@inline
+def refuse(server: Server, why: int) -> None:
+    server.host.machine.fault, server.host.machine.detail = _REFUSED, why

@@ -1,0 +1,130 @@
+"""What can be seen from where: the map's clusters, and the areas that doors join and part."""
+
+from typing import Annotated
+
+from verimove.compiled import inline, kernel
+from verimove.game.access import mark
+from verimove.game.records import MAX_AREAS, Leaf, Level, Refusal, Server, Split, refuse
+from verimove.layouts import Entity
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
+from verimove.lowlevel.vectors import dot, f32, where
+from verimove.maps.bsp import MAX_DEPTH
+
+_MOST_LEAVES = 128  # that the engine notes of one entity
+_STEPS_A_SPLIT = 10
+
+
+class _Waiting(Struct):
+    numbers: Annotated[Ptr[int], Inline(MAX_DEPTH + 2)]
+
+
+@kernel
+def _leaf_at(server: Server, point: Vec) -> Leaf:
+    node = 0
+    while node >= 0:
+        split = server.level.splits[node]
+        height = (point[split.axis] if split.axis < 3 else dot(split.normal, point)) - split.dist
+        node = split.children[1 if height < f32(0) else 0]
+        server.host.machine.steps -= _STEPS_A_SPLIT
+    return server.level.leaves[~node]
+
+
+@kernel
+def _flood(server: Server) -> None:
+    """Give all areas that are joined the number of the first."""
+    floods, portals, areas, waiting = (
+        server.annex.busy.floods,
+        server.annex.portals,
+        server.level.areas,
+        local(_Waiting).numbers,
+    )
+    server.host.machine.steps -= 4 * areas * areas
+    for area in range(areas):
+        floods[area] = area
+    for first in range(areas):
+        waiting[0], count = first, int(floods[first] == first)
+        while count:
+            count -= 1
+            row = portals + waiting[count] * MAX_AREAS
+            for other in range(first + 1, areas):
+                if row[other] > 0 and floods[other] != first:
+                    floods[other], waiting[count] = first, other
+                    count += 1
+    server.annex.busy.flooded = True
+
+
+@kernel
+def connected(server: Server, one: int, other: int) -> bool:
+    if one < 0 or other < 0:
+        return False
+    if max(one, other) >= server.level.areas:
+        refuse(server, Refusal.AREA)
+        return False
+    if not server.annex.busy.flooded:
+        _flood(server)
+    return server.annex.busy.floods[one] == server.annex.busy.floods[other]
+
+
+@inline
+def _sees(level: Level, one: int, other: int) -> bool:
+    """From outside the map, the engine looks with the eyes of cluster 0. Nothing outside is seen."""
+    if not level.clusters:
+        return True
+    row = one if 0 <= one < level.clusters else 0
+    return (
+        0 <= other < 8 * level.row_bytes
+        and level.sight[row * level.row_bytes + (other >> 3)] >> (other & 7) & 1 != 0
+    )
+
+
+@kernel
+def visible(server: Server, start: Vec, end: Vec, heed_doors: bool) -> bool:
+    one, other = _leaf_at(server, start), _leaf_at(server, end)
+    return _sees(server.level, one.cluster, other.cluster) and (
+        not heed_doors or connected(server, one.area, other.area)
+    )
+
+
+@inline
+def _sides(split: Split, lo: Vec, hi: Vec) -> tuple[bool, bool]:
+    """Whether the engine takes a box to be in front of a plane, and behind it."""
+    if split.axis < 3:
+        front = split.dist <= lo[split.axis]
+        return front or not split.dist >= hi[split.axis], not front
+    down = split.normal < f32(0)
+    front = dot(split.normal, where(down, lo, hi)) >= split.dist
+    back = dot(split.normal, where(down, hi, lo)) < split.dist
+    return front or not back, back or not front
+
+
+@kernel
+def adjust_portal(server: Server, door: Entity, opens: bool) -> None:
+    """The engine finds a door's two areas as it links it, from the same bounds."""
+    level, waiting, count, leaves, one, other = server.level, local(_Waiting).numbers, 1, 0, -1, -1
+    waiting[0] = 0
+    while count and leaves < _MOST_LEAVES:
+        count -= 1
+        node = waiting[count]
+        server.host.machine.steps -= _STEPS_A_SPLIT
+        if node < 0:
+            area, leaves = level.leaves[~node].area, leaves + 1
+            if area >= 0:
+                one, other = (area, other) if one in (-1, area) else (one, area)
+            continue
+        front, back = _sides(level.splits[node], door.absmin, door.absmax)
+        waiting[count] = level.splits[node].children[1]
+        waiting[count + back] = level.splits[node].children[0]
+        count += back + front
+    if other >= 0:
+        there, back_again = (
+            server.annex.portals + (one * MAX_AREAS + other),
+            server.annex.portals + (other * MAX_AREAS + one),
+        )
+        if not opens and there[0] == 0:
+            refuse(server, Refusal.AREA)
+            return
+        there[0] = back_again[0] = there[0] + (1 if opens else -1)
+        mark(server, there, 2)
+        mark(server, back_again, 2)
+        server.annex.busy.flooded = False

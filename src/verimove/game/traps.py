@@ -1,0 +1,293 @@
+"""A game module's system calls. Only files, errors, dropped clients and the console go on to Python."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from verimove.compiled import entry, inline, kernel
+from verimove.game import clipping, cvars, linking, queries, sight
+from verimove.game.access import argument, at, claim, give_text, keep_text, length, mark, pointer
+from verimove.game.records import (
+    CONFIG_BYTES,
+    INFO_BYTES,
+    LINE_BYTES,
+    MAX_CLIENTS,
+    MAX_CONFIG_STRINGS,
+    MAX_ENTITIES,
+    MESSAGE_BYTES,
+    MESSAGE_KINDS,
+    MESSAGES,
+    Refusal,
+    Server,
+    refuse,
+)
+from verimove.layouts import Command, Entity
+from verimove.lowlevel.pointers import call_address, copy, view
+from verimove.lowlevel.structs import Inline, Ptr, Struct, UInt8
+from verimove.qvm.library import MEMSET, STRNCPY
+
+
+class Trap(IntEnum):
+    PRINT = 0
+    ERROR = 1
+    MILLISECONDS = 2
+    CVAR_REGISTER = 3
+    CVAR_UPDATE = 4
+    CVAR_SET = 5
+    CVAR_INTEGER = 6
+    CVAR_STRING = 7
+    ARGC = 8
+    ARGV = 9
+    OPEN = 10
+    READ = 11
+    WRITE = 12
+    CLOSE = 13
+    CONSOLE = 14
+    LOCATE = 15
+    DROP_CLIENT = 16
+    SERVER_COMMAND = 17
+    SET_CONFIG = 18
+    GET_CONFIG = 19
+    GET_USERINFO = 20
+    SET_USERINFO = 21
+    SERVERINFO = 22
+    BRUSH_MODEL = 23
+    TRACE = queries.TRACE
+    POINT_CONTENTS = queries.POINT_CONTENTS
+    IN_PVS = 26
+    IN_PVS_PAST_DOORS = 27
+    AREA_PORTAL = 28
+    AREAS_CONNECTED = 29
+    LINK = 30
+    UNLINK = 31
+    ENTITIES_IN_BOX = 32
+    ENTITY_CONTACT = 33
+    ALLOCATE_BOT = 34
+    FREE_BOT = 35
+    USERCMD = 36
+    ENTITY_TOKEN = 37
+    FILE_LIST = 38
+    DEBUG_POLYGON = 39
+    END_DEBUG_POLYGON = 40
+    REAL_TIME = 41
+    SNAP_VECTOR = queries.SNAP_VECTOR
+    SEEK = 45
+
+
+_PRINTED, _COMMANDED, _CONSOLED, _DROPPED = range(len(MESSAGE_KINDS))
+_FIRST_BOT_CALL, _LAST_BOT_CALL = 200, 581
+_PYTHON_STEPS = 20_000
+_EPOCH = (0, 0, 0, 1, 0, 70, 4, 0, 0)  # qtime_t: a Thursday
+_COMMAND_BYTES = Command.dtype.itemsize
+
+
+class _Words(Struct):
+    words: Annotated[Ptr[int], Inline(1)]
+
+
+@inline
+def words_at(server: Server, address: int) -> Ptr[int]:
+    return view(_Words, at(server, address)).words
+
+
+@inline
+def _entity(server: Server, arguments: int, number: int) -> Entity:
+    return view(Entity, pointer(server, arguments, number))
+
+
+@inline
+def _is_below(server: Server, number: int, limit: int, why: int) -> bool:
+    if not 0 <= number < limit:
+        refuse(server, why)
+    return 0 <= number < limit
+
+
+@kernel
+def _say(server: Server, kind: int, client: int, text: Ptr[UInt8]) -> None:
+    message = server.messages[server.message_count % MESSAGES]
+    message.time, message.kind, message.client = server.annex.busy.time, kind, client
+    keep_text(server, message.text, text, MESSAGE_BYTES)
+    server.message_count += 1
+
+
+@kernel
+def _ask_python(server: Server, number: int, arguments: int) -> int:
+    server.answered = False
+    server.host.machine.steps -= _PYTHON_STEPS
+    result = call_address(server.desk, server, number, arguments)
+    if not server.answered and not server.host.machine.fault:
+        refuse(server, Refusal.PYTHON)
+    return result
+
+
+@kernel
+def store(server: Server, target: Ptr[UInt8], text: Ptr[UInt8], room: int) -> None:
+    keep_text(server, target, text, room)
+    mark(server, target, length(target, room) + 1)
+
+
+@inline
+def _files(server: Server, number: int, arguments: int) -> int:
+    if server.has_files:
+        return _ask_python(server, number, arguments)
+    handle = argument(server, arguments, 1)
+    if number == Trap.OPEN and handle and claim(server, handle, 4):
+        words_at(server, handle)[0] = 0
+    if number == Trap.FILE_LIST:
+        give_text(server, argument(server, arguments, 2), 1, server.annex.words)
+    return -1 if number == Trap.OPEN or number == Trap.SEEK else 0
+
+
+@inline
+def _texts(server: Server, number: int, arguments: int) -> int:
+    annex, first = server.annex, argument(server, arguments, 0)
+    second, third = argument(server, arguments, 1), argument(server, arguments, 2)
+    if number == Trap.CVAR_REGISTER:
+        cvars.register(server, first, at(server, second), at(server, third), argument(server, arguments, 3))
+    elif number == Trap.CVAR_SET:
+        cvars.put(server, at(server, first), at(server, second), 0, True)
+    elif number == Trap.CVAR_INTEGER or number == Trap.CVAR_STRING:
+        handle = cvars.find(server, at(server, first))
+        if number == Trap.CVAR_INTEGER:
+            return annex.cvars[handle].integer if handle >= 0 else 0
+        give_text(server, second, third if handle >= 0 else 1, annex.cvars[max(handle, 0)].value)
+    elif number == Trap.ARGV:
+        word, there = annex.words, 0 <= first < annex.word_count
+        for _ in range(first if there else 0):
+            word = word + (length(word, LINE_BYTES) + 1)
+        server.host.machine.steps -= word - annex.words
+        give_text(server, second, third if there else 1, word)
+    elif number == Trap.SET_CONFIG or number == Trap.GET_CONFIG:
+        if _is_below(server, first, MAX_CONFIG_STRINGS, Refusal.CONFIG_STRING):
+            if number == Trap.SET_CONFIG:
+                store(server, annex.config + first * CONFIG_BYTES, at(server, second), CONFIG_BYTES)
+            else:
+                give_text(server, second, third, annex.config + first * CONFIG_BYTES)
+    elif number == Trap.SET_USERINFO or number == Trap.GET_USERINFO:
+        if _is_below(server, first, MAX_CLIENTS, Refusal.CLIENT):
+            if number == Trap.SET_USERINFO:
+                store(server, annex.userinfo + first * INFO_BYTES, at(server, second), INFO_BYTES)
+            else:
+                give_text(server, second, third, annex.userinfo + first * INFO_BYTES)
+    elif number == Trap.SERVERINFO:
+        cvars.give_serverinfo(server, first, second)
+    else:
+        token = server.level.tokens + annex.busy.next_token
+        give_text(server, first, second, token)
+        if annex.busy.next_token == server.level.token_bytes:
+            return 0
+        annex.busy.next_token += length(token, LINE_BYTES) + 1
+        return 1
+    return 0
+
+
+@kernel
+def _rarer(server: Server, number: int, arguments: int) -> int:
+    machine, busy, first = server.host.machine, server.annex.busy, argument(server, arguments, 0)
+    if number == Trap.PRINT:
+        _say(server, _PRINTED, -1, at(server, first))
+    elif number == Trap.SERVER_COMMAND:
+        _say(server, _COMMANDED, first, pointer(server, arguments, 1))
+    elif number == Trap.CONSOLE or number == Trap.DROP_CLIENT:
+        dropped = number == Trap.DROP_CLIENT
+        _say(
+            server,
+            _DROPPED if dropped else _CONSOLED,
+            first if dropped else -1,
+            pointer(server, arguments, 1),
+        )
+        return _ask_python(server, number, arguments)
+    elif number == Trap.ERROR:
+        return _ask_python(server, number, arguments)
+    elif number == Trap.ARGC:
+        return server.annex.word_count
+    elif (
+        Trap.CVAR_REGISTER <= number <= Trap.ARGV
+        or Trap.SET_CONFIG <= number <= Trap.SERVERINFO
+        or number == Trap.ENTITY_TOKEN
+    ):
+        return _texts(server, number, arguments)
+    elif Trap.OPEN <= number <= Trap.CLOSE or number == Trap.FILE_LIST or number == Trap.SEEK:
+        return _files(server, number, arguments)
+    elif number == Trap.LOCATE:
+        busy.entities_at, busy.entity_count = first, argument(server, arguments, 1)
+        busy.entity_size, busy.states_at = argument(server, arguments, 2), argument(server, arguments, 3)
+        busy.state_size = argument(server, arguments, 4)
+    elif number == Trap.BRUSH_MODEL:
+        linking.set_brush_model(server, _entity(server, arguments, 0), pointer(server, arguments, 1))
+    elif number == Trap.IN_PVS or number == Trap.IN_PVS_PAST_DOORS:
+        start, end = queries.vector(machine, arguments), queries.vector(machine, arguments + 4)
+        return int(sight.visible(server, start, end, number == Trap.IN_PVS))
+    elif number == Trap.AREA_PORTAL:
+        sight.adjust_portal(server, _entity(server, arguments, 0), argument(server, arguments, 1) != 0)
+    elif number == Trap.AREAS_CONNECTED:
+        return int(sight.connected(server, first, argument(server, arguments, 1)))
+    elif number == Trap.REAL_TIME:
+        for index in range(len(_EPOCH) if first and claim(server, first, 4 * len(_EPOCH)) else 0):
+            words_at(server, first)[index] = _EPOCH[index]
+    elif number == Trap.ALLOCATE_BOT:
+        return -1
+    elif not (
+        number == Trap.MILLISECONDS
+        or number == Trap.FREE_BOT
+        or Trap.DEBUG_POLYGON <= number <= Trap.END_DEBUG_POLYGON
+        or _FIRST_BOT_CALL <= number <= _LAST_BOT_CALL
+    ):
+        return queries.compute(server.host, number, arguments)  # which knows it no better
+    return 0
+
+
+@kernel
+def _entities_in_box(server: Server, arguments: int) -> int:
+    machine, target, most = (
+        server.host.machine,
+        argument(server, arguments, 2),
+        argument(server, arguments, 3),
+    )
+    most = min(most if most >= 0 else MAX_ENTITIES, (machine.mask + 1 - (target & machine.mask)) >> 2)
+    lo, hi = queries.vector(machine, arguments), queries.vector(machine, arguments + 4)
+    count = linking.in_box(server, lo, hi, 0, True, words_at(server, target), most)
+    mark(server, at(server, target), 4 * count)
+    return count
+
+
+@kernel
+def _compute(server: Server, number: int, arguments: int) -> int:
+    target, size = argument(server, arguments, 0), argument(server, arguments, 2)
+    result = queries.compute(server.host, number, arguments)
+    if number == Trap.SNAP_VECTOR:
+        mark(server, at(server, target), 12)
+    elif MEMSET <= number <= STRNCPY and not server.host.machine.fault:
+        mark(server, at(server, target), size)
+    return result
+
+
+@entry("the game's system calls")
+def system_call(server: Server, number: int, arguments: int) -> int:
+    server.traps += number < MEMSET
+    if number == Trap.CVAR_UPDATE:
+        cvars.update(server, argument(server, arguments, 0))
+    elif number == Trap.TRACE:
+        clipping.trace(server, arguments)
+    elif number == Trap.POINT_CONTENTS:
+        return clipping.contents(server, arguments)
+    elif number == Trap.SNAP_VECTOR or MEMSET <= number < _FIRST_BOT_CALL:
+        return _compute(server, number, arguments)
+    elif number == Trap.LINK:
+        linking.link(server, _entity(server, arguments, 0))
+    elif number == Trap.UNLINK:
+        linking.unlink(server, _entity(server, arguments, 0))
+    elif number == Trap.ENTITIES_IN_BOX:
+        return _entities_in_box(server, arguments)
+    elif number == Trap.ENTITY_CONTACT:
+        mins, maxs = (
+            queries.vector(server.host.machine, arguments),
+            queries.vector(server.host.machine, arguments + 4),
+        )
+        return int(clipping.contact(server, mins, maxs, _entity(server, arguments, 2)))
+    elif number == Trap.USERCMD:
+        client, target = argument(server, arguments, 0), argument(server, arguments, 1)
+        if _is_below(server, client, MAX_CLIENTS, Refusal.CLIENT) and claim(server, target, _COMMAND_BYTES):
+            copy(view(Command, at(server, target)), server.annex.busy.commands[client])
+    else:
+        return _rarer(server, number, arguments)
+    return 0

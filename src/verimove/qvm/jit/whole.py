@@ -1,0 +1,89 @@
+"""A whole module, cut into parts that are compiled side by side and linked."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import cached_property, partial
+
+import numpy as np
+
+from verimove.compiled import announce
+from verimove.qvm.jit import native, runtime
+from verimove.qvm.jit.analysis import Program
+from verimove.qvm.jit.translate import Translation
+from verimove.qvm.opcodes import Op
+from verimove.threads import all_cores
+
+_PART = 16_000  # instructions
+_SMALL = 150  # a function of so few instructions is copied into each part that calls it, to be inlined there
+
+
+class Parts:
+    """Neighbours in the file come from one source file, and call each other most, so a part is a stretch."""
+
+    def __init__(self, program: Program) -> None:
+        self._program, module = program, program.module
+        starts = module.functions
+        self._parts = [
+            part.tolist() for part in np.split(starts, np.flatnonzero(np.diff(starts // _PART)) + 1)
+        ]
+        named = (module.ops[:-1] == Op.CONST) & np.isin(module.operands[:-1], starts)
+        places = np.flatnonzero(named)
+        targets, called = module.operands[places], module.ops[places + 1] == Op.CALL
+        words = np.frombuffer(module.data, "<i4", len(module.data) // 4)
+        self.pointed_to: list[int] = np.intersect1d(np.append(targets[~called], words), starts).tolist()
+        callers = starts[starts.searchsorted(places, "right") - 1]
+        self._shared = {*self.pointed_to, *targets[callers // _PART != targets // _PART].tolist()}
+        self._writing = threading.Lock()
+
+    def compile(self) -> list[bytes]:
+        module, program = self._program.module, self._program
+        keys = [f"{module.sha256} part {part[0]} {program.steady} {program.tracks}" for part in self._parts]
+        codes = [native.kept(key) for key in keys]
+        if all(codes):
+            return list(filter(None, codes))
+        from rich.console import Console
+        from rich.progress import track
+
+        pool = ThreadPoolExecutor(all_cores())
+        try:
+            jobs = [
+                pool.submit(native.cached, key, partial(self._write, part))
+                for key, part in zip(keys, self._parts, strict=True)
+            ]
+            if len(jobs) > 1:
+                announce(repr(module.source))
+                for _ in track(
+                    as_completed(jobs),
+                    "compiling",
+                    len(jobs),
+                    console=Console(stderr=True),
+                    transient=sys.stderr.isatty(),
+                ):
+                    pass
+            return [job.result() for job in jobs]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    @cached_property
+    def _shallow(self) -> set[int]:
+        return self._program.shallow(self._program.module.functions.tolist())
+
+    def _write(self, part: list[int]) -> str:
+        with self._writing:  # so that the first part goes to its compiler as soon as it can
+            program, module = self._program, self._program.module
+            wanted = {callee for start in part for callee in program.function(start).callees} - set(part)
+            copies = sorted(
+                start
+                for start in wanted
+                if len(program.function(start).ops) <= _SMALL and not program.function(start).callees
+            )
+            texts = [runtime.preamble(module, has_table=part[0] == 0)]
+            texts += [runtime.run_function(module, 0)] * (part[0] == 0)
+            texts += map(runtime.declaration, sorted(wanted.difference(copies)))
+            for start in (*part, *copies):
+                linkage = "" if start in self._shared and start not in copies else "internal"
+                texts.append(
+                    Translation(program, start, {*part, *wanted}, start not in self._shallow).text(linkage)
+                )
+            return "".join(texts)
