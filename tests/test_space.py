@@ -396,3 +396,34 @@ def test_a_sphere_of_a_fluid_takes_under_400_bytes():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 400 * 100_000
+
+
+def test_a_rod_between_two_parts_of_a_turning_hub_is_never_taut():
+    hub = ball("hub", -6, 1, mass=math.inf, spin=(0, 0, math.pi))
+    ends = ball("p", 1, parent="hub"), ball("q", -1, parent="hub")
+    space = space_of(hub, *ends, tethers=[Tether(("p", "q"), 2)])
+    space.advance(1)
+    assert story(space) == []
+
+
+def test_a_handler_that_keeps_a_body_expiring_at_one_instant_is_a_stall():
+    space = space_of(ball("a", 0, valid_until=1))
+    space.on(lambda event: space.redirect("a", valid_until=1), kinds="expire")
+    with pytest.raises(Stalled, match="'a' .* handler"):
+        space.advance(2)
+
+
+def test_a_fast_bullet_fired_late_in_a_periodic_box_hits():
+    space = space_of(ball("target", 50, radius=0.2), box=Box((0, -9, -9), (100, 9, 9), periodic=True))
+    space.advance(1e9)
+    space.add(ball("bullet", 13.37, 1e6, radius=0.2))
+    space.advance(5e-5)
+    assert space.velocities[:, 0].tolist() == [1e6, 0]
+
+
+def test_sensors_as_wide_as_a_periodic_box_leave_each_image_that_they_enter():
+    one = Body(radius=1, position=(1, 1, 0), velocity=(0, 1, 0), sensor=True)
+    other = Body(radius=1, position=(-1, -0.5, 0), velocity=(0, 2, 0), sensor=True)
+    space = space_of(one, other, box=Box((-1, -1, -1), (1, 1, 1), periodic=True))
+    space.advance(4)
+    assert [kind for _, kind, *_ in story(space)].count("leave") == 2

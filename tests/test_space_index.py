@@ -165,3 +165,36 @@ def test_edits_to_a_live_index_give_the_bits_of_a_fresh_one(periodic):
                 space.remove(stall.bodies[0])
     assert bits(live) == bits(fresh)
     assert set(live.events["kind"]) == {"contact", "taut", "enter", "leave", "expire"}
+
+
+def test_the_order_of_one_instants_events_survives_a_copy():
+    rows = np.array(
+        [(2.5, 1, 1), (7.5, -1, 2), (3.5, -2, 2), (6.5, -1, 2), (5.5, 1, 1), (4.5, 2, 1), (1.5, 2, 1)]
+    )
+    x, speed, mass = np.vstack([rows, (0.5, 2, 1)]).T
+    box = {"box": ((0, -2, -2), (9, 2, 2)), "periodic": True, "restitution": 0.5}
+    scene = vm.scene.from_arrays(np.outer(x, (1, 0, 0)), np.outer(speed, (1, 0, 0)), mass=mass, **box)
+    assert played(scene, 0, 10**4, pieces=1)[1] > 20
+    for count in range(1, 20):
+        space = Space(scene)
+        space.advance(0.0, collisions=count)
+        (space := copy.copy(space)).advance(0.0)
+        assert bits(space) == played(scene, 0, 10**4)
+
+
+def test_a_body_that_leaves_a_crowd_at_any_speed_changes_nothing_for_the_rest():
+    places = np.indices((8, 8, 8)).reshape(3, -1).T * 2.0
+    velocities, stories = np.random.default_rng(0).standard_normal(places.shape), []
+    places[0] = 100
+    for velocities[0] in (1, 1e12):
+        (space := Space.from_arrays(places, velocities)).advance(3)
+        stories.append(space.events.tobytes())
+    assert stories[0] == stories[1] != b""
+
+
+def test_many_wide_sensors_that_overlap_each_other_see_each_speck_inside_them():
+    places, sensor = np.random.default_rng(0).random((1000, 3)) * 10, np.arange(1000) < 600
+    layers = {"layer": np.where(sensor, 2, 1), "mask": np.where(sensor, 1, 2)}
+    space = Space.from_arrays(places, radius=np.where(sensor, 3, 0.01), sensor=sensor, **layers)
+    space.advance(1)
+    assert len(space.events) == (np.linalg.norm(places[:600, None] - places[600:], axis=2) < 3.01).sum()

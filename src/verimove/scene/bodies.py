@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.errors import BadInput, suggestion
-from verimove.scene.items import Body
+from verimove.scene.items import Body, check_kind
 from verimove.scene.numbers import Array, checked, column
 
 _DEFAULTS: dict[str, Any] = {
@@ -44,9 +44,11 @@ class BodyTable(Sequence[Body]):
         self.columns: dict[str, Array] = {}
         for key, default in _DEFAULTS.items():
             given = columns.get(key)
-            if given is None and default is not None:
+            if given is None and default is not None and key != "radius":
                 self.columns[key] = _usual(key, count)
                 continue
+            if given is None and key == "radius":
+                raise BadInput("a body needs a radius")
             given = self._implied(key) if given is None else given
             self.columns[key] = column(key, given, count, lambda row: f"{self.label(row)}: ")
         for row in self.parents:
@@ -58,8 +60,7 @@ class BodyTable(Sequence[Body]):
         if isinstance(bodies, BodyTable):
             return bodies
         for body in bodies:
-            if not isinstance(body, Body):
-                raise BadInput(f"bodies must be verimove.scene.Body, not {type(body).__name__}")
+            check_kind(body, Body)
         columns = {
             key: [getattr(body, key) for body in bodies]
             for key, default in _DEFAULTS.items()

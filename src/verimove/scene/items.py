@@ -3,6 +3,8 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 
+from verimove.errors import BadInput
+
 Vector = tuple[float, float, float]
 ZERO: Vector = (0.0, 0.0, 0.0)
 ALL_LAYERS = 0xFFFF_FFFF
@@ -55,3 +57,8 @@ class Tether:
 
     between: tuple[str, str]
     length: float
+
+
+def check_kind(item: object, kind: type) -> None:
+    if not isinstance(item, kind):
+        raise BadInput(f"expected a verimove.scene.{kind.__name__}, not a {type(item).__name__}")

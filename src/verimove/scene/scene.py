@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 
 from verimove.errors import BadInput, suggestion
 from verimove.scene.bodies import BodyTable
-from verimove.scene.items import ZERO, Body, Box, Plane, Tether, Vector
+from verimove.scene.items import ZERO, Body, Box, Plane, Tether, Vector, check_kind
 from verimove.scene.numbers import checked
 
 WALLS = tuple(f"box.{sign}{axis}" for axis in "xyz" for sign in "-+")
 DEEPEST_TREE = 256
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Scene:
     """Checked when it is made. Whether bodies start inside each other is checked by the `Space` that runs it.
 
@@ -33,10 +33,13 @@ class Scene:
     restitution: float = 1.0
     friction: float = 0.0
     duration: float | None = None
-    source: str = field(default="", compare=False)
-    table: BodyTable = field(init=False, repr=False, compare=False)
+    source: str = ""
+    table: BodyTable = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        for key in ("bodies", "planes", "tethers"):
+            if not isinstance(getattr(self, key), Iterable):
+                raise BadInput(f"{key} must be a list, not a {type(getattr(self, key)).__name__}")
         bodies = self.bodies if isinstance(self.bodies, BodyTable) else tuple(self.bodies)
         settings = ["gravity", "restitution", "friction", *(["duration"] * (self.duration is not None))]
         plain = {key: checked(key, getattr(self, key)) for key in settings} | {
@@ -44,7 +47,7 @@ class Scene:
             "table": BodyTable.of(bodies),
             "planes": tuple(map(_checked_plane, self.planes)),
             "tethers": tuple(map(checked_tether, self.tethers)),
-            "box": self.box and _checked_box(self.box),
+            "box": None if self.box is None else _checked_box(self.box),
         }
         for key, value in plain.items():
             object.__setattr__(self, key, value)
@@ -52,6 +55,12 @@ class Scene:
         check_fit(self.table, self.box)
         if self.planes and self.box and self.box.periodic:
             raise BadInput(f"plane {self.planes[0].name!r}: a periodic box has no place for a plane")
+
+    def __eq__(self, other: object) -> bool:
+        """With defaults filled in, and wherever each came from."""
+        keys = ("planes", "tethers", "box", "gravity", "restitution", "friction", "duration")
+        same = isinstance(other, Scene) and list(self.table) == list(other.table)
+        return same and all(getattr(self, key) == getattr(other, key) for key in keys)
 
     def _rows_by_name(self) -> dict[str, int]:
         table, seen = self.table, set(WALLS if self.box and not self.box.periodic else ())
@@ -118,6 +127,7 @@ def tether_label(tether: Tether) -> str:
 
 
 def checked_tether(tether: Tether) -> Tether:
+    check_kind(tether, Tether)
     ends = tether.between
     if isinstance(ends, str) or len(ends) != 2 or ends[0] == ends[1]:
         raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
@@ -125,6 +135,7 @@ def checked_tether(tether: Tether) -> Tether:
 
 
 def _checked_plane(plane: Plane) -> Plane:
+    check_kind(plane, Plane)
     label = f"plane {plane.name!r}"
     vectors = {key: checked(key, getattr(plane, key), label) for key in ("point", "normal")}
     bits: dict[str, Any] = {key: int(checked(key, getattr(plane, key), label)) for key in ("layer", "mask")}
@@ -134,6 +145,7 @@ def _checked_plane(plane: Plane) -> Plane:
 
 
 def _checked_box(box: Box) -> Box:
+    check_kind(box, Box)
     low, high = checked("min", box.min, "box"), checked("max", box.max, "box")
     if not all(np.less(low, high)):
         raise BadInput(f"box: max {list(high)} must be above min {list(low)} on each axis")
@@ -147,12 +159,19 @@ def from_arrays(
     mass: ArrayLike = 1.0,
     box: tuple[ArrayLike, ArrayLike] | None = None,
     periodic: bool = False,
+    *,
+    copy: bool = True,
     **more: Any,
 ) -> Scene:
     """A scene of N bodies, which go by their numbers. Each array has a row for each, or one value for all.
 
-    `more` takes the other fields of `Scene`, and the other numeric fields of `Body`.
+    `more` takes the other fields of `Scene`, and the other numeric fields of `Body`. Without `copy`,
+    the arrays must not change while the scene is in use.
     """
+    try:
+        positions = np.asarray(positions, float)
+    except (TypeError, ValueError):
+        raise BadInput("positions must be numbers in the shape (N, 3)") from None
     if np.ndim(positions) != 2:
         raise BadInput(f"positions has the shape {np.shape(positions)}, not (N, 3)")
     if periodic and box is None:
@@ -162,6 +181,10 @@ def from_arrays(
     whole = {each.name for each in dataclasses.fields(Scene)}
     settings = {key: more.pop(key) for key in whole & more.keys()}
     columns = {"position": positions, "velocity": velocities, "radius": radius, "mass": mass, **more}
+    if copy:
+        columns = {
+            key: each.copy() if isinstance(each, np.ndarray) else each for key, each in columns.items()
+        }
     corners: list[Any] = [
         np.full(3, each) if np.ndim(each) == 0 else each for each in (() if box is None else box)
     ]

@@ -39,6 +39,8 @@ def cast(state: State, sensors: bool, **given: ArrayLike) -> Hit:
 def _broadcast(given: dict[str, ArrayLike]) -> Array:
     try:
         arrays = {key: np.asarray(value) for key, value in given.items()}
+        if arrays["mask"].dtype.kind not in "iu":
+            raise ValueError("mask must be whole numbers")
         shapes = {array.shape for key, array in arrays.items() if key not in _VECTORS}
         for key in _VECTORS:
             if arrays[key].shape[-1:] != (3,):

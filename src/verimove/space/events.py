@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -35,7 +35,11 @@ class Log:
     def __init__(self, keep: int) -> None:
         if not isinstance(keep, int | np.integer) or keep < 0:
             raise BadInput(f"keep must be a whole number, 0 or more, not {keep!r}")
-        self.keep, self._rows, self._converted = int(keep), allocate(Logged, min(keep, _FIRST_ROWS)), 0
+        self.keep, self._rows, self._converted = (
+            min(int(keep), 1 << 62),
+            allocate(Logged, min(keep, _FIRST_ROWS)),
+            0,
+        )
 
     def attach(self, state: State, room: int = 0) -> None:
         """With `room` for that many more events, as far as they are to be kept."""
@@ -82,6 +86,10 @@ class _Watch:
     ids: frozenset[int] | None
 
 
+def _is_many(given: object) -> TypeGuard[Iterable[Any]]:
+    return isinstance(given, Iterable) and not isinstance(given, str)
+
+
 class Handlers:
     def __init__(self) -> None:
         self._watches: list[_Watch] = []
@@ -92,13 +100,13 @@ class Handlers:
         if not callable(handler):
             raise BadInput(f"a handler must be callable, not {handler!r}")
         bits = 0
-        for kind in KINDS if kinds is None else [kinds] if isinstance(kinds, str) else kinds:
+        for kind in KINDS if kinds is None else kinds if _is_many(kinds) else [kinds]:
             if kind not in KINDS:
                 raise BadInput(f"there is no kind of event {kind!r}{suggestion(kind, KINDS)}")
             bits |= 1 << KINDS.index(kind)
         ids = None
         if bodies is not None:
-            listed = [bodies] if isinstance(bodies, str | int | np.integer) else bodies
+            listed: Iterable[Any] = bodies if _is_many(bodies) else [bodies]
             ids = frozenset(state.id_at(state.slot(body, planes=True)) for body in listed)
         self._watches.append(_Watch(handler, bits, ids))
         self._flag(state, self._watches[-1])

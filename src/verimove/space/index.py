@@ -7,12 +7,11 @@ import numpy as np
 from verimove.lowlevel.structs import allocate
 from verimove.space.engine import calendar, costs, roster
 from verimove.space.engine.grid import OVERHANG, RING
-from verimove.space.engine.records import Cage, Cell, Link, Node, Shadow
+from verimove.space.engine.records import EXPIRY, NOBODY, Cage, Cell, Link, Node, Shadow
 from verimove.space.engine.shadows import RADIUS_STEPS
 from verimove.space.layout import FARTHEST, Load, Plan, Survey
 from verimove.space.state import State
 
-_CHUNK = 1 << 16  # bodies in one call, so that Ctrl-C is heard
 _COUNTERS = ("looks", "crossings", "sieved", "crowding", "roaming")
 _FIXED_COST = 500_000  # of a rebuild, in Python
 _CALM = 1 << 24
@@ -34,12 +33,14 @@ class Index:
         self.ready, self.next_review, self._edited = False, 0, False
         self.state.e.rate = self.state.e.broken = 0
         self._plan, self._spacing = Plan(math.inf), math.inf
-        self._link_rows = self._population = 0
+        self._link_rows = self._population = self._first_work = self.state.e.link_rows = 0
+        self._settled = False
 
     def prepare(self) -> None:
         e = self.state.e
         while not self.ready or e.broken:
-            if e.broken and e.link_count >= e.link_rows and e.work < 4 * self._window:
+            # Void links pile up in any long run. Only a pool that fills soon is too small.
+            if e.link_count >= e.link_rows > 0 and not (self._settled and e.work > 4 * self._first_work):
                 self._link_rows *= 4
                 if self._link_rows > 256 * self.state.slots + (1 << 22):
                     self._widen(1.5 * self._plan.edge)  # many cages overlap, and fewer cells take fewer links
@@ -48,8 +49,8 @@ class Index:
     def tend(self, task: int, first: int, end: int) -> None:
         """One of `roster`'s tasks, on an index that is ready. It may be left broken."""
         self.ready = False
-        for start in range(first, end, _CHUNK):
-            roster.tend.call(self.state.header, task, start, min(start + _CHUNK, end))
+        while first < end:
+            first = roster.tend.call(self.state.header, task, first, end)
         self.ready, self._edited = True, self._edited or task != roster.REFILE
 
     def enlist(self, first: int) -> None:
@@ -117,6 +118,7 @@ class Index:
             "per_edge": 1 / edges,
             "widest": widest,
             "narrow": narrow,
+            "fastest": survey.fastest,
             "farthest": FARTHEST * edges.min(),
             "least_age": FARTHEST * edges.min() * tick / (_FASTEST * length),
             "cell_steps": (halves >> 16).astype(np.uint32).view(np.float32),
@@ -160,16 +162,23 @@ class Index:
         e.first_bucket = e.first_ready + calendar.READY + calendar.LOOKAHEAD + calendar.ARRIVALS
         e.end_arrivals = e.first_bucket - calendar.ARRIVALS
         state.hold("nodes", allocate(Node, (e.first_bucket + e.buckets) // calendar.WORDS_IN_NODE + 1))
+        state.hold("ranks", np.zeros(state.capacity, np.int64))
         state.hold("heap", np.zeros(state.capacity + 1, np.int32))
         e.words, e.heaped, e.cursor, e.start = e.nodes, 0, calendar.DRAINED, e.now
 
     def has_events(self) -> bool:
         return bool((self.state.arrays["nodes"]["when"][1 : self.state.slots] < math.inf).any())
 
+    def expects_collision(self) -> bool:
+        balls = self.state.balls
+        sensors = self.state.traits["sensor"][balls["traits"]]
+        sure = (balls["due"] < math.inf) & ~balls["rough"] & ~np.isin(balls["partner"], (NOBODY, EXPIRY))
+        return bool((sure & (balls["mass"] < math.inf) & ~sensors & ~sensors[balls["partner"].clip(0)]).any())
+
     def settle(self) -> None:
         """Call once every body has looked."""
         if not self._settled:
-            self._settled = True
+            self._settled, self._first_work = True, self.state.e.work + self._window
             self._restart_review()
 
     def review(self) -> None:
@@ -178,8 +187,10 @@ class Index:
         looks, crossings, sieved, crowding, roaming = (getattr(e, name) for name in _COUNTERS)
         counted = sieved + crowding + roaming + looks * (costs.EVENT + costs.LOOK) + crossings * costs.EVENT
         rest = max(e.work - self._reviewed - counted, 0) if e.has_cages else 0
-        load = Load(self._plan, looks, sieved, costs.CROSSING * crossings, crowding, roaming, rest)
-        best = survey.best_plan(load)
+        load = Load(
+            self._plan, looks, sieved, costs.CROSSING * crossings, crowding, roaming, rest, e.link_count
+        )
+        best = survey.best_plan(load) if e.now > self._reviewed_at else self._plan
         now, then = survey.cost(load, *np.transpose([self._plan, best]))
         self._regret = self._regret + now - then if then < 0.92 * now else 0.0
         # Reviews grow rare while they find nothing, but stay prompt on a human scale.
@@ -194,15 +205,21 @@ class Index:
             self._restart_review()
 
     def _has_spread(self) -> bool:
-        """A crowd that has spread out wraps round the grid, and looks no sparser from inside."""
+        """A crowd that has spread out wraps round the grid, and looks no sparser from inside.
+
+        Or a few bodies have begun to outrun all the rest.
+        """
         self._roamed = 0.0
-        return Survey(self.state).first_load().plan.edge > 1.5 * self._spacing
+        survey = Survey(self.state)
+        return (
+            survey.first_load().plan.edge > 1.5 * self._spacing or survey.fastest < 0.5 * self.state.e.fastest
+        )
 
     def _restart_review(self) -> None:
         state, e = self.state, self.state.e
         for name in _COUNTERS:
             setattr(e, name, 0)
-        self._reviewed = e.work
+        self._reviewed, self._reviewed_at = e.work, e.now
         self.next_review = self._reviewed + self._patience
         if state.slots > _FEW:
             stride = 1 + state.slots // 512 | 1

@@ -16,10 +16,11 @@ from verimove.space.state import State
 
 CLEARANCE = 1 + 2.0**-10  # a cell's edge over the widest plain body: room for two overhangs
 FEWEST_CELLS, FEWEST_WIDE_CELLS = 5, 7  # on a side, so that a neighbour's nearest image is the neighbour
-FARTHEST = 2.0**32  # edges
+FARTHEST = 2.0**33  # edges
 _LARGEST = 1e100
 _SAMPLE, _PROBES, _NEAREST = 8192, 24, 12
 _SHARES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
+_MOST_RUNAWAYS = 8
 _CELLS_A_BODY = 6
 
 
@@ -43,6 +44,7 @@ class Load:
     crowding: float = 0  # the same two for cages, and the rest of their cost
     roaming: float = 0
     caging: float = 0
+    links: int = 0
 
 
 class Survey:
@@ -65,7 +67,7 @@ class Survey:
         if self.count > _SAMPLE:
             solid = solid[np.random.default_rng(0).choice(self.count, _SAMPLE, replace=False)]
         masses, traits = balls["mass"][state.living], state.traits[balls["traits"][state.living][solid]]
-        self.positions, velocities = positions[solid], velocities[solid]
+        self.positions, everyone, velocities = positions[solid], velocities, velocities[solid]
         free = np.isfinite(masses[solid]) & ~traits["sensor"]
         self.fall = _middle(traits["pull"][free])
         free &= (traits["pull"] == self.fall).all(1)
@@ -76,14 +78,16 @@ class Survey:
         self.drift: Array = _middle(velocities) * drifts
         self.drift_pull: Array = self.fall * drifts
         self.speed = float(abs(velocities).max(initial=0))
-        sizes = abs(self.positions).max(1) + abs(self.origin).max() + (self.speed * state.e.now)
+        self.fastest = math.inf if self.period.any() else _runaway_speed(everyone, self.drift)
+        sizes = 2 * abs(self.positions).max(1) + abs(self.origin).max()
+        sizes += 16 * state.e.now * (abs(velocities).max(1) + abs(self.drift).max())
         state.wrapped(self.positions)
-        self.widths = np.maximum(2 * CLEARANCE * radii[solid], 16 * sizes / FARTHEST)
+        self.widths = np.maximum(2 * CLEARANCE * radii[solid], sizes / FARTHEST)
         self._free_widths = np.sort(self.widths[free])
         greatest = 2 * CLEARANCE * radii.max(initial=0)
         if free.any() and self._free_widths[-1] < greatest < 1.1 * self._free_widths[-1]:
             self._free_widths[-1] = greatest  # which the sample has just missed
-        self.least_edge = float(_middle(16 * sizes / FARTHEST))
+        self.least_edge = float(_middle(sizes / FARTHEST))
         # The share of the looks that falls to bodies above each width. Wide ones are struck more often.
         mean, spread = (self._free_widths.mean(), self._free_widths.var()) if free.any() else (0, 0)
         weights = (self._free_widths + mean) ** 2 + spread
@@ -129,11 +133,17 @@ class Survey:
         cages *= (np.minimum(caged, caged_now) + always) / (caged_now + always)
         return np.asarray(sieving + load.crossing / ratios + load.looks * looks + cages)
 
+    def _narrowest(self, load: Load) -> float:
+        """Narrower cells would give the cages too many to be listed in."""
+        return load.plan.edge * min(max(load.links / (32 * self.count + 100_000), 1 / 512) ** (1 / 3), 1)
+
     def best_plan(self, load: Load) -> Plan:
         widths, shares = self._free_widths, np.array(_SHARES)[:, None]
         picks = widths[np.linspace(0, len(widths) - 1, 33).astype(int)] if len(widths) else np.zeros(0)
         around = np.broadcast_to(load.plan.edge * 2 ** np.linspace(-3, 3, 49), (len(shares), 49))
-        edges = np.hstack([around, picks * (1 + 2.0**-40) / (2 * shares)]).clip(0, _LARGEST)
+        edges = np.hstack([around, picks * (1 + 2.0**-40) / (2 * shares)]).clip(
+            self._narrowest(load), _LARGEST
+        )
         if self.period.any():
             edges[0] = edges[0].clip(0, max(self.period.min() / FEWEST_CELLS, _middle(self.widths)))
             edges[1:] = edges[1:].clip(0, self.period.min() / FEWEST_WIDE_CELLS)
@@ -162,6 +172,17 @@ class Survey:
         share = plan.share if sides.min() >= FEWEST_WIDE_CELLS else 0.5 * (sides.min() >= FEWEST_CELLS)
         widest = float(self.radii[self.radii <= share * reach].max(initial=0))
         return widest, reach - widest
+
+
+def _runaway_speed(velocities: Array, drift: Array) -> float:
+    """A speed that only a few bodies exceed, each of which crosses more cells than all the slower ones."""
+    if len(velocities) <= 4 * _MOST_RUNAWAYS:
+        return math.inf
+    speeds = np.maximum.reduce([abs(velocities[:, axis] - drift[axis]) for axis in range(3)])
+    speeds.partition(-_MOST_RUNAWAYS)
+    top = np.sort(speeds[-_MOST_RUNAWAYS:])
+    slower = speeds[:-_MOST_RUNAWAYS].sum() + np.cumsum([0, *top[:-1]])
+    return float(0.75 * top[top > 2 * slower].min(initial=math.inf))
 
 
 def _middle(values: Array) -> Array:

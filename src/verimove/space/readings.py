@@ -99,7 +99,9 @@ class Readings:
 
     def name(self, id: int) -> str:
         """Also of a plane, a wall, or a removed body that the kept events mention."""
-        if not (0 <= id < self._state.next_id or id in self._state.names):
+        if not isinstance(id, int | np.integer) or not (
+            0 <= id < self._state.next_id or id in self._state.names
+        ):
             raise BadInput(f"nothing has the id {id}")
         return self._state.name(int(id))
 

@@ -17,6 +17,7 @@ from verimove.space.state import State
 _SLICE = 1 << 23  # of work: some hundredths of a second
 _IDLE = 1 << 20  # impacts in a row that take no time, before a run is taken to be stuck
 _IN_VAIN = 1 << 30  # of work, before a search for one more collision is given up
+_ECHOES = 1 << 16  # other events at one instant, for which a handler is called
 _MOST_NAMED = 8
 
 
@@ -33,7 +34,7 @@ class Runner:
 
     def __init__(self, start: float, until: float, collisions: int) -> None:
         self._start, self._until, self._collisions = start, until, collisions
-        self._in_vain = 0
+        self._in_vain, self._heard, self._heard_at = 0, 0, -1.0
         self.done = False
 
     def step(self, state: State, index: Index, log: Log) -> bool:
@@ -53,6 +54,11 @@ class Runner:
         self._in_vain = self._in_vain + e.work - work if e.collisions == collisions else 0
 
         if status == loop.HANDLE:
+            self._heard = self._heard + (e.last.kind > TAUT) if e.now == self._heard_at else 0
+            self._heard_at = e.now
+            if self._heard > _ECHOES + 16 * state.slots:
+                slots = [slot for slot in (e.last.a, e.last.b) if slot > 0]
+                raise _stall(state, slots, "are sent round and round by a handler at one instant")
             return True
         if status == loop.COUNTED:
             self.done = True
@@ -64,9 +70,7 @@ class Runner:
             e.now, index.ready = until, False
         elif status == loop.REACHED and self._until < math.inf:
             e.now, self.done = self._until, True
-        elif self._until == math.inf and (
-            status == loop.REACHED or self._in_vain > _IN_VAIN + 20_000 * state.slots
-        ):
+        elif self._until == math.inf and (status == loop.REACHED or self._has_searched_in_vain(state, index)):
             self._give_up(state, index)
         elif status == loop.PRESSED:
             how = "keep their tether taut" if e.last.kind == TAUT else "stay in touch"
@@ -80,6 +84,9 @@ class Runner:
         elif e.work >= index.next_review:
             index.review()
         return False
+
+    def _has_searched_in_vain(self, state: State, index: Index) -> bool:
+        return self._in_vain > _IN_VAIN + 20_000 * state.slots and not index.expects_collision()
 
     def _give_up(self, state: State, index: Index) -> bool:
         """Only the index has moved on since the last event, so the clock can go back to that."""

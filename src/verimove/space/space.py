@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from numbers import Real
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -12,7 +13,7 @@ from verimove import scene as scenes
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath
 from verimove.scene import ALL_LAYERS, Body, BodyTable, Scene, Tether
-from verimove.scene.numbers import checked
+from verimove.scene.numbers import LARGEST, checked
 from verimove.scene.scene import checked_tether
 from verimove.space import casts, changes, snapshot
 from verimove.space.events import Handler, Handlers, Log
@@ -48,7 +49,7 @@ class Space(Readings):
     @classmethod
     def from_arrays(cls, *arrays: Any, keep: int = KEEP, **keywords: Any) -> Self:
         """With the arguments of `scene.from_arrays`: positions, velocities, radius, mass, box, periodic."""
-        return cls(scenes.from_arrays(*arrays, **keywords), keep)
+        return cls(scenes.from_arrays(*arrays, copy=False, **keywords), keep)
 
     @classmethod
     def restore(cls, path: StrPath) -> Self:
@@ -77,9 +78,15 @@ class Space(Readings):
         """Run for a duration, until a time, or for so many more collisions: whichever comes first."""
         if self._runner:
             raise BadInput("a handler may not call advance")
+        if progress is not None and not callable(progress):
+            raise BadInput(f"progress must be a function of the space, not {progress!r}")
         end, count = self._end(duration, until), _MOST_COLLISIONS
         if collisions is not None:
-            if not 0 <= collisions < _MOST_COLLISIONS or collisions != int(collisions):
+            if (
+                not isinstance(collisions, Real)
+                or not 0 <= collisions < _MOST_COLLISIONS
+                or collisions != int(collisions)
+            ):
                 raise BadInput(f"collisions must be a whole number, 0 or more, not {collisions!r}")
             count = self.collisions + int(collisions)
         elif end == math.inf:
@@ -102,10 +109,8 @@ class Space(Readings):
             usual = type(duration) is float and 0 <= duration < 1e9
             end = self.time + (duration if usual else checked("duration", duration))
         if until is not None:
-            if not self.time <= until < math.inf:
-                raise BadInput(
-                    f"until must be finite and not before the time now, {self.time}, but is {until!r}"
-                )
+            if not (isinstance(until, Real) and self.time <= until <= LARGEST):
+                raise BadInput(f"until must be from the time now, {self.time}, to {LARGEST:g}, not {until!r}")
             end = min(end, float(until))
         return end
 

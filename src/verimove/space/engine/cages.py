@@ -80,8 +80,8 @@ def _collect_cell(e: Engine, number: int, count: int, tenant: int) -> int:
 @inline
 def adapt(e: Engine, cage: Cage) -> None:
     """A wider cage lasts longer, and a tighter one has fewer visitors."""
-    slack = cage.slack * (0.6 if cage.spent > cage.cost else 1.25)
-    cage.slack = greater(lesser(slack, e.most_slack), _LEAST_SLACK * e.most_slack)
+    slack = cage.slack * (0.6 if cage.spent > cage.cost else 4.0 if cage.runaway and cage.outrun else 1.25)
+    cage.slack = greater(slack if cage.runaway else lesser(slack, e.most_slack), _LEAST_SLACK * e.most_slack)
 
 
 @kernel

@@ -45,18 +45,24 @@ def _before(e: Engine, one: int, other: int) -> bool:
     return first < second or (first == second and _queued_rank(e, one) < _queued_rank(e, other))
 
 
+@inline
+def _above(e: Engine, one: int, other: int) -> bool:
+    first, second = e.nodes[one].when, e.nodes[other].when
+    return first < second or (first == second and e.ranks[one] < e.ranks[other])
+
+
 @kernel
 def _sift(e: Engine, slot: int, place: int) -> None:
     """Fill the hole at `place` in the heap, which counts from 1."""
     heap = e.heap
-    while place > 1 and _before(e, slot, heap[place >> 1]):
+    while place > 1 and _above(e, slot, heap[place >> 1]):
         heap[place] = heap[place >> 1]
         e.nodes[heap[place]].back = -place
         place >>= 1
     while 2 * place <= e.heaped:
         left = 2 * place
-        child = left + (left < e.heaped and _before(e, heap[left + 1], heap[left]))
-        if not _before(e, heap[child], slot):
+        child = left + (left < e.heaped and _above(e, heap[left + 1], heap[left]))
+        if not _above(e, heap[child], slot):
             break
         heap[place] = heap[child]
         e.nodes[heap[place]].back = -place
@@ -67,7 +73,7 @@ def _sift(e: Engine, slot: int, place: int) -> None:
 
 @inline
 def _push(e: Engine, slot: int) -> None:
-    e.heaped += 1
+    e.heaped, e.ranks[slot] = e.heaped + 1, _queued_rank(e, slot)
     _sift(e, slot, e.heaped)
 
 

@@ -62,11 +62,10 @@ def _cast_one(e: Engine, cast: Cast, sensors: bool) -> None:
         if (plane.layer & cast.mask or plane.mask < 0) and gap >= 0.0 and rate < 0.0:
             _hit(cast, FIRST_PLANE - number, gap / -rate, plane.normal)
     done, stride, before = 0.0, 2.0 * (extent(e.edges) + cast.radius), e.work
-    if extent(e.period) > 0.0:
-        stride = lesser(stride, extent(e.period))
+    stride = lesser(stride, 1.0 / extent(e.per_period))
     while done <= cast.distance and done < NEVER:
         if e.work - before > 8 * e.slots:  # walking has now cost as much as asking everyone
-            stride = extent(e.period) if extent(e.period) > 0.0 else NEVER
+            stride = 1.0 / extent(e.per_period)
         middle = along(cast.origin, cast.direction, done + 0.5 * stride if stride < NEVER else 0.0)
         place, _ = grid.in_grid(e, middle, nought())
         radius = 0.51 * stride + cages.ROUNDING * (extent(middle) + extent(place))

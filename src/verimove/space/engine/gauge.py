@@ -110,6 +110,10 @@ def compare_spheres(e: Engine, g: Gauge) -> None:
     velocity = g.velocity = g.first.velocity - g.second.velocity
     _bound_rounding(g, g.second.size)
     pull, wobble = g.first.pull - g.second.pull, g.first.wobble + g.second.wobble
+    if (
+        wobble > 0.0
+    ):  # a part that circles at a steady distance must not be closing by the rounding of its place
+        g.slow += 4.0 * extent(velocity) * g.noise / g.reach
     distance = norm(apart)
     g.normal = apart * (g.side / distance)
     squared_speed, rate = dot(velocity, velocity), dot(g.normal, velocity)

@@ -22,7 +22,7 @@ def recage(e: Engine, slot: int) -> None:
     """Build a new cage, and meet all who are near it."""
     ball, before = e.balls[slot], e.work
     cage = e.cages[slot]
-    roamed = cage.outrun and ball.exit <= e.now and cage.slack >= e.most_slack
+    roamed = cage.outrun and ball.exit <= e.now and cage.slack == e.most_slack
     cages.adapt(e, cage)
     count = cages.lodge(e, slot)
     cages.find_cage_exit(e, slot)

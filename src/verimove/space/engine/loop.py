@@ -3,7 +3,7 @@
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Double
-from verimove.lowlevel.triples import nought
+from verimove.lowlevel.triples import extent, nought
 from verimove.space.engine import calendar, costs, lookahead, overlaps, plain, resolve, sieve
 from verimove.space.engine.gauge import (
     Gauge,
@@ -19,7 +19,7 @@ from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.look import look, recage
 from verimove.space.engine.offers import fall_back, is_stale
 from verimove.space.engine.predict import touch
-from verimove.space.engine.records import CAGED, EXPIRY, NEVER, NOBODY, PLAIN, Engine
+from verimove.space.engine.records import CAGED, EPSILON, EXPIRY, NEVER, NOBODY, PLAIN, Engine
 from verimove.space.engine.roster import disturb
 
 # Why `run` returns
@@ -55,7 +55,8 @@ def _find_image(e: Engine, g: Gauge) -> bool:
     """Aim at the image whose event is now. There is none if the other body has already had this event."""
     images = local(Images)
     measure(e, g, e.now, 0.0)
-    for number in range(count_images(e, images, g.apart, 1.5 * g.reach + 1024.0 * g.noise)):
+    doubt = 1024.0 * g.noise + 4.0 * EPSILON * e.now * extent(g.velocity)
+    for number in range(count_images(e, images, g.apart, 1.5 * g.reach + doubt)):
         g.image, g.side = image(images, number), 1.0
         time, sure = touch(e, g, e.now)
         if sure and time <= e.now:

@@ -1,6 +1,6 @@
 """A hash table of the pairs that pass through each other and have met.
 
-Images two periods apart cannot overlap one body at once, so they share a row, and a pair has at most eight.
+Images four periods apart cannot touch one body at once, so they share a row, and a pair has at most 64.
 """
 
 from verimove.compiled import kernel
@@ -12,18 +12,18 @@ _MIXER = 0x2545_F491_4F6C_DD1D
 
 
 @kernel
-def _parity(image: Triple) -> int:
-    return whole(image.x) & 1 | (whole(image.y) & 1) << 1 | (whole(image.z) & 1) << 2
+def _remainder(image: Triple) -> int:
+    return whole(image.x) & 3 | (whole(image.y) & 3) << 2 | (whole(image.z) & 3) << 4
 
 
 @kernel
 def _row(e: Engine, a: int, partner: int, image: Triple) -> Overlap:
     """The pair's row, or the empty one where it belongs."""
-    parity = _parity(image)
-    place = ((a * _MIXER ^ (partner << 3 | parity)) * _MIXER) >> 32
+    remainder = _remainder(image)
+    place = ((a * _MIXER ^ (partner << 6 | remainder)) * _MIXER) >> 32
     while True:
         row = e.overlaps[place & (e.overlap_rows - 1)]
-        if row.a == 0 or (row.a == a and row.partner == partner and _parity(row.image) == parity):
+        if row.a == 0 or (row.a == a and row.partner == partner and _remainder(row.image) == remainder):
             return row
         place += 1
 

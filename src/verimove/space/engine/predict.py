@@ -25,7 +25,8 @@ from verimove.space.engine.overlaps import recall
 from verimove.space.engine.records import ARRIVING, EPSILON, FIRST_PLANE, INSIDE, NEVER, Engine
 
 _WINDOWS_AHEAD = 8
-_PATIENCE = 256.0  # steps; a pair that slides along in touch for longer is searched ever less finely
+_LAXEST = 2.0**22
+_PATIENCE = 64.0  # steps; a pair that slides along in touch for longer is searched ever less finely
 
 
 @inline
@@ -139,7 +140,9 @@ def _close_in(e: Engine, g: Gauge, time: float, end: float, horizon: float) -> f
         if closing and gap <= g.noise and g.bend > 0.0 and rate * rate <= 2.0 * g.bend * (gap + g.noise):
             gap, rate, closing = lesser(gap, 0.0), 0.0, False  # a graze no deeper than rounding
         steps += 1.0
-        later = time + safe_step(gap, rate, g.curve, g.noise * (1.0 + (steps / _PATIENCE) ** 2), g.slow)
+        later = time + safe_step(
+            gap, rate, g.curve, g.noise * lesser(1.0 + (steps / _PATIENCE) ** 4, _LAXEST), g.slow
+        )
         if closing and (gap <= g.noise or later == time) and later < NEVER:
             return later
         time = greater(later, time * (1.0 + EPSILON)) if later > 0.0 else NEVER

@@ -146,6 +146,7 @@ class Cage(Struct):
     cost: Int64  # of building it
     spent: Int64  # on its visitors since
     visitors: Annotated[Ptr[int], Inline(1)]
+    runaway: bool  # its body crosses more cells than all the others, so it may grow past the whole grid
     outrun: bool  # a wider one would last longer
 
 
@@ -213,6 +214,7 @@ class Engine(Struct):
     narrow: Double  # and of one that is not wide
     farthest: Double  # how large a plain body's coordinates may be before rounding outgrows the margins
     least_age: Double  # a speed that would take it that far in this time is too great for a shadow
+    fastest: Double  # in the grid, of a body that is made plain
     cells: Ptr[Cell]
     chain: Ptr[int]
     rings: Ptr[int]  # for each axis and coordinate from -1, its part of a cell's number
@@ -253,6 +255,7 @@ class Engine(Struct):
     nodes: Ptr[Node]
     words: Ptr[int]  # the same memory, which goes on with the ready row and the buckets
     heap: Ptr[int]
+    ranks: Ptr[Int64]  # as they were on entering the heap, since a body that is looking changes its own
     rate: Double  # buckets for each unit of time
     start: Double
     cursor: Int64

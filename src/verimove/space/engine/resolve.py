@@ -4,7 +4,7 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import along, cross, dot, greater, lesser, norm, nought
+from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought
 from verimove.space.engine.gauge import Gauge, is_plane, senses
 from verimove.space.engine.motion import Pose, rebase
 from verimove.space.engine.overlaps import recall, remember
@@ -117,7 +117,7 @@ def pass_through(e: Engine, g: Gauge) -> bool:
     state, _ = recall(e, g.a, g.partner, g.image)
     remember(e, g.a, g.partner, g.image, OUTSIDE if state == INSIDE else INSIDE, e.now)
     if senses(e, g):
-        g.normal *= g.side
+        g.normal = g.normal * g.side if extent(g.apart) > 0.0 else nought()
         return _report(e, g, LEAVE if state == INSIDE else ENTER, 0.0)
     if state == INSIDE:
         return False

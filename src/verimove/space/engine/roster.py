@@ -2,11 +2,12 @@
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.triples import extent
-from verimove.space.engine import cages, calendar, grid, shadows
+from verimove.space.engine import cages, calendar, costs, grid, shadows
 from verimove.space.engine.motion import moved, rebase
 from verimove.space.engine.offers import forget
 from verimove.space.engine.records import BARE, CAGED, GONE, NEVER, PLAIN, Engine
 
+_SLICE = 1 << 23  # of work, so that Ctrl-C is heard
 _SUBJECT = "the event engine's index"
 
 
@@ -22,10 +23,11 @@ def _enlist(e: Engine, slot: int) -> None:
         extent(position) + extent(place) < e.farthest,
         shadows.too_fast(e, velocity * 2.0, speed * 2.0),
     )
+    runaway = extent(speed) > e.fastest
     forget(ball)
     if ball.radius == 0.0:
         ball.style, ball.exit = BARE, NEVER
-    elif free and ball.radius <= e.widest and near and not fast:
+    elif free and ball.radius <= e.widest and near and not (fast or runaway):
         ball.style, ball.wide = PLAIN, ball.radius > e.narrow
         grid.assign(e, ball, place)
         grid.insert(e, slot)
@@ -34,7 +36,7 @@ def _enlist(e: Engine, slot: int) -> None:
     else:
         ball.style, ball.exit, e.needs_cages = CAGED, e.now, True
         if e.has_cages:
-            e.cages[slot].slack = 0.25 * e.most_slack
+            e.cages[slot].slack, e.cages[slot].runaway = 0.25 * e.most_slack, runaway
             cages.lodge(e, slot)
         else:
             e.broken = True
@@ -80,14 +82,18 @@ ENLIST, REBASE, DISTURB, DISMISS, REFILE = range(5)
 
 
 @entry(_SUBJECT)
-def tend(e: Engine, task: int, first: int, end: int) -> None:
-    """One entry point for all, because each would compile the same kernels again."""
+def tend(e: Engine, task: int, first: int, end: int) -> int:
+    """Returns the slot to go on from. It is one entry point because each would compile the same kernels."""
+    pause = e.work + _SLICE
     if task == REFILE:
         calendar.refile_all(e)
-        return
+        return end
     for slot in range(first, end):
         ball = e.balls[slot]
+        e.work += costs.LOOK
         if task == ENLIST:
+            if e.broken or e.work > pause:
+                return end if e.broken else slot
             ball.changed = 0
             calendar.file(e, slot, NEVER)
             if ball.style != GONE:
@@ -101,3 +107,4 @@ def tend(e: Engine, task: int, first: int, end: int) -> None:
             ball.style, ball.exit = GONE, NEVER
             forget(ball)
             calendar.schedule(e, slot)
+    return end
