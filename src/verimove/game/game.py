@@ -79,7 +79,7 @@ class Game(Readings):
         if not -(1 << 31) <= operator.index(seed) < 1 << 31 or not 0 < operator.index(steps) < 1 << 62:
             raise BadInput(f"the seed must fit in 32 bits, and steps be positive; not {seed} and {steps}")
         self.module = module if isinstance(module, Module) else sources.load(module)
-        self.world, self.seed = world, seed
+        self.world, self.seed, self.engine = world, seed, engine
         self.files = None if files is None else [files] if isinstance(files, str | Path) else list(files)
         self.stand_in = stand_in if isinstance(stand_in, bytes) else blank_model() * bool(stand_in)
         self.first_cvars = _first_cvars(world, cvars or {}, cvar_flags or {}, start)

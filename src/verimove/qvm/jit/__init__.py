@@ -39,7 +39,7 @@ class Engine:
             )
         self._module, self._program = module, Program(module, steady or {}, tracks)
         self._runs: dict[int, int] = {}
-        self._keeps = True
+        self._keeps, self._compiled = True, set[int]()
         self._loaded: list[Any] = []
         self._compiler = _COMPILER(self._link)
         slots = np.zeros(len(module.ops) + 1, np.uintp)
@@ -57,14 +57,15 @@ class Engine:
         self._add(list(entries), np.intersect1d(constants, module.functions[1:]).tolist())
 
     def prepare_whole(self) -> None:
-        """Compile every function, on all cores, with instruction 0 as the entry."""
+        """Compile what a game can call from instruction 0, on all cores."""
         parts = whole.Parts(self._program)
         codes = parts.compile()
         with native.LOCK:
             loaded = self._adopt(*codes)
-            self._table[parts.pointed_to] = [
-                loaded.get_function_address(f"f{start}") for start in parts.pointed_to
+            self._table[list(parts.shared)] = [
+                loaded.get_function_address(f"f{start}") for start in parts.shared
             ]
+            self._compiled = parts.shared
             self._runs[0] = loaded.get_function_address("run0")
 
     def _adopt(self, *codes: bytes) -> Any:
@@ -80,7 +81,7 @@ class Engine:
 
     def _add(self, entries: list[int], links: list[int]) -> None:
         with native.LOCK:
-            key = f"{self._module.sha256} {entries} {links} {self._program.steady} {self._program.tracks}"
+            key = f"{self._module.sha256} {entries} {links} {self._program.steady} {self._program.tracks} {len(self._compiled)}"
             write = partial(self._translate, entries, links)
             code = native.cached(key, write) if self._keeps else backend.assemble(write())
             loaded = self._adopt(code)
@@ -89,7 +90,7 @@ class Engine:
 
     def _translate(self, entries: list[int], links: list[int]) -> str:
         module, program = self._module, self._program
-        starts = program.reach(entries + links, _UNIT)
+        starts = program.reach(entries + links, _UNIT, self._compiled)
         size = sum(len(program.function(start).ops) for start in starts)
         if len(entries + links) == 1 and size > _WORTH_A_NOTICE:
             announce(f"instruction {starts[0]} of {module.source!r}")

@@ -98,13 +98,13 @@ class Program:
             return range(0)
         return range(first, function.frame)
 
-    def reach(self, roots: list[int], most: int) -> list[int]:
+    def reach(self, roots: list[int], most: int, known: set[int]) -> list[int]:
         """The roots, and what they call, nearest first, until there are about `most` instructions."""
         found, size = dict.fromkeys(roots), 0
         queue = list(found)
         for start in queue:
             size += len(self.function(start).ops)
-            for callee in sorted(self.function(start).callees - found.keys()):
+            for callee in sorted(self.function(start).callees - found.keys() - known):
                 if size < most:
                     found[callee] = None
                     queue.append(callee)

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cached_property, partial
 
@@ -14,26 +15,50 @@ from verimove.qvm.jit.translate import Translation
 from verimove.qvm.opcodes import Op
 from verimove.threads import all_cores
 
+_FIRST_BOT_CALL = 200
 _PART = 16_000  # instructions
 _SMALL = 150  # a function of so few instructions is copied into each part that calls it, to be inlined there
 
 
+def _reached(roots: list[int], edges: list[tuple[int, int]], barred: set[int]) -> set[int]:
+    onward = defaultdict(list)
+    for owner, target in edges:
+        onward[owner].append(target)
+    found, waiting = set(), list(roots)
+    while waiting:
+        if (start := waiting.pop()) not in found and start not in barred:
+            found.add(start)
+            waiting += onward[start]
+    return found
+
+
 class Parts:
-    """Neighbours in the file come from one source file, and call each other most, so a part is a stretch."""
+    """Neighbours in the file come from one source file, and call each other most, so a part is a stretch.
+
+    The bots' code is a third of a module, and no game here runs it. So a function that calls the bots' library
+    is left to be compiled when it is first called, and so is what only such functions lead to.
+    """
 
     def __init__(self, program: Program) -> None:
         self._program, module = program, program.module
         starts = module.functions
-        self._parts = [
-            part.tolist() for part in np.split(starts, np.flatnonzero(np.diff(starts // _PART)) + 1)
-        ]
-        named = (module.ops[:-1] == Op.CONST) & np.isin(module.operands[:-1], starts)
-        places = np.flatnonzero(named)
-        targets, called = module.operands[places], module.ops[places + 1] == Op.CALL
-        words = np.frombuffer(module.data, "<i4", len(module.data) // 4)
-        self.pointed_to: list[int] = np.intersect1d(np.append(targets[~called], words), starts).tolist()
-        callers = starts[starts.searchsorted(places, "right") - 1]
-        self._shared = {*self.pointed_to, *targets[callers // _PART != targets // _PART].tolist()}
+        places = np.flatnonzero(module.ops[:-1] == Op.CONST)
+        values, called = module.operands[places], module.ops[places + 1] == Op.CALL
+        owners = starts[starts.searchsorted(places, "right") - 1]
+        named = np.isin(values, starts)
+        in_data = np.intersect1d(np.frombuffer(module.data, "<i4", len(module.data) // 4), starts).tolist()
+        edges = list(zip(owners[named].tolist(), values[named].tolist(), strict=True))
+        self._chosen = _reached(
+            [0, *in_data], edges, set(owners[called & (values <= ~_FIRST_BOT_CALL)].tolist()) - {0}
+        )
+
+        chosen = np.array(sorted(self._chosen))
+        sizes = np.diff(starts, append=len(module.ops))[starts.searchsorted(chosen)]
+        numbers = (np.cumsum(sizes) - sizes) // _PART
+        self._parts = [part.tolist() for part in np.split(chosen, np.flatnonzero(np.diff(numbers)) + 1)]
+        homes = dict(zip(chosen.tolist(), numbers.tolist(), strict=True))
+        from_afar = {target for owner, target in edges if homes.get(owner) != homes.get(target)}
+        self.shared = self._chosen & {*from_afar, *in_data, *values[named & ~called].tolist()}
         self._writing = threading.Lock()
 
     def compile(self) -> list[bytes]:
@@ -67,12 +92,13 @@ class Parts:
 
     @cached_property
     def _shallow(self) -> set[int]:
-        return self._program.shallow(self._program.module.functions.tolist())
+        return self._program.shallow(list(self._chosen))
 
     def _write(self, part: list[int]) -> str:
         with self._writing:  # so that the first part goes to its compiler as soon as it can
             program, module = self._program, self._program.module
             wanted = {callee for start in part for callee in program.function(start).callees} - set(part)
+            wanted &= self._chosen
             copies = sorted(
                 start
                 for start in wanted
@@ -82,7 +108,7 @@ class Parts:
             texts += [runtime.run_function(module, 0)] * (part[0] == 0)
             texts += map(runtime.declaration, sorted(wanted.difference(copies)))
             for start in (*part, *copies):
-                linkage = "" if start in self._shared and start not in copies else "internal"
+                linkage = "" if start in self.shared and start not in copies else "internal"
                 texts.append(
                     Translation(program, start, {*part, *wanted}, start not in self._shallow).text(linkage)
                 )
