@@ -28,6 +28,7 @@ qvm = App(name="qvm", help="Look into a game module, assemble one, or run its fu
 qvm.command(
     "verimove.cli.qvm_probe:probe", name="probe", help="Run a function or a slice on supplied memory."
 )
+qvm.command("verimove.cli.qvm_match:match", name="match", help="List what differs between two modules.")
 
 
 @qvm.command
