@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from verimove.cli.options import Json
 from verimove.cli.output import say, say_json
-from verimove.cli.qvm import ModuleName, _write
+from verimove.cli.qvm import ModuleName, write
 from verimove.errors import BadInput
 from verimove.qvm import matching
 from verimove.qvm.matching.names import symbol_file
@@ -68,7 +68,7 @@ def match(
     if out:
         if not carried:
             raise BadInput(f"{out}: not written, since nothing that {names} names was found in {new.source}")
-        _write(out, symbol_file(found.symbols, new), a, b, names)
+        write(out, symbol_file(found.symbols, new), a, b, names)
     if json:
         lists = {"pairs": found.pairs, "only_a": found.only_a, "only_b": found.only_b}
         say_json({"a": old.source, "b": new.source, **lists, "out": out and str(out)})
@@ -116,4 +116,4 @@ def _text(constant: Constant) -> str:
         return f"variable {name}"
     if constant.kind == "cvar":
         return f"cvar {name} = {value}"
-    return f"{name} = {value}{' at first' * constant.written}"
+    return f"{name} = {value}{' (set by code)' * constant.written}"

@@ -134,11 +134,10 @@ class Comparison:
         if (old, new) in self._moves or (sizes and (old, new) in self._shifts):
             return True
         a, b = self._a.program.memory, self._b.program.memory
-        if not (a.holds(old) and b.holds(new)):
+        if not (a.holds(old) and b.holds(new)) or (new - old) % 4:
             return False
         # One address in 25 is a round number, and one inside an array of bytes need not be aligned.
-        unaligned = old % 4 == new % 4 != 0
-        return new - old in self._distances if unaligned else a.is_address(old) or b.is_address(new)
+        return new - old in self._distances if old % 4 else a.is_address(old) or b.is_address(new)
 
 
 def _lacking(

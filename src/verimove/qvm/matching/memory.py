@@ -59,7 +59,7 @@ class Memory:
         zeroed = (words >= len(self._image)) & (words < self._end)
         literal = (words >= self._literals) & (words < len(self._image))
         rows = np.flatnonzero(zeroed[:-2] & literal[1:-1] & literal[2:])[:_MAX_CVARS]
-        cvars = {}
+        cvars: dict[int, Cvar] = {}
         for row in rows.tolist():
             variable, name, default = words[row : row + 3].tolist()
             if (title := self.string(name)) and (text := self.string(default)) is not None:
