@@ -1,5 +1,6 @@
 """Finding maps and modules in files, pk3s and folders, by the rules of the game's file system."""
 
+import hashlib
 import io
 import zipfile
 from collections.abc import Callable
@@ -56,6 +57,13 @@ class Finder:
         if not found:
             raise BadInput(f"{place}: there is no {self.noun} in it")
         return found
+
+    def with_hash(self, path: StrPath, sha256: str, hint: str = "") -> tuple[Found, bytes] | None:
+        """Even one that another of its name hides. Those named `hint` are tried first."""
+        for found in sorted(self.everything(path), key=lambda found: found.name != self.plain_name(hint)):
+            if hashlib.sha256(data := found.read()).hexdigest() == sha256:
+                return found, data
+        return None
 
     def plain_name(self, name: str) -> str:
         return name.lower().replace("\\", "/").rpartition(f"{self.folder}/")[2].removesuffix(self.suffix)

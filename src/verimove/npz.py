@@ -56,4 +56,19 @@ class Arrays(dict[str, Array]):
             return default
         if name not in self or self[name].dtype.kind not in "US" or self[name].size != 1:
             raise BadInput(f"the {self.kind} has no text named {name}")
-        return self[name].tobytes().decode(_ENCODINGS[self[name].dtype.str[:2]], "replace").rstrip("\0")
+        return _decoded(self[name])
+
+    def texts(self, name: str, most: int) -> list[str]:
+        if (
+            name not in self
+            or self[name].ndim != 1
+            or (self[name].size and self[name].dtype.kind not in "US")
+        ):
+            raise BadInput(f"the {self.kind} has no list of texts named {name}")
+        if (count := len(self[name])) > most:
+            raise BadInput(f"the {count:,} texts of {name} are past the limit of {most:,}")
+        return [_decoded(self[name][index : index + 1]) for index in range(count)]
+
+
+def _decoded(text: Array) -> str:
+    return text.tobytes().decode(_ENCODINGS[text.dtype.str[:2]], "replace").rstrip("\0")

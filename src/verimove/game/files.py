@@ -76,7 +76,7 @@ def _in_folder(folder: Path) -> _Entries:
 
 
 def _loose_files(root: Path) -> _Entries:
-    waiting = [("", (root,))]  # a prefix of names, and the real folders on the way to it
+    waiting: list[tuple[str, tuple[Path, ...]]] = [("", (root,))]  # a prefix, and the real folders on its way
     while waiting:
         prefix, way = waiting.pop()
         with reading(way[-1]), os.scandir(way[-1]) as listing:

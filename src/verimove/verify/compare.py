@@ -21,10 +21,12 @@ class Mismatch(msgspec.Struct, kw_only=True):
     expected_bits: str
     got_bits: str
 
+    def place(self) -> str:
+        return f"query {self.query}" if self.run is None else f"run {self.run}, frame {self.frame}"
+
     def __str__(self) -> str:
-        place = f"query {self.query}" if self.run is None else f"run {self.run}, frame {self.frame}"
         values = f"expected {self.expected!r} ({self.expected_bits}), got {self.got!r} ({self.got_bits})"
-        return f"set {self.set}, {place}, field {self.field}: {values}"
+        return f"set {self.set}, {self.place()}, field {self.field}: {values}"
 
 
 class Report(msgspec.Struct):

@@ -1,40 +1,55 @@
 """Replaying a recording, and comparing every bit."""
 
 from collections.abc import Callable
+from typing import Any
 
 from verimove import maps
 from verimove.errors import BadInput
 from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
 from verimove.movement import Model
+from verimove.qvm import Module
 from verimove.verify import recordings
 from verimove.verify.compare import Report, fields
-from verimove.verify.recordings import MovementRecording, Runs, TraceRecording
+from verimove.verify.games.checking import check_game
+from verimove.verify.games.recording import GameRecording
+from verimove.verify.recordings import AnyRecording, MovementRecording, Runs, TraceRecording
 
 Progress = Callable[[int, int], object]  # told how much is done, of how much
 _FRAMES_AT_ONCE = 1 << 16
 
 
 def check(
-    recording: StrPath | MovementRecording | TraceRecording,
+    recording: StrPath | AnyRecording,
     where: StrPath | maps.World | None = None,
     *,
     model: Model | None = None,
+    module: StrPath | Module | None = None,
     progress: Progress = lambda done, total: None,
+    **game: Any,
 ) -> Report:
-    """Replay a recording on its map, which is looked for in `where`. `model` replaces the recording's own."""
-    if not isinstance(recording, MovementRecording | TraceRecording):
+    """Replay a recording on its map, which is looked for in `where`.
+
+    `model` replaces a movement recording's own. A game needs its `module`, and takes the keywords of
+    `GameRecording.setup`: `files`, `cvars`, `engine` and `any_module`.
+    """
+    if not isinstance(recording, AnyRecording):
         recording = recordings.load(recording)
+    if model if isinstance(recording, GameRecording) else module or game:
+        raise TypeError(
+            "a game's recording takes a module and its keywords, and a movement recording a model"
+        )
     world, report = (
         recording.world(where if isinstance(where, maps.World) else recording.find_map(where)),
         Report(),
     )
+    if isinstance(recording, GameRecording):
+        return check_game(recording, recording.setup(world, module, **game), progress)
     if isinstance(recording, TraceRecording):
         _check_traces(recording, world, report)
     else:
         _check_movement(recording, world, model or recording.own_model(), report, progress)
-    if not report.checked:
-        raise BadInput(f"{recording.path}: it holds no results to compare")
+    recording.require_results(report.checked)
     return report
 
 

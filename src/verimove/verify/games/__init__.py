@@ -1,0 +1,1 @@
+"""Recordings of whole games: reading, replaying, comparing, writing and timing them."""
