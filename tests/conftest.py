@@ -16,9 +16,9 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
-def recordings(pattern):
+def recordings(pattern, full_set=FULL_SET, full_pattern=None):
     """The samples, and the full set of recordings where it lies beside the checkout."""
-    files = [*sorted(SAMPLES.glob(pattern)), *sorted(FULL_SET.glob(pattern))]
+    files = [*sorted(SAMPLES.glob(pattern)), *sorted(full_set.glob(full_pattern or pattern))]
     return {"params": files, "ids": [f"{file.parent.name}/{file.stem}" for file in files]}
 
 
@@ -35,6 +35,11 @@ def trace_recording(request):
 
 @pytest.fixture(**recordings("pmove_*.npz"))
 def movement_recording(request):
+    return with_its_map(request.param)
+
+
+@pytest.fixture(**recordings("game_*.npz", FULL_SET.with_name("game"), "*.npz"))
+def game_recording(request):
     return with_its_map(request.param)
 
 

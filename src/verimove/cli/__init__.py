@@ -17,7 +17,7 @@ _COMMANDS = {
     "check": "Replay a recording and name the first bit that differs.",
     "qvm": "Look into a game module, assemble one, or run its functions.",
     "verify": "Set an engine against its slow twin.",
-    "bench": "Time movement and traces, or the event engine.",
+    "bench": "Time movement, traces and whole games, or the event engine.",
 }
 
 app = App(

@@ -10,12 +10,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from verimove import verify
+from verimove.cli.game_options import NO_SUPPLIES, Supplies
 from verimove.cli.options import Count, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json, say_table
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
 from verimove.threads import all_cores
 from verimove.verify import speed
+from verimove.verify.games.recording import holds_game
+from verimove.verify.games.speed import time_game
 
 Figures = dict[str, float]
 _COLUMNS = {
@@ -26,6 +29,8 @@ _COLUMNS = {
     "traces_per_second": ("traces", 1e-3, 0),
     "one_frame_microseconds": ("1 frame", 1, 1),
     "one_trace_microseconds": ("1 trace", 1, 1),
+    "thinks_per_second": ("thinks", 1e-3, 0),
+    "rewind_microseconds": ("rewind", 1, 1),
     "load_milliseconds": ("load", 1, 1),
 }
 
@@ -35,28 +40,31 @@ def bench(
     map: MapPath = None,
     name: MapName = None,
     rules: Rules = AS_RECORDED,
+    supplies: Supplies = NO_SUPPLIES,
     spheres: Annotated[bool, Parameter(negative="")] = False,
     repeats: Count = 5,
     json: Json = False,
 ) -> None:
-    """Time movement and traces on recordings, or with none, on wandering players.
+    """Time movement, traces and whole games on recordings, or with none, on wandering players.
 
     Parameters
     ----------
     recordings
-        Recordings, or folders of pmove_*.npz, trace_*.npz and urt_*.npz.
+        Recordings, or folders of pmove_*.npz, trace_*.npz, urt_*.npz and games.
     spheres
         Time the event engine instead, on fluids of hard spheres.
     repeats
         Each figure is the best of this many runs.
     """
+    if not recordings:
+        supplies.refuse()
     if spheres:
         if recordings or map or name or rules != AS_RECORDED:
             raise BadInput("--spheres takes no recording, map or model")
         _time_spheres(repeats, json)
         return
     jobs: list[Callable[[], tuple[str, Figures]]] = [
-        partial(_time_recording, file, map, name, rules, repeats)
+        partial(_time_recording, file, map, name, rules, supplies, repeats)
         for path in recordings
         for file in _files(path)
     ]
@@ -70,20 +78,25 @@ def bench(
     if json:
         say_json({"threads": all_cores(), "maps": results})
         return
+    columns = {key: each for key, each in _COLUMNS.items() if any(key in row for row in results.values())}
     rows = [
         [
             label,
             *(
                 f"{row[key] * scale:,.{digits}f}" if key in row else ""
-                for key, (_, scale, digits) in _COLUMNS.items()
+                for key, (_, scale, digits) in columns.items()
             ),
         ]
         for label, row in results.items()
     ]
-    say_table(["map", *(title for title, _, _ in _COLUMNS.values())], rows)
-    say(f"Thousands a second on one core; threaded is on {all_cores()}.")
-    say(f"The crowd is {speed.CROWD:,} players, and stepped moves it one frame a call.")
-    say("Single calls from Python are in microseconds, and loading in ms.")
+    say_table(["map", *(title for title, _, _ in columns.values())], rows)
+    if columns.keys() - {"thinks_per_second", "rewind_microseconds"}:
+        say(f"Thousands a second on one core; threaded is on {all_cores()}.")
+        say(f"The crowd is {speed.CROWD:,} players, and stepped moves it one frame a call.")
+        say("Single calls from Python are in microseconds, and loading in ms.")
+    if "thinks_per_second" in columns:
+        say("Thinks are in thousands a second of CPU time, over all of a game's calls.")
+        say("The rewind, after one second of play, is in microseconds.")
 
 
 def _time_spheres(repeats: int, json: bool) -> None:
@@ -112,25 +125,25 @@ def _time_spheres(repeats: int, json: bool) -> None:
 
 
 def _files(path: Path) -> list[Path]:
-    files = (
-        sorted(file for kind in ("pmove", "trace", "urt") for file in path.glob(f"{kind}_*.npz"))
-        if path.is_dir()
-        else [path]
-    )
+    if not path.is_dir():
+        return [path]
+    kinds = "pmove_", "trace_", "urt_"
+    files = [file for file in sorted(path.glob("*.npz")) if file.name.startswith(kinds) or holds_game(file)]
     if not files:
-        raise BadInput(f"{path}: there is no pmove_*.npz, trace_*.npz or urt_*.npz in it")
+        raise BadInput(f"{path}: there is no pmove_*.npz, trace_*.npz, urt_*.npz or game in it")
     return files
 
 
 def _time_recording(
-    file: Path, where: Path | None, name: str | None, rules: Rules, repeats: int
+    file: Path, where: Path | None, name: str | None, rules: Rules, supplies: Supplies, repeats: int
 ) -> tuple[str, Figures]:
     recorded = verify.load(file)
-    world, label = (
-        recorded.world(recorded.find_map(where, name)),
-        file.stem.removeprefix("pmove_").removeprefix("trace_"),
-    )
+    found, label = recorded.find_map(where, name), file.stem.removeprefix("pmove_").removeprefix("trace_")
     try:
+        if isinstance(recorded, verify.GameRecording):
+            return label, time_game(supplies.setup(recorded, found, rules), recorded.script, repeats)
+        supplies.refuse()
+        world = recorded.world(found)
         if isinstance(recorded, verify.TraceRecording):
             figures = speed.time_traces(world, recorded.queries, repeats)
         else:

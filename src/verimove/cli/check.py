@@ -1,11 +1,16 @@
 """`verimove check`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from verimove import verify
+from verimove.cli.game_options import NO_SUPPLIES, Supplies
 from verimove.cli.options import Json, MapName, MapPath
-from verimove.cli.output import progress_bar, say, say_json
+from verimove.cli.output import notice, progress_bar, say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
+from verimove.verify.games.checking import GameReport, check_game
+from verimove.verify.recordings import AnyRecording
 
 
 def check(
@@ -14,6 +19,7 @@ def check(
     map: MapPath = None,
     name: MapName = None,
     rules: Rules = AS_RECORDED,
+    supplies: Supplies = NO_SUPPLIES,
     json: Json = False,
 ) -> int:
     """Replay a recording and name the first bit that differs.
@@ -21,20 +27,43 @@ def check(
     Parameters
     ----------
     recording
-        A trace or movement recording (.npz). Its map is found by its hash.
+        A trace, movement or game recording (.npz). Its map, and a game's module, are found by their hashes.
     """
     recorded = verify.load(recording)
     world = recorded.find_map(map, name)
-    moves = isinstance(recorded, verify.MovementRecording)
-    model = rules.model(recorded) if isinstance(recorded, verify.MovementRecording) else None
+    replay: Callable[..., verify.Report]
+    if isinstance(recorded, verify.GameRecording):
+        replay = partial(check_game, recorded, supplies.setup(recorded, world, rules))
+    else:
+        supplies.refuse()
+        model = rules.model(recorded) if isinstance(recorded, verify.MovementRecording) else None
+        replay = partial(verify.check, recorded, world, model=model)
     with progress_bar("checking") as progress:
-        report = verify.check(recorded, world, model=model, progress=progress)
-    checked = f"{report.checked:,} {'frames' if moves else 'queries'} on {world.name}"
+        report = replay(progress=progress)
+    checked = f"{_counted(recorded, report)} on {world.name}"
     if json:
         say_json(report)
     elif report.first_mismatch:
         say(f"{recording}: {report.mismatches:,} of {checked} differ.")
         say(f"The first: {report.first_mismatch}")
+        if isinstance(report, GameReport):
+            _say_the_rest(report)
     else:
         say(f"{recording}: no bit differs in {checked}.")
+    if report.mismatches and isinstance(recorded, verify.GameRecording) and recorded.files:
+        notice(f"the recorded game could read {', '.join(recorded.files)}; a replay needs the same --files")
     return int(report.mismatches > 0)
+
+
+def _say_the_rest(report: GameReport) -> None:
+    """A changed module's count of system calls often differs long before anything moves otherwise."""
+    for later in sorted(report.firsts.values(), key=lambda each: each.call)[1:]:
+        say(f"Then: {later}")
+    if report.ended:
+        say(f"The replay stopped {report.ended}")
+
+
+def _counted(recorded: AnyRecording, report: verify.Report) -> str:
+    if isinstance(report, GameReport):
+        return "{players:,} players' states, {entities:,} entities and {calls:,} calls".format(**report.sets)
+    return f"{report.checked:,} {'frames' if isinstance(recorded, verify.MovementRecording) else 'queries'}"

@@ -15,7 +15,7 @@ def say_frames(
     world: maps.World,
     start: Array,
     frames: Array,
-    details: Array,
+    details: Array | None,
     first_run: int,
     every: int | None,
     json: bool,
@@ -28,8 +28,9 @@ def say_frames(
         "msec": frames["commandTime"][:, shown] - start["commandTime"][:, None],
         **{name: frames[name][:, shown] for name in ("origin", "velocity", "viewangles")},
         "on_ground": frames["groundEntityNum"][:, shown] != maps.ENTITY_NONE,
-        "waterlevel": details["waterlevel"][:, shown],
     }
+    if details is not None:
+        columns["waterlevel"] = details["waterlevel"][:, shown]
     if json:
         runs = [
             {
@@ -58,7 +59,7 @@ def _row(
     velocity: Array,
     angles: Array,
     on_ground: bool,
-    waterlevel: int,
+    waterlevel: int = 0,
 ) -> list[str]:
     medium = "water" if waterlevel > 1 else "ground" if on_ground else "air"
     speeds = f"{np.hypot(velocity[0], velocity[1]):.1f}", f"{velocity[2]:.0f}"

@@ -1,0 +1,74 @@
+"""The options for whole games."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from verimove import maps
+from verimove.cli.rules import Rules
+from verimove.errors import BadInput
+from verimove.verify import GameRecording
+from verimove.verify.games.setup import Setup
+
+
+def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    for text in texts or ():
+        if "=" not in text.strip()[1:]:
+            raise BadInput(f"{option} {text}: give NAME=VALUE")
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts or ())}
+
+
+def game_cvars(rules: Rules) -> dict[str, str]:
+    if rules.set or rules.profile:
+        raise BadInput("--set and --profile are for movement alone; a whole game takes --cvar")
+    return pairs("--cvar", rules.cvar)
+
+
+@Parameter(name="*")
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Supplies:
+    """What the replay of a game may need beside its module and map."""
+
+    files: Annotated[
+        list[Path] | None, Parameter(negative="", help="A pk3 or folder that a whole game may read.")
+    ] = None
+    any_module: Annotated[
+        bool, Parameter(negative="", help="Replay a game with --qvm even if it was recorded with another.")
+    ] = False
+
+    def setup(self, recorded: GameRecording, world: maps.World, rules: Rules) -> Setup:
+        return recorded.setup(
+            recorded.world(world),
+            rules.qvm,
+            files=self.files,
+            cvars=game_cvars(rules),
+            engine=rules.engine,
+            any_module=self.any_module,
+        )
+
+    def refuse(self) -> None:
+        """For a job that is not a whole game."""
+        if self != NO_SUPPLIES:
+            raise BadInput("--files and --any-module go with a whole game")
+
+
+@Parameter(name="*")
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NewGame:
+    """How a new game and its one client begin."""
+
+    stand_in: Annotated[
+        bool, Parameter(negative="", help="Make up missing player models. Bullets then hit nobody.")
+    ] = False
+    seed: Annotated[int, Parameter(help="Of the game's random numbers, which choose the spawn point.")] = 0
+    userinfo: Annotated[
+        list[str] | None, Parameter(negative="", help="NAME=VALUE for the client, as in handicap=50.")
+    ] = None
+    command: Annotated[
+        list[str] | None, Parameter(negative="", help='Sent before the inputs, as in "give all".')
+    ] = None
+
+
+NO_SUPPLIES, USUAL_GAME = Supplies(), NewGame()

@@ -1,0 +1,70 @@
+"""What `move` is given to play: typed steps, a recording's runs, a place to start. And what comes of it."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove import maps, movement, verify
+from verimove.errors import BadInput, reading
+from verimove.lowlevel.structs import Array
+from verimove.verify.recordings import AnyRecording, Runs
+
+_MAX_TEXT_BYTES = 16 << 20
+_FILE_NAME = re.compile(r"\S*[^\d\s]\d*\.[a-zA-Z]{3,4}")
+
+
+class Played(NamedTuple):
+    world: maps.World
+    start: Array
+    frames: Array
+    details: Array | None
+    save: Callable[[Path], object]
+
+
+def recorded_runs(recorded: AnyRecording, run: int | None) -> tuple[verify.MovementRecording, Runs]:
+    if isinstance(recorded, verify.GameRecording):
+        raise BadInput(f"{recorded.path}: it holds a whole game, so give --game")
+    if isinstance(recorded, verify.TraceRecording):
+        raise BadInput(f"{recorded.path}: it holds traces, not movement")
+    runs = next(iter(recorded.sets.values()))
+    if not runs.commands.size:
+        raise BadInput(f"{recorded.path}: it holds no frames")
+    return recorded, runs.part(chosen_runs(recorded, len(runs.start), run))
+
+
+def chosen_runs(recorded: AnyRecording, count: int, run: int | None) -> slice:
+    if run is not None and run >= count:
+        raise BadInput(f"{recorded.path}: it has the runs 0 to {count - 1}, not {run}")
+    return slice(None) if run is None else slice(run, run + 1)
+
+
+def typed_commands(inputs: str, model: movement.Model | None, start: Array, msec: int) -> Array:
+    if not (os.path.isfile(inputs) or _FILE_NAME.fullmatch(inputs)):  # noqa: PTH113 (Path raises on long text)
+        with reading("the inputs"):
+            return movement.script(inputs, start, msec, model=model)
+    with reading(inputs), Path(inputs).open(encoding="utf-8-sig", errors="replace") as stream:
+        if len(text := stream.read(_MAX_TEXT_BYTES + 1)) > _MAX_TEXT_BYTES:
+            raise BadInput(f"it is past the limit of {_MAX_TEXT_BYTES >> 20} MiB")
+        if "\0" in text:
+            raise BadInput("it is not UTF-8 text; save it as UTF-8")
+        return movement.script(text, start, msec, model=model)
+
+
+def typed_place(origin: str) -> Array:
+    try:
+        place = np.array(origin.replace(",", " ").split(), float).reshape(3)
+    except ValueError:
+        place = np.full(3, np.nan)
+    if not (abs(place) < 1e9).all():
+        raise BadInput(f"--origin {origin}: give three numbers, as in --origin=0,-64,24")
+    return place
+
+
+def at_rest(states: Array) -> Array:
+    """A new player is in the air and cannot jump yet, which nobody who types `jump` expects."""
+    grounded = states["groundEntityNum"] != maps.ENTITY_NONE
+    return np.asarray(grounded & (states["pm_time"] == 0) & ~states["velocity"].any(-1))
