@@ -1,6 +1,6 @@
 """The one way that a Python function becomes machine code.
 
-`kernel` and `inline` mark functions that only compiled code calls. `entry` marks one that Python calls:
+`kernel`, `inline` and `apart` mark functions that only compiled code calls. `entry` marks one that Python calls:
 it is compiled on first use and kept on disk. There is no fast-math anywhere.
 """
 
@@ -30,13 +30,19 @@ _loading = threading.Lock()
 
 
 def kernel(function: F) -> F:
-    subroutine(function, forceinline=False)
+    subroutine(function, forceinline=None)
     return function
 
 
 def inline(function: F) -> F:
     """A kernel that is always merged into its caller, where constant arguments specialise it."""
     subroutine(function, forceinline=True)
+    return function
+
+
+def apart(function: F) -> F:
+    """A kernel that is never merged into its caller, whose other paths then need not save its registers."""
+    subroutine(function, forceinline=False)
     return function
 
 

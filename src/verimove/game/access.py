@@ -13,16 +13,19 @@ SPARE = 1 << PAGE_BITS  # between the module's memory and the annex: room for an
 _OUTSIDE = int(Kind.OUTSIDE_MEMORY)
 
 
-class _Bytes(Struct):
+class Bytes(Struct):
     first: Annotated[Ptr[UInt8], Inline(1)]
 
 
 @inline
 def mark(server: Server, start: object, size: int) -> None:
     memory = server.host.machine.memory
-    offset = view(_Bytes, start).first - memory
-    for page in range(offset >> PAGE_BITS, (offset + size - 1 >> PAGE_BITS) + 1):
-        memory[~page] = 1
+    offset = view(Bytes, start).first - memory
+    page, last = offset >> PAGE_BITS, offset + max(size - 1, 0) >> PAGE_BITS
+    memory[~page] = memory[~last] = 1
+    if size > SPARE:
+        for between in range(page, last):
+            memory[~between] = 1
 
 
 @inline

@@ -27,6 +27,7 @@ from verimove.lowlevel.structs import Array
 
 CALL = Call.dtype
 _BATCH: Any = np.ctypeslib.as_ctypes_type(cast(Any, kernels.Batch.dtype))
+_LONGEST_WORD, _HARMLESS = 255, bytes.maketrans(b";\r\n", b"   ")
 _MAX_LINE = LINE_BYTES - 1024  # each word gains a 0
 
 
@@ -52,7 +53,10 @@ def check(calls: Array) -> Array:
 def _words(number: int, text: str) -> list[bytes]:
     if number in (CLIENT_COMMAND, CONSOLE):
         line = texts.encoded(text, _MAX_LINE, "a command").decode("latin-1")
-        return [word.encode("latin-1") for word in texts.words(line)]
+        words = [word.encode("latin-1") for word in texts.words(line)]
+        if number == CLIENT_COMMAND:  # the server keeps a client from smuggling in a second command
+            words[1:] = [word[:_LONGEST_WORD].translate(_HARMLESS) for word in words[1:]]
+        return words
     if number == SET_CVAR:
         name, _, value = text.partition(" ")
         return [

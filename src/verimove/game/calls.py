@@ -4,6 +4,7 @@ from verimove.compiled import entry, inline
 from verimove.game import cvars
 from verimove.game.access import at, length, mark
 from verimove.game.linking import entity
+from verimove.game.queries import expect_turns
 from verimove.game.records import (
     BEGIN,
     CLIENT_COMMAND,
@@ -102,11 +103,15 @@ def _call(server: Server, call: Call) -> None:
 
 
 @inline
+def _state(server: Server, client: int) -> PlayerState:
+    return view(PlayerState, at(server, server.annex.busy.states_at + client * server.annex.busy.state_size))
+
+
+@inline
 def _keep_states(server: Server, batch: Batch) -> None:
-    busy = server.annex.busy
     while batch.kept < batch.to_keep and batch.after[batch.kept] <= batch.done:
         for index in range(batch.client_count):
-            state = view(PlayerState, at(server, busy.states_at + batch.clients[index] * busy.state_size))
+            state = _state(server, batch.clients[index])
             copy(batch.states[batch.kept * batch.client_count + index], state)
         batch.kept += 1
 
@@ -120,6 +125,8 @@ def call_some(server: Server, batch: Batch, end: int) -> bool:
         call = batch.calls[batch.done]
         machine.steps, server.traps = server.budget, 0
         _prepare(server, batch, batch.done)
+        if call.number == THINK:
+            expect_turns(server.host, _state(server, call.arguments[0]), call.command, 0)
         if call.number != SET_CVAR:
             _call(server, call)
         if machine.fault:

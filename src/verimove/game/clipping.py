@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline, kernel
 from verimove.game import queries
 from verimove.game.access import argument, mark, pointer
 from verimove.game.linking import entity, in_box
@@ -55,7 +55,7 @@ def _trace_entity(server: Server, hit: Hit, one: Entity, hull: Hull, start: Vec,
         trace_box(hit, one.currentOrigin, one.mins, one.maxs, hull, start, end)
 
 
-@kernel
+@apart
 def _clip(
     server: Server, hit: Hit, found: Ptr[int], count: int, start: Vec, end: Vec, passed: int, mask: int
 ) -> None:
@@ -72,7 +72,7 @@ def _clip(
             placed.take_nearer(hit, other, one.number)
 
 
-@kernel
+@apart
 def trace(server: Server, arguments: int) -> None:
     machine, passed, own, mine = server.host.machine, argument(server, arguments, 5), local(Hit), local(Hit)
     start, end, mins, maxs, mask = queries.trace_arguments(machine, arguments)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline, kernel
 from verimove.game.access import at, claim, give_text, keep_text, length, mark
 from verimove.game.records import MAX_CVARS, NAME_BYTES, VALUE_BYTES, Cvar, Refusal, Server, refuse
 from verimove.lowlevel.pointers import local, view
@@ -116,7 +116,7 @@ def put(server: Server, name: Ptr[UInt8], value: Ptr[UInt8], flags: int, replace
     return handle
 
 
-@kernel
+@apart
 def _refresh(server: Server, address: int, handle: int) -> None:
     copy, cvar = view(_Copy, at(server, address)), server.annex.cvars[handle]
     if claim(server, address, _COPY_SIZE):

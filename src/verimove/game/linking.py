@@ -1,15 +1,18 @@
 """Which entities are where. The order in which they are found is the engine's, since games depend on it."""
 
+import math
+
 from verimove.compiled import inline, kernel
-from verimove.game.access import at, mark
+from verimove.game.access import Bytes, at, mark
 from verimove.game.records import CUTS, MAX_ENTITIES, Refusal, Server, refuse
 from verimove.layouts import CONTENTS_BODY, CONTENTS_SOLID, Entity
 from verimove.lowlevel.pointers import view
-from verimove.lowlevel.structs import Ptr, UInt8, Vec
-from verimove.lowlevel.vectors import any_lane, f32, vec, where
+from verimove.lowlevel.structs import Ptr, Struct, UInt8, Vec
+from verimove.lowlevel.vectors import any_lane, f32, vec, where, with_lane
 from verimove.maps.geometry import length
 
 ENTITY_BYTES = Entity.dtype.itemsize
+_ABSMIN = dict(Entity.dtype.fields or {})["absmin"][1]
 _BRUSH_MODEL = 0xFFFFFF
 _STEPS_AN_ENTITY = 10
 _STAR, _ZERO = b"*0"
@@ -37,11 +40,15 @@ def unlink(server: Server, one: Entity) -> bool:
     one.linked = 0
     mark(server, one, ENTITY_BYTES)
     if busy.sector[number]:
-        link = busy.heads + (busy.sector[number] - 1)
-        while link[0] != number + 1:
-            link = busy.next + (link[0] - 1)
-            server.host.machine.steps -= 2
-        link[0], busy.next[number], busy.sector[number] = busy.next[number], 0, 0
+        sector, busy.sector[number] = busy.sector[number] - 1, 0
+        members, last = server.annex.members + sector * MAX_ENTITIES, busy.counts[sector] - 1
+        place, carried = last, members[last]
+        while carried != number:  # what moves is linked again and again, and so is near the end
+            place -= 1
+            members[place], carried = carried, members[place]
+        busy.counts[sector] = last
+        mark(server, members + place, 2 * (last - place) + 1)
+        server.host.machine.steps -= 2 * (last - place)
     return True
 
 
@@ -67,7 +74,9 @@ def link(server: Server, one: Entity) -> None:
         if not (lo[axis] > cut or hi[axis] < cut):
             break
         sector = 2 * sector + (1 if lo[axis] > cut else 2)
-    busy.next[number], busy.heads[sector], busy.sector[number] = busy.heads[sector], number + 1, sector + 1
+    place = server.annex.members + (sector * MAX_ENTITIES + busy.counts[sector])
+    place[0], busy.counts[sector], busy.sector[number] = number, busy.counts[sector] + 1, sector + 1
+    mark(server, place, 2)
 
 
 @kernel
@@ -84,6 +93,16 @@ def set_brush_model(server: Server, one: Entity, name: Ptr[UInt8]) -> None:
     link(server, one)
 
 
+class _Four(Struct):
+    value: Vec
+
+
+@inline
+def _corner(one: Entity, which: int) -> Vec:
+    """`absmin` or `absmax` in one load, with the next word in its last lane."""
+    return view(_Four, view(Bytes, one).first + (_ABSMIN + 12 * which)).value
+
+
 @inline
 def in_box(
     server: Server, lo: Vec, hi: Vec, mask: int, any_contents: bool, found: Ptr[int], most: int
@@ -91,17 +110,20 @@ def in_box(
     """List the entities that touch a box and have some of these contents."""
     busy, level, machine = server.annex.busy, server.level, server.host.machine
     memory, limit, start, size = machine.memory, machine.mask, busy.entities_at, busy.entity_size
+    below, above = with_lane(lo, 3, f32(-math.inf)), with_lane(hi, 3, f32(math.inf))
     count, seen, waiting, sector = 0, 0, 0, 0  # the lower halves that are left for later, five bits each
     while True:
-        number = busy.heads[sector] - 1
-        while number >= 0:
-            one = view(Entity, memory + (start + number * size & limit))
-            if (any_contents or one.contents & mask) and not any_lane((one.absmin > hi) | (one.absmax < lo)):
+        members, here = server.annex.members + sector * MAX_ENTITIES, busy.counts[sector]
+        seen += here
+        for place in range(here - 1, -1, -1):
+            one = view(Entity, memory + (start + members[place] * size & limit))
+            if (any_contents or one.contents & mask) and not any_lane(
+                (_corner(one, 0) > above) | (_corner(one, 1) < below)
+            ):
                 if count == most:
                     return count
-                found[count] = number
+                found[count] = members[place]
                 count += 1
-            number, seen = busy.next[number] - 1, seen + 1
         if sector < CUTS:
             axis, cut = level.axes[sector], level.cuts[sector]
             if lo[axis] < cut:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from verimove.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE, SNAPS, snap, truncate
 from verimove.compiled import inline, kernel
-from verimove.layouts import ANGLES
-from verimove.lowlevel.pointers import view
+from verimove.layouts import ANGLES, Command, PlayerState
+from verimove.lowlevel.pointers import prefetch, view
 from verimove.lowlevel.primitives import F32, I32, Builder, Value, primitive
 from verimove.lowlevel.structs import Elsewhere, Ptr, Struct, T, Vec, Vec3
 from verimove.lowlevel.vectors import (
@@ -175,6 +175,13 @@ def _turn(host: Host, number: int, arguments: int) -> int:
     if abs(angle) < ANGLES // 2 and to_bits(f32(angle) * DEGREES_PER_STEP * RADIANS_PER_DEGREE) == bits:
         return to_bits(host.turns[2 * (angle & ANGLES - 1) + number - SIN])
     return serve(host.machine, number, arguments)
+
+
+@inline
+def expect_turns(host: Host, ps: PlayerState, command: Command, pitch_offset: int) -> None:
+    """Start to load the sines that a command will probably ask for."""
+    prefetch(host.turns + 2 * (command.angles[0] + ps.delta_angles[0] + pitch_offset & ANGLES - 1))
+    prefetch(host.turns + 2 * (command.angles[1] + ps.delta_angles[1] & ANGLES - 1))
 
 
 @inline

@@ -16,7 +16,7 @@ from verimove.qvm.machine import Kind
 
 MAX_CLIENTS, MAX_ENTITIES, MAX_CONFIG_STRINGS, MAX_CVARS, MAX_AREAS = 64, 1024, 1024, 2048, 256
 NAME_BYTES, VALUE_BYTES, CONFIG_BYTES, INFO_BYTES, LINE_BYTES = 256, 1780, 8192, 1024, 9216
-CUTS = 15  # the world is halved four times
+CUTS, SECTORS = 15, 31  # the world is halved four times
 MESSAGES, MESSAGE_BYTES = 4096, 1012
 MESSAGE_KINDS = ("print", "command", "console", "drop")
 
@@ -53,7 +53,7 @@ class Cvar(Struct, size=2048):
     value: Annotated[Ptr[UInt8], Inline(VALUE_BYTES)]
 
 
-class Busy(Struct, size=7168):
+class Busy(Struct, size=3072):
     """What changes in nearly every call. Nothing marks its pages: they always count as written."""
 
     time: int  # of the last frame
@@ -65,9 +65,8 @@ class Busy(Struct, size=7168):
     next_token: int
     cvar_count: int
     flooded: bool  # `Annex.floods` is up to date
-    heads: Annotated[Ptr[Int16], Inline(2 * CUTS + 1)]  # these three hold one more than the number, or 0
-    next: Annotated[Ptr[Int16], Inline(MAX_ENTITIES)]
-    sector: Annotated[Ptr[Int16], Inline(MAX_ENTITIES)]
+    counts: Annotated[Ptr[Int16], Inline(SECTORS)]  # of the entities in each sector
+    sector: Annotated[Ptr[UInt8], Inline(MAX_ENTITIES)]  # one more than each entity's, or 0
     commands: Annotated[Ptr[Command], Inline(MAX_CLIENTS)]
     connected: Annotated[Ptr[bool], Inline(MAX_CLIENTS)]
     floods: Annotated[Ptr[UInt8], Inline(MAX_AREAS)]
@@ -75,6 +74,7 @@ class Busy(Struct, size=7168):
 
 class Annex(Struct):
     busy: Busy
+    members: Annotated[Ptr[Int16], Inline(SECTORS * MAX_ENTITIES)]  # of each sector, the last linked last
     changes: Annotated[Ptr[int], Inline(MAX_CVARS)]  # how often each cvar has been set
     cvar_index: Annotated[Ptr[Int16], Inline(2 * MAX_CVARS)]  # a hash table of one more than the handle
     cvars: Annotated[Ptr[Cvar], Inline(MAX_CVARS)]

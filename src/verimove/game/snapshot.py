@@ -108,15 +108,18 @@ def _no_pages(origin: Origin) -> Pages:
 
 def _is_sound(annex: Any) -> bool:
     """All that the kernels take on trust. The map's own tokens bound `next_token`, which is checked at a restore."""
-    busy, listed = annex["busy"], {}
-    for sector, link in enumerate(busy["heads"].tolist(), 1):
-        while link:
-            if not 0 < link <= records.MAX_ENTITIES or link - 1 in listed:
-                return False
-            listed[link - 1], link = sector, int(busy["next"][link - 1])
+    busy, members = annex["busy"], annex["members"].reshape(-1, records.MAX_ENTITIES)
+    listed = [
+        (number, sector + 1)
+        for sector, count in enumerate(busy["counts"])
+        for number in members[sector, :count].tolist()
+    ]
     count, index = busy["cvar_count"], annex["cvar_index"]
     return bool(
-        listed == {number: sector for number, sector in enumerate(busy["sector"].tolist()) if sector}
+        sorted(listed)
+        == [(number, sector) for number, sector in enumerate(busy["sector"].tolist()) if sector]
+        and len(listed) == busy["counts"].sum()
+        and busy["counts"].min() >= 0
         and 0 <= count <= records.MAX_CVARS
         and np.array_equal(np.sort(index[index != 0]), np.arange(1, count + 1))
         and not annex["cvars"]["name"][:, -1].any()

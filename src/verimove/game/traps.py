@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Annotated
 
-from verimove.compiled import entry, inline, kernel
+from verimove.compiled import apart, entry, inline, kernel
 from verimove.game import clipping, cvars, linking, queries, sight
 from verimove.game.access import argument, at, claim, give_text, keep_text, length, mark, pointer
 from verimove.game.records import (
@@ -180,7 +180,7 @@ def _texts(server: Server, number: int, arguments: int) -> int:
     return 0
 
 
-@kernel
+@apart
 def _rarer(server: Server, number: int, arguments: int) -> int:
     machine, busy, first = server.host.machine, server.annex.busy, argument(server, arguments, 0)
     if number == Trap.PRINT:
@@ -250,7 +250,7 @@ def _entities_in_box(server: Server, arguments: int) -> int:
     return count
 
 
-@kernel
+@apart
 def _compute(server: Server, number: int, arguments: int) -> int:
     target, size = argument(server, arguments, 0), argument(server, arguments, 2)
     result = queries.compute(server.host, number, arguments)
@@ -261,18 +261,11 @@ def _compute(server: Server, number: int, arguments: int) -> int:
     return result
 
 
-@entry("the game's system calls")
-def system_call(server: Server, number: int, arguments: int) -> int:
-    server.traps += number < MEMSET
-    if number == Trap.CVAR_UPDATE:
-        cvars.update(server, argument(server, arguments, 0))
-    elif number == Trap.TRACE:
-        clipping.trace(server, arguments)
-    elif number == Trap.POINT_CONTENTS:
+@apart
+def _usual(server: Server, number: int, arguments: int) -> int:
+    if number == Trap.POINT_CONTENTS:
         return clipping.contents(server, arguments)
-    elif number == Trap.SNAP_VECTOR or MEMSET <= number < _FIRST_BOT_CALL:
-        return _compute(server, number, arguments)
-    elif number == Trap.LINK:
+    if number == Trap.LINK:
         linking.link(server, _entity(server, arguments, 0))
     elif number == Trap.UNLINK:
         linking.unlink(server, _entity(server, arguments, 0))
@@ -290,4 +283,18 @@ def system_call(server: Server, number: int, arguments: int) -> int:
             copy(view(Command, at(server, target)), server.annex.busy.commands[client])
     else:
         return _rarer(server, number, arguments)
+    return 0
+
+
+@entry("the game's system calls")
+def system_call(server: Server, number: int, arguments: int) -> int:
+    server.traps += number < MEMSET
+    if number == Trap.CVAR_UPDATE:  # hundreds in a frame
+        cvars.update(server, argument(server, arguments, 0))
+    elif number == Trap.TRACE:
+        clipping.trace(server, arguments)
+    elif number == Trap.SNAP_VECTOR or MEMSET <= number < _FIRST_BOT_CALL:
+        return _compute(server, number, arguments)
+    else:
+        return _usual(server, number, arguments)
     return 0

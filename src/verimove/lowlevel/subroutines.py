@@ -23,18 +23,21 @@ class _Unbuilt(codegen.JITCodeLibrary):  # type: ignore[misc]
 
 
 @functools.cache
-def _translate(function: Any, forceinline: bool, arguments: tuple[Any, ...]) -> Any:
+def _translate(function: Any, forceinline: bool | None, arguments: tuple[Any, ...]) -> Any:
     flags, target = compiler.Flags(), cpu_target.target_context
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.nrt = True
-    flags.error_model, flags.forceinline = "numpy", forceinline
+    flags.error_model, flags.forceinline = "numpy", bool(forceinline)
     library = _Unbuilt(target.codegen(), function.__name__)
-    return compiler.compile_extra(
+    translated = compiler.compile_extra(
         cpu_target.typing_context, target, function, arguments, None, flags, {}, library
     )
+    if forceinline is False:
+        library.get_function(translated.fndesc.mangled_name).add_function_attribute("noinline")
+    return translated
 
 
-def subroutine(function: Any, forceinline: bool) -> None:
-    """Let kernels call `function`. It is translated once for each set of argument types."""
+def subroutine(function: Any, forceinline: bool | None) -> None:
+    """Let kernels call `function`, translated once for each set of argument types. None leaves LLVM to choose."""
 
     def lower(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
         translated = _translate(function, forceinline, signature.args)
