@@ -33,6 +33,15 @@ def at(server: Server, address: int) -> Ptr[UInt8]:
     return server.host.machine.memory + (address & server.host.machine.mask)
 
 
+class _Words(Struct):
+    words: Annotated[Ptr[int], Inline(1)]
+
+
+@inline
+def words_at(server: Server, address: int) -> Ptr[int]:
+    return view(_Words, at(server, address)).words
+
+
 @inline
 def argument(server: Server, arguments: int, number: int) -> int:
     return word(server.host.machine, arguments + 4 * number)

@@ -41,7 +41,7 @@ def check(calls: Array) -> Array:
     if not isinstance(calls, np.ndarray) or calls.dtype != CALL or calls.ndim != 1:
         raise TypeError("calls must be a one-dimensional array of dtype vm.game.CALL")
     calls = np.ascontiguousarray(calls)
-    numbers, clients = calls["number"], calls["arguments"][:, 0]
+    numbers, clients = calls["number"].copy(), calls["arguments"][:, 0].copy()
     wrong = (numbers < SET_CVAR) | (numbers > CONSOLE)
     wrong |= (numbers >= CONNECT) & (numbers <= THINK) & ((clients < 0) | (clients >= MAX_CLIENTS))
     if wrong.any():

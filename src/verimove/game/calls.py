@@ -2,7 +2,8 @@
 
 from verimove.compiled import entry, inline
 from verimove.game import cvars
-from verimove.game.access import at, length, mark
+from verimove.game.access import at, length, mark, words_at
+from verimove.game.finding import attend
 from verimove.game.linking import entity
 from verimove.game.queries import expect_turns
 from verimove.game.records import (
@@ -21,7 +22,7 @@ from verimove.game.records import (
     Call,
     Server,
 )
-from verimove.game.traps import store, words_at
+from verimove.game.traps import store
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import call_address, copy, shift, view
 from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8
@@ -43,6 +44,7 @@ class Batch(Struct):
     kept: Int64
     to_keep: Int64
     done: Int64
+    latest: int  # time of a command
     heeds_console: bool  # stop after a frame if the module has something for it
 
 
@@ -64,6 +66,7 @@ def _prepare(server: Server, batch: Batch, row: int) -> None:
     number, first = call.number, call.arguments[0]
     if number == THINK or number == BEGIN:
         copy(busy.commands[first], call.command)
+        batch.latest = max(batch.latest, call.command.server_time)
         if number == BEGIN:
             entity(server, first).number = first
             mark(server, entity(server, first), 4)
@@ -125,6 +128,7 @@ def call_some(server: Server, batch: Batch, end: int) -> bool:
         call = batch.calls[batch.done]
         machine.steps, server.traps = server.budget, 0
         _prepare(server, batch, batch.done)
+        attend(server, call.arguments[0] if call.number == THINK else -1)
         if call.number == THINK:
             expect_turns(server.host, _state(server, call.arguments[0]), call.command, 0)
         if call.number != SET_CVAR:

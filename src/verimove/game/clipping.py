@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from verimove.compiled import apart, inline, kernel
+from verimove.compiled import apart, kernel
 from verimove.game import queries
-from verimove.game.access import argument, mark, pointer
-from verimove.game.linking import entity, in_box
-from verimove.game.records import MAX_CLIENTS, MAX_ENTITIES, Refusal, Server, refuse
+from verimove.game.access import argument, claim, mark, pointer, words_at
+from verimove.game.finding import attend, in_box
+from verimove.game.linking import entity
+from verimove.game.records import MAX_ENTITIES, Refusal, Server, refuse
 from verimove.layouts import CONTENTS_BODY, ENTITY_NONE, Entity
 from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
@@ -23,12 +24,6 @@ _TRACE_BYTES = queries.Trace.dtype.itemsize
 
 class _Found(Struct):
     numbers: Annotated[Ptr[int], Inline(MAX_ENTITIES)]
-
-
-@inline
-def _attend(server: Server, passed: int) -> None:
-    """A player's questions follow one another closely, so each has a memory of its surroundings."""
-    server.host.memory = server.memories[passed if 0 <= passed < MAX_CLIENTS else MAX_CLIENTS]
 
 
 @kernel
@@ -76,12 +71,12 @@ def _clip(
 def trace(server: Server, arguments: int) -> None:
     machine, passed, own, mine = server.host.machine, argument(server, arguments, 5), local(Hit), local(Hit)
     start, end, mins, maxs, mask = queries.trace_arguments(machine, arguments)
-    _attend(server, passed)
+    attend(server, passed)
     hit = queries.trace_world(server.host, own, start, end, mins, maxs, mask)
     if hit.fraction != f32(0):
         found = local(_Found).numbers
         lo, hi = placed.move_bounds(start, end, mins, maxs)
-        count = in_box(server, lo, hi, mask, False, found, MAX_ENTITIES)
+        count = in_box(server, lo, hi, mask, False, True, found)
         if count > (count == 1 and found[0] == passed != ENTITY_NONE):  # mostly a player finds only itself
             copy(mine, hit)  # the world's answer may be one that is remembered
             hit = mine
@@ -93,13 +88,13 @@ def trace(server: Server, arguments: int) -> None:
 @kernel
 def contents(server: Server, arguments: int) -> int:
     point, passed = queries.vector(server.host.machine, arguments), argument(server, arguments, 1)
-    _attend(server, passed)
+    attend(server, passed)
     found, placement, result = (
         local(_Found).numbers,
         local(Placement),
         queries.world_contents(server.host, point),
     )
-    for index in range(in_box(server, point, point, 0, True, found, MAX_ENTITIES)):
+    for index in range(in_box(server, point, point, 0, True, False, found)):
         one = entity(server, found[index])
         if found[index] == passed or server.host.machine.steps < 0:
             continue
@@ -116,3 +111,14 @@ def contact(server: Server, mins: Vec, maxs: Vec, one: Entity) -> bool:
     hit = local(Hit)
     _trace_entity(server, hit, one, shape_hull(local(Hull), mins, maxs, False), zero(), zero(), -1)
     return hit.startsolid
+
+
+@kernel
+def list_entities(server: Server, arguments: int) -> int:
+    machine, found, most = server.host.machine, local(_Found).numbers, argument(server, arguments, 3)
+    lo, hi = queries.vector(machine, arguments), queries.vector(machine, arguments + 4)
+    count = in_box(server, lo, hi, 0, True, True, found)
+    count, target = min(count, most) if most >= 0 else count, argument(server, arguments, 2)
+    for index in range(count if claim(server, target, 4 * count) else 0):
+        words_at(server, target)[index] = found[index]
+    return count

@@ -8,6 +8,7 @@ import numpy as np
 from verimove.game.access import SPARE
 from verimove.game.pages import PAGE, Pages
 from verimove.game.records import Annex
+from verimove.game.shortcuts import shortcuts
 from verimove.qvm import jit
 from verimove.qvm.instance import Engine, EngineName, open_engine
 from verimove.qvm.module import Module
@@ -31,7 +32,7 @@ def engine_of(module: Module, name: EngineName) -> Engine:
 def _engine(key: _ByHash, name: EngineName) -> Engine:
     if name != "jit":
         return open_engine(key.module, name)
-    engine = jit.Engine(key.module, tracks=True)
+    engine = jit.Engine(key.module, tracks=True, shortcuts=shortcuts(key.module))
     engine.prepare_whole()
     return engine
 

@@ -188,12 +188,10 @@ class Game(Readings):
         self._clock = Clock(self.time, self.time + self._frame_msec)
 
     def _catch_up(self, made: Batch) -> None:
-        done, clock = made.calls[: made.b.done], self._clock
-        latest = int(done["command"]["server_time"].max(initial=clock.time))
-        frame = self._server.busy.time
+        clock, frame = self._clock, self._server.busy.time
         if frame >= clock.next_frame:
             clock = clock._replace(next_frame=frame + self._frame_msec)
-        self._clock = clock._replace(time=max(latest, frame))
+        self._clock = clock._replace(time=max(clock.time, made.b.latest, frame))
 
     def play(self, commands: Array, clients: Sequence[int] | None = None) -> Array:
         """Commands (C, F) in, and the states (C, F) after each step out."""

@@ -1,20 +1,16 @@
-"""Which entities are where. The order in which they are found is the engine's, since games depend on it."""
-
-import math
+"""Which entities are in which sector of the world."""
 
 from verimove.compiled import inline, kernel
-from verimove.game.access import Bytes, at, mark
+from verimove.game.access import at, mark
 from verimove.game.records import CUTS, MAX_ENTITIES, Refusal, Server, refuse
 from verimove.layouts import CONTENTS_BODY, CONTENTS_SOLID, Entity
 from verimove.lowlevel.pointers import view
-from verimove.lowlevel.structs import Ptr, Struct, UInt8, Vec
-from verimove.lowlevel.vectors import any_lane, f32, vec, where, with_lane
+from verimove.lowlevel.structs import Ptr, UInt8
+from verimove.lowlevel.vectors import any_lane, f32, vec, where
 from verimove.maps.geometry import length
 
 ENTITY_BYTES = Entity.dtype.itemsize
-_ABSMIN = dict(Entity.dtype.fields or {})["absmin"][1]
 _BRUSH_MODEL = 0xFFFFFF
-_STEPS_AN_ENTITY = 10
 _STAR, _ZERO = b"*0"
 
 
@@ -46,7 +42,7 @@ def unlink(server: Server, one: Entity) -> bool:
         while carried != number:  # what moves is linked again and again, and so is near the end
             place -= 1
             members[place], carried = carried, members[place]
-        busy.counts[sector] = last
+        busy.counts[sector], server.moves = last, server.moves + 1
         mark(server, members + place, 2 * (last - place) + 1)
         server.host.machine.steps -= 2 * (last - place)
     return True
@@ -54,6 +50,7 @@ def unlink(server: Server, one: Entity) -> bool:
 
 @kernel
 def link(server: Server, one: Entity) -> None:
+    before, moves = server.annex.busy.sector[one.number & MAX_ENTITIES - 1], server.moves
     if not unlink(server, one):
         return
     busy, level, number, mins, maxs = server.annex.busy, server.level, one.number, one.mins, one.maxs
@@ -70,13 +67,14 @@ def link(server: Server, one: Entity) -> None:
     one.absmin, one.absmax, one.linked, one.linkcount = lo, hi, 1, one.linkcount + 1
     sector = 0
     while sector < CUTS:
-        axis, cut = level.axes[sector], level.cuts[sector]
+        axis, cut = int(level.axes[sector]), level.cuts[sector]
         if not (lo[axis] > cut or hi[axis] < cut):
             break
         sector = 2 * sector + (1 if lo[axis] > cut else 2)
     place = server.annex.members + (sector * MAX_ENTITIES + busy.counts[sector])
     place[0], busy.counts[sector], busy.sector[number] = number, busy.counts[sector] + 1, sector + 1
     mark(server, place, 2)
+    server.moves = moves + (before != sector + 1)
 
 
 @kernel
@@ -91,47 +89,3 @@ def set_brush_model(server: Server, one: Entity, name: Ptr[UInt8]) -> None:
     one.mins, one.maxs = server.level.models[model].mins, server.level.models[model].maxs
     mark(server, one, ENTITY_BYTES)
     link(server, one)
-
-
-class _Four(Struct):
-    value: Vec
-
-
-@inline
-def _corner(one: Entity, which: int) -> Vec:
-    """`absmin` or `absmax` in one load, with the next word in its last lane."""
-    return view(_Four, view(Bytes, one).first + (_ABSMIN + 12 * which)).value
-
-
-@inline
-def in_box(
-    server: Server, lo: Vec, hi: Vec, mask: int, any_contents: bool, found: Ptr[int], most: int
-) -> int:
-    """List the entities that touch a box and have some of these contents."""
-    busy, level, machine = server.annex.busy, server.level, server.host.machine
-    memory, limit, start, size = machine.memory, machine.mask, busy.entities_at, busy.entity_size
-    below, above = with_lane(lo, 3, f32(-math.inf)), with_lane(hi, 3, f32(math.inf))
-    count, seen, waiting, sector = 0, 0, 0, 0  # the lower halves that are left for later, five bits each
-    while True:
-        members, here = server.annex.members + sector * MAX_ENTITIES, busy.counts[sector]
-        seen += here
-        for place in range(here - 1, -1, -1):
-            one = view(Entity, memory + (start + members[place] * size & limit))
-            if (any_contents or one.contents & mask) and not any_lane(
-                (_corner(one, 0) > above) | (_corner(one, 1) < below)
-            ):
-                if count == most:
-                    return count
-                found[count] = members[place]
-                count += 1
-        if sector < CUTS:
-            axis, cut = level.axes[sector], level.cuts[sector]
-            if lo[axis] < cut:
-                waiting = waiting << 5 | 2 * sector + 2
-            if hi[axis] > cut:
-                sector = 2 * sector + 1
-                continue
-        if not waiting:
-            machine.steps -= _STEPS_AN_ENTITY * seen
-            return count
-        sector, waiting = waiting & 31, waiting >> 5

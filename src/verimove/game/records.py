@@ -125,8 +125,18 @@ class Level(Struct):
     row_bytes: int
     areas: int
     token_bytes: int
-    axes: Annotated[Ptr[int], Inline(CUTS)]
-    cuts: Annotated[Ptr[float], Inline(CUTS)]
+    axes: Annotated[Ptr[float], Inline(CUTS + 1)]  # 0 or 1
+    cuts: Annotated[Ptr[float], Inline(CUTS + 1)]
+
+
+class Company(Struct):
+    """The entities of the sectors that one player's last question reached, in no order."""
+
+    sides: Int64  # which sides of each cut it reached
+    moves: Int64  # as `Server.moves` was
+    count: int
+    offsets: Annotated[Ptr[int], Inline(MAX_ENTITIES)]
+    numbers: Annotated[Ptr[Int16], Inline(MAX_ENTITIES)]
 
 
 class Server(Struct):
@@ -134,6 +144,9 @@ class Server(Struct):
     annex: Annotated[Annex, Elsewhere()]
     level: Annotated[Level, Elsewhere()]
     memories: Ptr[Memory]  # one for each client, and one for all else
+    companies: Ptr[Company]  # likewise
+    company: Annotated[Company, Elsewhere()]
+    moves: Int64  # goes up whenever a sector gains or loses an entity
     messages: Ptr[Message]  # a ring
     message_count: Int64
     registered: Ptr[int]  # pairs of a cvar's handle and an address at which the module keeps it

@@ -58,7 +58,9 @@ class Server:
         self.busy: Any = _BUSY.from_buffer(annex)
         self.messages, self.registered = allocate(Message, MESSAGES), np.zeros((MAX_CVARS, 2), np.int32)
         self.header, self._scratch = allocate(records.Server, 1), Scratch(world)
-        self._memories = allocate(Memory, MAX_CLIENTS + 1)
+        self._memories, self._companies = (
+            allocate(each, MAX_CLIENTS + 1) for each in (Memory, records.Company)
+        )
         self.desk = Desk(weakref.proxy(self), disk)
         self._callback = _DESK(self.desk.serve)
 
@@ -76,6 +78,7 @@ class Server:
             self._memories.ctypes.data,
         )
         s.messages, s.registered = self.messages.ctypes.data, self.registered.ctypes.data
+        s.companies, s.moves = self._companies.ctypes.data, 1
         s.run, s.program = engine.prepare(0)
         s.budget, s.desk = steps, ctypes.cast(self._callback, ctypes.c_void_p).value
         s.has_files = bool(disk.shelf or disk.stand_in)
@@ -96,6 +99,7 @@ class Server:
         self.ended = "it was interrupted while it was being restored"
         self._mark_the_rest()
         self.block.restore(pages)
+        self.s.moves += 1
         self.ended, self.s.host.machine.fault, self._has_run = None, Kind.NONE, False
 
     def _reload(self) -> None:

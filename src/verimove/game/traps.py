@@ -1,18 +1,16 @@
 """A game module's system calls. Only files, errors, dropped clients and the console go on to Python."""
 
 from enum import IntEnum
-from typing import Annotated
 
 from verimove.compiled import apart, entry, inline, kernel
 from verimove.game import clipping, cvars, linking, queries, sight
-from verimove.game.access import argument, at, claim, give_text, keep_text, length, mark, pointer
+from verimove.game.access import argument, at, claim, give_text, keep_text, length, mark, pointer, words_at
 from verimove.game.records import (
     CONFIG_BYTES,
     INFO_BYTES,
     LINE_BYTES,
     MAX_CLIENTS,
     MAX_CONFIG_STRINGS,
-    MAX_ENTITIES,
     MESSAGE_BYTES,
     MESSAGE_KINDS,
     MESSAGES,
@@ -22,7 +20,7 @@ from verimove.game.records import (
 )
 from verimove.layouts import Command, Entity
 from verimove.lowlevel.pointers import call_address, copy, view
-from verimove.lowlevel.structs import Inline, Ptr, Struct, UInt8
+from verimove.lowlevel.structs import Ptr, UInt8
 from verimove.qvm.library import MEMSET, STRNCPY
 
 
@@ -78,15 +76,6 @@ _FIRST_BOT_CALL, _LAST_BOT_CALL = 200, 581
 _PYTHON_STEPS = 20_000
 _EPOCH = (0, 0, 0, 1, 0, 70, 4, 0, 0)  # qtime_t: a Thursday
 _COMMAND_BYTES = Command.dtype.itemsize
-
-
-class _Words(Struct):
-    words: Annotated[Ptr[int], Inline(1)]
-
-
-@inline
-def words_at(server: Server, address: int) -> Ptr[int]:
-    return view(_Words, at(server, address)).words
 
 
 @inline
@@ -209,6 +198,7 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
     elif Trap.OPEN <= number <= Trap.CLOSE or number == Trap.FILE_LIST or number == Trap.SEEK:
         return _files(server, number, arguments)
     elif number == Trap.LOCATE:
+        server.moves += 1
         busy.entities_at, busy.entity_count = first, argument(server, arguments, 1)
         busy.entity_size, busy.states_at = argument(server, arguments, 2), argument(server, arguments, 3)
         busy.state_size = argument(server, arguments, 4)
@@ -236,20 +226,6 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
     return 0
 
 
-@kernel
-def _entities_in_box(server: Server, arguments: int) -> int:
-    machine, target, most = (
-        server.host.machine,
-        argument(server, arguments, 2),
-        argument(server, arguments, 3),
-    )
-    most = min(most if most >= 0 else MAX_ENTITIES, (machine.mask + 1 - (target & machine.mask)) >> 2)
-    lo, hi = queries.vector(machine, arguments), queries.vector(machine, arguments + 4)
-    count = linking.in_box(server, lo, hi, 0, True, words_at(server, target), most)
-    mark(server, at(server, target), 4 * count)
-    return count
-
-
 @apart
 def _compute(server: Server, number: int, arguments: int) -> int:
     target, size = argument(server, arguments, 0), argument(server, arguments, 2)
@@ -270,7 +246,7 @@ def _usual(server: Server, number: int, arguments: int) -> int:
     elif number == Trap.UNLINK:
         linking.unlink(server, _entity(server, arguments, 0))
     elif number == Trap.ENTITIES_IN_BOX:
-        return _entities_in_box(server, arguments)
+        return clipping.list_entities(server, arguments)
     elif number == Trap.ENTITY_CONTACT:
         mins, maxs = (
             queries.vector(server.host.machine, arguments),
@@ -289,7 +265,7 @@ def _usual(server: Server, number: int, arguments: int) -> int:
 @entry("the game's system calls")
 def system_call(server: Server, number: int, arguments: int) -> int:
     server.traps += number < MEMSET
-    if number == Trap.CVAR_UPDATE:  # hundreds in a frame
+    if number == Trap.CVAR_UPDATE:
         cvars.update(server, argument(server, arguments, 0))
     elif number == Trap.TRACE:
         clipping.trace(server, arguments)

@@ -147,6 +147,12 @@ def round_away(b: Builder, v: Value) -> Value:
     return call(b, "llvm.round.v4f32", F32X4, v)
 
 
+@primitive(Mask, to=int)
+def lane_bits(b: Builder, mask: Value) -> Value:
+    """Lane k gives bit 16k."""
+    return _bits(b, mask)
+
+
 @primitive(Mask, to=bool)
 def any_lane(b: Builder, mask: Value) -> Value:
     return b.icmp_unsigned("!=", _bits(b, mask), I64(0))

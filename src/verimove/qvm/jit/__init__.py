@@ -27,17 +27,24 @@ _COMPILER = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int32)
 class Engine:
     """`steady` has, by address, words that the caller promises will not change. They become constants.
 
-    Code that `tracks` marks the page of each store outside its frame: see `PAGE_BITS`.
+    Code that `tracks` marks the page of each store outside its frame: see `PAGE_BITS`. `shortcuts`
+    has the text of a `runtime.shortcut` for some system calls.
     """
 
-    def __init__(self, module: Module, steady: Mapping[int, int] | None = None, tracks: bool = False) -> None:
+    def __init__(
+        self,
+        module: Module,
+        steady: Mapping[int, int] | None = None,
+        tracks: bool = False,
+        shortcuts: Mapping[int, str] | None = None,
+    ) -> None:
         lengths = np.diff(module.functions, append=len(module.ops))
         if lengths.max() > MAX_FUNCTION:
             raise BadInput(
                 f"{module.source}: instruction {module.functions[lengths.argmax()]}: the function is past "
                 f"the compiler's limit of {MAX_FUNCTION:,} instructions; use the interpreter"
             )
-        self._module, self._program = module, Program(module, steady or {}, tracks)
+        self._module, self._program = module, Program(module, steady or {}, tracks, shortcuts or {})
         self._runs: dict[int, int] = {}
         self._keeps, self._compiled = True, set[int]()
         self._loaded: list[Any] = []
@@ -81,7 +88,7 @@ class Engine:
 
     def _add(self, entries: list[int], links: list[int]) -> None:
         with native.LOCK:
-            key = f"{self._module.sha256} {entries} {links} {self._program.steady} {self._program.tracks} {len(self._compiled)}"
+            key = f"{self._module.sha256} {entries} {links} {self._program.options} {len(self._compiled)}"
             write = partial(self._translate, entries, links)
             code = native.cached(key, write) if self._keeps else backend.assemble(write())
             loaded = self._adopt(code)
@@ -95,7 +102,7 @@ class Engine:
         if len(entries + links) == 1 and size > _WORTH_A_NOTICE:
             announce(f"instruction {starts[0]} of {module.source!r}")
         beside, shallow = set(starts), program.shallow(starts)
-        parts = [runtime.preamble(module), *map(runtime.link_function, links)]
+        parts = [runtime.preamble(module, program.shortcuts), *map(runtime.link_function, links)]
         parts += [runtime.run_function(module, start) for start in entries]
         parts += [Translation(program, start, beside, start not in shallow).text() for start in starts]
         return "".join(parts)

@@ -46,8 +46,11 @@ class Function:
 
 
 class Program:
-    def __init__(self, module: Module, steady: Mapping[int, int], tracks: bool = False) -> None:
+    def __init__(
+        self, module: Module, steady: Mapping[int, int], tracks: bool, shortcuts: Mapping[int, str]
+    ) -> None:
         self.module, self.steady, self.tracks = module, dict(steady), tracks
+        self.shortcuts, self.options = shortcuts, f"{self.steady} {tracks} {shortcuts}"
         self.function = functools.cache(self._study)
 
     def _study(self, start: int) -> Function:

@@ -5,6 +5,7 @@ result and the steps left. Steps below 0 mean a fault, which every caller passes
 """
 
 from collections.abc import Mapping
+from itertools import starmap
 from typing import Any
 
 from verimove.qvm.machine import ENTRY_FRAME, SYSTEM_CALL_STEPS, Kind, Machine
@@ -24,9 +25,11 @@ def _fields(*names: str) -> str:
     return "\n".join(f"%at.{name} = getelementptr i8, ptr %m, i64 {offsets[name][1]}" for name in names)
 
 
-def preamble(module: Module, has_table: bool = True) -> str:
+def preamble(module: Module, shortcuts: Mapping[int, str], has_table: bool = True) -> str:
     """`@table` has a compiled function or null for each instruction, after the function that fills it."""
-    return f"""
+    return (
+        "".join(starmap(shortcut, shortcuts.items()))
+        + f"""
 declare float @llvm.sqrt.f32(float)
 declare float @llvm.arithmetic.fence.f32(float)
 declare float @llvm.fabs.f32(float)
@@ -127,6 +130,7 @@ call void @fault(ptr %m, i32 {Kind.WILD_CALL:d}, i32 %where, i32 %target)
 ret {PAIR} {{i32 0, i64 -1}}
 }}
 """
+    )
 
 
 def run_function(module: Module, start: int) -> str:
@@ -167,3 +171,24 @@ ret {PAIR} %pair
 def declaration(start: int) -> str:
     """Of a function that another object file defines."""
     return f"declare fastcc {PAIR} @f{start}({PARAMETERS}) nounwind\n"
+
+
+def shortcut(number: int, text: str) -> str:
+    """A system call that `text` may serve itself, given the word `%first`. It goes to `%done` or `%ask`."""
+    return f"""
+define internal fastcc {PAIR} @host{number}({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
+%frame = getelementptr i8, ptr %mem, i64 %top
+%at.first = getelementptr i8, ptr %frame, i64 8
+%first = load i32, ptr %at.first, align 1{FRAME}
+%left = sub i64 %budget, {SYSTEM_CALL_STEPS}
+%spent = icmp slt i64 %left, 0
+br i1 %spent, label %ask, label %try
+try:{text}
+done:
+%pair = insertvalue {PAIR} {{i32 0, i64 poison}}, i64 %left, 1
+ret {PAIR} %pair
+ask:
+%answer = call fastcc {PAIR} @host({PASSED_ON}, i32 %target, i32 %where) noinline cold
+ret {PAIR} %answer
+}}
+"""

@@ -20,7 +20,7 @@ class Translation:
 
     def __init__(self, program: Program, start: int, beside: Container[int], deep: bool) -> None:
         self._module, self._function, self._beside = program.module, program.function(start), beside
-        self._steady = program.steady
+        self._steady, self._shortcuts = program.steady, program.shortcuts
         self._private, self._deep = program.private_bytes(self._function), deep
         self._w = Writer()
         self._memory = Memory(
@@ -158,6 +158,7 @@ class Translation:
             pair = w.let(f"call fastcc {PAIR} @f{known}({arguments})")
         else:
             helper = "host" if target.kind == "const" and int(target.value) < 0 else "dispatch"
+            helper += str(~known) if known is not None and ~known in self._shortcuts else ""
             pair = w.let(
                 f"call fastcc {PAIR} @{helper}({arguments}, i32 {w.word(target)}, i32 {w.instruction})"
             )

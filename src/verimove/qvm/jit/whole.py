@@ -63,7 +63,7 @@ class Parts:
 
     def compile(self) -> list[bytes]:
         module, program = self._program.module, self._program
-        keys = [f"{module.sha256} part {part[0]} {program.steady} {program.tracks}" for part in self._parts]
+        keys = [f"{module.sha256} part {part[0]} {program.options}" for part in self._parts]
         codes = [native.kept(key) for key in keys]
         if all(codes):
             return list(filter(None, codes))
@@ -104,7 +104,7 @@ class Parts:
                 for start in wanted
                 if len(program.function(start).ops) <= _SMALL and not program.function(start).callees
             )
-            texts = [runtime.preamble(module, has_table=part[0] == 0)]
+            texts = [runtime.preamble(module, program.shortcuts, has_table=part[0] == 0)]
             texts += [runtime.run_function(module, 0)] * (part[0] == 0)
             texts += map(runtime.declaration, sorted(wanted.difference(copies)))
             for start in (*part, *copies):

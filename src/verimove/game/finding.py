@@ -1,0 +1,122 @@
+"""The entities in a box, in the engine's order, since games depend on it.
+
+Bounds and contents are read from the module's memory each time, because a module may change them unannounced.
+"""
+
+import math
+
+from verimove.compiled import apart, inline
+from verimove.game.access import Bytes
+from verimove.game.records import CUTS, MAX_CLIENTS, MAX_ENTITIES, Company, Server
+from verimove.layouts import Entity
+from verimove.lowlevel.pointers import view
+from verimove.lowlevel.structs import Ptr, Struct, Vec
+from verimove.lowlevel.vectors import any_lane, f32, lane_bits, splat, where, with_lane
+
+_ABSMIN = dict(Entity.dtype.fields or {})["absmin"][1]
+_STEPS_AN_ENTITY = 10
+_BELOW = 4  # from a cut's bit for reaching above it to its bit for below
+
+
+class _Four(Struct):
+    value: Vec
+
+
+@inline
+def attend(server: Server, client: int) -> None:
+    """A player's questions follow one another closely, so each has a memory of its surroundings."""
+    row = client if 0 <= client < MAX_CLIENTS else MAX_CLIENTS
+    server.host.memory, server.company = server.memories[row], server.companies[row]
+
+
+@inline
+def _sides(server: Server, lo: Vec, hi: Vec) -> int:
+    sides = 0
+    for group in range(4):
+        cuts = view(_Four, server.level.cuts + 4 * group).value
+        on_y = view(_Four, server.level.axes + 4 * group).value > f32(0)
+        above, below = (
+            where(on_y, splat(hi.y), splat(hi.x)) > cuts,
+            where(on_y, splat(lo.y), splat(lo.x)) < cuts,
+        )
+        sides |= (lane_bits(above) | lane_bits(below) << _BELOW) << group
+    return sides
+
+
+@apart
+def _gather(server: Server, company: Company, sides: int) -> None:
+    """The engine's order: a sector's own entities, the last linked first; then the upper half; then the lower."""
+    busy, limit = server.annex.busy, server.host.machine.mask
+    count, waiting, sector = 0, 0, 0  # the lower halves that are left for later, five bits each
+    while True:
+        members = server.annex.members + sector * MAX_ENTITIES
+        for place in range(busy.counts[sector] - 1, -1, -1):
+            company.numbers[count] = members[place]
+            company.offsets[count] = busy.entities_at + members[place] * busy.entity_size & limit
+            count += 1
+        reached = sides >> 16 * (sector & 3) + (sector >> 2) if sector < CUTS else 0
+        if reached >> _BELOW & 1:
+            waiting = waiting << 5 | 2 * sector + 2
+        if reached & 1:
+            sector = 2 * sector + 1
+        elif waiting:
+            sector, waiting = waiting & 31, waiting >> 5
+        else:
+            company.sides, company.moves, company.count = sides, server.moves, count
+            return
+
+
+@inline
+def _corner(one: Entity, which: int) -> Vec:
+    """`absmin` or `absmax` in one load, with the next word in its last lane."""
+    return view(_Four, view(Bytes, one).first + (_ABSMIN + 12 * which)).value
+
+
+@inline
+def _sift(server: Server, lo: Vec, hi: Vec, mask: int, any_contents: bool, found: Ptr[int]) -> int:
+    company, memory, count = server.company, server.host.machine.memory, 0
+    below, above = with_lane(lo, 3, f32(-math.inf)), with_lane(hi, 3, f32(math.inf))
+    for place in range(company.count):
+        one = view(Entity, memory + company.offsets[place])
+        if (any_contents or one.contents & mask) and not any_lane(
+            (_corner(one, 0) > above) | (_corner(one, 1) < below)
+        ):
+            found[count] = company.numbers[place]
+            count += 1
+    server.host.machine.steps -= _STEPS_AN_ENTITY * company.count
+    return count
+
+
+@inline
+def in_box(
+    server: Server, lo: Vec, hi: Vec, mask: int, any_contents: bool, ordered: bool, found: Ptr[int]
+) -> int:
+    """List the entities that touch a box and have some of these contents. `found` has room for all."""
+    company, sides = server.company, _sides(server, lo, hi)
+    fresh = sides != company.sides or server.moves != company.moves
+    if fresh:
+        _gather(server, company, sides)
+    count = _sift(server, lo, hi, mask, any_contents, found)
+    if ordered and count > 1 and not fresh:  # linking again within a sector changes only the order
+        _sort(server, found, count)
+    return count
+
+
+@apart
+def _sort(server: Server, found: Ptr[int], count: int) -> None:
+    """The sectors are in order already."""
+    busy, start = server.annex.busy, 0
+    while start < count:
+        sector, end = busy.sector[found[start]] - 1, start + 1
+        while end < count and busy.sector[found[end]] - 1 == sector:
+            end += 1
+        member = server.annex.members + (sector * MAX_ENTITIES + busy.counts[sector])
+        while start < end - 1:
+            member = member + -1
+            for place in range(start, end):
+                if found[place] == member[0]:
+                    found[place], found[start] = found[start], found[place]
+                    start += 1
+                    break
+            server.host.machine.steps -= end - start
+        start = end
