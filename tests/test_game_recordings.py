@@ -1,6 +1,7 @@
 """Whole games: the real server's recordings, and those that verimove writes."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from verimove.verify.games import script
 
 SLOW = "--engine", "interpreter"
 SAMPLE = SAMPLES / "game_baseq3_team_oa_koth1.npz"
+URBAN_SAMPLE = SAMPLES / "game_urt_short_oa_dm5.npz"
 # At each think it stores the length of the file "note" and links an entity. After `last` thinks it gives up.
 TOY = """
 main:   ENTER 32
@@ -301,6 +303,7 @@ def test_a_broken_game_recording_is_refused(cli, saved, edit, words):
         ("move --stand-in", ["go with --game"]),
         ("move --game --qvm toy.qvm --spawn 1", ["--seed"]),
         ("move --game --qvm toy.qvm --set friction=1", ["--cvar"]),
+        ("check toy.npz --qvm toy.qvm --profile urt43", ["--profile", "--cvar"]),
         ("move --game --qvm toy.qvm --cvar g_speed", ["NAME=VALUE"]),
         ("move --game --qvm toy.qvm --engine interpreter --files none.pk3", ["none.pk3", "No such file"]),
         ("move --game --qvm toy.qvm --engine interpreter --origin 9,9,9", ["toy.qvm", "setviewpos"]),
@@ -333,6 +336,22 @@ def test_the_client_stands_ready_to_jump_and_its_game_passes_check(cli, known):
 def test_urban_terror_gets_no_stand_in_unasked(cli):
     result = cli("move", "--game", "--qvm", real_modules.find(real_modules.URBAN_TERROR), *SLOW)
     assert_refused(result, "missing", "models/players/athena/", "--files", "--stand-in")
+
+
+def test_urban_terror_plays_with_the_models_of_a_given_pk3(cli):
+    module, model = real_modules.find(real_modules.URBAN_TERROR), vm.verify.load(URBAN_SAMPLE).stand_in
+    models = {}
+    for _ in range(20):  # give it each model that it names
+        worlds.pk3("models.pk3", models)
+        result = cli(
+            "move", "wait", "--game", "--qvm", module, *SLOW, "--files", "models.pk3", "--out", "a.npz"
+        )
+        if result.status == 0:
+            break
+        models |= dict.fromkeys(re.findall(r"models/\S+?\.md3", result.err), model)
+    assert (result.status, len(models), np.load("a.npz")["md3"].size) == (0, 8, 0)
+    assert_refused(cli("check", "a.npz", "--qvm", module, *SLOW), "models.pk3", "--files")
+    assert cli("check", "a.npz", "--qvm", module, *SLOW, "--files", "models.pk3").status == 0
 
 
 def test_a_spectator_in_a_team_game_joins_a_team(cli, baseq3):

@@ -21,8 +21,8 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
 
 
 def game_cvars(rules: Rules) -> dict[str, str]:
-    if rules.set or rules.profile:
-        raise BadInput("--set and --profile are for movement alone; a whole game takes --cvar")
+    if rules != Rules(qvm=rules.qvm, cvar=rules.cvar, engine=rules.engine):
+        raise BadInput("--set, --physics and --profile are for movement alone; a whole game takes --cvar")
     return pairs("--cvar", rules.cvar)
 
 
