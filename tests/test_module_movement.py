@@ -131,7 +131,7 @@ def test_a_module_that_moves_its_frame_pointer_is_refused(faller, arena, engine)
 
 def test_an_unknown_module_cvar_or_setting_is_named(faller, arena, tmp_path):
     model = faller()
-    with pytest.raises(vm.BadInput, match=r"faller\.qvm: no profile .* urt43"):
+    with pytest.raises(vm.BadInput, match=r"faller\.qvm: cannot find its movement"):
         from_qvm(tmp_path / "faller.qvm")
     with pytest.raises(vm.BadInput, match="no cvar g_speed, only: g_Drop"):
         faller(cvars={"g_speed": 1})

@@ -28,6 +28,9 @@ qvm = App(name="qvm", help="Look into a game module, assemble one, or run its fu
 qvm.command(
     "verimove.cli.qvm_probe:probe", name="probe", help="Run a function or a slice on supplied memory."
 )
+qvm.command(
+    "verimove.cli.qvm_profile:profile", name="profile", help="Find a module's movement, and prove the find."
+)
 qvm.command("verimove.cli.qvm_match:match", name="match", help="List what differs between two modules.")
 
 
@@ -86,7 +89,7 @@ def disasm(
     entries = list(listing.names) if function is None else [listing.find(function)]
     text = listing.whole() if function is None else listing.function(entries[0])
     if out:
-        _write(out, text.encode(), file, symbols)
+        write(out, text.encode(), file, symbols)
     if json:
         functions = [
             {
@@ -119,7 +122,7 @@ def asm(file: Path, out: Path | None = None, *, json: Json = False) -> None:
         except UnicodeDecodeError:
             raise BadInput("it is not UTF-8 text") from None
     module, out = Module(assembly.file, str(file)), out or file.with_suffix(".qvm")
-    _write(out, module.file, file)
+    write(out, module.file, file)
     if json:
         say_json(
             {
@@ -164,7 +167,7 @@ def call(
         say(str(result))
 
 
-def _write(out: Path, content: bytes, *inputs: Path | None) -> None:
+def write(out: Path, content: bytes, *inputs: Path | None) -> None:
     if out.exists() and any(each and out.samefile(each) for each in inputs):
         raise BadInput(f"{out}: that would overwrite the input. Give --out another name")
     with replacing(out) as stream:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from verimove.cli.output import notice
 from verimove.errors import BadInput
 from verimove.movement import Model, Quake3, from_qvm
 from verimove.qvm import sources
@@ -19,6 +20,13 @@ Changes = Annotated[
         help="NAME=VALUE: change the arithmetic or a constant, as in snap=rint or jump_speed=300.",
     ),
 ]
+Cvars = Annotated[
+    list[str] | None, Parameter(negative="", help="NAME=VALUE for the module, as in g_walljumps=5.")
+]
+
+
+def read_cvars(texts: list[str] | None) -> dict[str, str]:
+    return {name.strip(): value for name, _, value in (each.partition("=") for each in texts or ())}
 
 
 def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
@@ -44,32 +52,28 @@ class Rules:
     qvm: Annotated[Path | None, Parameter(help="Use the movement of this game module: a .qvm or a .pk3.")] = (
         None
     )
-    cvar: Annotated[
-        list[str] | None, Parameter(negative="", help="NAME=VALUE for the module, as in g_walljumps=5.")
-    ] = None
+    cvar: Cvars = None
+    physics: Annotated[str | None, Parameter(help="vq3 or cpm, for a module that has both.")] = None
     profile: Annotated[
-        str | None, Parameter(help="For a module of unknown hash: urt43, or a profile's file.")
+        str | None, Parameter(help="Do not search the module: use this profile's file, or urt43.")
     ] = None
     engine: Annotated[EngineName, Parameter(help="What runs the module.")] = "jit"
 
     def model(self, recorded: MovementRecording | None = None) -> Model:
         """A recording's own model, or the game's, with these changes."""
         if self.qvm is None:
-            if self.cvar or self.profile or self.engine != "jit":
-                raise BadInput("--cvar, --profile and --engine go with --qvm")
+            if self.cvar or self.physics or self.profile or self.engine != "jit":
+                raise BadInput("--cvar, --physics, --profile and --engine go with --qvm")
             return _changed(recorded.own_model() if recorded else Quake3(), self.set)
         if self.set:
             raise BadInput("--set changes the built-in movement; a module takes --cvar")
         module = sources.load(self.qvm)
         if recorded and recorded.qvm_sha256 not in ("", module.sha256) and not self.profile:
-            raise BadInput(
-                f"{recorded.path}: it was recorded with another module than {module.source}; "
-                "give --profile to play it with this one anyway"
-            )
-        cvars = {name.strip(): value for name, _, value in (each.partition("=") for each in self.cvar or ())}
+            notice(f"{recorded.path}: it was recorded with another module than {module.source}")
         return from_qvm(
             module,
-            {**(recorded.cvars if recorded else {}), **cvars},
+            {**(recorded.cvars if recorded else {}), **read_cvars(self.cvar)},
+            physics=int(self.physics) if self.physics in ("0", "1") else self.physics,
             engine=self.engine,
             profile=self.profile,
         )

@@ -3,7 +3,8 @@
 from verimove.movement.arguments import COMMAND, PLAYER_STATE
 from verimove.movement.commands import idle, wander
 from verimove.movement.model import Model
-from verimove.movement.modules.model import ModuleModel, from_qvm
+from verimove.movement.modules.model import ModuleModel
+from verimove.movement.modules.opening import from_qvm
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.model import Quake3
 from verimove.movement.records import Details

@@ -14,9 +14,16 @@ from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details
 from verimove.movement.sharing import Share, my_turns
 from verimove.qvm.machine import ENTRY_FRAME, Machine
 
-STEPS_A_FRAME = 1_000_000_000
 _MAX_STEADY = 4
 _DETAIL_WORDS = Details.dtype.itemsize // 4
+
+
+class Patch(Struct):
+    """The word at the address keeps some of its bits, and gets others."""
+
+    address: int
+    keep: int
+    value: int
 
 
 class Call(Struct):
@@ -24,6 +31,11 @@ class Call(Struct):
 
     run: Int64
     program: Int64
+    steps: Int64  # the budget of a frame
+    patches: Ptr[Patch]  # a row for each physics: those to make before each frame, then before each player
+    frame_patches: int
+    row_length: int
+    physics_column: int  # the setting that is one less than the row, or -1
     entry: int
     size: int
     command: int
@@ -71,16 +83,27 @@ def _expect(host: Host, call: Call, ps: PlayerState, command: Command) -> None:
 
 
 @inline
-def _play_frame(machine: Machine, call: Call, command: Command, settings: Ptr[int]) -> bool:
+def _patch(memory: Ptr[UInt8], patches: Ptr[Patch], first: int, end: int) -> None:
+    for index in range(first, end):
+        patch = patches[index]
+        word = _word(memory, patch.address)
+        word.value = word.value & patch.keep | patch.value
+
+
+@inline
+def _play_frame(
+    machine: Machine, call: Call, command: Command, settings: Ptr[int], patches: Ptr[Patch]
+) -> bool:
     memory, frame = machine.memory, machine.memory + call.frame_at
     for offset in range(call.size):
         frame[offset] = 0
+    _patch(memory, patches, 0, call.frame_patches)
     copy(view(Command, frame + call.command), command)
     for index in range(call.setting_count):
         _word(frame, call.settings[index]).value = settings[index]
     for index in range(call.steady_count):
         _word(memory, call.steady_at[index]).value = call.steady[index]
-    _word(memory, machine.mask + 1 - ENTRY_FRAME + 8).value, machine.steps = call.frame_at, STEPS_A_FRAME
+    _word(memory, machine.mask + 1 - ENTRY_FRAME + 8).value, machine.steps = call.frame_at, call.steps
     call_address(call.run, machine, call.program, call.entry)
     index = 0
     while index < call.steady_count and _word(memory, call.steady_at[index]).value == call.steady[index]:
@@ -123,11 +146,14 @@ def move_all(
         host.memory = memories[player if remembered else thread]
         script = shift(commands, player * player_stride)
         copy(ps, shift(states, player * state_stride)[0])
+        own = settings + player * settings_step
+        patches = call.patches + call.row_length * (
+            own[call.physics_column] + 1 if call.physics_column >= 0 else 0
+        )
+        _patch(machine.memory, patches, call.frame_patches, call.row_length)
         for number in range(frames):
             _expect(host, call, ps, shift(script, min(number + 1, frames - 1) * frame_stride)[0])
-            if not _play_frame(
-                machine, call, shift(script, number * frame_stride)[0], settings + player * settings_step
-            ):
+            if not _play_frame(machine, call, shift(script, number * frame_stride)[0], own, patches):
                 return player
             if keep != FINAL:
                 results[player * frames + number] = ps

@@ -1,75 +1,133 @@
-"""`from_qvm`: a model whose rules are a module's own code."""
+"""A model whose rules are a module's own code."""
 
 import json
-import math
-import struct
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from verimove.arithmetic import turns
 from verimove.errors import BadInput
-from verimove.files import StrPath
 from verimove.lowlevel.structs import Array, allocate
+from verimove.maps.arguments import words
 from verimove.maps.world import World
 from verimove.movement import runner
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
-from verimove.movement.modules import batch, host
-from verimove.movement.modules import profile as profiles
-from verimove.movement.records import Details
-from verimove.qvm import sources
-from verimove.qvm.instance import EngineName, fault_of, fresh_memory, open_engine
-from verimove.qvm.module import STACK_BYTES, Module
+from verimove.movement.modules import batch, calling, host
+from verimove.movement.modules.profile import Conditions, Profile
+from verimove.qvm.instance import EngineName, fault_of, open_engine
+from verimove.qvm.module import Module
 
-_CLEARANCE = 8192
-_CVAR_VALUES, _CVAR = 8, struct.Struct("<fi")  # a vmCvar_t's value as a float and as an integer
-
-
-def from_qvm(
-    path: StrPath | bytes | Module,
-    cvars: Mapping[str, float | str] | None = None,
-    *,
-    engine: EngineName = "jit",
-    profile: StrPath | None = None,
-) -> "ModuleModel":
-    """The movement in a .qvm, or in the qagame.qvm of a pk3 or folder. Its profile is found by its hash."""
-    module = path if isinstance(path, Module) else sources.load(path)
-    return ModuleModel(module, profiles.find(module, profile), cvars or {}, engine)
+STEPS_A_FRAME = 1_000_000_000
+_OWN = -1  # as the setting `physics`: that of the model
 
 
 class ModuleModel(Model):
+    """`physics` is one of the profile's names, or None, or the default of a setting of that name."""
+
     def __init__(
-        self, module: Module, profile: profiles.Profile, cvars: Mapping[str, float | str], engine: EngineName
+        self,
+        module: Module,
+        profile: Profile,
+        cvars: calling.Cvars,
+        engine: EngineName,
+        physics: str | int | None = None,
+        steps: int = STEPS_A_FRAME,
     ) -> None:
         self.module, self.profile, self.engine = module, profile, engine
-        self.cvars = _cvar_values(module, profile, cvars)
-        self.default_settings = as_settings({name: each.default for name, each in profile.settings.items()})
-        self.pitch_offset = profile.pitch_offset
+        self.cvars = calling.cvar_values(module, profile, cvars)
+        self.pitch_offset, self._made_with = profile.pitch_offset, (cvars, engine, physics, steps)
+        defaults = {name: each.default for name, each in profile.settings.items()}
+        self.physics: str | None = None
+        if profile.physics:
+            defaults["physics"] = _OWN
+            if physics is not None:
+                self.physics = [*profile.physics, None][self._numbered(physics).item()]
+            if self.physics:
+                self.cvars[profile.switch] = calling.as_number(profile.physics[self.physics].value)
+        elif physics is not None:
+            if isinstance(physics, str) or "physics" not in defaults:
+                raise BadInput(f"{module.source}: it has no switch of physics, so no physics {physics!r}")
+            defaults["physics"] = physics
+        self.default_settings = as_settings(defaults)
         if not module.is_function(profile.entry):
             raise BadInput(
                 f"{module.source}: instruction {profile.entry}, the profile's entry, starts no function"
             )
-        self._call, steady = _lay_out(module, profile)
+        self._call, steady = calling.lay_out(module, profile)
+        self._patches = calling.patches_of(module, profile, self.cvars, self.physics, self._call)
         self._engine = open_engine(module, engine, steady)
         self._call["run"], self._call["program"] = self._engine.prepare(profile.entry)
+        self._call["steps"] = steps
         self._idle: list[tuple[Array, list[Array]]] = []
 
     def __repr__(self) -> str:
         return f"<{self.profile.title} from {self.module.source}, {self.cvars}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return ModuleModel, (self.module, self.profile, self.cvars, self.engine)
+        return ModuleModel, (self.module, self.profile, *self._made_with)
 
     def describe(self) -> dict[str, str]:
         return {"qvm_sha256": self.module.sha256, "cvars": json.dumps(self.cvars)}
 
+    def spawn(
+        self,
+        world: World,
+        n: int = 1,
+        *,
+        origin: ArrayLike | None = None,
+        angles: ArrayLike | None = None,
+        physics: ArrayLike | None = None,
+    ) -> Array:
+        """As any model's. `physics` is one name, or one a player."""
+        states = super().spawn(world, n, origin=origin, angles=angles)
+        if physics is None:
+            return states
+        if not self.profile.physics:
+            raise BadInput(f"{self.module.source}: it has no switch of physics to spawn a player by")
+        kinds = np.concatenate([self._born_under(name) for name in (*self.profile.physics, self.physics)])
+        chosen: Array = kinds[np.broadcast_to(self._numbered(physics), n)]
+        for name in ("origin", "viewangles", "delta_angles"):
+            chosen[name] = states[name]
+        return chosen
+
+    def _numbered(self, physics: Any) -> Array:
+        """Names, or their places among the profile's, as int32."""
+        names, given = [name.lower() for name in self.profile.physics], np.asarray(physics)
+        if given.dtype.kind in "UO":
+            texts, which = np.unique(given.astype(str), return_inverse=True)
+            places = [names.index(text.lower()) if text.lower() in names else len(names) for text in texts]
+            given = np.array(places, int)[which].reshape(given.shape)
+        numbers = words(given, "physics")
+        if ((numbers < _OWN) | (numbers >= len(names))).any():
+            raise BadInput(
+                f"{self.module.source}: its physics are {' and '.join(names)}, not {physics!r:.60}"
+            )
+        return numbers
+
     def _newborn(self) -> Array:
-        words = np.zeros(PLAYER_STATE.itemsize // 4, np.uint32)
-        for offset, value in self.profile.spawn.items():
-            words[offset // 4] = value & 0xFFFFFFFF
-        return words.view(PLAYER_STATE)
+        return self._born_under(self.physics)
+
+    def _born_under(self, physics: str | None) -> Array:
+        changes = self.profile.physics[physics] if physics else Conditions()
+        state = np.zeros(PLAYER_STATE.itemsize // 4, np.uint32)
+        for offset, value in (self.profile.spawn | changes.spawn).items():
+            state[offset // 4] = value & 0xFFFFFFFF
+        return state.view(PLAYER_STATE)
+
+    def _play(
+        self,
+        world: World,
+        states: Array,
+        commands: Array,
+        keep: int,
+        threads: int | None,
+        given: dict[str, Any],
+    ) -> tuple[Array, Array]:
+        if self.profile.physics and "physics" in given:
+            given = given | {"physics": self._numbered(given["physics"])}
+        return super()._play(world, states, commands, keep, threads, given)
 
     def _move(
         self, world: World, states: Array, commands: Array, keep: int, threads: int, settings: list[Any]
@@ -99,7 +157,8 @@ class ModuleModel(Model):
                 return seats, images
         except IndexError:
             pass
-        seats, images = allocate(batch.Seat, threads), [self._image() for _ in range(threads)]
+        seats = allocate(batch.Seat, threads)
+        images = [calling.image_of(self.module, self.profile, self.cvars) for _ in range(threads)]
         hosts, machines = seats["host"], seats["host"]["machine"]
         machines["memory"], machines["mask"] = (
             [image.ctypes.data for image in images],
@@ -107,63 +166,3 @@ class ModuleModel(Model):
         )
         machines["host"], hosts["turns"] = host.system_call.address, turns("double").ctypes.data
         return seats, images
-
-    def _image(self) -> Array:
-        image = fresh_memory(self.module)
-        for name, value in self.cvars.items():
-            _CVAR.pack_into(image.data, self.profile.cvars[name].address + _CVAR_VALUES, value, int(value))
-        return image
-
-
-def _cvar_values(
-    module: Module, profile: profiles.Profile, given: Mapping[str, float | str]
-) -> dict[str, float]:
-    names = {name.lower(): name for name in profile.cvars}  # the game ignores their case
-    values = {name: cvar.default for name, cvar in profile.cvars.items()}
-    for name, value in given.items():
-        if name.lower() not in names:
-            raise BadInput(
-                f"{module.source}: its movement reads no cvar {name}, only: {', '.join(values) or 'none'}"
-            )
-        try:
-            values[names[name.lower()]] = float(value)
-        except (TypeError, ValueError, OverflowError):
-            values[names[name.lower()]] = math.nan
-    for name, value in values.items():
-        if not abs(value) < 1 << 31:
-            raise BadInput(f"{module.source}: the cvar {name} must be a number that fits in 32 bits")
-        if profile.cvars[name].address + _CVAR_VALUES + _CVAR.size > module.memory_size - STACK_BYTES:
-            raise BadInput(f"{module.source}: the profile puts the cvar {name} outside the module's data")
-    return values
-
-
-def _lay_out(module: Module, profile: profiles.Profile) -> tuple[Array, dict[int, int]]:
-    """How to call the module, and the pointers that stay as they are given to it, by address.
-
-    The pmove_t and the state go in the room that a module reserves for its stack, well below the stack's top.
-    """
-    call, frame = allocate(batch.Call, 1), profile.frame
-    data_end = len(module.data) + len(module.literals) + max(module.bss - STACK_BYTES, 0)
-    frame_at = (data_end + _CLEARANCE) & -64
-    state_at = frame_at + profiles.MAX_FRAME_BYTES
-    pointers = {frame.state: state_at, frame.trace: ~host.TRACE, frame.contents: ~host.POINT_CONTENTS}
-    steady = {frame_at + offset: value for offset, value in pointers.items()}
-    if profile.frame_pointer is not None:
-        if profile.frame_pointer + 4 > data_end:
-            raise BadInput(f"{module.source}: the profile's frame_pointer is outside the module's data")
-        steady[profile.frame_pointer] = frame_at
-    call["entry"], call["size"], call["command"] = profile.entry, frame.size, frame.command
-    call["frame_at"], call["state_at"], call["pitch_offset"] = frame_at, state_at, profile.pitch_offset
-    call["steady_count"] = len(steady)
-    call["steady_at"][0, : len(steady)], call["steady"][0, : len(steady)] = (
-        list(steady),
-        list(steady.values()),
-    )
-    call["setting_count"] = len(profile.settings)
-    call["settings"][0, : len(profile.settings)] = [setting.offset for setting in profile.settings.values()]
-    offsets = []
-    for name in Details.dtype.names or ():
-        start, words = getattr(frame, name), range(0, Details.dtype[name].itemsize, 4)
-        offsets += [-1 if start is None else start + word for word in words]
-    call["details"] = offsets
-    return call, steady

@@ -1,9 +1,11 @@
 """What is known of a module's movement. It is data: docs/module-movement.md describes the file."""
 
 import functools
+import json
+import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -11,19 +13,20 @@ from verimove.errors import BadInput, reading
 from verimove.files import StrPath
 from verimove.layouts import Command, PlayerState
 from verimove.movement.records import MAX_TOUCHED
-from verimove.qvm.module import Module
 
 MAX_FRAME_BYTES = 1024
 MAX_SETTINGS = 16
+SIZES = {"command": Command.dtype.itemsize, "mins": 12, "maxs": 12, "touchents": 4 * MAX_TOUCHED}  # or else 4
 _FOLDER = Path(__file__).with_name("profiles")
-_MAX_FILE_BYTES = 1 << 20
+_MAX_FILE_BYTES = 1 << 24
 
 Offset = Annotated[int, msgspec.Meta(ge=0, lt=MAX_FRAME_BYTES)]
 Word = Annotated[int, msgspec.Meta(ge=-(1 << 31), lt=1 << 32)]
+Address = Annotated[int, msgspec.Meta(ge=0)]
 StateOffset = Annotated[int, msgspec.Meta(ge=0, lt=PlayerState.dtype.itemsize, multiple_of=4)]
 
 
-class _Strict(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+class _Strict(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
     pass
 
 
@@ -44,9 +47,8 @@ class Frame(_Strict, frozen=True):
     touchents: Offset | None = None
 
     def __post_init__(self) -> None:
-        sizes = {"command": Command.dtype.itemsize, "mins": 12, "maxs": 12, "touchents": 4 * MAX_TOUCHED}
         for name, offset in msgspec.structs.asdict(self).items():
-            if name != "size" and offset is not None and offset + sizes.get(name, 4) > self.size:
+            if name != "size" and offset is not None and offset + SIZES.get(name, 4) > self.size:
                 raise ValueError(f"{name} runs past the frame's size")
 
 
@@ -56,27 +58,74 @@ class Setting(_Strict, frozen=True):
 
 
 class Cvar(_Strict, frozen=True):
-    address: Annotated[int, msgspec.Meta(ge=0)]  # of its vmCvar_t
+    address: Address  # of its vmCvar_t
     default: float
 
 
-class Profile(_Strict, frozen=True):
-    version: Literal[1]
+class Bits(_Strict, frozen=True):
+    mask: Word
+    value: Word
+
+
+class Conditions(_Strict, frozen=True, kw_only=True):
+    """The words that the game gives its movement, by where they lie."""
+
+    memory: dict[Address, Word] = {}
+    fixed: dict[Offset, Word] = {}  # in the pmove_t
+    forced: dict[StateOffset, Bits] = {}  # in the state, before each frame
+    spawn: dict[StateOffset, Word] = {}
+
+
+class Physics(Conditions, frozen=True):
+    """What changes when the profile's `switch` has this value."""
+
+    value: str
+
+
+class Profile(Conditions, frozen=True):
+    version: Literal[1, 2]
     title: str
     entry: Word
     frame: Frame
     sha256: str = ""
-    frame_pointer: Annotated[int, msgspec.Meta(ge=0)] | None = (
-        None  # a global that always points to the pmove_t
-    )
+    frame_pointer: Address | None = None  # a global that always points to the pmove_t
     pitch_offset: Annotated[int, msgspec.Meta(ge=-32768, le=32767)] = 0
     settings: Annotated[dict[str, Setting], msgspec.Meta(max_length=MAX_SETTINGS)] = {}
     cvars: dict[str, Cvar] = {}
-    spawn: dict[StateOffset, Word] = {}
+    hosted: dict[str, str] = {}  # the cvars, other than defaults, of the game that it was found in
+    reset: dict[Address, Word] = {}  # globals that would carry something from one frame to the next
+    switch: str = ""  # the cvar that chooses among `physics`
+    physics: dict[str, Physics] = {}
 
     def __post_init__(self) -> None:
-        if any(setting.offset + 4 > self.frame.size for setting in self.settings.values()):
-            raise ValueError("a setting runs past the frame's size")
+        offsets = [setting.offset for setting in self.settings.values()]
+        offsets += [offset for each in (self, *self.physics.values()) for offset in each.fixed]
+        if any(offset + 4 > self.frame.size for offset in offsets):
+            raise ValueError("a setting or a fixed word runs past the frame's size")
+        if self.physics and ("physics" in self.settings or not self.switch):
+            raise ValueError("named physics need a switch, and leave no room for a setting called physics")
+
+    def to_toml(self) -> str:
+        table = msgspec.to_builtins(self, str_keys=True)
+        groups = {name: table.pop(name) for name, value in list(table.items()) if isinstance(value, dict)}
+        groups |= {f"physics.{_key(name)}": each for name, each in groups.pop("physics", {}).items()}
+        sections = ["".join(f"{line}\n" for line in _pairs(table))]
+        sections += [
+            "".join(f"{line}\n" for line in (f"[{name}]", *_pairs(each))) for name, each in groups.items()
+        ]
+        return "\n".join(sections)
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"\w+", name, re.ASCII) else json.dumps(name)
+
+
+def _pairs(table: dict[str, Any]) -> list[str]:
+    return [
+        f"{_key(name)} = "
+        + (f"{{ {', '.join(_pairs(value))} }}" if isinstance(value, dict) else json.dumps(value))
+        for name, value in table.items()
+    ]
 
 
 def _read(file: Path) -> Profile:
@@ -93,15 +142,6 @@ def known() -> dict[str, Profile]:
     return {file.stem: _read(file) for file in sorted(_FOLDER.glob("*.toml"))}
 
 
-def find(module: Module, chosen: StrPath | None) -> Profile:
-    """The chosen profile, by its name or its path, or else the one with the module's hash."""
-    if chosen is not None:
-        return known().get(str(chosen)) or _read(Path(chosen))
-    for profile in known().values():
-        if profile.sha256 == module.sha256:
-            return profile
-    raise BadInput(
-        f"{module.source}: no profile says where the movement is in this module "
-        f"(SHA-256 {module.sha256[:12]}...). Give a profile's file, or if it is laid out like a known one, "
-        f"that one's name: {', '.join(known())}"
-    )
+def load(chosen: StrPath) -> Profile:
+    """A known profile by its name, or any by its path."""
+    return known().get(str(chosen)) or _read(Path(chosen))

@@ -5,40 +5,47 @@ from collections import Counter
 import numpy as np
 
 from verimove.errors import BadInput
-from verimove.movement.modules.finding.code import Code
+from verimove.movement.modules.finding.code import Code, Statement
+from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
 
 TRACES, CONTENTS = (~24, ~43), ~25  # a box's and a capsule's; point contents
 _TRACE_ARGUMENTS = 7
 
 
-def missing(code: Code, what: str) -> BadInput:
-    return BadInput(f"{code.module.source}: cannot find its movement: {what}")
+def missing(module: Module, what: str) -> BadInput:
+    return BadInput(f"{module.source}: cannot find its movement: {what}")
 
 
 def pmove(code: Code) -> int:
     """The outermost function that traces through a pointer, and does not itself hand out the trace."""
     tracers = _tracers(code)
     if not tracers:
-        raise missing(code, "no function calls a trace through a pointer, as Pmove does. Is it a qagame.qvm?")
+        raise missing(
+            code.module, "no function calls a trace through a pointer, as Pmove does. Is it a qagame.qvm?"
+        )
     givers = code.above(_givers(code))
     if not givers:
-        raise missing(code, "no function stores the trace system call in a pmove_t. Is it a qagame.qvm?")
+        raise missing(
+            code.module, "no function stores the trace system call in a pmove_t. Is it a qagame.qvm?"
+        )
     movers = code.above(tracers) - givers
     calls = Counter(target for giver in sorted(givers) for target in code.callees[giver] if target in movers)
     if not calls:
-        raise missing(code, "no function fills in a pmove_t and then calls one that traces through it")
+        raise missing(code.module, "no function fills in a pmove_t and then calls one that traces through it")
     return max(calls, key=lambda target: (len(code.below([target])), calls[target]))
+
+
+def is_trace(call: Statement) -> bool:
+    """Whether it calls through a pointer, with as many arguments as a trace has."""
+    return call.op == Op.CALL and call.parts[0].op == Op.LOAD4 and len(call.parts) == 1 + _TRACE_ARGUMENTS
 
 
 def _tracers(code: Code) -> set[int]:
     ops = code.module.ops
     indirect = np.flatnonzero((ops[:-1] == Op.LOAD4) & (ops[1:] == Op.CALL))
     return {
-        function
-        for function in set(code.owners(indirect))
-        for each in code.statements(function)
-        if each.op == Op.CALL and each.parts[0].op == Op.LOAD4 and len(each.parts) == 1 + _TRACE_ARGUMENTS
+        function for function in set(code.owners(indirect)) if any(map(is_trace, code.statements(function)))
     }
 
 

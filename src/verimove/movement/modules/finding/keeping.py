@@ -1,0 +1,71 @@
+"""Searching once: what is found stays in the cache, under the module's hash and the cvars."""
+
+import contextlib
+import hashlib
+import json
+import sys
+
+import msgspec
+
+from verimove.compiled import cache_folder
+from verimove.errors import BadInput, suggestion
+from verimove.files import replacing
+from verimove.game.texts import as_value
+from verimove.movement.modules.calling import Cvars, as_number
+from verimove.movement.modules.finding.search import Found, Search
+from verimove.qvm.instance import EngineName
+from verimove.qvm.module import Module
+
+
+def found_in(module: Module, cvars: Cvars, engine: EngineName, by_name: bool = False) -> Found:
+    """`by_name`: physics will be chosen, so if no switch is evident, try every cvar that could be one."""
+    try:
+        usual = _kept(module, {}, engine, False)
+    except BadInput:
+        if not cvars:
+            raise
+        return _kept(module, {name: as_value(value) for name, value in cvars.items()}, engine, False)
+    changed = _changed(module, usual, cvars)
+    return _kept(module, changed, engine, by_name and not usual.profile.physics)
+
+
+def _changed(module: Module, usual: Found, cvars: Cvars) -> dict[str, str]:
+    """Those that need a game of their own: not at their defaults, and not a choice of known physics."""
+    defaults = usual.cvars
+    names, changed = {name.lower(): name for name in defaults}, {}
+    for given, value in cvars.items():
+        name = names.get(str(given).lower(), str(given))
+        if name not in defaults and f"\0{name.lower()}\0".encode() not in b"\0" + module.literals.lower():
+            raise BadInput(f"{module.source}: it has no cvar {name}{suggestion(name, defaults)}")
+        text, number = as_value(value), as_number(value)
+        if isinstance(as_number(defaults.get(name, "")), float) and isinstance(number, str):
+            raise BadInput(f"{module.source}: the cvar {name} must be a number, not {value!r}")
+        same = [defaults.get(name, "")]
+        same += [each.value for each in usual.profile.physics.values() if name == usual.profile.switch]
+        if number not in map(as_number, same):
+            changed[name] = text
+    return changed
+
+
+def _kept(module: Module, cvars: dict[str, str], engine: EngineName, thorough: bool) -> Found:
+    key = json.dumps([module.sha256, cvars, engine, thorough], sort_keys=True)
+    file = cache_folder() / "profiles" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+    with contextlib.suppress(OSError, ValueError):
+        digest, _, content = file.read_bytes().partition(b"\n")
+        if digest == _digest(content):
+            return msgspec.json.decode(content, type=Found)
+    under = "".join(f" {name}={value!r}" for name, value in cvars.items())
+    what = "a switch of physics among all cvars of" if thorough else "the movement in"
+    where = f"{module.source!r}{under and ' with'}{under}"
+    print(f"verimove: searching for {what} {where} (once; later runs reuse it)", file=sys.stderr)
+    found = Search(module, cvars, thorough).found(engine)
+    with contextlib.suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(file) as stream:
+            content = msgspec.json.encode(found)
+            stream.write(_digest(content) + b"\n" + content)
+    return found
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()

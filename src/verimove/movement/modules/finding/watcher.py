@@ -1,0 +1,234 @@
+"""An engine for a whole game that notes what goes into each `Pmove`, what comes out, and what it touches."""
+
+import ctypes
+from typing import Annotated
+
+import numpy as np
+
+from verimove.compiled import entry, inline, kernel
+from verimove.game.queries import POINT_CONTENTS, SNAP_VECTOR, TRACE
+from verimove.layouts import PlayerState
+from verimove.lowlevel.pointers import copy, local, view
+from verimove.lowlevel.structs import Array, Elsewhere, Inline, Int64, Ptr, Struct, UInt8, allocate
+from verimove.movement.modules.profile import MAX_FRAME_BYTES
+from verimove.qvm.interpreter.program import Program, program_of
+from verimove.qvm.interpreter.step import (
+    FIRST_ARGUMENT,
+    LARGEST_STACK,
+    RUNNING,
+    Thread,
+    begin,
+    execute,
+    load,
+    width,
+)
+from verimove.qvm.library import MEMCPY, MEMSET, STRNCPY
+from verimove.qvm.machine import Machine
+from verimove.qvm.module import Module
+from verimove.qvm.opcodes import Op
+
+READ, WRITTEN, VARIED = 1, 2, 4  # a word's marks. READ is before the same call wrote it
+FRAME_WORDS = MAX_FRAME_BYTES // 4
+_LOCATE_GAME_DATA = 15
+_MAX_CLIENTS = 64
+_VECTOR_BYTES, _TRACE_BYTES, _STATE_BYTES = 12, 56, PlayerState.dtype.itemsize
+
+
+class Sighting(Struct):
+    """One call of Pmove."""
+
+    frame_at: int
+    cleared: int  # how many bytes the game last cleared there
+    state_offset: int  # of the frame's first pointer to a player's state, or -1
+    state_at: int
+    frame_in: Annotated[Ptr[int], Inline(FRAME_WORDS)]
+    frame_out: Annotated[Ptr[int], Inline(FRAME_WORDS)]
+    state_in: PlayerState
+    state_out: PlayerState
+
+
+class _Note(Struct):
+    """Of one word of memory."""
+
+    marks: int
+    first: int  # its value when it was first READ
+    writer: int  # the last call that wrote all of it, from 1
+    cleared: int  # the size of the last memset that began here
+
+
+class _Watch(Struct):
+    program: Annotated[Program, Elsewhere()]
+    stack: Ptr[int]
+    sightings: Ptr[Sighting]
+    notes: Ptr[_Note]
+    marked: Ptr[int]  # the words that have marks
+    marked_count: Int64
+    memory: Ptr[UInt8]
+    entry: Int64
+    capacity: Int64
+    count: Int64  # it goes on past the capacity, while the last sighting is written over
+    states_at: Int64
+    stride: Int64
+
+
+class Watcher:
+    def __init__(self, module: Module, pmove: int, capacity: int) -> None:
+        self._module, self._program = module, program_of(module)
+        words = module.memory_size // 4
+        self._stack, self._marked = np.empty(LARGEST_STACK, np.int32), np.empty(words, np.int32)
+        self._sightings, self._notes = allocate(Sighting, capacity), allocate(_Note, words)
+        self._watch = allocate(_Watch, 1)
+        for name in ("program", "stack", "sightings", "notes", "marked"):
+            self._watch[name] = getattr(self, f"_{name}").ctypes.data
+        self._watch["entry"], self._watch["capacity"] = pmove, capacity
+
+    def prepare(self, entry: int) -> tuple[int, int]:
+        return run.address, self._watch.ctypes.data
+
+    @property
+    def sightings(self) -> Array:
+        return self._sightings[: self._watch["count"][0]]
+
+    @property
+    def stride(self) -> int:
+        """From one client's state to the next."""
+        return int(self._watch["stride"][0])
+
+    def marks(self) -> dict[int, int]:
+        """By address."""
+        words = np.sort(self._marked[: self._watch["marked_count"][0]])
+        return dict(zip((4 * words).tolist(), self._notes["marks"][words].tolist(), strict=True))
+
+    def forget(self) -> None:
+        words = self._marked[: self._watch["marked_count"][0]]
+        self._notes["marks"][words] = self._notes["writer"][words] = 0
+        self._watch["count"] = self._watch["marked_count"] = 0
+
+    def write(self, address: int, content: Array) -> None:
+        """Change the memory of the game that this last ran."""
+        if not 0 <= address <= self._module.memory_size - content.nbytes:
+            raise ValueError(f"{address} is outside the module's memory")
+        ctypes.memmove(int(self._watch["memory"][0]) + address, content.tobytes(), content.nbytes)
+
+
+@kernel
+def _touch(machine: Machine, watch: _Watch, address: int, size: int, writing: bool) -> None:
+    start = address & machine.mask
+    end = min(start + size, machine.mask + 1)
+    for index in range(start >> 2, end + 3 >> 2 if size > 0 else 0):
+        note = watch.notes[index]
+        if not note.marks:
+            watch.marked[watch.marked_count] = index
+            watch.marked_count += 1
+        if writing:
+            note.marks |= WRITTEN
+            if start <= 4 * index <= end - 4:
+                note.writer = watch.count + 1
+        elif note.writer != watch.count + 1:
+            value = load(machine, 4 * index, 4)
+            if not note.marks & READ:
+                note.first = value
+            note.marks |= READ if value == note.first else READ | VARIED
+
+
+@inline
+def _argument(machine: Machine, thread: Thread, index: int) -> int:
+    return load(machine, thread.pointer + FIRST_ARGUMENT + 4 * index, 4)
+
+
+@kernel
+def _touch_for_host(machine: Machine, thread: Thread, watch: _Watch, number: int) -> None:
+    first = _argument(machine, thread, 0)
+    if number == TRACE:
+        for index in range(1, 5):
+            _touch(machine, watch, _argument(machine, thread, index), _VECTOR_BYTES, False)
+        _touch(machine, watch, first, _TRACE_BYTES, True)
+    elif number in (POINT_CONTENTS, SNAP_VECTOR):
+        _touch(machine, watch, first, _VECTOR_BYTES, False)
+        _touch(machine, watch, first, _VECTOR_BYTES * (number == SNAP_VECTOR), True)
+    elif MEMSET <= number <= STRNCPY:
+        size = _argument(machine, thread, 2)
+        _touch(machine, watch, _argument(machine, thread, 1), size * (number >= MEMCPY), False)
+        _touch(machine, watch, first, size, True)
+
+
+@inline
+def _look_inside(machine: Machine, thread: Thread, watch: _Watch) -> None:
+    here = thread.code[thread.at]
+    op, top, under = here.op, thread.stack[thread.top], thread.stack[max(thread.top - 1, 0)]
+    if Op.LOAD1 <= op <= Op.LOAD4:
+        _touch(machine, watch, top, width(op), False)
+    elif Op.STORE1 <= op <= Op.STORE4:
+        _touch(machine, watch, under, width(op), True)
+    elif op == Op.BLOCK_COPY:
+        _touch(machine, watch, top, here.operand, False)
+        _touch(machine, watch, under, here.operand, True)
+    elif op == Op.CALL and top < 0:
+        _touch_for_host(machine, thread, watch, ~top)
+
+
+@inline
+def _look_outside(machine: Machine, thread: Thread, watch: _Watch) -> None:
+    number = ~thread.stack[thread.top]
+    if number == MEMSET:
+        watch.notes[(_argument(machine, thread, 0) & machine.mask) >> 2].cleared = _argument(
+            machine, thread, 2
+        )
+    elif number == _LOCATE_GAME_DATA:
+        watch.states_at, watch.stride = _argument(machine, thread, 3), _argument(machine, thread, 4)
+
+
+@inline
+def _take(machine: Machine, address: int, words: Ptr[int], count: int) -> None:
+    for index in range(count):
+        words[index] = load(machine, address + 4 * index, 4)
+
+
+@kernel
+def _take_state(machine: Machine, address: int, state: PlayerState) -> None:
+    if 0 <= address <= machine.mask + 1 - _STATE_BYTES:
+        copy(state, view(PlayerState, machine.memory + address))
+
+
+@kernel
+def _enter(machine: Machine, thread: Thread, watch: _Watch) -> None:
+    seen = watch.sightings[min(watch.count, watch.capacity - 1)]
+    seen.frame_at, seen.state_offset, seen.state_at = _argument(machine, thread, 0) & machine.mask, -1, -1
+    seen.cleared = watch.notes[seen.frame_at >> 2].cleared
+    _take(machine, seen.frame_at, seen.frame_in, FRAME_WORDS)
+    for index in range(FRAME_WORDS):
+        distance = seen.frame_in[index] - watch.states_at
+        if 0 <= distance < _MAX_CLIENTS * watch.stride and distance % watch.stride == 0:
+            seen.state_offset, seen.state_at = 4 * index, seen.frame_in[index]
+            break
+    _take_state(machine, seen.state_at, seen.state_in)
+
+
+@kernel
+def _leave(machine: Machine, watch: _Watch) -> None:
+    seen = watch.sightings[min(watch.count, watch.capacity - 1)]
+    _take(machine, seen.frame_at, seen.frame_out, FRAME_WORDS)
+    _take_state(machine, seen.state_at, seen.state_out)
+    watch.count += 1
+
+
+@entry("the watcher of games")
+def run(machine: Machine, program: int, entry: int) -> int:
+    watch, thread = view(_Watch, program), local(Thread)
+    begin(machine, watch.program, thread, entry, watch.stack)
+    thread.room, watch.memory = LARGEST_STACK, machine.memory
+    status, caller = RUNNING, -1  # inside Pmove, `caller` is the stack pointer that it will return with
+    while status == RUNNING:
+        op = thread.code[thread.at].op
+        if caller >= 0:
+            _look_inside(machine, thread, watch)
+        elif op == Op.CALL:
+            _look_outside(machine, thread, watch)
+        elif thread.at == watch.entry:
+            caller = thread.pointer
+            _enter(machine, thread, watch)
+        status = execute(machine, thread)
+        if op == Op.LEAVE and thread.pointer == caller:
+            caller = -1
+            _leave(machine, watch)
+    return 0 if machine.fault else thread.stack[thread.top]

@@ -1,0 +1,110 @@
+"""Hosting a game, and playing it under the watcher."""
+
+import functools
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.game import Game
+from verimove.layouts import PlayerState
+from verimove.lowlevel.structs import Array
+from verimove.movement.modules.finding.course import PLAYERS, SCENES, STOREY, Scene, course
+from verimove.movement.modules.finding.shape import missing
+from verimove.movement.modules.finding.watcher import Watcher
+from verimove.movement.quake3.codes import PM_NORMAL
+from verimove.movement.typed import script
+from verimove.qvm.module import Module
+
+_CAPACITY = 1 << 14  # calls
+_STEPS = 200_000_000  # of one call of the game: a second or two
+_USERINFO = {"cg_physics": 1}  # what a client sends unless its player has changed it
+_WAYS_IN = ("team free", "team red", "join")
+_PATIENCE_SECONDS = 20  # of the game's clock, for a warm-up to end
+_ASIDE = 7  # each further player stands this much to the left, and faces this many degrees that way
+_MOTION = PlayerState.dtype.fields["origin"][1]  # type: ignore[index]
+
+
+class Watched:
+    """The `calls` of Pmove in the scenes, the `marks` of the words they touched, and the game afterwards.
+
+    `newborn` is the first call for a living player.
+    """
+
+    def __init__(
+        self, module: Module, entry: int, cvars: Mapping[str, str], scenes: Iterable[Scene] = SCENES
+    ) -> None:
+        self._watcher = Watcher(module, entry, _CAPACITY)
+        try:
+            self.game = Game(module, course(), cvars=cvars, stand_in=True, engine=self._watcher, steps=_STEPS)
+            for player in range(PLAYERS):
+                self.game.connect(f"Player{player}", _USERINFO)
+            addresses = self._join(entry)
+            self._watcher.forget()
+            for scene in scenes:
+                self._play(scene, addresses)
+        except BadInput as error:
+            cause = str(error).removeprefix(f"{module.source}: ")
+            raise missing(module, f"its game cannot be watched: {cause}") from None
+        self.calls, self.marks, self.stride = (
+            self._watcher.sightings,
+            self._watcher.marks(),
+            self._watcher.stride,
+        )
+        if (self.calls["state_offset"] < 0).any() or not len(self.living):
+            raise missing(
+                module, f"its game does not go on calling instruction {entry} with living players' states"
+            )
+
+    @functools.cached_property
+    def living(self) -> Array:
+        return np.extract(_is_living(self.calls), self.calls)
+
+    def word(self, address: int) -> int:
+        return int.from_bytes(self.game.memory[address : address + 4], "little", signed=True)
+
+    def _join(self, entry: int) -> list[int]:
+        """Get the clients out of any spectating or warm-up, and return where their states are."""
+        game = self.game
+        game.wait(100)
+        for second in range(_PATIENCE_SECONDS):
+            calls = self._watcher.sightings
+            addresses = np.unique(calls["state_at"][calls["state_offset"] >= 0]).tolist()
+            latest = [np.flatnonzero(calls["state_at"] == address)[-1] for address in addresses]
+            if len(addresses) == PLAYERS and _is_living(calls[latest]).all():
+                self.newborn = calls[_is_living(calls).argmax()].copy()
+                return list(addresses)
+            for client in game.clients if second < len(_WAYS_IN) else ():
+                game.command(client, _WAYS_IN[second])
+            game.run(script("wait 0.9s; attack" if second else "wait 1s", self._from_now(), 50))
+        if not len(calls):
+            raise BadInput(f"it never calls instruction {entry}, which has the shape of Pmove")
+        if not addresses:
+            raise BadInput(f"the argument of instruction {entry} holds no pointer to a player's state")
+        raise BadInput(
+            f"after {', '.join(map(repr, _WAYS_IN))} and {_PATIENCE_SECONDS} s, its players are not in play"
+        )
+
+    def _from_now(self) -> Array:
+        states = self.game.players
+        states["commandTime"] = np.maximum(states["commandTime"], self.game.time)
+        return states
+
+    def _play(self, scene: Scene, addresses: list[int]) -> None:
+        for player, address in enumerate(addresses):
+            origin = np.add(scene.start, (0, _ASIDE * player, STOREY * player))
+            self._watcher.write(address + _MOTION, np.array([origin, (scene.speed, 0, 0)], np.float32))
+        states = self._from_now()
+        states["viewangles"] = [(0, _ASIDE * player, 0) for player in range(len(states))]
+        self.game.run(script(scene.inputs, states, scene.msec))
+
+
+def _is_living(calls: Array) -> Array:
+    states = calls["state_in"]
+    held = (states["gravity"] == 0) & (states["speed"] == 0)
+    return np.asarray((calls["state_offset"] >= 0) & (states["pm_type"] == PM_NORMAL) & ~held)
+
+
+def commonest(values: Array) -> int:
+    kinds, counts = np.unique(values, return_counts=True)
+    return int(kinds[counts.argmax()])
