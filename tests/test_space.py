@@ -409,7 +409,7 @@ def test_a_rod_between_two_parts_of_a_turning_hub_is_never_taut():
 def test_a_handler_that_keeps_a_body_expiring_at_one_instant_is_a_stall():
     space = space_of(ball("a", 0, valid_until=1))
     space.on(lambda event: space.redirect("a", valid_until=1), kinds="expire")
-    with pytest.raises(Stalled, match="'a' .* handler"):
+    with pytest.raises(Stalled, match=r"'a' .* handler"):
         space.advance(2)
 
 

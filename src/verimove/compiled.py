@@ -1,7 +1,7 @@
 """The one way that a Python function becomes machine code.
 
-`kernel`, `inline` and `apart` mark functions that only compiled code calls. `entry` marks one that Python calls:
-it is compiled on first use and kept on disk. There is no fast-math anywhere.
+`kernel`, `inline` and `apart` mark functions that only compiled code calls. `entry` marks one that Python
+calls: it is compiled on first use and kept on disk. There is no fast-math anywhere.
 """
 
 import contextlib

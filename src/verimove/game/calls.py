@@ -61,24 +61,24 @@ def _store_words(server: Server, text: Ptr[UInt8], count: int) -> None:
 
 @inline
 def _prepare(server: Server, batch: Batch, row: int) -> None:
-    """What the engine does before each kind of call. Python has checked the client's number and the text's size."""
+    """What the engine does before each kind of call. Python has checked its client and its text."""
     call, busy = batch.calls[row], server.annex.busy
     number, first = call.number, call.arguments[0]
-    if number == THINK or number == BEGIN:
+    if number in (THINK, BEGIN):
         copy(busy.commands[first], call.command)
         batch.latest = max(batch.latest, call.command.server_time)
         if number == BEGIN:
             entity(server, first).number = first
             mark(server, entity(server, first), 4)
-    elif number == FRAME or number == INIT:
+    elif number in (FRAME, INIT):
         busy.time, busy.next_token = first, busy.next_token if number == FRAME else 0
     elif number == DISCONNECT:
         busy.connected[first] = False
     else:
         text = batch.texts + batch.text_at[row]
-        if number == CONNECT or number == USERINFO:
+        if number in (CONNECT, USERINFO):
             store(server, server.annex.userinfo + first * INFO_BYTES, text, INFO_BYTES)
-        elif number == CLIENT_COMMAND or number == CONSOLE:
+        elif number in (CLIENT_COMMAND, CONSOLE):
             _store_words(server, text, batch.word_counts[row])
         elif number == SET_CVAR:
             cvars.put(server, text, text + (length(text, LINE_BYTES) + 1), first, True)
@@ -157,7 +157,7 @@ def plan(
     next_frame: int,
     frame_msec: int,
 ) -> int:
-    """Each step's thinks and then the frames that are due, as far as there is room. Returns how many steps."""
+    """Each step's thinks and the frames then due, as far as there is room. Returns how many steps."""
     count, clock = 0, 0
     for step in range(steps):
         row = shift(commands, step * step_stride)

@@ -91,7 +91,7 @@ def _read_numbers(cvar: Cvar) -> None:
 
 @kernel
 def put(server: Server, name: Ptr[UInt8], value: Ptr[UInt8], flags: int, replace: bool) -> int:
-    """Make a cvar, or add flags to it and perhaps replace its value. Returns its handle, or -1 for a refusal."""
+    """Make a cvar, or add flags to it and perhaps replace its value. Returns its handle, or else -1."""
     annex, place, size = server.annex, _place(server, name), length(value, VALUE_BYTES)
     handle = annex.cvar_index[place] - 1
     if size == VALUE_BYTES or (handle < 0 and annex.busy.cvar_count == MAX_CVARS):

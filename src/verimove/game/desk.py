@@ -1,4 +1,4 @@
-"""The rare system calls that Python serves: files, the module's errors, dropping a client, and the console."""
+"""The rare system calls that Python serves: files, errors, dropping a client, and the console."""
 
 from typing import Any
 
@@ -10,7 +10,6 @@ from verimove.game.traps import Trap
 
 _TEXT_BYTES = 8192
 _MAX_CONSOLE = 1024  # lines that wait
-_MOST_NAMED = 8
 _STEPS_A_NAME = 100
 
 
@@ -25,7 +24,7 @@ class Desk:
         return problem
 
     def serve(self, _: int, number: int, arguments: int) -> int:
-        """Nothing may be raised into the module's code. If something is all the same, `answered` stays false."""
+        """An exception cannot pass through the module's code. One that gets away leaves `answered` false."""
         server = self._server
         try:
             result = self._answer(
@@ -57,7 +56,7 @@ class Desk:
         server, disk = self._server, self.disk
         match number:
             case Trap.ERROR:
-                raise BadInput(f"the module says: {self.text(first).strip()}{self._missing_models()}")
+                raise BadInput(f"the module says: {self.text(first).strip()}")
             case Trap.CONSOLE:
                 self.console = (*self.console, *texts.commands(self.text(second)))[:_MAX_CONSOLE]
                 server.s.wants_console = True
@@ -93,12 +92,3 @@ class Desk:
             data, count = data + name.encode("latin-1", "replace") + b"\0", count + 1
         self._put(address, bytes(data) or b"\0")
         return count
-
-    def _missing_models(self) -> str:
-        models = [name for name in self.disk.missing if name.endswith(".md3")]
-        if not models:
-            return ""
-        return (
-            f". These files are missing: {', '.join(models[:_MOST_NAMED])}. Give the game's pk3s as its files "
-            "(--files), or ask for a stand-in model, which bullets cannot hit (stand_in=True, --stand-in)"
-        )

@@ -9,7 +9,7 @@ from verimove.game.files import Shelf, normal
 READ, WRITE, APPEND, APPEND_AND_SYNC = range(4)
 MAX_HANDLES, MAX_WRITTEN_FILES, MAX_WRITTEN_BYTES = 64, 4096, 64 << 20
 _CHUNK = 1 << 14
-_MOST_MISSING = 200
+_MOST_MISSING = 16
 
 
 def blank_model() -> bytes:
@@ -31,23 +31,22 @@ class Disk:
         self.shelf, self.stand_in = shelf, stand_in
         self.written: dict[str, tuple[bytes, ...]] = {}  # in chunks, which snapshots share
         self.handles: dict[int, Handle] = {}
-        self.missing: dict[str, None] = {}
+        self.missing_models: tuple[str, ...] = ()
         self.size = 0
 
     def copy(self) -> "Disk":
         other = copy.copy(self)
-        other.written, other.handles, other.missing = (
-            self.written.copy(),
-            self.handles.copy(),
-            self.missing.copy(),
-        )
+        other.written, other.handles = self.written.copy(), self.handles.copy()
         return other
 
     def _contents(self, name: str) -> bytes | None:
         if name in self.written:
             return b"".join(self.written[name])
         data = self.shelf.read(name) if self.shelf else None
-        return self.stand_in if data is None and self.stand_in and name.endswith(".md3") else data
+        if data is None and name.endswith(".md3"):
+            self.missing_models = tuple(dict.fromkeys((*self.missing_models, name)))[:_MOST_MISSING]
+            return self.stand_in or None
+        return data
 
     def open(self, given: str, mode: int, keep: bool = True) -> tuple[int, int]:
         """The handle, or 0; and the length, or -1."""
@@ -58,8 +57,6 @@ class Disk:
         if mode == READ:
             data = self._contents(name)
             if data is None:
-                if len(self.missing) < _MOST_MISSING:
-                    self.missing[name] = None
                 return 0, -1
             handle = Handle(name, 0, data)
         elif self.shelf is None or (name not in self.written and len(self.written) >= MAX_WRITTEN_FILES):

@@ -45,7 +45,7 @@ def _sides(server: Server, lo: Vec, hi: Vec) -> int:
 
 @apart
 def _gather(server: Server, company: Company, sides: int) -> None:
-    """The engine's order: a sector's own entities, the last linked first; then the upper half; then the lower."""
+    """In order: a sector's own entities, the last linked first; then its upper half; then its lower."""
     busy, limit = server.annex.busy, server.host.machine.mask
     count, waiting, sector = 0, 0, 0  # the lower halves that are left for later, five bits each
     while True:

@@ -15,7 +15,7 @@ def run_all(
     """Each game's `run` of its own commands. A game that ends gives its error, and the others go on."""
     if len(commands) != len(games) or len(set(map(id, games))) != len(games):
         raise BadInput(
-            f"there are {len(games)} games, each of which must be its own, and {len(commands)} sets of commands"
+            f"{len(games)} games, none of them twice, need as many sets of commands, not {len(commands)}"
         )
     results: dict[int, Array | Ended] = {}
     waiting = list(range(len(games)))[::-1]

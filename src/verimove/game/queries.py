@@ -167,7 +167,7 @@ def world_contents(host: Host, point: Vec) -> int:
 
 
 @inline
-def _turn(host: Host, number: int, arguments: int) -> int:
+def turn(host: Host, number: int, arguments: int) -> int:
     """A view angle's sine is in the table, if these are exactly the radians that the table was made from."""
     bits = word(host.machine, arguments)
     steps = from_bits(bits) * _STEPS_PER_RADIAN
@@ -188,7 +188,7 @@ def expect_turns(host: Host, ps: PlayerState, command: Command, pitch_offset: in
 def compute(host: Host, number: int, arguments: int) -> int:
     """Snapping, and the library."""
     if SIN <= number <= COS:
-        return _turn(host, number, arguments)
+        return turn(host, number, arguments)
     if number != SNAP_VECTOR:
         return serve(host.machine, number, arguments)
     velocity = pointed_to(_Vector, host.machine, arguments)

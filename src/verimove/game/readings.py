@@ -38,7 +38,7 @@ class Readings:
         """Addresses wrap, as the module's own do."""
         memory = self._server.block.memory
         windows = np.ndarray((len(self._server.memory), dtype.itemsize), np.uint8, memory, strides=(1, 1))
-        return windows[start + stride * numbers & len(windows) - 1].view(dtype)[:, 0]
+        return np.asarray(windows[start + stride * numbers & len(windows) - 1].view(dtype)[:, 0])
 
     def _states(self, clients: Array) -> Array:
         return self._rows(

@@ -1,7 +1,7 @@
 """What the server's kernels work on.
 
-All that a game has to remember lies in one block: the module's memory, and after it the `Annex`. So a snapshot
-is a set of that block's pages, and the annex's layout is part of the snapshot format.
+All that a game has to remember lies in one block: the module's memory, and after it the `Annex`. So a
+snapshot is a set of that block's pages, and the annex's layout is part of the snapshot format.
 """
 
 from enum import IntEnum
@@ -18,6 +18,7 @@ MAX_CLIENTS, MAX_ENTITIES, MAX_CONFIG_STRINGS, MAX_CVARS, MAX_AREAS = 64, 1024, 
 NAME_BYTES, VALUE_BYTES, CONFIG_BYTES, INFO_BYTES, LINE_BYTES = 256, 1780, 8192, 1024, 9216
 CUTS, SECTORS = 15, 31  # the world is halved four times
 MESSAGES, MESSAGE_BYTES = 4096, 1012
+ANGLE_BITS, ANGLE_MIXER = 6, 0x1E3779B9
 MESSAGE_KINDS = ("print", "command", "console", "drop")
 
 SET_CVAR = -1
@@ -129,6 +130,14 @@ class Level(Struct):
     cuts: Annotated[Ptr[float], Inline(CUTS + 1)]
 
 
+class Angle(Struct, size=16):
+    """All as bits."""
+
+    radians: int
+    sine: int
+    cosine: int
+
+
 class Company(Struct):
     """The entities of the sectors that one player's last question reached, in no order."""
 
@@ -156,9 +165,9 @@ class Server(Struct):
     budget: Int64
     desk: Int64  # the address of the function that serves the rare calls in Python
     answered: bool  # it ran to its end
-    has_files: bool
     wants_console: bool  # the module has sent a line for the server's console
     traps: int
+    angles: Annotated[Ptr[Angle], Inline(1 << ANGLE_BITS)]  # the last ones asked for, by a hash
     result: int
 
 

@@ -29,6 +29,7 @@ from verimove.qvm.module import STACK_BYTES, Module
 _SERVER: Any = np.ctypeslib.as_ctypes_type(cast(Any, records.Server.dtype))
 _BUSY: Any = np.ctypeslib.as_ctypes_type(cast(Any, Busy.dtype))
 _DESK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_DEEPEST = 3  # of calls within calls, each of which may take its share of the host's stack
 _REFUSALS = {
     Refusal.ENTITY: "an entity's number is out of range",
     Refusal.CLIENT: "a client's number is out of range",
@@ -51,6 +52,7 @@ class Server:
     def __init__(self, module: Module, world: World, engine: Engine, disk: Disk, steps: int) -> None:
         self.module, self.world, self.engine = module, world, engine
         self.ended: str | None = None
+        self._depth = 0
         self.block = Block(code.first_pages(module))
         self.memory, self._annex_at = self.block.memory[: module.memory_size], module.memory_size + SPARE
         annex = self.block.memory[self._annex_at : self._annex_at + Annex.dtype.itemsize]
@@ -79,9 +81,9 @@ class Server:
         )
         s.messages, s.registered = self.messages.ctypes.data, self.registered.ctypes.data
         s.companies, s.moves = self._companies.ctypes.data, 1
+        s.angles[0].cosine = np.float32(1).view(np.int32)  # an unused row stands for the angle 0
         s.run, s.program = engine.prepare(0)
         s.budget, s.desk = steps, ctypes.cast(self._callback, ctypes.c_void_p).value
-        s.has_files = bool(disk.shelf or disk.stand_in)
         self._tracked, self._has_run = isinstance(engine, jit.Engine), False
 
     def _mark_the_rest(self) -> None:
@@ -111,7 +113,7 @@ class Server:
         """With `heeds_console` it may return early, after a frame."""
         if self.ended:
             raise Ended(self.ended)
-        b = batch.b
+        b, self._depth = batch.b, 0
         b.heeds_console = heeds_console
         for end in (*batch.inits, len(batch.calls)):
             while True:
@@ -128,12 +130,16 @@ class Server:
 
     def call_within(self, number: int, argument: int) -> None:
         """From inside a system call. Every call starts at the top of the stack, so that is put aside."""
+        if self._depth == _DEEPEST:
+            raise BadInput("it drops clients from inside the dropping of others, too deeply")
         stack, s = self.memory[-STACK_BYTES:], self.s
         machine = s.host.machine
         kept, budget, traps_before, floor = stack.copy(), s.budget, s.traps, machine.stack_floor
         s.budget = max(machine.steps - STACK_BYTES, 0)
         batch = Batch(one_call(number, argument))
+        self._depth += 1
         kernels.call_some.call(self.header, batch.header, 1)
+        self._depth -= 1
         stack[:], s.budget, s.traps, machine.stack_floor = kept, budget, traps_before + s.traps, floor
 
     def _end(self) -> BaseException:

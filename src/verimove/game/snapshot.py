@@ -31,6 +31,13 @@ class Origin(msgspec.Struct, frozen=True):
     bsp_sha256: str
     memory_size: Annotated[int, msgspec.Meta(gt=0, le=MAX_MEMORY)]
 
+    def require(self, theirs: "Origin") -> None:
+        """That a snapshot is of the same module and map."""
+        for what, key in (("module", "qvm_sha256"), ("map", "bsp_sha256")):
+            if getattr(theirs, key) != getattr(self, key) or theirs.memory_size != self.memory_size:
+                other, own = (f"{getattr(each, what)} ({getattr(each, key)[:12]})" for each in (theirs, self))
+                raise BadInput(f"the snapshot is of the {what} {other}, not of {own}")
+
 
 class Clock(NamedTuple):
     time: _Word
@@ -107,7 +114,7 @@ def _no_pages(origin: Origin) -> Pages:
 
 
 def _is_sound(annex: Any) -> bool:
-    """All that the kernels take on trust. The map's own tokens bound `next_token`, which is checked at a restore."""
+    """All that the kernels take on trust. `next_token` depends on the map, and is bounded at a restore."""
     busy, members = annex["busy"], annex["members"].reshape(-1, records.MAX_ENTITIES)
     listed = [
         (number, sector + 1)

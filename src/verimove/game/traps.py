@@ -6,6 +6,8 @@ from verimove.compiled import apart, entry, inline, kernel
 from verimove.game import clipping, cvars, linking, queries, sight
 from verimove.game.access import argument, at, claim, give_text, keep_text, length, mark, pointer, words_at
 from verimove.game.records import (
+    ANGLE_BITS,
+    ANGLE_MIXER,
     CONFIG_BYTES,
     INFO_BYTES,
     LINE_BYTES,
@@ -21,7 +23,7 @@ from verimove.game.records import (
 from verimove.layouts import Command, Entity
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Ptr, UInt8
-from verimove.qvm.library import MEMSET, STRNCPY
+from verimove.qvm.library import COS, MEMSET, SIN, STRNCPY
 
 
 class Trap(IntEnum):
@@ -115,18 +117,6 @@ def store(server: Server, target: Ptr[UInt8], text: Ptr[UInt8], room: int) -> No
 
 
 @inline
-def _files(server: Server, number: int, arguments: int) -> int:
-    if server.has_files:
-        return _ask_python(server, number, arguments)
-    handle = argument(server, arguments, 1)
-    if number == Trap.OPEN and handle and claim(server, handle, 4):
-        words_at(server, handle)[0] = 0
-    if number == Trap.FILE_LIST:
-        give_text(server, argument(server, arguments, 2), 1, server.annex.words)
-    return -1 if number == Trap.OPEN or number == Trap.SEEK else 0
-
-
-@inline
 def _texts(server: Server, number: int, arguments: int) -> int:
     annex, first = server.annex, argument(server, arguments, 0)
     second, third = argument(server, arguments, 1), argument(server, arguments, 2)
@@ -196,7 +186,7 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
     ):
         return _texts(server, number, arguments)
     elif Trap.OPEN <= number <= Trap.CLOSE or number == Trap.FILE_LIST or number == Trap.SEEK:
-        return _files(server, number, arguments)
+        return _ask_python(server, number, arguments)
     elif number == Trap.LOCATE:
         server.moves += 1
         busy.entities_at, busy.entity_count = first, argument(server, arguments, 1)
@@ -224,6 +214,19 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
     ):
         return queries.compute(server.host, number, arguments)  # which knows it no better
     return 0
+
+
+@apart
+def _turn(server: Server, number: int, arguments: int) -> int:
+    """Note both results where the shortcut looks."""
+    radians = argument(server, arguments, 0)
+    angle = server.angles[(radians * ANGLE_MIXER & 0xFFFF_FFFF) >> 32 - ANGLE_BITS]
+    angle.radians = radians
+    angle.sine, angle.cosine = (
+        queries.turn(server.host, SIN, arguments),
+        queries.turn(server.host, COS, arguments),
+    )
+    return angle.sine if number == SIN else angle.cosine
 
 
 @apart
@@ -269,6 +272,8 @@ def system_call(server: Server, number: int, arguments: int) -> int:
         cvars.update(server, argument(server, arguments, 0))
     elif number == Trap.TRACE:
         clipping.trace(server, arguments)
+    elif SIN <= number <= COS:
+        return _turn(server, number, arguments)
     elif number == Trap.SNAP_VECTOR or MEMSET <= number < _FIRST_BOT_CALL:
         return _compute(server, number, arguments)
     else:

@@ -37,7 +37,7 @@ def _translate(function: Any, forceinline: bool | None, arguments: tuple[Any, ..
 
 
 def subroutine(function: Any, forceinline: bool | None) -> None:
-    """Let kernels call `function`, translated once for each set of argument types. None leaves LLVM to choose."""
+    """Let kernels call `function`, translated once for each set of types. None lets LLVM choose."""
 
     def lower(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
         translated = _translate(function, forceinline, signature.args)

@@ -19,8 +19,8 @@ _RESERVED = re.compile(r"[fL]\d+|(?i:inf|nan)|\d.*")  # our own labels, and what
 _ESCAPES = {n: f"\\x{n:02x}" for n in range(256) if not 32 <= n < 127} | str.maketrans(
     {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\0": r"\0", '"': r"\"", "\\": r"\\"}
 )
-_LEAST_FLOAT, _GREATEST_FLOAT = 0x33000000, 0x4F800000  # 2^-25 and 2^32; other bits are likely integers
-_LEAST_ADDRESS = 1024  # a smaller constant is more likely a plain number
+LEAST_FLOAT, GREATEST_FLOAT = 0x33000000, 0x4F800000  # 2^-25 and 2^32; other bits are likely integers
+LEAST_ADDRESS = 1024  # a smaller constant is more likely a plain number
 _SHOWN_BYTES = 80
 _WORDS_A_LINE = 8
 
@@ -83,10 +83,10 @@ class Listing:
             return str(value) if _HAS_OPERAND[op] else "", ""
         if following == Op.CALL:
             return self.names.get(value, str(value)), self.system_calls.get(value, "")
-        if _LEAST_FLOAT <= value & 0x7FFFFFFF <= _GREATEST_FLOAT:
+        if LEAST_FLOAT <= value & 0x7FFFFFFF <= GREATEST_FLOAT:
             bits = np.uint32(value & 0xFFFFFFFF)
             return f"0x{bits:08x}", "" if following in _BITWISE else str(bits.view(np.float32))
-        name = self._symbols.data.get(value) if value >= _LEAST_ADDRESS or following in LOADS else None
+        name = self._symbols.data.get(value) if value >= LEAST_ADDRESS or following in LOADS else None
         return str(value), _word(name) if name else "" if following in LOADS else self._string_at(value)
 
     def _string_at(self, address: int) -> str:

@@ -11,6 +11,7 @@ from verimove.files import StrPath
 from verimove.qvm.module import Module
 
 _LINE = re.compile(r"([0-3])\s+([0-9a-fA-F]{1,8})\s+(\S+)")
+_STACK_MARKS = ("_stackStart", "_stackEnd")  # q3asm may list these among the code
 
 
 class Symbols(NamedTuple):
@@ -31,6 +32,8 @@ def read_symbols(path: StrPath, module: Module) -> Symbols:
                     f"line {number}: expected a segment from 0 to 3, a hexadecimal value and a name"
                 )
             segment, value, name = match[1], int(match[2], 16), match[3]
+            if name in _STACK_MARKS:
+                continue
             if segment in starts:
                 symbols.data[starts[segment] + value] = name
             elif value >> 31:

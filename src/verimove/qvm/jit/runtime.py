@@ -174,7 +174,7 @@ def declaration(start: int) -> str:
 
 
 def shortcut(number: int, text: str) -> str:
-    """A system call that `text` may serve itself, given the word `%first`. It goes to `%done` or `%ask`."""
+    """A system call that `text` may serve, from `%first` to `%result`. It goes to `%done` or `%ask`."""
     return f"""
 define internal fastcc {PAIR} @host{number}({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
 %frame = getelementptr i8, ptr %mem, i64 %top
@@ -185,10 +185,11 @@ define internal fastcc {PAIR} @host{number}({PARAMETERS}, i32 %target, i32 %wher
 br i1 %spent, label %ask, label %try
 try:{text}
 done:
-%pair = insertvalue {PAIR} {{i32 0, i64 poison}}, i64 %left, 1
+%half = insertvalue {PAIR} poison, i32 %result, 0
+%pair = insertvalue {PAIR} %half, i64 %left, 1
 ret {PAIR} %pair
 ask:
-%answer = call fastcc {PAIR} @host({PASSED_ON}, i32 %target, i32 %where) noinline cold
+%answer = call fastcc {PAIR} @host({PASSED_ON}, i32 %target, i32 %where) noinline
 ret {PAIR} %answer
 }}
 """

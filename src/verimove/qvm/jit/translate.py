@@ -47,7 +47,8 @@ class Translation:
             self._block(first)
         body = "\n".join([*w.lines, *w.cold, f"unwind:\nret {PAIR} {{i32 0, i64 -1}}"])
         table = self._depth_table() if self._switches else ""
-        return f"{table}define {linkage} fastcc {PAIR} @f{function.start}({PARAMETERS}) nounwind {{\n{body}\n}}\n"
+        head = f"define {linkage} fastcc {PAIR} @f{function.start}({PARAMETERS}) nounwind"
+        return f"{table}{head} {{\n{body}\n}}\n"
 
     def _enter(self) -> None:
         w, frame, size = self._w, self._function.frame, self._module.memory_size

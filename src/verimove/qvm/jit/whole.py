@@ -35,8 +35,8 @@ def _reached(roots: list[int], edges: list[tuple[int, int]], barred: set[int]) -
 class Parts:
     """Neighbours in the file come from one source file, and call each other most, so a part is a stretch.
 
-    The bots' code is a third of a module, and no game here runs it. So a function that calls the bots' library
-    is left to be compiled when it is first called, and so is what only such functions lead to.
+    The bots' code is a third of a module, and no game here runs it. So a function that calls the bots'
+    library is left to be compiled when it is first called, and so is what only such functions lead to.
     """
 
     def __init__(self, program: Program) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.qvm.disassembler import _GREATEST_FLOAT, _LEAST_ADDRESS, _LEAST_FLOAT
+from verimove.qvm.disassembler import GREATEST_FLOAT, LEAST_ADDRESS, LEAST_FLOAT
 from verimove.qvm.module import Module
 
 MAX_STRING_BYTES = 1024  # the game's own limit; what follows is not compared
@@ -44,11 +44,11 @@ class Memory:
         return self._strings[address]
 
     def holds(self, word: int) -> bool:
-        return _LEAST_ADDRESS <= word < self._end
+        return LEAST_ADDRESS <= word < self._end
 
     def is_address(self, word: int) -> bool:
         """Whether it is likelier a place, of data or of a function, than a number."""
-        if word < _LEAST_ADDRESS or _is_round(word):
+        if word < LEAST_ADDRESS or _is_round(word):
             return False
         in_data = word < self._end and (word % 4 == 0 or self._literals <= word < len(self._image))
         return in_data or word in self.entries
@@ -68,7 +68,7 @@ class Memory:
 
 
 def is_float(word: int) -> bool:
-    return _LEAST_FLOAT <= word & 0x7FFFFFFF <= _GREATEST_FLOAT
+    return LEAST_FLOAT <= word & 0x7FFFFFFF <= GREATEST_FLOAT
 
 
 def _is_round(word: int) -> bool:
