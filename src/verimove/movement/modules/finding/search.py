@@ -1,5 +1,6 @@
 """The whole search: shape, layout, settings, conditions, physics, and the proof."""
 
+import contextlib
 from collections.abc import Mapping
 
 import msgspec
@@ -19,6 +20,7 @@ from verimove.qvm.module import Module
 
 _STEPS = 200_000_000  # of a frame, as for the game's own calls
 _SHOWN = 6
+_OTHER_VALUES = (0, 0x4B000000, -0x35000000)  # large both as integers and as floats
 
 
 class Found(msgspec.Struct, frozen=True):
@@ -133,7 +135,25 @@ class Search:
                     f"({proof.first_mismatch}). {self._suspects(self._games[proof.physics])}. "
                     "Host the whole game with vm.game",
                 )
+        self._refuse_what_is_carried()
         return Found(self.profile, proofs, self._games[None].game.cvars)
+
+    def _refuse_what_is_carried(self) -> None:
+        """A count that Pmove keeps may matter only later than the game went on, so try it with others."""
+        for name, watched in self._games.items():
+            changing = conditions.changing(self._module, self.profile.frame, watched)
+            carried = sorted(self.profile.reset.keys() & changing)
+            for value in _OTHER_VALUES if carried else ():
+                changed = replace(self.profile, reset=self.profile.reset | dict.fromkeys(carried, value))
+                model = ModuleModel(self._module, changed, {}, "interpreter", name, _STEPS)
+                with contextlib.suppress(Fault):
+                    if not prove(model, self.profile, watched).mismatches:
+                        continue
+                raise shape.missing(
+                    self._module,
+                    f"Pmove keeps state outside playerState_t, in globals at {_listed(carried)}. "
+                    "Host the whole game with vm.game",
+                )
 
     def _suspects(self, watched: Watched) -> str:
         given = watched.living["frame_in"]
@@ -145,14 +165,14 @@ class Search:
                 if (given[:, at // 4] != given[0, at // 4]).any()
             ],
         }
-        lists = [
-            f"{where} {', '.join(map(str, each[:_SHOWN]))}{', ...' * (len(each) > _SHOWN)}"
-            for where, each in places.items()
-            if each
-        ]
+        lists = [f"{where} {_listed(each)}" for where, each in places.items() if each]
         if not lists:
             return "Its game may answer its traces in a way of its own"
         return f"It may keep state outside playerState_t: words change in {' and in '.join(lists)}"
+
+
+def _listed(numbers: list[int]) -> str:
+    return ", ".join(map(str, numbers[:_SHOWN])) + ", ..." * (len(numbers) > _SHOWN)
 
 
 def _changes(old: dict[int, int], new: dict[int, int]) -> dict[int, int]:

@@ -18,25 +18,30 @@ class Uses:
     def __init__(self, code: Code, entry: int) -> None:
         statements = [each for function in sorted(code.below([entry])) for each in code.statements(function)]
         values = [value for each in statements for part in each.parts for value in part.within()]
-        sources = [value.parts[0] for value in values if value.op in LOADS]
-        self.read = {address & -4 for base, address in map(Value.place, sources) if base is None}
-        self.tables = {address & -4 for source in set(sources) for address in _elements(source)}
+        loads = {(value.parts[0], value.op) for value in values if value.op in LOADS}
+        self.read = {_word(source.place()[1], op) for source, op in loads if source.place()[0] is None}
+        self.tables = {_word(address, op) for source, op in loads for address in _elements(source)}
         self.stored: Counter[int] = Counter()
         votes: Counter[tuple[str, int]] = Counter()
         counters = {offset for each in statements for offset in _counted(each)}
         for each in statements:
             if each.op in STORES or each.op == Op.BLOCK_COPY:
                 base, address = each.parts[0].place()
-                self.stored[address & -4] += base is None
+                self.stored[_word(address, each.op)] += base is None
                 votes.update(_touch_list(each.parts[0], counters))
             if each.op == Op.BLOCK_COPY and each.parts[1].op == Op.CONST:
-                start = each.parts[1].number & -4
+                start = each.parts[1].number
                 self.read.update(range(start, start + min(each.number, 4 * _ROWS), 4))
             if is_trace(each):
                 for name, index in _TRACE_PARTS.items():
                     votes.update((name, offset) for offset in _field(each.parts[index], name == "tracemask"))
         self.stored = +self.stored
         self.fields = {name: offset for (name, offset), _ in reversed(votes.most_common())}
+
+
+def _word(address: int, op: int) -> int:
+    """The address of the word that an instruction reaches, or reaches a part of."""
+    return address if op in (Op.LOAD4, Op.STORE4, Op.BLOCK_COPY) else address & -4
 
 
 def _field(value: Value, loaded: bool) -> list[int]:

@@ -51,6 +51,7 @@ class _Note(Struct):
     """Of one word of memory."""
 
     marks: int
+    address: int  # as it was first used: a module need not align its words
     first: int  # its value when it was first READ
     writer: int  # the last call that wrote all of it, from 1
     cleared: int  # the size of the last memset that began here
@@ -65,6 +66,7 @@ class _Watch(Struct):
     marked_count: Int64
     memory: Ptr[UInt8]
     entry: Int64
+    steps: Int64  # what is left for all calls together
     capacity: Int64
     count: Int64  # it goes on past the capacity, while the last sighting is written over
     states_at: Int64
@@ -72,7 +74,7 @@ class _Watch(Struct):
 
 
 class Watcher:
-    def __init__(self, module: Module, pmove: int, capacity: int) -> None:
+    def __init__(self, module: Module, pmove: int, capacity: int, steps: int) -> None:
         self._module, self._program = module, program_of(module)
         words = module.memory_size // 4
         self._stack, self._marked = np.empty(LARGEST_STACK, np.int32), np.empty(words, np.int32)
@@ -80,7 +82,7 @@ class Watcher:
         self._watch = allocate(_Watch, 1)
         for name in ("program", "stack", "sightings", "notes", "marked"):
             self._watch[name] = getattr(self, f"_{name}").ctypes.data
-        self._watch["entry"], self._watch["capacity"] = pmove, capacity
+        self._watch["entry"], self._watch["capacity"], self._watch["steps"] = pmove, capacity, steps
 
     def prepare(self, entry: int) -> tuple[int, int]:
         return run.address, self._watch.ctypes.data
@@ -96,8 +98,8 @@ class Watcher:
 
     def marks(self) -> dict[int, int]:
         """By address."""
-        words = np.sort(self._marked[: self._watch["marked_count"][0]])
-        return dict(zip((4 * words).tolist(), self._notes["marks"][words].tolist(), strict=True))
+        notes = self._notes[np.sort(self._marked[: self._watch["marked_count"][0]])]
+        return dict(zip(notes["address"].tolist(), notes["marks"].tolist(), strict=True))
 
     def forget(self) -> None:
         words = self._marked[: self._watch["marked_count"][0]]
@@ -115,17 +117,18 @@ class Watcher:
 def _touch(machine: Machine, watch: _Watch, address: int, size: int, writing: bool) -> None:
     start = address & machine.mask
     end = min(start + size, machine.mask + 1)
-    for index in range(start >> 2, end + 3 >> 2 if size > 0 else 0):
-        note = watch.notes[index]
+    for at in range(start, end, 4):
+        note, whole = watch.notes[at >> 2], at + 4 <= end
         if not note.marks:
-            watch.marked[watch.marked_count] = index
+            watch.marked[watch.marked_count] = at >> 2
             watch.marked_count += 1
+            note.address = at if whole else at & -4
         if writing:
             note.marks |= WRITTEN
-            if start <= 4 * index <= end - 4:
+            if whole:
                 note.writer = watch.count + 1
         elif note.writer != watch.count + 1:
-            value = load(machine, 4 * index, 4)
+            value = load(machine, note.address, 4)
             if not note.marks & READ:
                 note.first = value
             note.marks |= READ if value == note.first else READ | VARIED
@@ -217,6 +220,8 @@ def run(machine: Machine, program: int, entry: int) -> int:
     watch, thread = view(_Watch, program), local(Thread)
     begin(machine, watch.program, thread, entry, watch.stack)
     thread.room, watch.memory = LARGEST_STACK, machine.memory
+    machine.steps = min(machine.steps, watch.steps)
+    watch.steps -= machine.steps
     status, caller = RUNNING, -1  # inside Pmove, `caller` is the stack pointer that it will return with
     while status == RUNNING:
         op = thread.code[thread.at].op
@@ -231,4 +236,5 @@ def run(machine: Machine, program: int, entry: int) -> int:
         if op == Op.LEAVE and thread.pointer == caller:
             caller = -1
             _leave(machine, watch)
+    watch.steps += machine.steps
     return 0 if machine.fault else thread.stack[thread.top]

@@ -18,9 +18,11 @@ from verimove.qvm.module import Module
 
 _CAPACITY = 1 << 14  # calls
 _STEPS = 200_000_000  # of one call of the game: a second or two
+_ALL_STEPS = 5_000_000_000  # of all its calls together
 _USERINFO = {"cg_physics": 1}  # what a client sends unless its player has changed it
-_WAYS_IN = ("team free", "team red", "join")
-_PATIENCE_SECONDS = 20  # of the game's clock, for a warm-up to end
+_WAYS_IN = ("team free", "team {colour}", "join", "ready")
+_SECONDS_BETWEEN = 6  # a game refuses to change a team again at once
+_PATIENCE_SECONDS = 30  # of the game's clock, for a warm-up to end
 _ASIDE = 7  # each further player stands this much to the left, and faces this many degrees that way
 _MOTION = PlayerState.dtype.fields["origin"][1]  # type: ignore[index]
 
@@ -34,9 +36,10 @@ class Watched:
     def __init__(
         self, module: Module, entry: int, cvars: Mapping[str, str], scenes: Iterable[Scene] = SCENES
     ) -> None:
-        self._watcher = Watcher(module, entry, _CAPACITY)
+        self._watcher = Watcher(module, entry, _CAPACITY, _ALL_STEPS)
         try:
             self.game = Game(module, course(), cvars=cvars, stand_in=True, engine=self._watcher, steps=_STEPS)
+            self._insist(cvars)
             for player in range(PLAYERS):
                 self.game.connect(f"Player{player}", _USERINFO)
             addresses = self._join(entry)
@@ -63,6 +66,14 @@ class Watched:
     def word(self, address: int) -> int:
         return int.from_bytes(self.game.memory[address : address + 4], "little", signed=True)
 
+    def _insist(self, cvars: Mapping[str, str]) -> None:
+        """Loading a map overwrites some cvars, such as g_gravity, so set those again as an admin would."""
+        now = {name.lower(): value for name, value in self.game.cvars.items()}
+        for name, value in cvars.items():
+            if now[name.lower()] != value:
+                self.game.console(f'set {name} "{value}"')
+        self.game.wait(100)
+
     def _join(self, entry: int) -> list[int]:
         """Get the clients out of any spectating or warm-up, and return where their states are."""
         game = self.game
@@ -74,16 +85,15 @@ class Watched:
             if len(addresses) == PLAYERS and _is_living(calls[latest]).all():
                 self.newborn = calls[_is_living(calls).argmax()].copy()
                 return list(addresses)
-            for client in game.clients if second < len(_WAYS_IN) else ():
-                game.command(client, _WAYS_IN[second])
+            attempt, since = divmod(second, _SECONDS_BETWEEN)
+            for client in game.clients if not since and attempt < len(_WAYS_IN) else ():
+                game.command(client, _WAYS_IN[attempt].format(colour=("red", "blue")[client % 2]))
             game.run(script("wait 0.9s; attack" if second else "wait 1s", self._from_now(), 50))
         if not len(calls):
             raise BadInput(f"it never calls instruction {entry}, which has the shape of Pmove")
         if not addresses:
             raise BadInput(f"the argument of instruction {entry} holds no pointer to a player's state")
-        raise BadInput(
-            f"after {', '.join(map(repr, _WAYS_IN))} and {_PATIENCE_SECONDS} s, its players are not in play"
-        )
+        raise BadInput(f"its players are not in play {_PATIENCE_SECONDS} s after asking to join")
 
     def _from_now(self) -> Array:
         states = self.game.players
