@@ -66,7 +66,7 @@ def as_in(module: Module, uses: Uses, profile: Profile, watched: Watched) -> Pro
         fixed={offset: usual[offset] for offset in free_offsets(profile) if usual[offset]},
         settings=_settings(profile, usual, watched),
         cvars=cvars,
-        spawn={at: word for at, word in profile.spawn.items() if at == _CLOCK} | _spawn(watched.newborn),
+        spawn={at: word for at, word in profile.spawn.items() if at == _CLOCK} | _spawn(watched),
     )
 
 
@@ -108,10 +108,19 @@ def _cvars(watched: Watched, read: set[int]) -> dict[str, Cvar]:
     return found
 
 
-def _spawn(call: Array) -> dict[int, int]:
-    state = np.array([call["state_in"]])
+def _unplaced(states: Array) -> Array:
+    """Without what says who, when and where each player is, which no cvar decides."""
+    copied = states.copy()
     for name in _PLACE:
-        state[name] = 0
+        copied[name] = 0
+    return copied
+
+
+def _spawn(watched: Watched) -> dict[int, int]:
+    call = watched.newborn
+    state = _unplaced(np.array([call["state_in"]]))
+    for name in ("gravity", "speed"):  # a game may see a changed cvar only after the spawn
+        state[name] = commonest(watched.living["state_in"][name])
     state["groundEntityNum"], state["viewheight"] = ENTITY_NONE, call["state_out"]["viewheight"]
     return {4 * index: word for index, word in enumerate(words_of(state)[0].tolist()) if word}
 
@@ -125,7 +134,7 @@ def forced(own: Watched, other: Watched, matters: Callable[[int, int], bool]) ->
 
     `matters` says of an offset and a mask whether flipping those bits changes how a player moves.
     """
-    ours, theirs = (words_of(watched.living["state_in"]) for watched in (own, other))
+    ours, theirs = (words_of(_unplaced(watched.living["state_in"])) for watched in (own, other))
     loose = np.bitwise_or.reduce(ours ^ ours[0]) | np.bitwise_or.reduce(theirs ^ theirs[0])
     found = {}
     for index, mask in enumerate(((ours[0] ^ theirs[0]) & ~loose).tolist()):

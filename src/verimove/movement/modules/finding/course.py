@@ -8,7 +8,7 @@ from verimove.maps.builder import Builder
 from verimove.maps.world import World
 
 PLAYERS = 2
-STOREY = 2048  # each player has one, since the function alone does not see other bodies
+STOREY = 16384  # each player has one, since the function alone sees no other body. Shots cannot stray so far
 _EDGE, _DEPTH, _HEIGHT = 1024, -192, 1024
 
 Point = tuple[float, float, float]
@@ -44,7 +44,7 @@ SCENES = (
     Scene((-600, 0, 320), "wait 1.2s; forward 0.4s", 50),  # a fall
     Scene(
         (-900, 0, 25),
-        "look up 80; attack 0.8s; weapon 1 0.8s; attack 0.5s; weapon 2 0.8s; use; attack 0.4s",
+        "attack 0.8s; weapon 1 0.8s; attack 0.5s; weapon 2 0.8s; use; attack 0.4s",
         33,
     ),
     Scene((-900, 0, 25), "forward turn 90 0.6s; jump forward 0.9s", 100),
@@ -70,7 +70,9 @@ def _storey(builder: Builder, floor: int) -> None:
     box((0, 576, 0), (256, 704, 80))
     box((0, 768, 0), (256, 896, 512), surface_flags=SURF_LADDER)
     box((-32, -256, 48), (256, -128, 64))
-    builder.spawn((-512, 512, 32 + floor))
+    builder.spawn(start := (-512, 512, 32 + floor))
+    for kind in ("player", "spawn"):
+        builder.entity(f"team_CTF_{'blue' if floor else 'red'}{kind}", origin=start)
 
 
 @functools.cache

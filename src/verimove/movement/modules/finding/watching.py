@@ -1,7 +1,8 @@
 """Hosting a game, and playing it under the watcher."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,9 @@ _CAPACITY = 1 << 14  # calls
 _STEPS = 200_000_000  # of one call of the game: a second or two
 _ALL_STEPS = 5_000_000_000  # of all its calls together
 _USERINFO = {"cg_physics": 1}  # what a client sends unless its player has changed it
+_NO_WARM_UP = {"g_doWarmup": "0", "g_warmup": "0"}
+_NOTICING_MSEC = 6000  # OSP looks at its cvars only every few seconds
+_ROUNDS = 3
 _WAYS_IN = ("team free", "team {colour}", "join", "ready")
 _SECONDS_BETWEEN = 6  # a game refuses to change a team again at once
 _PATIENCE_SECONDS = 30  # of the game's clock, for a warm-up to end
@@ -34,18 +38,25 @@ class Watched:
     """
 
     def __init__(
-        self, module: Module, entry: int, cvars: Mapping[str, str], scenes: Iterable[Scene] = SCENES
+        self, module: Module, entry: int, cvars: Mapping[str, str], scenes: Sequence[Scene] = SCENES
     ) -> None:
+        self.newborn: Any = None
         self._watcher = Watcher(module, entry, _CAPACITY, _ALL_STEPS)
         try:
-            self.game = Game(module, course(), cvars=cvars, stand_in=True, engine=self._watcher, steps=_STEPS)
-            self._insist(cvars)
-            for player in range(PLAYERS):
-                self.game.connect(f"Player{player}", _USERINFO)
-            addresses = self._join(entry)
-            self._watcher.forget()
-            for scene in scenes:
-                self._play(scene, addresses)
+            self.game = Game(
+                module,
+                course(),
+                cvars=_NO_WARM_UP | dict(cvars),
+                stand_in=True,
+                engine=self._watcher,
+                steps=_STEPS,
+            )
+            for _ in range(_ROUNDS):
+                self._round(entry, cvars, scenes)
+                if not any(
+                    each.kind == "console" and "map_restart" in each.text for each in self.game.messages
+                ):
+                    break
         except BadInput as error:
             cause = str(error).removeprefix(f"{module.source}: ")
             raise missing(module, f"its game cannot be watched: {cause}") from None
@@ -66,13 +77,25 @@ class Watched:
     def word(self, address: int) -> int:
         return int.from_bytes(self.game.memory[address : address + 4], "little", signed=True)
 
+    def _round(self, entry: int, cvars: Mapping[str, str], scenes: Sequence[Scene]) -> None:
+        """A restart in the middle of one resets cvars, and may bring the players together."""
+        self.game.clear_messages()
+        self._insist(cvars)
+        for player in range(len(self.game.clients), PLAYERS):
+            self.game.connect(f"Player{player}", _USERINFO)
+        addresses = self._join(entry)
+        self._watcher.forget()
+        for scene in scenes:
+            self._play(scene, addresses)
+
     def _insist(self, cvars: Mapping[str, str]) -> None:
         """Loading a map overwrites some cvars, such as g_gravity, so set those again as an admin would."""
         now = {name.lower(): value for name, value in self.game.cvars.items()}
-        for name, value in cvars.items():
-            if now[name.lower()] != value:
-                self.game.console(f'set {name} "{value}"')
-        self.game.wait(100)
+        lost = {name: value for name, value in cvars.items() if now[name.lower()] != value}
+        for name, value in lost.items():
+            self.game.console(f'set {name} "{value}"')
+        if lost:
+            self.game.wait(_NOTICING_MSEC)
 
     def _join(self, entry: int) -> list[int]:
         """Get the clients out of any spectating or warm-up, and return where their states are."""
@@ -83,7 +106,8 @@ class Watched:
             addresses = np.unique(calls["state_at"][calls["state_offset"] >= 0]).tolist()
             latest = [np.flatnonzero(calls["state_at"] == address)[-1] for address in addresses]
             if len(addresses) == PLAYERS and _is_living(calls[latest]).all():
-                self.newborn = calls[_is_living(calls).argmax()].copy()
+                if self.newborn is None:
+                    self.newborn = calls[_is_living(calls).argmax()].copy()
                 return list(addresses)
             attempt, since = divmod(second, _SECONDS_BETWEEN)
             for client in game.clients if not since and attempt < len(_WAYS_IN) else ():
