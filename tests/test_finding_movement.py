@@ -70,6 +70,15 @@ def test_a_cvar_acts_wherever_the_game_puts_it(arena, cvars, expected):
     assert velocity(model, arena) == velocity(model, arena, others) == [expected]
 
 
+def test_a_recording_takes_physics_by_name_and_keeps_a_cvar_of_text(arena, tmp_path):
+    module = toy_game.build(think='.literal "g_motd", 0')
+    model, path = found(module, {"g_motd": "all day"}), tmp_path / "cpm.npz"
+    states = model.spawn(arena, origin=HIGH)
+    vm.verify.save(path, model, arena, states, vm.movement.script("forward 2f", states), physics="cpm")
+    recording = vm.verify.load(path)
+    assert (recording.cvars["g_motd"], recording.sets["long"].settings["physics"]) == ("all day", [1])
+
+
 def test_physics_are_chosen_by_name_for_a_model_a_run_or_a_player(arena):
     plain, steered, model = [254, 0, -80], [254, 127, -80], found(TOY)
     assert velocity(found(TOY, physics="CPM"), arena) == velocity(model, arena, physics="cpm") == [steered]

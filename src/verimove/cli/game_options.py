@@ -7,17 +7,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from verimove import maps
-from verimove.cli.rules import Rules
+from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput
 from verimove.verify import GameRecording
 from verimove.verify.games.setup import Setup
-
-
-def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
-    for text in texts or ():
-        if "=" not in text.strip()[1:]:
-            raise BadInput(f"{option} {text}: give NAME=VALUE")
-    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts or ())}
 
 
 def game_cvars(rules: Rules) -> dict[str, str]:

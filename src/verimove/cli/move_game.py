@@ -7,10 +7,10 @@ import numpy as np
 
 from verimove import maps, qvm, verify
 from verimove.cli.game_client import Client
-from verimove.cli.game_options import NewGame, Supplies, game_cvars, pairs
+from verimove.cli.game_options import NewGame, Supplies, game_cvars
 from verimove.cli.inputs import Played, chosen_runs
 from verimove.cli.output import notice, progress_bar
-from verimove.cli.rules import Rules
+from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput, reading
 from verimove.game import Game
 from verimove.layouts import ANGLES

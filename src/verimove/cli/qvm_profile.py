@@ -7,7 +7,7 @@ import msgspec
 from verimove.cli.options import Json
 from verimove.cli.output import say, say_json
 from verimove.cli.qvm import ModuleName, ModulePath, write
-from verimove.cli.rules import Cvars, read_cvars
+from verimove.cli.rules import Cvars, pairs
 from verimove.files import check_writable
 from verimove.movement.modules import profile as profiles
 from verimove.movement.modules.finding.keeping import found_in
@@ -38,7 +38,7 @@ def profile(
     out
         Write the profile to this file, for --profile.
     """
-    module, cvars = load(file, name), read_cvars(cvar)
+    module, cvars = load(file, name), pairs("--cvar", cvar)
     if out:
         check_writable(out)
     if prove is None:

@@ -25,8 +25,11 @@ Cvars = Annotated[
 ]
 
 
-def read_cvars(texts: list[str] | None) -> dict[str, str]:
-    return {name.strip(): value for name, _, value in (each.partition("=") for each in texts or ())}
+def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    for text in texts or ():
+        if "=" not in text.strip()[1:]:
+            raise BadInput(f"{option} {text}: give NAME=VALUE")
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts or ())}
 
 
 def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
@@ -72,7 +75,7 @@ class Rules:
             notice(f"{recorded.path}: it was recorded with another module than {module.source}")
         return from_qvm(
             module,
-            {**(recorded.cvars if recorded else {}), **read_cvars(self.cvar)},
+            {**(recorded.cvars if recorded else {}), **pairs("--cvar", self.cvar)},
             physics=int(self.physics) if self.physics in ("0", "1") else self.physics,
             engine=self.engine,
             profile=self.profile,

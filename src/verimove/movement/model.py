@@ -82,6 +82,10 @@ class Model(ABC):
         )
         return both if details else both[0]
 
+    def setting_columns(self, given: dict[str, Any], players: int) -> list[Any]:
+        """The keywords of a call, as `per_player` gives them."""
+        return per_player(self.default_settings, given, players)
+
     @abstractmethod
     def describe(self) -> dict[str, str]:
         """The arrays by which a recording names this model."""
@@ -108,5 +112,5 @@ class Model(ABC):
         if not isinstance(world, World):
             raise TypeError(f"expected a world from vm.maps, not {type(world).__name__}")
         check_batch(states, commands)
-        settings = per_player(self.default_settings, given, len(states))
+        settings = self.setting_columns(given, len(states))
         return self._move(world, states, commands, keep, runner.thread_count(threads, commands), settings)

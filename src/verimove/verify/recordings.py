@@ -13,7 +13,7 @@ from verimove.errors import BadInput, reading
 from verimove.files import StrPath, replacing
 from verimove.lowlevel.structs import Array
 from verimove.movement import DETAILS, Model, Quake3
-from verimove.movement.arguments import check_batch, per_player
+from verimove.movement.arguments import check_batch
 from verimove.npz import Arrays
 from verimove.verify.compare import fields
 from verimove.verify.games import recording as games
@@ -56,7 +56,7 @@ class Runs:
 class MovementRecording(Recording):
     model: Quake3 | None  # None if it was made with a module
     qvm_sha256: str
-    cvars: dict[str, float]
+    cvars: dict[str, float | str]
     sets: dict[str, Runs]
 
     def own_model(self) -> Quake3:
@@ -95,14 +95,14 @@ def load(path: StrPath) -> AnyRecording:
         raise BadInput("not a recording: it has none of ps0 (movement), start (traces) and calls (a game)")
 
 
-def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float]]:
+def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float | str]]:
     keywords, cvars, module = (
         arrays.text("model", "{}"),
         arrays.text("cvars", "{}"),
         arrays.text("qvm_sha256", ""),
     )
     try:
-        values = msgspec.json.decode(cvars, type=dict[str, float])
+        values = msgspec.json.decode(cvars, type=dict[str, float | str])
         return None if module else Quake3(**json.loads(keywords)), module.lower(), values
     except (TypeError, ValueError, RecursionError, OverflowError, msgspec.DecodeError) as error:
         raise BadInput(f"its model cannot be used: {error}") from None
@@ -150,9 +150,7 @@ def save(
     with reading(path):
         _check_length(*commands.shape)
     frames, details = model.record(world, states, commands, details=True, **settings)
-    columns = dict(
-        zip(model.default_settings, per_player(model.default_settings, settings, len(states)), strict=False)
-    )
+    columns = dict(zip(model.default_settings, model.setting_columns(settings, len(states)), strict=False))
     arrays: dict[str, Any] = {
         "format_version": VERSION,
         **model.describe(),

@@ -116,18 +116,10 @@ class ModuleModel(Model):
             state[offset // 4] = value & 0xFFFFFFFF
         return state.view(PLAYER_STATE)
 
-    def _play(
-        self,
-        world: World,
-        states: Array,
-        commands: Array,
-        keep: int,
-        threads: int | None,
-        given: dict[str, Any],
-    ) -> tuple[Array, Array]:
+    def setting_columns(self, given: dict[str, Any], players: int) -> list[Any]:
         if self.profile.physics and "physics" in given:
             given = given | {"physics": self._numbered(given["physics"])}
-        return super()._play(world, states, commands, keep, threads, given)
+        return super().setting_columns(given, players)
 
     def _move(
         self, world: World, states: Array, commands: Array, keep: int, threads: int, settings: list[Any]
