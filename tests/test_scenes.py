@@ -58,7 +58,6 @@ def test_a_file_as_people_save_it_gives_the_same_scene(text, tmp_path):
         (CLEAN + '[[plane]]\nname = "p"\nnormal = [0, 0, 0]', "plane 'p': its normal"),
         (CLEAN + "[box]\nmin = [0, 0, 0]\nmax = [1, 0, 1]", "box: max"),
         (CLEAN + "[box]\nmin = [0, 0, 0]\nmax = [9, 0.9, 9]\nperiodic = true", "'ball': it is wider"),
-        (CLEAN + '[[block]]\nname = "step"', "block"),
         (CLEAN.replace("= 0.5", "=\u00a00.5"), r"line 5 has the character '\\xa0'"),
         ("restitution = 1.5", "restitution must be from 0 to 1"),
         ("format_version = 2", "format_version is 2"),

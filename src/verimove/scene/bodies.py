@@ -10,24 +10,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.errors import BadInput, suggestion
-from verimove.scene.items import Body, check_kind
-from verimove.scene.numbers import Array, checked, column
+from verimove.scene.items import MATERIAL, Body, check_kind
+from verimove.scene.numbers import Array, checked, checked_material, column
 
 _DEFAULTS: dict[str, Any] = {
     field.name: field.default for field in dataclasses.fields(Body) if field.name not in ("name", "parent")
 }
-_WHOLE = {"sensor": bool, "layer": int, "mask": int}
+_IMPLIED = ("radius", "mass", "gravity_scale")  # which have no one default
+_PLAIN: dict[str, Any] = {"sensor": bool, "layer": int, "mask": int}
+_PLAIN |= dict.fromkeys(MATERIAL, lambda value: None if math.isnan(value) else float(value))
 
 
 @functools.lru_cache(64)
 def _usual(key: str, count: int) -> Array:
-    return column(key, _DEFAULTS[key], count, str)
+    return column(key, _DEFAULTS[key], count, str, key in MATERIAL)
 
 
 class BodyTable(Sequence[Body]):
     """Checked bodies with their defaults filled in. `columns` has an array for each numeric field of `Body`.
 
     `names` and `parents` hold only the rows that have one. A row with no name goes by `first` plus its index.
+    Where a body has no material value of its own, the column has NaN.
     """
 
     def __init__(
@@ -42,15 +45,15 @@ class BodyTable(Sequence[Body]):
         for key in columns.keys() - _DEFAULTS.keys():
             raise BadInput(f"a body has no {key!r}{suggestion(key, _DEFAULTS)}")
         self.columns: dict[str, Array] = {}
-        for key, default in _DEFAULTS.items():
+        for key in _DEFAULTS:
             given = columns.get(key)
-            if given is None and default is not None and key != "radius":
+            if given is None and key not in _IMPLIED:
                 self.columns[key] = _usual(key, count)
                 continue
             if given is None and key == "radius":
                 raise BadInput("a body needs a radius")
             given = self._implied(key) if given is None else given
-            self.columns[key] = column(key, given, count, lambda row: f"{self.label(row)}: ")
+            self.columns[key] = column(key, given, count, lambda row: f"{self.label(row)}: ", key in MATERIAL)
         for row in self.parents:
             if self.columns["mass"][row] != math.inf:
                 raise BadInput(f"{self.label(row)}: a part has infinite mass; leave out its mass")
@@ -64,7 +67,7 @@ class BodyTable(Sequence[Body]):
         columns = {
             key: [getattr(body, key) for body in bodies]
             for key, default in _DEFAULTS.items()
-            if default is None or not bodies or any(getattr(body, key) is not default for body in bodies)
+            if key in _IMPLIED or not bodies or any(getattr(body, key) is not default for body in bodies)
         }
         for row, body in enumerate(bodies):
             if body.mass is None:
@@ -73,12 +76,16 @@ class BodyTable(Sequence[Body]):
                 columns["gravity_scale"][row] = float(columns["mass"][row] != math.inf)
         names = {row: body.name for row, body in enumerate(bodies) if body.name is not None}
         parents = {row: body.parent for row, body in enumerate(bodies) if body.parent is not None}
+        if not columns.keys().isdisjoint(MATERIAL):  # a NaN would pass for None
+            for row, body in enumerate(bodies):
+                checked_material(body, f"body {names.get(row, str(first + row))!r}")
         try:
             return cls(len(bodies), columns, names, parents, first)
         except BadInput:  # a ragged column has no row to blame, so look for it
             for key, values in columns.items():
                 for row, value in enumerate(values):
-                    checked(key, value, f"body {names.get(row, str(first + row))!r}")
+                    if key not in MATERIAL:
+                        checked(key, value, f"body {names.get(row, str(first + row))!r}")
             raise
 
     def _implied(self, key: str) -> ArrayLike:
@@ -102,7 +109,7 @@ class BodyTable(Sequence[Body]):
         if isinstance(row, range):
             return [self[each] for each in row]
         values: dict[str, Any] = {
-            key: tuple(rows[row].tolist()) if rows.ndim == 2 else _WHOLE.get(key, float)(rows[row])
+            key: tuple(rows[row].tolist()) if rows.ndim == 2 else _PLAIN.get(key, float)(rows[row])
             for key, rows in self.columns.items()
         }
         return Body(self.name(row), parent=self.parents.get(row), **values)

@@ -1,7 +1,7 @@
 """The things that a scene lists. Their fields are the keys of a scene file; `Scene` checks them."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 
 from verimove.errors import BadInput
 
@@ -10,8 +10,21 @@ ZERO: Vector = (0.0, 0.0, 0.0)
 ALL_LAYERS = 0xFFFF_FFFF
 
 
+@dataclass(frozen=True, kw_only=True)
+class Material:
+    """What is None is left to the other side of a contact, or else to the scene."""
+
+    restitution: float | None = None
+    friction: float | None = None
+    rolling_resistance: float | None = None
+    spinning_resistance: float | None = None
+
+
+MATERIAL = tuple(field.name for field in fields(Material))
+
+
 @dataclass(frozen=True)
-class Body:
+class Body(Material):
     """A uniform solid sphere. Its motion is given in its parent's frame."""
 
     name: str | None = None  # by default, its number
@@ -31,19 +44,72 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Plane:
-    """Solid on the side away from the normal."""
+class Surface(Material):
+    """A plane or an obstacle, which never moves."""
 
     name: str
     _: KW_ONLY
-    normal: Vector
-    point: Vector = ZERO
     layer: int = 1
     mask: int = ALL_LAYERS
 
 
+@dataclass(frozen=True, kw_only=True)
+class Plane(Surface):
+    """Solid on the side away from the normal."""
+
+    normal: Vector
+    point: Vector = ZERO
+
+
 @dataclass(frozen=True)
-class Box:
+class Block(Surface):
+    """A solid box along the axes."""
+
+    min: Vector
+    max: Vector
+
+
+@dataclass(frozen=True)
+class Convex(Surface):
+    """The convex hull of its points."""
+
+    points: tuple[Vector, ...]
+
+
+@dataclass(frozen=True)
+class Capsule(Surface):
+    """All that is within `radius` of a segment, whose ends may coincide."""
+
+    ends: tuple[Vector, Vector]
+    radius: float
+
+
+@dataclass(frozen=True)
+class Mesh(Surface):
+    """A surface with two sides and no thickness, given here or in an OBJ or STL file."""
+
+    vertices: tuple[Vector, ...] = ()
+    triangles: tuple[tuple[int, int, int], ...] = ()
+    _: KW_ONLY
+    path: str | None = None
+
+
+@dataclass(frozen=True)
+class Map(Surface):
+    """The solid brushes and patches of a Quake 3 map."""
+
+    name: str = "map"
+    _: KW_ONLY
+    path: str  # a .bsp, a .pk3 or a folder
+    map: str | None = None  # which, if there are several
+    scale: float = 1.0
+
+
+Obstacle = Block | Convex | Capsule | Mesh | Map
+
+
+@dataclass(frozen=True)
+class Box(Material):
     """Six walls, or if periodic, a space that wraps."""
 
     min: Vector
@@ -57,6 +123,8 @@ class Tether:
 
     between: tuple[str, str]
     length: float
+    _: KW_ONLY
+    restitution: float | None = None
 
 
 def check_kind(item: object, kind: type) -> None:

@@ -1,14 +1,15 @@
 """What each number in a scene may be."""
 
 import math
+import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from verimove.errors import BadInput
-from verimove.scene.items import ALL_LAYERS
+from verimove.scene.items import ALL_LAYERS, MATERIAL
 
 # The engine squares products of lengths and speeds, which must neither overflow nor vanish.
 LARGEST, SMALLEST = 1e60, 1e-60
@@ -37,15 +38,20 @@ _VECTORS = (
     "max",
     "origin",
     "direction",
+    "ends",
+    "points",
+    "vertices",
+    "triangles",
 )
 _RULES: dict[str, Rule] = {
     **dict.fromkeys((*_VECTORS, "gravity_scale"), _FINITE),
     "radius": (lambda x: _is_size(x) | (x == 0), f"0 or {_SIZE}"),
     "mass": (lambda x: _is_size(x) | (x == math.inf), f"inf or {_SIZE}"),
-    "length": (_is_size, _SIZE),
+    **dict.fromkeys(("length", "scale"), (_is_size, _SIZE)),
+    "tolerance": (lambda x: (x >= 1e-10) & (x <= 1e-2), "from 1e-10 to 1e-2"),
+    "triangles": (_BITS[0], "whole numbers from 0"),
     **dict.fromkeys(("valid_until", "distance"), (lambda x: x >= 0, "0 or more")),
-    "duration": _NOT_NEGATIVE,
-    "friction": _NOT_NEGATIVE,
+    **dict.fromkeys(("duration", "friction", "rolling_resistance", "spinning_resistance"), _NOT_NEGATIVE),
     "restitution": (lambda x: (x >= 0) & (x <= 1), "from 0 to 1"),
     "sensor": (lambda x: (x == 0) | (x == 1), "true or false"),
     "layer": _BITS,
@@ -53,8 +59,11 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def column(key: str, values: ArrayLike, count: int, owner: Callable[[int], str]) -> Array:
-    """A read-only row for each of `count` owners, from as many values or from one for all."""
+def column(key: str, values: ArrayLike, count: int, owner: Callable[[int], str], gaps: bool = False) -> Array:
+    """A read-only row for each of `count` owners, from as many values or from one for all.
+
+    With `gaps`, a value may be NaN, which is what None becomes.
+    """
     tail = (3,) if key in _VECTORS else ()
     try:
         given = np.asarray(values, float)
@@ -70,7 +79,7 @@ def column(key: str, values: ArrayLike, count: int, owner: Callable[[int], str])
     allows, wording = _RULES[key]
     rows = given.view() if given.shape != tail else np.broadcast_to(given, (count, *tail))
     rows.flags.writeable = False
-    if count and not (allowed := allows(given)).all():
+    if count and not (allowed := (allows(given) | np.isnan(given) if gaps else allows(given))).all():
         row = int(np.argwhere(~np.broadcast_to(allowed, rows.shape))[0, 0])
         raise BadInput(f"{owner(row)}{key} must be {wording}, not {rows[row].tolist()}")
     return rows
@@ -78,5 +87,32 @@ def column(key: str, values: ArrayLike, count: int, owner: Callable[[int], str])
 
 def checked(key: str, value: ArrayLike, owner: str = "") -> Any:
     """One number or vector, as plain floats."""
+    if _is_plain(key, value):
+        return tuple(map(float, cast(Any, value))) if key in _VECTORS else float(cast(Any, value))
     plain = column(key, value, 1, lambda _: owner and f"{owner}: ")[0].tolist()
     return tuple(plain) if key in _VECTORS else plain
+
+
+def _is_plain(key: str, value: Any) -> bool:
+    """Whether it is allowed, and made of Python's numbers, which are far quicker to check than an array."""
+    allows: Any = _RULES[key][0]
+    if key in _VECTORS and (type(value) not in (tuple, list) or len(value) != 3):
+        return False
+    for each in value if key in _VECTORS else (value,):
+        if not (isinstance(each, float | int) and abs(each) <= LARGEST and allows(float(each))):
+            return False
+    return True
+
+
+def checked_material(item: object, owner: str) -> dict[str, Any]:
+    """The values that it has of its own."""
+    return {
+        key: checked(key, own, owner) for key in MATERIAL if (own := getattr(item, key, None)) is not None
+    }
+
+
+def checked_corners(low: ArrayLike, high: ArrayLike, owner: str) -> dict[str, Any]:
+    start, end = checked("min", low, owner), checked("max", high, owner)
+    if not all(map(operator.lt, start, end)):
+        raise BadInput(f"{owner}: max {list(end)} must be above min {list(start)} on each axis")
+    return {"min": start, "max": end}

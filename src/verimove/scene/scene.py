@@ -1,6 +1,7 @@
 """A whole scene, and the checks that concern more than one of its items."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,15 +12,43 @@ from numpy.typing import ArrayLike
 
 from verimove.errors import BadInput, suggestion
 from verimove.scene.bodies import BodyTable
-from verimove.scene.items import ZERO, Body, Box, Plane, Tether, Vector, check_kind
-from verimove.scene.numbers import checked
+from verimove.scene.facets import Facets
+from verimove.scene.items import (
+    MATERIAL,
+    ZERO,
+    Body,
+    Box,
+    Obstacle,
+    Plane,
+    Tether,
+    Vector,
+    check_kind,
+)
+from verimove.scene.numbers import checked, checked_corners, checked_material
+from verimove.scene.obstacles import checked_surface, facets_of, label
 
 WALLS = tuple(f"box.{sign}{axis}" for axis in "xyz" for sign in "-+")
 DEEPEST_TREE = 256
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Scene:
+class Settings:
+    """The keys at the top of a scene file."""
+
+    duration: float | None = None
+    gravity: Vector = ZERO
+    restitution: float = 1.0
+    friction: float = 0.0
+    rolling_resistance: float = 0.0
+    spinning_resistance: float = 0.0
+    tolerance: float = 1e-6
+
+
+SETTINGS = tuple(each.name for each in dataclasses.fields(Settings))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scene(Settings):
     """Checked when it is made. Whether bodies start inside each other is checked by the `Space` that runs it.
 
     `table` has the bodies as columns. `source` names the scene in messages.
@@ -27,25 +56,23 @@ class Scene:
 
     bodies: Sequence[Body] = ()
     planes: Sequence[Plane] = ()
+    obstacles: Sequence[Obstacle] = ()
     tethers: Sequence[Tether] = ()
     box: Box | None = None
-    gravity: Vector = ZERO
-    restitution: float = 1.0
-    friction: float = 0.0
-    duration: float | None = None
     source: str = ""
     table: BodyTable = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        for key in ("bodies", "planes", "tethers"):
+        for key in ("bodies", "planes", "obstacles", "tethers"):
             if not isinstance(getattr(self, key), Iterable):
                 raise BadInput(f"{key} must be a list, not a {type(getattr(self, key)).__name__}")
         bodies = self.bodies if isinstance(self.bodies, BodyTable) else tuple(self.bodies)
-        settings = ["gravity", "restitution", "friction", *(["duration"] * (self.duration is not None))]
+        settings = [key for key in SETTINGS if key != "duration" or self.duration is not None]
         plain = {key: checked(key, getattr(self, key)) for key in settings} | {
             "bodies": bodies,
             "table": BodyTable.of(bodies),
             "planes": tuple(map(_checked_plane, self.planes)),
+            "obstacles": tuple(map(_checked_obstacle, self.obstacles)),
             "tethers": tuple(map(checked_tether, self.tethers)),
             "box": None if self.box is None else _checked_box(self.box),
         }
@@ -53,20 +80,26 @@ class Scene:
             object.__setattr__(self, key, value)
         self._check_references(self._rows_by_name())
         check_fit(self.table, self.box)
-        if self.planes and self.box and self.box.periodic:
-            raise BadInput(f"plane {self.planes[0].name!r}: a periodic box has no place for a plane")
+        if self.box and self.box.periodic and (fixed := (*self.planes, *self.obstacles)):
+            raise BadInput(f"{label(fixed[0])}: a periodic box has no place for a plane or an obstacle")
+
+    @functools.cached_property
+    def facets(self) -> Facets:
+        """The obstacles as flat convex polygons. Their files are read when this is first asked for."""
+        return facets_of(self.obstacles)
 
     def __eq__(self, other: object) -> bool:
         """With defaults filled in, and wherever each came from."""
-        keys = ("planes", "tethers", "box", "gravity", "restitution", "friction", "duration")
+        keys = ("planes", "obstacles", "tethers", "box", *SETTINGS)
         same = isinstance(other, Scene) and list(self.table) == list(other.table)
         return same and all(getattr(self, key) == getattr(other, key) for key in keys)
 
     def _rows_by_name(self) -> dict[str, int]:
         table, seen = self.table, set(WALLS if self.box and not self.box.periodic else ())
         labels = {f"plane {number}": plane.name for number, plane in enumerate(self.planes)}
-        for label, name in (labels | {f"body {row}": name for row, name in table.names.items()}).items():
-            check_name(name, label)
+        labels |= {f"obstacle {number}": each.name for number, each in enumerate(self.obstacles)}
+        for owner, name in (labels | {f"body {row}": name for row, name in table.names.items()}).items():
+            check_name(name, owner)
             numbered = number_in(name) < len(table) and number_in(name) not in table.names
             if name in seen or numbered:
                 raise BadInput(f"the name {name!r} is used twice")
@@ -131,25 +164,27 @@ def checked_tether(tether: Tether) -> Tether:
     ends = tether.between
     if isinstance(ends, str) or len(ends) != 2 or ends[0] == ends[1]:
         raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
-    return Tether((ends[0], ends[1]), checked("length", tether.length, tether_label(tether)))
+    owner = tether_label(tether)
+    return Tether(
+        (ends[0], ends[1]), checked("length", tether.length, owner), **checked_material(tether, owner)
+    )
 
 
 def _checked_plane(plane: Plane) -> Plane:
     check_kind(plane, Plane)
-    label = f"plane {plane.name!r}"
-    vectors = {key: checked(key, getattr(plane, key), label) for key in ("point", "normal")}
-    bits: dict[str, Any] = {key: int(checked(key, getattr(plane, key), label)) for key in ("layer", "mask")}
-    if not any(vectors["normal"]):
-        raise BadInput(f"{label}: its normal must not be zero")
-    return dataclasses.replace(plane, **vectors, **bits)
+    return checked_surface(plane)
+
+
+def _checked_obstacle(item: Obstacle) -> Obstacle:
+    if not isinstance(item, Obstacle):
+        raise BadInput(f"an obstacle is a Block, Convex, Capsule, Mesh or Map, not a {type(item).__name__}")
+    return checked_surface(item)
 
 
 def _checked_box(box: Box) -> Box:
     check_kind(box, Box)
-    low, high = checked("min", box.min, "box"), checked("max", box.max, "box")
-    if not all(np.less(low, high)):
-        raise BadInput(f"box: max {list(high)} must be above min {list(low)} on each axis")
-    return Box(low, high, bool(box.periodic))
+    corners = checked_corners(box.min, box.max, "box")
+    return Box(**corners, periodic=bool(box.periodic), **checked_material(box, "box"))
 
 
 def from_arrays(
@@ -165,8 +200,9 @@ def from_arrays(
 ) -> Scene:
     """A scene of N bodies, which go by their numbers. Each array has a row for each, or one value for all.
 
-    `more` takes the other fields of `Scene`, and the other numeric fields of `Body`. Without `copy`,
-    the arrays must not change while the scene is in use.
+    `more` takes the other fields of `Scene`, and the other numeric fields of `Body`. One material value is
+    the scene's, and an array of them the bodies'. Without `copy`, the arrays must not change while the scene
+    is in use.
     """
     try:
         positions = np.asarray(positions, float)
@@ -179,6 +215,7 @@ def from_arrays(
     if box is not None and (not hasattr(box, "__len__") or len(box) != 2):
         raise BadInput("box must be two corners, (min, max)")
     whole = {each.name for each in dataclasses.fields(Scene)}
+    whole -= {key for key in MATERIAL if isinstance(more.get(key), Iterable) and not np.isscalar(more[key])}
     settings = {key: more.pop(key) for key in whole & more.keys()}
     columns = {"position": positions, "velocity": velocities, "radius": radius, "mass": mass, **more}
     if copy:

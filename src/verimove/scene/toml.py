@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 import numpy as np
@@ -13,25 +13,18 @@ import tomli_w
 
 from verimove.errors import BadInput, reading, suggestion
 from verimove.files import StrPath, replacing
-from verimove.scene.items import ZERO, Body, Box, Plane, Tether, Vector
-from verimove.scene.scene import Scene
+from verimove.scene.items import MATERIAL, Body, Box, Obstacle, Plane, Tether
+from verimove.scene.scene import SETTINGS, Scene, Settings
 
 T = TypeVar("T")
 FORMAT_VERSION = 1
 MAX_BYTES = 64 << 20
 _LISTS: dict[str, tuple[str, Any]] = {
     "plane": ("planes", Plane),
+    **{kind.__name__.lower(): ("obstacles", kind) for kind in get_args(Obstacle)},
     "body": ("bodies", Body),
     "tether": ("tethers", Tether),
 }
-
-
-@dataclasses.dataclass(frozen=True)
-class _Settings:
-    duration: float | None = None
-    gravity: Vector = ZERO
-    restitution: float = 1.0
-    friction: float = 0.0
 
 
 def load(path: StrPath) -> Scene:
@@ -53,19 +46,17 @@ def loads(text: str) -> Scene:
         odd = re.search(r"[^\S \t\r\n]|\r(?!\n)|[\u200b\u2212\u201c\u201d]", text)
         hint = f"; line {text.count(chr(10), 0, odd.start()) + 1} has the character {odd[0]!a}" if odd else ""
         raise BadInput(f"it is not valid TOML: {error}{hint}") from None
-    top = _known(document, [*_keys(_Settings), *_LISTS, "box", "block", "format_version"], "")
+    top = _known(document, [*SETTINGS, *_LISTS, "box", "format_version"], "")
     if (version := top.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise BadInput(f"its format_version is {version!r}, and this release reads {FORMAT_VERSION}")
-    if top.pop("block", None):
-        raise BadInput("this release cannot simulate a [[block]]")
     items: dict[str, Any] = {"box": _item(Box, top.pop("box"), "box: ")} if "box" in top else {}
-    for key, (plural, kind) in _LISTS.items():
-        tables = top.pop(key, [])
-        items[plural] = [
+    for key in [key for key in top if key in _LISTS]:
+        (plural, kind), tables = _LISTS[key], top.pop(key)
+        items[plural] = items.get(plural, []) + [
             _item(kind, table, _label(key, number, table))
             for number, table in enumerate(tables if isinstance(tables, list) else [tables])
         ]
-    return Scene(**items, **vars(_item(_Settings, top, "")))
+    return Scene(**items, **vars(_item(Settings, top, "")))
 
 
 def _keys(kind: Any) -> list[str]:
@@ -86,7 +77,7 @@ def _known(table: object, keys: Collection[str], label: str) -> dict[str, Any]:
     lowered: dict[str, Any] = {}
     for key, value in table.items():
         if key.lower() not in keys:
-            misplaced = label and key.lower() in _keys(_Settings)
+            misplaced = label and key.lower() in SETTINGS
             cure = "; it belongs at the top of the file, above every table" if misplaced else ""
             raise BadInput(f"{label}unknown key {key!r}{cure or suggestion(key, keys)}")
         if key.lower() in lowered:
@@ -104,17 +95,18 @@ def _item(kind: type[T], table: object, label: str) -> T:
 
 def dumps(scene: Scene) -> str:
     """The text of a file that loads with the same bits."""
-    settings = _Settings(**{key: getattr(scene, key) for key in _keys(_Settings)})
+    settings = Settings(**{key: getattr(scene, key) for key in SETTINGS})
     tables = [("", {"format_version": FORMAT_VERSION} | _given(settings))]
     tables += [("[box]\n", _given(scene.box))] if scene.box else []
-    for key, (plural, _) in _LISTS.items():
-        tables += [(f"[[{key}]]\n", _given(item)) for item in getattr(scene, plural)]
+    for item in (*scene.planes, *scene.obstacles, *scene.bodies, *scene.tethers):
+        tables.append((f"[[{type(item).__name__.lower()}]]\n", _given(item)))
     text = "\n".join(header + tomli_w.dumps(table, indent=0) for header, table in tables)
     return text.replace("[\n", "[").replace(",\n]", "]").replace(",\n", ", ")  # a vector on one line
 
 
 def _given(item: Any) -> dict[str, Any]:
-    values = {field: np.asarray(getattr(item, field.name)).tolist() for field in dataclasses.fields(item)}
+    fields = sorted(dataclasses.fields(item), key=lambda field: field.name in MATERIAL)
+    values = {field: np.asarray(getattr(item, field.name)).tolist() for field in fields}
     return {
         field.name: value for field, value in values.items() if value != np.asarray(field.default).tolist()
     }

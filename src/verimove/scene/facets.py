@@ -1,0 +1,76 @@
+"""Obstacles as flat convex polygons, which is all that the engine sees of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove.scene.numbers import Array
+
+# A length below this share of the coordinates is taken for their rounding.
+ROUNDING = 2.0**-44
+
+
+@dataclass(frozen=True, eq=False)
+class Facets:
+    """Facet f has `vertices[starts[f]:starts[f + 1]]`: a point, a segment or a strictly convex polygon."""
+
+    vertices: Array
+    starts: Array
+    normal: Array  # a polygon's goes with its vertices by the right hand, and out of a solid; otherwise 0
+    radius: Array  # by which it is thickened
+    owner: Array  # an index into the scene's obstacles
+    solid: Array  # the convex solid of which it is a face, or -1; the faces of one are consecutive
+
+    def __len__(self) -> int:
+        return len(self.radius)
+
+
+class Shape(NamedTuple):
+    """Some facets of one obstacle."""
+
+    vertices: Array
+    sizes: Array
+    normal: Array
+    faces: Sequence[int] = ()  # how many each solid has; either all the facets are faces, or none
+    radius: float = 0.0
+
+
+def loose(corners: Array, normal: Array | None = None, radius: float = 0.0) -> Shape:
+    """Facets of one size that bound no solid, from an array of the shape (facets, size, 3)."""
+    count, size, _ = corners.shape
+    normal = np.zeros((count, 3)) if normal is None else normal
+    return Shape(corners.reshape(-1, 3), np.array([size]).repeat(count), normal, (), radius)
+
+
+def gathered(obstacles: Sequence[Sequence[Shape]]) -> Facets:
+    shapes = [shape for each in obstacles for shape in each]
+    owners = [number for number, each in enumerate(obstacles) for _ in each]
+    counts = np.array([len(shape.sizes) for shape in shapes], np.int64)
+    faces = np.array([count for shape in shapes for count in shape.faces], np.int64)
+    solid = np.full(counts.sum(), -1, np.int64)
+    bounding = np.array([len(shape.faces) for shape in shapes], bool).repeat(counts)
+    solid[bounding] = np.arange(len(faces)).repeat(faces)
+    arrays = (
+        np.concatenate([np.zeros((0, 3)), *(shape.vertices for shape in shapes)]),
+        np.concatenate([np.zeros(1, np.int64), *(shape.sizes for shape in shapes)]).cumsum(),
+        np.concatenate([np.zeros((0, 3)), *(shape.normal for shape in shapes)]) + 0.0,
+        np.array([shape.radius for shape in shapes], float).repeat(counts),
+        np.array(owners, np.int64).repeat(counts),
+        solid,
+    )
+    for array in arrays:
+        array.flags.writeable = False
+    return Facets(*arrays)
+
+
+NO_FACETS = gathered([])
+
+
+def dots(a: Array, b: Array) -> Array:
+    return np.asarray(a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2])
+
+
+def units(vectors: Array) -> Array:
+    return np.asarray(vectors / np.sqrt(dots(vectors, vectors))[..., None])

@@ -1,0 +1,124 @@
+"""Checking planes and obstacles, and cutting obstacles into facets."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from verimove.errors import BadInput, reading
+from verimove.scene.facets import NO_FACETS, Facets, Shape, gathered, loose
+from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface
+from verimove.scene.numbers import Array, checked, checked_corners, checked_material, column
+from verimove.scene.triangles import surface
+
+S = TypeVar("S", bound=Surface)
+MAX_POINTS = 1 << 16
+MAX_TRIANGLES = 1 << 21
+
+# For each corner of each face of a block, which of its six numbers the three coordinates are.
+_BLOCK = np.array(
+    [
+        3 * np.roll((side, *corner), axis) + np.arange(3)
+        for axis in range(3)
+        for side in (0, 1)
+        for corner in ((0, 0), (1, 0), (1, 1), (0, 1))[:: 1 if side else -1]
+    ]
+)
+_BLOCK_FACES = np.full(6, 4), np.kron(np.eye(3), [[-1], [1]]), (6,)
+
+
+def label(item: Surface) -> str:
+    return f"{type(item).__name__.lower()} {item.name!r}"
+
+
+def checked_surface(item: S) -> S:
+    """With its numbers as plain floats and tuples."""
+    owner = label(item)
+    bits: dict[str, Any] = {key: int(checked(key, getattr(item, key), owner)) for key in ("layer", "mask")}
+    return type(item)(**vars(item) | bits | checked_material(item, owner) | _geometry(item, owner))
+
+
+def _geometry(item: Surface, owner: str) -> dict[str, Any]:
+    match item:
+        case Plane():
+            vectors = {key: checked(key, getattr(item, key), owner) for key in ("point", "normal")}
+            if not any(vectors["normal"]):
+                raise BadInput(f"{owner}: its normal must not be zero")
+            return vectors
+        case Block():
+            return checked_corners(item.min, item.max, owner)
+        case Capsule():
+            if not hasattr(item.ends, "__len__") or len(item.ends) != 2:
+                raise BadInput(f"{owner}: ends must be two points")
+            ends = tuple(checked("ends", end, owner) for end in item.ends)
+            return {"ends": ends, "radius": checked("radius", item.radius, owner)}
+        case Convex():
+            return {"points": _tuples(checked_rows("points", item.points, MAX_POINTS, f"{owner}: "))}
+        case Mesh(path=None):
+            with reading(owner):
+                vertices, triangles = checked_mesh(item.vertices, item.triangles)
+            return {"vertices": _tuples(vertices), "triangles": _tuples(triangles)}
+        case Mesh():
+            if np.size(item.vertices) or np.size(item.triangles):
+                raise BadInput(f"{owner}: give it either a path, or vertices and triangles")
+            return {"path": _absolute(item.path, owner), "vertices": (), "triangles": ()}
+    assert isinstance(item, Map)
+    if not isinstance(item.map, str | None):
+        raise BadInput(f"{owner}: map must be the name of a map, not {item.map!r}")
+    return {"path": _absolute(item.path, owner), "scale": checked("scale", item.scale, owner)}
+
+
+def _tuples(rows: Array) -> tuple[Any, ...]:
+    return tuple(zip(*rows.T.tolist(), strict=True))
+
+
+def _absolute(path: Any, owner: str) -> str:
+    try:
+        return str(Path(path).expanduser().resolve())
+    except (TypeError, ValueError, RuntimeError, OSError):
+        raise BadInput(f"{owner}: path must name a file, not {path!r}") from None
+
+
+def checked_rows(key: str, rows: Any, limit: int, owner: str = "") -> Array:
+    count = len(rows) if hasattr(rows, "__len__") else 0
+    if count > limit:
+        raise BadInput(f"{owner}its {count} {key} are past the limit of {limit}")
+    try:
+        given = np.asarray(rows, float)
+    except (TypeError, ValueError, OverflowError):
+        given = np.zeros(0)
+    if not count or given.shape != (count, 3):
+        raise BadInput(f"{owner}{key} must be a list of one or more rows of three numbers")
+    return column(key, given, count, lambda row: f"{owner}row {row} of ")
+
+
+def checked_mesh(vertices: Any, triangles: Any) -> tuple[Array, Array]:
+    vertices = checked_rows("vertices", vertices, 3 * MAX_TRIANGLES)
+    triangles = checked_rows("triangles", triangles, MAX_TRIANGLES).astype(np.int64)
+    if triangles.max() >= len(vertices):
+        row = triangles.max(1).argmax()
+        raise BadInput(
+            f"triangle {row} is {triangles[row].tolist()}, but vertices count from 0 to {len(vertices) - 1}"
+        )
+    return vertices, triangles
+
+
+def facets_of(obstacles: Sequence[Obstacle]) -> Facets:
+    return gathered([_shapes(each) for each in obstacles]) if obstacles else NO_FACETS
+
+
+def _shapes(item: Obstacle) -> list[Shape]:
+    if isinstance(item, Block):
+        return [Shape(np.array(item.min + item.max)[_BLOCK], *_BLOCK_FACES)]
+    if isinstance(item, Capsule):
+        return [loose(np.array([item.ends[: 1 + (item.ends[0] != item.ends[1])]]), radius=item.radius)]
+    with reading(label(item)):
+        match item:
+            case Convex():
+                from verimove.scene.hulls import hull  # SciPy is slow to import
+
+                return [hull(np.array(item.points))]
+            case Mesh(path=None):
+                return surface(np.array(item.vertices), np.array(item.triangles))
+        raise BadInput("this release cannot read its file")
