@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import real_modules
-from puppet import FAR, SCRATCH, TEXT, Puppet
+from puppet import ENTITIES, ENTITY_BYTES, FAR, SCRATCH, TEXT, Puppet
 from worlds import floor, pk3
 
 import verimove as vm
@@ -114,6 +114,48 @@ def test_a_trace_meets_boxes_and_turned_models_but_not_what_it_passes(game):
     assert trace(71) == trace(3) == (70, pytest.approx(-32.125))
     assert game.trap(Trap.POINT_CONTENTS, (0, 60, 8), -1) == 1
     assert game.trap(Trap.POINT_CONTENTS, (-100, 0, 8), -1) == BODY
+
+
+def test_capsules_are_traced_and_touched_as_on_the_real_server(game):
+    real = np.load(SAMPLE.with_name("server_capsules.npz"))
+    # These boxes have the flag 0x200, which OSP sets on players. It is not SVF_CAPSULE.
+    places = [game.put(ENTITIES + number * ENTITY_BYTES, row) for number, row in enumerate(real["entities"])]
+    for place in places:
+        game.trap(Trap.LINK, place)
+
+    def answers(trace, contact):
+        for (start, end, mins, maxs), other in zip(real["queries"], real["touched"], strict=True):
+            game.trap(trace, SCRATCH, *map(tuple, (start, mins, maxs, end)), 1023, BODY | 1)
+            touches = game.trap(contact, tuple(start + mins), tuple(start + maxs), places[other])
+            yield [*game.words(SCRATCH, 14), touches]
+
+    expected = np.column_stack([real["traces"], real["contacts"]])
+    assert np.array_equal([*answers(Trap.TRACE_CAPSULE, Trap.CAPSULE_CONTACT)], expected)
+    as_boxes = [*answers(Trap.TRACE, Trap.ENTITY_CONTACT)] != expected
+    assert as_boxes[:, 2].any() and as_boxes[:, -1].any()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [(Trap.POINT_CONTENTS, (0, 0, 50), -1), (Trap.TRACE, SCRATCH, (0, 0, 99), 0, 0, (0, 0, 9), 1023, -1)],
+)
+def test_meeting_an_entity_that_is_a_capsule_ends_the_game_as_on_the_real_server(game, call):
+    game.trap(Trap.LINK, game.entity(9, contents=BODY, svFlags=0x400, currentOrigin=(0, 0, 50), **BOX))
+    with pytest.raises(Ended, match="SVF_CAPSULE"):
+        game.trap(*call)
+
+
+def test_single_steps_make_the_calls_of_one_long_run_even_across_a_restart_and_a_leap():
+    game = Puppet(record=True)
+    game.connect()
+    game.trap(Trap.CONSOLE, 2, "set sv_fps 500; map_restart 1")
+    commands, stepped = ticks(game, 400), game.fork()
+    commands["server_time"][:, 300:] += 50_000
+    frames = game.play(commands)
+    singles = [stepped.play(commands[:, step : step + 1]) for step in range(400)]
+    assert np.array_equal(np.concatenate(singles, 1), frames)
+    assert np.array_equal(stepped.history[0], game.history[0])
+    assert game.tally(FRAME) > 25_000
 
 
 def test_a_client_that_the_module_drops_is_disconnected_at_once(game):

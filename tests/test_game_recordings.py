@@ -378,6 +378,13 @@ def test_the_start_and_the_client_follow_the_options(cli, baseq3):
     assert "unknown cmd dance" in cli("move", "--game", "--qvm", baseq3, *SLOW, "--command", "dance").err
 
 
+def test_a_given_gravity_holds_although_the_map_sets_its_own(cli, baseq3):
+    run = play(cli, baseq3, "jump", "--cvar", "G_Gravity=250", "--out", "a.npz")
+    assert run["velocity"][0][2] == 268  # 270, less 8 ms of gravity
+    result = cli("check", "a.npz", "--qvm", baseq3, *SLOW, "--cvar", "g_gravity=600")
+    assert (result.status, "takes g_gravity from the map" in result.err) == (0, True)
+
+
 def test_a_movement_recordings_commands_take_the_same_path_in_a_game(cli, baseq3):
     worlds.floor().save("floor.bsp")
     alone = cli("move", "--map", "floor.bsp", "--yaw", 30, "--out", "walk.npz", "--json")

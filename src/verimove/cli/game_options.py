@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from verimove import maps
+from verimove.cli.output import notice
 from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput
 from verimove.verify import GameRecording
@@ -17,6 +18,11 @@ def game_cvars(rules: Rules) -> dict[str, str]:
     if rules != Rules(qvm=rules.qvm, cvar=rules.cvar, engine=rules.engine):
         raise BadInput("--set, --physics and --profile are for movement alone; a whole game takes --cvar")
     return pairs("--cvar", rules.cvar)
+
+
+def set_by_the_map(cvars: dict[str, str]) -> list[str]:
+    """Those that a module overwrites from the map's worldspawn when it starts."""
+    return [name for name in cvars if name.lower() == "g_gravity"]
 
 
 @Parameter(name="*")
@@ -32,11 +38,14 @@ class Supplies:
     ] = False
 
     def setup(self, recorded: GameRecording, world: maps.World, rules: Rules) -> Setup:
+        cvars = game_cvars(rules)
+        for name in set_by_the_map(cvars):
+            notice(f"{recorded.path}: its game takes {name} from the map as it starts, whatever --cvar says")
         return recorded.setup(
             recorded.world(world),
             rules.qvm,
             files=self.files,
-            cvars=game_cvars(rules),
+            cvars=cvars,
             engine=rules.engine,
             any_module=self.any_module,
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from verimove import maps, qvm, verify
 from verimove.cli.game_client import Client
-from verimove.cli.game_options import NewGame, Supplies, game_cvars
+from verimove.cli.game_options import NewGame, Supplies, game_cvars, set_by_the_map
 from verimove.cli.inputs import Played, chosen_runs
 from verimove.cli.output import notice, progress_bar
 from verimove.cli.rules import Rules, pairs
@@ -28,16 +28,21 @@ def start_game(world: maps.World, rules: Rules, supplies: Supplies, new: NewGame
         raise BadInput("--game needs --qvm, the module whose rules to play by")
     if supplies.any_module:
         raise BadInput("--any-module goes with the recording of a game")
-    return Game(
+    cvars = game_cvars(rules)
+    game = Game(
         qvm.load(rules.qvm),
         world,
-        cvars=game_cvars(rules),
+        cvars=cvars,
         seed=new.seed,
         files=given_files(rules.qvm, supplies.files),
         stand_in=new.stand_in,
         record=record,
         engine=rules.engine,
     )
+    for name in set_by_the_map(cvars):
+        game.console(f'set {name} "{cvars[name]}"')
+        game.wait(1000)  # a module reads its cvars at a frame, and any sv_fps has one by then
+    return game
 
 
 def play_alone(

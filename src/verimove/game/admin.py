@@ -83,14 +83,17 @@ class Admin(Calling):
                 return bool(self._one(records.CONSOLE, text=line))
         return True
 
-    def _serve_console(self) -> bool:
-        """Carry out what the module has asked for. Returns whether there was anything."""
-        server, due = self._server, self._clock.restart_at
-        lines = server.desk.console + ("map_restart",) * (due is not None and self.time >= due)
+    @property
+    def _restart_is_due(self) -> bool:
+        return self._clock.restart_at is not None and self.time >= self._clock.restart_at
+
+    def _serve_console(self) -> None:
+        """Carry out what the module has asked for."""
+        server = self._server
+        lines = server.desk.console + ("map_restart",) * self._restart_is_due
         server.desk.console, server.s.wants_console = (), False
         for line in dict.fromkeys(lines):
             self._execute(line)
-        return bool(lines)
 
     def restart(self) -> None:
         """As `map_restart`: the module starts afresh, and the clients stay. It takes 400 ms of the clock."""

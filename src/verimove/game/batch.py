@@ -86,13 +86,13 @@ class Batch:
             text_at[row], word_counts[row] = known[key]
         self._texts = np.frombuffer(blob, np.uint8)
         b, rows = self.b, self._rows.ctypes.data
-        b.calls, b.texts = calls.ctypes.data, self._texts.ctypes.data
+        b.calls, b.count, b.texts = calls.ctypes.data, len(calls), self._texts.ctypes.data
         b.traps, b.text_at, b.word_counts = rows, rows + 4 * len(calls), rows + 8 * len(calls)
 
-    def keep(self, after: Array, clients: Sequence[int] | Array, states: Array | None = None) -> Array:
+    def keep(self, after: Array, clients: Sequence[int] | Array) -> Array:
         """The clients' states after each of these counts of calls, once they have been made."""
         self._after, self._clients = np.ascontiguousarray(after, np.int64), np.asarray(clients, np.int32)
-        self._states = np.zeros((len(after), len(clients)), PlayerState.dtype) if states is None else states
+        self._states = np.zeros((len(after), len(clients)), PlayerState.dtype)
         b = self.b
         b.after, b.clients, b.states = (
             self._after.ctypes.data,

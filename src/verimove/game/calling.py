@@ -27,9 +27,9 @@ class Calling(Readings):
     def time(self) -> int:
         return self._clock.time
 
-    def _call(self, calls: Batch, heeds_console: bool = False) -> None:
+    def _call(self, calls: Batch, heeds_console: bool = False) -> bool:
         try:
-            self._server.call_all(calls, heeds_console)
+            return self._server.call_all(calls, heeds_console)
         finally:
             if self._history is not None:  # a chain, so that snapshots share it
                 self._history = self._history, calls.calls[: calls.b.done].copy(), calls.lines
@@ -87,7 +87,7 @@ class Calling(Readings):
 
     @property
     def _frame_msec(self) -> int:
-        return max(1000 // max(self._integer("sv_fps"), 1), 1)
+        return max(1000 // max(self._server.integer("sv_fps"), 1), 1)
 
     def _settle(self, frames: int) -> None:
         for _ in range(frames):
@@ -98,7 +98,6 @@ class Calling(Readings):
         self._clock = Clock(self.time, self.time + self._frame_msec)
 
     def _catch_up(self, made: Batch) -> None:
-        clock, frame = self._clock, self._server.busy.time
-        if frame >= clock.next_frame:
-            clock = clock._replace(next_frame=frame + self._frame_msec)
-        self._clock = clock._replace(time=max(clock.time, made.b.latest, frame))
+        (time, due, restart_at), frame = self._clock, self._server.busy.time
+        due = frame + self._frame_msec if frame >= due else due
+        self._clock = Clock(max(time, made.b.latest, frame), due, restart_at)

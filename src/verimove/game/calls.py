@@ -1,4 +1,4 @@
-"""Calling the module: a batch of calls, and the calls that a batch of commands comes to."""
+"""Calling the module, a batch of calls at a time."""
 
 from verimove.compiled import entry, inline
 from verimove.game import cvars
@@ -23,8 +23,8 @@ from verimove.game.records import (
     Server,
 )
 from verimove.game.traps import store
-from verimove.layouts import Command, PlayerState
-from verimove.lowlevel.pointers import call_address, copy, shift, view
+from verimove.layouts import PlayerState
+from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8
 from verimove.qvm.machine import ENTRY_FRAME, MAX_ARGUMENTS
 
@@ -41,6 +41,7 @@ class Batch(Struct):
     clients: Ptr[int]
     states: Ptr[PlayerState]
     client_count: int
+    count: Int64  # of the calls
     kept: Int64
     to_keep: Int64
     done: Int64
@@ -141,37 +142,3 @@ def call_some(server: Server, batch: Batch, end: int) -> bool:
         if server.wants_console and batch.heeds_console and call.number == FRAME:
             return True
     return False
-
-
-@entry("the game's schedule")
-def plan(
-    calls: Ptr[Call],
-    room: int,
-    ends: Ptr[Int64],
-    commands: Ptr[Command],
-    client_stride: int,
-    step_stride: int,
-    steps: int,
-    clients: Ptr[int],
-    client_count: int,
-    next_frame: int,
-    frame_msec: int,
-) -> int:
-    """Each step's thinks and the frames then due, as far as there is room. Returns how many steps."""
-    count, clock = 0, 0
-    for step in range(steps):
-        row = shift(commands, step * step_stride)
-        for index in range(client_count):
-            clock = max(clock, shift(row, index * client_stride)[0].server_time)
-        frames = max((clock - next_frame) // frame_msec + 1, 0)
-        if count + client_count + frames > room:
-            return step
-        for index in range(client_count):
-            call = calls[count + index]
-            call.number, call.arguments[0] = THINK, clients[index]
-            copy(call.command, shift(row, index * client_stride)[0])
-        for index in range(count + client_count, count + client_count + frames):
-            calls[index].number, calls[index].arguments[0] = FRAME, next_frame
-            next_frame += frame_msec
-        ends[step] = count = count + client_count + frames
-    return steps

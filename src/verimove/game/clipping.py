@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from verimove.compiled import apart, kernel
+from verimove.compiled import apart, inline, kernel
 from verimove.game import queries
 from verimove.game.access import argument, claim, mark, pointer, words_at
 from verimove.game.finding import attend, in_box
@@ -17,7 +17,8 @@ from verimove.maps.collision.boxes import trace_box
 from verimove.maps.collision.query import Hull, miss, shape_hull
 from verimove.maps.collision.tables import Hit, Placement
 
-_CAPSULE = 0x200  # of svFlags
+# Of svFlags. ioquake3 rejects the handle of such an entity's model, and so ends the game at any query.
+_CAPSULE = 0x400
 _BOX_STEPS, _MODEL_STEPS = 200, 20_000
 _TRACE_BYTES = queries.Trace.dtype.itemsize
 
@@ -51,9 +52,9 @@ def _trace_entity(server: Server, hit: Hit, one: Entity, hull: Hull, start: Vec,
 
 
 @apart
-def _clip(
-    server: Server, hit: Hit, found: Ptr[int], count: int, start: Vec, end: Vec, passed: int, mask: int
-) -> None:
+def _clip(server: Server, hit: Hit, found: Ptr[int], count: int, hull: Hull, arguments: int) -> None:
+    start, end, _, _, mask = queries.trace_arguments(server.host.machine, arguments)
+    passed = argument(server, arguments, 5)
     other, owner = local(Hit), entity(server, passed).ownerNum
     owner = -1 if owner == ENTITY_NONE else owner
     for index in range(count):
@@ -63,16 +64,20 @@ def _clip(
         if passed == ENTITY_NONE or not (
             found[index] == passed or one.ownerNum == passed or one.ownerNum == owner
         ):
-            _trace_entity(server, other, one, server.host.hull, start, end, mask)
+            _trace_entity(server, other, one, hull, start, end, mask)
             placed.take_nearer(hit, other, one.number)
 
 
-@apart
-def trace(server: Server, arguments: int) -> None:
+@inline
+def _trace(server: Server, arguments: int, capsule: bool) -> None:
     machine, passed, own, mine = server.host.machine, argument(server, arguments, 5), local(Hit), local(Hit)
     start, end, mins, maxs, mask = queries.trace_arguments(machine, arguments)
     attend(server, passed)
-    hit = queries.trace_world(server.host, own, start, end, mins, maxs, mask)
+    if capsule:
+        hit, hull = own, shape_hull(local(Hull), mins, maxs, True)
+        queries.ask_world(server.host, hit, hull, False, start, end, mask)
+    else:
+        hit, hull = queries.trace_world(server.host, own, start, end, mins, maxs, mask), server.host.hull
     if hit.fraction != f32(0):
         found = local(_Found).numbers
         lo, hi = placed.move_bounds(start, end, mins, maxs)
@@ -80,9 +85,19 @@ def trace(server: Server, arguments: int) -> None:
         if count > (count == 1 and found[0] == passed != ENTITY_NONE):  # mostly a player finds only itself
             copy(mine, hit)  # the world's answer may be one that is remembered
             hit = mine
-            _clip(server, hit, found, count, start, end, passed, mask)
+            _clip(server, hit, found, count, hull, arguments)
     queries.report_trace(machine, arguments, hit)
     mark(server, pointer(server, arguments, 0), _TRACE_BYTES)
+
+
+@apart
+def trace(server: Server, arguments: int) -> None:
+    _trace(server, arguments, False)
+
+
+@apart
+def trace_capsule(server: Server, arguments: int) -> None:
+    _trace(server, arguments, True)
 
 
 @kernel
@@ -98,18 +113,21 @@ def contents(server: Server, arguments: int) -> int:
         one = entity(server, found[index])
         if found[index] == passed or server.host.machine.steps < 0:
             continue
-        if not one.bmodel:
+        if one.bmodel:
+            if _place(server, placement, one):
+                result |= placed.contents_placed(server.host.tracer, placement, point)
+        elif one.svFlags & _CAPSULE:
+            refuse(server, Refusal.CAPSULE)
+        else:
             inner = point - one.currentOrigin
             result |= 0 if any_lane((inner > one.maxs) | (inner < one.mins)) else CONTENTS_BODY
-        elif _place(server, placement, one):
-            result |= placed.contents_placed(server.host.tracer, placement, point)
     return result
 
 
 @kernel
-def contact(server: Server, mins: Vec, maxs: Vec, one: Entity) -> bool:
+def contact(server: Server, mins: Vec, maxs: Vec, one: Entity, capsule: bool) -> bool:
     hit = local(Hit)
-    _trace_entity(server, hit, one, shape_hull(local(Hull), mins, maxs, False), zero(), zero(), -1)
+    _trace_entity(server, hit, one, shape_hull(local(Hull), mins, maxs, capsule), zero(), zero(), -1)
     return hit.startsolid
 
 

@@ -143,6 +143,7 @@ class Game(Playing):
     def fork(self) -> Self:
         snapshot, server, other = self.snapshot(), self._server, copy.copy(self)
         other._server = Server(self.module, self.world, server.engine, server.desk.disk, server.s.budget)
+        other._schedule = None
         other.restore(snapshot)
         return other
 

@@ -7,17 +7,17 @@ import numpy as np
 from verimove.errors import BadInput
 from verimove.game import records
 from verimove.game.admin import Admin
-from verimove.game.batch import CALL, Batch
-from verimove.game.calls import plan
+from verimove.game.schedule import LONGEST_LEAP, Schedule
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.structs import Array
 
-_LONGEST_LEAP = 60_000  # of the clock in one step, in ms
-_STEPS_AT_ONCE = 4096
+_CALLS_AT_ONCE = 2048
 _IDLE_MSEC = 8
 
 
 class Playing(Admin):
+    _schedule: Schedule | None = None
+
     def play(self, commands: Array, clients: Sequence[int] | None = None) -> Array:
         """Commands (C, F) in, and the states (C, F) after each step out."""
         numbers = self._playing(commands, clients)
@@ -29,49 +29,40 @@ class Playing(Admin):
         """As `play`, but only the last states (C,) come out."""
         numbers = self._playing(commands, clients)
         self._play(commands, numbers, None)
-        return self._states(numbers.astype(int))
+        return self._states(numbers)
 
-    def _playing(self, commands: Array, clients: Sequence[int] | None) -> Array:
+    def _playing(self, commands: Array, clients: Sequence[int] | None) -> list[int]:
         if not isinstance(commands, np.ndarray) or commands.dtype != Command.dtype or commands.ndim != 2:
             raise TypeError("commands must be an array (clients, steps) of dtype vm.movement.COMMAND")
         numbers = self.clients if clients is None else [self._connected(client) for client in clients]
         if len(numbers) != len(commands):
             raise BadInput(f"there are commands for {len(commands)} clients, and the clients are {numbers}")
-        return np.array(numbers, np.int32)
+        return numbers
 
-    def _play(self, commands: Array, clients: Array, states: Array | None) -> None:
-        step, count = 0, len(clients)
-        while count and step < commands.shape[1]:
-            part, msec = commands[:, step : step + _STEPS_AT_ONCE], self._frame_msec
-            times, restart = part["server_time"], self._clock.restart_at
-            if (first := int(times[:, 0].max())) > self._clock.next_frame + _LONGEST_LEAP:
-                raise BadInput(f"step {step} is at {first} ms, over a minute after the clock at {self.time}")
-            if restart is not None:  # as far as the step at which it falls due
-                part = part[:, : 1 + np.append(times.max(0) >= restart, True).argmax()]
-            frames = min(max(int(times.max()) - self._clock.next_frame, 0), _LONGEST_LEAP) // msec + 2
-            calls, ends = np.zeros(part.size + frames, CALL), np.empty(part.shape[1], np.int64)
-            steps = plan.call(
-                calls,
-                len(calls),
-                ends,
-                part,
-                *part.strides,
-                len(ends),
-                clients,
-                count,
-                self._clock.next_frame,
-                msec,
-            )
-            made = Batch(calls[: ends[steps - 1]])
-            if states is not None:
-                made.keep(ends[:steps], clients, states[step:])
+    def _play(self, commands: Array, clients: list[int], states: Array | None) -> None:
+        step, numbers = 0, np.array(clients, np.int32)
+        made = self._schedule = self._schedule or Schedule(_CALLS_AT_ONCE)
+        while clients and step < commands.shape[1]:
+            kept = None if states is None else states[step:]
+            steps = made.plan(commands[:, step:], numbers, kept, self._clock, self._frame_msec)
+            if not steps:
+                made = self._schedule_for_leap(commands, step)
+                continue
             try:
-                self._call(made, heeds_console=True)
+                asked = self._call(made, heeds_console=True)
             finally:
                 self._catch_up(made)
-            step += min(int(ends[:steps].searchsorted(made.b.done)) + 1, steps)
-            if self._serve_console() and states is not None:
-                states[step - 1] = self._states(clients.astype(int))
+            step += int(made.ends[:steps].searchsorted(made.b.done)) + 1 if asked else steps
+            if asked or self._restart_is_due:
+                self._serve_console()
+                if states is not None:
+                    states[step - 1] = self._states(clients)
+
+    def _schedule_for_leap(self, commands: Array, step: int) -> Schedule:
+        """With room for all the frames of one step."""
+        if (time := int(commands["server_time"][:, step].max())) > self._clock.next_frame + LONGEST_LEAP:
+            raise BadInput(f"step {step} is at {time} ms, over a minute after the clock at {self.time}")
+        return Schedule(len(commands) + LONGEST_LEAP + 1)
 
     def wait(self, msec: int) -> None:
         """Let time pass, while each client holds its view and presses nothing."""

@@ -98,10 +98,11 @@ def _charge(machine: Machine, start: Vec, reach: Vec) -> None:
 
 
 @inline
-def _ask_world(host: Host, hit: Hit, start: Vec, end: Vec, mask: int) -> None:
-    tracer, hull = host.tracer, host.hull
+def ask_world(host: Host, hit: Hit, hull: Hull, near: bool, start: Vec, end: Vec, mask: int) -> None:
+    """`near` if the hull suits the player's list of what is near."""
+    tracer = host.tracer
     _charge(host.machine, start, abs(end - start) + (hull.maxs - hull.mins) * f32(0.25))
-    if host.hull_suits:
+    if near:
         trace_nearby(tracer, host.memory.near, hit, hull, start, end, mask)
     else:
         host.machine.steps -= _LONG_STEPS * (not all_lanes(hull.mins <= hull.maxs))
@@ -129,7 +130,7 @@ def trace_world(host: Host, hit: Hit, start: Vec, end: Vec, mins: Vec, maxs: Vec
     ground = host.hull_suits and all_lanes(same_bits(end, with_z(start, start.z - _GROUND_REACH)))
     answer = host.memory.ground if ground else hit
     if not (ground and _knows_ground(host.memory, hull, start, mask)):
-        _ask_world(host, answer, start, end, mask)
+        ask_world(host, answer, hull, host.hull_suits, start, end, mask)
     return answer
 
 

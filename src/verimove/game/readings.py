@@ -1,6 +1,8 @@
 """What can be read from a game. Everything is a copy, apart from `memory`."""
 
+import itertools
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,15 +34,16 @@ class Readings:
 
     @property
     def clients(self) -> list[int]:
-        return [client for client, there in enumerate(bytes(self._server.busy.connected)) if there]
+        there = bytes(self._server.busy.connected).rstrip(b"\0")
+        return list(itertools.compress(itertools.count(), there))
 
-    def _rows(self, dtype: np.dtype[np.void], start: int, stride: int, numbers: Array) -> Array:
-        """Addresses wrap, as the module's own do."""
-        memory = self._server.block.memory
-        windows = np.ndarray((len(self._server.memory), dtype.itemsize), np.uint8, memory, strides=(1, 1))
-        return np.asarray(windows[start + stride * numbers & len(windows) - 1].view(dtype)[:, 0])
+    def _rows(self, dtype: np.dtype[np.void], start: int, stride: int, numbers: Iterable[int]) -> Array:
+        """Addresses wrap, as the module's own do. For a few rows, this is quicker than NumPy's indexing."""
+        memory, mask, size = self._server.block.memory.data, len(self._server.memory) - 1, dtype.itemsize
+        places = [start + stride * number & mask for number in numbers]
+        return np.frombuffer(bytearray().join([memory[at : at + size] for at in places]), dtype)
 
-    def _states(self, clients: Array) -> Array:
+    def _states(self, clients: Iterable[int]) -> Array:
         return self._rows(
             PlayerState.dtype, self._server.busy.states_at, self._server.busy.state_size, clients
         )
@@ -48,29 +51,22 @@ class Readings:
     @property
     def players(self) -> Array:
         """The states of the connected clients."""
-        return self._states(np.array(self.clients, int))
+        return self._states(self.clients)
 
     @property
     def states(self) -> Array:
         """Of every client's slot."""
-        return self._states(np.arange(self._slots))
+        return self._states(range(self._slots))
 
     @property
     def _slots(self) -> int:
-        return min(max(self._integer("sv_maxclients"), 0), MAX_CLIENTS)
-
-    def _integer(self, name: str) -> int:
-        cvars = self._server.annex["cvars"][: self._server.busy.cvar_count]
-        for cvar, known in zip(cvars, cvars["name"], strict=True):  # the host's own come first
-            if texts.decoded(known.tobytes()).lower() == name:
-                return int(cvar["integer"])
-        return 0
+        return min(max(self._server.integer("sv_maxclients"), 0), MAX_CLIENTS)
 
     @property
     def entities(self) -> Array:
         busy = self._server.busy
         return self._rows(
-            ENTITY, busy.entities_at, busy.entity_size, np.arange(min(busy.entity_count, MAX_ENTITIES))
+            ENTITY, busy.entities_at, busy.entity_size, range(min(busy.entity_count, MAX_ENTITIES))
         )
 
     @property

@@ -17,7 +17,7 @@ from verimove.qvm.machine import Kind
 MAX_CLIENTS, MAX_ENTITIES, MAX_CONFIG_STRINGS, MAX_CVARS, MAX_AREAS = 64, 1024, 1024, 2048, 256
 NAME_BYTES, VALUE_BYTES, CONFIG_BYTES, INFO_BYTES, LINE_BYTES = 256, 1780, 8192, 1024, 9216
 CUTS, SECTORS = 15, 31  # the world is halved four times
-MESSAGES, MESSAGE_BYTES = 4096, 1012
+MESSAGES, MESSAGE_BYTES = 4000, 1012  # under 4 MiB, from which NumPy would ask for huge pages
 ANGLE_BITS, ANGLE_MIXER = 6, 0x1E3779B9
 MESSAGE_KINDS = ("print", "command", "console", "drop")
 

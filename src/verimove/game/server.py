@@ -9,7 +9,7 @@ import numpy as np
 from verimove.arithmetic import turns
 from verimove.errors import BadInput
 from verimove.game import calls as kernels
-from verimove.game import code, records, traps
+from verimove.game import code, records, texts, traps
 from verimove.game.access import SPARE
 from verimove.game.batch import Batch, one_call
 from verimove.game.desk import Desk
@@ -38,7 +38,7 @@ _REFUSALS = {
     Refusal.TOO_LONG: f"a cvar's value is past the limit of {records.VALUE_BYTES - 1:,} characters",
     Refusal.CVARS: f"there are more cvars than the limit of {MAX_CVARS:,}",
     Refusal.AREA: "an area is out of range, or a portal was closed that was not open",
-    Refusal.CAPSULE: "an entity is a capsule, which this host cannot trace",
+    Refusal.CAPSULE: "a query met an entity with SVF_CAPSULE, which ends a game on ioquake3 too",
 }
 
 
@@ -63,6 +63,7 @@ class Server:
         self._memories, self._companies = (
             allocate(each, MAX_CLIENTS + 1) for each in (Memory, records.Company)
         )
+        self._handles, self._integers = dict[str, int](), self.annex["cvars"]["integer"]
         self.desk = Desk(weakref.proxy(self), disk)
         self._callback = _DESK(self.desk.serve)
 
@@ -86,6 +87,17 @@ class Server:
         s.budget, s.desk = steps, ctypes.cast(self._callback, ctypes.c_void_p).value
         self._tracked, self._has_run = isinstance(engine, jit.Engine), False
 
+    def integer(self, name: str) -> int:
+        """Of a cvar, or 0. It keeps its handle until a restore."""
+        if name not in self._handles:
+            for handle, known in enumerate(self.annex["cvars"]["name"][: self.busy.cvar_count]):
+                if texts.decoded(known.tobytes()).lower() == name:
+                    self._handles[name] = handle
+                    break
+            else:
+                return 0
+        return int(self._integers[self._handles[name]])
+
     def _mark_the_rest(self) -> None:
         """The stack and `Busy`; and all that the module may have written, if its engine does not say."""
         start = len(self.memory) - STACK_BYTES if self._tracked or not self._has_run else 0
@@ -102,6 +114,7 @@ class Server:
         self._mark_the_rest()
         self.block.restore(pages)
         self.s.moves += 1
+        self._handles.clear()
         self.ended, self.s.host.machine.fault, self._has_run = None, Kind.NONE, False
 
     def _reload(self) -> None:
@@ -109,24 +122,25 @@ class Server:
         self.block.restore_front(code.first_pages(self.module), len(self.memory))
         self.desk.disk.handles.clear()
 
-    def call_all(self, batch: Batch, heeds_console: bool = False) -> None:
-        """With `heeds_console` it may return early, after a frame."""
+    def call_all(self, batch: Batch, heeds_console: bool = False) -> bool:
+        """With `heeds_console` it stops after a frame if the console has something, and returns True."""
         if self.ended:
             raise Ended(self.ended)
         b, self._depth = batch.b, 0
         b.heeds_console = heeds_console
-        for end in (*batch.inits, len(batch.calls)):
+        for end in (*batch.inits, b.count):
             while True:
                 self._has_run = True
                 stopped = kernels.call_some.call(self.header, batch.header, end)
                 if self.s.host.machine.fault:
                     raise self._end()
                 if stopped:
-                    return
+                    return True
                 if b.done == end:
                     break
-            if end < len(batch.calls) and self.busy.entity_size:  # or else it has never been started
+            if end < b.count and self.busy.entity_size:  # or else it has never been started
                 self._reload()
+        return False
 
     def call_within(self, number: int, argument: int) -> None:
         """From inside a system call. Every call starts at the top of the stack, so that is put aside."""

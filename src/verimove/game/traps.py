@@ -70,6 +70,8 @@ class Trap(IntEnum):
     END_DEBUG_POLYGON = 40
     REAL_TIME = 41
     SNAP_VECTOR = queries.SNAP_VECTOR
+    TRACE_CAPSULE = 43
+    CAPSULE_CONTACT = 44
     SEEK = 45
 
 
@@ -187,6 +189,8 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
         return _texts(server, number, arguments)
     elif Trap.OPEN <= number <= Trap.CLOSE or number == Trap.FILE_LIST or number == Trap.SEEK:
         return _ask_python(server, number, arguments)
+    elif number == Trap.TRACE_CAPSULE:
+        clipping.trace_capsule(server, arguments)
     elif number == Trap.LOCATE:
         server.moves += 1
         busy.entities_at, busy.entity_count = first, argument(server, arguments, 1)
@@ -250,12 +254,13 @@ def _usual(server: Server, number: int, arguments: int) -> int:
         linking.unlink(server, _entity(server, arguments, 0))
     elif number == Trap.ENTITIES_IN_BOX:
         return clipping.list_entities(server, arguments)
-    elif number == Trap.ENTITY_CONTACT:
+    elif number == Trap.ENTITY_CONTACT or number == Trap.CAPSULE_CONTACT:
         mins, maxs = (
             queries.vector(server.host.machine, arguments),
             queries.vector(server.host.machine, arguments + 4),
         )
-        return int(clipping.contact(server, mins, maxs, _entity(server, arguments, 2)))
+        one = _entity(server, arguments, 2)
+        return int(clipping.contact(server, mins, maxs, one, number == Trap.CAPSULE_CONTACT))
     elif number == Trap.USERCMD:
         client, target = argument(server, arguments, 0), argument(server, arguments, 1)
         if _is_below(server, client, MAX_CLIENTS, Refusal.CLIENT) and claim(server, target, _COMMAND_BYTES):

@@ -7,7 +7,7 @@ from verimove.layouts import CONTENTS_BODY
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import all_lanes, f32, f64, splat, vec, with_lane, zero
-from verimove.maps.collision.query import Hull, Query, ask, bury, miss, shape_hull
+from verimove.maps.collision.query import Hull, Query, ask, bury, centre_hull, miss
 from verimove.maps.collision.shapes import overlaps
 from verimove.maps.collision.tables import AXIAL_QUADS, BRUSH, GAP, TAME, Hit, Quad, Shape
 from verimove.maps.collision.walk import sweep_solid
@@ -54,7 +54,7 @@ def _in_reach(query: Query, mins: Vec, maxs: Vec) -> bool:
 @kernel
 def trace_box(hit: Hit, origin: Vec, mins: Vec, maxs: Vec, hull: Hull, start: Vec, end: Vec) -> None:
     """In the box's own frame, as `trace_placed` does a model."""
-    brush, centred = local(_Brush), shape_hull(local(Hull), hull.below, hull.above, False)
+    brush, centred = local(_Brush), centre_hull(local(Hull), hull)
     own_start, own_end = start + hull.centre - origin, end + hull.centre - origin
     tame = all_lanes((mins <= maxs) & (mins > -TAME) & (maxs < TAME))
     query = ask(local(Query), centred, own_start, own_end, TAME if tame else f32(0))

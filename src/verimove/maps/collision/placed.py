@@ -9,7 +9,7 @@ from verimove.lowlevel.pointers import copy, local, shift
 from verimove.lowlevel.structs import Array, Int64, Ptr, Vec, Vec3
 from verimove.lowlevel.vectors import any_lane, dot, f32, f64, vec, where
 from verimove.maps.collision.contents import Sample, sample_at
-from verimove.maps.collision.query import Hull, shape_hull
+from verimove.maps.collision.query import Hull, centre_hull
 from verimove.maps.collision.tables import Hit, Placement, Tracer
 from verimove.maps.collision.walk import walk
 from verimove.maps.geometry import sine_and_cosine, view_axes
@@ -65,8 +65,7 @@ def trace_placed(
     tracer: Tracer, hit: Hit, placement: Placement, hull: Hull, start: Vec, end: Vec, mask: int
 ) -> None:
     """The move is turned into the model's frame and the box is not, as in the engine."""
-    centred = shape_hull(local(Hull), hull.below, hull.above, hull.capsule)
-    centred.radius, centred.spine = hull.radius, hull.spine
+    centred = centre_hull(local(Hull), hull)
     forward, left, up = placement.forward, placement.left, placement.up
     if placement.turned:
         centred.spine = vec(forward.z, -left.z, up.z) * hull.spine.z

@@ -45,6 +45,14 @@ def shape_hull(hull: Hull, mins: Vec, maxs: Vec, capsule: bool) -> Hull:
 
 
 @inline
+def centre_hull(centred: Hull, hull: Hull) -> Hull:
+    """For a trace in a model's frame. The engine centres the box again, and keeps the capsule as it was."""
+    shape_hull(centred, hull.below, hull.above, hull.capsule)
+    centred.radius, centred.spine = hull.radius, hull.spine
+    return centred
+
+
+@inline
 def _capsule_edge(centre: Vec, spine: Vec, radius: float) -> Vec:
     """The engine adds these in double, and rounds once."""
     x, y, z = f64(centre.x) + spine.x, f64(centre.y) + spine.y, f64(centre.z) + spine.z
