@@ -74,3 +74,8 @@ def dots(a: Array, b: Array) -> Array:
 
 def units(vectors: Array) -> Array:
     return np.asarray(vectors / np.sqrt(dots(vectors, vectors))[..., None])
+
+
+def runs(firsts: Array, counts: Array) -> Array:
+    """The numbers from each first on, end to end."""
+    return np.asarray(np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts))

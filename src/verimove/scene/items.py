@@ -100,7 +100,7 @@ class Map(Surface):
 
     name: str = "map"
     _: KW_ONLY
-    path: str  # a .bsp, a .pk3 or a folder
+    path: str | None = None  # a .bsp, a .pk3 or a folder; by default, the built-in arena
     map: str | None = None  # which, if there are several
     scale: float = 1.0
 

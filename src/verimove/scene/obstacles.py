@@ -1,5 +1,6 @@
 """Checking planes and obstacles, and cutting obstacles into facets."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -66,7 +67,10 @@ def _geometry(item: Surface, owner: str) -> dict[str, Any]:
     assert isinstance(item, Map)
     if not isinstance(item.map, str | None):
         raise BadInput(f"{owner}: map must be the name of a map, not {item.map!r}")
-    return {"path": _absolute(item.path, owner), "scale": checked("scale", item.scale, owner)}
+    if item.path is None and item.map is not None:
+        raise BadInput(f"{owner}: it needs the path at which {item.map!r} is found")
+    path = None if item.path is None else _absolute(item.path, owner)
+    return {"path": path, "scale": checked("scale", item.scale, owner)}
 
 
 def _tuples(rows: Array) -> tuple[Any, ...]:
@@ -74,10 +78,9 @@ def _tuples(rows: Array) -> tuple[Any, ...]:
 
 
 def _absolute(path: Any, owner: str) -> str:
-    try:
-        return str(Path(path).expanduser().resolve())
-    except (TypeError, ValueError, RuntimeError, OSError):
-        raise BadInput(f"{owner}: path must name a file, not {path!r}") from None
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise BadInput(f"{owner}: path must name a file, not {path!r}")
+    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 (Path would follow links, or raise)
 
 
 def checked_rows(key: str, rows: Any, limit: int, owner: str = "") -> Array:
@@ -121,4 +124,12 @@ def _shapes(item: Obstacle) -> list[Shape]:
                 return [hull(np.array(item.points))]
             case Mesh(path=None):
                 return surface(np.array(item.vertices), np.array(item.triangles))
-        raise BadInput("this release cannot read its file")
+            case Mesh(path=str(path)):
+                from verimove.scene.mesh_files import read
+
+                with reading(path):
+                    return surface(*checked_mesh(*read(Path(path))))
+        assert isinstance(item, Map)
+        from verimove.scene.levels import level  # and so is Numba
+
+        return level(item)

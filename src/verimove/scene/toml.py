@@ -1,9 +1,12 @@
 """Scene files."""
 
 import dataclasses
+import os
 import re
 import tomllib
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -19,6 +22,7 @@ from verimove.scene.scene import SETTINGS, Scene, Settings
 T = TypeVar("T")
 FORMAT_VERSION = 1
 MAX_BYTES = 64 << 20
+_HEADER = re.compile(r"^[ \t]*\[\[?[ \t]*(\w+)[ \t]*\]", re.MULTILINE)
 _LISTS: dict[str, tuple[str, Any]] = {
     "plane": ("planes", Plane),
     **{kind.__name__.lower(): ("obstacles", kind) for kind in get_args(Obstacle)},
@@ -34,12 +38,17 @@ def load(path: StrPath) -> Scene:
         if len(data) > MAX_BYTES:
             raise BadInput(f"it is past the limit of {MAX_BYTES >> 20} MiB; give so many bodies as arrays")
         try:
-            return dataclasses.replace(loads(data.decode("utf-8-sig")), source=str(path))
+            return _parsed(data.decode("utf-8-sig"), str(path))
         except UnicodeDecodeError:
             raise BadInput("it is not UTF-8 text, as TOML must be; save it as UTF-8") from None
 
 
 def loads(text: str) -> Scene:
+    """Paths in the text start from the working folder."""
+    return _parsed(text, "")
+
+
+def _parsed(text: str, source: str) -> Scene:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -56,7 +65,36 @@ def loads(text: str) -> Scene:
             _item(kind, table, _label(key, number, table))
             for number, table in enumerate(tables if isinstance(tables, list) else [tables])
         ]
-    return Scene(**items, **vars(_item(Settings, top, "")))
+    folder = Path(source).resolve().parent if source else Path()
+    obstacles = _as_written(items.get("obstacles", []), text)
+    items["obstacles"] = [_moved(each, partial(_found, folder)) for each in obstacles]
+    scene = Scene(**items, **vars(_item(Settings, top, "")), source=source)
+    _ = scene.facets  # now, so that a complaint about an obstacle's file names this one too
+    return scene
+
+
+def _as_written(obstacles: list[Obstacle], text: str) -> list[Obstacle]:
+    """In the order of their headers, which TOML keeps only within one kind."""
+    places = defaultdict(list)
+    for header in reversed(list(_HEADER.finditer(text))) if obstacles else ():
+        places[header[1].lower()].append(header.start())
+    return sorted(obstacles, key=lambda item: (places[type(item).__name__.lower()] or [-1]).pop())
+
+
+def _moved(item: Any, change: Callable[[str], str]) -> Any:
+    return item if getattr(item, "path", None) is None else dataclasses.replace(item, path=change(item.path))
+
+
+def _found(folder: Path, path: str) -> str:
+    """A file that was written on Windows works elsewhere."""
+    return path if path.startswith("~") else str(folder / path.replace("\\", "/"))
+
+
+def _seen_from(folder: Path, path: str) -> str:
+    if Path(path).drive != folder.drive:
+        return path
+    relative = Path(os.path.relpath(path, folder)).as_posix()
+    return f"./{relative}" if relative.startswith("~") else relative
 
 
 def _keys(kind: Any) -> list[str]:
@@ -93,12 +131,14 @@ def _item(kind: type[T], table: object, label: str) -> T:
         raise BadInput(label + re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))) from None
 
 
-def dumps(scene: Scene) -> str:
-    """The text of a file that loads with the same bits."""
+def dumps(scene: Scene, folder: StrPath | None = None) -> str:
+    """The text of a file that loads with the same bits. Its paths are absolute, or start from `folder`."""
     settings = Settings(**{key: getattr(scene, key) for key in SETTINGS})
     tables = [("", {"format_version": FORMAT_VERSION} | _given(settings))]
     tables += [("[box]\n", _given(scene.box))] if scene.box else []
     for item in (*scene.planes, *scene.obstacles, *scene.bodies, *scene.tethers):
+        if folder is not None:
+            item = _moved(item, partial(_seen_from, Path(folder).resolve()))
         tables.append((f"[[{type(item).__name__.lower()}]]\n", _given(item)))
     text = "\n".join(header + tomli_w.dumps(table, indent=0) for header, table in tables)
     return text.replace("[\n", "[").replace(",\n]", "]").replace(",\n", ", ")  # a vector on one line
@@ -114,4 +154,4 @@ def _given(item: Any) -> dict[str, Any]:
 
 def save(scene: Scene, path: StrPath) -> None:
     with replacing(path) as stream:
-        stream.write(dumps(scene).encode())
+        stream.write(dumps(scene, Path(path).resolve().parent).encode())

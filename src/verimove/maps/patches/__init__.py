@@ -1,5 +1,6 @@
 """Curved surfaces as collision sees them: flat facets with bevels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from verimove.lowlevel.structs import Array, allocate
 from verimove.maps.bsp import PATCH, Bsp
 from verimove.maps.patches import facets
 from verimove.maps.patches.bevels import Facet
-from verimove.maps.patches.grid import MAX_GRID
+from verimove.maps.patches.grid import MAX_GRID, Grid, flatten_patch
 from verimove.maps.patches.planes import MAX_PLANES
 
 MAX_PATCHES = 1 << 16
@@ -59,6 +60,17 @@ def cut(bsp: Bsp) -> Patches:
     plane_counts, all_planes = _joined(planes, np.dtype((np.float32, 4)))
     facet_counts, all_facets = _joined(pieces, Facet.dtype)
     return Patches(numbers, bounds, plane_counts, facet_counts, all_planes, all_facets)
+
+
+def grids(bsp: Bsp, numbers: Array) -> Iterator[Array]:
+    """For each of these patches, the corners of its cells, in rows and columns. `cut` has checked them."""
+    room = allocate(Grid, 1)
+    grid = room[0]
+    points = grid["points"].reshape(MAX_GRID, MAX_GRID, 4)
+    for number in numbers.tolist():
+        control = _control_points(bsp, number)
+        flatten_patch.call(room, control, control.shape[1], control.shape[0])
+        yield points[: grid["columns"], : grid["rows"], :3].copy()
 
 
 def _joined(parts: list[bytes], record: np.dtype[np.void]) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import any_lane, f32
 from verimove.maps.geometry import length
@@ -111,3 +111,8 @@ def flatten(grid: Grid, control: Ptr[Vec], width: int, height: int) -> bool:
         if not _flatten_columns(grid):
             return False
     return True
+
+
+@entry("curved surfaces")
+def flatten_patch(grid: Grid, control: Ptr[Vec], width: int, height: int) -> int:
+    return int(flatten(grid, control, width, height))

@@ -1,0 +1,123 @@
+"""OBJ and STL files, as vertices and triangles. Only their faces are read."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import mapbox_earcut
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.gamefiles import read_file
+from verimove.scene.facets import dots
+from verimove.scene.numbers import Array
+
+MAX_BYTES = 128 << 20
+MAX_CORNERS = 1 << 12  # of one face
+_STL_HEADER = 84
+_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+
+
+def read(path: Path) -> tuple[Array, Array]:
+    reader = {".obj": _obj, ".stl": _stl}.get(path.suffix.lower())
+    if reader is None:
+        raise BadInput("a mesh's file must be an .obj or an .stl")
+    vertices, triangles = reader(read_file(path, MAX_BYTES))
+    if not len(triangles):
+        raise BadInput("it has no faces")
+    return vertices, triangles
+
+
+def _lines(data: bytes) -> Iterator[tuple[int, str, list[str]]]:
+    """Each statement's line number, keyword and other words."""
+    if b"\0" in data.rstrip(b"\0"):
+        raise BadInput("it is not UTF-8 text; save it as UTF-8")
+    held = ""
+    for number, line in enumerate(re.split("\r\n?|\n", data.decode("utf-8-sig", "replace")), 1):
+        line = held + line.partition("#")[0].rstrip()
+        held = line[:-1] + " " if line.endswith("\\") and len(line) < 1 << 16 else ""
+        if not held and (words := line.split()):
+            yield number, words[0].lower(), words[1:]
+
+
+def _point(number: int, words: list[str]) -> tuple[float, float, float]:
+    try:
+        return float(words[0]), float(words[1]), float(words[2])
+    except (ValueError, IndexError):
+        raise BadInput(f"line {number}: a vertex is three numbers, not {' '.join(words)[:60]!r}") from None
+
+
+def _stl(data: bytes) -> tuple[Array, Array]:
+    binary = b"\0" in data[:_STL_HEADER]  # the count has one; a binary file may begin with "solid" too
+    corners = _binary_stl(data) if binary else _text_stl(data)
+    return corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3)
+
+
+def _binary_stl(data: bytes) -> Array:
+    count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
+    if not 0 <= len(data) - _STL_HEADER - count * _STL_TRIANGLE.itemsize < _STL_TRIANGLE.itemsize:
+        raise BadInput(
+            f"it is not UTF-8 text, and {len(data)} bytes are not a binary STL of {count} triangles"
+        )
+    return np.frombuffer(data, _STL_TRIANGLE, count, _STL_HEADER)["corners"]
+
+
+def _text_stl(data: bytes) -> Array:
+    triangles, corners = [], []
+    for number, keyword, words in _lines(data):
+        if keyword == "vertex":
+            corners.append(_point(number, words))
+        elif keyword == "endloop":
+            if len(corners) != 3:
+                raise BadInput(f"line {number}: a facet has three vertices, not {len(corners)}")
+            triangles.append(corners)
+            corners = []
+    if corners or (triangles and b"endsolid" not in data.lower().rpartition(b"endloop")[2]):
+        raise BadInput("truncated: it does not end with endsolid")
+    return np.array(triangles)
+
+
+def _obj(data: bytes) -> tuple[Array, Array]:
+    points: list[tuple[float, float, float]] = []
+    faces, highest = defaultdict(list), (-1, 0)
+    for number, keyword, words in _lines(data):
+        if keyword == "v":
+            points.append(_point(number, words))
+        elif keyword == "f":
+            faces[len(words)].append(face := _face(number, words, len(points)))
+            highest = max(highest, (max(face), number))
+    if highest[0] >= len(points):
+        raise BadInput(f"line {highest[1]}: there is no vertex {highest[0] + 1} among its {len(points)}")
+    vertices = np.array(points)
+    parts = [_triangles(vertices, np.array(each)) for each in faces.values()]
+    return vertices, np.concatenate([np.zeros((0, 3), int), *parts])
+
+
+def _face(number: int, words: list[str], known: int) -> list[int]:
+    """A negative number counts back from the latest vertex."""
+    try:
+        given = [int(word.partition("/")[0]) for word in words]
+    except ValueError:
+        given = []
+    if not 3 <= len(given) <= MAX_CORNERS or 0 in given or min(given) < -known:
+        wanted = f"the numbers of 3 to {MAX_CORNERS} vertices, which count from 1"
+        raise BadInput(f"line {number}: a face is {wanted}, not {' '.join(words)[:60]!r}")
+    return [each - 1 if each > 0 else known + each for each in given]
+
+
+def _triangles(vertices: Array, faces: Array) -> Array:
+    """Of faces that have one number of corners. A fan would cover the notch of one that is not convex."""
+    fan = np.array([(0, corner, corner + 1) for corner in range(1, faces.shape[1] - 1)])
+    with np.errstate(all="ignore"):  # the caller refuses vertices that are not finite
+        arms = vertices[faces] - vertices[faces[:, :1]]
+        areas = np.cross(arms[:, 1:-1], arms[:, 2:])
+        normals = areas.sum(1)
+        folded = (dots(areas, normals[:, None]) < 0).any(1)
+    parts = [faces[~folded][:, fan].reshape(-1, 3)]
+    for face, corners, normal in zip(faces[folded], arms[folded], normals[folded], strict=True):
+        flat = np.ascontiguousarray(np.delete(corners, abs(normal).argmax(), 1))
+        parts.append(
+            face[mapbox_earcut.triangulate_float64(flat, np.array([len(face)], np.uint32))].reshape(-1, 3)
+        )
+    return np.concatenate(parts)
