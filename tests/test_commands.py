@@ -64,6 +64,8 @@ def test_a_saved_walk_is_checked_and_replayed_with_its_own_arithmetic(cli):
         "checked": 314,
         "mismatches": 0,
         "first_mismatch": None,
+        "compared": [*vm.movement.PLAYER_STATE.names, *vm.movement.DETAILS.names],
+        "ignored": [],
     }
     assert cli("move", "a.npz", "--json").out == first.out
     assert cli("check", "a.npz", "--set", "friction=6").status == 1

@@ -1,8 +1,10 @@
 """The error for input that cannot be used."""
 
 import difflib
+import importlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class BadInput(ValueError):
@@ -18,6 +20,14 @@ def reading(source: object) -> Iterator[None]:
         raise BadInput(f"{source}: {error}") from None
     except OSError as error:
         raise BadInput(f"{source}: {error.strerror or error}") from None
+
+
+def extra(module: str, name: str, purpose: str) -> Any:
+    """Import what one of the package's extras brings."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise BadInput(f"{purpose} needs an extra: pip install 'verimove[{name}]'") from None
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

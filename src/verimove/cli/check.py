@@ -4,11 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from verimove import verify
 from verimove.cli.game_options import NO_SUPPLIES, Supplies
 from verimove.cli.options import Json, MapName, MapPath
 from verimove.cli.output import notice, progress_bar, say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
+from verimove.movement import PLAYER_STATE
 from verimove.verify.games.checking import GameReport, check_game
 from verimove.verify.recordings import AnyRecording
 
@@ -27,7 +30,8 @@ def check(
     Parameters
     ----------
     recording
-        A trace, movement or game recording (.npz). Its map, and a game's module, are found by their hashes.
+        A trace, movement or game recording: .npz, .csv, .jsonl or .parquet. Its map, and a game's module,
+        are found by their hashes.
     """
     recorded = verify.load(recording)
     world = recorded.find_map(map, name)
@@ -41,8 +45,9 @@ def check(
     with progress_bar("checking") as progress:
         report = replay(progress=progress)
     checked = f"{_counted(recorded, report)} on {world.name}"
+    compared = _compared(recorded)
     if json:
-        say_json(report)
+        say_json(msgspec.structs.asdict(report) | compared)
     elif report.first_mismatch:
         say(f"{recording}: {report.mismatches:,} of {checked} differ.")
         say(f"The first: {report.first_mismatch}")
@@ -50,9 +55,26 @@ def check(
             _say_the_rest(report)
     else:
         say(f"{recording}: no bit differs in {checked}.")
+    if compared and not json:
+        say(f"Compared: {_briefly(compared['compared'])}.")
+    if compared.get("ignored"):
+        notice(f"{recording}: these columns mean nothing here: {', '.join(compared['ignored']):.400}")
     if report.mismatches and isinstance(recorded, verify.GameRecording) and recorded.files:
         notice(f"the recorded game could read {', '.join(recorded.files)}; a replay needs the same --files")
     return int(report.mismatches > 0)
+
+
+def _compared(recorded: AnyRecording) -> dict[str, list[str]]:
+    if isinstance(recorded, verify.GameRecording):
+        return {}
+    return {"compared": recorded.compared(), "ignored": recorded.ignored}
+
+
+def _briefly(names: list[str]) -> str:
+    state = PLAYER_STATE.names or ()
+    if set(state) <= set(names):
+        names = ["the whole state", *(name for name in names if name not in state)]
+    return ", ".join(names)
 
 
 def _say_the_rest(report: GameReport) -> None:

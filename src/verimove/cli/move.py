@@ -18,7 +18,7 @@ from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
 from verimove.files import check_writable
 from verimove.lowlevel.structs import Array
-from verimove.verify.recordings import Runs
+from verimove.verify.recordings import Runs, is_recording
 from verimove.verify.replay import play
 from verimove.view.formats import picture_format
 
@@ -72,7 +72,7 @@ def move(
         Save the result as a recording.
     """
     _check_outputs(inputs, plot, out)
-    recorded = verify.load(inputs) if inputs.lower().endswith(".npz") else None
+    recorded = verify.load(inputs) if is_recording(inputs) else None
     if recorded is None and run is not None:
         raise BadInput("--run goes with a recording (.npz)")
     place, placed = typed_place(origin) if origin else None, bool(spawn or origin) or yaw is not None
@@ -114,9 +114,9 @@ def _check_outputs(inputs: str, plot: Path | None, out: Path | None) -> None:
     if plot:
         picture_format(plot)
     if out:
-        if out.suffix.lower() != ".npz":
-            raise BadInput(f"{out}: a recording's name ends in .npz")
-        if inputs.lower().endswith(".npz") and out.resolve() == Path(inputs).resolve():
+        if not is_recording(out):
+            raise BadInput(f"{out}: a recording's name ends in .npz, .csv, .jsonl or .parquet")
+        if is_recording(inputs) and out.resolve() == Path(inputs).resolve():
             raise BadInput(f"{out}: it is the recording being played; save under another name")
         check_writable(out)
 

@@ -3,7 +3,7 @@
 from verimove.verify.compare import Mismatch, Report
 from verimove.verify.games.recording import GameRecording
 from verimove.verify.games.saving import save_game
-from verimove.verify.recordings import MovementRecording, TraceRecording, load, save
+from verimove.verify.recordings import MovementRecording, TraceRecording, export, load, save
 from verimove.verify.replay import check
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Report",
     "TraceRecording",
     "check",
+    "export",
     "load",
     "save",
     "save_game",

@@ -1,6 +1,7 @@
 """Comparing results bit for bit, and naming the first that differs. All NaNs count as equal."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 
 import msgspec
 import numpy as np
@@ -44,22 +45,33 @@ class Report(msgspec.Struct):
         shape: tuple[int, ...],
         first: int = 0,
     ) -> None:
-        """Compare every expected field. `shape` is (queries,) or (runs, frames), which count from `first`."""
+        """Compare every expected field, where it is not masked.
+
+        `shape` is (queries,) or (runs, frames), which count from `first`.
+        """
         if 0 in shape:
             return
-        wrong = {name: _differs(values, got[name]).reshape(*shape, -1) for name, values in expected.items()}
-        places = np.logical_or.reduce([each.any(-1) for each in wrong.values()])
-        self.checked += places.size
+        wrong = {name: differs(values, got[name]).reshape(*shape, -1) for name, values in expected.items()}
+        places, compared = np.zeros(shape, bool), np.zeros(shape, bool)
+        for name, each in wrong.items():
+            if np.ma.isMaskedArray(expected[name]):
+                known = ~np.ma.getmaskarray(expected[name]).reshape(each.shape)
+                each &= known
+                compared |= known.any(-1)
+            else:
+                compared[...] = True
+            places |= each.any(-1)
+        self.checked += int(compared.sum())
         self.mismatches += int(places.sum())
         if self.first_mismatch is None and places.any():
             at = tuple(int(index) for index in np.unravel_index(places.argmax(), shape))
             name = next(name for name, each in wrong.items() if each[at].any())
             part = int(wrong[name][at].argmax())
-            wanted, found = (np.ravel(side[name][at]) for side in (expected, got))
+            wanted, found = (np.ravel(np.asarray(side[name])[at]) for side in (expected, got))
             self.first_mismatch = Mismatch(
                 set=label,
                 **({"query": first + at[0]} if len(at) == 1 else {"run": first + at[0], "frame": at[1]}),
-                field=_flat_name(name, wanted.size, part),
+                field=flat_names(name, wanted.shape)[part],
                 expected=_number(wanted[part]),
                 got=_number(found[part]),
                 expected_bits=_bits(wanted[part]),
@@ -71,17 +83,33 @@ def fields(records: Array) -> dict[str, Array]:
     return {name: records[name] for name in records.dtype.names or ()}
 
 
-def _differs(expected: Array, got: Array) -> Array:
+def differs(expected: Array, got: Array) -> Array:
+    expected = np.asarray(expected)
     if expected.dtype.kind != "f":
         return np.asarray(expected != got)
     return np.asarray((expected.view(np.int32) != got.view(np.int32)) & ~(np.isnan(expected) & np.isnan(got)))
 
 
-def _flat_name(name: str, size: int, part: int) -> str:
-    """origin_x, viewangles_yaw, stats_6."""
-    if size != 3:
-        return name if size == 1 else f"{name}_{part}"
-    return f"{name}_{(('pitch', 'yaw', 'roll') if name.endswith('angles') else 'xyz')[part]}"
+def flat_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    """A name for each number of a field: origin_x, viewangles_yaw, stats_6."""
+    if shape == (3,):
+        return [f"{name}_{part}" for part in (("pitch", "yaw", "roll") if name.endswith("angles") else "xyz")]
+    return [name] if shape in ((), (1,)) else [f"{name}_{part}" for part in range(shape[0])]
+
+
+def missing(name: str, values: Array, lead: int) -> list[str]:
+    """The flat names of a field's parts that are masked everywhere. `lead` axes count the places."""
+    gaps = np.ma.getmaskarray(values).all(tuple(range(lead))) if np.ma.isMaskedArray(values) else False
+    return list(itertools.compress(flat_names(name, values.shape[lead:]), np.ravel(gaps)))
+
+
+def held(results: Mapping[str, Array], lead: int) -> Iterator[str]:
+    """The names of whole fields, and the flat names of what there is of the others."""
+    for name, values in results.items():
+        gaps = missing(name, values, lead)
+        yield from (
+            [each for each in flat_names(name, values.shape[lead:]) if each not in gaps] if gaps else [name]
+        )
 
 
 def _number(value: np.generic) -> float:

@@ -10,14 +10,46 @@ from verimove import maps
 from verimove.errors import BadInput
 from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
-from verimove.movement import COMMAND, PLAYER_STATE
+from verimove.movement import COMMAND, PLAYER_STATE, Model, Quake3
 from verimove.npz import Arrays
-from verimove.verify.compare import fields
+from verimove.verify.compare import fields, missing
 
 VERSION = 1
 MAX_STATES = 5_000_000  # in one set, with the starts; so many fit in the limit on bytes
 WORDS = PLAYER_STATE.itemsize // 4
+MAIN_SET = "long"  # the name of the set whose arrays have no prefix
+USUAL_SETTINGS = (*Quake3.default_settings, "physics")
+QUERY = np.dtype([*((name, "<f4", 3) for name in ("start", "end", "mins", "maxs")), ("mask", "<i4")])
+TRACE_RESULT = ("allsolid", "startsolid", "fraction", "endpos", "normal", "dist", "surface_flags", "contents")
+BUILT_IN = {"arena": maps.arena}
+_UNNAMED = "a map"
 _SHADER_LISTS = {"slick_shaders": maps.SURF_SLICK, "ladder_shaders": maps.SURF_LADDER}
+
+
+@dataclass(frozen=True)
+class Runs:
+    """One set of a movement recording: R runs of F frames."""
+
+    start: Array
+    commands: Array
+    settings: dict[str, Any]
+    results: dict[str, Array]  # whichever fields of PLAYER_STATE and DETAILS the file has, masked in any gaps
+    extents: Array | None = None
+
+    def numbering(self) -> Array:
+        """For each run its number, that of its first frame, and how many frames are its own."""
+        runs, frames = self.commands.shape
+        usual = np.column_stack([np.arange(runs), np.zeros(runs, int), np.full(runs, frames)])
+        return usual if self.extents is None else self.extents
+
+    def unknown(self) -> set[str]:
+        return {flat for name, values in self.results.items() for flat in missing(name, values, 2)}
+
+    def part(self, runs: slice | Array) -> "Runs":
+        settings, results = (
+            {name: each[runs] for name, each in group.items()} for group in (self.settings, self.results)
+        )
+        return Runs(self.start[runs], self.commands[runs], settings, results, self.numbering()[runs])
 
 
 @dataclass(frozen=True)
@@ -30,11 +62,19 @@ class Recording:
     solids: list[maps.Solid]
 
     def find_map(self, where: StrPath | None, name: str | None = None) -> maps.World:
-        """The recording's map, found by its hash in a file or folder. With none, it may be the arena."""
+        """The recording's map, found by its hash in a file or folder. With none, it may be built in.
+
+        A log that gives no hash is taken to be of the map there, or of the one that it names.
+        """
         if where is None:
-            found = maps.arena() if maps.arena().sha256 == self.sha256 else None
-        else:
+            built_in = (make() for make in BUILT_IN.values())
+            found = next((each for each in built_in if self._may_be(each)), None)
+        elif name or self.sha256:
             found = maps.load(where, name) if name else maps.find(where, self.sha256, self.map)
+        else:
+            found = maps.load(
+                where, self.map if self.map != _UNNAMED and len(maps.names(where)) > 1 else None
+            )
         if found is None:
             raise self._elsewhere(
                 f"and {where} has no map with that hash" if where else "so give that map's file"
@@ -43,7 +83,7 @@ class Recording:
 
     def world(self, found: maps.World) -> maps.World:
         """The recording's map, with the surface flags and solids that it was recorded with."""
-        if found.sha256 != self.sha256:
+        if self.sha256 not in ("", found.sha256):
             raise self._elsewhere(f"and {found.source} is another map")
         try:
             world = (
@@ -59,10 +99,28 @@ class Recording:
         if not checked:
             raise BadInput(f"{self.path}: it holds no results to compare")
 
+    def _may_be(self, world: maps.World) -> bool:
+        return world.sha256 == self.sha256 if self.sha256 else self.map in (world.name, _UNNAMED)
+
     def _elsewhere(self, advice: str) -> BadInput:
-        return BadInput(
-            f"{self.path}: it was recorded on {self.map} (SHA-256 {self.sha256[:12]}...), {advice}"
-        )
+        known_as = f" (SHA-256 {self.sha256[:12]}...)" if self.sha256 else ""
+        return BadInput(f"{self.path}: it was recorded on {self.map}{known_as}, {advice}")
+
+
+def check_length(runs: int, frames: int) -> None:
+    if runs * (frames + 1) > MAX_STATES:
+        raise BadInput(f"{runs:,} runs of {frames:,} frames are past the limit of {MAX_STATES:,} states")
+
+
+def at_rest(model: Model) -> Array:
+    """One new player at the origin, without the flags and the timer of its first moments."""
+    state = model.spawn(maps.arena(), origin=(0, 0, 0))
+    state["pm_flags"] = state["pm_time"] = 0
+    return state
+
+
+def word_count(field: np.dtype[Any]) -> int:
+    return field.itemsize // field.base.itemsize
 
 
 def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array, list[maps.Solid]]:
@@ -79,7 +137,7 @@ def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array
         places = arrays.take("solid_places", np.float32, len(numbers), 2, 3)
         solids = [maps.Solid(*pair, *place) for pair, place in zip(numbers, places, strict=True)]
     shaders, flags = np.concatenate(pairs).T
-    return path, arrays.text("map", "a map"), arrays.text("bsp_sha256").lower(), shaders, flags, solids
+    return path, arrays.text("map", _UNNAMED), arrays.text("bsp_sha256", "").lower(), shaders, flags, solids
 
 
 def world_arrays(world: maps.World) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Reading and writing recordings. docs/formats.md describes them."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,41 +16,31 @@ from verimove.lowlevel.structs import Array
 from verimove.movement import DETAILS, Model, Quake3
 from verimove.movement.arguments import check_batch
 from verimove.npz import Arrays
-from verimove.verify.compare import fields
+from verimove.verify import tables
+from verimove.verify.compare import fields, held
 from verimove.verify.games import recording as games
 from verimove.verify.recorded import (
-    MAX_STATES,
+    MAIN_SET,
+    QUERY,
+    TRACE_RESULT,
+    USUAL_SETTINGS,
     VERSION,
     WORDS,
     Recording,
+    Runs,
     as_states,
+    check_length,
     command_arrays,
     read_commands,
     read_world,
     take_fields,
     world_arrays,
 )
+from verimove.verify.tables import writing
 
-TRACE_QUERY = ("start", "end", "mins", "maxs", "mask")
-TRACE_RESULT = ("allsolid", "startsolid", "fraction", "endpos", "normal", "dist", "surface_flags", "contents")
-_MAIN_SET = "long"  # the name of the set whose arrays have no prefix
-_USUAL_SETTINGS = (*Quake3.default_settings, "physics")
-
-
-@dataclass(frozen=True)
-class Runs:
-    """One set of a movement recording: R runs of F frames."""
-
-    start: Array
-    commands: Array
-    settings: dict[str, Any]
-    results: dict[str, Array]  # whichever fields of PLAYER_STATE and DETAILS the file has
-
-    def part(self, runs: slice | Array) -> "Runs":
-        settings, results = (
-            {name: each[runs] for name, each in group.items()} for group in (self.settings, self.results)
-        )
-        return Runs(self.start[runs], self.commands[runs], settings, results)
+__all__ = ["AnyRecording", "MovementRecording", "Runs", "TraceRecording", "export", "load", "save"]
+TRACE_QUERY = QUERY.names or ()
+_MAX_IGNORED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -58,6 +49,11 @@ class MovementRecording(Recording):
     qvm_sha256: str
     cvars: dict[str, float | str]
     sets: dict[str, Runs]
+    ignored: list[str] = field(default_factory=list)  # a table's columns that mean nothing to us
+
+    def compared(self) -> list[str]:
+        """The results that it holds: whole fields, or the parts that it has of one."""
+        return list(dict.fromkeys(name for runs in self.sets.values() for name in held(runs.results, 2)))
 
     def own_model(self) -> Quake3:
         if self.model is None:
@@ -74,25 +70,76 @@ class TraceRecording(Recording):
     results: dict[str, Array]
     points: Array
     point_contents: Array
+    ignored: list[str] = field(default_factory=list)
+
+    def compared(self) -> list[str]:
+        return [*held(self.results, 1), *["point_contents"] * bool(len(self.points))]
+
+    def sets(self) -> dict[str, dict[str, Array]]:
+        traces = dict(zip(TRACE_QUERY, self.queries, strict=True)) | self.results
+        points = {"point": self.points, "point_contents": self.point_contents}
+        return {"traces": traces} | ({"points": points} if len(self.points) else {})
 
 
 AnyRecording = MovementRecording | TraceRecording | games.GameRecording
 
 
+def is_recording(path: StrPath) -> bool:
+    """By its name."""
+    return Path(path).suffix.lower() in (".npz", *tables.SUFFIXES)
+
+
 def load(path: StrPath) -> AnyRecording:
+    """From an .npz, or from a table: .csv, .jsonl or .parquet."""
     with reading(path):
-        arrays = Arrays.read(Path(path), "recording")
-        if "format_version" in arrays and (version := arrays.take("format_version", np.int32)) > VERSION:
-            raise BadInput(f"its format is version {version}, and this verimove reads up to {VERSION}")
-        prefixes = sorted(name.removesuffix("ps0") for name in arrays if name.endswith("ps0"))
-        if prefixes:
-            sets = {prefix.rstrip("_") or _MAIN_SET: _read_runs(arrays, prefix) for prefix in prefixes}
-            return MovementRecording(*read_world(Path(path), arrays), *_read_model(arrays), sets)
-        if "start" in arrays:
-            return TraceRecording(*read_world(Path(path), arrays), *_read_traces(arrays))
-        if "calls" in arrays:
-            return games.read(Path(path), arrays)
-        raise BadInput("not a recording: it has none of ps0 (movement), start (traces) and calls (a game)")
+        return _parse(Path(path), _read_arrays(Path(path)))
+
+
+def export(recording: StrPath, out: StrPath) -> AnyRecording:
+    """Write a recording again, in the format that the ending of `out` gives."""
+    with reading(recording):
+        recorded = _parse(Path(recording), arrays := _read_arrays(Path(recording)))
+    arrays.pop("ignored_columns", None)
+    _write(out, arrays, recorded)
+    return recorded
+
+
+def write(path: StrPath, contents: Mapping[str, Any]) -> None:
+    """Write the arrays of a recording: as a table if the name says so, and otherwise as an .npz."""
+    arrays = Arrays({name: np.asarray(each) for name, each in contents.items()})
+    arrays.kind = "recording"
+    _write(path, arrays, _parse(Path(path), arrays) if tables.is_table(path) else None)
+
+
+def _write(path: StrPath, arrays: Arrays, recorded: AnyRecording | None) -> None:
+    if not tables.is_table(path):
+        with replacing(path) as stream:
+            np.savez_compressed(stream, allow_pickle=False, **arrays)
+    elif isinstance(recorded, MovementRecording):
+        tables.write(path, writing.movement(arrays, recorded.sets))
+    elif isinstance(recorded, TraceRecording):
+        tables.write(path, writing.traces(arrays, recorded.sets()))
+    else:
+        raise BadInput(f"{path}: a whole game is no single table, so its name must end in .npz")
+
+
+def _read_arrays(path: Path) -> Arrays:
+    return tables.read(path) if tables.is_table(path) else Arrays.read(path, "recording")
+
+
+def _parse(path: Path, arrays: Arrays) -> AnyRecording:
+    if "format_version" in arrays and (version := arrays.take("format_version", np.int32)) > VERSION:
+        raise BadInput(f"its format is version {version}, and this verimove reads up to {VERSION}")
+    ignored = arrays.texts("ignored_columns", _MAX_IGNORED) if "ignored_columns" in arrays else []
+    prefixes = sorted(name.removesuffix("ps0") for name in arrays if name.endswith("ps0"))
+    if prefixes:
+        sets = {prefix.rstrip("_") or MAIN_SET: _read_runs(arrays, prefix) for prefix in prefixes}
+        return MovementRecording(*read_world(path, arrays), *_read_model(arrays), sets, ignored)
+    if "start" in arrays:
+        return TraceRecording(*read_world(path, arrays), *_read_traces(arrays), ignored)
+    if "calls" in arrays:
+        return games.read(path, arrays)
+    raise BadInput("not a recording: it has none of ps0 (movement), start (traces) and calls (a game)")
 
 
 def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float | str]]:
@@ -108,38 +155,52 @@ def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float | s
         raise BadInput(f"its model cannot be used: {error}") from None
 
 
-def _check_length(runs: int, frames: int) -> None:
-    if runs * (frames + 1) > MAX_STATES:
-        raise BadInput(f"{runs:,} runs of {frames:,} frames are past the limit of {MAX_STATES:,} states")
-
-
 def _read_runs(arrays: Arrays, prefix: str) -> Runs:
     start = as_states(arrays.take(f"{prefix}ps0", np.int32, None, WORDS))
     shape = arrays.take(f"{prefix}cmd_server_time", np.int32, len(start), None).shape
-    _check_length(*shape)
+    check_length(*shape)
     commands = read_commands(arrays, prefix, *shape)
-    names = arrays.text("settings", " ".join(_USUAL_SETTINGS)).split()
+    names = arrays.text("settings", " ".join(USUAL_SETTINGS)).split()
     settings = {
         name: arrays.take(prefix + name, np.int32, len(start)) for name in names if prefix + name in arrays
     }
     results = {}
     if f"{prefix}ps" in arrays:
-        results = fields(as_states(arrays.take(f"{prefix}ps", np.int32, *commands.shape, WORDS)))
-    details = [name for name in DETAILS.names or () if prefix + name in arrays]
-    return Runs(
-        start, commands, settings, results | take_fields(arrays, prefix, DETAILS, details, *commands.shape)
+        results = fields(as_states(arrays.take(f"{prefix}ps", np.int32, *shape, WORDS)))
+        if f"{prefix}ps_known" in arrays:
+            known = as_states(arrays.take(f"{prefix}ps_known", np.int32, *shape, WORDS))
+            parts = {name: known[name].view(np.int32) != 0 for name in results}
+            results = {name: _masked(results[name], each) for name, each in parts.items() if each.any()}
+    results |= _read_results(arrays, prefix, DETAILS, DETAILS.names or (), *shape)
+    extents = (
+        arrays.take(f"{prefix}extents", np.int32, len(start), 3) if f"{prefix}extents" in arrays else None
     )
+    return Runs(start, commands, settings, results, extents)
+
+
+def _masked(values: Array, known: Array) -> Array:
+    return values if known.all() else np.ma.MaskedArray(values, ~known)
+
+
+def _read_results(
+    arrays: Arrays, prefix: str, record: np.dtype[Any], names: Iterable[str], *shape: int
+) -> dict[str, Array]:
+    """Those of the record's fields that the file has."""
+    results = take_fields(arrays, prefix, record, [name for name in names if prefix + name in arrays], *shape)
+    for name, values in results.items():
+        if (known := f"{prefix}{name}_known") in arrays:
+            results[name] = _masked(values, arrays.take(known, bool, *values.shape))
+    return results
 
 
 def _read_traces(arrays: Arrays) -> tuple[list[Array], dict[str, Array], Array, Array]:
     count = len(arrays.take("start", np.float32, None, 3))
-    queries = [arrays.take(name, np.float32, count, 3) for name in TRACE_QUERY[:-1]]
-    queries.append(arrays.take("mask", np.int32, count))
+    queries = list(take_fields(arrays, "", QUERY, TRACE_QUERY, count).values())
     points, contents = np.zeros((0, 3), np.float32), np.zeros(0, np.int32)
     if "point" in arrays:
         points = arrays.take("point", np.float32, None, 3)
         contents = arrays.take("point_contents", np.int32, len(points))
-    return queries, take_fields(arrays, "", maps.TRACE, TRACE_RESULT, count), points, contents
+    return queries, _read_results(arrays, "", maps.TRACE, TRACE_RESULT, count), points, contents
 
 
 def save(
@@ -148,7 +209,7 @@ def save(
     """Play the commands, and write them with their results as a movement recording."""
     check_batch(states, commands)
     with reading(path):
-        _check_length(*commands.shape)
+        check_length(*commands.shape)
     frames, details = model.record(world, states, commands, details=True, **settings)
     columns = dict(zip(model.default_settings, model.setting_columns(settings, len(states)), strict=False))
     arrays: dict[str, Any] = {
@@ -164,5 +225,4 @@ def save(
         "viewheight": frames["viewheight"],
         **fields(details),
     }
-    with replacing(path) as stream:
-        np.savez_compressed(stream, **arrays)
+    write(path, arrays)

@@ -79,5 +79,8 @@ def _check_movement(
         for first in range(0, len(runs.start), step):
             part = runs.part(slice(first, first + step))
             frames, details = play(recording.path, part, world, model)
-            report.add(label, part.results, fields(frames) | fields(details), frames.shape, first)
+            earlier = report.first_mismatch
+            report.add(label, part.results, fields(frames) | fields(details), frames.shape)
+            if (found := report.first_mismatch) and not earlier:  # in the file's own numbers
+                found.run, found.frame = (part.numbering()[found.run, :2] + [0, found.frame]).tolist()
             progress(report.checked, sum(each.commands.size for each in sets.values()))

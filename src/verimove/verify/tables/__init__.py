@@ -1,0 +1,37 @@
+"""Recordings as plain tables, which any language can read and write. docs/formats.md describes them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from verimove.errors import BadInput
+from verimove.files import StrPath, replacing
+from verimove.npz import Arrays
+from verimove.verify.tables import parquet, text
+from verimove.verify.tables.cells import Part, Table
+from verimove.verify.tables.reading import to_arrays
+
+_FORMATS: dict[str, tuple[Callable[[Path], Iterator[Part]], Callable[..., None]]] = {
+    ".csv": (text.read_csv, text.write_csv),
+    ".tsv": (text.read_csv, text.write_tsv),
+    ".jsonl": (text.read_lines, text.write_lines),
+    ".ndjson": (text.read_lines, text.write_lines),
+    ".parquet": (parquet.read, parquet.write),
+}
+SUFFIXES = tuple(_FORMATS)
+
+
+def is_table(path: StrPath) -> bool:
+    return Path(path).suffix.lower() in _FORMATS
+
+
+def read(path: Path) -> Arrays:
+    """The arrays that the same recording would have as an .npz."""
+    return to_arrays(_FORMATS[path.suffix.lower()][0](path))
+
+
+def write(path: StrPath, parts: Iterable[Table]) -> None:
+    """The parts have the same columns, and there is at least one."""
+    if not is_table(path):
+        raise BadInput(f"{path}: a recording's name ends in .csv, .jsonl, .parquet or .npz")
+    with replacing(path) as stream:
+        _FORMATS[Path(path).suffix.lower()][1](stream, parts)

@@ -1,0 +1,93 @@
+"""Columns, and numbers as text that gives the same bits back."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.lowlevel.structs import Array
+
+_USUAL_NAN = 0x7FC00000
+_NAN_WITH_BITS = re.compile(r"nan\(0x([0-9a-f]{8})\)")
+_WORDS = {"true": 1.0, "false": 0.0}
+
+
+class Column(NamedTuple):
+    """`values` are int64, float32, or objects that are text. Where `known` is false, the cell is empty."""
+
+    values: Array
+    known: Array
+
+    def take(self, rows: Array) -> "Column":
+        return Column(self.values[rows], self.known[rows])
+
+
+Table = dict[str, Column]
+
+
+class Part(NamedTuple):
+    """Some rows of a file: the cells under each heading, and where each row is, for messages."""
+
+    cells: dict[str, Sequence[Any] | Column]
+    lines: Sequence[int]
+    decimal_comma: bool = False
+
+
+def float_texts(values: Array) -> list[str]:
+    """The shortest that is right both when read as binary32, and when read as a double and then rounded."""
+    bits, which = np.unique(np.ascontiguousarray(values).view(np.uint32), return_inverse=True)
+    floats = bits.view(np.float32)
+    texts = floats.astype(str).astype(object)
+    for at in np.flatnonzero(texts.astype(float).astype(np.float32).view(np.uint32) != bits):
+        texts[at] = f"nan(0x{bits[at]:08X})" if np.isnan(floats[at]) else repr(float(floats[at]))
+    return list(texts[which])
+
+
+def as_column(cells: Sequence[Any] | Column, kind: str, comma: bool, place: Callable[[int], str]) -> Column:
+    """`kind` is i, f, or O for text. `place` names a row."""
+    if isinstance(cells, Column):
+        given, known = cells
+    else:
+        given = np.fromiter(cells, object, len(cells))
+        known = (given != "") & np.not_equal(given, None)  # type: ignore[call-overload]
+    rows = np.flatnonzero(known)
+    if kind == "O":
+        values = np.full(len(given), "", object)
+        values[rows] = [str(each).strip() for each in given[rows]]
+        return Column(values, values != "")
+    values = np.zeros(len(given), np.float32 if kind == "f" else np.int64)
+    if given.dtype == values.dtype:
+        return Column(given, known)
+    with np.errstate(all="ignore"):
+        numbers = _numbers(given[rows], comma, lambda at: place(rows[at]))
+        values[rows] = numbers
+    if kind == "i" and len(wrong := np.flatnonzero(values[rows] != numbers)):
+        raise BadInput(f"{place(rows[wrong[0]])}: {given[rows[wrong[0]]]!r:.40} is not a whole number")
+    if kind == "f":
+        for row in rows[np.isnan(numbers)]:
+            match = _NAN_WITH_BITS.fullmatch(str(given[row]).strip().lower())
+            values.view(np.uint32)[row] = int(match[1], 16) if match else _USUAL_NAN
+    return Column(values, known)
+
+
+def _numbers(cells: Array, comma: bool, place: Callable[[int], str]) -> Array:
+    try:
+        return cells.astype(float)
+    except (ValueError, TypeError, OverflowError):
+        numbers = np.zeros(len(cells))
+    for at, cell in enumerate(cells.tolist()):
+        try:
+            numbers[at] = _number(str(cell).strip().lower().replace("\N{MINUS SIGN}", "-"), comma)
+        except (ValueError, OverflowError):
+            raise BadInput(f"{place(at)}: {cell!r:.40} is not a plain number") from None
+    return numbers
+
+
+def _number(text: str, comma: bool) -> float:
+    if _NAN_WITH_BITS.fullmatch(text):
+        return np.nan
+    if text.startswith("0x"):
+        return float(int(text, 16))
+    return _WORDS[text] if text in _WORDS else float(text.replace(",", ".") if comma else text)
