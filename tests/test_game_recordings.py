@@ -378,10 +378,18 @@ def test_the_start_and_the_client_follow_the_options(cli, baseq3):
     assert "unknown cmd dance" in cli("move", "--game", "--qvm", baseq3, *SLOW, "--command", "dance").err
 
 
-def test_a_given_gravity_holds_although_the_map_sets_its_own(cli, baseq3):
-    run = play(cli, baseq3, "jump", "--cvar", "G_Gravity=250", "--out", "a.npz")
+def test_a_mistyped_cvar_is_pointed_out(cli, baseq3):
+    options = "--cvar", "g_sped=400", "--cvar", "G_Knockback=5", "--cvar", "sv_fps=40"
+    notices = cli("move", "wait", "--game", "--qvm", baseq3, *SLOW, *options).err
+    assert re.findall(r"no cvar .*", notices) == ["no cvar g_sped; did you mean 'g_speed'?"]
+
+
+@pytest.mark.parametrize("which", ["BASEQ3", "OSP"])
+def test_a_given_gravity_holds_although_the_map_sets_its_own(cli, which):
+    module = real_modules.find(getattr(real_modules, which))
+    run = play(cli, module, "jump", "--cvar", "G_Gravity=250", "--out", "a.npz")
     assert run["velocity"][0][2] == 268  # 270, less 8 ms of gravity
-    result = cli("check", "a.npz", "--qvm", baseq3, *SLOW, "--cvar", "g_gravity=600")
+    result = cli("check", "a.npz", "--qvm", module, *SLOW, "--cvar", "g_gravity=600")
     assert (result.status, "takes g_gravity from the map" in result.err) == (0, True)
 
 

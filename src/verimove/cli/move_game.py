@@ -11,8 +11,9 @@ from verimove.cli.game_options import NewGame, Supplies, game_cvars, set_by_the_
 from verimove.cli.inputs import Played, chosen_runs
 from verimove.cli.output import notice, progress_bar
 from verimove.cli.rules import Rules, pairs
-from verimove.errors import BadInput, reading
+from verimove.errors import BadInput, reading, suggestion
 from verimove.game import Game
+from verimove.game.game import CVARS
 from verimove.layouts import ANGLES
 from verimove.lowlevel.structs import Array
 from verimove.verify.games import saving
@@ -21,6 +22,7 @@ from verimove.verify.games.script import Script, joined, observe
 from verimove.verify.recordings import Runs
 
 _STEPS_AT_ONCE = 20_000
+_REREADING_MSEC = 4000  # most modules read their cvars at each frame, and OSP every 3 s
 
 
 def start_game(world: maps.World, rules: Rules, supplies: Supplies, new: NewGame, record: bool) -> Game:
@@ -39,9 +41,12 @@ def start_game(world: maps.World, rules: Rules, supplies: Supplies, new: NewGame
         record=record,
         engine=rules.engine,
     )
+    for name in cvars:
+        if name.lower() not in CVARS and not game.module.has_word(name):
+            notice(f"{game.module.source}: it has no cvar {name}{suggestion(name, game.cvar_addresses)}")
     for name in set_by_the_map(cvars):
         game.console(f'set {name} "{cvars[name]}"')
-        game.wait(1000)  # a module reads its cvars at a frame, and any sv_fps has one by then
+        game.wait(_REREADING_MSEC)
     return game
 
 

@@ -54,6 +54,10 @@ class Module:
         end = self.functions[index] if index < len(self.functions) else len(self.ops)
         return range(int(self.functions[index - 1]), int(end))
 
+    def has_word(self, word: str) -> bool:
+        """Whether one of its strings is this, in any letter case."""
+        return f"\0{word.lower()}\0".encode(errors="replace") in b"\0" + self.literals.lower()
+
     def is_function(self, instruction: int) -> bool:
         return 0 <= instruction < len(self.ops) and bool(self.ops[instruction] == Op.ENTER)
 

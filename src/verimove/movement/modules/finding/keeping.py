@@ -35,7 +35,7 @@ def _changed(module: Module, usual: Found, cvars: Cvars) -> dict[str, str]:
     names, changed = {name.lower(): name for name in defaults}, {}
     for given, value in cvars.items():
         name = names.get(str(given).lower(), str(given))
-        if name not in defaults and f"\0{name.lower()}\0".encode() not in b"\0" + module.literals.lower():
+        if name not in defaults and not module.has_word(name):
             raise BadInput(f"{module.source}: it has no cvar {name}{suggestion(name, defaults)}")
         text, number = as_value(value), as_number(value)
         if isinstance(as_number(defaults.get(name, "")), float) and isinstance(number, str):
