@@ -1,6 +1,7 @@
 """The event engine's oracle, against known scenes and closed forms."""
 
 import dataclasses
+import itertools
 import math
 from math import inf, pi, sqrt
 
@@ -8,11 +9,13 @@ import known_scenes
 import mpmath
 import numpy as np
 import pytest
+import scipy.optimize
 
 from verimove.errors import BadInput
-from verimove.oracles.space import Oracle, Unsettled
+from verimove.oracles.space import Oracle, Survey, Unsettled
 from verimove.oracles.space.bodies import Bodies
-from verimove.scene import Body, Box, Plane, Scene, Tether, from_arrays, load
+from verimove.scene import Block, Body, Box, Capsule, Convex, Mesh, Plane, Scene, Tether, from_arrays, load
+from verimove.verify.space.generators import converted
 
 FLOOR = Plane("floor", normal=(0, 0, 1))
 ROOM = Box((0, 0, 0), (4, 4, 4))
@@ -61,28 +64,7 @@ def assert_events(oracle, *expected):
 
 
 def transformed(scene, factor, offset):
-    def scaled(vector, moved=False):
-        return tuple(np.multiply(vector, factor) + offset * moved)
-
-    bodies = [
-        dataclasses.replace(
-            body,
-            radius=body.radius * factor,
-            position=scaled(body.position, body.parent is None),
-            velocity=scaled(body.velocity),
-            acceleration=scaled(body.acceleration),
-        )
-        for body in scene.bodies
-    ]
-    box = scene.box
-    return dataclasses.replace(
-        scene,
-        bodies=bodies,
-        gravity=scaled(scene.gravity),
-        planes=[dataclasses.replace(plane, point=scaled(plane.point, True)) for plane in scene.planes],
-        tethers=[Tether(tether.between, tether.length * factor) for tether in scene.tethers],
-        box=box and Box(scaled(box.min, True), scaled(box.max, True), box.periodic),
-    )
+    return converted(scene, factor, shift=(offset, offset, offset))
 
 
 def gas(seed, **settings):
@@ -92,7 +74,11 @@ def gas(seed, **settings):
     return from_arrays(lattice, velocities, 0.45, random.uniform(1, 3, 27), spin=spins, **settings)
 
 
-each_known_scene = pytest.mark.parametrize("path", known_scenes.SCENES, ids=lambda path: path.stem)
+each_known_scene = pytest.mark.parametrize(
+    "path",
+    [path for path in known_scenes.SCENES if "rest" not in known_scenes.answer(path)["needs"]],
+    ids=lambda path: path.stem,
+)
 
 
 @each_known_scene
@@ -446,3 +432,75 @@ def test_an_argument_that_makes_no_sense_is_refused(misuse):
     oracle = run(1, ball("ball"))
     with pytest.raises(BadInput):
         misuse(oracle)
+
+
+CUBE = tuple(itertools.product((-1.0, 1.0), repeat=3))
+SIDES = [
+    [number for number, corner in enumerate(CUBE) if corner[axis] == side]
+    for axis in range(3)
+    for side in (-1, 1)
+]
+CUBES = {
+    "block": Block("cube", (-1, -1, -1), (1, 1, 1)),
+    "hull": Convex("cube", (*CUBE, (0, 0, 0), (1, 0, 0), CUBE[0])),
+    "mesh": Mesh(
+        "cube", CUBE, (*(tuple(side[first:][:3]) for side in SIDES for first in (0, 1, 1)), (0, 0, 1))
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", CUBES)
+@pytest.mark.parametrize(
+    ("start", "normal"),
+    [
+        ((3, 0.3, 0.2), (1, 0, 0)),
+        ((3, 0, 1.3), (0.8, 0, 0.6)),
+        ((3, 1 + 1 / 3, 1 + 1 / 3), (1 / 3, 2 / 3, 2 / 3)),
+    ],
+)
+def test_a_face_an_edge_and_a_corner_each_reflect_a_ball(shape, start, normal):
+    oracle = run(2, ball("ball", start, (-1, 0, 0)), obstacles=[CUBES[shape]])
+    assert_events(oracle, (2 - normal[0] / 2, "contact", "ball", "cube"))
+    assert oracle.velocities[0] == near(np.multiply(normal, 2 * normal[0]) - (1, 0, 0))
+
+
+@pytest.mark.parametrize("shape", CUBES)
+def test_an_immovable_body_reports_an_obstacle_once_however_many_pieces_it_is_in(shape):
+    oracle = run(5, ball("ram", (3, 0.1, 0.9), (-1, 0, 0), mass=inf), obstacles=[CUBES[shape]])
+    assert_events(oracle, (1.5, "contact", "ram", "cube"))
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 30])
+@pytest.mark.parametrize("flat", [False, True])
+def test_the_distance_to_a_piece_is_that_of_the_nearest_mixture_of_its_corners(count, flat):
+    random = np.random.default_rng(count)
+    points = random.normal(size=(count, 3)) * (1, 1, not flat)
+    corners = tuple(map(tuple, points))
+    shapes = [Convex("hull", corners)]
+    shapes += [Capsule("capsule", (corners[0], corners[-1]), 0)] * (count <= 2)
+    shapes += [Mesh("mesh", corners, ((0, count // 2, count - 1),))] * (count <= 3)
+    survey = Survey(Oracle(Scene(bodies=[ball("ball", (9, 9, 9))], obstacles=shapes)).pairs, 1)
+    for place in random.normal(size=(100, 3)):
+        weights, _ = scipy.optimize.nnls(np.vstack([(points - place).T, np.ones(count)]), (0, 0, 0, 1))
+        distance = math.dist(weights @ points / weights.sum(), place)
+        assert survey.gaps(place[None]).gap == near([distance - 0.5] * len(shapes))
+
+
+@pytest.mark.parametrize(
+    ("own", "its", "used"), [(None, None, 0.9), (0.5, None, 0.5), (None, 0, 0), (0.25, 1, 0.5)]
+)
+def test_a_contact_takes_the_scenes_restitution_or_one_sides_or_the_mean_of_both(own, its, used):
+    mover, peg = ball("ball", (2, 2, 1), (0, 0, -1), restitution=own), ((2, 2, -1), (2, 2, -2))
+    for other in (
+        {"box": dataclasses.replace(ROOM, restitution=its)},
+        {"planes": [dataclasses.replace(FLOOR, restitution=its)]},
+        {"obstacles": [Capsule("peg", peg, 1, restitution=its)]},
+    ):
+        assert run(1, mover, restitution=0.9, **other).velocities[0, 2] == near(used)
+
+
+def test_an_event_says_when_its_rebound_is_too_slow_to_end_the_contact():
+    oracle = Oracle(load(known("bounce_to_rest")))
+    oracle.advance(5, most=60)
+    heights = 0.64 ** np.arange(1, 61)
+    assert [event.lasts for event in oracle.events] == list(heights < 16 * 1e-9 * 0.5)

@@ -55,6 +55,18 @@ def norm(a: Vector) -> float:
 
 
 @inline
+def across(a: Vector, unit: Vector) -> Vector:
+    """The part of `a` that is square to a unit vector."""
+    return subtract(a, scale(unit, dot(a, unit)))
+
+
+@inline
+def capped(a: Vector, most: float) -> Vector:
+    length = norm(a)
+    return a if length <= most else scale(a, most / length)
+
+
+@inline
 def apply(matrix: Matrix, a: Vector) -> Vector:
     return dot(matrix[0], a), dot(matrix[1], a), dot(matrix[2], a)
 

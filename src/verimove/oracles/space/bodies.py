@@ -1,6 +1,8 @@
 """A scene's bodies with their defaults resolved, and their motions as a run changes them."""
 
+import copy
 import math
+from collections import deque
 
 import numpy as np
 
@@ -45,26 +47,28 @@ class Bodies:
             for key in ("position", "velocity", "acceleration", "spin"):
                 motion[key] = getattr(body, key)
         self.motions["acceleration"] += self._gravities
+        self.motions["radius"], self.motions["inverse_mass"] = self.radii, self.inverse_masses
+        ends = sorted((float(body.valid_until), row) for row, body in enumerate(self.given))
+        self.expiries = deque([*ends, (math.inf, 0)])  # times and rows, of those still to come
 
     def _root(self, row: int) -> int:
         while (parent := self.given[row].parent) is not None:
             row = self.rows[parent]
         return row
 
+    def moving_by(self, motions: Array) -> "Bodies":
+        """The same bodies, whose changes go to these motions and leave the others alone."""
+        other = copy.copy(self)
+        other.motions, other.expiries = motions, self.expiries.copy()
+        return other
+
     def poses(self, time: float) -> Array:
         poses = np.empty(len(self.motions), Pose.dtype)
         place_all.call(self.motions, len(poses), time, poses)
         return poses
 
-    def kick(self, row: int, time: float, velocity: Array, spin: Array, pace: float) -> None:
-        """Add to the velocity and spin of a body of finite mass."""
-        restart.call(self.motions, row, time)
-        motion = self.motions[row]
-        motion["velocity"] += velocity
-        motion["spin"] += spin
-        motion["pace"] = pace
-
-    def expire(self, row: int, time: float) -> None:
+    def expire_next(self) -> None:
+        time, row = self.expiries.popleft()
         restart.call(self.motions, row, time)
         motion = self.motions[row]
         motion["velocity"] = motion["spin"] = 0

@@ -11,6 +11,8 @@ class Event(NamedTuple):
     a: str
     b: str | None
     positions: Array  # a row for the centre of `a`, and one for `b` if it is a body; never wrapped
+    normal: Array  # the way that `a` should go to open the gap; zero for an expiry
+    lasts: bool = False  # the rebound is so slow that an engine may go over to lasting contact
 
 
 class Unsettled(RuntimeError):

@@ -7,13 +7,16 @@ has to remember it, and no event can hide another at the same instant.
 import sys
 from typing import NamedTuple
 
-from verimove.compiled import inline
+from verimove.compiled import inline, kernel
 from verimove.oracles.space.algebra import add, divide, dot, load, norm, scale, subtract
-from verimove.oracles.space.records import NONE, Pose, Watch
+from verimove.oracles.space.distances import arrow_to
+from verimove.oracles.space.records import BALL, NONE, PLANE, Pose, Watch
 from verimove.scene.items import Vector
 
 # The relative error of a value that took a handful of operations.
 ROUNDING = 8 * sys.float_info.epsilon
+_RESTING = 1e-3  # of the tolerance
+_MEASURABLE = 16  # times a gap's blur
 
 
 class Reading(NamedTuple):
@@ -57,10 +60,36 @@ def _read_pair(watch: Watch, shift: Vector, side: float, a: Pose, b: Pose) -> Re
     return Reading(gap, blur, direction, dot(velocity, direction), drift, distance, speed, steady, swing)
 
 
+@kernel
+def _read_piece(watch: Watch, side: float, a: Pose) -> Reading:
+    point, velocity = load(watch.point), load(a.velocity)
+    arrow = arrow_to(watch, add(subtract(load(a.origin), point), load(a.offset)))
+    distance, speed = norm(arrow), norm(velocity)
+    direction = divide(arrow, side * distance) if distance > 0 else arrow
+    gap = side * (distance - watch.limit)
+    blur = ROUNDING * (a.size + norm(point) + watch.extent + watch.limit)
+    opening, drift = dot(velocity, direction), ROUNDING * a.pace + speed * blur / watch.limit
+    return Reading(gap, blur, direction, opening, drift, distance, speed, load(a.acceleration), a.swing)
+
+
+@inline
+def partner(watch: Watch) -> int:
+    """A row that can be given to `read` as `b`."""
+    return watch.a if watch.b == NONE else watch.b
+
+
+@inline
+def resting_gap(watch: Watch, reading: Reading) -> float:
+    """A contact lasts once its bounces are lower than this."""
+    return max(_RESTING * watch.tolerance * watch.size, _MEASURABLE * reading.blur)
+
+
 @inline
 def read(watch: Watch, shift: Vector, side: float, a: Pose, b: Pose) -> Reading:
-    """`b` is ignored for a plane."""
-    return _read_plane(watch, side, a) if watch.b == NONE else _read_pair(watch, shift, side, a, b)
+    """`b` is ignored for a fixed thing."""
+    if watch.shape == BALL:
+        return _read_pair(watch, shift, side, a, b)
+    return _read_plane(watch, side, a) if watch.shape == PLANE else _read_piece(watch, side, a)
 
 
 @inline
@@ -84,7 +113,7 @@ def is_clear(watch: Watch, side: float, first: Reading, last: Reading, width: fl
 
     # No bound on the gap can get a pair out of a touch, so this one is on its rate.
     braking = first.swing - dot(first.steady, first.direction)
-    if watch.b != NONE:
+    if watch.shape != PLANE:  # a convex piece turns its normal no faster than a point does
         nearest = first.distance - travel
         if nearest <= 0:
             return False

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.lowlevel.structs import Array
-from verimove.oracles.space.pairs import Pair
-from verimove.oracles.space.records import NONE, Finding, Overlap, Pose, Watch, World
+from verimove.oracles.space.impacts import resolve
+from verimove.oracles.space.pairs import Pairs
+from verimove.oracles.space.records import NONE, Finding, Overlap
 from verimove.oracles.space.search import search
-from verimove.scene.items import ZERO, Vector
+from verimove.oracles.space.worlds import world_of
+from verimove.scene.items import Vector
 
 
 class Meeting(NamedTuple):
@@ -26,26 +28,24 @@ class Meeting(NamedTuple):
 class Lookout:
     """It sees any change that is made in place to `motions`."""
 
-    def __init__(self, motions: Array, pairs: list[Pair], period: Vector | None, window: float) -> None:
+    def __init__(self, motions: Array, pairs: Pairs, window: float) -> None:
         self._window = window
         self._overlaps: set[tuple[int, Vector]] = set()
-        self._world = np.zeros(1, World.dtype)
-        self._arrays: dict[str, Array] = {}  # the world has only their addresses
-        self._hold("motions", motions)
-        self._hold("early", np.zeros(len(motions), Pose.dtype))
-        self._hold("late", np.zeros(len(motions), Pose.dtype))
-        self._hold("watches", np.array([pair[Pair._fields.index("a") :] for pair in pairs], Watch.dtype))
-        self._world["bodies"], self._world["watch_count"] = len(motions), len(pairs)
-        self._world["period"] = period or ZERO
+        self._world, self._found = world_of(motions, pairs), np.zeros(1, Finding.dtype)
 
-    def _hold(self, field: str, array: Array) -> None:
-        self._arrays[field], self._world[field] = array, array.ctypes.data
+    @property
+    def overlapping(self) -> list[int]:
+        return [watch for watch, _ in self._overlaps]
 
     def next_meeting(self, start: float, stop: float) -> Meeting | None:
-        found = np.zeros(1, Finding.dtype)
-        search.call(self._world, start, stop, self._window, found)
-        meeting = Meeting(*found.item())
+        self._found = np.zeros(1, Finding.dtype)
+        search.call(self._world.record, start, stop, self._window, self._found)
+        meeting = Meeting(*self._found.item())
         return None if meeting.watch == NONE else meeting
+
+    def resolve_last(self) -> bool:
+        """Make an impact of the meeting just found, and say whether the contact may last."""
+        return resolve.call(self._world.record, self._found)
 
     def next_overlap_at_start(self) -> Meeting | None:
         """One that has not been given to `cross` yet."""
@@ -58,6 +58,6 @@ class Lookout:
         """Let a pair pass its limit, and say whether it now overlaps."""
         overlap = (meeting.watch, tuple(meeting.shift.tolist()))
         self._overlaps ^= {overlap}
-        self._hold("overlaps", np.array(list(self._overlaps), Overlap.dtype))
+        self._world["overlaps"] = np.array(list(self._overlaps), Overlap.dtype)
         self._world["overlap_count"] = len(self._overlaps)
         return overlap in self._overlaps

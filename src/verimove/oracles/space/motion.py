@@ -58,10 +58,9 @@ def place_all(motions: Ptr[Motion], count: int, time: Double, poses: Ptr[Pose]) 
         place(motions, row, time, 0.0, poses[row])
 
 
-@entry("the oracle's changes of motion")
-def restart(motions: Ptr[Motion], row: int, time: Double) -> None:
+@kernel
+def restart_from(motion: Motion, time: float) -> None:
     """Write the same motion from a new time, so that its velocity and spin can be changed there."""
-    motion = motions[row]
     moved, velocity = _flight(motion, time)
     before = load(motion.position)
     after = add(before, moved)
@@ -70,3 +69,8 @@ def restart(motions: Ptr[Motion], row: int, time: Double) -> None:
     store(motion.velocity, velocity)
     store(motion.turned, _turn(motion, time))
     motion.since = time
+
+
+@entry("the oracle's changes of motion")
+def restart(motions: Ptr[Motion], row: int, time: Double) -> None:
+    restart_from(motions[row], time)

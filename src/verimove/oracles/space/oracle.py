@@ -1,7 +1,6 @@
 """A run of a scene, event by event."""
 
 import math
-from collections import deque
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +10,8 @@ from verimove.lowlevel.structs import Array
 from verimove.oracles.space.bodies import Bodies, centres
 from verimove.oracles.space.events import Event, Unsettled
 from verimove.oracles.space.gaps import ROUNDING
-from verimove.oracles.space.impacts import collide
 from verimove.oracles.space.lookout import Lookout, Meeting
-from verimove.oracles.space.pairs import list_pairs, period_of
+from verimove.oracles.space.pairs import Pairs, period_of
 from verimove.oracles.space.stalls import Stalls
 from verimove.scene import Scene
 
@@ -34,11 +32,9 @@ class Oracle:
         self.time = 0.0
         self.events: list[Event] = []
         self._bodies = Bodies(scene)
-        self._pairs = list_pairs(scene, self._bodies)
-        self._lookout = Lookout(self._bodies.motions, self._pairs, period_of(scene), self.window)
+        self.pairs = Pairs(scene, self._bodies)
+        self._lookout = Lookout(self._bodies.motions, self.pairs, self.window)
         self._stalls = Stalls()
-        ends = sorted((float(body.valid_until), row) for row, body in enumerate(self._bodies.given))
-        self._expiries = deque([*ends, (math.inf, 0)])
         self._entries_at_start = self._admit_overlaps()
 
     @property
@@ -84,16 +80,16 @@ class Oracle:
 
     def _step(self, until: float) -> bool:
         """Handle one event or let some time pass, and say whether there may be more to do."""
-        expiry, row = self._expiries[0]
+        expiry, row = self._bodies.expiries[0]
         stop = min(until, expiry, math.nextafter(self.time + WINDOWS_A_CALL * self.window, math.inf))
         meeting = self._lookout.next_meeting(self.time, stop)
         self.time = stop if meeting is None else meeting.time
         # A meeting at the same instant, to rounding, comes second: the old motion is no longer valid there.
         if expiry <= min(until, self.time * (1 + ROUNDING)):
-            self.time, _ = self._expiries.popleft()
-            self._bodies.expire(row, self.time)
-            position = self.unwrapped_positions[[row]]
-            self.events.append(Event(self.time, "expire", self._bodies.names[row], None, position))
+            self.time = expiry
+            self._bodies.expire_next()
+            name, position = self._bodies.names[row], self.unwrapped_positions[[row]]
+            self.events.append(Event(self.time, "expire", name, None, position, np.zeros(3)))
         elif meeting is not None:
             self._meet(meeting)
         else:
@@ -101,27 +97,33 @@ class Oracle:
         return True
 
     def _meet(self, meeting: Meeting) -> None:
-        pair, poses = self._pairs[meeting.watch], self._bodies.poses(self.time)
+        pair, poses = self.pairs[meeting.watch], self._bodies.poses(self.time)
         if not meeting.settled:
             raise Unsettled(
                 self.time, pair.names, "the search ran out of budget at a tangency or lasting contact"
             )
-        kind = pair.kind
+        kind, lasts = pair.kind, False
         if pair.pushes:
             if self._stalls.is_stalled_by(meeting):
                 raise Unsettled(self.time, pair.names, "their impacts no longer advance time")
-            collide(self._bodies, pair, meeting, poses, self.scene.restitution, self.scene.friction)
+            lasts = self._lookout.resolve_last()
         elif not self._lookout.cross(meeting):
             if kind != "enter":
                 return
             kind = "leave"
-        self.events.append(Event(self.time, kind, *pair.names, centres(poses)[pair.rows]))
+        elif (
+            pair.piece
+            and [self.pairs[each].names for each in self._lookout.overlapping].count(pair.names) > 1
+        ):
+            return  # it is already in another piece of this obstacle
+        positions = centres(poses)[pair.rows]
+        self.events.append(Event(self.time, kind, *pair.names, positions, meeting.direction, lasts))
 
     def _admit_overlaps(self) -> list[Event]:
         """Note or refuse each overlap at the start, and return the events that they make."""
         entries = []
         while (meeting := self._lookout.next_overlap_at_start()) is not None:
-            pair = self._pairs[meeting.watch]
+            pair = self.pairs[meeting.watch]
             if pair.pushes:
                 fault = "are farther apart than their tether" if pair.kind == "taut" else "overlap"
                 raise BadInput(
@@ -129,5 +131,6 @@ class Oracle:
                 )
             self._lookout.cross(meeting)
             if pair.kind == "enter":
-                entries.append(Event(0.0, "enter", *pair.names, self.unwrapped_positions[pair.rows]))
+                positions = self.unwrapped_positions[pair.rows]
+                entries.append(Event(0.0, "enter", *pair.names, positions, meeting.direction))
         return entries

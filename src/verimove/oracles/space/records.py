@@ -6,12 +6,15 @@ from verimove.lowlevel.structs import Double, Inline, Int64, Ptr, Struct
 
 Xyz = Annotated[Ptr[Double], Inline(3)]
 NONE = -1  # in place of a row
+BALL, PLANE, BLOCK, CAPSULE, TRIANGLE, HULL = range(6)  # what a body can meet
 
 
 class Motion(Struct):
     """A body's closed form in its parent's frame, from the time `since`."""
 
     parent: Int64
+    radius: Double
+    inverse_mass: Double
     since: Double
     position: Xyz
     remainder: Xyz  # what `position` lost to rounding
@@ -39,16 +42,28 @@ class Pose(Struct):
 
 
 class Watch(Struct):
-    """A distance to keep an eye on: between the centres of two bodies, or from a centre to a plane."""
+    """A distance to keep an eye on: between the centres of two bodies, or from a centre to a fixed thing."""
 
     a: Int64
-    b: Int64  # NONE for a plane
+    b: Int64  # NONE for a plane or a piece of an obstacle
     limit: Double  # the sum of the radii, or a tether's length
     side: Double  # 1 if the distance should stay above the limit, -1 if below
     every_image: bool
     shift: Xyz  # otherwise, from `b` to its one image that counts
-    point: Xyz
+    shape: Int64
+    point: Xyz  # on a plane, or the first corner of a piece
     normal: Xyz
+    corners: Ptr[Double]  # of a piece, measured from `point`
+    corner_count: Int64
+    extent: Double  # a bound on the distance from `point` to any of them
+    mass: Double  # reduced; 0 if the pair passes its limit without an impact
+    size: Double  # the smaller radius, or a tether's length
+    lever: Double  # of the resistances
+    tolerance: Double  # the scene's
+    restitution: Double
+    friction: Double
+    rolling_resistance: Double
+    spinning_resistance: Double
 
 
 class Overlap(Struct):
@@ -56,6 +71,25 @@ class Overlap(Struct):
 
     watch: Int64
     shift: Xyz
+
+
+class Touch(Struct):
+    """What the stepper and the survey know of a watch. The impulses are on `a`, over one step."""
+
+    gap: Double
+    normal: Xyz
+    room: Double  # it needs no look until its bodies have travelled this far
+    opening: Double
+    skin: Double  # a gap below this is shut
+    slow: Double  # and a rebound below this is none
+    lasting: bool
+    midway: Xyz  # the normal in the middle of the step
+    ending: Xyz  # and at its end
+    push: Double
+    rub: Xyz
+    roll: Xyz
+    twist: Double
+    spare: Double  # the most that `roll` can be without making the contact slip
 
 
 class World(Struct):
@@ -69,6 +103,23 @@ class World(Struct):
     overlaps: Ptr[Overlap]
     period: Xyz
     starting: bool  # look for overlaps that are not yet listed, instead of for events
+
+
+class Stepping(Struct):
+    """The stepper's room to work in, and what it has met."""
+
+    touches: Ptr[Touch]
+    middle: Ptr[Pose]
+    near_count: Int64
+    near: Ptr[Int64]  # the watches that could shut in this step
+    contrary: bool  # take the other choice wherever the laws leave one
+    warm: Double  # the length of the step whose impulses are a good first guess, or 0
+    work: Int64  # how many more steps and impacts it may try
+    impacts: Int64
+    slowest: Double  # the greatest `slow` of any of them
+    free_order: Double  # the greatest closing speed at which one could have come before another
+    turn: Double  # a bound on the radians that any lasting contact has turned
+    curvature: Double  # the greatest radius of one
 
 
 class Finding(Struct):

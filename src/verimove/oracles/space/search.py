@@ -8,7 +8,16 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Double
 from verimove.oracles.space.algebra import load, norm, store, subtract
-from verimove.oracles.space.gaps import ROUNDING, Reading, is_clear, is_event, is_overlap, read, separation
+from verimove.oracles.space.gaps import (
+    ROUNDING,
+    Reading,
+    is_clear,
+    is_event,
+    is_overlap,
+    partner,
+    read,
+    separation,
+)
 from verimove.oracles.space.motion import place
 from verimove.oracles.space.records import NONE, Finding, Pose, Watch, World
 from verimove.scene.items import ZERO, Vector
@@ -71,7 +80,7 @@ def _side(world: World, index: int, shift: Vector) -> float:
 def _look(world: World, index: int, shift: Vector, start: float, width: float, found: Finding) -> None:
     """At one image of one watch, over a window."""
     watch, side = world.watches[index], _side(world, index, shift)
-    other = watch.a if watch.b == NONE else watch.b
+    other = partner(watch)
     first = read(watch, shift, side, world.early[watch.a], world.early[other])
     if world.starting:
         if is_overlap(first):

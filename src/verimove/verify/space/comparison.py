@@ -82,7 +82,7 @@ class _Comparison:
         self._space = open_space(scene)
         self._space.on(self._note)
         self._oracle = Oracle(scene, window=self._case.window * scales.time)
-        self._rounding = Rounding(scene, State.of(self._oracle))
+        self._rounding = Rounding(scene, self._oracle.pairs, State.of(self._oracle))
         self.tally.counts["aimed"] = int(set(AIMED) <= self._rounding.rows.keys())
         units, restarted = np.array([[scales.unit(each)] for each in State._fields]), 0
         for self.time in plan.samples:

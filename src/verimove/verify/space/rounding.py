@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.oracles.space import Event
-from verimove.scene import Plane, Scene
+from verimove.oracles.space import Event, Pairs
+from verimove.oracles.space.pairs import Pair
+from verimove.scene import Scene
 from verimove.scene.numbers import Array
-from verimove.scene.scene import WALLS
 from verimove.verify.space.sides import State
 
 _GRIP = 2 / 7  # the part of a solid sphere's slip that friction can take from its centre's velocity
@@ -49,14 +49,11 @@ def _sizes(vectors: Array) -> Array:
 class Rounding:
     """Follows the oracle's run. `doubt` has a row each for position, velocity and spin."""
 
-    def __init__(self, scene: Scene, start: State) -> None:
+    def __init__(self, scene: Scene, pairs: Pairs, start: State) -> None:
         table, box = scene.table, scene.box
-        self._scene, self._columns = scene, table.columns
+        self._scene, self._pairs, self._columns = scene, pairs, table.columns
         self.rows = {table.name(row): row for row in range(len(table))}
         self._period = np.subtract(box.max, box.min) if box and box.periodic else None
-        walls = zip(WALLS, (sign * axis for axis in np.eye(3) for sign in (1, -1)), strict=True)
-        self._planes = {name: Plane(name, normal=tuple(normal)) for name, normal in walls if box}
-        self._planes |= {plane.name: plane for plane in scene.planes}
         self._fall = np.outer(self._columns["gravity_scale"], scene.gravity)
         travels = np.array([self._travel(row) for row in range(len(table))]).reshape(-1, len(_Travel._fields))
         self._reach, self._pace, self._turn, self._pull = travels.T
@@ -113,8 +110,8 @@ class Rounding:
         radii = self._columns["radius"][rows].tolist()
         yields = (1 / self._columns["mass"][rows]).tolist()
         if event.kind in ("contact", "taut") and any(yields):
-            friction = self._scene.friction * (event.kind == "contact")
-            rebound, approach = 1 + self._scene.restitution, sum(speeds) + swing * delay + speed * tilt
+            restitution, friction, *_ = max(pair.material for pair in self._pairs_of(event))
+            rebound, approach = 1 + restitution, sum(speeds) + swing * delay + speed * tilt
             rims = [(radius * _size(self._now.spin[row])) for row, radius in zip(rows, radii, strict=True)]
             slip = approach + float(np.dot(radii, spins)) + sum(rims) * tilt
             rub = _GRIP * slip + friction * rebound * approach if friction else 0.0
@@ -132,11 +129,15 @@ class Rounding:
     def nearest(self, apart: Array) -> Array:
         return apart if self._period is None else apart - self._period * np.round(apart / self._period)
 
+    def _pairs_of(self, event: Event) -> list[Pair]:
+        return [self._pairs[each] for each in self._pairs.between(event.kind, event.a, str(event.b))]
+
     def _line(self, event: Event, rows: list[int]) -> tuple[Array, float, float]:
         """The normal, the distance between the centres, and the rounding of what is not a body."""
-        if event.b in self._planes:
-            plane = self._planes[event.b]
-            return np.divide(plane.normal, _size(plane.normal)), math.inf, math.ulp(_size(plane.point))
+        if event.b not in self.rows:
+            pairs = self._pairs_of(event)
+            size = max(_size(pair.point) + (pair.piece.extent if pair.piece else 0.0) for pair in pairs)
+            return event.normal, pairs[0].limit if pairs[0].piece else math.inf, math.ulp(size)
         apart = event.positions[0] - event.positions[1]
         if self._period is not None:
             apart = self._touching_image(event, rows, apart, self._period)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from verimove.errors import BadInput
-from verimove.scene import Body, Scene
+from verimove.scene import MATERIAL, Body, Scene, dumps
 from verimove.verify.space.comparison import Case, Difference, compare
 from verimove.verify.space.sides import Opener, Runaway
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 Edit = Callable[[Scene], Scene]
 _TRIES = 600
 _DIGITS = (1, 3)
-_SETTINGS = ("gravity", "restitution", "friction", "box")
+_SETTINGS = ("gravity", *MATERIAL, "tolerance", "box")
 _BODY_FIELDS = [each.name for each in dataclasses.fields(Body) if each.name not in ("name", "parent")]
 
 
@@ -28,7 +28,7 @@ def shrink(case: Case, difference: Difference, open_space: Opener) -> tuple[Scen
         return case.scene, difference
     # Bodies that go by their numbers need names before any is dropped.
     bodies = [replace(body, name=case.scene.table.name(row)) for row, body in enumerate(case.scene.bodies)]
-    scene, tried = replace(case.scene, bodies=bodies), set[Scene]()
+    scene, tried = replace(case.scene, bodies=bodies), set[str]()
     before = None
     while scene != before:
         before = scene
@@ -37,8 +37,8 @@ def shrink(case: Case, difference: Difference, open_space: Opener) -> tuple[Scen
                 candidate = edit(scene)
             except BadInput:
                 continue
-            if candidate != scene and candidate not in tried and len(tried) < _TRIES:
-                tried.add(candidate)
+            if candidate != scene and dumps(candidate) not in tried and len(tried) < _TRIES:
+                tried.add(dumps(candidate))
                 found = compare(case._replace(scene=candidate), open_space).difference
                 if found and found.about == difference.about:
                     scene, difference = candidate, found
@@ -53,7 +53,7 @@ def _edits(scene: Scene, time: float) -> Iterator[Edit]:
         yield lambda scene: replace(scene, duration=min(enough, scene.duration or enough))
     for names in _halves([str(body.name) for body in scene.bodies]):
         yield partial(_without_bodies, set(names))
-    for key in ("tethers", "planes"):
+    for key in ("tethers", "planes", "obstacles"):
         yield from (partial(_without, key, item) for item in getattr(scene, key))
     for key in _SETTINGS:
         yield partial(replace, **{key: getattr(Scene(), key)})
@@ -62,7 +62,9 @@ def _edits(scene: Scene, time: float) -> Iterator[Edit]:
             partial(_plainer, body.name, key, digits) for body in scene.bodies for key in _BODY_FIELDS
         )
     for digits in _DIGITS:
-        yield from (partial(_round_setting, key, digits) for key in (*_SETTINGS, "tethers", "planes"))
+        yield from (
+            partial(_round_setting, key, digits) for key in (*_SETTINGS, "tethers", "planes", "obstacles")
+        )
 
 
 def _halves(items: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -1,13 +1,14 @@
 """Random scenes, in families. They are plain data, and know no engine."""
 
 from collections.abc import Callable
+from functools import partial
 
 from verimove.scene import Scene
-from verimove.verify.space.generators import bullets, crowds, exact, gases, machines
+from verimove.verify.space.generators import bullets, crowds, exact, gases, heaps, levels, machines, rolling
 from verimove.verify.space.generators.draft import AIMED, Draft, vector
 from verimove.verify.space.generators.units import converted
 
-__all__ = ["AIMED", "BULLETS", "CROWDS", "FAMILIES", "converted", "generate"]
+__all__ = ["AIMED", "BULLETS", "CROWDS", "FAMILIES", "LASTING", "converted", "generate"]
 
 Drawing = Callable[[Draft], object]
 
@@ -43,6 +44,26 @@ _SPECIAL: list[Drawing] = [
     exact.simultaneous,
     exact.corners,
 ]
+_LASTING: list[Drawing] = [
+    rolling.dropping,
+    rolling.sliding,
+    rolling.billiards,
+    rolling.groove,
+    rolling.dome,
+    rolling.pendulum,
+    rolling.hanging_chain,
+    rolling.moving_support,
+    heaps.stack,
+    heaps.collapse,
+    heaps.support_removed,
+    heaps.heap,
+    levels.seams,
+    levels.stairs,
+    levels.rubble,
+    levels.pegs,
+    levels.terrain,
+    levels.cage,
+]
 
 
 def _drawn(drawing: Drawing) -> Callable[[Draft], Scene]:
@@ -53,27 +74,40 @@ def _drawn(drawing: Drawing) -> Callable[[Draft], Scene]:
     return make
 
 
-def _scaled(draft: Draft) -> Scene:
-    scene = _drawn(draft.pick([*_ORDINARY, *_BULLETS, crowds.giant, gases.resting]))(draft)
+def _earthly(drawing: Drawing) -> Drawing:
+    def draw(draft: Draft) -> None:
+        draft.make_earthly()
+        drawing(draft)
+
+    return draw
+
+
+def _scaled(drawings: list[Drawing], draft: Draft) -> Scene:
+    scene = _drawn(draft.pick(drawings))(draft)
     factor = draft.pick([1e-9, 1e9])
     length, time = draft.pick([(factor, 1), (factor, factor), (1, factor), (factor, 1 / factor)])
     return converted(scene, length, time, mass=draft.pick([1e-9, 1, 1e9]))
 
 
-def _far(draft: Draft) -> Scene:
+def _far(drawings: list[Drawing], draft: Draft) -> Scene:
     distance = draft.log_between(1e3, 1e8)
-    return converted(
-        _drawn(draft.pick([*_ORDINARY, crowds.giant, gases.resting]))(draft),
-        shift=vector(draft.arrow(distance, distance)),
-    )
+    return converted(_drawn(draft.pick(drawings))(draft), shift=vector(draft.arrow(distance, distance)))
 
 
 _MAKERS = {each.__name__: _drawn(each) for each in (*_ORDINARY, *_BULLETS, *_SPECIAL, *_CROWDS)}
-_MAKERS |= {"scaled": _scaled, "far": _far}
+_MAKERS["scaled"] = partial(_scaled, [*_ORDINARY, *_BULLETS, crowds.giant, gases.resting])
+_MAKERS["far"] = partial(_far, [*_ORDINARY, crowds.giant, gases.resting])
+
+_LASTING_MAKERS = {each.__name__: _drawn(_earthly(each)) for each in (*_LASTING, heaps.pile)}
+_LASTING_MAKERS["lasting_scaled"] = partial(_scaled, list(map(_earthly, _LASTING)))
+_LASTING_MAKERS["lasting_far"] = partial(_far, list(map(_earthly, _LASTING)))
 
 FAMILIES = tuple(_MAKERS)
+_MAKERS |= _LASTING_MAKERS
+_MAKERS |= {each.__name__: _drawn(each) for each in (gases.materials, levels.obstacles, levels.thin_obstacle)}
 BULLETS = tuple(each.__name__ for each in _BULLETS)
 CROWDS = tuple(each.__name__ for each in _CROWDS)
+LASTING = tuple(_LASTING_MAKERS)  # these always have gravity
 
 
 def generate(family: str, *seed: int, gravity: bool = False, size: int = 1) -> Scene:

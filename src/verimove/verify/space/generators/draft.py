@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.scene import Body, Box, Plane, Scene, Tether
+from verimove.scene import MATERIAL, Body, Box, Obstacle, Plane, Scene, Tether
 from verimove.scene.items import ZERO, Vector
 from verimove.scene.numbers import Array
 
@@ -34,6 +34,10 @@ class Draft:
         self.tethers: list[Tether] = []
         self.box: Box | None = None
         self.restitution, self.friction, self.duration = 1.0, 0.0, 2.0
+        self.obstacles: list[Obstacle] = []
+        self.settings: dict[str, Any] = {}
+        self.own_share, self.deadest = 0.0, 0.0  # how often a material's key is given; the least restitution
+        self._bounds: list[tuple[Array, Array]] = []
         self._centres, self._radii = np.empty((0, 3)), np.empty(0)
 
     def scene(self) -> Scene:
@@ -46,6 +50,8 @@ class Draft:
             restitution=self.restitution,
             friction=self.friction,
             duration=self.duration,
+            obstacles=self.obstacles,
+            **self.settings,
         )
 
     def between(self, low: float, high: float) -> float:
@@ -69,6 +75,39 @@ class Draft:
         if across is not None:
             direction = np.cross(direction, across)
         return direction * (self.between(low, high) / math.hypot(*direction))
+
+    def share(self, low: float = 0.0) -> float:
+        """From `low` to 1, and often at an end."""
+        return self.pick([low, 1.0, *(self.between(low, 1) for _ in range(4))])
+
+    def coefficient(self, key: str) -> float:
+        if key in ("restitution", "friction"):
+            return self.share(self.deadest * (key == "restitution"))
+        return self.pick([0.0, self.log_between(0.003, 0.1), self.share()])
+
+    def material(self) -> dict[str, Any]:
+        """The keys that one more thing has of its own."""
+        return {key: self.coefficient(key) for key in MATERIAL if self.random.random() < self.own_share}
+
+    def make_earthly(self) -> None:
+        """Gravity down z, and any material at all."""
+        self.gravity = (0.0, 0.0, -self.pick([9.81, self.between(2, 20)]))
+        self.restitution, self.friction, self.own_share = self.share(), self.share(), self.pick([0, 0, 0.3])
+        if self.one_in(2):
+            self.settings = {key: self.coefficient(key) for key in MATERIAL[2:]}
+        if self.one_in(10):
+            self.settings["tolerance"] = self.log_between(1e-8, 1e-4)
+
+    def build(self, obstacle: Obstacle, outline: ArrayLike) -> None:
+        """Bodies are then placed outside the box round these points."""
+        self.obstacles.append(obstacle)
+        if np.size(outline):
+            self._bounds.append((np.min(outline, axis=0), np.max(outline, axis=0)))
+
+    def ball(self, radius: float, position: Array, **fields: Any) -> str:
+        """Of any mass and material, exactly there."""
+        mass = self.log_between(0.2, 5)
+        return self.add(radius=radius, position=position, mass=mass, **fields, **self.material())
 
     def enclose(self, sides: ArrayLike, periodic: bool = False) -> None:
         """A box that holds the origin, and is not centred on it."""
@@ -154,6 +193,8 @@ class Draft:
         if any(
             (position - each.point) @ each.normal < room * math.hypot(*each.normal) for each in self.planes
         ):
+            return False
+        if any(math.dist(position, np.clip(position, low, high)) < room for low, high in self._bounds):
             return False
         apart = self._nearest(self._centres - position)
         return bool(((apart**2).sum(axis=1) > (self._radii + room) ** 2).all())

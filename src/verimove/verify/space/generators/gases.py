@@ -1,6 +1,7 @@
 """Free bodies, in every kind of world and with every kind of response."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -81,13 +82,26 @@ def friction(draft: Draft) -> None:
         draft.change(name, spin=draft.arrow(0, 15))
 
 
+def materials(draft: Draft) -> None:
+    """Bodies, walls, a plane and a tether, with and without their own restitution and friction."""
+    draft.friction, draft.restitution, draft.own_share, draft.deadest = 0.2, 0.9, 0.5, 0.6
+    draft.planes.append(Plane("slope", normal=(1, 1, 3), point=(0, 0, -1.2), **draft.material()))
+    names = box(draft)
+    assert draft.box
+    draft.box = replace(draft.box, **draft.material())
+    for name in names:
+        draft.change(name, spin=draft.arrow(0, 10), **draft.material())
+    draft.tie(names[0], names[1], slack=0.2)
+    draft.tethers[0] = replace(draft.tethers[0], restitution=draft.material().get("restitution"))
+
+
 def inelastic(draft: Draft) -> None:
     box(draft, periodic=draft.one_in(3))
     draft.restitution = draft.between(0.7 if any(draft.gravity) else 0.2, 1)
 
 
 def resting(draft: Draft) -> None:
-    """Under gravity the ball comes to rest, and both sides must stop there."""
+    """Under gravity the ball comes to rest, and the exact oracle must hand over there."""
     draft.restitution, draft.duration = draft.between(0.1, 0.5), 9
     down = np.array(draft.gravity) if any(draft.gravity) else draft.arrow(1, 1)
     down /= math.hypot(*down)

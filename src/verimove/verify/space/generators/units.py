@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from verimove.scene import Scene
+from verimove.scene import Block, Capsule, Convex, Mesh, Obstacle, Scene
 from verimove.scene.items import ZERO, Vector
 from verimove.verify.space.generators.draft import vector
 
@@ -19,6 +19,18 @@ def converted(
 
     def moved(point: Vector) -> Vector:
         return vector(np.multiply(point, length) + shift)
+
+    def rebuilt(obstacle: Obstacle) -> Obstacle:
+        match obstacle:
+            case Block():
+                return replace(obstacle, min=moved(obstacle.min), max=moved(obstacle.max))
+            case Capsule(ends=(one, other)):
+                return replace(obstacle, ends=(moved(one), moved(other)), radius=obstacle.radius * length)
+            case Convex():
+                return replace(obstacle, points=tuple(map(moved, obstacle.points)))
+            case Mesh(path=None):
+                return replace(obstacle, vertices=tuple(map(moved, obstacle.vertices)))
+        raise ValueError(f"{obstacle.name!r} is in a file, and cannot be moved")
 
     bodies = [
         replace(
@@ -37,6 +49,7 @@ def converted(
         scene,
         bodies=bodies,
         planes=[replace(plane, point=moved(plane.point)) for plane in scene.planes],
+        obstacles=[rebuilt(obstacle) for obstacle in scene.obstacles],
         tethers=[replace(tether, length=tether.length * length) for tether in scene.tethers],
         box=scene.box and replace(scene.box, min=moved(scene.box.min), max=moved(scene.box.max)),
         gravity=times(scene.gravity, length / time**2),

@@ -1,0 +1,130 @@
+"""The impulses of lasting contacts over one step, by relaxing each in turn until none changes.
+
+They act along the normal of the middle of the step, and must keep the contact shut along that of its end.
+That makes smooth motion right to second order in the step.
+"""
+
+from verimove.compiled import inline, kernel
+from verimove.oracles.space.algebra import across, add, capped, cross, dot, load, norm, scale, store, subtract
+from verimove.oracles.space.gaps import ROUNDING, partner
+from verimove.oracles.space.impacts import LEVERAGE, slip
+from verimove.oracles.space.records import NONE, Motion, Pose, Stepping, Touch, Watch, World
+from verimove.scene.items import ZERO, Vector
+
+_SETTLED = 1e-7  # of the greatest change of speed that a contact makes in the step
+# A contrary run starts each contact from this many times the weight, and holds it for so many sweeps. Where
+# friction can keep such a squeeze the forces are not determined, and the two runs then show what that costs.
+_SQUEEZE, _SQUEEZING = 8, 8
+
+
+@inline
+def _hit(motion: Motion, pose: Pose, impulse: Vector, torque: Vector) -> None:
+    store(pose.velocity, add(load(pose.velocity), scale(impulse, motion.inverse_mass)))
+    store(pose.spin, add(load(pose.spin), scale(torque, _inverse_inertia(motion))))
+
+
+@inline
+def _inverse_inertia(motion: Motion) -> float:
+    return LEVERAGE * motion.inverse_mass / motion.radius**2 if motion.radius else 0.0
+
+
+@kernel
+def _apply(world: World, watch: Watch, touch: Touch, push: float, rub: Vector, torque: Vector) -> None:
+    normal = load(touch.midway)
+    impulse, turning = add(scale(normal, push), rub), cross(rub, normal)
+    a = world.motions[watch.a]
+    _hit(a, world.late[watch.a], impulse, add(scale(turning, a.radius), torque))
+    if watch.b != NONE:
+        b = world.motions[watch.b]
+        _hit(b, world.late[watch.b], scale(impulse, -1.0), subtract(scale(turning, b.radius), torque))
+
+
+@inline
+def opening_at_end(world: World, watch: Watch, touch: Touch) -> float:
+    other = ZERO if watch.b == NONE else load(world.late[watch.b].velocity)
+    return dot(subtract(load(world.late[watch.a].velocity), other), load(touch.ending))
+
+
+@kernel
+def _press(world: World, watch: Watch, touch: Touch) -> float:
+    """This and the next two return the size of their change, as an impulse."""
+    change = max(-opening_at_end(world, watch, touch) * watch.mass, -touch.push)
+    touch.push += change
+    _apply(world, watch, touch, change, ZERO, ZERO)
+    return abs(change)
+
+
+@kernel
+def _rub(world: World, watch: Watch, touch: Touch) -> float:
+    to_stop = scale(slip(world, watch, world.late, load(touch.ending)), -watch.mass / (1 + LEVERAGE))
+    wanted, most = across(add(load(touch.rub), to_stop), load(touch.midway)), watch.friction * touch.push
+    change = subtract(capped(wanted, most), load(touch.rub))
+    store(touch.rub, add(load(touch.rub), change))
+    _apply(world, watch, touch, 0.0, change, ZERO)
+    # Rolling is resisted only while there is no slip, so its limit grows by the friction left over.
+    full, before = min(watch.rolling_resistance, watch.friction) * touch.push, touch.spare
+    touch.spare = min(max(before + most - norm(wanted), 0.0), full)
+    return norm(change) + abs(touch.spare - before)
+
+
+@kernel
+def _resist(world: World, watch: Watch, touch: Touch) -> float:
+    spin, give = load(world.late[watch.a].spin), _inverse_inertia(world.motions[watch.a])
+    if watch.b != NONE:
+        spin = subtract(spin, load(world.late[watch.b].spin))
+        give += _inverse_inertia(world.motions[watch.b])
+    midway, ending, to_stop = load(touch.midway), load(touch.ending), scale(spin, -1 / give)
+    roll = capped(across(add(load(touch.roll), across(to_stop, ending)), midway), touch.spare * watch.lever)
+    most = watch.spinning_resistance * touch.push * watch.lever
+    twist = min(max(touch.twist + dot(to_stop, ending), -most), most)
+    change = add(subtract(roll, load(touch.roll)), scale(midway, twist - touch.twist))
+    store(touch.roll, roll)
+    touch.twist = twist
+    _apply(world, watch, touch, 0.0, ZERO, change)
+    return norm(change) / watch.lever
+
+
+@kernel
+def _guess(world: World, work: Stepping, watch: Watch, touch: Touch, step: float) -> None:
+    growth = step / work.warm if work.warm else 0.0
+    touch.push, touch.twist, touch.spare = touch.push * growth, touch.twist * growth, touch.spare * growth
+    store(touch.rub, scale(across(load(touch.rub), load(touch.midway)), growth))
+    store(touch.roll, scale(across(load(touch.roll), load(touch.midway)), growth))
+    if work.contrary and not work.warm:
+        a, b = world.early[watch.a], world.early[partner(watch)]
+        touch.push = (
+            _SQUEEZE * watch.mass * max(norm(load(a.acceleration)), norm(load(b.acceleration))) * step
+        )
+    torque = add(load(touch.roll), scale(load(touch.midway), touch.twist))
+    _apply(world, watch, touch, touch.push, load(touch.rub), torque)
+
+
+@kernel
+def _sweep(world: World, work: Stepping, pressing: bool) -> bool:
+    """Say whether nothing has changed."""
+    change = enough = 0.0
+    for each in range(work.near_count):
+        watch, touch = world.watches[work.near[each]], work.touches[work.near[each]]
+        if not touch.lasting:
+            continue
+        moved = _press(world, watch, touch) if pressing else 0.0
+        if watch.friction:
+            moved += _rub(world, watch, touch)
+        if watch.rolling_resistance or watch.spinning_resistance:
+            moved += _resist(world, watch, touch)
+        change = max(change, moved / watch.mass)
+        enough = max(enough, _SETTLED * touch.push / watch.mass + ROUNDING * world.late[watch.a].pace)
+    return change <= enough
+
+
+@kernel
+def solve(world: World, work: Stepping, step: float, sweeps: int) -> None:
+    """Add the impulses to the velocities and spins in `world.late`."""
+    for each in range(work.near_count):
+        if work.touches[work.near[each]].lasting:
+            _guess(world, work, world.watches[work.near[each]], work.touches[work.near[each]], step)
+    for _ in range(_SQUEEZING if work.contrary and not work.warm else 0):
+        _sweep(world, work, False)
+    for _ in range(sweeps):
+        if _sweep(world, work, True):
+            return

@@ -1,0 +1,95 @@
+"""A run in fine steps, which goes through lasting contact. Its error falls with the step."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove.lowlevel.structs import Array
+from verimove.oracles.space.bodies import Bodies, centres
+from verimove.oracles.space.pairs import Pairs
+from verimove.oracles.space.records import Pose, Stepping, Touch
+from verimove.oracles.space.steps import step_through, unrelieved
+from verimove.oracles.space.worlds import Held, world_of
+from verimove.scene import Scene
+
+_WORK, _WORK_A_STEP = 4000, 8  # tries and impacts, beyond which a run is too crowded to follow
+_NEAR = 1e-2  # of a radius: a gap that a squeeze is about to shut
+_STUCK = 1e-3  # of the closing speed
+
+
+class Stepped(NamedTuple):
+    """The state at the end of a run, and what it met. The last five fields are those of a `Stepping`."""
+
+    positions: Array
+    velocities: Array
+    spins: Array
+    impacts: float
+    slowest: float
+    free_order: float
+    turn: float
+    curvature: float
+
+
+class Stepper:
+    """Every run starts from the state last adopted, which at first is the scene's. It reports no events."""
+
+    def __init__(self, scene: Scene, pairs: Pairs | None = None) -> None:
+        self._bodies = Bodies(scene)
+        self.pairs = pairs or Pairs(scene, self._bodies)
+        self._time, self._bearing = 0.0, list[int]()
+        self._motions = self._bodies.motions.copy()
+        self._world = world_of(self._motions, self.pairs)
+        self._touches = np.zeros(len(self.pairs.watches), Touch.dtype)
+        middle, near = np.zeros(len(self._motions), Pose.dtype), np.zeros(len(self._touches), np.int64)
+        self._work = Held(Stepping, touches=self._touches, middle=middle, near=near)
+        self._idle = self._work.record.copy()
+
+    def adopt(
+        self, time: float, positions: Array, velocities: Array, spins: Array, bearing: Sequence[int] = ()
+    ) -> None:
+        """Time must not go back. The pairs numbered in `bearing` are shut, if they are off by an error."""
+        while self._bodies.expiries[0][0] <= time:
+            self._bodies.expire_next()
+        self._bodies.adopt(time, positions, velocities, spins)
+        self._time, self._bearing = time, list(bearing)
+
+    def run(self, until: float, steps: int, contrary: bool = False) -> Stepped | None:
+        """None if impacts crowd too thickly to follow.
+
+        A contrary run makes the other choice wherever the laws leave one: the order of simultaneous impacts,
+        and how hard a body is wedged.
+        """
+        self._reset()
+        self._work["contrary"], self._work["work"] = contrary, _WORK + _WORK_A_STEP * steps
+        self._touches["lasting"][self._bearing] = self._touches["push"][self._bearing] = 1
+        bodies, time, longest = (
+            self._bodies.moving_by(self._motions),
+            self._time,
+            (until - self._time) / steps,
+        )
+        while True:
+            stop = min(until, bodies.expiries[0][0])
+            if not step_through.call(self._world.record, self._work.record, time, stop, longest):
+                return None
+            if stop < bodies.expiries[0][0]:
+                break
+            bodies.expire_next()
+            time, self._touches[:] = stop, 0
+        poses = bodies.poses(until)
+        met = (self._work[field] for field in Stepped._fields[3:])
+        return Stepped(centres(poses), poses["velocity"], poses["spin"], *met)
+
+    def squeezed(self, moment: float) -> set[str]:
+        """The names of all that bear on a squeeze: within a moment, no motion keeps them apart."""
+        self._reset()
+        for key in ("velocity", "acceleration", "spin"):
+            self._motions[key][self._motions["inverse_mass"] > 0] = 0
+        if unrelieved.call(self._world.record, self._work.record, self._time, moment, _NEAR) < _STUCK:
+            return set()
+        return {
+            name for each in np.flatnonzero(self._touches["push"]).tolist() for name in self.pairs[each].names
+        }
+
+    def _reset(self) -> None:
+        self._motions[:], self._touches[:], self._work.record[:] = self._bodies.motions, 0, self._idle

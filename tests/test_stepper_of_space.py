@@ -1,0 +1,111 @@
+"""The event engine's twin for lasting contact. `verify space` holds it to more closed forms."""
+
+import math
+from dataclasses import replace
+
+import known_scenes
+import numpy as np
+import pytest
+
+from verimove.oracles.space import Oracle, Stepper, Survey
+from verimove.scene import Block, Body, Plane, Scene, Tether, load
+from verimove.verify.space.generators import converted, generate
+
+DOWN = (0, 0, -10)
+FLOOR = Plane("floor", normal=(0, 0, 1))
+BALL = Body("ball", radius=0.5, position=(0, 0, 0.5))
+
+
+def post(name, position, velocity=(0, 0, 0), radius=0.5):
+    return Body(name, radius=radius, mass=math.inf, position=position, velocity=velocity)
+
+
+@pytest.mark.parametrize(
+    "name", ["bounce_to_rest", "inelastic_collapse", "spinning_bounce", "arm_turns_to_limit"]
+)
+@pytest.mark.parametrize(("length", "time"), [(1, 1), (1e-9, 1e9), (1e9, 1)])
+def test_a_known_scene_ends_right_in_any_units(name, length, time):
+    path = known_scenes.FOLDER / f"{name}.toml"
+    scene, right = converted(load(path), length, time), known_scenes.answer(path)
+    run = Stepper(scene).run(scene.duration, 1000)
+    for body, position, velocity in zip(scene.bodies, run.positions, run.velocities, strict=True):
+        for key, got in (("position", position / length), ("velocity", velocity * time / length)):
+            if key in right["bodies"].get(body.name, {}):
+                assert got == pytest.approx(right["bodies"][body.name][key], abs=1e-6)
+
+
+@pytest.mark.parametrize("family", ["materials", "obstacles", "tree", "periodic", "expiry", "thin_obstacle"])
+def test_the_steps_find_the_impacts_that_the_exact_oracle_does(family):
+    scene = generate(family, 1, gravity=True)
+    oracle = Oracle(scene)
+    oracle.advance(scene.duration, most=4)
+    oracle.advance(oracle.time + 1e-4)
+    run = Stepper(scene).run(oracle.time, 1000)
+    assert run.impacts == sum(event.kind in ("contact", "taut") for event in oracle.events) > 0
+    assert run.velocities == pytest.approx(oracle.velocities, abs=1e-5)
+    assert run.spins == pytest.approx(oracle.spins, abs=1e-5)
+
+
+def test_a_contact_that_bears_a_force_is_shut_before_the_first_step():
+    stepper = Stepper(Scene(bodies=[BALL], planes=[FLOOR], gravity=DOWN))
+    state = np.array([[[0, 0, 0.5 + 1e-6]], [[0, 0, 0]], [[0, 0, 0]]])
+    stepper.adopt(1.0, *state)
+    assert stepper.run(1.1, 50).impacts > 50
+    stepper.adopt(1.0, *state, bearing=[0])
+    assert stepper.run(1.1, 50).impacts == 0
+    assert stepper.run(1.1, 50).positions[0, 2] == pytest.approx(0.5, abs=1e-15)
+
+
+def test_two_impacts_on_one_body_at_one_instant_are_noted_and_taken_in_either_order():
+    posts = [post("left", (-0.6, 0, -0.3)), post("right", (0.6, 0, -0.3))]
+    stepper = Stepper(Scene(bodies=[replace(BALL, velocity=(0, 0, -1)), *posts]))
+    one, other = stepper.run(0.1, 10), stepper.run(0.1, 10, contrary=True)
+    assert one.free_order == pytest.approx(0.8)
+    aside = 0.96 - 2 * 0.352 * 0.6  # the first leaves (0.96, 0, 0.28), which closes on the other at 0.352
+    assert (one.velocities[0, 0], other.velocities[0, 0]) == pytest.approx((aside, -aside))
+
+
+def test_a_contrary_run_shows_that_a_wedged_ball_may_be_resisted_more():
+    sides = [Plane(name, normal=(0, y, 0.6), point=(0, -y / 2, 0.2)) for name, y in (("a", 0.8), ("b", -0.8))]
+    rolling = replace(BALL, velocity=(1.5, 0, 0), spin=(0, 5, 0))
+    scene = Scene(bodies=[rolling], planes=sides, gravity=DOWN, friction=0.5)
+    for resistance, differs in ((0, False), (0.05, True)):
+        stepper = Stepper(replace(scene, rolling_resistance=resistance))
+        speeds = [stepper.run(0.5, 100, contrary).velocities[0, 0] for contrary in (False, True)]
+        assert (abs(speeds[0] - speeds[1]) > 1e-3) == differs
+
+
+def test_a_run_that_is_all_impacts_is_given_up():
+    wedged = Scene(bodies=[replace(BALL, velocity=(0, 0, 1)), post("lid", (0, 0, 1.5))], planes=[FLOOR])
+    assert Stepper(wedged).run(1, 10) is None
+
+
+@pytest.mark.parametrize(
+    ("aside", "speed", "friction", "squeezed"),
+    [
+        (0, -1, 0, True),
+        (0, 1, 0, False),
+        (0, 0, 0, False),
+        (0.6, -1, 0, False),
+        (0.6, -1, 0.2, False),
+        (0.6, -1, 0.5, True),
+    ],
+)
+def test_a_ball_is_squeezed_only_if_it_cannot_slip_out(aside, speed, friction, squeezed):
+    press = post("press", (aside, 0, 0.5 + math.sqrt(1 - aside**2)), (0, 0, speed))
+    scene = Scene(bodies=[BALL, press], planes=[FLOOR], gravity=DOWN, friction=friction)
+    assert Stepper(scene).squeezed(1e-6) == ({"ball", "press", "floor"} if squeezed else set())
+
+
+def test_a_tether_can_squeeze_too():
+    winch = post("winch", (0, 0, -1), (0, 0, -1), radius=0)
+    scene = Scene(bodies=[BALL, winch], planes=[FLOOR], tethers=[Tether(("ball", "winch"), 1.5)])
+    assert Stepper(scene).squeezed(1e-6) == {"ball", "winch", "floor"}
+
+
+def test_the_survey_finds_an_obstacle_across_the_straight_way():
+    scene = Scene(bodies=[BALL], obstacles=[Block("plate", (5, -1, -1), (5.001, 1, 1))])
+    survey, start = Survey(Oracle(scene).pairs, 1), np.zeros((1, 3))
+    assert survey.crossed(start, np.array([[900.0, 0, 0]])) == ("ball", "plate")
+    assert survey.crossed(start, np.array([[4.5, 0, 0]])) is None
+    assert survey.crossed(start, np.array([[10.0, 3, 0]])) is None
