@@ -1,39 +1,38 @@
 """`verimove verify space`."""
 
 import contextlib
-import warnings
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import joblib
 from cyclopts import Parameter
 
 from verimove import scene
-from verimove.cli.options import Count, Index, Json
-from verimove.cli.output import progress_bar, say, say_json, say_table
+from verimove.cli.harness import USUAL, Harness
+from verimove.cli.options import Count, Json
+from verimove.cli.output import say, say_json, say_table
 from verimove.errors import BadInput, reading
 from verimove.space import Space
+from verimove.verify import junit
+from verimove.verify.campaign import MOST_SAVED
 from verimove.verify.space import campaign
 from verimove.verify.space.campaign import Entry, Finding, Report
+from verimove.verify.space.checks import Check
 from verimove.verify.space.comparison import Case
 from verimove.verify.space.scales import Scales
 from verimove.verify.space.shrinking import shrink
 from verimove.verify.space.tally import ENDINGS, KINDS
 
 Flag = Annotated[bool, Parameter(negative="")]
-_MOST_SAVED = 5  # one fault can spoil thousands of scenes, and each takes seconds to shrink
 
 
 def space(
     *files: Path,
     scenes: Count | None = None,
-    seed: Index = 0,
     soak: Flag = False,
     fail_fast: Flag = False,
-    jobs: Count | None = None,
-    out: Path = Path("disagreements"),
+    harness: Harness = USUAL,
     json: Json = False,
 ) -> int:
     """Set the event engine against its oracle on random scenes, and against closed forms and physics.
@@ -44,30 +43,25 @@ def space(
         Compare only these scenes.
     scenes
         How many to generate. The default is a few hundred, or 10,000 in a soak.
-    seed
-        The same seed gives the same scenes, for any number of jobs.
     soak
         Run more scenes, larger worlds and the long answers from physics.
     fail_fast
         Stop at the first failure, and save its scene without shrinking it.
-    jobs
-        Processes. The default is one for each core.
-    out
-        The folder in which the first few disagreements are saved, shrunk.
     """
+    seed = harness.seed
     if files and (scenes or seed or soak):
         raise BadInput("--scenes, --seed and --soak choose generated scenes, and do not go with files")
     count = scenes or (campaign.SOAK_SCENES if soak else campaign.DEFAULT_SCENES)
     entries = [_given(file) for file in files] or campaign.generated(count, seed, soak)
     checks = [] if files else campaign.check_names(soak)
-    reports = campaign.run(entries, checks, soak=soak, jobs=jobs or joblib.cpu_count())
-    with progress_bar("verifying") as progress, warnings.catch_warnings(), contextlib.closing(reports):
-        warnings.filterwarnings("ignore", module="joblib")  # it tells of the tasks that an early stop leaves
-        for done, report in enumerate(reports, 1):
-            progress(done, len(checks) + len(entries) + 1)
-            if fail_fast and report.failed:
-                break
-        saved = [_save(finding, out, not fail_fast) for finding in report.disagreements[:_MOST_SAVED]]
+    with harness.campaign("space", [file.read_bytes() for file in files], count, soak, fail_fast) as running:
+        with contextlib.closing(campaign.run(entries, checks, soak=soak, jobs=running)) as reports:
+            for report in reports:
+                if fail_fast and report.failed:
+                    break
+        small = running.shrink(partial(_smaller, shrunk=not fail_fast), report.disagreements)
+        saved = [_save(*each, harness) for each in small]
+        harness.report("space", _verdicts(report, saved))
     if json:
         say_json(_as_json(report, seed, saved))
     else:
@@ -84,12 +78,29 @@ def _given(file: Path) -> Entry:
     return Entry(file.stem, partial(Case, loaded))
 
 
-def _save(finding: Finding, folder: Path, shrunk: bool) -> dict[str, str]:
+def _smaller(finding: Finding, shrunk: bool) -> tuple[str, scene.Scene, str]:
     case, difference = finding.entry.make(), finding.difference
     small, difference = shrink(case, difference, Space) if shrunk else (case.scene, difference)
-    folder.mkdir(parents=True, exist_ok=True)
-    scene.save(small, file := folder / f"space-{finding.entry.name}.toml")
-    return {"scene": finding.entry.name, "file": str(file), "difference": difference.text}
+    return finding.entry.name, small, difference.text
+
+
+def _save(name: str, small: scene.Scene, difference: str, harness: Harness) -> dict[str, str]:
+    scene.save(small, file := harness.file(f"space-{name}.toml"))
+    return {"scene": name, "file": str(file), "difference": difference}
+
+
+def _verdicts(report: Report, saved: list[dict[str, str]]) -> list[junit.Verdict]:
+    checks = [
+        junit.Verdict(each.name, "" if each.passed else "\n".join(_lines(each))) for each in report.checks
+    ]
+    scenes = [junit.Verdict(each["scene"], each["difference"]) for each in saved]
+    return checks + (scenes or [junit.Verdict(f"{report.tally.endings.total():,} scenes")])
+
+
+def _lines(check: Check) -> list[str]:
+    """What is wrong, or else what came nearest to it."""
+    wrong = [str(each) for each in check.measures if not each.passed] + [check.error] * bool(check.error)
+    return wrong or [str(max(reversed(check.measures), key=lambda each: each.share))]
 
 
 def _as_json(report: Report, seed: int, saved: list[dict[str, str]]) -> dict[str, object]:
@@ -111,8 +122,7 @@ def _as_json(report: Report, seed: int, saved: list[dict[str, str]]) -> dict[str
 def _summarise(report: Report, saved: list[dict[str, str]]) -> None:
     for check in report.checks:
         say(f"{'pass' if check.passed else 'FAIL'}  {check.name}")
-        wrong = [str(each) for each in check.measures if not each.passed] + [check.error] * bool(check.error)
-        for line in wrong or [str(max(reversed(check.measures), key=lambda each: each.share))]:
+        for line in _lines(check):
             say(f"        {line}")
     tally, counts = report.tally, report.tally.counts
     say(f"Scenes: {', '.join(f'{ending} {tally.endings[ending]:,}' for ending in ENDINGS)}.")
@@ -131,7 +141,7 @@ def _summarise(report: Report, saved: list[dict[str, str]]) -> None:
             for quantity, each in tally.errors.items()
         ),
     )
-    for finding in report.unsettled[:_MOST_SAVED]:
+    for finding in report.unsettled[:MOST_SAVED]:
         say(f"{finding.entry.name}: {finding.difference.text}")
     for each in saved:
         say(f"{each['file']}: {each['difference']}")

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 
 from verimove.qvm.disassembler import disassemble
@@ -15,6 +14,7 @@ from verimove.qvm.instance import Engine, Instance, open_engine
 from verimove.qvm.machine import Fault
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
+from verimove.verify.campaign import Campaign
 from verimove.verify.choices import Choices, shrink
 from verimove.verify.linking import STACK, Program, link
 from verimove.verify.programs import generate
@@ -49,12 +49,14 @@ class _Outcome(NamedTuple):
     summary: str
 
 
-def compare(programs: int, seed: int, jobs: int = 1, compiler: Opener = COMPILER) -> Iterator[Tally]:
+def compare(
+    programs: int, seed: int, jobs: int | Campaign = 1, compiler: Opener = COMPILER
+) -> Iterator[Tally]:
     """Yield the tally so far. A program depends only on the seed and its number."""
     batches = (range(first, min(first + _BATCH, programs)) for first in range(0, programs, _BATCH))
-    workers = joblib.Parallel(min(jobs, -(-programs // _BATCH)), return_as="generator")
+    tasks = [partial(_compare_batch, batch, seed, compiler) for batch in batches]
     total = Tally(Counter(), Counter(), [])
-    for tally in workers(joblib.delayed(_compare_batch)(batch, seed, compiler) for batch in batches):
+    for tally in Campaign.of(jobs).run(tasks, "programs"):
         total.opcodes.update(tally.opcodes)
         total.endings.update(tally.endings)
         total.disagreeing.extend(tally.disagreeing)

@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
-
-import joblib
+from typing import Any, NamedTuple
 
 from verimove.space import Space
+from verimove.verify.campaign import Campaign
 from verimove.verify.space import physics
 from verimove.verify.space.checks import Check, Measure, holds, run_check
 from verimove.verify.space.comparison import Case, Difference, Verdict, compare
@@ -77,14 +76,14 @@ def run(
     checks: Sequence[str] = (),
     *,
     soak: bool = False,
-    jobs: int = 1,
+    jobs: int | Campaign = 1,
     open_space: Opener = Space,
 ) -> Generator[Report, None, None]:
     """Yield the report so far, after each check and each scene. Their order is the same for any jobs."""
-    tasks = [joblib.delayed(_check)(name, soak, open_space) for name in checks]
-    tasks += [joblib.delayed(_timed)(entry, open_space) for entry in entries]
+    tasks: list[Callable[[], Any]] = [partial(_check, name, soak, open_space) for name in checks]
+    tasks += [partial(_timed, entry, open_space) for entry in entries]
     report, seconds = Report(), []
-    results = joblib.Parallel(min(jobs, len(tasks)), return_as="generator")(tasks)
+    results = Campaign.of(jobs).run(tasks, "scenes")
     for _ in checks:
         report.checks.append(next(results))
         yield report

@@ -48,10 +48,15 @@ def float_texts(values: Array) -> list[str]:
 def as_column(cells: Sequence[Any] | Column, kind: str, comma: bool, place: Callable[[int], str]) -> Column:
     """`kind` is i, f, or O for text. `place` names a row."""
     if isinstance(cells, Column):
-        given, known = cells
-    else:
-        given = np.fromiter(cells, object, len(cells))
-        known = (given != "") & np.not_equal(given, None)  # type: ignore[call-overload]
+        return _converted(*cells, kind, comma, place)
+    if len(cells) > 1 and isinstance(cells[-1], str | None) and cells.count(cells[-1]) == len(cells):
+        return as_column(cells[:1], kind, comma, place).take(np.zeros(len(cells), int))  # most never change
+    given = np.fromiter(cells, object, len(cells))
+    known = (given != "") & np.not_equal(given, None)  # type: ignore[call-overload]
+    return _converted(given, known, kind, comma, place)
+
+
+def _converted(given: Array, known: Array, kind: str, comma: bool, place: Callable[[int], str]) -> Column:
     rows = np.flatnonzero(known)
     if kind == "O":
         values = np.full(len(given), "", object)

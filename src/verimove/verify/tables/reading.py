@@ -154,7 +154,7 @@ def _movement(rows: _Rows, settings: list[str], header: Arrays) -> dict[str, Arr
     for name, default in (("run", np.zeros(count, np.int64)), ("frame", np.arange(count))):
         rows.table.setdefault(name, Column(default, np.ones(count, bool)))
     labels = rows.table["set"].values if "set" in rows.table else np.full(count, "", object)
-    labels = np.where(labels == "", MAIN_SET, labels)
+    labels = np.array([label.lower() or MAIN_SET for label in labels], object)
     if len(sets := dict.fromkeys(labels)) > _MAX_SETS:
         raise BadInput(f"it is past the limit of {_MAX_SETS} sets")
     order, arrays = np.lexsort((rows.needed("frame"), rows.needed("run"))), dict[str, Array]()
@@ -176,6 +176,9 @@ def _runs(rows: _Rows, settings: list[str], of_module: bool) -> dict[str, Array]
     real = np.arange(lengths.max()) < lengths[:, None]
     own = [name for name in rows.table if name.startswith("start_") or name in settings]
     per_run = _Rows({name: rows.constant(name, run, "a whole run") for name in own}, rows.lines[firsts])
+    if "start_origin_x" in per_run.table:
+        complaint = "the cell is empty, yet by its set, run and frame this row is the first of a run"
+        per_run.refuse(~per_run.table["start_origin_x"].known, "start_origin_x", complaint)
     start = _starts(per_run, of_module)
     commands = np.zeros(len(run), COMMAND)
     commands["weapon"] = start["weapon"][run]

@@ -123,7 +123,7 @@ def write_lines(stream: BinaryIO, parts: Iterable[Table]) -> None:
 
 
 def _objects(stream: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
-    decode = json.JSONDecoder(parse_int=float).decode  # so that -0 keeps its sign
+    decode = json.JSONDecoder(parse_int=str, parse_float=str).decode  # as text, -0 keeps its sign
     for number, line in enumerate(_lines(stream), 1):
         if line.strip():
             try:

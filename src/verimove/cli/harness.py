@@ -1,0 +1,70 @@
+"""The options that every campaign takes."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from verimove.cli.options import Count, Index
+from verimove.cli.output import notice, progress_bar
+from verimove.errors import BadInput
+from verimove.files import check_writable
+from verimove.verify.campaign import Campaign
+from verimove.verify.junit import Verdict, write_report
+
+
+@Parameter(name="*")
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Harness:
+    """The options of a campaign.
+
+    Parameters
+    ----------
+    seed
+        The same seed gives the same cases and findings, on any number of cores or machines.
+    jobs
+        Processes. The default is one for each core.
+    scheduler
+        Run on the Dask cluster at this address.
+    fresh
+        Start again, where a campaign that was killed would go on from where it stopped.
+    out
+        The folder in which the first few disagreements are saved, shrunk.
+    junit
+        Write a JUnit report to this file.
+    """
+
+    seed: Index = 0
+    jobs: Count | None = None
+    scheduler: str | None = None
+    fresh: Annotated[bool, Parameter(negative="")] = False
+    out: Path = Path("disagreements")
+    junit: Path | None = None
+
+    @contextmanager
+    def campaign(self, *name: object) -> Iterator[Campaign]:
+        """`name` has all that decides the results, apart from the seed."""
+        if self.out.exists() and not self.out.is_dir():
+            raise BadInput(f"{self.out}: --out names a folder, and this is a file")
+        if self.junit:
+            self.junit.parent.mkdir(parents=True, exist_ok=True)
+            check_writable(self.junit)
+        with (
+            progress_bar("verifying") as progress,
+            Campaign(self.jobs, self.scheduler, (name, self.seed), self.fresh, progress, notice) as campaign,
+        ):
+            yield campaign
+
+    def file(self, name: str) -> Path:
+        self.out.mkdir(parents=True, exist_ok=True)
+        return self.out / name
+
+    def report(self, suite: str, verdicts: Iterable[Verdict]) -> None:
+        if self.junit:
+            write_report(self.junit, f"verimove.{suite}", verdicts)
+
+
+USUAL = Harness()

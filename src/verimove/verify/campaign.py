@@ -1,0 +1,172 @@
+"""What `verify port`, `jit` and `space` share: tasks on many cores or machines, resuming, and shrinking.
+
+A task's result depends on its seed and number alone, and results are handed on in the order of the tasks. So
+the findings are the same wherever the tasks ran, and however often the campaign was killed.
+"""
+
+import contextlib
+import hashlib
+import pickle
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import joblib
+
+from verimove.compiled import cache_folder
+from verimove.errors import BadInput, extra
+
+T = TypeVar("T")
+R = TypeVar("R")
+MOST_SAVED = 5  # one fault can spoil thousands of cases, and each takes seconds to shrink
+_CONNECT_SECONDS = 10
+
+
+class Campaign:
+    """Runs tasks in `jobs` processes, or on the Dask cluster at `scheduler`.
+
+    With a `name` that says what is being checked, each result goes into a journal, and a campaign of that
+    name goes on from there unless it is `fresh`. The journals go when the `with` block ends without an error.
+    """
+
+    def __init__(
+        self,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        name: object = None,
+        fresh: bool = False,
+        progress: Callable[[int, int], object] = lambda done, total: None,
+        notice: Callable[[str], object] = lambda text: None,
+    ) -> None:
+        self.jobs, self.scheduler, self.name, self.fresh = jobs or joblib.cpu_count(), scheduler, name, fresh
+        self.progress, self.notice = progress, notice
+        self.resumed = 0  # tasks whose results were in a journal
+        self._journals: list[Path] = []
+        self._client: Any = None
+
+    @staticmethod
+    def of(jobs: "int | Campaign") -> "Campaign":
+        return jobs if isinstance(jobs, Campaign) else Campaign(jobs)
+
+    def __enter__(self) -> "Campaign":
+        self._client = _connect(self.scheduler) if self.scheduler else None
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if self._client:
+            self._client.close()
+        for journal in () if error else self._journals:
+            with contextlib.suppress(OSError):
+                journal.unlink()
+
+    def run(self, tasks: Sequence[Callable[[], R]], stage: object) -> Generator[R, None, None]:
+        """Yield each task's result, in order. `stage` tells these tasks from the campaign's others."""
+        journal = self._journal(stage, len(tasks))
+        ready: dict[int, R] = {} if self.fresh or not journal else dict(_entries(journal))
+        if ready:
+            self.resumed += len(ready)
+            self.notice(f"resuming: {len(ready):,} of {len(tasks):,} tasks are done (--fresh starts again)")
+        left = [partial(_numbered, number, task) for number, task in enumerate(tasks) if number not in ready]
+        self.progress(done := len(ready), len(tasks))
+        with contextlib.closing(self._results(left)) as results:
+            for number in range(len(tasks)):
+                while number not in ready:
+                    ready.update([result := next(results)])
+                    _append(journal, result)
+                    self.progress(done := done + 1, len(tasks))
+                yield ready.pop(number)
+
+    def shrink(self, shrinker: Callable[[T], R], findings: Sequence[T], most: int = MOST_SAVED) -> list[R]:
+        """The first few findings, each made small by a task of its own."""
+        tasks = [partial(shrinker, finding) for finding in findings[:most]]
+        return list(self.run(tasks, ("shrinking", [str(each) for each in self._journals])))
+
+    def _results(self, tasks: Sequence[Callable[[], R]]) -> Generator[R, None, None]:
+        """The tasks take no arguments, since Dask would keep a large one on a worker that may die."""
+        backend = {"backend": "dask", "client": self._client} if self._client else {}
+        try:
+            with joblib.parallel_config(**backend):
+                jobs = -1 if self._client else min(self.jobs, len(tasks))
+                results = joblib.Parallel(jobs, return_as="generator_unordered")(map(_call, tasks))
+        except TimeoutError:
+            raise BadInput(f"the Dask scheduler at {self.scheduler} has no workers") from None
+        try:
+            for result in results:  # noqa: UP028 (yield from would close it with a warning)
+                yield result
+        finally:
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # joblib tells of the tasks that an early stop leaves
+                results.close()
+
+    def _journal(self, stage: object, count: int) -> Path | None:
+        if self.name is None:
+            return None
+        key = hashlib.sha256(repr((self.name, stage, count)).encode()).hexdigest()[:24]
+        self._journals.append(journal := cache_folder() / "campaigns" / key)
+        with contextlib.suppress(OSError):
+            journal.parent.mkdir(parents=True, exist_ok=True)
+            if self.fresh:
+                journal.unlink()
+        return journal
+
+
+def minimise(
+    case: T, edits: Callable[[T], Iterable[Callable[[T], T]]], fails: Callable[[T], bool], tries: int
+) -> T:
+    """Keep each edit after which the case still fails, until none helps or `fails` was asked `tries` times.
+
+    An edit applies to whatever the earlier ones have left. Cases must be hashable.
+    """
+    tried, before = {case}, None
+    while case != before:
+        before = case
+        for edit in edits(case):
+            if (candidate := edit(case)) not in tried and len(tried) <= tries:
+                tried.add(candidate)
+                case = candidate if fails(candidate) else case
+    return case
+
+
+def _call(task: Callable[[], R]) -> Any:
+    return joblib.delayed(task)()
+
+
+def _numbered(number: int, task: Callable[[], R]) -> tuple[int, R]:
+    return number, task()
+
+
+def _source() -> str:
+    return cache_folder().name
+
+
+def _connect(address: str) -> Any:
+    distributed = extra("distributed", "dask", "--scheduler")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BadInput(f"no Dask scheduler answers at {address}: {error}") from None
+    sources = client.run(_source, on_error="return")
+    if others := [worker for worker, source in sources.items() if source != _source()]:
+        client.close()
+        raise BadInput(f"the Dask worker at {others[0]} does not have this version of verimove")
+    return client
+
+
+def _entries(journal: Path) -> Iterator[Any]:
+    """A kill may have cut the last entry short. That one is dropped, so that others can follow."""
+    with contextlib.suppress(OSError), journal.open("r+b") as stream:
+        end = 0
+        with contextlib.suppress(Exception):  # a pickle that is cut short raises whatever it likes
+            while True:
+                yield pickle.load(stream)
+                end = stream.tell()
+        stream.truncate(end)
+
+
+def _append(journal: Path | None, entry: object) -> None:
+    if journal:
+        with contextlib.suppress(OSError), journal.open("ab") as stream:
+            stream.write(pickle.dumps(entry))
