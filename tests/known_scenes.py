@@ -13,9 +13,7 @@ def answer(path):
     return json.loads(Path(path).with_suffix(".json").read_text())
 
 
-SCENES = [
-    path for path in sorted(FOLDER.glob("*.toml")) if set(answer(path)["needs"]) <= {"impacts", "friction"}
-]
+SCENES = sorted(FOLDER.glob("*.toml"))
 
 
 def _times_by_subject(events):

@@ -143,11 +143,12 @@ def test_bodies_may_come_and_go_between_frames(path):
 
 def test_a_stall_keeps_the_frames_so_far(path):
     space = dropped_ball()
+    space.add(Body("press", radius=1, mass=float("inf"), position=(0, 0, 2.9), velocity=(0, 0, -1)))
     with pytest.raises(vm.space.Stalled), vm.space.frames(path) as frames:
         for _ in range(10):
             frames.write(space)
             space.advance(0.25)
-    assert [time for time, *_ in read(path)] == [0, 0.25, 0.5, 0.75]  # the bounces end at 3 √0.1
+    assert [time for time, *_ in read(path)] == [0, 0.25, 0.5, 0.75]  # the ball is crushed at 0.9
 
 
 def test_ctrl_c_keeps_the_frames_so_far(path):

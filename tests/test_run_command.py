@@ -30,6 +30,7 @@ box = {{min = [0, 0, 0], max = [2, 2, 2]}}
 DROP = f"""duration = 100\ngravity = [0, 0, -10]\nrestitution = 0.5
 [[plane]]\nname = "floor"\nnormal = [0, 0, 1]
 {BALL}radius = 0.5\nposition = [0, 0, 1]
+[[body]]\nname = "press"\nradius = 1\nmass = inf\nposition = [0, 0, 2.9]\nvelocity = [0, 0, -1]
 """
 
 
@@ -229,7 +230,7 @@ def test_a_stall_is_refused_and_still_writes_the_files_up_to_there(cli, limit):
     ran = cli("run", saved(DROP), *limit, "--json", "--save", "a.npz", "--frames", "a.xyz", "--plot", "a.png")
     assert_refused(ran, "scene.toml", "'ball'", "'floor'")
     assert ran.err.splitlines()[-1] in cli("run", "scene.toml").err
-    assert vm.space.Space.restore("a.npz").time == times("a.xyz")[-1] == pytest.approx(3 * 0.1**0.5, rel=1e-4)
+    assert vm.space.Space.restore("a.npz").time == times("a.xyz")[-1] == pytest.approx(0.9, rel=1e-3)
     assert Path("a.png").exists()
 
 

@@ -228,31 +228,6 @@ def test_a_blow_passes_down_a_row_of_twenty_thousand_in_one_instant():
     assert (space.collisions, space.velocities[:, 0].nonzero()[0].tolist()) == (20_000, [20_000])
 
 
-STALLS = {
-    "stay in touch": lambda: space_of(
-        Body("ball", radius=0.5, position=(0, 0, 2)), planes=[FLOOR], gravity=(0, 0, -9), restitution=0.5
-    ),
-    "keep their tether taut": lambda: space_of(
-        ball("ball", 2, velocity=(0, 1, 0)), ball("post", 0), tethers=[Tether(("ball", "post"), 2)]
-    ),
-    "again and again": lambda: space_of(ball("ball", 0, 1), box=Box((-0.5, -1, -1), (0.5, 1, 1))),
-}
-
-
-@pytest.mark.parametrize("cause", STALLS)
-def test_a_stall_names_the_bodies_and_the_space_can_be_saved_mended_and_run_on(cause, tmp_path):
-    space = STALLS[cause]()
-    with pytest.raises(Stalled, match=cause) as caught:
-        space.advance(10)
-    assert "ball" in caught.value.bodies
-    assert len(caught.value.bodies) == 2
-    space.save(tmp_path / "stalled.npz")
-    restored = Space.restore(tmp_path / "stalled.npz")
-    assert restored.time == caught.value.time
-    restored.remove("ball")
-    restored.advance(until=10)
-
-
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
 def test_an_interrupted_run_goes_on_with_the_same_bits():
     space, whole = Space(fluid(500, 0.3)), Space(fluid(500, 0.3))
@@ -368,7 +343,7 @@ def test_a_snapshot_of_the_first_format_still_opens_whole():
 @pytest.mark.parametrize(
     ("name", "change"),
     [
-        ("snapshot_version", lambda old: old + 1),
+        ("snapshot_version", lambda old: old + 2),
         ("header", lambda old: old[:-1]),
         ("body_id", lambda old: old[::-1]),
         ("body_position", lambda old: old * math.nan),

@@ -89,6 +89,17 @@ def nearest(b: Builder, v: Value) -> Value:
     return _each(partial(_intrinsic, "roundeven"), b, v)
 
 
+@primitive(Triple, Triple, to=Triple)
+def lowest(b: Builder, u: Value, v: Value) -> Value:
+    """On each axis. A NaN loses to a number. So too `highest`."""
+    return _each(partial(_intrinsic, "minnum"), b, u, v)
+
+
+@primitive(Triple, Triple, to=Triple)
+def highest(b: Builder, u: Value, v: Value) -> Value:
+    return _each(partial(_intrinsic, "maxnum"), b, u, v)
+
+
 @primitive(Double, Double, to=Double)
 def lesser(b: Builder, x: Value, y: Value) -> Value:
     """`min` with no branch, in which a NaN loses to a number. So too `greater`."""

@@ -11,7 +11,7 @@ from verimove.scene import BodyTable, Tether
 from verimove.scene.numbers import checked
 from verimove.scene.scene import check_fit, check_name, check_tree, tether_label
 from verimove.space.engine import queries, roster
-from verimove.space.engine.records import FIRST_TETHER
+from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER
 from verimove.space.index import Index
 from verimove.space.state import State
 
@@ -51,7 +51,13 @@ def add(state: State, index: Index, table: BodyTable) -> None:
         if not _admit(state, first, state.slots):
             depth, a, b = state.e.last.impulse, state.e.last.a, state.e.last.b
             one, other = (b, a) if b > 0 else (a, b)
-            where = "inside body" if b > 0 else "inside or behind"
+            where = (
+                "inside body"
+                if b > 0
+                else "inside or behind"
+                if FIRST_PLANE - b < state.e.plane_count
+                else "inside"
+            )
             raise BadInput(
                 f"body {state.name_at(one)!r} starts {where} {state.name_at(other)!r}, by {depth:.3g}"
             )
@@ -77,8 +83,11 @@ def tie(state: State, tether: Tether) -> list[int]:
     if ends[0] == ends[1]:
         raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
     apart = state.read(queries.POSITION, ends[0])[0] - state.read(queries.POSITION, ends[1])[0]
-    code = FIRST_TETHER - state.tether_count
-    state.add_tether(ends, tether.length, np.rint(apart * state.per_period))
+    code, own = (
+        FIRST_TETHER - state.tether_count,
+        math.nan if tether.restitution is None else tether.restitution,
+    )
+    state.add_tether(ends, tether.length, np.rint(apart * state.per_period), own)
     if not _admit(state, code, code + 1):
         state.drop_last_tether()
         distance = math.hypot(*(apart - np.rint(apart * state.per_period) * state.period))

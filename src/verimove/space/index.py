@@ -7,7 +7,7 @@ import numpy as np
 from verimove.lowlevel.structs import allocate
 from verimove.space.engine import calendar, costs, roster
 from verimove.space.engine.grid import OVERHANG, RING
-from verimove.space.engine.records import EXPIRY, NOBODY, Cage, Cell, Link, Node, Shadow
+from verimove.space.engine.records import EXPIRY, NEWS, NOBODY, RENEWAL, Cage, Cell, Link, Node, Shadow
 from verimove.space.engine.shadows import RADIUS_STEPS
 from verimove.space.layout import FARTHEST, Load, Plan, Survey
 from verimove.space.state import State
@@ -172,7 +172,11 @@ class Index:
     def expects_collision(self) -> bool:
         balls = self.state.balls
         sensors = self.state.traits["sensor"][balls["traits"]]
-        sure = (balls["due"] < math.inf) & ~balls["rough"] & ~np.isin(balls["partner"], (NOBODY, EXPIRY))
+        sure = (
+            (balls["due"] < math.inf)
+            & ~balls["rough"]
+            & ~np.isin(balls["partner"], (NOBODY, EXPIRY, RENEWAL, NEWS))
+        )
         return bool((sure & (balls["mass"] < math.inf) & ~sensors & ~sensors[balls["partner"].clip(0)]).any())
 
     def settle(self) -> None:

@@ -68,12 +68,12 @@ class Survey:
             solid = solid[np.random.default_rng(0).choice(self.count, _SAMPLE, replace=False)]
         masses, traits = balls["mass"][state.living], state.traits[balls["traits"][state.living][solid]]
         self.positions, everyone, velocities = positions[solid], velocities, velocities[solid]
-        free = np.isfinite(masses[solid]) & ~traits["sensor"]
+        free = np.isfinite(masses[solid]) & ~traits["sensor"] & (traits["first_bond"] == 0)
         self.fall = _middle(traits["pull"][free])
         free &= (traits["pull"] == self.fall).all(1)
 
         # With nothing fixed to run into, the grid goes along with the crowd.
-        drifts = not state.e.plane_count and np.isfinite(masses[radii > 0]).all()
+        drifts = not state.e.plane_count | state.e.facet_count and np.isfinite(masses[radii > 0]).all()
         self.origin = _middle(self.positions)
         self.drift: Array = _middle(velocities) * drifts
         self.drift_pull: Array = self.fall * drifts

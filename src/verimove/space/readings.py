@@ -1,15 +1,17 @@
 """What can be read from a space. None of it changes a bit of what follows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
-from verimove.scene import Box, Plane, Tether
-from verimove.scene.items import Vector
+from verimove.scene import Box, Facets, Plane, Tether
+from verimove.scene.items import Surface, Vector
+from verimove.space import bonding
 from verimove.space.engine.queries import POSITION, SPIN, VELOCITY
-from verimove.space.engine.resolve import INERTIA
+from verimove.space.engine.records import INERTIA
 from verimove.space.events import Log
 from verimove.space.state import State
 
@@ -80,16 +82,51 @@ class Readings:
     @property
     def sensors(self) -> Array:
         """Whether each body is one."""
+        return self._trait("sensor")
+
+    def _trait(self, key: str) -> Array:
         state = self._state
-        return np.asarray(state.traits["sensor"][state.balls["traits"][state.living]])
+        return np.asarray(state.traits[key][state.balls["traits"][state.living]])
+
+    @property
+    def contacts(self) -> Array:
+        """The lasting contacts and taut tethers that carry a force."""
+        return bonding.contacts(self._state)
+
+    @property
+    def asleep(self) -> Array:
+        """Whether each body is held still, and costs nothing until it is disturbed."""
+        still = ~self._trait("pull").any(1) & ~self.velocities.any(1)
+        return np.asarray(still & (self._trait("first_bond") != 0) & np.isinf(self._trait("until")))
+
+    @property
+    def piled(self) -> Array:
+        """Whether each body is in a pile, awake or asleep."""
+        return self._trait("piled")
+
+    @property
+    def pile_steps(self) -> int:
+        """How many coarse steps there have been. While it is 0, every event has been exact."""
+        return int(self._state.e.pile_steps)
+
+    @property
+    def obstacles(self) -> tuple[Surface, ...]:
+        """After a restore they have no shape of their own: that is in `facets`."""
+        return tuple(self._state.obstacles)
+
+    @property
+    def facets(self) -> Facets:
+        return self._state.facets
 
     @property
     def tethers(self) -> list[Tether]:
         state = self._state
         held = state.tethers[state.held_tethers()]
         return [
-            Tether((state.name_at(a), state.name_at(b)), length)
-            for (a, b), length in zip(held["ends"].tolist(), held["length"].tolist(), strict=True)
+            Tether((state.name_at(a), state.name_at(b)), length, restitution=None if math.isnan(own) else own)
+            for (a, b), length, own in zip(
+                *(held[key].tolist() for key in ("ends", "length", "restitution")), strict=True
+            )
         ]
 
     def body(self, body: str | int) -> BodyState:
@@ -136,8 +173,7 @@ class Readings:
     @property
     def energy(self) -> float:
         """With the potential of gravity and of each body's own acceleration, which is 0 at the origin."""
-        state = self._state
-        pulls = state.traits["pull"][state.balls["traits"][state.living]]
+        pulls = self._trait("weight") + self._trait("acceleration")
         return self.kinetic_energy - float(
             self._weighed(np.einsum("ij,ij->i", pulls, self.unwrapped_positions))
         )

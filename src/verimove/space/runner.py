@@ -6,8 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from verimove.errors import BadInput
-from verimove.space.engine import costs, loop
-from verimove.space.engine.records import GONE, TAUT
+from verimove.space import bonding
+from verimove.space.engine import chatter, costs, loop
+from verimove.space.engine.records import (
+    COUNTED,
+    CRAMMED,
+    CRUSHED,
+    GONE,
+    HANDLE,
+    IDLING,
+    LOOKED,
+    REACHED,
+    TAUT,
+    UNEQUIPPED,
+)
 from verimove.space.engine.shadows import LAST_TICK
 from verimove.space.events import Log
 from verimove.space.index import Index
@@ -27,6 +39,10 @@ class Stalled(BadInput):
     def __init__(self, message: str, time: float = math.nan, bodies: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.time, self.bodies = time, tuple(bodies)
+
+
+class Crushed(Stalled):
+    """Things that cannot yield have left a body no room."""
 
 
 class Runner:
@@ -53,33 +69,32 @@ class Runner:
         status = loop.run.call(state.header, until, self._collisions, min(work + _SLICE, index.next_review))
         self._in_vain = self._in_vain + e.work - work if e.collisions == collisions else 0
 
-        if status == loop.HANDLE:
+        if status == HANDLE:
             self._heard = self._heard + (e.last.kind > TAUT) if e.now == self._heard_at else 0
             self._heard_at = e.now
             if self._heard > _ECHOES + 16 * state.slots:
                 slots = [slot for slot in (e.last.a, e.last.b) if slot > 0]
                 raise _stall(state, slots, "are sent round and round by a handler at one instant")
             return True
-        if status == loop.COUNTED:
+        if status == CRUSHED:
+            raise _crush(state)
+        if status == COUNTED:
             self.done = True
         elif e.broken:
             pass
-        elif (
-            status == loop.REACHED and until < self._until and (self._until < math.inf or index.has_events())
-        ):
+        elif status == REACHED and until < self._until and (self._until < math.inf or index.has_events()):
             e.now, index.ready = until, False
-        elif status == loop.REACHED and self._until < math.inf:
+        elif status == REACHED and self._until < math.inf:
             e.now, self.done = self._until, True
-        elif self._until == math.inf and (status == loop.REACHED or self._has_searched_in_vain(state, index)):
+        elif self._until == math.inf and (status == REACHED or self._has_searched_in_vain(state, index)):
             self._give_up(state, index)
-        elif status == loop.PRESSED:
-            how = "keep their tether taut" if e.last.kind == TAUT else "stay in touch"
-            raise _stall(state, (e.last.a, e.last.b), f"{how}, and lasting contact is not simulated")
-        elif status == loop.IDLING:
+        elif status == UNEQUIPPED:
+            bonding.equip(state)
+        elif status == IDLING:
             _judge_idling(state)
-        elif status == loop.CRAMMED:
+        elif status == CRAMMED:
             state.set_overlaps(state.overlaps())
-        elif status == loop.LOOKED and e.unlooked == e.slots:
+        elif status == LOOKED and e.unlooked == e.slots:
             index.settle()
         elif e.work >= index.next_review:
             index.review()
@@ -107,6 +122,9 @@ def _judge_idling(state: State) -> None:
         e.idle_limit = limit
         return
     e.idle = e.idle_limit = 0
+    if state.piled_at != e.now:  # a pile's steps take time
+        state.piled_at, e.lossy, state.arrays["chatters"]["count"][busy] = e.now, True, chatter.ENDLESS
+        return
     latest = busy[np.argsort(-balls["changed"][busy])]
     partners = [
         partner
@@ -116,10 +134,21 @@ def _judge_idling(state: State) -> None:
     raise _stall(state, list(dict.fromkeys([*latest, *partners])), "meet again and again at one instant")
 
 
+def _listed(names: Sequence[str]) -> str:
+    listed = [repr(name) for name in names[:_MOST_NAMED]]
+    listed += [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
+    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+
+
 def _stall(state: State, slots: Sequence[int], cause: str) -> Stalled:
     names, time = [state.name_at(slot) for slot in slots], state.e.now
-    listed = [repr(name) for name in names[:_MOST_NAMED]] + [f"{len(names) - _MOST_NAMED} more"] * (
-        len(names) > _MOST_NAMED
+    return Stalled(f"events no longer advance time at {time:.9g}: {_listed(names)} {cause}", time, names)
+
+
+def _crush(state: State) -> Crushed:
+    victims, jaws = bonding.squeeze(state)
+    time, are = state.e.now, "is" if len(victims) == 1 else "are"
+    message = (
+        f"at time {time:.9g}, {_listed(victims)} {are} crushed between {_listed(jaws)}, which cannot yield"
     )
-    who = " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
-    return Stalled(f"events no longer advance time at {time:.9g}: {who} {cause}", time, names)
+    return Crushed(message, time, victims + jaws)

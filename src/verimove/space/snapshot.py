@@ -1,42 +1,61 @@
-"""The state as plain tables, with nothing of the index or of removed bodies; and those tables in a file."""
+"""The state as plain tables, with nothing of the index or of removed bodies."""
 
 import dataclasses
 import math
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
-from verimove.errors import BadInput, reading
-from verimove.files import StrPath, replacing
 from verimove.lowlevel.structs import Array, allocate
-from verimove.npz import Arrays
-from verimove.scene import Box, Plane, Scene
-from verimove.scene.items import Vector
-from verimove.scene.numbers import column
-from verimove.scene.scene import DEEPEST_TREE
-from verimove.space.engine.records import ARRIVING, FIRST_PLANE, FIRST_TETHER, GONE, KINDS, Logged, Overlap
+from verimove.scene import MATERIAL, Box, Facets, Plane, Scene
+from verimove.scene.items import Surface, Vector
+from verimove.space import bonding
+from verimove.space.contact.statics import thread_all
+from verimove.space.engine.records import FIRST_TETHER, GONE, Logged, Overlap
 from verimove.space.events import Log
 from verimove.space.state import SHARED_TRAITS, State
 
-FORMAT_VERSION = 1
 _Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 _Time = Annotated[float, msgspec.Meta(ge=0)]
 
+
+def _columns(*groups: tuple[str, tuple[Any, ...]]) -> dict[str, tuple[Any, ...]]:
+    return {key: kind for keys, kind in groups for key in keys.split()}
+
+
 # Each table's columns, with their types and shapes. Bodies are referred to by slot, which counts from 1.
-_TABLES: dict[str, dict[str, tuple[Any, ...]]] = {
-    "body": {"id": (int,), "position": (float, 3), "velocity": (float, 3)}
-    | dict.fromkeys(("since", "radius", "mass"), (float,)),
-    "trait": {"slot": (int,), "parent": (int,), "layer": (int,), "mask": (int,), "sensor": (bool,)}
-    | dict.fromkeys(("acceleration", "spin", "turn"), (float, 3))
-    | dict.fromkeys(("turn_scalar", "gravity_scale", "valid_until"), (float,)),
-    "tether": {"ends": (int, 2), "length": (float,), "image": (float, 3)},
-    "overlap": {"a": (int,), "partner": (int,), "image": (float, 3), "since": (float,), "state": (int,)},
-    "event": {"time": (float,), "kind": (int,), "a": (int,), "b": (int,), "impulse": (float,)},
+_INT, _FLOAT, _BOOL, _VECTOR = (int,), (float,), (bool,), (float, 3)
+TABLES = {
+    "body": _columns(("id", _INT), ("position velocity", _VECTOR), ("since radius mass", _FLOAT)),
+    "trait": _columns(
+        ("slot parent layer mask", _INT),
+        ("sensor", _BOOL),
+        ("acceleration spin turn", _VECTOR),
+        ("turn_scalar gravity_scale valid_until", _FLOAT),
+        ("material", (float, len(MATERIAL))),
+    ),
+    "tether": _columns(("ends", (int, 2)), ("length", _FLOAT), ("image", _VECTOR), ("restitution", _FLOAT)),
+    "overlap": _columns(("a partner state", _INT), ("image", _VECTOR), ("since", _FLOAT)),
+    "event": _columns(("time impulse", _FLOAT), ("kind a b", _INT)),
+    "chatter": _columns(("slot count heard pieces", _INT), ("time vigour", _FLOAT)),
+    "piece": _columns(
+        ("slot stay", _INT),
+        ("piled", _BOOL),
+        ("pull whirl anchor", _VECTOR),
+        ("until news leeway calm step", _FLOAT),
+    ),
+    "bond": _columns(
+        ("a b partner kind", _INT),
+        ("bounced", _BOOL),
+        ("image force torque", _VECTOR),
+        ("level news impulse", _FLOAT),
+    ),
+    "facet": _columns(("corners owner solid", _INT), ("normal", _VECTOR), ("radius", _FLOAT)),
+    "corner": _columns(("at", _VECTOR)),
 }
-_RULED = ("radius", "mass", "layer", "mask", "acceleration", "gravity_scale", "valid_until", "length")
 Table = dict[str, Array]
+_SURFACE = [field.name for field in dataclasses.fields(Surface)]
 
 
 class Header(msgspec.Struct):
@@ -44,14 +63,20 @@ class Header(msgspec.Struct):
     collisions: _Count
     virial: float
     virial_since: _Time
+    pile_steps: _Count
+    chatters: bool
     next_id: _Count
     keep: _Count
     dropped: _Count
     gravity: Vector
     restitution: float
     friction: float
+    rolling_resistance: float
+    spinning_resistance: float
+    tolerance: float
     box: Box | None
     planes: list[Plane]
+    obstacles: list[Surface]
     names: dict[int, str]
 
 
@@ -70,16 +95,25 @@ def take(state: State, log: Log) -> Snapshot:
     held = state.held_tethers()
     tethers, overlaps = state.tethers[held], state.overlaps()
     overlaps.sort(order=["a", "partner", "since"])
-    partners = overlaps["partner"]
-    tied = partners <= FIRST_TETHER
-    partners[tied] = FIRST_TETHER - (np.cumsum(held) - 1)[FIRST_TETHER - partners[tied]]
-    partners[partners > 0] = slots[partners[partners > 0]]
-    sources = {
+    bonds, facets = state.arrays["bonds"][bonding.living(state)], state.facets
+    for partners in (overlaps["partner"], bonds["partner"]):
+        tied = partners <= FIRST_TETHER
+        partners[tied] = FIRST_TETHER - (np.cumsum(held) - 1)[FIRST_TETHER - partners[tied]]
+        partners[partners > 0] = slots[partners[partners > 0]]
+    in_piece = (traits["first_bond"] != 0) | (traits["until"] < math.inf)
+    chatters = state.arrays["chatters"][: state.slots][state.living]
+    heard = np.flatnonzero((chatters["vigour"] > 0) | (chatters["count"] + chatters["pieces"] > 0))
+    sources: dict[str, tuple[Any, Table]] = {
         "body": (balls, {"id": ids}),
         "trait": (traits, {"slot": special + 1, "parent": slots[traits["parent"]]}),
         "tether": (tethers, {"ends": slots[tethers["ends"]]}),
         "overlap": (overlaps, {"a": slots[overlaps["a"]]}),
         "event": (events, {}),
+        "chatter": (chatters[heard], {"slot": heard + 1}),
+        "piece": (traits[in_piece], {"slot": special[in_piece] + 1}),
+        "bond": (bonds, {"a": slots[bonds["a"]], "b": slots[bonds["b"]]}),
+        "facet": (vars(facets), {"corners": np.diff(facets.starts)}),
+        "corner": (None, {"at": facets.vertices}),
     }
     named = np.array([number for number in state.names if number >= 0], int)
     named = named[np.isin(named, ids) | np.isin(named, events["a"]) | np.isin(named, events["b"])]
@@ -92,14 +126,17 @@ def take(state: State, log: Log) -> Snapshot:
         keep=log.keep,
         dropped=e.logged - len(events),
         gravity=state.gravity,
-        restitution=e.restitution,
-        friction=e.friction,
+        **dict(zip(MATERIAL, e.material, strict=True)),
+        tolerance=state.tolerance,
+        pile_steps=e.pile_steps,
+        chatters=e.lossy,
+        obstacles=[Surface(**{key: getattr(each, key) for key in _SURFACE}) for each in state.obstacles],
         box=state.box,
         planes=list(state.planes),
         names={number: state.names[number] for number in named.tolist()},
     )
     tables = {
-        name: {key: changed[key] if key in changed else rows[key] for key in _TABLES[name]}
+        name: {key: changed[key] if key in changed else rows[key] for key in TABLES[name]}
         for name, (rows, changed) in sources.items()
     }
     return Snapshot(header, tables)
@@ -107,8 +144,11 @@ def take(state: State, log: Log) -> Snapshot:
 
 def revive(snapshot: Snapshot) -> tuple[State, Log]:
     header, tables = snapshot.header, snapshot.tables
-    keys = ("box", "planes", "gravity", "restitution", "friction")
-    state = State(Scene(**{key: getattr(header, key) for key in keys}))
+    keys, facets = ("box", "planes", "gravity", "tolerance", *MATERIAL), dict(tables["facet"])
+    starts = np.append(0, facets.pop("corners").cumsum())
+    setting = Scene(**{key: getattr(header, key) for key in keys})
+    state = State(setting, header.obstacles, Facets(tables["corner"]["at"], starts, **facets))
+    state.e.pile_steps, state.e.lossy = header.pile_steps, state.e.lossy or header.chatters
     state.e.now, state.e.collisions, state.e.virial = header.time, header.collisions, header.virial
     state.virial_since, state.next_id = header.virial_since, header.next_id
     _fill(state.new_slots(tables["body"]["id"]), tables["body"], "id")
@@ -121,94 +161,30 @@ def revive(snapshot: Snapshot) -> tuple[State, Log]:
     parts = traits["parent"] != 0
     state.adopt(traits["slot"][parts].tolist(), traits["parent"][parts].tolist())
     state.derive_pull(rows)
+    state.set_materials(rows, traits["material"])
     for tether in zip(*tables["tether"].values(), strict=True):
         state.add_tether(*tether)
     state.set_overlaps(_fill(allocate(Overlap, len(tables["overlap"]["a"])), tables["overlap"]))
+    _revive_contact(state, tables)
     log = Log(header.keep)
     log.fill(state, _fill(allocate(Logged, len(tables["event"]["a"])), tables["event"]), header.dropped)
     return state, log
+
+
+def _revive_contact(state: State, tables: dict[str, Table]) -> None:
+    chatters, pieces, count = tables["chatter"], tables["piece"], len(tables["bond"]["a"])
+    for key in chatters.keys() - {"slot"}:
+        state.arrays["chatters"][key][chatters["slot"]] = chatters[key]
+    if len(pieces["slot"]):
+        state.e.bonds_used = count
+        bonding.make_room(state)
+        for key in pieces.keys() - {"slot"}:
+            state.traits[key][state.balls["traits"][pieces["slot"]]] = pieces[key]
+        _fill(state.arrays["bonds"][1 : count + 1], tables["bond"])
+        thread_all.call(state.header)
 
 
 def _fill(rows: Array, table: Table, *skipped: str) -> Array:
     for key in table.keys() - skipped:
         rows[key] = table[key]
     return rows
-
-
-def save(snapshot: Snapshot, path: StrPath) -> None:
-    arrays: dict[str, Any] = {
-        f"{name}_{key}": values for name, table in snapshot.tables.items() for key, values in table.items()
-    }
-    header = np.frombuffer(msgspec.json.encode(snapshot.header), np.uint8)
-    with replacing(path) as stream:
-        np.savez(stream, snapshot_version=FORMAT_VERSION, header=header, **arrays)
-
-
-def load(path: StrPath) -> tuple[State, Log]:
-    with reading(path):
-        arrays = Arrays.read(Path(path), "snapshot")
-        if (version := arrays.take("snapshot_version", int)) != FORMAT_VERSION:
-            raise BadInput(f"its format's version is {version}, and this release reads {FORMAT_VERSION}")
-        try:
-            header = msgspec.json.decode(arrays.take("header", np.uint8, None).tobytes(), type=Header)
-        except (msgspec.MsgspecError, UnicodeError) as error:
-            raise BadInput(f"its header is damaged: {error}") from None
-        snapshot = Snapshot(header, {name: _table(arrays, name) for name in _TABLES})
-        _check(snapshot)
-        return revive(snapshot)
-
-
-def _table(arrays: Arrays, name: str) -> Table:
-    table: Table = {}
-    count = None
-    for key, (kind, *shape) in _TABLES[name].items():
-        values = table[key] = arrays.take(f"{name}_{key}", kind, count, *shape)
-        count = len(values)
-        if key in _RULED:
-            column(key, values, count, lambda row: f"{name} {row}: ")
-        elif not np.isfinite(values).all():
-            raise BadInput(f"{name}_{key} is not finite")
-    return table
-
-
-def _check(snapshot: Snapshot) -> None:
-    """All that the kernels take on trust."""
-    header = snapshot.header
-    bodies, traits, tethers, overlaps, events = snapshot.tables.values()
-    count, box = len(bodies["id"]), header.box
-    planes = len(header.planes) + 6 * bool(box and not box.periodic)
-    partners, ends = overlaps["partner"], tethers["ends"]
-
-    def require(what: str, *conditions: Any) -> None:
-        if not all(np.all(condition) for condition in conditions):
-            raise BadInput(f"it is damaged: its {what} do not fit the rest")
-
-    def within(values: Array, low: float, high: float) -> Array:
-        return (values >= low) & (values <= high)
-
-    room = min(np.subtract(box.max, box.min)) / 2 if box and box.periodic else math.inf
-    require("bodies", np.diff(bodies["id"], prepend=-1, append=header.next_id) > 0, bodies["radius"] <= room)
-    require("times", within(bodies["since"], 0, header.time), within(overlaps["since"], 0, header.time))
-    require(
-        "traits", np.diff(traits["slot"], prepend=0, append=count + 1) > 0, within(traits["parent"], 0, count)
-    )
-    require("traits", header.friction == 0 or len(traits["slot"]) == count)
-    require("tethers", ends[:, 0] > 0, ends[:, 0] < ends[:, 1], ends[:, 1] <= count)
-    require(
-        "overlaps",
-        within(overlaps["a"], 1, count),
-        within(overlaps["state"], 0, ARRIVING),
-        within(partners, 1, count)
-        | within(FIRST_PLANE - partners, 0, planes - 1)
-        | within(FIRST_TETHER - partners, 0, len(ends) - 1),
-    )
-    kept = len(events["a"])
-    require(
-        "events", within(events["kind"], 0, len(KINDS) - 1), kept == min(kept + header.dropped, header.keep)
-    )
-    parents = np.zeros(count + 1, int)
-    parents[traits["slot"]] = above = traits["parent"]
-    require("trees", np.isinf(bodies["mass"][np.append(traits["slot"][above > 0], above[above > 0]) - 1]))
-    for _ in range(DEEPEST_TREE - 1):
-        above = parents[above[above > 0]]
-    require("trees", above == 0)

@@ -15,7 +15,7 @@ from verimove.files import StrPath
 from verimove.scene import ALL_LAYERS, Body, BodyTable, Scene, Tether
 from verimove.scene.numbers import LARGEST, checked
 from verimove.scene.scene import checked_tether
-from verimove.space import casts, changes, snapshot
+from verimove.space import casts, changes, snapshot, snapshot_file
 from verimove.space.events import Handler, Handlers, Log
 from verimove.space.index import Index
 from verimove.space.readings import Readings
@@ -35,7 +35,7 @@ class Space(Readings):
             raise BadInput(
                 f"a Space takes a Scene, such as verimove.scene.load gives, not {type(scene).__name__}"
             )
-        self._start(State(scene), Log(keep))
+        self._start(State(scene, scene.obstacles, scene.facets), Log(keep))
         with reading(scene.source) if scene.source else nullcontext():
             changes.add(self._state, self._index, scene.table)
             for tether in scene.tethers:
@@ -54,11 +54,11 @@ class Space(Readings):
     @classmethod
     def restore(cls, path: StrPath) -> Self:
         space = cls.__new__(cls)
-        space._start(*snapshot.load(path))
+        space._start(*snapshot_file.load(path))
         return space
 
     def save(self, path: StrPath) -> None:
-        snapshot.save(self.__getstate__(), path)
+        snapshot_file.save(self.__getstate__(), path)
 
     def __getstate__(self) -> snapshot.Snapshot:
         """So that `copy` and `pickle` work. The kernels' header holds addresses, which must not be copied."""

@@ -1,6 +1,7 @@
 """The arrays that decide every event, and their growth."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -8,24 +9,47 @@ import numpy as np
 
 from verimove.errors import BadInput, suggestion
 from verimove.lowlevel.structs import Array, Struct, allocate
-from verimove.scene import ALL_LAYERS, BodyTable, Plane, Scene
+from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Plane, Scene
+from verimove.scene.items import Surface
 from verimove.scene.scene import WALLS, number_in
 from verimove.space.engine import queries, records
-from verimove.space.engine.records import FIRST_PLANE, GONE, OUTSIDE, Ball, Engine, Overlap, Tether, Traits
+from verimove.space.engine.records import (
+    FIRST_PLANE,
+    GONE,
+    OUTSIDE,
+    Ball,
+    Bond,
+    Chatter,
+    Engine,
+    Overlap,
+    Tether,
+    Traits,
+)
+from verimove.space.facet_tables import facet_tables
 
 # Far quicker than NumPy for one field at a time.
 _ENGINE: Any = np.ctypeslib.as_ctypes_type(cast(Any, Engine.dtype))
 SHARED_TRAITS, NOBODYS_TRAITS = 0, 1
 _OWN = ("acceleration", "spin", "gravity_scale", "valid_until", "layer", "mask", "sensor")
 _USUAL = dict(zip(_OWN, (0.0, 0.0, 1.0, math.inf, 1, ALL_LAYERS, False), strict=True))
+_BLANK = _USUAL | {
+    "turn_scalar": 1.0,
+    "first_tether": -1,
+    "material": math.nan,
+    "until": math.inf,
+    "news": math.inf,
+}
+_NO_STAMP = (1 << 31) - 2
+_material = operator.attrgetter(*MATERIAL)
 
 
 class State:
     """`e` is the kernels' `Engine`. Slots are in order of id, and a removed one stays until a repack."""
 
-    def __init__(self, setting: Scene) -> None:
+    def __init__(self, setting: Scene, obstacles: Sequence[Surface], facets: Facets) -> None:
         """With the scene's box, planes and constants, and none of its bodies."""
         self.box, self.planes, self.gravity = setting.box, setting.planes, setting.gravity
+        self.obstacles, self.facets, self.tolerance = obstacles, facets, setting.tolerance
         self.header = allocate(Engine, 1)
         self.e: Any = _ENGINE.from_buffer(self.header)
         self.period, self.per_period = self.header["period"][0], self.header["per_period"][0]
@@ -33,13 +57,18 @@ class State:
         self.names: dict[int, str] = {}
         self.named: dict[str, int] = {}
         self.next_id = self.gone = self.tether_count = 0
-        self.virial_since = 0.0
+        self.virial_since, self.piled_at = 0.0, -1.0
         self.trait_count, self.e.slots = 2, 1
-        self.e.restitution, self.e.friction = setting.restitution, setting.friction
+        self.header["material"] = _material(setting)
+        self.e.turn, self.e.skin = math.sqrt(setting.tolerance), setting.tolerance / 1000
+        self.e.lossy, self.e.first_stamp = setting.restitution < 1 or setting.friction > 0, _NO_STAMP
+        self._rubs = setting.friction > 0
         self.ids = np.full(1, -1)
         for name, struct, rows in (("balls", Ball, 1), ("traits", Traits, 2), ("tethers", Tether, 0)):
             self.hold(name, allocate(struct, rows))
         self.hold("watched", np.zeros(1, np.uint8))
+        self.hold("chatters", allocate(Chatter, 1))
+        self.hold("bonds", allocate(Bond, 0))
         self.set_overlaps(allocate(Overlap, 0))
         self._blank(self.traits)
         self.traits[NOBODYS_TRAITS]["gravity_scale"] = 0
@@ -89,16 +118,46 @@ class State:
         elif box:
             for number, name in enumerate(WALLS):
                 x, y, z = np.eye(3)[number // 2] * (-1 if number % 2 else 1) + 0.0
-                planes.append(
-                    Plane(name, normal=(x, y, z), point=box.max if number % 2 else box.min, mask=-1)
+                corner, own = (
+                    box.max if number % 2 else box.min,
+                    dict(zip(MATERIAL, _material(box), strict=True)),
                 )
-        rows = allocate(records.Plane, len(planes))
-        for row, plane in zip(rows, planes, strict=True):
-            row["normal"] = np.divide(plane.normal, math.hypot(*plane.normal))
-            row["point"], row["layer"], row["mask"] = plane.point, plane.layer, plane.mask
+                planes.append(Plane(name, normal=(x, y, z), point=corner, mask=-1, **own))
+        surfaces = [*planes, *self.obstacles]
+        rows = allocate(records.Plane, len(surfaces))
+        if planes:
+            rows["normal"][: len(planes)] = [
+                np.divide(each.normal, math.hypot(*each.normal)) for each in planes
+            ]
+            rows["point"][: len(planes)] = [each.point for each in planes]
+        if surfaces:
+            rows["layer"], rows["mask"] = [each.layer for each in surfaces], [each.mask for each in surfaces]
+            rows["material"] = np.array([_material(each) for each in surfaces], float)
+            self._note_materials(rows["material"])
         self.hold("planes", rows)
-        self.e.plane_count = len(rows)
-        self.add_names({FIRST_PLANE - number: plane.name for number, plane in enumerate(planes)})
+        self.e.plane_count, self.e.facet_count = len(planes), len(self.facets)
+        if len(self.facets):
+            for name, array in facet_tables(self.facets, len(planes)).items():
+                self.hold(name, array)
+            self.e.first_leaf = len(self.arrays["leaves"])
+        self.add_names({FIRST_PLANE - number: each.name for number, each in enumerate(surfaces)})
+
+    def _note_materials(self, materials: Array) -> None:
+        if not np.isnan(materials).all():
+            self.e.varied = self.e.lossy = True
+            self._rubs |= bool((materials[:, records.FRICTION] > 0).any())
+
+    @property
+    def resists(self) -> bool:
+        """Whether anything may resist rolling or spinning."""
+        tables = (self.header, self.traits, self.arrays["planes"])
+        return any((table["material"][:, records.ROLLING :] > 0).any() for table in tables)
+
+    def give_all_traits(self) -> None:
+        """Friction changes any body's spin, and lasting contact its acceleration."""
+        shared = np.flatnonzero(self.balls["traits"] == SHARED_TRAITS)
+        if len(shared):
+            self.new_traits(shared)
 
     def skip_taken_ids(self, count: int) -> None:
         """A body with no name goes by its id, which another may have as its name."""
@@ -141,7 +200,7 @@ class State:
             raise BadInput(f"there is no body {body!r}{suggestion(body, self.named) if slot is None else ''}")
         return slot
 
-    def _reserve(self, name: str, struct: type[Struct], rows: int) -> None:
+    def reserve(self, name: str, struct: type[Struct], rows: int) -> None:
         old = self.arrays[name]
         if rows > len(old):
             self.hold(name, allocate(struct, max(rows + 8, 3 * len(old) // 2)))
@@ -149,10 +208,11 @@ class State:
 
     def new_slots(self, ids: Array) -> Array:
         first = self.slots
-        self._reserve("balls", Ball, first + len(ids))
+        self.reserve("balls", Ball, first + len(ids))
         if (more := self.capacity - len(self.ids)) > 0:
             self.ids = np.pad(self.ids, (0, more))
             self.hold("watched", np.pad(self.arrays["watched"], (0, more)))
+            self.reserve("chatters", Chatter, self.capacity)
         self.e.slots += len(ids)
         self.ids[first : self.slots] = ids
         return self.balls[first:]
@@ -160,7 +220,7 @@ class State:
     def new_traits(self, slots: Array) -> slice:
         """Give these slots rows of their own, with the usual values."""
         rows = slice(self.trait_count, self.trait_count + len(slots))
-        self._reserve("traits", Traits, rows.stop)
+        self.reserve("traits", Traits, rows.stop)
         self.trait_count = rows.stop
         self._blank(self.traits[rows])
         self.balls["traits"][slots] = np.arange(rows.start, rows.stop)
@@ -169,7 +229,7 @@ class State:
 
     @staticmethod
     def _blank(traits: Array) -> None:
-        for key, value in (_USUAL | {"turn_scalar": 1.0, "first_tether": -1}).items():
+        for key, value in _BLANK.items():
             traits[key] = value
 
     def derive_pull(self, rows: slice) -> None:
@@ -193,7 +253,9 @@ class State:
         for key in ("position", "velocity", "radius", "mass"):
             balls[key] = columns[key]
         balls["since"] = self.e.now
-        special = np.isinf(columns["mass"]) | (self.e.friction > 0)
+        special = np.isinf(columns["mass"]) | self._rubs
+        for key in MATERIAL:
+            special |= ~np.isnan(columns[key])
         for key, usual in _USUAL.items():
             differs = columns[key] != usual
             special |= differs.any(1) if differs.ndim == 2 else differs
@@ -202,10 +264,17 @@ class State:
             rows = self.new_traits(first + chosen)
             for key in _OWN:
                 self.traits[key][rows] = columns[key][chosen]
+            self.set_materials(rows, np.stack([columns[key][chosen] for key in MATERIAL], 1))
             self.adopt(
                 [first + row for row in table.parents], [self.slot(name) for name in table.parents.values()]
             )
             self.derive_pull(rows)
+
+    def set_materials(self, rows: slice, materials: Array) -> None:
+        rubbed, self.traits["material"][rows] = self._rubs, materials
+        self._note_materials(materials)
+        if self._rubs and not rubbed:
+            self.give_all_traits()
 
     def forget(self, slot: int) -> None:
         """Its name is free again, but kept events can still be told by it."""
@@ -239,11 +308,12 @@ class State:
                 child = int(traits[rows[child]]["next_sibling"])
         return slots
 
-    def add_tether(self, ends: Sequence[int], length: float, image: Array) -> None:
-        self._reserve("tethers", Tether, self.tether_count + 1)
+    def add_tether(self, ends: Sequence[int], length: float, image: Array, restitution: float) -> None:
+        self.reserve("tethers", Tether, self.tether_count + 1)
         self.tether_count += 1
         row = self.tethers[-1]
-        row["ends"], row["length"], row["image"] = ends, length, image
+        row["ends"], row["length"], row["image"], row["restitution"] = ends, length, image, restitution
+        self._note_materials(np.array([[restitution, math.nan]]))
         for end, slot in enumerate(ends):
             traits = self.own_traits(slot)
             row["next"][end], traits["first_tether"] = (

@@ -17,6 +17,7 @@ _POINT: dict[str, Any] = {"linestyle": "", "markersize": 5, "markeredgewidth": 0
 MARKS: dict[str, dict[str, Any]] = {
     "start": _POINT | {"marker": "o", "markerfacecolor": "white"},
     "contact": _POINT | {"marker": "x", "color": "black"},
+    "rest": _POINT | {"marker": "_", "color": "black", "markersize": 7},
     "taut": _POINT | {"marker": "+", "color": "black", "markersize": 7},
     "enter": _POINT | {"marker": "v", "color": "darkgreen", "markerfacecolor": "none"},
     "leave": _POINT | {"marker": "^", "color": "darkgreen", "markerfacecolor": "none"},

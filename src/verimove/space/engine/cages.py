@@ -13,7 +13,7 @@ from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, whole
 from verimove.space.engine import costs, links
 from verimove.space.engine.grid import OVERHANG, RING, in_grid, list_cell
 from verimove.space.engine.motion import Pose, history, pose
-from verimove.space.engine.predict import safe_step
+from verimove.space.engine.parabolas import safe_step
 from verimove.space.engine.records import EPSILON, NEVER, NOBODY, Cage, Engine
 
 ROUNDING = 2.0**-44  # of a coordinate: room for the rounding of the motion, the clock and the grid's drift

@@ -10,7 +10,7 @@ from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.triples import lesser, whole
 from verimove.lowlevel.vectors import zero
 from verimove.space.engine import lanes
-from verimove.space.engine.records import EXPIRY, NEVER, NOBODY, Engine
+from verimove.space.engine.records import EXPIRY, NEVER, NEWS, NOBODY, RENEWAL, Engine
 
 WORDS_IN_NODE, NEXT_WORD = 4, 2
 DRAINED = 32  # buckets at a time
@@ -25,12 +25,14 @@ _LAST_BUCKET = 2.0**52
 
 @inline
 def rank(slot: int, partner: int) -> int:
-    """Orders the events of one instant, whoever found them: housekeeping, expiries, then pair by pair."""
+    """Orders the events of one instant, whoever found them: housekeeping, expiries, renewals, pairs, news."""
     if partner > 0:
         return min(slot, partner) << 32 | max(slot, partner)
     if partner == NOBODY:
         return 0
-    return slot if partner == EXPIRY else slot << 32 | 1 << 31 | -partner
+    if partner in (EXPIRY, RENEWAL):
+        return (partner == RENEWAL) << 31 | slot
+    return (1 << 62 | slot) if partner == NEWS else slot << 32 | 1 << 31 | -partner
 
 
 @kernel

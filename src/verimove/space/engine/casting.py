@@ -2,21 +2,24 @@
 
 import math
 
-from verimove.compiled import entry, inline
+from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Double, Int64, Ptr, Struct, Triple
-from verimove.lowlevel.triples import along, cross, dot, extent, lesser, norm, nought
-from verimove.space.engine import cages, grid
+from verimove.lowlevel.triples import along, cross, dot, extent, lesser, norm, nought, triple
+from verimove.space.engine import cages, facets, grid
 from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.records import (
+    EPSILON,
     FIRST_PLANE,
     NEVER,
     NOBODY,
     Engine,
+    Facet,
 )
 
 LAPS = 100  # of a periodic box
+_MOST_STEPS = 100
 
 
 class Cast(Struct):
@@ -52,6 +55,49 @@ def _cast_at_body(e: Engine, cast: Cast, slot: int, middle: Triple, radius: floa
 
 
 @inline
+def _cast_at_facet(e: Engine, cast: Cast, facet: Facet) -> None:
+    """Newton's steps, which cannot pass a convex thing."""
+    reach, distance = cast.radius + facet.radius, 0.0
+    normal = -cast.direction
+    for step in range(_MOST_STEPS):
+        centre = along(cast.origin, cast.direction, distance)
+        apart, feature = facets.from_nearest(e, facet, centre)
+        gap, noise = (
+            norm(apart) - reach,
+            4.0 * EPSILON * (extent(cast.origin) + distance + facet.size + reach),
+        )
+        if gap < -noise and step == 0:
+            return
+        if norm(apart) > 16.0 * noise:
+            normal = apart / norm(apart)
+        elif facet.corners > 2:  # a ray has no nearest direction left
+            front = facet.end_face > 0 or dot(facet.normal, cast.direction) < 0.0
+            normal = facet.normal if front else -facet.normal
+        rate = dot(normal, cast.direction)
+        if not rate < 0.0 or distance > cast.distance:
+            return
+        if gap <= noise:
+            # One that only skims an edge, as at the seam of a floor that it rests on, goes by.
+            if feature == facets.FACE or rate * rate * reach > 4.0 * noise or reach == 0.0:
+                _hit(cast, FIRST_PLANE - facet.surface, distance, normal)
+            return
+        distance += gap / -rate
+
+
+@kernel
+def _cast_at_obstacles(e: Engine, cast: Cast) -> None:
+    node, per_direction = 1, triple(1.0, 1.0, 1.0) / cast.direction
+    while node:
+        passes = facets.is_on_ray(e.bounds[node], cast.origin, per_direction, cast.radius, cast.distance)
+        if passes and node >= e.first_leaf:
+            facet = e.facets[e.leaves[node - e.first_leaf]]
+            inside = facet.end_face > 0 and facets.depth_in_solid(e, facet, cast.origin) > 0.0
+            if e.planes[facet.surface].layer & cast.mask and not inside:
+                _cast_at_facet(e, cast, facet)
+        node = facets.next_node(e, node, passes)
+
+
+@inline
 def _cast_one(e: Engine, cast: Cast, sensors: bool) -> None:
     for number in range(e.plane_count):
         plane = e.planes[number]
@@ -61,6 +107,8 @@ def _cast_one(e: Engine, cast: Cast, sensors: bool) -> None:
         )
         if (plane.layer & cast.mask or plane.mask < 0) and gap >= 0.0 and rate < 0.0:
             _hit(cast, FIRST_PLANE - number, gap / -rate, plane.normal)
+    if e.facet_count:
+        _cast_at_obstacles(e, cast)
     done, stride, before = 0.0, 2.0 * (extent(e.edges) + cast.radius), e.work
     stride = lesser(stride, 1.0 / extent(e.per_period))
     while done <= cast.distance and done < NEVER:

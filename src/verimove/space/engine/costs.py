@@ -9,3 +9,5 @@ MEETING = 20
 STEP = 25
 CAGED_LOOK = 2500  # a guess at what a look costs more if the body is caged
 REBUILD = 250  # for each body
+VISIT = 2  # of a bond, by the solver
+RENEWAL = 150  # for each body

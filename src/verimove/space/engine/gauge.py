@@ -1,12 +1,13 @@
 """The gap between a body and its partner at one time, and how it is changing.
 
-One measurement serves spheres, planes and tethers, and both the search for an event and its response. So the
-two never disagree on whether a pair is closing.
+One measurement serves spheres, planes, facets and tethers, and both the search for an event and its response.
+So the two never disagree on whether a pair is closing.
 """
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Double, Struct, Triple
-from verimove.lowlevel.triples import dot, extent, greater, nearest, norm, nought
+from verimove.lowlevel.triples import along, dot, extent, greater, lesser, nearest, norm, nought
+from verimove.space.engine.facets import FACE, facet_of, from_nearest
 from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.records import (
     EPSILON,
@@ -39,11 +40,25 @@ class Gauge(Struct):
     bend: Double  # at most its true second derivative now
     noise: Double  # a gap smaller than this is rounding
     slow: Double  # and so is a rate
+    curvature: Double  # how fast the normal turns with motion across it
+    axis: Triple  # and the direction, if there is one, in which it does not
 
 
 @inline
 def is_plane(partner: int) -> bool:
+    """Or a facet."""
     return FIRST_TETHER < partner <= FIRST_PLANE
+
+
+@inline
+def is_facet(e: Engine, partner: int) -> bool:
+    return FIRST_TETHER < partner <= FIRST_PLANE - e.plane_count
+
+
+@inline
+def surface_of(e: Engine, partner: int) -> int:
+    """The row of a plane, or of a facet's obstacle."""
+    return facet_of(e, partner).surface if is_facet(e, partner) else FIRST_PLANE - partner
 
 
 @inline
@@ -60,7 +75,8 @@ def aim(e: Engine, g: Gauge, slot: int, partner: int) -> None:
         aim_at_body(e, g, slot, partner)
     elif is_plane(partner):
         g.a, g.b, g.partner, g.image = slot, NOBODY, partner, nought()
-        g.reach, g.side = e.balls[slot].radius, 1.0
+        thickness = facet_of(e, partner).radius if is_facet(e, partner) else 0.0
+        g.reach, g.side = e.balls[slot].radius + thickness, 1.0
     else:
         tether = e.tethers[FIRST_TETHER - partner]
         g.a, g.b, g.partner, g.image = tether.ends[0], tether.ends[1], partner, tether.image
@@ -110,20 +126,26 @@ def compare_spheres(e: Engine, g: Gauge) -> None:
     velocity = g.velocity = g.first.velocity - g.second.velocity
     _bound_rounding(g, g.second.size)
     pull, wobble = g.first.pull - g.second.pull, g.first.wobble + g.second.wobble
-    if (
-        wobble > 0.0
-    ):  # a part that circles at a steady distance must not be closing by the rounding of its place
+    # A part that circles at a steady distance must not be closing by the rounding of its place.
+    if wobble > 0.0:
         g.slow += 4.0 * extent(velocity) * g.noise / g.reach
     distance = norm(apart)
-    g.normal = apart * (g.side / distance)
+    g.curvature, g.axis = g.side / distance, nought()
+    g.normal = apart * g.curvature
     squared_speed, rate = dot(velocity, velocity), dot(g.normal, velocity)
     g.bend = g.side * (squared_speed - rate * rate) / distance + dot(g.normal, pull) - wobble
     if g.side > 0.0:  # they cannot touch before they cross the plane that parts them now
         g.gap, g.rate, g.curve = distance - g.reach, rate, dot(g.normal, pull) - wobble
-    else:  # a distance d is at most (d² + reach²) / (2 reach)
-        g.gap = 0.5 * (g.reach - distance) * (1.0 + distance / g.reach)
-        g.rate = -dot(apart, velocity) / g.reach
-        g.curve = -(squared_speed / g.reach + norm(pull) + wobble)
+    else:
+        _bound_from_inside(g, distance, norm(pull) + wobble)
+
+
+@inline
+def _bound_from_inside(g: Gauge, distance: float, pull: float) -> None:
+    """A distance d is at most (d² + reach²) / (2 reach)."""
+    g.gap = 0.5 * (g.reach - distance) * (1.0 + distance / g.reach)
+    g.rate = -dot(g.apart, g.velocity) / g.reach
+    g.curve = -(dot(g.velocity, g.velocity) / g.reach + pull)
 
 
 @inline
@@ -132,9 +154,50 @@ def compare_with_plane(e: Engine, g: Gauge) -> None:
     g.apart, g.velocity, g.normal = g.first.position - plane.point, g.first.velocity, plane.normal * g.side
     _bound_rounding(g, extent(plane.point * plane.normal))
     g.gap, g.rate = dot(g.normal, g.apart) - g.side * g.reach, dot(g.normal, g.velocity)
+    g.curve = g.bend = _lean(g)
+    g.curvature, g.axis = 0.0, nought()
+
+
+@inline
+def _lean(g: Gauge) -> float:
+    """Gravity along a tilted wall must not press on it by rounding."""
     lean = dot(g.normal, g.first.pull)
-    # Gravity along a tilted wall must not press on it by rounding.
-    g.curve = g.bend = (lean if abs(lean) > _SPEED_ROUNDING * extent(g.first.pull) else 0.0) - g.first.wobble
+    return (lean if abs(lean) > _SPEED_ROUNDING * extent(g.first.pull) else 0.0) - g.first.wobble
+
+
+@kernel
+def _compare_with_facet(e: Engine, g: Gauge) -> None:
+    """A facet is convex, so it lies behind the plane through its nearest point."""
+    facet = facet_of(e, g.partner)
+    apart, feature = from_nearest(e, facet, g.first.position)
+    distance, velocity, flat = norm(apart), g.first.velocity, feature == FACE
+    g.apart, g.velocity = apart, velocity
+    _bound_rounding(g, facet.size)
+    if flat or distance == 0.0:
+        g.normal, g.curvature = facet.normal * (g.side if dot(apart, facet.normal) >= 0.0 else -g.side), 0.0
+    else:
+        g.normal, g.curvature = apart * (g.side / distance), g.side / distance
+    g.axis = e.corners[facet.first + (feature >> 1)].along if feature & 1 and not flat else nought()
+    g.gap, g.rate, g.curve = distance - g.reach, dot(g.normal, velocity), _lean(g)
+    g.bend = dot(turning(g), velocity) + g.curve
+    if g.side < 0.0:
+        _bound_from_inside(g, distance, norm(g.first.pull) + g.first.wobble)
+
+
+@inline
+def turning(g: Gauge) -> Triple:
+    """The rate of change of the normal."""
+    across = along(g.velocity, g.normal, -dot(g.normal, g.velocity))
+    return along(across, g.axis, -dot(g.axis, across)) * g.curvature
+
+
+@inline
+def least_radius(e: Engine, g: Gauge) -> float:
+    """Of the pair's movable bodies, or a tether's length: what a gap is small beside."""
+    a, b = e.balls[g.a], e.balls[g.b]
+    if g.side < 0.0:
+        return g.reach
+    return lesser(a.radius if a.mass < NEVER else NEVER, b.radius if b.mass < NEVER else NEVER)
 
 
 @inline
@@ -149,5 +212,7 @@ def measure(e: Engine, g: Gauge, time: float, span: float) -> None:
     locate(e, g, time, span, False)
     if g.b:
         compare_spheres(e, g)
+    elif is_facet(e, g.partner):
+        _compare_with_facet(e, g)
     else:
         compare_with_plane(e, g)

@@ -1,10 +1,10 @@
 """The event loop."""
 
-from verimove.compiled import entry, inline, kernel
-from verimove.lowlevel.pointers import local
+from verimove.compiled import apart, entry, inline, kernel
+from verimove.lowlevel.pointers import call_address, local
 from verimove.lowlevel.structs import Double
 from verimove.lowlevel.triples import extent, nought
-from verimove.space.engine import calendar, costs, lookahead, overlaps, plain, resolve, sieve
+from verimove.space.engine import bonds, calendar, chatter, costs, lookahead, overlaps, plain, resolve, sieve
 from verimove.space.engine.gauge import (
     Gauge,
     aim,
@@ -17,14 +17,33 @@ from verimove.space.engine.gauge import (
 )
 from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.look import look, recage
+from verimove.space.engine.materials import material
 from verimove.space.engine.offers import fall_back, is_stale
 from verimove.space.engine.predict import touch
-from verimove.space.engine.records import CAGED, EPSILON, EXPIRY, NEVER, NOBODY, PLAIN, Engine
-from verimove.space.engine.roster import disturb
+from verimove.space.engine.records import (
+    CAGED,
+    COUNTED,
+    CRAMMED,
+    EPSILON,
+    EXPIRY,
+    GOING,
+    HANDLE,
+    IDLING,
+    LOOKED,
+    NEVER,
+    NEWS,
+    NOBODY,
+    PAUSED,
+    PLAIN,
+    REACHED,
+    RENEWAL,
+    RESTITUTION,
+    UNEQUIPPED,
+    Engine,
+)
+from verimove.space.engine.roster import disturb, relist
 
-# Why `run` returns
-GOING, REACHED, COUNTED, PAUSED, LOOKED, HANDLE, PRESSED, IDLING, CRAMMED = range(9)
-_LAST_STAMP = 1 << 30
+LAST_STAMP = (1 << 30) - 1
 
 
 @inline
@@ -40,7 +59,7 @@ def _collide_plain(e: Engine, slot: int, partner: int) -> int:
     locate(e, g, e.now, 0.0, True)
     g.image = nearest_image(e, g.first.position - g.second.position)
     compare_spheres(e, g)
-    wanted = resolve.impact(e, g, True)
+    wanted = resolve.impact(e, g, True, material(e, g.a, g.b, RESTITUTION))
     plain.take_sight(e, one)
     plain.take_sight(e, other)
     sieve.bound(e, one, True)
@@ -81,16 +100,41 @@ def _meet(e: Engine, slot: int, partner: int) -> int:
     if harmless:
         wanted = resolve.pass_through(e, g)
         look(e, slot, False)
-    elif resolve.presses(e, g):
-        resolve.describe(e, g, resolve.kind_of_impact(g), 0.0)
-        return PRESSED
+    elif chatter.is_delicate(e, g):
+        e.asked_image = g.image
+        return _attend(e, g.a, g.partner)
     else:
-        wanted = resolve.impact(e, g, False)
+        wanted = resolve.impact(e, g, False, material(e, g.a, g.partner, RESTITUTION))
         for each in (g.a, g.b):
             struck = e.balls[each].mass < NEVER
             if struck or each == slot:
                 look(e, each, struck)
     return HANDLE if wanted else GOING
+
+
+@apart
+def _attend(e: Engine, slot: int, partner: int) -> int:
+    """Hand an event to the code for lasting contact, which is compiled only for runs that need it."""
+    if e.equipped < e.slots or not bonds.has_room(e):
+        return UNEQUIPPED
+    status = call_address(e.contact_code, e, slot, partner)
+    before = e.changes
+    for at in range(1, e.members + 1):
+        member = e.island[at]
+        ball = e.balls[member]
+        if ball.style == PLAIN or not bonds.is_held(e.traits[ball.traits]):
+            relist(e, member)
+            e.island[at] = NOBODY
+    e.first_stamp = e.changes
+    for at in range(1, e.members + 1):
+        e.changes += 1
+        e.balls[e.island[at]].changed = e.changes
+    for at in range(1, e.members + 1):
+        look(e, e.island[at], True)
+    e.first_stamp = LAST_STAMP << 1
+    if e.balls[slot].changed <= before:
+        look(e, slot, False)
+    return status
 
 
 @kernel
@@ -125,8 +169,12 @@ def _step(e: Engine, slot: int) -> int:
     elif is_stale(e, ball):
         fall_back(ball)
         calendar.schedule(e, slot)
-    elif partner > 0 and ball.style | e.balls[partner].style == PLAIN:
+    elif (
+        partner > 0 and ball.style | e.balls[partner].style == PLAIN and not chatter.is_loud(e, slot, partner)
+    ):
         return _collide_plain(e, slot, partner)
+    elif partner in (RENEWAL, NEWS):
+        return _attend(e, slot, partner)
     else:
         return _expire(e, slot) if partner == EXPIRY else _meet(e, slot, partner)
     return GOING
@@ -146,7 +194,7 @@ def run(e: Engine, until: Double, collisions: int, work: int) -> int:
         return LOOKED
     while e.collisions < collisions:
         if e.work >= work or e.broken:
-            e.broken |= e.changes > _LAST_STAMP
+            e.broken |= e.changes > LAST_STAMP
             return PAUSED
         if e.idle >= e.idle_limit:
             return IDLING

@@ -1,23 +1,28 @@
-"""Offering a body its events with planes, tethers and caged bodies."""
+"""Offering a body its events with planes, obstacles, tethers and caged bodies."""
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.pointers import local
-from verimove.lowlevel.triples import dot, extent, lesser, norm
-from verimove.space.engine import costs, grid, links
+from verimove.lowlevel.triples import dot, extent, greater, lesser, norm
+from verimove.space.engine import bonds, costs, grid, links, obstacles
 from verimove.space.engine.calendar import schedule
+from verimove.space.engine.facets import facet_code, facet_of
 from verimove.space.engine.gauge import Gauge, aim, aim_at_body, may_meet, stops
 from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import moved
 from verimove.space.engine.offers import deliver, offer
-from verimove.space.engine.predict import falling_touch, plane_touch, safe_step, touch
+from verimove.space.engine.parabolas import safe_step
+from verimove.space.engine.predict import falling_touch, plane_touch, touch
 from verimove.space.engine.records import (
     BARE,
+    EPSILON,
     EXPIRY,
     FIRST_PLANE,
     FIRST_TETHER,
     GONE,
     NEVER,
+    NEWS,
     NOBODY,
+    RENEWAL,
     Ball,
     Engine,
 )
@@ -27,25 +32,50 @@ _CROWDED = 1.5  # edges: a host with a greater radius keeps visitors waiting unt
 
 @kernel
 def _look_at_fixtures(e: Engine, slot: int) -> None:
-    """Planes, tethers and the body's own expiry."""
+    """Planes, obstacles, tethers, and the body's own expiry and bonds."""
     ball, g = e.balls[slot], local(Gauge)
     traits = e.traits[ball.traits]
     for plane in range(e.plane_count if ball.style != BARE else 0):
         if not stops(e, plane, slot):
             continue
         if ball.mass < NEVER:
-            offer(e, slot, plane_touch(e, slot, plane), FIRST_PLANE - plane)
+            if not (traits.first_bond and bonds.rests_on(e, slot, FIRST_PLANE - plane)):
+                offer(e, slot, plane_touch(e, slot, plane), FIRST_PLANE - plane)
         else:
             aim(e, g, slot, FIRST_PLANE - plane)
             _predict(e, g, slot, g.partner, ball.exit)
     e.work += 3 * e.plane_count
     offer(e, slot, traits.valid_until, EXPIRY)
+    if e.bond_rows:
+        offer(e, slot, traits.until, RENEWAL)
+        offer(e, slot, traits.news, NEWS)
+    if e.facet_count and ball.style != BARE and not traits.sensor:
+        _look_at_facets(e, slot)
     end = traits.first_tether
     while end >= 0:
         aim(e, g, slot, FIRST_TETHER - (end >> 1))
         if e.balls[g.a].style != GONE and e.balls[g.b].style != GONE and g.b < e.unlooked:
-            _predict(e, g, g.a, g.partner, NEVER)
+            _predict(e, g, g.a, g.partner, traits.until)
         end = e.tethers[end >> 1].next[end & 1]
+
+
+@apart
+def _look_at_facets(e: Engine, slot: int) -> None:
+    g, until = local(Gauge), e.traits[e.balls[slot].traits].until
+    count, end = obstacles.ahead(e, slot, lesser(until, e.balls[slot].due))
+    for at in range(count):
+        code = facet_code(e, e.near_facets[at])
+        if stops(e, facet_of(e, code).surface, slot):
+            aim(e, g, slot, code)
+            _predict(e, g, slot, code, end)
+    if end < until:
+        _look_again(e, slot, end)
+
+
+@inline
+def _look_again(e: Engine, slot: int, time: float) -> None:
+    """Just after `time`, so that it does not come before the events that are due then."""
+    offer(e, slot, time + greater(EPSILON * time, 1e-300), NOBODY)
 
 
 @kernel
@@ -53,6 +83,12 @@ def _predict(e: Engine, g: Gauge, owner: int, partner: int, horizon: float) -> N
     time, sure = touch(e, g, horizon)
     e.work += costs.MEETING
     deliver(e, owner, time, partner if sure else NOBODY)
+
+
+@inline
+def _horizon(e: Engine, ball: Ball) -> float:
+    """By when a caged body will have looked again."""
+    return lesser(ball.exit, e.traits[ball.traits].until)
 
 
 @inline
@@ -93,7 +129,7 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
         if falls_alike:
             deliver(e, slot, falling_touch(e, g), host)
         else:
-            _predict(e, g, slot, host, lesser(ball.exit, other.exit))
+            _predict(e, g, slot, host, lesser(ball.exit, _horizon(e, other)))
     return near and solid
 
 
@@ -110,10 +146,12 @@ def meet_caged(e: Engine, one: int, other: int) -> bool:
     for number in range(count_images(e, images, apart, reach)):
         if norm(apart - image(images, number) * e.period) <= reach:
             near = True
+            if e.first_stamp < e.balls[one].changed < e.balls[other].changed:
+                continue  # the other is of the same island, and has yet to look
             aim_at_body(e, g, one, other)
             g.image = image(images, number)
             owner = g.a if first.radius <= second.radius else g.b
-            _predict(e, g, owner, g.a + g.b - owner, lesser(a.exit, b.exit))
+            _predict(e, g, owner, g.a + g.b - owner, lesser(_horizon(e, a), _horizon(e, b)))
     return near
 
 
@@ -131,7 +169,7 @@ def visit_tenants(e: Engine, slot: int) -> None:
 
 @inline
 def finish_look(e: Engine, slot: int) -> None:
-    if e.plane_count | e.balls[slot].traits:
+    if e.plane_count | e.facet_count | e.balls[slot].traits:
         _look_at_fixtures(e, slot)
     e.looks += 1
     e.work += costs.LOOK

@@ -5,7 +5,7 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Double, Struct, Triple
 from verimove.lowlevel.triples import along, cross, extent, greater, norm, nought
-from verimove.space.engine.records import Ball, Engine, Traits
+from verimove.space.engine.records import NEVER, Ball, Engine, Traits
 
 
 class Pose(Struct):
@@ -56,7 +56,10 @@ def pose(e: Engine, slot: int, time: float, span: float, out: Pose, plain: bool)
     ball = e.balls[slot]
     out.pull = e.fall if plain else e.traits[ball.traits].pull
     out.position, out.velocity = moved(ball, out.pull, time)
-    out.spin, out.wobble = e.traits[ball.traits].spin, 0.0
+    out.spin, out.wobble = (
+        along(e.traits[ball.traits].spin, e.traits[ball.traits].whirl, time - ball.since),
+        0.0,
+    )
     out.size = greater(extent(out.position), extent(ball.position))
     if not plain and e.traits[ball.traits].parent:
         _carry(e, e.traits[ball.traits].parent, time, span, out)
@@ -103,7 +106,9 @@ def rebase(e: Engine, slot: int) -> None:
     """Restate a body's motion from now, so that it can be changed."""
     ball = e.balls[slot]
     traits = e.traits[ball.traits]
-    if ball.traits:
+    if ball.mass < NEVER:  # it has no parts, so nothing depends on how it has turned
+        traits.spin = along(traits.spin, traits.whirl, e.now - ball.since)
+    else:
         turn, scalar = turned(traits, e.now - ball.since)
         length = math.hypot(norm(turn), scalar)
         traits.turn, traits.turn_scalar = turn / length, scalar / length

@@ -9,12 +9,13 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, choose, cross, dot, extent, greater, lesser, nought
-from verimove.space.engine import costs
+from verimove.space.engine import bonds, costs
 from verimove.space.engine.gauge import (
     Gauge,
     aim_at_body,
     compare_spheres,
     compare_with_plane,
+    is_facet,
     locate,
     measure,
     nearest_image,
@@ -22,29 +23,12 @@ from verimove.space.engine.gauge import (
 )
 from verimove.space.engine.motion import history
 from verimove.space.engine.overlaps import recall
+from verimove.space.engine.parabolas import safe_step
 from verimove.space.engine.records import ARRIVING, EPSILON, FIRST_PLANE, INSIDE, NEVER, Engine
 
 _WINDOWS_AHEAD = 8
 _LAXEST = 2.0**22
 _PATIENCE = 64.0  # steps; a pair that slides along in touch for longer is searched ever less finely
-
-
-@inline
-def safe_step(gap: float, rate: float, curve: float, noise: float, slow: float) -> float:
-    """How long until the parabola closes the gap. One that stays within the noise may sink by that much."""
-    if rate < -slow:
-        gap = greater(gap, 0.0)
-        discriminant = rate * rate - 2.0 * curve * gap
-        if curve > 0.0 and discriminant <= 2.0 * curve * noise:
-            return NEVER
-        return 2.0 * gap / (math.sqrt(discriminant) - rate)
-    if not curve < 0.0:
-        return NEVER
-    rate = greater(rate, 0.0)
-    discriminant = rate * rate - 2.0 * curve * gap
-    if discriminant <= -2.0 * curve * noise:
-        discriminant = rate * rate - 2.0 * curve * noise
-    return (rate + math.sqrt(discriminant)) / -curve
 
 
 @inline
@@ -102,6 +86,8 @@ def touch(e: Engine, g: Gauge, horizon: float) -> tuple[float, bool]:
 
     It may be NEVER if that is past `horizon`. If the pair passes through, `g.side` becomes its side now.
     """
+    if e.bond_count and bonds.find(e, g):
+        return NEVER, True
     (since_a, turning_a), (since_b, turning_b) = history(e, g.a), history(e, g.b)
     start, turning = greater(since_a, since_b), turning_a + turning_b
     solid = not passes_through(e, g)
@@ -133,15 +119,17 @@ def touch(e: Engine, g: Gauge, horizon: float) -> tuple[float, bool]:
 def _close_in(e: Engine, g: Gauge, time: float, end: float, horizon: float) -> float:
     """Advance by steps in which no touch is possible. Near a touch these are Newton's."""
     span, steps = end - time if end < NEVER else 0.0, 0.0
+    leeway = e.traits[e.balls[g.a].traits].leeway if is_facet(e, g.partner) else 0.0
     while time < end and time <= horizon:
         measure(e, g, time, span)
         e.work += costs.STEP
         gap, rate, closing = g.gap, g.rate, g.rate < -g.slow
-        if closing and gap <= g.noise and g.bend > 0.0 and rate * rate <= 2.0 * g.bend * (gap + g.noise):
-            gap, rate, closing = lesser(gap, 0.0), 0.0, False  # a graze no deeper than rounding
+        shallow = g.noise + leeway
+        if closing and gap <= shallow and g.bend > 0.0 and rate * rate <= 2.0 * g.bend * (gap + shallow):
+            gap, rate, closing = lesser(gap, 0.0), 0.0, False  # a graze no deeper than rounding, or a seam
         steps += 1.0
         later = time + safe_step(
-            gap, rate, g.curve, g.noise * lesser(1.0 + (steps / _PATIENCE) ** 4, _LAXEST), g.slow
+            gap, rate, g.curve, leeway + g.noise * lesser(1.0 + (steps / _PATIENCE) ** 4, _LAXEST), g.slow
         )
         if closing and (gap <= g.noise or later == time) and later < NEVER:
             return later

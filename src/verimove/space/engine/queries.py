@@ -3,8 +3,18 @@
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Ptr, Triple
-from verimove.space.engine import cages, grid, overlaps
-from verimove.space.engine.gauge import Gauge, aim, may_meet, measure, passes_through, senses, stops
+from verimove.space.engine import cages, facets, grid, obstacles, overlaps
+from verimove.space.engine.gauge import (
+    Gauge,
+    aim,
+    is_facet,
+    may_meet,
+    measure,
+    passes_through,
+    senses,
+    stops,
+    surface_of,
+)
 from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.records import (
@@ -13,6 +23,7 @@ from verimove.space.engine.records import (
     FIRST_PLANE,
     GONE,
     INSIDE,
+    NEVER,
     Engine,
     Overlap,
 )
@@ -47,11 +58,28 @@ def _start(e: Engine, g: Gauge) -> int:
     if not g.gap < -_START_ROUNDING * g.noise:
         return FITS
     e.last.a, e.last.b, e.last.impulse = g.a, g.partner, -g.gap
+    if is_facet(e, g.partner):
+        e.last.b = FIRST_PLANE - surface_of(e, g.partner)
     if not passes_through(e, g):
         return CLASH
     if overlaps.is_full(e):
         return CRAMMED
     overlaps.remember(e, g.a, g.partner, g.image, ARRIVING if senses(e, g) else INSIDE, e.now)
+    return FITS
+
+
+@kernel
+def _admit_among_obstacles(e: Engine, slot: int, position: Triple) -> int:
+    g, ball = local(Gauge), e.balls[slot]
+    surface, depth = obstacles.solid_around(e, slot, position)
+    if surface >= 0 and ball.mass < NEVER:
+        e.last.a, e.last.b, e.last.impulse = slot, FIRST_PLANE - surface, depth + ball.radius
+        return CLASH
+    for at in range(facets.near(e, position, ball.radius)):
+        aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
+        status = _start(e, g) if stops(e, surface_of(e, g.partner), slot) else FITS
+        if status:
+            return status
     return FITS
 
 
@@ -64,6 +92,9 @@ def _admit_body(e: Engine, slot: int) -> int:
         if status:
             return status
     pose(e, slot, e.now, 0.0, now, False)
+    status = _admit_among_obstacles(e, slot, now.position) if e.facet_count else FITS
+    if status:
+        return status
     place, _ = grid.in_grid(e, now.position, now.velocity)
     for at in range(cages.neighbours(e, place, e.balls[slot].radius)):
         other = e.found[at]

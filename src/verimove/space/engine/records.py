@@ -23,12 +23,18 @@ from verimove.lowlevel.structs import (
 NEVER = math.inf
 EPSILON = 2.0**-52
 
-KINDS = ("contact", "taut", "enter", "leave", "expire")
-CONTACT, TAUT, ENTER, LEAVE, EXPIRE = range(len(KINDS))
+KINDS = ("contact", "taut", "enter", "leave", "expire", "rest")
+CONTACT, TAUT, ENTER, LEAVE, EXPIRE, REST = range(len(KINDS))
+RESTITUTION, FRICTION, ROLLING, SPINNING = range(4)  # in a material, where NaN is none of its own
+INERTIA = 0.4  # of a solid sphere, over its mass times its radius squared
 
-# A body's partner in an event is a slot, one of these, or the code of a plane or a tether.
+# Why `loop.run` returns
+GOING, REACHED, COUNTED, PAUSED, LOOKED, HANDLE, UNEQUIPPED, IDLING, CRAMMED, CRUSHED = range(10)
+
+# A body's partner in an event is a slot, one of these, or the code of a plane, a facet or a tether.
 NOBODY, EXPIRY = 0, -1
-FIRST_PLANE, FIRST_TETHER = -2, -(1 << 24)  # later ones count down
+FIRST_PLANE, FIRST_TETHER = -2, -(1 << 24)  # later ones count down, and the facets follow the planes
+RENEWAL, NEWS = FIRST_TETHER + 1, FIRST_TETHER + 2
 
 # How the index holds a body: in one cell; in a cage that spans cells; not at all, for it has no radius.
 PLAIN, CAGED, BARE, GONE = range(4)
@@ -65,9 +71,10 @@ class Ball(Struct, size=128):
 
 class Traits(Struct):
     acceleration: Triple
-    pull: Triple  # with gravity
+    pull: Triple  # with gravity and the forces of its bonds
     weight: Triple  # gravity alone
     spin: Triple
+    whirl: Triple  # the rate at which its bonds change the spin
     turn: Triple  # the vector and scalar of the quaternion by which its frame had turned at `Ball.since`
     turn_scalar: Double
     gravity_scale: Double
@@ -80,14 +87,82 @@ class Traits(Struct):
     next_sibling: int
     first_tether: int  # twice its number, plus which end; -1 for none
     sensor: bool
+    piled: bool
+    material: Annotated[Ptr[Double], Inline(4)]
+
+    # Lasting contact
+    first_bond: int
+    member: int  # its place in the island that is being renewed, or 0
+    until: Double  # when this piece of its motion ends
+    news: Double  # when one of its bonds next has an event to report
+    leeway: Double  # how deep a facet may reach into its path and still be flush with what it rests on
+    anchor: Triple  # in a pile: where it last looked for neighbours
+    calm: Double  # for how long it has hardly moved
+    step: Double  # the length that the next step is to have
+    stay: int  # steps before the pile may break up
+
+
+class Chatter(Struct):
+    """A body's present run of impacts in quick succession."""
+
+    time: Double  # of the last
+    vigour: Double  # the greatest closing speed
+    count: int
+    heard: int  # the count when it last looked for a crowd
+    pieces: int  # of motion that got nowhere, less those that did
+
+
+class Bond(Struct):
+    """A pair whose events are not predicted, because the forces between them are solved for."""
+
+    a: int
+    b: int
+    partner: int
+    next: Annotated[Ptr[int], Inline(2)]  # in the lists of `a` and `b`; only movable bodies have lists
+    kind: Int8  # of the event to report
+    bounced: bool
+    image: Triple
+    force: Triple  # on `a`
+    torque: Triple
+    level: Double  # the gap that is to be kept: 0, or an overlap that was there before
+    news: Double
+    impulse: Double
 
 
 class Plane(Struct):
+    """After the planes, each obstacle has a row too, for all but its shape."""
+
     point: Triple
     normal: Triple
     layer: Int64
     mask: Int64
+    material: Annotated[Ptr[Double], Inline(4)]
     watched: UInt8
+
+
+class Corner(Struct):
+    """With the edge that starts there."""
+
+    at: Triple
+    along: Triple
+    out: Triple  # in the facet's plane
+    length: Double
+
+
+class Facet(Struct):
+    normal: Triple
+    radius: Double
+    size: Double  # of its coordinates
+    first: int
+    corners: int
+    surface: int  # its obstacle's row among the planes
+    first_face: int  # of its solid, if it has one
+    end_face: int
+
+
+class Bounds(Struct):
+    low: Triple
+    high: Triple
 
 
 class Tether(Struct):
@@ -95,6 +170,7 @@ class Tether(Struct):
     next: Annotated[Ptr[int], Inline(2)]
     length: Double
     image: Triple
+    restitution: Double
 
 
 class Overlap(Struct):
@@ -169,8 +245,7 @@ class Engine(Struct):
     now: Double
     collisions: Int64
     virial: Double
-    restitution: Double
-    friction: Double
+    material: Annotated[Ptr[Double], Inline(4)]
     period: Triple  # of a periodic box, or 0
     per_period: Triple
     balls: Ptr[Ball]
@@ -183,6 +258,8 @@ class Engine(Struct):
     overlap_count: int
     overlap_rows: int  # a power of two
     layered: bool  # some body has a layer or a mask of its own
+    varied: bool  # something has a material of its own
+    lossy: bool  # some impact may lose energy or chatter
 
     # Reports
     log: Ptr[Logged]
@@ -277,3 +354,30 @@ class Engine(Struct):
     sieved: Int64
     crowding: Int64  # work on cages that wider cells would add to
     roaming: Int64  # work on cages that wider cells would save
+
+    # Obstacles
+    facets: Ptr[Facet]
+    corners: Ptr[Corner]
+    bounds: Ptr[Bounds]  # a complete binary tree, from 1
+    leaves: Ptr[int]  # their facets
+    near_facets: Ptr[int]
+    facet_count: int
+    first_leaf: int
+
+    # Lasting contact
+    turn: Double  # the most that a contact turns in one piece
+    skin: Double  # of a radius: a gap below this is a touch
+    chatters: Ptr[Chatter]  # by slot
+    bonds: Ptr[Bond]  # from 1
+    bond_count: int
+    bonds_used: int
+    bond_rows: int
+    free_bond: int
+    pile_steps: Int64
+    contact_code: Int64  # the address of `contact.entry.attend`, and of its scratch
+    workshop: Int64
+    equipped: int  # the slots for which that has room
+    asked_image: Triple
+    island: Ptr[int]  # from 1: the bodies whose motion it has just changed
+    members: int
+    first_stamp: int  # theirs follow this, while they look

@@ -5,8 +5,11 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought
-from verimove.space.engine.gauge import Gauge, is_plane, senses
+from verimove.space.engine import chatter
+from verimove.space.engine.gauge import Gauge, is_facet, is_plane, senses, surface_of
+from verimove.space.engine.materials import material
 from verimove.space.engine.motion import Pose, rebase
+from verimove.space.engine.obstacles import is_within_already
 from verimove.space.engine.overlaps import recall, remember
 from verimove.space.engine.records import (
     CONTACT,
@@ -15,6 +18,9 @@ from verimove.space.engine.records import (
     EXPIRE,
     EXPIRY,
     FIRST_PLANE,
+    FIRST_TETHER,
+    FRICTION,
+    INERTIA,
     INSIDE,
     LEAVE,
     NEVER,
@@ -25,9 +31,6 @@ from verimove.space.engine.records import (
     Logged,
 )
 
-INERTIA = 0.4  # of a solid sphere, over its mass times its radius squared
-_CLEARANCE = 16.0  # times the noise: a flight that gets no further is not told from staying in touch
-
 
 @inline
 def kind_of_impact(g: Gauge) -> int:
@@ -35,14 +38,7 @@ def kind_of_impact(g: Gauge) -> int:
 
 
 @inline
-def presses(e: Engine, g: Gauge) -> bool:
-    """Whether this impact is so slow that the pair's acceleration keeps it in touch."""
-    clock = 4.0 * EPSILON * e.now * g.bend
-    return g.bend < 0.0 and g.rate * g.rate <= clock * clock - 2.0 * _CLEARANCE * g.noise * g.bend
-
-
-@inline
-def impact(e: Engine, g: Gauge, plain: bool) -> bool:
+def impact(e: Engine, g: Gauge, plain: bool, restitution: float) -> bool:
     """Bounce the measured pair off each other. Returns whether a handler wants the event."""
     a, b = e.balls[g.a], e.balls[g.b]
     moves_a, moves_b = plain or a.mass < NEVER, plain or b.mass < NEVER
@@ -55,23 +51,27 @@ def impact(e: Engine, g: Gauge, plain: bool) -> bool:
     share_a = b.mass / (a.mass + b.mass) if moves_a and moves_b else 1.0 * moves_a
     share_b = a.mass / (a.mass + b.mass) if moves_a and moves_b else 1.0 * moves_b
     # They part by no less than the rounding of this sum, or they could be found closing again.
-    change = closing + greater(e.restitution * closing, g.slow)
+    change = closing + greater(restitution * closing, g.slow)
     impulse = change * (a.mass * share_a if moves_a else b.mass)
     if moves_a:
         a.velocity = along(a.velocity, g.normal, change * share_a)
     if moves_b:
         b.velocity = along(b.velocity, g.normal, -change * share_b)
-    if e.friction > 0.0 and g.side > 0.0:
-        _rub(e, g.a, g.b, g.normal, g.velocity, g.first.spin, g.second.spin, change, share_a, share_b)
+    if (e.lossy or not plain) and g.side > 0.0:
+        grip = change * material(e, g.a, g.partner, FRICTION)
+        if grip > 0.0:
+            _rub(e, g.a, g.b, g.normal, g.velocity, g.first.spin, g.second.spin, grip, share_a, share_b)
+    if e.lossy or not plain:
+        chatter.note(e, g, closing)
 
     e.collisions += 1
     if moves_a and moves_b:
         e.virial += g.side * impulse * g.reach
-    if closing * (flight - 4.0 * EPSILON * e.now) > _CLEARANCE * g.noise:
+    if closing * (flight - 4.0 * EPSILON * e.now) > chatter.CLEARANCE * g.noise:
         e.idle, e.idle_from = 0, e.changes
     else:
         e.idle += 1
-    return _report(e, g, kind_of_impact(g), impulse)
+    return report(e, g, kind_of_impact(g), impulse)
 
 
 @inline
@@ -90,18 +90,18 @@ def _rub(
     velocity: Triple,
     spin_a: Triple,
     spin_b: Triple,
-    change: float,
+    grip: float,
     share_a: float,
     share_b: float,
 ) -> None:
-    """Coulomb friction. Impulses are over the reduced mass, as `change` is."""
+    """Coulomb friction. Impulses are over the reduced mass, and `grip` is the greatest."""
     a, b = e.balls[one], e.balls[other]
     slip = velocity - cross(spin_a * a.radius + spin_b * b.radius, normal)
     slip = along(slip, normal, -dot(slip, normal))
     speed = norm(slip)
     if speed == 0.0:
         return
-    push = slip * -lesser(INERTIA / (1.0 + INERTIA), e.friction * change / speed)
+    push = slip * -lesser(INERTIA / (1.0 + INERTIA), grip / speed)
     twist = cross(push, normal) / INERTIA
     if share_a > 0.0:
         a.velocity = along(a.velocity, push, share_a)
@@ -118,11 +118,11 @@ def pass_through(e: Engine, g: Gauge) -> bool:
     remember(e, g.a, g.partner, g.image, OUTSIDE if state == INSIDE else INSIDE, e.now)
     if senses(e, g):
         g.normal = g.normal * g.side if extent(g.apart) > 0.0 else nought()
-        return _report(e, g, LEAVE if state == INSIDE else ENTER, 0.0)
-    if state == INSIDE:
+        return report(e, g, LEAVE if state == INSIDE else ENTER, 0.0)
+    if state == INSIDE or (is_facet(e, g.partner) and is_within_already(e, g)):
         return False
     e.collisions += 1
-    return _report(e, g, kind_of_impact(g), 0.0)
+    return report(e, g, kind_of_impact(g), 0.0)
 
 
 @kernel
@@ -131,19 +131,21 @@ def expire(e: Engine, g: Gauge) -> bool:
     ball = e.balls[g.a]
     traits = e.traits[ball.traits]
     rebase(e, g.a)
-    ball.velocity = traits.acceleration = traits.spin = g.normal = nought()
+    ball.velocity = traits.acceleration = traits.spin = traits.whirl = g.normal = nought()
     traits.pull, traits.valid_until, g.partner = traits.weight, math.inf, EXPIRY
-    return _report(e, g, EXPIRE, 0.0)
+    return report(e, g, EXPIRE, 0.0)
 
 
 @inline
 def _note(e: Engine, row: Logged, g: Gauge, kind: int, impulse: float) -> None:
     row.has_ids = False
     row.time, row.impulse, row.kind, row.a, row.b = e.now, impulse, kind, g.a, g.b if g.b else g.partner
+    if not g.b and is_facet(e, g.partner):
+        row.b = FIRST_PLANE - surface_of(e, g.partner)
 
 
 @inline
-def _report(e: Engine, g: Gauge, kind: int, impulse: float) -> bool:
+def report(e: Engine, g: Gauge, kind: int, impulse: float) -> bool:
     if e.logged < e.log_rows:
         _note(e, e.log[e.logged], g, kind, impulse)
     e.logged += 1
@@ -151,16 +153,18 @@ def _report(e: Engine, g: Gauge, kind: int, impulse: float) -> bool:
         return False
     watched = e.watched_always | e.watched[g.a] | e.watched[g.b]
     if is_plane(g.partner):
-        watched |= e.planes[FIRST_PLANE - g.partner].watched
+        watched |= e.planes[surface_of(e, g.partner)].watched
     if not watched >> kind & 1:
         return False
-    describe(e, g, kind, impulse)
+    _describe(e, g, kind, impulse)
     return True
 
 
 @inline
-def describe(e: Engine, g: Gauge, kind: int, impulse: float) -> None:
+def _describe(e: Engine, g: Gauge, kind: int, impulse: float) -> None:
     """Leave the event where Python finds it."""
     _note(e, e.last, g, kind, impulse)
-    e.vectors[0] = along(g.first.position, g.normal, 0.0 if kind == TAUT else -e.balls[g.a].radius)
+    e.vectors[0] = along(
+        g.first.position, g.normal, 0.0 if g.partner <= FIRST_TETHER else -e.balls[g.a].radius
+    )
     e.vectors[1], e.vectors[2], e.vectors[3] = g.normal, g.first.velocity, g.second.velocity

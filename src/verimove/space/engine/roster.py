@@ -2,10 +2,11 @@
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.triples import extent
-from verimove.space.engine import cages, calendar, costs, grid, shadows
+from verimove.space.engine import bonds, cages, calendar, costs, grid, shadows
+from verimove.space.engine.bonds import is_held
 from verimove.space.engine.motion import moved, rebase
-from verimove.space.engine.offers import forget
-from verimove.space.engine.records import BARE, CAGED, GONE, NEVER, PLAIN, Engine
+from verimove.space.engine.offers import deliver, forget
+from verimove.space.engine.records import BARE, CAGED, GONE, NEVER, PLAIN, RENEWAL, Engine
 
 _SLICE = 1 << 23  # of work, so that Ctrl-C is heard
 _SUBJECT = "the event engine's index"
@@ -17,7 +18,9 @@ def _enlist(e: Engine, slot: int) -> None:
     traits = e.traits[ball.traits]
     position, velocity = moved(ball, traits.pull, e.now)
     place, speed = grid.in_grid(e, position, velocity)
-    free = ball.mass < NEVER and not traits.sensor and extent(traits.pull - e.fall) == 0.0
+    free = (
+        ball.mass < NEVER and not (traits.sensor or is_held(traits)) and extent(traits.pull - e.fall) == 0.0
+    )
     # With room to spare, so that a body that has just outgrown the grid does not do so again at once.
     near, fast = (
         extent(position) + extent(place) < e.farthest,
@@ -65,17 +68,51 @@ def _next_in_tree(e: Engine, slot: int, top: int) -> int:
 
 
 @kernel
+def relist(e: Engine, slot: int) -> None:
+    """After a change to a body's motion: it looks again before the next event."""
+    _discharge(e, slot)
+    _enlist(e, slot)
+    e.balls[slot].due = e.now
+    if slot < e.unlooked:
+        calendar.schedule(e, slot)
+
+
+@kernel
 def disturb(e: Engine, top: int) -> None:
-    """After any change to a body's motion: it and its parts look again before the next event."""
+    """After a change from outside, which also concerns its parts and whatever rests on them."""
     slot = top
     while slot:
         if e.balls[slot].style != GONE:
-            _discharge(e, slot)
-            _enlist(e, slot)
-            e.balls[slot].due = e.now
-            if slot < e.unlooked:
-                calendar.schedule(e, slot)
+            _wake_partners(e, slot, False)
+            relist(e, slot)
         slot = _next_in_tree(e, slot, top)
+
+
+@kernel
+def _wake_partners(e: Engine, slot: int, leaves: bool) -> None:
+    """An immovable body has no list of its bonds, since it may bear very many."""
+    listed = e.balls[slot].mass < NEVER
+    row = e.traits[e.balls[slot].traits].first_bond if listed else e.bonds_used
+    while row:
+        bond = e.bonds[row]
+        following = bonds.after(e, row, slot) if listed else row - 1
+        if slot in (bond.a, bond.b):
+            for end in (bond.a, bond.b):
+                _wake(e, end)
+            if leaves:
+                bonds.drop(e, row)
+        row = following
+    if is_held(e.traits[e.balls[slot].traits]):
+        _wake(e, slot)
+
+
+@kernel
+def _wake(e: Engine, slot: int) -> None:
+    if e.balls[slot].mass < NEVER:
+        traits = e.traits[e.balls[slot].traits]
+        traits.until, traits.calm = e.now, 0.0
+        if slot < e.unlooked:
+            deliver(e, slot, e.now, RENEWAL)
 
 
 ENLIST, REBASE, DISTURB, DISMISS, REFILE = range(5)
@@ -103,6 +140,7 @@ def tend(e: Engine, task: int, first: int, end: int) -> int:
         elif task == DISTURB:
             disturb(e, slot)
         else:
+            _wake_partners(e, slot, True)
             _discharge(e, slot)
             ball.style, ball.exit = GONE, NEVER
             forget(ball)

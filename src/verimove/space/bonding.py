@@ -1,0 +1,98 @@
+"""The Python side of lasting contact: room for it, and reading the bonds."""
+
+import numpy as np
+
+from verimove.lowlevel.structs import Array, allocate
+from verimove.space.contact import entry, statics
+from verimove.space.contact.records import FEW, Brake, Member, Response, Row, Touch, Workshop
+from verimove.space.engine.bonds import spare_rows
+from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, Bond
+from verimove.space.state import State
+
+CONTACT = np.dtype(
+    [
+        *((name, "i8") for name in "ab"),
+        *((name, "f8", 3) for name in ("point", "normal")),
+        ("gap", "f8"),
+        *((name, "f8", 3) for name in ("force", "torque")),
+        ("tether", "?"),
+    ]
+)
+_STRAINED = 0.1  # of the greatest force: a bond that bears less has no part in a crush
+
+
+def make_room(state: State) -> None:
+    """For the bonds, and the scratch in which they are solved."""
+    e = state.e
+    state.give_all_traits()
+    state.reserve("bonds", Bond, e.bonds_used + 5 * spare_rows(state.capacity) // 4)
+    e.bond_rows, bodies = len(state.arrays["bonds"]), state.capacity + FEW + 1
+    workshop = state.arrays.setdefault("workshop", allocate(Workshop, 1))
+    scratch = {"responses": Response, "members": Member, "rows": Row, "brakes": Brake, "touches": Touch}
+    for name, struct in scratch.items():
+        count = bodies if struct in (Response, Member) else e.bond_rows
+        if len(state.arrays.get(name, ())) < count:
+            # Only member 0 is read before it is written.
+            state.arrays[name] = (
+                allocate(struct, count) if struct is Response else np.empty(count, struct.dtype)
+            )
+            workshop[name] = state.arrays[name].ctypes.data
+    if len(state.arrays.get("island", ())) < bodies:
+        state.hold("island", np.zeros(bodies, np.int32))
+    workshop["e"], workshop["resists"] = state.header.ctypes.data, state.resists
+    e.workshop = workshop.ctypes.data
+
+
+def equip(state: State) -> None:
+    make_room(state)
+    state.e.contact_code, state.e.equipped = entry.attend.address, state.slots
+
+
+def living(state: State) -> Array:
+    """The rows of the bonds, in their order."""
+    bonds = state.arrays["bonds"][: state.e.bonds_used + 1]
+    rows = np.flatnonzero(bonds["a"])
+    return np.asarray(
+        rows[np.lexsort((*bonds["image"][rows].T[::-1], bonds["partner"][rows], bonds["a"][rows]))]
+    )
+
+
+def _other_ids(state: State, bonds: Array) -> Array:
+    ids, partners = state.ids[bonds["b"]], bonds["partner"]
+    fixed = bonds["b"] == 0
+    surfaces = FIRST_PLANE - partners[fixed]
+    facets = surfaces >= state.e.plane_count
+    surfaces[facets] = state.e.plane_count + state.facets.owner[surfaces[facets] - state.e.plane_count]
+    ids[fixed] = FIRST_PLANE - surfaces
+    return np.asarray(ids)
+
+
+def contacts(state: State) -> Array:
+    rows = living(state)
+    found = np.zeros(len(rows), CONTACT)
+    if len(rows):
+        make_room(state)
+        bonds, readings = state.arrays["bonds"][rows], allocate(statics.Reading, len(rows))
+        readings["bond"] = rows
+        statics.read_bonds.call(state.header, readings, len(rows))
+        for key in ("point", "normal", "gap", "force", "torque"):
+            found[key] = readings[key]
+        found["a"], found["b"] = state.ids[bonds["a"]], _other_ids(state, bonds)
+        found["point"], found["tether"] = state.wrapped(found["point"]), bonds["partner"] <= FIRST_TETHER
+    return np.asarray(found[found["force"].any(1)])
+
+
+def squeeze(state: State) -> tuple[list[str], list[str]]:
+    """Who is being crushed, and by what. The forces that show it are of no further use."""
+    rows = living(state)
+    bonds = state.arrays["bonds"][rows]
+    loads = np.nan_to_num(abs(bonds["force"]).max(1), nan=np.inf)
+    order = np.argsort(-loads, kind="stable")
+    bonds = bonds[order[loads[order] >= _STRAINED * loads.max()]]
+    ids = np.stack([state.ids[bonds["a"]], _other_ids(state, bonds)], 1).reshape(-1)
+    movable = np.isfinite(state.balls["mass"][np.stack([bonds["a"], bonds["b"]], 1).reshape(-1)])
+    state.arrays["bonds"]["force"][rows] = state.arrays["bonds"]["torque"][rows] = 0
+    victims, jaws = (
+        [state.name(number) for number in dict.fromkeys(ids[each].tolist())] for each in (movable, ~movable)
+    )
+    return victims, jaws

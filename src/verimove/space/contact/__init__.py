@@ -1,0 +1,1 @@
+"""Lasting contact: the compiled code that gives bodies in touch their next piece of motion."""

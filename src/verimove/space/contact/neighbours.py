@@ -1,0 +1,114 @@
+"""Bonding a body to what is near it, before the event engine would bring them together."""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.triples import lesser, norm
+from verimove.space.contact.island import traits_at
+from verimove.space.contact.records import FEW, Workshop
+from verimove.space.engine import bonds, cages, chatter, facets, grid
+from verimove.space.engine.gauge import (
+    Gauge,
+    aim,
+    least_radius,
+    may_meet,
+    measure,
+    nearest_image,
+    passes_through,
+    stops,
+)
+from verimove.space.engine.images import Images, count_images, image
+from verimove.space.engine.motion import Pose, pose
+from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GONE, NEVER, Engine
+
+RANGE = 0.4  # of the smaller radius: in a pile, pairs this near are bonded
+_CLOSE = 0.02  # and these are in one crowd
+_LEAST_STEPS = 2.0  # that a newcomer must take to cross its own radius; a faster one has its exact event
+
+
+@kernel
+def bond_flush_facets(e: Engine, slot: int) -> None:
+    """Those that a body has come to touch with no impact, as across a seam."""
+    ball, g = e.balls[slot], local(Gauge)
+    for at in range(facets.near(e, ball.position, ball.radius * (1.0 + e.turn))):
+        code = facets.facet_code(e, e.near_facets[at])
+        if stops(e, facets.facet_of(e, code).surface, slot) and not bonds.rests_on(e, slot, code):
+            aim(e, g, slot, code)
+            measure(e, g, e.now, 0.0)
+            if g.gap <= 0.25 * chatter.skin(e, g) and abs(g.rate) <= chatter.hush(e, g):
+                bonds.make(e, g)
+
+
+@kernel
+def _bond_if_near(e: Engine, g: Gauge, step: float) -> None:
+    if passes_through(e, g) or bonds.find(e, g):
+        return
+    measure(e, g, e.now, 0.0)
+    size = least_radius(e, g)
+    if g.gap < RANGE * size and (g.gap < _CLOSE * size or not _LEAST_STEPS * norm(g.velocity) * step > size):
+        bonds.make(e, g)
+
+
+@inline
+def _bodies_near(e: Engine, slot: int, now: Pose, share: float) -> int:
+    pose(e, slot, e.now, 0.0, now, False)
+    place, _ = grid.in_grid(e, now.position, now.velocity)
+    return cages.neighbours(e, place, e.balls[slot].radius * (1.01 + share) + cages.ROUNDING * now.size)
+
+
+@kernel
+def bond_all_near(e: Engine, slot: int, step: float) -> None:
+    """For a body in a pile whose steps are `step` long, or 0 if that is not known."""
+    ball, g, now, there, images = e.balls[slot], local(Gauge), local(Pose), local(Pose), local(Images)
+    end = traits_at(e, slot).first_tether
+    while end >= 0:
+        aim(e, g, slot, FIRST_TETHER - (end >> 1))
+        if e.balls[g.a].style != GONE and e.balls[g.b].style != GONE:
+            _bond_if_near(e, g, step)
+        end = e.tethers[end >> 1].next[end & 1]
+    if ball.radius == 0.0 or traits_at(e, slot).sensor:
+        return
+    for plane in range(e.plane_count):
+        if stops(e, plane, slot):
+            aim(e, g, slot, FIRST_PLANE - plane)
+            _bond_if_near(e, g, 0.0)
+    for at in range(facets.near(e, ball.position, ball.radius * (1.0 + RANGE)) if e.facet_count else 0):
+        if stops(e, e.facets[e.near_facets[at]].surface, slot):
+            aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
+            _bond_if_near(e, g, 0.0)
+    for at in range(_bodies_near(e, slot, now, RANGE)):
+        other = e.found[at]
+        if other == slot or not may_meet(e, slot, other):
+            continue
+        pose(e, other, e.now, 0.0, there, False)
+        apart = now.position - there.position if slot < other else there.position - now.position
+        reach = ball.radius * (1.01 + RANGE) + e.balls[other].radius
+        for number in range(count_images(e, images, apart, reach)):
+            if norm(apart - image(images, number) * e.period) < reach:
+                aim(e, g, slot, other)
+                g.image = image(images, number)
+                _bond_if_near(e, g, step)
+
+
+@kernel
+def is_in_crowd(w: Workshop, slot: int) -> bool:
+    """Whether more than a few movable bodies are joined to this one by small gaps. It uses `e.island`."""
+    e, now, there = w.e, local(Pose), local(Pose)
+    crowd, count, done = e.island, 1, 0
+    crowd[0] = slot
+    while done < count:
+        one, done = crowd[done], done + 1
+        for at in range(_bodies_near(e, one, now, _CLOSE)):
+            other = e.found[at]
+            a, b = e.balls[one], e.balls[other]
+            pose(e, other, e.now, 0.0, there, False)
+            apart = now.position - there.position
+            gap = norm(apart - nearest_image(e, apart) * e.period) - a.radius - b.radius
+            joins = b.mass < NEVER and not traits_at(e, other).sensor and may_meet(e, one, other)
+            joins &= gap < _CLOSE * lesser(a.radius, b.radius)
+            for known in range(count if joins else 0):
+                joins &= crowd[known] != other
+            if joins and count == FEW:
+                return True
+            crowd[count] = other
+            count += joins
+    return False

@@ -1,0 +1,221 @@
+"""The next piece of motion of a small island, as exactly as it can be had.
+
+The forces of this instant are solved for. If no normal and no direction of sliding turns, they stay the same,
+and the piece is exact until something stops sliding, rolling or spinning, or reaches an edge. Otherwise it is
+short, and its forces are those of its middle.
+"""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, nought
+from verimove.space.contact import island, spans
+from verimove.space.contact.neighbours import bond_flush_facets
+from verimove.space.contact.records import Touch, Workshop
+from verimove.space.contact.solver import solve
+from verimove.space.contact.touches import describe, is_loaded, measure_bond, set_rates, set_up, start_from
+from verimove.space.engine import bonds, chatter
+from verimove.space.engine.gauge import Gauge
+from verimove.space.engine.records import EPSILON, NEVER, Engine
+
+_SWEEPS = 1000
+_ERROR = 1e-14  # of the accelerations or speeds at hand, at which the solver stops
+_UNSOLVED = 1e5  # times that: the forces cannot be trusted
+_NIL = 1e-11  # and below this share of them, a result is taken for zero
+_OVERWHELMING = 1e18
+_DRIFT = 8.0  # skins of the pair's reach: a gap that is further from its level was left so by a pile
+_BRIEF = 256  # what a piece that gets nowhere adds to the chatter
+
+
+@kernel
+def _survey(w: Workshop) -> None:
+    """Measure each bond, and drop those that have come apart or been struck."""
+    e, g, kept = w.e, local(Gauge), 0
+    island.list_bonds(w)
+    for at in range(w.count):
+        number = w.touches[at].bond
+        bond, touch = e.bonds[number], w.touches[kept]
+        measure_bond(e, g, bond, e.now)
+        skin = chatter.skin(e, g)
+        drift = skin + _DRIFT * e.skin * g.reach
+        if g.gap > (drift if is_loaded(bond) else 0.25 * skin) or abs(g.rate) > chatter.hush(e, g):
+            bonds.drop(e, number)
+            continue
+        if abs(g.gap - bond.level) > drift or (g.gap > bond.level and not is_loaded(bond)):
+            bond.level = lesser(g.gap, 0.0)
+        describe(e, g, touch, e.now)
+        set_up(w, kept, g)
+        touch.bond, touch.skin, touch.hidden = number, skin, False
+        w.pull = greater(w.pull, greater(extent(touch.pull), abs(touch.sinking)))
+        w.speed = greater(w.speed, touch.speed + norm(touch.slip) + math.sqrt(w.pull * touch.size))
+        kept += 1
+    w.count = kept
+
+
+@inline
+def _roundness(touch: Touch) -> int:
+    return 0 if touch.curvature == 0.0 else 1 if extent(touch.axis) > 0.0 else 2
+
+
+@kernel
+def _hide_seams(w: Workshop) -> None:
+    """An edge or corner does not bear a body that touches something flatter at the same point."""
+    e = w.e
+    for at in range(w.count):
+        touch, slot = w.touches[at], e.bonds[w.touches[at].bond].a
+        for other in range(w.count if _roundness(touch) and not e.bonds[touch.bond].b else 0):
+            rival, off = e.bonds[w.touches[other].bond], w.rows[at].normal - w.rows[other].normal
+            flatter = _roundness(w.touches[other]) < _roundness(touch)
+            if flatter and rival.a == slot and not rival.b and dot(off, off) * touch.size < 8.0 * touch.skin:
+                touch.hidden, e.bonds[touch.bond].force, e.bonds[touch.bond].torque = True, nought(), nought()
+
+
+@kernel
+def _sort_out(w: Workshop) -> None:
+    """Tell what slides, rolls and twists from what only seems to, by the error of earlier pieces."""
+    e = w.e
+    still = e.skin * greater(16.0, 16e3 * e.turn) * w.speed + 16.0 * EPSILON * e.now * w.pull
+    for at in range(w.count):
+        touch = w.touches[at]
+        touch.slides = extent(touch.slip) > still
+        touch.rolls, touch.twists = (
+            extent(touch.roll) * touch.size > still,
+            abs(touch.twist) * touch.size > still,
+        )
+
+
+@kernel
+def _put_back(w: Workshop) -> None:
+    """Close the gaps that the pieces' error has opened."""
+    e, adrift = w.e, False
+    for at in range(w.count):
+        touch = w.touches[at]
+        off = touch.gap - e.bonds[touch.bond].level
+        adrift |= abs(off) > 0.125 * touch.skin and is_loaded(e.bonds[touch.bond])
+    if not adrift:
+        return
+    for at in range(w.count):
+        touch, bond = w.touches[at], e.bonds[w.touches[at].bond]
+        w.rows[at].least = -NEVER if is_loaded(bond) else 0.0
+        start_from(w, at, False, 0.01 * touch.skin)
+        set_rates(w, at, NEVER if touch.hidden else touch.gap - bond.level, nought(), nought(), 0.0)
+    if solve(w, _SWEEPS // 10) <= 1.0:
+        for at in range(1, e.members + 1):
+            e.balls[e.island[at]].position += w.responses[at].move
+
+
+@kernel
+def _steady(w: Workshop) -> bool:
+    """Take out the little speed that the bonds should not have. Returns whether there was any."""
+    e, error, worst = w.e, _ERROR * w.speed, 0.0
+    for at in range(w.count):
+        touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
+        loaded, sticks = (
+            is_loaded(e.bonds[touch.bond]),
+            row.friction > 0.0 and not (touch.slides or touch.hidden),
+        )
+        row.least, row.grip = -NEVER if loaded else 0.0, NEVER if sticks else 0.0
+        worst = greater(
+            worst, greater(abs(touch.rate) if loaded else -touch.rate, extent(touch.slip) * sticks)
+        )
+        if w.resists:
+            holds, grips = (
+                sticks and brake.rolling_share > 0.0 and not touch.rolls,
+                not (touch.twists or touch.hidden),
+            )
+            grips &= brake.twisting_share > 0.0
+            brake.rolling_grip, brake.twisting_grip = NEVER if holds else 0.0, NEVER if grips else 0.0
+            worst = greater(worst, (extent(touch.roll) * holds + abs(touch.twist) * grips) * touch.size)
+        start_from(w, at, False, error)
+        set_rates(w, at, NEVER if touch.hidden else touch.rate, touch.slip, touch.roll, touch.twist)
+    solve(w, _SWEEPS if worst > error else 0)
+    island.kick(w, _NIL * w.speed)
+    return worst > error
+
+
+@inline
+def _against(w: Workshop, moving: Triple, scale: float) -> Triple:
+    """A rate that no force can cancel, so that friction opposes it with all that it has."""
+    return moving * (_OVERWHELMING * scale / extent(moving))
+
+
+@kernel
+def _find_forces(w: Workshop, time: float, again: bool) -> bool:
+    """At `time` along the members' present pieces. Returns whether they were found."""
+    e, g, later = w.e, local(Gauge), local(Touch)
+    scale = w.pull
+    for at in range(w.count):
+        touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
+        now = touch
+        if again:
+            now = touch if time == e.now else later
+            measure_bond(e, g, e.bonds[touch.bond], time)
+            describe(e, g, now, time)
+            row.normal, touch.slipping, touch.rolling, touch.twisting = (
+                g.normal,
+                now.slipping,
+                now.rolling,
+                now.twisting,
+            )
+        row.least = row.grip = brake.rolling_grip = brake.twisting_grip = 0.0
+        start_from(w, at, True, _ERROR * scale + 1e-150)
+        slipping = _against(w, now.slip, scale) if touch.slides and extent(now.slip) else now.slipping
+        rolling = (
+            _against(w, now.roll, scale / touch.size) if touch.rolls and extent(now.roll) else now.rolling
+        )
+        twisting = math.copysign(NEVER, touch.twist) if touch.twists else now.twisting
+        set_rates(w, at, NEVER if touch.hidden else now.sinking, slipping, rolling, twisting)
+    if not solve(w, _SWEEPS) < _UNSOLVED:
+        return False
+    island.accelerate(w, _NIL)
+    return True
+
+
+@kernel
+def _set_leeway(w: Workshop) -> None:
+    e = w.e
+    for at in range(1, e.members + 1):
+        island.traits_at(e, e.island[at]).leeway = 0.0
+    for at in range(w.count):
+        bond = e.bonds[w.touches[at].bond]
+        if not bond.b:
+            traits = island.traits_at(e, bond.a)
+            traits.leeway = greater(traits.leeway, w.touches[at].skin - 2.0 * bond.level)
+
+
+@inline
+def _count_brief(e: Engine, brief: bool) -> bool:
+    """Returns whether pieces that get nowhere have come without end."""
+    run = e.chatters[e.island[1]]
+    run.pieces = run.pieces + 1 if brief else max(run.pieces - 1, 0)
+    return run.pieces > _BRIEF
+
+
+@kernel
+def renew(w: Workshop) -> bool:
+    """Returns False if the island needs a pile's steps after all."""
+    e = w.e
+    for at in range(1, e.members + 1):
+        ball, traits = island.member(e, at)
+        traits.piled = False
+        if e.facet_count and ball.radius:
+            bond_flush_facets(e, e.island[at])
+    _survey(w)
+    if e.facet_count:
+        _hide_seams(w)
+    _sort_out(w)
+    _put_back(w)
+    changed = _steady(w)
+    if not _find_forces(w, e.now, changed):
+        return False
+    span, curved, natural = spans.longest(w)
+    if curved:
+        if not _find_forces(w, e.now + 0.5 * span, True):
+            return False
+        span = lesser(span, spans.until_change(w))
+    for at in range(1, e.members + 1):
+        island.traits_at(e, e.island[at]).until = greater(e.now + span, e.now * (1.0 + 2.0 * EPSILON))
+    _set_leeway(w)
+    return not _count_brief(e, span < 0.01 * natural)

@@ -1,0 +1,111 @@
+"""Scratch for one renewal. Nothing here outlives it.
+
+An *island* is some movable bodies and all their bonds. Its *members* count from 1, and member 0 stands for
+all that is immovable. Each bond has a row in three arrays.
+"""
+
+from typing import Annotated
+
+from verimove.lowlevel.structs import Double, Elsewhere, Ptr, Struct, Triple
+from verimove.space.engine.records import Engine
+
+FEW = 16  # bodies: a larger island is a pile
+
+
+class Response(Struct, size=64):
+    """What the bonds' forces do to a member: its acceleration, and that of its spin times its radius."""
+
+    move: Triple
+    rim: Triple
+    per_mass: Double
+    per_radius: Double
+
+
+class Member(Struct):
+    # The responses before this sweep, and the direction in which the sweeps have been going
+    last_move: Triple
+    last_rim: Triple
+    way_move: Triple
+    way_rim: Triple
+    load: Double  # the sum of the magnitudes of the accelerations that it is given
+    group: int
+    size: int
+    restless: bool
+
+
+class Effort(Struct):
+    value: Triple
+    way: Triple
+    change: Triple  # in the last sweep
+
+
+class Row(Struct):
+    """A bond as the solver sees it: the rates that it has with no forces, which they are to cancel."""
+
+    a: int
+    b: int
+    normal: Triple
+    sinking: Double
+    mass: Double  # reduced
+    least: Double  # normal force: 0, or -inf if it may pull
+    force: Effort
+    slipping: Triple
+    friction: Double
+    grip: Double  # friction that needs no load: 0 or inf
+    per_error: Double  # a change of force times this is 1 at the tolerance
+
+
+class Brake(Struct):
+    """The same for the resistances."""
+
+    rolling: Triple
+    twisting: Double
+    lever: Double
+    rolling_share: Double  # of the load times the lever
+    twisting_share: Double
+    rolling_grip: Double
+    twisting_grip: Double
+    torque: Effort
+
+
+class Touch(Struct):
+    """How a pair moves at its point of contact, and the rates at which that changes with no forces."""
+
+    bond: int
+    hidden: bool  # by a flatter facet at the same point
+    driven: bool  # by an immovable body that moves
+    slides: bool
+    rolls: bool
+    twists: bool
+    bounces: bool
+    gap: Double
+    rate: Double
+    sinking: Double
+    slip: Triple
+    slipping: Triple
+    roll: Triple
+    rolling: Triple
+    twist: Double
+    twisting: Double
+    turning: Triple
+    curvature: Double
+    axis: Triple
+    pull: Triple
+    size: Double
+    skin: Double
+    speed: Double  # of the centres, one seen from the other
+    steering: Double  # the sum of the spins that carry an immovable partner
+
+
+class Workshop(Struct):
+    e: Annotated[Engine, Elsewhere()]
+    responses: Ptr[Response]
+    members: Ptr[Member]
+    rows: Ptr[Row]
+    brakes: Ptr[Brake]
+    touches: Ptr[Touch]
+    count: int  # of rows
+    resists: bool
+    pull: Double  # the greatest acceleration and speed at hand, beside which others are small
+    speed: Double
+    sweeps: int

@@ -1,0 +1,175 @@
+"""Finding the forces of an island's bonds; or, from other rates, impulses or shifts.
+
+It is Gauss-Seidel with each force held to its cone, sped up by carrying on in the direction of earlier
+sweeps, as conjugate gradients do. At a sphere the normal and the tangent do not affect each other, so each
+visit is exact.
+"""
+
+import math
+
+from verimove.compiled import apart, inline
+from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought
+from verimove.space.contact.records import Brake, Effort, Response, Row, Workshop
+from verimove.space.engine import costs
+from verimove.space.engine.records import EPSILON, INERTIA
+
+_ACROSS = INERTIA / (1.0 + INERTIA)  # the mass that a push along the surface meets
+_ROUNDING = (16 * EPSILON) ** 2
+
+
+@inline
+def flat(vector: Triple, normal: Triple) -> Triple:
+    return along(vector, normal, -dot(vector, normal))
+
+
+@inline
+def sinking_by(a: Response, b: Response, normal: Triple) -> float:
+    return dot(a.move - b.move, normal)
+
+
+@inline
+def slipping_by(a: Response, b: Response, normal: Triple) -> Triple:
+    """With a part along the normal, which is to be ignored."""
+    return a.move - b.move - cross(a.rim + b.rim, normal)
+
+
+@inline
+def spinning_by(a: Response, b: Response) -> Triple:
+    return a.rim * a.per_radius - b.rim * b.per_radius
+
+
+@inline
+def inertia(a: Response, b: Response) -> float:
+    """That a torque between them meets."""
+    return INERTIA / (a.per_mass * a.per_radius**2 + b.per_mass * b.per_radius**2)
+
+
+@inline
+def _push(a: Response, b: Response, normal: Triple, force: Triple, rubs: bool) -> None:
+    a.move, b.move = along(a.move, force, a.per_mass), along(b.move, force, -b.per_mass)
+    if rubs:
+        twist = cross(force, normal) * (1.0 / INERTIA)
+        a.rim, b.rim = along(a.rim, twist, a.per_mass), along(b.rim, twist, b.per_mass)
+
+
+@inline
+def turn(a: Response, b: Response, torque: Triple) -> None:
+    a.rim = along(a.rim, torque, a.per_mass * a.per_radius / INERTIA)
+    b.rim = along(b.rim, torque, -b.per_mass * b.per_radius / INERTIA)
+
+
+@inline
+def _carried_on(effort: Effort, share: float) -> Triple:
+    """The members were carried on at the end of the last sweep. A row catches up when it is visited."""
+    value, effort.way = along(effort.value, effort.way, share), along(effort.change, effort.way, share)
+    return value
+
+
+@inline
+def _set(effort: Effort, old: Triple, new: Triple) -> float:
+    """Returns the square of the change, beyond rounding."""
+    effort.value = new
+    change = effort.change = new - old
+    return greater(dot(change, change) - _ROUNDING * dot(new, new), 0.0)
+
+
+@inline
+def _within(vector: Triple, limit: float) -> Triple:
+    squared = dot(vector, vector)
+    return vector * (limit / math.sqrt(squared)) if squared > limit * limit else vector
+
+
+@inline
+def _visit(w: Workshop, at: int, share: float, resists: bool) -> float:
+    row = w.rows[at]
+    a, b, normal = w.responses[row.a], w.responses[row.b], row.normal
+    old = _carried_on(row.force, share)
+    load = greater(dot(old, normal) - (sinking_by(a, b, normal) + row.sinking) * row.mass, row.least)
+    limit = row.friction * greater(load, 0.0) + row.grip
+    new, shear = normal * load, nought()
+    if limit > 0.0:
+        mass = row.mass * _ACROSS
+        shear = along(flat(along(old, slipping_by(a, b, normal), -mass), normal), row.slipping, -mass)
+        new += _within(shear, limit)
+    elif load == 0.0 and extent(old) == 0.0 and not resists:
+        row.force.value = row.force.change = nought()
+        return 0.0
+    error = _set(row.force, old, new)
+    _push(a, b, normal, new - old, row.friction > 0.0)
+    if resists and w.brakes[at].lever > 0.0:
+        error += _brake(w.brakes[at], a, b, row, share, greater(load, 0.0), limit - norm(shear))
+    return error
+
+
+@inline
+def _brake(
+    brake: Brake, a: Response, b: Response, row: Row, share: float, load: float, spare: float
+) -> float:
+    """Rolling is resisted only as far as the friction has some to `spare`, so not while the contact slips."""
+    normal, lever = row.normal, brake.lever
+    moment = inertia(a, b)
+    old = _carried_on(brake.torque, share)
+    wanted = along(old, spinning_by(a, b), -moment)
+    most = brake.twisting_share * load * lever + brake.twisting_grip
+    twist = greater(lesser(dot(wanted, normal) - brake.twisting * moment, most), -most)
+    most = lesser(brake.rolling_share * load * lever, greater(norm(flat(old, normal)) + spare * lever, 0.0))
+    roll = _within(along(flat(wanted, normal), brake.rolling, -moment), most + brake.rolling_grip)
+    new = along(roll, normal, twist)
+    turn(a, b, new - old)
+    return _set(brake.torque, old, new) / (lever * lever)
+
+
+@inline
+def _sweep(w: Workshop, share: float, resists: bool) -> tuple[float, float]:
+    """Returns the sum and the greatest of the squared changes, over the tolerance."""
+    total = worst = 0.0
+    for at in range(w.count):
+        error = _visit(w, at, share, resists) * w.rows[at].per_error ** 2
+        total, worst = total + error, greater(worst, error)
+    return total, worst
+
+
+@inline
+def _carry_on(w: Workshop, share: float) -> None:
+    for at in range(1, w.e.members + 1):
+        now, member = w.responses[at], w.members[at]
+        move, rim = along(now.move, member.way_move, share), along(now.rim, member.way_rim, share)
+        member.way_move, member.way_rim = move - member.last_move, rim - member.last_rim
+        now.move = member.last_move = move
+        now.rim = member.last_rim = rim
+
+
+@inline
+def _start(w: Workshop) -> None:
+    for at in range(w.e.members + 1):
+        w.responses[at].move = w.responses[at].rim = nought()
+    for at in range(w.count):
+        row = w.rows[at]
+        a, b = w.responses[row.a], w.responses[row.b]
+        row.force.way = row.force.change = nought()
+        _push(a, b, row.normal, row.force.value, row.friction > 0.0)
+        if w.resists and w.brakes[at].lever > 0.0:
+            torque = w.brakes[at].torque
+            torque.way = torque.change = nought()
+            turn(a, b, torque.value)
+    for at in range(1, w.e.members + 1):
+        member = w.members[at]
+        member.last_move, member.last_rim = w.responses[at].move, w.responses[at].rim
+        member.way_move = member.way_rim = nought()
+
+
+@apart
+def solve(w: Workshop, sweeps: int) -> float:
+    """Go on from the forces in the rows. Returns the last sweep's greatest change, over the tolerance."""
+    _start(w)
+    share = before = worst = 0.0
+    for sweep in range(sweeps):
+        total, worst = _sweep(w, share, True) if w.resists else _sweep(w, share, False)
+        w.e.work += costs.VISIT * w.count
+        w.sweeps += 1
+        if worst <= 1.0 or sweep + 1 == sweeps:
+            break
+        share, before = total / before if total < before else 0.0, total
+        _carry_on(w, share)
+    return math.sqrt(worst)

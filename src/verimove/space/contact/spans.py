@@ -1,0 +1,115 @@
+"""How long a small island's piece of motion may last."""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm
+from verimove.space.contact import island
+from verimove.space.contact.records import Workshop
+from verimove.space.contact.solver import flat, slipping_by, spinning_by
+from verimove.space.contact.touches import is_loaded
+from verimove.space.engine.facets import facet_of, feature_exit
+from verimove.space.engine.gauge import is_facet
+from verimove.space.engine.motion import Pose, pose
+from verimove.space.engine.parabolas import safe_step
+from verimove.space.engine.records import EPSILON, NEVER, Engine
+
+_STRAIGHT = 1e-11  # radians, or a share of the accelerations: below this nothing turns or parts
+
+
+@inline
+def _to_cover(distance: float, speed: float, acceleration: float) -> float:
+    return safe_step(distance, -speed, -acceleration, 0.0, 0.0)
+
+
+@inline
+def _to_stop(moving: Triple, rate: Triple) -> float:
+    slowing = -dot(moving, rate)
+    return dot(moving, moving) / slowing if slowing > 0.0 else NEVER
+
+
+@inline
+def _to_veer(moving: Triple, rate: Triple, angle: float, scale: float) -> float:
+    sideways = norm(cross(moving, rate)) / norm(moving)
+    return angle * norm(moving) / sideways if sideways > _STRAIGHT * scale else NEVER
+
+
+@kernel
+def _rubbing(w: Workshop, at: int) -> tuple[float, float]:
+    """How long until a bond stops sliding, rolling or twisting, and until one of those has veered."""
+    touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
+    a, b, normal = w.responses[row.a], w.responses[row.b], row.normal
+    stop = veer = NEVER
+    if touch.slides and row.friction > 0.0:
+        rate = touch.slipping + flat(slipping_by(a, b, normal), normal)
+        stop, veer = _to_stop(touch.slip, rate), _to_veer(touch.slip, rate, w.e.turn, w.pull)
+    if w.resists and brake.lever > 0.0:
+        whirl = spinning_by(a, b)
+        if touch.rolls and not touch.slides and brake.rolling_share > 0.0:
+            rate = touch.rolling + flat(whirl, normal)
+            stop = lesser(stop, _to_stop(touch.roll, rate))
+            veer = lesser(veer, _to_veer(touch.roll, rate, w.e.turn, w.pull / touch.size))
+        if touch.twists and brake.twisting_share > 0.0:
+            stop = lesser(
+                stop, _to_stop(normal * touch.twist, normal * (touch.twisting + dot(whirl, normal)))
+            )
+    return stop, veer
+
+
+@kernel
+def until_change(w: Workshop) -> float:
+    """Until some rubbing stops, or a body comes to another feature of a facet."""
+    e, now, span = w.e, local(Pose), NEVER
+    for at in range(w.count):
+        touch = w.touches[at]
+        bond = e.bonds[touch.bond]
+        if is_loaded(bond):
+            stop, _ = _rubbing(w, at)
+            span = lesser(span, stop)
+        if is_facet(e, bond.partner):
+            pose(e, bond.a, e.now, 0.0, now, False)
+            margin = 0.125 * touch.skin + 4.0 * EPSILON * e.now * extent(now.velocity)
+            span = lesser(span, feature_exit(e, facet_of(e, bond.partner), now, margin))
+    return span
+
+
+@inline
+def _support(e: Engine, at: int) -> Triple:
+    """What a member's bonds add to its acceleration, as it has been given it."""
+    traits = island.traits_at(e, e.island[at] if at else 0)
+    return traits.pull - island.free_pull(traits)
+
+
+@kernel
+def longest(w: Workshop) -> tuple[float, bool, float]:
+    """The span; whether the forces change in it; and the span that a turning contact would have."""
+    e, span, bending, natural = w.e, until_change(w), NEVER, NEVER
+    for at in range(w.count):
+        touch, row = w.touches[at], w.rows[at]
+        bond = e.bonds[touch.bond]
+        support, loaded = _support(e, row.a) - _support(e, row.b), is_loaded(bond)
+        opening, across = touch.sinking + dot(support, row.normal), flat(touch.pull + support, row.normal)
+        across = along(across, touch.axis, -dot(across, touch.axis))
+        turning, steering = norm(touch.turning), norm(across) * abs(touch.curvature)
+        pressing = w.pull + extent(bond.force) / row.mass
+        step = e.turn / (turning + math.sqrt(pressing * abs(touch.curvature)) + touch.steering)
+        natural = lesser(natural, e.turn / (w.speed / touch.size + touch.steering))
+        if not loaded and opening > _STRAIGHT * w.pull:
+            bond.news = NEVER  # it has not come to rest after all
+        straight = 0.0 if touch.steering else _to_cover(_STRAIGHT, turning, steering)
+        if straight < step and not touch.hidden:
+            bending = lesser(bending, step)
+        else:
+            span = lesser(span, NEVER if touch.hidden else straight)
+            sunk = _to_cover(0.25 * touch.skin, -touch.rate, -opening)
+            span = lesser(span, greater(sunk, step) if touch.hidden else sunk)
+            if loaded:
+                span = lesser(span, _to_cover(0.25 * touch.skin, touch.rate, opening))
+        if loaded:
+            _, veer = _rubbing(w, at)
+            bending = lesser(bending, veer)
+        else:
+            span = lesser(span, _to_cover(0.5 * touch.skin - touch.gap, touch.rate, opening))
+    return lesser(span, bending), bending < NEVER, natural

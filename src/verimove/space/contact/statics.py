@@ -1,0 +1,81 @@
+"""Reading the bonds, which changes no state; and taking them in from a snapshot."""
+
+from verimove.compiled import entry, inline
+from verimove.lowlevel.pointers import local, view
+from verimove.lowlevel.structs import Double, Ptr, Struct, Triple
+from verimove.lowlevel.triples import along, dot, greater, norm, nought
+from verimove.space.contact.island import free_pull, traits_at
+from verimove.space.contact.records import Workshop
+from verimove.space.contact.solver import solve
+from verimove.space.contact.touches import describe, measure_bond, set_rates, set_up, start_from
+from verimove.space.engine import bonds
+from verimove.space.engine.gauge import Gauge
+from verimove.space.engine.records import NEVER, Engine
+
+_TOUCHING = 2e-4  # of a radius
+_ERROR = 1e-8  # of the acceleration
+_SWEEPS = 3000
+
+
+class Reading(Struct):
+    point: Triple
+    normal: Triple
+    gap: Double
+    force: Triple
+    torque: Triple
+    bond: int
+    row: int
+
+
+@inline
+def _enrol_sleepers(w: Workshop) -> None:
+    e = w.e
+    e.members, w.count, w.pull = 0, 0, 0.0
+    for slot in range(1, e.slots):
+        ball, traits = e.balls[slot], traits_at(e, slot)
+        if traits.piled and traits.first_bond and traits.until == NEVER:
+            traits.member = e.members = e.members + 1
+            response, w.pull = w.responses[e.members], greater(w.pull, norm(free_pull(traits)))
+            response.per_mass, response.per_radius = (
+                1.0 / ball.mass,
+                1.0 / ball.radius if ball.radius else 0.0,
+            )
+
+
+@entry("the forces of lasting contact")
+def read_bonds(e: Engine, readings: Ptr[Reading], count: int) -> None:
+    """A sleeping pile has only its last step's rough forces, so those that hold it still are solved for."""
+    w, g, work = view(Workshop, e.workshop), local(Gauge), e.work
+    _enrol_sleepers(w)
+    for at in range(count):
+        reading, touch = readings[at], w.touches[w.count]
+        bond = e.bonds[reading.bond]
+        measure_bond(e, g, bond, e.now)
+        reading.point = along(g.first.position, g.normal, -e.balls[g.a].radius if g.side > 0.0 else 0.0)
+        reading.normal, reading.gap, reading.force, reading.torque = g.normal, g.gap, bond.force, bond.torque
+        reading.row = -1
+        if traits_at(e, bonds.owner(e, g.a, g.b)).member:
+            describe(e, g, touch, e.now)
+            set_up(w, w.count, g)
+            touch.bond, reading.row = reading.bond, w.count
+            start_from(w, w.count, True, _ERROR * w.pull)
+            sinking = dot(g.normal, touch.pull) if g.gap < _TOUCHING * touch.size else NEVER
+            set_rates(
+                w, w.count, sinking, along(touch.pull, g.normal, -dot(g.normal, touch.pull)), nought(), 0.0
+            )
+            w.count += 1
+    solve(w, _SWEEPS)
+    for at in range(count):
+        reading = readings[at]
+        if reading.row >= 0:
+            reading.force = w.rows[reading.row].force.value
+            reading.torque = w.brakes[reading.row].torque.value if w.resists else nought()
+    for slot in range(1, e.slots):
+        traits_at(e, slot).member = 0
+    e.work = work
+
+
+@entry("the event engine's bonds")
+def thread_all(e: Engine) -> None:
+    for row in range(1, e.bonds_used + 1):
+        bonds.thread(e, row)

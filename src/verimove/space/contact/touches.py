@@ -1,0 +1,117 @@
+"""How a bonded pair moves at its point of contact."""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.triples import along, cross, dot, extent, lesser, norm, nought
+from verimove.space.contact.island import free_pull, traits_at
+from verimove.space.contact.records import Touch, Workshop
+from verimove.space.contact.solver import flat
+from verimove.space.engine.gauge import Gauge, aim, least_radius, measure, turning
+from verimove.space.engine.materials import material
+from verimove.space.engine.motion import Pose, history, pose
+from verimove.space.engine.records import FRICTION, NEVER, ROLLING, SPINNING, Bond, Engine
+
+_NUDGE = 1e-5  # radians, over which the acceleration of a turning part is taken
+
+
+@inline
+def measure_bond(e: Engine, g: Gauge, bond: Bond, time: float) -> None:
+    aim(e, g, bond.a, bond.partner)
+    g.image = bond.image
+    measure(e, g, time, 0.0)
+
+
+@inline
+def _drive(e: Engine, slot: int, now: Pose, time: float) -> tuple[Triple, Triple, float]:
+    """A body's acceleration and that of its spin, with no forces from bonds, and the spins that carry it."""
+    traits = traits_at(e, slot)
+    if traits.parent:
+        return _drive_of_part(e, slot, now, time)
+    return free_pull(traits), nought(), 0.0
+
+
+@kernel
+def _drive_of_part(e: Engine, slot: int, now: Pose, time: float) -> tuple[Triple, Triple, float]:
+    _, rate = history(e, slot)
+    if rate == 0.0:
+        return now.pull, nought(), 0.0
+    before, after = local(Pose), local(Pose)
+    early, late = time - _NUDGE / rate, time + _NUDGE / rate
+    pose(e, slot, early, 0.0, before, False)
+    pose(e, slot, late, 0.0, after, False)
+    return (
+        (after.velocity - before.velocity) / (late - early),
+        (after.spin - before.spin) / (late - early),
+        rate,
+    )
+
+
+@kernel
+def describe(e: Engine, g: Gauge, touch: Touch, time: float) -> None:
+    """From a gauge of that time."""
+    normal, turn, solid = g.normal, turning(g), g.side > 0.0
+    a, b = e.balls[g.a], e.balls[g.b]
+    pull_a, whirl_a, rate_a = _drive(e, g.a, g.first, time)
+    pull_b, whirl_b, rate_b = _drive(e, g.b, g.second, time)
+    touch.gap, touch.rate, touch.size, touch.speed = g.gap, g.rate, least_radius(e, g), norm(g.velocity)
+    touch.turning, touch.curvature, touch.axis = turn, g.curvature, g.axis
+    touch.pull, touch.steering = pull_a - pull_b, rate_a + rate_b
+    touch.sinking = dot(normal, touch.pull) + dot(turn, g.velocity)
+    other = g.first if a.mass == NEVER else g.second
+    touch.driven = (
+        NEVER in (a.mass, b.mass) and extent(other.velocity) + extent(other.pull) + other.wobble > 0.0
+    )
+    if not solid:
+        touch.slip = touch.slipping = touch.roll = touch.rolling = nought()
+        touch.twist = touch.twisting = 0.0
+        return
+    rim, spin = g.first.spin * a.radius + g.second.spin * b.radius, g.first.spin - g.second.spin
+    rim_rate, whirl = whirl_a * a.radius + whirl_b * b.radius, whirl_a - whirl_b
+    touch.slip = flat(g.velocity - cross(rim, normal), normal)
+    touch.slipping = flat(touch.pull - cross(rim_rate, normal) - cross(rim, turn), normal)
+    touch.twist, touch.twisting = dot(spin, normal), dot(whirl, normal) + dot(spin, turn)
+    touch.roll, touch.rolling = flat(spin, normal), along(flat(whirl, normal), turn, -touch.twist)
+
+
+@kernel
+def set_up(w: Workshop, at: int, g: Gauge) -> None:
+    """The parts of a row that no stage changes, but for the normal."""
+    e, row, brake = w.e, w.rows[at], w.brakes[at]
+    row.a, row.b, row.normal = traits_at(e, g.a).member, traits_at(e, g.b).member, g.normal
+    row.mass = 1.0 / (w.responses[row.a].per_mass + w.responses[row.b].per_mass)
+    row.friction = material(e, g.a, g.partner, FRICTION) if g.side > 0.0 else 0.0
+    row.least = row.grip = 0.0
+    if w.resists:
+        brake.rolling_share = lesser(material(e, g.a, g.partner, ROLLING), row.friction)
+        brake.twisting_share = material(e, g.a, g.partner, SPINNING)
+        brake.rolling_grip = brake.twisting_grip = brake.lever = 0.0
+        brake.torque.value = nought()
+        if g.side > 0.0 and brake.rolling_share + brake.twisting_share > 0.0:
+            a, b = e.balls[g.a].radius, e.balls[g.b].radius
+            brake.lever = a * b / (a + b) if g.b else a
+
+
+@inline
+def start_from(w: Workshop, at: int, remembered: bool, error: float) -> None:
+    """From the bond's last forces, or from none. `error` is the tolerance of the rates."""
+    row, bond = w.rows[at], w.e.bonds[w.touches[at].bond]
+    row.force.value, row.per_error = bond.force if remembered else nought(), 1.0 / (row.mass * error)
+    if row.friction == 0.0:  # what a turned normal leaves across it would never be taken back from the spin
+        row.force.value = row.normal * dot(row.force.value, row.normal)
+    if w.resists and w.brakes[at].lever > 0.0:
+        w.brakes[at].torque.value = bond.torque if remembered else nought()
+
+
+@inline
+def set_rates(
+    w: Workshop, at: int, sinking: float, slipping: Triple, rolling: Triple, twisting: float
+) -> None:
+    w.rows[at].sinking, w.rows[at].slipping = sinking, slipping
+    if w.resists:
+        w.brakes[at].rolling, w.brakes[at].twisting = rolling, twisting
+
+
+@inline
+def is_loaded(bond: Bond) -> bool:
+    return extent(bond.force) > 0.0

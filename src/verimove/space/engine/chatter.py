@@ -1,0 +1,106 @@
+"""Telling when impacts are dying out, or crowding, so that they must give way to lasting contact."""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.triples import extent, greater, norm
+from verimove.space.engine.bonds import is_held
+from verimove.space.engine.gauge import Gauge, least_radius
+from verimove.space.engine.materials import material
+from verimove.space.engine.motion import Pose
+from verimove.space.engine.records import EPSILON, FRICTION, NEVER, RESTITUTION, Engine
+
+CLEARANCE = 16.0  # times the noise: a flight that gets no further is not told from staying in touch
+# An impact that loses energy counts for this many that do not, whose runs can be long and still end.
+LOSSY = 16
+LOUD = 8 * LOSSY
+CROWDED = 32 * LOSSY
+ENDLESS = 1 << 20
+
+
+@inline
+def _is_driven(e: Engine, slot: int, now: Pose) -> bool:
+    """Whether it is held, or is immovable and moves: either can squeeze."""
+    if e.balls[slot].mass < NEVER:
+        return is_held(e.traits[e.balls[slot].traits])
+    return extent(now.velocity) > 0.0
+
+
+@inline
+def note(e: Engine, g: Gauge, closing: float) -> None:
+    """Count an impact. Elastic ones between free bodies never crowd without end."""
+    if material(e, g.a, g.partner, RESTITUTION) < 1.0 or material(e, g.a, g.partner, FRICTION) > 0.0:
+        weight = LOSSY
+    elif _is_driven(e, g.a, g.first) or _is_driven(e, g.b, g.second):
+        weight = 1
+    else:
+        return
+    short, e.lossy = e.turn * least_radius(e, g), True
+    for slot in (g.a, g.b):
+        run = e.chatters[slot]
+        if e.balls[slot].mass == NEVER:
+            continue
+        if closing * (e.now - run.time) <= short:
+            run.count, run.vigour = min(run.count + weight, ENDLESS), greater(run.vigour, closing)
+        else:
+            run.count, run.heard, run.vigour = 0, 0, closing
+        run.time = e.now
+
+
+@inline
+def is_loud(e: Engine, one: int, other: int) -> bool:
+    return e.lossy and max(e.chatters[one].count, e.chatters[other].count) >= LOUD
+
+
+@inline
+def skin(e: Engine, g: Gauge) -> float:
+    """The gap below which the pair is in touch."""
+    return e.skin * least_radius(e, g) + CLEARANCE * g.noise
+
+
+@inline
+def _pressing(e: Engine, slot: int, now: Pose) -> float:
+    traits = e.traits[e.balls[slot].traits]
+    return norm(traits.weight + traits.acceleration) + norm(now.pull) + now.wobble
+
+
+@inline
+def _is_bonded(e: Engine, g: Gauge) -> bool:
+    return is_held(e.traits[e.balls[g.a].traits]) or is_held(e.traits[e.balls[g.b].traits])
+
+
+@kernel
+def hush(e: Engine, g: Gauge) -> float:
+    """The speed below which the pair cannot bounce out of touch.
+
+    Where there are bonds, it takes solving to know what presses them together, so any force at hand may.
+    """
+    pressing = greater(-g.bend, 0.0)
+    if _is_bonded(e, g):
+        pressing += _pressing(e, g.a, g.first) + _pressing(e, g.b, g.second)
+    clock = 4.0 * EPSILON * e.now * pressing
+    speed = math.sqrt(clock * clock + 2.0 * pressing * skin(e, g)) + CLEARANCE * g.slow
+    if is_loud(e, g.a, g.b):  # a collapse needs no force
+        speed += e.skin * greater(e.chatters[g.a].vigour, e.chatters[g.b].vigour)
+    return speed
+
+
+@inline
+def dies_out(e: Engine, g: Gauge) -> bool:
+    """Whether the pair stays in touch after this impact."""
+    if not (g.bend < 0.0 or _is_bonded(e, g) or is_loud(e, g.a, g.b)):
+        return False
+    return material(e, g.a, g.partner, RESTITUTION) * abs(g.rate) <= hush(e, g)
+
+
+@inline
+def may_be_crowded(e: Engine, slot: int) -> bool:
+    """Each look for a crowd that finds none doubles the wait for the next."""
+    run = e.chatters[slot]
+    return run.count >= min(2 * run.heard + CROWDED, ENDLESS)
+
+
+@inline
+def is_delicate(e: Engine, g: Gauge) -> bool:
+    """Whether an impact is for the code for lasting contact."""
+    return _is_bonded(e, g) or may_be_crowded(e, g.a) or may_be_crowded(e, g.b) or dies_out(e, g)

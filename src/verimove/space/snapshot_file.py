@@ -1,0 +1,162 @@
+"""A snapshot in a file, and the checks of one that comes from outside."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from verimove.errors import BadInput, reading
+from verimove.files import StrPath, replacing
+from verimove.lowlevel.structs import Array
+from verimove.npz import Arrays
+from verimove.scene import MATERIAL, Plane, Scene
+from verimove.scene.numbers import column
+from verimove.scene.scene import DEEPEST_TREE
+from verimove.space.engine.records import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS
+from verimove.space.events import Log
+from verimove.space.snapshot import TABLES, Header, Snapshot, Table, revive
+from verimove.space.state import State
+
+FORMAT_VERSION = 2
+_RULED = ("radius", "mass", "layer", "mask", "acceleration", "gravity_scale", "valid_until", "length", "at")
+_ENDLESS = ("until", "news", "step")
+
+
+def save(snapshot: Snapshot, path: StrPath) -> None:
+    arrays: dict[str, Any] = {
+        f"{name}_{key}": values for name, table in snapshot.tables.items() for key, values in table.items()
+    }
+    header = np.frombuffer(msgspec.json.encode(snapshot.header), np.uint8)
+    with replacing(path) as stream:
+        np.savez(stream, snapshot_version=FORMAT_VERSION, header=header, **arrays)
+
+
+def load(path: StrPath) -> tuple[State, Log]:
+    with reading(path):
+        arrays = Arrays.read(Path(path), "snapshot")
+        if (version := arrays.take("snapshot_version", int)) not in (1, FORMAT_VERSION):
+            raise BadInput(
+                f"its format's version is {version}, and this release reads 1 and {FORMAT_VERSION}"
+            )
+        try:
+            fields = msgspec.json.decode(arrays.take("header", np.uint8, None).tobytes(), type=dict)
+            header = msgspec.convert(
+                _upgrade(arrays) | fields if version == 1 else fields, Header, str_keys=True
+            )
+        except (msgspec.MsgspecError, UnicodeError) as error:
+            raise BadInput(f"its header is damaged: {error}") from None
+        snapshot = Snapshot(header, {name: _table(arrays, name) for name in TABLES})
+        _check(snapshot)
+        return revive(snapshot)
+
+
+def _upgrade(arrays: Arrays) -> dict[str, Any]:
+    """Version 1 had no materials, obstacles or lasting contact. Returns what its header lacks."""
+    for name in ("chatter", "piece", "bond", "facet", "corner"):
+        arrays |= {
+            f"{name}_{key}": np.zeros((0, *shape), kind) for key, (kind, *shape) in TABLES[name].items()
+        }
+    arrays["trait_material"] = np.full((len(arrays.take("trait_slot", int, None)), len(MATERIAL)), math.nan)
+    arrays["tether_restitution"] = np.full_like(arrays.take("tether_length", float, None), math.nan)
+    later = {key: getattr(Scene(), key) for key in ("rolling_resistance", "spinning_resistance", "tolerance")}
+    return later | {"pile_steps": 0, "chatters": False, "obstacles": []}
+
+
+def _table(arrays: Arrays, name: str) -> Table:
+    table: Table = {}
+    count = None
+    for key, (kind, *shape) in TABLES[name].items():
+        values = table[key] = arrays.take(f"{name}_{key}", kind, count, *shape)
+        count = len(values)
+        if key in _RULED:
+            column("position" if key == "at" else key, values, count, lambda row: f"{name} {row}: ")
+        elif key in ("material", "restitution"):
+            for each, own in zip(MATERIAL, np.atleast_2d(values.T), strict=False):
+                column(each, own, count, lambda row: f"{name} {row}: ", gaps=True)
+        elif not (values >= 0 if key in _ENDLESS else np.isfinite(values)).all():
+            raise BadInput(f"{name}_{key} is not finite")
+    return table
+
+
+def _require(what: str, *conditions: Any) -> None:
+    if not all(np.all(condition) for condition in conditions):
+        raise BadInput(f"it is damaged: its {what} do not fit the rest")
+
+
+def _within(values: Array, low: float, high: float) -> Array:
+    return (values >= low) & (values <= high)
+
+
+def _are_slots(slots: Array, count: int) -> Array:
+    return np.diff(slots, prepend=0, append=count + 1) > 0
+
+
+def _check(snapshot: Snapshot) -> None:
+    """All that the kernels take on trust."""
+    header, tables = snapshot.header, snapshot.tables
+    bodies, traits, overlaps, events = (tables[name] for name in ("body", "trait", "overlap", "event"))
+    count, box, ends, kept = len(bodies["id"]), header.box, tables["tether"]["ends"], len(events["a"])
+    room = min(np.subtract(box.max, box.min)) / 2 if box and box.periodic else math.inf
+    _require("bodies", np.diff(bodies["id"], prepend=-1, append=header.next_id) > 0, bodies["radius"] <= room)
+    _require("times", _within(bodies["since"], 0, header.time), _within(overlaps["since"], 0, header.time))
+    _require("traits", _are_slots(traits["slot"], count), _within(traits["parent"], 0, count))
+    _require("traits", header.friction == 0 or len(traits["slot"]) == count)
+    _require("tethers", ends[:, 0] > 0, ends[:, 0] < ends[:, 1], ends[:, 1] <= count)
+    _require("overlaps", _are_pairs(snapshot, overlaps), _within(overlaps["state"], 0, ARRIVING))
+    _require(
+        "events", _within(events["kind"], 0, len(KINDS) - 1), kept == min(kept + header.dropped, header.keep)
+    )
+    parents = np.zeros(count + 1, int)
+    parents[traits["slot"]] = above = traits["parent"]
+    _require("trees", np.isinf(bodies["mass"][np.append(traits["slot"][above > 0], above[above > 0]) - 1]))
+    for _ in range(DEEPEST_TREE - 1):
+        above = parents[above[above > 0]]
+    _require("trees", above == 0)
+    _check_obstacles(snapshot)
+    _check_contact(snapshot)
+
+
+def _are_pairs(snapshot: Snapshot, pairs: Table) -> Array:
+    header, tables, partners = snapshot.header, snapshot.tables, pairs["partner"]
+    count, walls = len(tables["body"]["id"]), 6 * bool(header.box and not header.box.periodic)
+    return _within(pairs["a"], 1, count) & (
+        _within(partners, 1, count)
+        | _within(FIRST_PLANE - partners, 0, len(header.planes) + walls + len(tables["facet"]["owner"]) - 1)
+        | _within(FIRST_TETHER - partners, 0, len(tables["tether"]["ends"]) - 1)
+    )
+
+
+def _check_obstacles(snapshot: Snapshot) -> None:
+    header, facets, corners = snapshot.header, snapshot.tables["facet"], len(snapshot.tables["corner"]["at"])
+    stand_ins = [Plane(normal=(0, 0, 1), **vars(each)) for each in header.obstacles]
+    Scene(planes=[*header.planes, *stand_ins], box=header.box)  # for their names, layers and materials
+    solids = facets["solid"][facets["solid"] >= 0]
+    _require("facets", _within(facets["corners"], 1, corners), facets["corners"].sum() == corners)
+    _require("facets", _within(facets["owner"], 0, len(stand_ins) - 1), np.diff(solids) >= 0)
+
+
+def _check_contact(snapshot: Snapshot) -> None:
+    tables = snapshot.tables
+    bonds, pieces, chatters, count = (
+        tables["bond"],
+        tables["piece"],
+        tables["chatter"],
+        len(tables["body"]["id"]),
+    )
+    _require("runs of impacts", _are_slots(chatters["slot"], count), _within(chatters["heard"], 0, 1 << 29))
+    _require("bonds", _are_slots(pieces["slot"], count), _are_pairs(snapshot, bonds))
+    ends, tied = np.stack([bonds["a"], bonds["partner"].clip(0)], 1), bonds["partner"] <= FIRST_TETHER
+    ends[tied] = tables["tether"]["ends"][FIRST_TETHER - bonds["partner"][tied]]
+    _require(
+        "bonds",
+        ends[:, 0] == bonds["a"],
+        ends[:, 1] == bonds["b"],
+        (bonds["a"] < bonds["b"]) | (bonds["b"] == 0),
+    )
+    movable = np.isfinite(np.append(math.inf, tables["body"]["mass"]))
+    _require(
+        "bonds", movable[pieces["slot"]], movable[ends].any(1), np.isin(ends[movable[ends]], pieces["slot"])
+    )
+    _require("bonds", _within(bonds["kind"], 0, len(KINDS) - 1), pieces["until"] >= snapshot.header.time)
