@@ -6,20 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from known_scenes import FOLDER
 
 import verimove as vm
 from verimove.cli import verify_space
-from verimove.scene import Body, Scene
-from verimove.space import Space, Stalled
+from verimove.oracles.space import Oracle, Stepper
+from verimove.scene import Block, Body, Scene
+from verimove.space import Crushed, Space, Stalled
 from verimove.verify.space import campaign, physics, sides
 from verimove.verify.space.checks import Measure, error_of, run_check
 from verimove.verify.space.comparison import Case, compare
 from verimove.verify.space.fluid import fluid
 from verimove.verify.space.gates import GATES
 from verimove.verify.space.gates.closed_forms import dropped
-from verimove.verify.space.generators import FAMILIES, converted, generate
+from verimove.verify.space.gates.motions import ball, earthly, inclines, pendulums, resistances
+from verimove.verify.space.generators import FAMILIES, LASTING, converted, generate
+from verimove.verify.space.lasting import WholeRun
 from verimove.verify.space.shrinking import shrink
+from verimove.verify.space.tally import Tally
 
 
 def misreading(**changes):
@@ -78,6 +81,11 @@ class Crashes(Space):
         raise IndexError("planted")
 
 
+class KeepsWhatIsRemoved(Space):
+    def remove(self, body):
+        pass
+
+
 class Unwrapped(Space):
     positions = Space.unwrapped_positions
 
@@ -89,10 +97,19 @@ class SpinsNaN(Space):
 TOO_WIDE = misreading_bodies("radius", slightly_more)
 NO_TETHERS = misreading(tethers=lambda _: ())
 WEIGHTLESS = misreading(gravity=lambda _: (0, 0, 0))
+SLIPPERY = misreading(friction=lambda each: each * (1 - 1e-6))
+
+ROLLING, SWINGING, HELD = next(resistances()).scene, next(pendulums()).scene, [*inclines()][-1].scene
+SKIDDING = earthly(1, ball(velocity=(3, 0, 0), spin=(9, 0, 9)), friction=0.1, spinning_resistance=0.01)
+SHOT = Scene(
+    bodies=[Body("bullet", radius=0.01, velocity=(900, 0, 0))],
+    obstacles=[Block("plate", (5, -1, -1), (5.001, 1, 1))],
+    duration=1,
+)
 
 
 def case(family, gravity=False):
-    return Case(generate(family, 0, gravity=gravity), collisions=16)
+    return Case(generate(family, 0, gravity=gravity), collisions=16, legs=4)
 
 
 @pytest.fixture
@@ -118,7 +135,7 @@ def test_a_scene_depends_on_its_seed_alone_and_survives_a_file(family):
     scene = generate(family, 3, gravity=True)
     assert vm.scene.loads(vm.scene.dumps(scene)) == generate(family, 3, gravity=True)
     assert scene != generate(family, 4, gravity=True)
-    assert any(scene.gravity) and not any(generate(family, 3).gravity)
+    assert any(scene.gravity) and any(generate(family, 3).gravity) == (family in LASTING)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +153,9 @@ def test_a_scene_depends_on_its_seed_alone_and_survives_a_file(family):
         ("simultaneous", reporting(lambda event: [event, event]), "events"),
         ("box", reporting(lambda event: [event._replace(time=event.time + 1e-8)]), "time"),
         ("box", reporting(lambda event: [event._replace(point=event.point + 1e-8)]), "contact position"),
+        ("materials", misreading_bodies("restitution", lambda _: None), "position"),
+        ("obstacles", misreading(obstacles=lambda _: ()), "events"),
+        ("thin_obstacle", TOO_WIDE, "position"),
         ("periodic", Unwrapped, "position"),
         ("box", SpinsNaN, "spin"),
         ("box", Crashes, "IndexError"),
@@ -168,18 +188,112 @@ def test_the_budget_of_a_graze_is_what_rounding_does_to_the_closed_form():
     assert budget == pytest.approx(16 * 2 * step, rel=0.1)  # a step for each body
 
 
-def test_a_stall_agrees_only_if_the_oracle_stops_there_too():
-    scene = replace(dropped(2, 0.5), duration=4)
-    assert compare(Case(scene)).ending == "both stopped"
+def test_an_engine_that_gives_up_disagrees():
+    assert compare(case("box"), GivesUp).difference.about == "Stalled"
 
-    class StopsSoon(Space):
+
+def test_the_exact_oracle_hands_over_where_bounces_die_out_and_not_before():
+    tally = compare(Case(replace(dropped(2, 0.5), duration=4), legs=8)).tally
+    assert tally.events["contact"] == 13  # the next rebound is lower than 16 times the resting gap
+    assert tally.counts["legs stepped in lasting contact"] >= 2
+
+
+@pytest.mark.parametrize(
+    ("scene", "engine", "about"),
+    [
+        (SKIDDING, misreading(friction=lambda each: each * 1.001), "stepped"),
+        (SKIDDING, misreading(spinning_resistance=lambda _: 0), "stepped"),
+        (ROLLING, misreading(rolling_resistance=lambda each: each * 0.99), "stepped"),
+        (SWINGING, misreading(gravity=lambda each: np.multiply(each, 0.999).tolist()), "stepped"),
+        (SWINGING, misreading(tolerance=lambda _: 1e-2), ""),
+        (generate("stairs", 1), misreading(obstacles=lambda each: each[:-1]), ""),
+    ],
+)
+def test_a_fault_in_lasting_contact_is_a_disagreement(scene, engine, about):
+    assert compare(Case(scene, legs=16)).ending == "agreed"
+    verdict = compare(Case(scene, legs=16), engine)
+    assert verdict.ending == "disagreed"
+    assert verdict.difference.about.startswith(about)
+
+
+def changing_contacts(**changes):
+    class Misreporting(Space):
+        @property
+        def contacts(self):
+            contacts = super().contacts.copy()
+            for key, how in changes.items():
+                contacts[key] = how(contacts[key])
+            return contacts
+
+    return Misreporting
+
+
+class Shoves(Space):
+    def advance(self, **limits):
+        super().advance(**limits)
+        self.redirect(0, velocity=self.body(0).velocity * 1.001)
+
+
+class Sleepwalks(Space):
+    asleep = property(lambda self: np.ones(len(self.names), bool))
+
+
+@pytest.mark.parametrize(
+    ("scene", "engine", "about"),
+    [
+        (HELD, misreading_bodies("radius", lambda each: each * 0.998), "overlap"),
+        (ROLLING, misreading(planes=lambda _: ()), "overlap"),
+        (SHOT, misreading(obstacles=lambda _: ()), "overlap"),
+        (SWINGING, misreading(tethers=lambda _: ()), "overlap"),
+        (SWINGING, Shoves, "energy gain"),
+        (SWINGING, Sleepwalks, "sleep"),
+        (HELD, changing_contacts(force=np.negative), "excess of force"),
+        (HELD, changing_contacts(force=lambda each: np.add(each, (0, 9, 0))), "excess of force"),
+        (HELD, changing_contacts(torque=lambda each: each * 2), "excess of force"),
+        (HELD, changing_contacts(torque=lambda each: np.add(each, (0.06, 0, 0.08))), "excess of force"),
+        (HELD, changing_contacts(force=lambda each: each * 1.001), "imbalance"),
+        (HELD, changing_contacts(torque=lambda each: each * 0.999), "imbalance"),
+        (HELD, changing_contacts(tether=np.logical_not), "force"),
+    ],
+)
+def test_an_invariant_fails_on_a_fault_that_it_is_for(scene, engine, about, monkeypatch):
+    def run(open_space):
+        return WholeRun(scene, Oracle(scene).pairs, open_space, Tally()).go(scene.duration, 7, math.inf)
+
+    monkeypatch.setattr(WholeRun, "_step", lambda *_: None)
+    assert run(Space) == "agreed"
+    with pytest.raises(sides.Differs) as found:
+        run(engine)
+    assert found.value.args[0] == about
+
+
+def test_a_force_across_a_gap_is_found():
+    hovering = replace(ROLLING, planes=[replace(ROLLING.planes[0], point=(0, 0, -0.001))])
+    with pytest.raises(sides.Differs, match="gap under a force"):
+        WholeRun(hovering, Oracle(hovering).pairs, lambda _: Space(ROLLING), Tally()).go(1, 4, math.inf)
+
+
+def test_a_body_that_jumps_an_obstacle_has_tunnelled():
+    class Jumps(Space):
+        unwrapped_positions = property(lambda self: np.array([[9.0 * (self.time > 0.4), 0, 0]]))
+
+    with pytest.raises(sides.Differs, match=r"'bullet' passes through 'plate' at 0\.4"):
+        WholeRun(SHOT, Oracle(SHOT).pairs, Jumps, Tally()).go(1, 4, math.inf)
+
+
+@pytest.mark.parametrize("restitution", [0, 0.5, 1])
+def test_a_crush_agrees_only_if_there_is_no_way_out(restitution):
+    press = replace(ball((0, 0, 1.75), (0, 0, -1), name="press"), mass=math.inf)
+    scene = earthly(2, ball(), press, restitution=restitution)
+    assert compare(Case(scene, legs=7)).ending == "crushed"
+
+    class CriesOut(Space):
         def advance(self, *, until, **limits):
-            super().advance(until=min(until, 1.9), **limits)
-            if until > 1.9:
-                raise Stalled("too soon", 1.9, ["ball", "floor"])
+            super().advance(until=min(until, 0.9), **limits)
+            if until > 0.9:
+                raise Crushed("too soon", 0.9, ["ball", "press", "floor"])
 
-    assert compare(Case(scene), StopsSoon).difference.about == "stall"
-    assert compare(case("box"), GivesUp).ending == "disagreed"
+    assert compare(Case(scene, legs=7), CriesOut).difference.about == "crush"
 
 
 def test_an_engine_that_never_returns_fails_and_does_not_hang(monkeypatch):
@@ -213,7 +327,19 @@ def test_a_disagreement_shrinks_to_a_few_bodies_that_still_show_it(family, engin
         ("an advance includes its end", EndsEarly),
         ("a closing touch collides at once", misreading_bodies("radius", lambda each: each - 1e-12)),
         ("units and origin do not matter", misreading_bodies("radius", lambda each: each and each + 1e-15)),
-        ("a run stops when time does", misreading(planes=lambda _: ())),
+        ("bounces end in rest on time", misreading(restitution=slightly_more)),
+        ("a ball slides until it rolls", SLIPPERY),
+        ("resistances slow a ball and stop it", misreading(rolling_resistance=slightly_more)),
+        ("a ball rolls, slides or stays on an incline", SLIPPERY),
+        ("a ball runs down a groove", misreading(friction=lambda _: 0)),
+        ("a ball leaves a sphere when it would pull", misreading(tolerance=lambda _: 1e-3)),
+        ("a pendulum keeps time", misreading(tolerance=lambda _: 1e-3)),
+        ("a seam makes no bump", misreading(obstacles=lambda each: each[:-1])),
+        ("a support carries a ball and never pulls it", misreading_bodies("acceleration", slightly_more)),
+        ("a collapse is passed", misreading(restitution=lambda _: 0.1)),
+        ("a stack bears its weight", changing_contacts(force=lambda each: each * 1.001)),
+        ("a ball wakes when hit or when its support goes", KeepsWhatIsRemoved),
+        ("a crushed ball stops the run", misreading(obstacles=lambda _: ())),
         ("a long run meets no limit", GivesUp),
         ("looking changes nothing", DisturbedByCasts),
         ("pressure at a packing of 0.2", misreading_bodies("radius", lambda each: each * 0.99)),
@@ -224,6 +350,13 @@ def test_a_disagreement_shrinks_to_a_few_bodies_that_still_show_it(family, engin
 )
 def test_a_named_check_fails_on_a_fault_that_it_is_for(name, engine):
     assert not run_check(name, lambda: (GATES | physics.answers(soak=False))[name](engine)).passed
+
+
+@pytest.mark.parametrize("name", ["the stepper converges", "the stepper reaches the closed forms"])
+def test_a_check_of_the_stepper_fails_if_its_error_stops_falling(name, monkeypatch):
+    run = Stepper.run
+    monkeypatch.setattr(Stepper, "run", lambda self, until, steps: run(self, until * (1 + 1e-4), steps))
+    assert not run_check(name, lambda: GATES[name](Space)).passed
 
 
 def test_a_check_fails_on_no_measures_a_nan_or_a_missing_number():
@@ -256,9 +389,11 @@ def test_fail_fast_stops_at_the_first_failure(cli, faulty_command):
 
 
 def test_a_scene_that_cannot_be_settled_does_not_pass(cli):
-    result = cli("verify", "space", FOLDER / "inelastic_collapse.toml", "--json")
+    passing = ball((-1, 0.5, 0), (1, 0, 0)), ball((0, 0, 0), name="other")
+    vm.scene.save(Scene(bodies=passing, duration=2), "tangent.toml")
+    result = cli("verify", "space", "tangent.toml", "--json")
     report = json.loads(result.out)
-    assert (result.status, report["mismatches"], list(report["unsettled"])) == (1, 0, ["inelastic_collapse"])
+    assert (result.status, report["mismatches"], list(report["unsettled"])) == (1, 0, ["tangent"])
 
 
 @pytest.mark.parametrize(
@@ -274,6 +409,17 @@ def test_a_file_that_cannot_be_compared_is_bad_input(cli, tmp_path, text, more, 
     result = cli("verify", "space", "scene.toml", *more)
     assert result.status == 2
     assert complaint in result.err
+
+
+def test_a_family_can_be_run_by_itself(cli):
+    report = json.loads(
+        cli("verify", "space", "--family", "sliding", "--scenes", 3, "--json", "--jobs", 1).out
+    )
+    assert report["legs"]["stepped"] == report["counts"]["legs stepped in lasting contact"] > 20
+    assert campaign.families_named(["lasting", "box"]) == [*LASTING, "box"]
+    result = cli("verify", "space", "--family", "slidng")
+    assert result.status == 2
+    assert "sliding" in result.err
 
 
 def test_a_scene_with_no_bodies_agrees():

@@ -22,7 +22,7 @@ from verimove.verify.space.checks import Check
 from verimove.verify.space.comparison import Case
 from verimove.verify.space.scales import Scales
 from verimove.verify.space.shrinking import shrink
-from verimove.verify.space.tally import ENDINGS, KINDS
+from verimove.verify.space.tally import ENDINGS, KINDS, Tally
 
 Flag = Annotated[bool, Parameter(negative="")]
 
@@ -30,6 +30,7 @@ Flag = Annotated[bool, Parameter(negative="")]
 def space(
     *files: Path,
     scenes: Count | None = None,
+    family: Annotated[tuple[str, ...], Parameter(negative="")] = (),
     soak: Flag = False,
     fail_fast: Flag = False,
     harness: Harness = USUAL,
@@ -43,18 +44,26 @@ def space(
         Compare only these scenes.
     scenes
         How many to generate. The default is a few hundred, or 10,000 in a soak.
+    family
+        Generate only this family, and leave out the named checks. It may be repeated, and "lasting" stands
+        for all those with gravity and lasting contact.
     soak
         Run more scenes, larger worlds and the long answers from physics.
     fail_fast
         Stop at the first failure, and save its scene without shrinking it.
     """
     seed = harness.seed
-    if files and (scenes or seed or soak):
-        raise BadInput("--scenes, --seed and --soak choose generated scenes, and do not go with files")
+    if files and (scenes or seed or soak or family):
+        raise BadInput(
+            "--scenes, --family, --seed and --soak choose generated scenes, and do not go with files"
+        )
     count = scenes or (campaign.SOAK_SCENES if soak else campaign.DEFAULT_SCENES)
-    entries = [_given(file) for file in files] or campaign.generated(count, seed, soak)
-    checks = [] if files else campaign.check_names(soak)
-    with harness.campaign("space", [file.read_bytes() for file in files], count, soak, fail_fast) as running:
+    families = campaign.families_named(family)
+    entries = [_given(file) for file in files] or campaign.generated(count, seed, soak, families)
+    checks = [] if files or family else campaign.check_names(soak)
+    with harness.campaign(
+        "space", [file.read_bytes() for file in files], count, family, soak, fail_fast
+    ) as running:
         with contextlib.closing(campaign.run(entries, checks, soak=soak, jobs=running)) as reports:
             for report in reports:
                 if fail_fast and report.failed:
@@ -111,7 +120,9 @@ def _as_json(report: Report, seed: int, saved: list[dict[str, str]]) -> dict[str
         "endings": {ending: tally.endings[ending] for ending in ENDINGS},
         "events": {kind: tally.events[kind] for kind in KINDS},
         "counts": dict(sorted(tally.counts.items())),
+        "legs": dict(tally.legs.most_common()),
         "errors": tally.errors,
+        "shares": {quantity: each.summary() for quantity, each in tally.shares.items()},
         "checks": [asdict(check) for check in report.checks],
         "unsettled": {each.entry.name: each.difference.text for each in report.unsettled},
         "mismatches": len(report.disagreements),
@@ -141,7 +152,27 @@ def _summarise(report: Report, saved: list[dict[str, str]]) -> None:
             for quantity, each in tally.errors.items()
         ),
     )
+    _summarise_whole_runs(tally)
     for finding in report.unsettled[:MOST_SAVED]:
         say(f"{finding.entry.name}: {finding.difference.text}")
     for each in saved:
         say(f"{each['file']}: {each['difference']}")
+
+
+def _summarise_whole_runs(tally: Tally) -> None:
+    lasting = tally.counts["legs stepped in lasting contact"]
+    legs = ", ".join(f"{fate} {count:,}" for fate, count in tally.legs.most_common())
+    say(f"Legs: {legs or 'none'}. {lasting:,} of those stepped had lasting contact.")
+    say_table(
+        ["", "compared", "worst share", "worst", "usual budget"],
+        (
+            [
+                quantity,
+                f"{each.compared:,}",
+                f"{each.worst_share:.2g}",
+                f"{each.worst:.1e}",
+                f"{each.usual_budget:.1e}",
+            ]
+            for quantity, each in tally.shares.items()
+        ),
+    )

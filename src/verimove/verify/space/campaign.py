@@ -7,21 +7,24 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from verimove.errors import BadInput, suggestion
 from verimove.space import Space
 from verimove.verify.campaign import Campaign
 from verimove.verify.space import physics
 from verimove.verify.space.checks import Check, Measure, holds, run_check
 from verimove.verify.space.comparison import Case, Difference, Verdict, compare
 from verimove.verify.space.gates import GATES
-from verimove.verify.space.generators import BULLETS, CROWDS, FAMILIES, generate
+from verimove.verify.space.generators import BULLETS, CROWDS, FAMILIES, LASTING, generate
 from verimove.verify.space.sides import WINDOW, Opener
 from verimove.verify.space.tally import KINDS, Tally
 
-DEFAULT_SCENES, SOAK_SCENES = 8 * len(FAMILIES), 10_000
+DEFAULT_SCENES, SOAK_SCENES = 6 * len(FAMILIES), 10_000
 _BULLET_WINDOW = 0.05  # so wide that looking only at its ends would miss every bullet
 _COLLISIONS, _CROWD_COLLISIONS = 16, 40
 _LARGER = 3
 _LONGER = 30  # so that the comparison lasts while an engine retunes itself
+_LONGER_LASTING = 4  # so that more of them fall asleep
+_LEGS, _LASTING_LEGS = 4, 12
 _MOST_UNSETTLED = 0.01
 _MOST_SECONDS = 60.0
 
@@ -48,9 +51,17 @@ class Report:
         return bool(self.disagreements) or not all(check.passed for check in self.checks)
 
 
-def generated(count: int, seed: int, soak: bool = False) -> list[Entry]:
+def families_named(names: Sequence[str]) -> list[str]:
+    """All of them if there are no names. The name "lasting" stands for those in which contact lasts."""
+    known = {"lasting": LASTING} | {family: (family,) for family in FAMILIES}
+    for name in set(names) - known.keys():
+        raise BadInput(f"there is no family {name!r}{suggestion(name, known)}")
+    return [family for name in names or FAMILIES for family in known[name]]
+
+
+def generated(count: int, seed: int, soak: bool = False, families: Sequence[str] = FAMILIES) -> list[Entry]:
     """The families take turns. Every other round has gravity, and in a soak some are larger or longer."""
-    turns = ((FAMILIES[number % len(FAMILIES)], number // len(FAMILIES)) for number in range(count))
+    turns = ((families[number % len(families)], number // len(families)) for number in range(count))
     return [
         Entry(f"{family}-{seed}-{turn}", partial(_case, family, seed, turn, soak)) for family, turn in turns
     ]
@@ -58,12 +69,15 @@ def generated(count: int, seed: int, soak: bool = False) -> list[Entry]:
 
 def _case(family: str, seed: int, turn: int, soak: bool) -> Case:
     size = _LARGER if soak and turn % 5 == 4 else 1
-    length = _LONGER if soak and turn % 25 == 2 else 1
+    longer, legs = (_LONGER_LASTING, _LASTING_LEGS) if family in LASTING else (_LONGER, _LEGS)
+    length = longer if soak and turn % 25 == 2 else 1
     scene = generate(family, seed, turn, gravity=turn % 2 == 1, size=size)
     return Case(
         replace(scene, duration=(scene.duration or 0.0) * length),
         (_CROWD_COLLISIONS if family in CROWDS else _COLLISIONS) * size * length,
         _BULLET_WINDOW if family in BULLETS else WINDOW,
+        legs * length,
+        to_the_end=True,
     )
 
 
@@ -119,7 +133,11 @@ def _coverage(tally: Tally) -> Iterator[Measure]:
     for kind in KINDS:
         yield holds(f"some {kind} events", tally.events[kind])
     yield holds("some events of turning parts", tally.counts["events of turning parts"])
-    yield holds("some runs that both sides stop", tally.endings["both stopped"])
+    for quantity, shares in tally.shares.items():
+        yield holds(f"some checks of {quantity}", shares.compared)
+    yield holds("some piles", tally.counts["scenes with a pile"])
+    legs = tally.legs.total()
+    yield Measure("legs that could be stepped", tally.legs["stepped"], legs, legs / 4)
     aimed = tally.counts["aimed"]  # something else may get in the way of a shot
     yield Measure("aimed shots that hit", tally.counts["aimed and hit"], aimed, aimed / 4)
 

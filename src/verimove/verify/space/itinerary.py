@@ -5,20 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.scene.numbers import Array
-from verimove.space import Space, Stalled
+from verimove.space import Crushed, Space
 from verimove.verify.space.sides import MOST_EVENTS, Runaway, advance, reach
 
 
 class Itinerary(NamedTuple):
     samples: list[float]
     events: Array
-    stall: Stalled | None
+    crushed: bool
     end: float
 
 
 def scout(space: Space, duration: float, collisions: int, margin: float) -> Itinerary:
-    """There is a sample in each gap between events, and one after the last unless the engine stalled."""
-    stall, final = None, list[float]()
+    """There is a sample in each gap between events, and one after the last unless a body is crushed."""
+    crushed, final = False, list[float]()
     try:
         advance(space, duration, collisions)
         # The run goes on to a quiet moment, so that no event is near its end and none is left out.
@@ -28,11 +28,11 @@ def scout(space: Space, duration: float, collisions: int, margin: float) -> Itin
                 raise Runaway(f"the engine's events come without a pause up to {start!r}")
             reach(space, start + 2 * margin)
             final = [start + margin] * (_count(space) == events)
-    except Stalled as error:
-        stall = error
+    except Crushed:
+        crushed = True
     times = np.concatenate([[0.0], space.events["time"], [space.time]])
     middles = ((times[:-1] + times[1:]) / 2)[np.diff(times) > 2 * margin]
-    return Itinerary(sorted([*middles.tolist(), *final]), space.events, stall, space.time)
+    return Itinerary(sorted([*middles.tolist(), *final]), space.events, crushed, space.time)
 
 
 def _count(space: Space) -> int:

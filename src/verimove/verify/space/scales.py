@@ -10,6 +10,7 @@ from verimove.scene import Scene
 
 TOLERANCE = 1e-9  # in these units
 ROUNDING_STEPS = 16  # allowed where that is more
+STATED = 16  # times a scene's tolerance, where the engine states an error of about that
 _ORDINARY = (1e-3, 1e4)
 _MARGIN = 1e-6  # of the duration
 

@@ -18,6 +18,10 @@ MOST_EVENTS, MOST_ORACLE_EVENTS = 2_000_000, 20_000
 _PATIENCE = 30.0  # seconds of processor time, for a fault that loops without colliding
 
 
+class Differs(Exception):
+    """A finding. Its arguments are what it is about, and a sentence."""
+
+
 class Runaway(Exception):
     """A run that should have been short was not."""
 

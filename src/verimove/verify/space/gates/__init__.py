@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from verimove.verify.space.checks import Measure
-from verimove.verify.space.gates import closed_forms, running, twins
+from verimove.verify.space.gates import closed_forms, resting, running, twins
+from verimove.verify.space.gates.motions import MOTIONS
 from verimove.verify.space.sides import Opener, Runner, by_engine, by_oracle
 
 Gate = Callable[[Opener], Iterable[Measure]]
@@ -34,7 +35,14 @@ GATES: dict[str, Gate] = {
     "an advance includes its end": _on_both_sides(closed_forms.end_of_an_advance),
     "a closing touch collides at once": _on_both_sides(closed_forms.start_in_touch),
     "units and origin do not matter": _on_both_sides(closed_forms.scale_invariance),
-    "a run stops when time does": running.time_stops,
+    "the stepper converges": lambda _: resting.stepper_converges(),
+    "the stepper reaches the closed forms": lambda _: resting.stepper_reaches_closed_forms(),
+    "bounces end in rest on time": resting.rest,
+    **{name: partial(resting.follows, motions) for name, motions in MOTIONS.items()},
+    "a collapse is passed": resting.collapse,
+    "a stack bears its weight": resting.stack,
+    "a ball wakes when hit or when its support goes": resting.waking,
+    "a crushed ball stops the run": resting.crush,
     "a long run meets no limit": running.long_run,
     "looking changes nothing": running.looking_changes_nothing,
 }

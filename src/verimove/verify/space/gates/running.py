@@ -1,4 +1,4 @@
-"""Gates on how the engine runs: stopping, going on, being steered and being looked at."""
+"""Gates on how the engine runs: going on, being steered and being looked at."""
 
 import contextlib
 import math
@@ -8,16 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from verimove.errors import BadInput
 from verimove.scene import Body, Box, Scene
-from verimove.space import Space, Stalled
-from verimove.verify.space.checks import Measure, error_of, holds
-from verimove.verify.space.gates.closed_forms import dropped, time_to_rest
-from verimove.verify.space.generators import FAMILIES, converted, generate
+from verimove.space import Crushed, Space
+from verimove.verify.space.checks import Measure, error_of
+from verimove.verify.space.generators import FAMILIES, LASTING, generate
 from verimove.verify.space.sides import Opener, State, advance, outcome, reach
 
 _LONG_RUN = 1_100_000  # more events than are kept by default
 _LOOKS = 4
+_LASTING_COLLISIONS = 2000  # enough to come to rest
 
 
 def expiry_when_steered(open_space: Opener) -> Iterator[Measure]:
@@ -30,18 +29,6 @@ def expiry_when_steered(open_space: Opener) -> Iterator[Measure]:
     space.redirect("hub", spin=(0, 0, 3))
     reach(space, 2)
     yield error_of("the one expiry, its parent redirected", outcome(space).times("expire"), [0.7], 0)
-
-
-def time_stops(open_space: Opener) -> Iterator[Measure]:
-    rest = time_to_rest(2, 0.5)
-    for length, time in ((1, 1), (1e-9, 1e9), (1e9, 1e-9)):
-        space, message = open_space(converted(dropped(2, 0.5), length, time)), ""
-        try:
-            reach(space, 2 * rest * time)
-        except BadInput as error:  # which every command turns into status 2
-            message = str(error)
-        yield holds("the message names the ball and the floor", "ball" in message and "floor" in message)
-        yield Measure(f"when it stops, in units of {time:g}", space.time / time, rest, 1e-6)
 
 
 def long_run(open_space: Opener) -> Iterator[Measure]:
@@ -57,10 +44,10 @@ def looking_changes_nothing(open_space: Opener) -> Iterator[Measure]:
         for number, family in enumerate(FAMILIES):
             scene = generate(family, 0, gravity=number % 2 == 1)
             alone, watched = open_space(scene), open_space(scene)
-            with contextlib.suppress(Stalled):
-                advance(alone, scene.duration or 0.0, 100)
+            with contextlib.suppress(Crushed):
+                advance(alone, scene.duration or 0.0, _LASTING_COLLISIONS if family in LASTING else 100)
                 reach(alone, alone.time)
-            with contextlib.suppress(Stalled):
+            with contextlib.suppress(Crushed):
                 for time in np.linspace(0, alone.time, _LOOKS).tolist():
                     advance(watched, time, 1)
                     _look_at(watched)
@@ -74,8 +61,18 @@ def looking_changes_nothing(open_space: Opener) -> Iterator[Measure]:
 
 def _look_at(space: Space) -> object:
     casts = space.cast(space.positions, np.add(space.velocities, (1, 2, 3)), radius=space.radii.min())
-    return casts, State.of(space), space.energy, space.momentum, space.events, space.body(0)
+    return (
+        casts,
+        State.of(space),
+        space.energy,
+        space.momentum,
+        space.events,
+        space.body(0),
+        space.contacts,
+        space.asleep,
+    )
 
 
 def _bits(space: Space) -> object:
-    return space.time, space.events.tolist(), np.array(State.of(space)).tobytes()
+    lasting = space.contacts["force"].tobytes(), space.asleep.tolist(), space.pile_steps
+    return space.time, space.events.tolist(), np.array(State.of(space)).tobytes(), lasting

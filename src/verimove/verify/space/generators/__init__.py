@@ -29,12 +29,15 @@ _ORDINARY: list[Drawing] = [
     machines.tethered_parts,
     machines.immovables,
     machines.medley,
+    gases.materials,
+    levels.obstacles,
 ]
 _BULLETS: list[Drawing] = [
     bullets.bullet_centred,
     bullets.bullet_grazing,
     bullets.bullets_crossing,
     bullets.thin_part,
+    levels.thin_obstacle,
 ]
 _CROWDS: list[Drawing] = [crowds.giant, crowds.crowd_periodic, crowds.crowd_walled, crowds.crowd_open]
 _SPECIAL: list[Drawing] = [
@@ -101,10 +104,9 @@ _MAKERS["far"] = partial(_far, [*_ORDINARY, crowds.giant, gases.resting])
 _LASTING_MAKERS = {each.__name__: _drawn(_earthly(each)) for each in (*_LASTING, heaps.pile)}
 _LASTING_MAKERS["lasting_scaled"] = partial(_scaled, list(map(_earthly, _LASTING)))
 _LASTING_MAKERS["lasting_far"] = partial(_far, list(map(_earthly, _LASTING)))
+_MAKERS |= _LASTING_MAKERS
 
 FAMILIES = tuple(_MAKERS)
-_MAKERS |= _LASTING_MAKERS
-_MAKERS |= {each.__name__: _drawn(each) for each in (gases.materials, levels.obstacles, levels.thin_obstacle)}
 BULLETS = tuple(each.__name__ for each in _BULLETS)
 CROWDS = tuple(each.__name__ for each in _CROWDS)
 LASTING = tuple(_LASTING_MAKERS)  # these always have gravity

@@ -46,9 +46,11 @@ def drop(
 
 
 def dropping(draft: Draft) -> None:
+    tilt = draft.pick([0, 0.3])
     if draft.one_in(2):
         lay_walls(draft, draft.between(0.6, 1.5), 4)
-    lay_floor(draft, draft.pick([0, 0.3]))
+    if tilt or not draft.box:  # of two floors in one place, either may take an impact
+        lay_floor(draft, tilt)
     drop(draft, draft.count(1, 3), 0.8 * UP, 0.5)
 
 

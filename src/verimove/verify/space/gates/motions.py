@@ -1,0 +1,179 @@
+"""Motions in lasting contact whose ends are known in closed form, or as one integral."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verimove.scene import Block, Body, Capsule, Convex, Mesh, Plane, Scene, Tether
+from verimove.verify.space.gates.closed_forms import DOWN, FLOOR, G
+from verimove.verify.space.generators.draft import vector
+
+R = 0.25
+X, Y, Z = np.eye(3)
+STILL = np.zeros(3)
+ANCHOR = Body("anchor", radius=0, mass=math.inf)
+
+
+class Motion(NamedTuple):
+    """Of a scene's first body, at the end of its duration."""
+
+    what: str
+    scene: Scene
+    position: ArrayLike
+    velocity: ArrayLike
+    spin: ArrayLike
+    turn: float = 0.0  # the radians that its contact turns; with none, the forces are constant
+
+
+def ball(
+    position: ArrayLike = R * Z, velocity: ArrayLike = 0, spin: ArrayLike = 0, name: str = "ball"
+) -> Body:
+    return Body(name, radius=R, position=vector(position), velocity=vector(velocity), spin=vector(spin))
+
+
+def earthly(duration: float, *bodies: Body, **fields: Any) -> Scene:
+    fields.setdefault("planes", [FLOOR])
+    return Scene(bodies=bodies, duration=duration, gravity=DOWN, **fields)
+
+
+def sliding_to_rolling() -> Iterator[Motion]:
+    """Angular momentum about the point of contact is kept, and the slip keeps its direction as it dies."""
+    velocity, spin, friction = 3 * X, np.array([6.0, -4, 5]), 0.2
+    rolling = (5 * velocity + 2 * R * np.cross(spin, Z)) / 7
+    gripped = np.linalg.norm(rolling - velocity) / (friction * G)
+    position = R * Z + (velocity + rolling) / 2 * gripped + rolling * (2 - gripped)
+    scene = earthly(2, ball(velocity=velocity, spin=spin), friction=friction)
+    yield Motion("a spinning ball", scene, position, rolling, np.cross(Z, rolling) / R + 5 * Z)
+
+
+def resistances() -> Iterator[Motion]:
+    rolled = ball(velocity=X, spin=Y / R + 9 * Z)
+    scene = earthly(1, rolled, friction=0.3, rolling_resistance=0.05, spinning_resistance=0.04)
+    slowing, unwinding = 5 / 7 * 0.05 * G, 5 / 2 * 0.04 * G / R
+    speed = 1 - slowing
+    yield Motion(
+        "slowing", scene, R * Z + (1 + speed) / 2 * X, speed * X, speed * Y / R + (9 - unwinding) * Z
+    )
+    yield Motion("stopped", replace(scene, duration=4), R * Z + X / (2 * slowing), STILL, STILL)
+
+
+def inclines() -> Iterator[Motion]:
+    normal, down = np.array([0.6, 0, 0.8]), np.array([0.8, 0, -0.6])
+    for what, friction, resistance, gain, rim in (  # the accelerations, in g
+        ("rolling", 0.5, 0, 5 / 7 * 0.6, 5 / 7 * 0.6),
+        ("too steep to grip", 0.1, 0.1, 0.6 - 0.1 * 0.8, 5 / 2 * 0.1 * 0.8),
+        ("resisted", 0.9, 0.25, 5 / 7 * (0.6 - 0.25 * 0.8), 5 / 7 * (0.6 - 0.25 * 0.8)),
+        ("resisted as far as friction allows", 0.3, 0.3, 0.6 - 0.3 * 0.8, 0.6 - 0.3 * 0.8),
+        ("held", 0.9, 0.8, 0, 0),
+    ):
+        slope = Plane("slope", normal=vector(normal))
+        scene = earthly(1, ball(R * normal), planes=[slope], friction=friction, rolling_resistance=resistance)
+        yield Motion(what, scene, R * normal + gain * G / 2 * down, gain * G * down, rim * G / R * Y)
+
+
+def grooves() -> Iterator[Motion]:
+    """The ball rolls about the line through both contacts, which is 0.8 of a radius below its centre."""
+    up, down = np.array([0.28, 0, 0.96]), np.array([0.96, 0, -0.28])
+    normals = {"left": 0.8 * up + 0.6 * Y, "right": 0.8 * up - 0.6 * Y}
+    sides = [Plane(name, normal=vector(each), point=vector(-R * each)) for name, each in normals.items()]
+    rails = [
+        Capsule(name, (vector(-2 * R * each - down), vector(-2 * R * each + 9 * down)), R)
+        for name, each in normals.items()
+    ]
+    for what, friction, planes, obstacles in (
+        ("sliding", 0, sides, []),
+        ("rolling", 1, sides, []),
+        ("on rails", 1, [], rails),
+    ):
+        gain = 0.28 * G / (1 + friction * 2 / 5 / 0.8**2)
+        scene = earthly(1, ball(STILL), planes=planes, obstacles=obstacles, friction=friction)
+        yield Motion(what, scene, gain / 2 * down, gain * down, friction * gain / (0.8 * R) * Y)
+
+
+def _integral(function: Callable[[Any], Any], end: float) -> float:
+    nodes, weights = np.polynomial.legendre.leggauss(100)
+    return float(weights @ function((nodes + 1) * end / 2) * end / 2)
+
+
+def _over_the_top(what: str, scene: Scene, reach: float, angle: float | None = None) -> Motion:
+    """From the top of a circle about the origin: rolling to an angle, or sliding off and flying a while."""
+    first, rolls = scene.bodies[0].velocity[0], angle is not None
+
+    def speed(at: Any) -> Any:
+        return np.sqrt(first**2 + (10 / 7 if rolls else 2) * G * reach * (1 - np.cos(at)))
+
+    angle, flight = angle or math.acos(2 / 3 + first**2 / (3 * G * reach)), 0 if rolls else 0.2
+    velocity = speed(angle) * (math.cos(angle) * X - math.sin(angle) * Z)
+    position = reach * (math.sin(angle) * X + math.cos(angle) * Z) + (velocity - G / 2 * flight * Z) * flight
+    scene = replace(scene, duration=_integral(lambda at: reach / speed(at), angle) + flight)
+    return Motion(what, scene, position, velocity - G * flight * Z, rolls * speed(angle) / R * Y, angle)
+
+
+def domes() -> Iterator[Motion]:
+    dome, top = replace(ANCHOR, radius=1 - R), ball(Z, X / 2)
+    yield _over_the_top("sliding off a sphere", earthly(1, top, dome, planes=[]), 1)
+    rolled = earthly(1, ball(Z, X / 2, Y / 2 / R), dome, planes=[], friction=1)
+    yield _over_the_top("rolling on a sphere", rolled, 1, 0.7)
+    for what, side in (("an edge", 1), ("a corner", 0)):
+        table = Block("table", (-1, -1, -1), (0, side, 0))
+        yield _over_the_top(
+            f"sliding off {what}", earthly(1, ball(R * Z, X / 2), planes=[], obstacles=[table]), R
+        )
+
+
+def pendulums() -> Iterator[Motion]:
+    hung = {"planes": [], "tethers": [Tether(("ball", "anchor"), 1)]}
+    quarter = _integral(
+        lambda at: 1 / np.sqrt(G * (1 - 0.2 * np.sin(at) ** 2)), math.pi / 2
+    )  # 0.2 is sin² of half
+    swung = earthly(3 * quarter, ball(0.8 * X - 0.6 * Z), ANCHOR, **hung)
+    yield Motion("a wide swing", swung, -Z, math.sqrt(2 * G * 0.4) * X, STILL, 3 * math.acos(0.6))
+    rate = math.sqrt(G / 0.6)
+    whirled = earthly(math.pi / rate, ball(0.8 * X - 0.6 * Z, 0.8 * rate * Y), ANCHOR, **hung)
+    yield Motion("a cone", whirled, -0.8 * X - 0.6 * Z, -0.8 * rate * Y, STILL, 0.8 * math.pi)
+
+
+def seams() -> Iterator[Motion]:
+    """Blocks, a hull and triangles, crossed aslant, through corners, and along a seam."""
+    tiles = [Block(f"tile {x} {y}", (x, y, -1), (x + 1, y + 1, 0)) for x in (0, 1) for y in (-1, 0)]
+    square = [(0.0, -1.0), (1.0, -1.0), (1.0, 1.0), (0.0, 1.0)]
+    hull = Convex("hull", (*((2 + x, y, 0) for x, y in square), (2.5, 0, -1)))
+    sheet = Mesh(
+        "sheet", tuple((3 + x, y, 0) for x, y in square), ((0, 1, 2), (0, 3, 2), (0, 1, 2), (0, 2, 2))
+    )
+    for what, start, velocity in (("aslant", -0.6 * Y, 3.3 * X + Y), ("along", STILL, 3.3 * X)):
+        for friction in (0, 0.5):
+            position, spin = start + X / 2 + R * Z, np.cross(Z, velocity) / R
+            scene = earthly(
+                1,
+                ball(position, velocity, spin),
+                planes=[],
+                obstacles=[*tiles, hull, sheet],
+                friction=friction,
+            )
+            yield Motion(f"{what}, friction {friction}", scene, position + velocity, velocity, spin)
+
+
+def supports() -> Iterator[Motion]:
+    lift = Body("lift", radius=1, mass=math.inf, position=vector(-Z), acceleration=vector(2 * Z))
+    yield Motion("lifted", earthly(1, ball(), lift, planes=[]), (R + 1) * Z, 2 * Z, STILL)
+    stopping = earthly(1.1, ball(), replace(lift, valid_until=1), planes=[])
+    yield Motion("thrown as it stops", stopping, (R + 1.2 - G / 200) * Z, (2 - G / 10) * Z, STILL)
+    sinking = earthly(1, ball(), replace(lift, acceleration=vector(-10 * Z)), planes=[])
+    yield Motion("left behind", sinking, (R - G / 2) * Z, -G * Z, STILL)
+
+
+MOTIONS: dict[str, Callable[[], Iterator[Motion]]] = {
+    "a ball slides until it rolls": sliding_to_rolling,
+    "resistances slow a ball and stop it": resistances,
+    "a ball rolls, slides or stays on an incline": inclines,
+    "a ball runs down a groove": grooves,
+    "a ball leaves a sphere when it would pull": domes,
+    "a pendulum keeps time": pendulums,
+    "a seam makes no bump": seams,
+    "a support carries a ball and never pulls it": supports,
+}

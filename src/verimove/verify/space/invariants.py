@@ -1,0 +1,141 @@
+"""What must hold in any run, also in a pile."""
+
+from functools import partial
+
+import numpy as np
+
+from verimove.oracles.space import Pairs
+from verimove.scene import Scene
+from verimove.scene.numbers import Array
+from verimove.verify.space.moments import Moment
+from verimove.verify.space.scales import ROUNDING_STEPS, STATED
+from verimove.verify.space.sides import Differs, State
+from verimove.verify.space.tally import Tally
+
+OVERLAP = 1e-3  # of the smaller radius, or of a tether's length
+_IN_A_PILE = 1e-3  # the share by which forces may be off, where there is no bound from the tolerance
+_INERTIA = 2 / 5
+
+
+def sizes(vectors: Array) -> Array:
+    return np.asarray(np.sqrt(np.einsum("...j,...j->...", vectors, vectors)))
+
+
+class Invariants:
+    def __init__(self, scene: Scene, pairs: Pairs, tally: Tally) -> None:
+        self._scene, self._columns, self._pairs, self._tally = scene, scene.table.columns, pairs, tally
+        self._solid = np.flatnonzero(pairs.watches["mass"])
+        self._size, self._limit = pairs.watches["size"][self._solid], pairs.watches["limit"][self._solid]
+        columns = self._columns
+        self._movable = np.isfinite(columns["mass"])
+        self._mass = np.where(self._movable, columns["mass"], 0.0)
+        self._fall = np.outer(columns["gravity_scale"], scene.gravity)
+        drives = ~self._movable & (columns["sensor"] == 0)
+        moves = np.any([columns[key].any(axis=1) for key in ("velocity", "acceleration", "spin")], axis=0)
+        ends = np.where(self._fall.any(axis=1), np.inf, np.where(moves, columns["valid_until"], 0.0))
+        # A sensor may carry a solid part.
+        self._work_ends = ends[drives | (~self._movable & bool(scene.table.parents))].max(initial=0.0)
+
+    def check(self, before: Moment, now: Moment) -> None:
+        self.check_overlap(now)
+        self._check_energy(before, now)
+        if now.bearing:
+            self._check_contacts(now)
+        self._check_balance(before, now)
+
+    def check_overlap(self, now: Moment) -> None:
+        def subject(row: int) -> str:
+            return f"{self._names(self._solid[row])} at {now.time!r}"
+
+        depths, blurs = -now.gaps.gap[self._solid] / self._size, now.gaps.blur[self._solid] / self._size
+        self._tally.judge("overlap", np.maximum(depths, 0), np.maximum(blurs, OVERLAP), subject)
+
+    def _names(self, number: int) -> str:
+        return " and ".join(map(repr, self._pairs[number].names))
+
+    def _pulls(self, time: float) -> Array:
+        own = self._columns["acceleration"] * (time < self._columns["valid_until"])[:, None]
+        return np.asarray(self._fall + own)
+
+    def _kinetic(self, state: State) -> float:
+        squares = sizes(state.velocity) ** 2 + _INERTIA * (self._columns["radius"] * sizes(state.spin)) ** 2
+        return float(self._mass @ squares) / 2
+
+    def _check_energy(self, before: Moment, now: Moment) -> None:
+        """Only where no immovable body moves and no motion expires. It is in shares of the energy in play."""
+        expiries = self._columns["valid_until"]
+        if before.time < self._work_ends or ((before.time <= expiries) & (expiries <= now.time)).any():
+            return
+        pulls, moved = self._pulls(now.time), now.state.position - before.state.position
+        first, length = self._kinetic(before.state), now.time - before.time
+        gain = self._kinetic(now.state) - first - self._mass @ (pulls * moved).sum(axis=1)
+        travel = (sizes(before.state.velocity) + sizes(pulls) * length).max(initial=0.0) * length
+        near = before.gaps.gap[self._solid] <= 2 * travel + OVERLAP * self._size
+        reach = self._limit[near].max(initial=travel)
+        if in_play := first + self._mass @ sizes(pulls) * reach or gain:
+            turn = travel / self._limit[near].min(initial=np.inf)
+            blur = np.spacing(np.abs(now.state.position).max()) / self._size.min(initial=reach or np.inf)
+            budget = (STATED * self._scene.tolerance + ROUNDING_STEPS * blur) * (1 + turn)
+            when = f"the bodies from {before.time!r} to {now.time!r}"
+            self._tally.judge("energy gain", max(gain, 0) / in_play, budget, lambda _: when)
+
+    def _leeway(self, now: Moment) -> float:
+        blur = (now.gaps.blur[self._solid] / self._size)[np.isin(self._solid, now.bearing)].max(initial=0.0)
+        return float(max(STATED * self._scene.tolerance, blur, _IN_A_PILE * bool(now.pile_steps)))
+
+    def _check_contacts(self, now: Moment) -> None:
+        """Each force is where there is touch, pushes, and keeps within its limits."""
+        contacts, watches = now.contacts, self._pairs.watches[now.bearing]
+        normal = now.gaps.normal[now.bearing] * np.where(contacts["a"] == watches["a"], 1, -1)[:, None]
+        push, twist = ((contacts[key] * normal).sum(axis=1) for key in ("force", "torque"))
+        rub, roll = sizes(np.cross(contacts["force"], normal)), sizes(np.cross(contacts["torque"], normal))
+        lever = np.where(watches["lever"] > 0, watches["lever"], watches["size"])
+        rolling = np.minimum(watches["rolling_resistance"], watches["friction"])
+        excesses = {
+            "the pull": -push,
+            "the friction": rub - watches["friction"] * push,
+            "the rolling torque": roll / lever - rolling * push,
+            "the spinning torque": np.abs(twist) / lever - watches["spinning_resistance"] * push,
+        }
+
+        def subject(row: int, what: str = "the one") -> str:
+            return f"{what} between {self._names(now.bearing[row])} at {now.time!r}"
+
+        gaps, blurs = (each[now.bearing] / watches["size"] for each in (now.gaps.gap, now.gaps.blur))
+        self._tally.judge("gap under a force", np.abs(gaps), np.maximum(blurs, OVERLAP), subject)
+        # A piece of motion has one force while its normal turns, by about the root of the tolerance.
+        turning = now.state.velocity.any() * np.sqrt(STATED * self._scene.tolerance)
+        budget, whole = max(self._leeway(now), turning) * (1 + watches["friction"]), sizes(contacts["force"])
+        for what, excess in excesses.items():
+            share = np.maximum(excess, 0) / np.where(whole > 0, whole, np.inf)
+            self._tally.judge("excess of force", share, budget, partial(subject, what=what))
+
+    def _check_balance(self, before: Moment, now: Moment) -> None:
+        """Of each body that is asleep, or has not changed. Either may have a steady spin."""
+        speeds, name = sizes(now.state.velocity), self._scene.table.name
+        if (stirring := now.asleep & (speeds > 0)).any():
+            raise Differs("sleep", f"{name(int(stirring.argmax()))!r} moves in its sleep at {now.time!r}")
+        unmoved = (speeds == 0) & np.equal(now.state, before.state).all(axis=(0, 2))
+        rows = np.flatnonzero(self._movable & (now.asleep | unmoved) & (now.time > before.time))
+        if not rows.size:
+            return
+        force, torque, gross = self._totals(now)
+        errors = np.maximum(sizes(force), sizes(torque))[rows] / np.where(gross > 0, gross, np.inf)[rows]
+        self._tally.judge(
+            "imbalance", errors, self._leeway(now), lambda row: f"{name(int(rows[row]))!r} at {now.time!r}"
+        )
+
+    def _totals(self, now: Moment) -> tuple[Array, Array, Array]:
+        """On each body: the force, the torque over its radius, and the sum of the sizes of the forces."""
+        contacts, force = now.contacts, self._mass[:, None] * self._pulls(now.time)
+        torque, gross, radii = np.zeros_like(force), sizes(force), self._columns["radius"]
+        flip = np.where(contacts["a"] == self._pairs.watches["a"][now.bearing], 1, -1)
+        turning = np.cross(contacts["force"], now.gaps.normal[now.bearing] * flip[:, None])
+        for end, sign in (("a", 1), ("b", -1)):
+            is_body = contacts[end] >= 0
+            rows, own = contacts[end][is_body], contacts[is_body]
+            np.add.at(force, rows, sign * own["force"])
+            np.add.at(gross, rows, sizes(own["force"]))
+            resisting = own["torque"] / np.where(radii > 0, radii, np.inf)[rows, None]
+            np.add.at(torque, rows, turning[is_body] + sign * resisting)
+        return force, torque, gross

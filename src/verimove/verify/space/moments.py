@@ -1,0 +1,51 @@
+"""What the engine says at one time, beside the oracle's own measurements of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove.oracles.space import Gaps, Survey
+from verimove.scene.numbers import Array
+from verimove.space import Space
+from verimove.verify.space.sides import Differs, State
+
+
+class Moment(NamedTuple):
+    time: float
+    state: State
+    gaps: Gaps
+    contacts: Array
+    bearing: list[int]  # for each of the contacts, the number of its pair
+    asleep: Array
+    piled: bool
+    pile_steps: int
+
+    @classmethod
+    def of(cls, space: Space, survey: Survey) -> "Moment":
+        state, contacts = State.of(space), space.contacts
+        if not np.isfinite(state).all():
+            raise Differs("state", f"the engine's state is not finite at {space.time!r}")
+        gaps = survey.gaps(state.position)
+        bearing = [_pair_of(contact, space, survey, gaps) for contact in contacts]
+        return cls(
+            space.time,
+            state,
+            gaps,
+            contacts,
+            bearing,
+            space.asleep,
+            bool(space.piled.any()),
+            space.pile_steps,
+        )
+
+
+def _pair_of(contact: np.void, space: Space, survey: Survey, gaps: Gaps) -> int:
+    """Of several pieces or tethers, the one that is most like it."""
+    a, b = space.name(int(contact["a"])), space.name(int(contact["b"]))
+    numbers = survey.pairs.between("taut" if contact["tether"] else "contact", a, b)
+    if not numbers or not survey.pairs[numbers[0]].pushes:
+        raise Differs("force", f"{a!r} and {b!r} cannot meet, and have a force at {space.time!r}")
+    if len(numbers) == 1:
+        return numbers[0]
+    apart = np.abs(gaps.gap[numbers]) / survey.pairs.watches["size"][numbers]
+    return numbers[np.argmin(apart + 1 - np.abs(gaps.normal[numbers] @ contact["normal"]))]
