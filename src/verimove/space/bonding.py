@@ -37,6 +37,8 @@ def make_room(state: State) -> None:
                 allocate(struct, count) if struct is Response else np.empty(count, struct.dtype)
             )
             workshop[name] = state.arrays[name].ctypes.data
+    state.arrays["order"] = np.empty(e.bond_rows + 1, np.int32)
+    workshop["order"] = state.arrays["order"].ctypes.data
     if len(state.arrays.get("island", ())) < bodies:
         state.hold("island", np.zeros(bodies, np.int32))
     workshop["e"], workshop["resists"] = state.header.ctypes.data, state.resists

@@ -5,7 +5,7 @@ from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.triples import greater, lesser, nought
 from verimove.space.contact import island, pieces, piles
 from verimove.space.contact.neighbours import is_in_crowd
-from verimove.space.contact.records import FEW, Workshop
+from verimove.space.contact.records import Workshop
 from verimove.space.contact.touches import measure_bond
 from verimove.space.engine import bonds, chatter, resolve
 from verimove.space.engine.gauge import Gauge, aim, measure
@@ -103,10 +103,13 @@ def attend(e: Engine, slot: int, partner: int) -> int:
         wanted = _strike(e, g)
         island.enrol(w, g.a)
         island.enrol(w, g.b)
-    stay, whole = island.spread(w), True
-    if crowded or not (stay or e.members > FEW or pieces.renew(w)):
+    stay, whole = max(island.spread(w, False), piles.STAY * crowded), True
+    exact = not stay and island.is_small(e)
+    if exact:
+        island.spread(w, True)
+        exact = island.is_small(e) and pieces.renew(w)
         stay = piles.STAY
-    if stay or e.members > FEW:
+    if not exact:
         whole = piles.renew(w, stay, partner == RENEWAL)
         for at in range(1, e.members + 1):
             run = e.chatters[e.island[at]]

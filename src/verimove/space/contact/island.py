@@ -1,12 +1,12 @@
 """Gathering an island, and giving its members what the solver has found."""
 
 from verimove.compiled import inline, kernel
-from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import extent, greater, lesser, norm, nought
-from verimove.space.contact.records import Workshop
+from verimove.lowlevel.structs import Ptr, Triple
+from verimove.lowlevel.triples import extent, greater, norm, nought
+from verimove.space.contact.records import FEW, Workshop
 from verimove.space.engine import bonds, costs
 from verimove.space.engine.motion import rebase
-from verimove.space.engine.records import NEVER, Ball, Engine, Traits
+from verimove.space.engine.records import NEVER, Ball, Bond, Engine, Traits
 
 
 @inline
@@ -51,22 +51,58 @@ def enrol(w: Workshop, slot: int) -> None:
 
 
 @inline
-def enrol_partners(w: Workshop, slot: int) -> None:
+def is_dormant(traits: Traits) -> bool:
+    """Asleep in a pile. To those that are awake it is immovable, until they strain it."""
+    return traits.piled and traits.until == NEVER and not traits.member
+
+
+@inline
+def enrol_partners(w: Workshop, slot: int, dormant: bool) -> None:
     row = bonds.first(w.e, slot)
     while row:
         bond = w.e.bonds[row]
-        enrol(w, bond.a + bond.b - slot)
+        if dormant or not is_dormant(traits_at(w.e, bond.a + bond.b - slot)):
+            enrol(w, bond.a + bond.b - slot)
         row = bonds.after(w.e, row, slot)
 
 
 @kernel
-def spread(w: Workshop) -> int:
+def spread(w: Workshop, dormant: bool) -> int:
     """Enrol all that are bonded to the members. Returns the most steps for which any must stay in a pile."""
     e, at, stay = w.e, 1, 0
     while at <= e.members:
-        enrol_partners(w, e.island[at])
+        enrol_partners(w, e.island[at], dormant)
         stay, at = max(stay, traits_at(e, e.island[at]).stay), at + 1
     return stay
+
+
+@inline
+def is_listed(slots: Ptr[int], count: int, slot: int) -> bool:
+    found = False
+    for at in range(count):
+        found |= slots[at] == slot
+    return found
+
+
+@kernel
+def is_small(e: Engine) -> bool:
+    """Whether the island is a few bodies, even with the dormant ones that it is bonded to."""
+    slots, count, done = e.island + 1, e.members, 0
+    while done < count <= FEW:
+        slot, done = slots[done], done + 1
+        row = bonds.first(e, slot)
+        while row and count <= FEW:
+            other = e.bonds[row].a + e.bonds[row].b - slot
+            if is_dormant(traits_at(e, other)) and not is_listed(slots, count, other):
+                slots[count], count = other, count + 1
+            row = bonds.after(e, row, slot)
+    return count <= FEW
+
+
+@inline
+def _answers_for(e: Engine, bond: Bond, slot: int) -> bool:
+    """Of two members, the first."""
+    return slot == bond.a or not traits_at(e, bond.a).member
 
 
 @kernel
@@ -79,7 +115,7 @@ def list_bonds(w: Workshop) -> None:
         number = bonds.first(e, slot)
         while number:
             bond = e.bonds[number]
-            if bonds.owner(e, bond.a, bond.b) == slot:
+            if _answers_for(e, bond, slot):
                 w.touches[w.count].bond = number
                 w.count += 1
             number = bonds.after(e, number, slot)
@@ -130,9 +166,10 @@ def finish(w: Workshop) -> None:
     """Let go of the members. One with no bond left is free."""
     e = w.e
     for at in range(1, e.members + 1):
-        (_, traits), slot = member(e, at), e.island[at]
+        note_news(e, e.island[at])
+    for at in range(1, e.members + 1):
+        _, traits = member(e, at)
         traits.member = 0
-        note_news(e, slot)
         if not traits.first_bond:
             traits.pull, traits.whirl, traits.until, traits.leeway = free_pull(traits), nought(), NEVER, 0.0
             traits.piled, traits.stay = False, 0
@@ -145,7 +182,7 @@ def note_news(e: Engine, slot: int) -> int:
     traits.news = NEVER
     while row:
         bond = e.bonds[row]
-        if bond.news < traits.news and bonds.owner(e, bond.a, bond.b) == slot:
-            traits.news, soonest = lesser(traits.news, bond.news), row
+        if bond.news < traits.news and _answers_for(e, bond, slot):
+            traits.news, soonest = bond.news, row
         row = bonds.after(e, row, slot)
     return soonest

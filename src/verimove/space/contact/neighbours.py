@@ -3,7 +3,7 @@
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import lesser, norm
-from verimove.space.contact.island import traits_at
+from verimove.space.contact.island import is_listed, traits_at
 from verimove.space.contact.records import FEW, Workshop
 from verimove.space.engine import bonds, cages, chatter, facets, grid
 from verimove.space.engine.gauge import (
@@ -20,8 +20,10 @@ from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GONE, NEVER, Engine
 
-RANGE = 0.4  # of the smaller radius: in a pile, pairs this near are bonded
-_CLOSE = 0.02  # and these are in one crowd
+_RANGE = 0.35  # of the smaller radius: in a pile, pairs this near are bonded
+_SIGHT = 1.2  # and these, if they are to meet within some steps
+_WARNING = 8.0
+CLOSE = 0.02  # and these are in one crowd
 _LEAST_STEPS = 2.0  # that a newcomer must take to cross its own radius; a faster one has its exact event
 
 
@@ -38,13 +40,20 @@ def bond_flush_facets(e: Engine, slot: int) -> None:
                 bonds.make(e, g)
 
 
+@inline
+def is_near(gap: float, opening: float, size: float) -> bool:
+    """With the amount by which the gap opens in a step."""
+    return gap < _RANGE * size or (gap < _SIGHT * size and gap + _WARNING * opening < 0.0)
+
+
 @kernel
 def _bond_if_near(e: Engine, g: Gauge, step: float) -> None:
     if passes_through(e, g) or bonds.find(e, g):
         return
     measure(e, g, e.now, 0.0)
     size = least_radius(e, g)
-    if g.gap < RANGE * size and (g.gap < _CLOSE * size or not _LEAST_STEPS * norm(g.velocity) * step > size):
+    slow = not _LEAST_STEPS * norm(g.velocity) * step > size
+    if g.gap < CLOSE * size or (is_near(g.gap, g.rate * step, size) and (slow or not g.b)):
         bonds.make(e, g)
 
 
@@ -70,20 +79,23 @@ def bond_all_near(e: Engine, slot: int, step: float) -> None:
     for plane in range(e.plane_count):
         if stops(e, plane, slot):
             aim(e, g, slot, FIRST_PLANE - plane)
-            _bond_if_near(e, g, 0.0)
-    for at in range(facets.near(e, ball.position, ball.radius * (1.0 + RANGE)) if e.facet_count else 0):
+            _bond_if_near(e, g, step)
+    for at in range(facets.near(e, ball.position, ball.radius * (1.0 + _SIGHT)) if e.facet_count else 0):
         if stops(e, e.facets[e.near_facets[at]].surface, slot):
             aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
-            _bond_if_near(e, g, 0.0)
-    for at in range(_bodies_near(e, slot, now, RANGE)):
+            _bond_if_near(e, g, step)
+    for at in range(_bodies_near(e, slot, now, _SIGHT)):
         other = e.found[at]
         if other == slot or not may_meet(e, slot, other):
             continue
         pose(e, other, e.now, 0.0, there, False)
         apart = now.position - there.position if slot < other else there.position - now.position
-        reach = ball.radius * (1.01 + RANGE) + e.balls[other].radius
+        reach = ball.radius * (1.01 + _SIGHT) + e.balls[other].radius
+        opening, touching = -norm(now.velocity - there.velocity) * step, ball.radius + e.balls[other].radius
         for number in range(count_images(e, images, apart, reach)):
-            if norm(apart - image(images, number) * e.period) < reach:
+            if is_near(
+                norm(apart - image(images, number) * e.period) - touching, opening, 1.01 * ball.radius
+            ):
                 aim(e, g, slot, other)
                 g.image = image(images, number)
                 _bond_if_near(e, g, step)
@@ -97,16 +109,15 @@ def is_in_crowd(w: Workshop, slot: int) -> bool:
     crowd[0] = slot
     while done < count:
         one, done = crowd[done], done + 1
-        for at in range(_bodies_near(e, one, now, _CLOSE)):
+        for at in range(_bodies_near(e, one, now, CLOSE)):
             other = e.found[at]
             a, b = e.balls[one], e.balls[other]
             pose(e, other, e.now, 0.0, there, False)
             apart = now.position - there.position
             gap = norm(apart - nearest_image(e, apart) * e.period) - a.radius - b.radius
             joins = b.mass < NEVER and not traits_at(e, other).sensor and may_meet(e, one, other)
-            joins &= gap < _CLOSE * lesser(a.radius, b.radius)
-            for known in range(count if joins else 0):
-                joins &= crowd[known] != other
+            joins &= gap < CLOSE * lesser(a.radius, b.radius)
+            joins = joins and not is_listed(crowd, count, other)
             if joins and count == FEW:
                 return True
             crowd[count] = other

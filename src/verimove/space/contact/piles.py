@@ -11,7 +11,7 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import dot, extent, greater, lesser, nought
 from verimove.space.contact import island, sleep
-from verimove.space.contact.neighbours import RANGE, bond_all_near
+from verimove.space.contact.neighbours import bond_all_near, is_near
 from verimove.space.contact.records import Touch, Workshop
 from verimove.space.contact.solver import inertia, sinking_by, solve, turn
 from verimove.space.contact.touches import describe, is_loaded, measure_bond, set_rates, set_up, start_from
@@ -23,7 +23,7 @@ from verimove.space.engine.records import CONTACT, EPSILON, FIRST_TETHER, NEVER,
 STAY = 64  # steps, for which an island that exact events could not cope with stays a pile
 
 # Lengths, as shares of a pair's smaller radius
-_TRAVEL = 0.15  # in one step
+_TRAVEL = 0.25  # in one step
 _TETHER_TRAVEL = 0.02
 _FALL = 1e-3  # the acceleration times the step squared
 _LEASH = 0.15  # after which a body looks for neighbours again
@@ -47,7 +47,7 @@ def _take_in(w: Workshop) -> float:
     e, planned, at = w.e, NEVER, 1
     for known in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[known])
-        planned = lesser(planned, traits.step if traits.piled else NEVER)
+        planned = lesser(planned, traits.step if traits.piled and traits.step else NEVER)
     planned = planned if planned < NEVER else 0.0
     while at <= e.members:
         ball, traits = island.member(e, at)
@@ -56,7 +56,7 @@ def _take_in(w: Workshop) -> float:
             traits.calm *= traits.piled
             traits.piled, traits.anchor, traits.leeway = True, ball.position, _DEEP * ball.radius
             bond_all_near(e, e.island[at], planned)
-        island.enrol_partners(w, e.island[at])
+        island.enrol_partners(w, e.island[at], False)
         at += 1
     return planned
 
@@ -69,7 +69,8 @@ def _survey(w: Workshop, step: float) -> float:
         number = w.touches[at].bond
         bond, touch = e.bonds[number], w.touches[kept]
         measure_bond(e, g, bond, e.now + 0.5 * step)
-        if g.gap - 0.5 * step * g.rate > 1.25 * RANGE * least_radius(e, g) and not is_loaded(bond):
+        gap = g.gap - 0.5 * step * g.rate
+        if not (is_near(gap, g.rate * step, 1.25 * least_radius(e, g)) or is_loaded(bond) or step == 0.0):
             bonds.drop(e, number)
             continue
         if is_facet(e, bond.partner) and g.curvature > 0.0 and not is_loaded(bond):
@@ -103,7 +104,7 @@ def _sweeps(w: Workshop) -> int:
 
 @kernel
 def _stop_at_once(w: Workshop, step: float) -> bool:
-    """Impulses for pairs that are too near to slow down, as after a blow. Returns whether there were any."""
+    """Find impulses for pairs that are too near to slow down, as after a blow. Returns whether there are any."""
     sudden = False
     for at in range(w.count):
         touch = w.touches[at]
@@ -119,7 +120,6 @@ def _stop_at_once(w: Workshop, step: float) -> bool:
         least = rebound if rebound > 0.0 else -2.0 * gap / step
         set_rates(w, at, touch.rate - least, touch.slip, touch.roll, touch.twist)
     solve(w, 4 * _sweeps(w))
-    island.kick(w, 0.0)
     return True
 
 
@@ -195,9 +195,8 @@ def _note_impacts(w: Workshop, step: float) -> int:
 
 
 @kernel
-def renew(w: Workshop, stay: int, may_end: bool) -> bool:
-    """Returns False if a body is being crushed."""
-    e = w.e
+def _prepare(w: Workshop) -> tuple[float, float]:
+    """Returns the length of this step, which is 0 if nothing moves or presses, and of the next."""
     step = _take_in(w)
     island.coast(w, False)
     island.list_bonds(w)
@@ -206,28 +205,40 @@ def renew(w: Workshop, stay: int, may_end: bool) -> bool:
         step = longest if longest < NEVER else 0.0
         _survey(w, step)
     sleep.note_calm(w)
+    return step, lesser(longest, _GROWTH * step)
+
+
+@kernel
+def renew(w: Workshop, stay: int, may_end: bool) -> bool:
+    """Returns False if a body is being crushed."""
+    e, whole, rings = w.e, True, 1
+    step, planned = _prepare(w)
     if may_end and (stay == 0 or step == 0.0) and sleep.break_up(w):
         return True
-    whole, made = True, 0
-    if step > 0.0:
-        if _stop_at_once(w, step):
-            _survey(w, step)
-        whole = _find_forces(w, step)
-        made = _note_impacts(w, step)
+    while step > 0.0:
+        sudden = _stop_at_once(w, step)
+        if not (sudden and sleep.rouse(w, 1.0 / step, sleep.KNOCK, rings)):
+            if sudden:
+                island.kick(w, 0.0)
+                _survey(w, step)
+            whole = _find_forces(w, step)
+            if not sleep.rouse(w, 1.0, sleep.KNOCK, rings):
+                break
+        (step, planned), rings = _prepare(w), 2 * rings
+    made, solved = _note_impacts(w, step) if step else 0, e.members
+    if step:
         _damp_twisting(w, step)
         island.accelerate(w, 0.0)
-        if whole:
-            _forget_impacts(w)
-    else:  # nothing moves or presses
-        island.coast(w, True)
+        sleep.rouse(w, 1.0, sleep.STRAIN, 1)
+    if step and whole:
+        _forget_impacts(w)
     e.pile_steps += 1
+    until = greater(e.now + step, e.now * (1.0 + 2.0 * EPSILON)) if whole and step else e.now
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
-        traits.until = greater(e.now + step, e.now * (1.0 + 2.0 * EPSILON)) if whole and step else e.now
-        traits.step, traits.stay = (
-            lesser(longest, _GROWTH * step),
-            max(stay - 1, 4 * (made * _BUSY > e.members)),
-        )
+        traits.until, traits.step, traits.stay = until, planned, max(stay - 1, 4 * (made * _BUSY > e.members))
+    if step and whole:
+        sleep.doze(w, solved, step)
     return whole
 
 

@@ -6,7 +6,7 @@ all that is immovable. Each bond has a row in three arrays.
 
 from typing import Annotated
 
-from verimove.lowlevel.structs import Double, Elsewhere, Ptr, Struct, Triple
+from verimove.lowlevel.structs import Double, Elsewhere, Int64, Ptr, Struct, Triple
 from verimove.space.engine.records import Engine
 
 FEW = 16  # bodies: a larger island is a pile
@@ -104,8 +104,9 @@ class Workshop(Struct):
     rows: Ptr[Row]
     brakes: Ptr[Brake]
     touches: Ptr[Touch]
+    order: Ptr[int]
     count: int  # of rows
     resists: bool
     pull: Double  # the greatest acceleration and speed at hand, beside which others are small
     speed: Double
-    sweeps: int
+    sweeps: Int64

@@ -1,18 +1,28 @@
-"""Breaking a pile up: what is still goes to sleep, and the rest goes back to exact events."""
+"""Sleep in a pile, body by body; and breaking a pile up, so that what still moves has exact events again.
+
+A sleeper keeps the forces of its bonds, which balance its weight. It wakes when they no longer do.
+"""
 
 import math
 
 from verimove.compiled import inline, kernel
-from verimove.lowlevel.triples import extent, nought
+from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.triples import along, extent, lesser, norm, nought
 from verimove.space.contact import island
+from verimove.space.contact.neighbours import CLOSE
 from verimove.space.contact.records import FEW, Workshop
 from verimove.space.contact.touches import is_loaded
 from verimove.space.engine import bonds
-from verimove.space.engine.records import NEVER, REST
+from verimove.space.engine.records import NEVER, REST, Bond, Engine
 
 # In the units of a body's radius and the pile's acceleration
 _STILL = 2e-3  # a speed
 _PATIENCE = 2.0  # a time
+_DROWSY = 0.75  # of that, which a body that has been woken need not wait again
+
+# A sleeper's net force, as a share of all the forces on it
+STRAIN = 0.01  # it wakes for the next step
+KNOCK = 0.5  # it wakes, and this step is solved again
 
 
 @inline
@@ -45,6 +55,14 @@ def note_calm(w: Workshop) -> None:
 
 
 @inline
+def _sleeper(e: Engine, bond: Bond) -> int:
+    """The dormant end, or 0."""
+    if island.is_dormant(island.traits_at(e, bond.a)):
+        return bond.a
+    return bond.b if island.is_dormant(island.traits_at(e, bond.b)) else 0
+
+
+@inline
 def _group_of(w: Workshop, at: int) -> int:
     members = w.members
     while members[at].group != at:
@@ -55,13 +73,20 @@ def _group_of(w: Workshop, at: int) -> int:
 
 @kernel
 def _form_groups(w: Workshop) -> bool:
-    """Join the members that push on each other. Returns whether a large group is restless."""
+    """Join the members that push on each other. Returns whether a large group is restless, or one on a sleeper."""
     members = w.members
     for at in range(w.e.members + 1):
         members[at].group, members[at].size = at, 1
     for at in range(w.count):
         row = w.rows[at]
-        if row.a and row.b and is_loaded(w.e.bonds[w.touches[at].bond]):
+        bond = w.e.bonds[w.touches[at].bond]
+        if not is_loaded(bond):
+            continue
+        if _sleeper(w.e, bond):
+            if members[row.a + row.b].restless:
+                return True
+            members[_group_of(w, row.a + row.b)].size += FEW
+        elif row.a and row.b:
             one, other = _group_of(w, row.a), _group_of(w, row.b)
             if one != other:
                 top, under = members[min(one, other)], members[max(one, other)]
@@ -70,8 +95,9 @@ def _form_groups(w: Workshop) -> bool:
                     top.size + under.size,
                     top.restless or under.restless,
                 )
-                if top.restless and top.size > FEW:
-                    return True
+    for at in range(1, w.e.members + 1):  # noqa: SIM110 (kernels have no generators)
+        if members[at].restless and members[at].size > FEW:
+            return True
     return False
 
 
@@ -81,22 +107,98 @@ def break_up(w: Workshop) -> bool:
     e = w.e
     if _form_groups(w):
         return False
+    for at in range(1, e.members + 1):
+        traits = island.traits_at(e, e.island[at])
+        w.members[at].restless = w.members[_group_of(w, at)].restless
+        if w.members[at].restless:
+            traits.piled, traits.until, traits.stay = False, e.now, 0
+    _put_to_sleep(w, e.members)
+    return True
+
+
+@kernel
+def _put_to_sleep(w: Workshop, count: int) -> None:
+    """Those of the first members that are not restless."""
+    e = w.e
+    for at in range(1, count + 1):
+        ball, traits = island.member(e, at)
+        if not w.members[at].restless:
+            ball.velocity = traits.pull = traits.whirl = nought()
+            traits.until, traits.stay, traits.anchor = NEVER, 0, ball.position + 2.0 * ball.radius
+            if extent(traits.spin) * ball.radius <= 4.0 * _still(w, ball.radius):
+                traits.spin = nought()
     for at in range(w.count):
-        touch, row = w.touches[at], w.rows[at]
-        bond, one, other = e.bonds[touch.bond], _group_of(w, row.a), _group_of(w, row.b)
-        sleeps = not w.members[max(one, other)].restless
+        touch = w.touches[at]
+        bond = e.bonds[touch.bond]
+        a, b = island.traits_at(e, bond.a), island.traits_at(e, bond.b)
+        leaves, sleeps = a.until < NEVER and not a.piled, a.until == NEVER and b.until == NEVER
+        leaves |= b.until < NEVER and not b.piled
         if not is_loaded(bond):
-            if touch.driven or (one and other and one != other) or not sleeps:
+            if leaves or (sleeps and (touch.driven or touch.gap > CLOSE * touch.size)):
                 bonds.drop(e, touch.bond)
         elif sleeps and bond.bounced:
             bond.kind, bond.news, bond.impulse, bond.bounced = REST, e.now, 0.0, False
+
+
+@kernel
+def doze(w: Workshop, count: int, step: float) -> None:
+    """After a step has been solved for the first members: those that stay calm, among calm ones, sleep."""
+    e, members, drowsy = w.e, w.members, False
     for at in range(1, e.members + 1):
         ball, traits = island.member(e, at)
-        traits.stay = 0
-        if w.members[_group_of(w, at)].restless:
-            traits.piled, traits.until = False, e.now
-        else:
-            ball.velocity, traits.until = nought(), NEVER
-            if extent(traits.spin) * ball.radius <= 4.0 * _still(w, ball.radius):
-                traits.spin = nought()
-    return True
+        members[at].group = at > count or members[at].restless
+        stays = extent(along(ball.velocity, traits.pull, step)) <= _still(w, ball.radius)
+        members[at].restless |= not (stays and extent(traits.pull) < 0.25 * STRAIN * members[at].load)
+    members[0].group = 0
+    for at in range(w.count):
+        row = w.rows[at]
+        if is_loaded(e.bonds[w.touches[at].bond]) or w.touches[at].bounces:
+            stirs = members[row.a].group or members[row.b].group or w.touches[at].bounces
+            members[row.a].restless |= stirs != 0
+            members[row.b].restless |= stirs != 0
+    for at in range(1, count + 1):
+        drowsy |= not members[at].restless
+    if drowsy:
+        _put_to_sleep(w, count)
+
+
+@kernel
+def _strain(e: Engine, slot: int, change: Triple) -> float:
+    net = island.free_pull(island.traits_at(e, slot)) * e.balls[slot].mass
+    total, row = norm(net), bonds.first(e, slot)
+    while row:
+        bond = e.bonds[row]
+        net, total = along(net, bond.force, 1.0 if bond.a == slot else -1.0), total + extent(bond.force)
+        row = bonds.after(e, row, slot)
+    return extent(net + change) / total
+
+
+@kernel
+def rouse(w: Workshop, per_impulse: float, limit: float, rings: int) -> bool:
+    """Enrol the sleepers that the solver's forces strain past a limit, and rings round them. Says if there were any."""
+    e, first = w.e, w.e.members + 1
+    for at in range(w.count):
+        row = w.rows[at]
+        if row.a and row.b:
+            continue
+        bond = e.bonds[w.touches[at].bond]
+        slot = _sleeper(e, bond)
+        if not slot:
+            continue
+        change = row.force.value - bond.force if per_impulse == 1.0 else row.force.value * per_impulse
+        dragged = (
+            limit == STRAIN and is_loaded(bond) and island.traits_at(e, bond.a + bond.b - slot).calm == 0.0
+        )
+        if dragged or _strain(e, slot, change if slot == bond.a else -change) > limit:
+            island.enrol(w, slot)
+    done = first
+    for _ in range(rings - 1):
+        start, done = done, e.members + 1
+        for at in range(start, done):
+            island.enrol_partners(w, e.island[at], True)
+        if done > e.members:
+            break
+    for at in range(first, e.members + 1):
+        ball, traits = island.member(e, at)
+        traits.calm = lesser(traits.calm, _DROWSY * _PATIENCE * math.sqrt(ball.radius / w.pull))
+    return e.members >= first

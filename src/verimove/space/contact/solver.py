@@ -15,6 +15,9 @@ from verimove.space.engine import costs
 from verimove.space.engine.records import EPSILON, INERTIA
 
 _ACROSS = INERTIA / (1.0 + INERTIA)  # the mass that a push along the surface meets
+_MANY = 200  # rows, from which those with no force are left out of most sweeps
+_RELIST = 4
+_STREAMS = 4
 _ROUNDING = (16 * EPSILON) ** 2
 
 
@@ -121,13 +124,30 @@ def _brake(
 
 
 @inline
-def _sweep(w: Workshop, share: float, resists: bool) -> tuple[float, float]:
+def _sweep(w: Workshop, count: int, share: float, resists: bool) -> tuple[float, float]:
     """Returns the sum and the greatest of the squared changes, over the tolerance."""
     total = worst = 0.0
-    for at in range(w.count):
-        error = _visit(w, at, share, resists) * w.rows[at].per_error ** 2
+    order, rows = w.order, w.rows
+    for place in range(count):
+        at = order[place]
+        error = _visit(w, at, share, resists) * rows[at].per_error ** 2
         total, worst = total + error, greater(worst, error)
     return total, worst
+
+
+@inline
+def _list_live(w: Workshop) -> int:
+    """The rows that have a force or need one. Neighbours in the list share no body, so their visits overlap."""
+    count, stride = 0, (w.count + _STREAMS - 1) // _STREAMS
+    for start in range(stride):
+        for at in range(start, w.count, stride):
+            row = w.rows[at]
+            sinks = sinking_by(w.responses[row.a], w.responses[row.b], row.normal) + row.sinking < 0.0
+            w.order[count] = at
+            count += sinks | (
+                extent(row.force.value) + extent(row.force.way) + extent(row.force.change) > 0.0
+            )
+    return count
 
 
 @inline
@@ -164,12 +184,20 @@ def solve(w: Workshop, sweeps: int) -> float:
     """Go on from the forces in the rows. Returns the last sweep's greatest change, over the tolerance."""
     _start(w)
     share = before = worst = 0.0
+    count, large = w.count, w.count > _MANY
+    for at in range(count):
+        w.order[at] = at
+    listed = -_RELIST
     for sweep in range(sweeps):
-        total, worst = _sweep(w, share, True) if w.resists else _sweep(w, share, False)
-        w.e.work += costs.VISIT * w.count
-        w.sweeps += 1
-        if worst <= 1.0 or sweep + 1 == sweeps:
+        if large and sweep >= listed + _RELIST:
+            count, listed = _list_live(w), sweep
+        total, worst = _sweep(w, count, share, True) if w.resists else _sweep(w, count, share, False)
+        w.e.work += costs.VISIT * count
+        w.sweeps += count
+        if sweep + 1 == sweeps or (worst <= 1.0 and (listed == sweep or not large)):
             break
+        if worst <= 1.0:
+            listed = -_RELIST
         share, before = total / before if total < before else 0.0, total
         _carry_on(w, share)
     return math.sqrt(worst)

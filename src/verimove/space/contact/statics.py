@@ -4,7 +4,7 @@ from verimove.compiled import entry, inline
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.structs import Double, Ptr, Struct, Triple
 from verimove.lowlevel.triples import along, dot, greater, norm, nought
-from verimove.space.contact.island import free_pull, traits_at
+from verimove.space.contact.island import free_pull, is_dormant, traits_at
 from verimove.space.contact.records import Workshop
 from verimove.space.contact.solver import solve
 from verimove.space.contact.touches import describe, measure_bond, set_rates, set_up, start_from
@@ -29,11 +29,15 @@ class Reading(Struct):
 
 @inline
 def _enrol_sleepers(w: Workshop) -> None:
+    """Unless some pile is awake, and may be leaning on them."""
     e = w.e
     e.members, w.count, w.pull = 0, 0, 0.0
     for slot in range(1, e.slots):
+        if traits_at(e, slot).piled and traits_at(e, slot).until < NEVER:
+            return
+    for slot in range(1, e.slots):
         ball, traits = e.balls[slot], traits_at(e, slot)
-        if traits.piled and traits.first_bond and traits.until == NEVER:
+        if is_dormant(traits) and traits.first_bond:
             traits.member = e.members = e.members + 1
             response, w.pull = w.responses[e.members], greater(w.pull, norm(free_pull(traits)))
             response.per_mass, response.per_radius = (

@@ -4,7 +4,7 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, lesser, norm, nought
-from verimove.space.contact.island import free_pull, traits_at
+from verimove.space.contact.island import free_pull, is_dormant, traits_at
 from verimove.space.contact.records import Touch, Workshop
 from verimove.space.contact.solver import flat
 from verimove.space.engine.gauge import Gauge, aim, least_radius, measure, turning
@@ -28,7 +28,7 @@ def _drive(e: Engine, slot: int, now: Pose, time: float) -> tuple[Triple, Triple
     traits = traits_at(e, slot)
     if traits.parent:
         return _drive_of_part(e, slot, now, time)
-    return free_pull(traits), nought(), 0.0
+    return nought() if is_dormant(traits) else free_pull(traits), nought(), 0.0
 
 
 @kernel
