@@ -108,7 +108,7 @@ def attend(e: Engine, slot: int, partner: int) -> int:
     if exact:
         island.spread(w, True)
         exact = island.is_small(e) and pieces.renew(w)
-        stay = piles.STAY
+        stay = piles.RESPITE
     if not exact:
         whole = piles.renew(w, stay, partner == RENEWAL)
         for at in range(1, e.members + 1):

@@ -25,6 +25,7 @@ _ERROR = 1e-14  # of the accelerations or speeds at hand, at which the solver st
 _UNSOLVED = 1e5  # times that: the forces cannot be trusted
 _NIL = 1e-11  # and below this share of them, a result is taken for zero
 _OVERWHELMING = 1e18
+_JAMMED = 1e9
 _DRIFT = 8.0  # skins of the pair's reach: a gap that is further from its level was left so by a pile
 _BRIEF = 256  # what a piece that gets nowhere adds to the chatter
 
@@ -169,6 +170,9 @@ def _find_forces(w: Workshop, time: float, again: bool) -> bool:
         set_rates(w, at, NEVER if touch.hidden else now.sinking, slipping, rolling, twisting)
     if not solve(w, _SWEEPS) < _UNSOLVED:
         return False
+    for at in range(w.count):  # sliding friction can wedge bodies so that only an impulse stops them
+        if not extent(w.rows[at].force.value) <= _JAMMED * scale * w.rows[at].mass:
+            return False
     island.accelerate(w, _NIL)
     return True
 
@@ -198,9 +202,7 @@ def renew(w: Workshop) -> bool:
     """Returns False if the island needs a pile's steps after all."""
     e = w.e
     for at in range(1, e.members + 1):
-        ball, traits = island.member(e, at)
-        traits.piled = False
-        if e.facet_count and ball.radius:
+        if e.facet_count and e.balls[e.island[at]].radius:
             bond_flush_facets(e, e.island[at])
     _survey(w)
     if e.facet_count:
@@ -215,7 +217,14 @@ def renew(w: Workshop) -> bool:
         if not _find_forces(w, e.now + 0.5 * span, True):
             return False
         span = lesser(span, spans.until_change(w))
+    if _count_brief(e, span < 0.01 * natural):
+        return False
     for at in range(1, e.members + 1):
-        island.traits_at(e, e.island[at]).until = greater(e.now + span, e.now * (1.0 + 2.0 * EPSILON))
+        traits = island.traits_at(e, e.island[at])
+        traits.until, traits.piled, traits.calm = (
+            greater(e.now + span, e.now * (1.0 + 2.0 * EPSILON)),
+            False,
+            0.0,
+        )
     _set_leeway(w)
-    return not _count_brief(e, span < 0.01 * natural)
+    return True

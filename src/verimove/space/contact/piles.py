@@ -20,7 +20,8 @@ from verimove.space.engine.gauge import Gauge, is_facet, least_radius
 from verimove.space.engine.materials import material
 from verimove.space.engine.records import CONTACT, EPSILON, FIRST_TETHER, NEVER, RESTITUTION, TAUT
 
-STAY = 64  # steps, for which an island that exact events could not cope with stays a pile
+# Steps for which an island stays a pile, after its impacts have crowded and after a piece has failed
+STAY, RESPITE = 64, 2
 
 # Lengths, as shares of a pair's smaller radius
 _TRAVEL = 0.25  # in one step
@@ -53,7 +54,6 @@ def _take_in(w: Workshop) -> float:
         ball, traits = island.member(e, at)
         off = ball.position - traits.anchor
         if not traits.piled or dot(off, off) > (_LEASH * ball.radius) ** 2:
-            traits.calm *= traits.piled
             traits.piled, traits.anchor, traits.leeway = True, ball.position, _DEEP * ball.radius
             bond_all_near(e, e.island[at], planned)
         island.enrol_partners(w, e.island[at], False)
@@ -104,7 +104,7 @@ def _sweeps(w: Workshop) -> int:
 
 @kernel
 def _stop_at_once(w: Workshop, step: float) -> bool:
-    """Find impulses for pairs that are too near to slow down, as after a blow. Returns whether there are any."""
+    """Find impulses for pairs that are too near to slow down, as after a blow. Says if there are any."""
     sudden = False
     for at in range(w.count):
         touch = w.touches[at]

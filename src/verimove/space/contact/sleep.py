@@ -73,7 +73,7 @@ def _group_of(w: Workshop, at: int) -> int:
 
 @kernel
 def _form_groups(w: Workshop) -> bool:
-    """Join the members that push on each other. Returns whether a large group is restless, or one on a sleeper."""
+    """Join the members that push on each other. Says if a large group is restless, or one on a sleeper."""
     members = w.members
     for at in range(w.e.members + 1):
         members[at].group, members[at].size = at, 1
@@ -175,7 +175,7 @@ def _strain(e: Engine, slot: int, change: Triple) -> float:
 
 @kernel
 def rouse(w: Workshop, per_impulse: float, limit: float, rings: int) -> bool:
-    """Enrol the sleepers that the solver's forces strain past a limit, and rings round them. Says if there were any."""
+    """Enrol the sleepers that the solver's forces strain past a limit, and rings round them. Says if any."""
     e, first = w.e, w.e.members + 1
     for at in range(w.count):
         row = w.rows[at]

@@ -78,7 +78,7 @@ def _set(effort: Effort, old: Triple, new: Triple) -> float:
 
 
 @inline
-def _within(vector: Triple, limit: float) -> Triple:
+def within(vector: Triple, limit: float) -> Triple:
     squared = dot(vector, vector)
     return vector * (limit / math.sqrt(squared)) if squared > limit * limit else vector
 
@@ -94,7 +94,7 @@ def _visit(w: Workshop, at: int, share: float, resists: bool) -> float:
     if limit > 0.0:
         mass = row.mass * _ACROSS
         shear = along(flat(along(old, slipping_by(a, b, normal), -mass), normal), row.slipping, -mass)
-        new += _within(shear, limit)
+        new += within(shear, limit)
     elif load == 0.0 and extent(old) == 0.0 and not resists:
         row.force.value = row.force.change = nought()
         return 0.0
@@ -117,7 +117,7 @@ def _brake(
     most = brake.twisting_share * load * lever + brake.twisting_grip
     twist = greater(lesser(dot(wanted, normal) - brake.twisting * moment, most), -most)
     most = lesser(brake.rolling_share * load * lever, greater(norm(flat(old, normal)) + spare * lever, 0.0))
-    roll = _within(along(flat(wanted, normal), brake.rolling, -moment), most + brake.rolling_grip)
+    roll = within(along(flat(wanted, normal), brake.rolling, -moment), most + brake.rolling_grip)
     new = along(roll, normal, twist)
     turn(a, b, new - old)
     return _set(brake.torque, old, new) / (lever * lever)
@@ -137,7 +137,7 @@ def _sweep(w: Workshop, count: int, share: float, resists: bool) -> tuple[float,
 
 @inline
 def _list_live(w: Workshop) -> int:
-    """The rows that have a force or need one. Neighbours in the list share no body, so their visits overlap."""
+    """The rows that have a force or need one. Neighbours in the list share no body, so visits overlap."""
     count, stride = 0, (w.count + _STREAMS - 1) // _STREAMS
     for start in range(stride):
         for at in range(start, w.count, stride):

@@ -6,13 +6,14 @@ from verimove.lowlevel.structs import Double, Ptr, Struct, Triple
 from verimove.lowlevel.triples import along, dot, greater, norm, nought
 from verimove.space.contact.island import free_pull, is_dormant, traits_at
 from verimove.space.contact.records import Workshop
-from verimove.space.contact.solver import solve
+from verimove.space.contact.solver import flat, solve, within
 from verimove.space.contact.touches import describe, measure_bond, set_rates, set_up, start_from
 from verimove.space.engine import bonds
-from verimove.space.engine.gauge import Gauge
-from verimove.space.engine.records import NEVER, Engine
+from verimove.space.engine.gauge import Gauge, least_radius
+from verimove.space.engine.materials import material
+from verimove.space.engine.records import FRICTION, NEVER, Engine
 
-_TOUCHING = 2e-4  # of a radius
+_TOUCHING = 5e-4  # of a radius
 _ERROR = 1e-8  # of the acceleration
 _SWEEPS = 3000
 
@@ -46,6 +47,14 @@ def _enrol_sleepers(w: Workshop) -> None:
             )
 
 
+@inline
+def _at_touch(e: Engine, g: Gauge, force: Triple) -> Triple:
+    """A pile's force is of the middle of a step, and may be slowing a pair that has yet to touch."""
+    load, shear = greater(dot(force, g.normal), 0.0), flat(force, g.normal)
+    limit = load * material(e, g.a, g.partner, FRICTION) if g.side > 0.0 else 0.0
+    return along(within(shear, limit), g.normal, load) if g.gap < _TOUCHING * least_radius(e, g) else nought()
+
+
 @entry("the forces of lasting contact")
 def read_bonds(e: Engine, readings: Ptr[Reading], count: int) -> None:
     """A sleeping pile has only its last step's rough forces, so those that hold it still are solved for."""
@@ -58,15 +67,15 @@ def read_bonds(e: Engine, readings: Ptr[Reading], count: int) -> None:
         reading.point = along(g.first.position, g.normal, -e.balls[g.a].radius if g.side > 0.0 else 0.0)
         reading.normal, reading.gap, reading.force, reading.torque = g.normal, g.gap, bond.force, bond.torque
         reading.row = -1
+        if traits_at(e, g.a).piled or traits_at(e, g.b).piled:
+            reading.force = _at_touch(e, g, bond.force)
         if traits_at(e, bonds.owner(e, g.a, g.b)).member:
             describe(e, g, touch, e.now)
             set_up(w, w.count, g)
             touch.bond, reading.row = reading.bond, w.count
             start_from(w, w.count, True, _ERROR * w.pull)
             sinking = dot(g.normal, touch.pull) if g.gap < _TOUCHING * touch.size else NEVER
-            set_rates(
-                w, w.count, sinking, along(touch.pull, g.normal, -dot(g.normal, touch.pull)), nought(), 0.0
-            )
+            set_rates(w, w.count, sinking, flat(touch.pull, g.normal), nought(), 0.0)
             w.count += 1
     solve(w, _SWEEPS)
     for at in range(count):
