@@ -73,6 +73,24 @@ def test_the_json_has_the_events_the_bodies_and_the_totals(cli):
     }
 
 
+def test_a_rest_on_an_obstacle_is_listed_and_drawn(cli):
+    step = "[[block]]\nname = 'step'\nmin = [-1, -1, -1]\nmax = [1, 1, 0]"
+    ball = f"{BALL}radius = 0.5\nposition = [0, 0, 1]"
+    saved(f"duration = 2\ngravity = [0, 0, -10]\nrestitution = 0.1\n{step}\n{ball}")
+    last = result(cli, "scene.toml", "--plot", "a.svg")["events"][-1]
+    assert (last["kind"], last["b"], last["time"]) == ("rest", "step", pytest.approx(0.1**0.5 * 1.1 / 0.9))
+    assert "<!-- rest -->" in Path("a.svg").read_text("utf-8")
+    assert " rest " in cli("run", "scene.toml").out
+
+
+def test_a_run_with_a_pile_says_that_impacts_were_merged(cli):
+    column = [(0, 0, 0.5 + level) for level in range(20)]
+    scene = vm.scene.from_arrays(column, box=((-1, -1, 0), (1, 1, 30)), gravity=(0, 0, -10), duration=1)
+    vm.scene.save(scene, "pile.toml")
+    assert result(cli, "pile.toml")["pile_steps"] > 0
+    assert "merged" in cli("run", "pile.toml").out
+
+
 def test_an_expiry_has_no_b_and_an_open_world_no_pressure(cli):
     report = result(cli, saved(f"duration = 2\n{BALL}radius = 1\nvalid_until = 1"))
     assert report["events"] == [{"time": 1, "kind": "expire", "a": "ball", "impulse": 0}]

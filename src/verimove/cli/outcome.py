@@ -34,6 +34,10 @@ def say_outcome(file: Path, space: "Space", keep: int | None, json: bool) -> Non
         say_json(_result(space, events, total))
         return
     say(f"{file} at time {space.time:.9g}. Events: {total:,}. Collisions: {space.collisions:,}.")
+    if space.pile_steps:
+        say(
+            f"Piles took {space.pile_steps:,} coarse steps, in which impacts are merged and not all reported."
+        )
     _say_events(space, events[:_ROWS], total)
     _say_bodies(space)
     say("")
@@ -67,6 +71,7 @@ def _result(space: "Space", events: Array, total: int) -> dict[str, Any]:
         "energy": space.energy,
         "momentum": space.momentum.tolist(),
         **({"pressure": space.pressure} if space.box else {}),
+        **({"pile_steps": space.pile_steps} if space.pile_steps else {}),
         "events_dropped": total - len(events),
         "events": batches,
         "bodies": {name: {"position": at, "velocity": pace, "spin": spin} for name, at, pace, spin in states},

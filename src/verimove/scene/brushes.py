@@ -7,6 +7,7 @@ import numpy as np
 from verimove.errors import BadInput
 from verimove.scene.facets import ROUNDING, Shape, dots, runs
 from verimove.scene.numbers import Array
+from verimove.scene.polygons import Polygons
 from verimove.scene.triangles import distinct
 
 MAX_SIDES = 1 << 10  # of one brush
@@ -26,24 +27,6 @@ class Sides(NamedTuple):
         return Sides(self.brush[chosen], self.normal[chosen], self.dist[chosen])
 
 
-class _Polygons(NamedTuple):
-    """A row for each corner, in order round each side."""
-
-    side: Array
-    point: Array
-
-    def only(self, chosen: Array) -> "_Polygons":
-        return _Polygons(self.side[chosen], self.point[chosen])
-
-    def starts(self) -> Array:
-        return np.flatnonzero(np.diff(self.side, prepend=-1))
-
-    def following(self) -> Array:
-        following, starts = np.arange(1, len(self.side) + 1), self.starts()
-        following[starts - 1] = np.roll(starts, 1)
-        return following
-
-
 def faces(sides: Sides, bounds: Array) -> Shape:
     """`bounds` has the least and greatest corner of each brush.
 
@@ -57,19 +40,19 @@ def faces(sides: Sides, bounds: Array) -> Shape:
     rough = _cut(sides, bounds)
     wide = _widths(rough, sides) > _HAIR
     plain = _cut(sides.only(wide), bounds)
-    plain = _Polygons(np.flatnonzero(wide)[plain.side], plain.point)
+    plain = Polygons(np.flatnonzero(wide)[plain.side], plain.point)
     before, after = (_extents(each, sides, len(bounds)) for each in (rough, plain))
     enough = np.bincount(sides.brush[wide], minlength=len(bounds)) >= 4
     kept = (enough & (after <= before + _HAIR).all(1))[sides.brush]
     return _solids(_joined([plain.only(kept[plain.side]), rough.only(~kept[rough.side])]), sides)
 
 
-def _joined(parts: list[_Polygons]) -> _Polygons:
-    whole = _Polygons(*map(np.concatenate, zip(*parts, strict=True)))
+def _joined(parts: list[Polygons]) -> Polygons:
+    whole = Polygons(*map(np.concatenate, zip(*parts, strict=True)))
     return whole.only(whole.side.argsort(kind="stable"))
 
 
-def _cut(sides: Sides, bounds: Array) -> _Polygons:
+def _cut(sides: Sides, bounds: Array) -> Polygons:
     """Each side, cut by every plane of its brush."""
     counts = np.bincount(sides.brush, minlength=len(bounds))
     first, count = (counts.cumsum() - counts)[sides.brush], counts[sides.brush]
@@ -79,11 +62,12 @@ def _cut(sides: Sides, bounds: Array) -> _Polygons:
         if (finished := count[polygons.side] == turn).any():
             done.append(polygons.only(finished))
             polygons = polygons.only(~finished)
-        polygons = _clipped(polygons, sides, first[polygons.side] + turn, slack[polygons.side])
+        knife = first[polygons.side] + turn
+        polygons = polygons.clipped(sides.normal[knife], sides.dist[knife], slack[polygons.side])
     return _strictly_convex(_joined([*done, polygons]), sides, slack)
 
 
-def _strictly_convex(polygons: _Polygons, sides: Sides, slack: Array) -> _Polygons:
+def _strictly_convex(polygons: Polygons, sides: Sides, slack: Array) -> Polygons:
     """Without corners at which the outline does not turn, and sides that have no area."""
     while True:
         polygons = polygons.only(np.bincount(polygons.side)[polygons.side] >= 3)
@@ -99,7 +83,7 @@ def _strictly_convex(polygons: _Polygons, sides: Sides, slack: Array) -> _Polygo
         polygons = polygons.only(kept)
 
 
-def _sheets(sides: Sides, bounds: Array) -> _Polygons:
+def _sheets(sides: Sides, bounds: Array) -> Polygons:
     """For each side, a parallelogram in its plane that reaches past its brush."""
     side, axis = np.arange(len(sides.dist)), abs(sides.normal).argmax(1)
     lean, box = sides.normal[side, axis], bounds[sides.brush] + [[-_MARGIN], [_MARGIN]]
@@ -108,27 +92,10 @@ def _sheets(sides: Sides, bounds: Array) -> _Polygons:
     for corner, (far_u, far_v) in enumerate([(0, 0), (1, 0), (1, 1), (0, 1)]):
         points[side, corner, u], points[side, corner, v] = box[side, far_u, u], box[side, far_v, v]
         points[side, corner, axis] = (sides.dist - dots(points[:, corner], sides.normal)) / lean
-    return _Polygons(side.repeat(4), points.reshape(-1, 3))
+    return Polygons(side.repeat(4), points.reshape(-1, 3))
 
 
-def _clipped(polygons: _Polygons, sides: Sides, knife: Array, slack: Array) -> _Polygons:
-    """What lies behind the side `knife`, which is given for each corner."""
-    height = dots(polygons.point, sides.normal[knife]) - sides.dist[knife]
-    height[abs(height) <= slack] = 0
-    following = polygons.following()
-    crosses = height * height[following] < 0
-    a, b = np.flatnonzero(crosses), following[crosses]
-    share = height[a] / (height[a] - height[b])
-    cuts = polygons.point[a] + share[:, None] * (polygons.point[b] - polygons.point[a])
-    normal = sides.normal[knife[a]]
-    axial = (normal != 0) & (np.count_nonzero(normal, 1) == 1)[:, None]
-    copies = (height <= 0).astype(int) + crosses
-    result = _Polygons(polygons.side.repeat(copies), polygons.point.repeat(copies, 0))
-    result.point[copies.cumsum()[a] - 1] = np.where(axial, normal * sides.dist[knife[a], None], cuts)
-    return result
-
-
-def _widths(polygons: _Polygons, sides: Sides) -> Array:
+def _widths(polygons: Polygons, sides: Sides) -> Array:
     """Twice each side's area over its perimeter, which is about its width if it is thin."""
     count, starts = len(sides.dist), polygons.starts()
     arms = polygons.point - polygons.point[starts].repeat(np.diff(starts, append=len(polygons.side)), 0)
@@ -138,7 +105,7 @@ def _widths(polygons: _Polygons, sides: Sides) -> Array:
     return np.asarray(areas / np.where(perimeters > 0, perimeters, 1))
 
 
-def _extents(polygons: _Polygons, sides: Sides, count: int) -> Array:
+def _extents(polygons: Polygons, sides: Sides, count: int) -> Array:
     """How far each brush reaches along each axis, both ways."""
     extents, brush = np.full((count, 6), -np.inf), sides.brush[polygons.side]
     starts = np.flatnonzero(np.diff(brush, prepend=-1))
@@ -146,7 +113,7 @@ def _extents(polygons: _Polygons, sides: Sides, count: int) -> Array:
     return extents
 
 
-def _solids(polygons: _Polygons, sides: Sides) -> Shape:
+def _solids(polygons: Polygons, sides: Sides) -> Shape:
     """Without the brushes that have no volume."""
     starts = polygons.starts()
     side, sizes = polygons.side[starts], np.diff(starts, append=len(polygons.side))

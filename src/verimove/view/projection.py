@@ -1,6 +1,7 @@
 """A run seen along one axis: boundaries, paths, events, and the bodies at the end."""
 
-from typing import Any
+import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,20 +12,24 @@ from matplotlib.patches import Polygon, Rectangle
 from verimove.lowlevel.structs import Array
 from verimove.scene import Box, Plane, Tether
 from verimove.space import Space
+from verimove.view import cutaway
+from verimove.view.cutaway import SOLID
 from verimove.view.trails import CROWD, Trails, wrapped
 
 _POINT: dict[str, Any] = {"linestyle": "", "markersize": 5, "markeredgewidth": 0.9}
 MARKS: dict[str, dict[str, Any]] = {
     "start": _POINT | {"marker": "o", "markerfacecolor": "white"},
     "contact": _POINT | {"marker": "x", "color": "black"},
-    "rest": _POINT | {"marker": "_", "color": "black", "markersize": 7},
     "taut": _POINT | {"marker": "+", "color": "black", "markersize": 7},
+    "rest": _POINT | {"marker": "s", "color": "crimson", "markerfacecolor": "none"},
     "enter": _POINT | {"marker": "v", "color": "darkgreen", "markerfacecolor": "none"},
     "leave": _POINT | {"marker": "^", "color": "darkgreen", "markerfacecolor": "none"},
 }
 TETHER: dict[str, Any] = {"color": "black", "linewidth": 1, "linestyle": ":"}
 _PALETTE = [colour for colour in map(colormaps["tab10"], range(10)) if len(set(colour[:3])) > 1]  # no grey
-_PLAIN, _SOLID = "#8d949c", "#3b3f45"
+_PLAIN = "#8d949c"
+_ROOMY = 3  # an obstacle is shown whole if it is at most this many times as wide as all the rest
+_FROM_ABOVE = 0.9  # the share of the bodies and their paths that lies below the cut
 _MARGIN = 0.06
 _SLICE_COVER = 0.5  # of the view, by the discs of a crowd's slice
 _MOST_DISCS, _MOST_TETHERS = 20_000, 2000
@@ -33,23 +38,33 @@ _EDGE_ON = 1e-6
 _TIME = 3  # the column of a path
 
 
+class _Path(NamedTuple):
+    name: str
+    line: Array
+    row: int  # in the space's arrays, or -1 if it has been removed
+    colour: Any
+
+
 class Projection:
     def __init__(self, space: Space, trails: Trails) -> None:
-        self._space, self._crowd = space, trails.crowd
+        self._space, self._crowd = space, trails.crowd or len(space.ids) > CROWD
         self._positions, self._radii = space.positions, space.radii
         self._sensors = space.sensors
         paths, self.paths_end = trails.paths()
-        fixed = np.isinf(space.masses)
-        self._paths = {
-            row: path
-            for row, path in zip(trails.rows.tolist(), paths, strict=True)
-            if not fixed[row] or _travel(path).any()
-        }
-        self._travel = sum(map(_travel, self._paths.values()), np.zeros(3))
-        self._followed = trails.rows
+        moved = [
+            number for number, path in enumerate(paths) if not trails.fixed[number] or _travel(path).any()
+        ]
+        rows = trails.rows()
+        self._paths = [
+            _Path(trails.names[number], paths[number], rows[number], colour)
+            for number, colour in zip(moved, itertools.cycle(_PALETTE))
+        ]
+        self._travel = sum((_travel(path.line) for path in self._paths), np.zeros(3))
+        self._followed = rows[rows >= 0]
         self._colours = np.tile(to_rgba(_PLAIN), (len(self._radii), 1))
-        for number, row in enumerate(self._paths):
-            self._colours[row] = _PALETTE[number % len(_PALETTE)]
+        for path in self._paths:
+            if path.row >= 0:
+                self._colours[path.row] = path.colour
         self.marks = {} if trails.crowd else {kind: np.array(points) for kind, points in trails.marks.items()}
         self.tethers = [self._tether(each) for each in space.tethers[:_MOST_TETHERS]]
         self._low, self._high = self._bounds()
@@ -67,15 +82,22 @@ class Projection:
         points = [
             self._positions - reach,
             self._positions + reach,
-            *(path[:, :3] for path in self._paths.values()),
+            *(path.line[:, :3] for path in self._paths),
             *self.marks.values(),
         ]
         every = np.vstack([*points, *([box.min, box.max] if box else [])])
+        if len(facets := self._space.facets):
+            firsts = np.flatnonzero(np.diff(facets.owner, prepend=-1))
+            lows, highs = cutaway.extents(facets)
+            low, high = np.minimum.reduceat(lows, firsts), np.maximum.reduceat(highs, firsts)
+            room = _ROOMY * _travel(every).max() if len(every) else np.inf
+            middle = np.nanmean(every, 0) if len(every) else 0
+            near = ((high - low).max(1) <= room) & (abs((low + high) / 2 - middle).max(1) <= room)
+            every = np.vstack([every, low[near], high[near]])
         return (np.nanmin(every, 0), np.nanmax(every, 0)) if len(every) else (np.zeros(3), np.zeros(3))
 
     def names_and_colours(self) -> list[tuple[str, Any]]:
-        ids = self._space.ids
-        return [(self._space.name(ids[row]), self._colours[row]) for row in self._paths]
+        return [(path.name, path.colour) for path in self._paths]
 
     def _views(self) -> list[tuple[int, int]]:
         """Each view's axes, across and up, with the most motion first. Gravity's axis is never across."""
@@ -91,8 +113,8 @@ class Projection:
         if len(moving) == 1 and not self._crowd:
             panels.pop(0).set(xlabel="time", ylabel="xyz"[moving[0]])
             main.grid(alpha=0.3)
-            for row, path in self._paths.items():
-                main.plot(path[:, _TIME], path[:, moving[0]], color=self._colours[row], linewidth=1.1)
+            for path in self._paths:
+                main.plot(path.line[:, _TIME], path.line[:, moving[0]], color=path.colour, linewidth=1.1)
         for axes, view in zip(panels, self._views(), strict=False):
             self._draw_view(axes, *view)
 
@@ -111,20 +133,33 @@ class Projection:
             _draw_box(axes, self._space.box, seen)
         for plane in self._space.planes:
             _draw_plane(axes, plane, seen, centre, 2 * np.hypot(*half))
+        if len(self._space.facets):
+            self._draw_obstacles(axes, seen, centre)
         self._draw_bodies(axes, seen)
-        for row, path in self._paths.items():
-            axes.plot(*path[:, seen].T, color=self._colours[row], linewidth=1.1)
-            axes.plot(*path[0, seen], color=self._colours[row], **MARKS["start"])
-            # A bullet to scale is smaller than a pixel.
-            axes.plot(*self._positions[row, seen], "o", color=self._colours[row], markersize=3.5, zorder=4)
+        for _, line, row, colour in self._paths:
+            axes.plot(*line[:, seen].T, color=colour, linewidth=1.1)
+            axes.plot(*line[0, seen], color=colour, **MARKS["start"])
+            if row >= 0:  # a bullet to scale is smaller than a pixel
+                axes.plot(*self._positions[row, seen], "o", color=colour, markersize=3.5, zorder=4)
         for line in self.tethers:
             axes.plot(*line[:, seen].T, **TETHER)
         for kind, points in self.marks.items():
             faint = {"markersize": 2.5, "markeredgewidth": 0.4} if len(points) > _MANY_MARKS else {}
             axes.plot(*points[:, seen].T, zorder=3, **MARKS[kind] | faint)
 
+    def _draw_obstacles(self, axes: Any, seen: list[int], centre: Array) -> None:
+        """Cut through the middle of the action; from above, near its top, so that its floors are seen."""
+        toward = cutaway.toward_viewer(seen)
+        paths = [] if self._crowd else [path.line[:, :3] for path in self._paths]
+        depths = np.vstack([self._positions, *paths, centre]) @ toward
+        cut = float(np.quantile(depths, _FROM_ABOVE if toward @ self._space.gravity < 0 else 0.5))
+        cutaway.draw(axes, self._space.facets, seen, cut, self._radii[~self._sensors].max(initial=0))
+        axes.set_title(f"cut at {'xyz'[3 - sum(seen)]} = {cut * toward.sum() + 0:.3g}", fontsize=9)
+
     def _draw_bodies(self, axes: Any, seen: list[int]) -> None:
-        rows = np.union1d(self._slice(axes, seen), self._followed) if self._crowd else self._followed
+        rows = np.arange(len(self._radii))
+        if len(rows) > CROWD:
+            rows = np.union1d(self._slice(axes, seen), self._followed)
         edges, widths, sensors = self._colours[rows], 2 * self._radii[rows], self._sensors[rows]
         faces = edges.copy()
         faces[:, 3] = np.where(sensors, 0.08, 0.4)
@@ -166,7 +201,7 @@ def _travel(path: Array) -> Array:
 def _draw_box(axes: Any, box: Box, seen: list[int]) -> None:
     (left, bottom), (width, height) = np.take(box.min, seen), np.subtract(box.max, box.min)[seen]
     style = "--" if box.periodic else "-"
-    axes.add_patch(Rectangle((left, bottom), width, height, fill=False, edgecolor=_SOLID, linestyle=style))
+    axes.add_patch(Rectangle((left, bottom), width, height, fill=False, edgecolor=SOLID, linestyle=style))
 
 
 def _draw_plane(axes: Any, plane: Plane, seen: list[int], centre: Array, reach: float) -> None:
@@ -181,6 +216,6 @@ def _draw_plane(axes: Any, plane: Plane, seen: list[int], centre: Array, reach: 
     edge = np.array([foot - along, foot + along])
     if abs(normal[3 - sum(seen)]) < _EDGE_ON:
         axes.add_patch(Polygon([*edge, *(edge[::-1] - 2 * reach * out)], color="#e4e5e7", zorder=0))
-        axes.plot(*edge.T, color=_SOLID, linewidth=1.2, zorder=0.5)
+        axes.plot(*edge.T, color=SOLID, linewidth=1.2, zorder=0.5)
     else:
         axes.plot(*edge.T, color=_PLAIN, linewidth=0.8, linestyle="-.", zorder=0.5)

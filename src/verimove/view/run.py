@@ -1,5 +1,6 @@
 """A picture of a run of the event engine: three views of it, and its totals against time."""
 
+import math
 import warnings
 from typing import Any
 
@@ -8,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from verimove.files import StrPath, replacing
+from verimove.files import StrPath, check_writable, replacing
+from verimove.scene.numbers import checked
 from verimove.space import Space
 from verimove.view.formats import picture_format
 from verimove.view.projection import MARKS, TETHER, Projection
@@ -16,6 +18,23 @@ from verimove.view.trails import Trails
 
 _MOST_KEYS = 20
 _LONGEST_NAME = 24
+
+
+def plot_run(space: Space, duration: float, path: StrPath, title: str = "run") -> None:
+    """Advance the space, with its handlers, and draw what happens as `verimove run --plot` does."""
+    picture_format(path)
+    check_writable(path)
+    trails, end = Trails(), space.time + checked("duration", duration)
+    trails.begin(space, end)
+    try:
+        until, due = space.time, trails.look(space)
+        while until == space.time < end:  # a handler may stop it short
+            until = min(end, max(due, math.nextafter(space.time, math.inf)))
+            space.advance(until=until)
+            due = trails.look(space)
+    finally:
+        trails.end()
+    draw(space, trails, path, title)
 
 
 def draw(space: Space, trails: Trails, path: StrPath, title: str) -> None:
@@ -38,7 +57,7 @@ def draw(space: Space, trails: Trails, path: StrPath, title: str) -> None:
     _draw_key(figure, projection)
     heading = f"{_shown(title, 80)}: bodies to scale at time {space.time:.6g}"
     if trails.crowd:
-        heading += f"; paths of {len(trails.rows)} of {len(space.ids):,}"
+        heading += f"; paths of {len(trails.ids)} of {len(space.ids):,}"
     if projection.paths_end < space.time:
         heading += f"; paths end at time {projection.paths_end:.6g}"
     figure.suptitle(heading, parse_math=False)

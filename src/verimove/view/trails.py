@@ -19,23 +19,25 @@ _MOST_WRAPS = 2000
 
 
 class Trails:
-    """Call `begin`, and then `look` at the times that it asks for. No body may be added or removed meanwhile.
+    """Call `begin`, and then `look` at the times that it asks for.
 
-    `rows` picks the followed bodies from the space's arrays. `marks` has their events' points, by kind.
+    `ids`, `names` and `fixed` are of the followed bodies. `marks` has their events' points, by kind.
     """
 
     def begin(self, space: "Space", end: float) -> None:
         ids = space.ids
         self.crowd = len(ids) > CROWD
         fastest = np.argsort(-np.linalg.norm(space.velocities, axis=1), kind="stable")
-        self.rows = np.sort(fastest[:_FOLLOWED_IN_A_CROWD] if self.crowd else fastest)
+        rows = np.sort(fastest[:_FOLLOWED_IN_A_CROWD] if self.crowd else fastest)
+        self.ids, self.fixed = ids[rows], np.isinf(space.masses[rows])
+        self.names = [space.name(each) for each in self.ids]
         self.marks: dict[str, list[Array]] = {}
         self._totals: list[tuple[float, float, float, int]] = []
         self._times: list[float] = []
         self._places: list[Array] = []
         self._corners_left = _MOST_CORNERS_IN_A_CROWD if self.crowd else _MOST_CORNERS
         self._space, self._start, self._early = space, space.time, _EARLY * (end - space.time)
-        space.on(self._corner, bodies=ids[self.rows].tolist())
+        space.on(self._corner, bodies=self.ids.tolist())
 
     def look(self, space: "Space") -> float:
         """Looks thin out with age, so that a run which ends far sooner than planned is still seen well."""
@@ -49,15 +51,26 @@ class Trails:
         self._follow()
         if event.b is not None:
             self.marks.setdefault(event.kind, []).append(event.point)
-            if event.kind == "taut":  # the point is only one end, which may be a fixed anchor
+            if event.kind == "taut" and event.b in self._space:  # the point is one end, perhaps an anchor
                 self.marks[event.kind].append(self._space.body(event.b).position)
         self._corners_left -= 1
         if not self._corners_left:  # a path without its corners would be false, so it ends here
-            self._space.off(self._corner)
+            self.end()
+
+    def end(self) -> None:
+        self._space.off(self._corner)
 
     def _follow(self) -> None:
         self._times.append(self._space.time)
-        self._places.append(self._space.unwrapped_positions[self.rows])
+        rows, places = self.rows(), np.full((len(self.ids), 3), np.nan)
+        places[rows >= 0] = self._space.unwrapped_positions[rows[rows >= 0]]
+        self._places.append(places)
+
+    def rows(self) -> Array:
+        """Where the followed bodies now are in the space's arrays, or -1 for one that has been removed."""
+        ids = self._space.ids
+        rows = ids.searchsorted(self.ids)
+        return np.where(ids.searchsorted(self.ids, "right") > rows, rows, -1)
 
     def totals(self) -> Array:
         """Four rows: time, energy, kinetic energy and collisions."""
@@ -67,10 +80,11 @@ class Trails:
         """A `wrapped` line of x, y, z and time for each followed body, and the time at which they end."""
         places, box = np.array(self._places), self._space.box
         if box and box.periodic:
-            wraps = abs(np.diff(np.floor(_in_cells(places, box)), axis=0)).sum((1, 2)).cumsum()
+            wraps = np.nansum(abs(np.diff(np.floor(_in_cells(places, box)), axis=0)), (1, 2)).cumsum()
             places = places[: 1 + wraps.searchsorted(_MOST_WRAPS)]
         times = self._times[: len(places)]
-        return [wrapped(np.column_stack([line, times]), box) for line in places.swapaxes(0, 1)], times[-1]
+        lines = [np.column_stack([line, times])[~np.isnan(line[:, 0])] for line in places.swapaxes(0, 1)]
+        return [wrapped(line, box) for line in lines], times[-1]
 
 
 def _in_cells(points: Array, box: Box) -> Array:

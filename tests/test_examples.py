@@ -1,0 +1,71 @@
+"""The scripts in examples/ run, and what happens in them is what physics expects."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from real_maps import DATA
+
+import verimove as vm
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def example(name):
+    return SimpleNamespace(**runpy.run_path(str(EXAMPLES / f"{name}.py")))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_a_break_every_ball_is_potted_or_still_on_the_cloth(seed, capsys):
+    pool = example("pool")
+    space = pool.main(seed=seed)
+    x, y, z = space.positions[~space.sensors].T
+    assert len(x) + capsys.readouterr().out.count("drops") == 16
+    assert not space.velocities.any() and not space.spins.any()
+    assert z == pytest.approx(pool.RADIUS)
+    assert (abs(x - pool.WIDTH / 2) < pool.WIDTH / 2 + 0.01).all()
+    assert (abs(y - pool.LENGTH / 2) < pool.LENGTH / 2 + 0.01).all()
+    at_a_cushion = {a for a, b in space.events[["a", "b"]].tolist() if space.name(b).startswith("cushion")}
+    assert len(at_a_cushion) >= 4  # as the rules of eight-ball demand
+
+
+def test_a_stunned_pool_ball_slides_and_then_rolls_as_far_as_its_coefficients_say():
+    pool = example("pool")
+    space = vm.space.Space(pool.table([pool.ball("cue", (0.5, 0.2), velocity=(0, 0.7, 0))]))
+    space.advance(10)
+    slid, rolled = (0.7**2 - 0.5**2) / (2 * 0.2 * 9.81), 0.5**2 / (2 * 0.01 * 9.81)
+    assert space.body("cue").position == pytest.approx([0.5, 0.2 + slid + rolled, pool.RADIUS], abs=1e-9)
+
+
+def test_the_galton_boards_balls_all_reach_the_bins_and_most_the_middle_ones():
+    counts = example("galton").main(balls=40)
+    assert counts.sum() == 40
+    assert counts[5:10].sum() > 20 > counts.max()
+
+
+@pytest.mark.parametrize(("outlet", "out"), [(0.06, 40), (0.005, 0)])
+def test_the_hopper_drains_unless_its_outlet_is_too_narrow(outlet, out, capsys):
+    example("hopper").main(grains=40, outlet=outlet, duration=2)
+    assert f" {out} of 40 grains are out" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", [None, "oa_dm3"])
+def test_grenades_come_to_rest_where_the_games_own_trace_finds_the_floor(name):
+    file = name and DATA / "pak1-maps.pk3"
+    if file and not file.exists():
+        pytest.skip(f"a real map is not in {DATA}")
+    space = example("grenades").main(map=file, name=name, fuse=30)
+    world, places = vm.maps.load(file, name) if file else vm.maps.arena(), space.positions
+    hits = world.trace(places, places - (0, 0, 6), (-3, -3, 0), (3, 3, 0), vm.maps.CONTENTS_SOLID)
+    assert not space.velocities.any()
+    assert not world.trace(places, places, mask=vm.maps.CONTENTS_SOLID).startsolid.any()
+    assert (hits.fraction < 1).all()
+
+
+def test_an_example_is_a_command_that_draws(tmp_path):
+    command = [sys.executable, EXAMPLES / "pool.py", "--follow", "-0.5", "--plot", tmp_path / "a.png"]
+    assert "0 still move" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert (tmp_path / "a.png").exists()
