@@ -6,6 +6,7 @@
 Lengths are in the map's units. These are real balls with spin, not the game's own grenades.
 """
 
+import sys
 from pathlib import Path
 
 import cyclopts
@@ -46,6 +47,8 @@ def main(
         Draw their paths in this picture.
     """
     world = vm.maps.load(map, name) if map else vm.maps.arena()
+    if not 0 <= spawn < len(world.spawn_points):
+        raise vm.BadInput(f"{world.name} has {len(world.spawn_points)} spawn points, which count from 0")
     hand = world.spawn_points["origin"][spawn] + (0, 0, EYES)
     throws = [(np.cos(yaw), np.sin(yaw), RISE) for yaw in np.linspace(0, 2 * np.pi, count, endpoint=False)]
     grenades = [
@@ -80,4 +83,8 @@ def main(
 
 
 if __name__ == "__main__":
-    cyclopts.App(default_command=main, result_action="return_none")()
+    try:
+        cyclopts.App(default_command=main, result_action="return_none")()
+    except vm.BadInput as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

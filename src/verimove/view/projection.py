@@ -154,7 +154,7 @@ class Projection:
         depths = np.vstack([self._positions, *paths, centre]) @ toward
         cut = float(np.quantile(depths, _FROM_ABOVE if toward @ self._space.gravity < 0 else 0.5))
         cutaway.draw(axes, self._space.facets, seen, cut, self._radii[~self._sensors].max(initial=0))
-        axes.set_title(f"cut at {'xyz'[3 - sum(seen)]} = {cut * toward.sum() + 0:.3g}", fontsize=9)
+        axes.set_title(f"cut at {'xyz'[3 - sum(seen)]} = {cut * toward.sum() + 0:.4g}", fontsize=9)
 
     def _draw_bodies(self, axes: Any, seen: list[int]) -> None:
         rows = np.arange(len(self._radii))
