@@ -101,7 +101,17 @@ def test_a_hull_with_no_volume_is_a_polygon_a_segment_or_a_point(points, corners
     turned = Rotation.random(None, 2).apply(points)
     facets = sound(Convex("thin", turned))
     assert facets.solid.tolist() == [-1]
-    assert sorted(facets.vertices.tolist()) == sorted(turned[corners].tolist())
+    assert np.sort(facets.vertices, 0) == pytest.approx(np.sort(turned[corners], 0), abs=1e-15)
+
+
+@pytest.mark.parametrize("noise", 10.0 ** np.arange(-15, -5))
+def test_points_that_are_nearly_in_a_plane_have_a_sound_hull(noise):
+    random = np.random.default_rng(7)
+    for turn in Rotation.random(10, 8):
+        points = turn.apply(random.integers(0, 3, (20, 3)) * (1, 1, 0)) + random.normal(100, noise, (20, 3))
+        assert np.ptp(sound(Convex("sheet", points)).vertices, axis=0) == pytest.approx(
+            np.ptp(points, axis=0)
+        )
 
 
 @pytest.mark.parametrize(

@@ -7,20 +7,23 @@ from verimove.errors import BadInput
 from verimove.scene.facets import ROUNDING, Shape, loose, units
 from verimove.scene.numbers import Array
 
+_THINNEST = 2**12 * ROUNDING  # of the coordinates: the rim of a thinner solid would be all rounding
+
 
 def hull(points: Array) -> Shape:
     scale = 2.0 ** np.frexp(abs(points).max())[1]
     near = (points - points[0]) / scale
     axes = np.linalg.svd(near, full_matrices=False).Vh
     spans = near @ axes.T
-    wide = np.ptp(spans, axis=0) > 16 * ROUNDING
+    wide = np.ptp(spans, axis=0) > _THINNEST
     if wide.sum() < 2:
         ends = [spans[:, wide].argmin(), spans[:, wide].argmax()] if wide.any() else [0]
         return loose(points[None, ends])
     try:
         if wide.sum() == 2:
             normal = _squared_up(units(np.cross(*axes[wide])), points)
-            return loose(points[None, _outline(near, normal)], normal[None])
+            flat = points - np.outer((points - points[0]) @ normal, normal)
+            return loose(flat[None, _outline((flat - flat[0]) / scale, normal)], normal[None])
         return _solid(points, near)
     except QhullError as error:
         raise BadInput(f"Qhull finds no hull of its points: {str(error).splitlines()[0]}") from None
