@@ -95,9 +95,9 @@ class Readings:
 
     @property
     def asleep(self) -> Array:
-        """Whether each body is held still, and costs nothing until it is disturbed."""
+        """Whether each body's centre is held still. It may yet spin."""
         still = ~self._trait("pull").any(1) & ~self.velocities.any(1)
-        return np.asarray(still & (self._trait("first_bond") != 0) & np.isinf(self._trait("until")))
+        return np.asarray(still & (self._trait("first_bond") != 0))
 
     @property
     def piled(self) -> Array:

@@ -123,7 +123,8 @@ def _judge_idling(state: State) -> None:
         return
     e.idle = e.idle_limit = 0
     if state.piled_at != e.now:  # a pile's steps take time
-        state.piled_at, e.lossy, state.arrays["chatters"]["count"][busy] = e.now, True, chatter.ENDLESS
+        state.piled_at, e.lossy, runs = e.now, True, state.arrays["chatters"]
+        runs["count"][busy], runs["spent"][busy] = chatter.LOUD, chatter.ENDLESS
         return
     latest = busy[np.argsort(-balls["changed"][busy])]
     partners = [

@@ -38,7 +38,7 @@ TABLES = {
     "tether": _columns(("ends", (int, 2)), ("length", _FLOAT), ("image", _VECTOR), ("restitution", _FLOAT)),
     "overlap": _columns(("a partner state", _INT), ("image", _VECTOR), ("since", _FLOAT)),
     "event": _columns(("time impulse", _FLOAT), ("kind a b", _INT)),
-    "chatter": _columns(("slot count heard pieces", _INT), ("time vigour", _FLOAT)),
+    "chatter": _columns(("slot count heard pieces", _INT), ("time vigour spent", _FLOAT)),
     "piece": _columns(
         ("slot stay", _INT),
         ("piled", _BOOL),

@@ -31,7 +31,7 @@ def _needs_pile(w: Workshop, slot: int) -> bool:
     if not chatter.may_be_crowded(w.e, slot):
         return False
     run.heard = run.count
-    return run.count >= chatter.ENDLESS or is_in_crowd(w, slot)
+    return run.spent >= chatter.ENDLESS or is_in_crowd(w, slot)
 
 
 @inline
@@ -57,7 +57,8 @@ def _strike(e: Engine, g: Gauge) -> bool:
     if ends and not -g.rate > hush:
         e.lossy = True
         for slot in (g.a, g.b):
-            e.chatters[slot].count += chatter.LOSSY * (e.balls[slot].mass < NEVER)
+            if e.balls[slot].mass < NEVER:
+                chatter.add(e.chatters[slot], chatter.LOSSY, 1.0)
     else:
         for slot, now in ((g.a, g.first), (g.b, g.second)):
             if e.balls[slot].mass < NEVER:
@@ -108,11 +109,12 @@ def attend(e: Engine, slot: int, partner: int) -> int:
     if exact:
         island.spread(w, True)
         exact = island.is_small(e) and pieces.renew(w)
-        stay = piles.RESPITE
+        stay = piles.STAY if pieces.gets_nowhere(e) else piles.RESPITE
     if not exact:
         whole = piles.renew(w, stay, partner == RENEWAL)
         for at in range(1, e.members + 1):
             run = e.chatters[e.island[at]]
-            run.count = run.heard = run.pieces = 0
+            chatter.end(run)
+            run.pieces = 0
     island.finish(w)
     return HANDLE if wanted else GOING if whole else CRUSHED

@@ -152,6 +152,8 @@ def accelerate(w: Workshop, least: float) -> None:
     for at in range(w.count):
         row, bond = w.rows[at], e.bonds[w.touches[at].bond]
         bond.force, bond.torque = row.force.value, w.brakes[at].torque.value if w.resists else nought()
+        if extent(bond.force) <= least * w.pull * row.mass:
+            bond.force = bond.torque = nought()
         for end in (row.a, row.b):
             w.members[end].load += extent(bond.force) * w.responses[end].per_mass
     for at in range(1, e.members + 1):

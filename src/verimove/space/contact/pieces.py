@@ -22,12 +22,13 @@ from verimove.space.engine.records import EPSILON, NEVER, Engine
 
 _SWEEPS = 1000
 _ERROR = 1e-14  # of the accelerations or speeds at hand, at which the solver stops
-_UNSOLVED = 1e5  # times that: the forces cannot be trusted
+_UNSOLVED = 1e-9  # above this the forces cannot be trusted
+_ROUGH = 0.1  # of the skin
 _NIL = 1e-11  # and below this share of them, a result is taken for zero
 _OVERWHELMING = 1e18
 _JAMMED = 1e9
 _DRIFT = 8.0  # skins of the pair's reach: a gap that is further from its level was left so by a pile
-_BRIEF = 256  # what a piece that gets nowhere adds to the chatter
+_BRIEF, _MOST_BRIEF = 32, 8192
 
 
 @kernel
@@ -110,7 +111,7 @@ def _put_back(w: Workshop) -> None:
 @kernel
 def _steady(w: Workshop) -> bool:
     """Take out the little speed that the bonds should not have. Returns whether there was any."""
-    e, error, worst = w.e, _ERROR * w.speed, 0.0
+    e, error, worst = w.e, w.error * w.speed, 0.0
     for at in range(w.count):
         touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
         loaded, sticks = (
@@ -161,14 +162,14 @@ def _find_forces(w: Workshop, time: float, again: bool) -> bool:
                 now.twisting,
             )
         row.least = row.grip = brake.rolling_grip = brake.twisting_grip = 0.0
-        start_from(w, at, True, _ERROR * scale + 1e-150)
+        start_from(w, at, True, w.error * scale + 1e-150)
         slipping = _against(w, now.slip, scale) if touch.slides and extent(now.slip) else now.slipping
         rolling = (
             _against(w, now.roll, scale / touch.size) if touch.rolls and extent(now.roll) else now.rolling
         )
         twisting = math.copysign(NEVER, touch.twist) if touch.twists else now.twisting
         set_rates(w, at, NEVER if touch.hidden else now.sinking, slipping, rolling, twisting)
-    if not solve(w, _SWEEPS) < _UNSOLVED:
+    if not solve(w, _SWEEPS) * w.error < greater(_UNSOLVED, 10.0 * w.error):
         return False
     for at in range(w.count):  # sliding friction can wedge bodies so that only an impulse stops them
         if not extent(w.rows[at].force.value) <= _JAMMED * scale * w.rows[at].mass:
@@ -190,11 +191,8 @@ def _set_leeway(w: Workshop) -> None:
 
 
 @inline
-def _count_brief(e: Engine, brief: bool) -> bool:
-    """Returns whether pieces that get nowhere have come without end."""
-    run = e.chatters[e.island[1]]
-    run.pieces = run.pieces + 1 if brief else max(run.pieces - 1, 0)
-    return run.pieces > _BRIEF
+def gets_nowhere(e: Engine) -> bool:
+    return e.chatters[e.island[1]].pieces > _MOST_BRIEF
 
 
 @kernel
@@ -209,19 +207,30 @@ def renew(w: Workshop) -> bool:
         _hide_seams(w)
     _sort_out(w)
     _put_back(w)
-    changed = _steady(w)
-    if not _find_forces(w, e.now, changed):
-        return False
-    span, curved, natural = spans.longest(w)
-    if curved:
+    # A short piece has an error of its own, so where the last one was short, try rougher forces first.
+    _, first = island.member(e, 1)
+    w.error = greater(_ROUGH * e.skin, _ERROR) if 0.0 < first.step < NEVER else _ERROR
+    while True:
+        changed = _steady(w)
+        if not _find_forces(w, e.now, changed):
+            return False
+        span, bending, natural = spans.longest(w)
+        if bending < NEVER or w.error == _ERROR:
+            break
+        w.error = _ERROR
+    if bending < NEVER:
         if not _find_forces(w, e.now + 0.5 * span, True):
             return False
         span = lesser(span, spans.until_change(w))
-    if _count_brief(e, span < 0.01 * natural):
+    run = e.chatters[e.island[1]]
+    # A slip that swings round as it dies takes many short pieces, but other changes should be few.
+    run.pieces = max(run.pieces + (-1 if span > 0.01 * natural else 1 if span > 0.5 * bending else _BRIEF), 0)
+    if gets_nowhere(e):
         return False
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
-        traits.until, traits.piled, traits.calm = (
+        traits.step, traits.until, traits.piled, traits.calm = (
+            bending,
             greater(e.now + span, e.now * (1.0 + 2.0 * EPSILON)),
             False,
             0.0,

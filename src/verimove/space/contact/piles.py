@@ -9,11 +9,11 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
-from verimove.lowlevel.triples import dot, extent, greater, lesser, nought
+from verimove.lowlevel.triples import along, dot, extent, greater, lesser, nought
 from verimove.space.contact import island, sleep
 from verimove.space.contact.neighbours import bond_all_near, is_near
 from verimove.space.contact.records import Touch, Workshop
-from verimove.space.contact.solver import inertia, sinking_by, solve, turn
+from verimove.space.contact.solver import flat, inertia, relieve, sinking_by, solve, turn
 from verimove.space.contact.touches import describe, is_loaded, measure_bond, set_rates, set_up, start_from
 from verimove.space.engine import bonds
 from verimove.space.engine.gauge import Gauge, is_facet, least_radius
@@ -30,15 +30,16 @@ _FALL = 1e-3  # the acceleration times the step squared
 _LEASH = 0.15  # after which a body looks for neighbours again
 _ERROR = 3e-6  # of the solver
 _SLOP = 5e-5  # an overlap that is left alone
-_DEEP = 4e-4  # and one that is worth more sweeps
+_RELIEF = 1e-4  # one that is worth visits of its own
+_DEEP = 7e-4  # and one that is worth more sweeps of the whole pile
 _CRUSHED = 1e-3
 _PATCH = 0.02  # the lever of the friction that damps twisting
 
 _GROWTH = 1.25  # of the step
 _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY = 0.1  # of an overlap, in a step
-_SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 20, 20_000
-_ROUNDS = 6
+_SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 12, 20_000
+_ROUNDS, _PASSES = 7, 60
 _BUSY = 30  # members for each contact that is made in a step, below which exact events would cost more
 
 
@@ -78,6 +79,10 @@ def _survey(w: Workshop, step: float) -> float:
             measure_bond(e, g, bond, e.now + 1.5 * step)
             g.gap -= step * g.rate
         describe(e, g, touch, e.now + 0.5 * step)
+        if touch.driven:  # an immovable body has a lead too
+            lean = dot(touch.drive, g.normal)
+            touch.gap, touch.rate = touch.gap - 0.125 * lean * step * step, touch.rate - 0.5 * lean * step
+            touch.slip = along(touch.slip, flat(touch.drive, g.normal), -0.5 * step * (g.side > 0.0))
         set_up(w, kept, g)
         touch.bond, smallest = number, lesser(smallest, touch.size)
         travel = _TRAVEL if g.side > 0.0 else _TETHER_TRAVEL
@@ -164,6 +169,8 @@ def _find_forces(w: Workshop, step: float) -> bool:
         driven |= w.touches[at].driven
     for round in range(_ROUNDS):
         if solve(w, _sweeps(w) << round) <= 1.0 or _deepest(w, step) < _DEEP:
+            return True
+        if relieve(w, _RELIEF / _ERROR, _PASSES) and _deepest(w, step) < _DEEP:
             return True
     return not (driven and _deepest(w, step) > _CRUSHED)
 

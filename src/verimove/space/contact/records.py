@@ -91,6 +91,7 @@ class Touch(Struct):
     curvature: Double
     axis: Triple
     pull: Triple
+    drive: Triple  # the part of that which is an immovable body's
     size: Double
     skin: Double
     speed: Double  # of the centres, one seen from the other
@@ -109,4 +110,5 @@ class Workshop(Struct):
     resists: bool
     pull: Double  # the greatest acceleration and speed at hand, beside which others are small
     speed: Double
+    error: Double  # the solver's, as a share of those
     sweeps: Int64

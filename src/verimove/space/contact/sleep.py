@@ -21,7 +21,7 @@ _PATIENCE = 2.0  # a time
 _DROWSY = 0.75  # of that, which a body that has been woken need not wait again
 
 # A sleeper's net force, as a share of all the forces on it
-STRAIN = 0.01  # it wakes for the next step
+STRAIN = 0.05  # it wakes for the next step
 KNOCK = 0.5  # it wakes, and this step is solved again
 
 

@@ -201,3 +201,21 @@ def solve(w: Workshop, sweeps: int) -> float:
         share, before = total / before if total < before else 0.0, total
         _carry_on(w, share)
     return math.sqrt(worst)
+
+
+@apart
+def relieve(w: Workshop, allowed: float, passes: int) -> bool:
+    """After `solve`: visit only the rows that sink by more than so many tolerances. Says if none is left."""
+    for _ in range(passes):
+        visits = 0
+        for at in range(w.count):
+            row = w.rows[at]
+            sinking = sinking_by(w.responses[row.a], w.responses[row.b], row.normal) + row.sinking
+            if sinking * row.mass * row.per_error < -allowed:
+                _visit(w, at, 0.0, w.resists)
+                visits += 1
+        w.e.work += w.count
+        w.sweeps += visits + w.count // 6
+        if not visits:
+            return True
+    return False

@@ -16,6 +16,7 @@ from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.parabolas import safe_step
 from verimove.space.engine.records import EPSILON, NEVER, Engine
 
+_WIDEST = 0.1  # radians
 _STRAIGHT = 1e-11  # radians, or a share of the accelerations: below this nothing turns or parts
 
 
@@ -31,9 +32,11 @@ def _to_stop(moving: Triple, rate: Triple) -> float:
 
 
 @inline
-def _to_veer(moving: Triple, rate: Triple, angle: float, scale: float) -> float:
-    sideways = norm(cross(moving, rate)) / norm(moving)
-    return angle * norm(moving) / sideways if sideways > _STRAIGHT * scale else NEVER
+def _to_veer(w: Workshop, moving: Triple, rate: Triple) -> float:
+    """The slower it is, the less its direction matters."""
+    speed = norm(moving)
+    sideways, angle = norm(cross(moving, rate)) / speed, w.e.turn * math.sqrt(greater(w.speed / speed, 1.0))
+    return lesser(angle, _WIDEST) * speed / sideways if sideways > 1e3 * w.error * w.pull else NEVER
 
 
 @kernel
@@ -44,13 +47,13 @@ def _rubbing(w: Workshop, at: int) -> tuple[float, float]:
     stop = veer = NEVER
     if touch.slides and row.friction > 0.0:
         rate = touch.slipping + flat(slipping_by(a, b, normal), normal)
-        stop, veer = _to_stop(touch.slip, rate), _to_veer(touch.slip, rate, w.e.turn, w.pull)
+        stop, veer = _to_stop(touch.slip, rate), _to_veer(w, touch.slip, rate)
     if w.resists and brake.lever > 0.0:
         whirl = spinning_by(a, b)
         if touch.rolls and not touch.slides and brake.rolling_share > 0.0:
             rate = touch.rolling + flat(whirl, normal)
             stop = lesser(stop, _to_stop(touch.roll, rate))
-            veer = lesser(veer, _to_veer(touch.roll, rate, w.e.turn, w.pull / touch.size))
+            veer = lesser(veer, _to_veer(w, touch.roll * touch.size, rate * touch.size))
         if touch.twists and brake.twisting_share > 0.0:
             stop = lesser(
                 stop, _to_stop(normal * touch.twist, normal * (touch.twisting + dot(whirl, normal)))
@@ -83,8 +86,8 @@ def _support(e: Engine, at: int) -> Triple:
 
 
 @kernel
-def longest(w: Workshop) -> tuple[float, bool, float]:
-    """The span; whether the forces change in it; and the span that a turning contact would have."""
+def longest(w: Workshop) -> tuple[float, float, float]:
+    """The span; what the change of the forces allows; and the span that a turning contact would have."""
     e, span, bending, natural = w.e, until_change(w), NEVER, NEVER
     for at in range(w.count):
         touch, row = w.touches[at], w.rows[at]
@@ -93,11 +96,14 @@ def longest(w: Workshop) -> tuple[float, bool, float]:
         opening, across = touch.sinking + dot(support, row.normal), flat(touch.pull + support, row.normal)
         across = along(across, touch.axis, -dot(across, touch.axis))
         turning, steering = norm(touch.turning), norm(across) * abs(touch.curvature)
-        pressing = w.pull + extent(bond.force) / row.mass
+        pressing = norm(across) + norm(bond.force) / row.mass
         step = e.turn / (turning + math.sqrt(pressing * abs(touch.curvature)) + touch.steering)
         natural = lesser(natural, e.turn / (w.speed / touch.size + touch.steering))
         if not loaded and opening > _STRAIGHT * w.pull:
             bond.news = NEVER  # it has not come to rest after all
+        step = (
+            step if loaded else e.turn / (turning + math.sqrt(w.pull * abs(touch.curvature)) + touch.steering)
+        )
         straight = 0.0 if touch.steering else _to_cover(_STRAIGHT, turning, steering)
         if straight < step and not touch.hidden:
             bending = lesser(bending, step)
@@ -112,4 +118,4 @@ def longest(w: Workshop) -> tuple[float, bool, float]:
             bending = lesser(bending, veer)
         else:
             span = lesser(span, _to_cover(0.5 * touch.skin - touch.gap, touch.rate, opening))
-    return lesser(span, bending), bending < NEVER, natural
+    return lesser(span, bending), bending, natural

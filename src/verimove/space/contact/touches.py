@@ -58,7 +58,7 @@ def describe(e: Engine, g: Gauge, touch: Touch, time: float) -> None:
     touch.turning, touch.curvature, touch.axis = turn, g.curvature, g.axis
     touch.pull, touch.steering = pull_a - pull_b, rate_a + rate_b
     touch.sinking = dot(normal, touch.pull) + dot(turn, g.velocity)
-    other = g.first if a.mass == NEVER else g.second
+    other, touch.drive = g.first if a.mass == NEVER else g.second, pull_a if a.mass == NEVER else -pull_b
     touch.driven = (
         NEVER in (a.mass, b.mass) and extent(other.velocity) + extent(other.pull) + other.wobble > 0.0
     )

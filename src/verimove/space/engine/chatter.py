@@ -8,14 +8,17 @@ from verimove.space.engine.bonds import is_held
 from verimove.space.engine.gauge import Gauge, least_radius
 from verimove.space.engine.materials import material
 from verimove.space.engine.motion import Pose
-from verimove.space.engine.records import EPSILON, FRICTION, NEVER, RESTITUTION, Engine
+from verimove.space.engine.records import EPSILON, FRICTION, NEVER, RESTITUTION, Chatter, Engine
 
 CLEARANCE = 16.0  # times the noise: a flight that gets no further is not told from staying in touch
 # An impact that loses energy counts for this many that do not, whose runs can be long and still end.
 LOSSY = 16
 LOUD = 8 * LOSSY
 CROWDED = 32 * LOSSY
-ENDLESS = 1 << 20
+_MOST = 1 << 28
+# Lone bounces die out once their losses of restitution add up to about 7.
+ENDLESS = 300.0
+_LEAST_LOSS = ENDLESS / (1 << 20)
 
 
 @inline
@@ -27,9 +30,20 @@ def _is_driven(e: Engine, slot: int, now: Pose) -> bool:
 
 
 @inline
+def add(run: Chatter, weight: int, loss: float) -> None:
+    run.count, run.spent = min(run.count + weight, _MOST), run.spent + loss
+
+
+@inline
+def end(run: Chatter) -> None:
+    run.count, run.heard, run.spent = 0, 0, 0.0
+
+
+@inline
 def note(e: Engine, g: Gauge, closing: float) -> None:
     """Count an impact. Elastic ones between free bodies never crowd without end."""
-    if material(e, g.a, g.partner, RESTITUTION) < 1.0 or material(e, g.a, g.partner, FRICTION) > 0.0:
+    loss = 1.0 - material(e, g.a, g.partner, RESTITUTION)
+    if loss > 0.0 or material(e, g.a, g.partner, FRICTION) > 0.0:
         weight = LOSSY
     elif _is_driven(e, g.a, g.first) or _is_driven(e, g.b, g.second):
         weight = 1
@@ -41,9 +55,11 @@ def note(e: Engine, g: Gauge, closing: float) -> None:
         if e.balls[slot].mass == NEVER:
             continue
         if closing * (e.now - run.time) <= short:
-            run.count, run.vigour = min(run.count + weight, ENDLESS), greater(run.vigour, closing)
+            add(run, weight, greater(loss, weight * _LEAST_LOSS))
+            run.vigour = greater(run.vigour, closing)
         else:
-            run.count, run.heard, run.vigour = 0, 0, closing
+            end(run)
+            run.vigour = closing
         run.time = e.now
 
 
@@ -97,7 +113,7 @@ def dies_out(e: Engine, g: Gauge) -> bool:
 def may_be_crowded(e: Engine, slot: int) -> bool:
     """Each look for a crowd that finds none doubles the wait for the next."""
     run = e.chatters[slot]
-    return run.count >= min(2 * run.heard + CROWDED, ENDLESS)
+    return run.count >= 2 * run.heard + CROWDED or run.spent >= ENDLESS
 
 
 @inline

@@ -107,6 +107,7 @@ class Chatter(Struct):
 
     time: Double  # of the last
     vigour: Double  # the greatest closing speed
+    spent: Double  # the sum of what their restitutions lack of 1
     count: int
     heard: int  # the count when it last looked for a crowd
     pieces: int  # of motion that got nowhere, less those that did
