@@ -22,6 +22,8 @@ from verimove.space.engine.records import (
     Engine,
 )
 
+_SILENT_LOSS = 0.1
+_FADING = 0.99  # of a body's chatter, with each piece that runs its course
 _ECHO = 64.0  # times the noise: a rest waits for the impacts that come this soon after
 
 
@@ -58,7 +60,7 @@ def _strike(e: Engine, g: Gauge) -> bool:
         e.lossy = True
         for slot in (g.a, g.b):
             if e.balls[slot].mass < NEVER:
-                chatter.add(e.chatters[slot], chatter.LOSSY, 1.0)
+                chatter.add(e.chatters[slot], chatter.LOSSY, _SILENT_LOSS)
     else:
         for slot, now in ((g.a, g.first), (g.b, g.second)):
             if e.balls[slot].mass < NEVER:
@@ -105,6 +107,8 @@ def attend(e: Engine, slot: int, partner: int) -> int:
         island.enrol(w, g.a)
         island.enrol(w, g.b)
     stay, whole = max(island.spread(w, False), piles.STAY * crowded), True
+    for at in range(1, e.members + 1 if partner == RENEWAL else 0):
+        e.chatters[e.island[at]].spent *= _FADING
     exact = not stay and island.is_small(e)
     if exact:
         island.spread(w, True)

@@ -174,7 +174,7 @@ def finish(w: Workshop) -> None:
         traits.member = 0
         if not traits.first_bond:
             traits.pull, traits.whirl, traits.until, traits.leeway = free_pull(traits), nought(), NEVER, 0.0
-            traits.piled, traits.stay, traits.calm = False, 0, 0.0
+            traits.piled, traits.stay, traits.calm, traits.step = False, 0, 0.0, 0.0
 
 
 @kernel

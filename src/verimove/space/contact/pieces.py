@@ -114,20 +114,15 @@ def _steady(w: Workshop) -> bool:
     e, error, worst = w.e, w.error * w.speed, 0.0
     for at in range(w.count):
         touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
-        loaded, sticks = (
-            is_loaded(e.bonds[touch.bond]),
-            row.friction > 0.0 and not (touch.slides or touch.hidden),
-        )
+        loaded = is_loaded(e.bonds[touch.bond])
+        sticks = loaded and row.friction > 0.0 and not touch.slides
         row.least, row.grip = -NEVER if loaded else 0.0, NEVER if sticks else 0.0
         worst = greater(
             worst, greater(abs(touch.rate) if loaded else -touch.rate, extent(touch.slip) * sticks)
         )
         if w.resists:
-            holds, grips = (
-                sticks and brake.rolling_share > 0.0 and not touch.rolls,
-                not (touch.twists or touch.hidden),
-            )
-            grips &= brake.twisting_share > 0.0
+            holds = sticks and brake.rolling_share > 0.0 and not touch.rolls
+            grips = loaded and brake.twisting_share > 0.0 and not touch.twists
             brake.rolling_grip, brake.twisting_grip = NEVER if holds else 0.0, NEVER if grips else 0.0
             worst = greater(worst, (extent(touch.roll) * holds + abs(touch.twist) * grips) * touch.size)
         start_from(w, at, False, error)
@@ -187,7 +182,7 @@ def _set_leeway(w: Workshop) -> None:
         bond = e.bonds[w.touches[at].bond]
         if not bond.b:
             traits = island.traits_at(e, bond.a)
-            traits.leeway = greater(traits.leeway, w.touches[at].skin - 2.0 * bond.level)
+            traits.leeway = greater(traits.leeway, w.touches[at].skin - bond.level)
 
 
 @inline

@@ -25,7 +25,6 @@ STAY, RESPITE = 64, 2
 
 # Lengths, as shares of a pair's smaller radius
 _TRAVEL = 0.25  # in one step
-_TETHER_TRAVEL = 0.02
 _FALL = 1e-3  # the acceleration times the step squared
 _LEASH = 0.15  # after which a body looks for neighbours again
 _ERROR = 3e-6  # of the solver
@@ -35,6 +34,7 @@ _DEEP = 7e-4  # and one that is worth more sweeps of the whole pile
 _CRUSHED = 1e-3
 _PATCH = 0.02  # the lever of the friction that damps twisting
 
+_TETHER_TURN = 0.02  # radians in a step, also of a part
 _GROWTH = 1.25  # of the step
 _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY = 0.1  # of an overlap, in a step
@@ -55,7 +55,7 @@ def _take_in(w: Workshop) -> float:
         ball, traits = island.member(e, at)
         off = ball.position - traits.anchor
         if not traits.piled or dot(off, off) > (_LEASH * ball.radius) ** 2:
-            traits.piled, traits.anchor, traits.leeway = True, ball.position, _DEEP * ball.radius
+            traits.piled, traits.anchor, traits.leeway = True, ball.position, 2.0 * _SLOP * ball.radius
             bond_all_near(e, e.island[at], planned)
         island.enrol_partners(w, e.island[at], False)
         at += 1
@@ -85,8 +85,9 @@ def _survey(w: Workshop, step: float) -> float:
             touch.slip = along(touch.slip, flat(touch.drive, g.normal), -0.5 * step * (g.side > 0.0))
         set_up(w, kept, g)
         touch.bond, smallest = number, lesser(smallest, touch.size)
-        travel = _TRAVEL if g.side > 0.0 else _TETHER_TRAVEL
-        rate = greater(rate, touch.speed / (travel * touch.size) + touch.steering / _TETHER_TRAVEL)
+        travel = _TRAVEL * touch.size
+        travel = travel if g.side > 0.0 else lesser(travel, _TETHER_TURN * g.reach)
+        rate = greater(rate, touch.speed / travel + touch.steering / _TETHER_TURN)
         w.pull = greater(w.pull, extent(touch.pull))
         kept += 1
     w.count = kept

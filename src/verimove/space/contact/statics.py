@@ -30,12 +30,8 @@ class Reading(Struct):
 
 @inline
 def _enrol_sleepers(w: Workshop) -> None:
-    """Unless some pile is awake, and may be leaning on them."""
     e = w.e
     e.members, w.count, w.pull = 0, 0, 0.0
-    for slot in range(1, e.slots):
-        if traits_at(e, slot).piled and traits_at(e, slot).until < NEVER:
-            return
     for slot in range(1, e.slots):
         ball, traits = e.balls[slot], traits_at(e, slot)
         if is_dormant(traits) and traits.first_bond:
@@ -69,18 +65,22 @@ def read_bonds(e: Engine, readings: Ptr[Reading], count: int) -> None:
         reading.row = -1
         if traits_at(e, g.a).piled or traits_at(e, g.b).piled:
             reading.force = _at_touch(e, g, bond.force)
-        if traits_at(e, bonds.owner(e, g.a, g.b)).member:
+        if traits_at(e, g.a).member or traits_at(e, g.b).member:
             describe(e, g, touch, e.now)
             set_up(w, w.count, g)
             touch.bond, reading.row = reading.bond, w.count
             start_from(w, w.count, True, _ERROR * w.pull)
             sinking = dot(g.normal, touch.pull) if g.gap < _TOUCHING * touch.size else NEVER
             set_rates(w, w.count, sinking, flat(touch.pull, g.normal), nought(), 0.0)
+            if traits_at(e, g.a).until < NEVER or traits_at(e, g.b).until < NEVER:  # a load that is given
+                row = w.rows[w.count]
+                row.force.value, row.mass, row.per_error, row.sinking = reading.force, 0.0, 0.0, 0.0
+                w.brakes[w.count].lever = 0.0
             w.count += 1
     solve(w, _SWEEPS)
     for at in range(count):
         reading = readings[at]
-        if reading.row >= 0:
+        if reading.row >= 0 and w.rows[reading.row].mass > 0.0:
             reading.force = w.rows[reading.row].force.value
             reading.torque = w.brakes[reading.row].torque.value if w.resists else nought()
     for slot in range(1, e.slots):

@@ -193,11 +193,12 @@ def turning(g: Gauge) -> Triple:
 
 @inline
 def least_radius(e: Engine, g: Gauge) -> float:
-    """Of the pair's movable bodies, or a tether's length: what a gap is small beside."""
+    """Of the pair's movable bodies, or a shorter tether's length: what a gap is small beside."""
     a, b = e.balls[g.a], e.balls[g.b]
-    if g.side < 0.0:
-        return g.reach
-    return lesser(a.radius if a.mass < NEVER else NEVER, b.radius if b.mass < NEVER else NEVER)
+    least = lesser(
+        a.radius if a.mass < NEVER and a.radius else NEVER, b.radius if b.mass < NEVER and b.radius else NEVER
+    )
+    return lesser(least, g.reach)
 
 
 @inline

@@ -124,12 +124,12 @@ def _close_in(e: Engine, g: Gauge, time: float, end: float, horizon: float) -> f
         measure(e, g, time, span)
         e.work += costs.STEP
         gap, rate, closing = g.gap, g.rate, g.rate < -g.slow
-        shallow = g.noise + leeway
+        shallow = g.noise + (leeway if g.curvature > 0.0 else 0.0)
         if closing and gap <= shallow and g.bend > 0.0 and rate * rate <= 2.0 * g.bend * (gap + shallow):
             gap, rate, closing = lesser(gap, 0.0), 0.0, False  # a graze no deeper than rounding, or a seam
         steps += 1.0
         later = time + safe_step(
-            gap, rate, g.curve, leeway + g.noise * lesser(1.0 + (steps / _PATIENCE) ** 4, _LAXEST), g.slow
+            gap, rate, g.curve, g.noise * lesser(1.0 + (steps / _PATIENCE) ** 4, _LAXEST), g.slow
         )
         if closing and (gap <= g.noise or later == time) and later < NEVER:
             return later
