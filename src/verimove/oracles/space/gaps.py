@@ -120,4 +120,7 @@ def is_clear(watch: Watch, side: float, first: Reading, last: Reading, width: fl
         braking += norm(first.steady) * travel / nearest  # the line of centres turns by no more than this
         if side < 0:
             braking += fastest * fastest / nearest  # seen from inside, a sphere curves towards a passer-by
+    # A pair that is pressed together as it slides has too small a gap for its speed to pass the first test.
+    if braking > 0 and first.gap > 0 and first.gap + (first.opening - braking * width / 2) * width > 0:
+        return True
     return first.opening - max(braking, 0.0) * width >= -first.drift

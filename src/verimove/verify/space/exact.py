@@ -68,7 +68,7 @@ class ExactRun:
             self.agreed_until = self.time
         if space.events.tolist() != plan.events[plan.events["time"] <= self.time].tolist() and plan.samples:
             raise Differs("events", "the engine has other events when it is watched than in one long run")
-        return not plan.crushed
+        return not plan.cut_short
 
     def _leg(self) -> None:
         self._compare_events(self._follow())

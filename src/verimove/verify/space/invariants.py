@@ -1,13 +1,12 @@
 """What must hold in any run, also in a pile."""
 
-from functools import partial
-
 import numpy as np
 
 from verimove.oracles.space import Pairs
 from verimove.scene import Scene
 from verimove.scene.numbers import Array
 from verimove.verify.space.moments import Moment
+from verimove.verify.space.rounding import sizes
 from verimove.verify.space.scales import ROUNDING_STEPS, STATED
 from verimove.verify.space.sides import Differs, State
 from verimove.verify.space.tally import Tally
@@ -15,10 +14,6 @@ from verimove.verify.space.tally import Tally
 OVERLAP = 1e-3  # of the smaller radius, or of a tether's length
 _IN_A_PILE = 1e-3  # the share by which forces may be off, where there is no bound from the tolerance
 _INERTIA = 2 / 5
-
-
-def sizes(vectors: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("...j,...j->...", vectors, vectors)))
 
 
 class Invariants:
@@ -80,7 +75,7 @@ class Invariants:
             self._tally.judge("energy gain", max(gain, 0) / in_play, budget, lambda _: when)
 
     def _leeway(self, now: Moment) -> float:
-        blur = (now.gaps.blur[self._solid] / self._size)[np.isin(self._solid, now.bearing)].max(initial=0.0)
+        blur = (now.gaps.blur[now.bearing] / self._pairs.watches["size"][now.bearing]).max(initial=0.0)
         return float(max(STATED * self._scene.tolerance, blur, _IN_A_PILE * bool(now.pile_steps)))
 
     def _check_contacts(self, now: Moment) -> None:
@@ -88,7 +83,8 @@ class Invariants:
         contacts, watches = now.contacts, self._pairs.watches[now.bearing]
         normal = now.gaps.normal[now.bearing] * np.where(contacts["a"] == watches["a"], 1, -1)[:, None]
         push, twist = ((contacts[key] * normal).sum(axis=1) for key in ("force", "torque"))
-        rub, roll = sizes(np.cross(contacts["force"], normal)), sizes(np.cross(contacts["torque"], normal))
+        rub = sizes(contacts["force"] - push[:, None] * normal)
+        roll = sizes(contacts["torque"] - twist[:, None] * normal)
         lever = np.where(watches["lever"] > 0, watches["lever"], watches["size"])
         rolling = np.minimum(watches["rolling_resistance"], watches["friction"])
         excesses = {
@@ -98,17 +94,20 @@ class Invariants:
             "the spinning torque": np.abs(twist) / lever - watches["spinning_resistance"] * push,
         }
 
-        def subject(row: int, what: str = "the one") -> str:
-            return f"{what} between {self._names(now.bearing[row])} at {now.time!r}"
+        def subject(row: int) -> str:
+            return f"{self._names(now.bearing[row])} at {now.time!r}"
+
+        def part(index: int) -> str:
+            kind, row = divmod(index, len(contacts))
+            return f"{subject(row)}, in {list(excesses)[kind]}"
 
         gaps, blurs = (each[now.bearing] / watches["size"] for each in (now.gaps.gap, now.gaps.blur))
         self._tally.judge("gap under a force", np.abs(gaps), np.maximum(blurs, OVERLAP), subject)
         # A piece of motion has one force while its normal turns, by about the root of the tolerance.
         turning = now.state.velocity.any() * np.sqrt(STATED * self._scene.tolerance)
         budget, whole = max(self._leeway(now), turning) * (1 + watches["friction"]), sizes(contacts["force"])
-        for what, excess in excesses.items():
-            share = np.maximum(excess, 0) / np.where(whole > 0, whole, np.inf)
-            self._tally.judge("excess of force", share, budget, partial(subject, what=what))
+        shares = np.maximum(list(excesses.values()), 0) / np.where(whole > 0, whole, np.inf)
+        self._tally.judge("excess of force", shares.ravel(), np.tile(budget, len(excesses)), part)
 
     def _check_balance(self, before: Moment, now: Moment) -> None:
         """Of each body that is asleep, or has not changed. Either may have a steady spin."""

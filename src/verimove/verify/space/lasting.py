@@ -10,7 +10,7 @@ from verimove.space import Crushed
 from verimove.verify.space.invariants import Invariants
 from verimove.verify.space.moments import Moment
 from verimove.verify.space.sides import Differs, Opener, reach
-from verimove.verify.space.stepped import Leg
+from verimove.verify.space.stepped import compare_leg
 from verimove.verify.space.tally import Tally
 from verimove.verify.space.tunnels import Tunnels
 
@@ -53,7 +53,7 @@ class WholeRun:
         if now.pile_steps > before.pile_steps or before.piled or now.piled:
             self._tally.legs["in a pile"] += 1
         elif not (was_still and self._still):
-            Leg(self._scene, self._stepper, before, now).compare(self._tally)
+            compare_leg(self._scene, self._stepper, before, now, self._tally)
 
     def _confirm(self, crushed: Crushed) -> None:
         now = Moment.of(self._space, self._survey)

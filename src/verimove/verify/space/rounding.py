@@ -42,8 +42,8 @@ def _size(vector: Array | tuple[float, ...]) -> float:
     return math.hypot(*(vector.tolist() if isinstance(vector, np.ndarray) else vector))
 
 
-def _sizes(vectors: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
+def sizes(vectors: Array) -> Array:
+    return np.asarray(np.sqrt(np.einsum("...j,...j->...", vectors, vectors)))
 
 
 class Rounding:
@@ -152,16 +152,16 @@ class Rounding:
         limits = limits if event.kind == "taut" else [float(self._columns["radius"][rows].sum())]
         spans = [range(-count, count + 1) for count in np.round(max(limits) / period).astype(int).tolist()]
         images = self.nearest(apart) + np.array(list(itertools.product(*spans))) * period
-        misfits = np.abs(np.subtract.outer(_sizes(images), limits)).min(axis=1)
+        misfits = np.abs(np.subtract.outer(sizes(images), limits)).min(axis=1)
         return np.asarray(images[misfits.argmin()])
 
     def _rounding_steps(self) -> Array:
         """What is lost in evaluating each motion once, at a time that is itself rounded."""
         tick, age = math.ulp(self._time), self._time - self._struck
         gained = self._pull * age
-        speed = _sizes(self._now.velocity) + self._pace
-        place = _sizes(self._now.position) + self._reach + gained * age
-        spin = _sizes(self._now.spin) + self._turn
+        speed = sizes(self._now.velocity) + self._pace
+        place = sizes(self._now.position) + self._reach + gained * age
+        spin = sizes(self._now.spin) + self._turn
         return np.array(
             [
                 np.spacing(place) + speed * tick,
