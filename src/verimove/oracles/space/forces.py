@@ -6,15 +6,15 @@ That makes smooth motion right to second order in the step.
 
 from verimove.compiled import inline, kernel
 from verimove.oracles.space.algebra import across, add, capped, cross, dot, load, norm, scale, store, subtract
-from verimove.oracles.space.gaps import ROUNDING, partner
+from verimove.oracles.space.gaps import ROUNDING
 from verimove.oracles.space.impacts import LEVERAGE, slip
 from verimove.oracles.space.records import NONE, Motion, Pose, Stepping, Touch, Watch, World
 from verimove.scene.items import ZERO, Vector
 
 _SETTLED = 1e-7  # of the greatest change of speed that a contact makes in the step
-# A contrary run starts each contact from this many times the weight, and holds it for so many sweeps. Where
-# friction can keep such a squeeze the forces are not determined, and the two runs then show what that costs.
-_SQUEEZE, _SQUEEZING = 8, 8
+# A contrary run starts as if every body were swelling, by less in each of these sweeps. Where friction can
+# keep that squeeze the forces are not determined, and the two runs then show what that costs.
+_SWELLING_SWEEPS, _EASING = 40, 0.85
 
 
 @inline
@@ -46,9 +46,9 @@ def opening_at_end(world: World, watch: Watch, touch: Touch) -> float:
 
 
 @kernel
-def _press(world: World, watch: Watch, touch: Touch) -> float:
+def _press(world: World, watch: Watch, touch: Touch, swelling: float) -> float:
     """This and the next two return the size of their change, as an impulse."""
-    change = max(-opening_at_end(world, watch, touch) * watch.mass, -touch.push)
+    change = max((swelling - opening_at_end(world, watch, touch)) * watch.mass, -touch.push)
     touch.push += change
     _apply(world, watch, touch, change, ZERO, ZERO)
     return abs(change)
@@ -90,24 +90,19 @@ def _guess(world: World, work: Stepping, watch: Watch, touch: Touch, step: float
     touch.push, touch.twist, touch.spare = touch.push * growth, touch.twist * growth, touch.spare * growth
     store(touch.rub, scale(across(load(touch.rub), load(touch.midway)), growth))
     store(touch.roll, scale(across(load(touch.roll), load(touch.midway)), growth))
-    if work.contrary and not work.warm:
-        a, b = world.early[watch.a], world.early[partner(watch)]
-        touch.push = (
-            _SQUEEZE * watch.mass * max(norm(load(a.acceleration)), norm(load(b.acceleration))) * step
-        )
     torque = add(load(touch.roll), scale(load(touch.midway), touch.twist))
     _apply(world, watch, touch, touch.push, load(touch.rub), torque)
 
 
 @kernel
-def _sweep(world: World, work: Stepping, pressing: bool) -> bool:
+def _sweep(world: World, work: Stepping, swelling: float) -> bool:
     """Say whether nothing has changed."""
     change = enough = 0.0
     for each in range(work.near_count):
         watch, touch = world.watches[work.near[each]], work.touches[work.near[each]]
         if not touch.lasting:
             continue
-        moved = _press(world, watch, touch) if pressing else 0.0
+        moved = _press(world, watch, touch, swelling)
         if watch.friction:
             moved += _rub(world, watch, touch)
         if watch.rolling_resistance or watch.spinning_resistance:
@@ -123,8 +118,12 @@ def solve(world: World, work: Stepping, step: float, sweeps: int) -> None:
     for each in range(work.near_count):
         if work.touches[work.near[each]].lasting:
             _guess(world, work, world.watches[work.near[each]], work.touches[work.near[each]], step)
-    for _ in range(_SQUEEZING if work.contrary and not work.warm else 0):
-        _sweep(world, work, False)
+    if work.contrary and not work.warm:
+        swelling = 0.0
+        for row in range(world.bodies):
+            swelling = max(swelling, norm(load(world.early[row].acceleration)) * step)
+        for sweep in range(_SWELLING_SWEEPS):
+            _sweep(world, work, swelling * _EASING**sweep)
     for _ in range(sweeps):
-        if _sweep(world, work, True):
+        if _sweep(world, work, 0.0):
             return

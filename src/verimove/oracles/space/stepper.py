@@ -14,6 +14,7 @@ from verimove.oracles.space.worlds import Held, world_of
 from verimove.scene import Scene
 
 _WORK, _WORK_A_STEP = 4000, 8  # tries and impacts, beyond which a run is too crowded to follow
+_HASTE = 4  # times the height at which a contrary run ends the bouncing
 _NEAR = 1e-2  # of a radius: a gap that a squeeze is about to shut
 _STUCK = 1e-3  # of the closing speed
 
@@ -43,7 +44,8 @@ class Stepper:
         self._touches = np.zeros(len(self.pairs.watches), Touch.dtype)
         middle, near = np.zeros(len(self._motions), Pose.dtype), np.zeros(len(self._touches), np.int64)
         self._work = Held(Stepping, touches=self._touches, middle=middle, near=near)
-        self._idle = self._work.record.copy()
+        self._idle, self._hasty = self._work.record.copy(), self.pairs.watches.copy()
+        self._hasty["tolerance"] *= _HASTE
 
     def adopt(
         self, time: float, positions: Array, velocities: Array, spins: Array, bearing: Sequence[int] = ()
@@ -58,10 +60,10 @@ class Stepper:
         """None if impacts crowd too thickly to follow.
 
         A contrary run makes the other choice wherever the laws leave one: the order of simultaneous impacts,
-        and how hard a body is wedged.
+        how hard a body is wedged, and when its last bounces are dropped.
         """
-        self._reset()
-        self._work["contrary"], self._work["work"] = contrary, _WORK + _WORK_A_STEP * steps
+        self._reset(contrary)
+        self._work["work"] = _WORK + _WORK_A_STEP * steps
         self._touches["lasting"][self._bearing] = self._touches["push"][self._bearing] = 1
         bodies, time, longest = (
             self._bodies.moving_by(self._motions),
@@ -91,5 +93,9 @@ class Stepper:
             name for each in np.flatnonzero(self._touches["push"]).tolist() for name in self.pairs[each].names
         }
 
-    def _reset(self) -> None:
+    def _reset(self, contrary: bool = False) -> None:
         self._motions[:], self._touches[:], self._work.record[:] = self._bodies.motions, 0, self._idle
+        self._work["contrary"], self._world["watches"] = (
+            contrary,
+            self._hasty if contrary else self.pairs.watches,
+        )

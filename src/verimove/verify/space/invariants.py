@@ -106,7 +106,8 @@ class Invariants:
         # A piece of motion has one force while its normal turns, by about the root of the tolerance.
         turning = now.state.velocity.any() * np.sqrt(STATED * self._scene.tolerance)
         budget, whole = max(self._leeway(now), turning) * (1 + watches["friction"]), sizes(contacts["force"])
-        shares = np.maximum(list(excesses.values()), 0) / np.where(whole > 0, whole, np.inf)
+        beyond_rounding = np.array(list(excesses.values())) - ROUNDING_STEPS * np.spacing(whole.max())
+        shares = np.maximum(beyond_rounding, 0) / np.where(whole > 0, whole, np.inf)
         self._tally.judge("excess of force", shares.ravel(), np.tile(budget, len(excesses)), part)
 
     def _check_balance(self, before: Moment, now: Moment) -> None:
