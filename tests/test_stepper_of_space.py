@@ -72,7 +72,7 @@ def test_a_contrary_run_shows_that_a_wedged_ball_may_be_resisted_more():
     for resistance, differs in ((0, False), (0.05, True)):
         stepper = Stepper(replace(scene, rolling_resistance=resistance))
         speeds = [stepper.run(0.5, 100, contrary).velocities[0, 0] for contrary in (False, True)]
-        assert (abs(speeds[0] - speeds[1]) > 1e-3) == differs
+        assert (abs(speeds[0] - speeds[1]) > 1e-3) == differs == stepper.run(0.5, 100).wedged
 
 
 def test_a_run_that_is_all_impacts_is_given_up():

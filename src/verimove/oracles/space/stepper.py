@@ -20,7 +20,7 @@ _STUCK = 1e-3  # of the closing speed
 
 
 class Stepped(NamedTuple):
-    """The state at the end of a run, and what it met. The last five fields are those of a `Stepping`."""
+    """The state at the end of a run, and what it met. The last six fields are those of a `Stepping`."""
 
     positions: Array
     velocities: Array
@@ -28,6 +28,7 @@ class Stepped(NamedTuple):
     impacts: float
     slowest: float
     free_order: float
+    wedged: float
     turn: float
     curvature: float
 

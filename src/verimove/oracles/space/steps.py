@@ -7,7 +7,7 @@ import numpy as np
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Double, Ptr
 from verimove.oracles.space.algebra import add, cross, load, norm, scale, store, subtract
-from verimove.oracles.space.forces import opening_at_end, solve
+from verimove.oracles.space.forces import is_wedged, opening_at_end, solve
 from verimove.oracles.space.motion import place
 from verimove.oracles.space.records import NONE, Pose, Stepping, World
 from verimove.oracles.space.touches import choose_lasting, gather, look, pass_on_impacts, place_now, pull_on
@@ -123,6 +123,7 @@ def _account(world: World, work: Stepping) -> None:
             turn = max(turn, norm(cross(load(touch.normal), load(touch.ending))))
             work.curvature = max(work.curvature, world.watches[work.near[each]].limit)
     work.turn += turn
+    work.wedged = work.wedged or is_wedged(world, work)
 
 
 @inline

@@ -119,7 +119,7 @@ class _Leg:
         self._adopt(1.0)
         order = _SAFETY * max(other.free_order, self.run.free_order) * np.array([self._length, 1])
         leeway = STATED * self.apart(other).max(axis=1) + order
-        if leeway[1] > max(_VAGUE, _SAFETY * STATED * self._scene.tolerance) * self.speed:
+        if self.run.wedged or leeway[1] > max(_VAGUE, _SAFETY * STATED * self._scene.tolerance) * self.speed:
             raise _Vague("left open by the laws")
         return np.asarray(leeway)
 
