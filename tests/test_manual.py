@@ -13,7 +13,15 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/maps.md", "docs/movement.md", "docs/modules.md", "docs/scenes.md", "docs/space.md"],
+    [
+        "README.md",
+        "docs/maps.md",
+        "docs/movement.md",
+        "docs/ports.md",
+        "docs/modules.md",
+        "docs/scenes.md",
+        "docs/space.md",
+    ],
 )
 def test_the_python_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

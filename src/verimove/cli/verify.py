@@ -14,6 +14,7 @@ from verimove.verify import Report, twin_traces
 
 verify = App(name="verify", help="Set an engine against its slow twin.")
 verify.command("verimove.cli.verify_urt:urt", name="urt", help="Hold Urban Terror's movement to oracles.")
+verify.command("verimove.cli.verify_port:port", name="port", help="Set your own port against the real thing.")
 verify.command("verimove.cli.verify_jit:jit", name="jit", help="Set the compiler against the interpreter.")
 verify.command(
     "verimove.cli.verify_space:space", name="space", help="Set the event engine against its oracle."

@@ -13,6 +13,7 @@ from verimove.lowlevel.structs import Array
 from verimove.movement import COMMAND, PLAYER_STATE, Model, Quake3
 from verimove.npz import Arrays
 from verimove.verify.compare import fields, missing
+from verimove.verify.course import course
 
 VERSION = 1
 MAX_STATES = 5_000_000  # in one set, with the starts; so many fit in the limit on bytes
@@ -21,7 +22,7 @@ MAIN_SET = "long"  # the name of the set whose arrays have no prefix
 USUAL_SETTINGS = (*Quake3.default_settings, "physics")
 QUERY = np.dtype([*((name, "<f4", 3) for name in ("start", "end", "mins", "maxs")), ("mask", "<i4")])
 TRACE_RESULT = ("allsolid", "startsolid", "fraction", "endpos", "normal", "dist", "surface_flags", "contents")
-BUILT_IN = {"arena": maps.arena}
+BUILT_IN = {"arena": maps.arena, "course": course}
 _UNNAMED = "a map"
 _SHADER_LISTS = {"slick_shaders": maps.SURF_SLICK, "ladder_shaders": maps.SURF_LADDER}
 

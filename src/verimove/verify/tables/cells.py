@@ -84,13 +84,13 @@ def _numbers(cells: Array, comma: bool, place: Callable[[int], str]) -> Array:
         numbers = np.zeros(len(cells))
     for at, cell in enumerate(cells.tolist()):
         try:
-            numbers[at] = _number(str(cell).strip().lower().replace("\N{MINUS SIGN}", "-"), comma)
+            numbers[at] = number_of(str(cell).strip().lower().replace("\N{MINUS SIGN}", "-"), comma)
         except (ValueError, OverflowError):
             raise BadInput(f"{place(at)}: {cell!r:.40} is not a plain number") from None
     return numbers
 
 
-def _number(text: str, comma: bool) -> float:
+def number_of(text: str, comma: bool = False) -> float:
     if _NAN_WITH_BITS.fullmatch(text):
         return np.nan
     if text.startswith("0x"):

@@ -1,0 +1,49 @@
+"""Ports from commands and from functions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from verimove.files import StrPath
+from verimove.verify.port.callables import Functions
+from verimove.verify.port.ports import Offer, Port
+from verimove.verify.port.programs import Program
+
+TIMEOUT = 3.0
+AnyPort = Port | Callable[..., Any] | Sequence[StrPath]
+
+
+def program(command: Sequence[StrPath], timeout: float = TIMEOUT) -> Port:
+    """A port that speaks the line protocol."""
+    return Program([str(each) for each in command], timeout)
+
+
+def functions(
+    move: Callable[..., Any] | None = None,
+    trace: Callable[..., Any] | None = None,
+    contents: Callable[..., Any] | None = None,
+    *,
+    fields: Sequence[str] = (),
+    settings: Sequence[str] = (),
+    details: Sequence[str] = (),
+    hit: Sequence[str] = (),
+    batches: bool = False,
+    timeout: float = TIMEOUT,
+) -> Port:
+    """A port that is Python functions. docs/ports.md describes them."""
+    given = {"move": move, "trace": trace, "contents": contents}
+    offer = Offer(
+        fields if move else None,
+        settings,
+        details,
+        hit if trace else None,
+        bool(contents),
+        "given",
+        not batches,
+    )
+    return Functions({name: each for name, each in given.items() if each}, offer, timeout)
+
+
+def open_port(port: AnyPort) -> Port:
+    if isinstance(port, str):
+        raise TypeError("a command is a list of its words")
+    return port if isinstance(port, Port) else functions(port) if callable(port) else program(port)

@@ -1,0 +1,112 @@
+"""What any port offers, and asking it so that one case that breaks it does not end the run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.lowlevel.structs import Array
+from verimove.maps import World
+from verimove.verify.port.words import COMMAND_WORDS, HELD, HIT, MOVED, POINT, STATE, TRACE, Words
+
+UNASKED, ANSWERED, SKIPPED, BROKE = range(4)
+PATIENCE = 20
+_COSTS = {"crash": 1, "rubbish": 1, "hang": 10}  # of the patience
+_MOST_BUFFERED = 5000  # answers that a port may have made, and lost in its buffer, when it broke
+
+
+class Offer(NamedTuple):
+    """What a port answers. None is nothing of that kind, and no names are all the fields."""
+
+    move: Sequence[str] | None = None
+    settings: Sequence[str] = ()
+    details: Sequence[str] = ()
+    trace: Sequence[str] | None = None
+    contents: bool = False
+    collision: str = "own"
+    slow: bool = False  # it takes one case at a time
+
+
+class Form(NamedTuple):
+    """A kind of request: which words of a case are sent, and which of its result are read."""
+
+    kind: str
+    reply: str
+    case: Words
+    result: Words
+    sent: Array
+    read: Array
+
+
+def forms_of(offer: Offer, frames: Words) -> dict[str, Form]:
+    forms = {}
+    if offer.trace is not None:
+        read = HIT.find(offer.trace or HIT.names)
+        forms["trace"] = Form("trace", "hit", TRACE, HIT, np.arange(len(TRACE)), read)
+    if offer.contents:
+        forms["contents"] = Form(
+            "contents", "holds", POINT, HELD, np.arange(len(POINT)), np.arange(len(HELD))
+        )
+    if offer.move is not None:
+        state = STATE.find(offer.move) if offer.move else np.arange(len(STATE))
+        settings, details = frames.find(offer.settings), MOVED.find(offer.details)
+        if (settings <= COMMAND_WORDS[-1]).any() or (details < len(STATE)).any():
+            raise BadInput("fields of the state are named after `move`, and are neither settings nor details")
+        sent = np.concatenate([COMMAND_WORDS, settings, state])
+        forms["move"] = Form("move", "moved", frames, MOVED, sent, np.concatenate([state, details]))
+    return forms
+
+
+class Trouble(NamedTuple):
+    problem: str  # crash, hang or rubbish
+    text: str
+    alone: bool = True  # it came again when the cases were asked one at a time
+
+
+class Answers(NamedTuple):
+    words: Array  # those that the form reads
+    statuses: Array
+    troubles: dict[int, Trouble]
+
+
+class Port(ABC):
+    """It starts when first needed, and again after any trouble."""
+
+    offer: Offer
+    questions: list[str] | None = None  # set it to a list, to see what the port asks of the world
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def ask(self, world: World, form: Form, cases: Array, patience: int = PATIENCE) -> Answers:
+        """After too much trouble, the remaining cases are left unasked."""
+        count, at = len(cases), 0
+        answers = Answers(np.zeros((count, len(form.read)), np.int32), np.full(count, UNASKED, np.uint8), {})
+        while at < count and patience > 0:
+            singly = self.offer.slow or count - at == 1
+            at, trouble = self._run(world, form, cases, answers, range(at, count), singly)
+            culprit, after = at, at + 1
+            if trouble and not singly:
+                suspects = range(at, min(at + _MOST_BUFFERED, count))
+                at, again = self._run(world, form, cases, answers, suspects, True)
+                culprit, after, trouble = (
+                    (at, at + 1, again) if again else (culprit, at, trouble._replace(alone=False))
+                )
+            if trouble:
+                answers.statuses[culprit], answers.troubles[culprit] = BROKE, trouble
+                at, patience = after, patience - _COSTS[trouble.problem]
+        return answers
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    @abstractmethod
+    def _run(
+        self, world: World, form: Form, cases: Array, answers: Answers, span: range, singly: bool
+    ) -> tuple[int, Trouble | None]:
+        """Answer the span's cases in turn. Return the first that has no answer, and why."""

@@ -1,0 +1,48 @@
+"""The right answers."""
+
+import numpy as np
+
+from verimove.lowlevel.structs import Array
+from verimove.maps import World
+from verimove.movement import COMMAND, Model
+from verimove.qvm import Fault
+from verimove.verify.port import words
+from verimove.verify.port.words import HELD, HIT, MOVED, POINT, TRACE
+from verimove.verify.recorded import at_rest
+
+
+class Reference:
+    def __init__(self, model: Model, world: World) -> None:
+        self.model, self.world, self.words = model, world, words.frame_words(model.default_settings)
+
+    def plain(self) -> Array:
+        """The case that others are made from and shrunk to: a new player who presses nothing for 8 ms."""
+        state, command = at_rest(self.model), np.zeros(1, COMMAND)
+        state["delta_angles"] = 0
+        command["server_time"], command["weapon"] = state["commandTime"] + 8, state["weapon"]
+        return np.array(words.frame_rows(self.words, state, command, dict(self.model.default_settings))[0])
+
+    def frames(self, cases: Array) -> Array:
+        states, commands, settings = words.frame_arguments(self.words, cases)
+        both = self.model.record(self.world, states, commands[:, None], 1, details=True, **settings)
+        return np.hstack([each.view(np.int32) for each in both])
+
+    def playable(self, cases: Array) -> tuple[Array, Array]:
+        """The cases on which a module does not fault, and their results."""
+        try:
+            return cases, self.frames(cases)
+        except Fault:
+            if len(cases) == 1:
+                return cases[:0], np.zeros((0, len(MOVED)), np.int32)
+        halves = [self.playable(half) for half in np.array_split(cases, 2)]
+        return np.vstack([half[0] for half in halves]), np.vstack([half[1] for half in halves])
+
+    def answer(self, kind: str, cases: Array) -> Array:
+        if kind == "move":
+            return self.frames(cases)
+        if kind == "trace":
+            queries = TRACE.view(cases)
+            return HIT.pack(
+                self.world.trace(*(queries[name] for name in TRACE.record.names or ())), len(cases)
+            )
+        return HELD.pack({"point_contents": self.world.contents(POINT.view(cases)["point"])}, len(cases))

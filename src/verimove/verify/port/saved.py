@@ -1,0 +1,34 @@
+"""Saving a case as a recording."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from verimove.lowlevel.structs import Array
+from verimove.verify import recordings
+from verimove.verify.compare import fields
+from verimove.verify.port import words
+from verimove.verify.port.findings import NOUNS
+from verimove.verify.port.reference import Reference
+from verimove.verify.port.words import HELD, HIT, POINT, TRACE
+from verimove.verify.recorded import VERSION, world_arrays
+
+
+def save(folder: Path, reference: Reference, kind: str, case: Array) -> Path:
+    """The name depends on the case, so that a folder gathers the cases of many runs."""
+    digest = hashlib.sha256(case.tobytes() + reference.world.sha256.encode()).hexdigest()[:8]
+    file, rows = folder / f"{NOUNS[kind]}-{digest}.csv", case[None].copy()
+    folder.mkdir(parents=True, exist_ok=True)
+    if kind == "move":
+        states, commands, settings = words.frame_arguments(reference.words, rows)
+        recordings.save(file, reference.model, reference.world, states, commands[:, None], **settings)
+        return file
+    traces, points = (
+        rows if kind == name else np.zeros((0, len(each)), np.int32)
+        for name, each in (("trace", TRACE), ("contents", POINT))
+    )
+    arrays = fields(TRACE.view(traces)) | fields(HIT.view(reference.answer("trace", traces)))
+    arrays |= fields(POINT.view(points)) | fields(HELD.view(reference.answer("contents", points)))
+    recordings.write(file, {"format_version": VERSION, **world_arrays(reference.world), **arrays})
+    return file
