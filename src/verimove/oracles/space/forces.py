@@ -15,7 +15,6 @@ _SETTLED = 1e-7  # of the greatest change of speed that a contact makes in the s
 # A contrary run starts as if every body were swelling, by less in each of these sweeps. Where friction can
 # keep that squeeze the forces are not determined, and the two runs then show what that costs.
 _SWELLING_SWEEPS, _EASING = 40, 0.85
-_APART = 0.01  # radians between the normals of two contacts that are not one, on a seam
 
 
 @inline
@@ -100,7 +99,9 @@ def _sweep(world: World, work: Stepping, swelling: float) -> bool:
     """Say whether nothing has changed."""
     change = enough = 0.0
     for each in range(work.near_count):
-        watch, touch = world.watches[work.near[each]], work.touches[work.near[each]]
+        # Of two faces that meet under a body, the first that is asked takes all the load.
+        index = work.near[work.near_count - 1 - each if work.contrary else each]
+        watch, touch = world.watches[index], work.touches[index]
         if not touch.lasting:
             continue
         moved = _press(world, watch, touch, swelling)
@@ -128,32 +129,3 @@ def solve(world: World, work: Stepping, step: float, sweeps: int) -> None:
     for _ in range(sweeps):
         if _sweep(world, work, 0.0):
             return
-
-
-@kernel
-def _gripped(world: World, watch: Watch, touch: Touch) -> int:
-    """The body that an immovable thing holds without slip in this contact, or NONE."""
-    if (
-        not (touch.lasting and watch.friction)
-        or norm(slip(world, watch, world.late, load(touch.ending))) > touch.slow
-    ):
-        return NONE
-    if watch.b == NONE or not world.motions[watch.b].inverse_mass:
-        return watch.a
-    return NONE if world.motions[watch.a].inverse_mass else watch.b
-
-
-@kernel
-def is_wedged(world: World, work: Stepping) -> bool:
-    """Any squeeze can stand between two contacts that grip, and a resistance grows with the squeeze."""
-    for first in range(work.near_count):
-        watch, touch = world.watches[work.near[first]], work.touches[work.near[first]]
-        row = _gripped(world, watch, touch) if watch.rolling_resistance or watch.spinning_resistance else NONE
-        if row == NONE or norm(load(world.late[row].spin)) * watch.lever <= touch.slow:
-            continue
-        for second in range(work.near_count):
-            other = work.touches[work.near[second]]
-            is_apart = norm(subtract(load(other.ending), load(touch.ending))) > _APART
-            if is_apart and _gripped(world, world.watches[work.near[second]], other) == row:
-                return True
-    return False

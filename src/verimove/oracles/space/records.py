@@ -118,7 +118,7 @@ class Stepping(Struct):
     impacts: Int64
     slowest: Double  # the greatest `slow` of any of them
     free_order: Double  # the greatest closing speed at which one could have come before another
-    wedged: bool  # a body turned against a resistance while two immovable things gripped it
+    wedged: bool  # a body's motion has depended on a squeeze that could have had any size
     turn: Double  # a bound on the radians that any lasting contact has turned
     curvature: Double  # the greatest radius of one
 

@@ -7,10 +7,11 @@ import numpy as np
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Double, Ptr
 from verimove.oracles.space.algebra import add, cross, load, norm, scale, store, subtract
-from verimove.oracles.space.forces import is_wedged, opening_at_end, solve
+from verimove.oracles.space.forces import opening_at_end, solve
 from verimove.oracles.space.motion import place
 from verimove.oracles.space.records import NONE, Pose, Stepping, World
 from verimove.oracles.space.touches import choose_lasting, gather, look, pass_on_impacts, place_now, pull_on
+from verimove.oracles.space.wedges import is_wedged
 from verimove.scene.items import Vector
 
 _SWEEPS, _SWEEPS_IN_A_SQUEEZE = 200, 2000
