@@ -1,6 +1,5 @@
 """The engine and the oracle behind one interface, with every run bounded."""
 
-import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,6 +15,7 @@ WINDOW = 0.0131
 # In a run that should have few. Each is enough for its side to declare that time has stopped.
 MOST_EVENTS, MOST_ORACLE_EVENTS = 2_000_000, 20_000
 _PATIENCE = 30.0  # seconds of processor time, for a fault that loops without colliding
+_LONGEST_PAUSE = 1.0  # between two reports of progress; more than this is the compiler's
 
 
 class Differs(Exception):
@@ -62,12 +62,13 @@ Runner = Callable[[Scene, float], Outcome]
 
 def advance(space: Space, until: float, collisions: int) -> None:
     """To that time or through that many collisions, whichever is first."""
-    deadline = math.inf
+    spent, last = 0.0, time.thread_time()
 
     def watch(_: Space) -> None:
-        nonlocal deadline
-        deadline = min(deadline, time.thread_time() + _PATIENCE)  # from the first call, so after compiling
-        if time.thread_time() > deadline:
+        nonlocal spent, last
+        before, last = last, time.thread_time()
+        spent += min(last - before, _LONGEST_PAUSE)
+        if spent > _PATIENCE:
             raise Runaway(f"the engine is still at {space.time!r} of {until!r} after {_PATIENCE:g} s")
 
     space.advance(until=until, collisions=collisions, progress=watch)
