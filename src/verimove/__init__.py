@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from verimove.errors import BadInput
 
 if TYPE_CHECKING:
-    from verimove import game, maps, movement, qvm, scene, space, verify, view
+    from verimove import game, maps, movement, qvm, scene, space, tasks, verify, view
 
-__all__ = ["BadInput", "game", "maps", "movement", "qvm", "scene", "space", "verify", "view"]
+__all__ = ["BadInput", "game", "maps", "movement", "qvm", "scene", "space", "tasks", "verify", "view"]
 
 
 def __getattr__(name: str) -> ModuleType:

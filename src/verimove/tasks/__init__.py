@@ -1,0 +1,1 @@
+"""What people do with true frames: finding routes, and training agents."""
