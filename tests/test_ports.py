@@ -188,6 +188,15 @@ def test_a_port_that_breaks_is_reported_with_the_case_and_the_campaign_goes_on(
     assert port.rerun(broken, tmp_path).findings[0].problem == problem
 
 
+def test_a_saved_case_holds_what_the_port_got_wrong(tmp_path):
+    def contents(world, point):
+        return world.contents(point) or 64
+
+    (finding,) = port.check_port(port.functions(contents=contents), traces=400, out=tmp_path).findings
+    case = vm.verify.load(finding.file)
+    assert (case.port_answer, case.point_contents.tolist(), case.ignored) == ("point_contents=64", [0], [])
+
+
 def test_the_case_that_crashes_a_port_is_found_behind_its_buffer():
     report = port.check_port(python(BUFFERED), traces=1000)
     (finding,) = report.findings

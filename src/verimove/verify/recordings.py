@@ -50,6 +50,7 @@ class MovementRecording(Recording):
     cvars: dict[str, float | str]
     sets: dict[str, Runs]
     ignored: list[str] = field(default_factory=list)  # a table's columns that mean nothing to us
+    port_answer: str = ""  # of a saved case: FIELD=VALUE for each field that the port got wrong
 
     def compared(self) -> list[str]:
         """The results that it holds: whole fields, or the parts that it has of one."""
@@ -71,6 +72,7 @@ class TraceRecording(Recording):
     points: Array
     point_contents: Array
     ignored: list[str] = field(default_factory=list)
+    port_answer: str = ""
 
     def compared(self) -> list[str]:
         return [*held(self.results, 1), *["point_contents"] * bool(len(self.points))]
@@ -131,12 +133,13 @@ def _parse(path: Path, arrays: Arrays) -> AnyRecording:
     if "format_version" in arrays and (version := arrays.take("format_version", np.int32)) > VERSION:
         raise BadInput(f"its format is version {version}, and this verimove reads up to {VERSION}")
     ignored = arrays.texts("ignored_columns", _MAX_IGNORED) if "ignored_columns" in arrays else []
+    answer = arrays.text("port_answer", "")
     prefixes = sorted(name.removesuffix("ps0") for name in arrays if name.endswith("ps0"))
     if prefixes:
         sets = {prefix.rstrip("_") or MAIN_SET: _read_runs(arrays, prefix) for prefix in prefixes}
-        return MovementRecording(*read_world(path, arrays), *_read_model(arrays), sets, ignored)
+        return MovementRecording(*read_world(path, arrays), *_read_model(arrays), sets, ignored, answer)
     if "start" in arrays:
-        return TraceRecording(*read_world(path, arrays), *_read_traces(arrays), ignored)
+        return TraceRecording(*read_world(path, arrays), *_read_traces(arrays), ignored, answer)
     if "calls" in arrays:
         return games.read(path, arrays)
     raise BadInput("not a recording: it has none of ps0 (movement), start (traces) and calls (a game)")
@@ -210,9 +213,16 @@ def save(
     check_batch(states, commands)
     with reading(path):
         check_length(*commands.shape)
+    write(path, played(model, world, states, commands, settings))
+
+
+def played(
+    model: Model, world: maps.World, states: Array, commands: Array, settings: dict[str, Any]
+) -> dict[str, Any]:
+    """The arrays of a movement recording."""
     frames, details = model.record(world, states, commands, details=True, **settings)
     columns = dict(zip(model.default_settings, model.setting_columns(settings, len(states)), strict=False))
-    arrays: dict[str, Any] = {
+    return {
         "format_version": VERSION,
         **model.describe(),
         **world_arrays(world),
@@ -225,4 +235,3 @@ def save(
         "viewheight": frames["viewheight"],
         **fields(details),
     }
-    write(path, arrays)

@@ -75,7 +75,8 @@ def check_port(
         for kind, tally in tallies.items():
             _add(report, job, kind, tally)
             for finding, case in _findings(job, kind, tally, controls[kind], watched):
-                finding.file = None if out is None else str(saved.save(Path(out), job.reference, kind, case))
+                if out is not None:
+                    finding.file = str(saved.save(Path(out), job.reference, kind, case, finding))
                 report.findings.append(finding)
         if watched:
             asked = np.vstack([controls["move"].cases, tallies["move"].failures.cases])

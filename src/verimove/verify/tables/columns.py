@@ -11,7 +11,7 @@ from verimove.verify.compare import flat_names
 from verimove.verify.recorded import QUERY, TRACE_RESULT, USUAL_SETTINGS
 
 # These hold for the whole file. A table has a list as JSON.
-TEXTS = ("map", "bsp_sha256", "model", "qvm_sha256", "cvars", "settings")
+TEXTS = ("map", "bsp_sha256", "model", "qvm_sha256", "cvars", "settings", "port_answer")
 LISTS = ("slick_shaders", "ladder_shaders", "shader_flags", "solids", "solid_places")
 HIT = np.dtype([(name, maps.TRACE[name]) for name in TRACE_RESULT])
 POINT = np.dtype([("point", "<f4", 3), ("point_contents", "<i4")])
