@@ -42,7 +42,8 @@ def test_the_engines_agree(cli):
 
 def test_most_programs_return_and_some_fault_in_each_way():
     endings = tally(2000, 0, 1, INTERPRETER).endings
-    assert set(endings) == {"returned", *(kind.name for kind in Kind if kind)}
+    faults = {kind.name for kind in Kind if kind} - {"REFUSED"}  # which only a game's host can cause
+    assert set(endings) == {"returned", *faults}
     assert endings["returned"] > 1500
 
 

@@ -25,6 +25,7 @@ app = App(
     name="verimove",
     help="Exact game motion: Quake 3 movement bit for bit, and physics in which nothing tunnels.",
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 for _name, _help in _COMMANDS.items():  # by name, so that only the command that runs is imported
     app.command(f"verimove.cli.{_name}:{_name}", name=_name, help=_help)
