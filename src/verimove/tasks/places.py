@@ -1,0 +1,180 @@
+"""Starts and goals: from numbers or an entity's name to a checked point of a map."""
+
+import itertools
+import re
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verimove.errors import BadInput, suggestion
+from verimove.lowlevel.structs import Array
+from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World, entities
+
+Where = str | ArrayLike  # "X,Y,Z", three numbers, or an entity's name
+CROUCHED_MAXS = (15.0, 15.0, 16.0)
+_GAP = 0.125  # by which a trace stops short of a surface
+_OPEN_AIR = 1024  # around a map that has no roof
+_SPAWN = "spawn"
+_FIRED_BY_TOUCH = ("target_starttimer", "target_stoptimer", "target_checkpoint")
+_NUMBERED = re.compile(r"(.*):(\d{1,9})", re.ASCII | re.DOTALL)
+_AROUND = np.array(sorted(itertools.product((0, 1, -1), repeat=3), key=np.count_nonzero), np.float32)
+
+
+class Named(NamedTuple):
+    """Where an entity is, and how many have the name that it was asked for by."""
+
+    point: Array
+    matches: int
+
+
+def start(world: World, where: Where) -> Array:
+    """A player's origin. One whose box only touches a surface is moved 1/8 unit off it."""
+    if is_name(where):
+        return named(world, str(where)).point
+    point = _point(where, "start")
+    nudged = point + _AROUND * np.float32(_GAP)
+    fits = is_free(world, nudged, crouched=True)
+    if not fits.any():
+        raise _refusal(world, "start", point)
+    return np.asarray(nudged[fits.argmax()])
+
+
+def goal(world: World, where: Where) -> Array:
+    """A point to come near, so no player has to fit at it: it may lie on a floor or a wall."""
+    if is_name(where):
+        return named(world, str(where)).point
+    point = _point(where, "goal")
+    around = point + _AROUND * np.float32(2 * _GAP)
+    if not (_is_inside(world, around) & ~world.trace(around, around).startsolid).any():
+        raise _refusal(world, "goal", point)
+    return point
+
+
+def is_name(where: Where) -> bool:
+    return isinstance(where, str) and not re.match(r"[\s(\[]*([-+.\d]+([\s,;eE]|$)|[-+]?(nan|inf)\b)", where)
+
+
+def named(world: World, name: str) -> Named:
+    """The free point nearest to an entity. `name` is a targetname, a classname, or `spawn`.
+
+    `NAME:2` is the third of that name, in the map's order.
+    """
+    numbered = None if _matching(world, name) else _NUMBERED.fullmatch(name)
+    word, number = (numbered[1], int(numbered[2])) if numbered else (name, 0)
+    points = _matching(world, word)
+    if not points:
+        known = {each.get(key, _SPAWN) for each in world.entities for key in ("classname", "targetname")}
+        if word.strip().lower() == _SPAWN:
+            raise BadInput(f"{world.source}: the map has no spawn point, so give X,Y,Z")
+        raise BadInput(f"{world.source}: it has no entity named {word!r:.80}{suggestion(word, known)}")
+    if number >= len(points):
+        raise BadInput(f"{world.source}: it has {word}:0 to {word}:{len(points) - 1}, not {name}")
+    free = nearest_free(world, points[number]) if (abs(points[number]) < 1e9).all() else None
+    if free is None:
+        raise BadInput(f"{world.source}: no player fits anywhere near {name}")
+    return Named(free, 1 if numbered else len(points))
+
+
+def is_free(world: World, points: ArrayLike, crouched: bool = False) -> Array:
+    """Whether a player fits at each origin, and is in the map."""
+    solid = world.trace(points, points, PLAYER_MINS, CROUCHED_MAXS if crouched else PLAYER_MAXS).startsolid
+    return np.asarray(_is_inside(world, np.asarray(points, np.float32)) & ~solid)
+
+
+def nearest_free(world: World, point: ArrayLike) -> Array | None:
+    """The nearest origin at which a player can stand up, as far as sampling finds it."""
+    wanted = np.asarray(point, np.float32)
+    if is_free(world, wanted):
+        return wanted
+    centre = np.clip(wanted, *world.model_bounds[0])
+    ways = np.concatenate([_AROUND[1:], np.random.default_rng(0).normal(size=(1000, 3))])
+    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+    for radii in np.geomspace(1, 1 << 17, 120).reshape(-1, 6):
+        points = np.round(centre + radii[:, None, None] * ways).reshape(-1, 3).astype(np.float32)
+        if len(points := points[is_free(world, points)]):
+            points = _drawn_towards(world, points, wanted)
+            return np.asarray(points[np.linalg.norm(points - wanted, axis=1).argmin()])
+    return None
+
+
+def text(point: ArrayLike) -> str:
+    """As it can be typed."""
+    return ",".join(np.format_float_positional(each + 0, trim="-") for each in np.asarray(point, np.float32))
+
+
+def _point(where: Where, role: str) -> Array:
+    try:
+        numbers = re.split(r"[\s,;]+", where.strip("()[] \t\r\n")) if isinstance(where, str) else where
+        point = np.array(numbers, float).reshape(3)
+    except (TypeError, ValueError):
+        point = np.full(3, np.nan)
+    if not (abs(point) < 1e9).all():
+        raise BadInput(f"the {role} {where!s:.80}: give three numbers, as in 0,-64,24, or an entity's name")
+    return point.astype(np.float32)
+
+
+def _refusal(world: World, role: str, point: Array) -> BadInput:
+    maxs, mins = (CROUCHED_MAXS, PLAYER_MINS) if role == "start" else ((0, 0, 0), (0, 0, 0))
+    cause = "is inside solid" if world.trace(point, point, mins, maxs).startsolid else "is outside the map"
+    free = nearest_free(world, point)
+    cure = "no player fits anywhere in it" if free is None else f"the nearest free point is {text(free)}"
+    return BadInput(f"{world.source}: the {role} {text(point)} {cause}; {cure}")
+
+
+def _drawn_towards(world: World, points: Array, wanted: Array) -> Array:
+    """Free points, moved as near as a player gets: straight, and then along each axis. Eighths print well."""
+    for axes in (np.ones(3, bool), *np.eye(3, dtype=bool)):
+        ends = np.where(axes, np.clip(wanted, *_bounds(world)), points)
+        moved = np.round(world.trace(points, ends, PLAYER_MINS, PLAYER_MAXS).endpos / _GAP) * _GAP
+        points = np.where(is_free(world, moved)[:, None], moved, points)
+    return points
+
+
+def _bounds(world: World) -> Array:
+    """A map whose spawn points all have a roof is closed. Any other has air around its brushes."""
+    bounds, spawns = world.model_bounds[0], world.spawn_points["origin"]
+    above = np.column_stack([spawns[:, :2], np.maximum(spawns[:, 2], bounds[1, 2]) + 1])
+    closed = len(spawns) and (world.trace(spawns, above).fraction < 1).all()
+    return np.asarray(bounds if closed else bounds + np.array([[-_OPEN_AIR], [_OPEN_AIR]], np.float32))
+
+
+def _is_inside(world: World, points: Array) -> Array:
+    low, high = _bounds(world)
+    return np.asarray(((low <= points) & (points <= high)).all(-1) & ~_is_void(world, points))
+
+
+def _is_void(world: World, points: Array) -> Array:
+    """A map's compiler gives no cluster to the leaves that lie behind its walls."""
+    bsp, flat = world.bsp, points.reshape(-1, 3)
+    nodes = np.zeros(len(flat), np.intp)
+    while len(going := np.flatnonzero(nodes >= 0)):
+        planes = bsp.planes[bsp.nodes["plane"][nodes[going]]]
+        behind = (flat[going] * planes["normal"]).sum(1) < planes["dist"]
+        nodes[going] = bsp.nodes["children"][nodes[going], behind.astype(int)]
+    clusters = bsp.leaves["cluster"]
+    return np.asarray((clusters[~nodes] < 0) & (clusters >= 0).any()).reshape(points.shape[:-1])
+
+
+def _matching(world: World, name: str) -> list[Array]:
+    wanted = name.strip().lower()
+    for key in ("targetname", "classname"):
+        if found := [each for each in world.entities if wanted and each.get(key, "").lower() == wanted]:
+            return [_position(world, each) for each in found]
+    return list(world.spawn_points["origin"]) if wanted == _SPAWN else []
+
+
+def _position(world: World, entity: dict[str, str]) -> Array:
+    """Of a brush entity, the place in its middle where a player stands. A timer is where its trigger is."""
+    if entity.get("classname", "").lower() in _FIRED_BY_TOUCH:
+        name = entity.get("targetname", "").lower()
+        firing = (each for each in world.entities if name and each.get("target", "").lower() == name)
+        entity = next((each for each in firing if "model" in each), entity)
+    origin = np.array(entities.numbers(entity.get("origin", "")))
+    model = re.fullmatch(r"\*(\d{1,9})", entity.get("model", ""), re.ASCII)
+    if not model or int(model[1]) >= len(world.model_bounds):
+        return origin
+    bounds = world.model_bounds[int(model[1])] + origin
+    middle = bounds.mean(0)
+    floor = world.trace(middle, (*middle[:2], bounds[0, 2]), PLAYER_MINS, PLAYER_MAXS)
+    return np.asarray(floor.endpos if floor.fraction < 1 and not floor.startsolid else middle)
