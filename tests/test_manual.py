@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
     "page",
     [
         "README.md",
+        "docs/environments.md",
         "docs/maps.md",
         "docs/movement.md",
         "docs/ports.md",

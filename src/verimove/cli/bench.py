@@ -42,6 +42,7 @@ def bench(
     rules: Rules = AS_RECORDED,
     supplies: Supplies = NO_SUPPLIES,
     spheres: Annotated[bool, Parameter(negative="")] = False,
+    environments: Annotated[bool, Parameter(negative="")] = False,
     repeats: Count = 5,
     json: Json = False,
 ) -> None:
@@ -53,11 +54,18 @@ def bench(
         Recordings, or folders of pmove_*.npz, trace_*.npz, urt_*.npz and games.
     spheres
         Time the event engine instead, on fluids of hard spheres.
+    environments
+        Time the Gymnasium environments instead.
     repeats
         Each figure is the best of this many runs.
     """
     if not recordings:
         supplies.refuse()
+    if environments:
+        if recordings or spheres:
+            raise BadInput("--environments takes no recording, and does not go with --spheres")
+        _time_environments(map, name, rules, repeats, json)
+        return
     if spheres:
         if recordings or map or name or rules != AS_RECORDED:
             raise BadInput("--spheres takes no recording, map or model")
@@ -122,6 +130,35 @@ def _time_spheres(repeats: int, json: bool) -> None:
     ]
     say_table(["spheres", "packing", "collisions", "PV/NkT", "right"], rows)
     say("Thousands a second on one core.")
+
+
+def _time_environments(where: Path | None, name: str | None, rules: Rules, repeats: int, json: bool) -> None:
+    try:
+        from verimove.tasks.environments.speed import CASES, time_environment
+    except ModuleNotFoundError as missing:
+        raise BadInput(missing) from None
+
+    world, model, timings = open_world(where, name), rules.model(), []
+    with progress_bar("timing") as progress:
+        for frames, rays in CASES:
+            timings.append(time_environment(world, model, frames, rays, repeats))
+            progress(len(timings), len(CASES))
+    if json:
+        say_json({"map": world.name, "players": speed.CROWD, "environments": timings})
+        return
+    rates = "steps_per_second", "single_steps_per_second", "run_frames_per_second"
+    rows = [
+        [
+            f"{t['frames']}",
+            f"{t['rays']}",
+            *(f"{t[key] / 1000:,.0f}" for key in rates),
+            f"{t['share_of_run']:.0%}",
+        ]
+        for t in timings
+    ]
+    say_table(["frames a step", "rays", "vector", "single", "run", "share"], rows)
+    say(f"Thousands a second on one core: steps of {speed.CROWD:,} players and of one, and frames of run.")
+    say("The share is the vector's frames a second over those of model.run.")
 
 
 def _files(path: Path) -> list[Path]:

@@ -91,6 +91,10 @@ class Model(ABC):
         """The arrays by which a recording names this model."""
 
     @abstractmethod
+    def kernel(self, players: int, threads: int, settings: list[Any]) -> runner.Kernel:
+        """The movement for compiled code to call, with scratch space that is the caller's to keep."""
+
+    @abstractmethod
     def _newborn(self) -> Array:
         """The state of a player who has just spawned, apart from its place."""
 

@@ -1,10 +1,12 @@
 """Cutting a batch into calls of the kernel, and the scratch space that those calls use."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from verimove import threads as pool
+from verimove.compiled import Entry
 from verimove.lowlevel.structs import Array, allocate
 from verimove.maps.collision.memory import Memory
 from verimove.maps.world import Scratch, World
@@ -27,6 +29,14 @@ class _Workspace:
         self.scratches = [Scratch(world)]
         self.memories = allocate(Memory, 1)
         self.tickets = np.zeros(TICKET_WORDS, np.int32)
+
+
+class Kernel(NamedTuple):
+    """A model's `move_all`, the arguments that are its own, and the arrays that those point to."""
+
+    move_all: Entry[int]
+    own: Sequence[object]
+    pointed_to: Sequence[Array] = ()
 
 
 class Refused(Exception):

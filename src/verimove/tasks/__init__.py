@@ -1,1 +1,19 @@
-"""What people do with true frames: finding routes, and training agents."""
+"""What people do with true frames: finding routes, and training agents.
+
+If Gymnasium is installed, importing this registers the environments under `verimove/`.
+"""
+
+_EPISODE_STEPS = {"Goal": 500, "Speed": 250}
+
+try:
+    import gymnasium
+except ImportError:
+    pass  # routes do without it, and importing `environments` says how to get it
+else:
+    for _name, _steps in _EPISODE_STEPS.items():
+        gymnasium.register(
+            f"verimove/{_name}-v0",
+            entry_point=f"verimove.tasks.environments:{_name}Env",
+            vector_entry_point=f"verimove.tasks.environments:{_name}VectorEnv",
+            max_episode_steps=_steps,
+        )

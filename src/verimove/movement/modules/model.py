@@ -121,15 +121,22 @@ class ModuleModel(Model):
             given = given | {"physics": self._numbered(given["physics"])}
         return super().setting_columns(given, players)
 
+    def kernel(self, players: int, threads: int, settings: list[Any]) -> runner.Kernel:
+        seats, images = self._borrow(threads)
+        return runner.Kernel(batch.move_all, self._own(seats, players, settings), images)
+
+    def _own(self, seats: Array, players: int, settings: list[Any]) -> tuple[object, ...]:
+        *columns, varied = settings
+        table = np.empty((players if varied else 1, len(columns)), np.int32)
+        for index, column in enumerate(columns):
+            table[:, index] = column
+        return seats, self._call, table, len(columns) if varied else 0
+
     def _move(
         self, world: World, states: Array, commands: Array, keep: int, threads: int, settings: list[Any]
     ) -> tuple[Array, Array]:
-        *columns, varied = settings
-        table = np.empty((len(states) if varied else 1, len(columns)), np.int32)
-        for index, column in enumerate(columns):
-            table[:, index] = column
         seats, images = self._borrow(threads)
-        own = seats, self._call, table, len(columns) if varied else 0
+        own = self._own(seats, len(states), settings)
         try:
             played = runner.play(world, batch.move_all.call, own, states, commands, keep, threads)
         except runner.Refused:  # these images are not given back, so the next call starts afresh

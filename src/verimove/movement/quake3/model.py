@@ -84,10 +84,16 @@ class Quake3(Model):
         state["weapon"] = codes.WP_MACHINEGUN
         return state
 
+    def kernel(self, players: int, threads: int, settings: list[Any]) -> runner.Kernel:
+        return runner.Kernel(batch.move_all, self._own(settings))
+
+    def _own(self, settings: list[Any]) -> tuple[object, ...]:
+        return self._rules, turns(self.trig), *settings
+
     def _move(
         self, world: World, states: Array, commands: Array, keep: int, threads: int, settings: list[Any]
     ) -> tuple[Array, Array]:
-        own = self._rules, turns(self.trig), *settings
+        own = self._own(settings)
         try:
             return runner.play(world, batch.move_all.call, own, states, commands, keep, threads)
         except runner.Refused as refusal:

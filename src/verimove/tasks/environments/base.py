@@ -1,0 +1,125 @@
+"""What the single and the vector environments share: spaces, a user's functions, and pictures."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import error, spaces
+
+from verimove.lowlevel.structs import Array
+from verimove.maps import World
+from verimove.movement import Model
+from verimove.tasks.environments import picture
+from verimove.tasks.environments.crowd import Crowd, Outcome
+from verimove.tasks.environments.custom import Moment, answer
+from verimove.tasks.environments.records import (
+    ACTION_WIDTH,
+    BEARING_WIDTH,
+    BODY_WIDTH,
+    GOAL_RADIUS,
+    LIMIT,
+    Bearing,
+    Body,
+)
+
+METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 1000 / 32}
+SEED_BITS = (1 << 63) - 1
+_LARGEST = np.finfo(np.float32).max
+
+
+def _built_in_space(crowd: Crowd) -> spaces.Box:
+    low, high = np.zeros(crowd.width, np.float32), np.ones(crowd.width, np.float32)
+    least, most = low[:BODY_WIDTH].view(Body.dtype), high[:BODY_WIDTH].view(Body.dtype)
+    least["velocity"], most["velocity"] = -LIMIT, LIMIT
+    least["pitch"] = least["facing_x"] = least["facing_y"] = least["place"] = -1
+    if crowd.has_goal:
+        bearing = slice(BODY_WIDTH, BODY_WIDTH + BEARING_WIDTH)
+        low[bearing].view(Bearing.dtype)["direction"], high[bearing].view(Bearing.dtype)["distance"] = (
+            -1,
+            LIMIT,
+        )
+    return spaces.Box(low, high)
+
+
+class Base:
+    """Its methods work on batches, which a single environment makes of one row."""
+
+    has_goal: bool
+    render_mode: str | None
+    metadata: dict[str, Any]
+
+    def _open(self, crowd: Crowd, render_mode: str | None) -> tuple[spaces.Space[Any], spaces.Box]:
+        """One player's observation and action spaces."""
+        if render_mode not in (None, *METADATA["render_modes"]):
+            raise ValueError(f"render_mode is None or 'rgb_array', not {render_mode!r}")
+        self._crowd, self.render_mode, self._started, options = crowd, render_mode, False, crowd.options
+        self.metadata = self.metadata | {"render_fps": 1000 / (options.frames * options.msec)}
+        self._is_custom = bool(options.reward or options.terminate or options.observation)
+        self._space = self._observation_space()
+        return self._space, spaces.Box(-1, 1, (ACTION_WIDTH,))
+
+    def _observation_space(self) -> spaces.Space[Any]:
+        options = self._crowd.options
+        if options.observation is None:
+            return _built_in_space(self._crowd)
+        if options.observation_space is None:
+            trial = np.shape(options.observation(self._moment(self._crowd.begin(True))))
+            return spaces.Box(-_LARGEST, _LARGEST, trial[1:])
+        if options.observation_space.shape is None:
+            raise TypeError("observation_space must be a space of arrays, such as a Box")
+        return options.observation_space
+
+    @property
+    def world(self) -> World:
+        return self._crowd.world
+
+    @property
+    def model(self) -> Model:
+        return self._crowd.model
+
+    def _need_reset(self, method: str) -> None:
+        if not self._started:
+            raise error.ResetNeeded(f"call reset before {method}")
+
+    def _moment(self, outcome: Outcome) -> Moment:
+        states = self._crowd.states
+        copy = states.view(np.uint8).copy().view(states.dtype)  # NumPy would copy field by field
+        return Moment(copy, self._crowd.episodes["goal"].copy(), outcome.observations.copy())
+
+    def _arrive(self, outcome: Outcome) -> Array:
+        """The observations that a user sees."""
+        self._started = True
+        if not self._is_custom:
+            return outcome.observations
+        self._now, observation = self._moment(outcome), self._crowd.options.observation
+        if observation is None:
+            return outcome.observations
+        shape = self._crowd.players, *(self._space.shape or ())
+        return answer("observation", observation(self._now), shape, self._space.dtype)
+
+    def _step(self, actions: Array) -> Outcome:
+        outcome = self._crowd.step(actions)
+        if not self._is_custom:
+            return outcome
+        before, options, episodes = self._now, self._crowd.options, self._crowd.episodes
+        outcome = outcome._replace(observations=self._arrive(outcome))
+        stepped, shape = episodes["steps"] > 0, episodes.shape  # the others have only just begun
+        if options.reward:
+            rewards = answer("reward", options.reward(before, actions.clip(-1, 1), self._now), shape, float)
+            outcome.rewards[stepped] = rewards[stepped]
+        if options.terminate:
+            outcome.terminated[answer("terminate", options.terminate(self._now), shape, bool) & stepped] = (
+                True
+            )
+            episodes["over"] |= outcome.terminated
+        return outcome
+
+    def _facts(self, outcome: Outcome) -> dict[str, Array]:
+        if not self.has_goal:
+            return {"speed": outcome.speeds}
+        distances = outcome.distances
+        return {"speed": outcome.speeds, "distance": distances, "is_success": distances <= GOAL_RADIUS}
+
+    def _pictures(self) -> tuple[Array, ...]:
+        self._need_reset("render")
+        goals = self._crowd.episodes["goal"] if self.has_goal else [None] * self._crowd.players
+        return tuple(picture.look(self.world, *each) for each in zip(self._crowd.states, goals, strict=True))

@@ -1,0 +1,175 @@
+"""The players of an environment, and the calls of the kernel that steps them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verimove import threads as pool
+from verimove.arithmetic import DEGREES_PER_STEP, turns
+from verimove.lowlevel.structs import Array, allocate
+from verimove.movement import COMMAND, PLAYER_STATE
+from verimove.movement.sharing import TICKET_WORDS
+from verimove.tasks.environments import course
+from verimove.tasks.environments.moving import Movers
+from verimove.tasks.environments.options import Options
+from verimove.tasks.environments.records import ACTION_WIDTH, BEARING_WIDTH, BODY_WIDTH, Episode, Task
+from verimove.tasks.environments.stepping import GROUP, advance
+
+_KEPT = "goal", "seed", "number", "steps", "over"
+STATE = np.dtype([("player", PLAYER_STATE), *((name, Episode.dtype[name]) for name in _KEPT)])
+NO_LIMIT = 1 << 62
+_WORK_A_THREAD = 512  # frames and rays; fewer are done before another thread would wake
+_BELOW_THE_MAP = 64
+_NO_ACTIONS = np.zeros(0, np.float32)
+
+
+class Outcome(NamedTuple):
+    observations: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    speeds: Array
+    distances: Array
+
+
+class Crowd:
+    def __init__(
+        self,
+        options: Options,
+        has_goal: bool,
+        players: int,
+        threads: int | None = 1,
+        max_steps: int = NO_LIMIT,
+        autoreset: bool = False,
+    ) -> None:
+        self.options, self.has_goal, self.players = options, has_goal, players
+        self.world, self.model = options.open_world(), options.open_model()
+        self._settings = self.model.setting_columns(dict(options.settings), players)
+        self._starts, self._goals = course.lay_out(self.world, self.model, options, has_goal)
+        self._rays, self._max_steps, self._autoreset = options.ray_directions(), max_steps, autoreset
+        self.width = BODY_WIDTH + BEARING_WIDTH * has_goal + len(self._rays)
+        work = players * (options.frames + len(self._rays)) // _WORK_A_THREAD
+        self._threads = pool.count(threads, min(work, players // GROUP))
+        self.states = self._starts[:1].repeat(players)
+        self.episodes = np.zeros(players, Episode.dtype)
+        self.commands = np.zeros((players, options.frames), COMMAND)
+        self._connect()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_movers", "_calls")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._connect()
+
+    def _connect(self) -> None:
+        """Make everything that holds an address."""
+        kernel = self.model.kernel(self.players, self._threads, self._settings)
+        self._movers = movers = Movers(self.world, kernel, self.states, self.commands, self._threads)
+        self._tickets = np.zeros(TICKET_WORDS * self._threads, np.int32)
+        shared = self._threads, self._tickets, self._task()
+        self._calls = [
+            (thread, movers.callers[thread], movers.scratches[thread].tracer, *shared)
+            for thread in range(self._threads)
+        ]
+
+    def _task(self) -> Array:
+        task, options, (lo, hi) = allocate(Task, 1), self.options, self.world.model_bounds[0]
+        task["centre"][0, :3], task["scale"][0, :3] = (lo + hi) / 2, 2 / np.maximum(hi - lo, 1)
+        task["bottom"], task["ray_length"] = lo[2] - _BELOW_THE_MAP, options.ray_length
+        task["turn_steps"] = options.turn_rate * options.msec / 1000 / DEGREES_PER_STEP
+        task["states"], task["commands"] = self.states.ctypes.data, self.commands.ctypes.data
+        task["starts"], task["goals"] = self._starts.ctypes.data, self._goals.ctypes.data
+        task["episodes"], task["rays"] = self.episodes.ctypes.data, self._rays.ctypes.data
+        task["turns"], task["pitch_offset"] = turns("double").ctypes.data, self.model.pitch_offset
+        task["players"], task["frames"], task["msec"] = self.players, options.frames, options.msec
+        rows, goals, _ = self._goals.shape
+        task["start_count"], task["goal_count"], task["goal_step"] = (
+            len(self._starts),
+            goals,
+            goals * (rows > 1),
+        )
+        task["ray_count"], task["width"], task["max_steps"] = len(self._rays), self.width, self._max_steps
+        task["any_yaw"], task["autoreset"] = options.yaw is None, self._autoreset
+        return task
+
+    def seed(self, which: ArrayLike, seeds: ArrayLike) -> None:
+        self.episodes["seed"][np.asarray(which)], self.episodes["number"][np.asarray(which)] = seeds, 0
+
+    def begin(self, which: ArrayLike) -> Outcome:
+        """Start new episodes where `which` is true, and observe everyone."""
+        self.episodes["due"] = which
+        return self._advance(False, _NO_ACTIONS)
+
+    def step(self, actions: Array) -> Outcome:
+        """The actions are those that `checked_actions` gives."""
+        return self._advance(True, actions)
+
+    def _advance(self, stepping: bool, actions: Array) -> Outcome:
+        count = self.players
+        outcome = Outcome(
+            np.empty((count, self.width), np.float32),
+            np.empty(count),
+            np.empty(count, bool),
+            np.empty(count, bool),
+            np.empty(count, np.float32),
+            np.empty(count, np.float32),
+        )
+        self._tickets.fill(0)
+        if self._threads == 1:
+            refused = advance.call(*self._calls[0], stepping, actions, *outcome)
+        else:
+            calls = [(*call, stepping, actions, *outcome) for call in self._calls]
+            refused = max(pool.together(advance.call, calls))
+        if refused >= 0:
+            self._explain(refused)
+        return outcome
+
+    def _explain(self, player: int) -> None:
+        """The refused player is as it was, so the model meets the same trouble, and names it."""
+        self._connect()  # a module that faulted needs fresh memory
+        commands = self.commands.copy()
+        commands[:player]["server_time"] = self.states["commandTime"][:player, None]
+        self.model.run(self.world, self.states, commands, 1, **self.options.settings)
+        raise RuntimeError(f"the model refused player {player}, and then played it")
+
+    def get_state(self) -> Array:
+        state = np.zeros(self.players, STATE)
+        state["player"] = self.states
+        for name in _KEPT:
+            state[name] = self.episodes[name]
+        return state
+
+    def set_state(self, state: Array) -> Outcome:
+        """From one row for everyone, or a row each."""
+        if getattr(state, "dtype", None) != STATE:
+            raise TypeError("expected what get_state returns: an array of verimove.tasks.environments.STATE")
+        if state.shape not in ((), (1,), (self.players,)):
+            raise ValueError(f"expected the shape () or ({self.players},), not {state.shape}")
+        player = state["player"]
+        numbers = {name: player[name] for name in ("origin", "velocity", "viewangles")} | {
+            "goal": state["goal"]
+        }
+        for name, values in numbers.items():
+            if not np.isfinite(values).all():
+                raise ValueError(f"the state's {name} has NaN or an infinity")
+        self.states[:] = player
+        for name in _KEPT:
+            self.episodes[name] = state[name]
+        return self.begin(False)
+
+
+def checked_actions(given: ArrayLike, *rows: int) -> Array:
+    """Contiguous binary32 of the shape (*rows, ACTION_WIDTH), all finite."""
+    actions, shape = np.asarray(given), (*rows, ACTION_WIDTH)
+    if actions.dtype.kind not in "fiub":
+        raise TypeError(f"actions must be real numbers, not {actions.dtype}")
+    if actions.shape != shape:
+        raise ValueError(f"actions must have the shape {shape}, not {actions.shape}")
+    if not np.isfinite(actions).all():
+        place = tuple(np.argwhere(~np.isfinite(actions))[0].tolist())
+        raise ValueError(
+            f"actions must not be NaN or infinite, and that at {list(place)} is {actions[place]}"
+        )
+    return np.ascontiguousarray(actions if actions.dtype == np.float32 else actions.clip(-1, 1), np.float32)

@@ -1,0 +1,24 @@
+"""A user's own reward, ending and observation, as functions of arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from verimove.lowlevel.structs import Array
+
+
+class Moment(NamedTuple):
+    """Copies, with a row for each player."""
+
+    states: Array  # of PLAYER_STATE
+    goals: Array  # (N, 3); zeros if the task has none
+    observations: Array  # the built-in ones, with the rays
+
+
+def answer(function: str, given: ArrayLike, shape: tuple[int, ...], dtype: DTypeLike | None) -> Array:
+    """A copy of what a user's function returned, which must have that shape."""
+    array = np.array(given, dtype)
+    if array.shape != shape:
+        raise ValueError(f"the {function} function must return the shape {shape}, not {array.shape}")
+    return array

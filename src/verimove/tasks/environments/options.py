@@ -1,0 +1,96 @@
+"""The keywords that every environment takes."""
+
+import dataclasses
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+from numpy.typing import ArrayLike
+
+from verimove import maps, movement
+from verimove.errors import suggestion
+from verimove.files import StrPath
+from verimove.lowlevel.structs import Array
+
+MAX_RAYS = 1 << 16
+_RANGES = {"frames": (1, 1000), "msec": (1, 1000)}
+_POSITIVE = {"turn_rate": 36_000, "ray_length": 65_536}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """docs/environments.md describes them."""
+
+    world: maps.World | StrPath | None = None
+    name: str | None = None
+    model: movement.Model | StrPath | None = None
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    start: ArrayLike | None = None
+    yaw: float | None = None
+    goal: ArrayLike | None = None
+    frames: int = 4
+    msec: int = 8
+    turn_rate: float = 360
+    rays: ArrayLike = 16
+    ray_length: float = 1024
+    reward: Callable[..., ArrayLike] | None = None
+    terminate: Callable[..., ArrayLike] | None = None
+    observation: Callable[..., ArrayLike] | None = None
+    observation_space: Space[Any] | None = None
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _RANGES.items():
+            check_count(name, getattr(self, name), least, most)
+        for name, most in _POSITIVE.items():
+            value = getattr(self, name)
+            if not (isinstance(value, numbers.Real) and 0 < float(value) <= most):
+                raise ValueError(f"{name} must be above 0 and at most {most:,}, not {value!r}")
+        if self.yaw is not None and not (isinstance(self.yaw, numbers.Real) and np.isfinite(self.yaw)):
+            raise ValueError(f"yaw must be a number of degrees, not {self.yaw!r}")
+        if self.observation_space is not None and self.observation is None:
+            raise ValueError("observation_space describes an observation function, and there is none")
+        if self.name is not None and (self.world is None or isinstance(self.world, maps.World)):
+            raise ValueError("name picks a map from a pk3 or a folder, so world must be its path")
+
+    def open_world(self) -> maps.World:
+        if isinstance(self.world, maps.World):
+            return self.world
+        return maps.arena() if self.world is None else maps.load(self.world, self.name)
+
+    def open_model(self) -> movement.Model:
+        if isinstance(self.model, movement.Model):
+            return self.model
+        return movement.Quake3() if self.model is None else movement.from_qvm(self.model)
+
+    def ray_directions(self) -> Array:
+        """Unit vectors ahead, to the left and up."""
+        angles = np.asarray(self.rays)
+        if not angles.ndim:
+            count = check_count("rays", self.rays, 0, MAX_RAYS)
+            angles = np.linspace((0, 0), (360, 0), count, endpoint=False)
+        if angles.shape[1:] != (2,) or angles.dtype.kind not in "fiu" or not np.isfinite(angles).all():
+            raise ValueError("rays must be a count, or a row of yaw and pitch in degrees for each")
+        check_count("rays", len(angles), 0, MAX_RAYS)
+        return directions(*np.radians(angles.T))
+
+
+def read(given: Mapping[str, Any]) -> Options:
+    known = [field.name for field in dataclasses.fields(Options)]
+    for name in given.keys() - known:
+        hint = "; a map is given as world" if name == "map" else suggestion(name, known)
+        raise TypeError(f"the environments have no keyword {name!r}{hint}")
+    return Options(**given)
+
+
+def check_count(name: str, value: Any, least: int, most: int) -> int:
+    if not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def directions(yaw: Array, pitch: Array) -> Array:
+    """From radians. As in the game, a positive pitch is down."""
+    parts = np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), -np.sin(pitch)
+    return np.ascontiguousarray(np.stack(parts, -1), np.float32)

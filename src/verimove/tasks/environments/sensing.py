@@ -1,0 +1,67 @@
+"""What a player observes."""
+
+from verimove.arithmetic import DEGREES_PER_STEP
+from verimove.compiled import apart, inline
+from verimove.layouts import ANGLES, ENTITY_NONE, MASK_PLAYERSOLID, PlayerState
+from verimove.lowlevel.pointers import local, view
+from verimove.lowlevel.structs import Ptr, Vec
+from verimove.lowlevel.vectors import f32, maximum, minimum, round_to_even, splat, vec, zero
+from verimove.maps.collision.placed import add_solids
+from verimove.maps.collision.query import Hull, shape_hull
+from verimove.maps.collision.tables import Hit, Tracer
+from verimove.maps.collision.walk import walk
+from verimove.movement.quake3 import codes
+from verimove.tasks.environments.records import (
+    BODY_WIDTH,
+    DISTANCE_UNIT,
+    LIMIT,
+    RUNNING_SPEED,
+    Bearing,
+    Body,
+    Episode,
+    Task,
+)
+
+
+@inline
+def _within(v: Vec, limit: float) -> Vec:
+    return minimum(maximum(v, splat(-limit)), splat(limit))
+
+
+@inline
+def _as_seen(v: Vec, sine: float, cosine: float) -> Vec:
+    """Ahead, to the right and up."""
+    return vec(v.x * cosine + v.y * sine, v.x * sine - v.y * cosine, v.z)
+
+
+@apart
+def _cast(task: Task, tracer: Tracer, start: Vec, sine: float, cosine: float, row: Ptr[float]) -> None:
+    hit, point = local(Hit), shape_hull(local(Hull), zero(), zero(), False)
+    for index in range(task.ray_count):
+        ray = task.rays[index]
+        end = (
+            start + vec(ray.x * cosine - ray.y * sine, ray.x * sine + ray.y * cosine, ray.z) * task.ray_length
+        )
+        walk(tracer, hit, 0, point, start, end, MASK_PLAYERSOLID)
+        if tracer.solid_count:
+            add_solids(tracer, hit, point, start, end, MASK_PLAYERSOLID)
+        row[index] = hit.fraction
+
+
+@inline
+def observe(task: Task, tracer: Tracer, ps: PlayerState, episode: Episode, row: Ptr[float]) -> None:
+    turn = task.turns + 2 * (int(round_to_even(ps.viewangles / DEGREES_PER_STEP).y) & ANGLES - 1)
+    sine, cosine, body = turn[0], turn[1], view(Body, row)
+    body.velocity = _within(_as_seen(ps.velocity, sine, cosine) / RUNNING_SPEED, LIMIT)
+    body.on_ground = f32(ps.groundEntityNum != ENTITY_NONE)
+    body.crouched = f32(ps.pm_flags & codes.PMF_DUCKED != 0)
+    body.jump_held = f32(ps.pm_flags & codes.PMF_JUMP_HELD != 0)
+    body.pitch = _within(ps.viewangles / f32(90), f32(1)).x
+    body.facing_x, body.facing_y = cosine, sine
+    body.place = _within((ps.origin - task.centre) * task.scale, f32(1))
+    if task.goal_count:
+        bearing, way = view(Bearing, row + BODY_WIDTH), _as_seen(episode.goal - ps.origin, sine, cosine)
+        bearing.direction = _within(way / max(episode.distance, f32(1)), f32(1))
+        bearing.distance = _within(splat(episode.distance / DISTANCE_UNIT), LIMIT).x
+    if task.ray_count:
+        _cast(task, tracer, ps.origin, sine, cosine, row + (task.width - task.ray_count))

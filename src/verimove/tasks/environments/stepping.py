@@ -1,0 +1,100 @@
+"""The entry point of a whole step: commands, movement, rewards, new episodes and observations."""
+
+from verimove.arithmetic import DEGREES_PER_STEP, wrap
+from verimove.compiled import entry, inline
+from verimove.layouts import ANGLES, PlayerState
+from verimove.lowlevel.pointers import copy, local
+from verimove.lowlevel.structs import Double, Ptr
+from verimove.lowlevel.vectors import f32, f64, vec, with_z
+from verimove.maps.collision.tables import Tracer
+from verimove.maps.geometry import length
+from verimove.movement.sharing import Share, my_turns
+from verimove.tasks.environments.acting import steer
+from verimove.tasks.environments.moving import Caller, move
+from verimove.tasks.environments.records import GOAL_RADIUS, RUNNING_SPEED, Action, Episode, Task
+from verimove.tasks.environments.sensing import observe
+
+GROUP = 32  # players who go through a step together, so that they stay in the first cache
+_ARRIVAL = f32(1)
+_ODD = 0x2545F4914F6CDD1D, 0x1E3779B97F4A7C15, 0x5851F42D4C957F2D
+_HALF = 0xFFFFFFFF
+
+
+@inline
+def _stir(x: int, odd: int) -> int:
+    return (x ^ x >> 32 & _HALF) * odd
+
+
+@inline
+def _draw(episode: Episode, which: int, count: int) -> int:
+    """A number below `count` that depends only on the seed and the episode, so not on other players."""
+    x = _stir(_stir(episode.seed, _ODD[0]), _ODD[1]) ^ (episode.number << 2 | which)
+    return (_stir(_stir(_stir(x, _ODD[2]), _ODD[0]), _ODD[1]) >> 32 & _HALF) * count >> 32
+
+
+@inline
+def _begin(task: Task, ps: PlayerState, episode: Episode) -> None:
+    episode.number += 1
+    episode.steps, episode.over, episode.due = 0, False, False
+    start = _draw(episode, 0, task.start_count)
+    copy(ps, task.starts[start])
+    if task.goal_count:
+        episode.goal = task.goals[start * task.goal_step + _draw(episode, 1, task.goal_count)]
+    if task.any_yaw:
+        ps.viewangles = vec(f32(0), f32(wrap(_draw(episode, 2, ANGLES), 16)) * DEGREES_PER_STEP, f32(0))
+
+
+@inline
+def _judge(
+    task: Task, ps: PlayerState, episode: Episode, speed: float, distance: float
+) -> tuple[float, bool]:
+    """The step's reward, and whether it ends the episode."""
+    fell = not ps.origin.z >= task.bottom
+    if not task.goal_count:
+        return speed / RUNNING_SPEED, fell
+    arrived = distance <= GOAL_RADIUS
+    return (episode.distance - distance) / RUNNING_SPEED + _ARRIVAL * f32(arrived), arrived or fell
+
+
+@entry("the environments")
+def advance(
+    thread: int,
+    caller: Caller,
+    tracer: Tracer,
+    threads: int,
+    tickets: Ptr[int],
+    task: Task,
+    stepping: bool,
+    actions: Ptr[Action],
+    observations: Ptr[float],
+    rewards: Ptr[Double],
+    terminated: Ptr[bool],
+    truncated: Ptr[bool],
+    speeds: Ptr[float],
+    distances: Ptr[float],
+) -> int:
+    """Unless `stepping`, only begin the episodes that are due, and observe. The result is that of `move`."""
+    for group in my_turns(local(Share), tickets, threads, thread, (task.players - 1) // GROUP + 1, 2 * GROUP):
+        begin, end = group * GROUP, min((group + 1) * GROUP, task.players)
+        if stepping:
+            for player in range(begin, end):
+                steer(task, task.states[player], actions[player], task.commands + player * task.frames)
+            refused = move(caller, begin, end)
+            if refused >= 0:
+                return refused
+        for player in range(begin, end):
+            ps, episode = task.states[player], task.episodes[player]
+            anew = episode.due or (stepping and episode.over and task.autoreset)
+            if anew:
+                _begin(task, ps, episode)
+            speed, distance = length(with_z(ps.velocity, f32(0))), length(episode.goal - ps.origin)
+            reward, ended, late = f32(0), False, False
+            if stepping and not anew:
+                episode.steps += 1
+                reward, ended = _judge(task, ps, episode, speed, distance)
+                late = episode.steps >= task.max_steps
+                episode.over = ended or late
+            rewards[player], terminated[player], truncated[player] = f64(reward), ended, late
+            speeds[player], distances[player], episode.distance = speed, distance, distance
+            observe(task, tracer, ps, episode, observations + player * task.width)
+    return -1
