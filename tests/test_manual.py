@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[1]
         "docs/maps.md",
         "docs/movement.md",
         "docs/ports.md",
+        "docs/reach.md",
         "docs/modules.md",
         "docs/scenes.md",
         "docs/space.md",

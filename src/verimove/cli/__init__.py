@@ -13,6 +13,7 @@ from verimove.errors import BadInput
 _COMMANDS = {
     "demo": "Move a crowd through the arena, print the speed, and draw the paths.",
     "move": "Play typed or recorded inputs, and print, plot or save the result.",
+    "reach": "Find inputs that take a player to a goal, or map all that it can reach.",
     "run": "Run a scene in the event engine, and print, plot or save what happens.",
     "check": "Replay a recording and name the first bit that differs.",
     "export": "Write a recording as CSV, JSON Lines or Parquet, or a map as JSON or OBJ.",

@@ -62,9 +62,3 @@ def typed_place(origin: str) -> Array:
     if not (abs(place) < 1e9).all():
         raise BadInput(f"--origin {origin}: give three numbers, as in --origin=0,-64,24")
     return place
-
-
-def at_rest(states: Array) -> Array:
-    """A new player is in the air and cannot jump yet, which nobody who types `jump` expects."""
-    grounded = states["groundEntityNum"] != maps.ENTITY_NONE
-    return np.asarray(grounded & (states["pm_time"] == 0) & ~states["velocity"].any(-1))

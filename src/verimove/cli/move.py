@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 from verimove import maps, movement, verify, view
 from verimove.cli.frames import say_frames
 from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
-from verimove.cli.inputs import Played, at_rest, recorded_runs, typed_commands, typed_place
+from verimove.cli.inputs import Played, recorded_runs, typed_commands, typed_place
 from verimove.cli.move_game import carried_over, play_again, play_alone, start_game
 from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say
@@ -18,6 +18,7 @@ from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
 from verimove.files import check_writable
 from verimove.lowlevel.structs import Array
+from verimove.movement.spawn import at_rest
 from verimove.verify.recordings import Runs, is_recording
 from verimove.verify.replay import play
 from verimove.view.formats import picture_format

@@ -3,7 +3,7 @@
 import numpy as np
 
 from verimove.errors import BadInput
-from verimove.layouts import ANGLES
+from verimove.layouts import ANGLES, ENTITY_NONE
 from verimove.lowlevel.structs import Array
 from verimove.maps.world import World
 
@@ -32,3 +32,9 @@ def places(world: World, count: int) -> tuple[Array, Array]:
         raise BadInput(f"{world.source}: the map has no spawn point, so give the player an origin")
     turns = np.arange(count) % len(points)
     return (points["origin"] + np.array([0, 0, _LIFT], np.float32))[turns], points["angles"][turns]
+
+
+def at_rest(states: Array) -> Array:
+    """A new player is in the air and cannot jump yet, which nobody who types `jump` expects."""
+    grounded = states["groundEntityNum"] != ENTITY_NONE
+    return np.asarray(grounded & (states["pm_time"] == 0) & ~states["velocity"].any(-1))

@@ -1,0 +1,177 @@
+"""`verimove reach`."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from cyclopts import Parameter
+
+from verimove import maps, view
+from verimove.cli.game_client import Client
+from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
+from verimove.cli.move_game import start_game
+from verimove.cli.options import Count, Json, MapName, MapPath, open_world
+from verimove.cli.output import notice, progress_bar, say, say_json
+from verimove.cli.rules import AS_RECORDED, Rules, pairs
+from verimove.errors import BadInput
+from verimove.files import check_writable
+from verimove.game import Game
+from verimove.lowlevel.structs import Array
+from verimove.tasks import places
+from verimove.tasks.reach import ReachMap, Route, find, survey
+from verimove.tasks.reach.route import check_limits
+from verimove.verify.recordings import is_recording
+from verimove.view.formats import picture_format
+
+
+def reach(
+    *,
+    map: MapPath = None,
+    name: MapName = None,
+    start: Annotated[str | None, Parameter(name="--from", allow_leading_hyphen=True)] = None,
+    to: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    out: Path | None = None,
+    plot: Path | None = None,
+    budget: float = 30,
+    frames: Count | None = None,
+    msec: int = 8,
+    threads: Count | None = None,
+    rules: Rules = AS_RECORDED,
+    game: Annotated[bool, Parameter(negative="")] = False,
+    supplies: Supplies = NO_SUPPLIES,
+    new: NewGame = USUAL_GAME,
+    json: Json = False,
+) -> int:
+    """Find inputs that take a player to a goal, or map all that it can reach.
+
+    Parameters
+    ----------
+    start
+        X,Y,Z or an entity's name, where the player starts at rest. The default is a spawn point.
+    to
+        X,Y,Z or an entity's name, to come within 32 units of. Without it, the result is a reach map.
+    out
+        Save the route as a recording, or the reach map (.npz).
+    plot
+        Draw the route, or the nearest miss, in this picture.
+    budget
+        Seconds to search for. A route that has long stopped getting shorter ends the search sooner.
+    frames
+        Stop after playing this many frames. The result is then the same in every run.
+    msec
+        The length of a frame.
+    threads
+        The default is all cores.
+    game
+        Search under the whole rules of --qvm: jump pads, teleporters, doors and timers too.
+    """
+    check_limits(budget, frames or math.inf, msec)
+    _check_outputs(out, plot, to is not None, game)
+    if not game and (supplies, dataclasses.replace(new, seed=0)) != (NO_SUPPLIES, USUAL_GAME):
+        raise BadInput("--files, --any-module, --stand-in, --userinfo and --command go with --game")
+    world = open_world(map, name)
+    first = None if start is None else places.start(world, _chosen(world, start))
+    goal = None if to is None else places.goal(world, _chosen(world, to))
+    stage = _entered(world, rules, supplies, new, msec) if game else world
+    model = None if game else rules.model()
+    with progress_bar("searching") as progress:
+        limits: dict[str, Any] = {"budget": budget, "frames": frames or math.inf, "progress": progress}
+        limits |= {"msec": msec, "seed": new.seed, "threads": threads}
+        result = (
+            survey(stage, first, model, **limits)
+            if goal is None
+            else find(stage, first, goal, model, **limits)
+        )
+    found = isinstance(result, ReachMap) or result.found
+    if out and found:
+        result.save(out)
+    if plot and isinstance(result, Route):
+        view.plot(world, np.column_stack([result.start, result.frames]), plot)
+    facts = _map_facts(result) if isinstance(result, ReachMap) else _route_facts(result)
+    if json:
+        say_json({"map": world.name, **facts, "out": str(out) if out and found else None})
+        return int(not found)
+    (_say_map if isinstance(result, ReachMap) else _say_route)(world, facts)
+    for path in (out if found else None, plot):
+        if path:
+            say(f"Wrote {path}.")
+    return int(not found)
+
+
+def _check_outputs(out: Path | None, plot: Path | None, has_goal: bool, game: bool) -> None:
+    if plot:
+        if not has_goal:
+            raise BadInput("--plot draws a route, and needs --to; `verimove view` draws a reach map")
+        picture_format(plot)
+    if out:
+        if (game or not has_goal) and out.suffix.lower() != ".npz":
+            raise BadInput(f"{out}: the name of a reach map, or of a game's recording, ends in .npz")
+        if not is_recording(out):
+            raise BadInput(f"{out}: a recording's name ends in .npz, .csv, .jsonl or .parquet")
+        check_writable(out)
+
+
+def _chosen(world: maps.World, where: str) -> str:
+    if places.is_name(where) and (count := places.named(world, where).matches) > 1:
+        notice(f"{world.name} has {count} of {where}; this is the first, and {where}:{count - 1} the last")
+    return where
+
+
+def _entered(world: maps.World, rules: Rules, supplies: Supplies, new: NewGame, msec: int) -> Game:
+    game = start_game(world, rules, supplies, new, record=True)
+    Client(game, pairs("--userinfo", new.userinfo), msec).enter(new.command or [])
+    return game
+
+
+def _route_facts(route: Route) -> dict[str, Any]:
+    states = np.concatenate([route.start, route.frames[0]])
+    grounded = states["groundEntityNum"] != maps.ENTITY_NONE
+    return {
+        "found": route.found,
+        "start": states["origin"][0].tolist(),
+        "goal": route.goal.tolist(),
+        "end": states["origin"][-1].tolist(),
+        "distance": route.distance,
+        "frames": route.commands.size,
+        "msec": route.msec,
+        "top_speed": float(np.hypot(*states["velocity"].T[:2]).max()),
+        "jumps": int((grounded[:-1] & ~grounded[1:] & (route.commands["upmove"][0] > 0)).sum()),
+        "searched_frames": route.searched,
+    }
+
+
+def _map_facts(reached: ReachMap) -> dict[str, Any]:
+    furthest = np.where(reached.on_ground, reached.msec, -1).argmax()
+    return {
+        "start": reached.start.tolist(),
+        "cells": len(reached.points),
+        "cells_on_ground": int(reached.on_ground.sum()),
+        "furthest": reached.points[furthest].tolist(),
+        "furthest_msec": int(reached.msec[furthest]),
+    }
+
+
+def _rounded(point: Array) -> str:
+    return places.text(np.round(point, 1))
+
+
+def _say_route(world: maps.World, facts: dict[str, Any]) -> None:
+    start, goal, end = (_rounded(facts[name]) for name in ("start", "goal", "end"))
+    took = f"{facts['msec'] / 1000:.3f} s"
+    if facts["found"]:
+        say(f"A route on {world.name} from {start} to {goal}: {took}, {facts['frames']:,} frames.")
+        say(f"Jumps: {facts['jumps']}. Top speed: {facts['top_speed']:.0f}.")
+        say(f"Replayed, it ends at {end}, {facts['distance']:.2f} units from the goal.")
+    else:
+        say(f"No route found on {world.name} from {start} to {goal}.")
+        say(f"The nearest miss was at {end}, {facts['distance']:.1f} units from the goal, after {took}.")
+        say("That is no proof that there is none: a larger --budget may find one.")
+
+
+def _say_map(world: maps.World, facts: dict[str, Any]) -> None:
+    cells = f"{facts['cells']:,} cells, {facts['cells_on_ground']:,} of them on the ground"
+    say(f"On {world.name}, a player from {_rounded(facts['start'])} reached {cells}.")
+    say(f"The furthest ground: {_rounded(facts['furthest'])}, after {facts['furthest_msec'] / 1000:.2f} s.")
+    say("It may be able to reach more, and sooner.")

@@ -1,0 +1,133 @@
+"""Every cell that any sweep has come to, and the strides that led from one to another."""
+
+import numpy as np
+
+from verimove.compiled import entry, inline
+from verimove.layouts import ENTITY_NONE, PlayerState
+from verimove.lowlevel.pointers import shift, view
+from verimove.lowlevel.structs import Array, Int64, Ptr, Struct, T, UInt8, Vec
+from verimove.lowlevel.vectors import f32, floor, vec
+from verimove.tasks.reach.piloting import level, size
+from verimove.tasks.reach.records import NEVER, NO_CELL, Cell, Chart, Link, Node, Table
+
+CELL = 32, 32, 16
+MAX_CELLS, MAX_LINKS = 1 << 21, 1 << 22
+SCATTER = 0x1E3779B97F4A7C15
+_CELL_BYTES, _LINK_BYTES = Cell.dtype.itemsize, Link.dtype.itemsize
+
+
+class _Keyed(Struct):
+    key: Int64
+
+
+@inline
+def packed(v: Vec) -> int:
+    """A number for the unit cube that a point is in."""
+    v = floor(v)
+    return (int(v.x) & 0xFFFFF) << 40 | (int(v.y) & 0xFFFFF) << 20 | int(v.z) & 0xFFFFF
+
+
+@inline
+def cell_key(ps: PlayerState) -> int:
+    place = packed(ps.origin * vec(f32(1 / CELL[0]), f32(1 / CELL[1]), f32(1 / CELL[2])))
+    return 2 * place + (ps.groundEntityNum != ENTITY_NONE)
+
+
+@inline
+def scattered(key: int) -> int:
+    key *= SCATTER
+    return (key ^ key >> 32) * SCATTER >> 32
+
+
+@inline
+def _slot(table: Table, rows: Ptr[T], row_bytes: int, key: int) -> int:
+    """The key's own, or the empty one that it would take."""
+    slot = scattered(key) & table.mask
+    while table.slots[slot] and view(_Keyed, shift(rows, (table.slots[slot] - 1) * row_bytes)).key != key:
+        slot = slot + 1 & table.mask
+    return slot
+
+
+@inline
+def _row(table: Table, rows: Ptr[T], row_bytes: int, key: int) -> int:
+    """The key's row, which is added if there is room; or -1."""
+    slot = _slot(table, rows, row_bytes, key)
+    if not table.slots[slot] and table.count < table.room:
+        view(_Keyed, shift(rows, table.count * row_bytes)).key = key
+        table.count += 1
+        table.slots[slot] = table.count
+    return table.slots[slot] - 1
+
+
+@inline
+def known_cell(chart: Chart, ps: PlayerState) -> int:
+    return chart.cell_table.slots[_slot(chart.cell_table, chart.cells, _CELL_BYTES, cell_key(ps))] - 1
+
+
+@inline
+def _link(
+    chart: Chart, source: int, target: int, before: PlayerState, after: PlayerState, took: float
+) -> None:
+    """Its time is between the cells' own points: at the pace, or as slowly as this stride fell or swam."""
+    moved, apart = size(after.origin - before.origin), chart.cells[target].point - chart.cells[source].point
+    leaps = moved > 2 * took * max(size(before.velocity), size(after.velocity)) + 64
+    seconds = max(size(level(apart)) / chart.pace, size(apart) * took / max(moved, f32(1)))
+    number = _row(chart.link_table, chart.links, _LINK_BYTES, source << 32 | target)
+    if number >= 0:
+        link = chart.links[number]
+        link.seconds = f32(min(link.seconds if link.seconds else NEVER, (took if leaps else seconds) + 1e-4))
+        link.leaps = leaps
+
+
+@entry("the search's atlas")
+def _note(
+    chart: Chart,
+    parents: Ptr[Node],
+    before: Ptr[PlayerState],
+    nodes: Ptr[Node],
+    states: Ptr[PlayerState],
+    real: Ptr[UInt8],
+    count: int,
+    msec: int,
+    took: float,
+) -> None:
+    for row in range(count):
+        node, ps = nodes[row], states[row]
+        if not real[row] or node.cost >= NEVER:
+            continue
+        node.cell = _row(chart.cell_table, chart.cells, _CELL_BYTES, cell_key(ps))
+        if node.cell == NO_CELL:
+            continue
+        cell, source = chart.cells[node.cell], parents[node.parent].cell
+        if not cell.visits or msec < cell.msec:
+            cell.point, cell.msec, cell.on_ground = ps.origin, msec, ps.groundEntityNum != ENTITY_NONE
+        cell.visits = min(cell.visits + 1, 1 << 30)
+        if source not in (NO_CELL, node.cell):
+            _link(chart, source, node.cell, before[node.parent], ps, took)
+
+
+class Atlas:
+    """Pages that are never touched take no room. Once it is full, it keeps what it has."""
+
+    def __init__(self, pace: float) -> None:
+        self.pace, self.chart = pace, np.zeros(1, Chart.dtype)
+        self._cells, self._links = np.zeros(MAX_CELLS, Cell.dtype), np.zeros(MAX_LINKS, Link.dtype)
+        self._slots = np.zeros(2 * MAX_CELLS, np.int32), np.zeros(2 * MAX_LINKS, np.int32)
+        for name, slots in zip(("cell_table", "link_table"), self._slots, strict=True):
+            self.chart[name] = slots.ctypes.data, len(slots) - 1, 0, len(slots) // 2
+        self.chart["cells"], self.chart["links"] = self._cells.ctypes.data, self._links.ctypes.data
+        self.chart["pace"] = pace
+
+    @property
+    def cells(self) -> Array:
+        return self._cells[: self.chart["cell_table"]["count"][0]]
+
+    @property
+    def links(self) -> Array:
+        return self._links[: self.chart["link_table"]["count"][0]]
+
+    def note(
+        self, parents: Array, before: Array, nodes: Array, states: Array, real: Array, msec: int, took: int
+    ) -> None:
+        """Give the real nodes their cells."""
+        _note.call(self.chart, parents, before, nodes, states, real, len(nodes), msec, took / 1000)

@@ -1,0 +1,136 @@
+"""Players in a whole game, where pads, teleporters, doors and timers count.
+
+Rewinding a game costs as much as a few hundred frames. So the module's movement alone plays every stride,
+and the game plays it again only for a player who is chosen: at once if it came near a trigger, a mover or
+the goal, and otherwise every few strides. What the game says is what counts.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove import maps, movement
+from verimove.compiled import entry
+from verimove.game import Game
+from verimove.layouts import PlayerState
+from verimove.lowlevel.structs import Array, Ptr, Struct, UInt8, Vec3
+from verimove.lowlevel.vectors import all_lanes, maximum, minimum
+from verimove.tasks.reach import judging, piloting
+from verimove.tasks.reach.crowd import Crowd, Players
+from verimove.tasks.reach.records import NEVER, Node
+
+_MOST_OWED = 8  # strides
+_MARGIN = 4  # for the curve of a stride, and a mover's own
+_ITEM = 2  # an entity's type
+
+
+class _Zone(Struct):
+    """Where a player's origin is when it touches an entity."""
+
+    low: Vec3
+    high: Vec3
+
+
+class _Pasts(NamedTuple):
+    """For each player: a snapshot of its game, and the strides that it has made since."""
+
+    snapshots: Array
+    strides: Array  # (N, _MOST_OWED, frames of a stride)
+    owed: Array
+
+
+@entry("the search's triggers")
+def _find_touching(
+    zones: Ptr[_Zone],
+    zone_count: int,
+    before: Ptr[PlayerState],
+    nodes: Ptr[Node],
+    states: Ptr[PlayerState],
+    count: int,
+    touching: Ptr[UInt8],
+) -> None:
+    for row in range(count):
+        start, end = before[nodes[row].parent].origin, states[row].origin
+        low, high, found = minimum(start, end), maximum(start, end), nodes[row].arrival < NEVER
+        for index in range(zone_count):
+            found |= all_lanes((low <= zones[index].high) & (high >= zones[index].low))
+        touching[row] = int(found)
+
+
+class GamePlayers(Players):
+    """Copies of the one client of a game, which is left as it is."""
+
+    effort = 0.5
+
+    def __init__(
+        self, game: Game, model: movement.Model, goal: Array, msec: int, threads: int | None
+    ) -> None:
+        super().__init__(game.world, model, game.players, goal, msec, threads)
+        self._root, self._game = dataclasses.replace(game.snapshot(), history=None), game.fork()
+        entities = game.entities
+        self._active = np.flatnonzero(
+            (entities["linked"] != 0) & (entities["contents"] != 0) & (entities["eType"] != _ITEM)
+        )
+        self._active = self._active[self._active >= len(game.states)]
+        self._zones = np.zeros(len(self._active), _Zone.dtype)
+        self._zones["low"], self._zones["high"] = np.inf, -np.inf
+        self._widen_zones()
+
+    def replay(self, commands: Array) -> Array:
+        self._game.restore(self._root)
+        return np.concatenate([self.start, self._game.play(commands[None])[0]])
+
+    def alone(self, commands: Array) -> Crowd:
+        crowd = super().alone(commands)
+        strides = np.zeros((1, _MOST_OWED, self.stride), movement.COMMAND)
+        crowd.pasts = _Pasts(np.array([self._game.snapshot()]), strides, np.zeros(1, int))
+        return crowd
+
+    def settle(self, parents: Crowd, children: Crowd, chosen: Array, guide: Array, chart: Array) -> Array:
+        nodes, touching = children.nodes, np.empty(len(children.nodes), bool)
+        _find_touching.call(
+            self._zones, len(self._zones), parents.states, nodes, children.states, len(nodes), touching
+        )
+        children.pasts = pasts = _Pasts(*(each.take(nodes["parent"][chosen], 0) for each in parents.pasts))
+        pasts.strides[np.arange(len(chosen)), pasts.owed] = children.commands[chosen]
+        pasts.owed[:] += 1
+        due = np.flatnonzero(touching[chosen] | (pasts.owed == _MOST_OWED))
+        if len(due):
+            self._correct(parents, children, chosen[due], due, guide, chart)
+        touching[chosen] = False
+        return ~touching
+
+    def survivors(self, children: Crowd, chosen: Array, living: Array) -> Crowd:
+        crowd = super().survivors(children, chosen, living)
+        crowd.pasts = _Pasts(*(each.compress(living, 0) for each in children.pasts))
+        return crowd
+
+    def _correct(
+        self, parents: Crowd, children: Crowd, rows: Array, due: Array, guide: Array, chart: Array
+    ) -> None:
+        """`rows` are among the children, and `due` the same among their pasts."""
+        game, (snapshots, strides, owed) = self._game, children.pasts
+        played = bytearray()
+        for index in due.tolist():
+            game.restore(snapshots[index])
+            played += game.play(strides[index, : owed[index]].reshape(1, -1))[0, -self.stride :].tobytes()
+            snapshots[index] = game.snapshot()
+        self.played += int(owed[due].sum()) * self.stride
+        owed[due] = 0
+        self._widen_zones()
+        frames = np.frombuffer(played, movement.PLAYER_STATE).reshape(len(rows), self.stride)
+        nodes, states = children.nodes.take(rows), frames.take(-1, 1)
+        nodes["nearest"] = nodes["arrival"] = NEVER
+        for name in ("gap", "mark"):
+            nodes[name] = parents.nodes[name][nodes["parent"]]
+        piloting.watch.call(self.pilot, nodes, frames, len(rows), 0, self.stride)
+        judging.judge.call(self.pilot, guide, chart, nodes, states, len(rows), children.msec)
+        children.nodes.put(rows, nodes)
+        children.states.put(rows, states)
+
+    def _widen_zones(self) -> None:
+        """To all that each entity has been seen to cover."""
+        entities, zones = self._game.entities.take(self._active, mode="clip"), self._zones
+        zones["low"] = np.fmin(zones["low"], entities["absmin"] - maps.PLAYER_MAXS - _MARGIN)
+        zones["high"] = np.fmax(zones["high"], entities["absmax"] - maps.PLAYER_MINS + _MARGIN)
