@@ -84,6 +84,14 @@ def contacts(state: State) -> Array:
     return np.asarray(found[found["force"].any(1)])
 
 
+def is_held_still(state: State) -> Array:
+    """For each slot: whether bonds take away all its acceleration, and no pile that it is in is stirring it."""
+    traits, bonds = state.traits[state.balls["traits"]], state.arrays["bonds"][living(state)]
+    stirs = traits["piled"] & np.isfinite(traits["until"])
+    stirs[np.append(bonds["a"][stirs[bonds["b"]]], bonds["b"][stirs[bonds["a"]]])] = True
+    return np.asarray((traits["first_bond"] != 0) & ~(stirs | traits["pull"].any(1) | traits["whirl"].any(1)))
+
+
 def squeeze(state: State) -> tuple[list[str], list[str]]:
     """Who is being crushed, and by what. The forces that show it are of no further use."""
     rows = living(state)

@@ -96,9 +96,7 @@ class Readings:
     @property
     def asleep(self) -> Array:
         """Whether each body's centre is held still. It may yet have a steady spin."""
-        still = ~self._trait("pull").any(1) & ~self._trait("whirl").any(1) & ~self.velocities.any(1)
-        roused = self._trait("piled") & np.isfinite(self._trait("until"))
-        return np.asarray(still & (self._trait("first_bond") != 0) & ~roused)
+        return np.asarray(bonding.is_held_still(self._state)[self._state.living] & ~self.velocities.any(1))
 
     @property
     def piled(self) -> Array:

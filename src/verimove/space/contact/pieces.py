@@ -23,7 +23,7 @@ from verimove.space.engine.records import EPSILON, NEVER, Engine
 _SWEEPS = 1000
 _ERROR = 1e-14  # of the accelerations or speeds at hand, at which the solver stops
 _UNSOLVED = 1e-9  # above this the forces cannot be trusted
-_ROUGH = 0.1  # of the skin
+_MIDDLE = 0.03  # of the tolerance, for the forces of a short piece
 _NIL = 1e-11  # and below this share of them, a result is taken for zero
 _OVERWHELMING = 1e18
 _JAMMED = 1e9
@@ -40,16 +40,16 @@ def _survey(w: Workshop) -> None:
         number = w.touches[at].bond
         bond, touch = e.bonds[number], w.touches[kept]
         measure_bond(e, g, bond, e.now)
-        skin = chatter.skin(e, g)
+        skin, hush = chatter.skin(e, g), chatter.hush(e, g)
         drift = skin + _DRIFT * e.skin * g.reach
-        if g.gap > (drift if is_loaded(bond) else 0.25 * skin) or abs(g.rate) > chatter.hush(e, g):
+        if g.gap > (drift if is_loaded(bond) else 0.25 * skin) or abs(g.rate) > hush:
             bonds.drop(e, number)
             continue
         if abs(g.gap - bond.level) > drift or (g.gap > bond.level and not is_loaded(bond)):
             bond.level = lesser(g.gap, 0.0)
         describe(e, g, touch, e.now)
         set_up(w, kept, g)
-        touch.bond, touch.skin, touch.hidden = number, skin, False
+        touch.bond, touch.skin, touch.hush, touch.hidden = number, skin, hush, False
         w.pull = greater(w.pull, greater(extent(touch.pull), abs(touch.sinking)))
         w.speed = greater(w.speed, touch.speed + norm(touch.slip) + math.sqrt(w.pull * touch.size))
         kept += 1
@@ -88,6 +88,13 @@ def _sort_out(w: Workshop) -> None:
         )
 
 
+@inline
+def _hold(w: Workshop, at: int) -> float:
+    """The mass that a loaded bond may pull back. With no limit, two nearly parallel ones would lock a body."""
+    bond, row = w.e.bonds[w.touches[at].bond], w.rows[at]
+    return 4.0 * greater(row.mass, extent(bond.force) / w.pull) if is_loaded(bond) else 0.0
+
+
 @kernel
 def _put_back(w: Workshop) -> None:
     """Close the gaps that the pieces' error has opened."""
@@ -100,7 +107,7 @@ def _put_back(w: Workshop) -> None:
         return
     for at in range(w.count):
         touch, bond = w.touches[at], e.bonds[w.touches[at].bond]
-        w.rows[at].least = -NEVER if is_loaded(bond) else 0.0
+        w.rows[at].least = -_hold(w, at) * (touch.skin + abs(touch.gap - bond.level))
         start_from(w, at, False, 0.01 * touch.skin)
         set_rates(w, at, NEVER if touch.hidden else touch.gap - bond.level, nought(), nought(), 0.0)
     if solve(w, _SWEEPS // 10) <= 1.0:
@@ -111,19 +118,20 @@ def _put_back(w: Workshop) -> None:
 @kernel
 def _steady(w: Workshop) -> bool:
     """Take out the little speed that the bonds should not have. Returns whether there was any."""
-    e, error, worst = w.e, w.error * w.speed, 0.0
+    e, error, worst = w.e, greater(1e-4 * w.error, _ERROR) * w.speed, 0.0
     for at in range(w.count):
         touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
         loaded = is_loaded(e.bonds[touch.bond])
         sticks = loaded and row.friction > 0.0 and not touch.slides
-        row.least, row.grip = -NEVER if loaded else 0.0, NEVER if sticks else 0.0
+        hold = _hold(w, at) * touch.hush
+        row.least, row.grip = -hold, hold * sticks
         worst = greater(
             worst, greater(abs(touch.rate) if loaded else -touch.rate, extent(touch.slip) * sticks)
         )
         if w.resists:
             holds = sticks and brake.rolling_share > 0.0 and not touch.rolls
             grips = loaded and brake.twisting_share > 0.0 and not touch.twists
-            brake.rolling_grip, brake.twisting_grip = NEVER if holds else 0.0, NEVER if grips else 0.0
+            brake.rolling_grip, brake.twisting_grip = hold * touch.size * holds, hold * touch.size * grips
             worst = greater(worst, (extent(touch.roll) * holds + abs(touch.twist) * grips) * touch.size)
         start_from(w, at, False, error)
         set_rates(w, at, NEVER if touch.hidden else touch.rate, touch.slip, touch.roll, touch.twist)
@@ -204,7 +212,7 @@ def renew(w: Workshop) -> bool:
     _put_back(w)
     # A short piece has an error of its own, so where the last one was short, try rougher forces first.
     _, first = island.member(e, 1)
-    w.error = greater(_ROUGH * e.skin, _ERROR) if 0.0 < first.step < NEVER else _ERROR
+    w.error = e.turn * e.turn if 0.0 < first.step < NEVER else _ERROR
     while True:
         changed = _steady(w)
         if not _find_forces(w, e.now, changed):
@@ -214,6 +222,7 @@ def renew(w: Workshop) -> bool:
             break
         w.error = _ERROR
     if bending < NEVER:
+        w.error = _MIDDLE * e.turn * e.turn
         if not _find_forces(w, e.now + 0.5 * span, True):
             return False
         span = lesser(span, spans.until_change(w))

@@ -47,11 +47,11 @@ class Row(Struct):
     normal: Triple
     sinking: Double
     mass: Double  # reduced
-    least: Double  # normal force: 0, or -inf if it may pull
+    least: Double  # normal force: 0, or below if it may pull
     force: Effort
     slipping: Triple
     friction: Double
-    grip: Double  # friction that needs no load: 0 or inf
+    grip: Double  # friction that needs no load
     per_error: Double  # a change of force times this is 1 at the tolerance
 
 
@@ -94,6 +94,7 @@ class Touch(Struct):
     drive: Triple  # the part of that which is an immovable body's
     size: Double
     skin: Double
+    hush: Double
     speed: Double  # of the centres, one seen from the other
     steering: Double  # the sum of the spins that carry an immovable partner
 

@@ -36,7 +36,11 @@ def _to_veer(w: Workshop, moving: Triple, rate: Triple) -> float:
     """The slower it is, the less its direction matters."""
     speed = norm(moving)
     sideways, angle = norm(cross(moving, rate)) / speed, w.e.turn * math.sqrt(greater(w.speed / speed, 1.0))
-    return lesser(angle, _WIDEST) * speed / sideways if sideways > 1e3 * w.error * w.pull else NEVER
+    return (
+        lesser(angle, _WIDEST) * speed / sideways
+        if sideways > greater(10.0 * w.error, _STRAIGHT) * w.pull
+        else NEVER
+    )
 
 
 @kernel

@@ -29,12 +29,21 @@ class Reading(Struct):
 
 
 @inline
+def _is_leant_on(e: Engine, slot: int) -> bool:
+    row, awake = bonds.first(e, slot), False
+    while row:
+        awake |= traits_at(e, e.bonds[row].a + e.bonds[row].b - slot).until < NEVER
+        row = bonds.after(e, row, slot)
+    return awake
+
+
+@inline
 def _enrol_sleepers(w: Workshop) -> None:
     e = w.e
     e.members, w.count, w.pull = 0, 0, 0.0
     for slot in range(1, e.slots):
         ball, traits = e.balls[slot], traits_at(e, slot)
-        if is_dormant(traits) and traits.first_bond:
+        if is_dormant(traits) and traits.first_bond and not _is_leant_on(e, slot):
             traits.member = e.members = e.members + 1
             response, w.pull = w.responses[e.members], greater(w.pull, norm(free_pull(traits)))
             response.per_mass, response.per_radius = (
@@ -72,15 +81,11 @@ def read_bonds(e: Engine, readings: Ptr[Reading], count: int) -> None:
             start_from(w, w.count, True, _ERROR * w.pull)
             sinking = dot(g.normal, touch.pull) if g.gap < _TOUCHING * touch.size else NEVER
             set_rates(w, w.count, sinking, flat(touch.pull, g.normal), nought(), 0.0)
-            if traits_at(e, g.a).until < NEVER or traits_at(e, g.b).until < NEVER:  # a load that is given
-                row = w.rows[w.count]
-                row.force.value, row.mass, row.per_error, row.sinking = reading.force, 0.0, 0.0, 0.0
-                w.brakes[w.count].lever = 0.0
             w.count += 1
     solve(w, _SWEEPS)
     for at in range(count):
         reading = readings[at]
-        if reading.row >= 0 and w.rows[reading.row].mass > 0.0:
+        if reading.row >= 0:
             reading.force = w.rows[reading.row].force.value
             reading.torque = w.brakes[reading.row].torque.value if w.resists else nought()
     for slot in range(1, e.slots):
