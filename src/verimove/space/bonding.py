@@ -85,7 +85,7 @@ def contacts(state: State) -> Array:
 
 
 def is_held_still(state: State) -> Array:
-    """For each slot: whether bonds take away all its acceleration, and no pile that it is in is stirring it."""
+    """For each slot: whether bonds take away all its acceleration, and no pile is stirring it."""
     traits, bonds = state.traits[state.balls["traits"]], state.arrays["bonds"][living(state)]
     stirs = traits["piled"] & np.isfinite(traits["until"])
     stirs[np.append(bonds["a"][stirs[bonds["b"]]], bonds["b"][stirs[bonds["a"]]])] = True

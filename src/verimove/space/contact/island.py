@@ -1,12 +1,21 @@
 """Gathering an island, and giving its members what the solver has found."""
 
+from typing import Annotated
+
 from verimove.compiled import inline, kernel
-from verimove.lowlevel.structs import Ptr, Triple
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Inline, Ptr, Struct, Triple
 from verimove.lowlevel.triples import extent, greater, norm, nought
-from verimove.space.contact.records import FEW, Workshop
+from verimove.space.contact.records import FEW, Response, Workshop
 from verimove.space.engine import bonds, costs
 from verimove.space.engine.motion import rebase
 from verimove.space.engine.records import NEVER, Ball, Bond, Engine, Traits
+
+_BASE = 256
+
+
+class _Digits(Struct):
+    counts: Annotated[Ptr[int], Inline(_BASE + 1)]
 
 
 @inline
@@ -31,6 +40,11 @@ def begin(w: Workshop) -> None:
     w.pull = w.speed = 0.0
 
 
+@inline
+def set_response(response: Response, ball: Ball) -> None:
+    response.per_mass, response.per_radius = 1.0 / ball.mass, 1.0 / ball.radius if ball.radius else 0.0
+
+
 @kernel
 def enrol(w: Workshop, slot: int) -> None:
     """Make a body a member, unless it is one or is immovable."""
@@ -43,8 +57,7 @@ def enrol(w: Workshop, slot: int) -> None:
     if traits.piled:
         traits.calm += e.now - ball.since
     rebase(e, slot)
-    response = w.responses[at]
-    response.per_mass, response.per_radius = 1.0 / ball.mass, 1.0 / ball.radius if ball.radius else 0.0
+    set_response(w.responses[at], ball)
     w.pull = greater(w.pull, norm(free_pull(traits)))
     w.speed = greater(w.speed, extent(ball.velocity) + extent(traits.spin) * ball.radius)
     e.work += costs.RENEWAL
@@ -106,6 +119,31 @@ def _answers_for(e: Engine, bond: Bond, slot: int) -> bool:
 
 
 @kernel
+def sort(w: Workshop) -> None:
+    """Put the members in the order of their memory, by a radix sort. Their responses are set again."""
+    e, digits = w.e, local(_Digits)
+    slots, spare, counts = e.island + 1, w.order, digits.counts
+    for shift in range(0, 32, 8):
+        if not e.slots >> shift:
+            break
+        for digit in range(_BASE + 1):
+            counts[digit] = 0
+        for at in range(e.members):
+            counts[(slots[at] >> shift & _BASE - 1) + 1] += 1
+            spare[at] = slots[at]
+        for digit in range(_BASE):
+            counts[digit + 1] += counts[digit]
+        for at in range(e.members):
+            digit = spare[at] >> shift & _BASE - 1
+            slots[counts[digit]] = spare[at]
+            counts[digit] += 1
+    for at in range(1, e.members + 1):
+        ball, traits = member(e, at)
+        traits.member = at
+        set_response(w.responses[at], ball)
+
+
+@kernel
 def list_bonds(w: Workshop) -> None:
     """Give each bond a row."""
     e = w.e
@@ -122,11 +160,11 @@ def list_bonds(w: Workshop) -> None:
 
 
 @kernel
-def coast(w: Workshop, force_free: bool) -> None:
-    """Take away the bonds' forces; or all acceleration."""
+def coast(w: Workshop) -> None:
+    """Take away all acceleration, so that a gauge finds the members on their tangents."""
     for at in range(1, w.e.members + 1):
         _, traits = member(w.e, at)
-        traits.pull, traits.whirl = free_pull(traits) if force_free else nought(), nought()
+        traits.pull = traits.whirl = nought()
 
 
 @inline

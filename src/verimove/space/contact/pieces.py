@@ -90,7 +90,7 @@ def _sort_out(w: Workshop) -> None:
 
 @inline
 def _hold(w: Workshop, at: int) -> float:
-    """The mass that a loaded bond may pull back. With no limit, two nearly parallel ones would lock a body."""
+    """The mass that a loaded bond may pull back. With no limit, two nearly parallel ones would lock."""
     bond, row = w.e.bonds[w.touches[at].bond], w.rows[at]
     return 4.0 * greater(row.mass, extent(bond.force) / w.pull) if is_loaded(bond) else 0.0
 

@@ -18,6 +18,7 @@ from verimove.space.engine.records import NEVER, REST, Bond, Engine
 # In the units of a body's radius and the pile's acceleration
 _STILL = 2e-3  # a speed
 _PATIENCE = 2.0  # a time
+_WHOLE = 100  # bodies: a pile of no more sleeps and wakes as one
 _DROWSY = 0.75  # of that, which a body that has been woken need not wait again
 
 # A sleeper's net force, as a share of all the forces on it
@@ -149,16 +150,17 @@ def doze(w: Workshop, count: int, step: float) -> None:
         members[at].group = at > count or members[at].restless
         stays = extent(along(ball.velocity, traits.pull, step)) <= _still(w, ball.radius)
         members[at].restless |= not (stays and extent(traits.pull) < 0.25 * STRAIN * members[at].load)
-    members[0].group = 0
+    members[0].group, large = 0, count > _WHOLE
     for at in range(w.count):
         row = w.rows[at]
-        if is_loaded(e.bonds[w.touches[at].bond]) or w.touches[at].bounces:
-            stirs = members[row.a].group or members[row.b].group or w.touches[at].bounces
+        large |= not (row.a and row.b) and _sleeper(e, e.bonds[w.touches[at].bond]) != 0
+        if is_loaded(e.bonds[w.touches[at].bond]):
+            stirs = members[row.a].group or members[row.b].group
             members[row.a].restless |= stirs != 0
             members[row.b].restless |= stirs != 0
     for at in range(1, count + 1):
         drowsy |= not members[at].restless
-    if drowsy:
+    if drowsy and large:
         _put_to_sleep(w, count)
 
 
@@ -171,6 +173,15 @@ def _strain(e: Engine, slot: int, change: Triple) -> float:
         net, total = along(net, bond.force, 1.0 if bond.a == slot else -1.0), total + extent(bond.force)
         row = bonds.after(e, row, slot)
     return extent(net + change) / total
+
+
+@kernel
+def rouse_nearest(w: Workshop) -> None:
+    """After a blow or a change from outside."""
+    e, at = w.e, 1
+    while at <= e.members <= _WHOLE:
+        island.enrol_partners(w, e.island[at], True)
+        at += 1
 
 
 @kernel

@@ -4,7 +4,7 @@ from verimove.compiled import entry, inline
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.structs import Double, Ptr, Struct, Triple
 from verimove.lowlevel.triples import along, dot, greater, norm, nought
-from verimove.space.contact.island import free_pull, is_dormant, traits_at
+from verimove.space.contact.island import free_pull, is_dormant, set_response, traits_at
 from verimove.space.contact.records import Workshop
 from verimove.space.contact.solver import flat, solve, within
 from verimove.space.contact.touches import describe, measure_bond, set_rates, set_up, start_from
@@ -45,11 +45,8 @@ def _enrol_sleepers(w: Workshop) -> None:
         ball, traits = e.balls[slot], traits_at(e, slot)
         if is_dormant(traits) and traits.first_bond and not _is_leant_on(e, slot):
             traits.member = e.members = e.members + 1
-            response, w.pull = w.responses[e.members], greater(w.pull, norm(free_pull(traits)))
-            response.per_mass, response.per_radius = (
-                1.0 / ball.mass,
-                1.0 / ball.radius if ball.radius else 0.0,
-            )
+            w.pull = greater(w.pull, norm(free_pull(traits)))
+            set_response(w.responses[e.members], ball)
 
 
 @inline

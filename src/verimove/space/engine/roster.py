@@ -110,7 +110,7 @@ def _wake_partners(e: Engine, slot: int, leaves: bool) -> None:
 def _wake(e: Engine, slot: int) -> None:
     if e.balls[slot].mass < NEVER:
         traits = e.traits[e.balls[slot].traits]
-        traits.until, traits.calm = e.now, 0.0
+        traits.until, traits.calm, traits.step = e.now, 0.0, 0.0
         if slot < e.unlooked:
             deliver(e, slot, e.now, RENEWAL)
 

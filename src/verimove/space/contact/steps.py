@@ -1,0 +1,197 @@
+"""The impulses at the start of a pile's step, and the forces during it.
+
+Each body goes along a parabola, and its *lead* is where the tangents at the ends meet: half a step ahead.
+The forces keep the next leads apart. A parabola lies between its leads, so bodies that are closing slow down
+in time, and a contact can do no work but to stop them.
+"""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.triples import along, dot, greater, lesser, nought
+from verimove.space.contact import island
+from verimove.space.contact.records import Touch, Workshop
+from verimove.space.contact.solver import inertia, relieve, sinking_by, solve, turn
+from verimove.space.contact.touches import is_loaded, set_rates, start_from
+from verimove.space.engine.materials import material
+from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, RESTITUTION, TAUT
+
+# Lengths, as shares of a pair's smaller radius
+_ERROR = 3e-6  # of the solver; also the lift by which its error may raise the energy
+SLOP = 5e-5  # an overlap that is left alone
+_RELIEF = 1e-4  # one that is worth visits of its own
+_DEEP = 7e-4  # and one that is worth more sweeps of the whole pile
+_CRUSHED = 1e-3
+_PATCH = 0.02  # the lever of the friction that damps twisting
+
+_DAMPING = 0.1  # of a twist, in a step
+_RECOVERY = 0.1  # of an overlap, in a step
+_SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 12, 20_000
+_ROUNDS, _PASSES = 7, 60
+_MANY = 800  # bonds, from which bounces are spread over the step, to save solving twice
+
+
+@inline
+def _sweeps(w: Workshop) -> int:
+    return min(max(_VISITS // (w.count + 1), _LEAST_SWEEPS), _SWEEPS)
+
+
+@inline
+def _gap_now(touch: Touch, step: float) -> float:
+    return touch.gap - 0.5 * step * touch.rate
+
+
+@inline
+def _rebound(w: Workshop, touch: Touch) -> float:
+    bond = w.e.bonds[touch.bond]
+    return -touch.rate * material(w.e, bond.a, bond.partner, RESTITUTION)
+
+
+@kernel
+def _is_driven(w: Workshop) -> bool:
+    driven = False
+    for at in range(w.count):
+        driven |= w.touches[at].driven
+    return driven
+
+
+@kernel
+def _gains_energy(w: Workshop, time: float, falls: bool) -> bool:
+    """Whether the responses, acting for a time, do more work on the members than the solver's error may."""
+    work = allowed = 0.0
+    for at in range(1, w.e.members + 1):
+        (ball, traits), response = island.member(w.e, at), w.responses[at]
+        pull = response.move + island.free_pull(traits) if falls else response.move
+        velocity, rim = (
+            along(ball.velocity, pull, 0.5 * time),
+            along(traits.spin * ball.radius, response.rim, 0.5 * time),
+        )
+        work += ball.mass * time * (dot(response.move, velocity) + INERTIA * dot(response.rim, rim))
+        allowed += ball.mass * _ERROR * (w.pull * ball.radius + 1e-3 * dot(velocity, velocity))
+    return work > allowed and not _is_driven(w)
+
+
+@kernel
+def find_impulses(w: Workshop, step: float) -> bool:
+    """For pairs that are to bounce in this step, or are too near to slow down. Says if there are any."""
+    e, sudden = w.e, False
+    for at in range(w.count):
+        touch = w.touches[at]
+        touch.bounces = -touch.rate > 2.0 * w.pull * step and touch.gap + step * touch.rate < 0.0
+        touch.bounces &= not is_loaded(e.bonds[touch.bond])
+        sudden |= touch.bounces and w.count <= _MANY
+        sudden |= touch.gap < lesser(_gap_now(touch, step), 0.0) - _DEEP * touch.size
+    if not sudden:
+        return False
+    # With friction, rebounds at several contacts at once can make energy. Then they are given up.
+    for share in (1.0, 0.5, 0.0):
+        for at in range(w.count):
+            touch = w.touches[at]
+            least = (
+                share * _rebound(w, touch)
+                if touch.bounces
+                else -2.0 * greater(_gap_now(touch, step), 0.0) / step
+            )
+            start_from(w, at, False, _RELIEF * touch.size / step)
+            set_rates(w, at, touch.rate - least, touch.slip, touch.roll, touch.twist)
+        for round in range(_ROUNDS):
+            if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, _DEEP / _RELIEF, _PASSES):
+                break
+        if not _gains_energy(w, 1.0, False):
+            break
+    return True
+
+
+@kernel
+def note_impacts(w: Workshop, time: float) -> int:
+    """From the solver's forces over that time. Returns how many there are."""
+    count = 0
+    for at in range(w.count):
+        touch, row = w.touches[at], w.rows[at]
+        bond, impulse = w.e.bonds[touch.bond], time * dot(row.force.value, row.normal)
+        if impulse > 0.0 and touch.bounces:
+            bond.kind = TAUT if bond.partner <= FIRST_TETHER else CONTACT
+            bond.news, bond.impulse, bond.bounced, count = w.e.now, impulse, True, count + 1
+    return count
+
+
+@kernel
+def _aim(w: Workshop, step: float, afresh: bool) -> None:
+    per_step = 1.0 / step
+    for at in range(w.count):
+        touch = w.touches[at]
+        gap, sinking = touch.gap, dot(w.rows[at].normal, touch.pull)
+        if touch.curvature < 0.0:  # the far side of a tether curves back
+            gap += 0.5 * (touch.sinking - sinking) * step * step
+        opening = (
+            -gap if gap > 0.0 else _RECOVERY * greater(-gap - (_DEEP if afresh else SLOP) * touch.size, 0.0)
+        )
+        if touch.bounces and not afresh:
+            rebound = step * _rebound(w, touch)
+            opening = rebound if rebound > 0.0 else opening
+        start_from(w, at, not afresh, _ERROR * touch.size * per_step * per_step)
+        sinking += (touch.rate - opening * per_step) * per_step
+        slipping, rolling = (
+            along(touch.slipping, touch.slip, per_step),
+            along(touch.rolling, touch.roll, per_step),
+        )
+        set_rates(w, at, sinking, slipping, rolling, touch.twisting + touch.twist * per_step)
+
+
+@kernel
+def _deepest(w: Workshop, step: float) -> float:
+    """The worst overlap at the next leads, as a share of a radius."""
+    deepest = 0.0
+    for at in range(w.count):
+        touch, row = w.touches[at], w.rows[at]
+        sinking = dot(row.normal, touch.pull) + sinking_by(w.responses[row.a], w.responses[row.b], row.normal)
+        deepest = greater(deepest, -(touch.gap + step * (touch.rate + step * sinking)) / touch.size)
+    return deepest
+
+
+@kernel
+def find_forces(w: Workshop, step: float) -> bool:
+    """Returns False if something that cannot yield leaves no room."""
+    for afresh in (
+        False,
+        True,
+    ):  # the forces of a wedge, carried over or mending an overlap, can fire it apart
+        _aim(w, step, afresh)
+        for round in range(_ROUNDS):
+            solved = solve(w, _sweeps(w) << round) <= 1.0
+            if not solved and _deepest(w, step) > _DEEP:
+                relieve(w, _RELIEF / _ERROR, _PASSES)
+            fits, gains = solved or _deepest(w, step) <= _DEEP, _gains_energy(w, step, True)
+            if fits and not gains:
+                return True
+            if solved or (round > 1 and fits):
+                break
+    return not (_is_driven(w) and _deepest(w, step) > _CRUSHED)
+
+
+@kernel
+def count_new_contacts(w: Workshop) -> int:
+    count = 0
+    for at in range(w.count):
+        row = w.rows[at]
+        count += dot(row.force.value, row.normal) > 0.0 and not is_loaded(w.e.bonds[w.touches[at].bond])
+    return count
+
+
+@kernel
+def damp_twisting(w: Workshop, step: float) -> None:
+    """A ball that is pinched between two points would swing for ever, and keep the pile awake."""
+    for at in range(w.count):
+        touch, row = w.touches[at], w.rows[at]
+        a, b, load = w.responses[row.a], w.responses[row.b], dot(row.force.value, row.normal)
+        if load * row.friction > 0.0 and w.e.bonds[touch.bond].b:
+            most = _PATCH * lesser(row.friction, 1.0) * load * touch.size
+            wanted = -_DAMPING * touch.twist * inertia(a, b) / step
+            turn(a, b, row.normal * greater(lesser(wanted, most), -most))
+
+
+@kernel
+def forget_bounces(w: Workshop) -> None:
+    """The force of a bounce is no guess at the next step's."""
+    for at in range(w.count):
+        if w.touches[at].bounces:
+            bond = w.e.bonds[w.touches[at].bond]
+            bond.force = bond.torque = nought()
