@@ -18,7 +18,8 @@ from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, RESTIT
 _ERROR = 3e-6  # of the solver; also the lift by which its error may raise the energy
 SLOP = 5e-5  # an overlap that is left alone
 _RELIEF = 1e-4  # one that is worth visits of its own
-_DEEP = 7e-4  # and one that is worth more sweeps of the whole pile
+_SUDDEN = 3e-4  # of a lead, that needs an impulse
+_DEEP = 6e-4  # an overlap that is worth more sweeps of the whole pile
 _CRUSHED = 1e-3
 _PATCH = 0.02  # the lever of the friction that damps twisting
 
@@ -78,7 +79,7 @@ def find_impulses(w: Workshop, step: float) -> bool:
         touch.bounces = -touch.rate > 2.0 * w.pull * step and touch.gap + step * touch.rate < 0.0
         touch.bounces &= not is_loaded(e.bonds[touch.bond])
         sudden |= touch.bounces and w.count <= _MANY
-        sudden |= touch.gap < lesser(_gap_now(touch, step), 0.0) - _DEEP * touch.size
+        sudden |= touch.gap < lesser(_gap_now(touch, step), 0.0) - _SUDDEN * touch.size
     if not sudden:
         return False
     # With friction, rebounds at several contacts at once can make energy. Then they are given up.
@@ -93,7 +94,7 @@ def find_impulses(w: Workshop, step: float) -> bool:
             start_from(w, at, False, _RELIEF * touch.size / step)
             set_rates(w, at, touch.rate - least, touch.slip, touch.roll, touch.twist)
         for round in range(_ROUNDS):
-            if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, _DEEP / _RELIEF, _PASSES):
+            if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, _SUDDEN / _RELIEF, _PASSES):
                 break
         if not _gains_energy(w, 1.0, False):
             break
@@ -137,13 +138,15 @@ def _aim(w: Workshop, step: float, afresh: bool) -> None:
 
 
 @kernel
-def _deepest(w: Workshop, step: float) -> float:
-    """The worst overlap at the next leads, as a share of a radius."""
+def _deepest(w: Workshop, step: float, growing: bool) -> float:
+    """The worst overlap at the next leads, as a share of a radius; perhaps only of those that grow."""
     deepest = 0.0
     for at in range(w.count):
         touch, row = w.touches[at], w.rows[at]
         sinking = dot(row.normal, touch.pull) + sinking_by(w.responses[row.a], w.responses[row.b], row.normal)
-        deepest = greater(deepest, -(touch.gap + step * (touch.rate + step * sinking)) / touch.size)
+        growth = -step * (touch.rate + step * sinking)
+        if growth > 0.0 or not growing:
+            deepest = greater(deepest, (growth - touch.gap) / touch.size)
     return deepest
 
 
@@ -157,14 +160,14 @@ def find_forces(w: Workshop, step: float) -> bool:
         _aim(w, step, afresh)
         for round in range(_ROUNDS):
             solved = solve(w, _sweeps(w) << round) <= 1.0
-            if not solved and _deepest(w, step) > _DEEP:
+            if not solved and _deepest(w, step, True) > _DEEP:
                 relieve(w, _RELIEF / _ERROR, _PASSES)
-            fits, gains = solved or _deepest(w, step) <= _DEEP, _gains_energy(w, step, True)
+            fits, gains = solved or _deepest(w, step, True) <= _DEEP, _gains_energy(w, step, True)
             if fits and not gains:
                 return True
             if solved or (round > 1 and fits):
                 break
-    return not (_is_driven(w) and _deepest(w, step) > _CRUSHED)
+    return not (_is_driven(w) and _deepest(w, step, False) > _CRUSHED)
 
 
 @kernel
