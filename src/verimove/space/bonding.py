@@ -18,6 +18,8 @@ CONTACT = np.dtype(
         ("tether", "?"),
     ]
 )
+_CACHED = 4000  # bonds
+_SCATTERED = 0.1  # of them
 _STRAINED = 0.1  # of the greatest force: a bond that bears less has no part in a crush
 
 
@@ -32,13 +34,11 @@ def make_room(state: State) -> None:
     for name, struct in scratch.items():
         count = bodies if struct in (Response, Member) else e.bond_rows
         if len(state.arrays.get(name, ())) < count:
-            # Only member 0 is read before it is written.
-            state.arrays[name] = (
-                allocate(struct, count) if struct is Response else np.empty(count, struct.dtype)
-            )
+            state.arrays[name] = allocate(struct, count)
             workshop[name] = state.arrays[name].ctypes.data
-    state.arrays["order"] = np.empty(e.bond_rows + 1, np.int32)
-    workshop["order"] = state.arrays["order"].ctypes.data
+    for name, count in (("order", e.bond_rows + 1), ("ends", 2 * e.bond_rows), ("stirred", bodies)):
+        state.arrays[name] = np.empty(count, np.int32)
+        workshop[name] = state.arrays[name].ctypes.data
     if len(state.arrays.get("island", ())) < bodies:
         state.hold("island", np.zeros(bodies, np.int32))
     workshop["e"], workshop["resists"] = state.header.ctypes.data, state.resists
@@ -48,6 +48,15 @@ def make_room(state: State) -> None:
 def equip(state: State) -> None:
     make_room(state)
     state.e.contact_code, state.e.equipped = entry.attend.address, state.slots
+
+
+def tidy(state: State) -> None:
+    """A large pile's steps go faster with its bonds in the order of its bodies."""
+    e = state.e
+    if e.bond_count > _CACHED and e.bonds_made > _SCATTERED * e.bond_count:
+        bonds = state.arrays["bonds"][: e.bonds_used + 1]
+        rows = np.argsort(bonds["a"], kind="stable")[-e.bond_count :]
+        statics.lay_out.call(state.header, bonds[rows], len(rows))
 
 
 def living(state: State) -> Array:

@@ -62,6 +62,7 @@ class Runner:
             if self._until < math.inf:
                 raise
             return self._give_up(state, index)
+        bonding.tidy(state)
         log.attach(state, _SLICE // costs.EVENT + 1)
         work, collisions = e.work, e.collisions
         e.idle_limit = max(e.idle_limit, _IDLE)

@@ -11,8 +11,8 @@ from verimove.lowlevel.structs import Array, allocate
 from verimove.scene import MATERIAL, Box, Facets, Plane, Scene
 from verimove.scene.items import Surface, Vector
 from verimove.space import bonding
-from verimove.space.contact.statics import thread_all
-from verimove.space.engine.records import FIRST_TETHER, GONE, Logged, Overlap
+from verimove.space.contact.statics import lay_out
+from verimove.space.engine.records import FIRST_TETHER, GONE, Bond, Logged, Overlap
 from verimove.space.events import Log
 from verimove.space.state import SHARED_TRAITS, State
 
@@ -180,8 +180,7 @@ def _revive_contact(state: State, tables: dict[str, Table]) -> None:
         bonding.make_room(state)
         for key in pieces.keys() - {"slot"}:
             state.traits[key][state.balls["traits"][pieces["slot"]]] = pieces[key]
-        _fill(state.arrays["bonds"][1 : count + 1], tables["bond"])
-        thread_all.call(state.header)
+        lay_out.call(state.header, _fill(allocate(Bond, count), tables["bond"]), count)
 
 
 def _fill(rows: Array, table: Table, *skipped: str) -> Array:

@@ -36,7 +36,7 @@ def free_pull(traits: Traits) -> Triple:
 
 @inline
 def begin(w: Workshop) -> None:
-    w.e.members = w.count = 0
+    w.e.members = w.count = w.spread = 0
     w.pull = w.speed = 0.0
 
 
@@ -86,6 +86,7 @@ def spread(w: Workshop, dormant: bool) -> int:
     while at <= e.members:
         enrol_partners(w, e.island[at], dormant)
         stay, at = max(stay, traits_at(e, e.island[at]).stay), at + 1
+    w.spread = e.members
     return stay
 
 

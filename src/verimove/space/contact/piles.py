@@ -42,8 +42,11 @@ def _take_in(w: Workshop) -> float:
         if not traits.piled or dot(off, off) > (_LEASH * ball.radius) ** 2:
             traits.piled, traits.anchor, traits.leeway = True, ball.position, 2.0 * steps.SLOP * ball.radius
             bond_all_near(e, e.island[at], planned)
-        island.enrol_partners(w, e.island[at], False)
+            island.enrol_partners(w, e.island[at], False)
+        elif at > w.spread:
+            island.enrol_partners(w, e.island[at], False)
         at += 1
+    w.spread = e.members
     return planned
 
 
@@ -69,7 +72,8 @@ def _survey(w: Workshop, step: float) -> float:
             touch.gap, touch.rate = touch.gap - 0.125 * lean * step * step, touch.rate - 0.5 * lean * step
             touch.slip = along(touch.slip, flat(touch.drive, g.normal), -0.5 * step * (g.side > 0.0))
         set_up(w, kept, g)
-        touch.bond, touch.bounces, smallest = number, False, lesser(smallest, touch.size)
+        touch.bond, touch.bounces, touch.loaded = number, False, is_loaded(bond)
+        smallest = lesser(smallest, touch.size)
         travel = _TRAVEL * touch.size
         travel = travel if g.side > 0.0 else lesser(travel, _TETHER_TURN * g.reach)
         rate = greater(rate, touch.speed / travel + touch.steering / _TETHER_TURN)
@@ -100,7 +104,7 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
     """Returns False if a body is being crushed."""
     e, whole, rings, made = w.e, True, 1, 0
     if not (timed and island.traits_at(e, e.island[1]).step):
-        sleep.rouse_nearest(w)
+        sleep.rouse_nearest(w, not timed)
     step, planned = _prepare(w)
     if timed and (stay == 0 or step == 0.0) and sleep.break_up(w):
         return True

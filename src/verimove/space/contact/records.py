@@ -39,16 +39,16 @@ class Effort(Struct):
     change: Triple  # in the last sweep
 
 
-class Row(Struct):
+class Row(Struct, size=192):
     """A bond as the solver sees it: the rates that it has with no forces, which they are to cancel."""
 
     a: int
     b: int
     normal: Triple
     sinking: Double
+    force: Effort
     mass: Double  # reduced
     least: Double  # normal force: 0, or below if it may pull
-    force: Effort
     slipping: Triple
     friction: Double
     grip: Double  # friction that needs no load
@@ -68,35 +68,39 @@ class Brake(Struct):
     torque: Effort
 
 
-class Touch(Struct):
-    """How a pair moves at its point of contact, and the rates at which that changes with no forces."""
+class Touch(Struct, size=320):
+    """How a pair moves at its point of contact, and the rates at which that changes with no forces.
+
+    Most passes through a pile read only the first cache line.
+    """
 
     bond: int
-    hidden: bool  # by a flatter facet at the same point
+    loaded: bool  # before this step
     driven: bool  # by an immovable body that moves
-    slides: bool
-    rolls: bool
-    twists: bool
     bounces: bool
     gap: Double
     rate: Double
-    sinking: Double
+    size: Double
+    twist: Double
+    pull: Triple
     slip: Triple
     slipping: Triple
+    sinking: Double
+    curvature: Double
     roll: Triple
     rolling: Triple
-    twist: Double
     twisting: Double
-    turning: Triple
-    curvature: Double
-    axis: Triple
-    pull: Triple
-    drive: Triple  # the part of that which is an immovable body's
-    size: Double
-    skin: Double
-    hush: Double
     speed: Double  # of the centres, one seen from the other
     steering: Double  # the sum of the spins that carry an immovable partner
+    drive: Triple  # the part of the pull which is an immovable body's
+    turning: Triple
+    axis: Triple
+    skin: Double
+    hush: Double
+    hidden: bool  # by a flatter facet at the same point
+    slides: bool
+    rolls: bool
+    twists: bool
 
 
 class Workshop(Struct):
@@ -107,7 +111,10 @@ class Workshop(Struct):
     brakes: Ptr[Brake]
     touches: Ptr[Touch]
     order: Ptr[int]
+    ends: Ptr[int]
+    stirred: Ptr[int]
     count: int  # of rows
+    spread: int  # members whose waking partners are members too
     resists: bool
     pull: Double  # the greatest acceleration and speed at hand, beside which others are small
     speed: Double

@@ -43,7 +43,7 @@ def note_calm(w: Workshop) -> None:
         if w.resists and brake.lever > 0.0:
             rubbing += extent(touch.roll) * touch.size * (brake.rolling_share > 0.0)
             rubbing += abs(touch.twist) * touch.size * (brake.twisting_share > 0.0)
-        stirs = is_loaded(e.bonds[touch.bond]) and (touch.driven or rubbing > _still(w, touch.size))
+        stirs = touch.loaded and (touch.driven or rubbing > _still(w, touch.size))
         for end in (row.a, row.b):
             w.members[end].load = min(w.members[end].load, touch.size)
             if stirs and end:
@@ -80,10 +80,9 @@ def _form_groups(w: Workshop) -> bool:
         members[at].group, members[at].size = at, 1
     for at in range(w.count):
         row = w.rows[at]
-        bond = w.e.bonds[w.touches[at].bond]
-        if not is_loaded(bond):
+        if not w.touches[at].loaded:
             continue
-        if _sleeper(w.e, bond):
+        if not (row.a and row.b) and _sleeper(w.e, w.e.bonds[w.touches[at].bond]):
             if members[row.a + row.b].restless:
                 return True
             members[_group_of(w, row.a + row.b)].size += FEW
@@ -153,8 +152,8 @@ def doze(w: Workshop, count: int, step: float) -> None:
     members[0].group, large = 0, count > _WHOLE
     for at in range(w.count):
         row = w.rows[at]
-        large |= not (row.a and row.b) and _sleeper(e, e.bonds[w.touches[at].bond]) != 0
-        if is_loaded(e.bonds[w.touches[at].bond]):
+        large = large or (not (row.a and row.b) and _sleeper(e, e.bonds[w.touches[at].bond]) != 0)
+        if extent(row.force.value) > 0.0:
             stirs = members[row.a].group or members[row.b].group
             members[row.a].restless |= stirs != 0
             members[row.b].restless |= stirs != 0
@@ -176,10 +175,13 @@ def _strain(e: Engine, slot: int, change: Triple) -> float:
 
 
 @kernel
-def rouse_nearest(w: Workshop) -> None:
-    """After a blow or a change from outside."""
-    e, at = w.e, 1
-    while at <= e.members <= _WHOLE:
+def rouse_nearest(w: Workshop, struck: bool) -> None:
+    """After a change from outside, or a blow that is more than a touch."""
+    e, at, stirred = w.e, 1, not struck
+    for each in range(1, min(e.members, _WHOLE) + 1):
+        ball, _ = island.member(e, each)
+        stirred |= extent(ball.velocity) > _still(w, ball.radius)
+    while stirred and at <= e.members <= _WHOLE:
         island.enrol_partners(w, e.island[at], True)
         at += 1
 

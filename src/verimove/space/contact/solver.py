@@ -8,7 +8,8 @@ visit is exact.
 import math
 
 from verimove.compiled import apart, inline
-from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.pointers import prefetch, shift
+from verimove.lowlevel.structs import Ptr, Triple, dtype_of
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought
 from verimove.space.contact.records import Brake, Effort, Response, Row, Workshop
 from verimove.space.engine import costs
@@ -18,6 +19,7 @@ _ACROSS = INERTIA / (1.0 + INERTIA)  # the mass that a push along the surface me
 _MANY = 200  # rows, from which those with no force are left out of most sweeps
 _RELIST = 4
 _STREAMS = 4
+_AHEAD, _ROW_BYTES = 8, dtype_of(Row).itemsize
 _ROUNDING = (16 * EPSILON) ** 2
 
 
@@ -124,12 +126,20 @@ def _brake(
 
 
 @inline
+def _fetch(row: Ptr[Row]) -> None:
+    for offset in range(0, _ROW_BYTES, 64):
+        prefetch(shift(row, offset))
+
+
+@inline
 def _sweep(w: Workshop, count: int, share: float, resists: bool) -> tuple[float, float]:
     """Returns the sum and the greatest of the squared changes, over the tolerance."""
     total = worst = 0.0
     order, rows = w.order, w.rows
     for place in range(count):
         at = order[place]
+        if count > _MANY:
+            _fetch(rows + order[min(place + _AHEAD, count - 1)])
         error = _visit(w, at, share, resists) * rows[at].per_error ** 2
         total, worst = total + error, greater(worst, error)
     return total, worst
@@ -206,16 +216,25 @@ def solve(w: Workshop, sweeps: int) -> float:
 @apart
 def relieve(w: Workshop, allowed: float, passes: int) -> bool:
     """After `solve`: visit only the rows that sink by more than so many tolerances. Says if none is left."""
-    for _ in range(passes):
+    ends, stirred = w.ends, w.stirred  # so that a pass reads only the rows of members that were just pushed
+    for at in range(w.count):
+        ends[2 * at], ends[2 * at + 1] = w.rows[at].a, w.rows[at].b
+    for at in range(w.e.members + 1):
+        stirred[at] = 0
+    for lap in range(passes):
         visits = 0
         for at in range(w.count):
+            a, b = ends[2 * at], ends[2 * at + 1]
+            if max(stirred[a], stirred[b]) < lap:
+                continue
             row = w.rows[at]
-            sinking = sinking_by(w.responses[row.a], w.responses[row.b], row.normal) + row.sinking
+            sinking = sinking_by(w.responses[a], w.responses[b], row.normal) + row.sinking
             if sinking * row.mass * row.per_error < -allowed:
                 _visit(w, at, 0.0, w.resists)
-                visits += 1
-        w.e.work += w.count
-        w.sweeps += visits + w.count // 6
+                stirred[a] = stirred[b] = lap + 1
+                stirred[0], visits = 0, visits + 1
+        w.e.work += w.count // 4 + costs.VISIT * visits
+        w.sweeps += visits
         if not visits:
             return True
     return False

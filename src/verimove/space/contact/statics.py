@@ -1,7 +1,7 @@
-"""Reading the bonds, which changes no state; and taking them in from a snapshot."""
+"""Reading the bonds, which changes no state; and laying them out afresh."""
 
 from verimove.compiled import entry, inline
-from verimove.lowlevel.pointers import local, view
+from verimove.lowlevel.pointers import copy, local, view
 from verimove.lowlevel.structs import Double, Ptr, Struct, Triple
 from verimove.lowlevel.triples import along, dot, greater, norm, nought
 from verimove.space.contact.island import free_pull, is_dormant, set_response, traits_at
@@ -11,7 +11,7 @@ from verimove.space.contact.touches import describe, measure_bond, set_rates, se
 from verimove.space.engine import bonds
 from verimove.space.engine.gauge import Gauge, least_radius
 from verimove.space.engine.materials import material
-from verimove.space.engine.records import FRICTION, NEVER, Engine
+from verimove.space.engine.records import FRICTION, NEVER, Bond, Engine
 
 _TOUCHING = 5e-4  # of a radius
 _ERROR = 1e-8  # of the acceleration
@@ -91,6 +91,11 @@ def read_bonds(e: Engine, readings: Ptr[Reading], count: int) -> None:
 
 
 @entry("the event engine's bonds")
-def thread_all(e: Engine) -> None:
-    for row in range(1, e.bonds_used + 1):
+def lay_out(e: Engine, source: Ptr[Bond], count: int) -> None:
+    """Replace all bonds by these, in their order."""
+    for slot in range(1, e.slots):
+        traits_at(e, slot).first_bond = 0
+    e.bond_count, e.bonds_used, e.bonds_made, e.free_bond = 0, count, 0, 0
+    for row in range(1, count + 1):
+        copy(e.bonds[row], source[row - 1])
         bonds.thread(e, row)

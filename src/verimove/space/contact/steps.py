@@ -10,7 +10,7 @@ from verimove.lowlevel.triples import along, dot, greater, lesser, nought
 from verimove.space.contact import island
 from verimove.space.contact.records import Touch, Workshop
 from verimove.space.contact.solver import inertia, relieve, sinking_by, solve, turn
-from verimove.space.contact.touches import is_loaded, set_rates, start_from
+from verimove.space.contact.touches import set_rates, start_from
 from verimove.space.engine.materials import material
 from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, RESTITUTION, TAUT
 
@@ -73,11 +73,11 @@ def _gains_energy(w: Workshop, time: float, falls: bool) -> bool:
 @kernel
 def find_impulses(w: Workshop, step: float) -> bool:
     """For pairs that are to bounce in this step, or are too near to slow down. Says if there are any."""
-    e, sudden = w.e, False
+    sudden = False
     for at in range(w.count):
         touch = w.touches[at]
         touch.bounces = -touch.rate > 2.0 * w.pull * step and touch.gap + step * touch.rate < 0.0
-        touch.bounces &= not is_loaded(e.bonds[touch.bond])
+        touch.bounces &= not touch.loaded
         sudden |= touch.bounces and w.count <= _MANY
         sudden |= touch.gap < lesser(_gap_now(touch, step), 0.0) - _SUDDEN * touch.size
     if not sudden:
@@ -107,8 +107,9 @@ def note_impacts(w: Workshop, time: float) -> int:
     count = 0
     for at in range(w.count):
         touch, row = w.touches[at], w.rows[at]
-        bond, impulse = w.e.bonds[touch.bond], time * dot(row.force.value, row.normal)
-        if impulse > 0.0 and touch.bounces:
+        impulse = time * dot(row.force.value, row.normal) if touch.bounces else 0.0
+        if impulse > 0.0:
+            bond = w.e.bonds[touch.bond]
             bond.kind = TAUT if bond.partner <= FIRST_TETHER else CONTACT
             bond.news, bond.impulse, bond.bounced, count = w.e.now, impulse, True, count + 1
     return count
@@ -153,16 +154,16 @@ def _deepest(w: Workshop, step: float, growing: bool) -> float:
 @kernel
 def find_forces(w: Workshop, step: float) -> bool:
     """Returns False if something that cannot yield leaves no room."""
-    for afresh in (
-        False,
-        True,
-    ):  # the forces of a wedge, carried over or mending an overlap, can fire it apart
+    # The forces of a wedge, carried over or mending an overlap, can fire it apart.
+    for afresh in (False, True):
         _aim(w, step, afresh)
         for round in range(_ROUNDS):
             solved = solve(w, _sweeps(w) << round) <= 1.0
-            if not solved and _deepest(w, step, True) > _DEEP:
+            fits = solved or _deepest(w, step, True) <= _DEEP
+            if not fits:
                 relieve(w, _RELIEF / _ERROR, _PASSES)
-            fits, gains = solved or _deepest(w, step, True) <= _DEEP, _gains_energy(w, step, True)
+                fits = _deepest(w, step, True) <= _DEEP
+            gains = _gains_energy(w, step, True)
             if fits and not gains:
                 return True
             if solved or (round > 1 and fits):
@@ -175,7 +176,7 @@ def count_new_contacts(w: Workshop) -> int:
     count = 0
     for at in range(w.count):
         row = w.rows[at]
-        count += dot(row.force.value, row.normal) > 0.0 and not is_loaded(w.e.bonds[w.touches[at].bond])
+        count += dot(row.force.value, row.normal) > 0.0 and not w.touches[at].loaded
     return count
 
 

@@ -38,7 +38,9 @@ def _distance(centre: float, cell: int, count: int, side: float) -> float:
 def collect(e: Engine, centre: Triple, radius: float, tenant: int) -> int:
     """List in `e.found` every body that may be within a ball in the grid. `tenant` moves into its cells."""
     reach = radius + e.widest + 2.0 * OVERHANG * extent(e.edges)
-    middle, sides, count = centre * e.per_edge, e.sides, 0
+    # A tenant is listed as far round as the widest plain body reaches, so the inner cells have them all.
+    inner = greater(radius - e.widest, 0.0) + OVERHANG * extent(e.edges)
+    middle, sides, count, rim = centre * e.per_edge, e.sides, 0, reach * reach - inner * inner
     e.mark += 1
     z_first, z_count = _span(middle.z, reach * e.per_edge.z, sides.z)
     y_first, y_count = _span(middle.y, reach * e.per_edge.y, sides.y)
@@ -50,23 +52,25 @@ def collect(e: Engine, centre: Triple, radius: float, tenant: int) -> int:
             chord = left - (_distance(middle.y, y, y_count, sides.y) * e.edges.y) ** 2
             if chord < 0.0:
                 continue
-            x, x_count = _span(middle.x, math.sqrt(chord) * e.per_edge.x, sides.x)
-            x %= whole(sides.x)
+            x_first, x_count = _span(middle.x, math.sqrt(chord) * e.per_edge.x, sides.x)
+            x = x_first % whole(sides.x)
             e.work += costs.CELL * x_count
-            for _ in range(x_count):
-                count = _collect_cell(e, row + x, count, tenant)
+            for unwrapped in range(x_first, x_first + x_count):
+                across = _distance(middle.x, unwrapped, x_count, sides.x) * e.edges.x
+                is_inner = chord - across * across >= rim - ROUNDING * reach * reach
+                count = _collect_cell(e, row + x, count, tenant, is_inner)
                 x = e.rings[x + 2]
     e.work += count
     return count
 
 
 @inline
-def _collect_cell(e: Engine, number: int, count: int, tenant: int) -> int:
+def _collect_cell(e: Engine, number: int, count: int, tenant: int, is_inner: bool) -> int:
     list_cell(e, e.cells[number], e.found + count)
     count += e.cells[number].count
-    if e.has_cages:
-        slot, rest = links.follow(e, e.tenants + number)
-        while slot:
+    if e.has_cages and (is_inner or tenant):
+        slot, rest = links.follow(e, e.tenants + number)  # which also drops the tenant's own last link
+        while slot and is_inner:
             if e.marks[slot] != e.mark:
                 e.marks[slot], e.found[count] = e.mark, slot
                 count += 1

@@ -1,9 +1,11 @@
 """A body looks for its next events, among whatever the index puts near it."""
 
-from verimove.compiled import kernel
-from verimove.space.engine import cages, costs, links
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Ptr
+from verimove.lowlevel.triples import extent
+from verimove.space.engine import bonds, cages, costs, links
 from verimove.space.engine.lookahead import fetch_body
-from verimove.space.engine.meetings import finish_look, meet_caged, meet_plain, takes_visitors
+from verimove.space.engine.meetings import finish_look, is_yet_to_look, meet_caged, meet_plain, takes_visitors
 from verimove.space.engine.offers import forget
 from verimove.space.engine.plain import look_plain
 from verimove.space.engine.records import (
@@ -14,6 +16,7 @@ from verimove.space.engine.records import (
 )
 
 _AHEAD = 6
+ABREAST = 16
 _OVERSPENT = 4  # times its cost: a cage that has spent this much on visitors is rebuilt tighter
 
 
@@ -45,6 +48,18 @@ def recage(e: Engine, slot: int) -> None:
     finish_look(e, slot)
 
 
+@inline
+def _mark_bonded(e: Engine, slot: int) -> None:
+    """The bodies with which this one can have no event. Across a period, another image might have one."""
+    e.mark += 1
+    row = 0 if extent(e.period) else bonds.first(e, slot)
+    while row:
+        bond = e.bonds[row]
+        if bond.partner > 0:
+            e.marks[bond.a + bond.b - slot] = e.mark
+        row = bonds.after(e, row, slot)
+
+
 @kernel
 def _look_caged(e: Engine, slot: int, struck: bool) -> None:
     ball, before = e.balls[slot], e.work
@@ -55,14 +70,32 @@ def _look_caged(e: Engine, slot: int, struck: bool) -> None:
     if struck:
         cages.find_cage_exit(e, slot)
     forget(ball)
-    for at in range(links.list_all(e, cage.visitors)):
+    count = links.list_all(e, cage.visitors)
+    _mark_bonded(e, slot)
+    e.work += costs.CELL * count
+    for at in range(count):
         other = e.found[at]
+        if e.marks[other] == e.mark or is_yet_to_look(e, slot, other):
+            continue
         if e.balls[other].style != PLAIN:
             meet_caged(e, slot, other)
         elif struck:
             meet_plain(e, other, slot)
     cage.spent += e.work - before
     finish_look(e, slot)
+
+
+@kernel
+def fetch_visitors(e: Engine, slots: Ptr[int]) -> None:
+    """Walk the lists of some bodies side by side, so that their waits for memory overlap."""
+    rows, left = e.found, 1
+    for at in range(ABREAST):
+        rows[at] = e.cages[slots[at]].visitors[0]
+    while left:
+        left = 0
+        for at in range(ABREAST):
+            rows[at] = e.links[rows[at]].next[0]
+            left |= rows[at]
 
 
 @kernel

@@ -16,7 +16,7 @@ from verimove.space.engine.gauge import (
     passes_through,
 )
 from verimove.space.engine.images import Images, count_images, image
-from verimove.space.engine.look import look, recage
+from verimove.space.engine.look import ABREAST, fetch_visitors, look, recage
 from verimove.space.engine.materials import material
 from verimove.space.engine.offers import fall_back, is_stale
 from verimove.space.engine.predict import touch
@@ -44,6 +44,7 @@ from verimove.space.engine.records import (
 from verimove.space.engine.roster import disturb, relist
 
 LAST_STAMP = (1 << 30) - 1
+_CACHED = 1000  # members of an island
 
 
 @inline
@@ -130,6 +131,8 @@ def _attend(e: Engine, slot: int, partner: int) -> int:
         e.changes += 1
         e.balls[e.island[at]].changed = e.changes
     for at in range(1, e.members + 1):
+        if e.members > _CACHED and at % ABREAST == 1 and at + ABREAST <= e.members and not e.broken:
+            fetch_visitors(e, e.island + at)
         look(e, e.island[at], True)
     e.first_stamp = LAST_STAMP << 1
     if e.balls[slot].changed <= before:

@@ -39,8 +39,11 @@ def _look_at_fixtures(e: Engine, slot: int) -> None:
         if not stops(e, plane, slot):
             continue
         if ball.mass < NEVER:
-            if not (traits.first_bond and bonds.rests_on(e, slot, FIRST_PLANE - plane)):
-                offer(e, slot, plane_touch(e, slot, plane), FIRST_PLANE - plane)
+            time = plane_touch(e, slot, plane)
+            if time <= traits.until and not (
+                traits.first_bond and bonds.rests_on(e, slot, FIRST_PLANE - plane)
+            ):
+                offer(e, slot, time, FIRST_PLANE - plane)
         else:
             aim(e, g, slot, FIRST_PLANE - plane)
             _predict(e, g, slot, g.partner, ball.exit)
@@ -133,6 +136,12 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
     return near and solid
 
 
+@inline
+def is_yet_to_look(e: Engine, one: int, other: int) -> bool:
+    """Whether the other is a later member of the island that has just been renewed."""
+    return e.first_stamp < e.balls[one].changed < e.balls[other].changed
+
+
 @kernel
 def meet_caged(e: Engine, one: int, other: int) -> bool:
     """Returns whether their cages overlap. The smaller gets the event, since it has fewer neighbours."""
@@ -146,8 +155,8 @@ def meet_caged(e: Engine, one: int, other: int) -> bool:
     for number in range(count_images(e, images, apart, reach)):
         if norm(apart - image(images, number) * e.period) <= reach:
             near = True
-            if e.first_stamp < e.balls[one].changed < e.balls[other].changed:
-                continue  # the other is of the same island, and has yet to look
+            if is_yet_to_look(e, one, other):
+                continue
             aim_at_body(e, g, one, other)
             g.image = image(images, number)
             owner = g.a if first.radius <= second.radius else g.b

@@ -371,6 +371,7 @@ class Engine(Struct):
     chatters: Ptr[Chatter]  # by slot
     bonds: Ptr[Bond]  # from 1
     bond_count: int
+    bonds_made: Int64  # since they were laid out
     bonds_used: int
     bond_rows: int
     free_bond: int
