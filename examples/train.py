@@ -1,4 +1,4 @@
-"""Train a policy to move faster than a player can run, with nothing but NumPy and the extra verimove[gym].
+"""Train a policy to move faster than a player can run, with nothing but NumPy and the extra `gym`.
 
 python examples/train.py --plot train.png
 

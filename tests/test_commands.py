@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -199,16 +198,3 @@ def test_verify_trace_covers_every_map_of_a_pk3(cli, arena):
 def test_help_does_not_import_numba():
     code = "import sys; from verimove.cli import main; main(['--help']); sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
-
-
-def test_the_first_compile_says_so_and_the_second_start_reuses_it(tmp_path):
-    code = "from verimove.arithmetic import turns; turns('double')"
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    notices = [
-        subprocess.run(
-            [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True
-        ).stderr
-        for _ in range(2)
-    ]
-    assert "compiling the table of sines" in notices[0]
-    assert notices[1] == ""

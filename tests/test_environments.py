@@ -355,7 +355,7 @@ def test_without_gymnasium_tasks_still_imports_and_the_environments_say_how_to_g
         "sys.exit(main(['bench', '--environments']))"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.returncode == 2 and f'pip install -e "{ROOT}[gym]"' in done.stderr
+    assert done.returncode == 2 and "pip install gymnasium" in done.stderr
 
 
 def test_the_benchmark_reports_each_case(cli, monkeypatch):

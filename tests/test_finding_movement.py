@@ -13,9 +13,10 @@ from conftest import SAMPLES
 from toy_game import at, get, ps, put
 
 import verimove as vm
+from verimove import cache
 from verimove.movement import from_qvm, script
 from verimove.movement.modules import profile as profiles
-from verimove.movement.modules.finding import keeping, pmove_of, watching
+from verimove.movement.modules.finding import pmove_of, watching
 
 TOY = toy_game.build()
 HIGH = (0, 0, 600)
@@ -23,10 +24,14 @@ HIGH = (0, 0, 600)
 
 @pytest.fixture(scope="module", autouse=True)
 def no_profiles_and_no_cache(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("found")
+    folder, usual = tmp_path_factory.mktemp("found"), cache.path
+
+    def path(kind, key):
+        return folder / usual(kind, key).name if kind == "profiles" else usual(kind, key)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(profiles, "known", dict)
-        patch.setattr(keeping, "cache_folder", lambda: folder)
+        patch.setattr(cache, "path", path)
         yield
 
 
@@ -103,7 +108,7 @@ def test_a_search_is_announced_once_and_made_again_if_its_cache_is_damaged(arena
         return capsys.readouterr().err.count("searching for the movement in 'toy.qvm' with g_pace='5'")
 
     assert (searches(), searches()) == (1, 0)
-    for file in (keeping.cache_folder() / "profiles").iterdir():
+    for file in cache.path("profiles", None).parent.iterdir():
         file.write_bytes(file.read_bytes().replace(b'"entry":', b'"entry":1'))
     assert searches() == 1
 

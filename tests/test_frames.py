@@ -185,7 +185,7 @@ def test_another_error_leaves_the_old_file_and_names_its_own(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("a.txt", r"\.xyz, \.extxyz or \.gsd"), ("a.gsd", r"verimove\[gsd\]")]
+    ("name", "words"), [("a.txt", r"\.xyz, \.extxyz or \.gsd"), ("a.gsd", "pip install gsd")]
 )
 def test_an_unknown_suffix_and_a_missing_gsd_package_are_refused(tmp_path, monkeypatch, name, words):
     monkeypatch.setitem(sys.modules, "gsd.fl", None)

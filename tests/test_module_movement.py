@@ -12,6 +12,7 @@ import real_modules
 from conftest import FULL_SET, SAMPLES
 
 import verimove as vm
+from verimove import cache
 from verimove.movement import from_qvm
 from verimove.qvm.jit import native
 from verimove.qvm.machine import Kind
@@ -181,7 +182,7 @@ def test_a_damaged_cache_or_an_optimiser_that_runs_out_of_time_changes_no_result
         states = model.spawn(arena, origin=(0, 0, 100))
         return model.run(arena, states, vm.movement.idle(states, 3))["origin"].tolist()
 
-    monkeypatch.setattr(native, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(cache, "folder", lambda: tmp_path)
     monkeypatch.setattr(native, "_HARMLESS_TEXT", 0)
     assert fall() == [[0, 0, 70]]
     (kept,) = (tmp_path / "modules").iterdir()

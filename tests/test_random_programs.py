@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import verimove as vm
+from verimove import cache
 from verimove.qvm.assembler import assemble, encode
 from verimove.qvm.instance import Instance
 from verimove.qvm.jit import backend, native
@@ -112,7 +113,7 @@ def test_a_saved_disagreement_runs_again_by_the_commands_in_its_header(cli, monk
 
 @pytest.mark.parametrize("level", [0, 2])
 def test_a_nan_stored_in_place_of_a_square_root_keeps_its_bits(level, monkeypatch, tmp_path):
-    monkeypatch.setattr(native, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(cache, "folder", lambda: tmp_path)
     monkeypatch.setattr(native, "_optimised", lambda text: backend.assemble(text, level))
     replace_nan = "CONST {0}; LOAD4; CONST {0}; LOAD4; EQF l{0}; CONST {0}; CONST 0x7fc00000; STORE4; l{0}:"
     text = f"""ENTER 12; CONST 4; CONST 8; LOAD4; ARG 8; CONST -107; CALL; STORE4; {replace_nan.format(4)}

@@ -4,28 +4,29 @@
 calls: it is compiled on first use and kept on disk. There is no fast-math anywhere.
 """
 
-import contextlib
 import functools
-import hashlib
 import inspect
+import pickle
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
+import llvmlite
 import numba
-import platformdirs
-from numba.core import event
+import numpy as np
+from numba.core import caching, compiler, serialize
 
 import verimove.lowlevel.pointers  # noqa: F401  (teaches Numba to use structs)
+from verimove import cache
+from verimove.errors import BadInput
 from verimove.lowlevel.primitives import numba_type
 from verimove.lowlevel.subroutines import subroutine
 
 F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R")
 
+_VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
 _loading = threading.Lock()
 
 
@@ -46,45 +47,27 @@ def apart(function: F) -> F:
     return function
 
 
-@functools.cache
-def cache_folder() -> Path:
-    """Numba's own cache misses edits in other modules, so each state of the source has its own folder."""
-    digest = hashlib.sha256()
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("verimove", appauthor=False)
-    return Path(root, "compiled", digest.hexdigest()[:16])
-
-
-def _keep_on_disk(dispatcher: Any) -> None:
-    folder, usual = cache_folder(), numba.config.CACHE_DIR
-    # With no folder to write to, compile each time: Numba would fall back to a cache that goes stale.
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-        numba.config.CACHE_DIR = str(folder)
-        try:
-            dispatcher.enable_caching()
-        finally:
-            numba.config.CACHE_DIR = usual
-
-
 def announce(subject: str) -> None:
     print(f"verimove: compiling {subject} (once; later runs reuse it)", file=sys.stderr)
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
-    """Says what is being compiled, which happens only if the cache does not have it."""
+class _OnDisk(caching.NullCache):  # type: ignore[misc]
+    """Numba's own cache misses edits in other modules, runs damaged code, and fails on a full disk."""
 
-    def __init__(self, dispatcher: Any, subject: str) -> None:
-        self._dispatcher, self._subject = dispatcher, subject
+    def __init__(self, function: Callable[..., Any], subject: str) -> None:
+        self._name, self._subject = (function.__module__, function.__qualname__, _VERSIONS), subject
 
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"] is self._dispatcher:
-            announce(self._subject)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        if kept := cache.read("kernels", (self._name, context.codegen().magic_tuple())):
+            return compiler.CompileResult._rebuild(context, *pickle.loads(kept))
+        announce(self._subject)
+        return None
 
-    def on_end(self, ended: Any) -> None:
-        pass
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # addresses that hold only in this process
+            key = self._name, result.codegen.magic_tuple()
+            cache.write("kernels", key, serialize.dumps(result._reduce()))
 
 
 class Entry(Generic[R]):
@@ -106,13 +89,15 @@ class Entry(Generic[R]):
     @functools.cached_property
     def call(self) -> Callable[..., R]:
         parameters = inspect.signature(self.function).parameters.values()
+        if numba.config.DISABLE_JIT:
+            raise BadInput("NUMBA_DISABLE_JIT is set, and verimove's kernels run only as machine code")
         with _loading:
             self.dispatcher = numba.njit(
                 self.function, error_model="numpy", nogil=True, no_cfunc_wrapper=False
             )
-            _keep_on_disk(self.dispatcher)
-            with event.install_listener("numba:compile", _Notice(self.dispatcher, self._subject)):
-                code = self.dispatcher.compile(tuple(numba_type(each.annotation) for each in parameters))
+            if self.function.__module__.startswith("verimove."):  # the cache sees no edits to other code
+                self.dispatcher._cache = _OnDisk(self.function, self._subject)
+            code = self.dispatcher.compile(tuple(numba_type(each.annotation) for each in parameters))
         return cast(Callable[..., R], code)
 
 

@@ -11,6 +11,10 @@ class BadInput(ValueError):
     """A file or text cannot be used. The message names it and the cause; commands exit with 2."""
 
 
+class MissingExtra(BadInput, ModuleNotFoundError):
+    """A job needs an optional package. The message gives the command that installs it."""
+
+
 @contextmanager
 def reading(source: object) -> Iterator[None]:
     """Put the name of what is being read in front of any complaint about it."""
@@ -22,12 +26,17 @@ def reading(source: object) -> Iterator[None]:
         raise BadInput(f"{source}: {error.strerror or error}") from None
 
 
-def extra(module: str, name: str, purpose: str) -> Any:
-    """Import what one of the package's extras brings."""
+def extra(module: str, purpose: str) -> Any:
+    """Import what one of the package's extras brings.
+
+    The cure names that package, which is right after a clone, a wheel or a git URL. Our own name would not
+    be: verimove is not on PyPI, where anyone could take it.
+    """
     try:
         return importlib.import_module(module)
-    except ImportError:
-        raise BadInput(f"{purpose} needs an extra: pip install 'verimove[{name}]'") from None
+    except ModuleNotFoundError:
+        package = module.partition(".")[0]
+        raise MissingExtra(f"{purpose} needs an optional package: pip install {package}") from None
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

@@ -3,12 +3,14 @@
 import errno
 import os
 import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
+_NAME_IN_DRAFT = 40  # characters, so that a long name does not make its draft's too long
 
 
 @contextmanager
@@ -42,11 +44,9 @@ def check_writable(path: StrPath) -> None:
 @contextmanager
 def _draft_of(path: StrPath) -> Iterator[Path]:
     target = Path(path).resolve()
-    if target.is_dir():
-        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    draft = target.with_name(f".{target.name[:_NAME_IN_DRAFT]}.{secrets.token_hex(4)}.tmp")
     try:
-        draft.touch(exist_ok=False)
+        draft.touch(_mode_after(path), exist_ok=False)
         try:
             yield draft
         finally:
@@ -55,3 +55,18 @@ def _draft_of(path: StrPath) -> Iterator[Path]:
         if error.errno is None or error.filename not in (None, str(draft)):  # the block's own trouble
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _mode_after(path: StrPath) -> int:
+    """A rename would take the place of anything, even a device or a protected file, and forget its mode."""
+    try:
+        mode = Path(path).stat().st_mode
+    except FileNotFoundError:
+        return 0o666
+    if stat.S_ISDIR(mode):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
+    if not stat.S_ISREG(mode):
+        raise OSError(errno.EINVAL, "it is not an ordinary file", os.fspath(path))
+    if not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+    return stat.S_IMODE(mode)

@@ -133,10 +133,7 @@ def _time_spheres(repeats: int, json: bool) -> None:
 
 
 def _time_environments(where: Path | None, name: str | None, rules: Rules, repeats: int, json: bool) -> None:
-    try:
-        from verimove.tasks.environments.speed import CASES, time_environment
-    except ModuleNotFoundError as missing:
-        raise BadInput(missing) from None
+    from verimove.tasks.environments.speed import CASES, time_environment
 
     world, model, timings = open_world(where, name), rules.model(), []
     with progress_bar("timing") as progress:

@@ -9,6 +9,7 @@ from verimove.movement.arguments import COMMAND, check_states
 from verimove.movement.model import Model
 
 KEY = 127  # a key that is down
+BUTTON_SPRINT = 256  # Urban Terror's
 _WHIM_MSEC = 400
 
 

@@ -8,14 +8,13 @@ import numpy as np
 from verimove.errors import BadInput, reading
 from verimove.layouts import ANGLES
 from verimove.lowlevel.structs import Array
-from verimove.movement.commands import KEY, idle
+from verimove.movement.commands import BUTTON_SPRINT, KEY, idle
 from verimove.movement.model import Model
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.frame import MAX_PITCH
 
 MAX_FRAMES = 500_000
 _WALKING_KEY = 64
-_BUTTON_SPRINT = 256  # Urban Terror's
 _MOVES = {
     "forward": ("forwardmove", 1),
     "back": ("forwardmove", -1),
@@ -30,7 +29,7 @@ _BUTTONS = {
     "gesture": codes.BUTTON_GESTURE,
     "talk": codes.BUTTON_TALK,
     "walk": codes.BUTTON_WALKING,
-    "sprint": _BUTTON_SPRINT,
+    "sprint": BUTTON_SPRINT,
     "wait": 0,
 }
 _NUMBER = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)"

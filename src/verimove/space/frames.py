@@ -10,7 +10,7 @@ from urllib.parse import quote
 import msgspec
 import numpy as np
 
-from verimove.errors import BadInput
+from verimove.errors import BadInput, extra
 from verimove.files import StrPath, drafting, sync
 from verimove.lowlevel.structs import Array
 from verimove.space.readings import Readings
@@ -93,12 +93,9 @@ def _xyz_rows(rows: list[list[float]]) -> list[str]:
 
 @contextmanager
 def _gsd_file(draft: Path, path: StrPath) -> Iterator[Write]:
-    try:
-        import gsd.fl  # not gsd.hoomd, which cannot write a name that is not ASCII
-    except ImportError:
-        raise BadInput(f"{path}: writing GSD needs the gsd package: pip install 'verimove[gsd]'") from None
+    layer = extra("gsd.fl", f"{path}: writing GSD")  # gsd.hoomd cannot write a name that is not ASCII
     steps = itertools.count()  # the file counts only the frames that it has flushed
-    with gsd.fl.open(str(draft), "w", "verimove", "hoomd", _HOOMD_SCHEMA) as file:
+    with layer.open(str(draft), "w", "verimove", "hoomd", _HOOMD_SCHEMA) as file:
 
         def write(space: Readings) -> None:
             try:

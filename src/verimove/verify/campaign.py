@@ -5,17 +5,16 @@ the findings are the same wherever the tasks ran, and however often the campaign
 """
 
 import contextlib
-import hashlib
 import pickle
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
 
-from verimove.compiled import cache_folder
+from verimove import cache
 from verimove.errors import BadInput, extra
 
 T = TypeVar("T")
@@ -64,7 +63,8 @@ class Campaign:
     def run(self, tasks: Sequence[Callable[[], R]], stage: object) -> Generator[R, None, None]:
         """Yield each task's result, in order. `stage` tells these tasks from the campaign's others."""
         journal = self._journal(stage, len(tasks))
-        ready: dict[int, R] = {} if self.fresh or not journal else dict(_entries(journal))
+        kept = cache.recover(journal) if journal and not self.fresh else []
+        ready: dict[int, R] = dict(map(pickle.loads, kept))
         if ready:
             self.resumed += len(ready)
             self.notice(f"resuming: {len(ready):,} of {len(tasks):,} tasks are done (--fresh starts again)")
@@ -74,7 +74,8 @@ class Campaign:
             for number in range(len(tasks)):
                 while number not in ready:
                     ready.update([result := next(results)])
-                    _append(journal, result)
+                    if journal:
+                        cache.append(journal, pickle.dumps(result))
                     self.progress(done := done + 1, len(tasks))
                 yield ready.pop(number)
 
@@ -104,11 +105,9 @@ class Campaign:
     def _journal(self, stage: object, count: int) -> Path | None:
         if self.name is None:
             return None
-        key = hashlib.sha256(repr((self.name, stage, count)).encode()).hexdigest()[:24]
-        self._journals.append(journal := cache_folder() / "campaigns" / key)
-        with contextlib.suppress(OSError):
-            journal.parent.mkdir(parents=True, exist_ok=True)
-            if self.fresh:
+        self._journals.append(journal := cache.path("campaigns", (self.name, stage, count)))
+        if self.fresh:
+            with contextlib.suppress(OSError):
                 journal.unlink()
         return journal
 
@@ -139,11 +138,11 @@ def _numbered(number: int, task: Callable[[], R]) -> tuple[int, R]:
 
 
 def _source() -> str:
-    return cache_folder().name
+    return cache.SOURCE
 
 
 def _connect(address: str) -> Any:
-    distributed = extra("distributed", "dask", "--scheduler")
+    distributed = extra("distributed", "--scheduler")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -153,20 +152,3 @@ def _connect(address: str) -> Any:
         client.close()
         raise BadInput(f"the Dask worker at {others[0]} does not have this version of verimove")
     return client
-
-
-def _entries(journal: Path) -> Iterator[Any]:
-    """A kill may have cut the last entry short. That one is dropped, so that others can follow."""
-    with contextlib.suppress(OSError), journal.open("r+b") as stream:
-        end = 0
-        with contextlib.suppress(Exception):  # a pickle that is cut short raises whatever it likes
-            while True:
-                yield pickle.load(stream)
-                end = stream.tell()
-        stream.truncate(end)
-
-
-def _append(journal: Path | None, entry: object) -> None:
-    if journal:
-        with contextlib.suppress(OSError), journal.open("ab") as stream:
-            stream.write(pickle.dumps(entry))

@@ -1,17 +1,9 @@
 """Gymnasium environments: reach a goal, and gain speed. See docs/environments.md."""
 
-from pathlib import Path
+# ruff: noqa: E402
+from verimove.errors import extra
 
-try:
-    import gymnasium  # noqa: F401
-except ImportError:
-    _clone = Path(__file__).parents[4]
-    _command = (
-        f'pip install -e "{_clone}[gym]"'
-        if (_clone / "pyproject.toml").exists()
-        else 'pip install ".[gym]", in the folder that verimove came from'
-    )
-    raise ModuleNotFoundError(f"the environments need the extra verimove[gym]: {_command}") from None
+extra("gymnasium", "an environment")
 
 from verimove.tasks.environments.crowd import STATE
 from verimove.tasks.environments.custom import Moment

@@ -5,10 +5,9 @@ from verimove.compiled import inline
 from verimove.layouts import ANGLES, Command, PlayerState
 from verimove.lowlevel.structs import Ptr
 from verimove.lowlevel.vectors import f32, maximum, minimum, round_to_even, splat, vec
-from verimove.movement.commands import KEY
+from verimove.movement.commands import BUTTON_SPRINT, KEY
 from verimove.tasks.environments.records import Action, Task
 
-_SPRINT = 256  # Urban Terror's button
 _PRESSED = f32(1 / 3)
 
 
@@ -26,5 +25,5 @@ def steer(task: Task, ps: PlayerState, action: Action, commands: Ptr[Command]) -
         command.angles[0] = int(angles.x) - task.pitch_offset - ps.delta_angles[0] & ANGLES - 1
         command.angles[1] = int(angles.y) - ps.delta_angles[1] & ANGLES - 1
         command.angles[2] = -ps.delta_angles[2] & ANGLES - 1
-        command.buttons, command.weapon = _SPRINT * int(action.sprint > _PRESSED), ps.weapon
+        command.buttons, command.weapon = BUTTON_SPRINT * int(action.sprint > _PRESSED), ps.weapon
         command.forwardmove, command.rightmove, command.upmove = int(keys.x), int(keys.y), up

@@ -1,20 +1,18 @@
 """Checking a port from start to end."""
 
-import contextlib
 import hashlib
+import pickle
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from verimove import maps
-from verimove.compiled import cache_folder
+from verimove import cache, maps
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath, replacing
+from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
 from verimove.movement import Model, ModuleModel, Quake3
-from verimove.npz import Arrays
 from verimove.oracles.collision import PlainMap
 from verimove.verify import course
 from verimove.verify.campaign import Campaign
@@ -158,11 +156,10 @@ def _aim(job: Job, campaign: Campaign, counts: dict[str, int]) -> Watched | None
         job.plain_map = PlainMap(job.reference.world.data)
     if "move" not in counts:
         return None
-    watched, file = Watched(job.reference), cache_folder() / "aimed" / f"{_identity(job)}.npz"
-    try:
-        kept = Arrays.read(file, "cache")
-        job.places, job.corpus = kept["places"], Corpus(kept["cases"], kept["telling"])
-    except (OSError, BadInput):
+    watched = Watched(job.reference)
+    if kept := cache.read("aimed", _identity(job)):
+        job.places, job.corpus = pickle.loads(kept)
+    else:
         world = job.reference.world
         job.places = making.places(world, job.plain_map or PlainMap(world.data), job.generator(3))
         tasks = [
@@ -170,12 +167,7 @@ def _aim(job: Job, campaign: Campaign, counts: dict[str, int]) -> Watched | None
             for each in range(_SEARCHES)
         ]
         job.corpus = exploring.joined(list(campaign.run(tasks, ("aiming", _identity(job)))))
-        with contextlib.suppress(OSError):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(file) as stream:
-                np.savez_compressed(
-                    stream, places=job.places, cases=job.corpus.cases, telling=job.corpus.telling
-                )
+        cache.write("aimed", _identity(job), pickle.dumps((job.places, job.corpus)))
     if not len(job.corpus.cases):
         raise BadInput("the reference faults on every frame that was tried")
     return watched

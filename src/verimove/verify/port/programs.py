@@ -1,6 +1,5 @@
 """A port that is a program, spoken to over the line protocol of docs/ports.md."""
 
-import hashlib
 import shlex
 import threading
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from verimove.compiled import cache_folder
+from verimove import cache
 from verimove.errors import BadInput, suggestion
 from verimove.lowlevel.structs import Array
 from verimove.maps import World, exporting
@@ -188,8 +187,5 @@ def _greeting(child: Child) -> Offer:
 
 
 def _map_file(world: World, kind: str) -> Path:
-    name = hashlib.sha256(world.sha256.encode() + world.bsp.shaders.tobytes()).hexdigest()[:24]
-    if not (file := cache_folder() / "maps" / f"{name}.{kind}").exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        exporting.export(world, file)
-    return file
+    key = world.sha256, world.bsp.shaders.tobytes(), kind
+    return cache.plain_file("maps", key, f".{kind}", lambda file: exporting.export(world, file))

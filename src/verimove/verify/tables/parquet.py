@@ -14,7 +14,7 @@ _ROWS = 1 << 16  # at a time
 
 
 def _libraries() -> tuple[Any, Any]:
-    return extra("pyarrow", "parquet", "Parquet"), extra("pyarrow.parquet", "parquet", "Parquet")
+    return extra("pyarrow", "Parquet"), extra("pyarrow.parquet", "Parquet")
 
 
 def read(path: Path) -> Iterator[Part]:

@@ -1,15 +1,11 @@
 """Searching once: what is found stays in the cache, under the module's hash and the cvars."""
 
-import contextlib
-import hashlib
-import json
 import sys
 
 import msgspec
 
-from verimove.compiled import cache_folder
+from verimove import cache
 from verimove.errors import BadInput, suggestion
-from verimove.files import replacing
 from verimove.game.texts import as_value
 from verimove.movement.modules.calling import Cvars, as_number
 from verimove.movement.modules.finding.search import Found, Search
@@ -48,24 +44,13 @@ def _changed(module: Module, usual: Found, cvars: Cvars) -> dict[str, str]:
 
 
 def _kept(module: Module, cvars: dict[str, str], engine: EngineName, thorough: bool) -> Found:
-    key = json.dumps([module.sha256, cvars, engine, thorough], sort_keys=True)
-    file = cache_folder() / "profiles" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
-    with contextlib.suppress(OSError, ValueError):
-        digest, _, content = file.read_bytes().partition(b"\n")
-        if digest == _digest(content):
-            return msgspec.json.decode(content, type=Found)
+    key = module.sha256, sorted(cvars.items()), engine, thorough
+    if kept := cache.read("profiles", key):
+        return msgspec.json.decode(kept, type=Found)
     under = "".join(f" {name}={value!r}" for name, value in cvars.items())
     what = "a switch of physics among all cvars of" if thorough else "the movement in"
     where = f"{module.source!r}{under and ' with'}{under}"
     print(f"verimove: searching for {what} {where} (once; later runs reuse it)", file=sys.stderr)
     found = Search(module, cvars, thorough).found(engine)
-    with contextlib.suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(file) as stream:
-            content = msgspec.json.encode(found)
-            stream.write(_digest(content) + b"\n" + content)
+    cache.write("profiles", key, msgspec.json.encode(found))
     return found
-
-
-def _digest(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest().encode()
