@@ -12,9 +12,11 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from llvmlite.binding import ExecutionEngine
 
 import verimove as vm
 from verimove import cache, errors
+from verimove.compiled import entry
 from verimove.files import replacing
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits, signals or modes")
@@ -73,8 +75,8 @@ def test_no_changed_byte_cut_or_swap_of_an_item_is_believed(empty_cache):
 
 def test_a_journal_goes_on_from_before_its_first_damage(empty_cache):
     journal = cache.path("campaigns", "key")
-    for entry in (b"first", b"second", b"third"):
-        cache.append(journal, entry)
+    for each in (b"first", b"second", b"third"):
+        cache.append(journal, each)
     journal.write_bytes(journal.read_bytes().replace(b"second", b"secomd"))
     assert cache.recover(journal) == [b"first"]
     cache.append(journal, b"fourth")
@@ -175,3 +177,22 @@ def test_each_missing_extra_is_cured_by_a_package_that_the_project_lists():
     with pytest.raises(ImportError, match=r"^Drawing needs .*: pip install absent$") as caught:
         errors.extra("absent.part", "Drawing")
     assert isinstance(caught.value, vm.BadInput)
+
+
+def test_ctrl_c_while_llvm_assembles_is_not_lost(monkeypatch):
+    @entry("a test of Ctrl-C")
+    def nothing(number: int) -> None:
+        pass
+
+    def inside_llvms_callback(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return usual(*arguments)
+
+    usual, handler = (
+        ExecutionEngine._find_module_ptr,
+        signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    monkeypatch.setattr(ExecutionEngine, "_find_module_ptr", inside_llvms_callback)
+    with pytest.raises(KeyboardInterrupt):
+        nothing.call(0)
+    assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler

@@ -20,6 +20,7 @@ from numba.core import caching, compiler, serialize
 import verimove.lowlevel.pointers  # noqa: F401  (teaches Numba to use structs)
 from verimove import cache
 from verimove.errors import BadInput
+from verimove.lowlevel.interrupts import between_passes
 from verimove.lowlevel.primitives import numba_type
 from verimove.lowlevel.subroutines import subroutine
 
@@ -91,7 +92,7 @@ class Entry(Generic[R]):
         parameters = inspect.signature(self.function).parameters.values()
         if numba.config.DISABLE_JIT:
             raise BadInput("NUMBA_DISABLE_JIT is set, and verimove's kernels run only as machine code")
-        with _loading:
+        with _loading, between_passes():
             self.dispatcher = numba.njit(
                 self.function, error_model="numpy", nogil=True, no_cfunc_wrapper=False
             )
