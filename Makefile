@@ -8,6 +8,7 @@ demo: .venv/product
 
 test: .venv/tools
 	$(BIN)/python tests/real_maps.py
+	$(BIN)/python tests/chromium.py
 	$(BIN)/pytest
 
 lint: .venv/tools

@@ -55,14 +55,14 @@ def run(
     """
     _check_outputs(file, plot, frames, save)
     _check_every(every, frames)
-    scene = None if _is_snapshot(file) else vm.scene.load(file)
-    duration = _duration(file, scene, duration, collisions)
+    scene = None if is_snapshot(file) else vm.scene.load(file)
+    duration = length_of(file, scene, duration, collisions)
     trails = Trails() if plot else None
     watchers: list[Watcher] = [trails] if trails else []
     with vm.space.frames(frames) if frames else nullcontext() as film:  # only now is Numba imported
         if film:
             watchers.append(Filming(film, every))
-        space = _start(file, scene, keep)
+        space = started(file, scene, keep)
         before = space.collisions
         stall = _play_and_save(space, duration, collisions, watchers, save)
     if plot and trails:
@@ -79,7 +79,7 @@ def run(
             say(f"Wrote {path}.")
 
 
-def _is_snapshot(path: Path) -> bool:
+def is_snapshot(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
@@ -90,7 +90,7 @@ def _check_outputs(file: Path, plot: Path | None, frames: Path | None, save: Pat
         check_writable(path)
     if plot:
         picture_format(plot)
-    if save and not _is_snapshot(save):
+    if save and not is_snapshot(save):
         raise BadInput(f"{save}: a snapshot's name ends in .npz")
 
 
@@ -101,7 +101,7 @@ def _check_every(every: float | None, frames: Path | None) -> None:
         raise BadInput(f"--every must be a time above 0, not {every}")
 
 
-def _duration(file: Path, scene: Scene | None, given: float | None, collisions: int | None) -> float | None:
+def length_of(file: Path, scene: Scene | None, given: float | None, collisions: int | None) -> float | None:
     if given is not None:
         return float(checked("duration", given, "--duration"))
     if collisions is not None:
@@ -111,7 +111,7 @@ def _duration(file: Path, scene: Scene | None, given: float | None, collisions: 
     return scene.duration
 
 
-def _start(file: Path, scene: Scene | None, keep: int | None) -> "vm.space.Space":
+def started(file: Path, scene: Scene | None, keep: int | None) -> "vm.space.Space":
     if scene is None:
         return vm.space.Space.restore(file)
     return vm.space.Space(scene) if keep is None else vm.space.Space(scene, keep)

@@ -105,6 +105,12 @@ def _read_steps(text: str, msec: int) -> list[tuple[_Step, int]]:
     return steps
 
 
+def pressed(commands: Array) -> dict[str, Array]:
+    """For each word that names a key or a button, the commands in which it is down."""
+    moves = {word: np.sign(commands[name]) == sign for word, (name, sign) in _MOVES.items()}
+    return moves | {word: commands["buttons"] & bit != 0 for word, bit in _BUTTONS.items() if bit}
+
+
 def script(text: str, states: Array, msec: int = 8, *, model: Model | None = None) -> Array:
     """Commands (N, F) in which every player does what the text says."""
     start = idle(states, 1, msec)["angles"][:, 0]

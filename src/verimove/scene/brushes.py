@@ -33,13 +33,11 @@ def faces(sides: Sides, bounds: Array) -> Shape:
     A map's bevels should only touch their brush, but being rounded they shave its edges, which would
     leave a groove between flush brushes. They are left out wherever the brush hardly grows by that.
     """
-    counts = np.bincount(sides.brush, minlength=1)
-    if counts.max() > MAX_SIDES or counts @ counts > MAX_PAIRS:
-        raise BadInput(f"its brushes are past the limit of {MAX_SIDES} sides each, or of {MAX_PAIRS} pairs")
+    check_size(sides)
     sides = sides.only(distinct(np.column_stack([sides.brush, sides.normal + 0.0, sides.dist + 0.0]))[0])
-    rough = _cut(sides, bounds)
+    rough = cut(sides, bounds)
     wide = _widths(rough, sides) > _HAIR
-    plain = _cut(sides.only(wide), bounds)
+    plain = cut(sides.only(wide), bounds)
     plain = Polygons(np.flatnonzero(wide)[plain.side], plain.point)
     before, after = (_extents(each, sides, len(bounds)) for each in (rough, plain))
     enough = np.bincount(sides.brush[wide], minlength=len(bounds)) >= 4
@@ -47,12 +45,18 @@ def faces(sides: Sides, bounds: Array) -> Shape:
     return _solids(_joined([plain.only(kept[plain.side]), rough.only(~kept[rough.side])]), sides)
 
 
+def check_size(sides: Sides) -> None:
+    counts = np.bincount(sides.brush, minlength=1)
+    if counts.max() > MAX_SIDES or counts @ counts > MAX_PAIRS:
+        raise BadInput(f"its brushes are past the limit of {MAX_SIDES} sides each, or of {MAX_PAIRS} pairs")
+
+
 def _joined(parts: list[Polygons]) -> Polygons:
     whole = Polygons(*map(np.concatenate, zip(*parts, strict=True)))
     return whole.only(whole.side.argsort(kind="stable"))
 
 
-def _cut(sides: Sides, bounds: Array) -> Polygons:
+def cut(sides: Sides, bounds: Array) -> Polygons:
     """Each side, cut by every plane of its brush."""
     counts = np.bincount(sides.brush, minlength=len(bounds))
     first, count = (counts.cumsum() - counts)[sides.brush], counts[sides.brush]

@@ -33,6 +33,11 @@ def _solid(bsp: Bsp, records: Array, listed: Array, first: str, count: str) -> A
 
 def _brushes(bsp: Bsp) -> Shape:
     chosen = bsp.brushes[_solid(bsp, bsp.brushes, bsp.leaf_brushes, "first_brush", "brushes")]
+    return brushes.faces(*sides_and_bounds(bsp, chosen))
+
+
+def sides_and_bounds(bsp: Bsp, chosen: Array) -> tuple[brushes.Sides, Array]:
+    """Of these records of brushes."""
     planes = bsp.planes[bsp.sides["plane"]]
     used, axial = (
         planes[runs(chosen["first_side"], chosen["sides"])],
@@ -45,14 +50,19 @@ def _brushes(bsp: Bsp) -> Shape:
         raise BadInput("a brush has a plane with no normal")
     brush = np.arange(len(chosen)).repeat(chosen["sides"])
     bounds = planes["dist"][axial].reshape(-1, 3, 2).transpose(0, 2, 1) * np.array([[-1.0], [1.0]])
-    return brushes.faces(brushes.Sides(brush, normal / length[:, None], used["dist"] / length), bounds)
+    return brushes.Sides(brush, normal / length[:, None], used["dist"] / length), bounds
 
 
 def _patches(bsp: Bsp) -> list[Shape]:
     numbers = _solid(bsp, bsp.surfaces, bsp.leaf_surfaces, "first_surface", "surfaces")
+    corners = patch_triangles(bsp, numbers[bsp.surfaces["type"][numbers] == PATCH]).reshape(-1, 3)
+    return surface(corners, np.arange(len(corners)).reshape(-1, 3))
+
+
+def patch_triangles(bsp: Bsp, numbers: Array) -> Array:
+    """Two for each cell of these patches, as (n, 3, 3)."""
     cells = [
         np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], 2).reshape(-1, 4, 3)
-        for grid in patches.grids(bsp, numbers[bsp.surfaces["type"][numbers] == PATCH])
+        for grid in patches.grids(bsp, numbers)
     ]
-    corners = np.concatenate([np.zeros((0, 4, 3)), *cells])[:, [0, 1, 2, 2, 3, 0]].reshape(-1, 3)
-    return surface(corners, np.arange(len(corners)).reshape(-1, 3))
+    return np.concatenate([np.zeros((0, 4, 3)), *cells])[:, [0, 1, 2, 2, 3, 0]].reshape(-1, 3, 3)

@@ -1,4 +1,4 @@
-"""Pictures."""
+"""Pictures and pages."""
 
 import importlib
 from typing import TYPE_CHECKING

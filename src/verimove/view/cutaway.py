@@ -9,19 +9,13 @@ from verimove.lowlevel.structs import Array
 from verimove.scene import Facets
 from verimove.scene.facets import runs
 from verimove.scene.polygons import Polygons
+from verimove.view.bounds import extents
 
 SOLID = "#3b3f45"
 _CUT, _EDGE = "#7c828a", "#aeb3b9"
 _NEAREST, _FARTHEST = 0.95, 0.8  # greys
 _MOST_FACETS = 50_000
 _HALF_TURN = np.linspace(-np.pi / 2, np.pi / 2, 13)
-
-
-def extents(facets: Facets) -> tuple[Array, Array]:
-    """The least and greatest corner of each facet."""
-    firsts, reach = facets.starts[:-1], facets.radius[:, None]
-    low, high = (each.reduceat(facets.vertices, firsts) for each in (np.minimum, np.maximum))
-    return low - reach, high + reach
 
 
 def toward_viewer(seen: list[int]) -> Array:

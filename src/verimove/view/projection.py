@@ -13,6 +13,7 @@ from verimove.lowlevel.structs import Array
 from verimove.scene import Box, Plane, Tether
 from verimove.space import Space
 from verimove.view import cutaway
+from verimove.view.bounds import in_view
 from verimove.view.cutaway import SOLID
 from verimove.view.trails import CROWD, Trails, wrapped
 
@@ -28,7 +29,6 @@ MARKS: dict[str, dict[str, Any]] = {
 TETHER: dict[str, Any] = {"color": "black", "linewidth": 1, "linestyle": ":"}
 _PALETTE = [colour for colour in map(colormaps["tab10"], range(10)) if len(set(colour[:3])) > 1]  # no grey
 _PLAIN = "#8d949c"
-_ROOMY = 3  # an obstacle is shown whole if it is at most this many times as wide as all the rest
 _FROM_ABOVE = 0.9  # the share of the bodies and their paths that lies below the cut
 _MARGIN = 0.06
 _SLICE_COVER = 0.5  # of the view, by the discs of a crowd's slice
@@ -78,23 +78,14 @@ class Projection:
         return wrapped(np.array([one, other]), box)
 
     def _bounds(self) -> tuple[Array, Array]:
-        box, reach = self._space.box, self._radii[:, None]
+        reach = self._radii[:, None]
         points = [
             self._positions - reach,
             self._positions + reach,
             *(path.line[:, :3] for path in self._paths),
             *self.marks.values(),
         ]
-        every = np.vstack([*points, *([box.min, box.max] if box else [])])
-        if len(facets := self._space.facets):
-            firsts = np.flatnonzero(np.diff(facets.owner, prepend=-1))
-            lows, highs = cutaway.extents(facets)
-            low, high = np.minimum.reduceat(lows, firsts), np.maximum.reduceat(highs, firsts)
-            room = _ROOMY * _travel(every).max() if len(every) else np.inf
-            middle = np.nanmean(every, 0) if len(every) else 0
-            near = ((high - low).max(1) <= room) & (abs((low + high) / 2 - middle).max(1) <= room)
-            every = np.vstack([every, low[near], high[near]])
-        return (np.nanmin(every, 0), np.nanmax(every, 0)) if len(every) else (np.zeros(3), np.zeros(3))
+        return in_view(self._space, np.vstack(points))
 
     def names_and_colours(self) -> list[tuple[str, Any]]:
         return [(path.name, path.colour) for path in self._paths]

@@ -1,17 +1,16 @@
 """A picture of a run of the event engine: three views of it, and its totals against time."""
 
 import math
-import warnings
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from verimove.files import StrPath, check_writable, replacing
+from verimove.files import StrPath, check_writable
 from verimove.scene.numbers import checked
 from verimove.space import Space
+from verimove.view.figures import draw_key, save, shown
 from verimove.view.formats import picture_format
 from verimove.view.projection import MARKS, TETHER, Projection
 from verimove.view.trails import Trails
@@ -38,7 +37,6 @@ def plot_run(space: Space, duration: float, path: StrPath, title: str = "run") -
 
 
 def draw(space: Space, trails: Trails, path: StrPath, title: str) -> None:
-    kind = picture_format(path)
     projection = Projection(space, trails)
     figure = Figure(figsize=(14, 7.6), dpi=110)
     grid = figure.add_gridspec(
@@ -55,15 +53,13 @@ def draw(space: Space, trails: Trails, path: StrPath, title: str) -> None:
     projection.draw(*map(figure.add_subplot, (grid[:, 0], grid[0, 1], grid[1, 1])))
     _draw_totals(figure.add_subplot(grid[0, 2]), figure.add_subplot(grid[1, 2]), trails)
     _draw_key(figure, projection)
-    heading = f"{_shown(title, 80)}: bodies to scale at time {space.time:.6g}"
+    heading = f"{shown(title, 80)}: bodies to scale at time {space.time:.6g}"
     if trails.crowd:
         heading += f"; paths of {len(trails.ids)} of {len(space.ids):,}"
     if projection.paths_end < space.time:
         heading += f"; paths end at time {projection.paths_end:.6g}"
     figure.suptitle(heading, parse_math=False)
-    with replacing(path) as stream, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(stream, format=kind)
+    save(figure, path)
 
 
 def _draw_totals(upper: Any, lower: Any, trails: Trails) -> None:
@@ -82,25 +78,10 @@ def _draw_totals(upper: Any, lower: Any, trails: Trails) -> None:
 
 def _draw_key(figure: Figure, projection: Projection) -> None:
     keys = [
-        (_shown(name, _LONGEST_NAME), Line2D([], [], color=colour, marker="o"))
+        (shown(name, _LONGEST_NAME), Line2D([], [], color=colour, marker="o"))
         for name, colour in projection.names_and_colours()[:_MOST_KEYS]
     ]
     keys += [("start", Line2D([], [], color="grey", **MARKS["start"]))] * bool(keys)
     keys += [(kind, Line2D([], [], **MARKS[kind])) for kind in projection.marks]
     keys += [("tether", Line2D([], [], **TETHER))] * bool(projection.tethers)
-    if not keys:
-        return
-    labels, handles = zip(*keys, strict=True)
-    columns = int(np.clip(130 // (max(map(len, labels)) + 6), 1, len(keys)))
-    # The labels go in afterwards, since a legend leaves out those that begin with an underscore.
-    legend = figure.legend(
-        handles, ["."] * len(keys), loc="lower center", ncols=columns, frameon=False, fontsize=9
-    )
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, parse_math=False)
-
-
-def _shown(name: str, longest: int) -> str:
-    """On one line, and without the control characters that an SVG file may not hold."""
-    name = name if name.isprintable() else repr(name)
-    return name if len(name) <= longest else f"{name[: longest - 1]}…"
+    draw_key(figure, keys)
