@@ -1,4 +1,4 @@
-"""`verimove verify mutants`. The whole of it takes a minute, so one fault stands for the six here."""
+"""`verimove verify mutants`. The whole of it takes minutes, so one fault stands for them all here."""
 
 import shutil
 import tempfile
@@ -15,7 +15,7 @@ def scratch(tmp_path, monkeypatch):
 
 
 def test_each_fault_still_has_its_line_in_the_engine(tmp_path):
-    engine = shutil.copytree(mutants.PACKAGE / "space", tmp_path / "space") / "engine"
+    engine = shutil.copytree(mutants.PACKAGE / "space", tmp_path / "space")
     for mutant in mutants.MUTANTS:
         before = (engine / mutant.file).read_text("utf-8")
         mutant.plant(tmp_path)
@@ -24,7 +24,7 @@ def test_each_fault_still_has_its_line_in_the_engine(tmp_path):
 
 
 def test_the_subtlest_fault_is_caught_a_crash_is_not_and_the_copies_are_removed(scratch):
-    crash = mutants.Mutant("crash", "costs.py", "EVENT =", "EVENT ==")
+    crash = mutants.Mutant("crash", "engine/costs.py", "EVENT =", "EVENT ==")
     outcomes = {each.name: each.result for each in mutants.run([mutants.MUTANTS[3], crash], 2)}
     assert outcomes == {"a limit's <= made <": "caught", "crash": "broke"}
     assert not list(scratch.iterdir())

@@ -10,7 +10,7 @@ from verimove.verify.space.mutants import CONTROL, MUTANTS, run
 
 
 def mutants(*, jobs: Count | None = None, json: Json = False) -> int:
-    """Plant six faults in temporary copies of the event engine, and see that `verify space` finds each.
+    """Plant faults in temporary copies of the event engine, and see that `verify space` finds each.
 
     Parameters
     ----------

@@ -73,15 +73,14 @@ class Index:
         survey = self._survey = Survey(state)
         guess = survey.first_load()
         if not (0.67 < guess.plan.edge / self._spacing < 1.5 and survey.count <= 2 * self._population):
-            self._plan, self._spacing, self._population = (
-                survey.best_plan(guess),
-                guess.plan.edge,
-                survey.count,
-            )
+            self._spacing, self._population = guess.plan.edge, survey.count
+            # A few bodies that will rest, and so be caged, do best in wide cells.
+            roomy = state.slots <= _FEW and e.lossy and any(state.gravity) and not state.period.any()
+            self._plan = Plan(2 * self._spacing) if roomy else survey.best_plan(guess)
         self._widen(survey.least_edge)
         self._build_grid(survey)
         self._build_calendar()
-        e.has_cages = e.needs_cages
+        e.has_cages = e.needs_cages or state.slots <= _FEW  # for a few, a second build costs more than cages
         rows = state.capacity if e.has_cages else 0
         self._link_rows = max(self._link_rows, 8 * rows + 4096)
         for name, struct, count in (("cages", Cage, rows), ("links", Link, self._link_rows)):

@@ -2,7 +2,7 @@
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local, view
-from verimove.lowlevel.triples import greater, lesser, nought
+from verimove.lowlevel.triples import extent, greater, lesser, nought
 from verimove.space.contact import island, pieces, piles
 from verimove.space.contact.neighbours import is_in_crowd
 from verimove.space.contact.records import Workshop
@@ -24,6 +24,7 @@ from verimove.space.engine.records import (
 
 _SILENT_LOSS = 0.1
 _FADING = 0.99  # of a body's chatter, with each piece that runs its course
+_PUMPED = 1e3  # times the speed of what squeezes
 _ECHO = 64.0  # times the noise: a rest waits for the impacts that come this soon after
 
 
@@ -87,6 +88,27 @@ def _tell(e: Engine, slot: int) -> bool:
     return resolve.report(e, g, bond.kind, bond.impulse)
 
 
+@kernel
+def _is_pumped(w: Workshop, vigour: float) -> bool:
+    """Whether an elastic squeeze has driven endless impacts to that speed. No overlap would ever show it.
+
+    If so, the bonds in touch are given a force, by which they are named.
+    """
+    e, g, drive = w.e, local(Gauge), 0.0
+    for at in range(w.count):
+        if w.touches[at].driven:
+            measure_bond(e, g, e.bonds[w.touches[at].bond], e.now)
+            jaw = g.first if e.balls[g.a].mass == NEVER else g.second
+            drive = greater(drive, extent(jaw.velocity) * (g.gap < e.turn * w.touches[at].size))
+    if not vigour > _PUMPED * drive > 0.0:
+        return False
+    for at in range(w.count):
+        bond = e.bonds[w.touches[at].bond]
+        measure_bond(e, g, bond, e.now)
+        bond.force = g.normal if g.gap < e.turn * w.touches[at].size else nought()
+    return True
+
+
 @entry("lasting contact")
 def attend(e: Engine, slot: int, partner: int) -> int:
     """Returns the loop's status, and leaves in `e.island` the bodies whose motion has changed."""
@@ -115,10 +137,12 @@ def attend(e: Engine, slot: int, partner: int) -> int:
         exact = island.is_small(e) and pieces.renew(w)
         stay = piles.STAY if pieces.gets_nowhere(e) else piles.RESPITE
     if not exact:
-        whole = piles.renew(w, stay, partner == RENEWAL)
+        whole, vigour = piles.renew(w, stay, partner == RENEWAL), 0.0
         for at in range(1, e.members + 1):
             run = e.chatters[e.island[at]]
+            vigour = greater(vigour, run.vigour * (run.spent >= chatter.ENDLESS))
             chatter.end(run)
             run.pieces = 0
+        whole = whole and not (vigour and _is_pumped(w, vigour))
     island.finish(w)
     return HANDLE if wanted else GOING if whole else CRUSHED

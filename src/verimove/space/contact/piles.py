@@ -24,6 +24,7 @@ _LEASH = 0.15  # after which a body looks for neighbours again
 
 _TETHER_TURN = 0.02  # radians in a step, also of a part
 _GROWTH = 1.25  # of the step
+_HALVINGS = 4
 _SCATTERED = 100  # members, from which their order matters to the cache
 _BUSY = 30  # members for each contact that is made in a step, below which exact events would cost more
 
@@ -100,6 +101,17 @@ def _prepare(w: Workshop) -> tuple[float, float]:
 
 
 @kernel
+def _shortened(w: Workshop, step: float) -> float:
+    _survey(w, step)
+    for _ in range(_HALVINGS):
+        if not steps.is_too_long(w, step):
+            break
+        step *= 0.5
+        _survey(w, step)
+    return step
+
+
+@kernel
 def renew(w: Workshop, stay: int, timed: bool) -> bool:
     """Returns False if a body is being crushed."""
     e, whole, rings, made = w.e, True, 1, 0
@@ -114,7 +126,7 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
             if sudden:
                 made += steps.note_impacts(w, 1.0)
                 island.kick(w, 0.0)
-                _survey(w, step)
+                step = _shortened(w, step)
             whole = steps.find_forces(w, step)
             if not sleep.rouse(w, 1.0, sleep.KNOCK, rings):
                 break
@@ -129,7 +141,11 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
     until = greater(e.now + step, e.now * (1.0 + 2.0 * EPSILON)) if whole and step else e.now
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
-        traits.until, traits.step, traits.stay = until, planned, max(stay - 1, 4 * (made * _BUSY > e.members))
+        traits.until, traits.step, traits.stay = (
+            until,
+            lesser(planned, 2.0 * step),
+            max(stay - 1, 4 * (made * _BUSY > e.members)),
+        )
     if step and whole:
         sleep.doze(w, solved, step)
         steps.forget_bounces(w)

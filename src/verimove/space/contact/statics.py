@@ -3,15 +3,15 @@
 from verimove.compiled import entry, inline
 from verimove.lowlevel.pointers import copy, local, view
 from verimove.lowlevel.structs import Double, Ptr, Struct, Triple
-from verimove.lowlevel.triples import along, dot, greater, norm, nought
+from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought
 from verimove.space.contact.island import free_pull, is_dormant, set_response, traits_at
 from verimove.space.contact.records import Workshop
 from verimove.space.contact.solver import flat, solve, within
-from verimove.space.contact.touches import describe, measure_bond, set_rates, set_up, start_from
+from verimove.space.contact.touches import describe, lever, measure_bond, set_rates, set_up, start_from
 from verimove.space.engine import bonds
 from verimove.space.engine.gauge import Gauge, least_radius
 from verimove.space.engine.materials import material
-from verimove.space.engine.records import FRICTION, NEVER, Bond, Engine
+from verimove.space.engine.records import FRICTION, NEVER, ROLLING, SPINNING, Bond, Engine
 
 _TOUCHING = 5e-4  # of a radius
 _ERROR = 1e-8  # of the acceleration
@@ -57,6 +57,15 @@ def _at_touch(e: Engine, g: Gauge, force: Triple) -> Triple:
     return along(within(shear, limit), g.normal, load) if g.gap < _TOUCHING * least_radius(e, g) else nought()
 
 
+@inline
+def _held_to_load(e: Engine, g: Gauge, torque: Triple, force: Triple) -> Triple:
+    """The same for its torque."""
+    moment = dot(force, g.normal) * lever(e, g) if g.side > 0.0 else 0.0
+    rolling = lesser(material(e, g.a, g.partner, ROLLING), material(e, g.a, g.partner, FRICTION))
+    twist = within(g.normal * dot(torque, g.normal), moment * material(e, g.a, g.partner, SPINNING))
+    return within(flat(torque, g.normal), moment * rolling) + twist
+
+
 @entry("the forces of lasting contact")
 def read_bonds(e: Engine, readings: Ptr[Reading], count: int) -> None:
     """A sleeping pile has only its last step's rough forces, so those that hold it still are solved for."""
@@ -71,6 +80,7 @@ def read_bonds(e: Engine, readings: Ptr[Reading], count: int) -> None:
         reading.row = -1
         if traits_at(e, g.a).piled or traits_at(e, g.b).piled:
             reading.force = _at_touch(e, g, bond.force)
+            reading.torque = _held_to_load(e, g, bond.torque, reading.force)
         if traits_at(e, g.a).member or traits_at(e, g.b).member:
             describe(e, g, touch, e.now)
             set_up(w, w.count, g)

@@ -102,6 +102,16 @@ def find_impulses(w: Workshop, step: float) -> bool:
 
 
 @kernel
+def is_too_long(w: Workshop, step: float) -> bool:
+    """Whether the impulses have left a lead deep in overlap, as they may in a wedge. No force can move it."""
+    deep = False
+    for at in range(w.count):
+        touch = w.touches[at]
+        deep |= touch.gap < lesser(_gap_now(touch, step) - _RELIEF * touch.size, -_DEEP * touch.size)
+    return deep
+
+
+@kernel
 def note_impacts(w: Workshop, time: float) -> int:
     """From the solver's forces over that time. Returns how many there are."""
     count = 0

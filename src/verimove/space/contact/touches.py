@@ -74,6 +74,13 @@ def describe(e: Engine, g: Gauge, touch: Touch, time: float) -> None:
     touch.roll, touch.rolling = flat(spin, normal), along(flat(whirl, normal), turn, -touch.twist)
 
 
+@inline
+def lever(e: Engine, g: Gauge) -> float:
+    """Of the resistances between solids."""
+    a, b = e.balls[g.a].radius, e.balls[g.b].radius
+    return a * b / (a + b) if g.b else a
+
+
 @kernel
 def set_up(w: Workshop, at: int, g: Gauge) -> None:
     """The parts of a row that no stage changes, but for the normal."""
@@ -88,8 +95,7 @@ def set_up(w: Workshop, at: int, g: Gauge) -> None:
         brake.rolling_grip = brake.twisting_grip = brake.lever = 0.0
         brake.torque.value = nought()
         if g.side > 0.0 and brake.rolling_share + brake.twisting_share > 0.0:
-            a, b = e.balls[g.a].radius, e.balls[g.b].radius
-            brake.lever = a * b / (a + b) if g.b else a
+            brake.lever = lever(e, g)
 
 
 @inline

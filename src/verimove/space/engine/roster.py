@@ -110,7 +110,8 @@ def _wake_partners(e: Engine, slot: int, leaves: bool) -> None:
 def _wake(e: Engine, slot: int) -> None:
     if e.balls[slot].mass < NEVER:
         traits = e.traits[e.balls[slot].traits]
-        traits.until, traits.calm, traits.step = e.now, 0.0, 0.0
+        # Its renewal will add the time that it has slept to its calm.
+        traits.until, traits.calm, traits.step = e.now, e.balls[slot].since - e.now, 0.0
         if slot < e.unlooked:
             deliver(e, slot, e.now, RENEWAL)
 

@@ -50,7 +50,7 @@ class WholeRun:
     def _step(self, before: Moment, now: Moment) -> None:
         """Of legs in which nothing moves, the first stands for the rest."""
         was_still, self._still = self._still, np.array_equal(before.state, now.state)
-        if now.pile_steps > before.pile_steps or before.piled or now.piled:
+        if now.pile_steps > before.pile_steps or before.piled.any() or now.piled.any():
             self._tally.legs["in a pile"] += 1
         elif not (was_still and self._still):
             compare_leg(self._scene, self._stepper, before, now, self._tally)

@@ -17,7 +17,7 @@ class Moment(NamedTuple):
     contacts: Array
     bearing: list[int]  # for each of the contacts, the number of its pair
     asleep: Array
-    piled: bool
+    piled: Array
     pile_steps: int
 
     @classmethod
@@ -34,7 +34,7 @@ class Moment(NamedTuple):
             contacts,
             bearing,
             space.asleep,
-            bool(space.piled.any()),
+            space.piled,
             space.pile_steps,
         )
 

@@ -20,12 +20,12 @@ _PATIENCE = 600  # seconds for one copy, which is compiled afresh
 @dataclass(frozen=True)
 class Mutant:
     name: str
-    file: str = ""  # in space/engine
+    file: str = ""  # in space/
     old: str = ""
     new: str = ""
 
     def plant(self, package: Path) -> None:
-        path = package / "space" / "engine" / self.file
+        path = package / "space" / self.file
         source = path.read_text("utf-8")
         if source.count(self.old) != 1:
             raise LookupError(f"{self.file} must have {self.old!r} once, for the mutant {self.name!r}")
@@ -35,19 +35,27 @@ class Mutant:
 CONTROL = Mutant("no fault")
 MUTANTS = (
     Mutant(
-        "a root's sign flipped", "predict.py", "(math.sqrt(discriminant) - a", "(-math.sqrt(discriminant) - a"
+        "a root's sign flipped", "engine/predict.py", "(math.sqrt(discriminant) - a", "(-math.sqrt(discriminant) - a"
     ),
-    Mutant("walls skipped", "meetings.py", "range(e.plane_count if", "range(0 if"),
-    Mutant("tether events dropped", "meetings.py", "end = traits.first_tether", "end = -1"),
+    Mutant("walls skipped", "engine/meetings.py", "range(e.plane_count if", "range(0 if"),
+    Mutant("tether events dropped", "engine/meetings.py", "end = traits.first_tether", "end = -1"),
     # The comparisons with rounding noise give the same events either way, so this is the limit of an advance.
-    Mutant("a limit's <= made <", "loop.py", "when <= until", "when < until"),
+    Mutant("a limit's <= made <", "engine/loop.py", "when <= until", "when < until"),
     Mutant(
         "no rescan on crossing a cell",
-        "plain.py",
+        "engine/plain.py",
         "    sieve.bound(e, g, False)\n    sieve.guess(e, g)\n",
         "",
     ),
-    Mutant("the wrong start time in a motion", "motion.py", "pull, time - ball.since)", "pull, time)"),
+    Mutant("the wrong start time in a motion", "engine/motion.py", "pull, time - ball.since)", "pull, time)"),
+    Mutant("a rest reported too soon", "contact/entry.py", "tail = 2.0 *", "tail = 0.0 *"),
+    Mutant("lasting friction 1% too strong", "contact/solver.py", "limit = row.friction", "limit = 1.01 * row.friction"),
+    Mutant("no force to turn a contact", "contact/touches.py", " + dot(turn, g.velocity)", ""),
+    Mutant("rolling resisted while it slips", "contact/solver.py", "limit - norm(shear))", "limit)"),
+    Mutant("no waking when a support goes", "engine/roster.py", "_wake(e, end)", "pass"),
+    Mutant("all facets but one skipped", "engine/meetings.py", "for at in range(count):", "for at in range(min(count, 1)):"),
+    Mutant("a bump at a seam", "engine/predict.py", "(leeway if g.curvature > 0.0 else 0.0)", "-1e-3 * g.reach"),
+    Mutant("a pile that sinks", "contact/steps.py", "gap, sinking = touch.gap,", "gap, sinking = touch.gap + 0.002 * touch.size,"),
 )
 
 
