@@ -20,12 +20,13 @@ SLOP = 5e-5  # an overlap that is left alone
 _RELIEF = 1e-4  # one that is worth visits of its own
 _SUDDEN = 3e-4  # of a lead, that needs an impulse
 _DEEP = 6e-4  # an overlap that is worth more sweeps of the whole pile
+_CREEP, _DEEPEST = 2e-5, 8e-4  # unless it grows by less in a step, and has not come to this
 _CRUSHED = 1e-3
 _PATCH = 0.02  # the lever of the friction that damps twisting
 
 _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY = 0.1  # of an overlap, in a step
-_SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 12, 20_000
+_SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 12, 8000
 _ROUNDS, _PASSES = 7, 60
 _MANY = 800  # bonds, from which bounces are spread over the step, to save solving twice
 
@@ -82,6 +83,7 @@ def find_impulses(w: Workshop, step: float) -> bool:
         sudden |= touch.gap < lesser(_gap_now(touch, step), 0.0) - _SUDDEN * touch.size
     if not sudden:
         return False
+    error = _RELIEF if w.count > _MANY else _ERROR  # each blow on a column would sink it by so much
     # With friction, rebounds at several contacts at once can make energy. Then they are given up.
     for share in (1.0, 0.5, 0.0):
         for at in range(w.count):
@@ -91,7 +93,7 @@ def find_impulses(w: Workshop, step: float) -> bool:
                 if touch.bounces
                 else -2.0 * greater(_gap_now(touch, step), 0.0) / step
             )
-            start_from(w, at, False, _RELIEF * touch.size / step)
+            start_from(w, at, False, error * touch.size / step)
             set_rates(w, at, touch.rate - least, touch.slip, touch.roll, touch.twist)
         for round in range(_ROUNDS):
             if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, _SUDDEN / _RELIEF, _PASSES):
@@ -126,7 +128,7 @@ def note_impacts(w: Workshop, time: float) -> int:
 
 
 @kernel
-def _aim(w: Workshop, step: float, afresh: bool) -> None:
+def _aim(w: Workshop, step: float, mends: bool, afresh: bool) -> None:
     per_step = 1.0 / step
     for at in range(w.count):
         touch = w.touches[at]
@@ -134,7 +136,7 @@ def _aim(w: Workshop, step: float, afresh: bool) -> None:
         if touch.curvature < 0.0:  # the far side of a tether curves back
             gap += 0.5 * (touch.sinking - sinking) * step * step
         opening = (
-            -gap if gap > 0.0 else _RECOVERY * greater(-gap - (_DEEP if afresh else SLOP) * touch.size, 0.0)
+            -gap if gap > 0.0 else _RECOVERY * greater(-gap - (SLOP if mends else _DEEP) * touch.size, 0.0)
         )
         if touch.bounces and not afresh:
             rebound = step * _rebound(w, touch)
@@ -156,8 +158,9 @@ def _deepest(w: Workshop, step: float, growing: bool) -> float:
         touch, row = w.touches[at], w.rows[at]
         sinking = dot(row.normal, touch.pull) + sinking_by(w.responses[row.a], w.responses[row.b], row.normal)
         growth = -step * (touch.rate + step * sinking)
-        if growth > 0.0 or not growing:
-            deepest = greater(deepest, (growth - touch.gap) / touch.size)
+        depth = (growth - touch.gap) / touch.size
+        if not growing or growth > (_CREEP * touch.size if depth < _DEEPEST else 0.0):
+            deepest = greater(deepest, depth)
     return deepest
 
 
@@ -165,8 +168,9 @@ def _deepest(w: Workshop, step: float, growing: bool) -> float:
 def find_forces(w: Workshop, step: float) -> bool:
     """Returns False if something that cannot yield leaves no room."""
     # The forces of a wedge, carried over or mending an overlap, can fire it apart.
-    for afresh in (False, True):
-        _aim(w, step, afresh)
+    for attempt in range(3):
+        afresh = attempt == 2
+        _aim(w, step, attempt == 0, afresh)
         for round in range(_ROUNDS):
             solved = solve(w, _sweeps(w) << round) <= 1.0
             fits = solved or _deepest(w, step, True) <= _DEEP
@@ -176,7 +180,7 @@ def find_forces(w: Workshop, step: float) -> bool:
             gains = _gains_energy(w, step, True)
             if fits and not gains:
                 return True
-            if solved or (round > 1 and fits):
+            if solved or (round >= attempt and fits):
                 break
     return not (_is_driven(w) and _deepest(w, step, False) > _CRUSHED)
 
