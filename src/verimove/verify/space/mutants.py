@@ -35,7 +35,10 @@ class Mutant:
 CONTROL = Mutant("no fault")
 MUTANTS = (
     Mutant(
-        "a root's sign flipped", "engine/predict.py", "(math.sqrt(discriminant) - a", "(-math.sqrt(discriminant) - a"
+        "a root's sign flipped",
+        "engine/predict.py",
+        "(math.sqrt(discriminant) - a",
+        "(-math.sqrt(discriminant) - a",
     ),
     Mutant("walls skipped", "engine/meetings.py", "range(e.plane_count if", "range(0 if"),
     Mutant("tether events dropped", "engine/meetings.py", "end = traits.first_tether", "end = -1"),
@@ -49,13 +52,30 @@ MUTANTS = (
     ),
     Mutant("the wrong start time in a motion", "engine/motion.py", "pull, time - ball.since)", "pull, time)"),
     Mutant("a rest reported too soon", "contact/entry.py", "tail = 2.0 *", "tail = 0.0 *"),
-    Mutant("lasting friction 1% too strong", "contact/solver.py", "limit = row.friction", "limit = 1.01 * row.friction"),
+    Mutant(
+        "lasting friction 1% too strong",
+        "contact/solver.py",
+        "limit = row.friction",
+        "limit = 1.01 * row.friction",
+    ),
     Mutant("no force to turn a contact", "contact/touches.py", " + dot(turn, g.velocity)", ""),
     Mutant("rolling resisted while it slips", "contact/solver.py", "limit - norm(shear))", "limit)"),
     Mutant("no waking when a support goes", "engine/roster.py", "_wake(e, end)", "pass"),
-    Mutant("all facets but one skipped", "engine/meetings.py", "for at in range(count):", "for at in range(min(count, 1)):"),
-    Mutant("a bump at a seam", "engine/predict.py", "(leeway if g.curvature > 0.0 else 0.0)", "-1e-3 * g.reach"),
-    Mutant("a pile that sinks", "contact/steps.py", "gap, sinking = touch.gap,", "gap, sinking = touch.gap + 0.002 * touch.size,"),
+    Mutant(
+        "all facets but one skipped",
+        "engine/meetings.py",
+        "for at in range(count):",
+        "for at in range(min(count, 1)):",
+    ),
+    Mutant(
+        "a bump at a seam", "engine/predict.py", "(leeway if g.curvature > 0.0 else 0.0)", "-1e-3 * g.reach"
+    ),
+    Mutant(
+        "a pile that sinks",
+        "contact/steps.py",
+        "gap, sinking = touch.gap,",
+        "gap, sinking = touch.gap + 0.002 * touch.size,",
+    ),
 )
 
 
