@@ -180,7 +180,7 @@ def test_the_readmes_commands_make_its_picture(cli):
         ([ROOT / "examples" / "pinball.toml", "--run", "1"], "it is a scene, so leave out --run"),
         ([SAMPLES / "pmove_kaos2.npz"], "it was recorded on kaos2"),
         (["case.npz"], "its port_answer has 'origin_x=far', not FIELD=NUMBER"),
-        (["walk.parquet"], "pip install 'verimove[parquet]'"),
+        (["walk.parquet"], "pip install pyarrow"),
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(cli, monkeypatch, arguments, words):
