@@ -150,6 +150,24 @@ def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, arena):
 
 
 @POSIX
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("size", [3000, 100_000])
+def test_output_that_a_full_disk_cuts_short_is_an_error(tmp_path, unbuffered, size):
+    code = f"""{FULL_DISK}import sys, verimove.__main__
+def talk(): sys.stdout.write("x" * {size})
+verimove.cli.app.command(talk); sys.argv[1:] = ["talk"]; verimove.__main__.run()"""
+    with (tmp_path / "out").open("w") as out:
+        done = subprocess.run(
+            [sys.executable, "-B", "-c", code],
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+            stdout=out,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+    assert done.returncode == 2 and re.fullmatch("verimove: .*File too large\n", done.stderr)
+
+
+@POSIX
 def test_a_private_file_stays_private_and_a_pipe_stays_a_pipe(tmp_path):
     (private := tmp_path / ("long" * 62)).touch(0o600)
     with replacing(private) as stream:

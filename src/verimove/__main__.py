@@ -1,6 +1,7 @@
 """The process around the `verimove` command."""
 
 import gc
+import io
 import signal
 import sys
 
@@ -15,6 +16,8 @@ def _stop(number: int, _: object) -> None:
 
 def run() -> None:
     signal.signal(signal.SIGTERM, _stop)
+    if isinstance(sys.stdout.buffer, io.RawIOBase):  # under PYTHONUNBUFFERED, a short write goes unnoticed
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(sys.stdout.buffer), line_buffering=True)
     status = main()
     gc.freeze()  # at exit, collecting Numba's objects would take a tenth of a short command's time
     sys.exit(status)

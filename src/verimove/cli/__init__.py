@@ -40,9 +40,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _output_fails()
         return 0
     except OSError as error:
+        if _output_fails():
+            return _refuse(f"standard output: {error.strerror}")
         return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except (BadInput, CycloptsError) as error:
         return _refuse(str(error))
@@ -51,6 +53,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return int(status or 0)
+
+
+def _output_fails() -> bool:
+    """If so, drop what waits there, or Python would try again at exit and print a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return True
+    return False
 
 
 def _refuse(message: str) -> int:
