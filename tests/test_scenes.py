@@ -61,7 +61,7 @@ def test_a_file_as_people_save_it_gives_the_same_scene(text, tmp_path):
         (CLEAN.replace("= 0.5", "=\u00a00.5"), r"line 5 has the character '\\xa0'"),
         ("restitution = 1.5", "restitution must be from 0 to 1"),
         ("format_version = 2", "format_version is 2"),
-        ("gravity = " + "[" * 5000, "not valid TOML"),
+        ("gravity = " + "[" * 5000, "nested past the limit"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(text, complaint, tmp_path):

@@ -19,6 +19,7 @@ _DAMAGE = (
     tokenize.TokenError,
     EOFError,
     RuntimeError,
+    TypeError,
     ValueError,
 )
 

@@ -24,6 +24,8 @@ def reading(source: object) -> Iterator[None]:
         raise BadInput(f"{source}: {error}") from None
     except OSError as error:
         raise BadInput(f"{source}: {error.strerror or error}") from None
+    except MemoryError:
+        raise BadInput(f"{source}: there is not enough memory for it") from None
 
 
 def extra(module: str, purpose: str) -> Any:

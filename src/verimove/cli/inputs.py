@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove import maps, movement, verify
+from verimove.documents import read_text
 from verimove.errors import BadInput, reading
 from verimove.lowlevel.structs import Array
 from verimove.verify.recordings import AnyRecording, Runs
@@ -46,12 +47,8 @@ def typed_commands(inputs: str, model: movement.Model | None, start: Array, msec
     if not (os.path.isfile(inputs) or _FILE_NAME.fullmatch(inputs)):  # noqa: PTH113 (Path raises on long text)
         with reading("the inputs"):
             return movement.script(inputs, start, msec, model=model)
-    with reading(inputs), Path(inputs).open(encoding="utf-8-sig", errors="replace") as stream:
-        if len(text := stream.read(_MAX_TEXT_BYTES + 1)) > _MAX_TEXT_BYTES:
-            raise BadInput(f"it is past the limit of {_MAX_TEXT_BYTES >> 20} MiB")
-        if "\0" in text:
-            raise BadInput("it is not UTF-8 text; save it as UTF-8")
-        return movement.script(text, start, msec, model=model)
+    with reading(inputs):
+        return movement.script(read_text(inputs, _MAX_TEXT_BYTES, "replace"), start, msec, model=model)
 
 
 def typed_place(origin: str) -> Array:

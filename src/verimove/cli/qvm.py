@@ -8,9 +8,10 @@ from cyclopts import App, Parameter, validators
 
 from verimove.cli.options import Json
 from verimove.cli.output import say, say_json
+from verimove.documents import read_text
 from verimove.errors import BadInput, reading
 from verimove.files import replacing
-from verimove.qvm.assembler import Assembly
+from verimove.qvm.assembler import MAX_TEXT_BYTES, Assembly
 from verimove.qvm.disassembler import Listing
 from verimove.qvm.instance import EngineName, Instance
 from verimove.qvm.machine import DEFAULT_STEPS
@@ -117,10 +118,7 @@ def asm(file: Path, out: Path | None = None, *, json: Json = False) -> None:
         Where to write the module. The default is the text's name with .qvm.
     """
     with reading(file):
-        try:
-            assembly = Assembly(file.read_text("utf-8-sig"))
-        except UnicodeDecodeError:
-            raise BadInput("it is not UTF-8 text") from None
+        assembly = Assembly(read_text(file, MAX_TEXT_BYTES))
     module, out = Module(assembly.file, str(file)), out or file.with_suffix(".qvm")
     write(out, module.file, file)
     if json:

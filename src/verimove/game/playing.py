@@ -83,6 +83,8 @@ class Playing(Admin):
     def _wait_alone(self, end: int) -> None:
         """For one frame at most."""
         due = self._clock.next_frame
+        if self.time > due + LONGEST_LEAP:
+            raise BadInput(f"the clock at {self.time} ms is over a minute after the next frame, at {due}")
         self._clock = self._clock._replace(time=max(self.time, min(due, end)))
         if due <= end:
             self._one(records.FRAME, due)

@@ -90,7 +90,7 @@ class Snapshot:
                 raise BadInput(f"its format's version is {version}, and this release reads {FORMAT_VERSION}")
             try:
                 header = msgspec.json.decode(arrays.take("header", np.uint8, None).tobytes(), type=_Header)
-            except (msgspec.MsgspecError, UnicodeError) as error:
+            except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
                 raise BadInput(f"its header is damaged: {error}") from None
             numbers, empty = arrays.take("numbers", int, None), _no_pages(header.origin)
             if (np.diff(numbers, prepend=-1, append=empty.count) <= 0).any():

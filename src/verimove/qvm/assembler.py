@@ -19,11 +19,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.errors import BadInput
-from verimove.qvm.module import MAGIC, MAGIC_WITH_TARGETS, MAX_MEMORY, STACK_BYTES
+from verimove.qvm.module import MAGIC, MAGIC_WITH_TARGETS, MAX_INSTRUCTIONS, MAX_MEMORY, STACK_BYTES
 from verimove.qvm.opcodes import OPERAND_BYTES, Op
 
+MAX_TEXT_BYTES = 128 << 20
+MAX_LINES = 2 * MAX_INSTRUCTIONS
+MAX_LINE = 1 << 20  # characters
 NAME = r"[A-Za-z_$][\w$.]*"
-_TOKEN = re.compile(rf'"(?:[^"\\]|\\.)*"|;.*|{NAME}\s*:|[^\s,;"]+|"')
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_TOKEN = re.compile(rf'{_STRING.pattern}|;.*|{NAME}\s*:|[^\s,;"]+|".*')
 _REFERENCE = re.compile(rf"({NAME})([-+]\w+)?")
 _INTEGER = re.compile(r"[-+]?(?:(0x[0-9a-f]+)|[0-9]{1,30})", re.IGNORECASE)
 _FLOAT = re.compile(r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|(inf|nan))", re.IGNORECASE)
@@ -80,10 +84,12 @@ class Assembly:
         self._waiting: list[str] = []  # labels that have nothing after them yet
         self._references: list[tuple[int, list[int], int, str, int]] = []
         self._line = 0
+        if max(map(text.count, "\r\n")) > MAX_LINES:
+            raise BadInput(f"it is past the limit of {MAX_LINES:,} lines")
         try:
             for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
                 self._line = number
-                self._read(_TOKEN.findall(line))
+                self._read(line)
             self._place("code", len(self._ops))
             self.labels = self._resolve()
         except BadInput as error:
@@ -93,11 +99,16 @@ class Assembly:
         data, bss = _words(self._data), self._bss + self._stack
         self.file = encode(self._ops, self._operands, data, bytes(self._literals), bss, self._targets)
 
-    def _read(self, tokens: list[str]) -> None:
+    def _read(self, line: str) -> None:
+        if len(line) > MAX_LINE:
+            raise BadInput(f"it is past the limit of {MAX_LINE:,} characters")
+        tokens, labels = _TOKEN.findall(line), 0
         if tokens and tokens[-1][0] == ";":
             tokens.pop()
-        while tokens and tokens[0][-1] == ":":
-            self._label(tokens.pop(0)[:-1].rstrip())
+        while labels < len(tokens) and tokens[labels][-1] == ":":
+            self._label(tokens[labels][:-1].rstrip())
+            labels += 1
+        del tokens[:labels]
         if tokens and tokens[0][0] == ".":
             self._directive(tokens[0].lower(), tokens[1:])
         elif tokens:
@@ -105,7 +116,7 @@ class Assembly:
 
     def _label(self, name: str) -> None:
         if not re.fullmatch(NAME, name) or _FLOAT.fullmatch(name):
-            raise BadInput(f"{name!r} cannot be a label: start with a letter, and avoid inf and nan")
+            raise BadInput(f"{name!r:.80} cannot be a label: start with a letter, and avoid inf and nan")
         if name in self._places:
             raise BadInput(f"the label {name} is already in use")
         self._places[name] = "code", 0
@@ -117,10 +128,12 @@ class Assembly:
 
     def _instruction(self, name: str, operands: list[str]) -> None:
         if name not in _OPCODES:
-            raise BadInput(f"{name!r} is no opcode")
+            raise BadInput(f"{name!r:.80} is no opcode")
         op, width = _OPCODES[name]
         if len(operands) != bool(width):
             raise BadInput(f"{name} takes {'one' if width else 'no'} operand, not {len(operands)}")
+        if len(self._ops) == MAX_INSTRUCTIONS:
+            raise BadInput(f"it is past the limit of {MAX_INSTRUCTIONS:,} instructions")
         self._place("code", len(self._ops))
         self._ops.append(op)
         if width == 4:
@@ -151,7 +164,9 @@ class Assembly:
             for value in values:
                 self._word(self._targets, value)
         else:
-            raise BadInput(f"{name!r} is no directive. They are .data, .literal, .bss, .stack and .targets")
+            raise BadInput(
+                f"{name!r:.80} is no directive. They are .data, .literal, .bss, .stack and .targets"
+            )
 
     def _word(self, words: list[int], token: str) -> None:
         if not token.lstrip("+-").isdigit() and (number := _FLOAT.fullmatch(token)):
@@ -185,7 +200,7 @@ def _integer(token: str, least: int = -(1 << 31), most: int = (1 << 32) - 1) -> 
         value = int(token, 16 if match[1] else 10)
         if least <= value <= most:
             return value
-    raise BadInput(f"{token!r} is not a whole number from {least} to {most}")
+    raise BadInput(f"{token!r:.80} is not a whole number from {least} to {most}")
 
 
 def _float_bits(token: str, spelled_out: bool) -> int:
@@ -205,6 +220,6 @@ def _string(token: str) -> bytes:
             raise BadInput(r"a string's escapes are \n, \r, \t, \0, \", \\ and \xNN")
         return _ESCAPES[match[1]]
 
-    if token == '"':
+    if not _STRING.fullmatch(token):
         raise BadInput("a string has no closing quote")
     return _ESCAPE.sub(unescape, token[1:-1].encode(errors="replace"))

@@ -22,6 +22,7 @@ _ESCAPES = {n: f"\\x{n:02x}" for n in range(256) if not 32 <= n < 127} | str.mak
 LEAST_FLOAT, GREATEST_FLOAT = 0x33000000, 0x4F800000  # 2^-25 and 2^32; other bits are likely integers
 LEAST_ADDRESS = 1024  # a smaller constant is more likely a plain number
 _SHOWN_BYTES = 80
+_LITERAL = re.compile(rb"[^\0]{1,4096}\0{0,4096}|\0{1,4096}")  # within the assembler's limit on a line
 _WORDS_A_LINE = 8
 
 
@@ -104,7 +105,7 @@ class Listing:
             shown = (str(word) if abs(word) < 1 << 24 else f"0x{word & 0xFFFFFFFF:08x}" for word in row)
             yield f"    .data {', '.join(shown)}  ; at {4 * first}"
         start = 4 * len(words)
-        for string in re.finditer(rb"[^\0]+\0*|\0+", module.data[start:] + module.literals):
+        for string in re.finditer(_LITERAL, module.data[start:] + module.literals):
             yield f"    .literal {_quoted(string[0])}  ; at {start + string.start()}"
         if module.bss > STACK_BYTES:
             yield f"    .bss {module.bss - STACK_BYTES}  ; at {len(module.data) + len(module.literals)}"

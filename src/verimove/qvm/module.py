@@ -63,6 +63,10 @@ class Module:
 
     def _read(self, file: bytes) -> None:
         magic = int.from_bytes(file[:4], "little")
+        if file.startswith(b"NTVE"):
+            raise BadInput(
+                "it holds no bytecode: Debian's packages put this stub in place of the game's module"
+            )
         if magic not in (MAGIC, MAGIC_WITH_TARGETS):
             raise BadInput("not a game module: it does not start with 0x12721444 or 0x12721445")
         header = struct.Struct("<4x8I" if magic == MAGIC_WITH_TARGETS else "<4x7I")

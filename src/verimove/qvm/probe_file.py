@@ -3,13 +3,12 @@
 import collections
 import itertools
 import math
-import tomllib
-from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
+from verimove.documents import parse_toml, read_text
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath
 from verimove.qvm.module import Module
@@ -137,13 +136,11 @@ class Report(msgspec.Struct):
 
 
 def load(path: StrPath) -> ProbeFile:
-    with reading(path), Path(path).open("rb") as stream:
-        text = stream.read(MAX_FILE_BYTES + 1)
-        if len(text) > MAX_FILE_BYTES:
-            raise BadInput(f"a probe's file has at most {MAX_FILE_BYTES >> 20} MiB")
+    with reading(path):
+        text = read_text(path, MAX_FILE_BYTES)
         try:
-            return msgspec.convert(tomllib.loads(text.decode("utf-8-sig")), ProbeFile)
-        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+            return msgspec.convert(parse_toml(text), ProbeFile)
+        except (ValueError, msgspec.ValidationError) as error:
             raise BadInput(f"not a probe: {error}") from None
 
 

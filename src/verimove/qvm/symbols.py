@@ -3,13 +3,14 @@
 import re
 import tomllib
 from importlib import resources
-from pathlib import Path
 from typing import NamedTuple
 
+from verimove.documents import read_text
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath
 from verimove.qvm.module import Module
 
+MAX_BYTES = 16 << 20
 _LINE = re.compile(r"([0-3])\s+([0-9a-fA-F]{1,8})\s+(\S+)")
 _STACK_MARKS = ("_stackStart", "_stackEnd")  # q3asm may list these among the code
 
@@ -24,7 +25,7 @@ def read_symbols(path: StrPath, module: Module) -> Symbols:
     symbols = Symbols({}, {})
     starts = {"1": 0, "2": len(module.data), "3": len(module.data) + len(module.literals)}
     with reading(path):
-        for number, line in enumerate(Path(path).read_text("utf-8-sig", "replace").split("\n"), 1):
+        for number, line in enumerate(read_text(path, MAX_BYTES, "replace").splitlines(), 1):
             if not line.strip():
                 continue
             if not (match := _LINE.fullmatch(line.strip())):

@@ -1,6 +1,6 @@
 """OBJ and STL files, as vertices and triangles. Only their faces are read."""
 
-import re
+import io
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +12,7 @@ from verimove.errors import BadInput
 from verimove.gamefiles import read_file
 from verimove.scene.facets import dots
 from verimove.scene.numbers import Array
+from verimove.scene.triangles import MAX_TRIANGLES
 
 MAX_BYTES = 128 << 20
 MAX_CORNERS = 1 << 12  # of one face
@@ -34,10 +35,10 @@ def _lines(data: bytes) -> Iterator[tuple[int, str, list[str]]]:
     if b"\0" in data.rstrip(b"\0"):
         raise BadInput("it is not UTF-8 text; save it as UTF-8")
     held = ""
-    for number, line in enumerate(re.split("\r\n?|\n", data.decode("utf-8-sig", "replace")), 1):
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace"), 1):
         line = held + line.partition("#")[0].rstrip()
         held = line[:-1] + " " if line.endswith("\\") and len(line) < 1 << 16 else ""
-        if not held and (words := line.split()):
+        if not held and (words := line.split(None, MAX_CORNERS + 1)):
             yield number, words[0].lower(), words[1:]
 
 
@@ -60,6 +61,8 @@ def _binary_stl(data: bytes) -> Array:
         raise BadInput(
             f"it is not UTF-8 text, and {len(data)} bytes are not a binary STL of {count} triangles"
         )
+    if count > MAX_TRIANGLES:
+        raise BadInput(f"its {count} triangles are past the limit of {MAX_TRIANGLES}")
     return np.frombuffer(data, _STL_TRIANGLE, count, _STL_HEADER)["corners"]
 
 
@@ -80,13 +83,15 @@ def _text_stl(data: bytes) -> Array:
 
 def _obj(data: bytes) -> tuple[Array, Array]:
     points: list[tuple[float, float, float]] = []
-    faces, highest = defaultdict(list), (-1, 0)
+    faces, highest, triangles = defaultdict(list), (-1, 0), 0
     for number, keyword, words in _lines(data):
         if keyword == "v":
             points.append(_point(number, words))
         elif keyword == "f":
             faces[len(words)].append(face := _face(number, words, len(points)))
             highest = max(highest, (max(face), number))
+            if (triangles := triangles + len(face) - 2) > MAX_TRIANGLES:
+                raise BadInput(f"line {number}: its triangles are past the limit of {MAX_TRIANGLES}")
     if highest[0] >= len(points):
         raise BadInput(f"line {highest[1]}: there is no vertex {highest[0] + 1} among its {len(points)}")
     vertices = np.array(points)

@@ -11,11 +11,10 @@ from verimove.errors import BadInput, reading
 from verimove.scene.facets import NO_FACETS, Facets, Shape, gathered, loose
 from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface
 from verimove.scene.numbers import Array, checked, checked_corners, checked_material, column
-from verimove.scene.triangles import surface
+from verimove.scene.triangles import MAX_TRIANGLES, surface
 
 S = TypeVar("S", bound=Surface)
 MAX_POINTS = 1 << 16
-MAX_TRIANGLES = 1 << 21
 
 # For each corner of each face of a block, which of its six numbers the three coordinates are.
 _BLOCK = np.array(

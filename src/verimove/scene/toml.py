@@ -3,7 +3,6 @@
 import dataclasses
 import os
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import partial
@@ -14,6 +13,7 @@ import msgspec
 import numpy as np
 import tomli_w
 
+from verimove.documents import parse_toml, read_text
 from verimove.errors import BadInput, reading, suggestion
 from verimove.files import StrPath, replacing
 from verimove.scene.items import MATERIAL, Body, Box, Obstacle, Plane, Tether
@@ -33,14 +33,7 @@ _LISTS: dict[str, tuple[str, Any]] = {
 
 def load(path: StrPath) -> Scene:
     with reading(path):
-        with Path(path).open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise BadInput(f"it is past the limit of {MAX_BYTES >> 20} MiB; give so many bodies as arrays")
-        try:
-            return _parsed(data.decode("utf-8-sig"), str(path))
-        except UnicodeDecodeError:
-            raise BadInput("it is not UTF-8 text, as TOML must be; save it as UTF-8") from None
+        return _parsed(read_text(path, MAX_BYTES), str(path))
 
 
 def loads(text: str) -> Scene:
@@ -49,13 +42,7 @@ def loads(text: str) -> Scene:
 
 
 def _parsed(text: str, source: str) -> Scene:
-    try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        odd = re.search(r"[^\S \t\r\n]|\r(?!\n)|[\u200b\u2212\u201c\u201d]", text)
-        hint = f"; line {text.count(chr(10), 0, odd.start()) + 1} has the character {odd[0]!a}" if odd else ""
-        raise BadInput(f"it is not valid TOML: {error}{hint}") from None
-    top = _known(document, [*SETTINGS, *_LISTS, "box", "format_version"], "")
+    top = _known(parse_toml(text), [*SETTINGS, *_LISTS, "box", "format_version"], "")
     if (version := top.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise BadInput(f"its format_version is {version!r}, and this release reads {FORMAT_VERSION}")
     items: dict[str, Any] = {"box": _item(Box, top.pop("box"), "box: ")} if "box" in top else {}

@@ -5,6 +5,8 @@ import numpy as np
 from verimove.scene.facets import ROUNDING, Shape, dots, loose, units
 from verimove.scene.numbers import Array
 
+MAX_TRIANGLES = 1 << 21  # of one mesh
+
 
 def surface(vertices: Array, triangles: Array) -> list[Shape]:
     """A triangle with no area becomes a segment or a point, unless others already have that."""

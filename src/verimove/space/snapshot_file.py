@@ -45,7 +45,7 @@ def load(path: StrPath) -> tuple[State, Log]:
             header = msgspec.convert(
                 _upgrade(arrays) | fields if version == 1 else fields, Header, str_keys=True
             )
-        except (msgspec.MsgspecError, UnicodeError) as error:
+        except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise BadInput(f"its header is damaged: {error}") from None
         snapshot = Snapshot(header, {name: _table(arrays, name) for name in TABLES})
         _check(snapshot)

@@ -109,7 +109,7 @@ class Recording:
 
 
 def check_length(runs: int, frames: int) -> None:
-    if runs * (frames + 1) > MAX_STATES:
+    if max(runs, 1) * (frames + 1) > MAX_STATES:
         raise BadInput(f"{runs:,} runs of {frames:,} frames are past the limit of {MAX_STATES:,} states")
 
 

@@ -3,12 +3,12 @@
 import functools
 import json
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
+from verimove.documents import parse_toml, read_text
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath
 from verimove.layouts import Command, PlayerState
@@ -129,11 +129,11 @@ def _pairs(table: dict[str, Any]) -> list[str]:
 
 
 def _read(file: Path) -> Profile:
-    with reading(file), file.open("rb") as stream:
+    with reading(file):
         try:
-            table = tomllib.loads(stream.read(_MAX_FILE_BYTES).decode("utf-8-sig"))
+            table = parse_toml(read_text(file, _MAX_FILE_BYTES))
             return msgspec.convert(table, Profile, str_keys=True)
-        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        except (ValueError, msgspec.ValidationError) as error:
             raise BadInput(f"not a profile: {error}") from None
 
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
+from verimove.verify.recorded import MAX_STATES
 
+MAX_COLUMNS = 1024
 _USUAL_NAN = 0x7FC00000
 _NAN_WITH_BITS = re.compile(r"nan\(0x([0-9a-f]{8})\)")
 _WORDS = {"true": 1.0, "false": 0.0}
@@ -33,6 +35,13 @@ class Part(NamedTuple):
     cells: dict[str, Sequence[Any] | Column]
     lines: Sequence[int]
     decimal_comma: bool = False
+
+
+def check_size(rows: int = 0, columns: int = 0) -> None:
+    if rows > MAX_STATES:
+        raise BadInput(f"it is past the limit of {MAX_STATES:,} rows")
+    if columns > MAX_COLUMNS:
+        raise BadInput(f"it is past the limit of {MAX_COLUMNS:,} columns")
 
 
 def float_texts(values: Array) -> list[str]:

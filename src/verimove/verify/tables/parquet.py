@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from verimove.errors import BadInput, extra
-from verimove.verify.tables.cells import Column, Part, Table
+from verimove.verify.tables.cells import Column, Part, Table, check_size
 
 _ROWS = 1 << 16  # at a time
 
@@ -21,7 +21,9 @@ def read(path: Path) -> Iterator[Part]:
     (arrow, parquet), done = _libraries(), 0
     with path.open("rb") as stream:
         try:
-            for batch in parquet.ParquetFile(stream).iter_batches(_ROWS):
+            file = parquet.ParquetFile(stream)
+            check_size(file.metadata.num_rows, file.metadata.num_columns)
+            for batch in file.iter_batches(_ROWS):
                 cells = {
                     name: _cells(arrow, each) for name, each in zip(batch.column_names, batch, strict=True)
                 }

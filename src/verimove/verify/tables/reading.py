@@ -1,6 +1,7 @@
 """From the rows of a table to the arrays of a recording."""
 
 import json
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,7 +14,6 @@ from verimove.npz import Arrays
 from verimove.verify.compare import flat_names
 from verimove.verify.recorded import (
     MAIN_SET,
-    MAX_STATES,
     QUERY,
     USUAL_SETTINGS,
     WORDS,
@@ -21,7 +21,7 @@ from verimove.verify.recorded import (
     check_length,
     word_count,
 )
-from verimove.verify.tables.cells import Column, Part, Table, as_column
+from verimove.verify.tables.cells import Column, Part, Table, as_column, check_size
 from verimove.verify.tables.columns import BY_KEY, HIT, KINDS, LISTS, POINT, TEXTS, key
 
 _MAX_SETS = 64
@@ -118,8 +118,7 @@ def _gather(parts: Iterable[Part]) -> tuple[_Rows, list[str]]:
         tables.append(_typed(part, names))
         lines.append(np.array(part.lines))
         ignored |= dict.fromkeys(each.strip() for each in part.cells if key(each) not in (*names, ""))
-        if sum(map(len, lines)) > MAX_STATES:
-            raise BadInput(f"it is past the limit of {MAX_STATES:,} rows")
+        check_size(sum(map(len, lines)), len(ignored))
     if not tables:
         raise BadInput("it has no rows")
     whole = {}
@@ -154,7 +153,7 @@ def _movement(rows: _Rows, settings: list[str], header: Arrays) -> dict[str, Arr
     for name, default in (("run", np.zeros(count, np.int64)), ("frame", np.arange(count))):
         rows.table.setdefault(name, Column(default, np.ones(count, bool)))
     labels = rows.table["set"].values if "set" in rows.table else np.full(count, "", object)
-    labels = np.array([label.lower() or MAIN_SET for label in labels], object)
+    labels = np.array([unicodedata.normalize("NFC", label.lower()) or MAIN_SET for label in labels], object)
     if len(sets := dict.fromkeys(labels)) > _MAX_SETS:
         raise BadInput(f"it is past the limit of {_MAX_SETS} sets")
     order, arrays = np.lexsort((rows.needed("frame"), rows.needed("run"))), dict[str, Array]()

@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any, BinaryIO, TextIO
 import numpy as np
 
 from verimove.errors import BadInput
-from verimove.verify.tables.cells import Column, Part, Table, float_texts
+from verimove.verify.tables.cells import Column, Part, Table, check_size, float_texts
 from verimove.verify.tables.columns import BY_KEY, key
 
 MAX_LINE = 1 << 20  # characters
@@ -21,6 +22,14 @@ _ROWS = 4096  # at a time
 _TITLE_LINES = 30
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how a cell starts that a spreadsheet would run
 _FRACTION = r"-?\d+{}\d+"
+
+
+def _check_length(path: Path) -> None:
+    """Counting lines is a hundred times as fast as reading them. The first is not counted."""
+    with path.open("rb") as stream:
+        ends = 0
+        while chunk := stream.read(1 << 20):
+            check_size((ends := ends + chunk.count(b"\n")) - 1)
 
 
 def _lines(stream: TextIO) -> Iterator[str]:
@@ -45,6 +54,7 @@ def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
 def _rows(lines: Iterator[str], first: int, separator: str, header: list[str]) -> Iterator[tuple[int, Any]]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     named = max(at for at, heading in enumerate(header) if heading.strip()) + 1
+    check_size(columns=named)
     for row in reader:
         if row == header or not any(map(str.strip, row)) or row[0].startswith("#"):
             continue
@@ -54,10 +64,12 @@ def _rows(lines: Iterator[str], first: int, separator: str, header: list[str]) -
 
 
 def read_csv(path: Path) -> Iterator[Part]:
+    _check_length(path)
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
         try:
             first, separator, header = _header(lines := _lines(stream))
-            if twice := next((each for each in header if key(each) in BY_KEY and header.count(each) > 1), ""):
+            counts = Counter(header)
+            if twice := next((each for each in header if key(each) in BY_KEY and counts[each] > 1), ""):
                 raise BadInput(f"it has two columns named {twice}")
             rows = _rows(lines, first, separator, header)
             while some := list(itertools.islice(rows, _ROWS)):
@@ -136,11 +148,11 @@ def _objects(stream: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def read_lines(path: Path) -> Iterator[Part]:
+    _check_length(path)
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
         objects = _objects(stream)
         while some := list(itertools.islice(objects, _ROWS)):
             numbers, rows = zip(*some, strict=True)
             names = dict.fromkeys(itertools.chain.from_iterable(rows))
-            if len(names) > _ROWS:
-                raise BadInput(f"its objects are past the limit of {_ROWS:,} different keys")
+            check_size(columns=len(names))
             yield Part({name: [row.get(name) for row in rows] for name in names}, numbers)

@@ -1,0 +1,86 @@
+"""A few seconds of the fuzzer, its detector of overruns, and what longer runs have found."""
+
+import dataclasses
+import io
+import os
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fuzzing.readers import READERS
+from puppet import Puppet
+from test_commands import assert_refused
+
+import verimove as vm
+from verimove.qvm.disassembler import Listing
+
+CASES = 80
+# The stamps, which a trace writes for each brush and patch that it meets, are made one too few.
+OVERRUN = """
+from fuzzing import guard
+guard.install()
+import numpy as np, verimove as vm
+world = vm.maps.arena()
+points = np.random.default_rng(0).uniform(-1000, 1000, (2, 1000, 3))
+scratch = vm.maps.world.Scratch(world)
+world.give_back(scratch)
+for at_end, missing in ((True, 0), (False, 1), (True, 1)):
+    guard.choose_side(at_end)
+    stamps = np.zeros(len(world.bsp.brushes) + len(world.patches.surface) - missing, np.int64)
+    scratch.tracer["stamps"] = stamps.ctypes.data
+    world.trace(*points)
+    print("unseen" if missing else "sound", flush=True)
+"""
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_damaged_file_is_refused_by_name_or_runs(name, tmp_path):
+    reader = READERS[name](tmp_path)
+    loaded = sum(reader.attempt(reader.damaged(number), number) for number in range(CASES))
+    assert 0 < loaded < CASES
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the guard pages need Linux")
+def test_the_guard_pages_catch_a_kernel_that_writes_one_word_too_far():
+    paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    done = subprocess.run(
+        [sys.executable, "-c", OVERRUN],
+        env=os.environ | {"PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.stdout, done.returncode) == ("sound\nunseen\n", -signal.SIGSEGV)
+
+
+def test_an_array_whose_shape_is_no_numbers_is_refused(cli):
+    np.save(stream := io.BytesIO(), np.zeros((1, 100)))
+    with zipfile.ZipFile("odd.npz", "w") as archive:
+        archive.writestr("ps0.npy", stream.getvalue().replace(b"(1, 100)", b"(True, )"))
+    assert_refused(cli("check", "odd.npz"), "odd.npz", "damaged")
+
+
+def test_debians_stub_of_a_module_is_named():
+    with pytest.raises(vm.BadInput, match="Debian's packages"):
+        vm.qvm.load(b"NTVEpak0" + bytes(20))
+
+
+def test_a_module_with_a_long_run_of_literals_assembles_again():
+    module = vm.qvm.load(vm.qvm.assembler.encode([3], [0], literals=b"\1" * 300_000 + bytes(600_000)))
+    assert vm.qvm.assemble(Listing(module).whole()) == module.file
+
+
+def test_a_sets_name_is_the_same_with_its_accent_as_a_separate_character(tmp_path):
+    rows = "set,cmd_server_time,start_origin_x,start_origin_y,start_origin_z\n\xe9,8,0,0,30\ne\u0301,16"
+    (tmp_path / "log.csv").write_text(rows, "utf-8")
+    assert vm.verify.load(tmp_path / "log.csv").sets["\xe9"].commands.shape == (1, 2)
+
+
+def test_a_snapshot_whose_frames_are_weeks_behind_its_clock_does_not_try_to_catch_up():
+    snapshot = (game := Puppet()).snapshot()
+    game.restore(dataclasses.replace(snapshot, clock=snapshot.clock._replace(time=2_000_000_000)))
+    with pytest.raises(vm.BadInput, match="over a minute after the next frame"):
+        game.wait(8)
