@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 import real_modules
-from conftest import SAMPLES, with_its_map
+import recorded_goals
+from conftest import SAMPLES
 
 import verimove as vm
 from verimove.tasks import reach
@@ -48,7 +49,7 @@ def test_on_a_long_floor_the_route_takes_less_than_half_as_long_as_running(model
 
 def test_it_crosses_a_gap_that_no_running_jump_does(model):
     world = built(((-768, -256, -16), (128, 256, 0)), ((512, -256, -16), (1024, 256, 0)))
-    route = find(world, START, (768, 0, 24), frames=3_000_000)
+    route = find(world, START, (768, 0, 24), frames=600_000)
     assert ends_at(route, (768, 0, 24))
     runners = route.start.repeat(100)  # each jumps a frame later, the last well past the edge
     commands = vm.movement.script("forward 3s", runners)
@@ -81,14 +82,29 @@ def test_the_best_angle_is_measured_from_the_model(arena):
 
 
 @pytest.mark.parametrize("name", ["pmove_kaos2.npz", "pmove_am_thornish.npz"])
-def test_on_a_real_map_it_beats_a_recorded_player(name):
-    recorded = with_its_map(SAMPLES / name)
-    runs = vm.verify.load(recorded.path).sets["long"]
-    start, frames = runs.start[0], runs.results["origin"][0]
-    far = np.linalg.norm(frames - start["origin"], axis=1).argmax()
-    route = find(recorded.world, start["origin"], frames[far])
-    assert ends_at(route, frames[far])
-    assert route.msec < runs.commands["server_time"][0, far] - start["commandTime"]
+def test_on_a_real_map_it_beats_recorded_players(name):
+    cases = list(recorded_goals.goals(SAMPLES / name, 2))
+    assert cases
+    for world, start, goal, msec in cases:
+        route = find(world, start, goal, frames=300_000)
+        assert ends_at(route, goal)
+        assert route.msec < msec
+
+
+def test_it_finds_the_way_through_a_maze_that_leads_away_from_the_goal():
+    """Six lanes of 2,000 units, so the route is longer than any one sweep that seeks."""
+    lanes = [
+        ((-64 + 128 * (lane % 2), 160 * lane + 64, 0), (1872 + 128 * (lane % 2), 160 * lane + 96, 200))
+        for lane in range(5)
+    ]
+    world = built(((-64, -64, -16), (2000, 864, 0)), *lanes)
+    route = find(world, START, (0, 800, 24), frames=4_000_000)
+    assert ends_at(route, (0, 800, 24))
+    assert route.msec < 6 * 1800 / 0.32
+
+
+def test_a_player_may_start_where_it_has_to_crouch(arena):
+    assert ends_at(find(arena, (-950, 0, 24), (-700, 0, 24), frames=100_000), (-700, 0, 24))
 
 
 def test_the_command_writes_a_recording_of_an_ordinary_player_from_rest(cli, arena, model):
@@ -157,7 +173,7 @@ def test_bad_input_is_refused_before_the_search(cli, arguments, cause):
 
 def test_in_urban_terror_it_finds_a_route_that_needs_a_wall_jump():
     module, world, goal = real_modules.find(real_modules.URBAN_TERROR), tower(150), (600, 0, 174)
-    route = find(world, START, goal, vm.movement.from_qvm(module), frames=2_500_000)
+    route = find(world, START, goal, vm.movement.from_qvm(module), frames=1_000_000)
     assert ends_at(route, goal)
     assert route.frames.view(np.int32).reshape(-1, 117)[:, WALL_JUMPS].max() > 0
     without = vm.movement.from_qvm(module, {"g_walljumps": 0})
@@ -187,7 +203,7 @@ def test_in_a_game_it_finds_a_route_that_needs_the_maps_entities(cli, furnish):
     tower(300, furnish).save("yard.bsp")
     files = "--map", "yard.bsp", "--qvm", real_modules.find(real_modules.BASEQ3)
     ends = "--from=100,50,24", "--to=600,0,324"
-    done = cli("reach", *files, "--game", *ends, "--out", "r.npz", "--frames=1200000", "--json")
+    done = cli("reach", *files, "--game", *ends, "--out", "r.npz", "--frames=800000", "--json")
     assert (done.status, cli("check", "r.npz", *files).status) == (0, 0)
     states = np.load("r.npz")["ps"][-json.loads(done.out)["frames"] - 1 :, 0].view(vm.movement.PLAYER_STATE)[
         :, 0
@@ -195,4 +211,4 @@ def test_in_a_game_it_finds_a_route_that_needs_the_maps_entities(cli, furnish):
     assert np.linalg.norm(states["origin"][0] - (100, 50, 24.125)) < 1
     assert not states["velocity"][0].any()
     assert np.linalg.norm(states["origin"][-1] - (600, 0, 324)) <= 32
-    assert cli("reach", *files, *ends, "--frames=600000").status == 1
+    assert cli("reach", *files, *ends, "--frames=300000").status == 1

@@ -32,8 +32,8 @@ class Crowd:
 class Players:
     """Under a model. A whole game overrides how a trail is replayed, and corrects the strides."""
 
-    branches = 4
-    effort = 1.0  # how wide a sweep should be
+    branches = 2  # the usual number of children
+    narrowest, widest = 96, 16384  # of a sweep
 
     def __init__(
         self,
@@ -85,6 +85,10 @@ class Players:
     def settle(self, parents: Crowd, children: Crowd, chosen: Array, guide: Array, chart: Array) -> Array:
         """Make the chosen children true. Returns which of all the children are."""
         return np.ones(len(children.nodes), bool)
+
+    def lures(self) -> Array:
+        """Places (N, 3) that nobody has been to, where something may happen."""
+        return np.zeros((0, 3))
 
     def survivors(self, children: Crowd, chosen: Array, living: Array) -> Crowd:
         return children.take(chosen[living])

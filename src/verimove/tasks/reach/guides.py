@@ -46,13 +46,13 @@ class Guiding:
 
     def __init__(
         self,
-        goal: Array,
+        target: Array,
         signposts: Array | None = None,
         track: tuple[Array, Array] | None = None,
         **weights: Any,
     ) -> None:
         self.guide = guide = np.zeros(1, Guide.dtype)
-        self._posts = np.array([(goal, 0)], Signpost.dtype)
+        self._posts = np.array([(target, 0)], Signpost.dtype)
         if signposts is not None:
             self._posts = np.concatenate([self._posts, signposts])
         guide["signpost_count"] = len(self._posts) - 1

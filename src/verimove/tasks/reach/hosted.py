@@ -14,7 +14,7 @@ from verimove import maps, movement
 from verimove.compiled import entry
 from verimove.game import Game
 from verimove.layouts import PlayerState
-from verimove.lowlevel.structs import Array, Ptr, Struct, UInt8, Vec3
+from verimove.lowlevel.structs import Array, Ptr, Struct, Vec3
 from verimove.lowlevel.vectors import all_lanes, maximum, minimum
 from verimove.tasks.reach import judging, piloting
 from verimove.tasks.reach.crowd import Crowd, Players
@@ -22,6 +22,7 @@ from verimove.tasks.reach.records import NEVER, Node
 
 _MOST_OWED = 8  # strides
 _MARGIN = 4  # for the curve of a stride, and a mover's own
+_TRIED = 10  # players whose motion a trigger or mover has changed, after which it is no lure
 _ITEM = 2  # an entity's type
 
 
@@ -48,20 +49,21 @@ def _find_touching(
     nodes: Ptr[Node],
     states: Ptr[PlayerState],
     count: int,
-    touching: Ptr[UInt8],
+    touched: Ptr[int],
 ) -> None:
+    """For each node, a zone that its stride may have met, or -1."""
     for row in range(count):
         start, end = before[nodes[row].parent].origin, states[row].origin
-        low, high, found = minimum(start, end), maximum(start, end), nodes[row].arrival < NEVER
+        low, high, touched[row] = minimum(start, end), maximum(start, end), -1
         for index in range(zone_count):
-            found |= all_lanes((low <= zones[index].high) & (high >= zones[index].low))
-        touching[row] = int(found)
+            if all_lanes((low <= zones[index].high) & (high >= zones[index].low)):
+                touched[row] = index
 
 
 class GamePlayers(Players):
     """Copies of the one client of a game, which is left as it is."""
 
-    effort = 0.5
+    branches, narrowest, widest = 4, 32, 1024  # each of the chosen costs a snapshot
 
     def __init__(
         self, game: Game, model: movement.Model, goal: Array, msec: int, threads: int | None
@@ -75,6 +77,7 @@ class GamePlayers(Players):
         self._active = self._active[self._active >= len(game.states)]
         self._zones = np.zeros(len(self._active), _Zone.dtype)
         self._zones["low"], self._zones["high"] = np.inf, -np.inf
+        self._surprises = np.zeros(len(self._zones) + 1, int)  # the last is for those in no zone
         self._widen_zones()
 
     def replay(self, commands: Array) -> Array:
@@ -88,18 +91,26 @@ class GamePlayers(Players):
         return crowd
 
     def settle(self, parents: Crowd, children: Crowd, chosen: Array, guide: Array, chart: Array) -> Array:
-        nodes, touching = children.nodes, np.empty(len(children.nodes), bool)
+        nodes, touched = children.nodes, np.empty(len(children.nodes), np.int32)
         _find_touching.call(
-            self._zones, len(self._zones), parents.states, nodes, children.states, len(nodes), touching
+            self._zones, len(self._zones), parents.states, nodes, children.states, len(nodes), touched
         )
+        touching = (touched >= 0) | (nodes["arrival"] < NEVER)
         children.pasts = pasts = _Pasts(*(each.take(nodes["parent"][chosen], 0) for each in parents.pasts))
         pasts.strides[np.arange(len(chosen)), pasts.owed] = children.commands[chosen]
         pasts.owed[:] += 1
         due = np.flatnonzero(touching[chosen] | (pasts.owed == _MOST_OWED))
         if len(due):
-            self._correct(parents, children, chosen[due], due, guide, chart)
+            rows, expected = chosen[due], children.states["velocity"][chosen[due]]
+            self._correct(parents, children, rows, due, guide, chart)
+            surprised = (abs(children.states["velocity"][rows] - expected) > 1).any(1)
+            np.add.at(self._surprises, touched[rows[surprised]], 1)
         touching[chosen] = False
-        return ~touching
+        return np.asarray(~touching)
+
+    def lures(self) -> Array:
+        zones = self._zones[self._surprises[:-1] < _TRIED]
+        return np.asarray((zones["low"] + zones["high"]) / 2 - (0, 0, maps.PLAYER_MINS[2]))
 
     def survivors(self, children: Crowd, chosen: Array, living: Array) -> Crowd:
         crowd = super().survivors(children, chosen, living)

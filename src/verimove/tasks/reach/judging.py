@@ -4,8 +4,8 @@ import math
 
 from verimove.compiled import entry, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
-from verimove.lowlevel.structs import Int64, Ptr
-from verimove.lowlevel.vectors import dot, f32, vec, with_z
+from verimove.lowlevel.structs import Int64, Ptr, Vec
+from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z
 from verimove.movement.quake3.codes import PM_NORMAL, PMF_DUCKED
 from verimove.tasks.reach.atlas import cell_key, known_cell, packed, scattered
 from verimove.tasks.reach.piloting import level, size
@@ -18,12 +18,22 @@ _AIM_FRAMES = 24  # ahead on a track
 
 
 @inline
+def _drift(ps: PlayerState, rise: float) -> Vec:
+    """How far a player flies until it falls past a height, if it comes so high."""
+    climb, gravity = ps.velocity.z, f32(ps.gravity)
+    square = climb * climb - f32(2) * gravity * rise
+    flies = ps.groundEntityNum == ENTITY_NONE and square > 0 and gravity > 0
+    return level(ps.velocity) * (max(climb + sqrt(square), f32(0)) / gravity if flies else f32(0))
+
+
+@inline
 def _by_signposts(guide: Guide, chart: Chart, node: Node, ps: PlayerState, cell: int) -> float:
     """A player in a cell with no signpost follows the last that it passed."""
     known = 0 <= cell < guide.signpost_count and guide.signposts[cell].rest < NEVER
     node.mark = cell if known else node.mark
     post = guide.signposts[node.mark]
-    node.aim = aim = post.target - ps.origin
+    aim = post.target - ps.origin
+    node.aim = aim = aim - _drift(ps, aim.z) if guide.ballistics else aim
     left = size(with_z(aim, aim.z * f32(0.5))) / chart.pace + post.rest
     towards = dot(level(ps.velocity), aim) / max(size(level(aim)), f32(8))
     soon = max(left, 0.0)  # speed is worth no more than the time in which to use it
@@ -85,7 +95,7 @@ def judge(
         if number != NO_CELL:
             cell = chart.cells[number]
             cost += guide.weariness * math.log1p(cell.visits) + guide.punctuality * (msec - cell.msec) / 1000
-        node.cost = f32(cost - guide.ambition * ps.origin.z / chart.pace)
+        node.cost = f32(cost - guide.ambition * min(ps.origin.z, pilot.goal.z) / chart.pace)
 
 
 @inline

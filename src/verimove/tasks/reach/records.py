@@ -123,7 +123,8 @@ class Guide(Struct):
     pull: float  # 1 if time to the goal counts in full
     foresight: float  # of velocity towards the target
     haste: float  # of speed in any direction
-    ambition: float  # of height
+    ambition: float  # of height, up to the goal's
+    ballistics: bool  # whether a player in the air counts as being where it will fall past the target
     loyalty: float  # of distance from the footprints
     mimicry: float  # of velocity that differs from theirs
     weariness: float  # of visits to a cell in all sweeps

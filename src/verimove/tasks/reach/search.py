@@ -18,7 +18,6 @@ from verimove.tasks.reach.trails import Trail
 
 Progress = Callable[[int, int], object]  # told how much of the budget is spent, of how much
 MAX_ROUTE_MSEC = 600_000
-_NARROWEST, _WIDEST = 64, 8192
 _PACE = 1.6  # times the player's running speed
 _DEPTH = 256  # below the map, at which a fall is given up
 _SETTLED = 60  # sweeps in a row that gain no frame
@@ -35,7 +34,7 @@ class Search:
         self._seconds, self._frames, self._progress = seconds, frames, progress
         self._began: float | None = None
         self._over, self._roamed = False, 0  # the frames of sweeps from the start
-        self._outposts = Outposts(self._rng)
+        self._outposts = Outposts(players.world, self._rng)
         self._ends: list[int] = []
         self._field: tuple[Field, int] | None = None  # and the frames played when it was made
         self._track: Array | None = None
@@ -81,11 +80,12 @@ class Search:
         """For a sweep of this length to cost this share of the work so far."""
         players = self.players
         width = share * players.played / (max(strides, 8) * players.stride * players.branches)
-        return int(min(max(width, _NARROWEST * players.effort), _WIDEST * players.effort))
+        return int(min(max(width, players.narrowest), players.widest))
 
-    def _guiding(self, **keywords: Any) -> Guiding:
+    def _guiding(self, target: Array | None = None, **keywords: Any) -> Guiding:
         floor = self.players.world.model_bounds[0, 0, 2] - _DEPTH
-        return Guiding(self.players.goal, floor=min(floor, self.players.goal[2] - _DEPTH), **keywords)
+        goal = self.players.goal
+        return Guiding(goal if target is None else target, floor=min(floor, goal[2] - _DEPTH), **keywords)
 
     def _crowding(self, weight: float, grain: float) -> Array:
         weights = (weight * self._between(*each) for each in ((0.3, 1), (0.5, 2), (0.3, 2)))
@@ -95,7 +95,8 @@ class Search:
         """A wide sweep from the start."""
         width, patience = 2 * self._width(min(last, 200), 0.15), int(self._between(8, 12 + self.sweeps))
         crowded = self._crowding(crowding, self._between(16, 48))
-        return Plan(guiding, width, crowded, self._empty, 0, last, min(patience, 200), self._outposts)
+        size = width, self.players.branches
+        return Plan(guiding, *size, crowded, self._empty, 0, last, min(patience, 200), self._outposts)
 
     def _foray(self, guiding: Guiding, trail: Trail | None) -> Plan:
         """A short sweep from near the end of a trail."""
@@ -103,28 +104,41 @@ class Search:
         first = max(len(trail.actions) + 1 - int(self._between(1, 40)), 0)
         last = min(len(trail.actions) + int(self._between(15, 80)), self._longest - 1) + 1
         crowded = self._crowding(self._between(0.05, 0.6), self._between(8, 40))
-        width = self._width(last - first, 0.003)
-        return Plan(guiding, width, crowded, trail.cut(first), min(first, last - 1), last, 16, self._outposts)
+        size = self._width(last - first, 0.003), self.players.branches
+        return Plan(guiding, *size, crowded, trail.cut(first), min(first, last - 1), last, 16, self._outposts)
 
     def _is_time_to_roam(self, share: float) -> bool:
         return self._roamed <= share * self.players.played
 
-    def _seeking(self) -> Plan:
-        """Greedy or broad: from the start, from the nearest miss, or from a rare situation."""
-        greedy = not self.sweeps or self._rng.random() < 0.5
-        guiding = self._guiding(
+    def _searching(self, target: Array, greedy: bool) -> Guiding:
+        return self._guiding(
+            target,
             pull=1 if greedy else self._between(0.02, 0.3),
             foresight=self._between(0.1, 1),
             haste=self._between(0.03, 1),
-            ambition=self._between(0.1, 4) * bool(self.sweeps),
+            ambition=self._between(0.1, 4) if self.sweeps else 0.5,
             weariness=self._between(0.01, 0.3),
+            ballistics=not self.sweeps or self._rng.random() < 0.7,
             whimsy=0.25,
         )
-        if self._is_time_to_roam(0.3):
-            return self._roaming(guiding, self._between(0.3, 1), min(160 + 4 * self.sweeps, self._longest))
+
+    def _lured(self) -> Plan | None:
+        """Now and then, a foray to a trigger that has not been tried."""
+        lures = self.players.lures()
+        if not len(lures) or self._rng.random() > 0.4:
+            return None
+        lure = self._rng.choice(lures)
+        return self._foray(self._searching(lure, True), self._outposts.pick(lure, 8))
+
+    def _seeking(self) -> Plan:
+        """Greedy or broad: from the start, from the nearest miss, or from a rare situation."""
+        goal = self.players.goal
+        guiding = self._searching(goal, self._rng.random() < 0.5 if self.sweeps > 1 else not self.sweeps)
+        if self.sweeps < 2 or self._is_time_to_roam(0.3):
+            return self._roaming(guiding, self._between(0.3, 1), min(100 + 5 * self.sweeps, self._longest))
         if self._rng.random() < 0.1:
             return self._foray(guiding, self.best.trail)
-        return self._foray(guiding, self._outposts.pick(self._rng.choice([0, 1, 4])))
+        return self._lured() or self._foray(guiding, self._outposts.pick(goal, self._rng.choice([0, 2, 5])))
 
     def _surveying(self) -> Plan:
         """For new ground, or for coming sooner to the known."""
@@ -133,34 +147,40 @@ class Search:
             guiding = self._guiding(haste=haste, punctuality=self._between(0.5, 3), whimsy=0.2)
             return self._roaming(guiding, self._between(0.1, 0.4), self._longest)
         weights = {"weariness": self._between(0.05, 0.5), "ambition": self._between(0.1, 4)}
-        guiding = self._guiding(haste=haste, whimsy=0.3, **weights)
-        return self._foray(guiding, self._outposts.pick(0))
+        guiding = self._guiding(None, haste=haste, whimsy=0.3, **weights)
+        return self._lured() or self._foray(guiding, self._outposts.pick(self.players.goal, 0))
 
     def _shortening(self) -> Plan:
+        """Across the atlas, along the best route, or now and then into ground that may hide a short cut."""
         trail, die = self.best.trail, self._rng.random()
         last = len(trail.actions)
-        if die < 0.1:
-            guiding = self._guiding(pull=self._between(0.2, 1), foresight=0.4, haste=0.3, whimsy=0.2)
+        if die < 0.12:
+            guiding = self._guiding(pull=self._between(0.2, 1), foresight=0.3, haste=0.3, whimsy=0.2)
             return self._roaming(guiding, self._between(0.2, 0.6), last)._replace(outposts=None)
-        foresight = self._between(0.15, 1.5)
         if die < 0.55 or self._field is None:
-            posts = self._current_field().signposts(int(self._rng.integers(1, 5)))
-            guiding = self._guiding(
-                signposts=posts, pull=1, foresight=foresight, haste=self._between(0.02, 0.5), whimsy=0.05
-            )
-            crowding = self._between(0.01, 0.15)
+            guiding, weight = self._across_the_atlas(), self._between(0.04, 0.3)
         else:
-            guiding = self._guiding(
-                track=(self._current_track(), trail.actions),
-                foresight=foresight,
-                loyalty=self._between(0.03, 0.6),
-                mimicry=self._between(0.01, 0.3),
-                whimsy=0.02,
-            )
-            crowding = self._between(0.003, 0.05)
-        first = 0 if self._rng.random() < 0.5 else int(self._rng.integers(last))
-        crowded = self._crowding(crowding, self._between(3, 20))
-        return Plan(guiding, self._width(last, 0.08), crowded, trail, first, last, last)
+            guiding, weight = self._along_the_route(), self._between(0.02, 0.15)
+        first = 0 if self._rng.random() < 0.6 else int(self._rng.integers(last))
+        grain, branches = self._between(8, 30), self.players.branches
+        if self._rng.random() < 0.4:  # variety finds better lines, and likeness polishes one
+            weight, grain, branches = weight / 6, grain / 2, 4
+        width = self._width(last, 0.1) * self.players.branches // branches
+        return Plan(guiding, width, branches, self._crowding(weight, grain), trail, first, last, last)
+
+    def _across_the_atlas(self) -> Guiding:
+        posts = self._current_field().signposts(int(self._rng.integers(2, 5)))
+        weights = {"foresight": self._between(0.1, 0.7), "haste": self._between(0.05, 0.4)}
+        return self._guiding(None, signposts=posts, pull=1, whimsy=0.05, **weights)
+
+    def _along_the_route(self) -> Guiding:
+        return self._guiding(
+            track=(self._current_track(), self.best.trail.actions),
+            foresight=self._between(0.15, 0.8),
+            loyalty=self._between(0.1, 1.2),
+            mimicry=self._between(0.08, 0.8),
+            whimsy=0.02,
+        )
 
     def _current_field(self) -> Field:
         """It is made again when the work has grown by a third."""

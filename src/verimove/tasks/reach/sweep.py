@@ -24,7 +24,8 @@ _VISITS_A_PLAYER, _MOST_VISITS = 2048, 1 << 22
 
 class Plan(NamedTuple):
     guiding: Guiding
-    width: int
+    width: int  # how many go on
+    branches: int  # children of each
     crowding: Array
     trail: Trail  # one player follows it to its end
     first: int  # the stride of the trail at which the others branch off
@@ -89,7 +90,7 @@ def _first_player(players: Players, atlas: Atlas, plan: Plan, root: Trail) -> Cr
 
 def _proposals(players: Players, crowd: Crowd, plan: Plan, rng: np.random.Generator) -> Array:
     """A small crowd has more children each."""
-    branches = players.branches * max(plan.width // (2 * len(crowd.nodes)), 1)
+    branches = plan.branches * max(plan.width // (2 * len(crowd.nodes)), 1)
     nodes = np.empty(branches * len(crowd.nodes), Node.dtype)
     wet = players.world.contents(crowd.states["origin"]) & maps.MASK_WATER != 0
     dice = rng.random((len(nodes), piloting.DICE), np.float32)
@@ -103,7 +104,7 @@ def _choose(children: Crowd, plan: Plan, visits: Array, following: bool) -> tupl
     """The rows that go on, in rising order, and each child's places in `visits`."""
     nodes, count = children.nodes, len(children.nodes)
     keys, scores = np.empty((count, judging.KEYS), np.int32), np.empty(count, np.float32)
-    order, mask = nodes["cost"].argsort(kind="stable"), len(visits) - 1
+    order, mask = nodes["cost"].argsort(), len(visits) - 1
     judging.crowd.call(plan.crowding, nodes, children.states, order, count, visits, mask, keys, scores)
     scores = np.where(nodes["arrival"] < NEVER, nodes["arrival"] - 1000, scores)
     if following:
