@@ -72,6 +72,8 @@ def _survey(w: Workshop, step: float) -> float:
             lean = dot(touch.drive, g.normal)
             touch.gap, touch.rate = touch.gap - 0.125 * lean * step * step, touch.rate - 0.5 * lean * step
             touch.slip = along(touch.slip, flat(touch.drive, g.normal), -0.5 * step * (g.side > 0.0))
+        curving = 0.125 * step * step * dot(touch.turning, g.velocity)
+        touch.sunk = lesser(touch.gap - 0.5 * step * touch.rate + curving, 0.0)
         set_up(w, kept, g)
         touch.bond, touch.bounces, touch.loaded = number, False, is_loaded(bond)
         smallest = lesser(smallest, touch.size)
@@ -104,7 +106,7 @@ def _prepare(w: Workshop) -> tuple[float, float]:
 def _shortened(w: Workshop, step: float) -> float:
     _survey(w, step)
     for _ in range(_HALVINGS):
-        if not steps.is_too_long(w, step):
+        if not steps.is_too_long(w):
             break
         step *= 0.5
         _survey(w, step)

@@ -83,6 +83,7 @@ class Touch(Struct, size=320):
     size: Double
     twist: Double
     pull: Triple
+    sunk: Double  # in a pile, where the rest is of the leads: the gap now, if it is an overlap
     slip: Triple
     slipping: Triple
     sinking: Double

@@ -194,11 +194,15 @@ def rouse(w: Workshop, per_impulse: float, limit: float, rings: int) -> bool:
         row = w.rows[at]
         if row.a and row.b:
             continue
+        if not (w.touches[at].loaded or extent(row.force.value) > 0.0):
+            continue
         bond = e.bonds[w.touches[at].bond]
         slot = _sleeper(e, bond)
         if not slot:
             continue
         change = row.force.value - bond.force if per_impulse == 1.0 else row.force.value * per_impulse
+        if limit == KNOCK and extent(change) < (KNOCK - STRAIN) * extent(bond.force):
+            continue
         dragged = (
             limit == STRAIN and is_loaded(bond) and island.traits_at(e, bond.a + bond.b - slot).calm == 0.0
         )

@@ -17,17 +17,18 @@ from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, RESTIT
 # Lengths, as shares of a pair's smaller radius
 _ERROR = 3e-6  # of the solver; also the lift by which its error may raise the energy
 SLOP = 5e-5  # an overlap that is left alone
-_RELIEF = 1e-4  # one that is worth visits of its own
-_SUDDEN = 3e-4  # of a lead, that needs an impulse
+_RELIEF = 2e-4  # one that is worth visits of its own
 _DEEP = 6e-4  # an overlap that is worth more sweeps of the whole pile
-_CREEP, _DEEPEST = 2e-5, 8e-4  # unless it grows by less in a step, and has not come to this
+_CREEP = 2e-5  # unless it grows by less in a step
+_DEEPEST = 9e-4  # and has not come to this
 _CRUSHED = 1e-3
 _PATCH = 0.02  # the lever of the friction that damps twisting
 
+_SHARE = 0.5  # of the way to the deepest overlap, past which a lead needs an impulse
 _DAMPING = 0.1  # of a twist, in a step
-_RECOVERY = 0.1  # of an overlap, in a step
-_SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 12, 8000
-_ROUNDS, _PASSES = 7, 60
+_RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
+_SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
+_ROUNDS, _PASSES = 7, 250
 _MANY = 800  # bonds, from which bounces are spread over the step, to save solving twice
 
 
@@ -37,8 +38,14 @@ def _sweeps(w: Workshop) -> int:
 
 
 @inline
-def _gap_now(touch: Touch, step: float) -> float:
-    return touch.gap - 0.5 * step * touch.rate
+def _allowance(touch: Touch) -> float:
+    """How much deeper than now a lead may be. Steps that are cut short can take it again and again."""
+    return greater(_DEEPEST * touch.size + touch.sunk, _CREEP * touch.size) * _SHARE
+
+
+@inline
+def _is_sudden(touch: Touch) -> bool:
+    return touch.gap < touch.sunk - _allowance(touch)
 
 
 @inline
@@ -80,10 +87,9 @@ def find_impulses(w: Workshop, step: float) -> bool:
         touch.bounces = -touch.rate > 2.0 * w.pull * step and touch.gap + step * touch.rate < 0.0
         touch.bounces &= not touch.loaded
         sudden |= touch.bounces and w.count <= _MANY
-        sudden |= touch.gap < lesser(_gap_now(touch, step), 0.0) - _SUDDEN * touch.size
+        sudden |= _is_sudden(touch)
     if not sudden:
         return False
-    error = _RELIEF if w.count > _MANY else _ERROR  # each blow on a column would sink it by so much
     # With friction, rebounds at several contacts at once can make energy. Then they are given up.
     for share in (1.0, 0.5, 0.0):
         for at in range(w.count):
@@ -91,12 +97,14 @@ def find_impulses(w: Workshop, step: float) -> bool:
             least = (
                 share * _rebound(w, touch)
                 if touch.bounces
-                else -2.0 * greater(_gap_now(touch, step), 0.0) / step
+                else touch.rate + 2.0 * (touch.sunk - touch.gap) / step
             )
-            start_from(w, at, False, error * touch.size / step)
+            # Each blow on a column sinks it by the error, so where it is cheap that is small.
+            error = 0.5 * _allowance(touch) if w.count > _MANY else _ERROR * touch.size
+            start_from(w, at, False, error / step)
             set_rates(w, at, touch.rate - least, touch.slip, touch.roll, touch.twist)
         for round in range(_ROUNDS):
-            if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, _SUDDEN / _RELIEF, _PASSES):
+            if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, 3.0, _PASSES):
                 break
         if not _gains_energy(w, 1.0, False):
             break
@@ -104,12 +112,11 @@ def find_impulses(w: Workshop, step: float) -> bool:
 
 
 @kernel
-def is_too_long(w: Workshop, step: float) -> bool:
+def is_too_long(w: Workshop) -> bool:
     """Whether the impulses have left a lead deep in overlap, as they may in a wedge. No force can move it."""
     deep = False
     for at in range(w.count):
-        touch = w.touches[at]
-        deep |= touch.gap < lesser(_gap_now(touch, step) - _RELIEF * touch.size, -_DEEP * touch.size)
+        deep |= _is_sudden(w.touches[at])
     return deep
 
 
@@ -136,8 +143,9 @@ def _aim(w: Workshop, step: float, mends: bool, afresh: bool) -> None:
         if touch.curvature < 0.0:  # the far side of a tether curves back
             gap += 0.5 * (touch.sinking - sinking) * step * step
         opening = (
-            -gap if gap > 0.0 else _RECOVERY * greater(-gap - (SLOP if mends else _DEEP) * touch.size, 0.0)
+            -gap if gap > 0.0 else _HASTE * greater(-gap - (_RELIEF if mends else _DEEP) * touch.size, 0.0)
         )
+        opening += _RECOVERY * greater(-gap - SLOP * touch.size, 0.0) * mends
         if touch.bounces and not afresh:
             rebound = step * _rebound(w, touch)
             opening = rebound if rebound > 0.0 else opening

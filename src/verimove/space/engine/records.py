@@ -70,36 +70,38 @@ class Ball(Struct, size=128):
 
 
 class Traits(Struct):
-    acceleration: Triple
-    pull: Triple  # with gravity and the forces of its bonds
-    weight: Triple  # gravity alone
-    spin: Triple
-    whirl: Triple  # the rate at which its bonds change the spin
-    turn: Triple  # the vector and scalar of the quaternion by which its frame had turned at `Ball.since`
-    turn_scalar: Double
-    gravity_scale: Double
-    valid_until: Double
+    """The first cache line is what a body's neighbours read."""
+
     layer: Int64
     mask: Int64
     parent: int
     root: int  # 0 outside a tree
-    first_child: int
-    next_sibling: int
     first_tether: int  # twice its number, plus which end; -1 for none
-    sensor: bool
-    piled: bool
-    material: Annotated[Ptr[Double], Inline(4)]
-
-    # Lasting contact
     first_bond: int
     member: int  # its place in the island that is being renewed, or 0
-    until: Double  # when this piece of its motion ends
+    stay: int  # steps before its pile may break up
+    first_child: int
+    sensor: bool
+    piled: bool
+    until: Double  # when this piece of its motion in lasting contact ends
+
+    acceleration: Triple
+    weight: Triple  # gravity alone
+    pull: Triple  # both, with the forces of its bonds
+    spin: Triple
+    whirl: Triple  # the rate at which its bonds change the spin
     news: Double  # when one of its bonds next has an event to report
-    leeway: Double  # how deep a facet may reach into its path and still be flush with what it rests on
+
     anchor: Triple  # in a pile: where it last looked for neighbours
     calm: Double  # for how long it has hardly moved
     step: Double  # the length that the next step is to have
-    stay: int  # steps before the pile may break up
+    valid_until: Double
+    leeway: Double  # how deep a facet may reach into its path and still be flush with what it rests on
+    gravity_scale: Double
+    material: Annotated[Ptr[Double], Inline(4)]
+    turn: Triple  # the vector and scalar of the quaternion by which its frame had turned at `Ball.since`
+    turn_scalar: Double
+    next_sibling: int
 
 
 class Chatter(Struct):
