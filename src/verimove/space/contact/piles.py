@@ -55,6 +55,7 @@ def _take_in(w: Workshop) -> float:
 def _survey(w: Workshop, step: float) -> float:
     """Measure each bond half a step ahead, and drop the far ones. Returns the longest step allowed."""
     e, g, kept, smallest, rate = w.e, local(Gauge), 0, NEVER, 0.0
+    w.burden = 0.0
     for at in range(w.count):
         number = w.touches[at].bond
         bond, touch = e.bonds[number], w.touches[kept]
@@ -81,6 +82,8 @@ def _survey(w: Workshop, step: float) -> float:
         travel = travel if g.side > 0.0 else lesser(travel, _TETHER_TURN * g.reach)
         rate = greater(rate, touch.speed / travel + touch.steering / _TETHER_TURN)
         w.pull = greater(w.pull, extent(touch.pull))
+        if w.count > steps.MANY or (touch.loaded and sleep.sleeper(e, bond)):
+            w.burden += extent(bond.force) * touch.size
         kept += 1
     w.count = kept
     return 1.0 / greater(rate, math.sqrt(w.pull / (_FALL * smallest)))

@@ -56,7 +56,7 @@ def note_calm(w: Workshop) -> None:
 
 
 @inline
-def _sleeper(e: Engine, bond: Bond) -> int:
+def sleeper(e: Engine, bond: Bond) -> int:
     """The dormant end, or 0."""
     if island.is_dormant(island.traits_at(e, bond.a)):
         return bond.a
@@ -82,7 +82,7 @@ def _form_groups(w: Workshop) -> bool:
         row = w.rows[at]
         if not w.touches[at].loaded:
             continue
-        if not (row.a and row.b) and _sleeper(w.e, w.e.bonds[w.touches[at].bond]):
+        if not (row.a and row.b) and sleeper(w.e, w.e.bonds[w.touches[at].bond]):
             if members[row.a + row.b].restless:
                 return True
             members[_group_of(w, row.a + row.b)].size += FEW
@@ -152,7 +152,7 @@ def doze(w: Workshop, count: int, step: float) -> None:
     members[0].group, large = 0, count > _WHOLE
     for at in range(w.count):
         row = w.rows[at]
-        large = large or (not (row.a and row.b) and _sleeper(e, e.bonds[w.touches[at].bond]) != 0)
+        large = large or (not (row.a and row.b) and sleeper(e, e.bonds[w.touches[at].bond]) != 0)
         if extent(row.force.value) > 0.0:
             stirs = members[row.a].group or members[row.b].group
             members[row.a].restless |= stirs != 0
@@ -197,7 +197,7 @@ def rouse(w: Workshop, per_impulse: float, limit: float, rings: int) -> bool:
         if not (w.touches[at].loaded or extent(row.force.value) > 0.0):
             continue
         bond = e.bonds[w.touches[at].bond]
-        slot = _sleeper(e, bond)
+        slot = sleeper(e, bond)
         if not slot:
             continue
         change = row.force.value - bond.force if per_impulse == 1.0 else row.force.value * per_impulse

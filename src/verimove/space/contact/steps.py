@@ -29,7 +29,7 @@ _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
 _ROUNDS, _PASSES = 7, 250
-_MANY = 800  # bonds, from which bounces are spread over the step, to save solving twice
+MANY = 800  # bonds, from which bounces are spread over the step, to save solving twice
 
 
 @inline
@@ -65,7 +65,7 @@ def _is_driven(w: Workshop) -> bool:
 @kernel
 def _gains_energy(w: Workshop, time: float, falls: bool) -> bool:
     """Whether the responses, acting for a time, do more work on the members than the solver's error may."""
-    work = allowed = 0.0
+    work, allowed = 0.0, _ERROR * w.burden
     for at in range(1, w.e.members + 1):
         (ball, traits), response = island.member(w.e, at), w.responses[at]
         pull = response.move + island.free_pull(traits) if falls else response.move
@@ -86,7 +86,7 @@ def find_impulses(w: Workshop, step: float) -> bool:
         touch = w.touches[at]
         touch.bounces = -touch.rate > 2.0 * w.pull * step and touch.gap + step * touch.rate < 0.0
         touch.bounces &= not touch.loaded
-        sudden |= touch.bounces and w.count <= _MANY
+        sudden |= touch.bounces and w.count <= MANY
         sudden |= _is_sudden(touch)
     if not sudden:
         return False
@@ -100,7 +100,7 @@ def find_impulses(w: Workshop, step: float) -> bool:
                 else touch.rate + 2.0 * (touch.sunk - touch.gap) / step
             )
             # Each blow on a column sinks it by the error, so where it is cheap that is small.
-            error = 0.5 * _allowance(touch) if w.count > _MANY else _ERROR * touch.size
+            error = 0.5 * _allowance(touch) if w.count > MANY else _ERROR * touch.size
             start_from(w, at, False, error / step)
             set_rates(w, at, touch.rate - least, touch.slip, touch.roll, touch.twist)
         for round in range(_ROUNDS):
@@ -134,6 +134,15 @@ def note_impacts(w: Workshop, time: float) -> int:
     return count
 
 
+@inline
+def _mending(depth: float, mends: bool, burdened: bool) -> float:
+    """How much of an overlap a step is to take out. Under a great load it would creep deeper with none."""
+    slight = _RECOVERY * greater(depth - SLOP, 0.0)
+    if mends:
+        return slight + _HASTE * greater(depth - _RELIEF, 0.0)
+    return _RECOVERY * (greater(depth - _DEEP, 0.0) + slight * burdened)
+
+
 @kernel
 def _aim(w: Workshop, step: float, mends: bool, afresh: bool) -> None:
     per_step = 1.0 / step
@@ -142,10 +151,7 @@ def _aim(w: Workshop, step: float, mends: bool, afresh: bool) -> None:
         gap, sinking = touch.gap, dot(w.rows[at].normal, touch.pull)
         if touch.curvature < 0.0:  # the far side of a tether curves back
             gap += 0.5 * (touch.sinking - sinking) * step * step
-        opening = (
-            -gap if gap > 0.0 else _HASTE * greater(-gap - (_RELIEF if mends else _DEEP) * touch.size, 0.0)
-        )
-        opening += _RECOVERY * greater(-gap - SLOP * touch.size, 0.0) * mends
+        opening = -gap if gap > 0.0 else touch.size * _mending(-gap / touch.size, mends, w.burden > 0.0)
         if touch.bounces and not afresh:
             rebound = step * _rebound(w, touch)
             opening = rebound if rebound > 0.0 else opening
@@ -173,10 +179,25 @@ def _deepest(w: Workshop, step: float, growing: bool) -> float:
 
 
 @kernel
+def _is_sunk(w: Workshop) -> bool:
+    """A narrow wedge always seems to have a way out, along its tangent. This is the overlap that there is."""
+    sunk = False
+    for at in range(w.count):
+        touch = w.touches[at]
+        sunk |= touch.sunk < -_CRUSHED * touch.size and touch.gap < touch.sunk
+    return sunk
+
+
+@kernel
 def find_forces(w: Workshop, step: float) -> bool:
     """Returns False if something that cannot yield leaves no room."""
+    if _is_driven(w) and _is_sunk(w):
+        _aim(w, step, True, True)
+        solve(w, _sweeps(w))  # the forces name those that squeeze
+        return False
     # The forces of a wedge, carried over or mending an overlap, can fire it apart.
-    for attempt in range(3):
+    # Under a great load, though, starting from no forces would let the pile sink.
+    for attempt in range(2 if w.burden else 3):
         afresh = attempt == 2
         _aim(w, step, attempt == 0, afresh)
         for round in range(_ROUNDS):
