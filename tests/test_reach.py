@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import real_modules
+import toy_game
 import recorded_goals
 from conftest import SAMPLES
 
@@ -212,3 +213,23 @@ def test_in_a_game_it_finds_a_route_that_needs_the_maps_entities(cli, furnish):
     assert not states["velocity"][0].any()
     assert np.linalg.norm(states["origin"][-1] - (600, 0, 324)) <= 32
     assert cli("reach", *files, *ends, "--frames=300000").status == 1
+
+
+def test_what_a_game_does_beside_its_movement_counts(tmp_path):
+    """This game's player only goes along x, and the game puts it 200 aside once it has passed 100."""
+    state = toy_game.get(f"LOCAL {48 + toy_game.LAYOUT['state']}")
+    x, y = toy_game.at(state, 20), toy_game.at(state, 24)
+    module = toy_game.build(
+        think=f"{toy_game.get(x)}; CONST 100.0; LTF stay; {toy_game.put(y, 'CONST 200.0')}; stay:"
+    )
+    world = built(((-512, -512, -64), (1024, 512, -25)))
+    game = vm.game.Game(module, world, cvars={"g_gravity": 0}, record=True)
+    game.connect()
+    before, route = game.time, find(game, None, (500, 200, 0), frames=200_000)
+    assert ends_at(route, (500, 200, 0))
+    assert game.time == before
+    route.save(tmp_path / "r.npz")
+    assert vm.verify.check(tmp_path / "r.npz", world, module=module).mismatches == 0
+    assert not find(game, None, (500, 0, 0), frames=200_000).found
+    with pytest.raises(vm.BadInput, match="setviewpos"):
+        find(game, (300, 0, 0), (500, 200, 0))
