@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 import real_modules
-import toy_game
 import recorded_goals
+import toy_game
 from conftest import SAMPLES
 
 import verimove as vm
