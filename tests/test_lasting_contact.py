@@ -80,6 +80,24 @@ def test_time_asleep_takes_no_steps():
     assert space.asleep.all() and (space.pile_steps, bits(space)) == before
 
 
+@pytest.mark.parametrize("masses", [[1] * 40, [1, 1e6]], ids=["tall", "top-heavy"])
+def test_a_column_sleeps_at_its_height(masses):
+    bodies = [Body(radius=0.5, mass=mass, position=(0, 0, 0.5 + level)) for level, mass in enumerate(masses)]
+    space = Space(Scene(bodies=bodies, planes=[FLOOR], gravity=DOWN, restitution=0.4))
+    space.advance(10)
+    assert space.asleep.all() and space.positions[-1, 2] == pytest.approx(len(masses) - 0.5, abs=5e-4)
+
+
+def test_a_pile_does_not_throw_back_a_far_heavier_ball(settled):
+    space = copy.copy(settled)
+    space.add(Body(radius=0.4, mass=3000, position=(0.66, 0.66, space.positions[:, 2].max() + 0.55)))
+    energies = [space.energy]
+    for _ in range(12):
+        space.advance(0.03)
+        energies.append(space.energy)
+    assert np.diff(energies).max() < 1e-5 * energies[0]
+
+
 def test_a_sleeping_pile_wakes_when_it_is_shot(settled):
     space = copy.copy(settled)
     before, top = space.positions, space.positions[:, 2].argmax()

@@ -123,7 +123,7 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
     if not (timed and island.traits_at(e, e.island[1]).step):
         sleep.rouse_nearest(w, not timed)
     step, planned = _prepare(w)
-    if timed and (stay == 0 or step == 0.0) and sleep.break_up(w):
+    if timed and (stay == 0 or step == 0.0 or sleep.is_calm(w)) and sleep.break_up(w):
         return True
     while step > 0.0:
         sudden = steps.find_impulses(w, step)

@@ -55,6 +55,14 @@ def note_calm(w: Workshop) -> None:
         w.members[at].restless = not traits.calm * math.sqrt(w.pull / size) >= _PATIENCE
 
 
+@kernel
+def is_calm(w: Workshop) -> bool:
+    calm = True
+    for at in range(1, w.e.members + 1):
+        calm &= not w.members[at].restless
+    return calm
+
+
 @inline
 def sleeper(e: Engine, bond: Bond) -> int:
     """The dormant end, or 0."""

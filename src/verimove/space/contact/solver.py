@@ -214,6 +214,16 @@ def solve(w: Workshop, sweeps: int) -> float:
 
 
 @apart
+def scale(w: Workshop, share: float) -> None:
+    """All forces at once, which sweeps are slowest to do."""
+    for at in range(w.count):
+        w.rows[at].force.value *= share
+        if w.resists:
+            w.brakes[at].torque.value *= share
+    _start(w)
+
+
+@apart
 def relieve(w: Workshop, allowed: float, passes: int) -> bool:
     """After `solve`: visit only the rows that sink by more than so many tolerances. Says if none is left."""
     ends, stirred = w.ends, w.stirred  # so that a pass reads only the rows of members that were just pushed

@@ -5,11 +5,13 @@ The forces keep the next leads apart. A parabola lies between its leads, so bodi
 in time, and a contact can do no work but to stop them.
 """
 
+import math
+
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.triples import along, dot, greater, lesser, nought
 from verimove.space.contact import island
 from verimove.space.contact.records import Touch, Workshop
-from verimove.space.contact.solver import inertia, relieve, sinking_by, solve, turn
+from verimove.space.contact.solver import inertia, relieve, scale, sinking_by, solve, turn
 from verimove.space.contact.touches import set_rates, start_from
 from verimove.space.engine.materials import material
 from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, RESTITUTION, TAUT
@@ -28,13 +30,24 @@ _SHARE = 0.5  # of the way to the deepest overlap, past which a lead needs an im
 _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
-_ROUNDS, _PASSES = 7, 250
+_ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
 MANY = 800  # bonds, from which bounces are spread over the step, to save solving twice
 
 
 @inline
+def _is_slender(w: Workshop) -> bool:
+    """As a column or a chain is, whose errors add up along it, and whose sweeps are cheap."""
+    return w.count <= MANY and 4 * w.count <= 5 * w.e.members
+
+
+@inline
 def _sweeps(w: Workshop) -> int:
-    return min(max(_VISITS // (w.count + 1), _LEAST_SWEEPS), _SWEEPS)
+    return min(max(_VISITS * (5 if _is_slender(w) else 1) // (w.count + 1), _LEAST_SWEEPS), _SWEEPS)
+
+
+@inline
+def _tolerance(w: Workshop) -> float:
+    return _ERROR / (1.0 + w.count * w.count * _is_slender(w))
 
 
 @inline
@@ -63,19 +76,20 @@ def _is_driven(w: Workshop) -> bool:
 
 
 @kernel
-def _gains_energy(w: Workshop, time: float, falls: bool) -> bool:
-    """Whether the responses, acting for a time, do more work on the members than the solver's error may."""
-    work, allowed = 0.0, _ERROR * w.burden
+def _harmless_share(w: Workshop, time: float, falls: bool) -> float:
+    """How much of the responses, acting for a time, does no more work than the solver's error may."""
+    linear, square, allowed = 0.0, 0.0, _ERROR * w.burden
     for at in range(1, w.e.members + 1):
         (ball, traits), response = island.member(w.e, at), w.responses[at]
-        pull = response.move + island.free_pull(traits) if falls else response.move
-        velocity, rim = (
-            along(ball.velocity, pull, 0.5 * time),
-            along(traits.spin * ball.radius, response.rim, 0.5 * time),
-        )
-        work += ball.mass * time * (dot(response.move, velocity) + INERTIA * dot(response.rim, rim))
+        velocity = along(ball.velocity, island.free_pull(traits), 0.5 * time * falls)
+        move, rim, weight = response.move, response.rim, ball.mass * time
+        linear += weight * (dot(move, velocity) + INERTIA * ball.radius * dot(rim, traits.spin))
+        square += 0.5 * weight * time * (dot(move, move) + INERTIA * dot(rim, rim))
+        velocity = along(velocity, move, 0.5 * time)
         allowed += ball.mass * _ERROR * (w.pull * ball.radius + 1e-3 * dot(velocity, velocity))
-    return work > allowed and not _is_driven(w)
+    if linear + square <= allowed or _is_driven(w):
+        return 1.0
+    return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
 
 
 @kernel
@@ -100,13 +114,13 @@ def find_impulses(w: Workshop, step: float) -> bool:
                 else touch.rate + 2.0 * (touch.sunk - touch.gap) / step
             )
             # Each blow on a column sinks it by the error, so where it is cheap that is small.
-            error = 0.5 * _allowance(touch) if w.count > MANY else _ERROR * touch.size
+            error = 0.5 * _allowance(touch) if w.count > MANY else _tolerance(w) * touch.size
             start_from(w, at, False, error / step)
             set_rates(w, at, touch.rate - least, touch.slip, touch.roll, touch.twist)
         for round in range(_ROUNDS):
             if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, 3.0, _PASSES):
                 break
-        if not _gains_energy(w, 1.0, False):
+        if _harmless_share(w, 1.0, False) == 1.0:
             break
     return True
 
@@ -144,18 +158,18 @@ def _mending(depth: float, mends: bool, burdened: bool) -> float:
 
 
 @kernel
-def _aim(w: Workshop, step: float, mends: bool, afresh: bool) -> None:
+def _aim(w: Workshop, step: float, lively: bool) -> None:
     per_step = 1.0 / step
     for at in range(w.count):
         touch = w.touches[at]
         gap, sinking = touch.gap, dot(w.rows[at].normal, touch.pull)
         if touch.curvature < 0.0:  # the far side of a tether curves back
             gap += 0.5 * (touch.sinking - sinking) * step * step
-        opening = -gap if gap > 0.0 else touch.size * _mending(-gap / touch.size, mends, w.burden > 0.0)
-        if touch.bounces and not afresh:
+        opening = -gap if gap > 0.0 else touch.size * _mending(-gap / touch.size, lively, w.burden > 0.0)
+        if touch.bounces and lively:
             rebound = step * _rebound(w, touch)
             opening = rebound if rebound > 0.0 else opening
-        start_from(w, at, not afresh, _ERROR * touch.size * per_step * per_step)
+        start_from(w, at, True, _tolerance(w) * touch.size * per_step * per_step)
         sinking += (touch.rate - opening * per_step) * per_step
         slipping, rolling = (
             along(touch.slipping, touch.slip, per_step),
@@ -192,25 +206,26 @@ def _is_sunk(w: Workshop) -> bool:
 def find_forces(w: Workshop, step: float) -> bool:
     """Returns False if something that cannot yield leaves no room."""
     if _is_driven(w) and _is_sunk(w):
-        _aim(w, step, True, True)
+        _aim(w, step, True)
         solve(w, _sweeps(w))  # the forces name those that squeeze
         return False
-    # The forces of a wedge, carried over or mending an overlap, can fire it apart.
-    # Under a great load, though, starting from no forces would let the pile sink.
-    for attempt in range(2 if w.burden else 3):
-        afresh = attempt == 2
-        _aim(w, step, attempt == 0, afresh)
+    # Rebounds and the mending of overlaps can make energy, and are then given up.
+    for lively in (True, False):
+        _aim(w, step, lively)
         for round in range(_ROUNDS):
             solved = solve(w, _sweeps(w) << round) <= 1.0
             fits = solved or _deepest(w, step, True) <= _DEEP
             if not fits:
-                relieve(w, _RELIEF / _ERROR, _PASSES)
+                relieve(w, _RELIEF / _tolerance(w), _PASSES)
                 fits = _deepest(w, step, True) <= _DEEP
-            gains = _gains_energy(w, step, True)
-            if fits and not gains:
-                return True
-            if solved or (round >= attempt and fits):
+            share = _harmless_share(w, step, True)
+            if lively and share < 1.0 and fits:
                 break
+            if not lively and share < 1.0 and round < _TEMPERED:
+                scale(w, share)  # the forces of a blow or a wedge, carried over, would fire the pile apart
+                fits = round > 0 and _deepest(w, step, True) <= _DEEP
+            if fits:
+                return True
     return not (_is_driven(w) and _deepest(w, step, False) > _CRUSHED)
 
 
