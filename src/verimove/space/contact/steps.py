@@ -78,7 +78,8 @@ def _is_driven(w: Workshop) -> bool:
 @kernel
 def _harmless_share(w: Workshop, time: float, falls: bool) -> float:
     """How much of the responses, acting for a time, does no more work than the solver's error may."""
-    linear, square, allowed = 0.0, 0.0, _ERROR * w.burden
+    error = lesser(_ERROR, 3.0 * w.e.turn * w.e.turn)
+    linear, square, allowed = 0.0, 0.0, error * w.burden
     for at in range(1, w.e.members + 1):
         (ball, traits), response = island.member(w.e, at), w.responses[at]
         velocity = along(ball.velocity, island.free_pull(traits), 0.5 * time * falls)
@@ -86,7 +87,7 @@ def _harmless_share(w: Workshop, time: float, falls: bool) -> float:
         linear += weight * (dot(move, velocity) + INERTIA * ball.radius * dot(rim, traits.spin))
         square += 0.5 * weight * time * (dot(move, move) + INERTIA * dot(rim, rim))
         velocity = along(velocity, move, 0.5 * time)
-        allowed += ball.mass * _ERROR * (w.pull * ball.radius + 1e-3 * dot(velocity, velocity))
+        allowed += ball.mass * error * (w.pull * ball.radius + 1e-3 * dot(velocity, velocity))
     if linear + square <= allowed or _is_driven(w):
         return 1.0
     return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
