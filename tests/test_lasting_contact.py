@@ -128,6 +128,13 @@ def test_looking_at_a_pile_changes_no_bit_and_nor_does_the_order_of_its_bonds(mo
     assert bits(watched) == bits(whole)
 
 
+def test_bodies_that_fall_off_a_table_fall_for_an_hour():
+    bodies = [Body(radius=0.02, position=(0.1 * (k % 20), 0.1 * (k // 20), 0.02)) for k in range(100)]
+    space = Space(Scene(bodies=bodies, obstacles=[Block("table", (-1, -1, -1), (0.95, 1, 0))], gravity=DOWN))
+    space.advance(3600)  # cell by cell, that would be 1e10 crossings
+    assert sorted(space.positions[:, 2]) == pytest.approx([0.02 - 5 * 3600**2] * 50 + [0.02] * 50)
+
+
 def furnished():
     """Has something in every table of a snapshot that concerns lasting contact."""
     bodies = [

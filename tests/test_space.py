@@ -363,6 +363,11 @@ def test_a_damaged_snapshot_is_refused_by_name(name, change, tmp_path):
         Space.restore(tmp_path / "damaged.npz")
 
 
+def test_a_body_too_far_off_to_have_a_place_in_a_periodic_box_is_refused():
+    with pytest.raises(vm.BadInput, match=r"'lost'.*periodic boxes from the origin"):
+        space_of(ball("lost", -(2.0**64)), box=Box((0, 0, 0), (4, 4, 4), periodic=True))
+
+
 def test_a_sphere_of_a_fluid_takes_under_400_bytes():
     Space(fluid(100, 0.1)).advance(1)
     scene = fluid(100_000, 0.1)

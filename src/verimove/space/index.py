@@ -34,7 +34,7 @@ class Index:
         self.state.e.rate = self.state.e.broken = 0
         self._plan, self._spacing = Plan(math.inf), math.inf
         self._link_rows = self._population = self._first_work = self.state.e.link_rows = 0
-        self._settled = False
+        self._settled = self._has_roamed = False
 
     def prepare(self) -> None:
         e = self.state.e
@@ -70,7 +70,7 @@ class Index:
         self.ready = False
         for name in ("cells", "tenants", "links", "nodes", "shadows"):
             state.arrays.pop(name, None)
-        survey = self._survey = Survey(state)
+        survey = self._survey = Survey(state, self._has_roamed)
         guess = survey.first_load()
         if not (0.67 < guess.plan.edge / self._spacing < 1.5 and survey.count <= 2 * self._population):
             self._spacing, self._population = guess.plan.edge, survey.count
@@ -198,7 +198,7 @@ class Index:
         self._regret = self._regret + now - then if then < 0.92 * now else 0.0
         # Reviews grow rare while they find nothing, but stay prompt on a human scale.
         self._patience = self._window if self._regret else min(2 * self._patience, max(self._window, _CALM))
-        self._roamed += max(load.crossing + roaming - 4 * costs.CROSSING * looks, 0)
+        self._roamed += max(load.crossing - 4 * costs.CROSSING * looks, 0) + roaming
         self._roamed += crowding + roaming + rest if self._edited else 0  # newcomers may be caged for nothing
         if self._regret > self._window:
             self._plan, self.ready = best, False
@@ -212,8 +212,8 @@ class Index:
 
         Or a few bodies have begun to outrun all the rest.
         """
-        self._roamed = 0.0
-        survey = Survey(self.state)
+        self._roamed, self._has_roamed = 0.0, True
+        survey = Survey(self.state, True)
         return (
             survey.first_load().plan.edge > 1.5 * self._spacing or survey.fastest < 0.5 * self.state.e.fastest
         )

@@ -21,6 +21,7 @@ _LARGEST = 1e100
 _SAMPLE, _PROBES, _NEAREST = 8192, 24, 12
 _SHARES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
 _MOST_RUNAWAYS = 8
+_RUNAWAY_LINKS = 1_000_000
 _CELLS_A_BODY = 6
 
 
@@ -50,7 +51,8 @@ class Load:
 class Survey:
     """How the bodies are spread now, from a sample of them."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, roamed: bool) -> None:
+        """Until bodies have `roamed` far, no runaway is looked for among a few."""
         balls = state.balls
         radii, positions, velocities = (
             balls["radius"][state.living],
@@ -78,7 +80,11 @@ class Survey:
         self.drift: Array = _middle(velocities) * drifts
         self.drift_pull: Array = self.fall * drifts
         self.speed = float(abs(velocities).max(initial=0))
-        self.fastest = math.inf if self.period.any() else _runaway_speed(everyone, self.drift)
+        may_run = not self.period.any() and len(everyone) > (0 if roamed else 4 * _MOST_RUNAWAYS)
+        # Out of an open world, many may fall. Each is then listed in every cell, which bounds their number.
+        many = min(_RUNAWAY_LINKS // (_CELLS_A_BODY * self.count + 1000), 3 * len(everyone) // 4)
+        most = max(_MOST_RUNAWAYS, many if roamed and not state.box else 0)
+        self.fastest = _runaway_speed(everyone, self.drift, most) if may_run else math.inf
         sizes = 2 * abs(self.positions).max(1) + abs(self.origin).max()
         sizes += 16 * state.e.now * (abs(velocities).max(1) + abs(self.drift).max())
         state.wrapped(self.positions)
@@ -177,14 +183,12 @@ class Survey:
         return widest, reach - widest
 
 
-def _runaway_speed(velocities: Array, drift: Array) -> float:
+def _runaway_speed(velocities: Array, drift: Array, most: int) -> float:
     """A speed that only a few bodies exceed, each of which crosses more cells than all the slower ones."""
-    if len(velocities) <= 4 * _MOST_RUNAWAYS:
-        return math.inf
     speeds = np.maximum.reduce([abs(velocities[:, axis] - drift[axis]) for axis in range(3)])
-    speeds.partition(-_MOST_RUNAWAYS)
-    top = np.sort(speeds[-_MOST_RUNAWAYS:])
-    slower = speeds[:-_MOST_RUNAWAYS].sum() + np.cumsum([0, *top[:-1]])
+    speeds.partition(-min(most, len(speeds)))
+    top = np.sort(speeds[-most:])
+    slower = speeds[:-most].sum() + np.cumsum([0, *top[:-1]])
     return float(0.75 * top[top > 2 * slower].min(initial=math.inf))
 
 

@@ -17,6 +17,7 @@ from verimove.space.engine.parabolas import safe_step
 from verimove.space.engine.records import EPSILON, NEVER, Engine
 
 _WIDEST = 0.1  # radians
+_SLOWING = 0.1  # the weight of a change of speed, beside one of direction
 _STRAIGHT = 1e-11  # radians, or a share of the accelerations: below this nothing turns or parts
 
 
@@ -33,14 +34,12 @@ def _to_stop(moving: Triple, rate: Triple) -> float:
 
 @inline
 def _to_veer(w: Workshop, moving: Triple, rate: Triple) -> float:
-    """The slower it is, the less its direction matters."""
+    """The slower it is, the less its direction matters. It turns ever faster as it slows."""
     speed = norm(moving)
     sideways, angle = norm(cross(moving, rate)) / speed, w.e.turn * math.sqrt(greater(w.speed / speed, 1.0))
-    return (
-        lesser(angle, _WIDEST) * speed / sideways
-        if sideways > greater(10.0 * w.error, _STRAIGHT) * w.pull
-        else NEVER
-    )
+    if not sideways > greater(10.0 * w.error, _STRAIGHT) * w.pull:
+        return NEVER
+    return lesser(angle, _WIDEST) * speed / math.sqrt(sideways * greater(sideways, _SLOWING * norm(rate)))
 
 
 @kernel
