@@ -29,7 +29,6 @@ from verimove.scene.obstacles import checked_surface, facets_of, label
 
 WALLS = tuple(f"box.{sign}{axis}" for axis in "xyz" for sign in "-+")
 DEEPEST_TREE = 256
-_MOST_PERIODS = 1e12  # further off, rounding blurs where in the box a body is
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -144,13 +143,9 @@ def check_name(name: object, owner: str) -> None:
 
 def check_fit(table: BodyTable, box: Box | None) -> None:
     if box and box.periodic and len(table):
-        side, widest = min(np.subtract(box.max, box.min)), int(table.columns["radius"].argmax())
-        if 2 * table.columns["radius"][widest] > side:
+        widest = int(table.columns["radius"].argmax())
+        if 2 * table.columns["radius"][widest] > min(np.subtract(box.max, box.min)):
             raise BadInput(f"{table.label(widest)}: it is wider than the periodic box")
-        places = table.columns["position"]
-        if max(places.max(), -places.min()) > _MOST_PERIODS * side:
-            farthest = table.label(int(abs(places).max(1).argmax()))
-            raise BadInput(f"{farthest}: it is over {_MOST_PERIODS:g} periodic boxes from the origin")
 
 
 def check_tree(part: str, root: str, root_mass: float, depth: int) -> None:

@@ -16,6 +16,7 @@ from verimove.space.index import Index
 from verimove.space.state import State
 
 _CHUNK = 1 << 14
+_MOST_PERIODS = 1e12  # further off, rounding blurs where in the box a body is
 
 
 def check_newcomers(state: State, table: BodyTable) -> None:
@@ -42,7 +43,15 @@ def check_newcomers(state: State, table: BodyTable) -> None:
         rows[name] = row
 
 
+def _check_places(state: State, table: BodyTable) -> None:
+    places, limit = table.columns["position"], _MOST_PERIODS * state.period.min()
+    if limit and max(places.max(initial=0), -places.min(initial=0)) > limit:
+        farthest = table.label(int(abs(places).max(1).argmax()))
+        raise BadInput(f"{farthest}: it is over {_MOST_PERIODS:g} periodic boxes from the origin")
+
+
 def add(state: State, index: Index, table: BodyTable) -> None:
+    _check_places(state, table)
     first, was_ready, index.ready = state.slots, index.ready, False
     state.append(table)
     index.ready = was_ready
