@@ -1,6 +1,6 @@
 """Run from tests/, on Linux: python -m fuzzing FOLDER [READER ...] [--minutes 10]
 
-FOLDER gets the first file of each kind of find, and each reader's tally, from which a later run goes on.
+FOLDER gets the first files of each kind of find, and each reader's tally, from which a later run goes on.
 """
 
 import argparse
@@ -28,11 +28,11 @@ def tally_in(folder):
 
 
 def keep(folder, kind, story):
-    """Counts a find in the latest case, and keeps the first few of its kind."""
+    """Counts a find in the latest case, and keeps the first hundred of its kind."""
     tally = tally_in(folder)
     tally["finds"] += 1
     (place := folder / "finds" / kind).mkdir(parents=True, exist_ok=True)
-    if len(list(place.iterdir())) < 12:
+    if len(list(place.iterdir())) < 200:
         case = max(folder.glob("case.*"), key=lambda path: path.stat().st_mtime_ns)
         shutil.copy(case, place / f"{tally['cases']}{case.suffix}")
         (place / f"{tally['cases']}.txt").write_text(story)
