@@ -89,7 +89,12 @@ MOVEMENT = {
     ),
     "never wedged": Planted("ground.allsolid && isWedged()", "false"),
     "a medkit at full health": Planted("tag === 2 &&", "false &&"),
-    "steps that are silent on ice": Planted("surfaceFlags & 0x2000", "surfaceFlags & 0x2002"),
+    "steps that are silent on ice": Planted(
+        "surfaceFlags & 0x2000", "surfaceFlags & 0x2002", "constant", "the port has 0x2002"
+    ),
+    "angles that wrap by 65535": Planted(
+        "(n << 16) >> 16", "(n & 65535) - (n & 32768 ? 65535 : 0)", "formula", "65535"
+    ),
 }
 COLLISION = {
     "doubles in traces": Planted("const f = Math.fround", "const f = (x) => x", "doubles"),

@@ -128,7 +128,7 @@ def test_a_recording_of_another_map_is_refused(cli):
         (lambda arrays: arrays.update(cmd_upmove=arrays["cmd_upmove"] + 0.5), "not exactly int8"),
         (lambda arrays: arrays.update(format_version=2), "version 2"),
         (lambda arrays: arrays.update(qvm_sha256="00"), "game module"),
-        (lambda arrays: arrays.update(model='{"warp": 1}'), "model cannot be used"),
+        (lambda arrays: arrays.update(model='{"warp": 1}'), "known keywords"),
         (lambda arrays: arrays.update(slick_shaders=[99]), "shaders 0 to"),
         (lambda arrays: arrays.update(label=np.array([{}])), "pickle"),
         (lambda arrays: arrays["ps0"].__setitem__((0, 36), -1), "cannot be played"),

@@ -8,6 +8,7 @@ import verimove as vm
 from verimove.compiled import entry
 from verimove.lowlevel.structs import Ptr
 from verimove.lowlevel.vectors import dot, f32, splat, vec
+from verimove.movement import codes
 
 
 @pytest.mark.parametrize(
@@ -73,3 +74,55 @@ def test_on_ice_a_crawl_creeps_up_to_41_and_stays(model):
     speeds = worlds.play(ice, model, states, "wait 250f")["velocity"][:, 0]
     assert (np.diff(speeds) >= 0).all()
     assert speeds[124] == speeds[-1] == 41
+
+
+def one_frame(model, edit, **keys):
+    states = worlds.standing(worlds.floor(), model)
+    commands = vm.movement.idle(states, 1)
+    edit(states[0])
+    for name, value in keys.items():
+        commands[name] = value
+    frames, details = model.record(worlds.floor(), states, commands, details=True)
+    return frames[0, 0], details[0, 0]
+
+
+@pytest.mark.parametrize(("forward", "direction", "backwards"), [(1, 0, False), (-1, 4, True)])
+def test_the_lightest_touch_of_a_key_turns_the_legs_and_the_jump(model, forward, direction, backwards):
+    state, _ = one_frame(model, lambda state: None, forwardmove=forward, upmove=127)
+    assert state["movementDir"] == direction
+    assert bool(state["pm_flags"] & codes.PMF_BACKWARDS_JUMP) == backwards
+
+
+@pytest.mark.parametrize(("flags", "half_width"), [(codes.PMF_INVULEXPAND, 42), (0x8000, 15)])
+def test_only_its_own_flag_blows_up_the_bubble_of_invulnerability(model, flags, half_width):
+    def edit(state):
+        state["pm_flags"], state["powerups"][codes.PW_INVULNERABILITY] = flags, 1
+
+    assert one_frame(model, edit)[1]["maxs"][0] == half_width
+
+
+def test_a_type_of_movement_past_the_known_ones_has_the_still_legs_of_the_dead(model):
+    def edit(state):
+        state["pm_type"], state["legsAnim"], state["legsTimer"] = 7, codes.LEGS_RUN, 0
+
+    assert one_frame(model, edit)[0]["legsAnim"] == codes.LEGS_RUN
+
+
+def test_a_weapon_that_is_used_as_an_item_gives_the_event_of_its_number(model):
+    def event(item):
+        def edit(state):
+            state["stats"][codes.STAT_HOLDABLE_ITEM], state["pm_flags"], state["eventSequence"] = item, 0, 0
+
+        return one_frame(model, edit, buttons=codes.BUTTON_USE_HOLDABLE)[0]["events"][0]
+
+    # The game lists the shotgun before the machinegun. A tag of 2 is also the medkit's, which needs a wound.
+    weapons = {8: 1, 9: 3, 11: 4, 12: 5, 13: 6, 14: 7, 15: 8, 16: 9, 17: 10}
+    assert {item: event(item) - codes.EV_USE_ITEM0 for item in weapons} == weapons
+
+
+@pytest.mark.parametrize("sequence", [0, 1])
+def test_an_event_clears_its_own_parameter_and_no_other(model, sequence):
+    def edit(state):
+        state["eventSequence"], state["eventParms"], state["pm_flags"] = sequence, 9, 0
+
+    assert one_frame(model, edit, upmove=127)[0]["eventParms"].tolist() == [[0, 9], [9, 0]][sequence]

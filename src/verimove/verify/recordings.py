@@ -155,7 +155,7 @@ def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float | s
         values = msgspec.json.decode(cvars, type=dict[str, float | str])
         return None if module else Quake3(**json.loads(keywords)), module.lower(), values
     except (TypeError, ValueError, RecursionError, OverflowError, msgspec.DecodeError) as error:
-        raise BadInput(f"its model cannot be used: {error}") from None
+        raise BadInput(f"its model and cvars must be JSON objects of known keywords: {error}") from None
 
 
 def _read_runs(arrays: Arrays, prefix: str) -> Runs:

@@ -4,6 +4,7 @@ A mistake is believed only if it also leaves alone the frames on which the port 
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _LONGEST_MSEC = 100  # of a control, since long frames are slow to play
 _SHORT_MSEC = 20
 _FINALISTS = 12
 _PROBES = 50
+_NOISY = 0.15  # the share of tiny errors that points to arithmetic; the sample favours large ones
 ROUNDS = "the port rounds differently: its precision or its order of operations is not the game's"
 Test = Callable[[Evidence], Array]
 Verdict = tuple[str, str, Test]  # the kind, the text, and which cases show it
@@ -66,12 +68,22 @@ class _Inquiry:
         for number in range(MOST_CAUSES):
             if not len(self.left.cases):
                 return
-            lead = _shortest(self.left)
+            lead = self._plainest(self.left)
             evidence = self._with_neighbours(lead, number)
             kind, text, shows = (view := self._of_view(lead, *evidence)) or self._cause_of(lead, *evidence)
             members = shows(self.left) | (self.left.cases == lead.cases).all(1) & ~shows(self.left).any()
-            yield Cause(kind, text, int(members.sum()), _shortest(self.left.take(members)), shows)
+            yield Cause(kind, text, int(members.sum()), self._plainest(self.left.take(members)), shows)
             self.left = self.left.take(~self.fits(self.left, self.believed) if view else ~members)
+            if self.believed and not self.judge.exact:  # a known mistake, in a frame that rounding tips
+                self.left = self.left.take(~self._is_borderline(self.left, self.believed))
+
+    def _is_borderline(self, evidence: Evidence, changes: list[Change]) -> Array:
+        return self.job.is_borderline(self.judge, evidence, lambda e: self.watched.play(e, changes).results)
+
+    def _plainest(self, evidence: Evidence) -> Evidence:
+        """The shortest frame, and if there is a choice, one that starts in the open."""
+        keys = self.job.reference.is_stuck(evidence.cases), np.maximum(_msec(evidence), 8)
+        return evidence.take(np.lexsort(keys)[:1])
 
     def _with_neighbours(self, lead: Evidence, number: int) -> tuple[Evidence, Evidence]:
         """The unexplained frames and the explained ones, with more of both from around the lead."""
@@ -118,7 +130,7 @@ class _Inquiry:
         if verdict := self._believe(found):
             return verdict
         tiny = self.fits(self.left, before, Judge(judge.form, {FLOATS: ROUNDING[FLOATS]}))
-        if judge.exact and tiny.mean() > 0.3 and self.fits(lead, before, self.loose)[0]:
+        if judge.exact and tiny.mean() > _NOISY and self.fits(lead, before, self.loose)[0]:
             return self._rounding(general, failures, controls)
         return self._unexplained(lead, failures, controls)
 
@@ -147,22 +159,19 @@ class _Inquiry:
         """The particular mistakes that explain the lead."""
         seen = self.watched.play(lead.cases, self.believed)
         ran, start = seen.first_frames >= 0, self._distance(lead, [])
+        used = [c for c in self.listing.constants if c.name not in FORMULAS and ran[c.instructions].any()]
         solved = []
-        for constant in self.listing.constants:
-            if constant.name not in FORMULAS and ran[constant.instructions].any():
-                value = fitting.solve(constant.value, self._distance_of(lead, constant), start)
-                if value is not None:
-                    solved.append(
-                        (
-                            constant,
-                            value,
-                            self.fits_with(failures, mistakes.of_constant(constant, value)).sum(),
-                        )
-                    )
+        for constant in filterfalse(mistakes.is_mask, used):
+            value = fitting.solve(constant.value, self._distance_of(lead, constant), start)
+            if value is not None:
+                gain = self.fits_with(failures, mistakes.of_constant(constant, value)).sum()
+                solved.append((constant, value, gain))
+        branches = mistakes.of_branches(self.listing, seen.outcomes[0])  # first, so that they win a tie
+        yield from (each for each in branches if self.fits_with(lead, each)[0])
         for constant, value, _ in sorted(solved, key=lambda each: -each[2])[:4]:
             yield from self._refined(constant, value, failures, controls)
         others = [
-            *mistakes.of_branches(self.listing, seen.outcomes[0]),
+            *(each for mask in filter(mistakes.is_mask, used) for each in mistakes.of_mask(mask)),
             *mistakes.local(self.listing, ran & self.judge.exact),
         ]
         yield from (each for each in others if self.fits_with(lead, each)[0])
@@ -202,21 +211,30 @@ class _Inquiry:
         self, general: list[tuple[int, Mistake]], failures: Evidence, controls: Evidence
     ) -> Verdict:
         """A compiler's choices are not ours, so its arithmetic may match in only most frames."""
-        before, exact, count = [*self.believed], self.judge, len(failures.cases)
-        kind, text, likely = "rounding", ROUNDS, before
-        for gain, mistake in reversed(general[:3]):
-            spoilt = 1 - self.fits_with(controls, mistake).mean() if len(controls.cases) else 0
-            if gain / count > max(0.2, 2 * spoilt):
-                kind, likely = mistake.kind, [*before, mistake.change]
-                text = f"probably, {mistake.text}: that explains {gain} of {count} wrong frames exactly"
+        before, exact, best = [*self.believed], self.judge, self._likeliest(general, failures, controls)
+        if best and best.kind == "snap" and (verdict := self._believe(best)):
+            return verdict  # the noise that made it unsure has yet to be named
+        kind, text, likely = (*best[:2], [*before, best.change]) if best else ("rounding", ROUNDS, before)
         self.judge = self.loose  # larger mistakes may still be told through this noise
 
         def shows(e: Evidence) -> Array:
             near = self.fits(e, before, self.loose) | self.fits(e, likely, self.loose)
-            near[~near] = self.job.is_borderline(self.loose, e.take(~near))
+            near[~near] = self._is_borderline(e.take(~near), before)
             return near & ~self.fits(e, before, exact)
 
         return kind, text, shows
+
+    def _likeliest(
+        self, general: list[tuple[int, Mistake]], failures: Evidence, controls: Evidence
+    ) -> Mistake | None:
+        near = int(self.fits(failures, self.believed, self.loose).sum())  # the others have another cause
+        for gain, mistake in general[:3]:
+            count = max(near, gain)
+            spoilt = 1 - self.fits_with(controls, mistake).mean() if len(controls.cases) else 0
+            if gain / count > max(0.2, 2 * spoilt):
+                text = f"probably, {mistake.text}: that explains {gain} of {count} such frames exactly"
+                return mistake._replace(text=text)
+        return None
 
     def _unexplained(self, lead: Evidence, failures: Evidence, controls: Evidence) -> Verdict:
         """Name the lead's branch that best tells wrong frames from right ones."""
@@ -240,10 +258,6 @@ class _Inquiry:
             f"{len(alike.cases)} such frames, and in {passing[best]} of {len(controls.cases)} right ones"
         )
         return "unknown", text, lambda e: branches(e)[:, best] & wrong(e).any(1)
-
-
-def _shortest(evidence: Evidence) -> Evidence:
-    return evidence.take(np.argsort(np.maximum(_msec(evidence), 8), kind="stable")[:1])
 
 
 def _msec(evidence: Evidence) -> Array:

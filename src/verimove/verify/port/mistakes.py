@@ -23,6 +23,7 @@ _ROUNDINGS = {
     watcher.DOWN: "downward",
 }
 _FUSIONS = (watcher.FUSE_LEFT, watcher.FUSE_RIGHT)
+_MASKS = ("BUTTON_", "CONTENTS_", "EF_", "MASK_", "PMF_", "SURF_")
 _HINTS = {  # by a constant of the line
     "the 0.001 in step": "the frame time is msec / 1000, or msec * 0.001 in double, "
     "where the game has float32(msec) * 0.001f",
@@ -96,6 +97,18 @@ def of_branches(listing: Listing, outcomes: Array) -> Iterator[Mistake]:
             if outcome & way:
                 text = f"the port acts as if always: {branch_name(site, other)}"
                 yield Mistake("branch", text, Change(site.instructions, flag))
+
+
+def is_mask(constant: Constant) -> bool:
+    return constant.name.startswith(_MASKS) and constant.value > 0
+
+
+def of_mask(constant: Constant) -> Iterator[Mistake]:
+    """With one bit more or less, or another bit altogether."""
+    usual, bits = int(constant.value), [1 << bit for bit in range(31)]
+    for value in sorted({*bits, *(usual ^ bit for bit in bits)} - {0, usual}):
+        text = f"a wrong constant: for {constant.name} (0x{usual:X}), the port has 0x{value:X}"
+        yield Mistake("constant", text, Change(constant.instructions, watcher.REPLACED, value))
 
 
 def of_constant(constant: Constant, value: float, remark: str = "") -> Mistake:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from verimove.lowlevel.structs import Array
-from verimove.maps import World
+from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World
 from verimove.movement import COMMAND, Model
 from verimove.qvm import Fault
 from verimove.verify.port import words
@@ -26,6 +26,11 @@ class Reference:
         states, commands, settings = words.frame_arguments(self.words, cases)
         both = self.model.record(self.world, states, commands[:, None], 1, details=True, **settings)
         return np.hstack([each.view(np.int32) for each in both])
+
+    def is_stuck(self, cases: Array) -> Array:
+        """Whether each frame starts with a standing player inside something."""
+        at = self.words.view(cases)["origin"]
+        return np.asarray(self.world.trace(at, at, PLAYER_MINS, PLAYER_MAXS).startsolid)
 
     def playable(self, cases: Array) -> tuple[Array, Array]:
         """The cases on which a module does not fault, and their results."""

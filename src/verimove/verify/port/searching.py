@@ -2,7 +2,9 @@
 
 import copy
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -125,9 +127,12 @@ class Job:
         sample = evidence.take(failing[varied_sample(judge, evidence.take(failing), kept)])
         return Tally(Counter(counts | {"broke": len(troubles)}), sample, worst, troubles), right
 
-    def is_borderline(self, judge: Judge, evidence: Evidence) -> Array:
-        """Whether the reference itself answers so, once the case moves by a few units in the last place."""
+    def is_borderline(
+        self, judge: Judge, evidence: Evidence, answer: Callable[[Array], Array] | None = None
+    ) -> Array:
+        """Whether the reference, or `answer`, agrees once the case moves by a few units in the last place."""
         form, rng = judge.form, np.random.default_rng(0)
+        answer = answer or partial(self.reference.answer, form.kind)
         moved = form.case.find(
             name for name in ("origin", "velocity", "start", "end", "point") if form.case.has(name)
         )
@@ -137,7 +142,7 @@ class Job:
             values = cases.view(np.float32)[:, moved]
             ulps = rng.integers(-_NUDGED_ULPS, _NUDGED_ULPS + 1, len(moved)) // rng.choice([1, 4])
             cases.view(np.float32)[:, moved] = values + ulps * np.spacing(np.maximum(abs(values), 64))
-            left = left[judge.fails(self.reference.answer(form.kind, cases), evidence.got[left])]
+            left = left[judge.fails(answer(cases), evidence.got[left])]
         return ~np.isin(np.arange(len(evidence.cases)), left)
 
 

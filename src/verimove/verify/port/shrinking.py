@@ -36,15 +36,11 @@ def plain_case(job: Job, form: Form) -> Array:
 def shrink(job: Job, form: Form, case: Array, fails: Callable[[Array], bool], tries: int) -> Array:
     """`fails` takes one case as a row of an array."""
     edits = partial(_edits, form, plain_case(job, form))
-
-    def is_stuck(rows: Array) -> bool:
-        at = form.case.view(rows)["origin"]
-        return bool(job.reference.world.trace(at, at, maps.PLAYER_MINS, maps.PLAYER_MAXS).startsolid[0])
-
-    stay_free = form.kind == "move" and not is_stuck(case[None])
+    is_stuck = job.reference.is_stuck
+    stay_free = form.kind == "move" and not is_stuck(case[None])[0]
 
     def still_fails(each: bytes) -> bool:
-        return not (stay_free and is_stuck(_rows(each))) and fails(_rows(each))
+        return not (stay_free and is_stuck(_rows(each))[0]) and fails(_rows(each))
 
     return _rows(minimise(case.tobytes(), edits, still_fails, tries)).ravel()
 

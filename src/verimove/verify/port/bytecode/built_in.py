@@ -29,11 +29,12 @@ from verimove.verify.port.bytecode.emitter import Instruction, Label, Note, Plac
 from verimove.verify.port.bytecode.translator import Translator
 
 # Other ways to write the game, each a constant that is 0 in the game. They are tried on a port's output.
-DIVIDING = ROOTING = TWO_STEPS = EARLY_BOX = SNAP_SPECTATORS = SNAP_NOCLIP = 0
+DIVIDING = ROOTING = TWO_STEPS = SHORT_TURN = EARLY_BOX = SNAP_SPECTATORS = SNAP_NOCLIP = 0
 FORMULAS = {
     "ROOTING": "normalising returns sqrt as the length, where the game returns the square times 1/sqrt",
     "DIVIDING": "normalising divides by the length, where the game multiplies by 1/sqrt",
     "TWO_STEPS": "degrees become radians as x * pi / 180, where the game has the one factor 0x3C8EFA35",
+    "SHORT_TURN": "an angle past 32767 wraps by 65535, where the game's 16 bits wrap by 65536",
     "EARLY_BOX": "the water level uses the new view height, where the game has that of the step before",
     "SNAP_SPECTATORS": "the port snaps a spectator's velocity, and the game does not",
     "SNAP_NOCLIP": "the port snaps the velocity in noclip, and the game does not",
@@ -146,7 +147,8 @@ def _cross(u: Vec, v: Vec) -> Vec:
 
 
 def _wrap(value: int, bits: int) -> int:
-    return value << 32 - bits >> 32 - bits
+    wrapped = value << 32 - bits >> 32 - bits
+    return wrapped + 1 if SHORT_TURN and bits == 16 and wrapped < 0 else wrapped
 
 
 def _larger(a: int, b: int) -> int:
