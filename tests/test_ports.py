@@ -197,6 +197,13 @@ def test_a_saved_case_holds_what_the_port_got_wrong(tmp_path):
     assert (case.port_answer, case.point_contents.tolist(), case.ignored) == ("point_contents=64", [0], [])
 
 
+def test_a_pause_that_does_not_come_again_is_no_hang(tmp_path):
+    mark = repr(str(tmp_path / "paused"))
+    pause = f"os.path.exists({mark}) or (os.mkdir({mark}), time.sleep(99))"
+    report = port.check_port(port.program(python(ECHO.replace("TROUBLE", pause)), timeout=1), traces=600)
+    assert (tmp_path / "paused").exists() and report.passed and report.checked == 150
+
+
 def test_the_case_that_crashes_a_port_is_found_behind_its_buffer():
     report = port.check_port(python(BUFFERED), traces=1000)
     (finding,) = report.findings

@@ -89,7 +89,9 @@ class Port(ABC):
         answers = Answers(np.zeros((count, len(form.read)), np.int32), np.full(count, UNASKED, np.uint8), {})
         while at < count and patience > 0:
             singly = self.offer.slow or count - at == 1
-            at, trouble = self._run(world, form, cases, answers, range(at, count), singly)
+            at, trouble = self._run(world, form, cases, answers, span := range(at, count), singly)
+            if trouble and trouble.problem == "hang":  # a busy machine looks the same, but seldom twice
+                at, trouble = self._run(world, form, cases, answers, span, singly)
             culprit, after = at, at + 1
             if trouble and not singly:
                 suspects = range(at, min(at + _MOST_BUFFERED, count))

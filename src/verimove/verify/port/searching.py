@@ -11,6 +11,7 @@ import numpy as np
 
 from verimove import maps
 from verimove.lowlevel.structs import Array
+from verimove.maps.collision.tables import GAP
 from verimove.oracles.collision import PlainMap
 from verimove.verify import trace_cases
 from verimove.verify.port.exploring import Corpus
@@ -23,6 +24,7 @@ from verimove.verify.port.words import POINT, TRACE
 KINDS = ("trace", "contents", "move")
 _RUN_FRAMES, _SINGLES = 6, 4  # in so many rounds of a batch, players go on; in so many, they start afresh
 _NUDGES, _NUDGED_ULPS = 24, 8
+_RESTING = 12  # one trace in so many is a position test that touches a surface
 _KEPT = 48  # failures of a batch
 
 
@@ -175,4 +177,16 @@ def _queries(kind: str, plain_map: PlainMap, rng: np.random.Generator, count: in
         queries |= {"mins": np.array(maps.PLAYER_MINS), "maxs": np.array(maps.PLAYER_MAXS)}
         queries["mask"] = np.array(maps.MASK_PLAYERSOLID)
     tame = np.flatnonzero(queries["kind"] != trace_cases.KINDS.index("wild"))
-    return TRACE.pack(queries, spare)[tame[:count]]
+    cases = TRACE.pack(queries, spare)[tame[:count]]
+    _rest_on_surfaces(plain_map, rng, TRACE.view(cases)[::_RESTING], plain)
+    return cases
+
+
+def _rest_on_surfaces(plain_map: PlainMap, rng: np.random.Generator, queries: Array, plain: bool) -> None:
+    """Make position tests that rounding decides, from where these moves end. Odd sizes round the most."""
+    scale = 1 if plain else rng.uniform(0.5, 1, (len(queries), 1))
+    queries["mins"] *= scale
+    queries["maxs"] *= scale
+    hits = plain_map.trace(*(queries[name] for name in ("start", "end", "mins", "maxs", "mask")))
+    touching = (hits["endpos"] - hits["normal"] * GAP).astype(np.float32)
+    queries["start"] = queries["end"] = touching + np.spacing(touching) * rng.integers(-1, 2, touching.shape)
