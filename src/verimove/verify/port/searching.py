@@ -187,6 +187,8 @@ def _rest_on_surfaces(plain_map: PlainMap, rng: np.random.Generator, queries: Ar
     scale = 1 if plain else rng.uniform(0.5, 1, (len(queries), 1))
     queries["mins"] *= scale
     queries["maxs"] *= scale
-    hits = plain_map.trace(*(queries[name] for name in ("start", "end", "mins", "maxs", "mask")))
+    hits = plain_map.trace(
+        queries["start"], queries["end"], queries["mins"], queries["maxs"], queries["mask"]
+    )
     touching = (hits["endpos"] - hits["normal"] * GAP).astype(np.float32)
     queries["start"] = queries["end"] = touching + np.spacing(touching) * rng.integers(-1, 2, touching.shape)
