@@ -135,6 +135,24 @@ def test_bodies_that_fall_off_a_table_fall_for_an_hour():
     assert sorted(space.positions[:, 2]) == pytest.approx([0.02 - 5 * 3600**2] * 50 + [0.02] * 50)
 
 
+def test_the_slightest_acceleration_does_not_bring_a_far_wall_into_touch():
+    ball = Body(radius=0.1, position=(0, 0, 0.2), acceleration=(0, 0, -1e-323))
+    space = Space(Scene(bodies=[ball], planes=[FLOOR]))
+    space.advance(1)
+    assert not space.asleep.any() and not len(space.contacts) and not space._state.e.bond_count
+
+
+def test_a_strong_resistance_to_spinning_keeps_a_ball_in_a_groove_from_turning():
+    ball = Body(radius=1, velocity=(-0.1, 0, 0))
+    normals = [np.array([0, math.sin(tilt), math.cos(tilt)]) for tilt in (0.26, -0.29)]
+    planes = [Plane(str(normal), normal=normal, point=-normal) for normal in normals]
+    space = Space(
+        Scene(bodies=[ball], planes=planes, gravity=(-4, 0, -9), friction=0.05, spinning_resistance=0.3)
+    )
+    space.advance(1)
+    assert abs(space.spins).max() < 1e-9
+
+
 def furnished():
     """Has something in every table of a snapshot that concerns lasting contact."""
     bodies = [

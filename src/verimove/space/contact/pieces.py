@@ -170,7 +170,7 @@ def _find_forces(w: Workshop, time: float, again: bool) -> bool:
         rolling = (
             _against(w, now.roll, scale / touch.size) if touch.rolls and extent(now.roll) else now.rolling
         )
-        twisting = math.copysign(NEVER, touch.twist) if touch.twists else now.twisting
+        twisting = math.copysign(NEVER, touch.twist) if touch.twists and touch.twist else now.twisting
         set_rates(w, at, NEVER if touch.hidden else now.sinking, slipping, rolling, twisting)
     if not solve(w, _SWEEPS) * w.error < greater(_UNSOLVED, 10.0 * w.error):
         return False

@@ -6,7 +6,7 @@ all that is immovable. Each bond has a row in three arrays.
 
 from typing import Annotated
 
-from verimove.lowlevel.structs import Double, Elsewhere, Int64, Ptr, Struct, Triple
+from verimove.lowlevel.structs import Double, Elsewhere, Ptr, Struct, Triple
 from verimove.space.engine.records import Engine
 
 FEW = 16  # bodies: a larger island is a pile
@@ -121,4 +121,3 @@ class Workshop(Struct):
     speed: Double
     burden: Double  # the forces of a large pile, or of sleepers on a small one, each times its size
     error: Double  # the solver's, as a share of those
-    sweeps: Int64

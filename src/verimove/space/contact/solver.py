@@ -203,7 +203,6 @@ def solve(w: Workshop, sweeps: int) -> float:
             count, listed = _list_live(w), sweep
         total, worst = _sweep(w, count, share, True) if w.resists else _sweep(w, count, share, False)
         w.e.work += costs.VISIT * count
-        w.sweeps += count
         if sweep + 1 == sweeps or (worst <= 1.0 and (listed == sweep or not large)):
             break
         if worst <= 1.0:
@@ -244,7 +243,6 @@ def relieve(w: Workshop, allowed: float, passes: int) -> bool:
                 stirred[a] = stirred[b] = lap + 1
                 stirred[0], visits = 0, visits + 1
         w.e.work += w.count // 4 + costs.VISIT * visits
-        w.sweeps += visits
         if not visits:
             return True
     return False

@@ -6,6 +6,8 @@ from verimove.compiled import inline
 from verimove.lowlevel.triples import greater
 from verimove.space.engine.records import NEVER
 
+_SLIGHTEST = 1e-200  # acceleration. Products of less would underflow, and give a touch at once
+
 
 @inline
 def safe_step(gap: float, rate: float, curve: float, noise: float, slow: float) -> float:
@@ -16,7 +18,7 @@ def safe_step(gap: float, rate: float, curve: float, noise: float, slow: float) 
         if curve > 0.0 and discriminant <= 2.0 * curve * noise:
             return NEVER
         return 2.0 * gap / (math.sqrt(discriminant) - rate)
-    if not curve < 0.0:
+    if not curve < -_SLIGHTEST:
         return NEVER
     rate = greater(rate, 0.0)
     discriminant = rate * rate - 2.0 * curve * gap
