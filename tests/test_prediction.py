@@ -70,3 +70,10 @@ def test_the_search_of_a_pair_that_slides_in_touch_ends_soon_even_late_in_a_run(
     space.add(*circling(x))
     space.advance(1)
     assert space.collisions == 0 and space._state.e.work < 1e7
+
+
+def test_a_part_that_circles_a_ball_at_the_origin_does_not_make_the_cells_shrink_for_ever():
+    space = Space(Scene())
+    space.add(*circling())
+    space.advance(2)
+    assert (space.time, space.collisions) == (2, 0)

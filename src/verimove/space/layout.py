@@ -98,7 +98,13 @@ class Survey:
         mean, spread = (self._free_widths.mean(), self._free_widths.var()) if free.any() else (0, 0)
         weights = (self._free_widths + mean) ** 2 + spread
         bonded = traits["first_bond"] != 0
-        self._bonded_width = float(_middle(self.widths[bonded])) if 4 * bonded.sum() > len(bonded) else 0.0
+        # Cells gain nothing by being narrower than every radius, or than most of a pile.
+        least = (
+            _middle(self.widths[bonded])
+            if 4 * bonded.sum() > len(bonded)
+            else 0.5 * self.widths.min(initial=_LARGEST)
+        )
+        self._least_width = float(least) if self.count else 0.0
         self._always_caged = 1 - free.sum() / max(len(free), 1)
         shares = weights * (1 - self._always_caged) / (weights.sum() or 1)
         self._wider = np.append(np.cumsum(shares[::-1])[::-1], 0)
@@ -144,7 +150,7 @@ class Survey:
     def _narrowest(self, load: Load) -> float:
         """Narrower cells would give the cages too many to be listed in."""
         share = min(max(load.links / (32 * self.count + 100_000), 1 / 512) ** (1 / 3), 1)
-        return max(load.plan.edge * share, self._bonded_width)
+        return max(load.plan.edge * share, self._least_width)
 
     def best_plan(self, load: Load) -> Plan:
         widths, shares = self._free_widths, np.array(_SHARES)[:, None]
