@@ -2,7 +2,10 @@
 
 import contextlib
 import functools
+import os
 import sys
+import threading
+import time
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -39,5 +42,13 @@ def assemble(text: str, level: int = 2) -> bytes:
         return bytes(target.emit_object(code))
 
 
+def _give_up_after(seconds: float) -> None:
+    """Of the processor's time, so that a busy machine still gets optimised code."""
+    while time.process_time() < seconds:
+        time.sleep(0.05)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_give_up_after, args=[float(sys.argv[1])], daemon=True).start()
     sys.stdout.buffer.write(assemble(sys.stdin.read()))

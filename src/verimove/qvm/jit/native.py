@@ -21,11 +21,9 @@ def _optimised(text: str) -> bytes | None:
     """Some loops keep LLVM's optimiser busy for hours, and only another process can be stopped."""
     if len(text) < _HARMLESS_TEXT:
         return backend.assemble(text)
-    command = [sys.executable, "-P", backend.__file__]
+    command = [sys.executable, "-P", backend.__file__, str(OPTIMISING_SECONDS)]
     try:
-        done = subprocess.run(
-            command, input=text.encode(), capture_output=True, check=True, timeout=OPTIMISING_SECONDS
-        )
+        done = subprocess.run(command, input=text.encode(), capture_output=True, check=True)
     except (OSError, subprocess.SubprocessError):
         return None
     return done.stdout
