@@ -68,7 +68,10 @@ MUTANTS = (
         "for at in range(min(count, 1)):",
     ),
     Mutant(
-        "a bump at a seam", "engine/predict.py", "(leeway if g.curvature > 0.0 else 0.0)", "-1e-3 * g.reach"
+        "a bump at a seam",
+        "engine/gauge.py",
+        "distance - g.reach, dot(g.normal, velocity), _lean",
+        "distance - g.reach * (1.0 + 1e-6 * (not flat)), dot(g.normal, velocity), _lean",
     ),
     Mutant(
         "a pile that sinks",
