@@ -22,6 +22,8 @@ _TRAVEL = 0.25  # in one step
 _FALL = 1e-3  # the acceleration times the step squared
 _LEASH = 0.15  # after which a body looks for neighbours again
 
+_VAST, _LONG_LEASH, _LONG_TRAVEL = 1000, 0.25, 0.33  # members, past which those two are longer
+
 _TETHER_TURN = 0.02  # radians in a step, also of a part
 _GROWTH = 1.25  # of the step
 _HALVINGS = 4
@@ -37,10 +39,11 @@ def _take_in(w: Workshop) -> float:
         traits = island.traits_at(e, e.island[known])
         planned = lesser(planned, traits.step if traits.piled and traits.step else NEVER)
     planned = planned if planned < NEVER else 0.0
+    leash = _LEASH if e.members <= _VAST else _LONG_LEASH
     while at <= e.members:
         ball, traits = island.member(e, at)
         off = ball.position - traits.anchor
-        if not traits.piled or dot(off, off) > (_LEASH * ball.radius) ** 2:
+        if not traits.piled or dot(off, off) > (leash * ball.radius) ** 2:
             traits.piled, traits.anchor, traits.leeway = True, ball.position, 2.0 * steps.SLOP * ball.radius
             bond_all_near(e, e.island[at], planned)
             island.enrol_partners(w, e.island[at], False)
@@ -78,7 +81,7 @@ def _survey(w: Workshop, step: float) -> float:
         set_up(w, kept, g)
         touch.bond, touch.bounces, touch.loaded = number, False, is_loaded(bond)
         smallest = lesser(smallest, touch.size)
-        travel = _TRAVEL * touch.size
+        travel = (_TRAVEL if e.members <= _VAST else _LONG_TRAVEL) * touch.size
         travel = travel if g.side > 0.0 else lesser(travel, _TETHER_TURN * g.reach)
         rate = greater(rate, touch.speed / travel + touch.steering / _TETHER_TURN)
         w.pull = greater(w.pull, extent(touch.pull))

@@ -55,7 +55,7 @@ def note(e: Engine, g: Gauge, closing: float) -> None:
         if e.balls[slot].mass == NEVER:
             continue
         if closing * (e.now - run.time) <= short:
-            add(run, weight, greater(loss, weight * _LEAST_LOSS))
+            add(run, weight, greater(loss, max(weight, 4) * _LEAST_LOSS))
             run.vigour = greater(run.vigour, closing)
         else:
             end(run)
