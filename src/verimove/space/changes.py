@@ -60,13 +60,8 @@ def add(state: State, index: Index, table: BodyTable) -> None:
         if not _admit(state, first, state.slots):
             depth, a, b = state.e.last.impulse, state.e.last.a, state.e.last.b
             one, other = (b, a) if b > 0 else (a, b)
-            where = (
-                "inside body"
-                if b > 0
-                else "inside or behind"
-                if FIRST_PLANE - b < state.e.plane_count
-                else "inside"
-            )
+            is_plane = FIRST_PLANE - b < state.e.plane_count
+            where = "inside body" if b > 0 else "inside or behind" if is_plane else "inside"
             raise BadInput(
                 f"body {state.name_at(one)!r} starts {where} {state.name_at(other)!r}, by {depth:.3g}"
             )

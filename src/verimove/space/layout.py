@@ -70,7 +70,8 @@ class Survey:
             solid = solid[np.random.default_rng(0).choice(self.count, _SAMPLE, replace=False)]
         masses, traits = balls["mass"][state.living], state.traits[balls["traits"][state.living][solid]]
         self.positions, everyone, velocities = positions[solid], velocities, velocities[solid]
-        free = np.isfinite(masses[solid]) & ~traits["sensor"] & (traits["first_bond"] == 0)
+        bonded = traits["first_bond"] != 0
+        free = np.isfinite(masses[solid]) & ~traits["sensor"] & ~bonded
         self.fall = _middle(traits["pull"][free])
         free &= (traits["pull"] == self.fall).all(1)
 
@@ -97,7 +98,6 @@ class Survey:
         # The share of the looks that falls to bodies above each width. Wide ones are struck more often.
         mean, spread = (self._free_widths.mean(), self._free_widths.var()) if free.any() else (0, 0)
         weights = (self._free_widths + mean) ** 2 + spread
-        bonded = traits["first_bond"] != 0
         # Cells gain nothing by being narrower than every radius, or than most of a pile.
         least = (
             _middle(self.widths[bonded])

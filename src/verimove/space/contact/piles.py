@@ -43,11 +43,11 @@ def _take_in(w: Workshop) -> float:
     while at <= e.members:
         ball, traits = island.member(e, at)
         off = ball.position - traits.anchor
-        if not traits.piled or dot(off, off) > (leash * ball.radius) ** 2:
+        has_moved = not traits.piled or dot(off, off) > (leash * ball.radius) ** 2
+        if has_moved:
             traits.piled, traits.anchor, traits.leeway = True, ball.position, 2.0 * steps.SLOP * ball.radius
             bond_all_near(e, e.island[at], planned)
-            island.enrol_partners(w, e.island[at], False)
-        elif at > w.spread:
+        if has_moved or at > w.spread:
             island.enrol_partners(w, e.island[at], False)
         at += 1
     w.spread = e.members
