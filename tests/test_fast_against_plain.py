@@ -7,13 +7,13 @@ import worlds
 import verimove as vm
 from verimove.maps import bsp
 from verimove.oracles.collision import PlainMap
-from verimove.verify import twin_traces
 from verimove.verify.compare import fields
+from verimove.verify.trace import twins
 
 
 def compare(world, queries=100_000, seed=1):
     report = vm.verify.Report()
-    assert list(twin_traces.compare(world, queries, seed, report))[-1] == queries
+    assert list(twins.compare(world, queries, seed, report))[-1] == queries
     assert report.checked > 2 * queries
     return report
 

@@ -20,7 +20,8 @@ import verimove as vm
 from verimove.verify import port
 from verimove.verify.campaign import Campaign
 from verimove.verify.course import course, with_doors
-from verimove.verify.port import checking, lines, words
+from verimove.verify.port import checking, words
+from verimove.verify.port.asking import lines
 from verimove.verify.port.bytecode.watching import Watched
 from verimove.verify.port.reference import Reference
 

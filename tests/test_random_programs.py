@@ -16,11 +16,11 @@ from verimove.qvm.jit import backend, native
 from verimove.qvm.machine import ENTRY_FRAME, Fault, Kind
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
-from verimove.verify import twin_programs
-from verimove.verify.choices import Choices
-from verimove.verify.linking import MEMORY, STACK, link
-from verimove.verify.programs import generate
-from verimove.verify.twin_programs import INTERPRETER, compare, explain
+from verimove.verify.jit import twins
+from verimove.verify.jit.choices import Choices
+from verimove.verify.jit.linking import MEMORY, STACK, link
+from verimove.verify.jit.programs import generate
+from verimove.verify.jit.twins import INTERPRETER, compare, explain
 
 
 def mistaking(right, wrong, module):
@@ -99,8 +99,8 @@ def test_the_findings_are_the_same_for_any_number_of_jobs():
 
 def test_a_saved_disagreement_runs_again_by_the_commands_in_its_header(cli, monkeypatch):
     engine = partial(mistaking, Op.BCOM, Op.NEGI)
-    monkeypatch.setattr(twin_programs, "compare", partial(compare, compiler=engine))
-    monkeypatch.setattr(twin_programs, "explain", partial(explain, compiler=engine))
+    monkeypatch.setattr(twins, "compare", partial(compare, compiler=engine))
+    monkeypatch.setattr(twins, "explain", partial(explain, compiler=engine))
     result = cli("verify", "jit", "--programs", 100, "--jobs", 1, "--out", ".", "--json")
     assert result.status == 1
     finding = next(

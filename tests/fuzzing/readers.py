@@ -24,7 +24,7 @@ from verimove.game.pages import PAGE
 from verimove.qvm.assembler import encode
 from verimove.qvm.disassembler import Listing
 from verimove.qvm.opcodes import Op
-from verimove.verify import choices, linking, programs
+from verimove.verify.jit import choices, linking, programs
 
 DATA = Path(__file__).parents[1] / "data"
 ZIPPED = [arrays] * 8 + [members, directory, raw]

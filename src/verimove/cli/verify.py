@@ -10,7 +10,8 @@ from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_worl
 from verimove.cli.output import progress_bar, say, say_json
 from verimove.maps import World
 from verimove.maps.sources import everything
-from verimove.verify import Report, twin_traces
+from verimove.verify import Report
+from verimove.verify.trace import twins
 
 verify = App(name="verify", help="Set an engine against its slow twin.")
 verify.command("verimove.cli.verify_urt:urt", name="urt", help="Hold Urban Terror's movement to oracles.")
@@ -48,7 +49,7 @@ def trace(
     report, traces = Report(), queries * len(openers)
     with progress_bar("verifying") as progress:
         for index, opener in enumerate(openers):
-            for done in twin_traces.compare(opener(), queries, seed, report):
+            for done in twins.compare(opener(), queries, seed, report):
                 progress(index * queries + done, traces)
     if json:
         say_json({"maps": len(openers), "traces": traces, **msgspec.structs.asdict(report)})

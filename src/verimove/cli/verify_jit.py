@@ -8,7 +8,7 @@ from verimove.cli.options import Count, Json
 from verimove.cli.output import printable, say, say_json
 from verimove.files import replacing
 from verimove.qvm.opcodes import Op
-from verimove.verify import twin_programs
+from verimove.verify.jit import twins
 from verimove.verify.junit import Verdict
 
 
@@ -22,8 +22,8 @@ def jit(*, programs: Count = 2000, harness: Harness = USUAL, json: Json = False)
     """
     seed = harness.seed
     with harness.campaign("jit", programs) as campaign:
-        *_, tally = twin_programs.compare(programs, seed, campaign)
-        shrunk = campaign.shrink(partial(twin_programs.explain, seed=seed), tally.disagreeing)
+        *_, tally = twins.compare(programs, seed, campaign)
+        shrunk = campaign.shrink(partial(twins.explain, seed=seed), tally.disagreeing)
         findings = [_save(each, harness.file(f"jit-{seed}-{each.program}.asm")) for each in shrunk]
         verdicts = [Verdict(f"program {each.program}", each.difference) for each in shrunk]
         harness.report("jit", verdicts or [Verdict(f"{programs:,} programs")])
@@ -49,7 +49,7 @@ def jit(*, programs: Count = 2000, harness: Harness = USUAL, json: Json = False)
     return int(wrong > 0)
 
 
-def _save(finding: twin_programs.Finding, file: Path) -> dict[str, object]:
+def _save(finding: twins.Finding, file: Path) -> dict[str, object]:
     call = " ".join(map(str, [finding.entry, *finding.arguments, "--steps", finding.steps]))
     header = (
         f"; {printable(finding.difference)}\n"

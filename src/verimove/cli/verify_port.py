@@ -13,9 +13,9 @@ from verimove.cli.output import say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
 from verimove.verify.port import PortReport, check_port, program, reach, rerun
+from verimove.verify.port.asking.opening import TIMEOUT
 from verimove.verify.port.coverage import Coverage
 from verimove.verify.port.judging import FLOATS, tolerances
-from verimove.verify.port.opening import TIMEOUT
 from verimove.verify.recorded import BUILT_IN
 
 Flag = Annotated[bool, Parameter(negative="")]

@@ -19,21 +19,21 @@ from verimove.verify.campaign import Campaign
 from verimove.verify.port import (
     coverage,
     drift,
-    explaining,
-    explaining_traces,
     exploring,
     findings,
     making,
     saved,
     searching,
 )
+from verimove.verify.port.asking.opening import AnyPort, functions, open_port
+from verimove.verify.port.asking.ports import Offer, Port, forms_of
 from verimove.verify.port.bytecode.watching import Watched
+from verimove.verify.port.causes.frames import explain_frames
+from verimove.verify.port.causes.traces import explain_queries
 from verimove.verify.port.exploring import Corpus
 from verimove.verify.port.findings import NOUNS, Finding
 from verimove.verify.port.judging import tolerances
 from verimove.verify.port.making import Maker, Scope
-from verimove.verify.port.opening import AnyPort, functions, open_port
-from verimove.verify.port.ports import Offer, Port, forms_of
 from verimove.verify.port.reference import Reference
 from verimove.verify.port.report import PortReport
 from verimove.verify.port.searching import Evidence, Job, Tally
@@ -224,9 +224,9 @@ def _findings(
     if not len(tally.failures.cases):
         return
     if kind == "move" and watched:
-        causes = explaining.explain(job, watched, tally.failures, controls)
+        causes = explain_frames(job, watched, tally.failures, controls)
     else:
-        causes = explaining_traces.explain(job, kind, tally.failures)
+        causes = explain_queries(job, kind, tally.failures)
     yield from (
         findings.of_cause(job, form, cause, watched) for cause in sorted(causes, key=lambda each: -each.cases)
     )

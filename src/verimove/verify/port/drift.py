@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
+from verimove.verify.port.asking.ports import ANSWERED
 from verimove.verify.port.making import Maker
-from verimove.verify.port.ports import ANSWERED
 from verimove.verify.port.searching import Job
 from verimove.verify.port.words import CLOCK, FRAME_END, MOVED, STATE
 

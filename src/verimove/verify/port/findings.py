@@ -9,10 +9,10 @@ import numpy as np
 
 from verimove.lowlevel.structs import Array
 from verimove.verify.port import wording
+from verimove.verify.port.asking.ports import ANSWERED, Answers, Form, Trouble
 from verimove.verify.port.bytecode.watching import Watched
-from verimove.verify.port.explaining import Cause
+from verimove.verify.port.causes.frames import Cause
 from verimove.verify.port.judging import Judge
-from verimove.verify.port.ports import ANSWERED, Answers, Form, Trouble
 from verimove.verify.port.searching import Evidence, Job
 from verimove.verify.port.shrinking import plain_case, shrink
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from verimove.errors import BadInput, reading
 from verimove.lowlevel.structs import Array
-from verimove.verify.port.ports import Form
+from verimove.verify.port.asking.ports import Form
 from verimove.verify.port.words import HIT, MOVED
 
 Tolerance = Mapping[str, float]

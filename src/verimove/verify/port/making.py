@@ -12,9 +12,9 @@ from verimove.lowlevel.structs import Array
 from verimove.movement import Quake3, codes
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 from verimove.oracles.collision import PlainMap
-from verimove.verify import trace_cases
 from verimove.verify.port.reference import Reference
 from verimove.verify.port.words import CLOCK, COMMAND_WORDS, FRAME_END, STATE, put
+from verimove.verify.trace import cases as trace_cases
 
 _PLACES = 6000
 _SMALL = 1 << 24  # past this, ports would differ in how integers overflow
@@ -71,7 +71,7 @@ class Scope(NamedTuple):
 def places(world: maps.World, plain: PlainMap, rng: Generator) -> Array:
     """Rows of an origin and a direction: beside edges and corners, in liquids, and on the floors below."""
     queries = trace_cases.traces(plain, rng, 3 * _PLACES)
-    tame = queries["kind"] != trace_cases.KINDS.index("wild")
+    tame = queries["kind"] != trace_cases.WILD
     points = trace_cases.points(plain, rng, _PLACES)
     points = np.nan_to_num(points) + rng.uniform(-1, 1, points.shape) * (40, 40, 30)
     wet = points[world.contents(points) & maps.MASK_WATER != 0][: _PLACES // 3]

@@ -13,10 +13,10 @@ from verimove.maps import World
 from verimove.movement import PLAYER_STATE, Quake3
 from verimove.verify import recordings
 from verimove.verify.port import findings, words
+from verimove.verify.port.asking.opening import AnyPort, open_port
+from verimove.verify.port.asking.ports import ANSWERED, SKIPPED, UNASKED, Form, Offer, Port, forms_of
 from verimove.verify.port.findings import NOUNS, Finding
 from verimove.verify.port.judging import Judge, Tolerance, tolerances
-from verimove.verify.port.opening import AnyPort, open_port
-from verimove.verify.port.ports import ANSWERED, SKIPPED, UNASKED, Form, Offer, Port, forms_of
 from verimove.verify.port.report import PortReport
 from verimove.verify.port.words import TRACE
 from verimove.verify.recorded import Runs

@@ -13,13 +13,13 @@ from verimove import maps
 from verimove.lowlevel.structs import Array
 from verimove.maps.collision.tables import GAP
 from verimove.oracles.collision import PlainMap
-from verimove.verify import trace_cases
+from verimove.verify.port.asking.ports import ANSWERED, SKIPPED, UNASKED, Form, Port, Trouble
 from verimove.verify.port.exploring import Corpus
 from verimove.verify.port.judging import FLOATS, ROUNDING, Judge, Tolerance
 from verimove.verify.port.making import Maker, Scope
-from verimove.verify.port.ports import ANSWERED, SKIPPED, UNASKED, Form, Port, Trouble
 from verimove.verify.port.reference import Reference
 from verimove.verify.port.words import POINT, TRACE
+from verimove.verify.trace import cases as trace_cases
 
 KINDS = ("trace", "contents", "move")
 _RUN_FRAMES, _SINGLES = 6, 4  # in so many rounds of a batch, players go on; in so many, they start afresh
@@ -176,7 +176,7 @@ def _queries(kind: str, plain_map: PlainMap, rng: np.random.Generator, count: in
     if plain:
         queries |= {"mins": np.array(maps.PLAYER_MINS), "maxs": np.array(maps.PLAYER_MAXS)}
         queries["mask"] = np.array(maps.MASK_PLAYERSOLID)
-    tame = np.flatnonzero(queries["kind"] != trace_cases.KINDS.index("wild"))
+    tame = np.flatnonzero(queries["kind"] != trace_cases.WILD)
     cases = TRACE.pack(queries, spare)[tame[:count]]
     _rest_on_surfaces(plain_map, rng, TRACE.view(cases)[::_RESTING], plain)
     return cases

@@ -9,7 +9,7 @@ import numpy as np
 from verimove import maps
 from verimove.lowlevel.structs import Array
 from verimove.verify.campaign import minimise
-from verimove.verify.port.ports import Form
+from verimove.verify.port.asking.ports import Form
 from verimove.verify.port.searching import Job
 from verimove.verify.port.words import CLOCK, FRAME_END, POINT, TRACE, put
 

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.lowlevel.structs import Array
-from verimove.verify.port import fitting, mistakes
 from verimove.verify.port.bytecode.built_in import FORMULAS
 from verimove.verify.port.bytecode.listing import Constant
 from verimove.verify.port.bytecode.watcher import JUMPED, STAYED
 from verimove.verify.port.bytecode.watching import Change, Watched
+from verimove.verify.port.causes import fitting, mistakes
+from verimove.verify.port.causes.mistakes import Mistake
 from verimove.verify.port.coverage import branch_name
 from verimove.verify.port.judging import FLOATS, ROUNDING, Judge
-from verimove.verify.port.mistakes import Mistake
 from verimove.verify.port.searching import Evidence, Job, varied_sample
 from verimove.verify.port.words import CLOCK, FRAME_END
 
@@ -43,7 +43,7 @@ class Cause(NamedTuple):
     shows: Test
 
 
-def explain(job: Job, watched: Watched, failures: Evidence, controls: Evidence) -> list[Cause]:
+def explain_frames(job: Job, watched: Watched, failures: Evidence, controls: Evidence) -> list[Cause]:
     return list(_Inquiry(job, watched, failures, controls).causes())
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from verimove.lowlevel.structs import Array
 from verimove.maps import World
 from verimove.verify.port import words
-from verimove.verify.port.ports import ANSWERED, SKIPPED, Answers, Form, Offer, Port, Trouble
-from verimove.verify.port.watchdog import Watchdog
+from verimove.verify.port.asking.ports import ANSWERED, SKIPPED, Answers, Form, Offer, Port, Trouble
+from verimove.verify.port.asking.watchdog import Watchdog
 
 _BATCH = 4096
 _BATCH_TIMEOUTS = 10  # the first call may compile

@@ -12,10 +12,10 @@ from verimove import cache
 from verimove.errors import BadInput, suggestion
 from verimove.lowlevel.structs import Array
 from verimove.maps import World, exporting
-from verimove.verify.port import lines
-from verimove.verify.port.child import Child, Ended, Rubbish
-from verimove.verify.port.ports import ANSWERED, SKIPPED, Answers, Form, Offer, Port, Trouble
-from verimove.verify.port.watchdog import Watchdog
+from verimove.verify.port.asking import lines
+from verimove.verify.port.asking.child import Child, Ended, Rubbish
+from verimove.verify.port.asking.ports import ANSWERED, SKIPPED, Answers, Form, Offer, Port, Trouble
+from verimove.verify.port.asking.watchdog import Watchdog
 from verimove.verify.port.wording import trace_text
 from verimove.verify.port.words import POINT, TRACE
 from verimove.verify.tables.cells import number_of

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from verimove.lowlevel.structs import Array
-from verimove.verify.port.explaining import ROUNDS, Cause, Test
+from verimove.verify.port.causes.frames import ROUNDS, Cause, Test
 from verimove.verify.port.judging import ROUNDING, Judge
 from verimove.verify.port.searching import Evidence, Job
 from verimove.verify.port.words import HIT, TRACE
@@ -36,7 +36,7 @@ _SYMPTOMS = {
 }
 
 
-def explain(job: Job, kind: str, failures: Evidence) -> list[Cause]:
+def explain_queries(job: Job, kind: str, failures: Evidence) -> list[Cause]:
     """One mistake has several symptoms, so a rare symptom is counted with the commonest."""
     judge, causes, total = Judge(job.forms[kind], job.tolerance), [], len(failures.cases)
     suspects = _Traces(job, judge).suspects(failures) if kind == "trace" else ()

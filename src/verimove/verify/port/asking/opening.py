@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from verimove.files import StrPath
-from verimove.verify.port.callables import Functions
-from verimove.verify.port.ports import Offer, Port
-from verimove.verify.port.programs import Program
+from verimove.verify.port.asking.callables import Functions
+from verimove.verify.port.asking.ports import Offer, Port
+from verimove.verify.port.asking.programs import Program
 
 TIMEOUT = 3.0
 AnyPort = Port | Callable[..., Any] | Sequence[StrPath]

@@ -7,8 +7,8 @@ import numpy as np
 
 from verimove.maps import World
 from verimove.oracles.collision import PlainMap
-from verimove.verify import trace_cases
 from verimove.verify.compare import Report, fields
+from verimove.verify.trace import cases as trace_cases
 
 _ROUND = 50_000
 _CAPSULE_SHARE = 16  # one query in this many is also asked as a capsule

@@ -17,24 +17,8 @@ from verimove.qvm.opcodes import Op
 
 WORDS_END, TABLES, ZEROS, STACK, MEMORY = 128, 256, 0x8000, 0x10000, 0x20000
 
-INTEGERS = (
-    0,
-    1,
-    -1,
-    -(1 << 31),
-    (1 << 31) - 1,
-    2,
-    31,
-    32,
-    33,
-    -32,
-    0x80,
-    0xFF,
-    0x8000,
-    0xFFFF,
-    0x1000001,
-    -7,
-)
+INT_MIN, INT_MAX = -(1 << 31), (1 << 31) - 1
+INTEGERS = 0, 1, -1, INT_MIN, INT_MAX, 2, 31, 32, 33, -32, 0x80, 0xFF, 0x8000, 0xFFFF, 0x1000001, -7
 FLOATS = (
     *np.array([0.0, 1.0, -0.0, 0.1, -2.5, 2**31, -(2**31), 2**31 - 128, 1 + 2**-12, 3e38], "<f4")
     .view("<i4")

@@ -15,9 +15,9 @@ from verimove.qvm.machine import Fault
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
 from verimove.verify.campaign import Campaign
-from verimove.verify.choices import Choices, shrink
-from verimove.verify.linking import STACK, Program, link
-from verimove.verify.programs import generate
+from verimove.verify.jit.choices import Choices, shrink
+from verimove.verify.jit.linking import STACK, Program, link
+from verimove.verify.jit.programs import generate
 
 Opener = Callable[[Module], Engine]
 COMPILER: Opener = partial(open_engine, name="jit")

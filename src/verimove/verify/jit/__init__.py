@@ -1,0 +1,1 @@
+"""Random programs, on which the bytecode compiler is set against the interpreter."""

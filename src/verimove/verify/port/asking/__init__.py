@@ -1,0 +1,1 @@
+"""Putting cases to a port, which is a program or Python functions."""

@@ -1,0 +1,1 @@
+"""Aimed queries, on which the fast collision is set against the plain walk."""

@@ -1,0 +1,120 @@
+"""Places where a box just touches two planes: sides of a brush, planes of a facet or planes of the tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from verimove.lowlevel.structs import Array
+from verimove.oracles.collision import PlainMap
+from verimove.oracles.collision.records import SLANTED
+from verimove.verify.trace.survey import PARALLEL, Edges, survey_of
+from verimove.verify.trace.vectors import (
+    cross,
+    dot,
+    pick,
+    plane_columns,
+    powers,
+    short_lengths,
+    sometimes,
+    unit_vectors,
+)
+
+BRUSH, FACET, _NODE = range(3)
+TARGETS = ("brush", "facet", "node")
+
+# The engine stops 1/8 short of a surface, looks 1/4 down for ground, and pads the tree's planes by 1.
+GAPS = [0] * 5 + [0.125] * 8 + [0.25] * 3 + [-0.125, -0.125, -0.25, 0.0625, 0.375, 0.5, 1]
+_NODE_GAPS = (0, 0, 0.125, 0.125, -0.125, 1, 1, -1, 1.125, -1.125, 0.875, -0.875)
+_SLANTED_REACH = 2048  # how far from a slanted plane of the tree the engine takes any box to extend
+
+
+class Sites(NamedTuple):
+    centre: Array  # of a box that touches both planes
+    normal: Array  # of the first plane
+    across: Array  # in the first plane, away from the second
+    along: Array  # in both planes
+    rise: Array  # in the second plane, away from the first
+    sine: Array  # of the angle between the planes
+    target: Array
+
+
+def positions_near(rng: Generator, sites: Sites) -> Array:
+    """Positions at telling gaps from each site's two planes, some of them a few ulps off."""
+    n = len(sites.sine)
+    gaps = np.where(sites.target == _NODE, pick(rng, _NODE_GAPS, (2, n)), pick(rng, GAPS, (2, n)))
+    gaps[0] += sometimes(rng, 0.1, powers(rng, 1e-6, 8, n))
+    across = gaps[1] / sites.sine + sometimes(rng, 0.25, short_lengths(rng, n))
+    along = np.where(rng.random(n) < 0.3, short_lengths(rng, n), pick(rng, GAPS, n) * pick(rng, (-1, 1), n))
+    near = sites.centre + sites.rise * (gaps[0] / sites.sine) + sites.across * across + sites.along * along
+    nudged: Array = near * (1 + sometimes(rng, 0.4, rng.integers(-4, 5, (3, n)) * 2.0**-24))
+    return nudged
+
+
+def sites_at(plain: PlainMap, rng: Generator, edge: Array, target: Array, half: Array) -> Sites:
+    """Put boxes of the given half-sizes against the given edges: at a corner, along them or on a face."""
+    n = len(edge)
+    edges = Edges(*(field.take(edge, axis=-1) for field in survey_of(plain).edges))
+    spot = edges.start + (edges.end - edges.start) * np.clip(rng.uniform(-0.4, 1.4, n), 0, 1)
+    on_face = sometimes(rng, 0.25, rng.random(n))
+    spot += (edges.middle - spot) * on_face
+    # Along an axis that the face is parallel to, the box can hang over by any amount and still touch.
+    overhang = np.where(rng.random((3, n)) < 0.4, rng.uniform(-1, 1, (3, n)), rng.integers(-1, 2, (3, n)))
+    centre = spot + half * np.where(edges.first[:3] == 0, overhang, np.sign(edges.first[:3]))
+    first, second = _pushed_out(edges.first, half), _pushed_out(edges.second, half)
+
+    # A few bursts hover, so that the solid is at the rim of whatever the engine has gathered.
+    first[3] += sometimes(rng, 0.06, rng.uniform(0, 48, n))
+
+    by_tree = np.flatnonzero(rng.random(n) < 0.25)
+    split = _tree_planes(plain, rng, centre[:, by_tree], half[:, by_tree])
+    leads = rng.random(len(by_tree)) < 0.5
+    second[:, by_tree] = np.where(leads, first[:, by_tree], split)
+    first[:, by_tree] = np.where(leads, split, first[:, by_tree])
+    target = target.copy()
+    target[by_tree] = _NODE
+    keep_place = (on_face > 0) | (rng.random(n) < 0.3)
+    return _meet(rng, centre, first, second, keep_place & (target != _NODE), target)
+
+
+def _pushed_out(planes: Array, half: Array) -> Array:
+    """Where a box's centre is when the box touches each plane from the front."""
+    return np.vstack([planes[:3], planes[3] + dot(abs(planes), half)])
+
+
+def _meet(rng: Generator, centre: Array, first: Array, second: Array, stay: Array, target: Array) -> Sites:
+    """Move each centre onto the first plane, then within it to the second, if that is near and wanted."""
+    normal = first[:3]
+    centre = centre + normal * (first[3] - dot(centre, normal))
+    along = cross(normal, second)
+    sine = np.sqrt(dot(along, along))
+    parallel: Array = sine < PARALLEL
+    along = unit_vectors(np.where(parallel, cross(normal, rng.normal(size=normal.shape)), along))
+    sine[parallel] = 1
+    across = cross(along, normal)
+    distance = (second[3] - dot(centre, second)) / sine
+    centre += across * np.where(stay | parallel | (abs(distance) > 100), 0, distance)
+    rise = np.where(parallel, normal, cross(second, along))
+    return Sites(centre, normal, across, along, rise, sine, target)
+
+
+def _tree_planes(plain: PlainMap, rng: Generator, centre: Array, half: Array) -> Array:
+    """For each box, a nearby plane at which the engine's walk would change its mind about a node above it."""
+    nodes, n = plain.tables.nodes, centre.shape[1]
+    is_box = half.max(axis=0) > 0
+    chosen, least = np.zeros((4, n)), np.full(n, np.inf)
+    walking, child = np.arange(n), np.zeros(n, int)
+    while len(walking):
+        node = nodes[child]
+        plane = plane_columns(node["plane"])
+        height = dot(plane, centre[:, walking]) - plane[3]
+        padded = (node["axis"] == SLANTED) & is_box[walking] & (abs(height) > _SLANTED_REACH / 2)
+        plane *= np.where(height < 0, -1, 1)
+        reach = np.where(padded, _SLANTED_REACH, dot(abs(plane), half[:, walking]))
+        plane[3] += reach
+        score = abs(abs(height) - reach) + rng.uniform(0, 40, len(walking))
+        better = np.flatnonzero(~(score >= least[walking]))
+        chosen[:, walking[better]], least[walking[better]] = plane[:, better], score[better]
+        child = np.where(height < 0, node["back"], node["front"])
+        walking, child = walking[child >= 0], child[child >= 0]
+    return chosen
