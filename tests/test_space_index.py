@@ -8,7 +8,7 @@ import pytest
 
 import verimove as vm
 from verimove.scene import Body, Box, Plane, Scene, Tether
-from verimove.space import Space, Stalled
+from verimove.space import Space, Stalled, layout
 from verimove.space.layout import Plan, Survey
 from verimove.verify.space.fluid import fluid
 from verimove.verify.space.generators import FAMILIES, generate
@@ -75,6 +75,7 @@ def deepest_overlap(space):
     return depths.max()
 
 
+PULLS = np.random.default_rng(2).standard_normal((700, 3))
 CROWDS = {
     "periodic": {"box": (0, 24), "periodic": True},
     "falling in a periodic box": {"box": (0, 24), "periodic": True, "gravity": (1, 2, -9)},
@@ -82,6 +83,8 @@ CROWDS = {
     "open": {},
     "over a floor": {"gravity": (0, 0, -2), "planes": [Plane("floor", normal=(0, 0, 1))]},
     "half of them weightless": {"box": (0, 24), "gravity": (0, 0, -1), "gravity_scale": np.arange(700) % 2},
+    "each with its own acceleration": {"box": (0, 24), "periodic": True, "acceleration": PULLS},
+    "pulled apart": {"acceleration": PULLS * 0.1},
 }
 
 
@@ -99,6 +102,24 @@ def test_a_crowd_of_all_sizes_never_overlaps_and_has_the_same_bits_in_any_grid(s
     for factor in (0.4, 0.7, 3):
         scale_cells(factor)
         assert played(scene, 8, 10**6) == bits(space)
+
+
+@pytest.mark.parametrize("strength", [1e-9, 1, 300])
+@pytest.mark.parametrize("periodic", [False, True])
+def test_bodies_with_accelerations_of_their_own_have_the_same_bits_on_a_leash_as_in_cages(
+    strength, periodic, monkeypatch
+):
+    gas = fluid(500, 0.3)
+    arrays = gas.table.columns["position"] + 0.5, gas.table.columns["velocity"]
+    pulls = strength * PULLS[:500] * (np.arange(500) % 3 > 0)[:, None]
+    box = 0, gas.box.max[0] + (0 if periodic else 1)
+    scene = vm.scene.from_arrays(*arrays, box=box, periodic=periodic, acceleration=pulls)
+    assert Space(scene)._state.balls["strays"].sum() > 300
+    leashed = played(scene, 100, 10_000)
+    monkeypatch.setattr(layout, "_FEW_STRAYS", 1)
+    assert not Space(scene)._state.balls["strays"].any()
+    assert played(scene, 100, 10_000) == leashed
+    assert leashed[1] == 10_000
 
 
 def test_a_large_fluid_has_the_same_bits_in_cells_of_any_width(scale_cells):

@@ -12,9 +12,8 @@ from verimove.errors import BadInput
 from verimove.gamefiles import read_file
 from verimove.scene.facets import dots
 from verimove.scene.numbers import Array
-from verimove.scene.triangles import MAX_TRIANGLES
+from verimove.scene.triangles import MAX_BYTES, MAX_TRIANGLES
 
-MAX_BYTES = 128 << 20
 MAX_CORNERS = 1 << 12  # of one face
 _STL_HEADER = 84
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])

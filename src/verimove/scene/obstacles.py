@@ -11,10 +11,11 @@ from verimove.errors import BadInput, reading
 from verimove.scene.facets import NO_FACETS, Facets, Shape, gathered, loose
 from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface
 from verimove.scene.numbers import Array, checked, checked_corners, checked_material, column
-from verimove.scene.triangles import MAX_TRIANGLES, surface
+from verimove.scene.triangles import MAX_BYTES, MAX_TRIANGLES, surface
 
 S = TypeVar("S", bound=Surface)
 MAX_POINTS = 1 << 16
+MAX_MAPS, MAX_FACETS = 16, 1 << 22  # of one scene
 
 # For each corner of each face of a block, which of its six numbers the three coordinates are.
 _BLOCK = np.array(
@@ -107,7 +108,22 @@ def checked_mesh(vertices: Any, triangles: Any) -> tuple[Array, Array]:
 
 
 def facets_of(obstacles: Sequence[Obstacle]) -> Facets:
-    return gathered([_shapes(each) for each in obstacles]) if obstacles else NO_FACETS
+    _check_files(obstacles)
+    shapes, count = [], 0
+    for item in obstacles:
+        shapes.append(_shapes(item))
+        if (count := count + sum(len(shape.sizes) for shape in shapes[-1])) > MAX_FACETS:
+            raise BadInput(f"{label(item)}: with it, the scene's facets are past the limit of {MAX_FACETS}")
+    return gathered(shapes) if shapes else NO_FACETS
+
+
+def _check_files(obstacles: Sequence[Obstacle]) -> None:
+    """A few lines could name a large file a thousand times."""
+    if (count := sum(isinstance(item, Map) for item in obstacles)) > MAX_MAPS:
+        raise BadInput(f"its {count} maps are past the limit of {MAX_MAPS}")
+    paths = [Path(item.path) for item in obstacles if isinstance(item, Mesh) and item.path]
+    if len(paths) > 1 and sum(path.stat().st_size for path in paths if path.is_file()) > MAX_BYTES:
+        raise BadInput(f"its meshes' files together are past the limit of {MAX_BYTES >> 20} MiB")
 
 
 def _shapes(item: Obstacle) -> list[Shape]:

@@ -6,6 +6,7 @@ from verimove.scene.facets import ROUNDING, Shape, dots, loose, units
 from verimove.scene.numbers import Array
 
 MAX_TRIANGLES = 1 << 21  # of one mesh
+MAX_BYTES = 128 << 20  # of all the files of a scene's meshes
 
 
 def surface(vertices: Array, triangles: Array) -> list[Shape]:

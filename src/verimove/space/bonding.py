@@ -30,15 +30,20 @@ def make_room(state: State) -> None:
     state.reserve("bonds", Bond, e.bonds_used + 5 * spare_rows(state.capacity) // 4)
     e.bond_rows, bodies = len(state.arrays["bonds"]), state.capacity + FEW + 1
     workshop = state.arrays.setdefault("workshop", allocate(Workshop, 1))
-    scratch = {"responses": Response, "members": Member, "rows": Row, "brakes": Brake, "touches": Touch}
-    for name, struct in scratch.items():
-        count = bodies if struct in (Response, Member) else e.bond_rows
+    bonds = e.bond_rows
+    for name, kind, count in (
+        ("responses", Response, bodies),
+        ("members", Member, bodies),
+        ("stirred", int, bodies),
+        ("rows", Row, bonds),
+        ("brakes", Brake, bonds),
+        ("touches", Touch, bonds),
+        ("order", int, bonds + 1),
+        ("ends", int, 2 * bonds),
+    ):
         if len(state.arrays.get(name, ())) < count:
-            state.arrays[name] = allocate(struct, count)
+            state.arrays[name] = np.empty(count, np.int32) if kind is int else allocate(kind, count)
             workshop[name] = state.arrays[name].ctypes.data
-    for name, count in (("order", e.bond_rows + 1), ("ends", 2 * e.bond_rows), ("stirred", bodies)):
-        state.arrays[name] = np.empty(count, np.int32)
-        workshop[name] = state.arrays[name].ctypes.data
     if len(state.arrays.get("island", ())) < bodies:
         state.hold("island", np.zeros(bodies, np.int32))
     workshop["e"], workshop["resists"] = state.header.ctypes.data, state.resists
@@ -95,10 +100,12 @@ def contacts(state: State) -> Array:
 
 def is_held_still(state: State) -> Array:
     """For each slot: whether bonds take away all its acceleration, and no pile is stirring it."""
-    traits, bonds = state.traits[state.balls["traits"]], state.arrays["bonds"][living(state)]
-    stirs = traits["piled"] & np.isfinite(traits["until"])
-    stirs[np.append(bonds["a"][stirs[bonds["b"]]], bonds["b"][stirs[bonds["a"]]])] = True
-    return np.asarray((traits["first_bond"] != 0) & ~(stirs | traits["pull"].any(1) | traits["whirl"].any(1)))
+    traits, rows, bonds = state.traits, state.balls["traits"], state.arrays["bonds"][: state.e.bonds_used + 1]
+    stirs = (traits["piled"] & np.isfinite(traits["until"]))[rows]
+    a, b = bonds["a"], bonds["b"] * (bonds["a"] != 0)
+    stirs[np.append(a[stirs[b]], b[stirs[a]])] = True
+    held = (traits["first_bond"] != 0) & ~(traits["pull"].any(1) | traits["whirl"].any(1))
+    return np.asarray(held[rows] & ~stirs)
 
 
 def squeeze(state: State) -> tuple[list[str], list[str]]:

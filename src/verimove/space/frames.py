@@ -14,7 +14,7 @@ from verimove.errors import BadInput, extra
 from verimove.files import StrPath, drafting, sync
 from verimove.lowlevel.structs import Array
 from verimove.space.readings import Readings
-from verimove.space.runner import Stalled
+from verimove.space.stalls import Stalled
 
 # The names are those that OVITO knows. ASE needs a chemical symbol as the species, and X is its "no element".
 _XYZ_COLUMNS = "species:S:1:pos:R:3:velo:R:3:omega:R:3:radius:R:1:mass:R:1:id:I:1:name:S:1"

@@ -13,12 +13,12 @@ from verimove.space.layout import FARTHEST, Load, Plan, Survey
 from verimove.space.state import State
 
 _COUNTERS = ("looks", "crossings", "sieved", "crowding", "roaming")
-_FIXED_COST = 500_000  # of a rebuild, in Python
 _CALM = 1 << 24
 _FASTEST = 2.0**30  # edges a tick
 _CACHED = 6000  # bodies, up to which prefetching costs more than it saves
 _FEW = 48  # so many bodies do best in the heap alone
 _EVENTS_A_BUCKET = 1.25
+_LEASH = 1 / 64  # of an edge
 
 
 class Index:
@@ -89,7 +89,7 @@ class Index:
         e.link_rows, e.link_count, e.unlooked = self._link_rows, 1, 1
         for name in ("needs_cages", "free_link", "changes", "idle_from", "broken", "work"):
             setattr(e, name, 0)
-        self._window = self._patience = 2 * costs.REBUILD * state.slots + _FIXED_COST
+        self._window = self._patience = 2 * costs.REBUILD * state.slots + costs.FIXED_REBUILD
         self._regret, self._roamed, self._settled, self.next_review = 0.0, 0.0, False, 1 << 62
         self.tend(roster.ENLIST, 1, state.slots)
         self._edited = False
@@ -99,7 +99,11 @@ class Index:
         sides, edges = survey.cells(self._plan)
         widest, narrow = survey.radii_held(self._plan, sides, edges)
         length, sag = edges.max(), survey.fall - survey.drift_pull
-        tick = min(length / max(survey.speed, math.sqrt(abs(survey.fall).max() * length), 1e-200), 1e100)
+        speed = max(survey.speed, math.sqrt((abs(survey.fall).max() + survey.stray) * length))
+        tick = min(length / max(speed, 1e-200), 1e100)
+        leash = _LEASH * edges.min() if survey.stray else 0.0
+        # So that a leash lasts for many steps of the clock, until the last tick.
+        soonest = max(tick, e.now * 2.0**-32)
         radius_step = (widest or length) / (RADIUS_STEPS - 0.01)
         steps, halves = sides * edges / 2.0**32, np.append(2**47 // sides.astype(int), 0)
         values = {
@@ -108,8 +112,9 @@ class Index:
             "drift_pull": survey.drift_pull,
             "epoch": e.now,
             "fall": survey.fall,
-            "sag": sag,
             "sags": sag.any(),
+            "most_stray": 2.0**14 * leash / soonest / soonest,
+            "leash": leash,
             "sides": sides,
             "per_side": 1 / sides,
             "last_cell": sides - 1,
@@ -124,7 +129,7 @@ class Index:
             "fine_cell_steps": (halves & 0xFFFF).astype(np.uint32).view(np.float32),
             "half_edges": np.append(edges * (0.5 + OVERHANG) / length, 0),
             "found_rows": state.capacity + calendar.SORTING_ROOM,
-            "margin": 2.0**-15 + 2.0**-23 * sides.max(),
+            "margin": 2.0**-15 + 2.0**-23 * sides.max() + 2 * leash / length,
             "outgrows_cache": state.slots > _CACHED,
             "tick": tick,
             "per_tick": 1 / tick,

@@ -23,6 +23,7 @@ _SHARES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
 _MOST_RUNAWAYS = 8
 _RUNAWAY_LINKS = 1_000_000
 _CELLS_A_BODY = 6
+_FEW_STRAYS = 0.005  # of the bodies: so few cost less in cages than their leashes would cost all the others
 
 
 class OutOfRange(BadInput):
@@ -73,7 +74,10 @@ class Survey:
         bonded = traits["first_bond"] != 0
         free = np.isfinite(masses[solid]) & ~traits["sensor"] & ~bonded
         self.fall = _middle(traits["pull"][free])
-        free &= (traits["pull"] == self.fall).all(1)
+        strays = abs(traits["pull"] - self.fall).max(1) * free
+        if np.count_nonzero(strays) < _FEW_STRAYS * len(strays):
+            free, strays = free & (strays == 0), strays[:0]
+        self.stray = float(strays.max(initial=0))
 
         # With nothing fixed to run into, the grid goes along with the crowd.
         drifts = not state.e.plane_count | state.e.facet_count and np.isfinite(masses[radii > 0]).all()

@@ -1,21 +1,17 @@
 """Running the loop in slices, and seeing to whatever it stops for."""
 
 import math
-from collections.abc import Sequence
 
-import numpy as np
-
-from verimove.errors import BadInput
-from verimove.space import bonding
-from verimove.space.engine import chatter, costs, loop
+from verimove.space import bonding, stalls
+from verimove.space.engine import costs, loop
 from verimove.space.engine.records import (
     COUNTED,
     CRAMMED,
     CRUSHED,
-    GONE,
     HANDLE,
     IDLING,
     LOOKED,
+    PAUSED,
     REACHED,
     TAUT,
     UNEQUIPPED,
@@ -27,22 +23,8 @@ from verimove.space.layout import OutOfRange
 from verimove.space.state import State
 
 _SLICE = 1 << 23  # of work: some hundredths of a second
-_IDLE = 1 << 20  # impacts in a row that take no time, before a run is taken to be stuck
 _IN_VAIN = 1 << 30  # of work, before a search for one more collision is given up
 _ECHOES = 1 << 16  # other events at one instant, for which a handler is called
-_MOST_NAMED = 8
-
-
-class Stalled(BadInput):
-    """Events no longer advance time. The space is whole, and can be saved."""
-
-    def __init__(self, message: str, time: float = math.nan, bodies: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.time, self.bodies = time, tuple(bodies)
-
-
-class Crushed(Stalled):
-    """Things that cannot yield have left a body no room."""
 
 
 class Runner:
@@ -51,7 +33,7 @@ class Runner:
     def __init__(self, start: float, until: float, collisions: int) -> None:
         self._start, self._until, self._collisions = start, until, collisions
         self._in_vain, self._heard, self._heard_at = 0, 0, -1.0
-        self.done = False
+        self._pace, self.done = stalls.Pace(until), False
 
     def step(self, state: State, index: Index, log: Log) -> bool:
         """Returns whether a handler wants the last event."""
@@ -65,7 +47,7 @@ class Runner:
         bonding.tidy(state)
         log.attach(state, _SLICE // costs.EVENT + 1)
         work, collisions = e.work, e.collisions
-        e.idle_limit = max(e.idle_limit, _IDLE)
+        e.idle_limit = max(e.idle_limit, stalls.IDLE)
         until = min(self._until, float(e.epoch + LAST_TICK * e.tick))
         status = loop.run.call(state.header, until, self._collisions, min(work + _SLICE, index.next_review))
         self._in_vain = self._in_vain + e.work - work if e.collisions == collisions else 0
@@ -75,16 +57,19 @@ class Runner:
             self._heard_at = e.now
             if self._heard > _ECHOES + 16 * state.slots:
                 slots = [slot for slot in (e.last.a, e.last.b) if slot > 0]
-                raise _stall(state, slots, "are sent round and round by a handler at one instant")
+                raise stalls.stall(state, slots, "are sent round and round by a handler at one instant")
             return True
         if status == CRUSHED:
-            raise _crush(state)
+            raise stalls.crush(state)
+        if status == PAUSED:
+            self._pace.note(state, e.work - work)
         if status == COUNTED:
             self.done = True
         elif e.broken:
             pass
         elif status == REACHED and until < self._until and (self._until < math.inf or index.has_events()):
             e.now, index.ready = until, False
+            self._pace.note(state, costs.FIXED_REBUILD)
         elif status == REACHED and self._until < math.inf:
             e.now, self.done = self._until, True
         elif self._until == math.inf and (status == REACHED or self._has_searched_in_vain(state, index)):
@@ -92,7 +77,7 @@ class Runner:
         elif status == UNEQUIPPED:
             bonding.equip(state)
         elif status == IDLING:
-            _judge_idling(state)
+            stalls.judge_idling(state)
         elif status == CRAMMED:
             state.set_overlaps(state.overlaps())
         elif status == LOOKED and e.unlooked == e.slots:
@@ -112,45 +97,3 @@ class Runner:
             index.reset()
         self.done = True
         return False
-
-
-def _judge_idling(state: State) -> None:
-    """A blow through many bodies in touch takes many impacts, so the limit grows with their number."""
-    e, balls = state.e, state.balls
-    busy = np.flatnonzero((balls["changed"] > e.idle_from) & (balls["style"] != GONE))
-    limit = _IDLE + len(busy) * min(len(busy), 1000)
-    if e.idle < limit:
-        e.idle_limit = limit
-        return
-    e.idle = e.idle_limit = 0
-    if state.piled_at != e.now:  # a pile's steps take time
-        state.piled_at, e.lossy, runs = e.now, True, state.arrays["chatters"]
-        runs["count"][busy], runs["spent"][busy] = chatter.LOUD, chatter.ENDLESS
-        return
-    latest = busy[np.argsort(-balls["changed"][busy])]
-    partners = [
-        partner
-        for partner in balls["partner"][latest[:_MOST_NAMED]]
-        if partner and state.find(state.id_at(partner))
-    ]
-    raise _stall(state, list(dict.fromkeys([*latest, *partners])), "meet again and again at one instant")
-
-
-def _listed(names: Sequence[str]) -> str:
-    listed = [repr(name) for name in names[:_MOST_NAMED]]
-    listed += [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
-    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
-
-
-def _stall(state: State, slots: Sequence[int], cause: str) -> Stalled:
-    names, time = [state.name_at(slot) for slot in slots], state.e.now
-    return Stalled(f"events no longer advance time at {time:.9g}: {_listed(names)} {cause}", time, names)
-
-
-def _crush(state: State) -> Crushed:
-    victims, jaws = bonding.squeeze(state)
-    time, are = state.e.now, "is" if len(victims) == 1 else "are"
-    message = (
-        f"at time {time:.9g}, {_listed(victims)} {are} crushed between {_listed(jaws)}, which cannot yield"
-    )
-    return Crushed(message, time, victims + jaws)

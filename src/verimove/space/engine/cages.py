@@ -1,4 +1,4 @@
-"""Every body that is not plain: too wide for a cell, immovable, a sensor, or accelerated unlike the rest.
+"""Every body that is not plain: too wide for a cell, immovable, a sensor, or in lasting contact.
 
 Such a body is held in a cage, which is listed as a tenant of each cell that it reaches. The bodies that come
 near the cage are its visitors, and only they need a new look when it is struck.

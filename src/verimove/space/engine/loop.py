@@ -39,6 +39,7 @@ from verimove.space.engine.records import (
     RENEWAL,
     RESTITUTION,
     UNEQUIPPED,
+    Ball,
     Engine,
 )
 from verimove.space.engine.roster import disturb, relist
@@ -61,8 +62,8 @@ def _collide_plain(e: Engine, slot: int, partner: int) -> int:
     g.image = nearest_image(e, g.first.position - g.second.position)
     compare_spheres(e, g)
     wanted = resolve.impact(e, g, True, material(e, g.a, g.b, RESTITUTION))
-    plain.take_sight(e, one)
-    plain.take_sight(e, other)
+    plain.take_sight(e, one, False)
+    plain.take_sight(e, other, False)
     sieve.bound(e, one, True)
     sieve.bound(e, other, True)
     plain.conclude(e, one, False)
@@ -157,6 +158,11 @@ def _confirm(e: Engine, slot: int) -> None:
 
 
 @inline
+def _fall_alike(one: Ball, other: Ball) -> bool:
+    return (one.style | other.style == PLAIN) & (not one.strays | other.strays)
+
+
+@inline
 def _step(e: Engine, slot: int) -> int:
     ball = e.balls[slot]
     partner = ball.partner
@@ -172,9 +178,7 @@ def _step(e: Engine, slot: int) -> int:
     elif is_stale(e, ball):
         fall_back(ball)
         calendar.schedule(e, slot)
-    elif (
-        partner > 0 and ball.style | e.balls[partner].style == PLAIN and not chatter.is_loud(e, slot, partner)
-    ):
+    elif partner > 0 and _fall_alike(ball, e.balls[partner]) and not chatter.is_loud(e, slot, partner):
         return _collide_plain(e, slot, partner)
     elif partner in (RENEWAL, NEWS):
         return _attend(e, slot, partner)

@@ -106,12 +106,12 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
     if not may_meet(e, slot, host):
         return False
     ball, other, g, images = e.balls[slot], e.balls[host], local(Gauge), local(Images)
-    cage, near = e.cages[host], False
-    position, velocity = moved(ball, e.fall, e.now)
+    cage, near, pull = e.cages[host], False, e.traits[ball.traits].pull
+    position, velocity = moved(ball, pull, e.now)
     place, velocity = grid.in_grid(e, position, velocity)
     reach = ball.radius + cage.radius + grid.OVERHANG * extent(e.edges)
     solid = takes_visitors(e, other)
-    falls_alike = solid and extent(e.traits[other.traits].pull - e.fall) == 0.0
+    falls_alike = solid and not ball.strays and extent(e.traits[other.traits].pull - e.fall) == 0.0
     waits = solid and other.radius > _CROWDED * extent(e.edges)
     e.work += costs.MEETING
     for number in range(count_images(e, images, place - cage.centre, reach + 1.01 * norm(e.edges))):
@@ -119,7 +119,7 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
         distance = norm(apart)
         gap = distance - reach
         if gap > 0.0:
-            rate, curve = dot(apart, velocity) / distance, dot(apart, e.sag) / distance
+            rate, curve = dot(apart, velocity) / distance, dot(apart, pull - e.drift_pull) / distance
             arrival = e.now + safe_step(gap, rate, curve, 0.0, 0.0)
             if arrival > ball.exit or arrival == NEVER:
                 continue

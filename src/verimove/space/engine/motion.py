@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
+
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Double, Struct, Triple
-from verimove.lowlevel.triples import along, cross, extent, greater, norm, nought
+from verimove.lowlevel.triples import along, cross, dot, extent, greater, norm, nought
 from verimove.space.engine.records import NEVER, Ball, Engine, Traits
 
 
@@ -35,19 +37,28 @@ def _rotated(vector: Triple, turn: Triple, scalar: float) -> Triple:
     return along(vector, twice, scalar) + cross(turn, twice)
 
 
+@inline
+def _sine_and_cosine(quarters: float) -> tuple[float, float]:
+    """Of so many right angles, by Taylor's series. Each system's C library would give other bits."""
+    whole = np.rint(quarters)
+    angle, quadrant = (quarters - whole) * (0.5 * math.pi), whole - 4.0 * np.floor(0.25 * whole)
+    square, sine, cosine = angle * angle, 1.0, 1.0
+    for order in range(16, 0, -2):
+        sine = 1.0 - sine * (square * (1.0 / (order * (order + 1))))
+        cosine = 1.0 - cosine * (square * (1.0 / (order * (order - 1))))
+    sine, cosine = (cosine, -angle * sine) if quadrant in (1.0, 3.0) else (angle * sine, cosine)
+    return (-sine, -cosine) if quadrant >= 2.0 else (sine, cosine)
+
+
 @kernel
 def turned(traits: Traits, elapsed: float) -> tuple[Triple, float]:
     """The quaternion from a body's frame to its parent's."""
     rate = norm(traits.spin)
     if rate == 0.0:
         return traits.turn, traits.turn_scalar
-    half = 0.5 * rate * elapsed
-    axis, scalar = traits.spin * (math.sin(half) / rate), math.cos(half)
-    turn, start = traits.turn, traits.turn_scalar
-    product = axis * turn
-    return turn * scalar + axis * start + cross(
-        axis, turn
-    ), scalar * start - product.x - product.y - product.z
+    sine, scalar = _sine_and_cosine(rate / math.pi * elapsed)  # of half the angle
+    axis, turn, start = traits.spin * (sine / rate), traits.turn, traits.turn_scalar
+    return turn * scalar + axis * start + cross(axis, turn), scalar * start - dot(axis, turn)
 
 
 @inline
@@ -110,7 +121,7 @@ def rebase(e: Engine, slot: int) -> None:
         traits.spin = along(traits.spin, traits.whirl, e.now - ball.since)
     else:
         turn, scalar = turned(traits, e.now - ball.since)
-        length = math.hypot(norm(turn), scalar)
+        length = math.sqrt(dot(turn, turn) + scalar * scalar)
         traits.turn, traits.turn_scalar = turn / length, scalar / length
     ball.position, ball.velocity = moved(ball, traits.pull, e.now)
     ball.since = e.now

@@ -7,8 +7,8 @@ from verimove.lowlevel.vectors import zero
 from verimove.space.engine import grid, lanes, shadows, sieve
 from verimove.space.engine.calendar import schedule
 from verimove.space.engine.meetings import finish_look, visit_tenants
-from verimove.space.engine.offers import forget
-from verimove.space.engine.records import Engine
+from verimove.space.engine.offers import deliver, forget
+from verimove.space.engine.records import NOBODY, Engine
 from verimove.space.engine.sieve import FRESH_CELLS, Glance
 
 
@@ -41,8 +41,8 @@ def gather(e: Engine, g: Glance, slot: int, turn: int) -> None:
 
 
 @inline
-def take_sight(e: Engine, g: Glance) -> None:
-    g.spot, g.pace = shadows.sight(e, e.balls[g.slot], True)
+def take_sight(e: Engine, g: Glance, strays: bool) -> None:
+    g.spot, g.pace = shadows.sight(e, e.balls[g.slot], True, strays)
 
 
 @inline
@@ -63,11 +63,13 @@ def conclude(e: Engine, g: Glance, exact: bool) -> None:
 @kernel
 def look_plain(e: Engine, slot: int) -> None:
     """This is what a guess falls back on, so it must not guess."""
-    g = local(Glance)
+    ball, g = e.balls[slot], local(Glance)
     gather(e, g, slot, 0)
-    take_sight(e, g)
+    take_sight(e, g, ball.strays)
     sieve.bound(e, g, True)
     conclude(e, g, True)
+    if ball.strays:
+        deliver(e, slot, shadows.end_of_leash(e, ball), NOBODY)
 
 
 @inline
@@ -91,7 +93,7 @@ def cross(e: Engine, slot: int) -> None:
     if ball.wide:  # the nine too, since a narrow body there may have changed without seeing this one
         count += grid.list_wide(e, layer + (ahead - 1), 1, rows, columns, g.found + count)
     _close(g, count)
-    g.spot, g.pace = shadows.sight(e, ball, False)
+    g.spot, g.pace = shadows.sight(e, ball, False, ball.strays)
     shadows.cast_shadow(e, slot, g.spot, g.pace)
     sieve.bound(e, g, False)
     sieve.guess(e, g)

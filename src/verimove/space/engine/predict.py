@@ -6,7 +6,7 @@ So it does not matter when the index brings a pair together, or how often.
 
 import math
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, choose, cross, dot, extent, greater, lesser, nought
 from verimove.space.engine import bonds, costs
@@ -63,6 +63,17 @@ def plain_touch(e: Engine, one: int, other: int) -> float:
     apart, velocity = g.first.position - g.second.position, g.first.velocity - g.second.velocity
     g.image = nearest_image(e, along(apart, velocity, e.now - start))
     return falling_touch(e, g)
+
+
+@apart
+def stray_touch(e: Engine, one: int, other: int) -> float:
+    """The same where either has an acceleration of its own."""
+    g = local(Gauge)
+    aim_at_body(e, g, one, other)
+    locate(e, g, e.now, 0.0, False)
+    g.image = nearest_image(e, g.first.position - g.second.position)
+    time, _ = touch(e, g, NEVER)
+    return time
 
 
 @inline

@@ -65,6 +65,7 @@ class Ball(Struct, size=128):
     face: Int8  # by which it exits: twice the axis, plus 1 going up
     style: Int8
     wide: bool
+    strays: bool  # it is plain, but not accelerated by `Engine.fall`
     rough: bool  # `due` is only a lower bound
     crossed: Int8  # cells, since it looked all round
 
@@ -282,9 +283,10 @@ class Engine(Struct):
     drift: Triple
     drift_pull: Triple
     epoch: Double
-    fall: Triple  # the acceleration of every plain body
-    sag: Triple  # the same, in the grid
-    sags: bool
+    fall: Triple  # the acceleration of every shadow, and of most plain bodies
+    sags: bool  # the grid's is another
+    most_stray: Double  # by which a plain body's may differ
+    leash: Double  # how far from its shadow that may take it
     sides: Triple
     per_side: Triple
     last_cell: Annotated[Ptr[int], Inline(3)]
@@ -311,7 +313,7 @@ class Engine(Struct):
     per_step: Triple
     per_speed: Double
     per_radius_step: Double
-    margin: Double  # on the radius, for the rounding of places and speeds
+    margin: Double  # on the radius, for two leashes and the rounding of places and speeds
     shadow_scales: Vec  # a step of x, y, z and the radius
     shadow_sag: Vec
     cell_steps: Vec  # with the next, half an edge, as integers

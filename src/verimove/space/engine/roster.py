@@ -18,9 +18,8 @@ def _enlist(e: Engine, slot: int) -> None:
     traits = e.traits[ball.traits]
     position, velocity = moved(ball, traits.pull, e.now)
     place, speed = grid.in_grid(e, position, velocity)
-    free = (
-        ball.mass < NEVER and not (traits.sensor or is_held(traits)) and extent(traits.pull - e.fall) == 0.0
-    )
+    stray = extent(traits.pull - e.fall)
+    free = ball.mass < NEVER and not (traits.sensor or is_held(traits)) and stray <= e.most_stray
     # With room to spare, so that a body that has just outgrown the grid does not do so again at once.
     near, fast = (
         extent(position) + extent(place) < e.farthest,
@@ -31,10 +30,10 @@ def _enlist(e: Engine, slot: int) -> None:
     if ball.radius == 0.0:
         ball.style, ball.exit = BARE, NEVER
     elif free and ball.radius <= e.widest and near and not (fast or runaway):
-        ball.style, ball.wide = PLAIN, ball.radius > e.narrow
+        ball.style, ball.wide, ball.strays = PLAIN, ball.radius > e.narrow, stray > 0.0
         grid.assign(e, ball, place)
         grid.insert(e, slot)
-        spot, pace = shadows.sight(e, ball, False)
+        spot, pace = shadows.sight(e, ball, False, ball.strays)
         shadows.cast_shadow(e, slot, spot, pace)
     else:
         ball.style, ball.exit, e.needs_cages = CAGED, e.now, True

@@ -1,8 +1,10 @@
 """A plain body's motion in the grid, in binary32: enough to tell its exit, and whom it may meet."""
 
+import math
+
 from verimove.compiled import inline
 from verimove.lowlevel.structs import Triple, Vec
-from verimove.lowlevel.triples import dot, greater, whole
+from verimove.lowlevel.triples import dot, greater, norm, whole
 from verimove.lowlevel.vectors import f32, f64, from_bits, maximum, minimum, splat, where
 from verimove.space.engine import lanes
 from verimove.space.engine.grid import in_grid
@@ -24,23 +26,31 @@ def too_fast(e: Engine, velocity: Triple, in_the_grid: Triple) -> bool:
 
 
 @inline
-def sight(e: Engine, ball: Ball, checked: bool) -> tuple[Vec, Vec]:
+def sight(e: Engine, ball: Ball, checked: bool, strays: bool) -> tuple[Vec, Vec]:
     """The body's place, as integers, and its velocity. Also finds its exit."""
-    position, velocity = moved(ball, e.fall, e.now)
+    pull = e.traits[ball.traits].pull if strays else e.fall
+    position, velocity = moved(ball, pull, e.now)
     place, speed = in_grid(e, position, velocity)
     if checked and too_fast(e, velocity, speed):
         e.broken = True
     spot, pace = lanes.wrapped(place * e.per_step), lanes.narrowed(speed * e.per_speed)
-    _find_exit(e, ball, spot, pace)
+    sag = lanes.narrowed((pull - e.drift_pull) * e.tick * e.per_speed) if strays else e.shadow_sag
+    _find_exit(e, ball, spot, pace, sag, e.sags or strays)
     return spot, pace
 
 
 @inline
-def _find_exit(e: Engine, ball: Ball, spot: Vec, pace: Vec) -> None:
+def end_of_leash(e: Engine, ball: Ball) -> float:
+    """Until when a stray stays near a shadow that is cast now, with room for the rounding of the clock."""
+    return e.now + math.sqrt(1.5 * e.leash / norm(e.traits[ball.traits].pull - e.fall))
+
+
+@inline
+def _find_exit(e: Engine, ball: Ball, spot: Vec, pace: Vec, sag: Vec, sags: bool) -> None:
     offset = lanes.from_middle(spot, ball.cell, e.cell_steps, e.fine_cell_steps) * e.shadow_scales
     half, zero = e.half_edges, f32(0.0)
-    if e.sags:
-        up, down = _fall(half - offset, pace, e.shadow_sag), _fall(half + offset, -pace, -e.shadow_sag)
+    if sags:
+        up, down = _fall(half - offset, pace, sag), _fall(half + offset, -pace, -sag)
         times, upwards = minimum(up, down), up < down
     else:
         upwards = pace > zero

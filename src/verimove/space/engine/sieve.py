@@ -13,7 +13,7 @@ from verimove.space.engine import costs, lanes
 from verimove.space.engine.gauge import may_meet
 from verimove.space.engine.lanes import TAGS, backs, evens, fronts, half, odds, plus_product
 from verimove.space.engine.offers import offer
-from verimove.space.engine.predict import plain_touch
+from verimove.space.engine.predict import plain_touch, stray_touch
 from verimove.space.engine.records import NEVER, Engine
 from verimove.space.engine.shadows import ticks, time_of
 
@@ -132,7 +132,10 @@ def settle(e: Engine, g: Glance) -> None:
 
 @inline
 def exactly(e: Engine, slot: int, other: int) -> float:
-    return plain_touch(e, slot, other) if not e.layered or may_meet(e, slot, other) else NEVER
+    if e.layered and not may_meet(e, slot, other):
+        return NEVER
+    strays = e.balls[slot].strays | e.balls[other].strays
+    return stray_touch(e, slot, other) if strays else plain_touch(e, slot, other)
 
 
 @kernel

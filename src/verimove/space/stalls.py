@@ -1,0 +1,96 @@
+"""Telling that a run gets nowhere, and naming the cause."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.space import bonding
+from verimove.space.engine import chatter
+from verimove.space.engine.records import GONE
+from verimove.space.state import State
+
+IDLE = 1 << 20  # impacts in a row that take no time, before a run is taken to be stuck
+_STRETCH = 1 << 27  # of work: about a second
+_HOPELESS = 2.0**48  # of work: weeks
+_MOST_NAMED = 8
+
+
+class Stalled(BadInput):
+    """Events no longer advance time. The space is whole, and can be saved."""
+
+    def __init__(self, message: str, time: float = math.nan, bodies: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.time, self.bodies = time, tuple(bodies)
+
+
+class Crushed(Stalled):
+    """Things that cannot yield have left a body no room."""
+
+
+class Pace:
+    """How fast the clock moves while there are no events, and so nothing that could change its pace."""
+
+    def __init__(self, until: float) -> None:
+        self._until, self._events = until, -1
+        self._work, self._start, self._before = 0, 0.0, 0.0
+
+    def note(self, state: State, work: int) -> None:
+        e = state.e
+        if (events := e.logged + e.pile_steps) != self._events or e.unlooked < e.slots:
+            self._events, self._work, self._start, self._before = events, 0, e.now, -math.inf
+            return
+        self._work += work
+        if self._work < _STRETCH + 20_000 * state.slots:
+            return
+        pace, ahead = (e.now - self._start) / self._work, self._until - e.now
+        steady = pace <= 1.25 * self._before  # the cells of a cloud that flies apart grow with it
+        may_stop = e.bond_count and state.resists
+        if steady and not may_stop and (pace == 0 or _HOPELESS * pace < ahead < math.inf):
+            name = state.name_at(1 + int(state.arrays["nodes"]["when"][1 : state.slots].argmin()))
+            cause = f"{name!r} moves so fast that the rest of this run would take weeks"
+            raise Stalled(f"at time {e.now:.9g}, {cause}", e.now, [name])
+        self._work, self._start, self._before = 0, e.now, pace
+
+
+def judge_idling(state: State) -> None:
+    """A blow through many bodies in touch takes many impacts, so the limit grows with their number."""
+    e, balls = state.e, state.balls
+    busy = np.flatnonzero((balls["changed"] > e.idle_from) & (balls["style"] != GONE))
+    limit = IDLE + len(busy) * min(len(busy), 1000)
+    if e.idle < limit:
+        e.idle_limit = limit
+        return
+    e.idle = e.idle_limit = 0
+    if state.piled_at != e.now:  # a pile's steps take time
+        state.piled_at, e.lossy, runs = e.now, True, state.arrays["chatters"]
+        runs["count"][busy], runs["spent"][busy] = chatter.LOUD, chatter.ENDLESS
+        return
+    latest = busy[np.argsort(-balls["changed"][busy])]
+    partners = [
+        partner
+        for partner in balls["partner"][latest[:_MOST_NAMED]]
+        if partner and state.find(state.id_at(partner))
+    ]
+    raise stall(state, list(dict.fromkeys([*latest, *partners])), "meet again and again at one instant")
+
+
+def _listed(names: Sequence[str]) -> str:
+    listed = [repr(name) for name in names[:_MOST_NAMED]]
+    listed += [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
+    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+
+
+def stall(state: State, slots: Sequence[int], cause: str) -> Stalled:
+    names, time = [state.name_at(slot) for slot in slots], state.e.now
+    return Stalled(f"events no longer advance time at {time:.9g}: {_listed(names)} {cause}", time, names)
+
+
+def crush(state: State) -> Crushed:
+    victims, jaws = bonding.squeeze(state)
+    time, are = state.e.now, "is" if len(victims) == 1 else "are"
+    message = (
+        f"at time {time:.9g}, {_listed(victims)} {are} crushed between {_listed(jaws)}, which cannot yield"
+    )
+    return Crushed(message, time, victims + jaws)
