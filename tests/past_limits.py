@@ -105,6 +105,7 @@ def stl(count):
     return write
 
 
+_AGAIN = '\n[[mesh]]\nname = "again"\npath = "half.obj"'
 _POINTS = "v 0 0 0\nv 1 0 0\nv 0 1 0\n"
 _DEEP = '{"x":' + "[" * 100_000
 _SAMPLE = Path(__file__).parent / "data" / "engine_rint.npz"
@@ -164,6 +165,11 @@ CASES = {
             holding("mesh", "faces.obj", lambda _: _POINTS + f"f{' 1 2 3' * 1000}\n" * 20_000),
         ),
         "stl.toml": ("limit of 2097152", holding("mesh", "many.stl", stl(2 * MIB + 1))),
+        "maps.toml": ("limit of 16", "".join(f'[[map]]\nname = "m{number}"\n' for number in range(10_000))),
+        "meshes.toml": (
+            "128 MiB",
+            lambda path: holding("mesh", "half.obj", hollow(65 * MIB))(path) + _AGAIN,
+        ),
         "level.toml": ("256 MiB", holding("map", "level.bsp", hollow(256 * MIB + 1))),
     },
     "run --duration 1": {

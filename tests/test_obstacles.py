@@ -57,6 +57,14 @@ def sizes(facets):
     return sorted(np.diff(facets.starts).tolist())
 
 
+def test_a_scene_with_too_many_facets_is_refused_at_the_obstacle_that_passes_the_limit(monkeypatch):
+    monkeypatch.setattr("verimove.scene.obstacles.MAX_FACETS", 12)
+    blocks = [vm.scene.Block(name, (0, 0, 0), (1, 1, 1)) for name in "abc"]
+    assert len(vm.scene.Scene(obstacles=blocks[:2]).facets) == 12
+    with pytest.raises(vm.errors.BadInput, match=r"block 'c'.*limit of 12"):
+        _ = vm.scene.Scene(obstacles=blocks).facets
+
+
 def test_a_block_has_exactly_its_own_numbers():
     facets = sound(Block("b", (0.1, -0.7, 1 / 3), (0.3, 2, math.pi)))
     assert [set(axis) for axis in facets.vertices.T] == [{0.1, 0.3}, {-0.7, 2}, {1 / 3, math.pi}]

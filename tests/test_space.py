@@ -393,6 +393,43 @@ def test_a_handler_that_keeps_a_body_expiring_at_one_instant_is_a_stall():
         space.advance(2)
 
 
+def test_a_run_that_could_never_end_is_stopped_and_can_go_on_once_its_cause_is_gone():
+    hub = Body("hub", radius=0, mass=math.inf, spin=(0, 0, 2e19))
+    space = space_of(hub, Body("tip", parent="hub", radius=0.05, position=(1, 0, 0)), ball("far", 9))
+    with pytest.raises(Stalled, match="'tip' moves so fast"):
+        space.advance(0.03)
+    space.redirect("hub", spin=(0, 0, 1))
+    space.advance(until=0.03)
+    assert space.time == 0.03
+
+
+def test_a_speed_that_the_clock_cannot_follow_is_a_stall():
+    space = space_of(ball("a", 0), ball("b", 9), box=Box((-20, -20, -20), (20, 20, 20), periodic=True))
+    space.advance(1)
+    space.redirect("a", velocity=(0, 1e59, 0))
+    with pytest.raises(Stalled, match="'a' has gone too far or too fast"):
+        space.advance(1)
+    assert space.time == 1
+
+
+def test_a_cast_from_too_far_outside_a_periodic_box_is_refused():
+    space = space_of(ball("a", 0), box=Box((-2, -2, -2), (2, 2, 2), periodic=True))
+    assert space.cast((4e11 - 1, 0, 0), (1, 0, 0)).distance == 0.5
+    with pytest.raises(vm.errors.BadInput, match="boxes away"):
+        space.cast((1e30, 0, 0), (1, 0, 0))
+
+
+@pytest.mark.parametrize("turns", [0.1, 0.25, 0.4, 0.5, 0.8, 1.7, 123.456])
+def test_a_part_is_where_the_systems_sines_put_it(turns):
+    hub = Body("hub", radius=0, mass=math.inf, spin=(0, 0, math.tau))
+    space = space_of(hub, Body("tip", parent="hub", radius=0.05, position=(1, 0, 0)))
+    space.advance(turns)
+    angle = math.tau * turns
+    assert space.body("tip").position == pytest.approx(
+        [math.cos(angle), math.sin(angle), 0], abs=4e-16 * (1 + angle)
+    )
+
+
 def test_a_fast_bullet_fired_late_in_a_periodic_box_hits():
     space = space_of(ball("target", 50, radius=0.2), box=Box((0, -9, -9), (100, 9, 9), periodic=True))
     space.advance(1e9)

@@ -5,6 +5,7 @@ import functools
 import io
 import random
 import struct
+import time
 import warnings
 from pathlib import Path
 
@@ -332,8 +333,19 @@ def scene_files():
     return [*sorted((DATA / "scenes").glob("*.toml")), DATA.parents[1] / "examples" / "pinball.toml"]
 
 
+_LONG_SECONDS = 3
+
+
 def advance(space, duration):
-    space.advance(min(duration, 10), collisions=200)
+    """A scene may ask for hours of work. That is no hang while the engine reports, and its clock moves."""
+    deadline, times = time.process_time() + _LONG_SECONDS, []
+
+    def note(_):
+        times.append(space.time)
+        if time.process_time() > deadline and times[-1] > times[len(times) // 2]:
+            space.stop()
+
+    space.advance(min(duration, 10), collisions=200, progress=note)
     return space.positions, space.velocities, str(space.events)
 
 

@@ -133,7 +133,5 @@ class Struct(metaclass=StructClass):
 
 def allocate(struct: type[Struct], count: int) -> Array:
     """A zeroed array of structs that starts on a cache line."""
-    size = count * struct.dtype.itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(struct.dtype)
+    raw = np.zeros(count * struct.dtype.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(count, struct.dtype, raw, -raw.ctypes.data % _CACHE_LINE)

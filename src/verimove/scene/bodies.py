@@ -31,6 +31,7 @@ class BodyTable(Sequence[Body]):
 
     `names` and `parents` hold only the rows that have one. A row with no name goes by `first` plus its index.
     Where a body has no material value of its own, the column has NaN.
+    Columns that are not `given` hold only the default.
     """
 
     def __init__(
@@ -45,9 +46,10 @@ class BodyTable(Sequence[Body]):
         for key in columns.keys() - _DEFAULTS.keys():
             raise BadInput(f"a body has no {key!r}{suggestion(key, _DEFAULTS)}")
         self.columns: dict[str, Array] = {}
+        self.given = {key for key, values in columns.items() if values is not None}.union(_IMPLIED)
         for key in _DEFAULTS:
             given = columns.get(key)
-            if given is None and key not in _IMPLIED:
+            if key not in self.given:
                 self.columns[key] = _usual(key, count)
                 continue
             if given is None and key == "radius":

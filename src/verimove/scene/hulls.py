@@ -36,9 +36,8 @@ def _hull(near: Array) -> ConvexHull:
 
 def _solid(points: Array, near: Array) -> Shape:
     found = _hull(near)
-    planes, face = np.unique(
-        found.equations, axis=0, return_inverse=True
-    )  # the triangles of a face share one
+    # The triangles of a face share one plane.
+    planes, face = np.unique(found.equations, axis=0, return_inverse=True)
     groups = np.split(found.simplices[face.argsort(kind="stable")], np.bincount(face).cumsum()[:-1])
     outlines, normals = [], []
     for plane, group in zip(planes, groups, strict=True):

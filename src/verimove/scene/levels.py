@@ -25,9 +25,8 @@ def _solid(bsp: Bsp, records: Array, listed: Array, first: str, count: str) -> A
     children = bsp.nodes["children"][np.concatenate(bsp.levels())]
     leaves = bsp.leaves[~children[children < 0]]
     numbers = np.unique(listed[runs(leaves[first], leaves[count])])
-    contents = bsp.shaders["contents"].take(
-        records["shader"][numbers], mode="clip"
-    )  # a flat one's is unchecked
+    # The shader of a flat surface has not been checked.
+    contents = bsp.shaders["contents"].take(records["shader"][numbers], mode="clip")
     return np.asarray(numbers[contents & maps.CONTENTS_SOLID != 0])
 
 

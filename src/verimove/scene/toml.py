@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
+from types import NoneType
 from typing import Any, TypeVar, get_args
 
 import msgspec
@@ -29,6 +30,18 @@ _LISTS: dict[str, tuple[str, Any]] = {
     "body": ("bodies", Body),
     "tether": ("tethers", Tether),
 }
+
+
+def _plain(value: Any) -> Any:
+    return value if type(value) in (float, int, bool, str, NoneType) else np.asarray(value).tolist()
+
+
+def _defaults(kind: Any) -> dict[str, Any]:
+    fields = sorted(dataclasses.fields(kind), key=lambda field: field.name in MATERIAL)
+    return {field.name: _plain(field.default) for field in fields}
+
+
+_DEFAULTS = {kind: _defaults(kind) for kind in (Settings, Box, *(kind for _, kind in _LISTS.values()))}
 
 
 def load(path: StrPath) -> Scene:
@@ -84,10 +97,6 @@ def _seen_from(folder: Path, path: str) -> str:
     return f"./{relative}" if relative.startswith("~") else relative
 
 
-def _keys(kind: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
-
-
 def _label(key: str, number: int, table: object) -> str:
     names = (
         [value for each, value in table.items() if each.lower() == "name"] if isinstance(table, dict) else []
@@ -113,7 +122,7 @@ def _known(table: object, keys: Collection[str], label: str) -> dict[str, Any]:
 
 def _item(kind: type[T], table: object, label: str) -> T:
     try:
-        return msgspec.convert(_known(table, _keys(kind), label), kind, strict=False)
+        return msgspec.convert(_known(table, _DEFAULTS[kind], label), kind, strict=False)
     except msgspec.ValidationError as error:
         raise BadInput(label + re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error))) from None
 
@@ -132,11 +141,8 @@ def dumps(scene: Scene, folder: StrPath | None = None) -> str:
 
 
 def _given(item: Any) -> dict[str, Any]:
-    fields = sorted(dataclasses.fields(item), key=lambda field: field.name in MATERIAL)
-    values = {field: np.asarray(getattr(item, field.name)).tolist() for field in fields}
-    return {
-        field.name: value for field, value in values.items() if value != np.asarray(field.default).tolist()
-    }
+    usual = _DEFAULTS[type(item)]
+    return {key: value for key in usual if (value := _plain(getattr(item, key))) != usual[key]}
 
 
 def save(scene: Scene, path: StrPath) -> None:

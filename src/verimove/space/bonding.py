@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array, allocate
+from verimove.lowlevel.structs import Array, Struct, allocate
 from verimove.space.contact import entry, statics
 from verimove.space.contact.records import FEW, Brake, Member, Response, Row, Touch, Workshop
 from verimove.space.engine.bonds import spare_rows
@@ -23,6 +23,10 @@ _SCATTERED = 0.1  # of them
 _STRAINED = 0.1  # of the greatest force: a bond that bears less has no part in a crush
 
 
+class _Number(Struct):
+    value: int
+
+
 def make_room(state: State) -> None:
     """For the bonds, and the scratch in which they are solved."""
     e = state.e
@@ -30,19 +34,19 @@ def make_room(state: State) -> None:
     state.reserve("bonds", Bond, e.bonds_used + 5 * spare_rows(state.capacity) // 4)
     e.bond_rows, bodies = len(state.arrays["bonds"]), state.capacity + FEW + 1
     workshop = state.arrays.setdefault("workshop", allocate(Workshop, 1))
-    bonds = e.bond_rows
-    for name, kind, count in (
-        ("responses", Response, bodies),
-        ("members", Member, bodies),
-        ("stirred", int, bodies),
-        ("rows", Row, bonds),
-        ("brakes", Brake, bonds),
-        ("touches", Touch, bonds),
-        ("order", int, bonds + 1),
-        ("ends", int, 2 * bonds),
-    ):
+    scratch: dict[str, tuple[type[Struct], int]] = {
+        "responses": (Response, bodies),
+        "members": (Member, bodies),
+        "stirred": (_Number, bodies),
+        "rows": (Row, e.bond_rows),
+        "brakes": (Brake, e.bond_rows),
+        "touches": (Touch, e.bond_rows),
+        "order": (_Number, e.bond_rows + 1),
+        "ends": (_Number, 2 * e.bond_rows),
+    }
+    for name, (struct, count) in scratch.items():
         if len(state.arrays.get(name, ())) < count:
-            state.arrays[name] = np.empty(count, np.int32) if kind is int else allocate(kind, count)
+            state.arrays[name] = allocate(struct, count)
             workshop[name] = state.arrays[name].ctypes.data
     if len(state.arrays.get("island", ())) < bodies:
         state.hold("island", np.zeros(bodies, np.int32))

@@ -9,6 +9,7 @@ from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
 from verimove.scene.numbers import checked
 from verimove.space.engine.casting import Cast, cast_all
+from verimove.space.engine.records import MOST_PERIODS
 from verimove.space.state import State
 
 _VECTORS = ("origin", "direction")
@@ -29,10 +30,9 @@ def cast(state: State, sensors: bool, **given: ArrayLike) -> Hit:
         if (at := cast_all.call(state.header, rows, start, end, sensors, state.ids)) < end:
             for key in given:
                 checked(key, rows[at][key], f"cast {at}")
-            still = not rows[at]["direction"].any()
-            raise BadInput(
-                f"cast {at}: {'its direction is zero' if still else 'it is wider than the periodic box'}"
-            )
+            if not rows[at]["direction"].any():
+                raise BadInput(f"cast {at}: its direction is zero")
+            raise BadInput(f"cast {at}: it is wider than the periodic box, or {MOST_PERIODS:g} boxes away")
     return Hit(casts["body"][()], casts["distance"][()], state.wrapped(casts["point"]), casts["normal"])
 
 

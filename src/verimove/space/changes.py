@@ -11,12 +11,11 @@ from verimove.scene import BodyTable, Tether
 from verimove.scene.numbers import checked
 from verimove.scene.scene import check_fit, check_name, check_tree, tether_label
 from verimove.space.engine import queries, roster
-from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER
+from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, MOST_PERIODS
 from verimove.space.index import Index
 from verimove.space.state import State
 
 _CHUNK = 1 << 14
-_MOST_PERIODS = 1e12  # further off, rounding blurs where in the box a body is
 
 
 def check_newcomers(state: State, table: BodyTable) -> None:
@@ -44,10 +43,10 @@ def check_newcomers(state: State, table: BodyTable) -> None:
 
 
 def _check_places(state: State, table: BodyTable) -> None:
-    places, limit = table.columns["position"], _MOST_PERIODS * state.period.min()
+    places, limit = table.columns["position"], MOST_PERIODS * state.period.min()
     if limit and max(places.max(initial=0), -places.min(initial=0)) > limit:
         farthest = table.label(int(abs(places).max(1).argmax()))
-        raise BadInput(f"{farthest}: it is over {_MOST_PERIODS:g} periodic boxes from the origin")
+        raise BadInput(f"{farthest}: it is over {MOST_PERIODS:g} periodic boxes from the origin")
 
 
 def add(state: State, index: Index, table: BodyTable) -> None:

@@ -35,11 +35,8 @@ class Log:
     def __init__(self, keep: int) -> None:
         if not isinstance(keep, int | np.integer) or keep < 0:
             raise BadInput(f"keep must be a whole number, 0 or more, not {keep!r}")
-        self.keep, self._rows, self._converted = (
-            min(int(keep), 1 << 62),
-            allocate(Logged, min(keep, _FIRST_ROWS)),
-            0,
-        )
+        self.keep, self._converted = min(int(keep), 1 << 62), 0
+        self._rows = allocate(Logged, min(keep, _FIRST_ROWS))
 
     def attach(self, state: State, room: int = 0) -> None:
         """With `room` for that many more events, as far as they are to be kept."""

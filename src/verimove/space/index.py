@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from verimove.lowlevel.structs import allocate
+from verimove.space import stalls
 from verimove.space.engine import calendar, costs, roster
 from verimove.space.engine.grid import OVERHANG, RING
 from verimove.space.engine.records import EXPIRY, NEWS, NOBODY, RENEWAL, Cage, Cell, Link, Node, Shadow
@@ -18,7 +19,7 @@ _FASTEST = 2.0**30  # edges a tick
 _CACHED = 6000  # bodies, up to which prefetching costs more than it saves
 _FEW = 48  # so many bodies do best in the heap alone
 _EVENTS_A_BUCKET = 1.25
-_LEASH = 1 / 64  # of an edge
+_LEASH = 1 / 32  # of an edge
 
 
 class Index:
@@ -87,12 +88,14 @@ class Index:
             state.hold(name, allocate(struct, count))
         state.hold("marks", np.zeros(rows, np.int64))
         e.link_rows, e.link_count, e.unlooked = self._link_rows, 1, 1
-        for name in ("needs_cages", "free_link", "changes", "idle_from", "broken", "work"):
+        for name in ("needs_cages", "free_link", "changes", "idle_from", "broken", "lost", "work"):
             setattr(e, name, 0)
-        self._window = self._patience = 2 * costs.REBUILD * state.slots + costs.FIXED_REBUILD
+        self._window = self._patience = 2 * (costs.REBUILD * state.slots + costs.FIXED_REBUILD)
         self._regret, self._roamed, self._settled, self.next_review = 0.0, 0.0, False, 1 << 62
         self.tend(roster.ENLIST, 1, state.slots)
         self._edited = False
+        if e.lost:
+            raise stalls.blame(state, e.lost, "has gone too far or too fast to be placed in the periodic box")
 
     def _build_grid(self, survey: Survey) -> None:
         state, e = self.state, self.state.e

@@ -73,7 +73,7 @@ class Survey:
         self.positions, everyone, velocities = positions[solid], velocities, velocities[solid]
         bonded = traits["first_bond"] != 0
         free = np.isfinite(masses[solid]) & ~traits["sensor"] & ~bonded
-        self.fall = _middle(traits["pull"][free])
+        self.fall = _ranked(traits["pull"][free])
         strays = abs(traits["pull"] - self.fall).max(1) * free
         if np.count_nonzero(strays) < _FEW_STRAYS * len(strays):
             free, strays = free & (strays == 0), strays[:0]
@@ -81,8 +81,8 @@ class Survey:
 
         # With nothing fixed to run into, the grid goes along with the crowd.
         drifts = not state.e.plane_count | state.e.facet_count and np.isfinite(masses[radii > 0]).all()
-        self.origin = _middle(self.positions)
-        self.drift: Array = _middle(velocities) * drifts
+        self.origin = _ranked(self.positions)
+        self.drift: Array = _ranked(velocities) * drifts
         self.drift_pull: Array = self.fall * drifts
         self.speed = float(abs(velocities).max(initial=0))
         may_run = not self.period.any() and len(everyone) > (0 if roamed else 4 * _MOST_RUNAWAYS)
@@ -98,13 +98,13 @@ class Survey:
         greatest = 2 * CLEARANCE * radii.max(initial=0)
         if free.any() and self._free_widths[-1] < greatest < 1.1 * self._free_widths[-1]:
             self._free_widths[-1] = greatest  # which the sample has just missed
-        self.least_edge = float(_middle(sizes / FARTHEST))
+        self.least_edge = float(_ranked(sizes / FARTHEST))
         # The share of the looks that falls to bodies above each width. Wide ones are struck more often.
         mean, spread = (self._free_widths.mean(), self._free_widths.var()) if free.any() else (0, 0)
         weights = (self._free_widths + mean) ** 2 + spread
         # Cells gain nothing by being narrower than every radius, or than most of a pile.
         least = (
-            _middle(self.widths[bonded])
+            _ranked(self.widths[bonded])
             if 4 * bonded.sum() > len(bonded)
             else 0.5 * self.widths.min(initial=_LARGEST)
         )
@@ -120,10 +120,11 @@ class Survey:
             return Load(Plan(1.0), 1.0, 1.0, 3.0)
         probes = places[:: -(-len(places) // _PROBES)]
         nearest = min(_NEAREST, len(places) - 1)
-        reaches = [np.partition(((places - probe) ** 2).sum(1), nearest)[nearest] for probe in probes]
+        squares = sum((places[:, axis] - probes[:, axis, None]) ** 2 for axis in range(3))
+        reaches = np.partition(squares, nearest)[:, nearest]
         room = 4.19 / (nearest + 1) * len(places) / self.count
-        width = float(_middle(self.widths))
-        spacing = max(math.sqrt(np.quantile(reaches, 0.4)) * room ** (1 / 3), 0.5 * width)
+        width = float(_ranked(self.widths))
+        spacing = max(math.sqrt(_ranked(reaches, 0.4)) * room ** (1 / 3), 0.5 * width)
         crossings = min((spacing / width) ** 2 / 3, 100)
         caging = costs.CAGED_LOOK * self._share_above(spacing)
         sieving = min(27 + 9 * crossings, 4 * self.count)
@@ -164,7 +165,7 @@ class Survey:
             self._narrowest(load), _LARGEST
         )
         if self.period.any():
-            edges[0] = edges[0].clip(0, max(self.period.min() / FEWEST_CELLS, _middle(self.widths)))
+            edges[0] = edges[0].clip(0, max(self.period.min() / FEWEST_CELLS, _ranked(self.widths)))
             edges[1:] = edges[1:].clip(0, self.period.min() / FEWEST_WIDE_CELLS)
         row, column = np.unravel_index(self.cost(load, edges, shares).argmin(), edges.shape)
         return Plan(float(edges[row, column]), _SHARES[row])
@@ -175,8 +176,8 @@ class Survey:
         if self.period.any():
             whole = np.floor(self.period / edge * (1 + 2.0**-40)).clip(1, 2.0**60)
         else:
-            low, high = np.quantile(self.positions, (0.005, 0.995), 0) if self.count else (0, np.zeros(3))
-            whole = np.ceil((high - low) * 1.02 / edge + 1).clip(FEWEST_WIDE_CELLS, 2.0**60)
+            span = _ranked(self.positions, 0.995) - _ranked(self.positions, 0.005)
+            whole = np.ceil(span * 1.02 / edge + 1).clip(FEWEST_WIDE_CELLS, 2.0**60)
         folds = np.ceil(whole / LONGEST_SIDE)
         while (sides := whole // folds).prod() > _CELLS_A_BODY * self.count + 1000:
             longest = sides.argmax()
@@ -202,8 +203,9 @@ def _runaway_speed(velocities: Array, drift: Array, most: int) -> float:
     return float(0.75 * top[top > 2 * slower].min(initial=math.inf))
 
 
-def _middle(values: Array) -> Array:
-    """A median that is one of the values, on each axis."""
+def _ranked(values: Array, share: float = 0.5) -> Array:
+    """A quantile that is one of the values, on each axis. NumPy's own costs more than a small scene's run."""
     if len(values) == 0:
         return np.zeros(values.shape[1:])
-    return np.asarray(np.partition(values, len(values) // 2, 0)[len(values) // 2])
+    rank = int(share * len(values))
+    return np.asarray(np.partition(values, rank, 0)[rank])

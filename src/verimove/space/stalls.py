@@ -18,7 +18,7 @@ _MOST_NAMED = 8
 
 
 class Stalled(BadInput):
-    """Events no longer advance time. The space is whole, and can be saved."""
+    """The run cannot go on. The space is whole, and can be saved."""
 
     def __init__(self, message: str, time: float = math.nan, bodies: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -48,9 +48,8 @@ class Pace:
         steady = pace <= 1.25 * self._before  # the cells of a cloud that flies apart grow with it
         may_stop = e.bond_count and state.resists
         if steady and not may_stop and (pace == 0 or _HOPELESS * pace < ahead < math.inf):
-            name = state.name_at(1 + int(state.arrays["nodes"]["when"][1 : state.slots].argmin()))
-            cause = f"{name!r} moves so fast that the rest of this run would take weeks"
-            raise Stalled(f"at time {e.now:.9g}, {cause}", e.now, [name])
+            busiest = 1 + int(state.arrays["nodes"]["when"][1 : state.slots].argmin())
+            raise blame(state, busiest, "moves so fast that the rest of this run would take weeks")
         self._work, self._start, self._before = 0, e.now, pace
 
 
@@ -80,6 +79,11 @@ def _listed(names: Sequence[str]) -> str:
     listed = [repr(name) for name in names[:_MOST_NAMED]]
     listed += [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
     return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+
+
+def blame(state: State, slot: int, cause: str) -> Stalled:
+    name, time = state.name_at(slot), state.e.now
+    return Stalled(f"at time {time:.9g}, {name!r} {cause}", time, [name])
 
 
 def stall(state: State, slots: Sequence[int], cause: str) -> Stalled:

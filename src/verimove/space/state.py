@@ -70,7 +70,8 @@ class State:
         self.hold("chatters", allocate(Chatter, 1))
         self.hold("bonds", allocate(Bond, 0))
         self.set_overlaps(allocate(Overlap, 0))
-        self._blank(self.traits)
+        for key, value in _BLANK.items():
+            self.traits[key] = value
         self.traits[NOBODYS_TRAITS]["gravity_scale"] = 0
         self.derive_pull(slice(0, 2))
         self.balls[0]["mass"], self.balls[0]["traits"], self.balls[0]["style"] = (
@@ -81,7 +82,8 @@ class State:
         self._set_boundaries()
 
     def hold(self, name: str, array: Array) -> None:
-        self.arrays[name], self.header[name] = array, array.ctypes.data
+        self.arrays[name] = array
+        setattr(self.e, name, array.ctypes.data)
 
     @property
     def slots(self) -> int:
@@ -210,8 +212,8 @@ class State:
         first = self.slots
         self.reserve("balls", Ball, first + len(ids))
         if (more := self.capacity - len(self.ids)) > 0:
-            self.ids = np.pad(self.ids, (0, more))
-            self.hold("watched", np.pad(self.arrays["watched"], (0, more)))
+            self.ids = np.append(self.ids, np.zeros(more, int))
+            self.hold("watched", np.append(self.arrays["watched"], np.zeros(more, np.uint8)))
             self.reserve("chatters", Chatter, self.capacity)
         self.e.slots += len(ids)
         self.ids[first : self.slots] = ids
@@ -222,15 +224,9 @@ class State:
         rows = slice(self.trait_count, self.trait_count + len(slots))
         self.reserve("traits", Traits, rows.stop)
         self.trait_count = rows.stop
-        self._blank(self.traits[rows])
+        self.traits[rows] = self.traits[SHARED_TRAITS]
         self.balls["traits"][slots] = np.arange(rows.start, rows.stop)
-        self.derive_pull(rows)
         return rows
-
-    @staticmethod
-    def _blank(traits: Array) -> None:
-        for key, value in _BLANK.items():
-            traits[key] = value
 
     def derive_pull(self, rows: slice) -> None:
         traits = self.traits[rows]
@@ -254,17 +250,19 @@ class State:
             balls[key] = columns[key]
         balls["since"] = self.e.now
         special = np.isinf(columns["mass"]) | self._rubs
-        for key in MATERIAL:
+        own, materials = [key for key in _OWN if key in table.given], table.given.intersection(MATERIAL)
+        for key in materials:
             special |= ~np.isnan(columns[key])
-        for key, usual in _USUAL.items():
-            differs = columns[key] != usual
+        for key in own:
+            differs = columns[key] != _USUAL[key]
             special |= differs.any(1) if differs.ndim == 2 else differs
         chosen = np.flatnonzero(special)
         if len(chosen):
             rows = self.new_traits(first + chosen)
-            for key in _OWN:
+            for key in own:
                 self.traits[key][rows] = columns[key][chosen]
-            self.set_materials(rows, np.stack([columns[key][chosen] for key in MATERIAL], 1))
+            if materials:
+                self.set_materials(rows, np.stack([columns[key][chosen] for key in MATERIAL], 1))
             self.adopt(
                 [first + row for row in table.parents], [self.slot(name) for name in table.parents.values()]
             )

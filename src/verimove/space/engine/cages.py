@@ -17,6 +17,7 @@ from verimove.space.engine.parabolas import safe_step
 from verimove.space.engine.records import EPSILON, NEVER, NOBODY, Cage, Engine
 
 ROUNDING = 2.0**-44  # of a coordinate: room for the rounding of the motion, the clock and the grid's drift
+_MOST_LAPS = 8.0  # of a periodic box, that this may come to. Each image within it has to be met
 _LEAST_SLACK = 2.0**-12  # of the most
 
 
@@ -96,6 +97,8 @@ def lodge(e: Engine, slot: int) -> int:
     pose(e, slot, e.now, 0.0, now, False)
     cage.centre, velocity = in_grid(e, now.position, now.velocity)
     rounding = ROUNDING * (now.size + extent(cage.centre) + (extent(now.velocity) + extent(velocity)) * e.now)
+    if rounding * extent(e.per_period) > _MOST_LAPS:
+        e.lost, e.broken, rounding = slot, True, 0.0
     still = extent(velocity) + extent(now.pull - e.drift_pull) + now.wobble == 0.0
     fixed = still and ball.mass == NEVER and not e.traits[ball.traits].parent
     cage.room = 0.0 if fixed else greater(cage.slack, rounding)

@@ -5,13 +5,14 @@ import math
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Double, Int64, Ptr, Struct, Triple
-from verimove.lowlevel.triples import along, cross, dot, extent, lesser, norm, nought, triple
+from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought, triple
 from verimove.space.engine import cages, facets, grid
 from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.records import (
     EPSILON,
     FIRST_PLANE,
+    MOST_PERIODS,
     NEVER,
     NOBODY,
     Engine,
@@ -129,7 +130,7 @@ def _cast_one(e: Engine, cast: Cast, sensors: bool) -> None:
 @inline
 def _is_sound(e: Engine, cast: Cast) -> bool:
     numbers = dot(cast.origin, cast.origin) + dot(cast.direction, cast.direction) + cast.radius * cast.radius
-    fits = cast.radius * extent(e.per_period) <= 0.5
+    fits = greater(2.0 * cast.radius, extent(cast.origin) / MOST_PERIODS) * extent(e.per_period) <= 1.0
     return (
         numbers < 1e121
         and extent(cast.direction) > 0.0

@@ -41,6 +41,7 @@ PLAIN, CAGED, BARE, GONE = range(4)
 
 OUTSIDE, INSIDE, ARRIVING = range(3)  # the last is inside, but not yet reported
 IN_CELL = 3
+MOST_PERIODS = 1e12  # further off, rounding blurs where in a periodic box a place is
 LONGEST_SIDE = 1024  # of the grid, in cells
 
 
@@ -353,6 +354,7 @@ class Engine(Struct):
     changes: int
     unlooked: int  # the first slot that has yet to look for its events
     broken: bool  # the index has run out of something, and must be built again
+    lost: int  # a body that rounding has blurred over many periods
     work: Int64
     looks: Int64
     crossings: Int64
