@@ -10,6 +10,7 @@ from verimove.errors import BadInput
 from verimove.scene import BodyTable, Tether
 from verimove.scene.numbers import checked
 from verimove.scene.scene import check_fit, check_name, check_tree, tether_label
+from verimove.space import ties
 from verimove.space.engine import queries, roster
 from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, MOST_PERIODS
 from verimove.space.index import Index
@@ -33,7 +34,7 @@ def check_newcomers(state: State, table: BodyTable) -> None:
             if parent in rows:
                 root, mass, depth = depths[rows[parent]]
             else:
-                chain = state.ancestry(state.slot(parent))
+                chain = ties.ancestry(state, state.slot(parent))
                 root, mass, depth = state.name_at(chain[-1]), state.balls[chain[-1]]["mass"], len(chain)
             depths[row] = root, mass, depth + 1
             check_tree(table.label(row), *depths[row])
@@ -53,6 +54,7 @@ def add(state: State, index: Index, table: BodyTable) -> None:
     _check_places(state, table)
     first, was_ready, index.ready = state.slots, index.ready, False
     state.append(table)
+    ties.adopt(state, [first + row for row in table.parents], list(map(state.slot, table.parents.values())))
     index.ready = was_ready
     try:
         index.enlist(first)
@@ -90,9 +92,9 @@ def tie(state: State, tether: Tether) -> list[int]:
         FIRST_TETHER - state.tether_count,
         math.nan if tether.restitution is None else tether.restitution,
     )
-    state.add_tether(ends, tether.length, np.rint(apart * state.per_period), own)
+    ties.add_tether(state, ends, tether.length, np.rint(apart * state.per_period), own)
     if not _admit(state, code, code + 1):
-        state.drop_last_tether()
+        ties.drop_last_tether(state)
         distance = math.hypot(*(apart - np.rint(apart * state.per_period) * state.period))
         raise BadInput(
             f"{tether_label(tether)}: its length is {tether.length:.9g}, but they are {distance:.9g} apart"
@@ -118,6 +120,6 @@ def redirect(state: State, index: Index, slot: int, changes: Mapping[str, ArrayL
 
 def remove(state: State, index: Index, slot: int) -> None:
     index.prepare()
-    for member in state.family(slot):
+    for member in ties.family(state, slot):
         index.tend(roster.DISMISS, member, member + 1)
         state.forget(member)

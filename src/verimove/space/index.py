@@ -1,25 +1,20 @@
-"""Building the index, and tuning it as a run goes on."""
+"""When the index is built again, and by what plan."""
 
 import math
 
 import numpy as np
 
-from verimove.lowlevel.structs import allocate
 from verimove.space import stalls
-from verimove.space.engine import calendar, costs, roster
-from verimove.space.engine.grid import OVERHANG, RING
-from verimove.space.engine.records import EXPIRY, NEWS, NOBODY, RENEWAL, Cage, Cell, Link, Node, Shadow
-from verimove.space.engine.shadows import RADIUS_STEPS
-from verimove.space.layout import FARTHEST, Load, Plan, Survey
+from verimove.space.engine import costs, roster
+from verimove.space.engine.records import EXPIRY, NEWS, NOBODY, RENEWAL
+from verimove.space.index_tables import lay_cages, lay_calendar, lay_grid
+from verimove.space.layout import Load, Plan, Survey
 from verimove.space.state import State
 
 _COUNTERS = ("looks", "crossings", "sieved", "crowding", "roaming")
 _CALM = 1 << 24
-_FASTEST = 2.0**30  # edges a tick
-_CACHED = 6000  # bodies, up to which prefetching costs more than it saves
 _FEW = 48  # so many bodies do best in the heap alone
 _EVENTS_A_BUCKET = 1.25
-_LEASH = 1 / 32  # of an edge
 
 
 class Index:
@@ -79,16 +74,14 @@ class Index:
             roomy = state.slots <= _FEW and e.lossy and any(state.gravity) and not state.period.any()
             self._plan = Plan(2 * self._spacing) if roomy else survey.best_plan(guess)
         self._widen(survey.least_edge)
-        self._build_grid(survey)
-        self._build_calendar()
+        lay_grid(state, survey, self._plan)
+        lay_calendar(state)
         e.has_cages = e.needs_cages or state.slots <= _FEW  # for a few, a second build costs more than cages
         rows = state.capacity if e.has_cages else 0
         self._link_rows = max(self._link_rows, 8 * rows + 4096)
-        for name, struct, count in (("cages", Cage, rows), ("links", Link, self._link_rows)):
-            state.hold(name, allocate(struct, count))
-        state.hold("marks", np.zeros(rows, np.int64))
-        e.link_rows, e.link_count, e.unlooked = self._link_rows, 1, 1
-        for name in ("needs_cages", "free_link", "changes", "idle_from", "broken", "lost", "work"):
+        lay_cages(state, rows, self._link_rows)
+        e.unlooked = 1
+        for name in ("needs_cages", "changes", "idle_from", "broken", "lost", "work"):
             setattr(e, name, 0)
         self._window = self._patience = 2 * (costs.REBUILD * state.slots + costs.FIXED_REBUILD)
         self._regret, self._roamed, self._settled, self.next_review = 0.0, 0.0, False, 1 << 62
@@ -96,82 +89,6 @@ class Index:
         self._edited = False
         if e.lost:
             raise stalls.blame(state, e.lost, "has gone too far or too fast to be placed in the periodic box")
-
-    def _build_grid(self, survey: Survey) -> None:
-        state, e = self.state, self.state.e
-        sides, edges = survey.cells(self._plan)
-        widest, narrow = survey.radii_held(self._plan, sides, edges)
-        length, sag = edges.max(), survey.fall - survey.drift_pull
-        speed = max(survey.speed, math.sqrt((abs(survey.fall).max() + survey.stray) * length))
-        tick = min(length / max(speed, 1e-200), 1e100)
-        leash = _LEASH * edges.min() if survey.stray else 0.0
-        # So that a leash lasts for many steps of the clock, until the last tick.
-        soonest = max(tick, e.now * 2.0**-32)
-        radius_step = (widest or length) / (RADIUS_STEPS - 0.01)
-        steps, halves = sides * edges / 2.0**32, np.append(2**47 // sides.astype(int), 0)
-        values = {
-            "origin": survey.origin + 0.382 * edges,  # or a lattice would lie on the cells' corners
-            "drift": survey.drift,
-            "drift_pull": survey.drift_pull,
-            "epoch": e.now,
-            "fall": survey.fall,
-            "sags": sag.any(),
-            "most_stray": 2.0**14 * leash / soonest / soonest,
-            "leash": leash,
-            "sides": sides,
-            "per_side": 1 / sides,
-            "last_cell": sides - 1,
-            "edges": edges,
-            "per_edge": 1 / edges,
-            "widest": widest,
-            "narrow": narrow,
-            "fastest": survey.fastest,
-            "farthest": FARTHEST * edges.min(),
-            "least_age": FARTHEST * edges.min() * tick / (_FASTEST * length),
-            "cell_steps": (halves >> 16).astype(np.uint32).view(np.float32),
-            "fine_cell_steps": (halves & 0xFFFF).astype(np.uint32).view(np.float32),
-            "half_edges": np.append(edges * (0.5 + OVERHANG) / length, 0),
-            "found_rows": state.capacity + calendar.SORTING_ROOM,
-            "margin": 2.0**-15 + 2.0**-23 * sides.max() + 2 * leash / length,
-            "outgrows_cache": state.slots > _CACHED,
-            "tick": tick,
-            "per_tick": 1 / tick,
-            "per_length": 1 / length,
-            "per_step": 1 / steps,
-            "per_speed": tick / length,
-            "per_radius_step": 1 / radius_step,
-            "shadow_scales": np.append(steps, radius_step) / length,
-            "shadow_sag": np.append(sag * tick * tick / length, 0),
-            "most_slack": 0.5 * edges.min(),
-        }
-        for name, value in values.items():
-            state.header[name] = value
-        counts = sides.astype(int)
-        strides = np.cumprod([1, *counts])
-        state.hold("rings", (np.arange(-2, RING - 2) % counts[:, None] * strides[:3, None]).astype(np.int32))
-        e.rings += 4  # a prefetch may look one further back
-        state.hold("cells", allocate(Cell, strides[3]))
-        state.hold("shadows", allocate(Shadow, state.capacity))
-        state.arrays["shadows"][0]["vz"] = math.nan
-        lists = 2 * e.found_rows
-        for name, count in (
-            ("tenants", strides[3]),
-            ("chain", state.capacity),
-            ("found", lists),
-            ("lows", lists),
-        ):
-            state.hold(name, np.zeros(count, np.int32))
-
-    def _build_calendar(self) -> None:
-        state, e = self.state, self.state.e
-        e.buckets = max(1 << (3 * state.capacity).bit_length(), 2 * calendar.DRAINED)
-        e.first_ready = e.next_ready = e.end_ready = calendar.WORDS_IN_NODE * state.capacity
-        e.first_bucket = e.first_ready + calendar.READY + calendar.LOOKAHEAD + calendar.ARRIVALS
-        e.end_arrivals = e.first_bucket - calendar.ARRIVALS
-        state.hold("nodes", allocate(Node, (e.first_bucket + e.buckets) // calendar.WORDS_IN_NODE + 1))
-        state.hold("ranks", np.zeros(state.capacity, np.int64))
-        state.hold("heap", np.zeros(state.capacity + 1, np.int32))
-        e.words, e.heaped, e.cursor, e.start = e.nodes, 0, calendar.DRAINED, e.now
 
     def has_events(self) -> bool:
         return bool((self.state.arrays["nodes"]["when"][1 : self.state.slots] < math.inf).any())

@@ -9,7 +9,7 @@ from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
 from verimove.scene import Box, Facets, Plane, Tether
 from verimove.scene.items import Surface, Vector
-from verimove.space import bonding
+from verimove.space import bonding, ties
 from verimove.space.engine.queries import POSITION, SPIN, VELOCITY
 from verimove.space.engine.records import INERTIA
 from verimove.space.events import Log
@@ -120,7 +120,7 @@ class Readings:
     @property
     def tethers(self) -> list[Tether]:
         state = self._state
-        held = state.tethers[state.held_tethers()]
+        held = state.tethers[ties.held_tethers(state)]
         return [
             Tether((state.name_at(a), state.name_at(b)), length, restitution=None if math.isnan(own) else own)
             for (a, b), length, own in zip(

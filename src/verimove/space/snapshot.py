@@ -10,7 +10,7 @@ import numpy as np
 from verimove.lowlevel.structs import Array, allocate
 from verimove.scene import MATERIAL, Box, Facets, Plane, Scene
 from verimove.scene.items import Surface, Vector
-from verimove.space import bonding
+from verimove.space import bonding, ties
 from verimove.space.contact.statics import lay_out
 from verimove.space.engine.records import FIRST_TETHER, GONE, Bond, Logged, Overlap
 from verimove.space.events import Log
@@ -92,7 +92,7 @@ def take(state: State, log: Log) -> Snapshot:
     balls, ids, events = state.balls[state.living], state.ids[state.living], log.rows(state)
     special = np.flatnonzero(balls["traits"] != SHARED_TRAITS)
     traits = state.traits[balls["traits"][special]]
-    held = state.held_tethers()
+    held = ties.held_tethers(state)
     tethers, overlaps = state.tethers[held], state.overlaps()
     overlaps.sort(order=["a", "partner", "since"])
     bonds, facets = state.arrays["bonds"][bonding.living(state)], state.facets
@@ -159,11 +159,11 @@ def revive(snapshot: Snapshot) -> tuple[State, Log]:
     rows = state.new_traits(traits["slot"])
     _fill(state.traits[rows], traits, "slot", "parent")
     parts = traits["parent"] != 0
-    state.adopt(traits["slot"][parts].tolist(), traits["parent"][parts].tolist())
+    ties.adopt(state, traits["slot"][parts].tolist(), traits["parent"][parts].tolist())
     state.derive_pull(rows)
     state.set_materials(rows, traits["material"])
     for tether in zip(*tables["tether"].values(), strict=True):
-        state.add_tether(*tether)
+        ties.add_tether(state, *tether)
     state.set_overlaps(_fill(allocate(Overlap, len(tables["overlap"]["a"])), tables["overlap"]))
     _revive_contact(state, tables)
     log = Log(header.keep)

@@ -139,12 +139,8 @@ def _check_obstacles(snapshot: Snapshot) -> None:
 
 def _check_contact(snapshot: Snapshot) -> None:
     tables = snapshot.tables
-    bonds, pieces, chatters, count = (
-        tables["bond"],
-        tables["piece"],
-        tables["chatter"],
-        len(tables["body"]["id"]),
-    )
+    bonds, pieces, chatters = (tables[name] for name in ("bond", "piece", "chatter"))
+    count = len(tables["body"]["id"])
     _require("runs of impacts", _are_slots(chatters["slot"], count), _within(chatters["heard"], 0, 1 << 29))
     _require("bonds", _are_slots(pieces["slot"], count), _are_pairs(snapshot, bonds))
     ends, tied = np.stack([bonds["a"], bonds["partner"].clip(0)], 1), bonds["partner"] <= FIRST_TETHER

@@ -1,7 +1,6 @@
 """The arrays that decide every event, and their growth."""
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -9,9 +8,9 @@ import numpy as np
 
 from verimove.errors import BadInput, suggestion
 from verimove.lowlevel.structs import Array, Struct, allocate
-from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Plane, Scene
+from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene
 from verimove.scene.items import Surface
-from verimove.scene.scene import WALLS, number_in
+from verimove.scene.scene import number_in
 from verimove.space.engine import queries, records
 from verimove.space.engine.records import (
     FIRST_PLANE,
@@ -25,7 +24,7 @@ from verimove.space.engine.records import (
     Tether,
     Traits,
 )
-from verimove.space.facet_tables import facet_tables
+from verimove.space.surfaces import material_of, surface_tables, walls
 
 # Far quicker than NumPy for one field at a time.
 _ENGINE: Any = np.ctypeslib.as_ctypes_type(cast(Any, Engine.dtype))
@@ -40,7 +39,6 @@ _BLANK = _USUAL | {
     "news": math.inf,
 }
 _NO_STAMP = (1 << 31) - 2
-_material = operator.attrgetter(*MATERIAL)
 
 
 class State:
@@ -59,7 +57,7 @@ class State:
         self.next_id = self.gone = self.tether_count = 0
         self.virial_since, self.piled_at = 0.0, -1.0
         self.trait_count, self.e.slots = 2, 1
-        self.header["material"] = _material(setting)
+        self.header["material"] = material_of(setting)
         self.e.turn, self.e.skin = math.sqrt(setting.tolerance), setting.tolerance / 1000
         self.e.lossy, self.e.first_stamp = setting.restitution < 1 or setting.friction > 0, _NO_STAMP
         self._rubs = setting.friction > 0
@@ -74,11 +72,8 @@ class State:
             self.traits[key] = value
         self.traits[NOBODYS_TRAITS]["gravity_scale"] = 0
         self.derive_pull(slice(0, 2))
-        self.balls[0]["mass"], self.balls[0]["traits"], self.balls[0]["style"] = (
-            math.inf,
-            NOBODYS_TRAITS,
-            GONE,
-        )
+        nobody = self.balls[0]
+        nobody["mass"], nobody["traits"], nobody["style"] = math.inf, NOBODYS_TRAITS, GONE
         self._set_boundaries()
 
     def hold(self, name: str, array: Array) -> None:
@@ -111,40 +106,21 @@ class State:
         return np.flatnonzero(self.balls["style"] != GONE) if self.gone else slice(1, self.slots)
 
     def _set_boundaries(self) -> None:
-        planes, box = list(self.planes), self.box
+        box = self.box
         self._corners: tuple[Array, Array] | None = None
         if box and box.periodic:
             self._corners = np.array(box.min), np.nextafter(box.max, -math.inf)
             self.period[:] = np.subtract(box.max, box.min)
             self.per_period[:] = 1 / self.period
-        elif box:
-            for number, name in enumerate(WALLS):
-                x, y, z = np.eye(3)[number // 2] * (-1 if number % 2 else 1) + 0.0
-                corner, own = (
-                    box.max if number % 2 else box.min,
-                    dict(zip(MATERIAL, _material(box), strict=True)),
-                )
-                planes.append(Plane(name, normal=(x, y, z), point=corner, mask=-1, **own))
-        surfaces = [*planes, *self.obstacles]
-        rows = allocate(records.Plane, len(surfaces))
-        if planes:
-            rows["normal"][: len(planes)] = [
-                np.divide(each.normal, math.hypot(*each.normal)) for each in planes
-            ]
-            rows["point"][: len(planes)] = [each.point for each in planes]
-        if surfaces:
-            rows["layer"], rows["mask"] = [each.layer for each in surfaces], [each.mask for each in surfaces]
-            rows["material"] = np.array([_material(each) for each in surfaces], float)
-            self._note_materials(rows["material"])
-        self.hold("planes", rows)
+        planes = [*self.planes, *(walls(box) if box and not box.periodic else ())]
+        for name, array in surface_tables(planes, self.obstacles, self.facets).items():
+            self.hold(name, array)
         self.e.plane_count, self.e.facet_count = len(planes), len(self.facets)
-        if len(self.facets):
-            for name, array in facet_tables(self.facets, len(planes)).items():
-                self.hold(name, array)
-            self.e.first_leaf = len(self.arrays["leaves"])
-        self.add_names({FIRST_PLANE - number: each.name for number, each in enumerate(surfaces)})
+        self.e.first_leaf = len(self.arrays.get("leaves", ()))
+        self.note_materials(self.arrays["planes"]["material"])
+        self.add_names({FIRST_PLANE - row: each.name for row, each in enumerate([*planes, *self.obstacles])})
 
-    def _note_materials(self, materials: Array) -> None:
+    def note_materials(self, materials: Array) -> None:
         if not np.isnan(materials).all():
             self.e.varied = self.e.lossy = True
             self._rubs |= bool((materials[:, records.FRICTION] > 0).any())
@@ -263,14 +239,11 @@ class State:
                 self.traits[key][rows] = columns[key][chosen]
             if materials:
                 self.set_materials(rows, np.stack([columns[key][chosen] for key in MATERIAL], 1))
-            self.adopt(
-                [first + row for row in table.parents], [self.slot(name) for name in table.parents.values()]
-            )
             self.derive_pull(rows)
 
     def set_materials(self, rows: slice, materials: Array) -> None:
         rubbed, self.traits["material"][rows] = self._rubs, materials
-        self._note_materials(materials)
+        self.note_materials(materials)
         if self._rubs and not rubbed:
             self.give_all_traits()
 
@@ -279,55 +252,6 @@ class State:
         self.balls[slot]["style"] = GONE
         self.gone += 1
         self.named.pop(self.name_at(slot), None)
-
-    def adopt(self, parts: Sequence[int], parents: Sequence[int]) -> None:
-        for part, parent in zip(parts, parents, strict=True):
-            self.own_traits(parent)
-            below, above = self.own_traits(part), self.own_traits(parent)
-            below["parent"], below["next_sibling"], above["first_child"] = parent, above["first_child"], part
-        for part in parts:
-            root = self.ancestry(part)[-1]
-            self.own_traits(part)["root"] = self.own_traits(root)["root"] = root
-
-    def ancestry(self, slot: int) -> list[int]:
-        chain, rows, parents = [slot], self.balls["traits"], self.traits["parent"]
-        while parent := int(parents[rows[chain[-1]]]):
-            chain.append(parent)
-        return chain
-
-    def family(self, slot: int) -> list[int]:
-        """The body and its parts."""
-        slots, rows, traits = [slot], self.balls["traits"], self.traits
-        for member in slots:
-            child = int(traits[rows[member]]["first_child"])
-            while child:
-                if self.balls[child]["style"] != GONE:
-                    slots.append(child)
-                child = int(traits[rows[child]]["next_sibling"])
-        return slots
-
-    def add_tether(self, ends: Sequence[int], length: float, image: Array, restitution: float) -> None:
-        self.reserve("tethers", Tether, self.tether_count + 1)
-        self.tether_count += 1
-        row = self.tethers[-1]
-        row["ends"], row["length"], row["image"], row["restitution"] = ends, length, image, restitution
-        self._note_materials(np.array([[restitution, math.nan]]))
-        for end, slot in enumerate(ends):
-            traits = self.own_traits(slot)
-            row["next"][end], traits["first_tether"] = (
-                traits["first_tether"],
-                2 * (self.tether_count - 1) + end,
-            )
-
-    def held_tethers(self) -> Array:
-        """Whether each still has both its ends."""
-        return np.asarray((self.balls["style"][self.tethers["ends"]] != GONE).all(1))
-
-    def drop_last_tether(self) -> None:
-        row = self.tethers[-1]
-        for slot, following in zip(row["ends"], row["next"], strict=True):
-            self.own_traits(slot)["first_tether"] = following
-        self.tether_count -= 1
 
     def overlaps(self) -> Array:
         """The rows that still matter."""

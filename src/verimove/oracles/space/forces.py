@@ -15,6 +15,9 @@ _SETTLED = 1e-7  # of the greatest change of speed that a contact makes in the s
 # A contrary run starts as if every body were swelling, by less in each of these sweeps. Where friction can
 # keep that squeeze the forces are not determined, and the two runs then show what that costs.
 _SWELLING_SWEEPS, _EASING = 40, 0.85
+# Where both gripping and slipping obey the laws, a contact that grips goes on so. A plain run finds that
+# solution by starting with this much more friction there.
+_GLUE = 1.0
 
 
 @inline
@@ -55,9 +58,10 @@ def _press(world: World, watch: Watch, touch: Touch, swelling: float) -> float:
 
 
 @kernel
-def _rub(world: World, watch: Watch, touch: Touch) -> float:
+def _rub(world: World, watch: Watch, touch: Touch, glue: float) -> float:
     to_stop = scale(slip(world, watch, world.late, load(touch.ending)), -watch.mass / (1 + LEVERAGE))
     wanted, most = across(add(load(touch.rub), to_stop), load(touch.midway)), watch.friction * touch.push
+    most += glue
     change = subtract(capped(wanted, most), load(touch.rub))
     store(touch.rub, add(load(touch.rub), change))
     _apply(world, watch, touch, 0.0, change, ZERO)
@@ -95,7 +99,7 @@ def _guess(world: World, work: Stepping, watch: Watch, touch: Touch, step: float
 
 
 @kernel
-def _sweep(world: World, work: Stepping, swelling: float) -> bool:
+def _sweep(world: World, work: Stepping, swelling: float, glued: bool) -> bool:
     """Say whether nothing has changed."""
     change = enough = 0.0
     for each in range(work.near_count):
@@ -106,7 +110,8 @@ def _sweep(world: World, work: Stepping, swelling: float) -> bool:
             continue
         moved = _press(world, watch, touch, swelling)
         if watch.friction:
-            moved += _rub(world, watch, touch)
+            grips = glued and norm(slip(world, watch, world.early, load(touch.normal))) <= touch.slow
+            moved += _rub(world, watch, touch, _GLUE * touch.push if grips else 0.0)
         if watch.rolling_resistance or watch.spinning_resistance:
             moved += _resist(world, watch, touch)
         change = max(change, moved / watch.mass)
@@ -125,7 +130,11 @@ def solve(world: World, work: Stepping, step: float, sweeps: int) -> None:
         for row in range(world.bodies):
             swelling = max(swelling, norm(load(world.early[row].acceleration)) * step)
         for sweep in range(_SWELLING_SWEEPS):
-            _sweep(world, work, swelling * _EASING**sweep)
+            _sweep(world, work, swelling * _EASING**sweep, False)
+    elif not work.warm:
+        for _ in range(sweeps):
+            if _sweep(world, work, 0.0, True):
+                break
     for _ in range(sweeps):
-        if _sweep(world, work, 0.0):
+        if _sweep(world, work, 0.0, False):
             return

@@ -66,11 +66,8 @@ class Stepper:
         self._reset(contrary)
         self._work["work"] = _WORK + _WORK_A_STEP * steps
         self._touches["lasting"][self._bearing] = self._touches["push"][self._bearing] = 1
-        bodies, time, longest = (
-            self._bodies.moving_by(self._motions),
-            self._time,
-            (until - self._time) / steps,
-        )
+        bodies, time = self._bodies.moving_by(self._motions), self._time
+        longest = (until - time) / steps
         while True:
             stop = min(until, bodies.expiries[0][0])
             if not step_through.call(self._world.record, self._work.record, time, stop, longest):
@@ -96,7 +93,5 @@ class Stepper:
 
     def _reset(self, contrary: bool = False) -> None:
         self._motions[:], self._touches[:], self._work.record[:] = self._bodies.motions, 0, self._idle
-        self._work["contrary"], self._world["watches"] = (
-            contrary,
-            self._hasty if contrary else self.pairs.watches,
-        )
+        self._work["contrary"] = contrary
+        self._world["watches"] = self._hasty if contrary else self.pairs.watches

@@ -2,8 +2,8 @@
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local, view
-from verimove.lowlevel.triples import extent, greater, lesser, nought
-from verimove.space.contact import island, pieces, piles
+from verimove.lowlevel.triples import greater, lesser, nought
+from verimove.space.contact import island, pieces, piles, squeezes
 from verimove.space.contact.neighbours import is_in_crowd
 from verimove.space.contact.records import Workshop
 from verimove.space.contact.touches import measure_bond
@@ -24,7 +24,6 @@ from verimove.space.engine.records import (
 
 _SILENT_LOSS = 0.1
 _FADING = 0.99  # of a body's chatter, with each piece that runs its course
-_PUMPED = 1e3  # times the speed of what squeezes
 _ECHO = 64.0  # times the noise: a rest waits for the impacts that come this soon after
 
 
@@ -88,27 +87,6 @@ def _tell(e: Engine, slot: int) -> bool:
     return resolve.report(e, g, bond.kind, bond.impulse)
 
 
-@kernel
-def _is_pumped(w: Workshop, vigour: float) -> bool:
-    """Whether an elastic squeeze has driven endless impacts to that speed. No overlap would ever show it.
-
-    If so, the bonds in touch are given a force, by which they are named.
-    """
-    e, g, drive = w.e, local(Gauge), 0.0
-    for at in range(w.count):
-        if w.touches[at].driven:
-            measure_bond(e, g, e.bonds[w.touches[at].bond], e.now)
-            jaw = g.first if e.balls[g.a].mass == NEVER else g.second
-            drive = greater(drive, extent(jaw.velocity) * (g.gap < e.turn * w.touches[at].size))
-    if not vigour > _PUMPED * drive > 0.0:
-        return False
-    for at in range(w.count):
-        bond = e.bonds[w.touches[at].bond]
-        measure_bond(e, g, bond, e.now)
-        bond.force = g.normal if g.gap < e.turn * w.touches[at].size else nought()
-    return True
-
-
 @entry("lasting contact")
 def attend(e: Engine, slot: int, partner: int) -> int:
     """Returns the loop's status, and leaves in `e.island` the bodies whose motion has changed."""
@@ -143,6 +121,6 @@ def attend(e: Engine, slot: int, partner: int) -> int:
             vigour = greater(vigour, run.vigour * (run.spent >= chatter.ENDLESS))
             chatter.end(run)
             run.pieces = 0
-        whole = whole and not (vigour and _is_pumped(w, vigour))
+        whole = whole and not (vigour and squeezes.is_pumped(w, vigour))
     island.finish(w)
     return HANDLE if wanted else GOING if whole else CRUSHED

@@ -9,7 +9,7 @@ from verimove.lowlevel.triples import extent, greater, norm, nought
 from verimove.space.contact.records import FEW, Response, Workshop
 from verimove.space.engine import bonds, costs
 from verimove.space.engine.motion import rebase
-from verimove.space.engine.records import NEVER, Ball, Bond, Engine, Traits
+from verimove.space.engine.records import EPSILON, NEVER, Ball, Bond, Engine, Traits
 
 _BASE = 256
 
@@ -32,6 +32,12 @@ def member(e: Engine, at: int) -> tuple[Ball, Traits]:
 @inline
 def free_pull(traits: Traits) -> Triple:
     return traits.weight + traits.acceleration
+
+
+@inline
+def after(e: Engine, span: float) -> float:
+    """A time that the clock can tell from now."""
+    return greater(e.now + span, e.now * (1.0 + 2.0 * EPSILON))
 
 
 @inline

@@ -158,12 +158,8 @@ def _find_forces(w: Workshop, time: float, again: bool) -> bool:
             now = touch if time == e.now else later
             measure_bond(e, g, e.bonds[touch.bond], time)
             describe(e, g, now, time)
-            row.normal, touch.slipping, touch.rolling, touch.twisting = (
-                g.normal,
-                now.slipping,
-                now.rolling,
-                now.twisting,
-            )
+            row.normal = g.normal
+            touch.slipping, touch.rolling, touch.twisting = now.slipping, now.rolling, now.twisting
         row.least = row.grip = brake.rolling_grip = brake.twisting_grip = 0.0
         start_from(w, at, True, w.error * scale + 1e-150)
         slipping = _against(w, now.slip, scale) if touch.slides and extent(now.slip) else now.slipping
@@ -233,11 +229,7 @@ def renew(w: Workshop) -> bool:
         return False
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
-        traits.step, traits.until, traits.piled, traits.calm = (
-            bending,
-            greater(e.now + span, e.now * (1.0 + 2.0 * EPSILON)),
-            False,
-            0.0,
-        )
+        traits.until = island.after(e, span)
+        traits.step, traits.piled, traits.calm = bending, False, 0.0
     _set_leeway(w)
     return True

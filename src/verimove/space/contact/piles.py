@@ -12,7 +12,7 @@ from verimove.space.contact.solver import flat
 from verimove.space.contact.touches import describe, is_loaded, measure_bond, set_up
 from verimove.space.engine import bonds
 from verimove.space.engine.gauge import Gauge, is_facet, least_radius
-from verimove.space.engine.records import EPSILON, NEVER
+from verimove.space.engine.records import NEVER
 
 # Steps for which an island stays a pile, after its impacts have crowded and after a piece has failed
 STAY, RESPITE = 64, 2
@@ -29,6 +29,7 @@ _GROWTH = 1.25  # of the step
 _HALVINGS = 4
 _SCATTERED = 100  # members, from which their order matters to the cache
 _BUSY = 30  # members for each contact that is made in a step, below which exact events would cost more
+_BUSY_STAY = 4  # steps
 
 
 @kernel
@@ -146,14 +147,11 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
         island.accelerate(w, 0.0)
         sleep.rouse(w, 1.0, sleep.STRAIN, 1)
     e.pile_steps += 1
-    until = greater(e.now + step, e.now * (1.0 + 2.0 * EPSILON)) if whole and step else e.now
+    until = island.after(e, step) if whole and step else e.now
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
-        traits.until, traits.step, traits.stay = (
-            until,
-            lesser(planned, 2.0 * step),
-            max(stay - 1, 4 * (made * _BUSY > e.members)),
-        )
+        traits.until, traits.step = until, lesser(planned, 2.0 * step)
+        traits.stay = max(stay - 1, _BUSY_STAY * (made * _BUSY > e.members))
     if step and whole:
         sleep.doze(w, solved, step)
         steps.forget_bounces(w)

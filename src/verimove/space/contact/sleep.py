@@ -98,11 +98,8 @@ def _form_groups(w: Workshop) -> bool:
             one, other = _group_of(w, row.a), _group_of(w, row.b)
             if one != other:
                 top, under = members[min(one, other)], members[max(one, other)]
-                under.group, top.size, top.restless = (
-                    top.group,
-                    top.size + under.size,
-                    top.restless or under.restless,
-                )
+                under.group, top.size = top.group, top.size + under.size
+                top.restless |= under.restless
     for at in range(1, w.e.members + 1):  # noqa: SIM110 (kernels have no generators)
         if members[at].restless and members[at].size > FEW:
             return True

@@ -12,6 +12,7 @@ from verimove.lowlevel.triples import along, dot, greater, lesser, nought
 from verimove.space.contact import island
 from verimove.space.contact.records import Touch, Workshop
 from verimove.space.contact.solver import inertia, relieve, scale, sinking_by, solve, turn
+from verimove.space.contact.squeezes import CRUSHING, is_driven, is_sunk
 from verimove.space.contact.touches import set_rates, start_from
 from verimove.space.engine.materials import material
 from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, RESTITUTION, TAUT
@@ -23,7 +24,6 @@ _RELIEF = 2e-4  # one that is worth visits of its own
 _DEEP = 6e-4  # an overlap that is worth more sweeps of the whole pile
 _CREEP = 2e-5  # unless it grows by less in a step
 _DEEPEST = 9e-4  # and has not come to this
-_CRUSHED = 1e-3
 _PATCH = 0.02  # the lever of the friction that damps twisting
 
 _SHARE = 0.5  # of the way to the deepest overlap, past which a lead needs an impulse
@@ -68,14 +68,6 @@ def _rebound(w: Workshop, touch: Touch) -> float:
 
 
 @kernel
-def _is_driven(w: Workshop) -> bool:
-    driven = False
-    for at in range(w.count):
-        driven |= w.touches[at].driven
-    return driven
-
-
-@kernel
 def _harmless_share(w: Workshop, time: float, falls: bool) -> float:
     """How much of the responses, acting for a time, does no more work than the solver's error may."""
     error = lesser(_ERROR, 3.0 * w.e.turn * w.e.turn)
@@ -88,7 +80,7 @@ def _harmless_share(w: Workshop, time: float, falls: bool) -> float:
         square += 0.5 * weight * time * (dot(move, move) + INERTIA * dot(rim, rim))
         velocity = along(velocity, move, 0.5 * time)
         allowed += ball.mass * error * (w.pull * ball.radius + 1e-3 * dot(velocity, velocity))
-    if linear + square <= allowed or _is_driven(w):
+    if linear + square <= allowed or is_driven(w):
         return 1.0
     return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
 
@@ -194,19 +186,9 @@ def _deepest(w: Workshop, step: float, growing: bool) -> float:
 
 
 @kernel
-def _is_sunk(w: Workshop) -> bool:
-    """A narrow wedge always seems to have a way out, along its tangent. This is the overlap that there is."""
-    sunk = False
-    for at in range(w.count):
-        touch = w.touches[at]
-        sunk |= touch.sunk < -_CRUSHED * touch.size and touch.gap < touch.sunk
-    return sunk
-
-
-@kernel
 def find_forces(w: Workshop, step: float) -> bool:
     """Returns False if something that cannot yield leaves no room."""
-    if _is_driven(w) and _is_sunk(w):
+    if is_sunk(w):
         _aim(w, step, True)
         solve(w, _sweeps(w))  # the forces name those that squeeze
         return False
@@ -227,7 +209,7 @@ def find_forces(w: Workshop, step: float) -> bool:
                 fits = round > 0 and _deepest(w, step, True) <= _DEEP
             if fits:
                 return True
-    return not (_is_driven(w) and _deepest(w, step, False) > _CRUSHED)
+    return not (is_driven(w) and _deepest(w, step, False) > CRUSHING)
 
 
 @kernel

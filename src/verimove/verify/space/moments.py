@@ -27,16 +27,7 @@ class Moment(NamedTuple):
             raise Differs("state", f"the engine's state is not finite at {space.time!r}")
         gaps = survey.gaps(state.position)
         bearing = [_pair_of(contact, space, survey, gaps) for contact in contacts]
-        return cls(
-            space.time,
-            state,
-            gaps,
-            contacts,
-            bearing,
-            space.asleep,
-            space.piled,
-            space.pile_steps,
-        )
+        return cls(space.time, state, gaps, contacts, bearing, space.asleep, space.piled, space.pile_steps)
 
 
 def _pair_of(contact: np.void, space: Space, survey: Survey, gaps: Gaps) -> int:

@@ -1,30 +1,58 @@
-"""A scene's facets in the form that the kernels read, with the tree of boxes over them."""
+"""Planes, walls and obstacles in the form that the kernels read, with the tree of boxes over the facets."""
+
+import math
+import operator
+from collections.abc import Sequence
 
 import numpy as np
 
 from verimove.lowlevel.structs import Array, allocate
-from verimove.scene import Facets
+from verimove.scene import MATERIAL, Box, Facets, Plane
+from verimove.scene.facets import ROUNDING
+from verimove.scene.items import Surface
+from verimove.scene.scene import WALLS
+from verimove.space.engine import records
 from verimove.space.engine.records import Bounds, Corner, Facet
 
-_ROUNDING = 2.0**-44  # of a coordinate, by which a box is widened
+material_of = operator.attrgetter(*MATERIAL)
 
 
-def facet_tables(facets: Facets, first_surface: int) -> dict[str, Array]:
+def walls(box: Box) -> list[Plane]:
+    """Their mask of -1 holds even a body that is on no layer."""
+    own, planes = dict(zip(MATERIAL, material_of(box), strict=True)), []
+    for number, name in enumerate(WALLS):
+        axis, far = divmod(number, 2)
+        x, y, z = np.eye(3)[axis] * (-1 if far else 1) + 0.0
+        planes.append(Plane(name, normal=(x, y, z), point=box.max if far else box.min, mask=-1, **own))
+    return planes
+
+
+def surface_tables(planes: Sequence[Plane], obstacles: Sequence[Surface], facets: Facets) -> dict[str, Array]:
+    """By their names in `Engine`."""
+    surfaces = [*planes, *obstacles]
+    rows = allocate(records.Plane, len(surfaces))
+    for row, plane in enumerate(planes):
+        rows["normal"][row] = np.divide(plane.normal, math.hypot(*plane.normal))
+        rows["point"][row] = plane.point
+    if surfaces:
+        rows["layer"], rows["mask"] = [each.layer for each in surfaces], [each.mask for each in surfaces]
+        rows["material"] = np.array([material_of(each) for each in surfaces], float)
+    return {"planes": rows} | (_facet_tables(facets, len(planes)) if len(facets) else {})
+
+
+def _facet_tables(facets: Facets, first_surface: int) -> dict[str, Array]:
     starts, counts = facets.starts[:-1], np.diff(facets.starts)
     low, high = np.minimum.reduceat(facets.vertices, starts), np.maximum.reduceat(facets.vertices, starts)
     rows = allocate(Facet, len(facets))
-    rows["normal"], rows["radius"], rows["surface"] = (
-        facets.normal,
-        facets.radius,
-        first_surface + facets.owner,
-    )
+    rows["normal"], rows["radius"] = facets.normal, facets.radius
+    rows["surface"] = first_surface + facets.owner
     rows["first"], rows["corners"], rows["size"] = starts, counts, np.maximum(-low, high).max(1)
     faces = np.flatnonzero(facets.solid >= 0)
     if len(faces):
         solids = facets.solid[faces]
         rows["first_face"][faces] = faces[solids.searchsorted(solids)]
         rows["end_face"][faces] = faces[solids.searchsorted(solids, "right") - 1] + 1
-    margin = (facets.radius + _ROUNDING * (rows["size"] + facets.radius))[:, None]
+    margin = (facets.radius + ROUNDING * (rows["size"] + facets.radius))[:, None]
     bounds, leaves = _tree(low - margin, high + margin)
     tables = {"facets": rows, "corners": _corners(facets, counts), "bounds": bounds, "leaves": leaves}
     return tables | {"near_facets": np.zeros(len(facets) + 1, np.int32)}
