@@ -281,6 +281,16 @@ def test_a_body_that_jumps_an_obstacle_has_tunnelled():
         WholeRun(SHOT, Oracle(SHOT).pairs, Jumps, Tally()).go(1, 4, math.inf)
 
 
+@pytest.mark.parametrize(
+    ("family", "turn"),
+    [("dropping", 105), ("sliding", 132), ("stack", 274)],
+    ids=["a slip that a slope keeps steady", "a slip that starts from rest", "a grip that could also slip"],
+)
+def test_a_scene_of_the_soak_that_once_disagreed_agrees(family, turn):
+    entry = campaign.generated(turn + 1, 0, soak=True, families=[family])[-1]
+    assert compare(entry.make()).ending == "agreed"
+
+
 @pytest.mark.parametrize("restitution", [0, 0.5, 1])
 def test_a_crush_agrees_only_if_there_is_no_way_out(restitution):
     press = replace(ball((0, 0, 1.75), (0, 0, -1), name="press"), mass=math.inf)

@@ -15,7 +15,7 @@ from verimove.space.contact.records import Brake, Effort, Response, Row, Worksho
 from verimove.space.engine import costs
 from verimove.space.engine.records import EPSILON, INERTIA
 
-_ACROSS = INERTIA / (1.0 + INERTIA)  # the mass that a push along the surface meets
+ACROSS = INERTIA / (1.0 + INERTIA)  # the mass that a push along the surface meets
 _MANY = 200  # rows, from which those with no force are left out of most sweeps
 _RELIST = 4
 _STREAMS = 4
@@ -94,7 +94,7 @@ def _visit(w: Workshop, at: int, share: float, resists: bool) -> float:
     limit = row.friction * greater(load, 0.0) + row.grip
     new, shear = normal * load, nought()
     if limit > 0.0:
-        mass = row.mass * _ACROSS
+        mass = row.mass * ACROSS
         shear = along(flat(along(old, slipping_by(a, b, normal), -mass), normal), row.slipping, -mass)
         new += within(shear, limit)
     elif load == 0.0 and extent(old) == 0.0 and not resists:

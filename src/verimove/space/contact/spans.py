@@ -8,7 +8,7 @@ from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm
 from verimove.space.contact import island
 from verimove.space.contact.records import Workshop
-from verimove.space.contact.solver import flat, slipping_by, spinning_by
+from verimove.space.contact.solver import ACROSS, flat, slipping_by, spinning_by
 from verimove.space.contact.touches import is_loaded
 from verimove.space.engine.facets import facet_of, feature_exit
 from verimove.space.engine.gauge import is_facet
@@ -33,13 +33,17 @@ def _to_stop(moving: Triple, rate: Triple) -> float:
 
 
 @inline
-def _to_veer(w: Workshop, moving: Triple, rate: Triple) -> float:
-    """The slower it is, the less its direction matters. It turns ever faster as it slows."""
+def _to_veer(w: Workshop, moving: Triple, rate: Triple, braking: float) -> float:
+    """The slower it is, the less its direction matters. It turns ever faster as it slows.
+
+    `braking` is the part of the rate that turns with it, which on a slope can be far more than the whole.
+    """
     speed = norm(moving)
     sideways, angle = norm(cross(moving, rate)) / speed, w.e.turn * math.sqrt(greater(w.speed / speed, 1.0))
     if not sideways > greater(10.0 * w.error, _STRAIGHT) * w.pull:
         return NEVER
-    return lesser(angle, _WIDEST) * speed / math.sqrt(sideways * greater(sideways, _SLOWING * norm(rate)))
+    slowing = _SLOWING * greater(norm(rate), braking)
+    return lesser(angle, _WIDEST) * speed / math.sqrt(sideways * greater(sideways, slowing))
 
 
 @kernel
@@ -50,13 +54,15 @@ def _rubbing(w: Workshop, at: int) -> tuple[float, float]:
     stop = veer = NEVER
     if touch.slides and row.friction > 0.0:
         rate = touch.slipping + flat(slipping_by(a, b, normal), normal)
-        stop, veer = _to_stop(touch.slip, rate), _to_veer(w, touch.slip, rate)
+        braking = norm(flat(row.force.value, normal)) / (row.mass * ACROSS)
+        stop, veer = _to_stop(touch.slip, rate), _to_veer(w, touch.slip, rate, braking)
     if w.resists and brake.lever > 0.0:
         whirl = spinning_by(a, b)
         if touch.rolls and not touch.slides and brake.rolling_share > 0.0:
             rate = touch.rolling + flat(whirl, normal)
             stop = lesser(stop, _to_stop(touch.roll, rate))
-            veer = lesser(veer, _to_veer(w, touch.roll * touch.size, rate * touch.size))
+            braking = norm(flat(brake.torque.value, normal)) / (row.mass * touch.size)
+            veer = lesser(veer, _to_veer(w, touch.roll * touch.size, rate * touch.size, braking))
         if touch.twists and brake.twisting_share > 0.0:
             stop = lesser(
                 stop, _to_stop(normal * touch.twist, normal * (touch.twisting + dot(whirl, normal)))
