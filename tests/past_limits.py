@@ -81,6 +81,21 @@ def table(**columns):
     return write
 
 
+def long_texts(rows, groups=1, wrap=lambda text: text, **options):
+    """A mebibyte in each row of the column `map`."""
+
+    def write(path):
+        import pyarrow.parquet
+
+        texts = pyarrow.DictionaryArray.from_arrays(np.zeros(rows, np.int8), ["x" * MIB])
+        group = pyarrow.table({"map": [wrap("x" * MIB)] * rows if options else texts})
+        with pyarrow.parquet.ParquetWriter(path, group.schema, store_schema=False, **options) as writer:
+            for _ in range(groups):
+                writer.write_table(group)
+
+    return write
+
+
 def holding(kind, name, write):
     """A scene that names another file."""
 
@@ -185,6 +200,13 @@ CASES = {
         "rows.csv": ("5,000,000", lambda _: f"{HEADER}\n" + "8,0,0,0\n" * (5 * MIB)),
         "rows.jsonl": ("5,000,000", lambda _: '{"cmd_server_time":8}\n' * (5 * MIB)),
         "rows.parquet": ("5,000,000", table(cmd_server_time=lambda: np.zeros(100 * MIB, np.int8))),
+        "repeats.parquet": ("1024 MiB", long_texts(100_000)),
+        "packed.parquet": ("1024 MiB", long_texts(5, 205, compression="zstd", use_dictionary=False)),
+        "prefixes.parquet": (
+            "plain values",
+            long_texts(9, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"),
+        ),
+        "lists.parquet": ("plain values", long_texts(9, wrap=lambda text: [text], use_dictionary=True)),
         "line.csv": ("1,048,576 characters", "x" * (4 * MIB)),
         "columns.csv": ("1,024 columns", HEADER + ",x" * 400_000 + "\n8" * 5000),
         "keys.jsonl": ("1,024", "".join(f'{{"k{n}":1}}\n' for n in range(5000))),

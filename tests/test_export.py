@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 import worlds
 from conftest import SAMPLES
@@ -102,6 +103,18 @@ def test_a_log_of_a_few_fields_with_uneven_runs_and_gaps_says_what_was_compared(
     report = checked(cli, f"again.{suffix}")
     assert (report["checked"], report["mismatches"], report["compared"]) == (44, 1, ["origin_z", "velocity"])
     assert (report["first_mismatch"]["run"], report["first_mismatch"]["frame"]) == (10, 5)
+
+
+def test_a_parquet_file_of_texts_and_lists_reads_as_its_csv(cli, walk):
+    columns = {name: [row[name] or None for row in walk] for name in walk[0]}
+    columns |= {"notes": [["a", "b"]] * len(walk), "who": [{"map": "x"}] * len(walk)}
+    pyarrow.parquet.write_table(pyarrow.table(columns), "walk.parquet", row_group_size=7)
+    assert checked(cli, "walk.parquet") == checked(cli, "walk.csv") | {"ignored": ["notes", "who"]}
+
+
+def test_a_parquet_file_with_a_column_twice_is_refused(cli):
+    pyarrow.parquet.write_table(pyarrow.table([[1], [2]], ["origin_x"] * 2), "twice.parquet")
+    assert "two columns named origin_x" in checked(cli, "twice.parquet")
 
 
 def test_the_smallest_log_starts_from_a_player_at_rest(cli):

@@ -20,10 +20,11 @@ import verimove as vm
 from verimove.verify import port
 from verimove.verify.campaign import Campaign
 from verimove.verify.course import course, with_doors
-from verimove.verify.port import checking, words
+from verimove.verify.port import checking, searching, words
 from verimove.verify.port.asking import lines
 from verimove.verify.port.bytecode.watching import Watched
 from verimove.verify.port.reference import Reference
+from verimove.verify.switches import with_switches
 
 ROOT = Path(__file__).parents[1]
 FULL = ["node", str(port_mistakes.EXAMPLE / "main.mjs")]
@@ -162,6 +163,7 @@ def test_the_tutorial_goes_from_its_failures_to_a_clean_run(cli):
         result = cli("verify", "port", "--cases", "disagreements", "--junit", "port.xml", *command)
         failed = ElementTree.parse("port.xml").findall(".//testcase[failure]")
         assert (result.status, sum(each.get("name").endswith(".csv") for each in failed)) == (left > 0, left)
+        assert result.out.count("The port asked") == left and "gravity" not in result.out
         Path("draft.py").write_text(draft := draft.replace(*fixes[left - 1]))
     assert cli("verify", "port", "--plain", "--frames", 3000, "--jobs", 1, *command).status == 0
     assert [cli("check", file).status for file in Path("disagreements").iterdir()] == [0, 0, 0]
@@ -203,6 +205,11 @@ def test_a_pause_that_does_not_come_again_is_no_hang(tmp_path):
     pause = f"os.path.exists({mark}) or (os.mkdir({mark}), time.sleep(99))"
     report = port.check_port(port.program(python(ECHO.replace("TROUBLE", pause)), timeout=1), traces=600)
     assert (tmp_path / "paused").exists() and report.passed and report.checked == 150
+
+
+def test_a_question_may_hold_the_largest_float():
+    ask = "print('trace 0 0 99 0 0 3e38 0 0 0 0 0 0 0', flush=True); assert 'Inf' not in input()"
+    assert port.check_port(python(ECHO.replace("TROUBLE", ask)), traces=600).passed
 
 
 def test_the_case_that_crashes_a_port_is_found_behind_its_buffer():
@@ -253,6 +260,8 @@ def test_a_check_that_compared_nothing_fails(cli):
     [
         ([], "after --"),
         (["--", "no-such-port"], "cannot be started"),
+        (["--", "python port.py"], "without quotes"),
+        (["--", ROOT / "README.md"], "what runs it"),
         (["--", *python("print('hello')")], "`verimove 1` was due"),
         (["--", *python("raise SystemExit('no map')")], "no map"),
         (["--timeout", 0.05, "--", *python("input()")], "does it flush"),
@@ -293,14 +302,36 @@ def test_a_constant_of_a_module_is_named(monkeypatch):
     theirs = vm.movement.from_qvm(bytes(changed), profile="urt43", engine="interpreter")
     monkeypatch.setattr(checking, "_SEARCHES", 1)
     reference = vm.movement.from_qvm(file)
-    report = port.check_port(playing(theirs, details=[]), with_doors(), reference=reference, frames=2000)
+    theirs = playing(switched := with_switches(theirs), details=[], settings=list(switched.default_settings))
+    report = port.check_port(theirs, with_doors(), reference=reference, frames=2000)
     assert "the 4.0 at address 21208, the port has 4.5" in report.findings[0].cause
-    reached = report.coverage.instructions_weapons_and_printing_aside
-    assert reached.reached > 0.93 * reached.total
+    reached = report.coverage.instructions_weapons_aside
+    assert reached.reached > 0.94 * reached.total
+
+
+def test_a_long_campaign_keeps_a_bounded_sample_that_has_its_rare_failures(monkeypatch):
+    sizes, samples = [], []
+
+    def trace(world, *query):
+        hits = world.trace(*query)
+        sizes.append(len(hits))
+        hits.dist += 1
+        hits.contents[0] += len(sizes) == 4
+        return hits
+
+    monkeypatch.setattr(checking, "_BATCH", 100)
+    monkeypatch.setattr(searching, "_KEPT_IN_ALL", 50)
+    monkeypatch.setattr(
+        checking, "explain_queries", lambda job, kind, failures: samples.append(failures) or []
+    )
+    report = port.check_port(port.functions(trace=trace, batches=True), traces=7000)
+    ((_, expected, got),), contents = samples, words.HIT.find(["contents"])
+    assert report.mismatches == 7000 and len(got) <= 100
+    assert (got[:, contents] != expected[:, contents]).sum() == 1
 
 
 def flawed(world, start, end, mins, maxs, mask):
-    time.sleep(0.1)
+    time.sleep(0.1 * (len(start) > 1))  # so that a worker is killed in the middle of a task
     hits = world.trace(start, end, mins, maxs, mask)
     hits.dist += (start[:, 0] * 64 % 97 < 1) & (hits.fraction < 1)
     return hits
@@ -328,7 +359,10 @@ def test_a_cluster_that_loses_a_worker_has_the_same_findings(monkeypatch):
     assert alone.findings and alone.mismatches > 10 and shared == alone
 
 
-def test_a_campaign_that_is_killed_resumes_and_loses_no_finding(tmp_path, cli):
+def test_a_campaign_that_is_killed_resumes_and_loses_no_finding(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(checking, "_SLOW_BATCH", 1000)
+    smaller = "import verimove.verify.port.checking as c; c._SLOW_BATCH = 1000; import runpy"
+    verimove = sys.executable, "-c", f"{smaller}; runpy.run_module('verimove', run_name='__main__')"
     text = ECHO.replace("TROUBLE", "if float(line.split()[2]) > 1000: print('holds 9', flush=True); continue")
     # The port kills verimove, its parent, when it is started for the third time.
     starts = repr(str(tmp_path / "starts"))
@@ -337,14 +371,14 @@ def test_a_campaign_that_is_killed_resumes_and_loses_no_finding(tmp_path, cli):
         "verify",
         "port",
         "--traces",
-        "60000",
+        "12000",
         "--jobs",
         "1",
         "--json",
         "--",
         *python(text.replace('print("verimove', count + 'print("verimove')),
     ]
-    assert subprocess.run([sys.executable, "-m", "verimove", *arguments], capture_output=True).stdout == b""
+    assert subprocess.run([*verimove, *arguments], capture_output=True).stdout == b""
     resumed, whole = cli(*arguments), cli(*arguments)
     assert "resuming: 1 of 2" in resumed.err and "resuming" not in whole.err
     assert resumed.out == whole.out and json.loads(whole.out)["mismatches"] > 0

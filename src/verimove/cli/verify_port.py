@@ -1,6 +1,6 @@
 """`verimove verify port`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -16,10 +16,12 @@ from verimove.verify.port import PortReport, check_port, program, reach, rerun
 from verimove.verify.port.asking.opening import TIMEOUT
 from verimove.verify.port.coverage import Coverage
 from verimove.verify.port.judging import FLOATS, tolerances
+from verimove.verify.port.report import NOTHING_COMPARED
 from verimove.verify.recorded import BUILT_IN
 
 Flag = Annotated[bool, Parameter(negative="")]
 _MOST_MISSED = 8  # branches that are listed unasked
+_MOST_FIELDS = 30
 
 
 def port(
@@ -77,7 +79,8 @@ def port(
             world, model = _world(map, name), rules.model()
             if not command:
                 reached = reach(world, reference=model, plain=plain, seed=harness.seed, jobs=campaign)
-                _say({"coverage": reached}, _coverage_lines(reached, None), json)
+                varied = f"Settings that were varied: {', '.join(reached.settings)}."
+                _say({"coverage": reached}, [varied, *_coverage_lines(reached, None)], json)
                 return 0
             report = check_port(
                 program(command, timeout),
@@ -97,7 +100,7 @@ def port(
     return int(not report.passed)
 
 
-def _say(result: object, lines: Iterator[str], json: bool) -> None:
+def _say(result: object, lines: Iterable[str], json: bool) -> None:
     if json:
         say_json(result)
     for line in () if json else lines:
@@ -133,7 +136,7 @@ def _lines(report: PortReport, most_missed: int | None) -> Iterator[str]:
         )
         yield f"{counts['mismatches']:,} of {counts['checked']:,} {kind}s differ on {report.map}{others}."
         fields = report.compared[kind]
-        yield f"  Compared: {', '.join(fields) if len(fields) < 30 else f'{len(fields)} fields'}."
+        yield f"  Compared: {', '.join(fields) if len(fields) < _MOST_FIELDS else f'{len(fields)} fields'}."
     if report.tolerance:
         yield f"Allowed in a frame: {_listed(report.tolerance)}."
         yield f"  The worst within that: {_listed(report.worst) or 'none'}."
@@ -141,9 +144,10 @@ def _lines(report: PortReport, most_missed: int | None) -> Iterator[str]:
         limit = "" if drift.limit is None else f" (allowed: {drift.limit:g})"
         gaps = f"median {drift.median:.3g}, 95% within {drift.most:.3g}{limit}, worst {drift.worst:.3g}"
         yield f"Drift after {drift.frames} frames, in {drift.runs} runs: {gaps}."
-    yield from _coverage_lines(report.coverage, most_missed) if report.coverage else ()
-    idle = [each.name for each in report.verdicts() if each.failure == "nothing was compared"]
-    yield "Passed." if report.passed else f"Failed{f': nothing was compared of {idle[0]}' if idle else ''}."
+    if report.coverage:
+        yield from _coverage_lines(report.coverage, most_missed)
+    idle = [each.name for each in report.verdicts() if each.failure == NOTHING_COMPARED]
+    yield "Passed." if report.passed else f"Failed{f': {NOTHING_COMPARED} of {idle[0]}' if idle else ''}."
 
 
 def _listed(numbers: dict[str, float]) -> str:
@@ -157,7 +161,8 @@ def _coverage_lines(coverage: Coverage, most_missed: int | None) -> Iterator[str
         (", weapons aside", coverage.instructions_weapons_aside),
         (", weapons and printing aside", coverage.instructions_weapons_and_printing_aside),
     ):
-        yield from [f"Instructions reached{label}: {share}."] if share else ()
+        if share:
+            yield f"Instructions reached{label}: {share}."
     if most_missed is not None and len(coverage.missed) > most_missed:
         yield "  --coverage lists those that were missed."
         return

@@ -97,9 +97,8 @@ class Campaign:
             for result in results:  # noqa: UP028 (yield from would close it with a warning)
                 yield result
         finally:
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # joblib tells of the tasks that an early stop leaves
+            # joblib tells of the tasks that an early stop leaves.
+            with warnings.catch_warnings(action="ignore"):
                 results.close()
 
     def _journal(self, stage: object, count: int) -> Path | None:

@@ -115,4 +115,5 @@ def course() -> World:
 
 
 def with_doors() -> World:
-    return course().with_solids([maps.Solid(70, 1), maps.Solid(71, 2)])
+    """The lower has a player's number, since some games treat a landing on a player differently."""
+    return course().with_solids([maps.Solid(1, 1), maps.Solid(71, 2)])

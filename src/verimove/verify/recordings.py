@@ -146,11 +146,8 @@ def _parse(path: Path, arrays: Arrays) -> AnyRecording:
 
 
 def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float | str]]:
-    keywords, cvars, module = (
-        arrays.text("model", "{}"),
-        arrays.text("cvars", "{}"),
-        arrays.text("qvm_sha256", ""),
-    )
+    keywords, cvars = arrays.text("model", "{}"), arrays.text("cvars", "{}")
+    module = arrays.text("qvm_sha256", "")
     try:
         values = msgspec.json.decode(cvars, type=dict[str, float | str])
         return None if module else Quake3(**json.loads(keywords)), module.lower(), values

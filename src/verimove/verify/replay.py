@@ -14,6 +14,7 @@ from verimove.verify.compare import Report, fields
 from verimove.verify.games.checking import check_game
 from verimove.verify.games.recording import GameRecording
 from verimove.verify.recordings import AnyRecording, MovementRecording, Runs, TraceRecording
+from verimove.verify.switches import with_switches
 
 Progress = Callable[[int, int], object]  # told how much is done, of how much
 _FRAMES_AT_ONCE = 1 << 16
@@ -39,12 +40,10 @@ def check(
         raise TypeError(
             "a game's recording takes a module and its keywords, and a movement recording a model"
         )
-    world, report = (
-        recording.world(where if isinstance(where, maps.World) else recording.find_map(where)),
-        Report(),
-    )
+    world = recording.world(where if isinstance(where, maps.World) else recording.find_map(where))
     if isinstance(recording, GameRecording):
         return check_game(recording, recording.setup(world, module, **game), progress)
+    report = Report()
     if isinstance(recording, TraceRecording):
         _check_traces(recording, world, report)
     else:
@@ -56,6 +55,7 @@ def check(
 def play(source: StrPath, runs: Runs, world: maps.World, model: Model) -> tuple[Array, Array]:
     """The frames and details of some runs."""
     try:
+        model = with_switches(model, runs.settings)
         return model.record(world, runs.start, runs.commands, details=True, **runs.settings)
     except BadInput:  # a module's fault names the module
         raise

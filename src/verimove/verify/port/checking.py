@@ -32,12 +32,13 @@ from verimove.verify.port.causes.frames import explain_frames
 from verimove.verify.port.causes.traces import explain_queries
 from verimove.verify.port.exploring import Corpus
 from verimove.verify.port.findings import NOUNS, Finding
-from verimove.verify.port.judging import tolerances
+from verimove.verify.port.judging import Judge, tolerances
 from verimove.verify.port.making import Maker, Scope
 from verimove.verify.port.reference import Reference
 from verimove.verify.port.report import PortReport
 from verimove.verify.port.searching import Evidence, Job, Tally
 from verimove.verify.port.words import MOVED
+from verimove.verify.switches import with_switches
 
 _USUAL_COUNT, _USUAL_SLOW_COUNT = 100_000, 10_000
 _BATCH, _SLOW_BATCH = 50_000, 5000
@@ -92,8 +93,9 @@ def reach(
     seed: int = 0,
     jobs: int | Campaign = 1,
 ) -> coverage.Coverage:
-    """What the aimed frames reach of the reference, for a port that carries the whole state."""
-    port = functions(print, settings=list((reference or Quake3()).default_settings))
+    """What the aimed frames reach of the reference, for a port that carries every field and setting."""
+    reference = with_switches(reference or Quake3())
+    port = functions(print, settings=list(reference.default_settings))
     job = _job(port, world or course.with_doors(), reference, plain, {}, seed)
     watched = _aim(job, Campaign.of(jobs), {"move": 1})
     assert watched and job.corpus
@@ -114,7 +116,7 @@ def _usual_world(offer: Offer) -> maps.World:
 def _job(
     port: Port, world: maps.World, model: Model | None, plain: bool, tolerance: dict[str, float], seed: int
 ) -> Job:
-    reference = Reference(model or Quake3(), world)
+    reference = Reference(with_switches(model or Quake3(), port.offer.settings), world)
     with reading("the port's declarations"):
         forms = forms_of(port.offer, reference.words)
     carried = np.isin(np.arange(len(reference.words)), forms["move"].sent if "move" in forms else ())
@@ -203,7 +205,7 @@ def _search(
     for kind, tally in campaign.run(
         tasks, ("searching", _identity(job), job.tolerance, counts, digest.hexdigest())
     ):
-        tallies[kind].add(tally)
+        tallies[kind].add(tally, Judge(job.forms[kind], job.tolerance))
     return tallies, controls
 
 

@@ -34,6 +34,7 @@ class Coverage(msgspec.Struct):
     ties: int  # conditions that were met with equal operands
     reached: list[str]
     missed: list[str]
+    settings: list[str]  # of the reference
     instructions: Share | None = None
     instructions_weapons_aside: Share | None = None
     instructions_weapons_and_printing_aside: Share | None = None
@@ -55,7 +56,9 @@ def measure(watched: Watched, cases: Array, of_module: bool) -> Coverage:
     ):
         (reached if outcome & way else missed).append(branch_name(site, way))
     ties = sum(bool(each & TIED) for each in outcomes)
-    coverage = Coverage(Share(len(reached), 2 * len(outcomes)), ties, reached, missed)
+    coverage = Coverage(
+        Share(len(reached), 2 * len(outcomes)), ties, reached, missed, list(listing.model.default_settings)
+    )
     if of_module:
         coverage.functions = functions = _functions(listing, seen.first_frames >= 0)
         coverage.instructions = _total(functions)

@@ -9,17 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.lowlevel.structs import Array
-from verimove.verify.port.bytecode.watcher import JUMPED, NO_SOURCE, SIDES, STAYED, Nearest
+from verimove.verify.port.bytecode.watcher import JUMPED, SIDES, STAYED, Nearest
 from verimove.verify.port.bytecode.watching import Watched
 from verimove.verify.port.making import Maker
-from verimove.verify.port.words import CLOCK, FRAME_END, put
+from verimove.verify.port.words import CLOCK, FRAME_END, lengths, put
 
 _BATCH = 400
 _SITES_A_ROUND = 24
-_MOST_ROUNDS = 60
+_FEWEST_ROUNDS, _MOST_ROUNDS = 6, 60
 _SHORT_MSEC = 8
 _SECANT_STEPS = 4
 _FRAMES_PLAYED_ON = 12
+_LONG_SHARE, _GUESSED_SHARE = 0.03, 0.25
+_ONE_WAY_WEIGHT, _UNRUN_WEIGHT = 12, 48
 
 
 class Corpus(NamedTuple):
@@ -40,13 +42,11 @@ def _distinct(cases: Array) -> Array:
 def explore(watched: Watched, maker: Maker, thresholds: bool = True) -> Corpus:
     search = _Search(watched, maker, thresholds)
     search.take(maker.fresh(_BATCH))
-    for _ in range(min(len(watched.listing.sites) // _SITES_A_ROUND + 6, _MOST_ROUNDS) * search.has_cases()):
+    rounds = min(_FEWEST_ROUNDS + len(watched.listing.sites) // _SITES_A_ROUND, _MOST_ROUNDS)
+    for _ in range(rounds if search.found().any() else 0):
         search.take(maker.changed(search.parents(_BATCH)))
-        search.take(
-            search.played_on(
-                np.vstack([maker.fresh(_BATCH // 2), maker.changed(search.parents(_BATCH // 2))])
-            )
-        )
+        starts = np.vstack([maker.fresh(_BATCH // 2), maker.changed(search.parents(_BATCH // 2))])
+        search.take(search.played_on(starts))
         search.solve()
     return Corpus(_distinct(np.vstack([search.firsts, search.cases[search.found()]])), maker.telling)
 
@@ -58,12 +58,16 @@ class _Search:
         self.nearest["margin"] = np.inf
         self.cases = np.zeros((len(self.nearest), len(maker.words)), np.int32)
         self.outcomes = np.zeros(len(watched.listing.sites), np.uint8)
-        self.ran = np.zeros(len(watched.listing.model.module.ops), bool)
+        module, branches = (
+            watched.listing.model.module,
+            [each.instructions[0] for each in watched.listing.sites],
+        )
+        self.exits = np.array([np.add(branches, 1), module.operands[branches]], int).clip(
+            0, len(module.ops) - 1
+        )
+        self.ran = np.zeros(len(module.ops), bool)
         self.firsts = self.cases[:0]  # the frames that first ran an instruction
         self.sources: set[int] = set()
-
-    def has_cases(self) -> bool:
-        return bool(self.found().any())
 
     def found(self) -> Array:
         return np.asarray(np.isfinite(self.nearest["margin"]))
@@ -72,7 +76,9 @@ class _Search:
         """Keep those that get further or nearer than any before, and return the margins at the targets."""
         if targets is None:  # a long frame has more chances to come near, and would crowd out the cheap ones
             ends = np.minimum(cases[:, FRAME_END], cases[:, CLOCK] + _SHORT_MSEC)
-            cases[:, FRAME_END] = np.where(self.rng.random(len(cases)) < 0.03, cases[:, FRAME_END], ends)
+            cases[:, FRAME_END] = np.where(
+                self.rng.random(len(cases)) < _LONG_SHARE, cases[:, FRAME_END], ends
+            )
         seen = self.watched.play(cases, targets=targets)
         better = abs(seen.nearest["margin"]) < (
             abs(self.nearest["margin"]) if self.thresholds else np.where(self.found(), 0, np.inf)
@@ -89,10 +95,11 @@ class _Search:
         return seen.margins
 
     def _slots(self, count: int, unsettled: Array | float = 1) -> Array:
-        """Most are of conditions that have gone only one way so far."""
-        one_way = np.repeat(self.outcomes & (JUMPED | STAYED) != JUMPED | STAYED, SIDES)
-        weights = self.found() * (unsettled + 12 * one_way + 1e-6)
-        weights /= np.maximum(self.cases[:, FRAME_END] - self.cases[:, CLOCK], 4 * _SHORT_MSEC) ** 2
+        """Most are of conditions that have gone only one way so far, above all if the other has new code."""
+        one_way = self.outcomes & (JUMPED | STAYED) != JUMPED | STAYED
+        worth = one_way * np.where(self.ran[self.exits].all(0), _ONE_WAY_WEIGHT, _UNRUN_WEIGHT)
+        weights = self.found() * (unsettled + np.repeat(worth, SIDES) + 1e-6)
+        weights /= np.maximum(lengths(self.cases), 4 * _SHORT_MSEC) ** 2
         return np.asarray(self.rng.choice(len(weights), count, p=weights / weights.sum()))
 
     def parents(self, count: int) -> Array:
@@ -110,45 +117,40 @@ class _Search:
         return np.vstack(done)
 
     def solve(self) -> None:
-        """The secant method on one word of each frame. Its first step is by the margin, or flips a bit."""
+        """The secant method on one word of each frame."""
         maker, rng, at = self.maker, self.rng, np.arange(_BATCH)
-        margins = self.nearest["margin"].reshape(-1, SIDES)
-        slots = self._slots(_BATCH, np.repeat(np.isinf(margins).any(1), SIDES) * float(self.thresholds))
-        cases, margin, source = (
-            self.cases[slots],
-            self.nearest["margin"][slots],
-            self.nearest["source"][slots],
-        )
-        guess = rng.choice(
-            np.append(maker.words.find(["origin", "velocity"]).repeat(8), maker.telling), _BATCH
-        )
-        words = np.where(
-            (source == NO_SOURCE) | ~np.isin(source, maker.open) | (rng.random(_BATCH) < 0.25), guess, source
-        )
-        is_float = maker.words.floats[words]
-
-        def values() -> Array:
-            return maker.words.numbers(cases[at, words], words)
-
-        x = values()
-        flipped = (
-            cases[at, words] ^ 1 << rng.integers(16, size=_BATCH) + 15 * (rng.random(_BATCH) < 0.2)
-        ) - x
-        steps = [
-            margin,
-            -margin,
-            maker.sizes(0.01, 100, _BATCH),
-            np.where(is_float, maker.sizes(1, 1000, _BATCH), flipped),
-        ]
-        steps += [steps[-1], rng.integers(40, size=_BATCH) - x * ~is_float]
-        step = np.choose(rng.integers(len(steps), size=_BATCH), steps)
+        lacks_a_side = np.isinf(self.nearest["margin"].reshape(-1, SIDES)).any(1)
+        slots = self._slots(_BATCH, np.repeat(lacks_a_side, SIDES) * float(self.thresholds))
+        cases, margin = self.cases[slots], self.nearest["margin"][slots]
+        words = self._unknowns(self.nearest["source"][slots])
+        x = maker.words.numbers(cases[at, words], words)
+        step = self._first_steps(cases[at, words], words, margin)
         for _ in range(_SECANT_STEPS):
-            put(cases, at, words, _stepped(x, step, is_float, rng))
-            after, moved = self.take(maker.tidy(cases), slots // SIDES), values()
+            put(cases, at, words, _stepped(x, step, maker.words.floats[words], rng))
+            after = self.take(maker.tidy(cases), slots // SIDES)
+            moved = maker.words.numbers(cases[at, words], words)
             with np.errstate(all="ignore"):
                 step = np.where(np.isinf(after), (x - moved) / 2, after * (moved - x) / (margin - after))
             step = np.where(np.isfinite(step), step, maker.sizes(1, 1000, _BATCH))
             x, margin = moved, after
+
+    def _unknowns(self, sources: Array) -> Array:
+        """The word to solve for in each frame: mostly the one that its condition's operands came from."""
+        maker, rng = self.maker, self.rng
+        guess = rng.choice(
+            np.append(maker.words.find(["origin", "velocity"]).repeat(8), maker.telling), _BATCH
+        )
+        return np.where(np.isin(sources, maker.open) & (rng.random(_BATCH) >= _GUESSED_SHARE), sources, guess)
+
+    def _first_steps(self, bits: Array, words: Array, margin: Array) -> Array:
+        """By the margin, at random, by flipping a bit, or to a small number or zero."""
+        maker, rng = self.maker, self.rng
+        x, is_float = maker.words.numbers(bits, words), maker.words.floats[words]
+        flipped = bits ^ 1 << rng.integers(16, size=_BATCH) + 15 * (rng.random(_BATCH) < 0.2)
+        small = maker.sizes(0.01, 100, _BATCH)
+        large = np.where(is_float, maker.sizes(1, 1000, _BATCH), flipped - x)
+        steps = [margin, -margin, small, large, large, rng.integers(40, size=_BATCH) - x * ~is_float, -x]
+        return np.asarray(np.choose(rng.integers(len(steps), size=_BATCH), steps))
 
 
 def _stepped(x: Array, step: Array, is_float: Array, rng: np.random.Generator) -> Array:

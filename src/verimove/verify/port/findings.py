@@ -9,7 +9,7 @@ import numpy as np
 
 from verimove.lowlevel.structs import Array
 from verimove.verify.port import wording
-from verimove.verify.port.asking.ports import ANSWERED, Answers, Form, Trouble
+from verimove.verify.port.asking.ports import ANSWERED, PROBLEMS, Form, Trouble
 from verimove.verify.port.bytecode.watching import Watched
 from verimove.verify.port.causes.frames import Cause
 from verimove.verify.port.judging import Judge
@@ -64,9 +64,12 @@ class Finding(msgspec.Struct, kw_only=True):
             ("The reference's steps", self.steps),
             ("The port asked", self.questions),
         ):
-            yield from [f"  {title}:", *(f"    {each}" for each in items[:most])] if items else ()
-            yield from [f"    and {len(items) - most} more"] * (len(items) > most)
-        yield from [f"  The case is in {self.file}"] * bool(self.file)
+            if items:
+                yield from (f"  {title}:", *(f"    {each}" for each in items[:most]))
+            if len(items) > most:
+                yield f"    and {len(items) - most} more"
+        if self.file:
+            yield f"  The case is in {self.file}"
 
 
 def differences(judge: Judge, expected: Array, got: Array) -> list[Difference]:
@@ -83,9 +86,8 @@ def differences(judge: Judge, expected: Array, got: Array) -> list[Difference]:
     return found
 
 
-def described(
-    form: Form, case: Array, plain: Array | int, problem: str, mistake: str, cause: str, cases: int
-) -> Finding:
+def described(form: Form, case: Array, plain: Array | int, mistake: str, cause: str, cases: int) -> Finding:
+    """`mistake` may also be a way of breaking."""
     values = [
         float(value) if is_float else int(value)
         for value, is_float in zip(form.case.numbers(case), form.case.floats, strict=True)
@@ -94,7 +96,7 @@ def described(
     odd[form.case.find(name for name in ("origin", "cmd_server_time") if form.case.has(name))] = True
     return Finding(
         kind=NOUNS[form.kind],
-        problem=problem,
+        problem=mistake if mistake in PROBLEMS else "differs",
         mistake=mistake,
         cause=cause,
         cases=cases,
@@ -108,11 +110,7 @@ def of_cause(job: Job, form: Form, cause: Cause, watched: Watched | None) -> tup
     judge = Judge(form, job.tolerance)
 
     def evidence(case: Array) -> Evidence:
-        case, expected = (
-            job.reference.playable(case)
-            if form.kind == "move"
-            else (case, job.reference.answer(form.kind, case))
-        )
+        case, expected = job.reference.answered(form.kind, case)
         answers = job.port.ask(job.reference.world, form, case)
         return Evidence(case, expected, answers.words).take(answers.statuses == ANSWERED)
 
@@ -121,29 +119,21 @@ def of_cause(job: Job, form: Form, cause: Cause, watched: Watched | None) -> tup
         wrong = judge.fails(found.expected, found.got).any() and cause.shows(found).any()
         return bool(wrong and (judge.exact or not job.is_borderline(judge, found).any()))
 
-    small, text = cause.first, cause.text
-    if shows(small.cases):
-        case = shrink(job, form, small.cases[0], shows, _TRIES["differs"])
-    else:
-        case = small.cases[0]
-    job.port.questions = questions = list[str]()
-    again, job.port.questions = evidence(case[None]), None
-    if judge.fails(again.expected, again.got).any():
-        small = again
-    else:
-        text = _NOT_ALONE
-    finding = described(
-        form,
-        small.cases[0],
-        plain_case(job, form),
-        "differs",
-        "state" if text is _NOT_ALONE else cause.kind,
-        text,
-        cause.cases,
-    )
-    finding.differences, finding.questions = differences(judge, small.expected[0], small.got[0]), questions
-    finding.steps = wording.steps_of(watched, small.cases[0]) if watched and form.kind == "move" else []
-    return finding, small.cases[0]
+    first = cause.first.cases
+    case = shrink(job, form, first[0], shows, _TRIES["differs"]) if shows(first) else first[0]
+    small = evidence(case[None])
+    if not judge.fails(small.expected, small.got).any():
+        small, cause = cause.first, cause._replace(kind="state", text=_NOT_ALONE)
+    case = small.cases[0]
+    finding = described(form, case, plain_case(job, form), cause.kind, cause.text, cause.cases)
+    finding.differences = differences(judge, small.expected[0], small.got[0])
+    finding.questions = job.port.overhear(job.reference.world, form, case)
+    finding.steps = _steps(form, case, watched)
+    return finding, case
+
+
+def _steps(form: Form, case: Array, watched: Watched | None) -> list[str]:
+    return wording.steps_of(watched, case) if watched and form.kind == "move" else []
 
 
 def of_troubles(
@@ -158,10 +148,8 @@ def of_troubles(
         if trouble.alone:
             case, trouble = _smallest(job, form, case, trouble)
         text = trouble.text if trouble.alone else f"{trouble.text}\n{_NOT_ALONE}"
-        finding = described(
-            form, case, plain_case(job, form), trouble.problem, trouble.problem, text, len(group)
-        )
-        finding.steps = wording.steps_of(watched, case) if watched and form.kind == "move" else []
+        finding = described(form, case, plain_case(job, form), trouble.problem, text, len(group))
+        finding.steps = _steps(form, case, watched)
         yield finding, case
 
 
@@ -169,7 +157,7 @@ def _smallest(job: Job, form: Form, case: Array, trouble: Trouble) -> tuple[Arra
     last = [trouble]
 
     def breaks(rows: Array) -> bool:
-        answers: Answers = job.port.ask(job.reference.world, form, rows)
+        answers = job.port.ask(job.reference.world, form, rows)
         same = [each for each in answers.troubles.values() if _gist(each) == _gist(trouble)]
         last.extend(same)
         return bool(same)

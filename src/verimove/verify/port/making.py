@@ -13,10 +13,12 @@ from verimove.movement import Quake3, codes
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 from verimove.oracles.collision import PlainMap
 from verimove.verify.port.reference import Reference
-from verimove.verify.port.words import CLOCK, COMMAND_WORDS, FRAME_END, STATE, put
+from verimove.verify.port.words import CLOCK, COMMAND_WORDS, FRAME_END, STATE, lengths, put
+from verimove.verify.recorded import USUAL_SETTINGS
 from verimove.verify.trace import cases as trace_cases
 
 _PLACES = 6000
+_ON_A_SOLID = 10  # times as likely: solids are few, and a game may treat each in its own way
 _SMALL = 1 << 24  # past this, ports would differ in how integers overflow
 _SHARED_WORDS = 46  # a module keeps what it likes in the words after these
 # What a state may hold, by field. Past some of these the game reads outside its tables.
@@ -59,6 +61,11 @@ _PLAIN_MSEC, _ANY_MSEC = (1, 50), (-50, 1200)
 _USUAL_MSEC = (8,) * 20 + (16, 16, 16, 17, 1, 3, 4, 7, 10, 11, 20, 25, 33, 50, 50, 66, 67, 100)
 _KEYS = (0, 0, 0, 127, 127, 127, -127, 64)
 _MASKS = (maps.MASK_PLAYERSOLID,) * 2 + (maps.MASK_PLAYERSOLID & ~maps.CONTENTS_BODY, maps.CONTENTS_SOLID)
+_SETTING_VALUES = dict.fromkeys(USUAL_SETTINGS, (0, 1)) | {
+    "tracemask": _MASKS,
+    "pmove_msec": (8, 8, 8, 16, 33, 11, 4, 250),
+}
+_SWITCH_VALUES = 0, 1, 2, 3
 
 
 class Scope(NamedTuple):
@@ -88,6 +95,7 @@ def places(world: maps.World, plain: PlainMap, rng: Generator) -> Array:
     origins[landed, 2] += rng.choice([0, 0, 0, 0.1, 0.3, 2, 20], landed.sum())
     # The most are free and have a floor. A few are stuck, or outside the level.
     chance = np.where(floors.startsolid, 0.04, np.where(floors.fraction < 1, 1, 0.1))
+    chance *= np.where(floors.entity < maps.ENTITY_WORLD, _ON_A_SOLID, 1)
     moves /= np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), 1e-9)
     return np.hstack([origins, moves])[rng.choice(len(origins), _PLACES, p=chance / chance.sum())]
 
@@ -117,7 +125,7 @@ class Maker:
 
     def tidy(self, rows: Array) -> Array:
         """Bring the rows back within the scope, in place."""
-        msec = rows[:, FRAME_END] - rows[:, CLOCK]
+        msec = lengths(rows)
         floats = np.nan_to_num(rows.view(np.float32)[:, self._floats])
         np.clip(rows, self._low.astype(np.int32), self._high.astype(np.int32), rows)
         rows.view(np.float32)[:, self._floats] = floats.clip(
@@ -217,10 +225,9 @@ class Maker:
 
     def _set(self, rows: Array) -> None:
         for word in range(COMMAND_WORDS[-1] + 1, len(self.words)):
-            values = {"tracemask": _MASKS, "pmove_msec": (8, 8, 8, 16, 33, 11, 4, 250)}.get(
-                self.words.names[word], (0, 1)
-            )
-            rows[:, word] = self.rng.choice(values, len(rows))
+            # A module may have many switches, and each of them may stop the player.
+            of_switch = (self.plain[word],) * len(_SWITCH_VALUES) * 2 + _SWITCH_VALUES
+            rows[:, word] = self.rng.choice(_SETTING_VALUES.get(self.words.names[word], of_switch), len(rows))
 
     def _nudge(self, rows: Array) -> None:
         cases, rng = self.words.view(rows), self.rng

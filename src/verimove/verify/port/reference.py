@@ -1,5 +1,7 @@
 """The right answers."""
 
+from typing import Any
+
 import numpy as np
 
 from verimove.lowlevel.structs import Array
@@ -11,16 +13,20 @@ from verimove.verify.port.words import HELD, HIT, MOVED, POINT, TRACE
 from verimove.verify.recorded import at_rest
 
 
+def plain_frame(model: Model, frames: words.Words, settings: dict[str, Any]) -> Array:
+    """The case that others are made from and shrunk to: a new player who presses nothing for 8 ms."""
+    state, command = at_rest(model), np.zeros(1, COMMAND)
+    state["delta_angles"] = 0
+    command["server_time"], command["weapon"] = state["commandTime"] + 8, state["weapon"]
+    return np.array(words.frame_rows(frames, state, command, settings)[0])
+
+
 class Reference:
     def __init__(self, model: Model, world: World) -> None:
         self.model, self.world, self.words = model, world, words.frame_words(model.default_settings)
 
     def plain(self) -> Array:
-        """The case that others are made from and shrunk to: a new player who presses nothing for 8 ms."""
-        state, command = at_rest(self.model), np.zeros(1, COMMAND)
-        state["delta_angles"] = 0
-        command["server_time"], command["weapon"] = state["commandTime"] + 8, state["weapon"]
-        return np.array(words.frame_rows(self.words, state, command, dict(self.model.default_settings))[0])
+        return plain_frame(self.model, self.words, dict(self.model.default_settings))
 
     def frames(self, cases: Array) -> Array:
         states, commands, settings = words.frame_arguments(self.words, cases)
@@ -41,6 +47,10 @@ class Reference:
                 return cases[:0], np.zeros((0, len(MOVED)), np.int32)
         halves = [self.playable(half) for half in np.array_split(cases, 2)]
         return np.vstack([half[0] for half in halves]), np.vstack([half[1] for half in halves])
+
+    def answered(self, kind: str, cases: Array) -> tuple[Array, Array]:
+        """The cases that have an answer, and those answers."""
+        return self.playable(cases) if kind == "move" else (cases, self.answer(kind, cases))
 
     def answer(self, kind: str, cases: Array) -> Array:
         if kind == "move":

@@ -7,6 +7,8 @@ from verimove.verify.port.coverage import Coverage
 from verimove.verify.port.drift import Drift
 from verimove.verify.port.findings import Finding
 
+NOTHING_COMPARED = "nothing was compared"
+
 
 class PortReport(msgspec.Struct, kw_only=True):
     """The counts are of frames, traces and points together."""
@@ -42,14 +44,14 @@ class PortReport(msgspec.Struct, kw_only=True):
         ]
         failed = {each.file for each in self.findings}
         found += [
-            Verdict(file, "nothing was compared" * (not asked))
+            Verdict(file, NOTHING_COMPARED * (not asked))
             for file, asked in self.files.items()
             if file not in failed
         ]
         for kind, counts in self.kinds.items():
             wrong = counts["mismatches"] + counts["broke"]
             failure = f"{wrong:,} of {counts['checked'] + counts['broke']:,} failed" * bool(wrong)
-            found.append(Verdict(f"{kind}s", failure or "nothing was compared" * (not counts["checked"])))
+            found.append(Verdict(f"{kind}s", failure or NOTHING_COMPARED * (not counts["checked"])))
         if self.drift:
             found.append(
                 Verdict("drift", f"{self.drift.most:g} is past {self.drift.limit}" * (not self.drift.passed))

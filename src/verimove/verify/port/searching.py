@@ -13,7 +13,7 @@ from verimove import maps
 from verimove.lowlevel.structs import Array
 from verimove.maps.collision.tables import GAP
 from verimove.oracles.collision import PlainMap
-from verimove.verify.port.asking.ports import ANSWERED, SKIPPED, UNASKED, Form, Port, Trouble
+from verimove.verify.port.asking.ports import ANSWERED, Form, Port, Trouble
 from verimove.verify.port.exploring import Corpus
 from verimove.verify.port.judging import FLOATS, ROUNDING, Judge, Tolerance
 from verimove.verify.port.making import Maker, Scope
@@ -25,7 +25,7 @@ KINDS = ("trace", "contents", "move")
 _RUN_FRAMES, _SINGLES = 6, 4  # in so many rounds of a batch, players go on; in so many, they start afresh
 _NUDGES, _NUDGED_ULPS = 24, 8
 _RESTING = 12  # one trace in so many is a position test that touches a surface
-_KEPT = 48  # failures of a batch
+_KEPT, _KEPT_IN_ALL = 48, 1000  # failures of a batch, and of a long campaign
 
 
 class Evidence(NamedTuple):
@@ -51,10 +51,12 @@ class Tally:
     worst: Array  # the error of each word that is read, among the cases that passed
     troubles: list[tuple[Array, Trouble]] = field(default_factory=list)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Tally", judge: Judge) -> None:
         self.counts.update(other.counts)
         self.failures, self.worst = self.failures.plus(other.failures), np.maximum(self.worst, other.worst)
         self.troubles += other.troubles
+        if len(self.failures.cases) > 2 * _KEPT_IN_ALL:  # the rarest kinds stay
+            self.failures = self.failures.take(varied_sample(judge, self.failures, _KEPT_IN_ALL))
 
 
 @dataclass
@@ -114,11 +116,9 @@ class Job:
         wrong = judge.wrong(evidence.expected, evidence.got)
         off = np.flatnonzero(wrong.any(1))
         failing = off if judge.exact else off[~self.is_borderline(judge, evidence.take(off))]
-        counts = {"checked": len(wrong), "mismatches": len(failing), "borderline": len(off) - len(failing)}
-        counts |= {
-            name: int((answers.statuses == each).sum())
-            for name, each in (("skipped", SKIPPED), ("unasked", UNASKED))
-        }
+        counts = Counter(
+            answers.counts() | {"mismatches": len(failing), "borderline": len(off) - len(failing)}
+        )
         right = evidence.take(np.flatnonzero(~wrong.any(1))) if len(off) else evidence
         worst = (
             np.zeros(wrong.shape[1])
@@ -127,7 +127,7 @@ class Job:
         )
         troubles = [(cases[at].copy(), trouble) for at, trouble in answers.troubles.items()]
         sample = evidence.take(failing[varied_sample(judge, evidence.take(failing), kept)])
-        return Tally(Counter(counts | {"broke": len(troubles)}), sample, worst, troubles), right
+        return Tally(counts, sample, worst, troubles), right
 
     def is_borderline(
         self, judge: Judge, evidence: Evidence, answer: Callable[[Array], Array] | None = None

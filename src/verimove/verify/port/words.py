@@ -101,6 +101,11 @@ def frame_arguments(words: Words, rows: Array) -> tuple[Array, Array, dict[str, 
     return states, commands, {name: cases[name].copy() for name in words.names[COMMAND_WORDS[-1] + 1 :]}
 
 
+def lengths(frames: Array) -> Array:
+    """In milliseconds."""
+    return np.asarray(frames[:, FRAME_END] - frames[:, CLOCK])
+
+
 def put(rows: Array, at: Array | int, words: Array | int, values: Array | int) -> None:
     """Set a word in some frames. A frame keeps its length when its clock is set."""
     rows[at, FRAME_END] += np.where(np.equal(words, CLOCK), values - rows[at, CLOCK], 0).astype(np.int32)

@@ -17,13 +17,20 @@ _WORDS = {"true": 1.0, "false": 0.0}
 
 
 class Column(NamedTuple):
-    """`values` are int64, float32, or objects that are text. Where `known` is false, the cell is empty."""
+    """`values` are integers, float32, or objects that are text. Where `known` is false, the cell is empty."""
 
     values: Array
     known: Array
 
     def take(self, rows: Array) -> "Column":
         return Column(self.values[rows], self.known[rows])
+
+    def narrowed(self) -> "Column":
+        """Most of a state's words are small, and would take most of the memory as int64."""
+        if self.values.dtype.kind != "i":
+            return self
+        largest = max(int(self.values.max(initial=0)), ~int(self.values.min(initial=0)))
+        return Column(self.values.astype(np.min_scalar_type(~largest)), self.known)
 
 
 Table = dict[str, Column]

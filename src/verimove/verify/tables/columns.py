@@ -1,11 +1,15 @@
 """The names and types of a table's columns."""
 
+import functools
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from verimove import maps
+from verimove.errors import BadInput
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE
 from verimove.verify.compare import flat_names
 from verimove.verify.recorded import QUERY, TRACE_RESULT, USUAL_SETTINGS
@@ -17,6 +21,7 @@ HIT = np.dtype([(name, maps.TRACE[name]) for name in TRACE_RESULT])
 POINT = np.dtype([("point", "<f4", 3), ("point_contents", "<i4")])
 
 
+@functools.lru_cache(maxsize=4096)  # each part of a table asks again
 def key(heading: str) -> str:
     """Letter case, spaces and underscores do not matter: `Command Time` is `commandTime`."""
     return re.sub(r"[\W_]", "", heading).lower()
@@ -42,3 +47,9 @@ KINDS = {
     **_kinds(POINT),
 }
 BY_KEY = {key(name): name for name in KINDS}
+
+
+def refuse_repeats(headings: Iterable[str]) -> None:
+    for heading, count in Counter(headings).items():
+        if count > 1 and key(heading) in BY_KEY:
+            raise BadInput(f"it has two columns named {heading}")

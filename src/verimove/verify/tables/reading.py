@@ -34,6 +34,8 @@ class _Rows:
         self.table, self.lines = table, lines
 
     def take(self, rows: Array) -> "_Rows":
+        if np.array_equal(rows, np.arange(len(self.lines))):  # as in most files, and a copy is large
+            return self
         return _Rows({name: each.take(rows) for name, each in self.table.items()}, self.lines[rows])
 
     def refuse(self, wrong: Array, name: str, complaint: str) -> None:
@@ -124,13 +126,15 @@ def _gather(parts: Iterable[Part]) -> tuple[_Rows, list[str]]:
     whole = {}
     for name in dict.fromkeys(name for table in tables for name in table):
         pieces = [
-            table.pop(name)
-            if name in table
-            else as_column([""] * len(numbers), KINDS.get(name, "i"), False, str)
+            table.pop(name) if name in table else _empty(name, len(numbers))
             for table, numbers in zip(tables, lines, strict=True)
         ]
         whole[name] = Column(*map(np.concatenate, zip(*pieces, strict=True)))
     return _Rows(whole, np.concatenate(lines)), list(ignored)
+
+
+def _empty(name: str, count: int) -> Column:
+    return as_column([""] * count, KINDS.get(name, "i"), False, str).narrowed()
 
 
 def _typed(part: Part, names: dict[str, str]) -> Table:
@@ -144,7 +148,7 @@ def _typed(part: Part, names: dict[str, str]) -> Table:
                 KINDS.get(name, "i"),
                 part.decimal_comma,
                 lambda row, name=name: f"line {part.lines[row]}, column {name}",  # type: ignore[misc]
-            )
+            ).narrowed()
     return table
 
 
@@ -153,8 +157,9 @@ def _movement(rows: _Rows, settings: list[str], header: Arrays) -> dict[str, Arr
     for name, default in (("run", np.zeros(count, np.int64)), ("frame", np.arange(count))):
         rows.table.setdefault(name, Column(default, np.ones(count, bool)))
     labels = rows.table["set"].values if "set" in rows.table else np.full(count, "", object)
-    labels = np.array([unicodedata.normalize("NFC", label.lower()) or MAIN_SET for label in labels], object)
-    if len(sets := dict.fromkeys(labels)) > _MAX_SETS:
+    plain = {each: unicodedata.normalize("NFC", each.lower()) or MAIN_SET for each in dict.fromkeys(labels)}
+    labels = np.fromiter(map(plain.get, labels), object, count)
+    if len(sets := dict.fromkeys(plain.values())) > _MAX_SETS:
         raise BadInput(f"it is past the limit of {_MAX_SETS} sets")
     order, arrays = np.lexsort((rows.needed("frame"), rows.needed("run"))), dict[str, Array]()
     for label in sets:
@@ -194,9 +199,9 @@ def _runs(rows: _Rows, settings: list[str], of_module: bool) -> dict[str, Array]
 
 def _starts(rows: _Rows, of_module: bool) -> Array:
     start = np.repeat(at_rest(Quake3()), len(rows.lines))
-    for name in KINDS:
-        if name.startswith("start_origin") or (of_module and name.startswith("start_") and len(name) > 7):
-            rows.needed(name)
+    for name in (PLAYER_STATE.names or ()) if of_module else ["origin"]:
+        for flat in flat_names(f"start_{name}", PLAYER_STATE[name].shape):
+            rows.needed(flat)
     rows.fill(start, "start_", whole=True)
     return start
 

@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -15,13 +14,13 @@ import numpy as np
 
 from verimove.errors import BadInput
 from verimove.verify.tables.cells import Column, Part, Table, check_size, float_texts
-from verimove.verify.tables.columns import BY_KEY, key
+from verimove.verify.tables.columns import BY_KEY, key, refuse_repeats
 
 MAX_LINE = 1 << 20  # characters
-_ROWS = 4096  # at a time
+_ROWS = 1024  # at a time
 _TITLE_LINES = 30
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how a cell starts that a spreadsheet would run
-_FRACTION = r"-?\d+{}\d+"
+_WITH_POINT = re.compile(r"^-?\d+\.\d+ *$", re.MULTILINE)
 
 
 def _check_length(path: Path) -> None:
@@ -68,9 +67,7 @@ def read_csv(path: Path) -> Iterator[Part]:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
         try:
             first, separator, header = _header(lines := _lines(stream))
-            counts = Counter(header)
-            if twice := next((each for each in header if key(each) in BY_KEY and counts[each] > 1), ""):
-                raise BadInput(f"it has two columns named {twice}")
+            refuse_repeats(header)
             rows = _rows(lines, first, separator, header)
             while some := list(itertools.islice(rows, _ROWS)):
                 numbers, cells = zip(*some, strict=True)
@@ -82,12 +79,11 @@ def read_csv(path: Path) -> Iterator[Part]:
 
 def _has_decimal_commas(rows: Iterable[list[str]]) -> bool:
     """Beside decimal points, a comma may be between thousands, and is refused."""
-    text = "\n".join(itertools.chain.from_iterable(rows))
-    return not re.search(f"^{_FRACTION.format('[.]')} *$", text, re.MULTILINE)
+    return not _WITH_POINT.search("\n".join(itertools.chain.from_iterable(rows)))
 
 
 def _unguarded(columns: dict[str, Any]) -> dict[str, Any]:
-    for heading in columns.keys() & {each for each in columns if key(each) in ("map", "set")}:
+    for heading in [each for each in columns if key(each) in ("map", "set")]:
         columns[heading] = [
             each.removeprefix("'") if _FORMULA.match(each) else each for each in columns[heading]
         ]
@@ -155,4 +151,5 @@ def read_lines(path: Path) -> Iterator[Part]:
             numbers, rows = zip(*some, strict=True)
             names = dict.fromkeys(itertools.chain.from_iterable(rows))
             check_size(columns=len(names))
-            yield Part({name: [row.get(name) for row in rows] for name in names}, numbers)
+            cells = [list(map(row.get, names)) for row in rows]
+            yield Part(dict(zip(names, zip(*cells, strict=True), strict=True)), numbers)

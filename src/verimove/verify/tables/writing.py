@@ -12,7 +12,7 @@ from verimove.verify.recorded import VERSION, Runs
 from verimove.verify.tables.cells import Column, Table
 from verimove.verify.tables.columns import LISTS, TEXTS
 
-_ROWS = 1 << 15  # at a time
+_ROWS = 1 << 13  # at a time
 
 
 def movement(arrays: Arrays, sets: Mapping[str, Runs]) -> Iterator[Table]:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, cast
 
 from verimove.errors import BadInput
@@ -27,6 +28,12 @@ class Rubbish(Exception):
     """The program printed what the protocol has no place for."""
 
 
+def _advice(program: str) -> str:
+    if Path(program).is_file():
+        return "; put what runs it before it, or start its name with ./"
+    return "; give its words without quotes around them" if " " in program else ""
+
+
 class Child:
     """`text` has what was read, and from `at` on has not been used."""
 
@@ -38,11 +45,13 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                cwd=folder if os.path.isdir(folder) else None,  # noqa: PTH112 (another machine may lack it)
+                cwd=folder if Path(folder).is_dir() else None,  # another machine may lack it
                 start_new_session=True,
             )
         except OSError as error:
-            raise BadInput(f"{shlex.join(command)}: it cannot be started: {error.strerror}") from None
+            raise BadInput(
+                f"{shlex.join(command)}: it cannot be started: {error.strerror}{_advice(command[0])}"
+            ) from None
         pipes = self._process.stdin, self._process.stdout, self._process.stderr
         self._input, self._output, self._errors = cast(tuple[IO[bytes], ...], pipes)
         self.text, self.at, self._said = b"", 0, b""

@@ -12,8 +12,9 @@ from verimove.maps import World
 from verimove.verify.port.words import COMMAND_WORDS, HELD, HIT, MOVED, POINT, STATE, TRACE, Words
 
 UNASKED, ANSWERED, SKIPPED, BROKE = range(4)
+_COUNTED = "unasked", "checked", "skipped", "broke"  # those, in a report
 PATIENCE = 20
-_COSTS = {"crash": 1, "rubbish": 1, "hang": 10}  # of the patience
+PROBLEMS = {"crash": 1, "rubbish": 1, "hang": 10}  # with what each costs of the patience
 _MOST_BUFFERED = 5000  # answers that a port may have made, and lost in its buffer, when it broke
 
 
@@ -70,12 +71,16 @@ class Answers(NamedTuple):
     statuses: Array
     troubles: dict[int, Trouble]
 
+    def counts(self) -> dict[str, int]:
+        found = np.bincount(self.statuses, minlength=len(_COUNTED)).tolist()
+        return dict(zip(_COUNTED, found, strict=True))
+
 
 class Port(ABC):
     """It starts when first needed, and again after any trouble."""
 
     offer: Offer
-    questions: list[str] | None = None  # set it to a list, to see what the port asks of the world
+    questions: list[str] | None = None  # while they are overheard
 
     def __enter__(self) -> Self:
         return self
@@ -101,8 +106,17 @@ class Port(ABC):
                 )
             if trouble:
                 answers.statuses[culprit], answers.troubles[culprit] = BROKE, trouble
-                at, patience = after, patience - _COSTS[trouble.problem]
+                at, patience = after, patience - PROBLEMS[trouble.problem]
         return answers
+
+    def overhear(self, world: World, form: Form, case: Array) -> list[str]:
+        """The traces that the port asks for while it answers one case."""
+        if self.offer.collision != "ask":
+            return []
+        self.questions = questions = list[str]()
+        self.ask(world, form, case[None])
+        self.questions = None
+        return questions
 
     @abstractmethod
     def stop(self) -> None: ...

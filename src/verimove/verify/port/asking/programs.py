@@ -25,6 +25,7 @@ _COLLISIONS = ("ask", "json", "bsp", "own")
 _DECLARATIONS = ("collision", "move", "settings", "details", "trace", "contents", "ready")
 _START_TIMEOUTS = 10  # to start, and to load a map
 _MOST_QUESTIONS = 200  # that are kept
+_OVERFLOW = 2.0**128 - 2.0**103  # the least that rounds to infinity as a binary32
 
 
 class Program(Port):
@@ -150,7 +151,7 @@ def _row(words: list[str], floats: Array) -> Array:
         try:
             value = number_of(word.lower())
             if floats[at]:
-                row.view(np.float32)[at] = value if abs(value) < 1e38 else value * np.inf
+                row.view(np.float32)[at] = value if abs(value) < _OVERFLOW else value * np.inf
             elif value.is_integer() and -(1 << 31) <= value < 1 << 32:
                 row.view(np.uint32)[at] = int(value) & 0xFFFFFFFF
             else:

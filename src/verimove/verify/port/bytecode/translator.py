@@ -95,12 +95,8 @@ class Translator(Emitter):
         is_shown: Callable[[Any], bool],
     ) -> None:
         super().__init__()
-        self._stand_ins, self._primitives, self._fields, self._is_shown = (
-            stand_ins,
-            primitives,
-            fields,
-            is_shown,
-        )
+        self._stand_ins, self._primitives = stand_ins, primitives
+        self._fields, self._is_shown = fields, is_shown
         self._call = _Call(None, False)
 
     def call(self, function: Any, *arguments: Any) -> Any:

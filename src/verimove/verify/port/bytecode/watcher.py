@@ -155,12 +155,8 @@ def _note(watch: Watch, site: int, margin: float, source: int) -> None:
 @kernel
 def _branch(watch: Watch, thread: Thread, op: int, a: int, b: int) -> None:
     """A changed branch is given operands that send it the right way."""
-    change, site, left, right = (
-        watch.changes[thread.at],
-        watch.sites[thread.at],
-        watch.slots[thread.top - 1],
-        watch.slots[thread.top],
-    )
+    change, site = watch.changes[thread.at], watch.sites[thread.at]
+    left, right = watch.slots[thread.top - 1], watch.slots[thread.top]
     margin, jumps = f64(a - b) if op < Op.EQF else f64(from_bits(a)) - f64(from_bits(b)), holds(op, a, b)
     if change & WIDE and op >= Op.EQF and margin == margin:
         margin = _wide(left, a) - _wide(right, b)
@@ -278,10 +274,8 @@ def _after(machine: Machine, watch: Watch, thread: Thread, at: int, top: int, a:
 
 @kernel
 def _follow(machine: Machine, watch: Watch, at: int, last: Step) -> None:
-    origin, velocity = (
-        view(_Point, machine.memory + watch.origin),
-        view(_Point, machine.memory + watch.velocity),
-    )
+    origin = view(_Point, machine.memory + watch.origin)
+    velocity = view(_Point, machine.memory + watch.velocity)
     if not all_lanes(same_bits(origin.value, last.first) & same_bits(velocity.value, last.second)):
         step = _log(watch, at, MOVED)
         step.first = last.first = origin.value

@@ -19,7 +19,7 @@ from verimove.verify.port.causes.mistakes import Mistake
 from verimove.verify.port.coverage import branch_name
 from verimove.verify.port.judging import FLOATS, ROUNDING, Judge
 from verimove.verify.port.searching import Evidence, Job, varied_sample
-from verimove.verify.port.words import CLOCK, FRAME_END
+from verimove.verify.port.words import lengths
 
 MOST_CAUSES = 12
 _FAILURES, _CONTROLS, _NEIGHBOURS, _NEAR_FAILURES = 200, 1200, 400, 40
@@ -54,7 +54,7 @@ class _Inquiry:
         quick = watched.play(failures.cases, [Change()]).played  # with any change, a frame has fewer steps
         failures = failures.take(quick) if quick.any() else failures
         self.left = failures.take(varied_sample(self.judge, failures, _FAILURES))
-        self.controls = controls.take(np.flatnonzero(_msec(controls) <= _LONGEST_MSEC)[:_CONTROLS])
+        self.controls = controls.take(np.flatnonzero(lengths(controls.cases) <= _LONGEST_MSEC)[:_CONTROLS])
         self.believed: list[Change] = []
 
     def fits(self, evidence: Evidence, changes: list[Change], judge: Judge | None = None) -> Array:
@@ -82,13 +82,13 @@ class _Inquiry:
 
     def _plainest(self, evidence: Evidence) -> Evidence:
         """The shortest frame, and if there is a choice, one that starts in the open."""
-        keys = self.job.reference.is_stuck(evidence.cases), np.maximum(_msec(evidence), 8)
+        keys = self.job.reference.is_stuck(evidence.cases), np.maximum(lengths(evidence.cases), 8)
         return evidence.take(np.lexsort(keys)[:1])
 
     def _with_neighbours(self, lead: Evidence, number: int) -> tuple[Evidence, Evidence]:
         """The unexplained frames and the explained ones, with more of both from around the lead."""
         cases = self.job.maker(4, number).changed(lead.cases.repeat(_NEIGHBOURS, 0))
-        cases = cases[cases[:, FRAME_END] - cases[:, CLOCK] <= _LONGEST_MSEC]
+        cases = cases[lengths(cases) <= _LONGEST_MSEC]
         tally, right = self.job.compare("move", *self.job.reference.playable(cases), _NEIGHBOURS)
         known, wrong = self.fits(tally.failures, self.believed), tally.failures
         controls = right.plus(wrong.take(known)).plus(self.controls)
@@ -123,7 +123,7 @@ class _Inquiry:
         found = self._sound([each for each in general if each[0] == len(failures.cases)], controls)
         # A frame that is wrong in one last bit says little about a constant's value, so try the worst too.
         wrong = judge.wrong(self.watched.play(failures.cases, before).results, failures.got).sum(1)
-        for case in (lead, failures.take(np.argsort(-wrong * (_msec(failures) <= _SHORT_MSEC))[:1])):
+        for case in (lead, failures.take(np.argsort(-wrong * (lengths(failures.cases) <= _SHORT_MSEC))[:1])):
             if not found:
                 ranked = general + self._ranked(self._suspects(case, failures, controls), failures)
                 found = self._sound(sorted(ranked, key=lambda each: -each[0]), controls)
@@ -258,7 +258,3 @@ class _Inquiry:
             f"{len(alike.cases)} such frames, and in {passing[best]} of {len(controls.cases)} right ones"
         )
         return "unknown", text, lambda e: branches(e)[:, best] & wrong(e).any(1)
-
-
-def _msec(evidence: Evidence) -> Array:
-    return np.asarray(evidence.cases[:, FRAME_END] - evidence.cases[:, CLOCK])

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from verimove.lowlevel.structs import Array
+from verimove.maps.collision.tables import GAP
 from verimove.verify.port.causes.frames import ROUNDS, Cause, Test
 from verimove.verify.port.judging import ROUNDING, Judge
 from verimove.verify.port.searching import Evidence, Job
 from verimove.verify.port.words import HIT, TRACE
 
-_SKIN = 0.125
+_SKIN = float(GAP)
 _SURE = 0.35  # the share of the cases that arithmetic must explain
 _GEOMETRY = ("allsolid", "startsolid", "fraction", "endpos")
 _OTHERWISE = {
