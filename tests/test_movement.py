@@ -186,3 +186,11 @@ def test_states_and_commands_of_any_bits_are_played_to_their_end(seed):
     states["origin"][::2] = rng.choice([0, 30, np.nan, np.inf, -3e38], (25, 3))
     final = vm.movement.Quake3().run(vm.maps.arena(), states, commands)
     assert (final["commandTime"] == np.maximum(states["commandTime"], commands["server_time"].max(1))).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("angle", [3e38, np.inf, np.nan])
+def test_a_player_whose_view_is_no_direction_idles_facing_along_x(angle, arena, model):
+    states = model.spawn(arena, 1)
+    states["viewangles"][0, 1], states["delta_angles"] = angle, 0
+    assert not vm.movement.idle(states, 2)["angles"].any()

@@ -23,7 +23,8 @@ def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = Non
         raise ValueError(f"a frame lasts 1 to 1000 ms, not {msec}")
     commands = np.zeros((len(states), frames), COMMAND)
     commands["server_time"] = states["commandTime"][:, None] + msec * np.arange(1, frames + 1, dtype=np.int32)
-    facing = np.nan_to_num(states["viewangles"] / DEGREES_PER_STEP % ANGLES).astype(np.int32)
+    with np.errstate(over="ignore", invalid="ignore"):  # a map may give any number as a spawn point's angle
+        facing = np.nan_to_num(states["viewangles"] / DEGREES_PER_STEP % ANGLES).astype(np.int32)
     facing[:, 0] -= model.pitch_offset if model else 0
     commands["angles"] = (facing - states["delta_angles"])[:, None] & ANGLES - 1
     commands["weapon"] = states["weapon"][:, None]
