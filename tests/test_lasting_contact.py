@@ -50,6 +50,17 @@ def settled():
     return space
 
 
+@pytest.mark.parametrize(("radius", "start"), [(1e-42, 0), (0.1, 1e12)])
+def test_a_ball_comes_to_rest_though_its_last_bounces_are_quicker_than_the_clock(radius, start):
+    floor = vm.scene.Plane("floor", normal=(0, 0, 1))
+    space = vm.space.Space(vm.scene.Scene(planes=[floor], gravity=(0, 0, -9.81), restitution=0.655))
+    space.advance(start)
+    space.add(vm.scene.Body(radius=radius, position=(0, 0, 1.5)))
+    space.advance(4)
+    assert space.asleep.all()
+    assert space.positions[0, 2] == pytest.approx(radius, abs=1e-3 * radius + 1e-20)
+
+
 def test_a_pile_never_overlaps_or_gains_energy_as_it_falls():
     space = pile(250, 6)
     energies = [space.energy]

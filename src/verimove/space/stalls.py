@@ -33,13 +33,15 @@ class Pace:
     """How fast the clock moves while there are no events, and so nothing that could change its pace."""
 
     def __init__(self, until: float) -> None:
-        self._until, self._events = until, -1
+        self._until, self._events, self._steps = until, -1, -1
         self._work, self._start, self._before = 0, 0.0, 0.0
 
     def note(self, state: State, work: int) -> None:
         e = state.e
-        if (events := e.logged + e.pile_steps) != self._events or e.unlooked < e.slots:
-            self._events, self._work, self._start, self._before = events, 0, e.now, -math.inf
+        stepped = e.pile_steps != self._steps and e.now > self._start
+        if e.logged != self._events or stepped or e.unlooked < e.slots:
+            self._events, self._steps = e.logged, e.pile_steps
+            self._work, self._start, self._before = 0, e.now, -math.inf
             return
         self._work += work
         if self._work < _STRETCH + 20_000 * state.slots:
@@ -47,7 +49,7 @@ class Pace:
         pace, ahead = (e.now - self._start) / self._work, self._until - e.now
         steady = pace <= 1.25 * self._before  # the cells of a cloud that flies apart grow with it
         may_stop = e.bond_count and state.resists
-        if steady and not may_stop and (pace == 0 or _HOPELESS * pace < ahead < math.inf):
+        if steady and (pace == 0 or (_HOPELESS * pace < ahead < math.inf and not may_stop)):
             busiest = 1 + int(state.arrays["nodes"]["when"][1 : state.slots].argmin())
             raise blame(state, busiest, "moves so fast that the rest of this run would take weeks")
         self._work, self._start, self._before = 0, e.now, pace

@@ -70,8 +70,8 @@ def is_loud(e: Engine, one: int, other: int) -> bool:
 
 @inline
 def skin(e: Engine, g: Gauge) -> float:
-    """The gap below which the pair is in touch."""
-    return e.skin * least_radius(e, g) + CLEARANCE * g.noise
+    """The gap below which the pair is in touch. So is one that it closes sooner than the clock can tell."""
+    return greater(e.skin * least_radius(e, g) + CLEARANCE * g.noise, -4.0 * EPSILON * e.now * g.rate)
 
 
 @inline
