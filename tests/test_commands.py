@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import worlds
 from conftest import SAMPLES
 
 import verimove as vm
+from verimove.cli.output import say_table
 from verimove.files import replacing
 
 
@@ -195,6 +197,41 @@ def test_verify_trace_covers_every_map_of_a_pk3(cli, arena):
     assert (report["maps"], report["traces"], report["checked"], report["mismatches"]) == (2, 3200, 8200, 0)
 
 
-def test_help_does_not_import_numba():
-    code = "import sys; from verimove.cli import main; main(['--help']); sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
+def test_a_maps_name_in_another_script_is_drawn_without_a_warning(recwarn, tmp_path):
+    worlds.floor().save(tmp_path / "地图.bsp")
+    world = vm.maps.load(tmp_path / "地图.bsp")
+    vm.view.plot(world, vm.movement.Quake3().spawn(world), tmp_path / "a.png")
+    assert not recwarn.list
+
+
+def test_a_picture_of_a_large_crowd_says_that_it_leaves_players_out(arena, model, tmp_path):
+    vm.view.plot(arena, model.spawn(arena, 300)[:, None], tmp_path / "a.svg")
+    assert "100 of 300 starts" in (tmp_path / "a.svg").read_text("utf-8")
+
+
+def test_a_table_lines_up_wide_characters_and_defuses_control_codes(capsys):
+    say_table(["name", "n"], [["地图", "1"], ["\x1b", "200"]])
+    assert capsys.readouterr().out.splitlines() == [" name    n", "─" * 10, " 地图    1", " \\x1b  200"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unneeded"),
+    [
+        (["--help"], {"numba"}),
+        (["qvm", "--help"], {"numba"}),
+        (["move", "wait"], {"gymnasium", "matplotlib", "rich.progress"}),
+        (["view"], {"gymnasium", "matplotlib", "scipy.sparse", "verimove.space"}),
+    ],
+)
+def test_a_command_does_not_import_what_it_does_not_need(arguments, unneeded, tmp_path):
+    code = f"import sys; from verimove.cli import main; assert not main({arguments}); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, cwd=tmp_path)
+    assert not unneeded & set(done.stdout.decode().split())
+
+
+def test_help_is_quiet_when_its_reader_has_gone():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "verimove", "--help"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

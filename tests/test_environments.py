@@ -301,6 +301,7 @@ def test_the_picture_shows_the_goal_on_its_own_side():
         (np.zeros((6, 2)), "shape"),
         ([[1] * 6, [0, 0, 0, np.nan, 0, 0]], r"at \[1, 3\] is nan"),
         (np.full((2, 6), np.inf, np.float32), "is inf"),
+        (np.float32([[0] * 6, [0] * 5 + [np.nan]]), r"at \[1, 5\] is nan"),
         ([["1"] * 6] * 2, "real numbers"),
         (None, "real numbers"),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import verimove as vm
-from verimove.tasks.reach import ReachMap, is_reach_map
+from verimove.tasks.reach import ReachMap
 
 POINTS = np.array([[0, 0, 24], [40, 0, 60]], np.float32)
 SMALL = ReachMap(
@@ -16,7 +16,6 @@ SMALL = ReachMap(
 
 def test_a_reach_map_comes_back_as_it_was_saved(tmp_path):
     SMALL.save(path := tmp_path / "reach.npz")
-    assert is_reach_map(path)
     for name, value in vars(ReachMap.load(path)).items():
         assert np.array_equal(value, getattr(SMALL, name))
 
@@ -39,6 +38,7 @@ def test_a_damaged_reach_map_is_refused_by_name(tmp_path, change, cause):
 def test_a_later_version_and_another_kind_of_file_are_told_apart(tmp_path):
     np.savez(later := tmp_path / "later.npz", reach_version=2)
     np.savez(other := tmp_path / "other.npz", ps0=0)
-    assert not is_reach_map(other)
+    with pytest.raises(vm.BadInput, match="no array named reach_version"):
+        ReachMap.load(other)
     with pytest.raises(vm.BadInput, match="version is 2"):
         ReachMap.load(later)

@@ -146,7 +146,7 @@ def probes_by_evidence(module, groups):
     return found
 
 
-def test_changing_any_constant_by_one_unit_either_way_fails_a_probe(real, groups, record_property, capsys):
+def test_changing_any_constant_by_one_unit_either_way_fails_a_probe(real, groups):
     module = urt_mutants.movement_only(real)
     evidence, copier = probes_by_evidence(module, groups), urt_mutants.Copier(module)
     constants = [each for function in ORACLES for each in urt_mutants.in_code(module, function.target)]
@@ -166,20 +166,8 @@ def test_changing_any_constant_by_one_unit_either_way_fails_a_probe(real, groups
             )
             (caught if fails else missed).append((constant, step))
 
-    counts = {
-        "constants": len(constants),
-        "changes_caught": len(caught),
-        "changes_that_cannot_matter": len(proved),
-        "changes_missed": len(missed),
-    }
-    for name, count in counts.items():
-        record_property(name, count)
-    with capsys.disabled():
-        print(
-            "\nverify urt:",
-            ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items()),
-        )
     assert missed == []
+    assert (len(constants), len(caught), len(proved)) == (664, 1243, 85)  # as the manual says
     assert proved == set(CANNOT_MATTER)
     assert JUMP_SPEED in {constant.place for constant, _ in caught}
 

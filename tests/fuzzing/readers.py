@@ -18,7 +18,7 @@ import verimove as vm
 from fuzzing import mutations
 from fuzzing.mutations import arrays, directory, members, raw, text
 from verimove import cli
-from verimove.cli.qvm import asm
+from verimove.cli.qvm_toolkit import asm
 from verimove.game import records
 from verimove.game.access import SPARE
 from verimove.game.pages import PAGE

@@ -42,6 +42,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has seen enough
         _output_fails()
         return 0
+    except SystemExit as stop:  # how Rich, which prints the help, answers the same
+        if not isinstance(stop.__context__, BrokenPipeError):
+            raise
+        return 0
     except OSError as error:
         if _output_fails():
             return _refuse(f"standard output: {error.strerror}")

@@ -2,16 +2,14 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
+from typing import TypeVar
 
 from verimove import verify
 from verimove.cli.game_options import NO_SUPPLIES, Supplies
-from verimove.cli.options import Count, Json, MapName, MapPath, open_world
+from verimove.cli.options import Count, Flag, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json, say_table
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
@@ -20,8 +18,9 @@ from verimove.verify import speed
 from verimove.verify.games.recording import holds_game
 from verimove.verify.games.speed import time_game
 
+R = TypeVar("R")
 Figures = dict[str, float]
-_COLUMNS = {
+_COLUMNS = {  # each with its title, scale and decimals
     "frames_per_second": ("frames", 1e-3, 0),
     "crowd_frames_per_second": ("crowd", 1e-3, 0),
     "stepped_frames_per_second": ("stepped", 1e-3, 0),
@@ -41,8 +40,8 @@ def bench(
     name: MapName = None,
     rules: Rules = AS_RECORDED,
     supplies: Supplies = NO_SUPPLIES,
-    spheres: Annotated[bool, Parameter(negative="")] = False,
-    environments: Annotated[bool, Parameter(negative="")] = False,
+    spheres: Flag = False,
+    environments: Flag = False,
     repeats: Count = 5,
     json: Json = False,
 ) -> None:
@@ -65,56 +64,54 @@ def bench(
         if recordings or spheres:
             raise BadInput("--environments takes no recording, and does not go with --spheres")
         _time_environments(map, name, rules, repeats, json)
-        return
-    if spheres:
+    elif spheres:
         if recordings or map or name or rules != AS_RECORDED:
             raise BadInput("--spheres takes no recording, map or model")
         _time_spheres(repeats, json)
-        return
-    jobs: list[Callable[[], tuple[str, Figures]]] = [
-        partial(_time_recording, file, map, name, rules, supplies, repeats)
-        for path in recordings
-        for file in _files(path)
-    ]
-    jobs = jobs or [partial(_time_wandering, map, name, rules, repeats)]
-    results: dict[str, Figures] = defaultdict(dict)
+    elif recordings:
+        time_one = partial(_time_recording, where=map, name=name, rules=rules, supplies=supplies)
+        _time_maps([partial(time_one, file, repeats) for path in recordings for file in _files(path)], json)
+    else:
+        _time_maps([partial(_time_wandering, map, name, rules, repeats)], json)
+
+
+def _each(jobs: Sequence[Callable[[], R]]) -> list[R]:
+    results = []
     with progress_bar("timing") as progress:
-        for done, job in enumerate(jobs, 1):
-            label, figures = job()
-            results[label] |= figures
-            progress(done, len(jobs))
+        for job in jobs:
+            results.append(job())
+            progress(len(results), len(jobs))
+    return results
+
+
+def _time_maps(jobs: Sequence[Callable[[], tuple[str, Figures]]], json: bool) -> None:
+    results: dict[str, Figures] = defaultdict(dict)
+    for label, figures in _each(jobs):
+        results[label] |= figures
     if json:
         say_json({"threads": all_cores(), "maps": results})
         return
-    columns = {key: each for key, each in _COLUMNS.items() if any(key in row for row in results.values())}
-    rows = [
-        [
-            label,
-            *(
-                f"{row[key] * scale:,.{digits}f}" if key in row else ""
-                for key, (_, scale, digits) in columns.items()
-            ),
-        ]
-        for label, row in results.items()
-    ]
-    say_table(["map", *(title for title, _, _ in columns.values())], rows)
-    if columns.keys() - {"thinks_per_second", "rewind_microseconds"}:
+    keys = [key for key in _COLUMNS if any(key in row for row in results.values())]
+    rows = [[label, *(_cell(row, key) for key in keys)] for label, row in results.items()]
+    say_table(["map", *(_COLUMNS[key][0] for key in keys)], rows)
+    if set(keys) - {"thinks_per_second", "rewind_microseconds"}:
         say(f"Thousands a second on one core; threaded is on {all_cores()}.")
         say(f"The crowd is {speed.CROWD:,} players, and stepped moves it one frame a call.")
         say("Single calls from Python are in microseconds, and loading in ms.")
-    if "thinks_per_second" in columns:
+    if "thinks_per_second" in keys:
         say("Thinks are in thousands a second of CPU time, over all of a game's calls.")
         say("The rewind, after one second of play, is in microseconds.")
+
+
+def _cell(figures: Figures, key: str) -> str:
+    _, scale, decimals = _COLUMNS[key]
+    return f"{figures[key] * scale:,.{decimals}f}" if key in figures else ""
 
 
 def _time_spheres(repeats: int, json: bool) -> None:
     from verimove.verify.space.speed import COUNTS, PACKINGS, time_fluid
 
-    timings = []
-    with progress_bar("timing") as progress:
-        for count, packing in itertools.product(COUNTS, PACKINGS):
-            timings.append(time_fluid(count, packing, repeats))
-            progress(len(timings), len(COUNTS) * len(PACKINGS))
+    timings = _each([partial(time_fluid, *fluid, repeats) for fluid in itertools.product(COUNTS, PACKINGS)])
     if json:
         say_json({"fluids": timings})
         return
@@ -135,11 +132,8 @@ def _time_spheres(repeats: int, json: bool) -> None:
 def _time_environments(where: Path | None, name: str | None, rules: Rules, repeats: int, json: bool) -> None:
     from verimove.tasks.environments.speed import CASES, time_environment
 
-    world, model, timings = open_world(where, name), rules.model(), []
-    with progress_bar("timing") as progress:
-        for frames, rays in CASES:
-            timings.append(time_environment(world, model, frames, rays, repeats))
-            progress(len(timings), len(CASES))
+    world, model = open_world(where, name), rules.model()
+    timings = _each([partial(time_environment, world, model, *case, repeats) for case in CASES])
     if json:
         say_json({"map": world.name, "players": speed.CROWD, "environments": timings})
         return
@@ -169,7 +163,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _time_recording(
-    file: Path, where: Path | None, name: str | None, rules: Rules, supplies: Supplies, repeats: int
+    file: Path, repeats: int, where: Path | None, name: str | None, rules: Rules, supplies: Supplies
 ) -> tuple[str, Figures]:
     recorded = verify.load(file)
     found, label = recorded.find_map(where, name), file.stem.removeprefix("pmove_").removeprefix("trace_")
@@ -196,6 +190,5 @@ def _time_wandering(where: Path | None, name: str | None, rules: Rules, repeats:
     model = rules.model()
     runs = speed.wandering(world, model)
     traces = speed.time_traces(world, speed.rays(world, model, runs), repeats)
-    return world.name, speed.time_movement(world, model, runs, repeats) | traces | speed.time_load(
-        world, repeats
-    )
+    figures = speed.time_movement(world, model, runs, repeats) | traces | speed.time_load(world, repeats)
+    return world.name, figures

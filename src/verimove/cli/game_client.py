@@ -13,7 +13,7 @@ from verimove.movement.spawn import at_rest
 
 _PATIENCE_MSEC = 20_000  # Urban Terror's reinforcements come every 15 s
 _TELEPORT_SLACK = 2  # a teleport lifts the player by 1, and some modules read whole numbers only
-_PRINT = 'print "'
+_PRINT, _END = 'print "', '"'
 
 
 class Client:
@@ -71,4 +71,4 @@ class Client:
         self._game.command(self._number, text)
         for _, kind, client, answer in self._game.messages:
             if kind == "command" and client == self._number and answer.startswith(_PRINT):
-                notice(f"{text}: {answer.removeprefix(_PRINT).rstrip().removesuffix(chr(34)).strip()}")
+                notice(f"{text}: {answer.removeprefix(_PRINT).rstrip().removesuffix(_END).strip()}")

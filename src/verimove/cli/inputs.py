@@ -1,4 +1,4 @@
-"""What `move` is given to play: typed steps, a recording's runs, a place to start. And what comes of it."""
+"""What `move` is given to play, typed steps or a recording's runs, and what comes of it."""
 
 import os
 import re
@@ -6,13 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from verimove import maps, movement, verify
 from verimove.documents import read_text
 from verimove.errors import BadInput, reading
+from verimove.files import check_writable
 from verimove.lowlevel.structs import Array
-from verimove.verify.recordings import AnyRecording, Runs
+from verimove.verify.recordings import AnyRecording, Runs, is_recording
 
 _MAX_TEXT_BYTES = 16 << 20
 _FILE_NAME = re.compile(r"\S*[^\d\s]\d*\.[a-zA-Z]{3,4}")
@@ -51,11 +50,7 @@ def typed_commands(inputs: str, model: movement.Model | None, start: Array, msec
         return movement.script(read_text(inputs, _MAX_TEXT_BYTES, "replace"), start, msec, model=model)
 
 
-def typed_place(origin: str) -> Array:
-    try:
-        place = np.array(origin.replace(",", " ").split(), float).reshape(3)
-    except ValueError:
-        place = np.full(3, np.nan)
-    if not (abs(place) < 1e9).all():
-        raise BadInput(f"--origin {origin}: give three numbers, as in --origin=0,-64,24")
-    return place
+def check_recording_name(out: Path) -> None:
+    if not is_recording(out):
+        raise BadInput(f"{out}: a recording's name ends in .npz, .csv, .jsonl or .parquet")
+    check_writable(out)

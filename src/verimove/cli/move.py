@@ -10,13 +10,12 @@ from cyclopts import Parameter, validators
 from verimove import maps, movement, verify, view
 from verimove.cli.frames import say_frames
 from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
-from verimove.cli.inputs import Played, recorded_runs, typed_commands, typed_place
+from verimove.cli.inputs import Played, check_recording_name, recorded_runs, typed_commands
 from verimove.cli.move_game import carried_over, play_again, play_alone, start_game
-from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_world
-from verimove.cli.output import progress_bar, say
+from verimove.cli.options import Count, Flag, Index, Json, MapName, MapPath, open_world
+from verimove.cli.output import progress_bar, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
-from verimove.files import check_writable
 from verimove.lowlevel.structs import Array
 from verimove.movement.spawn import at_rest
 from verimove.verify.recordings import Runs, is_recording
@@ -26,6 +25,7 @@ from verimove.view.formats import picture_format
 _SHORT_WALK = "forward 0.5s; forward jump; forward 0.7s; forward turn 90 0.5s; forward 0.5s; wait 0.3s"
 _SETTLING_FRAMES = 375
 _MANY_FRAMES = 20_000
+_USUAL_MSEC = 8
 
 
 def move(
@@ -36,10 +36,10 @@ def move(
     spawn: Index = 0,
     origin: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     yaw: Annotated[float | None, Parameter(validator=validators.Number(gte=-360, lte=360))] = None,
-    msec: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))] = 8,
+    msec: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))] = _USUAL_MSEC,
     run: Index | None = None,
     rules: Rules = AS_RECORDED,
-    game: Annotated[bool, Parameter(negative="")] = False,
+    game: Flag = False,
     supplies: Supplies = NO_SUPPLIES,
     new: NewGame = USUAL_GAME,
     every: Count | None = None,
@@ -74,15 +74,16 @@ def move(
     """
     _check_outputs(inputs, plot, out)
     recorded = verify.load(inputs) if is_recording(inputs) else None
+    place = _typed_place(origin) if origin else None
+    own_start = bool(spawn or origin) or yaw is not None or msec != _USUAL_MSEC
     if recorded is None and run is not None:
         raise BadInput("--run goes with a recording (.npz)")
-    place, placed = typed_place(origin) if origin else None, bool(spawn or origin) or yaw is not None
     if not game and (supplies, new) != (NO_SUPPLIES, USUAL_GAME):
         raise BadInput("--files, --any-module, --stand-in, --seed, --userinfo and --command go with --game")
     if game and spawn:
         raise BadInput("a game chooses its own spawn point: try another --seed, or give --origin")
     if game and isinstance(recorded, verify.GameRecording):
-        if placed or msec != 8 or new != USUAL_GAME:
+        if own_start or new != USUAL_GAME:
             raise BadInput(f"{inputs}: a game's recording has its own start; of that, only --cvar can change")
         played = play_again(recorded, recorded.find_map(map, name), rules, supplies, run)
     elif game:
@@ -94,7 +95,7 @@ def move(
         hosted = start_game(world, rules, supplies, new, record=out is not None)
         played = play_alone(hosted, new, commands, place=place, yaw=yaw, msec=msec)
     elif recorded:
-        if placed or msec != 8:
+        if own_start:
             raise BadInput(
                 f"{inputs}: a recording has its own start: leave out --spawn, --origin, --yaw, --msec"
             )
@@ -106,20 +107,23 @@ def move(
         played = _moved(inputs, Runs(start, typed_commands(inputs, model, start, msec), {}, {}), world, model)
     _write(played, plot, out)
     say_frames(played.world, played.start, played.frames, played.details, run or 0, every, json)
-    for path in (out, plot):
-        if path and not json:
-            say(f"Wrote {path}.")
+    if not json:
+        say_written(out, plot)
+
+
+def _typed_place(origin: str) -> Array:
+    from verimove.tasks import places  # which brings Gymnasium with it
+
+    return places.point(origin, "--origin")
 
 
 def _check_outputs(inputs: str, plot: Path | None, out: Path | None) -> None:
     if plot:
         picture_format(plot)
     if out:
-        if not is_recording(out):
-            raise BadInput(f"{out}: a recording's name ends in .npz, .csv, .jsonl or .parquet")
+        check_recording_name(out)
         if is_recording(inputs) and out.resolve() == Path(inputs).resolve():
             raise BadInput(f"{out}: it is the recording being played; save under another name")
-        check_writable(out)
 
 
 def _moved(inputs: str, runs: Runs, world: maps.World, model: movement.Model) -> Played:

@@ -3,12 +3,18 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import msgspec
+
+from verimove.errors import BadInput
+from verimove.files import replacing
 
 
 def printable(text: str) -> str:
     """Names come from files, and must not steer the terminal."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
@@ -25,27 +31,39 @@ def say_json(result: object) -> None:
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
+    """Rich's own tables take half a millisecond a row."""
+    from rich.cells import cell_len
 
-    table = Table(
-        *(Column(name, justify="right") for name in header), box=box.SIMPLE_HEAD, show_edge=False, padding=0
+    lines = [header, *([f" {printable(cell)}" for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    head, *body = (
+        " ".join(" " * (width - cell_len(cell)) + cell for cell, width in zip(line, widths, strict=True))
+        for line in lines
     )
-    for row in rows:
-        table.add_row(*(f" {printable(cell)}" for cell in row))
-    Console(markup=False, emoji=False, highlight=False, width=200).print(table)
+    print("\n".join([head, "─" * cell_len(head), *body]))
+
+
+def say_written(*paths: Path | None) -> None:
+    for path in filter(None, paths):
+        say(f"Wrote {path}.")
+
+
+def write(out: Path, content: bytes, *inputs: Path | None) -> None:
+    if out.exists() and any(each and out.samefile(each) for each in inputs):
+        raise BadInput(f"{out}: that would overwrite the input. Give --out another name")
+    with replacing(out) as stream:
+        stream.write(content)
 
 
 @contextmanager
 def progress_bar(description: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
     """Yields a function that takes how much is done, of how much."""
+    if not shown:
+        yield lambda done, total: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(stderr=True)
-    with Progress(
-        console=console, transient=sys.stderr.isatty(), redirect_stdout=False, disable=not shown
-    ) as bar:
+    with Progress(console=Console(stderr=True), transient=sys.stderr.isatty(), redirect_stdout=False) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

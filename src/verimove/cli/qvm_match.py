@@ -1,21 +1,15 @@
 """`verimove qvm match`."""
 
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from verimove.cli.options import Json
-from verimove.cli.output import say, say_json
-from verimove.cli.qvm import ModuleName, write
+from verimove.cli.options import Flag, Json, ModuleName
+from verimove.cli.output import say, say_json, write
 from verimove.errors import BadInput
 from verimove.qvm import matching
 from verimove.qvm.matching.names import symbol_file
 from verimove.qvm.matching.report import Constant, Match, Pair
 from verimove.qvm.sources import load
 from verimove.qvm.symbols import Symbols, read_symbols
-
-Flag = Annotated[bool, Parameter(negative="")]
 
 
 def match(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from verimove.cli.options import Json
+from verimove.cli.options import Json, ModuleName, ModulePath
 from verimove.cli.output import say, say_json, say_table
 from verimove.errors import reading
 from verimove.qvm import probe_file as probes
@@ -11,25 +11,25 @@ from verimove.qvm import sources
 from verimove.qvm.probe import to_float
 
 
-def probe(file: Path, probe_file: Path, *, name: str | None = None, json: Json = False) -> int:
+def probe(file: ModulePath, probe_file: Path, *, name: ModuleName = None, json: Json = False) -> None:
     """Run a function or a slice on supplied memory, and show its calls and stores.
 
     Parameters
     ----------
-    file
-        A .qvm, a .pk3 or a folder of them.
     probe_file
         A TOML file that says what to supply, run and read.
-    name
-        Which module, where there are several.
     """
     inputs, module = probes.load(probe_file), sources.load(file, name)
     with reading(probe_file):
         report = probes.evaluate(module, inputs)
     if json:
         say_json(report)
-        return 0
-    say(f"{module.source}: sha256 {report.module_sha256}")
+    else:
+        say(f"{module.source}: sha256 {report.module_sha256}")
+        _say_report(report)
+
+
+def _say_report(report: probes.Report) -> None:
     ending = "the slice reached its end" if report.result is None else f"the result is {report.result}"
     say(f"{report.steps:,} instructions ran, and {ending}.")
     calls = [
@@ -54,7 +54,6 @@ def probe(file: Path, probe_file: Path, *, name: str | None = None, json: Json =
         if rows:
             say("")
             say_table(header, rows)
-    return 0
 
 
 def _text(word: int | None) -> str:

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from verimove.cli.options import Json
-from verimove.cli.output import say, say_json
-from verimove.cli.qvm import ModuleName, ModulePath, write
+from verimove.cli.options import Json, ModuleName, ModulePath
+from verimove.cli.output import say, say_json, write
 from verimove.cli.rules import Cvars, pairs
 from verimove.files import check_writable
 from verimove.movement.modules import profile as profiles

@@ -11,18 +11,17 @@ from cyclopts import Parameter
 from verimove import maps, view
 from verimove.cli.game_client import Client
 from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
+from verimove.cli.inputs import check_recording_name
 from verimove.cli.move_game import start_game
-from verimove.cli.options import Count, Json, MapName, MapPath, open_world
-from verimove.cli.output import notice, progress_bar, say, say_json
+from verimove.cli.options import Count, Flag, Json, MapName, MapPath, open_world
+from verimove.cli.output import notice, progress_bar, say, say_json, say_written
 from verimove.cli.rules import AS_RECORDED, Rules, pairs
 from verimove.errors import BadInput
-from verimove.files import check_writable
 from verimove.game import Game
 from verimove.lowlevel.structs import Array
 from verimove.tasks import places
 from verimove.tasks.reach import ReachMap, Route, find, survey
 from verimove.tasks.reach.route import check_limits
-from verimove.verify.recordings import is_recording
 from verimove.view.formats import picture_format
 
 
@@ -39,7 +38,7 @@ def reach(
     msec: int = 8,
     threads: Count | None = None,
     rules: Rules = AS_RECORDED,
-    game: Annotated[bool, Parameter(negative="")] = False,
+    game: Flag = False,
     supplies: Supplies = NO_SUPPLIES,
     new: NewGame = USUAL_GAME,
     json: Json = False,
@@ -85,18 +84,17 @@ def reach(
             else find(stage, first, goal, model, **limits)
         )
     found = isinstance(result, ReachMap) or result.found
-    if out and found:
-        result.save(out)
+    saved = out if found else None
+    if saved:
+        result.save(saved)
     if plot and isinstance(result, Route):
         view.plot(world, np.column_stack([result.start, result.frames]), plot)
     facts = _map_facts(result) if isinstance(result, ReachMap) else _route_facts(result)
     if json:
-        say_json({"map": world.name, **facts, "out": str(out) if out and found else None})
-        return int(not found)
-    (_say_map if isinstance(result, ReachMap) else _say_route)(world, facts)
-    for path in (out if found else None, plot):
-        if path:
-            say(f"Wrote {path}.")
+        say_json({"map": world.name, **facts, "out": saved and str(saved)})
+    else:
+        (_say_map if isinstance(result, ReachMap) else _say_route)(world, facts)
+        say_written(saved, plot)
     return int(not found)
 
 
@@ -108,9 +106,7 @@ def _check_outputs(out: Path | None, plot: Path | None, has_goal: bool, game: bo
     if out:
         if (game or not has_goal) and out.suffix.lower() != ".npz":
             raise BadInput(f"{out}: the name of a reach map, or of a game's recording, ends in .npz")
-        if not is_recording(out):
-            raise BadInput(f"{out}: a recording's name ends in .npz, .csv, .jsonl or .parquet")
-        check_writable(out)
+        check_recording_name(out)
 
 
 def _chosen(world: maps.World, where: str) -> str:

@@ -1,10 +1,9 @@
 """`verimove verify urt`."""
 
-import sys
 from pathlib import Path
 
 from verimove.cli.options import Json, MapName, MapPath, open_world
-from verimove.cli.output import printable, progress_bar, say, say_json, say_table
+from verimove.cli.output import notice, progress_bar, say, say_json, say_table
 from verimove.qvm import sources
 from verimove.verify.urt import SHA256, Report, verify
 
@@ -22,7 +21,7 @@ def urt(*, qvm: Path, map: MapPath = None, name: MapName = None, json: Json = Fa
     module = sources.load(qvm)
     world = open_world(map, name) if map or name else None
     if module.sha256 != SHA256:
-        print(f"verimove: {printable(module.source)} {_ANOTHER_MODULE}", file=sys.stderr)
+        notice(f"{module.source} {_ANOTHER_MODULE}")
     with progress_bar("verifying") as progress:
         report = verify(module, world, progress)
     if json:

@@ -2,31 +2,29 @@
 
 import webbrowser
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-from cyclopts import Parameter
 
 import verimove as vm
 from verimove import verify
 from verimove.archives import open_zip
-from verimove.cli.options import Index, Json, MapName, MapPath, open_world
+from verimove.cli.options import Flag, Index, Json, MapName, MapPath, open_world
 from verimove.cli.output import notice, say, say_json
 from verimove.cli.playing import play
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.cli.run import is_snapshot, length_of, started
 from verimove.errors import BadInput, reading
 from verimove.files import check_writable
-from verimove.tasks.reach.reach_map import ReachMap, is_reach_map
 from verimove.verify.recorded import BUILT_IN, Recording
 from verimove.verify.recordings import is_recording
-from verimove.view import games, level, page, queries, reached, runs
+from verimove.view import games, level, page, queries, runs
 from verimove.view.film import Film
 from verimove.view.formats import FORMATS
 from verimove.view.stage import Stage
 from verimove.view.trails import Trails
 
 _PAGES = ("html", "htm")
+_MARKS = {"snapshot_version.npy": "scene", "reach_version.npy": "reach map"}  # among an .npz's arrays
 _OPTIONS = {
     "map": ("--map", "--name"),
     "reach map": ("--map", "--name"),
@@ -41,7 +39,7 @@ def view(
     map: MapPath = None,
     name: MapName = None,
     out: Path = Path("view.html"),
-    open: Annotated[bool, Parameter(negative="")] = False,
+    open: Flag = False,
     run: str | None = None,
     duration: float | None = None,
     collisions: Index | None = None,
@@ -96,8 +94,7 @@ def _kind(file: Path | None) -> str:
         return "map"
     if is_snapshot(file):
         with reading(file), open_zip(file, "NumPy (.npz) file") as archive:
-            is_scene = "snapshot_version.npy" in archive.namelist()
-        return "scene" if is_scene else "reach map" if is_reach_map(file) else "recording"
+            return next((_MARKS[each] for each in archive.namelist() if each in _MARKS), "recording")
     if file.suffix.lower() == ".toml":
         return "scene"
     if is_recording(file):
@@ -113,13 +110,20 @@ def _on_a_map(
     if file and kind == "recording":
         return _recording(verify.load(file), where, name, run, rules)
     if file and kind == "reach map":
-        cells, none = ReachMap.load(file), np.zeros(0, int)
-        source = Recording(file, cells.map, cells.bsp_sha256, none, none, [])
-        return reached.stage(cells, source.world(source.find_map(where, name)), file.name)
+        return _reach_map(file, where, name)
     if file and where:
         raise BadInput(f"{file}: give the map once, here or as --map")
     built_in = name in BUILT_IN and not (file or where)
     return level.stage(BUILT_IN[str(name)]() if built_in else open_world(file or where, name))
+
+
+def _reach_map(file: Path, where: Path | None, name: str | None) -> Stage:
+    from verimove.tasks.reach import ReachMap  # the search's imports would slow every other kind
+    from verimove.view import reached
+
+    cells, none = ReachMap.load(file), np.zeros(0, int)
+    source = Recording(file, cells.map, cells.bsp_sha256, none, none, [])
+    return reached.stage(cells, source.world(source.find_map(where, name)), file.name)
 
 
 def _recording(

@@ -12,9 +12,11 @@ from verimove.lowlevel.structs import Array
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World, entities
 
 Where = str | ArrayLike  # "X,Y,Z", three numbers, or an entity's name
+GOAL_RADIUS = 32  # a player this near a goal has reached it
 CROUCHED_MAXS = (15.0, 15.0, 16.0)
 _GAP = 0.125  # by which a trace stops short of a surface
 _OPEN_AIR = 1024  # around a map that has no roof
+_FAR = 1e9
 _SPAWN = "spawn"
 _FIRED_BY_TOUCH = ("target_starttimer", "target_stoptimer", "target_checkpoint")
 _NUMBERED = re.compile(r"(.*):(\d{1,9})", re.ASCII | re.DOTALL)
@@ -32,11 +34,11 @@ def start(world: World, where: Where) -> Array:
     """A player's origin. One whose box only touches a surface is moved 1/8 unit off it."""
     if is_name(where):
         return named(world, str(where)).point
-    point = _point(where, "start")
-    nudged = point + _AROUND * np.float32(_GAP)
+    wanted = point(where, "the start").astype(np.float32)
+    nudged = wanted + _AROUND * np.float32(_GAP)
     fits = is_free(world, nudged, crouched=True)
     if not fits.any():
-        raise _refusal(world, "start", point)
+        raise _refusal(world, "start", wanted)
     return np.asarray(nudged[fits.argmax()])
 
 
@@ -44,11 +46,11 @@ def goal(world: World, where: Where) -> Array:
     """A point to come near, so no player has to fit at it: it may lie on a floor or a wall."""
     if is_name(where):
         return named(world, str(where)).point
-    point = _point(where, "goal")
-    around = point + _AROUND * np.float32(2 * _GAP)
+    wanted = point(where, "the goal").astype(np.float32)
+    around = wanted + _AROUND * np.float32(2 * _GAP)
     if not (_is_inside(world, around) & ~world.trace(around, around).startsolid).any():
-        raise _refusal(world, "goal", point)
-    return point
+        raise _refusal(world, "goal", wanted)
+    return wanted
 
 
 def is_name(where: Where) -> bool:
@@ -70,7 +72,7 @@ def named(world: World, name: str) -> Named:
         raise BadInput(f"{world.source}: it has no entity named {word!r:.80}{suggestion(word, known)}")
     if number >= len(points):
         raise BadInput(f"{world.source}: it has {word}:0 to {word}:{len(points) - 1}, not {name}")
-    free = nearest_free(world, points[number]) if (abs(points[number]) < 1e9).all() else None
+    free = nearest_free(world, points[number]) if (abs(points[number]) < _FAR).all() else None
     if free is None:
         raise BadInput(f"{world.source}: no player fits anywhere near {name}")
     return Named(free, 1 if numbered else len(points))
@@ -103,15 +105,16 @@ def text(point: ArrayLike) -> str:
     return ",".join(np.format_float_positional(each + 0, trim="-") for each in np.asarray(point, np.float32))
 
 
-def _point(where: Where, role: str) -> Array:
+def point(where: Where, role: str) -> Array:
+    """Three finite doubles, as typed or given."""
     try:
-        numbers = re.split(r"[\s,;]+", where.strip("()[] \t\r\n")) if isinstance(where, str) else where
-        point = np.array(numbers, float).reshape(3)
+        given = re.split(r"[\s,;]+", where.strip("()[] \t\r\n")) if isinstance(where, str) else where
+        numbers = np.array(given, float).reshape(3)
     except (TypeError, ValueError):
-        point = np.full(3, np.nan)
-    if not (abs(point) < 1e9).all():
-        raise BadInput(f"the {role} {where!s:.80}: give three numbers, as in 0,-64,24, or an entity's name")
-    return point.astype(np.float32)
+        numbers = np.full(3, np.nan)
+    if not (abs(numbers) < _FAR).all():
+        raise BadInput(f"{role} {where!s:.80}: give three numbers, as in 0,-64,24")
+    return numbers
 
 
 def _refusal(world: World, role: str, point: Array) -> BadInput:

@@ -9,14 +9,13 @@ from verimove.lowlevel.structs import Array
 from verimove.view import scenery
 from verimove.view.bounds import in_view
 from verimove.view.stage import Layer, Scale, Sight, Stage, Take, Track, ramp
-from verimove.view.trails import CROWD
+from verimove.view.trails import CROWD, MOST_TETHERS, whole_boxes
 
 if TYPE_CHECKING:
     from verimove.space import Event, Space
 
 MOST_BODIES, MOST_EVENTS = 10_000, 2000
 _MOST_FRAMES, _MOST_BALLS = 600, 400_000  # at even times; and in all those frames
-_MOST_TETHERS = 2000
 _SIZE = 1000.0  # of the action, on the stage
 _SECONDS = 10.0  # of playing, unless the run lasts about as long in its own time
 _BODY, _FIXED, _SENSOR, _TETHER = (250, 60, 110), (150, 160, 178), (40, 220, 110), (255, 255, 255)
@@ -91,7 +90,7 @@ class Film:
     def _left_out(self) -> list[str]:
         counts = (
             ("bodies", len(self._space.ids), MOST_BODIES),
-            ("tethers", len(self._space.tethers), _MOST_TETHERS),
+            ("tethers", len(self._space.tethers), MOST_TETHERS),
         )
         return [
             f"only {most:,} of the {count:,} {kind} are shown" for kind, count, most in counts if count > most
@@ -125,24 +124,18 @@ class Film:
         space = self._space
         rows = {each: row for row, each in enumerate(space.ids[self._rows].tolist())}
         pairs = [[rows.get(space.id(name), -1) for name in each.between] for each in space.tethers]
-        if pairs := [pair for pair in pairs if min(pair) >= 0][:_MOST_TETHERS]:
+        if pairs := [pair for pair in pairs if min(pair) >= 0][:MOST_TETHERS]:
             ends = positions[:, pairs]
-            ends[:, :, 1] -= self._wraps(ends[:, :, 1] - ends[:, :, 0])
+            ends[:, :, 1] -= whole_boxes(ends[:, :, 1] - ends[:, :, 0], space.box)
             lines = placed(ends).reshape(-1, 2, 3)
             yield Layer("tether", _TETHER, lines, scenery=False, ranges=self._ranges(len(pairs)))
-
-    def _wraps(self, moves: Array) -> Array:
-        """The whole lengths of a periodic box that are nearest to these."""
-        if not ((box := self._space.box) and box.periodic):
-            return np.zeros_like(moves)
-        size = np.subtract(box.max, box.min)
-        return np.asarray(np.rint(moves / size) * size)
 
     def _tracks(self, positions: Array, velocities: Array, speeds: Array, places: Array) -> Iterator[Track]:
         """A crowd's paths would lack their corners. Those that go farthest come first."""
         if len(self._space.ids) > CROWD:
             return
-        jumps = np.asarray(self._wraps(np.diff(positions, axis=0, prepend=positions[:1])).any(2))
+        moves = np.diff(positions, axis=0, prepend=positions[:1])
+        jumps = np.asarray(whole_boxes(moves, self._space.box).any(2))
         names = self._space.names
         for row in np.argsort(-np.ptp(positions, axis=0).sum(1), kind="stable"):
             readings = {

@@ -59,9 +59,8 @@ def stage(world: World) -> Stage:
     )
     floors = floors[world.contents(floors.mean(1) + np.array([0, 0, 1])) & maps.CONTENTS_SOLID == 0]
     points = np.vstack([floors.reshape(-1, 3), spawns])
-    if (
-        len(spawns) and (world.bsp.leaves["cluster"] < 0).any()
-    ):  # a mapper's map has roofs that nobody reaches
+    has_void = (world.bsp.leaves["cluster"] < 0).any()
+    if len(spawns) and has_void:  # a mapper's map has roofs that nobody reaches
         points = points[points[:, 2] <= spawns[:, 2].max() + HEADROOM]
     sight = Sight.of(points if len(points) else np.zeros((1, 3)), 2 * HEADROOM, HEADROOM)
     return Stage(world.name, [*scenery, balls], [Take(world.name, sight)])

@@ -7,13 +7,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from verimove.files import StrPath, replacing
+from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
 from verimove.maps import ENTITY_NONE, World
-from verimove.view.formats import picture_format
+from verimove.view.figures import save, shown
 from verimove.view.plan import COLOURS, floor_plan
 
-_MAX_SEGMENTS = 2400
+_MAX_PATHS, _MAX_SEGMENTS = 100, 10_000  # with fewer segments each, paths would cut through walls
 _MAX_CURVES = 24
 _BORDER, _LEAST_SPAN = 96, 768
 _FAR = 1 << 17
@@ -21,15 +21,10 @@ _FAR = 1 << 17
 
 def plot(world: World, frames: Array, path: StrPath, *, graphs: bool = True) -> None:
     """Draw recorded frames (N, F) over the floor plan, with `graphs` of speed and height beside it."""
-    kind = picture_format(path)
     frames = np.atleast_2d(frames)
     figure = Figure(figsize=(12 if graphs else 7.6, 7), dpi=110)
-    _draw_plan(
-        figure,
-        figure.add_axes((0.07, 0.14, 0.46, 0.79) if graphs else (0.11, 0.14, 0.74, 0.79)),
-        world,
-        frames,
-    )
+    place = (0.07, 0.14, 0.46, 0.79) if graphs else (0.11, 0.14, 0.74, 0.79)
+    _draw_plan(figure, figure.add_axes(place), world, frames)
     if graphs:
         seconds = (frames["commandTime"] - frames["commandTime"][:, :1])[:_MAX_CURVES].T / 1000
         curves = {
@@ -40,8 +35,7 @@ def plot(world: World, frames: Array, path: StrPath, *, graphs: bool = True) -> 
             axes = figure.add_axes((0.69, bottom, 0.29, 0.35), xlabel="seconds", ylabel=label)
             axes.plot(seconds, values[:_MAX_CURVES].T, linewidth=1.2)
             axes.grid(alpha=0.3)
-    with replacing(path) as stream:
-        figure.savefig(stream, format=kind)
+    save(figure, path)
 
 
 def _speeds(frames: Array) -> Array:
@@ -50,8 +44,9 @@ def _speeds(frames: Array) -> Array:
 
 
 def _draw_plan(figure: Figure, axes: Any, world: World, frames: Array) -> None:
-    count, length = frames.shape
-    frames = frames[:, np.linspace(0, length - 1, min(length, _MAX_SEGMENTS // count + 2)).astype(int)]
+    everyone, length = frames.shape
+    count = min(everyone, _MAX_PATHS)
+    frames = frames[:count, np.linspace(0, length - 1, min(length, _MAX_SEGMENTS // count + 2)).astype(int)]
     places = np.clip(np.nan_to_num(frames["origin"].astype(float)), -_FAR, _FAR)
     lo, hi = places.min((0, 1)), places.max((0, 1))
     centre, half = (lo + hi)[:2] / 2, max((hi - lo)[:2].max() / 2 + _BORDER, _LEAST_SPAN / 2)
@@ -68,9 +63,11 @@ def _draw_plan(figure: Figure, axes: Any, world: World, frames: Array) -> None:
     )
     lines.set_clim(0, max(speeds.max(initial=0), 400))
     axes.add_collection(lines, autolim=False)
-    (starts,) = axes.plot(*places[:, 0, :2].T, "o", color="white", markeredgecolor="black", label="start")
+    label = "start" if count == everyone else f"{count} of {everyone:,} starts"
+    (starts,) = axes.plot(*places[:, 0, :2].T, "o", color="white", markeredgecolor="black", label=label)
     figure.colorbar(lines, axes.inset_axes((1.02, 0, 0.035, 1)), label="horizontal speed (units/s)")
     keys = [starts, *(Patch(color=COLOURS[kind], label=kind) for kind in kinds)]
     axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=len(keys), frameon=False)
     axes.set(xlabel="x", ylabel="y")
-    axes.set_title(f"{world.name}: floors below z = {height:.0f}, lighter where higher", parse_math=False)
+    title = f"{shown(world.name, 40)}: floors below z = {height:.0f}, lighter where higher"
+    axes.set_title(title, parse_math=False)

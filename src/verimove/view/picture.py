@@ -36,6 +36,7 @@ _STEP = 24  # a shadow breaks at a greater drop
 _DOT: dict[str, Any] = {"linestyle": "", "markeredgecolor": "black", "zorder": 5}
 _START = _DOT | {"marker": "o", "markersize": 8, "color": "white"}
 _PARTING = _DOT | {"marker": "*", "markersize": 15, "color": "yellow", "zorder": 6}
+_NOTE = {"facecolor": "white", "alpha": 0.9}
 _COLOURS = LinearSegmentedColormap.from_list("speed", RAMP / 255)
 
 
@@ -63,6 +64,24 @@ def write(stage: Stage, path: StrPath) -> None:
 def _draw_map(axes: Any, stage: Stage, take: Take, tracks: list[Track]) -> list[tuple[str, Any]]:
     """Returns the entries of the key."""
     camera = still.Camera(take.sight, _subject(stage, take, tracks), _WIDTH, _MAP_HEIGHT)
+    depths, keys = _draw_scenery(axes, stage, camera)
+    for track, width in zip(tracks, _WIDTHS[len(tracks)], strict=True):
+        _draw_path(axes, camera, depths, track, _paint(stage, track), width)
+        keys += [(track.name, Line2D([], [], color=rgb(track.colour)))] if track.colour else []
+    if tracks:
+        there = tracks[0].places[~np.isnan(tracks[0].places[:, 0])]
+        keys.append(("start", axes.plot(*camera(there[:1])[:, :2].T, **_START)[0]))
+    if take.parting is not None:
+        (star,) = axes.plot(*camera(tracks[0].places[take.parting])[:2], **_PARTING)
+        keys.append(("where they part", star))
+    if take.notes:
+        notes = "\n".join(shown(each, 100) for each in [*take.notes, *take.captions.values()])
+        axes.text(14, 14, notes, va="top", bbox=_NOTE, parse_math=False, zorder=7)
+    return keys
+
+
+def _draw_scenery(axes: Any, stage: Stage, camera: still.Camera) -> tuple[Array, list[tuple[str, Any]]]:
+    """Returns the depths of what is solid, and the entries of the key."""
     image, depths, seen = still.image(stage.layers, camera)
     axes.imshow(image, extent=(0, _WIDTH, _MAP_HEIGHT, 0), interpolation="nearest")
     axes.set(autoscale_on=False)
@@ -80,23 +99,7 @@ def _draw_map(axes: Any, stage: Stage, take: Take, tracks: list[Track]) -> list[
                 *camera(layer.corners[:, 0])[:, :2].T, **_START | {"color": rgb(layer.colour)}
             )
             keys.append((layer.name, dots))
-    for track, width in zip(tracks, _WIDTHS[len(tracks)], strict=True):
-        _draw_path(axes, camera, depths, track, _paint(stage, track), width)
-        keys += [(track.name, Line2D([], [], color=rgb(track.colour)))] if track.colour else []
-    if tracks:
-        there = tracks[0].places[~np.isnan(tracks[0].places[:, 0])]
-        keys.append(("start", axes.plot(*camera(there[:1])[:, :2].T, **_START)[0]))
-    if take.parting is not None:
-        keys.append(
-            ("where they part", axes.plot(*camera(tracks[0].places[take.parting])[:2], **_PARTING)[0])
-        )
-    if take.notes:
-        notes, box = (
-            "\n".join(shown(each, 100) for each in [*take.notes, *take.captions.values()]),
-            {"facecolor": "white", "alpha": 0.9},
-        )
-        axes.text(14, 14, notes, va="top", bbox=box, parse_math=False, zorder=7)
-    return keys
+    return depths, keys
 
 
 def _subject(stage: Stage, take: Take, tracks: list[Track]) -> Array:

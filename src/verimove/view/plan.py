@@ -20,9 +20,7 @@ def floor_plan(world: maps.World, lo: Array, hi: Array, height: float) -> tuple[
     )
     tops = np.stack([x, y, np.full_like(x, height)], -1)
     hits = world.trace(tops, tops - (0, 0, _DEEP), mask=maps.MASK_PLAYERSOLID | maps.MASK_WATER)
-    pixel = (
-        (hi - lo).max() / _PIXELS * np.array([0.5, 0.5, 0.5])
-    )  # a box finds curved walls, which have no inside
+    pixel = np.full(3, (hi - lo).max() / _PIXELS / 2)  # a box finds curved walls, which have no inside
     walls = world.trace(tops, tops, -pixel, pixel).allsolid
     submerged = world.trace(tops, tops, mask=maps.MASK_WATER).allsolid
     kinds = {

@@ -15,7 +15,7 @@ from verimove.space import Space
 from verimove.view import cutaway
 from verimove.view.bounds import in_view
 from verimove.view.cutaway import SOLID
-from verimove.view.trails import CROWD, Trails, wrapped
+from verimove.view.trails import CROWD, MOST_TETHERS, Trails, whole_boxes, wrapped
 
 _POINT: dict[str, Any] = {"linestyle": "", "markersize": 5, "markeredgewidth": 0.9}
 MARKS: dict[str, dict[str, Any]] = {
@@ -32,7 +32,7 @@ _PLAIN = "#8d949c"
 _FROM_ABOVE = 0.9  # the share of the bodies and their paths that lies below the cut
 _MARGIN = 0.06
 _SLICE_COVER = 0.5  # of the view, by the discs of a crowd's slice
-_MOST_DISCS, _MOST_TETHERS = 20_000, 2000
+_MOST_DISCS = 20_000
 _MANY_MARKS = 100
 _EDGE_ON = 1e-6
 _TIME = 3  # the column of a path
@@ -66,16 +66,13 @@ class Projection:
             if path.row >= 0:
                 self._colours[path.row] = path.colour
         self.marks = {} if trails.crowd else {kind: np.array(points) for kind, points in trails.marks.items()}
-        self.tethers = [self._tether(each) for each in space.tethers[:_MOST_TETHERS]]
+        self.tethers = [self._tether(each) for each in space.tethers[:MOST_TETHERS]]
         self._low, self._high = self._bounds()
 
     def _tether(self, tether: Tether) -> Array:
         box = self._space.box
         one, other = (self._space.body(name).position for name in tether.between)
-        if box and box.periodic:
-            size = np.subtract(box.max, box.min)
-            other = other - np.rint((other - one) / size) * size
-        return wrapped(np.array([one, other]), box)
+        return wrapped(np.array([one, other - whole_boxes(other - one, box)]), box)
 
     def _bounds(self) -> tuple[Array, Array]:
         reach = self._radii[:, None]
@@ -114,9 +111,8 @@ class Projection:
         centre, half = (self._low + self._high) / 2, (self._high - self._low)[seen] / 2
         least = max(1e-9 * abs(centre[seen]).max(), half.max()) or 1.0
         frame = axes.get_position().size * axes.figure.get_size_inches()
-        half = (
-            frame * max((half / frame).max(), least / frame.max()) * (1 + 2 * _MARGIN)
-        )  # one scale for both
+        scale = max((half / frame).max(), least / frame.max())  # one for both axes
+        half = frame * scale * (1 + 2 * _MARGIN)
         (left, bottom), (right, top) = centre[seen] - half, centre[seen] + half
         axes.set(xlim=(left, right), ylim=(bottom, top), xlabel="xyz"[across], ylabel="xyz"[up])
         axes.ticklabel_format(scilimits=(-3, 4))

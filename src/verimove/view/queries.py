@@ -58,9 +58,8 @@ def _take(
     differences, other = disputes.first(ours, theirs)[1], "the port" if answer else "the file"
     times = np.linspace(0, 1, _STEPS + 1)
     if "fraction" in differences and not any(name.startswith("endpos") for name in differences):
-        ours, theirs = (
-            {key: each[key] for key in each if key != "endpos"} for each in (ours, theirs)
-        )  # not given
+        # The other side gave no end of its own, so each ends where its fraction says.
+        ours, theirs = ({key: each[key] for key in each if key != "endpos"} for each in (ours, theirs))
     sides = [("verimove", ours, RIGHT), *[(other, theirs, WRONG)] * bool(differences)]
     stops = [float(np.nan_to_num(each.get("fraction", [1])[0]).clip(0, 1)) for _, each, _ in sides]
     times = np.union1d(times * max(stops), stops)

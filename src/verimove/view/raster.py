@@ -27,16 +27,14 @@ def nearest(triangles: Array, width: int, height: int) -> tuple[Array, Array]:
     for part in np.split(np.arange(len(face)), stops):
         counts = count[part]
         along = runs(np.zeros_like(counts), counts)
-        depths = ((depth[part] - low) / step).repeat(counts) + along * (slopes[face[part], 0] / step).repeat(
-            counts
-        )
+        firsts, rises = (depth[part] - low) / step, slopes[face[part], 0] / step
+        depths = firsts.repeat(counts) + along * rises.repeat(counts)
         keys = depths.clip(0, 1 << _DEPTH_BITS).astype(np.int64) << _FACE_BITS | face[part].repeat(counts)
         np.minimum.at(buffer, (row[part] * width + left[part]).repeat(counts) + along, keys)
     keys = buffer.reshape(height, width)
     empty = keys == _NOTHING
-    return np.where(empty, -1, keys & (1 << _FACE_BITS) - 1), np.where(
-        empty, np.inf, (keys >> _FACE_BITS) * step + low
-    )
+    faces, depths = keys & (1 << _FACE_BITS) - 1, (keys >> _FACE_BITS) * step + low
+    return np.where(empty, -1, faces), np.where(empty, np.inf, depths)
 
 
 def _spans(triangles: Array, width: int, height: int) -> tuple[Array, Array, Array, Array]:

@@ -48,9 +48,8 @@ def stage(reached: ReachMap, world: maps.World, name: str) -> Stage:
         ),
     ]
     take = Take(name, players.sight(points[ground if len(ground) else air]), times, opening=_FRAMES)
-    notices = [f"only the {MOST_CELLS:,} soonest cells of each kind are shown"] * (
-        max(map(len, every)) > MOST_CELLS
-    )
+    too_many = max(map(len, every)) > MOST_CELLS
+    notices = [f"only the {MOST_CELLS:,} soonest cells of each kind are shown"] * too_many
     scale = Scale("seconds from the start", top)
     return Stage(f"{name} on {world.name}", layers, [take], [], scale, max(top / 8, 1), notices=notices)
 

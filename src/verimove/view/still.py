@@ -76,9 +76,8 @@ def facing(layer: Layer, camera: Camera) -> tuple[Array, Array]:
     triangles, _, owners = faces.fans(_under_the_cut(layer, camera.cut))
     triangles = camera(triangles)
     front = faces.areas(triangles)[:, 2] < -_LEAST_AREA
-    inside = ((triangles.max(1)[:, :2] > 0) & (triangles.min(1)[:, :2] < (camera.width, camera.height))).all(
-        1
-    )
+    low, high = triangles[..., :2].min(1), triangles[..., :2].max(1)
+    inside = ((high > 0) & (low < (camera.width, camera.height))).all(1)
     return triangles[front & inside], layer.each_colour()[owners[front & inside]]
 
 

@@ -15,6 +15,7 @@ _FOLLOWED_IN_A_CROWD = 5
 _MOST_CORNERS, _MOST_CORNERS_IN_A_CROWD = 20_000, 500
 _LOOKS, _LOOKS_AT_A_CROWD = 400, 30  # each time the run's age grows by a factor of e
 _EARLY = 0.01  # of the run: the age before which looks are evenly spaced
+MOST_TETHERS = 2000
 _MOST_WRAPS = 2000
 
 
@@ -89,6 +90,14 @@ class Trails:
 
 def _in_cells(points: Array, box: Box) -> Array:
     return np.asarray((points - box.min) / np.subtract(box.max, box.min))
+
+
+def whole_boxes(moves: Array, box: Box | None) -> Array:
+    """The whole lengths of a periodic box that are nearest to these."""
+    if not (box and box.periodic):
+        return np.zeros_like(moves)
+    size = np.subtract(box.max, box.min)
+    return np.asarray(np.rint(moves / size) * size)
 
 
 def wrapped(line: Array, box: Box | None) -> Array:

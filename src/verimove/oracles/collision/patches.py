@@ -87,9 +87,8 @@ def _overlaps_facet(world: World, sweep: Sweep, facet: Facet) -> bool:
 def _ray_heights(sweep: Sweep, plane: Plane) -> tuple[float, float]:
     # Only the low corner of a "point" is known to be zero: rounding can leave the high one off it.
     corner, path = lowest_corner(sweep.box, plane.normal), sweep.path
-    return dot(path.start, plane.normal) - plane.dist + corner, dot(
-        path.end, plane.normal
-    ) - plane.dist + corner
+    before, after = dot(path.start, plane.normal), dot(path.end, plane.normal)
+    return before - plane.dist + corner, after - plane.dist + corner
 
 
 @inline

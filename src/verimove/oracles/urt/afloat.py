@@ -35,12 +35,8 @@ def swim(game: Game) -> None:
         return
     game.call(functions.FRICTION)
     scale = scale_of(game)
-    _drift(
-        game,
-        free_steering(game, scale) if scale else vector(z=-_SINKING_SPEED),
-        SWIM_SCALE,
-        _SWIM_ACCELERATION,
-    )
+    wish = free_steering(game, scale) if scale else vector(z=-_SINKING_SPEED)
+    _drift(game, wish, SWIM_SCALE, _SWIM_ACCELERATION)
     blocked = game.call(functions.SLIDE, 0)
     game.flags = game.flags | codes.SEEK_LADDER if blocked else game.flags & ~codes.SEEK_LADDER
 

@@ -26,12 +26,9 @@ def leave_ground(game: Game, on_plane: int = 0) -> None:
 def animate_jump(game: Game) -> None:
     """The feet take turns."""
     game.flags ^= codes.OTHER_FOOT
-    if game.flags & codes.OTHER_FOOT:
-        game.call(
-            functions.ANIMATE_LEGS, codes.OTHER_JUMP_BACK if game.forward_move < 0 else codes.OTHER_JUMP
-        )
-    else:
-        game.call(functions.ANIMATE_LEGS, codes.JUMP_BACK if game.forward_move < 0 else codes.JUMP)
+    other = game.flags & codes.OTHER_FOOT
+    ahead, back = (codes.OTHER_JUMP, codes.OTHER_JUMP_BACK) if other else (codes.JUMP, codes.JUMP_BACK)
+    game.call(functions.ANIMATE_LEGS, back if game.forward_move < 0 else ahead)
 
 
 def ground(game: Game) -> None:
@@ -101,11 +98,8 @@ def lose_ground(game: Game) -> None:
 
 def _impact_speed(game: Game) -> f32 | None:
     """The vertical speed at this height, on the parabola that began the sub-step, if it gets here."""
-    rise, start, pull = (
-        game.position[2] - game.earlier_position[2],
-        game.earlier_velocity[2],
-        f32(-game.gravity),
-    )
+    rise = game.position[2] - game.earlier_position[2]
+    start, pull = game.earlier_velocity[2], f32(-game.gravity)
     discriminant = start * start + 2 * pull * rise
     if discriminant < 0:
         return None

@@ -1,14 +1,45 @@
 """From an action to the commands of a step."""
 
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
 from verimove.arithmetic import DEGREES_PER_STEP
-from verimove.compiled import inline
+from verimove.compiled import entry, inline
 from verimove.layouts import ANGLES, Command, PlayerState
-from verimove.lowlevel.structs import Ptr
+from verimove.lowlevel.structs import Array, Ptr
 from verimove.lowlevel.vectors import f32, maximum, minimum, round_to_even, splat, vec
 from verimove.movement.commands import BUTTON_SPRINT, KEY
-from verimove.tasks.environments.records import Action, Task
+from verimove.tasks.environments.records import ACTION_WIDTH, Action, Task
 
 _PRESSED = f32(1 / 3)
+
+
+def checked_actions(given: ArrayLike, *rows: int) -> Array:
+    """Contiguous binary32 of the shape (*rows, ACTION_WIDTH), all finite."""
+    actions, shape = np.asarray(given), (*rows, ACTION_WIDTH)
+    if actions.dtype.kind not in "fiub":
+        raise TypeError(f"actions must be real numbers, not {actions.dtype}")
+    if actions.shape != shape:
+        raise ValueError(f"actions must have the shape {shape}, not {actions.shape}")
+    if actions.dtype == np.float32 and actions.flags.c_contiguous and _are_finite.call(actions, actions.size):
+        return actions
+    if not np.isfinite(actions).all():
+        place = tuple(np.argwhere(~np.isfinite(actions))[0].tolist())
+        raise ValueError(
+            f"actions must not be NaN or infinite, and that at {list(place)} is {actions[place]}"
+        )
+    return np.ascontiguousarray(actions.clip(-1, 1), np.float32)
+
+
+@entry("the environments' check of actions")
+def _are_finite(numbers: Ptr[float], count: int) -> bool:
+    """A step drives NumPy's own check out of the processor's caches, which makes that slow."""
+    wrong = False
+    for index in range(count):
+        wrong |= not abs(numbers[index]) < f32(math.inf)
+    return not wrong
 
 
 @inline

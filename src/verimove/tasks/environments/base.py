@@ -15,7 +15,6 @@ from verimove.tasks.environments.records import (
     ACTION_WIDTH,
     BEARING_WIDTH,
     BODY_WIDTH,
-    GOAL_RADIUS,
     LIMIT,
     Bearing,
     Body,
@@ -33,10 +32,8 @@ def _built_in_space(crowd: Crowd) -> spaces.Box:
     least["pitch"] = least["facing_x"] = least["facing_y"] = least["place"] = -1
     if crowd.has_goal:
         bearing = slice(BODY_WIDTH, BODY_WIDTH + BEARING_WIDTH)
-        low[bearing].view(Bearing.dtype)["direction"], high[bearing].view(Bearing.dtype)["distance"] = (
-            -1,
-            LIMIT,
-        )
+        low[bearing].view(Bearing.dtype)["direction"] = -1
+        high[bearing].view(Bearing.dtype)["distance"] = LIMIT
     return spaces.Box(low, high)
 
 
@@ -107,17 +104,15 @@ class Base:
             rewards = answer("reward", options.reward(before, actions.clip(-1, 1), self._now), shape, float)
             outcome.rewards[stepped] = rewards[stepped]
         if options.terminate:
-            outcome.terminated[answer("terminate", options.terminate(self._now), shape, bool) & stepped] = (
-                True
-            )
+            ended = answer("terminate", options.terminate(self._now), shape, bool)
+            outcome.terminated[ended & stepped] = True
             episodes["over"] |= outcome.terminated
         return outcome
 
     def _facts(self, outcome: Outcome) -> dict[str, Array]:
         if not self.has_goal:
             return {"speed": outcome.speeds}
-        distances = outcome.distances
-        return {"speed": outcome.speeds, "distance": distances, "is_success": distances <= GOAL_RADIUS}
+        return {"speed": outcome.speeds, "distance": outcome.distances, "is_success": outcome.arrived}
 
     def _pictures(self) -> tuple[Array, ...]:
         self._need_reset("render")

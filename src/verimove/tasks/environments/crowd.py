@@ -13,7 +13,7 @@ from verimove.movement.sharing import TICKET_WORDS
 from verimove.tasks.environments import course
 from verimove.tasks.environments.moving import Movers
 from verimove.tasks.environments.options import Options
-from verimove.tasks.environments.records import ACTION_WIDTH, BEARING_WIDTH, BODY_WIDTH, Episode, Task
+from verimove.tasks.environments.records import BEARING_WIDTH, BODY_WIDTH, Episode, Task
 from verimove.tasks.environments.stepping import GROUP, advance
 
 _KEPT = "goal", "seed", "number", "steps", "over"
@@ -31,6 +31,7 @@ class Outcome(NamedTuple):
     truncated: Array
     speeds: Array
     distances: Array
+    arrived: Array
 
 
 class Crowd:
@@ -85,11 +86,8 @@ class Crowd:
         task["turns"], task["pitch_offset"] = turns("double").ctypes.data, self.model.pitch_offset
         task["players"], task["frames"], task["msec"] = self.players, options.frames, options.msec
         rows, goals, _ = self._goals.shape
-        task["start_count"], task["goal_count"], task["goal_step"] = (
-            len(self._starts),
-            goals,
-            goals * (rows > 1),
-        )
+        task["start_count"], task["goal_count"] = len(self._starts), goals
+        task["goal_step"] = goals if rows > 1 else 0
         task["ray_count"], task["width"], task["max_steps"] = len(self._rays), self.width, self._max_steps
         task["any_yaw"], task["autoreset"] = options.yaw is None, self._autoreset
         return task
@@ -115,6 +113,7 @@ class Crowd:
             np.empty(count, bool),
             np.empty(count, np.float32),
             np.empty(count, np.float32),
+            np.empty(count, bool),
         )
         self._tickets.fill(0)
         if self._threads == 1:
@@ -148,28 +147,11 @@ class Crowd:
         if state.shape not in ((), (1,), (self.players,)):
             raise ValueError(f"expected the shape () or ({self.players},), not {state.shape}")
         player = state["player"]
-        numbers = {name: player[name] for name in ("origin", "velocity", "viewangles")} | {
-            "goal": state["goal"]
-        }
-        for name, values in numbers.items():
+        numbers = {name: player[name] for name in ("origin", "velocity", "viewangles")}
+        for name, values in (numbers | {"goal": state["goal"]}).items():
             if not np.isfinite(values).all():
                 raise ValueError(f"the state's {name} has NaN or an infinity")
         self.states[:] = player
         for name in _KEPT:
             self.episodes[name] = state[name]
         return self.begin(False)
-
-
-def checked_actions(given: ArrayLike, *rows: int) -> Array:
-    """Contiguous binary32 of the shape (*rows, ACTION_WIDTH), all finite."""
-    actions, shape = np.asarray(given), (*rows, ACTION_WIDTH)
-    if actions.dtype.kind not in "fiub":
-        raise TypeError(f"actions must be real numbers, not {actions.dtype}")
-    if actions.shape != shape:
-        raise ValueError(f"actions must have the shape {shape}, not {actions.shape}")
-    if not np.isfinite(actions).all():
-        place = tuple(np.argwhere(~np.isfinite(actions))[0].tolist())
-        raise ValueError(
-            f"actions must not be NaN or infinite, and that at {list(place)} is {actions[place]}"
-        )
-    return np.ascontiguousarray(actions if actions.dtype == np.float32 else actions.clip(-1, 1), np.float32)

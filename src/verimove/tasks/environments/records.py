@@ -3,9 +3,10 @@
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.structs import Int64, Ptr, Struct, Vec, Vec3
 from verimove.lowlevel.vectors import f32
+from verimove.tasks import places
 
 RUNNING_SPEED = f32(320)  # the unit of observed velocities and of rewards
-GOAL_RADIUS = f32(32)
+GOAL_RADIUS = f32(places.GOAL_RADIUS)
 DISTANCE_UNIT = f32(1024)
 LIMIT = f32(32)  # of any observed number
 

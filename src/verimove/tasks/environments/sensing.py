@@ -22,6 +22,9 @@ from verimove.tasks.environments.records import (
     Task,
 )
 
+# Dividing vectors would take most of an observation's time.
+_PER_STEP, _PER_RUN, _PER_RIGHT_ANGLE = f32(1 / DEGREES_PER_STEP), f32(1 / RUNNING_SPEED), f32(1 / 90)
+
 
 @inline
 def _within(v: Vec, limit: float) -> Vec:
@@ -39,9 +42,8 @@ def _cast(task: Task, tracer: Tracer, start: Vec, sine: float, cosine: float, ro
     hit, point = local(Hit), shape_hull(local(Hull), zero(), zero(), False)
     for index in range(task.ray_count):
         ray = task.rays[index]
-        end = (
-            start + vec(ray.x * cosine - ray.y * sine, ray.x * sine + ray.y * cosine, ray.z) * task.ray_length
-        )
+        way = vec(ray.x * cosine - ray.y * sine, ray.x * sine + ray.y * cosine, ray.z)
+        end = start + way * task.ray_length
         walk(tracer, hit, 0, point, start, end, MASK_PLAYERSOLID)
         if tracer.solid_count:
             add_solids(tracer, hit, point, start, end, MASK_PLAYERSOLID)
@@ -50,18 +52,18 @@ def _cast(task: Task, tracer: Tracer, start: Vec, sine: float, cosine: float, ro
 
 @inline
 def observe(task: Task, tracer: Tracer, ps: PlayerState, episode: Episode, row: Ptr[float]) -> None:
-    turn = task.turns + 2 * (int(round_to_even(ps.viewangles / DEGREES_PER_STEP).y) & ANGLES - 1)
+    turn = task.turns + 2 * (int(round_to_even(ps.viewangles * _PER_STEP).y) & ANGLES - 1)
     sine, cosine, body = turn[0], turn[1], view(Body, row)
-    body.velocity = _within(_as_seen(ps.velocity, sine, cosine) / RUNNING_SPEED, LIMIT)
+    body.velocity = _within(_as_seen(ps.velocity, sine, cosine) * _PER_RUN, LIMIT)
     body.on_ground = f32(ps.groundEntityNum != ENTITY_NONE)
     body.crouched = f32(ps.pm_flags & codes.PMF_DUCKED != 0)
     body.jump_held = f32(ps.pm_flags & codes.PMF_JUMP_HELD != 0)
-    body.pitch = _within(ps.viewangles / f32(90), f32(1)).x
+    body.pitch = _within(ps.viewangles * _PER_RIGHT_ANGLE, f32(1)).x
     body.facing_x, body.facing_y = cosine, sine
     body.place = _within((ps.origin - task.centre) * task.scale, f32(1))
     if task.goal_count:
         bearing, way = view(Bearing, row + BODY_WIDTH), _as_seen(episode.goal - ps.origin, sine, cosine)
-        bearing.direction = _within(way / max(episode.distance, f32(1)), f32(1))
+        bearing.direction = _within(way * (f32(1) / max(episode.distance, f32(1))), f32(1))
         bearing.distance = _within(splat(episode.distance / DISTANCE_UNIT), LIMIT).x
     if task.ray_count:
         _cast(task, tracer, ps.origin, sine, cosine, row + (task.width - task.ray_count))

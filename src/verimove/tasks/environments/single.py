@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.lowlevel.structs import Array
+from verimove.tasks.environments.acting import checked_actions
 from verimove.tasks.environments.base import METADATA, SEED_BITS, Base
-from verimove.tasks.environments.crowd import Crowd, Outcome, checked_actions
+from verimove.tasks.environments.crowd import Crowd, Outcome
 from verimove.tasks.environments.options import read
 
 

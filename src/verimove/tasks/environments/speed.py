@@ -39,10 +39,8 @@ def time_environment(world: World, model: Model, frames: int, rays: int, repeats
     crowd.reset(seed=0)
     _step_through(crowd, lead)  # so that they are spread out and at speed
     start = crowd.get_state()
-    start["goal"], start["over"] = (
-        start["goal"] + (0, 0, 1e5),
-        False,
-    )  # no episode ends, as none does in `run`
+    start["goal"][:, 2] += 1e5  # no episode ends, as none does in `run`
+    start["over"] = False
     crowd.set_state(start)
     commands = np.hstack([(crowd.step(each), crowd.commands)[1] for each in actions])
     alone, times = actions[:, :_SINGLE_ROUNDS].swapaxes(0, 1).reshape(-1, ACTION_WIDTH), []

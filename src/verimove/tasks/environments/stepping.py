@@ -3,7 +3,7 @@
 from verimove.arithmetic import DEGREES_PER_STEP, wrap
 from verimove.compiled import entry, inline
 from verimove.layouts import ANGLES, PlayerState
-from verimove.lowlevel.pointers import copy, local
+from verimove.lowlevel.pointers import copy, local, prefetch, shift
 from verimove.lowlevel.structs import Double, Ptr
 from verimove.lowlevel.vectors import f32, f64, vec, with_z
 from verimove.maps.collision.tables import Tracer
@@ -18,6 +18,14 @@ GROUP = 32  # players who go through a step together, so that they stay in the f
 _ARRIVAL = f32(1)
 _ODD = 0x2545F4914F6CDD1D, 0x1E3779B97F4A7C15, 0x5851F42D4C957F2D
 _HALF = 0xFFFFFFFF
+_STEERING_BYTES, _LINE = 192, 64
+
+
+@inline
+def _fetch(state: Ptr[PlayerState]) -> None:
+    """Start to load what `steer` will read. A state past the last is no fault."""
+    for offset in range(0, _STEERING_BYTES, _LINE):
+        prefetch(shift(state, offset))
 
 
 @inline
@@ -72,6 +80,7 @@ def advance(
     truncated: Ptr[bool],
     speeds: Ptr[float],
     distances: Ptr[float],
+    arrived: Ptr[bool],
 ) -> int:
     """Unless `stepping`, only begin the episodes that are due, and observe. The result is that of `move`."""
     for group in my_turns(local(Share), tickets, threads, thread, (task.players - 1) // GROUP + 1, 2 * GROUP):
@@ -84,6 +93,7 @@ def advance(
                 return refused
         for player in range(begin, end):
             ps, episode = task.states[player], task.episodes[player]
+            _fetch(task.states + (player + GROUP))
             anew = episode.due or (stepping and episode.over and task.autoreset)
             if anew:
                 _begin(task, ps, episode)
@@ -96,5 +106,6 @@ def advance(
                 episode.over = ended or late
             rewards[player], terminated[player], truncated[player] = f64(reward), ended, late
             speeds[player], distances[player], episode.distance = speed, distance, distance
+            arrived[player] = distance <= GOAL_RADIUS
             observe(task, tracer, ps, episode, observations + player * task.width)
     return -1

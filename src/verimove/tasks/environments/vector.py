@@ -10,8 +10,9 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from verimove.lowlevel.structs import Array
+from verimove.tasks.environments.acting import checked_actions
 from verimove.tasks.environments.base import METADATA, SEED_BITS, Base
-from verimove.tasks.environments.crowd import NO_LIMIT, Crowd, Outcome, checked_actions
+from verimove.tasks.environments.crowd import NO_LIMIT, Crowd, Outcome
 from verimove.tasks.environments.options import check_count, read
 
 MAX_PLAYERS = 1 << 20
@@ -76,9 +77,8 @@ class _Vector(Base, VectorEnv[Array, ArrayLike, Array]):
             raise ValueError(f"a list of seeds must have {self.num_envs}, not {len(each)}")
         if not all(one is None or (isinstance(one, int | np.integer) and one >= 0) for one in each):
             raise error.Error(f"a seed must be a whole number from 0 up, not {seed!r:.60}")
-        return np.array([one is not None for one in each]), np.array(
-            [int(one or 0) & SEED_BITS for one in each]
-        )
+        given = np.array([one is not None for one in each])
+        return given, np.array([int(one or 0) & SEED_BITS for one in each])
 
     def step(self, actions: ArrayLike) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         self._need_reset("step")

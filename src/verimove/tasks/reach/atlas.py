@@ -7,12 +7,15 @@ from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.pointers import shift, view
 from verimove.lowlevel.structs import Array, Int64, Ptr, Struct, T, UInt8, Vec
 from verimove.lowlevel.vectors import f32, floor, vec
-from verimove.tasks.reach.piloting import level, size
+from verimove.maps.geometry import length
+from verimove.tasks.reach.piloting import level
 from verimove.tasks.reach.records import NEVER, NO_CELL, Cell, Chart, Link, Node, Table
 
 CELL = 32, 32, 16
 MAX_CELLS, MAX_LINKS = 1 << 21, 1 << 22
-SCATTER = 0x1E3779B97F4A7C15
+INSTANT = 1e-4  # seconds added to every link, since a graph takes 0 for no link
+_LEAP = 64  # by which a stride must outrun its speed to be a teleport
+_SCATTER = 0x1E3779B97F4A7C15
 _CELL_BYTES, _LINK_BYTES = Cell.dtype.itemsize, Link.dtype.itemsize
 
 
@@ -35,8 +38,8 @@ def cell_key(ps: PlayerState) -> int:
 
 @inline
 def scattered(key: int) -> int:
-    key *= SCATTER
-    return (key ^ key >> 32) * SCATTER >> 32
+    key *= _SCATTER
+    return (key ^ key >> 32) * _SCATTER >> 32
 
 
 @inline
@@ -69,13 +72,16 @@ def _link(
     chart: Chart, source: int, target: int, before: PlayerState, after: PlayerState, took: float
 ) -> None:
     """Its time is between the cells' own points: at the pace, or as slowly as this stride fell or swam."""
-    moved, apart = size(after.origin - before.origin), chart.cells[target].point - chart.cells[source].point
-    leaps = moved > 2 * took * max(size(before.velocity), size(after.velocity)) + 64
-    seconds = max(size(level(apart)) / chart.pace, size(apart) * took / max(moved, f32(1)))
+    moved = length(after.origin - before.origin)
+    apart = chart.cells[target].point - chart.cells[source].point
+    leaps = moved > 2 * took * max(length(before.velocity), length(after.velocity)) + _LEAP
+    seconds = max(length(level(apart)) / chart.pace, length(apart) * took / max(moved, f32(1)))
     number = _row(chart.link_table, chart.links, _LINK_BYTES, source << 32 | target)
     if number >= 0:
         link = chart.links[number]
-        link.seconds = f32(min(link.seconds if link.seconds else NEVER, (took if leaps else seconds) + 1e-4))
+        link.seconds = f32(
+            min(link.seconds if link.seconds else NEVER, (took if leaps else seconds) + INSTANT)
+        )
         link.leaps = leaps
 
 

@@ -1,7 +1,6 @@
 """Many players at one moment, and playing their next stride under a model of movement."""
 
 import dataclasses
-import itertools
 from typing import Any
 
 import numpy as np
@@ -71,14 +70,13 @@ class Players:
         children = Crowd(nodes, states, commands, parents.msec + self.stride * self.msec)
         threads = pool.count(self.threads, count // _FEW_ROWS)
         parts = threads * -(-count // (_ROWS * threads))
-        slices = (slice(count * part // parts, count * (part + 1) // parts) for part in range(parts))
-        waiting = iter(list(slices))
+        waiting = iter([slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)])
 
         def work() -> None:
             for rows in waiting:
                 self._play(parents, children, rows, guide, chart)
 
-        pool.together(work, list(itertools.repeat((), threads)))
+        pool.together(work, [()] * threads)
         self.played += commands.size
         return children
 

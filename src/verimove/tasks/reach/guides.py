@@ -7,8 +7,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from verimove.lowlevel.structs import Array
-from verimove.tasks.reach.atlas import Atlas
-from verimove.tasks.reach.records import NEVER, RADIUS, Footprint, Guide, Signpost
+from verimove.tasks.places import GOAL_RADIUS
+from verimove.tasks.reach.atlas import INSTANT, Atlas
+from verimove.tasks.reach.records import NEVER, Footprint, Guide, Signpost
 
 
 class Field:
@@ -19,9 +20,9 @@ class Field:
         links, count = atlas.links, len(atlas.cells)
         self._points, self._pace = np.vstack([atlas.cells["point"], goal]), atlas.pace
         gaps = np.linalg.norm(self._points[:-1] - goal, axis=1)
-        last = np.union1d(np.flatnonzero(gaps <= RADIUS), np.array(ends, int))
+        last = np.union1d(np.flatnonzero(gaps <= GOAL_RADIUS), np.array(ends, int))
         sources, targets = links["key"] >> 32, links["key"] & 0xFFFFFFFF
-        seconds = np.concatenate([links["seconds"], gaps[last] / atlas.pace + 1e-4])
+        seconds = np.concatenate([links["seconds"], gaps[last] / atlas.pace + INSTANT])
         pairs = np.concatenate([targets, np.full(len(last), count)]), np.concatenate([sources, last])
         backwards = csr_array((seconds, np.array(pairs, np.int32)), (count + 1, count + 1))
         self._seconds, following = dijkstra(backwards, indices=count, return_predecessors=True)
@@ -62,9 +63,8 @@ class Guiding:
             states, actions = track
             self._steps = np.zeros(len(states), Footprint.dtype)
             self._steps["origin"], self._steps["velocity"] = states["origin"], states["velocity"]
-            self._actions = np.concatenate(
-                [actions, actions[-1:], actions[-1:]]
-            )  # a mark may be the last frame
+            last = actions[-1:]  # a mark may be the last frame
+            self._actions = np.concatenate([actions, last, last])
             guide["footprints"], guide["footprint_count"] = self._steps.ctypes.data, len(states)
             guide["actions"] = self._actions.ctypes.data
         for name, weight in weights.items():

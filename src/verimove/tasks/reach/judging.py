@@ -6,13 +6,15 @@ from verimove.compiled import entry, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.structs import Int64, Ptr, Vec
 from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z
+from verimove.maps.geometry import length
 from verimove.movement.quake3.codes import PM_NORMAL, PMF_DUCKED
 from verimove.tasks.reach.atlas import cell_key, known_cell, packed, scattered
-from verimove.tasks.reach.piloting import level, size
+from verimove.tasks.reach.piloting import level
 from verimove.tasks.reach.records import NEVER, NO_CELL, Chart, Crowding, Guide, Node, Pilot
 
 _LOST = 0.01  # seconds, for being in a cell with no known way on
-KEYS = 3
+_WILD = 1e7  # a place or a speed that only a broken module gives
+KEYS = 3  # for each node: of its cell, its motion and its flock
 _FLOCK_GRAIN = f32(6)  # times as coarse
 _AIM_FRAMES = 24  # ahead on a track
 
@@ -34,12 +36,11 @@ def _by_signposts(guide: Guide, chart: Chart, node: Node, ps: PlayerState, cell:
     post = guide.signposts[node.mark]
     aim = post.target - ps.origin
     node.aim = aim = aim - _drift(ps, aim.z) if guide.ballistics else aim
-    left = size(with_z(aim, aim.z * f32(0.5))) / chart.pace + post.rest
-    towards = dot(level(ps.velocity), aim) / max(size(level(aim)), f32(8))
+    left = length(with_z(aim, aim.z * f32(0.5))) / chart.pace + post.rest
+    towards = dot(level(ps.velocity), aim) / max(length(level(aim)), f32(8))
     soon = max(left, 0.0)  # speed is worth no more than the time in which to use it
-    bonus = min(guide.foresight, 0.8 * soon) * towards + min(guide.haste, 0.3 * soon) * size(
-        level(ps.velocity)
-    )
+    bonus = min(guide.foresight, 0.8 * soon) * towards
+    bonus += min(guide.haste, 0.3 * soon) * length(level(ps.velocity))
     return left - bonus / chart.pace + (0.0 if known else _LOST)
 
 
@@ -49,19 +50,18 @@ def _by_footprints(guide: Guide, chart: Chart, pilot: Pilot, node: Node, ps: Pla
     squash, last, least = vec(f32(1), f32(1), f32(0.4)), guide.footprint_count - 1, f32(NEVER)
     for frame in range(node.mark, min(node.mark + 3 * pilot.stride, last) + 1):
         step = guide.footprints[frame]
-        apart = size((ps.origin - step.origin) * squash) + size(level(ps.velocity - step.velocity)) * f32(
-            0.02
-        )
+        apart = length((ps.origin - step.origin) * squash)
+        apart += length(level(ps.velocity - step.velocity)) * f32(0.02)
         if apart <= least:
             least, node.mark = apart, frame
     step = guide.footprints[node.mark]
     node.aim = guide.footprints[min(node.mark + _AIM_FRAMES, last)].origin - ps.origin
-    speed, off = max(size(level(step.velocity)), f32(100)), ps.origin - step.origin
+    speed, off = max(length(level(step.velocity)), f32(100)), ps.origin - step.origin
     way, change = level(step.velocity) / speed, ps.velocity - step.velocity
     ahead, faster = dot(off, way), dot(change, way)
     left = (last - node.mark) * pilot.msec / 1000 - ahead / speed
-    astray = guide.loyalty * size((off - way * ahead) * squash)
-    astray += guide.mimicry * size((change - way * faster) * squash * squash)
+    astray = guide.loyalty * length((off - way * ahead) * squash)
+    astray += guide.mimicry * length((change - way * faster) * squash * squash)
     bonus = min(guide.foresight, 0.8 * max(left, 0.0)) * faster
     return left + (astray - bonus) / chart.pace
 
@@ -78,9 +78,8 @@ def judge(
 ) -> None:
     for row in range(count):
         node, ps = nodes[row], states[row]
-        if not (
-            ps.pm_type == PM_NORMAL and ps.origin.z > guide.floor and size(ps.origin + ps.velocity) < 1e7
-        ):
+        in_play = ps.pm_type == PM_NORMAL and ps.origin.z > guide.floor
+        if not (in_play and length(ps.origin + ps.velocity) < _WILD):
             node.cost = f32(NEVER)
             continue
         if guide.footprint_count:
@@ -91,7 +90,7 @@ def judge(
             cost = guide.pull * _by_signposts(guide, chart, node, ps, number)
         else:
             node.aim = ps.velocity
-            cost = -guide.haste * size(level(ps.velocity)) / chart.pace
+            cost = -guide.haste * length(level(ps.velocity)) / chart.pace
         if number != NO_CELL:
             cell = chart.cells[number]
             cost += guide.weariness * math.log1p(cell.visits) + guide.punctuality * (msec - cell.msec) / 1000

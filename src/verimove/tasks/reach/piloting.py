@@ -6,7 +6,8 @@ from verimove.compiled import entry, inline
 from verimove.layouts import ANGLES, ENTITY_NONE, Command, PlayerState
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.structs import Ptr, UInt8, Vec
-from verimove.lowlevel.vectors import dot, f32, sqrt, with_z
+from verimove.lowlevel.vectors import f32, with_z
+from verimove.maps.geometry import length
 from verimove.movement.quake3.codes import PM_NORMAL
 from verimove.movement.quake3.steering import JUMP_KEY
 from verimove.tasks.reach.records import (
@@ -31,11 +32,6 @@ _LIGHT_KEY = 2 * JUMP_KEY  # a key that is pressed harder takes strength from th
 
 
 @inline
-def size(v: Vec) -> float:
-    return sqrt(dot(v, v))
-
-
-@inline
 def level(v: Vec) -> Vec:
     return with_z(v, f32(0))
 
@@ -50,7 +46,7 @@ def _spread(die: float, least: float, most: float) -> float:
 def _pick_heading(guide: Guide, parent: Node, ps: PlayerState, dice: Ptr[float]) -> float:
     if dice[0] < guide.whimsy:
         return dice[1] * math.tau
-    way = ps.velocity if dice[0] > 0.6 and size(level(ps.velocity)) > 1 else parent.aim
+    way = ps.velocity if dice[0] > 0.6 and length(level(ps.velocity)) > 1 else parent.aim
     return math.atan2(way.y, way.x) + _spread(dice[1], 0.03, 1.6)
 
 
@@ -86,7 +82,7 @@ def _invent(
 @inline
 def _dive(action: Action, parent: Node, die: float) -> None:
     """The pitch matters only in water."""
-    pitch = math.atan2(-parent.aim.z, size(level(parent.aim))) + _spread(die, 0.05, 2.0)
+    pitch = math.atan2(-parent.aim.z, length(level(parent.aim))) + _spread(die, 0.05, 2.0)
     action.pitch = f32(min(max(pitch, -1.5), 1.5))
     if action.slack != 0:
         action.slack = f32(-math.pi)
@@ -124,7 +120,7 @@ def propose(
 def _push(pilot: Pilot, action: Action, ps: PlayerState, medium: int) -> float:
     """At the angle that gains most, on the side that turns the velocity towards the heading."""
     v = ps.velocity
-    speed = size(level(v))
+    speed = length(level(v))
     if not speed >= 1:
         return action.heading
     course = math.atan2(v.y, v.x)
@@ -170,7 +166,7 @@ def watch(
         node = nodes[row]
         for frame in range(frames):
             ps = states[row * frames + frame]
-            gap = size(ps.origin - pilot.goal) if ps.pm_type == PM_NORMAL else f32(NEVER)
+            gap = length(ps.origin - pilot.goal) if ps.pm_type == PM_NORMAL else f32(NEVER)
             if gap <= INSIDE and node.arrival == NEVER:  # the fraction lets a route improve within a frame
                 share = (node.gap - INSIDE) / (node.gap - gap) if node.gap > INSIDE else 0.0
                 node.arrival = f32(first + frame + min(max(share, 0.01), 0.99))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from verimove.archives import open_zip
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath, replacing
 from verimove.lowlevel.structs import Array
@@ -41,17 +40,9 @@ class ReachMap:
             points = arrays.take("points", np.float32, None, 3)
             if not 0 < len(points) <= MAX_PLACES:
                 raise BadInput(f"it has {len(points):,} places, not 1 to {MAX_PLACES:,}")
-            msec, on_ground = (
-                arrays.take("msec", np.int32, len(points)),
-                arrays.take("on_ground", bool, len(points)),
-            )
+            msec = arrays.take("msec", np.int32, len(points))
+            on_ground = arrays.take("on_ground", bool, len(points))
             finite = all(np.isfinite(each).all() for each in (start, cell, points))
             if not (finite and (cell > 0).all() and (msec >= 0).all()):
                 raise BadInput("it is damaged: a place is not finite, or a size or a time is below zero")
             return cls(arrays.text("map"), arrays.text("bsp_sha256"), start, cell, points, msec, on_ground)
-
-
-def is_reach_map(path: StrPath) -> bool:
-    """Of an .npz, which may also be a recording."""
-    with reading(path), open_zip(Path(path), "NumPy (.npz) file") as archive:
-        return "reach_version.npy" in archive.namelist()

@@ -1,9 +1,9 @@
 """What the search's kernels share."""
 
 from verimove.lowlevel.structs import Int8, Int64, Ptr, Struct, UInt8, Vec3
+from verimove.tasks.places import GOAL_RADIUS
 
-RADIUS = 32  # a route ends this near its goal
-INSIDE = RADIUS - 0.01  # so that any arithmetic finds the end within the radius
+INSIDE = GOAL_RADIUS - 0.01  # so that any arithmetic finds the end within the radius
 NEVER = 1e9  # as a cost or a time
 RUN, JUMP, TAP, CROUCH = range(4)  # JUMP presses on the ground only, and TAP in the air too
 AIR, GROUND = range(2)

@@ -9,11 +9,11 @@ import numpy as np
 from verimove import maps, movement
 from verimove.errors import BadInput
 from verimove.game import Game
+from verimove.layouts import ANGLES
 from verimove.lowlevel.structs import Array
 from verimove.movement import codes
 from verimove.movement.spawn import at_rest
 from verimove.tasks import places
-from verimove.tasks.reach.records import RADIUS
 
 _RESTING_MSEC, _GLANCE_MSEC = 4000, 200
 _CLOSE = 0.25
@@ -36,7 +36,7 @@ def come_to_rest(game: Game, msec: int) -> bool:
         player = game.players
         player["commandTime"] = game.time
         commands = movement.idle(player, -(-_GLANCE_MSEC // msec), msec)
-        commands["angles"][..., 0] = -player["delta_angles"][0, 0] & 0xFFFF  # or a game's tilt would add up
+        commands["angles"][..., 0] = -player["delta_angles"][0, 0] % ANGLES  # or a game's tilt would add up
         player = game.run(commands)
         if player["pm_type"][0] == codes.PM_NORMAL and at_rest(player)[0]:
             return True
@@ -72,7 +72,7 @@ def bring(game: Game, point: Array, msec: int) -> None:
             f"{game.module.source}: a start needs the module's setviewpos command, and this one has none or "
             "refused it; leave out the start, and the game chooses a spawn point by its seed"
         )
-    if least > RADIUS:
+    if least > places.GOAL_RADIUS:
         raise BadInput(
             f"{game.world.source}: in a game, nobody comes to rest at the start {places.text(point)}"
         )

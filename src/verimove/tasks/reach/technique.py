@@ -8,12 +8,12 @@ import numpy as np
 from verimove import maps, movement
 from verimove.layouts import ANGLES, ENTITY_NONE, ENTITY_WORLD
 from verimove.lowlevel.structs import Array
-from verimove.movement.commands import KEY
+from verimove.movement.commands import BUTTON_SPRINT, KEY
 from verimove.tasks.reach.records import AIR, GROUND, SPEEDS, Grip
 
-_SPRINT = 256
 _GRIPS = np.array(
-    [(KEY, 0, 0, 0), (KEY, 0, _SPRINT, 0), (KEY, KEY, 0, math.pi / 4), (0, KEY, 0, math.pi / 2)], Grip.dtype
+    [(KEY, 0, 0, 0), (KEY, 0, BUTTON_SPRINT, 0), (KEY, KEY, 0, math.pi / 4), (0, KEY, 0, math.pi / 2)],
+    Grip.dtype,
 )
 _TRIED_SPEEDS = np.geomspace(64, SPEEDS, 19).round()
 _MOST_ALONG = 1024  # of the velocity, in the direction of the push

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from verimove.errors import BadInput
+from verimove.layouts import ANGLES
 from verimove.maps import MASK_PLAYERSOLID, World
 from verimove.oracles.urt import ORACLES, codes, functions
 from verimove.oracles.urt.records import Command, Trace
@@ -60,7 +61,7 @@ def _commands(outing: outings.Outing) -> Iterator[Command]:
     for hold in outing.holds:
         for _ in range(hold.frames):
             time, pitch, yaw = time + hold.msec, pitch + hold.look_down, yaw + hold.turn
-            angles = int(pitch * 65536 / 360), int(yaw * 65536 / 360), 0
+            angles = int(pitch * ANGLES / 360), int(yaw * ANGLES / 360), 0
             yield Command(time, angles, hold.buttons, 0, hold.forward, hold.right, hold.up)
 
 

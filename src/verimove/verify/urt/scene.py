@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.oracles.urt import functions
-from verimove.oracles.urt.game import FIELDS, Game
+from verimove.oracles.urt.game import FIELDS, TRACE, Game
 from verimove.qvm.probe import Memory
 
-_STATE_BYTES, _FRAME_BYTES, _SPARE_BYTES = 468, 288, 56
+_STATE_BYTES, _FRAME_BYTES, _SPARE_BYTES = 468, 288, TRACE.size
 STATE = 63 << 20  # between the module's variables and its stack
 FRAME = STATE + _STATE_BYTES
 SPARE = FRAME + _FRAME_BYTES  # for what an argument points to

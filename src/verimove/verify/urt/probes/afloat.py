@@ -22,9 +22,8 @@ _BASE = STEERING | {"flags": 0, "speed": 220, "on_plane": 1, "ground_normal": (0
 def _drifting(base: Case) -> list[Case]:
     sideways = base | IDLE | {"right_move": 1, "right": (1, 0, 0)}
     cases = grid(sideways, {functions.COMMAND_SCALE: [0, *beside(110)]}, on_plane=[0, 1])
-    cases += grid(base, {functions.COMMAND_SCALE: beside(0)}) + grid(
-        base | IDLE, {functions.COMMAND_SCALE: [0, 1]}
-    )
+    cases += grid(base, {functions.COMMAND_SCALE: beside(0)})
+    cases += grid(base | IDLE, {functions.COMMAND_SCALE: [0, 1]})
     cases += grid(base, velocity=on_axis(2, [-40, *beside(0)]), on_plane=[0, 1])
     cases += grid(base, velocity=[(x, 41.3, 0) for x in (7.7, 90.1, -133.9)])
     dice = Dice()

@@ -36,9 +36,8 @@ def noclip_update() -> Behaviour:
 
 def _steered() -> list[Case]:
     base = STEERING | {"position": (5, 6, 7), "frame_time": 0.008}
-    cases = grid(base, {functions.COMMAND_SCALE: beside(0)}) + grid(
-        base | IDLE, {functions.COMMAND_SCALE: [0, 1]}
-    )
+    cases = grid(base, {functions.COMMAND_SCALE: beside(0)})
+    cases += grid(base | IDLE, {functions.COMMAND_SCALE: [0, 1]})
     cases += grid(base, {functions.ACCELERATE: [{"velocity": (1, -1, 0)}, {"velocity": (0, 9, 0)}]})
     cases += grid(base | {functions.COMMAND_SCALE: 0}, forward_move=[-127])  # where a -0 would show
     return cases + Dice().scatter(base, 12)

@@ -51,12 +51,8 @@ def ground() -> Behaviour:
     cases += grid(base | {functions.TRACE: slopes[3]}, velocity=on_axis(2, beside(0), 40))
     cases += grid(base, {functions.TRACE: slopes}, water_level=range(4), ground=[1022, 1023])
     cases += grid(base, earlier_velocity=on_axis(2, beside(-200)), ground=near(1023), flags=[0, 128])
-    cases += (
-        every_bit(base, "flags")
-        + every_bit(rising, "flags")
-        + grid(base, flags=[-1])
-        + grid(rising, flags=[-1])
-    )
+    cases += every_bit(base, "flags") + every_bit(rising, "flags")
+    cases += grid(base, flags=[-1]) + grid(rising, flags=[-1])
     for path in rising, airborne, base | {functions.TRACE: slopes[1]}:
         cases += grid(path, debug=near(0))
     dice = Dice()

@@ -63,13 +63,11 @@ def walk() -> Behaviour:
     base |= {"gravity": 800, "frame_time": 0.008, functions.JUMP: 0}
     # Straight ahead and with a move of 1, the speed asked for is the scale.
     asked = base | IDLE | {"forward_move": 1, "forward": (1, 0, 0), "right": (0, -1, 0)}
-    cases = every_bit(base, "flags", "more_flags", "ground_surface") + grid(
-        base, flags=[33], velocity=[(0, 0, 0)]
-    )
+    cases = every_bit(base, "flags", "more_flags", "ground_surface")
+    cases += grid(base, flags=[33], velocity=[(0, 0, 0)])
     cases += grid(base, {functions.JUMP: [0, 1]}, water_level=range(4), forward=on_axis(2, beside(0), 1))
-    cases += grid(asked, {functions.COMMAND_SCALE: beside(220)}) + grid(
-        base | IDLE, forward=[(0, 0, 1)], right=[(0, 0, 1)]
-    )
+    cases += grid(asked, {functions.COMMAND_SCALE: beside(220)})
+    cases += grid(base | IDLE, forward=[(0, 0, 1)], right=[(0, 0, 1)])
     cases += grid(asked, {functions.COMMAND_SCALE: [100, 170, 333.3]}, stamina=[0, 1234, 7001, *near(7500)])
     cases += grid(asked, {functions.COMMAND_SCALE: beside(220)}, stamina=[0, 4096, 6500, 7300, 7400])
     fast = asked | {functions.COMMAND_SCALE: 340}
