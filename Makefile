@@ -9,7 +9,7 @@ demo: .venv/product
 test: .venv/tools
 	$(BIN)/python tests/real_maps.py
 	$(BIN)/python tests/chromium.py
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: .venv/tools
 	$(BIN)/ruff check .
