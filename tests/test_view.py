@@ -161,7 +161,7 @@ def test_the_readmes_commands_make_its_picture(cli):
     text = (ROOT / "README.md").read_text("utf-8")
     shutil.copytree(ROOT / "examples", "examples")
     Path("docs").mkdir()
-    for command in re.findall(r"`verimove (\w+ \S*lap\.[^`]*)`", text):
+    for command in re.findall(r"verimove (\w+ \S*lap\.[^`\n]*--out [^`\s]*)", text):
         assert cli(*shlex.split(command)).status == 0
     made, kept = (imread(each / "docs" / "lap.png") for each in (Path(), ROOT))
     assert made.shape == kept.shape and (abs(made - kept).max(2) > 0.1).mean() < 0.01  # fonts may change
