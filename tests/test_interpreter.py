@@ -316,5 +316,57 @@ def test_a_block_that_the_budget_cannot_pay_for_is_not_copied(load):
     assert instance.memory[100] == 0
 
 
+HOLDS_SEVEN = "ENTER 32 / LOCAL 24 / CONST 7 / STORE4"
+HIDE_ADDRESS = "CONST 100 / LOCAL 24 / STORE4"  # in a global, through which the compiler cannot follow it
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ("LOCAL 25 / CONST 1 / STORE1", 0x107),
+        ("LOCAL 21 / CONST 0x05000000 / STORE4", 5),
+        ("LOCAL 20 / CONST 4 / ADD / CONST 9 / STORE4", 9),
+        (f"{HIDE_ADDRESS} / CONST 100 / LOAD4 / CONST 9 / STORE4", 9),
+        (f"{HIDE_ADDRESS} / CONST poke / CALL / POP", 9),
+        ("LOCAL 16 / PUSH / BLOCK_COPY 12", 3),
+        ("LOCAL 12 / PUSH / BLOCK_COPY 16", 4),
+        ("LOCAL 24 / ARG 8 / CONST 1 / ARG 12 / CONST 2 / ARG 16 / CONST -101 / CALL / POP", 0x101),
+    ],
+)
+def test_a_local_that_was_given_a_constant_can_be_changed_in_any_way(load, change, expected):
+    poke = "poke: ENTER 0 / CONST 100 / LOAD4 / CONST 9 / STORE4 / PUSH / LEAVE 0"
+    text = f"{HOLDS_SEVEN} / {change} / LOCAL 24 / LOAD4 / LEAVE 32 / {poke} / .data 1, 2, 3, 4"
+    assert load(text).call(0) == expected
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "LOCAL 16 / CONST 9 / STORE1",
+        "CONST 9 / ARG 16",
+        "LOCAL 16 / PUSH / BLOCK_COPY 4",
+        "CONST 100 / LOCAL 16 / STORE4 / CONST 100 / LOAD4 / CONST 9 / STORE4",
+        "CONST poke / CALL / POP",
+        "CONST 4 / LOAD4 / CALL / POP",
+    ],
+)
+def test_an_argument_can_be_changed_in_any_way(load, change):
+    poke = "poke: ENTER 0 / LOCAL 16 / CONST 9 / STORE4 / PUSH / LEAVE 0"
+    assert load(f"ENTER 8 / {change} / {FIRST} / LEAVE 8 / {poke} / .data 9, poke").call(0, 7) == 9
+
+
+def test_a_vector_is_copied_as_if_through_a_buffer(load):
+    instance = load("ENTER 0 / CONST 4 / PUSH / BLOCK_COPY 12 / PUSH / LEAVE 0 / .data 1, 2, 3, 4")
+    instance.call(0)
+    assert instance.memory[:16].view("<i4").tolist() == [1, 1, 2, 3]
+
+
+def test_a_memset_of_a_constant_size_stops_at_the_end_of_memory(load):
+    arguments = "LOCAL 28 / LOAD4 / ARG 8 / PUSH / ARG 12 / CONST 9 / ARG 16"
+    text = f"ENTER 20 / {arguments} / CONST -101 / CALL / LEAVE 20"
+    assert load(text).call(0, SIZE - 9) == 0
+    assert fault(load(text), SIZE - 8) == (Kind.OUTSIDE_MEMORY, 9, 0)
+
+
 def test_an_endless_loop_runs_out_of_budget(load):
     assert fault(load("ENTER 0 / CONST 1 / JUMP"), steps=10**6) == (Kind.STEP_BUDGET, 2, 0)

@@ -10,9 +10,10 @@ import pytest
 
 import verimove as vm
 from verimove import cache
+from verimove.lowlevel import backend
 from verimove.qvm.assembler import assemble, encode
 from verimove.qvm.instance import Instance
-from verimove.qvm.jit import backend, native
+from verimove.qvm.jit import native
 from verimove.qvm.machine import ENTRY_FRAME, Fault, Kind
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op

@@ -58,6 +58,15 @@ def test_a_solid_is_part_of_its_own_world_only():
     assert (furnished.contents((0, 0, 8)), yard.contents((0, 0, 8))) == (1, 0)
 
 
+def test_each_of_many_solids_is_met_where_it_stands_and_the_first_wins_a_tie():
+    places = [(0, 4000 * number, 500) for number in range(-10, 10)]  # some beyond the reach of 16 bits
+    solids = [vm.maps.Solid(entity, 1, place) for entity, place in enumerate(places * 2)]
+    furnished, above = worlds.yard().with_solids(solids), np.add(places, (0, 0, 100))
+    assert furnished.trace(above, places).entity.tolist() == list(range(20))
+    assert furnished.contents(np.add(places, (0, 0, 8))).all()
+    assert not furnished.contents(above).any()
+
+
 def test_added_surface_flags_leave_the_first_world_alone():
     ice = worlds.floor().with_surface_flags([0], vm.maps.SURF_SLICK)
     flags = [world.trace((0, 0, 9), (0, 0, -9)).surface_flags for world in (ice, worlds.floor())]

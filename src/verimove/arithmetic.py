@@ -9,7 +9,8 @@ import functools
 import numpy as np
 
 from verimove.compiled import entry, inline, kernel
-from verimove.layouts import ANGLES
+from verimove.layouts import ANGLES, Command, PlayerState
+from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.primitives import F32, Builder, Value, call, primitive
 from verimove.lowlevel.structs import Array, Ptr, Vec
 from verimove.lowlevel.vectors import f32, round_away, round_to_even, vec, where
@@ -95,6 +96,19 @@ def fill_turns(table: Ptr[float], trig: int) -> None:
     """A sine and a cosine for each angle that a command can give, by its low 16 bits."""
     for angle in range(ANGLES):
         table[2 * angle], table[2 * angle + 1] = turn(f32(wrap(angle, 16)) * DEGREES_PER_STEP, trig)
+
+
+@inline
+def turn_of(table: Ptr[float], angle: int) -> tuple[float, float]:
+    row = table + 2 * (angle & ANGLES - 1)
+    return row[0], row[1]
+
+
+@inline
+def expect_turns(table: Ptr[float], ps: PlayerState, command: Command, pitch_offset: int) -> None:
+    """Start to load the sines that a command will probably ask for."""
+    prefetch(table + 2 * (command.angles[0] + ps.delta_angles[0] + pitch_offset & ANGLES - 1))
+    prefetch(table + 2 * (command.angles[1] + ps.delta_angles[1] & ANGLES - 1))
 
 
 @functools.cache

@@ -22,12 +22,18 @@ from verimove import cache
 from verimove.errors import BadInput
 from verimove.lowlevel.interrupts import between_passes
 from verimove.lowlevel.primitives import numba_type
-from verimove.lowlevel.subroutines import subroutine
+from verimove.lowlevel.subroutines import EntryCompiler, subroutine
 
 F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R")
 
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+_ENTRY_OPTIONS = {
+    "error_model": "numpy",
+    "nogil": True,
+    "no_cfunc_wrapper": False,
+    "pipeline_class": EntryCompiler,
+}
 _loading = threading.Lock()
 
 
@@ -93,9 +99,7 @@ class Entry(Generic[R]):
         if numba.config.DISABLE_JIT:
             raise BadInput("NUMBA_DISABLE_JIT is set, and verimove's kernels run only as machine code")
         with _loading, between_passes():
-            self.dispatcher = numba.njit(
-                self.function, error_model="numpy", nogil=True, no_cfunc_wrapper=False
-            )
+            self.dispatcher = numba.njit(self.function, **_ENTRY_OPTIONS)
             if self.function.__module__.startswith("verimove."):  # the cache sees no edits to other code
                 self.dispatcher._cache = _OnDisk(self.function, self._subject)
             code = self.dispatcher.compile(tuple(numba_type(each.annotation) for each in parameters))

@@ -28,6 +28,11 @@ def reading(source: object) -> Iterator[None]:
         raise BadInput(f"{source}: there is not enough memory for it") from None
 
 
+def cause_of(error: BadInput, source: object) -> str:
+    """A complaint without the name in front of it, to become part of another."""
+    return str(error).removeprefix(f"{source}: ")
+
+
 def extra(module: str, purpose: str) -> Any:
     """Import what one of the package's extras brings.
 

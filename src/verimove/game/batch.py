@@ -94,10 +94,7 @@ class Batch:
         self._after, self._clients = np.ascontiguousarray(after, np.int64), np.asarray(clients, np.int32)
         self._states = np.zeros((len(after), len(clients)), PlayerState.dtype)
         b = self.b
-        b.after, b.clients, b.states = (
-            self._after.ctypes.data,
-            self._clients.ctypes.data,
-            self._states.ctypes.data,
-        )
+        b.after, b.clients = self._after.ctypes.data, self._clients.ctypes.data
+        b.states = self._states.ctypes.data
         b.client_count, b.to_keep = len(clients), len(after)
         return self._states

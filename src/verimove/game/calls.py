@@ -1,11 +1,11 @@
 """Calling the module, a batch of calls at a time."""
 
+from verimove.arithmetic import expect_turns
 from verimove.compiled import entry, inline
 from verimove.game import cvars
 from verimove.game.access import at, length, mark, words_at
 from verimove.game.finding import attend
 from verimove.game.linking import entity
-from verimove.game.queries import expect_turns
 from verimove.game.records import (
     BEGIN,
     CLIENT_COMMAND,
@@ -26,7 +26,7 @@ from verimove.game.traps import store
 from verimove.layouts import PlayerState
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8
-from verimove.qvm.machine import ENTRY_FRAME, MAX_ARGUMENTS
+from verimove.qvm.machine import MAX_ARGUMENTS
 
 _SLICE = 500_000_000  # steps in one go, so that Ctrl-C is heard
 
@@ -88,15 +88,12 @@ def _prepare(server: Server, batch: Batch, row: int) -> None:
 @inline
 def _call(server: Server, call: Call) -> None:
     machine = server.host.machine
-    words = words_at(server, machine.mask + 1 - ENTRY_FRAME + 8)
+    words = words_at(server, machine.mask + 1 - 4 * MAX_ARGUMENTS)
     for index in range(4, MAX_ARGUMENTS):
         words[index] = 0
-    words[0], words[1], words[2], words[3] = (
-        call.number,
-        call.arguments[0],
-        call.arguments[1],
-        call.arguments[2],
-    )
+    words[0] = call.number
+    for index in range(3):
+        words[1 + index] = call.arguments[index]
     server.result = call_address(server.run, machine, server.program, 0)
     if call.number == CONNECT:
         server.annex.busy.connected[call.arguments[0]] = server.result == 0
@@ -131,7 +128,7 @@ def call_some(server: Server, batch: Batch, end: int) -> bool:
         _prepare(server, batch, batch.done)
         attend(server, call.arguments[0] if call.number == THINK else -1)
         if call.number == THINK:
-            expect_turns(server.host, _state(server, call.arguments[0]), call.command, 0)
+            expect_turns(server.host.turns, _state(server, call.arguments[0]), call.command, 0)
         if call.number != SET_CVAR:
             _call(server, call)
         if machine.fault:

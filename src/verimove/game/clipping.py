@@ -4,9 +4,10 @@ from typing import Annotated
 
 from verimove.compiled import apart, inline, kernel
 from verimove.game import queries
-from verimove.game.access import argument, claim, mark, pointer, words_at
+from verimove.game.access import argument, at, claim, mark, words_at
 from verimove.game.finding import attend, in_box
 from verimove.game.linking import entity
+from verimove.game.queries import TraceCall
 from verimove.game.records import MAX_ENTITIES, Refusal, Server, refuse
 from verimove.layouts import CONTENTS_BODY, ENTITY_NONE, Entity
 from verimove.lowlevel.pointers import copy, local
@@ -20,14 +21,13 @@ from verimove.maps.collision.tables import Hit, Placement
 # Of svFlags. ioquake3 rejects the handle of such an entity's model, and so ends the game at any query.
 _CAPSULE = 0x400
 _BOX_STEPS, _MODEL_STEPS = 200, 20_000
-_TRACE_BYTES = queries.Trace.dtype.itemsize
 
 
 class _Found(Struct):
     numbers: Annotated[Ptr[int], Inline(MAX_ENTITIES)]
 
 
-@kernel
+@apart
 def _place(server: Server, placement: Placement, one: Entity) -> bool:
     if not 0 <= one.modelindex < server.level.model_count:
         refuse(server, Refusal.MODEL)
@@ -52,14 +52,14 @@ def _trace_entity(server: Server, hit: Hit, one: Entity, hull: Hull, start: Vec,
 
 
 @apart
-def _clip(server: Server, hit: Hit, found: Ptr[int], count: int, hull: Hull, arguments: int) -> None:
-    start, end, _, _, mask = queries.trace_arguments(server.host.machine, arguments)
-    passed = argument(server, arguments, 5)
+def _clip(server: Server, hit: Hit, found: Ptr[int], count: int, hull: Hull, call: TraceCall) -> None:
+    machine, passed, mask = server.host.machine, call.passed, call.mask
+    start, end = queries.vector_at(machine, call.start), queries.vector_at(machine, call.end)
     other, owner = local(Hit), entity(server, passed).ownerNum
     owner = -1 if owner == ENTITY_NONE else owner
     for index in range(count):
         one = entity(server, found[index])
-        if hit.allsolid or server.host.machine.steps < 0:
+        if hit.allsolid or machine.steps < 0:
             return
         if passed == ENTITY_NONE or not (
             found[index] == passed or one.ownerNum == passed or one.ownerNum == owner
@@ -70,24 +70,27 @@ def _clip(server: Server, hit: Hit, found: Ptr[int], count: int, hull: Hull, arg
 
 @inline
 def _trace(server: Server, arguments: int, capsule: bool) -> None:
-    machine, passed, own, mine = server.host.machine, argument(server, arguments, 5), local(Hit), local(Hit)
-    start, end, mins, maxs, mask = queries.trace_arguments(machine, arguments)
-    attend(server, passed)
+    host, machine, call = server.host, server.host.machine, queries.trace_call(server.host.machine, arguments)
+    start, end = queries.vector_at(machine, call.start), queries.vector_at(machine, call.end)
+    own, mine = local(Hit), local(Hit)
+    attend(server, call.passed)
     if capsule:
-        hit, hull = own, shape_hull(local(Hull), mins, maxs, True)
-        queries.ask_world(server.host, hit, hull, False, start, end, mask)
+        hit, hull = own, queries.hull_of(host, local(Hull), call, True)
+        queries.walk_world(host, hit, hull, start, end, call.mask)
     else:
-        hit, hull = queries.trace_world(server.host, own, start, end, mins, maxs, mask), server.host.hull
+        hit, hull = queries.trace_world(host, own, call, start, end), host.hull
     if hit.fraction != f32(0):
         found = local(_Found).numbers
-        lo, hi = placed.move_bounds(start, end, mins, maxs)
-        count = in_box(server, lo, hi, mask, False, True, found)
-        if count > (count == 1 and found[0] == passed != ENTITY_NONE):  # mostly a player finds only itself
+        lo, hi = placed.move_bounds(start, end, hull.mins, hull.maxs)
+        count = in_box(server, lo, hi, call.mask, False, True, found)
+        only_itself = count == 1 and found[0] == call.passed != ENTITY_NONE
+        if count and not only_itself:
             copy(mine, hit)  # the world's answer may be one that is remembered
             hit = mine
-            _clip(server, hit, found, count, hull, arguments)
-    queries.report_trace(machine, arguments, hit)
-    mark(server, pointer(server, arguments, 0), _TRACE_BYTES)
+            _clip(server, hit, found, count, hull, call)
+    result = at(server, call.result)
+    queries.report_trace(machine, call, hit)
+    mark(server, result, queries.TRACE_BYTES)
 
 
 @apart
@@ -100,7 +103,7 @@ def trace_capsule(server: Server, arguments: int) -> None:
     _trace(server, arguments, True)
 
 
-@kernel
+@apart
 def contents(server: Server, arguments: int) -> int:
     point, passed = queries.vector(server.host.machine, arguments), argument(server, arguments, 1)
     attend(server, passed)
@@ -124,14 +127,14 @@ def contents(server: Server, arguments: int) -> int:
     return result
 
 
-@kernel
+@apart
 def contact(server: Server, mins: Vec, maxs: Vec, one: Entity, capsule: bool) -> bool:
     hit = local(Hit)
     _trace_entity(server, hit, one, shape_hull(local(Hull), mins, maxs, capsule), zero(), zero(), -1)
     return hit.startsolid
 
 
-@kernel
+@apart
 def list_entities(server: Server, arguments: int) -> int:
     machine, found, most = server.host.machine, local(_Found).numbers, argument(server, arguments, 3)
     lo, hi = queries.vector(machine, arguments), queries.vector(machine, arguments + 4)

@@ -10,12 +10,12 @@ from verimove.game.access import Bytes
 from verimove.game.records import CUTS, MAX_CLIENTS, MAX_ENTITIES, Company, Server
 from verimove.layouts import Entity
 from verimove.lowlevel.pointers import view
-from verimove.lowlevel.structs import Ptr, Struct, Vec
-from verimove.lowlevel.vectors import any_lane, f32, lane_bits, splat, where, with_lane
+from verimove.lowlevel.structs import Ptr, Struct, Vec, offset_of
+from verimove.lowlevel.vectors import all_lanes, any_lane, f32, splat, vec, with_lane
 
-_ABSMIN = dict(Entity.dtype.fields or {})["absmin"][1]
+_ABSMIN = offset_of(Entity, "absmin")
 _STEPS_AN_ENTITY = 10
-_BELOW = 4  # from a cut's bit for reaching above it to its bit for below
+_INFINITY = f32(math.inf)
 
 
 class _Four(Struct):
@@ -30,39 +30,43 @@ def attend(server: Server, client: int) -> None:
 
 
 @inline
-def _sides(server: Server, lo: Vec, hi: Vec) -> int:
-    sides = 0
-    for group in range(4):
-        cuts = view(_Four, server.level.cuts + 4 * group).value
-        on_y = view(_Four, server.level.axes + 4 * group).value > f32(0)
-        above, below = (
-            where(on_y, splat(hi.y), splat(hi.x)) > cuts,
-            where(on_y, splat(lo.y), splat(lo.x)) < cuts,
-        )
-        sides |= (lane_bits(above) | lane_bits(below) << _BELOW) << group
-    return sides
+def _reach(lo: Vec, hi: Vec) -> Vec:
+    """How far a box goes up x and y, and then down them."""
+    return with_lane(vec(hi.x, hi.y, -lo.x), 3, -lo.y)
+
+
+@inline
+def _passes(company: Company, reach: Vec, lane: int, axis: int, cut: float) -> bool:
+    """Whether a box goes past a cut. The company will serve only those that do the same."""
+    lane, far = lane + axis, reach[lane + 1] if axis else reach[lane]
+    if far > cut:
+        company.above[lane] = max(company.above[lane], cut)
+        return True
+    company.within[lane] = min(company.within[lane], cut)
+    return False
 
 
 @apart
-def _gather(server: Server, company: Company, sides: int) -> None:
+def _gather(server: Server, company: Company, reach: Vec) -> None:
     """In order: a sector's own entities, the last linked first; then its upper half; then its lower."""
     busy, limit = server.annex.busy, server.host.machine.mask
     count, waiting, sector = 0, 0, 0  # the lower halves that are left for later, five bits each
+    view(_Four, company.above).value, view(_Four, company.within).value = splat(-_INFINITY), splat(_INFINITY)
     while True:
         members = server.annex.members + sector * MAX_ENTITIES
         for place in range(busy.counts[sector] - 1, -1, -1):
             company.numbers[count] = members[place]
             company.offsets[count] = busy.entities_at + members[place] * busy.entity_size & limit
             count += 1
-        reached = sides >> 16 * (sector & 3) + (sector >> 2) if sector < CUTS else 0
-        if reached >> _BELOW & 1:
+        axis, cut = server.level.sectors[sector].axis, server.level.sectors[sector].cut
+        if sector < CUTS and _passes(company, reach, 2, axis, -cut):
             waiting = waiting << 5 | 2 * sector + 2
-        if reached & 1:
+        if sector < CUTS and _passes(company, reach, 0, axis, cut):
             sector = 2 * sector + 1
         elif waiting:
             sector, waiting = waiting & 31, waiting >> 5
         else:
-            company.sides, company.moves, company.count = sides, server.moves, count
+            company.moves, company.count = server.moves, count
             return
 
 
@@ -75,7 +79,7 @@ def _corner(one: Entity, which: int) -> Vec:
 @inline
 def _sift(server: Server, lo: Vec, hi: Vec, mask: int, any_contents: bool, found: Ptr[int]) -> int:
     company, memory, count = server.company, server.host.machine.memory, 0
-    below, above = with_lane(lo, 3, f32(-math.inf)), with_lane(hi, 3, f32(math.inf))
+    below, above = with_lane(lo, 3, -_INFINITY), with_lane(hi, 3, _INFINITY)
     for place in range(company.count):
         one = view(Entity, memory + company.offsets[place])
         if (any_contents or one.contents & mask) and not any_lane(
@@ -92,10 +96,11 @@ def in_box(
     server: Server, lo: Vec, hi: Vec, mask: int, any_contents: bool, ordered: bool, found: Ptr[int]
 ) -> int:
     """List the entities that touch a box and have some of these contents. `found` has room for all."""
-    company, sides = server.company, _sides(server, lo, hi)
-    fresh = sides != company.sides or server.moves != company.moves
+    company, reach = server.company, _reach(lo, hi)
+    same = (reach > view(_Four, company.above).value) & (reach <= view(_Four, company.within).value)
+    fresh = not all_lanes(same) or server.moves != company.moves
     if fresh:
-        _gather(server, company, sides)
+        _gather(server, company, reach)
     count = _sift(server, lo, hi, mask, any_contents, found)
     if ordered and count > 1 and not fresh:  # linking again within a sector changes only the order
         _sort(server, found, count)

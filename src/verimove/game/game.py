@@ -82,22 +82,19 @@ class Game(Playing):
         self._server, self._clock = Server(self.module, world, ready, disk, steps), Clock(0, 0)
         self._history: Any = None
 
-        calls = np.zeros(len(self.first_cvars), CALL)
-        calls["number"], calls["arguments"][:, 0] = (
-            records.SET_CVAR,
-            [flags for _, flags in self.first_cvars.values()],
-        )
-        self._call(
-            Batch(
-                calls,
-                {row: f"{name} {value}" for row, (name, (value, _)) in enumerate(self.first_cvars.items())},
-            )
-        )
+        self._set_first_cvars()
         self._history = () if record else None
         if start:
             self._start()
             self._settle(4)
             self._resume()
+
+    def _set_first_cvars(self) -> None:
+        calls = np.zeros(len(self.first_cvars), CALL)
+        calls["number"] = records.SET_CVAR
+        calls["arguments"][:, 0] = [flags for _, flags in self.first_cvars.values()]
+        lines = [f"{name} {value}" for name, (value, _) in self.first_cvars.items()]
+        self._call(Batch(calls, dict(enumerate(lines))))
 
     def _start(self) -> None:
         before = self.snapshot()
@@ -106,9 +103,7 @@ class Game(Playing):
         except Ended as error:
             if self.stand_in or not self._server.desk.disk.missing_models:
                 raise
-            self.restore(
-                before
-            )  # a module stops at the first that it lacks, so see what else it would ask for
+            self.restore(before)  # a module stops at the first that it lacks, so see what else it asks for
             (disk := self._server.desk.disk).stand_in = blank_model()
             with contextlib.suppress(Ended):
                 self._one(records.INIT, 0, self.seed, 0)

@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 
 from verimove.errors import BadInput, reading
-from verimove.game.records import CUTS, MAX_AREAS, Leaf, Level, Model, Split
+from verimove.game.records import CUTS, MAX_AREAS, Leaf, Level, Model
 from verimove.lowlevel.structs import Array, allocate
 from verimove.maps import World, bsp, entities
 
@@ -23,16 +23,9 @@ def level_of(world: World) -> Array:
 
 def _build(world: World) -> tuple[Array, dict[str, Array]]:
     level, source = allocate(Level, 1), world.bsp
-    models, splits = allocate(Model, len(source.models)), allocate(Split, len(source.nodes))
+    models = allocate(Model, len(source.models))
     models["mins"][:, :3], models["maxs"][:, :3] = source.models["mins"] - 1, source.models["maxs"] + 1
     models["root"] = world.tables.roots
-    planes = source.planes[source.nodes["plane"]]
-    splits["normal"], splits["dist"], splits["children"] = (
-        planes["normal"],
-        planes["dist"],
-        source.nodes["children"],
-    )
-    splits["axis"] = np.where((planes["normal"] == 1).any(1), (planes["normal"] == 1).argmax(1), 3)
     leaves = allocate(Leaf, len(source.leaves))
     leaves["cluster"], leaves["area"] = source.leaves["cluster"], source.leaves["area"]
     if (areas := int(leaves["area"].max()) + 1) > MAX_AREAS:
@@ -41,20 +34,26 @@ def _build(world: World) -> tuple[Array, dict[str, Array]]:
     words = (token.encode("latin-1")[:_TOKEN_BYTES] + b"\0" for token in entities.tokens(world.entity_text))
     tokens = np.frombuffer(b"".join(words) + b"\0", np.uint8)
 
-    tables = {"models": models, "splits": splits, "leaves": leaves, "sight": sight, "tokens": tokens}
+    tables = {"models": models, "leaves": leaves, "sight": sight, "tokens": tokens}
     for name, table in tables.items():
         level[name] = table.ctypes.data
     level["model_count"], level["areas"], level["token_bytes"] = len(models), areas, len(tokens) - 1
+    level["first_leaf"] = len(source.nodes)
     level["clusters"], level["row_bytes"] = sight.shape
-    boxes = [(models["mins"][0], models["maxs"][0])]
-    with np.errstate(all="ignore"):
-        for sector in range(CUTS):
-            lo, hi = boxes[sector]
-            axis = 0 if hi[0] - lo[0] > hi[1] - lo[1] else 1
-            cut = np.float32(0.5) * (hi[axis] + lo[axis])
-            level["axes"][0, sector], level["cuts"][0, sector] = axis, cut
-            boxes += [
-                (np.where(np.arange(4) == axis, cut, lo), hi),
-                (lo, np.where(np.arange(4) == axis, cut, hi)),
-            ]
+    _cut_sectors(level["sectors"][0], models["mins"][0], models["maxs"][0])
     return level, tables
+
+
+@np.errstate(all="ignore")  # a map may hold any floats
+def _cut_sectors(sectors: Array, mins: Array, maxs: Array) -> None:
+    """The engine halves the world's bounds, but a sector at their edge also holds all beyond it."""
+    boxes = np.tile([mins, maxs], (len(sectors), 1, 1))
+    sectors["lo"], sectors["hi"] = -np.inf, np.inf
+    for number, (sector, (lo, hi)) in enumerate(zip(sectors[:CUTS], boxes, strict=False)):
+        axis = sector["axis"] = 0 if hi[0] - lo[0] > hi[1] - lo[1] else 1
+        cut = sector["cut"] = np.float32(0.5) * (hi[axis] + lo[axis])
+        upper, lower = halves = [2 * number + 1, 2 * number + 2]
+        boxes[halves], sectors["lo"][halves], sectors["hi"][halves] = (lo, hi), sector["lo"], sector["hi"]
+        boxes[upper, 0, axis] = boxes[lower, 1, axis] = cut
+        sectors["lo"][upper, axis] = np.maximum(sector["lo"][axis], cut)
+        sectors["hi"][lower, axis] = np.minimum(sector["hi"][axis], cut)

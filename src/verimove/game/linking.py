@@ -1,12 +1,12 @@
 """Which entities are in which sector of the world."""
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline, kernel
 from verimove.game.access import at, mark
-from verimove.game.records import CUTS, MAX_ENTITIES, Refusal, Server, refuse
+from verimove.game.records import CUTS, MAX_ENTITIES, Refusal, Sector, Server, refuse
 from verimove.layouts import CONTENTS_BODY, CONTENTS_SOLID, Entity
 from verimove.lowlevel.pointers import view
-from verimove.lowlevel.structs import Ptr, UInt8
-from verimove.lowlevel.vectors import any_lane, f32, vec, where
+from verimove.lowlevel.structs import Ptr, UInt8, Vec
+from verimove.lowlevel.vectors import all_lanes, any_lane, f32, vec, where
 from verimove.maps.geometry import length
 
 ENTITY_BYTES = Entity.dtype.itemsize
@@ -48,12 +48,25 @@ def unlink(server: Server, one: Entity) -> bool:
     return True
 
 
-@kernel
+@inline
+def _sector_of(sectors: Ptr[Sector], last: int, lo: Vec, hi: Vec) -> int:
+    """The smallest that holds a box. The search starts from the entity's last, if that still does."""
+    number = last if all_lanes((lo > sectors[last].lo) & (hi < sectors[last].hi) & (lo <= hi)) else 0
+    while number < CUTS:
+        sector = sectors[number]
+        low, high = (lo.y, hi.y) if sector.axis else (lo.x, hi.x)
+        if not (low > sector.cut or high < sector.cut):
+            break
+        number = 2 * number + (1 if low > sector.cut else 2)
+    return number
+
+
+@apart
 def link(server: Server, one: Entity) -> None:
     before, moves = server.annex.busy.sector[one.number & MAX_ENTITIES - 1], server.moves
     if not unlink(server, one):
         return
-    busy, level, number, mins, maxs = server.annex.busy, server.level, one.number, one.mins, one.maxs
+    busy, number, mins, maxs = server.annex.busy, one.number, one.mins, one.maxs
     if one.bmodel:
         one.solid = _BRUSH_MODEL
     elif one.contents & (CONTENTS_SOLID | CONTENTS_BODY):
@@ -65,12 +78,7 @@ def link(server: Server, one: Entity) -> None:
         mins, maxs = vec(-radius, -radius, -radius), vec(radius, radius, radius)
     lo, hi = one.currentOrigin + mins - f32(1), one.currentOrigin + maxs + f32(1)
     one.absmin, one.absmax, one.linked, one.linkcount = lo, hi, 1, one.linkcount + 1
-    sector = 0
-    while sector < CUTS:
-        axis, cut = int(level.axes[sector]), level.cuts[sector]
-        if not (lo[axis] > cut or hi[axis] < cut):
-            break
-        sector = 2 * sector + (1 if lo[axis] > cut else 2)
+    sector = _sector_of(server.level.sectors, max(before - 1, 0), lo, hi)
     place = server.annex.members + (sector * MAX_ENTITIES + busy.counts[sector])
     place[0], busy.counts[sector], busy.sector[number] = number, busy.counts[sector] + 1, sector + 1
     mark(server, place, 2)

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from verimove.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE, SNAPS, snap, truncate
-from verimove.compiled import inline, kernel
-from verimove.layouts import ANGLES, Command, PlayerState
-from verimove.lowlevel.pointers import prefetch, view
+from verimove.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE, SNAPS, snap, truncate, turn_of
+from verimove.compiled import apart, inline
+from verimove.layouts import ANGLES
+from verimove.lowlevel.pointers import view
 from verimove.lowlevel.primitives import F32, I32, Builder, Value, primitive
-from verimove.lowlevel.structs import Elsewhere, Ptr, Struct, T, Vec, Vec3
+from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, T, Vec, Vec3
 from verimove.lowlevel.vectors import (
     all_lanes,
     f32,
@@ -18,23 +18,41 @@ from verimove.lowlevel.vectors import (
     with_z,
     zero,
 )
-from verimove.maps.collision.contents import contents_near
-from verimove.maps.collision.memory import SAMPLES, Memory
-from verimove.maps.collision.nearby import suits, trace_nearby
+from verimove.maps.collision.contents import contents_near, holds
+from verimove.maps.collision.memory import GROUND_REACH, SAMPLES, Memory
+from verimove.maps.collision.nearby import suits, try_nearby, walk_once
 from verimove.maps.collision.placed import add_solids, solid_contents
 from verimove.maps.collision.query import Hull, shape_hull
 from verimove.maps.collision.tables import Hit, Tracer
 from verimove.maps.collision.walk import walk
-from verimove.qvm.library import COS, SIN, serve, word
+from verimove.maps.geometry import sine_and_cosine
+from verimove.qvm.library import SIN, word
 from verimove.qvm.machine import Machine
 
 PRINT, TRACE, POINT_CONTENTS, SNAP_VECTOR = 0, 24, 25, 42
+ANGLE_BITS, ANGLE_MIXER = 6, 0x1E3779B9
+VECTOR_BYTES = 12
+ONE_BITS = 0x3F800000
 _TO_EVEN = SNAPS.index("even")
 _STEPS_PER_RADIAN = f32(1) / (DEGREES_PER_STEP * RADIANS_PER_DEGREE)
-_GROUND_REACH = f32(0.25)
 _SHORT, _FAR = f32(256), f32(1 / 512)
 # What a query is charged: about what the worst of its kind takes, so that the budget bounds the time.
 _SHORT_STEPS, _LONG_STEPS = 2000, 100_000
+
+
+class Angle(Struct, size=16):
+    """All as bits. The cosine's are XORed with those of 1, so that an unused row stands for the angle 0."""
+
+    radians: int
+    sine: int
+    cosine: int
+
+
+class _Corner(Struct):
+    """A vector as bits, which are quicker to compare."""
+
+    xy: Int64
+    z: int
 
 
 class Host(Struct):
@@ -43,8 +61,24 @@ class Host(Struct):
     memory: Annotated[Memory, Elsewhere()]
     turns: Ptr[float]
     hull: Hull  # of the last trace; all zeros is a point's
+    mins: _Corner  # likewise
+    maxs: _Corner
+    zeros: _Corner
     hull_suits: bool
     next_sample: int
+    angles: Annotated[Ptr[Angle], Inline(1 << ANGLE_BITS)]  # the last ones asked for, by a hash
+
+
+class TraceCall(Struct):
+    """A trace's arguments. The first five are addresses, and a corner's may be 0."""
+
+    result: int
+    start: int
+    mins: int
+    maxs: int
+    end: int
+    passed: int
+    mask: int
 
 
 class _Vector(Struct):
@@ -66,6 +100,9 @@ class Trace(Struct):
     entity: int
 
 
+TRACE_BYTES = Trace.dtype.itemsize
+
+
 @primitive(_Vector, to=Vec)
 def _gather(b: Builder, address: Value) -> Value:
     """The loads are marked atomic only so that LLVM does not join them."""
@@ -74,41 +111,85 @@ def _gather(b: Builder, address: Value) -> Value:
 
 
 @inline
-def pointed_to(kind: type[T], machine: Machine, argument: int) -> T:
+def _at(kind: type[T], machine: Machine, address: int) -> T:
     """The spare bytes after memory hold the rest of one that starts near its end."""
-    return view(kind, machine.memory + (word(machine, argument) & machine.mask))
+    return view(kind, machine.memory + (address & machine.mask))
+
+
+@inline
+def pointed_to(kind: type[T], machine: Machine, argument: int) -> T:
+    return _at(kind, machine, word(machine, argument))
+
+
+@inline
+def vector_at(machine: Machine, address: int) -> Vec:
+    """Word by word, as the module has just stored it: a wider load would have to wait for those stores."""
+    return _gather(_at(_Vector, machine, address))
 
 
 @inline
 def vector(machine: Machine, argument: int) -> Vec:
-    """Word by word, as the module has just stored it: a wider load would have to wait for those stores."""
-    return _gather(pointed_to(_Vector, machine, argument))
+    return vector_at(machine, word(machine, argument))
 
 
 @inline
-def corner(machine: Machine, argument: int) -> Vec:
-    return vector(machine, argument) if word(machine, argument) else zero()
+def trace_call(machine: Machine, arguments: int) -> TraceCall:
+    return view(TraceCall, machine.memory + arguments)
 
 
 @inline
-def _charge(machine: Machine, start: Vec, reach: Vec) -> None:
-    machine.steps -= _LONG_STEPS - (_LONG_STEPS - _SHORT_STEPS) * all_lanes(
-        abs(start) * _FAR + reach < _SHORT
-    )
+def _corner(host: Host, address: int) -> _Corner:
+    return _at(_Corner, host.machine, address) if address else host.zeros
 
 
 @inline
-def ask_world(host: Host, hit: Hit, hull: Hull, near: bool, start: Vec, end: Vec, mask: int) -> None:
-    """`near` if the hull suits the player's list of what is near."""
-    tracer = host.tracer
-    _charge(host.machine, start, abs(end - start) + (hull.maxs - hull.mins) * f32(0.25))
-    if near:
-        trace_nearby(tracer, host.memory.near, hit, hull, start, end, mask)
-    else:
-        host.machine.steps -= _LONG_STEPS * (not all_lanes(hull.mins <= hull.maxs))
-        walk(tracer, hit, 0, hull, start, end, mask)
-        if tracer.solid_count:
-            add_solids(tracer, hit, hull, start, end, mask)
+def hull_of(host: Host, hull: Hull, call: TraceCall, capsule: bool) -> Hull:
+    mins, maxs = view(_Vector, _corner(host, call.mins)), view(_Vector, _corner(host, call.maxs))
+    return shape_hull(hull, _gather(mins), _gather(maxs), capsule)
+
+
+@inline
+def _fit_hull(host: Host, call: TraceCall) -> None:
+    mins, maxs = _corner(host, call.mins), _corner(host, call.maxs)
+    if (mins.xy ^ host.mins.xy) | (mins.z ^ host.mins.z) | (maxs.xy ^ host.maxs.xy) | (maxs.z ^ host.maxs.z):
+        host.hull_suits = suits(hull_of(host, host.hull, call, False))
+        host.mins.xy, host.mins.z, host.maxs.xy, host.maxs.z = mins.xy, mins.z, maxs.xy, maxs.z
+
+
+@inline
+def _charge_if_long(machine: Machine, start: Vec, reach: Vec) -> None:
+    machine.steps -= _LONG_STEPS * (not all_lanes(abs(start) * _FAR + reach < _SHORT))
+
+
+@inline
+def _charge_walk(machine: Machine, hull: Hull, start: Vec, end: Vec) -> None:
+    _charge_if_long(machine, start, abs(end - start) + (hull.maxs - hull.mins) * f32(0.25))
+
+
+@apart
+def walk_world(host: Host, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+    """For any hull."""
+    _charge_walk(host.machine, hull, start, end)
+    host.machine.steps -= _SHORT_STEPS + _LONG_STEPS * (not all_lanes(hull.mins <= hull.maxs))
+    walk(host.tracer, hit, 0, hull, start, end, mask)
+    if host.tracer.solid_count:
+        add_solids(host.tracer, hit, hull, start, end, mask)
+
+
+@apart
+def _go_on(host: Host, hit: Hit, listed: bool, start: Vec, end: Vec, mask: int) -> None:
+    """With what the list of what is near has left open."""
+    _charge_walk(host.machine, host.hull, start, end)
+    if not listed:
+        walk_once(host.tracer, hit, host.hull, start, end, mask)
+    if host.tracer.solid_count:
+        add_solids(host.tracer, hit, host.hull, start, end, mask)
+
+
+@inline
+def _looks_down(start: Vec, end: Vec) -> bool:
+    floor = start.z - GROUND_REACH
+    return end.z == floor and all_lanes(same_bits(end, with_z(start, floor)))
 
 
 @inline
@@ -122,76 +203,72 @@ def _knows_ground(memory: Memory, hull: Hull, start: Vec, mask: int) -> bool:
 
 
 @inline
-def trace_world(host: Host, hit: Hit, start: Vec, end: Vec, mins: Vec, maxs: Vec, mask: int) -> Hit:
-    """The answer is in `hit`, or in the player's memory, where it must not be changed."""
-    hull = host.hull
-    if not all_lanes(same_bits(mins, hull.mins) & same_bits(maxs, hull.maxs)):
-        host.hull_suits = suits(shape_hull(hull, mins, maxs, False))
-    ground = host.hull_suits and all_lanes(same_bits(end, with_z(start, start.z - _GROUND_REACH)))
-    answer = host.memory.ground if ground else hit
-    if not (ground and _knows_ground(host.memory, hull, start, mask)):
-        ask_world(host, answer, hull, host.hull_suits, start, end, mask)
-    return answer
+def trace_world(host: Host, hit: Hit, call: TraceCall, start: Vec, end: Vec) -> Hit:
+    """Of a box. The answer is in `hit`, or in the player's memory, where it must not be changed."""
+    memory, mask = host.memory, call.mask
+    _fit_hull(host, call)
+    if not host.hull_suits:
+        walk_world(host, hit, host.hull, start, end, mask)
+        return hit
+    if _looks_down(start, end):
+        hit = memory.ground
+        if _knows_ground(memory, host.hull, start, mask):
+            return hit
+    host.machine.steps -= _SHORT_STEPS
+    stuck = memory.ground.allsolid and all_lanes(start == end)  # it tries 27 places, and few will be free
+    listed = not stuck and try_nearby(host.tracer, memory.near, hit, host.hull, start, end, mask)
+    if not listed or host.tracer.solid_count:
+        _go_on(host, hit, listed, start, end, mask)
+    return hit
 
 
 @inline
-def trace_arguments(machine: Machine, arguments: int) -> tuple[Vec, Vec, Vec, Vec, int]:
-    """The start, end, mins, maxs and mask."""
-    start, end = vector(machine, arguments + 4), vector(machine, arguments + 16)
-    return (
-        start,
-        end,
-        corner(machine, arguments + 8),
-        corner(machine, arguments + 12),
-        word(machine, arguments + 24),
-    )
-
-
-@inline
-def report_trace(machine: Machine, arguments: int, hit: Hit) -> None:
-    result = pointed_to(Trace, machine, arguments)
+def report_trace(machine: Machine, call: TraceCall, hit: Hit) -> None:
+    result = _at(Trace, machine, call.result)
     result.allsolid, result.startsolid, result.fraction = hit.allsolid, hit.startsolid, hit.fraction
     result.endpos, result.normal, result.dist, result.plane_kind = hit.endpos, hit.normal, hit.dist, 0
     result.surface_flags, result.contents, result.entity = hit.surface_flags, hit.contents, hit.entity
 
 
-@kernel
+@apart
+def _sample_anew(host: Host, point: Vec) -> int:
+    _charge_if_long(host.machine, point, zero())
+    host.next_sample = (host.next_sample + 1) % SAMPLES
+    return contents_near(host.tracer, host.memory.samples[host.next_sample], point)
+
+
+@inline
 def world_contents(host: Host, point: Vec) -> int:
     samples, index = host.memory.samples, 0
-    _charge(host.machine, point, zero())
-    while index < SAMPLES and not all_lanes((point >= samples[index].lo) & (point < samples[index].hi)):
+    host.machine.steps -= _SHORT_STEPS
+    while index < SAMPLES and not holds(samples[index], point):
         index += 1
-    if index == SAMPLES:
-        index = host.next_sample = (host.next_sample + 1) % SAMPLES
-    found = contents_near(host.tracer, samples[index], point)
+    found = samples[index].contents if index < SAMPLES else _sample_anew(host, point)
     return found | solid_contents(host.tracer, point) if host.tracer.solid_count else found
 
 
 @inline
-def turn(host: Host, number: int, arguments: int) -> int:
-    """A view angle's sine is in the table, if these are exactly the radians that the table was made from."""
-    bits = word(host.machine, arguments)
-    steps = from_bits(bits) * _STEPS_PER_RADIAN
+def _sine_and_cosine(host: Host, radians: float) -> tuple[float, float]:
+    """A view angle's are in the table, if these are exactly the radians that the table was made from."""
+    steps = radians * _STEPS_PER_RADIAN
     angle = truncate(steps + (f32(0.5) if steps >= f32(0) else f32(-0.5)))
-    if abs(angle) < ANGLES // 2 and to_bits(f32(angle) * DEGREES_PER_STEP * RADIANS_PER_DEGREE) == bits:
-        return to_bits(host.turns[2 * (angle & ANGLES - 1) + number - SIN])
-    return serve(host.machine, number, arguments)
+    tabled = f32(angle) * DEGREES_PER_STEP * RADIANS_PER_DEGREE
+    if abs(angle) < ANGLES // 2 and to_bits(tabled) == to_bits(radians):
+        return turn_of(host.turns, angle)
+    return sine_and_cosine(radians)
+
+
+@apart
+def turn(host: Host, number: int, arguments: int) -> int:
+    """A sine or a cosine. Both are noted where the shortcut looks."""
+    bits = word(host.machine, arguments)
+    sine, cosine = _sine_and_cosine(host, from_bits(bits))
+    noted = host.angles[(bits * ANGLE_MIXER & 0xFFFF_FFFF) >> 32 - ANGLE_BITS]
+    noted.radians, noted.sine, noted.cosine = bits, to_bits(sine), to_bits(cosine) ^ ONE_BITS
+    return to_bits(sine if number == SIN else cosine)
 
 
 @inline
-def expect_turns(host: Host, ps: PlayerState, command: Command, pitch_offset: int) -> None:
-    """Start to load the sines that a command will probably ask for."""
-    prefetch(host.turns + 2 * (command.angles[0] + ps.delta_angles[0] + pitch_offset & ANGLES - 1))
-    prefetch(host.turns + 2 * (command.angles[1] + ps.delta_angles[1] & ANGLES - 1))
-
-
-@inline
-def compute(host: Host, number: int, arguments: int) -> int:
-    """Snapping, and the library."""
-    if SIN <= number <= COS:
-        return turn(host, number, arguments)
-    if number != SNAP_VECTOR:
-        return serve(host.machine, number, arguments)
-    velocity = pointed_to(_Vector, host.machine, arguments)
+def snap_vector(machine: Machine, arguments: int) -> None:
+    velocity = pointed_to(_Vector, machine, arguments)
     velocity.value = snap(_gather(velocity), _TO_EVEN)
-    return 0

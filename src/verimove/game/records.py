@@ -10,7 +10,7 @@ from typing import Annotated
 from verimove.compiled import inline
 from verimove.game.queries import Host
 from verimove.layouts import Command
-from verimove.lowlevel.structs import Elsewhere, Inline, Int16, Int64, Ptr, Struct, UInt8, Vec, Vec3
+from verimove.lowlevel.structs import Elsewhere, Inline, Int16, Int64, Ptr, Struct, UInt8, Vec
 from verimove.maps.collision.memory import Memory
 from verimove.qvm.machine import Kind
 
@@ -18,7 +18,6 @@ MAX_CLIENTS, MAX_ENTITIES, MAX_CONFIG_STRINGS, MAX_CVARS, MAX_AREAS = 64, 1024, 
 NAME_BYTES, VALUE_BYTES, CONFIG_BYTES, INFO_BYTES, LINE_BYTES = 256, 1780, 8192, 1024, 9216
 CUTS, SECTORS = 15, 31  # the world is halved four times
 MESSAGES, MESSAGE_BYTES = 4000, 1012  # under 4 MiB, from which NumPy would ask for huge pages
-ANGLE_BITS, ANGLE_MIXER = 6, 0x1E3779B9
 MESSAGE_KINDS = ("print", "command", "console", "drop")
 
 SET_CVAR = -1
@@ -93,15 +92,6 @@ class Message(Struct):
     text: Annotated[Ptr[UInt8], Inline(MESSAGE_BYTES)]
 
 
-class Split(Struct):
-    """A node of the map's tree. A child n < 0 is the leaf ~n."""
-
-    normal: Vec3
-    dist: float
-    children: Annotated[Ptr[int], Inline(2)]
-    axis: int  # or 3
-
-
 class Leaf(Struct):
     cluster: int
     area: int
@@ -113,35 +103,36 @@ class Model(Struct):
     root: int
 
 
+class Sector(Struct):
+    """Sector n lies strictly between `lo` and `hi`. Its upper half is 2n + 1, and its lower 2n + 2."""
+
+    lo: Vec
+    hi: Vec
+    axis: int
+    cut: float
+
+
 class Level(Struct):
     """What the server needs of a map besides its collision. It never changes."""
 
     models: Ptr[Model]
-    splits: Ptr[Split]
     leaves: Ptr[Leaf]
     sight: Ptr[UInt8]  # for each cluster, a row of bits
     tokens: Ptr[UInt8]  # of the entity text, each ended by a 0
+    first_leaf: int  # among the nodes of the collision's tables
     model_count: int
     clusters: int  # 0 where all see all
     row_bytes: int
     areas: int
     token_bytes: int
-    axes: Annotated[Ptr[float], Inline(CUTS + 1)]  # 0 or 1
-    cuts: Annotated[Ptr[float], Inline(CUTS + 1)]
-
-
-class Angle(Struct, size=16):
-    """All as bits."""
-
-    radians: int
-    sine: int
-    cosine: int
+    sectors: Annotated[Ptr[Sector], Inline(SECTORS)]
 
 
 class Company(Struct):
     """The entities of the sectors that one player's last question reached, in no order."""
 
-    sides: Int64  # which sides of each cut it reached
+    above: Annotated[Ptr[float], Inline(4)]  # any box whose `finding._reach` is above these,
+    within: Annotated[Ptr[float], Inline(4)]  # and not above these, reaches the same sectors
     moves: Int64  # as `Server.moves` was
     count: int
     offsets: Annotated[Ptr[int], Inline(MAX_ENTITIES)]
@@ -167,7 +158,6 @@ class Server(Struct):
     answered: bool  # it ran to its end
     wants_console: bool  # the module has sent a line for the server's console
     traps: int
-    angles: Annotated[Ptr[Angle], Inline(1 << ANGLE_BITS)]  # the last ones asked for, by a hash
     result: int
 
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from verimove.arithmetic import turns
-from verimove.errors import BadInput
+from verimove.errors import BadInput, cause_of
 from verimove.game import calls as kernels
 from verimove.game import code, records, texts, traps
 from verimove.game.access import SPARE
@@ -17,7 +17,7 @@ from verimove.game.disk import Disk
 from verimove.game.level import level_of
 from verimove.game.pages import Block, Pages
 from verimove.game.records import MAX_CLIENTS, MAX_CVARS, MESSAGES, Annex, Busy, Message, Refusal
-from verimove.lowlevel.structs import allocate
+from verimove.lowlevel.structs import Array, allocate
 from verimove.maps import World
 from verimove.maps.collision.memory import Memory
 from verimove.maps.world import Scratch
@@ -60,32 +60,27 @@ class Server:
         self.busy: Any = _BUSY.from_buffer(annex)
         self.messages, self.registered = allocate(Message, MESSAGES), np.zeros((MAX_CVARS, 2), np.int32)
         self.header, self._scratch = allocate(records.Server, 1), Scratch(world)
-        self._memories, self._companies = (
-            allocate(each, MAX_CLIENTS + 1) for each in (Memory, records.Company)
-        )
+        self._memories = allocate(Memory, MAX_CLIENTS + 1)
+        self._companies = allocate(records.Company, MAX_CLIENTS + 1)
         self._handles, self._integers = dict[str, int](), self.annex["cvars"]["integer"]
         self.desk = Desk(weakref.proxy(self), disk)
         self._callback = _DESK(self.desk.serve)
 
-        s = self.s = cast(Any, _SERVER.from_buffer(self.header))
-        machine = s.host.machine
-        machine.memory, machine.mask, machine.host = (
-            self.memory.ctypes.data,
-            len(self.memory) - 1,
-            traps.system_call.address,
-        )
-        s.host.tracer, s.host.turns = self._scratch.tracer.ctypes.data, turns("double").ctypes.data
-        s.annex, s.level, s.memories = (
-            annex.ctypes.data,
-            level_of(world).ctypes.data,
-            self._memories.ctypes.data,
-        )
-        s.messages, s.registered = self.messages.ctypes.data, self.registered.ctypes.data
-        s.companies, s.moves = self._companies.ctypes.data, 1
-        s.angles[0].cosine = np.float32(1).view(np.int32)  # an unused row stands for the angle 0
-        s.run, s.program = engine.prepare(0)
-        s.budget, s.desk = steps, ctypes.cast(self._callback, ctypes.c_void_p).value
         self._tracked, self._has_run = isinstance(engine, jit.Engine), False
+        self.s: Any = _SERVER.from_buffer(self.header)
+        self._point_kernels(annex)
+        self.s.budget = steps
+
+    def _point_kernels(self, annex: Array) -> None:
+        s, machine = self.s, self.s.host.machine
+        machine.memory, machine.mask = self.memory.ctypes.data, len(self.memory) - 1
+        machine.host, s.desk = traps.system_call.address, ctypes.cast(self._callback, ctypes.c_void_p).value
+        s.host.tracer, s.host.turns = self._scratch.tracer.ctypes.data, turns("double").ctypes.data
+        s.annex, s.level = annex.ctypes.data, level_of(self.world).ctypes.data
+        s.memories, s.companies = self._memories.ctypes.data, self._companies.ctypes.data
+        s.messages, s.registered = self.messages.ctypes.data, self.registered.ctypes.data
+        s.run, s.program = self.engine.prepare(0)
+        s.moves = 1  # so that no company is taken to be up to date
 
     def integer(self, name: str) -> int:
         """Of a cvar, or 0. It keeps its handle until a restore."""
@@ -160,9 +155,7 @@ class Server:
         machine, problem = self.s.host.machine, self.desk.take_problem()
         where = f"{self.module.source}: the game ended at {self.busy.time} ms"
         if machine.fault != Kind.REFUSED:
-            cause = str(fault_of(self.module, self.header["host"]["machine"])).removeprefix(
-                f"{self.module.source}: "
-            )
+            cause = cause_of(fault_of(self.module, self.header["host"]["machine"]), self.module.source)
         elif machine.detail != Refusal.PYTHON:
             cause = f"instruction {machine.instruction}: {_REFUSALS[Refusal(machine.detail)]}"
         elif isinstance(problem, BadInput):

@@ -4,12 +4,14 @@ from typing import Annotated
 
 from verimove.compiled import inline, kernel
 from verimove.game.access import mark
-from verimove.game.records import MAX_AREAS, Leaf, Level, Refusal, Server, Split, refuse
+from verimove.game.records import MAX_AREAS, Leaf, Level, Refusal, Server, refuse
 from verimove.layouts import Entity
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
-from verimove.lowlevel.vectors import dot, f32, where
+from verimove.lowlevel.vectors import dot, f32
 from verimove.maps.bsp import MAX_DEPTH
+from verimove.maps.collision.tables import LEAF, SLANTED
+from verimove.maps.collision.walk import sides_touched
 
 _MOST_LEAVES = 128  # that the engine notes of one entity
 _STEPS_A_SPLIT = 10
@@ -21,24 +23,20 @@ class _Waiting(Struct):
 
 @kernel
 def _leaf_at(server: Server, point: Vec) -> Leaf:
-    node = 0
-    while node >= 0:
-        split = server.level.splits[node]
-        height = (point[split.axis] if split.axis < 3 else dot(split.normal, point)) - split.dist
-        node = split.children[1 if height < f32(0) else 0]
+    nodes, number = server.host.tracer.nodes, 0
+    while nodes[number].kind != LEAF:
+        node = nodes[number]
+        height = (dot(node.plane, point) if node.kind == SLANTED else point[node.kind]) - node.plane.w
+        number = node.back if height < f32(0) else node.front
         server.host.machine.steps -= _STEPS_A_SPLIT
-    return server.level.leaves[~node]
+    return server.level.leaves[number - server.level.first_leaf]
 
 
 @kernel
 def _flood(server: Server) -> None:
     """Give all areas that are joined the number of the first."""
-    floods, portals, areas, waiting = (
-        server.annex.busy.floods,
-        server.annex.portals,
-        server.level.areas,
-        local(_Waiting).numbers,
-    )
+    floods, portals = server.annex.busy.floods, server.annex.portals
+    areas, waiting = server.level.areas, local(_Waiting).numbers
     server.host.machine.steps -= 4 * areas * areas
     for area in range(areas):
         floods[area] = area
@@ -87,44 +85,37 @@ def visible(server: Server, start: Vec, end: Vec, heed_doors: bool) -> bool:
 
 
 @inline
-def _sides(split: Split, lo: Vec, hi: Vec) -> tuple[bool, bool]:
-    """Whether the engine takes a box to be in front of a plane, and behind it."""
-    if split.axis < 3:
-        front = split.dist <= lo[split.axis]
-        return front or not split.dist >= hi[split.axis], not front
-    down = split.normal < f32(0)
-    front = dot(split.normal, where(down, lo, hi)) >= split.dist
-    back = dot(split.normal, where(down, hi, lo)) < split.dist
-    return front or not back, back or not front
-
-
-@kernel
-def adjust_portal(server: Server, door: Entity, opens: bool) -> None:
-    """The engine finds a door's two areas as it links it, from the same bounds."""
+def _areas_of(server: Server, door: Entity) -> tuple[int, int]:
+    """The engine finds a door's two areas as it links it, from the same bounds. One that it lacks is -1."""
     level, waiting, count, leaves, one, other = server.level, local(_Waiting).numbers, 1, 0, -1, -1
     waiting[0] = 0
     while count and leaves < _MOST_LEAVES:
         count -= 1
-        node = waiting[count]
+        node = server.host.tracer.nodes[waiting[count]]
         server.host.machine.steps -= _STEPS_A_SPLIT
-        if node < 0:
-            area, leaves = level.leaves[~node].area, leaves + 1
+        if node.kind == LEAF:
+            area, leaves = level.leaves[waiting[count] - level.first_leaf].area, leaves + 1
             if area >= 0:
                 one, other = (area, other) if one in (-1, area) else (one, area)
             continue
-        front, back = _sides(level.splits[node], door.absmin, door.absmax)
-        waiting[count] = level.splits[node].children[1]
-        waiting[count + back] = level.splits[node].children[0]
+        front, back = sides_touched(node, door.absmin, door.absmax)
+        waiting[count] = node.back
+        waiting[count + back] = node.front
         count += back + front
-    if other >= 0:
-        there, back_again = (
-            server.annex.portals + (one * MAX_AREAS + other),
-            server.annex.portals + (other * MAX_AREAS + one),
-        )
-        if not opens and there[0] == 0:
-            refuse(server, Refusal.AREA)
-            return
-        there[0] = back_again[0] = there[0] + (1 if opens else -1)
-        mark(server, there, 2)
-        mark(server, back_again, 2)
-        server.annex.busy.flooded = False
+    return one, other
+
+
+@kernel
+def adjust_portal(server: Server, door: Entity, opens: bool) -> None:
+    one, other = _areas_of(server, door)
+    if other < 0:
+        return
+    there = server.annex.portals + (one * MAX_AREAS + other)
+    back = server.annex.portals + (other * MAX_AREAS + one)
+    if not opens and there[0] == 0:
+        refuse(server, Refusal.AREA)
+        return
+    there[0] = back[0] = there[0] + (1 if opens else -1)
+    mark(server, there, 2)
+    mark(server, back, 2)
+    server.annex.busy.flooded = False

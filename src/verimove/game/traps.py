@@ -6,8 +6,6 @@ from verimove.compiled import apart, entry, inline, kernel
 from verimove.game import clipping, cvars, linking, queries, sight
 from verimove.game.access import argument, at, claim, give_text, keep_text, length, mark, pointer, words_at
 from verimove.game.records import (
-    ANGLE_BITS,
-    ANGLE_MIXER,
     CONFIG_BYTES,
     INFO_BYTES,
     LINE_BYTES,
@@ -23,7 +21,7 @@ from verimove.game.records import (
 from verimove.layouts import Command, Entity
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Ptr, UInt8
-from verimove.qvm.library import COS, MEMSET, SIN, STRNCPY
+from verimove.qvm.library import COS, FIRST_BOT_CALL, LAST_BOT_CALL, MEMSET, SIN, STRNCPY, serve
 
 
 class Trap(IntEnum):
@@ -76,7 +74,6 @@ class Trap(IntEnum):
 
 
 _PRINTED, _COMMANDED, _CONSOLED, _DROPPED = range(len(MESSAGE_KINDS))
-_FIRST_BOT_CALL, _LAST_BOT_CALL = 200, 581
 _PYTHON_STEPS = 20_000
 _EPOCH = (0, 0, 0, 1, 0, 70, 4, 0, 0)  # qtime_t: a Thursday
 _COMMAND_BYTES = Command.dtype.itemsize
@@ -168,14 +165,11 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
         _say(server, _PRINTED, -1, at(server, first))
     elif number == Trap.SERVER_COMMAND:
         _say(server, _COMMANDED, first, pointer(server, arguments, 1))
-    elif number == Trap.CONSOLE or number == Trap.DROP_CLIENT:
-        dropped = number == Trap.DROP_CLIENT
-        _say(
-            server,
-            _DROPPED if dropped else _CONSOLED,
-            first if dropped else -1,
-            pointer(server, arguments, 1),
-        )
+    elif number == Trap.CONSOLE:
+        _say(server, _CONSOLED, -1, pointer(server, arguments, 1))
+        return _ask_python(server, number, arguments)
+    elif number == Trap.DROP_CLIENT:
+        _say(server, _DROPPED, first, pointer(server, arguments, 1))
         return _ask_python(server, number, arguments)
     elif number == Trap.ERROR:
         return _ask_python(server, number, arguments)
@@ -214,40 +208,23 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
         number == Trap.MILLISECONDS
         or number == Trap.FREE_BOT
         or Trap.DEBUG_POLYGON <= number <= Trap.END_DEBUG_POLYGON
-        or _FIRST_BOT_CALL <= number <= _LAST_BOT_CALL
+        or FIRST_BOT_CALL <= number <= LAST_BOT_CALL
     ):
-        return queries.compute(server.host, number, arguments)  # which knows it no better
+        return serve(machine, number, arguments)  # which knows it no better
     return 0
 
 
 @apart
-def _turn(server: Server, number: int, arguments: int) -> int:
-    """Note both results where the shortcut looks."""
-    radians = argument(server, arguments, 0)
-    angle = server.angles[(radians * ANGLE_MIXER & 0xFFFF_FFFF) >> 32 - ANGLE_BITS]
-    angle.radians = radians
-    angle.sine, angle.cosine = (
-        queries.turn(server.host, SIN, arguments),
-        queries.turn(server.host, COS, arguments),
-    )
-    return angle.sine if number == SIN else angle.cosine
-
-
-@apart
-def _compute(server: Server, number: int, arguments: int) -> int:
+def _library(server: Server, number: int, arguments: int) -> int:
     target, size = argument(server, arguments, 0), argument(server, arguments, 2)
-    result = queries.compute(server.host, number, arguments)
-    if number == Trap.SNAP_VECTOR:
-        mark(server, at(server, target), 12)
-    elif MEMSET <= number <= STRNCPY and not server.host.machine.fault:
+    result = serve(server.host.machine, number, arguments)
+    if number <= STRNCPY and not server.host.machine.fault:
         mark(server, at(server, target), size)
     return result
 
 
-@apart
+@inline
 def _usual(server: Server, number: int, arguments: int) -> int:
-    if number == Trap.POINT_CONTENTS:
-        return clipping.contents(server, arguments)
     if number == Trap.LINK:
         linking.link(server, _entity(server, arguments, 0))
     elif number == Trap.UNLINK:
@@ -255,12 +232,14 @@ def _usual(server: Server, number: int, arguments: int) -> int:
     elif number == Trap.ENTITIES_IN_BOX:
         return clipping.list_entities(server, arguments)
     elif number == Trap.ENTITY_CONTACT or number == Trap.CAPSULE_CONTACT:
-        mins, maxs = (
-            queries.vector(server.host.machine, arguments),
-            queries.vector(server.host.machine, arguments + 4),
-        )
-        one = _entity(server, arguments, 2)
+        machine, one = server.host.machine, _entity(server, arguments, 2)
+        mins, maxs = queries.vector(machine, arguments), queries.vector(machine, arguments + 4)
         return int(clipping.contact(server, mins, maxs, one, number == Trap.CAPSULE_CONTACT))
+    elif number == Trap.SNAP_VECTOR:
+        mark(server, pointer(server, arguments, 0), queries.VECTOR_BYTES)
+        queries.snap_vector(server.host.machine, arguments)
+    elif number == Trap.CVAR_UPDATE:
+        cvars.update(server, argument(server, arguments, 0))
     elif number == Trap.USERCMD:
         client, target = argument(server, arguments, 0), argument(server, arguments, 1)
         if _is_below(server, client, MAX_CLIENTS, Refusal.CLIENT) and claim(server, target, _COMMAND_BYTES):
@@ -273,14 +252,13 @@ def _usual(server: Server, number: int, arguments: int) -> int:
 @entry("the game's system calls")
 def system_call(server: Server, number: int, arguments: int) -> int:
     server.traps += number < MEMSET
-    if number == Trap.CVAR_UPDATE:
-        cvars.update(server, argument(server, arguments, 0))
-    elif number == Trap.TRACE:
+    if number == Trap.TRACE:
         clipping.trace(server, arguments)
-    elif SIN <= number <= COS:
-        return _turn(server, number, arguments)
-    elif number == Trap.SNAP_VECTOR or MEMSET <= number < _FIRST_BOT_CALL:
-        return _compute(server, number, arguments)
-    else:
-        return _usual(server, number, arguments)
-    return 0
+        return 0
+    if number == Trap.POINT_CONTENTS:
+        return clipping.contents(server, arguments)
+    if SIN <= number <= COS:
+        return queries.turn(server.host, number, arguments)
+    if MEMSET <= number < FIRST_BOT_CALL:
+        return _library(server, number, arguments)
+    return _usual(server, number, arguments)

@@ -94,7 +94,7 @@ _PLAIN: dict[object, np.dtype[Any]] = {
     Triple: np.dtype(("<f8", (3,))),
 }
 _ADDRESS = np.dtype(np.uintp)
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 def unwrap(annotation: Any) -> tuple[Any, Any]:
@@ -131,7 +131,18 @@ class Struct(metaclass=StructClass):
         cls.dtype = np.dtype(layout | ({"itemsize": size} if size else {}), align=True)
 
 
+class Word(Struct):
+    """For a kernel to view one int32 at any address."""
+
+    value: int
+
+
+def offset_of(struct: type[Struct], field: str) -> int:
+    fields: Any = struct.dtype.fields
+    return int(fields[field][1])
+
+
 def allocate(struct: type[Struct], count: int) -> Array:
     """A zeroed array of structs that starts on a cache line."""
-    raw = np.zeros(count * struct.dtype.itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(count, struct.dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+    raw = np.zeros(count * struct.dtype.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(count, struct.dtype, raw, -raw.ctypes.data % CACHE_LINE)

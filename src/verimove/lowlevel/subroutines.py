@@ -7,19 +7,49 @@ of calls. For the movement that takes ten times as long as doing it once.
 import functools
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core import codegen, compiler, types
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin
 
+from verimove.lowlevel.backend import tuned
 from verimove.lowlevel.primitives import Builder, Value, rule
 
 
-class _Unbuilt(codegen.JITCodeLibrary):  # type: ignore[misc]
+class _Tuned(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def add_ir_module(self, module: Any) -> None:
+        """Function by function, since Numba's own setting would reach the user's code too."""
+        features = f'"target-features"="{tuned(self.codegen._tm_features)}"'
+        for function in module.functions:
+            if function.blocks:
+                set.add(function.attributes, features)  # llvmlite's own `add` takes only names that it knows
+        super().add_ir_module(module)
+
+
+class _Unbuilt(_Tuned):
     def _optimize_final_module(self) -> None:
         pass
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _Whole(_Tuned):
+    def _optimize_final_module(self) -> None:
+        """Nothing else calls these subroutines, so LLVM may drop the status that Numba has each return."""
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class EntryCompiler(compiler.Compiler):  # type: ignore[misc]
+    """Numba's pipeline, for a function that is built together with all its subroutines."""
+
+    def __init__(self, typing: Any, target: Any, _: None, *rest: Any) -> None:
+        library = _Whole(target.codegen(), "entry")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
 
 
 @functools.cache

@@ -32,6 +32,7 @@ f64 = cast(Callable[[float], float], np.float64)
 
 _LANES = "xyzw"
 _I32X4 = ir.VectorType(I32, 4)
+_EVERY_LANE = I64(0x0001_0001_0001_0001)
 
 
 def _lane(b: Builder, v: Value, lane: int) -> Value:
@@ -44,7 +45,7 @@ def _shuffled(b: Builder, v: Value, *lanes: int) -> Value:
 
 def _bits(b: Builder, mask: Value) -> Value:
     """One bit in every 16. ARM gets these with one narrowing, where four adjacent bits take a reduction."""
-    return b.and_(b.bitcast(b.sext(mask, ir.VectorType(I16, 4)), I64), I64(0x0001_0001_0001_0001))
+    return b.and_(b.bitcast(b.sext(mask, ir.VectorType(I16, 4)), I64), _EVERY_LANE)
 
 
 @primitive(float, float, float, to=Vec)
@@ -147,12 +148,6 @@ def round_away(b: Builder, v: Value) -> Value:
     return call(b, "llvm.round.v4f32", F32X4, v)
 
 
-@primitive(Mask, to=int)
-def lane_bits(b: Builder, mask: Value) -> Value:
-    """Lane k gives bit 16k."""
-    return _bits(b, mask)
-
-
 @primitive(Mask, to=bool)
 def any_lane(b: Builder, mask: Value) -> Value:
     return b.icmp_unsigned("!=", _bits(b, mask), I64(0))
@@ -160,7 +155,7 @@ def any_lane(b: Builder, mask: Value) -> Value:
 
 @primitive(Mask, to=bool)
 def all_lanes(b: Builder, mask: Value) -> Value:
-    return b.icmp_unsigned("==", _bits(b, b.not_(mask)), I64(0))
+    return b.icmp_unsigned("==", _bits(b, mask), _EVERY_LANE)
 
 
 @primitive(Vec, Vec, to=Mask)

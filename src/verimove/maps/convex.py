@@ -61,9 +61,8 @@ def _corners(planes: Array) -> Array:
     a, b, c = fenced[_triples(len(fenced))]
     bc, ca, ab = (np.cross(u[:, :3], v[:, :3]) for u, v in ((b, c), (c, a), (a, b)))
     volume = (a[:, :3] * bc).sum(-1)
-    points = (bc * a[:, 3:] + ca * b[:, 3:] + ab * c[:, 3:])[abs(volume) > 1e-9] / volume[
-        abs(volume) > 1e-9, None
-    ]
+    meet = abs(volume) > 1e-9
+    points = (bc * a[:, 3:] + ca * b[:, 3:] + ab * c[:, 3:])[meet] / volume[meet, None]
     for plane in fenced:
         points = points[(points * plane[:3]).sum(-1) <= plane[3] + _TOUCH]
     if len(points) and abs(points).max() >= WORLD_EDGE - 1:

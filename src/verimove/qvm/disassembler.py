@@ -99,7 +99,7 @@ class Listing:
 
     def _memory(self) -> Iterator[str]:
         module = self.module
-        words = np.frombuffer(module.data, "<i4", len(module.data) // 4).tolist()
+        words = module.words.tolist()
         for first in range(0, len(words), _WORDS_A_LINE):
             row = words[first : first + _WORDS_A_LINE]
             shown = (str(word) if abs(word) < 1 << 24 else f"0x{word & 0xFFFFFFFF:08x}" for word in row)
@@ -137,18 +137,10 @@ def _labels(entries: Iterable[int], symbols: dict[int, str]) -> dict[int, str]:
     return {entry: name for name, entry in entry_of.items()}
 
 
-def _constants_before(module: Module, op: Op) -> Array:
-    return np.flatnonzero((module.ops[:-1] == Op.CONST) & (module.ops[1:] == op))
-
-
-def _starts(module: Module, instructions: Array) -> Array:
-    return np.take(module.functions, np.searchsorted(module.functions, instructions, "right") - 1)
-
-
 def _callers(module: Module) -> dict[int, list[int]]:
-    sites = _constants_before(module, Op.CALL)
+    sites = module.pairs(Op.CONST, Op.CALL)
     callers = defaultdict(list)
-    calls = zip(module.operands[sites].tolist(), _starts(module, sites).tolist(), strict=True)
+    calls = zip(module.operands[sites].tolist(), module.owners(sites).tolist(), strict=True)
     for target, caller in dict.fromkeys(calls):
         callers[target].append(caller)
     return dict(callers)
@@ -157,14 +149,14 @@ def _callers(module: Module) -> dict[int, list[int]]:
 def _jump_targets(module: Module) -> list[int]:
     branches = module.operands[np.isin(module.ops, list(BRANCHES))]
     cases = _likely_cases(module) if module.targets is None else module.targets
-    targets = np.concatenate([branches, module.operands[_constants_before(module, Op.JUMP)], cases])
+    targets = np.concatenate([branches, module.operands[module.pairs(Op.CONST, Op.JUMP)], cases])
     return [target for target in targets.tolist() if 0 <= target < len(module.ops)]
 
 
 def _likely_cases(module: Module) -> Array:
     """The older format lists no targets. Take data words that point at a statement near a computed jump."""
     computed = np.flatnonzero((module.ops[:-1] != Op.CONST) & (module.ops[1:] == Op.JUMP))
-    words = np.frombuffer(module.data, "<i4", len(module.data) // 4)
+    words = module.words
     words = words[(words > 0) & (words < len(module.ops))]
-    near = np.isin(_starts(module, words), _starts(module, computed))
+    near = np.isin(module.owners(words), module.owners(computed))
     return np.extract(near & (module.depths[words] == 0), words)

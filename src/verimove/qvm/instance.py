@@ -11,7 +11,7 @@ from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array, allocate
 from verimove.qvm import interpreter, jit
 from verimove.qvm.library import host
-from verimove.qvm.machine import DEFAULT_STEPS, ENTRY_FRAME, MAX_ARGUMENTS, SPARE_BYTES, Fault, Kind, Machine
+from verimove.qvm.machine import DEFAULT_STEPS, MAX_ARGUMENTS, SPARE_BYTES, Fault, Kind, Machine
 from verimove.qvm.module import Module
 
 EngineName = Literal["jit", "interpreter"]
@@ -25,11 +25,16 @@ class Engine(Protocol):
         """The address of `run`, and its `program`, for calling that function. They live as long as this."""
 
 
-def open_engine(module: Module, name: EngineName, steady: Mapping[int, int] | None = None) -> Engine:
-    """`steady` is a hint to the compiler: see its `Engine`."""
+def open_engine(
+    module: Module,
+    name: EngineName,
+    steady: Mapping[int, int] | None = None,
+    shortcuts: Mapping[int, str] | None = None,
+) -> Engine:
+    """`steady` and `shortcuts` are hints to the compiler: see its `Engine`."""
     if name not in ("jit", "interpreter"):
         raise ValueError(f"engine is jit or interpreter, not {name!r}")
-    return jit.Engine(module, steady) if name == "jit" else interpreter.Engine(module)
+    return jit.Engine(module, steady, shortcuts=shortcuts) if name == "jit" else interpreter.Engine(module)
 
 
 def fresh_memory(module: Module) -> Array:
@@ -61,7 +66,7 @@ class Instance:
             -(1 << 31) <= operator.index(n) < 1 << 32 for n in arguments
         ):
             raise BadInput(f"{module.source}: a call takes up to {MAX_ARGUMENTS} arguments, each of 32 bits")
-        words = self.memory[module.memory_size - ENTRY_FRAME + 8 : module.memory_size].view("<u4")
+        words = self.memory[module.memory_size - 4 * MAX_ARGUMENTS : module.memory_size].view("<u4")
         words[:] = [int(n) & 0xFFFFFFFF for n in arguments] + [0] * (MAX_ARGUMENTS - len(arguments))
         machine[0] = self.memory.ctypes.data, module.memory_size - 1, steps, host.address, 0, 0, 0, 0
         run, program = self.engine.prepare(entry)

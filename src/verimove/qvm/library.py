@@ -4,34 +4,28 @@ import math
 
 import numpy as np
 
-from verimove.compiled import entry, inline, kernel
+from verimove.compiled import apart, entry, inline
 from verimove.lowlevel.pointers import view
-from verimove.lowlevel.structs import Struct
+from verimove.lowlevel.structs import Word
 from verimove.lowlevel.vectors import f32, f64, from_bits, sqrt, to_bits
 from verimove.qvm.machine import Kind, Machine
 
 MEMSET, MEMCPY, STRNCPY, SIN, COS, ATAN2, SQRT = range(100, 107)
 FLOOR, CEIL = 110, 111
+FIRST_BOT_CALL, LAST_BOT_CALL = 200, 581
 _UNKNOWN, _OUTSIDE = int(Kind.UNKNOWN_SYSTEM_CALL), int(Kind.OUTSIDE_MEMORY)
-
-
-class _Word(Struct):
-    value: int
 
 
 @inline
 def word(machine: Machine, address: int) -> int:
-    return view(_Word, machine.memory + (address & machine.mask)).value
+    return view(Word, machine.memory + (address & machine.mask)).value
 
 
 @inline
 def _block(machine: Machine, number: int, target: int, source: int, size: int) -> None:
     """memset, memcpy and strncpy. Addresses are masked, and a block must then end inside memory."""
-    memory, to, start = (
-        machine.memory,
-        target & machine.mask,
-        0 if number == MEMSET else source & machine.mask,
-    )
+    memory, to = machine.memory, target & machine.mask
+    start = 0 if number == MEMSET else source & machine.mask
     if size < 0 or max(to, start if number == MEMCPY else 0) + size > machine.mask + 1:
         machine.fault = _OUTSIDE
         return
@@ -50,7 +44,7 @@ def _block(machine: Machine, number: int, target: int, source: int, size: int) -
             memory[to + offset] = byte
 
 
-@kernel
+@apart
 def serve(machine: Machine, number: int, arguments: int) -> int:
     """Mathematics is computed in double and rounded."""
     first = word(machine, arguments)

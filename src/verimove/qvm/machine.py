@@ -12,9 +12,8 @@ from verimove.errors import BadInput
 from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8
 
 MAX_ARGUMENTS = 13
-ENTRY_FRAME = (
-    8 + 4 * MAX_ARGUMENTS
-)  # a call from outside starts with the stack pointer this far below the top
+FIRST_ARGUMENT = 8  # bytes above the stack pointer
+ENTRY_FRAME = FIRST_ARGUMENT + 4 * MAX_ARGUMENTS  # a call from outside starts this far below the top
 SPARE_BYTES = 64  # after the end of memory, for an access that starts inside it
 PAGE_BITS = 10  # code that tracks its stores sets the byte at ~page, before the start of memory
 DEFAULT_STEPS = 2_000_000_000

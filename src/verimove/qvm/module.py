@@ -17,8 +17,7 @@ MAX_MEMORY = 1 << 28
 MAX_OPERANDS = 255  # on one function's operand stack
 STACK_BYTES = 1 << 16  # at the top of memory
 
-_OPCODES, _ENTER, _LEAVE, _CONST, _JUMP = len(Op), int(Op.ENTER), int(Op.LEAVE), int(Op.CONST), int(Op.JUMP)
-_FIRST_BRANCH, _LAST_BRANCH = int(Op.EQ), int(Op.GEF)
+_OPCODES = len(Op)
 
 
 class Module:
@@ -47,6 +46,19 @@ class Module:
     @functools.cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.file).hexdigest()
+
+    @property
+    def words(self) -> Array:
+        """Of `data`."""
+        return np.frombuffer(self.data, "<i4", len(self.data) // 4)
+
+    def pairs(self, first: Op, second: Op) -> Array:
+        """Each instruction that has one opcode and is followed by the other."""
+        return np.flatnonzero((self.ops[:-1] == first) & (self.ops[1:] == second))
+
+    def owners(self, instructions: Array) -> Array:
+        """The start of each one's function."""
+        return self.functions[np.searchsorted(self.functions, instructions, "right") - 1]
 
     def function_at(self, instruction: int) -> range:
         """The instructions of the function that holds this one."""
@@ -115,14 +127,14 @@ def _measure(count: int, ops: Ptr[int], operands: Ptr[int], changes: Ptr[int], d
     """After a JUMP or a LEAVE, the depth is that of an earlier jump to there, or else 0."""
     depth = 0
     for index in range(count):
-        if ops[index] == _ENTER:
+        if ops[index] == Op.ENTER:
             depth = 0
-        elif ops[index - 1] == _JUMP or ops[index - 1] == _LEAVE:
+        elif ops[index - 1] == Op.JUMP or ops[index - 1] == Op.LEAVE:
             depth = depths[index]
         depths[index] = depth
         depth = max(depth + changes[ops[index]], 0)
-        target = operands[index] if _FIRST_BRANCH <= ops[index] <= _LAST_BRANCH else -1
-        if ops[index] == _JUMP and ops[index - 1] == _CONST:
+        target = operands[index] if Op.EQ <= ops[index] <= Op.GEF else -1
+        if ops[index] == Op.JUMP and ops[index - 1] == Op.CONST:
             target = operands[index - 1]
         if index < target < count:
             depths[target] = depth

@@ -28,4 +28,5 @@ _EFFECTS = {  # how many values an instruction takes and leaves; all others take
 }
 
 OPERAND_BYTES = np.array([4 if op in _WORD_OPERAND else 1 if op is Op.ARG else 0 for op in Op], np.int32)
-TAKES, LEAVES = np.array([_EFFECTS.get(op, (2, 1)) for op in Op], np.int32).T.copy()
+EFFECTS = [_EFFECTS.get(op, (2, 1)) for op in Op]
+TAKES, LEAVES = np.array(EFFECTS, np.int32).T.copy()

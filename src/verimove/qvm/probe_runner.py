@@ -13,7 +13,15 @@ from verimove.qvm.instance import fault_of
 from verimove.qvm.interpreter import observer as obs
 from verimove.qvm.interpreter import step
 from verimove.qvm.interpreter.program import program_of
-from verimove.qvm.machine import ENTRY_FRAME, MAX_ARGUMENTS, SYSTEM_CALL_STEPS, Fault, Kind, Machine
+from verimove.qvm.machine import (
+    ENTRY_FRAME,
+    FIRST_ARGUMENT,
+    MAX_ARGUMENTS,
+    SYSTEM_CALL_STEPS,
+    Fault,
+    Kind,
+    Machine,
+)
 from verimove.qvm.module import STACK_BYTES, Module
 from verimove.qvm.opcodes import Op
 from verimove.qvm.probe_memory import Memory, Number, Unsupplied, Value, to_float, to_word, untouched
@@ -104,10 +112,10 @@ class Runner:
         if size + ENTRY_FRAME > STACK_BYTES:
             raise Fault(self.module.source, Kind.STACK_OVERFLOW, enter)
         if memory.lenient:
-            memory.write(pointer + step.FIRST_ARGUMENT, bytes(4 * MAX_ARGUMENTS))
+            memory.write(pointer + FIRST_ARGUMENT, bytes(4 * MAX_ARGUMENTS))
         else:
             memory.forget(pointer - size, size + ENTRY_FRAME)
-        memory.write(pointer + step.FIRST_ARGUMENT, arguments)
+        memory.write(pointer + FIRST_ARGUMENT, arguments)
         for offset, value in locals.items():
             memory.write(pointer - size + offset, value)
         if self.start != enter:
@@ -215,7 +223,7 @@ class Runner:
         raise self._error(f"the call of {target} is neither followed nor recorded")
 
     def _serve(self, call: Call, memory: Memory) -> int:
-        number, first = ~call.target, int(self.thread["pointer"]) + step.FIRST_ARGUMENT
+        number, first = ~call.target, int(self.thread["pointer"]) + FIRST_ARGUMENT
         words = memory.words(first, _MATHEMATICS.get(number, 3))
         if number in _MATHEMATICS and not memory.lenient:
             for word in words:

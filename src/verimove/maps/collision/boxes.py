@@ -27,13 +27,8 @@ def _four(a: float, b: float, c: float, d: float) -> Vec:
 def _build(brush: _Brush, mins: Vec, maxs: Vec) -> None:
     shape, sides, ends = brush.shape, brush.quads[0], brush.quads[1]
     shape.lo, shape.hi = with_lane(mins, 3, f32(-1)), with_lane(maxs, 3, f32(1))
-    shape.kind, shape.contents, shape.first, shape.count, shape.back = (
-        BRUSH,
-        CONTENTS_BODY,
-        0,
-        AXIAL_QUADS,
-        -1,
-    )
+    shape.kind, shape.contents = BRUSH, CONTENTS_BODY
+    shape.first, shape.count, shape.back = 0, AXIAL_QUADS, -1
     sides.x, sides.y, sides.z = _four(-1, 1, 0, 0), _four(0, 0, -1, 1), zero()
     ends.x, ends.y, ends.z = zero(), zero(), _four(-1, 1, 0, 0)
     sides.dist, ends.dist = _four(-mins.x, maxs.x, -mins.y, maxs.y), _four(-mins.z, maxs.z, 1, 1)

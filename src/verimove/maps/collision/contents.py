@@ -95,8 +95,13 @@ def sample_at(tracer: Tracer, sample: Sample, root: int, point: Vec, widen: bool
 
 
 @inline
+def holds(sample: Sample, point: Vec) -> bool:
+    return all_lanes((point >= sample.lo) & (point < sample.hi))
+
+
+@inline
 def contents_near(tracer: Tracer, sample: Sample, point: Vec) -> int:
     """The world's contents at a point, from the sample of an earlier point if that still holds."""
-    if not all_lanes((point >= sample.lo) & (point < sample.hi)):
+    if not holds(sample, point):
         sample_at(tracer, sample, 0, point, True)
     return sample.contents

@@ -3,11 +3,13 @@
 from typing import Annotated
 
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
+from verimove.lowlevel.vectors import f32
 from verimove.maps.collision.contents import Sample
 from verimove.maps.collision.near_list import Nearby
 from verimove.maps.collision.tables import Hit
 
 SAMPLES = 4
+GROUND_REACH = f32(0.25)  # how far down the movement looks for ground
 
 
 class Memory(Struct, size=1152):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import (
     all_lanes,
@@ -14,8 +14,10 @@ from verimove.lowlevel.vectors import (
     lane_numbers,
     lowest_bit,
     maximum,
+    splat,
     where,
     with_z,
+    zero,
 )
 from verimove.maps.collision.octets import EDGE, LANES, UNUSED, Octet, Scan, clamped, touched, touching
 from verimove.maps.collision.query import Query
@@ -73,18 +75,16 @@ def candidates(room: Scan, near: Nearby, query: Query) -> Iterator[int]:
     A plane rules a move out if both ends are a gap in front of it, or if the start is in front at all and
     the move does not approach. Ticks are whole numbers below 2**24, so nothing here is rounded.
     """
-    start, end, size = (
-        query.start * _TICKS,
-        query.end * _TICKS,
-        ceil(maximum(query.above, -query.below) * _TICKS),
-    )
-    under, over, receding = size + near.centre, size - near.centre, _GAP_TICKS - f32(1)
-    lo = where(end < start, floor(end) - under, floor(start) - (under - receding))
-    hi = where(end > start, ceil(end) + over, ceil(start) + (over - receding))
+    start, end, receding = query.start, query.end, splat(_GAP_TICKS - f32(1))
+    size = ceil(maximum(query.above, -query.below) * _TICKS)
+    under = size + near.centre - where(end < start, zero(), receding)
+    over = size - near.centre - where(start < end, zero(), receding)
+    lo = floor(where(start < end, start, end) * _TICKS) - under
+    hi = ceil(where(start < end, end, start) * _TICKS) + over
     return touched(room, near.octets, near.count, lo, hi)
 
 
-@kernel
+@apart
 def _refill(tracer: Tracer, near: Nearby, lo: Vec, hi: Vec, mask: int) -> bool:
     """List what is around a box. False, and no change, if the box is too large or too far out."""
     above_or_below = all_lanes(((lo > near.lo) & (hi < near.hi)) | (lane_numbers() == f32(2)))

@@ -4,7 +4,7 @@ The engine tests some subset of the shapes, so if none of them is hit, that is i
 that is its answer provided that it surely tests that shape. Every other case goes to the walk.
 """
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline
 from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Vec
 from verimove.lowlevel.vectors import (
@@ -112,7 +112,7 @@ def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query, mask: int) -> b
     return first == f32(1) or (first < second and _is_tested(tracer, near, nearest, query, second))
 
 
-@kernel
+@apart
 def _stands_free(tracer: Tracer, near: Nearby, hull: Hull, place: Vec, mask: int) -> bool:
     query = ask_box(local(Query), hull, place, place)
     for number in candidates(local(Scan), near, query):
@@ -122,7 +122,7 @@ def _stands_free(tracer: Tracer, near: Nearby, hull: Hull, place: Vec, mask: int
 
 
 @inline
-def _try(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> bool:
+def try_nearby(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> bool:
     """False leaves the query to the walk."""
     query = ask_box(local(Query), hull, start, end)
     if not lists(tracer, near, query, mask):
@@ -137,8 +137,8 @@ def _try(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Ve
     return True
 
 
-@kernel
-def _walk_once(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+@apart
+def walk_once(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """A player in a corner, or stuck in a wall, asks the same hard questions step after step."""
     mixed = to_bits(dot(start + end * f32(3), vec(f32(1), f32(1.37), f32(1.93))) + hull.maxs.z) * _SCATTER
     known = tracer.answers[mixed >> 32 & ANSWERS - 1]
@@ -155,7 +155,7 @@ def _walk_once(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask:
 @inline
 def trace_nearby(tracer: Tracer, near: Nearby, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """Trace a hull that `suits` through the world and its solids."""
-    if not _try(tracer, near, hit, hull, start, end, mask):
-        _walk_once(tracer, hit, hull, start, end, mask)
+    if not try_nearby(tracer, near, hit, hull, start, end, mask):
+        walk_once(tracer, hit, hull, start, end, mask)
     if tracer.solid_count:
         add_solids(tracer, hit, hull, start, end, mask)

@@ -1,14 +1,16 @@
 """Inline models where they stand, alone or as solid entities in the world."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from verimove.compiled import entry, inline, kernel
+from verimove.compiled import apart, entry, inline, kernel
 from verimove.lowlevel.pointers import copy, local, shift
 from verimove.lowlevel.structs import Array, Int64, Ptr, Vec, Vec3
 from verimove.lowlevel.vectors import any_lane, dot, f32, f64, vec, where
 from verimove.maps.collision.contents import Sample, sample_at
+from verimove.maps.collision.octets import LANES, Scan, clamped, touched
 from verimove.maps.collision.query import Hull, centre_hull
 from verimove.maps.collision.tables import Hit, Placement, Tracer
 from verimove.maps.collision.walk import walk
@@ -89,6 +91,13 @@ def _touches(solid: Placement, lo: Vec, hi: Vec) -> bool:
 
 
 @inline
+def _solids_near(room: Scan, tracer: Tracer, lo: Vec, hi: Vec) -> Iterator[int]:
+    """In order, all that a box touches and perhaps more. A NaN goes to the furthest bound on its side."""
+    octets = (tracer.solid_count + LANES - 1) // LANES
+    return touched(room, tracer.solid_boxes, octets, clamped(lo), -clamped(-hi))
+
+
+@inline
 def move_bounds(start: Vec, end: Vec, mins: Vec, maxs: Vec) -> tuple[Vec, Vec]:
     """The box in which the server looks for entities."""
     return where(end > start, start, end) + mins - f32(1), where(end > start, end, start) + maxs + f32(1)
@@ -105,24 +114,24 @@ def take_nearer(hit: Hit, other: Hit, entity: int) -> None:
     hit.startsolid = hit.startsolid or started_inside
 
 
-@kernel
+@apart
 def add_solids(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """Go on from a trace of the world as the server does, through the solids in their order."""
     other = local(Hit)
     if hit.fraction == f32(0):
         return
     lo, hi = move_bounds(start, end, hull.mins, hull.maxs)
-    for index in range(tracer.solid_count):
+    for index in _solids_near(local(Scan), tracer, lo, hi):
         solid = tracer.solids[index]
         if mask and not hit.allsolid and _touches(solid, lo, hi):
             trace_placed(tracer, other, solid, hull, start, end, mask)
             take_nearer(hit, other, solid.entity)
 
 
-@kernel
+@apart
 def solid_contents(tracer: Tracer, point: Vec) -> int:
     contents = 0
-    for index in range(tracer.solid_count):
+    for index in _solids_near(local(Scan), tracer, point, point):
         if _touches(tracer.solids[index], point, point):
             contents |= contents_placed(tracer, tracer.solids[index], point)
     return contents

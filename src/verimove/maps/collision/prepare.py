@@ -8,7 +8,7 @@ from verimove.lowlevel.structs import Array, allocate
 from verimove.maps import patches as curves
 from verimove.maps.bsp import Bsp
 from verimove.maps.collision import cells, hierarchy, prepare_shapes
-from verimove.maps.collision.octets import EDGE, pack, runs, starts
+from verimove.maps.collision.octets import EDGE, Octet, pack, runs, starts
 from verimove.maps.collision.prepare_shapes import Shapes, around
 from verimove.maps.collision.tables import (
     ANSWERS,
@@ -35,6 +35,7 @@ class Tables:
         """A tracer for one thread, and the memory that it points to, which the caller must keep."""
         memory = self.arrays | {
             "solids": solids,
+            "solid_boxes": _boxes_of(solids),
             "stamps": np.zeros(len(self.arrays["shapes"]), np.int64),
             "branches": allocate(Branch, self.depth + 1),
             "answers": allocate(Answer, ANSWERS),
@@ -62,10 +63,8 @@ def prepare(bsp: Bsp, patches: curves.Patches) -> Tables:
     table["first"][is_patch], table["count"][is_patch] = firsts[len(counts) :], sizes[len(counts) :]
 
     nodes = _nodes(bsp, levels, shapes, listed, counts)
-    nodes["front"][len(bsp.nodes) :], nodes["back"][len(bsp.nodes) :] = (
-        firsts[: len(counts)],
-        sizes[: len(counts)],
-    )
+    nodes["front"][len(bsp.nodes) :] = firsts[: len(counts)]
+    nodes["back"][len(bsp.nodes) :] = sizes[: len(counts)]
 
     leaves, leaf_cells = cells.leaf_cells(bsp, nodes["kind"], levels)
     cell_table, table["cells"] = cells.shape_cells(leaves, leaf_cells, listed, counts, _tight(shapes))
@@ -80,6 +79,14 @@ def prepare(bsp: Bsp, patches: curves.Patches) -> Tables:
     arrays = {"shapes": table, "quads": shapes.quads, "cells": cell_table, "nodes": nodes, "lists": lists}
     roots = np.append(0, np.arange(len(bsp.nodes) + len(bsp.leaves), len(nodes))).astype(np.int32)
     return Tables(arrays | {"hierarchy": tree}, roots, len(levels), tame)
+
+
+def _boxes_of(solids: Array) -> Array:
+    """The server takes a bound that is NaN to touch everything."""
+    if not len(solids):  # every game and every thread makes a tracer, and most have none
+        return allocate(Octet, 0)
+    lo, hi = np.fmax(solids["lo"][:, :3], -EDGE), np.fmin(solids["hi"][:, :3], EDGE)
+    return pack(lo, hi, np.arange(len(solids)), np.array([len(solids)]))[0]
 
 
 def _has_plain_planes(bsp: Bsp) -> bool:

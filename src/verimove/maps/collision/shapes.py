@@ -16,6 +16,7 @@ from verimove.lowlevel.vectors import (
     vec,
     where,
     with_lane,
+    zero,
 )
 from verimove.maps.collision.query import Query
 from verimove.maps.collision.tables import AXIAL_QUADS, FACET, GAP, Hit, Quad, Shape
@@ -100,13 +101,32 @@ def _cross(crossing: _Crossing, start: Vec, end: Vec, numbers: Vec, tame: bool) 
     fraction = _fractions(start, where(inwards, splat(GAP), splat(-GAP)), end, tame)
     enter = where(fraction < f32(0), splat(f32(0)), fraction)
     later = crossed & inwards & (enter > crossing.enter)
-    crossing.enter, crossing.entered = (
-        where(later, enter, crossing.enter),
-        where(later, numbers, crossing.entered),
-    )
+    crossing.enter = where(later, enter, crossing.enter)
+    crossing.entered = where(later, numbers, crossing.entered)
     crossing.leave = where(crossed & ~inwards, minimum(fraction, crossing.leave), crossing.leave)
     crossing.start_height = maximum(crossing.start_height, start)
     crossing.end_height = maximum(crossing.end_height, end)
+
+
+@inline
+def _cross_axes(crossing: _Crossing, shape: Shape, query: Query) -> bool:
+    """Begin with a brush's first six planes, for a tame box. False if one of them rules the move out.
+
+    A product with an axial normal is one coordinate. On each axis, the move can only enter by the plane
+    that it faces, and only leave by the other.
+    """
+    lo, hi, rising = shape.lo - query.above, shape.hi - query.below, query.start < query.end
+    under, over = (lo - query.start, lo - query.end), (query.start - hi, query.end - hi)
+    start, end = where(rising, under[0], over[0]), where(rising, under[1], over[1])
+    far_start, far_end = where(rising, over[0], under[0]), where(rising, over[1], under[1])
+    if any_lane(maximum(_stays_clear(start, end), far_start) > f32(0)):
+        return False
+    enter, leave = (start - GAP) / (start - end), (far_start + GAP) / (far_start - far_end)
+    crossing.enter = where(start > f32(0), maximum(enter, zero()), splat(f32(-1)))
+    crossing.entered = lane_numbers() * f32(2) + where(rising, zero(), splat(f32(1)))
+    crossing.leave = where(far_end > f32(0), minimum(leave, splat(f32(1))), splat(f32(1)))
+    crossing.start_height, crossing.end_height = start, maximum(end, far_end)
+    return True
 
 
 @inline
@@ -121,13 +141,8 @@ def sweep_shape(quads: Ptr[Quad], shape: Shape, query: Query) -> tuple[int, floa
     crossing.enter = crossing.entered = crossing.start_height = crossing.end_height = splat(f32(-1))
     crossing.leave = splat(f32(1))
     if query.tame and not (facet or query.capsule):
-        # A product with an axial normal is one coordinate, so six planes are two subtractions.
-        lo, hi = shape.lo - query.above, shape.hi - query.below
-        under, over = (lo - query.start, lo - query.end), (query.start - hi, query.end - hi)
-        if any_lane(maximum(_stays_clear(*under), _stays_clear(*over)) > f32(0)):
+        if not _cross_axes(crossing, shape, query):
             return MISSED, f32(1)
-        _cross(crossing, under[0], under[1], lane_numbers() * f32(2), True)
-        _cross(crossing, over[0], over[1], lane_numbers() * f32(2) + f32(1), True)
         done = AXIAL_QUADS
     for index in range(done, shape.count):
         start, end = _heights(quads[shape.first + index], query, facet, index)
@@ -139,9 +154,8 @@ def sweep_shape(quads: Ptr[Quad], shape: Shape, query: Query) -> tuple[int, floa
     enter = greatest(crossing.enter)
     if not f32(0) <= enter < least(crossing.leave):
         return MISSED, f32(1)
-    number = int(
-        least(where(crossing.enter == enter, crossing.entered, splat(f32(1 << 24))))
-    )  # first of a tie
+    tied = where(crossing.enter == enter, crossing.entered, splat(f32(1 << 24)))
+    number = int(least(tied))
     if enter == f32(0) and not query.tame:
         enter = greatest(where(crossing.entered == f32(number), crossing.enter, splat(f32(-1))))  # 0 or -0
     return (MISSED if number == shape.back else number), enter

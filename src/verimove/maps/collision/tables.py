@@ -122,6 +122,7 @@ class Tracer(Struct):
     lists: Ptr[Octet]  # what each leaf and each patch holds, in the engine's order
     hierarchy: Ptr[Octet]  # a tree of boxes over the world's brushes and facets; an id n < 0 is the shape ~n
     solids: Ptr[Placement]
+    solid_boxes: Ptr[Octet]
     solid_count: int
     depth: int
     tame: float  # TAME, or 0 if the map's own planes are odd

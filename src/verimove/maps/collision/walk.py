@@ -183,7 +183,7 @@ def _sweep(tracer: Tracer, hit: Hit, root: int, query: Query, mask: int) -> None
 
 
 @inline
-def _sides_touched(node: Node, lo: Vec, hi: Vec) -> tuple[bool, bool]:
+def sides_touched(node: Node, lo: Vec, hi: Vec) -> tuple[bool, bool]:
     """Whether a standing box goes down to the front of a node, and whether to its back."""
     plane = node.plane
     if node.kind != SLANTED:
@@ -212,7 +212,7 @@ def _stand(tracer: Tracer, hit: Hit, root: int, query: Query, mask: int) -> None
     node, waiting = tracer.nodes[root], 0
     for _ in range(_MAX_STANDING_LEAVES):
         while node.kind != LEAF:
-            front, back = _sides_touched(node, wide_lo, wide_hi)
+            front, back = sides_touched(node, wide_lo, wide_hi)
             tracer.branches[waiting].node = node.back
             waiting += int(front and back)
             node = tracer.nodes[node.front if front else node.back]

@@ -2,17 +2,18 @@
 
 from typing import Annotated
 
+from verimove.arithmetic import expect_turns
 from verimove.compiled import entry, inline
-from verimove.layouts import ANGLES, Command, PlayerState
-from verimove.lowlevel.pointers import call_address, copy, local, prefetch, shift, view
-from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8
+from verimove.game.queries import Host
+from verimove.layouts import Command, PlayerState
+from verimove.lowlevel.pointers import call_address, copy, local, shift, view
+from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8, Word
 from verimove.maps.collision.memory import Memory
 from verimove.maps.collision.tables import Tracer
-from verimove.movement.modules.host import Host
 from verimove.movement.modules.profile import MAX_SETTINGS
 from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details
 from verimove.movement.sharing import Share, my_turns
-from verimove.qvm.machine import ENTRY_FRAME, Machine
+from verimove.qvm.machine import MAX_ARGUMENTS, Machine
 
 _MAX_STEADY = 4
 _DETAIL_WORDS = Details.dtype.itemsize // 4
@@ -50,19 +51,15 @@ class Call(Struct):
     details: Annotated[Ptr[int], Inline(_DETAIL_WORDS)]  # where each word of Details is, or -1
 
 
-class Seat(Struct, size=320):
+class Seat(Struct, size=1408):
     """One thread's host, on cache lines of its own."""
 
     host: Host
 
 
-class _Word(Struct):
-    value: int
-
-
 @inline
-def _word(frame: Ptr[UInt8], offset: int) -> _Word:
-    return view(_Word, frame + offset)
+def _word(frame: Ptr[UInt8], offset: int) -> Word:
+    return view(Word, frame + offset)
 
 
 @inline
@@ -70,16 +67,9 @@ def _report(row: Ptr[Details], call: Call, frame: Ptr[UInt8]) -> None:
     details = row[0]
     for index in range(_DETAIL_WORDS):
         offset = call.details[index]
-        view(_Word, shift(row, 4 * index)).value = _word(frame, offset).value if offset >= 0 else 0
+        view(Word, shift(row, 4 * index)).value = _word(frame, offset).value if offset >= 0 else 0
     for index in range(max(details.numtouch, 0), MAX_TOUCHED):
         details.touchents[index] = 0
-
-
-@inline
-def _expect(host: Host, call: Call, ps: PlayerState, command: Command) -> None:
-    """Start to load the sines that the next frame will probably ask for."""
-    prefetch(host.turns + 2 * (command.angles[0] + ps.delta_angles[0] + call.pitch_offset & ANGLES - 1))
-    prefetch(host.turns + 2 * (command.angles[1] + ps.delta_angles[1] & ANGLES - 1))
 
 
 @inline
@@ -103,7 +93,7 @@ def _play_frame(
         _word(frame, call.settings[index]).value = settings[index]
     for index in range(call.steady_count):
         _word(memory, call.steady_at[index]).value = call.steady[index]
-    _word(memory, machine.mask + 1 - ENTRY_FRAME + 8).value, machine.steps = call.frame_at, call.steps
+    _word(memory, machine.mask + 1 - 4 * MAX_ARGUMENTS).value, machine.steps = call.frame_at, call.steps
     call_address(call.run, machine, call.program, call.entry)
     index = 0
     while index < call.steady_count and _word(memory, call.steady_at[index]).value == call.steady[index]:
@@ -152,7 +142,8 @@ def move_all(
         )
         _patch(machine.memory, patches, call.frame_patches, call.row_length)
         for number in range(frames):
-            _expect(host, call, ps, shift(script, min(number + 1, frames - 1) * frame_stride)[0])
+            following = shift(script, min(number + 1, frames - 1) * frame_stride)[0]
+            expect_turns(host.turns, ps, following, call.pitch_offset)
             if not _play_frame(machine, call, shift(script, number * frame_stride)[0], own, patches):
                 return player
             if keep != FINAL:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from verimove.errors import BadInput
+from verimove.game.queries import POINT_CONTENTS, TRACE
 from verimove.lowlevel.structs import Array, allocate
-from verimove.movement.modules import batch, host
+from verimove.movement.modules import batch
 from verimove.movement.modules import profile as profiles
 from verimove.movement.records import Details
 from verimove.qvm.instance import fresh_memory
@@ -111,7 +112,7 @@ def lay_out(module: Module, profile: profiles.Profile) -> tuple[Array, dict[int,
     call, frame = allocate(batch.Call, 1), profile.frame
     frame_at = (data_end(module) + _CLEARANCE) & -64
     state_at = frame_at + profiles.MAX_FRAME_BYTES
-    pointers = {frame.state: state_at, frame.trace: ~host.TRACE, frame.contents: ~host.POINT_CONTENTS}
+    pointers = {frame.state: state_at, frame.trace: ~TRACE, frame.contents: ~POINT_CONTENTS}
     steady = {frame_at + offset: value for offset, value in pointers.items()}
     if profile.frame_pointer is not None:
         if profile.frame_pointer + 4 > data_end(module):
@@ -120,10 +121,8 @@ def lay_out(module: Module, profile: profiles.Profile) -> tuple[Array, dict[int,
     call["entry"], call["size"], call["command"] = profile.entry, frame.size, frame.command
     call["frame_at"], call["state_at"], call["pitch_offset"] = frame_at, state_at, profile.pitch_offset
     call["steady_count"] = len(steady)
-    call["steady_at"][0, : len(steady)], call["steady"][0, : len(steady)] = (
-        list(steady),
-        list(steady.values()),
-    )
+    call["steady_at"][0, : len(steady)] = list(steady)
+    call["steady"][0, : len(steady)] = list(steady.values())
     call["setting_count"] = len(profile.settings)
     call["settings"][0, : len(profile.settings)] = [setting.offset for setting in profile.settings.values()]
     offsets = []

@@ -1,19 +1,18 @@
 """The system calls that a module's movement makes."""
 
-from verimove.compiled import entry, kernel
+from verimove.compiled import apart, entry
 from verimove.game import queries
-from verimove.game.queries import POINT_CONTENTS, PRINT, TRACE, Host
+from verimove.game.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host
 from verimove.lowlevel.pointers import local
 from verimove.maps.collision.tables import Hit
+from verimove.qvm.library import COS, SIN, serve
 
-__all__ = ["POINT_CONTENTS", "TRACE", "Host", "system_call"]
 
-
-@kernel
+@apart
 def _trace(host: Host, arguments: int) -> None:
-    start, end, mins, maxs, mask = queries.trace_arguments(host.machine, arguments)
-    hit = queries.trace_world(host, local(Hit), start, end, mins, maxs, mask)
-    queries.report_trace(host.machine, arguments, hit)
+    machine, call = host.machine, queries.trace_call(host.machine, arguments)
+    start, end = queries.vector_at(machine, call.start), queries.vector_at(machine, call.end)
+    queries.report_trace(machine, call, queries.trace_world(host, local(Hit), call, start, end))
 
 
 @entry("the modules' system calls")
@@ -22,6 +21,10 @@ def system_call(host: Host, number: int, arguments: int) -> int:
         _trace(host, arguments)
     elif number == POINT_CONTENTS:
         return queries.world_contents(host, queries.vector(host.machine, arguments))
+    elif SIN <= number <= COS:
+        return queries.turn(host, number, arguments)
+    elif number == SNAP_VECTOR:
+        queries.snap_vector(host.machine, arguments)
     elif number != PRINT:
-        return queries.compute(host, number, arguments)
+        return serve(host.machine, number, arguments)
     return 0

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from verimove.arithmetic import turns
 from verimove.errors import BadInput
+from verimove.game.shortcuts import SAME_ANGLE
 from verimove.lowlevel.structs import Array, allocate
 from verimove.maps.arguments import words
 from verimove.maps.world import World
@@ -57,7 +58,7 @@ class ModuleModel(Model):
             )
         self._call, steady = calling.lay_out(module, profile)
         self._patches = calling.patches_of(module, profile, self.cvars, self.physics, self._call)
-        self._engine = open_engine(module, engine, steady)
+        self._engine = open_engine(module, engine, steady, SAME_ANGLE)
         self._call["run"], self._call["program"] = self._engine.prepare(profile.entry)
         self._call["steps"] = steps
         self._idle: list[tuple[Array, list[Array]]] = []
@@ -159,9 +160,7 @@ class ModuleModel(Model):
         seats = allocate(batch.Seat, threads)
         images = [calling.image_of(self.module, self.profile, self.cvars) for _ in range(threads)]
         hosts, machines = seats["host"], seats["host"]["machine"]
-        machines["memory"], machines["mask"] = (
-            [image.ctypes.data for image in images],
-            self.module.memory_size - 1,
-        )
+        machines["memory"] = [image.ctypes.data for image in images]
+        machines["mask"] = self.module.memory_size - 1
         machines["host"], hosts["turns"] = host.system_call.address, turns("double").ctypes.data
         return seats, images

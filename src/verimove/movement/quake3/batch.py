@@ -1,14 +1,15 @@
 """The entry point that moves a batch of players. Each thread calls it, and they share out the players."""
 
+from verimove.arithmetic import expect_turns
 from verimove.compiled import entry, inline
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift
-from verimove.lowlevel.structs import Int64, Ptr, T
+from verimove.lowlevel.structs import CACHE_LINE, Int64, Ptr, T
 from verimove.lowlevel.vectors import zero
 from verimove.maps.collision.memory import Memory
 from verimove.maps.collision.tables import Tracer
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.frame import expect, play_frame
+from verimove.movement.quake3.frame import play_frame
 from verimove.movement.quake3.mover import Mover, Rules
 from verimove.movement.quake3.stance import STANDING_TOP, reshape
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
@@ -17,9 +18,8 @@ from verimove.movement.sharing import Share, my_turns
 
 _AHEAD = 3  # players
 _USUAL_STEP_MSEC = 66
-_LINE = 64
 _STATE_BYTES, _COMMAND_BYTES = PlayerState.dtype.itemsize, Command.dtype.itemsize
-_BUSY_MEMORY_BYTES = 5 * _LINE  # the ground, and the list of what is near up to its first octet
+_BUSY_MEMORY_BYTES = 5 * CACHE_LINE  # the ground, and the list of what is near up to its first octet
 
 
 @inline
@@ -40,7 +40,7 @@ def _report(details: Details, pm: Mover) -> None:
 
 @inline
 def _fetch(row: Ptr[T], size: int) -> None:
-    for offset in range(0, size, _LINE):
+    for offset in range(0, size, CACHE_LINE):
         prefetch(shift(row, offset))
 
 
@@ -87,12 +87,12 @@ def move_all(
         player = order[begin + turn] if ordered else begin + turn
         state, script = shift(states, player * state_stride), shift(commands, player * player_stride)
         if frames and player + _AHEAD < end:  # in a call of one frame, waiting for memory would take a tenth
-            _fetch(shift(state, _AHEAD * state_stride), _STATE_BYTES + _LINE)
+            _fetch(shift(state, _AHEAD * state_stride), _STATE_BYTES + CACHE_LINE)
             _fetch(shift(script, _AHEAD * player_stride), 1)
             _fetch(shift(script, _AHEAD * player_stride + _COMMAND_BYTES - 1), 1)
             _fetch(memories + (player + 1 if remembered else thread), _BUSY_MEMORY_BYTES)
             _fetch(results + (player + 1), _STATE_BYTES)
-            expect(pm, shift(state, state_stride)[0], shift(script, player_stride)[0])
+            expect_turns(turns, shift(state, state_stride)[0], shift(script, player_stride)[0], 0)
         pm.ps = ps = results[player] if keep == FINAL else own
         copy(ps, state[0])
         pm.memory = memories[player if remembered else thread]
@@ -104,7 +104,7 @@ def move_all(
         if not _is_playable(pm):
             return player
         for frame in range(frames):
-            expect(pm, ps, shift(script, min(frame + 1, frames - 1) * frame_stride)[0])
+            expect_turns(turns, ps, shift(script, min(frame + 1, frames - 1) * frame_stride)[0], 0)
             play_frame(pm, shift(script, frame * frame_stride)[0])
             if keep != FINAL:
                 results[player * frames + frame] = ps

@@ -1,9 +1,8 @@
 """Pmove: one command, cut into steps, applied to one player."""
 
-from verimove.arithmetic import DEGREES_PER_STEP, less, snap, turn, wrap
+from verimove.arithmetic import DEGREES_PER_STEP, less, snap, turn, turn_of, wrap
 from verimove.compiled import inline
-from verimove.layouts import ANGLES, CONTENTS_BODY, Command, PlayerState
-from verimove.lowlevel.pointers import prefetch
+from verimove.layouts import CONTENTS_BODY, Command, PlayerState
 from verimove.lowlevel.vectors import f32, vec
 from verimove.maps.geometry import view_axes
 from verimove.movement.quake3 import codes
@@ -36,15 +35,7 @@ def _in_intermission(ps: PlayerState) -> bool:
 
 @inline
 def _turn_of(pm: Mover, angle: int) -> tuple[float, float]:
-    entry = pm.turns + 2 * (angle & ANGLES - 1)
-    return entry[0], entry[1]
-
-
-@inline
-def expect(pm: Mover, ps: PlayerState, command: Command) -> None:
-    """Start to load the sines that a later frame will need."""
-    for axis in range(2):
-        prefetch(pm.turns + 2 * (command.angles[axis] + ps.delta_angles[axis] & ANGLES - 1))
+    return turn_of(pm.turns, angle)
 
 
 @inline

@@ -5,6 +5,7 @@ from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_NONE, MASK_WATER, SURF_NODAMAGE
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.vectors import all_lanes, dot, f32, same_bits, sqrt, vec, with_lane, with_z
+from verimove.maps.collision.memory import GROUND_REACH
 from verimove.maps.collision.query import shape_hull
 from verimove.maps.collision.tables import Hit
 from verimove.movement.quake3 import codes
@@ -24,7 +25,6 @@ from verimove.movement.quake3.mover import (
 HALF_WIDTH, SOLES = f32(15), -24
 STANDING_TOP, CROUCHING_TOP, DEAD_TOP, BUBBLE_RADIUS = f32(32), f32(16), f32(-8), f32(42)
 STANDING_EYES, CROUCHING_EYES, DEAD_EYES = 26, 12, -16
-_GROUND_REACH = f32(0.25)
 _LONG_DROP = f32(64)
 _LANDING_ANIMATION_MSEC, _HARD_LANDING_MSEC = 130, 250
 
@@ -100,7 +100,7 @@ def _look_down(pm: Mover) -> None:
     """A step starts where the last one ended, so half of these are already known."""
     memory, question = pm.memory, with_lane(pm.origin, 3, pm.hull.maxs.z)
     if not (all_lanes(same_bits(question, memory.ground_asked)) and pm.mask == memory.ground_mask):
-        trace(pm, memory.ground, pm.origin, with_z(pm.origin, pm.origin.z - _GROUND_REACH))
+        trace(pm, memory.ground, pm.origin, with_z(pm.origin, pm.origin.z - GROUND_REACH))
         memory.wedged = memory.ground.allsolid and _is_wedged(pm)
         memory.ground_asked, memory.ground_mask = question, pm.mask
 

@@ -6,7 +6,6 @@ from verimove.qvm.interpreter.arithmetic import is_unary
 from verimove.qvm.interpreter.program import Instruction, Program
 from verimove.qvm.interpreter.step import (
     FAULTED,
-    FIRST_ARGUMENT,
     FULL,
     RUNNING,
     Thread,
@@ -17,7 +16,7 @@ from verimove.qvm.interpreter.step import (
     load,
     width,
 )
-from verimove.qvm.machine import Machine
+from verimove.qvm.machine import FIRST_ARGUMENT, Machine
 from verimove.qvm.opcodes import Op
 
 # Why `observe` came back, beside the reasons of `step`.

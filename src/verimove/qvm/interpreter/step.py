@@ -2,15 +2,14 @@
 
 from verimove.compiled import inline
 from verimove.lowlevel.pointers import call_address, view
-from verimove.lowlevel.structs import Int16, Int64, Ptr, Struct
+from verimove.lowlevel.structs import Int16, Int64, Ptr, Struct, Word
 from verimove.qvm.interpreter.arithmetic import binary, holds, is_unary, unary
 from verimove.qvm.interpreter.program import SMALLEST_CALLING_FRAME, Instruction, Program
-from verimove.qvm.machine import ENTRY_FRAME, SYSTEM_CALL_STEPS, Kind, Machine
+from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT, SYSTEM_CALL_STEPS, Kind, Machine
 from verimove.qvm.module import MAX_OPERANDS, STACK_BYTES
 from verimove.qvm.opcodes import Op
 
 RUNNING, RETURNED, FAULTED, FULL = range(4)  # after FULL, give the thread a larger stack and go on
-FIRST_ARGUMENT = 8  # bytes above the stack pointer
 SMALL_STACK = 1024
 LARGEST_STACK = (STACK_BYTES // SMALLEST_CALLING_FRAME + 2) * (MAX_OPERANDS + 1)
 _OUTSIDE = -1  # where the first function returns to
@@ -32,15 +31,11 @@ class _Half(Struct):
     value: Int16
 
 
-class _Word(Struct):
-    value: int
-
-
 @inline
 def load(machine: Machine, address: int, size: int) -> int:
     place = machine.memory + (address & machine.mask)
     if size == 4:
-        return view(_Word, place).value
+        return view(Word, place).value
     return view(_Half, place).value & 0xFFFF if size == 2 else place[0]
 
 
@@ -48,7 +43,7 @@ def load(machine: Machine, address: int, size: int) -> int:
 def _store(machine: Machine, address: int, size: int, value: int) -> None:
     place = machine.memory + (address & machine.mask)
     if size == 4:
-        view(_Word, place).value = value
+        view(Word, place).value = value
     elif size == 2:
         view(_Half, place).value = value
     else:

@@ -12,7 +12,8 @@ import numpy as np
 
 from verimove.compiled import announce
 from verimove.errors import BadInput
-from verimove.qvm.jit import backend, native, runtime, whole
+from verimove.lowlevel import backend
+from verimove.qvm.jit import native, runtime, whole
 from verimove.qvm.jit.analysis import Program
 from verimove.qvm.jit.translate import Translation
 from verimove.qvm.module import Module

@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from verimove.qvm.library import SQRT
-from verimove.qvm.machine import ENTRY_FRAME
+from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT
 from verimove.qvm.module import STACK_BYTES, Module
-from verimove.qvm.opcodes import BRANCHES, LEAVES, LOADS, STORES, TAKES, Op
+from verimove.qvm.opcodes import BRANCHES, EFFECTS, LOADS, STORES, Op
 
-EFFECTS = list(zip(TAKES.tolist(), LEAVES.tolist(), strict=True))
 _OPS = list(Op)
-_FIRST_ARGUMENT = 8
 _SHALLOW = 20_000  # instructions
 
 
@@ -25,21 +23,24 @@ class Function:
     depths: list[int]
     leaders: set[int] = field(default_factory=set)  # where blocks begin
     callees: set[int] = field(default_factory=set)
-    spans: list[tuple[int, int]] = field(
-        default_factory=list
-    )  # of the frame, that are loaded or stored on the spot
+    spans: list[range] = field(default_factory=list)  # of the frame, that are loaded or stored on the spot
+    written: list[range] = field(default_factory=list)  # those that are stored, and what ARG writes
     escapes: bool = False  # a LOCAL address goes somewhere else
-    passed: int = _FIRST_ARGUMENT  # the end of the frame's bytes that ARG writes or a host may read
+    passed: int = FIRST_ARGUMENT  # the end of the frame's bytes that ARG writes or a host may read
 
     @property
     def frame(self) -> int:
         return self.operands[0]
 
     @property
+    def overhang(self) -> int:
+        """How far into its caller's frame it loads or stores on the spot."""
+        return max((span.stop for span in self.spans), default=0) - self.frame
+
+    @property
     def arguments_end(self) -> int:
-        """How far into its caller's frame it reaches."""
-        reach = max((end for _, end in self.spans), default=0) - self.frame
-        return max(reach, ENTRY_FRAME if self.escapes else 0)
+        """How far into its caller's frame it reaches in any way."""
+        return max(self.overhang, ENTRY_FRAME if self.escapes else 0)
 
     def can_jump_to(self, index: int, depth: int) -> bool:
         return 0 < index < len(self.ops) and self.depths[index] == depth
@@ -77,18 +78,23 @@ class Program:
                 if offset is None:
                     continue
                 if size > 0 and (place == 0 or op is Op.BLOCK_COPY) and 0 <= offset < STACK_BYTES:
-                    function.spans.append((offset, offset + size))
+                    function.spans.append(range(offset, offset + size))
+                    if place == 0 and op not in LOADS:
+                        function.written.append(function.spans[-1])
                 elif op is not Op.POP:
                     function.escapes = True
             if op is Op.ARG:
                 function.passed = max(function.passed, operand + 4)
+                function.written.append(range(operand, operand + 4))
             elif op is Op.CALL:
                 self._note_call(function, constant_before(function, index))
             stack += [operand if op is Op.LOCAL else None] * leaves
 
     def _note_call(self, function: Function, target: int | None) -> None:
+        if target is None:  # whatever it calls may store to any of its arguments
+            function.written.append(range(FIRST_ARGUMENT, ENTRY_FRAME))
         if target is None or target < 0:
-            function.passed = max(function.passed, _FIRST_ARGUMENT + 4 if target == ~SQRT else ENTRY_FRAME)
+            function.passed = max(function.passed, FIRST_ARGUMENT + 4 if target == ~SQRT else ENTRY_FRAME)
         elif self.module.is_function(target):
             function.callees.add(target)
 
@@ -97,9 +103,22 @@ class Program:
         if function.escapes:
             return range(0)
         first = max([function.passed, *(self.function(callee).arguments_end for callee in function.callees)])
-        if any(start < edge < end for start, end in function.spans for edge in (first, function.frame)):
+        if any(span.start < edge < span.stop for span in function.spans for edge in (first, function.frame)):
             return range(0)
         return range(first, function.frame)
+
+    def fixed_arguments(self, function: Function) -> list[int]:
+        """The offsets of the arguments that it loads, and that neither it nor a callee can change."""
+        first = function.frame + FIRST_ARGUMENT
+        if function.escapes or any(self.function(callee).overhang > first for callee in function.callees):
+            return []
+        written = [span for span in function.written if span.stop > first]
+        return [
+            offset
+            for offset in range(first, function.frame + ENTRY_FRAME, 4)
+            if range(offset, offset + 4) in function.spans
+            and not any(span.start < offset + 4 and offset < span.stop for span in written)
+        ]
 
     def reach(self, roots: list[int], most: int, known: set[int]) -> list[int]:
         """The roots, and what they call, nearest first, until there are about `most` instructions."""

@@ -29,10 +29,8 @@ def compare(w: Writer, op: Op, a: Operand, b: Operand) -> str:
 def binary(w: Writer, op: Op, left: Operand, right: Operand) -> Operand:
     if op in _ON_FLOATS:
         return Operand("float", w.let(f"{_ON_FLOATS[op]} float {w.real(left)}, {w.real(right)}"))
-    if (
-        op is Op.ADD and left.kind == right.kind == "const"
-    ):  # so that a field of a steady pointer has a known address
-        return Operand("const", (int(left.value) + int(right.value) + (1 << 31)) % (1 << 32) - (1 << 31))
+    if op is Op.ADD and left.kind in ("const", "local") and right.kind == "const":  # a field's known address
+        return Operand(left.kind, (int(left.value) + int(right.value) + (1 << 31)) % (1 << 32) - (1 << 31))
     a, b = w.word(left), w.word(right)
     if op in _SHIFTS:
         return Operand("i32", w.let(f"{_SHIFTS[op]} i32 {a}, {w.let(f'and i32 {b}, 31')}"))

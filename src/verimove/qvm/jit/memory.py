@@ -1,19 +1,49 @@
 """Loads and stores. Every address is masked, unless it is known to lie inside memory."""
 
+from verimove.qvm.jit.analysis import Function, Program
 from verimove.qvm.jit.runtime import ANYWHERE, FRAME, GLOBAL, MARK
 from verimove.qvm.jit.writer import Operand, Writer
 from verimove.qvm.machine import ENTRY_FRAME, PAGE_BITS, Kind
 from verimove.qvm.module import STACK_BYTES
 
+_VECTOR_BYTES = 12
+
 
 class Memory:
-    """As one function sees it. Its `private` bytes are in `%private`, which LLVM turns into registers."""
+    """As one function sees it. Its private bytes are in `%private`, which LLVM turns into registers.
 
-    def __init__(self, w: Writer, size: int, frame: int, private: range, tracks: bool) -> None:
-        self._w, self._size, self._frame, self._private, self._tracks = w, size, frame, private, tracks
+    The game's compiler passes most pointers through temporaries. So within a block, a word of the frame
+    is known to hold the constant or LOCAL address that it was given, until a store or a call may reach it.
+    """
+
+    def __init__(self, w: Writer, program: Program, function: Function) -> None:
+        self._w, self._size, self._frame = w, program.module.memory_size, function.frame
+        self._steady, self._tracks = program.steady, program.tracks
+        self._private, self._unchanged = program.private_bytes(function), program.fixed_arguments(function)
+        self._arguments: dict[int, Operand] = {}
+        self._known: dict[int, Operand] = {}
+
+    def reserve(self) -> None:
+        """The private bytes are cleared, since LLVM may assume anything of what was never written."""
+        if self._private:
+            self._w.do(f"%private = alloca [{self._frame} x i8]")
+            self._w.do(f"call void @llvm.memset.p0.i64(ptr %private, i8 0, i64 {self._frame}, i1 false)")
+
+    def take_arguments(self) -> None:
+        """Once, or each would be loaded again after every store through a pointer."""
+        self._arguments = {offset: self.load(Operand("local", offset), 4) for offset in self._unchanged}
+
+    def forget(self) -> None:
+        self._known.clear()
+
+    def known(self, offset: int) -> Operand | None:
+        return self._arguments.get(offset) or self._known.get(offset)
 
     def _is_in_frame(self, address: Operand, size: int) -> bool:
         return address.kind == "local" and 0 <= int(address.value) <= self._frame + ENTRY_FRAME - size
+
+    def _is_global(self, address: Operand, size: int) -> bool:
+        return address.kind == "const" and 0 <= int(address.value) <= self._size - STACK_BYTES - size
 
     def _offset(self, address: Operand) -> str:
         masked = self._w.let(f"and i32 {self._w.word(address)}, {self._size - 1}")
@@ -25,11 +55,15 @@ class Memory:
             return self._w.let(f"getelementptr i8, ptr %private, i64 {address.value}"), ""
         if self._is_in_frame(address, size):
             return self._w.let(f"getelementptr inbounds i8, ptr %frame, i64 {address.value}"), FRAME
-        if address.kind == "const" and 0 <= int(address.value) <= self._size - STACK_BYTES - size:
+        if self._is_global(address, size):
             return self._w.let(f"getelementptr inbounds i8, ptr %mem, i64 {address.value}"), GLOBAL
         return self._w.let(f"getelementptr inbounds i8, ptr %mem, i64 {self._offset(address)}"), ANYWHERE
 
     def load(self, address: Operand, size: int) -> Operand:
+        if size == 4 and address.kind == "const" and address.value in self._steady:
+            return Operand("const", self._steady[int(address.value)])
+        if size == 4 and address.kind == "local" and (known := self.known(int(address.value))):
+            return known
         pointer, alias = self._pointer(address, size)
         value = self._w.let(f"load i{8 * size}, ptr {pointer}, align 1{alias}")
         return Operand("i32", value if size == 4 else self._w.let(f"zext i{8 * size} {value} to i32"))
@@ -39,7 +73,49 @@ class Memory:
         word = self._w.word(value)
         narrow = word if size == 4 else self._w.let(f"trunc i32 {word} to i{8 * size}")
         self._w.do(f"store i{8 * size} {narrow}, ptr {pointer}, align 1{alias}")
+        self._overwrite(address, size)
         self._mark(address, 1)
+        if size == 4 and alias != ANYWHERE and address.kind == "local" and value.kind in ("const", "local"):
+            self._known[int(address.value)] = value
+
+    def copy(self, target: Operand, source: Operand, size: int) -> None:
+        w = self._w
+        self._check_block(target, size)
+        self._check_block(source, size)
+        w.charge(size)
+        (to, to_alias), (start, start_alias) = self._pointer(target, size), self._pointer(source, size)
+        if size == _VECTOR_BYTES:  # by words, which LLVM can follow from the stores that have just made them
+            sources, targets = (
+                [w.let(f"getelementptr i8, ptr {each}, i64 {step}") for step in range(0, size, 4)]
+                for each in (start, to)
+            )
+            words = [w.let(f"load i32, ptr {each}, align 1{start_alias}") for each in sources]
+            for word, place in zip(words, targets, strict=True):
+                w.do(f"store i32 {word}, ptr {place}, align 1{to_alias}")
+        else:
+            w.do(f"call void @llvm.memmove.p0.p0.i64(ptr {to}, ptr {start}, i64 {size}, i1 false)")
+        self._overwrite(target, size)
+        self._mark(target, size)
+
+    def fill(self, target: Operand, value: Operand, size: int) -> None:
+        w = self._w
+        self._check_block(target, size)
+        (to, _), byte = self._pointer(target, size), w.let(f"trunc i32 {w.word(value)} to i8")
+        w.do(f"call void @llvm.memset.p0.i64(ptr {to}, i8 {byte}, i64 {size}, i1 false)")
+        self._overwrite(target, size)
+        self._mark(target, size)
+
+    def _check_block(self, address: Operand, size: int) -> None:
+        if not self._is_in_frame(address, size):
+            beyond = self._w.let(f"icmp sgt i64 {self._offset(address)}, {self._size - size}")
+            self._w.fault_if(beyond, Kind.OUTSIDE_MEMORY)
+
+    def _overwrite(self, address: Operand, size: int) -> None:
+        if self._is_in_frame(address, size) and size <= _VECTOR_BYTES:
+            for offset in range(int(address.value) - 3, int(address.value) + size):
+                self._known.pop(offset, None)
+        elif not self._is_global(address, size):
+            self.forget()
 
     def _mark(self, address: Operand, size: int) -> None:
         """Pages of the stack always count as written."""
@@ -57,15 +133,3 @@ class Memory:
             number = w.let(f"lshr i64 {w.let(f'add i64 {first}, {step}')}, {PAGE_BITS}")
             mark = w.let(f"getelementptr i8, ptr %mem, i64 {w.let(f'xor i64 {number}, -1')}")
             w.do(f"store i8 1, ptr {mark}{MARK}")
-
-    def copy(self, target: Operand, source: Operand, size: int) -> None:
-        w = self._w
-        for address in (target, source):
-            if not self._is_in_frame(address, size):
-                w.fault_if(
-                    w.let(f"icmp sgt i64 {self._offset(address)}, {self._size - size}"), Kind.OUTSIDE_MEMORY
-                )
-        w.charge(size)
-        (to, _), (start, _) = self._pointer(target, size), self._pointer(source, size)
-        w.do(f"call void @llvm.memmove.p0.p0.i64(ptr {to}, ptr {start}, i64 {size}, i1 false)")
-        self._mark(target, size)

@@ -10,7 +10,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from verimove import cache
-from verimove.qvm.jit import backend
+from verimove.lowlevel import backend
 
 LOCK = threading.RLock()
 OPTIMISING_SECONDS = 12

@@ -6,9 +6,9 @@ result and the steps left. Steps below 0 mean a fault, which every caller passes
 
 from collections.abc import Mapping
 from itertools import starmap
-from typing import Any
 
-from verimove.qvm.machine import ENTRY_FRAME, SYSTEM_CALL_STEPS, Kind, Machine
+from verimove.lowlevel.structs import offset_of
+from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT, SYSTEM_CALL_STEPS, Kind, Machine
 from verimove.qvm.module import Module
 
 HOST_STACK_BYTES = 768 << 10
@@ -21,8 +21,9 @@ MARK = ", !tbaa !8"  # a page's, which is none of those
 
 
 def _fields(*names: str) -> str:
-    offsets: Mapping[str, Any] = Machine.dtype.fields or {}
-    return "\n".join(f"%at.{name} = getelementptr i8, ptr %m, i64 {offsets[name][1]}" for name in names)
+    return "\n".join(
+        f"%at.{name} = getelementptr i8, ptr %m, i64 {offset_of(Machine, name)}" for name in names
+    )
 
 
 def preamble(module: Module, shortcuts: Mapping[int, str], has_table: bool = True) -> str:
@@ -71,7 +72,7 @@ store i64 %budget, ptr %at.steps
 %host = load ptr, ptr %at.host
 %inverted = xor i32 %target, -1
 %number = zext i32 %inverted to i64
-%arguments = add i64 %top, 8
+%arguments = add i64 %top, {FIRST_ARGUMENT}
 %wide = call i64 %host(ptr %m, i64 %number, i64 %arguments)
 %kind = load i32, ptr %at.fault
 %failed = icmp ne i32 %kind, 0
@@ -94,13 +95,18 @@ done:
 ret {PAIR} %pair
 }}
 
-define internal fastcc {PAIR} @dispatch({PARAMETERS}, i32 %target, i32 %where) noinline nounwind {{
+define internal fastcc {PAIR} @dispatch({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
 %system = icmp slt i32 %target, 0
 br i1 %system, label %outside, label %inside
 outside:
-%answer = tail call fastcc {PAIR} @host({PASSED_ON}, i32 %target, i32 %where)
+%answer = call fastcc {PAIR} @host({PASSED_ON}, i32 %target, i32 %where)
 ret {PAIR} %answer
 inside:
+%result = call fastcc {PAIR} @follow({PASSED_ON}, i32 %target, i32 %where)
+ret {PAIR} %result
+}}
+
+define internal fastcc {PAIR} @follow({PARAMETERS}, i32 %target, i32 %where) noinline nounwind {{
 %in.range = icmp ult i32 %target, {len(module.ops)}
 br i1 %in.range, label %look, label %wild
 look:
@@ -178,7 +184,7 @@ def shortcut(number: int, text: str) -> str:
     return f"""
 define internal fastcc {PAIR} @host{number}({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
 %frame = getelementptr i8, ptr %mem, i64 %top
-%at.first = getelementptr i8, ptr %frame, i64 8
+%at.first = getelementptr i8, ptr %frame, i64 {FIRST_ARGUMENT}
 %first = load i32, ptr %at.first, align 1{FRAME}
 %left = sub i64 %budget, {SYSTEM_CALL_STEPS}
 %spent = icmp slt i64 %left, 0

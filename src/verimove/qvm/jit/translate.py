@@ -3,16 +3,17 @@
 from collections.abc import Container
 
 from verimove.qvm.jit import arithmetic
-from verimove.qvm.jit.analysis import EFFECTS, Program, constant_before
+from verimove.qvm.jit.analysis import Program, constant_before
 from verimove.qvm.jit.memory import Memory
 from verimove.qvm.jit.runtime import PAIR, PARAMETERS
 from verimove.qvm.jit.writer import Operand, Writer
-from verimove.qvm.library import SQRT
-from verimove.qvm.machine import ENTRY_FRAME, SYSTEM_CALL_STEPS, Kind
+from verimove.qvm.library import MEMSET, SQRT
+from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT, SYSTEM_CALL_STEPS, Kind
 from verimove.qvm.module import MAX_OPERANDS, STACK_BYTES
-from verimove.qvm.opcodes import BRANCHES, LOADS, STORES, Op
+from verimove.qvm.opcodes import BRANCHES, EFFECTS, LOADS, STORES, Op
 
 _LEAST_CALLING_FRAME = 8
+_ARGUMENTS = [Operand("local", FIRST_ARGUMENT + 4 * index) for index in range(3)]  # of the next call
 
 
 class Translation:
@@ -20,12 +21,8 @@ class Translation:
 
     def __init__(self, program: Program, start: int, beside: Container[int], deep: bool) -> None:
         self._module, self._function, self._beside = program.module, program.function(start), beside
-        self._steady, self._shortcuts = program.steady, program.shortcuts
-        self._private, self._deep = program.private_bytes(self._function), deep
-        self._w = Writer()
-        self._memory = Memory(
-            self._w, self._module.memory_size, self._function.frame, self._private, program.tracks
-        )
+        self._shortcuts, self._deep, self._w = program.shortcuts, deep, Writer()
+        self._memory = Memory(self._w, program, self._function)
         self._blocks: list[int] = []
         self._queued: set[int] = set()
         self._switches: set[int] = set()
@@ -52,9 +49,7 @@ class Translation:
 
     def _enter(self) -> None:
         w, frame, size = self._w, self._function.frame, self._module.memory_size
-        if self._private:  # cleared, since LLVM may assume anything of what was never written
-            w.do(f"%private = alloca [{frame} x i8]")
-            w.do(f"call void @llvm.memset.p0.i64(ptr %private, i8 0, i64 {frame}, i1 false)")
+        self._memory.reserve()
         w.do(f"call void @llvm.assume(i1 {w.let(f'icmp ule i64 %top, {size - ENTRY_FRAME}')})")
         w.fault_if(w.let(f"icmp ult i64 %top, {size - STACK_BYTES + frame}"), Kind.STACK_OVERFLOW)
         if self._deep:
@@ -62,6 +57,7 @@ class Translation:
         w.do(f"%sp = sub nuw nsw i64 %top, {frame}\n%sp.word = trunc i64 %sp to i32")
         w.do("%frame = getelementptr inbounds i8, ptr %mem, i64 %sp")
         w.charge(len(self._function.ops))
+        self._memory.take_arguments()
 
     def _label(self, index: int) -> str:
         if index not in self._queued:
@@ -85,6 +81,7 @@ class Translation:
     def _block(self, index: int) -> None:
         w, function = self._w, self._function
         w.do(f"b{index}:")
+        self._memory.forget()
         self._stack = [
             Operand("i32", w.let(f"load i32, ptr %s{depth}")) for depth in range(function.depths[index])
         ]
@@ -127,8 +124,6 @@ class Translation:
             return Operand("const", operand)
         if op is Op.LOCAL:
             return Operand("local", operand)
-        if op is Op.LOAD4 and taken[0].kind == "const" and taken[0].value in self._steady:
-            return Operand("const", self._steady[int(taken[0].value)])
         if op in LOADS:
             return self._memory.load(taken[0], LOADS[op])
         if op in STORES:
@@ -148,18 +143,16 @@ class Translation:
     def _call(self, index: int, target: Operand) -> Operand:
         w, known = self._w, constant_before(self._function, index)
         if known == ~SQRT:
-            root = w.let(
-                f"call float @llvm.sqrt.f32(float {w.real(self._memory.load(Operand('local', 8), 4))})"
-            )
-            w.charge(SYSTEM_CALL_STEPS)
-            # Unfenced, LLVM would put the root's own NaN in place of one that the module chose instead of it.
-            return Operand("float", w.let(f"call float @llvm.arithmetic.fence.f32(float {root})"))
+            return self._square_root()
+        size = self._memory.known(int(_ARGUMENTS[2].value))
+        if known == ~MEMSET and size and size.kind == "const" and 0 <= int(size.value) <= STACK_BYTES:
+            return self._fill(int(size.value))
+        self._memory.forget()
         arguments = f"ptr %m, ptr %mem, i64 %sp, i64 {w.let('load i64, ptr %steps')}"
         if known in self._beside:
             pair = w.let(f"call fastcc {PAIR} @f{known}({arguments})")
         else:
-            helper = "host" if target.kind == "const" and int(target.value) < 0 else "dispatch"
-            helper += str(~known) if known is not None and ~known in self._shortcuts else ""
+            helper = f"host{~known}" if known is not None and ~known in self._shortcuts else "dispatch"
             pair = w.let(
                 f"call fastcc {PAIR} @{helper}({arguments}, i32 {w.word(target)}, i32 {w.instruction})"
             )
@@ -167,6 +160,19 @@ class Translation:
         w.leave_if(w.let(f"icmp slt i64 {left}, 0"), "unwind")
         w.do(f"store i64 {left}, ptr %steps")
         return Operand("i32", w.let(f"extractvalue {PAIR} {pair}, 0"))
+
+    def _square_root(self) -> Operand:
+        w = self._w
+        root = w.let(f"call float @llvm.sqrt.f32(float {w.real(self._memory.load(_ARGUMENTS[0], 4))})")
+        w.charge(SYSTEM_CALL_STEPS)
+        # Unfenced, LLVM would put the root's own NaN in place of one that the module chose instead of it.
+        return Operand("float", w.let(f"call float @llvm.arithmetic.fence.f32(float {root})"))
+
+    def _fill(self, size: int) -> Operand:
+        target, value = (self._memory.load(each, 4) for each in _ARGUMENTS[:2])
+        self._memory.fill(target, value, size)
+        self._w.charge(size + SYSTEM_CALL_STEPS)
+        return Operand("const", 0)
 
     def _transfer(self, index: int, op: Op, taken: list[Operand]) -> None:
         w, function = self._w, self._function

@@ -3,19 +3,20 @@
 import sys
 import threading
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from functools import cached_property, partial
 
 import numpy as np
 
 from verimove.compiled import announce
+from verimove.qvm.graphs import reached
 from verimove.qvm.jit import native, runtime
 from verimove.qvm.jit.analysis import Program
 from verimove.qvm.jit.translate import Translation
+from verimove.qvm.library import FIRST_BOT_CALL
 from verimove.qvm.opcodes import Op
 from verimove.threads import all_cores
 
-_FIRST_BOT_CALL = 200
 _PART = 16_000  # instructions
 _SMALL = 150  # a function of so few instructions is copied into each part that calls it, to be inlined there
 
@@ -23,13 +24,18 @@ _SMALL = 150  # a function of so few instructions is copied into each part that 
 def _reached(roots: list[int], edges: list[tuple[int, int]], barred: set[int]) -> set[int]:
     onward = defaultdict(list)
     for owner, target in edges:
-        onward[owner].append(target)
-    found, waiting = set(), list(roots)
-    while waiting:
-        if (start := waiting.pop()) not in found and start not in barred:
-            found.add(start)
-            waiting += onward[start]
-    return found
+        if owner not in barred:
+            onward[owner].append(target)
+    return reached(roots, onward.__getitem__) - barred
+
+
+def _show_progress(jobs: list[Future[bytes]]) -> None:
+    from rich.console import Console
+    from rich.progress import track
+
+    console, transient = Console(stderr=True), sys.stderr.isatty()
+    for _ in track(as_completed(jobs), "compiling", len(jobs), console=console, transient=transient):
+        pass
 
 
 class Parts:
@@ -44,13 +50,12 @@ class Parts:
         starts = module.functions
         places = np.flatnonzero(module.ops[:-1] == Op.CONST)
         values, called = module.operands[places], module.ops[places + 1] == Op.CALL
-        owners = starts[starts.searchsorted(places, "right") - 1]
+        owners = module.owners(places)
         named = np.isin(values, starts)
-        in_data = np.intersect1d(np.frombuffer(module.data, "<i4", len(module.data) // 4), starts).tolist()
+        in_data = np.intersect1d(module.words, starts).tolist()
         edges = list(zip(owners[named].tolist(), values[named].tolist(), strict=True))
-        self._chosen = _reached(
-            [0, *in_data], edges, set(owners[called & (values <= ~_FIRST_BOT_CALL)].tolist()) - {0}
-        )
+        bots = set(owners[called & (values <= ~FIRST_BOT_CALL)].tolist()) - {0}
+        self._chosen = _reached([0, *in_data], edges, bots)
 
         chosen = np.array(sorted(self._chosen))
         sizes = np.diff(starts, append=len(module.ops))[starts.searchsorted(chosen)]
@@ -67,9 +72,6 @@ class Parts:
         codes = [native.kept(key) for key in keys]
         if all(codes):
             return list(filter(None, codes))
-        from rich.console import Console
-        from rich.progress import track
-
         pool = ThreadPoolExecutor(all_cores())
         try:
             jobs = [
@@ -78,14 +80,7 @@ class Parts:
             ]
             if len(jobs) > 1:
                 announce(repr(module.source))
-                for _ in track(
-                    as_completed(jobs),
-                    "compiling",
-                    len(jobs),
-                    console=Console(stderr=True),
-                    transient=sys.stderr.isatty(),
-                ):
-                    pass
+                _show_progress(jobs)
             return [job.result() for job in jobs]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from verimove.errors import BadInput
+from verimove.qvm import graphs
+from verimove.qvm.library import MEMCPY, MEMSET
 from verimove.qvm.matching.memory import Memory
 from verimove.qvm.matching.statements import ADD, CALL, CALLEE, CONST, GLOBAL, LOAD4, LOCAL, PLACE, Node, lift
 from verimove.qvm.module import Module
@@ -14,7 +16,6 @@ MAX_FUNCTIONS, MAX_INSTRUCTIONS = 1 << 15, 1 << 20  # Urban Terror has 1,224 and
 
 _ADDRESSING = {*LOADS, *STORES, Op.BLOCK_COPY}  # their first operand is an address
 _INDEXING = {Op.ADD, Op.MULI, Op.MULU, Op.LSH}
-_MEMSET, _MEMCPY = ~100, ~101
 
 
 class Site(NamedTuple):
@@ -60,12 +61,7 @@ class Program:
 
     def reached(self, roots: Iterable[int]) -> set[int]:
         """These functions and all that they call directly, by index."""
-        found, waiting = set(), list(roots)
-        while waiting:
-            if (index := waiting.pop()) not in found:
-                found.add(index)
-                waiting += self.functions[index].callees
-        return found
+        return graphs.reached(roots, lambda index: self.functions[index].callees)
 
     def _describe(self, span: range, statements: list[Node]) -> Function:
         function = Function(span, hash(tuple(each.exact for each in statements)), set(), [], set(), set())
@@ -102,7 +98,7 @@ class Program:
             node.seen = True
             features.update((node.shape, node.exact))
             indexing = op in _INDEXING and (addressing or self._is_indexed(node))
-            sized = op == CALL and parts[0].op == CALLEE and parts[0].word in (_MEMSET, _MEMCPY)
+            sized = op == CALL and parts[0].op == CALLEE and parts[0].word in (~MEMSET, ~MEMCPY)
             for index, part in enumerate(parts):
                 step = hash((path, index))
                 layout = indexing or (index == 0 and op in _ADDRESSING) or (sized and index == 3)

@@ -126,9 +126,8 @@ class Pairing:
         content = similarity * (1 + min(self.likeness.evidence(a, b) / _AMPLE_EVIDENCE, 1)) / 2
         ours, theirs = self._a.ties[a], self._b.ties[b]
         shared = len(ours & theirs)
-        calls = _CALLS_WEIGHT * 2 * shared / (len(ours) + len(theirs) + 1) + _EACH_TIE * min(
-            shared, _AMPLE_TIES
-        )
+        calls = _CALLS_WEIGHT * 2 * shared / (len(ours) + len(theirs) + 1)
+        calls += _EACH_TIE * min(shared, _AMPLE_TIES)
         if not shared and ours and theirs:
             calls = -_CALLS_WEIGHT / 2
         if not ordered:

@@ -4,13 +4,10 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from verimove.lowlevel.structs import Array
+from verimove.qvm.graphs import reached
 from verimove.qvm.module import Module
-from verimove.qvm.opcodes import BRANCHES, LEAVES, LOADS, STORES, TAKES, Op
+from verimove.qvm.opcodes import BRANCHES, EFFECTS, LOADS, STORES, Op
 
-_EFFECTS = list(zip(TAKES.tolist(), LEAVES.tolist(), strict=True))
 _DEEPEST = 24  # a value made by a longer chain is forgotten, so that nothing recurses far
 
 
@@ -56,25 +53,22 @@ class Code:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.statements = functools.cache(self._read)
-        sites = np.flatnonzero((module.ops[:-1] == Op.CONST) & (module.ops[1:] == Op.CALL))
+        sites = module.pairs(Op.CONST, Op.CALL)
         self.callees: dict[int, list[int]] = {start: [] for start in module.functions.tolist()}
         self.callers: dict[int, list[int]] = {}
-        for caller, target in zip(self.owners(sites), module.operands[sites].tolist(), strict=True):
+        for caller, target in zip(
+            module.owners(sites).tolist(), module.operands[sites].tolist(), strict=True
+        ):
             self.callees[caller].append(target)
             self.callers.setdefault(target, []).append(caller)
 
-    def owners(self, instructions: Array) -> list[int]:
-        """The function of each."""
-        starts = self.module.functions
-        return list(starts[np.searchsorted(starts, instructions, "right") - 1].tolist())
-
     def below(self, functions: Iterable[int]) -> set[int]:
         """These, and the functions that they reach by direct calls."""
-        return _closure(functions, self.callees) & self.callees.keys()
+        return reached(functions, lambda each: self.callees.get(each, ())) & self.callees.keys()
 
     def above(self, functions: Iterable[int]) -> set[int]:
         """These, and the functions that reach them."""
-        return _closure(functions, self.callers)
+        return reached(functions, lambda each: self.callers.get(each, ()))
 
     def _read(self, function: int) -> list[Statement]:
         """The compiler's temporaries are replaced by their values, as far as the next jump or label."""
@@ -91,7 +85,7 @@ class Code:
         for at, op, number in zip(span, ops, numbers, strict=True):
             if at in labels or op == Op.JUMP:
                 temporaries.clear()
-            takes, leaves = _EFFECTS[op]
+            takes, leaves = EFFECTS[op]
             parts = tuple(stack.pop() if stack else _UNKNOWN for _ in range(takes))[::-1]
             depth = 1 + max((part.depth for part in parts), default=0)
             value = Value(op, number, parts, depth) if depth < _DEEPEST else _UNKNOWN
@@ -108,13 +102,3 @@ class Code:
                 value = temporaries.get(parts[0].number, value)
             stack += [value] * leaves
         return found
-
-
-def _closure(starts: Iterable[int], edges: dict[int, list[int]]) -> set[int]:
-    found = set(starts)
-    queue = list(found)
-    for each in queue:
-        new = set(edges.get(each, ())) - found
-        found |= new
-        queue += new
-    return found

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from verimove.layouts import ENTITY_NONE, PlayerState
-from verimove.lowlevel.structs import Array
+from verimove.lowlevel.structs import Array, offset_of
 from verimove.movement.modules.calling import CVAR, CVAR_VALUES, data_end
 from verimove.movement.modules.finding.shape import missing
 from verimove.movement.modules.finding.uses import Uses
@@ -17,8 +17,8 @@ from verimove.movement.modules.profile import SIZES, Bits, Cvar, Frame, Profile,
 from verimove.qvm.module import Module
 
 _STATE_BYTES = PlayerState.dtype.itemsize
-_NUMBERS = [PlayerState.dtype.fields[name][1] for name in ("gravity", "speed")]  # type: ignore[index]
-_CLOCK = 0  # the offset of commandTime
+_NUMBERS = [offset_of(PlayerState, name) for name in ("gravity", "speed")]
+_CLOCK = offset_of(PlayerState, "commandTime")
 _PLACE = ("commandTime", "origin", "velocity", "viewangles", "delta_angles", "clientNum")
 
 

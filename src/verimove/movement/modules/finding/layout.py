@@ -42,9 +42,7 @@ def outline(code: Code, uses: Uses, entry: int, watched: Watched) -> Profile:
             module, f"the argument of instruction {entry} is no pmove_t: it has no {' and no '.join(absent)}"
         )
     size = max(cleared, *(offset + SIZES.get(name, 4) for name, offset in offsets.items()))
-    if (
-        size > cleared
-    ):  # the game did not clear it all at once, so take it to end where Pmove's use of it does
+    if size > cleared:  # the game did not clear it all at once, so it ends where Pmove's use of it does
         size = max(size, *(offset + 4 for offset in _touched(watched)))
     fields = uses.fields | _results(calls["frame_out"][:, : size // 4], calls["state_out"])
     offsets |= {name: at for name, at in fields.items() if 0 <= at <= size - SIZES.get(name, 4)}

@@ -6,19 +6,18 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
-from verimove.errors import BadInput
+from verimove.errors import BadInput, cause_of
 from verimove.movement.modules.finding import conditions, layout, naming, shape, switch
 from verimove.movement.modules.finding.code import Code
 from verimove.movement.modules.finding.proof import Proof, prove, replay
 from verimove.movement.modules.finding.uses import Uses
-from verimove.movement.modules.finding.watching import Watched
+from verimove.movement.modules.finding.watching import STEPS, Watched
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import Bits, Physics, Profile
 from verimove.qvm.instance import EngineName
 from verimove.qvm.machine import Fault
 from verimove.qvm.module import Module
 
-_STEPS = 200_000_000  # of a frame, as for the game's own calls
 _SHOWN = 6
 _OTHER_VALUES = (0, 0x4B000000, -0x35000000)  # large both as integers and as floats
 
@@ -62,7 +61,7 @@ class Search:
         return conditions.as_in(self._module, self._uses, profile, watched)
 
     def _forced(self, profile: Profile, own: Watched, other: Watched) -> dict[int, Bits]:
-        model = ModuleModel(self._module, replace(profile, forced={}), {}, "interpreter", steps=_STEPS)
+        model = ModuleModel(self._module, replace(profile, forced={}), {}, "interpreter", steps=STEPS)
         calls = own.living
 
         def matters(offset: int, mask: int) -> bool:
@@ -113,7 +112,7 @@ class Search:
         wanted = [*names, *([] if any(self._games[name] is self._games[None] for name in names) else [None])]
         return [
             prove(
-                ModuleModel(self._module, profile, {}, engine, name, _STEPS), self.profile, self._games[name]
+                ModuleModel(self._module, profile, {}, engine, name, STEPS), self.profile, self._games[name]
             )
             for name in wanted
         ]
@@ -123,7 +122,7 @@ class Search:
         try:
             proofs = self.proofs(self.profile, engine)
         except Fault as fault:
-            cause = str(fault).removeprefix(f"{self._module.source}: ")
+            cause = cause_of(fault, self._module.source)
             raise shape.missing(self._module, f"{alone} needs the game around it: {cause}") from None
         for proof in proofs:
             if not proof.reached["moving"]:
@@ -145,7 +144,7 @@ class Search:
             carried = sorted(self.profile.reset.keys() & changing)
             for value in _OTHER_VALUES if carried else ():
                 changed = replace(self.profile, reset=self.profile.reset | dict.fromkeys(carried, value))
-                model = ModuleModel(self._module, changed, {}, "interpreter", name, _STEPS)
+                model = ModuleModel(self._module, changed, {}, "interpreter", name, STEPS)
                 with contextlib.suppress(Fault):
                     if not prove(model, self.profile, watched).mismatches:
                         continue

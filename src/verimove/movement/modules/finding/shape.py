@@ -5,11 +5,12 @@ from collections import Counter
 import numpy as np
 
 from verimove.errors import BadInput
+from verimove.game.traps import Trap
 from verimove.movement.modules.finding.code import Code, Statement
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
 
-TRACES, CONTENTS = (~24, ~43), ~25  # a box's and a capsule's; point contents
+TRACES, CONTENTS = (~Trap.TRACE, ~Trap.TRACE_CAPSULE), ~Trap.POINT_CONTENTS
 _TRACE_ARGUMENTS = 7
 
 
@@ -42,19 +43,16 @@ def is_trace(call: Statement) -> bool:
 
 
 def _tracers(code: Code) -> set[int]:
-    ops = code.module.ops
-    indirect = np.flatnonzero((ops[:-1] == Op.LOAD4) & (ops[1:] == Op.CALL))
-    return {
-        function for function in set(code.owners(indirect)) if any(map(is_trace, code.statements(function)))
-    }
+    indirect = set(code.module.owners(code.module.pairs(Op.LOAD4, Op.CALL)).tolist())
+    return {function for function in indirect if any(map(is_trace, code.statements(function)))}
 
 
 def _givers(code: Code) -> set[int]:
     """The functions that store the trace's address, or else that of a function of their own around it."""
-    ops, operands = code.module.ops, code.module.operands
-    stored = np.flatnonzero((ops[:-1] == Op.CONST) & (ops[1:] == Op.STORE4))
+    module, stored = code.module, code.module.pairs(Op.CONST, Op.STORE4)
     wrappers = [function for target in TRACES for function in code.callers.get(target, ()) if function]
     for targets in (TRACES, wrappers):
-        if found := set(code.owners(stored[np.isin(operands[stored], targets)])) - code.below(_tracers(code)):
+        storing = module.owners(stored[np.isin(module.operands[stored], targets)])
+        if found := set(storing.tolist()) - code.below(_tracers(code)):
             return found
     return set()

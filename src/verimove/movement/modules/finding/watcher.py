@@ -6,14 +6,15 @@ from typing import Annotated
 import numpy as np
 
 from verimove.compiled import entry, inline, kernel
-from verimove.game.queries import POINT_CONTENTS, SNAP_VECTOR, TRACE
+from verimove.game.queries import POINT_CONTENTS, SNAP_VECTOR, TRACE, TRACE_BYTES, VECTOR_BYTES
+from verimove.game.records import MAX_CLIENTS
+from verimove.game.traps import Trap
 from verimove.layouts import PlayerState
 from verimove.lowlevel.pointers import copy, local, view
 from verimove.lowlevel.structs import Array, Elsewhere, Inline, Int64, Ptr, Struct, UInt8, allocate
 from verimove.movement.modules.profile import MAX_FRAME_BYTES
 from verimove.qvm.interpreter.program import Program, program_of
 from verimove.qvm.interpreter.step import (
-    FIRST_ARGUMENT,
     LARGEST_STACK,
     RUNNING,
     Thread,
@@ -23,15 +24,13 @@ from verimove.qvm.interpreter.step import (
     width,
 )
 from verimove.qvm.library import MEMCPY, MEMSET, STRNCPY
-from verimove.qvm.machine import Machine
+from verimove.qvm.machine import FIRST_ARGUMENT, Machine
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
 
 READ, WRITTEN, VARIED = 1, 2, 4  # a word's marks. READ is before the same call wrote it
 FRAME_WORDS = MAX_FRAME_BYTES // 4
-_LOCATE_GAME_DATA = 15
-_MAX_CLIENTS = 64
-_VECTOR_BYTES, _TRACE_BYTES, _STATE_BYTES = 12, 56, PlayerState.dtype.itemsize
+_STATE_BYTES = PlayerState.dtype.itemsize
 
 
 class Sighting(Struct):
@@ -144,11 +143,11 @@ def _touch_for_host(machine: Machine, thread: Thread, watch: _Watch, number: int
     first = _argument(machine, thread, 0)
     if number == TRACE:
         for index in range(1, 5):
-            _touch(machine, watch, _argument(machine, thread, index), _VECTOR_BYTES, False)
-        _touch(machine, watch, first, _TRACE_BYTES, True)
+            _touch(machine, watch, _argument(machine, thread, index), VECTOR_BYTES, False)
+        _touch(machine, watch, first, TRACE_BYTES, True)
     elif number in (POINT_CONTENTS, SNAP_VECTOR):
-        _touch(machine, watch, first, _VECTOR_BYTES, False)
-        _touch(machine, watch, first, _VECTOR_BYTES * (number == SNAP_VECTOR), True)
+        _touch(machine, watch, first, VECTOR_BYTES, False)
+        _touch(machine, watch, first, VECTOR_BYTES * (number == SNAP_VECTOR), True)
     elif MEMSET <= number <= STRNCPY:
         size = _argument(machine, thread, 2)
         _touch(machine, watch, _argument(machine, thread, 1), size * (number >= MEMCPY), False)
@@ -174,10 +173,9 @@ def _look_inside(machine: Machine, thread: Thread, watch: _Watch) -> None:
 def _look_outside(machine: Machine, thread: Thread, watch: _Watch) -> None:
     number = ~thread.stack[thread.top]
     if number == MEMSET:
-        watch.notes[(_argument(machine, thread, 0) & machine.mask) >> 2].cleared = _argument(
-            machine, thread, 2
-        )
-    elif number == _LOCATE_GAME_DATA:
+        note = watch.notes[(_argument(machine, thread, 0) & machine.mask) >> 2]
+        note.cleared = _argument(machine, thread, 2)
+    elif number == Trap.LOCATE:
         watch.states_at, watch.stride = _argument(machine, thread, 3), _argument(machine, thread, 4)
 
 
@@ -201,7 +199,7 @@ def _enter(machine: Machine, thread: Thread, watch: _Watch) -> None:
     _take(machine, seen.frame_at, seen.frame_in, FRAME_WORDS)
     for index in range(FRAME_WORDS):
         distance = seen.frame_in[index] - watch.states_at
-        if 0 <= distance < _MAX_CLIENTS * watch.stride and distance % watch.stride == 0:
+        if 0 <= distance < MAX_CLIENTS * watch.stride and distance % watch.stride == 0:
             seen.state_offset, seen.state_at = 4 * index, seen.frame_in[index]
             break
     _take_state(machine, seen.state_at, seen.state_in)

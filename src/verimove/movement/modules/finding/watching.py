@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from verimove.errors import BadInput
+from verimove.errors import BadInput, cause_of
 from verimove.game import Game
 from verimove.layouts import PlayerState
-from verimove.lowlevel.structs import Array
+from verimove.lowlevel.structs import Array, offset_of
 from verimove.movement.modules.finding.course import PLAYERS, SCENES, STOREY, Scene, course
 from verimove.movement.modules.finding.shape import missing
 from verimove.movement.modules.finding.watcher import Watcher
@@ -18,7 +18,7 @@ from verimove.movement.typed import script
 from verimove.qvm.module import Module
 
 _CAPACITY = 1 << 14  # calls
-_STEPS = 200_000_000  # of one call of the game: a second or two
+STEPS = 200_000_000  # of one call of the game: a second or two
 _ALL_STEPS = 5_000_000_000  # of all its calls together
 _USERINFO = {"cg_physics": 1}  # what a client sends unless its player has changed it
 _NO_WARM_UP = {"g_doWarmup": "0", "g_warmup": "0"}
@@ -28,7 +28,7 @@ _WAYS_IN = ("team free", "team {colour}", "join", "ready")
 _SECONDS_BETWEEN = 6  # a game refuses to change a team again at once
 _PATIENCE_SECONDS = 30  # of the game's clock, for a warm-up to end
 _ASIDE = 7  # each further player stands this much to the left, and faces this many degrees that way
-_MOTION = PlayerState.dtype.fields["origin"][1]  # type: ignore[index]
+_MOTION = offset_of(PlayerState, "origin")
 
 
 class Watched:
@@ -49,7 +49,7 @@ class Watched:
                 cvars=_NO_WARM_UP | dict(cvars),
                 stand_in=True,
                 engine=self._watcher,
-                steps=_STEPS,
+                steps=STEPS,
             )
             for _ in range(_ROUNDS):
                 self._round(entry, cvars, scenes)
@@ -58,13 +58,10 @@ class Watched:
                 ):
                     break
         except BadInput as error:
-            cause = str(error).removeprefix(f"{module.source}: ")
+            cause = cause_of(error, module.source)
             raise missing(module, f"its game cannot be watched: {cause}") from None
-        self.calls, self.marks, self.stride = (
-            self._watcher.sightings,
-            self._watcher.marks(),
-            self._watcher.stride,
-        )
+        self.calls, self.marks = self._watcher.sightings, self._watcher.marks()
+        self.stride = self._watcher.stride
         if (self.calls["state_offset"] < 0).any() or not len(self.living):
             raise missing(
                 module, f"its game does not go on calling instruction {entry} with living players' states"

@@ -17,9 +17,9 @@ from verimove.lowlevel.structs import Double, Int64, Ptr, Struct, UInt8, Vec3
 from verimove.lowlevel.vectors import all_lanes, f32, f64, from_bits, same_bits, to_bits
 from verimove.qvm.interpreter.arithmetic import holds
 from verimove.qvm.interpreter.program import Program
-from verimove.qvm.interpreter.step import FIRST_ARGUMENT, RETURNED, RUNNING, Thread, begin, execute, load
+from verimove.qvm.interpreter.step import RETURNED, RUNNING, Thread, begin, execute, load
 from verimove.qvm.library import COS, SIN, SQRT
-from verimove.qvm.machine import Machine
+from verimove.qvm.machine import FIRST_ARGUMENT, Machine
 from verimove.qvm.opcodes import Op
 
 # An instruction's changes.

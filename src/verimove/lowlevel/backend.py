@@ -21,9 +21,15 @@ def processor() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
 
 
+def tuned(features: str) -> str:
+    """Arm's cores make a paired load wait until both words' stores have left, where single loads need not."""
+    paired_loads_wait = processor()[1].startswith(("cortex-a", "cortex-x", "neoverse"))
+    return ",".join(filter(None, [features, "+disable-ldp" * paired_loads_wait]))
+
+
 def new_target(level: int) -> Any:
     triple, cpu, features = processor()
-    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=level, jit=True)
+    return llvm.Target.from_triple(triple).create_target_machine(cpu, tuned(features), opt=level, jit=True)
 
 
 _target = functools.cache(new_target)
