@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and notices go to standard error."""
+"""Results go to standard output or a file; progress and notices go to standard error."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence

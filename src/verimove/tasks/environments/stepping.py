@@ -4,7 +4,7 @@ from verimove.arithmetic import DEGREES_PER_STEP, wrap
 from verimove.compiled import entry, inline
 from verimove.layouts import ANGLES, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift
-from verimove.lowlevel.structs import Double, Ptr
+from verimove.lowlevel.structs import CACHE_LINE, Double, Ptr
 from verimove.lowlevel.vectors import f32, f64, vec, with_z
 from verimove.maps.collision.tables import Tracer
 from verimove.maps.geometry import length
@@ -18,13 +18,13 @@ GROUP = 32  # players who go through a step together, so that they stay in the f
 _ARRIVAL = f32(1)
 _ODD = 0x2545F4914F6CDD1D, 0x1E3779B97F4A7C15, 0x5851F42D4C957F2D
 _HALF = 0xFFFFFFFF
-_STEERING_BYTES, _LINE = 192, 64
+_STEERING_BYTES = 3 * CACHE_LINE
 
 
 @inline
 def _fetch(state: Ptr[PlayerState]) -> None:
     """Start to load what `steer` will read. A state past the last is no fault."""
-    for offset in range(0, _STEERING_BYTES, _LINE):
+    for offset in range(0, _STEERING_BYTES, CACHE_LINE):
         prefetch(shift(state, offset))
 
 
