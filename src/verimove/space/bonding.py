@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array, Struct, allocate
+from verimove.lowlevel.structs import Array, Struct, Word, allocate
 from verimove.space.contact import entry, statics
 from verimove.space.contact.records import FEW, Brake, Member, Response, Row, Touch, Workshop
 from verimove.space.engine.bonds import spare_rows
@@ -23,10 +23,6 @@ _SCATTERED = 0.1  # of them
 _STRAINED = 0.1  # of the greatest force: a bond that bears less has no part in a crush
 
 
-class _Number(Struct):
-    value: int
-
-
 def make_room(state: State) -> None:
     """For the bonds, and the scratch in which they are solved."""
     e = state.e
@@ -37,12 +33,12 @@ def make_room(state: State) -> None:
     scratch: dict[str, tuple[type[Struct], int]] = {
         "responses": (Response, bodies),
         "members": (Member, bodies),
-        "stirred": (_Number, bodies),
+        "stirred": (Word, bodies),
         "rows": (Row, e.bond_rows),
         "brakes": (Brake, e.bond_rows),
         "touches": (Touch, e.bond_rows),
-        "order": (_Number, e.bond_rows + 1),
-        "ends": (_Number, 2 * e.bond_rows),
+        "order": (Word, e.bond_rows + 1),
+        "ends": (Word, 2 * e.bond_rows),
     }
     for name, (struct, count) in scratch.items():
         if len(state.arrays.get(name, ())) < count:
