@@ -72,6 +72,16 @@ class _Search:
     def found(self) -> Array:
         return np.asarray(np.isfinite(self.nearest["margin"]))
 
+    def _guards_new_code(self) -> Array:
+        """For each condition, whether one of its ways leads to an instruction that has not run."""
+        return np.asarray(~self.ran[self.exits].all(0))
+
+    def _is_better(self, distances: Array) -> Array:
+        """Before new code, as near will do, so that the search wanders where a margin is flat."""
+        best = abs(self.nearest["margin"]) if self.thresholds else np.where(self.found(), 0, np.inf)
+        level = (distances == best) & self.found() & np.repeat(self._guards_new_code(), SIDES)
+        return np.asarray((distances < best) | level)
+
     def take(self, cases: Array, targets: Array | None = None) -> Array:
         """Keep those that get further or nearer than any before, and return the margins at the targets."""
         if targets is None:  # a long frame has more chances to come near, and would crowd out the cheap ones
@@ -80,10 +90,7 @@ class _Search:
                 self.rng.random(len(cases)) < _LONG_SHARE, cases[:, FRAME_END], ends
             )
         seen = self.watched.play(cases, targets=targets)
-        better = abs(seen.nearest["margin"]) < (
-            abs(self.nearest["margin"]) if self.thresholds else np.where(self.found(), 0, np.inf)
-        )
-        better &= seen.played[seen.nearest["frame"]]
+        better = self._is_better(abs(seen.nearest["margin"])) & seen.played[seen.nearest["frame"]]
         self.nearest[better], self.cases[better] = seen.nearest[better], cases[seen.nearest["frame"][better]]
         self.outcomes |= np.bitwise_or.reduce(seen.outcomes[seen.played], 0, initial=0)
         new = (seen.first_frames >= 0) & ~self.ran & seen.played[seen.first_frames]
@@ -97,7 +104,7 @@ class _Search:
     def _slots(self, count: int, unsettled: Array | float = 1) -> Array:
         """Most are of conditions that have gone only one way so far, above all if the other has new code."""
         one_way = self.outcomes & (JUMPED | STAYED) != JUMPED | STAYED
-        worth = one_way * np.where(self.ran[self.exits].all(0), _ONE_WAY_WEIGHT, _UNRUN_WEIGHT)
+        worth = one_way * np.where(self._guards_new_code(), _UNRUN_WEIGHT, _ONE_WAY_WEIGHT)
         weights = self.found() * (unsettled + np.repeat(worth, SIDES) + 1e-6)
         weights /= np.maximum(lengths(self.cases), 4 * _SHORT_MSEC) ** 2
         return np.asarray(self.rng.choice(len(weights), count, p=weights / weights.sum()))

@@ -152,6 +152,7 @@ class Maker:
             (self._poke, 0.55),
             (self._poke, 0.2),
             (self._nudge, 0.45),
+            (self._hurl, 0.1),
             (self._press, 0.2),
             (self._aim_view, 0.2),
             (self._place, 0.12),
@@ -234,6 +235,12 @@ class Maker:
         for name, low, high in (("origin", 1e-4, 30), ("velocity", 0.01, 500)):
             cases[name] += self.sizes(low, high, (len(rows), 3)) * (rng.random((len(rows), 3)) < 0.35)
         cases["velocity"] = self._mostly(cases["velocity"], np.rint(cases["velocity"]) + 0.0, 0.5)
+
+    def _hurl(self, rows: Array) -> None:
+        """At such speeds, even a short frame meets several planes."""
+        velocity = self.words.view(rows)["velocity"]
+        velocity += self.rng.normal(size=velocity.shape) * 100
+        velocity[:] = np.rint(velocity * abs(self.sizes(2, 50, (len(rows), 1)))) + 0.0
 
     def _poke(self, rows: Array) -> None:
         rng, count, at = self.rng, len(rows), np.arange(len(rows))
