@@ -84,3 +84,21 @@ def test_a_snapshot_whose_frames_are_weeks_behind_its_clock_does_not_try_to_catc
     game.restore(dataclasses.replace(snapshot, clock=snapshot.clock._replace(time=2_000_000_000)))
     with pytest.raises(vm.BadInput, match="over a minute after the next frame"):
         game.wait(8)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_array_whose_size_overflows_is_refused_without_a_warning(tmp_path):
+    with (
+        zipfile.ZipFile(path := tmp_path / "vast.npz", "w") as archive,
+        archive.open("pages.npy", "w") as member,
+    ):
+        header = {"descr": "|u1", "fortran_order": False, "shape": (1 << 63, 1024)}
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(vm.errors.BadInput, match=r"vast\.npz"):
+        vm.game.Snapshot.load(path)
+
+
+def test_a_snapshot_with_a_body_far_beyond_a_wall_and_its_tether_runs_to_its_end():
+    space = vm.space.Space.restore(Path(__file__).parent / "data" / "damaged_snapshot.npz")
+    space.advance(1)
+    assert space.time == 1.5

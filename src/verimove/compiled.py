@@ -16,6 +16,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 
 import verimove.lowlevel.pointers  # noqa: F401  (teaches Numba to use structs)
 from verimove import cache
@@ -65,7 +66,7 @@ class _OnDisk(caching.NullCache):  # type: ignore[misc]
         self._name, self._subject = (function.__module__, function.__qualname__, _VERSIONS), subject
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # Numba's own would import all that compiling needs, in a fifth of a second
         if kept := cache.read("kernels", (self._name, context.codegen().magic_tuple())):
             return compiler.CompileResult._rebuild(context, *pickle.loads(kept))
         announce(self._subject)

@@ -24,10 +24,9 @@ class Arrays(dict[str, Array]):
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
             check_inflation(members, MAX_BYTES)
             for member in members:
-                with archive.open(member) as stream:
-                    arrays[member.filename.removesuffix(".npy")] = np.lib.format.read_array(
-                        stream, allow_pickle=False
-                    )
+                with archive.open(member) as stream, np.errstate(all="ignore"):  # a shape may overflow
+                    array = np.lib.format.read_array(stream, allow_pickle=False)
+                arrays[member.filename.removesuffix(".npy")] = array
         return arrays
 
     def take(self, name: str, dtype: DTypeLike, *shape: int | None) -> Array:
