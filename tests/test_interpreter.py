@@ -355,6 +355,13 @@ def test_an_argument_can_be_changed_in_any_way(load, change):
     assert load(f"ENTER 8 / {change} / {FIRST} / LEAVE 8 / {poke} / .data 9, poke").call(0, 7) == 9
 
 
+@pytest.mark.parametrize("target", ["CONST callee", "PUSH / LOAD4"])
+def test_an_argument_can_be_changed_through_an_address_that_the_caller_took(load, target):
+    caller = f"ENTER 16 / CONST 100 / LOCAL 8 / STORE4 / CONST 7 / ARG 8 / {target} / CALL / LEAVE 16"
+    callee = f"callee: ENTER 8 / CONST 100 / LOAD4 / CONST 9 / STORE4 / {FIRST} / LEAVE 8"
+    assert load(f"{caller} / {callee} / .data callee").call(0) == 9
+
+
 def test_a_vector_is_copied_as_if_through_a_buffer(load):
     instance = load("ENTER 0 / CONST 4 / PUSH / BLOCK_COPY 12 / PUSH / LEAVE 0 / .data 1, 2, 3, 4")
     instance.call(0)

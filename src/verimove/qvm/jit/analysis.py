@@ -4,6 +4,8 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from verimove.qvm.library import SQRT
 from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT
 from verimove.qvm.module import STACK_BYTES, Module
@@ -26,6 +28,7 @@ class Function:
     spans: list[range] = field(default_factory=list)  # of the frame, that are loaded or stored on the spot
     written: list[range] = field(default_factory=list)  # those that are stored, and what ARG writes
     escapes: bool = False  # a LOCAL address goes somewhere else
+    calls_by_address: bool = False
     passed: int = FIRST_ARGUMENT  # the end of the frame's bytes that ARG writes or a host may read
 
     @property
@@ -93,6 +96,7 @@ class Program:
     def _note_call(self, function: Function, target: int | None) -> None:
         if target is None:  # whatever it calls may store to any of its arguments
             function.written.append(range(FIRST_ARGUMENT, ENTRY_FRAME))
+            function.calls_by_address = True
         if target is None or target < 0:
             function.passed = max(function.passed, FIRST_ARGUMENT + 4 if target == ~SQRT else ENTRY_FRAME)
         elif self.module.is_function(target):
@@ -107,10 +111,22 @@ class Program:
             return range(0)
         return range(first, function.frame)
 
+    @functools.cached_property
+    def _exposed(self) -> set[int]:
+        """The functions whose caller may take the address of an argument that it passes."""
+        ops, operands, starts = self.module.ops, self.module.operands, self.module.functions
+        passed = np.maximum.reduceat(np.where(ops == Op.ARG, operands + 4, 0), starts)
+        lowest = np.minimum.reduceat(np.where(ops == Op.LOCAL, operands, STACK_BYTES), starts)
+        callers = list(map(self.function, starts[lowest < passed].tolist()))
+        if any(caller.calls_by_address for caller in callers):
+            return set(starts.tolist())
+        return {callee for caller in callers for callee in caller.callees}
+
     def fixed_arguments(self, function: Function) -> list[int]:
         """The offsets of the arguments that it loads, and that neither it nor a callee can change."""
         first = function.frame + FIRST_ARGUMENT
-        if function.escapes or any(self.function(callee).overhang > first for callee in function.callees):
+        reached = any(self.function(callee).overhang > first for callee in function.callees)
+        if function.escapes or reached or function.start in self._exposed:
             return []
         written = [span for span in function.written if span.stop > first]
         return [

@@ -23,6 +23,7 @@ from verimove.movement.quake3.mover import Mover
 from verimove.movement.records import Details
 from verimove.qvm import library
 from verimove.qvm.assembler import encode
+from verimove.qvm.machine import FIRST_ARGUMENT
 from verimove.qvm.module import STACK_BYTES, Module
 from verimove.qvm.opcodes import Op
 from verimove.verify.port.bytecode.emitter import Instruction, Label, Note, Place, Vector, Word
@@ -40,7 +41,6 @@ FORMULAS = {
     "SNAP_NOCLIP": "the port snaps the velocity in noclip, and the game does not",
 }
 _FRAME_BYTES = 64
-_FIRST_ARGUMENT = 8
 
 
 class _Frame(Struct):
@@ -175,7 +175,7 @@ def _as_integer(out: Translator, word: Word) -> Word:
 
 def _call_host(out: Translator, number: Word, *arguments: Word | Place) -> Any:
     for index, each in enumerate(arguments):
-        out.emit(Op.ARG, _FIRST_ARGUMENT + 4 * index, each.address if isinstance(each, Place) else each)
+        out.emit(Op.ARG, FIRST_ARGUMENT + 4 * index, each.address if isinstance(each, Place) else each)
     return out.kept(out.apply(Op.CALL, number.value >= library.SIN, out.constant(~number.value)))
 
 
@@ -224,7 +224,7 @@ def translate(model: Quake3) -> tuple[Module, profile.Profile, list[Note], dict[
     rules = {name: each if isinstance(each, str) else float(each) for name, each in asdict(model).items()}
     out = Translator(_STAND_INS, _PRIMITIVES, {"rules": SimpleNamespace(**rules)}, _is_shown)
     pm, call, state = out.reserve(Mover), out.reserve(_Frame), out.single(PlayerState)
-    given = Word(False, (Instruction(Op.LOCAL, _FRAME_BYTES + _FIRST_ARGUMENT), Instruction(Op.LOAD4)))
+    given = Word(False, (Instruction(Op.LOCAL, _FRAME_BYTES + FIRST_ARGUMENT), Instruction(Op.LOAD4)))
     pairs = [(call, given), (state, out.load(out.field(call, "state")))]
     out.emit(Op.ENTER, _FRAME_BYTES)
     for own, theirs in pairs:
