@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import json
 import os
 import signal
 import subprocess
@@ -102,3 +103,9 @@ def test_a_snapshot_with_a_body_far_beyond_a_wall_and_its_tether_runs_to_its_end
     space = vm.space.Space.restore(Path(__file__).parent / "data" / "damaged_snapshot.npz")
     space.advance(1)
     assert space.time == 1.5
+
+
+def test_a_sets_name_may_end_in_a_null_character(tmp_path):
+    start = dict.fromkeys(("start_origin_x", "start_origin_y", "start_origin_z"), 30)
+    (tmp_path / "log.jsonl").write_text(json.dumps({"set": "a\0", "cmd_server_time": 8} | start))
+    assert vm.verify.load(tmp_path / "log.jsonl").sets["a\0"].commands.shape == (1, 1)

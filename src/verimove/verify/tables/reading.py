@@ -158,13 +158,14 @@ def _movement(rows: _Rows, settings: list[str], header: Arrays) -> dict[str, Arr
         rows.table.setdefault(name, Column(default, np.ones(count, bool)))
     labels = rows.table["set"].values if "set" in rows.table else np.full(count, "", object)
     plain = {each: unicodedata.normalize("NFC", each.lower()) or MAIN_SET for each in dict.fromkeys(labels)}
-    labels = np.fromiter(map(plain.get, labels), object, count)
-    if len(sets := dict.fromkeys(plain.values())) > _MAX_SETS:
+    sets = {label: number for number, label in enumerate(dict.fromkeys(plain.values()))}
+    if len(sets) > _MAX_SETS:
         raise BadInput(f"it is past the limit of {_MAX_SETS} sets")
+    numbers = np.fromiter((sets[plain[each]] for each in labels), int, count)
     order, arrays = np.lexsort((rows.needed("frame"), rows.needed("run"))), dict[str, Array]()
-    for label in sets:
+    for label, number in sets.items():
         prefix = "" if label == MAIN_SET else f"{label}_"
-        runs = _runs(rows.take(order[labels[order] == label]), settings, "qvm_sha256" in header)
+        runs = _runs(rows.take(order[numbers[order] == number]), settings, "qvm_sha256" in header)
         arrays |= {prefix + name: each for name, each in runs.items()}
     return arrays
 
