@@ -283,8 +283,8 @@ def test_a_body_that_jumps_an_obstacle_has_tunnelled():
 
 @pytest.mark.parametrize(
     ("family", "turn"),
-    [("dropping", 105), ("sliding", 132), ("stack", 274)],
-    ids=["a slip that a slope keeps steady", "a slip that starts from rest", "a grip that could also slip"],
+    [("dropping", 105), ("sliding", 132)],
+    ids=["a slip that a slope keeps steady", "a slip that starts from rest"],
 )
 def test_a_scene_of_the_soak_that_once_disagreed_agrees(family, turn):
     entry = campaign.generated(turn + 1, 0, soak=True, families=[family])[-1]

@@ -15,9 +15,6 @@ _SETTLED = 1e-7  # of the greatest change of speed that a contact makes in the s
 # A contrary run starts as if every body were swelling, by less in each of these sweeps. Where friction can
 # keep that squeeze the forces are not determined, and the two runs then show what that costs.
 _SWELLING_SWEEPS, _EASING = 40, 0.85
-# Where both gripping and slipping obey the laws, a contact that grips goes on so. A plain run finds that
-# solution by starting with this much more friction there.
-_GLUE = 1.0
 
 
 @inline
@@ -58,10 +55,9 @@ def _press(world: World, watch: Watch, touch: Touch, swelling: float) -> float:
 
 
 @kernel
-def _rub(world: World, watch: Watch, touch: Touch, glue: float) -> float:
+def _rub(world: World, watch: Watch, touch: Touch) -> float:
     to_stop = scale(slip(world, watch, world.late, load(touch.ending)), -watch.mass / (1 + LEVERAGE))
     wanted, most = across(add(load(touch.rub), to_stop), load(touch.midway)), watch.friction * touch.push
-    most += glue
     change = subtract(capped(wanted, most), load(touch.rub))
     store(touch.rub, add(load(touch.rub), change))
     _apply(world, watch, touch, 0.0, change, ZERO)
@@ -99,7 +95,7 @@ def _guess(world: World, work: Stepping, watch: Watch, touch: Touch, step: float
 
 
 @kernel
-def _sweep(world: World, work: Stepping, swelling: float, glued: bool) -> bool:
+def _sweep(world: World, work: Stepping, swelling: float) -> bool:
     """Say whether nothing has changed."""
     change = enough = 0.0
     for each in range(work.near_count):
@@ -110,8 +106,7 @@ def _sweep(world: World, work: Stepping, swelling: float, glued: bool) -> bool:
             continue
         moved = _press(world, watch, touch, swelling)
         if watch.friction:
-            grips = glued and norm(slip(world, watch, world.early, load(touch.normal))) <= touch.slow
-            moved += _rub(world, watch, touch, _GLUE * touch.push if grips else 0.0)
+            moved += _rub(world, watch, touch)
         if watch.rolling_resistance or watch.spinning_resistance:
             moved += _resist(world, watch, touch)
         change = max(change, moved / watch.mass)
@@ -130,11 +125,7 @@ def solve(world: World, work: Stepping, step: float, sweeps: int) -> None:
         for row in range(world.bodies):
             swelling = max(swelling, norm(load(world.early[row].acceleration)) * step)
         for sweep in range(_SWELLING_SWEEPS):
-            _sweep(world, work, swelling * _EASING**sweep, False)
-    elif not work.warm:
-        for _ in range(sweeps):
-            if _sweep(world, work, 0.0, True):
-                break
+            _sweep(world, work, swelling * _EASING**sweep)
     for _ in range(sweeps):
-        if _sweep(world, work, 0.0, False):
+        if _sweep(world, work, 0.0):
             return
