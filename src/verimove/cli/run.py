@@ -10,7 +10,7 @@ from cyclopts import Parameter
 import verimove as vm
 from verimove.cli.options import Index, Json
 from verimove.cli.outcome import say_outcome
-from verimove.cli.output import notice, say
+from verimove.cli.output import notice, say_written
 from verimove.cli.playing import Filming, Watcher, play
 from verimove.errors import BadInput
 from verimove.files import check_writable
@@ -74,9 +74,8 @@ def run(
     say_outcome(file, space, keep, json)
     if duration is None and space.collisions - before != collisions:
         notice(f"the collisions ran out after {space.collisions - before:,} of {collisions:,}")
-    for path in (frames, save, plot):
-        if path and not json:
-            say(f"Wrote {path}.")
+    if not json:
+        say_written(frames, save, plot)
 
 
 def is_snapshot(path: Path) -> bool:

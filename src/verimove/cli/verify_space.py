@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from verimove import scene
 from verimove.cli.harness import USUAL, Harness
-from verimove.cli.options import Count, Json
+from verimove.cli.options import Count, Flag, Json
 from verimove.cli.output import say, say_json, say_table
 from verimove.errors import BadInput, reading
 from verimove.space import Space
@@ -23,8 +23,6 @@ from verimove.verify.space.comparison import Case
 from verimove.verify.space.scales import Scales
 from verimove.verify.space.shrinking import shrink
 from verimove.verify.space.tally import ENDINGS, KINDS, Tally
-
-Flag = Annotated[bool, Parameter(negative="")]
 
 
 def space(

@@ -13,9 +13,8 @@ from verimove.lowlevel.structs import Ptr, Triple, dtype_of
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought
 from verimove.space.contact.records import Brake, Effort, Response, Row, Workshop
 from verimove.space.engine import costs
-from verimove.space.engine.records import EPSILON, INERTIA
+from verimove.space.engine.records import ACROSS, EPSILON, INERTIA
 
-ACROSS = INERTIA / (1.0 + INERTIA)  # the mass that a push along the surface meets
 _MANY = 200  # rows, from which those with no force are left out of most sweeps
 _RELIST = 4
 _STREAMS = 4

@@ -8,13 +8,13 @@ from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm
 from verimove.space.contact import island
 from verimove.space.contact.records import Workshop
-from verimove.space.contact.solver import ACROSS, flat, slipping_by, spinning_by
+from verimove.space.contact.solver import flat, slipping_by, spinning_by
 from verimove.space.contact.touches import is_loaded
 from verimove.space.engine.facets import facet_of, feature_exit
 from verimove.space.engine.gauge import is_facet
 from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.parabolas import safe_step
-from verimove.space.engine.records import EPSILON, NEVER, Engine
+from verimove.space.engine.records import ACROSS, EPSILON, NEVER, Engine
 
 _WIDEST = 0.1  # radians
 _SLOWING = 0.1  # the weight of a change of speed, beside one of direction

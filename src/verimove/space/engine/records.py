@@ -27,6 +27,7 @@ KINDS = ("contact", "taut", "enter", "leave", "expire", "rest")
 CONTACT, TAUT, ENTER, LEAVE, EXPIRE, REST = range(len(KINDS))
 RESTITUTION, FRICTION, ROLLING, SPINNING = range(4)  # in a material, where NaN is none of its own
 INERTIA = 0.4  # of a solid sphere, over its mass times its radius squared
+ACROSS = INERTIA / (1.0 + INERTIA)  # the share of that mass that a push along its surface meets
 
 # Why `loop.run` returns
 GOING, REACHED, COUNTED, PAUSED, LOOKED, HANDLE, UNEQUIPPED, IDLING, CRAMMED, CRUSHED = range(10)

@@ -12,6 +12,7 @@ from verimove.space.engine.motion import Pose, rebase
 from verimove.space.engine.obstacles import is_within_already
 from verimove.space.engine.overlaps import recall, remember
 from verimove.space.engine.records import (
+    ACROSS,
     CONTACT,
     ENTER,
     EPSILON,
@@ -101,7 +102,7 @@ def _rub(
     speed = norm(slip)
     if speed == 0.0:
         return
-    push = slip * -lesser(INERTIA / (1.0 + INERTIA), grip / speed)
+    push = slip * -lesser(ACROSS, grip / speed)
     twist = cross(push, normal) / INERTIA
     if share_a > 0.0:
         a.velocity = along(a.velocity, push, share_a)
