@@ -11,6 +11,10 @@ class BadInput(ValueError):
     """A file or text cannot be used. The message names it and the cause; commands exit with 2."""
 
 
+class WrongType(BadInput, TypeError):
+    """An argument is not the kind of value that it must be, such as a fraction for a count."""
+
+
 class MissingExtra(BadInput, ModuleNotFoundError):
     """A job needs an optional package. The message gives the command that installs it."""
 

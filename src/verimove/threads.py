@@ -1,12 +1,17 @@
-"""A pool of threads that outlives a call, since starting them would cost more than a frame of a crowd."""
+"""Threads: one pool of them, and objects that they take turns to use.
+
+The pool outlives a call, since starting threads would cost more than a frame of a crowd.
+"""
 
 import functools
-import operator
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
+from verimove.arguments import integer
+
+F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R")
 MAX_THREADS = 256
 
@@ -17,8 +22,8 @@ def all_cores() -> int:
 
 def count(threads: int | None, most: int) -> int:
     """How many threads to use, when the work is only enough for `most`."""
-    if threads is not None and operator.index(threads) < 1:
-        raise ValueError(f"threads must be at least 1, not {threads}")
+    if threads is not None:
+        threads = integer(threads, "threads", 1)
     return 1 if most <= 1 else min(threads or all_cores(), most, MAX_THREADS)
 
 
@@ -36,3 +41,14 @@ def together(work: Callable[..., R], calls: Sequence[Sequence[object]]) -> list[
     except BaseException:
         wait(others)  # they write to the caller's arrays
         raise
+
+
+def serialised(method: F) -> F:
+    """Run a method under its object's `_lock`, an RLock, so that other threads wait for it to finish."""
+
+    @functools.wraps(method)
+    def locked(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        with self._lock:
+            return method(self, *arguments, **keywords)
+
+    return cast(F, locked)

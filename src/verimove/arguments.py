@@ -1,0 +1,55 @@
+"""Checking the counts, times and flags that Python callers pass."""
+
+import math
+import numbers
+import reprlib
+
+import numpy as np
+
+from verimove.errors import BadInput, WrongType
+
+
+def integer(value: object, name: str, least: int | None = 0, most: int | None = None) -> int:
+    """A whole number from `least` to `most`; None sets no bound. 3.0 counts as one, and 2.5 does not."""
+    given = value if type(value) is int else _scalar(value)
+    if type(given) is float and given.is_integer():
+        given = int(given)
+    if not isinstance(given, int) or isinstance(given, bool):
+        raise WrongType(f"{name} must be a whole number, not {reprlib.repr(value)}")
+    if (least is not None and given < least) or (most is not None and given > most):
+        raise BadInput(f"{name} must be {_range(least, most)}, not {reprlib.repr(value)}")
+    return given
+
+
+def real(value: object, name: str, least: float | None = 0, most: float | None = None) -> float:
+    """A finite number from `least` to `most`; None sets no bound. `most=math.inf` also allows infinity."""
+    given = _scalar(value)
+    if not isinstance(given, numbers.Real) or isinstance(given, bool):
+        raise WrongType(f"{name} must be a number, not {reprlib.repr(value)}")
+    try:
+        number = float(given)
+    except OverflowError:
+        number = math.nan
+    if not math.isfinite(number) and number != most:
+        raise BadInput(f"{name} must be a finite number, not {reprlib.repr(value)}")
+    if (least is not None and number < least) or (most is not None and number > most):
+        raise BadInput(f"{name} must be {_range(least, most)}, not {reprlib.repr(value)}")
+    return number
+
+
+def flag(value: object, name: str) -> bool:
+    """True or False, which may be written 1 or 0. Python would take "no" and (True, False) for true."""
+    given = _scalar(value)
+    if not (isinstance(given, int) and given in (0, 1)):
+        raise WrongType(f"{name} must be True or False, not {reprlib.repr(value)}")
+    return bool(given)
+
+
+def _scalar(value: object) -> object:
+    return value.item() if isinstance(value, np.generic | np.ndarray) and not value.ndim else value
+
+
+def _range(least: float | None, most: float | None) -> str:
+    if most is None or most == math.inf:
+        return f"at least {least:,}"
+    return f"at most {most:,}" if least is None else f"from {least:,} to {most:,}"
