@@ -77,7 +77,7 @@ class Puppet(vm.game.Game):
         return self._one(SHUTDOWN, ~int(number), _OBEY_WORD)
 
     def text(self, address=SCRATCH):
-        return self.memory[address:].tobytes().partition(b"\0")[0].decode()
+        return self.memory[address : address + 16384].tobytes().partition(b"\0")[0].decode()
 
     def words(self, address, count, kind="<i4"):
         return self.memory[address : address + 4 * count].view(kind).tolist()
@@ -91,3 +91,10 @@ class Puppet(vm.game.Game):
         for name, value in ({"number": number, "ownerNum": 1023} | fields).items():
             row[name] = value
         return self.put(ENTITIES + number * ENTITY_BYTES, row.tobytes())
+
+
+def ticks(game, steps, msec=8):
+    """Commands that press nothing, for each client."""
+    commands = np.zeros((len(game.clients), steps), vm.movement.COMMAND)
+    commands["server_time"] = game.time + msec * np.arange(1, steps + 1)
+    return commands

@@ -1,11 +1,18 @@
 """The host of whole games. tests/test_game_recordings.py holds it to the real server."""
 
+import copy
+import gc
+import json
+import math
+import multiprocessing
+import pickle
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import real_modules
-from puppet import ENTITIES, ENTITY_BYTES, FAR, SCRATCH, TEXT, Puppet
+from puppet import ENTITIES, ENTITY_BYTES, FAR, SCRATCH, TEXT, Puppet, module, ticks
 from worlds import floor, pk3
 
 import verimove as vm
@@ -27,12 +34,6 @@ def game(engine):
     return Puppet(engine=engine)
 
 
-def ticks(game, steps, msec=8):
-    commands = np.zeros((len(game.clients), steps), vm.movement.COMMAND)
-    commands["server_time"] = game.time + msec * np.arange(1, steps + 1)
-    return commands
-
-
 def test_clients_think_at_each_step_and_frames_run_as_they_fall_due(game):
     assert [game.connect("a"), game.connect("b"), game.time, game.tally(FRAME)] == [0, 1, 400, 4]
     frames = game.play(commands := ticks(game, 5000))
@@ -41,7 +42,7 @@ def test_clients_think_at_each_step_and_frames_run_as_they_fall_due(game):
     game.console("set sv_fps 125")
     game.disconnect(0)
     game.wait(1050)
-    assert (game.clients, game.players["commandTime"].tolist(), game.tally(FRAME)) == ([1], [41_450], 930)
+    assert (game.clients, game.players["commandTime"].tolist(), game.tally(FRAME)) == ([1], [41_450], 935)
 
 
 def test_senseless_requests_are_refused_and_change_nothing(game):
@@ -80,7 +81,7 @@ def test_texts_go_both_ways_and_are_cut_to_the_modules_buffer(game):
     assert (game.userinfo(client)["team"], count, game.text()) == ("red", 3, "a b  ")
     game.trap(Trap.SET_CONFIG, 1023, "last")
     game.trap(Trap.GET_CONFIG, 1023, SCRATCH, 4)
-    assert (game.config_strings, game.text()) == ({1023: "last"}, "las")
+    assert (game.config_strings[1023], game.text()) == ("last", "las")
     game.trap(Trap.SERVERINFO, SCRATCH, 1024)
     assert game.text().startswith("\\sv_maxclients\\8\\mapname\\yard\\")
     game.trap(Trap.SERVER_COMMAND, -1, "print hello")
@@ -248,8 +249,8 @@ def test_a_module_reads_only_what_it_was_given_and_writes_to_memory(engine, tmp_
     assert game.written == {}
 
 
-def eventful(engine="jit"):
-    game = Puppet(engine=engine, files=[], cvars={"mine": 2.5})
+def eventful(engine="jit", **options):
+    game = Puppet(engine=engine, files=[], cvars={"mine": 2.5}, **options)
     game.connect("Sarge")
     game.trap(Trap.LINK, game.entity(5, contents=BODY, **BOX))
     game.trap(Trap.SET_CONFIG, 7, "seven")
@@ -281,12 +282,137 @@ def test_a_snapshot_on_disk_holds_what_changed_and_the_first_format_still_opens(
     game = eventful()
     game.snapshot().save(tmp_path / "game.npz")
     assert np.load(tmp_path / "game.npz")["pages"].nbytes < 100_000
-    for file in (tmp_path / "game.npz", SAMPLE):
+    time, memory, cvars, strings, *rest = everything(game)
+    newer = "nextmap", "timescale", "sv_hostname", "sv_pure", "sv_running"
+    first = time, memory, {name: cvars[name] for name in cvars if name not in newer}, {7: strings[7]}, *rest
+    for file, expected in ((tmp_path / "game.npz", everything(game)), (SAMPLE, first)):
         (other := Puppet(files=[])).restore(Snapshot.load(file))
-        assert everything(other) == everything(game)
+        assert everything(other) == expected
         other.trap(Trap.WRITE, "two", 3, 1)
         assert other.written == {"log": b"onetwo"}
         assert other.trap(Trap.ENTITIES_IN_BOX, (0, 0, 0), (1, 1, 1), SCRATCH, 9) == 1
+
+
+def test_a_first_format_snapshot_keeps_its_frame_rate_its_waiting_lines_and_its_restart():
+    """It was saved at 480 ms, at sv_fps 40, with `set late 1` waiting and a restart due at 2,425 ms."""
+    (game := Puppet()).restore(Snapshot.load(SAMPLE.with_name("snapshot_of_game_1_waiting.npz")))
+    frames = game.tally(FRAME)
+    game.wait(19)
+    assert (game.tally(FRAME), "late" in game.cvars) == (frames, False)
+    game.wait(1)
+    assert (game.tally(FRAME), game.cvars["late"]) == (frames + 1, "1")
+    game.console("set mine 7; reset mine")
+    game.wait(2100)
+    assert (game.cvars["mine"], game.tally(FRAME), game.clients) == ("2.5", 4, [0])
+
+
+@pytest.mark.parametrize("folder", ["games", "Games (old)"])
+def test_a_snapshot_names_its_module_but_not_where_that_lay(folder, tmp_path):
+    (place := tmp_path / folder).mkdir()
+    (place / "qagame.qvm").write_bytes(module().file)
+    pk3(place / "mod.pk3", {"vm/qagame.qvm": module().file})
+    for name in ("qagame.qvm", "mod.pk3"):
+        Game(place / name, floor()).snapshot().save(tmp_path / "game.npz")
+        assert json.loads(np.load(tmp_path / "game.npz")["header"].tobytes())["origin"]["module"] == name
+
+
+def pickled(thing):
+    return pickle.loads(pickle.dumps(thing))
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, pickled])
+def test_a_copy_of_a_game_or_of_a_snapshot_goes_on_by_itself(clone):
+    game = eventful(record=True)
+    game.trap(Trap.CONSOLE, 2, "set late 1")
+    for _ in range(2000):  # a longer history than pickle could recurse through
+        game.command(0, "say")
+    twin, snapshot, before = clone(game), clone(game.snapshot()), everything(game)
+    assert (everything(twin), twin.messages, snapshot) == (before, game.messages, game.snapshot())
+    twin.run(commands := ticks(game, 50))
+    assert everything(game) == before != everything(twin)
+    game.run(commands)
+    assert snapshot != game.snapshot()
+    del game
+    gc.collect()
+    (other := Puppet(files=[])).restore(snapshot)
+    other.run(commands)
+    assert (everything(other), other.cvars["late"]) == (everything(twin), "1")
+    assert np.array_equal(other.history[0], twin.history[0])
+
+
+def test_a_copy_of_a_game_that_has_ended_has_ended_too(game):
+    with pytest.raises(Ended):
+        game.trap(Trap.ERROR, "no room")
+    with pytest.raises(Ended, match="no room"):
+        pickled(game).connect()
+
+
+def play_on(game, snapshot):
+    game.run(ticks(game, 30))
+    game.restore(snapshot)
+    game.run(ticks(game, 50))
+    return game
+
+
+def test_games_and_snapshots_go_to_another_process_and_back():
+    game = eventful()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        returned = pool.submit(play_on, game, game.snapshot()).result()
+    game.run(ticks(game, 50))
+    assert everything(returned) == everything(game)
+
+
+def test_threads_take_turns_with_one_game():
+    game = Puppet()
+    game.connect()
+
+    def work(_):
+        for _ in range(40):
+            game.wait(400)
+            game.restart()
+            assert game.fork().clients == game.clients == [0]
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert game.time == 400 + 4 * 40 * (400 + 400)
+
+
+@pytest.mark.parametrize("wrong", [1000 / 60, -1, math.nan, math.inf, "8", None])
+def test_a_count_or_a_time_must_be_whole(wrong):
+    game, no_calls = Puppet(), np.zeros(0, vm.game.CALL)
+    game.connect()
+    for request in (
+        lambda: game.wait(wrong),
+        lambda: game.command(wrong, "kill"),
+        lambda: game.userinfo(wrong),
+        lambda: game.run(ticks(game, 1), [wrong]),
+        lambda: game.call_all(no_calls, after=[wrong], clients=1),
+        lambda: game.call_all(no_calls, after=[0], clients=wrong),
+        lambda: game.call_all(no_calls, {wrong: "text"}),
+        lambda: Puppet(steps=wrong),
+    ):
+        with pytest.raises(vm.BadInput):
+            request()
+    game.wait(np.float32(16))
+    assert game.time == 416
+
+
+@pytest.mark.parametrize("name", ["record", "start", "stand_in"])
+def test_a_flag_must_be_true_or_false(name):
+    with pytest.raises(TypeError, match=f"{name} must be True or False"):
+        Puppet(**{name: "no"})
+
+
+def test_the_clock_stops_where_ioquake3_stops_it():
+    game, leap = Puppet(), np.zeros(1, vm.game.CALL)
+    leap["number"], leap["arguments"][0, 0] = FRAME, 0x70000000 - 1000
+    game.call_all(leap)
+    game.connect()
+    game.wait(1000)
+    for request in (lambda: game.wait(1), lambda: game.run(ticks(game, 1, 1)), game.restart):
+        with pytest.raises(vm.BadInput, match="its clock stops at 1,879,048,192 ms"):
+            request()
+    assert game.snapshot().clock.time == game.players["commandTime"][0] == 0x70000000
 
 
 def test_a_snapshot_of_another_map_or_module_is_refused_by_name():

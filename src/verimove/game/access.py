@@ -84,6 +84,13 @@ def keep_text(server: Server, target: Ptr[UInt8], text: Ptr[UInt8], room: int) -
 
 
 @kernel
+def store(server: Server, target: Ptr[UInt8], text: Ptr[UInt8], room: int) -> None:
+    """Keep a text in the annex."""
+    keep_text(server, target, text, room)
+    mark(server, target, length(target, room) + 1)
+
+
+@kernel
 def give_text(server: Server, address: int, room: int, text: Ptr[UInt8]) -> None:
     """Fill a buffer of the module's. As in the engine, the rest of it becomes zeros."""
     if claim(server, address, room if room else -1):

@@ -5,18 +5,21 @@ from typing import Any, cast
 
 import numpy as np
 
+from verimove.arguments import integer
 from verimove.errors import BadInput
 from verimove.game import calls as kernels
 from verimove.game import texts
 from verimove.game.records import (
     CLIENT_COMMAND,
+    CONFIG_BYTES,
     CONNECT,
     CONSOLE,
     INFO_BYTES,
     INIT,
-    LINE_BYTES,
     MAX_CLIENTS,
+    MAX_CONFIG_STRINGS,
     NAME_BYTES,
+    SET_CONFIG,
     SET_CVAR,
     THINK,
     VALUE_BYTES,
@@ -28,7 +31,6 @@ from verimove.lowlevel.structs import Array
 CALL = Call.dtype
 _BATCH: Any = np.ctypeslib.as_ctypes_type(cast(Any, kernels.Batch.dtype))
 _LONGEST_WORD, _HARMLESS = 255, bytes.maketrans(b";\r\n", b"   ")
-_MAX_LINE = LINE_BYTES - 1024  # each word gains a 0
 
 
 def one_call(number: int, *arguments: int) -> Array:
@@ -42,8 +44,9 @@ def check(calls: Array) -> Array:
         raise TypeError("calls must be a one-dimensional array of dtype vm.game.CALL")
     calls = np.ascontiguousarray(calls)
     numbers, clients = calls["number"].copy(), calls["arguments"][:, 0].copy()
-    wrong = (numbers < SET_CVAR) | (numbers > CONSOLE)
+    wrong = (numbers < SET_CONFIG) | (numbers > CONSOLE)
     wrong |= (numbers >= CONNECT) & (numbers <= THINK) & ((clients < 0) | (clients >= MAX_CLIENTS))
+    wrong |= (numbers == SET_CONFIG) & ((clients < 0) | (clients >= MAX_CONFIG_STRINGS))
     if wrong.any():
         row = wrong.argmax()
         raise BadInput(f"call {row}: there is no call {numbers[row]} with the first argument {clients[row]}")
@@ -52,8 +55,7 @@ def check(calls: Array) -> Array:
 
 def _words(number: int, text: str) -> list[bytes]:
     if number in (CLIENT_COMMAND, CONSOLE):
-        line = texts.encoded(text, _MAX_LINE, "a command").decode("latin-1")
-        words = [word.encode("latin-1") for word in texts.words(line)]
+        words = [word.encode("latin-1") for word in texts.words(texts.checked(text, "a command"))]
         if number == CLIENT_COMMAND:  # the server keeps a client from smuggling in a second command
             words[1:] = [word[:_LONGEST_WORD].translate(_HARMLESS) for word in words[1:]]
         return words
@@ -63,6 +65,8 @@ def _words(number: int, text: str) -> list[bytes]:
             texts.encoded(name, NAME_BYTES, "a cvar's name"),
             texts.encoded(value, VALUE_BYTES, f"the cvar {name}"),
         ]
+    if number == SET_CONFIG:
+        return [texts.encoded(text, CONFIG_BYTES, "a config string")]
     return [texts.encoded(text, INFO_BYTES, "a userinfo")]
 
 
@@ -70,7 +74,10 @@ class Batch:
     """`b` is the kernels' `Batch`. After a run, `traps` and `states` have what it found."""
 
     def __init__(self, calls: Array, lines: Mapping[int, str] | None = None) -> None:
-        self.calls, self.lines = calls, dict(lines or {})
+        self.calls, self.lines = (
+            calls,
+            {integer(row, "the row of a text", None): text for row, text in (lines or {}).items()},
+        )
         self.header = np.zeros(1, kernels.Batch.dtype)
         self.b: Any = _BATCH.from_buffer(self.header)
         self.inits: list[int] = np.flatnonzero(calls["number"] == INIT).tolist()

@@ -3,12 +3,13 @@
 from verimove.arithmetic import expect_turns
 from verimove.compiled import entry, inline
 from verimove.game import cvars
-from verimove.game.access import at, length, mark, words_at
+from verimove.game.access import at, length, mark, store, words_at
 from verimove.game.finding import attend
 from verimove.game.linking import entity
 from verimove.game.records import (
     BEGIN,
     CLIENT_COMMAND,
+    CONFIG_BYTES,
     CONNECT,
     CONSOLE,
     DISCONNECT,
@@ -16,13 +17,13 @@ from verimove.game.records import (
     INFO_BYTES,
     INIT,
     LINE_BYTES,
+    SET_CONFIG,
     SET_CVAR,
     THINK,
     USERINFO,
     Call,
     Server,
 )
-from verimove.game.traps import store
 from verimove.layouts import PlayerState
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8
@@ -46,7 +47,8 @@ class Batch(Struct):
     to_keep: Int64
     done: Int64
     latest: int  # time of a command
-    heeds_console: bool  # stop after a frame if the module has something for it
+    planned: bool  # by the host, so it stops after a call that sets `Server.replan`
+    unfinished: bool  # its plan leaves out frames or thinks of its last step
 
 
 @inline
@@ -73,8 +75,10 @@ def _prepare(server: Server, batch: Batch, row: int) -> None:
             mark(server, entity(server, first), 4)
     elif number in (FRAME, INIT):
         busy.time, busy.next_token = first, busy.next_token if number == FRAME else 0
+        if number == FRAME and busy.modified_flags:
+            cvars.publish(server)
     elif number == DISCONNECT:
-        busy.connected[first] = False
+        busy.connected[first], server.replan = False, True
     else:
         text = batch.texts + batch.text_at[row]
         if number in (CONNECT, USERINFO):
@@ -82,7 +86,10 @@ def _prepare(server: Server, batch: Batch, row: int) -> None:
         elif number in (CLIENT_COMMAND, CONSOLE):
             _store_words(server, text, batch.word_counts[row])
         elif number == SET_CVAR:
-            cvars.put(server, text, text + (length(text, LINE_BYTES) + 1), first, True)
+            value = text + (length(text, LINE_BYTES) + 1)
+            cvars.set_by_host(server, text, value, first, call.arguments[1] != 0)
+        elif number == SET_CONFIG:
+            store(server, server.annex.config + first * CONFIG_BYTES, text, CONFIG_BYTES)
 
 
 @inline
@@ -94,9 +101,15 @@ def _call(server: Server, call: Call) -> None:
     words[0] = call.number
     for index in range(3):
         words[1 + index] = call.arguments[index]
-    server.result = call_address(server.run, machine, server.program, 0)
-    if call.number == CONNECT:
-        server.annex.busy.connected[call.arguments[0]] = server.result == 0
+    server.starting = call.number == INIT
+    result = call_address(server.run, machine, server.program, 0)
+    server.starting = False
+    if not machine.fault:
+        server.result = result
+    if call.number == INIT and not call.arguments[2]:
+        cvars.forget_modified(server)
+    elif call.number == CONNECT:
+        server.annex.busy.connected[call.arguments[0]] = result == 0
     elif call.number == DISCONNECT:
         userinfo = server.annex.userinfo + call.arguments[0] * INFO_BYTES
         userinfo[0] = 0
@@ -119,23 +132,23 @@ def _keep_states(server: Server, batch: Batch) -> None:
 
 @entry("the game's calls")
 def call_some(server: Server, batch: Batch, end: int) -> bool:
-    """Go on from `batch.done`. It returns early at a fault, now and then, and (with True) for the console."""
-    machine, spent = server.host.machine, 0
+    """Go on from `batch.done`. It returns early at a fault, now and then, and (with True) for a new plan."""
+    machine, limit = server.host.machine, server.spent + _SLICE
     _keep_states(server, batch)
-    while batch.done < end and spent < _SLICE:
+    while batch.done < end and server.spent < limit:
         call = batch.calls[batch.done]
         machine.steps, server.traps = server.budget, 0
         _prepare(server, batch, batch.done)
         attend(server, call.arguments[0] if call.number == THINK else -1)
         if call.number == THINK:
             expect_turns(server.host.turns, _state(server, call.arguments[0]), call.command, 0)
-        if call.number != SET_CVAR:
+        if call.number >= INIT:
             _call(server, call)
         if machine.fault:
             break
         batch.traps[batch.done] = server.traps
-        batch.done, spent = batch.done + 1, spent + server.budget - machine.steps
+        batch.done, server.spent = batch.done + 1, server.spent + server.budget - machine.steps
         _keep_states(server, batch)
-        if server.wants_console and batch.heeds_console and call.number == FRAME:
+        if server.replan and batch.planned:
             return True
     return False

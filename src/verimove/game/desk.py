@@ -1,22 +1,26 @@
 """The rare system calls that Python serves: files, errors, dropping a client, and the console."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from verimove.errors import BadInput
 from verimove.game import texts
 from verimove.game.disk import Disk
-from verimove.game.records import DISCONNECT, MAX_CLIENTS
 from verimove.game.traps import Trap
 
 _TEXT_BYTES = 8192
-_MAX_CONSOLE = 1024  # lines that wait
 _STEPS_A_NAME = 100
 
 
+class Operator(Protocol):
+    """The game, to which a module's console lines and dropped clients go."""
+
+    def _send_console_command(self, when: int, text: str) -> None: ...
+    def _drop(self, client: int, reason: str) -> None: ...
+
+
 class Desk:
-    def __init__(self, server: Any, disk: Disk) -> None:
-        self._server, self.disk = server, disk
-        self.console: tuple[str, ...] = ()
+    def __init__(self, server: Any, operator: Operator, disk: Disk) -> None:
+        self._server, self._operator, self.disk = server, operator, disk
         self._problem: BaseException | None = None
 
     def take_problem(self) -> BaseException | None:
@@ -58,10 +62,9 @@ class Desk:
             case Trap.ERROR:
                 raise BadInput(f"the module says: {self.text(first).strip()}")
             case Trap.CONSOLE:
-                self.console = (*self.console, *texts.commands(self.text(second)))[:_MAX_CONSOLE]
-                server.s.wants_console = True
-            case Trap.DROP_CLIENT if 0 <= first < MAX_CLIENTS and server.busy.connected[first]:
-                server.call_within(DISCONNECT, first)
+                self._operator._send_console_command(first, self.text(second))
+            case Trap.DROP_CLIENT if 0 <= first < server.busy.slots and server.busy.connected[first]:
+                self._operator._drop(first, self.text(second))
             case Trap.OPEN:
                 handle, size = disk.open(self.text(first), third, keep=second != 0)
                 server.s.host.machine.steps -= 10 * max(size, 0)

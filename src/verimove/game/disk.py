@@ -39,7 +39,8 @@ class Disk:
         other.written, other.handles = self.written.copy(), self.handles.copy()
         return other
 
-    def _contents(self, name: str) -> bytes | None:
+    def contents(self, name: str) -> bytes | None:
+        """Of the file with this normal name, or None."""
         if name in self.written:
             return b"".join(self.written[name])
         data = self.shelf.read(name) if self.shelf else None
@@ -55,7 +56,7 @@ class Disk:
         if not name or not number or not READ <= mode <= APPEND_AND_SYNC:
             return 0, -1
         if mode == READ:
-            data = self._contents(name)
+            data = self.contents(name)
             if data is None:
                 return 0, -1
             handle = Handle(name, 0, data)

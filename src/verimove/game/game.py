@@ -1,43 +1,64 @@
 """A game as its users see it: its start and its snapshots."""
 
 import contextlib
-import copy
-import operator
 import os
-import re
+import threading
+import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from verimove.arguments import flag, integer
 from verimove.errors import BadInput
 from verimove.files import StrPath
 from verimove.game import code, records, texts
+from verimove.game.admin import NEXTMAP, bounded_slots
 from verimove.game.batch import CALL, Batch
 from verimove.game.disk import Disk, blank_model
 from verimove.game.files import Shelf
 from verimove.game.level import level_of
 from verimove.game.playing import Playing
+from verimove.game.records import (
+    CVAR_ARCHIVE,
+    CVAR_CHEAT,
+    CVAR_INIT,
+    CVAR_KEPT,
+    CVAR_LATCH,
+    CVAR_ROM,
+    CVAR_SERVERINFO,
+    CVAR_SYSTEMINFO,
+    CVAR_TEMP,
+)
 from verimove.game.server import Ended, Server
-from verimove.game.snapshot import Clock, Origin, Snapshot
+from verimove.game.snapshot import Clock, Origin, Snapshot, last_name
+from verimove.lowlevel.structs import Array
 from verimove.maps import World
 from verimove.qvm import sources
 from verimove.qvm.instance import Engine, EngineName
 from verimove.qvm.module import Module
+from verimove.threads import serialised
 
 STEPS = 1_000_000_000
+_WORD = -(1 << 31), (1 << 31) - 1
 # Values and flags, as a dedicated server has them before it starts a module.
 CVARS = {
-    "sv_cheats": ("1", 72),
-    "dedicated": ("1", 16),
-    "sv_maxclients": ("8", 36),
-    "mapname": ("", 68),
-    "sv_fps": ("20", 256),
-    "bot_enable": ("0", 0),
-    "dmflags": ("0", 4),
-    "fraglimit": ("20", 4),
-    "timelimit": ("0", 4),
-    "g_gametype": ("0", 36),
+    "sv_cheats": ("1", CVAR_SYSTEMINFO | CVAR_ROM),
+    "dedicated": ("1", CVAR_INIT),
+    "sv_maxclients": ("8", CVAR_SERVERINFO | CVAR_LATCH),
+    "mapname": ("", CVAR_SERVERINFO | CVAR_ROM),
+    "sv_fps": ("20", CVAR_TEMP),
+    "bot_enable": ("0", CVAR_LATCH),
+    "dmflags": ("0", CVAR_SERVERINFO),
+    "fraglimit": ("20", CVAR_SERVERINFO),
+    "timelimit": ("0", CVAR_SERVERINFO),
+    "g_gametype": ("0", CVAR_SERVERINFO | CVAR_LATCH),
+    "nextmap": (NEXTMAP, CVAR_TEMP),
+    "timescale": ("1", CVAR_SYSTEMINFO | CVAR_CHEAT),
+    "sv_hostname": ("noname", CVAR_SERVERINFO | CVAR_ARCHIVE),
+    "sv_pure": ("1", CVAR_SYSTEMINFO),
+    "sv_running": ("1", CVAR_ROM),
 }
 _MODELS_CURE = (
     "Give the game's pk3s (files=, --files), or ask for a stand-in, which bullets cannot hit "
@@ -45,8 +66,20 @@ _MODELS_CURE = (
 )
 
 
+class _State(NamedTuple):
+    """All of a game that changes, in a form that can be copied."""
+
+    snapshot: Snapshot
+    ended: str | None
+    messages: Array
+    registered: Array
+
+
 class Game(Playing):
-    """docs/game.md has the keywords. One thread may use a game at a time."""
+    """A game module on a map, hosted as by a dedicated server. docs/game.md has the keywords.
+
+    Threads take turns to use it. A copy, also through pickle, goes on by itself from the same state.
+    """
 
     def __init__(
         self,
@@ -65,29 +98,36 @@ class Game(Playing):
     ) -> None:
         if not isinstance(world, World) or world.solids:
             raise BadInput("a game needs a world from vm.maps, with no solids added: it places its own")
-        if not -(1 << 31) <= operator.index(seed) < 1 << 31 or not 0 < operator.index(steps) < 1 << 62:
-            raise BadInput(f"the seed must fit in 32 bits, and steps be positive; not {seed} and {steps}")
+        self.seed, self._steps = integer(seed, "seed", *_WORD), integer(steps, "steps", 1, (1 << 61) - 1)
+        record, start = flag(record, "record"), flag(start, "start")
+        self.stand_in = (
+            stand_in if isinstance(stand_in, bytes) else blank_model() * flag(stand_in, "stand_in")
+        )
         self.module = module if isinstance(module, Module) else sources.load(module)
-        self.world, self.seed, self.engine = world, seed, engine
-        self.files = (
-            None if files is None else [files] if isinstance(files, str | os.PathLike) else list(files)
-        )
-        self.stand_in = stand_in if isinstance(stand_in, bytes) else blank_model() * bool(stand_in)
+        self.world, self.engine = world, engine
+        places = [files] if isinstance(files, str | os.PathLike) else files
+        self.files = None if places is None else tuple(Path(place).absolute() for place in places)
         self.first_cvars = _first_cvars(world, cvars or {}, cvar_flags or {}, start)
-        self._origin = Origin(
-            self.module.source, self.module.sha256, world.name, world.sha256, self.module.memory_size
-        )
-        disk = Disk(None if self.files is None else Shelf(self.files), self.stand_in)
-        ready = code.engine_of(self.module, engine) if isinstance(engine, str) else engine
-        self._server, self._clock = Server(self.module, world, ready, disk, steps), Clock(0, 0)
-        self._history: Any = None
+        self._open(self._new_shelf())
+        self._clock, self._history = Clock(0, 0), None
 
         self._set_first_cvars()
         self._history = () if record else None
         if start:
             self._start()
-            self._settle(4)
-            self._resume()
+
+    def _new_shelf(self) -> Shelf | None:
+        return None if self.files is None else Shelf(self.files)
+
+    def _open(self, shelf: Shelf | None, engine: Engine | None = None) -> None:
+        """Give the game memory of its own."""
+        module, world, chosen = self.module, self.world, engine or self.engine
+        self._lock, self._schedule = threading.RLock(), None
+        self._origin = Origin(
+            last_name(module.source), module.sha256, world.name, world.sha256, module.memory_size
+        )
+        ready = code.engine_of(module, chosen) if isinstance(chosen, str) else chosen
+        self._server = Server(self, module, world, ready, Disk(shelf, self.stand_in), self._steps)
 
     def _set_first_cvars(self) -> None:
         calls = np.zeros(len(self.first_cvars), CALL)
@@ -98,8 +138,10 @@ class Game(Playing):
 
     def _start(self) -> None:
         before = self.snapshot()
+        self._begin_running()
         try:
-            self._one(records.INIT, 0, self.seed, 0)
+            with self._starting():
+                self._start_module(restart=False)
         except Ended as error:
             if self.stand_in or not self._server.desk.disk.missing_models:
                 raise
@@ -109,20 +151,35 @@ class Game(Playing):
                 self._one(records.INIT, 0, self.seed, 0)
             missing = f"These files are missing: {', '.join(disk.missing_models)}"
             raise Ended(f"{str(error).rstrip('.')}. {missing}. {_MODELS_CURE}") from None
+        for name, (value, flags) in self.first_cvars.items():
+            if flags & CVAR_KEPT and (now := self._value_of(name)) != texts.checked(value, name):
+                warnings.warn(f"{self.module.source}: it changed {name} from {value} to {now}", stacklevel=3)
 
     def __repr__(self) -> str:
         return f"<Game of {self.module.source} on {self.world.name} at {self.time} ms>"
 
+    @serialised
     def snapshot(self) -> Snapshot:
-        server = self._server
-        if server.ended:
-            raise Ended(server.ended)
-        desk, first = server.desk, code.first_pages(self.module)
+        """The game as it is now. It shares every page that has not changed with the one before."""
+        if self._server.ended:
+            raise Ended(self._server.ended)
+        return self._snapshot()
+
+    def _snapshot(self) -> Snapshot:
+        server, first = self._server, code.first_pages(self.module)
         return Snapshot(
-            self._origin, self._clock, desk.console, desk.disk.copy(), server.save(), first, self._history
+            self._origin,
+            self._clock,
+            self._buffer,
+            server.desk.disk.copy(),
+            server.save(),
+            first,
+            self._history,
         )
 
+    @serialised
     def restore(self, snapshot: Snapshot) -> None:
+        """Go to any snapshot of the same module and map. It also revives a game that has ended."""
         server = self._server
         self._origin.require(snapshot.origin)
         server.restore(snapshot.pages_over(code.first_pages(self.module)))
@@ -132,24 +189,75 @@ class Game(Playing):
             )
         disk, desk = snapshot.disk.copy(), server.desk
         disk.shelf, disk.stand_in = desk.disk.shelf, desk.disk.stand_in
-        desk.disk, desk.console, server.s.wants_console = disk, snapshot.console, bool(snapshot.console)
+        desk.disk, self._buffer = disk, snapshot.console
         self._clock, self._history = snapshot.clock, snapshot.history
 
+    @serialised
     def fork(self) -> Self:
-        snapshot, server, other = self.snapshot(), self._server, copy.copy(self)
-        other._server = Server(self.module, self.world, server.engine, server.desk.disk, server.s.budget)
-        other._schedule = None
+        """A new game in the same state, with no messages."""
+        snapshot, other = self.snapshot(), self._twin()
         other.restore(snapshot)
         return other
+
+    def _twin(self) -> Self:
+        """With the same module, map and files, and blank memory."""
+        other = object.__new__(type(self))
+        vars(other).update(self._settings())
+        other._open(self._server.desk.disk.shelf, self._server.engine)
+        return other
+
+    def _settings(self) -> dict[str, Any]:
+        made_anew = ("_lock", "_schedule", "_server", "_history")
+        settings = {name: value for name, value in vars(self).items() if name not in made_anew}
+        return settings | {"first_cvars": dict(self.first_cvars)}
+
+    def _state(self) -> _State:
+        server = self._server
+        registered = server.registered[: server.s.registered_count].copy()
+        return _State(self._snapshot(), server.ended, self._message_rows(), registered)
+
+    def _take(self, state: _State) -> None:
+        self.restore(state.snapshot)
+        server = self._server
+        server.ended, server.s.message_count = state.ended, len(state.messages)
+        server.messages[: len(state.messages)] = state.messages
+        server.registered[: len(state.registered)] = state.registered
+        server.s.registered_count = len(state.registered)
+
+    @serialised
+    def __copy__(self) -> Self:
+        other = self._twin()
+        other._take(self._state())
+        return other
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """What a copy shares, such as the module and the map, never changes."""
+        return self.__copy__()
+
+    @serialised
+    def __getstate__(self) -> tuple[dict[str, Any], _State]:
+        return self._settings(), self._state()
+
+    def __setstate__(self, stored: tuple[dict[str, Any], _State]) -> None:
+        settings, state = stored
+        vars(self).update(settings)
+        self._open(self._new_shelf())
+        self._take(state)
 
 
 def _first_cvars(
     world: World, given: Mapping[str, object], flags: Mapping[str, int], usual: bool
 ) -> dict[str, tuple[str, int]]:
+    """Exactly those given; or if `usual`, a server's own, with those given on top and marked as kept."""
     cvars = CVARS | {"mapname": (world.name, CVARS["mapname"][1])} if usual else {}
     for name, value in given.items():
-        if not isinstance(name, str) or not re.fullmatch(r'[^\s\\;"]+', name):
+        if not texts.is_cvar_name(name):
             raise BadInput(f"{name!r} cannot be the name of a cvar")
         known = next((each for each in cvars if each.lower() == name.lower()), name)
-        cvars[known] = texts.as_value(value), flags.get(name, cvars.get(known, ("", 0))[1])
+        own = integer(flags.get(name, cvars.get(known, ("", 0))[1]), f"the flags of {name}", *_WORD)
+        cvars[known] = texts.as_value(value), own | CVAR_KEPT * usual
+    if usual:
+        value, own = cvars["sv_maxclients"]
+        if (slots := bounded_slots(texts.atoi(value))) != texts.atoi(value):
+            cvars["sv_maxclients"] = str(slots), own
     return cvars

@@ -1,17 +1,28 @@
 """What can be read from a game. Everything is a copy, apart from `memory`."""
 
 import itertools
+import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from verimove.arguments import integer
 from verimove.game import texts
-from verimove.game.records import CONFIG_BYTES, INFO_BYTES, MAX_CLIENTS, MAX_ENTITIES, MESSAGE_KINDS, MESSAGES
+from verimove.game.records import (
+    CONFIG_BYTES,
+    INFO_BYTES,
+    MAX_CLIENTS,
+    MAX_ENTITIES,
+    MESSAGE_KINDS,
+    MESSAGES,
+    NewRule,
+)
 from verimove.game.server import Server
 from verimove.layouts import Entity, PlayerState
 from verimove.lowlevel.structs import Array
+from verimove.threads import serialised
 
 ENTITY = Entity.dtype
 
@@ -25,6 +36,7 @@ class Message(NamedTuple):
 
 class Readings:
     _server: Server
+    _lock: threading.RLock
 
     @property
     def memory(self) -> Array:
@@ -33,6 +45,7 @@ class Readings:
         return memory
 
     @property
+    @serialised
     def clients(self) -> list[int]:
         there = bytes(self._server.busy.connected).rstrip(b"\0")
         return list(itertools.compress(itertools.count(), there))
@@ -49,11 +62,13 @@ class Readings:
         )
 
     @property
+    @serialised
     def players(self) -> Array:
         """The states of the connected clients."""
         return self._states(self.clients)
 
     @property
+    @serialised
     def states(self) -> Array:
         """Of every client's slot."""
         return self._states(range(self._slots))
@@ -63,6 +78,7 @@ class Readings:
         return min(max(self._server.integer("sv_maxclients"), 0), MAX_CLIENTS)
 
     @property
+    @serialised
     def entities(self) -> Array:
         busy = self._server.busy
         return self._rows(
@@ -70,11 +86,13 @@ class Readings:
         )
 
     @property
+    @serialised
     def config_strings(self) -> dict[int, str]:
         rows = self._server.annex["config"].reshape(-1, CONFIG_BYTES)
         return {int(number): texts.decoded(rows[number].tobytes()) for number in np.flatnonzero(rows[:, 0])}
 
     @property
+    @serialised
     def cvars(self) -> dict[str, str]:
         cvars = self._server.annex["cvars"][: self._server.busy.cvar_count]
         return {
@@ -82,6 +100,7 @@ class Readings:
         }
 
     @property
+    @serialised
     def cvar_addresses(self) -> dict[str, list[int]]:
         """Where the module keeps the cvars that it has registered in this game's own calls."""
         names, found = list(self.cvars), defaultdict[str, list[int]](list)
@@ -92,24 +111,35 @@ class Readings:
                 found[names[handle]].append(address)
         return dict(found)
 
+    @property
+    def new_rules(self) -> NewRule:
+        """Those that this game's own calls have met, which explain why an older recording may differ."""
+        return NewRule(self._server.s.new_rules)
+
     def _userinfo_text(self, client: int) -> str:
         return texts.decoded(self._server.annex["userinfo"].reshape(-1, INFO_BYTES)[client].tobytes())
 
+    @serialised
     def userinfo(self, client: int) -> dict[str, str]:
-        return texts.from_info(self._userinfo_text(client))
+        return texts.from_info(self._userinfo_text(integer(client, "client", 0, MAX_CLIENTS - 1)))
 
     @property
+    @serialised
     def messages(self) -> list[Message]:
-        count = self._server.s.message_count
-        rows = self._server.messages[np.arange(max(count - MESSAGES, 0), count) % MESSAGES]
         return [
             Message(time, MESSAGE_KINDS[kind], client, texts.decoded(text.tobytes()))
-            for time, kind, client, text in rows.tolist()
+            for time, kind, client, text in self._message_rows().tolist()
         ]
 
+    def _message_rows(self) -> Array:
+        count = self._server.s.message_count
+        return self._server.messages.take(np.arange(max(count - MESSAGES, 0), count) % MESSAGES)
+
+    @serialised
     def clear_messages(self) -> None:
         self._server.s.message_count = 0
 
     @property
+    @serialised
     def written(self) -> dict[str, bytes]:
         return {name: b"".join(chunks) for name, chunks in self._server.desk.disk.written.items()}

@@ -4,7 +4,7 @@ All that a game has to remember lies in one block: the module's memory, and afte
 snapshot is a set of that block's pages, and the annex's layout is part of the snapshot format.
 """
 
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from typing import Annotated
 
 from verimove.compiled import inline
@@ -20,9 +20,18 @@ CUTS, SECTORS = 15, 31  # the world is halved four times
 MESSAGES, MESSAGE_BYTES = 4000, 1012  # under 4 MiB, from which NumPy would ask for huge pages
 MESSAGE_KINDS = ("print", "command", "console", "drop")
 
-SET_CVAR = -1
+HOST_VERSION = 2  # of the rules by which the host answers a module, which a recording names
+SET_CONFIG, SET_CVAR = -2, -1  # calls that the host makes of itself
 INIT, SHUTDOWN, CONNECT, BEGIN, USERINFO, DISCONNECT, CLIENT_COMMAND, THINK, FRAME, CONSOLE = range(10)
 _REFUSED = int(Kind.REFUSED)
+
+# A cvar's flags, as in q_shared.h.
+CVAR_ARCHIVE, CVAR_USERINFO, CVAR_SERVERINFO, CVAR_SYSTEMINFO, CVAR_INIT = 0x1, 0x2, 0x4, 0x8, 0x10
+CVAR_LATCH, CVAR_ROM, CVAR_USER_CREATED, CVAR_TEMP, CVAR_CHEAT = 0x20, 0x40, 0x80, 0x100, 0x200
+CVAR_MODIFIED = 0x40000000  # since the map was loaded
+# These two are the host's own.
+CVAR_KEPT = 0x10000  # the user gave it, so the module cannot overwrite it as it starts
+CVAR_PENDING = 0x20000  # it has a latched value
 
 
 class Refusal(IntEnum):
@@ -37,6 +46,19 @@ class Refusal(IntEnum):
     CVARS = 7
     AREA = 8
     CAPSULE = 9
+    CVAR_HANDLE = 10
+    CVAR_COPY = 11
+
+
+class NewRule(IntFlag):
+    """The rules of host version 2 that can make a replay differ from a recording of version 1."""
+
+    COMMAND_AT_ONCE = 1
+    INFO_CONFIG_STRING = 2
+    SERVERINFO = 4
+    CVAR_RESET = 8
+    MAP_LOAD = 16
+    REFUSAL = 32
 
 
 class Call(Struct):
@@ -51,6 +73,13 @@ class Cvar(Struct, size=2048):
     number: float
     name: Annotated[Ptr[UInt8], Inline(NAME_BYTES)]
     value: Annotated[Ptr[UInt8], Inline(VALUE_BYTES)]
+
+
+class CvarStrings(Struct):
+    """The values that a cvar may take later: on `reset`, and when it is next registered."""
+
+    reset: Annotated[Ptr[UInt8], Inline(VALUE_BYTES)]
+    latched: Annotated[Ptr[UInt8], Inline(VALUE_BYTES)]
 
 
 class Busy(Struct, size=3072):
@@ -70,6 +99,8 @@ class Busy(Struct, size=3072):
     commands: Annotated[Ptr[Command], Inline(MAX_CLIENTS)]
     connected: Annotated[Ptr[bool], Inline(MAX_CLIENTS)]
     floods: Annotated[Ptr[UInt8], Inline(MAX_AREAS)]
+    slots: int  # sv_maxclients, when the module last started
+    modified_flags: int  # of the cvars that have changed since the last frame began
 
 
 class Annex(Struct):
@@ -83,6 +114,7 @@ class Annex(Struct):
     portals: Annotated[Ptr[Int16], Inline(MAX_AREAS * MAX_AREAS)]  # how many doors stand open between two
     word_count: int
     words: Annotated[Ptr[UInt8], Inline(LINE_BYTES)]  # of the command line, each ended by a 0
+    cvar_strings: Annotated[Ptr[CvarStrings], Inline(MAX_CVARS)]
 
 
 class Message(Struct):
@@ -156,7 +188,10 @@ class Server(Struct):
     budget: Int64
     desk: Int64  # the address of the function that serves the rare calls in Python
     answered: bool  # it ran to its end
-    wants_console: bool  # the module has sent a line for the server's console
+    starting: bool  # the call is init
+    replan: bool  # the console has a new line, a client has gone, or the frame rate may have changed
+    new_rules: int  # the `NewRule`s that have applied
+    spent: Int64  # steps, over all calls
     traps: int
     result: int
 

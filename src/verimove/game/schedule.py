@@ -5,19 +5,28 @@ import numpy as np
 from verimove.compiled import entry
 from verimove.game import calls as kernels
 from verimove.game.batch import CALL, Batch
-from verimove.game.records import FRAME, THINK
-from verimove.game.snapshot import Clock
+from verimove.game.records import FRAME, THINK, Server
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy, shift
-from verimove.lowlevel.structs import Array, Int64, Ptr
+from verimove.lowlevel.structs import Array, Ptr
 
 LONGEST_LEAP = 60_000  # of the clock in one step, in ms
-_NEVER = 1 << 31
+LAST_TIME = 0x70000000  # past which ioquake3 shuts its server down, before the clock can wrap
+LOWEST_FPS = 10  # what an sv_fps below 1 becomes
 _BLANK = np.zeros(1, Command.dtype)
+
+
+def frame_msec(sv_fps: int, timescale: float) -> int:
+    """The length of a game frame, as SV_Frame has it."""
+    msec = 1000 // (sv_fps if sv_fps > 0 else LOWEST_FPS)
+    if timescale != 1:
+        msec = int(np.float32(min(max(msec * timescale, 0), LONGEST_LEAP)))
+    return max(msec, 1)
 
 
 @entry("the game's schedule")
 def _plan(
+    server: Server,
     batch: kernels.Batch,
     room: int,
     blank: Command,
@@ -30,30 +39,46 @@ def _plan(
     states: Ptr[PlayerState],
     next_frame: int,
     frame_msec: int,
-    restart_at: Int64,
+    console_waits: bool,
 ) -> int:
     batch.done = batch.kept = batch.latest = batch.count = 0
     batch.clients, batch.client_count, batch.states = clients, client_count, states
-    calls, clock = batch.calls, 0
+    calls, connected, clock, thinkers = batch.calls, server.annex.busy.connected, 0, 0
+    for index in range(client_count):
+        thinkers += connected[clients[index]]
+    server.replan, batch.unfinished = False, thinkers < client_count
     for step in range(steps):
         row, count = shift(commands, step * step_stride), batch.count
         for index in range(client_count):
             clock = max(clock, shift(row, index * client_stride)[0].server_time)
-        end = count + client_count + max((clock - next_frame) // frame_msec + 1, 0)
-        if end > room or clock > next_frame + LONGEST_LEAP:
+        frames = max((clock - next_frame) // frame_msec + 1, 0)
+        fits = count + thinkers + frames <= room and step < room
+        if (step and not fits) or clock > min(next_frame + LONGEST_LEAP, LAST_TIME):
             return step
         for index in range(client_count):
-            call = calls[count + index]
-            call.number, call.arguments[0] = THINK, clients[index]
-            copy(call.command, shift(row, index * client_stride)[0])
-        for index in range(count + client_count, end):
+            if connected[clients[index]]:
+                call, count = calls[count], count + 1
+                call.number, call.arguments[0] = THINK, clients[index]
+                copy(call.command, shift(row, index * client_stride)[0])
+        if frames and (console_waits or not fits):
+            batch.after[step] = batch.count = count
+            batch.unfinished = True
+            return step + 1
+        for index in range(count, count + frames):
             copy(calls[index].command, blank)
             calls[index].number, calls[index].arguments[0] = FRAME, next_frame
             next_frame += frame_msec
-        batch.after[step] = batch.count = end
-        if clock >= restart_at:
-            return step + 1
+        batch.after[step] = batch.count = count + frames
     return steps
+
+
+def frames_at(times: range) -> Batch:
+    """A plan of frames alone."""
+    calls = np.zeros(len(times), CALL)
+    calls["number"], calls["arguments"][:, 0] = FRAME, times
+    made = Batch(calls)
+    made.b.planned = True
+    return made
 
 
 class Schedule(Batch):
@@ -62,13 +87,25 @@ class Schedule(Batch):
     def __init__(self, room: int) -> None:
         super().__init__(np.zeros(room, CALL))
         self.inits, self.ends = [], np.zeros(room, np.int64)
-        self.b.after = self.ends.ctypes.data
+        self.b.after, self.b.planned = self.ends.ctypes.data, True
 
     def plan(
-        self, commands: Array, clients: Array, states: Array | None, clock: Clock, frame_msec: int
+        self,
+        server: Array,
+        commands: Array,
+        clients: Array,
+        states: Array | None,
+        *,
+        next_frame: int,
+        frame_msec: int,
+        console_waits: bool,
     ) -> int:
-        """As many steps as fit, as far as a restart, and short of a leap. Returns how many."""
+        """As many steps as fit, short of a leap and of the clock's end. Returns how many.
+
+        A client that has gone does not think. If the console waits, the plan stops before the first frame.
+        """
         steps = _plan.call(
+            server,
             self.header,
             len(self.calls),
             _BLANK,
@@ -78,9 +115,9 @@ class Schedule(Batch):
             clients,
             len(clients),
             _BLANK if states is None else states,
-            clock.next_frame,
+            next_frame,
             frame_msec,
-            _NEVER if clock.restart_at is None else clock.restart_at,
+            console_waits,
         )
         self.b.to_keep = 0 if states is None else steps
         return steps

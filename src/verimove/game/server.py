@@ -2,21 +2,21 @@
 
 import ctypes
 import weakref
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from verimove.arithmetic import turns
 from verimove.errors import BadInput, cause_of
 from verimove.game import calls as kernels
-from verimove.game import code, records, texts, traps
+from verimove.game import code, cvars, records, texts, traps
 from verimove.game.access import SPARE
-from verimove.game.batch import Batch, one_call
-from verimove.game.desk import Desk
+from verimove.game.batch import Batch
+from verimove.game.desk import Desk, Operator
 from verimove.game.disk import Disk
 from verimove.game.level import level_of
 from verimove.game.pages import Block, Pages
-from verimove.game.records import MAX_CLIENTS, MAX_CVARS, MESSAGES, Annex, Busy, Message, Refusal
+from verimove.game.records import MAX_CLIENTS, MAX_CVARS, MESSAGES, Annex, Busy, Message, NewRule, Refusal
 from verimove.lowlevel.structs import Array, allocate
 from verimove.maps import World
 from verimove.maps.collision.memory import Memory
@@ -39,6 +39,8 @@ _REFUSALS = {
     Refusal.CVARS: f"there are more cvars than the limit of {MAX_CVARS:,}",
     Refusal.AREA: "an area is out of range, or a portal was closed that was not open",
     Refusal.CAPSULE: "a query met an entity with SVF_CAPSULE, which ends a game on ioquake3 too",
+    Refusal.CVAR_HANDLE: "a cvar's handle is out of range",
+    Refusal.CVAR_COPY: "the cvar {cvar} is longer than the 255 characters that a module's copy holds",
 }
 
 
@@ -46,13 +48,26 @@ class Ended(BadInput):
     """A game cannot go on. It can still be read, and restored."""
 
 
+class CvarState(NamedTuple):
+    """All that the server knows of a cvar. `latched` is None unless a value waits."""
+
+    name: str
+    value: str
+    number: float
+    flags: int
+    reset: str
+    latched: str | None
+
+
 class Server:
     """`s` is the kernels' `Server`, `busy` their `Busy`, and `annex` all of the `Annex`."""
 
-    def __init__(self, module: Module, world: World, engine: Engine, disk: Disk, steps: int) -> None:
+    def __init__(
+        self, operator: Operator, module: Module, world: World, engine: Engine, disk: Disk, steps: int
+    ) -> None:
         self.module, self.world, self.engine = module, world, engine
         self.ended: str | None = None
-        self._depth = 0
+        self.depth = 0  # of the calls that are under way
         self.block = Block(code.first_pages(module))
         self.memory, self._annex_at = self.block.memory[: module.memory_size], module.memory_size + SPARE
         annex = self.block.memory[self._annex_at : self._annex_at + Annex.dtype.itemsize]
@@ -62,14 +77,15 @@ class Server:
         self.header, self._scratch = allocate(records.Server, 1), Scratch(world)
         self._memories = allocate(Memory, MAX_CLIENTS + 1)
         self._companies = allocate(records.Company, MAX_CLIENTS + 1)
-        self._handles, self._integers = dict[str, int](), self.annex["cvars"]["integer"]
-        self.desk = Desk(weakref.proxy(self), disk)
+        self._handles = dict[str, int]()
+        self._integers, self._numbers = self.annex["cvars"]["integer"], self.annex["cvars"]["number"]
+        self.desk = Desk(weakref.proxy(self), weakref.proxy(operator), disk)
         self._callback = _DESK(self.desk.serve)
 
         self._tracked, self._has_run = isinstance(engine, jit.Engine), False
         self.s: Any = _SERVER.from_buffer(self.header)
         self._point_kernels(annex)
-        self.s.budget = steps
+        self.s.budget, self.busy.slots = steps, MAX_CLIENTS
 
     def _point_kernels(self, annex: Array) -> None:
         s, machine = self.s, self.s.host.machine
@@ -82,16 +98,42 @@ class Server:
         s.run, s.program = self.engine.prepare(0)
         s.moves = 1  # so that no company is taken to be up to date
 
-    def integer(self, name: str) -> int:
-        """Of a cvar, or 0. It keeps its handle until a restore."""
+    def _handle(self, name: str) -> int:
+        """Of a cvar, or -1. It keeps its handle until a restore."""
         if name not in self._handles:
-            for handle, known in enumerate(self.annex["cvars"]["name"][: self.busy.cvar_count]):
-                if texts.decoded(known.tobytes()).lower() == name:
-                    self._handles[name] = handle
-                    break
-            else:
-                return 0
-        return int(self._integers[self._handles[name]])
+            if (handle := cvars.handle_of.call(self.header, _c_string(name))) < 0:
+                return handle
+            self._handles[name] = handle
+        return self._handles[name]
+
+    def integer(self, name: str, default: int = 0) -> int:
+        """A cvar as a whole number."""
+        return default if (handle := self._handle(name)) < 0 else int(self._integers[handle])
+
+    def number(self, name: str, default: float = 0) -> float:
+        """A cvar as a float."""
+        return default if (handle := self._handle(name)) < 0 else float(self._numbers[handle])
+
+    def cvar(self, name: str) -> CvarState | None:
+        """None if there is no such cvar."""
+        return None if (handle := self._handle(name.lower())) < 0 else self._cvar_at(handle)
+
+    def _cvar_at(self, handle: int) -> CvarState:
+        cvar, strings = self.annex["cvars"][handle], self.annex["cvar_strings"][handle]
+        rows = cvar["name"], cvar["value"], strings["reset"], strings["latched"]
+        name, value, reset, latched = (texts.decoded(row.tobytes()) for row in rows)
+        flags = int(cvar["flags"])
+        pending = flags & records.CVAR_PENDING
+        return CvarState(name, value, float(cvar["number"]), flags, reset, latched if pending else None)
+
+    def say(self, kind: str, text: str, client: int = -1) -> None:
+        """Add to the game's messages."""
+        traps.say.call(self.header, records.MESSAGE_KINDS.index(kind), client, _c_string(text))
+
+    def charge(self, steps: int) -> None:
+        """Count the host's own work against the budgets."""
+        self.s.spent += steps
+        self.s.host.machine.steps -= steps
 
     def _mark_the_rest(self) -> None:
         """The stack and `Busy`; and all that the module may have written, if its engine does not say."""
@@ -112,56 +154,83 @@ class Server:
         self._handles.clear()
         self.ended, self.s.host.machine.fault, self._has_run = None, Kind.NONE, False
 
-    def _reload(self) -> None:
-        self._mark_the_rest()
-        self.block.restore_front(code.first_pages(self.module), len(self.memory))
-        self.desk.disk.handles.clear()
+    def _prepare_init(self, restart: bool) -> None:
+        if self.busy.entity_size:  # or else it has never been started
+            self._mark_the_rest()
+            self.block.restore_front(code.first_pages(self.module), len(self.memory))
+            self.desk.disk.handles.clear()
+            if not restart:
+                self._clear_level()
+        self.busy.slots = min(max(self.integer("sv_maxclients", MAX_CLIENTS), 0), MAX_CLIENTS)
 
-    def call_all(self, batch: Batch, heeds_console: bool = False) -> bool:
-        """With `heeds_console` it stops after a frame if the console has something, and returns True."""
+    def _clear_level(self) -> None:
+        """As loading a map does, and a restart does not: no links, open portals or config strings."""
+        busy, config = self.annex["busy"], self.annex["config"].reshape(-1, records.CONFIG_BYTES)
+        busy["counts"], busy["sector"], busy["flooded"] = 0, 0, False
+        busy["modified_flags"] = records.CVAR_SERVERINFO | records.CVAR_SYSTEMINFO
+        for table in (self.annex["portals"], *(config[row, :1] for row in np.flatnonzero(config[:, 0]))):
+            self.block.mark(table.ctypes.data - self.memory.ctypes.data, table.nbytes)
+            table[:] = 0
+        self.s.moves += 1
+        self.s.new_rules |= NewRule.MAP_LOAD
+
+    def call_all(self, batch: Batch) -> bool:
+        """Returns True if a planned batch stopped early, for a new plan."""
         if self.ended:
             raise Ended(self.ended)
-        b, self._depth = batch.b, 0
-        b.heeds_console = heeds_console
+        b = batch.b
         for end in (*batch.inits, b.count):
             while True:
-                self._has_run = True
-                stopped = kernels.call_some.call(self.header, batch.header, end)
+                try:
+                    self._has_run, self.depth = True, 1
+                    stopped = kernels.call_some.call(self.header, batch.header, end)
+                finally:
+                    self.depth = 0
                 if self.s.host.machine.fault:
                     raise self._end()
                 if stopped:
                     return True
                 if b.done == end:
                     break
-            if end < b.count and self.busy.entity_size:  # or else it has never been started
-                self._reload()
+            if end < b.count:
+                self._prepare_init(bool(batch.calls["arguments"][end, 2]))
         return False
 
-    def call_within(self, number: int, argument: int) -> None:
-        """From inside a system call. Every call starts at the top of the stack, so that is put aside."""
-        if self._depth == _DEEPEST:
-            raise BadInput("it drops clients from inside the dropping of others, too deeply")
+    def call_within(self, batch: Batch) -> None:
+        """One call from inside a system call. Each starts at the top of the stack, so that is put aside."""
         stack, s = self.memory[-STACK_BYTES:], self.s
         machine = s.host.machine
-        kept, budget, traps_before, floor = stack.copy(), s.budget, s.traps, machine.stack_floor
-        s.budget = max(machine.steps - STACK_BYTES, 0)
-        batch = Batch(one_call(number, argument))
-        self._depth += 1
+        if machine.fault:
+            return
+        if self.depth > _DEEPEST:
+            raise BadInput("its console commands and dropped clients call it from inside itself, too deeply")
+        kept, before = stack.copy(), (s.budget, s.starting, machine.stack_floor)
+        s.budget, traps_before = max(machine.steps - STACK_BYTES, 0), s.traps
+        self.depth += 1
         kernels.call_some.call(self.header, batch.header, 1)
-        self._depth -= 1
-        stack[:], s.budget, s.traps, machine.stack_floor = kept, budget, traps_before + s.traps, floor
+        self.depth -= 1
+        stack[:], (s.budget, s.starting, machine.stack_floor) = kept, before
+        s.traps += traps_before
+
+    def end(self, cause: str) -> Ended:
+        """Stop the game, and return the error that says so."""
+        self.ended = f"{self.module.source}: the game ended at {self.busy.time} ms: {cause}"
+        return Ended(self.ended)
 
     def _end(self) -> BaseException:
         machine, problem = self.s.host.machine, self.desk.take_problem()
-        where = f"{self.module.source}: the game ended at {self.busy.time} ms"
         if machine.fault != Kind.REFUSED:
             cause = cause_of(fault_of(self.module, self.header["host"]["machine"]), self.module.source)
         elif machine.detail != Refusal.PYTHON:
-            cause = f"instruction {machine.instruction}: {_REFUSALS[Refusal(machine.detail)]}"
+            name = self._cvar_at(self.s.result).name if machine.detail == Refusal.CVAR_COPY else ""
+            cause = f"instruction {machine.instruction}: {_REFUSALS[machine.detail].format(cvar=name)}"
         elif isinstance(problem, BadInput):
             cause = str(problem)
         else:
-            self.ended = f"{where}: it was interrupted in the middle of a call"
+            self.end("it was interrupted in the middle of a call")
             return problem or KeyboardInterrupt()
-        self.ended = f"{where}: {cause}"
-        return Ended(self.ended)
+        return self.end(cause)
+
+
+def _c_string(text: str) -> Array:
+    return np.frombuffer(bytearray(text.encode("latin-1", "replace") + b"\0"), np.uint8)

@@ -4,7 +4,18 @@ from enum import IntEnum
 
 from verimove.compiled import apart, entry, inline, kernel
 from verimove.game import clipping, cvars, linking, queries, sight
-from verimove.game.access import argument, at, claim, give_text, keep_text, length, mark, pointer, words_at
+from verimove.game.access import (
+    argument,
+    at,
+    claim,
+    give_text,
+    keep_text,
+    length,
+    mark,
+    pointer,
+    store,
+    words_at,
+)
 from verimove.game.records import (
     CONFIG_BYTES,
     INFO_BYTES,
@@ -14,6 +25,7 @@ from verimove.game.records import (
     MESSAGE_BYTES,
     MESSAGE_KINDS,
     MESSAGES,
+    NewRule,
     Refusal,
     Server,
     refuse,
@@ -73,7 +85,9 @@ class Trap(IntEnum):
     SEEK = 45
 
 
-_PRINTED, _COMMANDED, _CONSOLED, _DROPPED = range(len(MESSAGE_KINDS))
+_PRINTED, _COMMANDED, _CONSOLED = map(MESSAGE_KINDS.index, ("print", "command", "console"))
+_LONGEST_COMMAND = 1022  # the server sends none that is longer
+_READS_INFO, _REFUSAL = int(NewRule.INFO_CONFIG_STRING), int(NewRule.REFUSAL)
 _PYTHON_STEPS = 20_000
 _EPOCH = (0, 0, 0, 1, 0, 70, 4, 0, 0)  # qtime_t: a Thursday
 _COMMAND_BYTES = Command.dtype.itemsize
@@ -91,12 +105,25 @@ def _is_below(server: Server, number: int, limit: int, why: int) -> bool:
     return 0 <= number < limit
 
 
+@inline
+def _is_slot(server: Server, client: int) -> bool:
+    if server.annex.busy.slots <= client < MAX_CLIENTS:
+        server.new_rules |= _REFUSAL
+    return _is_below(server, client, server.annex.busy.slots, Refusal.CLIENT)
+
+
 @kernel
 def _say(server: Server, kind: int, client: int, text: Ptr[UInt8]) -> None:
     message = server.messages[server.message_count % MESSAGES]
     message.time, message.kind, message.client = server.annex.busy.time, kind, client
     keep_text(server, message.text, text, MESSAGE_BYTES)
     server.message_count += 1
+
+
+@entry("the game's messages")
+def say(server: Server, kind: int, client: int, text: Ptr[UInt8]) -> None:
+    """Keep a message of the host's own. `kind` is an index of MESSAGE_KINDS."""
+    _say(server, kind, client, text)
 
 
 @kernel
@@ -109,12 +136,6 @@ def _ask_python(server: Server, number: int, arguments: int) -> int:
     return result
 
 
-@kernel
-def store(server: Server, target: Ptr[UInt8], text: Ptr[UInt8], room: int) -> None:
-    keep_text(server, target, text, room)
-    mark(server, target, length(target, room) + 1)
-
-
 @inline
 def _texts(server: Server, number: int, arguments: int) -> int:
     annex, first = server.annex, argument(server, arguments, 0)
@@ -122,7 +143,7 @@ def _texts(server: Server, number: int, arguments: int) -> int:
     if number == Trap.CVAR_REGISTER:
         cvars.register(server, first, at(server, second), at(server, third), argument(server, arguments, 3))
     elif number == Trap.CVAR_SET:
-        cvars.put(server, at(server, first), at(server, second), 0, True)
+        cvars.set_by_module(server, at(server, first), second)
     elif number == Trap.CVAR_INTEGER or number == Trap.CVAR_STRING:
         handle = cvars.find(server, at(server, first))
         if number == Trap.CVAR_INTEGER:
@@ -139,9 +160,10 @@ def _texts(server: Server, number: int, arguments: int) -> int:
             if number == Trap.SET_CONFIG:
                 store(server, annex.config + first * CONFIG_BYTES, at(server, second), CONFIG_BYTES)
             else:
+                server.new_rules |= _READS_INFO if first < 2 else 0
                 give_text(server, second, third, annex.config + first * CONFIG_BYTES)
     elif number == Trap.SET_USERINFO or number == Trap.GET_USERINFO:
-        if _is_below(server, first, MAX_CLIENTS, Refusal.CLIENT):
+        if _is_slot(server, first):
             if number == Trap.SET_USERINFO:
                 store(server, annex.userinfo + first * INFO_BYTES, at(server, second), INFO_BYTES)
             else:
@@ -164,14 +186,13 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
     if number == Trap.PRINT:
         _say(server, _PRINTED, -1, at(server, first))
     elif number == Trap.SERVER_COMMAND:
-        _say(server, _COMMANDED, first, pointer(server, arguments, 1))
+        text = pointer(server, arguments, 1)
+        if -1 <= first < busy.slots and length(text, _LONGEST_COMMAND + 1) <= _LONGEST_COMMAND:
+            _say(server, _COMMANDED, first, text)
     elif number == Trap.CONSOLE:
         _say(server, _CONSOLED, -1, pointer(server, arguments, 1))
         return _ask_python(server, number, arguments)
-    elif number == Trap.DROP_CLIENT:
-        _say(server, _DROPPED, first, pointer(server, arguments, 1))
-        return _ask_python(server, number, arguments)
-    elif number == Trap.ERROR:
+    elif number == Trap.ERROR or number == Trap.DROP_CLIENT:
         return _ask_python(server, number, arguments)
     elif number == Trap.ARGC:
         return server.annex.word_count
@@ -242,7 +263,7 @@ def _usual(server: Server, number: int, arguments: int) -> int:
         cvars.update(server, argument(server, arguments, 0))
     elif number == Trap.USERCMD:
         client, target = argument(server, arguments, 0), argument(server, arguments, 1)
-        if _is_below(server, client, MAX_CLIENTS, Refusal.CLIENT) and claim(server, target, _COMMAND_BYTES):
+        if _is_slot(server, client) and claim(server, target, _COMMAND_BYTES):
             copy(view(Command, at(server, target)), server.annex.busy.commands[client])
     else:
         return _rarer(server, number, arguments)

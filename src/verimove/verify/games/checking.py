@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from verimove.errors import BadInput, reading
+from verimove.game.records import NewRule
 from verimove.lowlevel.structs import Array
 from verimove.verify.compare import Mismatch, Report, fields
 from verimove.verify.games.recording import GameRecording
@@ -17,6 +18,14 @@ _PLACES = {
     "players": "client {run}, step {frame}",
     "entities": "entity {run}, game frame {frame}",
     "calls": "call {frame}",
+}
+_NEW_RULES = {
+    NewRule.COMMAND_AT_ONCE: "a console line sent with EXEC_NOW runs at once, not after the next frame",
+    NewRule.INFO_CONFIG_STRING: "config strings 0 and 1 hold the serverinfo and the systeminfo",
+    NewRule.SERVERINFO: "the serverinfo leaves out the cvars that ioquake3 does",
+    NewRule.CVAR_RESET: "setting a cvar to a null pointer resets it",
+    NewRule.MAP_LOAD: "an init that is no restart clears the links, portals and config strings",
+    NewRule.REFUSAL: "a system call that ioquake3 refuses ends the game",
 }
 
 
@@ -36,11 +45,13 @@ class GameReport(Report):
     sets: dict[str, int] = msgspec.field(default_factory=lambda: dict.fromkeys(_PLACES, 0))  # checked of each
     firsts: dict[str, GameMismatch] = msgspec.field(default_factory=dict)  # of each set that differs
     ended: str | None = None  # why the game did not reach the end of the recording
+    cause: str | None = None  # of a mismatch, if the host has changed in a way that matters to this game
 
 
 def check_game(recording: GameRecording, setup: Setup, progress: Callable[[int, int], object]) -> GameReport:
     report, script = GameReport(), recording.script
     for stretch in _replay(recording, setup):
+        differed = bool(report.mismatches)
         for label, expected, got, first in _pairs(recording, stretch):
             part, shape = Report(), next(iter(expected.values())).shape[:2]
             part.add(label, expected, got, shape, first)
@@ -49,8 +60,11 @@ def check_game(recording: GameRecording, setup: Setup, progress: Callable[[int, 
             report.mismatches += part.mismatches
             if part.first_mismatch:
                 report.firsts.setdefault(label, _placed(part.first_mismatch, script))
+        if report.mismatches and not differed and recording.host_version == 1 and stretch.new_rules:
+            rules = "; ".join(text for rule, text in _NEW_RULES.items() if rule & stretch.new_rules)
+            report.cause = f"It was recorded before the host followed ioquake3 in this: {rules}."
         if stretch.ended:
-            if not stretch.end and setup.module.sha256 == recording.qvm_sha256:
+            if not stretch.end and setup.module.sha256 == recording.qvm_sha256 and not report.cause:
                 raise BadInput(f"{recording.path}: its game cannot start: {stretch.ended}")
             report.ended = f"at call {stretch.end:,} of {len(script.calls):,}: {stretch.ended}"
         progress(stretch.end, len(script.calls))

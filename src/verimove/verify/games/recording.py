@@ -31,6 +31,7 @@ class GameRecording(Recording):
     module: str
     qvm_sha256: str
     seed: int
+    host_version: int | None  # None if another program made it
     cvars: dict[str, tuple[str, int]]  # values and flags
     stand_in: bytes
     files: list[str] | None  # the names of the pk3s and folders that the game could read
@@ -54,7 +55,7 @@ class GameRecording(Recording):
         values, spellings = dict(self.cvars), {name.lower(): name for name in self.cvars}
         for name, value in (cvars or {}).items():
             known = spellings.get(name.lower(), name)
-            values[known] = as_value(value), values.get(known, ("", 0))[1]
+            values[known] = as_value(value), values.get(known, ("", 0))[1] | records.CVAR_KEPT
         places = self._places(module, files)
         return Setup(found, world, self.seed, values, self.stand_in, places, code.engine_of(found, engine))
 
@@ -123,6 +124,7 @@ def read(path: Path, arrays: Arrays) -> GameRecording:
         module=arrays.text("module", "a module"),
         qvm_sha256=arrays.text("qvm_sha256").lower(),
         seed=int(arrays.take("seed", np.int32) if "seed" in arrays else calls["arguments"][0, 1]),
+        host_version=_read_host_version(arrays),
         cvars=_read_cvars(arrays),
         stand_in=model.tobytes(),
         files=arrays.texts("files", _MAX_NAMES) if "files" in arrays else None,
@@ -131,6 +133,14 @@ def read(path: Path, arrays: Arrays) -> GameRecording:
         states=states,
         entities=_read_entities(arrays, len(steps.frames)),
     )
+
+
+def _read_host_version(arrays: Arrays) -> int | None:
+    if "host_version" not in arrays:
+        return 1 if "format_version" in arrays else None
+    if (version := int(arrays.take("host_version", np.int32))) > records.HOST_VERSION:
+        raise BadInput(f"its host's version is {version}, and this release has {records.HOST_VERSION}")
+    return version
 
 
 def _check_range(what: str, values: Array, low: int, high: int) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath, replacing
 from verimove.game import CALL, Ended, Game
+from verimove.game.records import HOST_VERSION
+from verimove.game.snapshot import last_name
 from verimove.lowlevel.structs import Array
 from verimove.npz import MAX_BYTES
 from verimove.verify.games.recording import check_size
@@ -43,6 +45,7 @@ def write(path: StrPath, setup: Setup, script: Script, stretches: list[Stretch])
     width = max(each.entities.shape[1] for each in stretches)
     arrays = {
         "format_version": VERSION,
+        "host_version": HOST_VERSION,
         **world_arrays(setup.world),
         **_setup_arrays(setup),
         **_call_arrays(*script.part(0, end)),
@@ -63,7 +66,7 @@ def write(path: StrPath, setup: Setup, script: Script, stretches: list[Stretch])
 def _setup_arrays(setup: Setup) -> dict[str, Any]:
     """Files go by their last names, so that a shared recording shows nothing of its maker's folders."""
     arrays = {
-        "module": Path(setup.module.source.partition(" (")[0]).stem,
+        "module": Path(last_name(setup.module.source)).stem,
         "qvm_sha256": setup.module.sha256,
         "seed": np.int32(setup.seed),
         "cvar_names": np.array(list(setup.cvars), str),

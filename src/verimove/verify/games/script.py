@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.game import Ended, Game
-from verimove.game.records import BEGIN, CONNECT, FRAME, THINK
+from verimove.game.records import BEGIN, CONNECT, FRAME, THINK, NewRule
 from verimove.lowlevel.structs import Array
 from verimove.movement import PLAYER_STATE
 
@@ -81,6 +81,7 @@ class Stretch(NamedTuple):
     states: Array  # (looks, clients)
     entities: Array  # (frames, entities) of SUMMARY
     ended: Ended | None  # if the call at `end` ended the game
+    new_rules: NewRule  # since the game began
 
 
 def observe(start: Callable[[], Game], script: Script) -> Iterator[Stretch]:
@@ -115,7 +116,8 @@ def _play(game: Game, script: Script, stops: list[int]) -> Stretch:
         if numbers[end - 1] == FRAME:
             frames.append(_linked(game.entities))
         reached = end
-    return Stretch(stops[0], reached, np.concatenate(traps), joined(states), _table(frames), ended)
+    results = np.concatenate(traps), joined(states), _table(frames)
+    return Stretch(stops[0], reached, *results, ended, game.new_rules)
 
 
 def joined(states: list[Array]) -> Array:
