@@ -348,7 +348,7 @@ def test_a_vote_that_passes_kicks(name, arena):
     game = real_game(name, arena)
     for number in range(3):
         game.command(game.connect(f"P{number}", {"ip": f"192.0.2.{number + 1}"}), "team free")
-    game.wait(25_000)  # OSP takes no vote during its warm-up, or just after it
+    game.wait(45_000)  # OSP takes no vote for some time after its warm-up
     game.command(0, "callvote kick P2" if name == "OSP" else "callvote clientkick 2")
     game.command(1, "vote yes")
     game.wait(5000)

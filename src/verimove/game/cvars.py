@@ -13,6 +13,7 @@ from verimove.game.records import (
     CVAR_KEPT,
     CVAR_LATCH,
     CVAR_MODIFIED,
+    CVAR_OWN_RESET,
     CVAR_PENDING,
     CVAR_ROM,
     CVAR_SERVERINFO,
@@ -147,13 +148,30 @@ def _count_change(server: Server, handle: int) -> None:
         server.replan = True
 
 
+@inline
+def _reset_string(server: Server, handle: int) -> Ptr[UInt8]:
+    cvar = server.annex.cvars[handle]
+    return server.annex.cvar_strings[handle].reset if cvar.flags & CVAR_OWN_RESET else cvar.value
+
+
+@kernel
+def _keep_reset_string(server: Server, handle: int, text: Ptr[UInt8]) -> None:
+    """Most cvars never need one, and so touch no page of these."""
+    cvar = server.annex.cvars[handle]
+    store(server, server.annex.cvar_strings[handle].reset, text, VALUE_BYTES)
+    _set_flags(server, cvar, cvar.flags | CVAR_OWN_RESET)
+
+
 @kernel
 def _assign(server: Server, handle: int, value: Ptr[UInt8]) -> None:
     """Give a cvar its value, and forget any latched one."""
     cvar = server.annex.cvars[handle]
     if cvar.flags & CVAR_PENDING:
         _set_flags(server, cvar, cvar.flags & ~CVAR_PENDING)
-    if not (server.annex.changes[handle] and _same(cvar.value, value)):
+    is_new = not server.annex.changes[handle]
+    if is_new or not _same(cvar.value, value):
+        if not (is_new or cvar.flags & CVAR_OWN_RESET):
+            _keep_reset_string(server, handle, cvar.value)
         store(server, cvar.value, value, VALUE_BYTES)
         _read_numbers(cvar)
         _count_change(server, handle)
@@ -173,7 +191,6 @@ def _find_or_create(server: Server, name: Ptr[UInt8], value: Ptr[UInt8]) -> int:
         annex.cvar_index[place] = annex.busy.cvar_count = handle + 1
         mark(server, annex.cvar_index + place, 2)
         store(server, annex.cvars[handle].name, name, NAME_BYTES)
-        store(server, annex.cvar_strings[handle].reset, value, VALUE_BYTES)
         _assign(server, handle, value)
     return handle
 
@@ -203,7 +220,7 @@ def set_by_module(server: Server, name: Ptr[UInt8], address: int) -> None:
     handle = _find_or_create(server, name, value) if address else find(server, name)
     if not address:
         server.new_rules |= _RESET
-        value = server.annex.cvar_strings[max(handle, 0)].reset
+        value = _reset_string(server, max(handle, 0))
     if handle >= 0:
         flags, latched = server.annex.cvars[handle].flags, server.annex.cvar_strings[handle].latched
         kept = server.starting and flags & (CVAR_KEPT | CVAR_LATCH) == CVAR_KEPT
@@ -239,14 +256,14 @@ def register(server: Server, address: int, name: Ptr[UInt8], default: Ptr[UInt8]
     handle = _find_or_create(server, name, default)
     if handle < 0:
         return
-    cvar, strings = server.annex.cvars[handle], server.annex.cvar_strings[handle]
+    cvar, reset = server.annex.cvars[handle], _reset_string(server, handle)
     flags &= _MODULES_FLAGS & ~(CVAR_ROM if flags & CVAR_ARCHIVE else 0)
-    if cvar.flags & (CVAR_USER_CREATED | CVAR_KEPT) or not strings.reset[0]:
-        store(server, strings.reset, default, VALUE_BYTES)
+    if (cvar.flags & (CVAR_USER_CREATED | CVAR_KEPT) or not reset[0]) and not _same(reset, default):
+        _keep_reset_string(server, handle, default)
     if cvar.flags & CVAR_USER_CREATED and flags & CVAR_ROM:
         _assign(server, handle, default)
     elif cvar.flags & CVAR_PENDING:
-        _assign(server, handle, strings.latched)
+        _assign(server, handle, server.annex.cvar_strings[handle].latched)
     _set_flags(server, cvar, cvar.flags & ~CVAR_USER_CREATED | flags)
     if address:
         _refresh(server, address, handle)

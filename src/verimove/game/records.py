@@ -29,9 +29,10 @@ _REFUSED = int(Kind.REFUSED)
 CVAR_ARCHIVE, CVAR_USERINFO, CVAR_SERVERINFO, CVAR_SYSTEMINFO, CVAR_INIT = 0x1, 0x2, 0x4, 0x8, 0x10
 CVAR_LATCH, CVAR_ROM, CVAR_USER_CREATED, CVAR_TEMP, CVAR_CHEAT = 0x20, 0x40, 0x80, 0x100, 0x200
 CVAR_MODIFIED = 0x40000000  # since the map was loaded
-# These two are the host's own.
+# These are the host's own.
 CVAR_KEPT = 0x10000  # the user gave it, so the module cannot overwrite it as it starts
 CVAR_PENDING = 0x20000  # it has a latched value
+CVAR_OWN_RESET = 0x40000  # its reset string is stored; until then, that is its value
 
 
 class Refusal(IntEnum):

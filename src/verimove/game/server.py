@@ -108,11 +108,11 @@ class Server:
 
     def integer(self, name: str, default: int = 0) -> int:
         """A cvar as a whole number."""
-        return default if (handle := self._handle(name)) < 0 else int(self._integers[handle])
+        return default if (handle := self._handle(name)) < 0 else int(self._integers.item(handle))
 
     def number(self, name: str, default: float = 0) -> float:
         """A cvar as a float."""
-        return default if (handle := self._handle(name)) < 0 else float(self._numbers[handle])
+        return default if (handle := self._handle(name)) < 0 else float(self._numbers.item(handle))
 
     def cvar(self, name: str) -> CvarState | None:
         """None if there is no such cvar."""
@@ -123,7 +123,7 @@ class Server:
         rows = cvar["name"], cvar["value"], strings["reset"], strings["latched"]
         name, value, reset, latched = (texts.decoded(row.tobytes()) for row in rows)
         flags = int(cvar["flags"])
-        pending = flags & records.CVAR_PENDING
+        reset, pending = reset if flags & records.CVAR_OWN_RESET else value, flags & records.CVAR_PENDING
         return CvarState(name, value, float(cvar["number"]), flags, reset, latched if pending else None)
 
     def say(self, kind: str, text: str, client: int = -1) -> None:

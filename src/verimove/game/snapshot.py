@@ -162,9 +162,7 @@ def _assemble(header: _Header, numbers: Array, contents: Array, calls: Chain | N
 
 def _migrate(header: _FirstHeader, annex: Any) -> _Header:
     """From version 1, whose annex is changed in place. Each cvar's value stands in for its lost default."""
-    count = annex["busy"]["cvar_count"]
-    cvars = annex["cvars"][:count]
-    annex["cvar_strings"]["reset"][:count] = cvars["value"]
+    cvars = annex["cvars"][: annex["busy"]["cvar_count"]]
     annex["busy"]["slots"] = records.MAX_CLIENTS
     named = {texts.decoded(cvar["name"].tobytes()).lower(): cvar for cvar in cvars}
     msec = frame_msec(
