@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from verimove import maps, movement
-from verimove.cli.options import Count, Index, Json
+from verimove.cli.options import Count, Index, Json, Whole
 from verimove.cli.output import progress_bar, say, say_json
 from verimove.threads import all_cores
 from verimove.view.formats import picture_format
@@ -20,7 +20,7 @@ _FRAMES_AT_ONCE = 1 << 20
 def demo(
     *,
     players: Count = 1024,
-    frames: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=20_000))] = 750,
+    frames: Annotated[Whole, Parameter(validator=validators.Number(gte=1, lte=20_000))] = 750,
     threads: Count | None = None,
     seed: Index = 0,
     out: Path = Path("demo.png"),

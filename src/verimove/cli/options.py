@@ -1,13 +1,26 @@
 """Options that several commands share. Importing them loads no engine."""
 
+from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter, Token, convert, validators
 
 import verimove as vm
 from verimove.errors import BadInput
 
+
+def _whole(_: type, tokens: Sequence[Token]) -> int:
+    """Cyclopts would round a fraction."""
+    number: int = convert(int, tokens)
+    text = tokens[0].value.lower()
+    if ("." in text or "e-" in text) and Decimal(text) != number:
+        raise ValueError("it must be a whole number")
+    return number
+
+
+Whole = Annotated[int, Parameter(converter=_whole)]
 Flag = Annotated[bool, Parameter(negative="")]
 Json = Annotated[bool, Parameter(negative="", help="Print only JSON on standard output.")]
 MapPath = Annotated[
@@ -18,8 +31,8 @@ ModulePath = Annotated[Path, Parameter(help="A .qvm, a .pk3 or a folder of them.
 ModuleName = Annotated[
     str | None, Parameter(help="Which module, where there are several. The default is qagame.")
 ]
-Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
-Index = Annotated[int, Parameter(validator=validators.Number(gte=0))]
+Count = Annotated[Whole, Parameter(validator=validators.Number(gte=1))]
+Index = Annotated[Whole, Parameter(validator=validators.Number(gte=0))]
 
 
 def open_world(path: Path | None, name: str | None) -> "vm.maps.World":
