@@ -1,6 +1,5 @@
 """What every model of movement offers."""
 
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Literal, overload
@@ -8,6 +7,7 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import flag, integer
 from verimove.lowlevel.structs import Array
 from verimove.maps.arguments import vectors
 from verimove.maps.world import World
@@ -26,8 +26,7 @@ class Model(ABC):
         self, world: World, n: int = 1, *, origin: ArrayLike | None = None, angles: ArrayLike | None = None
     ) -> Array:
         """`n` new players at time 0, at the map's spawn points in turn, unless given an origin or angles."""
-        if operator.index(n) < 0:
-            raise ValueError(f"cannot spawn {n} players")
+        n = integer(n, "the number of players")
         origins, turns = (
             spawn.places(world, n) if origin is None else (vectors(origin, "origin"), np.zeros(3))
         )
@@ -37,10 +36,20 @@ class Model(ABC):
         return spawn.newborn(self._newborn(), n, origins, turns, self.pitch_offset)
 
     def run(
-        self, world: World, states: Array, commands: Array, threads: int | None = None, **settings: Any
+        self,
+        world: World,
+        states: Array,
+        commands: Array,
+        threads: int | None = None,
+        *,
+        overflow: bool = False,
+        **settings: Any,
     ) -> Array:
-        """Play commands (N, F) from states (N,), and return the final states (N,)."""
-        return self._play(world, states, commands, FINAL, threads, settings)[0]
+        """Play commands (N, F) from states (N,), and return the final states (N,).
+
+        A clock that overflows is an error, unless `overflow` asks for what the game then does.
+        """
+        return self._play(world, states, commands, FINAL, overflow, threads, settings)[0]
 
     @overload
     def record(
@@ -74,12 +83,12 @@ class Model(ABC):
         threads: int | None = None,
         *,
         details: bool = False,
+        overflow: bool = False,
         **settings: Any,
     ) -> Array | tuple[Array, Array]:
         """The state after every frame, (N, F). With `details`, also an (N, F) array of DETAILS."""
-        both = self._play(
-            world, states, commands, WITH_DETAILS if details else EVERY_FRAME, threads, settings
-        )
+        keep = WITH_DETAILS if flag(details, "details") else EVERY_FRAME
+        both = self._play(world, states, commands, keep, overflow, threads, settings)
         return both if details else both[0]
 
     def setting_columns(self, given: dict[str, Any], players: int) -> list[Any]:
@@ -100,7 +109,7 @@ class Model(ABC):
 
     @abstractmethod
     def _move(
-        self, world: World, states: Array, commands: Array, keep: int, threads: int, settings: list[Any]
+        self, world: World, states: Array, commands: Array, job: runner.Job, settings: list[Any]
     ) -> tuple[Array, Array]:
         """Play a checked batch. `settings` is what `per_player` gives."""
 
@@ -110,6 +119,7 @@ class Model(ABC):
         states: Array,
         commands: Array,
         keep: int,
+        overflow: bool,
         threads: int | None,
         given: dict[str, Any],
     ) -> tuple[Array, Array]:
@@ -117,4 +127,9 @@ class Model(ABC):
             raise TypeError(f"expected a world from vm.maps, not {type(world).__name__}")
         check_batch(states, commands)
         settings = self.setting_columns(given, len(states))
-        return self._move(world, states, commands, keep, runner.thread_count(threads, commands), settings)
+        job = (
+            keep,
+            overflow is not False and flag(overflow, "overflow"),
+            runner.thread_count(threads, commands),
+        )
+        return self._move(world, states, commands, job, settings)

@@ -10,6 +10,7 @@ from verimove.compiled import Entry
 from verimove.lowlevel.structs import Array, allocate
 from verimove.maps.collision.memory import Memory
 from verimove.maps.world import Scratch, World
+from verimove.movement import clock
 from verimove.movement.arguments import PLAYER_STATE
 from verimove.movement.records import FINAL, WITH_DETAILS, Details
 from verimove.movement.sharing import TICKET_WORDS
@@ -39,6 +40,9 @@ class Kernel(NamedTuple):
     pointed_to: Sequence[Array] = ()
 
 
+Job = tuple[int, bool, int]  # what to keep, whether a clock may overflow, and the threads
+
+
 class Refused(Exception):
     """A kernel could not play the player whose number is the argument."""
 
@@ -53,11 +57,10 @@ def play(
     own: Sequence[object],
     states: Array,
     commands: Array,
-    keep: int,
-    threads: int,
+    job: Job,
 ) -> tuple[Array, Array]:
     """The states, and the details if kept. The kernel is a `move_all`; `own` has its model's arguments."""
-    players, frames = commands.shape
+    (players, frames), (keep, may_overflow, threads) = commands.shape, job
     # np.empty would look into each of the state's fields, which takes longer than ten frames.
     room = np.empty(PLAYER_STATE.itemsize * (players if keep == FINAL else commands.size), np.uint8)
     results = np.ndarray(players if keep == FINAL else commands.shape, PLAYER_STATE, room)
@@ -69,18 +72,31 @@ def play(
     if len(space.memories) < (players if remembered else threads):
         space.memories = allocate(Memory, players if remembered else threads)
     order = _longest_first(states, commands) if threads > 1 and players < _FEW * threads else _AS_GIVEN
-    job = *own, states, commands, *states.strides, *commands.strides, frames, keep, results, details
+    batch = (
+        *own,
+        states,
+        commands,
+        *states.strides,
+        *commands.strides,
+        frames,
+        keep,
+        may_overflow,
+        results,
+        details,
+    )
     first, size = 0, threads * (_FRAMES_A_CALL // (frames + 1) + 1)
     while first < players:
         space.tickets.fill(0)
         end = min(first + size, players)
-        shared = threads, space.memories, remembered, space.tickets, order, len(order) > 0, *job, first, end
+        shared = threads, space.memories, remembered, space.tickets, order, len(order) > 0, *batch, first, end
         if threads == 1:
             refused = kernel(0, space.scratches[0].tracer, *shared)
         else:
             calls = [(thread, space.scratches[thread].tracer, *shared) for thread in range(threads)]
             refused = max(pool.together(kernel, calls))
         if refused >= 0:
+            if not may_overflow:
+                clock.check_frames(refused, states[refused], commands[refused])
             raise Refused(refused)
         first = end
     world.give_back(space, kernel)

@@ -8,7 +8,7 @@ import numpy as np
 from verimove.errors import BadInput, reading
 from verimove.layouts import ANGLES
 from verimove.lowlevel.structs import Array
-from verimove.movement.commands import BUTTON_SPRINT, KEY, idle
+from verimove.movement.commands import BUTTON_SPRINT, KEY, facing, frame_length, idle
 from verimove.movement.model import Model
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.frame import MAX_PITCH
@@ -113,11 +113,10 @@ def pressed(commands: Array) -> dict[str, Array]:
 
 def script(text: str, states: Array, msec: int = 8, *, model: Model | None = None) -> Array:
     """Commands (N, F) in which every player does what the text says."""
-    start = idle(states, 1, msec)["angles"][:, 0]
-    steps = _read_steps(text, msec)
+    steps = _read_steps(text, frame_length(msec))
     commands = idle(states, sum(frames for _, frames in steps), msec, model=model)
-    facing = (start[:, 0] + states["delta_angles"][:, 0]).astype(np.int16)[:, None]
-    first, yaw, pitch, weapon = 0, 0.0, facing.astype(float), states["weapon"][:, None]
+    start = facing(states)[:, :1].astype(np.int16)
+    first, yaw, pitch, weapon = 0, 0.0, start.astype(float), states["weapon"][:, None]
     for step, frames in steps:
         part, first = commands[:, first : first + frames], first + frames
         for key in step.keys:
@@ -129,7 +128,7 @@ def script(text: str, states: Array, msec: int = 8, *, model: Model | None = Non
         part["weapon"] = weapon = weapon if step.weapon is None else np.array(step.weapon)
         done = np.arange(1, frames + 1) / frames * ANGLES / 360
         yaws, pitches = yaw + step.yaw * done, np.clip(pitch + step.pitch * done, -MAX_PITCH, MAX_PITCH)
-        part["angles"][..., 0] += np.rint(pitches - facing).astype(np.int32)
+        part["angles"][..., 0] += np.rint(pitches - start).astype(np.int32)
         part["angles"][..., 1] += np.rint(yaws % ANGLES).astype(np.int32)
         yaw, pitch = yaws[-1], pitches[:, -1:]
     commands["angles"] &= ANGLES - 1

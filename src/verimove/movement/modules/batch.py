@@ -10,6 +10,7 @@ from verimove.lowlevel.pointers import call_address, copy, local, shift, view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8, Word
 from verimove.maps.collision.memory import Memory
 from verimove.maps.collision.tables import Tracer
+from verimove.movement.clock import overflows
 from verimove.movement.modules.profile import MAX_SETTINGS
 from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details
 from verimove.movement.sharing import Share, my_turns
@@ -122,6 +123,7 @@ def move_all(
     frame_stride: int,
     frames: int,
     keep: int,
+    may_overflow: bool,
     results: Ptr[PlayerState],
     details: Ptr[Details],
     begin: int,
@@ -141,10 +143,15 @@ def move_all(
             own[call.physics_column] + 1 if call.physics_column >= 0 else 0
         )
         _patch(machine.memory, patches, call.frame_patches, call.row_length)
+        time = ps.commandTime
         for number in range(frames):
+            command = shift(script, number * frame_stride)[0]
+            if overflows(time, command.server_time) and not may_overflow:
+                return player
+            time = command.server_time
             following = shift(script, min(number + 1, frames - 1) * frame_stride)[0]
             expect_turns(host.turns, ps, following, call.pitch_offset)
-            if not _play_frame(machine, call, shift(script, number * frame_stride)[0], own, patches):
+            if not _play_frame(machine, call, command, own, patches):
                 return player
             if keep != FINAL:
                 results[player * frames + number] = ps

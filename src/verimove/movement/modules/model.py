@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import integer
 from verimove.arithmetic import turns
 from verimove.errors import BadInput
 from verimove.game.shortcuts import SAME_ANGLE
@@ -22,10 +23,11 @@ from verimove.qvm.module import Module
 
 STEPS_A_FRAME = 1_000_000_000
 _OWN = -1  # as the setting `physics`: that of the model
+_SUB_STEPS = {"66ms": 0, "8ms": 1}  # the values of Urban Terror's setting `physics`
 
 
 class ModuleModel(Model):
-    """`physics` is one of the profile's names, or None, or the default of a setting of that name."""
+    """`physics` is None, one of the profile's names, or the default of a setting of that name."""
 
     def __init__(
         self,
@@ -48,9 +50,9 @@ class ModuleModel(Model):
             if self.physics:
                 self.cvars[profile.switch] = calling.as_number(profile.physics[self.physics].value)
         elif physics is not None:
-            if isinstance(physics, str) or "physics" not in defaults:
+            if "physics" not in defaults:
                 raise BadInput(f"{module.source}: it has no switch of physics, so no physics {physics!r}")
-            defaults["physics"] = physics
+            defaults["physics"] = self._sub_steps(physics).item()
         self.default_settings = as_settings(defaults)
         if not module.is_function(profile.entry):
             raise BadInput(
@@ -60,7 +62,8 @@ class ModuleModel(Model):
         self._patches = calling.patches_of(module, profile, self.cvars, self.physics, self._call)
         self._engine = open_engine(module, engine, steady, SAME_ANGLE)
         self._call["run"], self._call["program"] = self._engine.prepare(profile.entry)
-        self._call["steps"] = steps
+        self._call["steps"] = integer(steps, "steps", 1, 1 << 62)
+        self._turns = turns("double")  # the hosts hold only its address
         self._idle: list[tuple[Array, list[Array]]] = []
 
     def __repr__(self) -> str:
@@ -88,7 +91,7 @@ class ModuleModel(Model):
         if not self.profile.physics:
             raise BadInput(f"{self.module.source}: it has no switch of physics to spawn a player by")
         kinds = np.concatenate([self._born_under(name) for name in (*self.profile.physics, self.physics)])
-        chosen: Array = kinds[np.broadcast_to(self._numbered(physics), n)]
+        chosen: Array = kinds[np.broadcast_to(self._numbered(physics), len(states))]
         for name in ("origin", "viewangles", "delta_angles"):
             chosen[name] = states[name]
         return chosen
@@ -107,6 +110,18 @@ class ModuleModel(Model):
             )
         return numbers
 
+    def _sub_steps(self, physics: Any) -> Array:
+        """The setting's values, as int32, from themselves or from their names."""
+        given = np.asarray(physics)
+        if given.dtype.kind not in "UO":
+            values = words(physics, "physics")
+            # The module would take 66 for 8 ms. It is given as it is only in int32, as recordings hold it.
+            return values if given.dtype == np.int32 else values * (values != 66)
+        names = [str(each).lower().removesuffix("ms").strip() + "ms" for each in given.flat]
+        if not _SUB_STEPS.keys() >= set(names):
+            raise BadInput(f"{self.module.source}: its physics are 8ms and 66ms, not {physics!r:.60}")
+        return np.array([_SUB_STEPS[name] for name in names], np.int32).reshape(given.shape)
+
     def _newborn(self) -> Array:
         return self._born_under(self.physics)
 
@@ -118,8 +133,9 @@ class ModuleModel(Model):
         return state.view(PLAYER_STATE)
 
     def setting_columns(self, given: dict[str, Any], players: int) -> list[Any]:
-        if self.profile.physics and "physics" in given:
-            given = given | {"physics": self._numbered(given["physics"])}
+        if "physics" in given and "physics" in self.default_settings:
+            read = self._numbered if self.profile.physics else self._sub_steps
+            given = given | {"physics": read(given["physics"])}
         return super().setting_columns(given, players)
 
     def kernel(self, players: int, threads: int, settings: list[Any]) -> runner.Kernel:
@@ -134,12 +150,12 @@ class ModuleModel(Model):
         return seats, self._call, table, len(columns) if varied else 0
 
     def _move(
-        self, world: World, states: Array, commands: Array, keep: int, threads: int, settings: list[Any]
+        self, world: World, states: Array, commands: Array, job: runner.Job, settings: list[Any]
     ) -> tuple[Array, Array]:
-        seats, images = self._borrow(threads)
+        seats, images = self._borrow(job[-1])
         own = self._own(seats, len(states), settings)
         try:
-            played = runner.play(world, batch.move_all.call, own, states, commands, keep, threads)
+            played = runner.play(world, batch.move_all.call, own, states, commands, job)
         except runner.Refused:  # these images are not given back, so the next call starts afresh
             machines = seats["host"]["machine"]
             if machines["fault"].any():
@@ -162,5 +178,5 @@ class ModuleModel(Model):
         hosts, machines = seats["host"], seats["host"]["machine"]
         machines["memory"] = [image.ctypes.data for image in images]
         machines["mask"] = self.module.memory_size - 1
-        machines["host"], hosts["turns"] = host.system_call.address, turns("double").ctypes.data
+        machines["host"], hosts["turns"] = host.system_call.address, self._turns.ctypes.data
         return seats, images

@@ -8,6 +8,7 @@ from verimove.lowlevel.structs import CACHE_LINE, Int64, Ptr, T
 from verimove.lowlevel.vectors import zero
 from verimove.maps.collision.memory import Memory
 from verimove.maps.collision.tables import Tracer
+from verimove.movement.clock import overflows
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.frame import play_frame
 from verimove.movement.quake3.mover import Mover, Rules
@@ -69,6 +70,7 @@ def move_all(
     frame_stride: int,
     frames: int,
     keep: int,
+    may_overflow: bool,
     results: Ptr[PlayerState],
     details: Ptr[Details],
     begin: int,
@@ -103,9 +105,14 @@ def move_all(
         settings.gauntlet_hit = gauntlet_hit[player * (varied >> 4 & 1)]
         if not _is_playable(pm):
             return player
+        time = ps.commandTime
         for frame in range(frames):
+            command = shift(script, frame * frame_stride)[0]
+            if overflows(time, command.server_time) and not may_overflow:
+                return player
+            time = command.server_time
             expect_turns(turns, ps, shift(script, min(frame + 1, frames - 1) * frame_stride)[0], 0)
-            play_frame(pm, shift(script, frame * frame_stride)[0])
+            play_frame(pm, command)
             if keep != FINAL:
                 results[player * frames + frame] = ps
             if keep == WITH_DETAILS:

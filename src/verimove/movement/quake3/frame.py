@@ -5,6 +5,7 @@ from verimove.compiled import inline
 from verimove.layouts import CONTENTS_BODY, Command, PlayerState
 from verimove.lowlevel.vectors import f32, vec
 from verimove.maps.geometry import view_axes
+from verimove.movement.clock import MAX_FRAME_MSEC
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import gesture, move_legs, rest_torso, splash
 from verimove.movement.quake3.mover import Mover
@@ -24,7 +25,7 @@ from verimove.movement.quake3.steering import (
 from verimove.movement.quake3.weapons import handle_weapon
 
 MAX_PITCH = 16000
-_MAX_FRAME_MSEC, _MAX_STEP_MSEC = 1000, 200
+_MAX_STEP_MSEC = 200
 _WALKING_PACE = 64
 
 
@@ -157,7 +158,7 @@ def play_frame(pm: Mover, command: Command) -> None:
     pm.waterlevel, pm.watertype, pm.numtouch, pm.xyspeed, pm.has_box = 0, 0, 0, f32(0), False
     if end < ps.commandTime:
         return
-    left = _MAX_FRAME_MSEC if end > wrap(ps.commandTime + _MAX_FRAME_MSEC, 32) else end - ps.commandTime
+    left = MAX_FRAME_MSEC if end > wrap(ps.commandTime + MAX_FRAME_MSEC, 32) else end - ps.commandTime
     ps.commandTime, ps.pmove_framecount = end, (ps.pmove_framecount + 1) & 63
     if left == 0:
         return

@@ -91,11 +91,11 @@ class Quake3(Model):
         return self._rules, turns(self.trig), *settings
 
     def _move(
-        self, world: World, states: Array, commands: Array, keep: int, threads: int, settings: list[Any]
+        self, world: World, states: Array, commands: Array, job: runner.Job, settings: list[Any]
     ) -> tuple[Array, Array]:
         own = self._own(settings)
         try:
-            return runner.play(world, batch.move_all.call, own, states, commands, keep, threads)
+            return runner.play(world, batch.move_all.call, own, states, commands, job)
         except runner.Refused as refusal:
             raise ValueError(_refusal(refusal.args[0], states[refusal.args[0]])) from None
 
