@@ -5,7 +5,9 @@ import json
 import pickle
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -20,6 +22,7 @@ from test_module_movement import faller  # noqa: F401
 
 import verimove as vm
 import verimove.tasks
+from verimove.verify import speed
 
 GOAL, SPEED = "verimove/Goal-v0", "verimove/Speed-v0"
 BOTH = pytest.mark.parametrize("id", [GOAL, SPEED])
@@ -361,11 +364,30 @@ def test_without_gymnasium_tasks_still_imports_and_the_environments_say_how_to_g
 
 def test_the_benchmark_reports_each_case(cli, monkeypatch):
     monkeypatch.setattr("verimove.tasks.environments.speed.CROWD", 40)
+    coarse = SimpleNamespace(
+        process_time=lambda: time.process_time() // (1 / 64) / 64, perf_counter=time.perf_counter
+    )
+    monkeypatch.setattr(speed, "time", coarse)
     rows = json.loads(cli("bench", "--environments", "--repeats", 1, "--json").out)["environments"]
     assert [(row["frames"], row["rays"]) for row in rows] == [(1, 0), (4, 0), (1, 16), (4, 16)]
     for row in rows:
         frames = row["steps_per_second"] * row["frames"]
         assert row["share_of_run"] == pytest.approx(frames / row["run_frames_per_second"])
+
+
+@pytest.mark.parametrize(("seconds", "busy"), [(0.001, 1), (0.02, 1), (0.5, 1), (0.5, 3)])
+def test_a_timing_is_sound_with_the_coarse_cpu_clock_of_windows(monkeypatch, seconds, busy):
+    """On a busy machine the call waits for its core."""
+    tick, now = 1 / 64, {"cpu": 0.01, "wall": 5.0}
+
+    def spend(cpu, wall):
+        now["cpu"], now["wall"] = now["cpu"] + cpu, now["wall"] + wall
+        return now["cpu"] // tick * tick
+
+    clocks = SimpleNamespace(process_time=lambda: spend(1e-5, 1e-5), perf_counter=lambda: now["wall"])
+    monkeypatch.setattr(speed, "time", clocks)
+    measured = speed.cpu_seconds(spend, seconds, busy * seconds)
+    assert measured == pytest.approx(seconds, abs=tick if busy > 1 else 1e-4)
 
 
 def test_the_example_learns_to_beat_running():

@@ -29,6 +29,20 @@ def _best(work: Callable[[maps.World], object], world: maps.World, repeats: int)
     return min(times[1:])
 
 
+def cpu_seconds(work: Callable[..., object], *arguments: object) -> float:
+    """The CPU time of a call that works on one thread. It is never 0.
+
+    Windows counts CPU time in ticks of 15.6 ms. The call took less than its count and one more tick, and no
+    more than the time that passed, so the lesser of those two is the nearer.
+    """
+    before = time.process_time()
+    while (start := time.process_time()) == before:
+        pass
+    began = time.perf_counter()
+    work(*arguments)
+    return min(time.perf_counter() - began, time.process_time() - start + (start - before))
+
+
 def living(runs: Runs) -> Runs:
     chosen = runs.part(np.flatnonzero(runs.start["pm_type"] == codes.PM_NORMAL))
     if chosen.commands[:, 1:].size == 0:

@@ -1,10 +1,13 @@
 """What the single and the vector environments share: spaces, a user's functions, and pictures."""
 
-from typing import Any
+import copy
+import threading
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import error, spaces
 
+from verimove.errors import WrongType
 from verimove.lowlevel.structs import Array
 from verimove.maps import World
 from verimove.movement import Model
@@ -19,6 +22,7 @@ from verimove.tasks.environments.records import (
     Bearing,
     Body,
 )
+from verimove.threads import serialised
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 1000 / 32}
 SEED_BITS = (1 << 63) - 1
@@ -38,16 +42,49 @@ def _built_in_space(crowd: Crowd) -> spaces.Box:
 
 
 class Base:
-    """Its methods work on batches, which a single environment makes of one row."""
+    """Its methods work on batches, which a single environment makes of one row. Threads take turns."""
 
     has_goal: bool
     render_mode: str | None
     metadata: dict[str, Any]
+    _seeded_by: np.random.Generator | None = None  # the generator that the players' seeds go with
+
+    def __copy__(self) -> Self:
+        """An independent environment. Worlds and models never change, so it shares those."""
+        return copy.deepcopy(self, {id(each): each for each in (self.world, self.model)})
+
+    @serialised
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_crowd": copy.copy(self._crowd), "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Gymnasium's generator. One that is assigned decides every episode that begins afterwards."""
+        return super().np_random  # type: ignore[misc, no-any-return]
+
+    @np_random.setter
+    @serialised
+    def np_random(self, generator: np.random.Generator) -> None:
+        if not isinstance(generator, np.random.Generator):
+            raise WrongType(f"np_random must be a numpy.random.Generator, not {type(generator).__name__}")
+        super(Base, type(self)).np_random.fset(self, generator)  # type: ignore[misc]
+        self._seeded_by = None
+
+    def _follow_generator(self) -> None:
+        """Draw the players' seeds, if the generator is new."""
+        if self._seeded_by is not self.np_random:
+            self._seeded_by = self.np_random
+            players = self._crowd.players
+            self._crowd.seed(np.arange(players), self.np_random.integers(SEED_BITS, size=players))
 
     def _open(self, crowd: Crowd, render_mode: str | None) -> tuple[spaces.Space[Any], spaces.Box]:
         """One player's observation and action spaces."""
         if render_mode not in (None, *METADATA["render_modes"]):
             raise ValueError(f"render_mode is None or 'rgb_array', not {render_mode!r}")
+        self._lock = threading.RLock()
         self._crowd, self.render_mode, self._started, options = crowd, render_mode, False, crowd.options
         self.metadata = self.metadata | {"render_fps": 1000 / (options.frames * options.msec)}
         self._is_custom = bool(options.reward or options.terminate or options.observation)
@@ -79,8 +116,8 @@ class Base:
 
     def _moment(self, outcome: Outcome) -> Moment:
         states = self._crowd.states
-        copy = states.view(np.uint8).copy().view(states.dtype)  # NumPy would copy field by field
-        return Moment(copy, self._crowd.episodes["goal"].copy(), outcome.observations.copy())
+        own = states.view(np.uint8).copy().view(states.dtype)  # NumPy would copy field by field
+        return Moment(own, self._crowd.episodes["goal"].copy(), outcome.observations.copy())
 
     def _arrive(self, outcome: Outcome) -> Array:
         """The observations that a user sees."""
@@ -114,6 +151,23 @@ class Base:
             return {"speed": outcome.speeds}
         return {"speed": outcome.speeds, "distance": outcome.distances, "is_success": outcome.arrived}
 
+    @serialised
+    def _get_state(self) -> Array:
+        self._need_reset("get_state")
+        self._follow_generator()
+        return self._crowd.get_state()
+
+    @serialised
+    def _set_state(self, state: Array) -> Array:
+        observations = self._arrive(self._crowd.set_state(state))
+        self._seeded_by = self.np_random
+        return observations
+
+    @serialised
+    def _commands(self) -> Array:
+        return self._crowd.commands.copy()
+
+    @serialised
     def _pictures(self) -> tuple[Array, ...]:
         self._need_reset("render")
         goals = self._crowd.episodes["goal"] if self.has_goal else [None] * self._crowd.players

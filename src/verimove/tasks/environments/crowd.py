@@ -22,6 +22,8 @@ NO_LIMIT = 1 << 62
 _WORK_A_THREAD = 512  # frames and rays; fewer are done before another thread would wake
 _BELOW_THE_MAP = 64
 _NO_ACTIONS = np.zeros(0, np.float32)
+_WRITTEN = "states", "episodes", "commands"
+_CONNECTIONS = "_movers", "_tickets", "_turns", "_calls"
 
 
 class Outcome(NamedTuple):
@@ -58,10 +60,11 @@ class Crowd:
         self._connect()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_movers", "_calls")}
+        return {name: value for name, value in vars(self).items() if name not in _CONNECTIONS}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        """Arrays may come shared with the original, or read-only, as joblib's large ones do."""
+        vars(self).update(state | {name: np.array(state[name]) for name in _WRITTEN})
         self._connect()
 
     def _connect(self) -> None:
@@ -69,6 +72,7 @@ class Crowd:
         kernel = self.model.kernel(self.players, self._threads, self._settings)
         self._movers = movers = Movers(self.world, kernel, self.states, self.commands, self._threads)
         self._tickets = np.zeros(TICKET_WORDS * self._threads, np.int32)
+        self._turns = turns("double")
         shared = self._threads, self._tickets, self._task()
         self._calls = [
             (thread, movers.callers[thread], movers.scratches[thread].tracer, *shared)
@@ -83,7 +87,7 @@ class Crowd:
         task["states"], task["commands"] = self.states.ctypes.data, self.commands.ctypes.data
         task["starts"], task["goals"] = self._starts.ctypes.data, self._goals.ctypes.data
         task["episodes"], task["rays"] = self.episodes.ctypes.data, self._rays.ctypes.data
-        task["turns"], task["pitch_offset"] = turns("double").ctypes.data, self.model.pitch_offset
+        task["turns"], task["pitch_offset"] = self._turns.ctypes.data, self.model.pitch_offset
         task["players"], task["frames"], task["msec"] = self.players, options.frames, options.msec
         rows, goals, _ = self._goals.shape
         task["start_count"], task["goal_count"] = len(self._starts), goals

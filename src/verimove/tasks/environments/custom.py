@@ -1,5 +1,6 @@
 """A user's own reward, ending and observation, as functions of arrays."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ class Moment(NamedTuple):
     states: Array  # of PLAYER_STATE
     goals: Array  # (N, 3); zeros if the task has none
     observations: Array  # the built-in ones, with the rays
+
+    def __copy__(self) -> "Moment":
+        return copy.deepcopy(self)
 
 
 def answer(function: str, given: ArrayLike, shape: tuple[int, ...], dtype: DTypeLike | None) -> Array:

@@ -49,7 +49,7 @@ class Movers:
         self.scratches = [Scratch(world) for _ in range(threads)]
         self._kernel, self._memories = kernel, allocate(Memory, len(states))
         count = len(inspect.signature(kernel.move_all.function).parameters)
-        job = states, commands, *states.strides, *commands.strides, commands.shape[1], FINAL, states, 0
+        job = states, commands, *states.strides, *commands.strides, commands.shape[1], FINAL, False, states, 0
         for thread, (caller, scratch) in enumerate(zip(self.callers, self.scratches, strict=True)):
             alone = thread, scratch.tracer, 1, self._memories, True, caller["ticket"], 0, False
             caller["address"], caller["count"] = kernel.move_all.address, count

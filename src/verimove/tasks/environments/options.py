@@ -1,7 +1,6 @@
 """The keywords that every environment takes."""
 
 import dataclasses
-import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,12 +9,14 @@ from gymnasium import Space
 from numpy.typing import ArrayLike
 
 from verimove import maps, movement
-from verimove.errors import suggestion
+from verimove.arguments import integer, real
+from verimove.errors import BadInput, suggestion
 from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
+from verimove.movement.commands import frame_length
+from verimove.tasks.environments.records import MAX_FRAMES
 
 MAX_RAYS = 1 << 16
-_RANGES = {"frames": (1, 1000), "msec": (1, 1000)}
 _POSITIVE = {"turn_rate": 36_000, "ray_length": 65_536}
 
 
@@ -41,14 +42,13 @@ class Options:
     observation_space: Space[Any] | None = None
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _RANGES.items():
-            check_count(name, getattr(self, name), least, most)
+        object.__setattr__(self, "frames", integer(self.frames, "frames", 1, MAX_FRAMES))
+        object.__setattr__(self, "msec", frame_length(self.msec))
         for name, most in _POSITIVE.items():
-            value = getattr(self, name)
-            if not (isinstance(value, numbers.Real) and 0 < float(value) <= most):
-                raise ValueError(f"{name} must be above 0 and at most {most:,}, not {value!r}")
-        if self.yaw is not None and not (isinstance(self.yaw, numbers.Real) and np.isfinite(self.yaw)):
-            raise ValueError(f"yaw must be a number of degrees, not {self.yaw!r}")
+            if not real(getattr(self, name), name, 0, most):
+                raise BadInput(f"{name} must be above 0")
+        if self.yaw is not None:
+            real(self.yaw, "yaw", None)
         if self.observation_space is not None and self.observation is None:
             raise ValueError("observation_space describes an observation function, and there is none")
         if self.name is not None and (self.world is None or isinstance(self.world, maps.World)):
@@ -68,11 +68,11 @@ class Options:
         """Unit vectors ahead, to the left and up."""
         angles = np.asarray(self.rays)
         if not angles.ndim:
-            count = check_count("rays", self.rays, 0, MAX_RAYS)
+            count = integer(self.rays, "rays", 0, MAX_RAYS)
             angles = np.linspace((0, 0), (360, 0), count, endpoint=False)
         if angles.shape[1:] != (2,) or angles.dtype.kind not in "fiu" or not np.isfinite(angles).all():
             raise ValueError("rays must be a count, or a row of yaw and pitch in degrees for each")
-        check_count("rays", len(angles), 0, MAX_RAYS)
+        integer(len(angles), "rays", 0, MAX_RAYS)
         return directions(*np.radians(angles.T))
 
 
@@ -82,12 +82,6 @@ def read(given: Mapping[str, Any]) -> Options:
         hint = "; a map is given as world" if name == "map" else suggestion(name, known)
         raise TypeError(f"the environments have no keyword {name!r}{hint}")
     return Options(**given)
-
-
-def check_count(name: str, value: Any, least: int, most: int) -> int:
-    if not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
 
 
 def directions(yaw: Array, pitch: Array) -> Array:

@@ -9,6 +9,7 @@ RUNNING_SPEED = f32(320)  # the unit of observed velocities and of rewards
 GOAL_RADIUS = f32(places.GOAL_RADIUS)
 DISTANCE_UNIT = f32(1024)
 LIMIT = f32(32)  # of any observed number
+MAX_FRAMES = 1000  # of a step
 
 
 class Action(Struct):

@@ -11,6 +11,7 @@ from verimove.tasks.environments.acting import checked_actions
 from verimove.tasks.environments.base import METADATA, SEED_BITS, Base
 from verimove.tasks.environments.crowd import Crowd, Outcome
 from verimove.tasks.environments.options import read
+from verimove.threads import serialised
 
 
 class _Single(Base, gymnasium.Env[Array, ArrayLike]):
@@ -19,23 +20,26 @@ class _Single(Base, gymnasium.Env[Array, ArrayLike]):
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         crowd = Crowd(read(options), self.has_goal, 1)
         self.observation_space, self.action_space = self._open(crowd, render_mode)
-        self._seeded_by: np.random.Generator | None = None
 
+    @serialised
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         if options:
             raise ValueError(f"reset takes no options, not {list(options)}: use set_state after it")
         super().reset(seed=seed)
-        if self._seeded_by is not self.np_random:
+        if seed is None:
+            self._follow_generator()
+        else:
             self._seeded_by = self.np_random
-            self._crowd.seed(0, self.np_random.integers(SEED_BITS) if seed is None else seed & SEED_BITS)
+            self._crowd.seed(0, seed & SEED_BITS)
         outcome = self._crowd.begin(True)
         return self._arrive(outcome)[0], self._info(outcome)
 
     def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         self._need_reset("step")
-        outcome = self._step(checked_actions(action)[None])
+        with self._lock:  # `serialised` would add a call to a step of a few microseconds
+            outcome = self._step(checked_actions(action)[None])
         reward, terminated = outcome.rewards.item(), outcome.terminated.item()
         return outcome.observations[0], reward, terminated, False, self._info(outcome)
 
@@ -48,18 +52,15 @@ class _Single(Base, gymnasium.Env[Array, ArrayLike]):
     @property
     def commands(self) -> Array:
         """Those of the last step, (frames,)."""
-        return self._crowd.commands.copy().reshape(-1)
+        return self._commands().reshape(-1)
 
     def get_state(self) -> Array:
         """A copy of all that the future depends on, as an array of STATE with the shape ()."""
-        self._need_reset("get_state")
-        return self._crowd.get_state().reshape(())
+        return self._get_state().reshape(())
 
     def set_state(self, state: Array) -> Array:
         """Go on from that state, and return its observation."""
-        observations = self._arrive(self._crowd.set_state(state))
-        self._seeded_by = self.np_random
-        return np.asarray(observations[0])
+        return np.asarray(self._set_state(state)[0])
 
 
 class GoalEnv(_Single):

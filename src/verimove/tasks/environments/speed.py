@@ -1,7 +1,5 @@
 """Timing the environments beside `Model.run`, on one core, in CPU time."""
 
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,17 +9,11 @@ from verimove.movement import Model
 from verimove.tasks.environments.records import ACTION_WIDTH
 from verimove.tasks.environments.single import GoalEnv
 from verimove.tasks.environments.vector import GoalVectorEnv
-from verimove.verify.speed import CROWD
+from verimove.verify.speed import CROWD, cpu_seconds
 
 CASES = (1, 0), (4, 0), (1, 16), (4, 16)  # frames a step, and rays
 _FRAMES, _WHIM_FRAMES = 96, 48
 _SINGLE_ROUNDS = 20
-
-
-def _seconds(work: Callable[..., object], *arguments: Any) -> float:
-    start = time.process_time()
-    work(*arguments)
-    return time.process_time() - start
 
 
 def _step_through(env: Any, actions: Any) -> None:
@@ -49,9 +41,9 @@ def time_environment(world: World, model: Model, frames: int, rays: int, repeats
         single.set_state(start[0])
         times.append(
             (
-                _seconds(_step_through, crowd, actions),
-                _seconds(model.run, world, start["player"], commands, 1),
-                _seconds(_step_through, single, alone),
+                cpu_seconds(_step_through, crowd, actions),
+                cpu_seconds(model.run, world, start["player"], commands, 1),
+                cpu_seconds(_step_through, single, alone),
             )
         )
     stepped, whole, one_by_one = np.min(times, 0).tolist()

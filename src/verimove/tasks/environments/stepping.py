@@ -1,5 +1,7 @@
 """The entry point of a whole step: commands, movement, rewards, new episodes and observations."""
 
+import math
+
 from verimove.arithmetic import DEGREES_PER_STEP, wrap
 from verimove.compiled import entry, inline
 from verimove.layouts import ANGLES, PlayerState
@@ -8,10 +10,11 @@ from verimove.lowlevel.structs import CACHE_LINE, Double, Ptr
 from verimove.lowlevel.vectors import f32, f64, vec, with_z
 from verimove.maps.collision.tables import Tracer
 from verimove.maps.geometry import length
+from verimove.movement.clock import LAST_START, MAX_FRAME_MSEC
 from verimove.movement.sharing import Share, my_turns
 from verimove.tasks.environments.acting import steer
 from verimove.tasks.environments.moving import Caller, move
-from verimove.tasks.environments.records import GOAL_RADIUS, RUNNING_SPEED, Action, Episode, Task
+from verimove.tasks.environments.records import GOAL_RADIUS, MAX_FRAMES, RUNNING_SPEED, Action, Episode, Task
 from verimove.tasks.environments.sensing import observe
 
 GROUP = 32  # players who go through a step together, so that they stay in the first cache
@@ -19,6 +22,10 @@ _ARRIVAL = f32(1)
 _ODD = 0x2545F4914F6CDD1D, 0x1E3779B97F4A7C15, 0x5851F42D4C957F2D
 _HALF = 0xFFFFFFFF
 _STEERING_BYTES = 3 * CACHE_LINE
+_MOST_STEPS = (1 << 31) - 1  # that an episode counts
+_LATE = LAST_START - MAX_FRAMES * MAX_FRAME_MSEC  # a clock with room for just the longest step
+# A late clock goes back by whole periods of what a game does by the time, such as Urban Terror's limp.
+_SET_BACK = 2000 * math.lcm(*range(1, 17))
 
 
 @inline
@@ -97,10 +104,12 @@ def advance(
             anew = episode.due or (stepping and episode.over and task.autoreset)
             if anew:
                 _begin(task, ps, episode)
+            if ps.commandTime > _LATE:
+                ps.commandTime -= _SET_BACK
             speed, distance = length(with_z(ps.velocity, f32(0))), length(episode.goal - ps.origin)
             reward, ended, late = f32(0), False, False
             if stepping and not anew:
-                episode.steps += 1
+                episode.steps = min(episode.steps + 1, _MOST_STEPS)
                 reward, ended = _judge(task, ps, episode, speed, distance)
                 late = episode.steps >= task.max_steps
                 episode.over = ended or late

@@ -9,11 +9,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
+from verimove.arguments import integer
 from verimove.lowlevel.structs import Array
 from verimove.tasks.environments.acting import checked_actions
 from verimove.tasks.environments.base import METADATA, SEED_BITS, Base
 from verimove.tasks.environments.crowd import NO_LIMIT, Crowd, Outcome
-from verimove.tasks.environments.options import check_count, read
+from verimove.tasks.environments.options import read
+from verimove.threads import serialised
 
 MAX_PLAYERS = 1 << 20
 Seeds = int | Sequence[int | None] | None
@@ -31,10 +33,10 @@ class _Vector(Base, VectorEnv[Array, ArrayLike, Array]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self.num_envs = check_count("num_envs", num_envs, 1, MAX_PLAYERS)
+        self.num_envs = integer(num_envs, "num_envs", 1, MAX_PLAYERS)
         self.autoreset_mode = mode = AutoresetMode(autoreset_mode)
         limit = NO_LIMIT if max_episode_steps in (None, -1) else max_episode_steps
-        limit = check_count("max_episode_steps", limit, 1, NO_LIMIT)
+        limit = integer(limit, "max_episode_steps", 1, NO_LIMIT)
         crowd = Crowd(
             read(options), self.has_goal, self.num_envs, threads, limit, mode is AutoresetMode.NEXT_STEP
         )
@@ -44,16 +46,17 @@ class _Vector(Base, VectorEnv[Array, ArrayLike, Array]):
         self.metadata["autoreset_mode"] = mode
         self._everyone = np.ones(self.num_envs, bool)
 
+    @serialised
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         """As in Gymnasium's own vectors, player i has the seed `seed + i`, or the ith of a list."""
         chosen = self._chosen(options or {})
         given, seeds = self._seeds(seed)
-        if not self._started:
-            self._crowd.seed(self._everyone, self.np_random.integers(SEED_BITS, size=self.num_envs))
+        self._follow_generator()
         if isinstance(seed, int | np.integer):
             super().reset(seed=int(seed))
+            self._seeded_by = self.np_random
         self._crowd.seed(given & chosen, seeds[given & chosen])
         outcome = self._crowd.begin(chosen)
         return self._arrive(outcome), self._info(outcome, chosen)
@@ -73,6 +76,8 @@ class _Vector(Base, VectorEnv[Array, ArrayLike, Array]):
         if seed is None:
             return ~self._everyone, np.zeros(self.num_envs, np.int64)
         each = range(int(seed), int(seed) + self.num_envs) if isinstance(seed, int | np.integer) else seed
+        if not np.iterable(each):
+            each = [each] * self.num_envs  # which is refused below
         if len(each) != self.num_envs:
             raise ValueError(f"a list of seeds must have {self.num_envs}, not {len(each)}")
         if not all(one is None or (isinstance(one, int | np.integer) and one >= 0) for one in each):
@@ -80,8 +85,11 @@ class _Vector(Base, VectorEnv[Array, ArrayLike, Array]):
         given = np.array([one is not None for one in each])
         return given, np.array([int(one or 0) & SEED_BITS for one in each])
 
+    @serialised
     def step(self, actions: ArrayLike) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         self._need_reset("step")
+        if self._seeded_by is None:
+            self._follow_generator()
         over = self._crowd.episodes["over"]
         if self.autoreset_mode is AutoresetMode.DISABLED and over.any():
             raise error.ResetNeeded(
@@ -112,16 +120,15 @@ class _Vector(Base, VectorEnv[Array, ArrayLike, Array]):
     @property
     def commands(self) -> Array:
         """Those of the last step, (N, frames)."""
-        return self._crowd.commands.copy()
+        return self._commands()
 
     def get_state(self) -> Array:
         """A copy of all that the future depends on, as an array (N,) of STATE."""
-        self._need_reset("get_state")
-        return self._crowd.get_state()
+        return self._get_state()
 
     def set_state(self, state: Array) -> Array:
         """Go on from these states, or all from the same one, and return the observations."""
-        return self._arrive(self._crowd.set_state(state))
+        return self._set_state(state)
 
 
 class GoalVectorEnv(_Vector):
