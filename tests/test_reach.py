@@ -8,6 +8,7 @@ import real_modules
 import recorded_goals
 import toy_game
 from conftest import SAMPLES
+from test_sharing_environments import COPIERS
 
 import verimove as vm
 from verimove.tasks import reach
@@ -28,6 +29,10 @@ def built(*boxes, furnish=lambda builder: None):
 
 def find(world, start, goal, model=None, frames=400_000, **keywords):
     return reach.find(world, start, goal, model, budget=np.inf, frames=frames, **keywords)
+
+
+def only(frames):
+    return "--budget=inf", f"--frames={frames}"
 
 
 def ends_at(route, goal):
@@ -108,8 +113,24 @@ def test_a_player_may_start_where_it_has_to_crouch(arena):
     assert ends_at(find(arena, (-950, 0, 24), (-700, 0, 24), frames=100_000), (-700, 0, 24))
 
 
+@pytest.mark.parametrize("copier", COPIERS[:3])
+def test_a_copy_of_a_route_or_a_reach_map_is_equal_and_shares_no_array(arena, copier, tmp_path):
+    for result in (
+        find(arena, START, (200, 0, 24), frames=5000),
+        reach.survey(arena, budget=np.inf, frames=5000),
+    ):
+        twin, saved = copier(result), []
+        for each in (result, twin):
+            each.save(tmp_path / "saved.npz")
+            saved.append({name: array.tobytes() for name, array in np.load(tmp_path / "saved.npz").items()})
+        assert saved[0] == saved[1]
+        for name in vars(result).keys() - {"save"}:
+            own, other = np.asarray(getattr(result, name)), np.asarray(getattr(twin, name))
+            assert own.tobytes() == other.tobytes() and not np.shares_memory(own, other)
+
+
 def test_the_command_writes_a_recording_of_an_ordinary_player_from_rest(cli, arena, model):
-    done = cli("reach", "--from=-64,0,30", "--to=-600,800,152", "--out", "r.npz", "--frames=300000", "--json")
+    done = cli("reach", "--from=-64,0,30", "--to=-600,800,152", "--out", "r.npz", *only(300000), "--json")
     facts, saved = json.loads(done.out), np.load("r.npz")
     assert (done.status, facts["found"], cli("check", "r.npz").status) == (0, True, 0)
     start, end = saved["ps0"].view(vm.movement.PLAYER_STATE)[0], saved["ps"][0, -1, 5:8].view("f4")
@@ -122,12 +143,12 @@ def test_the_command_writes_a_recording_of_an_ordinary_player_from_rest(cli, are
 
 
 def test_a_goal_at_the_start_takes_one_frame_and_ends_the_search_early(cli):
-    done = cli("reach", "--to", "spawn:0", "--out", "r.csv", "--msec", 16, "--budget", 1000, "--json")
+    done = cli("reach", "--to", "spawn:0", "--out", "r.csv", "--msec", 16, *only(10**12), "--json")
     assert (json.loads(done.out)["msec"], cli("check", "r.csv").status) == (16, 0)
 
 
 def test_finding_none_exits_with_1_and_says_how_near_it_came(cli, tmp_path):
-    done = cli("reach", "--to=0,0,500", "--out", "r.npz", "--plot", "miss.png", "--frames=300000")
+    done = cli("reach", "--to=0,0,500", "--out", "r.npz", "--plot", "miss.png", *only(300000))
     assert done.status == 1
     assert "no proof" in done.out
     assert 100 < float(done.out.split(" units from the goal")[0].split()[-1]) < 500 - 24 - 40
@@ -136,7 +157,7 @@ def test_finding_none_exits_with_1_and_says_how_near_it_came(cli, tmp_path):
 
 def test_a_reach_map_has_all_the_floor_and_none_of_a_block_too_high(cli):
     tower(100).save("yard.bsp")
-    done = cli("reach", "--map", "yard.bsp", "--out", "map.npz", "--frames=1500000", "--json")
+    done = cli("reach", "--map", "yard.bsp", "--out", "map.npz", *only(1500000), "--json")
     reached = reach.ReachMap.load("map.npz")
     assert (done.status, json.loads(done.out)["cells"]) == (0, len(reached.points))
     points, msec = reached.points[reached.on_ground], reached.msec[reached.on_ground]
@@ -156,9 +177,9 @@ def test_a_reach_map_has_all_the_floor_and_none_of_a_block_too_high(cli):
         (["--to=1,2"], "three numbers"),
         (["--to", "item_quad"], "no entity named 'item_quad'"),
         (["--budget=0"], "above 0"),
-        (["--budget=nan"], "above 0"),
+        (["--budget=nan"], "finite number"),
         (["--budget=inf"], "finite"),
-        (["--msec=0"], "1 to 200 ms"),
+        (["--msec=0"], "msec must be from 1 to 200"),
         (["--out", "map.csv"], "ends in .npz"),
         (["--to=spawn:1", "--out", "no/r.npz"], "no/r.npz"),
         (["--plot", "map.png"], "needs --to"),
@@ -204,7 +225,7 @@ def test_in_a_game_it_finds_a_route_that_needs_the_maps_entities(cli, furnish):
     tower(300, furnish).save("yard.bsp")
     files = "--map", "yard.bsp", "--qvm", real_modules.find(real_modules.BASEQ3)
     ends = "--from=100,50,24", "--to=600,0,324"
-    done = cli("reach", *files, "--game", *ends, "--out", "r.npz", "--frames=800000", "--json")
+    done = cli("reach", *files, "--game", *ends, "--out", "r.npz", *only(800000), "--json")
     assert (done.status, cli("check", "r.npz", *files).status) == (0, 0)
     states = np.load("r.npz")["ps"][-json.loads(done.out)["frames"] - 1 :, 0].view(vm.movement.PLAYER_STATE)[
         :, 0
@@ -212,7 +233,7 @@ def test_in_a_game_it_finds_a_route_that_needs_the_maps_entities(cli, furnish):
     assert np.linalg.norm(states["origin"][0] - (100, 50, 24.125)) < 1
     assert not states["velocity"][0].any()
     assert np.linalg.norm(states["origin"][-1] - (600, 0, 324)) <= 32
-    assert cli("reach", *files, *ends, "--frames=300000").status == 1
+    assert cli("reach", *files, *ends, *only(300000)).status == 1
 
 
 def test_what_a_game_does_beside_its_movement_counts(tmp_path):

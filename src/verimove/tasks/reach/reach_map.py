@@ -1,5 +1,6 @@
 """All the places that a search came to, and how soon: in memory and in a file."""
 
+import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,9 @@ class ReachMap:
     points: Array  # (N, 3): the player's origin when it came there soonest
     msec: Array  # (N,): how long that took
     on_ground: Array  # (N,)
+
+    def __copy__(self) -> "ReachMap":
+        return copy.deepcopy(self)
 
     def save(self, path: StrPath) -> None:
         with replacing(path) as stream:

@@ -1,19 +1,21 @@
 """`find` and `survey`, and the route that `find` returns."""
 
+import copy
 import functools
 import math
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from verimove import maps, movement, verify
+from verimove.arguments import integer, real
 from verimove.errors import BadInput
 from verimove.files import StrPath
 from verimove.game import Game
 from verimove.game.game import CVARS
 from verimove.lowlevel.structs import Array
+from verimove.movement.commands import generator
 from verimove.tasks import places
 from verimove.tasks.places import Where
 from verimove.tasks.reach import starting
@@ -42,6 +44,9 @@ class Route:
     searched: int  # frames
     save: Callable[[StrPath], None] = field(repr=False)  # writes it as a recording
 
+    def __copy__(self) -> "Route":
+        return copy.deepcopy(self)
+
 
 def find(
     world: maps.World | Game,
@@ -57,10 +62,10 @@ def find(
     progress: Progress = lambda done, total: None,
 ) -> Route:
     """Search for `budget` seconds, or until so many `frames` have been played. docs/reach.md has the rest."""
-    check_limits(budget, frames, msec)
+    (budget, frames, msec), rng = checked_limits(budget, frames, msec), generator(seed)
     point = places.goal(world.world if isinstance(world, Game) else world, goal)
     players, game = _players(world, start, point, model, msec, threads)
-    search = Search(players, budget, frames, seed, progress)
+    search = Search(players, budget, frames, rng, progress)
     search.find()
     commands = search.best.trail.commands.ravel()
     states = players.replay(commands)
@@ -93,9 +98,9 @@ def survey(
     progress: Progress = lambda done, total: None,
 ) -> ReachMap:
     """All that a player was found to reach, and how soon. The keywords are those of `find`."""
-    check_limits(budget, frames, msec)
+    (budget, frames, msec), rng = checked_limits(budget, frames, msec), generator(seed)
     players, _ = _players(world, start, _NOWHERE, model, msec, threads)
-    search = Search(players, budget, frames, seed, progress)
+    search = Search(players, budget, frames, rng, progress)
     search.survey()
     cells = search.atlas.cells.take(search.atlas.cells["msec"].argsort(kind="stable"))
     return ReachMap(
@@ -107,11 +112,13 @@ def survey(
     )
 
 
-def check_limits(budget: float, frames: float, msec: int) -> None:
-    if not (budget > 0 and frames > 0 and min(budget, frames) < math.inf):
-        raise BadInput(f"the budget ({budget}) and frames ({frames}) must be above 0, and one of them finite")
-    if not 1 <= operator.index(msec) <= MAX_MSEC:
-        raise BadInput(f"a route's frame lasts 1 to {MAX_MSEC} ms, not {msec}")
+def checked_limits(budget: float, frames: float, msec: int) -> tuple[float, float, int]:
+    """As plain numbers. The budget or the frames may be infinite."""
+    budget = real(budget, "the budget", None, math.inf)
+    frames = math.inf if frames == math.inf else integer(frames, "frames", 1)
+    if not (budget > 0 and min(budget, frames) < math.inf):
+        raise BadInput(f"the budget ({budget}) must be above 0, and it or the frames finite")
+    return budget, frames, integer(msec, "msec", 1, MAX_MSEC)
 
 
 def _players(

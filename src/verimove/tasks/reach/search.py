@@ -25,9 +25,9 @@ _SETTLED = 60  # sweeps in a row that gain no frame
 
 class Search:
     def __init__(
-        self, players: Players, seconds: float, frames: float, seed: int, progress: Progress
+        self, players: Players, seconds: float, frames: float, rng: np.random.Generator, progress: Progress
     ) -> None:
-        self.players, self._rng = players, np.random.default_rng(seed)
+        self.players, self._rng = players, rng
         self.atlas = Atlas(_PACE * max(float(players.start["speed"][0]), 320))
         self._empty = Trail.empty(players.stride)
         self.best, self.sweeps = Outcome(lambda: self._empty), 0

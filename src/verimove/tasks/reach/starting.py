@@ -9,7 +9,6 @@ import numpy as np
 from verimove import maps, movement
 from verimove.errors import BadInput
 from verimove.game import Game
-from verimove.layouts import ANGLES
 from verimove.lowlevel.structs import Array
 from verimove.movement import codes
 from verimove.movement.spawn import at_rest
@@ -34,10 +33,8 @@ def new_player(world: maps.World, model: movement.Model, point: Array) -> Array:
 def come_to_rest(game: Game, msec: int) -> bool:
     for _ in range(_RESTING_MSEC // _GLANCE_MSEC):
         player = game.players
-        player["commandTime"] = game.time
-        commands = movement.idle(player, -(-_GLANCE_MSEC // msec), msec)
-        commands["angles"][..., 0] = -player["delta_angles"][0, 0] % ANGLES  # or a game's tilt would add up
-        player = game.run(commands)
+        player["commandTime"], player["viewangles"][:, 0] = game.time, 0
+        player = game.run(movement.idle(player, -(-_GLANCE_MSEC // msec), msec))
         if player["pm_type"][0] == codes.PM_NORMAL and at_rest(player)[0]:
             return True
     return False
