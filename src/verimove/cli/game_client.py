@@ -17,10 +17,10 @@ _PRINT, _END = 'print "', '"'
 
 
 class Client:
-    """Its mouse lies still until the inputs begin, so it faces wherever the game has turned it."""
+    """Until the inputs begin it faces wherever the game has turned it."""
 
     def __init__(self, game: Game, userinfo: dict[str, str], msec: int) -> None:
-        self._game, self._msec = game, msec
+        self.game, self._msec = game, msec
         self._number = game.connect(userinfo.get("name", "Player"), userinfo)
 
     def enter(self, commands: list[str]) -> None:
@@ -29,8 +29,8 @@ class Client:
         for text in joining:
             self._send(text)
         self._wait()
-        if not joining and self._game.players["pm_type"][0] == codes.PM_SPECTATOR:
-            self._game.command(self._number, "team free")
+        if not joining and self.game.players["pm_type"][0] == codes.PM_SPECTATOR:
+            self.game.command(self._number, "team free")
         if not self._settle():
             notice(f"the player is not at rest on the ground after {_PATIENCE_MSEC // 1000} s; going on")
         for text in commands:
@@ -40,23 +40,23 @@ class Client:
     def teleport(self, place: Array, yaw: float) -> None:
         words = [np.format_float_positional(each, trim="-") for each in (*place, yaw)]
         self._send(f"setviewpos {' '.join(words)}")
-        if not (abs(self._game.players["origin"][0] - place) <= _TELEPORT_SLACK).all():
+        if not (abs(self.game.players["origin"][0] - place) <= _TELEPORT_SLACK).all():
             raise BadInput(
-                f"{self._game.module.source}: --origin needs the module's setviewpos command, "
+                f"{self.game.module.source}: --origin needs the module's setviewpos command, "
                 "and this one has none or refused it"
             )
 
     def aimed(self, yaw: float | None = None) -> Array:
         """The state to make commands from: on the game's clock, and without any tilt of the view."""
-        state = self._game.players
-        state["commandTime"] = self._game.time
+        state = self.game.players
+        state["commandTime"] = self.game.time
         state["viewangles"] = state["delta_angles"].astype(np.int16) * (360 / ANGLES)
         if yaw is not None:
             state["viewangles"][:, 1] = yaw
         return state
 
     def _wait(self) -> Array:
-        return self._game.run(movement.idle(self.aimed(), 1, self._msec))
+        return self.game.run(movement.idle(self.aimed(), 1, self._msec))
 
     def _settle(self) -> bool:
         for _ in range(_PATIENCE_MSEC // self._msec):
@@ -67,8 +67,8 @@ class Client:
 
     def _send(self, text: str) -> None:
         """The module's answer is the only sign of a mistyped command."""
-        self._game.clear_messages()
-        self._game.command(self._number, text)
-        for _, kind, client, answer in self._game.messages:
+        self.game.clear_messages()
+        self.game.command(self._number, text)
+        for _, kind, client, answer in self.game.messages:
             if kind == "command" and client == self._number and answer.startswith(_PRINT):
                 notice(f"{text}: {answer.removeprefix(_PRINT).rstrip().removesuffix(_END).strip()}")

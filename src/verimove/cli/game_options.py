@@ -1,23 +1,49 @@
 """The options for whole games."""
 
 import dataclasses
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from cyclopts import Parameter
 
 from verimove import maps
+from verimove.cli.options import Whole
 from verimove.cli.output import notice
 from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput
+from verimove.qvm.module import Module
 from verimove.verify import GameRecording
 from verimove.verify.games.setup import Setup
 
+_SUB_STEPS_KEY = "cg_physics"  # in the userinfo of Urban Terror's clients
+
+
+class Physics(NamedTuple):
+    """What asks a game for the physics of --physics."""
+
+    cvars: dict[str, str]
+    userinfo: dict[str, str]
+
 
 def game_cvars(rules: Rules) -> dict[str, str]:
-    if rules != Rules(qvm=rules.qvm, cvar=rules.cvar, engine=rules.engine):
-        raise BadInput("--set, --physics and --profile are for movement alone; a whole game takes --cvar")
+    if rules.set or rules.profile:
+        raise BadInput("--set and --profile are for movement alone; a whole game takes --cvar and --physics")
     return pairs("--cvar", rules.cvar)
+
+
+def game_physics(rules: Rules, module: Module) -> Physics:
+    """The module's profile knows which cvar is its switch. In Urban Terror, each client chooses."""
+    if rules.physics is None:
+        return Physics({}, {})
+    model = rules.movement_of(module, {})
+    if model.physics:
+        return Physics({model.profile.switch: model.profile.physics[model.physics].value}, {})
+    if not module.has_word(_SUB_STEPS_KEY):
+        raise BadInput(
+            f"{module.source}: how its game chooses physics is not known; use --cvar or --userinfo"
+        )
+    return Physics({}, {_SUB_STEPS_KEY: str(model.default_settings["physics"].item())})
 
 
 def set_by_the_map(cvars: dict[str, str]) -> list[str]:
@@ -41,14 +67,19 @@ class Supplies:
         cvars = game_cvars(rules)
         for name in set_by_the_map(cvars):
             notice(f"{recorded.path}: its game takes {name} from the map as it starts, whatever --cvar says")
-        return recorded.setup(
+        set_up = partial(
+            recorded.setup,
             recorded.world(world),
             rules.qvm,
             files=self.files,
-            cvars=cvars,
             engine=rules.engine,
             any_module=self.any_module,
         )
+        setup = set_up(cvars=cvars)
+        physics = game_physics(rules, setup.module)
+        if physics.userinfo:
+            raise BadInput(f"{recorded.path}: its clients chose their own physics, so leave out --physics")
+        return set_up(cvars=cvars | physics.cvars) if physics.cvars else setup
 
     def refuse(self) -> None:
         """For a job that is not a whole game."""
@@ -64,7 +95,7 @@ class NewGame:
     stand_in: Annotated[
         bool, Parameter(negative="", help="Make up missing player models. Bullets then hit nobody.")
     ] = False
-    seed: Annotated[int, Parameter(help="Of the game's random numbers, which choose the spawn point.")] = 0
+    seed: Annotated[Whole, Parameter(help="Of the game's random numbers, which choose the spawn point.")] = 0
     userinfo: Annotated[
         list[str] | None, Parameter(negative="", help="NAME=VALUE for the client, as in handicap=50.")
     ] = None

@@ -25,15 +25,19 @@ class Played(NamedTuple):
     save: Callable[[Path], object]
 
 
-def recorded_runs(recorded: AnyRecording, run: int | None) -> tuple[verify.MovementRecording, Runs]:
+def movement_in(recorded: AnyRecording) -> verify.MovementRecording:
     if isinstance(recorded, verify.GameRecording):
         raise BadInput(f"{recorded.path}: it holds a whole game, so give --game")
     if isinstance(recorded, verify.TraceRecording):
         raise BadInput(f"{recorded.path}: it holds traces, not movement")
+    return recorded
+
+
+def recorded_runs(recorded: verify.MovementRecording, run: int | None) -> Runs:
     runs = next(iter(recorded.sets.values()))
     if not runs.commands.size:
         raise BadInput(f"{recorded.path}: it holds no frames")
-    return recorded, runs.part(chosen_runs(recorded, len(runs.start), run))
+    return runs.part(chosen_runs(recorded, len(runs.start), run))
 
 
 def chosen_runs(recorded: AnyRecording, count: int, run: int | None) -> slice:

@@ -10,9 +10,9 @@ from cyclopts import Parameter, validators
 from verimove import maps, movement, verify, view
 from verimove.cli.frames import say_frames
 from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
-from verimove.cli.inputs import Played, check_recording_name, recorded_runs, typed_commands
-from verimove.cli.move_game import carried_over, play_again, play_alone, start_game
-from verimove.cli.options import Count, Flag, Index, Json, MapName, MapPath, open_world
+from verimove.cli.inputs import Played, check_recording_name, movement_in, recorded_runs, typed_commands
+from verimove.cli.move_game import carried_over, enter_game, play_again, play_alone
+from verimove.cli.options import Count, Flag, Index, Json, MapName, MapPath, Whole, open_world
 from verimove.cli.output import progress_bar, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
@@ -36,7 +36,7 @@ def move(
     spawn: Index = 0,
     origin: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     yaw: Annotated[float | None, Parameter(validator=validators.Number(gte=-360, lte=360))] = None,
-    msec: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))] = _USUAL_MSEC,
+    msec: Annotated[Whole, Parameter(validator=validators.Number(gte=1, lte=1000))] = _USUAL_MSEC,
     run: Index | None = None,
     rules: Rules = AS_RECORDED,
     game: Flag = False,
@@ -88,19 +88,23 @@ def move(
         played = play_again(recorded, recorded.find_map(map, name), rules, supplies, run)
     elif game:
         if recorded:
-            world, runs = recorded.world(recorded.find_map(map, name)), recorded_runs(recorded, run)[1]
+            world, runs = (
+                recorded.world(recorded.find_map(map, name)),
+                recorded_runs(movement_in(recorded), run),
+            )
             commands = partial(carried_over, runs, yaw)
         else:
             world, commands = open_world(map, name), partial(typed_commands, inputs, None, msec=msec)
-        hosted = start_game(world, rules, supplies, new, record=out is not None)
-        played = play_alone(hosted, new, commands, place=place, yaw=yaw, msec=msec)
+        client = enter_game(world, rules, supplies, new, msec, record=out is not None)
+        played = play_alone(client, commands, place=place, yaw=yaw)
     elif recorded:
         if own_start:
             raise BadInput(
                 f"{inputs}: a recording has its own start: leave out --spawn, --origin, --yaw, --msec"
             )
-        moves, runs = recorded_runs(recorded, run)
-        played = _moved(inputs, runs, moves.world(moves.find_map(map, name)), rules.model(moves))
+        moves = movement_in(recorded)
+        world, model = moves.world(moves.find_map(map, name)), rules.model(moves)
+        played = _moved(inputs, recorded_runs(moves, run), world, model)
     else:
         world, model = open_world(map, name), rules.model()
         start = _started(model, world, spawn, place, yaw)

@@ -7,7 +7,7 @@ import numpy as np
 
 from verimove import maps, qvm, verify
 from verimove.cli.game_client import Client
-from verimove.cli.game_options import NewGame, Supplies, game_cvars, set_by_the_map
+from verimove.cli.game_options import NewGame, Supplies, game_cvars, game_physics, set_by_the_map
 from verimove.cli.inputs import Played, chosen_runs
 from verimove.cli.output import notice, progress_bar
 from verimove.cli.rules import Rules, pairs
@@ -25,16 +25,21 @@ _STEPS_AT_ONCE = 20_000
 _REREADING_MSEC = 4000  # most modules read their cvars at each frame, and OSP every 3 s
 
 
-def start_game(world: maps.World, rules: Rules, supplies: Supplies, new: NewGame, record: bool) -> Game:
+def enter_game(
+    world: maps.World, rules: Rules, supplies: Supplies, new: NewGame, msec: int, record: bool
+) -> Client:
+    """The one client of a new game, in play."""
     if rules.qvm is None:
         raise BadInput("--game needs --qvm, the module whose rules to play by")
     if supplies.any_module:
         raise BadInput("--any-module goes with the recording of a game")
-    cvars = game_cvars(rules)
+    cvars, userinfo = game_cvars(rules), pairs("--userinfo", new.userinfo)
+    module = qvm.load(rules.qvm)
+    physics = game_physics(rules, module)
     game = Game(
-        qvm.load(rules.qvm),
+        module,
         world,
-        cvars=cvars,
+        cvars=cvars | physics.cvars,
         seed=new.seed,
         files=given_files(rules.qvm, supplies.files),
         stand_in=new.stand_in,
@@ -47,20 +52,15 @@ def start_game(world: maps.World, rules: Rules, supplies: Supplies, new: NewGame
     for name in set_by_the_map(cvars):
         game.console(f'set {name} "{cvars[name]}"')
         game.wait(_REREADING_MSEC)
-    return game
+    client = Client(game, userinfo | physics.userinfo, msec)
+    client.enter(new.command or [])
+    return client
 
 
 def play_alone(
-    game: Game,
-    new: NewGame,
-    commands_from: Callable[[Array], Array],
-    *,
-    place: Array | None,
-    yaw: float | None,
-    msec: int,
+    client: Client, commands_from: Callable[[Array], Array], *, place: Array | None, yaw: float | None
 ) -> Played:
-    client = Client(game, pairs("--userinfo", new.userinfo), msec)
-    client.enter(new.command or [])
+    game = client.game
     if place is not None:
         client.teleport(place, yaw or 0)
     start = client.aimed(yaw)

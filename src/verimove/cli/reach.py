@@ -9,19 +9,17 @@ import numpy as np
 from cyclopts import Parameter
 
 from verimove import maps, view
-from verimove.cli.game_client import Client
 from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
 from verimove.cli.inputs import check_recording_name
-from verimove.cli.move_game import start_game
-from verimove.cli.options import Count, Flag, Json, MapName, MapPath, open_world
+from verimove.cli.move_game import enter_game
+from verimove.cli.options import Count, Flag, Json, MapName, MapPath, Whole, open_world
 from verimove.cli.output import notice, progress_bar, say, say_json, say_written
-from verimove.cli.rules import AS_RECORDED, Rules, pairs
+from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
-from verimove.game import Game
 from verimove.lowlevel.structs import Array
 from verimove.tasks import places
 from verimove.tasks.reach import ReachMap, Route, find, survey
-from verimove.tasks.reach.route import check_limits
+from verimove.tasks.reach.route import checked_limits
 from verimove.view.formats import picture_format
 
 
@@ -35,7 +33,7 @@ def reach(
     plot: Path | None = None,
     budget: float = 30,
     frames: Count | None = None,
-    msec: int = 8,
+    msec: Whole = 8,
     threads: Count | None = None,
     rules: Rules = AS_RECORDED,
     game: Flag = False,
@@ -66,14 +64,14 @@ def reach(
     game
         Search under the whole rules of --qvm: jump pads, teleporters, doors and timers too.
     """
-    check_limits(budget, frames or math.inf, msec)
+    checked_limits(budget, frames or math.inf, msec)
     _check_outputs(out, plot, to is not None, game)
     if not game and (supplies, dataclasses.replace(new, seed=0)) != (NO_SUPPLIES, USUAL_GAME):
         raise BadInput("--files, --any-module, --stand-in, --userinfo and --command go with --game")
     world = open_world(map, name)
     first = None if start is None else places.start(world, _chosen(world, start))
     goal = None if to is None else places.goal(world, _chosen(world, to))
-    stage = _entered(world, rules, supplies, new, msec) if game else world
+    stage = enter_game(world, rules, supplies, new, msec, record=True).game if game else world
     model = None if game else rules.model()
     with progress_bar("searching") as progress:
         limits: dict[str, Any] = {"budget": budget, "frames": frames or math.inf, "progress": progress}
@@ -113,12 +111,6 @@ def _chosen(world: maps.World, where: str) -> str:
     if places.is_name(where) and (count := places.named(world, where).matches) > 1:
         notice(f"{world.name} has {count} of {where}; this is the first, and {where}:{count - 1} the last")
     return where
-
-
-def _entered(world: maps.World, rules: Rules, supplies: Supplies, new: NewGame, msec: int) -> Game:
-    game = start_game(world, rules, supplies, new, record=True)
-    Client(game, pairs("--userinfo", new.userinfo), msec).enter(new.command or [])
-    return game
 
 
 def _route_facts(route: Route) -> dict[str, Any]:

@@ -1,16 +1,19 @@
 """The options that choose a model of movement."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from cyclopts import Parameter
 
 from verimove.cli.output import notice
 from verimove.errors import BadInput
-from verimove.movement import Model, Quake3, from_qvm
+from verimove.movement import Model, ModuleModel, Quake3, from_qvm
 from verimove.qvm import sources
 from verimove.qvm.instance import EngineName
+from verimove.qvm.module import Module
 from verimove.verify.recordings import MovementRecording
 
 Changes = Annotated[
@@ -56,14 +59,17 @@ class Rules:
         None
     )
     cvar: Cvars = None
-    physics: Annotated[str | None, Parameter(help="vq3 or cpm, for a module that has both.")] = None
+    physics: Annotated[
+        str | None,
+        Parameter(help="vq3 or cpm, for a module that has both; 8ms or 66ms, for Urban Terror's sub-steps."),
+    ] = None
     profile: Annotated[
         str | None, Parameter(help="Do not search the module: use this profile's file, or urt43.")
     ] = None
     engine: Annotated[EngineName, Parameter(help="What runs the module.")] = "jit"
 
     def model(self, recorded: MovementRecording | None = None) -> Model:
-        """A recording's own model, or the game's, with these changes."""
+        """A recording's own model, or the game's, with these changes. --physics replaces the recording's."""
         if self.qvm is None:
             if self.cvar or self.physics or self.profile or self.engine != "jit":
                 raise BadInput("--cvar, --physics, --profile and --engine go with --qvm")
@@ -73,9 +79,19 @@ class Rules:
         module = sources.load(self.qvm)
         if recorded and recorded.qvm_sha256 not in ("", module.sha256) and not self.profile:
             notice(f"{recorded.path}: it was recorded with another module than {module.source}")
+        model = self.movement_of(
+            module, {**(recorded.cvars if recorded else {}), **pairs("--cvar", self.cvar)}
+        )
+        if recorded and self.physics:
+            for runs in recorded.sets.values():
+                if "physics" in runs.settings:
+                    runs.settings["physics"] = np.resize(model.default_settings["physics"], len(runs.start))
+        return model
+
+    def movement_of(self, module: Module, cvars: Mapping[str, float | str]) -> ModuleModel:
         return from_qvm(
             module,
-            {**(recorded.cvars if recorded else {}), **pairs("--cvar", self.cvar)},
+            cvars,
             physics=int(self.physics) if self.physics in ("0", "1") else self.physics,
             engine=self.engine,
             profile=self.profile,
