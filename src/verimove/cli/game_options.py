@@ -9,7 +9,6 @@ from cyclopts import Parameter
 
 from verimove import maps
 from verimove.cli.options import Whole
-from verimove.cli.output import notice
 from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput
 from verimove.qvm.module import Module
@@ -46,11 +45,6 @@ def game_physics(rules: Rules, module: Module) -> Physics:
     return Physics({}, {_SUB_STEPS_KEY: str(model.default_settings["physics"].item())})
 
 
-def set_by_the_map(cvars: dict[str, str]) -> list[str]:
-    """Those that a module overwrites from the map's worldspawn when it starts."""
-    return [name for name in cvars if name.lower() == "g_gravity"]
-
-
 @Parameter(name="*")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Supplies:
@@ -65,8 +59,6 @@ class Supplies:
 
     def setup(self, recorded: GameRecording, world: maps.World, rules: Rules) -> Setup:
         cvars = game_cvars(rules)
-        for name in set_by_the_map(cvars):
-            notice(f"{recorded.path}: its game takes {name} from the map as it starts, whatever --cvar says")
         set_up = partial(
             recorded.setup,
             recorded.world(world),

@@ -7,7 +7,7 @@ import numpy as np
 
 from verimove import maps, qvm, verify
 from verimove.cli.game_client import Client
-from verimove.cli.game_options import NewGame, Supplies, game_cvars, game_physics, set_by_the_map
+from verimove.cli.game_options import NewGame, Supplies, game_cvars, game_physics
 from verimove.cli.inputs import Played, chosen_runs
 from verimove.cli.output import notice, progress_bar
 from verimove.cli.rules import Rules, pairs
@@ -22,7 +22,6 @@ from verimove.verify.games.script import Script, joined, observe
 from verimove.verify.recordings import Runs
 
 _STEPS_AT_ONCE = 20_000
-_REREADING_MSEC = 4000  # most modules read their cvars at each frame, and OSP every 3 s
 
 
 def enter_game(
@@ -49,9 +48,6 @@ def enter_game(
     for name in cvars:
         if name.lower() not in CVARS and not game.module.has_word(name):
             notice(f"{game.module.source}: it has no cvar {name}{suggestion(name, game.cvar_addresses)}")
-    for name in set_by_the_map(cvars):
-        game.console(f'set {name} "{cvars[name]}"')
-        game.wait(_REREADING_MSEC)
     client = Client(game, userinfo | physics.userinfo, msec)
     client.enter(new.command or [])
     return client
