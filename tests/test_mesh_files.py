@@ -17,6 +17,7 @@ STL = "solid a\n" + "".join(
 STL += "endsolid a\n"
 BINARY = b"solid, and yet binary".ljust(80) + struct.pack("<I", 2)
 BINARY += b"".join(struct.pack("<12fH", 0, 0, 0, *np.ravel(each), 0) for each in CORNERS)
+UNCOUNTED = BINARY[:80] + bytes(4) + BINARY[84:]
 
 
 def triangles(file, content):
@@ -38,7 +39,23 @@ def triangles(file, content):
         ("a.obj", OBJ.replace("f 1 2 3\n", "").replace("1 3 4", "1 2 3 4")),
         ("a.stl", STL),
         ("a.stl", STL.upper().replace("\n", "\r\n")),
-        ("a.stl", BINARY),
+        ("a.stl", STL.replace("end", "end ")),
+        ("a.stl", STL.replace("endloop", "END\tLOOP").replace("outer loop", "outerloop")),
+        ("a.stl", STL.replace("\n", " ")),
+        ("a.stl", STL.replace("  endloop\n", "").replace("solid a", "solid vertex #1 \\") + "\x1a"),
+        ("a.stl", STL.replace("solid a", "solid a\0\0\0").replace("0 0 0\n", "-1.#IND00 nan 0\n")),
+        ("a.stl", STL.replace("endfacet\n", "endfacet\nend solid\nsolid b\n", 1)),
+        *(
+            ("a.stl", each + padding)
+            for each in (BINARY, UNCOUNTED)
+            for padding in (
+                b"",
+                b"\0",
+                b"\r\n",
+                b"endsolid a\n",
+                *(byte * size for byte in (b"\0", b" ", b"\xff") for size in (49, 50, 51, 328)),
+            )
+        ),
     ],
 )
 def test_a_mesh_file_as_people_save_it_gives_the_same_triangles(name, content, tmp_path):
@@ -67,6 +84,13 @@ def test_the_notch_of_a_face_stays_open(first, tmp_path):
         ("a.stl", STL[:-30], "truncated"),
         ("a.stl", STL.replace("vertex", "", 1), "line 7: a facet has three vertices, not 2"),
         ("a.stl", BINARY[:-1], "183 bytes are not a binary STL of 2 triangles"),
+        ("a.stl", UNCOUNTED[:-9], "175 bytes are not a binary STL of 2 triangles"),
+        ("a.stl", BINARY[:80] + struct.pack("<I", 1) + BINARY[84:], "counts 1 triangles, but it holds 2"),
+        ("a.stl", BINARY[:80] + bytes(104), "no faces"),
+        ("a.stl", STL.replace("endsolid a", ""), "truncated"),
+        ("a.stl", STL.replace("vertex", "vertx"), "line 7: a facet has three vertices, not 0"),
+        ("a.stl", STL.replace("1.000000e+00", "1.#INF00"), "line 13: a vertex is three numbers"),
+        ("a.obj", OBJ.replace("1.5 1", "1.5 1.#INF"), "line 5: a vertex is three numbers"),
     ],
 )
 def test_a_bad_mesh_file_is_refused_with_the_place_and_the_cause(name, content, complaint, tmp_path):

@@ -1,12 +1,16 @@
 """Scenes from files, from Python and from arrays."""
 
+import copy
+import dataclasses
 import math
+import pickle
 
 import numpy as np
 import pytest
 from known_scenes import SCENES
 
 import verimove as vm
+from verimove.errors import WrongType
 from verimove.scene import Body, Box, Plane, Scene, Tether
 
 CLEAN = 'duration = 2.0\n\n[[body]]\nname = "ball"\nradius = 0.5\nmass = inf\nposition = [1.0, 2.0, 3.0]\n'
@@ -95,3 +99,66 @@ def test_bodies_from_arrays_go_by_number_and_get_the_defaults_of_their_mass():
     planes, tethers = [Plane("floor", normal=(0, 0, 2))], [Tether(("0", "1"), 5)]
     scene = vm.scene.from_arrays([(0, 0, 1), (2, 0, 1)], mass=[1, math.inf], planes=planes, tethers=tethers)
     assert [(body.name, body.gravity_scale) for body in scene.bodies] == [("0", 1), ("1", 0)]
+
+
+@pytest.mark.parametrize(
+    "value", [(True, True, False), [False] * 3, np.ones(3, bool), "no", "1", None, 2, 0.5]
+)
+def test_a_flag_that_is_not_true_or_false_is_refused(value):
+    space = vm.space.Space(Scene())
+    for name, call in [
+        ("periodic", lambda: Scene(box=Box((0, 0, 0), (9, 9, 9), value))),
+        ("periodic", lambda: vm.space.Space.from_arrays([(1, 1, 1)], box=(0, 9), periodic=value)),
+        ("copy", lambda: vm.scene.from_arrays([(1, 1, 1)], copy=value)),
+        ("'a': sensor", lambda: Scene(bodies=[Body("a", radius=1, sensor=value)])),
+        ("'a': sensor", lambda: space.add(Body("a", radius=1, sensor=value))),
+        ("sensors", lambda: space.cast((0, 0, 0), (1, 0, 0), sensors=value)),
+    ]:
+        with pytest.raises(WrongType, match=f"{name} must be True or False"):
+            call()
+
+
+def test_subclasses_are_written_as_what_they_come_from(tmp_path):
+    items = {
+        "bodies": [Body("a", radius=0.5, position=(0, 0, 5)), Body("b", radius=0.5, position=(2, 0, 5))],
+        "planes": [Plane("floor", normal=(0, 0, 1))],
+        "obstacles": [
+            vm.scene.Block("block", (0, 0, 0), (1, 1, 1), friction=0.5),
+            vm.scene.Convex("convex", [(0, 0, 0), (1, 0, 0)]),
+            vm.scene.Capsule("capsule", [(0, 0, 0), (1, 0, 0)], 0.1),
+            vm.scene.Mesh("mesh", np.eye(3), [(0, 1, 2)]),
+            vm.scene.Map(mask=0),
+        ],
+        "tethers": [Tether(("a", "b"), 3)],
+    }
+
+    def subclassed(item):
+        @dataclasses.dataclass(frozen=True, init=False)
+        class Mine(type(item)):
+            colour: object = dataclasses.field(default=print, kw_only=True)
+
+            def __init__(self):
+                vars(self).update(vars(item), colour=len)
+
+        return Mine()
+
+    box = Box((-9, -9, -9), (9, 9, 9))
+    mine = type("Level", (Scene,), {})(
+        box=subclassed(box), **{key: list(map(subclassed, each)) for key, each in items.items()}
+    )
+    assert vm.scene.dumps(mine) == vm.scene.dumps(Scene(box=box, **items))
+    vm.scene.save(mine, tmp_path / "a.toml")
+    assert vm.scene.load(tmp_path / "a.toml") == mine
+    assert mine.planes[0].colour is len
+    vm.space.Space(mine).save(tmp_path / "a.npz")
+    assert vm.space.Space.restore(tmp_path / "a.npz").planes == tuple(items["planes"])
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_of_a_scene_is_equal_and_as_read_only(copied):
+    scene = vm.scene.from_arrays(np.eye(3) * 9, obstacles=[vm.scene.Block("block", (0, 0, 0), (1, 1, 1))])
+    _ = scene.facets
+    other = copied(scene)
+    assert other == scene
+    arrays = [*other.table.columns.values(), *vars(other.facets).values()]
+    assert not any(each.flags.writeable for each in arrays)

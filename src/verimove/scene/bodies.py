@@ -9,6 +9,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import flag
 from verimove.errors import BadInput, suggestion
 from verimove.scene.items import MATERIAL, Body, check_kind
 from verimove.scene.numbers import Array, checked, checked_material, column
@@ -78,6 +79,9 @@ class BodyTable(Sequence[Body]):
                 columns["gravity_scale"][row] = float(columns["mass"][row] != math.inf)
         names = {row: body.name for row, body in enumerate(bodies) if body.name is not None}
         parents = {row: body.parent for row, body in enumerate(bodies) if body.parent is not None}
+        for row, sensor in enumerate(columns.get("sensor", ())):
+            if type(sensor) is not bool:
+                flag(sensor, f"body {names.get(row, str(first + row))!r}: sensor")
         if not columns.keys().isdisjoint(MATERIAL):  # a NaN would pass for None
             for row, body in enumerate(bodies):
                 checked_material(body, f"body {names.get(row, str(first + row))!r}")
@@ -89,6 +93,12 @@ class BodyTable(Sequence[Body]):
                     if key not in MATERIAL:
                         checked(key, value, f"body {names.get(row, str(first + row))!r}")
             raise
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy of an array is writeable."""
+        vars(self).update(state)
+        for rows in self.columns.values():
+            rows.flags.writeable = False
 
     def _implied(self, key: str) -> ArrayLike:
         return 1.0 if key == "mass" else np.isfinite(self.columns["mass"])

@@ -23,6 +23,14 @@ class Facets:
     owner: Array  # an index into the scene's obstacles
     solid: Array  # the convex solid of which it is a face, or -1; the faces of one are consecutive
 
+    def __post_init__(self) -> None:
+        for array in vars(self).values():
+            array.flags.writeable = False
+
+    def __reduce__(self) -> tuple[type["Facets"], tuple[Array, ...]]:
+        """By way of the constructor, since a copy of an array is writeable."""
+        return type(self), tuple(vars(self).values())
+
     def __len__(self) -> int:
         return len(self.radius)
 
@@ -52,7 +60,7 @@ def gathered(obstacles: Sequence[Sequence[Shape]]) -> Facets:
     solid = np.full(counts.sum(), -1, np.int64)
     bounding = np.array([len(shape.faces) for shape in shapes], bool).repeat(counts)
     solid[bounding] = np.arange(len(faces)).repeat(faces)
-    arrays = (
+    return Facets(
         np.concatenate([np.zeros((0, 3)), *(shape.vertices for shape in shapes)]),
         np.concatenate([np.zeros(1, np.int64), *(shape.sizes for shape in shapes)]).cumsum(),
         np.concatenate([np.zeros((0, 3)), *(shape.normal for shape in shapes)]) + 0.0,
@@ -60,9 +68,6 @@ def gathered(obstacles: Sequence[Sequence[Shape]]) -> Facets:
         np.array(owners, np.int64).repeat(counts),
         solid,
     )
-    for array in arrays:
-        array.flags.writeable = False
-    return Facets(*arrays)
 
 
 NO_FACETS = gathered([])

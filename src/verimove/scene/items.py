@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, TypeVar, cast
 
 from verimove.errors import BadInput
 
+T = TypeVar("T")
 Vector = tuple[float, float, float]
 ZERO: Vector = (0.0, 0.0, 0.0)
 ALL_LAYERS = 0xFFFF_FFFF
@@ -125,6 +127,19 @@ class Tether:
     length: float
     _: KW_ONLY
     restitution: float | None = None
+
+
+def kind_of(item: object) -> Any:
+    """The class of this module that an item has, or that its own class comes from."""
+    return next(kind for kind in type(item).__mro__ if kind.__module__ == __name__)
+
+
+def plain(item: T) -> T:
+    """Without whatever a user's subclass has added."""
+    kind = kind_of(item)
+    if type(item) is kind:
+        return item
+    return cast(T, kind(**{field.name: getattr(item, field.name) for field in fields(kind)}))
 
 
 def check_kind(item: object, kind: type) -> None:

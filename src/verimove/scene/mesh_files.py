@@ -1,6 +1,7 @@
 """OBJ and STL files, as vertices and triangles. Only their faces are read."""
 
 import io
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,13 @@ from verimove.scene.triangles import MAX_BYTES, MAX_TRIANGLES
 MAX_CORNERS = 1 << 12  # of one face
 _STL_HEADER = 84
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+_STL_STATEMENT = re.compile(
+    rb"""(?<!\S) \#[^\r\n]*
+    | (?P<end>end[ \t_]*)? solid (?:(?!facet\s{1,9}normal)[^\r\n])*  # its name may hold any word
+    | vertex (?P<point>(?:\s+[^\s\#]\S*){0,3})
+    | end[ \t_]* (?:(?P<loop>loop) | (?P<facet>facet))""",
+    re.VERBOSE,
+)
 
 
 def read(path: Path) -> tuple[Array, Array]:
@@ -35,47 +43,75 @@ def _lines(data: bytes) -> Iterator[tuple[int, str, list[str]]]:
         raise BadInput("it is not UTF-8 text; save it as UTF-8")
     held = ""
     for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace"), 1):
-        line = held + line.partition("#")[0].rstrip()
+        line = held + line.replace(".#", ".?").partition("#")[0].rstrip()  # Windows prints infinity as 1.#INF
         held = line[:-1] + " " if line.endswith("\\") and len(line) < 1 << 16 else ""
         if not held and (words := line.split(None, MAX_CORNERS + 1)):
             yield number, words[0].lower(), words[1:]
 
 
-def _point(number: int, words: list[str]) -> tuple[float, float, float]:
+def _point(words: list[str], place: str = "") -> tuple[float, float, float]:
     try:
         return float(words[0]), float(words[1]), float(words[2])
     except (ValueError, IndexError):
-        raise BadInput(f"line {number}: a vertex is three numbers, not {' '.join(words)[:60]!r}") from None
+        raise BadInput(f"{place}a vertex is three numbers, not {' '.join(words)[:60]!r}") from None
 
 
 def _stl(data: bytes) -> tuple[Array, Array]:
-    binary = b"\0" in data[:_STL_HEADER]  # the count has one; a binary file may begin with "solid" too
+    # A binary file may begin with "solid" too. Its count has a zero byte, but so may a text's padded name.
+    binary = b"\0" in data[:_STL_HEADER] and b"vertex" not in data[_STL_HEADER:1024].lower()
     corners = _binary_stl(data) if binary else _text_stl(data)
     return corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3)
 
 
 def _binary_stl(data: bytes) -> Array:
-    count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
-    if not 0 <= len(data) - _STL_HEADER - count * _STL_TRIANGLE.itemsize < _STL_TRIANGLE.itemsize:
+    """Some writers leave the count 0, and some pad the file."""
+    size, stated = _STL_TRIANGLE.itemsize, int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
+    count = stated or _stl_records(data)
+    rest = data[_STL_HEADER + count * size :]
+    if len(data) < _STL_HEADER + count * size:
         raise BadInput(
             f"it is not UTF-8 text, and {len(data)} bytes are not a binary STL of {count} triangles"
+        )
+    if rest and not len(rest) % size and not _is_padding(rest):
+        raise BadInput(
+            f"its header counts {count} triangles, but it holds {count + len(rest) // size}; export it again"
         )
     if count > MAX_TRIANGLES:
         raise BadInput(f"its {count} triangles are past the limit of {MAX_TRIANGLES}")
     return np.frombuffer(data, _STL_TRIANGLE, count, _STL_HEADER)["corners"]
 
 
+def _stl_records(data: bytes) -> int:
+    """How many triangles come before the padding. The last may be cut short."""
+    size = _STL_TRIANGLE.itemsize
+    filled = max(len(data.rstrip(data[-1:])) - _STL_HEADER, 0)
+    count = -(-filled // size)
+    last = data[_STL_HEADER + (count - 1) * size :]
+    return count - 1 if count and len(last) < size and _is_padding(last) else count
+
+
+def _is_padding(data: bytes) -> bool:
+    """One byte over and over, or some text."""
+    return not data.strip(data[:1]) or re.fullmatch(rb"[\s!-~]*+[\0\x1a]*+", data) is not None
+
+
 def _text_stl(data: bytes) -> Array:
-    triangles, corners = [], []
-    for number, keyword, words in _lines(data):
-        if keyword == "vertex":
-            corners.append(_point(number, words))
-        elif keyword == "endloop":
-            if len(corners) != 3:
-                raise BadInput(f"line {number}: a facet has three vertices, not {len(corners)}")
-            triangles.append(corners)
-            corners = []
-    if corners or (triangles and b"endsolid" not in data.lower().rpartition(b"endloop")[2]):
+    """Writers differ in where they break lines, and in whether "end" is a word of its own."""
+    triangles, corners, closed = [], [], True
+    for statement in _STL_STATEMENT.finditer(data.lower()):
+        try:
+            if statement.lastgroup == "point":
+                corners.append(_point(statement["point"].decode(errors="replace").split()))
+            elif statement.lastgroup == "loop" or (statement.lastgroup == "facet" and corners):
+                if len(corners) != 3:
+                    raise BadInput(f"a facet has three vertices, not {len(corners)}")
+                triangles.append(corners)
+                corners, closed = [], False
+            elif statement.lastgroup == "end":
+                closed = True
+        except BadInput as error:
+            raise BadInput(f"line {len(data[: statement.start() + 1].splitlines())}: {error}") from None
+    if corners or not closed:
         raise BadInput("truncated: it does not end with endsolid")
     return np.array(triangles)
 
@@ -85,7 +121,7 @@ def _obj(data: bytes) -> tuple[Array, Array]:
     faces, highest, triangles = defaultdict(list), (-1, 0), 0
     for number, keyword, words in _lines(data):
         if keyword == "v":
-            points.append(_point(number, words))
+            points.append(_point(words, f"line {number}: "))
         elif keyword == "f":
             faces[len(words)].append(face := _face(number, words, len(points)))
             highest = max(highest, (max(face), number))

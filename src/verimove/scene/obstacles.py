@@ -1,5 +1,6 @@
 """Checking planes and obstacles, and cutting obstacles into facets."""
 
+import copy
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from verimove.errors import BadInput, reading
 from verimove.scene.facets import NO_FACETS, Facets, Shape, gathered, loose
-from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface
+from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface, kind_of
 from verimove.scene.numbers import Array, checked, checked_corners, checked_material, column
 from verimove.scene.triangles import MAX_BYTES, MAX_TRIANGLES, surface
 
@@ -30,14 +31,17 @@ _BLOCK_FACES = np.full(6, 4), np.kron(np.eye(3), [[-1], [1]]), (6,)
 
 
 def label(item: Surface) -> str:
-    return f"{type(item).__name__.lower()} {item.name!r}"
+    return f"{kind_of(item).__name__.lower()} {item.name!r}"
 
 
 def checked_surface(item: S) -> S:
     """With its numbers as plain floats and tuples."""
     owner = label(item)
     bits: dict[str, Any] = {key: int(checked(key, getattr(item, key), owner)) for key in ("layer", "mask")}
-    return type(item)(**vars(item) | bits | checked_material(item, owner) | _geometry(item, owner))
+    result = copy.copy(item)  # a subclass may have a constructor of its own
+    for key, value in (bits | checked_material(item, owner) | _geometry(item, owner)).items():
+        object.__setattr__(result, key, value)
+    return result
 
 
 def _geometry(item: Surface, owner: str) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.errors import BadInput, suggestion
+from verimove.arguments import flag
+from verimove.errors import BadInput, WrongType, suggestion
 from verimove.scene.bodies import BodyTable
 from verimove.scene.facets import Facets
 from verimove.scene.items import (
@@ -23,6 +24,7 @@ from verimove.scene.items import (
     Tether,
     Vector,
     check_kind,
+    plain,
 )
 from verimove.scene.numbers import checked, checked_corners, checked_material
 from verimove.scene.obstacles import checked_surface, facets_of, label
@@ -68,7 +70,7 @@ class Scene(Settings):
                 raise BadInput(f"{key} must be a list, not a {type(getattr(self, key)).__name__}")
         bodies = self.bodies if isinstance(self.bodies, BodyTable) else tuple(self.bodies)
         settings = [key for key in SETTINGS if key != "duration" or self.duration is not None]
-        plain = {key: checked(key, getattr(self, key)) for key in settings} | {
+        values = {key: checked(key, getattr(self, key)) for key in settings} | {
             "bodies": bodies,
             "table": BodyTable.of(bodies),
             "planes": tuple(map(_checked_plane, self.planes)),
@@ -76,7 +78,7 @@ class Scene(Settings):
             "tethers": tuple(map(checked_tether, self.tethers)),
             "box": None if self.box is None else _checked_box(self.box),
         }
-        for key, value in plain.items():
+        for key, value in values.items():
             object.__setattr__(self, key, value)
         self._check_references(self._rows_by_name())
         check_fit(self.table, self.box)
@@ -89,10 +91,12 @@ class Scene(Settings):
         return facets_of(self.obstacles)
 
     def __eq__(self, other: object) -> bool:
-        """With defaults filled in, and wherever each came from."""
-        keys = ("planes", "obstacles", "tethers", "box", *SETTINGS)
-        same = isinstance(other, Scene) and list(self.table) == list(other.table)
-        return same and all(getattr(self, key) == getattr(other, key) for key in keys)
+        """With defaults filled in, wherever each came from, and whatever subclasses its items have."""
+        return isinstance(other, Scene) and self._values() == other._values()
+
+    def _values(self) -> list[object]:
+        items = *self.table, *map(plain, (*self.planes, *self.obstacles)), *self.tethers
+        return [self.box, *(getattr(self, key) for key in SETTINGS), *items]
 
     def _rows_by_name(self) -> dict[str, int]:
         table, seen = self.table, set(WALLS if self.box and not self.box.periodic else ())
@@ -132,8 +136,8 @@ class Scene(Settings):
 
 def number_in(name: object) -> int:
     """The number of the unnamed body that would go by this name, or one that no body has."""
-    plain = isinstance(name, str) and name.isdecimal() and len(name) < 18 and name == str(int(name))
-    return int(str(name)) if plain else 1 << 62
+    is_number = isinstance(name, str) and name.isdecimal() and len(name) < 18 and name == str(int(name))
+    return int(str(name)) if is_number else 1 << 62
 
 
 def check_name(name: object, owner: str) -> None:
@@ -184,7 +188,14 @@ def _checked_obstacle(item: Obstacle) -> Obstacle:
 def _checked_box(box: Box) -> Box:
     check_kind(box, Box)
     corners = checked_corners(box.min, box.max, "box")
-    return Box(**corners, periodic=bool(box.periodic), **checked_material(box, "box"))
+    return Box(**corners, periodic=_checked_periodic(box.periodic), **checked_material(box, "box"))
+
+
+def _checked_periodic(periodic: object) -> bool:
+    try:
+        return flag(periodic, "periodic")
+    except WrongType as error:
+        raise WrongType(f"{error}: a box wraps on all three axes or on none") from None
 
 
 def from_arrays(
@@ -210,7 +221,7 @@ def from_arrays(
         raise BadInput("positions must be numbers in the shape (N, 3)") from None
     if np.ndim(positions) != 2:
         raise BadInput(f"positions has the shape {np.shape(positions)}, not (N, 3)")
-    if periodic and box is None:
+    if _checked_periodic(periodic) and box is None:
         raise BadInput("periodic=True needs a box")
     if box is not None and (not hasattr(box, "__len__") or len(box) != 2):
         raise BadInput("box must be two corners, (min, max)")
@@ -218,7 +229,7 @@ def from_arrays(
     whole -= {key for key in MATERIAL if isinstance(more.get(key), Iterable) and not np.isscalar(more[key])}
     settings = {key: more.pop(key) for key in whole & more.keys()}
     columns = {"position": positions, "velocity": velocities, "radius": radius, "mass": mass, **more}
-    if copy:
+    if flag(copy, "copy"):
         columns = {
             key: each.copy() if isinstance(each, np.ndarray) else each for key, each in columns.items()
         }

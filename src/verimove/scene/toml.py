@@ -17,7 +17,7 @@ import tomli_w
 from verimove.documents import parse_toml, read_text
 from verimove.errors import BadInput, reading, suggestion
 from verimove.files import StrPath, replacing
-from verimove.scene.items import MATERIAL, Body, Box, Obstacle, Plane, Tether
+from verimove.scene.items import MATERIAL, Body, Box, Obstacle, Plane, Tether, plain
 from verimove.scene.scene import SETTINGS, Scene, Settings
 
 T = TypeVar("T")
@@ -32,13 +32,13 @@ _LISTS: dict[str, tuple[str, Any]] = {
 }
 
 
-def _plain(value: Any) -> Any:
+def _builtin(value: Any) -> Any:
     return value if type(value) in (float, int, bool, str, NoneType) else np.asarray(value).tolist()
 
 
 def _defaults(kind: Any) -> dict[str, Any]:
     fields = sorted(dataclasses.fields(kind), key=lambda field: field.name in MATERIAL)
-    return {field.name: _plain(field.default) for field in fields}
+    return {field.name: _builtin(field.default) for field in fields}
 
 
 _DEFAULTS = {kind: _defaults(kind) for kind in (Settings, Box, *(kind for _, kind in _LISTS.values()))}
@@ -132,7 +132,7 @@ def dumps(scene: Scene, folder: StrPath | None = None) -> str:
     settings = Settings(**{key: getattr(scene, key) for key in SETTINGS})
     tables = [("", {"format_version": FORMAT_VERSION} | _given(settings))]
     tables += [("[box]\n", _given(scene.box))] if scene.box else []
-    for item in (*scene.planes, *scene.obstacles, *scene.bodies, *scene.tethers):
+    for item in map(plain, (*scene.planes, *scene.obstacles, *scene.bodies, *scene.tethers)):
         if folder is not None:
             item = _moved(item, partial(_seen_from, Path(folder).resolve()))
         tables.append((f"[[{type(item).__name__.lower()}]]\n", _given(item)))
@@ -142,7 +142,7 @@ def dumps(scene: Scene, folder: StrPath | None = None) -> str:
 
 def _given(item: Any) -> dict[str, Any]:
     usual = _DEFAULTS[type(item)]
-    return {key: value for key in usual if (value := _plain(getattr(item, key))) != usual[key]}
+    return {key: value for key in usual if (value := _builtin(getattr(item, key))) != usual[key]}
 
 
 def save(scene: Scene, path: StrPath) -> None:
