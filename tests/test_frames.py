@@ -1,3 +1,5 @@
+import copy
+import errno
 import itertools
 import shlex
 import sys
@@ -5,6 +7,7 @@ from math import inf
 from pathlib import Path
 from urllib.parse import unquote
 
+import ase.io
 import gsd.fl
 import gsd.hoomd
 import numpy as np
@@ -151,12 +154,69 @@ def test_a_stall_keeps_the_frames_so_far(path):
     assert [time for time, *_ in read(path)] == [0, 0.25, 0.5, 0.75]  # the ball is crushed at 0.9
 
 
-def test_ctrl_c_keeps_the_frames_so_far(path):
-    with pytest.raises(KeyboardInterrupt), vm.space.frames(path) as frames:
+@pytest.mark.parametrize(
+    "error", [KeyboardInterrupt(), SystemExit(), ZeroDivisionError(), OSError(5, "mine")]
+)
+def test_any_exception_keeps_the_frames_so_far_and_goes_on_its_way(path, error):
+    with pytest.raises(BaseException) as caught, vm.space.frames(path) as frames:
+        frames.write(dropped_ball())
         frames.write(dropped_ball())
         assert not path.exists()
-        raise KeyboardInterrupt
-    assert (len(read(path)), list(path.parent.iterdir())) == (1, [path])
+        raise error
+    assert (caught.value, len(read(path)), list(path.parent.iterdir())) == (error, 2, [path])
+
+
+def test_a_full_disk_keeps_the_whole_frames(tmp_path):
+    resource = pytest.importorskip("resource")
+    one, usual = written(tmp_path / "one.xyz", Body(radius=1)), resource.getrlimit(resource.RLIMIT_FSIZE)
+    space = vm.space.Space(Scene(bodies=[Body(radius=1)]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (one.stat().st_size * 5 // 2, usual[1]))
+    try:
+        with pytest.raises(OSError, match=r"a\.xyz") as caught, vm.space.frames(tmp_path / "a.xyz") as frames:
+            for _ in range(3):
+                frames.write(space)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert (caught.value.errno, (tmp_path / "a.xyz").read_text()) == (errno.EFBIG, 2 * one.read_text())
+
+
+def test_a_file_of_frames_is_not_copied_and_takes_no_frame_once_closed(path):
+    with vm.space.frames(path) as frames, pytest.raises(TypeError, match="being written"):
+        copy.copy(frames)
+    with pytest.raises(vm.BadInput, match="closed"):
+        frames.write(dropped_ball())
+
+
+def test_ase_reads_the_masses_and_velocities(tmp_path):
+    masses, velocities = [3, 0.1, inf, inf], [[1, -2, 0.3], [0, 0, 0], [0.7, 0, -1], [0, 0, 0]]
+    places = np.arange(4)[:, None] * [2.0, 0, 0] + 1
+    space = vm.space.Space.from_arrays(places, velocities, mass=masses, box=(0, 9), periodic=True)
+    with vm.space.frames(tmp_path / "a.xyz") as frames:
+        frames.write(space)
+        space.remove(2)
+        space.remove(3)
+        space.advance(0.25)
+        frames.write(space)
+    first, second = ase.io.read(tmp_path / "a.xyz", ":")
+    assert first.get_masses().tolist() == [3, 0.1, 2.0**200, inf]
+    assert first.get_velocities() == pytest.approx(np.array(velocities), rel=1e-15)
+    assert second.get_kinetic_energy() == pytest.approx(space.kinetic_energy, rel=1e-15)
+    assert (second.positions.tolist(), second.info["Time"]) == (space.positions.tolist(), 0.25)
+    assert (second.cell.lengths().tolist(), second.pbc.all()) == ([9, 9, 9], True)
+
+
+def test_a_gsd_type_keeps_its_number_when_bodies_come_and_go(tmp_path):
+    bodies = [Body(name, radius=0.1, position=(x, 0, 0)) for x, name in enumerate(["a", None, "c", "d"])]
+    space = vm.space.Space(Scene(bodies=bodies[:3]))
+    with vm.space.frames(tmp_path / "a.gsd") as frames:
+        frames.write(space)
+        space.remove("a")
+        frames.write(space)
+        space.add(bodies[3], bodies[0])
+        frames.write(space)
+    found = [frame.particles for frame in read_gsd(tmp_path / "a.gsd")]
+    assert [each.typeid.tolist() for each in found] == [[0, 1, 2], [1, 2], [1, 2, 3, 0]]
+    assert found[2].types == ["a", "(unnamed)", "c", "d"]
 
 
 def test_ctrl_c_in_the_middle_of_a_gsd_frame_drops_that_frame(tmp_path, monkeypatch):
@@ -176,10 +236,9 @@ def test_ctrl_c_in_the_middle_of_a_gsd_frame_drops_that_frame(tmp_path, monkeypa
     assert [frame.configuration.step for frame in read_gsd(tmp_path / "a.gsd")] == [0, 1]
 
 
-def test_another_error_leaves_the_old_file_and_names_its_own(path):
+def test_an_error_before_the_first_frame_leaves_the_old_file_and_names_its_own(path):
     path.write_text("old")
-    with pytest.raises(FileNotFoundError, match="missing"), vm.space.frames(path) as frames:
-        frames.write(dropped_ball())
+    with pytest.raises(FileNotFoundError, match="missing"), vm.space.frames(path):
         (path.parent / "missing").read_text()
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
 

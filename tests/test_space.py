@@ -1,10 +1,13 @@
 """The event engine, as a game or a study uses it."""
 
+import copy
+import ctypes
+import dataclasses
 import math
 import pickle
-import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
 from pathlib import Path
 
@@ -14,10 +17,15 @@ import pytest
 import verimove as vm
 from verimove.scene import Body, Box, Plane, Scene, Tether
 from verimove.space import Space, Stalled
+from verimove.space.engine.records import Engine
 from verimove.verify.space.fluid import fluid
 
 FLOOR = Plane("floor", normal=(0, 0, 1))
 SAMPLE = Path(__file__).parent / "data" / "snapshot_1.npz"
+PRESSURES = {
+    "snapshot_1": 0.005066666666666666,
+    "snapshot_2_in_a_box": 0.005701507015652537,
+}  # by format 2's release
 
 
 def ball(name, x, speed=0.0, **more):
@@ -69,7 +77,16 @@ def test_a_bullet_hits_from_a_billion_radii_away():
 
 
 @pytest.mark.parametrize(
-    "arguments", [{}, {"duration": -1}, {"duration": math.nan}, {"until": -1}, {"collisions": 1.5}]
+    "arguments",
+    [
+        {},
+        {"collisions": 1.5},
+        *(
+            {key: value}
+            for key in ("duration", "until", "collisions")
+            for value in (-1, math.nan, math.inf, True, "1", (1, 2))
+        ),
+    ],
 )
 def test_a_senseless_advance_is_refused(arguments):
     with pytest.raises(vm.BadInput, match=next(iter(arguments), "needs")):
@@ -106,6 +123,63 @@ def test_a_handler_hears_only_its_kinds_and_bodies():
     space.advance(1)
     assert [event[:4] for event in heard["leave"]] == [(6, "leave", "b", "gate")]
     assert len(heard["all"]) == len(space.events) - 1
+
+
+def lines_run(action):
+    count = 0
+
+    def trace(*_):
+        nonlocal count
+        count += 1
+        return trace
+
+    usual = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        action()
+    finally:
+        sys.settrace(usual)
+    return count
+
+
+def test_a_handler_for_each_body_takes_work_in_proportion_to_their_number():
+    def work(count):
+        places = np.arange(count)[:, None] * [2.0, 0, 0] + [0, 0, 1]
+        space, heard = Space.from_arrays(places, (0, 0, -1), planes=[FLOOR]), []
+        handlers = [lambda event, number=number: heard.append((number, event.a)) for number in range(count)]
+
+        def run():
+            for number, handler in enumerate(handlers):
+                space.on(handler, bodies=[number])
+            space.advance(1)
+            for handler in handlers:
+                space.off(handler)
+
+        lines = lines_run(run)
+        assert heard == [(number, str(number)) for number in range(count)]
+        return lines
+
+    work(100)  # which loads the kernels
+    assert work(1000) < 11 * work(100)
+
+
+def test_handlers_are_called_once_for_each_on_and_in_that_order():
+    @dataclasses.dataclass
+    class Unhashable:
+        word: str
+
+        def __call__(self, event):
+            heard.append(self.word)
+
+    space, heard = space_of(ball("a", 0, 1), ball("b", 3), ball("c", 6)), []
+    for word, bodies in [("b", "b"), ("all", None), ("both", ["a", "b"]), ("c", "c"), ("all", None)]:
+        space.on(Unhashable(word), bodies=bodies)
+    space.advance(3)
+    assert heard == ["b", "all", "both", "all"]
+    space.off(Unhashable("all"))
+    space.off(Unhashable("both"))
+    space.advance(3)
+    assert heard[4:] == ["b", "c"]
 
 
 def test_a_handler_is_told_the_point_normal_impulse_and_velocities_before():
@@ -228,21 +302,6 @@ def test_a_blow_passes_down_a_row_of_twenty_thousand_in_one_instant():
     assert (space.collisions, space.velocities[:, 0].nonzero()[0].tolist()) == (20_000, [20_000])
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
-def test_an_interrupted_run_goes_on_with_the_same_bits():
-    space, whole = Space(fluid(500, 0.3)), Space(fluid(500, 0.3))
-    whole.advance(collisions=300_000)
-    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, 0.01)
-        with pytest.raises(KeyboardInterrupt):
-            space.advance(until=whole.time)
-    finally:
-        signal.signal(signal.SIGALRM, usual)
-    space.advance(until=whole.time)
-    assert space.positions.tobytes() == whole.positions.tobytes()
-
-
 def test_energy_and_momentum_count_spin_and_gravity_and_leave_out_the_immovable():
     spinner = Body(radius=0.5, mass=2, position=(0, 0, 3), velocity=(1, 0, 0), spin=(0, 4, 0))
     space = space_of(spinner, ball("cart", 9, 5, mass=math.inf), gravity=(0, 0, -10))
@@ -252,6 +311,124 @@ def test_energy_and_momentum_count_spin_and_gravity_and_leave_out_the_immovable(
     assert space.momentum.tolist() == [2, 0, -40]
     with pytest.raises(vm.BadInput, match="box"):
         _ = space.pressure
+
+
+def mean_pressure(space, duration, steps):
+    """Of its kinetic term, by the midpoint rule."""
+    total, volume = 0.0, np.subtract(space.box.max, space.box.min).prod()
+    for _ in range(steps):
+        space.advance(duration / steps / 2)
+        total += space.masses @ (space.velocities**2).sum(1)
+        space.advance(duration / steps / 2)
+    return total / steps / 3 / volume
+
+
+def test_the_pressure_is_a_mean_over_falls_bounces_slides_and_rest():
+    thrown = Body(radius=0.1, mass=3, position=(1, 1, 2), velocity=(2, 1, 0))
+    settings = {"gravity": (0, 0, -10), "restitution": 0.5, "friction": 0.2, "rolling_resistance": 0.1}
+    space, whole = (space_of(thrown, box=Box((0, 0, 0), (3, 3, 3)), **settings) for _ in range(2))
+    assert space.pressure == pytest.approx(3 * 5 / 3 / 27)
+    for each in (space, whole):
+        each.advance(0.25)
+        each.reset_pressure()
+    assert mean_pressure(space, 4, 4096) == pytest.approx(space.pressure, rel=2e-3)
+    whole.advance(4)
+    assert whole.asleep.all() and whole.pressure == space.pressure
+
+
+def test_the_pressure_counts_each_motion_for_as_long_as_it_lasted():
+    space = space_of(ball("a", 0, 1, valid_until=4), box=Box((-50, -1, -1), (50, 1, 1)))
+    space.advance(1)
+    space.redirect("a", velocity=(2, 0, 0))
+    space.add(ball("b", -9, mass=2, acceleration=(-3, 0, 0)), ball("cart", 20, 1, mass=math.inf))
+    space.advance(1)
+    space.remove("b")
+    space.advance(until=10)
+    assert space.pressure == pytest.approx((1 + 4 * 3 + 2 * 9 / 3) / 10 / 3 / 400, rel=1e-14)
+
+
+@pytest.mark.parametrize("name", PRESSURES)
+def test_an_older_snapshot_opens_with_the_pressure_that_it_had(name, tmp_path):
+    space = Space.restore(SAMPLE.with_name(f"{name}.npz"))
+    assert space.pressure == pytest.approx(PRESSURES[name], rel=1e-14)
+    space.save(tmp_path / "new.npz")
+    assert Space.restore(tmp_path / "new.npz").pressure == space.pressure
+
+
+def test_another_thread_waits_for_an_advance_and_a_handler_does_not():
+    space, seen = rally(), []
+    readers = [
+        threading.Thread(target=lambda read=read: seen.append(read()))
+        for read in (
+            lambda: space.time,
+            lambda: space.positions[0, 0] + 6,
+            lambda: space.cast((-1.5, 0, 0), (1, 0, 0)).distance + 5,
+            lambda: copy.copy(space).time,
+        )
+    ]
+
+    def start_reading(event):
+        space.off(start_reading)
+        for reader in readers:
+            reader.start()
+            reader.join(0.01)  # a chance to go wrong, which a right answer does not depend on
+
+    space.on(start_reading)
+    space.advance(6)
+    for reader in readers:
+        reader.join()
+    assert seen == [6, 6, 6, 6]
+
+
+def test_a_thread_that_reads_a_running_space_changes_no_bit():
+    space, whole, done = Space(fluid(200, 0.3)), Space(fluid(200, 0.3)), threading.Event()
+
+    def read():
+        while not done.is_set():
+            _ = space.cast((0, 0, 0), (1, 2, 3), 0.1), space.events, space.contacts, space.pressure
+
+    (reader := threading.Thread(target=read)).start()
+    try:
+        for _ in range(50):
+            space.advance(collisions=1000)
+    finally:
+        done.set()
+        reader.join()
+    whole.advance(collisions=50_000)
+    assert (space.positions.tobytes(), space.pressure) == (whole.positions.tobytes(), whole.pressure)
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_goes_on_alone_with_the_same_bits_and_no_handlers(copied):
+    space, heard = eventful(), []
+    space.on(heard.append)
+    space.score = 3
+    other = copied(space)
+    other.advance(9)
+    assert (space.time, heard, other.score) == (0.5, [], 3)
+    space.advance(9)
+    assert (other.positions.tobytes(), other.pressure) == (space.positions.tobytes(), space.pressure)
+
+
+def test_the_state_that_is_being_pickled_does_not_move_with_the_space():
+    space = rally()
+    taken = space.__getstate__()
+    space.advance(2)
+    assert taken.tables["body"]["velocity"].tolist() == [[1, 0, 0]]
+
+
+def test_python_and_the_kernels_lay_out_the_header_alike_with_no_packing():
+    kind = type(rally()._state.e)
+    assert {name: getattr(kind, name).offset for name in Engine.dtype.names} == {
+        name: offset for name, (_, offset) in Engine.dtype.fields.items()
+    }
+    assert ctypes.sizeof(kind) == Engine.dtype.itemsize and not hasattr(kind, "_pack_")
+
+
+@pytest.mark.parametrize("keep", [-1, 2.5, math.nan, math.inf, True, None])
+def test_a_senseless_keep_is_refused(keep):
+    with pytest.raises(vm.BadInput, match="keep"):
+        rally(keep=keep)
 
 
 def test_a_cast_finds_bodies_and_walls_and_heeds_its_radius_limit_and_mask():
@@ -343,7 +520,7 @@ def test_a_snapshot_of_the_first_format_still_opens_whole():
 @pytest.mark.parametrize(
     ("name", "change"),
     [
-        ("snapshot_version", lambda old: old + 2),
+        ("snapshot_version", lambda old: old + 3),
         ("header", lambda old: old[:-1]),
         ("body_id", lambda old: old[::-1]),
         ("body_position", lambda old: old * math.nan),

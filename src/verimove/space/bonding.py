@@ -1,12 +1,15 @@
 """The Python side of lasting contact: room for it, and reading the bonds."""
 
+from functools import partial
+
 import numpy as np
 
 from verimove.lowlevel.structs import Array, Struct, Word, allocate
+from verimove.space.atomic import at_once
 from verimove.space.contact import entry, statics
 from verimove.space.contact.records import FEW, Brake, Member, Response, Row, Touch, Workshop
 from verimove.space.engine.bonds import spare_rows
-from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, Bond
+from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GOING, Bond
 from verimove.space.state import State
 
 CONTACT = np.dtype(
@@ -26,6 +29,7 @@ _STRAINED = 0.1  # of the greatest force: a bond that bears less has no part in 
 def make_room(state: State) -> None:
     """For the bonds, and the scratch in which they are solved."""
     e = state.e
+    equipped, e.equipped = e.equipped, 0  # so that the kernels ask again if Ctrl-C stops this
     state.give_all_traits()
     state.reserve("bonds", Bond, e.bonds_used + 5 * spare_rows(state.capacity) // 4)
     e.bond_rows, bodies = len(state.arrays["bonds"]), state.capacity + FEW + 1
@@ -42,12 +46,15 @@ def make_room(state: State) -> None:
     }
     for name, (struct, count) in scratch.items():
         if len(state.arrays.get(name, ())) < count:
-            state.arrays[name] = allocate(struct, count)
-            workshop[name] = state.arrays[name].ctypes.data
+            new = allocate(struct, count)
+            at_once(
+                partial(state.arrays.__setitem__, name, new),
+                partial(workshop.__setitem__, name, new.ctypes.data),
+            )
     if len(state.arrays.get("island", ())) < bodies:
         state.hold("island", np.zeros(bodies, np.int32))
     workshop["e"], workshop["resists"] = state.header.ctypes.data, state.resists
-    e.workshop = workshop.ctypes.data
+    e.workshop, e.equipped = workshop.ctypes.data, equipped
 
 
 def equip(state: State) -> None:
@@ -109,16 +116,24 @@ def is_held_still(state: State) -> Array:
 
 
 def squeeze(state: State) -> tuple[list[str], list[str]]:
-    """Who is being crushed, and by what. The forces that show it are of no further use."""
-    rows = living(state)
-    bonds = state.arrays["bonds"][rows]
+    """Who is being crushed, and by what."""
+    bonds = state.arrays["bonds"][living(state)]
     loads = np.nan_to_num(abs(bonds["force"]).max(1), nan=np.inf)
     order = np.argsort(-loads, kind="stable")
     bonds = bonds[order[loads[order] >= _STRAINED * loads.max()]]
     ids = np.stack([state.ids[bonds["a"]], _other_ids(state, bonds)], 1).reshape(-1)
     movable = np.isfinite(state.balls["mass"][np.stack([bonds["a"], bonds["b"]], 1).reshape(-1)])
-    state.arrays["bonds"]["force"][rows] = state.arrays["bonds"]["torque"][rows] = 0
     victims, jaws = (
         [state.name(number) for number in dict.fromkeys(ids[each].tolist())] for each in (movable, ~movable)
     )
     return victims, jaws
+
+
+def relieve(state: State) -> None:
+    """The forces that show a crush are of no further use."""
+    bonds = state.arrays["bonds"]
+    at_once(
+        partial(bonds["force"].fill, 0),
+        partial(bonds["torque"].fill, 0),
+        partial(setattr, state.e, "status", GOING),
+    )

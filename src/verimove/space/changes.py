@@ -1,7 +1,12 @@
-"""Adding, tying, redirecting and removing. Each is checked first, or undone if it is refused."""
+"""Adding, tying, redirecting and removing. Each happens wholly or not at all.
+
+Adding and tying are undone if they are refused or interrupted. The others are checked first, and finished.
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,25 +57,26 @@ def _check_places(state: State, table: BodyTable) -> None:
 
 def add(state: State, index: Index, table: BodyTable) -> None:
     _check_places(state, table)
-    first, was_ready, index.ready = state.slots, index.ready, False
+    parents = [slot for name in set(table.parents.values()) if (slot := state.find(name))]
+    first, was_ready = state.slots, index.ready
+    state.pending = partial(_undo, index, state.undoing(parents))
+    index.ready = False
     state.append(table)
     ties.adopt(state, [first + row for row in table.parents], list(map(state.slot, table.parents.values())))
     index.ready = was_ready
-    try:
-        index.enlist(first)
-        if not _admit(state, first, state.slots):
-            depth, a, b = state.e.last.impulse, state.e.last.a, state.e.last.b
-            one, other = (b, a) if b > 0 else (a, b)
-            is_plane = FIRST_PLANE - b < state.e.plane_count
-            where = "inside body" if b > 0 else "inside or behind" if is_plane else "inside"
-            raise BadInput(
-                f"body {state.name_at(one)!r} starts {where} {state.name_at(other)!r}, by {depth:.3g}"
-            )
-    except BaseException:
-        index.ready = False
-        for slot in range(first, state.slots):
-            state.forget(slot)
-        raise
+    index.enlist(first)
+    if not _admit(state, first, state.slots):
+        depth, a, b = state.e.last.impulse, state.e.last.a, state.e.last.b
+        one, other = (b, a) if b > 0 else (a, b)
+        is_plane = FIRST_PLANE - b < state.e.plane_count
+        where = "inside body" if b > 0 else "inside or behind" if is_plane else "inside"
+        raise BadInput(f"body {state.name_at(one)!r} starts {where} {state.name_at(other)!r}, by {depth:.3g}")
+    state.pending = None
+
+
+def _undo(index: Index, undo: Callable[[], None]) -> None:
+    index.ready = False
+    undo()
 
 
 def _admit(state: State, first: int, end: int) -> bool:
@@ -82,8 +88,8 @@ def _admit(state: State, first: int, end: int) -> bool:
     return True
 
 
-def tie(state: State, tether: Tether) -> list[int]:
-    """Returns the slots of its ends, which must then look again."""
+def tie(state: State, index: Index, tether: Tether, running: bool) -> None:
+    """In a space that is `running`, the tether holds from now, and not from its ends' last change."""
     ends = sorted(map(state.slot, tether.between))
     if ends[0] == ends[1]:
         raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
@@ -92,14 +98,14 @@ def tie(state: State, tether: Tether) -> list[int]:
         FIRST_TETHER - state.tether_count,
         math.nan if tether.restitution is None else tether.restitution,
     )
+    state.pending = partial(_undo, index, state.undoing(ends))
     ties.add_tether(state, ends, tether.length, np.rint(apart * state.per_period), own)
     if not _admit(state, code, code + 1):
-        ties.drop_last_tether(state)
         distance = math.hypot(*(apart - np.rint(apart * state.per_period) * state.period))
         raise BadInput(
             f"{tether_label(tether)}: its length is {tether.length:.9g}, but they are {distance:.9g} apart"
         )
-    return ends
+    state.complete(partial(_steer, state, index, ends if running else (), {}))
 
 
 def redirect(state: State, index: Index, slot: int, changes: Mapping[str, ArrayLike]) -> None:
@@ -107,19 +113,29 @@ def redirect(state: State, index: Index, slot: int, changes: Mapping[str, ArrayL
     values = {key: checked(key, value, label) for key, value in changes.items()}
     if values.get("valid_until", math.inf) < state.e.now:
         raise BadInput(f"{label}: valid_until is a time on the clock, and must not be before {state.e.now}")
-    index.prepare()
-    index.tend(roster.REBASE, slot, slot + 1)
-    index.ready = False
-    for key, value in values.items():
-        (state.balls[slot] if key == "velocity" else state.own_traits(slot))[key] = value
-    if "acceleration" in values:
-        row = state.balls[slot]["traits"]
-        state.derive_pull(slice(row, row + 1))
-    index.tend(roster.DISTURB, slot, slot + 1)
+    state.complete(partial(_steer, state, index, (slot,), values))
+
+
+def _steer(state: State, index: Index, slots: Sequence[int], values: Mapping[str, Any]) -> None:
+    for slot in slots:
+        index.prepare()
+        index.tend(roster.REBASE, slot, slot + 1)
+        index.ready = False
+        for key, value in values.items():
+            (state.balls[slot] if key == "velocity" else state.own_traits(slot))[key] = value
+        if "acceleration" in values:
+            row = state.balls[slot]["traits"]
+            state.derive_pull(slice(row, row + 1))
+        index.tend(roster.DISTURB, slot, slot + 1)
 
 
 def remove(state: State, index: Index, slot: int) -> None:
+    state.complete(partial(_dismiss, state, index, ties.family(state, slot)))
+
+
+def _dismiss(state: State, index: Index, slots: Sequence[int]) -> None:
+    """Their names are free again, but kept events can still be told by them."""
     index.prepare()
-    for member in ties.family(state, slot):
-        index.tend(roster.DISMISS, member, member + 1)
-        state.forget(member)
+    for slot in slots:
+        index.tend(roster.DISMISS, slot, slot + 1)
+        state.named.pop(state.name_at(slot), None)

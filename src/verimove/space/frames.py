@@ -1,23 +1,29 @@
 """A run as a file of frames, for viewers and analysis: extended XYZ, or GSD in the HOOMD schema."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NoReturn
 from urllib.parse import quote
 
 import msgspec
 import numpy as np
 
-from verimove.errors import BadInput, extra
+from verimove.errors import BadInput, WrongType, extra
 from verimove.files import StrPath, drafting, sync
 from verimove.lowlevel.structs import Array
+from verimove.space.atomic import at_once
 from verimove.space.readings import Readings
-from verimove.space.stalls import Stalled
 
-# The names are those that OVITO knows. ASE needs a chemical symbol as the species, and X is its "no element".
-_XYZ_COLUMNS = "species:S:1:pos:R:3:velo:R:3:omega:R:3:radius:R:1:mass:R:1:id:I:1:name:S:1"
+# ASE needs a chemical symbol as the species, and X is its "no element". It knows motion only by the last two
+# columns. The other names are those that OVITO knows.
+_XYZ_COLUMNS = (
+    "species:S:1:pos:R:3:velo:R:3:omega:R:3:radius:R:1:mass:R:1:id:I:1:name:S:1:masses:R:1:momenta:R:3"
+)
+_XYZ_HEAVIEST = 2.0**200  # above every finite mass, and a power of two, so that it divides out exactly
 _XYZ_INFINITY = "1e999"  # the format's grammar has no "inf"
 _HOOMD_SCHEMA = [1, 4]  # readers of 2.0 take it too, and the reverse is not so
 _UNNAMED = "(unnamed)"
@@ -26,48 +32,68 @@ _UNSYNCED_BYTES = 32 << 20  # so that Ctrl-C does not wait for gigabytes to reac
 Write = Callable[[Readings], None]
 
 
-class Frames(NamedTuple):
-    """`write(space)` appends a frame of the space as it is now."""
+class Frames:
+    """A file of frames that is being written."""
 
-    write: Write
+    def __init__(self, path: StrPath, draft: Path, append: Write) -> None:
+        self._path, self._draft, self._append = path, draft, append
+        self._written, self._closed, self._synced = False, False, 0
+
+    def write(self, space: Readings) -> None:
+        """Append a frame of the space as it is now."""
+        if self._closed:
+            raise BadInput(f"{self._path}: it is closed; write its frames inside the `with` block")
+        if not isinstance(space, Readings):
+            raise WrongType(f"{self._path}: a frame is of a Space, not of a {type(space).__name__}")
+        try:
+            with space._lock:  # so that all its readings are of one time
+                self._append(space)
+            self._written = True
+            if (size := self._draft.stat().st_size) > self._synced + _UNSYNCED_BYTES:
+                sync(self._draft)
+                self._synced = size
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(self._path)) from None
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("Frames cannot be copied or pickled, since it is a file that is being written")
 
 
 @contextmanager
 def frames(path: StrPath) -> Iterator[Frames]:
-    """The file appears when the block ends. After Ctrl-C or a stall it has the whole frames so far."""
+    """The file appears when the block ends. After an exception it has the whole frames so far, if any."""
     opener = {".xyz": _xyz_file, ".extxyz": _xyz_file, ".gsd": _gsd_file}.get(Path(path).suffix.lower())
     if opener is None:
         raise BadInput(f"{path}: the name of a file of frames ends in .xyz, .extxyz or .gsd")
     ending: BaseException | None = None
-    written, synced = False, 0
     with drafting(path) as draft, opener(draft, path) as append:
-
-        def write(space: Readings) -> None:
-            nonlocal written, synced
-            append(space)
-            written = True
-            if (size := draft.stat().st_size) > synced + _UNSYNCED_BYTES:
-                sync(draft)
-                synced = size
-
+        film = Frames(path, draft, append)
         try:
-            yield Frames(write)
-        except (KeyboardInterrupt, Stalled) as error:
-            if not written:
+            yield film
+        except BaseException as error:
+            if not film._written:
                 raise
             ending = error
-    if ending:
+        finally:
+            film._closed = True
+    if ending is not None:
         raise ending
 
 
 @contextmanager
 def _xyz_file(draft: Path, path: StrPath) -> Iterator[Write]:
-    with draft.open("wb") as stream:
+    whole = 0  # bytes, after which a full disk may have left part of a frame
 
-        def write(space: Readings) -> None:
-            stream.write(_xyz_frame(space).encode())  # in one piece, which Ctrl-C cannot split
+    def write(space: Readings) -> None:
+        nonlocal whole
+        frame = _xyz_frame(space).encode()
+        with draft.open("r+b") as stream:
+            stream.seek(whole)
+            stream.write(frame)
+        whole += len(frame)
 
-        yield write
+    yield write
+    os.truncate(draft, whole)
 
 
 def _xyz_frame(space: Readings) -> str:
@@ -77,10 +103,16 @@ def _xyz_frame(space: Readings) -> str:
     if box:
         lattice, origin = _xyz_rows([np.diag(np.subtract(box.max, box.min)).ravel().tolist(), list(box.min)])
         comment = f'Lattice="{lattice}" Origin="{origin}" {comment}'
-    numbers = np.column_stack([space.positions, space.velocities, space.spins, space.radii, space.masses])
+    velocities, masses = space.velocities, space.masses
+    numbers = np.column_stack([space.positions, velocities, space.spins, space.radii, masses])
+    # ASE divides the momentum by the mass, so an immovable body that moves needs a finite one.
+    finite = np.minimum(masses, _XYZ_HEAVIEST)
+    for_ase = np.column_stack([np.where(velocities.any(1), finite, masses), finite[:, None] * velocities])
     # A column's text is printable ASCII with no spaces, and the format has no quoting for it.
     names = (quote(name, errors="backslashreplace") for name in space.names)
-    lines = map("X {} {} {}\n".format, _xyz_rows(numbers.tolist()), ids, names)
+    lines = map(
+        "X {} {} {} {}\n".format, _xyz_rows(numbers.tolist()), ids, names, _xyz_rows(for_ase.tolist())
+    )
     return f"{len(ids)}\n{comment}\n{''.join(lines)}"
 
 
@@ -95,34 +127,33 @@ def _xyz_rows(rows: list[list[float]]) -> list[str]:
 def _gsd_file(draft: Path, path: StrPath) -> Iterator[Write]:
     layer = extra("gsd.fl", f"{path}: writing GSD")  # gsd.hoomd cannot write a name that is not ASCII
     steps = itertools.count()  # the file counts only the frames that it has flushed
+    types: dict[str, int] = {}  # each keeps its number to the end of the file
     with layer.open(str(draft), "w", "verimove", "hoomd", _HOOMD_SCHEMA) as file:
 
         def write(space: Readings) -> None:
             try:
                 with np.errstate(over="raise", invalid="raise"):
-                    chunks = _gsd_chunks(space, next(steps))
+                    chunks = _gsd_chunks(space, types)
             except FloatingPointError:
                 raise BadInput(f"{path}: a number is too large for GSD's 32 bits; write .xyz") from None
-            for name, values in chunks.items():
-                file.write_chunk(name, values)
-            file.end_frame()  # closing drops a frame that did not get this far
+            chunks["configuration/step"] = np.array([next(steps)], np.uint64)
+            # Closing drops a frame that did not get to its end.
+            at_once(*(partial(file.write_chunk, *chunk) for chunk in chunks.items()), file.end_frame)
 
         yield write
 
 
-def _gsd_chunks(space: Readings, step: int) -> dict[str, Array]:
+def _gsd_chunks(space: Readings, types: dict[str, int]) -> dict[str, Array]:
     ids, radii, periodic = space.ids, space.radii, bool(space.box and space.box.periodic)
     positions = space.positions
     centre, size = _gsd_box(space, positions)
     inside = np.nextafter((size / 2).astype(np.float32), np.float32(0))
-    types: dict[str, int] = {}
     typeid = [
         types.setdefault(_UNNAMED if name == str(number) else name.replace("\0", "\ufffd"), len(types))
         for number, name in zip(ids.tolist(), space.names, strict=True)
     ]
     texts = np.array([name.encode(errors="backslashreplace") + b"\0" for name in types or [_UNNAMED]])
     return {
-        "configuration/step": np.array([step], np.uint64),
         "configuration/box": np.append(size, (0, 0, 0)).astype(np.float32),
         "particles/N": np.array([len(ids)], np.uint32),
         "particles/types": texts.view(np.int8).reshape(len(texts), -1),

@@ -15,39 +15,49 @@ _COUNTERS = ("looks", "crossings", "sieved", "crowding", "roaming")
 _CALM = 1 << 24
 _FEW = 48  # so many bodies do best in the heap alone
 _EVENTS_A_BUCKET = 1.25
+_STALE, _SURVEYED, _PLANNED, _READY = range(4)
 
 
 class Index:
-    """`ready` says whether the kernels may use it. Clearing that is always safe."""
+    """It is built in stages, so that Ctrl-C loses only one of them."""
 
     def __init__(self, state: State) -> None:
         self.state = state
+        self.work = 0  # in all, of builds and of the loop, in the units of `costs`
         self.reset()
+
+    @property
+    def ready(self) -> bool:
+        """Whether the kernels may use it. Clearing this is always safe, and a change from outside must."""
+        return self._stage == _READY
+
+    @ready.setter
+    def ready(self, ready: bool) -> None:
+        self._stage = _READY if ready else _STALE
 
     def reset(self) -> None:
         """Forget all that was learnt."""
         self.ready, self.next_review, self._edited = False, 0, False
         self.state.e.rate = self.state.e.broken = 0
-        self._plan, self._spacing = Plan(math.inf), math.inf
+        self._spacing, self._plan = math.inf, Plan(math.inf)
         self._link_rows = self._population = self._first_work = self.state.e.link_rows = 0
-        self._settled = self._has_roamed = False
+        self.settled = self._has_roamed = False
 
     def prepare(self) -> None:
-        e = self.state.e
-        while not self.ready or e.broken:
-            # Void links pile up in any long run. Only a pool that fills soon is too small.
-            if e.link_count >= e.link_rows > 0 and not (self._settled and e.work > 4 * self._first_work):
-                self._link_rows *= 4
-                if self._link_rows > 256 * self.state.slots + (1 << 22):
-                    self._widen(1.5 * self._plan.edge)  # many cages overlap, and fewer cells take fewer links
-            self._build()
+        while self._stage != _READY or self.state.e.broken:
+            if self._stage == _SURVEYED:
+                self._choose_plan()
+            elif self._stage == _PLANNED:
+                self._build()
+            else:
+                self._take_stock()
 
-    def tend(self, task: int, first: int, end: int) -> None:
+    def tend(self, task: int, first: int, end: int, if_stopped: int = _STALE) -> None:
         """One of `roster`'s tasks, on an index that is ready. It may be left broken."""
-        self.ready = False
+        self._stage = if_stopped
         while first < end:
             first = roster.tend.call(self.state.header, task, first, end)
-        self.ready, self._edited = True, self._edited or task != roster.REFILE
+        self._stage, self._edited = _READY, self._edited or task != roster.REFILE
 
     def enlist(self, first: int) -> None:
         """Take in the slots from `first`."""
@@ -61,20 +71,34 @@ class Index:
     def _widen(self, edge: float) -> None:
         self._plan = self._plan._replace(edge=max(self._plan.edge, edge))
 
-    def _build(self) -> None:
+    def _take_stock(self) -> None:
         state, e = self.state, self.state.e
-        self.ready = False
+        self._stage = _STALE
+        filled, e.link_count = e.link_count >= e.link_rows > 0, 0  # so that each filling counts once
+        # Void links pile up in any long run. Only a pool that fills soon is too small.
+        if filled and not (self.settled and e.work > 4 * self._first_work):
+            self._link_rows = 4 * e.link_rows
+            if self._link_rows > 256 * state.slots + (1 << 22):
+                self._widen(1.5 * self._plan.edge)  # many cages overlap, and fewer cells take fewer links
         for name in ("cells", "tenants", "links", "nodes", "shadows"):
             state.arrays.pop(name, None)
-        survey = self._survey = Survey(state, self._has_roamed)
+        self._survey = Survey(state, self._has_roamed)
+        self._stage = _SURVEYED
+
+    def _choose_plan(self) -> None:
+        state, e, survey = self.state, self.state.e, self._survey
         guess = survey.first_load()
         if not (0.67 < guess.plan.edge / self._spacing < 1.5 and survey.count <= 2 * self._population):
-            self._spacing, self._population = guess.plan.edge, survey.count
             # A few bodies that will rest, and so be caged, do best in wide cells.
             roomy = state.slots <= _FEW and e.lossy and any(state.gravity) and not state.period.any()
-            self._plan = Plan(2 * self._spacing) if roomy else survey.best_plan(guess)
+            self._plan = Plan(2 * guess.plan.edge) if roomy else survey.best_plan(guess)
+            self._spacing, self._population = guess.plan.edge, survey.count
         self._widen(survey.least_edge)
-        lay_grid(state, survey, self._plan)
+        self._stage = _PLANNED
+
+    def _build(self) -> None:
+        state, e = self.state, self.state.e
+        lay_grid(state, self._survey, self._plan)
         lay_calendar(state)
         e.has_cages = e.needs_cages or state.slots <= _FEW  # for a few, a second build costs more than cages
         rows = state.capacity if e.has_cages else 0
@@ -84,8 +108,9 @@ class Index:
         for name in ("needs_cages", "changes", "idle_from", "broken", "lost", "work"):
             setattr(e, name, 0)
         self._window = self._patience = 2 * (costs.REBUILD * state.slots + costs.FIXED_REBUILD)
-        self._regret, self._roamed, self._settled, self.next_review = 0.0, 0.0, False, 1 << 62
-        self.tend(roster.ENLIST, 1, state.slots)
+        self.work += self._window // 2
+        self._regret, self._roamed, self.settled, self.next_review = 0.0, 0.0, False, 1 << 62
+        self.tend(roster.ENLIST, 1, state.slots, _PLANNED)
         self._edited = False
         if e.lost:
             raise stalls.blame(state, e.lost, "has gone too far or too fast to be placed in the periodic box")
@@ -105,9 +130,10 @@ class Index:
 
     def settle(self) -> None:
         """Call once every body has looked."""
-        if not self._settled:
-            self._settled, self._first_work = True, self.state.e.work + self._window
+        if not self.settled:
+            self._first_work = self.state.e.work + self._window
             self._restart_review()
+            self.settled = True
 
     def review(self) -> None:
         """Change the cells once they have cost, in all, twice what a change would."""
@@ -126,7 +152,7 @@ class Index:
         self._roamed += max(load.crossing - 4 * costs.CROSSING * looks, 0) + roaming
         self._roamed += crowding + roaming + rest if self._edited else 0  # newcomers may be caged for nothing
         if self._regret > self._window:
-            self._plan, self.ready = best, False
+            self.ready, self._plan = False, best
         elif self._roamed > 2 * self._window and (self._edited or self._has_spread()):
             self.ready = False
         else:

@@ -8,6 +8,7 @@ from verimove.space.engine.records import (
     COUNTED,
     CRAMMED,
     CRUSHED,
+    GOING,
     HANDLE,
     IDLING,
     LOOKED,
@@ -24,11 +25,12 @@ from verimove.space.state import State
 
 _SLICE = 1 << 23  # of work: some hundredths of a second
 _IN_VAIN = 1 << 30  # of work, before a search for one more collision is given up
+_STEP = 1 << 10  # the work of a step's Python
 _ECHOES = 1 << 16  # other events at one instant, for which a handler is called
 
 
 class Runner:
-    """One `advance`. `step` returns the loop's status, and a handler may change the space between steps."""
+    """One `advance`. A handler may change the space between steps."""
 
     def __init__(self, start: float, until: float, collisions: int) -> None:
         self._start, self._until, self._collisions = start, until, collisions
@@ -38,6 +40,8 @@ class Runner:
     def step(self, state: State, index: Index, log: Log) -> bool:
         """Returns whether a handler wants the last event."""
         e = state.e
+        if e.status == CRUSHED:  # and Ctrl-C came before it was told
+            raise stalls.crush(state)
         try:
             index.prepare()
         except OutOfRange:
@@ -50,25 +54,28 @@ class Runner:
         e.idle_limit = max(e.idle_limit, stalls.IDLE)
         until = min(self._until, float(e.epoch + LAST_TICK * e.tick))
         status = loop.run.call(state.header, until, self._collisions, min(work + _SLICE, index.next_review))
-        self._in_vain = self._in_vain + e.work - work if e.collisions == collisions else 0
+        work = e.work - work
+        index.work += work + _STEP
+        self._in_vain = self._in_vain + work if e.collisions == collisions else 0
 
         if status == HANDLE:
             self._heard = self._heard + (e.last.kind > TAUT) if e.now == self._heard_at else 0
             self._heard_at = e.now
             if self._heard > _ECHOES + 16 * state.slots:
+                e.status = GOING
                 slots = [slot for slot in (e.last.a, e.last.b) if slot > 0]
                 raise stalls.stall(state, slots, "are sent round and round by a handler at one instant")
             return True
         if status == CRUSHED:
             raise stalls.crush(state)
         if status == PAUSED:
-            self._pace.note(state, e.work - work)
+            self._pace.note(state, work)
         if status == COUNTED:
             self.done = True
         elif e.broken:
             pass
         elif status == REACHED and until < self._until and (self._until < math.inf or index.has_events()):
-            e.now, index.ready = until, False
+            index.ready, e.now = False, until
             self._pace.note(state, costs.FIXED_REBUILD)
         elif status == REACHED and self._until < math.inf:
             e.now, self.done = self._until, True
@@ -80,7 +87,7 @@ class Runner:
             stalls.judge_idling(state)
         elif status == CRAMMED:
             state.set_overlaps(state.overlaps())
-        elif status == LOOKED and e.unlooked == e.slots:
+        elif e.unlooked == e.slots and (status == LOOKED or not index.settled):
             index.settle()
         elif e.work >= index.next_review:
             index.review()
@@ -93,7 +100,7 @@ class Runner:
         """Only the index has moved on since the last event, so the clock can go back to that."""
         last = max(self._start, state.balls["since"].max(), state.arrays["overlaps"]["since"].max())
         if last < state.e.now:
-            state.e.now = last
             index.reset()
+            state.e.now = last
         self.done = True
         return False

@@ -12,6 +12,7 @@ from verimove.scene import MATERIAL, Box, Facets, Plane, Scene
 from verimove.scene.items import Surface, Vector
 from verimove.space import bonding, ties
 from verimove.space.contact.statics import lay_out
+from verimove.space.engine import queries
 from verimove.space.engine.records import FIRST_TETHER, GONE, Bond, Logged, Overlap
 from verimove.space.events import Log
 from verimove.space.state import SHARED_TRAITS, State
@@ -78,12 +79,14 @@ class Header(msgspec.Struct):
     planes: list[Plane]
     obstacles: list[Surface]
     names: dict[int, str]
+    kinetic: float | None = None  # the first two formats lack it
 
 
 @dataclasses.dataclass
 class Snapshot:
     header: Header
     tables: dict[str, Table]
+    attributes: dict[str, Any] | None = None  # the user's own, which a copy keeps and a file does not
 
 
 def take(state: State, log: Log) -> Snapshot:
@@ -121,7 +124,8 @@ def take(state: State, log: Log) -> Snapshot:
         time=e.now,
         collisions=e.collisions,
         virial=e.virial,
-        virial_since=state.virial_since,
+        virial_since=e.virial_since,
+        kinetic=e.kinetic,
         next_id=state.next_id,
         keep=log.keep,
         dropped=e.logged - len(events),
@@ -150,7 +154,7 @@ def revive(snapshot: Snapshot) -> tuple[State, Log]:
     state = State(setting, header.obstacles, Facets(tables["corner"]["at"], starts, **facets))
     state.e.pile_steps, state.e.lossy = header.pile_steps, state.e.lossy or header.chatters
     state.e.now, state.e.collisions, state.e.virial = header.time, header.collisions, header.virial
-    state.virial_since, state.next_id = header.virial_since, header.next_id
+    state.e.virial_since, state.next_id = header.virial_since, header.next_id
     _fill(state.new_slots(tables["body"]["id"]), tables["body"], "id")
     state.names |= header.names
     state.named |= {name: number for number, name in header.names.items() if state.find(number)}
@@ -166,9 +170,16 @@ def revive(snapshot: Snapshot) -> tuple[State, Log]:
         ties.add_tether(state, *tether)
     state.set_overlaps(_fill(allocate(Overlap, len(tables["overlap"]["a"])), tables["overlap"]))
     _revive_contact(state, tables)
+    state.e.kinetic = _steady_kinetic(state) if header.kinetic is None else header.kinetic
     log = Log(header.keep)
     log.fill(state, _fill(allocate(Logged, len(tables["event"]["a"])), tables["event"]), header.dropped)
     return state, log
+
+
+def _steady_kinetic(state: State) -> float:
+    """As if the kinetic energy had been the present one all along, which leaves the pressure as it was."""
+    whole = state.twice_kinetic() * (state.e.now - state.e.virial_since)
+    return float(whole - queries.kinetic_until_now.call(state.header))
 
 
 def _revive_contact(state: State, tables: dict[str, Table]) -> None:

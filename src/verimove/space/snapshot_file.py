@@ -12,6 +12,7 @@ from verimove.files import StrPath, replacing
 from verimove.lowlevel.structs import Array
 from verimove.npz import Arrays
 from verimove.scene import MATERIAL, Plane, Scene
+from verimove.scene.items import plain
 from verimove.scene.numbers import column
 from verimove.scene.scene import DEEPEST_TREE
 from verimove.space.engine.records import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS
@@ -19,7 +20,7 @@ from verimove.space.events import Log
 from verimove.space.snapshot import TABLES, Header, Snapshot, Table, revive
 from verimove.space.state import State
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _RULED = ("radius", "mass", "layer", "mask", "acceleration", "gravity_scale", "valid_until", "length", "at")
 _ENDLESS = ("until", "news", "step")
 
@@ -28,7 +29,8 @@ def save(snapshot: Snapshot, path: StrPath) -> None:
     arrays: dict[str, Any] = {
         f"{name}_{key}": values for name, table in snapshot.tables.items() for key, values in table.items()
     }
-    header = np.frombuffer(msgspec.json.encode(snapshot.header), np.uint8)
+    fields = msgspec.structs.replace(snapshot.header, planes=list(map(plain, snapshot.header.planes)))
+    header = np.frombuffer(msgspec.json.encode(fields), np.uint8)
     with replacing(path) as stream:
         np.savez(stream, snapshot_version=FORMAT_VERSION, header=header, **arrays)
 
@@ -36,10 +38,8 @@ def save(snapshot: Snapshot, path: StrPath) -> None:
 def load(path: StrPath) -> tuple[State, Log]:
     with reading(path):
         arrays = Arrays.read(Path(path), "snapshot")
-        if (version := arrays.take("snapshot_version", int)) not in (1, FORMAT_VERSION):
-            raise BadInput(
-                f"its format's version is {version}, and this release reads 1 and {FORMAT_VERSION}"
-            )
+        if (version := arrays.take("snapshot_version", int)) not in range(1, FORMAT_VERSION + 1):
+            raise BadInput(f"its format's version is {version}, and this release reads 1 to {FORMAT_VERSION}")
         try:
             fields = msgspec.json.decode(arrays.take("header", np.uint8, None).tobytes(), type=dict)
             header = msgspec.convert(
@@ -101,6 +101,7 @@ def _check(snapshot: Snapshot) -> None:
     room = min(np.subtract(box.max, box.min)) / 2 if box and box.periodic else math.inf
     _require("bodies", np.diff(bodies["id"], prepend=-1, append=header.next_id) > 0, bodies["radius"] <= room)
     _require("times", _within(bodies["since"], 0, header.time), _within(overlaps["since"], 0, header.time))
+    _require("times", header.virial_since <= header.time)
     _require("traits", _are_slots(traits["slot"], count), _within(traits["parent"], 0, count))
     _require("traits", header.friction == 0 or len(traits["slot"]) == count)
     _require("tethers", ends[:, 0] > 0, ends[:, 0] < ends[:, 1], ends[:, 1] <= count)

@@ -1,34 +1,41 @@
 """The engine as its users see it."""
 
+import inspect
 import math
+import threading
 import time
+import traceback
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from numbers import Real
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from verimove import scene as scenes
+from verimove.arguments import flag, integer, real
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath
 from verimove.scene import ALL_LAYERS, Body, BodyTable, Scene, Tether
-from verimove.scene.numbers import LARGEST, checked
+from verimove.scene.numbers import LARGEST
 from verimove.scene.scene import checked_tether
-from verimove.space import casts, changes, snapshot, snapshot_file
-from verimove.space.events import Handler, Handlers, Log
+from verimove.space import bonding, casts, changes, snapshot, snapshot_file
+from verimove.space.engine.records import CRUSHED
+from verimove.space.events import Log
+from verimove.space.handlers import Handler, Handlers
 from verimove.space.index import Index
 from verimove.space.readings import Readings
 from verimove.space.runner import Runner
 from verimove.space.state import State
+from verimove.threads import serialised
 
 KEEP = 1_000_000
 _PROGRESS_SECONDS = 0.1
 _MOST_COLLISIONS = 1 << 62
+_OWN = {"_unmended", "_log", "_index", "_handlers", "_runner", "_lock"}
 
 
 class Space(Readings):
-    """A scene in motion. `keep` bounds the events that it keeps. One thread may use it at a time."""
+    """A scene in motion. `keep` bounds the events that it keeps. Threads take turns to use it."""
 
     def __init__(self, scene: Scene, keep: int = KEEP) -> None:
         if not isinstance(scene, Scene):
@@ -39,11 +46,11 @@ class Space(Readings):
         with reading(scene.source) if scene.source else nullcontext():
             changes.add(self._state, self._index, scene.table)
             for tether in scene.tethers:
-                changes.tie(self._state, tether)
+                changes.tie(self._state, self._index, tether, running=False)
 
     def _start(self, state: State, log: Log) -> None:
-        self._state, self._log, self._index = state, log, Index(state)
-        self._handlers = Handlers()
+        self._unmended, self._log, self._index = state, log, Index(state)
+        self._handlers, self._lock = Handlers(), threading.RLock()
         self._runner: Runner | None = None
 
     @classmethod
@@ -57,16 +64,24 @@ class Space(Readings):
         space._start(*snapshot_file.load(path))
         return space
 
+    @serialised
     def save(self, path: StrPath) -> None:
-        snapshot_file.save(self.__getstate__(), path)
+        snapshot_file.save(snapshot.take(self._state, self._log), path)
 
+    @serialised
     def __getstate__(self) -> snapshot.Snapshot:
         """So that `copy` and `pickle` work. The kernels' header holds addresses, which must not be copied."""
-        return snapshot.take(self._state, self._log)
+        taken = snapshot.take(self._state, self._log)
+        for table in taken.tables.values():  # another thread may go on while these are pickled
+            table |= {key: rows.copy() for key, rows in table.items() if rows.flags.writeable}
+        taken.attributes = {key: value for key, value in vars(self).items() if key not in _OWN}
+        return taken
 
     def __setstate__(self, taken: snapshot.Snapshot) -> None:
         self._start(*snapshot.revive(taken))
+        vars(self).update(taken.attributes or {})
 
+    @serialised
     def advance(
         self,
         duration: float | None = None,
@@ -76,68 +91,69 @@ class Space(Readings):
         progress: Callable[[Self], object] | None = None,
     ) -> None:
         """Run for a duration, until a time, or for so many more collisions: whichever comes first."""
-        if self._runner:
+        if self._runner and _is_running(self._runner):
             raise BadInput("a handler may not call advance")
         if progress is not None and not callable(progress):
             raise BadInput(f"progress must be a function of the space, not {progress!r}")
-        end, count = self._end(duration, until), _MOST_COLLISIONS
+        state = self._state
+        now = state.e.now
+        end, count = _end(now, duration, until), _MOST_COLLISIONS
         if collisions is not None:
-            if (
-                not isinstance(collisions, Real)
-                or not 0 <= collisions < _MOST_COLLISIONS
-                or collisions != int(collisions)
-            ):
-                raise BadInput(f"collisions must be a whole number, 0 or more, not {collisions!r}")
-            count = self.collisions + int(collisions)
+            count = state.e.collisions + integer(collisions, "collisions", 0, _MOST_COLLISIONS - 1)
         elif end == math.inf:
             raise BadInput("advance needs a duration, until= or collisions=")
-        runner = self._runner = Runner(self.time, end, count)
-        reported = -math.inf
+        runner, reported = Runner(now, end, count), -math.inf
         try:
+            self._runner = runner
+            self._handlers.call(state)  # any that Ctrl-C kept from hearing the last event
             while not runner.done:
                 if runner.step(self._state, self._index, self._log):
-                    self._handlers.call(self._state)
+                    self._handlers.call(self._unmended)
                 if progress and time.monotonic() > reported + _PROGRESS_SECONDS:
                     reported = time.monotonic()
                     progress(self)
         finally:
             self._runner = None
 
-    def _end(self, duration: float | None, until: float | None) -> float:
-        end = math.inf
-        if duration is not None:
-            usual = type(duration) is float and 0 <= duration < 1e9
-            end = self.time + (duration if usual else checked("duration", duration))
-        if until is not None:
-            if not (isinstance(until, Real) and self.time <= until <= LARGEST):
-                raise BadInput(f"until must be from the time now, {self.time}, to {LARGEST:g}, not {until!r}")
-            end = min(end, float(until))
-        return end
-
     def stop(self) -> None:
-        """From a handler: end the `advance` at this event."""
-        if self._runner:
-            self._runner.done = True
+        """From a handler: end the `advance` at this event. From another thread: end it soon."""
+        if runner := self._runner:
+            runner.done = True
 
+    def _before_change(self) -> State:
+        """A change would spoil what the loop had stopped for when Ctrl-C came, so see to that first."""
+        state = self._state
+        if state.e.status == CRUSHED:
+            bonding.relieve(state)
+        self._handlers.take_event(state)
+        return state
+
+    @serialised
     def add(self, *bodies: Body) -> list[int]:
         """Add bodies as they are now, and return their ids. If any is refused, none is added."""
-        if 2 * self._state.gone > self._state.slots + 64:
-            self._repack()
-        self._state.skip_taken_ids(len(bodies))
-        table = BodyTable.of(bodies, first := self._state.next_id)
-        changes.check_newcomers(self._state, table)
-        changes.add(self._state, self._index, table)
-        return list(range(first, self._state.next_id))
+        state = self._before_change()
+        if 2 * state.gone > state.slots + 64:
+            state = self._repack()
+        state.skip_taken_ids(len(bodies))
+        table = BodyTable.of(bodies, first := state.next_id)
+        changes.check_newcomers(state, table)
+        changes.add(state, self._index, table)
+        return list(range(first, state.next_id))
 
-    def _repack(self) -> None:
-        self._state, self._log = snapshot.revive(self.__getstate__())
-        self._index = Index(self._state)
-        self._handlers.attach(self._state)
+    def _repack(self) -> State:
+        state, log = snapshot.revive(snapshot.take(self._state, self._log))
+        index, index.work = Index(state), self._index.work
+        self._handlers.attach(state)
+        vars(self).update(_unmended=state, _log=log, _index=index)  # in one step, which Ctrl-C cannot split
+        return state
 
+    @serialised
     def remove(self, body: str | int) -> None:
         """With its parts and tethers."""
-        changes.remove(self._state, self._index, self._state.slot(body))
+        state = self._before_change()
+        changes.remove(state, self._index, state.slot(body))
 
+    @serialised
     def redirect(
         self,
         body: str | int,
@@ -155,27 +171,33 @@ class Space(Readings):
             "valid_until": valid_until,
         }
         given = {key: value for key, value in values.items() if value is not None}
-        changes.redirect(self._state, self._index, self._state.slot(body), given)
+        state = self._before_change()
+        changes.redirect(state, self._index, state.slot(body), given)
 
+    @serialised
     def tie(self, tether: Tether) -> None:
-        for slot in changes.tie(self._state, checked_tether(tether)):
-            changes.redirect(self._state, self._index, slot, {})  # the tether holds from now, not before
+        changes.tie(self._before_change(), self._index, checked_tether(tether), running=True)
 
+    @serialised
     def on(
         self, handler: Handler, kinds: Iterable[str] | None = None, bodies: Iterable[str | int] | None = None
     ) -> None:
         """Call `handler(event)` after each event of these kinds with one of these bodies or planes."""
-        self._handlers.add(self._state, handler, kinds, bodies)
+        self._handlers.add(self._before_change(), handler, kinds, bodies)
 
+    @serialised
     def off(self, handler: Handler) -> None:
         self._handlers.remove(self._state, handler)
 
+    @serialised
     def clear_events(self) -> None:
         self._log.clear(self._state)
 
+    @serialised
     def reset_pressure(self) -> None:
-        self._state.e.virial, self._state.virial_since = 0, self.time
+        self._state.reset_pressure()
 
+    @serialised
     def cast(
         self,
         origin: ArrayLike,
@@ -186,13 +208,38 @@ class Space(Readings):
         sensors: bool = False,
     ) -> casts.Hit:
         """The first thing that a ray or a sphere meets in the scene as it stands. Arguments broadcast."""
+        state = self._state
         self._index.prepare()
         return casts.cast(
-            self._state,
-            sensors,
+            state,
+            flag(sensors, "sensors"),
             origin=origin,
             direction=direction,
             radius=radius,
             distance=distance,
             mask=mask,
         )
+
+
+def work_done(space: Space) -> int:
+    """A count of the engine's work that is the same on every machine. About 2²⁷ of it take a second."""
+    return space._index.work
+
+
+def _is_running(runner: Runner) -> bool:
+    """Ctrl-C at the start of its `finally` leaves an `advance`'s runner behind, so ask the stack."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return any(each.f_locals.get("runner") is runner for each in frames if each.f_code.co_name == "advance")
+
+
+def _end(now: float, duration: float | None, until: float | None) -> float:
+    end = math.inf
+    if duration is not None:
+        usual = type(duration) is float and 0 <= duration < 1e9
+        end = now + (duration if usual else real(duration, "duration", 0, LARGEST))
+    if until is not None:
+        given = until if type(until) is float else real(until, "until", None)
+        if not now <= given <= LARGEST:
+            raise BadInput(f"until must be from the time now, {now}, to {LARGEST:g}, not {until!r}")
+        end = min(end, given)
+    return end

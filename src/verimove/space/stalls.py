@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from verimove.errors import BadInput
+from verimove.lowlevel.structs import Array
 from verimove.space import bonding
 from verimove.space.engine import chatter
 from verimove.space.engine.records import GONE
@@ -63,11 +65,10 @@ def judge_idling(state: State) -> None:
     if e.idle < limit:
         e.idle_limit = limit
         return
-    e.idle = e.idle_limit = 0
     if state.piled_at != e.now:  # a pile's steps take time
-        state.piled_at, e.lossy, runs = e.now, True, state.arrays["chatters"]
-        runs["count"][busy], runs["spent"][busy] = chatter.LOUD, chatter.ENDLESS
+        state.complete(partial(_pile_up, state, busy))
         return
+    e.idle = e.idle_limit = 0
     latest = busy[np.argsort(-balls["changed"][busy])]
     partners = [
         partner
@@ -75,6 +76,13 @@ def judge_idling(state: State) -> None:
         if partner and state.find(state.id_at(partner))
     ]
     raise stall(state, list(dict.fromkeys([*latest, *partners])), "meet again and again at one instant")
+
+
+def _pile_up(state: State, slots: Array) -> None:
+    e, runs = state.e, state.arrays["chatters"]
+    e.idle = e.idle_limit = 0
+    state.piled_at, e.lossy = e.now, True
+    runs["count"][slots], runs["spent"][slots] = chatter.LOUD, chatter.ENDLESS
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -95,6 +103,7 @@ def stall(state: State, slots: Sequence[int], cause: str) -> Stalled:
 
 def crush(state: State) -> Crushed:
     victims, jaws = bonding.squeeze(state)
+    bonding.relieve(state)
     time, are = state.e.now, "is" if len(victims) == 1 else "are"
     message = (
         f"at time {time:.9g}, {_listed(victims)} {are} crushed between {_listed(jaws)}, which cannot yield"

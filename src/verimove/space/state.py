@@ -1,8 +1,14 @@
-"""The arrays that decide every event, and their growth."""
+"""The arrays that decide every event, and their growth.
 
+Ctrl-C may come between any two bytecodes, also while the last one is being dealt with. So a change is made
+`at_once`, or in an order that is sound wherever it stops, or with a job in `State.pending` that mends it.
+"""
+
+import ctypes
 import math
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +17,7 @@ from verimove.lowlevel.structs import Array, Struct, allocate
 from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene
 from verimove.scene.items import Surface
 from verimove.scene.scene import number_in
+from verimove.space.atomic import at_once
 from verimove.space.engine import queries, records
 from verimove.space.engine.records import (
     FIRST_PLANE,
@@ -26,8 +33,23 @@ from verimove.space.engine.records import (
 )
 from verimove.space.surfaces import material_of, surface_tables, walls
 
-# Far quicker than NumPy for one field at a time.
-_ENGINE: Any = np.ctypeslib.as_ctypes_type(cast(Any, Engine.dtype))
+
+def _as_ctype(dtype: np.dtype[Any]) -> Any:
+    """NumPy's own sets `_pack_` on a struct, which Python 3.14 deprecates. Ours have C's alignment."""
+    if dtype.names is None:
+        return np.ctypeslib.as_ctypes_type(dtype)
+    fields = [(name, _as_ctype(dtype[name])) for name in dtype.names]
+    return type("Struct", (ctypes.Structure,), {"_fields_": fields})
+
+
+def grown(old: Array, struct: type[Struct], rows: int) -> Array:
+    """A longer copy, which ends in zeros."""
+    new = allocate(struct, rows)
+    new[: len(old)] = old
+    return new
+
+
+_ENGINE = _as_ctype(Engine.dtype)  # far quicker than NumPy for one field at a time
 SHARED_TRAITS, NOBODYS_TRAITS = 0, 1
 _OWN = ("acceleration", "spin", "gravity_scale", "valid_until", "layer", "mask", "sensor")
 _USUAL = dict(zip(_OWN, (0.0, 0.0, 1.0, math.inf, 1, ALL_LAYERS, False), strict=True))
@@ -38,6 +60,7 @@ _BLANK = _USUAL | {
     "until": math.inf,
     "news": math.inf,
 }
+_LINKS = ["first_child", "root", "first_tether"]
 _NO_STAMP = (1 << 31) - 2
 
 
@@ -51,11 +74,13 @@ class State:
         self.header = allocate(Engine, 1)
         self.e: Any = _ENGINE.from_buffer(self.header)
         self.period, self.per_period = self.header["period"][0], self.header["per_period"][0]
+        self.vectors = self.header["vectors"][0]
         self.arrays: dict[str, Array] = {}
         self.names: dict[int, str] = {}
         self.named: dict[str, int] = {}
-        self.next_id = self.gone = self.tether_count = 0
-        self.virial_since, self.piled_at = 0.0, -1.0
+        self.next_id = self.tether_count = 0
+        self.piled_at = -1.0
+        self.pending: Callable[[], None] | None = None
         self.trait_count, self.e.slots = 2, 1
         self.header["material"] = material_of(setting)
         self.e.turn, self.e.skin = math.sqrt(setting.tolerance), setting.tolerance / 1000
@@ -76,9 +101,27 @@ class State:
         nobody["mass"], nobody["traits"], nobody["style"] = math.inf, NOBODYS_TRAITS, GONE
         self._set_boundaries()
 
-    def hold(self, name: str, array: Array) -> None:
-        self.arrays[name] = array
-        setattr(self.e, name, array.ctypes.data)
+    def hold(self, name: str, array: Array, *also: Callable[[], object]) -> None:
+        """Keep an array and give the kernels its address, at once with any steps `also`."""
+        at_once(
+            partial(self.arrays.__setitem__, name, array),
+            partial(setattr, self.e, name, array.ctypes.data),
+            *also,
+        )
+
+    def complete(self, job: Callable[[], None]) -> None:
+        """Do a job that can be done again from its start, as it is before the next use if Ctrl-C stops it."""
+        self.pending = job
+        try:
+            job()
+        except BadInput:  # it would only be refused again
+            self.pending = None
+            raise
+        self.pending = None
+
+    @property
+    def gone(self) -> int:
+        return int(self.e.gone)
 
     @property
     def slots(self) -> int:
@@ -181,16 +224,15 @@ class State:
     def reserve(self, name: str, struct: type[Struct], rows: int) -> None:
         old = self.arrays[name]
         if rows > len(old):
-            self.hold(name, allocate(struct, max(rows + 8, 3 * len(old) // 2)))
-            self.arrays[name][: len(old)] = old
+            self.hold(name, grown(old, struct, max(rows + 8, 3 * len(old) // 2)))
 
     def new_slots(self, ids: Array) -> Array:
         first = self.slots
         self.reserve("balls", Ball, first + len(ids))
         if (more := self.capacity - len(self.ids)) > 0:
-            self.ids = np.append(self.ids, np.zeros(more, int))
-            self.hold("watched", np.append(self.arrays["watched"], np.zeros(more, np.uint8)))
+            self.hold("watched", np.append(self.arrays["watched"][: len(self.ids)], np.zeros(more, np.uint8)))
             self.reserve("chatters", Chatter, self.capacity)
+            self.ids = np.append(self.ids, np.zeros(more, int))
         self.e.slots += len(ids)
         self.ids[first : self.slots] = ids
         return self.balls[first:]
@@ -199,8 +241,8 @@ class State:
         """Give these slots rows of their own, with the usual values."""
         rows = slice(self.trait_count, self.trait_count + len(slots))
         self.reserve("traits", Traits, rows.stop)
+        self.arrays["traits"][rows] = self.traits[SHARED_TRAITS]
         self.trait_count = rows.stop
-        self.traits[rows] = self.traits[SHARED_TRAITS]
         self.balls["traits"][slots] = np.arange(rows.start, rows.stop)
         return rows
 
@@ -220,8 +262,8 @@ class State:
         """Add bodies whose names and parents have been checked."""
         first, columns = self.slots, table.columns
         balls = self.new_slots(np.arange(self.next_id, self.next_id + len(table)))
-        self.add_names({self.next_id + row: name for row, name in table.names.items()})
-        self.next_id += len(table)
+        first_id, self.next_id = self.next_id, self.next_id + len(table)
+        self.add_names({first_id + row: name for row, name in table.names.items()})
         for key in ("position", "velocity", "radius", "mass"):
             balls[key] = columns[key]
         balls["since"] = self.e.now
@@ -247,11 +289,30 @@ class State:
         if self._rubs and not rubbed:
             self.give_all_traits()
 
-    def forget(self, slot: int) -> None:
-        """Its name is free again, but kept events can still be told by it."""
-        self.balls[slot]["style"] = GONE
-        self.gone += 1
-        self.named.pop(self.name_at(slot), None)
+    def undoing(self, linked: Sequence[int]) -> Callable[[], None]:
+        """A job that takes back the bodies and tethers added after now, which may link to these slots."""
+        e, slots, next_id = self.e, self.slots, self.next_id
+        traits, tethers = self.trait_count, self.tether_count
+        flags = e.varied, e.lossy, e.layered, self._rubs
+        links = {slot: self.own_traits(slot)[_LINKS].item() for slot in linked}
+
+        def undo() -> None:
+            rows = self.arrays["overlaps"]
+            ours = np.maximum(rows["a"], rows["partner"]) < slots
+            self.set_overlaps(
+                rows[ours & (rows["a"] > 0) & (rows["partner"] > records.FIRST_TETHER - tethers)]
+            )
+            for slot, values in links.items():
+                self.traits[_LINKS][self.balls[slot]["traits"]] = values
+            for number in range(next_id, self.next_id):
+                self.named.pop(self.name(number), None)
+                self.names.pop(number, None)
+            self.balls[slots:] = 0
+            e.slots, self.next_id, self.tether_count = slots, next_id, tethers
+            self.trait_count = max(traits, int(self.balls["traits"].max()) + 1)
+            e.varied, e.lossy, e.layered, self._rubs = flags
+
+        return undo
 
     def overlaps(self) -> Array:
         """The rows that still matter."""
@@ -265,10 +326,22 @@ class State:
         return np.asarray(rows[there & (recent | (rows["state"] != OUTSIDE))])
 
     def set_overlaps(self, rows: Array) -> None:
-        self.hold("overlaps", allocate(Overlap, 1 << (4 * len(rows) + 32).bit_length()))
-        self.e.overlap_rows, self.e.overlap_count = len(self.arrays["overlaps"]), 0
-        if len(rows):
-            queries.remember_all.call(self.header, np.ascontiguousarray(rows), len(rows))
+        size, count = 1 << (4 * len(rows) + 32).bit_length(), len(rows)
+        steps = [partial(setattr, self.e, "overlap_rows", size), partial(setattr, self.e, "overlap_count", 0)]
+        if count:
+            steps.append(partial(queries.remember_all.call, self.header, np.ascontiguousarray(rows), count))
+        self.hold("overlaps", allocate(Overlap, size), *steps)
+
+    def reset_pressure(self) -> None:
+        values = {"virial": 0, "kinetic": 0, "virial_since": self.e.now}
+        at_once(*(partial(setattr, self.e, *each) for each in values.items()))
+
+    def twice_kinetic(self) -> float:
+        """Twice the kinetic energy of translation, now."""
+        masses, velocities = self.balls["mass"][self.living], self.read(queries.VELOCITY)
+        return float(
+            np.einsum("i,i", np.nan_to_num(masses, posinf=0), np.einsum("ij,ij->i", *[velocities] * 2))
+        )
 
     def read(self, what: int, slot: int | None = None) -> Array:
         """One of `queries`' POSITION, VELOCITY and SPIN, for one body or all."""

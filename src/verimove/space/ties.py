@@ -57,10 +57,3 @@ def add_tether(state: State, ends: Sequence[int], length: float, image: Array, r
 def held_tethers(state: State) -> Array:
     """Whether each still has both its ends."""
     return np.asarray((state.balls["style"][state.tethers["ends"]] != GONE).all(1))
-
-
-def drop_last_tether(state: State) -> None:
-    row = state.tethers[-1]
-    for slot, following in zip(row["ends"], row["next"], strict=True):
-        state.own_traits(slot)["first_tether"] = following
-    state.tether_count -= 1

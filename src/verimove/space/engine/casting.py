@@ -1,4 +1,8 @@
-"""Rays and spheres swept through the index."""
+"""Rays and spheres swept through the index.
+
+A sphere hits what a body on its path would: what it touches at the start if it is closing on that, and
+nothing that it only grazes to within rounding.
+"""
 
 import math
 
@@ -9,6 +13,7 @@ from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser
 from verimove.space.engine import cages, facets, grid
 from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import Pose, pose
+from verimove.space.engine.queries import START_ROUNDING
 from verimove.space.engine.records import (
     EPSILON,
     FIRST_PLANE,
@@ -17,10 +22,14 @@ from verimove.space.engine.records import (
     NOBODY,
     Engine,
     Facet,
+    Plane,
 )
 
 LAPS = 100  # of a periodic box
 _MOST_STEPS = 100
+_EVERYWHERE = 1e150  # a radius whose square is still finite
+_SINKING = 1e-3  # of a radius: a body in a pile overlaps what it touches by up to this
+_PARALLEL = 16.0 * EPSILON  # the rounding of the product of two unit vectors
 
 
 class Cast(Struct):
@@ -41,48 +50,130 @@ def _hit(cast: Cast, body: int, distance: float, normal: Triple) -> None:
 
 
 @inline
+def _deepest_touch(radius: float, size: float) -> float:
+    """A cast that overlaps something by more than this, at coordinates of this size, starts inside it."""
+    return greater(_SINKING * radius, START_ROUNDING * EPSILON * size)
+
+
+@inline
 def _cast_at_body(e: Engine, cast: Cast, slot: int, middle: Triple, radius: float) -> None:
     """Against the images that are within `radius` of `middle`."""
     now, images, reach = local(Pose), local(Images), cast.radius + e.balls[slot].radius
     pose(e, slot, e.now, 0.0, now, False)
-    for number in range(count_images(e, images, middle - now.position, lesser(radius, 1e150) + reach)):
+    for number in range(count_images(e, images, middle - now.position, radius + reach)):
         apart = cast.origin - now.position - image(images, number) * e.period
         ahead, across = -dot(apart, cast.direction), cross(apart, cast.direction)
-        excess, squared_chord = dot(apart, apart) - reach * reach, reach * reach - dot(across, across)
-        if ahead > 0.0 and excess >= 0.0 and squared_chord >= 0.0:
-            chord = math.sqrt(squared_chord)
+        squared_chord = reach * reach - dot(across, across)
+        if not (ahead > 0.0 and squared_chord >= 0.0):
+            continue
+        size = greater(extent(cast.origin), now.size) + reach
+        graze = 2.0 * reach * EPSILON * size  # the squared half chord of one as deep as the rounding
+        if ahead * ahead <= graze or (squared_chord <= graze and cast.radius > 0.0):
+            continue
+        excess, chord = dot(apart, apart) - reach * reach, math.sqrt(squared_chord)
+        if excess >= 0.0:
             normal = along(cross(cast.direction, across), cast.direction, -chord) / reach
             _hit(cast, slot, excess / (ahead + chord), normal)
+        elif reach - norm(apart) <= _deepest_touch(lesser(cast.radius, e.balls[slot].radius), size):
+            _hit(cast, slot, 0.0, apart / norm(apart))
 
 
 @inline
-def _cast_at_facet(e: Engine, cast: Cast, facet: Facet) -> None:
-    """Newton's steps, which cannot pass a convex thing."""
-    reach, distance = cast.radius + facet.radius, 0.0
+def _gap_to_plane(cast: Cast, plane: Plane) -> float:
+    """At the start. It is NEVER if the cast is behind the plane, or does not heed it."""
+    gap = dot(plane.normal, cast.origin - plane.point) - cast.radius
+    size = greater(extent(cast.origin), extent(plane.point * plane.normal)) + cast.radius
+    heeded = plane.layer & cast.mask != 0 or plane.mask < 0
+    return gap if heeded and gap >= -_deepest_touch(cast.radius, size) else NEVER
+
+
+@kernel
+def _gap_to_facet(e: Engine, cast: Cast, facet: Facet) -> float:
+    """At the start. It is NEVER if the cast is inside the facet."""
+    apart, _ = facets.from_nearest(e, facet, cast.origin)
+    reach = cast.radius + facet.radius
+    gap = norm(apart) - reach
+    return gap if gap >= -_deepest_touch(cast.radius, extent(cast.origin) + facet.size + reach) else NEVER
+
+
+@kernel
+def _starts_inside(e: Engine, cast: Cast, facet: Facet) -> bool:
+    """The facet, or the solid that has it as a face."""
+    if not facet.end_face:
+        return _gap_to_facet(e, cast, facet) == NEVER
+    depth = facets.depth_in_solid(e, facet, cast.origin)
+    for number in range(facet.first_face, facet.end_face if -cast.radius < depth else 0):
+        if _gap_to_facet(e, cast, e.facets[number]) == NEVER:
+            return True
+    return depth > _deepest_touch(0.0, extent(cast.origin) + facet.size)
+
+
+@kernel
+def _sunk(e: Engine, cast: Cast) -> float:
+    """How deep the cast starts in the surfaces that it touches."""
+    gap = 0.0
+    for number in range(e.plane_count):
+        gap = lesser(gap, _gap_to_plane(cast, e.planes[number]))
+    for at in range(facets.near(e, cast.origin, cast.radius)):
+        facet = e.facets[e.near_facets[at]]
+        if e.planes[facet.surface].layer & cast.mask:
+            gap = lesser(gap, _gap_to_facet(e, cast, facet))
+    return -gap
+
+
+@inline
+def _noise(cast: Cast, facet: Facet, distance: float) -> float:
+    return 4.0 * EPSILON * (extent(cast.origin) + distance + facet.size + cast.radius + facet.radius)
+
+
+@inline
+def _approach(
+    e: Engine, cast: Cast, facet: Facet, reach: float, distance: float, limit: float
+) -> tuple[float, Triple]:
+    """The distance at which the centre comes within `reach` of the facet, or NEVER; and the normal there.
+
+    These are Newton's steps, which cannot pass a convex thing.
+    """
     normal = -cast.direction
-    for step in range(_MOST_STEPS):
-        centre = along(cast.origin, cast.direction, distance)
-        apart, feature = facets.from_nearest(e, facet, centre)
-        gap, noise = (
-            norm(apart) - reach,
-            4.0 * EPSILON * (extent(cast.origin) + distance + facet.size + reach),
-        )
-        if gap < -noise and step == 0:
-            return
+    for _step in range(_MOST_STEPS):
+        apart, _ = facets.from_nearest(e, facet, along(cast.origin, cast.direction, distance))
+        gap, noise = norm(apart) - reach, _noise(cast, facet, distance)
         if norm(apart) > 16.0 * noise:
             normal = apart / norm(apart)
         elif facet.corners > 2:  # a ray has no nearest direction left
             front = facet.end_face > 0 or dot(facet.normal, cast.direction) < 0.0
             normal = facet.normal if front else -facet.normal
         rate = dot(normal, cast.direction)
-        if not rate < 0.0 or distance > cast.distance:
-            return
+        if not rate < -_PARALLEL or distance > limit:
+            break
         if gap <= noise:
-            # One that only skims an edge, as at the seam of a floor that it rests on, goes by.
-            if feature == facets.FACE or rate * rate * reach > 4.0 * noise or reach == 0.0:
-                _hit(cast, FIRST_PLANE - facet.surface, distance, normal)
-            return
+            return distance, normal
         distance += gap / -rate
+    return NEVER, normal
+
+
+@kernel
+def _goes_deeper(e: Engine, cast: Cast, facet: Facet, distance: float) -> bool:
+    """Whether a cast that touches the facet here goes on to sink further than it has at its start.
+
+    If not, the facet is flush with what the cast glides on, or is that itself.
+    """
+    noise = _noise(cast, facet, distance)
+    reach = cast.radius + facet.radius - _sunk(e, cast) - 2.0 * noise
+    further, _ = _approach(e, cast, facet, reach, distance, NEVER)
+    return further < NEVER or reach <= 16.0 * noise
+
+
+@inline
+def _cast_at_facet(e: Engine, cast: Cast, facet: Facet) -> None:
+    reach = cast.radius + facet.radius
+    distance, normal = _approach(e, cast, facet, reach, 0.0, cast.distance)
+    if distance == NEVER or _starts_inside(e, cast, facet):
+        return
+    rate = dot(normal, cast.direction)
+    steep = rate * rate * reach > 4.0 * (_SINKING * cast.radius + _noise(cast, facet, distance))
+    if steep or reach == 0.0 or _goes_deeper(e, cast, facet, distance):
+        _hit(cast, FIRST_PLANE - facet.surface, distance, normal)
 
 
 @kernel
@@ -92,32 +183,29 @@ def _cast_at_obstacles(e: Engine, cast: Cast) -> None:
         passes = facets.is_on_ray(e.bounds[node], cast.origin, per_direction, cast.radius, cast.distance)
         if passes and node >= e.first_leaf:
             facet = e.facets[e.leaves[node - e.first_leaf]]
-            inside = facet.end_face > 0 and facets.depth_in_solid(e, facet, cast.origin) > 0.0
-            if e.planes[facet.surface].layer & cast.mask and not inside:
+            if e.planes[facet.surface].layer & cast.mask:
                 _cast_at_facet(e, cast, facet)
         node = facets.next_node(e, node, passes)
 
 
 @inline
 def _cast_one(e: Engine, cast: Cast, sensors: bool) -> None:
+    before = e.work
     for number in range(e.plane_count):
         plane = e.planes[number]
-        gap, rate = (
-            dot(plane.normal, cast.origin - plane.point) - cast.radius,
-            dot(plane.normal, cast.direction),
-        )
-        if (plane.layer & cast.mask or plane.mask < 0) and gap >= 0.0 and rate < 0.0:
-            _hit(cast, FIRST_PLANE - number, gap / -rate, plane.normal)
+        gap, rate = _gap_to_plane(cast, plane), dot(plane.normal, cast.direction)
+        if gap < NEVER and rate < -_PARALLEL:
+            _hit(cast, FIRST_PLANE - number, greater(gap, 0.0) / -rate, plane.normal)
     if e.facet_count:
         _cast_at_obstacles(e, cast)
-    done, stride, before = 0.0, 2.0 * (extent(e.edges) + cast.radius), e.work
+    done, stride = 0.0, 2.0 * (extent(e.edges) + cast.radius)
     stride = lesser(stride, 1.0 / extent(e.per_period))
     while done <= cast.distance and done < NEVER:
         if e.work - before > 8 * e.slots:  # walking has now cost as much as asking everyone
             stride = 1.0 / extent(e.per_period)
         middle = along(cast.origin, cast.direction, done + 0.5 * stride if stride < NEVER else 0.0)
         place, _ = grid.in_grid(e, middle, nought())
-        radius = 0.51 * stride + cages.ROUNDING * (extent(middle) + extent(place))
+        radius = lesser(0.51 * stride, _EVERYWHERE) + cages.ROUNDING * (extent(middle) + extent(place))
         for at in range(cages.neighbours(e, place, radius + cast.radius)):
             slot = e.found[at]
             traits = e.traits[e.balls[slot].traits]

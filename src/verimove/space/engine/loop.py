@@ -190,6 +190,12 @@ def _step(e: Engine, slot: int) -> int:
 @entry("the event engine")
 def run(e: Engine, until: Double, collisions: int, work: int) -> int:
     """Go on until a time, a count of collisions or an amount of work. The caller checks `e.broken`."""
+    e.status = _run(e, until, collisions, work)
+    return e.status
+
+
+@inline
+def _run(e: Engine, until: float, collisions: int, work: int) -> int:
     if e.unlooked < e.slots:
         while e.unlooked < e.slots and e.work < work and not e.broken:
             slot = e.unlooked

@@ -112,16 +112,26 @@ def history(e: Engine, slot: int) -> tuple[float, float]:
     return since, rate
 
 
+@inline
+def kinetic_integral(e: Engine, ball: Ball, velocity: Triple, pull: Triple) -> float:
+    """What a movable body, which now has this velocity, has yet to add to `e.kinetic`."""
+    span = e.now - greater(ball.since, e.virial_since)
+    change = pull * span
+    middle = along(velocity, change, -0.5)
+    return ball.mass * span * (dot(middle, middle) + dot(change, change) * (1.0 / 12.0))
+
+
 @kernel
 def rebase(e: Engine, slot: int) -> None:
     """Restate a body's motion from now, so that it can be changed."""
     ball = e.balls[slot]
     traits = e.traits[ball.traits]
+    ball.position, ball.velocity = moved(ball, traits.pull, e.now)
     if ball.mass < NEVER:  # it has no parts, so nothing depends on how it has turned
+        e.kinetic += kinetic_integral(e, ball, ball.velocity, traits.pull)
         traits.spin = along(traits.spin, traits.whirl, e.now - ball.since)
     else:
         turn, scalar = turned(traits, e.now - ball.since)
         length = math.sqrt(dot(turn, turn) + scalar * scalar)
         traits.turn, traits.turn_scalar = turn / length, scalar / length
-    ball.position, ball.velocity = moved(ball, traits.pull, e.now)
     ball.since = e.now

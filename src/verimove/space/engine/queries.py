@@ -16,7 +16,7 @@ from verimove.space.engine.gauge import (
     surface_of,
 )
 from verimove.space.engine.images import Images, count_images, image
-from verimove.space.engine.motion import Pose, pose
+from verimove.space.engine.motion import Pose, kinetic_integral, moved, pose
 from verimove.space.engine.records import (
     ARRIVING,
     BARE,
@@ -30,7 +30,7 @@ from verimove.space.engine.records import (
 
 FITS, CLASH, CRAMMED = range(3)
 POSITION, VELOCITY, SPIN = range(3)
-_START_ROUNDING = 16.0  # times the noise, since a start is the result of the user's own arithmetic
+START_ROUNDING = 16.0  # times the noise, since a start is the result of the user's own arithmetic
 
 
 @entry("the event engine's readings")
@@ -44,6 +44,18 @@ def read(e: Engine, first: int, end: int, what: int, out: Ptr[Triple]) -> None:
             row += 1
 
 
+@entry("the event engine's pressure")
+def kinetic_until_now(e: Engine) -> float:
+    total = e.kinetic
+    for slot in range(1, e.slots):
+        ball = e.balls[slot]
+        if ball.style != GONE and ball.mass < NEVER:
+            pull = e.traits[ball.traits].pull
+            _, velocity = moved(ball, pull, e.now)
+            total += kinetic_integral(e, ball, velocity, pull)
+    return total
+
+
 @entry("the event engine's overlaps")
 def remember_all(e: Engine, rows: Ptr[Overlap], count: int) -> None:
     for at in range(count):
@@ -55,7 +67,7 @@ def remember_all(e: Engine, rows: Ptr[Overlap], count: int) -> None:
 def _start(e: Engine, g: Gauge) -> int:
     """Note an overlap that is allowed, or leave the pair and the depth in `e.last`."""
     measure(e, g, e.now, 0.0)
-    if not g.gap < -_START_ROUNDING * g.noise:
+    if not g.gap < -START_ROUNDING * g.noise:
         return FITS
     e.last.a, e.last.b, e.last.impulse = g.a, g.partner, -g.gap
     if is_facet(e, g.partner):

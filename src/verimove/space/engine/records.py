@@ -251,6 +251,8 @@ class Engine(Struct):
     now: Double
     collisions: Int64
     virial: Double
+    kinetic: Double  # twice the kinetic energy of translation, integrated up to each body's last change
+    virial_since: Double  # where both of those start
     material: Annotated[Ptr[Double], Inline(4)]
     period: Triple  # of a periodic box, or 0
     per_period: Triple
@@ -260,6 +262,7 @@ class Engine(Struct):
     tethers: Ptr[Tether]
     overlaps: Ptr[Overlap]
     slots: int
+    gone: int  # of those
     plane_count: int
     overlap_count: int
     overlap_rows: int  # a power of two
@@ -268,6 +271,7 @@ class Engine(Struct):
     lossy: bool  # some impact may lose energy or chatter
 
     # Reports
+    status: int  # why the loop last returned, which is kept here in case Ctrl-C comes before it is read
     log: Ptr[Logged]
     logged: Int64
     log_rows: Int64

@@ -8,7 +8,7 @@ from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser
 from verimove.space.engine import chatter
 from verimove.space.engine.gauge import Gauge, is_facet, is_plane, senses, surface_of
 from verimove.space.engine.materials import material
-from verimove.space.engine.motion import Pose, rebase
+from verimove.space.engine.motion import Pose, kinetic_integral, rebase
 from verimove.space.engine.obstacles import is_within_already
 from verimove.space.engine.overlaps import recall, remember
 from verimove.space.engine.records import (
@@ -78,6 +78,7 @@ def impact(e: Engine, g: Gauge, plain: bool, restitution: float) -> bool:
 @inline
 def _restate(e: Engine, ball: Ball, now: Pose, moves: bool) -> None:
     if moves:
+        e.kinetic += kinetic_integral(e, ball, now.velocity, now.pull)
         e.changes += 1
         ball.position, ball.velocity, ball.since, ball.changed = now.position, now.velocity, e.now, e.changes
 

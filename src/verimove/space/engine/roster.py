@@ -4,7 +4,7 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.triples import extent
 from verimove.space.engine import bonds, cages, calendar, costs, grid, shadows
 from verimove.space.engine.bonds import is_held
-from verimove.space.engine.motion import moved, rebase
+from verimove.space.engine.motion import kinetic_integral, moved, rebase
 from verimove.space.engine.offers import deliver, forget
 from verimove.space.engine.records import BARE, CAGED, GONE, NEVER, PLAIN, RENEWAL, Engine
 
@@ -136,11 +136,17 @@ def tend(e: Engine, task: int, first: int, end: int) -> int:
             if ball.style != GONE:
                 _enlist(e, slot)
         elif task == REBASE:
-            rebase(e, slot)
+            if ball.since != e.now:  # so that doing it twice changes no bit
+                rebase(e, slot)
         elif task == DISTURB:
             disturb(e, slot)
-        else:
+        elif ball.style != GONE:
             _wake_partners(e, slot, True)
+            if ball.mass < NEVER:
+                pull = e.traits[ball.traits].pull
+                _, velocity = moved(ball, pull, e.now)
+                e.kinetic += kinetic_integral(e, ball, velocity, pull)
+            e.gone += 1
             _discharge(e, slot)
             ball.style, ball.exit = GONE, NEVER
             forget(ball)

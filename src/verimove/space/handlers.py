@@ -1,0 +1,142 @@
+"""The handlers that a space calls. What each costs does not depend on how many others there are."""
+
+import itertools
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeGuard
+
+import numpy as np
+
+from verimove.errors import BadInput, suggestion
+from verimove.space.engine.records import EXPIRY, FIRST_PLANE, GOING, HANDLE, KINDS
+from verimove.space.events import Event
+from verimove.space.state import State
+
+Handler = Callable[[Event], object]
+
+
+class _Watch(NamedTuple):
+    handler: Handler
+    kinds: int  # as bits
+    ids: frozenset[int | None]  # None stands for everything
+
+
+def _is_many(given: object) -> TypeGuard[Iterable[Any]]:
+    return isinstance(given, Iterable) and not isinstance(given, str)
+
+
+def _key(handler: Handler) -> Hashable:
+    """Equal handlers have one key. A callable object need not have a hash."""
+    try:
+        return hash(handler)
+    except TypeError:
+        return None
+
+
+class Handlers:
+    """Watches are numbered, and called in that order."""
+
+    def __init__(self) -> None:
+        self._numbers = itertools.count()
+        self._by_handler: dict[Hashable, dict[int, _Watch]] = {}
+        self._by_id: dict[int | None, dict[int, dict[int, Handler]]] = {}  # then by kinds, then by number
+        self._waiting: Iterator[Handler] = iter(())  # those that have yet to hear `_event`
+        self._event: Any = None
+
+    def add(
+        self, state: State, handler: Handler, kinds: Iterable[str] | None, bodies: Iterable[str | int] | None
+    ) -> None:
+        if not callable(handler):
+            raise BadInput(f"a handler must be callable, not {handler!r}")
+        bits = 0
+        for kind in KINDS if kinds is None else kinds if _is_many(kinds) else [kinds]:
+            if kind not in KINDS:
+                raise BadInput(f"there is no kind of event {kind!r}{suggestion(kind, KINDS)}")
+            bits |= 1 << KINDS.index(kind)
+        ids: list[int | None] = [None]
+        if bodies is not None:
+            listed: Iterable[Any] = bodies if _is_many(bodies) else [bodies]
+            ids = [state.id_at(state.slot(body, planes=True)) for body in listed]
+        state.complete(
+            partial(self._enter, state, next(self._numbers), _Watch(handler, bits, frozenset(ids)))
+        )
+
+    def _enter(self, state: State, number: int, watch: _Watch) -> None:
+        self._by_handler.setdefault(_key(watch.handler), {})[number] = watch
+        for each in watch.ids:
+            self._by_id.setdefault(each, {}).setdefault(watch.kinds, {})[number] = watch.handler
+            self._flag(state, each)
+
+    def remove(self, state: State, handler: Handler) -> None:
+        state.complete(partial(self._strike, state, handler))
+
+    def _strike(self, state: State, handler: Handler) -> None:
+        watches = self._by_handler.get(key := _key(handler), {})
+        for number, watch in list(watches.items()):
+            if watch.handler == handler:
+                for each in watch.ids & self._by_id.keys():
+                    self._by_id[each][watch.kinds].pop(number, None)
+                    self._flag(state, each)
+                del watches[number]
+        if not watches:
+            self._by_handler.pop(key, None)
+        if not self._by_handler:
+            state.e.watched_somewhere = 0
+
+    def attach(self, state: State) -> None:
+        """To a state that has no flags yet. The watches of bodies that are gone are forgotten."""
+        self._by_id = {each: watches for each, watches in self._by_id.items() if self._flag(state, each)}
+        self._by_handler = {
+            key: left
+            for key, watches in self._by_handler.items()
+            if (left := {number: each for number, each in watches.items() if each.ids & self._by_id.keys()})
+        }
+
+    def _flag(self, state: State, watched: int | None) -> bool:
+        """Tell the kernels which of its events to stop for. Returns whether it is still there."""
+        kinds = reduce(operator.or_, (bits for bits, handlers in self._by_id[watched].items() if handlers), 0)
+        state.e.watched_somewhere |= kinds
+        if watched is None:
+            state.e.watched_always = kinds
+        elif (slot := state.find(watched)) is None:
+            return False
+        elif slot > 0:
+            state.arrays["watched"][slot] = kinds
+        else:
+            state.arrays["planes"]["watched"][FIRST_PLANE - slot] = kinds
+        return True
+
+    def take_event(self, state: State) -> None:
+        """Line up the calls for the event that the loop has stopped at, if it has."""
+        e = state.e
+        if e.status != HANDLE:
+            return
+        last = e.last
+        kind, a, b = last.kind, state.id_at(last.a), state.id_at(last.b)
+        names = state.name(a), None if b == EXPIRY else state.name(b)
+        vectors = state.vectors.copy()
+        self._event = Event(
+            last.time, KINDS[kind], *names, last.impulse, state.wrapped(vectors[0]), vectors[1], vectors[2:]
+        )
+        hearing: dict[int, Handler] = {}
+        for each in (None, a, b):
+            if each in self._by_id:
+                for kinds, handlers in self._by_id[each].items():
+                    if kinds >> kind & 1:
+                        hearing |= handlers
+        self._waiting = iter([*map(hearing.__getitem__, sorted(hearing))])
+        e.status = GOING
+
+    def call(self, state: State) -> None:
+        """Those that Ctrl-C keeps from being called are left for the next time."""
+        self.take_event(state)
+        if count := operator.length_hint(self._waiting):
+            # No bytecode comes between taking a handler and calling it.
+            calls = map(operator.call, self._waiting, itertools.repeat(self._event))
+            try:
+                for _ in range(count):
+                    next(calls)
+            except Exception:
+                self._waiting = iter(())
+                raise
