@@ -31,7 +31,7 @@ def test_the_subtlest_fault_is_caught_a_crash_is_not_and_the_copies_are_removed(
 
 
 def test_the_copies_are_removed_after_ctrl_c(scratch, monkeypatch, cli):
-    def interrupt(_):
+    def interrupt(*_):
         assert list(scratch.glob("verimove-mutants-*/0/verimove"))
         raise KeyboardInterrupt
 

@@ -1,6 +1,8 @@
 """The event engine's twin for lasting contact. `verify space` holds it to more closed forms."""
 
+import copy
 import math
+import pickle
 from dataclasses import replace
 
 import known_scenes
@@ -109,3 +111,23 @@ def test_the_survey_finds_an_obstacle_across_the_straight_way():
     assert survey.crossed(start, np.array([[900.0, 0, 0]])) == ("ball", "plate")
     assert survey.crossed(start, np.array([[4.5, 0, 0]])) is None
     assert survey.crossed(start, np.array([[10.0, 3, 0]])) is None
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_of_a_twin_shares_no_memory_with_it(copied):
+    scene = generate("rubble", 0)
+    oracle, stepper = Oracle(scene), Stepper(scene)
+    survey = Survey(oracle.pairs, len(scene.bodies))
+
+    def results(oracle, stepper, survey):
+        oracle.advance(scene.duration, 2)
+        ends = [stepper.run(oracle.time, 31, contrary).positions.tolist() for contrary in (False, True)]
+        return oracle.time, oracle.positions.tolist(), ends, survey.gaps(oracle.positions).gap.tolist()
+
+    others = [copied(each) for each in (oracle, stepper, survey)]
+    right = results(oracle, stepper, survey)
+    assert others[0].time == 0 < oracle.time
+    for pair in (*oracle.pairs._pairs, *stepper.pairs._pairs):
+        if pair.piece:
+            pair.piece.corners[:] = 0
+    assert results(*others) == right

@@ -64,6 +64,26 @@ class DisturbedByCasts(Space):
         self.redirect(0, velocity=np.nextafter(self.body(0).velocity, math.inf))
 
 
+class PassesWhatItTouches(Space):
+    def cast(self, origin, direction, *rest):
+        hit = super().cast(origin, direction, *rest)
+        return hit if hit.distance > 1e-12 else super().cast(origin + 0.1 * direction, direction, *rest)
+
+
+class CannotGlide(Space):
+    def cast(self, origin, direction, *rest):
+        return super().cast(origin, direction - (0, 0, 1e-12), *rest)
+
+
+class PresentPressure(Space):
+    """It joins the kinetic energy of now to the mean virial."""
+
+    @property
+    def pressure(self):
+        e, volume = self._state.e, np.prod(self.box.max)
+        return (2 * self.kinetic_energy + e.virial / (e.now - e.virial_since)) / (3 * volume)
+
+
 class GivesUp(Space):
     def advance(self, **limits):
         super().advance(**limits | {"collisions": 1})
@@ -307,8 +327,30 @@ def test_a_crush_agrees_only_if_there_is_no_way_out(restitution):
 
 
 def test_an_engine_that_never_returns_fails_and_does_not_hang(monkeypatch):
-    monkeypatch.setattr(sides, "_PATIENCE", 0.01)
+    monkeypatch.setattr(sides, "_PATIENCE", 1000)
     assert compare(case("box"), Loops).difference.about == "Runaway"
+
+
+def test_a_run_that_works_without_colliding_is_stopped_by_the_count_of_its_work(monkeypatch):
+    monkeypatch.setattr(sides, "_PATIENCE", 1 << 24)
+    hub = Body("hub", radius=0, mass=math.inf, spin=(0, 0, 1e9))
+    space = Space(Scene(bodies=[hub, Body(parent="hub", radius=0.05, position=(1, 0, 0)), ball((9, 0, 0))]))
+    with pytest.raises(sides.Runaway, match="units of work"):
+        sides.reach(space, 1)
+
+
+def test_an_engine_that_wastes_work_is_counted_the_same_each_time():
+    class Rebuilds(Space):
+        def advance(self, **limits):
+            for _ in range(20):
+                self._index.ready = False
+                self._index.prepare()
+            super().advance(**limits)
+
+    (entry,) = campaign.generated(1, 0)
+    usual, again, wasteful = (campaign._counted(entry, each)[1] for each in (Space, Space, Rebuilds))
+    assert usual == again
+    assert [each.passed for work in (usual, wasteful) for each in campaign._thrifty(work)] == [True, False]
 
 
 @pytest.mark.parametrize(("family", "engine", "bodies"), [("medley", NO_TETHERS, 3), ("giant", TOO_WIDE, 2)])
@@ -350,6 +392,9 @@ def test_a_disagreement_shrinks_to_a_few_bodies_that_still_show_it(family, engin
         ("a stack bears its weight", changing_contacts(force=lambda each: each * 1.001)),
         ("a ball wakes when hit or when its support goes", KeepsWhatIsRemoved),
         ("a crushed ball stops the run", misreading(obstacles=lambda _: ())),
+        ("a cast and a real body on the same path agree", PassesWhatItTouches),
+        ("a cast and a real body on the same path agree", CannotGlide),
+        ("a cooling gas has Enskog's pressure", PresentPressure),
         ("a long run meets no limit", GivesUp),
         ("looking changes nothing", DisturbedByCasts),
         ("pressure at a packing of 0.2", misreading_bodies("radius", lambda each: each * 0.99)),

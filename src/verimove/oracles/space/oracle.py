@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import integer
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
 from verimove.oracles.space.bodies import Bodies, centres
@@ -13,13 +14,14 @@ from verimove.oracles.space.gaps import ROUNDING
 from verimove.oracles.space.lookout import Lookout, Meeting
 from verimove.oracles.space.pairs import Pairs, period_of
 from verimove.oracles.space.stalls import Stalls
+from verimove.oracles.space.worlds import Holder
 from verimove.scene import Scene
 
 WINDOW = 0.0131  # no round number, so that its multiples seldom fall on an event
 WINDOWS_A_CALL = 1024  # Ctrl-C is not seen inside a kernel
 
 
-class Oracle:
+class Oracle(Holder):
     """The state is exact at any time. `window` only bounds the search, and does not change the answer.
 
     Arrays have a row for each body, in the scene's order and the world's frame.
@@ -72,7 +74,7 @@ class Oracle:
             raise BadInput(f"the oracle is at time {self.time!r}, and cannot go to {until!r}")
         if until == math.inf and most is None:
             raise BadInput("the oracle needs a finite time to go to, or a number of events")
-        enough = math.inf if most is None else len(self.events) + most
+        enough = math.inf if most is None else len(self.events) + integer(most, "most")
         self.events += self._entries_at_start
         self._entries_at_start = []
         while self._step(float(until) if len(self.events) < enough else self.time):

@@ -54,6 +54,11 @@ class Pairs:
         for number, pair in enumerate(self._pairs):
             self._numbers[pair.kind, frozenset(pair.names)].append(number)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy has its corners at other addresses."""
+        vars(self).update(state)
+        _point_at_corners(self.watches, self._pairs)
+
     def __getitem__(self, number: int) -> Pair:
         return self._pairs[number]
 
@@ -77,13 +82,7 @@ def _watches(pairs: list[Pair], bodies: Bodies, tolerance: float) -> Array:
         watches[field] = columns[field]
     for field, values in zip(MATERIAL, zip(*columns["material"], strict=True), strict=True):
         watches[field] = values
-    for number, piece in enumerate(columns["piece"]):
-        if piece:
-            watches[["corners", "corner_count", "extent"]][number] = (
-                piece.corners.ctypes.data,
-                len(piece.corners),
-                piece.extent,
-            )
+    _point_at_corners(watches, pairs)
     # A fixed thing has the row after the last, where it is as a sphere of endless mass and radius.
     ends = np.array([watches["a"], watches["b"]])
     radii = np.append(bodies.radii, math.inf)[ends]
@@ -93,6 +92,16 @@ def _watches(pairs: list[Pair], bodies: Bodies, tolerance: float) -> Array:
     watches["size"] = np.where(watches["side"] < 0, watches["limit"], radii.min(0))
     watches["tolerance"] = tolerance
     return watches
+
+
+def _point_at_corners(watches: Array, pairs: list[Pair]) -> None:
+    for number, pair in enumerate(pairs):
+        if piece := pair.piece:
+            watches[["corners", "corner_count", "extent"]][number] = (
+                piece.corners.ctypes.data,
+                len(piece.corners),
+                piece.extent,
+            )
 
 
 def _vector(values: Array) -> Vector:

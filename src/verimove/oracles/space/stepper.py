@@ -1,16 +1,17 @@
 """A run in fine steps, which goes through lasting contact. Its error falls with the step."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from verimove.arguments import flag, integer, real
 from verimove.lowlevel.structs import Array
 from verimove.oracles.space.bodies import Bodies, centres
 from verimove.oracles.space.pairs import Pairs
 from verimove.oracles.space.records import Pose, Stepping, Touch
 from verimove.oracles.space.steps import step_through, unrelieved
-from verimove.oracles.space.worlds import Held, world_of
+from verimove.oracles.space.worlds import Held, Holder, world_of
 from verimove.scene import Scene
 
 _WORK, _WORK_A_STEP = 4000, 8  # tries and impacts, beyond which a run is too crowded to follow
@@ -33,7 +34,7 @@ class Stepped(NamedTuple):
     curvature: float
 
 
-class Stepper:
+class Stepper(Holder):
     """Every run starts from the state last adopted, which at first is the scene's. It reports no events."""
 
     def __init__(self, scene: Scene, pairs: Pairs | None = None) -> None:
@@ -45,13 +46,25 @@ class Stepper:
         self._touches = np.zeros(len(self.pairs.watches), Touch.dtype)
         middle, near = np.zeros(len(self._motions), Pose.dtype), np.zeros(len(self._touches), np.int64)
         self._work = Held(Stepping, touches=self._touches, middle=middle, near=near)
-        self._idle, self._hasty = self._work.record.copy(), self.pairs.watches.copy()
+        self._idle = self._work.record.copy()
+        self._hasten()
+
+    def _hasten(self) -> None:
+        self._hasty = self.pairs.watches.copy()
         self._hasty["tolerance"] *= _HASTE
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Two copied records hold addresses too."""
+        vars(self).update(state)
+        for field in self._work.arrays:
+            self._idle[field] = self._work.record[field]
+        self._hasten()
 
     def adopt(
         self, time: float, positions: Array, velocities: Array, spins: Array, bearing: Sequence[int] = ()
     ) -> None:
         """Time must not go back. The pairs numbered in `bearing` are shut, if they are off by an error."""
+        time = real(time, "time", self._time)
         while self._bodies.expiries[0][0] <= time:
             self._bodies.expire_next()
         self._bodies.adopt(time, positions, velocities, spins)
@@ -63,7 +76,8 @@ class Stepper:
         A contrary run makes the other choice wherever the laws leave one: the order of simultaneous impacts,
         how hard a body is wedged, and when its last bounces are dropped.
         """
-        self._reset(contrary)
+        until, steps = real(until, "until", self._time), integer(steps, "steps", 1)
+        self._reset(flag(contrary, "contrary"))
         self._work["work"] = _WORK + _WORK_A_STEP * steps
         self._touches["lasting"][self._bearing] = self._touches["push"][self._bearing] = 1
         bodies, time = self._bodies.moving_by(self._motions), self._time
@@ -82,6 +96,7 @@ class Stepper:
 
     def squeezed(self, moment: float) -> set[str]:
         """The names of all that bear on a squeeze: within a moment, no motion keeps them apart."""
+        moment = real(moment, "moment")
         self._reset()
         for key in ("velocity", "acceleration", "spin"):
             self._motions[key][self._motions["inverse_mass"] > 0] = 0

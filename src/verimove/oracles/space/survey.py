@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verimove.arguments import integer
 from verimove.compiled import entry, kernel
 from verimove.lowlevel.structs import Array, Ptr
 from verimove.oracles.space.algebra import add, load, norm, scale, store, subtract
@@ -11,7 +12,7 @@ from verimove.oracles.space.distances import arrow_to
 from verimove.oracles.space.pairs import Pairs
 from verimove.oracles.space.records import NONE, PLANE, Motion, Touch, Watch, World
 from verimove.oracles.space.touches import look
-from verimove.oracles.space.worlds import world_of
+from verimove.oracles.space.worlds import Holder, world_of
 from verimove.scene.items import Vector
 
 
@@ -55,9 +56,9 @@ class Gaps(NamedTuple):
     blur: Array  # the rounding in the gap
 
 
-class Survey:
+class Survey(Holder):
     def __init__(self, pairs: Pairs, bodies: int) -> None:
-        self.pairs, self._world = pairs, world_of(np.zeros(bodies, Motion.dtype), pairs)
+        self.pairs, self._world = pairs, world_of(np.zeros(integer(bodies, "bodies"), Motion.dtype), pairs)
 
     def gaps(self, positions: Array) -> Gaps:
         poses, touches = self._world.arrays["late"], np.empty(len(self.pairs.watches), Touch.dtype)

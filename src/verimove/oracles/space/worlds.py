@@ -1,5 +1,8 @@
 """The records that the kernels are given, built from Python."""
 
+import copy
+from typing import Any, Self
+
 import numpy as np
 
 from verimove.lowlevel.structs import Array, Struct
@@ -20,8 +23,21 @@ class Held:
             self.arrays[field], value = value, value.ctypes.data
         self.record[field] = value
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy has its arrays at other addresses."""
+        vars(self).update(state)
+        for field, array in self.arrays.items():
+            self[field] = array
+
     def __getitem__(self, field: str) -> float:
         return float(self.record[field][0])
+
+
+class Holder:
+    """Of such records, which its kernels write. So even `copy.copy` must not share them."""
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
 
 def world_of(motions: Array, pairs: Pairs) -> Held:

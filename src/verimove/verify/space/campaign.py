@@ -1,14 +1,14 @@
 """Many scenes and every check, shared among processes."""
 
-import statistics
-import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from verimove.errors import BadInput, suggestion
+from verimove.scene import Scene
 from verimove.space import Space
+from verimove.space.space import work_done
 from verimove.verify.campaign import Campaign
 from verimove.verify.space import physics
 from verimove.verify.space.checks import Check, Measure, holds, run_check
@@ -26,7 +26,7 @@ _LONGER = 30  # so that the comparison lasts while an engine retunes itself
 _LONGER_LASTING = 4  # so that more of them fall asleep
 _LEGS, _LASTING_LEGS = 4, 12
 _MOST_UNSETTLED = 0.01
-_MOST_SECONDS = 60.0
+_MOST_WORK = 1 << 24  # of the engine, for a scene: four times the usual mean
 
 
 class Entry(NamedTuple):
@@ -95,15 +95,15 @@ def run(
 ) -> Generator[Report, None, None]:
     """Yield the report so far, after each check and each scene. Their order is the same for any jobs."""
     tasks: list[Callable[[], Any]] = [partial(_check, name, soak, open_space) for name in checks]
-    tasks += [partial(_timed, entry, open_space) for entry in entries]
-    report, seconds = Report(), []
+    tasks += [partial(_counted, entry, open_space) for entry in entries]
+    report, work = Report(), 0
     results = Campaign.of(jobs).run(tasks, "scenes")
     for _ in checks:
         report.checks.append(next(results))
         yield report
     for entry, (verdict, spent) in zip(entries, results, strict=True):
         report.tally.add(verdict.tally)
-        seconds.append(spent)
+        work += spent
         if verdict.difference:
             findings = report.unsettled if verdict.ending == "unsettled" else report.disagreements
             findings.append(Finding(entry, verdict.difference))
@@ -112,7 +112,9 @@ def run(
     if checks and len(entries) >= DEFAULT_SCENES:
         report.checks.append(run_check("the scenes reach what they aim at", partial(_coverage, report.tally)))
         if not soak:
-            report.checks.append(run_check("a default run takes seconds", partial(_quick, seconds)))
+            report.checks.append(
+                run_check("the engine wastes no work", partial(_thrifty, work / len(entries)))
+            )
     yield report
 
 
@@ -120,9 +122,15 @@ def _check(name: str, soak: bool, open_space: Opener) -> Check:
     return run_check(name, partial((GATES | physics.answers(soak))[name], open_space))
 
 
-def _timed(entry: Entry, open_space: Opener) -> tuple[Verdict, float]:
-    start = time.thread_time()
-    return compare(entry.make(), open_space), time.thread_time() - start
+def _counted(entry: Entry, open_space: Opener) -> tuple[Verdict, int]:
+    """With the work of all the engine's runs."""
+    spaces = []
+
+    def opened(scene: Scene) -> Space:
+        spaces.append(open_space(scene))
+        return spaces[-1]
+
+    return compare(entry.make(), opened), sum(map(work_done, spaces))
 
 
 def _settled(tally: Tally) -> Iterator[Measure]:
@@ -142,8 +150,5 @@ def _coverage(tally: Tally) -> Iterator[Measure]:
     yield Measure("aimed shots that hit", tally.counts["aimed and hit"], aimed, aimed / 4)
 
 
-def _quick(seconds: list[float]) -> Iterator[Measure]:
-    """By each family's median, which leaves out the scene that waited for the compiler."""
-    medians = [statistics.median(seconds[first :: len(FAMILIES)]) for first in range(len(FAMILIES))]
-    spent = statistics.mean(medians) * DEFAULT_SCENES
-    yield Measure(f"seconds of processor time for {DEFAULT_SCENES} scenes", spent, 0, _MOST_SECONDS)
+def _thrifty(work: float) -> Iterator[Measure]:
+    yield Measure("units of work for a scene", work, 0, _MOST_WORK)

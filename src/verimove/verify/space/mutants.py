@@ -1,5 +1,6 @@
 """Faults planted in temporary copies of the engine, each of which `verify space` must find."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -13,8 +14,10 @@ from pathlib import Path
 
 import msgspec
 
+from verimove.arguments import integer
+
 PACKAGE = Path(__file__).parents[2]
-_PATIENCE = 600  # seconds for one copy, which is compiled afresh
+_PATIENCE = 20  # times as long as the copy with no fault took, after which another is taken to hang
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,13 @@ MUTANTS = (
         "gap, sinking = touch.gap,",
         "gap, sinking = touch.gap + 0.002 * touch.size,",
     ),
+    Mutant(
+        "a cast passes a plane that it touches",
+        "engine/casting.py",
+        "heeded and gap >= -",
+        "heeded and gap >= ",
+    ),
+    Mutant("a cast is blocked where it glides", "engine/casting.py", "= 16.0 * EPSILON", "= 0.0"),
 )
 
 
@@ -93,7 +103,7 @@ class Outcome:
 
 class _Trial:
     def __init__(self, mutant: Mutant, folder: Path, cleanup: ExitStack) -> None:
-        self.mutant, self._folder, self._deadline = mutant, folder, time.monotonic() + _PATIENCE
+        self.mutant, self._folder, self.start = mutant, folder, time.monotonic()
         shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
         if mutant is not CONTROL:
             mutant.plant(folder / PACKAGE.name)
@@ -108,13 +118,13 @@ class _Trial:
         cleanup.callback(self._process.wait)
         cleanup.callback(self._process.kill)
 
-    def outcome(self) -> Outcome | None:
+    def outcome(self, patience: float) -> Outcome | None:
         name, status = self.mutant.name, self._process.poll()
         if status is None:
-            if time.monotonic() < self._deadline:
+            if time.monotonic() < self.start + patience:
                 return None
             self._process.kill()
-            return Outcome(name, "broke", f"no end after {_PATIENCE} s")
+            return Outcome(name, "broke", f"no end after {_PATIENCE} times as long as a copy with no fault")
         try:
             report = msgspec.json.decode((self._folder / "out").read_bytes())
         except msgspec.DecodeError:
@@ -130,6 +140,7 @@ class _Trial:
 def run(mutants: Sequence[Mutant], jobs: int) -> Generator[Outcome, None, None]:
     """As each ends. However this ends, the processes are stopped and the copies removed."""
     waiting, running = list(enumerate(mutants)), list[_Trial]()
+    jobs, patience = integer(jobs, "jobs", 1), math.inf
     with tempfile.TemporaryDirectory(prefix="verimove-mutants-") as folder, ExitStack() as cleanup:
         while waiting or running:
             while waiting and len(running) < jobs:
@@ -137,6 +148,8 @@ def run(mutants: Sequence[Mutant], jobs: int) -> Generator[Outcome, None, None]:
                 running.append(_Trial(mutant, Path(folder, str(number)), cleanup))
             time.sleep(0.1)
             for trial in list(running):
-                if outcome := trial.outcome():
+                if outcome := trial.outcome(patience):
+                    if outcome.result == "passed" and trial.mutant is CONTROL:
+                        patience = _PATIENCE * (time.monotonic() - trial.start)
                     running.remove(trial)
                     yield outcome

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from verimove.scene import Body, Plane, Scene
 from verimove.space import Space
 from verimove.verify.space.checks import Measure
@@ -60,6 +62,23 @@ def cooling(count: int, open_space: Opener) -> Iterator[Measure]:
         )
 
 
+def cooling_pressure(open_space: Opener) -> Iterator[Measure]:
+    """Enskog's Z, which has a share (1 + e) / 2 of the elastic excess. kT is the mean over the time."""
+    count, packing, restitution = 2000, 0.1, 0.9
+    space = open_space(scene := replace(fluid(count, packing), restitution=restitution))
+    _collide(space, 2 * count)  # to melt the lattice
+    space.reset_pressure()
+    samples = [(space.time, space.kinetic_energy)]
+    for _ in range(50):
+        _collide(space, count // 5)
+        samples.append((space.time, space.kinetic_energy))
+    times, energies = np.transpose(samples)
+    mean = np.average(energies[1:] + energies[:-1], weights=np.diff(times)) / 2
+    right = 1 + (RIGHT_Z[packing] - 1) * (1 + restitution) / 2
+    what = f"Z while the energy falls to {energies[-1] / energies[0]:.0%}"
+    yield Measure(what, compressibility(scene, space.pressure, mean), right, 0.01 * right)
+
+
 def apex(open_space: Opener) -> Iterator[Measure]:
     height = 1.0
     space = open_space(dropped(height, restitution=1))
@@ -78,5 +97,6 @@ def answers(soak: bool) -> dict[str, Gate]:
         },
         "two balls and a wall count out pi": galperin,
         "an inelastic gas cools": partial(cooling, 32_000 if soak else 4000),
+        "a cooling gas has Enskog's pressure": cooling_pressure,
         "an elastic ball keeps its height": apex,
     }

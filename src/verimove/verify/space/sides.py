@@ -1,6 +1,5 @@
 """The engine and the oracle behind one interface, with every run bounded."""
 
-import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,14 +7,14 @@ from verimove.oracles.space import Oracle
 from verimove.scene import Scene
 from verimove.scene.numbers import Array
 from verimove.space import Space
+from verimove.space.space import work_done
 from verimove.verify.space.scales import unit_of
 
 Opener = Callable[[Scene], Space]
 WINDOW = 0.0131
 # In a run that should have few. Each is enough for its side to declare that time has stopped.
 MOST_EVENTS, MOST_ORACLE_EVENTS = 2_000_000, 20_000
-_PATIENCE = 30.0  # seconds of processor time, for a fault that loops without colliding
-_LONGEST_PAUSE = 1.0  # between two reports of progress; more than this is the compiler's
+_PATIENCE = 1 << 32  # of the engine's work, for a fault that loops without colliding
 
 
 class Differs(Exception):
@@ -62,16 +61,17 @@ Runner = Callable[[Scene, float], Outcome]
 
 def advance(space: Space, until: float, collisions: int) -> None:
     """To that time or through that many collisions, whichever is first."""
-    spent, last = 0.0, time.thread_time()
+    spent, last = 0, work_done(space)
 
     def watch(_: Space) -> None:
         nonlocal spent, last
-        before, last = last, time.thread_time()
-        spent += min(last - before, _LONGEST_PAUSE)
+        before, last = last, work_done(space)
+        spent += max(last - before, 1)
         if spent > _PATIENCE:
-            raise Runaway(f"the engine is still at {space.time!r} of {until!r} after {_PATIENCE:g} s")
+            raise Runaway(f"the engine has done {_PATIENCE:,} units of work on its way to {until!r}")
 
     space.advance(until=until, collisions=collisions, progress=watch)
+    watch(space)  # so that the verdict does not depend on when the last report came
 
 
 def reach(space: Space, until: float, collisions: int = MOST_EVENTS) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from verimove.verify.space.checks import Measure
-from verimove.verify.space.gates import closed_forms, resting, running, twins
+from verimove.verify.space.gates import casts, closed_forms, resting, running, twins
 from verimove.verify.space.gates.motions import MOTIONS
 from verimove.verify.space.sides import Opener, Runner, by_engine, by_oracle
 
@@ -43,6 +43,7 @@ GATES: dict[str, Gate] = {
     "a stack bears its weight": resting.stack,
     "a ball wakes when hit or when its support goes": resting.waking,
     "a crushed ball stops the run": resting.crush,
+    "a cast and a real body on the same path agree": casts.casts_match_bodies,
     "a long run meets no limit": running.long_run,
     "looking changes nothing": running.looking_changes_nothing,
 }

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from verimove.arguments import flag, integer
+from verimove.errors import BadInput, suggestion
 from verimove.scene import Scene
 from verimove.verify.space.generators import bullets, crowds, exact, gases, heaps, levels, machines, rolling
 from verimove.verify.space.generators.draft import AIMED, Draft, vector
@@ -114,4 +116,7 @@ LASTING = tuple(_LASTING_MAKERS)  # these always have gravity
 
 def generate(family: str, *seed: int, gravity: bool = False, size: int = 1) -> Scene:
     """`size` multiplies the number of bodies, in the families that have many."""
-    return _MAKERS[family](Draft([*family.encode(), *seed], gravity, size))
+    if family not in _MAKERS:
+        raise BadInput(f"there is no family {family!r}{suggestion(family, _MAKERS)}")
+    numbers = [*family.encode(), *(integer(each, "seed") for each in seed)]
+    return _MAKERS[family](Draft(numbers, flag(gravity, "gravity"), integer(size, "size", 1)))
