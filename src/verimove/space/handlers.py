@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeGuard
 
-import numpy as np
-
 from verimove.errors import BadInput, suggestion
 from verimove.space.engine.records import EXPIRY, FIRST_PLANE, GOING, HANDLE, KINDS
 from verimove.space.events import Event
