@@ -1,7 +1,9 @@
 """Comparing results bit for bit, and naming the first that differs. All NaNs count as equal."""
 
+import copy
 import itertools
 from collections.abc import Iterator, Mapping
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -37,6 +39,9 @@ class Report(msgspec.Struct):
     mismatches: int = 0
     first_mismatch: Mismatch | None = None
 
+    def __copy__(self) -> Self:
+        return msgspec.structs.replace(self, **copy.deepcopy(msgspec.structs.asdict(self)))
+
     def add(
         self,
         label: str,
@@ -51,16 +56,18 @@ class Report(msgspec.Struct):
         """
         if 0 in shape:
             return
-        wrong = {name: differs(values, got[name]).reshape(*shape, -1) for name, values in expected.items()}
-        places, compared = np.zeros(shape, bool), np.zeros(shape, bool)
-        for name, each in wrong.items():
-            if np.ma.isMaskedArray(expected[name]):
-                known = ~np.ma.getmaskarray(expected[name]).reshape(each.shape)
+        wrong, places, compared = {}, np.zeros(shape, bool), np.zeros(shape, bool)
+        if not all(map(np.ma.isMaskedArray, expected.values())):
+            compared[...] = True
+        for name, values in expected.items():
+            each = differs(values, got[name]).reshape(*shape, -1)
+            if np.ma.isMaskedArray(values):
+                known = ~np.ma.getmaskarray(values).reshape(each.shape)
                 each &= known
                 compared |= known.any(-1)
-            else:
-                compared[...] = True
-            places |= each.any(-1)
+            if each.any():
+                wrong[name] = each
+                places |= each.any(-1)
         self.checked += int(compared.sum())
         self.mismatches += int(places.sum())
         if self.first_mismatch is None and places.any():
@@ -87,7 +94,22 @@ def differs(expected: Array, got: Array) -> Array:
     expected = np.asarray(expected)
     if expected.dtype.kind != "f":
         return np.asarray(expected != got)
-    return np.asarray((expected.view(np.int32) != got.view(np.int32)) & ~(np.isnan(expected) & np.isnan(got)))
+    wrong = np.asarray(expected.view(np.int32) != got.view(np.int32))
+    return np.asarray(wrong & ~(np.isnan(expected) & np.isnan(got))) if wrong.any() else wrong
+
+
+def masked(values: Array, known: Array) -> Array:
+    """Masked in the gaps, if there are any."""
+    return values if known.all() else np.ma.MaskedArray(values, ~known)
+
+
+def numbers(records: Array) -> dict[str, Array]:
+    """Each number of each field, by its flat name."""
+    return {
+        flat: each[..., part] if each.ndim > records.ndim else each
+        for name, each in fields(records).items()
+        for part, flat in enumerate(flat_names(name, each.shape[records.ndim :]))
+    }
 
 
 def flat_names(name: str, shape: tuple[int, ...]) -> list[str]:
@@ -97,7 +119,7 @@ def flat_names(name: str, shape: tuple[int, ...]) -> list[str]:
     return [name] if shape in ((), (1,)) else [f"{name}_{part}" for part in range(shape[0])]
 
 
-def missing(name: str, values: Array, lead: int) -> list[str]:
+def _missing(name: str, values: Array, lead: int) -> list[str]:
     """The flat names of a field's parts that are masked everywhere. `lead` axes count the places."""
     gaps = np.ma.getmaskarray(values).all(tuple(range(lead))) if np.ma.isMaskedArray(values) else False
     return list(itertools.compress(flat_names(name, values.shape[lead:]), np.ravel(gaps)))
@@ -106,7 +128,7 @@ def missing(name: str, values: Array, lead: int) -> list[str]:
 def held(results: Mapping[str, Array], lead: int) -> Iterator[str]:
     """The names of whole fields, and the flat names of what there is of the others."""
     for name, values in results.items():
-        gaps = missing(name, values, lead)
+        gaps = _missing(name, values, lead)
         yield from (
             [each for each in flat_names(name, values.shape[lead:]) if each not in gaps] if gaps else [name]
         )

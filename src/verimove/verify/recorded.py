@@ -1,8 +1,9 @@
 """What several kinds of recording hold: a map, commands and states."""
 
+import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
 from verimove.movement import COMMAND, PLAYER_STATE, Model, Quake3
 from verimove.npz import Arrays
-from verimove.verify.compare import fields, missing
+from verimove.verify.compare import fields, held
 from verimove.verify.course import course
 
 VERSION = 1
 MAX_STATES = 5_000_000  # in one set, with the starts; so many fit in the limit on bytes
+FRAMES_AT_ONCE = 1 << 14  # that are held as whole states
 WORDS = PLAYER_STATE.itemsize // 4
 MAIN_SET = "long"  # the name of the set whose arrays have no prefix
 USUAL_SETTINGS = (*Quake3.default_settings, "physics")
@@ -27,9 +29,16 @@ _UNNAMED = "a map"
 _SHADER_LISTS = {"slick_shaders": maps.SURF_SLICK, "ladder_shaders": maps.SURF_LADDER}
 
 
-@dataclass(frozen=True)
+ALL = slice(None)
+Frames = tuple[slice | Array, slice | Array]  # an index of runs and frames, as NumPy reads it
+
+
+@dataclass(repr=False, eq=False)
 class Runs:
-    """One set of a movement recording: R runs of F frames."""
+    """One set of a movement recording: R runs of F frames.
+
+    A table makes these arrays only when they are asked for. The methods need no more of them than they return.
+    """
 
     start: Array
     commands: Array
@@ -37,20 +46,67 @@ class Runs:
     results: dict[str, Array]  # whichever fields of PLAYER_STATE and DETAILS the file has, masked in any gaps
     extents: Array | None = None
 
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+    def __repr__(self) -> str:
+        return "<{:,} runs of {:,} frames>".format(*self.shape)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """R and F."""
+        runs, frames = self.commands.shape
+        return runs, frames
+
     def numbering(self) -> Array:
         """For each run its number, that of its first frame, and how many frames are its own."""
-        runs, frames = self.commands.shape
-        usual = np.column_stack([np.arange(runs), np.zeros(runs, int), np.full(runs, frames)])
-        return usual if self.extents is None else self.extents
+        if self.extents is not None:
+            return self.extents
+        runs, frames = self.shape
+        return np.column_stack([np.arange(runs), np.zeros(runs, int), np.full(runs, frames)])
 
-    def unknown(self) -> set[str]:
-        return {flat for name, values in self.results.items() for flat in missing(name, values, 2)}
+    def lengths(self) -> Array:
+        """For each run, the count of frames past which it has no results."""
+        return np.full(*self.shape)
+
+    def held(self) -> list[str]:
+        """The results that it holds: whole fields, or the parts that it has of one."""
+        return list(held(self.results, 2))
+
+    def has_gaps(self) -> bool:
+        """Whether any result is masked."""
+        return any(map(np.ma.isMaskedArray, self.results.values()))
 
     def part(self, runs: slice | Array) -> "Runs":
-        settings, results = (
-            {name: each[runs] for name, each in group.items()} for group in (self.settings, self.results)
+        """Only those runs."""
+        at = runs, ALL
+        return Runs(
+            self.start_of(runs),
+            self.commands_at(at),
+            self.settings_of(runs),
+            self.results_at(at),
+            self.numbering()[runs],
         )
-        return Runs(self.start[runs], self.commands[runs], settings, results, self.numbering()[runs])
+
+    def start_of(self, runs: slice | Array) -> Array:
+        """`start[runs]`."""
+        return self.start[runs]
+
+    def settings_of(self, runs: slice | Array) -> dict[str, Any]:
+        """Each of the `settings`, for those runs."""
+        return {name: each[runs] for name, each in self.settings.items()}
+
+    def commands_at(self, at: Frames) -> Array:
+        """`commands[at]`."""
+        return self.commands[at]
+
+    def results_at(self, at: Frames) -> dict[str, Array]:
+        """Each of the `results`, at those frames."""
+        return {name: each[at] for name, each in self.results.items()}
+
+    def numbers_at(self, at: Frames) -> dict[str, Array]:
+        """The same for comparing: a field may come as its numbers, by their flat names."""
+        return self.results_at(at)
 
 
 @dataclass(frozen=True)
@@ -61,6 +117,9 @@ class Recording:
     flagged_shaders: Array
     shader_flags: Array
     solids: list[maps.Solid]
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
     def find_map(self, where: StrPath | None, name: str | None = None) -> maps.World:
         """The recording's map, found by its hash in a file or folder. With none, it may be built in.
@@ -108,6 +167,12 @@ class Recording:
         return BadInput(f"{self.path}: it was recorded on {self.map}{known_as}, {advice}")
 
 
+def spans(count: int, each: int = 1) -> list[slice]:
+    """Cut so many things, of `each` frames, into pieces of about FRAMES_AT_ONCE. There is at least one."""
+    step = max(FRAMES_AT_ONCE // max(each, 1), 1)
+    return [slice(first, min(first + step, count)) for first in range(0, count or 1, step)]
+
+
 def check_length(runs: int, frames: int) -> None:
     if max(runs, 1) * (frames + 1) > MAX_STATES:
         raise BadInput(f"{runs:,} runs of {frames:,} frames are past the limit of {MAX_STATES:,} states")
@@ -118,10 +183,6 @@ def at_rest(model: Model) -> Array:
     state = model.spawn(maps.arena(), origin=(0, 0, 0))
     state["pm_flags"] = state["pm_time"] = 0
     return state
-
-
-def word_count(field: np.dtype[Any]) -> int:
-    return field.itemsize // field.base.itemsize
 
 
 def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array, list[maps.Solid]]:

@@ -1,7 +1,9 @@
 """Reading and writing recordings. docs/formats.md describes them."""
 
+import itertools
 import json
-from collections.abc import Iterable, Mapping
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,11 +15,11 @@ from verimove import maps
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath, replacing
 from verimove.lowlevel.structs import Array
-from verimove.movement import DETAILS, Model, Quake3
+from verimove.movement import DETAILS, PLAYER_STATE, Model, Quake3
 from verimove.movement.arguments import check_batch
 from verimove.npz import Arrays
 from verimove.verify import tables
-from verimove.verify.compare import fields, held
+from verimove.verify.compare import fields, held, masked
 from verimove.verify.games import recording as games
 from verimove.verify.recorded import (
     MAIN_SET,
@@ -33,14 +35,18 @@ from verimove.verify.recorded import (
     command_arrays,
     read_commands,
     read_world,
+    spans,
     take_fields,
     world_arrays,
 )
 from verimove.verify.tables import writing
+from verimove.verify.tables.reading import Contents
+from verimove.verify.tables.runs import TableRuns
 
 __all__ = ["AnyRecording", "MovementRecording", "Runs", "TraceRecording", "export", "load", "save"]
 TRACE_QUERY = QUERY.names or ()
 _MAX_IGNORED = 1 << 20
+_KNOWN = np.dtype([(name, bool, PLAYER_STATE[name].shape) for name in PLAYER_STATE.names or ()])
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class MovementRecording(Recording):
 
     def compared(self) -> list[str]:
         """The results that it holds: whole fields, or the parts that it has of one."""
-        return list(dict.fromkeys(name for runs in self.sets.values() for name in held(runs.results, 2)))
+        return list(dict.fromkeys(name for runs in self.sets.values() for name in runs.held()))
 
     def own_model(self) -> Quake3:
         if self.model is None:
@@ -94,15 +100,15 @@ def is_recording(path: StrPath) -> bool:
 def load(path: StrPath) -> AnyRecording:
     """From an .npz, or from a table: .csv, .jsonl or .parquet."""
     with reading(path):
-        return _parse(Path(path), _read_arrays(Path(path)))
+        return _parse(Path(path), _read(Path(path)))
 
 
 def export(recording: StrPath, out: StrPath) -> AnyRecording:
     """Write a recording again, in the format that the ending of `out` gives."""
     with reading(recording):
-        recorded = _parse(Path(recording), arrays := _read_arrays(Path(recording)))
-    arrays.pop("ignored_columns", None)
-    _write(out, arrays, recorded)
+        recorded = _parse(Path(recording), contents := _read(Path(recording)))
+    contents.arrays.pop("ignored_columns", None)
+    _write(out, contents, recorded)
     return recorded
 
 
@@ -110,13 +116,14 @@ def write(path: StrPath, contents: Mapping[str, Any]) -> None:
     """Write the arrays of a recording: as a table if the name says so, and otherwise as an .npz."""
     arrays = Arrays({name: np.asarray(each) for name, each in contents.items()})
     arrays.kind = "recording"
-    _write(path, arrays, _parse(Path(path), arrays) if tables.is_table(path) else None)
+    whole = Contents(arrays, {})
+    _write(path, whole, _parse(Path(path), whole) if tables.is_table(path) else None)
 
 
-def _write(path: StrPath, arrays: Arrays, recorded: AnyRecording | None) -> None:
+def _write(path: StrPath, contents: Contents, recorded: AnyRecording | None) -> None:
+    arrays = contents.arrays
     if not tables.is_table(path):
-        with replacing(path) as stream:
-            np.savez_compressed(stream, allow_pickle=False, **arrays)
+        _write_npz(path, contents)
     elif isinstance(recorded, MovementRecording):
         tables.write(path, writing.movement(arrays, recorded.sets))
     elif isinstance(recorded, TraceRecording):
@@ -125,18 +132,49 @@ def _write(path: StrPath, arrays: Arrays, recorded: AnyRecording | None) -> None
         raise BadInput(f"{path}: a whole game is no single table, so its name must end in .npz")
 
 
-def _read_arrays(path: Path) -> Arrays:
-    return tables.read(path) if tables.is_table(path) else Arrays.read(path, "recording")
+def _write_npz(path: StrPath, contents: Contents) -> None:
+    """A table's arrays are made and written in pieces, since whole they may be far larger than the table."""
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, array in contents.arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+        for prefix, runs in contents.runs.items():
+            for name, lead, pieces in _pieces(runs):
+                with archive.open(f"{prefix}{name}.npy", "w", force_zip64=True) as member:
+                    for number, piece in enumerate(pieces):
+                        if number == 0:
+                            shape = lead + piece.shape[len(lead) :]
+                            header = {"descr": piece.dtype.str, "fortran_order": False, "shape": shape}
+                            np.lib.format.write_array_header_1_0(member, header)
+                        member.write(piece.tobytes())
 
 
-def _parse(path: Path, arrays: Arrays) -> AnyRecording:
+def _pieces(runs: TableRuns) -> Iterator[tuple[str, tuple[int, ...], Iterable[Array]]]:
+    """Each array's name, the sizes of its axes of runs and frames, and its pieces in order."""
+    count, length = runs.shape
+    yield "ps0", (count,), (runs.start_of(some)[:, None].view(np.int32) for some in spans(count))
+    for name, values in ({"extents": runs.extents} | runs.settings).items():
+        yield name, (count,), [values]
+    for name, make in runs.arrays():
+        yield name, runs.shape, map(make, itertools.product(spans(count, length), spans(length)))
+
+
+def _read(path: Path) -> Contents:
+    return tables.read(path) if tables.is_table(path) else Contents(Arrays.read(path, "recording"), {})
+
+
+def _parse(path: Path, contents: Contents) -> AnyRecording:
+    arrays, given = contents
     if "format_version" in arrays and (version := arrays.take("format_version", np.int32)) > VERSION:
         raise BadInput(f"its format is version {version}, and this verimove reads up to {VERSION}")
     ignored = arrays.texts("ignored_columns", _MAX_IGNORED) if "ignored_columns" in arrays else []
     answer = arrays.text("port_answer", "")
-    prefixes = sorted(name.removesuffix("ps0") for name in arrays if name.endswith("ps0"))
+    prefixes = sorted(given or (name.removesuffix("ps0") for name in arrays if name.endswith("ps0")))
     if prefixes:
-        sets = {prefix.rstrip("_") or MAIN_SET: _read_runs(arrays, prefix) for prefix in prefixes}
+        sets = {
+            prefix.rstrip("_") or MAIN_SET: given.get(prefix) or _read_runs(arrays, prefix)
+            for prefix in prefixes
+        }
         return MovementRecording(*read_world(path, arrays), *_read_model(arrays), sets, ignored, answer)
     if "start" in arrays:
         return TraceRecording(*read_world(path, arrays), *_read_traces(arrays), ignored, answer)
@@ -168,9 +206,9 @@ def _read_runs(arrays: Arrays, prefix: str) -> Runs:
     if f"{prefix}ps" in arrays:
         results = fields(as_states(arrays.take(f"{prefix}ps", np.int32, *shape, WORDS)))
         if f"{prefix}ps_known" in arrays:
-            known = as_states(arrays.take(f"{prefix}ps_known", np.int32, *shape, WORDS))
-            parts = {name: known[name].view(np.int32) != 0 for name in results}
-            results = {name: _masked(results[name], each) for name, each in parts.items() if each.any()}
+            known = _known_words(arrays, f"{prefix}ps_known", *shape, WORDS).view(_KNOWN)[..., 0]
+            parts = fields(known)
+            results = {name: masked(results[name], each) for name, each in parts.items() if each.any()}
     results |= _read_results(arrays, prefix, DETAILS, DETAILS.names or (), *shape)
     extents = (
         arrays.take(f"{prefix}extents", np.int32, len(start), 3) if f"{prefix}extents" in arrays else None
@@ -178,8 +216,9 @@ def _read_runs(arrays: Arrays, prefix: str) -> Runs:
     return Runs(start, commands, settings, results, extents)
 
 
-def _masked(values: Array, known: Array) -> Array:
-    return values if known.all() else np.ma.MaskedArray(values, ~known)
+def _known_words(arrays: Arrays, name: str, *shape: int) -> Array:
+    kind = bool if arrays[name].dtype == bool else np.int32
+    return np.ascontiguousarray(arrays.take(name, kind, *shape), bool)
 
 
 def _read_results(
@@ -189,7 +228,7 @@ def _read_results(
     results = take_fields(arrays, prefix, record, [name for name in names if prefix + name in arrays], *shape)
     for name, values in results.items():
         if (known := f"{prefix}{name}_known") in arrays:
-            results[name] = _masked(values, arrays.take(known, bool, *values.shape))
+            results[name] = masked(values, arrays.take(known, bool, *values.shape))
     return results
 
 

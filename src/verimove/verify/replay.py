@@ -1,7 +1,9 @@
 """Replaying a recording, and comparing every bit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
 
 from verimove import maps
 from verimove.errors import BadInput
@@ -10,14 +12,15 @@ from verimove.lowlevel.structs import Array
 from verimove.movement import Model
 from verimove.qvm import Module
 from verimove.verify import recordings
-from verimove.verify.compare import Report, fields
+from verimove.verify.compare import Report, fields, numbers
 from verimove.verify.games.checking import check_game
 from verimove.verify.games.recording import GameRecording
+from verimove.verify.recorded import FRAMES_AT_ONCE, spans
 from verimove.verify.recordings import AnyRecording, MovementRecording, Runs, TraceRecording
 from verimove.verify.switches import with_switches
 
 Progress = Callable[[int, int], object]  # told how much is done, of how much
-_FRAMES_AT_ONCE = 1 << 16
+_RUNS_AT_ONCE = 16  # at least, for threads to share
 
 
 def check(
@@ -63,6 +66,19 @@ def play(source: StrPath, runs: Runs, world: maps.World, model: Model) -> tuple[
         raise BadInput(f"{source}: {error}") from None
 
 
+def stretches(
+    source: StrPath, runs: Runs, rows: slice | Array, length: int, world: maps.World, model: Model
+) -> Iterator[tuple[slice, Array, Array]]:
+    """Play the first frames of some runs, a few at a time. Yield which those are, their states and details."""
+    start, settings = runs.start_of(rows), runs.settings_of(rows)
+    for some in spans(length, len(start)):
+        frames, details = play(
+            source, Runs(start, runs.commands_at((rows, some)), settings, {}), world, model
+        )
+        yield some, frames, details
+        start = frames[:, -1].copy() if some.stop < length else start
+
+
 def _check_traces(recording: TraceRecording, world: maps.World, report: Report) -> None:
     hits = world.trace(*recording.queries)
     report.add("traces", recording.results, fields(hits), hits.shape)
@@ -73,14 +89,56 @@ def _check_traces(recording: TraceRecording, world: maps.World, report: Report) 
 def _check_movement(
     recording: MovementRecording, world: maps.World, model: Model, report: Report, progress: Progress
 ) -> None:
-    sets = {label: runs for label, runs in recording.sets.items() if runs.results}
+    sets = {label: runs for label, runs in recording.sets.items() if runs.held()}
+    total = sum(int(runs.lengths().sum()) for runs in sets.values())
     for label, runs in sets.items():
-        step = _FRAMES_AT_ONCE // (runs.commands.shape[1] + 1) + 1
-        for first in range(0, len(runs.start), step):
-            part = runs.part(slice(first, first + step))
-            frames, details = play(recording.path, part, world, model)
-            earlier = report.first_mismatch
-            report.add(label, part.results, fields(frames) | fields(details), frames.shape)
-            if (found := report.first_mismatch) and not earlier:  # in the file's own numbers
-                found.run, found.frame = (part.numbering()[found.run, :2] + [0, found.frame]).tolist()
-            progress(report.checked, sum(each.commands.size for each in sets.values()))
+        numbering, earliest = runs.numbering(), None
+        try:
+            for rows, first, part in _compared(recording.path, label, runs, world, model):
+                report.checked, report.mismatches = (
+                    report.checked + part.checked,
+                    report.mismatches + part.mismatches,
+                )
+                if found := part.first_mismatch:
+                    place = int(rows[found.run]), first + (found.frame or 0)
+                    if earliest is None or place < earliest[0]:
+                        earliest = place, found
+                progress(report.checked, total)
+        except BadInput:
+            _start_in_order(recording.path, runs, world, model)
+            raise
+        if earliest and not report.first_mismatch:
+            (row, frame), report.first_mismatch = earliest
+            report.first_mismatch.run, report.first_mismatch.frame = (
+                int(numbering[row, 0]),
+                int(numbering[row, 1]) + frame,
+            )
+
+
+def _compared(
+    source: StrPath, label: str, runs: Runs, world: maps.World, model: Model
+) -> Iterator[tuple[Array, int, Report]]:
+    """For each piece of the set: its runs, its first frame and its report. Runs of one length go together."""
+    lengths = runs.lengths()
+    order = np.argsort(lengths, kind="stable")
+    for length, first, count in zip(*np.unique(lengths[order], True, False, True), strict=True):
+        step = max(FRAMES_AT_ONCE // (length + 1), _RUNS_AT_ONCE)
+        for rows in np.split(order[first : first + count], range(step, count, step)):
+            which = (
+                slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+            )  # to copy nothing
+            for some, frames, details in stretches(source, runs, which, int(length), world, model):
+                got = fields(frames) | fields(details) | numbers(frames) | numbers(details)
+                (part := Report()).add(label, runs.numbers_at((which, some)), got, frames.shape)
+                yield rows, some.start, part
+
+
+def _start_in_order(source: StrPath, runs: Runs, world: maps.World, model: Model) -> None:
+    """Raise the error of the first run that cannot be played at all, since that counts the runs before it."""
+    for some in spans(runs.shape[0]):
+        play(
+            source,
+            Runs(runs.start_of(some), runs.commands_at((some, slice(1))), runs.settings_of(some), {}),
+            world,
+            model,
+        )

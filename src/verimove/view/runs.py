@@ -1,7 +1,9 @@
 """A movement recording: its runs, and where a port's or a log's part from verimove's."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +12,9 @@ from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model
 from verimove.verify.compare import fields
-from verimove.verify.recorded import MAIN_SET, Runs
+from verimove.verify.recorded import MAIN_SET, Runs, spans
 from verimove.verify.recordings import MovementRecording
-from verimove.verify.replay import play
+from verimove.verify.replay import play, stretches
 from verimove.view import disputes, level, players
 from verimove.view.disputes import MOST_TAKES
 from verimove.view.stage import RIGHT, WRONG, Stage, Take, Track
@@ -22,68 +24,81 @@ _CARRIED, _MSEC = 125, 8  # frames that follow a saved case, and their length
 _CARRIED_ON = "After the case: verimove carries both on, with the keys held."
 
 
+class _Run(NamedTuple):
+    """The first frames of one run of a set."""
+
+    runs: Runs
+    row: slice
+    length: int
+
+
 def stage(
     recorded: MovementRecording, world: maps.World, model: Model | None, run: str | None = None
 ) -> Stage:
     """Without a model, the file's results are shown as they are."""
-    chosen, tracks, takes, left = list(_chosen(recorded, run)), list[Track](), list[Take](), MOST_FRAMES
-    notices = []
-    for name, runs, row in chosen[:MOST_TAKES]:
-        length = int(runs.numbering()[row, 2].clip(0, runs.commands.shape[1]))
+    tracks, takes, left, notices = list[Track](), list[Take](), MOST_FRAMES, []
+    chosen = _chosen(recorded, run)
+    each_run = ((label, recorded.sets[label], int(row)) for label, rows in chosen.items() for row in rows)
+    for label, runs, row in itertools.islice(each_run, MOST_TAKES):
+        number, _, length = runs.numbering()[row].tolist()
+        name, length = (
+            f"run {number}" if label == MAIN_SET else f"run {label}:{number}",
+            min(max(length, 0), runs.shape[1]),
+        )
         if length > left and takes:
             break
         if length > left:
             notices.append(f"only the first {left:,} of the {length:,} frames of {name} are shown")
-        one = _trimmed(runs.part(slice(row, row + 1)), min(length, left))
-        take, own = _take(name, one, recorded, world, model, len(tracks))
+        take, own = _take(
+            name, _Run(runs, slice(row, row + 1), min(length, left)), recorded, world, model, len(tracks)
+        )
         takes.append(take)
         tracks += own
-        left -= one.commands.size
-    if len(takes) < len(chosen):
-        notices.append(f"only the first {len(takes):,} of {len(chosen):,} runs are shown; --run picks any")
+        left -= min(length, left)
+    if len(takes) < (count := sum(map(len, chosen.values()))):
+        notices.append(f"only the first {len(takes):,} of {count:,} runs are shown; --run picks any")
     title = f"{recorded.path.name} on {world.name}"
     return Stage(title, level.layers(world), takes, tracks, players.scale(tracks), notices=notices)
 
 
-def _chosen(recorded: MovementRecording, wanted: str | None) -> Iterator[tuple[str, Runs, int]]:
-    """Runs are numbered as `check` numbers them."""
-    found = False
-    for label, runs in recorded.sets.items():
-        for row, number in enumerate(runs.numbering()[:, 0].tolist()):
-            name = str(number) if label == MAIN_SET else f"{label}:{number}"
-            if wanted is None or wanted.strip().lower() in (name, f"{label}:{number}"):
-                found = True
-                yield f"run {name}", runs, row
-    if not found:
-        held = ", ".join(f"{len(runs.start):,} in the set {label}" for label, runs in recorded.sets.items())
+def _chosen(recorded: MovementRecording, wanted: str | None) -> dict[str, Array]:
+    """The rows to show of each set. Runs are numbered as `check` numbers them."""
+    chosen = {label: np.arange(runs.shape[0]) for label, runs in recorded.sets.items()}
+    if wanted is not None:
+        text = wanted.strip().lower()
+        label, colon, number = text.rpartition(":")
+        runs = recorded.sets.get(label := label if colon else MAIN_SET)
+        chosen = {label: np.flatnonzero(runs.numbering()[:, 0].astype("U11") == number)} if runs else {}
+    if not any(map(len, chosen.values())):
+        held = ", ".join(f"{runs.shape[0]:,} in the set {label}" for label, runs in recorded.sets.items())
         raise BadInput(f"{recorded.path}: it has no run{f' {wanted}' if wanted else 's'}, but {held}")
-
-
-def _trimmed(run: Runs, length: int) -> Runs:
-    results = {name: each[:, :length] for name, each in run.results.items()}
-    return Runs(run.start, run.commands[:, :length].copy(), run.settings, results, run.extents)
+    return chosen
 
 
 def _take(
-    name: str, run: Runs, recorded: MovementRecording, world: maps.World, model: Model | None, first: int
+    name: str, run: _Run, recorded: MovementRecording, world: maps.World, model: Model | None, first: int
 ) -> tuple[Take, list[Track]]:
-    ours, theirs = _sides(run, recorded, world, model)
-    at, differences = disputes.first(ours, theirs)
-    states = [
-        np.concatenate([run.start, _states(each)]) for each in ([ours] if at is None else [ours, theirs])
-    ]
-    commands, captions = np.concatenate([np.zeros(1, COMMAND), run.commands[0]]), {}
-    commands["server_time"][0] = run.start["commandTime"][0]
+    start = run.runs.start_of(run.row)
+    shown, ends, at, differences = [[_shown(start)], [_shown(start)]], [], None, disputes.Differences()
+    for some, *sides in _sides(run, recorded, world, model):
+        if at is None:
+            at, differences = disputes.first(*sides)
+            at = None if at is None else some.start + at
+        for pieces, side in zip(shown, sides, strict=True):
+            pieces.append(shown[0][-1] if at is None and pieces is shown[1] else _shown(side))
+        ends = [_states({field: each[-1:] for field, each in side.items()}) for side in sides]
+    commands = np.concatenate([np.zeros(1, COMMAND), run.runs.commands_at((run.row, slice(run.length)))[0]])
+    commands["server_time"][0], captions = start["commandTime"][0], {}
     if recorded.port_answer and at is not None and model:
         with contextlib.suppress(BadInput):  # a port's state may be one that a module faults on
-            more, states = _carried_on(recorded, run, states, world, model)
+            more, later = _carried_on(recorded, run, commands[-1:], ends, world, model)
             captions, commands = {len(commands): _CARRIED_ON}, np.concatenate([commands, more])
-    times, number = players.seconds(commands["server_time"]), int(run.numbering()[0, 1])
+            shown = [[*pieces, _shown(frames)] for pieces, frames in zip(shown, later, strict=True)]
+    times, number = players.seconds(commands["server_time"]), int(run.runs.numbering()[run.row][0, 1])
     other = "the port" if recorded.port_answer else "the file"
     looks = [(name, None)] if at is None else [("verimove", RIGHT), (other, WRONG)]
     tracks = [
-        players.track(label, world, {key: each[key].copy() for key in players.SHOWN}, commands, times, colour)
-        for (label, colour), each in zip(looks, states, strict=True)
+        players.track(label, world, _joined(shown.pop(0)), commands, times, colour) for label, colour in looks
     ]
     take = Take(
         name,
@@ -98,16 +113,30 @@ def _take(
     return take, tracks
 
 
+def _shown(states: Array | Mapping[str, Array]) -> dict[str, Array]:
+    return {field: states[field].copy() for field in players.SHOWN}
+
+
+def _joined(pieces: list[dict[str, Array]]) -> dict[str, Array]:
+    return {field: np.concatenate([each[field] for each in pieces]) for field in players.SHOWN}
+
+
 def _sides(
-    run: Runs, recorded: MovementRecording, world: maps.World, model: Model | None
-) -> tuple[dict[str, Array], dict[str, Array]]:
-    """The right results, and the port's or the file's."""
-    held = {field: each[0] for field, each in run.results.items()}
+    run: _Run, recorded: MovementRecording, world: maps.World, model: Model | None
+) -> Iterator[tuple[slice, dict[str, Array], dict[str, Array]]]:
+    """A few frames at a time: which they are, the right results, and the port's or the file's."""
+
+    def held(frames: slice) -> dict[str, Array]:
+        return {field: each[0] for field, each in run.runs.results_at((run.row, frames)).items()}
+
     if recorded.port_answer or model is None:
-        return _as_recorded(recorded, held), disputes.answered(recorded, held)
-    frames, details = play(recorded.path, run, world, model)
-    ours = fields(frames[0]) | fields(details[0])
-    return ours, disputes.filled(held, ours)
+        for some in spans(run.length):
+            right = _as_recorded(recorded, held(some))
+            yield some, right, disputes.answered(recorded, right) if some.stop == run.length else right
+        return
+    for some, frames, details in stretches(recorded.path, run.runs, run.row, run.length, world, model):
+        ours = fields(frames[0]) | fields(details[0])
+        yield some, ours, disputes.filled(held(some), ours)
 
 
 def _as_recorded(recorded: MovementRecording, held: dict[str, Array]) -> dict[str, Array]:
@@ -126,12 +155,11 @@ def _states(results: Mapping[str, Array]) -> Array:
 
 
 def _carried_on(
-    recorded: MovementRecording, run: Runs, states: list[Array], world: maps.World, model: Model
+    recorded: MovementRecording, run: _Run, last: Array, states: list[Array], world: maps.World, model: Model
 ) -> tuple[Array, list[Array]]:
-    """More commands, and the longer runs. One frame alone would show nothing of what a mistake leads to."""
-    commands = run.commands[:, -1:].repeat(_CARRIED, 1)
+    """More commands, and the frames of each side. One frame would show nothing of what a mistake leads to."""
+    commands, settings = last.repeat(_CARRIED)[None], run.runs.settings_of(run.row)
     commands["server_time"] += _MSEC * np.arange(1, _CARRIED + 1, dtype=np.int32)
-    more = (
-        play(recorded.path, Runs(each[-1:], commands, run.settings, {}), world, model)[0] for each in states
-    )
-    return commands[0], [np.concatenate([each, frames[0]]) for each, frames in zip(states, more, strict=True)]
+    return commands[0], [
+        play(recorded.path, Runs(each, commands, settings, {}), world, model)[0][0] for each in states
+    ]

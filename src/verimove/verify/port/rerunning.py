@@ -25,6 +25,7 @@ from verimove.verify.recorded import Runs
 from verimove.verify.recordings import MovementRecording, TraceRecording
 from verimove.verify.switches import resting_values
 
+_GAPS = "some of its results are missing"
 _UNRECORDED = 0x7FBADBAD  # the bits of a result that a file lacks
 
 
@@ -109,7 +110,7 @@ def _cases(recorded: recordings.AnyRecording, offer: Offer) -> Iterator[_Saved]:
 
 def _with_results(form: Form, cases: Array, results: dict[str, Array]) -> _Saved:
     if any(map(np.ma.isMaskedArray, results.values())):
-        raise BadInput("some of its results are missing")
+        raise BadInput(_GAPS)
     rows = np.full((len(cases), len(form.result)), _UNRECORDED, np.int32)
     for name in results.keys() & set(form.result.owners):
         form.result.view(rows)[name] = results[name]
@@ -118,8 +119,10 @@ def _with_results(form: Form, cases: Array, results: dict[str, Array]) -> _Saved
 
 def _frames(recorded: MovementRecording, runs: Runs, offer: Offer) -> _Saved:
     """Frames with a setting that the port does not take are left out."""
-    if not runs.results.keys() >= set(PLAYER_STATE.names or ()):
+    if not runs.results_at((slice(0), slice(0))).keys() >= set(PLAYER_STATE.names or ()):
         raise BadInput("it lacks the whole state after each frame; `move` with --out adds that")
+    if runs.has_gaps():
+        raise BadInput(_GAPS)
     usual = resting_values([*runs.settings, *offer.settings], recorded.cvars)
     usual |= {name: each.item() for name, each in Quake3.default_settings.items()}
     settings = usual | runs.settings

@@ -5,16 +5,15 @@ from pathlib import Path
 
 from verimove.errors import BadInput
 from verimove.files import StrPath, replacing
-from verimove.npz import Arrays
-from verimove.verify.tables import parquet, text
+from verimove.verify.tables import parquet, text, text_writing
 from verimove.verify.tables.cells import Part, Table
-from verimove.verify.tables.reading import to_arrays
+from verimove.verify.tables.reading import Contents, contents_of
 
 _FORMATS: dict[str, tuple[Callable[[Path], Iterator[Part]], Callable[..., None]]] = {
-    ".csv": (text.read_csv, text.write_csv),
-    ".tsv": (text.read_csv, text.write_tsv),
-    ".jsonl": (text.read_lines, text.write_lines),
-    ".ndjson": (text.read_lines, text.write_lines),
+    ".csv": (text.read_csv, text_writing.write_csv),
+    ".tsv": (text.read_csv, text_writing.write_tsv),
+    ".jsonl": (text.read_lines, text_writing.write_lines),
+    ".ndjson": (text.read_lines, text_writing.write_lines),
     ".parquet": (parquet.read, parquet.write),
 }
 SUFFIXES = tuple(_FORMATS)
@@ -24,9 +23,8 @@ def is_table(path: StrPath) -> bool:
     return Path(path).suffix.lower() in _FORMATS
 
 
-def read(path: Path) -> Arrays:
-    """The arrays that the same recording would have as an .npz."""
-    return to_arrays(_FORMATS[path.suffix.lower()][0](path))
+def read(path: Path) -> Contents:
+    return contents_of(_FORMATS[path.suffix.lower()][0](path))
 
 
 def write(path: StrPath, parts: Iterable[Table]) -> None:

@@ -1,7 +1,7 @@
 """Columns, and numbers as text that gives the same bits back."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,37 @@ from verimove.lowlevel.structs import Array
 from verimove.verify.recorded import MAX_STATES
 
 MAX_COLUMNS = 1024
+MAX_LINE = 1 << 20  # characters
 _USUAL_NAN = 0x7FC00000
 _NAN_WITH_BITS = re.compile(r"nan\(0x([0-9a-f]{8})\)")
 _WORDS = {"true": 1.0, "false": 0.0}
+
+
+def same_throughout(one: Array, count: int) -> Array:
+    """A column's array that takes no memory. It cannot be written."""
+    return np.broadcast_to(one, count)
+
+
+def _is_same_throughout(array: Array) -> bool:
+    return array.strides == (0,) and len(array) > 0
+
+
+def distinct(array: Array) -> Array:
+    """Enough of a column's array to have each of its values."""
+    return array[:1] if _is_same_throughout(array) else array
+
+
+def taken(array: Array, rows: Array) -> Array:
+    """`array[rows]`, for a column's array."""
+    return np.broadcast_to(array[:1], rows.shape) if _is_same_throughout(array) else array[rows]
+
+
+def joined(pieces: Sequence[Array]) -> Array:
+    """A column's array, from those of its parts."""
+    first = pieces[0][:1]
+    if all(_is_same_throughout(each) and each[:1].tobytes() == first.tobytes() for each in pieces):
+        return same_throughout(first, sum(map(len, pieces)))
+    return np.concatenate(pieces)
 
 
 class Column(NamedTuple):
@@ -23,7 +51,7 @@ class Column(NamedTuple):
     known: Array
 
     def take(self, rows: Array) -> "Column":
-        return Column(self.values[rows], self.known[rows])
+        return Column(taken(self.values, rows), taken(self.known, rows))
 
     def narrowed(self) -> "Column":
         """Most of a state's words are small, and would take most of the memory as int64."""
@@ -34,14 +62,16 @@ class Column(NamedTuple):
 
 
 Table = dict[str, Column]
+Cells = Sequence[Any] | Column | Callable[[str, bool], Column]  # the last takes `kind` and `comma`
 
 
 class Part(NamedTuple):
     """Some rows of a file: the cells under each heading, and where each row is, for messages."""
 
-    cells: dict[str, Sequence[Any] | Column]
-    lines: Sequence[int]
+    cells: dict[str, Cells]
+    lines: Sequence[int] | Array
     decimal_comma: bool = False
+    again: Callable[[], Iterable["Part"]] | None = None  # reads them the slow way, which can name a bad cell
 
 
 def check_size(rows: int = 0, columns: int = 0) -> None:
@@ -61,26 +91,28 @@ def float_texts(values: Array) -> list[str]:
     return list(texts[which])
 
 
-def as_column(cells: Sequence[Any] | Column, kind: str, comma: bool, place: Callable[[int], str]) -> Column:
+def as_column(cells: Cells, kind: str, comma: bool, place: Callable[[int], str]) -> Column:
     """`kind` is i, f, or O for text. `place` names a row."""
+    if callable(cells):
+        return cells(kind, comma)
     if isinstance(cells, Column):
-        return _converted(*cells, kind, comma, place)
+        return _converted(*cells, kind, comma, place).narrowed()
     if len(cells) > 1 and isinstance(cells[-1], str | None) and cells.count(cells[-1]) == len(cells):
         return as_column(cells[:1], kind, comma, place).take(np.zeros(len(cells), int))  # most never change
     given = np.fromiter(cells, object, len(cells))
     known = (given != "") & np.not_equal(given, None)  # type: ignore[call-overload]
-    return _converted(given, known, kind, comma, place)
+    return _converted(given, known, kind, comma, place).narrowed()
 
 
 def _converted(given: Array, known: Array, kind: str, comma: bool, place: Callable[[int], str]) -> Column:
+    if given.dtype == np.float32 if kind == "f" else given.dtype.kind == kind == "i":
+        return Column(given, known)
     rows = np.flatnonzero(known)
     if kind == "O":
         values = np.full(len(given), "", object)
         values[rows] = [str(each).strip() for each in given[rows]]
         return Column(values, values != "")
     values = np.zeros(len(given), np.float32 if kind == "f" else np.int64)
-    if given.dtype == values.dtype:
-        return Column(given, known)
     with np.errstate(all="ignore"):
         numbers = _numbers(given[rows], comma, lambda at: place(rows[at]))
         values[rows] = numbers

@@ -1,80 +1,179 @@
-"""CSV and JSON Lines."""
+"""Reading CSV and JSON Lines.
 
+The kernels read plain rows. A part of the file with any other row is read the slow way, by the standard
+library, which so decides what is accepted and words every complaint.
+"""
+
+import codecs
 import csv
-import io
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any
 
 import numpy as np
 
 from verimove.errors import BadInput
-from verimove.verify.tables.cells import Column, Part, Table, check_size, float_texts
+from verimove.verify.tables.cells import MAX_COLUMNS, MAX_LINE, Cells, Part, check_size
 from verimove.verify.tables.columns import BY_KEY, key, refuse_repeats
+from verimove.verify.tables.kernels import PART
+from verimove.verify.tables.scanning import MOST_ROWS, Block, Place, Scanner
+from verimove.verify.tables.text_writing import FORMULA
 
-MAX_LINE = 1 << 20  # characters
-_ROWS = 1024  # at a time
 _TITLE_LINES = 30
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how a cell starts that a spreadsheet would run
+_MOST_BYTES = 4  # of a character
 _WITH_POINT = re.compile(r"^-?\d+\.\d+ *$", re.MULTILINE)
+_decode = json.JSONDecoder(parse_int=str, parse_float=str).decode  # as text, -0 keeps its sign
 
 
 def _check_length(path: Path) -> None:
-    """Counting lines is a hundred times as fast as reading them. The first is not counted."""
+    """Counting lines is faster than reading them. The first is not counted."""
     with path.open("rb") as stream:
-        ends = 0
-        while chunk := stream.read(1 << 20):
-            check_size((ends := ends + chunk.count(b"\n")) - 1)
+        ends, chunk = 0, np.empty(1 << 18, np.uint8)
+        while size := stream.readinto(chunk.data):
+            check_size((ends := ends + int(np.count_nonzero(chunk[:size] == ord("\n")))) - 1)
 
 
-def _lines(stream: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), 1):
-        if "\0" in line:
-            raise BadInput("it is not UTF-8 text; save it as UTF-8")
-        if len(line) > MAX_LINE:
-            raise BadInput(f"line {number} is past the limit of {MAX_LINE:,} characters")
-        yield line
+class _Lines:
+    """A file's lines from a place on. `place` is that of the next, and `last` has the last one's bytes."""
+
+    def __init__(self, path: Path, place: Place) -> None:
+        self.place, self.last = place, b""
+        self._stream = path.open(encoding="latin-1", newline="")  # in which a character is a byte
+        self._stream.buffer.seek(place.offset)
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def read(self, ending: str | None = None) -> Iterator[str]:
+        """`ending` takes the place of any line's end."""
+        while raw := self._stream.readline(_MOST_BYTES * (MAX_LINE + 1)).encode("latin-1"):
+            self.place, self.last = Place(self.place.offset + len(raw), self.place.line + 1), raw
+            line = raw.decode(errors="replace")
+            if ending and line.endswith(("\r", "\r\n")):
+                line = line.rstrip("\r\n") + ending
+            if "\0" in line[: MAX_LINE + 1]:
+                raise BadInput("it is not UTF-8 text; save it as UTF-8")
+            if len(line) > MAX_LINE:
+                raise BadInput(f"line {self.place.line} is past the limit of {MAX_LINE:,} characters")
+            yield line
 
 
-def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
-    """The first line that names three of our columns: its number, its separator and its cells."""
-    for number, line in enumerate(itertools.islice(lines, _TITLE_LINES), 1):
+class _File(ABC):
+    scanner: Scanner
+
+    def __init__(self, path: Path) -> None:
+        _check_length(path)
+        with path.open("rb") as stream:
+            marked = stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+        self.path, self.start = path, Place(len(codecs.BOM_UTF8) * marked, 0)
+
+    def parts(self) -> Iterator[Part]:
+        """The first has PART rows, since that is where a file's own settings are looked for."""
+        place = self.start
+        with self.path.open("rb") as stream:
+            while True:
+                block = self.scanner.block(stream, place, PART if place == self.start else MOST_ROWS)
+                if len(block.lines):
+                    again = partial(self._slowly, place, len(block.lines))
+                    part, place = self.plain_part(block), block.end
+                    yield from [part._replace(again=again)] if part else again()
+                if block.stop is None and not len(block.lines):
+                    return
+                if block.stop and not self.learn(block.stop):
+                    part, place = self._slow_part(place)
+                    if not part:
+                        return
+                    yield part
+
+    def _slowly(self, place: Place, rows: int) -> Iterator[Part]:
+        for _ in range(0, rows, PART):
+            part, place = self._slow_part(place)
+            yield from [part] if part else []
+
+    def _slow_part(self, place: Place) -> tuple[Part | None, Place]:
+        with closing(_Lines(self.path, place)) as lines:
+            some = list(itertools.islice(self.rows(lines), PART))
+        return self.part_of(*zip(*some, strict=True)) if some else None, lines.place
+
+    def learn(self, place: Place) -> bool:
+        """Let the scanner read the line that it stopped at, and say whether that is worth a try."""
+        return False
+
+    @abstractmethod
+    def rows(self, lines: _Lines) -> Iterator[tuple[int, Any]]:
+        """Each with the number of its line."""
+
+    @abstractmethod
+    def part_of(self, numbers: Sequence[int], rows: Sequence[Any]) -> Part: ...
+
+    @abstractmethod
+    def plain_part(self, block: Block) -> Part | None:
+        """None if its texts show that it must be read the slow way."""
+
+
+@contextmanager
+def _as_csv() -> Iterator[None]:
+    try:
+        yield
+    except csv.Error as error:
+        raise BadInput(f"it cannot be read as CSV: {error}") from None
+
+
+class _Csv(_File):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with closing(_Lines(path, self.start)) as lines, _as_csv():
+            self._separator, self._header = _header(lines.read())
+        refuse_repeats(self._header)
+        self._named = max(at for at, heading in enumerate(self._header) if heading.strip()) + 1
+        check_size(columns=self._named)
+        self.start = lines.place
+        self.scanner = Scanner(self._header[: self._named], [lines.last.rstrip(b"\r\n")], self._separator)
+        self.scanner.point = "." if self._separator == "," else ","
+
+    def rows(self, lines: _Lines) -> Iterator[tuple[int, Any]]:
+        named = self._named
+        with _as_csv():
+            for row in csv.reader(
+                lines.read(), delimiter=self._separator, skipinitialspace=True, strict=True
+            ):
+                if row == self._header or not any(map(str.strip, row)) or row[0].startswith("#"):
+                    continue
+                if len(row) > named and any(map(str.strip, row[named:])):
+                    raise BadInput(f"line {lines.place.line} has {len(row)} cells, and the header {named}")
+                yield lines.place.line, row + [""] * (named - len(row))
+
+    def part_of(self, numbers: Sequence[int], rows: Sequence[Any]) -> Part:
+        columns = zip(self._header, zip(*rows, strict=False), strict=False)
+        cells: dict[str, Cells] = {heading: _unguarded(heading, each) for heading, each in columns}
+        return Part(cells, numbers, self._separator != "," and _has_decimal_commas(rows))
+
+    def plain_part(self, block: Block) -> Part | None:
+        texts = [_unquoted(each).decode(errors="replace") for each in block.texts]
+        if self.scanner.point == "," and not _has_decimal_commas([texts]):
+            self.scanner.point = "."
+            return None
+        cells: dict[str, Cells] = {
+            heading: partial(each.column, len(block.lines), _unguarded(heading, texts))
+            for heading, each in zip(self._header, block.columns, strict=False)
+        }
+        return Part(cells, block.lines, self.scanner.point == ",")
+
+
+def _header(lines: Iterator[str]) -> tuple[str, list[str]]:
+    """The first line that names three of our columns: its separator and its cells."""
+    for line in itertools.islice(lines, _TITLE_LINES):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             if sum(key(cell) in BY_KEY for cell in cells) >= 3:
-                return number, separator, cells
+                return separator, cells
     raise BadInput("not a recording: no header row names columns such as run, frame and cmd_server_time")
-
-
-def _rows(lines: Iterator[str], first: int, separator: str, header: list[str]) -> Iterator[tuple[int, Any]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    named = max(at for at, heading in enumerate(header) if heading.strip()) + 1
-    check_size(columns=named)
-    for row in reader:
-        if row == header or not any(map(str.strip, row)) or row[0].startswith("#"):
-            continue
-        if len(row) > named and any(map(str.strip, row[named:])):
-            raise BadInput(f"line {first + reader.line_num} has {len(row)} cells, and the header {named}")
-        yield first + reader.line_num, row + [""] * (named - len(row))
-
-
-def read_csv(path: Path) -> Iterator[Part]:
-    _check_length(path)
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
-        try:
-            first, separator, header = _header(lines := _lines(stream))
-            refuse_repeats(header)
-            rows = _rows(lines, first, separator, header)
-            while some := list(itertools.islice(rows, _ROWS)):
-                numbers, cells = zip(*some, strict=True)
-                columns = dict(zip(header, zip(*cells, strict=False), strict=False))
-                yield Part(_unguarded(columns), numbers, separator != "," and _has_decimal_commas(cells))
-        except csv.Error as error:
-            raise BadInput(f"it cannot be read as CSV: {error}") from None
 
 
 def _has_decimal_commas(rows: Iterable[list[str]]) -> bool:
@@ -82,74 +181,70 @@ def _has_decimal_commas(rows: Iterable[list[str]]) -> bool:
     return not _WITH_POINT.search("\n".join(itertools.chain.from_iterable(rows)))
 
 
-def _unguarded(columns: dict[str, Any]) -> dict[str, Any]:
-    for heading in [each for each in columns if key(each) in ("map", "set")]:
-        columns[heading] = [
-            each.removeprefix("'") if _FORMULA.match(each) else each for each in columns[heading]
-        ]
-    return columns
+def _unquoted(cell: bytes) -> bytes:
+    return cell[1:-1].replace(b'""', b'"') if cell.startswith(b'"') else cell
 
 
-def _texts(column: Column, quote: Any, quote_words: bool = False) -> list[str]:
-    """Empty cells are empty texts. `quote` writes a text."""
-    values, texts = column.values[column.known], np.full(len(column.known), "", object)
-    if values.dtype == object:
-        texts[column.known] = [quote(each) for each in values]
-    elif values.dtype.kind == "f":
-        texts[column.known] = float_texts(values)
-        for row in np.flatnonzero(column.known & ~np.isfinite(column.values) & quote_words):
-            texts[row] = quote(texts[row])
-    else:
-        distinct, which = np.unique(values, return_inverse=True)
-        texts[column.known] = np.array(list(map(str, distinct.tolist())), object)[which]
-    return list(texts.tolist())
+def _unguarded(heading: str, cells: Sequence[str]) -> Sequence[str]:
+    if key(heading) not in ("map", "set"):
+        return cells
+    return [each.removeprefix("'") if FORMULA.match(each) else each for each in cells]
 
 
-def write_csv(stream: BinaryIO, parts: Iterable[Table], separator: str = ",") -> None:
-    for number, table in enumerate(parts):
-        writer = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")
-        if number == 0:
-            writer.writerow(table)
-        columns = (
-            _texts(each, lambda cell: "'" * bool(_FORMULA.match(cell)) + cell) for each in table.values()
-        )
-        writer.writerows(zip(*columns, strict=True))
-        stream.write(text.getvalue().encode(errors="replace"))
+class _JsonLines(_File):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._keys: dict[str, bytes] = {}  # each as the file spells it
+        self.scanner = Scanner([], [])
 
+    def learn(self, place: Place) -> bool:
+        try:
+            with closing(_Lines(self.path, place)) as lines:
+                _, row = next(self.rows(lines), (0, {}))
+        except BadInput:  # the slow way will come to it, after any earlier complaint
+            return False
+        new = [name for name in row if name not in self._keys]
+        if not new or len(self._keys) + len(new) > MAX_COLUMNS:
+            return False
+        for name in new:
+            escaped = json.dumps(name).encode()
+            as_it_is = json.dumps(name, ensure_ascii=False).encode(errors="backslashreplace")
+            self._keys[name] = escaped if escaped in lines.last else as_it_is
+        self.scanner = Scanner(list(self._keys), list(self._keys.values()))
+        return True
 
-write_tsv = partial(write_csv, separator="\t")
-
-
-def write_lines(stream: BinaryIO, parts: Iterable[Table]) -> None:
-    for table in parts:
-        used = {f"{json.dumps(name)}:": each for name, each in table.items() if each.known.any()}
-        columns = [
-            [text and name + text for text in _texts(each, json.dumps, True)] for name, each in used.items()
-        ]
-        lines = (f"{{{','.join(filter(None, row))}}}\n" for row in zip(*columns, strict=True))
-        stream.write("".join(lines).encode())
-
-
-def _objects(stream: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
-    decode = json.JSONDecoder(parse_int=str, parse_float=str).decode  # as text, -0 keeps its sign
-    for number, line in enumerate(_lines(stream), 1):
-        if line.strip():
+    def rows(self, lines: _Lines) -> Iterator[tuple[int, Any]]:
+        for line in filter(str.strip, lines.read("\n")):
+            number = lines.place.line
             try:
-                row = decode(line)
+                row = _decode(line)
             except (ValueError, RecursionError) as error:
                 raise BadInput(f"line {number} is not JSON: {getattr(error, 'msg', error)}") from None
             if not isinstance(row, dict):
                 raise BadInput(f"line {number} is not a JSON object")
             yield number, row
 
+    def part_of(self, numbers: Sequence[int], rows: Sequence[Any]) -> Part:
+        names = dict.fromkeys(itertools.chain.from_iterable(rows))
+        check_size(columns=len(names))
+        cells = [list(map(row.get, names)) for row in rows]
+        return Part(dict(zip(names, zip(*cells, strict=True), strict=True)), numbers)
+
+    def plain_part(self, block: Block) -> Part | None:
+        try:
+            texts = _decode(f"[{b','.join(block.texts).decode(errors='replace')}]")
+        except (ValueError, RecursionError):
+            return None
+        cells: dict[str, Cells] = {
+            name: partial(each.column, len(block.lines), texts)
+            for name, each in zip(self._keys, block.columns, strict=True)
+        }
+        return Part(cells, block.lines)
+
+
+def read_csv(path: Path) -> Iterator[Part]:
+    return _Csv(path).parts()
+
 
 def read_lines(path: Path) -> Iterator[Part]:
-    _check_length(path)
-    with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        objects = _objects(stream)
-        while some := list(itertools.islice(objects, _ROWS)):
-            numbers, rows = zip(*some, strict=True)
-            names = dict.fromkeys(itertools.chain.from_iterable(rows))
-            check_size(columns=len(names))
-            cells = [list(map(row.get, names)) for row in rows]
-            yield Part(dict(zip(names, zip(*cells, strict=True), strict=True)), numbers)
+    return _JsonLines(path).parts()

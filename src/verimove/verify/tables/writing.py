@@ -22,24 +22,28 @@ def movement(arrays: Arrays, sets: Mapping[str, Runs]) -> Iterator[Table]:
     for runs in sets.values():
         template |= _frames("", runs, np.zeros(0, int), header)
     for label, runs in sets.items():
-        real = np.flatnonzero(np.arange(runs.commands.shape[1]) < runs.numbering()[:, 2:])
+        real = np.flatnonzero(np.arange(runs.shape[1]) < runs.numbering()[:, 2:])
         for first in range(0, len(real) or 1, _ROWS):
             yield _like(template, _frames(label, runs, real[first : first + _ROWS], header))
 
 
 def _frames(label: str, runs: Runs, rows: Array, header: dict[str, Array]) -> Table:
-    run, frame = np.divmod(rows, runs.commands.shape[1] or 1)
+    run, frame = np.divmod(rows, runs.shape[1] or 1)
     numbers, firsts, _ = runs.numbering()[run].T
-    results = {name: each[run, frame] for name, each in runs.results.items()}
+    results = runs.results_at((run, frame))
+    held = set(runs.held())
+    unknown = {
+        flat for name in results.keys() - held for flat in flat_names(name, results[name].shape[1:])
+    } - held
     motion = {name: results.pop(name) for name in ("origin", "velocity") if name in results}
     once = {name: np.repeat(each, len(rows)) for name, each in header.items()}
-    once |= {name: each[run] for name, each in runs.settings.items()}
+    once |= runs.settings_of(run)
     return (
         _flat({"set": np.full(len(rows), label, object), "run": numbers, "frame": firsts + frame})
-        | _flat(fields(runs.commands[run, frame]), "cmd_")
-        | _flat(motion | results, leave_out=runs.unknown())
+        | _flat(fields(runs.commands_at((run, frame))), "cmd_")
+        | _flat(motion | results, leave_out=unknown)
         | _flat(once, known=frame == 0)
-        | _flat(fields(runs.start[run]), "start_", frame == 0)
+        | _flat(fields(runs.start_of(run)), "start_", frame == 0)
     )
 
 

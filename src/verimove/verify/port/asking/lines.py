@@ -5,14 +5,12 @@ import numpy as np
 from verimove.compiled import entry, inline
 from verimove.lowlevel.structs import Array, Double, Int64, Ptr, UInt8
 from verimove.lowlevel.vectors import f32, f64, from_bits, to_bits
+from verimove.verify.decimals import POWERS, get_number, scaled
 
 _DIGITS = 15  # so that a port that reads doubles has the binary32 to well within its rounding
 _WIDEST = 26  # characters of a number, with its space
-_MOST_POWER = 80
-_POWERS = np.array([float(f"1e{power}") for power in range(_MOST_POWER + 1)])
-_SPACE, _TAB, _RETURN, _NEWLINE, _MINUS, _PLUS, _POINT, _ZERO, _E = b" \t\r\n-+.0e"
+_SPACE, _TAB, _RETURN, _NEWLINE, _MINUS, _POINT, _ZERO, _E = b" \t\r\n-.0e"
 _NAN, _INFINITY = tuple(b"NaN"), tuple(b"Infinity")
-_FULL = 10**17  # a mantissa that another digit might overflow
 
 
 def to_lines(word: str, rows: Array, floats: Array) -> tuple[memoryview, Array]:
@@ -20,7 +18,7 @@ def to_lines(word: str, rows: Array, floats: Array) -> tuple[memoryview, Array]:
     rows, head = np.ascontiguousarray(rows), np.frombuffer(word.encode(), np.uint8)
     text = np.empty(len(rows) * (len(head) + 1 + _WIDEST * len(floats)), np.uint8)
     starts = np.zeros(len(rows) + 1, np.int64)
-    _write.call(head, len(head), rows, len(rows), floats, len(floats), _POWERS, text, starts)
+    _write.call(head, len(head), rows, len(rows), floats, len(floats), POWERS, text, starts)
     return text[: starts[-1]].data, starts
 
 
@@ -35,17 +33,12 @@ def from_lines(word: str, text: bytes, start: int, rows: Array, floats: Array) -
         len(rows),
         floats,
         len(floats),
-        _POWERS,
+        POWERS,
         np.frombuffer(text, np.uint8),
         end,
         place,
     )
     return count, int(place[0])
-
-
-@inline
-def _scaled(powers: Ptr[Double], value: float, power: int) -> float:
-    return value * powers[min(power, _MOST_POWER)] if power >= 0 else value / powers[min(-power, _MOST_POWER)]
 
 
 @inline
@@ -75,7 +68,7 @@ def _put_float(text: Ptr[UInt8], at: int, word: int, powers: Ptr[Double]) -> int
     if size < 1e9 and size == int(size):
         return _put_digits(text, at, int(size), int(word < 0 and size == 0))  # some languages read -0 as 0
     decimals = _DIGITS - 1 - int(np.floor(np.log10(size)))
-    digits = int(np.rint(_scaled(powers, size, decimals)))
+    digits = int(np.rint(scaled(powers, size, decimals)))
     while digits % 10 == 0:
         digits, decimals = digits // 10, decimals - 1
     if 0 <= decimals <= _DIGITS + 4:
@@ -123,33 +116,6 @@ def _past_spaces(text: Ptr[UInt8], at: int) -> int:
     return at
 
 
-@inline
-def _get_digits(text: Ptr[UInt8], at: int, number: int) -> tuple[int, int, int]:
-    """Where they end, the number with them added, and how many of them it has."""
-    used = 0
-    while 0 <= text[at] - _ZERO < 10:
-        if number < _FULL:
-            number, used = 10 * number + text[at] - _ZERO, used + 1
-        at += 1
-    return at, number, used
-
-
-@inline
-def _get_number(text: Ptr[UInt8], at: int, powers: Ptr[Double]) -> tuple[int, float]:
-    """Where it ends, and its value, which is NaN if it is no plain number."""
-    sign, first = -1.0 if text[at] == _MINUS else 1.0, at + (text[at] == _MINUS)
-    at, digits, used = _get_digits(text, first, 0)
-    power, valid = at - first - used, at > first
-    if text[at] == _POINT:
-        at, digits, used = _get_digits(text, at + 1, digits)
-        power -= used
-    if text[at] | _SPACE == _E:
-        downward = text[at + 1] == _MINUS
-        at, exponent, used = _get_digits(text, at + 1 + (downward or text[at + 1] == _PLUS), 0)
-        power, valid = power - exponent if downward else power + exponent, valid and used > 0
-    return at, sign * _scaled(powers, f64(digits), power) if valid else np.nan
-
-
 @entry("the reader of lines")
 def _read(
     head: Ptr[UInt8],
@@ -173,7 +139,7 @@ def _read(
         for index in range(width):
             if text[at] != _SPACE:
                 return row
-            at, value = _get_number(text, _past_spaces(text, at), powers)
+            at, value = get_number(text, _past_spaces(text, at), _POINT, powers)
             if value != value or not (
                 floats[index] or (-(2.0**31) <= value < 2.0**32 and value == int(value))
             ):
