@@ -173,7 +173,7 @@ def test_the_tutorial_goes_from_its_failures_to_a_clean_run(cli):
     ("trouble", "problem", "words"),
     [
         ("sys.exit('too far east')", "crash", "exit status 1\ntoo far east"),
-        ("time.sleep(99)", "hang", "no answer in 0.3 s"),
+        ("time.sleep(9999)", "hang", "no answer in 0.3 s"),
         ("print('holds plenty')", "rubbish", "'plenty'"),
         ("os.write(1, bytes(range(256)))", "rubbish", "printed"),
         ("os.write(1, b'x' * 2000000)", "rubbish", "a line of more than"),
@@ -182,7 +182,7 @@ def test_the_tutorial_goes_from_its_failures_to_a_clean_run(cli):
 def test_a_port_that_breaks_is_reported_with_the_case_and_the_campaign_goes_on(
     trouble, problem, words, tmp_path
 ):
-    broken = port.program(python(ECHO.replace("TROUBLE", trouble)), timeout=0.3 if problem == "hang" else 9)
+    broken = port.program(python(ECHO.replace("TROUBLE", trouble)), timeout=0.3 if problem == "hang" else 600)
     report = port.check_port(broken, traces=600, out=tmp_path)
     (finding,) = report.findings
     assert (report.passed, report.mismatches, finding.problem) == (False, 0, problem)
@@ -202,7 +202,7 @@ def test_a_saved_case_holds_what_the_port_got_wrong(tmp_path):
 
 def test_a_pause_that_does_not_come_again_is_no_hang(tmp_path):
     mark = repr(str(tmp_path / "paused"))
-    pause = f"os.path.exists({mark}) or (os.mkdir({mark}), time.sleep(99))"
+    pause = f"os.path.exists({mark}) or (os.mkdir({mark}), time.sleep(9999))"
     report = port.check_port(port.program(python(ECHO.replace("TROUBLE", pause)), timeout=1), traces=600)
     assert (tmp_path / "paused").exists() and report.passed and report.checked == 150
 
@@ -227,7 +227,8 @@ def test_a_function_that_raises_hangs_or_returns_rubbish_is_reported(problem):
                 return {"rubbish": "plenty"}[problem]
         return world.contents(point)
 
-    (finding,) = port.check_port(port.functions(contents=contents, timeout=0.02), traces=400).findings
+    timeout = 0.05 if problem == "hang" else 600
+    (finding,) = port.check_port(port.functions(contents=contents, timeout=timeout), traces=400).findings
     assert finding.problem == problem and finding.case["point_x"] > 0
 
 
@@ -344,18 +345,22 @@ def campaign_on(jobs, monkeypatch):
 
 def test_a_cluster_that_loses_a_worker_has_the_same_findings(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    alone, killed = campaign_on(1, monkeypatch), []
+    monkeypatch.setattr("verimove.verify.campaign._CONNECT_SECONDS", 600)
+    alone = campaign_on(1, monkeypatch)
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
     with distributed.LocalCluster(n_workers=2, **options) as cluster:
+        victim = cluster.workers[0].process.process
+        killer = threading.Thread(target=lambda: cluster.sync(victim.kill))
 
         def kill_one(done, total):
             if done == 5:
-                killed.append(cluster.workers[0].process.process)
-                threading.Thread(target=lambda: cluster.sync(killed[0].kill)).start()
+                killer.start()
 
         with Campaign(scheduler=cluster.scheduler_address, progress=kill_one) as campaign:
             shared = campaign_on(campaign, monkeypatch)
-        assert not killed[0].is_alive()
+        killer.join()
+        cluster.sync(victim.join)
+        assert not victim.is_alive()
     assert alone.findings and alone.mismatches > 10 and shared == alone
 
 

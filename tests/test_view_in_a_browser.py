@@ -18,6 +18,7 @@ from verimove.scene import Block, Body, Capsule, Scene, Tether
 from verimove.tasks.reach import ReachMap
 from verimove.view.stage import BACKGROUND
 
+PATIENCE = 900_000  # ms; only a page that is broken takes so long
 MARKUP = "</script><img src=x onerror=alert(1)>$data `${1}` <!--"
 
 
@@ -27,11 +28,13 @@ def tab():
         pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=chromium.find(), args=["--disable-quic", "--enable-unsafe-swiftshader"]
+            executable_path=chromium.find(),
+            args=["--disable-quic", "--enable-unsafe-swiftshader"],
+            timeout=PATIENCE,
         )
         tab = browser.new_context(offline=True, viewport={"width": 800, "height": 500}).new_page()
-        tab.set_default_timeout(120_000)
-        expect.set_options(timeout=120_000)
+        tab.set_default_timeout(PATIENCE)
+        expect.set_options(timeout=PATIENCE)
         yield tab
         browser.close()
 
@@ -100,15 +103,18 @@ def test_the_page_draws_and_scrubbing_shows_each_frames_speed_and_keys(opened, c
 def test_it_plays_pauses_steps_and_stops_at_the_end(opened, cli):
     cli("move", "forward turn 720 20s", "--out", "long.npz")
     tab = opened("long.npz")
+    tab.evaluate("window.msec = 0; performance.now = () => msec; null")  # time passes only when told to
     tab.click("#play")
-    expect(tab.locator("body")).not_to_have_attribute("data-drawn", "0")
+    tab.evaluate("msec += 404")
+    expect(tab.locator("body")).to_have_attribute("data-drawn", "50")
     tab.keyboard.press("Space")
-    frame = int(tab.input_value("#scrubber"))
-    tab.wait_for_timeout(100)
+    tab.evaluate("msec += 404")
     tab.keyboard.press("ArrowRight")
-    assert (tab.inner_text("#play"), int(tab.input_value("#scrubber"))) == ("Play", frame + 1)
+    expect(tab.locator("body")).to_have_attribute("data-drawn", "51")
+    assert (tab.inner_text("#play"), tab.input_value("#scrubber")) == ("Play", "51")
     scrub(tab, 2490)
     tab.click("#play")
+    tab.evaluate("msec += 404")
     expect(tab.locator("body")).to_have_attribute("data-drawn", "2500")
     assert tab.inner_text("#play") == "Play"
 

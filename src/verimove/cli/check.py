@@ -15,6 +15,8 @@ from verimove.movement import PLAYER_STATE
 from verimove.verify.games.checking import GameReport, check_game
 from verimove.verify.recordings import AnyRecording
 
+_MANY_FRAMES = 500_000
+
 
 def check(
     recording: Path,
@@ -42,7 +44,7 @@ def check(
         supplies.refuse()
         model = rules.model(recorded) if isinstance(recorded, verify.MovementRecording) else None
         replay = partial(verify.check, recorded, world, model=model)
-    with progress_bar("checking") as progress:
+    with progress_bar("checking", shown=rules.qvm is not None or _is_long(recorded)) as progress:
         report = replay(progress=progress)
     checked = f"{_counted(recorded, report)} on {world.name}"
     compared = _compared(recorded)
@@ -62,6 +64,13 @@ def check(
     if report.mismatches and isinstance(recorded, verify.GameRecording) and recorded.files:
         notice(f"the recorded game could read {', '.join(recorded.files)}; a replay needs the same --files")
     return int(report.mismatches > 0)
+
+
+def _is_long(recorded: AnyRecording) -> bool:
+    """Otherwise, showing a progress bar takes about as long as the replay."""
+    if isinstance(recorded, verify.MovementRecording):
+        return sum(int(runs.lengths().sum()) for runs in recorded.sets.values()) > _MANY_FRAMES
+    return isinstance(recorded, verify.GameRecording)
 
 
 def _compared(recorded: AnyRecording) -> dict[str, list[str]]:

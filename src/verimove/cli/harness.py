@@ -1,7 +1,8 @@
 """The options that every campaign takes."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +12,7 @@ from cyclopts import Parameter
 from verimove.cli.options import Count, Index
 from verimove.cli.output import notice, progress_bar
 from verimove.errors import BadInput
-from verimove.files import check_writable
+from verimove.files import check_writable, replacing
 from verimove.verify.campaign import Campaign
 from verimove.verify.junit import Verdict, write_report
 
@@ -61,6 +62,19 @@ class Harness:
     def file(self, name: str) -> Path:
         self.out.mkdir(parents=True, exist_ok=True)
         return self.out / name
+
+    def save(self, name: str, content: Callable[[Path], bytes]) -> Path:
+        """Write into --out, under another name if a different file has that one: it may be the user's."""
+        usual = self.file(name)
+        for number in itertools.count(1):
+            file = usual if number == 1 else usual.with_stem(f"{usual.stem}-{number}")
+            if not file.exists() or (file.is_file() and file.read_bytes() == content(file)):
+                break
+        if file != usual:
+            notice(f"{usual} is another file, so this finding is in {file.name}; --out chooses the folder")
+        with replacing(file) as stream:
+            stream.write(content(file))
+        return file
 
     def report(self, suite: str, verdicts: Iterable[Verdict]) -> None:
         if self.junit:

@@ -13,7 +13,7 @@ from verimove.cli.output import say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
 from verimove.verify.port import PortReport, check_port, program, reach, rerun
-from verimove.verify.port.asking.opening import TIMEOUT
+from verimove.verify.port.asking.opening import MOST_TIMEOUT, TIMEOUT
 from verimove.verify.port.coverage import Coverage
 from verimove.verify.port.judging import FLOATS, tolerances
 from verimove.verify.port.report import NOTHING_COMPARED
@@ -33,7 +33,7 @@ def port(
     plain: Flag = False,
     tolerance: Annotated[list[str] | None, Parameter(negative="")] = None,
     drift: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None,
-    timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=86400))] = TIMEOUT,
+    timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=MOST_TIMEOUT))] = TIMEOUT,
     cases: Annotated[list[Path] | None, Parameter(negative="")] = None,
     coverage: Flag = False,
     rules: Rules = AS_RECORDED,
@@ -59,7 +59,8 @@ def port(
     drift
         How far the port may stray in a second of play, in 95% of runs.
     timeout
-        Seconds without an answer that count as a hang. Starting may take ten times as long.
+        Seconds without an answer that count as a hang; a busy machine gets longer. Starting may take ten
+        times as long.
     cases
         Ask only these saved cases: a recording, or a folder of them.
     coverage

@@ -64,7 +64,7 @@ def view(
     collisions
         Run a scene for this many collisions.
     """
-    _check_output(out)
+    _check_output(out, file, map, rules.qvm)
     kind = _kind(file)
     given = {"--map": map, "--name": name, "--run": run, "--duration": duration, "--collisions": collisions}
     for option, value in (given | {"a model's options": rules != AS_RECORDED or None}).items():
@@ -83,9 +83,13 @@ def _is_page(out: Path) -> bool:
     return out.suffix.lower().lstrip(".") in _PAGES
 
 
-def _check_output(out: Path) -> None:
+def _check_output(out: Path, *inputs: Path | None) -> None:
     if out.suffix.lower().lstrip(".") not in (*_PAGES, *FORMATS):
         raise BadInput(f"{out}: a page's name ends in .html, and a picture's in .{', .'.join(FORMATS)}")
+    if out.exists() and any(each and each.exists() and out.samefile(each) for each in inputs):
+        raise BadInput(f"{out}: it is a file being read. Give --out another name")
+    if out.is_file() and (target := out.resolve()).suffix.lower() != out.suffix.lower():
+        raise BadInput(f"{out}: it is a link to {target}, which would be lost. Give --out another name")
     check_writable(out)
 
 

@@ -15,12 +15,17 @@ from typing import Any, TypeVar
 import joblib
 
 from verimove import cache
+from verimove.arguments import flag, integer
 from verimove.errors import BadInput, extra
 
 T = TypeVar("T")
 R = TypeVar("R")
 MOST_SAVED = 5  # one fault can spoil thousands of cases, and each takes seconds to shrink
 _CONNECT_SECONDS = 10
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 class Campaign:
@@ -36,14 +41,20 @@ class Campaign:
         scheduler: str | None = None,
         name: object = None,
         fresh: bool = False,
-        progress: Callable[[int, int], object] = lambda done, total: None,
-        notice: Callable[[str], object] = lambda text: None,
+        progress: Callable[[int, int], object] = _ignore,
+        notice: Callable[[str], object] = _ignore,
     ) -> None:
-        self.jobs, self.scheduler, self.name, self.fresh = jobs or joblib.cpu_count(), scheduler, name, fresh
+        self.jobs = joblib.cpu_count() if jobs is None else integer(jobs, "jobs", 1)
+        self.scheduler, self.name, self.fresh = scheduler, name, flag(fresh, "fresh")
         self.progress, self.notice = progress, notice
         self.resumed = 0  # tasks whose results were in a journal
         self._journals: list[Path] = []
         self._client: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._client:
+            raise TypeError("a campaign cannot be copied or pickled while it is connected to a scheduler")
+        return vars(self) | {"_journals": self._journals.copy()}
 
     @staticmethod
     def of(jobs: "int | Campaign") -> "Campaign":
@@ -56,6 +67,7 @@ class Campaign:
     def __exit__(self, error: object, *_: object) -> None:
         if self._client:
             self._client.close()
+            self._client = None
         for journal in () if error else self._journals:
             with contextlib.suppress(OSError):
                 journal.unlink()
@@ -81,7 +93,7 @@ class Campaign:
 
     def shrink(self, shrinker: Callable[[T], R], findings: Sequence[T], most: int = MOST_SAVED) -> list[R]:
         """The first few findings, each made small by a task of its own."""
-        tasks = [partial(shrinker, finding) for finding in findings[:most]]
+        tasks = [partial(shrinker, finding) for finding in findings[: integer(most, "most")]]
         return list(self.run(tasks, ("shrinking", [str(each) for each in self._journals])))
 
     def _results(self, tasks: Sequence[Callable[[], R]]) -> Generator[R, None, None]:

@@ -3,7 +3,6 @@
 import copy
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import Self
 
 import msgspec
 import numpy as np
@@ -39,8 +38,7 @@ class Report(msgspec.Struct):
     mismatches: int = 0
     first_mismatch: Mismatch | None = None
 
-    def __copy__(self) -> Self:
-        return msgspec.structs.replace(self, **copy.deepcopy(msgspec.structs.asdict(self)))
+    __copy__ = copy.deepcopy
 
     def add(
         self,

@@ -3,7 +3,7 @@
 import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +37,7 @@ Frames = tuple[slice | Array, slice | Array]  # an index of runs and frames, as 
 class Runs:
     """One set of a movement recording: R runs of F frames.
 
-    A table makes these arrays only when they are asked for. The methods need no more of them than they return.
+    A table makes these arrays only when they are asked for. The methods make only what they return.
     """
 
     start: Array
@@ -46,8 +46,7 @@ class Runs:
     results: dict[str, Array]  # whichever fields of PLAYER_STATE and DETAILS the file has, masked in any gaps
     extents: Array | None = None
 
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)
+    __copy__ = copy.deepcopy
 
     def __repr__(self) -> str:
         return "<{:,} runs of {:,} frames>".format(*self.shape)
@@ -118,8 +117,7 @@ class Recording:
     shader_flags: Array
     solids: list[maps.Solid]
 
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)
+    __copy__ = copy.deepcopy
 
     def find_map(self, where: StrPath | None, name: str | None = None) -> maps.World:
         """The recording's map, found by its hash in a file or folder. With none, it may be built in.

@@ -69,7 +69,7 @@ def play(source: StrPath, runs: Runs, world: maps.World, model: Model) -> tuple[
 def stretches(
     source: StrPath, runs: Runs, rows: slice | Array, length: int, world: maps.World, model: Model
 ) -> Iterator[tuple[slice, Array, Array]]:
-    """Play the first frames of some runs, a few at a time. Yield which those are, their states and details."""
+    """Play the first frames of some runs, a few at a time. Yield which those are, and their results."""
     start, settings = runs.start_of(rows), runs.settings_of(rows)
     for some in spans(length, len(start)):
         frames, details = play(

@@ -3,6 +3,7 @@
 import base64
 import string
 import zlib
+from collections.abc import Iterator
 from importlib import resources
 from typing import Any
 
@@ -21,7 +22,10 @@ _ALIGNMENT = 8
 def write(stage: Stage, path: StrPath) -> None:
     """All names travel inside the encoded data, so none can be taken for markup."""
     parts = {name: _file(f"{name}.js") for name in ("painter", "camera", "player")}
-    data = base64.b64encode(zlib.compress(_packed(stage), 3)).decode()
+    compressor = zlib.compressobj(3)
+    data = base64.b64encode(
+        b"".join([*map(compressor.compress, _packed(stage)), compressor.flush()])
+    ).decode()
     page = string.Template(_file("page.html")).substitute(parts, data=data)
     with replacing(path) as stream:
         stream.write(page.encode())
@@ -31,16 +35,18 @@ def _file(name: str) -> str:
     return (resources.files("verimove.view") / "web" / name).read_text("utf-8")
 
 
-def _packed(stage: Stage) -> bytes:
+def _packed(stage: Stage) -> Iterator[bytes]:
     """The size of the arrays, the arrays, and then JSON that says where each is."""
-    arrays, placed = bytearray(), dict[int, Any]()
+    size, placed = 0, dict[int, tuple[dict[str, Any], Array, np.dtype[Any]]]()
 
     def place(array: Array) -> dict[str, Any]:
+        nonlocal size
         if id(array) not in placed:
             kind = "Float64" if array.dtype == np.float64 else _TYPES[array.dtype.kind]
-            placed[id(array)] = {"array": kind, "at": _ALIGNMENT + len(arrays), "length": array.size}, array
-            arrays.extend(array.astype(np.dtype(kind.lower()).newbyteorder("<")).tobytes())
-            arrays.extend(bytes(-len(arrays) % _ALIGNMENT))
+            stored = np.dtype(kind.lower()).newbyteorder("<")
+            placed[id(array)] = {"array": kind, "at": _ALIGNMENT + size, "length": array.size}, array, stored
+            size += array.size * stored.itemsize
+            size += -size % _ALIGNMENT
         return dict(placed[id(array)][0])
 
     contents = vars(stage) | {
@@ -51,7 +57,11 @@ def _packed(stage: Stage) -> bytes:
         "cube": _layer(lit("", WHITE, box_faces(np.zeros(3), np.ones(3)), np.tile((5, 3), 6))),
     }
     header = msgspec.json.encode(contents, enc_hook=place)
-    return len(arrays).to_bytes(_ALIGNMENT, "little") + arrays + header
+    yield size.to_bytes(_ALIGNMENT, "little")
+    for _, array, stored in placed.values():
+        yield (data := array.astype(stored, copy=False).tobytes())
+        yield bytes(-len(data) % _ALIGNMENT)
+    yield header
 
 
 def _layer(layer: Layer) -> dict[str, Any]:

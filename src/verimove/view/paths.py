@@ -7,6 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from verimove.arguments import flag
 from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
 from verimove.maps import ENTITY_NONE, World
@@ -21,7 +22,7 @@ _FAR = 1 << 17
 
 def plot(world: World, frames: Array, path: StrPath, *, graphs: bool = True) -> None:
     """Draw recorded frames (N, F) over the floor plan, with `graphs` of speed and height beside it."""
-    frames = np.atleast_2d(frames)
+    frames, graphs = np.atleast_2d(frames), flag(graphs, "graphs")
     figure = Figure(figsize=(12 if graphs else 7.6, 7), dpi=110)
     place = (0.07, 0.14, 0.46, 0.79) if graphs else (0.11, 0.14, 0.74, 0.79)
     _draw_plan(figure, figure.add_axes(place), world, frames)

@@ -66,8 +66,8 @@ def _floors(world: maps.World, places: Array) -> Array:
 
 
 def sight(places: Array) -> Sight:
-    places = places[~np.isnan(places).any(1)].astype(float)
-    places = places if len(places) else np.zeros((1, 3))
+    places = places[~np.isnan(places).any(1)]
+    places = np.array([places.min(0), places.max(0)], float) if len(places) else np.zeros((1, 3))
     return Sight.of(places, max(_MARGIN, (_LEAST_SPAN - np.ptp(places, axis=0).max()) / 2), HEADROOM)
 
 

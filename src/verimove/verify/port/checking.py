@@ -1,6 +1,7 @@
 """Checking a port from start to end."""
 
 import hashlib
+import math
 import pickle
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from verimove import cache, maps
+from verimove.arguments import flag, integer, real
 from verimove.errors import BadInput, reading
 from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
@@ -42,6 +44,7 @@ from verimove.verify.switches import with_switches
 
 _USUAL_COUNT, _USUAL_SLOW_COUNT = 100_000, 10_000
 _BATCH, _SLOW_BATCH = 50_000, 5000
+_MOST_CASES = 10**11  # the list of their tasks must fit in memory
 _SEARCHES = 4  # for aimed frames, each from its own start
 _FIRST_KEPT = 400
 _POINT_SHARE = 4
@@ -62,9 +65,14 @@ def check_port(
     out: StrPath | None = None,
 ) -> PortReport:
     """Set a port against the reference: a command, a function that moves a player, or `functions(...)`."""
+    frames = None if frames is None else integer(frames, "frames", 0, _MOST_CASES)
+    traces = None if traces is None else integer(traces, "traces", 0, _MOST_CASES)
+    drift_limit = None if drift_limit is None else real(drift_limit, "the limit on drift", 0, math.inf)
+    plain, seed, campaign = flag(plain, "plain"), integer(seed, "seed"), Campaign.of(jobs)
+    limits = tolerances(tolerance)
     with open_port(port) as opened:
-        job = _job(opened, world or _usual_world(opened.offer), reference, plain, tolerances(tolerance), seed)
-        counts, campaign = _counts(job, frames, traces), Campaign.of(jobs)
+        job = _job(opened, world or _usual_world(opened.offer), reference, plain, limits, seed)
+        counts = _counts(job, frames, traces)
         can_drift = "move" in counts and np.isin(MOVED.find(["origin"]), job.forms["move"].read).all()
         if drift_limit is not None and not can_drift:
             raise BadInput("drift is measured on frames, from a port that gives the origin")
@@ -94,10 +102,11 @@ def reach(
     jobs: int | Campaign = 1,
 ) -> coverage.Coverage:
     """What the aimed frames reach of the reference, for a port that carries every field and setting."""
+    plain, seed, campaign = flag(plain, "plain"), integer(seed, "seed"), Campaign.of(jobs)
     reference = with_switches(reference or Quake3())
     port = functions(print, settings=list(reference.default_settings))
     job = _job(port, world or course.with_doors(), reference, plain, {}, seed)
-    watched = _aim(job, Campaign.of(jobs), {"move": 1})
+    watched = _aim(job, campaign, {"move": 1})
     assert watched and job.corpus
     return coverage.measure(watched, job.corpus.cases, isinstance(reference, ModuleModel))
 

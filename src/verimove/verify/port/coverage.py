@@ -1,5 +1,6 @@
 """Which of the reference's branches and instructions some frames reach."""
 
+import copy
 import itertools
 
 import msgspec
@@ -26,6 +27,8 @@ class Function(msgspec.Struct):
     aside: str  # "weapons" or "printing", if it is known to serve only that
     missed: list[tuple[int, int]]  # the first and last instruction of each stretch
 
+    __copy__ = copy.deepcopy
+
 
 class Coverage(msgspec.Struct):
     """A branch is one way that a condition can go. Only a module has instructions and functions."""
@@ -39,6 +42,8 @@ class Coverage(msgspec.Struct):
     instructions_weapons_aside: Share | None = None
     instructions_weapons_and_printing_aside: Share | None = None
     functions: list[Function] = []
+
+    __copy__ = copy.deepcopy
 
 
 def branch_name(site: Site, outcome: int) -> str:

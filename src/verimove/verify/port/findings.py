@@ -1,5 +1,6 @@
 """One finding for each cause: a small case, what differs in it, and why."""
 
+import copy
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from verimove.arguments import integer
 from verimove.lowlevel.structs import Array
 from verimove.verify.port import wording
 from verimove.verify.port.asking.ports import ANSWERED, PROBLEMS, Form, Trouble
@@ -53,7 +55,10 @@ class Finding(msgspec.Struct, kw_only=True):
     questions: list[str] = []  # the traces that the port asked for
     file: str | None = None
 
+    __copy__ = copy.deepcopy
+
     def lines(self, most: int = 40) -> Iterator[str]:
+        most = integer(most, "most")
         first, *more = self.cause.splitlines()
         yield f"{first[0].upper()}{first[1:]}"
         yield from (f"    {line}" for line in more)

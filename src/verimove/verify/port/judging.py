@@ -1,10 +1,12 @@
 """Whether a port's answers are right: in every bit, or within a tolerance."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
-from verimove.errors import BadInput, reading
+from verimove.arguments import real
+from verimove.errors import reading
 from verimove.lowlevel.structs import Array
 from verimove.verify.port.asking.ports import Form
 from verimove.verify.port.words import HIT, MOVED
@@ -17,8 +19,7 @@ ROUNDING = {FLOATS: 0.01, "velocity": 1.01, "fraction": 0.001}  # what other ari
 def tolerances(given: float | Tolerance | None) -> dict[str, float]:
     tolerance = dict(given) if isinstance(given, Mapping) else {} if given is None else {FLOATS: given}
     for name, limit in tolerance.items():
-        if not limit >= 0:
-            raise BadInput(f"the tolerance of {name} must be a number from 0 up, not {limit}")
+        tolerance[name] = real(limit, f"the tolerance of {name}", 0, math.inf)
         if name != FLOATS and not HIT.has(name):
             with reading("the tolerance"):
                 MOVED.find([name])

@@ -1,5 +1,7 @@
 """What a check of a port found."""
 
+import copy
+
 import msgspec
 
 from verimove.verify.junit import Verdict
@@ -30,6 +32,8 @@ class PortReport(msgspec.Struct, kw_only=True):
     coverage: Coverage | None = None
     findings: list[Finding] = []
     files: dict[str, int] = {}  # in a rerun, how many cases of each were asked
+
+    __copy__ = copy.deepcopy
 
     def count(self, kind: str, counts: dict[str, int]) -> None:
         own = self.kinds.setdefault(kind, {})

@@ -81,14 +81,13 @@ def check_size(rows: int = 0, columns: int = 0) -> None:
         raise BadInput(f"it is past the limit of {MAX_COLUMNS:,} columns")
 
 
-def float_texts(values: Array) -> list[str]:
+def float_texts(floats: Array) -> list[str]:
     """The shortest that is right both when read as binary32, and when read as a double and then rounded."""
-    bits, which = np.unique(np.ascontiguousarray(values).view(np.uint32), return_inverse=True)
-    floats = bits.view(np.float32)
+    bits = floats.view(np.uint32)
     texts = floats.astype(str).astype(object)
     for at in np.flatnonzero(texts.astype(float).astype(np.float32).view(np.uint32) != bits):
         texts[at] = f"nan(0x{bits[at]:08X})" if np.isnan(floats[at]) else repr(float(floats[at]))
-    return list(texts[which])
+    return list(texts)
 
 
 def as_column(cells: Cells, kind: str, comma: bool, place: Callable[[int], str]) -> Column:

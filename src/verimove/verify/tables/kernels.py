@@ -90,7 +90,7 @@ def _same(one: Ptr[UInt8], other: Ptr[UInt8], size: int) -> bool:
 
 @inline
 def _ends_line(byte: int) -> bool:
-    return byte == _NEWLINE or byte == _RETURN
+    return (byte == _NEWLINE) | (byte == _RETURN)
 
 
 @inline
@@ -264,9 +264,9 @@ def _json_text(scan: Scan, column: int, start: int) -> int:
             in_string = not in_string
         elif in_string:
             at += byte == _BACKSLASH and not _ends_line(text[at + 1])
-        elif byte == _BRACE or byte == _BRACKET:
+        elif byte in (_BRACE, _BRACKET):
             depth += 1
-        elif byte == _END_BRACE or byte == _END_BRACKET:
+        elif byte in (_END_BRACE, _END_BRACKET):
             depth -= 1
             if depth < 0:
                 return _STOP
@@ -344,7 +344,7 @@ def scan_json(scan: Scan) -> int:
 def by_column(
     changes: Ptr[Change], count: int, places: Ptr[Int64], rows: Ptr[int], cells: Ptr[Int64]
 ) -> None:
-    """`places` has a zero for each column and two more. After this, it has where each column starts."""
+    """Each column has a change. `places` has a zero for each and two more, and gets where each starts."""
     for index in range(count):
         places[changes[index].column + 2] += 1
     column = 2

@@ -181,13 +181,13 @@ def _movement(rows: _Rows, settings: list[str], of_module: bool) -> dict[str, Ta
     for name, default in (("run", same_throughout(np.zeros(1, np.int8), count)), ("frame", np.arange(count))):
         rows.table.setdefault(name, Column(default, same_throughout(np.ones(1, bool), count)))
     labels = distinct(rows.table.pop("set", _empty("set", count)).values)
+    bounds = _bounds(labels)
+    labels = labels[bounds]
     plain = {each: unicodedata.normalize("NFC", each.lower()) or MAIN_SET for each in dict.fromkeys(labels)}
     sets = {label: number for number, label in enumerate(dict.fromkeys(plain.values()))}
     if len(sets) > _MAX_SETS:
         raise BadInput(f"it is past the limit of {_MAX_SETS} sets")
-    numbers = np.broadcast_to(
-        np.fromiter((sets[plain[each]] for each in labels), np.int8, len(labels)), count
-    )
+    numbers = np.array([sets[plain[each]] for each in labels], np.int8).repeat(np.diff(bounds, append=count))
     order = _order(rows.needed("frame"), rows.needed("run"))
     return {
         "" if label == MAIN_SET else f"{label}_": _runs(
@@ -195,6 +195,11 @@ def _movement(rows: _Rows, settings: list[str], of_module: bool) -> dict[str, Ta
         )
         for label, number in sets.items()
     }
+
+
+def _bounds(values: Array) -> Array:
+    """The rows that differ from the one above."""
+    return np.flatnonzero(np.append(True, values[1:] != values[:-1]))
 
 
 def _order(frames: Array, runs: Array) -> Array:
@@ -230,9 +235,9 @@ def _runs(rows: _Rows, settings: list[str], of_module: bool) -> TableRuns:
 def _extents(rows: _Rows) -> tuple[Array, Array, Array]:
     """The extents of the runs, the first row of each, and the run of each row."""
     frames, runs = rows.fitting("frame", _WORD), rows.fitting("run", _WORD)
-    bounds = np.flatnonzero(np.append(True, runs[1:] != runs[:-1]))
-    numbers, firsts, run = np.unique(runs[bounds], return_index=True, return_inverse=True)
-    firsts, run = bounds[firsts], run.astype(_WORD).repeat(np.diff(bounds, append=len(runs)))
+    bounds = _bounds(runs)
+    numbers, firsts, which = np.unique(runs[bounds], return_index=True, return_inverse=True)
+    firsts, run = bounds[firsts], which.astype(_WORD).repeat(np.diff(bounds, append=len(runs)))
     gaps = frames != (frames[firsts] - firsts)[run] + np.arange(len(run))
     rows.refuse(gaps, "frame", "a frame before it is missing or repeated")
     lengths = np.bincount(run)

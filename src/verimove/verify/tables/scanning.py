@@ -59,7 +59,8 @@ class Block(NamedTuple):
     texts: list[bytes]  # cells that are no plain numbers, as they are in the file
     lines: Array
     end: Place
-    stop: Place | None  # the line after them that is not plain
+    reached: Place  # which may be further on
+    stopped: bool  # by a line there that is not plain
 
 
 class Scanner:
@@ -96,21 +97,22 @@ class Scanner:
 
     def block(self, stream: BinaryIO, start: Place, most_rows: int) -> Block:
         """Read on from a place, as far as the lines are plain."""
-        texts, stop = self._read(stream, start, most_rows)
+        texts, offset, stopped = self._read(stream, start, most_rows)
+        reached = Place(offset, int(self._scan["line"][0]))
         arrays, rows = self._arrays, int(self._scan["rows"][0])
-        rows -= rows % PART if stop else 0
+        rows -= rows % PART if stopped else 0
         if not rows:
-            return Block([], [], np.zeros(0, np.int64), start, stop)
+            return Block([], [], np.zeros(0, np.int64), start, reached, stopped)
         changes = arrays["changes"][: self._scan["change_count"][0]]
-        count = np.count_nonzero(changes["row"] < rows) if stop else len(changes)
+        count = np.count_nonzero(changes["row"] < rows) if stopped else len(changes)
         places = np.zeros(len(arrays["cells"]) + 2, np.int64)
         at, cells = np.empty(count, np.int32), np.empty(count, np.int64)
         kernels.by_column.call(changes, int(count), places, at, cells)
         columns = [Changes(at[each], cells[each]) for each in map(slice, places[:-2], places[1:-1])]
         end = Place(int(arrays["ends"][rows - 1]), int(arrays["lines"][rows - 1]))
-        return Block(columns, texts, arrays["lines"][:rows].copy(), end, stop)
+        return Block(columns, texts, arrays["lines"][:rows].copy(), end, reached, stopped)
 
-    def _read(self, stream: Any, start: Place, most_rows: int) -> tuple[list[bytes], Place | None]:
+    def _read(self, stream: Any, start: Place, most_rows: int) -> tuple[list[bytes], int, bool]:
         self._set(line=start.line, rows=0, most_rows=most_rows, change_count=0, text_count=0)
         self._set(point=ord(self.point))
         self._arrays["above"][:] = self._arrays["headings"]["text"][:] = -1
@@ -119,7 +121,7 @@ class Scanner:
         while True:
             stream.seek(offset)
             if not (size := stream.readinto(text[:_CHUNK])):
-                return texts, None
+                return texts, offset, False
             if size < _CHUNK and not buffer.endswith(b"\n", 0, size):
                 buffer[size], size = ord("\n"), size + 1
             # A return at the very end may have its newline in the next chunk.
@@ -129,6 +131,6 @@ class Scanner:
             spans = self._arrays["spans"][: scan["text_count"] - len(texts)]
             texts += [text[first:last].tobytes() for first, last in spans.tolist()]
             if scan["rows"] == scan["most_rows"]:
-                return texts, None
+                return texts, offset, False
             if used < end or not end:
-                return texts, Place(offset, int(scan["line"]))
+                return texts, offset, True

@@ -6,6 +6,7 @@ library, which so decides what is accepted and words every complaint.
 
 import codecs
 import csv
+import io
 import itertools
 import json
 import re
@@ -19,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from verimove.errors import BadInput
+from verimove.verify.recorded import MAX_STATES
 from verimove.verify.tables.cells import MAX_COLUMNS, MAX_LINE, Cells, Part, check_size
 from verimove.verify.tables.columns import BY_KEY, key, refuse_repeats
 from verimove.verify.tables.kernels import PART
@@ -44,8 +46,8 @@ class _Lines:
 
     def __init__(self, path: Path, place: Place) -> None:
         self.place, self.last = place, b""
-        self._stream = path.open(encoding="latin-1", newline="")  # in which a character is a byte
-        self._stream.buffer.seek(place.offset)
+        (stream := path.open("rb")).seek(place.offset)
+        self._stream = io.TextIOWrapper(stream, "latin-1", newline="")  # in which a character is a byte
 
     def close(self) -> None:
         self._stream.close()
@@ -54,6 +56,7 @@ class _Lines:
         """`ending` takes the place of any line's end."""
         while raw := self._stream.readline(_MOST_BYTES * (MAX_LINE + 1)).encode("latin-1"):
             self.place, self.last = Place(self.place.offset + len(raw), self.place.line + 1), raw
+            check_size(self.place.line - 2)  # the first is not counted, and the last may have no end
             line = raw.decode(errors="replace")
             if ending and line.endswith(("\r", "\r\n")):
                 line = line.rstrip("\r\n") + ending
@@ -68,24 +71,28 @@ class _File(ABC):
     scanner: Scanner
 
     def __init__(self, path: Path) -> None:
-        _check_length(path)
         with path.open("rb") as stream:
             marked = stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
         self.path, self.start = path, Place(len(codecs.BOM_UTF8) * marked, 0)
 
     def parts(self) -> Iterator[Part]:
         """The first has PART rows, since that is where a file's own settings are looked for."""
-        place = self.start
+        place, size, counted = self.start, self.path.stat().st_size, False
         with self.path.open("rb") as stream:
             while True:
                 block = self.scanner.block(stream, place, PART if place == self.start else MOST_ROWS)
+                if (
+                    not counted and block.reached.line * size > MAX_STATES * block.reached.offset
+                ):  # at this rate
+                    _check_length(self.path)
+                    counted = True
                 if len(block.lines):
                     again = partial(self._slowly, place, len(block.lines))
                     part, place = self.plain_part(block), block.end
                     yield from [part._replace(again=again)] if part else again()
-                if block.stop is None and not len(block.lines):
+                if not (block.stopped or len(block.lines)):
                     return
-                if block.stop and not self.learn(block.stop):
+                if block.stopped and not self.learn(block.reached):
                     part, place = self._slow_part(place)
                     if not part:
                         return

@@ -15,18 +15,22 @@ from verimove.verify.tables.cells import Column, Table, float_texts
 FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how a cell starts that a spreadsheet would run
 
 
-def _texts(column: Column, quote: Any, quote_words: bool = False) -> list[str]:
-    """Empty cells are empty texts. `quote` writes a text."""
+def _texts(column: Column, quote: Any, key: str = "") -> list[str]:
+    """Empty cells are empty texts. `quote` writes a text. In JSON, each of the others follows its `key`."""
     values, texts = column.values[column.known], np.full(len(column.known), "", object)
     if values.dtype == object:
-        texts[column.known] = [quote(each) for each in values]
-    elif values.dtype.kind == "f":
-        texts[column.known] = float_texts(values)
-        for row in np.flatnonzero(column.known & ~np.isfinite(column.values) & quote_words):
-            texts[row] = quote(texts[row])
+        spelt = {each: key + quote(each) for each in set(values)}
+        texts[column.known] = [spelt[each] for each in values]
+        return list(texts.tolist())
+    if values.dtype.kind == "f":
+        bits, which = np.unique(values.view(np.uint32), return_inverse=True)
+        words = float_texts(bits.view(np.float32))
+        for at in np.flatnonzero(~np.isfinite(bits.view(np.float32)) & bool(key)):
+            words[at] = quote(words[at])
     else:
         distinct, which = np.unique(values, return_inverse=True)
-        texts[column.known] = np.array(list(map(str, distinct.tolist())), object)[which]
+        words = list(map(str, distinct.tolist()))
+    texts[column.known] = np.array([key + each for each in words], object)[which]
     return list(texts.tolist())
 
 
@@ -48,8 +52,6 @@ write_tsv = partial(write_csv, separator="\t")
 def write_lines(stream: BinaryIO, parts: Iterable[Table]) -> None:
     for table in parts:
         used = {f"{json.dumps(name)}:": each for name, each in table.items() if each.known.any()}
-        columns = [
-            [text and name + text for text in _texts(each, json.dumps, True)] for name, each in used.items()
-        ]
+        columns = [_texts(each, json.dumps, name) for name, each in used.items()]
         lines = (f"{{{','.join(filter(None, row))}}}\n" for row in zip(*columns, strict=True))
-        stream.write("".join(lines).encode())
+        stream.writelines(map(str.encode, lines))

@@ -1,5 +1,6 @@
 """A port that is Python functions."""
 
+import copy
 import ctypes
 import threading
 import traceback
@@ -30,6 +31,10 @@ class Functions(Port):
     functions: Mapping[str, Callable[..., Any]]
     offer: Offer
     timeout: float
+
+    def __deepcopy__(self, _: object) -> "Functions":
+        """The functions are the user's, and stay shared."""
+        return Functions(dict(self.functions), copy.deepcopy(self.offer), self.timeout)
 
     def stop(self) -> None:
         pass

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import selectors
 import shlex
 import shutil
 import signal
@@ -13,11 +14,13 @@ from pathlib import Path
 from typing import IO, cast
 
 from verimove.errors import BadInput
+from verimove.verify.port.asking.watchdog import within
 
 MAX_LINE = 1 << 20
 _CHUNK = 1 << 20
 _KEPT_BYTES = 1500  # of standard error
 _EXIT_SECONDS = 1
+_KILL_SECONDS = 60  # for taskkill
 
 
 class Ended(Exception):
@@ -55,6 +58,10 @@ class Child:
         pipes = self._process.stdin, self._process.stdout, self._process.stderr
         self._input, self._output, self._errors = cast(tuple[IO[bytes], ...], pipes)
         self.text, self.at, self._said = b"", 0, b""
+        self._killed, self._readable = False, None
+        if sys.platform != "win32":  # which cannot watch a pipe
+            self._readable = selectors.DefaultSelector()
+            self._readable.register(self._output, selectors.EVENT_READ)
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -72,6 +79,9 @@ class Child:
         while self.text.find(b"\n", self.at) < 0:
             if len(self.text) - self.at > MAX_LINE:
                 raise Rubbish(f"a line of more than {MAX_LINE:,} bytes")
+            while self._readable and not self._readable.select(_EXIT_SECONDS):
+                if self._killed:  # and something that it started, and that got away, holds the pipe
+                    raise Ended
             if not (more := os.read(self._output.fileno(), _CHUNK)):
                 raise Ended
             self.text, self.at = self.text[self.at :] + more, 0
@@ -85,24 +95,46 @@ class Child:
 
     def kill(self) -> None:
         """With whatever it started, which may be what holds the pipes."""
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True)
-        else:
-            with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            if sys.platform == "win32":
+                command = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
+                subprocess.run(
+                    command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=_KILL_SECONDS
+                )
+            else:
                 os.killpg(self._process.pid, signal.SIGKILL)
+        with contextlib.suppress(OSError):
+            self._process.kill()
+        self._killed = True
+
+    def _has_ended(self, most: float) -> bool:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(most)
+        return self._process.returncode is not None
+
+    def _has_said_all(self, most: float) -> bool:
+        self._listener.join(most)
+        return not self._listener.is_alive()
+
+    def _close_input(self) -> None:
+        """This waits for any `send` that is stuck, so it has a thread of its own."""
+        with contextlib.suppress(OSError):
+            self._input.close()
 
     def end(self, gently: bool) -> str:
-        """Say how it ended, and what it last wrote to standard error."""
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            if gently:
-                self._input.close()
-                self._process.wait(_EXIT_SECONDS)
+        """Say how it ended, and what it last wrote to standard error. No step waits for ever."""
+        closer = threading.Thread(target=self._close_input, daemon=True)
+        if gently:
+            closer.start()
+            within(_EXIT_SECONDS, self._has_ended)
         status = self._process.poll()
         self.kill()
-        self._process.wait()
-        self._listener.join(_EXIT_SECONDS)
-        for pipe in (self._input, self._output):
-            with contextlib.suppress(OSError):
-                pipe.close()
+        if not gently:
+            closer.start()
+        within(_EXIT_SECONDS, self._has_ended)
+        within(_EXIT_SECONDS, self._has_said_all)
+        if self._readable:
+            self._readable.close()
+        self._output.close()
         how = "" if status is None else f"exit status {status}" if status >= 0 else f"signal {-status}"
         return "\n".join([how, self._said.decode(errors="replace").strip()]).strip()

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from verimove.arguments import flag, real
+from verimove.errors import BadInput
 from verimove.files import StrPath
 from verimove.verify.port.asking.callables import Functions
 from verimove.verify.port.asking.ports import Offer, Port
 from verimove.verify.port.asking.programs import Program
 
-TIMEOUT = 3.0
+TIMEOUT, MOST_TIMEOUT = 3.0, 86400
 AnyPort = Port | Callable[..., Any] | Sequence[StrPath]
 
 
 def program(command: Sequence[StrPath], timeout: float = TIMEOUT) -> Port:
     """A port that speaks the line protocol."""
-    return Program([str(each) for each in command], timeout)
+    return Program([str(each) for each in command], _seconds(timeout))
 
 
 def functions(
@@ -38,9 +40,15 @@ def functions(
         hit if trace else None,
         bool(contents),
         "given",
-        not batches,
+        not flag(batches, "batches"),
     )
-    return Functions({name: each for name, each in given.items() if each}, offer, timeout)
+    return Functions({name: each for name, each in given.items() if each}, offer, _seconds(timeout))
+
+
+def _seconds(timeout: float) -> float:
+    if not (seconds := real(timeout, "timeout", 0, MOST_TIMEOUT)):
+        raise BadInput("timeout must be more than 0")
+    return seconds
 
 
 def open_port(port: AnyPort) -> Port:

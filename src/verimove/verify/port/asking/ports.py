@@ -1,5 +1,6 @@
 """What any port offers, and asking it so that one case that breaks it does not end the run."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -82,6 +83,8 @@ class Port(ABC):
     offer: Offer
     questions: list[str] | None = None  # while they are overheard
 
+    __copy__ = copy.deepcopy
+
     def __enter__(self) -> Self:
         return self
 
@@ -95,7 +98,7 @@ class Port(ABC):
         while at < count and patience > 0:
             singly = self.offer.slow or count - at == 1
             at, trouble = self._run(world, form, cases, answers, span := range(at, count), singly)
-            if trouble and trouble.problem == "hang":  # a busy machine looks the same, but seldom twice
+            if trouble and trouble.problem == "hang":  # a pause, as for a compiler, seldom comes twice
                 at, trouble = self._run(world, form, cases, answers, span, singly)
             culprit, after = at, at + 1
             if trouble and not singly:

@@ -103,6 +103,8 @@ class Program(Port):
         except BaseException:
             self._end(gently=False)
             raise
+        if dog.barked:  # just as the last answer came
+            self._end(gently=False)
         return at, None
 
     def _hear(self, world: World, child: Child, form: Form, rows: Array, floats: Array) -> tuple[int, int]:

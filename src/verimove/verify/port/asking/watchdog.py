@@ -1,17 +1,36 @@
-"""A thread that acts when no progress is reported for too long."""
+"""Timeouts that a busy or suspended machine does not bring about."""
 
+import hashlib
 import threading
+import time
 from collections.abc import Callable
 from typing import Self
 
-_TICKS = 10
+_ASLEEP = 0.1  # the share of a timeout that is spent asleep, in which nearly all waits end
+_ROUNDS = 20_000  # of hashing: some milliseconds of work without the GIL
+
+
+def within(seconds: float, wait: Callable[[float], bool]) -> bool:
+    """Whether something happens in time. `wait` waits for it at most so long, and says whether it has.
+
+    The clock cannot tell a port that hangs from one that waits for a core. So this thread competes for a
+    core as well, and counts the seconds that it gets. A port that is at work gets about as many.
+    """
+    if wait(_ASLEEP * seconds):
+        return True
+    end = time.thread_time() + (1 - _ASLEEP) * seconds
+    while time.thread_time() < end:
+        hashlib.pbkdf2_hmac("sha256", b"", b"", _ROUNDS)
+        if wait(0):
+            return True
+    return False
 
 
 class Watchdog:
-    """It counts its own wakings, so that a machine that is suspended or starved does not look like a hang."""
+    """A thread that acts when no progress is reported for so many seconds, as `within` counts them."""
 
     def __init__(self, seconds: float, act: Callable[[], object]) -> None:
-        self.seconds, self.barked, self._act, self._idle = seconds, False, act, 0
+        self.seconds, self.barked, self._act, self._fed = seconds, False, act, False
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
@@ -24,12 +43,12 @@ class Watchdog:
         self._thread.join()
 
     def feed(self) -> None:
-        self._idle = 0
+        self._fed = True
 
     def _watch(self) -> None:
-        while not self._done.wait(self.seconds / _TICKS):
-            self._idle += 1
-            if self._idle > _TICKS:
+        while not self._done.is_set():
+            self._fed = False
+            if not within(self.seconds, lambda most: self._done.wait(most) or self._fed):
                 self.barked = True
                 self._act()
                 return
