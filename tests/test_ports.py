@@ -359,8 +359,9 @@ def test_a_cluster_that_loses_a_worker_has_the_same_findings(monkeypatch):
         with Campaign(scheduler=cluster.scheduler_address, progress=kill_one) as campaign:
             shared = campaign_on(campaign, monkeypatch)
         killer.join()
-        cluster.sync(victim.join)
-        assert not victim.is_alive()
+        while victim.is_alive():
+            time.sleep(0.01)
+        assert victim.exitcode != 0
     assert alone.findings and alone.mismatches > 10 and shared == alone
 
 

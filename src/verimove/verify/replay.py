@@ -12,7 +12,7 @@ from verimove.lowlevel.structs import Array
 from verimove.movement import Model
 from verimove.qvm import Module
 from verimove.verify import recordings
-from verimove.verify.compare import Report, fields, numbers
+from verimove.verify.compare import Mismatch, Report, fields, numbers
 from verimove.verify.games.checking import check_game
 from verimove.verify.games.recording import GameRecording
 from verimove.verify.recorded import FRAMES_AT_ONCE, spans
@@ -92,27 +92,23 @@ def _check_movement(
     sets = {label: runs for label, runs in recording.sets.items() if runs.held()}
     total = sum(int(runs.lengths().sum()) for runs in sets.values())
     for label, runs in sets.items():
-        numbering, earliest = runs.numbering(), None
+        found: dict[tuple[int, int], Mismatch] = {}  # each piece's first, by its row and frame
         try:
             for rows, first, part in _compared(recording.path, label, runs, world, model):
-                report.checked, report.mismatches = (
-                    report.checked + part.checked,
-                    report.mismatches + part.mismatches,
-                )
-                if found := part.first_mismatch:
-                    place = int(rows[found.run]), first + (found.frame or 0)
-                    if earliest is None or place < earliest[0]:
-                        earliest = place, found
+                report.checked += part.checked
+                report.mismatches += part.mismatches
+                if wrong := part.first_mismatch:
+                    found[int(rows[wrong.run]), first + (wrong.frame or 0)] = wrong
                 progress(report.checked, total)
         except BadInput:
             _start_in_order(recording.path, runs, world, model)
             raise
-        if earliest and not report.first_mismatch:
-            (row, frame), report.first_mismatch = earliest
-            report.first_mismatch.run, report.first_mismatch.frame = (
-                int(numbering[row, 0]),
-                int(numbering[row, 1]) + frame,
-            )
+        if found and not report.first_mismatch:
+            row, frame = min(found)
+            report.first_mismatch = wrong = found[row, frame]
+            wrong.run, wrong.frame = (
+                runs.numbering()[row, :2] + [0, frame]
+            ).tolist()  # the file's own numbers
 
 
 def _compared(
@@ -124,9 +120,8 @@ def _compared(
     for length, first, count in zip(*np.unique(lengths[order], True, False, True), strict=True):
         step = max(FRAMES_AT_ONCE // (length + 1), _RUNS_AT_ONCE)
         for rows in np.split(order[first : first + count], range(step, count, step)):
-            which = (
-                slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
-            )  # to copy nothing
+            adjacent = rows[-1] - rows[0] < len(rows)  # then a slice takes them with no copy
+            which = slice(rows[0], rows[-1] + 1) if adjacent else rows
             for some, frames, details in stretches(source, runs, which, int(length), world, model):
                 got = fields(frames) | fields(details) | numbers(frames) | numbers(details)
                 (part := Report()).add(label, runs.numbers_at((which, some)), got, frames.shape)
@@ -136,9 +131,5 @@ def _compared(
 def _start_in_order(source: StrPath, runs: Runs, world: maps.World, model: Model) -> None:
     """Raise the error of the first run that cannot be played at all, since that counts the runs before it."""
     for some in spans(runs.shape[0]):
-        play(
-            source,
-            Runs(runs.start_of(some), runs.commands_at((some, slice(1))), runs.settings_of(some), {}),
-            world,
-            model,
-        )
+        firsts = Runs(runs.start_of(some), runs.commands_at((some, slice(1))), runs.settings_of(some), {})
+        play(source, firsts, world, model)

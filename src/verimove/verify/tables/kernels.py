@@ -94,11 +94,6 @@ def _ends_line(byte: int) -> bool:
 
 
 @inline
-def _past_line_end(text: Ptr[UInt8], at: int) -> int:
-    return at + 1 + (text[at] == _RETURN and text[at + 1] == _NEWLINE)
-
-
-@inline
 def _past_spaces(text: Ptr[UInt8], at: int) -> int:
     while text[at] == _SPACE:
         at += 1
@@ -147,6 +142,16 @@ def _add_row(scan: Scan, end: int) -> None:
     scan.rows, scan.change_count = row + 1, count
     if count >= ENOUGH_CHANGES:  # there is room to finish this part
         scan.most_rows = row - row % PART + PART
+
+
+@inline
+def _finish_line(scan: Scan, end: int, is_row: bool) -> int:
+    """Say where the next starts."""
+    at = end + 1 + (scan.text[end] == _RETURN and scan.text[end + 1] == _NEWLINE)
+    if is_row:
+        _add_row(scan, at)
+    scan.line += 1
+    return at
 
 
 @inline
@@ -245,10 +250,7 @@ def scan_csv(scan: Scan) -> int:
                 break
         if not _ends_line(text[end]) or end - at >= _LONGEST_LINE:
             break
-        at = _past_line_end(text, end)
-        if is_row:
-            _add_row(scan, at)
-        scan.line += 1
+        at = _finish_line(scan, end, is_row)
     return at
 
 
@@ -333,10 +335,7 @@ def scan_json(scan: Scan) -> int:
             end = _past_spaces(text, end)
         if not _ends_line(text[end]):
             break
-        at = _past_line_end(text, end)
-        if is_row:
-            _add_row(scan, at)
-        scan.line += 1
+        at = _finish_line(scan, end, is_row)
     return at
 
 
