@@ -390,7 +390,7 @@ def test_a_given_gravity_holds_although_the_map_sets_its_own(cli, which):
     run = play(cli, module, "jump", "--cvar", "G_Gravity=250", "--out", "a.npz")
     assert run["velocity"][0][2] == 268  # 270, less 8 ms of gravity
     result = cli("check", "a.npz", "--qvm", module, *SLOW, "--cvar", "g_gravity=600")
-    assert (result.status, "takes g_gravity from the map" in result.err) == (0, True)
+    assert result.status == 1  # it holds in a replay too
 
 
 def test_a_movement_recordings_commands_take_the_same_path_in_a_game(cli, baseq3):

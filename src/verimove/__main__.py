@@ -18,6 +18,7 @@ def run() -> None:
     signal.signal(signal.SIGTERM, _stop)
     if isinstance(sys.stdout.buffer, io.RawIOBase):  # under PYTHONUNBUFFERED, a short write goes unnoticed
         sys.stdout = io.TextIOWrapper(io.BufferedWriter(sys.stdout.buffer), line_buffering=True)
+    gc.set_threshold(100_000)  # as it is, collecting during the imports takes a tenth of a short command
     status = main()
     gc.freeze()  # at exit, collecting Numba's objects would take a tenth of a short command's time
     sys.exit(status)

@@ -59,13 +59,10 @@ class Harness:
         ):
             yield campaign
 
-    def file(self, name: str) -> Path:
-        self.out.mkdir(parents=True, exist_ok=True)
-        return self.out / name
-
     def save(self, name: str, content: Callable[[Path], bytes]) -> Path:
         """Write into --out, under another name if a different file has that one: it may be the user's."""
-        usual = self.file(name)
+        self.out.mkdir(parents=True, exist_ok=True)
+        usual = self.out / name
         for number in itertools.count(1):
             file = usual if number == 1 else usual.with_stem(f"{usual.stem}-{number}")
             if not file.exists() or (file.is_file() and file.read_bytes() == content(file)):

@@ -35,9 +35,9 @@ def movement_in(recorded: AnyRecording) -> verify.MovementRecording:
 
 def recorded_runs(recorded: verify.MovementRecording, run: int | None) -> Runs:
     runs = next(iter(recorded.sets.values()))
-    if not runs.commands.size:
+    if not all(runs.shape):
         raise BadInput(f"{recorded.path}: it holds no frames")
-    return runs.part(chosen_runs(recorded, len(runs.start), run))
+    return runs.part(chosen_runs(recorded, runs.shape[0], run))
 
 
 def chosen_runs(recorded: AnyRecording, count: int, run: int | None) -> slice:

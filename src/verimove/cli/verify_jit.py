@@ -6,7 +6,6 @@ from pathlib import Path
 from verimove.cli.harness import USUAL, Harness
 from verimove.cli.options import Count, Json
 from verimove.cli.output import printable, say, say_json
-from verimove.files import replacing
 from verimove.qvm.opcodes import Op
 from verimove.verify.jit import twins
 from verimove.verify.junit import Verdict
@@ -24,7 +23,7 @@ def jit(*, programs: Count = 2000, harness: Harness = USUAL, json: Json = False)
     with harness.campaign("jit", programs) as campaign:
         *_, tally = twins.compare(programs, seed, campaign)
         shrunk = campaign.shrink(partial(twins.explain, seed=seed), tally.disagreeing)
-        findings = [_save(each, harness.file(f"jit-{seed}-{each.program}.asm")) for each in shrunk]
+        findings = [_save(each, harness) for each in shrunk]
         verdicts = [Verdict(f"program {each.program}", each.difference) for each in shrunk]
         harness.report("jit", verdicts or [Verdict(f"{programs:,} programs")])
     ran, size, wrong = tally.endings.total(), tally.opcodes.total(), len(tally.disagreeing)
@@ -49,13 +48,16 @@ def jit(*, programs: Count = 2000, harness: Harness = USUAL, json: Json = False)
     return int(wrong > 0)
 
 
-def _save(finding: twins.Finding, file: Path) -> dict[str, object]:
+def _save(finding: twins.Finding, harness: Harness) -> dict[str, object]:
+    file = harness.save(f"jit-{harness.seed}-{finding.program}.asm", partial(_source, finding))
+    return {key: value for key, value in finding._asdict().items() if key != "text"} | {"file": str(file)}
+
+
+def _source(finding: twins.Finding, file: Path) -> bytes:
     call = " ".join(map(str, [finding.entry, *finding.arguments, "--steps", finding.steps]))
     header = (
         f"; {printable(finding.difference)}\n"
         f"; verimove qvm asm {file.name}\n"
         f"; verimove qvm call {file.stem}.qvm {call} --engine jit\n\n"
     )
-    with replacing(file) as stream:
-        stream.write((header + finding.text).encode())
-    return {key: value for key, value in finding._asdict().items() if key != "text"} | {"file": str(file)}
+    return (header + finding.text).encode()

@@ -92,7 +92,7 @@ def _smaller(finding: Finding, shrunk: bool) -> tuple[str, scene.Scene, str]:
 
 
 def _save(name: str, small: scene.Scene, difference: str, harness: Harness) -> dict[str, str]:
-    scene.save(small, file := harness.file(f"space-{name}.toml"))
+    file = harness.save(f"space-{name}.toml", lambda path: scene.dumps(small, path.parent).encode())
     return {"scene": name, "file": str(file), "difference": difference}
 
 

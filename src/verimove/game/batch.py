@@ -1,7 +1,7 @@
 """Calls of the module, checked and laid out for the kernel."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -26,10 +26,10 @@ from verimove.game.records import (
     Call,
 )
 from verimove.layouts import PlayerState
-from verimove.lowlevel.structs import Array
+from verimove.lowlevel.structs import Array, as_ctype
 
 CALL = Call.dtype
-_BATCH: Any = np.ctypeslib.as_ctypes_type(cast(Any, kernels.Batch.dtype))
+_BATCH = as_ctype(kernels.Batch.dtype)
 _LONGEST_WORD, _HARMLESS = 255, bytes.maketrans(b";\r\n", b"   ")
 
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from verimove.game.disk import Disk
 from verimove.game.level import level_of
 from verimove.game.pages import Block, Pages
 from verimove.game.records import MAX_CLIENTS, MAX_CVARS, MESSAGES, Annex, Busy, Message, NewRule, Refusal
-from verimove.lowlevel.structs import Array, allocate
+from verimove.lowlevel.structs import Array, allocate, as_ctype
 from verimove.maps import World
 from verimove.maps.collision.memory import Memory
 from verimove.maps.world import Scratch
@@ -26,8 +26,8 @@ from verimove.qvm.instance import Engine, fault_of
 from verimove.qvm.machine import Kind
 from verimove.qvm.module import STACK_BYTES, Module
 
-_SERVER: Any = np.ctypeslib.as_ctypes_type(cast(Any, records.Server.dtype))
-_BUSY: Any = np.ctypeslib.as_ctypes_type(cast(Any, Busy.dtype))
+_SERVER = as_ctype(records.Server.dtype)
+_BUSY = as_ctype(Busy.dtype)
 _DESK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _DEEPEST = 3  # of calls within calls, each of which may take its share of the host's stack
 _REFUSALS = {
@@ -91,7 +91,8 @@ class Server:
         s, machine = self.s, self.s.host.machine
         machine.memory, machine.mask = self.memory.ctypes.data, len(self.memory) - 1
         machine.host, s.desk = traps.system_call.address, ctypes.cast(self._callback, ctypes.c_void_p).value
-        s.host.tracer, s.host.turns = self._scratch.tracer.ctypes.data, turns("double").ctypes.data
+        self._turns = turns("double")
+        s.host.tracer, s.host.turns = self._scratch.tracer.ctypes.data, self._turns.ctypes.data
         s.annex, s.level = annex.ctypes.data, level_of(self.world).ctypes.data
         s.memories, s.companies = self._memories.ctypes.data, self._companies.ctypes.data
         s.messages, s.registered = self.messages.ctypes.data, self.registered.ctypes.data

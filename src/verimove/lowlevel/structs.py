@@ -4,6 +4,7 @@ In a field, `int` is int32 and `float` is binary32; `Double` is binary64. A kern
 and reads every integer as int64, so arithmetic wraps to the field's width only when it is stored.
 """
 
+import ctypes
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol, TypeVar, get_args, get_origin
 
@@ -146,3 +147,14 @@ def allocate(struct: type[Struct], count: int) -> Array:
     """A zeroed array of structs that starts on a cache line."""
     raw = np.zeros(count * struct.dtype.itemsize + CACHE_LINE, np.uint8)
     return np.ndarray(count, struct.dtype, raw, -raw.ctypes.data % CACHE_LINE)
+
+
+def as_ctype(dtype: np.dtype[Any]) -> Any:
+    """A view for Python, far quicker than NumPy's for one field at a time.
+
+    NumPy's own conversion sets `_pack_` on a struct, which Python 3.14 deprecates. Ours have C's alignment.
+    """
+    if dtype.names is None:
+        return np.ctypeslib.as_ctypes_type(dtype)
+    fields = [(name, as_ctype(dtype[name])) for name in dtype.names]
+    return type("Struct", (ctypes.Structure,), {"_fields_": fields})

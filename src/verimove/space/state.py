@@ -4,7 +4,6 @@ Ctrl-C may come between any two bytecodes, also while the last one is being deal
 `at_once`, or in an order that is sound wherever it stops, or with a job in `State.pending` that mends it.
 """
 
-import ctypes
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from verimove.errors import BadInput, suggestion
-from verimove.lowlevel.structs import Array, Struct, allocate
+from verimove.lowlevel.structs import Array, Struct, allocate, as_ctype
 from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene
 from verimove.scene.items import Surface
 from verimove.scene.scene import number_in
@@ -34,14 +33,6 @@ from verimove.space.engine.records import (
 from verimove.space.surfaces import material_of, surface_tables, walls
 
 
-def _as_ctype(dtype: np.dtype[Any]) -> Any:
-    """NumPy's own sets `_pack_` on a struct, which Python 3.14 deprecates. Ours have C's alignment."""
-    if dtype.names is None:
-        return np.ctypeslib.as_ctypes_type(dtype)
-    fields = [(name, _as_ctype(dtype[name])) for name in dtype.names]
-    return type("Struct", (ctypes.Structure,), {"_fields_": fields})
-
-
 def grown(old: Array, struct: type[Struct], rows: int) -> Array:
     """A longer copy, which ends in zeros."""
     new = allocate(struct, rows)
@@ -49,7 +40,7 @@ def grown(old: Array, struct: type[Struct], rows: int) -> Array:
     return new
 
 
-_ENGINE = _as_ctype(Engine.dtype)  # far quicker than NumPy for one field at a time
+_ENGINE = as_ctype(Engine.dtype)
 SHARED_TRAITS, NOBODYS_TRAITS = 0, 1
 _OWN = ("acceleration", "spin", "gravity_scale", "valid_until", "layer", "mask", "sensor")
 _USUAL = dict(zip(_OWN, (0.0, 0.0, 1.0, math.inf, 1, ALL_LAYERS, False), strict=True))

@@ -59,7 +59,7 @@ def play(source: StrPath, runs: Runs, world: maps.World, model: Model) -> tuple[
     """The frames and details of some runs."""
     try:
         model = with_switches(model, runs.settings)
-        return model.record(world, runs.start, runs.commands, details=True, **runs.settings)
+        return model.record(world, runs.start, runs.commands, details=True, overflow=True, **runs.settings)
     except BadInput:  # a module's fault names the module
         raise
     except (TypeError, ValueError) as error:

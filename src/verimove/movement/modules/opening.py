@@ -24,7 +24,8 @@ def from_qvm(
     if chosen is None:
         from verimove.movement.modules.finding.keeping import found_in  # the host of whole games is large
 
-        chosen = found_in(module, given, engine, isinstance(physics, str)).profile
+        by_name = isinstance(physics, str) and not physics[:1].isdigit()  # "66ms" needs no switch
+        chosen = found_in(module, given, engine, by_name).profile
         # The rest are at their defaults, or were given to the game that was watched.
         open_to_change = {name.lower() for name in (*chosen.cvars, chosen.switch)}
         given = {name: value for name, value in given.items() if name.lower() in open_to_change}

@@ -7,6 +7,7 @@ import numpy as np
 from verimove.game.records import THINK
 from verimove.verify.games.script import Script
 from verimove.verify.games.setup import Setup
+from verimove.verify.speed import cpu_seconds
 
 _PLAY_MSEC = 1000
 
@@ -18,15 +19,13 @@ def time_game(setup: Setup, script: Script, repeats: int) -> dict[str, float]:
         raise ValueError("timing needs a client that thinks")
     seconds = min([_whole(setup, script) for _ in range(repeats + 1)][1:])
     return {
-        "thinks_per_second": len(thinks) / max(seconds, time.get_clock_info("process_time").resolution),
+        "thinks_per_second": len(thinks) / seconds,
         "rewind_microseconds": 1e6 * _rewind(setup, script, int(thinks[len(thinks) // 2]), repeats),
     }
 
 
 def _whole(setup: Setup, script: Script) -> float:
-    game, start = setup.start(), time.process_time()
-    game.call_all(script.calls, script.texts)
-    return time.process_time() - start
+    return cpu_seconds(setup.start().call_all, script.calls, script.texts)
 
 
 def _rewind(setup: Setup, script: Script, first: int, repeats: int) -> float:

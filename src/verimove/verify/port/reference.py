@@ -30,7 +30,9 @@ class Reference:
 
     def frames(self, cases: Array) -> Array:
         states, commands, settings = words.frame_arguments(self.words, cases)
-        both = self.model.record(self.world, states, commands[:, None], 1, details=True, **settings)
+        both = self.model.record(
+            self.world, states, commands[:, None], 1, details=True, overflow=True, **settings
+        )
         return np.hstack([each.view(np.int32) for each in both])
 
     def is_stuck(self, cases: Array) -> Array:

@@ -1,10 +1,10 @@
 """Timing the event engine on the hard-sphere fluid."""
 
-import time
 from dataclasses import dataclass
 
 from verimove.space import Space
 from verimove.verify.space.fluid import RIGHT_Z, compressibility, fluid
+from verimove.verify.speed import cpu_seconds
 
 COUNTS, PACKINGS = (2048, 32_000), (0.1, 0.3, 0.49)
 _MELTING, _TIMED = 100, 600_000  # collisions for each sphere, and in all
@@ -26,8 +26,6 @@ def time_fluid(count: int, packing: float, repeats: int) -> Timing:
     seconds = []
     for _ in range(repeats):
         space.clear_events()
-        start = time.process_time()
-        space.advance(collisions=_TIMED)
-        seconds.append(time.process_time() - start)
+        seconds.append(cpu_seconds(lambda: space.advance(collisions=_TIMED)))
     z = compressibility(scene, space.pressure, space.kinetic_energy)
     return Timing(count, packing, _TIMED / min(seconds), z, RIGHT_Z[packing])
