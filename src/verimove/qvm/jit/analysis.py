@@ -27,6 +27,7 @@ class Function:
     callees: set[int] = field(default_factory=set)
     spans: list[range] = field(default_factory=list)  # of the frame, that are loaded or stored on the spot
     written: list[range] = field(default_factory=list)  # those that are stored, and what ARG writes
+    stores: dict[int, range] = field(default_factory=dict)  # what each instruction stores on the spot
     escapes: bool = False  # a LOCAL address goes somewhere else
     calls_by_address: bool = False
     passed: int = FIRST_ARGUMENT  # the end of the frame's bytes that ARG writes or a host may read
@@ -84,6 +85,7 @@ class Program:
                     function.spans.append(range(offset, offset + size))
                     if place == 0 and op not in LOADS:
                         function.written.append(function.spans[-1])
+                        function.stores[index] = function.spans[-1]
                 elif op is not Op.POP:
                     function.escapes = True
             if op is Op.ARG:
@@ -174,6 +176,31 @@ def constant_before(function: Function, index: int) -> int | None:
     if function.ops[index - 1] is Op.CONST and index not in function.leaders:
         return function.operands[index - 1]
     return None
+
+
+def overwritten_stores(function: Function) -> set[int]:
+    """The instructions whose stores to the frame are sure to be overwritten before the function returns.
+
+    A pass goes backwards, with a bit for each such byte. What it has not seen yet counts as read, so any
+    number of passes is right, and the second is for the jumps that go back.
+    """
+    found, at_leader = set(), dict[int, int]()
+    for _ in range(2):
+        doomed = 0
+        for index, op in reversed(list(enumerate(function.ops))):
+            if op in BRANCHES:
+                doomed &= at_leader.get(function.operands[index] - function.start, 0)
+            elif op is Op.JUMP or op is Op.LEAVE:
+                target = constant_before(function, index) if op is Op.JUMP else None
+                doomed = 0 if target is None else at_leader.get(target - function.start, 0)
+            elif (span := function.stores.get(index)) and span.stop <= function.frame:
+                bits = (1 << span.stop) - (1 << span.start)
+                if doomed & bits == bits:
+                    found.add(function.start + index)
+                doomed |= bits
+            if index in function.leaders:
+                at_leader[index] = doomed
+    return found
 
 
 def _find_leaders(function: Function) -> None:

@@ -1,16 +1,20 @@
 """Loads and stores. Every address is masked, unless it is known to lie inside memory."""
 
-from verimove.qvm.jit.analysis import Function, Program
+from verimove.qvm.jit.analysis import Function, Program, overwritten_stores
 from verimove.qvm.jit.runtime import ANYWHERE, FRAME, GLOBAL, MARK
 from verimove.qvm.jit.writer import Operand, Writer
 from verimove.qvm.machine import ENTRY_FRAME, PAGE_BITS, Kind
 from verimove.qvm.module import STACK_BYTES
 
 _VECTOR_BYTES = 12
+_FIRST_SCOPE = 100  # the number of a metadata node, past those of the preamble
 
 
 class Memory:
-    """As one function sees it. Its private bytes are in `%private`, which LLVM turns into registers.
+    """As one function sees it. Its private bytes are read from `%private`, which LLVM turns into registers.
+
+    Their last values are stored to the frame too, since a later function may read what is left on the stack.
+    Those stores have an alias scope of their own, and `apart` marks every other access and call.
 
     The game's compiler passes most pointers through temporaries. So within a block, a word of the frame
     is known to hold the constant or LOCAL address that it was given, until a store or a call may reach it.
@@ -22,16 +26,26 @@ class Memory:
         self._private, self._unchanged = program.private_bytes(function), program.fixed_arguments(function)
         self._arguments: dict[int, Operand] = {}
         self._known: dict[int, Operand] = {}
+        self._overwritten = overwritten_stores(function) if self._private else set()
+        scope = f"!{_FIRST_SCOPE + function.start}"
+        self.metadata = f'{scope} = !{{!{{!"f{function.start}", !{{!"private"}}}}}}\n'
+        self._scoped, self.apart = f"{FRAME}, !alias.scope {scope}", f", !noalias {scope}"
 
     def reserve(self) -> None:
-        """The private bytes are cleared, since LLVM may assume anything of what was never written."""
         if self._private:
             self._w.do(f"%private = alloca [{self._frame} x i8]")
-            self._w.do(f"call void @llvm.memset.p0.i64(ptr %private, i8 0, i64 {self._frame}, i1 false)")
 
-    def take_arguments(self) -> None:
-        """Once, or each would be loaded again after every store through a pointer."""
+    def enter(self) -> None:
+        """The private bytes start as the stack has them, and LLVM drops the loads of those written first.
+
+        Arguments are loaded once, or each would be loaded again after every store through a pointer.
+        """
+        if self._private:
+            self._move("%private", "%frame", self._frame)
         self._arguments = {offset: self.load(Operand("local", offset), 4) for offset in self._unchanged}
+
+    def _move(self, target: str, source: str, size: int) -> None:
+        self._w.do(f"call void @llvm.memmove.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)")
 
     def forget(self) -> None:
         self._known.clear()
@@ -49,15 +63,25 @@ class Memory:
         masked = self._w.let(f"and i32 {self._w.word(address)}, {self._size - 1}")
         return self._w.let(f"zext i32 {masked} to i64")
 
+    def _is_private(self, address: Operand) -> bool:
+        return address.kind == "local" and address.value in self._private
+
+    def _lasts(self, address: Operand) -> bool:
+        """Whether this instruction stores private bytes that the function may leave behind."""
+        return self._is_private(address) and self._w.instruction not in self._overwritten
+
+    def _in_frame(self, address: Operand) -> str:
+        return self._w.let(f"getelementptr inbounds i8, ptr %frame, i64 {address.value}")
+
     def _pointer(self, address: Operand, size: int) -> tuple[str, str]:
-        """And its alias class."""
-        if address.kind == "local" and address.value in self._private:
+        """And what it may alias."""
+        if self._is_private(address):
             return self._w.let(f"getelementptr i8, ptr %private, i64 {address.value}"), ""
         if self._is_in_frame(address, size):
-            return self._w.let(f"getelementptr inbounds i8, ptr %frame, i64 {address.value}"), FRAME
+            return self._in_frame(address), FRAME + self.apart
         if self._is_global(address, size):
             return self._w.let(f"getelementptr inbounds i8, ptr %mem, i64 {address.value}"), GLOBAL
-        return self._w.let(f"getelementptr inbounds i8, ptr %mem, i64 {self._offset(address)}"), ANYWHERE
+        return self._w.let(f"getelementptr inbounds i8, ptr %mem, i64 {self._offset(address)}"), ANYWHERE + self.apart
 
     def load(self, address: Operand, size: int) -> Operand:
         if size == 4 and address.kind == "const" and address.value in self._steady:
@@ -73,9 +97,11 @@ class Memory:
         word = self._w.word(value)
         narrow = word if size == 4 else self._w.let(f"trunc i32 {word} to i{8 * size}")
         self._w.do(f"store i{8 * size} {narrow}, ptr {pointer}, align 1{alias}")
+        if self._lasts(address):
+            self._w.do(f"store i{8 * size} {narrow}, ptr {self._in_frame(address)}, align 1{self._scoped}")
         self._overwrite(address, size)
         self._mark(address, 1)
-        if size == 4 and alias != ANYWHERE and address.kind == "local" and value.kind in ("const", "local"):
+        if size == 4 and self._is_in_frame(address, size) and value.kind in ("const", "local"):
             self._known[int(address.value)] = value
 
     def copy(self, target: Operand, source: Operand, size: int) -> None:
@@ -93,7 +119,9 @@ class Memory:
             for word, place in zip(words, targets, strict=True):
                 w.do(f"store i32 {word}, ptr {place}, align 1{to_alias}")
         else:
-            w.do(f"call void @llvm.memmove.p0.p0.i64(ptr {to}, ptr {start}, i64 {size}, i1 false)")
+            self._move(to, start, size)
+        if self._lasts(target):
+            self._move(self._in_frame(target), to, size)
         self._overwrite(target, size)
         self._mark(target, size)
 

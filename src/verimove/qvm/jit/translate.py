@@ -45,7 +45,7 @@ class Translation:
         body = "\n".join([*w.lines, *w.cold, f"unwind:\nret {PAIR} {{i32 0, i64 -1}}"])
         table = self._depth_table() if self._switches else ""
         head = f"define {linkage} fastcc {PAIR} @f{function.start}({PARAMETERS}) nounwind"
-        return f"{table}{head} {{\n{body}\n}}\n"
+        return f"{self._memory.metadata}{table}{head} {{\n{body}\n}}\n"
 
     def _enter(self) -> None:
         w, frame, size = self._w, self._function.frame, self._module.memory_size
@@ -57,7 +57,7 @@ class Translation:
         w.do(f"%sp = sub nuw nsw i64 %top, {frame}\n%sp.word = trunc i64 %sp to i32")
         w.do("%frame = getelementptr inbounds i8, ptr %mem, i64 %sp")
         w.charge(len(self._function.ops))
-        self._memory.take_arguments()
+        self._memory.enter()
 
     def _label(self, index: int) -> str:
         if index not in self._queued:
@@ -150,12 +150,11 @@ class Translation:
         self._memory.forget()
         arguments = f"ptr %m, ptr %mem, i64 %sp, i64 {w.let('load i64, ptr %steps')}"
         if known in self._beside:
-            pair = w.let(f"call fastcc {PAIR} @f{known}({arguments})")
+            pair = w.let(f"call fastcc {PAIR} @f{known}({arguments}){self._memory.apart}")
         else:
             helper = f"host{~known}" if known is not None and ~known in self._shortcuts else "dispatch"
-            pair = w.let(
-                f"call fastcc {PAIR} @{helper}({arguments}, i32 {w.word(target)}, i32 {w.instruction})"
-            )
+            arguments += f", i32 {w.word(target)}, i32 {w.instruction}"
+            pair = w.let(f"call fastcc {PAIR} @{helper}({arguments}){self._memory.apart}")
         left = w.let(f"extractvalue {PAIR} {pair}, 1")
         w.leave_if(w.let(f"icmp slt i64 {left}, 0"), "unwind")
         w.do(f"store i64 {left}, ptr %steps")
