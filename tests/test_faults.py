@@ -214,3 +214,38 @@ def test_ctrl_c_while_llvm_assembles_is_not_lost(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         nothing.call(0)
     assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
+
+
+def held_open(monkeypatch, path, times):
+    """As on Windows, where no rename can replace a file that another program has open."""
+    usual, refusals = os.replace, iter(range(times))
+
+    def replace(source, target):
+        if Path(target) == path and next(refusals, None) is not None:
+            raise PermissionError(13, "Access is denied", str(source), 5, str(target))
+        usual(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+
+
+def test_an_output_that_is_held_for_a_moment_is_replaced(tmp_path, monkeypatch, arena):
+    (out := tmp_path / "out.bsp").write_text("old")
+    held_open(monkeypatch, out, 3)
+    arena.save(out)
+    assert (files_in(tmp_path), out.read_bytes()) == ([out], arena.data)
+
+
+def test_finished_work_is_kept_beside_an_output_that_stays_open(cli, tmp_path, monkeypatch, arena):
+    (out := tmp_path / "out.bsp").write_text("old")
+    held_open(monkeypatch, out, 1000)
+    result = cli("export", "--out", "out.bsp")
+    (kept,) = set(files_in(tmp_path)) - {out}
+    assert (result.status, out.read_text(), kept.read_bytes()) == (2, "old", arena.data)
+    assert kept.match("out-*.bsp") and "out.bsp: " in result.err and str(kept) in result.err
+
+
+def test_an_item_of_the_cache_that_is_held_open_leaves_nothing_behind(empty_cache, tmp_path, monkeypatch):
+    held_open(monkeypatch, cache.path("kind", "key"), 1000)
+    cache.write("kind", "key", b"the answer")
+    assert files_in(tmp_path) == []

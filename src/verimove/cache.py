@@ -59,19 +59,36 @@ def _remove_old(parent: Path) -> None:
 
 
 def path(kind: str, key: object) -> Path:
-    return folder() / kind / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+    return folder() / kind / _name(key)
+
+
+def _name(key: object) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:32]
 
 
 def read(kind: str, key: object) -> bytes | None:
-    with contextlib.suppress(OSError):
-        return next(_records(path(kind, key)), None)
-    return None
+    return get(path(kind, key))
 
 
 def write(kind: str, key: object, data: bytes) -> None:
     if _hash_of_source() != SOURCE:  # edited while we ran, so this may come from a mixture of the two
         return
-    with _writing(file := path(kind, key)), replacing(file) as stream:
+    put(path(kind, key), data)
+
+
+def lasting_path(kind: str, key: object) -> Path:
+    """The file of an item that does not depend on the source, and so outlives its changes."""
+    return folder().parents[1] / kind / _name(key)
+
+
+def get(file: Path) -> bytes | None:
+    with contextlib.suppress(OSError):
+        return next(_records(file), None)
+    return None
+
+
+def put(file: Path, data: bytes) -> None:
+    with _writing(file), replacing(file, expendable=True) as stream:
         stream.write(_record(file, data))
 
 

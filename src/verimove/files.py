@@ -4,30 +4,58 @@ import errno
 import os
 import secrets
 import stat
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
 _NAME_IN_DRAFT = 40  # characters, so that a long name does not make its draft's too long
+_WAITS = 0.05, 0.1, 0.2, 0.4  # seconds between tries of a rename
 
 
 @contextmanager
-def replacing(path: StrPath) -> Iterator[BinaryIO]:
-    """Yield a stream whose bytes take the place of `path` only if the block succeeds."""
-    with drafting(path) as draft, draft.open("wb") as stream:
+def replacing(path: StrPath, *, expendable: bool = False) -> Iterator[BinaryIO]:
+    """Yield a stream whose bytes take the place of `path` only if the block succeeds.
+
+    Windows will not replace a file that another program has open. The finished bytes are then kept beside it,
+    unless they are `expendable`, and the OSError says where.
+    """
+    with drafting(path, expendable=expendable) as draft, draft.open("wb") as stream:
         yield stream
 
 
 @contextmanager
-def drafting(path: StrPath) -> Iterator[Path]:
+def drafting(path: StrPath, *, expendable: bool = False) -> Iterator[Path]:
     """The same for a writer that opens files itself: yield the name of an empty one."""
     target = Path(path).resolve()
     with _draft_of(path) as draft:
         yield draft
         sync(draft)
-        draft.replace(target)
+        if expendable:
+            draft.replace(target)
+            return
+    try:
+        _rename_patiently(draft, target)
+    except OSError as error:
+        if not draft.exists():
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        name = f"{target.stem[:_NAME_IN_DRAFT]}-{secrets.token_hex(4)}{target.suffix[:_NAME_IN_DRAFT]}"
+        with suppress(OSError):
+            draft = draft.rename(target.with_name(name))
+        cause = f"it cannot be replaced ({error.strerror or error}), as when another program has it open"
+        raise OSError(error.errno, f"{cause}. The new file is kept as {draft}", os.fspath(path)) from None
+
+
+def _rename_patiently(draft: Path, target: Path) -> None:
+    """Virus scanners and indexers hold a file for a moment."""
+    for seconds in _WAITS:
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(seconds)
+    draft.replace(target)
 
 
 def sync(draft: Path) -> None:
@@ -37,20 +65,22 @@ def sync(draft: Path) -> None:
 
 def check_writable(path: StrPath) -> None:
     """Raise now, before a long job, the error that writing `path` would raise after it."""
-    with _draft_of(path):
-        pass
+    with _draft_of(path) as draft:
+        draft.unlink()
 
 
 @contextmanager
 def _draft_of(path: StrPath) -> Iterator[Path]:
+    """It is removed if the block fails."""
     target = Path(path).resolve()
     draft = target.with_name(f".{target.name[:_NAME_IN_DRAFT]}.{secrets.token_hex(4)}.tmp")
     try:
         draft.touch(_mode_after(path), exist_ok=False)
         try:
             yield draft
-        finally:
+        except BaseException:
             draft.unlink(missing_ok=True)
+            raise
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(draft)):  # the block's own trouble
             raise
