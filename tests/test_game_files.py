@@ -1,6 +1,7 @@
 """What a module can read of the user's files, and what it cannot."""
 
 import os
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -115,7 +116,35 @@ def test_a_missing_or_damaged_pk3_is_refused_by_name():
         shelf.read("a")
     Path("game/b.pk3").write_bytes(whole[:100])
     with pytest.raises(vm.BadInput, match=r"b\.pk3.*damaged"):
-        Shelf(["game"])
+        Shelf(["game/b.pk3"])
+
+
+def test_a_folders_broken_pk3_is_skipped_and_named_once(capsys):
+    Path("game/a.pk3").touch()
+    worlds.pk3("game/b.pk3", {"b": b"b"})
+    assert [Shelf(["game"]).read("b") for _ in range(2)] == [b"b"] * 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith(f"verimove: skipped {Path('game/a.pk3')}: ")
+
+
+def test_a_pk3dir_takes_its_turn_among_the_pk3s_and_the_pk3s_inside_it_are_only_files():
+    worlds.pk3("game/a.pk3", {"one": b"a", "two": b"a"})
+    Path("game/b.pk3dir").mkdir()
+    for name in ("one", "two", "three"):
+        Path("game/b.pk3dir", name).write_bytes(b"b")
+    worlds.pk3("game/b.pk3dir/inner.pk3", {"one": b"inner"})
+    worlds.pk3("game/c.pk3", {"two": b"c"})
+    Path("game/three").write_bytes(b"loose")
+    shelf = Shelf(["game"])
+    assert [shelf.read(name) for name in ("one", "two", "three")] == [b"b", b"c", b"loose"]
+    assert shelf.read("c.pk3") == Path("game/c.pk3").read_bytes()
+
+
+def test_a_shelf_and_its_pickle_read_the_same_files_from_another_folder(monkeypatch):
+    worlds.pk3("game/a.pk3", {"a": b"a"})
+    shelf = Shelf(["game"])
+    monkeypatch.chdir("outside")
+    assert shelf.read("a") == pickle.loads(pickle.dumps(shelf)).read("a") == b"a"
 
 
 def test_threads_read_one_pk3_at_once():

@@ -1,5 +1,6 @@
 import struct
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -190,3 +191,89 @@ def test_team_spawn_points_serve_only_where_there_are_no_others():
     team, plain = {"classname": "team_CTF_redspawn", "origin": "1"}, {"classname": "info_player_deathmatch"}
     assert entities.spawn_points([team])["origin"].tolist() == [[1, 0, 0]]
     assert entities.spawn_points([team, plain])["origin"].tolist() == [[0, 0, 0]]
+
+
+def yard(height):
+    builder = vm.maps.Builder()
+    builder.box((-64, -64, -16), (64, 64, height))
+    return builder.build().data
+
+
+def lay(place, members):
+    """As a pk3 if it is named so, and otherwise as a folder."""
+    if place.suffix.lower() == ".pk3":
+        place.parent.mkdir(exist_ok=True)
+        return worlds.pk3(place, members)
+    for name, data in members.items():
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (place / name).write_bytes(data)
+    return place
+
+
+@pytest.mark.parametrize(
+    ("hidden", "winner"),
+    [
+        ("v1.pk3", "v2.pk3dir"),
+        ("v1.pk3dir", "v2.pk3"),
+        ("a.pk3", "a.pk3dir"),
+        ("a.pk3dir", "B.PK3DIR"),
+        ("z.pk3dir", "_.pk3"),
+        ("a-b.pk3dir", "a.pk3"),
+        ("\u0416.pk3", "a.pk3"),  # bytes from 128 up are negative
+        ("z.pk3dir", "."),
+        ("maps/z.pk3", "a.pk3"),
+    ],
+)
+def test_pk3s_and_pk3dirs_are_searched_in_the_games_order(tmp_path, hidden, winner):
+    lay(tmp_path / hidden, {"maps/yard.bsp": yard(1), "maps/sub/other.bsp": yard(3)})
+    lay(tmp_path / winner, {"Maps/Yard.BSP": yard(2)})
+    assert vm.maps.load(tmp_path, "yard").data == yard(2)
+    assert vm.maps.names(tmp_path) == ["sub/other", "yard"]
+    assert vm.maps.find(tmp_path, vm.maps.load(yard(1)).sha256).data == yard(1)
+
+
+def test_a_map_where_the_game_would_not_look_hides_nothing(tmp_path):
+    lay(tmp_path / "a.pk3", {"maps/yard.bsp": yard(1)})
+    lay(tmp_path / "b.pk3", {"yard.bsp": yard(2)})
+    lay(tmp_path / "c.pk3", {"maps/oldmaps/yard.bsp": yard(3)})
+    lay(lay(tmp_path / "d.pk3dir", {"yard.bsp": yard(4)}) / "inner.pk3", {"maps/yard.bsp": yard(5)})
+    lay(tmp_path / "e.pk3", {"maps/x.txt": b""}).rename(tmp_path / "e.pk3dir")
+    assert vm.maps.load(tmp_path, "yard").data == yard(1)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        Path.touch,
+        Path.mkdir,
+        lambda path: path.write_text("<html>"),
+        lambda path: path.write_bytes(lay(path, {"maps/yard.bsp": yard(2)}).read_bytes()[:-30]),
+    ],
+)
+def test_a_pk3_that_cannot_be_read_is_skipped_and_named(tmp_path, capsys, spoil):
+    lay(tmp_path / "a.pk3", {"maps/yard.bsp": yard(1)})
+    spoil(tmp_path / "b.pk3")
+    assert vm.maps.load(tmp_path).data == yard(1)
+    assert f"skipped {tmp_path / 'b.pk3'}: " in capsys.readouterr().err
+    with pytest.raises(vm.BadInput, match=r"no map named 'lost'.* Skipped .*b\.pk3: "):
+        vm.maps.load(tmp_path, "lost")
+
+
+def test_a_damaged_map_does_not_end_the_search_for_another_by_its_hash(tmp_path, capsys):
+    whole = lay(tmp_path / "a.pk3", {"maps/a.bsp": yard(1)}).read_bytes()
+    (tmp_path / "a.pk3").write_bytes(whole[:60] + bytes(20) + whole[80:])
+    lay(tmp_path / "b.pk3", {"maps/b.bsp": yard(2)})
+    assert vm.maps.find(tmp_path, vm.maps.load(yard(2)).sha256).name == "b"
+    assert "a.pk3 (maps/a.bsp)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("head", [b"", b"// Game: Quake 3\r\n// entity 0\r\n", b"\xef\xbb\xbf\n"])
+def test_a_maps_source_is_told_to_compile_first(tmp_path, head):
+    source = head + b'{\n"classname" "worldspawn"\n}\n'
+    lay(tmp_path / "a.pk3dir", {"maps/new.map": source})
+    lay(tmp_path / "b.pk3", {"maps/new.map": source, "maps/old.map": source, "maps/old.bsp": yard(1)})
+    places = [(source, None), (tmp_path / "a.pk3dir/maps/new.map", None), (tmp_path / "a.pk3dir", None)]
+    for place, name in [*places, (tmp_path, "new"), (tmp_path, "new.map"), (tmp_path / "b.pk3", "new")]:
+        with pytest.raises(vm.BadInput, match=r"Compile it to a \.bsp first"):
+            vm.maps.load(place, name)
+    assert vm.maps.load(tmp_path).data == vm.maps.load(tmp_path, "old").data == yard(1)

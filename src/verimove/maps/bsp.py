@@ -1,5 +1,6 @@
 """The .bsp format: the lumps that collision needs, checked once so that no kernel can read outside them."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +50,10 @@ _FORMATS: dict[str, tuple[int, Any]] = {
 RECORDS = {name: np.dtype(record) for name, (_, record) in _FORMATS.items()}
 _LIMITS = {"entities": MAX_ENTITY_BYTES, "vertices": MAX_VERTICES}
 _HEADER = np.dtype([("magic", "S4"), ("version", _I), ("lumps", _I, (17, 2))])
+COMPILE_FIRST = "this is a map's source, as an editor saves it. Compile it to a .bsp first, as q3map2 does"
+_SOURCE = re.compile(
+    rb'(?:\xef\xbb\xbf)?(?:\s|//.*)*+\{(?:\s|//.*)*+(?:\{|"[^"]*"\s*")'
+)  # comments, then an entity
 _OTHER_FORMATS = {
     b"IBSP\x26\0\0\0": "a Quake 2 map",
     b"QBSP": "a Quake 2 map",
@@ -79,6 +84,12 @@ class Bsp:
     sides: Array
     vertices: Array
     surfaces: Array
+
+    def __setstate__(self, state: dict[str, Array]) -> None:
+        """A copy's arrays are as read-only as those that `read` gives."""
+        for name, lump in state.items():
+            vars(self)[name] = view = lump.view()
+            view.flags.writeable = False
 
     def levels(self) -> list[Array]:
         """The numbers of the nodes at each depth, from the root down."""
@@ -125,6 +136,8 @@ def _read_directory(data: bytes) -> list[list[int]]:
     for magic, what in _OTHER_FORMATS.items():
         if data.startswith(magic):
             raise BadInput(f"this is {what}, not a Quake 3 map")
+    if _SOURCE.match(data):
+        raise BadInput(COMPILE_FIRST)
     if not data.startswith(b"IBSP"):
         raise BadInput("not a Quake 3 map: it does not start with IBSP" if data else "the file is empty")
     if len(data) < _HEADER.itemsize:

@@ -2,10 +2,11 @@
 
 from verimove.files import StrPath
 from verimove.gamefiles import Finder, Found
+from verimove.maps.bsp import COMPILE_FIRST
 from verimove.maps.world import World
 
 MAX_MAP_BYTES = 256 << 20
-_MAPS = Finder("map", "maps", ".bsp", MAX_MAP_BYTES)
+_MAPS = Finder("map", "maps", ".bsp", MAX_MAP_BYTES, source_suffix=".map", source_cure=COMPILE_FIRST)
 
 
 class FoundMap(Found):
