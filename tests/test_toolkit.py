@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 import real_modules
+import worlds
 from hypothesis import given
 from hypothesis import strategies as st
 
-from verimove import BadInput
+from verimove import BadInput, cache
 from verimove.qvm import sources
 from verimove.qvm.assembler import assemble, encode
 from verimove.qvm.disassembler import disassemble
@@ -285,3 +286,56 @@ def test_bad_input_ends_in_exit_2_and_writes_nothing(cli, sample, command, messa
 def test_the_manuals_example_runs():
     page = (Path(__file__).parents[1] / "docs/modules.md").read_text("utf-8")
     exec(page.partition("```python")[2].partition("```")[0], {})
+
+
+def text_of(number):
+    return f"ENTER 8\nCONST {number}\nLEAVE 8\n"
+
+
+def test_asm_of_an_edited_disassembly_does_not_replace_the_original(cli):
+    Path("source.asm").write_text(text_of(1234))
+    assert cli("qvm", "asm", "source.asm", "--out", "m.qvm").status == 0
+    assert cli("qvm", "disasm", "m.qvm", "--out", "m.asm").status == 0
+    assert cli("qvm", "asm", "m.asm").status == 0  # the same bytes
+    Path("m.asm").write_text(Path("m.asm").read_text().replace("1234", "5"))
+    result = cli("qvm", "asm", "m.asm")
+    assert result.status == 2 and "m.qvm" in result.err and "--out" in result.err
+    assert Path("m.qvm").read_bytes() == assemble(text_of(1234))
+    assert cli("qvm", "asm", "m.asm", "--out", "m.qvm").status == 0
+    assert Path("m.qvm").read_bytes() == assemble(text_of(5))
+
+
+def test_asm_replaces_what_it_made_from_the_same_text_and_nothing_else(cli, tmp_path, monkeypatch):
+    for number in (1, 1, 2):
+        Path("m.asm").write_text(text_of(number))
+        assert cli("qvm", "asm", "m.asm").status == 0
+        assert (
+            cli("qvm", "disasm", "m.qvm").status == cli("qvm", "asm", "m.asm", "--out", "b.qvm").status == 0
+        )
+        assert Path("m.qvm").read_bytes() == assemble(text_of(number))
+    newer = cache.folder().with_name("a later version")
+    monkeypatch.setattr(cache, "folder", lambda: newer)
+    Path("m.asm").write_text(text_of(3))
+    assert cli("qvm", "asm", tmp_path / "m.asm").status == 0
+    Path("m.qvm").write_bytes(brought := assemble(text_of(4)))
+    assert (cli("qvm", "asm", "m.asm").status, Path("m.qvm").read_bytes()) == (2, brought)
+
+
+def test_a_disassembly_in_place_of_a_modules_source_is_not_its_source(cli):
+    Path("m.asm").write_text(text_of(1))
+    assert cli("qvm", "asm", "m.asm").status == cli("qvm", "disasm", "m.qvm", "--out", "m.asm").status == 0
+    Path("m.asm").write_text(text_of(2))
+    assert (cli("qvm", "asm", "m.asm").status, Path("m.qvm").read_bytes()) == (2, assemble(text_of(1)))
+
+
+def test_a_module_in_a_pk3dir_takes_its_turn_and_a_broken_pk3_is_skipped(tmp_path, capsys):
+    for name in ("a", "c"):
+        worlds.pk3(
+            tmp_path / f"{name}.pk3", {"vm/qagame.qvm" if name == "a" else "vm/ui.qvm": assemble(SAMPLE)}
+        )
+    (tmp_path / "b.pk3dir/vm").mkdir(parents=True)
+    for name in ("qagame", "ui"):
+        (tmp_path / f"b.pk3dir/vm/{name}.qvm").write_bytes(assemble(text_of(1)))
+    (tmp_path / "d.pk3").touch()
+    assert (load(tmp_path).file, load(tmp_path, "ui").file) == (assemble(text_of(1)), assemble(SAMPLE))
+    assert "d.pk3" in capsys.readouterr().err

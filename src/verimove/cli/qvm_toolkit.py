@@ -1,15 +1,18 @@
 """`verimove qvm info`, `disasm`, `asm` and `call`."""
 
+import contextlib
+import hashlib
 import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from verimove import cache
 from verimove.cli.options import Json, ModuleName, ModulePath
 from verimove.cli.output import say, say_json, write
 from verimove.documents import read_text
-from verimove.errors import reading
+from verimove.errors import BadInput, reading
 from verimove.qvm.assembler import MAX_TEXT_BYTES, Assembly
 from verimove.qvm.disassembler import Listing
 from verimove.qvm.instance import EngineName, Instance
@@ -75,6 +78,8 @@ def disasm(
     text = listing.whole() if function is None else listing.function(entries[0])
     if out:
         write(out, text.encode(), file, symbols)
+        with contextlib.suppress(OSError):  # no module came from this text
+            _last_made_from(out).unlink()
     if json:
         functions = [
             {
@@ -98,12 +103,16 @@ def asm(file: Path, out: Path | None = None, *, json: Json = False) -> None:
     file
         The text.
     out
-        Where to write the module. The default is the text's name with .qvm.
+        Where to write the module. The default is the text's name with .qvm, where it replaces only
+        a module that was assembled from this text.
     """
     with reading(file):
         assembly = Assembly(read_text(file, MAX_TEXT_BYTES))
-    module, out = Module(assembly.file, str(file)), out or file.with_suffix(".qvm")
-    write(out, module.file, file)
+    module, usual = Module(assembly.file, str(file)), file.with_suffix(".qvm")
+    own = out is not None or _is_own(usual, file, module)
+    write(out := out or usual, module.file, file)
+    if own and out.resolve() == usual.resolve():
+        cache.put(_last_made_from(file), module.sha256.encode())
     if json:
         say_json(
             {
@@ -115,6 +124,27 @@ def asm(file: Path, out: Path | None = None, *, json: Json = False) -> None:
         )
     else:
         say(f"Wrote {out} (functions: {len(module.functions):,}, instructions: {len(module.ops):,}).")
+
+
+def _last_made_from(text: Path) -> Path:
+    """The item of the cache that has the hash of the module that `asm` last wrote beside a text."""
+    return cache.lasting_path("assembled", str(text.resolve()))
+
+
+def _is_own(out: Path, text: Path, new: Module) -> bool:
+    """False for another's module with the same bytes as the new one, and an error for one with others."""
+    if not out.is_file():
+        return True
+    with reading(out), out.open("rb") as stream:
+        old = hashlib.file_digest(stream, "sha256").hexdigest()
+    if cache.get(_last_made_from(text)) == old.encode():
+        return True
+    if old != new.sha256:
+        raise BadInput(
+            f"{out}: it is not known to come from {text}, so it was not replaced. "
+            f"Give --out another name, or --out {out} to replace it"
+        )
+    return False
 
 
 def call(
