@@ -2,15 +2,18 @@
 
 import functools
 import json
+import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 import real_maps
 import real_modules
 import toy_game
+import worlds
 from conftest import SAMPLES
-from toy_game import at, get, ps, put
+from toy_game import at, call, get, ps, put
 
 import verimove as vm
 from verimove import cache
@@ -242,3 +245,36 @@ class TestBothPhysics:
         expected = game.play(commands)["origin"]
         assert np.array_equal(model.record(arena, states, commands, physics=physics)["origin"], expected)
         assert not np.array_equal(model.record(arena, states, commands, physics=other)["origin"], expected)
+
+
+READS_ITS_PACE = toy_game.build(
+    init=f"""name: .literal "pace.bin", 0; lost: .literal "broken", 0
+    {call("CONST -11", "CONST name", "CONST spare", "CONST 0")}; CONST 4; EQ opened
+    {call("CONST -2", "CONST lost")}; POP
+    opened: {call("CONST -12", "CONST pace", "CONST 4", get("CONST spare"))}; POP"""
+)
+
+
+def test_a_module_that_reads_files_as_it_starts_is_searched_with_them_and_again_when_they_change(arena, cli):
+    Path("mod/vm").mkdir(parents=True)
+    Path("mod/vm/qagame.qvm").write_bytes(READS_ITS_PACE.file)
+    with pytest.raises(vm.BadInput, match=r"the module says: broken\. .*--files"):
+        found("mod")
+    worlds.pk3("three.pk3", {"pace.bin": np.float32(3).tobytes()})
+    assert velocity(found(READS_ITS_PACE, files="three.pk3"), arena)[0][0] == 3 * 127
+    result = cli("qvm", "profile", "mod/vm/qagame.qvm", "--files", "three.pk3", "--engine", "interpreter")
+    assert result.status == 0 and "searching" not in result.err
+    for pace in (4, 5):
+        Path("mod/pace.bin").write_bytes(np.float32(pace).tobytes())
+        os.utime("mod/pace.bin", (pace, pace))
+        assert velocity(found("mod"), arena)[0][0] == pace * 127
+
+
+def test_a_game_is_allowed_the_steps_that_hashing_its_pk3s_takes(monkeypatch, tmp_path):
+    monkeypatch.setattr(watching, "STEPS", 1_000_000)
+    count = get("CONST spare")
+    slow = toy_game.build(init=f"hash: {put('CONST spare', at(count, 1))}; {count}; CONST 200000; LTI hash")
+    with pytest.raises(vm.BadInput, match="step budget ran out"):
+        found(slow, files=[])
+    pk3 = worlds.pk3(tmp_path / "a.pk3", {"noise": np.random.default_rng(0).bytes(20_000)})
+    assert found(slow, files=pk3).profile.entry == pmove_of(slow)

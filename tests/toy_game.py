@@ -100,7 +100,7 @@ done: PUSH; LEAVE 24
 """
 
 
-def _game(switch, think):
+def _game(switch, think, init):
     cvars = {"g_pace": 2, "g_gravity": 800, "g_lift": 0, "g_idle": 0, switch: 0}
     number, frame = get("LOCAL 172"), {name: f"LOCAL {48 + offset}" for name, offset in LAYOUT.items()}
     client = f"{number}; CONST {STRIDE}; MULI; CONST clients; ADD"
@@ -121,6 +121,7 @@ main: ENTER 160
 {call("CONST -16", "CONST entities", "CONST 8", "CONST 520", "CONST clients", f"CONST {STRIDE}")}; POP
 {"; ".join(register)}
 {put("CONST pace", get("CONST g_pace+8"))}
+{init}
 CONST out; JUMP
 think:
 {call("CONST -101", "LOCAL 48", "CONST 0", f"CONST {SIZE}")}; POP
@@ -139,9 +140,12 @@ out: CONST 0; LEAVE 160
     )
 
 
-def build(extra="", think="", switch="toy_promode"):
-    """`extra` runs in each step once the velocity is set, and `think` before Pmove. Both may use `spare`."""
-    code, cvars = _game(switch, think)
+def build(extra="", think="", switch="toy_promode", init=""):
+    """`extra` runs in each step once the velocity is set, `think` before Pmove, and `init` at the start.
+
+    All may use `spare`.
+    """
+    code, cvars = _game(switch, think, init)
     data = f"""
 .data 0
 box: .data -15.0, -15.0, -24.0, 15.0, 15.0, 32.0

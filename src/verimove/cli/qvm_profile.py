@@ -1,13 +1,16 @@
 """`verimove qvm profile`."""
 
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
+from cyclopts import Parameter
 
 from verimove.cli.options import Json, ModuleName, ModulePath
 from verimove.cli.output import say, say_json, write
 from verimove.cli.rules import Cvars, pairs
 from verimove.files import check_writable
+from verimove.gamefiles import given_files
 from verimove.movement.modules import profile as profiles
 from verimove.movement.modules.finding.keeping import found_in
 from verimove.movement.modules.finding.proof import Proof
@@ -21,6 +24,7 @@ def profile(
     *,
     name: ModuleName = None,
     cvar: Cvars = None,
+    files: Annotated[list[Path] | None, Parameter(negative="")] = None,
     prove: str | None = None,
     engine: EngineName = "jit",
     out: Path | None = None,
@@ -30,6 +34,8 @@ def profile(
 
     Parameters
     ----------
+    files
+        A pk3 or folder that its game may read. The one that holds the module counts as given.
     prove
         Hold this profile to the game's calls instead: a file, or urt43.
     engine
@@ -37,15 +43,15 @@ def profile(
     out
         Write the profile to this file, for --profile.
     """
-    module, cvars = load(file, name), pairs("--cvar", cvar)
+    module, cvars, places = load(file, name), pairs("--cvar", cvar), given_files(file, files)
     if out:
         check_writable(out)
     if prove is None:
-        found = found_in(module, cvars, engine)
+        found = found_in(module, cvars, engine, places)
         shown, proofs = found.profile, found.proofs
     else:
         shown = profiles.load(prove)
-        proofs = Search(module, shown.hosted | cvars).proofs(shown, engine)
+        proofs = Search(module, shown.hosted | cvars, places).proofs(shown, engine)
     if out:
         write(out, shown.to_toml().encode(), file)
     if json:

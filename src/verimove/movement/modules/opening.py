@@ -1,6 +1,9 @@
 """`from_qvm`: choosing the profile of a module, or finding one."""
 
+from collections.abc import Sequence
+
 from verimove.files import StrPath
+from verimove.gamefiles import given_files
 from verimove.movement.modules import profile as profiles
 from verimove.movement.modules.calling import Cvars, as_number
 from verimove.movement.modules.model import ModuleModel
@@ -16,8 +19,12 @@ def from_qvm(
     physics: str | int | None = None,
     engine: EngineName = "jit",
     profile: StrPath | None = None,
+    files: StrPath | Sequence[StrPath] | None = None,
 ) -> ModuleModel:
-    """The movement in a .qvm, or in the qagame.qvm of a pk3 or folder. Unless known, it is searched for."""
+    """The movement in a .qvm, or in the qagame.qvm of a pk3 or folder. Unless known, it is searched for.
+
+    The search plays its game, which may read that pk3 or folder, and `files`.
+    """
     module = path if isinstance(path, Module) else sources.load(path)
     given = dict(cvars or {})
     chosen = _known(module, given) if profile is None else profiles.load(profile)
@@ -25,7 +32,7 @@ def from_qvm(
         from verimove.movement.modules.finding.keeping import found_in  # the host of whole games is large
 
         by_name = isinstance(physics, str) and not physics[:1].isdigit()  # "66ms" needs no switch
-        chosen = found_in(module, given, engine, by_name).profile
+        chosen = found_in(module, given, engine, given_files(path, files), by_name).profile
         # The rest are at their defaults, or were given to the game that was watched.
         open_to_change = {name.lower() for name in (*chosen.cvars, chosen.switch)}
         given = {name: value for name, value in given.items() if name.lower() in open_to_change}

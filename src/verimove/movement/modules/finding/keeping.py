@@ -1,28 +1,34 @@
-"""Searching once: what is found stays in the cache, under the module's hash and the cvars."""
+"""Searching once: what is found stays in the cache, under the module's hash, cvars and files."""
 
 import sys
+from functools import partial
 
 import msgspec
 
 from verimove import cache
 from verimove.errors import BadInput, suggestion
+from verimove.game.files import Shelf
 from verimove.game.texts import as_value
 from verimove.movement.modules.calling import Cvars, as_number
 from verimove.movement.modules.finding.search import Found, Search
+from verimove.movement.modules.finding.watching import Files
 from verimove.qvm.instance import EngineName
 from verimove.qvm.module import Module
 
 
-def found_in(module: Module, cvars: Cvars, engine: EngineName, by_name: bool = False) -> Found:
+def found_in(
+    module: Module, cvars: Cvars, engine: EngineName, files: Files = None, by_name: bool = False
+) -> Found:
     """`by_name`: physics will be chosen, so if no switch is evident, try every cvar that could be one."""
+    kept = partial(_kept, module, engine, files, None if files is None else Shelf(files).fingerprint())
     try:
-        usual = _kept(module, {}, engine, False)
+        usual = kept({}, False)
     except BadInput:
         if not cvars:
             raise
-        return _kept(module, {name: as_value(value) for name, value in cvars.items()}, engine, False)
+        return kept({name: as_value(value) for name, value in cvars.items()}, False)
     changed = _changed(module, usual, cvars)
-    return _kept(module, changed, engine, by_name and not usual.profile.physics)
+    return kept(changed, by_name and not usual.profile.physics)
 
 
 def _changed(module: Module, usual: Found, cvars: Cvars) -> dict[str, str]:
@@ -43,14 +49,21 @@ def _changed(module: Module, usual: Found, cvars: Cvars) -> dict[str, str]:
     return changed
 
 
-def _kept(module: Module, cvars: dict[str, str], engine: EngineName, thorough: bool) -> Found:
-    key = module.sha256, sorted(cvars.items()), engine, thorough
+def _kept(
+    module: Module,
+    engine: EngineName,
+    files: Files,
+    fingerprint: str | None,
+    cvars: dict[str, str],
+    thorough: bool,
+) -> Found:
+    key = module.sha256, sorted(cvars.items()), engine, thorough, fingerprint
     if kept := cache.read("profiles", key):
         return msgspec.json.decode(kept, type=Found)
     under = "".join(f" {name}={value!r}" for name, value in cvars.items())
     what = "a switch of physics among all cvars of" if thorough else "the movement in"
     where = f"{module.source!r}{under and ' with'}{under}"
     print(f"verimove: searching for {what} {where} (once; later runs reuse it)", file=sys.stderr)
-    found = Search(module, cvars, thorough).found(engine)
+    found = Search(module, cvars, files, thorough).found(engine)
     cache.write("profiles", key, msgspec.json.encode(found))
     return found

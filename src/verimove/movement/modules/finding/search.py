@@ -11,7 +11,7 @@ from verimove.movement.modules.finding import conditions, layout, naming, shape,
 from verimove.movement.modules.finding.code import Code
 from verimove.movement.modules.finding.proof import Proof, prove, replay
 from verimove.movement.modules.finding.uses import Uses
-from verimove.movement.modules.finding.watching import STEPS, Watched
+from verimove.movement.modules.finding.watching import STEPS, Files, Watched
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import Bits, Physics, Profile
 from verimove.qvm.instance import EngineName
@@ -33,11 +33,13 @@ class Found(msgspec.Struct, frozen=True):
 class Search:
     """`profile` is what is found under these cvars, which `found` proves. `thorough` is for `switch.find`."""
 
-    def __init__(self, module: Module, cvars: Mapping[str, str], thorough: bool = False) -> None:
+    def __init__(
+        self, module: Module, cvars: Mapping[str, str], files: Files = None, thorough: bool = False
+    ) -> None:
         code = Code(module)
         self._module, self._cvars, self._entry = module, dict(cvars), shape.pmove(code)
-        self._uses = Uses(code, self._entry)
-        own = Watched(module, self._entry, cvars)
+        self._uses, self._files = Uses(code, self._entry), files
+        own = Watched(module, self._entry, cvars, files)
         usual = self._usual(own)
         plain = self._as_in(layout.outline(code, self._uses, self._entry, usual), usual)
         plain = naming.awake(module, plain)
@@ -45,7 +47,7 @@ class Search:
         if usual is not own:
             profile = replace(profile, forced=self._forced(profile, own, usual))
         self._games: dict[str | None, Watched] = {None: own}
-        if chooser := switch.find(module, self._entry, cvars, own, thorough):
+        if chooser := switch.find(module, self._entry, cvars, files, own, thorough):
             profile = self._with_physics(profile, chooser)
         direct = {name.lower() for name in profile.cvars}
         self.profile = replace(profile, hosted={k: v for k, v in cvars.items() if k.lower() not in direct})
@@ -53,7 +55,7 @@ class Search:
     def _usual(self, own: Watched) -> Watched:
         """Layouts are best seen with the default cvars, in which players can surely move, swim and fall."""
         try:
-            return Watched(self._module, self._entry, {}) if self._cvars else own
+            return Watched(self._module, self._entry, {}, self._files) if self._cvars else own
         except BadInput:
             return own
 
@@ -84,7 +86,7 @@ class Search:
         games = {
             name: own
             if own.game.cvars.get(chooser.cvar) == value
-            else Watched(self._module, self._entry, self._cvars | {chooser.cvar: value})
+            else Watched(self._module, self._entry, self._cvars | {chooser.cvar: value}, self._files)
             for name, value in chooser.values.items()
         }
         theirs = {name: self._as_in(profile, game) for name, game in games.items()}

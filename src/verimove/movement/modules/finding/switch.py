@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from verimove.errors import BadInput
 from verimove.movement.modules.finding.course import IN_THE_AIR, ON_THE_FLOOR, Scene
-from verimove.movement.modules.finding.watching import Watched
+from verimove.movement.modules.finding.watching import Files, Watched
 from verimove.qvm.module import Module
 
 NAMES = ("vq3", "cpm")
@@ -25,7 +25,7 @@ class Switch(NamedTuple):
 
 
 def find(
-    module: Module, entry: int, cvars: Mapping[str, str], usual: Watched, thorough: bool
+    module: Module, entry: int, cvars: Mapping[str, str], files: Files, usual: Watched, thorough: bool
 ) -> Switch | None:
     """Only cvars with a likely name are tried, unless `thorough`: each costs two games."""
     now = usual.game.cvars
@@ -38,7 +38,7 @@ def find(
         )
         try:
             (steers, end), (other_steers, other_end) = (
-                _try(module, entry, {**cvars, name: each}) for each in values
+                _try(module, entry, {**cvars, name: each}, files) for each in values
             )
         except BadInput:
             continue
@@ -47,8 +47,8 @@ def find(
     return None
 
 
-def _try(module: Module, entry: int, cvars: Mapping[str, str]) -> tuple[bool, bytes]:
+def _try(module: Module, entry: int, cvars: Mapping[str, str], files: Files) -> tuple[bool, bytes]:
     """Whether there is air control, and how a short run ends."""
-    calls = Watched(module, entry, cvars, (_RUN, _FLIGHT)).living
+    calls = Watched(module, entry, cvars, files, (_RUN, _FLIGHT)).living
     velocities = calls["state_out"]["velocity"]
     return bool(velocities[-1, 1]), velocities.tobytes()

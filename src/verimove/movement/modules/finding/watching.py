@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 
 from verimove.errors import BadInput, cause_of
+from verimove.files import StrPath
 from verimove.game import Game
+from verimove.game.files import Shelf
+from verimove.game.server import Ended
 from verimove.layouts import PlayerState
 from verimove.lowlevel.structs import Array, offset_of
 from verimove.movement.modules.finding.course import PLAYERS, SCENES, STOREY, Scene, course
@@ -17,6 +20,8 @@ from verimove.movement.quake3.codes import PM_NORMAL
 from verimove.movement.typed import script
 from verimove.qvm.module import Module
 
+Files = Sequence[StrPath] | None  # the pk3s and folders that a game may read
+
 _CAPACITY = 1 << 14  # calls
 STEPS = 200_000_000  # of one call of the game: a second or two
 _ALL_STEPS = 5_000_000_000  # of all its calls together
@@ -24,6 +29,7 @@ _USERINFO = {"cg_physics": 1}  # what a client sends unless its player has chang
 _NO_WARM_UP = {"g_doWarmup": "0", "g_warmup": "0"}
 _NOTICING_MSEC = 6000  # OSP looks at its cvars only every few seconds
 _ROUNDS = 3
+_FILES_CURE = "If it needs its pk3s or other files, give them all (files=, --files)"
 _WAYS_IN = ("team free", "team {colour}", "join", "ready")
 _SECONDS_BETWEEN = 6  # a game refuses to change a team again at once
 _PATIENCE_SECONDS = 30  # of the game's clock, for a warm-up to end
@@ -38,18 +44,25 @@ class Watched:
     """
 
     def __init__(
-        self, module: Module, entry: int, cvars: Mapping[str, str], scenes: Sequence[Scene] = SCENES
+        self,
+        module: Module,
+        entry: int,
+        cvars: Mapping[str, str],
+        files: Files,
+        scenes: Sequence[Scene] = SCENES,
     ) -> None:
         self.newborn: Any = None
-        self._watcher = Watcher(module, entry, _CAPACITY, _ALL_STEPS)
+        hashing = Shelf(files or ()).hashing_steps
+        self._watcher = Watcher(module, entry, _CAPACITY, _ALL_STEPS + _ROUNDS * hashing)
         try:
             self.game = Game(
                 module,
                 course(),
                 cvars=_NO_WARM_UP | dict(cvars),
+                files=files,
                 stand_in=True,
                 engine=self._watcher,
-                steps=STEPS,
+                steps=STEPS + hashing,
             )
             for _ in range(_ROUNDS):
                 self._round(entry, cvars, scenes)
@@ -59,6 +72,8 @@ class Watched:
                     break
         except BadInput as error:
             cause = cause_of(error, module.source)
+            if isinstance(error, Ended) and not hasattr(self, "game"):  # it did not start
+                cause = f"{cause.rstrip('.')}. {_FILES_CURE}"
             raise missing(module, f"its game cannot be watched: {cause}") from None
         self.calls, self.marks = self._watcher.sightings, self._watcher.marks()
         self.stride = self._watcher.stride
