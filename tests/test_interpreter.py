@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from verimove.qvm import jit
 from verimove.qvm.assembler import assemble
 from verimove.qvm.instance import Instance
 from verimove.qvm.machine import Fault, Kind
@@ -377,3 +378,70 @@ def test_a_memset_of_a_constant_size_stops_at_the_end_of_memory(load):
 
 def test_an_endless_loop_runs_out_of_budget(load):
     assert fault(load("ENTER 0 / CONST 1 / JUMP"), steps=10**6) == (Kind.STEP_BUDGET, 2, 0)
+
+
+WRITERS = {
+    "a word": "LOCAL 24 / CONST 42 / STORE4",
+    "a byte": "LOCAL 24 / CONST 298 / STORE1",
+    "the later of two": "LOCAL 24 / CONST 7 / STORE4 / LOCAL 24 / CONST 42 / STORE4",
+    "partly overwritten": "LOCAL 24 / CONST 0x12a / STORE4 / LOCAL 25 / CONST 0 / STORE1",
+    "overwritten on another path": "LOCAL 24 / CONST 42 / STORE4 / LOCAL 40 / LOAD4 / CONST 0 / EQ out"
+    " / LOCAL 24 / CONST 7 / STORE4 / out:",
+    "a loop's count": "LOCAL 24 / CONST 0 / STORE4 / more: LOCAL 24 / LOCAL 24 / LOAD4 / CONST 1 / ADD"
+    " / STORE4 / LOCAL 24 / LOAD4 / CONST 42 / LTI more",
+    "a block": "LOCAL 20 / CONST 42 / STORE4 / LOCAL 24 / LOCAL 20 / BLOCK_COPY 4",
+    "a vector": "CONST 8 / CONST 42 / STORE4 / LOCAL 16 / CONST 0 / BLOCK_COPY 12",
+}
+READERS = {
+    "on the spot": "LOCAL 24 / LOAD4",
+    "through a pointer": "LOCAL 20 / CONST 4 / ADD / LOAD4",
+    "by a copy": "LOCAL 8 / LOCAL 24 / BLOCK_COPY 4 / LOCAL 8 / LOAD4",
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_local_that_was_never_written_holds_what_an_earlier_call_left_there(load, writer, reader):
+    instance = load(f"""ENTER 16 / CONST writer / CALL / POP / CONST reader / CALL / LEAVE 16
+        writer: ENTER 32 / {WRITERS[writer]} / PUSH / LEAVE 32
+        reader: ENTER 32 / {READERS[reader]} / LEAVE 32""")
+    assert instance.call(0) == 42
+
+
+def test_the_stack_lasts_from_one_call_from_outside_to_the_next(load):
+    instance = load("ENTER 16 / LOCAL 8 / LOAD4 / LOCAL 8 / LOCAL 24 / LOAD4 / STORE4 / LEAVE 16")
+    assert [instance.call(0, each) for each in (5, 6, 7)] == [0, 5, 6]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_error_while_compiling_in_the_middle_of_a_call_ends_only_that_call(monkeypatch):
+    text = f"ENTER 8 / {FIRST} / CALL / LEAVE 8 / ENTER 8 / CONST 3 / LEAVE 8"
+    instance = Instance(Module(assemble(text.replace("/", "\n"))))
+    instance.engine.prepare(0)
+    with monkeypatch.context() as patch, pytest.raises(Fault):
+        patch.setattr(jit.Engine, "_add", lambda *_: 1 / 0)
+        instance.call(0, 5)
+    assert instance.call(0, 5) == 3
+
+
+@pytest.mark.parametrize(("unused", "stack"), [(0x10000, 0x20000), (0xFFFC, 0x10000)])
+def test_the_stack_is_twice_as_deep_where_memory_has_that_much_unused(load, unused, stack):
+    def nest(frame):
+        inner = f"inner: ENTER {frame} / LOCAL 8 / CONST 7 / STORE4 / LOCAL 8 / LOAD4 / LEAVE {frame}"
+        return load(
+            f"ENTER 32000 / CONST inner / CALL / LEAVE 32000 / {inner} / .bss {0x30000 - unused - 1024}"
+        )
+
+    assert nest(stack - 60 - 32000).call(0) == 7
+    with pytest.raises(Fault, match="stack overflowed"):
+        nest(stack - 56 - 32000).call(0)
+
+
+@pytest.mark.parametrize(("frame", "pages"), [(0x10000 - 60, []), (0x10000 - 56, list(range(128, 192)))])
+def test_code_that_tracks_its_stores_marks_the_lower_stack_when_it_gets_there(frame, pages):
+    module = Module(assemble(f"ENTER {frame}\nPUSH\nLEAVE {frame}\n.bss 0x20000"))
+    instance = Instance(module, jit.Engine(module, tracks=True))
+    block = np.zeros(256 + len(instance.memory), np.uint8)
+    instance.memory = block[256:]
+    instance.call(0)
+    assert np.flatnonzero(block[:256][::-1]).tolist() == pages

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import real_modules
 
 import verimove as vm
 from verimove import cache
 from verimove.lowlevel import backend
 from verimove.qvm.assembler import assemble, encode
 from verimove.qvm.instance import Instance
-from verimove.qvm.jit import native
+from verimove.qvm.jit import memory, native
 from verimove.qvm.machine import ENTRY_FRAME, Fault, Kind
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
@@ -49,7 +50,7 @@ def test_most_programs_return_and_some_fault_in_each_way():
     assert endings["returned"] > 1500
 
 
-def test_no_program_depends_on_what_the_stack_held_before():
+def test_some_programs_depend_on_what_the_stack_held_before():
     programs = [generate(Choices(f"stack {n}")) for n in range(1000)]
     file, entries = link(programs, list_targets=False)
     instance = Instance(Module(file), "interpreter")
@@ -64,8 +65,26 @@ def test_no_program_depends_on_what_the_stack_held_before():
             ending = str(fault)
         return ending, instance.memory[:STACK].tobytes()
 
-    for entry, program in zip(entries, programs, strict=True):
-        assert outcome(entry, program, 0) == outcome(entry, program, 0xA5)
+    assert (
+        sum(outcome(*each, 0) != outcome(*each, 0xA5) for each in zip(entries, programs, strict=True)) > 100
+    )
+
+
+def test_a_compiler_that_leaves_no_locals_on_the_stack_is_found(monkeypatch):
+    monkeypatch.setattr(memory.Memory, "_lasts", lambda self, address: False)
+    assert len(tally(100, 0, 1).disagreeing) > 10
+
+
+def test_a_compiler_that_clears_unwritten_locals_is_found(monkeypatch):
+    usual = memory.Memory._move
+
+    def move(self, target, source, size):
+        if target != "%private":
+            return usual(self, target, source, size)
+        return self._w.do(f"call void @llvm.memset.p0.i64(ptr %private, i8 0, i64 {size}, i1 false)")
+
+    monkeypatch.setattr(memory.Memory, "_move", move)
+    assert tally(600, 0, 1).disagreeing
 
 
 @pytest.mark.parametrize(
@@ -122,3 +141,14 @@ def test_a_nan_stored_in_place_of_a_square_root_keeps_its_bits(level, monkeypatc
     instance = vm.qvm.Instance(vm.qvm.load(vm.qvm.assemble(text.replace(";", "\n"))))
     instance.call(0)
     assert instance.memory[:8].view("<u4").tolist() == [0x7FC00000] * 2
+
+
+def test_a_real_game_leaves_the_same_bytes_in_all_of_memory_on_both_engines(game_recording):
+    recorded = vm.verify.load(game_recording.path)
+    module = real_modules.find(recorded.qvm_sha256)
+    games = [
+        recorded.setup(game_recording.world, module, engine=each).start() for each in ("jit", "interpreter")
+    ]
+    for game in games:
+        game.call_all(recorded.script.calls, recorded.script.texts)
+    assert np.array_equal(games[0].memory, games[1].memory)

@@ -1,10 +1,12 @@
 """Making a world from boxes, convex brushes and patches. The result is a real .bsp, with nothing to draw."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import integer, real
 from verimove.layouts import CONTENTS_SOLID
 from verimove.lowlevel.structs import Array
 from verimove.maps import convex, entities
@@ -27,12 +29,22 @@ def _finite(value: object, what: str, *shape: int | range) -> Array:
     return array
 
 
+def _shader(surface_flags: int, contents: int) -> tuple[int, int]:
+    """Each may be written signed or unsigned."""
+    least, most = -(1 << 31), (1 << 32) - 1
+    return integer(surface_flags, "surface_flags", least, most), integer(contents, "contents", least, most)
+
+
 class Model:
     """The geometry of the world, or of one inline model. `number` is what `World.trace` calls `model`."""
 
     def __init__(self, number: int) -> None:
         self.number = number
         self.pieces: list[Piece] = []
+
+    def __copy__(self) -> Self:
+        """What is added to a copy is not added to this one."""
+        return copy.deepcopy(self)
 
     def box(
         self, lo: ArrayLike, hi: ArrayLike, *, contents: int = CONTENTS_SOLID, surface_flags: int = 0
@@ -61,12 +73,14 @@ class Model:
         odd = range(3, MAX_GRID + 1, 2)
         points = _finite(control, "control points (rows, columns, 3) with odd counts from 3", odd, odd, 3)
         self.pieces.append(
-            Piece(points, np.array([points.min((0, 1)), points.max((0, 1))]), (surface_flags, contents))
+            Piece(
+                points, np.array([points.min((0, 1)), points.max((0, 1))]), _shader(surface_flags, contents)
+            )
         )
 
     def _add_brush(self, planes: Array, contents: int, surface_flags: int) -> None:
         self.pieces.append(
-            Piece(planes, np.array([-planes[0:6:2, 3], planes[1:6:2, 3]]), (surface_flags, contents))
+            Piece(planes, np.array([-planes[0:6:2, 3], planes[1:6:2, 3]]), _shader(surface_flags, contents))
         )
 
 
@@ -85,9 +99,8 @@ class Builder(Model):
 
     def spawn(self, origin: ArrayLike, yaw: float = 0) -> None:
         """A spawn point. A player's origin is 24 units above the floor."""
-        self.entity(
-            "info_player_deathmatch", origin=_finite(origin, "an origin of three numbers", 3), angle=yaw
-        )
+        place = _finite(origin, "an origin of three numbers", 3)
+        self.entity("info_player_deathmatch", origin=place, angle=real(yaw, "yaw", None))
 
     def model(self, classname: str = "func_static", **keys: object) -> Model:
         """A new inline model to add geometry to, with an entity that names it."""

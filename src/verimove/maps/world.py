@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import flag
 from verimove.errors import reading
 from verimove.files import StrPath, replacing
 from verimove.layouts import ENTITY_WORLD, MASK_PLAYERSOLID
@@ -53,7 +54,9 @@ class World:
         return f"<World {self.name}: {len(self.bsp.brushes)} brushes, {len(self.patches.surface)} patches>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_idle": defaultdict(list)}  # scratch holds addresses
+        """Scratch space holds addresses, and a caller could change the two lists that are made on demand."""
+        kept = {name: value for name, value in vars(self).items() if name not in ("entities", "spawn_points")}
+        return kept | {"_idle": defaultdict(list)}
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -136,6 +139,8 @@ class World:
         With `model`, only that inline model is traced, standing at `origin` and turned by `angles`.
         `nearby` changes no result: it is faster when each query is a short move close to the last.
         """
+        if type(capsule) is not bool or type(nearby) is not bool:  # a lone query has no time to spare
+            capsule, nearby = flag(capsule, "capsule"), flag(nearby, "nearby")
         ends = [vectors(start, "start"), vectors(end, "end"), vectors(mins, "mins"), vectors(maxs, "maxs")]
         shape, rows, strides = broadcast(ends, [words(mask, "mask"), self._place(model, origin, angles)])
         results, scratch = np.zeros(shape, TRACE), self.borrow(Scratch)
@@ -155,6 +160,7 @@ class World:
         nearby: bool = False,
     ) -> Any:
         """The content flags at each point, as int32. The keywords are those of `trace`."""
+        nearby = nearby if type(nearby) is bool else flag(nearby, "nearby")
         places, placements = vectors(points, "points"), self._place(model, origin, angles)
         shape, rows, strides = broadcast([places], [placements])
         results, scratch = np.empty(shape, np.int32), self.borrow(Scratch)

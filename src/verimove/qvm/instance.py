@@ -3,15 +3,16 @@
 import ctypes
 import operator
 from collections.abc import Mapping
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from verimove.arguments import integer
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array, allocate
 from verimove.qvm import interpreter, jit
 from verimove.qvm.library import host
-from verimove.qvm.machine import DEFAULT_STEPS, MAX_ARGUMENTS, SPARE_BYTES, Fault, Kind, Machine
+from verimove.qvm.machine import DEFAULT_STEPS, MAX_ARGUMENTS, MAX_STEPS, SPARE_BYTES, Fault, Kind, Machine
 from verimove.qvm.module import Module
 
 EngineName = Literal["jit", "interpreter"]
@@ -57,17 +58,23 @@ class Instance:
         self.engine = open_engine(module, engine) if isinstance(engine, str) else engine
         self._machine = allocate(Machine, 1)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Even a shallow copy has its own memory."""
+        vars(self).update(state, memory=state["memory"].copy(), _machine=allocate(Machine, 1))
+
     def call(self, entry: int, *arguments: int, steps: int = DEFAULT_STEPS) -> int:
         """Call the function at an instruction. Arguments are 32-bit words, and the result a signed one."""
         module, machine = self.module, self._machine
+        entry, steps = integer(entry, "entry", None), integer(steps, "steps", 0, MAX_STEPS)
+        given = [
+            operator.index(each) for each in arguments
+        ]  # a float is not taken for its value, or its bits
         if not module.is_function(entry):
             raise BadInput(f"{module.source}: instruction {entry} is not the start of a function")
-        if len(arguments) > MAX_ARGUMENTS or not all(
-            -(1 << 31) <= operator.index(n) < 1 << 32 for n in arguments
-        ):
+        if len(given) > MAX_ARGUMENTS or not all(-(1 << 31) <= n < 1 << 32 for n in given):
             raise BadInput(f"{module.source}: a call takes up to {MAX_ARGUMENTS} arguments, each of 32 bits")
         words = self.memory[module.memory_size - 4 * MAX_ARGUMENTS : module.memory_size].view("<u4")
-        words[:] = [int(n) & 0xFFFFFFFF for n in arguments] + [0] * (MAX_ARGUMENTS - len(arguments))
+        words[:] = [n & 0xFFFFFFFF for n in given] + [0] * (MAX_ARGUMENTS - len(given))
         machine[0] = self.memory.ctypes.data, module.memory_size - 1, steps, host.address, 0, 0, 0, 0
         run, program = self.engine.prepare(entry)
         result = _RUN(run)(machine.ctypes.data, program, entry)

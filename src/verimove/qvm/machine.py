@@ -16,7 +16,7 @@ FIRST_ARGUMENT = 8  # bytes above the stack pointer
 ENTRY_FRAME = FIRST_ARGUMENT + 4 * MAX_ARGUMENTS  # a call from outside starts this far below the top
 SPARE_BYTES = 64  # after the end of memory, for an access that starts inside it
 PAGE_BITS = 10  # code that tracks its stores sets the byte at ~page, before the start of memory
-DEFAULT_STEPS = 2_000_000_000
+DEFAULT_STEPS, MAX_STEPS = 2_000_000_000, (1 << 62) - 1
 SYSTEM_CALL_STEPS = 20
 
 
@@ -58,7 +58,7 @@ class Fault(BadInput):
         self.source, self.kind, self.instruction, self.detail = source, kind, instruction, detail
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Fault, (self.source, self.kind, self.instruction, self.detail)
+        return Fault, (self.source, self.kind, self.instruction, self.detail), vars(self)
 
 
 class Machine(Struct):

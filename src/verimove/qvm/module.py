@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 
+from verimove.arguments import integer
 from verimove.compiled import entry
 from verimove.errors import BadInput, reading
 from verimove.lowlevel.structs import Array, Ptr, UInt8
@@ -16,6 +17,7 @@ MAX_INSTRUCTIONS = 1 << 21
 MAX_MEMORY = 1 << 28
 MAX_OPERANDS = 255  # on one function's operand stack
 STACK_BYTES = 1 << 16  # at the top of memory
+MAX_STACK_BYTES = 2 * STACK_BYTES  # if the rounding of memory leaves that much room
 
 _OPCODES = len(Op)
 
@@ -35,6 +37,8 @@ class Module:
         self.functions = np.flatnonzero(self.ops == Op.ENTER)
         used = len(self.data) + len(self.literals) + max(self.bss, STACK_BYTES)
         self.memory_size = 1 << (used - 1).bit_length()
+        has_room = self.memory_size - used >= MAX_STACK_BYTES - STACK_BYTES
+        self.stack_bytes = MAX_STACK_BYTES if has_room else STACK_BYTES
         if self.memory_size > MAX_MEMORY:
             raise BadInput(
                 f"{source}: its {used:,} bytes of memory are past the limit of {MAX_MEMORY >> 20} MiB"
@@ -42,6 +46,9 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<Module {self.source}: {len(self.functions)} functions, {len(self.ops)} instructions>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Module, (self.file, self.source)
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -62,6 +69,7 @@ class Module:
 
     def function_at(self, instruction: int) -> range:
         """The instructions of the function that holds this one."""
+        instruction = integer(instruction, "an instruction", 0, len(self.ops) - 1)
         index = int(np.searchsorted(self.functions, instruction, "right"))
         end = self.functions[index] if index < len(self.functions) else len(self.ops)
         return range(int(self.functions[index - 1]), int(end))
@@ -71,6 +79,7 @@ class Module:
         return f"\0{word.lower()}\0".encode(errors="replace") in b"\0" + self.literals.lower()
 
     def is_function(self, instruction: int) -> bool:
+        instruction = integer(instruction, "an instruction", None)
         return 0 <= instruction < len(self.ops) and bool(self.ops[instruction] == Op.ENTER)
 
     def _read(self, file: bytes) -> None:

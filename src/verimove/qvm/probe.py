@@ -1,14 +1,17 @@
 """Run a function or a slice on supplied memory, and guess nothing. docs/probes.md is the manual."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+import copy
+import pickle
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from verimove.arguments import flag, integer
 from verimove.errors import BadInput
 from verimove.qvm.interpreter import observer as obs
-from verimove.qvm.machine import MAX_ARGUMENTS
+from verimove.qvm.machine import MAX_ARGUMENTS, MAX_STEPS
 from verimove.qvm.module import Module
 from verimove.qvm.probe_memory import Memory, Number, Value, to_float, to_word, untouched
 from verimove.qvm.probe_results import Call, Run, Store
@@ -37,17 +40,35 @@ class Probe:
     """
 
     def __init__(self, module: Module, *, lenient: bool = False) -> None:
+        lenient = flag(lenient, "lenient")
         self.module, self.memory = module, Memory(module, lenient)
         self._rules, self._running = Rules(untouched(len(module.ops)), serves_library=lenient), False
         if lenient:
             self.follow_all()
 
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Callbacks are shared, and each list of answers goes on from where it is."""
+        memo[id(self.module)] = self.module
+        memo[id(self)] = other = object.__new__(type(self))
+        vars(other).update(copy.deepcopy(vars(self), memo), _running=False)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        try:
+            pickle.dumps((self._rules.answers, self._rules.watches))
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise TypeError(f"a probe cannot be pickled with these answers or callbacks: {error}") from None
+        return vars(self) | {"_running": False}
+
     def write(self, address: int, *values: Value) -> None:
         self.memory.write(address, *values)
 
     def follow(self, *functions: int) -> None:
-        for function in functions:
-            self._rules.marks[self._function(function)] |= obs.FOLLOW
+        for function in map(self._function, functions):
+            self._rules.marks[function] |= obs.FOLLOW
             self._rules.answers.pop(function, None)
 
     def follow_all(self) -> None:
@@ -69,24 +90,13 @@ class Probe:
         A list or an iterator has an entry for each call in turn. A Python function gets the call and the
         memory, after `writes`, and returns the result. With no result, using one is an error.
         """
-        if target >= 0:
+        if (target := integer(target, "target", None)) >= 0:
             self._rules.marks[self._function(target)] &= obs.WATCH
-        results, changes = _in_turn(result), _in_turn(writes)
-
-        def answer(call: Call, memory: Memory) -> Number | None:
-            try:
-                given, written = next(results), next(changes)
-            except StopIteration:
-                raise self._error(call.instruction, f"the answers for {target} have run out") from None
-            for place, value in (written or {}).items():
-                memory.write(self._address(place, call), value)
-            return given(call, memory) if callable(given) else given  # type: ignore[no-any-return]
-
-        self._rules.answers[target] = answer
+        self._rules.answers[target] = _Recorded(self.module.source, _InTurn(result), _InTurn(writes))
 
     def watch(self, target: int, enter: Callback | None = None, exit: Callback | None = None) -> None:
         """Call back around every call of a target. A function that is not recorded is followed."""
-        if target >= 0:
+        if (target := integer(target, "target", None)) >= 0:
             self._rules.marks[self._function(target)] |= obs.WATCH | (
                 0 if target in self._rules.answers else obs.FOLLOW
             )
@@ -108,7 +118,8 @@ class Probe:
 
         `locals` are keyed by the operand of LOCAL, and `arguments` are those of the function.
         """
-        module = self.module
+        module, start = self.module, integer(start, "start", None)
+        stop = None if stop is None else integer(stop, "stop", None)
         if not 0 <= start < len(module.ops) or (stop is not None and stop not in module.function_at(start)):
             raise BadInput(f"{module.source}: the slice from {start} to {stop} is not inside one function")
         if module.depths[start]:
@@ -127,8 +138,9 @@ class Probe:
     ) -> Run:
         if self._running:
             raise RuntimeError("a probe cannot be run from one of its own callbacks: make another")
-        if len(arguments) > MAX_ARGUMENTS or not 0 <= steps < 1 << 62:
-            raise BadInput(f"a probe takes up to {MAX_ARGUMENTS} arguments, and from 0 to 2**62 steps")
+        if len(arguments) > MAX_ARGUMENTS:
+            raise BadInput(f"a probe takes up to {MAX_ARGUMENTS} arguments")
+        steps = integer(steps, "steps", 0, MAX_STEPS)
         self._running = True
         try:
             runner = Runner(self.module, self.memory, self._rules, start, stop, steps)
@@ -139,19 +151,47 @@ class Probe:
     def _function(self, instruction: int) -> int:
         if not self.module.is_function(instruction):
             raise BadInput(f"{self.module.source}: instruction {instruction} is not the start of a function")
-        return instruction
-
-    def _address(self, place: int | Argument, call: Call) -> int:
-        if not isinstance(place, Argument):
-            return place
-        if not 0 <= place.number < len(call.arguments):
-            raise self._error(call.instruction, f"the call of {call.target} has no argument {place.number}")
-        return call.arguments[place.number] + place.offset
+        return int(instruction)
 
     def _error(self, instruction: int, cause: str) -> ProbeError:
         return ProbeError(self.module.source, instruction, cause)
 
 
-def _in_turn(given: Any) -> Iterator[Any]:
-    several = isinstance(given, Iterable) and not isinstance(given, Mapping)
-    return iter(given) if several else itertools.repeat(given)
+class _InTurn:
+    """The entries of a list or an iterator, or else the same thing each time."""
+
+    def __init__(self, given: Any) -> None:
+        self._several = isinstance(given, Iterable) and not isinstance(given, Mapping)
+        self._given = iter(given) if self._several else given
+
+    def take(self) -> Any:
+        return next(self._given) if self._several else self._given
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    """The answer to each call of one target. Unlike a closure, it can be copied."""
+
+    source: str
+    results: _InTurn
+    writes: _InTurn
+
+    def __call__(self, call: Call, memory: Memory) -> Number | None:
+        try:
+            given, written = self.results.take(), self.writes.take()
+        except StopIteration:
+            raise self._error(call, f"the answers for {call.target} have run out") from None
+        for place, value in (written or {}).items():
+            memory.write(self._address(place, call), value)
+        return given(call, memory) if callable(given) else given  # type: ignore[no-any-return]
+
+    def _address(self, place: int | Argument, call: Call) -> int:
+        if not isinstance(place, Argument):
+            return place
+        number = integer(place.number, "an argument's number", None)
+        if not 0 <= number < len(call.arguments):
+            raise self._error(call, f"the call of {call.target} has no argument {number}")
+        return call.arguments[number] + place.offset
+
+    def _error(self, call: Call, cause: str) -> ProbeError:
+        return ProbeError(self.source, call.instruction, cause)

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from verimove.arguments import flag, integer
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
 from verimove.qvm.interpreter.observer import AS_LOADED, SUPPLIED, UNKNOWN
@@ -17,6 +18,7 @@ from verimove.qvm.module import Module
 
 Number: TypeAlias = int | float | np.number[Any]
 Value: TypeAlias = Number | bytes | np.void | Array | Sequence["Value"]
+_ARRAYS = "array", "states"
 
 
 class Unsupplied(BadInput):
@@ -25,6 +27,9 @@ class Unsupplied(BadInput):
     def __init__(self, address: int) -> None:
         super().__init__(f"nobody supplied the byte at {address}")
         self.address = address
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Unsupplied, (self.address,), vars(self)
 
 
 def to_word(value: Number) -> int:
@@ -66,12 +71,28 @@ class Memory:
     """Words are signed. Addresses are masked, as the module's own are."""
 
     def __init__(self, module: Module, lenient: bool) -> None:
-        self.size, self.lenient = module.memory_size, lenient
+        self.size, self.lenient = module.memory_size, flag(lenient, "lenient")
         self.own = len(module.data) + len(module.literals)
         self.array, self.states = untouched(self.size + SPARE_BYTES), untouched(self.size + SPARE_BYTES)
         self.array[: len(module.data)] = np.frombuffer(module.data, np.uint8)
         self.array[len(module.data) : self.own] = np.frombuffer(module.literals, np.uint8)
         self.on_write: Callable[[int, int], None] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the bytes that are not zero, since most of a real module's memory is never touched."""
+        places = {name: np.flatnonzero(getattr(self, name)) for name in _ARRAYS}
+        return (
+            vars(self)
+            | {name: (at, getattr(self, name)[at]) for name, at in places.items()}
+            | {"on_write": None}
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for name in _ARRAYS:
+            places, values = state[name]
+            vars(self)[name] = array = untouched(self.size + SPARE_BYTES)
+            array[places] = values
 
     def write(self, address: int, *values: Value) -> None:
         """Supply values, one after another: integers, floats, bytes, NumPy arrays, or lists of these."""
@@ -104,9 +125,11 @@ class Memory:
 
     def values(self, address: int, dtype: DTypeLike, count: int = 1) -> Array:
         """A copy, as an array of any type, such as a struct's."""
-        return np.frombuffer(self.read(address, count * np.dtype(dtype).itemsize), dtype).copy()
+        size = integer(count, "count") * np.dtype(dtype).itemsize
+        return np.frombuffer(self.read(address, size), dtype).copy()
 
     def words(self, address: int, count: int) -> tuple[int, ...]:
+        count = integer(count, "count")
         return struct.unpack(f"<{count}i", self.read(address, 4 * count))
 
     def word(self, address: int) -> int:
@@ -119,7 +142,7 @@ class Memory:
         return to_float(self.word(address))
 
     def _span(self, address: int, size: int) -> slice:
-        start = int(address) & (self.size - 1)
+        start, size = integer(address, "an address", None) & (self.size - 1), integer(size, "size", None)
         if not 0 <= size <= len(self.array) - start:
             raise BadInput(f"{size} bytes at {start} do not fit the module's memory of {self.size}")
         return slice(start, start + size)

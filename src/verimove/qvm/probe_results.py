@@ -7,7 +7,6 @@ import numpy as np
 
 from verimove.lowlevel.structs import Array
 from verimove.qvm.interpreter.observer import ARGUMENT, CALL, RETURN, STORE, UNKNOWN_STORE
-from verimove.qvm.module import STACK_BYTES
 
 _MOST_ARGUMENTS = 62
 
@@ -27,8 +26,8 @@ class Call:
     `depth` is 0 for the run itself, 1 for the calls that it made, and so on.
     """
 
-    def __init__(self, events: Array, memory_size: int, before: Any = None) -> None:
-        self._events, self._memory_size, self.before = events, memory_size, before
+    def __init__(self, events: Array, stack_floor: int, before: Any = None) -> None:
+        self._events, self._stack_floor, self.before = events, stack_floor, before
         _, _, self.depth, self.instruction, self._pointer, self.target = events[0].item()
 
     def __repr__(self) -> str:
@@ -56,7 +55,7 @@ class Call:
     def lasting_stores(self) -> list[Store]:
         """The stores, less those to its own frame and to the frames of the calls inside."""
         address = self._events["address"]
-        return _stores(self._events[(address < self._memory_size - STACK_BYTES) | (address >= self._pointer)])
+        return _stores(self._events[(address < self._stack_floor) | (address >= self._pointer)])
 
     @cached_property
     def calls(self) -> list["Call"]:
@@ -64,7 +63,7 @@ class Call:
         events = self._events
         inside, kinds = events["level"] == self.depth + 1, events["kind"]
         starts, ends = (np.flatnonzero(inside & (kinds == kind)).tolist() for kind in (CALL, RETURN))
-        return [Call(events[a : b + 1], self._memory_size) for a, b in zip(starts, ends, strict=False)]
+        return [Call(events[a : b + 1], self._stack_floor) for a, b in zip(starts, ends, strict=False)]
 
     @cached_property
     def all_calls(self) -> list["Call"]:
@@ -80,9 +79,9 @@ class Run(Call):
     """A whole function or slice. `LOCAL k` in it was the address `frame` + k. `steps` instructions ran."""
 
     def __init__(
-        self, events: Array, memory_size: int, frame: int, steps: int, executed: Array, data_read: Array
+        self, events: Array, stack_floor: int, frame: int, steps: int, executed: Array, data_read: Array
     ) -> None:
-        super().__init__(events, memory_size)
+        super().__init__(events, stack_floor)
         self.frame, self.steps, self._executed, self._data_read = frame, steps, executed, data_read
 
     @cached_property

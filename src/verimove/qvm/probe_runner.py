@@ -22,7 +22,7 @@ from verimove.qvm.machine import (
     Kind,
     Machine,
 )
-from verimove.qvm.module import STACK_BYTES, Module
+from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
 from verimove.qvm.probe_memory import Memory, Number, Unsupplied, Value, to_float, to_word, untouched
 from verimove.qvm.probe_results import Call, Run
@@ -46,7 +46,7 @@ class ProbeError(BadInput):
         self.source, self.instruction, self.cause = source, instruction, cause
 
     def __reduce__(self) -> tuple[object, ...]:
-        return ProbeError, (self.source, self.instruction, self.cause)
+        return ProbeError, (self.source, self.instruction, self.cause), vars(self)
 
 
 @dataclass
@@ -66,6 +66,7 @@ class Runner:
         self, module: Module, memory: Memory, rules: Rules, start: int, stop: int | None, steps: int
     ) -> None:
         self.module, self.memory, self.rules, self.start, self.stop = module, memory, rules, start, stop
+        self.stack_floor = module.memory_size - module.stack_bytes
         self.events = np.empty(_FIRST_CAPACITY, obs.Event.dtype)
         self.stack = np.empty(step.SMALL_STACK, np.int32)
         self.executed, self.data_read = untouched(len(self.module.ops)), untouched(self.memory.own + 1)
@@ -102,14 +103,14 @@ class Runner:
         if whole:
             self._exit()
         events, ran = self.events[: self.observer["count"]], int(self.observer["ran"])
-        return Run(events, self.memory.size, frame, ran, self.executed, self.data_read)
+        return Run(events, self.stack_floor, frame, ran, self.executed, self.data_read)
 
     def _lay_out_stack(self, arguments: list[int], locals: Mapping[int, Value]) -> int:
         memory, enter = self.memory, self.module.function_at(self.start).start
         pointer, size = memory.size - ENTRY_FRAME, int(self.module.operands[enter])
         if size < 0 or size % 4:
             raise Fault(self.module.source, Kind.BAD_FRAME, enter)
-        if size + ENTRY_FRAME > STACK_BYTES:
+        if size + ENTRY_FRAME > self.module.stack_bytes:
             raise Fault(self.module.source, Kind.STACK_OVERFLOW, enter)
         if memory.lenient:
             memory.write(pointer + FIRST_ARGUMENT, bytes(4 * MAX_ARGUMENTS))
@@ -176,7 +177,7 @@ class Runner:
         obs.log_block.call(self.arrays[0], self.arrays[2], int(self.thread["at"]), address, size)
 
     def _call_from(self, index: int, before: Any = None) -> Call:
-        return Call(self.events[index : self.observer["count"]], self.memory.size, before)
+        return Call(self.events[index : self.observer["count"]], self.stack_floor, before)
 
     def _enter(self) -> None:
         index = int(self.observer["last_call"])

@@ -21,6 +21,10 @@ class Engine:
     def __init__(self, module: Module) -> None:
         self._module, self._program = module, program_of(module)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """The program holds an address."""
+        return Engine, (self._module,)
+
     def prepare(self, entry: int) -> tuple[int, int]:
         return run.address, self._program.ctypes.data
 

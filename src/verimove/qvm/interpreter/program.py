@@ -26,13 +26,16 @@ class Instruction(Struct):
 class Program(Struct):
     code: Ptr[Instruction]
     length: Int64
+    stack_bytes: Int64
 
 
 def program_of(module: Module) -> Array:
     """One `Program`, whose code lives as long as the module."""
     if module not in _programs:
         code = _tabulate(module)
-        _programs.setdefault(module, (np.array([(code.ctypes.data, len(code))], Program.dtype), code))
+        _programs.setdefault(
+            module, (np.array([(code.ctypes.data, len(code), module.stack_bytes)], Program.dtype), code)
+        )
     return _programs[module][0]
 
 

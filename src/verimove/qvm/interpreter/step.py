@@ -6,12 +6,12 @@ from verimove.lowlevel.structs import Int16, Int64, Ptr, Struct, Word
 from verimove.qvm.interpreter.arithmetic import binary, holds, is_unary, unary
 from verimove.qvm.interpreter.program import SMALLEST_CALLING_FRAME, Instruction, Program
 from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT, SYSTEM_CALL_STEPS, Kind, Machine
-from verimove.qvm.module import MAX_OPERANDS, STACK_BYTES
+from verimove.qvm.module import MAX_OPERANDS, MAX_STACK_BYTES
 from verimove.qvm.opcodes import Op
 
 RUNNING, RETURNED, FAULTED, FULL = range(4)  # after FULL, give the thread a larger stack and go on
 SMALL_STACK = 1024
-LARGEST_STACK = (STACK_BYTES // SMALLEST_CALLING_FRAME + 2) * (MAX_OPERANDS + 1)
+LARGEST_STACK = (MAX_STACK_BYTES // SMALLEST_CALLING_FRAME + 2) * (MAX_OPERANDS + 1)
 _OUTSIDE = -1  # where the first function returns to
 
 
@@ -25,6 +25,7 @@ class Thread(Struct):
     top: Int64  # the index of the last value
     at: Int64  # the next instruction
     pointer: Int64  # the module's stack pointer
+    lowest: Int64  # that it may be
 
 
 class _Half(Struct):
@@ -106,7 +107,7 @@ def _jump(machine: Machine, thread: Thread, target: int, depth: int) -> int:
 
 @inline
 def _enter(machine: Machine, here: Instruction, thread: Thread) -> int:
-    if thread.pointer - here.operand < machine.mask + 1 - STACK_BYTES:
+    if thread.pointer - here.operand < thread.lowest:
         return _fail(machine, thread, Kind.STACK_OVERFLOW, 0)
     if thread.top + MAX_OPERANDS >= thread.room:
         return FULL
@@ -162,6 +163,7 @@ def begin(machine: Machine, program: Program, thread: Thread, entry: int, stack:
     thread.code, thread.length = program.code, program.length
     thread.stack, thread.room, thread.top = stack, SMALL_STACK, 0
     thread.at, thread.pointer = entry, machine.mask + 1 - ENTRY_FRAME
+    thread.lowest = machine.mask + 1 - program.stack_bytes
     stack[0] = _OUTSIDE
 
 

@@ -6,7 +6,7 @@ A function that is reached only through a pointer is compiled when it is first c
 import ctypes
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from verimove.qvm.opcodes import Op
 MAX_FUNCTION = 30_000  # instructions
 _UNIT = 40_000  # instructions compiled at once; calls past them go through the table
 _WORTH_A_NOTICE = 5000
-_COMPILER = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int32)
+_COMPILER = ctypes.CFUNCTYPE(None, ctypes.c_int32)
 
 
 class Engine:
@@ -53,6 +53,20 @@ class Engine:
         slots = np.zeros(len(module.ops) + 1, np.uintp)
         slots[0], self._table = ctypes.cast(self._compiler, ctypes.c_void_p).value or 0, slots[1:]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Machine code stays in its process, and the cache has it for the next."""
+        program = self._program
+        made_with = self._module, program.steady, program.tracks, program.shortcuts
+        return Engine, made_with, bool(self._compiled)
+
+    def __setstate__(self, whole: bool) -> None:
+        if whole:
+            self.prepare_whole()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """It holds only code, which threads and copies may share."""
+        return self
+
     def prepare(self, entry: int) -> tuple[int, int]:
         if entry not in self._runs:
             self._add([entry], [])
@@ -81,11 +95,10 @@ class Engine:
         ctypes.c_void_p.from_address(loaded.get_global_value_address("table")).value = self._table.ctypes.data
         return loaded
 
-    def _link(self, target: int) -> int | None:
-        if not self._module.is_function(target):
-            return None
-        self._add([], [target])
-        return int(self._table[target])
+    def _link(self, target: int) -> None:
+        """It answers through the table, since ctypes would return any bits after an exception."""
+        if self._module.is_function(target):
+            self._add([], [target])
 
     def _add(self, entries: list[int], links: list[int]) -> None:
         with native.LOCK:

@@ -22,6 +22,7 @@ class Memory:
 
     def __init__(self, w: Writer, program: Program, function: Function) -> None:
         self._w, self._size, self._frame = w, program.module.memory_size, function.frame
+        self._stack_floor = self._size - program.module.stack_bytes
         self._steady, self._tracks = program.steady, program.tracks
         self._private, self._unchanged = program.private_bytes(function), program.fixed_arguments(function)
         self._arguments: dict[int, Operand] = {}
@@ -34,6 +35,17 @@ class Memory:
     def reserve(self) -> None:
         if self._private:
             self._w.do(f"%private = alloca [{self._frame} x i8]")
+
+    def check_room(self) -> None:
+        """Only the usual stack always counts as written, so a frame below that marks the rest."""
+        w, usual = self._w, self._size - STACK_BYTES
+        overflows = w.let(f"icmp ult i64 %top, {self._stack_floor + self._frame}")
+        if not self._tracks or usual == self._stack_floor:
+            w.fault_if(overflows, Kind.STACK_OVERFLOW)
+            return
+        with w.rarely(w.let(f"icmp ult i64 %top, {usual + self._frame}")):
+            w.fault_if(overflows, Kind.STACK_OVERFLOW)
+            self._mark(Operand("const", self._stack_floor), usual - self._stack_floor)
 
     def enter(self) -> None:
         """The private bytes start as the stack has them, and LLVM drops the loads of those written first.
@@ -57,7 +69,7 @@ class Memory:
         return address.kind == "local" and 0 <= int(address.value) <= self._frame + ENTRY_FRAME - size
 
     def _is_global(self, address: Operand, size: int) -> bool:
-        return address.kind == "const" and 0 <= int(address.value) <= self._size - STACK_BYTES - size
+        return address.kind == "const" and 0 <= int(address.value) <= self._stack_floor - size
 
     def _offset(self, address: Operand) -> str:
         masked = self._w.let(f"and i32 {self._w.word(address)}, {self._size - 1}")
@@ -81,7 +93,9 @@ class Memory:
             return self._in_frame(address), FRAME + self.apart
         if self._is_global(address, size):
             return self._w.let(f"getelementptr inbounds i8, ptr %mem, i64 {address.value}"), GLOBAL
-        return self._w.let(f"getelementptr inbounds i8, ptr %mem, i64 {self._offset(address)}"), ANYWHERE + self.apart
+        return self._w.let(
+            f"getelementptr inbounds i8, ptr %mem, i64 {self._offset(address)}"
+        ), ANYWHERE + self.apart
 
     def load(self, address: Operand, size: int) -> Operand:
         if size == 4 and address.kind == "const" and address.value in self._steady:
@@ -146,7 +160,7 @@ class Memory:
             self.forget()
 
     def _mark(self, address: Operand, size: int) -> None:
-        """Pages of the stack always count as written."""
+        """`check_room` sees to the frame's pages."""
         if not self._tracks or self._is_in_frame(address, size):
             return
         w, page = self._w, 1 << PAGE_BITS
@@ -155,7 +169,7 @@ class Memory:
             last = w.let(f"lshr i64 {w.let(f'add i64 {first}, {size - 1}')}, {PAGE_BITS}")
             count = w.let(f"sub i64 {w.let(f'add i64 {last}, 1')}, {w.let(f'lshr i64 {first}, {PAGE_BITS}')}")
             marks = w.let(f"getelementptr i8, ptr %mem, i64 {w.let(f'xor i64 {last}, -1')}")
-            w.do(f"call void @llvm.memset.p0.i64(ptr {marks}, i8 1, i64 {count}, i1 false)")
+            w.do(f"call void @llvm.memset.p0.i64(ptr {marks}, i8 1, i64 {count}, i1 false){MARK}")
             return
         for step in sorted({*range(0, size, page), max(size - 1, 0)}):
             number = w.let(f"lshr i64 {w.let(f'add i64 {first}, {step}')}, {PAGE_BITS}")

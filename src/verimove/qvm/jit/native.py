@@ -1,8 +1,10 @@
 """Getting machine code in bounded time, keeping it on disk, and loading it."""
 
+import functools
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,15 +15,24 @@ from verimove import cache
 from verimove.lowlevel import backend
 
 LOCK = threading.RLock()
-OPTIMISING_SECONDS = 12
+OPTIMISING_SECONDS = 12  # of CPU, times `slowness`
+_USUAL_SECONDS = 0.025  # of the sum in `slowness`
 _HARMLESS_TEXT = 20_000  # characters: about 150 instructions
+
+
+@functools.cache
+def slowness() -> float:
+    """How many times slower than usual this processor is, and at least 1. An emulated one is far slower."""
+    start = time.thread_time()
+    sum(range(2_000_000))
+    return max((time.thread_time() - start) / _USUAL_SECONDS, 1)
 
 
 def _optimised(text: str) -> bytes | None:
     """Some loops keep LLVM's optimiser busy for hours, and only another process can be stopped."""
     if len(text) < _HARMLESS_TEXT:
         return backend.assemble(text)
-    command = [sys.executable, "-P", backend.__file__, str(OPTIMISING_SECONDS)]
+    command = [sys.executable, "-P", backend.__file__, str(OPTIMISING_SECONDS * slowness())]
     try:
         done = subprocess.run(command, input=text.encode(), capture_output=True, check=True)
     except (OSError, subprocess.SubprocessError):

@@ -118,7 +118,8 @@ br i1 %missing, label %compile, label %go
 compile:
 %before = getelementptr ptr, ptr %table, i32 -1
 %compiler = load ptr, ptr %before
-%new = call ptr %compiler(i32 %target)
+call void %compiler(i32 %target)
+%new = load atomic ptr, ptr %slot acquire, align 8
 %none = icmp eq ptr %new, null
 br i1 %none, label %wild, label %go
 go:

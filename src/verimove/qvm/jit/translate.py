@@ -35,7 +35,7 @@ class Translation:
         w.lines += [f"%s{depth} = alloca i32" for depth in range(min(max(function.depths) + 1, MAX_OPERANDS))]
         if function.frame < 0 or function.frame % 4:
             w.fault(Kind.BAD_FRAME)
-        elif function.frame > STACK_BYTES - ENTRY_FRAME:
+        elif function.frame > self._module.stack_bytes - ENTRY_FRAME:
             w.fault(Kind.STACK_OVERFLOW)
         else:
             self._enter()
@@ -51,7 +51,7 @@ class Translation:
         w, frame, size = self._w, self._function.frame, self._module.memory_size
         self._memory.reserve()
         w.do(f"call void @llvm.assume(i1 {w.let(f'icmp ule i64 %top, {size - ENTRY_FRAME}')})")
-        w.fault_if(w.let(f"icmp ult i64 %top, {size - STACK_BYTES + frame}"), Kind.STACK_OVERFLOW)
+        self._memory.check_room()
         if self._deep:
             w.fault_if(w.let("call i1 @too_deep(ptr %m)"), Kind.STACK_OVERFLOW)
         w.do(f"%sp = sub nuw nsw i64 %top, {frame}\n%sp.word = trunc i64 %sp to i32")

@@ -1,5 +1,7 @@
 """Writing one LLVM function as text, which is many times quicker than building llvmlite's objects."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from verimove.qvm.machine import Kind
@@ -45,6 +47,14 @@ class Writer:
     def leave_if(self, condition: str, label: str) -> None:
         rest = self.name()
         self.do(f"br i1 {condition}, label %{label}, label %{rest}, {_RARELY}\n{rest}:")
+
+    @contextmanager
+    def rarely(self, condition: str) -> Iterator[None]:
+        """What the block writes runs only if the condition holds."""
+        aside, rest = self.name(), self.name()
+        self.do(f"br i1 {condition}, label %{aside}, label %{rest}, {_RARELY}\n{aside}:")
+        yield
+        self.do(f"br label %{rest}\n{rest}:")
 
     def fault_if(self, condition: str, kind: Kind) -> None:
         self.leave_if(condition, self.fault_label(kind))

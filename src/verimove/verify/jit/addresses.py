@@ -1,4 +1,4 @@
-"""Addresses of written bytes: in the data, in the frame, or behind a pointer that was passed."""
+"""Addresses of usable bytes: in the data, in the frame, or behind a pointer that was passed."""
 
 from verimove.qvm.machine import ENTRY_FRAME
 from verimove.qvm.opcodes import Op
@@ -7,7 +7,7 @@ from verimove.verify.jit.linking import INT_MIN, MEMORY, STACK, WORDS_END, ZEROS
 
 
 def address(out: Function, size: int, depth: int) -> None:
-    """Of `size` written bytes, wherever they are."""
+    """Of `size` usable bytes, wherever they are."""
     way = out.below(8)
     if way >= 6 and out.signature.window >= size:
         through_argument(out, size)

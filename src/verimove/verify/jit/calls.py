@@ -10,14 +10,16 @@ from verimove.verify.jit.linking import WORDS_END, ZEROS, Label
 from verimove.verify.jit.values import binary, real_binary
 
 _MATHEMATICS = library.SQRT, library.SIN, library.COS, library.ATAN2, library.FLOOR, library.CEIL
+_LITTERED_FRAME = 16
 
 
 def write(out: Function) -> None:
     out.emit(Op.ENTER, out.frame)
     for slot in out.locals:
-        out.emit(Op.LOCAL, slot.offset)
-        out.leaf()
-        out.emit(STORE[slot.width])
+        if out.below(4 if out.outermost else 2):  # or else it starts as what an earlier call left there
+            out.emit(Op.LOCAL, slot.offset)
+            out.leaf()
+            out.emit(STORE[slot.width])
         out.slots.append(slot)
     if out.locals:
         out.regions.append(range(LOCALS, sum(out.locals[-1])))
@@ -72,6 +74,8 @@ def recurse(out: Function) -> None:
 def call(out: Function, depth: int) -> None:
     if out.arguments_wait:
         return binary(out, depth)
+    if out.one_in(2):
+        litter(out)
     makers: list[Callable[[int], None]] = [out.integer] * out.below(MOST_ARGUMENTS - 1)
     signature = Signature(len(makers), counted=out.one_in(5))
     if out.signature.window and out.one_in(2):
@@ -88,6 +92,20 @@ def call(out: Function, depth: int) -> None:
     out.arguments_wait += 1
     call_new_function(out, signature, depth)
     out.arguments_wait -= 1
+
+
+def litter(out: Function) -> None:
+    """Call a function that leaves words where the next one's locals will be."""
+    callee = Function(out.whole, Signature(0), 0)
+    callee.emit(Op.ENTER, _LITTERED_FRAME)
+    for offset in range(8, _LITTERED_FRAME, 4):
+        callee.emit(Op.LOCAL, offset)
+        callee.leaf()
+        callee.emit(Op.STORE4)
+    callee.emit(Op.PUSH)
+    callee.emit(Op.LEAVE, _LITTERED_FRAME)
+    out.apply(Op.CALL, callee.start)
+    out.emit(Op.POP)
 
 
 def call_new_function(out: Function, signature: Signature, depth: int) -> None:
@@ -135,5 +153,9 @@ def mathematics(out: Function, depth: int) -> None:
     if out.arguments_wait:
         return real_binary(out, depth)
     number = out.pick(_MATHEMATICS)
-    pass_arguments(out, [out.real] * (2 if number == library.ATAN2 else 1), depth)
+    count = 2 if number == library.ATAN2 else 1
+    pass_arguments(out, [out.real] * count, depth)
     system_call(out, number)
+    for index in range(count):  # a NaN must not stay on the stack
+        out.emit(Op.PUSH)
+        out.emit(Op.ARG, 8 + 4 * index)

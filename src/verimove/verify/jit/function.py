@@ -55,7 +55,7 @@ class Signature(NamedTuple):
     """The arguments are the plain words, then the pointer, then the count."""
 
     words: int
-    window: int = 0  # if it takes a pointer: how many written bytes there are around it
+    window: int = 0  # if it takes a pointer: how many usable bytes there are around it
     below: int = 0  # how many of those are below it
     counted: bool = False  # it may call itself, as many times as its last argument says
 
@@ -87,7 +87,7 @@ class Function:
         self.arguments = [_Slot(self.frame + 8 + 4 * n, 4) for n in range(signature.words)]
         self.pointer_at = self.frame + 8 + 4 * signature.words
         self.count_at = self.pointer_at + 4 * bool(signature.window)
-        self.slots = list(self.arguments)  # those that have been written
+        self.slots = list(self.arguments)  # those that may be read
         self.regions = [range(self.frame + 8, self.pointer_at)] if self.arguments else []
         self.keeps_arguments = True
         self.held = 0  # whether values wait on the operand stack

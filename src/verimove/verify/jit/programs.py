@@ -1,8 +1,8 @@
 """Random programs that do only what docs/bytecode.md defines, faults included. This knows no engine.
 
-Three rules keep them defined. A local is written before anything can read it. An address is either forced
-below the stack or known to be inside a live frame. And the result of float arithmetic, whose bits are open if
-it is NaN, is only compared, converted, or stored and then replaced if it is NaN.
+Two rules keep them defined. An address is either forced below the stack or known to be inside a live frame.
+And the result of float arithmetic, whose bits are open if it is NaN, is only compared, converted, or stored
+and then replaced if it is NaN.
 """
 
 from verimove.qvm.machine import MAX_ARGUMENTS

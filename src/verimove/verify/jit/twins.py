@@ -16,7 +16,7 @@ from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
 from verimove.verify.campaign import Campaign
 from verimove.verify.jit.choices import Choices, shrink
-from verimove.verify.jit.linking import STACK, Program, link
+from verimove.verify.jit.linking import MEMORY, STACK, Program, link
 from verimove.verify.jit.programs import generate
 
 Opener = Callable[[Module], Engine]
@@ -118,7 +118,7 @@ def _run(
         if expected != got or expected.ending == "error":
             difference = f"the interpreter {expected.summary}, and the compiler {got.summary}"
         else:
-            difference = _memory_difference(plain, fast)
+            difference = _memory_difference(plain, fast, MEMORY if expected.ending == "returned" else STACK)
         results.append((expected.ending, difference))
     return module, entries, results
 
@@ -143,8 +143,8 @@ def _call(instance: Instance, entry: int, program: Program) -> _Outcome:
         return _Outcome("error", f"raised {error!r}")
 
 
-def _memory_difference(plain: Instance, fast: Instance) -> str:
-    expected, got = plain.memory[:STACK], fast.memory[:STACK]
+def _memory_difference(plain: Instance, fast: Instance, end: int) -> str:
+    expected, got = plain.memory[:end], fast.memory[:end]
     if expected.tobytes() == got.tobytes():
         return ""
     at = int(np.argmax(expected != got))
