@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import puppet
+from counting import counting_lines
 
 import verimove as vm
 from verimove.cli import main
@@ -18,7 +19,8 @@ from verimove.maps import bsp
 from verimove.qvm.assembler import encode
 from verimove.qvm.opcodes import Op
 
-MEMORY, SECONDS = 1 << 30, 10  # of CPU, for each file
+MEMORY, LINES = 1 << 30, 100_000_000  # of Python, for each file
+HANG_SECONDS = 600  # of CPU: hundreds of times what any file takes
 MIB = 1 << 20
 BALL = 'duration = 1\n[[body]]\nname = "ball"\nradius = 1\n'
 HEADER = "cmd_server_time,start_origin_x,start_origin_y,start_origin_z"
@@ -232,10 +234,12 @@ def put(path, content):
 
 
 def refusal(command, path):
-    """Past SECONDS, the signal ends this process."""
-    signal.setitimer(signal.ITIMER_PROF, SECONDS)
-    with contextlib.redirect_stdout(out := io.StringIO()), contextlib.redirect_stderr(err := io.StringIO()):
-        status = main([*command.split(), str(path)])
+    """Past LINES or HANG_SECONDS, this process ends. The first try is not counted, since it may compile."""
+    signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+    for cap in (contextlib.nullcontext(), counting_lines(LINES)):
+        out, err = io.StringIO(), io.StringIO()
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err), cap:
+            status = main([*command.split(), str(path)])
     signal.setitimer(signal.ITIMER_PROF, 0)
     return {
         "status": status,

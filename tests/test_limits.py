@@ -1,4 +1,4 @@
-"""Broken and oversized files are refused by name, in a process whose memory and time are capped."""
+"""Broken and oversized files are refused by name, in a process whose memory and work are capped."""
 
 import json
 import os

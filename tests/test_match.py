@@ -2,13 +2,13 @@
 
 import json
 import struct
-import time
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 import real_modules
+from counting import counting_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -238,14 +238,19 @@ def test_any_code_can_be_matched_and_does_not_differ_from_itself(first, second, 
     ],
     ids=["twins", "repeats", "a deep expression", "a doubling temporary"],
 )
-def test_repetitive_code_takes_no_more_than_its_share_of_time(unit):
+def test_repetitive_code_takes_work_in_proportion_to_its_length(unit):
     def module(count):
         ops = [Op.ENTER, Op.CONST, *unit * (count // len(unit)), Op.LEAVE]
         return load(encode(ops, np.zeros(len(ops))))
 
-    a, b, start = module(12_000), module(11_000), time.process_time()
-    match(a, b, given=[(0, 0)])
-    assert time.process_time() - start < 3
+    def lines(count):
+        a, b = module(12 * count), module(11 * count)
+        with counting_lines(most=12_000_000) as work:
+            match(a, b, given=[(0, 0)])
+        return work.lines
+
+    lines(10)  # imports what it needs
+    assert lines(1000) < 2.2 * lines(500)
 
 
 def test_a_module_with_too_many_functions_is_refused():

@@ -47,6 +47,7 @@ def work(name, folder, seconds):
 
     guard.install()
     from fuzzing.readers import READERS
+    from verimove.qvm.jit.native import slowness
 
     class Compiling(event.Listener):
         """Stops the watch for hangs."""
@@ -68,7 +69,7 @@ def work(name, folder, seconds):
         path = reader.damaged(number)
         guard.choose_side(number % 4 > 0)
         tally["began"] = True
-        signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS * slowness())
         try:
             tally["loaded"] += reader.attempt(path, number)
         except Exception as error:
