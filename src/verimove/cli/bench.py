@@ -58,8 +58,8 @@ def bench(
     repeats
         Each figure is the best of this many runs.
     """
-    if not recordings:
-        supplies.refuse()
+    if not recordings and supplies != NO_SUPPLIES:
+        raise BadInput("--files and --any-module go with a recording")
     if environments:
         if recordings or spheres:
             raise BadInput("--environments takes no recording, and does not go with --spheres")
@@ -176,7 +176,10 @@ def _time_recording(
             figures = speed.time_traces(world, recorded.queries, repeats)
         else:
             figures = speed.time_movement(
-                world, rules.model(recorded), speed.living(next(iter(recorded.sets.values()))), repeats
+                world,
+                rules.model(recorded, supplies.files),
+                speed.living(next(iter(recorded.sets.values()))),
+                repeats,
             )
     except BadInput:
         raise

@@ -42,7 +42,9 @@ def check(
         replay = partial(check_game, recorded, supplies.setup(recorded, world, rules))
     else:
         supplies.refuse()
-        model = rules.model(recorded) if isinstance(recorded, verify.MovementRecording) else None
+        model = (
+            rules.model(recorded, supplies.files) if isinstance(recorded, verify.MovementRecording) else None
+        )
         replay = partial(verify.check, recorded, world, model=model)
     with progress_bar("checking", shown=rules.qvm is not None or _is_long(recorded)) as progress:
         report = replay(progress=progress)
@@ -92,6 +94,8 @@ def _say_the_rest(report: GameReport) -> None:
         say(f"Then: {later}")
     if report.ended:
         say(f"The replay stopped {report.ended}")
+    if report.cause:
+        say(report.cause)
 
 
 def _counted(recorded: AnyRecording, report: verify.Report) -> str:

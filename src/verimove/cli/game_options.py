@@ -31,11 +31,11 @@ def game_cvars(rules: Rules) -> dict[str, str]:
     return pairs("--cvar", rules.cvar)
 
 
-def game_physics(rules: Rules, module: Module) -> Physics:
+def game_physics(rules: Rules, module: Module, files: list[Path] | None) -> Physics:
     """The module's profile knows which cvar is its switch. In Urban Terror, each client chooses."""
     if rules.physics is None:
         return Physics({}, {})
-    model = rules.movement_of(module, {})
+    model = rules.movement_of(module, {}, files)
     if model.physics:
         return Physics({model.profile.switch: model.profile.physics[model.physics].value}, {})
     if not module.has_word(_SUB_STEPS_KEY):
@@ -51,7 +51,7 @@ class Supplies:
     """What the replay of a game may need beside its module and map."""
 
     files: Annotated[
-        list[Path] | None, Parameter(negative="", help="A pk3 or folder that a whole game may read.")
+        list[Path] | None, Parameter(negative="", help="A pk3 or folder that the module's game may read.")
     ] = None
     any_module: Annotated[
         bool, Parameter(negative="", help="Replay a game with --qvm even if it was recorded with another.")
@@ -68,15 +68,15 @@ class Supplies:
             any_module=self.any_module,
         )
         setup = set_up(cvars=cvars)
-        physics = game_physics(rules, setup.module)
+        physics = game_physics(rules, setup.module, self.files)
         if physics.userinfo:
             raise BadInput(f"{recorded.path}: its clients chose their own physics, so leave out --physics")
         return set_up(cvars=cvars | physics.cvars) if physics.cvars else setup
 
     def refuse(self) -> None:
         """For a job that is not a whole game."""
-        if self != NO_SUPPLIES:
-            raise BadInput("--files and --any-module go with a whole game")
+        if self.any_module:
+            raise BadInput("--any-module goes with a whole game")
 
 
 @Parameter(name="*")

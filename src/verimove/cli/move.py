@@ -78,8 +78,8 @@ def move(
     own_start = bool(spawn or origin) or yaw is not None or msec != _USUAL_MSEC
     if recorded is None and run is not None:
         raise BadInput("--run goes with a recording (.npz)")
-    if not game and (supplies, new) != (NO_SUPPLIES, USUAL_GAME):
-        raise BadInput("--files, --any-module, --stand-in, --seed, --userinfo and --command go with --game")
+    if not game and (supplies.any_module or new != USUAL_GAME):
+        raise BadInput("--any-module, --stand-in, --seed, --userinfo and --command go with --game")
     if game and spawn:
         raise BadInput("a game chooses its own spawn point: try another --seed, or give --origin")
     if game and isinstance(recorded, verify.GameRecording):
@@ -103,10 +103,10 @@ def move(
                 f"{inputs}: a recording has its own start: leave out --spawn, --origin, --yaw, --msec"
             )
         moves = movement_in(recorded)
-        world, model = moves.world(moves.find_map(map, name)), rules.model(moves)
+        world, model = moves.world(moves.find_map(map, name)), rules.model(moves, supplies.files)
         played = _moved(inputs, recorded_runs(moves, run), world, model)
     else:
-        world, model = open_world(map, name), rules.model()
+        world, model = open_world(map, name), rules.model(files=supplies.files)
         start = _started(model, world, spawn, place, yaw)
         played = _moved(inputs, Runs(start, typed_commands(inputs, model, start, msec), {}, {}), world, model)
     _write(played, plot, out)

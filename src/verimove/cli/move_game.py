@@ -14,10 +14,10 @@ from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput, reading, suggestion
 from verimove.game import Game
 from verimove.game.game import CVARS
+from verimove.gamefiles import given_files
 from verimove.layouts import ANGLES
 from verimove.lowlevel.structs import Array
 from verimove.verify.games import saving
-from verimove.verify.games.recording import given_files
 from verimove.verify.games.script import Script, joined, observe
 from verimove.verify.recordings import Runs
 
@@ -34,7 +34,7 @@ def enter_game(
         raise BadInput("--any-module goes with the recording of a game")
     cvars, userinfo = game_cvars(rules), pairs("--userinfo", new.userinfo)
     module = qvm.load(rules.qvm)
-    physics = game_physics(rules, module)
+    physics = game_physics(rules, module, supplies.files)
     game = Game(
         module,
         world,

@@ -9,7 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from verimove import cache
-from verimove.cli.options import Json, ModuleName, ModulePath
+from verimove.cli.options import Json, ModuleName, ModulePath, Whole
 from verimove.cli.output import say, say_json, write
 from verimove.documents import read_text
 from verimove.errors import BadInput, reading
@@ -21,7 +21,7 @@ from verimove.qvm.module import Module
 from verimove.qvm.sources import load
 from verimove.qvm.symbols import read_symbols
 
-Steps = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=1 << 62))]
+Steps = Annotated[Whole, Parameter(validator=validators.Number(gte=0, lt=1 << 62))]
 
 
 def info(file: ModulePath, *, name: ModuleName = None, json: Json = False) -> None:
@@ -149,9 +149,9 @@ def _is_own(out: Path, text: Path, new: Module) -> bool:
 
 def call(
     file: ModulePath,
-    entry: int,
+    entry: Whole,
     /,
-    *arguments: Annotated[int, Parameter(allow_leading_hyphen=True)],
+    *arguments: Annotated[Whole, Parameter(allow_leading_hyphen=True)],
     name: ModuleName = None,
     engine: EngineName = "jit",
     steps: Steps = DEFAULT_STEPS,

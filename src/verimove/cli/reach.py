@@ -66,13 +66,13 @@ def reach(
     """
     checked_limits(budget, frames or math.inf, msec)
     _check_outputs(out, plot, to is not None, game)
-    if not game and (supplies, dataclasses.replace(new, seed=0)) != (NO_SUPPLIES, USUAL_GAME):
-        raise BadInput("--files, --any-module, --stand-in, --userinfo and --command go with --game")
+    if not game and (supplies.any_module or dataclasses.replace(new, seed=0) != USUAL_GAME):
+        raise BadInput("--any-module, --stand-in, --userinfo and --command go with --game")
     world = open_world(map, name)
     first = None if start is None else places.start(world, _chosen(world, start))
     goal = None if to is None else places.goal(world, _chosen(world, to))
     stage = enter_game(world, rules, supplies, new, msec, record=True).game if game else world
-    model = None if game else rules.model()
+    model = None if game else rules.model(files=supplies.files)
     with progress_bar("searching") as progress:
         limits: dict[str, Any] = {"budget": budget, "frames": frames or math.inf, "progress": progress}
         limits |= {"msec": msec, "seed": new.seed, "threads": threads}

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from verimove.cli.output import notice
 from verimove.errors import BadInput
+from verimove.gamefiles import given_files
 from verimove.movement import Model, ModuleModel, Quake3, from_qvm
 from verimove.qvm import sources
 from verimove.qvm.instance import EngineName
@@ -68,11 +69,11 @@ class Rules:
     ] = None
     engine: Annotated[EngineName, Parameter(help="What runs the module.")] = "jit"
 
-    def model(self, recorded: MovementRecording | None = None) -> Model:
+    def model(self, recorded: MovementRecording | None = None, files: list[Path] | None = None) -> Model:
         """A recording's own model, or the game's, with these changes. --physics replaces the recording's."""
         if self.qvm is None:
-            if self.cvar or self.physics or self.profile or self.engine != "jit":
-                raise BadInput("--cvar, --physics, --profile and --engine go with --qvm")
+            if self.cvar or self.physics or self.profile or self.engine != "jit" or files:
+                raise BadInput("--cvar, --files, --physics, --profile and --engine go with --qvm")
             return _changed(recorded.own_model() if recorded else Quake3(), self.set)
         if self.set:
             raise BadInput("--set changes the built-in movement; a module takes --cvar")
@@ -80,7 +81,7 @@ class Rules:
         if recorded and recorded.qvm_sha256 not in ("", module.sha256) and not self.profile:
             notice(f"{recorded.path}: it was recorded with another module than {module.source}")
         model = self.movement_of(
-            module, {**(recorded.cvars if recorded else {}), **pairs("--cvar", self.cvar)}
+            module, {**(recorded.cvars if recorded else {}), **pairs("--cvar", self.cvar)}, files
         )
         if recorded and self.physics:
             for runs in recorded.sets.values():
@@ -88,13 +89,17 @@ class Rules:
                     runs.settings["physics"] = np.resize(model.default_settings["physics"], len(runs.start))
         return model
 
-    def movement_of(self, module: Module, cvars: Mapping[str, float | str]) -> ModuleModel:
+    def movement_of(
+        self, module: Module, cvars: Mapping[str, float | str], files: list[Path] | None
+    ) -> ModuleModel:
+        """That of --qvm, whose game may read these files."""
         return from_qvm(
             module,
             cvars,
             physics=int(self.physics) if self.physics in ("0", "1") else self.physics,
             engine=self.engine,
             profile=self.profile,
+            files=given_files(self.qvm, files),
         )
 
 

@@ -94,7 +94,7 @@ def _check_output(out: Path, *inputs: Path | None) -> None:
 
 
 def _kind(file: Path | None) -> str:
-    if file is None or file.is_dir() or file.suffix.lower() in (".bsp", ".pk3"):
+    if file is None or file.is_dir() or file.suffix.lower() in (".bsp", ".pk3", ".map"):
         return "map"
     if is_snapshot(file):
         with reading(file), open_zip(file, "NumPy (.npz) file") as archive:

@@ -127,7 +127,8 @@ class Game(Playing):
             last_name(module.source), module.sha256, world.name, world.sha256, module.memory_size
         )
         ready = code.engine_of(module, chosen) if isinstance(chosen, str) else chosen
-        self._server = Server(self, module, world, ready, Disk(shelf, self.stand_in), self._steps)
+        steps = self._steps + (shelf.hashing_steps if shelf and self._steps == STEPS else 0)
+        self._server = Server(self, module, world, ready, Disk(shelf, self.stand_in), steps)
 
     def _set_first_cvars(self) -> None:
         calls = np.zeros(len(self.first_cvars), CALL)

@@ -199,7 +199,7 @@ class Server:
 
     def call_within(self, batch: Batch) -> None:
         """One call from inside a system call. Each starts at the top of the stack, so that is put aside."""
-        stack, s = self.memory[-STACK_BYTES:], self.s
+        stack, s = self.memory[-self.module.stack_bytes :], self.s
         machine = s.host.machine
         if machine.fault:
             return

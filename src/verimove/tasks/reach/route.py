@@ -147,6 +147,6 @@ def _movement_of(game: Game) -> movement.Model:
     """The game has the last word, so Quake 3's movement can stand in for one that needs its game."""
     cvars = {name: value for name, (value, _) in game.first_cvars.items() if name not in CVARS}
     try:
-        return movement.from_qvm(game.module, cvars)
+        return movement.from_qvm(game.module, cvars, files=game.files)
     except BadInput:
         return movement.Quake3()

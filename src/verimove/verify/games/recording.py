@@ -12,7 +12,7 @@ from verimove.errors import BadInput, reading
 from verimove.files import StrPath
 from verimove.game import CALL, batch, code, records
 from verimove.game.texts import as_value
-from verimove.gamefiles import is_pk3
+from verimove.gamefiles import given_files
 from verimove.lowlevel.structs import Array
 from verimove.npz import Arrays
 from verimove.qvm import Module, sources
@@ -86,17 +86,6 @@ class GameRecording(Recording):
                 f"{self.path}: its game could read {', '.join(self.files)}; give them with --files"
             )
         return places if self.files or files else []
-
-
-def given_files(module: StrPath | Module | None, files: Sequence[StrPath] | None) -> list[StrPath] | None:
-    """The pk3 or folder that holds the module counts as given, before the others."""
-    if (
-        module is not None
-        and not isinstance(module, Module)
-        and (Path(module).is_dir() or is_pk3(Path(module)))
-    ):
-        return [module, *(files or ())]
-    return None if files is None else list(files)
 
 
 def check_size(calls: int, looks: int, clients: int) -> None:

@@ -27,7 +27,6 @@ STEPS = 200_000_000  # of one call of the game: a second or two
 _ALL_STEPS = 5_000_000_000  # of all its calls together
 _USERINFO = {"cg_physics": 1}  # what a client sends unless its player has changed it
 _NO_WARM_UP = {"g_doWarmup": "0", "g_warmup": "0"}
-_NOTICING_MSEC = 6000  # OSP looks at its cvars only every few seconds
 _ROUNDS = 3
 _FILES_CURE = "If it needs its pk3s or other files, give them all (files=, --files)"
 _WAYS_IN = ("team free", "team {colour}", "join", "ready")
@@ -65,7 +64,7 @@ class Watched:
                 steps=STEPS + hashing,
             )
             for _ in range(_ROUNDS):
-                self._round(entry, cvars, scenes)
+                self._round(entry, scenes)
                 if not any(
                     each.kind == "console" and "map_restart" in each.text for each in self.game.messages
                 ):
@@ -89,25 +88,15 @@ class Watched:
     def word(self, address: int) -> int:
         return int.from_bytes(self.game.memory[address : address + 4], "little", signed=True)
 
-    def _round(self, entry: int, cvars: Mapping[str, str], scenes: Sequence[Scene]) -> None:
-        """A restart in the middle of one resets cvars, and may bring the players together."""
+    def _round(self, entry: int, scenes: Sequence[Scene]) -> None:
+        """A restart in the middle of one may bring the players together."""
         self.game.clear_messages()
-        self._insist(cvars)
         for player in range(len(self.game.clients), PLAYERS):
             self.game.connect(f"Player{player}", _USERINFO)
         addresses = self._join(entry)
         self._watcher.forget()
         for scene in scenes:
             self._play(scene, addresses)
-
-    def _insist(self, cvars: Mapping[str, str]) -> None:
-        """Loading a map overwrites some cvars, such as g_gravity, so set those again as an admin would."""
-        now = {name.lower(): value for name, value in self.game.cvars.items()}
-        lost = {name: value for name, value in cvars.items() if now[name.lower()] != value}
-        for name, value in lost.items():
-            self.game.console(f'set {name} "{value}"')
-        if lost:
-            self.game.wait(_NOTICING_MSEC)
 
     def _join(self, entry: int) -> list[int]:
         """Get the clients out of any spectating or warm-up, and return where their states are."""
