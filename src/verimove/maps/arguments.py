@@ -30,7 +30,9 @@ def words(value: ArrayLike, name: str) -> Array:
 
 @functools.lru_cache(256)
 def _word(value: int, name: str) -> Array:
-    return _words(np.array(value), name)
+    word = _words(np.array(value), name)
+    word.flags.writeable = False  # it is shared
+    return word
 
 
 def _words(array: Array, name: str) -> Array:

@@ -1,6 +1,7 @@
 """Checking the arrays and settings of a batch of players."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,9 @@ def check_batch(states: Array, commands: Array) -> None:
         raise ValueError(f"there are {len(states)} states, and commands for {len(commands)} players")
 
 
-def as_settings(values: Mapping[str, int]) -> dict[str, Array]:
-    return {name: words(value, name) for name, value in values.items()}
+def as_settings(values: Mapping[str, int]) -> Mapping[str, Array]:
+    """Read-only, since models share them."""
+    return MappingProxyType({name: words(value, name) for name, value in values.items()})
 
 
 def per_player(defaults: Mapping[str, Array], given: Mapping[str, Any], players: int) -> list[Any]:

@@ -35,6 +35,8 @@ class Module:
         with reading(source):
             self._read(file)
         self.functions = np.flatnonzero(self.ops == Op.ENTER)
+        for table in (self.ops, self.operands, self.depths, self.functions):
+            table.flags.writeable = False
         used = len(self.data) + len(self.literals) + max(self.bss, STACK_BYTES)
         self.memory_size = 1 << (used - 1).bit_length()
         has_room = self.memory_size - used >= MAX_STACK_BYTES - STACK_BYTES

@@ -1,5 +1,6 @@
 """What a probe saw: calls, with the stores and calls inside them, read from its log when asked for."""
 
+import copy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -29,6 +30,9 @@ class Call:
     def __init__(self, events: Array, stack_floor: int, before: Any = None) -> None:
         self._events, self._stack_floor, self.before = events, stack_floor, before
         _, _, self.depth, self.instruction, self._pointer, self.target = events[0].item()
+
+    def __copy__(self) -> "Call":
+        return copy.deepcopy(self)
 
     def __repr__(self) -> str:
         return f"<Call of {self.target} at {self.instruction}: {self.arguments} -> {self.result}>"

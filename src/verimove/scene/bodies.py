@@ -1,5 +1,6 @@
 """Many bodies as columns, so that a million cost no more than their arrays."""
 
+import copy
 import dataclasses
 import functools
 import math
@@ -108,6 +109,9 @@ class BodyTable(Sequence[Body]):
 
     def label(self, row: int) -> str:
         return f"body {self.name(row)!r}"
+
+    def __copy__(self) -> "BodyTable":
+        return copy.deepcopy(self)
 
     def __len__(self) -> int:
         return self._count

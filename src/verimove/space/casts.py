@@ -1,5 +1,6 @@
 """Rays and spheres swept through the scene as it stands."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ class Hit(NamedTuple):
     distance: Array
     point: Array
     normal: Array
+
+    def __copy__(self) -> "Hit":
+        return copy.deepcopy(self)
 
 
 def cast(state: State, sensors: bool, **given: ArrayLike) -> Hit:

@@ -1,5 +1,6 @@
 """The events that a space keeps."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,9 @@ class Event(NamedTuple):
     point: Array
     normal: Array
     velocities: Array  # of a and b, just before
+
+    def __copy__(self) -> "Event":
+        return copy.deepcopy(self)
 
 
 class Log:

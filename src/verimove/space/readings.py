@@ -1,5 +1,6 @@
 """What can be read from a space. None of it changes a bit of what follows."""
 
+import copy
 import math
 import threading
 from typing import NamedTuple
@@ -22,6 +23,9 @@ class BodyState(NamedTuple):
     position: Array
     velocity: Array
     spin: Array
+
+    def __copy__(self) -> "BodyState":
+        return copy.deepcopy(self)
 
 
 class Readings:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -86,6 +87,8 @@ class Header(msgspec.Struct):
 class Snapshot:
     header: Header
     tables: dict[str, Table]
+    obstacles: Sequence[Surface] = ()  # with their shapes, which a file has only as facets
+
     attributes: dict[str, Any] | None = None  # the user's own, which a copy keeps and a file does not
 
 
@@ -143,7 +146,7 @@ def take(state: State, log: Log) -> Snapshot:
         name: {key: changed[key] if key in changed else rows[key] for key in TABLES[name]}
         for name, (rows, changed) in sources.items()
     }
-    return Snapshot(header, tables)
+    return Snapshot(header, tables, state.obstacles)
 
 
 def revive(snapshot: Snapshot) -> tuple[State, Log]:
@@ -151,7 +154,9 @@ def revive(snapshot: Snapshot) -> tuple[State, Log]:
     keys, facets = ("box", "planes", "gravity", "tolerance", *MATERIAL), dict(tables["facet"])
     starts = np.append(0, facets.pop("corners").cumsum())
     setting = Scene(**{key: getattr(header, key) for key in keys})
-    state = State(setting, header.obstacles, Facets(tables["corner"]["at"], starts, **facets))
+    state = State(
+        setting, snapshot.obstacles or header.obstacles, Facets(tables["corner"]["at"], starts, **facets)
+    )
     state.e.pile_steps, state.e.lossy = header.pile_steps, state.e.lossy or header.chatters
     state.e.now, state.e.collisions, state.e.virial = header.time, header.collisions, header.virial
     state.e.virial_since, state.next_id = header.virial_since, header.next_id
