@@ -167,7 +167,7 @@ def shared(one, other):
             found += [path] * (part.flags.writeable and np.shares_memory(part, theirs[path]))
         elif isinstance(part, list | dict | set) and part is theirs[path]:
             found.append(path)
-    return [path for path in found if path[0] != "world"]  # games and tasks refer to theirs, and leave it be
+    return [path for path in found if "world" not in path]  # games and tasks refer to theirs, and leave it be
 
 
 # Undocumented attributes that hold addresses, or data that never changes

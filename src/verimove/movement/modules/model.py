@@ -1,5 +1,6 @@
 """A model whose rules are a module's own code."""
 
+import copy
 import json
 from typing import Any
 
@@ -70,7 +71,7 @@ class ModuleModel(Model):
         return f"<{self.profile.title} from {self.module.source}, {self.cvars}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return ModuleModel, (self.module, self.profile, *self._made_with)
+        return ModuleModel, (self.module, copy.deepcopy(self.profile), *self._made_with)
 
     def describe(self) -> dict[str, str]:
         return {"qvm_sha256": self.module.sha256, "cvars": json.dumps(self.cvars)}
