@@ -13,10 +13,11 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
 
 import llvmlite
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python, rtsys
 
 import verimove.lowlevel.pointers  # noqa: F401  (teaches Numba to use structs)
 from verimove import cache
@@ -35,6 +36,7 @@ _ENTRY_OPTIONS = {
     "no_cfunc_wrapper": False,
     "pipeline_class": EntryCompiler,
 }
+_FREE = "NRT_Free"  # all that code which can raise an exception needs of Numba's runtime
 _loading = threading.Lock()
 
 
@@ -66,16 +68,28 @@ class _OnDisk(caching.NullCache):  # type: ignore[misc]
         self._name, self._subject = (function.__module__, function.__qualname__, _VERSIONS), subject
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)  # Numba's own would import all that compiling needs, in a fifth of a second
         if kept := cache.read("kernels", (self._name, context.codegen().magic_tuple())):
-            return compiler.CompileResult._rebuild(context, *pickle.loads(kept))
+            counts_references, parts = pickle.loads(kept)
+            llvm.add_symbol(_FREE, _nrt_python.c_helpers["Free"])
+            if counts_references:  # Numba's runtime is compiled anew in each process
+                rtsys.initialize(context)
+            return compiler.CompileResult._rebuild(context, *parts)
         announce(self._subject)
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # addresses that hold only in this process
             key = self._name, result.codegen.magic_tuple()
-            cache.write("kernels", key, serialize.dumps(result._reduce()))
+            names = {each.name for each in result.library._final_module.functions} - {_FREE}
+            counts_references = any(name.startswith("NRT_") for name in names)
+            result.library._shared_module = _entrances(result.fndesc)
+            cache.write("kernels", key, serialize.dumps((counts_references, result._reduce())))
+
+
+def _entrances(description: Any) -> Any:
+    """Empty functions, in place of the IR that Numba would keep and parse only to learn these names."""
+    names = description.llvm_cpython_wrapper_name, description.llvm_cfunc_wrapper_name
+    return llvm.parse_assembly("\n".join(f'define void @"{name}"() {{ ret void }}' for name in names))
 
 
 class Entry(Generic[R]):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TypeGuard
 
 import msgspec
 
@@ -12,8 +13,8 @@ from verimove.cli.options import Json, MapName, MapPath
 from verimove.cli.output import notice, progress_bar, say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.movement import PLAYER_STATE
-from verimove.verify.games.checking import GameReport, check_game
-from verimove.verify.recordings import AnyRecording
+from verimove.verify import games
+from verimove.verify.recordings import AnyRecording, TabularRecording
 
 _MANY_FRAMES = 500_000
 
@@ -38,8 +39,8 @@ def check(
     recorded = verify.load(recording)
     world = recorded.find_map(map, name)
     replay: Callable[..., verify.Report]
-    if isinstance(recorded, verify.GameRecording):
-        replay = partial(check_game, recorded, supplies.setup(recorded, world, rules))
+    if not isinstance(recorded, TabularRecording):
+        replay = partial(games.checking.check_game, recorded, supplies.setup(recorded, world, rules))
     else:
         supplies.refuse()
         model = (
@@ -55,7 +56,7 @@ def check(
     elif report.first_mismatch:
         say(f"{recording}: {report.mismatches:,} of {checked} differ.")
         say(f"The first: {report.first_mismatch}")
-        if isinstance(report, GameReport):
+        if _is_of_game(report):
             _say_the_rest(report)
     else:
         say(f"{recording}: no bit differs in {checked}.")
@@ -63,7 +64,7 @@ def check(
         say(f"Compared: {_briefly(compared['compared'])}.")
     if compared.get("ignored"):
         notice(f"{recording}: these columns mean nothing here: {', '.join(compared['ignored']):.400}")
-    if report.mismatches and isinstance(recorded, verify.GameRecording) and recorded.files:
+    if report.mismatches and not isinstance(recorded, TabularRecording) and recorded.files:
         notice(f"the recorded game could read {', '.join(recorded.files)}; a replay needs the same --files")
     return int(report.mismatches > 0)
 
@@ -72,11 +73,11 @@ def _is_long(recorded: AnyRecording) -> bool:
     """Otherwise, showing a progress bar takes about as long as the replay."""
     if isinstance(recorded, verify.MovementRecording):
         return sum(int(runs.lengths().sum()) for runs in recorded.sets.values()) > _MANY_FRAMES
-    return isinstance(recorded, verify.GameRecording)
+    return not isinstance(recorded, TabularRecording)
 
 
 def _compared(recorded: AnyRecording) -> dict[str, list[str]]:
-    if isinstance(recorded, verify.GameRecording):
+    if not isinstance(recorded, TabularRecording):
         return {}
     return {"compared": recorded.compared(), "ignored": recorded.ignored}
 
@@ -88,7 +89,11 @@ def _briefly(names: list[str]) -> str:
     return ", ".join(names)
 
 
-def _say_the_rest(report: GameReport) -> None:
+def _is_of_game(report: verify.Report) -> TypeGuard["games.checking.GameReport"]:
+    return type(report) is not verify.Report
+
+
+def _say_the_rest(report: "games.checking.GameReport") -> None:
     """A changed module's count of system calls often differs long before anything moves otherwise."""
     for later in sorted(report.firsts.values(), key=lambda each: each.call)[1:]:
         say(f"Then: {later}")
@@ -99,6 +104,6 @@ def _say_the_rest(report: GameReport) -> None:
 
 
 def _counted(recorded: AnyRecording, report: verify.Report) -> str:
-    if isinstance(report, GameReport):
+    if _is_of_game(report):
         return "{players:,} players' states, {entities:,} entities and {calls:,} calls".format(**report.sets)
     return f"{report.checked:,} {'frames' if isinstance(recorded, verify.MovementRecording) else 'queries'}"

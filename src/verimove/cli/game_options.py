@@ -7,13 +7,12 @@ from typing import Annotated, NamedTuple
 
 from cyclopts import Parameter
 
+import verimove as vm
 from verimove import maps
 from verimove.cli.options import Whole
 from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput
-from verimove.qvm.module import Module
-from verimove.verify import GameRecording
-from verimove.verify.games.setup import Setup
+from verimove.verify import games
 
 _SUB_STEPS_KEY = "cg_physics"  # in the userinfo of Urban Terror's clients
 
@@ -31,7 +30,7 @@ def game_cvars(rules: Rules) -> dict[str, str]:
     return pairs("--cvar", rules.cvar)
 
 
-def game_physics(rules: Rules, module: Module, files: list[Path] | None) -> Physics:
+def game_physics(rules: Rules, module: "vm.qvm.Module", files: list[Path] | None) -> Physics:
     """The module's profile knows which cvar is its switch. In Urban Terror, each client chooses."""
     if rules.physics is None:
         return Physics({}, {})
@@ -57,7 +56,9 @@ class Supplies:
         bool, Parameter(negative="", help="Replay a game with --qvm even if it was recorded with another.")
     ] = False
 
-    def setup(self, recorded: GameRecording, world: maps.World, rules: Rules) -> Setup:
+    def setup(
+        self, recorded: "vm.verify.GameRecording", world: maps.World, rules: Rules
+    ) -> "games.setup.Setup":
         cvars = game_cvars(rules)
         set_up = partial(
             recorded.setup,

@@ -3,18 +3,16 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from cyclopts import Parameter
 
+import verimove as vm
 from verimove.cli.output import notice
 from verimove.errors import BadInput
 from verimove.gamefiles import given_files
-from verimove.movement import Model, ModuleModel, Quake3, from_qvm
-from verimove.qvm import sources
-from verimove.qvm.instance import EngineName
-from verimove.qvm.module import Module
+from verimove.movement import Model, Quake3
 from verimove.verify.recordings import MovementRecording
 
 Changes = Annotated[
@@ -67,7 +65,7 @@ class Rules:
     profile: Annotated[
         str | None, Parameter(help="Do not search the module: use this profile's file, or urt43.")
     ] = None
-    engine: Annotated[EngineName, Parameter(help="What runs the module.")] = "jit"
+    engine: Annotated[Literal["jit", "interpreter"], Parameter(help="What runs the module.")] = "jit"
 
     def model(self, recorded: MovementRecording | None = None, files: list[Path] | None = None) -> Model:
         """A recording's own model, or the game's, with these changes. --physics replaces the recording's."""
@@ -77,7 +75,7 @@ class Rules:
             return _changed(recorded.own_model() if recorded else Quake3(), self.set)
         if self.set:
             raise BadInput("--set changes the built-in movement; a module takes --cvar")
-        module = sources.load(self.qvm)
+        module = vm.qvm.load(self.qvm)
         if recorded and recorded.qvm_sha256 not in ("", module.sha256) and not self.profile:
             notice(f"{recorded.path}: it was recorded with another module than {module.source}")
         model = self.movement_of(
@@ -90,10 +88,10 @@ class Rules:
         return model
 
     def movement_of(
-        self, module: Module, cvars: Mapping[str, float | str], files: list[Path] | None
-    ) -> ModuleModel:
+        self, module: "vm.qvm.Module", cvars: Mapping[str, float | str], files: list[Path] | None
+    ) -> "vm.movement.ModuleModel":
         """That of --qvm, whose game may read these files."""
-        return from_qvm(
+        return vm.movement.from_qvm(
             module,
             cvars,
             physics=int(self.physics) if self.physics in ("0", "1") else self.physics,

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 import msgspec
 import numpy as np
@@ -18,9 +18,8 @@ from verimove.lowlevel.structs import Array
 from verimove.movement import DETAILS, PLAYER_STATE, Model, Quake3
 from verimove.movement.arguments import check_batch
 from verimove.npz import Arrays
-from verimove.verify import tables
+from verimove.verify import games, tables
 from verimove.verify.compare import fields, held, masked
-from verimove.verify.games import recording as games
 from verimove.verify.recorded import (
     MAIN_SET,
     QUERY,
@@ -89,7 +88,8 @@ class TraceRecording(Recording):
         return {"traces": traces} | ({"points": points} if len(self.points) else {})
 
 
-AnyRecording = MovementRecording | TraceRecording | games.GameRecording
+TabularRecording = MovementRecording | TraceRecording  # a test for GameRecording would import the games
+AnyRecording = Union[MovementRecording, TraceRecording, "games.recording.GameRecording"]
 
 
 def is_recording(path: StrPath) -> bool:
@@ -179,7 +179,7 @@ def _parse(path: Path, contents: Contents) -> AnyRecording:
     if "start" in arrays:
         return TraceRecording(*read_world(path, arrays), *_read_traces(arrays), ignored, answer)
     if "calls" in arrays:
-        return games.read(path, arrays)
+        return games.recording.read(path, arrays)
     raise BadInput("not a recording: it has none of ps0 (movement), start (traces) and calls (a game)")
 
 

@@ -1,23 +1,22 @@
 """Replaying a recording, and comparing every bit."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from verimove import maps
+from verimove import maps, verify
 from verimove.errors import BadInput
 from verimove.files import StrPath
 from verimove.lowlevel.structs import Array
 from verimove.movement import Model
-from verimove.qvm import Module
-from verimove.verify import recordings
+from verimove.verify import games, recordings
 from verimove.verify.compare import Mismatch, Report, fields, numbers
-from verimove.verify.games.checking import check_game
-from verimove.verify.games.recording import GameRecording
-from verimove.verify.recorded import FRAMES_AT_ONCE, spans
-from verimove.verify.recordings import AnyRecording, MovementRecording, Runs, TraceRecording
-from verimove.verify.switches import with_switches
+from verimove.verify.recorded import FRAMES_AT_ONCE, Recording, spans
+from verimove.verify.recordings import AnyRecording, MovementRecording, Runs, TabularRecording, TraceRecording
+
+if TYPE_CHECKING:
+    from verimove.qvm import Module
 
 Progress = Callable[[int, int], object]  # told how much is done, of how much
 _RUNS_AT_ONCE = 16  # at least, for threads to share
@@ -28,7 +27,7 @@ def check(
     where: StrPath | maps.World | None = None,
     *,
     model: Model | None = None,
-    module: StrPath | Module | None = None,
+    module: "StrPath | Module | None" = None,
     progress: Progress = lambda done, total: None,
     **game: Any,
 ) -> Report:
@@ -37,15 +36,15 @@ def check(
     `model` replaces a movement recording's own. A game needs its `module`, and takes the keywords of
     `GameRecording.setup`: `files`, `cvars`, `engine` and `any_module`.
     """
-    if not isinstance(recording, AnyRecording):
+    if not isinstance(recording, Recording):
         recording = recordings.load(recording)
-    if model if isinstance(recording, GameRecording) else module or game:
+    if (module or game) if isinstance(recording, TabularRecording) else model:
         raise TypeError(
             "a game's recording takes a module and its keywords, and a movement recording a model"
         )
     world = recording.world(where if isinstance(where, maps.World) else recording.find_map(where))
-    if isinstance(recording, GameRecording):
-        return check_game(recording, recording.setup(world, module, **game), progress)
+    if not isinstance(recording, TabularRecording):
+        return games.checking.check_game(recording, recording.setup(world, module, **game), progress)
     report = Report()
     if isinstance(recording, TraceRecording):
         _check_traces(recording, world, report)
@@ -58,7 +57,8 @@ def check(
 def play(source: StrPath, runs: Runs, world: maps.World, model: Model) -> tuple[Array, Array]:
     """The frames and details of some runs."""
     try:
-        model = with_switches(model, runs.settings)
+        if runs.settings.keys() - model.default_settings.keys():
+            model = verify.switches.with_switches(model, runs.settings)
         return model.record(world, runs.start, runs.commands, details=True, overflow=True, **runs.settings)
     except BadInput:  # a module's fault names the module
         raise
