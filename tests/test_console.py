@@ -263,7 +263,7 @@ def test_a_new_game_type_or_number_of_slots_loads_the_map_again(game, lines):
 )
 def test_a_kicked_client_leaves_and_thinks_no_more(game, line, left):
     for name in ("^1Red^7 One", "5", "Blue"):
-        game.connect(name)
+        game.connect(name, {"ip": "192.0.2.1"})
     game.trap(Trap.CONSOLE, APPEND, line)
     commands, stepped = ticks(game, 20, 10), game.fork()
     frames = game.play(commands)
@@ -272,6 +272,23 @@ def test_a_kicked_client_leaves_and_thinks_no_more(game, line, left):
     stepped.run(commands[:, :5])
     stepped.wait(150) if not left else stepped.run(commands[left, 5:])
     assert np.array_equal(stepped.history[0], game.history[0])
+
+
+def test_the_host_cannot_be_kicked(game):
+    game.connect()
+    with pytest.warns(UserWarning, match="Cannot kick host player"):
+        game.console("kick all")
+    assert game.clients == [0]
+
+
+def test_a_network_cvar_is_set_and_does_not_reach_the_module(game):
+    game.console("rconPassword secret")
+    assert (game.cvars["rconPassword"], game.tally(CONSOLE)) == ("secret", 0)
+
+
+def test_the_modules_clock_of_milliseconds_runs_with_the_frames(game):
+    game.wait(1020)
+    assert game.trap(Trap.MILLISECONDS) == 1400
 
 
 def test_a_client_that_is_dropped_in_its_think_thinks_no_more():
@@ -343,13 +360,13 @@ def test_the_modules_check_of_a_latched_cvar_stands(arena):
         assert real_game("BASEQ3", arena, cvars={"g_gametype": 99}).cvars["g_gametype"] == "0"
 
 
-@pytest.mark.parametrize("name", ["BASEQ3", "DEFRAG", "OSP"])
+@pytest.mark.parametrize("name", REAL)
 def test_a_vote_that_passes_kicks(name, arena):
-    game = real_game(name, arena)
+    game = real_game(name, arena, cvars={"g_allowVote": (1 << 29) - 1})
     for number in range(3):
         game.command(game.connect(f"P{number}", {"ip": f"192.0.2.{number + 1}"}), "team free")
     game.wait(45_000)  # OSP takes no vote for some time after its warm-up
-    game.command(0, "callvote kick P2" if name == "OSP" else "callvote clientkick 2")
+    game.command(0, "callvote kick P2" if name in ("OSP", "URBAN_TERROR") else "callvote clientkick 2")
     game.command(1, "vote yes")
     game.wait(5000)
     assert game.clients == [0, 1]

@@ -340,6 +340,12 @@ def test_a_copy_of_a_game_or_of_a_snapshot_goes_on_by_itself(clone):
     assert np.array_equal(other.history[0], twin.history[0])
 
 
+def test_a_deep_copy_of_a_game_has_its_own_copy_of_what_the_user_added(game):
+    game.notes = []
+    copy.deepcopy(game).notes.append(1)
+    assert game.notes == []
+
+
 def test_a_copy_of_a_game_that_has_ended_has_ended_too(game):
     with pytest.raises(Ended):
         game.trap(Trap.ERROR, "no room")

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 
@@ -18,7 +19,8 @@ def run() -> None:
     signal.signal(signal.SIGTERM, _stop)
     if isinstance(sys.stdout.buffer, io.RawIOBase):  # under PYTHONUNBUFFERED, a short write goes unnoticed
         sys.stdout = io.TextIOWrapper(io.BufferedWriter(sys.stdout.buffer), line_buffering=True)
-    gc.set_threshold(100_000)  # as it is, collecting during the imports takes a tenth of a short command
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # or NumPy's idle threads each spin for 0.06 s
+    gc.set_threshold(200_000)  # as it is, collecting during the imports takes a tenth of a short command
     status = main()
     gc.freeze()  # at exit, collecting Numba's objects would take a tenth of a short command's time
     sys.exit(status)

@@ -82,7 +82,8 @@ class Calling(Readings):
         """Every call so far, as `call_all` takes them."""
         if self._history is None:
             raise BadInput(
-                "the game has no history: it needs record=True, and no snapshot from a game without"
+                "the game has no history: it needs record=True, "
+                "and no restore of a snapshot from a file or from a game without"
             )
         return joined(self._history)
 

@@ -31,8 +31,17 @@ _NOT_SERVED = frozenset(
     """
     banaddr banclient bandel banuser changevectors cmdlist cvar_modified cvar_restart cvarlist dir dumpuser
     exceptaddr exceptdel fdir flushbans game_restart killserver listbans meminfo net_restart path quit
-    rehashbans sectorlist serverinfo spdevmap spmap status sv_killserver systeminfo touchfile unset vminfo
-    vmprofile which writeconfig
+    rehashbans sectorlist serverinfo setenv spdevmap spmap status sv_killserver systeminfo touchfile unset
+    vminfo vmprofile which writeconfig
+    """.split()  # noqa: SIM905
+)
+# These cvars of sv_init.c change nothing here, so they are made only when a line names them.
+_IDLE_CVARS = frozenset(
+    """
+    rconpassword sv_allowdownload sv_banfile sv_dlrate sv_dlurl sv_floodprotect sv_keywords sv_lanforcerate
+    sv_master1 sv_master2 sv_master3 sv_master4 sv_master5 sv_maxping sv_maxrate sv_minping sv_minrate
+    sv_padpackets sv_privateclients sv_privatepassword sv_reconnectlimit sv_showloss sv_strictauth sv_timeout
+    sv_voip sv_zombietime
     """.split()  # noqa: SIM905
 )
 
@@ -163,7 +172,8 @@ class Console(Admin):
         served = (self._script_command, self._cvar_command, self._server_command)
         if not name or any(serve(name.lower(), words) for serve in served):
             return
-        if cvar := self._server.cvar(name):
+        cvar = self._server.cvar(name)
+        if cvar or name.lower() in _IDLE_CVARS:
             self._set(name, " ".join(words)) if words else self._print_cvar(name, cvar)
         elif self._server.s.starting or not self._one(records.CONSOLE, text=line):
             if self._typed and not self._server.depth:
@@ -314,9 +324,8 @@ class Console(Admin):
         if clients is None:
             self._decline(f"Player {word} is not on the server.")
         for client in clients or ():
-            local = texts.info_value(self._userinfo_text(client), "ip") == "localhost"
-            if local and not self._server.integer("dedicated"):
-                self._decline("Cannot kick host player.")
+            if texts.info_value(self._userinfo_text(client), "ip") == "localhost":
+                self._decline("Cannot kick host player: its ip is localhost.")
             elif self._server.busy.connected[client]:
                 self._drop(client, "was kicked")
 

@@ -1,6 +1,7 @@
 """A game as its users see it: its start and its snapshots."""
 
 import contextlib
+import copy
 import os
 import threading
 import warnings
@@ -231,9 +232,12 @@ class Game(Playing):
         other._take(self._state())
         return other
 
-    def __deepcopy__(self, memo: object) -> Self:
-        """What a copy shares, such as the module and the map, never changes."""
-        return self.__copy__()
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The module, the map and the engine never change, so they are shared."""
+        other = memo[id(self)] = self.__copy__()
+        memo |= {id(each): each for each in (self.module, self.world, self.engine)}
+        vars(other).update(copy.deepcopy(other._settings(), memo))
+        return other
 
     @serialised
     def __getstate__(self) -> tuple[dict[str, Any], _State]:

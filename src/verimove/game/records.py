@@ -60,6 +60,7 @@ class NewRule(IntFlag):
     CVAR_RESET = 8
     MAP_LOAD = 16
     REFUSAL = 32
+    CLOCK = 64
 
 
 class Call(Struct):

@@ -1,9 +1,12 @@
 """The engine's ways with text: command lines and info strings."""
 
+import numbers
 import re
 from collections.abc import Mapping
 
-from verimove.errors import BadInput
+import numpy as np
+
+from verimove.errors import BadInput, WrongType
 from verimove.game.records import LINE_BYTES
 
 _WORD = re.compile(r'//.*|/(?=\*).*?(?:\*/|\Z)|"([^"]*)"?|((?:(?!//|/\*)[!#-\x7f])+)', re.DOTALL)
@@ -50,7 +53,9 @@ def is_cvar_name(name: object) -> bool:
 
 def as_value(value: object) -> str:
     """A cvar's or a userinfo key's."""
-    if isinstance(value, bool):
+    if not isinstance(value, str | numbers.Real | np.bool_):
+        raise WrongType(f"a cvar's or a userinfo's value must be text or a number, not {value!r}")
+    if isinstance(value, bool | np.bool_):
         return str(int(value))
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 

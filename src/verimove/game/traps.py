@@ -87,7 +87,8 @@ class Trap(IntEnum):
 
 _PRINTED, _COMMANDED, _CONSOLED = map(MESSAGE_KINDS.index, ("print", "command", "console"))
 _LONGEST_COMMAND = 1022  # the server sends none that is longer
-_READS_INFO, _REFUSAL = int(NewRule.INFO_CONFIG_STRING), int(NewRule.REFUSAL)
+_READS_INFO, _READS_CLOCK = int(NewRule.INFO_CONFIG_STRING), int(NewRule.CLOCK)
+_REFUSAL = int(NewRule.REFUSAL)
 _PYTHON_STEPS = 20_000
 _EPOCH = (0, 0, 0, 1, 0, 70, 4, 0, 0)  # qtime_t: a Thursday
 _COMMAND_BYTES = Command.dtype.itemsize
@@ -223,11 +224,13 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
     elif number == Trap.REAL_TIME:
         for index in range(len(_EPOCH) if first and claim(server, first, 4 * len(_EPOCH)) else 0):
             words_at(server, first)[index] = _EPOCH[index]
+    elif number == Trap.MILLISECONDS:
+        server.new_rules |= _READS_CLOCK if busy.time else 0
+        return busy.time
     elif number == Trap.ALLOCATE_BOT:
         return -1
     elif not (
-        number == Trap.MILLISECONDS
-        or number == Trap.FREE_BOT
+        number == Trap.FREE_BOT
         or Trap.DEBUG_POLYGON <= number <= Trap.END_DEBUG_POLYGON
         or FIRST_BOT_CALL <= number <= LAST_BOT_CALL
     ):

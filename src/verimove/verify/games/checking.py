@@ -25,6 +25,7 @@ _NEW_RULES = {
     NewRule.SERVERINFO: "the serverinfo leaves out the cvars that ioquake3 does",
     NewRule.CVAR_RESET: "setting a cvar to a null pointer resets it",
     NewRule.MAP_LOAD: "an init that is no restart clears the links, portals and config strings",
+    NewRule.CLOCK: "the system call for milliseconds gives the last frame's time, not 0",
     NewRule.REFUSAL: "a system call that ioquake3 refuses ends the game",
 }
 

@@ -1,5 +1,6 @@
 """Writing a game as a recording. Its results come from a replay of its calls."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from verimove.verify.recorded import VERSION, WORDS, command_arrays, world_array
 
 def save_game(path: StrPath, game: Game) -> None:
     """Write a game that was made with `record=True`. Of one that has ended, the whole calls."""
+    game = copy.copy(game)  # another thread may play on meanwhile
     setup, script = Setup.of(game), Script.of(*game.history)
     with reading(path):
         check_size(len(script.calls), len(script.looks), script.clients)
