@@ -137,6 +137,31 @@ def test_a_script_without_end_is_stopped(game, body):
         send(game, f'set loop "{body}"; vstr loop')
 
 
+@pytest.mark.parametrize("body", ["vstr loop", "devmap yard; vstr loop"])
+def test_a_script_without_end_is_stopped_however_many_steps_the_module_may_take(body):
+    with pytest.raises(Ended, match="without end"):
+        send(Puppet(steps=1 << 60), f'set loop "{body}"; vstr loop')
+
+
+def test_the_lines_of_a_replayed_history_do_not_run_again():
+    module = scripted(think=[(Trap.CONSOLE, APPEND, "toggle a\n")])
+    game, replay = Game(module, floor(), record=True), Game(module, floor(), start=False)
+    game.connect()
+    game.wait(8)
+    game.disconnect(0)
+    game.wait(100)
+    replay.call_all(*game.history)
+    replay.wait(200)
+    assert game.cvars["a"] == replay.cvars["a"] == "1"
+
+
+def test_frames_of_no_length_times_an_infinite_timescale_take_a_millisecond(game):
+    game.console("sv_fps 2000; timescale 1e99")
+    frames = game.tally(FRAME)
+    game.wait(10)
+    assert game.tally(FRAME) == frames + 10
+
+
 def test_a_module_that_runs_its_own_command_from_inside_it_is_stopped():
     game = Game(scripted(console=[(Trap.CONSOLE, NOW, "again")]), floor())
     with pytest.raises(Ended, match="too deeply"):
@@ -368,7 +393,7 @@ def test_a_vote_that_passes_kicks(name, arena):
     game.wait(45_000)  # OSP takes no vote for some time after its warm-up
     game.command(0, "callvote kick P2" if name in ("OSP", "URBAN_TERROR") else "callvote clientkick 2")
     game.command(1, "vote yes")
-    game.wait(5000)
+    game.wait(35_000)  # Urban Terror counts the votes after 30 s
     assert game.clients == [0, 1]
 
 

@@ -310,7 +310,7 @@ def test_a_broken_game_recording_is_refused(cli, saved, edit, words):
         ("move toy.npz", ["toy.npz", "--game"]),
         ("move toy.npz --game --qvm toy.qvm --seed 3", ["its own start"]),
         ("move toy.npz --game --qvm toy.qvm --engine interpreter --run 1", ["runs 0 to 0"]),
-        ("bench --any-module", ["whole game"]),
+        ("bench --any-module", ["go with a recording"]),
     ],
 )
 def test_options_that_do_not_fit_a_game_are_refused(cli, saved, arguments, words):

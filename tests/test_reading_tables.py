@@ -235,3 +235,12 @@ def test_a_copy_of_a_recording_or_a_report_is_equal_and_independent(tmp_path, co
     assert (report.mismatches, vm.verify.check(recorded).mismatches, copier(report)) == (1, 0, report)
     copier(report).first_mismatch.run = 7
     assert report.first_mismatch.run == 0
+
+
+@pytest.mark.parametrize("cell", ["", " ", "1, 2"])
+def test_a_broken_cell_among_plain_lines_is_named_by_its_line(tmp_path, cell):
+    lines = [json.dumps(row) for row in log([3 * PART])]
+    lines[2 * PART] = lines[2 * PART].replace('"origin_z": 24.125', f'"origin_z":{cell}')
+    (tmp_path / "log.jsonl").write_text("\n".join(lines))
+    with pytest.raises(vm.BadInput, match=f"line {2 * PART + 1} is not JSON"):
+        vm.verify.load(tmp_path / "log.jsonl")

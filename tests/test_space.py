@@ -182,6 +182,22 @@ def test_handlers_are_called_once_for_each_on_and_in_that_order():
     assert heard[4:] == ["b", "c"]
 
 
+def test_a_handler_whose_hash_has_changed_can_be_taken_off():
+    @dataclasses.dataclass(unsafe_hash=True)
+    class Counter:
+        count: int = 0
+
+        def __call__(self, event):
+            self.count += 1
+
+    space, counter = space_of(ball("a", 0, 1), ball("b", 3), ball("c", 6)), Counter()
+    space.on(counter)
+    space.advance(3)
+    space.off(counter)
+    space.advance(3)
+    assert (space.collisions, counter.count) == (2, 1)
+
+
 def test_a_handler_is_told_the_point_normal_impulse_and_velocities_before():
     space, heard = space_of(ball("a", 0, 2), ball("b", 3, mass=3)), []
     space.on(heard.append)

@@ -240,9 +240,8 @@ def read_file(file: Path, limit: int) -> bytes:
 
 def _game_order(entry: Path) -> tuple[list[int], str]:
     """It compares signed bytes up to the zero at the end, with ASCII letters in upper case."""
-    return memoryview(os.fsencode(entry.name).upper().translate(_AS_SLASH) + b"\0").cast(
-        "b"
-    ).tolist(), entry.name
+    name = os.fsencode(entry.name).upper().translate(_AS_SLASH) + b"\0"
+    return memoryview(name).cast("b").tolist(), entry.name
 
 
 def _has_suffix(name: str, suffix: str) -> bool:

@@ -10,6 +10,7 @@ from verimove.arguments import integer
 from verimove.errors import BadInput, WrongType
 from verimove.game import batch, records
 from verimove.game.batch import Batch, one_call
+from verimove.game.command_buffer import CommandBuffer
 from verimove.game.history import Chain, joined
 from verimove.game.readings import Readings
 from verimove.game.schedule import LAST_TIME, frame_msec
@@ -25,6 +26,7 @@ class Calling(Readings):
     world: World
     seed: int
     _clock: Clock
+    _buffer = CommandBuffer()
     _history: Chain | None  # None if the game does not record
 
     @property
@@ -66,13 +68,18 @@ class Calling(Readings):
         after: ArrayLike | None = None,
         clients: int = 0,
     ) -> Array | tuple[Array, Array]:
-        """Make just these calls. Returns each one's count of system calls, and any states asked for."""
+        """Make just these calls. Returns each one's count of system calls, and any states asked for.
+
+        Lines that the module sends to the console meanwhile are not run, since a history holds their calls.
+        """
         clients = integer(clients, "clients", 0, records.MAX_CLIENTS)
         made = Batch(batch.check(calls), texts)
         states = None if after is None else made.keep(_counts(after, len(calls)), range(clients))
+        waiting = self._buffer
         try:
             self._call(made)
         finally:
+            self._buffer = waiting
             self._catch_up(made)
         return made.traps if states is None else (made.traps, states)
 

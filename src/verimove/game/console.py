@@ -49,11 +49,11 @@ _IDLE_CVARS = frozenset(
 class Console(Admin):
     """Lines wait in `_buffer` until just before the next frame, or until `console` runs its own."""
 
-    _buffer = CommandBuffer()
     _typed = False  # the lines are the user's
     _after_start = False  # they are those that the module sent as it started
     _has_restarted = False  # since the console last began to run
-    _step_limit = 0
+    _step_limit = 0  # of the module, which the lines may call
+    _work_left = 0  # of the console itself
 
     @serialised
     def console(self, text: str) -> None:
@@ -70,9 +70,9 @@ class Console(Admin):
 
     @serialised
     def restart(self) -> None:
-        """As `map_restart 0`: the module starts afresh, and the clients stay. The clock gains 400 ms."""
+        """As `map_restart 0`, but also in a countdown. The clients stay, and the clock gains 400 ms."""
         self._begin_running()
-        self._restart(load_map=self._needs_map_load())
+        self._restart()
 
     @property
     def _console_waits(self) -> bool:
@@ -92,7 +92,7 @@ class Console(Admin):
         if self._server.integer("sv_fps") < 1:
             self._set_cvar("sv_fps", str(LOWEST_FPS))
         if self._clock.restart_at is not None and self._clock.frame_time >= self._clock.restart_at:
-            self._restart(load_map=self._needs_map_load())
+            self._restart()
 
     def _send_console_command(self, when: int, text: str) -> None:
         """Cbuf_ExecuteText, from inside a call of the module."""
@@ -121,7 +121,12 @@ class Console(Admin):
         if self._server.ended:
             raise Ended(self._server.ended)
         self._has_restarted = False
+        self._work_left = _MOST_STEPS
         self._step_limit = self._server.s.spent + max(_MOST_STEPS, 2 * self._server.s.budget)
+
+    def _charge(self, steps: int) -> None:
+        self._server.charge(steps)
+        self._work_left -= steps
 
     @contextlib.contextmanager
     def _own_buffer(self) -> Iterator[None]:
@@ -147,8 +152,8 @@ class Console(Admin):
             if self._typed and end > MAX_LINE:
                 raise BadInput(f"the line {line[:40]!r}... is longer than {MAX_LINE:,} characters")
             self._buffer = self._buffer.after(len(line))
-            self._server.charge(_STEPS_A_LINE)
-            if self._server.s.spent > self._step_limit:
+            self._charge(_STEPS_A_LINE)
+            if self._work_left < 0 or self._server.s.spent > self._step_limit:
                 raise BadInput(f"the console's lines go on without end; the last is {line!r}")
             self._execute(line)
 
@@ -211,7 +216,7 @@ class Console(Admin):
         if data is None:
             self._decline(f"couldn't exec {file}")
             return
-        self._server.charge(_STEPS_A_BYTE * len(data))
+        self._charge(_STEPS_A_BYTE * len(data))
         if not quietly:
             self._print(f"execing {file}")
         self._insert(texts.decoded(data[: MAX_TEXT + 1]))
@@ -255,6 +260,8 @@ class Console(Admin):
             self._set_cvar(name, value, flags | records.CVAR_USER_CREATED)
         elif value == cvar.value:  # which also takes back a latched value
             self._set_cvar(name, value, flags)
+        elif value == cvar.latched and not flags & ~cvar.flags:
+            return
         elif protection := self._protection_of(cvar):
             if flags & ~cvar.flags:
                 waits = cvar.latched is not None
@@ -345,7 +352,7 @@ class Console(Admin):
             self._clock = self._clock._replace(restart_at=time)
             self._one(records.SET_CONFIG, _CS_WARMUP, text=str(time))
         else:
-            self._restart(load_map=self._needs_map_load())
+            self._restart()
 
     def _needs_map_load(self) -> bool:
         cvars = map(self._server.cvar, ("sv_maxclients", "g_gametype"))
@@ -364,10 +371,10 @@ class Console(Admin):
         self._restart(load_map=True)
         self._set_unless_kept("sv_cheats", str(int(command == "devmap")))
 
-    def _restart(self, *, load_map: bool) -> None:
-        self._server.charge(_STEPS_A_RESTART)
+    def _restart(self, *, load_map: bool = False) -> None:
+        self._charge(_STEPS_A_RESTART)
         with self._starting():
-            self._restart_module(load_map=load_map)
+            self._restart_module(load_map=load_map or self._needs_map_load())
 
     @contextlib.contextmanager
     def _starting(self) -> Iterator[None]:

@@ -75,7 +75,7 @@ class Readings:
 
     @property
     def _slots(self) -> int:
-        return min(max(self._server.integer("sv_maxclients"), 0), MAX_CLIENTS)
+        return min(max(self._server.integer("sv_maxclients"), 0), self._server.busy.slots)
 
     @property
     @serialised

@@ -19,7 +19,7 @@ _BLANK = np.zeros(1, Command.dtype)
 def frame_msec(sv_fps: int, timescale: float) -> int:
     """The length of a game frame, as SV_Frame has it."""
     msec = 1000 // (sv_fps if sv_fps > 0 else LOWEST_FPS)
-    if timescale != 1:
+    if msec and timescale != 1:
         msec = int(np.float32(min(max(msec * timescale, 0), LONGEST_LEAP)))
     return max(msec, 1)
 

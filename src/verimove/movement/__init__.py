@@ -1,8 +1,8 @@
 """Player movement: a state and a command go in, and a state comes out."""
 
-import pkgutil
 from typing import TYPE_CHECKING
 
+from verimove.lazy import on_first_use
 from verimove.movement.arguments import COMMAND, PLAYER_STATE
 from verimove.movement.commands import idle, wander
 from verimove.movement.model import Model
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from verimove.movement.modules.model import ModuleModel
     from verimove.movement.modules.opening import from_qvm
 
-_ON_FIRST_USE = {"ModuleModel": "modules.model:ModuleModel", "from_qvm": "modules.opening:from_qvm"}
+_HOMES = {"ModuleModel": "modules.model:ModuleModel", "from_qvm": "modules.opening:from_qvm"}
 DETAILS = Details.dtype
 
 __all__ = [
@@ -32,13 +32,4 @@ __all__ = [
     "wander",
 ]
 
-
-def __getattr__(name: str) -> object:
-    """Import the movement of modules on first use, so that the built-in one does not wait for it."""
-    if name in _ON_FIRST_USE:
-        return pkgutil.resolve_name(f"{__name__}.{_ON_FIRST_USE[name]}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*globals().keys() | _ON_FIRST_USE.keys()]
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

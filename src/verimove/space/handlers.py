@@ -70,7 +70,11 @@ class Handlers:
         state.complete(partial(self._strike, state, handler))
 
     def _strike(self, state: State, handler: Handler) -> None:
-        watches = self._by_handler.get(key := _key(handler), {})
+        key = _key(handler)
+        if key not in self._by_handler:  # its hash may have changed with its contents
+            held = ((old, each) for old, watches in self._by_handler.items() for each in watches.values())
+            key = next((old for old, each in held if each.handler == handler), key)
+        watches = self._by_handler.get(key, {})
         for number, watch in list(watches.items()):
             if watch.handler == handler:
                 for each in watch.ids & self._by_id.keys():

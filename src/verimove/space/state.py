@@ -196,7 +196,7 @@ class State:
             number = self.named.get(body, number_in(body))
             if self.name(number) != body:
                 return None
-        elif isinstance(body, int | np.integer):
+        elif isinstance(body, int | np.integer) and not isinstance(body, bool):
             number = int(body)
         else:
             raise BadInput(f"a body is given by its name or its id, not by {body!r}")

@@ -1,18 +1,13 @@
 """Pictures and pages."""
 
-import importlib
 from typing import TYPE_CHECKING
+
+from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.view.paths import plot
     from verimove.view.run import plot_run
 
 __all__ = ["plot", "plot_run"]
-_HOMES = {"plot": "paths", "plot_run": "run"}
 
-
-def __getattr__(name: str) -> object:
-    """Import on first use, so that a picture of a scene does not wait for the maps."""
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"verimove.view.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'verimove.view' has no attribute {name!r}")
+__getattr__, __dir__ = on_first_use(__name__, {"plot": "paths:plot", "plot_run": "run:plot_run"})

@@ -93,9 +93,8 @@ class Memory:
             return self._in_frame(address), FRAME + self.apart
         if self._is_global(address, size):
             return self._w.let(f"getelementptr inbounds i8, ptr %mem, i64 {address.value}"), GLOBAL
-        return self._w.let(
-            f"getelementptr inbounds i8, ptr %mem, i64 {self._offset(address)}"
-        ), ANYWHERE + self.apart
+        offset = self._offset(address)
+        return self._w.let(f"getelementptr inbounds i8, ptr %mem, i64 {offset}"), ANYWHERE + self.apart
 
     def load(self, address: Operand, size: int) -> Operand:
         if size == 4 and address.kind == "const" and address.value in self._steady:

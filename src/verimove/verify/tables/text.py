@@ -81,9 +81,8 @@ class _File(ABC):
         with self.path.open("rb") as stream:
             while True:
                 block = self.scanner.block(stream, place, PART if place == self.start else MOST_ROWS)
-                if (
-                    not counted and block.reached.line * size > MAX_STATES * block.reached.offset
-                ):  # at this rate
+                too_long_at_this_rate = block.reached.line * size > MAX_STATES * block.reached.offset
+                if too_long_at_this_rate and not counted:
                     _check_length(self.path)
                     counted = True
                 if len(block.lines):
@@ -241,6 +240,8 @@ class _JsonLines(_File):
         try:
             texts = _decode(f"[{b','.join(block.texts).decode(errors='replace')}]")
         except (ValueError, RecursionError):
+            return None
+        if len(texts) != len(block.texts):  # one was blank, or held a comma
             return None
         cells: dict[str, Cells] = {
             name: partial(each.column, len(block.lines), texts)
