@@ -7,10 +7,21 @@ import numpy as np
 from verimove.lowlevel.structs import Array, Struct, Word, allocate
 from verimove.space.atomic import at_once
 from verimove.space.contact import entry, statics
-from verimove.space.contact.records import FEW, Brake, Member, Response, Row, Touch, Workshop
+from verimove.space.contact.records import (
+    FEW,
+    MOST_SUPPORTS,
+    Brake,
+    Group,
+    Impact,
+    Member,
+    Response,
+    Row,
+    Touch,
+    Workshop,
+)
 from verimove.space.engine.bonds import spare_rows
-from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GOING, Bond
-from verimove.space.state import State
+from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GOING, Bond, Notice
+from verimove.space.state import State, grown
 
 CONTACT = np.dtype(
     [
@@ -33,28 +44,40 @@ def make_room(state: State) -> None:
     state.give_all_traits()
     state.reserve("bonds", Bond, e.bonds_used + 5 * spare_rows(state.capacity) // 4)
     e.bond_rows, bodies = len(state.arrays["bonds"]), state.capacity + FEW + 1
-    workshop = state.arrays.setdefault("workshop", allocate(Workshop, 1))
-    scratch: dict[str, tuple[type[Struct], int]] = {
-        "responses": (Response, bodies),
-        "members": (Member, bodies),
-        "stirred": (Word, bodies),
-        "rows": (Row, e.bond_rows),
-        "brakes": (Brake, e.bond_rows),
-        "touches": (Touch, e.bond_rows),
-        "order": (Word, e.bond_rows + 1),
-        "ends": (Word, 2 * e.bond_rows),
-    }
-    for name, (struct, count) in scratch.items():
-        if len(state.arrays.get(name, ())) < count:
-            new = allocate(struct, count)
-            at_once(
-                partial(state.arrays.__setitem__, name, new),
-                partial(workshop.__setitem__, name, new.ctypes.data),
-            )
+    if len(state.arrays["notices"]) < e.bond_rows:
+        state.hold("notices", grown(state.arrays["notices"], Notice, e.bond_rows))
     if len(state.arrays.get("island", ())) < bodies:
         state.hold("island", np.zeros(bodies, np.int32))
-    workshop["e"], workshop["resists"] = state.header.ctypes.data, state.resists
+    workshop = _workshop(state, "workshop", bodies, e.bond_rows)
+    workshop["supported"] = _workshop(state, "supported", 3, MOST_SUPPORTS + 1).ctypes.data
+    workshop["resists"] = state.resists
     e.workshop, e.equipped = workshop.ctypes.data, equipped
+
+
+def _workshop(state: State, name: str, bodies: int, rows: int) -> Array:
+    """With room for so many of each. Pages that are never written cost nothing."""
+    workshop = state.arrays.setdefault(name, allocate(Workshop, 1))
+    scratch: dict[str, tuple[type[Struct], int]] = {
+        **dict.fromkeys(("responses", "trials"), (Response, bodies)),
+        **dict.fromkeys(("order", "reached", "queued", "struck"), (Word, rows + 1)),
+        "members": (Member, bodies),
+        "groups": (Group, bodies),
+        "stirred": (Word, bodies),
+        "rows": (Row, rows),
+        "brakes": (Brake, rows),
+        "touches": (Touch, rows),
+        "impacts": (Impact, rows),
+        "ends": (Word, 2 * rows),
+    }
+    for field, (struct, count) in scratch.items():
+        if len(state.arrays.get(key := f"{name}.{field}", ())) < count:
+            new = allocate(struct, count)
+            at_once(
+                partial(state.arrays.__setitem__, key, new),
+                partial(workshop.__setitem__, field, new.ctypes.data),
+            )
+    workshop["e"] = state.header.ctypes.data
+    return workshop
 
 
 def equip(state: State) -> None:

@@ -2,11 +2,13 @@
 
 import itertools
 import operator
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeGuard
 
 from verimove.errors import BadInput, suggestion
+from verimove.space.atomic import at_once
 from verimove.space.engine.records import EXPIRY, FIRST_PLANE, GOING, HANDLE, KINDS
 from verimove.space.events import Event
 from verimove.space.state import State
@@ -41,6 +43,7 @@ class Handlers:
         self._by_id: dict[int | None, dict[int, dict[int, Handler]]] = {}  # then by kinds, then by number
         self._waiting: Iterator[Handler] = iter(())  # those that have yet to hear `_event`
         self._event: Any = None
+        self._later: deque[tuple[int, int, int, Event]] = deque()  # of the same instant: kind, ids and event
 
     def add(
         self, state: State, handler: Handler, kinds: Iterable[str] | None, bodies: Iterable[str | int] | None
@@ -109,36 +112,49 @@ class Handlers:
             state.arrays["planes"]["watched"][FIRST_PLANE - slot] = kinds
         return True
 
-    def take_event(self, state: State) -> None:
-        """Line up the calls for the event that the loop has stopped at, if it has."""
-        e = state.e
-        if e.status != HANDLE:
+    def take_events(self, state: State) -> None:
+        """Keep the events that the loop has stopped at, if it has."""
+        if state.e.status != HANDLE:
             return
-        last = e.last
-        kind, a, b = last.kind, state.id_at(last.a), state.id_at(last.b)
-        names = state.name(a), None if b == EXPIRY else state.name(b)
-        vectors = state.vectors.copy()
-        self._event = Event(
-            last.time, KINDS[kind], *names, last.impulse, state.wrapped(vectors[0]), vectors[1], vectors[2:]
-        )
+        found, notices = [], state.notices
+        for (time, impulse, a, b, kind, _), vectors in zip(
+            notices["event"].tolist(), notices["vectors"].copy(), strict=True
+        ):
+            a, b = state.id_at(a), state.id_at(b)
+            names, point = (state.name(a), None if b == EXPIRY else state.name(b)), state.wrapped(vectors[0])
+            found.append(
+                (kind, a, b, Event(time, KINDS[kind], *names, impulse, point, vectors[1], vectors[2:]))
+            )
+        at_once(partial(self._later.extend, found), partial(setattr, state.e, "status", GOING))
+
+    def _line_up(self, state: State) -> None:
+        """The calls for the next event. Nobody hears of one whose body an earlier handler has removed."""
+        kind, a, b, self._event = self._later[0]
         hearing: dict[int, Handler] = {}
-        for each in (None, a, b):
-            if each in self._by_id:
-                for kinds, handlers in self._by_id[each].items():
-                    if kinds >> kind & 1:
-                        hearing |= handlers
-        self._waiting = iter([*map(hearing.__getitem__, sorted(hearing))])
-        e.status = GOING
+        for each in (None, a, b) if all(each < 0 or state.find(each) for each in (a, b)) else ():
+            for kinds, handlers in self._by_id.get(each, {}).items():
+                if kinds >> kind & 1:
+                    hearing |= handlers
+        waiting = iter([*map(hearing.__getitem__, sorted(hearing))])
+        at_once(partial(setattr, self, "_waiting", waiting), self._later.popleft)
 
     def call(self, state: State) -> None:
-        """Those that Ctrl-C keeps from being called are left for the next time."""
-        self.take_event(state)
-        if count := operator.length_hint(self._waiting):
-            # No bytecode comes between taking a handler and calling it.
-            calls = map(operator.call, self._waiting, itertools.repeat(self._event))
-            try:
-                for _ in range(count):
-                    next(calls)
-            except Exception:
-                self._waiting = iter(())
-                raise
+        """For one event, if any waits. Those that Ctrl-C keeps from being called are left for the next time."""
+        self.take_events(state)
+        if not operator.length_hint(self._waiting):
+            if not self._later:
+                return
+            self._line_up(state)
+        # No bytecode comes between taking a handler and calling it.
+        calls = map(operator.call, self._waiting, itertools.repeat(self._event))
+        try:
+            for _ in range(operator.length_hint(self._waiting)):
+                next(calls)
+        except Exception:
+            self._waiting = iter(())
+            raise
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether some event has yet to be heard."""
+        return bool(self._later or operator.length_hint(self._waiting))

@@ -144,6 +144,12 @@ class Readings:
 
     @property
     @serialised
+    def accuracy(self) -> float:
+        """The loosest tolerance that any lasting contact has had; 0.4 once any has been time-stepped."""
+        return float(self._state.e.accuracy)
+
+    @property
+    @serialised
     def obstacles(self) -> tuple[Surface, ...]:
         """After a restore they have no shape of their own: that is in `facets`."""
         return tuple(self._state.obstacles)

@@ -36,6 +36,7 @@ class Runner:
         self._start, self._until, self._collisions = start, until, collisions
         self._in_vain, self._heard, self._heard_at = 0, 0, -1.0
         self._pace, self.done = stalls.Pace(until), False
+        self.stopped = False  # by the user
 
     def step(self, state: State, index: Index, log: Log) -> bool:
         """Returns whether a handler wants the last event."""
@@ -49,7 +50,7 @@ class Runner:
                 raise
             return self._give_up(state, index)
         bonding.tidy(state)
-        log.attach(state, _SLICE // costs.EVENT + 1)
+        log.attach(state, _SLICE // costs.EVENT + e.bond_rows + 1)
         work, collisions = e.work, e.collisions
         e.idle_limit = max(e.idle_limit, stalls.IDLE)
         until = min(self._until, float(e.epoch + LAST_TICK * e.tick))
@@ -59,11 +60,12 @@ class Runner:
         self._in_vain = self._in_vain + work if e.collisions == collisions else 0
 
         if status == HANDLE:
-            self._heard = self._heard + (e.last.kind > TAUT) if e.now == self._heard_at else 0
+            _, _, a, b, kind, _ = state.notices["event"][0].item()
+            self._heard = self._heard + (kind > TAUT) if e.now == self._heard_at else 0
             self._heard_at = e.now
             if self._heard > _ECHOES + 16 * state.slots:
                 e.status = GOING
-                slots = [slot for slot in (e.last.a, e.last.b) if slot > 0]
+                slots = [slot for slot in (a, b) if slot > 0]
                 raise stalls.stall(state, slots, "are sent round and round by a handler at one instant")
             return True
         if status == CRUSHED:

@@ -12,6 +12,7 @@ from verimove.lowlevel.structs import Array, allocate
 from verimove.scene import MATERIAL, Box, Facets, Plane, Scene
 from verimove.scene.items import Surface, Vector
 from verimove.space import bonding, ties
+from verimove.space.contact.budget import STEPPED
 from verimove.space.contact.statics import lay_out
 from verimove.space.engine import queries
 from verimove.space.engine.records import FIRST_TETHER, GONE, Bond, Logged, Overlap
@@ -34,18 +35,18 @@ TABLES = {
         ("slot parent layer mask", _INT),
         ("sensor", _BOOL),
         ("acceleration spin turn", _VECTOR),
-        ("turn_scalar gravity_scale valid_until", _FLOAT),
+        ("turn_scalar gravity_scale valid_until level", _FLOAT),
         ("material", (float, len(MATERIAL))),
     ),
     "tether": _columns(("ends", (int, 2)), ("length", _FLOAT), ("image", _VECTOR), ("restitution", _FLOAT)),
     "overlap": _columns(("a partner state", _INT), ("image", _VECTOR), ("since", _FLOAT)),
     "event": _columns(("time impulse", _FLOAT), ("kind a b", _INT)),
-    "chatter": _columns(("slot count heard pieces", _INT), ("time vigour spent", _FLOAT)),
+    "chatter": _columns(("slot count heard", _INT), ("time vigour spent", _FLOAT)),
     "piece": _columns(
         ("slot stay", _INT),
-        ("piled", _BOOL),
+        ("piled rooted", _BOOL),
         ("pull whirl anchor", _VECTOR),
-        ("until news leeway calm step", _FLOAT),
+        ("until news leeway calm step last_turn", _FLOAT),
     ),
     "bond": _columns(
         ("a b partner kind", _INT),
@@ -80,7 +81,8 @@ class Header(msgspec.Struct):
     planes: list[Plane]
     obstacles: list[Surface]
     names: dict[int, str]
-    kinetic: float | None = None  # the first two formats lack it
+    kinetic: float | None = None  # the first two formats lack these
+    accuracy: _Time | None = None
 
 
 @dataclasses.dataclass
@@ -108,7 +110,7 @@ def take(state: State, log: Log) -> Snapshot:
         partners[partners > 0] = slots[partners[partners > 0]]
     in_piece = (traits["first_bond"] != 0) | (traits["until"] < math.inf)
     chatters = state.arrays["chatters"][: state.slots][state.living]
-    heard = np.flatnonzero((chatters["vigour"] > 0) | (chatters["count"] + chatters["pieces"] > 0))
+    heard = np.flatnonzero((chatters["vigour"] > 0) | (chatters["count"] > 0))
     sources: dict[str, tuple[Any, Table]] = {
         "body": (balls, {"id": ids}),
         "trait": (traits, {"slot": special + 1, "parent": slots[traits["parent"]]}),
@@ -136,6 +138,7 @@ def take(state: State, log: Log) -> Snapshot:
         **dict(zip(MATERIAL, e.material, strict=True)),
         tolerance=state.tolerance,
         pile_steps=e.pile_steps,
+        accuracy=e.accuracy,
         chatters=e.lossy,
         obstacles=[Surface(**{key: getattr(each, key) for key in _SURFACE}) for each in state.obstacles],
         box=state.box,
@@ -158,6 +161,7 @@ def revive(snapshot: Snapshot) -> tuple[State, Log]:
         setting, snapshot.obstacles or header.obstacles, Facets(tables["corner"]["at"], starts, **facets)
     )
     state.e.pile_steps, state.e.lossy = header.pile_steps, state.e.lossy or header.chatters
+    state.e.accuracy = header.accuracy or (STEPPED if header.pile_steps else header.tolerance)
     state.e.now, state.e.collisions, state.e.virial = header.time, header.collisions, header.virial
     state.e.virial_since, state.next_id = header.virial_since, header.next_id
     _fill(state.new_slots(tables["body"]["id"]), tables["body"], "id")

@@ -47,6 +47,8 @@ def load(path: StrPath) -> tuple[State, Log]:
             )
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise BadInput(f"its header is damaged: {error}") from None
+        if version < 3:
+            _add_buckets(arrays)
         snapshot = Snapshot(header, {name: _table(arrays, name) for name in TABLES})
         _check(snapshot)
         return revive(snapshot)
@@ -62,6 +64,13 @@ def _upgrade(arrays: Arrays) -> dict[str, Any]:
     arrays["tether_restitution"] = np.full_like(arrays.take("tether_length", float, None), math.nan)
     later = {key: getattr(Scene(), key) for key in ("rolling_resistance", "spinning_resistance", "tolerance")}
     return later | {"pile_steps": 0, "chatters": False, "obstacles": []}
+
+
+def _add_buckets(arrays: Arrays) -> None:
+    """Before version 3 no work was counted, and any sleeper was immovable to those awake."""
+    count = len(arrays.take("piece_slot", int, None))
+    arrays["piece_last_turn"], arrays["piece_rooted"] = np.zeros(count), np.ones(count, bool)
+    arrays["trait_level"] = np.zeros(len(arrays.take("trait_slot", int, None)))
 
 
 def _table(arrays: Arrays, name: str) -> Table:
@@ -143,6 +152,7 @@ def _check_contact(snapshot: Snapshot) -> None:
     bonds, pieces, chatters = (tables[name] for name in ("bond", "piece", "chatter"))
     count = len(tables["body"]["id"])
     _require("runs of impacts", _are_slots(chatters["slot"], count), _within(chatters["heard"], 0, 1 << 29))
+    _require("buckets", _within(tables["trait"]["level"], 0, 1e30), _within(pieces["last_turn"], 0, 0.11))
     _require("bonds", _are_slots(pieces["slot"], count), _are_pairs(snapshot, bonds))
     ends, tied = np.stack([bonds["a"], bonds["partner"].clip(0)], 1), bonds["partner"] <= FIRST_TETHER
     ends[tied] = tables["tether"]["ends"][FIRST_TETHER - bonds["partner"][tied]]

@@ -105,9 +105,9 @@ class Space(Readings):
         runner, reported = Runner(now, end, count), -math.inf
         try:
             self._runner = runner
-            self._handlers.call(state)  # any that Ctrl-C kept from hearing the last event
-            while not runner.done:
-                if runner.step(self._state, self._index, self._log):
+            self._handlers.take_events(state)  # any that Ctrl-C kept from being heard
+            while not runner.stopped and (self._handlers.is_behind or not runner.done):
+                if self._handlers.is_behind or runner.step(self._state, self._index, self._log):
                     self._handlers.call(self._unmended)
                 if progress and time.monotonic() > reported + _PROGRESS_SECONDS:
                     reported = time.monotonic()
@@ -118,14 +118,14 @@ class Space(Readings):
     def stop(self) -> None:
         """From a handler: end the `advance` at this event. From another thread: end it soon."""
         if runner := self._runner:
-            runner.done = True
+            runner.stopped = True
 
     def _before_change(self) -> State:
         """A change would spoil what the loop had stopped for when Ctrl-C came, so see to that first."""
         state = self._state
         if state.e.status == CRUSHED:
             bonding.relieve(state)
-        self._handlers.take_event(state)
+        self._handlers.take_events(state)
         return state
 
     @serialised
@@ -192,6 +192,11 @@ class Space(Readings):
     @serialised
     def clear_events(self) -> None:
         self._log.clear(self._state)
+
+    @serialised
+    def reset_accuracy(self) -> None:
+        """Start `accuracy` again from the scene's tolerance."""
+        self._state.e.accuracy = self._state.tolerance
 
     @serialised
     def reset_pressure(self) -> None:

@@ -65,7 +65,6 @@ class State:
         self.header = allocate(Engine, 1)
         self.e: Any = _ENGINE.from_buffer(self.header)
         self.period, self.per_period = self.header["period"][0], self.header["per_period"][0]
-        self.vectors = self.header["vectors"][0]
         self.arrays: dict[str, Array] = {}
         self.names: dict[int, str] = {}
         self.named: dict[str, int] = {}
@@ -75,6 +74,7 @@ class State:
         self.trait_count, self.e.slots = 2, 1
         self.header["material"] = material_of(setting)
         self.e.turn, self.e.skin = math.sqrt(setting.tolerance), setting.tolerance / 1000
+        self.e.scene_turn, self.e.scene_skin, self.e.accuracy = self.e.turn, self.e.skin, setting.tolerance
         self.e.lossy, self.e.first_stamp = setting.restitution < 1 or setting.friction > 0, _NO_STAMP
         self._rubs = setting.friction > 0
         self.ids = np.full(1, -1)
@@ -83,6 +83,7 @@ class State:
         self.hold("watched", np.zeros(1, np.uint8))
         self.hold("chatters", allocate(Chatter, 1))
         self.hold("bonds", allocate(Bond, 0))
+        self.hold("notices", allocate(records.Notice, 1))
         self.set_overlaps(allocate(Overlap, 0))
         for key, value in _BLANK.items():
             self.traits[key] = value
@@ -322,6 +323,11 @@ class State:
         if count:
             steps.append(partial(queries.remember_all.call, self.header, np.ascontiguousarray(rows), count))
         self.hold("overlaps", allocate(Overlap, size), *steps)
+
+    @property
+    def notices(self) -> Array:
+        """The events that the loop has stopped for."""
+        return self.arrays["notices"][: self.e.notice_count]
 
     def reset_pressure(self) -> None:
         values = {"virial": 0, "kinetic": 0, "virial_since": self.e.now}

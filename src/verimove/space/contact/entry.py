@@ -2,8 +2,8 @@
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local, view
-from verimove.lowlevel.triples import greater, lesser, nought
-from verimove.space.contact import island, pieces, piles, squeezes
+from verimove.lowlevel.triples import greater
+from verimove.space.contact import budget, impacts, island, pieces, piles
 from verimove.space.contact.neighbours import is_in_crowd
 from verimove.space.contact.records import Workshop
 from verimove.space.contact.touches import measure_bond
@@ -24,11 +24,12 @@ from verimove.space.engine.records import (
 
 _SILENT_LOSS = 0.1
 _FADING = 0.99  # of a body's chatter, with each piece that runs its course
-_ECHO = 64.0  # times the noise: a rest waits for the impacts that come this soon after
+_SETTLING = 4  # members, from which all that touches them is bonded at once, and not contact by contact
 
 
 @inline
-def _needs_pile(w: Workshop, slot: int) -> bool:
+def _is_crowded(w: Workshop, slot: int) -> bool:
+    """Whether a body's impacts would cost more one by one than in steps. Free bodies have no bucket."""
     run = w.e.chatters[slot]
     if not chatter.may_be_crowded(w.e, slot):
         return False
@@ -37,41 +38,54 @@ def _needs_pile(w: Workshop, slot: int) -> bool:
 
 
 @inline
-def _time_of_rest(e: Engine, g: Gauge, hush: float) -> float:
-    """When the bounces that are left out would have piled up; NEVER if there were no bounces."""
-    closing, restitution = -g.rate, material(e, g.a, g.partner, RESTITUTION)
-    bounced = closing > hush
+def _has_bounced(e: Engine, g: Gauge, hush: float) -> bool:
+    """Whether impacts have led to this touch."""
+    bounced = False
     for slot in (g.a, g.b):
         run = e.chatters[slot]
         bounced |= run.vigour > hush and (e.now - run.time) * hush <= chatter.CLEARANCE * chatter.skin(e, g)
-    if not bounced:
-        return NEVER
-    tail = 2.0 * restitution * closing / ((1.0 - restitution) * -g.bend)
-    echo = lesser(_ECHO * g.noise / greater(closing, hush), e.skin * e.now)
-    return e.now + greater(tail if 0.0 < tail < NEVER else 0.0, echo)
+    return bounced
 
 
 @kernel
-def _strike(e: Engine, g: Gauge) -> bool:
-    """An impact, after which the pair may be bonded. Returns whether a handler wants it."""
-    hush, ends = chatter.hush(e, g), chatter.dies_out(e, g)
-    rest, wanted = _time_of_rest(e, g, hush) if ends else NEVER, False
-    if ends and not -g.rate > hush:
-        e.lossy = True
-        for slot in (g.a, g.b):
-            if e.balls[slot].mass < NEVER:
-                chatter.add(e.chatters[slot], chatter.LOSSY, _SILENT_LOSS)
-    else:
-        for slot, now in ((g.a, g.first), (g.b, g.second)):
-            if e.balls[slot].mass < NEVER:
-                traits = island.traits_at(e, slot)
-                traits.spin, traits.whirl = now.spin, nought()
-        # Ending the bounces here, not after one more, gives the friction of all those that are left out.
-        wanted = resolve.impact(e, g, False, 0.0 if ends else material(e, g.a, g.partner, RESTITUTION))
-    if ends or island.traits_at(e, g.a).piled or island.traits_at(e, g.b).piled:
-        bond = e.bonds[bonds.make(e, g)]
-        bond.kind, bond.news = REST, rest
-    return wanted
+def _settle(w: Workshop, g: Gauge, hush: float, exact: bool) -> None:
+    """Bond a pair that has come to touch with no impact."""
+    e, closing = w.e, greater(-g.rate, 0.0)
+    restitution, bounced = material(e, g.a, g.partner, RESTITUTION), _has_bounced(e, g, hush)
+    chatter.add_to_runs(e, g, closing, chatter.LOSSY, _SILENT_LOSS)
+    number = bonds.make(e, g)
+    if bounced:
+        bond = e.bonds[number]
+        bond.kind, bond.news = REST, impacts.time_of_rest(e, closing, hush, restitution, g.bend, g.noise)
+    if exact and e.members > _SETTLING:
+        impacts.begin(w, 0.0, 0.0)
+        impacts.open_row(w, number)
+        impacts.reach_all(w)
+
+
+@kernel
+def _strike(w: Workshop, g: Gauge, flight: float, exact: bool) -> None:
+    """The impacts of an instant, from this pair's on. In a pile, only those that its steps can resolve."""
+    e, closing = w.e, -g.rate
+    hush, piled = chatter.hush(e, g), island.traits_at(e, g.a).piled or island.traits_at(e, g.b).piled
+    if not closing > (hush if chatter.dies_out(e, g) else g.slow):
+        _settle(w, g, hush, exact)
+        return
+    chatter.note(e, g, closing, closing * flight <= e.scene_skin * g.reach)
+    resolve.count_idling(e, g, flight)
+    step = 1.0 / budget.step_rate(w) if piled and not exact else 0.0
+    impacts.begin(w, step if step < NEVER else 0.0, closing)
+    at = impacts.open_row(w, bonds.make(e, g))
+    impact = w.impacts[at]
+    impact.touching, impact.threshold = True, min(impact.threshold, hush, 0.5 * closing)
+    impact.hush = min(hush, 0.5 * closing)
+    impacts.queue_if_closing(w, at)
+    impacts.resolve_queued(w)
+    impacts.drop_unstruck(w)
+    island.spread(w, False)  # before a bond is dropped, so that its other body is renewed too
+    if not w.step:
+        impacts.part_or_rest(w)
+    w.work += budget.IMPACT
 
 
 @kernel
@@ -94,7 +108,7 @@ def attend(e: Engine, slot: int, partner: int) -> int:
     island.begin(w)
     if partner == NEWS:
         return HANDLE if _tell(e, slot) else GOING
-    wanted = crowded = False
+    crowded, flight = False, 0.0
     if partner == RENEWAL:
         e.idle = 0
         island.enrol(w, slot)
@@ -102,25 +116,31 @@ def attend(e: Engine, slot: int, partner: int) -> int:
         aim(e, g, slot, partner)
         g.image = e.asked_image
         measure(e, g, e.now, 0.0)
-        crowded = _needs_pile(w, g.a) | _needs_pile(w, g.b)
-        wanted = _strike(e, g)
+        crowded = _is_crowded(w, g.a) | _is_crowded(w, g.b)
+        flight = e.now - greater(e.balls[g.a].since, e.balls[g.b].since)
         island.enrol(w, g.a)
         island.enrol(w, g.b)
     stay, whole = max(island.spread(w, False), piles.STAY * crowded), True
-    for at in range(1, e.members + 1 if partner == RENEWAL else 0):
-        e.chatters[e.island[at]].spent *= _FADING
     exact = not stay and island.is_small(e)
     if exact:
         island.spread(w, True)
-        exact = island.is_small(e) and pieces.renew(w)
-        stay = piles.STAY if pieces.gets_nowhere(e) else piles.RESPITE
-    if not exact:
-        whole, vigour = piles.renew(w, stay, partner == RENEWAL), 0.0
+        exact = budget.open_bucket(w)
+        stay = 0 if exact else piles.STAY
+    if partner == RENEWAL:
         for at in range(1, e.members + 1):
-            run = e.chatters[e.island[at]]
-            vigour = greater(vigour, run.vigour * (run.spent >= chatter.ENDLESS))
-            chatter.end(run)
-            run.pieces = 0
-        whole = whole and not (vigour and squeezes.is_pumped(w, vigour))
+            e.chatters[e.island[at]].spent *= _FADING
+    else:
+        _strike(w, g, flight, exact)
+        stay = max(stay, island.spread(w, False))
+        exact = exact and not stay and island.is_small(e)
+    if exact:
+        island.spread(w, True)
+        exact = island.is_small(e) and pieces.renew(w)
+        stay = piles.STAY if budget.is_full(w) else piles.RESPITE
+    if not exact:
+        whole = piles.renew(w, stay, partner == RENEWAL)
+        for at in range(1, e.members + 1):
+            chatter.end(e.chatters[e.island[at]])
+    budget.close_bucket(w, not exact)
     island.finish(w)
-    return HANDLE if wanted else GOING if whole else CRUSHED
+    return HANDLE if e.notice_count else GOING if whole else CRUSHED

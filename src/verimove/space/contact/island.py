@@ -6,7 +6,8 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Triple
 from verimove.lowlevel.triples import extent, greater, norm, nought
-from verimove.space.contact.records import FEW, Response, Workshop
+from verimove.lowlevel.vectors import f32
+from verimove.space.contact.records import FEW, MOST_IN_PIECES, Response, Workshop
 from verimove.space.engine import bonds, costs
 from verimove.space.engine.motion import rebase
 from verimove.space.engine.records import EPSILON, NEVER, Ball, Bond, Engine, Traits
@@ -42,8 +43,8 @@ def after(e: Engine, span: float) -> float:
 
 @inline
 def begin(w: Workshop) -> None:
-    w.e.members = w.count = w.spread = 0
-    w.pull = w.speed = 0.0
+    w.e.members = w.count = w.spread = w.work = 0
+    w.pull = w.speed = w.level = 0.0
 
 
 @inline
@@ -60,6 +61,7 @@ def enrol(w: Workshop, slot: int) -> None:
         return
     at = traits.member = e.members = e.members + 1
     e.island[at] = slot
+    w.members[at].elapsed = e.now - ball.since
     if traits.piled:
         traits.calm += e.now - ball.since
     rebase(e, slot)
@@ -80,7 +82,8 @@ def enrol_partners(w: Workshop, slot: int, dormant: bool) -> None:
     row = bonds.first(w.e, slot)
     while row:
         bond = w.e.bonds[row]
-        if dormant or not is_dormant(traits_at(w.e, bond.a + bond.b - slot)):
+        partner = traits_at(w.e, bond.a + bond.b - slot)
+        if dormant or not (is_dormant(partner) and partner.rooted):
             enrol(w, bond.a + bond.b - slot)
         row = bonds.after(w.e, row, slot)
 
@@ -106,17 +109,19 @@ def is_listed(slots: Ptr[int], count: int, slot: int) -> bool:
 
 @kernel
 def is_small(e: Engine) -> bool:
-    """Whether the island is a few bodies, even with the dormant ones that it is bonded to."""
-    slots, count, done = e.island + 1, e.members, 0
+    """Whether the island may move in pieces, even with the dormant bodies that it is bonded to."""
+    slots, count, done, piled = e.island + 1, e.members, 0, False
+    for at in range(1, min(count, MOST_IN_PIECES) + 1):
+        piled |= traits_at(e, e.island[at]).piled
     while done < count <= FEW:
         slot, done = slots[done], done + 1
         row = bonds.first(e, slot)
         while row and count <= FEW:
             other = e.bonds[row].a + e.bonds[row].b - slot
             if is_dormant(traits_at(e, other)) and not is_listed(slots, count, other):
-                slots[count], count = other, count + 1
+                slots[count], count, piled = other, count + 1, True
             row = bonds.after(e, row, slot)
-    return count <= FEW
+    return count <= (FEW if piled else MOST_IN_PIECES)
 
 
 @inline
@@ -220,6 +225,7 @@ def finish(w: Workshop) -> None:
         if not traits.first_bond:
             traits.pull, traits.whirl, traits.until, traits.leeway = free_pull(traits), nought(), NEVER, 0.0
             traits.piled, traits.stay, traits.calm, traits.step = False, 0, 0.0, 0.0
+            traits.last_turn, traits.rooted = f32(0), False
 
 
 @kernel

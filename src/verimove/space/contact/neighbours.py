@@ -25,6 +25,7 @@ _SIGHT = 1.2  # and these, if they are to meet within some steps
 _WARNING = 8.0
 CLOSE = 0.02  # and these are in one crowd
 _LEAST_STEPS = 2.0  # that a newcomer must take to cross its own radius; a faster one has its exact event
+_NOW = -1.0  # in place of a step: only what is in touch
 
 
 @kernel
@@ -51,6 +52,10 @@ def _bond_if_near(e: Engine, g: Gauge, step: float) -> None:
     if passes_through(e, g) or bonds.find(e, g):
         return
     measure(e, g, e.now, 0.0)
+    if step == _NOW:
+        if g.gap <= chatter.skin(e, g):
+            e.bonds[bonds.make(e, g)].found = True
+        return
     size = least_radius(e, g)
     slow = not _LEAST_STEPS * norm(g.velocity) * step > size
     if g.gap < CLOSE * size or (is_near(g.gap, g.rate * step, size) and (slow or not g.b)):
@@ -64,11 +69,17 @@ def _bodies_near(e: Engine, slot: int, now: Pose, share: float) -> int:
     return cages.neighbours(e, place, e.balls[slot].radius * (1.01 + share) + cages.ROUNDING * now.size)
 
 
+@inline
+def bond_touching(e: Engine, slot: int) -> None:
+    """For a body that is struck. The new bonds are marked as found."""
+    bond_all_near(e, slot, _NOW)
+
+
 @kernel
 def bond_all_near(e: Engine, slot: int, step: float) -> None:
     """For a body in a pile whose steps are `step` long, or 0 if that is not known."""
     ball, g, now, there, images = e.balls[slot], local(Gauge), local(Pose), local(Pose), local(Images)
-    end = traits_at(e, slot).first_tether
+    end, sight = traits_at(e, slot).first_tether, 0.0 if step == _NOW else _SIGHT
     while end >= 0:
         aim(e, g, slot, FIRST_TETHER - (end >> 1))
         if e.balls[g.a].style != GONE and e.balls[g.b].style != GONE:
@@ -80,22 +91,23 @@ def bond_all_near(e: Engine, slot: int, step: float) -> None:
         if stops(e, plane, slot):
             aim(e, g, slot, FIRST_PLANE - plane)
             _bond_if_near(e, g, step)
-    for at in range(facets.near(e, ball.position, ball.radius * (1.0 + _SIGHT)) if e.facet_count else 0):
+    for at in range(
+        facets.near(e, ball.position, ball.radius * (1.0 + e.turn + sight)) if e.facet_count else 0
+    ):
         if stops(e, e.facets[e.near_facets[at]].surface, slot):
             aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
             _bond_if_near(e, g, step)
-    for at in range(_bodies_near(e, slot, now, _SIGHT)):
+    for at in range(_bodies_near(e, slot, now, sight)):
         other = e.found[at]
         if other == slot or not may_meet(e, slot, other):
             continue
         pose(e, other, e.now, 0.0, there, False)
         apart = now.position - there.position if slot < other else there.position - now.position
-        reach = ball.radius * (1.01 + _SIGHT) + e.balls[other].radius
+        reach = ball.radius * (1.01 + sight) + e.balls[other].radius
         opening, touching = -norm(now.velocity - there.velocity) * step, ball.radius + e.balls[other].radius
         for number in range(count_images(e, images, apart, reach)):
-            if is_near(
-                norm(apart - image(images, number) * e.period) - touching, opening, 1.01 * ball.radius
-            ):
+            gap = norm(apart - image(images, number) * e.period) - touching
+            if gap < CLOSE * ball.radius or (sight and is_near(gap, opening, 1.01 * ball.radius)):
                 aim(e, g, slot, other)
                 g.image = image(images, number)
                 _bond_if_near(e, g, step)

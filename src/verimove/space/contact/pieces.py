@@ -11,16 +11,16 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, nought
-from verimove.space.contact import island, spans
+from verimove.space.contact import budget, island, spans
 from verimove.space.contact.neighbours import bond_flush_facets
 from verimove.space.contact.records import Touch, Workshop
 from verimove.space.contact.solver import solve
 from verimove.space.contact.touches import describe, is_loaded, measure_bond, set_rates, set_up, start_from
 from verimove.space.engine import bonds, chatter
 from verimove.space.engine.gauge import Gauge
-from verimove.space.engine.records import EPSILON, NEVER, Engine
+from verimove.space.engine.records import EPSILON, NEVER
 
-_SWEEPS = 1000
+_SWEEPS, _VISITS = 1000, 100_000  # the most of either in one solve
 _ERROR = 1e-14  # of the accelerations or speeds at hand, at which the solver stops
 _UNSOLVED = 1e-9  # above this the forces cannot be trusted
 _MIDDLE = 0.03  # of the tolerance, for the forces of a short piece
@@ -28,7 +28,11 @@ _NIL = 1e-11  # and below this share of them, a result is taken for zero
 _OVERWHELMING = 1e18
 _JAMMED = 1e9
 _DRIFT = 8.0  # skins of the pair's reach: a gap that is further from its level was left so by a pile
-_BRIEF, _MOST_BRIEF = 32, 8192
+
+
+@inline
+def _sweeps(w: Workshop) -> int:
+    return min(_SWEEPS, _VISITS // (w.count + 1))
 
 
 @kernel
@@ -110,7 +114,7 @@ def _put_back(w: Workshop) -> None:
         w.rows[at].least = -_hold(w, at) * (touch.skin + abs(touch.gap - bond.level))
         start_from(w, at, False, 0.01 * touch.skin)
         set_rates(w, at, NEVER if touch.hidden else touch.gap - bond.level, nought(), nought(), 0.0)
-    if solve(w, _SWEEPS // 10) <= 1.0:
+    if solve(w, _sweeps(w) // 10) <= 1.0:
         for at in range(1, e.members + 1):
             e.balls[e.island[at]].position += w.responses[at].move
 
@@ -135,7 +139,7 @@ def _steady(w: Workshop) -> bool:
             worst = greater(worst, (extent(touch.roll) * holds + abs(touch.twist) * grips) * touch.size)
         start_from(w, at, False, error)
         set_rates(w, at, NEVER if touch.hidden else touch.rate, touch.slip, touch.roll, touch.twist)
-    solve(w, _SWEEPS if worst > error else 0)
+    solve(w, _sweeps(w) if worst > error else 0)
     island.kick(w, _NIL * w.speed)
     return worst > error
 
@@ -168,7 +172,7 @@ def _find_forces(w: Workshop, time: float, again: bool) -> bool:
         )
         twisting = math.copysign(NEVER, touch.twist) if touch.twists and touch.twist else now.twisting
         set_rates(w, at, NEVER if touch.hidden else now.sinking, slipping, rolling, twisting)
-    if not solve(w, _SWEEPS) * w.error < greater(_UNSOLVED, 10.0 * w.error):
+    if not solve(w, _sweeps(w)) * w.error < greater(_UNSOLVED, 10.0 * w.error):
         return False
     for at in range(w.count):  # sliding friction can wedge bodies so that only an impulse stops them
         if not extent(w.rows[at].force.value) <= _JAMMED * scale * w.rows[at].mass:
@@ -189,11 +193,6 @@ def _set_leeway(w: Workshop) -> None:
             traits.leeway = greater(traits.leeway, w.touches[at].skin - bond.level)
 
 
-@inline
-def gets_nowhere(e: Engine) -> bool:
-    return e.chatters[e.island[1]].pieces > _MOST_BRIEF
-
-
 @kernel
 def renew(w: Workshop) -> bool:
     """Returns False if the island needs a pile's steps after all."""
@@ -202,6 +201,7 @@ def renew(w: Workshop) -> bool:
         if e.facet_count and e.balls[e.island[at]].radius:
             bond_flush_facets(e, e.island[at])
     _survey(w)
+    w.work += budget.EACH * (e.members + w.count)
     if e.facet_count:
         _hide_seams(w)
     _sort_out(w)
@@ -213,7 +213,7 @@ def renew(w: Workshop) -> bool:
         changed = _steady(w)
         if not _find_forces(w, e.now, changed):
             return False
-        span, bending, natural = spans.longest(w)
+        span, bending = spans.longest(w)
         if bending < NEVER or w.error == _ERROR:
             break
         w.error = _ERROR
@@ -222,11 +222,6 @@ def renew(w: Workshop) -> bool:
         if not _find_forces(w, e.now + 0.5 * span, True):
             return False
         span = lesser(span, spans.until_change(w))
-    run = e.chatters[e.island[1]]
-    # A slip that swings round as it dies takes many short pieces, but other changes should be few.
-    run.pieces = max(run.pieces + (-1 if span > 0.01 * natural else 1 if span > 0.5 * bending else _BRIEF), 0)
-    if gets_nowhere(e):
-        return False
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
         traits.until = island.after(e, span)

@@ -2,31 +2,26 @@
 
 import math
 
-from verimove.compiled import kernel
+from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser
-from verimove.space.contact import island, sleep, steps
+from verimove.space.contact import budget, impacts, island, sleep, steps
 from verimove.space.contact.neighbours import bond_all_near, is_near
 from verimove.space.contact.records import Workshop
-from verimove.space.contact.solver import flat
-from verimove.space.contact.touches import describe, is_loaded, measure_bond, set_up
+from verimove.space.contact.rows import flat
+from verimove.space.contact.touches import describe, is_elastic, is_loaded, measure_bond, set_up
 from verimove.space.engine import bonds
 from verimove.space.engine.gauge import Gauge, is_facet, least_radius
 from verimove.space.engine.records import NEVER
 
-# Steps for which an island stays a pile, after its impacts have crowded and after a piece has failed
-STAY, RESPITE = 64, 2
+# Steps for which an island stays a pile, after it has cost too much and after a piece has failed
+STAY, RESPITE = 256, 2
 
-# Lengths, as shares of a pair's smaller radius
-_TRAVEL = 0.25  # in one step
-_FALL = 1e-3  # the acceleration times the step squared
-_LEASH = 0.15  # after which a body looks for neighbours again
-
-_VAST, _LONG_LEASH, _LONG_TRAVEL = 1000, 0.25, 0.33  # members, past which those two are longer
-
+_LEASH = 0.2  # of its radius, after which a body looks for neighbours again
 _TETHER_TURN = 0.02  # radians in a step, also of a part
 _GROWTH = 1.25  # of the step
 _HALVINGS = 4
+_BOUNCINGS = 3  # the most times that impacts are looked for in one step
 _SCATTERED = 100  # members, from which their order matters to the cache
 _BUSY = 30  # members for each contact that is made in a step, below which exact events would cost more
 _BUSY_STAY = 4  # steps
@@ -40,11 +35,10 @@ def _take_in(w: Workshop) -> float:
         traits = island.traits_at(e, e.island[known])
         planned = lesser(planned, traits.step if traits.piled and traits.step else NEVER)
     planned = planned if planned < NEVER else 0.0
-    leash = _LEASH if e.members <= _VAST else _LONG_LEASH
     while at <= e.members:
         ball, traits = island.member(e, at)
         off = ball.position - traits.anchor
-        has_moved = not traits.piled or dot(off, off) > (leash * ball.radius) ** 2
+        has_moved = not traits.piled or dot(off, off) > (_LEASH * ball.radius) ** 2
         if has_moved:
             traits.piled, traits.anchor, traits.leeway = True, ball.position, 2.0 * steps.SLOP * ball.radius
             bond_all_near(e, e.island[at], planned)
@@ -56,10 +50,36 @@ def _take_in(w: Workshop) -> float:
 
 
 @kernel
+def _measure(w: Workshop, at: int, g: Gauge, step: float) -> float:
+    """Fill a row from a gauge of half a step ahead. Returns the steps that it needs in a unit of time."""
+    e, touch = w.e, w.touches[at]
+    bond = e.bonds[touch.bond]
+    if is_facet(e, bond.partner) and g.curvature > 0.0 and not is_loaded(bond):
+        # Seen from behind, the edge of a flush facet would stand in the way.
+        measure_bond(e, g, bond, e.now + 1.5 * step)
+        g.gap -= step * g.rate
+    describe(e, g, touch, e.now + 0.5 * step)
+    if touch.driven:  # an immovable body has a lead too
+        lean = dot(touch.drive, g.normal)
+        touch.gap, touch.rate = touch.gap - 0.125 * lean * step * step, touch.rate - 0.5 * lean * step
+        touch.slip = along(touch.slip, flat(touch.drive, g.normal), -0.5 * step * (g.side > 0.0))
+    curving = 0.125 * step * step * dot(touch.turning, g.velocity)
+    touch.sunk = lesser(touch.gap - 0.5 * step * touch.rate + curving, 0.0)
+    set_up(w, at, g)
+    bond.row, touch.lands, touch.reached, touch.loaded = at, False, False, is_loaded(bond)
+    w.rows[at].elastic = is_elastic(e, bond, w.rows[at])
+    w.elastic &= w.rows[at].elastic
+    w.pull = greater(w.pull, extent(touch.pull))
+    travel = budget.TRAVEL * touch.size
+    travel = travel if g.side > 0.0 else lesser(travel, _TETHER_TURN * g.reach)
+    return touch.speed / travel + touch.steering / _TETHER_TURN
+
+
+@kernel
 def _survey(w: Workshop, step: float) -> float:
     """Measure each bond half a step ahead, and drop the far ones. Returns the longest step allowed."""
     e, g, kept, smallest, rate = w.e, local(Gauge), 0, NEVER, 0.0
-    w.burden = 0.0
+    w.burden, w.elastic = 0.0, True
     for at in range(w.count):
         number = w.touches[at].bond
         bond, touch = e.bonds[number], w.touches[kept]
@@ -68,29 +88,25 @@ def _survey(w: Workshop, step: float) -> float:
         if not (is_near(gap, g.rate * step, 1.25 * least_radius(e, g)) or is_loaded(bond) or step == 0.0):
             bonds.drop(e, number)
             continue
-        if is_facet(e, bond.partner) and g.curvature > 0.0 and not is_loaded(bond):
-            # Seen from behind, the edge of a flush facet would stand in the way.
-            measure_bond(e, g, bond, e.now + 1.5 * step)
-            g.gap -= step * g.rate
-        describe(e, g, touch, e.now + 0.5 * step)
-        if touch.driven:  # an immovable body has a lead too
-            lean = dot(touch.drive, g.normal)
-            touch.gap, touch.rate = touch.gap - 0.125 * lean * step * step, touch.rate - 0.5 * lean * step
-            touch.slip = along(touch.slip, flat(touch.drive, g.normal), -0.5 * step * (g.side > 0.0))
-        curving = 0.125 * step * step * dot(touch.turning, g.velocity)
-        touch.sunk = lesser(touch.gap - 0.5 * step * touch.rate + curving, 0.0)
-        set_up(w, kept, g)
-        touch.bond, touch.bounces, touch.loaded = number, False, is_loaded(bond)
+        touch.bond = number
+        rate = greater(rate, _measure(w, kept, g, step))
         smallest = lesser(smallest, touch.size)
-        travel = (_TRAVEL if e.members <= _VAST else _LONG_TRAVEL) * touch.size
-        travel = travel if g.side > 0.0 else lesser(travel, _TETHER_TURN * g.reach)
-        rate = greater(rate, touch.speed / travel + touch.steering / _TETHER_TURN)
-        w.pull = greater(w.pull, extent(touch.pull))
         if w.count > steps.MANY or (touch.loaded and sleep.sleeper(e, bond)):
             w.burden += extent(bond.force) * touch.size
         kept += 1
     w.count = kept
-    return 1.0 / greater(rate, math.sqrt(w.pull / (_FALL * smallest)))
+    return 1.0 / greater(rate, math.sqrt(w.pull / (budget.FALL * smallest)))
+
+
+@kernel
+def _survey_reached(w: Workshop, step: float) -> float:
+    """The same for just the rows that impacts have reached."""
+    e, g, rate = w.e, local(Gauge), 0.0
+    for place in range(w.reached_count):
+        at = w.reached[place]
+        measure_bond(e, g, e.bonds[w.touches[at].bond], e.now + 0.5 * step)
+        rate = greater(rate, _measure(w, at, g, step))
+    return 1.0 / rate
 
 
 @kernel
@@ -120,29 +136,47 @@ def _shortened(w: Workshop, step: float) -> float:
     return step
 
 
+@inline
+def _bounce(w: Workshop, step: float, planned: float) -> tuple[float, float, int]:
+    """Carry out the step's impacts. Returns its length and the next one's after them, and their count."""
+    count = 0
+    for _ in range(_BOUNCINGS):
+        members = w.e.members
+        if not (step and impacts.resolve_in_step(w, step)):
+            break
+        count += w.struck_count
+        longest = _survey_reached(w, step) if w.e.members == members else 0.0
+        if step < _GROWTH * longest:
+            return step, lesser(planned, longest), count
+        step, planned = _prepare(w)  # sleepers have woken, or something is now too fast
+    return step, planned, count
+
+
 @kernel
 def renew(w: Workshop, stay: int, timed: bool) -> bool:
     """Returns False if a body is being crushed."""
-    e, whole, rings, made = w.e, True, 1, 0
+    e, whole, rings = w.e, True, 1
     if not (timed and island.traits_at(e, e.island[1]).step):
         sleep.rouse_nearest(w, not timed)
     step, planned = _prepare(w)
     if timed and (stay == 0 or step == 0.0 or sleep.is_calm(w)) and sleep.break_up(w):
         return True
+    step, planned, made = _bounce(w, step, planned)
     while step > 0.0:
         sudden = steps.find_impulses(w, step)
         if not (sudden and sleep.rouse(w, 1.0 / step, sleep.KNOCK, rings)):
             if sudden:
-                made += steps.note_impacts(w, 1.0)
+                made += steps.note_landings(w, 1.0)
                 island.kick(w, 0.0)
                 step = _shortened(w, step)
-            whole = steps.find_forces(w, step)
+            steps.find_forces(w, step)
+            whole = not steps.is_crushed(w, step)
             if not sleep.rouse(w, 1.0, sleep.KNOCK, rings):
                 break
         (step, planned), rings = _prepare(w), 2 * rings
     solved = e.members
     if step:
-        made += steps.note_impacts(w, step) + steps.count_new_contacts(w)
+        made += steps.note_landings(w, step) + steps.count_new_contacts(w)
         steps.damp_twisting(w, step)
         island.accelerate(w, 0.0)
         sleep.rouse(w, 1.0, sleep.STRAIN, 1)
@@ -154,5 +188,5 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
         traits.stay = max(stay - 1, _BUSY_STAY * (made * _BUSY > e.members))
     if step and whole:
         sleep.doze(w, solved, step)
-        steps.forget_bounces(w)
+        steps.forget_landings(w)
     return whole

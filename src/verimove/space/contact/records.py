@@ -6,10 +6,12 @@ all that is immovable. Each bond has a row in three arrays.
 
 from typing import Annotated
 
-from verimove.lowlevel.structs import Double, Elsewhere, Ptr, Struct, Triple
+from verimove.lowlevel.structs import Double, Elsewhere, Inline, Int8, Int64, Ptr, Struct, Triple
 from verimove.space.engine.records import Engine
 
-FEW = 16  # bodies: a larger island is a pile
+MOST_IN_PIECES = 128  # bodies: a larger island is always time-stepped
+FEW = 16  # bodies: a larger one that is being stepped seldom stays within its budget in pieces
+MOST_SUPPORTS = 24  # of one impact
 
 
 class Response(Struct, size=64):
@@ -31,6 +33,21 @@ class Member(Struct):
     group: int
     size: int
     restless: bool
+    reached: bool  # by this instant's impacts
+    elapsed: Double  # since its last renewal
+    # The projection's change of its velocities so far, and the one that stops all closing
+    total_move: Triple
+    total_rim: Triple
+    stopping: Triple
+
+
+class Group(Struct):
+    """Members that push on each other, as a whole."""
+
+    momentum: Triple
+    mass: Double
+    held: Annotated[Ptr[Triple], Inline(3)]  # orthogonal directions in which something outside pushes on it
+    directions: int
 
 
 class Effort(Struct):
@@ -53,6 +70,30 @@ class Row(Struct, size=192):
     friction: Double
     grip: Double  # friction that needs no load
     per_error: Double  # a change of force times this is 1 at the tolerance
+    elastic: bool  # it has restitution 1 and no friction, so that even in a step it does no work
+    free: Int8  # in conjugate gradients: the directions in which its force may change, 0, 1 or 3
+
+
+class Impact(Struct):
+    """A row's part in the impacts of one instant."""
+
+    threshold: Double  # the closing speed above which it has one
+    rank: Int64
+    queued: bool
+    touching: bool
+    supports: bool
+    found: bool  # it had no bond before
+    reported: bool
+    hits: int
+    restitution: Double
+    hush: Double  # the speed below which it cannot bounce out of touch
+    impulse: Double
+    stopping: Double
+    rest: Double  # when its bounces would have died out
+    bend: Double
+    noise: Double
+    change_a: Triple  # of the velocities, before its first impact
+    change_b: Triple
 
 
 class Brake(Struct):
@@ -77,7 +118,8 @@ class Touch(Struct, size=320):
     bond: int
     loaded: bool  # before this step
     driven: bool  # by an immovable body that moves
-    bounces: bool
+    lands: bool  # the forces of this step stop it, which is reported as an impact
+    reached: bool  # by this instant's impacts, which have measured it now
     gap: Double
     rate: Double
     size: Double
@@ -111,6 +153,9 @@ class Workshop(Struct):
     rows: Ptr[Row]
     brakes: Ptr[Brake]
     touches: Ptr[Touch]
+    impacts: Ptr[Impact]
+    groups: Ptr[Group]
+    trials: Ptr[Response]  # to a direction of conjugate gradients
     order: Ptr[int]
     ends: Ptr[int]
     stirred: Ptr[int]
@@ -121,3 +166,20 @@ class Workshop(Struct):
     speed: Double
     burden: Double  # the forces of a large pile, or of sleepers on a small one, each times its size
     error: Double  # the solver's, as a share of those
+    stiff: bool  # the solver is to use conjugate gradients, whatever the masses
+    elastic: bool  # every row is
+    level: Double  # of the island's bucket
+    work: Int64  # of this renewal. Unlike the engine's, it does not depend on the index
+
+    # The impacts of one instant. The three lists hold rows.
+    reached: Ptr[int]
+    queued: Ptr[int]
+    struck: Ptr[int]
+    reached_count: int
+    queued_count: int
+    struck_count: int
+    step: Double  # of time-stepping, or 0
+    blow: Double  # the greatest closing speed at their start
+    driven: bool
+    has_supports: bool
+    supported: Int64  # the address of a small workshop, for an impact and its supports

@@ -1,16 +1,17 @@
 """Sleep in a pile, body by body; and breaking a pile up, so that what still moves has exact events again.
 
-A sleeper keeps the forces of its bonds, which balance its weight. It wakes when they no longer do.
+A sleeper keeps the forces of its bonds, which balance its weight. It wakes when they no longer do. Sleep takes
+away momentum, so it needs something outside that could have: friction, or walls in the way.
 """
 
 import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import along, extent, lesser, norm, nought
+from verimove.lowlevel.triples import along, dot, extent, lesser, norm, nought
 from verimove.space.contact import island
 from verimove.space.contact.neighbours import CLOSE
-from verimove.space.contact.records import FEW, Workshop
+from verimove.space.contact.records import FEW, Group, Workshop
 from verimove.space.contact.touches import is_loaded
 from verimove.space.engine import bonds
 from verimove.space.engine.records import NEVER, REST, Bond, Engine
@@ -18,6 +19,8 @@ from verimove.space.engine.records import NEVER, REST, Bond, Engine
 # In the units of a body's radius and the pile's acceleration
 _STILL = 2e-3  # a speed
 _PATIENCE = 2.0  # a time
+_DRIFTING = 1e-6  # of that speed: the mean velocity of a group that nothing holds
+_ASKEW = 1e-3  # radians, by which a normal must leave the others' span to hold a new direction
 _WHOLE = 100  # bodies: a pile of no more sleeps and wakes as one
 _DROWSY = 0.75  # of that, which a body that has been woken need not wait again
 
@@ -80,6 +83,40 @@ def _group_of(w: Workshop, at: int) -> int:
     return at
 
 
+@inline
+def _beyond(group: Group, vector: Triple) -> Triple:
+    """Its part in the directions in which nothing holds the group."""
+    for direction in range(group.directions):
+        vector = along(vector, group.held[direction], -dot(vector, group.held[direction]))
+    return vector
+
+
+@kernel
+def _note_drift(w: Workshop) -> None:
+    """A group that moves as a whole in a direction in which nothing holds it is restless, however slow."""
+    e = w.e
+    for at in range(1, e.members + 1):
+        w.groups[at].momentum, w.groups[at].mass, w.groups[at].directions = nought(), 0.0, 0
+    for at in range(1, e.members + 1):
+        (ball, _), group = island.member(e, at), w.groups[_group_of(w, at)]
+        group.momentum, group.mass = along(group.momentum, ball.velocity, ball.mass), group.mass + ball.mass
+    for at in range(w.count):
+        row = w.rows[at]
+        if w.touches[at].loaded and not (row.a and row.b):
+            group = w.groups[_group_of(w, row.a + row.b)]
+            normal = _beyond(group, row.normal) if group.directions < 3 else nought()
+            if row.friction > 0.0:
+                group.directions = 3
+            elif norm(normal) > _ASKEW:
+                group.held[group.directions] = normal / norm(normal)
+                group.directions += 1
+    for at in range(1, e.members + 1):
+        (ball, _), group = island.member(e, at), w.groups[at]
+        if w.members[at].group == at and group.directions < 3:
+            speed = norm(_beyond(group, group.momentum)) / group.mass
+            w.members[at].restless |= speed > _DRIFTING * _still(w, ball.radius)
+
+
 @kernel
 def _form_groups(w: Workshop) -> bool:
     """Join the members that push on each other. Says if a large group is restless, or one on a sleeper."""
@@ -100,6 +137,7 @@ def _form_groups(w: Workshop) -> bool:
                 top, under = members[min(one, other)], members[max(one, other)]
                 under.group, top.size = top.group, top.size + under.size
                 top.restless |= under.restless
+    _note_drift(w)
     for at in range(1, w.e.members + 1):  # noqa: SIM110 (kernels have no generators)
         if members[at].restless and members[at].size > FEW:
             return True
@@ -115,6 +153,7 @@ def break_up(w: Workshop) -> bool:
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
         w.members[at].restless = w.members[_group_of(w, at)].restless
+        traits.rooted = w.groups[_group_of(w, at)].directions == 3
         if w.members[at].restless:
             traits.piled, traits.until, traits.stay = False, e.now, 0
     _put_to_sleep(w, e.members)
@@ -147,24 +186,29 @@ def _put_to_sleep(w: Workshop, count: int) -> None:
 
 @kernel
 def doze(w: Workshop, count: int, step: float) -> None:
-    """After a step has been solved for the first members: those that stay calm, among calm ones, sleep."""
+    """After a step has been solved for the first members: those that stay calm, among calm ones, sleep.
+
+    Only friction can hold a part of a pile while the rest moves.
+    """
     e, members, drowsy = w.e, w.members, False
     for at in range(1, e.members + 1):
         ball, traits = island.member(e, at)
         members[at].group = at > count or members[at].restless
         stays = extent(along(ball.velocity, traits.pull, step)) <= _still(w, ball.radius)
         members[at].restless |= not (stays and extent(traits.pull) < 0.25 * STRAIN * members[at].load)
-    members[0].group, large = 0, count > _WHOLE
+    members[0].group, large, rooted = 0, count > _WHOLE, False
     for at in range(w.count):
         row = w.rows[at]
         large = large or (not (row.a and row.b) and sleeper(e, e.bonds[w.touches[at].bond]) != 0)
         if extent(row.force.value) > 0.0:
-            stirs = members[row.a].group or members[row.b].group
+            rooted |= row.friction > 0.0 and not (row.a and row.b)
+            stirs = members[row.a].group or members[row.b].group or row.friction == 0.0
             members[row.a].restless |= stirs != 0
             members[row.b].restless |= stirs != 0
     for at in range(1, count + 1):
         drowsy |= not members[at].restless
-    if drowsy and large:
+        island.traits_at(e, e.island[at]).rooted = rooted
+    if drowsy and large and rooted:
         _put_to_sleep(w, count)
 
 

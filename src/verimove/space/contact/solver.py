@@ -7,60 +7,32 @@ visit is exact.
 
 import math
 
-from verimove.compiled import apart, inline
+from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.pointers import prefetch, shift
 from verimove.lowlevel.structs import Ptr, Triple, dtype_of
-from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought
+from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
+from verimove.space.contact import conjugate_gradients
 from verimove.space.contact.records import Brake, Effort, Response, Row, Workshop
+from verimove.space.contact.rows import (
+    flat,
+    inertia,
+    push,
+    sinking_by,
+    slipping_by,
+    spinning_by,
+    turn,
+    within,
+)
 from verimove.space.engine import costs
-from verimove.space.engine.records import ACROSS, EPSILON, INERTIA
+from verimove.space.engine.records import ACROSS, EPSILON, NEVER
 
 _MANY = 200  # rows, from which those with no force are left out of most sweeps
 _RELIST = 4
+_PATIENCE = 16  # sweeps, after each so many of which stiff rows get conjugate gradients
+_CONTRAST = 30.0  # a ratio of masses that makes them stiff
 _STREAMS = 4
 _AHEAD, _ROW_BYTES = 8, dtype_of(Row).itemsize
 _ROUNDING = (16 * EPSILON) ** 2
-
-
-@inline
-def flat(vector: Triple, normal: Triple) -> Triple:
-    return along(vector, normal, -dot(vector, normal))
-
-
-@inline
-def sinking_by(a: Response, b: Response, normal: Triple) -> float:
-    return dot(a.move - b.move, normal)
-
-
-@inline
-def slipping_by(a: Response, b: Response, normal: Triple) -> Triple:
-    """With a part along the normal, which is to be ignored."""
-    return a.move - b.move - cross(a.rim + b.rim, normal)
-
-
-@inline
-def spinning_by(a: Response, b: Response) -> Triple:
-    return a.rim * a.per_radius - b.rim * b.per_radius
-
-
-@inline
-def inertia(a: Response, b: Response) -> float:
-    """That a torque between them meets."""
-    return INERTIA / (a.per_mass * a.per_radius**2 + b.per_mass * b.per_radius**2)
-
-
-@inline
-def _push(a: Response, b: Response, normal: Triple, force: Triple, rubs: bool) -> None:
-    a.move, b.move = along(a.move, force, a.per_mass), along(b.move, force, -b.per_mass)
-    if rubs:
-        twist = cross(force, normal) * (1.0 / INERTIA)
-        a.rim, b.rim = along(a.rim, twist, a.per_mass), along(b.rim, twist, b.per_mass)
-
-
-@inline
-def turn(a: Response, b: Response, torque: Triple) -> None:
-    a.rim = along(a.rim, torque, a.per_mass * a.per_radius / INERTIA)
-    b.rim = along(b.rim, torque, -b.per_mass * b.per_radius / INERTIA)
 
 
 @inline
@@ -79,12 +51,6 @@ def _set(effort: Effort, old: Triple, new: Triple) -> float:
 
 
 @inline
-def within(vector: Triple, limit: float) -> Triple:
-    squared = dot(vector, vector)
-    return vector * (limit / math.sqrt(squared)) if squared > limit * limit else vector
-
-
-@inline
 def _visit(w: Workshop, at: int, share: float, resists: bool) -> float:
     row = w.rows[at]
     a, b, normal = w.responses[row.a], w.responses[row.b], row.normal
@@ -100,7 +66,7 @@ def _visit(w: Workshop, at: int, share: float, resists: bool) -> float:
         row.force.value = row.force.change = nought()
         return 0.0
     error = _set(row.force, old, new)
-    _push(a, b, normal, new - old, row.friction > 0.0)
+    push(a, b, normal, new - old, row.friction > 0.0)
     if resists and w.brakes[at].lever > 0.0:
         error += _brake(w.brakes[at], a, b, row, share, greater(load, 0.0), limit - norm(shear))
     return error
@@ -160,8 +126,8 @@ def _list_live(w: Workshop) -> int:
 
 
 @inline
-def _carry_on(w: Workshop, share: float) -> None:
-    for at in range(1, w.e.members + 1):
+def _carry_on(w: Workshop, members: int, share: float) -> None:
+    for at in range(1, members + 1):
         now, member = w.responses[at], w.members[at]
         move, rim = along(now.move, member.way_move, share), along(now.rim, member.way_rim, share)
         member.way_move, member.way_rim = move - member.last_move, rim - member.last_rim
@@ -169,29 +135,44 @@ def _carry_on(w: Workshop, share: float) -> None:
         now.rim = member.last_rim = rim
 
 
-@inline
-def _start(w: Workshop) -> None:
-    for at in range(w.e.members + 1):
+@kernel
+def _start(w: Workshop, members: int) -> None:
+    for at in range(members + 1):
         w.responses[at].move = w.responses[at].rim = nought()
     for at in range(w.count):
         row = w.rows[at]
         a, b = w.responses[row.a], w.responses[row.b]
         row.force.way = row.force.change = nought()
-        _push(a, b, row.normal, row.force.value, row.friction > 0.0)
+        push(a, b, row.normal, row.force.value, row.friction > 0.0)
         if w.resists and w.brakes[at].lever > 0.0:
             torque = w.brakes[at].torque
             torque.way = torque.change = nought()
             turn(a, b, torque.value)
-    for at in range(1, w.e.members + 1):
+    for at in range(1, members + 1):
         member = w.members[at]
         member.last_move, member.last_rim = w.responses[at].move, w.responses[at].rim
         member.way_move = member.way_rim = nought()
 
 
-@apart
+@inline
+def _has_contrast(w: Workshop, members: int) -> bool:
+    least, most = NEVER, 0.0
+    for at in range(1, members + 1):
+        per_mass = w.responses[at].per_mass
+        least, most = lesser(least, per_mass or NEVER), greater(most, per_mass)
+    return most > _CONTRAST * least
+
+
+@inline
 def solve(w: Workshop, sweeps: int) -> float:
     """Go on from the forces in the rows. Returns the last sweep's greatest change, over the tolerance."""
-    _start(w)
+    return solve_members(w, w.e.members, sweeps)
+
+
+@apart
+def solve_members(w: Workshop, members: int, sweeps: int) -> float:
+    """The same, for a workshop with so many members."""
+    _start(w, members)
     share = before = worst = 0.0
     count, large = w.count, w.count > _MANY
     for at in range(count):
@@ -202,12 +183,18 @@ def solve(w: Workshop, sweeps: int) -> float:
             count, listed = _list_live(w), sweep
         total, worst = _sweep(w, count, share, True) if w.resists else _sweep(w, count, share, False)
         w.e.work += costs.VISIT * count
+        w.work += costs.VISIT * count
         if sweep + 1 == sweeps or (worst <= 1.0 and (listed == sweep or not large)):
             break
         if worst <= 1.0:
             listed = -_RELIST
+        if sweep % _PATIENCE == _PATIENCE - 1 and (w.stiff or _has_contrast(w, members)):
+            conjugate_gradients.descend(w, members, min(sweeps - sweep, 2 * w.count + _PATIENCE))
+            _start(w, members)
+            share, before, listed = 0.0, 0.0, -_RELIST
+            continue
         share, before = total / before if total < before else 0.0, total
-        _carry_on(w, share)
+        _carry_on(w, members, share)
     return math.sqrt(worst)
 
 
@@ -218,7 +205,7 @@ def scale(w: Workshop, share: float) -> None:
         w.rows[at].force.value *= share
         if w.resists:
             w.brakes[at].torque.value *= share
-    _start(w)
+    _start(w, w.e.members)
 
 
 @apart

@@ -8,7 +8,7 @@ from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm
 from verimove.space.contact import island
 from verimove.space.contact.records import Workshop
-from verimove.space.contact.solver import flat, slipping_by, spinning_by
+from verimove.space.contact.rows import flat, slipping_by, spinning_by
 from verimove.space.contact.touches import is_loaded
 from verimove.space.engine.facets import facet_of, feature_exit
 from verimove.space.engine.gauge import is_facet
@@ -95,9 +95,9 @@ def _support(e: Engine, at: int) -> Triple:
 
 
 @kernel
-def longest(w: Workshop) -> tuple[float, float, float]:
-    """The span; what the change of the forces allows; and the span that a turning contact would have."""
-    e, span, bending, natural = w.e, until_change(w), NEVER, NEVER
+def longest(w: Workshop) -> tuple[float, float]:
+    """The span, and what the change of the forces allows."""
+    e, span, bending = w.e, until_change(w), NEVER
     for at in range(w.count):
         touch, row = w.touches[at], w.rows[at]
         bond = e.bonds[touch.bond]
@@ -107,7 +107,6 @@ def longest(w: Workshop) -> tuple[float, float, float]:
         turning, steering = norm(touch.turning), norm(across) * abs(touch.curvature)
         pressing = norm(across) + norm(bond.force) / row.mass
         step = e.turn / (turning + math.sqrt(pressing * abs(touch.curvature)) + touch.steering)
-        natural = lesser(natural, e.turn / (w.speed / touch.size + touch.steering))
         if not loaded and opening > _STRAIGHT * w.pull:
             bond.news = NEVER  # it has not come to rest after all
         step = (
@@ -127,4 +126,4 @@ def longest(w: Workshop) -> tuple[float, float, float]:
             bending = lesser(bending, veer)
         else:
             span = lesser(span, _to_cover(0.5 * touch.skin - touch.gap, touch.rate, opening))
-    return lesser(span, bending), bending, natural
+    return lesser(span, bending), bending

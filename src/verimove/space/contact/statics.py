@@ -6,7 +6,8 @@ from verimove.lowlevel.structs import Double, Ptr, Struct, Triple
 from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought
 from verimove.space.contact.island import free_pull, is_dormant, set_response, traits_at
 from verimove.space.contact.records import Workshop
-from verimove.space.contact.solver import flat, solve, within
+from verimove.space.contact.rows import flat, within
+from verimove.space.contact.solver import solve
 from verimove.space.contact.touches import describe, lever, measure_bond, set_rates, set_up, start_from
 from verimove.space.engine import bonds
 from verimove.space.engine.gauge import Gauge, least_radius

@@ -2,17 +2,21 @@
 
 Each body goes along a parabola, and its *lead* is where the tangents at the ends meet: half a step ahead.
 The forces keep the next leads apart. A parabola lies between its leads, so bodies that are closing slow down
-in time, and a contact can do no work but to stop them.
+in time, and a contact can do no work but to stop them. Rebounds come from `impacts.py`, before the step.
+
+An elastic contact may not even stop them. Its force keeps the mean of its rate over the step at zero, so it
+does no work at all.
 """
 
 import math
 
 from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, greater, lesser, nought
 from verimove.space.contact import island
 from verimove.space.contact.records import Touch, Workshop
-from verimove.space.contact.solver import inertia, relieve, scale, sinking_by, solve, turn
-from verimove.space.contact.squeezes import CRUSHING, is_driven, is_sunk
+from verimove.space.contact.rows import inertia, sinking_by, turn
+from verimove.space.contact.solver import relieve, scale, solve
 from verimove.space.contact.touches import set_rates, start_from
 from verimove.space.engine.materials import material
 from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, RESTITUTION, TAUT
@@ -21,17 +25,20 @@ from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, RESTIT
 _ERROR = 3e-6  # of the solver; also the lift by which its error may raise the energy
 SLOP = 5e-5  # an overlap that is left alone
 _RELIEF = 2e-4  # one that is worth visits of its own
-_DEEP = 6e-4  # an overlap that is worth more sweeps of the whole pile
+DEEP = 6e-4  # an overlap that is worth more sweeps of the whole pile
 _CREEP = 2e-5  # unless it grows by less in a step
 _DEEPEST = 9e-4  # and has not come to this
+_CRUSHING = 1e-3  # an overlap that means a crush, where an immovable body moves
 _PATCH = 0.02  # the lever of the friction that damps twisting
 
 _SHARE = 0.5  # of the way to the deepest overlap, past which a lead needs an impulse
 _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
+_FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
+_IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
-MANY = 800  # bonds, from which bounces are spread over the step, to save solving twice
+MANY = 800  # bonds, from which the solver is given fewer sweeps
 
 
 @inline
@@ -57,20 +64,53 @@ def _allowance(touch: Touch) -> float:
 
 
 @inline
-def _is_sudden(touch: Touch) -> bool:
-    return touch.gap < touch.sunk - _allowance(touch)
-
-
-@inline
-def _rebound(w: Workshop, touch: Touch) -> float:
-    bond = w.e.bonds[touch.bond]
-    return -touch.rate * material(w.e, bond.a, bond.partner, RESTITUTION)
+def is_touching(touch: Touch, gap: float) -> bool:
+    """As far as a step can tell."""
+    return touch.loaded or gap < _DEEPEST * touch.size
 
 
 @kernel
-def _harmless_share(w: Workshop, time: float, falls: bool) -> float:
-    """How much of the responses, acting for a time, does no more work than the solver's error may."""
-    error = lesser(_ERROR, 3.0 * w.e.turn * w.e.turn)
+def thresholds(w: Workshop, at: int, gap: float, normal: Triple) -> tuple[float, float]:
+    """The closing speeds above which a pair with this gap can bounce at all, and must do so in this step."""
+    e, touch, step = w.e, w.touches[at], w.step
+    bond = e.bonds[touch.bond]
+    if w.rows[at].elastic:
+        hush = _SHARE * _DEEPEST * touch.size / step
+        return hush, greater(
+            lesser(hush, _IDLE_PRESSING * w.pull * step + _IDLE_SPEED * w.speed), gap / (_FORESIGHT * step)
+        )
+    pressing = w.pull
+    if not touch.loaded:
+        one, other = (
+            island.free_pull(island.traits_at(e, bond.a)),
+            island.free_pull(island.traits_at(e, bond.b)),
+        )
+        pressing = greater(greater(abs(dot(one, normal)), abs(dot(other, normal))), _IDLE_PRESSING * w.pull)
+    hush = 2.0 * pressing * step + (0.0 if w.pull else _IDLE_SPEED * w.speed)
+    # Where nothing rebounds, the forces can bring a pair to rest just where it touches.
+    plastic = not e.varied and material(e, bond.a, bond.partner, RESTITUTION) == 0.0
+    return hush, greater(hush, gap / ((0.5 if plastic else _FORESIGHT) * step))
+
+
+@inline
+def _is_sudden(w: Workshop, at: int) -> bool:
+    """Whether its lead is too deep for any force. An elastic pair's path stays far above its lead."""
+    touch = w.touches[at]
+    return touch.gap < touch.sunk - _allowance(touch) * (4.0 if w.rows[at].elastic else 1.0)
+
+
+@kernel
+def _is_driven(w: Workshop) -> bool:
+    driven = False
+    for at in range(w.count):
+        driven |= w.touches[at].driven
+    return driven
+
+
+@kernel
+def _work(w: Workshop, time: float, falls: bool) -> tuple[float, float, float]:
+    """That of the responses, acting for a time: its linear and square terms, and what the solver may add."""
+    error = lesser(_ERROR, 3.0 * w.e.scene_turn * w.e.scene_turn)
     linear, square, allowed = 0.0, 0.0, error * w.burden
     for at in range(1, w.e.members + 1):
         (ball, traits), response = island.member(w.e, at), w.responses[at]
@@ -80,41 +120,51 @@ def _harmless_share(w: Workshop, time: float, falls: bool) -> float:
         square += 0.5 * weight * time * (dot(move, move) + INERTIA * dot(rim, rim))
         velocity = along(velocity, move, 0.5 * time)
         allowed += ball.mass * error * (w.pull * ball.radius + 1e-3 * dot(velocity, velocity))
-    if linear + square <= allowed or is_driven(w):
+    return linear, square, allowed
+
+
+@kernel
+def _harmless_share(w: Workshop, time: float, falls: bool) -> float:
+    """How much of the responses does no more work than the solver's error may."""
+    linear, square, allowed = _work(w, time, falls)
+    if linear + square <= allowed or _is_driven(w):
         return 1.0
     return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
 
 
+@inline
+def _conserve(w: Workshop, time: float, falls: bool) -> None:
+    """Scale the forces of an elastic pile so that together they do no work, converged or not."""
+    linear, square, _ = _work(w, time, falls)
+    if square > 0.0 and not _is_driven(w):
+        scale(w, lesser(greater(-linear / square, 0.5), 2.0))
+
+
 @kernel
 def find_impulses(w: Workshop, step: float) -> bool:
-    """For pairs that are to bounce in this step, or are too near to slow down. Says if there are any."""
+    """Plastic ones, for pairs that are too slow to bounce and too near to slow down. Says if there are any."""
     sudden = False
     for at in range(w.count):
         touch = w.touches[at]
-        touch.bounces = -touch.rate > 2.0 * w.pull * step and touch.gap + step * touch.rate < 0.0
-        touch.bounces &= not touch.loaded
-        sudden |= touch.bounces and w.count <= MANY
-        sudden |= _is_sudden(touch)
+        touch.lands = -touch.rate > 2.0 * w.pull * step and touch.gap + step * touch.rate < 0.0
+        touch.lands &= not (touch.loaded or w.rows[at].elastic)
+        sudden |= _is_sudden(w, at)
     if not sudden:
         return False
-    # With friction, rebounds at several contacts at once can make energy. Then they are given up.
-    for share in (1.0, 0.5, 0.0):
-        for at in range(w.count):
-            touch = w.touches[at]
-            least = (
-                share * _rebound(w, touch)
-                if touch.bounces
-                else touch.rate + 2.0 * (touch.sunk - touch.gap) / step
-            )
-            # Each blow on a column sinks it by the error, so where it is cheap that is small.
-            error = 0.5 * _allowance(touch) if w.count > MANY else _tolerance(w) * touch.size
-            start_from(w, at, False, error / step)
-            set_rates(w, at, touch.rate - least, touch.slip, touch.roll, touch.twist)
-        for round in range(_ROUNDS):
-            if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, 3.0, _PASSES):
-                break
-        if _harmless_share(w, 1.0, False) == 1.0:
+    for at in range(w.count):
+        touch = w.touches[at]
+        # Each blow on a column sinks it by the error, so where it is cheap that is small.
+        error = 0.5 * _allowance(touch) if w.count > MANY else _tolerance(w) * touch.size
+        start_from(w, at, False, error / step)
+        set_rates(w, at, 2.0 * (touch.gap - touch.sunk) / step, touch.slip, touch.roll, touch.twist)
+    for round in range(_ROUNDS):
+        if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, 3.0, _PASSES):
             break
+    share = _harmless_share(w, 1.0, False)
+    if w.elastic:
+        _conserve(w, 1.0, False)
+    elif share < 1.0:
+        scale(w, share)
     return True
 
 
@@ -123,17 +173,17 @@ def is_too_long(w: Workshop) -> bool:
     """Whether the impulses have left a lead deep in overlap, as they may in a wedge. No force can move it."""
     deep = False
     for at in range(w.count):
-        deep |= _is_sudden(w.touches[at])
+        deep |= _is_sudden(w, at)
     return deep
 
 
 @kernel
-def note_impacts(w: Workshop, time: float) -> int:
+def note_landings(w: Workshop, time: float) -> int:
     """From the solver's forces over that time. Returns how many there are."""
     count = 0
     for at in range(w.count):
         touch, row = w.touches[at], w.rows[at]
-        impulse = time * dot(row.force.value, row.normal) if touch.bounces else 0.0
+        impulse = time * dot(row.force.value, row.normal) if touch.lands else 0.0
         if impulse > 0.0:
             bond = w.e.bonds[touch.bond]
             bond.kind = TAUT if bond.partner <= FIRST_TETHER else CONTACT
@@ -147,7 +197,7 @@ def _mending(depth: float, mends: bool, burdened: bool) -> float:
     slight = _RECOVERY * greater(depth - SLOP, 0.0)
     if mends:
         return slight + _HASTE * greater(depth - _RELIEF, 0.0)
-    return _RECOVERY * (greater(depth - _DEEP, 0.0) + slight * burdened)
+    return _RECOVERY * (greater(depth - DEEP, 0.0) + slight * burdened)
 
 
 @kernel
@@ -159,9 +209,8 @@ def _aim(w: Workshop, step: float, lively: bool) -> None:
         if touch.curvature < 0.0:  # the far side of a tether curves back
             gap += 0.5 * (touch.sinking - sinking) * step * step
         opening = -gap if gap > 0.0 else touch.size * _mending(-gap / touch.size, lively, w.burden > 0.0)
-        if touch.bounces and lively:
-            rebound = step * _rebound(w, touch)
-            opening = rebound if rebound > 0.0 else opening
+        if w.rows[at].elastic and (touch.loaded or gap + step * (touch.rate + step * sinking) < 0.0):
+            opening = touch.size * _mending(-touch.sunk / touch.size, lively, False) - step * touch.rate
         start_from(w, at, True, _tolerance(w) * touch.size * per_step * per_step)
         sinking += (touch.rate - opening * per_step) * per_step
         slipping, rolling = (
@@ -171,45 +220,62 @@ def _aim(w: Workshop, step: float, lively: bool) -> None:
         set_rates(w, at, sinking, slipping, rolling, touch.twisting + touch.twist * per_step)
 
 
+@inline
+def _overlap(w: Workshop, at: int, step: float) -> tuple[float, float]:
+    """At the next leads, or for an elastic pair at the step's end; and how much it grows until then."""
+    touch, row = w.touches[at], w.rows[at]
+    sinking = dot(row.normal, touch.pull) + sinking_by(w.responses[row.a], w.responses[row.b], row.normal)
+    if row.elastic:
+        growth = -step * (touch.rate + 0.5 * step * sinking)
+        return growth - (touch.sunk or touch.gap - 0.5 * step * touch.rate), growth
+    growth = -step * (touch.rate + step * sinking)
+    return growth - touch.gap, growth
+
+
 @kernel
-def _deepest(w: Workshop, step: float, growing: bool) -> float:
-    """The worst overlap at the next leads, as a share of a radius; perhaps only of those that grow."""
-    deepest = 0.0
+def _fits(w: Workshop, step: float) -> bool:
+    """Whether no overlap that grows is deep."""
+    fits = True
     for at in range(w.count):
-        touch, row = w.touches[at], w.rows[at]
-        sinking = dot(row.normal, touch.pull) + sinking_by(w.responses[row.a], w.responses[row.b], row.normal)
-        growth = -step * (touch.rate + step * sinking)
-        depth = (growth - touch.gap) / touch.size
-        if not growing or growth > (_CREEP * touch.size if depth < _DEEPEST else 0.0):
-            deepest = greater(deepest, depth)
-    return deepest
+        size, (depth, growth) = w.touches[at].size, _overlap(w, at, step)
+        fits &= depth <= DEEP * size or growth <= (_CREEP * size if depth < _DEEPEST * size else 0.0)
+    return fits
 
 
 @kernel
-def find_forces(w: Workshop, step: float) -> bool:
-    """Returns False if something that cannot yield leaves no room."""
-    if is_sunk(w):
-        _aim(w, step, True)
-        solve(w, _sweeps(w))  # the forces name those that squeeze
-        return False
-    # Rebounds and the mending of overlaps can make energy, and are then given up.
+def is_crushed(w: Workshop, step: float) -> bool:
+    """Whether, with the forces found, something that cannot yield leaves no room.
+
+    A narrow wedge always seems to have a way out, along its tangent, so the overlap that there is counts too.
+    """
+    crushed = False
+    for at in range(w.count if _is_driven(w) else 0):
+        touch, (depth, _) = w.touches[at], _overlap(w, at, step)
+        crushed |= greater(depth, -touch.sunk if touch.gap < touch.sunk else 0.0) > _CRUSHING * touch.size
+    return crushed
+
+
+@kernel
+def find_forces(w: Workshop, step: float) -> None:
+    """The mending of overlaps can make energy, and is then given up."""
     for lively in (True, False):
         _aim(w, step, lively)
         for round in range(_ROUNDS):
-            solved = solve(w, _sweeps(w) << round) <= 1.0
-            fits = solved or _deepest(w, step, True) <= _DEEP
+            fits = solve(w, _sweeps(w) << round) <= 1.0 or _fits(w, step)
             if not fits:
                 relieve(w, _RELIEF / _tolerance(w), _PASSES)
-                fits = _deepest(w, step, True) <= _DEEP
-            share = _harmless_share(w, step, True)
+                fits = _fits(w, step)
+            if w.elastic and (fits or round == _ROUNDS - 1):
+                _conserve(w, step, True)
+                return
+            share = 1.0 if w.elastic else _harmless_share(w, step, True)
             if lively and share < 1.0 and fits:
                 break
             if not lively and share < 1.0 and round < _TEMPERED:
                 scale(w, share)  # the forces of a blow or a wedge, carried over, would fire the pile apart
-                fits = round > 0 and _deepest(w, step, True) <= _DEEP
+                fits = round > 0 and _fits(w, step)
             if fits:
-                return True
-    return not (is_driven(w) and _deepest(w, step, False) > CRUSHING)
+                return
 
 
 @kernel
@@ -234,9 +300,9 @@ def damp_twisting(w: Workshop, step: float) -> None:
 
 
 @kernel
-def forget_bounces(w: Workshop) -> None:
-    """The force of a bounce is no guess at the next step's."""
+def forget_landings(w: Workshop) -> None:
+    """The force of a landing is no guess at the next step's."""
     for at in range(w.count):
-        if w.touches[at].bounces:
+        if w.touches[at].lands:
             bond = w.e.bonds[w.touches[at].bond]
             bond.force = bond.torque = nought()

@@ -5,12 +5,12 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, lesser, norm, nought
 from verimove.space.contact.island import free_pull, is_dormant, traits_at
-from verimove.space.contact.records import Touch, Workshop
-from verimove.space.contact.solver import flat
+from verimove.space.contact.records import Row, Touch, Workshop
+from verimove.space.contact.rows import flat
 from verimove.space.engine.gauge import Gauge, aim, least_radius, measure, turning
 from verimove.space.engine.materials import material
 from verimove.space.engine.motion import Pose, history, pose
-from verimove.space.engine.records import FRICTION, NEVER, ROLLING, SPINNING, Bond, Engine
+from verimove.space.engine.records import FRICTION, NEVER, RESTITUTION, ROLLING, SPINNING, Bond, Engine
 
 _NUDGE = 1e-5  # radians, over which the acceleration of a turning part is taken
 
@@ -62,6 +62,8 @@ def describe(e: Engine, g: Gauge, touch: Touch, time: float) -> None:
     touch.driven = (
         NEVER in (a.mass, b.mass) and extent(other.velocity) + extent(other.pull) + other.wobble > 0.0
     )
+    if NEVER in (a.mass, b.mass) and solid and extent(other.spin) and material(e, g.a, g.partner, FRICTION):
+        touch.steering += norm(other.spin)  # its surface turns under the contact
     if not solid:
         touch.slip = touch.slipping = touch.roll = touch.rolling = nought()
         touch.twist = touch.twisting = 0.0
@@ -121,3 +123,9 @@ def set_rates(
 @inline
 def is_loaded(bond: Bond) -> bool:
     return extent(bond.force) > 0.0
+
+
+@inline
+def is_elastic(e: Engine, bond: Bond, row: Row) -> bool:
+    """Whether the contact can neither lose energy nor gain it."""
+    return row.friction == 0.0 and material(e, bond.a, bond.partner, RESTITUTION) == 1.0

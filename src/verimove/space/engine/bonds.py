@@ -110,6 +110,7 @@ def make(e: Engine, g: Gauge) -> int:
     bond.a, bond.b, bond.partner, bond.image = g.a, g.b, g.partner, g.image
     bond.force = bond.torque = nought()
     bond.level, bond.news, bond.impulse, bond.kind, bond.bounced = lesser(g.gap, 0.0), NEVER, 0.0, 0, False
+    bond.found = False
     thread(e, row)
     e.bonds_made += 1
     return row

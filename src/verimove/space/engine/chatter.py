@@ -30,32 +30,33 @@ def _is_driven(e: Engine, slot: int, now: Pose) -> bool:
 
 
 @inline
-def add(run: Chatter, weight: int, loss: float) -> None:
-    run.count, run.spent = min(run.count + weight, _MOST), run.spent + loss
-
-
-@inline
 def end(run: Chatter) -> None:
     run.count, run.heard, run.spent = 0, 0, 0.0
 
 
 @inline
-def note(e: Engine, g: Gauge, closing: float) -> None:
-    """Count an impact. Elastic ones between free bodies never crowd without end."""
+def note(e: Engine, g: Gauge, closing: float, cramped: bool) -> None:
+    """Count an impact. Elastic ones between free bodies crowd without end only if `cramped`, with no flight."""
     loss = 1.0 - material(e, g.a, g.partner, RESTITUTION)
-    if loss > 0.0 or material(e, g.a, g.partner, FRICTION) > 0.0:
+    if loss > 0.0 or cramped or material(e, g.a, g.partner, FRICTION) > 0.0:
         weight = LOSSY
     elif _is_driven(e, g.a, g.first) or _is_driven(e, g.b, g.second):
         weight = 1
     else:
         return
-    short, e.lossy = e.turn * least_radius(e, g), True
+    add_to_runs(e, g, closing, weight, greater(loss, max(weight, 4) * _LEAST_LOSS))
+
+
+@inline
+def add_to_runs(e: Engine, g: Gauge, closing: float, weight: int, loss: float) -> None:
+    """A body's run ends once it has travelled, even along its partner, as across the seams of a mesh."""
+    short, speed, e.lossy = e.scene_turn * least_radius(e, g), norm(g.velocity), True
     for slot in (g.a, g.b):
         run = e.chatters[slot]
         if e.balls[slot].mass == NEVER:
             continue
-        if closing * (e.now - run.time) <= short:
-            add(run, weight, greater(loss, max(weight, 4) * _LEAST_LOSS))
+        if speed * (e.now - run.time) <= short:
+            run.count, run.spent = min(run.count + weight, _MOST), run.spent + loss
             run.vigour = greater(run.vigour, closing)
         else:
             end(run)

@@ -190,6 +190,7 @@ def _step(e: Engine, slot: int) -> int:
 @entry("the event engine")
 def run(e: Engine, until: Double, collisions: int, work: int) -> int:
     """Go on until a time, a count of collisions or an amount of work. The caller checks `e.broken`."""
+    e.notice_count = 0
     e.status = _run(e, until, collisions, work)
     return e.status
 

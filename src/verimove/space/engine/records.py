@@ -86,6 +86,7 @@ class Traits(Struct):
     first_child: int
     sensor: bool
     piled: bool
+    rooted: bool  # it sleeps, and friction or walls hold it, so that others may take it for immovable
     until: Double  # when this piece of its motion in lasting contact ends
 
     acceleration: Triple
@@ -105,6 +106,8 @@ class Traits(Struct):
     turn: Triple  # the vector and scalar of the quaternion by which its frame had turned at `Ball.since`
     turn_scalar: Double
     next_sibling: int
+    level: float  # of its island's bucket of work
+    last_turn: float  # `Engine.turn` in its last piece
 
 
 class Chatter(Struct):
@@ -115,7 +118,6 @@ class Chatter(Struct):
     spent: Double  # the sum of what their restitutions lack of 1
     count: int
     heard: int  # the count when it last looked for a crowd
-    pieces: int  # of motion that got nowhere, less those that did
 
 
 class Bond(Struct):
@@ -127,6 +129,8 @@ class Bond(Struct):
     next: Annotated[Ptr[int], Inline(2)]  # in the lists of `a` and `b`; only movable bodies have lists
     kind: Int8  # of the event to report
     bounced: bool
+    found: bool  # just now, by a search for what touches a struck body
+    row: int  # in the solver, if that row is still its own
     image: Triple
     force: Triple  # on `a`
     torque: Triple
@@ -196,6 +200,13 @@ class Logged(Struct):
     b: Int64
     kind: Int8
     has_ids: bool  # the kernels write slots
+
+
+class Notice(Struct):
+    """An event that a handler wants."""
+
+    event: Logged
+    vectors: Annotated[Ptr[Triple], Inline(4)]  # its point and normal, and both velocities before it
 
 
 class Shadow(Struct, size=32):
@@ -278,8 +289,9 @@ class Engine(Struct):
     watched: Ptr[UInt8]  # kinds that have a handler, as bits, for each slot
     watched_always: int
     watched_somewhere: int
-    last: Logged  # the event that a run stopped for
-    vectors: Annotated[Ptr[Triple], Inline(4)]  # its point and normal, and both velocities before it
+    last: Logged  # the worst overlap that a check of new bodies has found
+    notices: Ptr[Notice]  # of the instant that the loop has stopped at
+    notice_count: int
     idle: Int64  # impacts in a row that took no time
     idle_limit: Int64
     idle_from: int
@@ -379,6 +391,9 @@ class Engine(Struct):
     # Lasting contact
     turn: Double  # the most that a contact turns in one piece
     skin: Double  # of a radius: a gap below this is a touch
+    scene_turn: Double  # those two are relaxed while a costly island is renewed, and then put back
+    scene_skin: Double
+    accuracy: Double  # the loosest tolerance that any island has had
     chatters: Ptr[Chatter]  # by slot
     bonds: Ptr[Bond]  # from 1
     bond_count: int

@@ -62,17 +62,24 @@ def impact(e: Engine, g: Gauge, plain: bool, restitution: float) -> bool:
         grip = change * material(e, g.a, g.partner, FRICTION)
         if grip > 0.0:
             _rub(e, g.a, g.b, g.normal, g.velocity, g.first.spin, g.second.spin, grip, share_a, share_b)
-    if e.lossy or not plain:
-        chatter.note(e, g, closing)
+    cramped = closing * flight <= e.skin * g.reach
+    if e.lossy or not plain or cramped:
+        chatter.note(e, g, closing, cramped)
 
     e.collisions += 1
     if moves_a and moves_b:
         e.virial += g.side * impulse * g.reach
-    if closing * (flight - 4.0 * EPSILON * e.now) > chatter.CLEARANCE * g.noise:
+    count_idling(e, g, flight)
+    return report(e, g, kind_of_impact(g), impulse)
+
+
+@inline
+def count_idling(e: Engine, g: Gauge, flight: float) -> None:
+    """For an impact that comes this long after the pair's last change."""
+    if -g.rate * (flight - 4.0 * EPSILON * e.now) > chatter.CLEARANCE * g.noise:
         e.idle, e.idle_from = 0, e.changes
     else:
         e.idle += 1
-    return report(e, g, kind_of_impact(g), impulse)
 
 
 @inline
@@ -165,8 +172,9 @@ def report(e: Engine, g: Gauge, kind: int, impulse: float) -> bool:
 @inline
 def _describe(e: Engine, g: Gauge, kind: int, impulse: float) -> None:
     """Leave the event where Python finds it."""
-    _note(e, e.last, g, kind, impulse)
-    e.vectors[0] = along(
-        g.first.position, g.normal, 0.0 if g.partner <= FIRST_TETHER else -e.balls[g.a].radius
-    )
-    e.vectors[1], e.vectors[2], e.vectors[3] = g.normal, g.first.velocity, g.second.velocity
+    notice = e.notices[e.notice_count]
+    e.notice_count += 1
+    _note(e, notice.event, g, kind, impulse)
+    vectors = notice.vectors
+    vectors[0] = along(g.first.position, g.normal, 0.0 if g.partner <= FIRST_TETHER else -e.balls[g.a].radius)
+    vectors[1], vectors[2], vectors[3] = g.normal, g.first.velocity, g.second.velocity

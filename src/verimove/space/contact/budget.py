@@ -1,0 +1,91 @@
+"""Choosing an island's accuracy by the work that it has cost. Work is counted, never timed, so runs repeat.
+
+Each island has a leaky bucket. Its pieces and impacts fill it, and it drains as the clock runs. Past one
+level the tolerance of its pieces is relaxed, and when the bucket is full the island is time-stepped.
+"""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.triples import greater, lesser, norm
+from verimove.lowlevel.vectors import f32
+from verimove.space.contact import island
+from verimove.space.contact.records import Workshop
+from verimove.space.engine.records import NEVER, Engine
+
+# A unit is about what the solver's visit of half a contact costs.
+IMPACT, EACH = 500, 100  # an instant of impacts; a body or contact in a piece
+_CAPACITY, _RELAXED, _AFTER_STEPPING = 300_000.0, 180_000.0, 270_000.0
+_DRAIN = 6_000.0  # in a nominal step
+_USUAL_TURN = 1e-3  # a tighter tolerance than this one's buys a bucket that is larger in proportion
+_LOOSEST_TURN = 0.01  # a piece of more would be about as long as a step, which costs a tenth as much
+_TURN_AFTER_STEPPING = 0.1  # so that what the steps leave of speeds and gaps is not taken for impacts
+_TIGHTENING = 0.85  # of the turn, from one short piece to the next, whose errors it must still accept
+
+# Time-stepping's limits, as shares of a radius, which also give the nominal step
+TRAVEL = 0.25  # in one step
+FALL = 1e-3  # the acceleration times the step squared
+STEPPED = 0.4  # the accuracy that stands for it: an impact can come this share of a radius early
+
+
+@inline
+def set_turn(e: Engine, turn: float) -> None:
+    """The tolerance is the square of the angle by which a contact may turn in one piece."""
+    e.turn, e.skin = turn, turn * turn * 1e-3
+
+
+@kernel
+def step_rate(w: Workshop) -> float:
+    """Nominal steps in a unit of time."""
+    e, rate = w.e, 0.0
+    for at in range(1, e.members + 1):
+        ball, traits = island.member(e, at)
+        size = (
+            ball.radius
+            if ball.radius or traits.first_tether < 0
+            else e.tethers[traits.first_tether >> 1].length
+        )
+        falling = math.sqrt(norm(island.free_pull(traits)) / (FALL * size))
+        rate = greater(rate, greater(falling, norm(ball.velocity) / (TRAVEL * size)) if size else 0.0)
+    return rate
+
+
+@kernel
+def open_bucket(w: Workshop) -> bool:
+    """Drain the members' bucket, and set the tolerance by its level. Returns False if it is full."""
+    e, drain, turn = w.e, _DRAIN * step_rate(w), w.e.scene_turn
+    for at in range(1, e.members + 1):
+        _, traits = island.member(e, at)
+        w.level = greater(w.level, traits.level - drain * w.members[at].elapsed)
+        turn = greater(turn, _TIGHTENING * traits.last_turn if 0.0 < traits.step < NEVER else 0.0)
+    share = lesser((w.level - _RELAXED) / (_CAPACITY - _RELAXED), 1.0)
+    if share > 0.0 and e.scene_turn < _LOOSEST_TURN:  # the count of pieces falls in step with the level
+        turn = greater(
+            turn,
+            1.0 / ((1.0 - share) ** 2 * (1.0 / e.scene_turn - 1.0 / _LOOSEST_TURN) + 1.0 / _LOOSEST_TURN),
+        )
+    if w.level < _CAPACITY and turn > e.scene_turn:
+        set_turn(e, turn)
+    return w.level < _CAPACITY
+
+
+@inline
+def is_full(w: Workshop) -> bool:
+    """After pouring in the work of this renewal so far."""
+    w.level, w.work = w.level + w.work * lesser(w.e.scene_turn / _USUAL_TURN, 1.0), 0
+    return w.level >= _CAPACITY
+
+
+@kernel
+def close_bucket(w: Workshop, stepped: bool) -> None:
+    """Leave the level with the members, and note the accuracy that they had. Steps are not charged for."""
+    e = w.e
+    for at in range(1, e.members + 1):
+        _, traits = island.member(e, at)
+        traits.level = f32(
+            lesser(greater(w.level, 1.0 * traits.level), _AFTER_STEPPING) if stepped else w.level
+        )
+        traits.last_turn = f32(_TURN_AFTER_STEPPING if stepped else e.turn)
+    if stepped or e.turn > e.scene_turn:
+        e.accuracy = greater(e.accuracy, STEPPED if stepped else e.turn * e.turn)
+    e.turn, e.skin = e.scene_turn, e.scene_skin

@@ -1,0 +1,139 @@
+"""Finishing an instant's impacts when, pair by pair, they would never end, as in an exact fit.
+
+Let P be the plastic projection: the impulses that stop every contact from closing, and no more. With v the
+velocities where the pairs stopped, the result is (1 - ε) P(v) + ε w. The share ε is the least that any
+contact's restitutions have left. The elastic outcome w is p + s P(p - v₀), where p is P(v₀) of the velocities
+before the instant, without friction, and s restores their energy.
+"""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.triples import along, dot, greater, lesser, nought
+from verimove.space.contact import island
+from verimove.space.contact.records import Workshop
+from verimove.space.contact.rows import closing_speed, slip_of
+from verimove.space.contact.solver import solve
+from verimove.space.engine.records import INERTIA, NEVER
+
+_SWEEPS, _STEP_SWEEPS = 4000, 400
+_ERROR, _STEP_ERROR = 1e-12, 1e-7  # of the blow's speed
+_NEGLIGIBLE = 1e-9  # a share of either outcome
+_TRAPPED = 1e-12  # of the energy of the blow: with no more than this in P(p - v₀), nothing can rebound
+
+
+@inline
+def _power(base: float, exponent: int) -> float:
+    """By squaring, since each system's C library would give other bits."""
+    result = 1.0
+    while exponent:
+        result *= base if exponent & 1 else 1.0
+        base, exponent = base * base, exponent >> 1
+    return result
+
+
+@kernel
+def _project(w: Workshop) -> None:
+    """From the rows' rates. Only the rows in touch take part."""
+    error = (_STEP_ERROR if w.step else _ERROR) * w.blow
+    for at in range(w.count):
+        row, impact = w.rows[at], w.impacts[at]
+        row.force.value, row.per_error = nought(), 1.0 / (row.mass * error)
+        if not (w.touches[at].reached and (impact.touching or impact.hits)):
+            row.sinking = NEVER
+    solve(w, _STEP_SWEEPS if w.step else _SWEEPS)
+
+
+@inline
+def _take_rates(w: Workshop, from_rest: bool) -> None:
+    """Make the rows' rates those after the responses, or those of the responses alone."""
+    for place in range(w.reached_count):
+        at = w.reached[place]
+        row = w.rows[at]
+        row.sinking = 0.0 if from_rest else row.sinking
+        row.sinking, row.slipping = -closing_speed(w, at), slip_of(w, at)
+
+
+@kernel
+def _plastic(w: Workshop, share: float) -> None:
+    """Leave `share` of P(v) in the members' totals."""
+    for at in range(1, w.e.members + 1):
+        w.members[at].total_move, w.members[at].total_rim = w.responses[at].move, w.responses[at].rim
+    if share:
+        _take_rates(w, False)
+        _project(w)
+    for at in range(1, w.e.members + 1):
+        member, response = w.members[at], w.responses[at]
+        member.total_move = (member.total_move + response.move) * share
+        member.total_rim = (member.total_rim + response.rim) * share
+    for place in range(w.reached_count):
+        row, impact = w.rows[w.reached[place]], w.impacts[w.reached[place]]
+        impact.impulse = share * (impact.impulse + dot(row.force.value, row.normal)) if share else 0.0
+
+
+@kernel
+def _elastic(w: Workshop, share: float) -> None:
+    """Add `share` of w to the members' totals."""
+    e = w.e
+    for place in range(w.reached_count):
+        row = w.rows[w.reached[place]]
+        row.sinking, row.friction = w.touches[w.reached[place]].rate, 0.0
+    _project(w)
+    for at in range(1, e.members + 1):
+        w.members[at].stopping = w.responses[at].move
+    for place in range(w.reached_count):
+        row = w.rows[w.reached[place]]
+        w.impacts[w.reached[place]].stopping = dot(row.force.value, row.normal)
+    _take_rates(w, True)
+    _project(w)
+    lost = blow = mixed = rebound = 0.0  # each twice an energy
+    for at in range(1, e.members + 1):
+        (ball, _), stopping = island.member(e, at), w.members[at].stopping
+        stopped, back = ball.velocity + stopping, stopping + w.responses[at].move
+        lost -= ball.mass * dot(stopping, ball.velocity + stopped)
+        blow += ball.mass * dot(stopping, stopping)
+        mixed, rebound = mixed + ball.mass * dot(stopped, back), rebound + ball.mass * dot(back, back)
+    size = 0.0
+    if rebound > _TRAPPED * blow:
+        size = (math.sqrt(mixed * mixed + rebound * greater(lost, 0.0)) - mixed) / rebound
+    for at in range(1, e.members + 1):
+        member = w.members[at]
+        change = along(member.stopping, member.stopping + w.responses[at].move, size)
+        member.total_move = along(member.total_move, change, share)
+    for place in range(w.reached_count):
+        row, impact = w.rows[w.reached[place]], w.impacts[w.reached[place]]
+        impact.impulse += share * (
+            impact.stopping + size * (impact.stopping + dot(row.force.value, row.normal))
+        )
+
+
+@inline
+def _harmless_share(w: Workshop) -> float:
+    """Of the totals. Friction that has not converged could leave more energy than there was."""
+    linear = square = 0.0
+    for at in range(1, w.e.members + 1):
+        (ball, traits), member = island.member(w.e, at), w.members[at]
+        move, rim = member.total_move, member.total_rim
+        linear += 2.0 * ball.mass * (dot(move, ball.velocity) + INERTIA * ball.radius * dot(rim, traits.spin))
+        square += ball.mass * (dot(move, move) + INERTIA * dot(rim, rim))
+    return greater(-linear / square, 0.0) if linear + square > 0.0 and not w.driven else 1.0
+
+
+@kernel
+def finish(w: Workshop) -> None:
+    """Replace the responses by the result. Under a moving obstacle it is plastic, as no energy is defined."""
+    elastic, resists = 0.0 if w.driven else 1.0, w.resists
+    for place in range(w.reached_count):
+        impact = w.impacts[w.reached[place]]
+        elastic = lesser(elastic, _power(impact.restitution, impact.hits))
+    elastic = elastic if elastic > _NEGLIGIBLE else 0.0
+    w.resists, w.stiff = False, True
+    _plastic(w, 1.0 - elastic)
+    if elastic:
+        _elastic(w, elastic)
+    w.resists, w.stiff, share = resists, False, _harmless_share(w)
+    for at in range(1, w.e.members + 1):
+        member, response = w.members[at], w.responses[at]
+        response.move, response.rim = member.total_move * share, member.total_rim * share
+    for place in range(w.reached_count):
+        w.rows[w.reached[place]].sinking = w.touches[w.reached[place]].rate
