@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import TypeVar
 
 from verimove import verify
@@ -41,6 +42,7 @@ def bench(
     rules: Rules = AS_RECORDED,
     supplies: Supplies = NO_SUPPLIES,
     spheres: Flag = False,
+    contact: Flag = False,
     environments: Flag = False,
     repeats: Count = 5,
     json: Json = False,
@@ -53,6 +55,8 @@ def bench(
         Recordings, or folders of pmove_*.npz, trace_*.npz, urt_*.npz and games.
     spheres
         Time the event engine instead, on fluids of hard spheres.
+    contact
+        Time lasting contact instead, frame by frame, on 200 scenes of marbles and ropes.
     environments
         Time the Gymnasium environments instead.
     repeats
@@ -61,13 +65,13 @@ def bench(
     if not recordings and supplies != NO_SUPPLIES:
         raise BadInput("--files and --any-module go with a recording")
     if environments:
-        if recordings or spheres:
-            raise BadInput("--environments takes no recording, and does not go with --spheres")
+        if recordings or spheres or contact:
+            raise BadInput("--environments takes no recording, and does not go with --spheres or --contact")
         _time_environments(map, name, rules, repeats, json)
-    elif spheres:
-        if recordings or map or name or rules != AS_RECORDED:
-            raise BadInput("--spheres takes no recording, map or model")
-        _time_spheres(repeats, json)
+    elif spheres or contact:
+        if recordings or map or name or rules != AS_RECORDED or (spheres and contact):
+            raise BadInput("--spheres or --contact takes no recording, map or model, nor the other")
+        (_time_spheres if spheres else _time_contact)(repeats, json)
     elif recordings:
         time_one = partial(_time_recording, where=map, name=name, rules=rules, supplies=supplies)
         _time_maps([partial(time_one, file, repeats) for path in recordings for file in _files(path)], json)
@@ -127,6 +131,31 @@ def _time_spheres(repeats: int, json: bool) -> None:
     ]
     say_table(["spheres", "packing", "collisions", "PV/NkT", "right"], rows)
     say("Thousands a second on one core.")
+
+
+def _time_contact(repeats: int, json: bool) -> None:
+    from verimove.verify.space.frame_times import KINDS, MOST_BODIES, SCENES, time_frames
+
+    sizes = {
+        most: _each([partial(time_frames, most, seed, repeats) for seed in range(SCENES)])
+        for most in MOST_BODIES
+    }
+    if json:
+        say_json({"scenes": [*itertools.chain(*sizes.values())]})
+        return
+    rows = []
+    for (most, timings), kind in itertools.product(sizes.items(), KINDS):
+        seconds = [each.per_simulated_second for each in timings if each.kind == kind]
+        frames = [1000 * each.worst_frame for each in timings if each.kind == kind]
+        figures = (
+            f"{median(seconds):.3f}",
+            f"{max(seconds):.3f}",
+            f"{median(frames):.1f}",
+            f"{max(frames):.1f}",
+        )
+        rows.append([kind, str(most), *figures])
+    say_table(["scenes", "most bodies", "median s", "worst s", "median frame", "worst frame"], rows)
+    say("CPU seconds for a simulated second; and each scene's slowest frame of 1/60 s, in ms.")
 
 
 def _time_environments(where: Path | None, name: str | None, rules: Rules, repeats: int, json: bool) -> None:

@@ -139,7 +139,7 @@ class Handlers:
         at_once(partial(setattr, self, "_waiting", waiting), self._later.popleft)
 
     def call(self, state: State) -> None:
-        """For one event, if any waits. Those that Ctrl-C keeps from being called are left for the next time."""
+        """For one event, if any waits. Those that Ctrl-C keeps from being called are left for next time."""
         self.take_events(state)
         if not operator.length_hint(self._waiting):
             if not self._later:

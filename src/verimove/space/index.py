@@ -86,12 +86,10 @@ class Index:
         self._stage = _SURVEYED
 
     def _choose_plan(self) -> None:
-        state, e, survey = self.state, self.state.e, self._survey
+        survey = self._survey
         guess = survey.first_load()
         if not (0.67 < guess.plan.edge / self._spacing < 1.5 and survey.count <= 2 * self._population):
-            # A few bodies that will rest, and so be caged, do best in wide cells.
-            roomy = state.slots <= _FEW and e.lossy and any(state.gravity) and not state.period.any()
-            self._plan = Plan(2 * guess.plan.edge) if roomy else survey.best_plan(guess)
+            self._plan = survey.best_plan(guess)
             self._spacing, self._population = guess.plan.edge, survey.count
         self._widen(survey.least_edge)
         self._stage = _PLANNED

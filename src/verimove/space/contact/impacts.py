@@ -1,4 +1,4 @@
-"""The impacts of one instant among bodies in touch. Pieces and time-stepping both get all their rebounds here.
+"""The impacts of one instant among bodies in touch. Pieces and time-stepping get all their rebounds here.
 
 Closing pairs are resolved one at a time, lowest ids first, as the event queue would. A body's contacts are
 found when it is first struck, so the cost follows the blow and not the island. If the impacts do not end,

@@ -1,7 +1,7 @@
 """Sleep in a pile, body by body; and breaking a pile up, so that what still moves has exact events again.
 
-A sleeper keeps the forces of its bonds, which balance its weight. It wakes when they no longer do. Sleep takes
-away momentum, so it needs something outside that could have: friction, or walls in the way.
+A sleeper keeps the forces of its bonds, which balance its weight. It wakes when they no longer do. Sleep
+takes away momentum, so it needs something outside that could have: friction, or walls in the way.
 """
 
 import math

@@ -142,7 +142,7 @@ def _conserve(w: Workshop, time: float, falls: bool) -> None:
 
 @kernel
 def find_impulses(w: Workshop, step: float) -> bool:
-    """Plastic ones, for pairs that are too slow to bounce and too near to slow down. Says if there are any."""
+    """Plastic ones, for pairs that are too slow to bounce and too near to slow down. Says if any."""
     sudden = False
     for at in range(w.count):
         touch = w.touches[at]

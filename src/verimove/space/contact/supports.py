@@ -24,7 +24,7 @@ _SWEEPS = 400
 
 @inline
 def _list_supports(w: Workshop, at: int, impulse: Triple, rows: Workshop) -> bool:
-    """Put the pair's row and its supports' in `rows.reached`. Says if the impulse would drive one to close."""
+    """Put the pair's row and its supports' in `rows.reached`. Says if the impulse would close one."""
     e, pair, bond, driven = w.e, w.rows[at], w.e.bonds[w.touches[at].bond], False
     rows.reached[0], rows.count = at, 1
     for slot, member, side in ((bond.a, pair.a, 1.0), (bond.b, pair.b, -1.0)):

@@ -36,7 +36,7 @@ def end(run: Chatter) -> None:
 
 @inline
 def note(e: Engine, g: Gauge, closing: float, cramped: bool) -> None:
-    """Count an impact. Elastic ones between free bodies crowd without end only if `cramped`, with no flight."""
+    """Count an impact. Elastic ones between free bodies crowd only if `cramped`, with no flight."""
     loss = 1.0 - material(e, g.a, g.partner, RESTITUTION)
     if loss > 0.0 or cramped or material(e, g.a, g.partner, FRICTION) > 0.0:
         weight = LOSSY
