@@ -14,9 +14,11 @@ from verimove.space.contact.records import (
     Group,
     Impact,
     Member,
+    Pivot,
     Response,
     Row,
     Touch,
+    TreeNode,
     Workshop,
 )
 from verimove.space.engine.bonds import spare_rows
@@ -62,6 +64,8 @@ def _workshop(state: State, name: str, bodies: int, rows: int) -> Array:
         **dict.fromkeys(("order", "reached", "queued", "struck"), (Word, rows + 1)),
         "members": (Member, bodies),
         "groups": (Group, bodies),
+        "nodes": (TreeNode, bodies),
+        "pivots": (Pivot, rows),
         "stirred": (Word, bodies),
         "rows": (Row, rows),
         "brakes": (Brake, rows),

@@ -9,8 +9,10 @@ import math
 from verimove.compiled import apart, inline
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought
+from verimove.space.contact import elimination
 from verimove.space.contact.records import Row, Workshop
 from verimove.space.contact.rows import closing_speed, flat, push, slip_of
+from verimove.space.contact.touches import is_loaded
 from verimove.space.engine import costs
 from verimove.space.engine.records import ACROSS, INERTIA, NEVER
 
@@ -21,14 +23,14 @@ _SINGULAR = 1e-11  # of a direction's own stiffness: one that moves the bodies l
 
 
 @inline
-def _free_rows(w: Workshop) -> None:
+def _free_rows(w: Workshop, chained: bool) -> None:
+    """In a chain, also those that were loaded before, which sweeps would bring in one at a time."""
     for at in range(w.count):
         row = w.rows[at]
         load = dot(row.force.value, row.normal)
         sticks = norm(flat(row.force.value, row.normal)) < _INSIDE * (row.friction * load + row.grip)
-        row.free = (
-            _HELD if not (load > row.least and row.sinking < NEVER) else _STICKING if sticks else _NORMAL
-        )
+        pushes = load > row.least or (chained and is_loaded(w.e.bonds[w.touches[at].bond]))
+        row.free = _HELD if not (pushes and row.sinking < NEVER) else _STICKING if sticks else _NORMAL
 
 
 @inline
@@ -83,15 +85,28 @@ def _try_direction(w: Workshop, members: int, share: float) -> tuple[float, floa
     return stiffness if stiffness > _SINGULAR * own else 0.0, room, first
 
 
+@inline
+def _hold(w: Workshop, first: int) -> None:
+    """That row, and any other that is at a limit and was to go past it."""
+    for at in range(w.count):
+        row = w.rows[at]
+        if row.free and (at == first or _room(row, row.force.way) <= 0.0):
+            row.free = _NORMAL if row.free == _STICKING else _HELD
+
+
 @apart
-def descend(w: Workshop, members: int, steps: int) -> None:
+def descend(w: Workshop, members: int, steps: int, chained: bool) -> None:
     """From the end of a sweep. A force that comes to a limit is held there, and the descent starts again."""
-    _free_rows(w)
+    _free_rows(w, chained)
     before = 0.0
     for _ in range(steps):
         energy, worst = _residuals(w)
         if not worst > _CONVERGED:
             return
+        if chained:
+            if not before:
+                elimination.factor(w, members)
+            energy += elimination.improve_changes(w, members)
         stiffness, room, first = _try_direction(w, members, energy / before if before else 0.0)
         w.e.work += 2 * costs.VISIT * w.count
         w.work += 2 * costs.VISIT * w.count
@@ -109,5 +124,5 @@ def descend(w: Workshop, members: int, steps: int) -> None:
             )
         before = energy
         if length == room:
-            row = w.rows[first]
-            row.free, before = _NORMAL if row.free == _STICKING else _HELD, 0.0
+            _hold(w, first)
+            before = 0.0

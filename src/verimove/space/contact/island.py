@@ -43,7 +43,7 @@ def after(e: Engine, span: float) -> float:
 
 @inline
 def begin(w: Workshop) -> None:
-    w.e.members = w.count = w.spread = w.work = 0
+    w.e.members = w.count = w.spread = w.tethered = w.work = 0
     w.pull = w.speed = w.level = 0.0
 
 
@@ -60,7 +60,7 @@ def enrol(w: Workshop, slot: int) -> None:
     if traits.member or ball.mass == NEVER:
         return
     at = traits.member = e.members = e.members + 1
-    e.island[at] = slot
+    e.island[at], w.tethered = slot, w.tethered + (traits.first_tether >= 0)
     w.members[at].elapsed = e.now - ball.since
     if traits.piled:
         traits.calm += e.now - ball.since

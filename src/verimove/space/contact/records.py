@@ -74,6 +74,33 @@ class Row(Struct, size=192):
     free: Int8  # in conjugate gradients: the directions in which its force may change, 0, 1 or 3
 
 
+class TreeNode(Struct):
+    """A member in `elimination.py`."""
+
+    # The rows of its inverse mass, with the eliminated rows holding
+    x: Triple
+    y: Triple
+    z: Triple
+    move: Triple
+    force: Triple
+    tree: int  # a member that it is joined to, or itself
+    degree: int  # its rows that are still to be eliminated
+    row_sum: int  # of their numbers, which names the last one
+
+
+class Pivot(Struct):
+    """An eliminated row."""
+
+    row: int
+    child: int
+    parent: int
+    normal: Triple  # in which its force pushes the parent
+    gain: Triple  # the parent's share of a change of its rate
+    mass: Double
+    closing: Double
+    load: Double
+
+
 class Impact(Struct):
     """A row's part in the impacts of one instant."""
 
@@ -156,11 +183,15 @@ class Workshop(Struct):
     impacts: Ptr[Impact]
     groups: Ptr[Group]
     trials: Ptr[Response]  # to a direction of conjugate gradients
+    nodes: Ptr[TreeNode]
+    pivots: Ptr[Pivot]
+    pivot_count: int
     order: Ptr[int]
     ends: Ptr[int]
     stirred: Ptr[int]
     count: int  # of rows
     spread: int  # members whose waking partners are members too
+    tethered: int  # members
     resists: bool
     pull: Double  # the greatest acceleration and speed at hand, beside which others are small
     speed: Double

@@ -30,6 +30,7 @@ _MANY = 200  # rows, from which those with no force are left out of most sweeps
 _RELIST = 4
 _PATIENCE = 16  # sweeps, after each so many of which stiff rows get conjugate gradients
 _CONTRAST = 30.0  # a ratio of masses that makes them stiff
+_CHAIN, _EAGER = 4, 4  # tethered members that make a chain; its first sweeps, after which it gets them too
 _STREAMS = 4
 _AHEAD, _ROW_BYTES = 8, dtype_of(Row).itemsize
 _ROUNDING = (16 * EPSILON) ** 2
@@ -177,7 +178,7 @@ def solve_members(w: Workshop, members: int, sweeps: int) -> float:
     count, large = w.count, w.count > _MANY
     for at in range(count):
         w.order[at] = at
-    listed = -_RELIST
+    listed, chained = -_RELIST, w.tethered >= _CHAIN
     for sweep in range(sweeps):
         if large and sweep >= listed + _RELIST:
             count, listed = _list_live(w), sweep
@@ -188,8 +189,9 @@ def solve_members(w: Workshop, members: int, sweeps: int) -> float:
             break
         if worst <= 1.0:
             listed = -_RELIST
-        if sweep % _PATIENCE == _PATIENCE - 1 and (w.stiff or _has_contrast(w, members)):
-            conjugate_gradients.descend(w, members, min(sweeps - sweep, 2 * w.count + _PATIENCE))
+        stalls = sweep % _PATIENCE == _PATIENCE - 1
+        if (chained and (stalls or sweep < _EAGER)) or (stalls and (w.stiff or _has_contrast(w, members))):
+            conjugate_gradients.descend(w, members, min(sweeps - sweep, 2 * w.count + _PATIENCE), chained)
             _start(w, members)
             share, before, listed = 0.0, 0.0, -_RELIST
             continue
