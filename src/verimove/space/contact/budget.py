@@ -7,7 +7,7 @@ level the tolerance of its pieces is relaxed, and when the bucket is full the is
 import math
 
 from verimove.compiled import inline, kernel
-from verimove.lowlevel.triples import greater, lesser, norm
+from verimove.lowlevel.triples import greater, lesser, norm, whole
 from verimove.lowlevel.vectors import f32
 from verimove.space.contact import island
 from verimove.space.contact.records import Workshop
@@ -16,6 +16,7 @@ from verimove.space.engine.records import NEVER, Engine
 # A unit is about what the solver's visit of half a contact costs.
 IMPACT, EACH = 500, 100  # an instant of impacts; a body or contact in a piece
 _CAPACITY, _RELAXED, _AFTER_STEPPING = 300_000.0, 180_000.0, 270_000.0
+_IN_CROWD, _IN_CROWD_EACH = 20_000.0, 6_000.0  # or the many buckets of a crowd would all fill in one frame
 _DRAIN = 6_000.0  # in a nominal step
 _USUAL_TURN = 1e-3  # a tighter tolerance than this one's buys a bucket that is larger in proportion
 _LOOSEST_TURN = 0.01  # a piece of more would be about as long as a step, which costs a tenth as much
@@ -24,6 +25,7 @@ _TIGHTENING = 0.85  # of the turn, from one short piece to the next, whose error
 
 # Time-stepping's limits, as shares of a radius, which also give the nominal step
 TRAVEL = 0.25  # in one step
+TURN = 0.02  # radians, of a tether or a part
 FALL = 1e-3  # the acceleration times the step squared
 STEPPED = 0.4  # the accuracy that stands for it: an impact can come this share of a radius early
 
@@ -47,6 +49,10 @@ def step_rate(w: Workshop) -> float:
         )
         falling = math.sqrt(norm(island.free_pull(traits)) / (FALL * size))
         rate = greater(rate, greater(falling, norm(ball.velocity) / (TRAVEL * size)) if size else 0.0)
+        if traits.first_tether >= 0:
+            tether = e.tethers[traits.first_tether >> 1]
+            swing = e.balls[tether.ends[0]].velocity - e.balls[tether.ends[1]].velocity
+            rate = greater(rate, norm(swing) / (TURN * tether.length))
     return rate
 
 
@@ -74,6 +80,13 @@ def is_full(w: Workshop) -> bool:
     """After pouring in the work of this renewal so far."""
     w.level, w.work = w.level + w.work * lesser(w.e.scene_turn / _USUAL_TURN, 1.0), 0
     return w.level >= _CAPACITY
+
+
+@inline
+def should_look_round(w: Workshop, before: float) -> bool:
+    """Whether the level has just risen past a mark at which an island in a crowd gives up its pieces."""
+    mark = _IN_CROWD + _IN_CROWD_EACH * w.e.members
+    return whole(w.level / mark) > whole(before / mark)
 
 
 @kernel

@@ -4,8 +4,8 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.triples import greater
 from verimove.space.contact import budget, impacts, island, pieces, piles
-from verimove.space.contact.neighbours import is_in_crowd
-from verimove.space.contact.records import Workshop
+from verimove.space.contact.neighbours import CLOSE, is_in_crowd
+from verimove.space.contact.records import FEW, Workshop
 from verimove.space.contact.touches import measure_bond
 from verimove.space.engine import bonds, chatter, resolve
 from verimove.space.engine.gauge import Gauge, aim, measure
@@ -24,6 +24,7 @@ from verimove.space.engine.records import (
 
 _SILENT_LOSS = 0.1
 _FADING = 0.99  # of a body's chatter, with each piece that runs its course
+_LOOSE, _MANY = 1.0, 24  # the gaps, in radii, and the bodies of a crowd in which islands have less to spend
 _SETTLING = 4  # members, from which all that touches them is bonded at once, and not contact by contact
 
 
@@ -34,7 +35,7 @@ def _is_crowded(w: Workshop, slot: int) -> bool:
     if not chatter.may_be_crowded(w.e, slot):
         return False
     run.heard = run.count
-    return run.spent >= chatter.ENDLESS or is_in_crowd(w, slot)
+    return run.spent >= chatter.ENDLESS or is_in_crowd(w, slot, CLOSE, FEW)
 
 
 @inline
@@ -135,8 +136,10 @@ def attend(e: Engine, slot: int, partner: int) -> int:
         exact = exact and not stay and island.is_small(e)
     if exact:
         island.spread(w, True)
-        exact = island.is_small(e) and pieces.renew(w)
+        exact, before = island.is_small(e) and pieces.renew(w), w.level
         stay = piles.STAY if budget.is_full(w) else piles.RESPITE
+        if budget.should_look_round(w, before) and is_in_crowd(w, e.island[1], _LOOSE, _MANY):
+            exact, stay = False, piles.STAY
     if not exact:
         whole = piles.renew(w, stay, partner == RENEWAL)
         for at in range(1, e.members + 1):

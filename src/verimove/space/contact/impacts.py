@@ -64,7 +64,9 @@ def _set_thresholds(w: Workshop, at: int, g: Gauge) -> None:
     impact.touching = touch.loaded or g.gap <= chatter.skin(e, g)
     impact.threshold = impact.hush if impact.touching else NEVER
     if impact.touching and impact.restitution == 1.0:
-        impact.threshold = lesser(impact.hush, _FAINT * w.blow + chatter.CLEARANCE * g.slow)
+        lighter = lesser(w.rows[w.reached[0] if w.reached_count else at].mass / w.rows[at].mass, 1.0)
+        faint = _FAINT * w.blow * math.sqrt(lighter)
+        impact.threshold = lesser(impact.hush, faint + chatter.CLEARANCE * g.slow)
 
 
 @kernel
@@ -238,9 +240,12 @@ def _report(w: Workshop, at: int) -> None:
 @kernel
 def resolve_queued(w: Workshop) -> None:
     """Carry out the queued impacts and all that follow, report them, and change the velocities."""
-    if not _trial(w):
+    ended = _trial(w)
+    if not ended or projection.would_lose_rebound(w):
         reach_all(w)
-        projection.finish(w)
+        if not ended:
+            projection.finish(w)
+        projection.restore_energy(w)
         for place in range(w.reached_count):
             at = w.reached[place]
             impact = w.impacts[at]
@@ -286,7 +291,9 @@ def resolve_in_step(w: Workshop, step: float) -> bool:
     w.reached_count = 0
     for at in range(rows):
         touch, row = w.touches[at], w.rows[at]
-        if touch.rate < 0.0 and touch.gap + step * touch.rate < 0.0:
+        if touch.rate < 0.0 and (
+            steps.is_pressed(w, at, step) if row.elastic else touch.gap + step * touch.rate < 0.0
+        ):
             w.step = step
             _, threshold = steps.thresholds(w, at, touch.gap - 0.5 * step * touch.rate, row.normal)
             if -touch.rate > threshold:

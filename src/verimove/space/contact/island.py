@@ -5,7 +5,7 @@ from typing import Annotated
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Triple
-from verimove.lowlevel.triples import extent, greater, norm, nought
+from verimove.lowlevel.triples import dot, extent, greater, norm, nought
 from verimove.lowlevel.vectors import f32
 from verimove.space.contact.records import FEW, MOST_IN_PIECES, Response, Workshop
 from verimove.space.engine import bonds, costs
@@ -44,7 +44,7 @@ def after(e: Engine, span: float) -> float:
 @inline
 def begin(w: Workshop) -> None:
     w.e.members = w.count = w.spread = w.tethered = w.work = 0
-    w.pull = w.speed = w.level = 0.0
+    w.pull = w.speed = w.energy = w.level = 0.0
 
 
 @inline
@@ -68,6 +68,7 @@ def enrol(w: Workshop, slot: int) -> None:
     set_response(w.responses[at], ball)
     w.pull = greater(w.pull, norm(free_pull(traits)))
     w.speed = greater(w.speed, extent(ball.velocity) + extent(traits.spin) * ball.radius)
+    w.energy += 0.5 * ball.mass * dot(ball.velocity, ball.velocity)
     e.work += costs.RENEWAL
 
 

@@ -4,7 +4,7 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import lesser, norm
 from verimove.space.contact.island import is_listed, traits_at
-from verimove.space.contact.records import FEW, Workshop
+from verimove.space.contact.records import Workshop
 from verimove.space.engine import bonds, cages, chatter, facets, grid
 from verimove.space.engine.gauge import (
     Gauge,
@@ -114,23 +114,23 @@ def bond_all_near(e: Engine, slot: int, step: float) -> None:
 
 
 @kernel
-def is_in_crowd(w: Workshop, slot: int) -> bool:
-    """Whether more than a few movable bodies are joined to this one by small gaps. It uses `e.island`."""
+def is_in_crowd(w: Workshop, slot: int, share: float, most: int) -> bool:
+    """Whether over `most` movable bodies are joined to this one by gaps of under that share of a radius."""
     e, now, there = w.e, local(Pose), local(Pose)
-    crowd, count, done = e.island, 1, 0
+    crowd, count, done = w.stirred, 1, 0
     crowd[0] = slot
     while done < count:
         one, done = crowd[done], done + 1
-        for at in range(_bodies_near(e, one, now, CLOSE)):
+        for at in range(_bodies_near(e, one, now, share)):
             other = e.found[at]
             a, b = e.balls[one], e.balls[other]
             pose(e, other, e.now, 0.0, there, False)
             apart = now.position - there.position
             gap = norm(apart - nearest_image(e, apart) * e.period) - a.radius - b.radius
             joins = b.mass < NEVER and not traits_at(e, other).sensor and may_meet(e, one, other)
-            joins &= gap < CLOSE * lesser(a.radius, b.radius)
+            joins &= gap < share * lesser(a.radius, b.radius)
             joins = joins and not is_listed(crowd, count, other)
-            if joins and count == FEW:
+            if joins and count == most:
                 return True
             crowd[count] = other
             count += joins

@@ -12,13 +12,14 @@ from verimove.space.contact.rows import flat
 from verimove.space.contact.touches import describe, is_elastic, is_loaded, measure_bond, set_up
 from verimove.space.engine import bonds
 from verimove.space.engine.gauge import Gauge, is_facet, least_radius
-from verimove.space.engine.records import NEVER
+from verimove.space.engine.materials import material
+from verimove.space.engine.records import NEVER, RESTITUTION
 
 # Steps for which an island stays a pile, after it has cost too much and after a piece has failed
 STAY, RESPITE = 256, 2
 
 _LEASH = 0.2  # of its radius, after which a body looks for neighbours again
-_TETHER_TURN = 0.02  # radians in a step, also of a part
+_SHORTEST = 1 / 16  # of the nominal step, to which the sag of an elastic pile's energy may cut it
 _GROWTH = 1.25  # of the step
 _HALVINGS = 4
 _BOUNCINGS = 3  # the most times that impacts are looked for in one step
@@ -69,17 +70,18 @@ def _measure(w: Workshop, at: int, g: Gauge, step: float) -> float:
     bond.row, touch.lands, touch.reached, touch.loaded = at, False, False, is_loaded(bond)
     w.rows[at].elastic = is_elastic(e, bond, w.rows[at])
     w.elastic &= w.rows[at].elastic
+    w.plastic = w.plastic and material(e, g.a, g.partner, RESTITUTION) == 0.0
     w.pull = greater(w.pull, extent(touch.pull))
     travel = budget.TRAVEL * touch.size
-    travel = travel if g.side > 0.0 else lesser(travel, _TETHER_TURN * g.reach)
-    return touch.speed / travel + touch.steering / _TETHER_TURN
+    travel = travel if g.side > 0.0 else lesser(travel, budget.TURN * g.reach)
+    return touch.speed / travel + touch.steering / budget.TURN
 
 
 @kernel
 def _survey(w: Workshop, step: float) -> float:
     """Measure each bond half a step ahead, and drop the far ones. Returns the longest step allowed."""
     e, g, kept, smallest, rate = w.e, local(Gauge), 0, NEVER, 0.0
-    w.burden, w.elastic = 0.0, True
+    w.burden, w.elastic, w.plastic = 0.0, True, True
     for at in range(w.count):
         number = w.touches[at].bond
         bond, touch = e.bonds[number], w.touches[kept]
@@ -152,6 +154,13 @@ def _bounce(w: Workshop, step: float, planned: float) -> tuple[float, float, int
     return step, planned, count
 
 
+@inline
+def _longest_for_energy(w: Workshop, step: float) -> float:
+    """The sag goes with the square of the step."""
+    sag = steps.sag(w, step) if w.elastic else 0.0
+    return greater(step / math.sqrt(sag), _SHORTEST / budget.step_rate(w)) if sag > 0.0 else NEVER
+
+
 @kernel
 def renew(w: Workshop, stay: int, timed: bool) -> bool:
     """Returns False if a body is being crushed."""
@@ -172,7 +181,14 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
             steps.find_forces(w, step)
             whole = not steps.is_crushed(w, step)
             if not sleep.rouse(w, 1.0, sleep.KNOCK, rings):
-                break
+                longest = _longest_for_energy(w, step)
+                if longest >= 0.75 * step:
+                    planned = lesser(planned, longest)
+                    break
+                _survey(w, longest)
+                step, planned, more = _bounce(w, longest, longest)
+                made += more
+                continue
         (step, planned), rings = _prepare(w), 2 * rings
     solved = e.members
     if step:

@@ -71,6 +71,12 @@ def _plastic(w: Workshop, share: float) -> None:
         impact.impulse = share * (impact.impulse + dot(row.force.value, row.normal)) if share else 0.0
 
 
+@inline
+def _restoring(lost: float, mixed: float, rebound: float) -> float:
+    """The s for which p + s·d has more energy than p by `lost`, from p·d and d·d in the mass metric."""
+    return (math.sqrt(mixed * mixed + rebound * greater(lost, 0.0)) - mixed) / rebound
+
+
 @kernel
 def _elastic(w: Workshop, share: float) -> None:
     """Add `share` of w to the members' totals."""
@@ -93,9 +99,7 @@ def _elastic(w: Workshop, share: float) -> None:
         lost -= ball.mass * dot(stopping, ball.velocity + stopped)
         blow += ball.mass * dot(stopping, stopping)
         mixed, rebound = mixed + ball.mass * dot(stopped, back), rebound + ball.mass * dot(back, back)
-    size = 0.0
-    if rebound > _TRAPPED * blow:
-        size = (math.sqrt(mixed * mixed + rebound * greater(lost, 0.0)) - mixed) / rebound
+    size = _restoring(lost, mixed, rebound) if rebound > _TRAPPED * blow else 0.0
     for at in range(1, e.members + 1):
         member = w.members[at]
         change = along(member.stopping, member.stopping + w.responses[at].move, size)
@@ -137,3 +141,63 @@ def finish(w: Workshop) -> None:
         response.move, response.rim = member.total_move * share, member.total_rim * share
     for place in range(w.reached_count):
         w.rows[w.reached[place]].sinking = w.touches[w.reached[place]].rate
+
+
+@inline
+def _stays_shut(w: Workshop, at: int) -> bool:
+    """Whether the pair is pressed together, and parts too slowly to get out of touch."""
+    return not w.step and w.touches[at].loaded and -closing_speed(w, at) <= w.impacts[at].hush
+
+
+@inline
+def _is_lossless(w: Workshop) -> bool:
+    lossless = not w.driven
+    for place in range(w.reached_count):
+        at = w.reached[place]
+        lossless &= w.rows[at].elastic or not w.impacts[at].hits
+    return lossless
+
+
+@kernel
+def would_lose_rebound(w: Workshop) -> bool:
+    """Whether elastic impacts have left energy in a pair that stays shut, as a heavy ball on a floor does."""
+    loses = False
+    for place in range(w.reached_count):
+        at = w.reached[place]
+        loses |= (
+            w.impacts[at].hits > 0 and _stays_shut(w, at) and -closing_speed(w, at) > w.impacts[at].threshold
+        )
+    return loses and _is_lossless(w)
+
+
+@kernel
+def restore_energy(w: Workshop) -> None:
+    """After elastic impacts: what is trapped, or left in pairs that stay shut, goes to the pairs that part.
+
+    With u the velocities once those pairs are stopped, the result is u + s (u + P(-u)).
+    """
+    if not _is_lossless(w):
+        return
+    e, resists, w.resists, w.stiff = w.e, w.resists, False, True
+    for place in range(w.reached_count):
+        at = w.reached[place]
+        w.rows[at].least, w.rows[at].friction = -NEVER if _stays_shut(w, at) else 0.0, 0.0
+    _plastic(w, 1.0)
+    for place in range(w.reached_count):
+        w.rows[w.reached[place]].sinking = closing_speed(w, w.reached[place])
+    _project(w)
+    lost = mixed = rebound = 0.0
+    for at in range(1, e.members + 1):
+        (ball, _), change, back = island.member(e, at), w.members[at].total_move, w.responses[at].move
+        lost -= ball.mass * dot(change, 2.0 * ball.velocity + change)
+        mixed += ball.mass * dot(ball.velocity + change, back)
+        rebound += ball.mass * dot(back, back)
+    size = _restoring(lost, mixed, rebound) if rebound > _TRAPPED * abs(lost) else 0.0
+    for at in range(1, e.members + 1):
+        member, response = w.members[at], w.responses[at]
+        response.move, response.rim = along(member.total_move, response.move, size), member.total_rim
+    for place in range(w.reached_count):
+        row, impact = w.rows[w.reached[place]], w.impacts[w.reached[place]]
+        impact.impulse += size * dot(row.force.value, row.normal)
+        row.sinking, row.least = w.touches[w.reached[place]].rate, 0.0
+    w.resists, w.stiff = resists, False

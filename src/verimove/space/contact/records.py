@@ -195,10 +195,12 @@ class Workshop(Struct):
     resists: bool
     pull: Double  # the greatest acceleration and speed at hand, beside which others are small
     speed: Double
+    energy: Double  # kinetic, of the members' translation
     burden: Double  # the forces of a large pile, or of sleepers on a small one, each times its size
     error: Double  # the solver's, as a share of those
     stiff: bool  # the solver is to use conjugate gradients, whatever the masses
     elastic: bool  # every row is
+    plastic: bool  # no row has any restitution
     level: Double  # of the island's bucket
     work: Int64  # of this renewal. Unlike the engine's, it does not depend on the index
 

@@ -41,7 +41,7 @@ def _is_leant_on(e: Engine, slot: int) -> bool:
 @inline
 def _enrol_sleepers(w: Workshop) -> None:
     e = w.e
-    e.members, w.count, w.pull = 0, 0, 0.0
+    e.members, w.count, w.tethered, w.pull = 0, 0, 0, 0.0
     for slot in range(1, e.slots):
         ball, traits = e.balls[slot], traits_at(e, slot)
         if is_dormant(traits) and traits.first_bond and not _is_leant_on(e, slot):

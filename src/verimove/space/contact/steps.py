@@ -18,8 +18,8 @@ from verimove.space.contact.records import Touch, Workshop
 from verimove.space.contact.rows import inertia, sinking_by, turn
 from verimove.space.contact.solver import relieve, scale, solve
 from verimove.space.contact.touches import set_rates, start_from
-from verimove.space.engine.materials import material
-from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, RESTITUTION, TAUT
+from verimove.space.engine import bonds
+from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, TAUT
 
 # Lengths, as shares of a pair's smaller radius
 _ERROR = 3e-6  # of the solver; also the lift by which its error may raise the energy
@@ -36,6 +36,9 @@ _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
+_IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
+_SAG = 4e-5  # of the same: how far the energy of an elastic pile may stray within a step
+_LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
 MANY = 800  # bonds, from which the solver is given fewer sweeps
@@ -74,11 +77,11 @@ def thresholds(w: Workshop, at: int, gap: float, normal: Triple) -> tuple[float,
     """The closing speeds above which a pair with this gap can bounce at all, and must do so in this step."""
     e, touch, step = w.e, w.touches[at], w.step
     bond = e.bonds[touch.bond]
-    if w.rows[at].elastic:
+    if w.rows[at].elastic:  # a force that turned it round would hold its energy for part of the step
         hush = _SHARE * _DEEPEST * touch.size / step
-        return hush, greater(
-            lesser(hush, _IDLE_PRESSING * w.pull * step + _IDLE_SPEED * w.speed), gap / (_FORESIGHT * step)
-        )
+        idle = lesser(_IDLE_SPEED * w.speed, math.sqrt(_IDLE_ENERGY * w.energy / (w.rows[at].mass * w.count)))
+        gap = 0.0 if touch.loaded else gap + step * step * lesser(dot(normal, touch.pull), 0.0)
+        return hush, greater(lesser(hush, _IDLE_PRESSING * w.pull * step + idle), gap / (_FORESIGHT * step))
     pressing = w.pull
     if not touch.loaded:
         one, other = (
@@ -88,8 +91,7 @@ def thresholds(w: Workshop, at: int, gap: float, normal: Triple) -> tuple[float,
         pressing = greater(greater(abs(dot(one, normal)), abs(dot(other, normal))), _IDLE_PRESSING * w.pull)
     hush = 2.0 * pressing * step + (0.0 if w.pull else _IDLE_SPEED * w.speed)
     # Where nothing rebounds, the forces can bring a pair to rest just where it touches.
-    plastic = not e.varied and material(e, bond.a, bond.partner, RESTITUTION) == 0.0
-    return hush, greater(hush, gap / ((0.5 if plastic else _FORESIGHT) * step))
+    return hush, greater(hush, gap / ((0.5 if w.plastic else _FORESIGHT) * step))
 
 
 @inline
@@ -124,9 +126,10 @@ def _work(w: Workshop, time: float, falls: bool) -> tuple[float, float, float]:
 
 
 @kernel
-def _harmless_share(w: Workshop, time: float, falls: bool) -> float:
-    """How much of the responses does no more work than the solver's error may."""
+def _harmless_share(w: Workshop, time: float, falls: bool, errors: float) -> float:
+    """How much of the responses does no more work than so many times the solver's error."""
     linear, square, allowed = _work(w, time, falls)
+    allowed *= errors
     if linear + square <= allowed or _is_driven(w):
         return 1.0
     return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
@@ -138,6 +141,28 @@ def _conserve(w: Workshop, time: float, falls: bool) -> None:
     linear, square, _ = _work(w, time, falls)
     if square > 0.0 and not _is_driven(w):
         scale(w, lesser(greater(-linear / square, 0.5), 2.0))
+
+
+@kernel
+def sag(w: Workshop, step: float) -> float:
+    """How far an elastic pile's energy is off in the middle of the step, over what is allowed."""
+    linear, _, error = _work(w, step, False)
+    return 0.25 * abs(linear) / (_SAG * w.energy + error) if w.elastic and not _is_driven(w) else 0.0
+
+
+@kernel
+def _yield_to_tethers(w: Workshop) -> None:
+    """Where a tether holds a pair in touch, the contact must allow the rate that the tether needs."""
+    e = w.e
+    for at in range(w.count if w.tethered else 0):
+        tether = e.bonds[w.touches[at].bond]
+        slot = bonds.owner(e, tether.a, tether.b)
+        number = bonds.first(e, slot) if tether.partner <= FIRST_TETHER else 0
+        while number:
+            bond = e.bonds[number]
+            if bond.a == tether.a and bond.partner == tether.b:
+                w.rows[bond.row].sinking = greater(w.rows[bond.row].sinking, -w.rows[at].sinking)
+            number = bonds.after(e, number, slot)
 
 
 @kernel
@@ -157,10 +182,11 @@ def find_impulses(w: Workshop, step: float) -> bool:
         error = 0.5 * _allowance(touch) if w.count > MANY else _tolerance(w) * touch.size
         start_from(w, at, False, error / step)
         set_rates(w, at, 2.0 * (touch.gap - touch.sunk) / step, touch.slip, touch.roll, touch.twist)
+    _yield_to_tethers(w)
     for round in range(_ROUNDS):
         if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, 3.0, _PASSES):
             break
-    share = _harmless_share(w, 1.0, False)
+    share = _harmless_share(w, 1.0, False, 1.0)
     if w.elastic:
         _conserve(w, 1.0, False)
     elif share < 1.0:
@@ -200,16 +226,27 @@ def _mending(depth: float, mends: bool, burdened: bool) -> float:
     return _RECOVERY * (greater(depth - DEEP, 0.0) + slight * burdened)
 
 
+@inline
+def is_pressed(w: Workshop, at: int, step: float) -> bool:
+    """Whether the pair is likely to need a force in this step."""
+    touch = w.touches[at]
+    sinking = lesser(dot(w.rows[at].normal, touch.pull), 0.0)
+    return touch.loaded or touch.gap + step * (touch.rate + step * sinking) < 0.0
+
+
 @kernel
 def _aim(w: Workshop, step: float, lively: bool) -> None:
     per_step = 1.0 / step
     for at in range(w.count):
         touch = w.touches[at]
-        gap, sinking = touch.gap, dot(w.rows[at].normal, touch.pull)
-        if touch.curvature < 0.0:  # the far side of a tether curves back
-            gap += 0.5 * (touch.sinking - sinking) * step * step
+        gap, sinking, swing = touch.gap, dot(w.rows[at].normal, touch.pull), 0.0
+        if touch.curvature < 0.0:  # the far side of a tether curves back, which costs no work to follow
+            curve = 0.5 * (sinking - touch.sinking) * step * step
+            swing = lesser(curve, greater(-step * touch.rate, 0.0))
+            gap += swing - curve
         opening = -gap if gap > 0.0 else touch.size * _mending(-gap / touch.size, lively, w.burden > 0.0)
-        if w.rows[at].elastic and (touch.loaded or gap + step * (touch.rate + step * sinking) < 0.0):
+        opening += swing
+        if w.rows[at].elastic and is_pressed(w, at, step):
             opening = touch.size * _mending(-touch.sunk / touch.size, lively, False) - step * touch.rate
         start_from(w, at, True, _tolerance(w) * touch.size * per_step * per_step)
         sinking += (touch.rate - opening * per_step) * per_step
@@ -218,6 +255,7 @@ def _aim(w: Workshop, step: float, lively: bool) -> None:
             along(touch.rolling, touch.roll, per_step),
         )
         set_rates(w, at, sinking, slipping, rolling, touch.twisting + touch.twist * per_step)
+    _yield_to_tethers(w)
 
 
 @inline
@@ -268,12 +306,14 @@ def find_forces(w: Workshop, step: float) -> None:
             if w.elastic and (fits or round == _ROUNDS - 1):
                 _conserve(w, step, True)
                 return
-            share = 1.0 if w.elastic else _harmless_share(w, step, True)
+            share = 1.0 if w.elastic else _harmless_share(w, step, True, 1.0)
             if lively and share < 1.0 and fits:
                 break
             if not lively and share < 1.0 and round < _TEMPERED:
                 scale(w, share)  # the forces of a blow or a wedge, carried over, would fire the pile apart
                 fits = round > 0 and _fits(w, step)
+            elif share < 1.0 and not lively and (fits or round == _ROUNDS - 1):
+                scale(w, _harmless_share(w, step, True, _LAST_RESORT))
             if fits:
                 return
 
