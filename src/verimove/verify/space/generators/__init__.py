@@ -6,11 +6,11 @@ from functools import partial
 from verimove.arguments import flag, integer
 from verimove.errors import BadInput, suggestion
 from verimove.scene import Scene
-from verimove.verify.space.generators import bullets, crowds, exact, gases, heaps, levels, machines, rolling
+from verimove.verify.space.generators import bullets, crowds, exact, gases, heaps, levels, machines, rolling, typed
 from verimove.verify.space.generators.draft import AIMED, Draft, vector
 from verimove.verify.space.generators.units import converted
 
-__all__ = ["AIMED", "BULLETS", "CROWDS", "FAMILIES", "LASTING", "converted", "generate"]
+__all__ = ["AIMED", "BULLETS", "CROWDS", "FAMILIES", "LASTING", "TYPED", "converted", "generate"]
 
 Drawing = Callable[[Draft], object]
 
@@ -69,6 +69,15 @@ _LASTING: list[Drawing] = [
     levels.terrain,
     levels.cage,
 ]
+_TYPED: list[Drawing] = [
+    typed.queue,
+    typed.column,
+    typed.lattice,
+    typed.rack,
+    typed.pyramid,
+    typed.rope,
+    typed.marbles,
+]
 
 
 def _drawn(drawing: Drawing) -> Callable[[Draft], Scene]:
@@ -106,12 +115,13 @@ _MAKERS["far"] = partial(_far, [*_ORDINARY, crowds.giant, gases.resting])
 _LASTING_MAKERS = {each.__name__: _drawn(_earthly(each)) for each in (*_LASTING, heaps.pile)}
 _LASTING_MAKERS["lasting_scaled"] = partial(_scaled, list(map(_earthly, _LASTING)))
 _LASTING_MAKERS["lasting_far"] = partial(_far, list(map(_earthly, _LASTING)))
-_MAKERS |= _LASTING_MAKERS
+_MAKERS |= _LASTING_MAKERS | {each.__name__: _drawn(each) for each in _TYPED}
 
 FAMILIES = tuple(_MAKERS)
 BULLETS = tuple(each.__name__ for each in _BULLETS)
 CROWDS = tuple(each.__name__ for each in _CROWDS)
 LASTING = tuple(_LASTING_MAKERS)  # these always have gravity
+TYPED = tuple(each.__name__ for each in _TYPED)  # in these a body has several impacts at one instant
 
 
 def generate(family: str, *seed: int, gravity: bool = False, size: int = 1) -> Scene:

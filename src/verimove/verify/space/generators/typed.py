@@ -1,0 +1,186 @@
+"""Scenes as people type them: round numbers, exact fits, and counts beside the engine's thresholds.
+
+Something in each is free to move, so that no blow is trapped, which would lose even elastic energy.
+"""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verimove.scene import Box, Plane, Tether
+from verimove.scene.items import ZERO
+from verimove.scene.numbers import Array
+from verimove.verify.space.generators.draft import Draft, vector
+
+# The engine changes its method at 4, 16, 100 and 128 bodies, 24 supports, 32 impacts in a row, and 200, 256
+# and 800 contacts. A body that strikes the others is one more, and one that lies on a floor has two contacts.
+FEW = (2, 3, 4, 5, 8, 15, 16, 17, 23, 24, 25, 31, 32, 33)
+MANY = (99, 100, 101, 127, 128, 129, 199, 200, 201, 255, 256, 257, 399, 400, 401)
+_X, _Y, _Z = np.eye(3)
+
+
+def _typed(values: ArrayLike) -> Array:
+    """0.3, and not 0.1 + 0.2. Roots keep all their digits."""
+    exact = np.asarray(values, float)
+    return np.where(np.abs(exact.round(6) - exact) < 1e-12, exact.round(6), exact) + 0.0
+
+
+def _begin(draft: Draft) -> tuple[int, float]:
+    """Choose the settings. Returns a count of bodies, and their radius."""
+    draft.gravity = (0.0, 0.0, -draft.pick([9.81, 9.8, 10.0])) if any(draft.gravity) else ZERO
+    draft.duration = 1.0
+    if not draft.one_in(3):
+        draft.restitution = draft.pick([0.0, 0.0, 0.1, 0.5, 0.9, 1.0])
+        draft.friction = draft.pick([0.0, 0.0, 0.2, 0.5, 1.0])
+    return draft.pick(FEW if draft.size == 1 else MANY), draft.pick([0.5, 0.5, 0.25, 0.1, 0.1, 0.05, 0.3, 1.0])
+
+
+def _odd_mass(draft: Draft) -> float:
+    return draft.pick([1.0, 1.0, 1.0, 1.0, 2.0, 10.0, 100.0, 1e3, 1e6, 0.1, 1e-3, 1e-6])
+
+
+def _masses(draft: Draft, count: int) -> Array:
+    """All 1, but perhaps for the first, the last, or every other."""
+    masses = np.ones(count)
+    masses[draft.pick([slice(0, 1), slice(-1, None), slice(-1, None), slice(1, None, 2)])] = _odd_mass(draft)
+    return masses
+
+
+def _balls(draft: Draft, radius: float, places: ArrayLike, **fields: Any) -> list[str]:
+    centres = _typed(places)
+    return [
+        draft.add(radius=radius, position=centre, mass=mass, **fields)
+        for centre, mass in zip(centres, _masses(draft, len(centres)).tolist(), strict=True)
+    ]
+
+
+def _strike(draft: Draft, radius: float, target: ArrayLike, way: Array) -> None:
+    """A ball that heads for a centre, from a touch or from a little way off."""
+    masses = [each.mass or 1.0 for each in draft.bodies.values()]
+    mass = _odd_mass(draft) if max(masses) == min(masses) == 1 else 1.0
+    speed = draft.pick([1.0, 1.0, 2.0, 5.0, 10.0, 0.1, 0.01])
+    position = _typed(target - way * (2 * radius + draft.pick([0, 0.1, 0.25]) * speed))
+    draft.add("striker", radius=radius, position=position, velocity=_typed(way * speed), mass=mass)
+
+
+def _wall(draft: Draft, normal: ArrayLike, point: ArrayLike = ZERO, name: str = "") -> None:
+    name = name or f"wall{len(draft.planes)}"
+    draft.planes.append(Plane(name, point=vector(_typed(point)), normal=vector(normal)))
+
+
+def _floor(draft: Draft) -> None:
+    if any(draft.gravity) or draft.one_in(2):
+        _wall(draft, _Z, name="floor")
+
+
+def _fence(draft: Draft, width: float, depth: float) -> None:
+    for normal, point in ((_X, ZERO), (-_X, _X * width), (_Y, ZERO), (-_Y, _Y * depth)):
+        _wall(draft, normal, point)
+
+
+def _cells(count: int, width: int, depth: int) -> Array:
+    """The first cells of a grid, layer by layer."""
+    return np.column_stack(np.unravel_index(np.arange(count), (count, depth, width))[::-1]).astype(float)
+
+
+def queue(draft: Draft) -> None:
+    """A row that is struck at one end. It may be drifting, or have a wall at the other."""
+    count, radius = _begin(draft)
+    pitch = 2 * radius + draft.pick([0, 0, 0, 0.001, 0.1])
+    _floor(draft)
+    walled = draft.one_in(2)
+    if walled:
+        _wall(draft, -_X, _X * (pitch * (count - 1) + radius))
+    drift = draft.pick([0.0, 0.0, 0.001, 1.0]) * _Y
+    _balls(draft, radius, np.outer(np.arange(count), _X * pitch) + _Z * radius, velocity=drift)
+    _strike(draft, radius, _Z * radius, _X)
+
+
+def column(draft: Draft) -> None:
+    """Balls on top of each other, perhaps in a shaft that they fit: dropped together, or struck from above."""
+    count, radius = _begin(draft)
+    _wall(draft, _Z, name="floor")
+    if draft.one_in(3):
+        _fence(draft, 2 * radius, 2 * radius)
+    height, gap = draft.pick([0, 0, 0.1, 1]), draft.pick([0, 0, 0, 0.001, 0.01])
+    places = np.outer(np.arange(count), _Z * (2 * radius + gap)) + radius + _Z * height
+    _balls(draft, radius, places)
+    if not (height and any(draft.gravity)):
+        _strike(draft, radius, places[-1], -_Z)
+
+
+def lattice(draft: Draft) -> None:
+    """A square or cubic lattice: in the open and struck from the side, or in a tray and struck from above."""
+    count, radius = _begin(draft)
+    side = math.ceil(count ** (1 / draft.pick([2, 3])))
+    places = _cells(count, side, side) * 2 * radius + radius
+    _balls(draft, radius, places)
+    if draft.one_in(2):
+        _wall(draft, _Z, name="floor")
+        _fence(draft, 2 * radius * side, 2 * radius * side)
+        aside = draft.pick([0, 0.5]) * radius * (_X if places[-1, 0] == radius else -_X)
+        _strike(draft, radius, places[-1] + aside, -_Z)
+    else:
+        _floor(draft)
+        _strike(draft, radius, places[0] + _Y * radius * draft.pick([0, 0.5, 1]), _X)
+
+
+def rack(draft: Draft) -> None:
+    """A triangle of pool balls, whose rows are √3 radii apart, or 1.7321."""
+    count, radius = _begin(draft)
+    pitch = draft.pick([math.sqrt(3), math.sqrt(3), 1.7321, 1.75])
+    places = ((row * pitch, 2 * at - row, 1) for row in itertools.count() for at in range(row + 1))
+    _floor(draft)
+    _balls(draft, radius, np.multiply(list(itertools.islice(places, count)), radius))
+    _strike(draft, radius, np.array([0, draft.pick([0, 0, 0.1]), 1]) * radius, _X)
+
+
+def pyramid(draft: Draft) -> None:
+    """Cannonballs on a square base, or a triangle on its edge, which a tray may hold. The top may be missing."""
+    count, radius = _begin(draft)
+    flat = draft.one_in(2)
+    side = next(n for n in itertools.count(2) if sum(k ** (2 - flat) for k in range(n + 1)) >= count)
+    places = [
+        (2 * x + up + 1, 1 if flat else 2 * y + up + 1, up * math.sqrt(2 + flat) + 1)
+        for up in range(side)
+        for y in range(1 if flat else side - up)
+        for x in range(side - up)
+    ][:count]
+    _wall(draft, _Z, name="floor")
+    if not draft.one_in(3):
+        _fence(draft, 2 * radius * side, 2 * radius * (1 if flat else side))
+    _balls(draft, radius, np.multiply(places, radius))
+    _strike(draft, radius, np.multiply(places[-1], radius), -_Z)
+
+
+def rope(draft: Draft) -> None:
+    """Links that start taut: level or hanging, and from an anchor, between two, or free. The last is flicked."""
+    count, radius = _begin(draft)
+    length, way = float(_typed(radius * draft.pick([2, 2.5, 4]))), draft.pick([_X, _X, -_Z])
+    names = _balls(draft, radius, np.outer(np.arange(1, count + 1), way * length))
+    flick = draft.pick([_Y, 5 * _Y, _X, _X + _Y, -2 * _Z])
+    anchors = draft.pick([[], [0], [0], [0], [0, count + 1]])
+    draft.change(names[-1], velocity=_Y if len(anchors) == 2 else flick)
+    for at in anchors:
+        names.insert(at, draft.add(radius=0, mass=math.inf, position=_typed(way * length * at)))
+    draft.tethers += [Tether(ends, length) for ends in itertools.pairwise(names)]
+
+
+def marbles(draft: Draft) -> None:
+    """A grid that is let go in a box, a funnel or a trough, or without gravity is thrown into it."""
+    count, radius = _begin(draft)
+    side, pitch = draft.pick([2, math.ceil(count ** (1 / 3))]), radius * draft.pick([2, 2.5, 3])
+    places = (_cells(count, side, side) - ((side - 1) / 2, (side - 1) / 2, 0)) * pitch
+    half = side * pitch / 2
+    places[:, 0] += draft.pick([0, 0.1]) * (pitch - 2 * radius) * (np.arange(count) % 3 - 1)
+    if sloping := draft.pick([[], [], [_X, -_X], [_X, -_X, _Y, -_Y]]):
+        for inward in sloping:
+            _wall(draft, inward + _Z)
+        places[:, 2] += half + radius
+    else:
+        places[:, 2] += 2 * radius
+        draft.box = Box(vector(_typed((-half, -half, 0))), vector(_typed((half, half, places.max() + pitch))))
+    _balls(draft, radius, places, velocity=ZERO if any(draft.gravity) else vector(_typed(-10 * radius * _Z)))

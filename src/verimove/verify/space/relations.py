@@ -1,0 +1,179 @@
+"""Laws that relate one moment of a run to another, or one run to another. They need no twin.
+
+So they hold in whatever order simultaneous impacts come, and for any number of bodies.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove.scene import MATERIAL, Body, Scene
+from verimove.scene.numbers import Array
+from verimove.space import Space
+from verimove.verify.space.generators.draft import vector
+from verimove.verify.space.scales import ROUNDING_STEPS, STATED, TOLERANCE, Scales
+from verimove.verify.space.sides import Opener, State, reach
+from verimove.verify.space.tally import Tally
+
+RELATIONS = ("energy at an impact", "energy over a run", "momentum", "effect of a bystander")
+AT_AN_IMPACT, IN_A_SECOND = 1e-12, 1e-4  # of the run's greatest kinetic energy
+_FRAMES, _IMPACTS = 60, 12
+_INERTIA = 2 / 5
+_STEPPED = 0.4  # the accuracy of a pile
+
+
+class Run(NamedTuple):
+    """The frames of one run."""
+
+    times: Array
+    position: Array  # by frame, body and axis
+    velocity: Array
+    spin: Array
+    accuracy: Array  # by frame
+    impacts: Array  # the times of the first few
+
+    @classmethod
+    def of(cls, scene: Scene, open_space: Opener) -> "Run":
+        space, times = open_space(scene), np.linspace(0, scene.duration or 0.0, _FRAMES + 1)
+        states, accuracy, impacts = [State.of(space)], [space.accuracy], np.empty(0)
+        for time in times[1:].tolist():
+            reach(space, time)
+            states.append(State.of(space))
+            accuracy.append(space.accuracy)
+            if len(impacts) < _IMPACTS:
+                impacts = np.unique(space.events["time"])[:_IMPACTS]
+        position, velocity, spin = np.swapaxes(states, 0, 1)
+        return cls(times, position, velocity, spin, np.array(accuracy), impacts)
+
+
+class Relations:
+    """Each check does nothing in a scene for which its law does not hold."""
+
+    def __init__(self, scene: Scene, open_space: Opener, tally: Tally) -> None:
+        self._scene, self._open, self._tally = scene, open_space, tally
+        self._columns = columns = scene.table.columns
+        self._movable = np.isfinite(columns["mass"])
+        self._mass = np.where(self._movable, columns["mass"], 0.0)
+        self._pulls = np.outer(columns["gravity_scale"], scene.gravity) + columns["acceleration"]
+        self._expires = bool((columns["valid_until"] <= (scene.duration or 0.0)).any())
+        self._run = Run.of(scene, open_space)
+
+    def _all_have(self, key: str, value: float) -> bool:
+        scene = self._scene
+        things = [scene, scene.box, *scene.planes, *scene.obstacles, *scene.tethers, *scene.table]
+        return all(getattr(each, key, None) in (None, value) for each in things)
+
+    def _kinetic(self, velocity: Array, spin: Array) -> Array:
+        squares = (velocity**2).sum(axis=-1) + _INERTIA * self._columns["radius"] ** 2 * (spin**2).sum(axis=-1)
+        return np.asarray(squares @ self._mass / 2)
+
+    def check_energy(self) -> None:
+        """It is kept where nothing is lossy, and elsewhere never rises, unless an immovable body moves."""
+        run = self._run
+        if self._expires or any(each[:, ~self._movable].any() for each in (run.velocity, run.spin)):
+            return
+        elastic = self._all_have("restitution", 1) and all(self._all_have(key, 0) for key in MATERIAL[1:])
+        times, before, after = self._impacts()
+        kinetic, weights = self._kinetic(run.velocity, run.spin), self._mass[:, None] * self._pulls
+        if not (greatest := np.concatenate([kinetic, before, after]).max()):
+            return
+        jumps = (after - before) / greatest
+        self._tally.judge(
+            RELATIONS[0],
+            np.abs(jumps) if elastic else np.maximum(jumps, 0),
+            AT_AN_IMPACT,
+            lambda at: f"the bodies, which {_verb(jumps[at])} it at {times[at]!r}",
+        )
+        energy = kinetic - ((run.position - run.position[0]) * weights).sum(axis=(1, 2))
+        rounding = ROUNDING_STEPS * (np.spacing(np.abs(run.position).max(axis=0)) * np.abs(weights)).sum()
+        first, last = np.triu_indices(len(energy), 1)
+        changes, seconds = (energy[last] - energy[first]) / greatest, run.times[last] - run.times[first]
+        self._tally.judge(
+            RELATIONS[1],
+            np.abs(changes) if elastic else np.maximum(changes, 0),
+            IN_A_SECOND * np.maximum(seconds / Scales.of(self._scene).time, 1) + rounding / greatest,
+            lambda at: (
+                f"the bodies, which {_verb(changes[at])} it "
+                f"from {run.times[first[at]]:g} to {run.times[last[at]]:g}"
+            ),
+        )
+
+    def _impacts(self) -> tuple[list[float], Array, Array]:
+        """The times of those outside a time step, and the kinetic energy just before and after each."""
+        space, times, energies = self._open(self._scene), [], []
+        for time in self._run.impacts.tolist():
+            if (just_before := math.nextafter(time, 0)) > space.time:
+                reach(space, just_before)
+            before, steps, piled = State.of(space), space.pile_steps, space.piled.any()
+            gained = self._mass @ (self._pulls * before.velocity).sum(axis=1) * (time - space.time)
+            reach(space, time)
+            if not piled and space.pile_steps == steps:
+                times.append(time)
+                energies.append([self._kinetic(*before[1:]) + gained, self._kinetic(*State.of(space)[1:])])
+        before, after = np.reshape(energies, (-1, 2)).T
+        return times, before, after
+
+    def _free_directions(self) -> Array:
+        """Those in which nothing fixed can push, as rows."""
+        scene = self._scene
+        walled = scene.obstacles or (scene.box and not scene.box.periodic) or not self._movable.all()
+        if walled or self._expires or (scene.planes and not self._all_have("friction", 0)):
+            return np.empty((0, 3))
+        normals = np.reshape([each.normal for each in scene.planes], (-1, 3))
+        return np.linalg.svd(normals)[2][np.linalg.matrix_rank(normals) :] if scene.planes else np.eye(3)
+
+    def check_momentum(self) -> None:
+        """Less what gravity gives, in shares of the greatest sum of the bodies' own."""
+        run, directions = self._run, self._free_directions()
+        if greatest := (np.linalg.norm(run.velocity, axis=2) @ self._mass).max() * bool(len(directions)):
+            gained = self._mass @ (run.velocity - run.velocity[0]) - np.outer(run.times, self._mass @ self._pulls)
+            errors = np.linalg.norm(gained @ directions.T, axis=1) / greatest
+            self._tally.judge(RELATIONS[2], errors, TOLERANCE, lambda at: f"the bodies at {run.times[at]:g}")
+
+    def check_bystanders(self) -> None:
+        """In the smallest radius, against the error that the first run states for itself."""
+        run, radii, count = self._run, self._columns["radius"], len(self._mass)
+        if not radii.any():
+            return
+        size = radii[radii > 0].min()
+        budget = np.minimum(STATED * run.accuracy, _STEPPED)[:, None]
+        for what, bodies in self._bystanders(size).items():
+            other = Run.of(replace(self._scene, bodies=[*self._scene.table, *bodies]), self._open)
+            errors = np.linalg.norm(other.position[:, :count] - run.position, axis=2) / size
+
+            def subject(at: int, what: str = what) -> str:
+                return f"{what}, on {self._scene.table.name(at % count)!r} at {run.times[at // count]:g}"
+
+            self._tally.judge(RELATIONS[3], errors.ravel(), np.repeat(budget, count), subject)
+
+    def _bystanders(self, size: float) -> dict[str, list[Body]]:
+        """The far ones have a floor of their own, since they may be behind the scene's walls."""
+        scene, start = self._scene, self._run.position[0, 0]
+        unused = ~np.bitwise_or.reduce([each.layer for each in (*scene.planes, *scene.obstacles)] or [0])
+        idle = [
+            Body("idle", radius=size / 4, position=vector(start), gravity_scale=0, mask=0),
+            Body("sensor", radius=size / 2, position=vector(start), mass=math.inf, sensor=True),
+        ]
+        if scene.box or not (layer := int(unused & -unused) & 0xFFFFFFFF):
+            return {"idle bodies": idle}
+        far = np.full(3, 2 * np.abs(self._run.position).max() + 1000 * (size + self._columns["radius"].max()))
+        speed = size / Scales.of(scene).time
+
+        def ball(name: str, height: float, **fields: object) -> Body:
+            at = vector(far + (0, 0, height * size))
+            return replace(Body(name, radius=size / 4, position=at, layer=layer, mask=layer), **fields)
+
+        return {
+            "idle bodies": idle,
+            "far bodies": [
+                ball("far base", 0, mass=math.inf),
+                ball("far rest", 0.5, mass=1e6, restitution=0),
+                ball("far shot", 2, velocity=(0, 0, -100 * speed), restitution=0.5),
+            ],
+        }
+
+
+def _verb(change: float) -> str:
+    return "gain" if change > 0 else "lose"
