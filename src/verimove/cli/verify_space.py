@@ -19,7 +19,8 @@ from verimove.verify.campaign import MOST_SAVED
 from verimove.verify.space import campaign
 from verimove.verify.space.campaign import Entry, Finding, Report
 from verimove.verify.space.checks import Check
-from verimove.verify.space.comparison import Case
+from verimove.verify.space.comparison import Case, compare
+from verimove.verify.space.relations import relate
 from verimove.verify.space.scales import Scales
 from verimove.verify.space.shrinking import shrink
 from verimove.verify.space.tally import ENDINGS, KINDS, Tally
@@ -30,6 +31,7 @@ def space(
     scenes: Count | None = None,
     family: Annotated[tuple[str, ...], Parameter(negative="")] = (),
     soak: Flag = False,
+    relations: Flag = False,
     fail_fast: Flag = False,
     harness: Harness = USUAL,
     json: Json = False,
@@ -43,10 +45,12 @@ def space(
     scenes
         How many to generate. The default is a few hundred, or 10,000 in a soak.
     family
-        Generate only this family, and leave out the named checks. It may be repeated, and "lasting" stands
-        for all those with gravity and lasting contact.
+        Generate only this family, and leave out the named checks. It may be repeated. "lasting" stands for
+        all those with gravity and lasting contact, and "typed" for those with round numbers and exact fits.
     soak
         Run more scenes, larger worlds and the long answers from physics.
+    relations
+        Hold the files to the relations and invariants, with no twin, as the typed families are.
     fail_fast
         Stop at the first failure, and save its scene without shrinking it.
     """
@@ -55,12 +59,14 @@ def space(
         raise BadInput(
             "--scenes, --family, --seed and --soak choose generated scenes, and do not go with files"
         )
+    if relations and not files:
+        raise BadInput("--relations goes with files; to generate such scenes, use --family typed")
     count = scenes or (campaign.SOAK_SCENES if soak else campaign.DEFAULT_SCENES)
     families = campaign.families_named(family)
-    entries = [_given(file) for file in files] or campaign.generated(count, seed, soak, families)
+    entries = [_given(file, relations) for file in files] or campaign.generated(count, seed, soak, families)
     checks = [] if files or family else campaign.check_names(soak)
     with harness.campaign(
-        "space", [file.read_bytes() for file in files], count, family, soak, fail_fast
+        "space", [file.read_bytes() for file in files], count, family, soak, relations, fail_fast
     ) as running:
         with contextlib.closing(campaign.run(entries, checks, soak=soak, jobs=running)) as reports:
             for report in reports:
@@ -76,17 +82,18 @@ def space(
     return int(report.failed)
 
 
-def _given(file: Path) -> Entry:
+def _given(file: Path, relations: bool) -> Entry:
     """A scene that cannot be run is bad input, and no disagreement."""
     loaded = scene.load(file)
     with reading(file):
         Scales.of(loaded)
     Space(loaded)
-    return Entry(file.stem, partial(Case, loaded))
+    return Entry(file.stem, partial(Case, loaded), relate if relations else compare)
 
 
 def _smaller(finding: Finding, shrunk: bool) -> tuple[str, scene.Scene, str]:
     case, difference = finding.entry.make(), finding.difference
+    shrunk &= finding.entry.judge is compare
     small, difference = shrink(case, difference, Space) if shrunk else (case.scene, difference)
     return finding.entry.name, small, difference.text
 

@@ -13,8 +13,10 @@ from verimove.verify.campaign import Campaign
 from verimove.verify.space import physics
 from verimove.verify.space.checks import Check, Measure, holds, run_check
 from verimove.verify.space.comparison import Case, Difference, Verdict, compare
-from verimove.verify.space.gates import GATES
-from verimove.verify.space.generators import BULLETS, CROWDS, FAMILIES, LASTING, generate
+from verimove.verify.space.gates import GATES, Gate
+from verimove.verify.space.generators import BULLETS, CROWDS, FAMILIES, LASTING, TYPED, generate
+from verimove.verify.space.relations import new_tally, relate
+from verimove.verify.space.series import series
 from verimove.verify.space.sides import WINDOW, Opener
 from verimove.verify.space.tally import KINDS, Tally
 
@@ -32,6 +34,7 @@ _MOST_WORK = 1 << 24  # of the engine, for a scene: four times the usual mean
 class Entry(NamedTuple):
     name: str
     make: Callable[[], Case]
+    judge: Callable[[Case, Opener], Verdict] = compare
 
 
 class Finding(NamedTuple):
@@ -41,7 +44,7 @@ class Finding(NamedTuple):
 
 @dataclass
 class Report:
-    tally: Tally = field(default_factory=Tally)
+    tally: Tally = field(default_factory=new_tally)
     checks: list[Check] = field(default_factory=list)
     disagreements: list[Finding] = field(default_factory=list)
     unsettled: list[Finding] = field(default_factory=list)
@@ -52,8 +55,8 @@ class Report:
 
 
 def families_named(names: Sequence[str]) -> list[str]:
-    """All of them if there are no names. The name "lasting" stands for those in which contact lasts."""
-    known = {"lasting": LASTING} | {family: (family,) for family in FAMILIES}
+    """All of them if there are no names. The names "lasting" and "typed" stand for those groups."""
+    known = {"lasting": LASTING, "typed": TYPED} | {family: (family,) for family in FAMILIES}
     for name in set(names) - known.keys():
         raise BadInput(f"there is no family {name!r}{suggestion(name, known)}")
     return [family for name in names or FAMILIES for family in known[name]]
@@ -63,13 +66,18 @@ def generated(count: int, seed: int, soak: bool = False, families: Sequence[str]
     """The families take turns. Every other round has gravity, and in a soak some are larger or longer."""
     turns = ((families[number % len(families)], number // len(families)) for number in range(count))
     return [
-        Entry(f"{family}-{seed}-{turn}", partial(_case, family, seed, turn, soak)) for family, turn in turns
+        Entry(
+            f"{family}-{seed}-{turn}",
+            partial(_case, family, seed, turn, soak),
+            relate if family in TYPED else compare,
+        )
+        for family, turn in turns
     ]
 
 
 def _case(family: str, seed: int, turn: int, soak: bool) -> Case:
     size = _LARGER if soak and turn % 5 == 4 else 1
-    longer, legs = (_LONGER_LASTING, _LASTING_LEGS) if family in LASTING else (_LONGER, _LEGS)
+    longer, legs = (_LONGER_LASTING, _LASTING_LEGS) if family in LASTING + TYPED else (_LONGER, _LEGS)
     length = longer if soak and turn % 25 == 2 else 1
     scene = generate(family, seed, turn, gravity=turn % 2 == 1, size=size)
     return Case(
@@ -81,8 +89,12 @@ def _case(family: str, seed: int, turn: int, soak: bool) -> Case:
     )
 
 
+def _named_checks(soak: bool) -> dict[str, Gate]:
+    return GATES | physics.answers(soak) | series(soak)
+
+
 def check_names(soak: bool) -> list[str]:
-    return [*GATES, *physics.answers(soak)]
+    return list(_named_checks(soak))
 
 
 def run(
@@ -119,7 +131,7 @@ def run(
 
 
 def _check(name: str, soak: bool, open_space: Opener) -> Check:
-    return run_check(name, partial((GATES | physics.answers(soak))[name], open_space))
+    return run_check(name, partial(_named_checks(soak)[name], open_space))
 
 
 def _counted(entry: Entry, open_space: Opener) -> tuple[Verdict, int]:
@@ -130,7 +142,7 @@ def _counted(entry: Entry, open_space: Opener) -> tuple[Verdict, int]:
         spaces.append(open_space(scene))
         return spaces[-1]
 
-    return compare(entry.make(), opened), sum(map(work_done, spaces))
+    return entry.judge(entry.make(), opened), sum(map(work_done, spaces))
 
 
 def _settled(tally: Tally) -> Iterator[Measure]:

@@ -5,23 +5,43 @@ So they hold in whatever order simultaneous impacts come, and for any number of 
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from verimove.oracles.space import Oracle
 from verimove.scene import MATERIAL, Body, Scene
+from verimove.scene.items import ALL_LAYERS
 from verimove.scene.numbers import Array
 from verimove.space import Space
+from verimove.verify.space.comparison import Case, Difference, Verdict
 from verimove.verify.space.generators.draft import vector
+from verimove.verify.space.lasting import WholeRun
+from verimove.verify.space.moments import Moment
 from verimove.verify.space.scales import ROUNDING_STEPS, STATED, TOLERANCE, Scales
-from verimove.verify.space.sides import Opener, State, reach
-from verimove.verify.space.tally import Tally
+from verimove.verify.space.sides import Differs, Opener, State, reach
+from verimove.verify.space.tally import Shares, Tally
 
-RELATIONS = ("energy at an impact", "energy over a run", "momentum", "effect of a bystander")
-AT_AN_IMPACT, IN_A_SECOND = 1e-12, 1e-4  # of the run's greatest kinetic energy
+AT_AN_IMPACT, OVER_A_RUN = "energy at an impact", "energy over a run"
+MOMENTUM, DISTURBANCE = "momentum", "disturbance"
+IMPACT_BUDGET, RUN_BUDGET = 1e-12, 1e-4  # of the run's greatest kinetic energy; the second is for each second
 _FRAMES, _IMPACTS = 60, 12
+_FAR = 1000  # radii
 _INERTIA = 2 / 5
 _STEPPED = 0.4  # the accuracy of a pile
+
+
+def new_tally() -> Tally:
+    """One that also has room for the relations."""
+    tally = Tally()
+    tally.shares |= {each: Shares() for each in (AT_AN_IMPACT, OVER_A_RUN, MOMENTUM, DISTURBANCE)}
+    return tally
+
+
+def stated_error(accuracy: float | Array) -> Array:
+    """In radii."""
+    return np.asarray(np.minimum(STATED * accuracy, _STEPPED))
 
 
 class Run(NamedTuple):
@@ -66,7 +86,9 @@ class Relations:
         return all(getattr(each, key, None) in (None, value) for each in things)
 
     def _kinetic(self, velocity: Array, spin: Array) -> Array:
-        squares = (velocity**2).sum(axis=-1) + _INERTIA * self._columns["radius"] ** 2 * (spin**2).sum(axis=-1)
+        squares = (velocity**2).sum(axis=-1) + _INERTIA * self._columns["radius"] ** 2 * (spin**2).sum(
+            axis=-1
+        )
         return np.asarray(squares @ self._mass / 2)
 
     def check_energy(self) -> None:
@@ -81,9 +103,9 @@ class Relations:
             return
         jumps = (after - before) / greatest
         self._tally.judge(
-            RELATIONS[0],
-            np.abs(jumps) if elastic else np.maximum(jumps, 0),
             AT_AN_IMPACT,
+            np.abs(jumps) if elastic else np.maximum(jumps, 0),
+            IMPACT_BUDGET,
             lambda at: f"the bodies, which {_verb(jumps[at])} it at {times[at]!r}",
         )
         energy = kinetic - ((run.position - run.position[0]) * weights).sum(axis=(1, 2))
@@ -91,9 +113,9 @@ class Relations:
         first, last = np.triu_indices(len(energy), 1)
         changes, seconds = (energy[last] - energy[first]) / greatest, run.times[last] - run.times[first]
         self._tally.judge(
-            RELATIONS[1],
+            OVER_A_RUN,
             np.abs(changes) if elastic else np.maximum(changes, 0),
-            IN_A_SECOND * np.maximum(seconds / Scales.of(self._scene).time, 1) + rounding / greatest,
+            RUN_BUDGET * np.maximum(seconds / Scales.of(self._scene).time, 1) + rounding / greatest,
             lambda at: (
                 f"the bodies, which {_verb(changes[at])} it "
                 f"from {run.times[first[at]]:g} to {run.times[last[at]]:g}"
@@ -128,51 +150,78 @@ class Relations:
         """Less what gravity gives, in shares of the greatest sum of the bodies' own."""
         run, directions = self._run, self._free_directions()
         if greatest := (np.linalg.norm(run.velocity, axis=2) @ self._mass).max() * bool(len(directions)):
-            gained = self._mass @ (run.velocity - run.velocity[0]) - np.outer(run.times, self._mass @ self._pulls)
+            gained = self._mass @ (run.velocity - run.velocity[0]) - np.outer(
+                run.times, self._mass @ self._pulls
+            )
             errors = np.linalg.norm(gained @ directions.T, axis=1) / greatest
-            self._tally.judge(RELATIONS[2], errors, TOLERANCE, lambda at: f"the bodies at {run.times[at]:g}")
+            self._tally.judge(MOMENTUM, errors, TOLERANCE, lambda at: f"the bodies at {run.times[at]:g}")
 
     def check_bystanders(self) -> None:
-        """In the smallest radius, against the error that the first run states for itself."""
+        """In the smallest radius, against the error that the first run states for itself.
+
+        A pile magnifies any difference, so there the first frame that has one is the last to be judged.
+        """
         run, radii, count = self._run, self._columns["radius"], len(self._mass)
         if not radii.any():
             return
         size = radii[radii > 0].min()
-        budget = np.minimum(STATED * run.accuracy, _STEPPED)[:, None]
+        budgets = stated_error(run.accuracy)
         for what, bodies in self._bystanders(size).items():
             other = Run.of(replace(self._scene, bodies=[*self._scene.table, *bodies]), self._open)
             errors = np.linalg.norm(other.position[:, :count] - run.position, axis=2) / size
 
-            def subject(at: int, what: str = what) -> str:
-                return f"{what}, on {self._scene.table.name(at % count)!r} at {run.times[at // count]:g}"
+            parted = np.flatnonzero(errors.any(axis=1) & (run.accuracy >= _STEPPED))
+            frames = slice(parted.min(initial=_FRAMES) + 1)
 
-            self._tally.judge(RELATIONS[3], errors.ravel(), np.repeat(budget, count), subject)
+            def subject(at: int, what: str = what) -> str:
+                return f"{self._scene.table.name(at % count)!r} by {what} at {run.times[at // count]:g}"
+
+            self._tally.judge(DISTURBANCE, errors[frames].ravel(), np.repeat(budgets[frames], count), subject)
 
     def _bystanders(self, size: float) -> dict[str, list[Body]]:
-        """The far ones have a floor of their own, since they may be behind the scene's walls."""
-        scene, start = self._scene, self._run.position[0, 0]
-        unused = ~np.bitwise_or.reduce([each.layer for each in (*scene.planes, *scene.obstacles)] or [0])
+        """The far ones have a layer of their own, since they may be behind the scene's planes."""
+        scene, start = self._scene, vector(self._run.position[0, 0])
         idle = [
-            Body("idle", radius=size / 4, position=vector(start), gravity_scale=0, mask=0),
-            Body("sensor", radius=size / 2, position=vector(start), mass=math.inf, sensor=True),
+            Body("idle ball", radius=size / 4, position=start, gravity_scale=0, mask=0),
+            Body("idle sensor", radius=size / 2, position=start, mass=math.inf, sensor=True),
         ]
-        if scene.box or not (layer := int(unused & -unused) & 0xFFFFFFFF):
+        used = int(np.bitwise_or.reduce([0, *(each.layer for each in (*scene.planes, *scene.obstacles))]))
+        if scene.box or used == ALL_LAYERS:
             return {"idle bodies": idle}
-        far = np.full(3, 2 * np.abs(self._run.position).max() + 1000 * (size + self._columns["radius"].max()))
-        speed = size / Scales.of(scene).time
-
-        def ball(name: str, height: float, **fields: object) -> Body:
-            at = vector(far + (0, 0, height * size))
-            return replace(Body(name, radius=size / 4, position=at, layer=layer, mask=layer), **fields)
-
+        far = 2 * np.abs(self._run.position).max() + _FAR * self._columns["radius"].max()
+        layer, speed = ~used & (used + 1), 100 * size / Scales.of(scene).time
+        ball = partial(Body, radius=size / 4, layer=layer, mask=layer)
         return {
             "idle bodies": idle,
             "far bodies": [
-                ball("far base", 0, mass=math.inf),
-                ball("far rest", 0.5, mass=1e6, restitution=0),
-                ball("far shot", 2, velocity=(0, 0, -100 * speed), restitution=0.5),
+                ball("far base", position=vector((far, far, 0)), mass=math.inf),
+                ball("far load", position=vector((far, far, size / 2)), mass=1e6, restitution=0),
+                ball("far shot", position=vector((far, far, 2 * size)), velocity=(0, 0, -speed)),
             ],
         }
+
+
+def relate(case: Case, open_space: Opener = Space) -> Verdict:
+    """Hold a scene to the relations and the invariants, with no twin."""
+    scene, tally = case.scene, new_tally()
+    duration, difference = scene.duration or 0.0, None
+    try:
+        relations = Relations(scene, open_space, tally)
+        relations.check_energy()
+        relations.check_momentum()
+        relations.check_bystanders()
+        _Unstepped(scene, Oracle(scene).pairs, open_space, tally).go(duration, case.legs, math.inf)
+    except Differs as error:
+        difference = Difference(error.args[0], duration, error.args[1])
+    except Exception as error:  # a scene that cannot be run is a finding too
+        difference = Difference(type(error).__name__, duration, f"{type(error).__name__}: {error}")
+    tally.endings[ending := "disagreed" if difference else "agreed"] += 1
+    return Verdict(ending, difference, tally)
+
+
+class _Unstepped(WholeRun):
+    def _step(self, before: Moment, now: Moment) -> None:
+        """The stepper has no rule for impacts that never end."""
 
 
 def _verb(change: float) -> str:

@@ -6,7 +6,17 @@ from functools import partial
 from verimove.arguments import flag, integer
 from verimove.errors import BadInput, suggestion
 from verimove.scene import Scene
-from verimove.verify.space.generators import bullets, crowds, exact, gases, heaps, levels, machines, rolling, typed
+from verimove.verify.space.generators import (
+    bullets,
+    crowds,
+    exact,
+    gases,
+    heaps,
+    levels,
+    machines,
+    rolling,
+    typed,
+)
 from verimove.verify.space.generators.draft import AIMED, Draft, vector
 from verimove.verify.space.generators.units import converted
 

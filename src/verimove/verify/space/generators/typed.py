@@ -35,7 +35,9 @@ def _begin(draft: Draft) -> tuple[int, float]:
     if not draft.one_in(3):
         draft.restitution = draft.pick([0.0, 0.0, 0.1, 0.5, 0.9, 1.0])
         draft.friction = draft.pick([0.0, 0.0, 0.2, 0.5, 1.0])
-    return draft.pick(FEW if draft.size == 1 else MANY), draft.pick([0.5, 0.5, 0.25, 0.1, 0.1, 0.05, 0.3, 1.0])
+    return draft.pick(FEW if draft.size == 1 else MANY), draft.pick(
+        [0.5, 0.5, 0.25, 0.1, 0.1, 0.05, 0.3, 1.0]
+    )
 
 
 def _odd_mass(draft: Draft) -> float:
@@ -100,7 +102,7 @@ def queue(draft: Draft) -> None:
 
 
 def column(draft: Draft) -> None:
-    """Balls on top of each other, perhaps in a shaft that they fit: dropped together, or struck from above."""
+    """Balls on top of each other, perhaps in a shaft that they fit, which are dropped or struck."""
     count, radius = _begin(draft)
     _wall(draft, _Z, name="floor")
     if draft.one_in(3):
@@ -139,7 +141,7 @@ def rack(draft: Draft) -> None:
 
 
 def pyramid(draft: Draft) -> None:
-    """Cannonballs on a square base, or a triangle on its edge, which a tray may hold. The top may be missing."""
+    """Cannonballs on a square base, or a triangle on its edge, which a tray may hold."""
     count, radius = _begin(draft)
     flat = draft.one_in(2)
     side = next(n for n in itertools.count(2) if sum(k ** (2 - flat) for k in range(n + 1)) >= count)
@@ -157,13 +159,13 @@ def pyramid(draft: Draft) -> None:
 
 
 def rope(draft: Draft) -> None:
-    """Links that start taut: level or hanging, and from an anchor, between two, or free. The last is flicked."""
+    """Taut links, level or hanging, with one anchor, two or none. The last link is flicked."""
     count, radius = _begin(draft)
     length, way = float(_typed(radius * draft.pick([2, 2.5, 4]))), draft.pick([_X, _X, -_Z])
     names = _balls(draft, radius, np.outer(np.arange(1, count + 1), way * length))
-    flick = draft.pick([_Y, 5 * _Y, _X, _X + _Y, -2 * _Z])
-    anchors = draft.pick([[], [0], [0], [0], [0, count + 1]])
-    draft.change(names[-1], velocity=_Y if len(anchors) == 2 else flick)
+    anchors = draft.pick([[], [], [0], [0], [0], [0], [0], [0, count + 1]])
+    rigid = len(anchors) == 2 or length == 2 * radius  # so that a blow along it would be trapped
+    draft.change(names[-1], velocity=draft.pick([_Y, 5 * _Y, *([] if rigid else [_X, _X + _Y, -2 * _Z])]))
     for at in anchors:
         names.insert(at, draft.add(radius=0, mass=math.inf, position=_typed(way * length * at)))
     draft.tethers += [Tether(ends, length) for ends in itertools.pairwise(names)]
