@@ -136,7 +136,7 @@ def case(family, gravity=False):
 def faulty_command(monkeypatch):
     run = campaign.run
     monkeypatch.setattr(campaign, "run", lambda *given, **more: run(*given, **more, open_space=NO_TETHERS))
-    monkeypatch.setattr(verify_space, "shrink", lambda case, found, _: shrink(case, found, NO_TETHERS))
+    monkeypatch.setattr(verify_space, "shrink", lambda case, found, *_: shrink(case, found, NO_TETHERS))
 
 
 def test_the_default_run_passes_and_counts_what_ran(cli):

@@ -93,8 +93,9 @@ def _given(file: Path, relations: bool) -> Entry:
 
 def _smaller(finding: Finding, shrunk: bool) -> tuple[str, scene.Scene, str]:
     case, difference = finding.entry.make(), finding.difference
-    shrunk &= finding.entry.judge is compare
-    small, difference = shrink(case, difference, Space) if shrunk else (case.scene, difference)
+    small = case.scene
+    if shrunk:
+        small, difference = shrink(case, difference, Space, finding.entry.judge)
     return finding.entry.name, small, difference.text
 
 

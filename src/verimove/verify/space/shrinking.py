@@ -11,7 +11,7 @@ import numpy as np
 
 from verimove.errors import BadInput
 from verimove.scene import MATERIAL, Body, Scene, dumps
-from verimove.verify.space.comparison import Case, Difference, compare
+from verimove.verify.space.comparison import Case, Difference, Verdict, compare
 from verimove.verify.space.sides import Opener, Runaway
 
 T = TypeVar("T")
@@ -22,7 +22,9 @@ _SETTINGS = ("gravity", *MATERIAL, "tolerance", "box")
 _BODY_FIELDS = [each.name for each in dataclasses.fields(Body) if each.name not in ("name", "parent")]
 
 
-def shrink(case: Case, difference: Difference, open_space: Opener) -> tuple[Scene, Difference]:
+def shrink(
+    case: Case, difference: Difference, open_space: Opener, judge: Callable[[Case, Opener], Verdict] = compare
+) -> tuple[Scene, Difference]:
     """The plainest scene found that differs about the same thing, and how it does."""
     if difference.about == Runaway.__name__:  # each try would take as long as a run is allowed
         return case.scene, difference
@@ -39,7 +41,7 @@ def shrink(case: Case, difference: Difference, open_space: Opener) -> tuple[Scen
                 continue
             if candidate != scene and dumps(candidate) not in tried and len(tried) < _TRIES:
                 tried.add(dumps(candidate))
-                found = compare(case._replace(scene=candidate), open_space).difference
+                found = judge(case._replace(scene=candidate), open_space).difference
                 if found and found.about == difference.about:
                     scene, difference = candidate, found
     return scene, difference
