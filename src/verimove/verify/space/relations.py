@@ -52,20 +52,27 @@ class Run(NamedTuple):
     velocity: Array
     spin: Array
     accuracy: Array  # by frame
+    lent: Array  # by frame: the work that would undo the overlaps, against their forces
     impacts: Array  # the times of the first few
 
     @classmethod
     def of(cls, scene: Scene, open_space: Opener) -> "Run":
         space, times = open_space(scene), np.linspace(0, scene.duration or 0.0, _FRAMES + 1)
-        states, accuracy, impacts = [State.of(space)], [space.accuracy], np.empty(0)
+        states, readings, impacts = [State.of(space)], [(space.accuracy, 0.0)], np.empty(0)
         for time in times[1:].tolist():
             reach(space, time)
             states.append(State.of(space))
-            accuracy.append(space.accuracy)
+            readings.append((space.accuracy, _lent(space.contacts)))
             if len(impacts) < _IMPACTS:
                 impacts = np.unique(space.events["time"])[:_IMPACTS]
         position, velocity, spin = np.swapaxes(states, 0, 1)
-        return cls(times, position, velocity, spin, np.array(accuracy), impacts)
+        accuracy, lent = np.transpose(readings)
+        return cls(times, position, velocity, spin, accuracy, lent, impacts)
+
+
+def _lent(contacts: Array) -> float:
+    pushes = np.abs((contacts["force"] * contacts["normal"]).sum(axis=1))
+    return float(pushes @ np.maximum(-contacts["gap"], 0))
 
 
 class Relations:
@@ -92,7 +99,10 @@ class Relations:
         return np.asarray(squares @ self._mass / 2)
 
     def check_energy(self) -> None:
-        """It is kept where nothing is lossy, and elsewhere never rises, unless an immovable body moves."""
+        """It is kept where nothing is lossy, and elsewhere never rises, unless an immovable body moves.
+
+        A lossy pile that has sunk into its supports may get back what it lost by that.
+        """
         run = self._run
         if self._expires or any(each[:, ~self._movable].any() for each in (run.velocity, run.spin)):
             return
@@ -114,7 +124,7 @@ class Relations:
         changes, seconds = (energy[last] - energy[first]) / greatest, run.times[last] - run.times[first]
         self._tally.judge(
             OVER_A_RUN,
-            np.abs(changes) if elastic else np.maximum(changes, 0),
+            np.abs(changes) if elastic else np.maximum(changes - run.lent[first] / greatest, 0),
             RUN_BUDGET * np.maximum(seconds / Scales.of(self._scene).time, 1) + rounding / greatest,
             lambda at: (
                 f"the bodies, which {_verb(changes[at])} it "
@@ -157,10 +167,7 @@ class Relations:
             self._tally.judge(MOMENTUM, errors, TOLERANCE, lambda at: f"the bodies at {run.times[at]:g}")
 
     def check_bystanders(self) -> None:
-        """In the smallest radius, against the error that the first run states for itself.
-
-        A pile magnifies any difference, so there the first frame that has one is the last to be judged.
-        """
+        """In the smallest radius, against the error that the first run states for itself."""
         run, radii, count = self._run, self._columns["radius"], len(self._mass)
         if not radii.any():
             return
@@ -170,13 +177,10 @@ class Relations:
             other = Run.of(replace(self._scene, bodies=[*self._scene.table, *bodies]), self._open)
             errors = np.linalg.norm(other.position[:, :count] - run.position, axis=2) / size
 
-            parted = np.flatnonzero(errors.any(axis=1) & (run.accuracy >= _STEPPED))
-            frames = slice(parted.min(initial=_FRAMES) + 1)
-
             def subject(at: int, what: str = what) -> str:
                 return f"{self._scene.table.name(at % count)!r} by {what} at {run.times[at // count]:g}"
 
-            self._tally.judge(DISTURBANCE, errors[frames].ravel(), np.repeat(budgets[frames], count), subject)
+            self._tally.judge(DISTURBANCE, errors.ravel(), np.repeat(budgets, count), subject)
 
     def _bystanders(self, size: float) -> dict[str, list[Body]]:
         """The far ones have a layer of their own, since they may be behind the scene's planes."""

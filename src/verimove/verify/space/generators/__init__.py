@@ -86,6 +86,7 @@ _TYPED: list[Drawing] = [
     typed.rack,
     typed.pyramid,
     typed.rope,
+    typed.bridge,
     typed.marbles,
 ]
 

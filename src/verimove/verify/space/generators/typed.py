@@ -83,6 +83,14 @@ def _fence(draft: Draft, width: float, depth: float) -> None:
         _wall(draft, normal, point)
 
 
+def _anchor(draft: Draft, place: ArrayLike) -> str:
+    return draft.add(radius=0, mass=math.inf, position=_typed(place))
+
+
+def _tie(draft: Draft, names: list[str], length: float) -> None:
+    draft.tethers += [Tether(ends, length) for ends in itertools.pairwise(names)]
+
+
 def _cells(count: int, width: int, depth: int) -> Array:
     """The first cells of a grid, layer by layer."""
     return np.column_stack(np.unravel_index(np.arange(count), (count, depth, width))[::-1]).astype(float)
@@ -159,16 +167,24 @@ def pyramid(draft: Draft) -> None:
 
 
 def rope(draft: Draft) -> None:
-    """Taut links, level or hanging, with one anchor, two or none. The last link is flicked."""
+    """Taut links, level or hanging, with one anchor or none. The last link is flicked."""
     count, radius = _begin(draft)
     length, way = float(_typed(radius * draft.pick([2, 2.5, 4]))), draft.pick([_X, _X, -_Z])
     names = _balls(draft, radius, np.outer(np.arange(1, count + 1), way * length))
-    anchors = draft.pick([[], [], [0], [0], [0], [0], [0], [0, count + 1]])
-    rigid = len(anchors) == 2 or length == 2 * radius  # so that a blow along it would be trapped
+    rigid = length == 2 * radius  # so that a blow along it would be trapped
     draft.change(names[-1], velocity=draft.pick([_Y, 5 * _Y, *([] if rigid else [_X, _X + _Y, -2 * _Z])]))
-    for at in anchors:
-        names.insert(at, draft.add(radius=0, mass=math.inf, position=_typed(way * length * at)))
-    draft.tethers += [Tether(ends, length) for ends in itertools.pairwise(names)]
+    _tie(draft, [_anchor(draft, ZERO)] * (not draft.one_in(4)) + names, length)
+
+
+def bridge(draft: Draft) -> None:
+    """A rope between two anchors, which is plucked. It hangs in a V, or if it is lossy may be straight."""
+    count, radius = _begin(draft)
+    length, sides = float(_typed(radius * draft.pick([2.5, 4]))), np.sign(np.arange(count + 1) - count / 2)
+    slope = draft.pick([0.6, 0.8, 0.6 * (draft.restitution == 1)]) * sides
+    places = np.cumsum(np.outer(np.sqrt(1 - slope**2), _X) + np.outer(slope, _Z), axis=0) * length
+    names = _balls(draft, radius, places[:-1])
+    draft.change(names[count // 2], velocity=draft.pick([_Y, 5 * _Y, _Z]))
+    _tie(draft, [_anchor(draft, ZERO), *names, _anchor(draft, places[-1])], length)
 
 
 def marbles(draft: Draft) -> None:
