@@ -29,6 +29,7 @@ IMPACT_BUDGET, RUN_BUDGET = 1e-12, 1e-4  # of the run's greatest kinetic energy;
 _FRAMES, _IMPACTS = 60, 12
 _FAR = 1000  # radii
 _INERTIA = 2 / 5
+_UNEVEN = 1 - math.pi / 1000  # of the duration, so that no leg ends at a round time, where an event may be
 _STEPPED = 0.4  # the accuracy of a pile
 
 
@@ -133,17 +134,15 @@ class Relations:
         )
 
     def _impacts(self) -> tuple[list[float], Array, Array]:
-        """The times of those outside a time step, and the kinetic energy just before and after each."""
-        space, times, energies = self._open(self._scene), [], []
-        for time in self._run.impacts.tolist():
+        """Their times, and the kinetic energy just before and after each."""
+        space, times, energies = self._open(self._scene), self._run.impacts.tolist(), []
+        for time in times:
             if (just_before := math.nextafter(time, 0)) > space.time:
                 reach(space, just_before)
-            before, steps, piled = State.of(space), space.pile_steps, space.piled.any()
+            before = State.of(space)
             gained = self._mass @ (self._pulls * before.velocity).sum(axis=1) * (time - space.time)
             reach(space, time)
-            if not piled and space.pile_steps == steps:
-                times.append(time)
-                energies.append([self._kinetic(*before[1:]) + gained, self._kinetic(*State.of(space)[1:])])
+            energies.append([self._kinetic(*before[1:]) + gained, self._kinetic(*State.of(space)[1:])])
         before, after = np.reshape(energies, (-1, 2)).T
         return times, before, after
 
@@ -214,7 +213,7 @@ def relate(case: Case, open_space: Opener = Space) -> Verdict:
         relations.check_energy()
         relations.check_momentum()
         relations.check_bystanders()
-        _Unstepped(scene, Oracle(scene).pairs, open_space, tally).go(duration, case.legs, math.inf)
+        _Unstepped(scene, Oracle(scene).pairs, open_space, tally).go(duration * _UNEVEN, case.legs, math.inf)
     except Differs as error:
         difference = Difference(error.args[0], duration, error.args[1])
     except Exception as error:  # a scene that cannot be run is a finding too

@@ -87,6 +87,9 @@ _TYPED: list[Drawing] = [
     typed.pyramid,
     typed.rope,
     typed.bridge,
+    typed.cradle,
+    typed.ring,
+    typed.cup,
     typed.marbles,
 ]
 

@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.scene import Box, Plane, Tether
+from verimove.scene import Box, Mesh, Plane, Tether
 from verimove.scene.items import ZERO
 from verimove.scene.numbers import Array
 from verimove.verify.space.generators.draft import Draft, vector
 
-# The engine changes its method at 4, 16, 100 and 128 bodies, 24 supports, 32 impacts in a row, and 200, 256
-# and 800 contacts. A body that strikes the others is one more, and one that lies on a floor has two contacts.
-FEW = (2, 3, 4, 5, 8, 15, 16, 17, 23, 24, 25, 31, 32, 33)
-MANY = (99, 100, 101, 127, 128, 129, 199, 200, 201, 255, 256, 257, 399, 400, 401)
+# The engine changes its method at 4, 16, 48, 100 and 128 bodies, 12 facets, 24 supports, 32 impacts in a row,
+# 200, 256 and 800 contacts, and a mass ratio of 30. A body that strikes the others is one more, and one in a
+# row on a floor has two contacts.
+FEW = (2, 3, 4, 5, 8, 11, 12, 13, 15, 16, 17, 23, 24, 25, 31, 32, 33)
+MANY = (47, 48, 49, 99, 100, 101, 127, 128, 129, 199, 200, 201, 255, 256, 257, 399, 400, 401)
+ODD_MASSES = (2.0, 10.0, 30.0, 31.0, 100.0, 1e3, 1e6, 0.1, 1e-3, 1e-6)
 _X, _Y, _Z = np.eye(3)
 
 
@@ -35,13 +37,22 @@ def _begin(draft: Draft) -> tuple[int, float]:
     if not draft.one_in(3):
         draft.restitution = draft.pick([0.0, 0.0, 0.1, 0.5, 0.9, 1.0])
         draft.friction = draft.pick([0.0, 0.0, 0.2, 0.5, 1.0])
-    return draft.pick(FEW if draft.size == 1 else MANY), draft.pick(
-        [0.5, 0.5, 0.25, 0.1, 0.1, 0.05, 0.3, 1.0]
-    )
+        draft.settings = draft.pick([{}, {}, {}, {"rolling_resistance": 0.01, "spinning_resistance": 0.01}])
+    radius = draft.pick([0.5, 0.5, 0.25, 0.1, 0.1, 0.05, 0.3, 1.0])
+    return draft.pick(FEW if draft.size == 1 else MANY), radius
+
+
+def _is_elastic(draft: Draft) -> bool:
+    return draft.restitution == 1 and not draft.friction and not draft.settings
+
+
+def _cloth(draft: Draft) -> float | None:
+    """A restitution for what the balls lie on. One of 0 makes it a support."""
+    return None if _is_elastic(draft) else draft.pick([None, None, 0.0])
 
 
 def _odd_mass(draft: Draft) -> float:
-    return draft.pick([1.0, 1.0, 1.0, 1.0, 2.0, 10.0, 100.0, 1e3, 1e6, 0.1, 1e-3, 1e-6])
+    return 1.0 if draft.one_in(3) else draft.pick(ODD_MASSES)
 
 
 def _masses(draft: Draft, count: int) -> Array:
@@ -68,14 +79,13 @@ def _strike(draft: Draft, radius: float, target: ArrayLike, way: Array) -> None:
     draft.add("striker", radius=radius, position=position, velocity=_typed(way * speed), mass=mass)
 
 
-def _wall(draft: Draft, normal: ArrayLike, point: ArrayLike = ZERO, name: str = "") -> None:
-    name = name or f"wall{len(draft.planes)}"
-    draft.planes.append(Plane(name, point=vector(_typed(point)), normal=vector(normal)))
+def _wall(draft: Draft, normal: ArrayLike, point: ArrayLike = ZERO) -> None:
+    draft.planes.append(Plane(f"wall{len(draft.planes)}", point=vector(_typed(point)), normal=vector(normal)))
 
 
-def _floor(draft: Draft) -> None:
-    if any(draft.gravity) or draft.one_in(2):
-        _wall(draft, _Z, name="floor")
+def _floor(draft: Draft, needed: bool = False) -> None:
+    if needed or any(draft.gravity) or draft.one_in(2):
+        draft.planes.append(Plane("floor", normal=vector(_Z), restitution=_cloth(draft)))
 
 
 def _fence(draft: Draft, width: float, depth: float) -> None:
@@ -112,7 +122,7 @@ def queue(draft: Draft) -> None:
 def column(draft: Draft) -> None:
     """Balls on top of each other, perhaps in a shaft that they fit, which are dropped or struck."""
     count, radius = _begin(draft)
-    _wall(draft, _Z, name="floor")
+    _floor(draft, needed=True)
     if draft.one_in(3):
         _fence(draft, 2 * radius, 2 * radius)
     height, gap = draft.pick([0, 0, 0.1, 1]), draft.pick([0, 0, 0, 0.001, 0.01])
@@ -129,7 +139,7 @@ def lattice(draft: Draft) -> None:
     places = _cells(count, side, side) * 2 * radius + radius
     _balls(draft, radius, places)
     if draft.one_in(2):
-        _wall(draft, _Z, name="floor")
+        _floor(draft, needed=True)
         _fence(draft, 2 * radius * side, 2 * radius * side)
         aside = draft.pick([0, 0.5]) * radius * (_X if places[-1, 0] == radius else -_X)
         _strike(draft, radius, places[-1] + aside, -_Z)
@@ -159,7 +169,7 @@ def pyramid(draft: Draft) -> None:
         for y in range(1 if flat else side - up)
         for x in range(side - up)
     ][:count]
-    _wall(draft, _Z, name="floor")
+    _floor(draft, needed=True)
     if not draft.one_in(3):
         _fence(draft, 2 * radius * side, 2 * radius * (1 if flat else side))
     _balls(draft, radius, np.multiply(places, radius))
@@ -180,11 +190,46 @@ def bridge(draft: Draft) -> None:
     """A rope between two anchors, which is plucked. It hangs in a V, or if it is lossy may be straight."""
     count, radius = _begin(draft)
     length, sides = float(_typed(radius * draft.pick([2.5, 4]))), np.sign(np.arange(count + 1) - count / 2)
-    slope = draft.pick([0.6, 0.8, 0.6 * (draft.restitution == 1)]) * sides
+    slope = draft.pick([0.6, 0.8, 0.6 * _is_elastic(draft)]) * sides
     places = np.cumsum(np.outer(np.sqrt(1 - slope**2), _X) + np.outer(slope, _Z), axis=0) * length
     names = _balls(draft, radius, places[:-1])
     draft.change(names[count // 2], velocity=draft.pick([_Y, 5 * _Y, _Z]))
     _tie(draft, [_anchor(draft, ZERO), *names, _anchor(draft, places[-1])], length)
+
+
+def cradle(draft: Draft) -> None:
+    """Newton's: balls that hang side by side, of which the first swings in."""
+    count, radius = _begin(draft)
+    length, pitch = 10 * radius, 2 * radius + draft.pick([0, 0, 0.001])
+    pivots = np.outer(np.arange(count), _X * pitch)
+    places = pivots - _Z * length
+    places[0] = length * draft.pick([-_Z, -0.6 * _X - 0.8 * _Z])
+    names = _balls(draft, radius, places)
+    draft.change(names[0], velocity=_typed(np.cross(places[0], _Y) * draft.pick([0.2, 1])))
+    for name, pivot in zip(names, pivots, strict=True):
+        _tie(draft, [_anchor(draft, pivot), name], length)
+
+
+def ring(draft: Draft) -> None:
+    """A row that closes on itself round a periodic box, and is struck from the side."""
+    count, radius = _begin(draft)
+    pitch = 2 * radius + draft.pick([0, 0, 0.001])
+    draft.box = Box(ZERO, vector(_typed((pitch * count, 20 * radius + 3, 20 * radius))), periodic=True)
+    places = np.outer(np.arange(count), _X * pitch) + radius + _Y * (10 * radius + 2.5)
+    _balls(draft, radius, places)
+    _strike(draft, radius, places[0] + _X * radius * draft.pick([0, 0.5]), _Y)
+
+
+def cup(draft: Draft) -> None:
+    """A ball in the point of a cone, which touches each of its many triangles. Another falls on it."""
+    count, radius = _begin(draft)
+    sides = max(count, 3)
+    angles, reach = np.arange(sides) * math.tau / sides, 4 * radius / math.cos(math.pi / sides)
+    rim = np.column_stack([reach * np.cos(angles), reach * np.sin(angles), np.full(sides, 3 * radius)])
+    triangles = [(sides, side, (side + 1) % sides) for side in range(sides)]
+    draft.obstacles.append(Mesh("cup", [*rim.tolist(), ZERO], triangles, restitution=_cloth(draft)))
+    _balls(draft, radius, [centre := 1.25 * radius * _Z])
+    _strike(draft, radius, centre + _X * radius * draft.pick([0, 0.5]), -_Z)
 
 
 def marbles(draft: Draft) -> None:
