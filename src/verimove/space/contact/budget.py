@@ -7,7 +7,7 @@ level the tolerance of its pieces is relaxed, and when the bucket is full the is
 import math
 
 from verimove.compiled import inline, kernel
-from verimove.lowlevel.triples import greater, lesser, norm, whole
+from verimove.lowlevel.triples import greater, lesser, norm
 from verimove.lowlevel.vectors import f32
 from verimove.space.contact import island
 from verimove.space.contact.records import Workshop
@@ -86,7 +86,7 @@ def is_full(w: Workshop) -> bool:
 def should_look_round(w: Workshop, before: float) -> bool:
     """Whether the level has just risen past a mark at which an island in a crowd gives up its pieces."""
     mark = _IN_CROWD + _IN_CROWD_EACH * w.e.members
-    return whole(w.level / mark) > whole(before / mark)
+    return int(w.level / mark) > int(before / mark)
 
 
 @kernel

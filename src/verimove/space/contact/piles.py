@@ -19,7 +19,7 @@ from verimove.space.engine.records import NEVER, RESTITUTION
 STAY, RESPITE = 256, 2
 
 _LEASH = 0.2  # of its radius, after which a body looks for neighbours again
-_SHORTEST = 1 / 16  # of the nominal step, to which the sag of an elastic pile's energy may cut it
+_SHORTEST_SAGGING, _SHORTEST_STIFF = 1 / 16, 1 / 1024  # of the usual step, to which the forces may cut it
 _GROWTH = 1.25  # of the step
 _HALVINGS = 4
 _BOUNCINGS = 3  # the most times that impacts are looked for in one step
@@ -97,7 +97,8 @@ def _survey(w: Workshop, step: float) -> float:
             w.burden += extent(bond.force) * touch.size
         kept += 1
     w.count = kept
-    return 1.0 / greater(rate, math.sqrt(w.pull / (budget.FALL * smallest)))
+    w.longest = 1.0 / greater(rate, math.sqrt(w.pull / (budget.FALL * smallest)))
+    return w.longest
 
 
 @kernel
@@ -155,10 +156,12 @@ def _bounce(w: Workshop, step: float, planned: float) -> tuple[float, float, int
 
 
 @inline
-def _longest_for_energy(w: Workshop, step: float) -> float:
-    """The sag goes with the square of the step."""
-    sag = steps.sag(w, step) if w.elastic else 0.0
-    return greater(step / math.sqrt(sag), _SHORTEST / budget.step_rate(w)) if sag > 0.0 else NEVER
+def _longest_for_forces(w: Workshop, step: float) -> float:
+    """The step that the forces just found allow. The sag goes with its square."""
+    if not (w.elastic or w.tethered):
+        return NEVER
+    stiffest = greater(1.0 / steps.fastest_swing(w), _SHORTEST_STIFF * w.longest)
+    return lesser(stiffest, greater(step / math.sqrt(steps.sag(w, step)), _SHORTEST_SAGGING * w.longest))
 
 
 @kernel
@@ -181,7 +184,7 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
             steps.find_forces(w, step)
             whole = not steps.is_crushed(w, step)
             if not sleep.rouse(w, 1.0, sleep.KNOCK, rings):
-                longest = _longest_for_energy(w, step)
+                longest = _longest_for_forces(w, step)
                 if longest >= 0.75 * step:
                     planned = lesser(planned, longest)
                     break

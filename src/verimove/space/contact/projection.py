@@ -151,11 +151,21 @@ def _stays_shut(w: Workshop, at: int) -> bool:
 
 @inline
 def _is_lossless(w: Workshop) -> bool:
-    lossless = not w.driven
+    lossless = not (w.driven or w.has_supports)
     for place in range(w.reached_count):
         at = w.reached[place]
         lossless &= w.rows[at].elastic or not w.impacts[at].hits
     return lossless
+
+
+@inline
+def _has_lost(w: Workshop) -> bool:
+    lost = blow = 0.0
+    for at in range(1, w.e.members + 1):
+        (ball, _), change = island.member(w.e, at), w.responses[at].move
+        lost -= ball.mass * dot(change, along(change, ball.velocity, 2.0))
+        blow += ball.mass * dot(change, change)
+    return lost > _TRAPPED * blow
 
 
 @kernel
@@ -164,9 +174,8 @@ def would_lose_rebound(w: Workshop) -> bool:
     loses = False
     for place in range(w.reached_count):
         at = w.reached[place]
-        loses |= (
-            w.impacts[at].hits > 0 and _stays_shut(w, at) and -closing_speed(w, at) > w.impacts[at].threshold
-        )
+        impact = w.impacts[at]
+        loses |= impact.hits > 0 and _stays_shut(w, at) and -closing_speed(w, at) > impact.threshold
     return loses and _is_lossless(w)
 
 
@@ -176,7 +185,7 @@ def restore_energy(w: Workshop) -> None:
 
     With u the velocities once those pairs are stopped, the result is u + s (u + P(-u)).
     """
-    if not _is_lossless(w):
+    if not (would_lose_rebound(w) or (_is_lossless(w) and _has_lost(w))):
         return
     e, resists, w.resists, w.stiff = w.e, w.resists, False, True
     for place in range(w.reached_count):
@@ -189,7 +198,7 @@ def restore_energy(w: Workshop) -> None:
     lost = mixed = rebound = 0.0
     for at in range(1, e.members + 1):
         (ball, _), change, back = island.member(e, at), w.members[at].total_move, w.responses[at].move
-        lost -= ball.mass * dot(change, 2.0 * ball.velocity + change)
+        lost -= ball.mass * dot(change, along(change, ball.velocity, 2.0))
         mixed += ball.mass * dot(ball.velocity + change, back)
         rebound += ball.mass * dot(back, back)
     size = _restoring(lost, mixed, rebound) if rebound > _TRAPPED * abs(lost) else 0.0

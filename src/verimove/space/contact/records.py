@@ -201,6 +201,7 @@ class Workshop(Struct):
     stiff: bool  # the solver is to use conjugate gradients, whatever the masses
     elastic: bool  # every row is
     plastic: bool  # no row has any restitution
+    longest: Double  # step that speeds and weights allow
     level: Double  # of the island's bucket
     work: Int64  # of this renewal. Unlike the engine's, it does not depend on the index
 

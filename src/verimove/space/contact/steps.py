@@ -34,6 +34,7 @@ _PATCH = 0.02  # the lever of the friction that damps twisting
 _SHARE = 0.5  # of the way to the deepest overlap, past which a lead needs an impulse
 _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
+_SHORT = 4.0  # a step that is this many times shorter than usual mends less, or its forces would grow
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
@@ -140,7 +141,7 @@ def _conserve(w: Workshop, time: float, falls: bool) -> None:
     """Scale the forces of an elastic pile so that together they do no work, converged or not."""
     linear, square, _ = _work(w, time, falls)
     if square > 0.0 and not _is_driven(w):
-        scale(w, lesser(greater(-linear / square, 0.5), 2.0))
+        scale(w, lesser(greater(-linear / square, 0.0), 2.0))
 
 
 @kernel
@@ -148,6 +149,17 @@ def sag(w: Workshop, step: float) -> float:
     """How far an elastic pile's energy is off in the middle of the step, over what is allowed."""
     linear, _, error = _work(w, step, False)
     return 0.25 * abs(linear) / (_SAG * w.energy + error) if w.elastic and not _is_driven(w) else 0.0
+
+
+@kernel
+def fastest_swing(w: Workshop) -> float:
+    """The angular frequency at which a load makes a light body swing across a tether or an elastic contact."""
+    squared = 0.0
+    for at in range(w.count):
+        row, curvature = w.rows[at], w.touches[at].curvature
+        if curvature < 0.0 or row.elastic:
+            squared = greater(squared, dot(row.force.value, row.normal) * abs(curvature) / row.mass)
+    return 2.0 * math.sqrt(squared)
 
 
 @kernel
@@ -236,7 +248,7 @@ def is_pressed(w: Workshop, at: int, step: float) -> bool:
 
 @kernel
 def _aim(w: Workshop, step: float, lively: bool) -> None:
-    per_step = 1.0 / step
+    per_step, pace = 1.0 / step, lesser((_SHORT * step / w.longest) ** 2, 1.0)
     for at in range(w.count):
         touch = w.touches[at]
         gap, sinking, swing = touch.gap, dot(w.rows[at].normal, touch.pull), 0.0
@@ -244,10 +256,14 @@ def _aim(w: Workshop, step: float, lively: bool) -> None:
             curve = 0.5 * (sinking - touch.sinking) * step * step
             swing = lesser(curve, greater(-step * touch.rate, 0.0))
             gap += swing - curve
-        opening = -gap if gap > 0.0 else touch.size * _mending(-gap / touch.size, lively, w.burden > 0.0)
+        opening = (
+            -gap if gap > 0.0 else pace * touch.size * _mending(-gap / touch.size, lively, w.burden > 0.0)
+        )
         opening += swing
         if w.rows[at].elastic and is_pressed(w, at, step):
-            opening = touch.size * _mending(-touch.sunk / touch.size, lively, False) - step * touch.rate
+            opening = (
+                pace * touch.size * _mending(-touch.sunk / touch.size, lively, False) - step * touch.rate
+            )
         start_from(w, at, True, _tolerance(w) * touch.size * per_step * per_step)
         sinking += (touch.rate - opening * per_step) * per_step
         slipping, rolling = (
