@@ -151,7 +151,12 @@ class State:
         for name, array in surface_tables(planes, self.obstacles, self.facets).items():
             self.hold(name, array)
         self.e.plane_count, self.e.facet_count = len(planes), len(self.facets)
-        self.e.first_leaf = len(self.arrays.get("leaves", ()))
+        if len(self.facets):
+            self.e.first_leaf, self.e.corner_rows = (
+                len(self.arrays["bounds"]) // 2,
+                len(self.arrays["corners"]),
+            )
+            tree_building.build.call(self.header, allocate(tree_building.Centre, len(self.facets)))
         self.note_materials(self.arrays["planes"]["material"])
         self.add_names({FIRST_PLANE - row: each.name for row, each in enumerate([*planes, *self.obstacles])})
 

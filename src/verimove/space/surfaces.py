@@ -1,4 +1,4 @@
-"""Planes, walls and obstacles in the form that the kernels read, with the tree of boxes over the facets."""
+"""Planes, walls and obstacles in the form that the kernels read."""
 
 import math
 import operator
@@ -8,11 +8,13 @@ import numpy as np
 
 from verimove.lowlevel.structs import Array, allocate
 from verimove.scene import MATERIAL, Box, Facets, Plane
-from verimove.scene.facets import ROUNDING
 from verimove.scene.items import Surface
 from verimove.scene.scene import WALLS
 from verimove.space.engine import records
 from verimove.space.engine.records import Bounds, Corner, Facet
+
+_MOST_LEAVES = 1 << 18  # past this, each has more facets
+_CACHED_CORNERS = 1 << 16
 
 material_of = operator.attrgetter(*MATERIAL)
 
@@ -41,59 +43,25 @@ def surface_tables(planes: Sequence[Plane], obstacles: Sequence[Surface], facets
 
 
 def _facet_tables(facets: Facets, first_surface: int) -> dict[str, Array]:
-    starts, counts = facets.starts[:-1], np.diff(facets.starts)
-    low, high = np.minimum.reduceat(facets.vertices, starts), np.maximum.reduceat(facets.vertices, starts)
-    rows = allocate(Facet, len(facets))
+    """The tree and the facets' sizes are left for `tree_building.build`."""
+    count = len(facets)
+    rows = allocate(Facet, count)
     rows["normal"], rows["radius"] = facets.normal, facets.radius
     rows["surface"] = first_surface + facets.owner
-    rows["first"], rows["corners"], rows["size"] = starts, counts, np.maximum(-low, high).max(1)
+    rows["first"], rows["corners"] = facets.starts[:-1], np.diff(facets.starts)
     faces = np.flatnonzero(facets.solid >= 0)
     if len(faces):
         solids = facets.solid[faces]
         rows["first_face"][faces] = faces[solids.searchsorted(solids)]
         rows["end_face"][faces] = faces[solids.searchsorted(solids, "right") - 1] + 1
-    margin = (facets.radius + ROUNDING * (rows["size"] + facets.radius))[:, None]
-    bounds, leaves = _tree(low - margin, high + margin)
-    tables = {"facets": rows, "corners": _corners(facets, counts), "bounds": bounds, "leaves": leaves}
-    return tables | {"near_facets": np.zeros(len(facets) + 1, np.int32)}
-
-
-def _corners(facets: Facets, counts: Array) -> Array:
-    vertices = facets.vertices
-    following = np.arange(1, len(vertices) + 1)
-    following[facets.starts[1:] - 1] = facets.starts[:-1]
-    edges = vertices[following] - vertices
-    lengths = np.sqrt((edges * edges).sum(1))
-    corners = allocate(Corner, len(vertices))
-    corners["at"], corners["length"] = vertices, lengths
-    corners["along"] = along = edges / np.where(lengths, lengths, 1)[:, None]
-    normals, after, before = facets.normal.repeat(counts, 0), [1, 2, 0], [2, 0, 1]
-    corners["out"] = along[:, after] * normals[:, before] - along[:, before] * normals[:, after]
-    return corners
-
-
-def _tree(low: Array, high: Array) -> tuple[Array, Array]:
-    """A complete binary tree. Each node splits its facets in halves along the axis where they spread most."""
-    count = len(low)
-    width = 1 << (count - 1).bit_length()
-    leaves = np.arange(width)
-    centres = np.full((width, 3), np.nan)  # which sorts last
-    centres[:count] = low + high
-    size = width
-    while size > 2 and count > 32:
-        groups = centres[leaves].reshape(-1, size, 3)
-        axes = np.nan_to_num(np.fmax.reduce(groups, 1) - np.fmin.reduce(groups, 1)).argmax(1)
-        order = np.take_along_axis(groups, axes[:, None, None], 2)[..., 0].argpartition(size // 2, 1)
-        leaves, size = np.take_along_axis(leaves.reshape(-1, size), order, 1).reshape(-1), size // 2
-    # As (low, -high), so that one minimum joins two boxes. An empty leaf is inside out.
-    boxes = np.full((2 * width, 6), np.inf)
-    real = leaves < count
-    boxes[width:][real] = np.hstack([low, -high])[leaves[real]]
-    while width > 1:
-        np.minimum(
-            boxes[width : 2 * width : 2], boxes[width + 1 : 2 * width : 2], out=boxes[width // 2 : width]
-        )
-        width //= 2
-    bounds = allocate(Bounds, len(boxes))
-    bounds["low"], bounds["high"] = boxes[:, :3], -boxes[:, 3:]
-    return bounds, leaves.astype(np.int32)
+    cached = max(min(len(facets.vertices), _CACHED_CORNERS), int(rows["corners"].max()))
+    corners = allocate(Corner, 1 << (cached - 1).bit_length())
+    corners["vertex"] = -1
+    return {
+        "facets": rows,
+        "vertices": np.ascontiguousarray(facets.vertices, float),
+        "corners": corners,
+        "bounds": allocate(Bounds, 1 << min(count, _MOST_LEAVES).bit_length()),
+        "leaves": np.zeros(count, np.int32),
+        "near_facets": np.zeros(count + 1, np.int32),
+    }

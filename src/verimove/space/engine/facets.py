@@ -1,14 +1,16 @@
-"""Flat convex polygons, of which every obstacle is made, and the tree of boxes that finds them.
+"""Flat convex polygons, of which every obstacle is made.
 
 A point's nearest *feature* of a facet is its FACE, or corner i as 2i, or the edge from there as 2i + 1.
 """
 
-from verimove.compiled import inline, kernel
-from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import along, dot, greater, highest, lesser, lowest, nought
+import math
+
+from verimove.compiled import apart, inline, kernel
+from verimove.lowlevel.structs import Ptr, Triple
+from verimove.lowlevel.triples import along, cross, dot, greater, lesser, nought
 from verimove.space.engine.motion import Pose
 from verimove.space.engine.parabolas import safe_step
-from verimove.space.engine.records import FIRST_PLANE, NEVER, Bounds, Engine, Facet
+from verimove.space.engine.records import FIRST_PLANE, NEVER, Corner, Engine, Facet
 
 FACE = -1
 
@@ -24,25 +26,53 @@ def facet_of(e: Engine, code: int) -> Facet:
 
 
 @kernel
+def width(vertices: Ptr[Triple], facet: Facet) -> float:
+    """A triangle's least height. Only triangles come in meshes, so anything else counts as boundless."""
+    if facet.corners != 3:
+        return NEVER
+    a, b, c = vertices[facet.first], vertices[facet.first + 1], vertices[facet.first + 2]
+    longest = greater(greater(dot(b - a, b - a), dot(c - b, c - b)), dot(a - c, a - c))
+    return abs(dot(cross(b - a, c - a), facet.normal)) / math.sqrt(longest) if longest else 0.0
+
+
+@apart
+def _work_out(e: Engine, facet: Facet, at: int, corner: Corner) -> None:
+    corner.vertex, corner.at = facet.first + at, e.vertices[facet.first + at]
+    edge = e.vertices[facet.first + (at + 1) % facet.corners] - corner.at
+    corner.length = math.sqrt(edge.x * edge.x + edge.y * edge.y + edge.z * edge.z)
+    corner.along = edge / corner.length if corner.length else edge
+    corner.out = cross(corner.along, facet.normal)
+
+
+@inline
+def corner_of(e: Engine, facet: Facet, at: int) -> Corner:
+    """It lasts until a corner of another facet is asked for."""
+    corner = e.corners[facet.first + at & e.corner_rows - 1]
+    if corner.vertex != facet.first + at:
+        _work_out(e, facet, at, corner)
+    return corner
+
+
+@kernel
 def from_nearest(e: Engine, facet: Facet, point: Triple) -> tuple[Triple, int]:
     """The way from the facet's nearest point to `point`, and the feature that it is on."""
-    corners, count = e.corners + facet.first, facet.corners
-    apart, feature, least = nought(), FACE, NEVER
+    vertices, count = e.vertices + facet.first, facet.corners
+    way, feature, least = nought(), FACE, NEVER
     for at in range(count):
-        corner = corners[at]
+        corner = corner_of(e, facet, at)
         off = point - corner.at
         if count > 2 and not dot(off, corner.out) > 0.0:
             continue
         distance = dot(off, corner.along)
         if 0.0 <= distance <= corner.length:
             return along(off, corner.along, -distance), 2 * at + 1
-        end = at if distance < 0.0 else (at + 1) % count
-        off = point - corners[end].at
+        end = at if distance < 0.0 else at + 1 if at + 1 < count else 0
+        off = point - vertices[end]
         if dot(off, off) < least:
-            apart, feature, least = off, 2 * end, dot(off, off)
+            way, feature, least = off, 2 * end, dot(off, off)
     if feature == FACE:
-        apart = facet.normal * dot(point - corners[0].at, facet.normal)
-    return apart, feature
+        way = facet.normal * dot(point - vertices[0], facet.normal)
+    return way, feature
 
 
 @inline
@@ -54,20 +84,21 @@ def _passing(body: Pose, point: Triple, inward: Triple, margin: float) -> float:
 @kernel
 def feature_exit(e: Engine, facet: Facet, body: Pose, margin: float) -> float:
     """How long until the body is `margin` past where its nearest feature changes."""
-    corners, count, time = e.corners + facet.first, facet.corners, NEVER
+    count, time = facet.corners, NEVER
     _, feature = from_nearest(e, facet, body.position)
     if feature == FACE:
         for at in range(count):
-            time = lesser(time, _passing(body, corners[at].at, -corners[at].out, margin))
+            corner = corner_of(e, facet, at)
+            time = lesser(time, _passing(body, corner.at, -corner.out, margin))
         return time
     at = feature >> 1
-    corner = corners[at]
+    corner = corner_of(e, facet, at)
     if feature & 1:
         time = lesser(
             _passing(body, corner.at, corner.along, margin), _passing(body, corner.at, corner.out, margin)
         )
-        return lesser(time, _passing(body, corners[(at + 1) % count].at, -corner.along, margin))
-    time = _passing(body, corner.at, corners[(at + count - 1) % count].along, margin)
+        return lesser(time, _passing(body, e.vertices[facet.first + (at + 1) % count], -corner.along, margin))
+    time = _passing(body, corner.at, corner_of(e, facet, (at + count - 1) % count).along, margin)
     return lesser(time, _passing(body, corner.at, -corner.along, margin))
 
 
@@ -77,47 +108,5 @@ def depth_in_solid(e: Engine, facet: Facet, point: Triple) -> float:
     depth = NEVER
     for number in range(facet.first_face, facet.end_face):
         face = e.facets[number]
-        depth = lesser(depth, dot(e.corners[face.first].at - point, face.normal))
+        depth = lesser(depth, dot(e.vertices[face.first] - point, face.normal))
     return depth
-
-
-@inline
-def next_node(e: Engine, node: int, descend: bool) -> int:
-    """In a walk of the tree from node 1, or 0 at its end."""
-    if descend and node < e.first_leaf:
-        return 2 * node
-    while node & 1:
-        node >>= 1
-    return node + 1 if node else 0
-
-
-@kernel
-def in_box(e: Engine, low: Triple, high: Triple, most: int) -> int:
-    """List in `e.near_facets` those that may reach into a box, and count them. It stops at `most`."""
-    node, count = 1, 0
-    while node and count < most:
-        bounds = e.bounds[node]
-        gaps = highest(bounds.low - high, low - bounds.high)
-        meets = gaps.x <= 0.0 and gaps.y <= 0.0 and gaps.z <= 0.0
-        if meets and node >= e.first_leaf:
-            e.near_facets[count] = e.leaves[node - e.first_leaf]
-            count += 1
-        node = next_node(e, node, meets)
-        e.work += 1
-    return count
-
-
-@inline
-def near(e: Engine, centre: Triple, radius: float) -> int:
-    return in_box(e, centre - radius, centre + radius, e.facet_count)
-
-
-@inline
-def is_on_ray(bounds: Bounds, origin: Triple, per_direction: Triple, radius: float, length: float) -> bool:
-    first, second = (
-        (bounds.low - radius - origin) * per_direction,
-        (bounds.high + radius - origin) * per_direction,
-    )
-    enter, leave = lowest(first, second), highest(first, second)
-    entered, left = greater(greater(enter.x, enter.y), enter.z), lesser(lesser(leave.x, leave.y), leave.z)
-    return bounds.low.x <= bounds.high.x and greater(entered, 0.0) <= lesser(left, length) * (1.0 + 1e-12)

@@ -151,12 +151,13 @@ class Plane(Struct):
 
 
 class Corner(Struct):
-    """With the edge that starts there."""
+    """With the edge that starts there. A row of a cache, since a large mesh has millions."""
 
     at: Triple
     along: Triple
     out: Triple  # in the facet's plane
     length: Double
+    vertex: int  # whose row this is at present, or -1
 
 
 class Facet(Struct):
@@ -171,8 +172,16 @@ class Facet(Struct):
 
 
 class Bounds(Struct):
+    """A box and a cylinder, each of which holds all of a node's facets. A patch of a mesh fits a thin disc."""
+
     low: Triple
     high: Triple
+    axis: Triple  # through the box's centre
+    bottom: Double  # along that, from the centre
+    top: Double
+    radius: Double
+    narrowest: Double  # of its facets' widths
+    widest: Double
 
 
 class Tether(Struct):
@@ -381,12 +390,14 @@ class Engine(Struct):
 
     # Obstacles
     facets: Ptr[Facet]
+    vertices: Ptr[Triple]
     corners: Ptr[Corner]
     bounds: Ptr[Bounds]  # a complete binary tree, from 1
-    leaves: Ptr[int]  # their facets
+    leaves: Ptr[int]  # their facets, shared out evenly
     near_facets: Ptr[int]
     facet_count: int
     first_leaf: int
+    corner_rows: int  # a power of two
 
     # Lasting contact
     turn: Double  # the most that a contact turns in one piece

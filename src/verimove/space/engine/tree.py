@@ -1,0 +1,122 @@
+"""Searching the tree of bounds over the facets. It may offer too many, and never leaves one out."""
+
+import math
+from typing import Annotated
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Double, Inline, Ptr, Struct, Triple
+from verimove.lowlevel.triples import along, dot, greater, highest, lesser, lowest
+from verimove.space.engine.records import EPSILON, NEVER, Bounds, Engine
+
+ROUNDING = 64 * EPSILON
+_DEEPEST = 32
+
+
+class Stack(Struct):
+    """For a walk that takes the more promising child first. A key is what no facet of its node can beat."""
+
+    nodes: Annotated[Ptr[int], Inline(_DEEPEST)]
+    keys: Annotated[Ptr[Double], Inline(_DEEPEST)]
+    count: int
+
+
+@inline
+def push(stack: Stack, node: int, key: float) -> None:
+    stack.nodes[stack.count], stack.keys[stack.count] = node, key
+    stack.count += key < NEVER
+
+
+@inline
+def push_children(stack: Stack, node: int, left: float, right: float) -> None:
+    """With their keys."""
+    push(stack, 2 * node + (left <= right), greater(left, right))
+    push(stack, 2 * node + (left > right), lesser(left, right))
+
+
+@inline
+def pop(stack: Stack) -> tuple[int, float]:
+    stack.count -= 1
+    return stack.nodes[stack.count], stack.keys[stack.count]
+
+
+@inline
+def share(node: int, first: int, count: int) -> tuple[int, int]:
+    """The range in `Engine.leaves` of a node in the level that starts at node `first`."""
+    return (node - first) * count // first, (node - first + 1) * count // first
+
+
+@inline
+def next_node(e: Engine, node: int, descend: bool) -> int:
+    """In a walk of the tree from node 1, or 0 at its end."""
+    if descend and node < e.first_leaf:
+        return 2 * node
+    while node & 1:
+        node >>= 1
+    return node + 1 if node else 0
+
+
+@inline
+def from_bounds(bounds: Bounds, point: Triple) -> Triple:
+    """The way to a point from the box or from the cylinder, whichever is further. Each is convex."""
+    from_box = point - lowest(highest(point, bounds.low), bounds.high)
+    off = point - (bounds.low + bounds.high) * 0.5
+    height = dot(off, bounds.axis)
+    across = along(off, bounds.axis, -height)
+    way = bounds.axis * (height - lesser(greater(height, bounds.bottom), bounds.top))
+    if dot(across, across) > bounds.radius * bounds.radius:
+        way = along(way, across, 1.0 - bounds.radius / math.sqrt(dot(across, across)))
+    return way if dot(way, way) > dot(from_box, from_box) else from_box
+
+
+@inline
+def _list(e: Engine, node: int, count: int) -> int:
+    """Add a leaf's facets to those in `e.near_facets`."""
+    first, end = share(node, e.first_leaf, e.facet_count)
+    for at in range(first, end):
+        e.near_facets[count + at - first] = e.leaves[at]
+    return count + end - first
+
+
+@kernel
+def above(e: Engine, point: Triple) -> int:
+    """List in `e.near_facets` those that may be straight above a point, and count them."""
+    node, count = 1, 0
+    while node:
+        bounds = e.bounds[node]
+        gaps = highest(bounds.low - point, point - bounds.high)
+        meets = gaps.x <= 0.0 and gaps.y <= 0.0 and point.z <= bounds.high.z
+        if meets and node >= e.first_leaf:
+            count = _list(e, node, count)
+        node = next_node(e, node, meets)
+        e.work += 1
+    return count
+
+
+@kernel
+def near_and_wide(e: Engine, centre: Triple, radius: float, width: float) -> int:
+    """The same for those that may reach into a sphere and be as wide as `width`."""
+    node, count, radius = 1, 0, radius * (1.0 + ROUNDING)
+    while node:
+        way = from_bounds(e.bounds[node], centre)
+        meets = dot(way, way) <= radius * radius and e.bounds[node].widest >= width
+        if meets and node >= e.first_leaf:
+            count = _list(e, node, count)
+        node = next_node(e, node, meets)
+        e.work += 1
+    return count
+
+
+@inline
+def near(e: Engine, centre: Triple, radius: float) -> int:
+    return near_and_wide(e, centre, radius, 0.0)
+
+
+@inline
+def is_on_ray(bounds: Bounds, origin: Triple, per_direction: Triple, radius: float, length: float) -> bool:
+    first, second = (
+        (bounds.low - radius - origin) * per_direction,
+        (bounds.high + radius - origin) * per_direction,
+    )
+    enter, leave = lowest(first, second), highest(first, second)
+    entered, left = greater(greater(enter.x, enter.y), enter.z), lesser(lesser(leave.x, leave.y), leave.z)
+    return greater(entered, 0.0) <= lesser(left, length) * (1.0 + 1e-12)

@@ -1,0 +1,142 @@
+"""Building the tree of bounds. Each node splits its facets in halves along the axis where they spread most."""
+
+import math
+
+from verimove.compiled import entry, inline, kernel
+from verimove.lowlevel.structs import Ptr, Struct, Triple
+from verimove.lowlevel.triples import (
+    along,
+    dot,
+    extent,
+    greater,
+    highest,
+    lesser,
+    lowest,
+    norm,
+    nought,
+    triple,
+)
+from verimove.scene.facets import ROUNDING
+from verimove.space.engine.facets import width
+from verimove.space.engine.records import NEVER, Bounds, Engine, Facet
+from verimove.space.engine.tree import share
+
+
+class Centre(Struct):
+    """Of a facet's box, doubled."""
+
+    at: Triple
+    facet: int
+
+
+@inline
+def _inside_out() -> tuple[Triple, Triple]:
+    return nought() + NEVER, nought() - NEVER
+
+
+@kernel
+def _box(e: Engine, facet: Facet) -> tuple[Triple, Triple]:
+    low, high = _inside_out()
+    for at in range(facet.first, facet.first + facet.corners):
+        low, high = lowest(low, e.vertices[at]), highest(high, e.vertices[at])
+    return low, high
+
+
+@kernel
+def _longest_axis(centres: Ptr[Centre], first: int, end: int) -> Triple:
+    low, high = _inside_out()
+    for at in range(first, end):
+        low, high = lowest(low, centres[at].at), highest(high, centres[at].at)
+    spread = high - low
+    if spread.x == extent(spread):
+        return triple(1.0, 0.0, 0.0)
+    return triple(0.0, 1.0, 0.0) if spread.y >= spread.z else triple(0.0, 0.0, 1.0)
+
+
+@kernel
+def _partition(centres: Ptr[Centre], first: int, middle: int, end: int) -> None:
+    """Hoare's selection, with scattered pivots."""
+    axis, last, seed = _longest_axis(centres, first, end), end - 1, end
+    while first < last:
+        seed = seed * 48271 % 2147483647
+        pivot, up, down = dot(centres[first + seed % (last - first + 1)].at, axis), first, last
+        while up <= down:
+            while dot(centres[up].at, axis) < pivot:
+                up += 1
+            while dot(centres[down].at, axis) > pivot:
+                down -= 1
+            if up <= down:
+                one, other = centres[up], centres[down]
+                one.at, one.facet, other.at, other.facet = other.at, other.facet, one.at, one.facet
+                up, down = up + 1, down - 1
+        first, last = up if down < middle else first, down if middle < up else last
+
+
+@kernel
+def _fit_box(e: Engine, bounds: Bounds, first: int, end: int) -> None:
+    """With the widths, and for the cylinder's axis the mean of the normals, whichever way each faces."""
+    (low, high), axis, narrowest, widest = _inside_out(), nought(), NEVER, 0.0
+    for at in range(first, end):
+        facet = e.facets[e.leaves[at]]
+        (own_low, own_high), own_width = _box(e, facet), width(e.vertices, facet)
+        margin = facet.radius + ROUNDING * (facet.size + facet.radius)
+        low, high = lowest(low, own_low - margin), highest(high, own_high + margin)
+        axis = along(axis, facet.normal, math.copysign(1.0, dot(axis, facet.normal)))
+        narrowest, widest = lesser(narrowest, own_width), greater(widest, own_width)
+    bounds.low, bounds.high, bounds.narrowest, bounds.widest = low, high, narrowest, widest
+    bounds.axis = axis / norm(axis) if norm(axis) > 0.5 else triple(0.0, 0.0, 1.0)
+
+
+@kernel
+def _join(bounds: Bounds, left: Bounds, right: Bounds) -> None:
+    """The same from a node's children."""
+    bounds.low, bounds.high = lowest(left.low, right.low), highest(left.high, right.high)
+    bounds.narrowest, bounds.widest = (
+        lesser(left.narrowest, right.narrowest),
+        greater(left.widest, right.widest),
+    )
+    axis = along(left.axis, right.axis, math.copysign(1.0, dot(left.axis, right.axis)))
+    bounds.axis = axis / norm(axis)
+
+
+@kernel
+def _fit_cylinder(e: Engine, bounds: Bounds, first: int, end: int) -> None:
+    centre, axis = (bounds.low + bounds.high) * 0.5, bounds.axis
+    bottom, top, square, thickness = NEVER, -NEVER, 0.0, 0.0
+    for at in range(first, end):
+        facet = e.facets[e.leaves[at]]
+        thickness = greater(thickness, facet.radius)
+        for vertex in range(facet.first, facet.first + facet.corners):
+            off = e.vertices[vertex] - centre
+            height = dot(off, axis)
+            across = along(off, axis, -height)
+            bottom, top = lesser(bottom, height), greater(top, height)
+            square = greater(square, dot(across, across))
+    margin = thickness + ROUNDING * greater(extent(bounds.low), extent(bounds.high))
+    bounds.bottom, bounds.top, bounds.radius = bottom - margin, top + margin, math.sqrt(square) + margin
+
+
+@entry("the event engine's tree of facets")
+def build(e: Engine, centres: Ptr[Centre]) -> None:
+    """Fill in `e.bounds`, `e.leaves` and the facets' sizes. `centres` is scratch, with a row for each facet."""
+    count, level = e.facet_count, 1
+    for number in range(count):
+        low, high = _box(e, e.facets[number])
+        e.facets[number].size = greater(extent(low), extent(high))
+        centres[number].at, centres[number].facet = low + high, number
+    while level < e.first_leaf:
+        for node in range(level, 2 * level):
+            (first, end), (_, middle) = share(node, level, count), share(2 * node, 2 * level, count)
+            _partition(centres, first, middle, end)
+        level *= 2
+    for at in range(count):
+        e.leaves[at] = centres[at].facet
+    while level:
+        for node in range(level, 2 * level):
+            first, end = share(node, level, count)
+            if level == e.first_leaf:
+                _fit_box(e, e.bounds[node], first, end)
+            else:
+                _join(e.bounds[node], e.bounds[2 * node], e.bounds[2 * node + 1])
+            _fit_cylinder(e, e.bounds[node], first, end)
+        level //= 2
