@@ -49,25 +49,38 @@ def loose(corners: Array, normal: Array | None = None, radius: float = 0.0) -> S
     """Facets of one size that bound no solid, from an array of the shape (facets, size, 3)."""
     count, size, _ = corners.shape
     normal = np.zeros((count, 3)) if normal is None else normal
-    return Shape(corners.reshape(-1, 3), np.array([size]).repeat(count), normal, (), radius)
+    return Shape(corners.reshape(-1, 3), np.broadcast_to(size, count), normal, (), radius)
 
 
 def gathered(obstacles: Sequence[Sequence[Shape]]) -> Facets:
-    shapes = [shape for each in obstacles for shape in each]
-    owners = [number for number, each in enumerate(obstacles) for _ in each]
+    """The facets of each obstacle's shapes, in order."""
+    shapes = [shape for each in obstacles for shape in each if len(shape.sizes)]
+    owners = [number for number, each in enumerate(obstacles) for shape in each if len(shape.sizes)]
     counts = np.array([len(shape.sizes) for shape in shapes], np.int64)
     faces = np.array([count for shape in shapes for count in shape.faces], np.int64)
-    solid = np.full(counts.sum(), -1, np.int64)
-    bounding = np.array([len(shape.faces) for shape in shapes], bool).repeat(counts)
-    solid[bounding] = np.arange(len(faces)).repeat(faces)
+    solid = _repeated(np.full(len(shapes), -1, np.int64), counts)
+    if len(faces):
+        solid, bounding = solid.copy(), np.array([len(shape.faces) for shape in shapes], bool).repeat(counts)
+        solid[bounding] = np.arange(len(faces)).repeat(faces)
     return Facets(
-        np.concatenate([np.zeros((0, 3)), *(shape.vertices for shape in shapes)]),
+        _joined([shape.vertices for shape in shapes]),
         np.concatenate([np.zeros(1, np.int64), *(shape.sizes for shape in shapes)]).cumsum(),
-        np.concatenate([np.zeros((0, 3)), *(shape.normal for shape in shapes)]) + 0.0,
-        np.array([shape.radius for shape in shapes], float).repeat(counts),
-        np.array(owners, np.int64).repeat(counts),
+        _joined([shape.normal for shape in shapes]) + 0.0,
+        _repeated(np.array([shape.radius for shape in shapes], float), counts),
+        _repeated(np.array(owners, np.int64), counts),
         solid,
     )
+
+
+def _joined(parts: Sequence[Array]) -> Array:
+    """A large mesh is mostly alone, and is then not copied."""
+    return np.ascontiguousarray(parts[0], float) if len(parts) == 1 else np.concatenate([np.zeros((0, 3)), *parts])
+
+
+def _repeated(values: Array, counts: Array) -> Array:
+    """In no memory, if they are all the same."""
+    same = len(values) and (values == values[0]).all()
+    return np.broadcast_to(values[0], counts.sum()) if same else values.repeat(counts)
 
 
 NO_FACETS = gathered([])

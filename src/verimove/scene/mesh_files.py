@@ -2,8 +2,9 @@
 
 import io
 import re
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 
 import mapbox_earcut
@@ -16,6 +17,9 @@ from verimove.scene.numbers import Array
 from verimove.scene.triangles import MAX_BYTES, MAX_TRIANGLES
 
 MAX_CORNERS = 1 << 12  # of one face
+_BLOCK = 1 << 18  # bytes of an OBJ
+_PLAIN_STARTS = np.array([b"v ", b"f ", b"vn", b"vt", b"g ", b"o ", b"s ", b"us", b"mt", b"# ", b"#", b"\r", b""])
+_AFTER_SLASH = re.compile(rb"/(?<=\d/)[-\d/]*")  # a corner's texture and normal
 _STL_HEADER = 84
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 _STL_STATEMENT = re.compile(
@@ -37,18 +41,6 @@ def read(path: Path) -> tuple[Array, Array]:
     return vertices, triangles
 
 
-def _lines(data: bytes) -> Iterator[tuple[int, str, list[str]]]:
-    """Each statement's line number, keyword and other words."""
-    if b"\0" in data.rstrip(b"\0"):
-        raise BadInput("it is not UTF-8 text; save it as UTF-8")
-    held = ""
-    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace"), 1):
-        line = held + line.replace(".#", ".?").partition("#")[0].rstrip()  # Windows prints infinity as 1.#INF
-        held = line[:-1] + " " if line.endswith("\\") and len(line) < 1 << 16 else ""
-        if not held and (words := line.split(None, MAX_CORNERS + 1)):
-            yield number, words[0].lower(), words[1:]
-
-
 def _point(words: list[str], place: str = "") -> tuple[float, float, float]:
     try:
         return float(words[0]), float(words[1]), float(words[2])
@@ -60,7 +52,7 @@ def _stl(data: bytes) -> tuple[Array, Array]:
     # A binary file may begin with "solid" too. Its count has a zero byte, but so may a text's padded name.
     binary = b"\0" in data[:_STL_HEADER] and b"vertex" not in data[_STL_HEADER:1024].lower()
     corners = _binary_stl(data) if binary else _text_stl(data)
-    return corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3)
+    return corners.reshape(-1, 3), np.arange(corners.size // 3, dtype=np.int32).reshape(-1, 3)
 
 
 def _binary_stl(data: bytes) -> Array:
@@ -117,21 +109,103 @@ def _text_stl(data: bytes) -> Array:
 
 
 def _obj(data: bytes) -> tuple[Array, Array]:
-    points: list[tuple[float, float, float]] = []
-    faces, highest, triangles = defaultdict(list), (-1, 0), 0
-    for number, keyword, words in _lines(data):
+    if b"\0" in data.rstrip(b"\0"):
+        raise BadInput("it is not UTF-8 text; save it as UTF-8")
+    reader, start = _ObjReader(), 0
+    while start < len(data):
+        end = data.find(b"\n", start + _BLOCK) + 1 or len(data)
+        if not reader.read_plain(block := data[start:end]):
+            reader.read_lines(block)
+        start = end
+    return reader.mesh()
+
+
+class _ObjReader:
+    """It takes whole lines, a block at a time."""
+
+    def __init__(self) -> None:
+        self._points = array("d")
+        self._faces: dict[int, array[int]] = defaultdict(lambda: array("i"))  # by their count of corners
+        self._highest = -1, 0  # vertex that a face names, and on which line
+        self._triangles = self._line = 0
+        self._held = ""  # a line that goes on
+
+    def read_lines(self, block: bytes) -> None:
+        for text in io.TextIOWrapper(io.BytesIO(block), "utf-8-sig", "replace"):
+            self._line += 1
+            # Windows prints infinity as 1.#INF
+            line = self._held + text.replace(".#", ".?").partition("#")[0].rstrip()
+            self._held = line[:-1] + " " if line.endswith("\\") and len(line) < 1 << 16 else ""
+            if not self._held and (words := line.split(None, MAX_CORNERS + 1)):
+                self._read_statement(words[0].lower(), words[1:])
+
+    def _read_statement(self, keyword: str, words: list[str]) -> None:
         if keyword == "v":
-            points.append(_point(words, f"line {number}: "))
+            self._points.extend(_point(words, f"line {self._line}: "))
         elif keyword == "f":
-            faces[len(words)].append(face := _face(number, words, len(points)))
-            highest = max(highest, (max(face), number))
-            if (triangles := triangles + len(face) - 2) > MAX_TRIANGLES:
-                raise BadInput(f"line {number}: its triangles are past the limit of {MAX_TRIANGLES}")
-    if highest[0] >= len(points):
-        raise BadInput(f"line {highest[1]}: there is no vertex {highest[0] + 1} among its {len(points)}")
-    vertices = np.array(points)
-    parts = [_triangles(vertices, np.array(each)) for each in faces.values()]
-    return vertices, np.concatenate([np.zeros((0, 3), int), *parts])
+            face = _face(self._line, words, len(self._points) // 3)
+            self._highest = max(self._highest, (max(face), self._line))
+            self._triangles += len(face) - 2
+            if self._triangles > MAX_TRIANGLES:
+                raise BadInput(f"line {self._line}: its triangles are past the limit of {MAX_TRIANGLES}")
+            if self._highest[0] < MAX_BYTES:  # or else `mesh` refuses it
+                self._faces[len(face)].extend(face)
+
+    def read_plain(self, block: bytes) -> bool:
+        """The same, many times sooner. Returns False, with nothing read, if any line is unusual or wrong."""
+        if self._held or len(block) > 2 * _BLOCK or not block.isascii() or b"\\" in block:
+            return False
+        lines = block.removesuffix(b"\n").split(b"\n")
+        kinds = np.array(lines, "S2")
+        if block.count(b"\r") != block.count(b"\r\n") or not np.isin(kinds, _PLAIN_STARTS).all():
+            return False
+        is_point, is_face = kinds == b"v ", kinds == b"f "
+        try:
+            points = _plain_points(list(compress(lines, is_point.tolist())))
+            known = len(self._points) // 3 + is_point.cumsum()[is_face]
+            faces = _plain_faces(list(compress(lines, is_face.tolist())), known)
+        except ValueError:
+            return False
+        if (triangles := self._triangles + faces.size - 2 * len(faces)) > MAX_TRIANGLES:
+            return False
+        if len(faces):
+            last = np.flatnonzero(faces == faces.max())[-1] // faces.shape[1]
+            line = self._line + int(np.flatnonzero(is_face)[last]) + 1
+            self._highest = max(self._highest, (int(faces.max()), line))
+            self._faces[faces.shape[1]].frombytes(faces.astype(np.intc).tobytes())
+        self._points.frombytes(points.tobytes())
+        self._triangles, self._line = triangles, self._line + len(lines)
+        return True
+
+    def mesh(self) -> tuple[Array, Array]:
+        vertices, (highest, line) = np.frombuffer(self._points).reshape(-1, 3), self._highest
+        if highest >= len(vertices):
+            raise BadInput(f"line {line}: there is no vertex {highest + 1} among its {len(vertices)}")
+        parts = [
+            _triangles(vertices, np.frombuffer(faces, np.intc).reshape(-1, corners))
+            for corners, faces in self._faces.items()
+        ]
+        return vertices, np.concatenate([np.zeros((0, 3), np.intc), *parts])
+
+
+def _plain_points(lines: list[bytes]) -> Array:
+    return np.loadtxt(lines, usecols=(1, 2, 3), comments=None) if lines else np.zeros(0)
+
+
+def _plain_faces(lines: list[bytes], known: Array) -> Array:
+    """Of one count of corners, each after so many vertices. It raises ValueError for any others."""
+    if not lines:
+        return np.zeros((0, 3), int)
+    text = _AFTER_SLASH.sub(b"", b"\n".join(lines).replace(b"\nf ", b"\n")[2:])
+    if text.translate(None, b"-0123456789 \r\n") or not text.strip():
+        raise ValueError
+    given = np.loadtxt(text.splitlines(), ndmin=2)
+    if len(given) != len(lines) or not 3 <= given.shape[1] <= MAX_CORNERS:
+        raise ValueError
+    faces = given + np.where(given < 0, known[:, None], -1)
+    if not 0 <= faces.min() <= faces.max() < MAX_BYTES:
+        raise ValueError
+    return np.asarray(faces, int)
 
 
 def _face(number: int, words: list[str], known: int) -> list[int]:
@@ -148,6 +222,8 @@ def _face(number: int, words: list[str], known: int) -> list[int]:
 
 def _triangles(vertices: Array, faces: Array) -> Array:
     """Of faces that have one number of corners. A fan would cover the notch of one that is not convex."""
+    if faces.shape[1] == 3:
+        return faces
     fan = np.array([(0, corner, corner + 1) for corner in range(1, faces.shape[1] - 1)])
     with np.errstate(all="ignore"):  # the caller refuses vertices that are not finite
         arms = vertices[faces] - vertices[faces[:, :1]]

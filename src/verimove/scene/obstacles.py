@@ -12,6 +12,7 @@ from verimove.errors import BadInput, reading
 from verimove.scene.facets import NO_FACETS, Facets, Shape, gathered, loose
 from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface, kind_of
 from verimove.scene.numbers import Array, checked, checked_corners, checked_material, column
+from verimove.scene.rows import frozen
 from verimove.scene.triangles import MAX_BYTES, MAX_TRIANGLES, surface
 
 S = TypeVar("S", bound=Surface)
@@ -59,11 +60,11 @@ def _geometry(item: Surface, owner: str) -> dict[str, Any]:
             ends = tuple(checked("ends", end, owner) for end in item.ends)
             return {"ends": ends, "radius": checked("radius", item.radius, owner)}
         case Convex():
-            return {"points": _tuples(checked_rows("points", item.points, MAX_POINTS, f"{owner}: "))}
+            return {"points": frozen(checked_rows("points", item.points, MAX_POINTS, f"{owner}: "))}
         case Mesh(path=None):
             with reading(owner):
                 vertices, triangles = checked_mesh(item.vertices, item.triangles)
-            return {"vertices": _tuples(vertices), "triangles": _tuples(triangles)}
+            return {"vertices": frozen(vertices), "triangles": frozen(triangles)}
         case Mesh():
             if np.size(item.vertices) or np.size(item.triangles):
                 raise BadInput(f"{owner}: give it either a path, or vertices and triangles")
@@ -75,10 +76,6 @@ def _geometry(item: Surface, owner: str) -> dict[str, Any]:
         raise BadInput(f"{owner}: it needs the path at which {item.map!r} is found")
     path = None if item.path is None else _absolute(item.path, owner)
     return {"path": path, "scale": checked("scale", item.scale, owner)}
-
-
-def _tuples(rows: Array) -> tuple[Any, ...]:
-    return tuple(zip(*rows.T.tolist(), strict=True))
 
 
 def _absolute(path: Any, owner: str) -> str:
@@ -102,7 +99,7 @@ def checked_rows(key: str, rows: Any, limit: int, owner: str = "") -> Array:
 
 def checked_mesh(vertices: Any, triangles: Any) -> tuple[Array, Array]:
     vertices = checked_rows("vertices", vertices, 3 * MAX_TRIANGLES)
-    triangles = checked_rows("triangles", triangles, MAX_TRIANGLES).astype(np.int64)
+    triangles = checked_rows("triangles", triangles, MAX_TRIANGLES).astype(np.uint32)
     if triangles.max() >= len(vertices):
         row = triangles.max(1).argmax()
         raise BadInput(
@@ -142,7 +139,7 @@ def _shapes(item: Obstacle) -> list[Shape]:
 
                 return [hull(np.array(item.points))]
             case Mesh(path=None):
-                return surface(np.array(item.vertices), np.array(item.triangles))
+                return surface(np.asarray(item.vertices), np.asarray(item.triangles))
             case Mesh(path=str(path)):
                 from verimove.scene.mesh_files import read
 

@@ -17,7 +17,7 @@ from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene
 from verimove.scene.items import Surface
 from verimove.scene.scene import number_in
 from verimove.space.atomic import at_once
-from verimove.space.engine import queries, records
+from verimove.space.engine import queries, records, tree_building
 from verimove.space.engine.records import (
     FIRST_PLANE,
     GONE,
@@ -152,10 +152,8 @@ class State:
             self.hold(name, array)
         self.e.plane_count, self.e.facet_count = len(planes), len(self.facets)
         if len(self.facets):
-            self.e.first_leaf, self.e.corner_rows = (
-                len(self.arrays["bounds"]) // 2,
-                len(self.arrays["corners"]),
-            )
+            self.e.first_leaf = len(self.arrays["bounds"]) // 2
+            self.e.corner_rows = len(self.arrays["corners"])
             tree_building.build.call(self.header, allocate(tree_building.Centre, len(self.facets)))
         self.note_materials(self.arrays["planes"]["material"])
         self.add_names({FIRST_PLANE - row: each.name for row, each in enumerate([*planes, *self.obstacles])})

@@ -2,10 +2,11 @@
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
-from verimove.lowlevel.triples import lesser, norm
+from verimove.lowlevel.triples import extent, lesser, norm
+from verimove.space.contact import tangents
 from verimove.space.contact.island import is_listed, traits_at
 from verimove.space.contact.records import FEW, Workshop
-from verimove.space.engine import bonds, cages, chatter, facets, grid
+from verimove.space.engine import bonds, cages, chatter, facets, grid, tree
 from verimove.space.engine.gauge import (
     Gauge,
     aim,
@@ -28,11 +29,20 @@ _LEAST_STEPS = 2.0  # that a newcomer must take to cross its own radius; a faste
 _NOW = -1.0  # in place of a step: only what is in touch
 
 
+@inline
+def _facets_in_touch(e: Engine, slot: int) -> int:
+    """List in `e.near_facets` all that may be within `chatter.skin` of a body, and count them."""
+    ball = e.balls[slot]
+    size = extent(ball.position) + ball.radius + extent(ball.velocity) * e.now
+    return tree.near(e, ball.position, ball.radius * (1.0 + e.skin) + tree.ROUNDING * size)
+
+
 @kernel
 def bond_flush_facets(e: Engine, slot: int) -> None:
     """Those that a body has come to touch with no impact, as across a seam."""
-    ball, g = e.balls[slot], local(Gauge)
-    for at in range(facets.near(e, ball.position, ball.radius * (1.0 + e.turn))):
+    g = local(Gauge)
+    tangents.give_up(e, slot)
+    for at in range(_facets_in_touch(e, slot)):
         code = facets.facet_code(e, e.near_facets[at])
         if stops(e, facets.facet_of(e, code).surface, slot) and not bonds.rests_on(e, slot, code):
             aim(e, g, slot, code)
@@ -60,6 +70,19 @@ def _bond_if_near(e: Engine, g: Gauge, step: float) -> None:
     slow = not _LEAST_STEPS * norm(g.velocity) * step > size
     if g.gap < CLOSE * size or (is_near(g.gap, g.rate * step, size) and (slow or not g.b)):
         bonds.make(e, g)
+
+
+@kernel
+def _bond_facets_near(e: Engine, slot: int, step: float) -> None:
+    """A pile leaves the fine ones to `tangents.py`."""
+    ball, g = e.balls[slot], local(Gauge)
+    reach, width = ball.radius * (1.0 + e.turn + _SIGHT), 0.0 if step == _NOW else facets.FINE * ball.radius
+    count = _facets_in_touch(e, slot) if step == _NOW else tree.near_and_wide(e, ball.position, reach, width)
+    for at in range(count):
+        facet = e.facets[e.near_facets[at]]
+        if facet.width >= width and stops(e, facet.surface, slot):
+            aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
+            _bond_if_near(e, g, step)
 
 
 @inline
@@ -91,12 +114,8 @@ def bond_all_near(e: Engine, slot: int, step: float) -> None:
         if stops(e, plane, slot):
             aim(e, g, slot, FIRST_PLANE - plane)
             _bond_if_near(e, g, step)
-    for at in range(
-        facets.near(e, ball.position, ball.radius * (1.0 + e.turn + sight)) if e.facet_count else 0
-    ):
-        if stops(e, e.facets[e.near_facets[at]].surface, slot):
-            aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
-            _bond_if_near(e, g, step)
+    if e.facet_count:
+        _bond_facets_near(e, slot, step)
     for at in range(_bodies_near(e, slot, now, sight)):
         other = e.found[at]
         if other == slot or not may_meet(e, slot, other):

@@ -5,7 +5,7 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser
-from verimove.space.contact import budget, impacts, island, sleep, steps
+from verimove.space.contact import budget, impacts, island, sleep, steps, tangents
 from verimove.space.contact.neighbours import bond_all_near, is_near
 from verimove.space.contact.records import Workshop
 from verimove.space.contact.rows import flat
@@ -42,6 +42,8 @@ def _take_in(w: Workshop) -> float:
         if has_moved:
             traits.piled, traits.anchor, traits.leeway = True, ball.position, 2.0 * steps.SLOP * ball.radius
             bond_all_near(e, e.island[at], planned)
+        if e.facet_count:
+            tangents.renew(e, e.island[at], planned)
         if has_moved or at > w.spread:
             island.enrol_partners(w, e.island[at], False)
         at += 1

@@ -10,7 +10,7 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Double, Int64, Ptr, Struct, Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought, triple
-from verimove.space.engine import cages, facets, grid
+from verimove.space.engine import cages, facets, grid, tree
 from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.queries import START_ROUNDING
@@ -114,7 +114,7 @@ def _sunk(e: Engine, cast: Cast) -> float:
     gap = 0.0
     for number in range(e.plane_count):
         gap = lesser(gap, _gap_to_plane(cast, e.planes[number]))
-    for at in range(facets.near(e, cast.origin, cast.radius)):
+    for at in range(tree.near(e, cast.origin, cast.radius)):
         facet = e.facets[e.near_facets[at]]
         if e.planes[facet.surface].layer & cast.mask:
             gap = lesser(gap, _gap_to_facet(e, cast, facet))
@@ -180,12 +180,14 @@ def _cast_at_facet(e: Engine, cast: Cast, facet: Facet) -> None:
 def _cast_at_obstacles(e: Engine, cast: Cast) -> None:
     node, per_direction = 1, triple(1.0, 1.0, 1.0) / cast.direction
     while node:
-        passes = facets.is_on_ray(e.bounds[node], cast.origin, per_direction, cast.radius, cast.distance)
+        passes = tree.is_on_ray(e.bounds[node], cast.origin, per_direction, cast.radius, cast.distance)
         if passes and node >= e.first_leaf:
-            facet = e.facets[e.leaves[node - e.first_leaf]]
-            if e.planes[facet.surface].layer & cast.mask:
-                _cast_at_facet(e, cast, facet)
-        node = facets.next_node(e, node, passes)
+            first, end = tree.share(node, e.first_leaf, e.facet_count)
+            for at in range(first, end):
+                facet = e.facets[e.leaves[at]]
+                if e.planes[facet.surface].layer & cast.mask:
+                    _cast_at_facet(e, cast, facet)
+        node = tree.next_node(e, node, passes)
 
 
 @inline

@@ -6,13 +6,14 @@ A point's nearest *feature* of a facet is its FACE, or corner i as 2i, or the ed
 import math
 
 from verimove.compiled import apart, inline, kernel
-from verimove.lowlevel.structs import Ptr, Triple
+from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, greater, lesser, nought
 from verimove.space.engine.motion import Pose
 from verimove.space.engine.parabolas import safe_step
 from verimove.space.engine.records import FIRST_PLANE, NEVER, Corner, Engine, Facet
 
 FACE = -1
+FINE = 0.5
 
 
 @inline
@@ -25,14 +26,10 @@ def facet_of(e: Engine, code: int) -> Facet:
     return e.facets[FIRST_PLANE - e.plane_count - code]
 
 
-@kernel
-def width(vertices: Ptr[Triple], facet: Facet) -> float:
-    """A triangle's least height. Only triangles come in meshes, so anything else counts as boundless."""
-    if facet.corners != 3:
-        return NEVER
-    a, b, c = vertices[facet.first], vertices[facet.first + 1], vertices[facet.first + 2]
-    longest = greater(greater(dot(b - a, b - a), dot(c - b, c - b)), dot(a - c, a - c))
-    return abs(dot(cross(b - a, c - a), facet.normal)) / math.sqrt(longest) if longest else 0.0
+@inline
+def is_fine(width: float, radius: float) -> bool:
+    """Whether a ball of this radius is near so many facets of this width that a pile cannot bond them all."""
+    return width < FINE * radius
 
 
 @apart
@@ -73,6 +70,15 @@ def from_nearest(e: Engine, facet: Facet, point: Triple) -> tuple[Triple, int]:
     if feature == FACE:
         way = facet.normal * dot(point - vertices[0], facet.normal)
     return way, feature
+
+
+@kernel
+def height_above(e: Engine, facet: Facet, point: Triple, normal: Triple) -> float:
+    """Of a point, above the plane with this normal that rests on the facet."""
+    height = NEVER
+    for at in range(facet.first, facet.first + facet.corners):
+        height = lesser(height, dot(point - e.vertices[at], normal))
+    return height
 
 
 @inline

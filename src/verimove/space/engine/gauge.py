@@ -7,7 +7,7 @@ So the two never disagree on whether a pair is closing.
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Double, Struct, Triple
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, nearest, norm, nought
-from verimove.space.engine.facets import FACE, facet_of, from_nearest
+from verimove.space.engine.facets import FACE, corner_of, facet_of, from_nearest, height_above
 from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.records import (
     EPSILON,
@@ -177,11 +177,23 @@ def _compare_with_facet(e: Engine, g: Gauge) -> None:
         g.normal, g.curvature = facet.normal * (g.side if dot(apart, facet.normal) >= 0.0 else -g.side), 0.0
     else:
         g.normal, g.curvature = apart * (g.side / distance), g.side / distance
-    g.axis = e.corners[facet.first + (feature >> 1)].along if feature & 1 and not flat else nought()
+    g.axis = corner_of(e, facet, feature >> 1).along if feature & 1 and not flat else nought()
     g.gap, g.rate, g.curve = distance - g.reach, dot(g.normal, velocity), _lean(g)
     g.bend = dot(turning(g), velocity) + g.curve
     if g.side < 0.0:
         _bound_from_inside(g, distance, norm(g.first.pull) + g.first.wobble)
+
+
+@kernel
+def _compare_with_tangent(e: Engine, g: Gauge) -> None:
+    """The plane that rests on the facet, and has `g.image` as its normal."""
+    facet, normal = facet_of(e, g.partner), g.image
+    height = height_above(e, facet, g.first.position, normal)
+    g.apart, g.velocity, g.normal = normal * height, g.first.velocity, normal
+    _bound_rounding(g, facet.size)
+    g.gap, g.rate = height - g.reach, dot(normal, g.velocity)
+    g.curve = g.bend = _lean(g)
+    g.curvature, g.axis = 0.0, nought()
 
 
 @inline
@@ -213,7 +225,9 @@ def measure(e: Engine, g: Gauge, time: float, span: float) -> None:
     locate(e, g, time, span, False)
     if g.b:
         compare_spheres(e, g)
-    elif is_facet(e, g.partner):
-        _compare_with_facet(e, g)
-    else:
+    elif not is_facet(e, g.partner):
         compare_with_plane(e, g)
+    elif extent(g.image):
+        _compare_with_tangent(e, g)
+    else:
+        _compare_with_facet(e, g)

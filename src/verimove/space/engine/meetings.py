@@ -5,7 +5,7 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import dot, extent, greater, lesser, norm
 from verimove.space.engine import bonds, costs, grid, links, obstacles
 from verimove.space.engine.calendar import schedule
-from verimove.space.engine.facets import facet_code, facet_of
+from verimove.space.engine.facets import facet_code
 from verimove.space.engine.gauge import Gauge, aim, aim_at_body, may_meet, stops
 from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import moved
@@ -64,13 +64,18 @@ def _look_at_fixtures(e: Engine, slot: int) -> None:
 
 @apart
 def _look_at_facets(e: Engine, slot: int) -> None:
-    g, until = local(Gauge), e.traits[e.balls[slot].traits].until
-    count, end = obstacles.ahead(e, slot, lesser(until, e.balls[slot].due))
-    for at in range(count):
-        code = facet_code(e, e.near_facets[at])
-        if stops(e, facet_of(e, code).surface, slot):
-            aim(e, g, slot, code)
-            _predict(e, g, slot, code, end)
+    g, sweep, ball = local(Gauge), local(obstacles.Sweep), e.balls[slot]
+    until = e.traits[ball.traits].until
+    end = obstacles.begin_sweep(e, sweep, slot, lesser(until, ball.due))
+    while sweep.stack.count:
+        count = obstacles.next_facets(e, sweep, end)
+        for at in range(count):
+            facet = e.facets[e.near_facets[at]]
+            if stops(e, facet.surface, slot):
+                aim(e, g, slot, facet_code(e, e.near_facets[at]))
+                g.reach -= obstacles.sinking_into(sweep, facet.width)
+                _predict(e, g, slot, g.partner, end)
+                end = lesser(end, ball.due)
     if end < until:
         _look_again(e, slot, end)
 

@@ -1,53 +1,102 @@
 """Which facets concern a body: those on its way, and the solid that it is in."""
 
-from verimove.compiled import kernel
-from verimove.lowlevel.pointers import local
-from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import along, extent, greater, highest, lesser, lowest, norm, triple
-from verimove.space.engine import facets
-from verimove.space.engine.gauge import Gauge, stops, surface_of
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Double, Struct, Triple
+from verimove.lowlevel.triples import dot, extent, greater, lesser, norm
+from verimove.space.engine import bonds, facets, tree
+from verimove.space.engine.gauge import Gauge, is_facet, stops, surface_of
 from verimove.space.engine.motion import Pose, flown, history, pose
 from verimove.space.engine.overlaps import recall
 from verimove.space.engine.parabolas import safe_step
-from verimove.space.engine.records import EPSILON, INSIDE, NEVER, Engine
+from verimove.space.engine.records import INSIDE, NEVER, Bond, Bounds, Engine
 
-_FEW = 12  # facets, past which it is cheaper to look less far ahead
-_ROUNDING = 64 * EPSILON
+_ADVANCES = 4  # towards one node
+# As shares of a radius: how deep a body on tangent planes may go into their mesh, and deeper than it was
+SINKING, _FURTHER = 8e-4, 2e-4
+
+
+class Sweep(Struct):
+    """A search along a body's path, which gives the nearer leaves first."""
+
+    now: Pose
+    radius: Double
+    sinking: Double  # into fine facets, before it touches them
+    stack: tree.Stack  # the keys are times from now
+
+
+@inline
+def is_tangent(e: Engine, bond: Bond) -> bool:
+    """Whether a bond is with a tangent plane of a fine mesh."""
+    return is_facet(e, bond.partner) and extent(bond.image) > 0.0
+
+
+@inline
+def _sinking(e: Engine, slot: int) -> float:
+    """A pile's overlap with a tangent plane is one with all the facets near it, which are to have no event."""
+    row, radius, depth = bonds.first(e, slot), e.balls[slot].radius, 0.0
+    while row:
+        if is_tangent(e, e.bonds[row]):
+            depth = greater(SINKING * radius, _FURTHER * radius - e.bonds[row].level)
+        row = bonds.after(e, row, slot)
+    return depth
+
+
+@inline
+def sinking_into(sweep: Sweep, width: float) -> float:
+    """How deep the body goes into a facet of this width before it touches that."""
+    return sweep.sinking if facets.is_fine(width, sweep.radius) else 0.0
 
 
 @kernel
-def ahead(e: Engine, slot: int, horizon: float) -> tuple[int, float]:
-    """List in `e.near_facets` all that the body may touch up to some time. Returns their count, and when."""
-    now, radius, world = local(Pose), e.balls[slot].radius, e.bounds[1]
+def _arrival(e: Engine, sweep: Sweep, bounds: Bounds, time: float, limit: float) -> float:
+    """By conservative advancement from `time`: a time before which the body does not reach a node, or NEVER."""
+    now, radius = sweep.now, sweep.radius - sinking_into(sweep, bounds.widest)
+    e.work += 1
+    for _ in range(_ADVANCES):
+        position, velocity = flown(now.position, now.velocity, now.pull, time)
+        way = tree.from_bounds(bounds, position)
+        rounding = tree.ROUNDING * (now.size + radius + extent(position) + extent(velocity) * (e.now + time))
+        distance = norm(way)
+        gap = distance - radius - rounding - 0.5 * now.wobble * time * time
+        if not gap > 0.0:
+            break
+        rate, curve = dot(way, velocity) / distance, dot(way, now.pull) / distance
+        time += safe_step(gap, rate - now.wobble * time, curve - now.wobble, 0.0, 0.0)
+        if time >= limit:
+            return NEVER
+    return time
+
+
+@kernel
+def begin_sweep(e: Engine, sweep: Sweep, slot: int, horizon: float) -> float:
+    """Returns the time up to which it holds, which is at most `horizon`."""
     _, turning = history(e, slot)
-    pose(e, slot, e.now, 1.0 / turning if turning else 0.0, now, False)
-    speed, pull = norm(now.velocity), norm(now.pull) + now.wobble
-    across = extent(world.high - now.position) + extent(world.low - now.position) + radius
-    crossing = safe_step(across, -speed, -pull, 0.0, 0.0)
-    shortest = greater(safe_step(radius, -speed, -pull, 0.0, 0.0), _ROUNDING * e.now)
-    span = lesser(lesser(greater(crossing, shortest), horizon - e.now), 1.0 / turning)
-    if span == NEVER:
-        return facets.near(e, now.position, radius + _ROUNDING * now.size), NEVER
-    while True:
-        # A parabola lies in the triangle of its ends and the point where their tangents meet.
-        middle, (end, _) = (
-            along(now.position, now.velocity, 0.5 * span),
-            flown(now.position, now.velocity, now.pull, span),
-        )
-        margin = (
-            radius + 0.5 * now.wobble * span * span + _ROUNDING * (now.size + extent(end) + speed * e.now)
-        )
-        low, high = lowest(lowest(now.position, middle), end), highest(highest(now.position, middle), end)
-        count = facets.in_box(e, low - margin, high + margin, _FEW + 1 if span > shortest else e.facet_count)
-        if count <= _FEW or not span > shortest:
-            return count, horizon if span == horizon - e.now else e.now + span
-        span *= 0.25
+    pose(e, slot, e.now, 1.0 / turning if turning else 0.0, sweep.now, False)
+    sweep.radius, sweep.stack.count = e.balls[slot].radius, 0
+    sweep.sinking = _sinking(e, slot) if facets.is_fine(e.bounds[1].narrowest, sweep.radius) else 0.0
+    tree.push(sweep.stack, 1, 0.0)
+    return lesser(horizon, e.now + 1.0 / turning)
+
+
+@kernel
+def next_facets(e: Engine, sweep: Sweep, end: float) -> int:
+    """List in `e.near_facets` some more that the body may touch by `end`. Returns their count."""
+    limit = end * (1.0 + tree.ROUNDING) - e.now + 1e-300
+    while sweep.stack.count:
+        node, time = tree.pop(sweep.stack)
+        if time >= limit:
+            continue
+        if node >= e.first_leaf:
+            return tree.list_leaf(e, node, 0)
+        left = _arrival(e, sweep, e.bounds[2 * node], time, limit)
+        tree.push_children(sweep.stack, node, left, _arrival(e, sweep, e.bounds[2 * node + 1], time, limit))
+    return 0
 
 
 @kernel
 def solid_around(e: Engine, slot: int, point: Triple) -> tuple[int, float]:
     """The surface of a solid that stops the body and has this point inside, or -1; and how deep."""
-    for at in range(facets.in_box(e, point, triple(point.x, point.y, NEVER), e.facet_count)):
+    for at in range(tree.above(e, point)):
         facet = e.facets[e.near_facets[at]]
         if facet.end_face and stops(e, facet.surface, slot):
             depth = facets.depth_in_solid(e, facet, point)
@@ -60,7 +109,7 @@ def solid_around(e: Engine, slot: int, point: Triple) -> tuple[int, float]:
 def is_within_already(e: Engine, g: Gauge) -> bool:
     """Whether an immovable body that has come to overlap a facet was in its obstacle before."""
     surface = surface_of(e, g.partner)
-    for at in range(facets.near(e, g.first.position, e.balls[g.a].radius + 16.0 * g.noise)):
+    for at in range(tree.near(e, g.first.position, e.balls[g.a].radius + 16.0 * g.noise)):
         code = facets.facet_code(e, e.near_facets[at])
         state, _ = recall(e, g.a, code, g.image)
         if code != g.partner and state == INSIDE and surface_of(e, code) == surface:

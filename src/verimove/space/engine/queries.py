@@ -3,7 +3,7 @@
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Ptr, Triple
-from verimove.space.engine import cages, facets, grid, obstacles, overlaps
+from verimove.space.engine import cages, facets, grid, obstacles, overlaps, tree
 from verimove.space.engine.gauge import (
     Gauge,
     aim,
@@ -87,7 +87,7 @@ def _admit_among_obstacles(e: Engine, slot: int, position: Triple) -> int:
     if surface >= 0 and ball.mass < NEVER:
         e.last.a, e.last.b, e.last.impulse = slot, FIRST_PLANE - surface, depth + ball.radius
         return CLASH
-    for at in range(facets.near(e, position, ball.radius)):
+    for at in range(tree.near(e, position, ball.radius)):
         aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
         status = _start(e, g) if stops(e, surface_of(e, g.partner), slot) else FITS
         if status:

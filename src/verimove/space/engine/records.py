@@ -131,7 +131,7 @@ class Bond(Struct):
     bounced: bool
     found: bool  # just now, by a search for what touches a struck body
     row: int  # in the solver, if that row is still its own
-    image: Triple
+    image: Triple  # with a facet: 0, or the normal of a tangent plane that stands for a fine mesh there
     force: Triple  # on `a`
     torque: Triple
     level: Double  # the gap that is to be kept: 0, or an overlap that was there before
@@ -169,6 +169,7 @@ class Facet(Struct):
     surface: int  # its obstacle's row among the planes
     first_face: int  # of its solid, if it has one
     end_face: int
+    width: float  # about that of a circle inside it; NEVER if its obstacle has few facets
 
 
 class Bounds(Struct):
@@ -180,8 +181,8 @@ class Bounds(Struct):
     bottom: Double  # along that, from the centre
     top: Double
     radius: Double
-    narrowest: Double  # of its facets' widths
-    widest: Double
+    narrowest: float  # of its facets' widths
+    widest: float
 
 
 class Tether(Struct):

@@ -1,4 +1,4 @@
-"""Searching the tree of bounds over the facets. It may offer too many, and never leaves one out."""
+"""Searching the bounding volume hierarchy over the facets. It may offer too many, and never leaves one out."""
 
 import math
 from typing import Annotated
@@ -22,19 +22,21 @@ class Stack(Struct):
 
 @inline
 def push(stack: Stack, node: int, key: float) -> None:
+    """Unless its key is NEVER."""
     stack.nodes[stack.count], stack.keys[stack.count] = node, key
     stack.count += key < NEVER
 
 
 @inline
 def push_children(stack: Stack, node: int, left: float, right: float) -> None:
-    """With their keys."""
+    """With their keys, so that the lesser is popped first."""
     push(stack, 2 * node + (left <= right), greater(left, right))
     push(stack, 2 * node + (left > right), lesser(left, right))
 
 
 @inline
 def pop(stack: Stack) -> tuple[int, float]:
+    """The last node pushed, and its key."""
     stack.count -= 1
     return stack.nodes[stack.count], stack.keys[stack.count]
 
@@ -69,8 +71,8 @@ def from_bounds(bounds: Bounds, point: Triple) -> Triple:
 
 
 @inline
-def _list(e: Engine, node: int, count: int) -> int:
-    """Add a leaf's facets to those in `e.near_facets`."""
+def list_leaf(e: Engine, node: int, count: int) -> int:
+    """Add a leaf's facets to the `count` in `e.near_facets`, and return the new count."""
     first, end = share(node, e.first_leaf, e.facet_count)
     for at in range(first, end):
         e.near_facets[count + at - first] = e.leaves[at]
@@ -86,7 +88,7 @@ def above(e: Engine, point: Triple) -> int:
         gaps = highest(bounds.low - point, point - bounds.high)
         meets = gaps.x <= 0.0 and gaps.y <= 0.0 and point.z <= bounds.high.z
         if meets and node >= e.first_leaf:
-            count = _list(e, node, count)
+            count = list_leaf(e, node, count)
         node = next_node(e, node, meets)
         e.work += 1
     return count
@@ -100,7 +102,7 @@ def near_and_wide(e: Engine, centre: Triple, radius: float, width: float) -> int
         way = from_bounds(e.bounds[node], centre)
         meets = dot(way, way) <= radius * radius and e.bounds[node].widest >= width
         if meets and node >= e.first_leaf:
-            count = _list(e, node, count)
+            count = list_leaf(e, node, count)
         node = next_node(e, node, meets)
         e.work += 1
     return count
@@ -108,11 +110,13 @@ def near_and_wide(e: Engine, centre: Triple, radius: float, width: float) -> int
 
 @inline
 def near(e: Engine, centre: Triple, radius: float) -> int:
+    """Of any width."""
     return near_and_wide(e, centre, radius, 0.0)
 
 
 @inline
 def is_on_ray(bounds: Bounds, origin: Triple, per_direction: Triple, radius: float, length: float) -> bool:
+    """Whether a ray meets the box, once that is wider by `radius`."""
     first, second = (
         (bounds.low - radius - origin) * per_direction,
         (bounds.high + radius - origin) * per_direction,

@@ -1,4 +1,4 @@
-"""Building the tree of bounds. Each node splits its facets in halves along the axis where they spread most."""
+"""Building the bounding volume hierarchy. A node halves its facets along the axis where they spread most."""
 
 import math
 
@@ -6,6 +6,7 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Ptr, Struct, Triple
 from verimove.lowlevel.triples import (
     along,
+    cross,
     dot,
     extent,
     greater,
@@ -16,8 +17,8 @@ from verimove.lowlevel.triples import (
     nought,
     triple,
 )
+from verimove.lowlevel.vectors import f32
 from verimove.scene.facets import ROUNDING
-from verimove.space.engine.facets import width
 from verimove.space.engine.records import NEVER, Bounds, Engine, Facet
 from verimove.space.engine.tree import share
 
@@ -40,6 +41,17 @@ def _box(e: Engine, facet: Facet) -> tuple[Triple, Triple]:
     for at in range(facet.first, facet.first + facet.corners):
         low, high = lowest(low, e.vertices[at]), highest(high, e.vertices[at])
     return low, high
+
+
+@kernel
+def _width(e: Engine, facet: Facet) -> float:
+    """Four times a polygon's area over its perimeter, which for a triangle is its incircle's diameter."""
+    vertices, area, perimeter = e.vertices + facet.first, 0.0, 0.0
+    for at in range(facet.corners):
+        edge = vertices[at + 1 if at + 1 < facet.corners else 0] - vertices[at]
+        area += 0.5 * dot(cross(vertices[at] - vertices[0], edge), facet.normal)
+        perimeter += norm(edge)
+    return 4.0 * area / perimeter if area > 0.0 else NEVER
 
 
 @kernel
@@ -78,12 +90,12 @@ def _fit_box(e: Engine, bounds: Bounds, first: int, end: int) -> None:
     (low, high), axis, narrowest, widest = _inside_out(), nought(), NEVER, 0.0
     for at in range(first, end):
         facet = e.facets[e.leaves[at]]
-        (own_low, own_high), own_width = _box(e, facet), width(e.vertices, facet)
+        (own_low, own_high), own_width = _box(e, facet), 1.0 * facet.width
         margin = facet.radius + ROUNDING * (facet.size + facet.radius)
         low, high = lowest(low, own_low - margin), highest(high, own_high + margin)
         axis = along(axis, facet.normal, math.copysign(1.0, dot(axis, facet.normal)))
         narrowest, widest = lesser(narrowest, own_width), greater(widest, own_width)
-    bounds.low, bounds.high, bounds.narrowest, bounds.widest = low, high, narrowest, widest
+    bounds.low, bounds.high, bounds.narrowest, bounds.widest = low, high, f32(narrowest), f32(widest)
     bounds.axis = axis / norm(axis) if norm(axis) > 0.5 else triple(0.0, 0.0, 1.0)
 
 
@@ -91,10 +103,7 @@ def _fit_box(e: Engine, bounds: Bounds, first: int, end: int) -> None:
 def _join(bounds: Bounds, left: Bounds, right: Bounds) -> None:
     """The same from a node's children."""
     bounds.low, bounds.high = lowest(left.low, right.low), highest(left.high, right.high)
-    bounds.narrowest, bounds.widest = (
-        lesser(left.narrowest, right.narrowest),
-        greater(left.widest, right.widest),
-    )
+    bounds.narrowest, bounds.widest = min(left.narrowest, right.narrowest), max(left.widest, right.widest)
     axis = along(left.axis, right.axis, math.copysign(1.0, dot(left.axis, right.axis)))
     bounds.axis = axis / norm(axis)
 
@@ -118,11 +127,12 @@ def _fit_cylinder(e: Engine, bounds: Bounds, first: int, end: int) -> None:
 
 @entry("the event engine's tree of facets")
 def build(e: Engine, centres: Ptr[Centre]) -> None:
-    """Fill in `e.bounds`, `e.leaves` and the facets' sizes. `centres` is scratch, with a row for each facet."""
+    """Fill in `e.bounds`, `e.leaves`, the facets' sizes, and the widths that are 0. `centres` is scratch."""
     count, level = e.facet_count, 1
     for number in range(count):
-        low, high = _box(e, e.facets[number])
-        e.facets[number].size = greater(extent(low), extent(high))
+        facet = e.facets[number]
+        low, high = _box(e, facet)
+        facet.size, facet.width = greater(extent(low), extent(high)), facet.width or f32(_width(e, facet))
         centres[number].at, centres[number].facet = low + high, number
     while level < e.first_leaf:
         for node in range(level, 2 * level):

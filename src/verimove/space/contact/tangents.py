@@ -1,0 +1,169 @@
+"""How a pile stands on a fine mesh: on a few tangent planes, which are found again for each step.
+
+A ball is near thousands of such facets. Bonds with them all would be slow, and the edges ahead would brake it.
+So it is bonded to the plane at the mesh's nearest point, and to others only where that one does not keep it out:
+at another point that is about as near, or at one that is in the way of the next step.
+"""
+
+from typing import Annotated
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Double, Inline, Ptr, Struct, Triple
+from verimove.lowlevel.triples import along, dot, extent, lesser, norm, nought
+from verimove.space.contact.budget import TRAVEL
+from verimove.space.contact.touches import measure_bond
+from verimove.space.engine import bonds, facets, tree
+from verimove.space.engine.gauge import Gauge, aim, is_facet, stops
+from verimove.space.engine.obstacles import SINKING, is_tangent
+from verimove.space.engine.records import NEVER, Bounds, Engine
+
+_MOST = 16  # planes for one body
+_TURNED = 0.5  # radians: a plane is the same contact as one of the last step that is within this
+
+# As shares of the radius
+_RANGE = 0.35  # the gap within which the nearest point gets a plane
+_SWAY, _SLACK = 7e-3, 5e-5  # another gets one if a move of the first could bring it nearer by the second
+_BULGE = 3e-4  # by which the mesh may rise above the planes in a step, which the next step mends
+
+
+class _Plane(Struct):
+    facet: int
+    bond: int
+    normal: Triple
+    height: Double  # of the search's point above it
+
+
+class _Search(Struct):
+    slot: int
+    radius: Double
+    point: Triple
+    count: int
+    planes: Annotated[Ptr[_Plane], Inline(_MOST)]
+
+
+@inline
+def _is_covered(search: _Search, known: int, way: Triple, spread: float) -> bool:
+    """Whether one of the first planes keeps the body from all that is within `spread` of a point."""
+    distance = norm(way)
+    for at in range(known):
+        plane = search.planes[at]
+        turn = (norm(along(way, plane.normal, -distance)) + 2.0 * spread) / distance
+        if distance - plane.height >= (_SWAY * lesser(turn, 2.0) - _SLACK) * search.radius:
+            return True
+    return False
+
+
+@inline
+def _key(search: _Search, known: int, bounds: Bounds) -> float:
+    way = tree.from_bounds(bounds, search.point)
+    if not facets.is_fine(bounds.narrowest, search.radius):
+        return NEVER
+    return NEVER if _is_covered(search, known, way, norm(bounds.high - bounds.low)) else norm(way)
+
+
+@kernel
+def _find_nearest(e: Engine, search: _Search, known: int, limit: float) -> bool:
+    """By branch and bound, the next plane: at the nearest point within `limit` that `known` do not cover."""
+    stack, plane = local(tree.Stack), search.planes[search.count]
+    stack.count, plane.facet, plane.height = 0, -1, limit
+    tree.push(stack, 1, 0.0)
+    while stack.count:
+        node, distance = tree.pop(stack)
+        if distance > plane.height:
+            continue
+        e.work += 2
+        if node < e.first_leaf:
+            left = _key(search, known, e.bounds[2 * node])
+            tree.push_children(stack, node, left, _key(search, known, e.bounds[2 * node + 1]))
+            continue
+        for at in range(tree.list_leaf(e, node, 0)):
+            number = e.near_facets[at]
+            facet = e.facets[number]
+            if not (facets.is_fine(facet.width, search.radius) and stops(e, facet.surface, search.slot)):
+                continue
+            way, _ = facets.from_nearest(e, facet, search.point)
+            distance = norm(way)
+            if 0.0 < distance < plane.height and not _is_covered(search, known, way, 0.0):
+                plane.facet, plane.normal, plane.height = number, way / distance, distance
+    return plane.facet >= 0
+
+
+@kernel
+def _depth(e: Engine, search: _Search) -> float:
+    """Of the body in the mesh now, if that comes near to what would give it an event; otherwise 0."""
+    search.point, search.count = e.balls[search.slot].position, 0
+    sunk = _find_nearest(e, search, 0, search.radius * (1.0 - 0.75 * SINKING))
+    return search.radius - search.planes[0].height if sunk else 0.0
+
+
+@kernel
+def _find_planes(e: Engine, search: _Search, step: float) -> None:
+    """At the body's lead, and then at the next lead as it would be with no force."""
+    ball, radius = e.balls[search.slot], search.radius
+    travel = ball.velocity * lesser(step, TRAVEL * radius / norm(ball.velocity))
+    search.point, search.count, least = along(ball.position, travel, 0.5), 0, radius
+    while search.count < _MOST - 1 and _find_nearest(e, search, search.count, radius * (1.0 + _RANGE)):
+        plane = search.planes[search.count]
+        least = lesser(least, plane.height + dot(plane.normal, travel))
+        search.count += 1
+    search.point += travel
+    if search.count and extent(travel) > _SWAY * radius:
+        search.count += _find_nearest(e, search, 0, least - _BULGE * radius)
+
+
+@kernel
+def _hand_over(e: Engine, search: _Search, row: int) -> None:
+    """Drop a bond, unless it is a new plane's. Its force and its event go to the plane that is most like it."""
+    g, old, best, least = local(Gauge), e.bonds[row], 0, _TURNED
+    measure_bond(e, g, old, e.now)
+    for at in range(search.count):
+        plane = search.planes[at]
+        if plane.bond == row:
+            return
+        if norm(plane.normal - g.normal) < least:
+            best, least = plane.bond, norm(plane.normal - g.normal)
+    if best:
+        heir = e.bonds[best]
+        heir.force, heir.torque = heir.force + old.force, heir.torque + old.torque
+        heir.bounced |= old.bounced
+        if old.news < heir.news:
+            heir.news, heir.kind, heir.impulse = old.news, old.kind, old.impulse
+    bonds.drop(e, row)
+
+
+@kernel
+def renew(e: Engine, slot: int, step: float) -> None:
+    """Replace a piled body's bonds with fine facets, for a step of this length."""
+    search, g, radius = local(_Search), local(Gauge), e.balls[slot].radius
+    if not facets.is_fine(e.bounds[1].narrowest, radius):
+        return
+    search.slot, search.radius = slot, radius
+    depth = _depth(e, search)
+    _find_planes(e, search, step)
+    for at in range(search.count):
+        plane = search.planes[at]
+        aim(e, g, slot, facets.facet_code(e, plane.facet))
+        g.image, g.gap = plane.normal, -depth  # which is kept as the bond's level
+        plane.bond = bonds.make(e, g)
+    row = bonds.first(e, slot)
+    while row:
+        partner, following = e.bonds[row].partner, bonds.after(e, row, slot)
+        if is_facet(e, partner) and facets.is_fine(facets.facet_of(e, partner).width, radius):
+            _hand_over(e, search, row)
+        row = following
+
+
+@kernel
+def give_up(e: Engine, slot: int) -> None:
+    """For a body that leaves its pile: each plane's bond becomes one with the facet that it rests on."""
+    g, row = local(Gauge), bonds.first(e, slot)
+    while row:
+        bond, following = e.bonds[row], bonds.after(e, row, slot)
+        if is_tangent(e, bond):
+            aim(e, g, slot, bond.partner)
+            if bonds.find(e, g):
+                bonds.drop(e, row)
+            else:
+                bond.image = nought()
+        row = following
