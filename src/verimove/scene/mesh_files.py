@@ -4,7 +4,7 @@ import io
 import re
 from array import array
 from collections import defaultdict
-from itertools import compress
+from collections.abc import Iterator
 from pathlib import Path
 
 import mapbox_earcut
@@ -17,9 +17,6 @@ from verimove.scene.numbers import Array
 from verimove.scene.triangles import MAX_BYTES, MAX_TRIANGLES
 
 MAX_CORNERS = 1 << 12  # of one face
-_BLOCK = 1 << 18  # bytes of an OBJ
-_PLAIN_STARTS = np.array([b"v ", b"f ", b"vn", b"vt", b"g ", b"o ", b"s ", b"us", b"mt", b"# ", b"#", b"\r", b""])
-_AFTER_SLASH = re.compile(rb"/(?<=\d/)[-\d/]*")  # a corner's texture and normal
 _STL_HEADER = 84
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 _STL_STATEMENT = re.compile(
@@ -39,6 +36,18 @@ def read(path: Path) -> tuple[Array, Array]:
     if not len(triangles):
         raise BadInput("it has no faces")
     return vertices, triangles
+
+
+def _lines(data: bytes) -> Iterator[tuple[int, str, list[str]]]:
+    """Each statement's line number, keyword and other words."""
+    if b"\0" in data.rstrip(b"\0"):
+        raise BadInput("it is not UTF-8 text; save it as UTF-8")
+    held = ""
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace"), 1):
+        line = held + line.replace(".#", ".?").partition("#")[0].rstrip()  # Windows prints infinity as 1.#INF
+        held = line[:-1] + " " if line.endswith("\\") and len(line) < 1 << 16 else ""
+        if not held and (words := line.split(None, MAX_CORNERS + 1)):
+            yield number, words[0].lower(), words[1:]
 
 
 def _point(words: list[str], place: str = "") -> tuple[float, float, float]:
@@ -109,103 +118,23 @@ def _text_stl(data: bytes) -> Array:
 
 
 def _obj(data: bytes) -> tuple[Array, Array]:
-    if b"\0" in data.rstrip(b"\0"):
-        raise BadInput("it is not UTF-8 text; save it as UTF-8")
-    reader, start = _ObjReader(), 0
-    while start < len(data):
-        end = data.find(b"\n", start + _BLOCK) + 1 or len(data)
-        if not reader.read_plain(block := data[start:end]):
-            reader.read_lines(block)
-        start = end
-    return reader.mesh()
-
-
-class _ObjReader:
-    """It takes whole lines, a block at a time."""
-
-    def __init__(self) -> None:
-        self._points = array("d")
-        self._faces: dict[int, array[int]] = defaultdict(lambda: array("i"))  # by their count of corners
-        self._highest = -1, 0  # vertex that a face names, and on which line
-        self._triangles = self._line = 0
-        self._held = ""  # a line that goes on
-
-    def read_lines(self, block: bytes) -> None:
-        for text in io.TextIOWrapper(io.BytesIO(block), "utf-8-sig", "replace"):
-            self._line += 1
-            # Windows prints infinity as 1.#INF
-            line = self._held + text.replace(".#", ".?").partition("#")[0].rstrip()
-            self._held = line[:-1] + " " if line.endswith("\\") and len(line) < 1 << 16 else ""
-            if not self._held and (words := line.split(None, MAX_CORNERS + 1)):
-                self._read_statement(words[0].lower(), words[1:])
-
-    def _read_statement(self, keyword: str, words: list[str]) -> None:
+    points, highest, triangles = array("d"), (-1, 0), 0
+    faces: dict[int, array[int]] = defaultdict(lambda: array("i"))  # end to end, by their count of corners
+    for number, keyword, words in _lines(data):
         if keyword == "v":
-            self._points.extend(_point(words, f"line {self._line}: "))
+            points.extend(_point(words, f"line {number}: "))
         elif keyword == "f":
-            face = _face(self._line, words, len(self._points) // 3)
-            self._highest = max(self._highest, (max(face), self._line))
-            self._triangles += len(face) - 2
-            if self._triangles > MAX_TRIANGLES:
-                raise BadInput(f"line {self._line}: its triangles are past the limit of {MAX_TRIANGLES}")
-            if self._highest[0] < MAX_BYTES:  # or else `mesh` refuses it
-                self._faces[len(face)].extend(face)
-
-    def read_plain(self, block: bytes) -> bool:
-        """The same, many times sooner. Returns False, with nothing read, if any line is unusual or wrong."""
-        if self._held or len(block) > 2 * _BLOCK or not block.isascii() or b"\\" in block:
-            return False
-        lines = block.removesuffix(b"\n").split(b"\n")
-        kinds = np.array(lines, "S2")
-        if block.count(b"\r") != block.count(b"\r\n") or not np.isin(kinds, _PLAIN_STARTS).all():
-            return False
-        is_point, is_face = kinds == b"v ", kinds == b"f "
-        try:
-            points = _plain_points(list(compress(lines, is_point.tolist())))
-            known = len(self._points) // 3 + is_point.cumsum()[is_face]
-            faces = _plain_faces(list(compress(lines, is_face.tolist())), known)
-        except ValueError:
-            return False
-        if (triangles := self._triangles + faces.size - 2 * len(faces)) > MAX_TRIANGLES:
-            return False
-        if len(faces):
-            last = np.flatnonzero(faces == faces.max())[-1] // faces.shape[1]
-            line = self._line + int(np.flatnonzero(is_face)[last]) + 1
-            self._highest = max(self._highest, (int(faces.max()), line))
-            self._faces[faces.shape[1]].frombytes(faces.astype(np.intc).tobytes())
-        self._points.frombytes(points.tobytes())
-        self._triangles, self._line = triangles, self._line + len(lines)
-        return True
-
-    def mesh(self) -> tuple[Array, Array]:
-        vertices, (highest, line) = np.frombuffer(self._points).reshape(-1, 3), self._highest
-        if highest >= len(vertices):
-            raise BadInput(f"line {line}: there is no vertex {highest + 1} among its {len(vertices)}")
-        parts = [
-            _triangles(vertices, np.frombuffer(faces, np.intc).reshape(-1, corners))
-            for corners, faces in self._faces.items()
-        ]
-        return vertices, np.concatenate([np.zeros((0, 3), np.intc), *parts])
-
-
-def _plain_points(lines: list[bytes]) -> Array:
-    return np.loadtxt(lines, usecols=(1, 2, 3), comments=None) if lines else np.zeros(0)
-
-
-def _plain_faces(lines: list[bytes], known: Array) -> Array:
-    """Of one count of corners, each after so many vertices. It raises ValueError for any others."""
-    if not lines:
-        return np.zeros((0, 3), int)
-    text = _AFTER_SLASH.sub(b"", b"\n".join(lines).replace(b"\nf ", b"\n")[2:])
-    if text.translate(None, b"-0123456789 \r\n") or not text.strip():
-        raise ValueError
-    given = np.loadtxt(text.splitlines(), ndmin=2)
-    if len(given) != len(lines) or not 3 <= given.shape[1] <= MAX_CORNERS:
-        raise ValueError
-    faces = given + np.where(given < 0, known[:, None], -1)
-    if not 0 <= faces.min() <= faces.max() < MAX_BYTES:
-        raise ValueError
-    return np.asarray(faces, int)
+            face = _face(number, words, len(points) // 3)
+            highest = max(highest, (max(face), number))
+            if (triangles := triangles + len(face) - 2) > MAX_TRIANGLES:
+                raise BadInput(f"line {number}: its triangles are past the limit of {MAX_TRIANGLES}")
+            if highest[0] < MAX_BYTES:  # a higher number may not fit the array, and is refused below
+                faces[len(face)].extend(face)
+    vertices = np.array(points).reshape(-1, 3)
+    if highest[0] >= len(vertices):
+        raise BadInput(f"line {highest[1]}: there is no vertex {highest[0] + 1} among its {len(vertices)}")
+    parts = [_triangles(vertices, np.array(each).reshape(-1, corners)) for corners, each in faces.items()]
+    return vertices, np.concatenate([np.zeros((0, 3), np.int32), *parts])
 
 
 def _face(number: int, words: list[str], known: int) -> list[int]:
