@@ -73,12 +73,16 @@ def gathered(obstacles: Sequence[Sequence[Shape]]) -> Facets:
 
 
 def _joined(parts: Sequence[Array]) -> Array:
-    """A large mesh is mostly alone, and is then not copied."""
-    return np.ascontiguousarray(parts[0], float) if len(parts) == 1 else np.concatenate([np.zeros((0, 3)), *parts])
+    """End to end. A lone part, which may be a large mesh, is not copied."""
+    return (
+        np.ascontiguousarray(parts[0], float)
+        if len(parts) == 1
+        else np.concatenate([np.zeros((0, 3)), *parts])
+    )
 
 
 def _repeated(values: Array, counts: Array) -> Array:
-    """In no memory, if they are all the same."""
+    """Each value so many times. If all are the same, the result takes no memory."""
     same = len(values) and (values == values[0]).all()
     return np.broadcast_to(values[0], counts.sum()) if same else values.repeat(counts)
 

@@ -15,7 +15,7 @@ from verimove.space.engine.records import Bounds, Corner, Facet
 
 _MOST_LEAVES = 1 << 18  # past this, each has more facets
 _CACHED_CORNERS = 1 << 16
-_MANY = 512  # facets: a pile can afford to bond all that are near of an obstacle with fewer
+_MANY = 512  # an obstacle with fewer facets has no fine ones, since a pile can afford to bond them all
 
 material_of = operator.attrgetter(*MATERIAL)
 
@@ -50,7 +50,7 @@ def _facet_tables(facets: Facets, first_surface: int) -> dict[str, Array]:
     rows["normal"], rows["radius"] = facets.normal, facets.radius
     rows["surface"] = first_surface + facets.owner
     rows["first"], rows["corners"] = facets.starts[:-1], np.diff(facets.starts)
-    rows["width"] = np.where(np.bincount(facets.owner) < _MANY, np.float32("inf"), np.float32(0))[facets.owner]
+    rows["width"][(np.bincount(facets.owner) < _MANY)[facets.owner]] = math.inf
     faces = np.flatnonzero(facets.solid >= 0)
     if len(faces):
         solids = facets.solid[faces]

@@ -76,8 +76,11 @@ def _bond_if_near(e: Engine, g: Gauge, step: float) -> None:
 def _bond_facets_near(e: Engine, slot: int, step: float) -> None:
     """A pile leaves the fine ones to `tangents.py`."""
     ball, g = e.balls[slot], local(Gauge)
-    reach, width = ball.radius * (1.0 + e.turn + _SIGHT), 0.0 if step == _NOW else facets.FINE * ball.radius
-    count = _facets_in_touch(e, slot) if step == _NOW else tree.near_and_wide(e, ball.position, reach, width)
+    if step == _NOW:
+        width, count = 0.0, _facets_in_touch(e, slot)
+    else:
+        width = facets.FINE * ball.radius
+        count = tree.near_and_wide(e, ball.position, ball.radius * (1.0 + e.turn + _SIGHT), width)
     for at in range(count):
         facet = e.facets[e.near_facets[at]]
         if facet.width >= width and stops(e, facet.surface, slot):

@@ -1,8 +1,8 @@
 """How a pile stands on a fine mesh: on a few tangent planes, which are found again for each step.
 
-A ball is near thousands of such facets. Bonds with them all would be slow, and the edges ahead would brake it.
-So it is bonded to the plane at the mesh's nearest point, and to others only where that one does not keep it out:
-at another point that is about as near, or at one that is in the way of the next step.
+A ball may be near thousands of facets. Bonds with them all would be slow, and the edges ahead would brake it.
+So it is bonded to the plane at the mesh's nearest point. It gets another plane only where those that it has
+do not keep it out: at a point that is about as near, as in a groove, or in the way of the next step.
 """
 
 from typing import Annotated
@@ -23,7 +23,8 @@ _TURNED = 0.5  # radians: a plane is the same contact as one of the last step th
 
 # As shares of the radius
 _RANGE = 0.35  # the gap within which the nearest point gets a plane
-_SWAY, _SLACK = 7e-3, 5e-5  # another gets one if a move of the first could bring it nearer by the second
+_SWAY = 7e-3  # another point gets one if the body, on moving this far along a plane,
+_SLACK = 5e-5  # could be nearer to that point than to the plane by this
 _BULGE = 3e-4  # by which the mesh may rise above the planes in a step, which the next step mends
 
 
@@ -56,6 +57,7 @@ def _is_covered(search: _Search, known: int, way: Triple, spread: float) -> bool
 
 @inline
 def _key(search: _Search, known: int, bounds: Bounds) -> float:
+    """The distance to a node, or NEVER if nothing in it can need a plane."""
     way = tree.from_bounds(bounds, search.point)
     if not facets.is_fine(bounds.narrowest, search.radius):
         return NEVER
@@ -99,7 +101,7 @@ def _depth(e: Engine, search: _Search) -> float:
 
 @kernel
 def _find_planes(e: Engine, search: _Search, step: float) -> None:
-    """At the body's lead, and then at the next lead as it would be with no force."""
+    """At the body's lead (see `steps.py`), and then at the next lead as it would be with no force."""
     ball, radius = e.balls[search.slot], search.radius
     travel = ball.velocity * lesser(step, TRAVEL * radius / norm(ball.velocity))
     search.point, search.count, least = along(ball.position, travel, 0.5), 0, radius

@@ -39,14 +39,16 @@ class Cast(Struct):
     distance: Double  # the limit, and then the answer
     mask: Int64
     body: Int64
+    vertex: Int64  # the first of the facet that is hit, which decides between two that are met at once
     point: Triple
     normal: Triple
 
 
 @inline
-def _hit(cast: Cast, body: int, distance: float, normal: Triple) -> None:
-    if distance < cast.distance or (distance == cast.distance and (body < cast.body or not cast.body)):
-        cast.body, cast.distance, cast.normal = body, distance, normal
+def _hit(cast: Cast, body: int, distance: float, normal: Triple, vertex: int) -> None:
+    earlier = body < cast.body or not cast.body or (body == cast.body and vertex < cast.vertex)
+    if distance < cast.distance or (distance == cast.distance and earlier):
+        cast.body, cast.vertex, cast.distance, cast.normal = body, vertex, distance, normal
 
 
 @inline
@@ -73,9 +75,9 @@ def _cast_at_body(e: Engine, cast: Cast, slot: int, middle: Triple, radius: floa
         excess, chord = dot(apart, apart) - reach * reach, math.sqrt(squared_chord)
         if excess >= 0.0:
             normal = along(cross(cast.direction, across), cast.direction, -chord) / reach
-            _hit(cast, slot, excess / (ahead + chord), normal)
+            _hit(cast, slot, excess / (ahead + chord), normal, 0)
         elif reach - norm(apart) <= _deepest_touch(lesser(cast.radius, e.balls[slot].radius), size):
-            _hit(cast, slot, 0.0, apart / norm(apart))
+            _hit(cast, slot, 0.0, apart / norm(apart), 0)
 
 
 @inline
@@ -173,7 +175,7 @@ def _cast_at_facet(e: Engine, cast: Cast, facet: Facet) -> None:
     rate = dot(normal, cast.direction)
     steep = rate * rate * reach > 4.0 * (_SINKING * cast.radius + _noise(cast, facet, distance))
     if steep or reach == 0.0 or _goes_deeper(e, cast, facet, distance):
-        _hit(cast, FIRST_PLANE - facet.surface, distance, normal)
+        _hit(cast, FIRST_PLANE - facet.surface, distance, normal, facet.first)
 
 
 @kernel
@@ -182,7 +184,7 @@ def _cast_at_obstacles(e: Engine, cast: Cast) -> None:
     while node:
         passes = tree.is_on_ray(e.bounds[node], cast.origin, per_direction, cast.radius, cast.distance)
         if passes and node >= e.first_leaf:
-            first, end = tree.share(node, e.first_leaf, e.facet_count)
+            first, end = tree.facet_range(node, e.first_leaf, e.facet_count)
             for at in range(first, end):
                 facet = e.facets[e.leaves[at]]
                 if e.planes[facet.surface].layer & cast.mask:
@@ -197,7 +199,7 @@ def _cast_one(e: Engine, cast: Cast, sensors: bool) -> None:
         plane = e.planes[number]
         gap, rate = _gap_to_plane(cast, plane), dot(plane.normal, cast.direction)
         if gap < NEVER and rate < -_PARALLEL:
-            _hit(cast, FIRST_PLANE - number, greater(gap, 0.0) / -rate, plane.normal)
+            _hit(cast, FIRST_PLANE - number, greater(gap, 0.0) / -rate, plane.normal, 0)
     if e.facet_count:
         _cast_at_obstacles(e, cast)
     done, stride = 0.0, 2.0 * (extent(e.edges) + cast.radius)

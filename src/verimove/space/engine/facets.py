@@ -13,7 +13,7 @@ from verimove.space.engine.parabolas import safe_step
 from verimove.space.engine.records import FIRST_PLANE, NEVER, Corner, Engine, Facet
 
 FACE = -1
-FINE = 0.5
+FINE = 0.5  # of a ball's radius: a narrower facet is fine
 
 
 @inline
@@ -28,12 +28,12 @@ def facet_of(e: Engine, code: int) -> Facet:
 
 @inline
 def is_fine(width: float, radius: float) -> bool:
-    """Whether a ball of this radius is near so many facets of this width that a pile cannot bond them all."""
+    """Whether a ball of this radius is near too many facets of this width for a pile to bond them all."""
     return width < FINE * radius
 
 
 @apart
-def _work_out(e: Engine, facet: Facet, at: int, corner: Corner) -> None:
+def _fill_corner(e: Engine, facet: Facet, at: int, corner: Corner) -> None:
     corner.vertex, corner.at = facet.first + at, e.vertices[facet.first + at]
     edge = e.vertices[facet.first + (at + 1) % facet.corners] - corner.at
     corner.length = math.sqrt(edge.x * edge.x + edge.y * edge.y + edge.z * edge.z)
@@ -43,10 +43,10 @@ def _work_out(e: Engine, facet: Facet, at: int, corner: Corner) -> None:
 
 @inline
 def corner_of(e: Engine, facet: Facet, at: int) -> Corner:
-    """It lasts until a corner of another facet is asked for."""
-    corner = e.corners[facet.first + at & e.corner_rows - 1]
+    """From a direct-mapped cache, so it is valid until a corner of another facet is asked for."""
+    corner = e.corners[(facet.first + at) & (e.corner_rows - 1)]
     if corner.vertex != facet.first + at:
-        _work_out(e, facet, at, corner)
+        _fill_corner(e, facet, at, corner)
     return corner
 
 

@@ -11,8 +11,9 @@ from verimove.space.engine.parabolas import safe_step
 from verimove.space.engine.records import INSIDE, NEVER, Bond, Bounds, Engine
 
 _ADVANCES = 4  # towards one node
-# As shares of a radius: how deep a body on tangent planes may go into their mesh, and deeper than it was
-SINKING, _FURTHER = 8e-4, 2e-4
+# As shares of its radius, a body on tangent planes has no event with their mesh until it is this deep in it,
+SINKING = 6e-4
+_FURTHER = 1e-4  # and this much deeper than at the start of its step
 
 
 class Sweep(Struct):
@@ -32,7 +33,7 @@ def is_tangent(e: Engine, bond: Bond) -> bool:
 
 @inline
 def _sinking(e: Engine, slot: int) -> float:
-    """A pile's overlap with a tangent plane is one with all the facets near it, which are to have no event."""
+    """A body that overlaps a tangent plane overlaps the facets around it too, and must not strike them."""
     row, radius, depth = bonds.first(e, slot), e.balls[slot].radius, 0.0
     while row:
         if is_tangent(e, e.bonds[row]):
@@ -49,7 +50,7 @@ def sinking_into(sweep: Sweep, width: float) -> float:
 
 @kernel
 def _arrival(e: Engine, sweep: Sweep, bounds: Bounds, time: float, limit: float) -> float:
-    """By conservative advancement from `time`: a time before which the body does not reach a node, or NEVER."""
+    """A time before which the body does not reach a node, or NEVER. It is conservative advancement."""
     now, radius = sweep.now, sweep.radius - sinking_into(sweep, bounds.widest)
     e.work += 1
     for _ in range(_ADVANCES):
@@ -69,7 +70,7 @@ def _arrival(e: Engine, sweep: Sweep, bounds: Bounds, time: float, limit: float)
 
 @kernel
 def begin_sweep(e: Engine, sweep: Sweep, slot: int, horizon: float) -> float:
-    """Returns the time up to which it holds, which is at most `horizon`."""
+    """Start at the root. Returns the time up to which the sweep is valid, at most `horizon`."""
     _, turning = history(e, slot)
     pose(e, slot, e.now, 1.0 / turning if turning else 0.0, sweep.now, False)
     sweep.radius, sweep.stack.count = e.balls[slot].radius, 0

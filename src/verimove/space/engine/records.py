@@ -173,7 +173,7 @@ class Facet(Struct):
 
 
 class Bounds(Struct):
-    """A box and a cylinder, each of which holds all of a node's facets. A patch of a mesh fits a thin disc."""
+    """A box and a cylinder, each around all of a node's facets. A patch of a mesh fits a thin disc."""
 
     low: Triple
     high: Triple

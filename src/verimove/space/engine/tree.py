@@ -22,14 +22,14 @@ class Stack(Struct):
 
 @inline
 def push(stack: Stack, node: int, key: float) -> None:
-    """Unless its key is NEVER."""
+    """Push a node, unless its key is NEVER."""
     stack.nodes[stack.count], stack.keys[stack.count] = node, key
     stack.count += key < NEVER
 
 
 @inline
 def push_children(stack: Stack, node: int, left: float, right: float) -> None:
-    """With their keys, so that the lesser is popped first."""
+    """Push both with their keys, so that the one with the lesser is popped first."""
     push(stack, 2 * node + (left <= right), greater(left, right))
     push(stack, 2 * node + (left > right), lesser(left, right))
 
@@ -42,7 +42,7 @@ def pop(stack: Stack) -> tuple[int, float]:
 
 
 @inline
-def share(node: int, first: int, count: int) -> tuple[int, int]:
+def facet_range(node: int, first: int, count: int) -> tuple[int, int]:
     """The range in `Engine.leaves` of a node in the level that starts at node `first`."""
     return (node - first) * count // first, (node - first + 1) * count // first
 
@@ -73,7 +73,7 @@ def from_bounds(bounds: Bounds, point: Triple) -> Triple:
 @inline
 def list_leaf(e: Engine, node: int, count: int) -> int:
     """Add a leaf's facets to the `count` in `e.near_facets`, and return the new count."""
-    first, end = share(node, e.first_leaf, e.facet_count)
+    first, end = facet_range(node, e.first_leaf, e.facet_count)
     for at in range(first, end):
         e.near_facets[count + at - first] = e.leaves[at]
     return count + end - first
@@ -96,7 +96,7 @@ def above(e: Engine, point: Triple) -> int:
 
 @kernel
 def near_and_wide(e: Engine, centre: Triple, radius: float, width: float) -> int:
-    """The same for those that may reach into a sphere and be as wide as `width`."""
+    """List in `e.near_facets` those that may reach into a sphere and be as wide as `width`; count them."""
     node, count, radius = 1, 0, radius * (1.0 + ROUNDING)
     while node:
         way = from_bounds(e.bounds[node], centre)
@@ -110,7 +110,7 @@ def near_and_wide(e: Engine, centre: Triple, radius: float, width: float) -> int
 
 @inline
 def near(e: Engine, centre: Triple, radius: float) -> int:
-    """Of any width."""
+    """The same for facets of any width."""
     return near_and_wide(e, centre, radius, 0.0)
 
 

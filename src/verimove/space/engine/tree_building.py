@@ -20,7 +20,7 @@ from verimove.lowlevel.triples import (
 from verimove.lowlevel.vectors import f32
 from verimove.scene.facets import ROUNDING
 from verimove.space.engine.records import NEVER, Bounds, Engine, Facet
-from verimove.space.engine.tree import share
+from verimove.space.engine.tree import facet_range
 
 
 class Centre(Struct):
@@ -136,14 +136,15 @@ def build(e: Engine, centres: Ptr[Centre]) -> None:
         centres[number].at, centres[number].facet = low + high, number
     while level < e.first_leaf:
         for node in range(level, 2 * level):
-            (first, end), (_, middle) = share(node, level, count), share(2 * node, 2 * level, count)
+            first, end = facet_range(node, level, count)
+            _, middle = facet_range(2 * node, 2 * level, count)
             _partition(centres, first, middle, end)
         level *= 2
     for at in range(count):
         e.leaves[at] = centres[at].facet
     while level:
         for node in range(level, 2 * level):
-            first, end = share(node, level, count)
+            first, end = facet_range(node, level, count)
             if level == e.first_leaf:
                 _fit_box(e, e.bounds[node], first, end)
             else:
