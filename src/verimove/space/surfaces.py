@@ -63,7 +63,7 @@ def _facet_tables(facets: Facets, first_surface: int) -> dict[str, Array]:
         "facets": rows,
         "vertices": np.ascontiguousarray(facets.vertices, float),
         "corners": corners,
-        "bounds": allocate(Bounds, 1 << min(count, _MOST_LEAVES).bit_length()),
+        "bounds": allocate(Bounds, 2 << (min(count, _MOST_LEAVES) - 1).bit_length()),
         "leaves": np.zeros(count, np.int32),
         "near_facets": np.zeros(count + 1, np.int32),
     }

@@ -58,7 +58,7 @@ def _is_covered(search: _Search, known: int, way: Triple, spread: float) -> bool
 @inline
 def _key(search: _Search, known: int, bounds: Bounds) -> float:
     """The distance to a node, or NEVER if nothing in it can need a plane."""
-    way = tree.from_bounds(bounds, search.point)
+    way = tree.from_bounds(bounds, search.point, search.radius)
     if not facets.is_fine(bounds.narrowest, search.radius):
         return NEVER
     return NEVER if _is_covered(search, known, way, norm(bounds.high - bounds.low)) else norm(way)
@@ -116,7 +116,7 @@ def _find_planes(e: Engine, search: _Search, step: float) -> None:
 
 @kernel
 def _hand_over(e: Engine, search: _Search, row: int) -> None:
-    """Drop a bond, unless it is a new plane's. Its force and its event go to the plane that is most like it."""
+    """Drop a bond, unless it is a new plane's. Its force and its event go to the plane most like it."""
     g, old, best, least = local(Gauge), e.bonds[row], 0, _TURNED
     measure_bond(e, g, old, e.now)
     for at in range(search.count):

@@ -394,7 +394,7 @@ class Engine(Struct):
     vertices: Ptr[Triple]
     corners: Ptr[Corner]
     bounds: Ptr[Bounds]  # a complete binary tree, from 1
-    leaves: Ptr[int]  # their facets, shared out evenly
+    leaves: Ptr[int]  # their facets, shared out evenly, so that a leaf may have none
     near_facets: Ptr[int]
     facet_count: int
     first_leaf: int

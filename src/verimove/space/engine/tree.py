@@ -1,11 +1,12 @@
-"""Searching the bounding volume hierarchy over the facets. It may offer too many, and never leaves one out."""
+"""Searching the facets' bounding volume hierarchy. A search may list too many, and never leaves one out."""
 
 import math
 from typing import Annotated
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Double, Inline, Ptr, Struct, Triple
-from verimove.lowlevel.triples import along, dot, greater, highest, lesser, lowest
+from verimove.lowlevel.triples import along, dot, greater, highest, lesser, lowest, triple
+from verimove.space.engine.facets import is_fine
 from verimove.space.engine.records import EPSILON, NEVER, Bounds, Engine
 
 ROUNDING = 64 * EPSILON
@@ -58,9 +59,18 @@ def next_node(e: Engine, node: int, descend: bool) -> int:
 
 
 @inline
-def from_bounds(bounds: Bounds, point: Triple) -> Triple:
-    """The way to a point from the box or from the cylinder, whichever is further. Each is convex."""
+def meets_box(bounds: Bounds, low: Triple, high: Triple) -> bool:
+    """Whether the node's box overlaps this one."""
+    gaps = highest(bounds.low - high, low - bounds.high)
+    return gaps.x <= 0.0 and gaps.y <= 0.0 and gaps.z <= 0.0
+
+
+@inline
+def from_bounds(bounds: Bounds, point: Triple, radius: float) -> Triple:
+    """The way to a ball's centre from the box, or from the cylinder if that is further. Each is convex."""
     from_box = point - lowest(highest(point, bounds.low), bounds.high)
+    if not is_fine(bounds.widest, radius):  # the cylinder seldom pays
+        return from_box
     off = point - (bounds.low + bounds.high) * 0.5
     height = dot(off, bounds.axis)
     across = along(off, bounds.axis, -height)
@@ -84,9 +94,7 @@ def above(e: Engine, point: Triple) -> int:
     """List in `e.near_facets` those that may be straight above a point, and count them."""
     node, count = 1, 0
     while node:
-        bounds = e.bounds[node]
-        gaps = highest(bounds.low - point, point - bounds.high)
-        meets = gaps.x <= 0.0 and gaps.y <= 0.0 and point.z <= bounds.high.z
+        meets = meets_box(e.bounds[node], point, triple(point.x, point.y, NEVER))
         if meets and node >= e.first_leaf:
             count = list_leaf(e, node, count)
         node = next_node(e, node, meets)
@@ -99,8 +107,11 @@ def near_and_wide(e: Engine, centre: Triple, radius: float, width: float) -> int
     """List in `e.near_facets` those that may reach into a sphere and be as wide as `width`; count them."""
     node, count, radius = 1, 0, radius * (1.0 + ROUNDING)
     while node:
-        way = from_bounds(e.bounds[node], centre)
-        meets = dot(way, way) <= radius * radius and e.bounds[node].widest >= width
+        bounds = e.bounds[node]
+        meets = meets_box(bounds, centre - radius, centre + radius) and bounds.widest >= width
+        if meets:
+            way = from_bounds(bounds, centre, radius)
+            meets = dot(way, way) <= radius * radius
         if meets and node >= e.first_leaf:
             count = list_leaf(e, node, count)
         node = next_node(e, node, meets)

@@ -35,6 +35,12 @@ def _inside_out() -> tuple[Triple, Triple]:
     return nought() + NEVER, nought() - NEVER
 
 
+@inline
+def _unit(axis: Triple) -> Triple:
+    """Of a sum of normals. With none it is 0, which makes the cylinder a sphere."""
+    return axis / norm(axis) if norm(axis) > 0.5 else nought()
+
+
 @kernel
 def _box(e: Engine, facet: Facet) -> tuple[Triple, Triple]:
     low, high = _inside_out()
@@ -96,7 +102,7 @@ def _fit_box(e: Engine, bounds: Bounds, first: int, end: int) -> None:
         axis = along(axis, facet.normal, math.copysign(1.0, dot(axis, facet.normal)))
         narrowest, widest = lesser(narrowest, own_width), greater(widest, own_width)
     bounds.low, bounds.high, bounds.narrowest, bounds.widest = low, high, f32(narrowest), f32(widest)
-    bounds.axis = axis / norm(axis) if norm(axis) > 0.5 else triple(0.0, 0.0, 1.0)
+    bounds.axis = _unit(axis)
 
 
 @kernel
@@ -105,7 +111,7 @@ def _join(bounds: Bounds, left: Bounds, right: Bounds) -> None:
     bounds.low, bounds.high = lowest(left.low, right.low), highest(left.high, right.high)
     bounds.narrowest, bounds.widest = min(left.narrowest, right.narrowest), max(left.widest, right.widest)
     axis = along(left.axis, right.axis, math.copysign(1.0, dot(left.axis, right.axis)))
-    bounds.axis = axis / norm(axis)
+    bounds.axis = _unit(axis)
 
 
 @kernel
