@@ -2,15 +2,15 @@
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Double, Struct, Triple
-from verimove.lowlevel.triples import along, dot, extent, greater, highest, lesser, lowest, norm, nought
+from verimove.lowlevel.triples import along, dot, extent, greater, highest, lesser, lowest, norm, triple
 from verimove.space.engine import bonds, facets, tree
 from verimove.space.engine.gauge import Gauge, is_facet, stops, surface_of
 from verimove.space.engine.motion import Pose, flown, history, pose
 from verimove.space.engine.overlaps import recall
 from verimove.space.engine.parabolas import safe_step
-from verimove.space.engine.records import INSIDE, NEVER, Bond, Bounds, Engine
+from verimove.space.engine.records import INSIDE, NEVER, Bond, Engine
 
-_ADVANCES = 2  # towards one node
+_FEW = 24  # facets in the box around a path, past which it is cheaper to search in order of arrival
 # As shares of its radius, a body on tangent planes has no event with their mesh until it is this deep in it,
 SINKING = 6e-4
 _FURTHER = 1e-4  # and this much deeper than at the start of its step
@@ -22,10 +22,6 @@ class Sweep(Struct):
     now: Pose
     radius: Double
     sinking: Double  # into fine facets, before it touches them
-    limit: Double  # from now
-    low: Triple  # of a box around all that the body may reach by then
-    high: Triple
-    is_short: bool  # so that the box is not much larger than the body
     stack: tree.Stack  # the keys are times from now
 
 
@@ -53,74 +49,60 @@ def sinking_into(sweep: Sweep, width: float) -> float:
 
 
 @inline
-def _set_limit(e: Engine, sweep: Sweep, limit: float) -> None:
+def _in_box_of_path(e: Engine, sweep: Sweep, span: float) -> int:
     """A parabola lies in the triangle of its ends and the point where their tangents meet."""
-    now, sweep.limit = sweep.now, limit
-    middle = along(now.position, now.velocity, 0.5 * limit)
-    end, _ = flown(now.position, now.velocity, now.pull, limit)
+    now = sweep.now
+    middle = along(now.position, now.velocity, 0.5 * span)
+    end, _ = flown(now.position, now.velocity, now.pull, span)
     size = now.size + sweep.radius + extent(middle) + extent(end) + extent(now.velocity) * e.now
-    margin = sweep.radius + 0.5 * now.wobble * limit * limit + tree.ROUNDING * size
-    if margin < NEVER:
-        sweep.low = lowest(lowest(now.position, middle), end) - margin
-        sweep.high = highest(highest(now.position, middle), end) + margin
-    else:
-        sweep.low, sweep.high = nought() - NEVER, nought() + NEVER
-    sweep.is_short = extent(sweep.high - sweep.low) < 4.0 * sweep.radius
+    margin = sweep.radius + 0.5 * now.wobble * span * span + tree.ROUNDING * size
+    low, high = lowest(lowest(now.position, middle), end), highest(highest(now.position, middle), end)
+    return tree.in_box(e, low - margin, high + margin, _FEW + 1) if margin < NEVER else _FEW + 1
 
 
 @inline
-def _advance(e: Engine, sweep: Sweep, bounds: Bounds, time: float) -> float:
-    """A time before which the body does not reach a node, or NEVER. It is conservative advancement."""
-    now, radius = sweep.now, sweep.radius - sinking_into(sweep, bounds.widest)
-    for _ in range(_ADVANCES):
-        position, velocity = flown(now.position, now.velocity, now.pull, time)
-        way = tree.from_bounds(bounds, position, sweep.radius)
-        rounding = tree.ROUNDING * (now.size + radius + extent(position) + extent(velocity) * (e.now + time))
-        distance = norm(way)
-        gap = distance - radius - rounding - 0.5 * now.wobble * time * time
-        if not gap > 0.0:
-            break
+def _arrival(e: Engine, sweep: Sweep, node: int, time: float, span: float) -> float:
+    """By conservative advancement: a time before which the body does not reach a node, or NEVER."""
+    now, bounds = sweep.now, e.bounds[node]
+    radius = sweep.radius - sinking_into(sweep, bounds.widest)
+    position, velocity = flown(now.position, now.velocity, now.pull, time)
+    way = tree.from_bounds(bounds, position, sweep.radius)
+    rounding = tree.ROUNDING * (now.size + radius + extent(position) + extent(velocity) * (e.now + time))
+    distance = norm(way)
+    gap = distance - radius - rounding - 0.5 * now.wobble * time * time
+    e.work += 1
+    if gap > 0.0:
         rate, curve = dot(way, velocity) / distance, dot(way, now.pull) / distance
         time += safe_step(gap, rate - now.wobble * time, curve - now.wobble, 0.0, 0.0)
-        if time >= sweep.limit:
-            return NEVER
-    return time
+    return time if time < span else NEVER
 
 
 @inline
-def _arrival(e: Engine, sweep: Sweep, node: int, time: float) -> float:
-    bounds = e.bounds[node]
-    e.work += 1
-    if not tree.meets_box(bounds, sweep.low, sweep.high):
-        return NEVER
-    is_tight = sweep.is_short and not facets.is_fine(bounds.widest, sweep.radius)
-    return time if is_tight else _advance(e, sweep, bounds, time)
-
-
-@kernel
 def begin_sweep(e: Engine, sweep: Sweep, slot: int, horizon: float) -> float:
     """Start at the root. Returns the time up to which the sweep is valid, at most `horizon`."""
     _, turning = history(e, slot)
     pose(e, slot, e.now, 1.0 / turning if turning else 0.0, sweep.now, False)
-    sweep.radius, sweep.limit, sweep.stack.count = e.balls[slot].radius, -1.0, 0
+    sweep.radius, sweep.stack.count = e.balls[slot].radius, 0
     sweep.sinking = _sinking(e, slot) if facets.is_fine(e.bounds[1].narrowest, sweep.radius) else 0.0
     tree.push(sweep.stack, 1, 0.0)
     return lesser(horizon, e.now + 1.0 / turning)
 
 
-@kernel
+@inline
 def next_facets(e: Engine, sweep: Sweep, end: float) -> int:
     """List in `e.near_facets` some more that the body may touch by `end`. Returns their count."""
-    limit = end * (1.0 + tree.ROUNDING) - e.now + 1e-300
-    if limit != sweep.limit:
-        _set_limit(e, sweep, limit)
+    span = end * (1.0 + tree.ROUNDING) - e.now + 1e-300
     while sweep.stack.count:
         node, time = tree.pop(sweep.stack)
-        if time >= limit:
+        if node == 1:
+            count = _in_box_of_path(e, sweep, span)
+            if count <= _FEW:
+                return count
+        if time >= span:
             continue
         if node >= e.first_leaf:
             return tree.list_leaf(e, node, 0)
-        left, right = _arrival(e, sweep, 2 * node, time), _arrival(e, sweep, 2 * node + 1, time)
+        left, right = _arrival(e, sweep, 2 * node, time, span), _arrival(e, sweep, 2 * node + 1, time, span)
         tree.push_children(sweep.stack, node, left, right)
     return 0
 
@@ -128,7 +110,7 @@ def next_facets(e: Engine, sweep: Sweep, end: float) -> int:
 @kernel
 def solid_around(e: Engine, slot: int, point: Triple) -> tuple[int, float]:
     """The surface of a solid that stops the body and has this point inside, or -1; and how deep."""
-    for at in range(tree.above(e, point)):
+    for at in range(tree.in_box(e, point, triple(point.x, point.y, NEVER), e.facet_count)):
         facet = e.facets[e.near_facets[at]]
         if facet.end_face and stops(e, facet.surface, slot):
             depth = facets.depth_in_solid(e, facet, point)

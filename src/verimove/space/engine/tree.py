@@ -5,7 +5,7 @@ from typing import Annotated
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Double, Inline, Ptr, Struct, Triple
-from verimove.lowlevel.triples import along, dot, greater, highest, lesser, lowest, triple
+from verimove.lowlevel.triples import along, dot, greater, highest, lesser, lowest
 from verimove.space.engine.facets import is_fine
 from verimove.space.engine.records import EPSILON, NEVER, Bounds, Engine
 
@@ -59,7 +59,7 @@ def next_node(e: Engine, node: int, descend: bool) -> int:
 
 
 @inline
-def meets_box(bounds: Bounds, low: Triple, high: Triple) -> bool:
+def _meets_box(bounds: Bounds, low: Triple, high: Triple) -> bool:
     """Whether the node's box overlaps this one."""
     gaps = highest(bounds.low - high, low - bounds.high)
     return gaps.x <= 0.0 and gaps.y <= 0.0 and gaps.z <= 0.0
@@ -90,11 +90,11 @@ def list_leaf(e: Engine, node: int, count: int) -> int:
 
 
 @kernel
-def above(e: Engine, point: Triple) -> int:
-    """List in `e.near_facets` those that may be straight above a point, and count them."""
+def in_box(e: Engine, low: Triple, high: Triple, most: int) -> int:
+    """List in `e.near_facets` those that may reach into a box, and count them. It stops at `most`."""
     node, count = 1, 0
-    while node:
-        meets = meets_box(e.bounds[node], point, triple(point.x, point.y, NEVER))
+    while node and count < most:
+        meets = _meets_box(e.bounds[node], low, high)
         if meets and node >= e.first_leaf:
             count = list_leaf(e, node, count)
         node = next_node(e, node, meets)
@@ -108,8 +108,8 @@ def near_and_wide(e: Engine, centre: Triple, radius: float, width: float) -> int
     node, count, radius = 1, 0, radius * (1.0 + ROUNDING)
     while node:
         bounds = e.bounds[node]
-        meets = meets_box(bounds, centre - radius, centre + radius) and bounds.widest >= width
-        if meets:
+        meets = _meets_box(bounds, centre - radius, centre + radius) and bounds.widest >= width
+        if meets and is_fine(bounds.widest, radius):
             way = from_bounds(bounds, centre, radius)
             meets = dot(way, way) <= radius * radius
         if meets and node >= e.first_leaf:
