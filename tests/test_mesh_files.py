@@ -80,6 +80,7 @@ def test_the_notch_of_a_face_stays_open(first, tmp_path):
         ("a.obj", OBJ + "f 1 2 -5", "line 7: a face"),
         ("a.obj", OBJ + "f 1 2", "line 7: a face"),
         ("a.obj", OBJ + "f 1 2 5", "line 7: there is no vertex 5"),
+        ("a.obj", OBJ + "f 1 2 4294967297", "line 7: there is no vertex 4294967297"),
         ("a.obj", OBJ.encode("utf-16"), "save it as UTF-8"),
         ("a.stl", STL[:-30], "truncated"),
         ("a.stl", STL.replace("vertex", "", 1), "line 7: a facet has three vertices, not 2"),

@@ -66,9 +66,8 @@ def _look_at_fixtures(e: Engine, slot: int) -> None:
 def _look_at_facets(e: Engine, slot: int) -> None:
     g, sweep, ball = local(Gauge), local(obstacles.Sweep), e.balls[slot]
     until = e.traits[ball.traits].until
-    end = obstacles.begin_sweep(e, sweep, slot, lesser(until, ball.due))
-    while sweep.stack.count:
-        count = obstacles.next_facets(e, sweep, end)
+    count, end = obstacles.begin_sweep(e, sweep, slot, lesser(until, ball.due))
+    while count or sweep.stack.count:
         for at in range(count):
             facet = e.facets[e.near_facets[at]]
             if stops(e, facet.surface, slot):
@@ -76,6 +75,7 @@ def _look_at_facets(e: Engine, slot: int) -> None:
                 g.reach -= obstacles.sinking_into(sweep, facet.width)
                 _predict(e, g, slot, g.partner, end)
                 end = lesser(end, ball.due)
+        count = obstacles.next_facets(e, sweep, end)
     if end < until:
         _look_again(e, slot, end)
 

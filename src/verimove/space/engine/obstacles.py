@@ -1,6 +1,6 @@
 """Which facets concern a body: those on its way, and the solid that it is in."""
 
-from verimove.compiled import inline, kernel
+from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.structs import Double, Struct, Triple
 from verimove.lowlevel.triples import along, dot, extent, greater, highest, lesser, lowest, norm, triple
 from verimove.space.engine import bonds, facets, tree
@@ -10,14 +10,15 @@ from verimove.space.engine.overlaps import recall
 from verimove.space.engine.parabolas import safe_step
 from verimove.space.engine.records import INSIDE, NEVER, Bond, Engine
 
-_FEW = 24  # facets in the box around a path, past which it is cheaper to search in order of arrival
+_FEW = 12  # facets, past which it is cheaper to look less far ahead
+_MANY = 128  # and past this, to search them in the order in which the body may reach them
 # As shares of its radius, a body on tangent planes has no event with their mesh until it is this deep in it,
 SINKING = 6e-4
 _FURTHER = 1e-4  # and this much deeper than at the start of its step
 
 
 class Sweep(Struct):
-    """A search along a body's path, which gives the nearer leaves first."""
+    """A search along a body's path. Among many facets it takes first those that the body may reach sooner."""
 
     now: Pose
     radius: Double
@@ -49,7 +50,7 @@ def sinking_into(sweep: Sweep, width: float) -> float:
 
 
 @inline
-def _in_box_of_path(e: Engine, sweep: Sweep, span: float) -> int:
+def _in_box_of_path(e: Engine, sweep: Sweep, span: float, most: int) -> int:
     """A parabola lies in the triangle of its ends and the point where their tangents meet."""
     now = sweep.now
     middle = along(now.position, now.velocity, 0.5 * span)
@@ -57,7 +58,7 @@ def _in_box_of_path(e: Engine, sweep: Sweep, span: float) -> int:
     size = now.size + sweep.radius + extent(middle) + extent(end) + extent(now.velocity) * e.now
     margin = sweep.radius + 0.5 * now.wobble * span * span + tree.ROUNDING * size
     low, high = lowest(lowest(now.position, middle), end), highest(highest(now.position, middle), end)
-    return tree.in_box(e, low - margin, high + margin, _FEW + 1) if margin < NEVER else _FEW + 1
+    return tree.in_box(e, low - margin, high + margin, most + 1)
 
 
 @inline
@@ -78,26 +79,37 @@ def _arrival(e: Engine, sweep: Sweep, node: int, time: float, span: float) -> fl
 
 
 @inline
-def begin_sweep(e: Engine, sweep: Sweep, slot: int, horizon: float) -> float:
-    """Start at the root. Returns the time up to which the sweep is valid, at most `horizon`."""
+def begin_sweep(e: Engine, sweep: Sweep, slot: int, horizon: float) -> tuple[int, float]:
+    """List in `e.near_facets` all that the body may touch up to some time. Returns their count, and when.
+
+    If they are many however soon that is, it lists none and leaves them to `next_facets`.
+    """
+    now, radius, world = sweep.now, e.balls[slot].radius, e.bounds[1]
     _, turning = history(e, slot)
-    pose(e, slot, e.now, 1.0 / turning if turning else 0.0, sweep.now, False)
-    sweep.radius, sweep.stack.count = e.balls[slot].radius, 0
-    sweep.sinking = _sinking(e, slot) if facets.is_fine(e.bounds[1].narrowest, sweep.radius) else 0.0
+    pose(e, slot, e.now, 1.0 / turning if turning else 0.0, now, False)
+    sweep.radius, sweep.stack.count = radius, 0
+    sweep.sinking = _sinking(e, slot) if facets.is_fine(world.narrowest, radius) else 0.0
+    speed, pull = norm(now.velocity), norm(now.pull) + now.wobble
+    across = extent(world.high - now.position) + extent(world.low - now.position) + radius
+    crossing = safe_step(across, -speed, -pull, 0.0, 0.0)
+    shortest = greater(safe_step(radius, -speed, -pull, 0.0, 0.0), tree.ROUNDING * e.now)
+    span = lesser(lesser(greater(crossing, shortest), horizon - e.now), 1.0 / turning)
+    while span < NEVER:
+        most = _FEW if span > shortest else _MANY
+        count = _in_box_of_path(e, sweep, span, most)
+        if count <= most:
+            return count, horizon if span == horizon - e.now else e.now + span
+        span = 0.25 * span if span > shortest else NEVER
     tree.push(sweep.stack, 1, 0.0)
-    return lesser(horizon, e.now + 1.0 / turning)
+    return 0, lesser(horizon, e.now + 1.0 / turning)
 
 
-@inline
+@apart
 def next_facets(e: Engine, sweep: Sweep, end: float) -> int:
     """List in `e.near_facets` some more that the body may touch by `end`. Returns their count."""
     span = end * (1.0 + tree.ROUNDING) - e.now + 1e-300
     while sweep.stack.count:
         node, time = tree.pop(sweep.stack)
-        if node == 1:
-            count = _in_box_of_path(e, sweep, span)
-            if count <= _FEW:
-                return count
         if time >= span:
             continue
         if node >= e.first_leaf:
