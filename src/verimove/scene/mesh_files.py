@@ -2,6 +2,7 @@
 
 import io
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -60,7 +61,7 @@ def _stl(data: bytes) -> tuple[Array, Array]:
     # A binary file may begin with "solid" too. Its count has a zero byte, but so may a text's padded name.
     binary = b"\0" in data[:_STL_HEADER] and b"vertex" not in data[_STL_HEADER:1024].lower()
     corners = _binary_stl(data) if binary else _text_stl(data)
-    return corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3)
+    return corners.reshape(-1, 3), np.arange(corners.size // 3, dtype=np.int32).reshape(-1, 3)
 
 
 def _binary_stl(data: bytes) -> Array:
@@ -117,21 +118,23 @@ def _text_stl(data: bytes) -> Array:
 
 
 def _obj(data: bytes) -> tuple[Array, Array]:
-    points: list[tuple[float, float, float]] = []
-    faces, highest, triangles = defaultdict(list), (-1, 0), 0
+    points, highest, triangles = array("d"), (-1, 0), 0
+    faces: dict[int, array[int]] = defaultdict(lambda: array("i"))  # end to end, by their count of corners
     for number, keyword, words in _lines(data):
         if keyword == "v":
-            points.append(_point(words, f"line {number}: "))
+            points.extend(_point(words, f"line {number}: "))
         elif keyword == "f":
-            faces[len(words)].append(face := _face(number, words, len(points)))
+            face = _face(number, words, len(points) // 3)
             highest = max(highest, (max(face), number))
             if (triangles := triangles + len(face) - 2) > MAX_TRIANGLES:
                 raise BadInput(f"line {number}: its triangles are past the limit of {MAX_TRIANGLES}")
-    if highest[0] >= len(points):
-        raise BadInput(f"line {highest[1]}: there is no vertex {highest[0] + 1} among its {len(points)}")
-    vertices = np.array(points)
-    parts = [_triangles(vertices, np.array(each)) for each in faces.values()]
-    return vertices, np.concatenate([np.zeros((0, 3), int), *parts])
+            if highest[0] < MAX_BYTES:  # a higher number may not fit the array, and is refused below
+                faces[len(face)].extend(face)
+    vertices = np.array(points).reshape(-1, 3)
+    if highest[0] >= len(vertices):
+        raise BadInput(f"line {highest[1]}: there is no vertex {highest[0] + 1} among its {len(vertices)}")
+    parts = [_triangles(vertices, np.array(each).reshape(-1, corners)) for corners, each in faces.items()]
+    return vertices, np.concatenate([np.zeros((0, 3), np.int32), *parts])
 
 
 def _face(number: int, words: list[str], known: int) -> list[int]:
@@ -148,6 +151,8 @@ def _face(number: int, words: list[str], known: int) -> list[int]:
 
 def _triangles(vertices: Array, faces: Array) -> Array:
     """Of faces that have one number of corners. A fan would cover the notch of one that is not convex."""
+    if faces.shape[1] == 3:
+        return faces
     fan = np.array([(0, corner, corner + 1) for corner in range(1, faces.shape[1] - 1)])
     with np.errstate(all="ignore"):  # the caller refuses vertices that are not finite
         arms = vertices[faces] - vertices[faces[:, :1]]
