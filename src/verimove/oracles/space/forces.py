@@ -29,9 +29,9 @@ def _inverse_inertia(motion: Motion) -> float:
 
 
 @kernel
-def _apply(world: World, watch: Watch, touch: Touch, push: float, rub: Vector, torque: Vector) -> None:
+def give(world: World, watch: Watch, touch: Touch, push: float, drag: Vector, torque: Vector) -> None:
     normal = load(touch.midway)
-    impulse, turning = add(scale(normal, push), rub), cross(rub, normal)
+    impulse, turning = add(scale(normal, push), drag), cross(drag, normal)
     a = world.motions[watch.a]
     _hit(a, world.late[watch.a], impulse, add(scale(turning, a.radius), torque))
     if watch.b != NONE:
@@ -46,21 +46,21 @@ def opening_at_end(world: World, watch: Watch, touch: Touch) -> float:
 
 
 @kernel
-def _press(world: World, watch: Watch, touch: Touch, swelling: float) -> float:
+def press(world: World, watch: Watch, touch: Touch, goal: float) -> float:
     """This and the next two return the size of their change, as an impulse."""
-    change = max((swelling - opening_at_end(world, watch, touch)) * watch.mass, -touch.push)
+    change = max((goal - opening_at_end(world, watch, touch)) * watch.mass, -touch.push)
     touch.push += change
-    _apply(world, watch, touch, change, ZERO, ZERO)
+    give(world, watch, touch, change, ZERO, ZERO)
     return abs(change)
 
 
 @kernel
-def _rub(world: World, watch: Watch, touch: Touch) -> float:
+def rub(world: World, watch: Watch, touch: Touch) -> float:
     to_stop = scale(slip(world, watch, world.late, load(touch.ending)), -watch.mass / (1 + LEVERAGE))
     wanted, most = across(add(load(touch.rub), to_stop), load(touch.midway)), watch.friction * touch.push
     change = subtract(capped(wanted, most), load(touch.rub))
     store(touch.rub, add(load(touch.rub), change))
-    _apply(world, watch, touch, 0.0, change, ZERO)
+    give(world, watch, touch, 0.0, change, ZERO)
     # Rolling is resisted only while there is no slip, so its limit grows by the friction left over.
     full, before = min(watch.rolling_resistance, watch.friction) * touch.push, touch.spare
     touch.spare = min(max(before + most - norm(wanted), 0.0), full)
@@ -69,18 +69,18 @@ def _rub(world: World, watch: Watch, touch: Touch) -> float:
 
 @kernel
 def _resist(world: World, watch: Watch, touch: Touch) -> float:
-    spin, give = load(world.late[watch.a].spin), _inverse_inertia(world.motions[watch.a])
+    spin, ease = load(world.late[watch.a].spin), _inverse_inertia(world.motions[watch.a])
     if watch.b != NONE:
         spin = subtract(spin, load(world.late[watch.b].spin))
-        give += _inverse_inertia(world.motions[watch.b])
-    midway, ending, to_stop = load(touch.midway), load(touch.ending), scale(spin, -1 / give)
+        ease += _inverse_inertia(world.motions[watch.b])
+    midway, ending, to_stop = load(touch.midway), load(touch.ending), scale(spin, -1 / ease)
     roll = capped(across(add(load(touch.roll), across(to_stop, ending)), midway), touch.spare * watch.lever)
     most = watch.spinning_resistance * touch.push * watch.lever
     twist = min(max(touch.twist + dot(to_stop, ending), -most), most)
     change = add(subtract(roll, load(touch.roll)), scale(midway, twist - touch.twist))
     store(touch.roll, roll)
     touch.twist = twist
-    _apply(world, watch, touch, 0.0, ZERO, change)
+    give(world, watch, touch, 0.0, ZERO, change)
     return norm(change) / watch.lever
 
 
@@ -91,7 +91,7 @@ def _guess(world: World, work: Stepping, watch: Watch, touch: Touch, step: float
     store(touch.rub, scale(across(load(touch.rub), load(touch.midway)), growth))
     store(touch.roll, scale(across(load(touch.roll), load(touch.midway)), growth))
     torque = add(load(touch.roll), scale(load(touch.midway), touch.twist))
-    _apply(world, watch, touch, touch.push, load(touch.rub), torque)
+    give(world, watch, touch, touch.push, load(touch.rub), torque)
 
 
 @kernel
@@ -104,9 +104,9 @@ def _sweep(world: World, work: Stepping, swelling: float) -> bool:
         watch, touch = world.watches[index], work.touches[index]
         if not touch.lasting:
             continue
-        moved = _press(world, watch, touch, swelling)
+        moved = press(world, watch, touch, swelling)
         if watch.friction:
-            moved += _rub(world, watch, touch)
+            moved += rub(world, watch, touch)
         if watch.rolling_resistance or watch.spinning_resistance:
             moved += _resist(world, watch, touch)
         change = max(change, moved / watch.mass)

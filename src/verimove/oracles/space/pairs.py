@@ -43,11 +43,12 @@ class Pair(NamedTuple):
 
 
 class Pairs:
-    """All those of a scene, which never change. `watches` has them as records."""
+    """All those of a scene, in the order in which they take impacts at one instant. `watches` has them as records."""
 
     def __init__(self, scene: Scene, bodies: Bodies) -> None:
         kinds = _body_pairs, _plane_pairs, _obstacle_pairs, _tethers
-        self._pairs = [pair for kind in kinds for pair in kind(scene, bodies)]
+        every = (pair for kind in kinds for pair in kind(scene, bodies))
+        self._pairs = sorted(every, key=lambda pair: min(pair.rows))
         self.period = period_of(scene) or ZERO
         self.watches = _watches(self._pairs, bodies, scene.tolerance)
         self._numbers = defaultdict[tuple[str, frozenset[str]], list[int]](list)
@@ -160,7 +161,7 @@ def _against(scene: Scene, bodies: Bodies, surface: Surface, is_wall: bool = Fal
 
 
 def _plane_pairs(scene: Scene, bodies: Bodies) -> Iterator[Pair]:
-    for is_wall, planes in ((True, _walls(scene.box)), (False, scene.planes)):
+    for is_wall, planes in ((False, scene.planes), (True, _walls(scene.box))):
         for plane in planes:
             normal = _vector(np.divide(plane.normal, math.hypot(*plane.normal)))
             for pair in _against(scene, bodies, plane, is_wall):

@@ -90,6 +90,25 @@ class Touch(Struct):
     roll: Xyz
     twist: Double
     spare: Double  # the most that `roll` can be without making the contact slip
+    bore: bool  # it bore a force in the last step
+    # At an instant with impacts:
+    in_touch: bool
+    sure: bool  # rounding could not have changed that
+    supports: bool
+    chosen: bool  # its impulse is found together with others
+    goal: Double  # the least speed at which that must leave it opening
+    hits: Int64
+    # Over a run:
+    reports: Int64  # the instants at which it was struck
+    impulse: Double  # the sum of those impacts, along the normal
+
+
+class Shaken(Struct):
+    """A body at an instant with impacts."""
+
+    struck: bool
+    stopped: Xyz  # its velocity if endless impacts end plastically
+    plastic: Xyz  # and if they had been plastic from the start, with no friction
 
 
 class World(Struct):
@@ -112,10 +131,14 @@ class Stepping(Struct):
     middle: Ptr[Pose]
     near_count: Int64
     near: Ptr[Int64]  # the watches that could shut in this step
+    shut_count: Int64
+    shut: Ptr[Int64]  # those of them that are in touch at an impact, or almost
+    shaken: Ptr[Shaken]
     contrary: bool  # take the other choice wherever the laws leave one
     warm: Double  # the length of the step whose impulses are a good first guess, or 0
-    work: Int64  # how many more steps and impacts it may try
+    work: Double  # how many more steps it may try, or impacts of the same cost
     impacts: Int64
+    endless: Int64  # the instants at which they had to be stopped
     slowest: Double  # the greatest `slow` of any of them
     free_order: Double  # the greatest closing speed at which one could have come before another
     wedged: bool  # a body's motion has depended on a squeeze that could have had any size

@@ -9,24 +9,27 @@ from verimove.arguments import flag, integer, real
 from verimove.lowlevel.structs import Array
 from verimove.oracles.space.bodies import Bodies, centres
 from verimove.oracles.space.pairs import Pairs
-from verimove.oracles.space.records import Pose, Stepping, Touch
+from verimove.oracles.space.records import Pose, Shaken, Stepping, Touch
 from verimove.oracles.space.steps import step_through, unrelieved
 from verimove.oracles.space.worlds import Held, Holder, world_of
 from verimove.scene import Scene
 
-_WORK, _WORK_A_STEP = 4000, 8  # tries and impacts, beyond which a run is too crowded to follow
+_WORK, _WORK_A_STEP = 4000, 8  # tries, or their cost in impacts, beyond which a run is too crowded to follow
 _HASTE = 4  # times the height at which a contrary run ends the bouncing
 _NEAR = 1e-2  # of a radius: a gap that a squeeze is about to shut
 _STUCK = 1e-3  # of the closing speed
 
 
 class Stepped(NamedTuple):
-    """The state at the end of a run, and what it met. The last six fields are those of a `Stepping`."""
+    """The state at the end of a run, and what it met. From `impacts` on, the fields are those of a `Stepping`."""
 
     positions: Array
     velocities: Array
     spins: Array
+    reports: Array  # for each pair: the instants at which it was struck
+    impulses: Array  # and the sum of their impulses along the normal
     impacts: float
+    endless: float
     slowest: float
     free_order: float
     wedged: float
@@ -35,7 +38,7 @@ class Stepped(NamedTuple):
 
 
 class Stepper(Holder):
-    """Every run starts from the state last adopted, which at first is the scene's. It reports no events."""
+    """Every run starts from the state last adopted, which at first is the scene's."""
 
     def __init__(self, scene: Scene, pairs: Pairs | None = None) -> None:
         self._bodies = Bodies(scene)
@@ -45,7 +48,10 @@ class Stepper(Holder):
         self._world = world_of(self._motions, self.pairs)
         self._touches = np.zeros(len(self.pairs.watches), Touch.dtype)
         middle, near = np.zeros(len(self._motions), Pose.dtype), np.zeros(len(self._touches), np.int64)
-        self._work = Held(Stepping, touches=self._touches, middle=middle, near=near)
+        shaken = np.zeros(len(self._motions), Shaken.dtype)
+        self._work = Held(
+            Stepping, touches=self._touches, middle=middle, near=near, shut=near.copy(), shaken=shaken
+        )
         self._idle = self._work.record.copy()
         self._hasten()
 
@@ -73,13 +79,14 @@ class Stepper(Holder):
     def run(self, until: float, steps: int, contrary: bool = False) -> Stepped | None:
         """None if impacts crowd too thickly to follow.
 
-        A contrary run makes the other choice wherever the laws leave one: the order of simultaneous impacts,
+        A contrary run makes the other choice wherever the laws leave one: which of two new impacts is first,
         how hard a body is wedged, and when its last bounces are dropped.
         """
         until, steps = real(until, "until", self._time), integer(steps, "steps", 1)
         self._reset(flag(contrary, "contrary"))
         self._work["work"] = _WORK + _WORK_A_STEP * steps
-        self._touches["lasting"][self._bearing] = self._touches["push"][self._bearing] = 1
+        for key in ("lasting", "push", "bore"):
+            self._touches[key][self._bearing] = 1
         bodies, time = self._bodies.moving_by(self._motions), self._time
         longest = (until - time) / steps
         while True:
@@ -89,10 +96,11 @@ class Stepper(Holder):
             if stop < bodies.expiries[0][0]:
                 break
             bodies.expire_next()
-            time, self._touches[:] = stop, 0
+            time, self._touches[["lasting", "push", "room"]] = stop, 0
         poses = bodies.poses(until)
-        met = (self._work[field] for field in Stepped._fields[3:])
-        return Stepped(centres(poses), poses["velocity"], poses["spin"], *met)
+        met = (self._work[field] for field in Stepped._fields[5:])
+        struck = (self._touches[key].copy() for key in ("reports", "impulse"))
+        return Stepped(centres(poses), poses["velocity"], poses["spin"], *struck, *met)
 
     def squeezed(self, moment: float) -> set[str]:
         """The names of all that bear on a squeeze: within a moment, no motion keeps them apart."""

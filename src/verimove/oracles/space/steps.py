@@ -8,9 +8,10 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Double, Ptr
 from verimove.oracles.space.algebra import add, cross, load, norm, scale, store, subtract
 from verimove.oracles.space.forces import opening_at_end, solve
+from verimove.oracles.space.instants import pass_on_impacts
 from verimove.oracles.space.motion import place
 from verimove.oracles.space.records import NONE, Pose, Stepping, World
-from verimove.oracles.space.touches import choose_lasting, gather, look, pass_on_impacts, place_now, pull_on
+from verimove.oracles.space.touches import choose_lasting, gather, look, place_now, pull_on
 from verimove.oracles.space.wedges import is_wedged
 from verimove.scene.items import Vector
 
@@ -120,7 +121,8 @@ def _account(world: World, work: Stepping) -> None:
         work.touches[index].room -= 2 * travel
     for each in range(work.near_count):
         touch = work.touches[work.near[each]]
-        if touch.push > 0:
+        touch.bore = touch.push > 0
+        if touch.bore:
             turn = max(turn, norm(cross(load(touch.normal), load(touch.ending))))
             work.curvature = max(work.curvature, world.watches[work.near[each]].limit)
     work.turn += turn
@@ -156,7 +158,8 @@ def step_through(world: World, work: Stepping, time: Double, stop: Double, longe
         place_now(world, time, longest)
         speed = _fastest(world, longest)
         gather(world, work, _SURGE * speed * longest)
-        if pass_on_impacts(world, work, time, longest):
+        if pass_on_impacts(world, work, time):
+            _keep(world, world.late, time)
             continue
         if time == stop:
             return True

@@ -5,7 +5,7 @@ import numpy as np
 from verimove.oracles.space import Pairs
 from verimove.scene import Scene
 from verimove.scene.numbers import Array
-from verimove.verify.space.moments import Moment
+from verimove.verify.space.moments import IN_STEPS, Moment
 from verimove.verify.space.rounding import sizes
 from verimove.verify.space.scales import ROUNDING_STEPS, STATED
 from verimove.verify.space.sides import Differs, State
@@ -13,6 +13,7 @@ from verimove.verify.space.tally import Tally
 
 OVERLAP = 1e-3  # of the smaller radius, or of a tether's length
 _IN_A_PILE = 1e-3  # the share by which forces may be off, where there is no bound from the tolerance
+_RELAXED, _AFTER_STEPS = 1e-4, 1e-2  # the loosest tolerances that the engine may choose
 _INERTIA = 2 / 5
 
 
@@ -32,11 +33,21 @@ class Invariants:
         self._work_ends = ends[drives | (~self._movable & bool(scene.table.parents))].max(initial=0.0)
 
     def check(self, before: Moment, now: Moment) -> None:
+        self._check_accuracy(before, now)
         self.check_overlap(now)
         self._check_energy(before, now)
         if now.bearing:
             self._check_contacts(now)
         self._check_balance(before, now)
+
+    def _check_accuracy(self, before: Moment, now: Moment) -> None:
+        least = self._scene.tolerance
+        most = max(least, _AFTER_STEPS if now.pile_steps else _RELAXED)
+        if now.pile_steps > before.pile_steps:
+            least = most = IN_STEPS
+        if not least <= now.accuracy <= most:
+            stated = f"from {before.time!r} to {now.time!r} the engine states an accuracy of {now.accuracy!r}"
+            raise Differs("accuracy", f"{stated}, where it may have from {least!r} to {most!r}")
 
     def check_overlap(self, now: Moment) -> None:
         def subject(row: int) -> str:
@@ -70,13 +81,13 @@ class Invariants:
         if in_play := first + self._mass @ sizes(pulls) * reach or gain:
             turn = travel / self._limit[near].min(initial=np.inf)
             blur = np.spacing(np.abs(now.state.position).max()) / self._size.min(initial=reach or np.inf)
-            budget = (STATED * self._scene.tolerance + ROUNDING_STEPS * blur) * (1 + turn)
+            budget = (STATED * now.tolerance(self._scene) + ROUNDING_STEPS * blur) * (1 + turn)
             when = f"the bodies from {before.time!r} to {now.time!r}"
             self._tally.judge("energy gain", max(gain, 0) / in_play, budget, lambda _: when)
 
     def _leeway(self, now: Moment) -> float:
         blur = (now.gaps.blur[now.bearing] / self._pairs.watches["size"][now.bearing]).max(initial=0.0)
-        return float(max(STATED * self._scene.tolerance, blur, _IN_A_PILE * bool(now.pile_steps)))
+        return float(max(STATED * now.tolerance(self._scene), blur, _IN_A_PILE * bool(now.pile_steps)))
 
     def _check_contacts(self, now: Moment) -> None:
         """Each force is where there is touch, pushes, and keeps within its limits."""
@@ -104,7 +115,7 @@ class Invariants:
         gaps, blurs = (each[now.bearing] / watches["size"] for each in (now.gaps.gap, now.gaps.blur))
         self._tally.judge("gap under a force", np.abs(gaps), np.maximum(blurs, OVERLAP), subject)
         # A piece of motion has one force while its normal turns, by about the root of the tolerance.
-        turning = now.state.velocity.any() * np.sqrt(STATED * self._scene.tolerance)
+        turning = now.state.velocity.any() * np.sqrt(STATED * now.tolerance(self._scene))
         budget, whole = max(self._leeway(now), turning) * (1 + watches["friction"]), sizes(contacts["force"])
         beyond_rounding = np.array(list(excesses.values())) - ROUNDING_STEPS * np.spacing(whole.max())
         shares = np.maximum(beyond_rounding, 0) / np.where(whole > 0, whole, np.inf)
@@ -118,7 +129,7 @@ class Invariants:
         speeds, name = sizes(now.state.velocity), self._scene.table.name
         if (stirring := now.asleep & (speeds > 0)).any():
             raise Differs("sleep", f"{name(int(stirring.argmax()))!r} moves in its sleep at {now.time!r}")
-        unmoved = (speeds == 0) & np.equal(now.state, before.state).all(axis=(0, 2)) & ~now.piled
+        unmoved = (speeds == 0) & np.equal(now.state, before.state).all(axis=(0, 2))
         rows = np.flatnonzero(self._movable & (now.asleep | unmoved) & (now.time > before.time))
         if not rows.size:
             return

@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.oracles.space import Gaps, Survey
+from verimove.scene import Scene
 from verimove.scene.numbers import Array
 from verimove.space import Space
 from verimove.verify.space.sides import Differs, State
+
+IN_STEPS = 0.4  # the accuracy of a pile
 
 
 class Moment(NamedTuple):
@@ -19,6 +22,7 @@ class Moment(NamedTuple):
     asleep: Array
     piled: Array
     pile_steps: int
+    accuracy: float  # as the engine states it, since the moment before
 
     @classmethod
     def of(cls, space: Space, survey: Survey) -> "Moment":
@@ -27,7 +31,13 @@ class Moment(NamedTuple):
             raise Differs("state", f"the engine's state is not finite at {space.time!r}")
         gaps = survey.gaps(state.position)
         bearing = [_pair_of(contact, space, survey, gaps) for contact in contacts]
-        return cls(space.time, state, gaps, contacts, bearing, space.asleep, space.piled, space.pile_steps)
+        piles, accuracy = (space.piled, space.pile_steps), space.accuracy
+        space.reset_accuracy()
+        return cls(space.time, state, gaps, contacts, bearing, space.asleep, *piles, accuracy)
+
+    def tolerance(self, scene: Scene) -> float:
+        """What the leg that ends here is held to. The steps of a pile loosen no invariant."""
+        return scene.tolerance if self.accuracy == IN_STEPS else self.accuracy
 
 
 def _pair_of(contact: np.void, space: Space, survey: Survey, gaps: Gaps) -> int:

@@ -27,7 +27,7 @@ class _Vague(Exception):
 def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, tally: Tally) -> None:
     """A disagreement has to outlast much finer steps, whose budget is narrower."""
     try:
-        leg = _Leg(scene, stepper, before, now.time)
+        leg = _Leg(scene, stepper, before, now.time, now.accuracy)
         if leg.excludes(now.state):
             leg.insist()
         if leg.excludes(now.state) and leg.ends_on_an_impact():
@@ -37,7 +37,7 @@ def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, tal
     except _Vague as reason:
         tally.legs[str(reason)] += 1
         return
-    tally.legs["stepped"] += 1
+    tally.legs["stepped" if now.accuracy == scene.tolerance else "stepped at a looser tolerance"] += 1
     tally.counts["legs stepped in lasting contact"] += bool(leg.run.curvature)
 
     def subject(row: int) -> str:
@@ -54,7 +54,8 @@ class _Leg:
     Errors and budgets are two numbers: for positions, and for the speeds of centres and of rims.
     """
 
-    def __init__(self, scene: Scene, stepper: Stepper, start: Moment, end: float) -> None:
+    def __init__(self, scene: Scene, stepper: Stepper, start: Moment, end: float, tolerance: float) -> None:
+        self._tolerance = tolerance
         self._scene, self._stepper, self._start, self._end = scene, stepper, start, end
         self._radii, self._length = scene.table.columns["radius"], end - start.time
         self.size = float(stepper.pairs.watches["size"].min())
@@ -113,20 +114,20 @@ class _Leg:
 
     def _left_open(self, steps: int) -> Array:
         """What the laws leave open, and what the leg makes of an error of the tolerance at its start."""
-        nudge = self._scene.tolerance + self._mended * _SAFETY / STATED
+        nudge = self._tolerance + self._mended * _SAFETY / STATED
         self._adopt(1 + nudge * np.resize([1, -1, -1, 1, -1], self._start.state.velocity.shape))
         other = self._run(steps, self._end, contrary=True)
         self._adopt(1.0)
         order = _SAFETY * max(other.free_order, self.run.free_order) * np.array([self._length, 1])
         leeway = STATED * self.apart(other).max(axis=1) + order
-        if self.run.wedged or leeway[1] > max(_VAGUE, _SAFETY * STATED * self._scene.tolerance) * self.speed:
+        if self.run.wedged or leeway[1] > max(_VAGUE, _SAFETY * STATED * self._tolerance) * self.speed:
             raise _Vague("left open by the laws")
         return np.asarray(leeway)
 
     def _stated_bounds(self) -> Array:
         """The engine's own: for its pieces of motion, for the bounces that it drops, and for rounding."""
         blur = ROUNDING_STEPS * np.spacing(np.abs(self.run.positions).max() + self.size) / self.size
-        share = (STATED * self._scene.tolerance + blur + _SAFETY * self._mended) * (1 + self.run.turn)
+        share = (STATED * self._tolerance + blur + _SAFETY * self._mended) * (1 + self.run.turn)
         speed = share * self.speed + _SAFETY * self.run.slowest
         return np.array([share * max(self.run.curvature, self.size) + speed * self._length, speed])
 
