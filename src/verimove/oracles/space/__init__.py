@@ -7,7 +7,7 @@
 from verimove.oracles.space.events import Event, Unsettled
 from verimove.oracles.space.oracle import Oracle
 from verimove.oracles.space.pairs import Pairs
-from verimove.oracles.space.stepper import Stepped, Stepper
+from verimove.oracles.space.stepper import Forces, Stepped, Stepper
 from verimove.oracles.space.survey import Gaps, Survey
 
-__all__ = ["Event", "Gaps", "Oracle", "Pairs", "Stepped", "Stepper", "Survey", "Unsettled"]
+__all__ = ["Event", "Forces", "Gaps", "Oracle", "Pairs", "Stepped", "Stepper", "Survey", "Unsettled"]

@@ -1,6 +1,7 @@
 """A run in fine steps, which goes through lasting contact. Its error falls with the step."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,15 @@ class Stepped(NamedTuple):
     wedged: float
     turn: float
     curvature: float
+
+
+class Forces(NamedTuple):
+    """On the first body of each of some pairs, up to a time."""
+
+    until: float
+    pairs: Sequence[int]
+    forces: Array
+    torques: Array
 
 
 class Stepper(Holder):
@@ -83,24 +93,53 @@ class Stepper(Holder):
         how hard a body is wedged, and when its last bounces are dropped.
         """
         until, steps = real(until, "until", self._time), integer(steps, "steps", 1)
-        self._reset(flag(contrary, "contrary"))
+        return self._run([(until, None)], steps, flag(contrary, "contrary"))
+
+    def follow(self, guesses: Iterable[Forces], steps: int) -> Stepped | None:
+        """A run that starts each search for the forces from these. There are as many of them as steps.
+
+        The search keeps forces that obey the laws and corrects any others. So where the laws have several
+        solutions, this is the one nearest to the guesses, and elsewhere they change nothing.
+        """
+        return self._run(((each.until, each) for each in guesses), integer(steps, "steps", 1), False)
+
+    def _run(self, stages: Iterable[tuple[float, Forces | None]], steps: int, contrary: bool) -> Stepped | None:
+        self._reset(contrary)
         self._work["work"] = _WORK + _WORK_A_STEP * steps
         for key in ("lasting", "push", "bore"):
             self._touches[key][self._bearing] = 1
         bodies, time = self._bodies.moving_by(self._motions), self._time
-        longest = (until - time) / steps
-        while True:
-            stop = min(until, bodies.expiries[0][0])
-            if not step_through.call(self._world.record, self._work.record, time, stop, longest):
-                return None
-            if stop < bodies.expiries[0][0]:
-                break
-            bodies.expire_next()
-            time, self._touches[["lasting", "push", "room"]] = stop, 0
-        poses = bodies.poses(until)
+        for until, guess in stages:
+            longest = (until - time) / (1 if guess else steps)
+            if guess:
+                self._suggest(guess, longest)
+            while True:
+                stop = min(until, bodies.expiries[0][0])
+                if not step_through.call(self._world.record, self._work.record, time, stop, longest):
+                    return None
+                time = stop
+                if stop < bodies.expiries[0][0]:
+                    break
+                bodies.expire_next()
+                self._touches[["lasting", "push", "room"]] = 0
+        poses = bodies.poses(time)
         met = (self._work[field] for field in Stepped._fields[5:])
         struck = (self._touches[key].copy() for key in ("reports", "impulse"))
         return Stepped(centres(poses), poses["velocity"], poses["spin"], *struck, *met)
+
+    def _suggest(self, guess: Forces, step: float) -> None:
+        """Only for pairs that are in lasting contact already: a guess makes none."""
+        touches, levers = self._touches, self.pairs.watches["lever"]
+        shut = touches["lasting"] & ((touches["push"] > 0) | (touches["gap"] <= touches["skin"]))
+        touches["push"] = np.minimum(touches["push"], sys.float_info.min)
+        touches[["rub", "roll", "twist", "spare"]] = 0
+        for number, force, torque in zip(guess.pairs, guess.forces * step, guess.torques * step, strict=True):
+            if shut[number]:
+                touch, normal = touches[number], touches["normal"][number]
+                touch["push"], touch["twist"] = max(force @ normal, touch["push"]), torque @ normal
+                touch["rub"], touch["roll"] = force, torque  # the step takes their tangential parts
+                touch["spare"] = np.linalg.norm(torque) / levers[number] if levers[number] else 0
+        self._work["warm"] = step
 
     def squeezed(self, moment: float) -> set[str]:
         """The names of all that bear on a squeeze: within a moment, no motion keeps them apart."""

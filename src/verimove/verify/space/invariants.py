@@ -43,7 +43,8 @@ class Invariants:
     def _check_accuracy(self, before: Moment, now: Moment) -> None:
         least = self._scene.tolerance
         most = max(least, _AFTER_STEPS if now.pile_steps else _RELAXED)
-        if now.pile_steps > before.pile_steps:
+        # A step that was taken before the leg may reach into it.
+        if now.pile_steps > before.pile_steps or (before.piled.any() and now.accuracy == IN_STEPS):
             least = most = IN_STEPS
         if not least <= now.accuracy <= most:
             stated = f"from {before.time!r} to {now.time!r} the engine states an accuracy of {now.accuracy!r}"
@@ -92,7 +93,7 @@ class Invariants:
     def _check_contacts(self, now: Moment) -> None:
         """Each force is where there is touch, pushes, and keeps within its limits."""
         contacts, watches = now.contacts, self._pairs.watches[now.bearing]
-        normal = now.gaps.normal[now.bearing] * np.where(contacts["a"] == watches["a"], 1, -1)[:, None]
+        normal = now.gaps.normal[now.bearing] * now.sides(self._pairs)
         push, twist = ((contacts[key] * normal).sum(axis=1) for key in ("force", "torque"))
         rub = sizes(contacts["force"] - push[:, None] * normal)
         roll = sizes(contacts["torque"] - twist[:, None] * normal)
@@ -143,8 +144,7 @@ class Invariants:
         """On each body: the force, the torque over its radius, and the sum of the sizes of the forces."""
         contacts, force = now.contacts, self._mass[:, None] * self._pulls(now.time)
         torque, gross, radii = np.zeros_like(force), sizes(force), self._columns["radius"]
-        flip = np.where(contacts["a"] == self._pairs.watches["a"][now.bearing], 1, -1)
-        turning = np.cross(contacts["force"], now.gaps.normal[now.bearing] * flip[:, None])
+        turning = np.cross(contacts["force"], now.gaps.normal[now.bearing] * now.sides(self._pairs))
         for end, sign in (("a", 1), ("b", -1)):
             is_body = contacts[end] >= 0
             rows, own = contacts[end][is_body], contacts[is_body]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.oracles.space import Gaps, Survey
+from verimove.oracles.space import Gaps, Pairs, Survey
 from verimove.scene import Scene
 from verimove.scene.numbers import Array
 from verimove.space import Space
@@ -34,6 +34,10 @@ class Moment(NamedTuple):
         piles, accuracy = (space.piled, space.pile_steps), space.accuracy
         space.reset_accuracy()
         return cls(space.time, state, gaps, contacts, bearing, space.asleep, *piles, accuracy)
+
+    def sides(self, pairs: Pairs) -> Array:
+        """A column with 1 for each contact that names its bodies in the order of its pair, and else -1."""
+        return np.where(self.contacts["a"] == pairs.watches["a"][self.bearing], 1, -1)[:, None]
 
     def tolerance(self, scene: Scene) -> float:
         """What the leg that ends here is held to. The steps of a pile loosen no invariant."""

@@ -1,11 +1,11 @@
 """The engine and the stepper over one leg of a run."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from verimove.oracles.space import Stepped, Stepper
+from verimove.oracles.space import Forces, Stepped, Stepper
 from verimove.scene import Scene
 from verimove.scene.numbers import Array
 from verimove.verify.space.moments import Moment
@@ -15,17 +15,22 @@ from verimove.verify.space.tally import STEPPED, Tally
 
 # Steps in a leg. Each about halves the step, and no two share a time at which they could err alike.
 _ALWAYS, _WHILE_IT_HELPS, _BEFORE_BLAMING = (31, 67, 137), (277, 557), (1117, 2237, 4481, 8963, 17923)
+_FOLLOWING = 557, 1117, 2237
 _SAFETY = 4  # times an estimate of an error
 _VAGUE = 0.01  # of the speeds: with more doubt than this, a leg is not counted as compared
+_CLEAR = 0.1  # of the distance between two solutions: the most doubt that the second may have
 _INSTANT = 1e-4  # of a leg: an impact this near its end may fall on either side
+
+Guide = Callable[[float, float, int], Iterable[Forces]]  # the engine's forces, in so many steps of a leg
 
 
 class _Vague(Exception):
     """The stepper cannot say how a leg ends. Its text is the reason."""
 
 
-def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, tally: Tally) -> None:
+def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, guide: Guide, tally: Tally) -> None:
     """A disagreement has to outlast much finer steps, whose budget is narrower."""
+    fate = "stepped" if now.accuracy == scene.tolerance else "stepped at a looser tolerance"
     try:
         leg = _Leg(scene, stepper, before, now.time, now.accuracy)
         if leg.excludes(now.state):
@@ -34,10 +39,12 @@ def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, tal
             raise _Vague("ending on an impact")
         if leg.is_vague:
             raise _Vague("not converging")
+        if leg.excludes(now.state) and leg.follow(guide, now.state):
+            fate = "stepped to another solution"
     except _Vague as reason:
         tally.legs[str(reason)] += 1
         return
-    tally.legs["stepped" if now.accuracy == scene.tolerance else "stepped at a looser tolerance"] += 1
+    tally.legs[fate] += 1
     tally.counts["legs stepped in lasting contact"] += bool(leg.run.curvature)
 
     def subject(row: int) -> str:
@@ -49,7 +56,7 @@ def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, tal
 
 
 class _Leg:
-    """Where the stepper ends, and with what doubt. It knows nothing of where the engine does.
+    """Where the stepper ends, and with what doubt. Only `follow` knows anything of what the engine does.
 
     Errors and budgets are two numbers: for positions, and for the speeds of centres and of rims.
     """
@@ -93,6 +100,22 @@ class _Leg:
         self._refine(_BEFORE_BLAMING)
         self._leeway, self._stated = self._left_open(_BEFORE_BLAMING[-1]), self._stated_bounds()
 
+    def follow(self, guide: Guide, state: Sequence[Array]) -> bool:
+        """Go over to the solution that the engine's forces lead to, if that is clear and ends in this state."""
+        own = self.run, self._error
+        runs = [self._stepper.follow(guide(self._start.time, self._end, each), each) for each in _FOLLOWING]
+        if all(runs):
+            self.run, *finer = filter(None, runs)
+            self._error = np.zeros(2)
+            for run in finer:
+                self._take(run)
+            # Its doubt comes from the engine, so it counts only while it is small beside what it explains.
+            most = np.maximum(_CLEAR * self.apart(own[0]).max(axis=1), self._stated)
+            if (_SAFETY * self._error <= most).all() and not self.excludes(state):
+                return True
+        self.run, self._error = own
+        return False
+
     def ends_on_an_impact(self) -> bool:
         early, late = (self._end + side * _INSTANT * self._length for side in (-1, 1))
         return self._run(_BEFORE_BLAMING[-1], early).impacts != self._run(_BEFORE_BLAMING[-1], late).impacts
@@ -107,10 +130,13 @@ class _Leg:
         return run
 
     def _refine(self, ladder: Sequence[int]) -> None:
-        """The error falls at least as the step does. Older differences guard against one small by luck."""
         for steps in ladder:
-            coarser, self.run = self.run, self._run(steps, self._end)
-            self._error = np.maximum(self._error / 2, self.apart(coarser).max(axis=1))
+            self._take(self._run(steps, self._end))
+
+    def _take(self, finer: Stepped) -> None:
+        """The error falls at least as the step does. Older differences guard against one small by luck."""
+        coarser, self.run = self.run, finer
+        self._error = np.maximum(self._error / 2, self.apart(coarser).max(axis=1))
 
     def _left_open(self, steps: int) -> Array:
         """What the laws leave open, and what the leg makes of an error of the tolerance at its start."""
