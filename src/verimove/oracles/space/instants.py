@@ -103,7 +103,6 @@ def _read_again(world: World, work: Stepping) -> int:
     for each in range(work.shut_count):
         watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
         touch.opening = opening_at_end(world, watch, touch)
-        touch.supports = touch.supports and touch.opening <= touch.slow
         contacts += touch.in_touch and is_involved(work, watch)
     return contacts
 

@@ -14,17 +14,18 @@ _WEDGED = 1e-2  # of an increment's gain in speed: a shortfall that no impulse m
 
 @inline
 def _holds(world: World, work: Stepping, index: int, struck: int) -> bool:
-    is_other_support = work.touches[index].supports and index != struck
+    touch = work.touches[index]
+    is_other_support = touch.supports and touch.opening <= touch.slow and index != struck
     return is_other_support and share_a_body(world, world.watches[index], world.watches[struck])
 
 
 @kernel
 def drives_into_a_support(world: World, work: Stepping, struck: int) -> bool:
-    """Whether the impact just given to a pair has done so."""
+    """Whether the impact just given to a pair has left one closing."""
     for each in range(work.shut_count):
         watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
         if _holds(world, work, work.shut[each], struck):
-            if opening_at_end(world, watch, touch) < min(touch.opening, 0.0) - blur(world, watch):
+            if opening_at_end(world, watch, touch) < -blur(world, watch):
                 return True
     return False
 
