@@ -42,7 +42,7 @@ def _begin(world: World, work: Stepping, time: float, first: int) -> None:
         if touch.in_touch or touch.gap <= _ALMOST * watch.tolerance * watch.size:
             work.shut[work.shut_count] = index
             work.shut_count += 1
-            is_still = touch.in_touch and abs(touch.opening) <= touch.slow
+            is_still = touch.gap <= touch.skin and abs(touch.opening) <= touch.slow
             touch.sure = index == first or is_still or (touch.lasting and touch.bore)
             touch.supports = touch.bore and touch.sure and index != first and can_support(world, watch)
             touch.hits = 0

@@ -16,7 +16,6 @@ from verimove.oracles.space.worlds import Held, Holder, world_of
 from verimove.scene import Scene
 
 _WORK, _WORK_A_STEP = 4000, 8  # tries, or their cost in impacts, beyond which a run is too crowded to follow
-_HASTE = 4  # times the height at which a contrary run ends the bouncing
 _NEAR = 1e-2  # of a radius: a gap that a squeeze is about to shut
 _STUCK = 1e-3  # of the closing speed
 
@@ -63,18 +62,12 @@ class Stepper(Holder):
             Stepping, touches=self._touches, middle=middle, near=near, shut=near.copy(), shaken=shaken
         )
         self._idle = self._work.record.copy()
-        self._hasten()
-
-    def _hasten(self) -> None:
-        self._hasty = self.pairs.watches.copy()
-        self._hasty["tolerance"] *= _HASTE
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Two copied records hold addresses too."""
         vars(self).update(state)
         for field in self._work.arrays:
             self._idle[field] = self._work.record[field]
-        self._hasten()
 
     def adopt(
         self, time: float, positions: Array, velocities: Array, spins: Array, bearing: Sequence[int] = ()
@@ -103,7 +96,9 @@ class Stepper(Holder):
         """
         return self._run(((each.until, each) for each in guesses), integer(steps, "steps", 1), False)
 
-    def _run(self, stages: Iterable[tuple[float, Forces | None]], steps: int, contrary: bool) -> Stepped | None:
+    def _run(
+        self, stages: Iterable[tuple[float, Forces | None]], steps: int, contrary: bool
+    ) -> Stepped | None:
         self._reset(contrary)
         self._work["work"] = _WORK + _WORK_A_STEP * steps
         for key in ("lasting", "push", "bore"):
@@ -156,4 +151,3 @@ class Stepper(Holder):
     def _reset(self, contrary: bool = False) -> None:
         self._motions[:], self._touches[:], self._work.record[:] = self._bodies.motions, 0, self._idle
         self._work["contrary"] = contrary
-        self._world["watches"] = self._hasty if contrary else self.pairs.watches

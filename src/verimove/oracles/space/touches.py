@@ -9,10 +9,11 @@ from verimove.lowlevel.structs import Ptr
 from verimove.oracles.space.algebra import load, norm, store
 from verimove.oracles.space.gaps import Reading, partner, read, resting_gap, separation
 from verimove.oracles.space.motion import place
-from verimove.oracles.space.records import NONE, Pose, Stepping, Touch, Watch, World
+from verimove.oracles.space.records import NONE, PLANE, Pose, Stepping, Touch, Watch, World
 from verimove.scene.items import ZERO
 
 SKIN = 1 / 16  # of the resting gap, so that the edge of a flush face is met too slowly to be an impact
+_HASTE = 4  # times the height at which a contrary run ends the bouncing
 
 
 @kernel
@@ -30,12 +31,21 @@ def pull_on(pose: Pose) -> float:
     return norm(load(pose.acceleration)) + pose.swing
 
 
+@inline
+def _pressing(watch: Watch, a: Pose, b: Pose) -> float:
+    """A bound on the acceleration that closes a pair. With no forces, the speeds so far give a scale."""
+    pull = max(pull_on(a), pull_on(b))
+    if not pull:
+        return max(a.pace, b.pace) ** 2 / watch.limit
+    speed = 0.0 if watch.shape == PLANE else max(norm(load(a.velocity)), norm(load(b.velocity)))
+    return pull + speed**2 / watch.limit
+
+
 @kernel
-def note(world: World, watch: Watch, touch: Touch) -> None:
+def note(world: World, watch: Watch, touch: Touch, contrary: bool) -> None:
     a, b = world.early[watch.a], world.early[partner(watch)]
     reading = look(world, watch, world.early)
-    lowest = resting_gap(watch, reading)
-    pressing = max(pull_on(a), pull_on(b)) + max(a.pace, b.pace) ** 2 / watch.limit
+    lowest, pressing = resting_gap(watch, reading) * (_HASTE if contrary else 1), _pressing(watch, a, b)
     touch.gap = touch.room = reading.gap
     touch.opening, touch.skin, touch.slow = reading.opening, SKIN * lowest, math.sqrt(2 * pressing * lowest)
     store(touch.normal, reading.direction)
@@ -54,7 +64,7 @@ def gather(world: World, work: Stepping, reach: float) -> None:
     for index in range(world.watch_count):
         watch, touch = world.watches[index], work.touches[index]
         if watch.mass and (touch.lasting or touch.room <= reach):
-            note(world, watch, touch)
+            note(world, watch, touch, work.contrary)
             if touch.lasting or touch.gap <= reach:
                 work.near[work.near_count] = index
                 work.near_count += 1

@@ -1,16 +1,15 @@
 """A whole run of the engine, in legs: invariants at each end, and the stepper where contact lasts."""
 
-from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
-from verimove.oracles.space import Forces, Pairs, Stepper, Survey
+from verimove.oracles.space import Pairs, Stepper, Survey
 from verimove.scene import Scene
 from verimove.space import Crushed
 from verimove.verify.space.invariants import Invariants
 from verimove.verify.space.moments import Moment
+from verimove.verify.space.replays import Replay
 from verimove.verify.space.sides import Differs, Opener, reach
 from verimove.verify.space.stepped import compare_leg
 from verimove.verify.space.tally import Tally
@@ -24,8 +23,8 @@ class WholeRun:
         self._scene, self._tally, self._space = scene, tally, open_space(scene)
         self._survey, self._stepper = Survey(pairs, len(scene.bodies)), Stepper(scene, pairs)
         self._invariants = Invariants(scene, pairs, tally)
-        self._open = partial(open_space, scene)
-        self._tunnels = Tunnels(self._open, self._survey, self._invariants)
+        self._replay = Replay(partial(open_space, scene), self._survey)
+        self._tunnels = Tunnels(partial(open_space, scene), self._survey, self._invariants)
         self._still, self.time = False, 0.0
 
     def go(self, until: float, legs: int, stepped_from: float) -> str:
@@ -56,16 +55,7 @@ class WholeRun:
         if now.pile_steps > before.pile_steps or before.piled.any() or now.piled.any():
             self._tally.legs["in a pile"] += 1
         elif not (was_still and self._still):
-            compare_leg(self._scene, self._stepper, before, now, self._forces, self._tally)
-
-    def _forces(self, start: float, end: float, steps: int) -> Iterator[Forces]:
-        """Those of another run of the engine, in the middle of each step."""
-        space = self._open()
-        for early, late in pairwise(np.linspace(start, end, steps + 1).tolist()):
-            reach(space, (early + late) / 2)
-            now = Moment.of(space, self._survey)
-            sides = now.sides(self._survey.pairs)
-            yield Forces(late, now.bearing, now.contacts["force"] * sides, now.contacts["torque"] * sides)
+            compare_leg(self._scene, self._stepper, before, now, self._replay, self._tally)
 
     def _confirm(self, crushed: Crushed) -> None:
         now = Moment.of(self._space, self._survey)

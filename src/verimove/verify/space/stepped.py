@@ -1,14 +1,16 @@
 """The engine and the stepper over one leg of a run."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from verimove.oracles.space import Forces, Stepped, Stepper
+from verimove.oracles.space import Stepped, Stepper
 from verimove.scene import Scene
 from verimove.scene.numbers import Array
 from verimove.verify.space.moments import Moment
+from verimove.verify.space.parts import Part, ever_finer
+from verimove.verify.space.replays import Replay
 from verimove.verify.space.rounding import sizes
 from verimove.verify.space.scales import ROUNDING_STEPS, STATED
 from verimove.verify.space.tally import STEPPED, Tally
@@ -21,14 +23,14 @@ _VAGUE = 0.01  # of the speeds: with more doubt than this, a leg is not counted 
 _CLEAR = 0.1  # of the distance between two solutions: the most doubt that the second may have
 _INSTANT = 1e-4  # of a leg: an impact this near its end may fall on either side
 
-Guide = Callable[[float, float, int], Iterable[Forces]]  # the engine's forces, in so many steps of a leg
-
 
 class _Vague(Exception):
     """The stepper cannot say how a leg ends. Its text is the reason."""
 
 
-def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, guide: Guide, tally: Tally) -> None:
+def compare_leg(
+    scene: Scene, stepper: Stepper, before: Moment, now: Moment, replay: Replay, tally: Tally
+) -> None:
     """A disagreement has to outlast much finer steps, whose budget is narrower."""
     fate = "stepped" if now.accuracy == scene.tolerance else "stepped at a looser tolerance"
     try:
@@ -39,8 +41,11 @@ def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, gui
             raise _Vague("ending on an impact")
         if leg.is_vague:
             raise _Vague("not converging")
-        if leg.excludes(now.state) and leg.follow(guide, now.state):
+        if leg.excludes(now.state) and leg.follow(replay, now.state):
             fate = "stepped to another solution"
+        errors = leg.apart(now.state)
+        if leg.excludes(now.state) and (sums := leg.in_parts(replay, now)) is not None:
+            fate, errors = "stepped in parts", sums
     except _Vague as reason:
         tally.legs[str(reason)] += 1
         return
@@ -51,12 +56,12 @@ def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, gui
         return f"{scene.table.name(row)!r} from {before.time!r} to {now.time!r}"
 
     units = leg.size, leg.speed or 1.0
-    for quantity, error, budget, unit in zip(STEPPED, leg.apart(now.state), leg.budgets, units, strict=True):
+    for quantity, error, budget, unit in zip(STEPPED, errors, leg.budgets, units, strict=True):
         tally.judge(quantity, error / unit, budget / unit, subject)
 
 
 class _Leg:
-    """Where the stepper ends, and with what doubt. Only `follow` knows anything of what the engine does.
+    """Where the stepper ends, and with what doubt. Only `follow` and `in_parts` see what the engine does.
 
     Errors and budgets are two numbers: for positions, and for the speeds of centres and of rims.
     """
@@ -90,7 +95,10 @@ class _Leg:
 
     def apart(self, state: Sequence[Array] | Stepped) -> Array:
         """From the finest run: a row each for positions and speeds, and a column for each body."""
-        position, velocity, spin = sizes(np.subtract(state[:3], self.run[:3]))
+        return self._sizes(np.subtract(state[:3], self.run[:3]))
+
+    def _sizes(self, differences: Array) -> Array:
+        position, velocity, spin = sizes(differences)
         return np.array([position, np.maximum(velocity, spin * self._radii)])
 
     def excludes(self, state: Sequence[Array]) -> bool:
@@ -100,10 +108,13 @@ class _Leg:
         self._refine(_BEFORE_BLAMING)
         self._leeway, self._stated = self._left_open(_BEFORE_BLAMING[-1]), self._stated_bounds()
 
-    def follow(self, guide: Guide, state: Sequence[Array]) -> bool:
+    def follow(self, replay: Replay, state: Sequence[Array]) -> bool:
         """Go over to the solution that the engine's forces lead to, if that is clear and ends in this state."""
         own = self.run, self._error
-        runs = [self._stepper.follow(guide(self._start.time, self._end, each), each) for each in _FOLLOWING]
+        runs = [
+            self._stepper.follow(replay.forces(self._start.time, self._end, each), each)
+            for each in _FOLLOWING
+        ]
         if all(runs):
             self.run, *finer = filter(None, runs)
             self._error = np.zeros(2)
@@ -115,6 +126,25 @@ class _Leg:
                 return True
         self.run, self._error = own
         return False
+
+    def in_parts(self, replay: Replay, now: Moment) -> Array | None:
+        """The sum of the errors of its parts, if it can be cut so that this is within the budgets."""
+
+        def errors_of(start: Moment, end: Moment) -> Array:
+            # A stepper cannot go back in time, so each part has its own.
+            stepper = Stepper(self._scene, self._stepper.pairs)
+            stepper.adopt(start.time, *start.state, start.bearing)
+            steps = max(math.ceil(_BEFORE_BLAMING[-1] * (end.time - start.time) / self._length), _ALWAYS[-1])
+            shut, run = stepper.run(start.time, 1), stepper.run(end.time, steps)
+            if not shut or not run:
+                return np.full((2, len(self._radii)), np.inf)
+            differences = np.subtract(end.state, run[:3])
+            if start.pile_steps:  # the budget has the gaps that a pile left, but only once
+                differences[0] -= start.state.position - shut.positions
+            return self._sizes(differences)
+
+        sums = ever_finer(Part(self._start, now, self.apart(now.state)), replay, errors_of)
+        return next((each for each in sums if (each.max(axis=1) <= self.budgets).all()), None)
 
     def ends_on_an_impact(self) -> bool:
         early, late = (self._end + side * _INSTANT * self._length for side in (-1, 1))
