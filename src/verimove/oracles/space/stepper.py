@@ -1,6 +1,7 @@
 """A run in fine steps, which goes through lasting contact. Its error falls with the step."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,24 +10,26 @@ from verimove.arguments import flag, integer, real
 from verimove.lowlevel.structs import Array
 from verimove.oracles.space.bodies import Bodies, centres
 from verimove.oracles.space.pairs import Pairs
-from verimove.oracles.space.records import Pose, Stepping, Touch
+from verimove.oracles.space.records import Pose, Shaken, Stepping, Touch
 from verimove.oracles.space.steps import step_through, unrelieved
 from verimove.oracles.space.worlds import Held, Holder, world_of
 from verimove.scene import Scene
 
-_WORK, _WORK_A_STEP = 4000, 8  # tries and impacts, beyond which a run is too crowded to follow
-_HASTE = 4  # times the height at which a contrary run ends the bouncing
+_WORK, _WORK_A_STEP = 4000, 8  # tries, or their cost in impacts, beyond which a run is too crowded to follow
 _NEAR = 1e-2  # of a radius: a gap that a squeeze is about to shut
 _STUCK = 1e-3  # of the closing speed
 
 
 class Stepped(NamedTuple):
-    """The state at the end of a run, and what it met. The last six fields are those of a `Stepping`."""
+    """The state at the end of a run, and what it met. From `impacts` on, the fields are those of a `Stepping`."""
 
     positions: Array
     velocities: Array
     spins: Array
+    reports: Array  # for each pair: the instants at which it was struck
+    impulses: Array  # and the sum of their impulses along the normal
     impacts: float
+    endless: float
     slowest: float
     free_order: float
     wedged: float
@@ -34,8 +37,17 @@ class Stepped(NamedTuple):
     curvature: float
 
 
+class Forces(NamedTuple):
+    """On the first body of each of some pairs, up to a time."""
+
+    until: float
+    pairs: Sequence[int]
+    forces: Array
+    torques: Array
+
+
 class Stepper(Holder):
-    """Every run starts from the state last adopted, which at first is the scene's. It reports no events."""
+    """Every run starts from the state last adopted, which at first is the scene's."""
 
     def __init__(self, scene: Scene, pairs: Pairs | None = None) -> None:
         self._bodies = Bodies(scene)
@@ -45,20 +57,17 @@ class Stepper(Holder):
         self._world = world_of(self._motions, self.pairs)
         self._touches = np.zeros(len(self.pairs.watches), Touch.dtype)
         middle, near = np.zeros(len(self._motions), Pose.dtype), np.zeros(len(self._touches), np.int64)
-        self._work = Held(Stepping, touches=self._touches, middle=middle, near=near)
+        shaken = np.zeros(len(self._motions), Shaken.dtype)
+        self._work = Held(
+            Stepping, touches=self._touches, middle=middle, near=near, shut=near.copy(), shaken=shaken
+        )
         self._idle = self._work.record.copy()
-        self._hasten()
-
-    def _hasten(self) -> None:
-        self._hasty = self.pairs.watches.copy()
-        self._hasty["tolerance"] *= _HASTE
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Two copied records hold addresses too."""
         vars(self).update(state)
         for field in self._work.arrays:
             self._idle[field] = self._work.record[field]
-        self._hasten()
 
     def adopt(
         self, time: float, positions: Array, velocities: Array, spins: Array, bearing: Sequence[int] = ()
@@ -73,26 +82,59 @@ class Stepper(Holder):
     def run(self, until: float, steps: int, contrary: bool = False) -> Stepped | None:
         """None if impacts crowd too thickly to follow.
 
-        A contrary run makes the other choice wherever the laws leave one: the order of simultaneous impacts,
+        A contrary run makes the other choice wherever the laws leave one: which of two new impacts is first,
         how hard a body is wedged, and when its last bounces are dropped.
         """
         until, steps = real(until, "until", self._time), integer(steps, "steps", 1)
-        self._reset(flag(contrary, "contrary"))
+        return self._run([(until, None)], steps, flag(contrary, "contrary"))
+
+    def follow(self, guesses: Iterable[Forces], steps: int) -> Stepped | None:
+        """A run that starts each search for the forces from these. There are as many of them as steps.
+
+        The search keeps forces that obey the laws and corrects any others. So where the laws have several
+        solutions, this is the one nearest to the guesses, and elsewhere they change nothing.
+        """
+        return self._run(((each.until, each) for each in guesses), integer(steps, "steps", 1), False)
+
+    def _run(
+        self, stages: Iterable[tuple[float, Forces | None]], steps: int, contrary: bool
+    ) -> Stepped | None:
+        self._reset(contrary)
         self._work["work"] = _WORK + _WORK_A_STEP * steps
-        self._touches["lasting"][self._bearing] = self._touches["push"][self._bearing] = 1
+        for key in ("lasting", "push", "bore"):
+            self._touches[key][self._bearing] = 1
         bodies, time = self._bodies.moving_by(self._motions), self._time
-        longest = (until - time) / steps
-        while True:
-            stop = min(until, bodies.expiries[0][0])
-            if not step_through.call(self._world.record, self._work.record, time, stop, longest):
-                return None
-            if stop < bodies.expiries[0][0]:
-                break
-            bodies.expire_next()
-            time, self._touches[:] = stop, 0
-        poses = bodies.poses(until)
-        met = (self._work[field] for field in Stepped._fields[3:])
-        return Stepped(centres(poses), poses["velocity"], poses["spin"], *met)
+        for until, guess in stages:
+            longest = (until - time) / (1 if guess else steps)
+            if guess:
+                self._suggest(guess, longest)
+            while True:
+                stop = min(until, bodies.expiries[0][0])
+                if not step_through.call(self._world.record, self._work.record, time, stop, longest):
+                    return None
+                time = stop
+                if stop < bodies.expiries[0][0]:
+                    break
+                bodies.expire_next()
+                self._touches[["lasting", "push", "room"]] = 0
+        poses = bodies.poses(time)
+        met = (self._work[field] for field in Stepped._fields[5:])
+        struck = (self._touches[key].copy() for key in ("reports", "impulse"))
+        return Stepped(centres(poses), poses["velocity"], poses["spin"], *struck, *met)
+
+    def _suggest(self, guess: Forces, step: float) -> None:
+        """Only for pairs that are in lasting contact already: a guess makes none."""
+        touches, levers = self._touches, self.pairs.watches["lever"]
+        shut = touches["lasting"] & ((touches["push"] > 0) | (touches["gap"] <= touches["skin"]))
+        touches["push"] = np.minimum(touches["push"], sys.float_info.min)
+        touches[["rub", "roll", "twist", "spare"]] = 0
+        for number, force, torque in zip(guess.pairs, guess.forces * step, guess.torques * step, strict=True):
+            if shut[number]:
+                touch, normal = touches[number], touches["normal"][number]
+                touch["push"], touch["twist"] = max(force @ normal, touch["push"]), torque @ normal
+                touch["rub"], touch["roll"] = force, torque  # the step takes their tangential parts
+                touch["spare"] = np.linalg.norm(torque) / levers[number] if levers[number] else 0
+        self._work["warm"] = step
 
     def squeezed(self, moment: float) -> set[str]:
         """The names of all that bear on a squeeze: within a moment, no motion keeps them apart."""
@@ -109,4 +151,3 @@ class Stepper(Holder):
     def _reset(self, contrary: bool = False) -> None:
         self._motions[:], self._touches[:], self._work.record[:] = self._bodies.motions, 0, self._idle
         self._work["contrary"] = contrary
-        self._world["watches"] = self._hasty if contrary else self.pairs.watches

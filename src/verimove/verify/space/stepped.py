@@ -9,14 +9,18 @@ from verimove.oracles.space import Stepped, Stepper
 from verimove.scene import Scene
 from verimove.scene.numbers import Array
 from verimove.verify.space.moments import Moment
+from verimove.verify.space.parts import Part, ever_finer
+from verimove.verify.space.replays import Replay
 from verimove.verify.space.rounding import sizes
 from verimove.verify.space.scales import ROUNDING_STEPS, STATED
 from verimove.verify.space.tally import STEPPED, Tally
 
 # Steps in a leg. Each about halves the step, and no two share a time at which they could err alike.
 _ALWAYS, _WHILE_IT_HELPS, _BEFORE_BLAMING = (31, 67, 137), (277, 557), (1117, 2237, 4481, 8963, 17923)
+_FOLLOWING = 557, 1117, 2237
 _SAFETY = 4  # times an estimate of an error
 _VAGUE = 0.01  # of the speeds: with more doubt than this, a leg is not counted as compared
+_CLEAR = 0.1  # of the distance between two solutions: the most doubt that the second may have
 _INSTANT = 1e-4  # of a leg: an impact this near its end may fall on either side
 
 
@@ -24,37 +28,46 @@ class _Vague(Exception):
     """The stepper cannot say how a leg ends. Its text is the reason."""
 
 
-def compare_leg(scene: Scene, stepper: Stepper, before: Moment, now: Moment, tally: Tally) -> None:
+def compare_leg(
+    scene: Scene, stepper: Stepper, before: Moment, now: Moment, replay: Replay, tally: Tally
+) -> None:
     """A disagreement has to outlast much finer steps, whose budget is narrower."""
+    fate = "stepped" if now.accuracy == scene.tolerance else "stepped at a looser tolerance"
     try:
-        leg = _Leg(scene, stepper, before, now.time)
+        leg = _Leg(scene, stepper, before, now.time, now.accuracy)
         if leg.excludes(now.state):
             leg.insist()
         if leg.excludes(now.state) and leg.ends_on_an_impact():
             raise _Vague("ending on an impact")
         if leg.is_vague:
             raise _Vague("not converging")
+        if leg.excludes(now.state) and leg.follow(replay, now.state):
+            fate = "stepped to another solution"
+        errors = leg.apart(now.state)
+        if leg.excludes(now.state) and (sums := leg.in_parts(replay, now)) is not None:
+            fate, errors = "stepped in parts", sums
     except _Vague as reason:
         tally.legs[str(reason)] += 1
         return
-    tally.legs["stepped"] += 1
+    tally.legs[fate] += 1
     tally.counts["legs stepped in lasting contact"] += bool(leg.run.curvature)
 
     def subject(row: int) -> str:
         return f"{scene.table.name(row)!r} from {before.time!r} to {now.time!r}"
 
     units = leg.size, leg.speed or 1.0
-    for quantity, error, budget, unit in zip(STEPPED, leg.apart(now.state), leg.budgets, units, strict=True):
+    for quantity, error, budget, unit in zip(STEPPED, errors, leg.budgets, units, strict=True):
         tally.judge(quantity, error / unit, budget / unit, subject)
 
 
 class _Leg:
-    """Where the stepper ends, and with what doubt. It knows nothing of where the engine does.
+    """Where the stepper ends, and with what doubt. Only `follow` and `in_parts` see what the engine does.
 
     Errors and budgets are two numbers: for positions, and for the speeds of centres and of rims.
     """
 
-    def __init__(self, scene: Scene, stepper: Stepper, start: Moment, end: float) -> None:
+    def __init__(self, scene: Scene, stepper: Stepper, start: Moment, end: float, tolerance: float) -> None:
+        self._tolerance = tolerance
         self._scene, self._stepper, self._start, self._end = scene, stepper, start, end
         self._radii, self._length = scene.table.columns["radius"], end - start.time
         self.size = float(stepper.pairs.watches["size"].min())
@@ -82,7 +95,10 @@ class _Leg:
 
     def apart(self, state: Sequence[Array] | Stepped) -> Array:
         """From the finest run: a row each for positions and speeds, and a column for each body."""
-        position, velocity, spin = sizes(np.subtract(state[:3], self.run[:3]))
+        return self._sizes(np.subtract(state[:3], self.run[:3]))
+
+    def _sizes(self, differences: Array) -> Array:
+        position, velocity, spin = sizes(differences)
         return np.array([position, np.maximum(velocity, spin * self._radii)])
 
     def excludes(self, state: Sequence[Array]) -> bool:
@@ -91,6 +107,44 @@ class _Leg:
     def insist(self) -> None:
         self._refine(_BEFORE_BLAMING)
         self._leeway, self._stated = self._left_open(_BEFORE_BLAMING[-1]), self._stated_bounds()
+
+    def follow(self, replay: Replay, state: Sequence[Array]) -> bool:
+        """Go over to the solution that the engine's forces lead to, if that is clear and ends in this state."""
+        own = self.run, self._error
+        runs = [
+            self._stepper.follow(replay.forces(self._start.time, self._end, each), each)
+            for each in _FOLLOWING
+        ]
+        if all(runs):
+            self.run, *finer = filter(None, runs)
+            self._error = np.zeros(2)
+            for run in finer:
+                self._take(run)
+            # Its doubt comes from the engine, so it counts only while it is small beside what it explains.
+            most = np.maximum(_CLEAR * self.apart(own[0]).max(axis=1), self._stated)
+            if (_SAFETY * self._error <= most).all() and not self.excludes(state):
+                return True
+        self.run, self._error = own
+        return False
+
+    def in_parts(self, replay: Replay, now: Moment) -> Array | None:
+        """The sum of the errors of its parts, if it can be cut so that this is within the budgets."""
+
+        def errors_of(start: Moment, end: Moment) -> Array:
+            # A stepper cannot go back in time, so each part has its own.
+            stepper = Stepper(self._scene, self._stepper.pairs)
+            stepper.adopt(start.time, *start.state, start.bearing)
+            steps = max(math.ceil(_BEFORE_BLAMING[-1] * (end.time - start.time) / self._length), _ALWAYS[-1])
+            shut, run = stepper.run(start.time, 1), stepper.run(end.time, steps)
+            if not shut or not run:
+                return np.full((2, len(self._radii)), np.inf)
+            differences = np.subtract(end.state, run[:3])
+            if start.pile_steps:  # the budget has the gaps that a pile left, but only once
+                differences[0] -= start.state.position - shut.positions
+            return self._sizes(differences)
+
+        sums = ever_finer(Part(self._start, now, self.apart(now.state)), replay, errors_of)
+        return next((each for each in sums if (each.max(axis=1) <= self.budgets).all()), None)
 
     def ends_on_an_impact(self) -> bool:
         early, late = (self._end + side * _INSTANT * self._length for side in (-1, 1))
@@ -106,27 +160,30 @@ class _Leg:
         return run
 
     def _refine(self, ladder: Sequence[int]) -> None:
-        """The error falls at least as the step does. Older differences guard against one small by luck."""
         for steps in ladder:
-            coarser, self.run = self.run, self._run(steps, self._end)
-            self._error = np.maximum(self._error / 2, self.apart(coarser).max(axis=1))
+            self._take(self._run(steps, self._end))
+
+    def _take(self, finer: Stepped) -> None:
+        """The error falls at least as the step does. Older differences guard against one small by luck."""
+        coarser, self.run = self.run, finer
+        self._error = np.maximum(self._error / 2, self.apart(coarser).max(axis=1))
 
     def _left_open(self, steps: int) -> Array:
         """What the laws leave open, and what the leg makes of an error of the tolerance at its start."""
-        nudge = self._scene.tolerance + self._mended * _SAFETY / STATED
+        nudge = self._tolerance + self._mended * _SAFETY / STATED
         self._adopt(1 + nudge * np.resize([1, -1, -1, 1, -1], self._start.state.velocity.shape))
         other = self._run(steps, self._end, contrary=True)
         self._adopt(1.0)
         order = _SAFETY * max(other.free_order, self.run.free_order) * np.array([self._length, 1])
         leeway = STATED * self.apart(other).max(axis=1) + order
-        if self.run.wedged or leeway[1] > max(_VAGUE, _SAFETY * STATED * self._scene.tolerance) * self.speed:
+        if self.run.wedged or leeway[1] > max(_VAGUE, _SAFETY * STATED * self._tolerance) * self.speed:
             raise _Vague("left open by the laws")
         return np.asarray(leeway)
 
     def _stated_bounds(self) -> Array:
         """The engine's own: for its pieces of motion, for the bounces that it drops, and for rounding."""
         blur = ROUNDING_STEPS * np.spacing(np.abs(self.run.positions).max() + self.size) / self.size
-        share = (STATED * self._scene.tolerance + blur + _SAFETY * self._mended) * (1 + self.run.turn)
+        share = (STATED * self._tolerance + blur + _SAFETY * self._mended) * (1 + self.run.turn)
         speed = share * self.speed + _SAFETY * self.run.slowest
         return np.array([share * max(self.run.curvature, self.size) + speed * self._length, speed])
 
