@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from faulty_spaces import misreading, misreading_bodies
 
 import verimove as vm
 from verimove.cli import verify_space
@@ -23,19 +24,6 @@ from verimove.verify.space.generators import FAMILIES, LASTING, converted, gener
 from verimove.verify.space.lasting import WholeRun
 from verimove.verify.space.shrinking import shrink
 from verimove.verify.space.tally import Tally
-
-
-def misreading(**changes):
-    """An engine that has these fields of the scene wrong."""
-    return lambda scene: Space(
-        replace(scene, **{key: how(getattr(scene, key)) for key, how in changes.items()})
-    )
-
-
-def misreading_bodies(key, how):
-    return misreading(
-        bodies=lambda bodies: [replace(each, **{key: how(getattr(each, key))}) for each in bodies]
-    )
 
 
 def slightly_more(value):

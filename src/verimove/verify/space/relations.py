@@ -58,6 +58,7 @@ class Run(NamedTuple):
 
     @classmethod
     def of(cls, scene: Scene, open_space: Opener) -> "Run":
+        """Run the scene to its end."""
         space, times = open_space(scene), np.linspace(0, scene.duration or 0.0, _FRAMES + 1)
         states, readings, impacts = [State.of(space)], [(space.accuracy, 0.0)], np.empty(0)
         for time in times[1:].tolist():

@@ -24,7 +24,7 @@ from verimove.verify.space.relations import (
     new_tally,
     stated_error,
 )
-from verimove.verify.space.sides import Opener, by_engine, reach
+from verimove.verify.space.sides import Differs, Opener, by_engine, reach
 
 _RADIUS = 0.5
 _IDLE = (1, 2, 12, 13, 14, 96, 97, 98, 124, 125, 126)  # with three more, beside 4, 16, 100 and 128
@@ -56,7 +56,10 @@ def elastic_energy(counts: Sequence[int], open_space: Opener) -> Iterator[Measur
         layers = [_ball(x * math.sqrt(0.75), y + x % 2 / 2, layer) for x, y, layer in cells]
         scene = _on_a_floor([_ball(-1.5, 0.25, velocity=(5, 0, 0)), *layers])
         for each in (replace(scene, gravity=(0, 0, 0)), scene):
-            Relations(each, open_space, tally).check_energy()
+            try:
+                Relations(each, open_space, tally).check_energy()
+            except Differs as error:
+                yield holds(f"{count:,} bodies keep to the budget ({error.args[1]})", False)
         yield holds(f"some impacts among {count:,} bodies", tally.shares[AT_AN_IMPACT].compared)
         for quantity, budget in ((AT_AN_IMPACT, IMPACT_BUDGET), (OVER_A_RUN, RUN_BUDGET)):
             yield Measure(f"change of {quantity}, {count:,} bodies", tally.shares[quantity].worst, 0, budget)
@@ -113,7 +116,7 @@ def finer_meshes(sizes: Sequence[int], open_space: Opener) -> Iterator[Measure]:
 
 def series(soak: bool) -> dict[str, Gate]:
     """The checks, by name."""
-    counts = (3, 4, 5, 16, 17, 100, 101, 128, 129) + (257, 801, 5000) * soak
+    counts = (3, 4, 5, 16, 17, 100, 101, 128, 129, 257) + (801, 1001, 5000, 6001) * soak
     return {
         "elastic energy is kept by any number of bodies": partial(elastic_energy, counts),
         "idle neighbours change nothing": idle_neighbours,
