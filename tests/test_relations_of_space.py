@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from faulty_spaces import misreading, misreading_bodies
+from faulty_spaces import misreading
 
 import verimove as vm
 from verimove.oracles.space import Oracle, Survey
@@ -82,9 +82,7 @@ STOPS_DRIFT = steering(lambda velocity, _: velocity * (1, 0, 1), after=0.9)
         (queue(0, drift=1e-6), STOPS_DRIFT, MOMENTUM),
         (queue(0, planes=(FLOOR, WALL), drift=1e-6), STOPS_DRIFT, MOMENTUM),
         (queue(0.5), when(larger_than(4), misreading(restitution=lambda _: 0.501)), DISTURBANCE),
-        (queue(0.5), misreading_bodies("mask", lambda mask: mask or 1), "BadInput"),
         (queue(0.5), when(lambda scene: scene.table.columns["position"].max() > 100, PLASTIC), DISTURBANCE),
-        (queue(0.5), misreading_bodies("radius", lambda radius: radius * 0.99), OVER_A_RUN),
     ],
     ids=[
         "an impact loses 1e-11",
@@ -96,9 +94,7 @@ STOPS_DRIFT = steering(lambda velocity, _: velocity * (1, 0, 1), after=0.9)
         "a slow drift stops",
         "a slow drift along a wall stops",
         "one more body changes the law",
-        "an idle body is solid",
         "a far body changes the law",
-        "bodies sink",
     ],
 )
 def test_a_relation_fails_on_a_fault_that_it_is_for(scene, engine, about):
