@@ -130,6 +130,12 @@ def finer_than(triangles):
             "elastic energy is kept by any number of bodies",
             when(larger_than(128), misreading(restitution=lambda _: 1 - 1e-11)),
         ),
+        ("an exact fit keeps elastic energy", when(larger_than(16), misreading(restitution=lambda _: 0.999))),
+        ("the laws hold at any ratio of masses", when(lambda scene: scene.bodies[0].mass == 1e6, PLASTIC)),
+        (
+            "a drifting row keeps its momentum",
+            when(larger_than(128), steering(lambda v, _: 0 * v, after=2.9)),
+        ),
         ("idle neighbours change nothing", when(larger_than(16), PLASTIC)),
         ("a finer mesh converges", when(finer_than(10_000), misreading(rolling_resistance=lambda _: 0.003))),
     ],

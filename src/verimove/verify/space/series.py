@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,17 +17,19 @@ from verimove.verify.space.gates import Gate
 from verimove.verify.space.gates.closed_forms import G
 from verimove.verify.space.relations import (
     AT_AN_IMPACT,
-    IMPACT_BUDGET,
+    MOMENTUM,
     OVER_A_RUN,
-    RUN_BUDGET,
     Relations,
     new_tally,
     stated_error,
 )
+from verimove.verify.space.scales import TOLERANCE
 from verimove.verify.space.sides import Differs, Opener, by_engine, reach
 
 _RADIUS = 0.5
 _IDLE = (1, 2, 12, 13, 14, 96, 97, 98, 124, 125, 126)  # with three more, beside 4, 16, 100 and 128
+_HEAVY = (1, 30, 31, 1e3, 1e4, 1e5, 1e6)
+_DRIFT = 2.5e-4
 _BOWL, _BALL, _START = 2.0, 0.1, 0.4  # radii, and radians from the bottom
 _FINER = 4  # times as many cells on a side, which must at least halve the error
 
@@ -48,21 +50,65 @@ def _ball(x: float, y: float, layer: int = 0, velocity: tuple[float, float, floa
     return Body(radius=_RADIUS, position=(x, y, layer + _RADIUS), velocity=velocity)
 
 
+def _related(
+    what: str, scene: Scene, open_space: Opener, check: Callable[[Relations], None], *quantities: str
+) -> Iterator[Measure]:
+    """Each quantity's worst share of its budget. It must have been judged."""
+    tally = new_tally()
+    try:
+        check(Relations(scene, open_space, tally))
+    except Differs as error:
+        yield holds(f"{what} keep to the budget ({error.args[1]})", False)
+        return
+    for quantity in quantities:
+        share = tally.shares[quantity].worst_share if tally.shares[quantity].compared else math.inf
+        yield Measure(f"share of the budget for {quantity}, {what}", share, 0, 1)
+
+
+def _elastic(what: str, scene: Scene, open_space: Opener) -> Iterator[Measure]:
+    for where, each in (("without", replace(scene, gravity=(0, 0, 0))), ("with", scene)):
+        title = f"{what} {where} gravity"
+        yield from _related(title, each, open_space, Relations.check_energy, AT_AN_IMPACT, OVER_A_RUN)
+
+
 def elastic_energy(counts: Sequence[int], open_space: Opener) -> Iterator[Measure]:
     """Of two close-packed layers of touching balls on a floor, which are struck off centre."""
     for count in counts:
-        side, tally = math.ceil(math.sqrt((count - 1) / 2)), new_tally()
+        side = math.ceil(math.sqrt((count - 1) / 2))
         cells = itertools.islice(itertools.product(range(side), range(side), range(2)), count - 1)
         layers = [_ball(x * math.sqrt(0.75), y + x % 2 / 2, layer) for x, y, layer in cells]
         scene = _on_a_floor([_ball(-1.5, 0.25, velocity=(5, 0, 0)), *layers])
-        for each in (replace(scene, gravity=(0, 0, 0)), scene):
-            try:
-                Relations(each, open_space, tally).check_energy()
-            except Differs as error:
-                yield holds(f"{count:,} bodies keep to the budget ({error.args[1]})", False)
-        yield holds(f"some impacts among {count:,} bodies", tally.shares[AT_AN_IMPACT].compared)
-        for quantity, budget in ((AT_AN_IMPACT, IMPACT_BUDGET), (OVER_A_RUN, RUN_BUDGET)):
-            yield Measure(f"change of {quantity}, {count:,} bodies", tally.shares[quantity].worst, 0, budget)
+        yield from _elastic(f"{count:,} bodies", scene, open_space)
+
+
+def exact_fits(counts: Sequence[int], open_space: Opener) -> Iterator[Measure]:
+    """A row fits between two walls, and is struck aslant from above. Pair by pair, that would never end."""
+    for count in counts:
+        ends = (("left", -_RADIUS, 1), ("right", count - _RADIUS, -1))
+        walls = [Plane(name, point=(x, 0, 0), normal=(inward, 0, 0)) for name, x, inward in ends]
+        scene = _on_a_floor([*(_ball(x, 0) for x in range(count)), _ball(0.25, 0, 2, (0, 0, -4))])
+        yield from _elastic(f"{count:,} bodies", replace(scene, planes=[*scene.planes, *walls]), open_space)
+
+
+def mass_ratios(open_space: Opener) -> Iterator[Measure]:
+    """An elastic ball bounces on a heavy one, and a heavy ball rests on a column of light ones."""
+    for mass in _HEAVY:
+        anvil = replace(_ball(0, 0), mass=mass)
+        scene = _on_a_floor([anvil, _ball(0, 0, 2, (0, 0, -4))])
+        yield from _elastic(f"a ball on a mass of {mass:g}", scene, open_space)
+        column = [*(_ball(0, 0, layer) for layer in range(3)), replace(_ball(0, 0, 3), mass=mass)]
+        end = by_engine(open_space, _on_a_floor(column, 0.5, 0.5), 1).state.position
+        yield error_of(
+            f"a column under a mass of {mass:g}", end, [each.position for each in column], TOLERANCE
+        )
+
+
+def drifting_rows(counts: Sequence[int], open_space: Opener) -> Iterator[Measure]:
+    """A plastic blow leaves a row on a smooth floor slower than the speed at which a pile may sleep."""
+    for count in counts:
+        striker = _ball(-1, 0, velocity=(_DRIFT * (count + 1), 0, 0))
+        scene = replace(_on_a_floor([striker, *(_ball(x, 0) for x in range(count))], 0), duration=3)
+        yield from _related(f"{count:,} bodies", scene, open_space, Relations.check_momentum, MOMENTUM)
 
 
 def idle_neighbours(open_space: Opener) -> Iterator[Measure]:
@@ -116,9 +162,14 @@ def finer_meshes(sizes: Sequence[int], open_space: Opener) -> Iterator[Measure]:
 
 def series(soak: bool) -> dict[str, Gate]:
     """The checks, by name."""
-    counts = (3, 4, 5, 16, 17, 100, 101, 128, 129, 257) + (801, 1001, 5000, 6001) * soak
+    counts = (3, 4, 5, 16, 17, 100, 101, 128, 129, 257)
     return {
-        "elastic energy is kept by any number of bodies": partial(elastic_energy, counts),
+        "elastic energy is kept by any number of bodies": partial(
+            elastic_energy, counts + (801, 1001, 5000, 6001) * soak
+        ),
+        "an exact fit keeps elastic energy": partial(exact_fits, (2, *counts[: 5 + 4 * soak])),
+        "the laws hold at any ratio of masses": mass_ratios,
+        "a drifting row keeps its momentum": partial(drifting_rows, counts),
         "idle neighbours change nothing": idle_neighbours,
         "a finer mesh converges": partial(finer_meshes, [32 * _FINER**step for step in range(2 + soak)]),
     }
