@@ -7,6 +7,7 @@ import numpy as np
 from verimove.lowlevel.structs import Array, Struct, Word, allocate
 from verimove.space.atomic import at_once
 from verimove.space.contact import entry, statics
+from verimove.space.contact.budget import STEPPED
 from verimove.space.contact.records import (
     FEW,
     MOST_SUPPORTS,
@@ -140,6 +141,14 @@ def is_held_still(state: State) -> Array:
     stirs[np.append(a[stirs[b]], b[stirs[a]])] = True
     held = (traits["first_bond"] != 0) & ~(traits["pull"].any(1) | traits["whirl"].any(1))
     return np.asarray(held[rows] & ~stirs)
+
+
+def present_accuracy(state: State) -> float:
+    """The loosest of the pieces and steps under way."""
+    traits = state.traits[state.balls["traits"][state.living]]
+    traits = traits[np.isfinite(traits["until"]) & (traits["first_bond"] != 0)]
+    turns = traits["last_turn"][traits["last_turn"] > np.float32(state.e.scene_turn)].astype(float)
+    return STEPPED if traits["piled"].any() else float((turns * turns).max(initial=state.tolerance))
 
 
 def squeeze(state: State) -> tuple[list[str], list[str]]:

@@ -195,8 +195,8 @@ class Space(Readings):
 
     @serialised
     def reset_accuracy(self) -> None:
-        """Start `accuracy` again from the scene's tolerance."""
-        self._state.e.accuracy = self._state.tolerance
+        """Start `accuracy` again, from that of the pieces and steps that are under way."""
+        self._state.e.accuracy = bonding.present_accuracy(self._state)
 
     @serialised
     def reset_pressure(self) -> None:

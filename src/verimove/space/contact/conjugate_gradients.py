@@ -95,10 +95,10 @@ def _hold(w: Workshop, first: int) -> None:
 
 
 @apart
-def descend(w: Workshop, members: int, steps: int, chained: bool) -> None:
+def descend(w: Workshop, members: int, steps: int) -> None:
     """From the end of a sweep. A force that comes to a limit is held there, and the descent starts again."""
+    chained, before = elimination.is_chain(w), 0.0
     _free_rows(w, chained)
-    before = 0.0
     for _ in range(steps):
         energy, worst = _residuals(w)
         if not worst > _CONVERGED:

@@ -13,6 +13,13 @@ from verimove.space.contact.records import TreeNode, Workshop
 from verimove.space.contact.rows import closing_speed
 
 _SINGULAR = 1e-10  # of a row's own inverse mass: a smaller pivot means that the earlier rows imply it
+_CHAIN = 4  # tethered members
+
+
+@inline
+def is_chain(w: Workshop) -> bool:
+    """Whether the island has enough tethers to repay factoring."""
+    return w.tethered >= _CHAIN
 
 
 @inline

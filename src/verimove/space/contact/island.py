@@ -5,7 +5,7 @@ from typing import Annotated
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Triple
-from verimove.lowlevel.triples import dot, extent, greater, norm, nought
+from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, nought
 from verimove.lowlevel.vectors import f32
 from verimove.space.contact.records import FEW, MOST_IN_PIECES, Response, Workshop
 from verimove.space.engine import bonds, costs
@@ -13,6 +13,7 @@ from verimove.space.engine.motion import rebase
 from verimove.space.engine.records import EPSILON, NEVER, Ball, Bond, Engine, Traits
 
 _BASE = 256
+_ROUNDING = 1e-3  # of an acceleration that is taken for zero: the solver's own error
 
 
 class _Digits(Struct):
@@ -185,12 +186,28 @@ def snapped(vector: Triple, least: float) -> Triple:
     return vector if extent(vector) > least else nought()
 
 
+@inline
+def _momentum(w: Workshop, least: float, of_forces: bool) -> float:
+    """The sum over the members that the responses leave moving, or of its rate. With none, it is infinite.
+
+    A heavy body's speed can be small and still be a large part of this.
+    """
+    total = 0.0
+    for at in range(1, w.e.members + 1 if least else 0):
+        ball, traits = member(w.e, at)
+        speed = extent((free_pull(traits) if of_forces else ball.velocity) + w.responses[at].move)
+        total += ball.mass * speed if speed > least * (w.members[at].load if of_forces else w.speed) else 0.0
+    return total or NEVER
+
+
 @kernel
-def kick(w: Workshop, least: float) -> None:
-    """Apply the responses as changes of velocity. A speed below `least` is the solver's error."""
+def kick(w: Workshop, share: float) -> None:
+    """Apply the responses as changes of velocity. A speed under that share of those at hand is an error."""
+    least, momentum = share * w.speed, _momentum(w, share, False)
     for at in range(1, w.e.members + 1):
         (ball, traits), response = member(w.e, at), w.responses[at]
-        ball.velocity = snapped(ball.velocity + response.move, least)
+        error = share * lesser(w.speed, momentum * response.per_mass + extent(response.move))
+        ball.velocity = snapped(ball.velocity + response.move, error)
         traits.spin = snapped(traits.spin + response.rim * response.per_radius, least * response.per_radius)
 
 
@@ -207,10 +224,12 @@ def accelerate(w: Workshop, least: float) -> None:
             bond.force = bond.torque = nought()
         for end in (row.a, row.b):
             w.members[end].load += extent(bond.force) * w.responses[end].per_mass
+    force = _momentum(w, least, True)
     for at in range(1, e.members + 1):
         (_, traits), response = member(e, at), w.responses[at]
         error, touched = least * w.members[at].load, extent(response.move) > 0.0
-        traits.pull = snapped(free_pull(traits) + response.move, error) if touched else free_pull(traits)
+        slight = lesser(error, least * force * response.per_mass + _ROUNDING * least * w.members[at].load)
+        traits.pull = snapped(free_pull(traits) + response.move, slight) if touched else free_pull(traits)
         traits.whirl = snapped(response.rim, error) * response.per_radius
 
 

@@ -125,7 +125,7 @@ def _steady(w: Workshop) -> bool:
     e, error, worst = w.e, greater(1e-4 * w.error, _ERROR) * w.speed, 0.0
     for at in range(w.count):
         touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
-        loaded = is_loaded(e.bonds[touch.bond])
+        loaded = touch.loaded = is_loaded(e.bonds[touch.bond])
         sticks = loaded and row.friction > 0.0 and not touch.slides
         hold = _hold(w, at) * touch.hush
         row.least, row.grip = -hold, hold * sticks
@@ -140,7 +140,7 @@ def _steady(w: Workshop) -> bool:
         start_from(w, at, False, error)
         set_rates(w, at, NEVER if touch.hidden else touch.rate, touch.slip, touch.roll, touch.twist)
     solve(w, _sweeps(w) if worst > error else 0)
-    island.kick(w, _NIL * w.speed)
+    island.kick(w, _NIL)
     return worst > error
 
 
@@ -181,6 +181,16 @@ def _find_forces(w: Workshop, time: float, again: bool) -> bool:
     return True
 
 
+@inline
+def _has_caught_a_rebound(w: Workshop) -> bool:
+    """Whether a bond that was opening has taken a load, which would keep it opening at that speed."""
+    caught = False
+    for at in range(w.count):
+        touch = w.touches[at]
+        caught |= is_loaded(w.e.bonds[touch.bond]) and not touch.loaded and touch.rate > _NIL * w.speed
+    return caught
+
+
 @kernel
 def _set_leeway(w: Workshop) -> None:
     e = w.e
@@ -210,8 +220,9 @@ def renew(w: Workshop) -> bool:
     _, first = island.member(e, 1)
     w.error = e.turn * e.turn if 0.0 < first.step < NEVER else _ERROR
     while True:
-        changed = _steady(w)
-        if not _find_forces(w, e.now, changed):
+        if not _find_forces(w, e.now, _steady(w)):
+            return False
+        if _has_caught_a_rebound(w) and not _find_forces(w, e.now, _steady(w)):
             return False
         span, bending = spans.longest(w)
         if bending < NEVER or w.error == _ERROR:

@@ -19,7 +19,7 @@ from verimove.space.engine.records import NEVER, REST, Bond, Engine
 # In the units of a body's radius and the pile's acceleration
 _STILL = 2e-3  # a speed
 _PATIENCE = 2.0  # a time
-_DRIFTING = 1e-6  # of that speed: the mean velocity of a group that nothing holds
+_DRIFTING = 1e-9  # of that speed: the mean velocity of a group that nothing holds
 _ASKEW = 1e-3  # radians, by which a normal must leave the others' span to hold a new direction
 _WHOLE = 100  # bodies: a pile of no more sleeps and wakes as one
 _DROWSY = 0.75  # of that, which a body that has been woken need not wait again

@@ -12,6 +12,7 @@ from verimove.lowlevel.pointers import prefetch, shift
 from verimove.lowlevel.structs import Ptr, Triple, dtype_of
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
 from verimove.space.contact import conjugate_gradients
+from verimove.space.contact.elimination import is_chain
 from verimove.space.contact.records import Brake, Effort, Response, Row, Workshop
 from verimove.space.contact.rows import (
     flat,
@@ -28,9 +29,10 @@ from verimove.space.engine.records import ACROSS, EPSILON, NEVER
 
 _MANY = 200  # rows, from which those with no force are left out of most sweeps
 _RELIST = 4
-_PATIENCE = 16  # sweeps, after each so many of which stiff rows get conjugate gradients
-_CONTRAST = 30.0  # a ratio of masses that makes them stiff
-_CHAIN, _EAGER = 4, 4  # tethered members that make a chain; its first sweeps, after which it gets them too
+_PATIENCE = 16  # sweeps, between turns of conjugate gradients
+_STALLED = 64  # sweeps, after which any piece gets those
+_CONTRAST = 30.0  # a ratio of masses that needs them
+_EAGER = 4  # first sweeps, after each of which a chain gets them
 _STREAMS = 4
 _AHEAD, _ROW_BYTES = 8, dtype_of(Row).itemsize
 _ROUNDING = (16 * EPSILON) ** 2
@@ -165,6 +167,14 @@ def _has_contrast(w: Workshop, members: int) -> bool:
 
 
 @inline
+def _needs_descent(w: Workshop, members: int, sweep: int) -> bool:
+    """Whether conjugate gradients are to follow this sweep."""
+    if sweep % _PATIENCE < _PATIENCE - 1:
+        return sweep < _EAGER and is_chain(w)
+    return w.stiff or is_chain(w) or (w.exacting and sweep > _STALLED) or _has_contrast(w, members)
+
+
+@inline
 def solve(w: Workshop, sweeps: int) -> float:
     """Go on from the forces in the rows. Returns the last sweep's greatest change, over the tolerance."""
     return solve_members(w, w.e.members, sweeps)
@@ -178,7 +188,7 @@ def solve_members(w: Workshop, members: int, sweeps: int) -> float:
     count, large = w.count, w.count > _MANY
     for at in range(count):
         w.order[at] = at
-    listed, chained = -_RELIST, w.tethered >= _CHAIN
+    listed = -_RELIST
     for sweep in range(sweeps):
         if large and sweep >= listed + _RELIST:
             count, listed = _list_live(w), sweep
@@ -189,9 +199,8 @@ def solve_members(w: Workshop, members: int, sweeps: int) -> float:
             break
         if worst <= 1.0:
             listed = -_RELIST
-        stalls = sweep % _PATIENCE == _PATIENCE - 1
-        if (chained and (stalls or sweep < _EAGER)) or (stalls and (w.stiff or _has_contrast(w, members))):
-            conjugate_gradients.descend(w, members, min(sweeps - sweep, 2 * w.count + _PATIENCE), chained)
+        if _needs_descent(w, members, sweep):
+            conjugate_gradients.descend(w, members, min(sweeps - sweep, 2 * w.count + _PATIENCE))
             _start(w, members)
             share, before, listed = 0.0, 0.0, -_RELIST
             continue

@@ -38,10 +38,11 @@ _SHORT = 4.0  # a step that is this many times shorter than usual mends less, or
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
-_SAG = 4e-5  # of the same: how far the energy of an elastic pile may stray within a step
+_SAG, _TETHER_SAG = 2e-5, 8e-6  # of the same, by which the energy may dip within a step
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
+_USUAL_ROWS = 6  # for each body, at the most
 MANY = 800  # bonds, from which the solver is given fewer sweeps
 
 
@@ -58,7 +59,9 @@ def _sweeps(w: Workshop) -> int:
 
 @inline
 def _tolerance(w: Workshop) -> float:
-    return _ERROR / (1.0 + w.count * w.count * _is_slender(w))
+    """Errors add up along a slender pile, and over the contacts of a body that has very many."""
+    crowding = greater(w.count / (_USUAL_ROWS * w.e.members), 1.0)
+    return _ERROR / (crowding * crowding + w.count * w.count * _is_slender(w))
 
 
 @inline
@@ -141,19 +144,34 @@ def _conserve(w: Workshop, time: float, falls: bool) -> None:
     """Scale the forces of an elastic pile so that together they do no work, converged or not."""
     linear, square, _ = _work(w, time, falls)
     if square > 0.0 and not _is_driven(w):
-        scale(w, lesser(greater(-linear / square, 0.0), 2.0))
+        scale(w, greater(-linear / square, 0.0))
+
+
+@inline
+def _curve(w: Workshop, at: int, step: float) -> float:
+    """By which the far side of a tether comes back to meet a path along its tangent, in a step."""
+    touch = w.touches[at]
+    return 0.5 * step * step * greater(dot(w.rows[at].normal, touch.pull) - touch.sinking, 0.0)
 
 
 @kernel
 def sag(w: Workshop, step: float) -> float:
-    """How far an elastic pile's energy is off in the middle of the step, over what is allowed."""
+    """How far the energy dips in the middle of the step, over what is allowed.
+
+    A force that turns a velocity first takes from it and then gives back. Among losses, only tethers do that.
+    """
     linear, _, error = _work(w, step, False)
-    return 0.25 * abs(linear) / (_SAG * w.energy + error) if w.elastic and not _is_driven(w) else 0.0
+    if w.elastic and not _is_driven(w):
+        return 0.25 * abs(linear) / (_SAG * w.energy + 0.1 * error)
+    dip = 0.0
+    for at in range(w.count):
+        dip += 0.25 * dot(w.rows[at].force.value, w.rows[at].normal) * _curve(w, at, step)
+    return dip / (_TETHER_SAG * w.energy + 0.1 * error)
 
 
 @kernel
 def fastest_swing(w: Workshop) -> float:
-    """The angular frequency at which a load makes a light body swing across a tether or an elastic contact."""
+    """The angular frequency of a light body's swing across a loaded tether or elastic contact."""
     squared = 0.0
     for at in range(w.count):
         row, curvature = w.rows[at], w.touches[at].curvature
@@ -251,19 +269,12 @@ def _aim(w: Workshop, step: float, lively: bool) -> None:
     per_step, pace = 1.0 / step, lesser((_SHORT * step / w.longest) ** 2, 1.0)
     for at in range(w.count):
         touch = w.touches[at]
-        gap, sinking, swing = touch.gap, dot(w.rows[at].normal, touch.pull), 0.0
-        if touch.curvature < 0.0:  # the far side of a tether curves back, which costs no work to follow
-            curve = 0.5 * (sinking - touch.sinking) * step * step
-            swing = lesser(curve, greater(-step * touch.rate, 0.0))
-            gap += swing - curve
-        opening = (
-            -gap if gap > 0.0 else pace * touch.size * _mending(-gap / touch.size, lively, w.burden > 0.0)
-        )
-        opening += swing
+        sinking, curve, size = dot(w.rows[at].normal, touch.pull), _curve(w, at, step), touch.size
+        swing = lesser(curve, greater(-step * touch.rate, 0.0))  # as much of it as takes no work to follow
+        gap = touch.gap + swing - curve
+        opening = swing + (-gap if gap > 0.0 else pace * size * _mending(-gap / size, lively, w.burden > 0.0))
         if w.rows[at].elastic and is_pressed(w, at, step):
-            opening = (
-                pace * touch.size * _mending(-touch.sunk / touch.size, lively, False) - step * touch.rate
-            )
+            opening = pace * size * _mending(-touch.sunk / size, lively, False) - step * touch.rate
         start_from(w, at, True, _tolerance(w) * touch.size * per_step * per_step)
         sinking += (touch.rate - opening * per_step) * per_step
         slipping, rolling = (
