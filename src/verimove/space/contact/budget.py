@@ -36,6 +36,12 @@ def set_turn(e: Engine, turn: float) -> None:
     e.turn, e.skin = turn, turn * turn * 1e-3
 
 
+@inline
+def piece_turn(e: Engine) -> float:
+    """The angle that ends a piece. After steps the tolerance is looser, but only to accept their errors."""
+    return lesser(e.turn, greater(e.scene_turn, _LOOSEST_TURN))
+
+
 @kernel
 def step_rate(w: Workshop) -> float:
     """Nominal steps in a unit of time."""

@@ -136,8 +136,7 @@ def attend(e: Engine, slot: int, partner: int) -> int:
         exact = exact and not stay and island.is_small(e)
     if exact:
         island.spread(w, True)
-        w.exacting = True
-        exact, before, w.exacting = island.is_small(e) and pieces.renew(w), w.level, False
+        exact, before = island.is_small(e) and pieces.renew(w), w.level
         stay = piles.STAY if budget.is_full(w) else piles.RESPITE
         if budget.should_look_round(w, before) and is_in_crowd(w, e.island[1], _LOOSE, _MANY):
             exact, stay = False, piles.STAY

@@ -199,7 +199,6 @@ class Workshop(Struct):
     burden: Double  # the forces of a large pile, or of sleepers on a small one, each times its size
     error: Double  # the solver's, as a share of those
     stiff: bool  # the solver is to use conjugate gradients, whatever the masses
-    exacting: bool  # it is solving for a piece
     elastic: bool  # every row is
     plastic: bool  # no row has any restitution
     longest: Double  # step that speeds and weights allow

@@ -30,7 +30,7 @@ from verimove.space.engine.records import ACROSS, EPSILON, NEVER
 _MANY = 200  # rows, from which those with no force are left out of most sweeps
 _RELIST = 4
 _PATIENCE = 16  # sweeps, between turns of conjugate gradients
-_STALLED = 64  # sweeps, after which any piece gets those
+_STALLED = 64  # sweeps, after which any small island gets those
 _CONTRAST = 30.0  # a ratio of masses that needs them
 _EAGER = 4  # first sweeps, after each of which a chain gets them
 _STREAMS = 4
@@ -171,7 +171,7 @@ def _needs_descent(w: Workshop, members: int, sweep: int) -> bool:
     """Whether conjugate gradients are to follow this sweep."""
     if sweep % _PATIENCE < _PATIENCE - 1:
         return sweep < _EAGER and is_chain(w)
-    return w.stiff or is_chain(w) or (w.exacting and sweep > _STALLED) or _has_contrast(w, members)
+    return w.stiff or is_chain(w) or (sweep > _STALLED and w.count <= _MANY) or _has_contrast(w, members)
 
 
 @inline

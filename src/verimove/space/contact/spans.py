@@ -6,7 +6,7 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm
-from verimove.space.contact import island
+from verimove.space.contact import budget, island
 from verimove.space.contact.records import Workshop
 from verimove.space.contact.rows import flat, slipping_by, spinning_by
 from verimove.space.contact.touches import is_loaded
@@ -39,7 +39,8 @@ def _to_veer(w: Workshop, moving: Triple, rate: Triple, braking: float) -> float
     `braking` is the part of the rate that turns with it, which on a slope can be far more than the whole.
     """
     speed = norm(moving)
-    sideways, angle = norm(cross(moving, rate)) / speed, w.e.turn * math.sqrt(greater(w.speed / speed, 1.0))
+    sideways = norm(cross(moving, rate)) / speed
+    angle = budget.piece_turn(w.e) * math.sqrt(greater(w.speed / speed, 1.0))
     if not sideways > greater(10.0 * w.error, _STRAIGHT) * w.pull:
         return NEVER
     slowing = _SLOWING * greater(norm(rate), braking)
@@ -105,13 +106,10 @@ def longest(w: Workshop) -> tuple[float, float]:
         opening, across = touch.sinking + dot(support, row.normal), flat(touch.pull + support, row.normal)
         across = along(across, touch.axis, -dot(across, touch.axis))
         turning, steering = norm(touch.turning), norm(across) * abs(touch.curvature)
-        pressing = norm(across) + norm(bond.force) / row.mass
-        step = e.turn / (turning + math.sqrt(pressing * abs(touch.curvature)) + touch.steering)
+        pressing = norm(across) + norm(bond.force) / row.mass if loaded else w.pull
+        step = budget.piece_turn(e) / (turning + math.sqrt(pressing * abs(touch.curvature)) + touch.steering)
         if not loaded and opening > _STRAIGHT * w.pull:
             bond.news = NEVER  # it has not come to rest after all
-        step = (
-            step if loaded else e.turn / (turning + math.sqrt(w.pull * abs(touch.curvature)) + touch.steering)
-        )
         straight = 0.0 if touch.steering else _to_cover(_STRAIGHT, turning, steering)
         if straight < step and not touch.hidden:
             bending = lesser(bending, step)

@@ -34,7 +34,7 @@ _PATCH = 0.02  # the lever of the friction that damps twisting
 _SHARE = 0.5  # of the way to the deepest overlap, past which a lead needs an impulse
 _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
-_SHORT = 4.0  # a step that is this many times shorter than usual mends less, or its forces would grow
+_SHORT = 4.0  # times shorter than usual
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
@@ -129,11 +129,17 @@ def _work(w: Workshop, time: float, falls: bool) -> tuple[float, float, float]:
     return linear, square, allowed
 
 
+@inline
+def _pace(w: Workshop, step: float) -> float:
+    """A step that is far shorter than usual mends less, or its forces and its errors would grow."""
+    return lesser((_SHORT * step / w.longest) ** 2, 1.0)
+
+
 @kernel
 def _harmless_share(w: Workshop, time: float, falls: bool, errors: float) -> float:
     """How much of the responses does no more work than so many times the solver's error."""
     linear, square, allowed = _work(w, time, falls)
-    allowed *= errors
+    allowed *= errors * (_pace(w, time) if falls else 1.0)
     if linear + square <= allowed or _is_driven(w):
         return 1.0
     return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
@@ -266,7 +272,7 @@ def is_pressed(w: Workshop, at: int, step: float) -> bool:
 
 @kernel
 def _aim(w: Workshop, step: float, lively: bool) -> None:
-    per_step, pace = 1.0 / step, lesser((_SHORT * step / w.longest) ** 2, 1.0)
+    per_step, pace = 1.0 / step, _pace(w, step)
     for at in range(w.count):
         touch = w.touches[at]
         sinking, curve, size = dot(w.rows[at].normal, touch.pull), _curve(w, at, step), touch.size

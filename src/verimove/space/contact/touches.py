@@ -20,6 +20,8 @@ def measure_bond(e: Engine, g: Gauge, bond: Bond, time: float) -> None:
     aim(e, g, bond.a, bond.partner)
     g.image = bond.image
     measure(e, g, time, 0.0)
+    if g.side < 0.0:  # the gauge gives only a bound on a tether's slack
+        g.gap, g.rate = g.reach - norm(g.apart), dot(g.normal, g.velocity)
 
 
 @inline
