@@ -7,7 +7,7 @@ from verimove.oracles.space.endless import end_impacts, involve, is_involved
 from verimove.oracles.space.forces import give, opening_at_end, press, rub
 from verimove.oracles.space.gaps import partner
 from verimove.oracles.space.motion import place
-from verimove.oracles.space.records import NONE, Stepping, World
+from verimove.oracles.space.records import NONE, Stepping, Touch, World
 from verimove.oracles.space.supports import can_support, drives_into_a_support, strike_supported
 from verimove.oracles.space.touches import SKIN, share_a_body
 from verimove.scene.items import ZERO
@@ -29,12 +29,29 @@ def _first_impact(work: Stepping) -> int:
 
 
 @kernel
+def _is_on_a_bearing_body(world: World, work: Stepping, first: int) -> bool:
+    for each in range(work.near_count):
+        index = work.near[each]
+        if work.touches[index].borne and share_a_body(world, world.watches[first], world.watches[index]):
+            return True
+    return False
+
+
+@inline
+def _bore(work: Stepping, touch: Touch) -> bool:
+    """For as long as a dropped bounce would have flown, the laws do not say whether there is a force."""
+    height = touch.skin / SKIN  # of that bounce, which starts at `slow` and so flies for 4 * height / slow
+    return touch.borne * touch.slow > 4 * height if work.contrary else touch.borne > 0
+
+
+@kernel
 def _begin(world: World, work: Stepping, time: float, first: int) -> None:
     """List the pairs that are in touch, or almost."""
     for row in range(world.bodies):
         place(world.motions, row, time, 0.0, world.late[row])
         work.shaken[row].struck = False
-    work.shut_count = 0
+    # Free bodies take their impacts in order of time, which in an exact touch is a matter of rounding.
+    work.shut_count, at_once = 0, _is_on_a_bearing_body(world, work, first)
     for each in range(work.near_count):
         index = work.near[each]
         watch, touch = world.watches[index], work.touches[index]
@@ -43,8 +60,10 @@ def _begin(world: World, work: Stepping, time: float, first: int) -> None:
             work.shut[work.shut_count] = index
             work.shut_count += 1
             is_still = touch.gap <= touch.skin and abs(touch.opening) <= touch.slow
-            touch.sure = index == first or is_still or (touch.lasting and touch.bore)
-            touch.supports = touch.bore and touch.sure and index != first and can_support(world, watch)
+            touch.sure = index == first or (at_once and is_still) or (touch.lasting and touch.borne > 0)
+            touch.supports = (
+                _bore(work, touch) and touch.sure and index != first and can_support(world, watch)
+            )
             touch.hits = 0
             store(touch.midway, load(touch.normal))
             store(touch.ending, load(touch.normal))
@@ -129,8 +148,8 @@ def pass_on_impacts(world: World, work: Stepping, time: float) -> bool:
     for each in range(work.shut_count):
         touch = work.touches[work.shut[each]]
         if touch.opening > touch.slow:
-            touch.lasting = touch.bore = False
-        touch.push = 1.0 if touch.lasting and touch.bore else 0.0
+            touch.lasting, touch.borne = False, 0.0
+        touch.push = 1.0 if touch.lasting and touch.borne else 0.0
     for row in range(world.bodies):
         if work.shaken[row].struck:
             world.motions[row].pace = world.late[row].pace

@@ -90,7 +90,7 @@ class Touch(Struct):
     roll: Xyz
     twist: Double
     spare: Double  # the most that `roll` can be without making the contact slip
-    bore: bool  # it bore a force in the last step
+    borne: Double  # for how long it has borne a force, up to the last step
     # At an instant with impacts:
     in_touch: bool
     sure: bool  # rounding could not have changed that
@@ -135,6 +135,7 @@ class Stepping(Struct):
     shut: Ptr[Int64]  # those of them that are in touch at an impact, or almost
     shaken: Ptr[Shaken]
     contrary: bool  # take the other choice wherever the laws leave one
+    keeps_gaps: bool  # leave the contacts that bear a force as near or as deep as they are
     warm: Double  # the length of the step whose impulses are a good first guess, or 0
     work: Double  # how many more steps it may try, or impacts of the same cost
     impacts: Int64

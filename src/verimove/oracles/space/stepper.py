@@ -49,7 +49,8 @@ class Forces(NamedTuple):
 class Stepper(Holder):
     """Every run starts from the state last adopted, which at first is the scene's."""
 
-    def __init__(self, scene: Scene, pairs: Pairs | None = None) -> None:
+    def __init__(self, scene: Scene, pairs: Pairs | None = None, keep_gaps: bool = False) -> None:
+        """With `keep_gaps`, a contact that bears a force is never shut, and an overlap never undone."""
         self._bodies = Bodies(scene)
         self.pairs = pairs or Pairs(scene, self._bodies)
         self._time, self._bearing = 0.0, list[int]()
@@ -61,6 +62,7 @@ class Stepper(Holder):
         self._work = Held(
             Stepping, touches=self._touches, middle=middle, near=near, shut=near.copy(), shaken=shaken
         )
+        self._work["keeps_gaps"] = flag(keep_gaps, "keep_gaps")
         self._idle = self._work.record.copy()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -101,8 +103,8 @@ class Stepper(Holder):
     ) -> Stepped | None:
         self._reset(contrary)
         self._work["work"] = _WORK + _WORK_A_STEP * steps
-        for key in ("lasting", "push", "bore"):
-            self._touches[key][self._bearing] = 1
+        for key, value in (("lasting", True), ("push", 1.0), ("borne", np.inf)):
+            self._touches[key][self._bearing] = value
         bodies, time = self._bodies.moving_by(self._motions), self._time
         for until, guess in stages:
             longest = (until - time) / (1 if guess else steps)

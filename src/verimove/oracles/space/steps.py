@@ -51,7 +51,7 @@ def _nudge(world: World, row: int, poses: Ptr[Pose], shove: Vector) -> None:
 @kernel
 def _mend(world: World, work: Stepping, poses: Ptr[Pose]) -> None:
     """Shut the gaps of the contacts that bear a force, which drift by the error of the steps."""
-    for _ in range(_MENDING_SWEEPS):
+    for _ in range(0 if work.keeps_gaps else _MENDING_SWEEPS):
         mended = True
         for each in range(work.near_count):
             watch, touch = world.watches[work.near[each]], work.touches[work.near[each]]
@@ -112,7 +112,7 @@ def _keep(world: World, poses: Ptr[Pose], time: float) -> None:
 
 
 @kernel
-def _account(world: World, work: Stepping) -> None:
+def _account(world: World, work: Stepping, step: float) -> None:
     """For how far things have moved in the step just taken."""
     travel = turn = 0.0
     for row in range(world.bodies):
@@ -121,8 +121,8 @@ def _account(world: World, work: Stepping) -> None:
         work.touches[index].room -= 2 * travel
     for each in range(work.near_count):
         touch = work.touches[work.near[each]]
-        touch.bore = touch.push > 0
-        if touch.bore:
+        touch.borne = touch.borne + step if touch.push > 0 else 0.0
+        if touch.borne:
             turn = max(turn, norm(cross(load(touch.normal), load(touch.ending))))
             work.curvature = max(work.curvature, world.watches[work.near[each]].limit)
     work.turn += turn
@@ -174,7 +174,7 @@ def step_through(world: World, work: Stepping, time: Double, stop: Double, longe
             if not time < sooner < end or work.work <= 0:
                 break
             end = sooner
-        _account(world, work)
+        _account(world, work, end - time)
         _keep(world, world.late, end)
         time = end
     return False

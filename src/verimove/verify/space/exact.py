@@ -1,6 +1,7 @@
 """The engine and the exact oracle, for as long as every contact is an instant."""
 
 from collections import defaultdict
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,14 +72,31 @@ class ExactRun:
         return not plan.cut_short
 
     def _leg(self) -> None:
-        self._compare_events(self._follow())
-        state, events = self._compare_states(), len(self._oracle.events)
+        expected, seen = self._follow(), [each.what for each in self._seen]
+        try:
+            self._compare_events(expected)
+            state, events = self._compare_states(), len(self._oracle.events)
+        except Differs:
+            self._check_order(expected, seen)
+            raise
         units = np.array([[self._scales.unit(each)] for each in State._fields])
         if events - self._restarted >= _EVENTS_A_LEG or (self._rounding.doubt > _SAFE_DOUBT * units).any():
             self._oracle.adopt(*state)
             self._rounding.restart(state)
             self.tally.counts["restarts"] += 1
             self._restarted = events
+
+    def _check_order(self, expected: list[_Expected], seen: list[Happening]) -> None:
+        """Of two impacts on a body within rounding of one time, the engine may have the second sooner."""
+        times = {each[1:]: each.time for each in reversed(seen)}
+        impacts = [
+            each for each in expected if each.what.kind in ("contact", "taut") and each.what[1:] in times
+        ]
+        for (one, _, early), (other, event, late) in combinations(impacts, 2):
+            shared = set(one.names) & set(other.names) & self._rounding.rows.keys()
+            is_tie = other.time - one.time <= ROUNDING_STEPS * (early.time + late.time)
+            if shared and is_tie and times[other[1:]] < times[one[1:]]:
+                raise Unsettled(other.time, (event.a, str(event.b)), "rounding decides which impact is first")
 
     def _both_go_over(self, plan: Itinerary, error: Exception) -> bool:
         """Where impacts crowd, the engine may end them sooner than the oracle sees that they must end."""

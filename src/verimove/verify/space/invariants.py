@@ -125,12 +125,12 @@ class Invariants:
     def _check_balance(self, before: Moment, now: Moment) -> None:
         """Of each body that is asleep, or has not changed outside a pile. Either may have a steady spin.
 
-        In a pile that still stirs, the engine holds a calm body still until it is strained by 5%.
+        A calm body in a pile that still stirs is held with its last forces, while its neighbours' change.
         """
         speeds, name = sizes(now.state.velocity), self._scene.table.name
         if (stirring := now.asleep & (speeds > 0)).any():
             raise Differs("sleep", f"{name(int(stirring.argmax()))!r} moves in its sleep at {now.time!r}")
-        unmoved = (speeds == 0) & np.equal(now.state, before.state).all(axis=(0, 2))
+        unmoved = (speeds == 0) & np.equal(now.state, before.state).all(axis=(0, 2)) & ~now.piled
         rows = np.flatnonzero(self._movable & (now.asleep | unmoved) & (now.time > before.time))
         if not rows.size:
             return

@@ -23,6 +23,7 @@ class Moment(NamedTuple):
     piled: Array
     pile_steps: int
     accuracy: float  # as the engine states it, since the moment before
+    under_way: float  # and that of the pieces and steps which reach past this moment
 
     @classmethod
     def of(cls, space: Space, survey: Survey) -> "Moment":
@@ -33,7 +34,7 @@ class Moment(NamedTuple):
         bearing = [_pair_of(contact, space, survey, gaps) for contact in contacts]
         piles, accuracy = (space.piled, space.pile_steps), space.accuracy
         space.reset_accuracy()
-        return cls(space.time, state, gaps, contacts, bearing, space.asleep, *piles, accuracy)
+        return cls(space.time, state, gaps, contacts, bearing, space.asleep, *piles, accuracy, space.accuracy)
 
     def sides(self, pairs: Pairs) -> Array:
         """A column with 1 for each contact that names its bodies in the order of its pair, and else -1."""
@@ -41,7 +42,8 @@ class Moment(NamedTuple):
 
     def tolerance(self, scene: Scene) -> float:
         """What the leg that ends here is held to. The steps of a pile loosen no invariant."""
-        return scene.tolerance if self.accuracy == IN_STEPS else self.accuracy
+        stated = (each for each in (self.accuracy, self.under_way) if each != IN_STEPS)
+        return next(stated, scene.tolerance)
 
 
 def _pair_of(contact: np.void, space: Space, survey: Survey, gaps: Gaps) -> int:

@@ -95,10 +95,10 @@ class _Leg:
 
     def apart(self, state: Sequence[Array] | Stepped) -> Array:
         """From the finest run: a row each for positions and speeds, and a column for each body."""
-        return self._sizes(np.subtract(state[:3], self.run[:3]))
+        return self._between(state, self.run)
 
-    def _sizes(self, differences: Array) -> Array:
-        position, velocity, spin = sizes(differences)
+    def _between(self, one: Sequence[Array] | Stepped, other: Stepped) -> Array:
+        position, velocity, spin = sizes(np.subtract(one[:3], other[:3]))
         return np.array([position, np.maximum(velocity, spin * self._radii)])
 
     def excludes(self, state: Sequence[Array]) -> bool:
@@ -131,17 +131,12 @@ class _Leg:
         """The sum of the errors of its parts, if it can be cut so that this is within the budgets."""
 
         def errors_of(start: Moment, end: Moment) -> Array:
-            # A stepper cannot go back in time, so each part has its own.
-            stepper = Stepper(self._scene, self._stepper.pairs)
+            # The budget has the move that shuts a pile's gaps only once, so no part makes it.
+            stepper = Stepper(self._scene, self._stepper.pairs, keep_gaps=bool(start.pile_steps))
             stepper.adopt(start.time, *start.state, start.bearing)
-            steps = max(math.ceil(_BEFORE_BLAMING[-1] * (end.time - start.time) / self._length), _ALWAYS[-1])
-            shut, run = stepper.run(start.time, 1), stepper.run(end.time, steps)
-            if not shut or not run:
-                return np.full((2, len(self._radii)), np.inf)
-            differences = np.subtract(end.state, run[:3])
-            if start.pile_steps:  # the budget has the gaps that a pile left, but only once
-                differences[0] -= start.state.position - shut.positions
-            return self._sizes(differences)
+            steps = math.ceil(_BEFORE_BLAMING[-1] * (end.time - start.time) / self._length)
+            run = stepper.run(end.time, max(steps, _ALWAYS[-1]))
+            return self._between(end.state, run) if run else np.full((2, len(self._radii)), np.inf)
 
         sums = ever_finer(Part(self._start, now, self.apart(now.state)), replay, errors_of)
         return next((each for each in sums if (each.max(axis=1) <= self.budgets).all()), None)
