@@ -45,7 +45,7 @@ def after(e: Engine, span: float) -> float:
 @inline
 def begin(w: Workshop) -> None:
     w.e.members = w.count = w.spread = w.tethered = w.work = 0
-    w.pull = w.speed = w.energy = w.level = 0.0
+    w.pull = w.speed = w.mass = w.energy = w.level = 0.0
 
 
 @inline
@@ -69,6 +69,7 @@ def enrol(w: Workshop, slot: int) -> None:
     set_response(w.responses[at], ball)
     w.pull = greater(w.pull, norm(free_pull(traits)))
     w.speed = greater(w.speed, extent(ball.velocity) + extent(traits.spin) * ball.radius)
+    w.mass += ball.mass
     w.energy += 0.5 * ball.mass * dot(ball.velocity, ball.velocity)
     e.work += costs.RENEWAL
 

@@ -25,6 +25,7 @@ _ERROR = 1e-14  # of the accelerations or speeds at hand, at which the solver st
 _UNSOLVED = 1e-9  # above this the forces cannot be trusted
 _MIDDLE = 0.03  # of the tolerance, for the forces of a short piece
 _NIL = 1e-11  # and below this share of them, a result is taken for zero
+_AMPLE = 4.0  # times the worst error of a speed: what a bond may need to take back
 _OVERWHELMING = 1e18
 _JAMMED = 1e9
 _DRIFT = 8.0  # skins of the pair's reach: a gap that is further from its level was left so by a pile
@@ -119,24 +120,33 @@ def _put_back(w: Workshop) -> None:
             e.balls[e.island[at]].position += w.responses[at].move
 
 
+@inline
+def _what_holds(w: Workshop, at: int) -> tuple[bool, bool, bool]:
+    """Whether a bond is to have no slip, no rolling and no twist."""
+    touch, brake = w.touches[at], w.brakes[at]
+    sticks = touch.loaded and w.rows[at].friction > 0.0 and not touch.slides
+    holds = w.resists and sticks and brake.rolling_share > 0.0 and not touch.rolls
+    return sticks, holds, w.resists and touch.loaded and brake.twisting_share > 0.0 and not touch.twists
+
+
 @kernel
 def _steady(w: Workshop) -> bool:
     """Take out the little speed that the bonds should not have. Returns whether there was any."""
     e, error, worst = w.e, greater(1e-4 * w.error, _ERROR) * w.speed, 0.0
     for at in range(w.count):
+        touch = w.touches[at]
+        touch.loaded = is_loaded(e.bonds[touch.bond])
+        sticks, holds, grips = _what_holds(w, at)
+        worst = greater(worst, abs(touch.rate) if touch.loaded else -touch.rate)
+        worst = greater(worst, extent(touch.slip) * sticks)
+        worst = greater(worst, (extent(touch.roll) * holds + abs(touch.twist) * grips) * touch.size)
+    for at in range(w.count):
         touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
-        loaded = touch.loaded = is_loaded(e.bonds[touch.bond])
-        sticks = loaded and row.friction > 0.0 and not touch.slides
-        hold = _hold(w, at) * touch.hush
+        sticks, holds, grips = _what_holds(w, at)
+        hold = _hold(w, at) * lesser(touch.hush, _AMPLE * worst)  # sliding friction can drive it to its limit
         row.least, row.grip = -hold, hold * sticks
-        worst = greater(
-            worst, greater(abs(touch.rate) if loaded else -touch.rate, extent(touch.slip) * sticks)
-        )
         if w.resists:
-            holds = sticks and brake.rolling_share > 0.0 and not touch.rolls
-            grips = loaded and brake.twisting_share > 0.0 and not touch.twists
             brake.rolling_grip, brake.twisting_grip = hold * touch.size * holds, hold * touch.size * grips
-            worst = greater(worst, (extent(touch.roll) * holds + abs(touch.twist) * grips) * touch.size)
         start_from(w, at, False, error)
         set_rates(w, at, NEVER if touch.hidden else touch.rate, touch.slip, touch.roll, touch.twist)
     solve(w, _sweeps(w) if worst > error else 0)

@@ -195,6 +195,7 @@ class Workshop(Struct):
     resists: bool
     pull: Double  # the greatest acceleration and speed at hand, beside which others are small
     speed: Double
+    mass: Double  # of all the members
     energy: Double  # kinetic, of the members' translation
     burden: Double  # the forces of a large pile, or of sleepers on a small one, each times its size
     error: Double  # the solver's, as a share of those

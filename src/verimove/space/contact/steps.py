@@ -12,10 +12,10 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import along, dot, greater, lesser, nought
+from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought
 from verimove.space.contact import island
 from verimove.space.contact.records import Touch, Workshop
-from verimove.space.contact.rows import inertia, sinking_by, turn
+from verimove.space.contact.rows import flat, inertia, sinking_by, turn
 from verimove.space.contact.solver import relieve, scale, solve
 from verimove.space.contact.touches import set_rates, start_from
 from verimove.space.engine import bonds
@@ -34,6 +34,8 @@ _PATCH = 0.02  # the lever of the friction that damps twisting
 _SHARE = 0.5  # of the way to the deepest overlap, past which a lead needs an impulse
 _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
+_LOCKED = 10.0  # times the force that would stop the whole pile in a step
+_UNLOCKED = 0.8  # of the friction that a locked wedge is using
 _SHORT = 4.0  # times shorter than usual
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
@@ -327,11 +329,25 @@ def is_crushed(w: Workshop, step: float) -> bool:
 
 
 @kernel
+def _unlock_wedges(w: Workshop, step: float) -> None:
+    """Friction can lock a wedge, so that no force mends its overlap. There it gives way for this step."""
+    most = _LOCKED * w.mass * (w.pull + w.speed / step)
+    for at in range(w.count):
+        row = w.rows[at]
+        load = dot(row.force.value, row.normal)
+        if load > most and not _is_driven(w):
+            row.friction = lesser(row.friction, _UNLOCKED * norm(flat(row.force.value, row.normal)) / load)
+            row.force.value = row.normal * most
+
+
+@kernel
 def find_forces(w: Workshop, step: float) -> None:
     """The mending of overlaps can make energy, and is then given up."""
     for lively in (True, False):
         _aim(w, step, lively)
         for round in range(_ROUNDS):
+            if round or w.count <= MANY:
+                _unlock_wedges(w, step)
             fits = solve(w, _sweeps(w) << round) <= 1.0 or _fits(w, step)
             if not fits:
                 relieve(w, _RELIEF / _tolerance(w), _PASSES)
