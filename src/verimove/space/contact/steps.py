@@ -40,7 +40,7 @@ _SHORT = 4.0  # times shorter than usual
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
-_SAG, _TETHER_SAG = 2e-5, 8e-6  # of the same, by which the energy may dip within a step
+_SAG = 8e-6  # of the same, by which the energy may dip within a step
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
@@ -174,7 +174,7 @@ def sag(w: Workshop, step: float) -> float:
     dip = 0.0
     for at in range(w.count):
         dip += 0.25 * dot(w.rows[at].force.value, w.rows[at].normal) * _curve(w, at, step)
-    return dip / (_TETHER_SAG * w.energy + 0.1 * error)
+    return dip / (_SAG * w.energy + 0.1 * error)
 
 
 @kernel
