@@ -114,6 +114,19 @@ def test_the_edges_ahead_do_not_brake_a_ball_that_is_stepped(side):
     assert 0.5 < (before - stepped.energy) / (before - exact.energy) < 2
 
 
+@pytest.mark.parametrize(("radius", "speed"), [(0.1, 1), (0.1, 2.4), (0.3, 1.8)])
+def test_a_stepped_ball_that_circles_a_fine_bowl_does_not_creep_into_it(radius, speed):
+    vertices, faces = terrain(bowl, 256)
+    ball = Body(radius=radius, position=(0.45, 0, 0.105 + 1.2 * radius), velocity=(0, speed, 0))
+    space, corners = on((vertices, faces), [ball], restitution=0), vertices[faces]
+    centres = KDTree(corners.mean(1))
+    for _ in range(100):
+        advance_in_steps(space, 0.02)
+        (place,) = space.positions
+        assert distance_to(corners[centres.query(place, 80)[1]], place) > radius * (1 - 1e-3)
+    assert space.pile_steps > 200
+
+
 def test_a_raft_of_balls_glides_over_a_fine_floor_as_over_a_plane():
     """They are drawn together, by forces that add up to nothing."""
     places = [(0.1 * x - 0.55, 0.1 * y - 0.55) for x in range(12) for y in range(12)]

@@ -25,7 +25,9 @@ _TURNED = 0.5  # radians: a plane is the same contact as one of the last step th
 _RANGE = 0.35  # the gap within which the nearest point gets a plane
 _SWAY = 7e-3  # another point gets one if the body, on moving this far along a plane,
 _SLACK = 5e-5  # could be nearer to that point than to the plane by this
-_BULGE = 3e-4  # by which the mesh may rise above the planes in a step, which the next step mends
+# A plane in the way of the next step brakes a little, so the mesh may first rise this far above the others.
+_BULGE = 3e-4
+_DEEP_BULGE = 2e-5  # once the body has sunk: steps mend no more than this where mending would add energy
 
 
 class _Plane(Struct):
@@ -100,7 +102,7 @@ def _depth(e: Engine, search: _Search) -> float:
 
 
 @kernel
-def _find_planes(e: Engine, search: _Search, step: float) -> None:
+def _find_planes(e: Engine, search: _Search, step: float, bulge: float) -> None:
     """At the body's lead (see `steps.py`), and then at the next lead as it would be with no force."""
     ball, radius = e.balls[search.slot], search.radius
     travel = ball.velocity * lesser(step, TRAVEL * radius / norm(ball.velocity))
@@ -111,7 +113,7 @@ def _find_planes(e: Engine, search: _Search, step: float) -> None:
         search.count += 1
     search.point += travel
     if search.count and extent(travel) > _SWAY * radius:
-        search.count += _find_nearest(e, search, 0, least - _BULGE * radius)
+        search.count += _find_nearest(e, search, 0, least - bulge * radius)
 
 
 @kernel
@@ -142,7 +144,7 @@ def renew(e: Engine, slot: int, step: float) -> None:
         return
     search.slot, search.radius = slot, radius
     depth = _depth(e, search)
-    _find_planes(e, search, step)
+    _find_planes(e, search, step, _DEEP_BULGE if depth > SINKING * radius else _BULGE)
     for at in range(search.count):
         plane = search.planes[at]
         aim(e, g, slot, facets.facet_code(e, plane.facet))
