@@ -137,6 +137,7 @@ def finer_than(triangles):
             when(larger_than(128), steering(lambda v, _: 0 * v, after=2.9)),
         ),
         ("idle neighbours change nothing", when(larger_than(16), PLASTIC)),
+        ("an idle load changes no rebound", when(larger_than(17), PLASTIC)),
         ("a finer mesh converges", when(finer_than(10_000), misreading(rolling_resistance=lambda _: 0.003))),
     ],
 )

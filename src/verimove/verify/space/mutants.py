@@ -54,7 +54,7 @@ MUTANTS = (
         "",
     ),
     Mutant("the wrong start time in a motion", "engine/motion.py", "pull, time - ball.since)", "pull, time)"),
-    Mutant("a rest reported too soon", "contact/entry.py", "tail = 2.0 *", "tail = 0.0 *"),
+    Mutant("a rest reported too soon", "contact/impacts.py", "tail = 2.0 *", "tail = 0.0 *"),
     Mutant(
         "lasting friction 1% too strong",
         "contact/solver.py",
@@ -81,6 +81,29 @@ MUTANTS = (
         "contact/steps.py",
         "gap, sinking = touch.gap,",
         "gap, sinking = touch.gap + 0.002 * touch.size,",
+    ),
+    Mutant("trapped energy is lost", "contact/impacts.py", "projection.restore_energy(w)", "pass"),
+    Mutant(
+        "time steps are plastic",
+        "contact/piles.py",
+        "elastic = is_elastic(e, bond, w.rows[at])",
+        "elastic = False",
+    ),
+    Mutant("a drifting pile sleeps", "contact/sleep.py", "    _note_drift(w)\n", ""),
+    Mutant(
+        "a heavy body gets no conjugate gradients", "contact/solver.py", "_CONTRAST = ", "_CONTRAST = 1e9 * "
+    ),
+    Mutant(
+        "a large island's lossy impacts are plastic",
+        "contact/impacts.py",
+        "restitution, impact.hits = impact.restitution,",
+        "restitution, impact.hits = impact.restitution * (row.elastic or e.members <= 16),",
+    ),
+    Mutant(
+        "an impact ignores supports",
+        "contact/impacts.py",
+        "w.has_supports |= impact.supports",
+        "w.has_supports = False",
     ),
     Mutant(
         "a cast passes a plane that it touches",

@@ -129,6 +129,16 @@ def idle_neighbours(open_space: Opener) -> Iterator[Measure]:
             yield error_of(what, beside.positions[: len(line)], alone.positions, budget)
 
 
+def idle_loads(counts: Sequence[int], open_space: Opener) -> Iterator[Measure]:
+    """A ball strikes the foot of a column sideways. The rest of that island takes no blow."""
+    for count, restitution in itertools.product(counts, (0.1, 0.5, 0.9)):
+        column = [_ball(0, 0, layer) for layer in range(count)]
+        scene = _on_a_floor([_ball(-1.5, 0, velocity=(5, 0, 0)), *column], restitution)
+        speed = by_engine(open_space, scene, 0.15).state.velocity[0, 0]
+        what = f"speed left by a column of {count}, at a restitution of {restitution}"
+        yield Measure(what, speed, 5 * (1 - restitution) / 2, TOLERANCE)
+
+
 def _bowl(cells: int) -> Mesh:
     """A square patch of a sphere whose centre is the origin. The ball's way is along none of its edges."""
     x, y = np.meshgrid(np.linspace(-1, 1, cells + 1), np.linspace(-0.97, 1.03, cells + 1))
@@ -171,5 +181,6 @@ def series(soak: bool) -> dict[str, Gate]:
         "the laws hold at any ratio of masses": mass_ratios,
         "a drifting row keeps its momentum": partial(drifting_rows, counts),
         "idle neighbours change nothing": idle_neighbours,
+        "an idle load changes no rebound": partial(idle_loads, counts),
         "a finer mesh converges": partial(finer_meshes, [32 * _FINER**step for step in range(2 + soak)]),
     }
