@@ -131,7 +131,7 @@ class Bond(Struct):
     bounced: bool
     found: bool  # just now, by a search for what touches a struck body
     row: int  # in the solver, if that row is still its own
-    image: Triple
+    image: Triple  # with a facet: 0, or the normal of a tangent plane that stands for a fine mesh there
     force: Triple  # on `a`
     torque: Triple
     level: Double  # the gap that is to be kept: 0, or an overlap that was there before
@@ -151,12 +151,13 @@ class Plane(Struct):
 
 
 class Corner(Struct):
-    """With the edge that starts there."""
+    """With the edge that starts there. A row of a cache, since a large mesh has millions."""
 
     at: Triple
     along: Triple
     out: Triple  # in the facet's plane
     length: Double
+    vertex: int  # whose row this is at present, or -1
 
 
 class Facet(Struct):
@@ -168,11 +169,20 @@ class Facet(Struct):
     surface: int  # its obstacle's row among the planes
     first_face: int  # of its solid, if it has one
     end_face: int
+    width: float  # about that of a circle inside it; NEVER if its obstacle has few facets
 
 
 class Bounds(Struct):
+    """A box and a cylinder, each around all of a node's facets. A patch of a mesh fits a thin disc."""
+
     low: Triple
     high: Triple
+    axis: Triple  # through the box's centre
+    bottom: Double  # along that, from the centre
+    top: Double
+    radius: Double
+    narrowest: float  # of its facets' widths
+    widest: float
 
 
 class Tether(Struct):
@@ -381,12 +391,14 @@ class Engine(Struct):
 
     # Obstacles
     facets: Ptr[Facet]
+    vertices: Ptr[Triple]
     corners: Ptr[Corner]
     bounds: Ptr[Bounds]  # a complete binary tree, from 1
-    leaves: Ptr[int]  # their facets
+    leaves: Ptr[int]  # their facets, shared out evenly, so that a leaf may have none
     near_facets: Ptr[int]
     facet_count: int
     first_leaf: int
+    corner_rows: int  # a power of two
 
     # Lasting contact
     turn: Double  # the most that a contact turns in one piece

@@ -9,6 +9,7 @@ from verimove.scene import Scene
 from verimove.space import Crushed
 from verimove.verify.space.invariants import Invariants
 from verimove.verify.space.moments import Moment
+from verimove.verify.space.replays import Replay
 from verimove.verify.space.sides import Differs, Opener, reach
 from verimove.verify.space.stepped import compare_leg
 from verimove.verify.space.tally import Tally
@@ -22,6 +23,7 @@ class WholeRun:
         self._scene, self._tally, self._space = scene, tally, open_space(scene)
         self._survey, self._stepper = Survey(pairs, len(scene.bodies)), Stepper(scene, pairs)
         self._invariants = Invariants(scene, pairs, tally)
+        self._replay = Replay(partial(open_space, scene), self._survey)
         self._tunnels = Tunnels(partial(open_space, scene), self._survey, self._invariants)
         self._still, self.time = False, 0.0
 
@@ -53,7 +55,7 @@ class WholeRun:
         if now.pile_steps > before.pile_steps or before.piled.any() or now.piled.any():
             self._tally.legs["in a pile"] += 1
         elif not (was_still and self._still):
-            compare_leg(self._scene, self._stepper, before, now, self._tally)
+            compare_leg(self._scene, self._stepper, before, now, self._replay, self._tally)
 
     def _confirm(self, crushed: Crushed) -> None:
         now = Moment.of(self._space, self._survey)
