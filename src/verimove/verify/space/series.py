@@ -15,6 +15,7 @@ from verimove.space import Space
 from verimove.verify.space.checks import Measure, error_of, holds
 from verimove.verify.space.gates import Gate
 from verimove.verify.space.gates.closed_forms import G
+from verimove.verify.space.invariants import OVERLAP
 from verimove.verify.space.relations import (
     AT_AN_IMPACT,
     MOMENTUM,
@@ -130,13 +131,17 @@ def idle_neighbours(open_space: Opener) -> Iterator[Measure]:
 
 
 def idle_loads(counts: Sequence[int], open_space: Opener) -> Iterator[Measure]:
-    """A ball strikes the foot of a column sideways. The rest of that island takes no blow."""
+    """A ball strikes the foot of a column sideways. The rest of that island takes no blow.
+
+    In a pile the foot may have sunk, which tilts the blow, and changes the speed by the square of that.
+    """
     for count, restitution in itertools.product(counts, (0.1, 0.5, 0.9)):
         column = [_ball(0, 0, layer) for layer in range(count)]
         scene = _on_a_floor([_ball(-1.5, 0, velocity=(5, 0, 0)), *column], restitution)
-        speed = by_engine(open_space, scene, 0.15).state.velocity[0, 0]
+        reach(space := open_space(scene), 0.15)
+        budget = 5 * OVERLAP**2 if space.pile_steps else TOLERANCE
         what = f"speed left by a column of {count}, at a restitution of {restitution}"
-        yield Measure(what, speed, 5 * (1 - restitution) / 2, TOLERANCE)
+        yield Measure(what, space.velocities[0, 0], 5 * (1 - restitution) / 2, budget)
 
 
 def _bowl(cells: int) -> Mesh:
