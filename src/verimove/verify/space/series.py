@@ -15,6 +15,7 @@ from verimove.space import Space
 from verimove.verify.space.checks import Measure, error_of, holds
 from verimove.verify.space.gates import Gate
 from verimove.verify.space.gates.closed_forms import G
+from verimove.verify.space.invariants import OVERLAP
 from verimove.verify.space.relations import (
     AT_AN_IMPACT,
     MOMENTUM,
@@ -129,6 +130,20 @@ def idle_neighbours(open_space: Opener) -> Iterator[Measure]:
             yield error_of(what, beside.positions[: len(line)], alone.positions, budget)
 
 
+def idle_loads(counts: Sequence[int], open_space: Opener) -> Iterator[Measure]:
+    """A ball strikes the foot of a column sideways. The rest of that island takes no blow.
+
+    In a pile the foot may have sunk, which tilts the blow, and changes the speed by the square of that.
+    """
+    for count, restitution in itertools.product(counts, (0.1, 0.5, 0.9)):
+        column = [_ball(0, 0, layer) for layer in range(count)]
+        scene = _on_a_floor([_ball(-1.5, 0, velocity=(5, 0, 0)), *column], restitution)
+        reach(space := open_space(scene), 0.15)
+        budget = 5 * OVERLAP**2 if space.pile_steps else TOLERANCE
+        what = f"speed left by a column of {count}, at a restitution of {restitution}"
+        yield Measure(what, space.velocities[0, 0], 5 * (1 - restitution) / 2, budget)
+
+
 def _bowl(cells: int) -> Mesh:
     """A square patch of a sphere whose centre is the origin. The ball's way is along none of its edges."""
     x, y = np.meshgrid(np.linspace(-1, 1, cells + 1), np.linspace(-0.97, 1.03, cells + 1))
@@ -171,5 +186,6 @@ def series(soak: bool) -> dict[str, Gate]:
         "the laws hold at any ratio of masses": mass_ratios,
         "a drifting row keeps its momentum": partial(drifting_rows, counts),
         "idle neighbours change nothing": idle_neighbours,
+        "an idle load changes no rebound": partial(idle_loads, counts),
         "a finer mesh converges": partial(finer_meshes, [32 * _FINER**step for step in range(2 + soak)]),
     }
