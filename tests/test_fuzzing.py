@@ -82,7 +82,7 @@ def test_a_sets_name_is_the_same_with_its_accent_as_a_separate_character(tmp_pat
 
 def test_a_snapshot_whose_frames_are_weeks_behind_its_clock_does_not_try_to_catch_up():
     snapshot = (game := Puppet()).snapshot()
-    game.restore(dataclasses.replace(snapshot, clock=snapshot.clock._replace(time=2_000_000_000)))
+    game.restore(dataclasses.replace(snapshot, clock=snapshot.clock._replace(time=1_500_000_000)))
     with pytest.raises(vm.BadInput, match="over a minute after the next frame"):
         game.wait(8)
 
