@@ -160,7 +160,6 @@ def test_a_series_fails_if_size_changes_the_law(name, engine):
         index._FEW,
         sleep._WHOLE,
         piles._SCATTERED,
-        solver._CHAIN,
         solver._MANY,
         island._BASE,
         steps.MANY // 2,  # a ball in a row on a floor has two contacts

@@ -83,12 +83,14 @@ def test_a_rest_on_an_obstacle_is_listed_and_drawn(cli):
     assert " rest " in cli("run", "scene.toml").out
 
 
-def test_a_run_with_a_pile_says_that_impacts_were_merged(cli):
-    column = [(0, 0, 0.5 + level) for level in range(20)]
-    scene = vm.scene.from_arrays(column, box=((-1, -1, 0), (1, 1, 30)), gravity=(0, 0, -10), duration=1)
-    vm.scene.save(scene, "pile.toml")
-    assert result(cli, "pile.toml")["pile_steps"] > 0
-    assert "merged" in cli("run", "pile.toml").out
+@pytest.mark.parametrize(("count", "accuracy"), [(128, 1e-6), (129, 0.4)])
+def test_a_run_says_what_accuracy_it_had(cli, count, accuracy):
+    column = [(0, 0, 0.5 + level) for level in range(count)]
+    scene = vm.scene.from_arrays(column, box=((-1, -1, 0), (1, 1, 200)), gravity=(0, 0, -10), duration=1)
+    vm.scene.save(scene, "column.toml")
+    report = result(cli, "column.toml")
+    assert (report["accuracy"], "pile_steps" in report) == (accuracy, accuracy == 0.4)
+    assert f"Accuracy: {accuracy}." in cli("run", "column.toml").out
 
 
 def test_an_expiry_has_no_b_and_an_open_world_no_pressure(cli):

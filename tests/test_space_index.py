@@ -23,7 +23,8 @@ def played(scene, duration, collisions, pieces=1):
     space = Space(scene)
     with contextlib.suppress(Stalled):
         for piece in range(1, pieces + 1):
-            space.advance(until=duration * (piece / pieces), collisions=collisions - space.collisions)
+            if space.collisions < collisions:  # those of one instant can take it past the count
+                space.advance(until=duration * (piece / pieces), collisions=collisions - space.collisions)
             space = copy.copy(space) if pieces > 1 else space
     return bits(space)
 

@@ -33,11 +33,10 @@ def say_outcome(file: Path, space: "Space", keep: int | None, json: bool) -> Non
     if json:
         say_json(_result(space, events, total))
         return
-    say(f"{file} at time {space.time:.9g}. Events: {total:,}. Collisions: {space.collisions:,}.")
+    counts = f"Events: {total:,}. Collisions: {space.collisions:,}."
+    say(f"{file} at time {space.time:.9g}. {counts} Accuracy: {space.accuracy:.2g}.")
     if space.pile_steps:
-        say(
-            f"Piles took {space.pile_steps:,} coarse steps, in which impacts are merged and not all reported."
-        )
+        say(f"Piles took {space.pile_steps:,} time steps.")
     _say_events(space, events[:_ROWS], total)
     _say_bodies(space)
     say("")
@@ -71,6 +70,7 @@ def _result(space: "Space", events: Array, total: int) -> dict[str, Any]:
         "energy": space.energy,
         "momentum": space.momentum.tolist(),
         **({"pressure": space.pressure} if space.box else {}),
+        "accuracy": space.accuracy,
         **({"pile_steps": space.pile_steps} if space.pile_steps else {}),
         "events_dropped": total - len(events),
         "events": batches,

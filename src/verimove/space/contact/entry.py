@@ -4,11 +4,11 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.triples import greater
 from verimove.space.contact import budget, impacts, island, pieces, piles
-from verimove.space.contact.neighbours import CLOSE, is_in_crowd
+from verimove.space.contact.neighbours import CLOSE, bond_flush_planes, is_in_crowd
 from verimove.space.contact.records import FEW, Workshop
 from verimove.space.contact.touches import measure_bond
 from verimove.space.engine import bonds, chatter, resolve
-from verimove.space.engine.gauge import Gauge, aim, measure
+from verimove.space.engine.gauge import Gauge, aim, is_plane, measure
 from verimove.space.engine.materials import material
 from verimove.space.engine.records import (
     CRUSHED,
@@ -58,6 +58,8 @@ def _settle(w: Workshop, g: Gauge, hush: float, exact: bool) -> None:
     if bounced:
         bond = e.bonds[number]
         bond.kind, bond.news = REST, impacts.time_of_rest(e, closing, hush, restitution, g.bend, g.noise)
+    elif is_plane(g.partner):
+        bond_flush_planes(e, g.a)
     if exact and e.members > _SETTLING:
         impacts.begin(w, 0.0, 0.0)
         impacts.open_row(w, number)

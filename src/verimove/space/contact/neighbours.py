@@ -37,18 +37,30 @@ def _facets_in_touch(e: Engine, slot: int) -> int:
     return tree.near(e, ball.position, ball.radius * (1.0 + e.skin) + tree.ROUNDING * size)
 
 
+@inline
+def _bond_if_flush(e: Engine, slot: int, surface: int, code: int) -> None:
+    g = local(Gauge)
+    if stops(e, surface, slot) and not bonds.rests_on(e, slot, code):
+        aim(e, g, slot, code)
+        measure(e, g, e.now, 0.0)
+        if g.gap <= 0.25 * chatter.skin(e, g) and abs(g.rate) <= chatter.hush(e, g):
+            bonds.make(e, g)
+
+
 @kernel
 def bond_flush_facets(e: Engine, slot: int) -> None:
     """Those that a body has come to touch with no impact, as across a seam."""
-    g = local(Gauge)
     tangents.give_up(e, slot)
     for at in range(_facets_in_touch(e, slot)):
         code = facets.facet_code(e, e.near_facets[at])
-        if stops(e, facets.facet_of(e, code).surface, slot) and not bonds.rests_on(e, slot, code):
-            aim(e, g, slot, code)
-            measure(e, g, e.now, 0.0)
-            if g.gap <= 0.25 * chatter.skin(e, g) and abs(g.rate) <= chatter.hush(e, g):
-                bonds.make(e, g)
+        _bond_if_flush(e, slot, facets.facet_of(e, code).surface, code)
+
+
+@kernel
+def bond_flush_planes(e: Engine, slot: int) -> None:
+    """The same for planes, as when a body starts in a groove."""
+    for plane in range(e.plane_count):
+        _bond_if_flush(e, slot, plane, FIRST_PLANE - plane)
 
 
 @inline

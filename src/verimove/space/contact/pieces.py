@@ -10,14 +10,14 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, nought
+from verimove.lowlevel.triples import cross, dot, extent, greater, lesser, norm, nought
 from verimove.space.contact import budget, island, spans
 from verimove.space.contact.neighbours import bond_flush_facets
 from verimove.space.contact.records import Touch, Workshop
 from verimove.space.contact.solver import solve
 from verimove.space.contact.touches import describe, is_loaded, measure_bond, set_rates, set_up, start_from
 from verimove.space.engine import bonds, chatter
-from verimove.space.engine.gauge import Gauge
+from verimove.space.engine.gauge import Gauge, is_facet, is_plane, surface_of
 from verimove.space.engine.records import EPSILON, NEVER
 
 _SWEEPS, _VISITS = 1000, 100_000  # the most of either in one solve
@@ -66,17 +66,33 @@ def _roundness(touch: Touch) -> int:
     return 0 if touch.curvature == 0.0 else 1 if extent(touch.axis) > 0.0 else 2
 
 
+@inline
+def _hides(w: Workshop, other: int, at: int) -> bool:
+    """Whether one touches the same point as the other, and is flatter, or is its copy and bears more."""
+    e, touch, off = w.e, w.touches[at], w.rows[at].normal - w.rows[other].normal
+    bond, rival = e.bonds[touch.bond], e.bonds[w.touches[other].bond]
+    if rival.a != bond.a or rival.b or not is_plane(rival.partner):
+        return False
+    if _roundness(w.touches[other]) != _roundness(touch):
+        flatter = _roundness(w.touches[other]) < _roundness(touch)
+        return flatter and dot(off, off) * touch.size < 8.0 * touch.skin
+    return (
+        (extent(off) + extent(cross(touch.axis, w.touches[other].axis))) * touch.size <= touch.skin
+        and surface_of(e, rival.partner) == surface_of(e, bond.partner)
+        and not w.touches[other].hidden
+        and (extent(rival.force), -other) > (extent(bond.force), -at)
+    )
+
+
 @kernel
 def _hide_seams(w: Workshop) -> None:
-    """An edge or corner does not bear a body that touches something flatter at the same point."""
-    e = w.e
+    """A body is borne once at each point, by the flattest feature there."""
     for at in range(w.count):
-        touch, slot = w.touches[at], e.bonds[w.touches[at].bond].a
-        for other in range(w.count if _roundness(touch) and not e.bonds[touch.bond].b else 0):
-            rival, off = e.bonds[w.touches[other].bond], w.rows[at].normal - w.rows[other].normal
-            flatter = _roundness(w.touches[other]) < _roundness(touch)
-            if flatter and rival.a == slot and not rival.b and dot(off, off) * touch.size < 8.0 * touch.skin:
-                touch.hidden, e.bonds[touch.bond].force, e.bonds[touch.bond].torque = True, nought(), nought()
+        touch = w.touches[at]
+        bond = w.e.bonds[touch.bond]
+        for other in range(w.count if is_facet(w.e, bond.partner) else 0):
+            if _hides(w, other, at):
+                touch.hidden, bond.force, bond.torque = True, nought(), nought()
 
 
 @kernel

@@ -220,7 +220,7 @@ def _strain(e: Engine, slot: int, change: Triple) -> float:
         bond = e.bonds[row]
         net, total = along(net, bond.force, 1.0 if bond.a == slot else -1.0), total + extent(bond.force)
         row = bonds.after(e, row, slot)
-    return extent(net + change) / total
+    return norm(net + change) / total
 
 
 @kernel
