@@ -95,14 +95,17 @@ def _hold(w: Workshop, first: int) -> None:
 
 
 @apart
-def descend(w: Workshop, members: int, steps: int) -> None:
-    """From the end of a sweep. A force that comes to a limit is held there, and the descent starts again."""
+def descend(w: Workshop, members: int, steps: int) -> int:
+    """From the end of a sweep. Returns how many of the steps it took.
+
+    A force that comes to a limit is held there, and the descent starts again.
+    """
     chained, before = elimination.is_chain(w), 0.0
     _free_rows(w, chained)
-    for _ in range(steps):
+    for step in range(steps):
         energy, worst = _residuals(w)
         if not worst > _CONVERGED:
-            return
+            return step
         if chained:
             if not before:
                 elimination.factor(w, members)
@@ -111,7 +114,7 @@ def descend(w: Workshop, members: int, steps: int) -> None:
         w.e.work += 2 * costs.VISIT * w.count
         w.work += 2 * costs.VISIT * w.count
         if not stiffness:
-            return
+            return step
         length = lesser(energy / stiffness, room)
         for at in range(w.count):
             force = w.rows[at].force
@@ -126,3 +129,4 @@ def descend(w: Workshop, members: int, steps: int) -> None:
         if length == room:
             _hold(w, first)
             before = 0.0
+    return steps

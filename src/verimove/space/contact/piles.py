@@ -132,7 +132,11 @@ def _prepare(w: Workshop) -> tuple[float, float]:
 
 @kernel
 def _shortened(w: Workshop, step: float) -> float:
-    _survey(w, step)
+    """After impulses, which may have made light bodies fast, or left a wedge too deep."""
+    longest = _survey(w, step)
+    if step > 2.0 * longest:
+        step = longest
+        _survey(w, step)
     for _ in range(_HALVINGS):
         if not steps.is_too_long(w):
             break

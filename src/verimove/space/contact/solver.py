@@ -30,6 +30,7 @@ from verimove.space.engine.records import ACROSS, EPSILON, NEVER
 _MANY = 200  # rows, from which those with no force are left out of most sweeps
 _RELIST = 4
 _PATIENCE = 16  # sweeps, between turns of conjugate gradients
+_DESCENTS = 5  # their steps in all, for each sweep that is allowed
 _STALLED = 64  # sweeps, after which any small island gets those
 _CONTRAST = 30.0  # a ratio of masses that needs them
 _EAGER = 4  # first sweeps, after each of which a chain gets them
@@ -188,7 +189,7 @@ def solve_members(w: Workshop, members: int, sweeps: int) -> float:
     count, large = w.count, w.count > _MANY
     for at in range(count):
         w.order[at] = at
-    listed = -_RELIST
+    listed, descents = -_RELIST, _DESCENTS * sweeps
     for sweep in range(sweeps):
         if large and sweep >= listed + _RELIST:
             count, listed = _list_live(w), sweep
@@ -199,8 +200,9 @@ def solve_members(w: Workshop, members: int, sweeps: int) -> float:
             break
         if worst <= 1.0:
             listed = -_RELIST
-        if _needs_descent(w, members, sweep):
-            conjugate_gradients.descend(w, members, min(sweeps - sweep, 2 * w.count + _PATIENCE))
+        if descents and _needs_descent(w, members, sweep):
+            steps = min(sweeps - sweep, 2 * w.count + _PATIENCE, descents)
+            descents -= conjugate_gradients.descend(w, members, steps)
             _start(w, members)
             share, before, listed = 0.0, 0.0, -_RELIST
             continue

@@ -41,6 +41,10 @@ _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact no
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
 _SAG = 8e-6  # of the same, by which the energy may dip within a step
+_FLOOR, _ELASTIC_FLOOR = (
+    0.1,
+    0.003,
+)  # of the work that the solver's error may do: a dip that is always allowed
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
@@ -170,11 +174,11 @@ def sag(w: Workshop, step: float) -> float:
     """
     linear, _, error = _work(w, step, False)
     if w.elastic and not _is_driven(w):
-        return 0.25 * abs(linear) / (_SAG * w.energy + 0.1 * error)
+        return 0.25 * abs(linear) / (_SAG * w.energy + _ELASTIC_FLOOR * error)
     dip = 0.0
     for at in range(w.count):
         dip += 0.25 * dot(w.rows[at].force.value, w.rows[at].normal) * _curve(w, at, step)
-    return dip / (_SAG * w.energy + 0.1 * error)
+    return dip / (_SAG * w.energy + _FLOOR * error)
 
 
 @kernel
