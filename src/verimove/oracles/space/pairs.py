@@ -43,7 +43,7 @@ class Pair(NamedTuple):
 
 
 class Pairs:
-    """All those of a scene, in the order in which they take impacts at one instant. `watches` has them as records."""
+    """A scene's pairs, in the order of their impacts at one instant. `watches` has them as records."""
 
     def __init__(self, scene: Scene, bodies: Bodies) -> None:
         kinds = _body_pairs, _plane_pairs, _obstacle_pairs, _tethers

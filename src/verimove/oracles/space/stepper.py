@@ -21,7 +21,7 @@ _STUCK = 1e-3  # of the closing speed
 
 
 class Stepped(NamedTuple):
-    """The state at the end of a run, and what it met. From `impacts` on, the fields are those of a `Stepping`."""
+    """The state at the end of a run, and what it met. The fields from `impacts` on are a `Stepping`'s."""
 
     positions: Array
     velocities: Array
@@ -121,8 +121,8 @@ class Stepper(Holder):
                 self._touches[["lasting", "push", "room"]] = 0
         poses = bodies.poses(time)
         met = (self._work[field] for field in Stepped._fields[5:])
-        struck = (self._touches[key].copy() for key in ("reports", "impulse"))
-        return Stepped(centres(poses), poses["velocity"], poses["spin"], *struck, *met)
+        reports, impulses = self._touches["reports"].copy(), self._touches["impulse"].copy()
+        return Stepped(centres(poses), poses["velocity"], poses["spin"], reports, impulses, *met)
 
     def _suggest(self, guess: Forces, step: float) -> None:
         """Only for pairs that are in lasting contact already: a guess makes none."""

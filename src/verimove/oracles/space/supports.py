@@ -24,9 +24,9 @@ def drives_into_a_support(world: World, work: Stepping, struck: int) -> bool:
     """Whether the impact just given to a pair has left one closing."""
     for each in range(work.shut_count):
         watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
-        if _holds(world, work, work.shut[each], struck):
-            if opening_at_end(world, watch, touch) < -blur(world, watch):
-                return True
+        is_closing = opening_at_end(world, watch, touch) < -blur(world, watch)
+        if is_closing and _holds(world, work, work.shut[each], struck):
+            return True
     return False
 
 

@@ -28,10 +28,8 @@ def _cut(part: Part, events: Array) -> float:
     """A time that is clear of events, and has about half of them on each side."""
     start, end = part.start.time, part.end.time
     times = np.unique([start, *events[(start < events) & (events < end)], end])
-    if len(times) == 3:  # one event: shed the longer of the quiet stretches
-        first = int(np.diff(times).argmax())
-    else:
-        first = (len(times) - 2) // 2
+    # With one event, the longer of the quiet stretches is shed.
+    first = int(np.diff(times).argmax()) if len(times) == 3 else (len(times) - 2) // 2
     return float(times[first] + times[first + 1]) / 2
 
 

@@ -109,7 +109,7 @@ class _Leg:
         self._leeway, self._stated = self._left_open(_BEFORE_BLAMING[-1]), self._stated_bounds()
 
     def follow(self, replay: Replay, state: Sequence[Array]) -> bool:
-        """Go over to the solution that the engine's forces lead to, if that is clear and ends in this state."""
+        """Take the solution that the engine's forces lead to, if it is clear and ends in this state."""
         own = self.run, self._error
         runs = [
             self._stepper.follow(replay.forces(self._start.time, self._end, each), each)
