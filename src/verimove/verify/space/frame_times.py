@@ -36,7 +36,7 @@ def _revolved(radii: Array, heights: Array) -> Mesh:
     at = np.arange(x.size).reshape(x.shape)
     a, b, c, d = at[:-1], np.roll(at, -1, 1)[:-1], np.roll(at, -1, 1)[1:], at[1:]
     triangles = np.concatenate([np.stack(each, -1).reshape(-1, 3) for each in ((a, b, c), (a, c, d))])
-    return Mesh("container", vertices.reshape(-1, 3), triangles)
+    return Mesh("container", vertices.reshape(-1, 3).tolist(), triangles.tolist())
 
 
 def _container(kind: str, width: float) -> tuple[dict[str, Any], float]:
@@ -65,10 +65,8 @@ def _rope(count: int, random: np.random.Generator) -> dict[str, Any]:
 def _marbles(kind: str, count: int, random: np.random.Generator) -> dict[str, Any]:
     side = max(round(count ** (1 / 3)) + int(random.integers(-1, 2)), 1)
     keys, height = _container(kind, side * _PITCH)
-    places = np.transpose(np.unravel_index(np.arange(count), (count, side, side)))[:, ::-1]
-    places = _PITCH * (
-        places - ((side - 1) / 2, (side - 1) / 2, -2) + random.uniform(-0.03, 0.03, (count, 3))
-    )
+    cells = np.transpose(np.unravel_index(np.arange(count), (count, side, side)))[:, ::-1]
+    places = _PITCH * (cells - ((side - 1) / 2, (side - 1) / 2, -2) + random.uniform(-0.03, 0.03, (count, 3)))
     radii = _RADIUS * random.uniform(0.9, 1.1, count)
     bodies = [
         Body(radius=radius, mass=2500 * 4 / 3 * math.pi * radius**3, position=np.add(place, (0, 0, height)))

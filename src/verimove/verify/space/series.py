@@ -151,11 +151,11 @@ def _bowl(cells: int) -> Mesh:
     a, b, c, d = at[:-1, :-1], at[1:, :-1], at[1:, 1:], at[:-1, 1:]
     vertices = np.stack([x, y, -np.sqrt(_BOWL**2 - x**2 - y**2)], -1).reshape(-1, 3)
     triangles = np.stack([a, b, c, a, c, d], -1).reshape(-1, 3)
-    return Mesh("bowl", vertices.tolist(), triangles.tolist())
+    return Mesh("bowl", vertices.tolist(), tuple((i, j, k) for i, j, k in triangles.tolist()))
 
 
 def _in_the_bowl(angle: float, distance: float = _BOWL - _BALL) -> Array:
-    return distance * np.array([0.8 * math.sin(angle), 0.6 * math.sin(angle), -math.cos(angle)])
+    return np.multiply([0.8 * math.sin(angle), 0.6 * math.sin(angle), -math.cos(angle)], distance)
 
 
 def finer_meshes(sizes: Sequence[int], open_space: Opener) -> Iterator[Measure]:

@@ -75,7 +75,7 @@ def _strike(draft: Draft, radius: float, target: ArrayLike, way: Array) -> None:
     masses = [each.mass or 1.0 for each in draft.bodies.values()]
     mass = _odd_mass(draft) if max(masses) == min(masses) == 1 else 1.0
     speed = draft.pick([1.0, 1.0, 2.0, 5.0, 10.0, 0.1, 0.01])
-    position = _typed(target - way * (2 * radius + draft.pick([0, 0.1, 0.25]) * speed))
+    position = _typed(np.asarray(target) - way * (2 * radius + draft.pick([0, 0.1, 0.25]) * speed))
     draft.add("striker", radius=radius, position=position, velocity=_typed(way * speed), mass=mass)
 
 
@@ -226,8 +226,8 @@ def cup(draft: Draft) -> None:
     sides = max(count, 3)
     angles, reach = np.arange(sides) * math.tau / sides, 4 * radius / math.cos(math.pi / sides)
     rim = np.column_stack([reach * np.cos(angles), reach * np.sin(angles), np.full(sides, 3 * radius)])
-    triangles = [(sides, side, (side + 1) % sides) for side in range(sides)]
-    draft.obstacles.append(Mesh("cup", [*rim.tolist(), ZERO], triangles, restitution=_cloth(draft)))
+    triangles = tuple((sides, side, (side + 1) % sides) for side in range(sides))
+    draft.obstacles.append(Mesh("cup", (*rim.tolist(), ZERO), triangles, restitution=_cloth(draft)))
     _balls(draft, radius, [centre := 1.25 * radius * _Z])
     _strike(draft, radius, centre + _X * radius * draft.pick([0, 0.5]), -_Z)
 
