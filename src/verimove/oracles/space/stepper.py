@@ -109,6 +109,8 @@ class Stepper(Holder):
         for until, guess in stages:
             longest = (until - time) / (1 if guess else steps)
             if guess:
+                if time == self._time:  # a step of no length reads the normals that the first guess needs
+                    step_through.call(self._world.record, self._work.record, time, time, longest)
                 self._suggest(guess, longest)
             while True:
                 stop = min(until, bodies.expiries[0][0])
