@@ -13,6 +13,7 @@ from verimove.verify.space.tally import Tally
 
 OVERLAP = 1e-3  # of the smaller radius, or of a tether's length
 _IN_A_PILE = 1e-3  # the share by which forces may be off, where there is no bound from the tolerance
+_HELD = 0.05  # the imbalance at which a pile that still stirs lets go of a calm body
 _RELAXED, _AFTER_STEPS = 1e-4, 1e-2  # the loosest tolerances that the engine may choose
 _INERTIA = 2 / 5
 
@@ -76,6 +77,7 @@ class Invariants:
         pulls, moved = self._pulls(now.time), now.state.position - before.state.position
         first, length = self._kinetic(before.state), now.time - before.time
         gain = self._kinetic(now.state) - first - self._mass @ (pulls * moved).sum(axis=1)
+        gain -= self._given_back(before, now)
         travel = (sizes(before.state.velocity) + sizes(pulls) * length).max(initial=0.0) * length
         near = before.gaps.gap[self._solid] <= 2 * travel + OVERLAP * self._size
         reach = self._limit[near].max(initial=travel)
@@ -85,6 +87,14 @@ class Invariants:
             budget = (STATED * now.tolerance(self._scene) + ROUNDING_STEPS * blur) * (1 + turn)
             when = f"the bodies from {before.time!r} to {now.time!r}"
             self._tally.judge("energy gain", max(gain, 0) / in_play, budget, lambda _: when)
+
+    def _given_back(self, before: Moment, now: Moment) -> float:
+        """The work of a pile's forces over the depth by which their overlaps have been mended."""
+        if not before.pile_steps:
+            return 0.0
+        first, last = (np.maximum(-each.gaps.gap[before.bearing], 0) for each in (before, now))
+        normal = before.gaps.normal[before.bearing] * before.sides(self._pairs)
+        return float((before.contacts["force"] * normal).sum(axis=1) @ np.maximum(first - last, 0))
 
     def _leeway(self, now: Moment) -> float:
         blur = (now.gaps.blur[now.bearing] / self._pairs.watches["size"][now.bearing]).max(initial=0.0)
@@ -123,21 +133,29 @@ class Invariants:
         self._tally.judge("excess of force", shares.ravel(), np.tile(budget, len(excesses)), part)
 
     def _check_balance(self, before: Moment, now: Moment) -> None:
-        """Of each body that is asleep, or has not changed outside a pile. Either may have a steady spin.
+        """Of each body that is asleep, or has not changed. Either may have a steady spin.
 
-        A calm body in a pile that still stirs is held with its last forces, while its neighbours' change.
+        A pile wakes a calm body only in the step after the one that unbalances it. So a body that is held
+        is judged by its forces at the start of the leg, under which it is known to have stayed still.
         """
         speeds, name = sizes(now.state.velocity), self._scene.table.name
         if (stirring := now.asleep & (speeds > 0)).any():
             raise Differs("sleep", f"{name(int(stirring.argmax()))!r} moves in its sleep at {now.time!r}")
-        unmoved = (speeds == 0) & np.equal(now.state, before.state).all(axis=(0, 2)) & ~now.piled
-        rows = np.flatnonzero(self._movable & (now.asleep | unmoved) & (now.time > before.time))
+        if now.time == before.time:
+            return
+        unmoved = (speeds == 0) & np.equal(now.state, before.state).all(axis=(0, 2))
+        self._judge_balance(now, now.asleep | (unmoved & ~now.piled), self._leeway(now))
+        if now.pile_steps > before.pile_steps:
+            self._judge_balance(before, unmoved & before.piled & ~before.asleep, _HELD)
+
+    def _judge_balance(self, moment: Moment, still: Array, budget: float) -> None:
+        rows, name = np.flatnonzero(self._movable & still), self._scene.table.name
         if not rows.size:
             return
-        force, torque, gross = self._totals(now)
+        force, torque, gross = self._totals(moment)
         errors = np.maximum(sizes(force), sizes(torque))[rows] / np.where(gross > 0, gross, np.inf)[rows]
         self._tally.judge(
-            "imbalance", errors, self._leeway(now), lambda row: f"{name(int(rows[row]))!r} at {now.time!r}"
+            "imbalance", errors, budget, lambda row: f"{name(int(rows[row]))!r} at {moment.time!r}"
         )
 
     def _totals(self, now: Moment) -> tuple[Array, Array, Array]:
