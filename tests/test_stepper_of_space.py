@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from verimove.oracles.space import Oracle, Stepper, Survey
-from verimove.scene import Block, Body, Plane, Scene, Tether, load
+from verimove.scene import Block, Body, Capsule, Plane, Scene, Tether, load
 from verimove.verify.space.generators import converted, generate
 
 DOWN = (0, 0, -10)
@@ -78,8 +78,89 @@ def test_a_contrary_run_shows_that_a_wedged_ball_may_be_resisted_more():
 
 
 def test_a_run_that_is_all_impacts_is_given_up():
-    wedged = Scene(bodies=[replace(BALL, velocity=(0, 0, 1)), post("lid", (0, 0, 1.5))], planes=[FLOOR])
-    assert Stepper(wedged).run(1, 10) is None
+    rattling = replace(BALL, velocity=(0, 0, 1))
+    scene = Scene(bodies=[rattling, post("lid", (0, 0, 1.5 + 1e-6))], planes=[FLOOR])
+    assert Stepper(scene).run(1, 10) is None
+
+
+def just_after(scene, resting, moment=1e-9, steps=1):
+    """A run through the impacts at the start, in which the pairs named in `resting` have borne a force."""
+    stepper, start = Stepper(scene), Oracle(scene)
+    bearing = [number for names in resting for number in stepper.pairs.between("contact", *names)]
+    stepper.adopt(0.0, start.positions, start.velocities, start.spins, bearing)
+    return stepper.run(moment, steps)
+
+
+def test_a_blow_goes_through_a_row_pair_by_pair():
+    row = [replace(BALL, name=str(x), position=(x, 0, 0.5), velocity=(int(x == 0), 0, 0)) for x in range(3)]
+    scene = Scene(bodies=row, planes=[FLOOR], gravity=DOWN, restitution=0.5)
+    run = just_after(scene, [(each.name, "floor") for each in row])
+    # Each impact passes on 3/4 of the closing speed, which is 1, then 3/4, and then 1/16 in the first pair.
+    assert run.velocities[:, 0] == pytest.approx([13 / 64, 15 / 64, 9 / 16])
+    assert (run.impacts, run.reports.sum()) == (3, 2)
+    assert run.impulses[run.reports > 0] == pytest.approx([51 / 64, 9 / 16])
+
+
+def test_a_rolling_ball_returns_from_a_cushion_as_mathavan_found():
+    """Mathavan, Jackson and Parkin (2010): the nose is at 7/5 of the radius, and the cloth is a support."""
+    radius = 0.02625
+    nose = [(0, y, 1.4 * radius) for y in (-5, 5)]
+    place = (-radius * math.sqrt(1 - 0.4**2), 0, radius)
+    scene = Scene(
+        bodies=[Body("ball", radius=radius, position=place, velocity=(1, 0, 0), spin=(0, 1 / radius, 0))],
+        planes=[replace(FLOOR, restitution=0, friction=0.212)],
+        obstacles=[Capsule("cushion", nose, 0, restitution=0.98, friction=0.14)],
+        gravity=DOWN,
+    )
+    run = just_after(scene, [("ball", "floor")])
+    assert run.velocities[0] == pytest.approx([-0.910, 0, 0], abs=1e-3)
+    assert run.reports.sum() == 1
+
+
+@pytest.mark.parametrize("restitution", [0, 0.3, 1])
+def test_with_no_friction_a_support_only_guides_the_ball_that_is_struck(restitution):
+    normal = np.array([0.6, 0, 0.8])
+    striker = Body("striker", radius=0.5, position=(0.6, 0, 1.3), velocity=(0, 0, -1))
+    cloth = replace(FLOOR, restitution=0)
+    scene = Scene(bodies=[BALL, striker], planes=[cloth], gravity=DOWN, restitution=restitution)
+    impulse = (1 + restitution) * 0.8 / (1 + 0.6**2)
+    right = np.array([(-0.6 * impulse, 0, 0), striker.velocity + impulse * normal])
+    assert just_after(scene, [("ball", "floor")]).velocities == pytest.approx(right, abs=1e-7)
+
+
+def test_an_elastic_ball_that_fits_a_slot_is_struck_as_if_it_were_on_a_rail():
+    walls = [Plane(f"wall {x}", normal=(x, 0, 0), point=(-x / 2, 0, 0)) for x in (-1, 1)]
+    normal = np.array([0.28, 0, 0.96])
+    striker = Body("striker", radius=0.25, position=(0.21, 0, 1.22), velocity=(0, 0, -1))
+    run = just_after(Scene(bodies=[BALL, striker], planes=walls), [])
+    impulse = 2 * 0.96 / (1 + 0.96**2)
+    assert run.endless == 1
+    assert run.velocities == pytest.approx(np.array([(0, 0, -0.96 * impulse), (0, 0, -1) + impulse * normal]))
+
+
+def test_a_blow_from_which_nothing_can_rebound_is_lost():
+    wedged = Scene(bodies=[replace(BALL, velocity=(2, 0, 1)), post("lid", (0, 0, 1.5))], planes=[FLOOR])
+    run = just_after(wedged, [])
+    assert run.endless == 1
+    assert run.velocities[0] == pytest.approx([2, 0, 0])
+
+
+def test_a_heavy_ball_collapses_onto_a_light_one():
+    heavy = Body("heavy", radius=0.5, mass=1e4, position=(0, 0, 1.5), velocity=(0, 0, -1))
+    scene = Scene(bodies=[BALL, heavy], planes=[FLOOR], gravity=DOWN, restitution=0.4)
+    run = just_after(scene, [("ball", "floor")], steps=10_000)  # more steps allow more work
+    assert run.endless == 1
+    assert run.velocities == pytest.approx(np.zeros((2, 3)), abs=1e-9)
+
+
+@pytest.mark.parametrize(("restitution", "right"), [(1, 1), (0.5, 0.5 - 1.5 / (1e6 + 1))])
+def test_an_elastic_ball_gets_back_the_energy_of_a_bounce_that_is_too_low(restitution, right):
+    light = Body("light", radius=0.5, position=(0, 0, 1.5), velocity=(0, 0, -1))
+    scene = Scene(
+        bodies=[replace(BALL, mass=1e6), light], planes=[FLOOR], gravity=DOWN, restitution=restitution
+    )
+    run = just_after(scene, [("ball", "floor")], 1e-12)
+    assert run.velocities[:, 2] == pytest.approx([0, right], abs=1e-10)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The check of the event engine finds the faults that are planted in it."""
 
+import contextlib
 import json
 import math
 from dataclasses import replace
@@ -275,6 +276,20 @@ def test_an_invariant_fails_on_a_fault_that_it_is_for(scene, engine, about, monk
     assert found.value.args[0] == about
 
 
+@pytest.mark.parametrize(("share", "passes"), [(1, True), (1.08, True), (1.12, False), (0.88, False)])
+def test_a_body_that_a_stirring_pile_holds_still_must_be_nearly_in_balance(share, passes):
+    class Holds(changing_contacts(force=lambda each: each * share)):
+        asleep = property(lambda self: np.zeros(1, bool))
+        piled = property(lambda self: np.ones(1, bool))
+        pile_steps = property(lambda self: int(100 * self.time))
+        accuracy = 0.4
+
+    scene = earthly(1, ball())
+    run = WholeRun(scene, Oracle(scene).pairs, Holds, Tally())
+    with contextlib.nullcontext() if passes else pytest.raises(sides.Differs, match="imbalance"):
+        run.go(1, 4, math.inf)
+
+
 def test_a_force_across_a_gap_is_found():
     hovering = replace(ROLLING, planes=[replace(ROLLING.planes[0], point=(0, 0, -0.001))])
     with pytest.raises(sides.Differs, match="gap under a force"):
@@ -291,8 +306,13 @@ def test_a_body_that_jumps_an_obstacle_has_tunnelled():
 
 @pytest.mark.parametrize(
     ("family", "turn"),
-    [("dropping", 105), ("sliding", 132)],
-    ids=["a slip that a slope keeps steady", "a slip that starts from rest"],
+    [("dropping", 105), ("sliding", 132), ("support_removed", 363), ("heap", 426)],
+    ids=[
+        "a slip that a slope keeps steady",
+        "a slip that starts from rest",
+        "a slip that may go on or jam",
+        "a pile that mends its overlaps",
+    ],
 )
 def test_a_scene_of_the_soak_that_once_disagreed_agrees(family, turn):
     entry = campaign.generated(turn + 1, 0, soak=True, families=[family])[-1]

@@ -48,7 +48,8 @@ def opening_at_end(world: World, watch: Watch, touch: Touch) -> float:
 @kernel
 def press(world: World, watch: Watch, touch: Touch, goal: float) -> float:
     """This and the next two return the size of their change, as an impulse."""
-    change = max((goal - opening_at_end(world, watch, touch)) * watch.mass, -touch.push)
+    wanted = (goal - opening_at_end(world, watch, touch)) * watch.mass
+    change = wanted if touch.pinned else max(wanted, -touch.push)
     touch.push += change
     give(world, watch, touch, change, ZERO, ZERO)
     return abs(change)

@@ -3,10 +3,12 @@
 from verimove.compiled import inline, kernel
 from verimove.oracles.space.algebra import dot, load, scale, store
 from verimove.oracles.space.blows import blur, forget, spend
-from verimove.oracles.space.endless import end_impacts, involve, is_involved
+from verimove.oracles.space.elastic import keep_energy
+from verimove.oracles.space.endless import end_impacts
 from verimove.oracles.space.forces import give, opening_at_end, press, rub
 from verimove.oracles.space.gaps import partner
 from verimove.oracles.space.motion import place
+from verimove.oracles.space.projections import involve, is_involved
 from verimove.oracles.space.records import NONE, Stepping, Touch, World
 from verimove.oracles.space.supports import can_support, drives_into_a_support, strike_supported
 from verimove.oracles.space.touches import SKIN, share_a_body
@@ -145,6 +147,8 @@ def pass_on_impacts(world: World, work: Stepping, time: float) -> bool:
             _read_again(world, work)
             work.endless += 1
             break
+    keep_energy(world, work, speed, index != NONE)
+    _read_again(world, work)
     for each in range(work.shut_count):
         touch = work.touches[work.shut[each]]
         if touch.opening > touch.slow:

@@ -97,6 +97,7 @@ class Touch(Struct):
     supports: bool
     chosen: bool  # its impulse is found together with others
     goal: Double  # the least speed at which that must leave it opening
+    pinned: bool  # and it may pull, so that it opens no faster
     hits: Int64
     # Over a run:
     reports: Int64  # the instants at which it was struck
@@ -108,7 +109,7 @@ class Shaken(Struct):
 
     struck: bool
     stopped: Xyz  # its velocity if endless impacts end plastically
-    plastic: Xyz  # and if they had been plastic from the start, with no friction
+    plastic: Xyz  # and the outcome to which a rebound is added
 
 
 class World(Struct):
