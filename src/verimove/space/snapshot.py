@@ -52,7 +52,7 @@ TABLES = {
         ("a b partner kind", _INT),
         ("bounced", _BOOL),
         ("image force torque", _VECTOR),
-        ("level news impulse", _FLOAT),
+        ("level news impulse peak", _FLOAT),
     ),
     "facet": _columns(("corners owner solid", _INT), ("normal", _VECTOR), ("radius", _FLOAT)),
     "corner": _columns(("at", _VECTOR)),

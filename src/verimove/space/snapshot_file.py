@@ -15,7 +15,7 @@ from verimove.scene import MATERIAL, Plane, Scene
 from verimove.scene.items import plain
 from verimove.scene.numbers import column
 from verimove.scene.scene import DEEPEST_TREE
-from verimove.space.engine.records import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS
+from verimove.space.engine.records import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS, MOST_BINARY32
 from verimove.space.events import Log
 from verimove.space.snapshot import TABLES, Header, Snapshot, Table, revive
 from verimove.space.state import State
@@ -70,6 +70,7 @@ def _add_buckets(arrays: Arrays) -> None:
     """Before version 3 no work was counted, and any sleeper was immovable to those awake."""
     count = len(arrays.take("piece_slot", int, None))
     arrays["piece_last_turn"], arrays["piece_rooted"] = np.zeros(count), np.ones(count, bool)
+    arrays["bond_peak"] = np.zeros(len(arrays.take("bond_a", int, None)))
     arrays["trait_level"] = np.zeros(len(arrays.take("trait_slot", int, None)))
 
 
@@ -152,7 +153,9 @@ def _check_contact(snapshot: Snapshot) -> None:
     bonds, pieces, chatters = (tables[name] for name in ("bond", "piece", "chatter"))
     count = len(tables["body"]["id"])
     _require("runs of impacts", _are_slots(chatters["slot"], count), _within(chatters["heard"], 0, 1 << 29))
-    _require("buckets", _within(tables["trait"]["level"], 0, 1e30), _within(pieces["last_turn"], 0, 0.11))
+    _require(
+        "buckets", _within(tables["trait"]["level"], 0, MOST_BINARY32), _within(pieces["last_turn"], 0, 0.11)
+    )
     _require("bonds", _are_slots(pieces["slot"], count), _are_pairs(snapshot, bonds))
     ends, tied = np.stack([bonds["a"], bonds["partner"].clip(0)], 1), bonds["partner"] <= FIRST_TETHER
     ends[tied] = tables["tether"]["ends"][FIRST_TETHER - bonds["partner"][tied]]
@@ -166,4 +169,5 @@ def _check_contact(snapshot: Snapshot) -> None:
     _require(
         "bonds", movable[pieces["slot"]], movable[ends].any(1), np.isin(ends[movable[ends]], pieces["slot"])
     )
+    _require("bonds", _within(bonds["peak"], 0, MOST_BINARY32))
     _require("bonds", _within(bonds["kind"], 0, len(KINDS) - 1), pieces["until"] >= snapshot.header.time)

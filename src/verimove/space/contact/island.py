@@ -46,6 +46,7 @@ def after(e: Engine, span: float) -> float:
 def begin(w: Workshop) -> None:
     w.e.members = w.count = w.spread = w.tethered = w.work = 0
     w.pull = w.speed = w.mass = w.energy = w.level = 0.0
+    w.elastic = False
 
 
 @inline

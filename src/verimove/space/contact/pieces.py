@@ -131,9 +131,13 @@ def _put_back(w: Workshop) -> None:
         w.rows[at].least = -_hold(w, at) * (touch.skin + abs(touch.gap - bond.level))
         start_from(w, at, False, 0.01 * touch.skin)
         set_rates(w, at, NEVER if touch.hidden else touch.gap - bond.level, nought(), nought(), 0.0)
-    if solve(w, _sweeps(w) // 10) <= 1.0:
-        for at in range(1, e.members + 1):
-            e.balls[e.island[at]].position += w.responses[at].move
+    linear = solve(w, _sweeps(w) // 10) <= 1.0
+    for at in range(w.count):  # across a straight rope, a small gap asks for a shift that opens a large one
+        touch, row = w.touches[at], w.rows[at]
+        shift = w.responses[row.a].move - w.responses[row.b].move
+        linear &= dot(shift, shift) * abs(touch.curvature) <= touch.skin
+    for at in range(1, e.members + 1 if linear else 0):
+        e.balls[e.island[at]].position += w.responses[at].move
 
 
 @inline

@@ -5,6 +5,7 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser
+from verimove.lowlevel.vectors import f32
 from verimove.space.contact import budget, impacts, island, sleep, steps, tangents
 from verimove.space.contact.neighbours import bond_all_near, is_near
 from verimove.space.contact.records import Workshop
@@ -13,13 +14,14 @@ from verimove.space.contact.touches import describe, is_elastic, is_loaded, meas
 from verimove.space.engine import bonds
 from verimove.space.engine.gauge import Gauge, is_facet, least_radius
 from verimove.space.engine.materials import material
-from verimove.space.engine.records import NEVER, RESTITUTION
+from verimove.space.engine.records import MOST_BINARY32, NEVER, RESTITUTION
 
 # Steps for which an island stays a pile, after it has cost too much and after a piece has failed
 STAY, RESPITE = 256, 2
 
 _LEASH = 0.2  # of its radius, after which a body looks for neighbours again
 _SHORTEST_SAGGING, _SHORTEST_STIFF = 1 / 16, 1 / 1024  # of the usual step, to which the forces may cut it
+_CHEAP = 64  # bonds: with fewer, the sag may cut it by up to four times more
 _GROWTH = 1.25  # of the step
 _HALVINGS = 4
 _BOUNCINGS = 3  # the most times that impacts are looked for in one step
@@ -83,7 +85,7 @@ def _measure(w: Workshop, at: int, g: Gauge, step: float) -> float:
 def _survey(w: Workshop, step: float) -> float:
     """Measure each bond half a step ahead, and drop the far ones. Returns the longest step allowed."""
     e, g, kept, smallest, rate = w.e, local(Gauge), 0, NEVER, 0.0
-    w.burden, w.elastic, w.plastic = 0.0, True, True
+    w.burden, w.elastic, w.plastic, smooth, peak = 0.0, True, True, True, math.sqrt(w.energy)
     for at in range(w.count):
         number = w.touches[at].bond
         bond, touch = e.bonds[number], w.touches[kept]
@@ -94,11 +96,13 @@ def _survey(w: Workshop, step: float) -> float:
             continue
         touch.bond = number
         rate = greater(rate, _measure(w, kept, g, step))
-        smallest = lesser(smallest, touch.size)
+        smallest, peak = lesser(smallest, touch.size), greater(peak, 1.0 * bond.peak)
+        smooth &= w.rows[kept].friction == 0.0
         if w.count > steps.MANY or (touch.loaded and sleep.sleeper(e, bond)):
             w.burden += extent(bond.force) * touch.size
         kept += 1
-    w.count = kept
+    w.count, w.peak = kept, peak * peak
+    w.fineness = steps.fineness(w, smallest) if smooth else 1.0
     w.longest = 1.0 / greater(rate, math.sqrt(w.pull / (budget.FALL * smallest)))
     return w.longest
 
@@ -167,7 +171,15 @@ def _longest_for_forces(w: Workshop, step: float) -> float:
     if not (w.elastic or w.tethered):
         return NEVER
     stiffest = greater(1.0 / steps.fastest_swing(w), _SHORTEST_STIFF * w.longest)
-    return lesser(stiffest, greater(step / math.sqrt(steps.sag(w, step)), _SHORTEST_SAGGING * w.longest))
+    shortest = _SHORTEST_SAGGING * min(max(w.count, _CHEAP // 4), _CHEAP) / _CHEAP * w.longest
+    return lesser(stiffest, greater(step / math.sqrt(steps.sag(w, step)), shortest))
+
+
+@inline
+def _remember_peak(w: Workshop) -> None:
+    root = f32(lesser(math.sqrt(w.peak), MOST_BINARY32))
+    for at in range(w.count):
+        w.e.bonds[w.touches[at].bond].peak = root
 
 
 @kernel
@@ -204,6 +216,7 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
         made += steps.note_landings(w, step) + steps.count_new_contacts(w)
         steps.damp_twisting(w, step)
         island.accelerate(w, 0.0)
+        _remember_peak(w)
         sleep.rouse(w, 1.0, sleep.STRAIN, 1)
     e.pile_steps += 1
     until = island.after(e, step) if whole and step else e.now

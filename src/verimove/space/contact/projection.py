@@ -146,7 +146,9 @@ def finish(w: Workshop) -> None:
 @inline
 def _stays_shut(w: Workshop, at: int) -> bool:
     """Whether the pair is pressed together, and parts too slowly to get out of touch."""
-    return not w.step and w.touches[at].loaded and -closing_speed(w, at) <= w.impacts[at].hush
+    touch, impact = w.touches[at], w.impacts[at]
+    pressed = touch.loaded or (impact.touching and dot(w.rows[at].normal, touch.pull) < 0.0)
+    return not w.step and pressed and -closing_speed(w, at) <= impact.hush
 
 
 @inline
@@ -174,8 +176,7 @@ def would_lose_rebound(w: Workshop) -> bool:
     loses = False
     for place in range(w.reached_count):
         at = w.reached[place]
-        impact = w.impacts[at]
-        loses |= impact.hits > 0 and _stays_shut(w, at) and -closing_speed(w, at) > impact.threshold
+        loses |= w.rows[at].elastic and _stays_shut(w, at) and -closing_speed(w, at) > w.impacts[at].threshold
     return loses and _is_lossless(w)
 
 

@@ -8,7 +8,7 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import along, dot, extent, lesser, norm, nought
+from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
 from verimove.space.contact import island
 from verimove.space.contact.neighbours import CLOSE
 from verimove.space.contact.records import FEW, Group, Workshop
@@ -18,6 +18,7 @@ from verimove.space.engine.records import NEVER, REST, Bond, Engine
 
 # In the units of a body's radius and the pile's acceleration
 _STILL = 2e-3  # a speed
+_FORFEIT, _STILLEST = 1e-5, 0.01  # if it is elastic: of its peak energy; and the least share of that speed
 _PATIENCE = 2.0  # a time
 _DRIFTING = 1e-9  # of that speed: the mean velocity of a group that nothing holds
 _ASKEW = 1e-3  # radians, by which a normal must leave the others' span to hold a new direction
@@ -31,7 +32,13 @@ KNOCK = 0.5  # it wakes, and this step is solved again
 
 @inline
 def _still(w: Workshop, radius: float) -> float:
-    return _STILL * math.sqrt(w.pull * radius)
+    """An elastic pile loses energy in no other way, so its sleep must cost little."""
+    usual = _STILL * math.sqrt(w.pull * radius)
+    return (
+        lesser(greater(math.sqrt(_FORFEIT * w.peak / w.mass), _STILLEST * usual), usual)
+        if w.elastic
+        else usual
+    )
 
 
 @kernel

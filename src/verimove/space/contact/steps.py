@@ -40,11 +40,12 @@ _SHORT = 4.0  # times shorter than usual
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
-_SAG = 8e-6  # of the same, by which the energy may dip within a step
+_SAG, _ELASTIC_SAG = 8e-6, 2e-5  # of its peak, by which the energy may dip within a step
 _FLOOR, _ELASTIC_FLOOR = (
     0.1,
     0.003,
 )  # of the work that the solver's error may do: a dip that is always allowed
+_LIVELY, _FINEST = 0.3, 0.01  # a fall, in radii, whose energy allows the usual error; the least share of that
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
@@ -64,10 +65,17 @@ def _sweeps(w: Workshop) -> int:
 
 
 @inline
+def fineness(w: Workshop, size: float) -> float:
+    """With no friction to hide it, the lift from the solver's error must be small beside the motion."""
+    weight = _LIVELY * w.mass * w.pull * size
+    return greater(w.peak / weight, _FINEST) if w.peak < weight and w.count <= MANY else 1.0
+
+
+@inline
 def _tolerance(w: Workshop) -> float:
     """Errors add up along a slender pile, and over the contacts of a body that has very many."""
     crowding = greater(w.count / (_USUAL_ROWS * w.e.members), 1.0)
-    return _ERROR / (crowding * crowding + w.count * w.count * _is_slender(w))
+    return _ERROR * w.fineness / (crowding * crowding + w.count * w.count * _is_slender(w))
 
 
 @inline
@@ -122,7 +130,7 @@ def _is_driven(w: Workshop) -> bool:
 @kernel
 def _work(w: Workshop, time: float, falls: bool) -> tuple[float, float, float]:
     """That of the responses, acting for a time: its linear and square terms, and what the solver may add."""
-    error = lesser(_ERROR, 3.0 * w.e.scene_turn * w.e.scene_turn)
+    error = w.fineness * lesser(_ERROR, 3.0 * w.e.scene_turn * w.e.scene_turn)
     linear, square, allowed = 0.0, 0.0, error * w.burden
     for at in range(1, w.e.members + 1):
         (ball, traits), response = island.member(w.e, at), w.responses[at]
@@ -174,11 +182,11 @@ def sag(w: Workshop, step: float) -> float:
     """
     linear, _, error = _work(w, step, False)
     if w.elastic and not _is_driven(w):
-        return 0.25 * abs(linear) / (_SAG * w.energy + _ELASTIC_FLOOR * error)
+        return 0.25 * abs(linear) / (_ELASTIC_SAG * w.peak + _ELASTIC_FLOOR * error)
     dip = 0.0
     for at in range(w.count):
         dip += 0.25 * dot(w.rows[at].force.value, w.rows[at].normal) * _curve(w, at, step)
-    return dip / (_SAG * w.energy + _FLOOR * error)
+    return dip / (_SAG * w.peak + _FLOOR * error)
 
 
 @kernel

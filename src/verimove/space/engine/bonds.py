@@ -3,6 +3,7 @@
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Ptr
 from verimove.lowlevel.triples import extent, lesser, nought
+from verimove.lowlevel.vectors import f32
 from verimove.space.engine.gauge import Gauge
 from verimove.space.engine.records import NEVER, Bond, Engine, Traits
 
@@ -110,7 +111,7 @@ def make(e: Engine, g: Gauge) -> int:
     bond.a, bond.b, bond.partner, bond.image = g.a, g.b, g.partner, g.image
     bond.force = bond.torque = nought()
     bond.level, bond.news, bond.impulse, bond.kind, bond.bounced = lesser(g.gap, 0.0), NEVER, 0.0, 0, False
-    bond.found = False
+    bond.found, bond.peak = False, f32(0)
     thread(e, row)
     e.bonds_made += 1
     return row

@@ -22,6 +22,7 @@ from verimove.lowlevel.structs import (
 
 NEVER = math.inf
 EPSILON = 2.0**-52
+MOST_BINARY32 = 2.0**127
 
 KINDS = ("contact", "taut", "enter", "leave", "expire", "rest")
 CONTACT, TAUT, ENTER, LEAVE, EXPIRE, REST = range(len(KINDS))
@@ -131,6 +132,7 @@ class Bond(Struct):
     bounced: bool
     found: bool  # just now, by a search for what touches a struck body
     row: int  # in the solver, if that row is still its own
+    peak: float  # the root of the greatest kinetic energy that its pile has had
     image: Triple  # with a facet: 0, or the normal of a tangent plane that stands for a fine mesh there
     force: Triple  # on `a`
     torque: Triple

@@ -66,7 +66,8 @@ class Run(NamedTuple):
             states.append(State.of(space))
             readings.append((space.accuracy, _lent(space.contacts)))
             if len(impacts) < _IMPACTS:
-                impacts = np.unique(space.events["time"])[:_IMPACTS]
+                events = space.events
+                impacts = np.unique(events["time"][events["kind"] != "rest"])[:_IMPACTS]
         position, velocity, spin = np.swapaxes(states, 0, 1)
         accuracy, lent = np.transpose(readings)
         return cls(times, position, velocity, spin, accuracy, lent, impacts)
@@ -109,14 +110,14 @@ class Relations:
         if self._expires or any(each[:, ~self._movable].any() for each in (run.velocity, run.spin)):
             return
         elastic = self._all_have("restitution", 1) and all(self._all_have(key, 0) for key in MATERIAL[1:])
-        times, before, after = self._impacts()
+        times, before, after, dropped = self._impacts()
         kinetic, weights = self._kinetic(run.velocity, run.spin), self._mass[:, None] * self._pulls
         if not (greatest := np.concatenate([kinetic, before, after]).max()):
             return
         jumps = (after - before) / greatest
         self._tally.judge(
             AT_AN_IMPACT,
-            np.abs(jumps) if elastic else np.maximum(jumps, 0),
+            np.maximum(jumps, -jumps - dropped / greatest if elastic else 0).clip(0),
             IMPACT_BUDGET,
             lambda at: f"the bodies, which {_verb(jumps[at])} it at {times[at]!r}",
         )
@@ -134,18 +135,30 @@ class Relations:
             ),
         )
 
-    def _impacts(self) -> tuple[list[float], Array, Array]:
-        """Their times, and the kinetic energy just before and after each."""
+    def _impacts(self) -> tuple[list[float], Array, Array, Array]:
+        """Their times, the kinetic energy just before and after each, and what the laws may drop of it."""
         space, times, energies = self._open(self._scene), self._run.impacts.tolist(), []
         for time in times:
             if (just_before := math.nextafter(time, 0)) > space.time:
                 reach(space, just_before)
-            before = State.of(space)
-            gained = self._mass @ (self._pulls * before.velocity).sum(axis=1) * (time - space.time)
+            before, lasted = State.of(space), space.contacts
+            gained = self._power(before.velocity, lasted) * (time - space.time)
             reach(space, time)
-            energies.append([self._kinetic(*before[1:]) + gained, self._kinetic(*State.of(space)[1:])])
-        before, after = np.reshape(energies, (-1, 2)).T
-        return times, before, after
+            after, dropped = State.of(space), self._last_rebounds(lasted, space.contacts)
+            energies.append([self._kinetic(*before[1:]) + gained, self._kinetic(*after[1:]), dropped])
+        return times, *np.reshape(energies, (-1, 3)).T
+
+    def _power(self, velocity: Array, contacts: Array) -> float:
+        other = np.where((contacts["b"] >= 0)[:, None], velocity[contacts["b"].clip(0)], 0.0)
+        pushing = (contacts["force"] * (velocity[contacts["a"]] - other)).sum()
+        return float(self._mass @ (self._pulls * velocity).sum(axis=1) + pushing)
+
+    def _last_rebounds(self, before: Array, after: Array) -> float:
+        """A contact that starts to last drops a rebound too slow to open the gap of a touch."""
+        pairs = {*after[["a", "b"]].tolist()} - {*before[["a", "b"]].tolist()}
+        bodies = [each for pair in pairs for each in pair if each >= 0]
+        weights = self._mass[bodies] * np.linalg.norm(self._pulls[bodies], axis=1)
+        return float(weights @ self._columns["radius"][bodies] * self._scene.tolerance / 1000)
 
     def _free_directions(self) -> Array:
         """Those in which nothing fixed can push, as rows."""
