@@ -275,10 +275,11 @@ def part_or_rest(w: Workshop) -> None:
     for place in range(w.reached_count):
         at = w.reached[place]
         impact, touch = w.impacts[at], w.touches[at]
+        bond, parts = w.e.bonds[touch.bond], -closing_speed(w, at) > impact.threshold
         if not (impact.hits or impact.reported):
-            continue
-        bond = w.e.bonds[touch.bond]
-        if -closing_speed(w, at) > impact.threshold:
+            if parts and w.rows[at].elastic:  # so that it is not held shut
+                bond.force = bond.torque = nought()
+        elif parts:
             bonds.drop(w.e, touch.bond)
         elif impact.reported and (impact.rest < NEVER or touch.loaded):
             bond.kind, bond.news, bond.impulse = REST, impact.rest if impact.rest < NEVER else w.e.now, 0.0

@@ -180,6 +180,12 @@ def _against(w: Workshop, moving: Triple, scale: float) -> Triple:
     return moving * (_OVERWHELMING * scale / extent(moving))
 
 
+@inline
+def _escape(touch: Touch) -> float:
+    """The acceleration against which a pair that is opening would still get out of touch."""
+    return 0.0 if touch.loaded or touch.rate <= 0.0 else touch.rate * touch.rate / (2.0 * touch.skin)
+
+
 @kernel
 def _find_forces(w: Workshop, time: float, again: bool) -> bool:
     """At `time` along the members' present pieces. Returns whether they were found."""
@@ -201,7 +207,7 @@ def _find_forces(w: Workshop, time: float, again: bool) -> bool:
             _against(w, now.roll, scale / touch.size) if touch.rolls and extent(now.roll) else now.rolling
         )
         twisting = math.copysign(NEVER, touch.twist) if touch.twists and touch.twist else now.twisting
-        set_rates(w, at, NEVER if touch.hidden else now.sinking, slipping, rolling, twisting)
+        set_rates(w, at, NEVER if touch.hidden else now.sinking + _escape(touch), slipping, rolling, twisting)
     if not solve(w, _sweeps(w)) * w.error < greater(_UNSOLVED, 10.0 * w.error):
         return False
     for at in range(w.count):  # sliding friction can wedge bodies so that only an impulse stops them

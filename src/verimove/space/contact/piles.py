@@ -20,7 +20,7 @@ from verimove.space.engine.records import MOST_BINARY32, NEVER, RESTITUTION
 STAY, RESPITE = 256, 2
 
 _LEASH = 0.2  # of its radius, after which a body looks for neighbours again
-_SHORTEST_SAGGING, _SHORTEST_STIFF = 1 / 16, 1 / 1024  # of the usual step, to which the forces may cut it
+_SHORTEST_SAGGING, _SHORTEST_STIFF = 1 / 64, 1 / 1024  # of the usual step, to which the forces may cut it
 _CHEAP = 64  # bonds: with fewer, the sag may cut it by up to four times more
 _GROWTH = 1.25  # of the step
 _HALVINGS = 4
@@ -166,8 +166,10 @@ def _bounce(w: Workshop, step: float, planned: float) -> tuple[float, float, int
 
 
 @inline
-def _longest_for_forces(w: Workshop, step: float) -> float:
+def _longest_for_forces(w: Workshop, step: float, fits: bool) -> float:
     """The step that the forces just found allow. The sag goes with its square."""
+    if not fits and step > _SHORTEST_SAGGING * w.longest and steps.sinks_too_deep(w, step):
+        return 0.25 * step
     if not (w.elastic or w.tethered):
         return NEVER
     stiffest = greater(1.0 / steps.fastest_swing(w), _SHORTEST_STIFF * w.longest)
@@ -199,10 +201,10 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
                 made += steps.note_landings(w, 1.0)
                 island.kick(w, 0.0)
                 step = _shortened(w, step)
-            steps.find_forces(w, step)
+            fits = steps.find_forces(w, step)
             whole = not steps.is_crushed(w, step)
             if not sleep.rouse(w, 1.0, sleep.KNOCK, rings):
-                longest = _longest_for_forces(w, step)
+                longest = _longest_for_forces(w, step, fits or not whole)
                 if longest >= 0.75 * step:
                     planned = lesser(planned, longest)
                     break

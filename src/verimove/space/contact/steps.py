@@ -328,6 +328,16 @@ def _fits(w: Workshop, step: float) -> bool:
 
 
 @kernel
+def sinks_too_deep(w: Workshop, step: float) -> bool:
+    """Whether the forces found let an overlap grow past the stated limit."""
+    deep = False
+    for at in range(w.count):
+        size, (depth, growth) = w.touches[at].size, _overlap(w, at, step)
+        deep |= depth > _CRUSHING * size and growth > _CREEP * size
+    return deep
+
+
+@kernel
 def is_crushed(w: Workshop, step: float) -> bool:
     """Whether, with the forces found, something that cannot yield leaves no room.
 
@@ -353,8 +363,8 @@ def _unlock_wedges(w: Workshop, step: float) -> None:
 
 
 @kernel
-def find_forces(w: Workshop, step: float) -> None:
-    """The mending of overlaps can make energy, and is then given up."""
+def find_forces(w: Workshop, step: float) -> bool:
+    """Says if they surely fit. The mending of overlaps can make energy, and is then given up."""
     for lively in (True, False):
         _aim(w, step, lively)
         for round in range(_ROUNDS):
@@ -366,7 +376,7 @@ def find_forces(w: Workshop, step: float) -> None:
                 fits = _fits(w, step)
             if w.elastic and (fits or round == _ROUNDS - 1):
                 _conserve(w, step, True)
-                return
+                return fits
             share = 1.0 if w.elastic else _harmless_share(w, step, True, 1.0)
             if lively and share < 1.0 and fits:
                 break
@@ -376,7 +386,8 @@ def find_forces(w: Workshop, step: float) -> None:
             elif share < 1.0 and not lively and (fits or round == _ROUNDS - 1):
                 scale(w, _harmless_share(w, step, True, _LAST_RESORT))
             if fits:
-                return
+                return lively
+    return False
 
 
 @kernel

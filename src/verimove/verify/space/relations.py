@@ -144,7 +144,7 @@ class Relations:
             before, lasted = State.of(space), space.contacts
             gained = self._power(before.velocity, lasted) * (time - space.time)
             reach(space, time)
-            after, dropped = State.of(space), self._last_rebounds(lasted, space.contacts)
+            after, dropped = State.of(space), self._last_rebounds(lasted, space)
             energies.append([self._kinetic(*before[1:]) + gained, self._kinetic(*after[1:]), dropped])
         return times, *np.reshape(energies, (-1, 3)).T
 
@@ -153,9 +153,13 @@ class Relations:
         pushing = (contacts["force"] * (velocity[contacts["a"]] - other)).sum()
         return float(self._mass @ (self._pulls * velocity).sum(axis=1) + pushing)
 
-    def _last_rebounds(self, before: Array, after: Array) -> float:
-        """A contact that starts to last drops a rebound too slow to open the gap of a touch."""
-        pairs = {*after[["a", "b"]].tolist()} - {*before[["a", "b"]].tolist()}
+    def _last_rebounds(self, before: Array, space: Space) -> float:
+        """A contact that starts to last, or is struck and lasts on, drops its last rebound."""
+        events = space.events
+        undisturbed = {*before[["a", "b"]].tolist()} - {
+            *events[events["time"] == space.time][["a", "b"]].tolist()
+        }
+        pairs = [pair for pair in space.contacts[["a", "b"]].tolist() if pair not in undisturbed]
         bodies = [each for pair in pairs for each in pair if each >= 0]
         weights = self._mass[bodies] * np.linalg.norm(self._pulls[bodies], axis=1)
         return float(weights @ self._columns["radius"][bodies] * self._scene.tolerance / 1000)
