@@ -31,7 +31,7 @@ _WORK = 5  # of one impact, in the units of `budget.py`
 @kernel
 def begin(w: Workshop, step: float, blow: float) -> None:
     """`step` is that of time-stepping, or 0 for an exact instant. `blow` is the greatest closing speed."""
-    w.step, w.blow, w.driven, w.has_supports = step, blow, False, False
+    w.step, w.blow, w.driven, w.has_supports, w.cramped = step, blow, False, False, False
     w.reached_count = w.queued_count = w.struck_count = 0
     for at in range(w.e.members + 1):
         w.responses[at].move = w.responses[at].rim = nought()
@@ -197,7 +197,7 @@ def _strike(w: Workshop, at: int, closing: float) -> int:
     return max(increments, 1)
 
 
-@inline
+@kernel
 def _trial(w: Workshop) -> bool:
     """Pair by pair. Returns whether that came to an end."""
     e, count = w.e, 0
@@ -223,6 +223,18 @@ def _trial(w: Workshop) -> bool:
     return not w.queued_count
 
 
+@inline
+def _leave_out_gaps(w: Workshop) -> bool:
+    """Pairs that are struck early can make an exact fit of a loose one. Says if there were any."""
+    early = False
+    for place in range(w.reached_count):
+        impact = w.impacts[w.reached[place]]
+        if not impact.touching:
+            early |= impact.hits > 0
+            impact.threshold, impact.hits = NEVER, 0
+    return early
+
+
 @kernel
 def _report(w: Workshop, at: int) -> None:
     """One event for the pair, with the sum of its impulses, and the velocities before the first."""
@@ -241,6 +253,8 @@ def _report(w: Workshop, at: int) -> None:
 def resolve_queued(w: Workshop) -> None:
     """Carry out the queued impacts and all that follow, report them, and change the velocities."""
     ended = _trial(w)
+    if not ended and w.step and not w.driven and _leave_out_gaps(w):
+        ended, w.cramped = _trial(w), True
     if not ended or projection.would_lose_rebound(w):
         reach_all(w)
         if not ended:

@@ -27,6 +27,7 @@ _MIDDLE = 0.03  # of the tolerance, for the forces of a short piece
 _NIL = 1e-11  # and below this share of them, a result is taken for zero
 _AMPLE = 4.0  # times the worst error of a speed: what a bond may need to take back
 _OVERWHELMING = 1e18
+_LEVERAGE = 8.0  # the most by which a shift may exceed its gap, where a relaxed tolerance makes those large
 _JAMMED = 1e9
 _DRIFT = 8.0  # skins of the pair's reach: a gap that is further from its level was left so by a pile
 
@@ -50,7 +51,8 @@ def _survey(w: Workshop) -> None:
         if g.gap > (drift if is_loaded(bond) else 0.25 * skin) or abs(g.rate) > hush:
             bonds.drop(e, number)
             continue
-        if abs(g.gap - bond.level) > drift or (g.gap > bond.level and not is_loaded(bond)):
+        stepped = island.traits_at(e, bond.a).piled or island.traits_at(e, bond.b).piled
+        if stepped or abs(g.gap - bond.level) > drift or (g.gap > bond.level and not is_loaded(bond)):
             bond.level = lesser(g.gap, 0.0)
         describe(e, g, touch, e.now)
         set_up(w, kept, g)
@@ -119,11 +121,11 @@ def _hold(w: Workshop, at: int) -> float:
 @kernel
 def _put_back(w: Workshop) -> None:
     """Close the gaps that the pieces' error has opened."""
-    e, adrift = w.e, False
+    e, adrift, worst = w.e, False, 0.0
     for at in range(w.count):
         touch = w.touches[at]
-        off = touch.gap - e.bonds[touch.bond].level
-        adrift |= abs(off) > 0.125 * touch.skin and is_loaded(e.bonds[touch.bond])
+        off = abs(touch.gap - e.bonds[touch.bond].level) * is_loaded(e.bonds[touch.bond])
+        adrift, worst = adrift | (off > 0.125 * touch.skin), greater(worst, off)
     if not adrift:
         return
     for at in range(w.count):
@@ -136,6 +138,7 @@ def _put_back(w: Workshop) -> None:
         touch, row = w.touches[at], w.rows[at]
         shift = w.responses[row.a].move - w.responses[row.b].move
         linear &= dot(shift, shift) * abs(touch.curvature) <= touch.skin
+        linear &= e.turn == e.scene_turn or extent(shift) <= _LEVERAGE * worst
     for at in range(1, e.members + 1 if linear else 0):
         e.balls[e.island[at]].position += w.responses[at].move
 

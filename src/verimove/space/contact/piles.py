@@ -85,7 +85,7 @@ def _measure(w: Workshop, at: int, g: Gauge, step: float) -> float:
 def _survey(w: Workshop, step: float) -> float:
     """Measure each bond half a step ahead, and drop the far ones. Returns the longest step allowed."""
     e, g, kept, smallest, rate = w.e, local(Gauge), 0, NEVER, 0.0
-    w.burden, w.elastic, w.plastic, smooth, peak = 0.0, True, True, True, math.sqrt(w.energy)
+    w.burden, w.elastic, w.plastic, peak = 0.0, True, True, math.sqrt(w.energy)
     for at in range(w.count):
         number = w.touches[at].bond
         bond, touch = e.bonds[number], w.touches[kept]
@@ -97,12 +97,11 @@ def _survey(w: Workshop, step: float) -> float:
         touch.bond = number
         rate = greater(rate, _measure(w, kept, g, step))
         smallest, peak = lesser(smallest, touch.size), greater(peak, 1.0 * bond.peak)
-        smooth &= w.rows[kept].friction == 0.0
         if w.count > steps.MANY or (touch.loaded and sleep.sleeper(e, bond)):
             w.burden += extent(bond.force) * touch.size
         kept += 1
     w.count, w.peak = kept, peak * peak
-    w.fineness = steps.fineness(w, smallest) if smooth else 1.0
+    w.fineness = steps.fineness(w, smallest)
     w.longest = 1.0 / greater(rate, math.sqrt(w.pull / (budget.FALL * smallest)))
     return w.longest
 
@@ -158,6 +157,10 @@ def _bounce(w: Workshop, step: float, planned: float) -> tuple[float, float, int
         if not (step and impacts.resolve_in_step(w, step)):
             break
         count += w.struck_count
+        if w.cramped and w.e.members == members:
+            step = planned = 0.25 * step
+            _survey(w, step)
+            continue
         longest = _survey_reached(w, step) if w.e.members == members else 0.0
         if step < _GROWTH * longest:
             return step, lesser(planned, longest), count

@@ -219,4 +219,5 @@ class Workshop(Struct):
     blow: Double  # the greatest closing speed at their start
     driven: bool
     has_supports: bool
+    cramped: bool  # the step is too long for the room that the bodies have
     supported: Int64  # the address of a small workshop, for an impact and its supports

@@ -40,7 +40,7 @@ _SHORT = 4.0  # times shorter than usual
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
-_SAG, _ELASTIC_SAG = 8e-6, 2e-5  # of its peak, by which the energy may dip within a step
+_SAG, _ELASTIC_SAG = 5e-6, 1e-5  # of its peak, by which the energy may dip within a step
 _FLOOR, _ELASTIC_FLOOR = (
     0.1,
     0.003,
@@ -66,7 +66,7 @@ def _sweeps(w: Workshop) -> int:
 
 @inline
 def fineness(w: Workshop, size: float) -> float:
-    """With no friction to hide it, the lift from the solver's error must be small beside the motion."""
+    """The energy with which the solver's error lifts a pile must be small beside that of its motion."""
     weight = _LIVELY * w.mass * w.pull * size
     return greater(w.peak / weight, _FINEST) if w.peak < weight and w.count <= MANY else 1.0
 

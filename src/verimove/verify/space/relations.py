@@ -87,6 +87,8 @@ class Relations:
         self._movable = np.isfinite(columns["mass"])
         self._mass = np.where(self._movable, columns["mass"], 0.0)
         self._pulls = np.outer(columns["gravity_scale"], scene.gravity) + columns["acceleration"]
+        touch = columns["radius"] * scene.tolerance / 1000  # the gap below which a pair is in touch
+        self._touch_energies = self._mass * np.linalg.norm(self._pulls, axis=1) * touch
         self._expires = bool((columns["valid_until"] <= (scene.duration or 0.0)).any())
         self._run = Run.of(scene, open_space)
 
@@ -123,11 +125,12 @@ class Relations:
         )
         energy = kinetic - ((run.position - run.position[0]) * weights).sum(axis=(1, 2))
         rounding = ROUNDING_STEPS * (np.spacing(np.abs(run.position).max(axis=0)) * np.abs(weights)).sum()
+        lent = run.lent + self._touch_energies.sum() * run.lent.any()
         first, last = np.triu_indices(len(energy), 1)
         changes, seconds = (energy[last] - energy[first]) / greatest, run.times[last] - run.times[first]
         self._tally.judge(
             OVER_A_RUN,
-            np.abs(changes) if elastic else np.maximum(changes - run.lent[first] / greatest, 0),
+            np.abs(changes) if elastic else np.maximum(changes - lent[first] / greatest, 0),
             RUN_BUDGET * np.maximum(seconds / Scales.of(self._scene).time, 1) + rounding / greatest,
             lambda at: (
                 f"the bodies, which {_verb(changes[at])} it "
@@ -160,9 +163,7 @@ class Relations:
             *events[events["time"] == space.time][["a", "b"]].tolist()
         }
         pairs = [pair for pair in space.contacts[["a", "b"]].tolist() if pair not in undisturbed]
-        bodies = [each for pair in pairs for each in pair if each >= 0]
-        weights = self._mass[bodies] * np.linalg.norm(self._pulls[bodies], axis=1)
-        return float(weights @ self._columns["radius"][bodies] * self._scene.tolerance / 1000)
+        return float(self._touch_energies[[each for pair in pairs for each in pair if each >= 0]].sum())
 
     def _free_directions(self) -> Array:
         """Those in which nothing fixed can push, as rows."""
