@@ -44,7 +44,7 @@ TABLES = {
     "chatter": _columns(("slot count heard", _INT), ("time vigour spent", _FLOAT)),
     "piece": _columns(
         ("slot stay", _INT),
-        ("piled rooted", _BOOL),
+        ("piled rooted conserving", _BOOL),
         ("pull whirl anchor", _VECTOR),
         ("until news leeway calm step last_turn", _FLOAT),
     ),

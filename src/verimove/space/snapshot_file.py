@@ -70,6 +70,7 @@ def _add_buckets(arrays: Arrays) -> None:
     """Before version 3 no work was counted, and any sleeper was immovable to those awake."""
     count = len(arrays.take("piece_slot", int, None))
     arrays["piece_last_turn"], arrays["piece_rooted"] = np.zeros(count), np.ones(count, bool)
+    arrays["piece_conserving"] = np.zeros(count, bool)
     arrays["bond_peak"] = np.zeros(len(arrays.take("bond_a", int, None)))
     arrays["trait_level"] = np.zeros(len(arrays.take("trait_slot", int, None)))
 

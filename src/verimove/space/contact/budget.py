@@ -18,7 +18,7 @@ IMPACT, EACH = 500, 100  # an instant of impacts; a body or contact in a piece
 _CAPACITY, _RELAXED, _AFTER_STEPPING = 300_000.0, 180_000.0, 270_000.0
 _IN_CROWD, _IN_CROWD_EACH = 20_000.0, 6_000.0  # or the many buckets of a crowd would all fill in one frame
 _DRAIN = 6_000.0  # in a nominal step
-_USUAL_TURN = 1e-3  # a tighter tolerance than this one's buys a bucket that is larger in proportion
+USUAL_TURN = 1e-3  # a tighter tolerance than this one's buys a bucket that is larger in proportion
 _LOOSEST_TURN = 0.01  # a piece of more would be about as long as a step, which costs a tenth as much
 _TURN_AFTER_STEPPING = 0.1  # so that what the steps leave of speeds and gaps is not taken for impacts
 _TIGHTENING = 0.85  # of the turn, from one short piece to the next, whose errors it must still accept
@@ -84,7 +84,7 @@ def open_bucket(w: Workshop) -> bool:
 @inline
 def is_full(w: Workshop) -> bool:
     """After pouring in the work of this renewal so far."""
-    w.level, w.work = w.level + w.work * lesser(w.e.scene_turn / _USUAL_TURN, 1.0), 0
+    w.level, w.work = w.level + w.work * lesser(w.e.scene_turn / USUAL_TURN, 1.0), 0
     return w.level >= _CAPACITY
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Triple
-from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, nought
+from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
 from verimove.lowlevel.vectors import f32
 from verimove.space.contact.records import FEW, MOST_IN_PIECES, Response, Workshop
 from verimove.space.engine import bonds, costs
@@ -45,7 +45,7 @@ def after(e: Engine, span: float) -> float:
 @inline
 def begin(w: Workshop) -> None:
     w.e.members = w.count = w.spread = w.tethered = w.work = 0
-    w.pull = w.speed = w.mass = w.energy = w.level = 0.0
+    w.pull = w.speed = w.mass = w.energy = w.debt = w.level = 0.0
     w.elastic = False
 
 
@@ -66,6 +66,10 @@ def enrol(w: Workshop, slot: int) -> None:
     w.members[at].elapsed = e.now - ball.since
     if traits.piled:
         traits.calm += e.now - ball.since
+    if traits.conserving:
+        time, traits.conserving = e.now - ball.since, False
+        mean = along(ball.velocity, traits.pull, 0.5 * time)
+        w.debt += ball.mass * time * dot(traits.pull - free_pull(traits), mean)
     rebase(e, slot)
     set_response(w.responses[at], ball)
     w.pull = greater(w.pull, norm(free_pull(traits)))
@@ -247,7 +251,7 @@ def finish(w: Workshop) -> None:
         if not traits.first_bond:
             traits.pull, traits.whirl, traits.until, traits.leeway = free_pull(traits), nought(), NEVER, 0.0
             traits.piled, traits.stay, traits.calm, traits.step = False, 0, 0.0, 0.0
-            traits.last_turn, traits.rooted = f32(0), False
+            traits.last_turn, traits.rooted, traits.conserving = f32(0), False, False
 
 
 @kernel

@@ -75,6 +75,7 @@ def _measure(w: Workshop, at: int, g: Gauge, step: float) -> float:
     w.rows[at].elastic = is_elastic(e, bond, w.rows[at])
     w.elastic &= w.rows[at].elastic
     w.plastic = w.plastic and material(e, g.a, g.partner, RESTITUTION) == 0.0
+    w.rough &= w.rows[at].friction > 0.0
     w.pull = greater(w.pull, extent(touch.pull))
     travel = budget.TRAVEL * touch.size
     travel = travel if g.side > 0.0 else lesser(travel, budget.TURN * g.reach)
@@ -85,7 +86,7 @@ def _measure(w: Workshop, at: int, g: Gauge, step: float) -> float:
 def _survey(w: Workshop, step: float) -> float:
     """Measure each bond half a step ahead, and drop the far ones. Returns the longest step allowed."""
     e, g, kept, smallest, rate = w.e, local(Gauge), 0, NEVER, 0.0
-    w.burden, w.elastic, w.plastic, peak = 0.0, True, True, math.sqrt(w.energy)
+    w.burden, w.elastic, w.plastic, w.rough, peak = 0.0, True, True, True, math.sqrt(w.energy)
     for at in range(w.count):
         number = w.touches[at].bond
         bond, touch = e.bonds[number], w.touches[kept]
@@ -216,7 +217,7 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
                 made += more
                 continue
         (step, planned), rings = _prepare(w), 2 * rings
-    solved = e.members
+    solved, conserving = e.members, w.elastic and not steps.is_driven(w)
     if step:
         made += steps.note_landings(w, step) + steps.count_new_contacts(w)
         steps.damp_twisting(w, step)
@@ -228,6 +229,7 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
         traits.until, traits.step = until, lesser(planned, 2.0 * step)
+        traits.conserving = conserving and at <= solved
         traits.stay = max(stay - 1, _BUSY_STAY * (made * _BUSY > e.members))
     if step and whole:
         sleep.doze(w, solved, step)

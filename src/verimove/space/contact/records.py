@@ -197,12 +197,14 @@ class Workshop(Struct):
     speed: Double
     mass: Double  # of all the members
     energy: Double  # kinetic, of the members' translation
+    debt: Double  # the work that the forces of an elastic step had done when it was cut short
     peak: Double  # the greatest that it has been, as far as a pile's bonds remember
     fineness: Double  # the share of the solver's usual error that this pile may have
     burden: Double  # the forces of a large pile, or of sleepers on a small one, each times its size
     error: Double  # the solver's, as a share of those
     stiff: bool  # the solver is to use conjugate gradients, whatever the masses
     elastic: bool  # every row is
+    rough: bool  # every row has friction
     plastic: bool  # no row has any restitution
     longest: Double  # step that speeds and weights allow
     level: Double  # of the island's bucket

@@ -159,7 +159,8 @@ def _start(w: Workshop, members: int) -> None:
 
 
 @inline
-def _has_contrast(w: Workshop, members: int) -> bool:
+def has_contrast(w: Workshop, members: int) -> bool:
+    """Whether the masses differ so much that sweeps are slow to pass a weight on."""
     least, most = NEVER, 0.0
     for at in range(1, members + 1):
         per_mass = w.responses[at].per_mass
@@ -172,7 +173,7 @@ def _needs_descent(w: Workshop, members: int, sweep: int) -> bool:
     """Whether conjugate gradients are to follow this sweep."""
     if sweep % _PATIENCE < _PATIENCE - 1:
         return sweep < _EAGER and is_chain(w)
-    return w.stiff or is_chain(w) or (sweep > _STALLED and w.count <= _MANY) or _has_contrast(w, members)
+    return w.stiff or is_chain(w) or (sweep > _STALLED and w.count <= _MANY) or has_contrast(w, members)
 
 
 @inline

@@ -14,9 +14,10 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought
 from verimove.space.contact import island
+from verimove.space.contact.budget import USUAL_TURN
 from verimove.space.contact.records import Touch, Workshop
 from verimove.space.contact.rows import flat, inertia, sinking_by, turn
-from verimove.space.contact.solver import relieve, scale, solve
+from verimove.space.contact.solver import has_contrast, relieve, scale, solve
 from verimove.space.contact.touches import set_rates, start_from
 from verimove.space.engine import bonds
 from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, TAUT
@@ -45,9 +46,11 @@ _FLOOR, _ELASTIC_FLOOR = (
     0.1,
     0.003,
 )  # of the work that the solver's error may do: a dip that is always allowed
-_LIVELY, _FINEST = 0.3, 0.01  # a fall, in radii, whose energy allows the usual error; the least share of that
+_LIVELY, _FINEST = 4.0, 0.01  # a fall, in radii, whose energy allows the usual error; the least share of that
+_MOST_REPAYING = 1.5  # times the forces that do no work
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
+_ROUGH_VISITS = 1500  # where friction has much energy to take, and so hides the error
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
 _USUAL_ROWS = 6  # for each body, at the most
 MANY = 800  # bonds, from which the solver is given fewer sweeps
@@ -61,14 +64,20 @@ def _is_slender(w: Workshop) -> bool:
 
 @inline
 def _sweeps(w: Workshop) -> int:
-    return min(max(_VISITS * (5 if _is_slender(w) else 1) // (w.count + 1), _LEAST_SWEEPS), _SWEEPS)
+    visits = 5 * _VISITS if _is_slender(w) else _ROUGH_VISITS if w.rough and w.fineness == 1.0 else _VISITS
+    return min(max(visits // (w.count + 1), _LEAST_SWEEPS), _SWEEPS)
 
 
 @inline
 def fineness(w: Workshop, size: float) -> float:
-    """The energy with which the solver's error lifts a pile must be small beside that of its motion."""
+    """The energy with which the solver's error lifts a pile must be small beside that of its motion.
+
+    Friction takes away more than that, unless a heavy body's share of it goes to a light one.
+    """
     weight = _LIVELY * w.mass * w.pull * size
-    return greater(w.peak / weight, _FINEST) if w.peak < weight and w.count <= MANY else 1.0
+    if w.peak >= weight or w.count > MANY or (w.rough and not has_contrast(w, w.e.members)):
+        return 1.0
+    return greater(w.peak / weight, _FINEST)
 
 
 @inline
@@ -120,7 +129,8 @@ def _is_sudden(w: Workshop, at: int) -> bool:
 
 
 @kernel
-def _is_driven(w: Workshop) -> bool:
+def is_driven(w: Workshop) -> bool:
+    """Whether the pile is bonded to an immovable body that moves."""
     driven = False
     for at in range(w.count):
         driven |= w.touches[at].driven
@@ -154,17 +164,22 @@ def _harmless_share(w: Workshop, time: float, falls: bool, errors: float) -> flo
     """How much of the responses does no more work than so many times the solver's error."""
     linear, square, allowed = _work(w, time, falls)
     allowed *= errors * (_pace(w, time) if falls else 1.0)
-    if linear + square <= allowed or _is_driven(w):
+    if linear + square <= allowed or is_driven(w):
         return 1.0
     return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
 
 
 @inline
 def _conserve(w: Workshop, time: float, falls: bool) -> None:
-    """Scale the forces of an elastic pile so that together they do no work, converged or not."""
+    """Scale the forces of an elastic pile so that together they do no work, converged or not.
+
+    Those of a step also take back what the last one had done, if an event cut it short.
+    """
     linear, square, _ = _work(w, time, falls)
-    if square > 0.0 and not _is_driven(w):
-        scale(w, greater(-linear / square, 0.0))
+    if square > 0.0 and not is_driven(w):
+        share, repaid = greater(-linear / square, 0.0), -w.debt * falls / square
+        repaying = 0.5 * (share + math.sqrt(greater(share * share + 4.0 * repaid, 0.0)))
+        scale(w, lesser(repaying, _MOST_REPAYING * share))
 
 
 @inline
@@ -181,12 +196,13 @@ def sag(w: Workshop, step: float) -> float:
     A force that turns a velocity first takes from it and then gives back. Among losses, only tethers do that.
     """
     linear, _, error = _work(w, step, False)
-    if w.elastic and not _is_driven(w):
-        return 0.25 * abs(linear) / (_ELASTIC_SAG * w.peak + _ELASTIC_FLOOR * error)
+    peak = w.peak * greater(w.e.scene_turn / USUAL_TURN, 1.0) ** 2
+    if w.elastic and not is_driven(w):
+        return 0.25 * abs(linear) / (_ELASTIC_SAG * peak + _ELASTIC_FLOOR * error)
     dip = 0.0
     for at in range(w.count):
         dip += 0.25 * dot(w.rows[at].force.value, w.rows[at].normal) * _curve(w, at, step)
-    return dip / (_SAG * w.peak + _FLOOR * error)
+    return dip / (_SAG * peak + _FLOOR * error)
 
 
 @kernel
@@ -344,7 +360,7 @@ def is_crushed(w: Workshop, step: float) -> bool:
     A narrow wedge always seems to have a way out, along its tangent, so the overlap that there is counts too.
     """
     crushed = False
-    for at in range(w.count if _is_driven(w) else 0):
+    for at in range(w.count if is_driven(w) else 0):
         touch, (depth, _) = w.touches[at], _overlap(w, at, step)
         crushed |= greater(depth, -touch.sunk if touch.gap < touch.sunk else 0.0) > _CRUSHING * touch.size
     return crushed
@@ -357,7 +373,7 @@ def _unlock_wedges(w: Workshop, step: float) -> None:
     for at in range(w.count):
         row = w.rows[at]
         load = dot(row.force.value, row.normal)
-        if load > most and not _is_driven(w):
+        if load > most and not is_driven(w):
             row.friction = lesser(row.friction, _UNLOCKED * norm(flat(row.force.value, row.normal)) / load)
             row.force.value = row.normal * most
 

@@ -88,6 +88,7 @@ class Traits(Struct):
     sensor: bool
     piled: bool
     rooted: bool  # it sleeps, and friction or walls hold it, so that others may take it for immovable
+    conserving: bool  # the forces of its pile's step do no work over the whole of it
     until: Double  # when this piece of its motion in lasting contact ends
 
     acceleration: Triple
