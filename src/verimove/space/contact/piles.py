@@ -224,13 +224,14 @@ def renew(w: Workshop, stay: int, timed: bool) -> bool:
         island.accelerate(w, 0.0)
         _remember_peak(w)
         sleep.rouse(w, 1.0, sleep.STRAIN, 1)
-    e.pile_steps += 1
+    e.pile_steps, stay = e.pile_steps + 1, max(stay - 1, 0)
+    stay = stay or 1 * steps.rings(w)
     until = island.after(e, step) if whole and step else e.now
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
         traits.until, traits.step = until, lesser(planned, 2.0 * step)
         traits.conserving = conserving and at <= solved
-        traits.stay = max(stay - 1, _BUSY_STAY * (made * _BUSY > e.members))
+        traits.stay = max(stay, _BUSY_STAY * (made * _BUSY > e.members))
     if step and whole:
         sleep.doze(w, solved, step)
         steps.forget_landings(w)

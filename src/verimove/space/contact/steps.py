@@ -47,6 +47,7 @@ _FLOOR, _ELASTIC_FLOOR = (
     0.003,
 )  # of the work that the solver's error may do: a dip that is always allowed
 _LIVELY, _FINEST = 4.0, 0.01  # a fall, in radii, whose energy allows the usual error; the least share of that
+_RINGING = 1e-7  # of the peak energy
 _MOST_REPAYING = 1.5  # times the forces that do no work
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
@@ -203,6 +204,15 @@ def sag(w: Workshop, step: float) -> float:
     for at in range(w.count):
         dip += 0.25 * dot(w.rows[at].force.value, w.rows[at].normal) * _curve(w, at, step)
     return dip / (_SAG * peak + _FLOOR * error)
+
+
+@kernel
+def rings(w: Workshop) -> bool:
+    """Whether loaded elastic contacts hold energy in their rates, which pieces would take for error."""
+    energy = 0.0
+    for at in range(w.count if w.elastic else 0):
+        energy += w.rows[at].mass * w.touches[at].rate ** 2 * w.touches[at].loaded
+    return energy > _RINGING * w.peak
 
 
 @kernel
