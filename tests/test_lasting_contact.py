@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 
 import verimove as vm
 from verimove.scene import Block, Body, Box, Capsule, Convex, Mesh, Plane, Scene, Tether
-from verimove.space import Crushed, Space, bonding
+from verimove.space import Crushed, Space, contact_state
 
 FLOOR, DOWN = Plane("floor", normal=(0, 0, 1)), (0, 0, -10)
 SAMPLE = Path(__file__).parent / "data" / "snapshot_2.npz"
@@ -128,10 +128,10 @@ def test_a_sleeping_pile_falls_when_its_lowest_bodies_go(settled):
     assert (space.positions[:, 2] < before - 0.02).all()
 
 
-def test_looking_at_a_pile_changes_no_bit_and_nor_does_the_order_of_its_bonds(monkeypatch):
+def test_looking_at_a_pile_changes_no_bit_and_nor_does_the_order_of_its_contacts(monkeypatch):
     whole, watched = pile(150, 5), pile(150, 5)
     whole.advance(until=3)
-    monkeypatch.setattr(bonding, "_CACHED", 0)
+    monkeypatch.setattr(contact_state, "_CACHED", 0)
     for time in np.linspace(0.1, 3, 23):
         watched.advance(until=time)
         assert len(watched.contacts) or time < 0.2
@@ -150,7 +150,7 @@ def test_the_slightest_acceleration_does_not_bring_a_far_wall_into_touch():
     ball = Body(radius=0.1, position=(0, 0, 0.2), acceleration=(0, 0, -1e-323))
     space = Space(Scene(bodies=[ball], planes=[FLOOR]))
     space.advance(1)
-    assert not space.asleep.any() and not len(space.contacts) and not space._state.e.bond_count
+    assert not space.asleep.any() and not len(space.contacts) and not space._state.e.contact_count
 
 
 def test_a_strong_resistance_to_spinning_keeps_a_ball_in_a_groove_from_turning():

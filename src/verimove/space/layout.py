@@ -71,8 +71,8 @@ class Survey:
             solid = solid[np.random.default_rng(0).choice(self.count, _SAMPLE, replace=False)]
         masses, traits = balls["mass"][state.living], state.traits[balls["traits"][state.living][solid]]
         self.positions, everyone, velocities = positions[solid], velocities, velocities[solid]
-        bonded = traits["first_bond"] != 0
-        free = np.isfinite(masses[solid]) & ~traits["sensor"] & ~bonded
+        in_contact = traits["first_contact"] != 0
+        free = np.isfinite(masses[solid]) & ~traits["sensor"] & ~in_contact
         self.fall = _ranked(traits["pull"][free])
         strays = abs(traits["pull"] - self.fall).max(1) * free
         if np.count_nonzero(strays) < _FEW_STRAYS * len(strays):
@@ -104,8 +104,8 @@ class Survey:
         weights = (self._free_widths + mean) ** 2 + spread
         # Cells gain nothing by being narrower than every radius, or than most of a pile.
         least = (
-            _ranked(self.widths[bonded])
-            if 4 * bonded.sum() > len(bonded)
+            _ranked(self.widths[in_contact])
+            if 4 * in_contact.sum() > len(in_contact)
             else 0.5 * self.widths.min(initial=_LARGEST)
         )
         self._least_width = float(least) if self.count else 0.0

@@ -11,7 +11,7 @@ from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
 from verimove.scene import Box, Facets, Plane, Tether
 from verimove.scene.items import Surface, Vector
-from verimove.space import bonding, ties
+from verimove.space import contact_state, ties
 from verimove.space.engine.queries import POSITION, SPIN, VELOCITY, kinetic_until_now
 from verimove.space.engine.records import INERTIA
 from verimove.space.events import Log
@@ -122,13 +122,15 @@ class Readings:
     @serialised
     def contacts(self) -> Array:
         """The lasting contacts and taut tethers that carry a force."""
-        return bonding.contacts(self._state)
+        return contact_state.readings_of_contacts(self._state)
 
     @property
     @serialised
     def asleep(self) -> Array:
         """Whether each body's centre is held still. It may yet have a steady spin."""
-        return np.asarray(bonding.is_held_still(self._state)[self._state.living] & ~self.velocities.any(1))
+        return np.asarray(
+            contact_state.is_held_still(self._state)[self._state.living] & ~self.velocities.any(1)
+        )
 
     @property
     @serialised

@@ -2,7 +2,7 @@
 
 import math
 
-from verimove.space import bonding, stalls
+from verimove.space import contact_state, stalls
 from verimove.space.engine import costs, loop
 from verimove.space.engine.records import (
     COUNTED,
@@ -49,8 +49,8 @@ class Runner:
             if self._until < math.inf:
                 raise
             return self._give_up(state, index)
-        bonding.tidy(state)
-        log.attach(state, _SLICE // costs.EVENT + e.bond_rows + 1)
+        contact_state.tidy(state)
+        log.attach(state, _SLICE // costs.EVENT + e.contact_rows + 1)
         work, collisions = e.work, e.collisions
         e.idle_limit = max(e.idle_limit, stalls.IDLE)
         until = min(self._until, float(e.epoch + LAST_TICK * e.tick))
@@ -84,7 +84,7 @@ class Runner:
         elif self._until == math.inf and (status == REACHED or self._has_searched_in_vain(state, index)):
             self._give_up(state, index)
         elif status == UNEQUIPPED:
-            bonding.equip(state)
+            contact_state.equip(state)
         elif status == IDLING:
             stalls.judge_idling(state)
         elif status == CRAMMED:

@@ -11,11 +11,11 @@ import numpy as np
 from verimove.lowlevel.structs import Array, allocate
 from verimove.scene import MATERIAL, Box, Facets, Plane, Scene
 from verimove.scene.items import Surface, Vector
-from verimove.space import bonding, ties
+from verimove.space import contact_state, ties
 from verimove.space.contact.budget import STEPPED
 from verimove.space.contact.statics import lay_out
 from verimove.space.engine import queries
-from verimove.space.engine.records import FIRST_TETHER, GONE, Bond, Logged, Overlap
+from verimove.space.engine.records import FIRST_TETHER, GONE, Logged, Overlap, PersistentContact
 from verimove.space.events import Log
 from verimove.space.state import SHARED_TRAITS, State
 
@@ -103,12 +103,12 @@ def take(state: State, log: Log) -> Snapshot:
     held = ties.held_tethers(state)
     tethers, overlaps = state.tethers[held], state.overlaps()
     overlaps.sort(order=["a", "partner", "since"])
-    bonds, facets = state.arrays["bonds"][bonding.living(state)], state.facets
-    for partners in (overlaps["partner"], bonds["partner"]):
+    contacts, facets = state.arrays["contacts"][contact_state.living(state)], state.facets
+    for partners in (overlaps["partner"], contacts["partner"]):
         tied = partners <= FIRST_TETHER
         partners[tied] = FIRST_TETHER - (np.cumsum(held) - 1)[FIRST_TETHER - partners[tied]]
         partners[partners > 0] = slots[partners[partners > 0]]
-    in_piece = (traits["first_bond"] != 0) | (traits["until"] < math.inf)
+    in_piece = (traits["first_contact"] != 0) | (traits["until"] < math.inf)
     chatters = state.arrays["chatters"][: state.slots][state.living]
     heard = np.flatnonzero((chatters["vigour"] > 0) | (chatters["count"] > 0))
     sources: dict[str, tuple[Any, Table]] = {
@@ -119,7 +119,7 @@ def take(state: State, log: Log) -> Snapshot:
         "event": (events, {}),
         "chatter": (chatters[heard], {"slot": heard + 1}),
         "piece": (traits[in_piece], {"slot": special[in_piece] + 1}),
-        "bond": (bonds, {"a": slots[bonds["a"]], "b": slots[bonds["b"]]}),
+        "bond": (contacts, {"a": slots[contacts["a"]], "b": slots[contacts["b"]]}),
         "facet": (vars(facets), {"corners": np.diff(facets.starts)}),
         "corner": (None, {"at": facets.vertices}),
     }
@@ -196,11 +196,11 @@ def _revive_contact(state: State, tables: dict[str, Table]) -> None:
     for key in chatters.keys() - {"slot"}:
         state.arrays["chatters"][key][chatters["slot"]] = chatters[key]
     if len(pieces["slot"]):
-        state.e.bonds_used = count
-        bonding.make_room(state)
+        state.e.contacts_used = count
+        contact_state.make_room(state)
         for key in pieces.keys() - {"slot"}:
             state.traits[key][state.balls["traits"][pieces["slot"]]] = pieces[key]
-        lay_out.call(state.header, _fill(allocate(Bond, count), tables["bond"]), count)
+        lay_out.call(state.header, _fill(allocate(PersistentContact, count), tables["bond"]), count)
 
 
 def _fill(rows: Array, table: Table, *skipped: str) -> Array:

@@ -151,24 +151,27 @@ def _check_obstacles(snapshot: Snapshot) -> None:
 
 def _check_contact(snapshot: Snapshot) -> None:
     tables = snapshot.tables
-    bonds, pieces, chatters = (tables[name] for name in ("bond", "piece", "chatter"))
+    contacts, pieces, chatters = (tables[name] for name in ("bond", "piece", "chatter"))
     count = len(tables["body"]["id"])
     _require("runs of impacts", _are_slots(chatters["slot"], count), _within(chatters["heard"], 0, 1 << 29))
     _require(
         "buckets", _within(tables["trait"]["level"], 0, MOST_BINARY32), _within(pieces["last_turn"], 0, 0.11)
     )
-    _require("bonds", _are_slots(pieces["slot"], count), _are_pairs(snapshot, bonds))
-    ends, tied = np.stack([bonds["a"], bonds["partner"].clip(0)], 1), bonds["partner"] <= FIRST_TETHER
-    ends[tied] = tables["tether"]["ends"][FIRST_TETHER - bonds["partner"][tied]]
+    _require("bonds", _are_slots(pieces["slot"], count), _are_pairs(snapshot, contacts))
+    ends, tied = (
+        np.stack([contacts["a"], contacts["partner"].clip(0)], 1),
+        contacts["partner"] <= FIRST_TETHER,
+    )
+    ends[tied] = tables["tether"]["ends"][FIRST_TETHER - contacts["partner"][tied]]
     _require(
         "bonds",
-        ends[:, 0] == bonds["a"],
-        ends[:, 1] == bonds["b"],
-        (bonds["a"] < bonds["b"]) | (bonds["b"] == 0),
+        ends[:, 0] == contacts["a"],
+        ends[:, 1] == contacts["b"],
+        (contacts["a"] < contacts["b"]) | (contacts["b"] == 0),
     )
     movable = np.isfinite(np.append(math.inf, tables["body"]["mass"]))
     _require(
         "bonds", movable[pieces["slot"]], movable[ends].any(1), np.isin(ends[movable[ends]], pieces["slot"])
     )
-    _require("bonds", _within(bonds["peak"], 0, MOST_BINARY32))
-    _require("bonds", _within(bonds["kind"], 0, len(KINDS) - 1), pieces["until"] >= snapshot.header.time)
+    _require("bonds", _within(contacts["peak"], 0, MOST_BINARY32))
+    _require("bonds", _within(contacts["kind"], 0, len(KINDS) - 1), pieces["until"] >= snapshot.header.time)

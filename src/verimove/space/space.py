@@ -18,7 +18,7 @@ from verimove.files import StrPath
 from verimove.scene import ALL_LAYERS, Body, BodyTable, Scene, Tether
 from verimove.scene.numbers import LARGEST
 from verimove.scene.scene import checked_tether
-from verimove.space import bonding, casts, changes, snapshot, snapshot_file
+from verimove.space import casts, changes, contact_state, snapshot, snapshot_file
 from verimove.space.engine.records import CRUSHED
 from verimove.space.events import Log
 from verimove.space.handlers import Handler, Handlers
@@ -124,7 +124,7 @@ class Space(Readings):
         """A change would spoil what the loop had stopped for when Ctrl-C came, so see to that first."""
         state = self._state
         if state.e.status == CRUSHED:
-            bonding.relieve(state)
+            contact_state.relieve(state)
         self._handlers.take_events(state)
         return state
 
@@ -196,7 +196,7 @@ class Space(Readings):
     @serialised
     def reset_accuracy(self) -> None:
         """Start `accuracy` again, from that of the pieces and steps that are under way."""
-        self._state.e.accuracy = bonding.present_accuracy(self._state)
+        self._state.e.accuracy = contact_state.present_accuracy(self._state)
 
     @serialised
     def reset_pressure(self) -> None:

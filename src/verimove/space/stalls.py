@@ -8,7 +8,7 @@ import numpy as np
 
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import Array
-from verimove.space import bonding
+from verimove.space import contact_state
 from verimove.space.engine import chatter
 from verimove.space.engine.records import GONE
 from verimove.space.state import State
@@ -50,7 +50,7 @@ class Pace:
             return
         pace, ahead = (e.now - self._start) / self._work, self._until - e.now
         steady = pace <= 1.25 * self._before  # the cells of a cloud that flies apart grow with it
-        may_stop = e.bond_count and state.resists
+        may_stop = e.contact_count and state.resists
         if steady and (pace == 0 or (_HOPELESS * pace < ahead < math.inf and not may_stop)):
             busiest = 1 + int(state.arrays["nodes"]["when"][1 : state.slots].argmin())
             raise blame(state, busiest, "moves so fast that the rest of this run would take weeks")
@@ -82,7 +82,7 @@ def _pile_up(state: State, slots: Array) -> None:
     e, runs = state.e, state.arrays["chatters"]
     e.idle = e.idle_limit = 0
     state.piled_at, e.lossy = e.now, True
-    runs["count"][slots], runs["spent"][slots] = chatter.LOUD, chatter.ENDLESS
+    runs["count"][slots], runs["spent"][slots] = chatter.COLLAPSING, chatter.ENDLESS
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -102,8 +102,8 @@ def stall(state: State, slots: Sequence[int], cause: str) -> Stalled:
 
 
 def crush(state: State) -> Crushed:
-    victims, jaws = bonding.squeeze(state)
-    bonding.relieve(state)
+    victims, jaws = contact_state.squeeze(state)
+    contact_state.relieve(state)
     time, are = state.e.now, "is" if len(victims) == 1 else "are"
     message = (
         f"at time {time:.9g}, {_listed(victims)} {are} crushed between {_listed(jaws)}, which cannot yield"

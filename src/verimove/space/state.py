@@ -23,10 +23,10 @@ from verimove.space.engine.records import (
     GONE,
     OUTSIDE,
     Ball,
-    Bond,
     Chatter,
     Engine,
     Overlap,
+    PersistentContact,
     Tether,
     Traits,
 )
@@ -82,7 +82,7 @@ class State:
             self.hold(name, allocate(struct, rows))
         self.hold("watched", np.zeros(1, np.uint8))
         self.hold("chatters", allocate(Chatter, 1))
-        self.hold("bonds", allocate(Bond, 0))
+        self.hold("contacts", allocate(PersistentContact, 0))
         self.hold("notices", allocate(records.Notice, 1))
         self.set_overlaps(allocate(Overlap, 0))
         for key, value in _BLANK.items():

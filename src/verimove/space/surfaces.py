@@ -15,7 +15,7 @@ from verimove.space.engine.records import Bounds, Corner, Facet
 
 _MOST_LEAVES = 1 << 18  # past this, each has more facets
 _CACHED_CORNERS = 1 << 16
-_MANY = 512  # an obstacle with fewer facets has no fine ones, since a pile can afford to bond them all
+_MANY = 512  # an obstacle with fewer facets has no fine ones, since a pile can afford a contact with each
 
 material_of = operator.attrgetter(*MATERIAL)
 

@@ -10,7 +10,7 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.triples import greater, lesser, norm
 from verimove.lowlevel.vectors import f32
 from verimove.space.contact import island
-from verimove.space.contact.records import Workshop
+from verimove.space.contact.records import SolverContext
 from verimove.space.engine.records import NEVER, Engine
 
 # A unit is about what the solver's visit of half a contact costs.
@@ -43,9 +43,9 @@ def piece_turn(e: Engine) -> float:
 
 
 @kernel
-def step_rate(w: Workshop) -> float:
+def step_rate(ctx: SolverContext) -> float:
     """Nominal steps in a unit of time."""
-    e, rate = w.e, 0.0
+    e, rate = ctx.e, 0.0
     for at in range(1, e.members + 1):
         ball, traits = island.member(e, at)
         size = (
@@ -63,46 +63,46 @@ def step_rate(w: Workshop) -> float:
 
 
 @kernel
-def open_bucket(w: Workshop) -> bool:
+def open_bucket(ctx: SolverContext) -> bool:
     """Drain the members' bucket, and set the tolerance by its level. Returns False if it is full."""
-    e, drain, turn = w.e, _DRAIN * step_rate(w), w.e.scene_turn
+    e, drain, turn = ctx.e, _DRAIN * step_rate(ctx), ctx.e.scene_turn
     for at in range(1, e.members + 1):
         _, traits = island.member(e, at)
-        w.level = greater(w.level, traits.level - drain * w.members[at].elapsed)
+        ctx.level = greater(ctx.level, traits.level - drain * ctx.members[at].elapsed)
         turn = greater(turn, _TIGHTENING * traits.last_turn if 0.0 < traits.step < NEVER else 0.0)
-    share = lesser((w.level - _RELAXED) / (_CAPACITY - _RELAXED), 1.0)
+    share = lesser((ctx.level - _RELAXED) / (_CAPACITY - _RELAXED), 1.0)
     if share > 0.0 and e.scene_turn < _LOOSEST_TURN:  # the count of pieces falls in step with the level
         turn = greater(
             turn,
             1.0 / ((1.0 - share) ** 2 * (1.0 / e.scene_turn - 1.0 / _LOOSEST_TURN) + 1.0 / _LOOSEST_TURN),
         )
-    if w.level < _CAPACITY and turn > e.scene_turn:
+    if ctx.level < _CAPACITY and turn > e.scene_turn:
         set_turn(e, turn)
-    return w.level < _CAPACITY
+    return ctx.level < _CAPACITY
 
 
 @inline
-def is_full(w: Workshop) -> bool:
+def is_full(ctx: SolverContext) -> bool:
     """After pouring in the work of this renewal so far."""
-    w.level, w.work = w.level + w.work * lesser(w.e.scene_turn / USUAL_TURN, 1.0), 0
-    return w.level >= _CAPACITY
+    ctx.level, ctx.work = ctx.level + ctx.work * lesser(ctx.e.scene_turn / USUAL_TURN, 1.0), 0
+    return ctx.level >= _CAPACITY
 
 
 @inline
-def should_look_round(w: Workshop, before: float) -> bool:
+def should_look_round(ctx: SolverContext, before: float) -> bool:
     """Whether the level has just risen past a mark at which an island in a crowd gives up its pieces."""
-    mark = _IN_CROWD + _IN_CROWD_EACH * w.e.members
-    return int(w.level / mark) > int(before / mark)
+    mark = _IN_CROWD + _IN_CROWD_EACH * ctx.e.members
+    return int(ctx.level / mark) > int(before / mark)
 
 
 @kernel
-def close_bucket(w: Workshop, stepped: bool) -> None:
+def close_bucket(ctx: SolverContext, stepped: bool) -> None:
     """Leave the level with the members, and note the accuracy that they had. Steps are not charged for."""
-    e = w.e
+    e = ctx.e
     for at in range(1, e.members + 1):
         _, traits = island.member(e, at)
         traits.level = f32(
-            lesser(greater(w.level, 1.0 * traits.level), _AFTER_STEPPING) if stepped else w.level
+            lesser(greater(ctx.level, 1.0 * traits.level), _AFTER_STEPPING) if stepped else ctx.level
         )
         traits.last_turn = f32(_TURN_AFTER_STEPPING if stepped else e.turn)
     if stepped or e.turn > e.scene_turn:

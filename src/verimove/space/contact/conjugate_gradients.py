@@ -10,7 +10,7 @@ from verimove.compiled import apart, inline
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought
 from verimove.space.contact import elimination
-from verimove.space.contact.records import Row, Workshop
+from verimove.space.contact.records import Row, SolverContext
 from verimove.space.contact.rows import closing_speed, flat, push, slip_of
 from verimove.space.contact.touches import is_loaded
 from verimove.space.engine import costs
@@ -23,25 +23,25 @@ _SINGULAR = 1e-11  # of a direction's own stiffness: one that moves the bodies l
 
 
 @inline
-def _free_rows(w: Workshop, chained: bool) -> None:
+def _free_rows(ctx: SolverContext, chained: bool) -> None:
     """In a chain, also those that were loaded before, which sweeps would bring in one at a time."""
-    for at in range(w.count):
-        row = w.rows[at]
+    for at in range(ctx.count):
+        row = ctx.rows[at]
         load = dot(row.force.value, row.normal)
         sticks = norm(flat(row.force.value, row.normal)) < _INSIDE * (row.friction * load + row.grip)
-        pushes = load > row.least or (chained and is_loaded(w.e.bonds[w.touches[at].bond]))
+        pushes = load > row.least or (chained and is_loaded(ctx.e.contacts[ctx.touches[at].contact]))
         row.free = _HELD if not (pushes and row.sinking < NEVER) else _STICKING if sticks else _NORMAL
 
 
 @inline
-def _residuals(w: Workshop) -> tuple[float, float]:
+def _residuals(ctx: SolverContext) -> tuple[float, float]:
     """Leave in each row the change that it would make alone. Returns their energy, and the worst error."""
     energy = worst = 0.0
-    for at in range(w.count):
-        row = w.rows[at]
+    for at in range(ctx.count):
+        row = ctx.rows[at]
         if row.free:
-            closing = closing_speed(w, at)
-            slip = slip_of(w, at) if row.free == _STICKING else nought()
+            closing = closing_speed(ctx, at)
+            slip = slip_of(ctx, at) if row.free == _STICKING else nought()
             row.force.change = along(row.normal * closing, slip, -ACROSS) * row.mass
             energy += row.mass * (closing * closing + ACROSS * dot(slip, slip))
             worst = greater(worst, norm(row.force.change) * row.per_error)
@@ -49,13 +49,13 @@ def _residuals(w: Workshop) -> tuple[float, float]:
 
 
 @inline
-def _room(row: Row, way: Triple) -> float:
+def _room(row: Row, direction: Triple) -> float:
     """How far its force can go that way and stay within its limits."""
-    load, rise = dot(row.force.value, row.normal), dot(way, row.normal)
+    load, rise = dot(row.force.value, row.normal), dot(direction, row.normal)
     room = (row.least - load) / rise if rise < 0.0 else NEVER
     if row.free != _STICKING:
         return room
-    shear, turn = flat(row.force.value, row.normal), flat(way, row.normal)
+    shear, turn = flat(row.force.value, row.normal), flat(direction, row.normal)
     limit, widening = row.friction * greater(load, 0.0) + row.grip, row.friction * rise
     spare, closing = greater(limit * limit - dot(shear, shear), 0.0), dot(shear, turn) - limit * widening
     discriminant = closing * closing + spare * (dot(turn, turn) - widening * widening)
@@ -64,18 +64,20 @@ def _room(row: Row, way: Triple) -> float:
 
 
 @inline
-def _try_direction(w: Workshop, members: int, share: float) -> tuple[float, float, int]:
+def _try_direction(ctx: SolverContext, members: int, share: float) -> tuple[float, float, int]:
     """Returns the new direction's stiffness, or 0; how far it can go; and the row that stops it."""
-    trials, own, room, first = w.trials, 0.0, NEVER, -1
+    trials, own, room, first = ctx.trials, 0.0, NEVER, -1
     for at in range(members + 1):
         trials[at].move = trials[at].rim = nought()
-        trials[at].per_mass = w.responses[at].per_mass
-    for at in range(w.count):
-        row = w.rows[at]
+        trials[at].per_mass = ctx.responses[at].per_mass
+    for at in range(ctx.count):
+        row = ctx.rows[at]
         if row.free:
-            way = row.force.way = along(row.force.change, row.force.way, share) if share else row.force.change
-            push(trials[row.a], trials[row.b], row.normal, way, row.free == _STICKING)
-            own, allowed = own + dot(way, way) / row.mass, _room(row, way)
+            direction = row.force.direction = (
+                along(row.force.change, row.force.direction, share) if share else row.force.change
+            )
+            push(trials[row.a], trials[row.b], row.normal, direction, row.free == _STICKING)
+            own, allowed = own + dot(direction, direction) / row.mass, _room(row, direction)
             room, first = (allowed, at) if allowed < room else (room, first)
     stiffness = 0.0
     for at in range(1, members + 1):
@@ -86,47 +88,47 @@ def _try_direction(w: Workshop, members: int, share: float) -> tuple[float, floa
 
 
 @inline
-def _hold(w: Workshop, first: int) -> None:
+def _hold(ctx: SolverContext, first: int) -> None:
     """That row, and any other that is at a limit and was to go past it."""
-    for at in range(w.count):
-        row = w.rows[at]
-        if row.free and (at == first or _room(row, row.force.way) <= 0.0):
+    for at in range(ctx.count):
+        row = ctx.rows[at]
+        if row.free and (at == first or _room(row, row.force.direction) <= 0.0):
             row.free = _NORMAL if row.free == _STICKING else _HELD
 
 
 @apart
-def descend(w: Workshop, members: int, steps: int) -> int:
+def descend(ctx: SolverContext, members: int, steps: int) -> int:
     """From the end of a sweep. Returns how many of the steps it took.
 
     A force that comes to a limit is held there, and the descent starts again.
     """
-    chained, before = elimination.is_chain(w), 0.0
-    _free_rows(w, chained)
+    chained, before = elimination.is_chain(ctx), 0.0
+    _free_rows(ctx, chained)
     for step in range(steps):
-        energy, worst = _residuals(w)
+        energy, worst = _residuals(ctx)
         if not worst > _CONVERGED:
             return step
         if chained:
             if not before:
-                elimination.factor(w, members)
-            energy += elimination.improve_changes(w, members)
-        stiffness, room, first = _try_direction(w, members, energy / before if before else 0.0)
-        w.e.work += 2 * costs.VISIT * w.count
-        w.work += 2 * costs.VISIT * w.count
+                elimination.factor(ctx, members)
+            energy += elimination.improve_changes(ctx, members)
+        stiffness, room, first = _try_direction(ctx, members, energy / before if before else 0.0)
+        ctx.e.work += 2 * costs.VISIT * ctx.count
+        ctx.work += 2 * costs.VISIT * ctx.count
         if not stiffness:
             return step
         length = lesser(energy / stiffness, room)
-        for at in range(w.count):
-            force = w.rows[at].force
-            force.value = along(force.value, force.way, length) if w.rows[at].free else force.value
+        for at in range(ctx.count):
+            force = ctx.rows[at].force
+            force.value = along(force.value, force.direction, length) if ctx.rows[at].free else force.value
         for at in range(1, members + 1):
-            response, trial = w.responses[at], w.trials[at]
+            response, trial = ctx.responses[at], ctx.trials[at]
             response.move, response.rim = (
                 along(response.move, trial.move, length),
                 along(response.rim, trial.rim, length),
             )
         before = energy
         if length == room:
-            _hold(w, first)
+            _hold(ctx, first)
             before = 0.0
     return steps

@@ -4,10 +4,10 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.triples import greater
 from verimove.space.contact import budget, impacts, island, pieces, piles
-from verimove.space.contact.neighbours import CLOSE, bond_flush_planes, is_in_crowd
-from verimove.space.contact.records import FEW, Workshop
-from verimove.space.contact.touches import measure_bond
-from verimove.space.engine import bonds, chatter, resolve
+from verimove.space.contact.neighbours import CLOSE, add_flush_planes, is_in_crowd
+from verimove.space.contact.records import FEW, SolverContext
+from verimove.space.contact.touches import measure_contact
+from verimove.space.engine import chatter, contacts, resolve
 from verimove.space.engine.gauge import Gauge, aim, is_plane, measure
 from verimove.space.engine.materials import material
 from verimove.space.engine.records import (
@@ -25,127 +25,135 @@ from verimove.space.engine.records import (
 _SILENT_LOSS = 0.1
 _FADING = 0.99  # of a body's chatter, with each piece that runs its course
 _LOOSE, _MANY = 1.0, 24  # the gaps, in radii, and the bodies of a crowd in which islands have less to spend
-_SETTLING = 4  # members, from which all that touches them is bonded at once, and not contact by contact
+_SETTLING = 4  # members, from which all that touches them gets its contact at once
 
 
 @inline
-def _is_crowded(w: Workshop, slot: int) -> bool:
+def _is_crowded(ctx: SolverContext, slot: int) -> bool:
     """Whether a body's impacts would cost more one by one than in steps. Free bodies have no bucket."""
-    run = w.e.chatters[slot]
-    if not chatter.may_be_crowded(w.e, slot):
+    run = ctx.e.chatters[slot]
+    if not chatter.may_be_crowded(ctx.e, slot):
         return False
     run.heard = run.count
-    return run.spent >= chatter.ENDLESS or is_in_crowd(w, slot, CLOSE, FEW)
+    return run.spent >= chatter.ENDLESS or is_in_crowd(ctx, slot, CLOSE, FEW)
 
 
 @inline
-def _has_bounced(e: Engine, g: Gauge, hush: float) -> bool:
+def _has_bounced(e: Engine, g: Gauge, restitution_threshold: float) -> bool:
     """Whether impacts have led to this touch."""
     bounced = False
     for slot in (g.a, g.b):
         run = e.chatters[slot]
-        bounced |= run.vigour > hush and (e.now - run.time) * hush <= chatter.CLEARANCE * chatter.skin(e, g)
+        bounced |= run.vigour > restitution_threshold and (
+            e.now - run.time
+        ) * restitution_threshold <= chatter.CLEARANCE * chatter.skin(e, g)
     return bounced
 
 
 @kernel
-def _settle(w: Workshop, g: Gauge, hush: float, exact: bool) -> None:
-    """Bond a pair that has come to touch with no impact."""
-    e, closing = w.e, greater(-g.rate, 0.0)
-    restitution, bounced = material(e, g.a, g.partner, RESTITUTION), _has_bounced(e, g, hush)
+def _settle(ctx: SolverContext, g: Gauge, restitution_threshold: float, exact: bool) -> None:
+    """Make the contact of a pair that has come to touch with no impact."""
+    e, closing = ctx.e, greater(-g.rate, 0.0)
+    restitution, bounced = material(e, g.a, g.partner, RESTITUTION), _has_bounced(e, g, restitution_threshold)
     chatter.add_to_runs(e, g, closing, chatter.LOSSY, _SILENT_LOSS)
-    number = bonds.make(e, g)
+    number = contacts.make(e, g)
     if bounced:
-        bond = e.bonds[number]
-        bond.kind, bond.news = REST, impacts.time_of_rest(e, closing, hush, restitution, g.bend, g.noise)
+        contact = e.contacts[number]
+        contact.kind, contact.news = (
+            REST,
+            impacts.time_of_rest(e, closing, restitution_threshold, restitution, g.bend, g.noise),
+        )
     elif is_plane(g.partner):
-        bond_flush_planes(e, g.a)
+        add_flush_planes(e, g.a)
     if exact and e.members > _SETTLING:
-        impacts.begin(w, 0.0, 0.0)
-        impacts.open_row(w, number)
-        impacts.reach_all(w)
+        impacts.begin(ctx, 0.0, 0.0)
+        impacts.open_row(ctx, number)
+        impacts.reach_all(ctx)
 
 
 @kernel
-def _strike(w: Workshop, g: Gauge, flight: float, exact: bool) -> None:
+def _strike(ctx: SolverContext, g: Gauge, flight: float, exact: bool) -> None:
     """The impacts of an instant, from this pair's on. In a pile, only those that its steps can resolve."""
-    e, closing = w.e, -g.rate
-    hush, piled = chatter.hush(e, g), island.traits_at(e, g.a).piled or island.traits_at(e, g.b).piled
-    if not closing > (hush if chatter.dies_out(e, g) else g.slow):
-        _settle(w, g, hush, exact)
+    e, closing = ctx.e, -g.rate
+    restitution_threshold, piled = (
+        chatter.restitution_threshold(e, g),
+        island.traits_at(e, g.a).piled or island.traits_at(e, g.b).piled,
+    )
+    if not closing > (restitution_threshold if chatter.dies_out(e, g) else g.slow):
+        _settle(ctx, g, restitution_threshold, exact)
         return
     chatter.note(e, g, closing, closing * flight <= e.scene_skin * g.reach)
     resolve.count_idling(e, g, flight)
-    step = 1.0 / budget.step_rate(w) if piled and not exact else 0.0
-    impacts.begin(w, step if step < NEVER else 0.0, closing)
-    at = impacts.open_row(w, bonds.make(e, g))
-    impact = w.impacts[at]
-    impact.touching, impact.threshold = True, min(impact.threshold, hush, 0.5 * closing)
-    impact.hush = min(hush, 0.5 * closing)
-    impacts.queue_if_closing(w, at)
-    impacts.resolve_queued(w)
-    impacts.drop_unstruck(w)
-    island.spread(w, False)  # before a bond is dropped, so that its other body is renewed too
-    if not w.step:
-        impacts.part_or_rest(w)
-    w.work += budget.IMPACT
+    step = 1.0 / budget.step_rate(ctx) if piled and not exact else 0.0
+    impacts.begin(ctx, step if step < NEVER else 0.0, closing)
+    at = impacts.open_row(ctx, contacts.make(e, g))
+    impact = ctx.impacts[at]
+    impact.touching, impact.threshold = True, min(impact.threshold, restitution_threshold, 0.5 * closing)
+    impact.restitution_threshold = min(restitution_threshold, 0.5 * closing)
+    impacts.queue_if_closing(ctx, at)
+    impacts.resolve_queued(ctx)
+    impacts.drop_unstruck(ctx)
+    island.spread(ctx, False)  # before a contact is dropped, so that its other body is renewed too
+    if not ctx.step:
+        impacts.part_or_rest(ctx)
+    ctx.work += budget.IMPACT
 
 
 @kernel
 def _tell(e: Engine, slot: int) -> bool:
     g, row = local(Gauge), island.note_news(e, slot)
-    bond = e.bonds[row]
-    if not (row and bond.news <= e.now):
+    contact = e.contacts[row]
+    if not (row and contact.news <= e.now):
         return False
-    bond.news = NEVER
+    contact.news = NEVER
     island.note_news(e, slot)
-    measure_bond(e, g, bond, e.now)
-    e.collisions += bond.kind != REST
-    return resolve.report(e, g, bond.kind, bond.impulse)
+    measure_contact(e, g, contact, e.now)
+    e.collisions += contact.kind != REST
+    return resolve.report(e, g, contact.kind, contact.impulse)
 
 
 @entry("lasting contact")
 def attend(e: Engine, slot: int, partner: int) -> int:
     """Returns the loop's status, and leaves in `e.island` the bodies whose motion has changed."""
-    w, g = view(Workshop, e.workshop), local(Gauge)
-    island.begin(w)
+    ctx, g = view(SolverContext, e.context), local(Gauge)
+    island.begin(ctx)
     if partner == NEWS:
         return HANDLE if _tell(e, slot) else GOING
     crowded, flight = False, 0.0
     if partner == RENEWAL:
         e.idle = 0
-        island.enrol(w, slot)
+        island.enrol(ctx, slot)
     else:
         aim(e, g, slot, partner)
         g.image = e.asked_image
         measure(e, g, e.now, 0.0)
-        crowded = _is_crowded(w, g.a) | _is_crowded(w, g.b)
+        crowded = _is_crowded(ctx, g.a) | _is_crowded(ctx, g.b)
         flight = e.now - greater(e.balls[g.a].since, e.balls[g.b].since)
-        island.enrol(w, g.a)
-        island.enrol(w, g.b)
-    stay, whole = max(island.spread(w, False), piles.STAY * crowded), True
+        island.enrol(ctx, g.a)
+        island.enrol(ctx, g.b)
+    stay, whole = max(island.spread(ctx, False), piles.STAY * crowded), True
     exact = not stay and island.is_small(e)
     if exact:
-        island.spread(w, True)
-        exact = budget.open_bucket(w)
+        island.spread(ctx, True)
+        exact = budget.open_bucket(ctx)
         stay = 0 if exact else piles.STAY
     if partner == RENEWAL:
         for at in range(1, e.members + 1):
             e.chatters[e.island[at]].spent *= _FADING
     else:
-        _strike(w, g, flight, exact)
-        stay = max(stay, island.spread(w, False))
+        _strike(ctx, g, flight, exact)
+        stay = max(stay, island.spread(ctx, False))
         exact = exact and not stay and island.is_small(e)
     if exact:
-        island.spread(w, True)
-        exact, before = island.is_small(e) and pieces.renew(w), w.level
-        stay = piles.STAY if budget.is_full(w) else piles.RESPITE
-        if budget.should_look_round(w, before) and is_in_crowd(w, e.island[1], _LOOSE, _MANY):
+        island.spread(ctx, True)
+        exact, before = island.is_small(e) and pieces.renew(ctx), ctx.level
+        stay = piles.STAY if budget.is_full(ctx) else piles.RESPITE
+        if budget.should_look_round(ctx, before) and is_in_crowd(ctx, e.island[1], _LOOSE, _MANY):
             exact, stay = False, piles.STAY
     if not exact:
-        whole = piles.renew(w, stay, partner == RENEWAL)
+        whole = piles.renew(ctx, stay, partner == RENEWAL)
         for at in range(1, e.members + 1):
             chatter.end(e.chatters[e.island[at]])
-    budget.close_bucket(w, not exact)
-    island.finish(w)
+    budget.close_bucket(ctx, not exact)
+    island.finish(ctx)
     return HANDLE if e.notice_count else GOING if whole else CRUSHED

@@ -1,12 +1,12 @@
-"""Bonding a body to what is near it, before the event engine would bring them together."""
+"""Giving a body contacts with what is near it, before the event engine would bring them together."""
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import extent, lesser, norm
 from verimove.space.contact import tangents
 from verimove.space.contact.island import is_listed, traits_at
-from verimove.space.contact.records import Workshop
-from verimove.space.engine import bonds, cages, chatter, facets, grid, tree
+from verimove.space.contact.records import SolverContext
+from verimove.space.engine import cages, chatter, contacts, facets, grid, tree
 from verimove.space.engine.gauge import (
     Gauge,
     aim,
@@ -21,7 +21,7 @@ from verimove.space.engine.images import Images, count_images, image
 from verimove.space.engine.motion import Pose, pose
 from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GONE, NEVER, Engine
 
-_RANGE = 0.35  # of the smaller radius: in a pile, pairs this near are bonded
+_RANGE = 0.35  # of the smaller radius: in a pile, pairs this near have a contact
 _SIGHT = 1.2  # and these, if they are to meet within some steps
 _WARNING = 8.0
 CLOSE = 0.02  # and these are in one crowd
@@ -38,29 +38,29 @@ def _facets_in_touch(e: Engine, slot: int) -> int:
 
 
 @inline
-def _bond_if_flush(e: Engine, slot: int, surface: int, code: int) -> None:
+def _add_if_flush(e: Engine, slot: int, surface: int, code: int) -> None:
     g = local(Gauge)
-    if stops(e, surface, slot) and not bonds.rests_on(e, slot, code):
+    if stops(e, surface, slot) and not contacts.rests_on(e, slot, code):
         aim(e, g, slot, code)
         measure(e, g, e.now, 0.0)
-        if g.gap <= 0.25 * chatter.skin(e, g) and abs(g.rate) <= chatter.hush(e, g):
-            bonds.make(e, g)
+        if g.gap <= 0.25 * chatter.skin(e, g) and abs(g.rate) <= chatter.restitution_threshold(e, g):
+            contacts.make(e, g)
 
 
 @kernel
-def bond_flush_facets(e: Engine, slot: int) -> None:
+def add_flush_facets(e: Engine, slot: int) -> None:
     """Those that a body has come to touch with no impact, as across a seam."""
     tangents.give_up(e, slot)
     for at in range(_facets_in_touch(e, slot)):
         code = facets.facet_code(e, e.near_facets[at])
-        _bond_if_flush(e, slot, facets.facet_of(e, code).surface, code)
+        _add_if_flush(e, slot, facets.facet_of(e, code).surface, code)
 
 
 @kernel
-def bond_flush_planes(e: Engine, slot: int) -> None:
+def add_flush_planes(e: Engine, slot: int) -> None:
     """The same for planes, as when a body starts in a groove."""
     for plane in range(e.plane_count):
-        _bond_if_flush(e, slot, plane, FIRST_PLANE - plane)
+        _add_if_flush(e, slot, plane, FIRST_PLANE - plane)
 
 
 @inline
@@ -70,22 +70,22 @@ def is_near(gap: float, opening: float, size: float) -> bool:
 
 
 @kernel
-def _bond_if_near(e: Engine, g: Gauge, step: float) -> None:
-    if passes_through(e, g) or bonds.find(e, g):
+def _add_if_near(e: Engine, g: Gauge, step: float) -> None:
+    if passes_through(e, g) or contacts.find(e, g):
         return
     measure(e, g, e.now, 0.0)
     if step == _NOW:
         if g.gap <= chatter.skin(e, g):
-            e.bonds[bonds.make(e, g)].found = True
+            e.contacts[contacts.make(e, g)].found = True
         return
     size = least_radius(e, g)
     slow = not _LEAST_STEPS * norm(g.velocity) * step > size
     if g.gap < CLOSE * size or (is_near(g.gap, g.rate * step, size) and (slow or not g.b)):
-        bonds.make(e, g)
+        contacts.make(e, g)
 
 
 @kernel
-def _bond_facets_near(e: Engine, slot: int, step: float) -> None:
+def _add_facets_near(e: Engine, slot: int, step: float) -> None:
     """A pile leaves the fine ones to `tangents.py`."""
     ball, g = e.balls[slot], local(Gauge)
     if step == _NOW:
@@ -97,7 +97,7 @@ def _bond_facets_near(e: Engine, slot: int, step: float) -> None:
         facet = e.facets[e.near_facets[at]]
         if facet.width >= width and stops(e, facet.surface, slot):
             aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
-            _bond_if_near(e, g, step)
+            _add_if_near(e, g, step)
 
 
 @inline
@@ -108,29 +108,29 @@ def _bodies_near(e: Engine, slot: int, now: Pose, share: float) -> int:
 
 
 @inline
-def bond_touching(e: Engine, slot: int) -> None:
-    """For a body that is struck. The new bonds are marked as found."""
-    bond_all_near(e, slot, _NOW)
+def add_touching(e: Engine, slot: int) -> None:
+    """For a body that is struck. The new contacts are marked as found."""
+    add_contacts_near(e, slot, _NOW)
 
 
 @kernel
-def bond_all_near(e: Engine, slot: int, step: float) -> None:
+def add_contacts_near(e: Engine, slot: int, step: float) -> None:
     """For a body in a pile whose steps are `step` long, or 0 if that is not known."""
     ball, g, now, there, images = e.balls[slot], local(Gauge), local(Pose), local(Pose), local(Images)
     end, sight = traits_at(e, slot).first_tether, 0.0 if step == _NOW else _SIGHT
     while end >= 0:
         aim(e, g, slot, FIRST_TETHER - (end >> 1))
         if e.balls[g.a].style != GONE and e.balls[g.b].style != GONE:
-            _bond_if_near(e, g, step)
+            _add_if_near(e, g, step)
         end = e.tethers[end >> 1].next[end & 1]
     if ball.radius == 0.0 or traits_at(e, slot).sensor:
         return
     for plane in range(e.plane_count):
         if stops(e, plane, slot):
             aim(e, g, slot, FIRST_PLANE - plane)
-            _bond_if_near(e, g, step)
+            _add_if_near(e, g, step)
     if e.facet_count:
-        _bond_facets_near(e, slot, step)
+        _add_facets_near(e, slot, step)
     for at in range(_bodies_near(e, slot, now, sight)):
         other = e.found[at]
         if other == slot or not may_meet(e, slot, other):
@@ -144,14 +144,14 @@ def bond_all_near(e: Engine, slot: int, step: float) -> None:
             if gap < CLOSE * ball.radius or (sight and is_near(gap, opening, 1.01 * ball.radius)):
                 aim(e, g, slot, other)
                 g.image = image(images, number)
-                _bond_if_near(e, g, step)
+                _add_if_near(e, g, step)
 
 
 @kernel
-def is_in_crowd(w: Workshop, slot: int, share: float, most: int) -> bool:
+def is_in_crowd(ctx: SolverContext, slot: int, share: float, most: int) -> bool:
     """Whether over `most` movable bodies are joined to this one by gaps of under that share of a radius."""
-    e, now, there = w.e, local(Pose), local(Pose)
-    crowd, count, done = w.stirred, 1, 0
+    e, now, there = ctx.e, local(Pose), local(Pose)
+    crowd, count, done = ctx.stirred, 1, 0
     crowd[0] = slot
     while done < count:
         one, done = crowd[done], done + 1

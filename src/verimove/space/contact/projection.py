@@ -11,7 +11,7 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.triples import along, dot, greater, lesser, nought
 from verimove.space.contact import island
-from verimove.space.contact.records import Workshop
+from verimove.space.contact.records import SolverContext
 from verimove.space.contact.rows import closing_speed, slip_of
 from verimove.space.contact.solver import solve
 from verimove.space.engine.records import INERTIA, NEVER
@@ -33,41 +33,41 @@ def _power(base: float, exponent: int) -> float:
 
 
 @kernel
-def _project(w: Workshop) -> None:
+def _project(ctx: SolverContext) -> None:
     """From the rows' rates. Only the rows in touch take part."""
-    error = (_STEP_ERROR if w.step else _ERROR) * w.blow
-    for at in range(w.count):
-        row, impact = w.rows[at], w.impacts[at]
+    error = (_STEP_ERROR if ctx.step else _ERROR) * ctx.blow
+    for at in range(ctx.count):
+        row, impact = ctx.rows[at], ctx.impacts[at]
         row.force.value, row.per_error = nought(), 1.0 / (row.mass * error)
-        if not (w.touches[at].reached and (impact.touching or impact.hits)):
+        if not (ctx.touches[at].reached and (impact.touching or impact.hits)):
             row.sinking = NEVER
-    solve(w, _STEP_SWEEPS if w.step else _SWEEPS)
+    solve(ctx, _STEP_SWEEPS if ctx.step else _SWEEPS)
 
 
 @inline
-def _take_rates(w: Workshop, from_rest: bool) -> None:
+def _take_rates(ctx: SolverContext, from_rest: bool) -> None:
     """Make the rows' rates those after the responses, or those of the responses alone."""
-    for place in range(w.reached_count):
-        at = w.reached[place]
-        row = w.rows[at]
+    for place in range(ctx.reached_count):
+        at = ctx.reached[place]
+        row = ctx.rows[at]
         row.sinking = 0.0 if from_rest else row.sinking
-        row.sinking, row.slipping = -closing_speed(w, at), slip_of(w, at)
+        row.sinking, row.slipping = -closing_speed(ctx, at), slip_of(ctx, at)
 
 
 @kernel
-def _plastic(w: Workshop, share: float) -> None:
+def _plastic(ctx: SolverContext, share: float) -> None:
     """Leave `share` of P(v) in the members' totals."""
-    for at in range(1, w.e.members + 1):
-        w.members[at].total_move, w.members[at].total_rim = w.responses[at].move, w.responses[at].rim
+    for at in range(1, ctx.e.members + 1):
+        ctx.members[at].total_move, ctx.members[at].total_rim = ctx.responses[at].move, ctx.responses[at].rim
     if share:
-        _take_rates(w, False)
-        _project(w)
-    for at in range(1, w.e.members + 1):
-        member, response = w.members[at], w.responses[at]
+        _take_rates(ctx, False)
+        _project(ctx)
+    for at in range(1, ctx.e.members + 1):
+        member, response = ctx.members[at], ctx.responses[at]
         member.total_move = (member.total_move + response.move) * share
         member.total_rim = (member.total_rim + response.rim) * share
-    for place in range(w.reached_count):
-        row, impact = w.rows[w.reached[place]], w.impacts[w.reached[place]]
+    for place in range(ctx.reached_count):
+        row, impact = ctx.rows[ctx.reached[place]], ctx.impacts[ctx.reached[place]]
         impact.impulse = share * (impact.impulse + dot(row.force.value, row.normal)) if share else 0.0
 
 
@@ -78,136 +78,140 @@ def _restoring(lost: float, mixed: float, rebound: float) -> float:
 
 
 @kernel
-def _elastic(w: Workshop, share: float) -> None:
+def _elastic(ctx: SolverContext, share: float) -> None:
     """Add `share` of w to the members' totals."""
-    e = w.e
-    for place in range(w.reached_count):
-        row = w.rows[w.reached[place]]
-        row.sinking, row.friction = w.touches[w.reached[place]].rate, 0.0
-    _project(w)
+    e = ctx.e
+    for place in range(ctx.reached_count):
+        row = ctx.rows[ctx.reached[place]]
+        row.sinking, row.friction = ctx.touches[ctx.reached[place]].rate, 0.0
+    _project(ctx)
     for at in range(1, e.members + 1):
-        w.members[at].stopping = w.responses[at].move
-    for place in range(w.reached_count):
-        row = w.rows[w.reached[place]]
-        w.impacts[w.reached[place]].stopping = dot(row.force.value, row.normal)
-    _take_rates(w, True)
-    _project(w)
+        ctx.members[at].stopping = ctx.responses[at].move
+    for place in range(ctx.reached_count):
+        row = ctx.rows[ctx.reached[place]]
+        ctx.impacts[ctx.reached[place]].stopping = dot(row.force.value, row.normal)
+    _take_rates(ctx, True)
+    _project(ctx)
     lost = blow = mixed = rebound = 0.0  # each twice an energy
     for at in range(1, e.members + 1):
-        (ball, _), stopping = island.member(e, at), w.members[at].stopping
-        stopped, back = ball.velocity + stopping, stopping + w.responses[at].move
+        (ball, _), stopping = island.member(e, at), ctx.members[at].stopping
+        stopped, back = ball.velocity + stopping, stopping + ctx.responses[at].move
         lost -= ball.mass * dot(stopping, ball.velocity + stopped)
         blow += ball.mass * dot(stopping, stopping)
         mixed, rebound = mixed + ball.mass * dot(stopped, back), rebound + ball.mass * dot(back, back)
     size = _restoring(lost, mixed, rebound) if rebound > _TRAPPED * blow else 0.0
     for at in range(1, e.members + 1):
-        member = w.members[at]
-        change = along(member.stopping, member.stopping + w.responses[at].move, size)
+        member = ctx.members[at]
+        change = along(member.stopping, member.stopping + ctx.responses[at].move, size)
         member.total_move = along(member.total_move, change, share)
-    for place in range(w.reached_count):
-        row, impact = w.rows[w.reached[place]], w.impacts[w.reached[place]]
+    for place in range(ctx.reached_count):
+        row, impact = ctx.rows[ctx.reached[place]], ctx.impacts[ctx.reached[place]]
         impact.impulse += share * (
             impact.stopping + size * (impact.stopping + dot(row.force.value, row.normal))
         )
 
 
 @inline
-def _harmless_share(w: Workshop) -> float:
+def _harmless_share(ctx: SolverContext) -> float:
     """Of the totals. Friction that has not converged could leave more energy than there was."""
     linear = square = 0.0
-    for at in range(1, w.e.members + 1):
-        (ball, traits), member = island.member(w.e, at), w.members[at]
+    for at in range(1, ctx.e.members + 1):
+        (ball, traits), member = island.member(ctx.e, at), ctx.members[at]
         move, rim = member.total_move, member.total_rim
         linear += 2.0 * ball.mass * (dot(move, ball.velocity) + INERTIA * ball.radius * dot(rim, traits.spin))
         square += ball.mass * (dot(move, move) + INERTIA * dot(rim, rim))
-    return greater(-linear / square, 0.0) if linear + square > 0.0 and not w.driven else 1.0
+    return greater(-linear / square, 0.0) if linear + square > 0.0 and not ctx.driven else 1.0
 
 
 @kernel
-def finish(w: Workshop) -> None:
+def finish(ctx: SolverContext) -> None:
     """Replace the responses by the result. Under a moving obstacle it is plastic, as no energy is defined."""
-    elastic, resists = 0.0 if w.driven else 1.0, w.resists
-    for place in range(w.reached_count):
-        impact = w.impacts[w.reached[place]]
+    elastic, resists = 0.0 if ctx.driven else 1.0, ctx.resists
+    for place in range(ctx.reached_count):
+        impact = ctx.impacts[ctx.reached[place]]
         elastic = lesser(elastic, _power(impact.restitution, impact.hits))
     elastic = elastic if elastic > _NEGLIGIBLE else 0.0
-    w.resists, w.stiff = False, True
-    _plastic(w, 1.0 - elastic)
+    ctx.resists, ctx.stiff = False, True
+    _plastic(ctx, 1.0 - elastic)
     if elastic:
-        _elastic(w, elastic)
-    w.resists, w.stiff, share = resists, False, _harmless_share(w)
-    for at in range(1, w.e.members + 1):
-        member, response = w.members[at], w.responses[at]
+        _elastic(ctx, elastic)
+    ctx.resists, ctx.stiff, share = resists, False, _harmless_share(ctx)
+    for at in range(1, ctx.e.members + 1):
+        member, response = ctx.members[at], ctx.responses[at]
         response.move, response.rim = member.total_move * share, member.total_rim * share
-    for place in range(w.reached_count):
-        w.rows[w.reached[place]].sinking = w.touches[w.reached[place]].rate
+    for place in range(ctx.reached_count):
+        ctx.rows[ctx.reached[place]].sinking = ctx.touches[ctx.reached[place]].rate
 
 
 @inline
-def _stays_shut(w: Workshop, at: int) -> bool:
+def _stays_shut(ctx: SolverContext, at: int) -> bool:
     """Whether the pair is pressed together, and parts too slowly to get out of touch."""
-    touch, impact = w.touches[at], w.impacts[at]
-    pressed = touch.loaded or (impact.touching and dot(w.rows[at].normal, touch.pull) < 0.0)
-    return not w.step and pressed and -closing_speed(w, at) <= impact.hush
+    touch, impact = ctx.touches[at], ctx.impacts[at]
+    pressed = touch.loaded or (impact.touching and dot(ctx.rows[at].normal, touch.pull) < 0.0)
+    return not ctx.step and pressed and -closing_speed(ctx, at) <= impact.restitution_threshold
 
 
 @inline
-def _is_lossless(w: Workshop) -> bool:
-    lossless = not (w.driven or w.has_supports)
-    for place in range(w.reached_count):
-        at = w.reached[place]
-        lossless &= w.rows[at].elastic or not w.impacts[at].hits
+def _is_lossless(ctx: SolverContext) -> bool:
+    lossless = not (ctx.driven or ctx.has_supports)
+    for place in range(ctx.reached_count):
+        at = ctx.reached[place]
+        lossless &= ctx.rows[at].elastic or not ctx.impacts[at].hits
     return lossless
 
 
 @inline
-def _has_lost(w: Workshop) -> bool:
+def _has_lost(ctx: SolverContext) -> bool:
     lost = blow = 0.0
-    for at in range(1, w.e.members + 1):
-        (ball, _), change = island.member(w.e, at), w.responses[at].move
+    for at in range(1, ctx.e.members + 1):
+        (ball, _), change = island.member(ctx.e, at), ctx.responses[at].move
         lost -= ball.mass * dot(change, along(change, ball.velocity, 2.0))
         blow += ball.mass * dot(change, change)
     return lost > _TRAPPED * blow
 
 
 @kernel
-def would_lose_rebound(w: Workshop) -> bool:
+def would_lose_rebound(ctx: SolverContext) -> bool:
     """Whether elastic impacts have left energy in a pair that stays shut, as a heavy ball on a floor does."""
     loses = False
-    for place in range(w.reached_count):
-        at = w.reached[place]
-        loses |= w.rows[at].elastic and _stays_shut(w, at) and -closing_speed(w, at) > w.impacts[at].threshold
-    return loses and _is_lossless(w)
+    for place in range(ctx.reached_count):
+        at = ctx.reached[place]
+        loses |= (
+            ctx.rows[at].elastic
+            and _stays_shut(ctx, at)
+            and -closing_speed(ctx, at) > ctx.impacts[at].threshold
+        )
+    return loses and _is_lossless(ctx)
 
 
 @kernel
-def restore_energy(w: Workshop) -> None:
+def restore_energy(ctx: SolverContext) -> None:
     """After elastic impacts: what is trapped, or left in pairs that stay shut, goes to the pairs that part.
 
     With u the velocities once those pairs are stopped, the result is u + s (u + P(-u)).
     """
-    if not (would_lose_rebound(w) or (_is_lossless(w) and _has_lost(w))):
+    if not (would_lose_rebound(ctx) or (_is_lossless(ctx) and _has_lost(ctx))):
         return
-    e, resists, w.resists, w.stiff = w.e, w.resists, False, True
-    for place in range(w.reached_count):
-        at = w.reached[place]
-        w.rows[at].least, w.rows[at].friction = -NEVER if _stays_shut(w, at) else 0.0, 0.0
-    _plastic(w, 1.0)
-    for place in range(w.reached_count):
-        w.rows[w.reached[place]].sinking = closing_speed(w, w.reached[place])
-    _project(w)
+    e, resists, ctx.resists, ctx.stiff = ctx.e, ctx.resists, False, True
+    for place in range(ctx.reached_count):
+        at = ctx.reached[place]
+        ctx.rows[at].least, ctx.rows[at].friction = -NEVER if _stays_shut(ctx, at) else 0.0, 0.0
+    _plastic(ctx, 1.0)
+    for place in range(ctx.reached_count):
+        ctx.rows[ctx.reached[place]].sinking = closing_speed(ctx, ctx.reached[place])
+    _project(ctx)
     lost = mixed = rebound = 0.0
     for at in range(1, e.members + 1):
-        (ball, _), change, back = island.member(e, at), w.members[at].total_move, w.responses[at].move
+        (ball, _), change, back = island.member(e, at), ctx.members[at].total_move, ctx.responses[at].move
         lost -= ball.mass * dot(change, along(change, ball.velocity, 2.0))
         mixed += ball.mass * dot(ball.velocity + change, back)
         rebound += ball.mass * dot(back, back)
     size = _restoring(lost, mixed, rebound) if rebound > _TRAPPED * abs(lost) else 0.0
     for at in range(1, e.members + 1):
-        member, response = w.members[at], w.responses[at]
+        member, response = ctx.members[at], ctx.responses[at]
         response.move, response.rim = along(member.total_move, response.move, size), member.total_rim
-    for place in range(w.reached_count):
-        row, impact = w.rows[w.reached[place]], w.impacts[w.reached[place]]
+    for place in range(ctx.reached_count):
+        row, impact = ctx.rows[ctx.reached[place]], ctx.impacts[ctx.reached[place]]
         impact.impulse += size * dot(row.force.value, row.normal)
-        row.sinking, row.least = w.touches[w.reached[place]].rate, 0.0
-    w.resists, w.stiff = resists, False
+        row.sinking, row.least = ctx.touches[ctx.reached[place]].rate, 0.0
+    ctx.resists, ctx.stiff = resists, False

@@ -1,7 +1,7 @@
 """Scratch for one renewal. Nothing here outlives it.
 
-An *island* is some movable bodies and all their bonds. Its *members* count from 1, and member 0 stands for
-all that is immovable. Each bond has a row in three arrays.
+An *island* is some movable bodies and all their persistent contacts. Its *members* count from 1, and member 0
+stands for all that is immovable. Each contact has a row in four arrays.
 """
 
 from typing import Annotated
@@ -15,7 +15,7 @@ MOST_SUPPORTS = 24  # of one impact
 
 
 class Response(Struct, size=64):
-    """What the bonds' forces do to a member: its acceleration, and that of its spin times its radius."""
+    """What the contacts' forces do to a member: its acceleration, and that of its spin times its radius."""
 
     move: Triple
     rim: Triple
@@ -27,8 +27,8 @@ class Member(Struct):
     # The responses before this sweep, and the direction in which the sweeps have been going
     last_move: Triple
     last_rim: Triple
-    way_move: Triple
-    way_rim: Triple
+    direction_move: Triple
+    direction_rim: Triple
     load: Double  # the sum of the magnitudes of the accelerations that it is given
     group: int
     size: int
@@ -50,20 +50,20 @@ class Group(Struct):
     directions: int
 
 
-class Effort(Struct):
+class Multiplier(Struct):
     value: Triple
-    way: Triple
+    direction: Triple
     change: Triple  # in the last sweep
 
 
 class Row(Struct, size=192):
-    """A bond as the solver sees it: the rates that it has with no forces, which they are to cancel."""
+    """A contact as the solver sees it: the rates that it has with no forces, which they are to cancel."""
 
     a: int
     b: int
     normal: Triple
     sinking: Double
-    force: Effort
+    force: Multiplier
     mass: Double  # reduced
     least: Double  # normal force: 0, or below if it may pull
     slipping: Triple
@@ -109,11 +109,11 @@ class Impact(Struct):
     queued: bool
     touching: bool
     supports: bool
-    found: bool  # it had no bond before
+    found: bool  # it had no contact before
     reported: bool
     hits: int
     restitution: Double
-    hush: Double  # the speed below which it cannot bounce out of touch
+    restitution_threshold: Double  # the speed below which it cannot bounce out of touch
     impulse: Double
     stopping: Double
     rest: Double  # when its bounces would have died out
@@ -123,7 +123,7 @@ class Impact(Struct):
     change_b: Triple
 
 
-class Brake(Struct):
+class RollingRow(Struct):
     """The same for the resistances."""
 
     rolling: Triple
@@ -133,7 +133,7 @@ class Brake(Struct):
     twisting_share: Double
     rolling_grip: Double
     twisting_grip: Double
-    torque: Effort
+    torque: Multiplier
 
 
 class Touch(Struct, size=320):
@@ -142,7 +142,7 @@ class Touch(Struct, size=320):
     Most passes through a pile read only the first cache line.
     """
 
-    bond: int
+    contact: int
     loaded: bool  # before this step
     driven: bool  # by an immovable body that moves
     lands: bool  # the forces of this step stop it, which is reported as an impact
@@ -166,19 +166,19 @@ class Touch(Struct, size=320):
     turning: Triple
     axis: Triple
     skin: Double
-    hush: Double
+    restitution_threshold: Double
     hidden: bool  # by a flatter facet at the same point
     slides: bool
     rolls: bool
     twists: bool
 
 
-class Workshop(Struct):
+class SolverContext(Struct):
     e: Annotated[Engine, Elsewhere()]
     responses: Ptr[Response]
     members: Ptr[Member]
     rows: Ptr[Row]
-    brakes: Ptr[Brake]
+    rolling_rows: Ptr[RollingRow]
     touches: Ptr[Touch]
     impacts: Ptr[Impact]
     groups: Ptr[Group]
@@ -198,7 +198,7 @@ class Workshop(Struct):
     mass: Double  # of all the members
     energy: Double  # kinetic, of the members' translation
     debt: Double  # the work that the forces of an elastic step had done when it was cut short
-    peak: Double  # the greatest that it has been, as far as a pile's bonds remember
+    peak: Double  # the greatest that it has been, as far as a pile's contacts remember
     fineness: Double  # the share of the solver's usual error that this pile may have
     burden: Double  # the forces of a large pile, or of sleepers on a small one, each times its size
     error: Double  # the solver's, as a share of those
@@ -222,4 +222,4 @@ class Workshop(Struct):
     driven: bool
     has_supports: bool
     cramped: bool  # the step is too long for the room that the bodies have
-    supported: Int64  # the address of a small workshop, for an impact and its supports
+    supported: Int64  # the address of a small context, for an impact and its supports

@@ -5,7 +5,7 @@ import math
 from verimove.compiled import inline
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot
-from verimove.space.contact.records import Response, Workshop
+from verimove.space.contact.records import Response, SolverContext
 from verimove.space.engine.records import INERTIA
 
 
@@ -26,17 +26,19 @@ def slipping_by(a: Response, b: Response, normal: Triple) -> Triple:
 
 
 @inline
-def closing_speed(w: Workshop, at: int) -> float:
+def closing_speed(ctx: SolverContext, at: int) -> float:
     """Of a row whose rates are velocities, after the responses."""
-    row = w.rows[at]
-    return -row.sinking - sinking_by(w.responses[row.a], w.responses[row.b], row.normal)
+    row = ctx.rows[at]
+    return -row.sinking - sinking_by(ctx.responses[row.a], ctx.responses[row.b], row.normal)
 
 
 @inline
-def slip_of(w: Workshop, at: int) -> Triple:
+def slip_of(ctx: SolverContext, at: int) -> Triple:
     """Likewise."""
-    row = w.rows[at]
-    return row.slipping + flat(slipping_by(w.responses[row.a], w.responses[row.b], row.normal), row.normal)
+    row = ctx.rows[at]
+    return row.slipping + flat(
+        slipping_by(ctx.responses[row.a], ctx.responses[row.b], row.normal), row.normal
+    )
 
 
 @inline

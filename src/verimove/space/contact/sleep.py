@@ -1,6 +1,6 @@
 """Sleep in a pile, body by body; and breaking a pile up, so that what still moves has exact events again.
 
-A sleeper keeps the forces of its bonds, which balance its weight. It wakes when they no longer do. Sleep
+A sleeper keeps the forces of its contacts, which balance its weight. It wakes when they no longer do. Sleep
 takes away momentum, so it needs something outside that could have: friction, or walls in the way.
 """
 
@@ -11,10 +11,10 @@ from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
 from verimove.space.contact import island
 from verimove.space.contact.neighbours import CLOSE
-from verimove.space.contact.records import FEW, Group, Workshop
+from verimove.space.contact.records import FEW, Group, SolverContext
 from verimove.space.contact.touches import is_loaded
-from verimove.space.engine import bonds
-from verimove.space.engine.records import NEVER, REST, Bond, Engine
+from verimove.space.engine import contacts
+from verimove.space.engine.records import NEVER, REST, Engine, PersistentContact
 
 # In the units of a body's radius and the pile's acceleration
 _STILL = 2e-3  # a speed
@@ -31,59 +31,59 @@ KNOCK = 0.5  # it wakes, and this step is solved again
 
 
 @inline
-def _still(w: Workshop, radius: float) -> float:
+def _still(ctx: SolverContext, radius: float) -> float:
     """An elastic pile loses energy in no other way, so its sleep must cost little."""
-    usual = _STILL * math.sqrt(w.pull * radius)
+    usual = _STILL * math.sqrt(ctx.pull * radius)
     return (
-        lesser(greater(math.sqrt(_FORFEIT * w.peak / w.mass), _STILLEST * usual), usual)
-        if w.elastic
+        lesser(greater(math.sqrt(_FORFEIT * ctx.peak / ctx.mass), _STILLEST * usual), usual)
+        if ctx.elastic
         else usual
     )
 
 
 @kernel
-def note_calm(w: Workshop) -> None:
+def note_calm(ctx: SolverContext) -> None:
     """A body may spin and be calm, if nothing rubs on it."""
-    e = w.e
+    e = ctx.e
     for at in range(e.members + 1):
-        w.members[at].load = NEVER  # its size, which one with no radius takes from its tethers
-    for at in range(w.count):
-        touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
+        ctx.members[at].load = NEVER  # its size, which one with no radius takes from its tethers
+    for at in range(ctx.count):
+        touch, row, rolling_row = ctx.touches[at], ctx.rows[at], ctx.rolling_rows[at]
         rubbing = extent(touch.slip) if row.friction > 0.0 else 0.0
-        if w.resists and brake.lever > 0.0:
-            rubbing += extent(touch.roll) * touch.size * (brake.rolling_share > 0.0)
-            rubbing += abs(touch.twist) * touch.size * (brake.twisting_share > 0.0)
-        stirs = touch.loaded and (touch.driven or rubbing > _still(w, touch.size))
+        if ctx.resists and rolling_row.lever > 0.0:
+            rubbing += extent(touch.roll) * touch.size * (rolling_row.rolling_share > 0.0)
+            rubbing += abs(touch.twist) * touch.size * (rolling_row.twisting_share > 0.0)
+        stirs = touch.loaded and (touch.driven or rubbing > _still(ctx, touch.size))
         for end in (row.a, row.b):
-            w.members[end].load = min(w.members[end].load, touch.size)
+            ctx.members[end].load = min(ctx.members[end].load, touch.size)
             if stirs and end:
                 island.traits_at(e, e.island[end]).calm = 0.0
     for at in range(1, e.members + 1):
-        (ball, traits), size = island.member(e, at), w.members[at].load
-        if not (size < NEVER and extent(ball.velocity) <= _still(w, size)):
+        (ball, traits), size = island.member(e, at), ctx.members[at].load
+        if not (size < NEVER and extent(ball.velocity) <= _still(ctx, size)):
             traits.calm = 0.0
-        w.members[at].restless = not traits.calm * math.sqrt(w.pull / size) >= _PATIENCE
+        ctx.members[at].restless = not traits.calm * math.sqrt(ctx.pull / size) >= _PATIENCE
 
 
 @kernel
-def is_calm(w: Workshop) -> bool:
+def is_calm(ctx: SolverContext) -> bool:
     calm = True
-    for at in range(1, w.e.members + 1):
-        calm &= not w.members[at].restless
+    for at in range(1, ctx.e.members + 1):
+        calm &= not ctx.members[at].restless
     return calm
 
 
 @inline
-def sleeper(e: Engine, bond: Bond) -> int:
+def sleeper(e: Engine, contact: PersistentContact) -> int:
     """The dormant end, or 0."""
-    if island.is_dormant(island.traits_at(e, bond.a)):
-        return bond.a
-    return bond.b if island.is_dormant(island.traits_at(e, bond.b)) else 0
+    if island.is_dormant(island.traits_at(e, contact.a)):
+        return contact.a
+    return contact.b if island.is_dormant(island.traits_at(e, contact.b)) else 0
 
 
 @inline
-def _group_of(w: Workshop, at: int) -> int:
-    members = w.members
+def _group_of(ctx: SolverContext, at: int) -> int:
+    members = ctx.members
     while members[at].group != at:
         members[at].group = members[members[at].group].group
         at = members[at].group
@@ -99,18 +99,18 @@ def _beyond(group: Group, vector: Triple) -> Triple:
 
 
 @kernel
-def _note_drift(w: Workshop) -> None:
+def _note_drift(ctx: SolverContext) -> None:
     """A group that moves as a whole in a direction in which nothing holds it is restless, however slow."""
-    e = w.e
+    e = ctx.e
     for at in range(1, e.members + 1):
-        w.groups[at].momentum, w.groups[at].mass, w.groups[at].directions = nought(), 0.0, 0
+        ctx.groups[at].momentum, ctx.groups[at].mass, ctx.groups[at].directions = nought(), 0.0, 0
     for at in range(1, e.members + 1):
-        (ball, _), group = island.member(e, at), w.groups[_group_of(w, at)]
+        (ball, _), group = island.member(e, at), ctx.groups[_group_of(ctx, at)]
         group.momentum, group.mass = along(group.momentum, ball.velocity, ball.mass), group.mass + ball.mass
-    for at in range(w.count):
-        row = w.rows[at]
-        if w.touches[at].loaded and not (row.a and row.b):
-            group = w.groups[_group_of(w, row.a + row.b)]
+    for at in range(ctx.count):
+        row = ctx.rows[at]
+        if ctx.touches[at].loaded and not (row.a and row.b):
+            group = ctx.groups[_group_of(ctx, row.a + row.b)]
             normal = _beyond(group, row.normal) if group.directions < 3 else nought()
             if row.friction > 0.0:
                 group.directions = 3
@@ -118,95 +118,95 @@ def _note_drift(w: Workshop) -> None:
                 group.held[group.directions] = normal / norm(normal)
                 group.directions += 1
     for at in range(1, e.members + 1):
-        (ball, _), group = island.member(e, at), w.groups[at]
-        if w.members[at].group == at and group.directions < 3:
+        (ball, _), group = island.member(e, at), ctx.groups[at]
+        if ctx.members[at].group == at and group.directions < 3:
             speed = norm(_beyond(group, group.momentum)) / group.mass
-            w.members[at].restless |= speed > _DRIFTING * _still(w, ball.radius)
+            ctx.members[at].restless |= speed > _DRIFTING * _still(ctx, ball.radius)
 
 
 @kernel
-def _form_groups(w: Workshop) -> bool:
+def _form_groups(ctx: SolverContext) -> bool:
     """Join the members that push on each other. Says if a large group is restless, or one on a sleeper."""
-    members = w.members
-    for at in range(w.e.members + 1):
+    members = ctx.members
+    for at in range(ctx.e.members + 1):
         members[at].group, members[at].size = at, 1
-    for at in range(w.count):
-        row = w.rows[at]
-        if not w.touches[at].loaded:
+    for at in range(ctx.count):
+        row = ctx.rows[at]
+        if not ctx.touches[at].loaded:
             continue
-        if not (row.a and row.b) and sleeper(w.e, w.e.bonds[w.touches[at].bond]):
+        if not (row.a and row.b) and sleeper(ctx.e, ctx.e.contacts[ctx.touches[at].contact]):
             if members[row.a + row.b].restless:
                 return True
-            members[_group_of(w, row.a + row.b)].size += FEW
+            members[_group_of(ctx, row.a + row.b)].size += FEW
         elif row.a and row.b:
-            one, other = _group_of(w, row.a), _group_of(w, row.b)
+            one, other = _group_of(ctx, row.a), _group_of(ctx, row.b)
             if one != other:
                 top, under = members[min(one, other)], members[max(one, other)]
                 under.group, top.size = top.group, top.size + under.size
                 top.restless |= under.restless
-    _note_drift(w)
-    for at in range(1, w.e.members + 1):  # noqa: SIM110 (kernels have no generators)
+    _note_drift(ctx)
+    for at in range(1, ctx.e.members + 1):  # noqa: SIM110 (kernels have no generators)
         if members[at].restless and members[at].size > FEW:
             return True
     return False
 
 
 @kernel
-def break_up(w: Workshop) -> bool:
+def break_up(ctx: SolverContext) -> bool:
     """Returns False, and changes nothing, if the pile must go on."""
-    e = w.e
-    if _form_groups(w):
+    e = ctx.e
+    if _form_groups(ctx):
         return False
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
-        w.members[at].restless = w.members[_group_of(w, at)].restless
-        traits.rooted = w.groups[_group_of(w, at)].directions == 3
-        if w.members[at].restless:
+        ctx.members[at].restless = ctx.members[_group_of(ctx, at)].restless
+        traits.rooted = ctx.groups[_group_of(ctx, at)].directions == 3
+        if ctx.members[at].restless:
             traits.piled, traits.until, traits.stay = False, e.now, 0
-    _put_to_sleep(w, e.members)
+    _put_to_sleep(ctx, e.members)
     return True
 
 
 @kernel
-def _put_to_sleep(w: Workshop, count: int) -> None:
+def _put_to_sleep(ctx: SolverContext, count: int) -> None:
     """Those of the first members that are not restless."""
-    e = w.e
+    e = ctx.e
     for at in range(1, count + 1):
         ball, traits = island.member(e, at)
-        if not w.members[at].restless:
+        if not ctx.members[at].restless:
             ball.velocity = traits.pull = traits.whirl = nought()
             traits.until, traits.stay, traits.anchor = NEVER, 0, ball.position + 2.0 * ball.radius
-            if extent(traits.spin) * ball.radius <= 4.0 * _still(w, ball.radius):
+            if extent(traits.spin) * ball.radius <= 4.0 * _still(ctx, ball.radius):
                 traits.spin = nought()
-    for at in range(w.count):
-        touch = w.touches[at]
-        bond = e.bonds[touch.bond]
-        a, b = island.traits_at(e, bond.a), island.traits_at(e, bond.b)
+    for at in range(ctx.count):
+        touch = ctx.touches[at]
+        contact = e.contacts[touch.contact]
+        a, b = island.traits_at(e, contact.a), island.traits_at(e, contact.b)
         leaves, sleeps = a.until < NEVER and not a.piled, a.until == NEVER and b.until == NEVER
         leaves |= b.until < NEVER and not b.piled
-        if not is_loaded(bond):
+        if not is_loaded(contact):
             if leaves or (sleeps and (touch.driven or touch.gap > CLOSE * touch.size)):
-                bonds.drop(e, touch.bond)
-        elif sleeps and bond.bounced:
-            bond.kind, bond.news, bond.impulse, bond.bounced = REST, e.now, 0.0, False
+                contacts.drop(e, touch.contact)
+        elif sleeps and contact.bounced:
+            contact.kind, contact.news, contact.impulse, contact.bounced = REST, e.now, 0.0, False
 
 
 @kernel
-def doze(w: Workshop, count: int, step: float) -> None:
+def doze(ctx: SolverContext, count: int, step: float) -> None:
     """After a step has been solved for the first members: those that stay calm, among calm ones, sleep.
 
     Only friction can hold a part of a pile while the rest moves.
     """
-    e, members, drowsy = w.e, w.members, False
+    e, members, drowsy = ctx.e, ctx.members, False
     for at in range(1, e.members + 1):
         ball, traits = island.member(e, at)
         members[at].group = at > count or members[at].restless
-        stays = extent(along(ball.velocity, traits.pull, step)) <= _still(w, ball.radius)
+        stays = extent(along(ball.velocity, traits.pull, step)) <= _still(ctx, ball.radius)
         members[at].restless |= not (stays and extent(traits.pull) < 0.25 * STRAIN * members[at].load)
     members[0].group, large, rooted = 0, count > _WHOLE, False
-    for at in range(w.count):
-        row = w.rows[at]
-        large = large or (not (row.a and row.b) and sleeper(e, e.bonds[w.touches[at].bond]) != 0)
+    for at in range(ctx.count):
+        row = ctx.rows[at]
+        large = large or (not (row.a and row.b) and sleeper(e, e.contacts[ctx.touches[at].contact]) != 0)
         if extent(row.force.value) > 0.0:
             rooted |= row.friction > 0.0 and not (row.a and row.b)
             stirs = members[row.a].group or members[row.b].group or row.friction == 0.0
@@ -216,62 +216,67 @@ def doze(w: Workshop, count: int, step: float) -> None:
         drowsy |= not members[at].restless
         island.traits_at(e, e.island[at]).rooted = rooted
     if drowsy and large and rooted:
-        _put_to_sleep(w, count)
+        _put_to_sleep(ctx, count)
 
 
 @kernel
 def _strain(e: Engine, slot: int, change: Triple) -> float:
     net = island.free_pull(island.traits_at(e, slot)) * e.balls[slot].mass
-    total, row = norm(net), bonds.first(e, slot)
+    total, row = norm(net), contacts.first(e, slot)
     while row:
-        bond = e.bonds[row]
-        net, total = along(net, bond.force, 1.0 if bond.a == slot else -1.0), total + extent(bond.force)
-        row = bonds.after(e, row, slot)
+        contact = e.contacts[row]
+        net, total = (
+            along(net, contact.force, 1.0 if contact.a == slot else -1.0),
+            total + extent(contact.force),
+        )
+        row = contacts.after(e, row, slot)
     return norm(net + change) / total
 
 
 @kernel
-def rouse_nearest(w: Workshop, struck: bool) -> None:
+def rouse_nearest(ctx: SolverContext, struck: bool) -> None:
     """After a change from outside, or a blow that is more than a touch."""
-    e, at, stirred = w.e, 1, not struck
+    e, at, stirred = ctx.e, 1, not struck
     for each in range(1, min(e.members, _WHOLE) + 1):
         ball, _ = island.member(e, each)
-        stirred |= extent(ball.velocity) > _still(w, ball.radius)
+        stirred |= extent(ball.velocity) > _still(ctx, ball.radius)
     while stirred and at <= e.members <= _WHOLE:
-        island.enrol_partners(w, e.island[at], True)
+        island.enrol_partners(ctx, e.island[at], True)
         at += 1
 
 
 @kernel
-def rouse(w: Workshop, per_impulse: float, limit: float, rings: int) -> bool:
+def rouse(ctx: SolverContext, per_impulse: float, limit: float, rings: int) -> bool:
     """Enrol the sleepers that the solver's forces strain past a limit, and rings round them. Says if any."""
-    e, first = w.e, w.e.members + 1
-    for at in range(w.count):
-        row = w.rows[at]
+    e, first = ctx.e, ctx.e.members + 1
+    for at in range(ctx.count):
+        row = ctx.rows[at]
         if row.a and row.b:
             continue
-        if not (w.touches[at].loaded or extent(row.force.value) > 0.0):
+        if not (ctx.touches[at].loaded or extent(row.force.value) > 0.0):
             continue
-        bond = e.bonds[w.touches[at].bond]
-        slot = sleeper(e, bond)
+        contact = e.contacts[ctx.touches[at].contact]
+        slot = sleeper(e, contact)
         if not slot:
             continue
-        change = row.force.value - bond.force if per_impulse == 1.0 else row.force.value * per_impulse
-        if limit == KNOCK and extent(change) < (KNOCK - STRAIN) * extent(bond.force):
+        change = row.force.value - contact.force if per_impulse == 1.0 else row.force.value * per_impulse
+        if limit == KNOCK and extent(change) < (KNOCK - STRAIN) * extent(contact.force):
             continue
         dragged = (
-            limit == STRAIN and is_loaded(bond) and island.traits_at(e, bond.a + bond.b - slot).calm == 0.0
+            limit == STRAIN
+            and is_loaded(contact)
+            and island.traits_at(e, contact.a + contact.b - slot).calm == 0.0
         )
-        if dragged or _strain(e, slot, change if slot == bond.a else -change) > limit:
-            island.enrol(w, slot)
+        if dragged or _strain(e, slot, change if slot == contact.a else -change) > limit:
+            island.enrol(ctx, slot)
     done = first
     for _ in range(rings - 1):
         start, done = done, e.members + 1
         for at in range(start, done):
-            island.enrol_partners(w, e.island[at], True)
+            island.enrol_partners(ctx, e.island[at], True)
         if done > e.members:
             break
     for at in range(first, e.members + 1):
         ball, traits = island.member(e, at)
-        traits.calm = lesser(traits.calm, _DROWSY * _PATIENCE * math.sqrt(ball.radius / w.pull))
+        traits.calm = lesser(traits.calm, _DROWSY * _PATIENCE * math.sqrt(ball.radius / ctx.pull))
     return e.members >= first

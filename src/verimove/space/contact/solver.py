@@ -1,4 +1,4 @@
-"""Finding the forces of an island's bonds; or, from other rates, impulses or shifts.
+"""Finding the forces of an island's contacts; or, from other rates, impulses or shifts.
 
 It is Gauss-Seidel with each force held to its cone, sped up by carrying on in the direction of earlier
 sweeps, as conjugate gradients do. At a sphere the normal and the tangent do not affect each other, so each
@@ -13,7 +13,7 @@ from verimove.lowlevel.structs import Ptr, Triple, dtype_of
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
 from verimove.space.contact import conjugate_gradients
 from verimove.space.contact.elimination import is_chain
-from verimove.space.contact.records import Brake, Effort, Response, Row, Workshop
+from verimove.space.contact.records import Multiplier, Response, RollingRow, Row, SolverContext
 from verimove.space.contact.rows import (
     flat,
     inertia,
@@ -40,24 +40,27 @@ _ROUNDING = (16 * EPSILON) ** 2
 
 
 @inline
-def _carried_on(effort: Effort, share: float) -> Triple:
+def _carried_on(multiplier: Multiplier, share: float) -> Triple:
     """The members were carried on at the end of the last sweep. A row catches up when it is visited."""
-    value, effort.way = along(effort.value, effort.way, share), along(effort.change, effort.way, share)
+    value, multiplier.direction = (
+        along(multiplier.value, multiplier.direction, share),
+        along(multiplier.change, multiplier.direction, share),
+    )
     return value
 
 
 @inline
-def _set(effort: Effort, old: Triple, new: Triple) -> float:
+def _set(multiplier: Multiplier, old: Triple, new: Triple) -> float:
     """Returns the square of the change, beyond rounding."""
-    effort.value = new
-    change = effort.change = new - old
+    multiplier.value = new
+    change = multiplier.change = new - old
     return greater(dot(change, change) - _ROUNDING * dot(new, new), 0.0)
 
 
 @inline
-def _visit(w: Workshop, at: int, share: float, resists: bool) -> float:
-    row = w.rows[at]
-    a, b, normal = w.responses[row.a], w.responses[row.b], row.normal
+def _visit(ctx: SolverContext, at: int, share: float, resists: bool) -> float:
+    row = ctx.rows[at]
+    a, b, normal = ctx.responses[row.a], ctx.responses[row.b], row.normal
     old = _carried_on(row.force, share)
     load = greater(dot(old, normal) - (sinking_by(a, b, normal) + row.sinking) * row.mass, row.least)
     limit = row.friction * greater(load, 0.0) + row.grip
@@ -71,27 +74,29 @@ def _visit(w: Workshop, at: int, share: float, resists: bool) -> float:
         return 0.0
     error = _set(row.force, old, new)
     push(a, b, normal, new - old, row.friction > 0.0)
-    if resists and w.brakes[at].lever > 0.0:
-        error += _brake(w.brakes[at], a, b, row, share, greater(load, 0.0), limit - norm(shear))
+    if resists and ctx.rolling_rows[at].lever > 0.0:
+        error += _resist_spin(ctx.rolling_rows[at], a, b, row, share, greater(load, 0.0), limit - norm(shear))
     return error
 
 
 @inline
-def _brake(
-    brake: Brake, a: Response, b: Response, row: Row, share: float, load: float, spare: float
+def _resist_spin(
+    rolling_row: RollingRow, a: Response, b: Response, row: Row, share: float, load: float, spare: float
 ) -> float:
     """Rolling is resisted only as far as the friction has some to `spare`, so not while the contact slips."""
-    normal, lever = row.normal, brake.lever
+    normal, lever = row.normal, rolling_row.lever
     moment = inertia(a, b)
-    old = _carried_on(brake.torque, share)
+    old = _carried_on(rolling_row.torque, share)
     wanted = along(old, spinning_by(a, b), -moment)
-    most = brake.twisting_share * load * lever + brake.twisting_grip
-    twist = greater(lesser(dot(wanted, normal) - brake.twisting * moment, most), -most)
-    most = lesser(brake.rolling_share * load * lever, greater(norm(flat(old, normal)) + spare * lever, 0.0))
-    roll = within(along(flat(wanted, normal), brake.rolling, -moment), most + brake.rolling_grip)
+    most = rolling_row.twisting_share * load * lever + rolling_row.twisting_grip
+    twist = greater(lesser(dot(wanted, normal) - rolling_row.twisting * moment, most), -most)
+    most = lesser(
+        rolling_row.rolling_share * load * lever, greater(norm(flat(old, normal)) + spare * lever, 0.0)
+    )
+    roll = within(along(flat(wanted, normal), rolling_row.rolling, -moment), most + rolling_row.rolling_grip)
     new = along(roll, normal, twist)
     turn(a, b, new - old)
-    return _set(brake.torque, old, new) / (lever * lever)
+    return _set(rolling_row.torque, old, new) / (lever * lever)
 
 
 @inline
@@ -101,148 +106,153 @@ def _fetch(row: Ptr[Row]) -> None:
 
 
 @inline
-def _sweep(w: Workshop, count: int, share: float, resists: bool) -> tuple[float, float]:
+def _sweep(ctx: SolverContext, count: int, share: float, resists: bool) -> tuple[float, float]:
     """Returns the sum and the greatest of the squared changes, over the tolerance."""
     total = worst = 0.0
-    order, rows = w.order, w.rows
+    order, rows = ctx.order, ctx.rows
     for place in range(count):
         at = order[place]
         if count > _MANY:
             _fetch(rows + order[min(place + _AHEAD, count - 1)])
-        error = _visit(w, at, share, resists) * rows[at].per_error ** 2
+        error = _visit(ctx, at, share, resists) * rows[at].per_error ** 2
         total, worst = total + error, greater(worst, error)
     return total, worst
 
 
 @inline
-def _list_live(w: Workshop) -> int:
+def _list_live(ctx: SolverContext) -> int:
     """The rows that have a force or need one. Neighbours in the list share no body, so visits overlap."""
-    count, stride = 0, (w.count + _STREAMS - 1) // _STREAMS
+    count, stride = 0, (ctx.count + _STREAMS - 1) // _STREAMS
     for start in range(stride):
-        for at in range(start, w.count, stride):
-            row = w.rows[at]
-            sinks = sinking_by(w.responses[row.a], w.responses[row.b], row.normal) + row.sinking < 0.0
-            w.order[count] = at
+        for at in range(start, ctx.count, stride):
+            row = ctx.rows[at]
+            sinks = sinking_by(ctx.responses[row.a], ctx.responses[row.b], row.normal) + row.sinking < 0.0
+            ctx.order[count] = at
             count += sinks | (
-                extent(row.force.value) + extent(row.force.way) + extent(row.force.change) > 0.0
+                extent(row.force.value) + extent(row.force.direction) + extent(row.force.change) > 0.0
             )
     return count
 
 
 @inline
-def _carry_on(w: Workshop, members: int, share: float) -> None:
+def _carry_on(ctx: SolverContext, members: int, share: float) -> None:
     for at in range(1, members + 1):
-        now, member = w.responses[at], w.members[at]
-        move, rim = along(now.move, member.way_move, share), along(now.rim, member.way_rim, share)
-        member.way_move, member.way_rim = move - member.last_move, rim - member.last_rim
+        now, member = ctx.responses[at], ctx.members[at]
+        move, rim = along(now.move, member.direction_move, share), along(now.rim, member.direction_rim, share)
+        member.direction_move, member.direction_rim = move - member.last_move, rim - member.last_rim
         now.move = member.last_move = move
         now.rim = member.last_rim = rim
 
 
 @kernel
-def _start(w: Workshop, members: int) -> None:
+def _start(ctx: SolverContext, members: int) -> None:
     for at in range(members + 1):
-        w.responses[at].move = w.responses[at].rim = nought()
-    for at in range(w.count):
-        row = w.rows[at]
-        a, b = w.responses[row.a], w.responses[row.b]
-        row.force.way = row.force.change = nought()
+        ctx.responses[at].move = ctx.responses[at].rim = nought()
+    for at in range(ctx.count):
+        row = ctx.rows[at]
+        a, b = ctx.responses[row.a], ctx.responses[row.b]
+        row.force.direction = row.force.change = nought()
         push(a, b, row.normal, row.force.value, row.friction > 0.0)
-        if w.resists and w.brakes[at].lever > 0.0:
-            torque = w.brakes[at].torque
-            torque.way = torque.change = nought()
+        if ctx.resists and ctx.rolling_rows[at].lever > 0.0:
+            torque = ctx.rolling_rows[at].torque
+            torque.direction = torque.change = nought()
             turn(a, b, torque.value)
     for at in range(1, members + 1):
-        member = w.members[at]
-        member.last_move, member.last_rim = w.responses[at].move, w.responses[at].rim
-        member.way_move = member.way_rim = nought()
+        member = ctx.members[at]
+        member.last_move, member.last_rim = ctx.responses[at].move, ctx.responses[at].rim
+        member.direction_move = member.direction_rim = nought()
 
 
 @inline
-def has_contrast(w: Workshop, members: int) -> bool:
+def has_contrast(ctx: SolverContext, members: int) -> bool:
     """Whether the masses differ so much that sweeps are slow to pass a weight on."""
     least, most = NEVER, 0.0
     for at in range(1, members + 1):
-        per_mass = w.responses[at].per_mass
+        per_mass = ctx.responses[at].per_mass
         least, most = lesser(least, per_mass or NEVER), greater(most, per_mass)
     return most > _CONTRAST * least
 
 
 @inline
-def _needs_descent(w: Workshop, members: int, sweep: int) -> bool:
+def _needs_descent(ctx: SolverContext, members: int, sweep: int) -> bool:
     """Whether conjugate gradients are to follow this sweep."""
     if sweep % _PATIENCE < _PATIENCE - 1:
-        return sweep < _EAGER and is_chain(w)
-    return w.stiff or is_chain(w) or (sweep > _STALLED and w.count <= _MANY) or has_contrast(w, members)
+        return sweep < _EAGER and is_chain(ctx)
+    return (
+        ctx.stiff or is_chain(ctx) or (sweep > _STALLED and ctx.count <= _MANY) or has_contrast(ctx, members)
+    )
 
 
 @inline
-def solve(w: Workshop, sweeps: int) -> float:
+def solve(ctx: SolverContext, sweeps: int) -> float:
     """Go on from the forces in the rows. Returns the last sweep's greatest change, over the tolerance."""
-    return solve_members(w, w.e.members, sweeps)
+    return solve_members(ctx, ctx.e.members, sweeps)
 
 
 @apart
-def solve_members(w: Workshop, members: int, sweeps: int) -> float:
-    """The same, for a workshop with so many members."""
-    _start(w, members)
+def solve_members(ctx: SolverContext, members: int, sweeps: int) -> float:
+    """The same, for a context with so many members."""
+    _start(ctx, members)
     share = before = worst = 0.0
-    count, large = w.count, w.count > _MANY
+    count, large = ctx.count, ctx.count > _MANY
     for at in range(count):
-        w.order[at] = at
+        ctx.order[at] = at
     listed, descents = -_RELIST, _DESCENTS * sweeps
     for sweep in range(sweeps):
         if large and sweep >= listed + _RELIST:
-            count, listed = _list_live(w), sweep
-        total, worst = _sweep(w, count, share, True) if w.resists else _sweep(w, count, share, False)
-        w.e.work += costs.VISIT * count
-        w.work += costs.VISIT * count
+            count, listed = _list_live(ctx), sweep
+        total, worst = _sweep(ctx, count, share, True) if ctx.resists else _sweep(ctx, count, share, False)
+        ctx.e.work += costs.VISIT * count
+        ctx.work += costs.VISIT * count
         if sweep + 1 == sweeps or (worst <= 1.0 and (listed == sweep or not large)):
             break
         if worst <= 1.0:
             listed = -_RELIST
-        if descents and _needs_descent(w, members, sweep):
-            steps = min(sweeps - sweep, 2 * w.count + _PATIENCE, descents)
-            descents -= conjugate_gradients.descend(w, members, steps)
-            _start(w, members)
+        if descents and _needs_descent(ctx, members, sweep):
+            steps = min(sweeps - sweep, 2 * ctx.count + _PATIENCE, descents)
+            descents -= conjugate_gradients.descend(ctx, members, steps)
+            _start(ctx, members)
             share, before, listed = 0.0, 0.0, -_RELIST
             continue
         share, before = total / before if total < before else 0.0, total
-        _carry_on(w, members, share)
+        _carry_on(ctx, members, share)
     return math.sqrt(worst)
 
 
 @apart
-def scale(w: Workshop, share: float) -> None:
+def scale(ctx: SolverContext, share: float) -> None:
     """All forces at once, which sweeps are slowest to do."""
-    for at in range(w.count):
-        w.rows[at].force.value *= share
-        if w.resists:
-            w.brakes[at].torque.value *= share
-    _start(w, w.e.members)
+    for at in range(ctx.count):
+        ctx.rows[at].force.value *= share
+        if ctx.resists:
+            ctx.rolling_rows[at].torque.value *= share
+    _start(ctx, ctx.e.members)
 
 
 @apart
-def relieve(w: Workshop, allowed: float, passes: int) -> bool:
+def relieve(ctx: SolverContext, allowed: float, passes: int) -> bool:
     """After `solve`: visit only the rows that sink by more than so many tolerances. Says if none is left."""
-    ends, stirred = w.ends, w.stirred  # so that a pass reads only the rows of members that were just pushed
-    for at in range(w.count):
-        ends[2 * at], ends[2 * at + 1] = w.rows[at].a, w.rows[at].b
-    for at in range(w.e.members + 1):
+    ends, stirred = (
+        ctx.ends,
+        ctx.stirred,
+    )  # so that a pass reads only the rows of members that were just pushed
+    for at in range(ctx.count):
+        ends[2 * at], ends[2 * at + 1] = ctx.rows[at].a, ctx.rows[at].b
+    for at in range(ctx.e.members + 1):
         stirred[at] = 0
     for lap in range(passes):
         visits = 0
-        for at in range(w.count):
+        for at in range(ctx.count):
             a, b = ends[2 * at], ends[2 * at + 1]
             if max(stirred[a], stirred[b]) < lap:
                 continue
-            row = w.rows[at]
-            sinking = sinking_by(w.responses[a], w.responses[b], row.normal) + row.sinking
+            row = ctx.rows[at]
+            sinking = sinking_by(ctx.responses[a], ctx.responses[b], row.normal) + row.sinking
             if sinking * row.mass * row.per_error < -allowed:
-                _visit(w, at, 0.0, w.resists)
+                _visit(ctx, at, 0.0, ctx.resists)
                 stirred[a] = stirred[b] = lap + 1
                 stirred[0], visits = 0, visits + 1
-        w.e.work += w.count // 4 + costs.VISIT * visits
+        ctx.e.work += ctx.count // 4 + costs.VISIT * visits
         if not visits:
             return True
     return False

@@ -7,7 +7,7 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm
 from verimove.space.contact import budget, island
-from verimove.space.contact.records import Workshop
+from verimove.space.contact.records import SolverContext
 from verimove.space.contact.rows import flat, slipping_by, spinning_by
 from verimove.space.contact.touches import is_loaded
 from verimove.space.engine.facets import facet_of, feature_exit
@@ -33,38 +33,38 @@ def _to_stop(moving: Triple, rate: Triple) -> float:
 
 
 @inline
-def _to_veer(w: Workshop, moving: Triple, rate: Triple, braking: float) -> float:
+def _to_veer(ctx: SolverContext, moving: Triple, rate: Triple, braking: float) -> float:
     """The slower it is, the less its direction matters. It turns ever faster as it slows.
 
     `braking` is the part of the rate that turns with it, which on a slope can be far more than the whole.
     """
     speed = norm(moving)
     sideways = norm(cross(moving, rate)) / speed
-    angle = budget.piece_turn(w.e) * math.sqrt(greater(w.speed / speed, 1.0))
-    if not sideways > greater(10.0 * w.error, _STRAIGHT) * w.pull:
+    angle = budget.piece_turn(ctx.e) * math.sqrt(greater(ctx.speed / speed, 1.0))
+    if not sideways > greater(10.0 * ctx.error, _STRAIGHT) * ctx.pull:
         return NEVER
     slowing = _SLOWING * greater(norm(rate), braking)
     return lesser(angle, _WIDEST) * speed / math.sqrt(sideways * greater(sideways, slowing))
 
 
 @kernel
-def _rubbing(w: Workshop, at: int) -> tuple[float, float]:
-    """How long until a bond stops sliding, rolling or twisting, and until one of those has veered."""
-    touch, row, brake = w.touches[at], w.rows[at], w.brakes[at]
-    a, b, normal = w.responses[row.a], w.responses[row.b], row.normal
+def _rubbing(ctx: SolverContext, at: int) -> tuple[float, float]:
+    """How long until a contact stops sliding, rolling or twisting, and until one of those has veered."""
+    touch, row, rolling_row = ctx.touches[at], ctx.rows[at], ctx.rolling_rows[at]
+    a, b, normal = ctx.responses[row.a], ctx.responses[row.b], row.normal
     stop = veer = NEVER
     if touch.slides and row.friction > 0.0:
         rate = touch.slipping + flat(slipping_by(a, b, normal), normal)
         braking = norm(flat(row.force.value, normal)) / (row.mass * ACROSS)
-        stop, veer = _to_stop(touch.slip, rate), _to_veer(w, touch.slip, rate, braking)
-    if w.resists and brake.lever > 0.0:
+        stop, veer = _to_stop(touch.slip, rate), _to_veer(ctx, touch.slip, rate, braking)
+    if ctx.resists and rolling_row.lever > 0.0:
         whirl = spinning_by(a, b)
-        if touch.rolls and not touch.slides and brake.rolling_share > 0.0:
+        if touch.rolls and not touch.slides and rolling_row.rolling_share > 0.0:
             rate = touch.rolling + flat(whirl, normal)
             stop = lesser(stop, _to_stop(touch.roll, rate))
-            braking = norm(flat(brake.torque.value, normal)) / (row.mass * touch.size)
-            veer = lesser(veer, _to_veer(w, touch.roll * touch.size, rate * touch.size, braking))
-        if touch.twists and brake.twisting_share > 0.0:
+            braking = norm(flat(rolling_row.torque.value, normal)) / (row.mass * touch.size)
+            veer = lesser(veer, _to_veer(ctx, touch.roll * touch.size, rate * touch.size, braking))
+        if touch.twists and rolling_row.twisting_share > 0.0:
             stop = lesser(
                 stop, _to_stop(normal * touch.twist, normal * (touch.twisting + dot(whirl, normal)))
             )
@@ -72,44 +72,44 @@ def _rubbing(w: Workshop, at: int) -> tuple[float, float]:
 
 
 @kernel
-def until_change(w: Workshop) -> float:
+def until_change(ctx: SolverContext) -> float:
     """Until some rubbing stops, or a body comes to another feature of a facet."""
-    e, now, span = w.e, local(Pose), NEVER
-    for at in range(w.count):
-        touch = w.touches[at]
-        bond = e.bonds[touch.bond]
-        if is_loaded(bond):
-            stop, _ = _rubbing(w, at)
+    e, now, span = ctx.e, local(Pose), NEVER
+    for at in range(ctx.count):
+        touch = ctx.touches[at]
+        contact = e.contacts[touch.contact]
+        if is_loaded(contact):
+            stop, _ = _rubbing(ctx, at)
             span = lesser(span, stop)
-        if is_facet(e, bond.partner):
-            pose(e, bond.a, e.now, 0.0, now, False)
+        if is_facet(e, contact.partner):
+            pose(e, contact.a, e.now, 0.0, now, False)
             margin = 0.125 * touch.skin + 4.0 * EPSILON * e.now * extent(now.velocity)
-            span = lesser(span, feature_exit(e, facet_of(e, bond.partner), now, margin))
+            span = lesser(span, feature_exit(e, facet_of(e, contact.partner), now, margin))
     return span
 
 
 @inline
 def _support(e: Engine, at: int) -> Triple:
-    """What a member's bonds add to its acceleration, as it has been given it."""
+    """What a member's contacts add to its acceleration, as it has been given it."""
     traits = island.traits_at(e, e.island[at] if at else 0)
     return traits.pull - island.free_pull(traits)
 
 
 @kernel
-def longest(w: Workshop) -> tuple[float, float]:
+def longest(ctx: SolverContext) -> tuple[float, float]:
     """The span, and what the change of the forces allows."""
-    e, span, bending = w.e, until_change(w), NEVER
-    for at in range(w.count):
-        touch, row = w.touches[at], w.rows[at]
-        bond = e.bonds[touch.bond]
-        support, loaded = _support(e, row.a) - _support(e, row.b), is_loaded(bond)
+    e, span, bending = ctx.e, until_change(ctx), NEVER
+    for at in range(ctx.count):
+        touch, row = ctx.touches[at], ctx.rows[at]
+        contact = e.contacts[touch.contact]
+        support, loaded = _support(e, row.a) - _support(e, row.b), is_loaded(contact)
         opening, across = touch.sinking + dot(support, row.normal), flat(touch.pull + support, row.normal)
         across = along(across, touch.axis, -dot(across, touch.axis))
         turning, steering = norm(touch.turning), norm(across) * abs(touch.curvature)
-        pressing = norm(across) + norm(bond.force) / row.mass if loaded else w.pull
+        pressing = norm(across) + norm(contact.force) / row.mass if loaded else ctx.pull
         step = budget.piece_turn(e) / (turning + math.sqrt(pressing * abs(touch.curvature)) + touch.steering)
-        if not loaded and opening > _STRAIGHT * w.pull:
-            bond.news = NEVER  # it has not come to rest after all
+        if not loaded and opening > _STRAIGHT * ctx.pull:
+            contact.news = NEVER  # it has not come to rest after all
         straight = 0.0 if touch.steering else _to_cover(_STRAIGHT, turning, steering)
         if straight < step and not touch.hidden:
             bending = lesser(bending, step)
@@ -120,7 +120,7 @@ def longest(w: Workshop) -> tuple[float, float]:
             if loaded:
                 span = lesser(span, _to_cover(0.25 * touch.skin, touch.rate, opening))
         if loaded:
-            _, veer = _rubbing(w, at)
+            _, veer = _rubbing(ctx, at)
             bending = lesser(bending, veer)
         else:
             span = lesser(span, _to_cover(0.5 * touch.skin - touch.gap, touch.rate, opening))

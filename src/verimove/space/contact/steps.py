@@ -15,11 +15,11 @@ from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought
 from verimove.space.contact import island
 from verimove.space.contact.budget import USUAL_TURN
-from verimove.space.contact.records import Touch, Workshop
+from verimove.space.contact.records import SolverContext, Touch
 from verimove.space.contact.rows import flat, inertia, sinking_by, turn
 from verimove.space.contact.solver import has_contrast, relieve, scale, solve
 from verimove.space.contact.touches import set_rates, start_from
-from verimove.space.engine import bonds
+from verimove.space.engine import contacts
 from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, TAUT
 
 # Lengths, as shares of a pair's smaller radius
@@ -54,38 +54,40 @@ _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
 _ROUGH_VISITS = 1500  # where friction has much energy to take, and so hides the error
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
 _USUAL_ROWS = 6  # for each body, at the most
-MANY = 800  # bonds, from which the solver is given fewer sweeps
+MANY = 800  # contacts, from which the solver is given fewer sweeps
 
 
 @inline
-def _is_slender(w: Workshop) -> bool:
+def _is_slender(ctx: SolverContext) -> bool:
     """As a column or a chain is, whose errors add up along it, and whose sweeps are cheap."""
-    return w.count <= MANY and 4 * w.count <= 5 * w.e.members
+    return ctx.count <= MANY and 4 * ctx.count <= 5 * ctx.e.members
 
 
 @inline
-def _sweeps(w: Workshop) -> int:
-    visits = 5 * _VISITS if _is_slender(w) else _ROUGH_VISITS if w.rough and w.fineness == 1.0 else _VISITS
-    return min(max(visits // (w.count + 1), _LEAST_SWEEPS), _SWEEPS)
+def _sweeps(ctx: SolverContext) -> int:
+    visits = (
+        5 * _VISITS if _is_slender(ctx) else _ROUGH_VISITS if ctx.rough and ctx.fineness == 1.0 else _VISITS
+    )
+    return min(max(visits // (ctx.count + 1), _LEAST_SWEEPS), _SWEEPS)
 
 
 @inline
-def fineness(w: Workshop, size: float) -> float:
+def fineness(ctx: SolverContext, size: float) -> float:
     """The energy with which the solver's error lifts a pile must be small beside that of its motion.
 
     Friction takes away more than that, unless a heavy body's share of it goes to a light one.
     """
-    weight = _LIVELY * w.mass * w.pull * size
-    if w.peak >= weight or w.count > MANY or (w.rough and not has_contrast(w, w.e.members)):
+    weight = _LIVELY * ctx.mass * ctx.pull * size
+    if ctx.peak >= weight or ctx.count > MANY or (ctx.rough and not has_contrast(ctx, ctx.e.members)):
         return 1.0
-    return greater(w.peak / weight, _FINEST)
+    return greater(ctx.peak / weight, _FINEST)
 
 
 @inline
-def _tolerance(w: Workshop) -> float:
+def _tolerance(ctx: SolverContext) -> float:
     """Errors add up along a slender pile, and over the contacts of a body that has very many."""
-    crowding = greater(w.count / (_USUAL_ROWS * w.e.members), 1.0)
-    return _ERROR * w.fineness / (crowding * crowding + w.count * w.count * _is_slender(w))
+    crowding = greater(ctx.count / (_USUAL_ROWS * ctx.e.members), 1.0)
+    return _ERROR * ctx.fineness / (crowding * crowding + ctx.count * ctx.count * _is_slender(ctx))
 
 
 @inline
@@ -101,195 +103,201 @@ def is_touching(touch: Touch, gap: float) -> bool:
 
 
 @kernel
-def thresholds(w: Workshop, at: int, gap: float, normal: Triple) -> tuple[float, float]:
+def thresholds(ctx: SolverContext, at: int, gap: float, normal: Triple) -> tuple[float, float]:
     """The closing speeds above which a pair with this gap can bounce at all, and must do so in this step."""
-    e, touch, step = w.e, w.touches[at], w.step
-    bond = e.bonds[touch.bond]
-    if w.rows[at].elastic:  # a force that turned it round would hold its energy for part of the step
-        hush = _SHARE * _DEEPEST * touch.size / step
-        idle = lesser(_IDLE_SPEED * w.speed, math.sqrt(_IDLE_ENERGY * w.energy / (w.rows[at].mass * w.count)))
+    e, touch, step = ctx.e, ctx.touches[at], ctx.step
+    contact = e.contacts[touch.contact]
+    if ctx.rows[at].elastic:  # a force that turned it round would hold its energy for part of the step
+        restitution_threshold = _SHARE * _DEEPEST * touch.size / step
+        idle = lesser(
+            _IDLE_SPEED * ctx.speed, math.sqrt(_IDLE_ENERGY * ctx.energy / (ctx.rows[at].mass * ctx.count))
+        )
         gap = 0.0 if touch.loaded else gap + step * step * lesser(dot(normal, touch.pull), 0.0)
-        return hush, greater(lesser(hush, _IDLE_PRESSING * w.pull * step + idle), gap / (_FORESIGHT * step))
-    pressing = w.pull
+        return restitution_threshold, greater(
+            lesser(restitution_threshold, _IDLE_PRESSING * ctx.pull * step + idle), gap / (_FORESIGHT * step)
+        )
+    pressing = ctx.pull
     if not touch.loaded:
         one, other = (
-            island.free_pull(island.traits_at(e, bond.a)),
-            island.free_pull(island.traits_at(e, bond.b)),
+            island.free_pull(island.traits_at(e, contact.a)),
+            island.free_pull(island.traits_at(e, contact.b)),
         )
-        pressing = greater(greater(abs(dot(one, normal)), abs(dot(other, normal))), _IDLE_PRESSING * w.pull)
-    hush = 2.0 * pressing * step + (0.0 if w.pull else _IDLE_SPEED * w.speed)
+        pressing = greater(greater(abs(dot(one, normal)), abs(dot(other, normal))), _IDLE_PRESSING * ctx.pull)
+    restitution_threshold = 2.0 * pressing * step + (0.0 if ctx.pull else _IDLE_SPEED * ctx.speed)
     # Where nothing rebounds, the forces can bring a pair to rest just where it touches.
-    return hush, greater(hush, gap / ((0.5 if w.plastic else _FORESIGHT) * step))
+    return restitution_threshold, greater(
+        restitution_threshold, gap / ((0.5 if ctx.plastic else _FORESIGHT) * step)
+    )
 
 
 @inline
-def _is_sudden(w: Workshop, at: int) -> bool:
+def _is_sudden(ctx: SolverContext, at: int) -> bool:
     """Whether its lead is too deep for any force. An elastic pair's path stays far above its lead."""
-    touch = w.touches[at]
-    return touch.gap < touch.sunk - _allowance(touch) * (4.0 if w.rows[at].elastic else 1.0)
+    touch = ctx.touches[at]
+    return touch.gap < touch.sunk - _allowance(touch) * (4.0 if ctx.rows[at].elastic else 1.0)
 
 
 @kernel
-def is_driven(w: Workshop) -> bool:
-    """Whether the pile is bonded to an immovable body that moves."""
+def is_driven(ctx: SolverContext) -> bool:
+    """Whether the pile has a contact with an immovable body that moves."""
     driven = False
-    for at in range(w.count):
-        driven |= w.touches[at].driven
+    for at in range(ctx.count):
+        driven |= ctx.touches[at].driven
     return driven
 
 
 @kernel
-def _work(w: Workshop, time: float, falls: bool) -> tuple[float, float, float]:
+def _work(ctx: SolverContext, time: float, falls: bool) -> tuple[float, float, float]:
     """That of the responses, acting for a time: its linear and square terms, and what the solver may add."""
-    error = w.fineness * lesser(_ERROR, 3.0 * w.e.scene_turn * w.e.scene_turn)
-    linear, square, allowed = 0.0, 0.0, error * w.burden
-    for at in range(1, w.e.members + 1):
-        (ball, traits), response = island.member(w.e, at), w.responses[at]
+    error = ctx.fineness * lesser(_ERROR, 3.0 * ctx.e.scene_turn * ctx.e.scene_turn)
+    linear, square, allowed = 0.0, 0.0, error * ctx.burden
+    for at in range(1, ctx.e.members + 1):
+        (ball, traits), response = island.member(ctx.e, at), ctx.responses[at]
         velocity = along(ball.velocity, island.free_pull(traits), 0.5 * time * falls)
         move, rim, weight = response.move, response.rim, ball.mass * time
         linear += weight * (dot(move, velocity) + INERTIA * ball.radius * dot(rim, traits.spin))
         square += 0.5 * weight * time * (dot(move, move) + INERTIA * dot(rim, rim))
         velocity = along(velocity, move, 0.5 * time)
-        allowed += ball.mass * error * (w.pull * ball.radius + 1e-3 * dot(velocity, velocity))
+        allowed += ball.mass * error * (ctx.pull * ball.radius + 1e-3 * dot(velocity, velocity))
     return linear, square, allowed
 
 
 @inline
-def _pace(w: Workshop, step: float) -> float:
+def _pace(ctx: SolverContext, step: float) -> float:
     """A step that is far shorter than usual mends less, or its forces and its errors would grow."""
-    return lesser((_SHORT * step / w.longest) ** 2, 1.0)
+    return lesser((_SHORT * step / ctx.longest) ** 2, 1.0)
 
 
 @kernel
-def _harmless_share(w: Workshop, time: float, falls: bool, errors: float) -> float:
+def _harmless_share(ctx: SolverContext, time: float, falls: bool, errors: float) -> float:
     """How much of the responses does no more work than so many times the solver's error."""
-    linear, square, allowed = _work(w, time, falls)
-    allowed *= errors * (_pace(w, time) if falls else 1.0)
-    if linear + square <= allowed or is_driven(w):
+    linear, square, allowed = _work(ctx, time, falls)
+    allowed *= errors * (_pace(ctx, time) if falls else 1.0)
+    if linear + square <= allowed or is_driven(ctx):
         return 1.0
     return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
 
 
 @inline
-def _conserve(w: Workshop, time: float, falls: bool) -> None:
+def _conserve(ctx: SolverContext, time: float, falls: bool) -> None:
     """Scale the forces of an elastic pile so that together they do no work, converged or not.
 
     Those of a step also take back what the last one had done, if an event cut it short.
     """
-    linear, square, _ = _work(w, time, falls)
-    if square > 0.0 and not is_driven(w):
-        share, repaid = greater(-linear / square, 0.0), -w.debt * falls / square
+    linear, square, _ = _work(ctx, time, falls)
+    if square > 0.0 and not is_driven(ctx):
+        share, repaid = greater(-linear / square, 0.0), -ctx.debt * falls / square
         repaying = 0.5 * (share + math.sqrt(greater(share * share + 4.0 * repaid, 0.0)))
-        scale(w, lesser(repaying, _MOST_REPAYING * share))
+        scale(ctx, lesser(repaying, _MOST_REPAYING * share))
 
 
 @inline
-def _curve(w: Workshop, at: int, step: float) -> float:
+def _curve(ctx: SolverContext, at: int, step: float) -> float:
     """By which the far side of a tether comes back to meet a path along its tangent, in a step."""
-    touch = w.touches[at]
-    return 0.5 * step * step * greater(dot(w.rows[at].normal, touch.pull) - touch.sinking, 0.0)
+    touch = ctx.touches[at]
+    return 0.5 * step * step * greater(dot(ctx.rows[at].normal, touch.pull) - touch.sinking, 0.0)
 
 
 @kernel
-def sag(w: Workshop, step: float) -> float:
+def sag(ctx: SolverContext, step: float) -> float:
     """How far the energy dips in the middle of the step, over what is allowed.
 
     A force that turns a velocity first takes from it and then gives back. Among losses, only tethers do that.
     """
-    linear, _, error = _work(w, step, False)
-    peak = w.peak * greater(w.e.scene_turn / USUAL_TURN, 1.0) ** 2
-    if w.elastic and not is_driven(w):
+    linear, _, error = _work(ctx, step, False)
+    peak = ctx.peak * greater(ctx.e.scene_turn / USUAL_TURN, 1.0) ** 2
+    if ctx.elastic and not is_driven(ctx):
         return 0.25 * abs(linear) / (_ELASTIC_SAG * peak + _ELASTIC_FLOOR * error)
     dip = 0.0
-    for at in range(w.count):
-        dip += 0.25 * dot(w.rows[at].force.value, w.rows[at].normal) * _curve(w, at, step)
+    for at in range(ctx.count):
+        dip += 0.25 * dot(ctx.rows[at].force.value, ctx.rows[at].normal) * _curve(ctx, at, step)
     return dip / (_SAG * peak + _FLOOR * error)
 
 
 @kernel
-def rings(w: Workshop) -> bool:
+def rings(ctx: SolverContext) -> bool:
     """Whether loaded elastic contacts hold energy in their rates, which pieces would take for error."""
     energy = 0.0
-    for at in range(w.count if w.elastic else 0):
-        energy += w.rows[at].mass * w.touches[at].rate ** 2 * w.touches[at].loaded
-    return energy > _RINGING * w.peak
+    for at in range(ctx.count if ctx.elastic else 0):
+        energy += ctx.rows[at].mass * ctx.touches[at].rate ** 2 * ctx.touches[at].loaded
+    return energy > _RINGING * ctx.peak
 
 
 @kernel
-def fastest_swing(w: Workshop) -> float:
+def fastest_swing(ctx: SolverContext) -> float:
     """The angular frequency of a light body's swing across a loaded tether or elastic contact."""
     squared = 0.0
-    for at in range(w.count):
-        row, curvature = w.rows[at], w.touches[at].curvature
+    for at in range(ctx.count):
+        row, curvature = ctx.rows[at], ctx.touches[at].curvature
         if curvature < 0.0 or row.elastic:
             squared = greater(squared, dot(row.force.value, row.normal) * abs(curvature) / row.mass)
     return 2.0 * math.sqrt(squared)
 
 
 @kernel
-def _yield_to_tethers(w: Workshop) -> None:
+def _yield_to_tethers(ctx: SolverContext) -> None:
     """Where a tether holds a pair in touch, the contact must allow the rate that the tether needs."""
-    e = w.e
-    for at in range(w.count if w.tethered else 0):
-        tether = e.bonds[w.touches[at].bond]
-        slot = bonds.owner(e, tether.a, tether.b)
-        number = bonds.first(e, slot) if tether.partner <= FIRST_TETHER else 0
+    e = ctx.e
+    for at in range(ctx.count if ctx.tethered else 0):
+        tether = e.contacts[ctx.touches[at].contact]
+        slot = contacts.owner(e, tether.a, tether.b)
+        number = contacts.first(e, slot) if tether.partner <= FIRST_TETHER else 0
         while number:
-            bond = e.bonds[number]
-            if bond.a == tether.a and bond.partner == tether.b:
-                w.rows[bond.row].sinking = greater(w.rows[bond.row].sinking, -w.rows[at].sinking)
-            number = bonds.after(e, number, slot)
+            contact = e.contacts[number]
+            if contact.a == tether.a and contact.partner == tether.b:
+                ctx.rows[contact.row].sinking = greater(ctx.rows[contact.row].sinking, -ctx.rows[at].sinking)
+            number = contacts.after(e, number, slot)
 
 
 @kernel
-def find_impulses(w: Workshop, step: float) -> bool:
+def find_impulses(ctx: SolverContext, step: float) -> bool:
     """Plastic ones, for pairs that are too slow to bounce and too near to slow down. Says if any."""
     sudden = False
-    for at in range(w.count):
-        touch = w.touches[at]
-        touch.lands = -touch.rate > 2.0 * w.pull * step and touch.gap + step * touch.rate < 0.0
-        touch.lands &= not (touch.loaded or w.rows[at].elastic)
-        sudden |= _is_sudden(w, at)
+    for at in range(ctx.count):
+        touch = ctx.touches[at]
+        touch.lands = -touch.rate > 2.0 * ctx.pull * step and touch.gap + step * touch.rate < 0.0
+        touch.lands &= not (touch.loaded or ctx.rows[at].elastic)
+        sudden |= _is_sudden(ctx, at)
     if not sudden:
         return False
-    for at in range(w.count):
-        touch = w.touches[at]
+    for at in range(ctx.count):
+        touch = ctx.touches[at]
         # Each blow on a column sinks it by the error, so where it is cheap that is small.
-        error = 0.5 * _allowance(touch) if w.count > MANY else _tolerance(w) * touch.size
-        start_from(w, at, False, error / step)
-        set_rates(w, at, 2.0 * (touch.gap - touch.sunk) / step, touch.slip, touch.roll, touch.twist)
-    _yield_to_tethers(w)
+        error = 0.5 * _allowance(touch) if ctx.count > MANY else _tolerance(ctx) * touch.size
+        start_from(ctx, at, False, error / step)
+        set_rates(ctx, at, 2.0 * (touch.gap - touch.sunk) / step, touch.slip, touch.roll, touch.twist)
+    _yield_to_tethers(ctx)
     for round in range(_ROUNDS):
-        if solve(w, _sweeps(w) << round) <= 1.0 or relieve(w, 3.0, _PASSES):
+        if solve(ctx, _sweeps(ctx) << round) <= 1.0 or relieve(ctx, 3.0, _PASSES):
             break
-    share = _harmless_share(w, 1.0, False, 1.0)
-    if w.elastic:
-        _conserve(w, 1.0, False)
+    share = _harmless_share(ctx, 1.0, False, 1.0)
+    if ctx.elastic:
+        _conserve(ctx, 1.0, False)
     elif share < 1.0:
-        scale(w, share)
+        scale(ctx, share)
     return True
 
 
 @kernel
-def is_too_long(w: Workshop) -> bool:
+def is_too_long(ctx: SolverContext) -> bool:
     """Whether the impulses have left a lead deep in overlap, as they may in a wedge. No force can move it."""
     deep = False
-    for at in range(w.count):
-        deep |= _is_sudden(w, at)
+    for at in range(ctx.count):
+        deep |= _is_sudden(ctx, at)
     return deep
 
 
 @kernel
-def note_landings(w: Workshop, time: float) -> int:
+def note_landings(ctx: SolverContext, time: float) -> int:
     """From the solver's forces over that time. Returns how many there are."""
     count = 0
-    for at in range(w.count):
-        touch, row = w.touches[at], w.rows[at]
+    for at in range(ctx.count):
+        touch, row = ctx.touches[at], ctx.rows[at]
         impulse = time * dot(row.force.value, row.normal) if touch.lands else 0.0
         if impulse > 0.0:
-            bond = w.e.bonds[touch.bond]
-            bond.kind = TAUT if bond.partner <= FIRST_TETHER else CONTACT
-            bond.news, bond.impulse, bond.bounced, count = w.e.now, impulse, True, count + 1
+            contact = ctx.e.contacts[touch.contact]
+            contact.kind = TAUT if contact.partner <= FIRST_TETHER else CONTACT
+            contact.news, contact.impulse, contact.bounced, count = ctx.e.now, impulse, True, count + 1
     return count
 
 
@@ -303,39 +311,41 @@ def _mending(depth: float, mends: bool, burdened: bool) -> float:
 
 
 @inline
-def is_pressed(w: Workshop, at: int, step: float) -> bool:
+def is_pressed(ctx: SolverContext, at: int, step: float) -> bool:
     """Whether the pair is likely to need a force in this step."""
-    touch = w.touches[at]
-    sinking = lesser(dot(w.rows[at].normal, touch.pull), 0.0)
+    touch = ctx.touches[at]
+    sinking = lesser(dot(ctx.rows[at].normal, touch.pull), 0.0)
     return touch.loaded or touch.gap + step * (touch.rate + step * sinking) < 0.0
 
 
 @kernel
-def _aim(w: Workshop, step: float, lively: bool) -> None:
-    per_step, pace = 1.0 / step, _pace(w, step)
-    for at in range(w.count):
-        touch = w.touches[at]
-        sinking, curve, size = dot(w.rows[at].normal, touch.pull), _curve(w, at, step), touch.size
+def _aim(ctx: SolverContext, step: float, lively: bool) -> None:
+    per_step, pace = 1.0 / step, _pace(ctx, step)
+    for at in range(ctx.count):
+        touch = ctx.touches[at]
+        sinking, curve, size = dot(ctx.rows[at].normal, touch.pull), _curve(ctx, at, step), touch.size
         swing = lesser(curve, greater(-step * touch.rate, 0.0))  # as much of it as takes no work to follow
         gap = touch.gap + swing - curve
-        opening = swing + (-gap if gap > 0.0 else pace * size * _mending(-gap / size, lively, w.burden > 0.0))
-        if w.rows[at].elastic and is_pressed(w, at, step):
+        opening = swing + (
+            -gap if gap > 0.0 else pace * size * _mending(-gap / size, lively, ctx.burden > 0.0)
+        )
+        if ctx.rows[at].elastic and is_pressed(ctx, at, step):
             opening = pace * size * _mending(-touch.sunk / size, lively, False) - step * touch.rate
-        start_from(w, at, True, _tolerance(w) * touch.size * per_step * per_step)
+        start_from(ctx, at, True, _tolerance(ctx) * touch.size * per_step * per_step)
         sinking += (touch.rate - opening * per_step) * per_step
         slipping, rolling = (
             along(touch.slipping, touch.slip, per_step),
             along(touch.rolling, touch.roll, per_step),
         )
-        set_rates(w, at, sinking, slipping, rolling, touch.twisting + touch.twist * per_step)
-    _yield_to_tethers(w)
+        set_rates(ctx, at, sinking, slipping, rolling, touch.twisting + touch.twist * per_step)
+    _yield_to_tethers(ctx)
 
 
 @inline
-def _overlap(w: Workshop, at: int, step: float) -> tuple[float, float]:
+def _overlap(ctx: SolverContext, at: int, step: float) -> tuple[float, float]:
     """At the next leads, or for an elastic pair at the step's end; and how much it grows until then."""
-    touch, row = w.touches[at], w.rows[at]
-    sinking = dot(row.normal, touch.pull) + sinking_by(w.responses[row.a], w.responses[row.b], row.normal)
+    touch, row = ctx.touches[at], ctx.rows[at]
+    sinking = dot(row.normal, touch.pull) + sinking_by(ctx.responses[row.a], ctx.responses[row.b], row.normal)
     if row.elastic:
         growth = -step * (touch.rate + 0.5 * step * sinking)
         return growth - (touch.sunk or touch.gap - 0.5 * step * touch.rate), growth
@@ -344,103 +354,103 @@ def _overlap(w: Workshop, at: int, step: float) -> tuple[float, float]:
 
 
 @kernel
-def _fits(w: Workshop, step: float) -> bool:
+def _fits(ctx: SolverContext, step: float) -> bool:
     """Whether no overlap that grows is deep."""
     fits = True
-    for at in range(w.count):
-        size, (depth, growth) = w.touches[at].size, _overlap(w, at, step)
+    for at in range(ctx.count):
+        size, (depth, growth) = ctx.touches[at].size, _overlap(ctx, at, step)
         fits &= depth <= DEEP * size or growth <= (_CREEP * size if depth < _DEEPEST * size else 0.0)
     return fits
 
 
 @kernel
-def sinks_too_deep(w: Workshop, step: float) -> bool:
+def sinks_too_deep(ctx: SolverContext, step: float) -> bool:
     """Whether the forces found let an overlap grow past the stated limit."""
     deep = False
-    for at in range(w.count):
-        size, (depth, growth) = w.touches[at].size, _overlap(w, at, step)
+    for at in range(ctx.count):
+        size, (depth, growth) = ctx.touches[at].size, _overlap(ctx, at, step)
         deep |= depth > _CRUSHING * size and growth > _CREEP * size
     return deep
 
 
 @kernel
-def is_crushed(w: Workshop, step: float) -> bool:
+def is_crushed(ctx: SolverContext, step: float) -> bool:
     """Whether, with the forces found, something that cannot yield leaves no room.
 
     A narrow wedge always seems to have a way out, along its tangent, so the overlap that there is counts too.
     """
     crushed = False
-    for at in range(w.count if is_driven(w) else 0):
-        touch, (depth, _) = w.touches[at], _overlap(w, at, step)
+    for at in range(ctx.count if is_driven(ctx) else 0):
+        touch, (depth, _) = ctx.touches[at], _overlap(ctx, at, step)
         crushed |= greater(depth, -touch.sunk if touch.gap < touch.sunk else 0.0) > _CRUSHING * touch.size
     return crushed
 
 
 @kernel
-def _unlock_wedges(w: Workshop, step: float) -> None:
+def _unlock_wedges(ctx: SolverContext, step: float) -> None:
     """Friction can lock a wedge, so that no force mends its overlap. There it gives way for this step."""
-    most = _LOCKED * w.mass * (w.pull + w.speed / step)
-    for at in range(w.count):
-        row = w.rows[at]
+    most = _LOCKED * ctx.mass * (ctx.pull + ctx.speed / step)
+    for at in range(ctx.count):
+        row = ctx.rows[at]
         load = dot(row.force.value, row.normal)
-        if load > most and not is_driven(w):
+        if load > most and not is_driven(ctx):
             row.friction = lesser(row.friction, _UNLOCKED * norm(flat(row.force.value, row.normal)) / load)
             row.force.value = row.normal * most
 
 
 @kernel
-def find_forces(w: Workshop, step: float) -> bool:
+def find_forces(ctx: SolverContext, step: float) -> bool:
     """Says if they surely fit. The mending of overlaps can make energy, and is then given up."""
     for lively in (True, False):
-        _aim(w, step, lively)
+        _aim(ctx, step, lively)
         for round in range(_ROUNDS):
-            if round or w.count <= MANY:
-                _unlock_wedges(w, step)
-            fits = solve(w, _sweeps(w) << round) <= 1.0 or _fits(w, step)
+            if round or ctx.count <= MANY:
+                _unlock_wedges(ctx, step)
+            fits = solve(ctx, _sweeps(ctx) << round) <= 1.0 or _fits(ctx, step)
             if not fits:
-                relieve(w, _RELIEF / _tolerance(w), _PASSES)
-                fits = _fits(w, step)
-            if w.elastic and (fits or round == _ROUNDS - 1):
-                _conserve(w, step, True)
+                relieve(ctx, _RELIEF / _tolerance(ctx), _PASSES)
+                fits = _fits(ctx, step)
+            if ctx.elastic and (fits or round == _ROUNDS - 1):
+                _conserve(ctx, step, True)
                 return fits
-            share = 1.0 if w.elastic else _harmless_share(w, step, True, 1.0)
+            share = 1.0 if ctx.elastic else _harmless_share(ctx, step, True, 1.0)
             if lively and share < 1.0 and fits:
                 break
             if not lively and share < 1.0 and round < _TEMPERED:
-                scale(w, share)  # the forces of a blow or a wedge, carried over, would fire the pile apart
-                fits = round > 0 and _fits(w, step)
+                scale(ctx, share)  # the forces of a blow or a wedge, carried over, would fire the pile apart
+                fits = round > 0 and _fits(ctx, step)
             elif share < 1.0 and not lively and (fits or round == _ROUNDS - 1):
-                scale(w, _harmless_share(w, step, True, _LAST_RESORT))
+                scale(ctx, _harmless_share(ctx, step, True, _LAST_RESORT))
             if fits:
                 return lively
     return False
 
 
 @kernel
-def count_new_contacts(w: Workshop) -> int:
+def count_new_contacts(ctx: SolverContext) -> int:
     count = 0
-    for at in range(w.count):
-        row = w.rows[at]
-        count += dot(row.force.value, row.normal) > 0.0 and not w.touches[at].loaded
+    for at in range(ctx.count):
+        row = ctx.rows[at]
+        count += dot(row.force.value, row.normal) > 0.0 and not ctx.touches[at].loaded
     return count
 
 
 @kernel
-def damp_twisting(w: Workshop, step: float) -> None:
+def damp_twisting(ctx: SolverContext, step: float) -> None:
     """A ball that is pinched between two points would swing for ever, and keep the pile awake."""
-    for at in range(w.count):
-        touch, row = w.touches[at], w.rows[at]
-        a, b, load = w.responses[row.a], w.responses[row.b], dot(row.force.value, row.normal)
-        if load * row.friction > 0.0 and w.e.bonds[touch.bond].b:
+    for at in range(ctx.count):
+        touch, row = ctx.touches[at], ctx.rows[at]
+        a, b, load = ctx.responses[row.a], ctx.responses[row.b], dot(row.force.value, row.normal)
+        if load * row.friction > 0.0 and ctx.e.contacts[touch.contact].b:
             most = _PATCH * lesser(row.friction, 1.0) * load * touch.size
             wanted = -_DAMPING * touch.twist * inertia(a, b) / step
             turn(a, b, row.normal * greater(lesser(wanted, most), -most))
 
 
 @kernel
-def forget_landings(w: Workshop) -> None:
+def forget_landings(ctx: SolverContext) -> None:
     """The force of a landing is no guess at the next step's."""
-    for at in range(w.count):
-        if w.touches[at].lands:
-            bond = w.e.bonds[w.touches[at].bond]
-            bond.force = bond.torque = nought()
+    for at in range(ctx.count):
+        if ctx.touches[at].lands:
+            contact = ctx.e.contacts[ctx.touches[at].contact]
+            contact.force = contact.torque = nought()

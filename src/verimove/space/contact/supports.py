@@ -11,10 +11,10 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, nought
-from verimove.space.contact.records import MOST_SUPPORTS, Workshop
+from verimove.space.contact.records import MOST_SUPPORTS, SolverContext
 from verimove.space.contact.rows import closing_speed, slip_of
 from verimove.space.contact.solver import solve_members
-from verimove.space.engine import bonds
+from verimove.space.engine import contacts
 from verimove.space.engine.records import NEVER
 
 _COMPRESSION = 24  # increments, each of which takes an equal share off the closing speed
@@ -23,32 +23,34 @@ _SWEEPS = 400
 
 
 @inline
-def _list_supports(w: Workshop, at: int, impulse: Triple, rows: Workshop) -> bool:
+def _list_supports(ctx: SolverContext, at: int, impulse: Triple, rows: SolverContext) -> bool:
     """Put the pair's row and its supports' in `rows.reached`. Says if the impulse would close one."""
-    e, pair, bond, driven = w.e, w.rows[at], w.e.bonds[w.touches[at].bond], False
+    e, pair, contact, driven = ctx.e, ctx.rows[at], ctx.e.contacts[ctx.touches[at].contact], False
     rows.reached[0], rows.count = at, 1
-    for slot, member, side in ((bond.a, pair.a, 1.0), (bond.b, pair.b, -1.0)):
-        number = bonds.first(e, slot) if e.balls[slot].mass < NEVER else 0
+    for slot, member, side in ((contact.a, pair.a, 1.0), (contact.b, pair.b, -1.0)):
+        number = contacts.first(e, slot) if e.balls[slot].mass < NEVER else 0
         while number and rows.count <= MOST_SUPPORTS:
-            other = e.bonds[number].row
-            impact, row = w.impacts[other], w.rows[other]
-            if impact.supports and other != at and -closing_speed(w, other) <= impact.hush:
-                pressed = dot(impulse, row.normal) * w.responses[member].per_mass * (-side if row.a else side)
-                driven |= closing_speed(w, other) + pressed > impact.threshold
+            other = e.contacts[number].row
+            impact, row = ctx.impacts[other], ctx.rows[other]
+            if impact.supports and other != at and -closing_speed(ctx, other) <= impact.restitution_threshold:
+                pressed = (
+                    dot(impulse, row.normal) * ctx.responses[member].per_mass * (-side if row.a else side)
+                )
+                driven |= closing_speed(ctx, other) + pressed > impact.threshold
                 rows.reached[rows.count] = other
                 rows.count += 1
-            number = bonds.after(e, number, slot)
+            number = contacts.after(e, number, slot)
     return driven
 
 
 @inline
-def _set_up(w: Workshop, rows: Workshop, error: float) -> None:
+def _set_up(ctx: SolverContext, rows: SolverContext, error: float) -> None:
     """The pair's bodies become members 1 and 2 of the small solver."""
-    pair = w.rows[rows.reached[0]]
-    copy(rows.responses[1], w.responses[pair.a])
-    copy(rows.responses[2], w.responses[pair.b])
+    pair = ctx.rows[rows.reached[0]]
+    copy(rows.responses[1], ctx.responses[pair.a])
+    copy(rows.responses[2], ctx.responses[pair.b])
     for place in range(rows.count):
-        row, source = rows.rows[place], w.rows[rows.reached[place]]
+        row, source = rows.rows[place], ctx.rows[rows.reached[place]]
         row.a = 0 if not source.a else 1 if source.a == pair.a else 2
         row.b = 0 if not source.b else 1 if source.b == pair.a else 2
         row.normal, row.mass, row.friction = source.normal, source.mass, source.friction
@@ -56,47 +58,47 @@ def _set_up(w: Workshop, rows: Workshop, error: float) -> None:
 
 
 @inline
-def _solve_increment(w: Workshop, rows: Workshop, target: float) -> bool:
+def _solve_increment(ctx: SolverContext, rows: SolverContext, target: float) -> bool:
     """From the last one's impulses, so that the pair's rate becomes `target`."""
     for place in range(rows.count):
         row, at = rows.rows[place], rows.reached[place]
-        row.sinking, row.slipping = -closing_speed(w, at), slip_of(w, at)
+        row.sinking, row.slipping = -closing_speed(ctx, at), slip_of(ctx, at)
     rows.rows[0].sinking -= target
     return solve_members(rows, 2, _SWEEPS) <= 1.0
 
 
 @inline
-def _apply(w: Workshop, rows: Workshop, share: float) -> None:
+def _apply(ctx: SolverContext, rows: SolverContext, share: float) -> None:
     at = rows.reached[0]
-    pair = w.rows[at]
+    pair = ctx.rows[at]
     for member, own in ((pair.a, 1), (pair.b, 2)):
         if member:
-            response, found = w.responses[member], rows.responses[own]
+            response, found = ctx.responses[member], rows.responses[own]
             response.move, response.rim = (
                 along(response.move, found.move, share),
                 along(response.rim, found.rim, share),
             )
-    w.impacts[at].impulse += share * dot(rows.rows[0].force.value, pair.normal)
+    ctx.impacts[at].impulse += share * dot(rows.rows[0].force.value, pair.normal)
 
 
 @kernel
-def strike(w: Workshop, at: int, impulse: Triple, restitution: float) -> int:
+def strike(ctx: SolverContext, at: int, impulse: Triple, restitution: float) -> int:
     """Carry out the pair's impact if its ordinary `impulse` would press a support. Returns the increments."""
-    rows, closing = view(Workshop, w.supported), closing_speed(w, at)
-    if not (w.has_supports and _list_supports(w, at, impulse, rows)):
+    rows, closing = view(SolverContext, ctx.supported), closing_speed(ctx, at)
+    if not (ctx.has_supports and _list_supports(ctx, at, impulse, rows)):
         return 0
     change, stored, done = closing / _COMPRESSION, 0.0, 0
-    _set_up(w, rows, w.e.turn * w.e.turn * change)
+    _set_up(ctx, rows, ctx.e.turn * ctx.e.turn * change)
     while done < (_MOST_INCREMENTS if restitution else _COMPRESSION):
         rate = (done - _COMPRESSION) * change
-        if not _solve_increment(w, rows, rate + change):  # it is wedged, and can go no further
+        if not _solve_increment(ctx, rows, rate + change):  # it is wedged, and can go no further
             break
         load, done = dot(rows.rows[0].force.value, rows.rows[0].normal), done + 1
         work = load * (rate + 0.5 * change)
         if done > _COMPRESSION and work >= stored:
-            _apply(w, rows, (math.sqrt(rate * rate + 2.0 * change * stored / load) - rate) / change)
+            _apply(ctx, rows, (math.sqrt(rate * rate + 2.0 * change * stored / load) - rate) / change)
             break
         stored -= work * (restitution * restitution if done <= _COMPRESSION else 1.0)
-        _apply(w, rows, 1.0)
-    w.work, rows.work = w.work + rows.work, 0
+        _apply(ctx, rows, 1.0)
+    ctx.work, rows.work = ctx.work + rows.work, 0
     return done

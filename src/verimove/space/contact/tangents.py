@@ -1,8 +1,8 @@
 """How a pile stands on a fine mesh: on a few tangent planes, which are found again for each step.
 
-A ball may be near thousands of facets. Bonds with them all would be slow, and the edges ahead would brake it.
-So it is bonded to the plane at the mesh's nearest point. It gets another plane only where those that it has
-do not keep it out: at a point that is about as near, as in a groove, or in the way of the next step.
+A ball may be near thousands of facets. Contacts with all would be slow, and the edges ahead would brake it.
+So its contact is with the plane at the mesh's nearest point. It gets another plane only where those that it
+has do not keep it out: at a point that is about as near, as in a groove, or in the way of the next step.
 """
 
 from typing import Annotated
@@ -12,8 +12,8 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Double, Inline, Ptr, Struct, Triple
 from verimove.lowlevel.triples import along, dot, extent, lesser, norm, nought
 from verimove.space.contact.budget import TRAVEL
-from verimove.space.contact.touches import measure_bond
-from verimove.space.engine import bonds, facets, tree
+from verimove.space.contact.touches import measure_contact
+from verimove.space.engine import contacts, facets, tree
 from verimove.space.engine.gauge import Gauge, aim, is_facet, stops
 from verimove.space.engine.obstacles import SINKING, is_tangent
 from verimove.space.engine.records import NEVER, Bounds, Engine
@@ -32,7 +32,7 @@ _DEEP_BULGE = 2e-5  # once the body has sunk: steps mend no more than this where
 
 class _Plane(Struct):
     facet: int
-    bond: int
+    contact: int
     normal: Triple
     height: Double  # of the search's point above it
 
@@ -46,12 +46,12 @@ class _Search(Struct):
 
 
 @inline
-def _is_covered(search: _Search, known: int, way: Triple, spread: float) -> bool:
+def _is_covered(search: _Search, known: int, direction: Triple, spread: float) -> bool:
     """Whether one of the first planes keeps the body from all that is within `spread` of a point."""
-    distance = norm(way)
+    distance = norm(direction)
     for at in range(known):
         plane = search.planes[at]
-        turn = (norm(along(way, plane.normal, -distance)) + 2.0 * spread) / distance
+        turn = (norm(along(direction, plane.normal, -distance)) + 2.0 * spread) / distance
         if distance - plane.height >= (_SWAY * lesser(turn, 2.0) - _SLACK) * search.radius:
             return True
     return False
@@ -60,10 +60,10 @@ def _is_covered(search: _Search, known: int, way: Triple, spread: float) -> bool
 @inline
 def _key(search: _Search, known: int, bounds: Bounds) -> float:
     """The distance to a node, or NEVER if nothing in it can need a plane."""
-    way = tree.from_bounds(bounds, search.point, search.radius)
+    direction = tree.from_bounds(bounds, search.point, search.radius)
     if not facets.is_fine(bounds.narrowest, search.radius):
         return NEVER
-    return NEVER if _is_covered(search, known, way, norm(bounds.high - bounds.low)) else norm(way)
+    return NEVER if _is_covered(search, known, direction, norm(bounds.high - bounds.low)) else norm(direction)
 
 
 @kernel
@@ -86,10 +86,10 @@ def _find_nearest(e: Engine, search: _Search, known: int, limit: float) -> bool:
             facet = e.facets[number]
             if not (facets.is_fine(facet.width, search.radius) and stops(e, facet.surface, search.slot)):
                 continue
-            way, _ = facets.from_nearest(e, facet, search.point)
-            distance = norm(way)
-            if 0.0 < distance < plane.height and not _is_covered(search, known, way, 0.0):
-                plane.facet, plane.normal, plane.height = number, way / distance, distance
+            direction, _ = facets.from_nearest(e, facet, search.point)
+            distance = norm(direction)
+            if 0.0 < distance < plane.height and not _is_covered(search, known, direction, 0.0):
+                plane.facet, plane.normal, plane.height = number, direction / distance, distance
     return plane.facet >= 0
 
 
@@ -118,27 +118,27 @@ def _find_planes(e: Engine, search: _Search, step: float, bulge: float) -> None:
 
 @kernel
 def _hand_over(e: Engine, search: _Search, row: int) -> None:
-    """Drop a bond, unless it is a new plane's. Its force and its event go to the plane most like it."""
-    g, old, best, least = local(Gauge), e.bonds[row], 0, _TURNED
-    measure_bond(e, g, old, e.now)
+    """Drop a contact, unless it is a new plane's. Its force and its event go to the plane most like it."""
+    g, old, best, least = local(Gauge), e.contacts[row], 0, _TURNED
+    measure_contact(e, g, old, e.now)
     for at in range(search.count):
         plane = search.planes[at]
-        if plane.bond == row:
+        if plane.contact == row:
             return
         if norm(plane.normal - g.normal) < least:
-            best, least = plane.bond, norm(plane.normal - g.normal)
+            best, least = plane.contact, norm(plane.normal - g.normal)
     if best:
-        heir = e.bonds[best]
+        heir = e.contacts[best]
         heir.force, heir.torque = heir.force + old.force, heir.torque + old.torque
         heir.bounced |= old.bounced
         if old.news < heir.news:
             heir.news, heir.kind, heir.impulse = old.news, old.kind, old.impulse
-    bonds.drop(e, row)
+    contacts.drop(e, row)
 
 
 @kernel
 def renew(e: Engine, slot: int, step: float) -> None:
-    """Replace a piled body's bonds with fine facets, for a step of this length."""
+    """Replace a piled body's contacts with fine facets, for a step of this length."""
     search, g, radius = local(_Search), local(Gauge), e.balls[slot].radius
     if not facets.is_fine(e.bounds[1].narrowest, radius):
         return
@@ -148,11 +148,11 @@ def renew(e: Engine, slot: int, step: float) -> None:
     for at in range(search.count):
         plane = search.planes[at]
         aim(e, g, slot, facets.facet_code(e, plane.facet))
-        g.image, g.gap = plane.normal, -depth  # which is kept as the bond's level
-        plane.bond = bonds.make(e, g)
-    row = bonds.first(e, slot)
+        g.image, g.gap = plane.normal, -depth  # which is kept as the contact's level
+        plane.contact = contacts.make(e, g)
+    row = contacts.first(e, slot)
     while row:
-        partner, following = e.bonds[row].partner, bonds.after(e, row, slot)
+        partner, following = e.contacts[row].partner, contacts.after(e, row, slot)
         if is_facet(e, partner) and facets.is_fine(facets.facet_of(e, partner).width, radius):
             _hand_over(e, search, row)
         row = following
@@ -160,14 +160,14 @@ def renew(e: Engine, slot: int, step: float) -> None:
 
 @kernel
 def give_up(e: Engine, slot: int) -> None:
-    """For a body that leaves its pile: each plane's bond becomes one with the facet that it rests on."""
-    g, row = local(Gauge), bonds.first(e, slot)
+    """For a body that leaves its pile: each plane's contact becomes one with the facet that it rests on."""
+    g, row = local(Gauge), contacts.first(e, slot)
     while row:
-        bond, following = e.bonds[row], bonds.after(e, row, slot)
-        if is_tangent(e, bond):
-            aim(e, g, slot, bond.partner)
-            if bonds.find(e, g):
-                bonds.drop(e, row)
+        contact, following = e.contacts[row], contacts.after(e, row, slot)
+        if is_tangent(e, contact):
+            aim(e, g, slot, contact.partner)
+            if contacts.find(e, g):
+                contacts.drop(e, row)
             else:
-                bond.image = nought()
+                contact.image = nought()
         row = following

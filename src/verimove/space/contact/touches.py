@@ -1,24 +1,32 @@
-"""How a bonded pair moves at its point of contact."""
+"""How a pair moves at its point of contact."""
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, lesser, norm, nought
 from verimove.space.contact.island import free_pull, is_dormant, traits_at
-from verimove.space.contact.records import Row, Touch, Workshop
+from verimove.space.contact.records import Row, SolverContext, Touch
 from verimove.space.contact.rows import flat
 from verimove.space.engine.gauge import Gauge, aim, least_radius, measure, turning
 from verimove.space.engine.materials import material
 from verimove.space.engine.motion import Pose, history, pose
-from verimove.space.engine.records import FRICTION, NEVER, RESTITUTION, ROLLING, SPINNING, Bond, Engine
+from verimove.space.engine.records import (
+    FRICTION,
+    NEVER,
+    RESTITUTION,
+    ROLLING,
+    SPINNING,
+    Engine,
+    PersistentContact,
+)
 
 _NUDGE = 1e-5  # radians, over which the acceleration of a turning part is taken
 
 
 @inline
-def measure_bond(e: Engine, g: Gauge, bond: Bond, time: float) -> None:
-    aim(e, g, bond.a, bond.partner)
-    g.image = bond.image
+def measure_contact(e: Engine, g: Gauge, contact: PersistentContact, time: float) -> None:
+    aim(e, g, contact.a, contact.partner)
+    g.image = contact.image
     measure(e, g, time, 0.0)
     if g.side < 0.0:  # the gauge gives only a bound on a tether's slack
         g.gap, g.rate = g.reach - norm(g.apart), dot(g.normal, g.velocity)
@@ -26,7 +34,7 @@ def measure_bond(e: Engine, g: Gauge, bond: Bond, time: float) -> None:
 
 @inline
 def _drive(e: Engine, slot: int, now: Pose, time: float) -> tuple[Triple, Triple, float]:
-    """A body's acceleration and that of its spin, with no forces from bonds, and the spins that carry it."""
+    """A body's free acceleration and that of its spin, and the spins that carry it."""
     traits = traits_at(e, slot)
     if traits.parent:
         return _drive_of_part(e, slot, now, time)
@@ -86,48 +94,48 @@ def lever(e: Engine, g: Gauge) -> float:
 
 
 @kernel
-def set_up(w: Workshop, at: int, g: Gauge) -> None:
+def set_up(ctx: SolverContext, at: int, g: Gauge) -> None:
     """The parts of a row that no stage changes, but for the normal."""
-    e, row, brake = w.e, w.rows[at], w.brakes[at]
+    e, row, rolling_row = ctx.e, ctx.rows[at], ctx.rolling_rows[at]
     row.a, row.b, row.normal = traits_at(e, g.a).member, traits_at(e, g.b).member, g.normal
-    row.mass = 1.0 / (w.responses[row.a].per_mass + w.responses[row.b].per_mass)
+    row.mass = 1.0 / (ctx.responses[row.a].per_mass + ctx.responses[row.b].per_mass)
     row.friction = material(e, g.a, g.partner, FRICTION) if g.side > 0.0 else 0.0
     row.least = row.grip = 0.0
-    if w.resists:
-        brake.rolling_share = lesser(material(e, g.a, g.partner, ROLLING), row.friction)
-        brake.twisting_share = material(e, g.a, g.partner, SPINNING)
-        brake.rolling_grip = brake.twisting_grip = brake.lever = 0.0
-        brake.torque.value = nought()
-        if g.side > 0.0 and brake.rolling_share + brake.twisting_share > 0.0:
-            brake.lever = lever(e, g)
+    if ctx.resists:
+        rolling_row.rolling_share = lesser(material(e, g.a, g.partner, ROLLING), row.friction)
+        rolling_row.twisting_share = material(e, g.a, g.partner, SPINNING)
+        rolling_row.rolling_grip = rolling_row.twisting_grip = rolling_row.lever = 0.0
+        rolling_row.torque.value = nought()
+        if g.side > 0.0 and rolling_row.rolling_share + rolling_row.twisting_share > 0.0:
+            rolling_row.lever = lever(e, g)
 
 
 @inline
-def start_from(w: Workshop, at: int, remembered: bool, error: float) -> None:
-    """From the bond's last forces, or from none. `error` is the tolerance of the rates."""
-    row, bond = w.rows[at], w.e.bonds[w.touches[at].bond]
-    row.force.value, row.per_error = bond.force if remembered else nought(), 1.0 / (row.mass * error)
+def start_from(ctx: SolverContext, at: int, remembered: bool, error: float) -> None:
+    """From the contact's last forces, or from none. `error` is the tolerance of the rates."""
+    row, contact = ctx.rows[at], ctx.e.contacts[ctx.touches[at].contact]
+    row.force.value, row.per_error = contact.force if remembered else nought(), 1.0 / (row.mass * error)
     if row.friction == 0.0:  # what a turned normal leaves across it would never be taken back from the spin
         row.force.value = row.normal * dot(row.force.value, row.normal)
-    if w.resists and w.brakes[at].lever > 0.0:
-        w.brakes[at].torque.value = bond.torque if remembered else nought()
+    if ctx.resists and ctx.rolling_rows[at].lever > 0.0:
+        ctx.rolling_rows[at].torque.value = contact.torque if remembered else nought()
 
 
 @inline
 def set_rates(
-    w: Workshop, at: int, sinking: float, slipping: Triple, rolling: Triple, twisting: float
+    ctx: SolverContext, at: int, sinking: float, slipping: Triple, rolling: Triple, twisting: float
 ) -> None:
-    w.rows[at].sinking, w.rows[at].slipping = sinking, slipping
-    if w.resists:
-        w.brakes[at].rolling, w.brakes[at].twisting = rolling, twisting
+    ctx.rows[at].sinking, ctx.rows[at].slipping = sinking, slipping
+    if ctx.resists:
+        ctx.rolling_rows[at].rolling, ctx.rolling_rows[at].twisting = rolling, twisting
 
 
 @inline
-def is_loaded(bond: Bond) -> bool:
-    return extent(bond.force) > 0.0
+def is_loaded(contact: PersistentContact) -> bool:
+    return extent(contact.force) > 0.0
 
 
 @inline
-def is_elastic(e: Engine, bond: Bond, row: Row) -> bool:
+def is_elastic(e: Engine, contact: PersistentContact, row: Row) -> bool:
     """Whether the contact can neither lose energy nor gain it."""
-    return row.friction == 0.0 and material(e, bond.a, bond.partner, RESTITUTION) == 1.0
+    return row.friction == 0.0 and material(e, contact.a, contact.partner, RESTITUTION) == 1.0

@@ -4,7 +4,7 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.triples import extent, greater, norm
-from verimove.space.engine.bonds import is_held
+from verimove.space.engine.contacts import is_held
 from verimove.space.engine.gauge import Gauge, least_radius
 from verimove.space.engine.materials import material
 from verimove.space.engine.motion import Pose
@@ -13,7 +13,7 @@ from verimove.space.engine.records import EPSILON, FRICTION, NEVER, RESTITUTION,
 CLEARANCE = 16.0  # times the noise: a flight that gets no further is not told from staying in touch
 # An impact that loses energy counts for this many that do not, whose runs can be long and still end.
 LOSSY = 16
-LOUD = 8 * LOSSY
+COLLAPSING = 8 * LOSSY
 CROWDED = 32 * LOSSY
 _MOST = 1 << 28
 # Lone bounces die out once their losses of restitution add up to about 7.
@@ -65,8 +65,8 @@ def add_to_runs(e: Engine, g: Gauge, closing: float, weight: int, loss: float) -
 
 
 @inline
-def is_loud(e: Engine, one: int, other: int) -> bool:
-    return e.lossy and max(e.chatters[one].count, e.chatters[other].count) >= LOUD
+def is_collapsing(e: Engine, one: int, other: int) -> bool:
+    return e.lossy and max(e.chatters[one].count, e.chatters[other].count) >= COLLAPSING
 
 
 @inline
@@ -82,22 +82,22 @@ def _pressing(e: Engine, slot: int, now: Pose) -> float:
 
 
 @inline
-def _is_bonded(e: Engine, g: Gauge) -> bool:
+def _is_in_lasting_contact(e: Engine, g: Gauge) -> bool:
     return is_held(e.traits[e.balls[g.a].traits]) or is_held(e.traits[e.balls[g.b].traits])
 
 
 @kernel
-def hush(e: Engine, g: Gauge) -> float:
+def restitution_threshold(e: Engine, g: Gauge) -> float:
     """The speed below which the pair cannot bounce out of touch.
 
-    Where there are bonds, it takes solving to know what presses them together, so any force at hand may.
+    Where there are contacts, it takes solving to know what presses them together, so any force at hand may.
     """
     pressing = greater(-g.bend, 0.0)
-    if _is_bonded(e, g):
+    if _is_in_lasting_contact(e, g):
         pressing += _pressing(e, g.a, g.first) + _pressing(e, g.b, g.second)
     clock = 4.0 * EPSILON * e.now * pressing
     speed = math.sqrt(clock * clock + 2.0 * pressing * skin(e, g)) + CLEARANCE * g.slow
-    if is_loud(e, g.a, g.b):  # a collapse needs no force
+    if is_collapsing(e, g.a, g.b):  # a collapse needs no force
         speed += e.skin * greater(e.chatters[g.a].vigour, e.chatters[g.b].vigour)
     return speed
 
@@ -105,9 +105,9 @@ def hush(e: Engine, g: Gauge) -> float:
 @inline
 def dies_out(e: Engine, g: Gauge) -> bool:
     """Whether the pair stays in touch after this impact."""
-    if not (g.bend < 0.0 or _is_bonded(e, g) or is_loud(e, g.a, g.b)):
+    if not (g.bend < 0.0 or _is_in_lasting_contact(e, g) or is_collapsing(e, g.a, g.b)):
         return False
-    return material(e, g.a, g.partner, RESTITUTION) * abs(g.rate) <= hush(e, g)
+    return material(e, g.a, g.partner, RESTITUTION) * abs(g.rate) <= restitution_threshold(e, g)
 
 
 @inline
@@ -118,6 +118,6 @@ def may_be_crowded(e: Engine, slot: int) -> bool:
 
 
 @inline
-def is_delicate(e: Engine, g: Gauge) -> bool:
+def needs_solver(e: Engine, g: Gauge) -> bool:
     """Whether an impact is for the code for lasting contact."""
-    return _is_bonded(e, g) or may_be_crowded(e, g.a) or may_be_crowded(e, g.b) or dies_out(e, g)
+    return _is_in_lasting_contact(e, g) or may_be_crowded(e, g.a) or may_be_crowded(e, g.b) or dies_out(e, g)

@@ -10,5 +10,5 @@ STEP = 25
 CAGED_LOOK = 2500  # a guess at what a look costs more if the body is caged
 REBUILD = 250  # for each body
 FIXED_REBUILD = 500_000  # in Python
-VISIT = 2  # of a bond, by the solver
+VISIT = 2  # of a contact, by the solver
 RENEWAL = 150  # for each body

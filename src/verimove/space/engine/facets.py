@@ -28,7 +28,7 @@ def facet_of(e: Engine, code: int) -> Facet:
 
 @inline
 def is_fine(width: float, radius: float) -> bool:
-    """Whether a ball of this radius is near too many facets of this width for a pile to bond them all."""
+    """Whether a ball of this radius is near too many facets of this width for a contact with each."""
     return width < FINE * radius
 
 

@@ -3,7 +3,7 @@
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Ptr
 from verimove.lowlevel.triples import extent
-from verimove.space.engine import bonds, cages, costs, links
+from verimove.space.engine import cages, contacts, costs, links
 from verimove.space.engine.lookahead import fetch_body
 from verimove.space.engine.meetings import finish_look, is_yet_to_look, meet_caged, meet_plain, takes_visitors
 from verimove.space.engine.offers import forget
@@ -49,15 +49,15 @@ def recage(e: Engine, slot: int) -> None:
 
 
 @inline
-def _mark_bonded(e: Engine, slot: int) -> None:
+def _mark_partners(e: Engine, slot: int) -> None:
     """The bodies with which this one can have no event. Across a period, another image might have one."""
     e.mark += 1
-    row = 0 if extent(e.period) else bonds.first(e, slot)
+    row = 0 if extent(e.period) else contacts.first(e, slot)
     while row:
-        bond = e.bonds[row]
-        if bond.partner > 0:
-            e.marks[bond.a + bond.b - slot] = e.mark
-        row = bonds.after(e, row, slot)
+        contact = e.contacts[row]
+        if contact.partner > 0:
+            e.marks[contact.a + contact.b - slot] = e.mark
+        row = contacts.after(e, row, slot)
 
 
 @kernel
@@ -71,7 +71,7 @@ def _look_caged(e: Engine, slot: int, struck: bool) -> None:
         cages.find_cage_exit(e, slot)
     forget(ball)
     count = links.list_all(e, cage.visitors)
-    _mark_bonded(e, slot)
+    _mark_partners(e, slot)
     e.work += costs.CELL * count
     for at in range(count):
         other = e.found[at]

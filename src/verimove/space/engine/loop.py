@@ -4,7 +4,17 @@ from verimove.compiled import apart, entry, inline, kernel
 from verimove.lowlevel.pointers import call_address, local
 from verimove.lowlevel.structs import Double
 from verimove.lowlevel.triples import extent, nought
-from verimove.space.engine import bonds, calendar, chatter, costs, lookahead, overlaps, plain, resolve, sieve
+from verimove.space.engine import (
+    calendar,
+    chatter,
+    contacts,
+    costs,
+    lookahead,
+    overlaps,
+    plain,
+    resolve,
+    sieve,
+)
 from verimove.space.engine.gauge import (
     Gauge,
     aim,
@@ -102,7 +112,7 @@ def _meet(e: Engine, slot: int, partner: int) -> int:
     if harmless:
         wanted = resolve.pass_through(e, g)
         look(e, slot, False)
-    elif chatter.is_delicate(e, g):
+    elif chatter.needs_solver(e, g):
         e.asked_image = g.image
         return _attend(e, g.a, g.partner)
     else:
@@ -117,14 +127,14 @@ def _meet(e: Engine, slot: int, partner: int) -> int:
 @apart
 def _attend(e: Engine, slot: int, partner: int) -> int:
     """Hand an event to the code for lasting contact, which is compiled only for runs that need it."""
-    if e.equipped < e.slots or not bonds.has_room(e):
+    if e.equipped < e.slots or not contacts.has_room(e):
         return UNEQUIPPED
     status = call_address(e.contact_code, e, slot, partner)
     before = e.changes
     for at in range(1, e.members + 1):
         member = e.island[at]
         ball = e.balls[member]
-        if ball.style == PLAIN or not bonds.is_held(e.traits[ball.traits]):
+        if ball.style == PLAIN or not contacts.is_held(e.traits[ball.traits]):
             relist(e, member)
             e.island[at] = NOBODY
     e.first_stamp = e.changes
@@ -178,7 +188,7 @@ def _step(e: Engine, slot: int) -> int:
     elif is_stale(e, ball):
         fall_back(ball)
         calendar.schedule(e, slot)
-    elif partner > 0 and _fall_alike(ball, e.balls[partner]) and not chatter.is_loud(e, slot, partner):
+    elif partner > 0 and _fall_alike(ball, e.balls[partner]) and not chatter.is_collapsing(e, slot, partner):
         return _collide_plain(e, slot, partner)
     elif partner in (RENEWAL, NEWS):
         return _attend(e, slot, partner)

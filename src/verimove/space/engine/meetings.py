@@ -3,7 +3,7 @@
 from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import dot, extent, greater, lesser, norm
-from verimove.space.engine import bonds, costs, grid, links, obstacles
+from verimove.space.engine import contacts, costs, grid, links, obstacles
 from verimove.space.engine.calendar import schedule
 from verimove.space.engine.facets import facet_code
 from verimove.space.engine.gauge import Gauge, aim, aim_at_body, may_meet, stops
@@ -32,7 +32,7 @@ _CROWDED = 1.5  # edges: a host with a greater radius keeps visitors waiting unt
 
 @kernel
 def _look_at_fixtures(e: Engine, slot: int) -> None:
-    """Planes, obstacles, tethers, and the body's own expiry and bonds."""
+    """Planes, obstacles, tethers, and the body's own expiry and contacts."""
     ball, g = e.balls[slot], local(Gauge)
     traits = e.traits[ball.traits]
     for plane in range(e.plane_count if ball.style != BARE else 0):
@@ -41,7 +41,7 @@ def _look_at_fixtures(e: Engine, slot: int) -> None:
         if ball.mass < NEVER:
             time = plane_touch(e, slot, plane)
             if time <= traits.until and not (
-                traits.first_bond and bonds.rests_on(e, slot, FIRST_PLANE - plane)
+                traits.first_contact and contacts.rests_on(e, slot, FIRST_PLANE - plane)
             ):
                 offer(e, slot, time, FIRST_PLANE - plane)
         else:
@@ -49,7 +49,7 @@ def _look_at_fixtures(e: Engine, slot: int) -> None:
             _predict(e, g, slot, g.partner, ball.exit)
     e.work += 3 * e.plane_count
     offer(e, slot, traits.valid_until, EXPIRY)
-    if e.bond_rows:
+    if e.contact_rows:
         offer(e, slot, traits.until, RENEWAL)
         offer(e, slot, traits.news, NEWS)
     if e.facet_count and ball.style != BARE and not traits.sensor:

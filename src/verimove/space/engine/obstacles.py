@@ -3,12 +3,12 @@
 from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.structs import Double, Struct, Triple
 from verimove.lowlevel.triples import along, dot, extent, greater, highest, lesser, lowest, norm, triple
-from verimove.space.engine import bonds, facets, tree
+from verimove.space.engine import contacts, facets, tree
 from verimove.space.engine.gauge import Gauge, is_facet, stops, surface_of
 from verimove.space.engine.motion import Pose, flown, history, pose
 from verimove.space.engine.overlaps import recall
 from verimove.space.engine.parabolas import safe_step
-from verimove.space.engine.records import INSIDE, NEVER, Bond, Engine
+from verimove.space.engine.records import INSIDE, NEVER, Engine, PersistentContact
 
 _FEW = 12  # facets, past which it is cheaper to look less far ahead
 _MANY = 128  # and past this, to search them in the order in which the body may reach them
@@ -27,19 +27,19 @@ class Sweep(Struct):
 
 
 @inline
-def is_tangent(e: Engine, bond: Bond) -> bool:
-    """Whether a bond is with a tangent plane of a fine mesh."""
-    return is_facet(e, bond.partner) and extent(bond.image) > 0.0
+def is_tangent(e: Engine, contact: PersistentContact) -> bool:
+    """Whether a contact is with a tangent plane of a fine mesh."""
+    return is_facet(e, contact.partner) and extent(contact.image) > 0.0
 
 
 @inline
 def _sinking(e: Engine, slot: int) -> float:
     """A body that overlaps a tangent plane overlaps the facets around it too, and must not strike them."""
-    row, radius, depth = bonds.first(e, slot), e.balls[slot].radius, 0.0
+    row, radius, depth = contacts.first(e, slot), e.balls[slot].radius, 0.0
     while row:
-        if is_tangent(e, e.bonds[row]):
-            depth = greater(SINKING * radius, _FURTHER * radius - e.bonds[row].level)
-        row = bonds.after(e, row, slot)
+        if is_tangent(e, e.contacts[row]):
+            depth = greater(SINKING * radius, _FURTHER * radius - e.contacts[row].level)
+        row = contacts.after(e, row, slot)
     return depth
 
 

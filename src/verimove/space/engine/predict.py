@@ -9,7 +9,7 @@ import math
 from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, choose, cross, dot, extent, greater, lesser, nought
-from verimove.space.engine import bonds, costs
+from verimove.space.engine import contacts, costs
 from verimove.space.engine.gauge import (
     Gauge,
     aim_at_body,
@@ -97,7 +97,7 @@ def touch(e: Engine, g: Gauge, horizon: float) -> tuple[float, bool]:
 
     It may be NEVER if that is past `horizon`. If the pair passes through, `g.side` becomes its side now.
     """
-    if e.bond_count and bonds.find(e, g):
+    if e.contact_count and contacts.find(e, g):
         return NEVER, True
     (since_a, turning_a), (since_b, turning_b) = history(e, g.a), history(e, g.b)
     start, turning = greater(since_a, since_b), turning_a + turning_b

@@ -81,7 +81,7 @@ class Traits(Struct):
     parent: int
     root: int  # 0 outside a tree
     first_tether: int  # twice its number, plus which end; -1 for none
-    first_bond: int
+    first_contact: int
     member: int  # its place in the island that is being renewed, or 0
     stay: int  # steps before its pile may break up
     first_child: int
@@ -93,10 +93,10 @@ class Traits(Struct):
 
     acceleration: Triple
     weight: Triple  # gravity alone
-    pull: Triple  # both, with the forces of its bonds
+    pull: Triple  # both, with the forces of its contacts
     spin: Triple
-    whirl: Triple  # the rate at which its bonds change the spin
-    news: Double  # when one of its bonds next has an event to report
+    whirl: Triple  # the rate at which its contacts change the spin
+    news: Double  # when one of its contacts next has an event to report
 
     anchor: Triple  # in a pile: where it last looked for neighbours
     calm: Double  # for how long it has hardly moved
@@ -122,7 +122,7 @@ class Chatter(Struct):
     heard: int  # the count when it last looked for a crowd
 
 
-class Bond(Struct):
+class PersistentContact(Struct):
     """A pair whose events are not predicted, because the forces between them are solved for."""
 
     a: int
@@ -410,15 +410,15 @@ class Engine(Struct):
     scene_skin: Double
     accuracy: Double  # the loosest tolerance that any island has had
     chatters: Ptr[Chatter]  # by slot
-    bonds: Ptr[Bond]  # from 1
-    bond_count: int
-    bonds_made: Int64  # since they were laid out
-    bonds_used: int
-    bond_rows: int
-    free_bond: int
+    contacts: Ptr[PersistentContact]  # from 1
+    contact_count: int
+    contacts_made: Int64  # since they were laid out
+    contacts_used: int
+    contact_rows: int
+    free_contact: int
     pile_steps: Int64
     contact_code: Int64  # the address of `contact.entry.attend`, and of its scratch
-    workshop: Int64
+    context: Int64
     equipped: int  # the slots for which that has room
     asked_image: Triple
     island: Ptr[int]  # from 1: the bodies whose motion it has just changed

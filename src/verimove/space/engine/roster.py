@@ -2,8 +2,8 @@
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.triples import extent
-from verimove.space.engine import bonds, cages, calendar, costs, grid, shadows
-from verimove.space.engine.bonds import is_held
+from verimove.space.engine import cages, calendar, contacts, costs, grid, shadows
+from verimove.space.engine.contacts import is_held
 from verimove.space.engine.motion import kinetic_integral, moved, rebase
 from verimove.space.engine.offers import deliver, forget
 from verimove.space.engine.records import BARE, CAGED, GONE, NEVER, PLAIN, RENEWAL, Engine
@@ -89,17 +89,17 @@ def disturb(e: Engine, top: int) -> None:
 
 @kernel
 def _wake_partners(e: Engine, slot: int, leaves: bool) -> None:
-    """An immovable body has no list of its bonds, since it may bear very many."""
+    """An immovable body has no list of its contacts, since it may bear very many."""
     listed = e.balls[slot].mass < NEVER
-    row = e.traits[e.balls[slot].traits].first_bond if listed else e.bonds_used
+    row = e.traits[e.balls[slot].traits].first_contact if listed else e.contacts_used
     while row:
-        bond = e.bonds[row]
-        following = bonds.after(e, row, slot) if listed else row - 1
-        if slot in (bond.a, bond.b):
-            for end in (bond.a, bond.b):
+        contact = e.contacts[row]
+        following = contacts.after(e, row, slot) if listed else row - 1
+        if slot in (contact.a, contact.b):
+            for end in (contact.a, contact.b):
                 _wake(e, end)
             if leaves:
-                bonds.drop(e, row)
+                contacts.drop(e, row)
         row = following
     if is_held(e.traits[e.balls[slot].traits]):
         _wake(e, slot)

@@ -79,17 +79,17 @@ MUTANTS = (
     Mutant(
         "a pile that sinks",
         "contact/steps.py",
-        "gap, sinking = touch.gap,",
-        "gap, sinking = touch.gap + 0.002 * touch.size,",
+        "gap = touch.gap + swing",
+        "gap = touch.gap + 0.002 * size + swing",
     ),
-    Mutant("trapped energy is lost", "contact/impacts.py", "projection.restore_energy(w)", "pass"),
+    Mutant("trapped energy is lost", "contact/impacts.py", "projection.restore_energy(ctx)", "pass"),
     Mutant(
         "time steps are plastic",
         "contact/piles.py",
-        "elastic = is_elastic(e, bond, w.rows[at])",
+        "elastic = is_elastic(e, contact, ctx.rows[at])",
         "elastic = False",
     ),
-    Mutant("a drifting pile sleeps", "contact/sleep.py", "    _note_drift(w)\n", ""),
+    Mutant("a drifting pile sleeps", "contact/sleep.py", "    _note_drift(ctx)\n", ""),
     Mutant(
         "a heavy body gets no conjugate gradients", "contact/solver.py", "_CONTRAST = ", "_CONTRAST = 1e9 * "
     ),
@@ -102,8 +102,8 @@ MUTANTS = (
     Mutant(
         "an impact ignores supports",
         "contact/impacts.py",
-        "w.has_supports |= impact.supports",
-        "w.has_supports = False",
+        "ctx.has_supports |= impact.supports",
+        "ctx.has_supports = False",
     ),
     Mutant(
         "a cast passes a plane that it touches",

@@ -56,9 +56,16 @@ def _odd_mass(draft: Draft) -> float:
 
 
 def _masses(draft: Draft, count: int) -> Array:
-    """All 1, but perhaps for the first, the last, or every other."""
+    """All 1, but perhaps for the first, the last, or every other.
+
+    Hundreds of light balls that rattle between far heavier ones would have billions of impacts.
+    """
     masses = np.ones(count)
-    masses[draft.pick([slice(0, 1), slice(-1, None), slice(-1, None), slice(1, None, 2)])] = _odd_mass(draft)
+    odd, which = (
+        _odd_mass(draft),
+        draft.pick([slice(0, 1), slice(-1, None), slice(-1, None), slice(1, None, 2)]),
+    )
+    masses[which] = np.clip(odd, 1e-3, 1e3) if which.step and count in MANY else odd
     return masses
 
 

@@ -1,4 +1,4 @@
-"""The Python side of lasting contact: room for it, and reading the bonds."""
+"""The Python side of lasting contact: room for it, and reading the contacts."""
 
 from functools import partial
 
@@ -11,19 +11,19 @@ from verimove.space.contact.budget import STEPPED
 from verimove.space.contact.records import (
     FEW,
     MOST_SUPPORTS,
-    Brake,
     Group,
     Impact,
     Member,
     Pivot,
     Response,
+    RollingRow,
     Row,
+    SolverContext,
     Touch,
     TreeNode,
-    Workshop,
 )
-from verimove.space.engine.bonds import spare_rows
-from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GOING, Bond, Notice
+from verimove.space.engine.contacts import spare_rows
+from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GOING, Notice, PersistentContact
 from verimove.space.state import State, grown
 
 CONTACT = np.dtype(
@@ -35,31 +35,31 @@ CONTACT = np.dtype(
         ("tether", "?"),
     ]
 )
-_CACHED = 4000  # bonds
+_CACHED = 4000  # contacts
 _SCATTERED = 0.1  # of them
-_STRAINED = 0.1  # of the greatest force: a bond that bears less has no part in a crush
+_STRAINED = 0.1  # of the greatest force: a contact that bears less has no part in a crush
 
 
 def make_room(state: State) -> None:
-    """For the bonds, and the scratch in which they are solved."""
+    """For the contacts, and the scratch in which they are solved."""
     e = state.e
     equipped, e.equipped = e.equipped, 0  # so that the kernels ask again if Ctrl-C stops this
     state.give_all_traits()
-    state.reserve("bonds", Bond, e.bonds_used + 5 * spare_rows(state.capacity) // 4)
-    e.bond_rows, bodies = len(state.arrays["bonds"]), state.capacity + FEW + 1
-    if len(state.arrays["notices"]) < e.bond_rows:
-        state.hold("notices", grown(state.arrays["notices"], Notice, e.bond_rows))
+    state.reserve("contacts", PersistentContact, e.contacts_used + 5 * spare_rows(state.capacity) // 4)
+    e.contact_rows, bodies = len(state.arrays["contacts"]), state.capacity + FEW + 1
+    if len(state.arrays["notices"]) < e.contact_rows:
+        state.hold("notices", grown(state.arrays["notices"], Notice, e.contact_rows))
     if len(state.arrays.get("island", ())) < bodies:
         state.hold("island", np.zeros(bodies, np.int32))
-    workshop = _workshop(state, "workshop", bodies, e.bond_rows)
-    workshop["supported"] = _workshop(state, "supported", 3, MOST_SUPPORTS + 1).ctypes.data
-    workshop["resists"] = state.resists
-    e.workshop, e.equipped = workshop.ctypes.data, equipped
+    context = _context(state, "context", bodies, e.contact_rows)
+    context["supported"] = _context(state, "supported", 3, MOST_SUPPORTS + 1).ctypes.data
+    context["resists"] = state.resists
+    e.context, e.equipped = context.ctypes.data, equipped
 
 
-def _workshop(state: State, name: str, bodies: int, rows: int) -> Array:
+def _context(state: State, name: str, bodies: int, rows: int) -> Array:
     """With room for so many of each. Pages that are never written cost nothing."""
-    workshop = state.arrays.setdefault(name, allocate(Workshop, 1))
+    context = state.arrays.setdefault(name, allocate(SolverContext, 1))
     scratch: dict[str, tuple[type[Struct], int]] = {
         **dict.fromkeys(("responses", "trials"), (Response, bodies)),
         **dict.fromkeys(("order", "reached", "queued", "struck"), (Word, rows + 1)),
@@ -69,7 +69,7 @@ def _workshop(state: State, name: str, bodies: int, rows: int) -> Array:
         "pivots": (Pivot, rows),
         "stirred": (Word, bodies),
         "rows": (Row, rows),
-        "brakes": (Brake, rows),
+        "rolling_rows": (RollingRow, rows),
         "touches": (Touch, rows),
         "impacts": (Impact, rows),
         "ends": (Word, 2 * rows),
@@ -79,10 +79,10 @@ def _workshop(state: State, name: str, bodies: int, rows: int) -> Array:
             new = allocate(struct, count)
             at_once(
                 partial(state.arrays.__setitem__, key, new),
-                partial(workshop.__setitem__, field, new.ctypes.data),
+                partial(context.__setitem__, field, new.ctypes.data),
             )
-    workshop["e"] = state.header.ctypes.data
-    return workshop
+    context["e"] = state.header.ctypes.data
+    return context
 
 
 def equip(state: State) -> None:
@@ -91,26 +91,26 @@ def equip(state: State) -> None:
 
 
 def tidy(state: State) -> None:
-    """A large pile's steps go faster with its bonds in the order of its bodies."""
+    """A large pile's steps go faster with its contacts in the order of its bodies."""
     e = state.e
-    if e.bond_count > _CACHED and e.bonds_made > _SCATTERED * e.bond_count:
-        bonds = state.arrays["bonds"][: e.bonds_used + 1]
-        rows = np.argsort(bonds["a"], kind="stable")[-e.bond_count :]
-        statics.lay_out.call(state.header, bonds[rows], len(rows))
+    if e.contact_count > _CACHED and e.contacts_made > _SCATTERED * e.contact_count:
+        contacts = state.arrays["contacts"][: e.contacts_used + 1]
+        rows = np.argsort(contacts["a"], kind="stable")[-e.contact_count :]
+        statics.lay_out.call(state.header, contacts[rows], len(rows))
 
 
 def living(state: State) -> Array:
-    """The rows of the bonds, in their order."""
-    bonds = state.arrays["bonds"][: state.e.bonds_used + 1]
-    rows = np.flatnonzero(bonds["a"])
+    """The rows of the contacts, in their order."""
+    contacts = state.arrays["contacts"][: state.e.contacts_used + 1]
+    rows = np.flatnonzero(contacts["a"])
     return np.asarray(
-        rows[np.lexsort((*bonds["image"][rows].T[::-1], bonds["partner"][rows], bonds["a"][rows]))]
+        rows[np.lexsort((*contacts["image"][rows].T[::-1], contacts["partner"][rows], contacts["a"][rows]))]
     )
 
 
-def _other_ids(state: State, bonds: Array) -> Array:
-    ids, partners = state.ids[bonds["b"]], bonds["partner"]
-    fixed = bonds["b"] == 0
+def _other_ids(state: State, contacts: Array) -> Array:
+    ids, partners = state.ids[contacts["b"]], contacts["partner"]
+    fixed = contacts["b"] == 0
     surfaces = FIRST_PLANE - partners[fixed]
     facets = surfaces >= state.e.plane_count
     surfaces[facets] = state.e.plane_count + state.facets.owner[surfaces[facets] - state.e.plane_count]
@@ -118,47 +118,51 @@ def _other_ids(state: State, bonds: Array) -> Array:
     return np.asarray(ids)
 
 
-def contacts(state: State) -> Array:
+def readings_of_contacts(state: State) -> Array:
     rows = living(state)
     found = np.zeros(len(rows), CONTACT)
     if len(rows):
         make_room(state)
-        bonds, readings = state.arrays["bonds"][rows], allocate(statics.Reading, len(rows))
-        readings["bond"] = rows
-        statics.read_bonds.call(state.header, readings, len(rows))
+        contacts, readings = state.arrays["contacts"][rows], allocate(statics.Reading, len(rows))
+        readings["contact"] = rows
+        statics.read_contacts.call(state.header, readings, len(rows))
         for key in ("point", "normal", "gap", "force", "torque"):
             found[key] = readings[key]
-        found["a"], found["b"] = state.ids[bonds["a"]], _other_ids(state, bonds)
-        found["point"], found["tether"] = state.wrapped(found["point"]), bonds["partner"] <= FIRST_TETHER
+        found["a"], found["b"] = state.ids[contacts["a"]], _other_ids(state, contacts)
+        found["point"], found["tether"] = state.wrapped(found["point"]), contacts["partner"] <= FIRST_TETHER
     return np.asarray(found[found["force"].any(1)])
 
 
 def is_held_still(state: State) -> Array:
-    """For each slot: whether bonds take away all its acceleration, and no pile is stirring it."""
-    traits, rows, bonds = state.traits, state.balls["traits"], state.arrays["bonds"][: state.e.bonds_used + 1]
+    """For each slot: whether contacts take away all its acceleration, and no pile is stirring it."""
+    traits, rows, contacts = (
+        state.traits,
+        state.balls["traits"],
+        state.arrays["contacts"][: state.e.contacts_used + 1],
+    )
     stirs = (traits["piled"] & np.isfinite(traits["until"]))[rows]
-    a, b = bonds["a"], bonds["b"] * (bonds["a"] != 0)
+    a, b = contacts["a"], contacts["b"] * (contacts["a"] != 0)
     stirs[np.append(a[stirs[b]], b[stirs[a]])] = True
-    held = (traits["first_bond"] != 0) & ~(traits["pull"].any(1) | traits["whirl"].any(1))
+    held = (traits["first_contact"] != 0) & ~(traits["pull"].any(1) | traits["whirl"].any(1))
     return np.asarray(held[rows] & ~stirs)
 
 
 def present_accuracy(state: State) -> float:
     """The loosest of the pieces and steps under way."""
     traits = state.traits[state.balls["traits"][state.living]]
-    traits = traits[np.isfinite(traits["until"]) & (traits["first_bond"] != 0)]
+    traits = traits[np.isfinite(traits["until"]) & (traits["first_contact"] != 0)]
     turns = traits["last_turn"][traits["last_turn"] > np.float32(state.e.scene_turn)].astype(float)
     return STEPPED if traits["piled"].any() else float((turns * turns).max(initial=state.tolerance))
 
 
 def squeeze(state: State) -> tuple[list[str], list[str]]:
     """Who is being crushed, and by what."""
-    bonds = state.arrays["bonds"][living(state)]
-    loads = np.nan_to_num(abs(bonds["force"]).max(1), nan=np.inf)
+    contacts = state.arrays["contacts"][living(state)]
+    loads = np.nan_to_num(abs(contacts["force"]).max(1), nan=np.inf)
     order = np.argsort(-loads, kind="stable")
-    bonds = bonds[order[loads[order] >= _STRAINED * loads.max()]]
-    ids = np.stack([state.ids[bonds["a"]], _other_ids(state, bonds)], 1).reshape(-1)
-    movable = np.isfinite(state.balls["mass"][np.stack([bonds["a"], bonds["b"]], 1).reshape(-1)])
+    contacts = contacts[order[loads[order] >= _STRAINED * loads.max()]]
+    ids = np.stack([state.ids[contacts["a"]], _other_ids(state, contacts)], 1).reshape(-1)
+    movable = np.isfinite(state.balls["mass"][np.stack([contacts["a"], contacts["b"]], 1).reshape(-1)])
     victims, jaws = (
         [state.name(number) for number in dict.fromkeys(ids[each].tolist())] for each in (movable, ~movable)
     )
@@ -167,9 +171,9 @@ def squeeze(state: State) -> tuple[list[str], list[str]]:
 
 def relieve(state: State) -> None:
     """The forces that show a crush are of no further use."""
-    bonds = state.arrays["bonds"]
+    contacts = state.arrays["contacts"]
     at_once(
-        partial(bonds["force"].fill, 0),
-        partial(bonds["torque"].fill, 0),
+        partial(contacts["force"].fill, 0),
+        partial(contacts["torque"].fill, 0),
         partial(setattr, state.e, "status", GOING),
     )

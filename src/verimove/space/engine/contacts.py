@@ -1,19 +1,19 @@
-"""Each movable body's list of bonds. It is sorted, so that no result depends on the order of finding."""
+"""Each movable body's list of persistent contacts, sorted so that no result depends on the search."""
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Ptr
 from verimove.lowlevel.triples import extent, lesser, nought
 from verimove.lowlevel.vectors import f32
 from verimove.space.engine.gauge import Gauge
-from verimove.space.engine.records import NEVER, Bond, Engine, Traits
+from verimove.space.engine.records import NEVER, Engine, PersistentContact, Traits
 
 _SPARE_EACH, _MOST_SPARE, _LEAST_SPARE = 8, 1 << 20, 1024
 
 
 @inline
 def is_held(traits: Traits) -> bool:
-    """Whether its motion is a piece, which may outlive its last bond."""
-    return traits.first_bond != 0 or traits.until < NEVER
+    """Whether its motion is a piece, which may outlive its last contact."""
+    return traits.first_contact != 0 or traits.until < NEVER
 
 
 @inline
@@ -24,17 +24,17 @@ def spare_rows(slots: int) -> int:
 
 @inline
 def has_room(e: Engine) -> bool:
-    return e.bond_rows - e.bond_count > spare_rows(e.slots)
+    return e.contact_rows - e.contact_count > spare_rows(e.slots)
 
 
 @inline
 def first(e: Engine, slot: int) -> int:
-    return e.traits[e.balls[slot].traits].first_bond
+    return e.traits[e.balls[slot].traits].first_contact
 
 
 @inline
 def _link(e: Engine, row: int, slot: int) -> Ptr[int]:
-    return e.bonds[row].next + (e.bonds[row].a != slot) * 1
+    return e.contacts[row].next + (e.contacts[row].a != slot) * 1
 
 
 @inline
@@ -50,12 +50,12 @@ def owner(e: Engine, a: int, b: int) -> int:
 
 @inline
 def find(e: Engine, g: Gauge) -> int:
-    """The row of the pair's bond, or 0."""
+    """The row of the pair's contact, or 0."""
     slot = owner(e, g.a, g.b)
     row = first(e, slot)
     while row:
-        bond = e.bonds[row]
-        if bond.partner == g.partner and bond.a == g.a and extent(bond.image - g.image) == 0.0:
+        contact = e.contacts[row]
+        if contact.partner == g.partner and contact.a == g.a and extent(contact.image - g.image) == 0.0:
             break
         row = after(e, row, slot)
     return row
@@ -64,13 +64,13 @@ def find(e: Engine, g: Gauge) -> int:
 @inline
 def rests_on(e: Engine, slot: int, plane: int) -> bool:
     row = first(e, slot)
-    while row and e.bonds[row].partner != plane:
+    while row and e.contacts[row].partner != plane:
         row = after(e, row, slot)
     return row != 0
 
 
 @inline
-def _precedes(one: Bond, other: Bond) -> bool:
+def _precedes(one: PersistentContact, other: PersistentContact) -> bool:
     p, q = one.image, other.image
     return (one.a, one.partner, p.x, p.y, p.z) < (other.a, other.partner, q.x, q.y, q.z)
 
@@ -80,18 +80,18 @@ def _splice(e: Engine, slot: int, previous: int, row: int) -> None:
     if previous:
         _link(e, previous, slot)[0] = row
     else:
-        e.traits[e.balls[slot].traits].first_bond = row
+        e.traits[e.balls[slot].traits].first_contact = row
 
 
 @kernel
 def thread(e: Engine, row: int) -> None:
-    """Put a bond in the lists of its ends."""
-    bond = e.bonds[row]
-    e.bond_count += 1
-    for slot in (bond.a, bond.b):
+    """Put a contact in the lists of its ends."""
+    contact = e.contacts[row]
+    e.contact_count += 1
+    for slot in (contact.a, contact.b):
         if e.balls[slot].mass < NEVER:
             previous, following = 0, first(e, slot)
-            while following and _precedes(e.bonds[following], bond):
+            while following and _precedes(e.contacts[following], contact):
                 previous, following = following, after(e, following, slot)
             _link(e, row, slot)[0] = following
             _splice(e, slot, previous, row)
@@ -99,32 +99,38 @@ def thread(e: Engine, row: int) -> None:
 
 @kernel
 def make(e: Engine, g: Gauge) -> int:
-    """Bond a measured pair that has no bond, and return the row. With no room, its events stay predicted."""
-    row = e.free_bond
+    """Give a measured pair a contact, and return its row. With no room, its events stay predicted."""
+    row = e.free_contact
     if row:
-        e.free_bond = e.bonds[row].next[0]
-    elif e.bonds_used + 1 < e.bond_rows:
-        row = e.bonds_used = e.bonds_used + 1
+        e.free_contact = e.contacts[row].next[0]
+    elif e.contacts_used + 1 < e.contact_rows:
+        row = e.contacts_used = e.contacts_used + 1
     else:
         return 0
-    bond = e.bonds[row]
-    bond.a, bond.b, bond.partner, bond.image = g.a, g.b, g.partner, g.image
-    bond.force = bond.torque = nought()
-    bond.level, bond.news, bond.impulse, bond.kind, bond.bounced = lesser(g.gap, 0.0), NEVER, 0.0, 0, False
-    bond.found, bond.peak = False, f32(0)
+    contact = e.contacts[row]
+    contact.a, contact.b, contact.partner, contact.image = g.a, g.b, g.partner, g.image
+    contact.force = contact.torque = nought()
+    contact.level, contact.news, contact.impulse, contact.kind, contact.bounced = (
+        lesser(g.gap, 0.0),
+        NEVER,
+        0.0,
+        0,
+        False,
+    )
+    contact.found, contact.peak = False, f32(0)
     thread(e, row)
-    e.bonds_made += 1
+    e.contacts_made += 1
     return row
 
 
 @kernel
 def drop(e: Engine, row: int) -> None:
-    bond = e.bonds[row]
-    for slot in (bond.a, bond.b):
+    contact = e.contacts[row]
+    for slot in (contact.a, contact.b):
         if e.balls[slot].mass < NEVER:
             previous, following = 0, first(e, slot)
             while following != row:
                 previous, following = following, after(e, following, slot)
             _splice(e, slot, previous, after(e, row, slot))
-    bond.a, bond.b, bond.next[0], e.free_bond = 0, 0, e.free_bond, row
-    e.bond_count -= 1
+    contact.a, contact.b, contact.next[0], e.free_contact = 0, 0, e.free_contact, row
+    e.contact_count -= 1
