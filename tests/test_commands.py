@@ -235,3 +235,12 @@ def test_help_is_quiet_when_its_reader_has_gone():
     done = subprocess.run([sys.executable, "-m", "verimove", "--help"], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_bench_times_lasting_contact_on_each_kind_of_scene(cli, monkeypatch):
+    monkeypatch.setattr("verimove.verify.space.frame_times.SCENES", 5)
+    monkeypatch.setattr("verimove.verify.space.frame_times.MOST_BODIES", (4,))
+    scenes = json.loads(cli("bench", "--contact", "--repeats", 1, "--json").out)["scenes"]
+    assert [each["kind"] for each in scenes] == ["box", "bowl", "funnel", "tube", "rope"]
+    assert all(0 <= each["worst_frame"] <= 2 * each["per_simulated_second"] for each in scenes)
+    assert "funnel" in cli("bench", "--contact", "--repeats", 1).out

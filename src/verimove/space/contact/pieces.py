@@ -220,6 +220,7 @@ def _find_forces(ctx: SolverContext, time: float, again: bool) -> bool:
             measure_contact(e, g, e.contacts[touch.contact], time)
             describe(e, g, now, time)
             row.normal = g.normal
+            touch.slides &= extent(touch.slip) > _NIL * ctx.speed  # steadying may have stopped it
             touch.slipping, touch.rolling, touch.twisting = now.slipping, now.rolling, now.twisting
         row.least = row.grip = rolling_row.rolling_grip = rolling_row.twisting_grip = 0.0
         start_from(ctx, at, True, ctx.error * scale + 1e-150)

@@ -77,6 +77,12 @@ def stray_touch(e: Engine, one: int, other: int) -> float:
 
 
 @inline
+def _starts_pressed(g: Gauge, time: float) -> bool:
+    """Such a contact lasts from the start. Falling through the rounding of its gap would give it a speed."""
+    return time == 0.0 and g.gap <= g.noise and abs(g.rate) <= g.slow and g.bend < 0.0
+
+
+@inline
 def plane_touch(e: Engine, slot: int, plane: int) -> float:
     """For a body of finite mass."""
     g, ball = local(Gauge), e.balls[slot]
@@ -88,6 +94,8 @@ def plane_touch(e: Engine, slot: int, plane: int) -> float:
     )
     g.first.size, g.first.wobble, g.second.velocity = extent(ball.position), 0.0, nought()
     compare_with_plane(e, g)
+    if _starts_pressed(g, ball.since):
+        return 0.0
     return ball.since + safe_step(g.gap, g.rate, g.curve, g.noise, g.slow)
 
 
@@ -134,6 +142,8 @@ def _close_in(e: Engine, g: Gauge, time: float, end: float, horizon: float) -> f
     while time < end and time <= horizon:
         measure(e, g, time, span)
         e.work += costs.STEP
+        if _starts_pressed(g, time) and not passes_through(e, g):
+            return 0.0
         gap, rate, closing = g.gap, g.rate, g.rate < -g.slow
         shallow = g.noise + (leeway if g.curvature > 0.0 else 0.0)
         if closing and gap <= shallow and g.bend > 0.0 and rate * rate <= 2.0 * g.bend * (gap + shallow):
