@@ -48,6 +48,7 @@ _FLOOR, _ELASTIC_FLOOR = (
 )  # of the work that the solver's error may do: a dip that is always allowed
 _LIVELY, _FINEST = 4.0, 0.01  # a fall, in radii, whose energy allows the usual error; the least share of that
 _RINGING = 1e-7  # of the peak energy
+_QUIET, _QUIET_SWEEPS = 0.05, 500  # a fineness below which an elastic pile is solved to the end
 _MOST_REPAYING = 1.5  # times the forces that do no work
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
@@ -64,7 +65,15 @@ def _is_slender(ctx: SolverContext) -> bool:
 
 
 @inline
+def _is_quiet(ctx: SolverContext) -> bool:
+    """An elastic pile that hardly moves. Whatever the solver left undone would ring in it for ever."""
+    return ctx.elastic and ctx.fineness < _QUIET
+
+
+@inline
 def _sweeps(ctx: SolverContext) -> int:
+    if _is_quiet(ctx):
+        return _QUIET_SWEEPS
     visits = (
         5 * _VISITS if _is_slender(ctx) else _ROUGH_VISITS if ctx.rough and ctx.fineness == 1.0 else _VISITS
     )
@@ -78,7 +87,8 @@ def fineness(ctx: SolverContext, size: float) -> float:
     Friction takes away more than that, unless a heavy body's share of it goes to a light one.
     """
     weight = _LIVELY * ctx.mass * ctx.pull * size
-    if ctx.peak >= weight or ctx.count > MANY or (ctx.rough and not has_contrast(ctx, ctx.e.members)):
+    damped = not ctx.elastic and (ctx.count > MANY or (ctx.rough and not has_contrast(ctx, ctx.e.members)))
+    if ctx.peak >= weight or damped:
         return 1.0
     return greater(ctx.peak / weight, _FINEST)
 
@@ -406,7 +416,9 @@ def find_forces(ctx: SolverContext, step: float) -> bool:
         for round in range(_ROUNDS):
             if round or ctx.count <= MANY:
                 _unlock_wedges(ctx, step)
+            ctx.stiff = _is_quiet(ctx)
             fits = solve(ctx, _sweeps(ctx) << round) <= 1.0 or _fits(ctx, step)
+            ctx.stiff = False
             if not fits:
                 relieve(ctx, _RELIEF / _tolerance(ctx), _PASSES)
                 fits = _fits(ctx, step)
