@@ -22,6 +22,7 @@ STAY, RESPITE = 256, 2
 _LEASH = 0.2  # of its radius, after which a body looks for neighbours again
 _SHORTEST_SAGGING, _SHORTEST_STIFF = 1 / 64, 1 / 1024  # of the usual step, to which the forces may cut it
 _CHEAP = 64  # contacts: with fewer, the sag may cut it by up to four times more
+_DEAR = 16  # the most by which a large pile's shortest step is longer
 _GROWTH = 1.25  # of the step
 _HALVINGS = 4
 _BOUNCINGS = 3  # the most times that impacts are looked for in one step
@@ -178,6 +179,7 @@ def _longest_for_forces(ctx: SolverContext, step: float, fits: bool) -> float:
         return NEVER
     stiffest = greater(1.0 / steps.fastest_swing(ctx), _SHORTEST_STIFF * ctx.longest)
     shortest = _SHORTEST_SAGGING * min(max(ctx.count, _CHEAP // 4), _CHEAP) / _CHEAP * ctx.longest
+    shortest *= min(1 + ctx.count // steps.MANY, _DEAR)
     return lesser(stiffest, greater(step / math.sqrt(steps.sag(ctx, step)), shortest))
 
 

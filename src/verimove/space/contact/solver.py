@@ -28,6 +28,7 @@ from verimove.space.engine import costs
 from verimove.space.engine.records import ACROSS, EPSILON, NEVER
 
 _MANY = 200  # rows, from which those with no force are left out of most sweeps
+HUGE = 4000  # rows, from which conjugate gradients meet too many limits to help equal masses
 _RELIST = 4
 _PATIENCE = 16  # sweeps, between turns of conjugate gradients
 _DESCENTS = 5  # their steps in all, for each sweep that is allowed
@@ -179,7 +180,10 @@ def _needs_descent(ctx: SolverContext, members: int, sweep: int) -> bool:
     if sweep % _PATIENCE < _PATIENCE - 1:
         return sweep < _EAGER and is_chain(ctx)
     return (
-        ctx.stiff or is_chain(ctx) or (sweep > _STALLED and ctx.count <= _MANY) or has_contrast(ctx, members)
+        (ctx.stiff and ctx.count < HUGE)
+        or is_chain(ctx)
+        or (sweep > _STALLED and ctx.count <= _MANY)
+        or has_contrast(ctx, members)
     )
 
 

@@ -17,7 +17,7 @@ from verimove.space.contact import island
 from verimove.space.contact.budget import USUAL_TURN
 from verimove.space.contact.records import SolverContext, Touch
 from verimove.space.contact.rows import flat, inertia, sinking_by, turn
-from verimove.space.contact.solver import has_contrast, relieve, scale, solve
+from verimove.space.contact.solver import HUGE, has_contrast, relieve, scale, solve
 from verimove.space.contact.touches import set_rates, start_from
 from verimove.space.engine import contacts
 from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, TAUT
@@ -42,13 +42,12 @@ _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact no
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
 _SAG, _ELASTIC_SAG = 5e-6, 1e-5  # of its peak, by which the energy may dip within a step
-_FLOOR, _ELASTIC_FLOOR = (
-    0.1,
-    0.003,
-)  # of the work that the solver's error may do: a dip that is always allowed
-_LIVELY, _FINEST = 4.0, 0.01  # a fall, in radii, whose energy allows the usual error; the least share of that
+_FLOOR = 0.3  # of the work that the solver's error may do: a dip that is always allowed
+_LIVELY, _FINEST = 4.0, 1e-3  # a fall, in radii, whose energy allows the usual error; the least share of that
 _RINGING = 1e-7  # of the peak energy
-_QUIET, _QUIET_SWEEPS = 0.05, 500  # a fineness below which an elastic pile is solved to the end
+_COARSENING = 20  # the most by which that least share grows with the count of contacts
+_QUIET = 0.05  # a fineness below which an elastic pile is solved to the end
+_QUIET_SWEEPS, _COLD_SWEEPS = 500, 5000
 _MOST_REPAYING = 1.5  # times the forces that do no work
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
@@ -71,9 +70,18 @@ def _is_quiet(ctx: SolverContext) -> bool:
 
 
 @inline
+def _is_cold(ctx: SolverContext) -> bool:
+    """Whether most members have no forces from which to start."""
+    loaded = 0
+    for at in range(ctx.count):
+        loaded += ctx.touches[at].loaded
+    return 2 * loaded < ctx.e.members
+
+
+@inline
 def _sweeps(ctx: SolverContext) -> int:
     if _is_quiet(ctx):
-        return _QUIET_SWEEPS
+        return _COLD_SWEEPS if _is_cold(ctx) else _QUIET_SWEEPS // (1 + ctx.count // HUGE)
     visits = (
         5 * _VISITS if _is_slender(ctx) else _ROUGH_VISITS if ctx.rough and ctx.fineness == 1.0 else _VISITS
     )
@@ -90,7 +98,7 @@ def fineness(ctx: SolverContext, size: float) -> float:
     damped = not ctx.elastic and (ctx.count > MANY or (ctx.rough and not has_contrast(ctx, ctx.e.members)))
     if ctx.peak >= weight or damped:
         return 1.0
-    return greater(ctx.peak / weight, _FINEST)
+    return greater(ctx.peak / weight, _FINEST * min(1 + ctx.count // MANY, _COARSENING))
 
 
 @inline
@@ -217,7 +225,7 @@ def sag(ctx: SolverContext, step: float) -> float:
     linear, _, error = _work(ctx, step, False)
     peak = ctx.peak * greater(ctx.e.scene_turn / USUAL_TURN, 1.0) ** 2
     if ctx.elastic and not is_driven(ctx):
-        return 0.25 * abs(linear) / (_ELASTIC_SAG * peak + _ELASTIC_FLOOR * error)
+        return 0.25 * abs(linear) / (_ELASTIC_SAG * peak + _FLOOR * error)
     dip = 0.0
     for at in range(ctx.count):
         dip += 0.25 * dot(ctx.rows[at].force.value, ctx.rows[at].normal) * _curve(ctx, at, step)
