@@ -85,9 +85,21 @@ def _resist(world: World, watch: Watch, touch: Touch) -> float:
     return norm(change) / watch.lever
 
 
+@inline
+def _take_hint(watch: Watch, touch: Touch) -> None:
+    force, torque, normal = load(touch.hinted_force), load(touch.hinted_torque), load(touch.midway)
+    touch.push, touch.twist = max(dot(force, normal), 0.0), dot(torque, normal)
+    touch.spare = norm(torque) / watch.lever if watch.lever else 0.0
+    store(touch.rub, force)
+    store(touch.roll, torque)
+
+
 @kernel
 def _guess(world: World, work: Stepping, watch: Watch, touch: Touch, step: float) -> None:
     growth = step / work.warm if work.warm else 0.0
+    if work.follows:
+        _take_hint(watch, touch)
+        growth = step
     touch.push, touch.twist, touch.spare = touch.push * growth, touch.twist * growth, touch.spare * growth
     store(touch.rub, scale(across(load(touch.rub), load(touch.midway)), growth))
     store(touch.roll, scale(across(load(touch.roll), load(touch.midway)), growth))

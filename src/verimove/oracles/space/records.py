@@ -91,6 +91,8 @@ class Touch(Struct):
     twist: Double
     spare: Double  # the most that `roll` can be without making the contact slip
     borne: Double  # for how long it has borne a force, up to the last step
+    hinted_force: Xyz  # where a run that follows hints starts its search
+    hinted_torque: Xyz
     # At an instant with impacts:
     in_touch: bool
     sure: bool  # rounding could not have changed that
@@ -136,6 +138,7 @@ class Stepping(Struct):
     shut: Ptr[Int64]  # those of them that are in touch at an impact, or almost
     shaken: Ptr[Shaken]
     contrary: bool  # take the other choice wherever the laws leave one
+    follows: bool  # start each search for the forces from the hints
     keeps_gaps: bool  # leave the contacts that bear a force as near or as deep as they are
     warm: Double  # the length of the step whose impulses are a good first guess, or 0
     work: Double  # how many more steps it may try, or impacts of the same cost

@@ -1,6 +1,5 @@
 """A run in fine steps, which goes through lasting contact. Its error falls with the step."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -109,9 +108,7 @@ class Stepper(Holder):
         for until, guess in stages:
             longest = (until - time) / (1 if guess else steps)
             if guess:
-                if time == self._time:  # a step of no length reads the normals that the first guess needs
-                    step_through.call(self._world.record, self._work.record, time, time, longest)
-                self._suggest(guess, longest)
+                self._hint(guess)
             while True:
                 stop = min(until, bodies.expiries[0][0])
                 if not step_through.call(self._world.record, self._work.record, time, stop, longest):
@@ -126,19 +123,12 @@ class Stepper(Holder):
         reports, impulses = self._touches["reports"].copy(), self._touches["impulse"].copy()
         return Stepped(centres(poses), poses["velocity"], poses["spin"], reports, impulses, *met)
 
-    def _suggest(self, guess: Forces, step: float) -> None:
-        """Only for pairs that are in lasting contact already: a guess makes none."""
-        touches, levers = self._touches, self.pairs.watches["lever"]
-        shut = touches["lasting"] & ((touches["push"] > 0) | (touches["gap"] <= touches["skin"]))
-        touches["push"] = np.minimum(touches["push"], sys.float_info.min)
-        touches[["rub", "roll", "twist", "spare"]] = 0
-        for number, force, torque in zip(guess.pairs, guess.forces * step, guess.torques * step, strict=True):
-            if shut[number]:
-                touch, normal = touches[number], touches["normal"][number]
-                touch["push"], touch["twist"] = max(force @ normal, touch["push"]), torque @ normal
-                touch["rub"], touch["roll"] = force, torque  # the step takes their tangential parts
-                touch["spare"] = np.linalg.norm(torque) / levers[number] if levers[number] else 0
-        self._work["warm"] = step
+    def _hint(self, guess: Forces) -> None:
+        """It counts only for pairs that are in lasting contact anyway: a guess makes none."""
+        self._work["follows"] = True
+        for key, values in (("hinted_force", guess.forces), ("hinted_torque", guess.torques)):
+            self._touches[key] = 0
+            np.add.at(self._touches[key], np.asarray(guess.pairs, int), values)
 
     def squeezed(self, moment: float) -> set[str]:
         """The names of all that bear on a squeeze: within a moment, no motion keeps them apart."""

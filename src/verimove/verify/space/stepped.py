@@ -17,7 +17,7 @@ from verimove.verify.space.tally import STEPPED, Tally
 
 # Steps in a leg. Each about halves the step, and no two share a time at which they could err alike.
 _ALWAYS, _WHILE_IT_HELPS, _BEFORE_BLAMING = (31, 67, 137), (277, 557), (1117, 2237, 4481, 8963, 17923)
-_FOLLOWING = 557, 1117, 2237
+_FOLLOWING = 557, 1117, 2237, 4481, 8963  # the error is estimated from three at the least
 _SAFETY = 4  # times an estimate of an error
 _VAGUE = 0.01  # of the speeds: with more doubt than this, a leg is not counted as compared
 _CLEAR = 0.1  # of the distance between two solutions: the most doubt that the second may have
@@ -111,18 +111,17 @@ class _Leg:
     def follow(self, replay: Replay, state: Sequence[Array]) -> bool:
         """Take the solution that the engine's forces lead to, if it is clear and ends in this state."""
         own = self.run, self._error
-        runs = [
-            self._stepper.follow(replay.forces(self._start.time, self._end, each), each)
-            for each in _FOLLOWING
-        ]
-        if all(runs):
-            self.run, *finer = filter(None, runs)
-            self._error = np.zeros(2)
-            for run in finer:
-                self._take(run)
+        for count, steps in enumerate(_FOLLOWING, 1):
+            if not (run := self._stepper.follow(replay.forces(self._start.time, self._end, steps), steps)):
+                break
+            if count == 1:
+                self.run, self._error = run, np.zeros(2)
+            self._take(run)
+            if count >= len(_ALWAYS) and self.excludes(state):
+                break
             # Its doubt comes from the engine, so it counts only while it is small beside what it explains.
             most = np.maximum(_CLEAR * self.apart(own[0]).max(axis=1), self._stated)
-            if (_SAFETY * self._error <= most).all() and not self.excludes(state):
+            if count >= len(_ALWAYS) and (_SAFETY * self._error <= most).all():
                 return True
         self.run, self._error = own
         return False
