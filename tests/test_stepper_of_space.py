@@ -9,7 +9,7 @@ import known_scenes
 import numpy as np
 import pytest
 
-from verimove.oracles.space import Oracle, Stepper, Survey
+from verimove.oracles.space import Forces, Oracle, Stepper, Survey
 from verimove.scene import Block, Body, Capsule, Plane, Scene, Tether, load
 from verimove.verify.space.generators import converted, generate
 
@@ -56,6 +56,30 @@ def test_a_contact_that_bears_a_force_is_shut_before_the_first_step():
     stepper.adopt(1.0, *state, bearing=[0])
     assert stepper.run(1.1, 50).impacts == 0
     assert stepper.run(1.1, 50).positions[0, 2] == pytest.approx(0.5, abs=1e-15)
+
+
+def test_far_from_the_origin_bounces_end_at_a_chosen_multiple_of_the_rounding():
+    falling = replace(BALL, position=(1e8, 0, 0.5), velocity=(0, 0, -1))
+    stepper = Stepper(Scene(bodies=[falling], planes=[FLOOR], gravity=DOWN, restitution=0.5))
+    counts = [stepper.run(1, 1000, blurs=blurs).impacts for blurs in (16, 4, 1)]
+    assert np.diff(counts).tolist() == [1, 1]  # each bounce has a quarter of the height of the last
+
+
+def test_a_gap_within_rounding_is_shut_however_short_the_steps():
+    hovering = replace(BALL, position=(1e8, 0, 0.5 + 1e-8))
+    run = Stepper(Scene(bodies=[hovering], planes=[FLOOR], gravity=DOWN)).run(1e-5, 1000)
+    assert run.velocities == pytest.approx(np.zeros((1, 3)), abs=1e-12)
+
+
+@pytest.mark.parametrize(("friction", "resistance"), [(0.1, 0), (0.1, 0.05), (0, 0.05)])
+def test_hints_that_break_the_laws_are_corrected(friction, resistance):
+    sliding = Scene(bodies=[replace(BALL, velocity=(7, 0, 0))], planes=[FLOOR], gravity=DOWN)
+    scene = replace(sliding, friction=friction, rolling_resistance=resistance)
+    wrong = np.array([[3.0, 2, 1]])
+    hints = (Forces(until, [0], wrong, wrong) for until in np.linspace(0.01, 1, 100))
+    run = Stepper(scene).follow(hints, 100)
+    assert run.velocities[0] == pytest.approx([7 - 10 * friction, 0, 0], abs=1e-9)
+    assert run.spins[0] == pytest.approx([0, 50 * friction, 0], abs=1e-9)
 
 
 def test_two_impacts_on_one_body_at_one_instant_are_noted_and_taken_in_either_order():

@@ -87,11 +87,15 @@ def _resist(world: World, watch: Watch, touch: Touch) -> float:
 
 @inline
 def _take_hint(watch: Watch, touch: Touch) -> None:
+    """Within its limits, since a sweep does not visit a force whose coefficient is 0."""
     force, torque, normal = load(touch.hinted_force), load(touch.hinted_torque), load(touch.midway)
-    touch.push, touch.twist = max(dot(force, normal), 0.0), dot(torque, normal)
-    touch.spare = norm(torque) / watch.lever if watch.lever else 0.0
-    store(touch.rub, force)
-    store(touch.roll, torque)
+    touch.push = max(dot(force, normal), 0.0)
+    store(touch.rub, capped(across(force, normal), watch.friction * touch.push))
+    rolling = min(watch.rolling_resistance, watch.friction) * touch.push * watch.lever
+    store(touch.roll, capped(across(torque, normal), rolling))
+    touch.spare = norm(load(touch.roll)) / watch.lever if watch.lever else 0.0
+    spinning = watch.spinning_resistance * touch.push * watch.lever
+    touch.twist = min(max(dot(torque, normal), -spinning), spinning)
 
 
 @kernel

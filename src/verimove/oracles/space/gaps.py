@@ -16,7 +16,7 @@ from verimove.scene.items import Vector
 # The relative error of a value that took a handful of operations.
 ROUNDING = 8 * sys.float_info.epsilon
 _RESTING = 1e-3  # of the tolerance
-_MEASURABLE = 16  # times a gap's blur
+MEASURABLE = 16.0  # times a gap's blur
 
 
 class Reading(NamedTuple):
@@ -79,9 +79,9 @@ def partner(watch: Watch) -> int:
 
 
 @inline
-def resting_gap(watch: Watch, reading: Reading) -> float:
-    """A contact lasts once its bounces are lower than this."""
-    return max(_RESTING * watch.tolerance * watch.size, _MEASURABLE * reading.blur)
+def resting_gap(watch: Watch, reading: Reading, blurs: float) -> float:
+    """A contact lasts once its bounces are lower than this, which is at least so many blurs."""
+    return max(_RESTING * watch.tolerance * watch.size, blurs * reading.blur)
 
 
 @inline

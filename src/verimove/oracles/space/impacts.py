@@ -5,7 +5,7 @@ import math
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Ptr
 from verimove.oracles.space.algebra import across, add, capped, cross, dot, load, scale, store, subtract
-from verimove.oracles.space.gaps import partner, read, resting_gap
+from verimove.oracles.space.gaps import MEASURABLE, partner, read, resting_gap
 from verimove.oracles.space.motion import place, restart_from
 from verimove.oracles.space.records import NONE, Finding, Motion, Pose, Watch, World
 from verimove.scene.items import Vector
@@ -63,5 +63,5 @@ def resolve(world: World, found: Finding) -> bool:
     pressing = reading.swing - dot(reading.steady, reading.direction)
     if watch.side < 0:
         pressing += reading.speed**2 / watch.limit
-    too_slow = math.sqrt(2 * max(pressing, 0.0) * _EARLY * resting_gap(watch, reading))
+    too_slow = math.sqrt(2 * max(pressing, 0.0) * _EARLY * resting_gap(watch, reading, MEASURABLE))
     return -watch.restitution * reading.opening <= max(too_slow, _SPENT * max(a.pace, b.pace))

@@ -139,6 +139,7 @@ class Stepping(Struct):
     shaken: Ptr[Shaken]
     contrary: bool  # take the other choice wherever the laws leave one
     follows: bool  # start each search for the forces from the hints
+    blurs: Double  # a bounce that is lower than so many times the rounding in its gap is dropped
     keeps_gaps: bool  # leave the contacts that bear a force as near or as deep as they are
     warm: Double  # the length of the step whose impulses are a good first guess, or 0
     work: Double  # how many more steps it may try, or impacts of the same cost

@@ -8,6 +8,7 @@ import numpy as np
 from verimove.arguments import flag, integer, real
 from verimove.lowlevel.structs import Array
 from verimove.oracles.space.bodies import Bodies, centres
+from verimove.oracles.space.gaps import MEASURABLE
 from verimove.oracles.space.pairs import Pairs
 from verimove.oracles.space.records import Pose, Shaken, Stepping, Touch
 from verimove.oracles.space.steps import step_through, unrelieved
@@ -80,14 +81,18 @@ class Stepper(Holder):
         self._bodies.adopt(time, positions, velocities, spins)
         self._time, self._bearing = time, list(bearing)
 
-    def run(self, until: float, steps: int, contrary: bool = False) -> Stepped | None:
+    def run(
+        self, until: float, steps: int, contrary: bool = False, blurs: float = MEASURABLE
+    ) -> Stepped | None:
         """None if impacts crowd too thickly to follow.
 
         A contrary run makes the other choice wherever the laws leave one: which of two new impacts is first,
-        how hard a body is wedged, and when its last bounces are dropped.
+        how hard a body is wedged, and when its last bounces are dropped. Far from the origin, that is
+        once they are lower than `blurs` times the rounding in the gap.
         """
         until, steps = real(until, "until", self._time), integer(steps, "steps", 1)
-        return self._run([(until, None)], steps, flag(contrary, "contrary"))
+        self._reset(flag(contrary, "contrary"), real(blurs, "blurs", 0.0))
+        return self._run([(until, None)], steps)
 
     def follow(self, guesses: Iterable[Forces], steps: int) -> Stepped | None:
         """A run that starts each search for the forces from these. There are as many of them as steps.
@@ -95,12 +100,10 @@ class Stepper(Holder):
         The search keeps forces that obey the laws and corrects any others. So where the laws have several
         solutions, this is the one nearest to the guesses, and elsewhere they change nothing.
         """
-        return self._run(((each.until, each) for each in guesses), integer(steps, "steps", 1), False)
+        self._reset()
+        return self._run(((each.until, each) for each in guesses), integer(steps, "steps", 1))
 
-    def _run(
-        self, stages: Iterable[tuple[float, Forces | None]], steps: int, contrary: bool
-    ) -> Stepped | None:
-        self._reset(contrary)
+    def _run(self, stages: Iterable[tuple[float, Forces | None]], steps: int) -> Stepped | None:
         self._work["work"] = _WORK + _WORK_A_STEP * steps
         for key, value in (("lasting", True), ("push", 1.0), ("borne", np.inf)):
             self._touches[key][self._bearing] = value
@@ -142,6 +145,6 @@ class Stepper(Holder):
             name for each in np.flatnonzero(self._touches["push"]).tolist() for name in self.pairs[each].names
         }
 
-    def _reset(self, contrary: bool = False) -> None:
+    def _reset(self, contrary: bool = False, blurs: float = MEASURABLE) -> None:
         self._motions[:], self._touches[:], self._work.record[:] = self._bodies.motions, 0, self._idle
-        self._work["contrary"] = contrary
+        self._work["contrary"], self._work["blurs"] = contrary, blurs

@@ -42,11 +42,11 @@ def _pressing(watch: Watch, a: Pose, b: Pose) -> float:
 
 
 @kernel
-def note(world: World, watch: Watch, touch: Touch, contrary: bool) -> None:
+def note(world: World, work: Stepping, watch: Watch, touch: Touch) -> None:
     a, b = world.early[watch.a], world.early[partner(watch)]
     reading = look(world, watch, world.early)
-    lowest, pressing = resting_gap(watch, reading) * (_HASTE if contrary else 1), _pressing(watch, a, b)
-    touch.gap = touch.room = reading.gap
+    lowest = resting_gap(watch, reading, work.blurs) * (_HASTE if work.contrary else 1)
+    touch.gap, touch.room, pressing = reading.gap, reading.gap - lowest, _pressing(watch, a, b)
     touch.opening, touch.skin, touch.slow = reading.opening, SKIN * lowest, math.sqrt(2 * pressing * lowest)
     store(touch.normal, reading.direction)
 
@@ -59,13 +59,13 @@ def place_now(world: World, time: float, step: float) -> None:
 
 @kernel
 def gather(world: World, work: Stepping, reach: float) -> None:
-    """List and read the pairs whose gap may be less than `reach`."""
+    """List and read the pairs that may be within `reach` of being in touch."""
     work.near_count = 0
     for index in range(world.watch_count):
         watch, touch = world.watches[index], work.touches[index]
         if watch.mass and (touch.lasting or touch.room <= reach):
-            note(world, watch, touch, work.contrary)
-            if touch.lasting or touch.gap <= reach:
+            note(world, work, watch, touch)
+            if touch.lasting or touch.room <= reach:
                 work.near[work.near_count] = index
                 work.near_count += 1
 

@@ -1,7 +1,8 @@
 """The engine and the stepper over one leg of a run."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from verimove.verify.space.tally import STEPPED, Tally
 # Steps in a leg. Each about halves the step, and no two share a time at which they could err alike.
 _ALWAYS, _WHILE_IT_HELPS, _BEFORE_BLAMING = (31, 67, 137), (277, 557), (1117, 2237, 4481, 8963, 17923)
 _FOLLOWING = 557, 1117, 2237, 4481, 8963  # the error is estimated from three at the least
+_BLURS = 4, 1, 1 / 4, 1 / 16  # times the rounding in a gap: other heights at which bounces may end
 _SAFETY = 4  # times an estimate of an error
 _VAGUE = 0.01  # of the speeds: with more doubt than this, a leg is not counted as compared
 _CLEAR = 0.1  # of the distance between two solutions: the most doubt that the second may have
@@ -41,7 +43,7 @@ def compare_leg(
             raise _Vague("ending on an impact")
         if leg.is_vague:
             raise _Vague("not converging")
-        if leg.excludes(now.state) and leg.follow(replay, now.state):
+        if leg.excludes(now.state) and leg.find_another(replay, now.state):
             fate = "stepped to another solution"
         errors = leg.apart(now.state)
         if leg.excludes(now.state) and (sums := leg.in_parts(replay, now)) is not None:
@@ -61,7 +63,7 @@ def compare_leg(
 
 
 class _Leg:
-    """Where the stepper ends, and with what doubt. Only `follow` and `in_parts` see what the engine does.
+    """Where the stepper ends, and with what doubt. Only `find_another` and `in_parts` see the engine.
 
     Errors and budgets are two numbers: for positions, and for the speeds of centres and of rims.
     """
@@ -108,21 +110,36 @@ class _Leg:
         self._refine(_BEFORE_BLAMING)
         self._leeway, self._stated = self._left_open(_BEFORE_BLAMING[-1]), self._stated_bounds()
 
-    def follow(self, replay: Replay, state: Sequence[Array]) -> bool:
-        """Take the solution that the engine's forces lead to, if it is clear and ends in this state."""
+    def find_another(self, replay: Replay, state: Sequence[Array]) -> bool:
+        """Take another solution of the laws, if one is clear and ends in this state.
+
+        One is where the engine's forces lead. In the others, rounding lets the bounces go on for longer.
+        """
+
+        def following(steps: int) -> Stepped | None:
+            return self._stepper.follow(replay.forces(self._start.time, self._end, steps), steps)
+
+        bouncing = (partial(self._stepper.run, self._end, blurs=each) for each in _BLURS)
+        return self._go_over(following, state) or any(self._go_over(each, state) for each in bouncing)
+
+    def _go_over(self, solution: Callable[[int], Stepped | None], state: Sequence[Array]) -> bool:
         own = self.run, self._error
         for count, steps in enumerate(_FOLLOWING, 1):
-            if not (run := self._stepper.follow(replay.forces(self._start.time, self._end, steps), steps)):
+            if not (run := solution(steps)):
                 break
             if count == 1:
                 self.run, self._error = run, np.zeros(2)
             self._take(run)
-            if count >= len(_ALWAYS) and self.excludes(state):
+            if count < len(_ALWAYS):
+                continue
+            if self.excludes(state):
                 break
-            # Its doubt comes from the engine, so it counts only while it is small beside what it explains.
-            most = np.maximum(_CLEAR * self.apart(own[0]).max(axis=1), self._stated)
-            if count >= len(_ALWAYS) and (_SAFETY * self._error <= most).all():
+            # Its doubt may come from the engine, so it counts only while it is small beside what it explains.
+            error, is_clear = self._error, _SAFETY * self._error <= _CLEAR * self.apart(own[0]).max(axis=1)
+            self._error = np.where(is_clear, error, np.minimum(error, own[1]))
+            if not self.excludes(state):
                 return True
+            self._error = error
         self.run, self._error = own
         return False
 
