@@ -1,14 +1,18 @@
 """Elastic impacts keep their energy: what is trapped at an instant goes to the pairs that part."""
 
 from verimove.compiled import inline, kernel
-from verimove.oracles.space.algebra import add, load, scale, store
+from verimove.oracles.space.algebra import add, dot, load, scale, store, subtract
 from verimove.oracles.space.projections import is_driven, is_involved, project, restoring, spread
-from verimove.oracles.space.records import Stepping, Touch, World
+from verimove.oracles.space.records import NONE, Stepping, Touch, Watch, World
+from verimove.scene.items import ZERO
 
 
 @inline
-def _stays_shut(touch: Touch) -> bool:
-    return touch.borne > 0 and touch.opening <= touch.slow
+def _stays_shut(world: World, watch: Watch, touch: Touch) -> bool:
+    """Whether it is pressed, and parts too slowly to bounce out of touch."""
+    other = ZERO if watch.b == NONE else load(world.early[watch.b].acceleration)
+    opening = dot(subtract(load(world.early[watch.a].acceleration), other), load(touch.normal))
+    return (touch.borne > 0 or opening < 0) and touch.opening <= touch.slow
 
 
 @kernel
@@ -21,7 +25,7 @@ def _traps_energy(world: World, work: Stepping, endless: bool) -> bool:
             return False
         if touch.supports and is_involved(work, watch):
             return False
-        traps = traps or (touch.hits > 0 and _stays_shut(touch))
+        traps = traps or (touch.hits > 0 and _stays_shut(world, watch, touch))
     return traps
 
 
@@ -34,8 +38,8 @@ def keep_energy(world: World, work: Stepping, speed: float, endless: bool) -> No
     if is_driven(world, work):
         return
     for each in range(work.shut_count):
-        touch = work.touches[work.shut[each]]
-        touch.pinned = _stays_shut(touch)
+        watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        touch.pinned = _stays_shut(world, watch, touch)
     project(world, work, speed, False)
     for row in range(world.bodies):
         if work.shaken[row].struck:
