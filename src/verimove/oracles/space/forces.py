@@ -85,9 +85,25 @@ def _resist(world: World, watch: Watch, touch: Touch) -> float:
     return norm(change) / watch.lever
 
 
+@inline
+def _take_hint(watch: Watch, touch: Touch) -> None:
+    """Within its limits, since a sweep does not visit a force whose coefficient is 0."""
+    force, torque, normal = load(touch.hinted_force), load(touch.hinted_torque), load(touch.midway)
+    touch.push = max(dot(force, normal), 0.0)
+    store(touch.rub, capped(across(force, normal), watch.friction * touch.push))
+    rolling = min(watch.rolling_resistance, watch.friction) * touch.push * watch.lever
+    store(touch.roll, capped(across(torque, normal), rolling))
+    touch.spare = norm(load(touch.roll)) / watch.lever if watch.lever else 0.0
+    spinning = watch.spinning_resistance * touch.push * watch.lever
+    touch.twist = min(max(dot(torque, normal), -spinning), spinning)
+
+
 @kernel
 def _guess(world: World, work: Stepping, watch: Watch, touch: Touch, step: float) -> None:
     growth = step / work.warm if work.warm else 0.0
+    if work.follows:
+        _take_hint(watch, touch)
+        growth = step
     touch.push, touch.twist, touch.spare = touch.push * growth, touch.twist * growth, touch.spare * growth
     store(touch.rub, scale(across(load(touch.rub), load(touch.midway)), growth))
     store(touch.roll, scale(across(load(touch.roll), load(touch.midway)), growth))

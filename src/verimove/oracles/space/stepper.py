@@ -1,6 +1,5 @@
 """A run in fine steps, which goes through lasting contact. Its error falls with the step."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from verimove.arguments import flag, integer, real
 from verimove.lowlevel.structs import Array
 from verimove.oracles.space.bodies import Bodies, centres
+from verimove.oracles.space.gaps import MEASURABLE
 from verimove.oracles.space.pairs import Pairs
 from verimove.oracles.space.records import Pose, Shaken, Stepping, Touch
 from verimove.oracles.space.steps import step_through, unrelieved
@@ -81,14 +81,18 @@ class Stepper(Holder):
         self._bodies.adopt(time, positions, velocities, spins)
         self._time, self._bearing = time, list(bearing)
 
-    def run(self, until: float, steps: int, contrary: bool = False) -> Stepped | None:
+    def run(
+        self, until: float, steps: int, contrary: bool = False, blurs: float = MEASURABLE
+    ) -> Stepped | None:
         """None if impacts crowd too thickly to follow.
 
         A contrary run makes the other choice wherever the laws leave one: which of two new impacts is first,
-        how hard a body is wedged, and when its last bounces are dropped.
+        how hard a body is wedged, and when its last bounces are dropped. Far from the origin, that is
+        once they are lower than `blurs` times the rounding in the gap.
         """
         until, steps = real(until, "until", self._time), integer(steps, "steps", 1)
-        return self._run([(until, None)], steps, flag(contrary, "contrary"))
+        self._reset(flag(contrary, "contrary"), real(blurs, "blurs", 0.0))
+        return self._run([(until, None)], steps)
 
     def follow(self, guesses: Iterable[Forces], steps: int) -> Stepped | None:
         """A run that starts each search for the forces from these. There are as many of them as steps.
@@ -96,12 +100,10 @@ class Stepper(Holder):
         The search keeps forces that obey the laws and corrects any others. So where the laws have several
         solutions, this is the one nearest to the guesses, and elsewhere they change nothing.
         """
-        return self._run(((each.until, each) for each in guesses), integer(steps, "steps", 1), False)
+        self._reset()
+        return self._run(((each.until, each) for each in guesses), integer(steps, "steps", 1))
 
-    def _run(
-        self, stages: Iterable[tuple[float, Forces | None]], steps: int, contrary: bool
-    ) -> Stepped | None:
-        self._reset(contrary)
+    def _run(self, stages: Iterable[tuple[float, Forces | None]], steps: int) -> Stepped | None:
         self._work["work"] = _WORK + _WORK_A_STEP * steps
         for key, value in (("lasting", True), ("push", 1.0), ("borne", np.inf)):
             self._touches[key][self._bearing] = value
@@ -109,9 +111,7 @@ class Stepper(Holder):
         for until, guess in stages:
             longest = (until - time) / (1 if guess else steps)
             if guess:
-                if time == self._time:  # a step of no length reads the normals that the first guess needs
-                    step_through.call(self._world.record, self._work.record, time, time, longest)
-                self._suggest(guess, longest)
+                self._hint(guess)
             while True:
                 stop = min(until, bodies.expiries[0][0])
                 if not step_through.call(self._world.record, self._work.record, time, stop, longest):
@@ -126,19 +126,12 @@ class Stepper(Holder):
         reports, impulses = self._touches["reports"].copy(), self._touches["impulse"].copy()
         return Stepped(centres(poses), poses["velocity"], poses["spin"], reports, impulses, *met)
 
-    def _suggest(self, guess: Forces, step: float) -> None:
-        """Only for pairs that are in lasting contact already: a guess makes none."""
-        touches, levers = self._touches, self.pairs.watches["lever"]
-        shut = touches["lasting"] & ((touches["push"] > 0) | (touches["gap"] <= touches["skin"]))
-        touches["push"] = np.minimum(touches["push"], sys.float_info.min)
-        touches[["rub", "roll", "twist", "spare"]] = 0
-        for number, force, torque in zip(guess.pairs, guess.forces * step, guess.torques * step, strict=True):
-            if shut[number]:
-                touch, normal = touches[number], touches["normal"][number]
-                touch["push"], touch["twist"] = max(force @ normal, touch["push"]), torque @ normal
-                touch["rub"], touch["roll"] = force, torque  # the step takes their tangential parts
-                touch["spare"] = np.linalg.norm(torque) / levers[number] if levers[number] else 0
-        self._work["warm"] = step
+    def _hint(self, guess: Forces) -> None:
+        """It counts only for pairs that are in lasting contact anyway: a guess makes none."""
+        self._work["follows"] = True
+        for key, values in (("hinted_force", guess.forces), ("hinted_torque", guess.torques)):
+            self._touches[key] = 0
+            np.add.at(self._touches[key], np.asarray(guess.pairs, int), values)
 
     def squeezed(self, moment: float) -> set[str]:
         """The names of all that bear on a squeeze: within a moment, no motion keeps them apart."""
@@ -152,6 +145,6 @@ class Stepper(Holder):
             name for each in np.flatnonzero(self._touches["push"]).tolist() for name in self.pairs[each].names
         }
 
-    def _reset(self, contrary: bool = False) -> None:
+    def _reset(self, contrary: bool = False, blurs: float = MEASURABLE) -> None:
         self._motions[:], self._touches[:], self._work.record[:] = self._bodies.motions, 0, self._idle
-        self._work["contrary"] = contrary
+        self._work["contrary"], self._work["blurs"] = contrary, blurs
