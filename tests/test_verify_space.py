@@ -306,12 +306,13 @@ def test_a_body_that_jumps_an_obstacle_has_tunnelled():
 
 @pytest.mark.parametrize(
     ("family", "turn"),
-    [("dropping", 105), ("sliding", 132), ("support_removed", 363), ("heap", 426)],
+    [("dropping", 105), ("sliding", 132), ("support_removed", 363), ("heap", 426), ("hanging_chain", 20)],
     ids=[
         "a slip that a slope keeps steady",
         "a slip that starts from rest",
         "a slip that may go on or jam",
         "a pile that mends its overlaps",
+        "a tether that is jerked twice at the start",
     ],
 )
 def test_a_scene_of_the_soak_that_once_disagreed_agrees(family, turn):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.oracles.space import Event, Oracle, Unsettled
+from verimove.oracles.space import Event, Oracle, Stepper, Unsettled
 from verimove.scene import Scene
 from verimove.scene.numbers import Array
 from verimove.space import Space
@@ -63,7 +63,7 @@ class ExactRun:
             except _Lasts:
                 return False
             except (Differs, Unsettled) as error:
-                if self._both_go_over(plan, error):
+                if self._both_go_over(plan, error) or self._starts_in_touch(error):
                     return False
                 raise
             self.agreed_until = self.time
@@ -79,6 +79,7 @@ class ExactRun:
         except Differs:
             self._check_order(expected, seen)
             raise
+        self._seen.clear()
         units = np.array([[self._scales.unit(each)] for each in State._fields])
         if events - self._restarted >= _EVENTS_A_LEG or (self._rounding.doubt > _SAFE_DOUBT * units).any():
             self._oracle.adopt(*state)
@@ -112,6 +113,26 @@ class ExactRun:
             return True
         later = self._oracle.events[known:]
         return len(later) >= _CROWD or any(event.lasts for event in later)
+
+    def _starts_in_touch(self, error: Exception) -> bool:
+        """Whether the engine began as the stepper does, with an instant of impacts among bodies in touch.
+
+        A contact can last from the start. Those rules then set the order, and each pair reports once.
+        """
+        seen = [each.what for each in self._seen]
+        if self.agreed_until or error.args[0] not in ("events", *State._fields):
+            return False
+        if any(each.time > self._scales.margin for each in seen):
+            return False
+        if not (run := Stepper(self._scene, self.pairs).run(self.time, 1)):
+            return False
+        struck = {tuple(sorted(self.pairs[each].names)) for each in np.flatnonzero(run.reports).tolist()}
+        if not 2 <= len(seen) <= run.impacts or struck != {each.names for each in seen}:
+            return False
+        self.tally.errors = {quantity: Errors() for quantity in self.tally.errors}
+        self._state = State(*run[:3])
+        self._compare_states()
+        return True
 
     def _note(self, event: Any) -> None:
         what, rows = Happening.of(event.time, event.kind, event.a, event.b), self._rounding.rows
@@ -147,7 +168,6 @@ class ExactRun:
             self._compare_event(waiting[each.what[1:]].pop(0), each)
         if extra := [seen.what for left in waiting.values() for seen in left]:
             raise self._unmatched(f"the oracle lacks the engine's {min(extra)}", expected)
-        self._seen.clear()
 
     def _unmatched(self, text: str, expected: list[_Expected]) -> Exception:
         """In an inelastic collapse the closing speeds fall to nothing, and rounding decides the count."""
