@@ -16,7 +16,7 @@ from verimove.space.contact.rows import closing_speed, slip_of
 from verimove.space.contact.solver import solve
 from verimove.space.engine.records import INERTIA, NEVER
 
-_SWEEPS, _STEP_SWEEPS = 4000, 400
+_SWEEPS, _STEP_SWEEPS = 4000, 400  # the fewer only among losses, which will damp what is left
 _ERROR, _STEP_ERROR = 1e-12, 1e-7  # of the blow's speed
 _NEGLIGIBLE = 1e-9  # a share of either outcome
 _TRAPPED = 1e-12  # of the energy of the blow: with no more than this in P(p - v₀), nothing can rebound
@@ -41,7 +41,7 @@ def _project(ctx: SolverContext) -> None:
         row.force.value, row.per_error = nought(), 1.0 / (row.mass * error)
         if not (ctx.touches[at].reached and (impact.touching or impact.hits)):
             row.sinking = NEVER
-    solve(ctx, _STEP_SWEEPS if ctx.step else _SWEEPS)
+    solve(ctx, _STEP_SWEEPS if ctx.step and not _is_lossless(ctx) else _SWEEPS)
 
 
 @inline

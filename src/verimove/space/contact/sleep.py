@@ -7,13 +7,15 @@ takes away momentum, so it needs something outside that could have: friction, or
 import math
 
 from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
+from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought
 from verimove.space.contact import island
 from verimove.space.contact.neighbours import CLOSE
 from verimove.space.contact.records import FEW, Group, SolverContext
-from verimove.space.contact.touches import is_loaded
+from verimove.space.contact.touches import is_loaded, measure_contact
 from verimove.space.engine import contacts
+from verimove.space.engine.gauge import Gauge
 from verimove.space.engine.records import NEVER, REST, Engine, PersistentContact
 
 # In the units of a body's radius and the pile's acceleration
@@ -25,7 +27,7 @@ _ASKEW = 1e-3  # radians, by which a normal must leave the others' span to hold 
 _WHOLE = 100  # bodies: a pile of no more sleeps and wakes as one
 _DROWSY = 0.75  # of that, which a body that has been woken need not wait again
 
-# A sleeper's net force, as a share of all the forces on it
+# A sleeper's net force or torque, as a share of all the forces on it
 STRAIN = 0.05  # it wakes for the next step
 KNOCK = 0.5  # it wakes, and this step is solved again
 
@@ -219,18 +221,31 @@ def doze(ctx: SolverContext, count: int, step: float) -> None:
         _put_to_sleep(ctx, count)
 
 
+@inline
+def _normal(e: Engine, contact: PersistentContact) -> Triple:
+    """Of a sleeper's contact. A movable partner is asleep too, or has just been renewed."""
+    a, b, g = e.balls[contact.a], e.balls[contact.b], local(Gauge)
+    if contact.partner > 0 and a.mass + b.mass < NEVER:
+        return (a.position - b.position - contact.image * e.period) / (a.radius + b.radius)
+    measure_contact(e, g, contact, e.now)
+    return g.normal
+
+
 @kernel
-def _strain(e: Engine, slot: int, change: Triple) -> float:
-    net = island.free_pull(island.traits_at(e, slot)) * e.balls[slot].mass
+def _is_strained(e: Engine, slot: int, number: int, change: Triple, limit: float) -> bool:
+    """Whether a change of one contact's force leaves that share of all as a net force or torque."""
+    ball = e.balls[slot]
+    net, torque = island.free_pull(island.traits_at(e, slot)) * ball.mass, nought()
     total, row = norm(net), contacts.first(e, slot)
     while row:
         contact = e.contacts[row]
-        net, total = (
-            along(net, contact.force, 1.0 if contact.a == slot else -1.0),
-            total + extent(contact.force),
-        )
+        force, side = along(contact.force, change, 1.0 * (row == number)), 1.0 if contact.a == slot else -1.0
+        if extent(force) > 0.0:
+            net, total = along(net, force, side), total + extent(contact.force)
+            if limit == STRAIN and ball.radius:
+                torque += along(cross(force, _normal(e, contact)), contact.torque, side / ball.radius)
         row = contacts.after(e, row, slot)
-    return norm(net + change) / total
+    return greater(dot(net, net), dot(torque, torque)) > (limit * total) ** 2
 
 
 @kernel
@@ -267,7 +282,7 @@ def rouse(ctx: SolverContext, per_impulse: float, limit: float, rings: int) -> b
             and is_loaded(contact)
             and island.traits_at(e, contact.a + contact.b - slot).calm == 0.0
         )
-        if dragged or _strain(e, slot, change if slot == contact.a else -change) > limit:
+        if dragged or _is_strained(e, slot, ctx.touches[at].contact, change, limit):
             island.enrol(ctx, slot)
     done = first
     for _ in range(rings - 1):

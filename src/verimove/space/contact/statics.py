@@ -55,7 +55,8 @@ def _at_touch(e: Engine, g: Gauge, force: Triple) -> Triple:
     """A pile's force is of the middle of a step, and may be slowing a pair that has yet to touch."""
     load, shear = greater(dot(force, g.normal), 0.0), flat(force, g.normal)
     limit = load * material(e, g.a, g.partner, FRICTION) if g.side > 0.0 else 0.0
-    return along(within(shear, limit), g.normal, load) if g.gap < _TOUCHING * least_radius(e, g) else nought()
+    size = min(least_radius(e, g), e.balls[g.a].radius or NEVER, e.balls[g.b].radius or NEVER)
+    return along(within(shear, limit), g.normal, load) if g.gap < _TOUCHING * size else nought()
 
 
 @inline
