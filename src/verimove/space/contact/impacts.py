@@ -9,20 +9,24 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
-from verimove.lowlevel.triples import greater, lesser, norm, nought
+from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, nought
 from verimove.space.contact import island, projection, steps, supports
 from verimove.space.contact.neighbours import add_touching
 from verimove.space.contact.records import SolverContext
 from verimove.space.contact.rows import closing_speed, push, slip_of, within
-from verimove.space.contact.touches import describe, is_elastic, is_loaded, measure_contact, set_up
+from verimove.space.contact.touches import describe, is_loaded, measure_contact, set_up
 from verimove.space.engine import chatter, contacts, costs, resolve
 from verimove.space.engine.calendar import rank
 from verimove.space.engine.gauge import Gauge, is_facet
-from verimove.space.engine.materials import material
+from verimove.space.engine.materials import is_elastic, material
 from verimove.space.engine.records import ACROSS, EPSILON, NEVER, REST, RESTITUTION, Engine
 
 _TRIAL, _TRIAL_EACH = 16_384, 64  # impacts, and more for each contact, after which they count as endless
-_DRIVEN_EACH = 2  # the same in a step under a moving obstacle, where a crush would otherwise stall
+_DRIVEN_EACH = (
+    2  # the same in a step between a moving obstacle and another, where a crush would otherwise stall
+)
+_FACING = 1e-3  # the cosine between two normals, negated
 _FAINT = 1e-7  # of the blow's speed: the energy of a slower elastic impact is below rounding
 _ECHO = 64.0  # times the noise: a rest waits for the impacts that come this soon after
 _WORK = 5  # of one impact, in the units of `budget.py`
@@ -32,6 +36,7 @@ _WORK = 5  # of one impact, in the units of `budget.py`
 def begin(ctx: SolverContext, step: float, blow: float) -> None:
     """`step` is that of time-stepping, or 0 for an exact instant. `blow` is the greatest closing speed."""
     ctx.step, ctx.blow, ctx.driven, ctx.has_supports, ctx.cramped = step, blow, False, False, False
+    ctx.jaw, ctx.squeezed = nought(), False
     ctx.reached_count = ctx.queued_count = ctx.struck_count = 0
     for at in range(ctx.e.members + 1):
         ctx.responses[at].move = ctx.responses[at].rim = nought()
@@ -96,7 +101,7 @@ def open_row(ctx: SolverContext, number: int) -> int:
     fixed = NEVER in (e.balls[g.a].mass, e.balls[g.b].mass)
     impact.supports = touch.loaded and fixed and g.side > 0.0 and impact.restitution == 0.0
     ctx.has_supports |= impact.supports
-    row.elastic = is_elastic(e, contact, row)
+    row.elastic = is_elastic(e, g.a, g.partner)
     _set_thresholds(ctx, at, g)
     ctx.driven |= touch.driven and impact.touching
     ctx.reached[ctx.reached_count] = at
@@ -173,6 +178,14 @@ def _note_first_blow(ctx: SolverContext, at: int) -> None:
     contact.news = NEVER
 
 
+@inline
+def _note_jaw(ctx: SolverContext, inward: Triple) -> None:
+    """For an impact with something immovable. A squeeze needs two that face each other."""
+    ctx.squeezed |= dot(inward, ctx.jaw) < -_FACING
+    if extent(ctx.jaw) == 0.0:
+        ctx.jaw = inward
+
+
 @kernel
 def _strike(ctx: SolverContext, at: int, closing: float) -> int:
     """One pair's impact. Returns how many it counts for."""
@@ -186,6 +199,8 @@ def _strike(ctx: SolverContext, at: int, closing: float) -> int:
             time_of_rest(e, closing, impact.restitution_threshold, restitution, impact.bend, impact.noise),
             0.0,
         )
+    if not (row.a and row.b):
+        _note_jaw(ctx, row.normal if row.a else -row.normal)
     # They part by no less than the rounding of their speeds, or they could be found closing again.
     impulse = row.mass * (closing + greater(restitution * closing, 4.0 * EPSILON * ctx.speed))
     total = row.normal * impulse
@@ -203,7 +218,7 @@ def _trial(ctx: SolverContext) -> bool:
     """Pair by pair. Returns whether that came to an end."""
     e, count = ctx.e, 0
     while ctx.queued_count:
-        hurried = ctx.step and ctx.driven
+        hurried = ctx.step and ctx.driven and ctx.squeezed
         if count > (
             _DRIVEN_EACH * ctx.reached_count if hurried else _TRIAL + _TRIAL_EACH * ctx.reached_count
         ):

@@ -10,10 +10,10 @@ from verimove.space.contact import budget, impacts, island, sleep, steps, tangen
 from verimove.space.contact.neighbours import add_contacts_near, is_near
 from verimove.space.contact.records import SolverContext
 from verimove.space.contact.rows import flat
-from verimove.space.contact.touches import describe, is_elastic, is_loaded, measure_contact, set_up
+from verimove.space.contact.touches import describe, is_loaded, measure_contact, set_up
 from verimove.space.engine import contacts
 from verimove.space.engine.gauge import Gauge, is_facet, least_radius
-from verimove.space.engine.materials import material
+from verimove.space.engine.materials import is_elastic, material
 from verimove.space.engine.records import MOST_BINARY32, NEVER, RESTITUTION
 
 # Steps for which an island stays a pile, after it has cost too much and after a piece has failed
@@ -55,7 +55,7 @@ def _take_in(ctx: SolverContext) -> float:
     return planned
 
 
-@kernel
+@inline
 def _measure(ctx: SolverContext, at: int, g: Gauge, step: float) -> float:
     """Fill a row from a gauge of half a step ahead. Returns the steps that it needs in a unit of time."""
     e, touch = ctx.e, ctx.touches[at]
@@ -73,9 +73,10 @@ def _measure(ctx: SolverContext, at: int, g: Gauge, step: float) -> float:
     touch.sunk = lesser(touch.gap - 0.5 * step * touch.rate + curving, 0.0)
     set_up(ctx, at, g)
     contact.row, touch.lands, touch.reached, touch.loaded = at, False, False, is_loaded(contact)
-    ctx.rows[at].elastic = is_elastic(e, contact, ctx.rows[at])
+    ctx.rows[at].elastic = ctx.rows[at].friction == 0.0 and is_elastic(e, g.a, g.partner)
     ctx.elastic &= ctx.rows[at].elastic
     ctx.plastic = ctx.plastic and material(e, g.a, g.partner, RESTITUTION) == 0.0
+    ctx.pushed |= touch.driven
     ctx.rough &= ctx.rows[at].friction > 0.0
     ctx.pull = greater(ctx.pull, extent(touch.pull))
     travel = budget.TRAVEL * touch.size
@@ -88,6 +89,7 @@ def _survey(ctx: SolverContext, step: float) -> float:
     """Measure each contact half a step ahead, and drop the far ones. Returns the longest step allowed."""
     e, g, kept, smallest, rate = ctx.e, local(Gauge), 0, NEVER, 0.0
     ctx.burden, ctx.elastic, ctx.plastic, ctx.rough, peak = 0.0, True, True, True, math.sqrt(ctx.energy)
+    ctx.pushed = False
     for at in range(ctx.count):
         number = ctx.touches[at].contact
         contact, touch = e.contacts[number], ctx.touches[kept]
@@ -185,8 +187,9 @@ def _longest_for_forces(ctx: SolverContext, step: float, fits: bool) -> float:
 
 @inline
 def _remember_peak(ctx: SolverContext) -> None:
+    """A large pile with losses has no use for it."""
     root = f32(lesser(math.sqrt(ctx.peak), MOST_BINARY32))
-    for at in range(ctx.count):
+    for at in range(ctx.count if ctx.elastic or ctx.tethered or ctx.count <= steps.MANY else 0):
         ctx.e.contacts[ctx.touches[at].contact].peak = root
 
 
@@ -219,7 +222,7 @@ def renew(ctx: SolverContext, stay: int, timed: bool) -> bool:
                 made += more
                 continue
         (step, planned), rings = _prepare(ctx), 2 * rings
-    solved, conserving = e.members, ctx.elastic and not steps.is_driven(ctx)
+    solved, conserving = e.members, ctx.elastic and not ctx.pushed
     if step:
         made += steps.note_landings(ctx, step) + steps.count_new_contacts(ctx)
         steps.damp_twisting(ctx, step)

@@ -204,6 +204,7 @@ class SolverContext(Struct):
     error: Double  # the solver's, as a share of those
     stiff: bool  # the solver is to use conjugate gradients, whatever the masses
     elastic: bool  # every row is
+    pushed: bool  # some row is driven
     rough: bool  # every row has friction
     plastic: bool  # no row has any restitution
     longest: Double  # step that speeds and weights allow
@@ -220,6 +221,8 @@ class SolverContext(Struct):
     step: Double  # of time-stepping, or 0
     blow: Double  # the greatest closing speed at their start
     driven: bool
+    jaw: Triple  # the way in which the first immovable thing that was struck pushes
+    squeezed: bool  # another has pushed against that
     has_supports: bool
     cramped: bool  # the step is too long for the room that the bodies have
     supported: Int64  # the address of a small context, for an impact and its supports

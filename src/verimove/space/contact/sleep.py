@@ -28,7 +28,7 @@ _WHOLE = 100  # bodies: a pile of no more sleeps and wakes as one
 _DROWSY = 0.75  # of that, which a body that has been woken need not wait again
 
 # A sleeper's net force or torque, as a share of all the forces on it
-STRAIN = 0.05  # it wakes for the next step
+STRAIN = 0.08  # it wakes for the next step
 KNOCK = 0.5  # it wakes, and this step is solved again
 
 
@@ -212,6 +212,7 @@ def doze(ctx: SolverContext, count: int, step: float) -> None:
         if extent(row.force.value) > 0.0:
             rooted |= row.friction > 0.0 and not (row.a and row.b)
             stirs = members[row.a].group or members[row.b].group or row.friction == 0.0
+            stirs = stirs or ctx.touches[at].driven
             members[row.a].restless |= stirs != 0
             members[row.b].restless |= stirs != 0
     for at in range(1, count + 1):

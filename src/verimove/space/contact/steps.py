@@ -53,6 +53,7 @@ _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do wh
 _SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
 _ROUGH_VISITS = 1500  # where friction has much energy to take, and so hides the error
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
+_ROW = 3  # contacts for each body, up to which a pile may be a row on a floor
 _USUAL_ROWS = 6  # for each body, at the most
 MANY = 800  # contacts, from which the solver is given fewer sweeps
 
@@ -60,12 +61,17 @@ MANY = 800  # contacts, from which the solver is given fewer sweeps
 @inline
 def _is_slender(ctx: SolverContext) -> bool:
     """As a column or a chain is, whose errors add up along it, and whose sweeps are cheap."""
-    return ctx.count <= MANY and 4 * ctx.count <= 5 * ctx.e.members
+    return ctx.count <= MANY and 4 * ctx.count <= (4 * _ROW if ctx.pushed else 5) * ctx.e.members
 
 
 @inline
-def _is_quiet(ctx: SolverContext) -> bool:
-    """An elastic pile that hardly moves. Whatever the solver left undone would ring in it for ever."""
+def _needs_convergence(ctx: SolverContext) -> bool:
+    """Whatever the solver left undone would ring for ever in an elastic pile that hardly moves.
+
+    In a row that is pushed it would add up to a speed, and no test of the energy could tell.
+    """
+    if ctx.pushed:
+        return ctx.count <= min(MANY, _ROW * ctx.e.members)
     return ctx.elastic and ctx.fineness < _QUIET
 
 
@@ -80,7 +86,7 @@ def _is_cold(ctx: SolverContext) -> bool:
 
 @inline
 def _sweeps(ctx: SolverContext) -> int:
-    if _is_quiet(ctx):
+    if _needs_convergence(ctx):
         return _COLD_SWEEPS if _is_cold(ctx) else _QUIET_SWEEPS // (1 + ctx.count // HUGE)
     visits = (
         5 * _VISITS if _is_slender(ctx) else _ROUGH_VISITS if ctx.rough and ctx.fineness == 1.0 else _VISITS
@@ -106,6 +112,14 @@ def _tolerance(ctx: SolverContext) -> float:
     """Errors add up along a slender pile, and over the contacts of a body that has very many."""
     crowding = greater(ctx.count / (_USUAL_ROWS * ctx.e.members), 1.0)
     return _ERROR * ctx.fineness / (crowding * crowding + ctx.count * ctx.count * _is_slender(ctx))
+
+
+@kernel
+def _solve(ctx: SolverContext, round: int) -> bool:
+    """Each round has twice the sweeps of the last. Returns whether it has converged."""
+    ctx.stiff = _needs_convergence(ctx)
+    converged, ctx.stiff = solve(ctx, _sweeps(ctx) << round) <= 1.0, False
+    return converged
 
 
 @inline
@@ -156,15 +170,6 @@ def _is_sudden(ctx: SolverContext, at: int) -> bool:
 
 
 @kernel
-def is_driven(ctx: SolverContext) -> bool:
-    """Whether the pile has a contact with an immovable body that moves."""
-    driven = False
-    for at in range(ctx.count):
-        driven |= ctx.touches[at].driven
-    return driven
-
-
-@kernel
 def _work(ctx: SolverContext, time: float, falls: bool) -> tuple[float, float, float]:
     """That of the responses, acting for a time: its linear and square terms, and what the solver may add."""
     error = ctx.fineness * lesser(_ERROR, 3.0 * ctx.e.scene_turn * ctx.e.scene_turn)
@@ -191,7 +196,7 @@ def _harmless_share(ctx: SolverContext, time: float, falls: bool, errors: float)
     """How much of the responses does no more work than so many times the solver's error."""
     linear, square, allowed = _work(ctx, time, falls)
     allowed *= errors * (_pace(ctx, time) if falls else 1.0)
-    if linear + square <= allowed or is_driven(ctx):
+    if linear + square <= allowed or ctx.pushed:
         return 1.0
     return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
 
@@ -203,7 +208,7 @@ def _conserve(ctx: SolverContext, time: float, falls: bool) -> None:
     Those of a step also take back what the last one had done, if an event cut it short.
     """
     linear, square, _ = _work(ctx, time, falls)
-    if square > 0.0 and not is_driven(ctx):
+    if square > 0.0 and not ctx.pushed:
         share, repaid = greater(-linear / square, 0.0), -ctx.debt * falls / square
         repaying = 0.5 * (share + math.sqrt(greater(share * share + 4.0 * repaid, 0.0)))
         scale(ctx, lesser(repaying, _MOST_REPAYING * share))
@@ -224,7 +229,7 @@ def sag(ctx: SolverContext, step: float) -> float:
     """
     linear, _, error = _work(ctx, step, False)
     peak = ctx.peak * greater(ctx.e.scene_turn / USUAL_TURN, 1.0) ** 2
-    if ctx.elastic and not is_driven(ctx):
+    if ctx.elastic and not ctx.pushed:
         return 0.25 * abs(linear) / (_ELASTIC_SAG * peak + _FLOOR * error)
     dip = 0.0
     for at in range(ctx.count):
@@ -286,7 +291,7 @@ def find_impulses(ctx: SolverContext, step: float) -> bool:
         set_rates(ctx, at, 2.0 * (touch.gap - touch.sunk) / step, touch.slip, touch.roll, touch.twist)
     _yield_to_tethers(ctx)
     for round in range(_ROUNDS):
-        if solve(ctx, _sweeps(ctx) << round) <= 1.0 or relieve(ctx, 3.0, _PASSES):
+        if _solve(ctx, round) or relieve(ctx, 3.0, _PASSES):
             break
     share = _harmless_share(ctx, 1.0, False, 1.0)
     if ctx.elastic:
@@ -398,7 +403,7 @@ def is_crushed(ctx: SolverContext, step: float) -> bool:
     A narrow wedge always seems to have a way out, along its tangent, so the overlap that there is counts too.
     """
     crushed = False
-    for at in range(ctx.count if is_driven(ctx) else 0):
+    for at in range(ctx.count if ctx.pushed else 0):
         touch, (depth, _) = ctx.touches[at], _overlap(ctx, at, step)
         crushed |= greater(depth, -touch.sunk if touch.gap < touch.sunk else 0.0) > _CRUSHING * touch.size
     return crushed
@@ -411,7 +416,7 @@ def _unlock_wedges(ctx: SolverContext, step: float) -> None:
     for at in range(ctx.count):
         row = ctx.rows[at]
         load = dot(row.force.value, row.normal)
-        if load > most and not is_driven(ctx):
+        if load > most and not ctx.pushed:
             row.friction = lesser(row.friction, _UNLOCKED * norm(flat(row.force.value, row.normal)) / load)
             row.force.value = row.normal * most
 
@@ -424,9 +429,7 @@ def find_forces(ctx: SolverContext, step: float) -> bool:
         for round in range(_ROUNDS):
             if round or ctx.count <= MANY:
                 _unlock_wedges(ctx, step)
-            ctx.stiff = _is_quiet(ctx)
-            fits = solve(ctx, _sweeps(ctx) << round) <= 1.0 or _fits(ctx, step)
-            ctx.stiff = False
+            fits = _solve(ctx, round) or _fits(ctx, step)
             if not fits:
                 relieve(ctx, _RELIEF / _tolerance(ctx), _PASSES)
                 fits = _fits(ctx, step)

@@ -20,6 +20,7 @@ from verimove.space.engine.records import NEVER
 _COMPRESSION = 24  # increments, each of which takes an equal share off the closing speed
 _MOST_INCREMENTS = 4 * _COMPRESSION
 _SWEEPS = 400
+_ERROR = 8.0  # tolerances of an increment, by which its last sweep may change it
 
 
 @inline
@@ -58,10 +59,14 @@ def _set_up(ctx: SolverContext, rows: SolverContext, error: float) -> None:
 
 
 @inline
-def _solve_increment(ctx: SolverContext, rows: SolverContext, target: float) -> bool:
-    """From the last one's impulses, so that the pair's rate becomes `target`."""
+def _solve_increment(ctx: SolverContext, rows: SolverContext, target: float, done: int) -> bool:
+    """So that the pair's rate becomes `target`. The impulses of the last two give a close first guess."""
     for place in range(rows.count):
-        row, at = rows.rows[place], rows.reached[place]
+        row, at, earlier = rows.rows[place], rows.reached[place], rows.impacts[place]
+        last = row.force.value
+        if done > 1:
+            row.force.value = last * 2.0 - earlier.change_a
+        earlier.change_a = last
         row.sinking, row.slipping = -closing_speed(ctx, at), slip_of(ctx, at)
     rows.rows[0].sinking -= target
     return solve_members(rows, 2, _SWEEPS) <= 1.0
@@ -88,10 +93,10 @@ def strike(ctx: SolverContext, at: int, impulse: Triple, restitution: float) -> 
     if not (ctx.has_supports and _list_supports(ctx, at, impulse, rows)):
         return 0
     change, stored, done = closing / _COMPRESSION, 0.0, 0
-    _set_up(ctx, rows, ctx.e.turn * ctx.e.turn * change)
+    _set_up(ctx, rows, _ERROR * ctx.e.turn * ctx.e.turn * change)
     while done < (_MOST_INCREMENTS if restitution else _COMPRESSION):
         rate = (done - _COMPRESSION) * change
-        if not _solve_increment(ctx, rows, rate + change):  # it is wedged, and can go no further
+        if not _solve_increment(ctx, rows, rate + change, done):  # it is wedged, and can go no further
             break
         load, done = dot(rows.rows[0].force.value, rows.rows[0].normal), done + 1
         work = load * (rate + 0.5 * change)

@@ -5,7 +5,7 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, lesser, norm, nought
 from verimove.space.contact.island import free_pull, is_dormant, traits_at
-from verimove.space.contact.records import Row, SolverContext, Touch
+from verimove.space.contact.records import SolverContext, Touch
 from verimove.space.contact.rows import flat
 from verimove.space.engine.gauge import Gauge, aim, least_radius, measure, turning
 from verimove.space.engine.materials import material
@@ -13,7 +13,6 @@ from verimove.space.engine.motion import Pose, history, pose
 from verimove.space.engine.records import (
     FRICTION,
     NEVER,
-    RESTITUTION,
     ROLLING,
     SPINNING,
     Engine,
@@ -133,9 +132,3 @@ def set_rates(
 @inline
 def is_loaded(contact: PersistentContact) -> bool:
     return extent(contact.force) > 0.0
-
-
-@inline
-def is_elastic(e: Engine, contact: PersistentContact, row: Row) -> bool:
-    """Whether the contact can neither lose energy nor gain it."""
-    return row.friction == 0.0 and material(e, contact.a, contact.partner, RESTITUTION) == 1.0

@@ -6,7 +6,7 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.triples import extent, greater, norm
 from verimove.space.engine.contacts import is_held
 from verimove.space.engine.gauge import Gauge, least_radius
-from verimove.space.engine.materials import material
+from verimove.space.engine.materials import is_elastic, material
 from verimove.space.engine.motion import Pose
 from verimove.space.engine.records import EPSILON, FRICTION, NEVER, RESTITUTION, Chatter, Engine
 
@@ -96,7 +96,10 @@ def restitution_threshold(e: Engine, g: Gauge) -> float:
     if _is_in_lasting_contact(e, g):
         pressing += _pressing(e, g.a, g.first) + _pressing(e, g.b, g.second)
     clock = 4.0 * EPSILON * e.now * pressing
-    speed = math.sqrt(clock * clock + 2.0 * pressing * skin(e, g)) + CLEARANCE * g.slow
+    height = skin(e, g)
+    if g.gap < -height and not is_elastic(e, g.a, g.partner):  # it must clear the overlap that a pile left
+        height -= g.gap
+    speed = math.sqrt(clock * clock + 2.0 * pressing * height) + CLEARANCE * g.slow
     if is_collapsing(e, g.a, g.b):  # a collapse needs no force
         speed += e.skin * greater(e.chatters[g.a].vigour, e.chatters[g.b].vigour)
     return speed

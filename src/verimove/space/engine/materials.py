@@ -4,7 +4,7 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.space.engine.gauge import surface_of
-from verimove.space.engine.records import FIRST_TETHER, Engine
+from verimove.space.engine.records import FIRST_TETHER, FRICTION, RESTITUTION, Engine
 
 
 @inline
@@ -25,3 +25,10 @@ def _mixed(e: Engine, slot: int, partner: int, which: int) -> float:
     if math.isnan(one):
         return e.material[which] if math.isnan(other) else other
     return one if math.isnan(other) or one == other else math.sqrt(one * other)
+
+
+@inline
+def is_elastic(e: Engine, slot: int, partner: int) -> bool:
+    """Whether the pair can neither lose energy nor gain it. A tether has no friction."""
+    smooth = partner <= FIRST_TETHER or material(e, slot, partner, FRICTION) == 0.0
+    return smooth and material(e, slot, partner, RESTITUTION) == 1.0

@@ -13,7 +13,7 @@ from verimove.verify.space.tally import Tally
 
 OVERLAP = 1e-3  # of the smaller radius, or of a tether's length
 _IN_A_PILE = 1e-3  # the share by which forces may be off, where there is no bound from the tolerance
-_HELD = 0.05  # the imbalance at which a pile that still stirs lets go of a calm body
+_HELD = 0.08  # the imbalance at which a pile that still stirs lets go of a calm body
 _RELAXED, _AFTER_STEPS = 1e-4, 1e-2  # the loosest tolerances that the engine may choose
 _INERTIA = 2 / 5
 

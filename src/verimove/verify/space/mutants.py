@@ -86,8 +86,8 @@ MUTANTS = (
     Mutant(
         "time steps are plastic",
         "contact/piles.py",
-        "elastic = is_elastic(e, contact, ctx.rows[at])",
-        "elastic = False",
+        "elastic = ctx.rows[at].friction == 0.0",
+        "elastic = ctx.rows[at].friction < 0.0",
     ),
     Mutant("a drifting pile sleeps", "contact/sleep.py", "    _note_drift(ctx)\n", ""),
     Mutant(
