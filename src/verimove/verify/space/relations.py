@@ -149,7 +149,7 @@ class Relations:
             reach(space, time)
             after, dropped = State.of(space), self._last_rebounds(lasted, space)
             energies.append([self._kinetic(*before[1:]) + gained, self._kinetic(*after[1:]), dropped])
-        return times, *np.reshape(energies, (-1, 3)).T
+        return times, *np.array(energies).reshape(-1, 3).T
 
     def _power(self, velocity: Array, contacts: Array) -> float:
         other = np.where((contacts["b"] >= 0)[:, None], velocity[contacts["b"].clip(0)], 0.0)
