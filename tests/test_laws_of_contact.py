@@ -1,4 +1,4 @@
-"""Lasting contact has one set of laws, however many bodies there are and whichever way they are integrated."""
+"""Lasting contact has one set of laws, for any number of bodies and either integrator."""
 
 import copy
 import math
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from verimove.scene import Body, Box, Capsule, Mesh, Plane, Scene, Tether
-from verimove.space import Space
+from verimove.space import Crushed, Space
 from verimove.verify.space.frame_times import KINDS, timed_scene
 
 FLOOR, DOWN = Plane("floor", normal=(0, 0, 1)), (0, 0, -10)
@@ -183,3 +183,54 @@ def test_looking_and_restoring_change_no_bit_in_either_integrator(most, seed, el
         space = Space.restore(tmp_path / "now.npz") if frame % 2 else copy.copy(space)
     whole = ran(scene, 12 / 32)
     assert bits(space) == bits(whole) and space.accuracy == whole.accuracy
+
+
+def pushed_row(count, speed, **settings):
+    pusher = Body(radius=0.5, mass=math.inf, position=(-1.01, 0, 0.5), velocity=(speed, 0, 0))
+    return Scene(
+        bodies=[pusher, *(Body(radius=0.5, position=(at, 0, 0.5)) for at in range(count))], **settings
+    )
+
+
+@pytest.mark.parametrize(("count", "speed"), [(3, 0.001), (30, 0.001), (50, 0.1), (150, 0.1)])
+def test_a_row_that_is_pushed_keeps_its_pushers_pace(count, speed):
+    scene = pushed_row(count, speed, planes=[FLOOR], gravity=DOWN, restitution=0, friction=0.2)
+    space = ran(scene, 0.05 / speed)
+    assert space.positions[1:, 0] == pytest.approx(np.arange(count) + 0.04, abs=2e-3)
+
+
+@pytest.mark.parametrize("count", [2, 20, 21, 40, 150])
+def test_an_elastic_row_leaves_an_immovable_ball_at_twice_its_speed(count):
+    assert ran(pushed_row(count, 1), 0.1).velocities[1:, 0] == pytest.approx([2] * count)
+
+
+@pytest.mark.parametrize("restitution", [0, 0.5, 1])
+def test_a_handler_does_not_hide_a_crush(restitution):
+    press = Body("press", radius=1, mass=math.inf, position=(0, 0, 3), velocity=(0, 0, -1))
+    nut = Body("nut", radius=0.5, position=(0, 0, 0.5))
+    space, heard = (
+        Space(Scene(bodies=[press, nut], planes=[FLOOR], gravity=DOWN, restitution=restitution)),
+        [],
+    )
+    space.on(heard.append, "contact")
+    with pytest.raises(Crushed):
+        space.advance(2)
+    assert len(heard) == space.collisions
+
+
+def test_a_pile_goes_on_when_nothing_presses_it_any_more():
+    pressed = {"radius": 0.5, "acceleration": (0, 0, -10), "valid_until": 2}
+    column = [Body(position=(0, 0, 0.5 + level), **pressed) for level in range(130)]
+    space = ran(Scene(bodies=column, planes=[FLOOR], restitution=0), 3)
+    assert space.pile_steps and not space.velocities.any() and not len(space.contacts)
+
+
+def test_a_ball_rests_on_all_the_sides_of_a_fine_cone():
+    angles = np.arange(sides := 2000) * math.tau / sides
+    rim = np.column_stack(
+        [4 * np.cos(angles), 4 * np.sin(angles), np.full(sides, 3 * math.cos(math.pi / sides))]
+    )
+    cone = Mesh("cone", [*rim, (0, 0, 0)], [(sides, at, (at + 1) % sides) for at in range(sides)])
+    space = ran(Scene(bodies=[Body(radius=1, position=(0, 0, 1.25))], obstacles=[cone], gravity=DOWN), 1)
+    assert space.positions[0] == pytest.approx((0, 0, 1.25), abs=1e-3)
+    assert space.contacts["force"].sum(0) == pytest.approx((0, 0, 10), abs=1e-2)

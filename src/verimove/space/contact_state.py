@@ -23,7 +23,14 @@ from verimove.space.contact.records import (
     TreeNode,
 )
 from verimove.space.engine.contacts import spare_rows
-from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GOING, Notice, PersistentContact
+from verimove.space.engine.records import (
+    FIRST_PLANE,
+    FIRST_TETHER,
+    GOING,
+    MOST_REPORTS,
+    Notice,
+    PersistentContact,
+)
 from verimove.space.state import State, grown
 
 CONTACT = np.dtype(
@@ -45,10 +52,12 @@ def make_room(state: State) -> None:
     e = state.e
     equipped, e.equipped = e.equipped, 0  # so that the kernels ask again if Ctrl-C stops this
     state.give_all_traits()
-    state.reserve("contacts", PersistentContact, e.contacts_used + 5 * spare_rows(state.capacity) // 4)
+    state.reserve(
+        "contacts", PersistentContact, e.contacts_used + 5 * spare_rows(state.capacity, e.facet_count) // 4
+    )
     e.contact_rows, bodies = len(state.arrays["contacts"]), state.capacity + FEW + 1
-    if len(state.arrays["notices"]) < e.contact_rows:
-        state.hold("notices", grown(state.arrays["notices"], Notice, e.contact_rows))
+    if len(state.arrays["notices"]) < MOST_REPORTS * e.contact_rows:
+        state.hold("notices", grown(state.notices, Notice, MOST_REPORTS * e.contact_rows))
     if len(state.arrays.get("island", ())) < bodies:
         state.hold("island", np.zeros(bodies, np.int32))
     context = _context(state, "context", bodies, e.contact_rows)

@@ -141,7 +141,7 @@ class Readings:
     @property
     @serialised
     def pile_steps(self) -> int:
-        """How many coarse steps there have been. While it is 0, every event has been exact."""
+        """How many time steps piles have taken."""
         return int(self._state.e.pile_steps)
 
     @property

@@ -12,6 +12,7 @@ from verimove.space.engine.records import (
     HANDLE,
     IDLING,
     LOOKED,
+    MOST_REPORTS,
     PAUSED,
     REACHED,
     TAUT,
@@ -37,10 +38,13 @@ class Runner:
         self._in_vain, self._heard, self._heard_at = 0, 0, -1.0
         self._pace, self.done = stalls.Pace(until), False
         self.stopped = False  # by the user
+        self._crush: stalls.Stalled | None = None
 
     def step(self, state: State, index: Index, log: Log) -> bool:
         """Returns whether a handler wants the last event."""
         e = state.e
+        if self._crush:
+            raise self._crush
         if e.status == CRUSHED:  # and Ctrl-C came before it was told
             raise stalls.crush(state)
         try:
@@ -50,7 +54,7 @@ class Runner:
                 raise
             return self._give_up(state, index)
         contact_state.tidy(state)
-        log.attach(state, _SLICE // costs.EVENT + e.contact_rows + 1)
+        log.attach(state, _SLICE // costs.EVENT + MOST_REPORTS * e.contact_rows + 1)
         work, collisions = e.work, e.collisions
         e.idle_limit = max(e.idle_limit, stalls.IDLE)
         until = min(self._until, float(e.epoch + LAST_TICK * e.tick))
@@ -69,7 +73,11 @@ class Runner:
                 raise stalls.stall(state, slots, "are sent round and round by a handler at one instant")
             return True
         if status == CRUSHED:
-            raise stalls.crush(state)
+            self._crush = stalls.crush(state)
+            if not e.notice_count:
+                raise self._crush
+            e.status = HANDLE  # the impacts of that instant are heard first
+            return True
         if status == PAUSED:
             self._pace.note(state, work)
         if status == COUNTED:

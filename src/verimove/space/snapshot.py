@@ -110,7 +110,7 @@ def take(state: State, log: Log) -> Snapshot:
         partners[partners > 0] = slots[partners[partners > 0]]
     in_piece = (traits["first_contact"] != 0) | (traits["until"] < math.inf)
     chatters = state.arrays["chatters"][: state.slots][state.living]
-    heard = np.flatnonzero((chatters["vigour"] > 0) | (chatters["count"] > 0))
+    heard = np.flatnonzero((chatters["vigour"] > 0) | (chatters["count"] > 0) | (chatters["time"] > 0))
     sources: dict[str, tuple[Any, Table]] = {
         "body": (balls, {"id": ids}),
         "trait": (traits, {"slot": special + 1, "parent": slots[traits["parent"]]}),

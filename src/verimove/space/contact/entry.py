@@ -156,4 +156,4 @@ def attend(e: Engine, slot: int, partner: int) -> int:
             chatter.end(e.chatters[e.island[at]])
     budget.close_bucket(ctx, not exact)
     island.finish(ctx)
-    return HANDLE if e.notice_count else GOING if whole else CRUSHED
+    return CRUSHED if not whole else HANDLE if e.notice_count else GOING

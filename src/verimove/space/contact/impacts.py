@@ -286,6 +286,7 @@ def resolve_queued(ctx: SolverContext) -> None:
                 impact.change_a = impact.change_b = nought()
             if impact.restitution < 1.0:
                 impact.rest = lesser(impact.rest, ctx.e.now)
+    ctx.reports += ctx.struck_count
     for place in range(ctx.struck_count):
         _report(ctx, ctx.struck[place])
     if ctx.reached_count:

@@ -46,7 +46,7 @@ def after(e: Engine, span: float) -> float:
 def begin(ctx: SolverContext) -> None:
     ctx.e.members = ctx.count = ctx.spread = ctx.tethered = ctx.work = 0
     ctx.pull = ctx.speed = ctx.mass = ctx.energy = ctx.debt = ctx.level = 0.0
-    ctx.elastic = False
+    ctx.elastic, ctx.plastic, ctx.reports = False, False, 0
 
 
 @inline

@@ -4,7 +4,7 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
-from verimove.lowlevel.triples import along, dot, extent, greater, lesser
+from verimove.lowlevel.triples import along, dot, extent, greater, lesser, nought
 from verimove.lowlevel.vectors import f32
 from verimove.space.contact import budget, impacts, island, sleep, steps, tangents
 from verimove.space.contact.neighbours import add_contacts_near, is_near
@@ -14,7 +14,7 @@ from verimove.space.contact.touches import describe, is_loaded, measure_contact,
 from verimove.space.engine import contacts
 from verimove.space.engine.gauge import Gauge, is_facet, least_radius
 from verimove.space.engine.materials import is_elastic, material
-from verimove.space.engine.records import MOST_BINARY32, NEVER, RESTITUTION
+from verimove.space.engine.records import MOST_BINARY32, MOST_REPORTS, NEVER, RESTITUTION
 
 # Steps for which an island stays a pile, after it has cost too much and after a piece has failed
 STAY, RESPITE = 256, 2
@@ -133,6 +133,9 @@ def _prepare(ctx: SolverContext) -> tuple[float, float]:
     if not 0.0 < step < _GROWTH * longest:
         step = longest if longest < NEVER else 0.0
         _survey(ctx, step)
+    for at in range(0 if step else ctx.count):  # nothing moves or presses, so the old forces are void
+        contact, ctx.touches[at].loaded = ctx.e.contacts[ctx.touches[at].contact], False
+        contact.force = contact.torque = nought()
     sleep.note_calm(ctx)
     return step, lesser(longest, _GROWTH * step)
 
@@ -158,7 +161,8 @@ def _bounce(ctx: SolverContext, step: float, planned: float) -> tuple[float, flo
     count = 0
     for _ in range(_BOUNCINGS):
         members = ctx.e.members
-        if not (step and impacts.resolve_in_step(ctx, step)):
+        has_room = ctx.reports <= (MOST_REPORTS - 1) * ctx.count
+        if not (step and has_room and impacts.resolve_in_step(ctx, step)):
             break
         count += ctx.struck_count
         if ctx.cramped and ctx.e.members == members:
@@ -205,14 +209,14 @@ def renew(ctx: SolverContext, stay: int, timed: bool) -> bool:
     step, planned, made = _bounce(ctx, step, planned)
     while step > 0.0:
         sudden = steps.find_impulses(ctx, step)
-        if not (sudden and sleep.rouse(ctx, 1.0 / step, sleep.KNOCK, rings)):
+        if not (sudden and sleep.rouse(ctx, step, sleep.KNOCK, rings)):
             if sudden:
                 made += steps.note_landings(ctx, 1.0)
                 island.kick(ctx, 0.0)
                 step = _shortened(ctx, step)
             fits = steps.find_forces(ctx, step)
             whole = not steps.is_crushed(ctx, step)
-            if not sleep.rouse(ctx, 1.0, sleep.KNOCK, rings):
+            if not sleep.rouse(ctx, 0.0, sleep.KNOCK, rings):
                 longest = _longest_for_forces(ctx, step, fits or not whole)
                 if longest >= 0.75 * step:
                     planned = lesser(planned, longest)
@@ -228,7 +232,7 @@ def renew(ctx: SolverContext, stay: int, timed: bool) -> bool:
         steps.damp_twisting(ctx, step)
         island.accelerate(ctx, 0.0)
         _remember_peak(ctx)
-        sleep.rouse(ctx, 1.0, sleep.STRAIN, 1)
+        sleep.rouse(ctx, 0.0, sleep.STRAIN, 1)
     e.pile_steps, stay = e.pile_steps + 1, max(stay - 1, 0)
     stay = stay or 1 * steps.rings(ctx)
     until = island.after(e, step) if whole and step else e.now

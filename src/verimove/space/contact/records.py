@@ -218,6 +218,7 @@ class SolverContext(Struct):
     reached_count: int
     queued_count: int
     struck_count: int
+    reports: int  # in this renewal
     step: Double  # of time-stepping, or 0
     blow: Double  # the greatest closing speed at their start
     driven: bool

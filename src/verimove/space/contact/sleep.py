@@ -19,13 +19,13 @@ from verimove.space.engine.gauge import Gauge
 from verimove.space.engine.records import NEVER, REST, Engine, PersistentContact
 
 # In the units of a body's radius and the pile's acceleration
-_STILL = 2e-3  # a speed
-_FORFEIT, _STILLEST = 1e-5, 0.01  # if it is elastic: of its peak energy; and the least share of that speed
-_PATIENCE = 2.0  # a time
+_STILL, _PATIENCE = 2e-3, 2.0  # the speed below which it is calm, and the time after which it may then sleep
+
+_DROWSY = 0.75  # of that time, which a body that has been woken need not wait again
 _DRIFTING = 1e-9  # of that speed: the mean velocity of a group that nothing holds
+_FORFEIT, _STILLEST = 1e-5, 0.01  # if it is elastic: of its peak energy; and the least share of that speed
 _ASKEW = 1e-3  # radians, by which a normal must leave the others' span to hold a new direction
 _WHOLE = 100  # bodies: a pile of no more sleeps and wakes as one
-_DROWSY = 0.75  # of that, which a body that has been woken need not wait again
 
 # A sleeper's net force or torque, as a share of all the forces on it
 STRAIN = 0.08  # it wakes for the next step
@@ -155,7 +155,7 @@ def _form_groups(ctx: SolverContext) -> bool:
 
 @kernel
 def break_up(ctx: SolverContext) -> bool:
-    """Returns False, and changes nothing, if the pile must go on."""
+    """Returns False, and changes no body, if the pile must go on."""
     e = ctx.e
     if _form_groups(ctx):
         return False
@@ -262,8 +262,11 @@ def rouse_nearest(ctx: SolverContext, struck: bool) -> None:
 
 
 @kernel
-def rouse(ctx: SolverContext, per_impulse: float, limit: float, rings: int) -> bool:
-    """Enrol the sleepers that the solver's forces strain past a limit, and rings round them. Says if any."""
+def rouse(ctx: SolverContext, time: float, limit: float, rings: int) -> bool:
+    """Enrol the sleepers that the solver's forces strain past a limit, and rings round them. Says if any.
+
+    If it has found impulses, they count as spread over `time`, which is otherwise 0.
+    """
     e, first = ctx.e, ctx.e.members + 1
     for at in range(ctx.count):
         row = ctx.rows[at]
@@ -275,7 +278,7 @@ def rouse(ctx: SolverContext, per_impulse: float, limit: float, rings: int) -> b
         slot = sleeper(e, contact)
         if not slot:
             continue
-        change = row.force.value - contact.force if per_impulse == 1.0 else row.force.value * per_impulse
+        change = row.force.value / time if time else row.force.value - contact.force
         if limit == KNOCK and extent(change) < (KNOCK - STRAIN) * extent(contact.force):
             continue
         dragged = (

@@ -131,6 +131,8 @@ def _hand_over(e: Engine, search: _Search, row: int) -> None:
         heir = e.contacts[best]
         heir.force, heir.torque = heir.force + old.force, heir.torque + old.torque
         heir.bounced |= old.bounced
+        if old.peak > heir.peak:
+            heir.peak = old.peak
         if old.news < heir.news:
             heir.news, heir.kind, heir.impulse = old.news, old.kind, old.impulse
     contacts.drop(e, row)

@@ -8,6 +8,7 @@ from verimove.space.engine.gauge import Gauge
 from verimove.space.engine.records import NEVER, Engine, PersistentContact, Traits
 
 _SPARE_EACH, _MOST_SPARE, _LEAST_SPARE = 8, 1 << 20, 1024
+_MOST_FACETS = 1 << 14
 
 
 @inline
@@ -17,14 +18,14 @@ def is_held(traits: Traits) -> bool:
 
 
 @inline
-def spare_rows(slots: int) -> int:
-    """More than one renewal can need."""
-    return min(_SPARE_EACH * slots, _MOST_SPARE) + _LEAST_SPARE
+def spare_rows(slots: int, facets: int) -> int:
+    """For one renewal. A body may come to touch very many facets at once, as in a cone."""
+    return min(_SPARE_EACH * slots, _MOST_SPARE) + min(facets, _MOST_FACETS) + _LEAST_SPARE
 
 
 @inline
 def has_room(e: Engine) -> bool:
-    return e.contact_rows - e.contact_count > spare_rows(e.slots)
+    return e.contact_rows - e.contact_count > spare_rows(e.slots, e.facet_count)
 
 
 @inline

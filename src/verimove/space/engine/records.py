@@ -23,6 +23,7 @@ from verimove.lowlevel.structs import (
 NEVER = math.inf
 EPSILON = 2.0**-52
 MOST_BINARY32 = 2.0**127
+MOST_REPORTS = 4  # of impacts in one renewal, for each contact
 
 KINDS = ("contact", "taut", "enter", "leave", "expire", "rest")
 CONTACT, TAUT, ENTER, LEAVE, EXPIRE, REST = range(len(KINDS))
