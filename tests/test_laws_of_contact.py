@@ -61,7 +61,9 @@ def test_a_marble_rebounds_from_a_queue_of_any_length(count):
     marble = Body("marble", radius=0.5, position=(count + 0.6, 0, 0.5), velocity=(-2, 0, 0))
     wall = Plane("wall", normal=(1, 0, 0))
     space = ran(Scene(bodies=[*queue, marble], planes=[FLOOR, wall], gravity=(-0.2, 0, -10)), 0.1)
-    assert space.body("marble").velocity[0] == pytest.approx(2, abs=0.02 * space.accuracy)
+    assert space.body("marble").velocity[0] == pytest.approx(
+        2 * math.sqrt(4.04) - 2.02, abs=0.02 * space.accuracy
+    )
 
 
 @pytest.mark.parametrize("count", [3, 17, 129])
