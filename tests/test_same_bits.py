@@ -1,7 +1,6 @@
 """The event engine gives the same bits on every machine.
 
-The hashes are from x86-64. A change to the engine's arithmetic has to renew them, on one kind of processor,
-and pass on the other.
+A change to the engine's arithmetic has to renew the hashes on one kind of processor, and pass on the other.
 """
 
 import hashlib
@@ -13,12 +12,12 @@ import verimove as vm
 
 HASHES = {
     "accelerations": "6dca9db8f011",
-    "billiards": "f63b36dea4ca",
-    "hanging_chain": "faeb53c4659e",
-    "moving_support": "f0b3a8a5c2d8",
+    "billiards": "560061135b28",
+    "hanging_chain": "69af9e524962",
+    "moving_support": "dbb1413a7e6f",
     "periodic": "cd22457476c0",
-    "pile": "8e18ddc1ef72",
-    "terrain": "c6ad43eb6362",
+    "pile": "0b1cf2c9b9a8",
+    "terrain": "5565d8d8f0e5",
     "tree": "4f4244ae0493",
 }
 

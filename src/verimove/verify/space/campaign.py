@@ -157,7 +157,9 @@ def _coverage(tally: Tally) -> Iterator[Measure]:
         yield holds(f"some checks of {quantity}", shares.compared)
     yield holds("some piles", tally.counts["scenes with a pile"])
     legs = tally.legs.total()
-    yield Measure("legs stepped at the scene's own tolerance", tally.legs["stepped"], legs, legs / 4)
+    stepped = sum(count for fate, count in tally.legs.items() if fate.startswith("stepped"))
+    yield Measure("legs stepped", stepped, legs, legs / 4)
+    yield Measure("legs stepped at the scene's own tolerance", tally.legs["stepped"], legs, legs / 3)
     aimed = tally.counts["aimed"]  # something else may get in the way of a shot
     yield Measure("aimed shots that hit", tally.counts["aimed and hit"], aimed, aimed / 4)
 
