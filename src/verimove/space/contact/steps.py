@@ -33,6 +33,7 @@ _CRUSHING = 1e-3  # an overlap that means a crush, where an immovable body moves
 _PATCH = 0.02  # the lever of the friction that damps twisting
 
 _SHARE = 0.5  # of the way to the deepest overlap, past which a lead needs an impulse
+_HELD_BY_DAMPING = 1.5e-3  # a lever above which a body is not in balance without it, and may not sleep
 _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
 _LOCKED = 10.0  # times the force that would stop the whole pile in a step
@@ -468,6 +469,10 @@ def damp_twisting(ctx: SolverContext, step: float) -> None:
             most = _PATCH * lesser(row.friction, 1.0) * load * touch.size
             wanted = -_DAMPING * touch.twist * inertia(a, b) / step
             turn(a, b, row.normal * greater(lesser(wanted, most), -most))
+            if lesser(abs(wanted), most) > _HELD_BY_DAMPING * load * touch.size:
+                for end in (row.a, row.b):
+                    if end:
+                        island.traits_at(ctx.e, ctx.e.island[end]).calm = 0.0
 
 
 @kernel

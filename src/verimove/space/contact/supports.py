@@ -93,7 +93,7 @@ def strike(ctx: SolverContext, at: int, impulse: Triple, restitution: float) -> 
     if not (ctx.has_supports and _list_supports(ctx, at, impulse, rows)):
         return 0
     change, stored, done = closing / _COMPRESSION, 0.0, 0
-    _set_up(ctx, rows, _ERROR * ctx.e.turn * ctx.e.turn * change)
+    _set_up(ctx, rows, _ERROR * ctx.e.scene_turn * ctx.e.scene_turn * change)
     while done < (_MOST_INCREMENTS if restitution else _COMPRESSION):
         rate = (done - _COMPRESSION) * change
         if not _solve_increment(ctx, rows, rate + change, done):  # it is wedged, and can go no further
