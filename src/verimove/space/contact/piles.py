@@ -10,6 +10,7 @@ from verimove.space.contact import budget, impacts, island, sleep, steps, tangen
 from verimove.space.contact.neighbours import add_contacts_near, is_near
 from verimove.space.contact.records import SolverContext
 from verimove.space.contact.rows import flat
+from verimove.space.contact.solver import HUGE
 from verimove.space.contact.touches import describe, is_loaded, measure_contact, set_up
 from verimove.space.engine import contacts
 from verimove.space.engine.gauge import Gauge, is_facet, least_radius
@@ -121,6 +122,17 @@ def _survey_reached(ctx: SolverContext, step: float) -> float:
     return 1.0 / rate
 
 
+@inline
+def _survey_kicked(ctx: SolverContext, step: float) -> float:
+    """The same for the rows of the members that impulses have changed."""
+    ctx.reached_count = 0
+    for at in range(ctx.count):
+        row, touch = ctx.rows[at], ctx.touches[at]
+        ctx.reached[ctx.reached_count], touch.lands = at, False
+        ctx.reached_count += extent(ctx.responses[row.a].move) + extent(ctx.responses[row.b].move) > 0.0
+    return _survey_reached(ctx, step)
+
+
 @kernel
 def _prepare(ctx: SolverContext) -> tuple[float, float]:
     """Returns the length of this step, which is 0 if nothing moves or presses, and of the next."""
@@ -143,7 +155,7 @@ def _prepare(ctx: SolverContext) -> tuple[float, float]:
 @kernel
 def _shortened(ctx: SolverContext, step: float) -> float:
     """After impulses, which may have made light bodies fast, or left a wedge too deep."""
-    longest = _survey(ctx, step)
+    longest = _survey_kicked(ctx, step) if ctx.count > HUGE else _survey(ctx, step)
     if step > 2.0 * longest:
         step = longest
         _survey(ctx, step)

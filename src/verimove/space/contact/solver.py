@@ -28,7 +28,7 @@ from verimove.space.engine import costs
 from verimove.space.engine.records import ACROSS, EPSILON, NEVER
 
 _MANY = 200  # rows, from which those with no force are left out of most sweeps
-HUGE = 4000  # rows, from which conjugate gradients meet too many limits to help equal masses
+HUGE = 4000  # rows, from which conjugate gradients meet too many limits, and a blow seldom reaches most
 _RELIST = 4
 _PATIENCE = 16  # sweeps, between turns of conjugate gradients
 _DESCENTS = 5  # their steps in all, for each sweep that is allowed
