@@ -462,7 +462,10 @@ def count_new_contacts(ctx: SolverContext) -> int:
 
 @kernel
 def damp_twisting(ctx: SolverContext, step: float) -> None:
-    """A ball that is pinched between two points would swing for ever, and keep the pile awake."""
+    """A ball that is pinched between two points would swing for ever, and keep the pile awake.
+
+    In a small pile it still stays awake until it has come down. A large one would wait for its slowest.
+    """
     for at in range(ctx.count):
         touch, row = ctx.touches[at], ctx.rows[at]
         a, b, load = ctx.responses[row.a], ctx.responses[row.b], dot(row.force.value, row.normal)
@@ -470,7 +473,7 @@ def damp_twisting(ctx: SolverContext, step: float) -> None:
             most = _PATCH * lesser(row.friction, 1.0) * load * touch.size
             wanted = -_DAMPING * touch.twist * inertia(a, b) / step
             turn(a, b, row.normal * greater(lesser(wanted, most), -most))
-            if lesser(abs(wanted), most) > _HELD_BY_DAMPING * load * touch.size:
+            if ctx.count <= MANY and lesser(abs(wanted), most) > _HELD_BY_DAMPING * load * touch.size:
                 for end in (row.a, row.b):
                     if end:
                         island.traits_at(ctx.e, ctx.e.island[end]).calm = 0.0
