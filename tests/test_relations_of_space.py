@@ -12,7 +12,7 @@ import verimove as vm
 from verimove.oracles.space import Oracle, Survey
 from verimove.scene import Body, Plane, Scene
 from verimove.space import Space, index
-from verimove.space.contact import entry, island, piles, records, sleep, solver, steps
+from verimove.space.contact import convergence, entry, island, piles, records, sleep, solver
 from verimove.space.engine import chatter, obstacles
 from verimove.verify.space import campaign
 from verimove.verify.space.checks import run_check
@@ -162,7 +162,7 @@ def test_a_series_fails_if_size_changes_the_law(name, engine):
         piles._SCATTERED,
         solver._MANY,
         island._BASE,
-        steps.MANY // 2,  # a ball in a row on a floor has two contacts
+        convergence.MANY // 2,  # a ball in a row on a floor has two contacts
     ],
 )
 def test_the_counts_are_on_both_sides_of_each_threshold_of_the_engine(threshold):

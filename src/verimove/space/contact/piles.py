@@ -6,7 +6,7 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, nought
 from verimove.lowlevel.vectors import f32
-from verimove.space.contact import budget, impacts, island, sleep, steps, tangents
+from verimove.space.contact import budget, convergence, energy, impacts, island, sleep, steps, tangents
 from verimove.space.contact.neighbours import add_contacts_near, is_near
 from verimove.space.contact.records import SolverContext
 from verimove.space.contact.rows import flat
@@ -102,11 +102,11 @@ def _survey(ctx: SolverContext, step: float) -> float:
         touch.contact = number
         rate = greater(rate, _measure(ctx, kept, g, step))
         smallest, peak = lesser(smallest, touch.size), greater(peak, 1.0 * contact.peak)
-        if ctx.count > steps.MANY or (touch.loaded and sleep.sleeper(e, contact)):
+        if ctx.count > convergence.MANY or (touch.loaded and sleep.sleeper(e, contact)):
             ctx.burden += extent(contact.force) * touch.size
         kept += 1
     ctx.count, ctx.peak = kept, peak * peak
-    ctx.fineness = steps.fineness(ctx, smallest)
+    ctx.fineness = convergence.fineness(ctx, smallest)
     ctx.longest = 1.0 / greater(rate, math.sqrt(ctx.pull / (budget.FALL * smallest)))
     return ctx.longest
 
@@ -197,15 +197,15 @@ def _longest_for_forces(ctx: SolverContext, step: float, fits: bool) -> float:
         return NEVER
     stiffest = greater(1.0 / steps.fastest_swing(ctx), _SHORTEST_STIFF * ctx.longest)
     shortest = _SHORTEST_SAGGING * min(max(ctx.count, _CHEAP // 4), _CHEAP) / _CHEAP * ctx.longest
-    shortest *= min(1 + ctx.count // steps.MANY, _DEAR)
-    return lesser(stiffest, greater(step / math.sqrt(steps.sag(ctx, step)), shortest))
+    shortest *= min(1 + ctx.count // convergence.MANY, _DEAR)
+    return lesser(stiffest, greater(step / math.sqrt(energy.sag(ctx, step)), shortest))
 
 
 @inline
 def _remember_peak(ctx: SolverContext) -> None:
     """A large pile with losses has no use for it."""
     root = f32(lesser(math.sqrt(ctx.peak), MOST_BINARY32))
-    for at in range(ctx.count if ctx.elastic or ctx.tethered or ctx.count <= steps.MANY else 0):
+    for at in range(ctx.count if ctx.elastic or ctx.tethered or ctx.count <= convergence.MANY else 0):
         ctx.e.contacts[ctx.touches[at].contact].peak = root
 
 
@@ -246,7 +246,7 @@ def renew(ctx: SolverContext, stay: int, timed: bool) -> bool:
         _remember_peak(ctx)
         sleep.rouse(ctx, 0.0, sleep.STRAIN, 1)
     e.pile_steps, stay = e.pile_steps + 1, max(stay - 1, 0)
-    stay = stay or 1 * steps.rings(ctx)
+    stay = stay or 1 * energy.rings(ctx)
     until = island.after(e, step) if whole and step else e.now
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])

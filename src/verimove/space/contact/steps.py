@@ -14,16 +14,16 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought
 from verimove.space.contact import island
-from verimove.space.contact.budget import USUAL_TURN
+from verimove.space.contact.convergence import MANY, solve_round, tolerance
+from verimove.space.contact.energy import conserve, curve_of, harmless_share, pace_of
 from verimove.space.contact.records import SolverContext, Touch
 from verimove.space.contact.rows import flat, inertia, sinking_by, turn
-from verimove.space.contact.solver import HUGE, has_contrast, relieve, scale, solve
+from verimove.space.contact.solver import HUGE, relieve, scale, solve
 from verimove.space.contact.touches import set_rates, start_from
 from verimove.space.engine import contacts
-from verimove.space.engine.records import CONTACT, FIRST_TETHER, INERTIA, TAUT
+from verimove.space.engine.records import CONTACT, FIRST_TETHER, TAUT
 
 # Lengths, as shares of a pair's smaller radius
-_ERROR = 3e-6  # of the solver; also the lift by which its error may raise the energy
 SLOP = 5e-5  # an overlap that is left alone
 _RELIEF = 2e-4  # one that is worth visits of its own
 DEEP = 6e-4  # an overlap that is worth more sweeps of the whole pile
@@ -38,89 +38,11 @@ _DAMPING = 0.1  # of a twist, in a step
 _RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
 _LOCKED = 10.0  # times the force that would stop the whole pile in a step
 _UNLOCKED = 0.8  # of the friction that a locked wedge is using
-_SHORT = 4.0  # times shorter than usual
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
 _IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
-_SAG, _ELASTIC_SAG = 5e-6, 1e-5  # of its peak, by which the energy may dip within a step
-_FLOOR = 0.3  # of the work that the solver's error may do: a dip that is always allowed
-_LIVELY, _FINEST = 4.0, 1e-3  # a fall, in radii, whose energy allows the usual error; the least share of that
-_RINGING = 1e-7  # of the peak energy
-_COARSENING = 20  # the most by which that least share grows with the count of contacts
-_QUIET = 0.05  # a fineness below which an elastic pile is solved to the end
-_QUIET_SWEEPS, _COLD_SWEEPS = 500, 5000
-_MOST_REPAYING = 1.5  # times the forces that do no work
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
-_SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
-_ROUGH_VISITS = 1500  # where friction has much energy to take, and so hides the error
 _ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
-_ROW = 3  # contacts for each body, up to which a pile may be a row on a floor
-_USUAL_ROWS = 6  # for each body, at the most
-MANY = 800  # contacts, from which the solver is given fewer sweeps
-
-
-@inline
-def _is_slender(ctx: SolverContext) -> bool:
-    """As a column or a chain is, whose errors add up along it, and whose sweeps are cheap."""
-    return ctx.count <= MANY and 4 * ctx.count <= (4 * _ROW if ctx.pushed else 5) * ctx.e.members
-
-
-@inline
-def _needs_convergence(ctx: SolverContext) -> bool:
-    """Whatever the solver left undone would ring for ever in an elastic pile that hardly moves.
-
-    In a row that is pushed it would add up to a speed, and no test of the energy could tell.
-    """
-    if ctx.pushed:
-        return ctx.count <= min(MANY, _ROW * ctx.e.members)
-    return ctx.elastic and ctx.fineness < _QUIET
-
-
-@inline
-def _is_cold(ctx: SolverContext) -> bool:
-    """Whether most members have no forces from which to start."""
-    loaded = 0
-    for at in range(ctx.count):
-        loaded += ctx.touches[at].loaded
-    return 2 * loaded < ctx.e.members
-
-
-@inline
-def _sweeps(ctx: SolverContext) -> int:
-    if _needs_convergence(ctx):
-        return _COLD_SWEEPS if _is_cold(ctx) else _QUIET_SWEEPS // (1 + ctx.count // HUGE)
-    visits = (
-        5 * _VISITS if _is_slender(ctx) else _ROUGH_VISITS if ctx.rough and ctx.fineness == 1.0 else _VISITS
-    )
-    return min(max(visits // (ctx.count + 1), _LEAST_SWEEPS), _SWEEPS)
-
-
-@inline
-def fineness(ctx: SolverContext, size: float) -> float:
-    """The energy with which the solver's error lifts a pile must be small beside that of its motion.
-
-    Friction takes away more than that, unless a heavy body's share of it goes to a light one.
-    """
-    weight = _LIVELY * ctx.mass * ctx.pull * size
-    damped = not ctx.elastic and (ctx.count > MANY or (ctx.rough and not has_contrast(ctx, ctx.e.members)))
-    if ctx.peak >= weight or damped:
-        return 1.0
-    return greater(ctx.peak / weight, _FINEST * min(1 + ctx.count // MANY, _COARSENING))
-
-
-@inline
-def _tolerance(ctx: SolverContext) -> float:
-    """Errors add up along a slender pile, and over the contacts of a body that has very many."""
-    crowding = greater(ctx.count / (_USUAL_ROWS * ctx.e.members), 1.0)
-    return _ERROR * ctx.fineness / (crowding * crowding + ctx.count * ctx.count * _is_slender(ctx))
-
-
-@kernel
-def _solve(ctx: SolverContext, round: int) -> bool:
-    """Each round has twice the sweeps of the last. Returns whether it has converged."""
-    ctx.stiff = _needs_convergence(ctx)
-    converged, ctx.stiff = solve(ctx, _sweeps(ctx) << round) <= 1.0, False
-    return converged
 
 
 @inline
@@ -171,83 +93,6 @@ def _is_sudden(ctx: SolverContext, at: int) -> bool:
 
 
 @kernel
-def _work(ctx: SolverContext, time: float, falls: bool) -> tuple[float, float, float]:
-    """That of the responses, acting for a time: its linear and square terms, and what the solver may add."""
-    error = ctx.fineness * lesser(_ERROR, 3.0 * ctx.e.scene_turn * ctx.e.scene_turn)
-    linear, square, allowed = 0.0, 0.0, error * ctx.burden
-    for at in range(1, ctx.e.members + 1):
-        (ball, traits), response = island.member(ctx.e, at), ctx.responses[at]
-        velocity = along(ball.velocity, island.free_pull(traits), 0.5 * time * falls)
-        move, rim, weight = response.move, response.rim, ball.mass * time
-        linear += weight * (dot(move, velocity) + INERTIA * ball.radius * dot(rim, traits.spin))
-        square += 0.5 * weight * time * (dot(move, move) + INERTIA * dot(rim, rim))
-        velocity = along(velocity, move, 0.5 * time)
-        allowed += ball.mass * error * (ctx.pull * ball.radius + 1e-3 * dot(velocity, velocity))
-    return linear, square, allowed
-
-
-@inline
-def _pace(ctx: SolverContext, step: float) -> float:
-    """A step that is far shorter than usual mends less, or its forces and its errors would grow."""
-    return lesser((_SHORT * step / ctx.longest) ** 2, 1.0)
-
-
-@kernel
-def _harmless_share(ctx: SolverContext, time: float, falls: bool, errors: float) -> float:
-    """How much of the responses does no more work than so many times the solver's error."""
-    linear, square, allowed = _work(ctx, time, falls)
-    allowed *= errors * (_pace(ctx, time) if falls else 1.0)
-    if linear + square <= allowed or ctx.pushed:
-        return 1.0
-    return (math.sqrt(linear * linear + 4.0 * square * allowed) - linear) / (2.0 * square)
-
-
-@inline
-def _conserve(ctx: SolverContext, time: float, falls: bool) -> None:
-    """Scale the forces of an elastic pile so that together they do no work, converged or not.
-
-    Those of a step also take back what the last one had done, if an event cut it short.
-    """
-    linear, square, _ = _work(ctx, time, falls)
-    if square > 0.0 and not ctx.pushed:
-        share, repaid = greater(-linear / square, 0.0), -ctx.debt * falls / square
-        repaying = 0.5 * (share + math.sqrt(greater(share * share + 4.0 * repaid, 0.0)))
-        scale(ctx, lesser(repaying, _MOST_REPAYING * share))
-
-
-@inline
-def _curve(ctx: SolverContext, at: int, step: float) -> float:
-    """By which the far side of a tether comes back to meet a path along its tangent, in a step."""
-    touch = ctx.touches[at]
-    return 0.5 * step * step * greater(dot(ctx.rows[at].normal, touch.pull) - touch.sinking, 0.0)
-
-
-@kernel
-def sag(ctx: SolverContext, step: float) -> float:
-    """How far the energy dips in the middle of the step, over what is allowed.
-
-    A force that turns a velocity first takes from it and then gives back. Among losses, only tethers do that.
-    """
-    linear, _, error = _work(ctx, step, False)
-    peak = ctx.peak * greater(ctx.e.scene_turn / USUAL_TURN, 1.0) ** 2
-    if ctx.elastic and not ctx.pushed:
-        return 0.25 * abs(linear) / (_ELASTIC_SAG * peak + _FLOOR * error)
-    dip = 0.0
-    for at in range(ctx.count):
-        dip += 0.25 * dot(ctx.rows[at].force.value, ctx.rows[at].normal) * _curve(ctx, at, step)
-    return dip / (_SAG * peak + _FLOOR * error)
-
-
-@kernel
-def rings(ctx: SolverContext) -> bool:
-    """Whether loaded elastic contacts hold energy in their rates, which pieces would take for error."""
-    energy = 0.0
-    for at in range(ctx.count if ctx.elastic else 0):
-        energy += ctx.rows[at].mass * ctx.touches[at].rate ** 2 * ctx.touches[at].loaded
-    return energy > _RINGING * ctx.peak
-
-
-@kernel
 def fastest_swing(ctx: SolverContext) -> float:
     """The angular frequency of a light body's swing across a loaded tether or elastic contact."""
     squared = 0.0
@@ -287,17 +132,17 @@ def find_impulses(ctx: SolverContext, step: float) -> bool:
     for at in range(ctx.count):
         touch = ctx.touches[at]
         # Each blow on a column sinks it by the error, so where it is cheap that is small.
-        error = 0.5 * _allowance(touch) if ctx.count > MANY else _tolerance(ctx) * touch.size
+        error = 0.5 * _allowance(touch) if ctx.count > MANY else tolerance(ctx) * touch.size
         start_from(ctx, at, False, error / step)
         set_rates(ctx, at, 2.0 * (touch.gap - touch.sunk) / step, touch.slip, touch.roll, touch.twist)
     _yield_to_tethers(ctx)
     local = ctx.count > HUGE and not ctx.elastic and solve(ctx, 0) == 0.0 and relieve(ctx, 3.0, _PASSES)
     for round in range(0 if local else _ROUNDS):
-        if _solve(ctx, round) or relieve(ctx, 3.0, _PASSES):
+        if solve_round(ctx, round) or relieve(ctx, 3.0, _PASSES):
             break
-    share = _harmless_share(ctx, 1.0, False, 1.0)
+    share = harmless_share(ctx, 1.0, False, 1.0)
     if ctx.elastic:
-        _conserve(ctx, 1.0, False)
+        conserve(ctx, 1.0, False)
     elif share < 1.0:
         scale(ctx, share)
     return True
@@ -345,10 +190,10 @@ def is_pressed(ctx: SolverContext, at: int, step: float) -> bool:
 
 @kernel
 def _aim(ctx: SolverContext, step: float, lively: bool) -> None:
-    per_step, pace = 1.0 / step, _pace(ctx, step)
+    per_step, pace = 1.0 / step, pace_of(ctx, step)
     for at in range(ctx.count):
         touch = ctx.touches[at]
-        sinking, curve, size = dot(ctx.rows[at].normal, touch.pull), _curve(ctx, at, step), touch.size
+        sinking, curve, size = dot(ctx.rows[at].normal, touch.pull), curve_of(ctx, at, step), touch.size
         swing = lesser(curve, greater(-step * touch.rate, 0.0))  # as much of it as takes no work to follow
         gap = touch.gap + swing - curve
         opening = swing + (
@@ -356,7 +201,7 @@ def _aim(ctx: SolverContext, step: float, lively: bool) -> None:
         )
         if ctx.rows[at].elastic and is_pressed(ctx, at, step):
             opening = pace * size * _mending(-touch.sunk / size, lively, False) - step * touch.rate
-        start_from(ctx, at, True, _tolerance(ctx) * touch.size * per_step * per_step)
+        start_from(ctx, at, True, tolerance(ctx) * touch.size * per_step * per_step)
         sinking += (touch.rate - opening * per_step) * per_step
         slipping, rolling = (
             along(touch.slipping, touch.slip, per_step),
@@ -431,21 +276,21 @@ def find_forces(ctx: SolverContext, step: float) -> bool:
         for round in range(_ROUNDS):
             if round or ctx.count <= MANY:
                 _unlock_wedges(ctx, step)
-            fits = _solve(ctx, round) or _fits(ctx, step)
+            fits = solve_round(ctx, round) or _fits(ctx, step)
             if not fits:
-                relieve(ctx, _RELIEF / _tolerance(ctx), _PASSES)
+                relieve(ctx, _RELIEF / tolerance(ctx), _PASSES)
                 fits = _fits(ctx, step)
             if ctx.elastic and (fits or round == _ROUNDS - 1):
-                _conserve(ctx, step, True)
+                conserve(ctx, step, True)
                 return fits
-            share = 1.0 if ctx.elastic else _harmless_share(ctx, step, True, 1.0)
+            share = 1.0 if ctx.elastic else harmless_share(ctx, step, True, 1.0)
             if lively and share < 1.0 and fits:
                 break
             if not lively and share < 1.0 and round < _TEMPERED:
                 scale(ctx, share)  # the forces of a blow or a wedge, carried over, would fire the pile apart
                 fits = round > 0 and _fits(ctx, step)
             elif share < 1.0 and not lively and (fits or round == _ROUNDS - 1):
-                scale(ctx, _harmless_share(ctx, step, True, _LAST_RESORT))
+                scale(ctx, harmless_share(ctx, step, True, _LAST_RESORT))
             if fits:
                 return lively
     return False
