@@ -67,6 +67,7 @@ def test_the_json_has_the_events_the_bodies_and_the_totals(cli):
         "energy": 1,
         "momentum": [-2, 0, 0],
         "pressure": pytest.approx(2 / 3 / 8),
+        "accuracy": 1e-6,
         "events_dropped": 0,
         "events": [{"time": 0.5, "kind": "contact", "a": "ball", "b": "box.+x", "impulse": 4}],
         "bodies": {"ball": {"position": [0.75, 1, 1], "velocity": [-1, 0, 0], "spin": [0, 0, 0]}},

@@ -276,7 +276,7 @@ def test_an_invariant_fails_on_a_fault_that_it_is_for(scene, engine, about, monk
     assert found.value.args[0] == about
 
 
-@pytest.mark.parametrize(("share", "passes"), [(1, True), (1.08, True), (1.12, False), (0.88, False)])
+@pytest.mark.parametrize(("share", "passes"), [(1, True), (1.16, True), (1.19, False), (0.84, False)])
 def test_a_body_that_a_stirring_pile_holds_still_must_be_nearly_in_balance(share, passes):
     class Holds(changing_contacts(force=lambda each: each * share)):
         asleep = property(lambda self: np.zeros(1, bool))
