@@ -47,9 +47,11 @@ def _is_cold(ctx: SolverContext) -> bool:
 def _sweeps(ctx: SolverContext) -> int:
     if _needs_convergence(ctx):
         return _COLD_SWEEPS if _is_cold(ctx) else _QUIET_SWEEPS // (1 + ctx.count // HUGE)
-    visits = (
-        5 * _VISITS if _is_slender(ctx) else _ROUGH_VISITS if ctx.rough and ctx.fineness == 1.0 else _VISITS
-    )
+    visits = _VISITS
+    if _is_slender(ctx):
+        visits = 5 * _VISITS
+    elif ctx.rough and ctx.fineness == 1.0:
+        visits = _ROUGH_VISITS
     return min(max(visits // (ctx.count + 1), _LEAST_SWEEPS), _SWEEPS)
 
 

@@ -145,9 +145,10 @@ def _prepare(ctx: SolverContext) -> tuple[float, float]:
     if not 0.0 < step < _GROWTH * longest:
         step = longest if longest < NEVER else 0.0
         _survey(ctx, step)
-    for at in range(0 if step else ctx.count):  # nothing moves or presses, so the old forces are void
-        contact, ctx.touches[at].loaded = ctx.e.contacts[ctx.touches[at].contact], False
-        contact.force = contact.torque = nought()
+    if not step:  # nothing moves or presses, so the old forces are void
+        for at in range(ctx.count):
+            contact, ctx.touches[at].loaded = ctx.e.contacts[ctx.touches[at].contact], False
+            contact.force = contact.torque = nought()
     sleep.note_calm(ctx)
     return step, lesser(longest, _GROWTH * step)
 

@@ -36,11 +36,9 @@ KNOCK = 0.5  # it wakes, and this step is solved again
 def _still(ctx: SolverContext, radius: float) -> float:
     """An elastic pile loses energy in no other way, so its sleep must cost little."""
     usual = _STILL * math.sqrt(ctx.pull * radius)
-    return (
-        lesser(greater(math.sqrt(_FORFEIT * ctx.peak / ctx.mass), _STILLEST * usual), usual)
-        if ctx.elastic
-        else usual
-    )
+    if not ctx.elastic:
+        return usual
+    return lesser(greater(math.sqrt(_FORFEIT * ctx.peak / ctx.mass), _STILLEST * usual), usual)
 
 
 @kernel

@@ -136,8 +136,11 @@ def find_impulses(ctx: SolverContext, step: float) -> bool:
         start_from(ctx, at, False, error / step)
         set_rates(ctx, at, 2.0 * (touch.gap - touch.sunk) / step, touch.slip, touch.roll, touch.twist)
     _yield_to_tethers(ctx)
-    local = ctx.count > HUGE and not ctx.elastic and solve(ctx, 0) == 0.0 and relieve(ctx, 3.0, _PASSES)
-    for round in range(0 if local else _ROUNDS):
+    relieved = False
+    if ctx.count > HUGE and not ctx.elastic:  # visiting only the rows that sink is often enough
+        solve(ctx, 0)  # which just resets the responses
+        relieved = relieve(ctx, 3.0, _PASSES)
+    for round in range(0 if relieved else _ROUNDS):
         if solve_round(ctx, round) or relieve(ctx, 3.0, _PASSES):
             break
     share = harmless_share(ctx, 1.0, False, 1.0)
