@@ -7,8 +7,8 @@ demo: .venv/product
 	$(BIN)/verimove demo
 
 test: .venv/tools
-	$(BIN)/python tests/real_maps.py
-	$(BIN)/python tests/chromium.py
+	$(BIN)/python -m tests.support.real_maps
+	$(BIN)/python -m tests.support.chromium
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: .venv/tools

@@ -1,16 +1,14 @@
-from pathlib import Path
 from types import SimpleNamespace
 
 import hypothesis
 import numpy as np
 import pytest
-import real_maps
 
 import verimove as vm
+from tests.support import ROOT, SAMPLES, real_maps
 from verimove.cli import main
 
-SAMPLES = Path(__file__).parent / "data"
-FULL_SET = Path(__file__).parents[2] / "shared" / "recordings" / "quake3"
+FULL_SET = ROOT.parent / "shared" / "recordings" / "quake3"
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

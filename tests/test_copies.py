@@ -15,13 +15,12 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
-import toy_game
-from conftest import SAMPLES
-from puppet import module as puppet
-from worlds import floor
 
 import verimove as vm
-from verimove.qvm import probe
+from tests.support import SAMPLES, toy_game
+from tests.support.puppet import module as puppet
+from tests.support.worlds import floor
+from verimove.qvm.probe import probe
 from verimove.tasks import environments, reach
 from verimove.verify import port
 

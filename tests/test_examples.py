@@ -7,9 +7,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from real_maps import DATA
 
 import verimove as vm
+from tests.support.real_maps import DATA
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

@@ -6,9 +6,10 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
-import past_limits
 import pytest
-from test_commands import assert_refused
+
+from tests.cli.test_commands import assert_refused
+from tests.support import ROOT, past_limits
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
 FILES = {
@@ -24,10 +25,11 @@ class Capped:
 
     def run(self, command, path):
         self.child = self.child or subprocess.Popen(
-            [sys.executable, past_limits.__file__],
+            [sys.executable, "-m", past_limits.__name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
+            cwd=ROOT,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # each thread's buffer would count
         )
         print(json.dumps([command, str(path)]), file=self.child.stdin, flush=True)

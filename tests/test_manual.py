@@ -7,10 +7,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-import real_modules
-from real_maps import DATA, PACKAGES
 
 import verimove as vm
+from tests.support import real_modules
+from tests.support.real_maps import DATA, PACKAGES
 from verimove.cli import app
 
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,8 @@ import pkgutil
 import re
 
 import pytest
-from conftest import SAMPLES
+
+from tests.support import SAMPLES
 
 PINNED = [
     line for file in sorted((SAMPLES / "public_names").iterdir()) for line in file.read_text().splitlines()

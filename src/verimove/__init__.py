@@ -7,7 +7,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove import game, maps, movement, qvm, scene, space, tasks, verify, view
+else:
+    __getattr__, __dir__ = on_first_use(__name__)
 
 __all__ = ["BadInput", "game", "maps", "movement", "qvm", "scene", "space", "tasks", "verify", "view"]
-
-__getattr__, __dir__ = on_first_use(__name__, {name: f"{name}:" for name in __all__ if name.islower()})

@@ -1,12 +1,18 @@
-"""Checking the counts, times and flags that Python callers pass."""
+"""What Python callers pass: the common types, and checks of counts, times and flags."""
 
 import math
 import numbers
 import reprlib
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verimove.errors import BadInput, WrongType
+
+Array = NDArray[Any]
+Progress = Callable[[int, int], object]  # called with the work done so far, and the total
 
 
 def integer(value: object, name: str, least: int | None = 0, most: int | None = None) -> int:

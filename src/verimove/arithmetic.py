@@ -8,13 +8,14 @@ import functools
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.compiled import entry, inline, kernel
 from verimove.layouts import ANGLES, Command, PlayerState
 from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.primitives import F32, Builder, Value, call, primitive
-from verimove.lowlevel.structs import Array, Ptr, Vec
+from verimove.lowlevel.structs import Ptr, Vec
 from verimove.lowlevel.vectors import f32, round_away, round_to_even, vec, where
-from verimove.maps.geometry import sine_and_cosine
+from verimove.maps import sine_and_cosine
 
 SNAPS = ("even", "rint", "away")
 TRIGS = ("double", "sinf")

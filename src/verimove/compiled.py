@@ -20,8 +20,8 @@ from numba.core import caching, compiler, serialize
 from numba.core.runtime import _nrt_python, rtsys
 
 import verimove.lowlevel.pointers  # noqa: F401  (teaches Numba to use structs)
-from verimove import cache
 from verimove.errors import BadInput
+from verimove.io import cache
 from verimove.lowlevel.interrupts import between_passes
 from verimove.lowlevel.primitives import numba_type
 from verimove.lowlevel.subroutines import EntryCompiler, subroutine

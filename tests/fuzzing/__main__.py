@@ -1,4 +1,4 @@
-"""Run from tests/, on Linux: python -m fuzzing FOLDER [READER ...] [--minutes 10]
+"""On Linux: python -m tests.fuzzing FOLDER [READER ...] [--minutes 10]
 
 FOLDER gets the first files of each kind of find, and each reader's tally, from which a later run goes on.
 """
@@ -43,10 +43,10 @@ def work(name, folder, seconds):
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     from numba.core import event
 
-    from fuzzing import guard
+    from tests.fuzzing import guard
 
     guard.install()
-    from fuzzing.readers import READERS
+    from tests.fuzzing.readers import READERS
     from verimove.qvm.jit.native import slowness
 
     class Compiling(event.Listener):

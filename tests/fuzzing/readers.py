@@ -10,15 +10,13 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import puppet
-import toy_game
-import worlds
 
 import verimove as vm
-from fuzzing import mutations
-from fuzzing.mutations import arrays, directory, members, raw, text
+from tests.fuzzing import mutations
+from tests.fuzzing.mutations import arrays, directory, members, raw, text
+from tests.support import puppet, toy_game, worlds
 from verimove import cli
-from verimove.cli.qvm_toolkit import asm
+from verimove.cli.qvm.toolkit import asm
 from verimove.game import records
 from verimove.game.access import SPARE
 from verimove.game.pages import PAGE

@@ -9,15 +9,15 @@ from statistics import median
 from typing import TypeVar
 
 from verimove import verify
+from verimove.bench import movement as speed
+from verimove.bench import time_game
 from verimove.cli.game_options import NO_SUPPLIES, Supplies
 from verimove.cli.options import Count, Flag, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json, say_table
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
+from verimove.recordings.games import holds_game
 from verimove.threads import all_cores
-from verimove.verify import speed
-from verimove.verify.games.recording import holds_game
-from verimove.verify.games.speed import time_game
 
 R = TypeVar("R")
 Figures = dict[str, float]
@@ -113,7 +113,7 @@ def _cell(figures: Figures, key: str) -> str:
 
 
 def _time_spheres(repeats: int, json: bool) -> None:
-    from verimove.verify.space.speed import COUNTS, PACKINGS, time_fluid
+    from verimove.bench import COUNTS, PACKINGS, time_fluid
 
     timings = _each([partial(time_fluid, *fluid, repeats) for fluid in itertools.product(COUNTS, PACKINGS)])
     if json:
@@ -134,7 +134,7 @@ def _time_spheres(repeats: int, json: bool) -> None:
 
 
 def _time_contact(repeats: int, json: bool) -> None:
-    from verimove.verify.space.frame_times import KINDS, MOST_BODIES, SCENES, time_frames
+    from verimove.bench import KINDS, MOST_BODIES, SCENES, time_frames
 
     sizes = {
         most: _each([partial(time_frames, most, seed, repeats) for seed in range(SCENES)])
@@ -159,7 +159,7 @@ def _time_contact(repeats: int, json: bool) -> None:
 
 
 def _time_environments(where: Path | None, name: str | None, rules: Rules, repeats: int, json: bool) -> None:
-    from verimove.tasks.environments.speed import CASES, time_environment
+    from verimove.bench import CASES, time_environment
 
     world, model = open_world(where, name), rules.model()
     timings = _each([partial(time_environment, world, model, *case, repeats) for case in CASES])

@@ -13,8 +13,7 @@ from verimove.cli.options import Json, MapName, MapPath
 from verimove.cli.output import notice, progress_bar, say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.movement import PLAYER_STATE
-from verimove.verify import games
-from verimove.verify.recordings import AnyRecording, TabularRecording
+from verimove.recordings import AnyRecording, TabularRecording, games
 
 _MANY_FRAMES = 500_000
 

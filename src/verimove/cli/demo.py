@@ -10,8 +10,7 @@ from verimove import maps, movement
 from verimove.cli.options import Count, Index, Json, Whole
 from verimove.cli.output import progress_bar, say, say_json
 from verimove.threads import all_cores
-from verimove.view.formats import picture_format
-from verimove.view.paths import plot
+from verimove.view import picture_format, plot
 
 _DRAWN = 40
 _FRAMES_AT_ONCE = 1 << 20

@@ -6,10 +6,9 @@ from verimove import maps, verify
 from verimove.cli.options import Json, MapName, MapPath, open_world
 from verimove.cli.output import say, say_json
 from verimove.errors import BadInput
-from verimove.files import check_writable
+from verimove.io import check_writable
 from verimove.maps import exporting
-from verimove.verify.recorded import BUILT_IN
-from verimove.verify.recordings import is_recording
+from verimove.recordings import BUILT_IN, is_recording
 
 
 def export(

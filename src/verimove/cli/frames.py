@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from verimove import maps
+from verimove.arguments import Array
 from verimove.cli.output import say, say_json, say_table
-from verimove.lowlevel.structs import Array
 
 _ROWS = 20
 

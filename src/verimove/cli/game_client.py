@@ -3,13 +3,12 @@
 import numpy as np
 
 from verimove import movement
+from verimove.arguments import Array
 from verimove.cli.output import notice
 from verimove.errors import BadInput
 from verimove.game import Game
 from verimove.layouts import ANGLES
-from verimove.lowlevel.structs import Array
-from verimove.movement import codes
-from verimove.movement.spawn import at_rest
+from verimove.movement import at_rest, codes
 
 _PATIENCE_MSEC = 20_000  # Urban Terror's reinforcements come every 15 s
 _TELEPORT_SLACK = 2  # a teleport lifts the player by 1, and some modules read whole numbers only

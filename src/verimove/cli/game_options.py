@@ -12,7 +12,7 @@ from verimove import maps
 from verimove.cli.options import Whole
 from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput
-from verimove.verify import games
+from verimove.recordings import games
 
 _SUB_STEPS_KEY = "cg_physics"  # in the userinfo of Urban Terror's clients
 

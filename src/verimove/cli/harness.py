@@ -12,9 +12,8 @@ from cyclopts import Parameter
 from verimove.cli.options import Count, Index
 from verimove.cli.output import notice, progress_bar
 from verimove.errors import BadInput
-from verimove.files import check_writable, replacing
-from verimove.verify.campaign import Campaign
-from verimove.verify.junit import Verdict, write_report
+from verimove.io import check_writable, replacing
+from verimove.verify import Campaign, Verdict, write_report
 
 
 @Parameter(name="*")

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from verimove import maps, movement, verify
-from verimove.documents import read_text
+from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.files import check_writable
-from verimove.lowlevel.structs import Array
-from verimove.verify.recordings import AnyRecording, Runs, is_recording
+from verimove.io import check_writable, read_text
+from verimove.recordings import AnyRecording, Runs, is_recording
 
 _MAX_TEXT_BYTES = 16 << 20
 _FILE_NAME = re.compile(r"\S*[^\d\s]\d*\.[a-zA-Z]{3,4}")

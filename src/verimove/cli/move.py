@@ -8,6 +8,7 @@ import numpy as np
 from cyclopts import Parameter, validators
 
 from verimove import maps, movement, verify, view
+from verimove.arguments import Array
 from verimove.cli.frames import say_frames
 from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
 from verimove.cli.inputs import Played, check_recording_name, movement_in, recorded_runs, typed_commands
@@ -16,11 +17,9 @@ from verimove.cli.options import Count, Flag, Index, Json, MapName, MapPath, Who
 from verimove.cli.output import progress_bar, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
-from verimove.movement.spawn import at_rest
-from verimove.verify.recordings import Runs, is_recording
-from verimove.verify.replay import play
-from verimove.view.formats import picture_format
+from verimove.movement import at_rest
+from verimove.recordings import Runs, is_recording, play
+from verimove.view import picture_format
 
 _SHORT_WALK = "forward 0.5s; forward jump; forward 0.7s; forward turn 90 0.5s; forward 0.5s; wait 0.3s"
 _SETTLING_FRAMES = 375

@@ -6,20 +6,18 @@ from functools import partial
 import numpy as np
 
 from verimove import maps, qvm, verify
+from verimove.arguments import Array
 from verimove.cli.game_client import Client
 from verimove.cli.game_options import NewGame, Supplies, game_cvars, game_physics
 from verimove.cli.inputs import Played, chosen_runs
 from verimove.cli.output import notice, progress_bar
 from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput, reading, suggestion
-from verimove.game import Game
-from verimove.game.game import CVARS
-from verimove.gamefiles import given_files
+from verimove.game import CVARS, Game
+from verimove.io import given_files
 from verimove.layouts import ANGLES
-from verimove.lowlevel.structs import Array
-from verimove.verify.games import saving
-from verimove.verify.games.script import Script, joined, observe
-from verimove.verify.recordings import Runs
+from verimove.recordings import Runs
+from verimove.recordings.games import Script, joined, observe, saving
 
 _STEPS_AT_ONCE = 20_000
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.cli.output import say, say_json, say_table
-from verimove.lowlevel.structs import Array
 
 if TYPE_CHECKING:
     from verimove.space import Space

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from verimove.errors import BadInput
-from verimove.files import replacing
+from verimove.io import replacing
 
 
 def printable(text: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from cyclopts import Parameter
 
 from verimove import maps, view
+from verimove.arguments import Array
 from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
 from verimove.cli.inputs import check_recording_name
 from verimove.cli.move_game import enter_game
@@ -16,11 +17,9 @@ from verimove.cli.options import Count, Flag, Json, MapName, MapPath, Whole, ope
 from verimove.cli.output import notice, progress_bar, say, say_json, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 from verimove.tasks import places
-from verimove.tasks.reach import ReachMap, Route, find, survey
-from verimove.tasks.reach.route import checked_limits
-from verimove.view.formats import picture_format
+from verimove.tasks.reach import ReachMap, Route, checked_limits, find, survey
+from verimove.view import picture_format
 
 
 def reach(

@@ -11,9 +11,9 @@ from cyclopts import Parameter
 import verimove as vm
 from verimove.cli.output import notice
 from verimove.errors import BadInput
-from verimove.gamefiles import given_files
+from verimove.io import given_files
 from verimove.movement import Model, Quake3
-from verimove.verify.recordings import MovementRecording
+from verimove.recordings import MovementRecording
 
 Changes = Annotated[
     list[str] | None,

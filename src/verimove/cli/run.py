@@ -13,11 +13,9 @@ from verimove.cli.outcome import say_outcome
 from verimove.cli.output import notice, say_written
 from verimove.cli.playing import Filming, Watcher, play
 from verimove.errors import BadInput
-from verimove.files import check_writable
-from verimove.scene import Scene
-from verimove.scene.numbers import checked
-from verimove.view.formats import picture_format
-from verimove.view.trails import Trails
+from verimove.io import check_writable
+from verimove.scene import Scene, checked
+from verimove.view import Trails, picture_format
 
 
 def run(
@@ -66,7 +64,7 @@ def run(
         before = space.collisions
         stall = _play_and_save(space, duration, collisions, watchers, save)
     if plot and trails:
-        from verimove.view.run import draw  # Matplotlib takes half a second to import
+        from verimove.view import draw  # Matplotlib takes half a second to import
 
         draw(space, trails, plot, file.name)
     if stall:

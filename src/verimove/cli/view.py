@@ -7,21 +7,15 @@ import numpy as np
 
 import verimove as vm
 from verimove import verify
-from verimove.archives import open_zip
 from verimove.cli.options import Flag, Index, Json, MapName, MapPath, open_world
 from verimove.cli.output import notice, say, say_json
 from verimove.cli.playing import play
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.cli.run import is_snapshot, length_of, started
 from verimove.errors import BadInput, reading
-from verimove.files import check_writable
-from verimove.verify.recorded import BUILT_IN, Recording
-from verimove.verify.recordings import is_recording
-from verimove.view import games, level, page, queries, runs
-from verimove.view.film import Film
-from verimove.view.formats import FORMATS
-from verimove.view.stage import Stage
-from verimove.view.trails import Trails
+from verimove.io import check_writable, open_zip
+from verimove.recordings import BUILT_IN, AnyRecording, Recording, is_recording
+from verimove.view import FORMATS, Film, Stage, Trails, games, level, page, queries, runs
 
 _PAGES = ("html", "htm")
 _MARKS = {"snapshot_version.npy": "scene", "reach_version.npy": "reach map"}  # among an .npz's arrays
@@ -131,7 +125,7 @@ def _reach_map(file: Path, where: Path | None, name: str | None) -> Stage:
 
 
 def _recording(
-    recorded: verify.recordings.AnyRecording,
+    recorded: AnyRecording,
     where: Path | None,
     name: str | None,
     run: str | None,
@@ -167,7 +161,7 @@ def _play_scene(file: Path, duration: float | None, collisions: int | None, out:
     if isinstance(watcher, Film):
         page.write(stage := watcher.stage(file.name, notices), out)
         return stage
-    from verimove.view.run import draw
+    from verimove.view import draw
 
     draw(space, watcher, out, file.name)
     return Stage(file.name, [], [], notices=notices)

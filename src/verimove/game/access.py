@@ -6,8 +6,7 @@ from verimove.compiled import inline, kernel
 from verimove.game.records import Server
 from verimove.lowlevel.pointers import view
 from verimove.lowlevel.structs import Inline, Ptr, Struct, UInt8
-from verimove.qvm.library import word
-from verimove.qvm.machine import PAGE_BITS, Kind
+from verimove.qvm import PAGE_BITS, Kind, word
 
 SPARE = 1 << PAGE_BITS  # between the module's memory and the annex: room for any struct that starts inside
 _OUTSIDE = int(Kind.OUTSIDE_MEMORY)

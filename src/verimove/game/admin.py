@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.errors import BadInput
 from verimove.game import records, texts
 from verimove.game.calling import Calling
 from verimove.game.snapshot import Clock
 from verimove.layouts import Command
-from verimove.lowlevel.structs import Array
 from verimove.threads import serialised
 
 NEXTMAP = "map_restart 0"  # as loading a map sets it

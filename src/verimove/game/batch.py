@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.errors import BadInput
 from verimove.game import calls as kernels
 from verimove.game import texts
@@ -26,7 +26,7 @@ from verimove.game.records import (
     Call,
 )
 from verimove.layouts import PlayerState
-from verimove.lowlevel.structs import Array, as_ctype
+from verimove.lowlevel.structs import as_ctype
 
 CALL = Call.dtype
 _BATCH = as_ctype(kernels.Batch.dtype)

@@ -6,7 +6,7 @@ from typing import overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.errors import BadInput, WrongType
 from verimove.game import batch, records
 from verimove.game.batch import Batch, one_call
@@ -15,9 +15,8 @@ from verimove.game.history import Chain, joined
 from verimove.game.readings import Readings
 from verimove.game.schedule import LAST_TIME, frame_msec
 from verimove.game.snapshot import Clock
-from verimove.lowlevel.structs import Array
 from verimove.maps import World
-from verimove.qvm.module import Module
+from verimove.qvm import Module
 from verimove.threads import serialised
 
 

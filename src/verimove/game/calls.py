@@ -27,7 +27,7 @@ from verimove.game.records import (
 from verimove.layouts import PlayerState
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8
-from verimove.qvm.machine import MAX_ARGUMENTS
+from verimove.qvm import MAX_ARGUMENTS
 
 _SLICE = 500_000_000  # steps in one go, so that Ctrl-C is heard
 

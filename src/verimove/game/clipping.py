@@ -13,10 +13,7 @@ from verimove.layouts import CONTENTS_BODY, ENTITY_NONE, Entity
 from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import any_lane, f32, zero
-from verimove.maps.collision import placed
-from verimove.maps.collision.boxes import trace_box
-from verimove.maps.collision.query import Hull, miss, shape_hull
-from verimove.maps.collision.tables import Hit, Placement
+from verimove.maps.collision import Hit, Hull, Placement, miss, placed, shape_hull, trace_box
 
 # Of svFlags. ioquake3 rejects the handle of such an entity's model, and so ends the game at any query.
 _CAPSULE = 0x400

@@ -9,9 +9,7 @@ from verimove.game.access import SPARE
 from verimove.game.pages import PAGE, Pages
 from verimove.game.records import Annex
 from verimove.game.shortcuts import shortcuts
-from verimove.qvm import jit
-from verimove.qvm.instance import Engine, EngineName, open_engine
-from verimove.qvm.module import Module
+from verimove.qvm import Engine, EngineName, Module, jit, open_engine
 
 
 class _ByHash(NamedTuple):

@@ -10,10 +10,19 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from verimove.archives import damage_in, inflate
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath
-from verimove.gamefiles import PK3, is_pk3dir, members_of, paks_in, read_file, say_skipped, skipping
+from verimove.io import (
+    PK3,
+    StrPath,
+    damage_in,
+    inflate,
+    is_pk3dir,
+    members_of,
+    paks_in,
+    read_file,
+    say_skipped,
+    skipping,
+)
 
 MAX_FILES = 500_000  # folders and hidden files count too
 MAX_FILE_BYTES = 256 << 20

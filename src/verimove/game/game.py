@@ -11,9 +11,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from verimove.arguments import flag, integer
+from verimove.arguments import Array, flag, integer
 from verimove.errors import BadInput
-from verimove.files import StrPath
 from verimove.game import code, records, texts
 from verimove.game.admin import NEXTMAP, bounded_slots
 from verimove.game.batch import CALL, Batch
@@ -34,11 +33,9 @@ from verimove.game.records import (
 )
 from verimove.game.server import Ended, Server
 from verimove.game.snapshot import Clock, Origin, Snapshot, last_name
-from verimove.lowlevel.structs import Array
+from verimove.io import StrPath
 from verimove.maps import World
-from verimove.qvm import sources
-from verimove.qvm.instance import Engine, EngineName
-from verimove.qvm.module import Module
+from verimove.qvm import Engine, EngineName, Module, sources
 from verimove.threads import serialised
 
 STEPS = 1_000_000_000

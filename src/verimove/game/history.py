@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.game.batch import CALL
-from verimove.lowlevel.structs import Array
 
 Chain = tuple[Any, ...]  # empty; or an earlier chain, the calls after it, and their texts by row
 

@@ -4,9 +4,10 @@ import weakref
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.game.records import CUTS, MAX_AREAS, Leaf, Level, Model
-from verimove.lowlevel.structs import Array, allocate
+from verimove.lowlevel.structs import allocate
 from verimove.maps import World, bsp, entities
 
 _TOKEN_BYTES = 1023

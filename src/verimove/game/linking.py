@@ -7,7 +7,7 @@ from verimove.layouts import CONTENTS_BODY, CONTENTS_SOLID, Entity
 from verimove.lowlevel.pointers import view
 from verimove.lowlevel.structs import Ptr, UInt8, Vec
 from verimove.lowlevel.vectors import all_lanes, any_lane, f32, vec, where
-from verimove.maps.geometry import length
+from verimove.maps import length
 
 ENTITY_BYTES = Entity.dtype.itemsize
 _BRUSH_MODEL = 0xFFFFFF

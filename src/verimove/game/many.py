@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from verimove import threads as pool
+from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.game.game import Game
 from verimove.game.server import Ended
-from verimove.lowlevel.structs import Array
 
 
 def run_all(

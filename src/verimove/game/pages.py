@@ -9,10 +9,11 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.compiled import entry, inline
 from verimove.lowlevel.pointers import copy, view
-from verimove.lowlevel.structs import Array, Inline, Int64, Ptr, Struct, UInt8
-from verimove.qvm.machine import PAGE_BITS
+from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8
+from verimove.qvm import PAGE_BITS
 
 PAGE = 1 << PAGE_BITS
 _FOLDER = 256  # pages

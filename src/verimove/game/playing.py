@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.errors import BadInput
 from verimove.game import records
 from verimove.game.console import Console
 from verimove.game.schedule import LAST_TIME, LONGEST_LEAP, Schedule, frames_at
 from verimove.layouts import Command, PlayerState
-from verimove.lowlevel.structs import Array
 from verimove.threads import serialised
 
 _CALLS_AT_ONCE = 2048

@@ -18,16 +18,25 @@ from verimove.lowlevel.vectors import (
     with_z,
     zero,
 )
-from verimove.maps.collision.contents import contents_near, holds
-from verimove.maps.collision.memory import GROUND_REACH, SAMPLES, Memory
-from verimove.maps.collision.nearby import suits, try_nearby, walk_once
-from verimove.maps.collision.placed import add_solids, solid_contents
-from verimove.maps.collision.query import Hull, shape_hull
-from verimove.maps.collision.tables import Hit, Tracer
-from verimove.maps.collision.walk import walk
-from verimove.maps.geometry import sine_and_cosine
-from verimove.qvm.library import SIN, word
-from verimove.qvm.machine import Machine
+from verimove.maps import sine_and_cosine
+from verimove.maps.collision import (
+    GROUND_REACH,
+    SAMPLES,
+    Hit,
+    Hull,
+    Memory,
+    Tracer,
+    add_solids,
+    contents_near,
+    holds,
+    shape_hull,
+    solid_contents,
+    suits,
+    try_nearby,
+    walk,
+    walk_once,
+)
+from verimove.qvm import SIN, Machine, word
 
 PRINT, TRACE, POINT_CONTENTS, SNAP_VECTOR = 0, 24, 25, 42
 ANGLE_BITS, ANGLE_MIXER = 6, 0x1E3779B9

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.game import texts
 from verimove.game.records import (
     CONFIG_BYTES,
@@ -21,7 +21,6 @@ from verimove.game.records import (
 )
 from verimove.game.server import Server
 from verimove.layouts import Entity, PlayerState
-from verimove.lowlevel.structs import Array
 from verimove.threads import serialised
 
 ENTITY = Entity.dtype

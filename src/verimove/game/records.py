@@ -11,8 +11,8 @@ from verimove.compiled import inline
 from verimove.game.queries import Host
 from verimove.layouts import Command
 from verimove.lowlevel.structs import Elsewhere, Inline, Int16, Int64, Ptr, Struct, UInt8, Vec
-from verimove.maps.collision.memory import Memory
-from verimove.qvm.machine import Kind
+from verimove.maps.collision import Memory
+from verimove.qvm import Kind
 
 MAX_CLIENTS, MAX_ENTITIES, MAX_CONFIG_STRINGS, MAX_CVARS, MAX_AREAS = 64, 1024, 1024, 2048, 256
 NAME_BYTES, VALUE_BYTES, CONFIG_BYTES, INFO_BYTES, LINE_BYTES = 256, 1780, 8192, 1024, 9216

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.compiled import entry
 from verimove.game import calls as kernels
 from verimove.game.batch import CALL, Batch
 from verimove.game.records import FRAME, THINK, Server
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy, shift
-from verimove.lowlevel.structs import Array, Ptr
+from verimove.lowlevel.structs import Ptr
 
 LONGEST_LEAP = 60_000  # of the clock in one step, in ms
 LAST_TIME = 0x70000000  # past which ioquake3 shuts its server down, before the clock can wrap

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.arithmetic import turns
 from verimove.errors import BadInput, cause_of
 from verimove.game import calls as kernels
@@ -17,14 +18,10 @@ from verimove.game.disk import Disk
 from verimove.game.level import level_of
 from verimove.game.pages import Block, Pages
 from verimove.game.records import MAX_CLIENTS, MAX_CVARS, MESSAGES, Annex, Busy, Message, NewRule, Refusal
-from verimove.lowlevel.structs import Array, allocate, as_ctype
-from verimove.maps import World
-from verimove.maps.collision.memory import Memory
-from verimove.maps.world import Scratch
-from verimove.qvm import jit
-from verimove.qvm.instance import Engine, fault_of
-from verimove.qvm.machine import Kind
-from verimove.qvm.module import STACK_BYTES, Module
+from verimove.lowlevel.structs import allocate, as_ctype
+from verimove.maps import Scratch, World
+from verimove.maps.collision import Memory
+from verimove.qvm import STACK_BYTES, Engine, Kind, Module, fault_of, jit
 
 _SERVER = as_ctype(records.Server.dtype)
 _BUSY = as_ctype(Busy.dtype)

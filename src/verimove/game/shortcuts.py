@@ -9,8 +9,7 @@ from verimove.game.queries import ANGLE_BITS, ANGLE_MIXER, ONE_BITS, Angle, Host
 from verimove.game.records import MAX_CVARS, Annex, Server
 from verimove.game.traps import Trap
 from verimove.lowlevel.structs import offset_of
-from verimove.qvm.library import COS, SIN
-from verimove.qvm.module import Module
+from verimove.qvm import COS, SIN, Module
 
 
 def _same_angle(field: str, flipped: int) -> str:

@@ -9,9 +9,8 @@ from verimove.layouts import Entity
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import dot, f32
-from verimove.maps.bsp import MAX_DEPTH
-from verimove.maps.collision.tables import LEAF, SLANTED
-from verimove.maps.collision.walk import sides_touched
+from verimove.maps import MAX_DEPTH
+from verimove.maps.collision import LEAF, SLANTED, sides_touched
 
 _MOST_LEAVES = 128  # that the engine notes of one entity
 _STEPS_A_SPLIT = 10

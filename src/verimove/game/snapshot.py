@@ -8,8 +8,8 @@ from typing import Annotated, Any, NamedTuple, Self
 import msgspec
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath, replacing
 from verimove.game import records, texts
 from verimove.game.access import SPARE
 from verimove.game.command_buffer import MAX_TEXT, CommandBuffer
@@ -18,9 +18,8 @@ from verimove.game.history import Chain, flattened
 from verimove.game.pages import PAGE, Block, Pages
 from verimove.game.records import Annex
 from verimove.game.schedule import frame_msec
-from verimove.lowlevel.structs import Array
-from verimove.npz import Arrays
-from verimove.qvm.module import MAX_MEMORY
+from verimove.io import Arrays, StrPath, replacing
+from verimove.qvm import MAX_MEMORY
 
 FORMAT_VERSION = 2
 _Word = Annotated[int, msgspec.Meta(ge=-(1 << 31), lt=1 << 31)]

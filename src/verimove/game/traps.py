@@ -33,7 +33,7 @@ from verimove.game.records import (
 from verimove.layouts import Command, Entity
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Ptr, UInt8
-from verimove.qvm.library import COS, FIRST_BOT_CALL, LAST_BOT_CALL, MEMSET, SIN, STRNCPY, serve
+from verimove.qvm import COS, FIRST_BOT_CALL, LAST_BOT_CALL, MEMSET, SIN, STRNCPY, serve
 
 
 class Trap(IntEnum):

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Protocol, TypeVar, get_args, get_origin
 
 import numpy as np
-from numpy.typing import NDArray
+
+from verimove.arguments import Array
 
 T = TypeVar("T")
-Array = NDArray[Any]
 
 
 class Vec(Protocol):

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 
 _FLOAT32, _INT32 = np.dtype(np.float32), np.dtype(np.int32)
 _NO_STRIDES = np.zeros(8, np.int64)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 
 MAX_RECORDS = 1 << 20  # in any one lump that collision reads; the game's own tools stop at 1 << 17
 MAX_VERTICES = 1 << 23

@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import integer, real
+from verimove.arguments import Array, integer, real
 from verimove.layouts import CONTENTS_SOLID
-from verimove.lowlevel.structs import Array
 from verimove.maps import convex, entities
 from verimove.maps.collision.prepare_shapes import AXIAL_NORMALS
 from verimove.maps.compiler import Piece, to_bsp

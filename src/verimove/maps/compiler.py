@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.layouts import CONTENTS_SOLID
-from verimove.lowlevel.structs import Array
 from verimove.maps import bsp
 
 _LEAF_SIZE = 4

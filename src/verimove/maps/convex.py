@@ -8,7 +8,7 @@ import itertools
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.maps.collision.prepare_shapes import AXIAL_NORMALS
 
 MAX_PARTS = 128  # planes or points of one solid

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 
 SPAWN_POINT = np.dtype([("origin", "<f4", (3,)), ("angles", "<f4", (3,))])
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.files import StrPath, replacing
-from verimove.lowlevel.structs import Array
+from verimove.io import StrPath, replacing
 from verimove.maps.convex import WORLD_EDGE
 from verimove.maps.world import World
 

@@ -1,7 +1,6 @@
 """Loading maps from files, pk3s and folders."""
 
-from verimove.files import StrPath
-from verimove.gamefiles import Finder, Found
+from verimove.io import Finder, Found, StrPath
 from verimove.maps.bsp import COMPILE_FIRST
 from verimove.maps.world import World
 

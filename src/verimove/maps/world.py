@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import flag
+from verimove.arguments import Array, flag
 from verimove.errors import reading
-from verimove.files import StrPath, replacing
+from verimove.io import StrPath, replacing
 from verimove.layouts import ENTITY_WORLD, MASK_PLAYERSOLID
-from verimove.lowlevel.structs import Array, T, allocate
+from verimove.lowlevel.structs import T, allocate
 from verimove.maps import bsp, entities, patches
 from verimove.maps.arguments import broadcast, vectors, words
 from verimove.maps.collision import batch, placed
 from verimove.maps.collision.prepare import prepare
 from verimove.maps.collision.tables import Placement
 
-TRACE = np.dtype((np.record, batch.Trace.dtype))
+TRACE: np.dtype[np.void] = np.dtype((np.record, batch.Trace.dtype))
 _NOWHERE = np.zeros(3, np.float32)
 _IN_PLACE = allocate(Placement, 1).reshape(())  # the world model as it is
 

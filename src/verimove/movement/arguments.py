@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.layouts import Command, PlayerState
-from verimove.lowlevel.structs import Array
-from verimove.maps.arguments import words
+from verimove.maps import words
 
-PLAYER_STATE = PlayerState.dtype
+PLAYER_STATE: np.dtype[np.void] = PlayerState.dtype
 COMMAND = Command.dtype
 
 

@@ -6,9 +6,9 @@ the commands' own times do, they lie in the past and the player never moves agai
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.compiled import inline
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 
 MAX_FRAME_MSEC = 1000
 LAST_START = (1 << 31) - 1 - MAX_FRAME_MSEC  # of a frame

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.errors import WrongType
 from verimove.layouts import ANGLES
-from verimove.lowlevel.structs import Array
 from verimove.movement import clock
 from verimove.movement.arguments import COMMAND, check_states
 from verimove.movement.model import Model

@@ -7,10 +7,8 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import flag, integer
-from verimove.lowlevel.structs import Array
-from verimove.maps.arguments import vectors
-from verimove.maps.world import World
+from verimove.arguments import Array, flag, integer
+from verimove.maps import World, vectors
 from verimove.movement import runner, spawn
 from verimove.movement.arguments import check_batch, per_player
 from verimove.movement.records import EVERY_FRAME, FINAL, WITH_DETAILS

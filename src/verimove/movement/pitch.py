@@ -6,7 +6,7 @@ known game that adds something, uses the fields as docs/urban-terror.md lists th
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.movement.quake3.codes import STAT_WEAPONS
 
 _OFFSET = 2000

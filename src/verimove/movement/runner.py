@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove import threads as pool
+from verimove.arguments import Array
 from verimove.compiled import Entry
-from verimove.lowlevel.structs import Array, allocate
-from verimove.maps.collision.memory import Memory
-from verimove.maps.world import Scratch, World
+from verimove.lowlevel.structs import allocate
+from verimove.maps import Scratch, World
+from verimove.maps.collision import Memory
 from verimove.movement import clock
 from verimove.movement.arguments import PLAYER_STATE
 from verimove.movement.records import FINAL, WITH_DETAILS, Details

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.layouts import ANGLES, ENTITY_NONE
-from verimove.lowlevel.structs import Array
-from verimove.maps.world import World
+from verimove.maps import World
 
 _LIFT = 9  # the game puts a player this far above the spawn point
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.layouts import ANGLES
-from verimove.lowlevel.structs import Array
 from verimove.movement.commands import BUTTON_SPRINT, KEY, facing, frame_length, idle
 from verimove.movement.model import Model
 from verimove.movement.quake3 import codes

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 from verimove.qvm.module import STACK_BYTES, Module
 from verimove.qvm.opcodes import BRANCHES, LOADS, OPERAND_BYTES, Op
 from verimove.qvm.symbols import Symbols, kind_of, system_call_names

@@ -7,9 +7,9 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array, allocate
+from verimove.lowlevel.structs import allocate
 from verimove.qvm import interpreter, jit
 from verimove.qvm.library import host
 from verimove.qvm.machine import DEFAULT_STEPS, MAX_ARGUMENTS, MAX_STEPS, SPARE_BYTES, Fault, Kind, Machine

@@ -6,10 +6,10 @@ import struct
 
 import numpy as np
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.compiled import entry
 from verimove.errors import BadInput, reading
-from verimove.lowlevel.structs import Array, Ptr, UInt8
+from verimove.lowlevel.structs import Ptr, UInt8
 from verimove.qvm.opcodes import LEAVES, OPERAND_BYTES, TAKES, Op
 
 MAGIC, MAGIC_WITH_TARGETS = 0x12721444, 0x12721445

@@ -1,7 +1,6 @@
 """Loading modules from files, pk3s and folders."""
 
-from verimove.files import StrPath
-from verimove.gamefiles import Finder
+from verimove.io import Finder, StrPath
 from verimove.qvm.module import Module
 
 MAX_MODULE_BYTES = 64 << 20

@@ -5,9 +5,8 @@ import tomllib
 from importlib import resources
 from typing import NamedTuple
 
-from verimove.documents import read_text
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath
+from verimove.io import StrPath, read_text
 from verimove.qvm.module import Module
 
 MAX_BYTES = 16 << 20

@@ -10,10 +10,10 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import flag
+from verimove.arguments import Array, flag
 from verimove.errors import BadInput, suggestion
 from verimove.scene.items import MATERIAL, Body, check_kind
-from verimove.scene.numbers import Array, checked, checked_material, column
+from verimove.scene.numbers import checked, checked_material, column
 
 _DEFAULTS: dict[str, Any] = {
     field.name: field.default for field in dataclasses.fields(Body) if field.name not in ("name", "parent")

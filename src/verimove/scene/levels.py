@@ -3,14 +3,11 @@
 import numpy as np
 
 from verimove import maps
+from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.maps import patches
-from verimove.maps.bsp import PATCH, Bsp
-from verimove.scene import brushes
-from verimove.scene.facets import Shape, dots, runs
+from verimove.geometry import Shape, brushes, dots, runs, surface
+from verimove.maps import PATCH, Bsp, patches
 from verimove.scene.items import Map
-from verimove.scene.numbers import Array
-from verimove.scene.triangles import surface
 
 
 def level(item: Map) -> list[Shape]:

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.scene.items import ALL_LAYERS, MATERIAL
 
 # The engine squares products of lengths and speeds, which must neither overflow nor vanish.
 LARGEST, SMALLEST = 1e60, 1e-60
 
-Array = NDArray[Any]
 Rule = tuple[Callable[[Array], Array], str]
 
 

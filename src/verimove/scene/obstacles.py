@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.scene.facets import NO_FACETS, Facets, Shape, gathered, loose
+from verimove.geometry import MAX_BYTES, MAX_TRIANGLES, NO_FACETS, Facets, Shape, gathered, loose, surface
 from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface, kind_of
-from verimove.scene.numbers import Array, checked, checked_corners, checked_material, column
+from verimove.scene.numbers import checked, checked_corners, checked_material, column
 from verimove.scene.rows import frozen
-from verimove.scene.triangles import MAX_BYTES, MAX_TRIANGLES, surface
 
 S = TypeVar("S", bound=Surface)
 MAX_POINTS = 1 << 16
@@ -135,13 +135,13 @@ def _shapes(item: Obstacle) -> list[Shape]:
     with reading(label(item)):
         match item:
             case Convex():
-                from verimove.scene.hulls import hull  # SciPy is slow to import
+                from verimove.geometry import hull  # SciPy is slow to import
 
                 return [hull(np.array(item.points))]
             case Mesh(path=None):
                 return surface(np.asarray(item.vertices), np.asarray(item.triangles))
             case Mesh(path=str(path)):
-                from verimove.scene.mesh_files import read
+                from verimove.geometry import read
 
                 with reading(path):
                     return surface(*checked_mesh(*read(Path(path))))

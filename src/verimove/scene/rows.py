@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verimove.scene.numbers import Array
+from verimove.arguments import Array
 
 _MOST_TUPLES = 1 << 16
 

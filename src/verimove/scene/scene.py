@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from verimove.arguments import flag
 from verimove.errors import BadInput, WrongType, suggestion
+from verimove.geometry import Facets
 from verimove.scene.bodies import BodyTable
-from verimove.scene.facets import Facets
 from verimove.scene.items import (
     MATERIAL,
     ZERO,

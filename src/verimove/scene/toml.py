@@ -14,9 +14,8 @@ import msgspec
 import numpy as np
 import tomli_w
 
-from verimove.documents import parse_toml, read_text
 from verimove.errors import BadInput, reading, suggestion
-from verimove.files import StrPath, replacing
+from verimove.io import StrPath, parse_toml, read_text, replacing
 from verimove.scene.items import MATERIAL, Body, Box, Obstacle, Plane, Tether, plain
 from verimove.scene.scene import SETTINGS, Scene, Settings
 

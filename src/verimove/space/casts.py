@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
-from verimove.scene.numbers import checked
+from verimove.scene import checked
 from verimove.space.engine.casting import Cast, cast_all
 from verimove.space.engine.records import MOST_PERIODS
 from verimove.space.state import State

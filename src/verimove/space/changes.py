@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.errors import BadInput
-from verimove.scene import BodyTable, Tether
-from verimove.scene.numbers import checked
-from verimove.scene.scene import check_fit, check_name, check_tree, tether_label
+from verimove.scene import BodyTable, Tether, check_fit, check_name, check_tree, checked, tether_label
 from verimove.space import ties
 from verimove.space.engine import queries, roster
 from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, MOST_PERIODS

@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array, Struct, Word, allocate
+from verimove.arguments import Array
+from verimove.lowlevel.structs import Struct, Word, allocate
 from verimove.space.atomic import at_once
 from verimove.space.contact import entry, statics
 from verimove.space.contact.budget import STEPPED

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.arguments import integer
-from verimove.lowlevel.structs import Array, allocate
+from verimove.arguments import Array, integer
+from verimove.lowlevel.structs import allocate
 from verimove.space.engine.records import KINDS, Logged
 from verimove.space.state import State, grown
 

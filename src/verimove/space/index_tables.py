@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array, allocate
+from verimove.arguments import Array
+from verimove.lowlevel.structs import allocate
 from verimove.space.engine import calendar
 from verimove.space.engine.grid import OVERHANG, RING
 from verimove.space.engine.records import Cage, Cell, Link, Node, Shadow

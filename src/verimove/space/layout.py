@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 from verimove.space.engine import costs
 from verimove.space.engine.queries import POSITION, VELOCITY
 from verimove.space.engine.records import LONGEST_SIDE

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
-from verimove.scene import Box, Facets, Plane, Tether
-from verimove.scene.items import Surface, Vector
+from verimove.scene import Box, Facets, Plane, Surface, Tether, Vector
 from verimove.space import contact_state, ties
 from verimove.space.engine.queries import POSITION, SPIN, VELOCITY, kinetic_until_now
 from verimove.space.engine.records import INERTIA

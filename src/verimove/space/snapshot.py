@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from verimove.lowlevel.structs import Array, allocate
-from verimove.scene import MATERIAL, Box, Facets, Plane, Scene
-from verimove.scene.items import Surface, Vector
+from verimove.arguments import Array
+from verimove.lowlevel.structs import allocate
+from verimove.scene import MATERIAL, Box, Facets, Plane, Scene, Surface, Vector
 from verimove.space import contact_state, ties
 from verimove.space.contact.budget import STEPPED
 from verimove.space.contact.statics import lay_out

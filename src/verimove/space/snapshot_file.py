@@ -7,14 +7,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath, replacing
-from verimove.lowlevel.structs import Array
-from verimove.npz import Arrays
-from verimove.scene import MATERIAL, Plane, Scene
-from verimove.scene.items import plain
-from verimove.scene.numbers import column
-from verimove.scene.scene import DEEPEST_TREE
+from verimove.io import Arrays, StrPath, replacing
+from verimove.scene import DEEPEST_TREE, MATERIAL, Plane, Scene, column, plain
 from verimove.space.engine.records import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS, MOST_BINARY32
 from verimove.space.events import Log
 from verimove.space.snapshot import TABLES, Header, Snapshot, Table, revive

@@ -14,10 +14,8 @@ from numpy.typing import ArrayLike
 from verimove import scene as scenes
 from verimove.arguments import flag, integer, real
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath
-from verimove.scene import ALL_LAYERS, Body, BodyTable, Scene, Tether
-from verimove.scene.numbers import LARGEST
-from verimove.scene.scene import checked_tether
+from verimove.io import StrPath
+from verimove.scene import ALL_LAYERS, LARGEST, Body, BodyTable, Scene, Tether, checked_tether
 from verimove.space import casts, changes, contact_state, snapshot, snapshot_file
 from verimove.space.engine.records import CRUSHED
 from verimove.space.events import Log

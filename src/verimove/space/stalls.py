@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 from verimove.space import contact_state
 from verimove.space.engine import chatter
 from verimove.space.engine.records import GONE

@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput, suggestion
-from verimove.lowlevel.structs import Array, Struct, allocate, as_ctype
-from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene
-from verimove.scene.items import Surface
-from verimove.scene.scene import number_in
+from verimove.lowlevel.structs import Struct, allocate, as_ctype
+from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene, Surface, number_in
 from verimove.space.atomic import at_once
 from verimove.space.engine import queries, records, tree_building
 from verimove.space.engine.records import (

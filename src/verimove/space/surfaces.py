@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array, allocate
-from verimove.scene import MATERIAL, Box, Facets, Plane
-from verimove.scene.items import Surface
-from verimove.scene.scene import WALLS
+from verimove.arguments import Array
+from verimove.lowlevel.structs import allocate
+from verimove.scene import MATERIAL, WALLS, Box, Facets, Plane, Surface
 from verimove.space.engine import records
 from verimove.space.engine.records import Bounds, Corner, Facet
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.space.engine.records import GONE, Tether
 from verimove.space.state import State
 

@@ -3,6 +3,16 @@
 If Gymnasium is installed, importing this registers the environments under `verimove/`.
 """
 
+from typing import TYPE_CHECKING
+
+from verimove.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from verimove.tasks import environments, places, reach
+else:
+    __getattr__, __dir__ = on_first_use(__name__)
+
+
 _EPISODE_STEPS = {"Goal": 500, "Speed": 250}
 
 try:

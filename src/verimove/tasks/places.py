@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import Array
 from verimove.errors import BadInput, suggestion
-from verimove.lowlevel.structs import Array
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World, entities
 
 Where = str | ArrayLike  # "X,Y,Z", three numbers, or an entity's name

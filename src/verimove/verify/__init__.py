@@ -3,20 +3,25 @@
 from typing import TYPE_CHECKING
 
 from verimove.lazy import on_first_use
-from verimove.verify.compare import Mismatch, Report
-from verimove.verify.recordings import MovementRecording, TraceRecording, export, load, save
-from verimove.verify.replay import check
 
 if TYPE_CHECKING:
-    from verimove.verify import switches as switches
-    from verimove.verify.games.recording import GameRecording
-    from verimove.verify.games.saving import save_game
+    from verimove.recordings import (
+        Mismatch,
+        MovementRecording,
+        Report,
+        TraceRecording,
+        check,
+        export,
+        load,
+        save,
+    )
+    from verimove.recordings.games import GameRecording, save_game
+    from verimove.verify import campaign, junit, port
+    from verimove.verify.campaign import MOST_SAVED, Campaign
+    from verimove.verify.junit import Verdict, write_report
+else:
+    __getattr__, __dir__ = on_first_use(__name__)
 
-_HOMES = {
-    "GameRecording": "games.recording:GameRecording",
-    "save_game": "games.saving:save_game",
-    "switches": "switches:",
-}
 
 __all__ = [
     "GameRecording",
@@ -30,5 +35,3 @@ __all__ = [
     "save",
     "save_game",
 ]
-
-__getattr__, __dir__ = on_first_use(__name__, _HOMES)

@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 
 import joblib
 
-from verimove import cache
 from verimove.arguments import flag, integer
 from verimove.errors import BadInput, extra
+from verimove.io import cache
 
 T = TypeVar("T")
 R = TypeVar("R")

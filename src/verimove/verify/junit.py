@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from verimove.files import replacing
+from verimove.io import replacing
 
 _NOT_XML = re.compile("[^\t\n -\ud7ff\ue000-\ufffd]")
 

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
+from verimove.geometry import Polygons, runs
 from verimove.scene import Facets
-from verimove.scene.facets import runs
-from verimove.scene.polygons import Polygons
 from verimove.view.bounds import extents
 
 SOLID = "#3b3f45"

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
-from verimove.verify.compare import differs, flat_names
-from verimove.verify.recordings import MovementRecording, TraceRecording
+from verimove.recordings import MovementRecording, TraceRecording, differs, flat_names
 
 MOST_TAKES = 1000
 _MOST_TOLD = 6

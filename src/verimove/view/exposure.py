@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
-from verimove.maps.bsp import Bsp
-from verimove.scene.facets import dots
-from verimove.scene.polygons import Polygons
+from verimove.arguments import Array
+from verimove.geometry import Polygons, dots
+from verimove.maps import Bsp
 
 _GAP = 0.25  # by which a face is moved forward, to see what lies before it
 _SLIVER = 0.1

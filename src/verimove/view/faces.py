@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
-from verimove.scene.facets import runs
-from verimove.scene.polygons import Polygons
+from verimove.arguments import Array
+from verimove.geometry import Polygons, runs
 from verimove.view.stage import Colour, Layer
 
 STONE = (226, 229, 234)

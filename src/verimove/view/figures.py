@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from verimove.files import StrPath, replacing
+from verimove.io import StrPath, replacing
 from verimove.view.formats import picture_format
 
 

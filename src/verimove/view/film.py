@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.view import scenery
 from verimove.view.bounds import in_view
 from verimove.view.stage import Layer, Scale, Sight, Stage, Take, Track, ramp

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from verimove.errors import BadInput
-from verimove.files import StrPath
+from verimove.io import StrPath
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 

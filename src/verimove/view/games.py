@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from verimove import maps
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.game.records import BEGIN, THINK
-from verimove.lowlevel.structs import Array
+from verimove.game import BEGIN, THINK
 from verimove.verify import GameRecording
 from verimove.view import level, players
 from verimove.view.runs import MOST_FRAMES

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.view.figures import rgb
 from verimove.view.stage import BACKGROUND, Take, Track
 

@@ -11,14 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove import maps
+from verimove.arguments import Array
 from verimove.errors import reading
-from verimove.lowlevel.structs import Array
-from verimove.maps import World, entities
-from verimove.maps.bsp import PATCH, Bsp
-from verimove.maps.convex import WORLD_EDGE
-from verimove.scene import brushes
-from verimove.scene.facets import runs
-from verimove.scene.levels import patch_triangles, sides_and_bounds
+from verimove.geometry import brushes, runs
+from verimove.maps import PATCH, WORLD_EDGE, Bsp, World, entities
+from verimove.scene import patch_triangles, sides_and_bounds
 from verimove.view import faces
 from verimove.view.exposure import exposed
 from verimove.view.stage import Colour, Layer, Sight, Stage, Take

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from verimove.files import StrPath, replacing
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
+from verimove.io import StrPath, replacing
 from verimove.view.faces import box_faces, lit
 from verimove.view.stage import BACKGROUND, PLAYER, RAMP, SECTION, WHITE, Layer, Stage
 

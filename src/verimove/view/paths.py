@@ -7,9 +7,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from verimove.arguments import flag
-from verimove.files import StrPath
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array, flag
+from verimove.io import StrPath
 from verimove.maps import ENTITY_NONE, World
 from verimove.view.figures import save, shown
 from verimove.view.plan import COLOURS, floor_plan

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from verimove.files import StrPath
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
+from verimove.io import StrPath
 from verimove.view import faces, graphs, still
 from verimove.view.figures import draw_key, rgb, save, shown
 from verimove.view.stage import (

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.colors import to_rgb
 
 from verimove import maps
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 
 COLOURS = {"wall": "#3b3f45", "void": "#17181b", "liquid": "#7db8e8", "ice": "#c9f2ee"}
 _PIXELS = 320

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from verimove import maps
-from verimove.lowlevel.structs import Array
-from verimove.maps.convex import WORLD_EDGE
-from verimove.movement.typed import pressed
+from verimove.arguments import Array
+from verimove.maps import WORLD_EDGE
+from verimove.movement import pressed
 from verimove.view.level import HEADROOM
 from verimove.view.stage import Colour, Scale, Sight, Track
 

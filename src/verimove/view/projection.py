@@ -9,7 +9,7 @@ from matplotlib.collections import EllipseCollection
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Polygon, Rectangle
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.scene import Box, Plane, Tether
 from verimove.space import Space
 from verimove.view import cutaway

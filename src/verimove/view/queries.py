@@ -5,10 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from verimove import maps
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
-from verimove.verify.recorded import TRACE_RESULT
-from verimove.verify.recordings import TraceRecording
+from verimove.recordings import TRACE_RESULT, TraceRecording
 from verimove.view import disputes, level, players
 from verimove.view.disputes import MOST_TAKES
 from verimove.view.stage import RIGHT, WRONG, Colour, Stage, Take, Track

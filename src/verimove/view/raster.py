@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
-from verimove.scene.facets import runs
+from verimove.arguments import Array
+from verimove.geometry import runs
 from verimove.view.faces import areas
 
 _NOTHING = np.iinfo(np.int64).max

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from verimove import maps
-from verimove.lowlevel.structs import Array
-from verimove.tasks.reach.reach_map import ReachMap
+from verimove.arguments import Array
+from verimove.tasks.reach import ReachMap
 from verimove.view import level, players
 from verimove.view.stage import WHITE, Layer, Scale, Stage, Take, ramp
 

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from verimove.files import StrPath, check_writable
-from verimove.scene.numbers import checked
+from verimove.io import StrPath, check_writable
+from verimove.scene import checked
 from verimove.space import Space
 from verimove.view.figures import draw_key, save, shown
 from verimove.view.formats import picture_format

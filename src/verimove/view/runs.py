@@ -8,13 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove import maps
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model
-from verimove.verify.compare import fields
-from verimove.verify.recorded import MAIN_SET, Runs, spans
-from verimove.verify.recordings import MovementRecording
-from verimove.verify.replay import play, stretches
+from verimove.recordings import MAIN_SET, MovementRecording, Runs, fields, play, spans, stretches
 from verimove.view import disputes, level, players
 from verimove.view.disputes import MOST_TAKES
 from verimove.view.stage import RIGHT, WRONG, Stage, Take, Track

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
+from verimove.geometry import Polygons, units
 from verimove.scene import Facets
-from verimove.scene.facets import units
-from verimove.scene.polygons import Polygons
 from verimove.view import faces
 from verimove.view.stage import Layer
 

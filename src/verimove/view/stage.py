@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 
 Colour = tuple[int, int, int]
 BALLS, LINES, FACES = 1, 2, 3  # by their corners

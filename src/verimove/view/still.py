@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
-from verimove.scene.polygons import Polygons
+from verimove.arguments import Array
+from verimove.geometry import Polygons
 from verimove.view import faces, raster
 from verimove.view.stage import BACKGROUND, FACES, Layer, Sight
 

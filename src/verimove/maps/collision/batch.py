@@ -9,7 +9,7 @@ from verimove.maps.collision.nearby import suits, trace_nearby
 from verimove.maps.collision.placed import add_solids, contents_placed, solid_contents, trace_placed
 from verimove.maps.collision.query import Hull, shape_hull
 from verimove.maps.collision.tables import Hit, Placement, Tracer
-from verimove.maps.collision.walk import walk
+from verimove.maps.collision.tree_walk import walk
 
 
 class Trace(Struct):

@@ -10,7 +10,7 @@ from verimove.lowlevel.vectors import all_lanes, f32, f64, splat, vec, with_lane
 from verimove.maps.collision.query import Hull, Query, ask, bury, centre_hull, miss
 from verimove.maps.collision.shapes import overlaps
 from verimove.maps.collision.tables import AXIAL_QUADS, BRUSH, GAP, TAME, Hit, Quad, Shape
-from verimove.maps.collision.walk import sweep_solid
+from verimove.maps.collision.tree_walk import sweep_solid
 
 
 class _Brush(Struct):

@@ -6,8 +6,9 @@ leaf is the leaf's cell: the box that its axial ancestors cut out.
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.compiled import entry, inline
-from verimove.lowlevel.structs import Array, Ptr, allocate
+from verimove.lowlevel.structs import Ptr, allocate
 from verimove.lowlevel.vectors import all_lanes, f32, lane_numbers, maximum, minimum
 from verimove.maps.bsp import Bsp
 from verimove.maps.collision.nearby import MAX_HALF_SIZE

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import copy, local
-from verimove.lowlevel.structs import Array, Inline, Ptr, Struct, Vec, allocate
+from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec, allocate
 from verimove.lowlevel.vectors import f32, maximum, minimum, splat
 from verimove.maps.collision.octets import EDGE, LANES, pack
 

@@ -33,7 +33,7 @@ from verimove.maps.collision.shapes import (
     within_reach,
 )
 from verimove.maps.collision.tables import ANSWERS, GAP, Cell, Hit, Shape, Tracer
-from verimove.maps.collision.walk import walk
+from verimove.maps.collision.tree_walk import walk
 
 MAX_HALF_SIZE = f32(64)
 _SCATTER = 0x1E3779B97F4A7C15

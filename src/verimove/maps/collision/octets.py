@@ -9,10 +9,11 @@ from typing import Annotated
 import numpy as np
 from llvmlite import ir
 
+from verimove.arguments import Array
 from verimove.compiled import inline
 from verimove.lowlevel.loops import FINISHED, numbers_from
 from verimove.lowlevel.primitives import I8, I16, I32, I64, Builder, Value, primitive
-from verimove.lowlevel.structs import Array, Inline, Int16, Int64, Ptr, Struct, Vec, allocate
+from verimove.lowlevel.structs import Inline, Int16, Int64, Ptr, Struct, Vec, allocate
 from verimove.lowlevel.vectors import f32, lowest_bit, maximum, minimum, splat
 
 LANES = 8

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.compiled import apart, entry, inline, kernel
 from verimove.lowlevel.pointers import copy, local, shift
-from verimove.lowlevel.structs import Array, Int64, Ptr, Vec, Vec3
+from verimove.lowlevel.structs import Int64, Ptr, Vec, Vec3
 from verimove.lowlevel.vectors import any_lane, dot, f32, f64, vec, where
 from verimove.maps.collision.contents import Sample, sample_at
 from verimove.maps.collision.octets import LANES, Scan, clamped, touched
 from verimove.maps.collision.query import Hull, centre_hull
 from verimove.maps.collision.tables import Hit, Placement, Tracer
-from verimove.maps.collision.walk import walk
+from verimove.maps.collision.tree_walk import walk
 from verimove.maps.geometry import sine_and_cosine, view_axes
 
 

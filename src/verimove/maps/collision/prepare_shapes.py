@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array, allocate
+from verimove.arguments import Array
+from verimove.lowlevel.structs import allocate
 from verimove.maps.bsp import Bsp
 from verimove.maps.collision.octets import runs, starts
 from verimove.maps.collision.tables import AXIAL_QUADS, BRUSH, FACET, GAP, PATCH, Quad, Shape

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array, allocate
+from verimove.lowlevel.structs import allocate
 from verimove.maps.bsp import PATCH, Bsp
 from verimove.maps.patches import facets
 from verimove.maps.patches.bevels import Facet

@@ -1,1 +1,12 @@
 """The movement inside a game module, called alone with no game around it."""
+
+from typing import TYPE_CHECKING
+
+from verimove.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from verimove.movement.modules import calling, profile
+    from verimove.movement.modules.calling import lay_out
+    from verimove.movement.modules.profile import MAX_SETTINGS, SIZES, Profile, Setting
+else:
+    __getattr__, __dir__ = on_first_use(__name__)

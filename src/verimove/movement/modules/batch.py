@@ -4,17 +4,16 @@ from typing import Annotated
 
 from verimove.arithmetic import expect_turns
 from verimove.compiled import entry, inline
-from verimove.game.queries import Host
+from verimove.game import Host
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import call_address, copy, local, shift, view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8, Word
-from verimove.maps.collision.memory import Memory
-from verimove.maps.collision.tables import Tracer
+from verimove.maps.collision import Memory, Tracer
 from verimove.movement.clock import overflows
 from verimove.movement.modules.profile import MAX_SETTINGS
 from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details
 from verimove.movement.sharing import Share, my_turns
-from verimove.qvm.machine import MAX_ARGUMENTS, Machine
+from verimove.qvm import MAX_ARGUMENTS, Machine
 
 _MAX_STEADY = 4
 _DETAIL_WORDS = Details.dtype.itemsize // 4

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.game.queries import POINT_CONTENTS, TRACE
-from verimove.lowlevel.structs import Array, allocate
+from verimove.game import POINT_CONTENTS, TRACE
+from verimove.lowlevel.structs import allocate
 from verimove.movement.modules import batch
 from verimove.movement.modules import profile as profiles
 from verimove.movement.records import Details
-from verimove.qvm.instance import fresh_memory
-from verimove.qvm.module import STACK_BYTES, Module
+from verimove.qvm import STACK_BYTES, Module, fresh_memory
 
 Cvars = Mapping[str, float | str]
 CVAR_VALUES, CVAR = 8, struct.Struct("<fi")  # a vmCvar_t's value as a float and as an integer

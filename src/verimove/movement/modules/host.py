@@ -1,11 +1,10 @@
 """The system calls that a module's movement makes."""
 
 from verimove.compiled import apart, entry
-from verimove.game import queries
-from verimove.game.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host
+from verimove.game import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, queries
 from verimove.lowlevel.pointers import local
-from verimove.maps.collision.tables import Hit
-from verimove.qvm.library import COS, SIN, serve
+from verimove.maps.collision import Hit
+from verimove.qvm import COS, SIN, serve
 
 
 @apart

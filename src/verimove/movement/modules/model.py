@@ -7,20 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.arithmetic import turns
 from verimove.errors import BadInput
-from verimove.game.shortcuts import SAME_ANGLE
-from verimove.lowlevel.structs import Array, allocate
-from verimove.maps.arguments import words
-from verimove.maps.world import World
+from verimove.game import SAME_ANGLE
+from verimove.lowlevel.structs import allocate
+from verimove.maps import World, words
 from verimove.movement import runner
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
 from verimove.movement.modules import batch, calling, host
 from verimove.movement.modules.profile import Conditions, Profile
-from verimove.qvm.instance import EngineName, fault_of, open_engine
-from verimove.qvm.module import Module
+from verimove.qvm import EngineName, Module, fault_of, open_engine
 
 STEPS_A_FRAME = 1_000_000_000
 _OWN = -1  # as the setting `physics`: that of the model

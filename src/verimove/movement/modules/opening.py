@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-from verimove.files import StrPath
-from verimove.gamefiles import given_files
+from verimove.io import StrPath, given_files
 from verimove.movement.modules import profile as profiles
 from verimove.movement.modules.calling import Cvars, as_number
 from verimove.movement.modules.model import ModuleModel
-from verimove.qvm import sources
-from verimove.qvm.instance import EngineName
-from verimove.qvm.module import Module
+from verimove.qvm import EngineName, Module, sources
 
 
 def from_qvm(
@@ -29,7 +26,7 @@ def from_qvm(
     given = dict(cvars or {})
     chosen = _known(module, given) if profile is None else profiles.load(profile)
     if chosen is None:
-        from verimove.movement.modules.finding.keeping import found_in  # the host of whole games is large
+        from verimove.movement.discovery.keeping import found_in  # the host of whole games is large
 
         by_name = isinstance(physics, str) and not physics[:1].isdigit()  # "66ms" needs no switch
         chosen = found_in(module, given, engine, given_files(path, files), by_name).profile

@@ -8,9 +8,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from verimove.documents import parse_toml, read_text
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath
+from verimove.io import StrPath, parse_toml, read_text
 from verimove.layouts import Command, PlayerState
 from verimove.movement.records import MAX_TOUCHED
 

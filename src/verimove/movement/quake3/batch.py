@@ -6,8 +6,7 @@ from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift
 from verimove.lowlevel.structs import CACHE_LINE, Int64, Ptr, T
 from verimove.lowlevel.vectors import zero
-from verimove.maps.collision.memory import Memory
-from verimove.maps.collision.tables import Tracer
+from verimove.maps.collision import Memory, Tracer
 from verimove.movement.clock import overflows
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.frame import play_frame

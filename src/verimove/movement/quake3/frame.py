@@ -4,7 +4,7 @@ from verimove.arithmetic import DEGREES_PER_STEP, less, snap, turn, turn_of, wra
 from verimove.compiled import inline
 from verimove.layouts import CONTENTS_BODY, Command, PlayerState
 from verimove.lowlevel.vectors import f32, vec
-from verimove.maps.geometry import view_axes
+from verimove.maps import view_axes
 from verimove.movement.clock import MAX_FRAME_MSEC
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import gesture, move_legs, rest_torso, splash

@@ -4,15 +4,16 @@ import dataclasses
 import functools
 import json
 import numbers
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
 
 from verimove import arithmetic
+from verimove.arguments import Array
 from verimove.arithmetic import turns
 from verimove.layouts import ENTITY_NONE, MASK_PLAYERSOLID
-from verimove.lowlevel.structs import Array
-from verimove.maps.world import World
+from verimove.maps import World
 from verimove.movement import runner
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
@@ -56,7 +57,7 @@ class Quake3(Model):
             ):
                 raise ValueError(f"{name} must be a finite binary32 number, not {value!r}")
 
-    default_settings = as_settings(
+    default_settings: Mapping[str, Array] = as_settings(
         {
             "tracemask": MASK_PLAYERSOLID,
             "pmove_fixed": 0,

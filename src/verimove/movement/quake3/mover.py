@@ -5,13 +5,16 @@ from typing import Annotated
 from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_WORLD, MASK_WATER, PlayerState
 from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec
-from verimove.maps.collision.contents import contents_near
-from verimove.maps.collision.memory import Memory
-from verimove.maps.collision.near_list import covers
-from verimove.maps.collision.nearby import trace_nearby
-from verimove.maps.collision.placed import solid_contents
-from verimove.maps.collision.query import Hull
-from verimove.maps.collision.tables import Hit, Tracer
+from verimove.maps.collision import (
+    Hit,
+    Hull,
+    Memory,
+    Tracer,
+    contents_near,
+    covers,
+    solid_contents,
+    trace_nearby,
+)
 from verimove.movement.records import MAX_TOUCHED
 
 FEET, WAIST, EYES, AHEAD = range(4)  # the places at which a player samples the world's contents

@@ -7,8 +7,8 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import cross, dot, f32, with_z, zero
-from verimove.maps.collision.tables import Hit
-from verimove.maps.geometry import normalize
+from verimove.maps import normalize
+from verimove.maps.collision import Hit
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.mover import Mover, add_event, touch, trace
 

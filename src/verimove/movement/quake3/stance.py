@@ -5,9 +5,7 @@ from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_NONE, MASK_WATER, SURF_NODAMAGE
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.vectors import all_lanes, dot, f32, same_bits, sqrt, vec, with_lane, with_z
-from verimove.maps.collision.memory import GROUND_REACH
-from verimove.maps.collision.query import shape_hull
-from verimove.maps.collision.tables import Hit
+from verimove.maps.collision import GROUND_REACH, Hit, shape_hull
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import footstep_event, force_legs, leap
 from verimove.movement.quake3.mover import (

@@ -8,7 +8,7 @@ from verimove.compiled import inline, kernel
 from verimove.layouts import CONTENTS_SOLID, ENTITY_NONE, MASK_PLAYERSOLID, SURF_SLICK
 from verimove.lowlevel.structs import Vec
 from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z, zero
-from verimove.maps.geometry import length, normalize
+from verimove.maps import length, normalize
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.animation import leap, point_legs
 from verimove.movement.quake3.mover import AHEAD, Mover, add_event, contents

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.oracles.collision.facets import facets_of
 from verimove.oracles.collision.grid import flatten
 from verimove.oracles.collision.records import (

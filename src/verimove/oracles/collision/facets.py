@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.oracles.collision.grid import Grid
 from verimove.oracles.collision.polygons import (
     MAP_LIMIT,

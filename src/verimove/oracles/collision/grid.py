@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.oracles.collision.polygons import NEAR, dot
 
 _FLAT_ENOUGH = 16  # how far a curve may stray from the chord that replaces it

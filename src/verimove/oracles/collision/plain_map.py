@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.oracles.collision import bsp
 from verimove.oracles.collision.records import World
 from verimove.oracles.collision.sweep import Result

@@ -5,7 +5,7 @@ A plane is four numbers: its normal, then its distance. A polygon is (N, 3), and
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 
 MAP_LIMIT = np.float32(65535)
 NEAR = np.float64(0.1)

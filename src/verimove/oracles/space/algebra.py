@@ -4,7 +4,7 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Ptr
-from verimove.scene.items import Vector
+from verimove.scene import Vector
 
 Matrix = tuple[Vector, Vector, Vector]
 

@@ -5,7 +5,7 @@ from verimove.oracles.space.algebra import load, scale, store
 from verimove.oracles.space.forces import give, opening_at_end, press, rub
 from verimove.oracles.space.gaps import ROUNDING, partner
 from verimove.oracles.space.records import Stepping, Touch, Watch, World
-from verimove.scene.items import ZERO
+from verimove.scene import ZERO
 
 _SETTLED = 1e-11  # of the speed at stake
 _SWEEPS, _MOST_SWEEPS = 2000, 1e7  # a heavy body on a light one takes more, by the ratio of their masses

@@ -6,7 +6,7 @@ from collections import deque
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.oracles.space.motion import place_all, restart
 from verimove.oracles.space.records import NONE, Motion, Pose
 from verimove.scene import Body, Scene

@@ -4,7 +4,7 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Double, Ptr
 from verimove.oracles.space.algebra import cross, dot, load, scale, subtract
 from verimove.oracles.space.records import BLOCK, CAPSULE, TRIANGLE, Watch
-from verimove.scene.items import ZERO, Vector
+from verimove.scene import ZERO, Vector
 
 _FLAT = 1e-24  # a triangle with a squared sine below this has no plane that can be trusted
 

@@ -4,7 +4,7 @@ from verimove.compiled import inline, kernel
 from verimove.oracles.space.algebra import add, dot, load, scale, store, subtract
 from verimove.oracles.space.projections import is_driven, is_involved, project, restoring, spread
 from verimove.oracles.space.records import NONE, Stepping, Touch, Watch, World
-from verimove.scene.items import ZERO
+from verimove.scene import ZERO
 
 
 @inline

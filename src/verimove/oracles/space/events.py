@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 
 
 class Event(NamedTuple):

@@ -9,7 +9,7 @@ from verimove.oracles.space.algebra import across, add, capped, cross, dot, load
 from verimove.oracles.space.gaps import ROUNDING
 from verimove.oracles.space.impacts import LEVERAGE, slip
 from verimove.oracles.space.records import NONE, Motion, Pose, Stepping, Touch, Watch, World
-from verimove.scene.items import ZERO, Vector
+from verimove.scene import ZERO, Vector
 
 _SETTLED = 1e-7  # of the greatest change of speed that a contact makes in the step
 # A contrary run starts as if every body were swelling, by less in each of these sweeps. Where friction can

@@ -11,7 +11,7 @@ from verimove.compiled import inline, kernel
 from verimove.oracles.space.algebra import add, divide, dot, load, norm, scale, subtract
 from verimove.oracles.space.distances import arrow_to
 from verimove.oracles.space.records import BALL, NONE, PLANE, Pose, Watch
-from verimove.scene.items import Vector
+from verimove.scene import Vector
 
 # The relative error of a value that took a handful of operations.
 ROUNDING = 8 * sys.float_info.epsilon

@@ -8,7 +8,7 @@ from verimove.oracles.space.algebra import across, add, capped, cross, dot, load
 from verimove.oracles.space.gaps import MEASURABLE, partner, read, resting_gap
 from verimove.oracles.space.motion import place, restart_from
 from verimove.oracles.space.records import NONE, Finding, Motion, Pose, Watch, World
-from verimove.scene.items import Vector
+from verimove.scene import Vector
 
 LEVERAGE = 5 / 2  # the mass of a uniform solid sphere times its radius squared, over its moment of inertia
 _EARLY = 16  # times the gap at which an engine may end the bouncing

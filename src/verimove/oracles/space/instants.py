@@ -12,7 +12,7 @@ from verimove.oracles.space.projections import involve, is_involved
 from verimove.oracles.space.records import NONE, Stepping, Touch, World
 from verimove.oracles.space.supports import can_support, drives_into_a_support, strike_supported
 from verimove.oracles.space.touches import SKIN, share_a_body
-from verimove.scene.items import ZERO
+from verimove.scene import ZERO
 
 _MOST_IMPACTS, _MORE_A_CONTACT = 16_384, 64
 _ALMOST = 16  # times the tolerance: a gap that another run of the same scene may have as shut

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.oracles.space.impacts import resolve
 from verimove.oracles.space.pairs import Pairs
 from verimove.oracles.space.records import NONE, Finding, Overlap
 from verimove.oracles.space.search import search
 from verimove.oracles.space.worlds import world_of
-from verimove.scene.items import Vector
+from verimove.scene import Vector
 
 
 class Meeting(NamedTuple):

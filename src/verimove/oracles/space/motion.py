@@ -4,7 +4,7 @@ from verimove.compiled import entry, kernel
 from verimove.lowlevel.structs import Double, Ptr
 from verimove.oracles.space.algebra import add, apply, cross, load, norm, rotation, scale, store, subtract
 from verimove.oracles.space.records import NONE, Motion, Pose
-from verimove.scene.items import ZERO, Vector
+from verimove.scene import ZERO, Vector
 
 
 @kernel

@@ -5,9 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 from verimove.oracles.space.bodies import Bodies, centres
 from verimove.oracles.space.events import Event, Unsettled
 from verimove.oracles.space.gaps import ROUNDING

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.oracles.space.bodies import Bodies, centres
 from verimove.oracles.space.pieces import Piece, pieces_of
 from verimove.oracles.space.records import BALL, NONE, PLANE, Watch
-from verimove.scene import MATERIAL, Body, Box, Plane, Scene
-from verimove.scene.items import ZERO, Material, Surface, Vector
+from verimove.scene import MATERIAL, ZERO, Body, Box, Material, Plane, Scene, Surface, Vector
 
 Own = tuple[float | None, ...]  # a value for each key of a material
 

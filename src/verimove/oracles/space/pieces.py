@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.oracles.space.records import BLOCK, CAPSULE, HULL, TRIANGLE
 from verimove.scene import Block, Capsule, Convex, Facets, Mesh, Scene
 

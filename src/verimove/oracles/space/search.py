@@ -20,7 +20,7 @@ from verimove.oracles.space.gaps import (
 )
 from verimove.oracles.space.motion import place
 from verimove.oracles.space.records import NONE, Finding, Pose, Watch, World
-from verimove.scene.items import ZERO, Vector
+from verimove.scene import ZERO, Vector
 
 # Readings for one pair in one window. A graze that misses or cuts by d takes some tens of sqrt(radius / d).
 BUDGET = 1 << 22

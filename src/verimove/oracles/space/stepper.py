@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verimove.arguments import flag, integer, real
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array, flag, integer, real
 from verimove.oracles.space.bodies import Bodies, centres
 from verimove.oracles.space.gaps import MEASURABLE
 from verimove.oracles.space.pairs import Pairs

@@ -13,7 +13,7 @@ from verimove.oracles.space.motion import place
 from verimove.oracles.space.records import NONE, Pose, Stepping, World
 from verimove.oracles.space.touches import choose_lasting, gather, look, place_now, pull_on
 from verimove.oracles.space.wedges import is_wedged
-from verimove.scene.items import Vector
+from verimove.scene import Vector
 
 _SWEEPS, _SWEEPS_IN_A_SQUEEZE = 200, 2000
 _MENDING_SWEEPS = 8

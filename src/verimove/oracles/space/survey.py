@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.arguments import integer
+from verimove.arguments import Array, integer
 from verimove.compiled import entry, kernel
-from verimove.lowlevel.structs import Array, Ptr
+from verimove.lowlevel.structs import Ptr
 from verimove.oracles.space.algebra import add, load, norm, scale, store, subtract
 from verimove.oracles.space.distances import arrow_to
 from verimove.oracles.space.pairs import Pairs
 from verimove.oracles.space.records import NONE, PLANE, Motion, Touch, Watch, World
 from verimove.oracles.space.touches import look
 from verimove.oracles.space.worlds import Holder, world_of
-from verimove.scene.items import Vector
+from verimove.scene import Vector
 
 
 @entry("the oracle's survey")

@@ -10,7 +10,7 @@ from verimove.oracles.space.algebra import load, norm, store
 from verimove.oracles.space.gaps import Reading, partner, read, resting_gap, separation
 from verimove.oracles.space.motion import place
 from verimove.oracles.space.records import NONE, PLANE, Pose, Stepping, Touch, Watch, World
-from verimove.scene.items import ZERO
+from verimove.scene import ZERO
 
 SKIN = 1 / 16  # of the resting gap, so that the edge of a flush face is met too slowly to be an impact
 _HASTE = 4  # times the height at which a contrary run ends the bouncing

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array, Struct
+from verimove.arguments import Array
+from verimove.lowlevel.structs import Struct
 from verimove.oracles.space.pairs import Pairs
 from verimove.oracles.space.records import Pose, World
 

@@ -5,8 +5,9 @@ through it, and whoever hosts the game answers them. It reads no bytecode, and i
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from verimove.lazy import on_first_use
 from verimove.oracles.urt import (
     afloat,
     contact,
@@ -19,6 +20,17 @@ from verimove.oracles.urt import (
     substep,
     view,
 )
+
+if TYPE_CHECKING:
+    from verimove.oracles.urt import codes
+    from verimove.oracles.urt.arithmetic import along_plane, dot, signed, vector
+    from verimove.oracles.urt.functions import Function, Kind
+    from verimove.oracles.urt.game import COMMAND, FIELDS, FLOAT, INT, TRACE, VECTOR, Format, Game
+    from verimove.oracles.urt.records import Command, Trace, Triple
+    from verimove.oracles.urt.view import basis
+else:
+    __getattr__, __dir__ = on_first_use(__name__)
+
 
 Oracle = Callable[..., Any]
 

@@ -1,16 +1,23 @@
 """The plain engine: one instruction at a time, as docs/bytecode.md describes them."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
 from verimove.compiled import entry, inline
+from verimove.lazy import on_first_use
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.structs import Inline, Ptr, Struct
 from verimove.qvm.interpreter.program import Program, program_of
 from verimove.qvm.interpreter.step import FULL, LARGEST_STACK, RUNNING, SMALL_STACK, Thread, begin, execute
 from verimove.qvm.machine import Machine
 from verimove.qvm.module import Module
+
+if TYPE_CHECKING:
+    from verimove.qvm.interpreter.arithmetic import holds
+    from verimove.qvm.interpreter.step import RETURNED, load, width
+else:
+    __getattr__, __dir__ = on_first_use(__name__)
 
 
 class _Stack(Struct):

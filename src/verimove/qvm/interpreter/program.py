@@ -4,7 +4,8 @@ import weakref
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array, Int64, Ptr, Struct, UInt8
+from verimove.arguments import Array
+from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8
 from verimove.qvm.machine import Kind
 from verimove.qvm.module import MAX_OPERANDS, Module
 from verimove.qvm.opcodes import LEAVES, TAKES, Op

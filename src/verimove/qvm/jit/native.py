@@ -11,7 +11,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from verimove import cache
+from verimove.io import cache
 from verimove.lowlevel import backend
 
 LOCK = threading.RLock()

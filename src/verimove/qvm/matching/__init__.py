@@ -1,9 +1,11 @@
 """Pairing the functions of two modules, and listing the constants that differ. See docs/match.md."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from verimove.errors import BadInput
-from verimove.files import StrPath
+from verimove.io import StrPath
+from verimove.lazy import on_first_use
 from verimove.qvm.disassembler import Listing
 from verimove.qvm.matching.alignment import align
 from verimove.qvm.matching.constants import Comparison, Reader
@@ -13,6 +15,12 @@ from verimove.qvm.matching.pairing import Pairing
 from verimove.qvm.matching.report import Match, Pair, Unpaired
 from verimove.qvm.module import Module
 from verimove.qvm.symbols import Symbols, read_symbols
+
+if TYPE_CHECKING:
+    from verimove.qvm.matching.names import symbol_file
+    from verimove.qvm.matching.report import Constant
+else:
+    __getattr__, __dir__ = on_first_use(__name__)
 
 
 def match(

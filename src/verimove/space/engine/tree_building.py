@@ -3,6 +3,7 @@
 import math
 
 from verimove.compiled import entry, inline, kernel
+from verimove.geometry import ROUNDING
 from verimove.lowlevel.structs import Ptr, Struct, Triple
 from verimove.lowlevel.triples import (
     along,
@@ -18,7 +19,6 @@ from verimove.lowlevel.triples import (
     triple,
 )
 from verimove.lowlevel.vectors import f32
-from verimove.scene.facets import ROUNDING
 from verimove.space.engine.records import NEVER, Bounds, Engine, Facet
 from verimove.space.engine.tree import facet_range
 

@@ -1,13 +1,18 @@
 """Gymnasium environments: reach a goal, and gain speed. See docs/environments.md."""
 
-# ruff: noqa: E402
+from typing import TYPE_CHECKING
+
 from verimove.errors import extra
+from verimove.lazy import on_first_use
 
-extra("gymnasium", "an environment")
+if TYPE_CHECKING:
+    from verimove.tasks.environments.crowd import STATE
+    from verimove.tasks.environments.custom import Moment
+    from verimove.tasks.environments.records import ACTION_WIDTH
+    from verimove.tasks.environments.single import GoalEnv, SpeedEnv
+    from verimove.tasks.environments.vector import GoalVectorEnv, SpeedVectorEnv
+else:
+    __getattr__, __dir__ = on_first_use(__name__)
 
-from verimove.tasks.environments.crowd import STATE
-from verimove.tasks.environments.custom import Moment
-from verimove.tasks.environments.single import GoalEnv, SpeedEnv
-from verimove.tasks.environments.vector import GoalVectorEnv, SpeedVectorEnv
 
 __all__ = ["STATE", "GoalEnv", "GoalVectorEnv", "Moment", "SpeedEnv", "SpeedVectorEnv"]

@@ -5,12 +5,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import Array
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.compiled import entry, inline
 from verimove.layouts import ANGLES, Command, PlayerState
-from verimove.lowlevel.structs import Array, Ptr
+from verimove.lowlevel.structs import Ptr
 from verimove.lowlevel.vectors import f32, maximum, minimum, round_to_even, splat, vec
-from verimove.movement.commands import BUTTON_SPRINT, KEY
+from verimove.movement import BUTTON_SPRINT, KEY
 from verimove.tasks.environments.records import ACTION_WIDTH, Action, Task
 
 _PRESSED = f32(1 / 3)

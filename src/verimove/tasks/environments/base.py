@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import error, spaces
 
+from verimove.arguments import Array
 from verimove.errors import WrongType
-from verimove.lowlevel.structs import Array
 from verimove.maps import World
 from verimove.movement import Model
 from verimove.tasks.environments import picture

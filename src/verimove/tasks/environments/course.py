@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from verimove import movement
+from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.layouts import ENTITY_NONE
-from verimove.lowlevel.structs import Array
 from verimove.maps import World
 from verimove.tasks import places
 from verimove.tasks.environments.options import Options

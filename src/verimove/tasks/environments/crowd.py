@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove import threads as pool
+from verimove.arguments import Array
 from verimove.arithmetic import DEGREES_PER_STEP, turns
-from verimove.lowlevel.structs import Array, allocate
-from verimove.movement import COMMAND, PLAYER_STATE
-from verimove.movement.sharing import TICKET_WORDS
+from verimove.lowlevel.structs import allocate
+from verimove.movement import COMMAND, PLAYER_STATE, TICKET_WORDS
 from verimove.tasks.environments import course
 from verimove.tasks.environments.moving import Movers
 from verimove.tasks.environments.options import Options

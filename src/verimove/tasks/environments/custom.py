@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 
 
 class Moment(NamedTuple):

@@ -6,13 +6,13 @@ from typing import Annotated
 import numpy as np
 from llvmlite import ir
 
+from verimove.arguments import Array
 from verimove.compiled import inline
 from verimove.lowlevel.primitives import I64, Builder, Value, primitive
-from verimove.lowlevel.structs import Array, Inline, Int64, Ptr, Struct, allocate
-from verimove.maps.collision.memory import Memory
-from verimove.maps.world import Scratch, World
-from verimove.movement.records import FINAL
-from verimove.movement.runner import Kernel
+from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, allocate
+from verimove.maps import Scratch, World
+from verimove.maps.collision import Memory
+from verimove.movement import FINAL, Kernel
 
 _WORDS = 32  # more than any move_all takes; a C function ignores the rest
 

@@ -9,11 +9,10 @@ from gymnasium import Space
 from numpy.typing import ArrayLike
 
 from verimove import maps, movement
-from verimove.arguments import integer, real
+from verimove.arguments import Array, integer, real
 from verimove.errors import BadInput, suggestion
-from verimove.files import StrPath
-from verimove.lowlevel.structs import Array
-from verimove.movement.commands import frame_length
+from verimove.io import StrPath
+from verimove.movement import frame_length
 from verimove.tasks.environments.records import MAX_FRAMES
 
 MAX_RAYS = 1 << 16

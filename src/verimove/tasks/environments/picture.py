@@ -3,7 +3,7 @@
 import numpy as np
 
 from verimove import maps
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.tasks.environments.options import directions
 from verimove.tasks.environments.records import GOAL_RADIUS
 

@@ -6,10 +6,7 @@ from verimove.layouts import ANGLES, ENTITY_NONE, MASK_PLAYERSOLID, PlayerState
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.structs import Ptr, Vec
 from verimove.lowlevel.vectors import f32, maximum, minimum, round_to_even, splat, vec, zero
-from verimove.maps.collision.placed import add_solids
-from verimove.maps.collision.query import Hull, shape_hull
-from verimove.maps.collision.tables import Hit, Tracer
-from verimove.maps.collision.walk import walk
+from verimove.maps.collision import Hit, Hull, Tracer, add_solids, shape_hull, walk
 from verimove.movement.quake3 import codes
 from verimove.tasks.environments.records import (
     BODY_WIDTH,

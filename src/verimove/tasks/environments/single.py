@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.tasks.environments.acting import checked_actions
 from verimove.tasks.environments.base import METADATA, SEED_BITS, Base
 from verimove.tasks.environments.crowd import Crowd, Outcome

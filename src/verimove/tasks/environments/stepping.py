@@ -8,10 +8,9 @@ from verimove.layouts import ANGLES, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift
 from verimove.lowlevel.structs import CACHE_LINE, Double, Ptr
 from verimove.lowlevel.vectors import f32, f64, vec, with_z
-from verimove.maps.collision.tables import Tracer
-from verimove.maps.geometry import length
-from verimove.movement.clock import LAST_START, MAX_FRAME_MSEC
-from verimove.movement.sharing import Share, my_turns
+from verimove.maps import length
+from verimove.maps.collision import Tracer
+from verimove.movement import LAST_START, MAX_FRAME_MSEC, Share, my_turns
 from verimove.tasks.environments.acting import steer
 from verimove.tasks.environments.moving import Caller, move
 from verimove.tasks.environments.records import GOAL_RADIUS, MAX_FRAMES, RUNNING_SPEED, Action, Episode, Task

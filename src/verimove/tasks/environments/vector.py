@@ -9,8 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
-from verimove.arguments import integer
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array, integer
 from verimove.tasks.environments.acting import checked_actions
 from verimove.tasks.environments.base import METADATA, SEED_BITS, Base
 from verimove.tasks.environments.crowd import NO_LIMIT, Crowd, Outcome

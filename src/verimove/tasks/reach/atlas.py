@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.compiled import entry, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.pointers import shift, view
-from verimove.lowlevel.structs import Array, Int64, Ptr, Struct, T, UInt8, Vec
+from verimove.lowlevel.structs import Int64, Ptr, Struct, T, UInt8, Vec
 from verimove.lowlevel.vectors import f32, floor, vec
-from verimove.maps.geometry import length
+from verimove.maps import length
 from verimove.tasks.reach.piloting import level
 from verimove.tasks.reach.records import NEVER, NO_CELL, Cell, Chart, Link, Node, Table
 

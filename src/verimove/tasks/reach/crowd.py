@@ -7,7 +7,7 @@ import numpy as np
 
 from verimove import maps, movement
 from verimove import threads as pool
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.tasks.reach import judging, piloting, technique
 from verimove.tasks.reach.records import NEVER, NO_CELL, Node, Pilot
 

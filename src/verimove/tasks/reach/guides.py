@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.tasks.places import GOAL_RADIUS
 from verimove.tasks.reach.atlas import INSTANT, Atlas
 from verimove.tasks.reach.records import NEVER, Footprint, Guide, Signpost

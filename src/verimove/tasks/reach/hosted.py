@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove import maps, movement
+from verimove.arguments import Array
 from verimove.compiled import entry
 from verimove.game import Game
 from verimove.layouts import PlayerState
-from verimove.lowlevel.structs import Array, Ptr, Struct, Vec3
+from verimove.lowlevel.structs import Ptr, Struct, Vec3
 from verimove.lowlevel.vectors import all_lanes, maximum, minimum
 from verimove.tasks.reach import judging, piloting
 from verimove.tasks.reach.crowd import Crowd, Players

@@ -6,8 +6,8 @@ from verimove.compiled import entry, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.structs import Int64, Ptr, Vec
 from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z
-from verimove.maps.geometry import length
-from verimove.movement.quake3.codes import PM_NORMAL, PMF_DUCKED
+from verimove.maps import length
+from verimove.movement.quake3 import PM_NORMAL, PMF_DUCKED
 from verimove.tasks.reach.atlas import cell_key, known_cell, packed, scattered
 from verimove.tasks.reach.piloting import level
 from verimove.tasks.reach.records import NEVER, NO_CELL, Chart, Crowding, Guide, Node, Pilot

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from verimove import maps
+from verimove.arguments import Array
 from verimove.layouts import ENTITY_NONE
-from verimove.lowlevel.structs import Array
 from verimove.tasks import places
 from verimove.tasks.reach.crowd import Crowd
 from verimove.tasks.reach.trails import Trail

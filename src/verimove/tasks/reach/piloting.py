@@ -7,9 +7,8 @@ from verimove.layouts import ANGLES, ENTITY_NONE, Command, PlayerState
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.structs import Ptr, UInt8, Vec
 from verimove.lowlevel.vectors import f32, with_z
-from verimove.maps.geometry import length
-from verimove.movement.quake3.codes import PM_NORMAL
-from verimove.movement.quake3.steering import JUMP_KEY
+from verimove.maps import length
+from verimove.movement.quake3 import JUMP_KEY, PM_NORMAL
 from verimove.tasks.reach.records import (
     AIR,
     CROUCH,

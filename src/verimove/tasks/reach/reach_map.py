@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath, replacing
-from verimove.lowlevel.structs import Array
-from verimove.npz import Arrays
+from verimove.io import Arrays, StrPath, replacing
 
 FORMAT_VERSION = 1
 MAX_PLACES = 1 << 22

@@ -9,13 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from verimove import maps, movement, verify
-from verimove.arguments import integer, real
+from verimove.arguments import Array, Progress, integer, real
 from verimove.errors import BadInput
-from verimove.files import StrPath
-from verimove.game import Game
-from verimove.game.game import CVARS
-from verimove.lowlevel.structs import Array
-from verimove.movement.commands import generator
+from verimove.game import CVARS, Game
+from verimove.io import StrPath
+from verimove.movement import generator
 from verimove.tasks import places
 from verimove.tasks.places import Where
 from verimove.tasks.reach import starting
@@ -24,7 +22,7 @@ from verimove.tasks.reach.crowd import Players
 from verimove.tasks.reach.hosted import GamePlayers
 from verimove.tasks.reach.reach_map import ReachMap
 from verimove.tasks.reach.records import INSIDE
-from verimove.tasks.reach.search import Progress, Search
+from verimove.tasks.reach.search import Search
 
 MAX_MSEC = 200  # of a frame
 _NOWHERE = np.full(3, 1e8, np.float32)  # the goal of a survey

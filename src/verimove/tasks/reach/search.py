@@ -2,12 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array, Progress
 from verimove.tasks.reach.atlas import Atlas
 from verimove.tasks.reach.crowd import Players
 from verimove.tasks.reach.guides import Field, Guiding
@@ -16,7 +15,6 @@ from verimove.tasks.reach.records import NO_CELL, Crowding
 from verimove.tasks.reach.sweep import Outcome, Plan, sweep
 from verimove.tasks.reach.trails import Trail
 
-Progress = Callable[[int, int], object]  # told how much of the budget is spent, of how much
 MAX_ROUTE_MSEC = 600_000
 _PACE = 1.6  # times the player's running speed
 _DEPTH = 256  # below the map, at which a fall is given up

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from verimove import maps, movement
+from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.game import Game
-from verimove.lowlevel.structs import Array
-from verimove.movement import codes
-from verimove.movement.spawn import at_rest
+from verimove.movement import at_rest, codes
 from verimove.tasks import places
 
 _RESTING_MSEC, _GLANCE_MSEC = 4000, 200

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove import maps
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.tasks.reach import judging, piloting
 from verimove.tasks.reach.atlas import Atlas
 from verimove.tasks.reach.crowd import Crowd, Players

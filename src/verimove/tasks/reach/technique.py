@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from verimove import maps, movement
+from verimove.arguments import Array
 from verimove.layouts import ANGLES, ENTITY_NONE, ENTITY_WORLD
-from verimove.lowlevel.structs import Array
-from verimove.movement.commands import BUTTON_SPRINT, KEY
+from verimove.movement import BUTTON_SPRINT, KEY
 from verimove.tasks.reach.records import AIR, GROUND, SPEEDS, Grip
 
 _GRIPS = np.array(

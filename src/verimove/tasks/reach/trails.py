@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.movement import COMMAND
 from verimove.tasks.reach.records import Action
 

@@ -1,7 +1,6 @@
 """Addresses of usable bytes: in the data, in the frame, or behind a pointer that was passed."""
 
-from verimove.qvm.machine import ENTRY_FRAME
-from verimove.qvm.opcodes import Op
+from verimove.qvm import ENTRY_FRAME, Op
 from verimove.verify.jit.function import Function
 from verimove.verify.jit.linking import INT_MIN, MEMORY, STACK, WORDS_END, ZEROS
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from verimove.qvm import library
-from verimove.qvm.opcodes import Op
+from verimove.qvm import Op, library
 from verimove.verify.jit.addresses import through_argument
 from verimove.verify.jit.function import LOCALS, MOST_ARGUMENTS, STORE, WIDTHS, Function, Signature
 from verimove.verify.jit.linking import WORDS_END, ZEROS, Label

@@ -1,9 +1,6 @@
 """Code that must fault, or only just not."""
 
-from verimove.qvm import library
-from verimove.qvm.machine import ENTRY_FRAME
-from verimove.qvm.module import MAX_OPERANDS, STACK_BYTES
-from verimove.qvm.opcodes import Op
+from verimove.qvm import ENTRY_FRAME, MAX_OPERANDS, STACK_BYTES, Op, library
 from verimove.verify.jit.calls import system_call
 from verimove.verify.jit.function import Function, Signature, weighted
 from verimove.verify.jit.linking import INT_MAX, INT_MIN, MEMORY, Label

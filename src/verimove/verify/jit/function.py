@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from verimove.qvm.opcodes import Op
+from verimove.qvm import Op
 from verimove.verify.jit.choices import Choices
 from verimove.verify.jit.linking import FLOATS, INT_MIN, INTEGERS, WORDS_END, Code, Label, Table
 

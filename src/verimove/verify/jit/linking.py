@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.qvm.assembler import encode
-from verimove.qvm.opcodes import Op
+from verimove.qvm import Op, encode
 
 WORDS_END, TABLES, ZEROS, STACK, MEMORY = 128, 256, 0x8000, 0x10000, 0x20000
 

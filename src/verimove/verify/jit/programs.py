@@ -5,7 +5,7 @@ And the result of float arithmetic, whose bits are open if it is NaN, is only co
 and then replaced if it is NaN.
 """
 
-from verimove.qvm.machine import MAX_ARGUMENTS
+from verimove.qvm import MAX_ARGUMENTS
 from verimove.verify.jit import calls, faults, statements, values
 from verimove.verify.jit.choices import Choices
 from verimove.verify.jit.function import DEPTH, Function, Grammar, Signature, Whole, awkward, weighted

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from verimove.qvm import library
-from verimove.qvm.opcodes import Op
+from verimove.qvm import Op, library
 from verimove.verify.jit.addresses import address, data_address, either_address
 from verimove.verify.jit.calls import call, pass_arguments, system_call
 from verimove.verify.jit.function import COUNTERS, STORE, WIDTHS, Function

@@ -9,11 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.qvm.disassembler import disassemble
-from verimove.qvm.instance import Engine, Instance, open_engine
-from verimove.qvm.machine import Fault
-from verimove.qvm.module import Module
-from verimove.qvm.opcodes import Op
+from verimove.qvm import Engine, Fault, Instance, Module, Op, disassemble, open_engine
 from verimove.verify.campaign import Campaign
 from verimove.verify.jit.choices import Choices, shrink
 from verimove.verify.jit.linking import MEMORY, STACK, Program, link

@@ -1,6 +1,6 @@
 """Values: integers, whose every bit is defined, and floats, which may be a NaN of any bits."""
 
-from verimove.qvm.opcodes import Op
+from verimove.qvm import Op
 from verimove.verify.jit.addresses import either_address
 from verimove.verify.jit.function import LOAD, WIDTHS, Function
 from verimove.verify.jit.linking import FLOATS, INTEGERS

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from verimove import cache, maps
-from verimove.arguments import flag, integer, real
+from verimove import maps
+from verimove.arguments import Array, flag, integer, real
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath
-from verimove.lowlevel.structs import Array
+from verimove.io import StrPath, cache
+from verimove.maps import obstacle_course as course
 from verimove.movement import Model, ModuleModel, Quake3
 from verimove.oracles.collision import PlainMap
-from verimove.verify import course
+from verimove.recordings import with_switches
 from verimove.verify.campaign import Campaign
 from verimove.verify.port import (
     coverage,
@@ -40,7 +40,6 @@ from verimove.verify.port.reference import Reference
 from verimove.verify.port.report import PortReport
 from verimove.verify.port.searching import Evidence, Job, Tally
 from verimove.verify.port.words import MOVED
-from verimove.verify.switches import with_switches
 
 _USUAL_COUNT, _USUAL_SLOW_COUNT = 100_000, 10_000
 _BATCH, _SLOW_BATCH = 50_000, 5000

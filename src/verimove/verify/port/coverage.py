@@ -6,7 +6,7 @@ import itertools
 import msgspec
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.verify.port.bytecode.listing import Listing, Site
 from verimove.verify.port.bytecode.watcher import JUMPED, STAYED, TIED
 from verimove.verify.port.bytecode.watching import Watched

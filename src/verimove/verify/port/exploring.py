@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.verify.port.bytecode.watcher import JUMPED, SIDES, STAYED, Nearest
 from verimove.verify.port.bytecode.watching import Watched
 from verimove.verify.port.making import Maker

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from verimove.arguments import integer
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array, integer
 from verimove.verify.port import wording
 from verimove.verify.port.asking.ports import ANSWERED, PROBLEMS, Form, Trouble
 from verimove.verify.port.bytecode.watching import Watched

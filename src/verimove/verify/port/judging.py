@@ -5,9 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from verimove.arguments import real
+from verimove.arguments import Array, real
 from verimove.errors import reading
-from verimove.lowlevel.structs import Array
 from verimove.verify.port.asking.ports import Form
 from verimove.verify.port.words import HIT, MOVED
 

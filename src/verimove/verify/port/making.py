@@ -7,14 +7,14 @@ import numpy as np
 from numpy.random import Generator
 
 from verimove import maps
+from verimove.arguments import Array
 from verimove.layouts import ANGLES
-from verimove.lowlevel.structs import Array
 from verimove.movement import Quake3, codes
-from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
+from verimove.movement.quake3 import AMMO_SLOTS, ITEM_TAGS
 from verimove.oracles.collision import PlainMap
+from verimove.recordings import USUAL_SETTINGS
 from verimove.verify.port.reference import Reference
 from verimove.verify.port.words import CLOCK, COMMAND_WORDS, FRAME_END, STATE, lengths, put
-from verimove.verify.recorded import USUAL_SETTINGS
 from verimove.verify.trace import cases as trace_cases
 
 _PLACES = 6000

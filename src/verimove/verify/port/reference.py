@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World
 from verimove.movement import COMMAND, Model
 from verimove.qvm import Fault
+from verimove.recordings import at_rest
 from verimove.verify.port import words
 from verimove.verify.port.words import HELD, HIT, MOVED, POINT, TRACE
-from verimove.verify.recorded import at_rest
 
 
 def plain_frame(model: Model, frames: words.Words, settings: dict[str, Any]) -> Array:

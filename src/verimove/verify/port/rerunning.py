@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.files import StrPath
-from verimove.lowlevel.structs import Array
+from verimove.io import StrPath
 from verimove.maps import World
 from verimove.movement import PLAYER_STATE, Quake3
-from verimove.verify import recordings
+from verimove.recordings import MovementRecording, Runs, TraceRecording, resting_values
+from verimove.recordings import formats as recordings
 from verimove.verify.port import findings, words
 from verimove.verify.port.asking.opening import AnyPort, open_port
 from verimove.verify.port.asking.ports import ANSWERED, Form, Offer, Port, forms_of
@@ -21,9 +22,6 @@ from verimove.verify.port.judging import Judge, Tolerance, tolerances
 from verimove.verify.port.reference import plain_frame
 from verimove.verify.port.report import PortReport
 from verimove.verify.port.words import TRACE
-from verimove.verify.recorded import Runs
-from verimove.verify.recordings import MovementRecording, TraceRecording
-from verimove.verify.switches import resting_values
 
 _GAPS = "some of its results are missing"
 _UNRECORDED = 0x7FBADBAD  # the bits of a result that a file lacks

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
-from verimove.verify import recordings
-from verimove.verify.compare import fields
+from verimove.arguments import Array
+from verimove.recordings import VERSION, fields, world_arrays
+from verimove.recordings import formats as recordings
 from verimove.verify.port import words
 from verimove.verify.port.findings import NOUNS, Finding
 from verimove.verify.port.reference import Reference
 from verimove.verify.port.words import HELD, HIT, POINT, TRACE
-from verimove.verify.recorded import VERSION, world_arrays
 
 
 def save(folder: Path, reference: Reference, kind: str, case: Array, finding: Finding) -> Path:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove import maps
-from verimove.lowlevel.structs import Array
-from verimove.maps.collision.tables import GAP
+from verimove.arguments import Array
+from verimove.maps.collision import GAP
 from verimove.oracles.collision import PlainMap
 from verimove.verify.port.asking.ports import ANSWERED, Form, Port, Trouble
 from verimove.verify.port.exploring import Corpus

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from verimove import maps
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.verify.campaign import minimise
 from verimove.verify.port.asking.ports import Form
 from verimove.verify.port.searching import Job

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from verimove.game.queries import TRACE
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
+from verimove.game import TRACE
 from verimove.verify.port.bytecode.watcher import MOVED
 from verimove.verify.port.bytecode.watching import Watched
 

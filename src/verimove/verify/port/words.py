@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from verimove import maps
+from verimove.arguments import Array
 from verimove.errors import BadInput, suggestion
-from verimove.lowlevel.structs import Array
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE
-from verimove.verify.compare import flat_names
-from verimove.verify.recorded import QUERY
-from verimove.verify.tables.columns import key
+from verimove.recordings import QUERY, flat_names
+from verimove.recordings.tables import key
 
 
 class Words:

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from verimove.errors import BadInput, suggestion
 from verimove.scene import Scene
-from verimove.space import Space
-from verimove.space.space import work_done
+from verimove.space import Space, work_done
 from verimove.verify.campaign import Campaign
 from verimove.verify.space import physics
 from verimove.verify.space.checks import Check, Measure, holds, run_check

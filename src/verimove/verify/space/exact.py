@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import Array
 from verimove.oracles.space import Event, Oracle, Stepper, Unsettled
 from verimove.scene import Scene
-from verimove.scene.numbers import Array
 from verimove.space import Space
 from verimove.verify.space.generators import AIMED
 from verimove.verify.space.itinerary import Itinerary

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.oracles.space import Pairs
 from verimove.scene import Scene
-from verimove.scene.numbers import Array
 from verimove.verify.space.moments import IN_STEPS, Moment
 from verimove.verify.space.rounding import sizes
 from verimove.verify.space.scales import ROUNDING_STEPS, STATED

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.scene.numbers import Array
+from verimove.arguments import Array
 from verimove.space import Crushed, Space
 from verimove.verify.space.sides import MOST_EVENTS, Runaway, advance, reach
 

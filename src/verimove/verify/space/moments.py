@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.oracles.space import Gaps, Pairs, Survey
 from verimove.scene import Scene
-from verimove.scene.numbers import Array
 from verimove.space import Space
 from verimove.verify.space.sides import Differs, State
 

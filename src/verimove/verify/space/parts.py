@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.scene.numbers import Array
+from verimove.arguments import Array
 from verimove.verify.space.moments import Moment
 from verimove.verify.space.replays import Replay
 

@@ -10,9 +10,9 @@ import numpy as np
 from verimove.scene import Body, Plane, Scene
 from verimove.space import Space
 from verimove.verify.space.checks import Measure
-from verimove.verify.space.fluid import RIGHT_Z, compressibility, fluid
 from verimove.verify.space.gates import Gate
 from verimove.verify.space.gates.closed_forms import G, dropped
+from verimove.verify.space.hard_spheres import RIGHT_Z, compressibility, fluid
 from verimove.verify.space.sides import Opener, Runaway, advance, reach
 
 _STRIDE = 200_000  # collisions in one call, so that each is short

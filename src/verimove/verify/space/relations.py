@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.oracles.space import Oracle
-from verimove.scene import MATERIAL, Body, Scene
-from verimove.scene.items import ALL_LAYERS
-from verimove.scene.numbers import Array
+from verimove.scene import ALL_LAYERS, MATERIAL, Body, Scene
 from verimove.space import Space
 from verimove.verify.space.comparison import Case, Difference, Verdict
 from verimove.verify.space.generators.draft import vector

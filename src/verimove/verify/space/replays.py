@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.oracles.space import Forces, Survey
-from verimove.scene.numbers import Array
 from verimove.space import Space
 from verimove.verify.space.moments import Moment
 from verimove.verify.space.sides import reach

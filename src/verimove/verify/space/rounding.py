@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.oracles.space import Event, Pairs
-from verimove.oracles.space.pairs import Pair
+from verimove.arguments import Array
+from verimove.oracles.space import Event, Pair, Pairs
 from verimove.scene import Scene
-from verimove.scene.numbers import Array
 from verimove.verify.space.sides import State
 
 _GRIP = 2 / 7  # the part of a solid sphere's slip that friction can take from its centre's velocity

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 from scipy.integrate import solve_ivp
 
+from verimove.arguments import Array
 from verimove.scene import Body, Mesh, Plane, Scene
-from verimove.scene.numbers import Array
 from verimove.space import Space
 from verimove.verify.space.checks import Measure, error_of, holds
 from verimove.verify.space.gates import Gate

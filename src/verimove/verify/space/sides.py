@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from verimove.arguments import Array
 from verimove.oracles.space import Oracle
 from verimove.scene import Scene
-from verimove.scene.numbers import Array
-from verimove.space import Space
-from verimove.space.space import work_done
+from verimove.space import Space, work_done
 from verimove.verify.space.scales import unit_of
 
 Opener = Callable[[Scene], Space]

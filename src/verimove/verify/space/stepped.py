@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.oracles.space import Stepped, Stepper
 from verimove.scene import Scene
-from verimove.scene.numbers import Array
 from verimove.verify.space.moments import Moment
 from verimove.verify.space.parts import Part, ever_finer
 from verimove.verify.space.replays import Replay

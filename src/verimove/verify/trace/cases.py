@@ -8,7 +8,7 @@ tree. Each query leaves a small gap to both and makes one kind of move through t
 import numpy as np
 from numpy.random import Generator
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.maps import (
     CONTENTS_PLAYERCLIP,
     CONTENTS_SOLID,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.verify.trace.sites import GAPS, Sites
 from verimove.verify.trace.vectors import pick, powers, short_lengths, unit_vectors
 

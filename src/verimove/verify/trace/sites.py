@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from verimove.lowlevel.structs import Array
-from verimove.oracles.collision import PlainMap
-from verimove.oracles.collision.records import SLANTED
+from verimove.arguments import Array
+from verimove.oracles.collision import SLANTED, PlainMap
 from verimove.verify.trace.survey import PARALLEL, Edges, survey_of
 from verimove.verify.trace.vectors import (
     cross,

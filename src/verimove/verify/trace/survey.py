@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.maps import MASK_PLAYERSOLID, MASK_WATER, PLAYER_MAXS, PLAYER_MINS
 from verimove.oracles.collision import PlainMap
 from verimove.verify.trace.vectors import (

@@ -7,7 +7,7 @@ import numpy as np
 
 from verimove.maps import World
 from verimove.oracles.collision import PlainMap
-from verimove.verify.compare import Report, fields
+from verimove.recordings import Report, fields
 from verimove.verify.trace import cases as trace_cases
 
 _ROUND = 50_000

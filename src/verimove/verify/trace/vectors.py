@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 
 
 def pick(rng: Generator, choices: ArrayLike, shape: int | tuple[int, int]) -> Array:

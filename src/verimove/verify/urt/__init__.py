@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from verimove.maps import World
-from verimove.oracles.urt.functions import Function
-from verimove.qvm.module import Module
+from verimove.oracles.urt import Function
+from verimove.qvm import Module
 from verimove.verify.urt.bench import CARRIED_OUT, Bench
 from verimove.verify.urt.composition import compose
 from verimove.verify.urt.probes import behaviours

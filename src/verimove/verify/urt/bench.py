@@ -7,10 +7,8 @@ from functools import partial
 from typing import Any
 
 from verimove.errors import BadInput
-from verimove.oracles.urt import functions
-from verimove.oracles.urt.functions import Function, Kind
-from verimove.oracles.urt.records import Trace
-from verimove.qvm.module import STACK_BYTES, Module
+from verimove.oracles.urt import Function, Kind, Trace, functions
+from verimove.qvm import STACK_BYTES, Module
 from verimove.qvm.probe import Call, Memory, Probe, Run
 from verimove.verify.urt.catching import FORMATS, POINTERS, Catcher, Caught, present
 from verimove.verify.urt.judging import judge

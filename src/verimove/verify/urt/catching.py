@@ -6,10 +6,8 @@ from functools import partial
 from typing import Any
 
 from verimove.errors import BadInput
-from verimove.oracles.urt import functions
-from verimove.oracles.urt.functions import Function, Kind
-from verimove.oracles.urt.game import COMMAND, FLOAT, INT, TRACE, VECTOR, Format
-from verimove.qvm.module import STACK_BYTES, Module
+from verimove.oracles.urt import COMMAND, FLOAT, INT, TRACE, VECTOR, Format, Function, Kind, functions
+from verimove.qvm import STACK_BYTES, Module
 from verimove.qvm.probe import Call, Memory, Probe
 from verimove.verify.urt.scene import Scene, Snapshot
 

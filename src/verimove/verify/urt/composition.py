@@ -8,9 +8,8 @@ import numpy as np
 from verimove.errors import BadInput
 from verimove.layouts import ANGLES
 from verimove.maps import MASK_PLAYERSOLID, World
-from verimove.oracles.urt import ORACLES, codes, functions
-from verimove.oracles.urt.records import Command, Trace
-from verimove.qvm.module import Module
+from verimove.oracles.urt import ORACLES, Command, Trace, codes, functions
+from verimove.qvm import Module
 from verimove.qvm.probe import Call, Memory, Probe
 from verimove.verify.urt import outings
 from verimove.verify.urt.bench import POINTER_FIELDS, without_source

@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from verimove.oracles.urt import Oracle
-from verimove.oracles.urt.functions import Function, Kind
-from verimove.oracles.urt.game import TRACE, Game
+from verimove.oracles.urt import TRACE, Function, Game, Kind, Oracle
 from verimove.verify.urt.catching import FORMATS, Caught
 from verimove.verify.urt.scene import INDEX, PLACES, Snapshot, name_of, words
 

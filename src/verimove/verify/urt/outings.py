@@ -4,8 +4,7 @@ import random
 from typing import NamedTuple
 
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, SURF_LADDER, SURF_METALSTEPS, World, arena
-from verimove.oracles.urt import codes
-from verimove.oracles.urt.records import Triple
+from verimove.oracles.urt import Triple, codes
 
 _MAP_STARTS, _MAP_FRAMES, _FARTHEST = 9, 48, 1000
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from verimove.oracles.urt.game import FIELDS
+from verimove.oracles.urt import FIELDS
 from verimove.verify.urt.bench import Outcome
 from verimove.verify.urt.catching import Caught
 from verimove.verify.urt.scene import INDEX, PLACES, name_of, words

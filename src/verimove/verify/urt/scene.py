@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.oracles.urt import functions
-from verimove.oracles.urt.game import FIELDS, TRACE, Game
+from verimove.oracles.urt import FIELDS, TRACE, Game, functions
 from verimove.qvm.probe import Memory
 
 _STATE_BYTES, _FRAME_BYTES, _SPARE_BYTES = 468, 288, TRACE.size

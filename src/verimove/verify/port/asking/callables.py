@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.maps import World
 from verimove.verify.port import words
 from verimove.verify.port.asking.ports import ANSWERED, SKIPPED, Answers, Form, Offer, Port, Trouble

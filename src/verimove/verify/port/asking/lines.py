@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.compiled import entry, inline
-from verimove.lowlevel.structs import Array, Double, Int64, Ptr, UInt8
+from verimove.lowlevel.structs import Double, Int64, Ptr, UInt8
 from verimove.lowlevel.vectors import f32, f64, from_bits, to_bits
-from verimove.verify.decimals import POWERS, get_number, scaled
+from verimove.recordings.tables import POWERS, get_number, scaled
 
 _DIGITS = 15  # so that a port that reads doubles has the binary32 to well within its rounding
 _WIDEST = 26  # characters of a number, with its space

@@ -5,7 +5,7 @@ from typing import Any
 
 from verimove.arguments import flag, real
 from verimove.errors import BadInput
-from verimove.files import StrPath
+from verimove.io import StrPath
 from verimove.verify.port.asking.callables import Functions
 from verimove.verify.port.asking.ports import Offer, Port
 from verimove.verify.port.asking.programs import Program

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.lowlevel.structs import Array
 from verimove.maps import World
 from verimove.verify.port.words import COMMAND_WORDS, HELD, HIT, MOVED, POINT, STATE, TRACE, Words
 

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from verimove import cache
+from verimove.arguments import Array
 from verimove.errors import BadInput, suggestion
-from verimove.lowlevel.structs import Array
+from verimove.io import cache
 from verimove.maps import World, exporting
+from verimove.recordings.tables import number_of
 from verimove.verify.port.asking import lines
 from verimove.verify.port.asking.child import Child, Ended, Rubbish
 from verimove.verify.port.asking.ports import ANSWERED, SKIPPED, Answers, Form, Offer, Port, Trouble
 from verimove.verify.port.asking.watchdog import Watchdog
 from verimove.verify.port.wording import trace_text
 from verimove.verify.port.words import POINT, TRACE
-from verimove.verify.tables.cells import number_of
 
 VERSION = "1"
 _COLLISIONS = ("ask", "json", "bsp", "own")

@@ -14,18 +14,11 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Struct, Vec, Vec3
 from verimove.lowlevel.vectors import f32, sqrt, vec
 from verimove.maps import geometry
-from verimove.maps.collision.query import Hull, shape_hull
-from verimove.maps.collision.tables import Hit
-from verimove.movement import Quake3
+from verimove.maps.collision import Hit, Hull, shape_hull
+from verimove.movement import Details, Quake3
 from verimove.movement.modules import profile
-from verimove.movement.quake3 import batch, codes, frame, mover, stance
-from verimove.movement.quake3.mover import Mover
-from verimove.movement.records import Details
-from verimove.qvm import library
-from verimove.qvm.assembler import encode
-from verimove.qvm.machine import FIRST_ARGUMENT
-from verimove.qvm.module import STACK_BYTES, Module
-from verimove.qvm.opcodes import Op
+from verimove.movement.quake3 import Mover, batch, codes, frame, mover, stance
+from verimove.qvm import FIRST_ARGUMENT, STACK_BYTES, Module, Op, encode, library
 from verimove.verify.port.bytecode.emitter import Instruction, Label, Note, Place, Vector, Word
 from verimove.verify.port.bytecode.translator import Translator
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from verimove.lowlevel.structs import Elsewhere, Inline, StructClass, Vec, dtype_of, unwrap
-from verimove.qvm.opcodes import Op
+from verimove.qvm import Op
 
 
 class Note(NamedTuple):

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.movement import Model, ModuleModel, Quake3
+from verimove.movement.discovery import Code
+from verimove.movement.modules import lay_out
 from verimove.movement.modules import profile as profiles
-from verimove.movement.modules.calling import lay_out
-from verimove.movement.modules.finding.code import Code
 from verimove.oracles.urt import functions as urt
-from verimove.qvm.module import Module
-from verimove.qvm.opcodes import BRANCHES, Op
+from verimove.qvm import BRANCHES, Module, Op
 from verimove.verify.port.bytecode import built_in
 from verimove.verify.port.bytecode.emitter import Note
 from verimove.verify.port.words import STATE

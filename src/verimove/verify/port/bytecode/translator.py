@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from verimove import arithmetic
-from verimove.qvm.opcodes import Op
+from verimove.qvm import Op
 from verimove.verify.port.bytecode.emitter import Emitter, Label, Place, Vector, Word, kind_of
 
 # For integers; for floats; and what it makes of constant integers.

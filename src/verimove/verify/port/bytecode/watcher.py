@@ -10,17 +10,13 @@ import numpy as np
 
 from verimove.arithmetic import _cosf, _sinf
 from verimove.compiled import entry, inline, kernel
-from verimove.game.queries import POINT_CONTENTS, SNAP_VECTOR, TRACE, Trace, pointed_to, vector
+from verimove.game import POINT_CONTENTS, SNAP_VECTOR, TRACE, Trace, pointed_to, vector
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.structs import Double, Int64, Ptr, Struct, UInt8, Vec3
 from verimove.lowlevel.vectors import all_lanes, f32, f64, from_bits, same_bits, to_bits
-from verimove.qvm.interpreter.arithmetic import holds
-from verimove.qvm.interpreter.program import Program
-from verimove.qvm.interpreter.step import RETURNED, RUNNING, Thread, begin, execute, load
-from verimove.qvm.library import COS, SIN, SQRT
-from verimove.qvm.machine import FIRST_ARGUMENT, Machine
-from verimove.qvm.opcodes import Op
+from verimove.qvm import COS, FIRST_ARGUMENT, SIN, SQRT, Machine, Op
+from verimove.qvm.interpreter import RETURNED, RUNNING, Program, Thread, begin, execute, holds, load
 
 # An instruction's changes.
 WIDE, FUSE_LEFT, FUSE_RIGHT, REPLACED, JUMPS, STAYS, FLIP_EQUAL, FLIP_NAN = (1 << bit for bit in range(8))

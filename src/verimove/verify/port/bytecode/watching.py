@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.arithmetic import SNAPS
-from verimove.lowlevel.structs import Array, allocate
+from verimove.lowlevel.structs import allocate
 from verimove.movement import Quake3
-from verimove.qvm.interpreter.program import program_of
-from verimove.qvm.interpreter.step import SMALL_STACK
+from verimove.qvm.interpreter import SMALL_STACK, program_of
 from verimove.verify.port.bytecode import watcher
 from verimove.verify.port.bytecode.listing import decimals, listing_of
 from verimove.verify.port.reference import Reference

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
+from verimove.arguments import Array
 from verimove.verify.port.bytecode.built_in import FORMULAS
 from verimove.verify.port.bytecode.listing import Constant
 from verimove.verify.port.bytecode.watcher import JUMPED, STAYED

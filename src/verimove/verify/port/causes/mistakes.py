@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
-from verimove.qvm.opcodes import Op
+from verimove.arguments import Array
+from verimove.qvm import Op
 from verimove.verify.port.bytecode import watcher
 from verimove.verify.port.bytecode.built_in import FORMULAS
 from verimove.verify.port.bytecode.listing import Constant, Listing

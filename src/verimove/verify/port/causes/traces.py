@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from verimove.lowlevel.structs import Array
-from verimove.maps.collision.tables import GAP
+from verimove.arguments import Array
+from verimove.maps.collision import GAP
 from verimove.verify.port.causes.frames import ROUNDS, Cause, Test
 from verimove.verify.port.judging import ROUNDING, Judge
 from verimove.verify.port.searching import Evidence, Job

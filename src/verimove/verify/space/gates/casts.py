@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.scene import Block, Body, Box, Capsule, Convex, Mesh, Plane, Scene
-from verimove.scene.numbers import Array
 from verimove.verify.space.checks import Measure, holds
 from verimove.verify.space.generators import converted
 from verimove.verify.space.generators.draft import vector

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.oracles.space import Stepper
 from verimove.scene import Block, Plane, Scene, Tether
-from verimove.scene.numbers import Array
 from verimove.space import Crushed, Space
 from verimove.verify.space.checks import Measure, error_of, holds
 from verimove.verify.space.gates.closed_forms import G, dropped, time_to_rest

@@ -8,9 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.scene import MATERIAL, Body, Box, Obstacle, Plane, Scene, Tether
-from verimove.scene.items import ZERO, Vector
-from verimove.scene.numbers import Array
+from verimove.arguments import Array
+from verimove.scene import MATERIAL, ZERO, Body, Box, Obstacle, Plane, Scene, Tether, Vector
 
 T = TypeVar("T")
 AIMED = ("shot", "target")  # a scene with bodies of these names means them to meet

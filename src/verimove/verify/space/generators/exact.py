@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.scene import Box, Tether
-from verimove.scene.numbers import Array
 from verimove.verify.space.generators.draft import Draft, vector
 
 _LANE = 4.0  # between rows, so that they never meet

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from verimove.scene.numbers import Array
+from verimove.arguments import Array
 from verimove.verify.space.generators.draft import Draft
 from verimove.verify.space.generators.rolling import UP, drop, lay_floor, lay_walls
 

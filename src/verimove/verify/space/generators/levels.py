@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.scene import Block, Capsule, Convex, Mesh
-from verimove.scene.numbers import Array
 from verimove.verify.space.generators.draft import AIMED, Draft, vector
 from verimove.verify.space.generators.rolling import UP, drop, launch, lay_floor, lay_walls, unit
 

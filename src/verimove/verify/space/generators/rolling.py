@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.scene import Box, Capsule, Plane, Tether
-from verimove.scene.numbers import Array
 from verimove.verify.space.generators.draft import Draft, vector
 
 UP = np.array([0.0, 0.0, 1.0])

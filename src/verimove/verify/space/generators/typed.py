@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.scene import Box, Mesh, Plane, Tether
-from verimove.scene.items import ZERO
-from verimove.scene.numbers import Array
+from verimove.arguments import Array
+from verimove.scene import ZERO, Box, Mesh, Plane, Tether
 from verimove.verify.space.generators.draft import Draft, vector
 
 # The engine changes its method at 4, 16, 48, 100 and 128 bodies, 12 facets, 24 supports, 32 impacts in a row,

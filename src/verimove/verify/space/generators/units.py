@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from verimove.scene import Block, Capsule, Convex, Mesh, Obstacle, Scene
-from verimove.scene.items import ZERO, Vector
+from verimove.scene import ZERO, Block, Capsule, Convex, Mesh, Obstacle, Scene, Vector
 from verimove.verify.space.generators.draft import vector
 
 

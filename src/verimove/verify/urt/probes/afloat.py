@@ -1,7 +1,6 @@
 """Probes of swimming, and of climbing a ladder or a ledge."""
 
-from verimove.oracles.urt import functions
-from verimove.oracles.urt.records import Trace
+from verimove.oracles.urt import Trace, functions
 from verimove.verify.urt.probes.cases import (
     Behaviour,
     Case,

@@ -13,11 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verimove.oracles.urt import ORACLES, Oracle
-from verimove.oracles.urt.arithmetic import signed
-from verimove.oracles.urt.functions import Function
-from verimove.oracles.urt.game import Game
-from verimove.oracles.urt.records import Triple
+from verimove.oracles.urt import ORACLES, Function, Game, Oracle, Triple, signed
 
 Case = dict[Any, Any]
 BITS = [signed(1 << bit) for bit in range(32)]

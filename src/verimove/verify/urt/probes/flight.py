@@ -1,7 +1,6 @@
 """Probes of flying and noclip, and of the two slices that move the player."""
 
-from verimove.oracles.urt import flight, functions
-from verimove.oracles.urt.records import Command
+from verimove.oracles.urt import Command, flight, functions
 from verimove.verify.urt.probes.cases import Behaviour, Case, Dice, beside, grid, on_axis, sliced, whole
 
 STEERING: Case = {

@@ -1,7 +1,6 @@
 """Probes of friction, command scaling and acceleration."""
 
-from verimove.oracles.urt import ORACLES, functions
-from verimove.oracles.urt.records import Command, Trace
+from verimove.oracles.urt import ORACLES, Command, Trace, functions
 from verimove.verify.urt.probes.cases import (
     BITS,
     Behaviour,

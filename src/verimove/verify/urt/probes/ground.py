@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-from verimove.oracles.urt import functions
-from verimove.oracles.urt.records import Command, Trace
+from verimove.oracles.urt import Command, Trace, functions
 from verimove.verify.urt.probes.cases import (
     TINY,
     Behaviour,

@@ -2,9 +2,7 @@
 
 import math
 
-from verimove.oracles.urt import functions
-from verimove.oracles.urt.arithmetic import along_plane, dot, vector
-from verimove.oracles.urt.records import Trace
+from verimove.oracles.urt import Trace, along_plane, dot, functions, vector
 from verimove.verify.urt.probes.cases import (
     BITS,
     TINY,

@@ -1,7 +1,6 @@
 """Probes of the water level and of posture."""
 
-from verimove.oracles.urt import functions
-from verimove.oracles.urt.records import Trace
+from verimove.oracles.urt import Trace, functions
 from verimove.verify.urt.probes.cases import (
     BITS,
     Behaviour,

@@ -1,7 +1,6 @@
 """Probes of the sub-step's buttons, clock and choice of mode."""
 
-from verimove.oracles.urt import functions
-from verimove.oracles.urt.records import Command
+from verimove.oracles.urt import Command, functions
 from verimove.verify.urt.probes.cases import (
     BITS,
     Behaviour,

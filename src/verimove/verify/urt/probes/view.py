@@ -4,10 +4,7 @@ import math
 
 import numpy as np
 
-from verimove.oracles.urt import functions
-from verimove.oracles.urt.game import Game
-from verimove.oracles.urt.records import Command
-from verimove.oracles.urt.view import basis
+from verimove.oracles.urt import Command, Game, basis, functions
 from verimove.verify.urt.probes.cases import Behaviour, Case, every_bit, grid, near, sliced, whole
 from verimove.verify.urt.scene import STATE
 

@@ -1,0 +1,55 @@
+"""Timing the environments beside `Model.run`, on one core, in CPU time."""
+
+from typing import Any
+
+import numpy as np
+
+from verimove.bench.movement import CROWD, cpu_seconds
+from verimove.maps import World
+from verimove.movement import Model
+from verimove.tasks.environments import ACTION_WIDTH, GoalEnv, GoalVectorEnv
+
+CASES = (1, 0), (4, 0), (1, 16), (4, 16)  # frames a step, and rays
+_FRAMES, _WHIM_FRAMES = 96, 48
+_SINGLE_ROUNDS = 20
+
+
+def _step_through(env: Any, actions: Any) -> None:
+    for each in actions:
+        env.step(each)
+
+
+def time_environment(world: World, model: Model, frames: int, rays: int, repeats: int) -> dict[str, float]:
+    """The players run, turn and jump at random, and `run` plays the very commands that the steps made."""
+    options: dict[str, Any] = {"world": world, "model": model, "frames": frames, "rays": rays}
+    crowd, single = GoalVectorEnv(CROWD, threads=1, **options), GoalEnv(**options)
+    whims = np.random.default_rng(0).uniform(-1, 1, (2 * _FRAMES // _WHIM_FRAMES, CROWD, ACTION_WIDTH))
+    whims[..., 0], whims[..., 3:5] = 1, whims[..., 3:5] * (0.5, 0.05)
+    lead, actions = np.split(whims.astype(np.float32).repeat(_WHIM_FRAMES // frames, 0), 2)
+    crowd.reset(seed=0)
+    _step_through(crowd, lead)  # so that they are spread out and at speed
+    start = crowd.get_state()
+    start["goal"][:, 2] += 1e5  # no episode ends, as none does in `run`
+    start["over"] = False
+    crowd.set_state(start)
+    commands = np.hstack([(crowd.step(each), crowd.commands)[1] for each in actions])
+    alone, times = actions[:, :_SINGLE_ROUNDS].swapaxes(0, 1).reshape(-1, ACTION_WIDTH), []
+    for _ in range(repeats):
+        crowd.set_state(start)
+        single.set_state(start[0])
+        times.append(
+            (
+                cpu_seconds(_step_through, crowd, actions),
+                cpu_seconds(model.run, world, start["player"], commands, 1),
+                cpu_seconds(_step_through, single, alone),
+            )
+        )
+    stepped, whole, one_by_one = np.min(times, 0).tolist()
+    return {
+        "frames": frames,
+        "rays": rays,
+        "steps_per_second": CROWD * len(actions) / stepped,
+        "run_frames_per_second": commands.size / whole,
+        "share_of_run": whole / stepped,
+        "single_steps_per_second": len(alone) / one_by_one,
+    }

@@ -1,0 +1,41 @@
+"""Timing the host on a recording's calls."""
+
+import time
+
+import numpy as np
+
+from verimove.bench.movement import cpu_seconds
+from verimove.game import THINK
+from verimove.recordings.games import Script, Setup
+
+_PLAY_MSEC = 1000
+
+
+def time_game(setup: Setup, script: Script, repeats: int) -> dict[str, float]:
+    """Each figure is the best of several runs, after one that loads the machine code."""
+    thinks = np.flatnonzero(script.calls["number"] == THINK)
+    if not len(thinks):
+        raise ValueError("timing needs a client that thinks")
+    seconds = min([_whole(setup, script) for _ in range(repeats + 1)][1:])
+    return {
+        "thinks_per_second": len(thinks) / seconds,
+        "rewind_microseconds": 1e6 * _rewind(setup, script, int(thinks[len(thinks) // 2]), repeats),
+    }
+
+
+def _whole(setup: Setup, script: Script) -> float:
+    return cpu_seconds(setup.start().call_all, script.calls, script.texts)
+
+
+def _rewind(setup: Setup, script: Script, first: int, repeats: int) -> float:
+    """Going back to the call `first` after a second of play, or after the rest of a shorter game."""
+    end = first + int(script.times[first:].searchsorted(script.times[first] + _PLAY_MSEC))
+    game, times = setup.start(), []
+    game.call_all(*script.part(0, first))
+    before = game.snapshot()
+    for _ in range(repeats + 1):
+        game.call_all(*script.part(first, end))
+        start = time.perf_counter()
+        game.restore(before)
+        times.append(time.perf_counter() - start)
+    return min(times[1:])

@@ -1,0 +1,131 @@
+"""Timing the event engine on the hard-sphere fluid.
+
+Timing lasting contact as a game runs it: frame by frame, on marbles in containers and on ropes.
+"""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.bench.movement import cpu_seconds
+from verimove.scene import Body, Box, Mesh, Plane, Scene, Tether
+from verimove.space import Space
+from verimove.verify.space import RIGHT_Z, compressibility, fluid
+
+COUNTS, PACKINGS = (2048, 32_000), (0.1, 0.3, 0.49)
+_MELTING, _TIMED = 100, 600_000  # collisions for each sphere, and in all
+
+
+@dataclass(frozen=True)
+class Timing:
+    spheres: int
+    packing: float
+    collisions_per_second: float
+    z: float  # PV/NkT in the timed runs
+    right_z: float
+
+
+def time_fluid(count: int, packing: float, repeats: int) -> Timing:
+    space = Space(scene := fluid(count, packing))
+    space.advance(collisions=_MELTING * count)
+    space.reset_pressure()
+    seconds = []
+    for _ in range(repeats):
+        space.clear_events()
+        seconds.append(cpu_seconds(lambda: space.advance(collisions=_TIMED)))
+    z = compressibility(scene, space.pressure, space.kinetic_energy)
+    return Timing(count, packing, _TIMED / min(seconds), z, RIGHT_Z[packing])
+
+
+KINDS = "box", "bowl", "funnel", "tube", "rope"
+MOST_BODIES, SCENES = (16, 100), 100  # two sizes, and so many scenes of each
+_FRAME_RATE, _FRAMES = 60, 120
+_RADIUS, _PITCH = 0.005, 0.012  # of marbles, and of the lattice from which they fall
+_SECTORS = 24
+
+
+@dataclass(frozen=True)
+class FrameTimes:
+    """CPU seconds, for one scene."""
+
+    kind: str
+    bodies: int
+    per_simulated_second: float
+    worst_frame: float
+
+
+def _revolved(radii: Array, heights: Array) -> Mesh:
+    """A profile turned about the z axis."""
+    angles = np.arange(_SECTORS) * (2 * math.pi / _SECTORS)
+    x, y = np.outer(radii, np.cos(angles)), np.outer(radii, np.sin(angles))
+    vertices = np.stack([x, y, np.broadcast_to(heights[:, None], x.shape)], -1)
+    at = np.arange(x.size).reshape(x.shape)
+    a, b, c, d = at[:-1], np.roll(at, -1, 1)[:-1], np.roll(at, -1, 1)[1:], at[1:]
+    triangles = np.concatenate([np.stack(each, -1).reshape(-1, 3) for each in ((a, b, c), (a, c, d))])
+    return Mesh("container", vertices.reshape(-1, 3).tolist(), triangles.tolist())
+
+
+def _container(kind: str, width: float) -> tuple[dict[str, Any], float]:
+    """A scene's keys for what holds a lattice of that width, and the height from which that falls."""
+    floor, reach = Plane("floor", normal=(0, 0, 1)), 0.75 * width
+    if kind == "box":
+        return {"box": Box((-0.55 * width, -0.55 * width, 0), (0.55 * width, 0.55 * width, 2))}, 0.0
+    if kind == "tube":
+        return {"planes": [floor], "obstacles": [_revolved(np.full(2, reach), np.array([0.0, 2.0]))]}, 0.0
+    if kind == "funnel":
+        funnel = _revolved(np.array([3 * _RADIUS, 2 * reach]), np.array([0.03, 0.03 + 2 * reach]))
+        return {"planes": [floor], "obstacles": [funnel]}, 0.03 + reach
+    angles, radius = np.linspace(0, math.pi / 2, 7), 2.5 * reach
+    bowl = _revolved(radius * np.sin(angles), radius * (1 - np.cos(angles)))
+    return {"planes": [floor], "obstacles": [bowl]}, 0.15 * radius
+
+
+def _rope(count: int, random: np.random.Generator) -> dict[str, Any]:
+    angle = random.uniform(0.1, math.pi / 2)
+    link = 0.1 * np.array([math.sin(angle), 0, -math.cos(angle)])
+    beads = [Body(radius=0.02, position=link * number) for number in range(1, count + 1)]
+    tethers = [Tether((str(number), str(number + 1)), 0.1) for number in range(count)]
+    return {"bodies": [Body(radius=0, mass=math.inf), *beads], "tethers": tethers}
+
+
+def _marbles(kind: str, count: int, random: np.random.Generator) -> dict[str, Any]:
+    side = max(round(count ** (1 / 3)) + int(random.integers(-1, 2)), 1)
+    keys, height = _container(kind, side * _PITCH)
+    cells = np.transpose(np.unravel_index(np.arange(count), (count, side, side)))[:, ::-1]
+    places = _PITCH * (cells - ((side - 1) / 2, (side - 1) / 2, -2) + random.uniform(-0.03, 0.03, (count, 3)))
+    radii = _RADIUS * random.uniform(0.9, 1.1, count)
+    bodies = [
+        Body(radius=radius, mass=2500 * 4 / 3 * math.pi * radius**3, position=np.add(place, (0, 0, height)))
+        for radius, place in zip(radii, places, strict=True)
+    ]
+    return keys | {"bodies": bodies}
+
+
+def timed_scene(most: int, seed: int) -> tuple[str, Scene]:
+    """Of one of the sizes. The kinds take turns."""
+    random, kind = np.random.default_rng([most, seed]), KINDS[seed % len(KINDS)]
+    least = max((each for each in MOST_BODIES if each < most), default=0) + 1
+    count = int(random.integers(least, most + 1))
+    keys = _rope(count, random) if kind == "rope" else _marbles(kind, count, random)
+    restitution, friction = random.choice([0, 0.3, 0.5, 0.8]), random.choice([0, 0.1, 0.3, 0.6])
+    return kind, Scene(gravity=(0, 0, -9.81), restitution=restitution, friction=friction, **keys)
+
+
+def _frames(scene: Scene) -> Array:
+    space, clock = Space(scene), [time.process_time()]
+    for frame in range(1, _FRAMES + 1):
+        space.advance(until=frame / _FRAME_RATE)
+        clock.append(time.process_time())
+    return np.diff(clock)
+
+
+def time_frames(most: int, seed: int, repeats: int) -> FrameTimes:
+    """Each frame counts with its best time, since every run does the same work."""
+    kind, scene = timed_scene(most, seed)
+    seconds = np.min([_frames(scene) for _ in range(repeats)], axis=0)
+    bodies = len(scene.bodies) - (kind == "rope")
+    return FrameTimes(kind, bodies, float(seconds.mean() * _FRAME_RATE), float(seconds.max()))

@@ -1,0 +1,110 @@
+"""`verimove qvm match`."""
+
+from pathlib import Path
+
+from verimove.cli.options import Flag, Json, ModuleName
+from verimove.cli.output import say, say_json, write
+from verimove.errors import BadInput
+from verimove.qvm import Symbols, load, matching, read_symbols
+from verimove.qvm.matching import Constant, Match, Pair, symbol_file
+
+
+def match(
+    a: Path,
+    b: Path,
+    /,
+    *,
+    names: Path | None = None,
+    out: Path | None = None,
+    function: str | None = None,
+    movement: Flag = False,
+    all: Flag = False,
+    name: ModuleName = None,
+    json: Json = False,
+) -> None:
+    """Pair the functions of two modules, carry names across, and list the constants that differ.
+
+    Parameters
+    ----------
+    a
+        The original: a .qvm, a .pk3 or a folder of them.
+    b
+        The mod.
+    names
+        A's symbols, a .map file of q3asm's.
+    out
+        Write B's symbols to this file.
+    function
+        Only this function of A and what it calls: its name, or the number of any of its instructions.
+    movement
+        Only Pmove and what it calls.
+    all
+        Also list the pairs in which no constant differs.
+    """
+    if out and not names:
+        raise BadInput("--out needs --names, the symbols of A to carry across")
+    if movement and function is not None:
+        raise BadInput("give --movement or --function, not both")
+    old, new = load(a, name), load(b, name)
+    symbols = read_symbols(names, old) if names else Symbols({}, {})
+    given = []
+    if movement:
+        from verimove.movement.discovery import pmove_of
+
+        given = [(pmove_of(old), pmove_of(new))]
+        function = str(given[0][0])
+        symbols.code.setdefault(given[0][0], "Pmove")
+    found = matching.match(old, new, symbols, function=function, given=given)
+    carried = sum(map(len, found.symbols))
+    if out:
+        if not carried:
+            raise BadInput(f"{out}: not written, since nothing that {names} names was found in {new.source}")
+        write(out, symbol_file(found.symbols, new), a, b, names)
+    if json:
+        lists = {"pairs": found.pairs, "only_a": found.only_a, "only_b": found.only_b}
+        say_json({"a": old.source, "b": new.source, **lists, "out": out and str(out)})
+        return
+    say(f"A is {old.source}")
+    say(f"B is {new.source}")
+    _say_match(found, all)
+    if out:
+        say(f"Wrote {out} (names: {carried:,}).")
+
+
+def _say_match(found: Match, everything: bool) -> None:
+    differing = [pair for pair in found.pairs if pair.changes or pair.removed or pair.added]
+    for pair in found.pairs if everything else differing:
+        _say_pair(pair)
+    for side, functions in (("A", found.only_a), ("B", found.only_b)):
+        if functions:
+            say("")
+            say(f"Only in {side}: {', '.join(each.name for each in functions)}")
+    say("")
+    say(
+        f"Pairs: {len(found.pairs):,}, of which constants differ in {len(differing):,}. "
+        f"Only in A: {len(found.only_a):,}. Only in B: {len(found.only_b):,}."
+    )
+
+
+def _say_pair(pair: Pair) -> None:
+    say("")
+    say(f"{pair.name} = f{pair.b} in B (similarity {pair.similarity:.2f}, {pair.method})")
+    for change in pair.changes:
+        more = f" and {change.count - 1} more" if change.count > 1 else ""
+        where = f"at {change.a.instruction} / {change.b.instruction}{more}"
+        say(f"    {f'{_text(change.a)} -> {_text(change.b)}':48}  {where}")
+    for side, constants in (("A", pair.removed), ("B", pair.added)):
+        if constants:
+            say(f"    only in {side}: {', '.join(map(_text, constants))}")
+
+
+def _text(constant: Constant) -> str:
+    value = f'"{constant.value}"' if constant.kind in ("string", "cvar") else str(constant.value)
+    if constant.address is None:
+        return value
+    name = constant.name or f"[{constant.address}]"
+    if constant.kind == "variable":
+        return f"variable {name}"
+    if constant.kind == "cvar":
+        return f"cvar {name} = {value}"
+    return f"{name} = {value}{' (set by code)' * constant.written}"

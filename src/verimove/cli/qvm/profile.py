@@ -1,0 +1,87 @@
+"""`verimove qvm profile`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter
+
+from verimove.cli.options import Json, ModuleName, ModulePath
+from verimove.cli.output import say, say_json, write
+from verimove.cli.rules import Cvars, pairs
+from verimove.io import check_writable, given_files
+from verimove.movement.discovery import Proof, Search, found_in
+from verimove.movement.modules import profile as profiles
+from verimove.qvm import EngineName, load
+
+
+def profile(
+    file: ModulePath,
+    *,
+    name: ModuleName = None,
+    cvar: Cvars = None,
+    files: Annotated[list[Path] | None, Parameter(negative="")] = None,
+    prove: str | None = None,
+    engine: EngineName = "jit",
+    out: Path | None = None,
+    json: Json = False,
+) -> int:
+    """Find a module's movement, and prove the find.
+
+    Parameters
+    ----------
+    files
+        A pk3 or folder that its game may read. The one that holds the module counts as given.
+    prove
+        Hold this profile to the game's calls instead: a file, or urt43.
+    engine
+        What replays the calls.
+    out
+        Write the profile to this file, for --profile.
+    """
+    module, cvars, places = load(file, name), pairs("--cvar", cvar), given_files(file, files)
+    if out:
+        check_writable(out)
+    if prove is None:
+        found = found_in(module, cvars, engine, places)
+        shown, proofs = found.profile, found.proofs
+    else:
+        shown = profiles.load(prove)
+        proofs = Search(module, shown.hosted | cvars, places).proofs(shown, engine)
+    if out:
+        write(out, shown.to_toml().encode(), file)
+    if json:
+        say_json({"source": module.source, "profile": shown, "proofs": proofs})
+    else:
+        for key, text in (*_facts(shown).items(), *(("proof", _verdict(each)) for each in proofs)):
+            if text:
+                say(f"{key:10}{text}")
+    return int(any(each.mismatches for each in proofs))
+
+
+def _facts(shown: profiles.Profile) -> dict[str, str]:
+    fields = msgspec.to_builtins(shown.frame)
+    size = fields.pop("size")
+    return {
+        "Pmove": f"instruction {shown.entry}",
+        "pmove_t": f"{size} bytes: "
+        + ", ".join(f"{key} {fields[key]}" for key in sorted(fields, key=fields.get)),
+        "settings": ", ".join(
+            f"{key}={each.default:{'#x' if key == 'tracemask' else ''}}"
+            for key, each in shown.settings.items()
+        ),
+        "cvars": ", ".join(
+            [f"{key}={each.default:g}" for key, each in shown.cvars.items()]
+            + [f"{key}={value}" for key, value in shown.hosted.items()]
+        ),
+        "physics": ", ".join(f"{key} ({shown.switch} {each.value})" for key, each in shown.physics.items()),
+        "words": f"set in globals {len(shown.memory)}, pmove_t {len(shown.fixed)}, state {len(shown.forced)}",
+    }
+
+
+def _verdict(proof: Proof) -> str:
+    under = f"{proof.physics}: " if proof.physics else ""
+    if proof.mismatches:
+        return f"{under}{proof.mismatches:,} of {proof.calls:,} calls differ, from {proof.first_mismatch}"
+    reached = ", ".join(f"{count:,} {kind}" for kind, count in proof.reached.items())
+    return f"{under}all {proof.calls:,} calls reproduced bit for bit ({reached})"

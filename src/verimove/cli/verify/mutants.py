@@ -1,0 +1,35 @@
+"""`verimove verify mutants`."""
+
+from contextlib import closing
+
+import joblib
+
+from verimove.cli.options import Count, Json
+from verimove.cli.output import progress_bar, say, say_json
+from verimove.verify.space import CONTROL, MUTANTS, run
+
+
+def mutants(*, jobs: Count | None = None, json: Json = False) -> int:
+    """Plant faults in temporary copies of the event engine, and see that `verify space` finds each.
+
+    Parameters
+    ----------
+    jobs
+        Processes. The default is one for each core.
+    """
+    trials, outcomes = (CONTROL, *MUTANTS), {}
+    with progress_bar("verifying") as progress, closing(run(trials, jobs or joblib.cpu_count())) as ended:
+        for outcome in ended:
+            outcomes[outcome.name] = outcome
+            progress(len(outcomes), len(trials))
+    control, *planted = (outcomes[trial.name] for trial in trials)
+    caught = sum(outcome.result == "caught" for outcome in planted)
+    if json:
+        say_json(
+            {"control": control, "mutants": planted, "caught": caught, "survived": len(planted) - caught}
+        )
+    else:
+        for outcome in (control, *planted):
+            say(f"{outcome.result:6}  {outcome.name}: {outcome.detail}")
+        say(f"Caught {caught} of {len(planted)}.")
+    return int(control.result != "passed" or caught < len(planted))

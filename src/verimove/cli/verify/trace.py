@@ -1,0 +1,47 @@
+"""`verimove verify trace`."""
+
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+
+from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_world
+from verimove.cli.output import progress_bar, say, say_json
+from verimove.maps import World, everything
+from verimove.verify import Report
+from verimove.verify.trace import twins
+
+
+def trace(
+    *,
+    map: MapPath = None,
+    name: MapName = None,
+    queries: Count = 200_000,
+    seed: Index = 0,
+    json: Json = False,
+) -> int:
+    """Set the fast collision against a plain walk of the tree, on every map there or on the one named.
+
+    Parameters
+    ----------
+    queries
+        Traces for each map. A quarter as many points are added.
+    seed
+        The same seed gives the same queries.
+    """
+    openers: list[Callable[[], World]] = [partial(open_world, map, name)]
+    if map and not name:
+        openers = [found.load for found in everything(map)]
+    report, traces = Report(), queries * len(openers)
+    with progress_bar("verifying") as progress:
+        for index, opener in enumerate(openers):
+            for done in twins.compare(opener(), queries, seed, report):
+                progress(index * queries + done, traces)
+    if json:
+        say_json({"maps": len(openers), "traces": traces, **msgspec.structs.asdict(report)})
+    else:
+        say(f"Asked {traces:,} traces (maps: {len(openers)}).")
+        say(f"{report.mismatches:,} of {report.checked:,} answers differ from the plain walk's.")
+        if report.first_mismatch:
+            say(f"The first: {report.first_mismatch}")
+    return int(report.mismatches > 0)

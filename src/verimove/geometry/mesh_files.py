@@ -1,0 +1,168 @@
+"""OBJ and STL files, as vertices and triangles. Only their faces are read."""
+
+import io
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import mapbox_earcut
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.errors import BadInput
+from verimove.geometry.facets import dots
+from verimove.geometry.triangles import MAX_BYTES, MAX_TRIANGLES
+from verimove.io import read_file
+
+MAX_CORNERS = 1 << 12  # of one face
+_STL_HEADER = 84
+_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+_STL_STATEMENT = re.compile(
+    rb"""(?<!\S) \#[^\r\n]*
+    | (?P<end>end[ \t_]*)? solid (?:(?!facet\s{1,9}normal)[^\r\n])*  # its name may hold any word
+    | vertex (?P<point>(?:\s+[^\s\#]\S*){0,3})
+    | end[ \t_]* (?:(?P<loop>loop) | (?P<facet>facet))""",
+    re.VERBOSE,
+)
+
+
+def read(path: Path) -> tuple[Array, Array]:
+    reader = {".obj": _obj, ".stl": _stl}.get(path.suffix.lower())
+    if reader is None:
+        raise BadInput("a mesh's file must be an .obj or an .stl")
+    vertices, triangles = reader(read_file(path, MAX_BYTES))
+    if not len(triangles):
+        raise BadInput("it has no faces")
+    return vertices, triangles
+
+
+def _lines(data: bytes) -> Iterator[tuple[int, str, list[str]]]:
+    """Each statement's line number, keyword and other words."""
+    if b"\0" in data.rstrip(b"\0"):
+        raise BadInput("it is not UTF-8 text; save it as UTF-8")
+    held = ""
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace"), 1):
+        line = held + line.replace(".#", ".?").partition("#")[0].rstrip()  # Windows prints infinity as 1.#INF
+        held = line[:-1] + " " if line.endswith("\\") and len(line) < 1 << 16 else ""
+        if not held and (words := line.split(None, MAX_CORNERS + 1)):
+            yield number, words[0].lower(), words[1:]
+
+
+def _point(words: list[str], place: str = "") -> tuple[float, float, float]:
+    try:
+        return float(words[0]), float(words[1]), float(words[2])
+    except (ValueError, IndexError):
+        raise BadInput(f"{place}a vertex is three numbers, not {' '.join(words)[:60]!r}") from None
+
+
+def _stl(data: bytes) -> tuple[Array, Array]:
+    # A binary file may begin with "solid" too. Its count has a zero byte, but so may a text's padded name.
+    binary = b"\0" in data[:_STL_HEADER] and b"vertex" not in data[_STL_HEADER:1024].lower()
+    corners = _binary_stl(data) if binary else _text_stl(data)
+    return corners.reshape(-1, 3), np.arange(corners.size // 3, dtype=np.int32).reshape(-1, 3)
+
+
+def _binary_stl(data: bytes) -> Array:
+    """Some writers leave the count 0, and some pad the file."""
+    size, stated = _STL_TRIANGLE.itemsize, int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
+    count = stated or _stl_records(data)
+    rest = data[_STL_HEADER + count * size :]
+    if len(data) < _STL_HEADER + count * size:
+        raise BadInput(
+            f"it is not UTF-8 text, and {len(data)} bytes are not a binary STL of {count} triangles"
+        )
+    if rest and not len(rest) % size and not _is_padding(rest):
+        raise BadInput(
+            f"its header counts {count} triangles, but it holds {count + len(rest) // size}; export it again"
+        )
+    if count > MAX_TRIANGLES:
+        raise BadInput(f"its {count} triangles are past the limit of {MAX_TRIANGLES}")
+    return np.frombuffer(data, _STL_TRIANGLE, count, _STL_HEADER)["corners"]
+
+
+def _stl_records(data: bytes) -> int:
+    """How many triangles come before the padding. The last may be cut short."""
+    size = _STL_TRIANGLE.itemsize
+    filled = max(len(data.rstrip(data[-1:])) - _STL_HEADER, 0)
+    count = -(-filled // size)
+    last = data[_STL_HEADER + (count - 1) * size :]
+    return count - 1 if count and len(last) < size and _is_padding(last) else count
+
+
+def _is_padding(data: bytes) -> bool:
+    """One byte over and over, or some text."""
+    return not data.strip(data[:1]) or re.fullmatch(rb"[\s!-~]*+[\0\x1a]*+", data) is not None
+
+
+def _text_stl(data: bytes) -> Array:
+    """Writers differ in where they break lines, and in whether "end" is a word of its own."""
+    triangles, corners, closed = [], [], True
+    for statement in _STL_STATEMENT.finditer(data.lower()):
+        try:
+            if statement.lastgroup == "point":
+                corners.append(_point(statement["point"].decode(errors="replace").split()))
+            elif statement.lastgroup == "loop" or (statement.lastgroup == "facet" and corners):
+                if len(corners) != 3:
+                    raise BadInput(f"a facet has three vertices, not {len(corners)}")
+                triangles.append(corners)
+                corners, closed = [], False
+            elif statement.lastgroup == "end":
+                closed = True
+        except BadInput as error:
+            raise BadInput(f"line {len(data[: statement.start() + 1].splitlines())}: {error}") from None
+    if corners or not closed:
+        raise BadInput("truncated: it does not end with endsolid")
+    return np.array(triangles)
+
+
+def _obj(data: bytes) -> tuple[Array, Array]:
+    points, highest, triangles = array("d"), (-1, 0), 0
+    faces: dict[int, array[int]] = defaultdict(lambda: array("i"))  # end to end, by their count of corners
+    for number, keyword, words in _lines(data):
+        if keyword == "v":
+            points.extend(_point(words, f"line {number}: "))
+        elif keyword == "f":
+            face = _face(number, words, len(points) // 3)
+            highest = max(highest, (max(face), number))
+            if (triangles := triangles + len(face) - 2) > MAX_TRIANGLES:
+                raise BadInput(f"line {number}: its triangles are past the limit of {MAX_TRIANGLES}")
+            if highest[0] < MAX_BYTES:  # a higher number may not fit the array, and is refused below
+                faces[len(face)].extend(face)
+    vertices = np.array(points).reshape(-1, 3)
+    if highest[0] >= len(vertices):
+        raise BadInput(f"line {highest[1]}: there is no vertex {highest[0] + 1} among its {len(vertices)}")
+    parts = [_triangles(vertices, np.array(each).reshape(-1, corners)) for corners, each in faces.items()]
+    return vertices, np.concatenate([np.zeros((0, 3), np.int32), *parts])
+
+
+def _face(number: int, words: list[str], known: int) -> list[int]:
+    """A negative number counts back from the latest vertex."""
+    try:
+        given = [int(word.partition("/")[0]) for word in words]
+    except ValueError:
+        given = []
+    if not 3 <= len(given) <= MAX_CORNERS or 0 in given or min(given) < -known:
+        wanted = f"the numbers of 3 to {MAX_CORNERS} vertices, which count from 1"
+        raise BadInput(f"line {number}: a face is {wanted}, not {' '.join(words)[:60]!r}")
+    return [each - 1 if each > 0 else known + each for each in given]
+
+
+def _triangles(vertices: Array, faces: Array) -> Array:
+    """Of faces that have one number of corners. A fan would cover the notch of one that is not convex."""
+    if faces.shape[1] == 3:
+        return faces
+    fan = np.array([(0, corner, corner + 1) for corner in range(1, faces.shape[1] - 1)])
+    with np.errstate(all="ignore"):  # the caller refuses vertices that are not finite
+        arms = vertices[faces] - vertices[faces[:, :1]]
+        areas = np.cross(arms[:, 1:-1], arms[:, 2:])
+        normals = areas.sum(1)
+        folded = (dots(areas, normals[:, None]) < 0).any(1)
+    parts = [faces[~folded][:, fan].reshape(-1, 3)]
+    for face, corners, normal in zip(faces[folded], arms[folded], normals[folded], strict=True):
+        flat = np.ascontiguousarray(np.delete(corners, abs(normal).argmax(), 1))
+        parts.append(
+            face[mapbox_earcut.triangulate_float64(flat, np.array([len(face)], np.uint32))].reshape(-1, 3)
+        )
+    return np.concatenate(parts)

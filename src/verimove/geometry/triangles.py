@@ -1,0 +1,90 @@
+"""The facets of a mesh, whose triangles may be repeated or have no area."""
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.geometry.facets import ROUNDING, Shape, dots, loose, units
+
+MAX_TRIANGLES = 1 << 21  # of one mesh
+MAX_BYTES = 128 << 20  # of all the files of a scene's meshes
+_BATCH = 1 << 14  # rows at a time, so that the arrays in between stay small
+
+
+def surface(vertices: Array, triangles: Array) -> list[Shape]:
+    """A triangle with no area becomes a segment or a point, unless others already have that."""
+    firsts, numbers = distinct(vertices)
+    vertices, triangles = vertices[firsts] + 0.0, numbers[triangles]
+    triangles = triangles[distinct(np.sort(triangles))[0]]
+    for rows in _batches(len(triangles)):
+        triangles[rows] = _longest_first(vertices, triangles[rows])
+    points, triangles = _split(triangles, triangles[:, 0] == triangles[:, 1])
+    normals, thin = _normals(vertices, triangles)
+    lines, whole = _split(triangles, thin)
+    return [
+        loose(vertices[whole], normals),
+        loose(vertices[_bare_segments(lines, whole, len(vertices))]),
+        loose(vertices[np.unique(points[~np.isin(points, triangles)])][:, None]),
+    ]
+
+
+def distinct(rows: Array) -> tuple[Array, Array]:
+    """Where each different row first comes, in order, and which of those each row is."""
+    order, new = np.lexsort(rows.T).astype(np.int32), np.arange(len(rows)) == 0
+    for column in rows.T:
+        ordered = column[order]
+        new[1:] |= ordered[1:] != ordered[:-1]
+    firsts, numbers = np.sort(order[new]), np.empty(len(rows), np.int32)
+    numbers[order] = firsts.searchsorted(order[new]).astype(np.int32)[new.cumsum(dtype=np.int32) - 1]
+    return firsts, numbers
+
+
+def _batches(count: int) -> list[slice]:
+    return [slice(first, first + _BATCH) for first in range(0, count, _BATCH)]
+
+
+def _normals(vertices: Array, triangles: Array) -> tuple[Array, Array]:
+    """Of the triangles that have an area, and which have none."""
+    normals, thin, count = np.empty((len(triangles), 3)), np.empty(len(triangles), bool), 0
+    sizes = abs(vertices).max(1)
+    for rows in _batches(len(triangles)):
+        along, across = _directions(vertices[triangles[rows]])
+        thin[rows] = np.sqrt(dots(across, across)) <= ROUNDING * sizes[triangles[rows]].max(1)
+        found = units(np.cross(along, across)[~thin[rows]])
+        normals[count : count + len(found)] = found
+        count += len(found)
+    return normals[:count], thin
+
+
+def _split(rows: Array, chosen: Array) -> tuple[Array, Array]:
+    return rows[chosen], rows[~chosen]
+
+
+def _longest_first(vertices: Array, triangles: Array) -> Array:
+    corners = vertices[triangles]
+    edges = np.roll(corners, -1, 1) - corners
+    lengths = np.hypot(np.hypot(edges[..., 0], edges[..., 1]), edges[..., 2])
+    return np.take_along_axis(triangles, (lengths.argmax(1)[:, None] + np.arange(3)) % 3, 1)
+
+
+def _directions(corners: Array) -> tuple[Array, Array]:
+    """Along the first edge, and the way from it to the last corner.
+
+    The cross product of a sliver's edges is mostly rounding, and need not be square to either.
+    """
+    along, across = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
+    along = units(along / abs(along).max(1)[:, None])
+    for _ in range(2):
+        across -= dots(across, along)[:, None] * along
+    return along, across
+
+
+def _bare_segments(lines: Array, whole: Array, count: int) -> Array:
+    """The ends of the flat triangles that do not lie along edges of the whole ones."""
+
+    def edges(triangles: Array) -> Array:
+        following = np.roll(triangles, -1, 1).astype(np.int64)
+        return np.asarray(np.minimum(triangles, following) * count + np.maximum(triangles, following))
+
+    covered = np.isin(edges(lines), edges(whole[np.isin(whole, lines).any(1)]))
+    ends = lines[~(covered[:, 0] | (covered[:, 1] & covered[:, 2])), :2]
+    return ends[distinct(np.sort(ends))[0]]

@@ -1,0 +1,197 @@
+"""Run a function or a slice on supplied memory, and guess nothing. docs/probes.md is the manual."""
+
+import copy
+import pickle
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from verimove.arguments import flag, integer
+from verimove.errors import BadInput
+from verimove.qvm.interpreter import observer as obs
+from verimove.qvm.machine import MAX_ARGUMENTS, MAX_STEPS
+from verimove.qvm.module import Module
+from verimove.qvm.probe.memory import Memory, Number, Value, to_float, to_word, untouched
+from verimove.qvm.probe.results import Call, Run, Store
+from verimove.qvm.probe.runner import Answer, Callback, ProbeError, Rules, Runner
+
+__all__ = ["Argument", "Call", "Memory", "Probe", "ProbeError", "Run", "Store", "to_float", "to_word"]
+
+PROBE_STEPS = 10_000_000  # the log grows with the steps, so the engines' budget would fill the memory
+
+
+class Argument(NamedTuple):
+    """The address that a recorded call has as an argument, counted from 0, plus an offset."""
+
+    number: int
+    offset: int = 0
+
+
+Writes: TypeAlias = Mapping[int | Argument, Value] | Mapping[int, Value] | Mapping[Argument, Value]
+
+
+class Probe:
+    """Memory, and what to do at each call. Both last from run to run.
+
+    A lenient probe is for whole real runs: all memory starts as when the module is loaded, floats may be
+    anything, calls of functions are followed unless recorded, and the library is served.
+    """
+
+    def __init__(self, module: Module, *, lenient: bool = False) -> None:
+        lenient = flag(lenient, "lenient")
+        self.module, self.memory = module, Memory(module, lenient)
+        self._rules, self._running = Rules(untouched(len(module.ops)), serves_library=lenient), False
+        if lenient:
+            self.follow_all()
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Callbacks are shared, and each list of answers goes on from where it is."""
+        memo[id(self.module)] = self.module
+        memo[id(self)] = other = object.__new__(type(self))
+        vars(other).update(copy.deepcopy(vars(self), memo), _running=False)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        try:
+            pickle.dumps((self._rules.answers, self._rules.watches))
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise TypeError(f"a probe cannot be pickled with these answers or callbacks: {error}") from None
+        return vars(self) | {"_running": False}
+
+    def write(self, address: int, *values: Value) -> None:
+        self.memory.write(address, *values)
+
+    def follow(self, *functions: int) -> None:
+        for function in map(self._function, functions):
+            self._rules.marks[function] |= obs.FOLLOW
+            self._rules.answers.pop(function, None)
+
+    def follow_all(self) -> None:
+        """Follow every function that is not recorded."""
+        self._rules.marks[np.setdiff1d(self.module.functions, list(self._rules.answers))] |= obs.FOLLOW
+
+    def serve_library(self) -> None:
+        """Carry out the system calls of mathematics and memory that are not recorded."""
+        self._rules.serves_library = True
+
+    def record(
+        self,
+        target: int,
+        result: Number | Iterable[Number | None] | Answer | None = None,
+        writes: Writes | Iterable[Writes] | None = None,
+    ) -> None:
+        """Answer the calls of a function, or of a system call's negative target, in its place.
+
+        A list or an iterator has an entry for each call in turn. A Python function gets the call and the
+        memory, after `writes`, and returns the result. With no result, using one is an error.
+        """
+        if (target := integer(target, "target", None)) >= 0:
+            self._rules.marks[self._function(target)] &= obs.WATCH
+        self._rules.answers[target] = _Recorded(self.module.source, _InTurn(result), _InTurn(writes))
+
+    def watch(self, target: int, enter: Callback | None = None, exit: Callback | None = None) -> None:
+        """Call back around every call of a target. A function that is not recorded is followed."""
+        if (target := integer(target, "target", None)) >= 0:
+            self._rules.marks[self._function(target)] |= obs.WATCH | (
+                0 if target in self._rules.answers else obs.FOLLOW
+            )
+        self._rules.watches[target] = enter, exit
+
+    def call(self, entry: int, *arguments: Number, steps: int = PROBE_STEPS) -> Run:
+        return self._run(self._function(entry), None, arguments, {}, steps)
+
+    def slice(
+        self,
+        start: int,
+        stop: int | None = None,
+        *,
+        locals: Mapping[int, Value] | None = None,
+        arguments: Sequence[Number] = (),
+        steps: int = PROBE_STEPS,
+    ) -> Run:
+        """Run from `start` until `stop` is next, or else until the function returns.
+
+        `locals` are keyed by the operand of LOCAL, and `arguments` are those of the function.
+        """
+        module, start = self.module, integer(start, "start", None)
+        stop = None if stop is None else integer(stop, "stop", None)
+        if not 0 <= start < len(module.ops) or (stop is not None and stop not in module.function_at(start)):
+            raise BadInput(f"{module.source}: the slice from {start} to {stop} is not inside one function")
+        if module.depths[start]:
+            raise self._error(start, "a slice cannot start inside an expression")
+        if locals and module.is_function(start):
+            raise self._error(start, "a slice with locals must start after ENTER")
+        return self._run(start, stop, arguments, locals or {}, steps)
+
+    def _run(
+        self,
+        start: int,
+        stop: int | None,
+        arguments: Sequence[Number],
+        locals: Mapping[int, Value],
+        steps: int,
+    ) -> Run:
+        if self._running:
+            raise RuntimeError("a probe cannot be run from one of its own callbacks: make another")
+        if len(arguments) > MAX_ARGUMENTS:
+            raise BadInput(f"a probe takes up to {MAX_ARGUMENTS} arguments")
+        steps = integer(steps, "steps", 0, MAX_STEPS)
+        self._running = True
+        try:
+            runner = Runner(self.module, self.memory, self._rules, start, stop, steps)
+            return runner.run([to_word(each) for each in arguments], locals)
+        finally:
+            self._running, self.memory.on_write = False, None
+
+    def _function(self, instruction: int) -> int:
+        if not self.module.is_function(instruction):
+            raise BadInput(f"{self.module.source}: instruction {instruction} is not the start of a function")
+        return int(instruction)
+
+    def _error(self, instruction: int, cause: str) -> ProbeError:
+        return ProbeError(self.module.source, instruction, cause)
+
+
+class _InTurn:
+    """The entries of a list or an iterator, or else the same thing each time."""
+
+    def __init__(self, given: Any) -> None:
+        self._several = isinstance(given, Iterable) and not isinstance(given, Mapping)
+        self._given = iter(given) if self._several else given
+
+    def take(self) -> Any:
+        return next(self._given) if self._several else self._given
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    """The answer to each call of one target. Unlike a closure, it can be copied."""
+
+    source: str
+    results: _InTurn
+    writes: _InTurn
+
+    def __call__(self, call: Call, memory: Memory) -> Number | None:
+        try:
+            given, written = self.results.take(), self.writes.take()
+        except StopIteration:
+            raise self._error(call, f"the answers for {call.target} have run out") from None
+        for place, value in (written or {}).items():
+            memory.write(self._address(place, call), value)
+        return given(call, memory) if callable(given) else given  # type: ignore[no-any-return]
+
+    def _address(self, place: int | Argument, call: Call) -> int:
+        if not isinstance(place, Argument):
+            return place
+        number = integer(place.number, "an argument's number", None)
+        if not 0 <= number < len(call.arguments):
+            raise self._error(call, f"the call of {call.target} has no argument {number}")
+        return call.arguments[number] + place.offset
+
+    def _error(self, call: Call, cause: str) -> ProbeError:
+        return ProbeError(self.source, call.instruction, cause)

@@ -1,0 +1,111 @@
+"""What a probe saw: calls, with the stores and calls inside them, read from its log when asked for."""
+
+import copy
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.qvm.interpreter.observer import ARGUMENT, CALL, RETURN, STORE, UNKNOWN_STORE
+
+_MOST_ARGUMENTS = 62
+
+
+class Store(NamedTuple):
+    """`value` is as a load of that size gives it, or None for a copy of bytes that nobody supplied."""
+
+    instruction: int
+    address: int
+    size: int
+    value: int | None
+
+
+class Call:
+    """`instruction` is the CALL, or -1 for a call from outside. `before` is from a watch's `enter`.
+
+    `depth` is 0 for the run itself, 1 for the calls that it made, and so on.
+    """
+
+    def __init__(self, events: Array, stack_floor: int, before: Any = None) -> None:
+        self._events, self._stack_floor, self.before = events, stack_floor, before
+        _, _, self.depth, self.instruction, self._pointer, self.target = events[0].item()
+
+    def __copy__(self) -> "Call":
+        return copy.deepcopy(self)
+
+    def __repr__(self) -> str:
+        return f"<Call of {self.target} at {self.instruction}: {self.arguments} -> {self.result}>"
+
+    @cached_property
+    def arguments(self) -> tuple[int, ...]:
+        """The signed words that ARG stored since the caller's last call."""
+        following = self._events[1 : 1 + _MOST_ARGUMENTS]
+        count = [*(following["kind"] == ARGUMENT).tolist(), False].index(False)
+        return tuple(following["value"][:count].tolist())
+
+    @property
+    def result(self) -> int | None:
+        """None while it runs, for a slice that stopped, and for a recorded call that was given none."""
+        kind, size, level, _, _, value = self._events[-1].item()
+        return int(value) if kind == RETURN and level == self.depth and size else None
+
+    @cached_property
+    def stores(self) -> list[Store]:
+        """In order, with those of the calls inside. A block is a row of words, and ARG is left out."""
+        return _stores(self._events)
+
+    @cached_property
+    def lasting_stores(self) -> list[Store]:
+        """The stores, less those to its own frame and to the frames of the calls inside."""
+        address = self._events["address"]
+        return _stores(self._events[(address < self._stack_floor) | (address >= self._pointer)])
+
+    @cached_property
+    def calls(self) -> list["Call"]:
+        """Those that it made itself, in order, whether followed or recorded."""
+        events = self._events
+        inside, kinds = events["level"] == self.depth + 1, events["kind"]
+        starts, ends = (np.flatnonzero(inside & (kinds == kind)).tolist() for kind in (CALL, RETURN))
+        return [Call(events[a : b + 1], self._stack_floor) for a, b in zip(starts, ends, strict=False)]
+
+    @cached_property
+    def all_calls(self) -> list["Call"]:
+        """The calls at every depth, in the order in which they began."""
+        found, waiting = [], self.calls[::-1]
+        while waiting:
+            found.append(waiting.pop())
+            waiting += found[-1].calls[::-1]
+        return found
+
+
+class Run(Call):
+    """A whole function or slice. `LOCAL k` in it was the address `frame` + k. `steps` instructions ran."""
+
+    def __init__(
+        self, events: Array, stack_floor: int, frame: int, steps: int, executed: Array, data_read: Array
+    ) -> None:
+        super().__init__(events, stack_floor)
+        self.frame, self.steps, self._executed, self._data_read = frame, steps, executed, data_read
+
+    @cached_property
+    def instructions(self) -> list[int]:
+        """Each that ran, once, from the lowest."""
+        return _places(self._executed)
+
+    @cached_property
+    def data_read(self) -> list[int]:
+        """The addresses of the bytes of data and literals that it read as the module's file has them."""
+        return _places(self._data_read)
+
+
+def _places(flags: Array) -> list[int]:
+    places: list[int] = np.flatnonzero(flags.view(bool)).tolist()
+    return places
+
+
+def _stores(events: Array) -> list[Store]:
+    return [
+        Store(instruction, address, size, value if kind == STORE else None)
+        for kind, size, _, instruction, address, value in events[events["kind"] <= UNKNOWN_STORE].tolist()
+    ]

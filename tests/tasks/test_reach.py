@@ -1,0 +1,253 @@
+"""Routes and reach maps. Every search here is limited by frames, and so is the same in each run."""
+
+import json
+
+import numpy as np
+import pytest
+
+import verimove as vm
+from tests.support import SAMPLES, real_modules, recorded_goals, toy_game
+from tests.tasks.test_sharing_environments import COPIERS
+from verimove.tasks import reach
+from verimove.tasks.reach import technique
+
+START = (0, 0, 24.125)
+WALL_JUMPS = 440 // 4  # in Urban Terror's state
+
+
+def built(*boxes, furnish=lambda builder: None):
+    builder = vm.maps.Builder()
+    for low, high in boxes:
+        builder.box(low, high)
+    builder.spawn((0, 0, 32))
+    furnish(builder)
+    return builder.build("course")
+
+
+def find(world, start, goal, model=None, frames=400_000, **keywords):
+    return reach.find(world, start, goal, model, budget=np.inf, frames=frames, **keywords)
+
+
+def only(frames):
+    return "--budget=inf", f"--frames={frames}"
+
+
+def ends_at(route, goal):
+    return route.found and np.linalg.norm(route.frames["origin"][0, -1] - np.array(goal)) <= 32
+
+
+def tower(height, furnish=lambda builder: None):
+    """A yard with a wall along its north, and a block of this height in its east."""
+    floor, wall = ((-512, -256, -16), (768, 256, 0)), ((-512, 128, 0), (768, 256, 1024))
+    return built(floor, wall, ((400, -256, 0), (768, 128, height)), furnish=furnish)
+
+
+def test_on_a_long_floor_the_route_takes_less_than_half_as_long_as_running(model):
+    world, goal = built(((-256, -1024, -16), (4400, 1024, 0))), (4096, 0, 24)
+    route = find(world, START, goal)
+    running = model.record(world, route.start, vm.movement.script("forward 15s", route.start))[0]
+    assert ends_at(route, goal)
+    assert route.msec < 0.5 * running["commandTime"][running["origin"][:, 0] >= 4096 - 32][0]
+
+
+def test_it_crosses_a_gap_that_no_running_jump_does(model):
+    world = built(((-768, -256, -16), (128, 256, 0)), ((512, -256, -16), (1024, 256, 0)))
+    route = find(world, START, (768, 0, 24), frames=600_000)
+    assert ends_at(route, (768, 0, 24))
+    runners = route.start.repeat(100)  # each jumps a frame later, the last well past the edge
+    commands = vm.movement.script("forward 3s", runners)
+    commands["upmove"][np.arange(100), np.arange(100)] = 127
+    assert (model.run(world, runners, commands)["origin"][:, 2] < 0).all()
+
+
+@pytest.mark.parametrize("goal", [(-1000, 0, 0), (-800, -800, -104), (-600, 800, 152)])
+def test_it_crouches_dives_and_climbs(arena, goal):
+    assert ends_at(find(arena, START, goal), goal)
+
+
+def test_more_work_shortens_a_route_and_threads_change_nothing(arena):
+    first, later, threaded = (
+        find(arena, "spawn:6", "spawn:7", frames=frames, threads=threads)
+        for frames, threads in [(200_000, 1), (1_500_000, 1), (1_500_000, 3)]
+    )
+    assert first.found
+    assert later.msec < first.msec
+    assert later.commands.tobytes() == threaded.commands.tobytes()
+
+
+def test_the_best_angle_is_measured_from_the_model(arena):
+    """In the air a push counts in full while the speed along it is at most 320 less one frame's gain."""
+    for rate in (1, 5):
+        model = vm.movement.Quake3(air_accelerate=rate)
+        grips, angles = technique.measure(model, model.spawn(arena), 8)
+        assert len(grips) == 1
+        assert 700 * np.cos(angles[0, 0, 700]) == pytest.approx(320 - rate * 2.56, abs=1)
+
+
+@pytest.mark.parametrize("name", ["pmove_kaos2.npz", "pmove_am_thornish.npz"])
+def test_on_a_real_map_it_beats_recorded_players(name):
+    cases = list(recorded_goals.goals(SAMPLES / name, 2))
+    assert cases
+    for world, start, goal, msec in cases:
+        route = find(world, start, goal, frames=300_000)
+        assert ends_at(route, goal)
+        assert route.msec < msec
+
+
+def test_it_finds_the_way_through_a_maze_that_leads_away_from_the_goal():
+    """Six lanes of 2,000 units, so the route is longer than any one sweep that seeks."""
+    lanes = [
+        ((-64 + 128 * (lane % 2), 160 * lane + 64, 0), (1872 + 128 * (lane % 2), 160 * lane + 96, 200))
+        for lane in range(5)
+    ]
+    world = built(((-64, -64, -16), (2000, 864, 0)), *lanes)
+    route = find(world, START, (0, 800, 24), frames=4_000_000)
+    assert ends_at(route, (0, 800, 24))
+    assert route.msec < 6 * 1800 / 0.32
+
+
+def test_a_player_may_start_where_it_has_to_crouch(arena):
+    assert ends_at(find(arena, (-950, 0, 24), (-700, 0, 24), frames=100_000), (-700, 0, 24))
+
+
+@pytest.mark.parametrize("copier", COPIERS[:3])
+def test_a_copy_of_a_route_or_a_reach_map_is_equal_and_shares_no_array(arena, copier, tmp_path):
+    for result in (
+        find(arena, START, (200, 0, 24), frames=5000),
+        reach.survey(arena, budget=np.inf, frames=5000),
+    ):
+        twin, saved = copier(result), []
+        for each in (result, twin):
+            each.save(tmp_path / "saved.npz")
+            saved.append({name: array.tobytes() for name, array in np.load(tmp_path / "saved.npz").items()})
+        assert saved[0] == saved[1]
+        for name in vars(result).keys() - {"save"}:
+            own, other = np.asarray(getattr(result, name)), np.asarray(getattr(twin, name))
+            assert own.tobytes() == other.tobytes() and not np.shares_memory(own, other)
+
+
+def test_the_command_writes_a_recording_of_an_ordinary_player_from_rest(cli, arena, model):
+    done = cli("reach", "--from=-64,0,30", "--to=-600,800,152", "--out", "r.npz", *only(300000), "--json")
+    facts, saved = json.loads(done.out), np.load("r.npz")
+    assert (done.status, facts["found"], cli("check", "r.npz").status) == (0, True, 0)
+    start, end = saved["ps0"].view(vm.movement.PLAYER_STATE)[0], saved["ps"][0, -1, 5:8].view("f4")
+    ordinary = model.spawn(arena, origin=(-64, 0, 30))
+    ordinary["pm_flags"] = ordinary["pm_time"] = 0
+    assert start.tobytes() == ordinary.tobytes()
+    assert saved["cmd_server_time"].tolist() == [list(range(8, facts["msec"] + 1, 8))]
+    assert np.linalg.norm(end - (-600, 800, 152)) == pytest.approx(facts["distance"])
+    assert facts["distance"] <= 32
+
+
+def test_a_goal_at_the_start_takes_one_frame_and_ends_the_search_early(cli):
+    done = cli("reach", "--to", "spawn:0", "--out", "r.csv", "--msec", 16, *only(10**12), "--json")
+    assert (json.loads(done.out)["msec"], cli("check", "r.csv").status) == (16, 0)
+
+
+def test_finding_none_exits_with_1_and_says_how_near_it_came(cli, tmp_path):
+    done = cli("reach", "--to=0,0,500", "--out", "r.npz", "--plot", "miss.png", *only(300000))
+    assert done.status == 1
+    assert "no proof" in done.out
+    assert 100 < float(done.out.split(" units from the goal")[0].split()[-1]) < 500 - 24 - 40
+    assert [each.name for each in tmp_path.iterdir()] == ["miss.png"]
+
+
+def test_a_reach_map_has_all_the_floor_and_none_of_a_block_too_high(cli):
+    tower(100).save("yard.bsp")
+    done = cli("reach", "--map", "yard.bsp", "--out", "map.npz", *only(1500000), "--json")
+    reached = reach.ReachMap.load("map.npz")
+    assert (done.status, json.loads(done.out)["cells"]) == (0, len(reached.points))
+    points, msec = reached.points[reached.on_ground], reached.msec[reached.on_ground]
+    assert (points[:, 2] < 30).all()
+    cells = {(x, y) for x, y, _ in np.floor(points / 32).tolist()}
+    assert cells >= {(x, y) for x in range(-16, 12) for y in range(-8, 3)}
+    distance = np.linalg.norm(points[:, :2], axis=1)
+    assert (msec >= distance / 0.7).all()
+    assert np.median(msec - distance / 0.32) < 200  # the fall from the spawn point takes 140 ms
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--from=0,0,-20"], "the start 0,0,-20 is inside solid; the nearest free point is 0,0,24.125"),
+        (["--to=9999,0,50"], "the goal 9999,0,50 is outside the map; the nearest free point is"),
+        (["--to=1,2"], "three numbers"),
+        (["--to", "item_quad"], "no entity named 'item_quad'"),
+        (["--budget=0"], "above 0"),
+        (["--budget=nan"], "finite number"),
+        (["--budget=inf"], "finite"),
+        (["--msec=0"], "msec must be from 1 to 200"),
+        (["--out", "map.csv"], "ends in .npz"),
+        (["--to=spawn:1", "--out", "no/r.npz"], "no/r.npz"),
+        (["--plot", "map.png"], "needs --to"),
+        (["--game"], "--game needs --qvm"),
+        (["--stand-in"], "go with --game"),
+    ],
+)
+def test_bad_input_is_refused_before_the_search(cli, arguments, cause):
+    done = cli("reach", *arguments)
+    assert (done.status, done.out) == (2, "")
+    assert cause in done.err
+
+
+def test_in_urban_terror_it_finds_a_route_that_needs_a_wall_jump():
+    module, world, goal = real_modules.find(real_modules.URBAN_TERROR), tower(150), (600, 0, 174)
+    route = find(world, START, goal, vm.movement.from_qvm(module), frames=1_000_000)
+    assert ends_at(route, goal)
+    assert route.frames.view(np.int32).reshape(-1, 117)[:, WALL_JUMPS].max() > 0
+    without = vm.movement.from_qvm(module, {"g_walljumps": 0})
+    assert without.run(world, route.start, route.commands)["origin"][0, 2] < 100
+
+
+def pad(builder):
+    builder.model("trigger_push", target="apex").box((-400, -200, 0), (-336, -136, 8))
+    builder.entity("target_position", targetname="apex", origin="200 -168 600")
+
+
+def teleporter(builder):
+    builder.model("trigger_teleport", target="top").box((-400, -200, 0), (-336, -136, 64))
+    builder.entity("misc_teleporter_dest", targetname="top", origin="450 -200 340")
+
+
+def late_lift(builder):
+    """It rises once, 4 s into the game."""
+    lift = builder.model("func_door", targetname="lift", angle="-1", lip="-284", speed="300", wait="-1")
+    lift.box((272, -64, 0), (398, 64, 8))
+    builder.entity("trigger_always", target="timer")
+    builder.entity("target_delay", targetname="timer", target="lift", wait="4")
+
+
+@pytest.mark.parametrize("furnish", [pad, teleporter, late_lift])
+def test_in_a_game_it_finds_a_route_that_needs_the_maps_entities(cli, furnish):
+    tower(300, furnish).save("yard.bsp")
+    files = "--map", "yard.bsp", "--qvm", real_modules.find(real_modules.BASEQ3)
+    ends = "--from=100,50,24", "--to=600,0,324"
+    done = cli("reach", *files, "--game", *ends, "--out", "r.npz", *only(800000), "--json")
+    assert (done.status, cli("check", "r.npz", *files).status) == (0, 0)
+    states = np.load("r.npz")["ps"][-json.loads(done.out)["frames"] - 1 :, 0].view(vm.movement.PLAYER_STATE)[
+        :, 0
+    ]
+    assert np.linalg.norm(states["origin"][0] - (100, 50, 24.125)) < 1
+    assert not states["velocity"][0].any()
+    assert np.linalg.norm(states["origin"][-1] - (600, 0, 324)) <= 32
+    assert cli("reach", *files, *ends, *only(300000)).status == 1
+
+
+def test_what_a_game_does_beside_its_movement_counts(tmp_path):
+    """This game's player only goes along x, and the game puts it 200 aside once it has passed 100."""
+    state = toy_game.get(f"LOCAL {48 + toy_game.LAYOUT['state']}")
+    x, y = toy_game.at(state, 20), toy_game.at(state, 24)
+    module = toy_game.build(
+        think=f"{toy_game.get(x)}; CONST 100.0; LTF stay; {toy_game.put(y, 'CONST 200.0')}; stay:"
+    )
+    world = built(((-512, -512, -64), (1024, 512, -25)))
+    game = vm.game.Game(module, world, cvars={"g_gravity": 0}, record=True)
+    game.connect()
+    before, route = game.time, find(game, None, (500, 200, 0), frames=200_000)
+    assert ends_at(route, (500, 200, 0))
+    assert game.time == before
+    route.save(tmp_path / "r.npz")
+    assert vm.verify.check(tmp_path / "r.npz", world, module=module).mismatches == 0
+    assert not find(game, None, (500, 0, 0), frames=200_000).found
+    with pytest.raises(vm.BadInput, match="setviewpos"):
+        find(game, (300, 0, 0), (500, 200, 0))
