@@ -21,7 +21,8 @@ SNAPS = ("even", "rint", "away")
 TRIGS = ("double", "sinf")
 DEGREES_PER_STEP = f32(360 / ANGLES)
 
-_EVEN, _AWAY = SNAPS.index("even"), SNAPS.index("away")
+_EVEN = SNAPS.index("even")
+_AWAY = SNAPS.index("away")
 _SINF = TRIGS.index("sinf")
 RADIANS_PER_DEGREE = f32(0.017453292)  # 0x3C8EFA35
 _INT_MIN = -(1 << 31)

@@ -65,7 +65,8 @@ class _OnDisk(caching.NullCache):  # type: ignore[misc]
     """Numba's own cache misses edits in other modules, runs damaged code, and fails on a full disk."""
 
     def __init__(self, function: Callable[..., Any], subject: str) -> None:
-        self._name, self._subject = (function.__module__, function.__qualname__, _VERSIONS), subject
+        self._name = (function.__module__, function.__qualname__, _VERSIONS)
+        self._subject = subject
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         if kept := cache.read("kernels", (self._name, context.codegen().magic_tuple())):
@@ -99,7 +100,8 @@ class Entry(Generic[R]):
     """
 
     def __init__(self, function: Callable[..., R], subject: str) -> None:
-        self.function, self._subject = function, subject
+        self.function = function
+        self._subject = subject
 
     @functools.cached_property
     def address(self) -> int:

@@ -10,7 +10,8 @@ from verimove.movement import Model
 from verimove.tasks.environments import ACTION_WIDTH, GoalEnv, GoalVectorEnv
 
 CASES = (1, 0), (4, 0), (1, 16), (4, 16)  # frames a step, and rays
-_FRAMES, _WHIM_FRAMES = 96, 48
+_FRAMES = 96
+_WHIM_FRAMES = 48
 _SINGLE_ROUNDS = 20
 
 
@@ -22,7 +23,8 @@ def _step_through(env: Any, actions: Any) -> None:
 def time_environment(world: World, model: Model, frames: int, rays: int, repeats: int) -> dict[str, float]:
     """The players run, turn and jump at random, and `run` plays the very commands that the steps made."""
     options: dict[str, Any] = {"world": world, "model": model, "frames": frames, "rays": rays}
-    crowd, single = GoalVectorEnv(CROWD, threads=1, **options), GoalEnv(**options)
+    crowd = GoalVectorEnv(CROWD, threads=1, **options)
+    single = GoalEnv(**options)
     whims = np.random.default_rng(0).uniform(-1, 1, (2 * _FRAMES // _WHIM_FRAMES, CROWD, ACTION_WIDTH))
     whims[..., 0], whims[..., 3:5] = 1, whims[..., 3:5] * (0.5, 0.05)
     lead, actions = np.split(whims.astype(np.float32).repeat(_WHIM_FRAMES // frames, 0), 2)
@@ -33,7 +35,8 @@ def time_environment(world: World, model: Model, frames: int, rays: int, repeats
     start["over"] = False
     crowd.set_state(start)
     commands = np.hstack([(crowd.step(each), crowd.commands)[1] for each in actions])
-    alone, times = actions[:, :_SINGLE_ROUNDS].swapaxes(0, 1).reshape(-1, ACTION_WIDTH), []
+    alone = actions[:, :_SINGLE_ROUNDS].swapaxes(0, 1).reshape(-1, ACTION_WIDTH)
+    times = []
     for _ in range(repeats):
         crowd.set_state(start)
         single.set_state(start[0])

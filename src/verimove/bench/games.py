@@ -30,7 +30,8 @@ def _whole(setup: Setup, script: Script) -> float:
 def _rewind(setup: Setup, script: Script, first: int, repeats: int) -> float:
     """Going back to the call `first` after a second of play, or after the rest of a shorter game."""
     end = first + int(script.times[first:].searchsorted(script.times[first] + _PLAY_MSEC))
-    game, times = setup.start(), []
+    game = setup.start()
+    times = []
     game.call_all(*script.part(0, first))
     before = game.snapshot()
     for _ in range(repeats + 1):

@@ -69,7 +69,8 @@ def _crowd(world: maps.World, model: movement.Model, runs: Runs) -> Runs:
     """Players that are all different: each begins at another moment of one of the runs."""
     count, frames = runs.commands.shape
     length = min(_CROWD_FRAMES, frames - 1)
-    run, turn = np.arange(CROWD) % count, np.arange(CROWD) // count
+    run = np.arange(CROWD) % count
+    turn = np.arange(CROWD) // count
     moment = turn * (frames - 1 - length) // math.ceil(CROWD / count)
     states = model.record(world, runs.start, runs.commands, **runs.settings)[run, moment]
     commands = runs.commands[run[:, None], moment[:, None] + np.arange(1, length + 1)]

@@ -16,8 +16,11 @@ from verimove.scene import Body, Box, Mesh, Plane, Scene, Tether
 from verimove.space import Space
 from verimove.verify.space import RIGHT_Z, compressibility, fluid
 
-COUNTS, PACKINGS = (2048, 32_000), (0.1, 0.3, 0.49)
-_MELTING, _TIMED = 100, 600_000  # collisions for each sphere, and in all
+COUNTS = (2048, 32_000)
+PACKINGS = (0.1, 0.3, 0.49)
+# collisions for each sphere, and in all
+_MELTING = 100
+_TIMED = 600_000
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,14 @@ def time_fluid(count: int, packing: float, repeats: int) -> Timing:
 
 
 KINDS = "box", "bowl", "funnel", "tube", "rope"
-MOST_BODIES, SCENES = (16, 100), 100  # two sizes, and so many scenes of each
-_FRAME_RATE, _FRAMES = 60, 120
-_RADIUS, _PITCH = 0.005, 0.012  # of marbles, and of the lattice from which they fall
+# two sizes, and so many scenes of each
+MOST_BODIES = (16, 100)
+SCENES = 100
+_FRAME_RATE = 60
+_FRAMES = 120
+# of marbles, and of the lattice from which they fall
+_RADIUS = 0.005
+_PITCH = 0.012
 _SECTORS = 24
 
 
@@ -61,17 +69,22 @@ class FrameTimes:
 def _revolved(radii: Array, heights: Array) -> Mesh:
     """A profile turned about the z axis."""
     angles = np.arange(_SECTORS) * (2 * math.pi / _SECTORS)
-    x, y = np.outer(radii, np.cos(angles)), np.outer(radii, np.sin(angles))
+    x = np.outer(radii, np.cos(angles))
+    y = np.outer(radii, np.sin(angles))
     vertices = np.stack([x, y, np.broadcast_to(heights[:, None], x.shape)], -1)
     at = np.arange(x.size).reshape(x.shape)
-    a, b, c, d = at[:-1], np.roll(at, -1, 1)[:-1], np.roll(at, -1, 1)[1:], at[1:]
+    a = at[:-1]
+    b = np.roll(at, -1, 1)[:-1]
+    c = np.roll(at, -1, 1)[1:]
+    d = at[1:]
     triangles = np.concatenate([np.stack(each, -1).reshape(-1, 3) for each in ((a, b, c), (a, c, d))])
     return Mesh("container", vertices.reshape(-1, 3).tolist(), triangles.tolist())
 
 
 def _container(kind: str, width: float) -> tuple[dict[str, Any], float]:
     """A scene's keys for what holds a lattice of that width, and the height from which that falls."""
-    floor, reach = Plane("floor", normal=(0, 0, 1)), 0.75 * width
+    floor = Plane("floor", normal=(0, 0, 1))
+    reach = 0.75 * width
     if kind == "box":
         return {"box": Box((-0.55 * width, -0.55 * width, 0), (0.55 * width, 0.55 * width, 2))}, 0.0
     if kind == "tube":
@@ -79,7 +92,8 @@ def _container(kind: str, width: float) -> tuple[dict[str, Any], float]:
     if kind == "funnel":
         funnel = _revolved(np.array([3 * _RADIUS, 2 * reach]), np.array([0.03, 0.03 + 2 * reach]))
         return {"planes": [floor], "obstacles": [funnel]}, 0.03 + reach
-    angles, radius = np.linspace(0, math.pi / 2, 7), 2.5 * reach
+    angles = np.linspace(0, math.pi / 2, 7)
+    radius = 2.5 * reach
     bowl = _revolved(radius * np.sin(angles), radius * (1 - np.cos(angles)))
     return {"planes": [floor], "obstacles": [bowl]}, 0.15 * radius
 
@@ -107,16 +121,19 @@ def _marbles(kind: str, count: int, random: np.random.Generator) -> dict[str, An
 
 def timed_scene(most: int, seed: int) -> tuple[str, Scene]:
     """Of one of the sizes. The kinds take turns."""
-    random, kind = np.random.default_rng([most, seed]), KINDS[seed % len(KINDS)]
+    random = np.random.default_rng([most, seed])
+    kind = KINDS[seed % len(KINDS)]
     least = max((each for each in MOST_BODIES if each < most), default=0) + 1
     count = int(random.integers(least, most + 1))
     keys = _rope(count, random) if kind == "rope" else _marbles(kind, count, random)
-    restitution, friction = random.choice([0, 0.3, 0.5, 0.8]), random.choice([0, 0.1, 0.3, 0.6])
+    restitution = random.choice([0, 0.3, 0.5, 0.8])
+    friction = random.choice([0, 0.1, 0.3, 0.6])
     return kind, Scene(gravity=(0, 0, -9.81), restitution=restitution, friction=friction, **keys)
 
 
 def _frames(scene: Scene) -> Array:
-    space, clock = Space(scene), [time.process_time()]
+    space = Space(scene)
+    clock = [time.process_time()]
     for frame in range(1, _FRAMES + 1):
         space.advance(until=frame / _FRAME_RATE)
         clock.append(time.process_time())

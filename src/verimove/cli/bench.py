@@ -161,7 +161,8 @@ def _time_contact(repeats: int, json: bool) -> None:
 def _time_environments(where: Path | None, name: str | None, rules: Rules, repeats: int, json: bool) -> None:
     from verimove.bench import CASES, time_environment
 
-    world, model = open_world(where, name), rules.model()
+    world = open_world(where, name)
+    model = rules.model()
     timings = _each([partial(time_environment, world, model, *case, repeats) for case in CASES])
     if json:
         say_json({"map": world.name, "players": speed.CROWD, "environments": timings})
@@ -195,7 +196,8 @@ def _time_recording(
     file: Path, repeats: int, where: Path | None, name: str | None, rules: Rules, supplies: Supplies
 ) -> tuple[str, Figures]:
     recorded = verify.load(file)
-    found, label = recorded.find_map(where, name), file.stem.removeprefix("pmove_").removeprefix("trace_")
+    found = recorded.find_map(where, name)
+    label = file.stem.removeprefix("pmove_").removeprefix("trace_")
     try:
         if isinstance(recorded, verify.GameRecording):
             return label, time_game(supplies.setup(recorded, found, rules), recorded.script, repeats)

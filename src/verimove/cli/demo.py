@@ -41,10 +41,13 @@ def demo(
         The picture to write.
     """
     picture_format(out)
-    world, model, threads = maps.arena(), movement.Quake3(), threads or all_cores()
+    world = maps.arena()
+    model = movement.Quake3()
+    threads = threads or all_cores()
     shown = model.spawn(world, min(players, _DRAWN))
     paths = model.record(world, shown, movement.wander(shown, frames, seed=seed))
-    seconds, group = 0.0, _FRAMES_AT_ONCE // frames
+    seconds = 0.0
+    group = _FRAMES_AT_ONCE // frames
     with progress_bar("moving") as progress:
         for first in range(0, players, group):
             states = model.spawn(world, min(group, players - first))

@@ -36,7 +36,8 @@ def export(
         subject = world.name
     elif recording:
         recorded = verify.export(recording, out)
-        subject, counts = recorded.map, _counts(recorded)
+        subject = recorded.map
+        counts = _counts(recorded)
     else:
         raise BadInput(f"{out}: name the recording to write there. A map is written as .json, .obj or .bsp")
     if json:

@@ -12,14 +12,16 @@ from verimove.movement import at_rest, codes
 
 _PATIENCE_MSEC = 20_000  # Urban Terror's reinforcements come every 15 s
 _TELEPORT_SLACK = 2  # a teleport lifts the player by 1, and some modules read whole numbers only
-_PRINT, _END = 'print "', '"'
+_PRINT = 'print "'
+_END = '"'
 
 
 class Client:
     """Until the inputs begin it faces wherever the game has turned it."""
 
     def __init__(self, game: Game, userinfo: dict[str, str], msec: int) -> None:
-        self.game, self._msec = game, msec
+        self.game = game
+        self._msec = msec
         self._number = game.connect(userinfo.get("name", "Player"), userinfo)
 
     def enter(self, commands: list[str]) -> None:

@@ -97,4 +97,5 @@ class NewGame:
     ] = None
 
 
-NO_SUPPLIES, USUAL_GAME = Supplies(), NewGame()
+NO_SUPPLIES = Supplies()
+USUAL_GAME = NewGame()

@@ -87,13 +87,12 @@ def move(
         played = play_again(recorded, recorded.find_map(map, name), rules, supplies, run)
     elif game:
         if recorded:
-            world, runs = (
-                recorded.world(recorded.find_map(map, name)),
-                recorded_runs(movement_in(recorded), run),
-            )
+            world = recorded.world(recorded.find_map(map, name))
+            runs = recorded_runs(movement_in(recorded), run)
             commands = partial(carried_over, runs, yaw)
         else:
-            world, commands = open_world(map, name), partial(typed_commands, inputs, None, msec=msec)
+            world = open_world(map, name)
+            commands = partial(typed_commands, inputs, None, msec=msec)
         client = enter_game(world, rules, supplies, new, msec, record=out is not None)
         played = play_alone(client, commands, place=place, yaw=yaw)
     elif recorded:
@@ -102,10 +101,12 @@ def move(
                 f"{inputs}: a recording has its own start: leave out --spawn, --origin, --yaw, --msec"
             )
         moves = movement_in(recorded)
-        world, model = moves.world(moves.find_map(map, name)), rules.model(moves, supplies.files)
+        world = moves.world(moves.find_map(map, name))
+        model = rules.model(moves, supplies.files)
         played = _moved(inputs, recorded_runs(moves, run), world, model)
     else:
-        world, model = open_world(map, name), rules.model(files=supplies.files)
+        world = open_world(map, name)
+        model = rules.model(files=supplies.files)
         start = _started(model, world, spawn, place, yaw)
         played = _moved(inputs, Runs(start, typed_commands(inputs, model, start, msec), {}, {}), world, model)
     _write(played, plot, out)

@@ -30,7 +30,8 @@ def enter_game(
         raise BadInput("--game needs --qvm, the module whose rules to play by")
     if supplies.any_module:
         raise BadInput("--any-module goes with the recording of a game")
-    cvars, userinfo = game_cvars(rules), pairs("--userinfo", new.userinfo)
+    cvars = game_cvars(rules)
+    userinfo = pairs("--userinfo", new.userinfo)
     module = qvm.load(rules.qvm)
     physics = game_physics(rules, module, supplies.files)
     game = Game(
@@ -58,7 +59,8 @@ def play_alone(
     if place is not None:
         client.teleport(place, yaw or 0)
     start = client.aimed(yaw)
-    commands, parts = commands_from(start), []
+    commands = commands_from(start)
+    parts = []
     with progress_bar("playing", shown=commands.size > _STEPS_AT_ONCE) as progress:
         for first in range(0, commands.size, _STEPS_AT_ONCE):
             parts.append(game.play(commands[:, first : first + _STEPS_AT_ONCE]))
@@ -68,7 +70,8 @@ def play_alone(
 
 def carried_over(runs: Runs, yaw: float | None, start: Array) -> Array:
     """The first run's commands on another clock. They face as recorded, or are turned to begin at `yaw`."""
-    commands, recorded = runs.commands[:1].copy(), runs.start[:1]
+    commands = runs.commands[:1].copy()
+    recorded = runs.start[:1]
     commands["server_time"] += start["commandTime"] - recorded["commandTime"]
     commands["angles"] += recorded["delta_angles"] - start["delta_angles"]
     if yaw is not None:
@@ -82,7 +85,8 @@ def play_again(
     recorded: verify.GameRecording, world: maps.World, rules: Rules, supplies: Supplies, run: int | None
 ) -> Played:
     """Every call of a recorded game. A run is a client."""
-    setup, stretches = supplies.setup(recorded, world, rules), []
+    setup = supplies.setup(recorded, world, rules)
+    stretches = []
     script = Script.of(recorded.script.calls, recorded.script.texts)
     if len(script.looks) < 2:
         raise BadInput(f"{recorded.path}: no client plays in it")

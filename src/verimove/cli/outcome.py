@@ -29,7 +29,8 @@ class _Event(msgspec.Struct, gc=False):
 
 def say_outcome(file: Path, space: "Space", keep: int | None, json: bool) -> None:
     kept = space.events
-    events, total = kept[:keep], len(kept) + space.events_dropped
+    events = kept[:keep]
+    total = len(kept) + space.events_dropped
     if json:
         say_json(_result(space, events, total))
         return
@@ -93,7 +94,8 @@ def _say_events(space: "Space", events: Array, total: int) -> None:
 
 
 def _say_bodies(space: "Space") -> None:
-    ids, spins = space.ids, space.spins[:_ROWS]
+    ids = space.ids
+    spins = space.spins[:_ROWS]
     columns = {"": space.positions[:_ROWS], "v": space.velocities[:_ROWS]} | (
         {"spin ": spins} if spins.any() else {}
     )

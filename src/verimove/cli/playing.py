@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 1.0
 _BAR_STEPS = 1000
-_USUAL_FRAMES, _MOST_FRAMES = 100, 10_000_000
+_USUAL_FRAMES = 100
+_MOST_FRAMES = 10_000_000
 
 
 class Watcher(Protocol):
@@ -29,10 +30,14 @@ class Filming:
     """Writes a frame at even times."""
 
     def __init__(self, frames: "Frames", every: float | None) -> None:
-        self._frames, self._every = frames, every
+        self._frames = frames
+        self._every = every
 
     def begin(self, space: "Space", end: float) -> None:
-        self._start, self._end, self._last, self._count = space.time, end, -math.inf, 0
+        self._start = space.time
+        self._end = end
+        self._last = -math.inf
+        self._count = 0
         self._step = self._every or (end - space.time) / _USUAL_FRAMES
         if end - space.time > _MOST_FRAMES * self._step:
             raise BadInput(f"--every {self._every} would make more than {_MOST_FRAMES:,} frames")
@@ -61,11 +66,13 @@ def play(
 def _play(
     space: "Space", end: float, collisions: int | None, watchers: Sequence[Watcher], doing: str = "running"
 ) -> BadInput | None:
-    start, before = space.time, space.collisions
+    start = space.time
+    before = space.collisions
     for watcher in watchers:
         watcher.begin(space, end)
     dues = [watcher.look(space) for watcher in watchers]
-    stall, over = None, False
+    stall = None
+    over = False
     with _late_bar(doing) as show:
 
         def progress(space: "Space") -> None:

@@ -119,7 +119,8 @@ def _reach_map(file: Path, where: Path | None, name: str | None) -> Stage:
     from verimove.tasks.reach import ReachMap  # the search's imports would slow every other kind
     from verimove.view import reached
 
-    cells, none = ReachMap.load(file), np.zeros(0, int)
+    cells = ReachMap.load(file)
+    none = np.zeros(0, int)
     source = Recording(file, cells.map, cells.bsp_sha256, none, none, [])
     return reached.stage(cells, source.world(source.find_map(where, name)), file.name)
 
@@ -154,7 +155,8 @@ def _write(stage: Stage, out: Path) -> None:
 def _play_scene(file: Path, duration: float | None, collisions: int | None, out: Path) -> Stage:
     """Its picture is that of `run --plot`. A run that stalls is shown up to there."""
     scene = None if is_snapshot(file) else vm.scene.load(file)
-    duration, space = length_of(file, scene, duration, collisions), started(file, scene, 0)
+    duration = length_of(file, scene, duration, collisions)
+    space = started(file, scene, 0)
     watcher = Film() if _is_page(out) else Trails()
     stall = play(space, duration, collisions, [watcher])
     notices = [f"it stopped short: {stall}"] if stall else []

@@ -20,7 +20,8 @@ class Bytes(Struct):
 def mark(server: Server, start: object, size: int) -> None:
     memory = server.host.machine.memory
     offset = view(Bytes, start).first - memory
-    page, last = offset >> PAGE_BITS, offset + max(size - 1, 0) >> PAGE_BITS
+    page = offset >> PAGE_BITS
+    last = offset + max(size - 1, 0) >> PAGE_BITS
     memory[~page] = memory[~last] = 1
     if size > SPARE:
         for between in range(page, last):

@@ -30,12 +30,14 @@ from verimove.lowlevel.structs import as_ctype
 
 CALL = Call.dtype
 _BATCH = as_ctype(kernels.Batch.dtype)
-_LONGEST_WORD, _HARMLESS = 255, bytes.maketrans(b";\r\n", b"   ")
+_LONGEST_WORD = 255
+_HARMLESS = bytes.maketrans(b";\r\n", b"   ")
 
 
 def one_call(number: int, *arguments: int) -> Array:
     calls = np.zeros(1, CALL)
-    calls["number"], calls["arguments"][0, : len(arguments)] = number, arguments
+    calls["number"] = number
+    calls["arguments"][0, : len(arguments)] = arguments
     return calls
 
 
@@ -43,7 +45,8 @@ def check(calls: Array) -> Array:
     if not isinstance(calls, np.ndarray) or calls.dtype != CALL or calls.ndim != 1:
         raise TypeError("calls must be a one-dimensional array of dtype vm.game.CALL")
     calls = np.ascontiguousarray(calls)
-    numbers, clients = calls["number"].copy(), calls["arguments"][:, 0].copy()
+    numbers = calls["number"].copy()
+    clients = calls["arguments"][:, 0].copy()
     wrong = (numbers < SET_CONFIG) | (numbers > CONSOLE)
     wrong |= (numbers >= CONNECT) & (numbers <= THINK) & ((clients < 0) | (clients >= MAX_CLIENTS))
     wrong |= (numbers == SET_CONFIG) & ((clients < 0) | (clients >= MAX_CONFIG_STRINGS))
@@ -74,15 +77,14 @@ class Batch:
     """`b` is the kernels' `Batch`. After a run, `traps` and `states` have what it found."""
 
     def __init__(self, calls: Array, lines: Mapping[int, str] | None = None) -> None:
-        self.calls, self.lines = (
-            calls,
-            {integer(row, "the row of a text", None): text for row, text in (lines or {}).items()},
-        )
+        self.calls = calls
+        self.lines = {integer(row, "the row of a text", None): text for row, text in (lines or {}).items()}
         self.header = np.zeros(1, kernels.Batch.dtype)
         self.b: Any = _BATCH.from_buffer(self.header)
         self.inits: list[int] = np.flatnonzero(calls["number"] == INIT).tolist()
         self.traps, text_at, word_counts = self._rows = np.zeros((3, len(calls)), np.int32)
-        blob, known = bytearray(2), dict[tuple[int, str], tuple[int, int]]()
+        blob = bytearray(2)
+        known = dict[tuple[int, str], tuple[int, int]]()
         for row, text in self.lines.items():
             if not 0 <= row < len(calls):
                 raise BadInput(f"there is a text for call {row}, and there are {len(calls)} calls")
@@ -92,16 +94,24 @@ class Batch:
                 blob += b"\0".join(words) + b"\0"
             text_at[row], word_counts[row] = known[key]
         self._texts = np.frombuffer(blob, np.uint8)
-        b, rows = self.b, self._rows.ctypes.data
-        b.calls, b.count, b.texts = calls.ctypes.data, len(calls), self._texts.ctypes.data
-        b.traps, b.text_at, b.word_counts = rows, rows + 4 * len(calls), rows + 8 * len(calls)
+        b = self.b
+        rows = self._rows.ctypes.data
+        b.calls = calls.ctypes.data
+        b.count = len(calls)
+        b.texts = self._texts.ctypes.data
+        b.traps = rows
+        b.text_at = rows + 4 * len(calls)
+        b.word_counts = rows + 8 * len(calls)
 
     def keep(self, after: Array, clients: Sequence[int] | Array) -> Array:
         """The clients' states after each of these counts of calls, once they have been made."""
-        self._after, self._clients = np.ascontiguousarray(after, np.int64), np.asarray(clients, np.int32)
+        self._after = np.ascontiguousarray(after, np.int64)
+        self._clients = np.asarray(clients, np.int32)
         self._states = np.zeros((len(after), len(clients)), PlayerState.dtype)
         b = self.b
-        b.after, b.clients = self._after.ctypes.data, self._clients.ctypes.data
+        b.after = self._after.ctypes.data
+        b.clients = self._clients.ctypes.data
         b.states = self._states.ctypes.data
-        b.client_count, b.to_keep = len(clients), len(after)
+        b.client_count = len(clients)
+        b.to_keep = len(after)
         return self._states

@@ -109,7 +109,8 @@ class Calling(Readings):
             )
 
     def _catch_up(self, made: Batch) -> None:
-        (time, frame_time, restart_at), frame = self._clock, self._server.busy.time
+        (time, frame_time, restart_at) = self._clock
+        frame = self._server.busy.time
         self._clock = Clock(max(time, made.b.latest, frame), max(frame_time, frame), restart_at)
 
 

@@ -53,7 +53,8 @@ class Batch(Struct):
 
 @inline
 def _store_words(server: Server, text: Ptr[UInt8], count: int) -> None:
-    annex, size = server.annex, 0
+    annex = server.annex
+    size = 0
     for _ in range(count):
         size += length(text + size, LINE_BYTES) + 1
     for index in range(size):
@@ -65,8 +66,10 @@ def _store_words(server: Server, text: Ptr[UInt8], count: int) -> None:
 @inline
 def _prepare(server: Server, batch: Batch, row: int) -> None:
     """What the engine does before each kind of call. Python has checked its client and its text."""
-    call, busy = batch.calls[row], server.annex.busy
-    number, first = call.number, call.arguments[0]
+    call = batch.calls[row]
+    busy = server.annex.busy
+    number = call.number
+    first = call.arguments[0]
     if number in (THINK, BEGIN):
         copy(busy.commands[first], call.command)
         batch.latest = max(batch.latest, call.command.server_time)
@@ -74,11 +77,13 @@ def _prepare(server: Server, batch: Batch, row: int) -> None:
             entity(server, first).number = first
             mark(server, entity(server, first), 4)
     elif number in (FRAME, INIT):
-        busy.time, busy.next_token = first, busy.next_token if number == FRAME else 0
+        busy.time = first
+        busy.next_token = busy.next_token if number == FRAME else 0
         if number == FRAME and busy.modified_flags:
             cvars.publish(server)
     elif number == DISCONNECT:
-        busy.connected[first], server.replan = False, True
+        busy.connected[first] = False
+        server.replan = True
     else:
         text = batch.texts + batch.text_at[row]
         if number in (CONNECT, USERINFO):
@@ -133,11 +138,13 @@ def _keep_states(server: Server, batch: Batch) -> None:
 @entry("the game's calls")
 def call_some(server: Server, batch: Batch, end: int) -> bool:
     """Go on from `batch.done`. It returns early at a fault, now and then, and (with True) for a new plan."""
-    machine, limit = server.host.machine, server.spent + _SLICE
+    machine = server.host.machine
+    limit = server.spent + _SLICE
     _keep_states(server, batch)
     while batch.done < end and server.spent < limit:
         call = batch.calls[batch.done]
-        machine.steps, server.traps = server.budget, 0
+        machine.steps = server.budget
+        server.traps = 0
         _prepare(server, batch, batch.done)
         attend(server, call.arguments[0] if call.number == THINK else -1)
         if call.number == THINK:
@@ -147,7 +154,8 @@ def call_some(server: Server, batch: Batch, end: int) -> bool:
         if machine.fault:
             break
         batch.traps[batch.done] = server.traps
-        batch.done, server.spent = batch.done + 1, server.spent + server.budget - machine.steps
+        batch.done = batch.done + 1
+        server.spent = server.spent + server.budget - machine.steps
         _keep_states(server, batch)
         if server.replan and batch.planned:
             return True

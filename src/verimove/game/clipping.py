@@ -17,7 +17,8 @@ from verimove.maps.collision import Hit, Hull, Placement, miss, placed, shape_hu
 
 # Of svFlags. ioquake3 rejects the handle of such an entity's model, and so ends the game at any query.
 _CAPSULE = 0x400
-_BOX_STEPS, _MODEL_STEPS = 200, 20_000
+_BOX_STEPS = 200
+_MODEL_STEPS = 20_000
 
 
 class _Found(Struct):
@@ -50,9 +51,13 @@ def _trace_entity(server: Server, hit: Hit, one: Entity, hull: Hull, start: Vec,
 
 @apart
 def _clip(server: Server, hit: Hit, found: Ptr[int], count: int, hull: Hull, call: TraceCall) -> None:
-    machine, passed, mask = server.host.machine, call.passed, call.mask
-    start, end = queries.vector_at(machine, call.start), queries.vector_at(machine, call.end)
-    other, owner = local(Hit), entity(server, passed).ownerNum
+    machine = server.host.machine
+    passed = call.passed
+    mask = call.mask
+    start = queries.vector_at(machine, call.start)
+    end = queries.vector_at(machine, call.end)
+    other = local(Hit)
+    owner = entity(server, passed).ownerNum
     owner = -1 if owner == ENTITY_NONE else owner
     for index in range(count):
         one = entity(server, found[index])
@@ -67,15 +72,21 @@ def _clip(server: Server, hit: Hit, found: Ptr[int], count: int, hull: Hull, cal
 
 @inline
 def _trace(server: Server, arguments: int, capsule: bool) -> None:
-    host, machine, call = server.host, server.host.machine, queries.trace_call(server.host.machine, arguments)
-    start, end = queries.vector_at(machine, call.start), queries.vector_at(machine, call.end)
-    own, mine = local(Hit), local(Hit)
+    host = server.host
+    machine = server.host.machine
+    call = queries.trace_call(server.host.machine, arguments)
+    start = queries.vector_at(machine, call.start)
+    end = queries.vector_at(machine, call.end)
+    own = local(Hit)
+    mine = local(Hit)
     attend(server, call.passed)
     if capsule:
-        hit, hull = own, queries.hull_of(host, local(Hull), call, True)
+        hit = own
+        hull = queries.hull_of(host, local(Hull), call, True)
         queries.walk_world(host, hit, hull, start, end, call.mask)
     else:
-        hit, hull = queries.trace_world(host, own, call, start, end), host.hull
+        hit = queries.trace_world(host, own, call, start, end)
+        hull = host.hull
     if hit.fraction != f32(0):
         found = local(_Found).numbers
         lo, hi = placed.move_bounds(start, end, hull.mins, hull.maxs)
@@ -102,13 +113,12 @@ def trace_capsule(server: Server, arguments: int) -> None:
 
 @apart
 def contents(server: Server, arguments: int) -> int:
-    point, passed = queries.vector(server.host.machine, arguments), argument(server, arguments, 1)
+    point = queries.vector(server.host.machine, arguments)
+    passed = argument(server, arguments, 1)
     attend(server, passed)
-    found, placement, result = (
-        local(_Found).numbers,
-        local(Placement),
-        queries.world_contents(server.host, point),
-    )
+    found = local(_Found).numbers
+    placement = local(Placement)
+    result = queries.world_contents(server.host, point)
     for index in range(in_box(server, point, point, 0, True, False, found)):
         one = entity(server, found[index])
         if found[index] == passed or server.host.machine.steps < 0:
@@ -133,10 +143,14 @@ def contact(server: Server, mins: Vec, maxs: Vec, one: Entity, capsule: bool) ->
 
 @apart
 def list_entities(server: Server, arguments: int) -> int:
-    machine, found, most = server.host.machine, local(_Found).numbers, argument(server, arguments, 3)
-    lo, hi = queries.vector(machine, arguments), queries.vector(machine, arguments + 4)
+    machine = server.host.machine
+    found = local(_Found).numbers
+    most = argument(server, arguments, 3)
+    lo = queries.vector(machine, arguments)
+    hi = queries.vector(machine, arguments + 4)
     count = in_box(server, lo, hi, 0, True, True, found)
-    count, target = min(count, most) if most >= 0 else count, argument(server, arguments, 2)
+    count = min(count, most) if most >= 0 else count
+    target = argument(server, arguments, 2)
     for index in range(count if claim(server, target, 4 * count) else 0):
         words_at(server, target)[index] = found[index]
     return count

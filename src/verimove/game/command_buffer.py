@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-MAX_TEXT, MAX_LINE = 128 * 1024 - 1, 1023
+MAX_TEXT = 128 * 1024 - 1
+MAX_LINE = 1023
 _MARKS = re.compile(r'["\r\n;]|/(?=[/*])|\*(?=/)')
 
 

@@ -25,7 +25,10 @@ _FLAG_OF_SET = {
     "setu": records.CVAR_USERINFO,
 }
 # Scripts can loop, so the work between two frames is counted, in the module's steps.
-_MOST_STEPS, _STEPS_A_LINE, _STEPS_A_BYTE, _STEPS_A_RESTART = 2_000_000_000, 50_000, 10, 50_000_000
+_MOST_STEPS = 2_000_000_000
+_STEPS_A_LINE = 50_000
+_STEPS_A_BYTE = 10
+_STEPS_A_RESTART = 50_000_000
 # ioquake3 would not pass these to the module, and the host has nothing for them to act on.
 _NOT_SERVED = frozenset(
     """
@@ -131,7 +134,8 @@ class Console(Admin):
     @contextlib.contextmanager
     def _own_buffer(self) -> Iterator[None]:
         """Put the waiting lines aside. What the block leaves goes after them, unless it fails."""
-        waiting, self._buffer = self._buffer, CommandBuffer()
+        waiting = self._buffer
+        self._buffer = CommandBuffer()
         try:
             yield
             left = self._buffer
@@ -159,7 +163,8 @@ class Console(Admin):
 
     def _run_modules_lines(self) -> None:
         """The module counts on them, so one that cannot be served ends the game."""
-        typed, self._typed = self._typed, False
+        typed = self._typed
+        self._typed = False
         try:
             self._run_lines()
         except Ended:

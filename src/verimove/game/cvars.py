@@ -39,7 +39,9 @@ _COPY_SIZE = 16 + _COPY_BYTES
 _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _A, _E, _BACKSLASH, _SEMICOLON, _QUOTE = b' +-.0Ae\\;"'
 _MODULES_FLAGS = 0x77F  # those that it may give a cvar
 _SETS_FRAME_RATE = CVAR_TEMP | CVAR_SYSTEMINFO  # sv_fps has one of these, and timescale the other
-_RESET, _LEFT_OUT, _REFUSAL = int(NewRule.CVAR_RESET), int(NewRule.SERVERINFO), int(NewRule.REFUSAL)
+_RESET = int(NewRule.CVAR_RESET)
+_LEFT_OUT = int(NewRule.SERVERINFO)
+_REFUSAL = int(NewRule.REFUSAL)
 
 
 class _Copy(Struct):
@@ -63,7 +65,9 @@ def _lower(byte: int) -> int:
 @kernel
 def _place(server: Server, name: Ptr[UInt8]) -> int:
     """Where in the hash table a name is, or would go."""
-    annex, size, place = server.annex, length(name, NAME_BYTES - 1), 0
+    annex = server.annex
+    size = length(name, NAME_BYTES - 1)
+    place = 0
     for index in range(size):
         place = place * 31 + _lower(name[index])
     while True:
@@ -71,7 +75,8 @@ def _place(server: Server, name: Ptr[UInt8]) -> int:
         server.host.machine.steps -= size + 1
         if not annex.cvar_index[place]:
             return place
-        known, index = annex.cvars[annex.cvar_index[place] - 1].name, 0
+        known = annex.cvars[annex.cvar_index[place] - 1].name
+        index = 0
         while index < size and _lower(known[index]) == _lower(name[index]):
             index += 1
         if index == size and not known[size]:
@@ -98,7 +103,8 @@ def _sign(text: Ptr[UInt8]) -> tuple[int, Ptr[UInt8]]:
 @inline
 def _digits(text: Ptr[UInt8], value: float) -> tuple[float, Ptr[UInt8]]:
     while 0 <= text[0] - _ZERO < 10:
-        value, text = value * 10.0 + (text[0] - _ZERO), text + 1
+        value = value * 10.0 + (text[0] - _ZERO)
+        text = text + 1
     return value, text
 
 
@@ -111,10 +117,12 @@ def _read_numbers(cvar: Cvar) -> None:
     sign, start = _sign(text)
     whole, end = _digits(start, 0.0)
     cvar.integer = sign * int(whole) if whole < 2.0**62 else (-1 if sign > 0 else 0)
-    value, power = whole, 0.0
+    value = whole
+    power = 0.0
     if end[0] == _POINT:
         value, last = _digits(end + 1, whole)
-        power, end = 1.0 - (last - end), last
+        power = 1.0 - (last - end)
+        end = last
     if _lower(end[0]) == _E:
         way, exponent = _sign(end + 1)
         power += way * _digits(exponent, 0.0)[0]
@@ -139,7 +147,8 @@ def _set_flags(server: Server, cvar: Cvar, flags: int) -> None:
 
 @kernel
 def _count_change(server: Server, handle: int) -> None:
-    annex, cvar = server.annex, server.annex.cvars[handle]
+    annex = server.annex
+    cvar = server.annex.cvars[handle]
     _set_flags(server, cvar, cvar.flags | CVAR_MODIFIED)
     annex.changes[handle] += 1
     mark(server, annex.changes + handle, 4)
@@ -180,7 +189,9 @@ def _assign(server: Server, handle: int, value: Ptr[UInt8]) -> None:
 @kernel
 def _find_or_create(server: Server, name: Ptr[UInt8], value: Ptr[UInt8]) -> int:
     """The handle, or -1 if the name or the value is refused."""
-    annex, place, size = server.annex, _place(server, name), length(value, VALUE_BYTES)
+    annex = server.annex
+    place = _place(server, name)
+    size = length(value, VALUE_BYTES)
     handle = annex.cvar_index[place] - 1
     server.host.machine.steps -= size
     if size == VALUE_BYTES or (handle < 0 and annex.busy.cvar_count == MAX_CVARS):
@@ -222,7 +233,8 @@ def set_by_module(server: Server, name: Ptr[UInt8], address: int) -> None:
         server.new_rules |= _RESET
         value = _reset_string(server, max(handle, 0))
     if handle >= 0:
-        flags, latched = server.annex.cvars[handle].flags, server.annex.cvar_strings[handle].latched
+        flags = server.annex.cvars[handle].flags
+        latched = server.annex.cvar_strings[handle].latched
         kept = server.starting and flags & (CVAR_KEPT | CVAR_LATCH) == CVAR_KEPT
         waits = flags & CVAR_PENDING and _same(value, latched)  # which Cvar_Set2 takes to be no change
         if not (kept or waits):
@@ -239,14 +251,17 @@ def forget_modified(server: Server) -> None:
 
 @apart
 def _refresh(server: Server, address: int, handle: int) -> None:
-    copy, cvar = view(_Copy, at(server, address)), server.annex.cvars[handle]
+    copy = view(_Copy, at(server, address))
+    cvar = server.annex.cvars[handle]
     if length(cvar.value, _COPY_BYTES) == _COPY_BYTES:
         server.new_rules |= _REFUSAL
         server.result = handle
         refuse(server, Refusal.CVAR_COPY)
     elif claim(server, address, _COPY_SIZE):
-        copy.handle, copy.changes = handle, server.annex.changes[handle]
-        copy.number, copy.integer = cvar.number, cvar.integer
+        copy.handle = handle
+        copy.changes = server.annex.changes[handle]
+        copy.number = cvar.number
+        copy.integer = cvar.integer
         give_text(server, address + _COPY_SIZE - _COPY_BYTES, _COPY_BYTES, cvar.value)
 
 
@@ -256,7 +271,8 @@ def register(server: Server, address: int, name: Ptr[UInt8], default: Ptr[UInt8]
     handle = _find_or_create(server, name, default)
     if handle < 0:
         return
-    cvar, reset = server.annex.cvars[handle], _reset_string(server, handle)
+    cvar = server.annex.cvars[handle]
+    reset = _reset_string(server, handle)
     flags &= _MODULES_FLAGS & ~(CVAR_ROM if flags & CVAR_ARCHIVE else 0)
     if (cvar.flags & (CVAR_USER_CREATED | CVAR_KEPT) or not reset[0]) and not _same(reset, default):
         _keep_reset_string(server, handle, default)
@@ -269,7 +285,9 @@ def register(server: Server, address: int, name: Ptr[UInt8], default: Ptr[UInt8]
         _refresh(server, address, handle)
         if server.registered_count < MAX_CVARS:
             pair = server.registered + 2 * server.registered_count
-            pair[0], pair[1], server.registered_count = handle, address, server.registered_count + 1
+            pair[0] = handle
+            pair[1] = address
+            server.registered_count = server.registered_count + 1
 
 
 @inline
@@ -297,13 +315,15 @@ def _write_info(server: Server, flag: int, info: Ptr[UInt8], room: int) -> bool:
 
     The newest cvars have the first claim on the room, and come last, so it is filled from its end.
     """
-    start, left_out = room - 1, False
+    start = room - 1
+    left_out = False
     info[start] = 0
     server.host.machine.steps -= 20 * server.annex.busy.cvar_count
     for handle in range(server.annex.busy.cvar_count - 1, -1, -1):
         cvar = server.annex.cvars[handle]
         if cvar.flags & flag and cvar.value[0]:
-            name, value = length(cvar.name, NAME_BYTES), length(cvar.value, VALUE_BYTES)
+            name = length(cvar.name, NAME_BYTES)
+            value = length(cvar.value, VALUE_BYTES)
             server.host.machine.steps -= name + value
             if name + value + 2 <= start and _suits_info(cvar.name) and _suits_info(cvar.value):
                 start -= name + value + 2

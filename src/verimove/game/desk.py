@@ -20,11 +20,14 @@ class Operator(Protocol):
 
 class Desk:
     def __init__(self, server: Any, operator: Operator, disk: Disk) -> None:
-        self._server, self._operator, self.disk = server, operator, disk
+        self._server = server
+        self._operator = operator
+        self.disk = disk
         self._problem: BaseException | None = None
 
     def take_problem(self) -> BaseException | None:
-        problem, self._problem = self._problem, None
+        problem = self._problem
+        self._problem = None
         return problem
 
     def serve(self, _: int, number: int, arguments: int) -> int:
@@ -36,7 +39,9 @@ class Desk:
             )
             server.s.answered = True
         except BaseException as problem:
-            self._problem, server.s.answered, result = problem, False, 0
+            self._problem = problem
+            server.s.answered = False
+            result = 0
         return result
 
     def _span(self, address: int, size: int) -> slice:
@@ -57,7 +62,8 @@ class Desk:
         self._server.block.mark(span.start, len(data))
 
     def _answer(self, number: int, first: int, second: int, third: int, fourth: int) -> int:
-        server, disk = self._server, self.disk
+        server = self._server
+        disk = self.disk
         match number:
             case Trap.ERROR:
                 raise BadInput(f"the module says: {self.text(first).strip()}")
@@ -85,13 +91,16 @@ class Desk:
         return 0
 
     def _list(self, folder: str, suffix: str, address: int, room: int) -> int:
-        disk, data, count = self.disk, bytearray(), 0
+        disk = self.disk
+        data = bytearray()
+        count = 0
         self._server.s.host.machine.steps -= _STEPS_A_NAME * (
             len(disk.written) + len(disk.shelf.names() if disk.shelf else ())
         )
         for name in disk.list(folder, suffix):
             if len(data) + len(name) + 2 >= room:
                 break
-            data, count = data + name.encode("latin-1", "replace") + b"\0", count + 1
+            data = data + name.encode("latin-1", "replace") + b"\0"
+            count = count + 1
         self._put(address, bytes(data) or b"\0")
         return count

@@ -7,7 +7,9 @@ from verimove.errors import BadInput
 from verimove.game.files import Shelf, normal
 
 READ, WRITE, APPEND, APPEND_AND_SYNC = range(4)
-MAX_HANDLES, MAX_WRITTEN_FILES, MAX_WRITTEN_BYTES = 64, 4096, 64 << 20
+MAX_HANDLES = 64
+MAX_WRITTEN_FILES = 4096
+MAX_WRITTEN_BYTES = 64 << 20
 _CHUNK = 1 << 14
 _MOST_MISSING = 16
 
@@ -28,7 +30,8 @@ class Disk:
     """With no shelf there is no file system, and only the stand-in opens."""
 
     def __init__(self, shelf: Shelf | None, stand_in: bytes) -> None:
-        self.shelf, self.stand_in = shelf, stand_in
+        self.shelf = shelf
+        self.stand_in = stand_in
         self.written: dict[str, tuple[bytes, ...]] = {}  # in chunks, which snapshots share
         self.handles: dict[int, Handle] = {}
         self.missing_models: tuple[str, ...] = ()

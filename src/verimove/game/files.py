@@ -26,7 +26,8 @@ from verimove.io import (
 
 MAX_FILES = 500_000  # folders and hidden files count too
 MAX_FILE_BYTES = 256 << 20
-_STEPS_A_BYTE, _MOST_HASHED = 100, 64 << 20
+_STEPS_A_BYTE = 100
+_MOST_HASHED = 64 << 20
 _ESCAPE = re.compile(r"\.\.|::|^/|^[a-z]:")
 
 # A name, the file that holds it, and its reader, or None for what is counted and not served.
@@ -54,7 +55,8 @@ class Shelf:
                 if (count := count + 1) > MAX_FILES:
                     raise BadInput(f"{place}: the game's files are past the limit of {MAX_FILES:,}")
                 if fetch and (key := normal(name)):
-                    self._index[key], self._holders[key] = fetch, holder
+                    self._index[key] = fetch
+                    self._holders[key] = holder
 
     def read(self, name: str) -> bytes | None:
         """None if there is no such file. One that is damaged or too large raises BadInput."""
@@ -88,7 +90,8 @@ class _Pk3:
     """It stays open from its first read, because opening costs as much as listing it."""
 
     def __init__(self, file: Path, place: Path | None = None) -> None:
-        self._file, self._lock = file, threading.Lock()
+        self._file = file
+        self._lock = threading.Lock()
         self._place = place or file.absolute()
         self._archive: zipfile.ZipFile | None = None
 

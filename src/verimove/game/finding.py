@@ -26,7 +26,8 @@ class _Four(Struct):
 def attend(server: Server, client: int) -> None:
     """A player's questions follow one another closely, so each has a memory of its surroundings."""
     row = client if 0 <= client < MAX_CLIENTS else MAX_CLIENTS
-    server.host.memory, server.company = server.memories[row], server.companies[row]
+    server.host.memory = server.memories[row]
+    server.company = server.companies[row]
 
 
 @inline
@@ -49,8 +50,12 @@ def _passes(company: Company, reach: Vec, lane: int, axis: int, cut: float) -> b
 @apart
 def _gather(server: Server, company: Company, reach: Vec) -> None:
     """In order: a sector's own entities, the last linked first; then its upper half; then its lower."""
-    busy, limit = server.annex.busy, server.host.machine.mask
-    count, waiting, sector = 0, 0, 0  # the lower halves that are left for later, five bits each
+    busy = server.annex.busy
+    limit = server.host.machine.mask
+    # the lower halves that are left for later, five bits each
+    count = 0
+    waiting = 0
+    sector = 0
     view(_Four, company.above).value, view(_Four, company.within).value = splat(-_INFINITY), splat(_INFINITY)
     while True:
         members = server.annex.members + sector * MAX_ENTITIES
@@ -58,15 +63,18 @@ def _gather(server: Server, company: Company, reach: Vec) -> None:
             company.numbers[count] = members[place]
             company.offsets[count] = busy.entities_at + members[place] * busy.entity_size & limit
             count += 1
-        axis, cut = server.level.sectors[sector].axis, server.level.sectors[sector].cut
+        axis = server.level.sectors[sector].axis
+        cut = server.level.sectors[sector].cut
         if sector < CUTS and _passes(company, reach, 2, axis, -cut):
             waiting = waiting << 5 | 2 * sector + 2
         if sector < CUTS and _passes(company, reach, 0, axis, cut):
             sector = 2 * sector + 1
         elif waiting:
-            sector, waiting = waiting & 31, waiting >> 5
+            sector = waiting & 31
+            waiting = waiting >> 5
         else:
-            company.moves, company.count = server.moves, count
+            company.moves = server.moves
+            company.count = count
             return
 
 
@@ -78,8 +86,11 @@ def _corner(one: Entity, which: int) -> Vec:
 
 @inline
 def _sift(server: Server, lo: Vec, hi: Vec, mask: int, any_contents: bool, found: Ptr[int]) -> int:
-    company, memory, count = server.company, server.host.machine.memory, 0
-    below, above = with_lane(lo, 3, -_INFINITY), with_lane(hi, 3, _INFINITY)
+    company = server.company
+    memory = server.host.machine.memory
+    count = 0
+    below = with_lane(lo, 3, -_INFINITY)
+    above = with_lane(hi, 3, _INFINITY)
     for place in range(company.count):
         one = view(Entity, memory + company.offsets[place])
         if (any_contents or one.contents & mask) and not any_lane(
@@ -96,7 +107,8 @@ def in_box(
     server: Server, lo: Vec, hi: Vec, mask: int, any_contents: bool, ordered: bool, found: Ptr[int]
 ) -> int:
     """List the entities that touch a box and have some of these contents. `found` has room for all."""
-    company, reach = server.company, _reach(lo, hi)
+    company = server.company
+    reach = _reach(lo, hi)
     same = (reach > view(_Four, company.above).value) & (reach <= view(_Four, company.within).value)
     fresh = not all_lanes(same) or server.moves != company.moves
     if fresh:
@@ -110,9 +122,11 @@ def in_box(
 @apart
 def _sort(server: Server, found: Ptr[int], count: int) -> None:
     """The sectors are in order already."""
-    busy, start = server.annex.busy, 0
+    busy = server.annex.busy
+    start = 0
     while start < count:
-        sector, end = busy.sector[found[start]] - 1, start + 1
+        sector = busy.sector[found[start]] - 1
+        end = start + 1
         while end < count and busy.sector[found[end]] - 1 == sector:
             end += 1
         member = server.annex.members + (sector * MAX_ENTITIES + busy.counts[sector])

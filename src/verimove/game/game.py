@@ -96,18 +96,22 @@ class Game(Playing):
     ) -> None:
         if not isinstance(world, World) or world.solids:
             raise BadInput("a game needs a world from vm.maps, with no solids added: it places its own")
-        self.seed, self._steps = integer(seed, "seed", *_WORD), integer(steps, "steps", 1, (1 << 61) - 1)
-        record, start = flag(record, "record"), flag(start, "start")
+        self.seed = integer(seed, "seed", *_WORD)
+        self._steps = integer(steps, "steps", 1, (1 << 61) - 1)
+        record = flag(record, "record")
+        start = flag(start, "start")
         self.stand_in = (
             stand_in if isinstance(stand_in, bytes) else blank_model() * flag(stand_in, "stand_in")
         )
         self.module = module if isinstance(module, Module) else sources.load(module)
-        self.world, self.engine = world, engine
+        self.world = world
+        self.engine = engine
         places = [files] if isinstance(files, str | os.PathLike) else files
         self.files = None if places is None else tuple(Path(place).absolute() for place in places)
         self.first_cvars = _first_cvars(world, cvars or {}, cvar_flags or {}, start)
         self._open(self._new_shelf())
-        self._clock, self._history = Clock(0, 0), None
+        self._clock = Clock(0, 0)
+        self._history = None
 
         self._set_first_cvars()
         self._history = () if record else None
@@ -119,8 +123,11 @@ class Game(Playing):
 
     def _open(self, shelf: Shelf | None, engine: Engine | None = None) -> None:
         """Give the game memory of its own."""
-        module, world, chosen = self.module, self.world, engine or self.engine
-        self._lock, self._schedule = threading.RLock(), None
+        module = self.module
+        world = self.world
+        chosen = engine or self.engine
+        self._lock = threading.RLock()
+        self._schedule = None
         self._origin = Origin(
             last_name(module.source), module.sha256, world.name, world.sha256, module.memory_size
         )
@@ -165,7 +172,8 @@ class Game(Playing):
         return self._snapshot()
 
     def _snapshot(self) -> Snapshot:
-        server, first = self._server, code.first_pages(self.module)
+        server = self._server
+        first = code.first_pages(self.module)
         return Snapshot(
             self._origin,
             self._clock,
@@ -186,15 +194,20 @@ class Game(Playing):
             server.busy.next_token = min(
                 max(server.busy.next_token, 0), level_of(self.world)["token_bytes"][0]
             )
-        disk, desk = snapshot.disk.copy(), server.desk
-        disk.shelf, disk.stand_in = desk.disk.shelf, desk.disk.stand_in
-        desk.disk, self._buffer = disk, snapshot.console
-        self._clock, self._history = snapshot.clock, snapshot.history
+        disk = snapshot.disk.copy()
+        desk = server.desk
+        disk.shelf = desk.disk.shelf
+        disk.stand_in = desk.disk.stand_in
+        desk.disk = disk
+        self._buffer = snapshot.console
+        self._clock = snapshot.clock
+        self._history = snapshot.history
 
     @serialised
     def fork(self) -> Self:
         """A new game in the same state, with no messages."""
-        snapshot, other = self.snapshot(), self._twin()
+        snapshot = self.snapshot()
+        other = self._twin()
         other.restore(snapshot)
         return other
 
@@ -218,7 +231,8 @@ class Game(Playing):
     def _take(self, state: _State) -> None:
         self.restore(state.snapshot)
         server = self._server
-        server.ended, server.s.message_count = state.ended, len(state.messages)
+        server.ended = state.ended
+        server.s.message_count = len(state.messages)
         server.messages[: len(state.messages)] = state.messages
         server.registered[: len(state.registered)] = state.registered
         server.s.registered_count = len(state.registered)

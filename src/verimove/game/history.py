@@ -16,7 +16,8 @@ def joined(chain: Chain) -> tuple[Array, dict[int, str]]:
     while chain:
         chain, *piece = chain
         pieces.append(piece)
-    lines, count = dict[int, str](), 0
+    lines = dict[int, str]()
+    count = 0
     for calls, own in reversed(pieces):
         lines |= {count + row: text for row, text in own.items() if row < len(calls)}
         count += len(calls)

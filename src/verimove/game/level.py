@@ -23,7 +23,8 @@ def level_of(world: World) -> Array:
 
 
 def _build(world: World) -> tuple[Array, dict[str, Array]]:
-    level, source = allocate(Level, 1), world.bsp
+    level = allocate(Level, 1)
+    source = world.bsp
     models = allocate(Model, len(source.models))
     models["mins"][:, :3], models["maxs"][:, :3] = source.models["mins"] - 1, source.models["maxs"] + 1
     models["root"] = world.tables.roots
@@ -38,7 +39,9 @@ def _build(world: World) -> tuple[Array, dict[str, Array]]:
     tables = {"models": models, "leaves": leaves, "sight": sight, "tokens": tokens}
     for name, table in tables.items():
         level[name] = table.ctypes.data
-    level["model_count"], level["areas"], level["token_bytes"] = len(models), areas, len(tokens) - 1
+    level["model_count"] = len(models)
+    level["areas"] = areas
+    level["token_bytes"] = len(tokens) - 1
     level["first_leaf"] = len(source.nodes)
     level["clusters"], level["row_bytes"] = sight.shape
     _cut_sectors(level["sectors"][0], models["mins"][0], models["maxs"][0])
@@ -49,7 +52,8 @@ def _build(world: World) -> tuple[Array, dict[str, Array]]:
 def _cut_sectors(sectors: Array, mins: Array, maxs: Array) -> None:
     """The engine halves the world's bounds, but a sector at their edge also holds all beyond it."""
     boxes = np.tile([mins, maxs], (len(sectors), 1, 1))
-    sectors["lo"], sectors["hi"] = -np.inf, np.inf
+    sectors["lo"] = -np.inf
+    sectors["hi"] = np.inf
     for number, (sector, (lo, hi)) in enumerate(zip(sectors[:CUTS], boxes, strict=False)):
         axis = sector["axis"] = 0 if hi[0] - lo[0] > hi[1] - lo[1] else 1
         cut = sector["cut"] = np.float32(0.5) * (hi[axis] + lo[axis])

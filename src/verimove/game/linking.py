@@ -29,20 +29,25 @@ def _byte(value: float) -> int:
 @kernel
 def unlink(server: Server, one: Entity) -> bool:
     """False if it has no valid number."""
-    busy, number = server.annex.busy, one.number
+    busy = server.annex.busy
+    number = one.number
     if not 0 <= number < MAX_ENTITIES:
         refuse(server, Refusal.ENTITY)
         return False
     one.linked = 0
     mark(server, one, ENTITY_BYTES)
     if busy.sector[number]:
-        sector, busy.sector[number] = busy.sector[number] - 1, 0
-        members, last = server.annex.members + sector * MAX_ENTITIES, busy.counts[sector] - 1
-        place, carried = last, members[last]
+        sector = busy.sector[number] - 1
+        busy.sector[number] = 0
+        members = server.annex.members + sector * MAX_ENTITIES
+        last = busy.counts[sector] - 1
+        place = last
+        carried = members[last]
         while carried != number:  # what moves is linked again and again, and so is near the end
             place -= 1
             members[place], carried = carried, members[place]
-        busy.counts[sector], server.moves = last, server.moves + 1
+        busy.counts[sector] = last
+        server.moves = server.moves + 1
         mark(server, members + place, 2 * (last - place) + 1)
         server.host.machine.steps -= 2 * (last - place)
     return True
@@ -63,10 +68,14 @@ def _sector_of(sectors: Ptr[Sector], last: int, lo: Vec, hi: Vec) -> int:
 
 @apart
 def link(server: Server, one: Entity) -> None:
-    before, moves = server.annex.busy.sector[one.number & MAX_ENTITIES - 1], server.moves
+    before = server.annex.busy.sector[one.number & MAX_ENTITIES - 1]
+    moves = server.moves
     if not unlink(server, one):
         return
-    busy, number, mins, maxs = server.annex.busy, one.number, one.mins, one.maxs
+    busy = server.annex.busy
+    number = one.number
+    mins = one.mins
+    maxs = one.maxs
     if one.bmodel:
         one.solid = _BRUSH_MODEL
     elif one.contents & (CONTENTS_SOLID | CONTENTS_BODY):
@@ -75,9 +84,14 @@ def link(server: Server, one: Entity) -> None:
         one.solid = 0
     if one.bmodel and any_lane(~(one.currentAngles == f32(0))):
         radius = length(where(abs(mins) > abs(maxs), abs(mins), abs(maxs)))
-        mins, maxs = vec(-radius, -radius, -radius), vec(radius, radius, radius)
-    lo, hi = one.currentOrigin + mins - f32(1), one.currentOrigin + maxs + f32(1)
-    one.absmin, one.absmax, one.linked, one.linkcount = lo, hi, 1, one.linkcount + 1
+        mins = vec(-radius, -radius, -radius)
+        maxs = vec(radius, radius, radius)
+    lo = one.currentOrigin + mins - f32(1)
+    hi = one.currentOrigin + maxs + f32(1)
+    one.absmin = lo
+    one.absmax = hi
+    one.linked = 1
+    one.linkcount = one.linkcount + 1
     sector = _sector_of(server.level.sectors, max(before - 1, 0), lo, hi)
     place = server.annex.members + (sector * MAX_ENTITIES + busy.counts[sector])
     place[0], busy.counts[sector], busy.sector[number] = number, busy.counts[sector] + 1, sector + 1
@@ -87,13 +101,18 @@ def link(server: Server, one: Entity) -> None:
 
 @kernel
 def set_brush_model(server: Server, one: Entity, name: Ptr[UInt8]) -> None:
-    model, digit = 0, 1
+    model = 0
+    digit = 1
     while 0 <= name[digit] - _ZERO < 10 and digit < 9:
-        model, digit = 10 * model + name[digit] - _ZERO, digit + 1
+        model = 10 * model + name[digit] - _ZERO
+        digit = digit + 1
     if name[0] != _STAR or model >= server.level.model_count:
         refuse(server, Refusal.MODEL)
         return
-    one.modelindex, one.bmodel, one.contents = model, 1, -1
-    one.mins, one.maxs = server.level.models[model].mins, server.level.models[model].maxs
+    one.modelindex = model
+    one.bmodel = 1
+    one.contents = -1
+    one.mins = server.level.models[model].mins
+    one.maxs = server.level.models[model].maxs
     mark(server, one, ENTITY_BYTES)
     link(server, one)

@@ -54,15 +54,19 @@ class Pages:
 
     def changed(self, numbers: Array, contents: Array) -> "Pages":
         """With these pages, in rising order, replaced. `contents` becomes its own."""
-        folders, addresses = list(self.folders), self.addresses.copy()
-        places, homes = contents.ctypes.data + PAGE * np.arange(len(numbers)), numbers // _FOLDER
-        owner, rows = np.empty((), object), numbers % _FOLDER
+        folders = list(self.folders)
+        addresses = self.addresses.copy()
+        places = contents.ctypes.data + PAGE * np.arange(len(numbers))
+        homes = numbers // _FOLDER
+        owner = np.empty((), object)
+        rows = numbers % _FOLDER
         owner[()] = contents
         starts = [0, *(np.flatnonzero(homes[1:] != homes[:-1]) + 1).tolist()] if len(numbers) else []
         for start, end in zip(starts, [*starts[1:], len(numbers)], strict=False):
             home = homes[start]
             folder = folders[home] = _Folder(folders[home].addresses.copy(), folders[home].owners.copy())
-            folder.addresses[rows[start:end]], folder.owners[rows[start:end]] = places[start:end], owner
+            folder.addresses[rows[start:end]] = places[start:end]
+            folder.owners[rows[start:end]] = owner
             addresses[home] = folder.addresses.ctypes.data
         return Pages(tuple(folders), addresses)
 
@@ -112,7 +116,8 @@ class Block:
 @inline
 def _any_mark(memory: Ptr[UInt8], first: int) -> bool:
     """In a folder, or on the page before it, from which a store may have spilt."""
-    marks, found = view(_Page, memory + -(first + _FOLDER)).words, memory[~max(first - 1, 0)]
+    marks = view(_Page, memory + -(first + _FOLDER)).words
+    found = memory[~max(first - 1, 0)]
     for index in range(_FOLDER // 8):
         found |= marks[index]
     return found != 0
@@ -132,7 +137,8 @@ def _find_changes(memory: Ptr[UInt8], base: Ptr[Int64], count: int, numbers: Ptr
         for row in range(_FOLDER if _any_mark(memory, first) else 0):
             known = view(_Page, view(_Addresses, base[first // _FOLDER]).pages[row])
             if _is_written(memory, first + row, known):
-                page, difference = view(_Page, memory + (first + row) * PAGE), 0
+                page = view(_Page, memory + (first + row) * PAGE)
+                difference = 0
                 for index in range(PAGE // 8):
                     difference |= page.words[index] ^ known.words[index]
                 numbers[found] = first + row
@@ -147,7 +153,8 @@ def _restore(memory: Ptr[UInt8], base: Ptr[Int64], target: Ptr[Int64], count: in
         folder = first // _FOLDER
         if base[folder] == target[folder] and not _any_mark(memory, first):
             continue
-        old, new = view(_Addresses, base[folder]).pages, view(_Addresses, target[folder]).pages
+        old = view(_Addresses, base[folder]).pages
+        new = view(_Addresses, target[folder]).pages
         for row in range(min(_FOLDER, count - first) - 1, -1, -1):
             if old[row] != new[row] or _is_written(memory, first + row, view(_Page, old[row])):
                 copy(view(_Page, memory + (first + row) * PAGE), view(_Page, new[row]))

@@ -45,7 +45,8 @@ class Playing(Console):
         return numbers
 
     def _play(self, commands: Array, clients: list[int], states: Array | None) -> None:
-        step, numbers = 0, np.array(clients, np.int32)
+        step = 0
+        numbers = np.array(clients, np.int32)
         made = self._schedule = self._schedule or Schedule(_CALLS_AT_ONCE)
         while clients and step < commands.shape[1]:
             msec = self._frame_msec
@@ -85,7 +86,8 @@ class Playing(Console):
         while (due := self._clock.frame_time + self._frame_msec) <= until:
             self._clock = self._clock._replace(time=max(self.time, due))
             self._serve_console()
-            msec, most = self._frame_msec, 1 if self._console_waits else _CALLS_AT_ONCE
+            msec = self._frame_msec
+            most = 1 if self._console_waits else _CALLS_AT_ONCE
             made = frames_at(range(self._clock.frame_time + msec, until + 1, msec)[:most])
             try:
                 self._server.s.replan = False
@@ -103,7 +105,8 @@ class Playing(Console):
             raise BadInput(f"the clock at {self.time} ms is over a minute after the next frame, at {due}")
         while self.time < end and (clients := self.clients):
             times = np.arange(self.time, min(end, self.time + 1000), _IDLE_MSEC) + _IDLE_MSEC
-            commands, last = np.zeros((len(clients), len(times)), Command.dtype), self._last_commands[clients]
+            commands = np.zeros((len(clients), len(times)), Command.dtype)
+            last = self._last_commands[clients]
             commands["server_time"] = np.minimum(times, end)
             commands["angles"], commands["weapon"] = last["angles"][:, None], last["weapon"][:, None]
             self.run(commands)

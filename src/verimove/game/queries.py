@@ -38,15 +38,21 @@ from verimove.maps.collision import (
 )
 from verimove.qvm import SIN, Machine, word
 
-PRINT, TRACE, POINT_CONTENTS, SNAP_VECTOR = 0, 24, 25, 42
-ANGLE_BITS, ANGLE_MIXER = 6, 0x1E3779B9
+PRINT = 0
+TRACE = 24
+POINT_CONTENTS = 25
+SNAP_VECTOR = 42
+ANGLE_BITS = 6
+ANGLE_MIXER = 0x1E3779B9
 VECTOR_BYTES = 12
 ONE_BITS = 0x3F800000
 _TO_EVEN = SNAPS.index("even")
 _STEPS_PER_RADIAN = f32(1) / (DEGREES_PER_STEP * RADIANS_PER_DEGREE)
-_SHORT, _FAR = f32(256), f32(1 / 512)
+_SHORT = f32(256)
+_FAR = f32(1 / 512)
 # What a query is charged: about what the worst of its kind takes, so that the budget bounds the time.
-_SHORT_STEPS, _LONG_STEPS = 2000, 100_000
+_SHORT_STEPS = 2000
+_LONG_STEPS = 100_000
 
 
 class Angle(Struct, size=16):
@@ -153,13 +159,15 @@ def _corner(host: Host, address: int) -> _Corner:
 
 @inline
 def hull_of(host: Host, hull: Hull, call: TraceCall, capsule: bool) -> Hull:
-    mins, maxs = view(_Vector, _corner(host, call.mins)), view(_Vector, _corner(host, call.maxs))
+    mins = view(_Vector, _corner(host, call.mins))
+    maxs = view(_Vector, _corner(host, call.maxs))
     return shape_hull(hull, _gather(mins), _gather(maxs), capsule)
 
 
 @inline
 def _fit_hull(host: Host, call: TraceCall) -> None:
-    mins, maxs = _corner(host, call.mins), _corner(host, call.maxs)
+    mins = _corner(host, call.mins)
+    maxs = _corner(host, call.maxs)
     if (mins.xy ^ host.mins.xy) | (mins.z ^ host.mins.z) | (maxs.xy ^ host.maxs.xy) | (maxs.z ^ host.maxs.z):
         host.hull_suits = suits(hull_of(host, host.hull, call, False))
         host.mins.xy, host.mins.z, host.maxs.xy, host.maxs.z = mins.xy, mins.z, maxs.xy, maxs.z
@@ -206,15 +214,18 @@ def _knows_ground(memory: Memory, hull: Hull, start: Vec, mask: int) -> bool:
     """A step looks for the ground where the last one ended. If this is another question, note it."""
     box = same_bits(hull.mins, memory.ground_mins) & same_bits(hull.maxs, memory.ground_maxs)
     known = all_lanes(same_bits(start, memory.ground_asked) & box) and mask == memory.ground_mask
-    memory.ground_asked, memory.ground_mask = start, mask
-    memory.ground_mins, memory.ground_maxs = hull.mins, hull.maxs
+    memory.ground_asked = start
+    memory.ground_mask = mask
+    memory.ground_mins = hull.mins
+    memory.ground_maxs = hull.maxs
     return known
 
 
 @inline
 def trace_world(host: Host, hit: Hit, call: TraceCall, start: Vec, end: Vec) -> Hit:
     """Of a box. The answer is in `hit`, or in the player's memory, where it must not be changed."""
-    memory, mask = host.memory, call.mask
+    memory = host.memory
+    mask = call.mask
     _fit_hull(host, call)
     if not host.hull_suits:
         walk_world(host, hit, host.hull, start, end, mask)
@@ -234,9 +245,16 @@ def trace_world(host: Host, hit: Hit, call: TraceCall, start: Vec, end: Vec) -> 
 @inline
 def report_trace(machine: Machine, call: TraceCall, hit: Hit) -> None:
     result = _at(Trace, machine, call.result)
-    result.allsolid, result.startsolid, result.fraction = hit.allsolid, hit.startsolid, hit.fraction
-    result.endpos, result.normal, result.dist, result.plane_kind = hit.endpos, hit.normal, hit.dist, 0
-    result.surface_flags, result.contents, result.entity = hit.surface_flags, hit.contents, hit.entity
+    result.allsolid = hit.allsolid
+    result.startsolid = hit.startsolid
+    result.fraction = hit.fraction
+    result.endpos = hit.endpos
+    result.normal = hit.normal
+    result.dist = hit.dist
+    result.plane_kind = 0
+    result.surface_flags = hit.surface_flags
+    result.contents = hit.contents
+    result.entity = hit.entity
 
 
 @apart
@@ -248,7 +266,8 @@ def _sample_anew(host: Host, point: Vec) -> int:
 
 @inline
 def world_contents(host: Host, point: Vec) -> int:
-    samples, index = host.memory.samples, 0
+    samples = host.memory.samples
+    index = 0
     host.machine.steps -= _SHORT_STEPS
     while index < SAMPLES and not holds(samples[index], point):
         index += 1

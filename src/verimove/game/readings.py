@@ -51,7 +51,9 @@ class Readings:
 
     def _rows(self, dtype: np.dtype[np.void], start: int, stride: int, numbers: Iterable[int]) -> Array:
         """Addresses wrap, as the module's own do. For a few rows, this is quicker than NumPy's indexing."""
-        memory, mask, size = self._server.block.memory.data, len(self._server.memory) - 1, dtype.itemsize
+        memory = self._server.block.memory.data
+        mask = len(self._server.memory) - 1
+        size = dtype.itemsize
         places = [start + stride * number & mask for number in numbers]
         return np.frombuffer(bytearray().join([memory[at : at + size] for at in places]), dtype)
 
@@ -102,7 +104,8 @@ class Readings:
     @serialised
     def cvar_addresses(self) -> dict[str, list[int]]:
         """Where the module keeps the cvars that it has registered in this game's own calls."""
-        names, found = list(self.cvars), defaultdict[str, list[int]](list)
+        names = list(self.cvars)
+        found = defaultdict[str, list[int]](list)
         for handle, address in dict.fromkeys(
             map(tuple, self._server.registered[: self._server.s.registered_count].tolist())
         ):

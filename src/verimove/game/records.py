@@ -14,20 +14,42 @@ from verimove.lowlevel.structs import Elsewhere, Inline, Int16, Int64, Ptr, Stru
 from verimove.maps.collision import Memory
 from verimove.qvm import Kind
 
-MAX_CLIENTS, MAX_ENTITIES, MAX_CONFIG_STRINGS, MAX_CVARS, MAX_AREAS = 64, 1024, 1024, 2048, 256
-NAME_BYTES, VALUE_BYTES, CONFIG_BYTES, INFO_BYTES, LINE_BYTES = 256, 1780, 8192, 1024, 9216
-CUTS, SECTORS = 15, 31  # the world is halved four times
-MESSAGES, MESSAGE_BYTES = 4000, 1012  # under 4 MiB, from which NumPy would ask for huge pages
+MAX_CLIENTS = 64
+MAX_ENTITIES = 1024
+MAX_CONFIG_STRINGS = 1024
+MAX_CVARS = 2048
+MAX_AREAS = 256
+NAME_BYTES = 256
+VALUE_BYTES = 1780
+CONFIG_BYTES = 8192
+INFO_BYTES = 1024
+LINE_BYTES = 9216
+# the world is halved four times
+CUTS = 15
+SECTORS = 31
+# under 4 MiB, from which NumPy would ask for huge pages
+MESSAGES = 4000
+MESSAGE_BYTES = 1012
 MESSAGE_KINDS = ("print", "command", "console", "drop")
 
 HOST_VERSION = 2  # of the rules by which the host answers a module, which a recording names
-SET_CONFIG, SET_CVAR = -2, -1  # calls that the host makes of itself
+# calls that the host makes of itself
+SET_CONFIG = -2
+SET_CVAR = -1
 INIT, SHUTDOWN, CONNECT, BEGIN, USERINFO, DISCONNECT, CLIENT_COMMAND, THINK, FRAME, CONSOLE = range(10)
 _REFUSED = int(Kind.REFUSED)
 
 # A cvar's flags, as in q_shared.h.
-CVAR_ARCHIVE, CVAR_USERINFO, CVAR_SERVERINFO, CVAR_SYSTEMINFO, CVAR_INIT = 0x1, 0x2, 0x4, 0x8, 0x10
-CVAR_LATCH, CVAR_ROM, CVAR_USER_CREATED, CVAR_TEMP, CVAR_CHEAT = 0x20, 0x40, 0x80, 0x100, 0x200
+CVAR_ARCHIVE = 0x1
+CVAR_USERINFO = 0x2
+CVAR_SERVERINFO = 0x4
+CVAR_SYSTEMINFO = 0x8
+CVAR_INIT = 0x10
+CVAR_LATCH = 0x20
+CVAR_ROM = 0x40
+CVAR_USER_CREATED = 0x80
+CVAR_TEMP = 0x100
+CVAR_CHEAT = 0x200
 CVAR_MODIFIED = 0x40000000  # since the map was loaded
 # These are the host's own.
 CVAR_KEPT = 0x10000  # the user gave it, so the module cannot overwrite it as it starts
@@ -200,4 +222,5 @@ class Server(Struct):
 
 @inline
 def refuse(server: Server, why: int) -> None:
-    server.host.machine.fault, server.host.machine.detail = _REFUSED, why
+    server.host.machine.fault = _REFUSED
+    server.host.machine.detail = why

@@ -43,13 +43,20 @@ def _plan(
     console_waits: bool,
 ) -> int:
     batch.done = batch.kept = batch.latest = batch.count = 0
-    batch.clients, batch.client_count, batch.states = clients, client_count, states
-    calls, connected, clock, thinkers = batch.calls, server.annex.busy.connected, 0, 0
+    batch.clients = clients
+    batch.client_count = client_count
+    batch.states = states
+    calls = batch.calls
+    connected = server.annex.busy.connected
+    clock = 0
+    thinkers = 0
     for index in range(client_count):
         thinkers += connected[clients[index]]
-    server.replan, batch.unfinished = False, thinkers < client_count
+    server.replan = False
+    batch.unfinished = thinkers < client_count
     for step in range(steps):
-        row, count = shift(commands, step * step_stride), batch.count
+        row = shift(commands, step * step_stride)
+        count = batch.count
         for index in range(client_count):
             clock = max(clock, shift(row, index * client_stride)[0].server_time)
         frames = max((clock - next_frame) // frame_msec + 1, 0)
@@ -58,8 +65,10 @@ def _plan(
             return step
         for index in range(client_count):
             if connected[clients[index]]:
-                call, count = calls[count], count + 1
-                call.number, call.arguments[0] = THINK, clients[index]
+                call = calls[count]
+                count = count + 1
+                call.number = THINK
+                call.arguments[0] = clients[index]
                 copy(call.command, shift(row, index * client_stride)[0])
         if frames and (console_waits or not fits):
             batch.after[step] = batch.count = count
@@ -67,7 +76,8 @@ def _plan(
             return step + 1
         for index in range(count, count + frames):
             copy(calls[index].command, blank)
-            calls[index].number, calls[index].arguments[0] = FRAME, next_frame
+            calls[index].number = FRAME
+            calls[index].arguments[0] = next_frame
             next_frame += frame_msec
         batch.after[step] = batch.count = count + frames
     return steps
@@ -76,7 +86,8 @@ def _plan(
 def frames_at(times: range) -> Batch:
     """A plan of frames alone."""
     calls = np.zeros(len(times), CALL)
-    calls["number"], calls["arguments"][:, 0] = FRAME, times
+    calls["number"] = FRAME
+    calls["arguments"][:, 0] = times
     made = Batch(calls)
     made.b.planned = True
     return made
@@ -87,8 +98,10 @@ class Schedule(Batch):
 
     def __init__(self, room: int) -> None:
         super().__init__(np.zeros(room, CALL))
-        self.inits, self.ends = [], np.zeros(room, np.int64)
-        self.b.after, self.b.planned = self.ends.ctypes.data, True
+        self.inits = []
+        self.ends = np.zeros(room, np.int64)
+        self.b.after = self.ends.ctypes.data
+        self.b.planned = True
 
     def plan(
         self,

@@ -62,16 +62,21 @@ class Server:
     def __init__(
         self, operator: Operator, module: Module, world: World, engine: Engine, disk: Disk, steps: int
     ) -> None:
-        self.module, self.world, self.engine = module, world, engine
+        self.module = module
+        self.world = world
+        self.engine = engine
         self.ended: str | None = None
         self.depth = 0  # of the calls that are under way
         self.block = Block(code.first_pages(module))
-        self.memory, self._annex_at = self.block.memory[: module.memory_size], module.memory_size + SPARE
+        self.memory = self.block.memory[: module.memory_size]
+        self._annex_at = module.memory_size + SPARE
         annex = self.block.memory[self._annex_at : self._annex_at + Annex.dtype.itemsize]
         self.annex: Any = annex.view(Annex.dtype)[0]
         self.busy: Any = _BUSY.from_buffer(annex)
-        self.messages, self.registered = allocate(Message, MESSAGES), np.zeros((MAX_CVARS, 2), np.int32)
-        self.header, self._scratch = allocate(records.Server, 1), Scratch(world)
+        self.messages = allocate(Message, MESSAGES)
+        self.registered = np.zeros((MAX_CVARS, 2), np.int32)
+        self.header = allocate(records.Server, 1)
+        self._scratch = Scratch(world)
         self._memories = allocate(Memory, MAX_CLIENTS + 1)
         self._companies = allocate(records.Company, MAX_CLIENTS + 1)
         self._handles = dict[str, int]()
@@ -79,20 +84,26 @@ class Server:
         self.desk = Desk(weakref.proxy(self), weakref.proxy(operator), disk)
         self._callback = _DESK(self.desk.serve)
 
-        self._tracked, self._has_run = isinstance(engine, jit.Engine), False
+        self._tracked = isinstance(engine, jit.Engine)
+        self._has_run = False
         self.s: Any = _SERVER.from_buffer(self.header)
         self._point_kernels(annex)
-        self.s.budget, self.busy.slots = steps, MAX_CLIENTS
+        self.s.budget = steps
+        self.busy.slots = MAX_CLIENTS
 
     def _point_kernels(self, annex: Array) -> None:
-        s, machine = self.s, self.s.host.machine
+        s = self.s
+        machine = self.s.host.machine
         machine.memory, machine.mask = self.memory.ctypes.data, len(self.memory) - 1
         machine.host, s.desk = traps.system_call.address, ctypes.cast(self._callback, ctypes.c_void_p).value
         self._turns = turns("double")
-        s.host.tracer, s.host.turns = self._scratch.tracer.ctypes.data, self._turns.ctypes.data
+        s.host.tracer = self._scratch.tracer.ctypes.data
+        s.host.turns = self._turns.ctypes.data
         s.annex, s.level = annex.ctypes.data, level_of(self.world).ctypes.data
-        s.memories, s.companies = self._memories.ctypes.data, self._companies.ctypes.data
-        s.messages, s.registered = self.messages.ctypes.data, self.registered.ctypes.data
+        s.memories = self._memories.ctypes.data
+        s.companies = self._companies.ctypes.data
+        s.messages = self.messages.ctypes.data
+        s.registered = self.registered.ctypes.data
         s.run, s.program = self.engine.prepare(0)
         s.moves = 1  # so that no company is taken to be up to date
 
@@ -117,11 +128,13 @@ class Server:
         return None if (handle := self._handle(name.lower())) < 0 else self._cvar_at(handle)
 
     def _cvar_at(self, handle: int) -> CvarState:
-        cvar, strings = self.annex["cvars"][handle], self.annex["cvar_strings"][handle]
+        cvar = self.annex["cvars"][handle]
+        strings = self.annex["cvar_strings"][handle]
         rows = cvar["name"], cvar["value"], strings["reset"], strings["latched"]
         name, value, reset, latched = (texts.decoded(row.tobytes()) for row in rows)
         flags = int(cvar["flags"])
-        reset, pending = reset if flags & records.CVAR_OWN_RESET else value, flags & records.CVAR_PENDING
+        reset = reset if flags & records.CVAR_OWN_RESET else value
+        pending = flags & records.CVAR_PENDING
         return CvarState(name, value, float(cvar["number"]), flags, reset, latched if pending else None)
 
     def say(self, kind: str, text: str, client: int = -1) -> None:
@@ -150,7 +163,9 @@ class Server:
         self.block.restore(pages)
         self.s.moves += 1
         self._handles.clear()
-        self.ended, self.s.host.machine.fault, self._has_run = None, Kind.NONE, False
+        self.ended = None
+        self.s.host.machine.fault = Kind.NONE
+        self._has_run = False
 
     def _prepare_init(self, restart: bool) -> None:
         if self.busy.entity_size:  # or else it has never been started
@@ -163,8 +178,11 @@ class Server:
 
     def _clear_level(self) -> None:
         """As loading a map does, and a restart does not: no links, open portals or config strings."""
-        busy, config = self.annex["busy"], self.annex["config"].reshape(-1, records.CONFIG_BYTES)
-        busy["counts"], busy["sector"], busy["flooded"] = 0, 0, False
+        busy = self.annex["busy"]
+        config = self.annex["config"].reshape(-1, records.CONFIG_BYTES)
+        busy["counts"] = 0
+        busy["sector"] = 0
+        busy["flooded"] = False
         busy["modified_flags"] = records.CVAR_SERVERINFO | records.CVAR_SYSTEMINFO
         for table in (self.annex["portals"], *(config[row, :1] for row in np.flatnonzero(config[:, 0]))):
             self.block.mark(table.ctypes.data - self.memory.ctypes.data, table.nbytes)
@@ -180,7 +198,8 @@ class Server:
         for end in (*batch.inits, b.count):
             while True:
                 try:
-                    self._has_run, self.depth = True, 1
+                    self._has_run = True
+                    self.depth = 1
                     stopped = kernels.call_some.call(self.header, batch.header, end)
                 finally:
                     self.depth = 0
@@ -196,18 +215,22 @@ class Server:
 
     def call_within(self, batch: Batch) -> None:
         """One call from inside a system call. Each starts at the top of the stack, so that is put aside."""
-        stack, s = self.memory[-self.module.stack_bytes :], self.s
+        stack = self.memory[-self.module.stack_bytes :]
+        s = self.s
         machine = s.host.machine
         if machine.fault:
             return
         if self.depth > _DEEPEST:
             raise BadInput("its console commands and dropped clients call it from inside itself, too deeply")
-        kept, before = stack.copy(), (s.budget, s.starting, machine.stack_floor)
-        s.budget, traps_before = max(machine.steps - STACK_BYTES, 0), s.traps
+        kept = stack.copy()
+        before = (s.budget, s.starting, machine.stack_floor)
+        s.budget = max(machine.steps - STACK_BYTES, 0)
+        traps_before = s.traps
         self.depth += 1
         kernels.call_some.call(self.header, batch.header, 1)
         self.depth -= 1
-        stack[:], (s.budget, s.starting, machine.stack_floor) = kept, before
+        stack[:] = kept
+        (s.budget, s.starting, machine.stack_floor) = before
         s.traps += traps_before
 
     def end(self, cause: str) -> Ended:
@@ -216,7 +239,8 @@ class Server:
         return Ended(self.ended)
 
     def _end(self) -> BaseException:
-        machine, problem = self.s.host.machine, self.desk.take_problem()
+        machine = self.s.host.machine
+        problem = self.desk.take_problem()
         if machine.fault != Kind.REFUSED:
             cause = cause_of(fault_of(self.module, self.header["host"]["machine"]), self.module.source)
         elif machine.detail != Refusal.PYTHON:

@@ -22,7 +22,8 @@ class _Waiting(Struct):
 
 @kernel
 def _leaf_at(server: Server, point: Vec) -> Leaf:
-    nodes, number = server.host.tracer.nodes, 0
+    nodes = server.host.tracer.nodes
+    number = 0
     while nodes[number].kind != LEAF:
         node = nodes[number]
         height = (dot(node.plane, point) if node.kind == SLANTED else point[node.kind]) - node.plane.w
@@ -34,8 +35,10 @@ def _leaf_at(server: Server, point: Vec) -> Leaf:
 @kernel
 def _flood(server: Server) -> None:
     """Give all areas that are joined the number of the first."""
-    floods, portals = server.annex.busy.floods, server.annex.portals
-    areas, waiting = server.level.areas, local(_Waiting).numbers
+    floods = server.annex.busy.floods
+    portals = server.annex.portals
+    areas = server.level.areas
+    waiting = local(_Waiting).numbers
     server.host.machine.steps -= 4 * areas * areas
     for area in range(areas):
         floods[area] = area
@@ -46,7 +49,8 @@ def _flood(server: Server) -> None:
             row = portals + waiting[count] * MAX_AREAS
             for other in range(first + 1, areas):
                 if row[other] > 0 and floods[other] != first:
-                    floods[other], waiting[count] = first, other
+                    floods[other] = first
+                    waiting[count] = other
                     count += 1
     server.annex.busy.flooded = True
 
@@ -77,7 +81,8 @@ def _sees(level: Level, one: int, other: int) -> bool:
 
 @kernel
 def visible(server: Server, start: Vec, end: Vec, heed_doors: bool) -> bool:
-    one, other = _leaf_at(server, start), _leaf_at(server, end)
+    one = _leaf_at(server, start)
+    other = _leaf_at(server, end)
     return _sees(server.level, one.cluster, other.cluster) and (
         not heed_doors or connected(server, one.area, other.area)
     )
@@ -86,14 +91,20 @@ def visible(server: Server, start: Vec, end: Vec, heed_doors: bool) -> bool:
 @inline
 def _areas_of(server: Server, door: Entity) -> tuple[int, int]:
     """The engine finds a door's two areas as it links it, from the same bounds. One that it lacks is -1."""
-    level, waiting, count, leaves, one, other = server.level, local(_Waiting).numbers, 1, 0, -1, -1
+    level = server.level
+    waiting = local(_Waiting).numbers
+    count = 1
+    leaves = 0
+    one = -1
+    other = -1
     waiting[0] = 0
     while count and leaves < _MOST_LEAVES:
         count -= 1
         node = server.host.tracer.nodes[waiting[count]]
         server.host.machine.steps -= _STEPS_A_SPLIT
         if node.kind == LEAF:
-            area, leaves = level.leaves[waiting[count] - level.first_leaf].area, leaves + 1
+            area = level.leaves[waiting[count] - level.first_leaf].area
+            leaves = leaves + 1
             if area >= 0:
                 one, other = (area, other) if one in (-1, area) else (one, area)
             continue

@@ -132,11 +132,13 @@ class Snapshot:
                 header = msgspec.json.decode(text, type=_FirstHeader if version == 1 else _Header)
             except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
                 raise BadInput(f"its header is damaged: {error}") from None
-            numbers, empty = arrays.take("numbers", int, None), _no_pages(header.origin)
+            numbers = arrays.take("numbers", int, None)
+            empty = _no_pages(header.origin)
             if (np.diff(numbers, prepend=-1, append=empty.count) <= 0).any():
                 raise BadInput("it is damaged: its pages are out of order or of range")
             contents = np.ascontiguousarray(arrays.take("pages", np.uint8, len(numbers), PAGE))
-            block, start = Block(empty.changed(numbers, contents)), header.origin.memory_size + SPARE
+            block = Block(empty.changed(numbers, contents))
+            start = header.origin.memory_size + SPARE
             annex = block.memory[start : start + Annex.dtype.itemsize].view(Annex.dtype)[0]
             writing = {handle.name for handle in header.handles.values() if handle.place < 0}
             if not (_is_sound(annex) and writing <= header.written.keys()):
@@ -153,7 +155,8 @@ class Snapshot:
 
 def _assemble(header: _Header, numbers: Array, contents: Array, calls: Chain | None = None) -> Snapshot:
     disk = Disk(None, b"")
-    disk.written, disk.handles = {name: (data,) for name, data in header.written.items()}, header.handles
+    disk.written = {name: (data,) for name, data in header.written.items()}
+    disk.handles = header.handles
     disk.size = sum(map(len, header.written.values()))
     pages = _no_pages(header.origin).changed(numbers, contents)
     return Snapshot(header.origin, header.clock, header.console, disk, pages, None, calls)
@@ -189,13 +192,15 @@ def _no_pages(origin: Origin) -> Pages:
 
 def _is_sound(annex: Any) -> bool:
     """All that the kernels take on trust. `next_token` depends on the map, and is bounded at a restore."""
-    busy, members = annex["busy"], annex["members"].reshape(-1, records.MAX_ENTITIES)
+    busy = annex["busy"]
+    members = annex["members"].reshape(-1, records.MAX_ENTITIES)
     listed = [
         (number, sector + 1)
         for sector, count in enumerate(busy["counts"])
         for number in members[sector, :count].tolist()
     ]
-    count, index = busy["cvar_count"], annex["cvar_index"]
+    count = busy["cvar_count"]
+    index = annex["cvar_index"]
     return bool(
         sorted(listed)
         == [(number, sector) for number, sector in enumerate(busy["sector"].tolist()) if sector]

@@ -76,7 +76,8 @@ def to_info(*layers: Mapping[str, object]) -> str:
 
 def from_info(text: str) -> dict[str, str]:
     """Of two keys that differ only in case, the game reads the first."""
-    parts, pairs = text.removeprefix("\\").split("\\"), dict[str, tuple[str, str]]()
+    parts = text.removeprefix("\\").split("\\")
+    pairs = dict[str, tuple[str, str]]()
     for pair in zip(parts[::2], parts[1::2], strict=False):
         pairs.setdefault(pair[0].lower(), pair)
     return dict(pairs.values())

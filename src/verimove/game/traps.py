@@ -87,7 +87,8 @@ class Trap(IntEnum):
 
 _PRINTED, _COMMANDED, _CONSOLED = map(MESSAGE_KINDS.index, ("print", "command", "console"))
 _LONGEST_COMMAND = 1022  # the server sends none that is longer
-_READS_INFO, _READS_CLOCK = int(NewRule.INFO_CONFIG_STRING), int(NewRule.CLOCK)
+_READS_INFO = int(NewRule.INFO_CONFIG_STRING)
+_READS_CLOCK = int(NewRule.CLOCK)
 _REFUSAL = int(NewRule.REFUSAL)
 _PYTHON_STEPS = 20_000
 _EPOCH = (0, 0, 0, 1, 0, 70, 4, 0, 0)  # qtime_t: a Thursday
@@ -116,7 +117,9 @@ def _is_slot(server: Server, client: int) -> bool:
 @kernel
 def _say(server: Server, kind: int, client: int, text: Ptr[UInt8]) -> None:
     message = server.messages[server.message_count % MESSAGES]
-    message.time, message.kind, message.client = server.annex.busy.time, kind, client
+    message.time = server.annex.busy.time
+    message.kind = kind
+    message.client = client
     keep_text(server, message.text, text, MESSAGE_BYTES)
     server.message_count += 1
 
@@ -139,8 +142,10 @@ def _ask_python(server: Server, number: int, arguments: int) -> int:
 
 @inline
 def _texts(server: Server, number: int, arguments: int) -> int:
-    annex, first = server.annex, argument(server, arguments, 0)
-    second, third = argument(server, arguments, 1), argument(server, arguments, 2)
+    annex = server.annex
+    first = argument(server, arguments, 0)
+    second = argument(server, arguments, 1)
+    third = argument(server, arguments, 2)
     if number == Trap.CVAR_REGISTER:
         cvars.register(server, first, at(server, second), at(server, third), argument(server, arguments, 3))
     elif number == Trap.CVAR_SET:
@@ -151,7 +156,8 @@ def _texts(server: Server, number: int, arguments: int) -> int:
             return annex.cvars[handle].integer if handle >= 0 else 0
         give_text(server, second, third if handle >= 0 else 1, annex.cvars[max(handle, 0)].value)
     elif number == Trap.ARGV:
-        word, there = annex.words, 0 <= first < annex.word_count
+        word = annex.words
+        there = 0 <= first < annex.word_count
         for _ in range(first if there else 0):
             word = word + (length(word, LINE_BYTES) + 1)
         server.host.machine.steps -= word - annex.words
@@ -183,7 +189,9 @@ def _texts(server: Server, number: int, arguments: int) -> int:
 
 @apart
 def _rarer(server: Server, number: int, arguments: int) -> int:
-    machine, busy, first = server.host.machine, server.annex.busy, argument(server, arguments, 0)
+    machine = server.host.machine
+    busy = server.annex.busy
+    first = argument(server, arguments, 0)
     if number == Trap.PRINT:
         _say(server, _PRINTED, -1, at(server, first))
     elif number == Trap.SERVER_COMMAND:
@@ -215,7 +223,8 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
     elif number == Trap.BRUSH_MODEL:
         linking.set_brush_model(server, _entity(server, arguments, 0), pointer(server, arguments, 1))
     elif number == Trap.IN_PVS or number == Trap.IN_PVS_PAST_DOORS:
-        start, end = queries.vector(machine, arguments), queries.vector(machine, arguments + 4)
+        start = queries.vector(machine, arguments)
+        end = queries.vector(machine, arguments + 4)
         return int(sight.visible(server, start, end, number == Trap.IN_PVS))
     elif number == Trap.AREA_PORTAL:
         sight.adjust_portal(server, _entity(server, arguments, 0), argument(server, arguments, 1) != 0)
@@ -240,7 +249,8 @@ def _rarer(server: Server, number: int, arguments: int) -> int:
 
 @apart
 def _library(server: Server, number: int, arguments: int) -> int:
-    target, size = argument(server, arguments, 0), argument(server, arguments, 2)
+    target = argument(server, arguments, 0)
+    size = argument(server, arguments, 2)
     result = serve(server.host.machine, number, arguments)
     if number <= STRNCPY and not server.host.machine.fault:
         mark(server, at(server, target), size)
@@ -256,8 +266,10 @@ def _usual(server: Server, number: int, arguments: int) -> int:
     elif number == Trap.ENTITIES_IN_BOX:
         return clipping.list_entities(server, arguments)
     elif number == Trap.ENTITY_CONTACT or number == Trap.CAPSULE_CONTACT:
-        machine, one = server.host.machine, _entity(server, arguments, 2)
-        mins, maxs = queries.vector(machine, arguments), queries.vector(machine, arguments + 4)
+        machine = server.host.machine
+        one = _entity(server, arguments, 2)
+        mins = queries.vector(machine, arguments)
+        maxs = queries.vector(machine, arguments + 4)
         return int(clipping.contact(server, mins, maxs, one, number == Trap.CAPSULE_CONTACT))
     elif number == Trap.SNAP_VECTOR:
         mark(server, pointer(server, arguments, 0), queries.VECTOR_BYTES)
@@ -265,7 +277,8 @@ def _usual(server: Server, number: int, arguments: int) -> int:
     elif number == Trap.CVAR_UPDATE:
         cvars.update(server, argument(server, arguments, 0))
     elif number == Trap.USERCMD:
-        client, target = argument(server, arguments, 0), argument(server, arguments, 1)
+        client = argument(server, arguments, 0)
+        target = argument(server, arguments, 1)
         if _is_slot(server, client) and claim(server, target, _COMMAND_BYTES):
             copy(view(Command, at(server, target)), server.annex.busy.commands[client])
     else:

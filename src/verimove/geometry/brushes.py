@@ -59,9 +59,11 @@ def _joined(parts: list[Polygons]) -> Polygons:
 def cut(sides: Sides, bounds: Array) -> Polygons:
     """Each side, cut by every plane of its brush."""
     counts = np.bincount(sides.brush, minlength=len(bounds))
-    first, count = (counts.cumsum() - counts)[sides.brush], counts[sides.brush]
+    first = (counts.cumsum() - counts)[sides.brush]
+    count = counts[sides.brush]
     slack = (ROUNDING * abs(bounds).max((1, 2)))[sides.brush]
-    polygons, done = _sheets(sides, bounds), []
+    polygons = _sheets(sides, bounds)
+    done = []
     for turn in range(count.max(initial=0)):
         if (finished := count[polygons.side] == turn).any():
             done.append(polygons.only(finished))
@@ -89,8 +91,10 @@ def _strictly_convex(polygons: Polygons, sides: Sides, slack: Array) -> Polygons
 
 def _sheets(sides: Sides, bounds: Array) -> Polygons:
     """For each side, a parallelogram in its plane that reaches past its brush."""
-    side, axis = np.arange(len(sides.dist)), abs(sides.normal).argmax(1)
-    lean, box = sides.normal[side, axis], bounds[sides.brush] + [[-_MARGIN], [_MARGIN]]
+    side = np.arange(len(sides.dist))
+    axis = abs(sides.normal).argmax(1)
+    lean = sides.normal[side, axis]
+    box = bounds[sides.brush] + [[-_MARGIN], [_MARGIN]]
     u, v = ((axis + np.where(lean > 0, step, -step)) % 3 for step in (1, 2))
     points = np.zeros((len(side), 4, 3))
     for corner, (far_u, far_v) in enumerate([(0, 0), (1, 0), (1, 1), (0, 1)]):
@@ -101,7 +105,8 @@ def _sheets(sides: Sides, bounds: Array) -> Polygons:
 
 def _widths(polygons: Polygons, sides: Sides) -> Array:
     """Twice each side's area over its perimeter, which is about its width if it is thin."""
-    count, starts = len(sides.dist), polygons.starts()
+    count = len(sides.dist)
+    starts = polygons.starts()
     arms = polygons.point - polygons.point[starts].repeat(np.diff(starts, append=len(polygons.side)), 0)
     edges = arms[polygons.following()] - arms
     areas = np.bincount(polygons.side, dots(np.cross(arms, edges), sides.normal[polygons.side]), count)
@@ -111,7 +116,8 @@ def _widths(polygons: Polygons, sides: Sides) -> Array:
 
 def _extents(polygons: Polygons, sides: Sides, count: int) -> Array:
     """How far each brush reaches along each axis, both ways."""
-    extents, brush = np.full((count, 6), -np.inf), sides.brush[polygons.side]
+    extents = np.full((count, 6), -np.inf)
+    brush = sides.brush[polygons.side]
     starts = np.flatnonzero(np.diff(brush, prepend=-1))
     extents[brush[starts]] = np.maximum.reduceat(np.hstack([polygons.point, -polygons.point]), starts)
     return extents
@@ -120,7 +126,8 @@ def _extents(polygons: Polygons, sides: Sides, count: int) -> Array:
 def _solids(polygons: Polygons, sides: Sides) -> Shape:
     """Without the brushes that have no volume."""
     starts = polygons.starts()
-    side, sizes = polygons.side[starts], np.diff(starts, append=len(polygons.side))
+    side = polygons.side[starts]
+    sizes = np.diff(starts, append=len(polygons.side))
     counts = np.bincount(sides.brush[side])
     closed = counts[sides.brush[side]] >= 4
     vertices = polygons.point[runs(starts[closed], sizes[closed])] + 0.0

@@ -60,7 +60,8 @@ def gathered(obstacles: Sequence[Sequence[Shape]]) -> Facets:
     faces = np.array([count for shape in shapes for count in shape.faces], np.int64)
     solid = _repeated(np.full(len(shapes), -1, np.int64), counts)
     if len(faces):
-        solid, bounding = solid.copy(), np.array([len(shape.faces) for shape in shapes], bool).repeat(counts)
+        solid = solid.copy()
+        bounding = np.array([len(shape.faces) for shape in shapes], bool).repeat(counts)
         solid[bounding] = np.arange(len(faces)).repeat(faces)
     return Facets(
         _joined([shape.vertices for shape in shapes]),

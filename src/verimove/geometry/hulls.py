@@ -39,7 +39,8 @@ def _solid(points: Array, near: Array) -> Shape:
     # The triangles of a face share one plane.
     planes, face = np.unique(found.equations, axis=0, return_inverse=True)
     groups = np.split(found.simplices[face.argsort(kind="stable")], np.bincount(face).cumsum()[:-1])
-    outlines, normals = [], []
+    outlines = []
+    normals = []
     for plane, group in zip(planes, groups, strict=True):
         members = np.unique(group)
         normals.append(_squared_up(plane[:3], points[members]))

@@ -66,7 +66,8 @@ def _stl(data: bytes) -> tuple[Array, Array]:
 
 def _binary_stl(data: bytes) -> Array:
     """Some writers leave the count 0, and some pad the file."""
-    size, stated = _STL_TRIANGLE.itemsize, int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
+    size = _STL_TRIANGLE.itemsize
+    stated = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
     count = stated or _stl_records(data)
     rest = data[_STL_HEADER + count * size :]
     if len(data) < _STL_HEADER + count * size:
@@ -98,7 +99,9 @@ def _is_padding(data: bytes) -> bool:
 
 def _text_stl(data: bytes) -> Array:
     """Writers differ in where they break lines, and in whether "end" is a word of its own."""
-    triangles, corners, closed = [], [], True
+    triangles = []
+    corners = []
+    closed = True
     for statement in _STL_STATEMENT.finditer(data.lower()):
         try:
             if statement.lastgroup == "point":
@@ -107,7 +110,8 @@ def _text_stl(data: bytes) -> Array:
                 if len(corners) != 3:
                     raise BadInput(f"a facet has three vertices, not {len(corners)}")
                 triangles.append(corners)
-                corners, closed = [], False
+                corners = []
+                closed = False
             elif statement.lastgroup == "end":
                 closed = True
         except BadInput as error:
@@ -118,7 +122,9 @@ def _text_stl(data: bytes) -> Array:
 
 
 def _obj(data: bytes) -> tuple[Array, Array]:
-    points, highest, triangles = array("d"), (-1, 0), 0
+    points = array("d")
+    highest = (-1, 0)
+    triangles = 0
     faces: dict[int, array[int]] = defaultdict(lambda: array("i"))  # end to end, by their count of corners
     for number, keyword, words in _lines(data):
         if keyword == "v":

@@ -21,7 +21,8 @@ class Polygons(NamedTuple):
         return np.flatnonzero(np.diff(self.side, prepend=-1))
 
     def following(self) -> Array:
-        following, starts = np.arange(1, len(self.side) + 1), self.starts()
+        following = np.arange(1, len(self.side) + 1)
+        starts = self.starts()
         following[starts - 1] = np.roll(starts, 1)
         return following
 
@@ -31,7 +32,8 @@ class Polygons(NamedTuple):
         height[abs(height) <= slack] = 0
         following = self.following()
         crosses = height * height[following] < 0
-        a, b = np.flatnonzero(crosses), following[crosses]
+        a = np.flatnonzero(crosses)
+        b = following[crosses]
         share = height[a] / (height[a] - height[b])
         cuts = self.point[a] + share[:, None] * (self.point[b] - self.point[a])
         axial = (normal[a] != 0) & (np.count_nonzero(normal[a], 1) == 1)[:, None]

@@ -13,7 +13,8 @@ _BATCH = 1 << 14  # rows at a time, so that the arrays in between stay small
 def surface(vertices: Array, triangles: Array) -> list[Shape]:
     """A triangle with no area becomes a segment or a point, unless others already have that."""
     firsts, numbers = distinct(vertices)
-    vertices, triangles = vertices[firsts] + 0.0, numbers[triangles]
+    vertices = vertices[firsts] + 0.0
+    triangles = numbers[triangles]
     triangles = triangles[distinct(np.sort(triangles))[0]]
     for rows in _batches(len(triangles)):
         triangles[rows] = _longest_first(vertices, triangles[rows])
@@ -29,11 +30,13 @@ def surface(vertices: Array, triangles: Array) -> list[Shape]:
 
 def distinct(rows: Array) -> tuple[Array, Array]:
     """Where each different row first comes, in order, and which of those each row is."""
-    order, new = np.lexsort(rows.T).astype(np.int32), np.arange(len(rows)) == 0
+    order = np.lexsort(rows.T).astype(np.int32)
+    new = np.arange(len(rows)) == 0
     for column in rows.T:
         ordered = column[order]
         new[1:] |= ordered[1:] != ordered[:-1]
-    firsts, numbers = np.sort(order[new]), np.empty(len(rows), np.int32)
+    firsts = np.sort(order[new])
+    numbers = np.empty(len(rows), np.int32)
     numbers[order] = firsts.searchsorted(order[new]).astype(np.int32)[new.cumsum(dtype=np.int32) - 1]
     return firsts, numbers
 
@@ -44,7 +47,9 @@ def _batches(count: int) -> list[slice]:
 
 def _normals(vertices: Array, triangles: Array) -> tuple[Array, Array]:
     """Of the triangles that have an area, and which have none."""
-    normals, thin, count = np.empty((len(triangles), 3)), np.empty(len(triangles), bool), 0
+    normals = np.empty((len(triangles), 3))
+    thin = np.empty(len(triangles), bool)
+    count = 0
     sizes = abs(vertices).max(1)
     for rows in _batches(len(triangles)):
         along, across = _directions(vertices[triangles[rows]])
@@ -71,7 +76,8 @@ def _directions(corners: Array) -> tuple[Array, Array]:
 
     The cross product of a sliver's edges is mostly rounding, and need not be square to either.
     """
-    along, across = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
+    along = corners[:, 1] - corners[:, 0]
+    across = corners[:, 2] - corners[:, 0]
     along = units(along / abs(along).max(1)[:, None])
     for _ in range(2):
         across -= dots(across, along)[:, None] * along

@@ -21,7 +21,8 @@ from verimove.io.files import replacing
 
 _KEPT_FOLDERS = 8
 _KEPT_SECONDS = 24 * 3600
-_LENGTH_BYTES, _DIGEST_BYTES = 8, 32
+_LENGTH_BYTES = 8
+_DIGEST_BYTES = 32
 
 
 def _hash_of_source() -> str:
@@ -149,7 +150,8 @@ def _record(file: Path, data: bytes) -> bytes:
 
 
 def _records(file: Path) -> Iterator[bytes]:
-    content, end = file.read_bytes(), 0
+    content = file.read_bytes()
+    end = 0
     while end < len(content):
         start = end + _LENGTH_BYTES + _DIGEST_BYTES
         end = start + int.from_bytes(content[end : end + _LENGTH_BYTES])

@@ -80,7 +80,8 @@ class Finder:
 
     def _all(self, place: Path, skipped: list[str], name: str | None) -> list[Found]:
         """If there is none, or none of that name, a source that has not been compiled is the error."""
-        found, wanted = self._in_place(place, skipped), name and self.plain_name(name)
+        found = self._in_place(place, skipped)
+        wanted = name and self.plain_name(name)
         if self.source_suffix and not any(wanted in (None, each.name) for each in found):
             sources = replace(self, suffix=self.source_suffix)
             for each in sources._in_place(place, []) if place.is_dir() or is_pk3(place) else ():
@@ -101,9 +102,12 @@ class Finder:
 
     def _in_folder(self, place: Path, skipped: list[str]) -> list[Found]:
         """What lies where the game would not look comes first, so that it hides nothing."""
-        astray, found = list[Found](), list[Found]()
+        astray = list[Found]()
+        found = list[Found]()
         with reading(place):
-            paks, loose, inner = paks_in(place), self._loose(place), self._inner_folders(place)
+            paks = paks_in(place)
+            loose = self._loose(place)
+            inner = self._inner_folders(place)
             for pak in (pak for folder in inner for pak in paks_in(folder)):
                 astray += chain(*self._in_pak(pak, skipped))
             beside = [file for file in sorted(place.iterdir()) if self._is_one(file)]

@@ -33,7 +33,8 @@ class Arrays(dict[str, Array]):
         """The array as `dtype`, if that changes no value. None in the shape allows any length."""
         if name not in self:
             raise BadInput(f"the {self.kind} has no array named {name}")
-        array, wanted = self[name], np.dtype(dtype)
+        array = self[name]
+        wanted = np.dtype(dtype)
         if array.ndim != len(shape) or any(
             n not in (None, size) for n, size in zip(shape, array.shape, strict=True)
         ):

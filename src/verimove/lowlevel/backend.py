@@ -39,7 +39,8 @@ def assemble(text: str, level: int = 2) -> bytes:
     """No flag lets LLVM fuse or reorder floating-point operations, so all levels give the same results."""
     target = _target(level)
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as code:
-        code.triple, code.data_layout = processor()[0], str(target.target_data)
+        code.triple = processor()[0]
+        code.data_layout = str(target.target_data)
         options = llvm.create_pipeline_tuning_options(speed_level=level)
         options.loop_vectorization = options.slp_vectorization = False
         options.loop_unrolling = options.loop_interleaving = False

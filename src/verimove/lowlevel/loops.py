@@ -15,7 +15,8 @@ FINISHED = -1 << 40
 class _Numbers(types.SimpleIteratorType):  # type: ignore[misc]
     def __init__(self, state: Any, step: Any) -> None:
         super().__init__(f"Numbers[{step.__module__}.{step.__name__}]", types.int64)
-        self.state, self.step = state, step
+        self.state = state
+        self.step = step
 
 
 def _next(context: Any, builder: Builder, signature: Any, values: list[Value], result: Any) -> None:

@@ -103,7 +103,8 @@ def _store(context: Any, builder: Builder, address: Value, annotation: Any, valu
         raise TypeError(f"a binary32 field was given a {given}: wrap its constants in f32()")
     value = context.cast(builder, value, given, numba_type(annotation))
     if _is_held_by_address(annotation):
-        size, volatile = I64(dtype_of(annotation).itemsize), ir.IntType(1)(0)
+        size = I64(dtype_of(annotation).itemsize)
+        volatile = ir.IntType(1)(0)
         call(builder, "llvm.memcpy.inline.p0.p0.i64", ir.VoidType(), address, value, size, volatile)
         return
     stored = _stored_type(context, annotation)
@@ -170,7 +171,9 @@ def _shift(context: Any, builder: Builder, signature: Any, values: list[Value]) 
 
 
 def _prefetch(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
-    read, keep, data = I32(0), I32(3), I32(1)
+    read = I32(0)
+    keep = I32(3)
+    data = I32(1)
     call(builder, "llvm.prefetch.p0", ir.VoidType(), values[0], read, keep, data)
     return context.get_dummy_value()
 

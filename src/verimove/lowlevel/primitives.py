@@ -15,7 +15,8 @@ Builder = Any  # llvmlite's IRBuilder
 Value = Any  # an LLVM value
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-F32, F64 = ir.FloatType(), ir.DoubleType()
+F32 = ir.FloatType()
+F64 = ir.DoubleType()
 F32X4 = ir.VectorType(F32, 4)
 ADDRESS = I8.as_pointer()
 

@@ -54,9 +54,11 @@ class EntryCompiler(compiler.Compiler):  # type: ignore[misc]
 
 @functools.cache
 def _translate(function: Any, forceinline: bool | None, arguments: tuple[Any, ...]) -> Any:
-    flags, target = compiler.Flags(), cpu_target.target_context
+    flags = compiler.Flags()
+    target = cpu_target.target_context
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.nrt = True
-    flags.error_model, flags.forceinline = "numpy", bool(forceinline)
+    flags.error_model = "numpy"
+    flags.forceinline = bool(forceinline)
     library = _Unbuilt(target.codegen(), function.__name__)
     translated = compiler.compile_extra(
         cpu_target.typing_context, target, function, arguments, None, flags, {}, library

@@ -56,7 +56,8 @@ def along(b: Builder, start: Value, direction: Value, amount: Value) -> Value:
 
 @primitive(Triple, Triple, to=Double)
 def dot(b: Builder, u: Value, v: Value) -> Value:
-    (ux, uy, uz), (vx, vy, vz) = _parts(b, u), _parts(b, v)
+    (ux, uy, uz) = _parts(b, u)
+    (vx, vy, vz) = _parts(b, v)
     return _intrinsic("fma", b, uz, vz, _intrinsic("fma", b, uy, vy, b.fmul(ux, vx)))
 
 
@@ -67,7 +68,8 @@ def norm(b: Builder, v: Value) -> Value:
 
 @primitive(Triple, Triple, to=Triple)
 def cross(b: Builder, u: Value, v: Value) -> Value:
-    p, q = _parts(b, u), _parts(b, v)
+    p = _parts(b, u)
+    q = _parts(b, v)
     return triple(b, *(b.fsub(b.fmul(p[i], q[j]), b.fmul(p[j], q[i])) for i, j in ((1, 2), (2, 0), (0, 1))))
 
 

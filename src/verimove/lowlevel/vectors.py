@@ -91,7 +91,8 @@ def dot(b: Builder, u: Value, v: Value) -> Value:
 
 @primitive(Vec, Vec, to=Vec)
 def cross(b: Builder, u: Value, v: Value) -> Value:
-    yzx, zxy = (1, 2, 0, 3), (2, 0, 1, 3)
+    yzx = (1, 2, 0, 3)
+    zxy = (2, 0, 1, 3)
     ahead = b.fmul(_shuffled(b, u, *yzx), _shuffled(b, v, *zxy))
     return b.fsub(ahead, b.fmul(_shuffled(b, u, *zxy), _shuffled(b, v, *yzx)))
 

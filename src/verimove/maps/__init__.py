@@ -36,7 +36,8 @@ else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
-PLAYER_MINS, PLAYER_MAXS = (-15.0, -15.0, -24.0), (15.0, 15.0, 32.0)
+PLAYER_MINS = (-15.0, -15.0, -24.0)
+PLAYER_MAXS = (15.0, 15.0, 32.0)
 
 __all__ = [
     "CONTENTS_BODY",

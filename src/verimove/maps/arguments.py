@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from verimove.arguments import Array
 
-_FLOAT32, _INT32 = np.dtype(np.float32), np.dtype(np.int32)
+_FLOAT32 = np.dtype(np.float32)
+_INT32 = np.dtype(np.int32)
 _NO_STRIDES = np.zeros(8, np.int64)
 
 

@@ -18,7 +18,8 @@ MAX_DEPTH = 1024
 PATCH = 2  # the surface type of a curve
 
 _VISIBILITY = 16
-_I, _F = "<i4", "<f4"
+_I = "<i4"
+_F = "<f4"
 _BOUNDS = [("mins", _I, 3), ("maxs", _I, 3)]
 _LISTS = [("first_surface", _I), ("surfaces", _I), ("first_brush", _I), ("brushes", _I)]
 _FORMATS: dict[str, tuple[int, Any]] = {
@@ -103,7 +104,8 @@ class Bsp:
 
     def to_bytes(self) -> bytes:
         header = np.zeros((), _HEADER)
-        header["magic"], header["version"] = b"IBSP", 46
+        header["magic"] = b"IBSP"
+        header["version"] = 46
         body = bytearray()
         for name, (number, _) in _FORMATS.items():
             lump = getattr(self, name).tobytes()
@@ -180,7 +182,9 @@ def _within(owner: str, first: Array, count: Array | int, bsp: Bsp, lump: str) -
 
 
 def _check_references(bsp: Bsp) -> None:
-    brushes, surfaces, inline = bsp.brushes, bsp.surfaces, np.arange(len(bsp.models)) > 0
+    brushes = bsp.brushes
+    surfaces = bsp.surfaces
+    inline = np.arange(len(bsp.models)) > 0
     _within("node", bsp.nodes["plane"], 1, bsp, "planes")
     _within("side", bsp.sides["plane"], 1, bsp, "planes")
     _within("side", bsp.sides["shader"], 1, bsp, "shaders")

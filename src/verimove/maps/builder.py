@@ -30,7 +30,8 @@ def _finite(value: object, what: str, *shape: int | range) -> Array:
 
 def _shader(surface_flags: int, contents: int) -> tuple[int, int]:
     """Each may be written signed or unsigned."""
-    least, most = -(1 << 31), (1 << 32) - 1
+    least = -(1 << 31)
+    most = (1 << 32) - 1
     return integer(surface_flags, "surface_flags", least, most), integer(contents, "contents", least, most)
 
 

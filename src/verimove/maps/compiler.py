@@ -43,7 +43,8 @@ class _Lumps:
         ).to_bytes()
 
     def add_model(self, pieces: list[Piece], in_tree: bool) -> None:
-        surfaces, brushes = len(self.rows["surfaces"]), len(self.rows["brushes"])
+        surfaces = len(self.rows["surfaces"])
+        brushes = len(self.rows["brushes"])
         numbers = np.array([self._add_piece(piece) for piece in pieces], np.intp)
         boxes = np.array([piece.box for piece in pieces]).reshape(-1, 2, 3)
         bounds = np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)]) if pieces else np.zeros((2, 3))
@@ -68,14 +69,16 @@ class _Lumps:
                 (self._add("planes", (plane[:3], plane[3])), shader) for plane in piece.numbers
             ]
             return self._add("brushes", (first, len(piece.numbers), shader))
-        first, (height, width, _) = len(self.rows["vertices"]), piece.numbers.shape
+        first = len(self.rows["vertices"])
+        (height, width, _) = piece.numbers.shape
         self.rows["vertices"] += [(point, b"") for point in piece.numbers.reshape(-1, 3)]
         return ~self._add("surfaces", (shader, -1, bsp.PATCH, first, width * height, b"", width, height))
 
     def _add_tree(self, numbers: Array, boxes: Array, cell: Array) -> int:
         cut = _best_cut(boxes) if len(numbers) > _LEAF_SIZE else None
         if cut is None and self.rows["nodes"]:  # the root must be a node
-            surfaces, brushes = ~numbers[numbers < 0], numbers[numbers >= 0]
+            surfaces = ~numbers[numbers < 0]
+            brushes = numbers[numbers >= 0]
             lists = (
                 len(self.rows["leaf_surfaces"]),
                 len(surfaces),
@@ -86,7 +89,8 @@ class _Lumps:
             self.rows["leaf_brushes"] += brushes.tolist()
             return ~self._add("leaves", (0, 0, *cell, *lists))
         axis, dist = cut or (0, cell[0, 0])
-        node, children = self._add("nodes", None), []
+        node = self._add("nodes", None)
+        children = []
         for side, inside in enumerate([boxes[:, 1, axis] >= dist, boxes[:, 0, axis] < dist]):
             part = cell.copy()
             part[side, axis] = dist
@@ -97,11 +101,14 @@ class _Lumps:
 
 def _best_cut(boxes: Array) -> tuple[int, float] | None:
     """The axis and place that leave the fewest boxes on the fuller side, if that is a real gain."""
-    best, fewest = None, 0.7 * len(boxes)
+    best = None
+    fewest = 0.7 * len(boxes)
     for axis in range(3):
-        lo, hi = np.sort(boxes[:, 0, axis]), np.sort(boxes[:, 1, axis])
+        lo = np.sort(boxes[:, 0, axis])
+        hi = np.sort(boxes[:, 1, axis])
         places = np.floor(lo)
         fuller = np.maximum(np.searchsorted(lo, places), len(boxes) - np.searchsorted(hi, places))
         if fuller.min() < fewest:
-            best, fewest = (axis, float(places[fuller.argmin()])), fuller.min()
+            best = (axis, float(places[fuller.argmin()]))
+            fewest = fuller.min()
     return best

@@ -39,7 +39,8 @@ def _units(vectors: Array) -> tuple[Array, Array]:
 
 def _supporting(normals: Array, anchors: Array, corners: Array) -> Array:
     """Of the planes through the anchors, facing either way, those that have every corner behind them."""
-    normals, anchors = np.concatenate([normals, -normals]), np.concatenate([anchors, anchors])
+    normals = np.concatenate([normals, -normals])
+    anchors = np.concatenate([anchors, anchors])
     planes = np.column_stack([normals, (normals * anchors).sum(-1)])
     for corner in corners:
         planes = planes[(planes[:, :3] * corner).sum(-1) <= planes[:, 3] + _TOUCH]

@@ -56,7 +56,8 @@ def geometry(world: World) -> dict[str, Any]:
             "patches": own[own >= 0].tolist(),
         }
 
-    in_leaves, every_brush = patch_of[bsp.leaf_surfaces], np.arange(len(bsp.brushes))
+    in_leaves = patch_of[bsp.leaf_surfaces]
+    every_brush = np.arange(len(bsp.brushes))
     return {
         "format_version": VERSION,
         "map": world.name,
@@ -145,7 +146,8 @@ def _behind(corners: list[Point], plane: list[float]) -> list[Point]:
     heights = [x * plane[0] + y * plane[1] + z * plane[2] - plane[3] for x, y, z in corners]
     kept: list[Any] = []
     for at, (corner, height) in enumerate(zip(corners, heights, strict=True)):
-        last, before = corners[at - 1], heights[at - 1]
+        last = corners[at - 1]
+        before = heights[at - 1]
         if min(before, height) < -_THIN and max(before, height) > _THIN:
             kept.append(
                 tuple(a + (b - a) * before / (before - height) for a, b in zip(last, corner, strict=True))

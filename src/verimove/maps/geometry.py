@@ -33,7 +33,9 @@ def view_axes(
     pitch: tuple[float, float], yaw: tuple[float, float], roll: tuple[float, float]
 ) -> tuple[Vec, Vec, Vec]:
     """Forward, right and up, from each angle's sine and cosine."""
-    (sp, cp), (sy, cy), (sr, cr) = pitch, yaw, roll
+    (sp, cp) = pitch
+    (sy, cy) = yaw
+    (sr, cr) = roll
     return (
         vec(cp * cy, cp * sy, -sp),
         vec(-sr * sp * cy + cr * sy, -sr * sp * sy + -cr * cy, -sr * cp),

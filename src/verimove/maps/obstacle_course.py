@@ -17,7 +17,9 @@ _SURFACES = (
     maps.SURF_LADDER,
     _SKY,
 )
-_EDGE, _HEIGHT, _PITCH = 1024, 640, 256
+_EDGE = 1024
+_HEIGHT = 640
+_PITCH = 256
 # The corners of funnels, in which a player meets three to eight planes at once.
 _RINGS = (
     ((96, 0), (-48, 83), (-48, -83)),
@@ -53,7 +55,8 @@ def _blocks(builder: Builder) -> None:
 def _slopes(builder: Builder) -> None:
     """From gentle to overhanging. Five have normals whose z is from 0.72 down to 0.69."""
     for number, run in enumerate((400, 200, 130, 103, 100, 99, 98, 95, 75, 31, 10, -30)):
-        x, flags = -980 + 165 * number, maps.SURF_SLICK * (number == 1)
+        x = -980 + 165 * number
+        flags = maps.SURF_SLICK * (number == 1)
         corners = ((-260 - min(run, 200), 0), (-260, 100 if run < 400 else 50), (-200, 50), (-200, 0))
         builder.hull([(x + width, y, z) for width in (0, 110) for y, z in corners], surface_flags=flags)
 
@@ -61,7 +64,8 @@ def _slopes(builder: Builder) -> None:
 def _corners(builder: Builder) -> None:
     """Funnels, steep and shallow; and walls that meet at a sharp angle, or at almost none."""
     for number, ring in enumerate(_RINGS * 2):
-        x, top = -880 + _PITCH * number, 200 if number < len(_RINGS) else 60
+        x = -880 + _PITCH * number
+        top = 200 if number < len(_RINGS) else 60
         for a, b in zip(ring, ring[1:] + ring[:1], strict=True):
             builder.hull([(x, 0, 0), *((x + u, v, z) for u, v in (a, b) for z in (0, top))])
     for x, spread in ((620, 30), (800, 90)):

@@ -7,7 +7,9 @@ from verimove.layouts import CONTENTS_WATER, SURF_METALSTEPS, SURF_SLICK
 from verimove.maps.builder import Builder
 from verimove.maps.world import World
 
-_EDGE, _DEPTH, _HEIGHT = 1024, -192, 768
+_EDGE = 1024
+_DEPTH = -192
+_HEIGHT = 768
 
 
 def _room(builder: Builder) -> None:

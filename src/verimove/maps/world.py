@@ -41,7 +41,9 @@ class World:
     """A map's collision geometry and entities. It never changes, and any number of threads may share it."""
 
     def __init__(self, data: bytes, name: str, source: str | None = None) -> None:
-        self.data, self.name, self.source = data, name, source or name
+        self.data = data
+        self.name = name
+        self.source = source or name
         self.solids: tuple[Solid, ...] = ()
         with reading(self.source):
             self.bsp = bsp.read(data)
@@ -93,7 +95,8 @@ class World:
 
     def with_surface_flags(self, shaders: ArrayLike, flags: ArrayLike) -> "World":
         """The same map with flags added to some shaders, such as SURF_SLICK. It keeps its hash."""
-        numbers, table = words(shaders, "shaders"), self.bsp.shaders.copy()
+        numbers = words(shaders, "shaders")
+        table = self.bsp.shaders.copy()
         if ((numbers < 0) | (numbers >= len(table))).any():
             raise ValueError(f"{self.name} has the shaders 0 to {len(table) - 1}, not {numbers}")
         np.bitwise_or.at(table["surface_flags"], numbers, words(flags, "flags"))
@@ -108,7 +111,8 @@ class World:
         changed.solids = tuple(solids)
         changed.placed_solids = allocate(Placement, len(changed.solids))
         for index, (entity, model, origin, angles) in enumerate(changed.solids):
-            entity, model = operator.index(entity), operator.index(model)
+            entity = operator.index(entity)
+            model = operator.index(model)
             if not 0 <= entity < ENTITY_WORLD or entity in changed.placed_solids["entity"][:index]:
                 raise ValueError(f"each solid needs its own entity, 0 to {ENTITY_WORLD - 1}; not {entity}")
             solid = self._place(model, vectors(origin, "origin"), vectors(angles, "angles"))
@@ -140,10 +144,12 @@ class World:
         `nearby` changes no result: it is faster when each query is a short move close to the last.
         """
         if type(capsule) is not bool or type(nearby) is not bool:  # a lone query has no time to spare
-            capsule, nearby = flag(capsule, "capsule"), flag(nearby, "nearby")
+            capsule = flag(capsule, "capsule")
+            nearby = flag(nearby, "nearby")
         ends = [vectors(start, "start"), vectors(end, "end"), vectors(mins, "mins"), vectors(maxs, "maxs")]
         shape, rows, strides = broadcast(ends, [words(mask, "mask"), self._place(model, origin, angles)])
-        results, scratch = np.zeros(shape, TRACE), self.borrow(Scratch)
+        results = np.zeros(shape, TRACE)
+        scratch = self.borrow(Scratch)
         batch.trace_all.call(
             scratch.tracer, scratch.kept, results, results.size, *rows, strides, capsule, nearby
         )
@@ -161,9 +167,11 @@ class World:
     ) -> Any:
         """The content flags at each point, as int32. The keywords are those of `trace`."""
         nearby = nearby if type(nearby) is bool else flag(nearby, "nearby")
-        places, placements = vectors(points, "points"), self._place(model, origin, angles)
+        places = vectors(points, "points")
+        placements = self._place(model, origin, angles)
         shape, rows, strides = broadcast([places], [placements])
-        results, scratch = np.empty(shape, np.int32), self.borrow(Scratch)
+        results = np.empty(shape, np.int32)
+        scratch = self.borrow(Scratch)
         batch.contents_all.call(scratch.tracer, scratch.kept, results, results.size, *rows, strides, nearby)
         self.give_back(scratch)
         return results[()]
@@ -185,7 +193,8 @@ class World:
         offsets = _NOWHERE if origin is None else vectors(origin, "origin")
         turns = _NOWHERE if angles is None else vectors(angles, "angles")
         shape, rows, strides = broadcast([offsets, turns], [words(0 if model is None else model, "model")])
-        placements, roots = np.empty(shape, Placement.dtype), self.tables.roots
+        placements = np.empty(shape, Placement.dtype)
+        roots = self.tables.roots
         if not placed.place_all.call(placements, placements.size, *rows, strides, roots, len(roots), moved):
             raise ValueError(f"{self.name} has the models 0 to {len(roots) - 1}, not {rows[-1]}")
         return placements

@@ -40,7 +40,8 @@ def as_settings(values: Mapping[str, int]) -> Mapping[str, Array]:
 
 def per_player(defaults: Mapping[str, Array], given: Mapping[str, Any], players: int) -> list[Any]:
     """Each setting as int32, then a number whose kth bit says that the kth has a value for each player."""
-    columns, varied = dict(defaults), 0
+    columns = dict(defaults)
+    varied = 0
     for name, value in given.items():
         if name not in defaults:
             raise TypeError(f"this model's settings are {', '.join(defaults)}; it has no {name}")

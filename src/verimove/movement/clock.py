@@ -25,7 +25,8 @@ def overflows(start: int, end: int) -> bool:
 def check_frames(player: int, state: Array, commands: Array) -> None:
     """Raise if one of a player's frames `overflows`."""
     times = np.concatenate([[state["commandTime"]], commands["server_time"]], dtype=np.int64)
-    starts, steps = times[:-1], np.diff(times)
+    starts = times[:-1]
+    steps = np.diff(times)
     if (((starts > LAST_START) | (steps < 0)) & (steps & _WORD <= _LONGEST_STEP)).any():
         raise run_out(player, int(times[0]))
 

@@ -34,7 +34,8 @@ def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = Non
     its `model` here.
     """
     check_states(states)
-    frames, msec = integer(frames, "frames"), frame_length(msec)
+    frames = integer(frames, "frames")
+    msec = frame_length(msec)
     if not (model is None or isinstance(model, Model)):
         raise WrongType(f"model must be one of vm.movement, not {type(model).__name__}")
     times = states["commandTime"]
@@ -56,8 +57,10 @@ def generator(seed: int) -> np.random.Generator:
 
 def wander(states: Array, frames: int, msec: int = 8, seed: int = 0, *, model: Model | None = None) -> Array:
     """Commands (N, frames) that run, turn, strafe, jump and crouch at random."""
-    commands, rng = idle(states, frames, msec, model=model), generator(seed)
-    frames, msec = commands.shape[1], frame_length(msec)
+    commands = idle(states, frames, msec, model=model)
+    rng = generator(seed)
+    frames = commands.shape[1]
+    msec = frame_length(msec)
     hold = max(_WHIM_MSEC // msec, 1)
     whims = len(states), frames // hold + 1
 

@@ -10,9 +10,14 @@ from verimove.arguments import Array
 from verimove.movement.quake3.codes import STAT_WEAPONS
 
 _OFFSET = 2000
-_STANDING_EYES, _CROUCHED_EYES, _SWIMMING_EYES = 38, 20, -5  # Quake 3's are at 26, 12 and -16
+# Quake 3's are at 26, 12 and -16
+_STANDING_EYES = 38
+_CROUCHED_EYES = 20
+_SWIMMING_EYES = -5
 _SPEED = 220
-_STAMINA, _HEALTH = 0, 6  # in stats, where Quake 3 has the health and its limit
+# in stats, where Quake 3 has the health and its limit
+_STAMINA = 0
+_HEALTH = 6
 _LAST_STEP = 9  # in persistant
 _MOST_HEALTH = 1000
 

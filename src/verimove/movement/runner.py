@@ -61,12 +61,14 @@ def play(
     job: Job,
 ) -> tuple[Array, Array]:
     """The states, and the details if kept. The kernel is a `move_all`; `own` has its model's arguments."""
-    (players, frames), (keep, may_overflow, threads) = commands.shape, job
+    (players, frames) = commands.shape
+    (keep, may_overflow, threads) = job
     # np.empty would look into each of the state's fields, which takes longer than ten frames.
     room = np.empty(PLAYER_STATE.itemsize * (players if keep == FINAL else commands.size), np.uint8)
     results = np.ndarray(players if keep == FINAL else commands.shape, PLAYER_STATE, room)
     details = np.empty((players, frames), Details.dtype) if keep == WITH_DETAILS else _NO_DETAILS
-    remembered, space = players <= _MAX_REMEMBERED, world.borrow(_Workspace, kernel)
+    remembered = players <= _MAX_REMEMBERED
+    space = world.borrow(_Workspace, kernel)
     while len(space.scratches) < threads:
         space.scratches.append(Scratch(world))
         space.tickets = np.zeros(TICKET_WORDS * threads, np.int32)
@@ -85,7 +87,8 @@ def play(
         results,
         details,
     )
-    first, size = 0, threads * (_FRAMES_A_CALL // (frames + 1) + 1)
+    first = 0
+    size = threads * (_FRAMES_A_CALL // (frames + 1) + 1)
     while first < players:
         space.tickets.fill(0)
         end = min(first + size, players)

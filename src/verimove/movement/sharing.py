@@ -36,7 +36,8 @@ def _next_turn(share: Share) -> int:
         share.next = share.count * part // share.parts + ticket * share.bite
         share.last = min(share.next + share.bite, share.count * (part + 1) // share.parts)
         if share.next >= share.last:
-            share.part, share.parts_left = part + 1, share.parts_left - 1
+            share.part = part + 1
+            share.parts_left = share.parts_left - 1
     share.next += 1
     return share.next - 1
 
@@ -49,6 +50,12 @@ def my_turns(
     room: Share, tickets: Ptr[int], parts: int, thread: int, count: int, frames: int
 ) -> Iterator[int]:
     """This thread's numbers from range(count). The `tickets` start at 0, and all threads have the same."""
-    room.tickets, room.parts, room.part, room.parts_left = tickets, parts, thread, parts
-    room.count, room.bite, room.next, room.last = count, _FRAMES_A_TICKET // (frames + 1) + 1, 0, 0
+    room.tickets = tickets
+    room.parts = parts
+    room.part = thread
+    room.parts_left = parts
+    room.count = count
+    room.bite = _FRAMES_A_TICKET // (frames + 1) + 1
+    room.next = 0
+    room.last = 0
     return _turns(room)

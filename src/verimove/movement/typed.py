@@ -61,7 +61,8 @@ class _Step:
 
 
 def _read_step(text: str, msec: int) -> _Step:
-    step, at = _Step(), 0
+    step = _Step()
+    at = 0
     while at < len(text):
         phrase = _PHRASE.match(text, at)
         if not phrase:
@@ -89,7 +90,9 @@ def _read_step(text: str, msec: int) -> _Step:
 
 def _read_steps(text: str, msec: int) -> list[tuple[_Step, int]]:
     """Each step and its frames. The clock is rounded, not each step, so that errors do not add up."""
-    steps, clock, frames = [], 0.0, 0
+    steps = []
+    clock = 0.0
+    frames = 0
     for number, line in enumerate(text.lower().splitlines(), 1):
         for part in _SEPARATOR.split(line.partition("#")[0]):
             if part := " ".join(part.split()):
@@ -116,9 +119,13 @@ def script(text: str, states: Array, msec: int = 8, *, model: Model | None = Non
     steps = _read_steps(text, frame_length(msec))
     commands = idle(states, sum(frames for _, frames in steps), msec, model=model)
     start = facing(states)[:, :1].astype(np.int16)
-    first, yaw, pitch, weapon = 0, 0.0, start.astype(float), states["weapon"][:, None]
+    first = 0
+    yaw = 0.0
+    pitch = start.astype(float)
+    weapon = states["weapon"][:, None]
     for step, frames in steps:
-        part, first = commands[:, first : first + frames], first + frames
+        part = commands[:, first : first + frames]
+        first = first + frames
         for key in step.keys:
             if key in _MOVES:
                 name, sign = _MOVES[key]
@@ -127,9 +134,11 @@ def script(text: str, states: Array, msec: int = 8, *, model: Model | None = Non
                 part["buttons"] |= _BUTTONS[key]
         part["weapon"] = weapon = weapon if step.weapon is None else np.array(step.weapon)
         done = np.arange(1, frames + 1) / frames * ANGLES / 360
-        yaws, pitches = yaw + step.yaw * done, np.clip(pitch + step.pitch * done, -MAX_PITCH, MAX_PITCH)
+        yaws = yaw + step.yaw * done
+        pitches = np.clip(pitch + step.pitch * done, -MAX_PITCH, MAX_PITCH)
         part["angles"][..., 0] += np.rint(pitches - start).astype(np.int32)
         part["angles"][..., 1] += np.rint(yaws % ANGLES).astype(np.int32)
-        yaw, pitch = yaws[-1], pitches[:, -1:]
+        yaw = yaws[-1]
+        pitch = pitches[:, -1:]
     commands["angles"] &= ANGLES - 1
     return commands

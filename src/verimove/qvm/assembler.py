@@ -78,7 +78,8 @@ class Assembly:
         self._operands: list[int] = []
         self._data: list[int] = []
         self._literals = bytearray()
-        self._bss, self._stack = 0, STACK_BYTES
+        self._bss = 0
+        self._stack = STACK_BYTES
         self._targets: list[int] | None = None
         self._places: dict[str, tuple[str, int]] = {}  # a label's section, and its offset there
         self._waiting: list[str] = []  # labels that have nothing after them yet
@@ -96,13 +97,15 @@ class Assembly:
             raise BadInput(f"line {self._line}: {error}") from None
         if not self._ops:
             raise BadInput("there are no instructions")
-        data, bss = _words(self._data), self._bss + self._stack
+        data = _words(self._data)
+        bss = self._bss + self._stack
         self.file = encode(self._ops, self._operands, data, bytes(self._literals), bss, self._targets)
 
     def _read(self, line: str) -> None:
         if len(line) > MAX_LINE:
             raise BadInput(f"it is past the limit of {MAX_LINE:,} characters")
-        tokens, labels = _TOKEN.findall(line), 0
+        tokens = _TOKEN.findall(line)
+        labels = 0
         if tokens and tokens[-1][0] == ";":
             tokens.pop()
         while labels < len(tokens) and tokens[labels][-1] == ":":

@@ -19,7 +19,9 @@ _RESERVED = re.compile(r"[fL]\d+|(?i:inf|nan)|\d.*")  # our own labels, and what
 _ESCAPES = {n: f"\\x{n:02x}" for n in range(256) if not 32 <= n < 127} | str.maketrans(
     {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\0": r"\0", '"': r"\"", "\\": r"\\"}
 )
-LEAST_FLOAT, GREATEST_FLOAT = 0x33000000, 0x4F800000  # 2^-25 and 2^32; other bits are likely integers
+# 2^-25 and 2^32; other bits are likely integers
+LEAST_FLOAT = 0x33000000
+GREATEST_FLOAT = 0x4F800000
 LEAST_ADDRESS = 1024  # a smaller constant is more likely a plain number
 _SHOWN_BYTES = 80
 _LITERAL = re.compile(rb"[^\0]{1,4096}\0{0,4096}|\0{1,4096}")  # within the assembler's limit on a line
@@ -34,7 +36,8 @@ class Listing:
     """`names` has the functions' labels, and `callers` the functions that call a target directly."""
 
     def __init__(self, module: Module, symbols: Symbols | None = None) -> None:
-        self.module, self._symbols = module, symbols or Symbols({}, {})
+        self.module = module
+        self._symbols = symbols or Symbols({}, {})
         self._ops: list[int] = [*module.ops.tolist(), Op.UNDEF]  # so that the last instruction has a next
         self._operands: list[int] = module.operands.tolist()
         self.names = _labels(module.functions.tolist(), self._symbols.code)
@@ -77,7 +80,9 @@ class Listing:
 
     def _operand(self, index: int) -> tuple[str, str]:
         """How to write it, and what it seems to mean."""
-        op, value, following = self._ops[index], self._operands[index], self._ops[index + 1]
+        op = self._ops[index]
+        value = self._operands[index]
+        following = self._ops[index + 1]
         if op in BRANCHES or (op == Op.CONST and following == Op.JUMP):
             return self._labels.get(value, str(value)), ""
         if op != Op.CONST:
@@ -91,7 +96,8 @@ class Listing:
         return str(value), _word(name) if name else "" if following in LOADS else self._string_at(value)
 
     def _string_at(self, address: int) -> str:
-        literals, start = self.module.literals, address - len(self.module.data)
+        literals = self.module.literals
+        start = address - len(self.module.data)
         if address <= 0 or not 0 <= start < len(literals) or (start and literals[start - 1]):
             return ""
         text = literals[start : start + _SHOWN_BYTES + 1].partition(b"\0")[0]

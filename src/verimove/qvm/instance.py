@@ -54,7 +54,8 @@ class Instance:
     """`memory` keeps its bytes from call to call. The only system calls are those of `library`."""
 
     def __init__(self, module: Module, engine: EngineName | Engine = "jit") -> None:
-        self.module, self.memory = module, fresh_memory(module)
+        self.module = module
+        self.memory = fresh_memory(module)
         self.engine = open_engine(module, engine) if isinstance(engine, str) else engine
         self._machine = allocate(Machine, 1)
 
@@ -64,8 +65,10 @@ class Instance:
 
     def call(self, entry: int, *arguments: int, steps: int = DEFAULT_STEPS) -> int:
         """Call the function at an instruction. Arguments are 32-bit words, and the result a signed one."""
-        module, machine = self.module, self._machine
-        entry, steps = integer(entry, "entry", None), integer(steps, "steps", 0, MAX_STEPS)
+        module = self.module
+        machine = self._machine
+        entry = integer(entry, "entry", None)
+        steps = integer(steps, "steps", 0, MAX_STEPS)
         given = [
             operator.index(each) for each in arguments
         ]  # a float is not taken for its value, or its bits

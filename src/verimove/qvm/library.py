@@ -11,9 +11,12 @@ from verimove.lowlevel.vectors import f32, f64, from_bits, sqrt, to_bits
 from verimove.qvm.machine import Kind, Machine
 
 MEMSET, MEMCPY, STRNCPY, SIN, COS, ATAN2, SQRT = range(100, 107)
-FLOOR, CEIL = 110, 111
-FIRST_BOT_CALL, LAST_BOT_CALL = 200, 581
-_UNKNOWN, _OUTSIDE = int(Kind.UNKNOWN_SYSTEM_CALL), int(Kind.OUTSIDE_MEMORY)
+FLOOR = 110
+CEIL = 111
+FIRST_BOT_CALL = 200
+LAST_BOT_CALL = 581
+_UNKNOWN = int(Kind.UNKNOWN_SYSTEM_CALL)
+_OUTSIDE = int(Kind.OUTSIDE_MEMORY)
 
 
 @inline
@@ -24,7 +27,8 @@ def word(machine: Machine, address: int) -> int:
 @inline
 def _block(machine: Machine, number: int, target: int, source: int, size: int) -> None:
     """memset, memcpy and strncpy. Addresses are masked, and a block must then end inside memory."""
-    memory, to = machine.memory, target & machine.mask
+    memory = machine.memory
+    to = target & machine.mask
     start = 0 if number == MEMSET else source & machine.mask
     if size < 0 or max(to, start if number == MEMCPY else 0) + size > machine.mask + 1:
         machine.fault = _OUTSIDE
@@ -60,7 +64,8 @@ def serve(machine: Machine, number: int, arguments: int) -> int:
         return to_bits(sqrt(x))
     if FLOOR <= number <= CEIL:
         return to_bits(np.floor(x) if number == FLOOR else np.ceil(x))
-    machine.fault, machine.detail = _UNKNOWN, ~number
+    machine.fault = _UNKNOWN
+    machine.detail = ~number
     return 0
 
 

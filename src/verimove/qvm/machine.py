@@ -16,7 +16,8 @@ FIRST_ARGUMENT = 8  # bytes above the stack pointer
 ENTRY_FRAME = FIRST_ARGUMENT + 4 * MAX_ARGUMENTS  # a call from outside starts this far below the top
 SPARE_BYTES = 64  # after the end of memory, for an access that starts inside it
 PAGE_BITS = 10  # code that tracks its stores sets the byte at ~page, before the start of memory
-DEFAULT_STEPS, MAX_STEPS = 2_000_000_000, (1 << 62) - 1
+DEFAULT_STEPS = 2_000_000_000
+MAX_STEPS = (1 << 62) - 1
 SYSTEM_CALL_STEPS = 20
 
 
@@ -55,7 +56,10 @@ class Fault(BadInput):
 
     def __init__(self, source: str, kind: Kind, instruction: int, detail: int = 0) -> None:
         super().__init__(f"{source}: instruction {instruction}: {_MESSAGES[kind].format(detail)}")
-        self.source, self.kind, self.instruction, self.detail = source, kind, instruction, detail
+        self.source = source
+        self.kind = kind
+        self.instruction = instruction
+        self.detail = detail
 
     def __reduce__(self) -> tuple[object, ...]:
         return Fault, (self.source, self.kind, self.instruction, self.detail), vars(self)

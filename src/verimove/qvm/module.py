@@ -12,7 +12,8 @@ from verimove.errors import BadInput, reading
 from verimove.lowlevel.structs import Ptr, UInt8
 from verimove.qvm.opcodes import LEAVES, OPERAND_BYTES, TAKES, Op
 
-MAGIC, MAGIC_WITH_TARGETS = 0x12721444, 0x12721445
+MAGIC = 0x12721444
+MAGIC_WITH_TARGETS = 0x12721445
 MAX_INSTRUCTIONS = 1 << 21
 MAX_MEMORY = 1 << 28
 MAX_OPERANDS = 255  # on one function's operand stack
@@ -31,7 +32,8 @@ class Module:
     """
 
     def __init__(self, file: bytes, source: str = "the module's bytes") -> None:
-        self.file, self.source = file, source
+        self.file = file
+        self.source = source
         with reading(source):
             self._read(file)
         self.functions = np.flatnonzero(self.ops == Op.ENTER)
@@ -98,14 +100,16 @@ class Module:
         count, code_at, code_size, data_at, data_size, literal_size, self.bss, *table = header.unpack_from(
             file
         )
-        literals_at, targets_at = data_at + data_size, data_at + data_size + literal_size
+        literals_at = data_at + data_size
+        targets_at = data_at + data_size + literal_size
         if (end := max(code_at + code_size, targets_at + sum(table))) > len(file):
             raise BadInput(f"truncated: its header says {end:,} bytes, and it has {len(file):,}")
         if not 0 < count <= min(MAX_INSTRUCTIONS, code_size):
             raise BadInput(
                 f"{count:,} instructions do not fit its code, or the limits of 1 to {MAX_INSTRUCTIONS:,}"
             )
-        self.data, self.literals = file[data_at:literals_at], file[literals_at:targets_at]
+        self.data = file[data_at:literals_at]
+        self.literals = file[literals_at:targets_at]
         self.targets: Array | None = np.frombuffer(file, "<i4", table[0] // 4, targets_at) if table else None
         self.ops, self.operands, self.depths = np.zeros((3, count), np.int32)
         code = np.frombuffer(file, np.uint8, code_size, code_at)

@@ -31,7 +31,9 @@ def read_symbols(path: StrPath, module: Module) -> Symbols:
                 raise BadInput(
                     f"line {number}: expected a segment from 0 to 3, a hexadecimal value and a name"
                 )
-            segment, value, name = match[1], int(match[2], 16), match[3]
+            segment = match[1]
+            value = int(match[2], 16)
+            name = match[3]
             if name in _STACK_MARKS:
                 continue
             if segment in starts:

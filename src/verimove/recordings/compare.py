@@ -54,7 +54,9 @@ class Report(msgspec.Struct):
         """
         if 0 in shape:
             return
-        wrong, places, compared = {}, np.zeros(shape, bool), np.zeros(shape, bool)
+        wrong = {}
+        places = np.zeros(shape, bool)
+        compared = np.zeros(shape, bool)
         if not all(map(np.ma.isMaskedArray, expected.values())):
             compared[...] = True
         for name, values in expected.items():

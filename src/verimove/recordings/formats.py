@@ -182,7 +182,8 @@ def _parse(path: Path, contents: Contents) -> AnyRecording:
 
 
 def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float | str]]:
-    keywords, cvars = arrays.text("model", "{}"), arrays.text("cvars", "{}")
+    keywords = arrays.text("model", "{}")
+    cvars = arrays.text("cvars", "{}")
     module = arrays.text("qvm_sha256", "")
     try:
         values = msgspec.json.decode(cvars, type=dict[str, float | str])
@@ -233,7 +234,8 @@ def _read_results(
 def _read_traces(arrays: Arrays) -> tuple[list[Array], dict[str, Array], Array, Array]:
     count = len(arrays.take("start", np.float32, None, 3))
     queries = list(take_fields(arrays, "", QUERY, TRACE_QUERY, count).values())
-    points, contents = np.zeros((0, 3), np.float32), np.zeros(0, np.int32)
+    points = np.zeros((0, 3), np.float32)
+    contents = np.zeros(0, np.int32)
     if "point" in arrays:
         points = arrays.take("point", np.float32, None, 3)
         contents = arrays.take("point_contents", np.int32, len(points))

@@ -78,7 +78,8 @@ def stretches(
     source: StrPath, runs: Runs, rows: slice | Array, length: int, world: maps.World, model: Model
 ) -> Iterator[tuple[slice, Array, Array]]:
     """Play the first frames of some runs, a few at a time. Yield which those are, and their results."""
-    start, settings = runs.start_of(rows), runs.settings_of(rows)
+    start = runs.start_of(rows)
+    settings = runs.settings_of(rows)
     for some in spans(length, len(start)):
         frames, details = play(
             source, Runs(start, runs.commands_at((rows, some)), settings, {}), world, model

@@ -35,7 +35,8 @@ def resting_values(names: Iterable[str], cvars: Mapping[str, float | str]) -> di
 
 @functools.lru_cache(maxsize=1)  # a replay asks again for each part of its recording
 def _extended(model: ModuleModel, wanted: frozenset[str] | None) -> ModuleModel:
-    code, own = Code(model.module), model.profile.settings
+    code = Code(model.module)
+    own = model.profile.settings
     statements = [each for start in code.below([model.profile.entry]) for each in code.statements(start)]
     found = _unset_words(model.profile, statements) | _integer_cvars(model, statements)
     names = [name for name in found if name not in own and (wanted is None or key(name) in wanted)]

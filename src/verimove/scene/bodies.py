@@ -44,7 +44,10 @@ class BodyTable(Sequence[Body]):
         parents: Mapping[int, str] | None = None,
         first: int = 0,
     ) -> None:
-        self.names, self.parents, self._count, self._first = names or {}, parents or {}, count, first
+        self.names = names or {}
+        self.parents = parents or {}
+        self._count = count
+        self._first = first
         for key in columns.keys() - _DEFAULTS.keys():
             raise BadInput(f"a body has no {key!r}{suggestion(key, _DEFAULTS)}")
         self.columns: dict[str, Array] = {}

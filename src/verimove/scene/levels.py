@@ -35,10 +35,8 @@ def _brushes(bsp: Bsp) -> Shape:
 def sides_and_bounds(bsp: Bsp, chosen: Array) -> tuple[brushes.Sides, Array]:
     """Of these records of brushes."""
     planes = bsp.planes[bsp.sides["plane"]]
-    used, axial = (
-        planes[runs(chosen["first_side"], chosen["sides"])],
-        chosen["first_side"][:, None] + np.arange(6),
-    )
+    used = planes[runs(chosen["first_side"], chosen["sides"])]
+    axial = chosen["first_side"][:, None] + np.arange(6)
     if not all(np.isfinite(each).all() for each in (used["normal"], used["dist"], planes["dist"][axial])):
         raise BadInput("a brush has a plane that is not finite")
     normal = used["normal"].astype(float)

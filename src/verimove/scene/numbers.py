@@ -13,7 +13,8 @@ from verimove.errors import BadInput
 from verimove.scene.items import ALL_LAYERS, MATERIAL
 
 # The engine squares products of lengths and speeds, which must neither overflow nor vanish.
-LARGEST, SMALLEST = 1e60, 1e-60
+LARGEST = 1e60
+SMALLEST = 1e-60
 
 Rule = tuple[Callable[[Array], Array], str]
 
@@ -112,7 +113,8 @@ def checked_material(item: object, owner: str) -> dict[str, Any]:
 
 
 def checked_corners(low: ArrayLike, high: ArrayLike, owner: str) -> dict[str, Any]:
-    start, end = checked("min", low, owner), checked("max", high, owner)
+    start = checked("min", low, owner)
+    end = checked("max", high, owner)
     if not all(map(operator.lt, start, end)):
         raise BadInput(f"{owner}: max {list(end)} must be above min {list(start)} on each axis")
     return {"min": start, "max": end}

@@ -17,7 +17,9 @@ from verimove.scene.rows import frozen
 
 S = TypeVar("S", bound=Surface)
 MAX_POINTS = 1 << 16
-MAX_MAPS, MAX_FACETS = 16, 1 << 22  # of one scene
+# of one scene
+MAX_MAPS = 16
+MAX_FACETS = 1 << 22
 
 # For each corner of each face of a block, which of its six numbers the three coordinates are.
 _BLOCK = np.array(
@@ -110,7 +112,8 @@ def checked_mesh(vertices: Any, triangles: Any) -> tuple[Array, Array]:
 
 def facets_of(obstacles: Sequence[Obstacle]) -> Facets:
     _check_files(obstacles)
-    shapes, count = [], 0
+    shapes = []
+    count = 0
     for item in obstacles:
         shapes.append(_shapes(item))
         if (count := count + sum(len(shape.sizes) for shape in shapes[-1])) > MAX_FACETS:

@@ -99,7 +99,8 @@ class Scene(Settings):
         return [self.box, *(getattr(self, key) for key in SETTINGS), *items]
 
     def _rows_by_name(self) -> dict[str, int]:
-        table, seen = self.table, set(WALLS if self.box and not self.box.periodic else ())
+        table = self.table
+        seen = set(WALLS if self.box and not self.box.periodic else ())
         labels = {f"plane {number}": plane.name for number, plane in enumerate(self.planes)}
         labels |= {f"obstacle {number}": each.name for number, each in enumerate(self.obstacles)}
         for owner, name in (labels | {f"body {row}": name for row, name in table.names.items()}).items():

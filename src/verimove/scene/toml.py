@@ -59,7 +59,8 @@ def _parsed(text: str, source: str) -> Scene:
         raise BadInput(f"its format_version is {version!r}, and this release reads {FORMAT_VERSION}")
     items: dict[str, Any] = {"box": _item(Box, top.pop("box"), "box: ")} if "box" in top else {}
     for key in [key for key in top if key in _LISTS]:
-        (plural, kind), tables = _LISTS[key], top.pop(key)
+        (plural, kind) = _LISTS[key]
+        tables = top.pop(key)
         items[plural] = items.get(plural, []) + [
             _item(kind, table, _label(key, number, table))
             for number, table in enumerate(tables if isinstance(tables, list) else [tables])

@@ -28,7 +28,9 @@ class Hit(NamedTuple):
 
 def cast(state: State, sensors: bool, **given: ArrayLike) -> Hit:
     casts = _broadcast(given)
-    rows, chunk = casts.reshape(-1), 1 + (1 << 21) // (state.slots + 100)  # so that Ctrl-C is heard
+    # so that Ctrl-C is heard
+    rows = casts.reshape(-1)
+    chunk = 1 + (1 << 21) // (state.slots + 100)
     for start in range(0, len(rows), chunk):
         end = min(start + chunk, len(rows))
         if (at := cast_all.call(state.header, rows, start, end, sensors, state.ids)) < end:

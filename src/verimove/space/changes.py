@@ -38,7 +38,9 @@ def check_newcomers(state: State, table: BodyTable) -> None:
                 root, mass, depth = depths[rows[parent]]
             else:
                 chain = ties.ancestry(state, state.slot(parent))
-                root, mass, depth = state.name_at(chain[-1]), state.balls[chain[-1]]["mass"], len(chain)
+                root = state.name_at(chain[-1])
+                mass = state.balls[chain[-1]]["mass"]
+                depth = len(chain)
             depths[row] = root, mass, depth + 1
             check_tree(table.label(row), *depths[row])
         if table.columns["valid_until"][row] < state.e.now:
@@ -47,7 +49,8 @@ def check_newcomers(state: State, table: BodyTable) -> None:
 
 
 def _check_places(state: State, table: BodyTable) -> None:
-    places, limit = table.columns["position"], MOST_PERIODS * state.period.min()
+    places = table.columns["position"]
+    limit = MOST_PERIODS * state.period.min()
     if limit and max(places.max(initial=0), -places.min(initial=0)) > limit:
         farthest = table.label(int(abs(places).max(1).argmax()))
         raise BadInput(f"{farthest}: it is over {MOST_PERIODS:g} periodic boxes from the origin")
@@ -56,7 +59,8 @@ def _check_places(state: State, table: BodyTable) -> None:
 def add(state: State, index: Index, table: BodyTable) -> None:
     _check_places(state, table)
     parents = [slot for name in set(table.parents.values()) if (slot := state.find(name))]
-    first, was_ready = state.slots, index.ready
+    first = state.slots
+    was_ready = index.ready
     state.pending = partial(_undo, index, state.undoing(parents))
     index.ready = False
     state.append(table)
@@ -64,7 +68,9 @@ def add(state: State, index: Index, table: BodyTable) -> None:
     index.ready = was_ready
     index.enlist(first)
     if not _admit(state, first, state.slots):
-        depth, a, b = state.e.last.impulse, state.e.last.a, state.e.last.b
+        depth = state.e.last.impulse
+        a = state.e.last.a
+        b = state.e.last.b
         one, other = (b, a) if b > 0 else (a, b)
         is_plane = FIRST_PLANE - b < state.e.plane_count
         where = "inside body" if b > 0 else "inside or behind" if is_plane else "inside"
@@ -92,10 +98,8 @@ def tie(state: State, index: Index, tether: Tether, running: bool) -> None:
     if ends[0] == ends[1]:
         raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
     apart = state.read(queries.POSITION, ends[0])[0] - state.read(queries.POSITION, ends[1])[0]
-    code, own = (
-        FIRST_TETHER - state.tether_count,
-        math.nan if tether.restitution is None else tether.restitution,
-    )
+    code = FIRST_TETHER - state.tether_count
+    own = math.nan if tether.restitution is None else tether.restitution
     state.pending = partial(_undo, index, state.undoing(ends))
     ties.add_tether(state, ends, tether.length, np.rint(apart * state.per_period), own)
     if not _admit(state, code, code + 1):

@@ -51,12 +51,15 @@ _STRAINED = 0.1  # of the greatest force: a contact that bears less has no part 
 def make_room(state: State) -> None:
     """For the contacts, and the scratch in which they are solved."""
     e = state.e
-    equipped, e.equipped = e.equipped, 0  # so that the kernels ask again if Ctrl-C stops this
+    # so that the kernels ask again if Ctrl-C stops this
+    equipped = e.equipped
+    e.equipped = 0
     state.give_all_traits()
     state.reserve(
         "contacts", PersistentContact, e.contacts_used + 5 * spare_rows(state.capacity, e.facet_count) // 4
     )
-    e.contact_rows, bodies = len(state.arrays["contacts"]), state.capacity + FEW + 1
+    e.contact_rows = len(state.arrays["contacts"])
+    bodies = state.capacity + FEW + 1
     if len(state.arrays["notices"]) < MOST_REPORTS * e.contact_rows:
         state.hold("notices", grown(state.notices, Notice, MOST_REPORTS * e.contact_rows))
     if len(state.arrays.get("island", ())) < bodies:
@@ -64,7 +67,8 @@ def make_room(state: State) -> None:
     context = _context(state, "context", bodies, e.contact_rows)
     context["supported"] = _context(state, "supported", 3, MOST_SUPPORTS + 1).ctypes.data
     context["resists"] = state.resists
-    e.context, e.equipped = context.ctypes.data, equipped
+    e.context = context.ctypes.data
+    e.equipped = equipped
 
 
 def _context(state: State, name: str, bodies: int, rows: int) -> Array:
@@ -97,7 +101,8 @@ def _context(state: State, name: str, bodies: int, rows: int) -> Array:
 
 def equip(state: State) -> None:
     make_room(state)
-    state.e.contact_code, state.e.equipped = entry.attend.address, state.slots
+    state.e.contact_code = entry.attend.address
+    state.e.equipped = state.slots
 
 
 def tidy(state: State) -> None:
@@ -119,7 +124,8 @@ def living(state: State) -> Array:
 
 
 def _other_ids(state: State, contacts: Array) -> Array:
-    ids, partners = state.ids[contacts["b"]], contacts["partner"]
+    ids = state.ids[contacts["b"]]
+    partners = contacts["partner"]
     fixed = contacts["b"] == 0
     surfaces = FIRST_PLANE - partners[fixed]
     facets = surfaces >= state.e.plane_count
@@ -133,7 +139,8 @@ def readings_of_contacts(state: State) -> Array:
     found = np.zeros(len(rows), CONTACT)
     if len(rows):
         make_room(state)
-        contacts, readings = state.arrays["contacts"][rows], allocate(statics.Reading, len(rows))
+        contacts = state.arrays["contacts"][rows]
+        readings = allocate(statics.Reading, len(rows))
         readings["contact"] = rows
         statics.read_contacts.call(state.header, readings, len(rows))
         for key in ("point", "normal", "gap", "force", "torque"):
@@ -145,13 +152,12 @@ def readings_of_contacts(state: State) -> Array:
 
 def is_held_still(state: State) -> Array:
     """For each slot: whether contacts take away all its acceleration, and no pile is stirring it."""
-    traits, rows, contacts = (
-        state.traits,
-        state.balls["traits"],
-        state.arrays["contacts"][: state.e.contacts_used + 1],
-    )
+    traits = state.traits
+    rows = state.balls["traits"]
+    contacts = state.arrays["contacts"][: state.e.contacts_used + 1]
     stirs = (traits["piled"] & np.isfinite(traits["until"]))[rows]
-    a, b = contacts["a"], contacts["b"] * (contacts["a"] != 0)
+    a = contacts["a"]
+    b = contacts["b"] * (contacts["a"] != 0)
     stirs[np.append(a[stirs[b]], b[stirs[a]])] = True
     held = (traits["first_contact"] != 0) & ~(traits["pull"].any(1) | traits["whirl"].any(1))
     return np.asarray(held[rows] & ~stirs)

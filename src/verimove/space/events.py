@@ -32,7 +32,8 @@ class Log:
     """The first `keep` events. The kernels write slots, which become ids when someone reads."""
 
     def __init__(self, keep: int) -> None:
-        self.keep, self._converted = min(integer(keep, "keep"), 1 << 62), 0
+        self.keep = min(integer(keep, "keep"), 1 << 62)
+        self._converted = 0
         self._rows = allocate(Logged, min(self.keep, _FIRST_ROWS))
 
     def attach(self, state: State, room: int = 0) -> None:
@@ -57,7 +58,8 @@ class Log:
 
     def fill(self, state: State, rows: Array, dropped: int) -> None:
         """Start again with these rows, which hold ids."""
-        state.e.logged, self._converted = len(rows) + dropped, len(rows)
+        state.e.logged = len(rows) + dropped
+        self._converted = len(rows)
         self.attach(state)
         self._rows[: len(rows)] = rows
         self._rows["has_ids"][: len(rows)] = True

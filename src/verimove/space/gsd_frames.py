@@ -36,8 +36,12 @@ class Frames:
     """A file of frames that is being written."""
 
     def __init__(self, path: StrPath, draft: Path, append: Write) -> None:
-        self._path, self._draft, self._append = path, draft, append
-        self._written, self._closed, self._synced = False, False, 0
+        self._path = path
+        self._draft = draft
+        self._append = append
+        self._written = False
+        self._closed = False
+        self._synced = 0
 
     def write(self, space: Readings) -> None:
         """Append a frame of the space as it is now."""
@@ -97,13 +101,15 @@ def _xyz_file(draft: Path, path: StrPath) -> Iterator[Write]:
 
 
 def _xyz_frame(space: Readings) -> str:
-    box, ids = space.box, space.ids.tolist()
+    box = space.box
+    ids = space.ids.tolist()
     pbc = "T T T" if box and box.periodic else "F F F"
     comment = f'Properties={_XYZ_COLUMNS} Time={space.time!r} pbc="{pbc}"'
     if box:
         lattice, origin = _xyz_rows([np.diag(np.subtract(box.max, box.min)).ravel().tolist(), list(box.min)])
         comment = f'Lattice="{lattice}" Origin="{origin}" {comment}'
-    velocities, masses = space.velocities, space.masses
+    velocities = space.velocities
+    masses = space.masses
     numbers = np.column_stack([space.positions, velocities, space.spins, space.radii, masses])
     # ASE divides the momentum by the mass, so an immovable body that moves needs a finite one.
     finite = np.minimum(masses, _XYZ_HEAVIEST)
@@ -144,7 +150,9 @@ def _gsd_file(draft: Path, path: StrPath) -> Iterator[Write]:
 
 
 def _gsd_chunks(space: Readings, types: dict[str, int]) -> dict[str, Array]:
-    ids, radii, periodic = space.ids, space.radii, bool(space.box and space.box.periodic)
+    ids = space.ids
+    radii = space.radii
+    periodic = bool(space.box and space.box.periodic)
     positions = space.positions
     centre, size = _gsd_box(space, positions)
     inside = np.nextafter((size / 2).astype(np.float32), np.float32(0))
@@ -176,5 +184,6 @@ def _gsd_box(space: Readings, positions: Array) -> tuple[Array, Array]:
     if space.box is None:
         reach = (abs(positions) + space.radii[:, None]).max(initial=0)
         return np.zeros(3), np.full(3, 2 * reach or 1.0)
-    centre, size = np.add(space.box.min, space.box.max) / 2, np.subtract(space.box.max, space.box.min)
+    centre = np.add(space.box.min, space.box.max) / 2
+    size = np.subtract(space.box.max, space.box.min)
     return centre, np.maximum(size, 2 * abs(positions - centre).max(0, initial=0))  # walls do not stop all

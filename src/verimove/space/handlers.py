@@ -116,12 +116,15 @@ class Handlers:
         """Keep the events that the loop has stopped at, if it has."""
         if state.e.status != HANDLE:
             return
-        found, notices = [], state.notices
+        found = []
+        notices = state.notices
         for (time, impulse, a, b, kind, _), vectors in zip(
             notices["event"].tolist(), notices["vectors"].copy(), strict=True
         ):
-            a, b = state.id_at(a), state.id_at(b)
-            names, point = (state.name(a), None if b == EXPIRY else state.name(b)), state.wrapped(vectors[0])
+            a = state.id_at(a)
+            b = state.id_at(b)
+            names = (state.name(a), None if b == EXPIRY else state.name(b))
+            point = state.wrapped(vectors[0])
             found.append(
                 (kind, a, b, Event(time, KINDS[kind], *names, impulse, point, vectors[1], vectors[2:]))
             )

@@ -37,9 +37,12 @@ class Index:
 
     def reset(self) -> None:
         """Forget all that was learnt."""
-        self.ready, self.next_review, self._edited = False, 0, False
+        self.ready = False
+        self.next_review = 0
+        self._edited = False
         self.state.e.rate = self.state.e.broken = 0
-        self._spacing, self._plan = math.inf, Plan(math.inf)
+        self._spacing = math.inf
+        self._plan = Plan(math.inf)
         self._link_rows = self._population = self._first_work = self.state.e.link_rows = 0
         self.settled = self._has_roamed = False
 
@@ -72,9 +75,12 @@ class Index:
         self._plan = self._plan._replace(edge=max(self._plan.edge, edge))
 
     def _take_stock(self) -> None:
-        state, e = self.state, self.state.e
+        state = self.state
+        e = self.state.e
         self._stage = _STALE
-        filled, e.link_count = e.link_count >= e.link_rows > 0, 0  # so that each filling counts once
+        # so that each filling counts once
+        filled = e.link_count >= e.link_rows > 0
+        e.link_count = 0
         # Void links pile up in any long run. Only a pool that fills soon is too small.
         if filled and not (self.settled and e.work > 4 * self._first_work):
             self._link_rows = 4 * e.link_rows
@@ -90,12 +96,14 @@ class Index:
         guess = survey.first_load()
         if not (0.67 < guess.plan.edge / self._spacing < 1.5 and survey.count <= 2 * self._population):
             self._plan = survey.best_plan(guess)
-            self._spacing, self._population = guess.plan.edge, survey.count
+            self._spacing = guess.plan.edge
+            self._population = survey.count
         self._widen(survey.least_edge)
         self._stage = _PLANNED
 
     def _build(self) -> None:
-        state, e = self.state, self.state.e
+        state = self.state
+        e = self.state.e
         lay_grid(state, self._survey, self._plan)
         lay_calendar(state)
         e.has_cages = e.needs_cages or state.slots <= _FEW  # for a few, a second build costs more than cages
@@ -107,7 +115,10 @@ class Index:
             setattr(e, name, 0)
         self._window = self._patience = 2 * (costs.REBUILD * state.slots + costs.FIXED_REBUILD)
         self.work += self._window // 2
-        self._regret, self._roamed, self.settled, self.next_review = 0.0, 0.0, False, 1 << 62
+        self._regret = 0.0
+        self._roamed = 0.0
+        self.settled = False
+        self.next_review = 1 << 62
         self.tend(roster.ENLIST, 1, state.slots, _PLANNED)
         self._edited = False
         if e.lost:
@@ -135,7 +146,8 @@ class Index:
 
     def review(self) -> None:
         """Change the cells once they have cost, in all, twice what a change would."""
-        e, survey = self.state.e, self._survey
+        e = self.state.e
+        survey = self._survey
         looks, crossings, sieved, crowding, roaming = (getattr(e, name) for name in _COUNTERS)
         counted = sieved + crowding + roaming + looks * (costs.EVENT + costs.LOOK) + crossings * costs.EVENT
         rest = max(e.work - self._reviewed - counted, 0) if e.has_cages else 0
@@ -150,7 +162,8 @@ class Index:
         self._roamed += max(load.crossing - 4 * costs.CROSSING * looks, 0) + roaming
         self._roamed += crowding + roaming + rest if self._edited else 0  # newcomers may be caged for nothing
         if self._regret > self._window:
-            self.ready, self._plan = False, best
+            self.ready = False
+            self._plan = best
         elif self._roamed > 2 * self._window and (self._edited or self._has_spread()):
             self.ready = False
         else:
@@ -161,17 +174,20 @@ class Index:
 
         Or a few bodies have begun to outrun all the rest.
         """
-        self._roamed, self._has_roamed = 0.0, True
+        self._roamed = 0.0
+        self._has_roamed = True
         survey = Survey(self.state, True)
         return (
             survey.first_load().plan.edge > 1.5 * self._spacing or survey.fastest < 0.5 * self.state.e.fastest
         )
 
     def _restart_review(self) -> None:
-        state, e = self.state, self.state.e
+        state = self.state
+        e = self.state.e
         for name in _COUNTERS:
             setattr(e, name, 0)
-        self._reviewed, self._reviewed_at = e.work, e.now
+        self._reviewed = e.work
+        self._reviewed_at = e.now
         self.next_review = self._reviewed + self._patience
         if state.slots > _FEW:
             stride = 1 + state.slots // 512 | 1
@@ -183,5 +199,6 @@ class Index:
                 else 0
             )
             if not 0.7 * rate <= e.rate <= 1.4 * rate:
-                self.ready, e.rate = False, rate
+                self.ready = False
+                e.rate = rate
                 self.tend(roster.REFILE, 0, 1)

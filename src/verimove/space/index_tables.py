@@ -22,14 +22,16 @@ def lay_grid(state: State, survey: Survey, plan: Plan) -> None:
     e = state.e
     sides, edges = survey.cells(plan)
     widest, narrow = survey.radii_held(plan, sides, edges)
-    length, sag = edges.max(), survey.fall - survey.drift_pull
+    length = edges.max()
+    sag = survey.fall - survey.drift_pull
     speed = max(survey.speed, math.sqrt((abs(survey.fall).max() + survey.stray) * length))
     tick = min(length / max(speed, 1e-200), 1e100)
     leash = _LEASH * edges.min() if survey.stray else 0.0
     # So that a leash lasts for many steps of the clock, until the last tick.
     soonest = max(tick, e.now * 2.0**-32)
     radius_step = (widest or length) / (RADIUS_STEPS - 0.01)
-    steps, halves = sides * edges / 2.0**32, np.append(2**47 // sides.astype(int), 0)
+    steps = sides * edges / 2.0**32
+    halves = np.append(2**47 // sides.astype(int), 0)
     values = {
         "origin": survey.origin + 0.382 * edges,  # or a lattice would lie on the cells' corners
         "drift": survey.drift,
@@ -97,11 +99,16 @@ def lay_calendar(state: State) -> None:
     state.hold("nodes", allocate(Node, (e.first_bucket + e.buckets) // calendar.WORDS_IN_NODE + 1))
     state.hold("ranks", np.zeros(state.capacity, np.int64))
     state.hold("heap", np.zeros(state.capacity + 1, np.int32))
-    e.words, e.heaped, e.cursor, e.start = e.nodes, 0, calendar.DRAINED, e.now
+    e.words = e.nodes
+    e.heaped = 0
+    e.cursor = calendar.DRAINED
+    e.start = e.now
 
 
 def lay_cages(state: State, cages: int, links: int) -> None:
     state.hold("cages", allocate(Cage, cages))
     state.hold("marks", np.zeros(cages, np.int64))
     state.hold("links", allocate(Link, links))
-    state.e.link_rows, state.e.link_count, state.e.free_link = links, 1, 0
+    state.e.link_rows = links
+    state.e.link_count = 1
+    state.e.free_link = 0

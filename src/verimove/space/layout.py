@@ -15,10 +15,14 @@ from verimove.space.engine.records import LONGEST_SIDE
 from verimove.space.state import State
 
 CLEARANCE = 1 + 2.0**-10  # a cell's edge over the widest plain body: room for two overhangs
-FEWEST_CELLS, FEWEST_WIDE_CELLS = 5, 7  # on a side, so that a neighbour's nearest image is the neighbour
+# on a side, so that a neighbour's nearest image is the neighbour
+FEWEST_CELLS = 5
+FEWEST_WIDE_CELLS = 7
 FARTHEST = 2.0**33  # edges
 _LARGEST = 1e100
-_SAMPLE, _PROBES, _NEAREST = 8192, 24, 12
+_SAMPLE = 8192
+_PROBES = 24
+_NEAREST = 12
 _SHARES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
 _MOST_RUNAWAYS = 8
 _RUNAWAY_LINKS = 1_000_000
@@ -55,28 +59,31 @@ class Survey:
     def __init__(self, state: State, roamed: bool) -> None:
         """Until bodies have `roamed` far, no runaway is looked for among a few."""
         balls = state.balls
-        radii, positions, velocities = (
-            balls["radius"][state.living],
-            state.read(POSITION),
-            state.read(VELOCITY),
-        )
+        radii = balls["radius"][state.living]
+        positions = state.read(POSITION)
+        velocities = state.read(VELOCITY)
         if len(radii) and not max(abs(positions).max(), abs(velocities).max()) < _LARGEST:
             raise OutOfRange(
                 f"by time {state.e.now:.6g}, a body's coordinates are past the limit of {_LARGEST:g}"
             )
         solid = np.flatnonzero(radii)
-        self.count, self.period = len(solid), state.period.copy()
+        self.count = len(solid)
+        self.period = state.period.copy()
         self.radii = np.unique(radii)
         if self.count > _SAMPLE:
             solid = solid[np.random.default_rng(0).choice(self.count, _SAMPLE, replace=False)]
-        masses, traits = balls["mass"][state.living], state.traits[balls["traits"][state.living][solid]]
-        self.positions, everyone, velocities = positions[solid], velocities, velocities[solid]
+        masses = balls["mass"][state.living]
+        traits = state.traits[balls["traits"][state.living][solid]]
+        self.positions = positions[solid]
+        everyone = velocities
+        velocities = velocities[solid]
         in_contact = traits["first_contact"] != 0
         free = np.isfinite(masses[solid]) & ~traits["sensor"] & ~in_contact
         self.fall = _ranked(traits["pull"][free])
         strays = abs(traits["pull"] - self.fall).max(1) * free
         if np.count_nonzero(strays) < _FEW_STRAYS * len(strays):
-            free, strays = free & (strays == 0), strays[:0]
+            free = free & (strays == 0)
+            strays = strays[:0]
         self.stray = float(strays.max(initial=0))
 
         # With nothing fixed to run into, the grid goes along with the crowd.
@@ -141,8 +148,10 @@ class Survey:
 
     def cost(self, load: Load, edges: Array, shares: Array) -> Array:
         """What that load would have cost by other plans."""
-        (caged, wide), (caged_now, wide_now) = self._shares(edges, shares), self._shares(*np.array(load.plan))
-        ratios, more = edges / load.plan.edge, 125 / 27 - 1
+        (caged, wide) = self._shares(edges, shares)
+        (caged_now, wide_now) = self._shares(*np.array(load.plan))
+        ratios = edges / load.plan.edge
+        more = 125 / 27 - 1
         sieving = load.sieving * ratios**3 * (1 + more * wide) / (1 + more * wide_now)
         looks = (
             costs.EVENT + costs.LOOK + costs.WIDE_LOOK * wide + costs.CAGED_LOOK * (caged - caged_now).clip(0)
@@ -158,7 +167,8 @@ class Survey:
         return max(load.plan.edge * share, self._least_width)
 
     def best_plan(self, load: Load) -> Plan:
-        widths, shares = self._free_widths, np.array(_SHARES)[:, None]
+        widths = self._free_widths
+        shares = np.array(_SHARES)[:, None]
         picks = widths[np.linspace(0, len(widths) - 1, 33).astype(int)] if len(widths) else np.zeros(0)
         around = np.broadcast_to(load.plan.edge * 2 ** np.linspace(-3, 3, 49), (len(shares), 49))
         edges = np.hstack([around, picks * (1 + 2.0**-40) / (2 * shares)]).clip(
@@ -183,7 +193,8 @@ class Survey:
             longest = sides.argmax()
             folds[longest] = max(folds[longest] + 1, np.floor(folds[longest] * 1.1))
             if not self.period.any():  # any length will do
-                whole[longest], folds[longest] = np.floor(sides[longest] * 0.9), 1
+                whole[longest] = np.floor(sides[longest] * 0.9)
+                folds[longest] = 1
         return sides, self.period / (folds * sides) if self.period.any() else np.full(3, edge)
 
     def radii_held(self, plan: Plan, sides: Array, edges: Array) -> tuple[float, float]:

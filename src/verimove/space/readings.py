@@ -174,7 +174,8 @@ class Readings:
 
     @serialised
     def body(self, body: str | int) -> BodyState:
-        state, slot = self._state, self._state.slot(body)
+        state = self._state
+        slot = self._state.slot(body)
         position, velocity, spin = (state.read(what, slot)[0] for what in (POSITION, VELOCITY, SPIN))
         return BodyState(state.wrapped(position), velocity, spin)
 

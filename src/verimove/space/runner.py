@@ -34,9 +34,14 @@ class Runner:
     """One `advance`. A handler may change the space between steps."""
 
     def __init__(self, start: float, until: float, collisions: int) -> None:
-        self._start, self._until, self._collisions = start, until, collisions
-        self._in_vain, self._heard, self._heard_at = 0, 0, -1.0
-        self._pace, self.done = stalls.Pace(until), False
+        self._start = start
+        self._until = until
+        self._collisions = collisions
+        self._in_vain = 0
+        self._heard = 0
+        self._heard_at = -1.0
+        self._pace = stalls.Pace(until)
+        self.done = False
         self.stopped = False  # by the user
         self._crush: stalls.Stalled | None = None
 
@@ -55,7 +60,8 @@ class Runner:
             return self._give_up(state, index)
         contact_state.tidy(state)
         log.attach(state, _SLICE // costs.EVENT + MOST_REPORTS * e.contact_rows + 1)
-        work, collisions = e.work, e.collisions
+        work = e.work
+        collisions = e.collisions
         e.idle_limit = max(e.idle_limit, stalls.IDLE)
         until = min(self._until, float(e.epoch + LAST_TICK * e.tick))
         status = loop.run.call(state.header, until, self._collisions, min(work + _SLICE, index.next_review))
@@ -85,10 +91,12 @@ class Runner:
         elif e.broken:
             pass
         elif status == REACHED and until < self._until and (self._until < math.inf or index.has_events()):
-            index.ready, e.now = False, until
+            index.ready = False
+            e.now = until
             self._pace.note(state, costs.FIXED_REBUILD)
         elif status == REACHED and self._until < math.inf:
-            e.now, self.done = self._until, True
+            e.now = self._until
+            self.done = True
         elif self._until == math.inf and (status == REACHED or self._has_searched_in_vain(state, index)):
             self._give_up(state, index)
         elif status == UNEQUIPPED:

@@ -28,7 +28,10 @@ def _columns(*groups: tuple[str, tuple[Any, ...]]) -> dict[str, tuple[Any, ...]]
 
 
 # Each table's columns, with their types and shapes. Bodies are referred to by slot, which counts from 1.
-_INT, _FLOAT, _BOOL, _VECTOR = (int,), (float,), (bool,), (float, 3)
+_INT = (int,)
+_FLOAT = (float,)
+_BOOL = (bool,)
+_VECTOR = (float, 3)
 TABLES = {
     "body": _columns(("id", _INT), ("position velocity", _VECTOR), ("since radius mass", _FLOAT)),
     "trait": _columns(
@@ -95,15 +98,20 @@ class Snapshot:
 
 
 def take(state: State, log: Log) -> Snapshot:
-    e, living = state.e, state.balls["style"] != GONE
+    e = state.e
+    living = state.balls["style"] != GONE
     slots = np.cumsum(living) * living
-    balls, ids, events = state.balls[state.living], state.ids[state.living], log.rows(state)
+    balls = state.balls[state.living]
+    ids = state.ids[state.living]
+    events = log.rows(state)
     special = np.flatnonzero(balls["traits"] != SHARED_TRAITS)
     traits = state.traits[balls["traits"][special]]
     held = ties.held_tethers(state)
-    tethers, overlaps = state.tethers[held], state.overlaps()
+    tethers = state.tethers[held]
+    overlaps = state.overlaps()
     overlaps.sort(order=["a", "partner", "since"])
-    contacts, facets = state.arrays["contacts"][contact_state.living(state)], state.facets
+    contacts = state.arrays["contacts"][contact_state.living(state)]
+    facets = state.facets
     for partners in (overlaps["partner"], contacts["partner"]):
         tied = partners <= FIRST_TETHER
         partners[tied] = FIRST_TETHER - (np.cumsum(held) - 1)[FIRST_TETHER - partners[tied]]
@@ -153,17 +161,23 @@ def take(state: State, log: Log) -> Snapshot:
 
 
 def revive(snapshot: Snapshot) -> tuple[State, Log]:
-    header, tables = snapshot.header, snapshot.tables
-    keys, facets = ("box", "planes", "gravity", "tolerance", *MATERIAL), dict(tables["facet"])
+    header = snapshot.header
+    tables = snapshot.tables
+    keys = ("box", "planes", "gravity", "tolerance", *MATERIAL)
+    facets = dict(tables["facet"])
     starts = np.append(0, facets.pop("corners").cumsum())
     setting = Scene(**{key: getattr(header, key) for key in keys})
     state = State(
         setting, snapshot.obstacles or header.obstacles, Facets(tables["corner"]["at"], starts, **facets)
     )
-    state.e.pile_steps, state.e.lossy = header.pile_steps, state.e.lossy or header.chatters
+    state.e.pile_steps = header.pile_steps
+    state.e.lossy = state.e.lossy or header.chatters
     state.e.accuracy = header.accuracy or (STEPPED if header.pile_steps else header.tolerance)
-    state.e.now, state.e.collisions, state.e.virial = header.time, header.collisions, header.virial
-    state.e.virial_since, state.next_id = header.virial_since, header.next_id
+    state.e.now = header.time
+    state.e.collisions = header.collisions
+    state.e.virial = header.virial
+    state.e.virial_since = header.virial_since
+    state.next_id = header.next_id
     _fill(state.new_slots(tables["body"]["id"]), tables["body"], "id")
     state.names |= header.names
     state.named |= {name: number for number, name in header.names.items() if state.find(number)}
@@ -192,7 +206,9 @@ def _steady_kinetic(state: State) -> float:
 
 
 def _revive_contact(state: State, tables: dict[str, Table]) -> None:
-    chatters, pieces, count = tables["chatter"], tables["piece"], len(tables["bond"]["a"])
+    chatters = tables["chatter"]
+    pieces = tables["piece"]
+    count = len(tables["bond"]["a"])
     for key in chatters.keys() - {"slot"}:
         state.arrays["chatters"][key][chatters["slot"]] = chatters[key]
     if len(pieces["slot"]):

@@ -65,7 +65,8 @@ def _upgrade(arrays: Arrays) -> dict[str, Any]:
 def _add_buckets(arrays: Arrays) -> None:
     """Before version 3 no work was counted, and any sleeper was immovable to those awake."""
     count = len(arrays.take("piece_slot", int, None))
-    arrays["piece_last_turn"], arrays["piece_rooted"] = np.zeros(count), np.ones(count, bool)
+    arrays["piece_last_turn"] = np.zeros(count)
+    arrays["piece_rooted"] = np.ones(count, bool)
     arrays["piece_conserving"] = np.zeros(count, bool)
     arrays["bond_peak"] = np.zeros(len(arrays.take("bond_a", int, None)))
     arrays["trait_level"] = np.zeros(len(arrays.take("trait_slot", int, None)))
@@ -102,9 +103,13 @@ def _are_slots(slots: Array, count: int) -> Array:
 
 def _check(snapshot: Snapshot) -> None:
     """All that the kernels take on trust."""
-    header, tables = snapshot.header, snapshot.tables
+    header = snapshot.header
+    tables = snapshot.tables
     bodies, traits, overlaps, events = (tables[name] for name in ("body", "trait", "overlap", "event"))
-    count, box, ends, kept = len(bodies["id"]), header.box, tables["tether"]["ends"], len(events["a"])
+    count = len(bodies["id"])
+    box = header.box
+    ends = tables["tether"]["ends"]
+    kept = len(events["a"])
     room = min(np.subtract(box.max, box.min)) / 2 if box and box.periodic else math.inf
     _require("bodies", np.diff(bodies["id"], prepend=-1, append=header.next_id) > 0, bodies["radius"] <= room)
     _require("times", _within(bodies["since"], 0, header.time), _within(overlaps["since"], 0, header.time))
@@ -127,8 +132,11 @@ def _check(snapshot: Snapshot) -> None:
 
 
 def _are_pairs(snapshot: Snapshot, pairs: Table) -> Array:
-    header, tables, partners = snapshot.header, snapshot.tables, pairs["partner"]
-    count, walls = len(tables["body"]["id"]), 6 * bool(header.box and not header.box.periodic)
+    header = snapshot.header
+    tables = snapshot.tables
+    partners = pairs["partner"]
+    count = len(tables["body"]["id"])
+    walls = 6 * bool(header.box and not header.box.periodic)
     return _within(pairs["a"], 1, count) & (
         _within(partners, 1, count)
         | _within(FIRST_PLANE - partners, 0, len(header.planes) + walls + len(tables["facet"]["owner"]) - 1)
@@ -137,7 +145,9 @@ def _are_pairs(snapshot: Snapshot, pairs: Table) -> Array:
 
 
 def _check_obstacles(snapshot: Snapshot) -> None:
-    header, facets, corners = snapshot.header, snapshot.tables["facet"], len(snapshot.tables["corner"]["at"])
+    header = snapshot.header
+    facets = snapshot.tables["facet"]
+    corners = len(snapshot.tables["corner"]["at"])
     stand_ins = [Plane(normal=(0, 0, 1), **vars(each)) for each in header.obstacles]
     Scene(planes=[*header.planes, *stand_ins], box=header.box)  # for their names, layers and materials
     solids = facets["solid"][facets["solid"] >= 0]
@@ -154,10 +164,8 @@ def _check_contact(snapshot: Snapshot) -> None:
         "buckets", _within(tables["trait"]["level"], 0, MOST_BINARY32), _within(pieces["last_turn"], 0, 0.11)
     )
     _require("bonds", _are_slots(pieces["slot"], count), _are_pairs(snapshot, contacts))
-    ends, tied = (
-        np.stack([contacts["a"], contacts["partner"].clip(0)], 1),
-        contacts["partner"] <= FIRST_TETHER,
-    )
+    ends = np.stack([contacts["a"], contacts["partner"].clip(0)], 1)
+    tied = contacts["partner"] <= FIRST_TETHER
     ends[tied] = tables["tether"]["ends"][FIRST_TETHER - contacts["partner"][tied]]
     _require(
         "bonds",

@@ -47,8 +47,11 @@ class Space(Readings):
                 changes.tie(self._state, self._index, tether, running=False)
 
     def _start(self, state: State, log: Log) -> None:
-        self._unmended, self._log, self._index = state, log, Index(state)
-        self._handlers, self._lock = Handlers(), threading.RLock()
+        self._unmended = state
+        self._log = log
+        self._index = Index(state)
+        self._handlers = Handlers()
+        self._lock = threading.RLock()
         self._runner: Runner | None = None
 
     @classmethod
@@ -95,12 +98,14 @@ class Space(Readings):
             raise BadInput(f"progress must be a function of the space, not {progress!r}")
         state = self._state
         now = state.e.now
-        end, count = _end(now, duration, until), _MOST_COLLISIONS
+        end = _end(now, duration, until)
+        count = _MOST_COLLISIONS
         if collisions is not None:
             count = state.e.collisions + integer(collisions, "collisions", 0, _MOST_COLLISIONS - 1)
         elif end == math.inf:
             raise BadInput("advance needs a duration, until= or collisions=")
-        runner, reported = Runner(now, end, count), -math.inf
+        runner = Runner(now, end, count)
+        reported = -math.inf
         try:
             self._runner = runner
             self._handlers.take_events(state)  # any that Ctrl-C kept from being heard
@@ -140,7 +145,8 @@ class Space(Readings):
 
     def _repack(self) -> State:
         state, log = snapshot.revive(snapshot.take(self._state, self._log))
-        index, index.work = Index(state), self._index.work
+        index = Index(state)
+        index.work = self._index.work
         self._handlers.attach(state)
         vars(self).update(_unmended=state, _log=log, _index=index)  # in one step, which Ctrl-C cannot split
         return state

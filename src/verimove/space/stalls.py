@@ -24,7 +24,8 @@ class Stalled(BadInput):
 
     def __init__(self, message: str, time: float = math.nan, bodies: Sequence[str] = ()) -> None:
         super().__init__(message)
-        self.time, self.bodies = time, tuple(bodies)
+        self.time = time
+        self.bodies = tuple(bodies)
 
 
 class Crushed(Stalled):
@@ -35,31 +36,42 @@ class Pace:
     """How fast the clock moves while there are no events, and so nothing that could change its pace."""
 
     def __init__(self, until: float) -> None:
-        self._until, self._events, self._steps = until, -1, -1
-        self._work, self._start, self._before = 0, 0.0, 0.0
+        self._until = until
+        self._events = -1
+        self._steps = -1
+        self._work = 0
+        self._start = 0.0
+        self._before = 0.0
 
     def note(self, state: State, work: int) -> None:
         e = state.e
         stepped = e.pile_steps != self._steps and e.now > self._start
         if e.logged != self._events or stepped or e.unlooked < e.slots:
-            self._events, self._steps = e.logged, e.pile_steps
-            self._work, self._start, self._before = 0, e.now, -math.inf
+            self._events = e.logged
+            self._steps = e.pile_steps
+            self._work = 0
+            self._start = e.now
+            self._before = -math.inf
             return
         self._work += work
         if self._work < _STRETCH + 20_000 * state.slots:
             return
-        pace, ahead = (e.now - self._start) / self._work, self._until - e.now
+        pace = (e.now - self._start) / self._work
+        ahead = self._until - e.now
         steady = pace <= 1.25 * self._before  # the cells of a cloud that flies apart grow with it
         may_stop = e.contact_count and state.resists
         if steady and (pace == 0 or (_HOPELESS * pace < ahead < math.inf and not may_stop)):
             busiest = 1 + int(state.arrays["nodes"]["when"][1 : state.slots].argmin())
             raise blame(state, busiest, "moves so fast that the rest of this run would take weeks")
-        self._work, self._start, self._before = 0, e.now, pace
+        self._work = 0
+        self._start = e.now
+        self._before = pace
 
 
 def judge_idling(state: State) -> None:
     """A blow through many bodies in touch takes many impacts, so the limit grows with their number."""
-    e, balls = state.e, state.balls
+    e = state.e
+    balls = state.balls
     busy = np.flatnonzero((balls["changed"] > e.idle_from) & (balls["style"] != GONE))
     limit = IDLE + len(busy) * min(len(busy), 1000)
     if e.idle < limit:
@@ -79,10 +91,13 @@ def judge_idling(state: State) -> None:
 
 
 def _pile_up(state: State, slots: Array) -> None:
-    e, runs = state.e, state.arrays["chatters"]
+    e = state.e
+    runs = state.arrays["chatters"]
     e.idle = e.idle_limit = 0
-    state.piled_at, e.lossy = e.now, True
-    runs["count"][slots], runs["spent"][slots] = chatter.COLLAPSING, chatter.ENDLESS
+    state.piled_at = e.now
+    e.lossy = True
+    runs["count"][slots] = chatter.COLLAPSING
+    runs["spent"][slots] = chatter.ENDLESS
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -92,19 +107,22 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def blame(state: State, slot: int, cause: str) -> Stalled:
-    name, time = state.name_at(slot), state.e.now
+    name = state.name_at(slot)
+    time = state.e.now
     return Stalled(f"at time {time:.9g}, {name!r} {cause}", time, [name])
 
 
 def stall(state: State, slots: Sequence[int], cause: str) -> Stalled:
-    names, time = [state.name_at(slot) for slot in slots], state.e.now
+    names = [state.name_at(slot) for slot in slots]
+    time = state.e.now
     return Stalled(f"events no longer advance time at {time:.9g}: {_listed(names)} {cause}", time, names)
 
 
 def crush(state: State) -> Crushed:
     victims, jaws = contact_state.squeeze(state)
     contact_state.relieve(state)
-    time, are = state.e.now, "is" if len(victims) == 1 else "are"
+    time = state.e.now
+    are = "is" if len(victims) == 1 else "are"
     message = (
         f"at time {time:.9g}, {_listed(victims)} {are} crushed between {_listed(jaws)}, which cannot yield"
     )

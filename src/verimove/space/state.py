@@ -40,7 +40,8 @@ def grown(old: Array, struct: type[Struct], rows: int) -> Array:
 
 
 _ENGINE = as_ctype(Engine.dtype)
-SHARED_TRAITS, NOBODYS_TRAITS = 0, 1
+SHARED_TRAITS = 0
+NOBODYS_TRAITS = 1
 _OWN = ("acceleration", "spin", "gravity_scale", "valid_until", "layer", "mask", "sensor")
 _USUAL = dict(zip(_OWN, (0.0, 0.0, 1.0, math.inf, 1, ALL_LAYERS, False), strict=True))
 _BLANK = _USUAL | {
@@ -59,8 +60,12 @@ class State:
 
     def __init__(self, setting: Scene, obstacles: Sequence[Surface], facets: Facets) -> None:
         """With the scene's box, planes and constants, and none of its bodies."""
-        self.box, self.planes, self.gravity = setting.box, setting.planes, setting.gravity
-        self.obstacles, self.facets, self.tolerance = obstacles, facets, setting.tolerance
+        self.box = setting.box
+        self.planes = setting.planes
+        self.gravity = setting.gravity
+        self.obstacles = obstacles
+        self.facets = facets
+        self.tolerance = setting.tolerance
         self.header = allocate(Engine, 1)
         self.e: Any = _ENGINE.from_buffer(self.header)
         self.period, self.per_period = self.header["period"][0], self.header["per_period"][0]
@@ -70,11 +75,14 @@ class State:
         self.next_id = self.tether_count = 0
         self.piled_at = -1.0
         self.pending: Callable[[], None] | None = None
-        self.trait_count, self.e.slots = 2, 1
+        self.trait_count = 2
+        self.e.slots = 1
         self.header["material"] = material_of(setting)
-        self.e.turn, self.e.skin = math.sqrt(setting.tolerance), setting.tolerance / 1000
+        self.e.turn = math.sqrt(setting.tolerance)
+        self.e.skin = setting.tolerance / 1000
         self.e.scene_turn, self.e.scene_skin, self.e.accuracy = self.e.turn, self.e.skin, setting.tolerance
-        self.e.lossy, self.e.first_stamp = setting.restitution < 1 or setting.friction > 0, _NO_STAMP
+        self.e.lossy = setting.restitution < 1 or setting.friction > 0
+        self.e.first_stamp = _NO_STAMP
         self._rubs = setting.friction > 0
         self.ids = np.full(1, -1)
         for name, struct, rows in (("balls", Ball, 1), ("traits", Traits, 2), ("tethers", Tether, 0)):
@@ -89,7 +97,9 @@ class State:
         self.traits[NOBODYS_TRAITS]["gravity_scale"] = 0
         self.derive_pull(slice(0, 2))
         nobody = self.balls[0]
-        nobody["mass"], nobody["traits"], nobody["style"] = math.inf, NOBODYS_TRAITS, GONE
+        nobody["mass"] = math.inf
+        nobody["traits"] = NOBODYS_TRAITS
+        nobody["style"] = GONE
         self._set_boundaries()
 
     def hold(self, name: str, array: Array, *also: Callable[[], object]) -> None:
@@ -254,15 +264,18 @@ class State:
 
     def append(self, table: BodyTable) -> None:
         """Add bodies whose names and parents have been checked."""
-        first, columns = self.slots, table.columns
+        first = self.slots
+        columns = table.columns
         balls = self.new_slots(np.arange(self.next_id, self.next_id + len(table)))
-        first_id, self.next_id = self.next_id, self.next_id + len(table)
+        first_id = self.next_id
+        self.next_id = self.next_id + len(table)
         self.add_names({first_id + row: name for row, name in table.names.items()})
         for key in ("position", "velocity", "radius", "mass"):
             balls[key] = columns[key]
         balls["since"] = self.e.now
         special = np.isinf(columns["mass"]) | self._rubs
-        own, materials = [key for key in _OWN if key in table.given], table.given.intersection(MATERIAL)
+        own = [key for key in _OWN if key in table.given]
+        materials = table.given.intersection(MATERIAL)
         for key in materials:
             special |= ~np.isnan(columns[key])
         for key in own:
@@ -278,15 +291,19 @@ class State:
             self.derive_pull(rows)
 
     def set_materials(self, rows: slice, materials: Array) -> None:
-        rubbed, self.traits["material"][rows] = self._rubs, materials
+        rubbed = self._rubs
+        self.traits["material"][rows] = materials
         self.note_materials(materials)
         if self._rubs and not rubbed:
             self.give_all_traits()
 
     def undoing(self, linked: Sequence[int]) -> Callable[[], None]:
         """A job that takes back the bodies and tethers added after now, which may link to these slots."""
-        e, slots, next_id = self.e, self.slots, self.next_id
-        traits, tethers = self.trait_count, self.tether_count
+        e = self.e
+        slots = self.slots
+        next_id = self.next_id
+        traits = self.trait_count
+        tethers = self.tether_count
         flags = e.varied, e.lossy, e.layered, self._rubs
         links = {slot: self.own_traits(slot)[_LINKS].item() for slot in linked}
 
@@ -302,7 +319,9 @@ class State:
                 self.named.pop(self.name(number), None)
                 self.names.pop(number, None)
             self.balls[slots:] = 0
-            e.slots, self.next_id, self.tether_count = slots, next_id, tethers
+            e.slots = slots
+            self.next_id = next_id
+            self.tether_count = tethers
             self.trait_count = max(traits, int(self.balls["traits"].max()) + 1)
             e.varied, e.lossy, e.layered, self._rubs = flags
 
@@ -310,7 +329,8 @@ class State:
 
     def overlaps(self) -> Array:
         """The rows that still matter."""
-        rows, balls = self.arrays["overlaps"], self.balls
+        rows = self.arrays["overlaps"]
+        balls = self.balls
         rows = rows[balls["style"][rows["a"]] != GONE]
         other = rows["partner"].clip(0)
         tied = rows["partner"] <= records.FIRST_TETHER
@@ -320,7 +340,8 @@ class State:
         return np.asarray(rows[there & (recent | (rows["state"] != OUTSIDE))])
 
     def set_overlaps(self, rows: Array) -> None:
-        size, count = 1 << (4 * len(rows) + 32).bit_length(), len(rows)
+        size = 1 << (4 * len(rows) + 32).bit_length()
+        count = len(rows)
         steps = [partial(setattr, self.e, "overlap_rows", size), partial(setattr, self.e, "overlap_count", 0)]
         if count:
             steps.append(partial(queries.remember_all.call, self.header, np.ascontiguousarray(rows), count))
@@ -337,7 +358,8 @@ class State:
 
     def twice_kinetic(self) -> float:
         """Twice the kinetic energy of translation, now."""
-        masses, velocities = self.balls["mass"][self.living], self.read(queries.VELOCITY)
+        masses = self.balls["mass"][self.living]
+        velocities = self.read(queries.VELOCITY)
         return float(
             np.einsum("i,i", np.nan_to_num(masses, posinf=0), np.einsum("ij,ij->i", *[velocities] * 2))
         )

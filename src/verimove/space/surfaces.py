@@ -21,7 +21,8 @@ material_of = operator.attrgetter(*MATERIAL)
 
 def walls(box: Box) -> list[Plane]:
     """Their mask of -1 holds even a body that is on no layer."""
-    own, planes = dict(zip(MATERIAL, material_of(box), strict=True)), []
+    own = dict(zip(MATERIAL, material_of(box), strict=True))
+    planes = []
     for number, name in enumerate(WALLS):
         axis, far = divmod(number, 2)
         x, y, z = np.eye(3)[axis] * (-1 if far else 1) + 0.0
@@ -37,7 +38,8 @@ def surface_tables(planes: Sequence[Plane], obstacles: Sequence[Surface], facets
         rows["normal"][row] = np.divide(plane.normal, math.hypot(*plane.normal))
         rows["point"][row] = plane.point
     if surfaces:
-        rows["layer"], rows["mask"] = [each.layer for each in surfaces], [each.mask for each in surfaces]
+        rows["layer"] = [each.layer for each in surfaces]
+        rows["mask"] = [each.mask for each in surfaces]
         rows["material"] = np.array([material_of(each) for each in surfaces], float)
     return {"planes": rows} | (_facet_tables(facets, len(planes)) if len(facets) else {})
 
@@ -46,9 +48,11 @@ def _facet_tables(facets: Facets, first_surface: int) -> dict[str, Array]:
     """The tree, and the facets' sizes and widths, are left for `tree_building.build`."""
     count = len(facets)
     rows = allocate(Facet, count)
-    rows["normal"], rows["radius"] = facets.normal, facets.radius
+    rows["normal"] = facets.normal
+    rows["radius"] = facets.radius
     rows["surface"] = first_surface + facets.owner
-    rows["first"], rows["corners"] = facets.starts[:-1], np.diff(facets.starts)
+    rows["first"] = facets.starts[:-1]
+    rows["corners"] = np.diff(facets.starts)
     rows["width"][(np.bincount(facets.owner) < _MANY)[facets.owner]] = math.inf
     faces = np.flatnonzero(facets.solid >= 0)
     if len(faces):

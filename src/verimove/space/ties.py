@@ -13,7 +13,8 @@ from verimove.space.state import State
 def adopt(state: State, parts: list[int], parents: list[int]) -> None:
     for part, parent in zip(parts, parents, strict=True):
         state.own_traits(parent)
-        below, above = state.own_traits(part), state.own_traits(parent)
+        below = state.own_traits(part)
+        above = state.own_traits(parent)
         below["parent"], below["next_sibling"], above["first_child"] = parent, above["first_child"], part
     for part in parts:
         root = ancestry(state, part)[-1]
@@ -24,7 +25,9 @@ def adopt(state: State, parts: list[int], parents: list[int]) -> None:
 
 
 def ancestry(state: State, slot: int) -> list[int]:
-    chain, rows, parents = [slot], state.balls["traits"], state.traits["parent"]
+    chain = [slot]
+    rows = state.balls["traits"]
+    parents = state.traits["parent"]
     while parent := int(parents[rows[chain[-1]]]):
         chain.append(parent)
     return chain
@@ -32,7 +35,9 @@ def ancestry(state: State, slot: int) -> list[int]:
 
 def family(state: State, slot: int) -> list[int]:
     """The body and its parts."""
-    slots, rows, traits = [slot], state.balls["traits"], state.traits
+    slots = [slot]
+    rows = state.balls["traits"]
+    traits = state.traits
     for member in slots:
         child = int(traits[rows[member]]["first_child"])
         while child:
@@ -46,7 +51,10 @@ def add_tether(state: State, ends: Sequence[int], length: float, image: Array, r
     state.reserve("tethers", Tether, state.tether_count + 1)
     state.tether_count += 1
     row = state.tethers[-1]
-    row["ends"], row["length"], row["image"], row["restitution"] = ends, length, image, restitution
+    row["ends"] = ends
+    row["length"] = length
+    row["image"] = image
+    row["restitution"] = restitution
     state.note_materials(np.array([[restitution, math.nan]]))
     for end, slot in enumerate(ends):
         traits = state.own_traits(slot)

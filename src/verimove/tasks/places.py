@@ -136,7 +136,8 @@ def _drawn_towards(world: World, points: Array, wanted: Array) -> Array:
 
 def _bounds(world: World) -> Array:
     """A map whose spawn points all have a roof is closed. Any other has air around its brushes."""
-    bounds, spawns = world.model_bounds[0], world.spawn_points["origin"]
+    bounds = world.model_bounds[0]
+    spawns = world.spawn_points["origin"]
     above = np.column_stack([spawns[:, :2], np.maximum(spawns[:, 2], bounds[1, 2]) + 1])
     closed = len(spawns) and (world.trace(spawns, above).fraction < 1).all()
     return np.asarray(bounds if closed else bounds + np.array([[-_OPEN_AIR], [_OPEN_AIR]], np.float32))
@@ -149,7 +150,8 @@ def _is_inside(world: World, points: Array) -> Array:
 
 def _is_void(world: World, points: Array) -> Array:
     """A map's compiler gives no cluster to the leaves that lie behind its walls."""
-    bsp, flat = world.bsp, points.reshape(-1, 3)
+    bsp = world.bsp
+    flat = points.reshape(-1, 3)
     nodes = np.zeros(len(flat), np.intp)
     while len(going := np.flatnonzero(nodes >= 0)):
         planes = bsp.planes[bsp.nodes["plane"][nodes[going]]]

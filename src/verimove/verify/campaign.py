@@ -45,8 +45,11 @@ class Campaign:
         notice: Callable[[str], object] = _ignore,
     ) -> None:
         self.jobs = joblib.cpu_count() if jobs is None else integer(jobs, "jobs", 1)
-        self.scheduler, self.name, self.fresh = scheduler, name, flag(fresh, "fresh")
-        self.progress, self.notice = progress, notice
+        self.scheduler = scheduler
+        self.name = name
+        self.fresh = flag(fresh, "fresh")
+        self.progress = progress
+        self.notice = notice
         self.resumed = 0  # tasks whose results were in a journal
         self._journals: list[Path] = []
         self._client: Any = None
@@ -130,7 +133,8 @@ def minimise(
 
     An edit applies to whatever the earlier ones have left. Cases must be hashable.
     """
-    tried, before = {case}, None
+    tried = {case}
+    before = None
     while case != before:
         before = case
         for edit in edits(case):

@@ -15,7 +15,8 @@ _ROOMY = 3  # an obstacle is shown whole if it is at most this many times as wid
 
 def extents(facets: Facets) -> tuple[Array, Array]:
     """The least and greatest corner of each facet."""
-    firsts, reach = facets.starts[:-1], facets.radius[:, None]
+    firsts = facets.starts[:-1]
+    reach = facets.radius[:, None]
     low, high = (each.reduceat(facets.vertices, firsts) for each in (np.minimum, np.maximum))
     return low - reach, high + reach
 
@@ -27,7 +28,8 @@ def in_view(space: "Space", points: Array) -> tuple[Array, Array]:
     if len(facets := space.facets):
         firsts = np.flatnonzero(np.diff(facets.owner, prepend=-1))
         lows, highs = extents(facets)
-        low, high = np.minimum.reduceat(lows, firsts), np.maximum.reduceat(highs, firsts)
+        low = np.minimum.reduceat(lows, firsts)
+        high = np.maximum.reduceat(highs, firsts)
         room = _ROOMY * (np.nanmax(every, 0) - np.nanmin(every, 0)).max() if len(every) else np.inf
         middle = np.nanmean(every, 0) if len(every) else 0
         near = ((high - low).max(1) <= room) & (abs((low + high) / 2 - middle).max(1) <= room)

@@ -11,8 +11,11 @@ from verimove.scene import Facets
 from verimove.view.bounds import extents
 
 SOLID = "#3b3f45"
-_CUT, _EDGE = "#7c828a", "#aeb3b9"
-_NEAREST, _FARTHEST = 0.95, 0.8  # greys
+_CUT = "#7c828a"
+_EDGE = "#aeb3b9"
+# greys
+_NEAREST = 0.95
+_FARTHEST = 0.8
 _MOST_FACETS = 50_000
 _HALF_TURN = np.linspace(-np.pi / 2, np.pi / 2, 13)
 
@@ -23,10 +26,12 @@ def toward_viewer(seen: list[int]) -> Array:
 
 def draw(axes: Any, facets: Facets, seen: list[int], cut: float, reach: float) -> None:
     """`cut` is measured toward the viewer. A capsule within `reach` of it is drawn as if it were cut."""
-    toward, (low, high) = toward_viewer(seen), extents(facets)
+    toward = toward_viewer(seen)
+    (low, high) = extents(facets)
     window = np.transpose([axes.get_xlim(), axes.get_ylim()])
     back, front = np.sort([low @ toward, high @ toward], 0) - cut
-    sizes, solid = np.diff(facets.starts), facets.solid >= 0
+    sizes = np.diff(facets.starts)
+    solid = facets.solid >= 0
     in_view = ((high[:, seen] >= window[0]) & (low[:, seen] <= window[1])).all(1)
     facing = ~solid | (facets.normal @ toward > 0)
     behind = np.flatnonzero(in_view & facing & (sizes > 2) & (back < 0))

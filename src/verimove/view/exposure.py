@@ -25,32 +25,32 @@ def exposed(bsp: Bsp, polygons: Polygons, normals: Array) -> Polygons:
 def _open_pieces(bsp: Bsp, polygons: Polygons, normals: Array) -> Polygons:
     """The tree cuts them. A leaf that is solid, or outside the map, has no cluster."""
     sides, numbers = np.unique(polygons.side, return_inverse=True)
-    pieces, nodes = (
-        Polygons(numbers, polygons.point + _GAP * normals[polygons.side]),
-        np.zeros(len(sides), int),
-    )
+    pieces = Polygons(numbers, polygons.point + _GAP * normals[polygons.side])
+    nodes = np.zeros(len(sides), int)
     found = [polygons.only(np.zeros(0, int))]
     while len(pieces.side):
         planes = bsp.planes[bsp.nodes["plane"][nodes]]
         pieces, whole, behind = _split(pieces, planes["normal"].astype(float), planes["dist"].astype(float))
-        sides, nodes = sides[whole], bsp.nodes["children"][nodes[whole], behind]
+        sides = sides[whole]
+        nodes = bsp.nodes["children"][nodes[whole], behind]
         going = nodes >= 0
         ended = pieces.only((~going & (bsp.leaves["cluster"][np.maximum(~nodes, 0)] >= 0))[pieces.side])
         found.append(Polygons(sides[ended.side], ended.point - _GAP * normals[sides[ended.side]]))
         pieces = pieces.only(going[pieces.side])
         pieces = Polygons((going.cumsum() - 1)[pieces.side], pieces.point)
-        sides, nodes = sides[going], nodes[going]
+        sides = sides[going]
+        nodes = nodes[going]
     return Polygons(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _split(pieces: Polygons, normals: Array, dists: Array) -> tuple[Polygons, Array, Array]:
     """Cut each by its plane. For each new piece: the one that it came from, and whether it is behind."""
-    heights, starts = dots(pieces.point, normals[pieces.side]) - dists[pieces.side], pieces.starts()
-    front, back = (
-        np.maximum.reduceat(heights, starts) > _SLIVER,
-        np.minimum.reduceat(heights, starts) < -_SLIVER,
-    )
-    both, count = front & back, len(starts)
+    heights = dots(pieces.point, normals[pieces.side]) - dists[pieces.side]
+    starts = pieces.starts()
+    front = np.maximum.reduceat(heights, starts) > _SLIVER
+    back = np.minimum.reduceat(heights, starts) < -_SLIVER
+    both = front & back
+    count = len(starts)
     cut = pieces.only(both[pieces.side])
     ahead, behind = (cut.clipped(way * normals[cut.side], way * dists[cut.side], 0.0) for way in (-1, 1))
     uncut = pieces.only(~both[pieces.side])

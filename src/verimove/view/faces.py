@@ -19,7 +19,8 @@ def fans(polygons: Polygons) -> tuple[Array, Array, Array]:
     polygons = polygons.only(np.bincount(polygons.side)[polygons.side] >= 3)
     starts = polygons.starts()
     counts = np.diff(starts, append=len(polygons.side)) - 2
-    first, second = starts.repeat(counts), runs(starts + 1, counts)
+    first = starts.repeat(counts)
+    second = runs(starts + 1, counts)
     outlines = 1 + 2 * (second == first + counts.repeat(counts)) + 4 * (second == first + 1)
     return polygons.point[np.column_stack([first, second, second + 1])], outlines, polygons.side[first]
 

@@ -14,11 +14,17 @@ from verimove.view.trails import CROWD, MOST_TETHERS, whole_boxes
 if TYPE_CHECKING:
     from verimove.space import Event, Space
 
-MOST_BODIES, MOST_EVENTS = 10_000, 2000
-_MOST_FRAMES, _MOST_BALLS = 600, 400_000  # at even times; and in all those frames
+MOST_BODIES = 10_000
+MOST_EVENTS = 2000
+# at even times; and in all those frames
+_MOST_FRAMES = 600
+_MOST_BALLS = 400_000
 _SIZE = 1000.0  # of the action, on the stage
 _SECONDS = 10.0  # of playing, unless the run lasts about as long in its own time
-_BODY, _FIXED, _SENSOR, _TETHER = (250, 60, 110), (150, 160, 178), (40, 220, 110), (255, 255, 255)
+_BODY = (250, 60, 110)
+_FIXED = (150, 160, 178)
+_SENSOR = (40, 220, 110)
+_TETHER = (255, 255, 255)
 
 
 class Film:
@@ -26,7 +32,10 @@ class Film:
 
     def begin(self, space: "Space", end: float) -> None:
         count = len(space.ids)
-        self._space, self._start, self._end, self._looks = space, space.time, end, 0
+        self._space = space
+        self._start = space.time
+        self._end = end
+        self._looks = 0
         self._rows = np.sort(np.random.default_rng(0).permutation(count)[:MOST_BODIES])
         self._steps = min(_MOST_FRAMES, _MOST_BALLS // max(len(self._rows), 1))
         self._times: list[float] = []
@@ -54,9 +63,11 @@ class Film:
             self._space.off(self._event)
 
     def stage(self, title: str, notices: list[str]) -> Stage:
-        space, times = self._space, np.array(self._times)
+        space = self._space
+        times = np.array(self._times)
         positions, velocities = np.split(np.array(self._shots), 2, axis=2)
-        speeds, radii = np.linalg.norm(velocities, axis=2), space.radii[self._rows]
+        speeds = np.linalg.norm(velocities, axis=2)
+        radii = space.radii[self._rows]
         reach = radii[:, None]
         low, high = in_view(space, np.vstack([*(positions - reach), *(positions + reach)]))
         scale = _SIZE / ((high - low).max() or 1.0)
@@ -66,7 +77,8 @@ class Film:
             return np.asarray((points - (low + high) / 2) @ turn)
 
         top = float(np.quantile(speeds[speeds > 0], 0.99)) if speeds.any() else 1.0
-        places, margin = placed(positions), 0 if space.box else 0.1 * _SIZE / scale
+        places = placed(positions)
+        margin = 0 if space.box else 0.1 * _SIZE / scale
         layers = [
             *scenery.layers(space, placed, scale, low - margin, high + margin),
             *self._bodies(places, radii * scale, ramp(speeds / top)),
@@ -77,11 +89,13 @@ class Film:
         sight = _unroofed(sight, layers, float((places[..., 2] + radii * scale).max(initial=-_SIZE)))
         length = float(times[-1] - times[0])
         pace = 1.0 if _SECONDS / 5 <= length <= _SECONDS * 3 else length / _SECONDS
-        takes, notices = self._takes(tracks, sight), notices + self._left_out()
+        takes = self._takes(tracks, sight)
+        notices = notices + self._left_out()
         return Stage(title, layers, takes, tracks, Scale("speed", top), pace, _SIZE / 3, notices)
 
     def _takes(self, tracks: list[Track], sight: Sight) -> list[Take]:
-        captions, times = dict(self._events), np.array(self._times)
+        captions = dict(self._events)
+        times = np.array(self._times)
         if len(captions) == MOST_EVENTS:
             captions[max(captions) + 1] = "Later events have no frames of their own, so paths cut corners."
         watched = [(each.name, [number]) for number, each in enumerate(tracks)] or [("all", [])]

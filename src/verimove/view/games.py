@@ -18,7 +18,8 @@ _THINGS = {"item": (2, (20, 170, 90), 10.0), "missile": (3, (255, 60, 60), 8.0)}
 
 
 def stage(recorded: GameRecording, world: maps.World, run: str | None = None) -> Stage:
-    script, (count, clients) = recorded.script, recorded.states.shape
+    script = recorded.script
+    (count, clients) = recorded.states.shape
     if not recorded.states.size:
         raise BadInput(f"{recorded.path}: it holds no players' states; `move --game` with --out adds them")
     chosen = [client for client in range(clients) if run in (None, str(client))]
@@ -65,5 +66,6 @@ def _things(recorded: GameRecording, looks: Array) -> Iterator[Layer]:
     for name, (kind, colour, radius) in _THINGS.items():
         if (there := types == kind).any():
             ends = np.concatenate([[0, 0], there.sum(1).cumsum()])
-            places, ranges = players.drawable(origins[there]), np.column_stack([ends[done], ends[done + 1]])
+            places = players.drawable(origins[there])
+            ranges = np.column_stack([ends[done], ends[done + 1]])
             yield Layer(name, colour, places[:, None], radii=np.full(len(places), radius), ranges=ranges)

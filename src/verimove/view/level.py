@@ -49,7 +49,8 @@ class _Part(NamedTuple):
 
 def stage(world: World) -> Stage:
     """The map alone, with its spawn points."""
-    scenery, spawns = layers(world), _within(world.spawn_points["origin"])
+    scenery = layers(world)
+    spawns = _within(world.spawn_points["origin"])
     balls = Layer("spawn point", _SPAWN, spawns[:, None], radii=np.full(len(spawns), 16.0), scenery=False)
     floors = _floors(
         np.vstack([np.zeros((0, 3, 3)), *(each.corners for each in scenery if each.opacity == 1)])
@@ -113,7 +114,8 @@ def _kinds(contents: Array, flags: Array) -> Array:
 
 def _model(world: World, number: int) -> _Part:
     """Of the world, only what can be seen; of a liquid, only its surface."""
-    bsp, model = world.bsp, world.bsp.models[number]
+    bsp = world.bsp
+    model = world.bsp.models[number]
     chosen = bsp.brushes[model["first_brush"] :][: model["brushes"]]
     sides, bounds = sides_and_bounds(bsp, chosen)
     brushes.check_size(sides)
@@ -161,12 +163,14 @@ def _placed(world: World) -> Iterator[_Part]:
         yield part._replace(triangles=turned + np.asarray(solid.origin))
     for entity in world.entities:
         if number := models.pop(entity.get("model", ""), None):
-            part, name = _model(world, number), entity.get("classname", "").lower()
+            part = _model(world, number)
+            name = entity.get("classname", "").lower()
             kind = _TRIGGERS.get(name, "door or lift" if name.startswith("func_") else "other trigger")
             triangles = part.triangles + entities.numbers(entity.get("origin", ""))
             yield _Part(triangles, part.outlines, np.full(len(triangles), kind))
 
 
 def _turn(axis: int, angle: float) -> Array:
-    cosine, sine = np.cos(angle), np.sin(angle)
+    cosine = np.cos(angle)
+    sine = np.sin(angle)
     return np.roll([[1, 0, 0], [0, cosine, -sine], [0, sine, cosine]], axis, (0, 1))

@@ -37,7 +37,8 @@ def _file(name: str) -> str:
 
 def _packed(stage: Stage) -> Iterator[bytes]:
     """The size of the arrays, the arrays, and then JSON that says where each is."""
-    size, placed = 0, dict[int, tuple[dict[str, Any], Array, np.dtype[Any]]]()
+    size = 0
+    placed = dict[int, tuple[dict[str, Any], Array, np.dtype[Any]]]()
 
     def place(array: Array) -> dict[str, Any]:
         nonlocal size

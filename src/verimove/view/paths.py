@@ -13,15 +13,19 @@ from verimove.maps import ENTITY_NONE, World
 from verimove.view.figures import save, shown
 from verimove.view.plan import COLOURS, floor_plan
 
-_MAX_PATHS, _MAX_SEGMENTS = 100, 10_000  # with fewer segments each, paths would cut through walls
+# with fewer segments each, paths would cut through walls
+_MAX_PATHS = 100
+_MAX_SEGMENTS = 10_000
 _MAX_CURVES = 24
-_BORDER, _LEAST_SPAN = 96, 768
+_BORDER = 96
+_LEAST_SPAN = 768
 _FAR = 1 << 17
 
 
 def plot(world: World, frames: Array, path: StrPath, *, graphs: bool = True) -> None:
     """Draw recorded frames (N, F) over the floor plan, with `graphs` of speed and height beside it."""
-    frames, graphs = np.atleast_2d(frames), flag(graphs, "graphs")
+    frames = np.atleast_2d(frames)
+    graphs = flag(graphs, "graphs")
     figure = Figure(figsize=(12 if graphs else 7.6, 7), dpi=110)
     place = (0.07, 0.14, 0.46, 0.79) if graphs else (0.11, 0.14, 0.74, 0.79)
     _draw_plan(figure, figure.add_axes(place), world, frames)
@@ -48,8 +52,10 @@ def _draw_plan(figure: Figure, axes: Any, world: World, frames: Array) -> None:
     count = min(everyone, _MAX_PATHS)
     frames = frames[:count, np.linspace(0, length - 1, min(length, _MAX_SEGMENTS // count + 2)).astype(int)]
     places = np.clip(np.nan_to_num(frames["origin"].astype(float)), -_FAR, _FAR)
-    lo, hi = places.min((0, 1)), places.max((0, 1))
-    centre, half = (lo + hi)[:2] / 2, max((hi - lo)[:2].max() / 2 + _BORDER, _LEAST_SPAN / 2)
+    lo = places.min((0, 1))
+    hi = places.max((0, 1))
+    centre = (lo + hi)[:2] / 2
+    half = max((hi - lo)[:2].max() / 2 + _BORDER, _LEAST_SPAN / 2)
     # The cut is at head height over the highest place that anyone stood, so that it stays under ceilings.
     standing = places[frames["groundEntityNum"] != ENTITY_NONE]
     height = (standing[:, 2].max() if len(standing) else places[:, 0, 2].max()) + 24

@@ -27,7 +27,12 @@ from verimove.view.stage import (
     ramp,
 )
 
-_WIDTH, _MAP_HEIGHT, _GRAPH_HEIGHT, _TITLE_HEIGHT, _KEY_HEIGHT = 1200, 680, 210, 40, 40  # pixels
+# pixels
+_WIDTH = 1200
+_MAP_HEIGHT = 680
+_GRAPH_HEIGHT = 210
+_TITLE_HEIGHT = 40
+_KEY_HEIGHT = 40
 _DPI = 100
 _MOST_SEGMENTS = 6000
 _HAIR = 4.0  # in a map's units: what is less than this behind the scenery is not hidden by it
@@ -104,7 +109,8 @@ def _draw_scenery(axes: Any, stage: Stage, camera: still.Camera) -> tuple[Array,
 
 def _subject(stage: Stage, take: Take, tracks: list[Track]) -> Array:
     """The points that must be in view."""
-    low, high = take.sight.low, take.sight.high
+    low = take.sight.low
+    high = take.sight.high
     if tracks:
         points = np.vstack([each.places for each in tracks])
     else:
@@ -132,7 +138,8 @@ def _draw_path(
 ) -> None:
     """Thin where the scenery hides it. Its shadow lies on the floors, and its box stands where it ends."""
     frames = _thinned(len(track.places))
-    places, paint = track.places[frames], paint[frames[1:]]
+    places = track.places[frames]
+    paint = paint[frames[1:]]
     whole = np.diff(track.jumps.cumsum()[frames]) == 0
 
     def add(points: Array, chosen: Array, colours: Array, **style: Any) -> None:

@@ -8,7 +8,9 @@ from verimove.arguments import Array
 
 COLOURS = {"wall": "#3b3f45", "void": "#17181b", "liquid": "#7db8e8", "ice": "#c9f2ee"}
 _PIXELS = 320
-_LOWEST, _HIGHEST = 0.62, 0.97  # greys
+# greys
+_LOWEST = 0.62
+_HIGHEST = 0.97
 _DEEP = 8192
 
 

@@ -12,7 +12,8 @@ from verimove.view.level import HEADROOM
 from verimove.view.stage import Colour, Scale, Sight, Track
 
 SHOWN = ("origin", "velocity", "viewangles", "viewheight", "groundEntityNum")
-_MARGIN, _LEAST_SPAN = 128.0, 640.0
+_MARGIN = 128.0
+_LEAST_SPAN = 640.0
 _LONGEST_FRAME = 1000  # ms, as in the game
 _STRIDE = 64.0  # by which one frame's move may exceed its speed: a step up, or a push from a door
 _OVER_THE_EYES = 6
@@ -39,7 +40,9 @@ def track(
     colour: Colour | None = None,
 ) -> Track:
     """`states` has the SHOWN fields, and `commands` the command that led to each."""
-    places, velocity, angles = drawable(states["origin"]), states["velocity"], states["viewangles"]
+    places = drawable(states["origin"])
+    velocity = states["velocity"]
+    angles = states["viewangles"]
     with np.errstate(all="ignore"):
         speeds = np.hypot(velocity[:, 0], velocity[:, 1])
         fastest = np.linalg.norm(velocity, axis=1)
@@ -56,7 +59,8 @@ def track(
     }
     jumps = np.append(False, np.linalg.norm(np.diff(places, axis=0), axis=1) > allowed)
     sights = np.column_stack([np.nan_to_num(angles[:, :2], posinf=0, neginf=0), eyes])
-    keys, floors = pressed(commands), _floors(world, np.nan_to_num(places))
+    keys = pressed(commands)
+    floors = _floors(world, np.nan_to_num(places))
     return Track(name, places, speeds, jumps, readings, colour, boxes, sights, keys, floors)
 
 

@@ -47,8 +47,10 @@ class _Path(NamedTuple):
 
 class Projection:
     def __init__(self, space: Space, trails: Trails) -> None:
-        self._space, self._crowd = space, trails.crowd or len(space.ids) > CROWD
-        self._positions, self._radii = space.positions, space.radii
+        self._space = space
+        self._crowd = trails.crowd or len(space.ids) > CROWD
+        self._positions = space.positions
+        self._radii = space.radii
         self._sensors = space.sensors
         paths, self.paths_end = trails.paths()
         moved = [
@@ -89,7 +91,8 @@ class Projection:
 
     def _views(self) -> list[tuple[int, int]]:
         """Each view's axes, across and up, with the most motion first. Gravity's axis is never across."""
-        gravity, size = np.abs(self._space.gravity), self._high - self._low
+        gravity = np.abs(self._space.gravity)
+        size = self._high - self._low
         up = int(gravity.argmax()) if gravity.any() else 2
         pairs = [(0, 2), (1, 2), (0, 1)] if gravity.any() else [(0, 1), (0, 2), (1, 2)]
         pairs.sort(key=lambda pair: (-self._travel[list(pair)].sum(), -size[list(pair)].sum()))
@@ -97,7 +100,8 @@ class Projection:
 
     def draw(self, main: Any, *others: Any) -> None:
         """Where all motion is along one axis the paths hide each other, so `main` has them against time."""
-        panels, (moving,) = [main, *others], np.nonzero(self._travel)
+        panels = [main, *others]
+        (moving,) = np.nonzero(self._travel)
         if len(moving) == 1 and not self._crowd:
             panels.pop(0).set(xlabel="time", ylabel="xyz"[moving[0]])
             main.grid(alpha=0.3)
@@ -108,12 +112,14 @@ class Projection:
 
     def _draw_view(self, axes: Any, across: int, up: int) -> None:
         seen = [across, up]
-        centre, half = (self._low + self._high) / 2, (self._high - self._low)[seen] / 2
+        centre = (self._low + self._high) / 2
+        half = (self._high - self._low)[seen] / 2
         least = max(1e-9 * abs(centre[seen]).max(), half.max()) or 1.0
         frame = axes.get_position().size * axes.figure.get_size_inches()
         scale = max((half / frame).max(), least / frame.max())  # one for both axes
         half = frame * scale * (1 + 2 * _MARGIN)
-        (left, bottom), (right, top) = centre[seen] - half, centre[seen] + half
+        (left, bottom) = centre[seen] - half
+        (right, top) = centre[seen] + half
         axes.set(xlim=(left, right), ylim=(bottom, top), xlabel="xyz"[across], ylabel="xyz"[up])
         axes.ticklabel_format(scilimits=(-3, 4))
         if self._space.box:
@@ -147,7 +153,9 @@ class Projection:
         rows = np.arange(len(self._radii))
         if len(rows) > CROWD:
             rows = np.union1d(self._slice(axes, seen), self._followed)
-        edges, widths, sensors = self._colours[rows], 2 * self._radii[rows], self._sensors[rows]
+        edges = self._colours[rows]
+        widths = 2 * self._radii[rows]
+        sensors = self._sensors[rows]
         faces = edges.copy()
         faces[:, 3] = np.where(sensors, 0.08, 0.4)
         discs = EllipseCollection(
@@ -186,7 +194,8 @@ def _travel(path: Array) -> Array:
 
 
 def _draw_box(axes: Any, box: Box, seen: list[int]) -> None:
-    (left, bottom), (width, height) = np.take(box.min, seen), np.subtract(box.max, box.min)[seen]
+    (left, bottom) = np.take(box.min, seen)
+    (width, height) = np.subtract(box.max, box.min)[seen]
     style = "--" if box.periodic else "-"
     axes.add_patch(Rectangle((left, bottom), width, height, fill=False, edgecolor=SOLID, linestyle=style))
 
@@ -199,7 +208,8 @@ def _draw_plane(axes: Any, plane: Plane, seen: list[int], centre: Array, reach: 
         return
     out = flat / length
     height = np.clip(normal @ (centre - plane.point) / length, -reach, reach)
-    foot, along = centre[seen] - height * out, reach * np.array([-out[1], out[0]])
+    foot = centre[seen] - height * out
+    along = reach * np.array([-out[1], out[0]])
     edge = np.array([foot - along, foot + along])
     if abs(normal[3 - sum(seen)]) < _EDGE_ON:
         axes.add_patch(Polygon([*edge, *(edge[::-1] - 2 * reach * out)], color="#e4e5e7", zorder=0))

@@ -21,7 +21,8 @@ def stage(recorded: TraceRecording, world: maps.World, run: str | None = None) -
     chosen = [each for name, each in names.items() if run in (None, name)]
     if not chosen:
         raise BadInput(f"{recorded.path}: it has no quer{f'y {run}' if run else 'ies'}")
-    tracks, takes = list[Track](), list[Take]()
+    tracks = list[Track]()
+    takes = list[Take]()
     for kind, row in chosen[:MOST_TAKES]:
         query, held, ours = (_trace if kind == "trace" else _point)(recorded, world, slice(row, row + 1))
         theirs = disputes.filled(held, ours)
@@ -54,7 +55,8 @@ def _point(recorded: TraceRecording, world: maps.World, row: slice) -> _Asked:
 def _take(
     name: str, query: Array, ours: dict[str, Array], theirs: dict[str, Array], answer: str, first: int
 ) -> tuple[Take, list[Track]]:
-    differences, other = disputes.first(ours, theirs)[1], "the port" if answer else "the file"
+    differences = disputes.first(ours, theirs)[1]
+    other = "the port" if answer else "the file"
     times = np.linspace(0, 1, _STEPS + 1)
     if "fraction" in differences and not any(name.startswith("endpos") for name in differences):
         # The other side gave no end of its own, so each ends where its fraction says.

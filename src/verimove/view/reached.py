@@ -20,12 +20,15 @@ _COLOUR = 250, 60, 110
 
 def stage(reached: ReachMap, world: maps.World, name: str) -> Stage:
     order = reached.msec.argsort(kind="stable")
-    seconds, points = reached.msec[order] / 1000, players.drawable(reached.points[order])
-    real, on_ground = ~np.isnan(points[:, 0]), reached.on_ground[order]
+    seconds = reached.msec[order] / 1000
+    points = players.drawable(reached.points[order])
+    real = ~np.isnan(points[:, 0])
+    on_ground = reached.on_ground[order]
     every = np.flatnonzero(real & on_ground), np.flatnonzero(real & ~on_ground)
     ground, air = (each[:MOST_CELLS] for each in every)
     top = float(seconds[ground if len(ground) else slice(None)][-1]) or 1.0
-    times, colours = np.linspace(0, seconds[-1], _FRAMES + 1), ramp(seconds / top)
+    times = np.linspace(0, seconds[-1], _FRAMES + 1)
+    colours = ramp(seconds / top)
 
     def ranges(rows: Array, shapes: int) -> Array:
         return np.outer(seconds[rows].searchsorted(times, "right"), (0, shapes))

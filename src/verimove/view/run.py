@@ -23,10 +23,12 @@ def plot_run(space: Space, duration: float, path: StrPath, title: str = "run") -
     """Advance the space, with its handlers, and draw what happens as `verimove run --plot` does."""
     picture_format(path)
     check_writable(path)
-    trails, end = Trails(), space.time + checked("duration", duration)
+    trails = Trails()
+    end = space.time + checked("duration", duration)
     trails.begin(space, end)
     try:
-        until, due = space.time, trails.look(space)
+        until = space.time
+        due = trails.look(space)
         while until == space.time < end:  # a handler may stop it short
             until = min(end, max(due, math.nextafter(space.time, math.inf)))
             space.advance(until=until)

@@ -17,7 +17,9 @@ from verimove.view.disputes import MOST_TAKES
 from verimove.view.stage import RIGHT, WRONG, Stage, Take, Track
 
 MOST_FRAMES = 500_000
-_CARRIED, _MSEC = 125, 8  # frames that follow a saved case, and their length
+# frames that follow a saved case, and their length
+_CARRIED = 125
+_MSEC = 8
 _CARRIED_ON = "After the case: verimove carries both on, with the keys held."
 
 
@@ -33,15 +35,16 @@ def stage(
     recorded: MovementRecording, world: maps.World, model: Model | None, run: str | None = None
 ) -> Stage:
     """Without a model, the file's results are shown as they are."""
-    tracks, takes, left, notices = list[Track](), list[Take](), MOST_FRAMES, []
+    tracks = list[Track]()
+    takes = list[Take]()
+    left = MOST_FRAMES
+    notices = []
     chosen = _chosen(recorded, run)
     each_run = ((label, recorded.sets[label], int(row)) for label, rows in chosen.items() for row in rows)
     for label, runs, row in itertools.islice(each_run, MOST_TAKES):
         number, _, length = runs.numbering()[row].tolist()
-        name, length = (
-            f"run {number}" if label == MAIN_SET else f"run {label}:{number}",
-            min(max(length, 0), runs.shape[1]),
-        )
+        name = f"run {number}" if label == MAIN_SET else f"run {label}:{number}"
+        length = min(max(length, 0), runs.shape[1])
         if length > left and takes:
             break
         if length > left:
@@ -76,7 +79,10 @@ def _take(
     name: str, run: _Run, recorded: MovementRecording, world: maps.World, model: Model | None, first: int
 ) -> tuple[Take, list[Track]]:
     start = run.runs.start_of(run.row)
-    shown, ends, at, differences = [[_shown(start)], [_shown(start)]], [], None, disputes.Differences()
+    shown = [[_shown(start)], [_shown(start)]]
+    ends = []
+    at = None
+    differences = disputes.Differences()
     for some, *sides in _sides(run, recorded, world, model):
         if at is None:
             at, differences = disputes.first(*sides)
@@ -85,13 +91,16 @@ def _take(
             pieces.append(shown[0][-1] if at is None and pieces is shown[1] else _shown(side))
         ends = [_states({field: each[-1:] for field, each in side.items()}) for side in sides]
     commands = np.concatenate([np.zeros(1, COMMAND), run.runs.commands_at((run.row, slice(run.length)))[0]])
-    commands["server_time"][0], captions = start["commandTime"][0], {}
+    commands["server_time"][0] = start["commandTime"][0]
+    captions = {}
     if recorded.port_answer and at is not None and model:
         with contextlib.suppress(BadInput):  # a port's state may be one that a module faults on
             more, later = _carried_on(recorded, run, commands[-1:], ends, world, model)
-            captions, commands = {len(commands): _CARRIED_ON}, np.concatenate([commands, more])
+            captions = {len(commands): _CARRIED_ON}
+            commands = np.concatenate([commands, more])
             shown = [[*pieces, _shown(frames)] for pieces, frames in zip(shown, later, strict=True)]
-    times, number = players.seconds(commands["server_time"]), int(run.runs.numbering()[run.row][0, 1])
+    times = players.seconds(commands["server_time"])
+    number = int(run.runs.numbering()[run.row][0, 1])
     other = "the port" if recorded.port_answer else "the file"
     looks = [(name, None)] if at is None else [("verimove", RIGHT), (other, WRONG)]
     tracks = [
@@ -155,7 +164,8 @@ def _carried_on(
     recorded: MovementRecording, run: _Run, last: Array, states: list[Array], world: maps.World, model: Model
 ) -> tuple[Array, list[Array]]:
     """More commands, and the frames of each side. One frame would show nothing of what a mistake leads to."""
-    commands, settings = last.repeat(_CARRIED)[None], run.runs.settings_of(run.row)
+    commands = last.repeat(_CARRIED)[None]
+    settings = run.runs.settings_of(run.row)
     commands["server_time"] += _MSEC * np.arange(1, _CARRIED + 1, dtype=np.int32)
     return commands[0], [
         play(recorded.path, Runs(each, commands, settings, {}), world, model)[0][0] for each in states

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from verimove.space import Space
 
 Placing = Callable[[Array], Array]  # from the scene's coordinates to the stage's
-_BOX, _PLANE = (150, 160, 178), (176, 184, 198)
+_BOX = (150, 160, 178)
+_PLANE = (176, 184, 198)
 _ROUND = 12  # sides of a capsule
 _SQUARE = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
 
@@ -41,7 +42,8 @@ def _planes(space: "Space", low: Array, high: Array) -> Polygons:
     """Each ends where it goes behind another."""
     normals = units(np.array([each.normal for each in space.planes], float))
     dists = (normals * [each.point for each in space.planes]).sum(1)
-    middle, size = (low + high) / 2, float(np.linalg.norm(high - low))
+    middle = (low + high) / 2
+    size = float(np.linalg.norm(high - low))
     feet = middle + (dists - normals @ middle)[:, None] * normals
     corners = feet[:, None] + size * _SQUARE @ _across(normals)
     polygons = Polygons(np.arange(len(normals)).repeat(4), corners.reshape(-1, 3))
@@ -53,7 +55,8 @@ def _planes(space: "Space", low: Array, high: Array) -> Polygons:
 
 
 def _obstacles(facets: Facets, placed: Placing, scale: float) -> Iterator[Layer]:
-    sizes, vertices = np.diff(facets.starts), placed(facets.vertices)
+    sizes = np.diff(facets.starts)
+    vertices = placed(facets.vertices)
     polygons = Polygons(np.arange(len(facets)).repeat(sizes), vertices)
     triangles, outlines, owners = faces.fans(polygons)
     thin = facets.solid[owners] < 0
@@ -70,7 +73,8 @@ def _obstacles(facets: Facets, placed: Placing, scale: float) -> Iterator[Layer]
 
 def _tubes(ends: Array, radii: Array) -> Array:
     long = (ends[:, 0] != ends[:, 1]).any(1)
-    ends, angles = ends[long], np.linspace(0, 2 * np.pi, _ROUND + 1)
+    ends = ends[long]
+    angles = np.linspace(0, 2 * np.pi, _ROUND + 1)
     rims = np.column_stack([np.cos(angles), np.sin(angles)]) @ _across(units(ends[:, 1] - ends[:, 0]))
     near, far = (ends[:, end, None] + radii[long, None, None] * rims for end in (0, 1))
     corners = [near[:, :-1], near[:, 1:], far[:, 1:], near[:, :-1], far[:, 1:], far[:, :-1]]

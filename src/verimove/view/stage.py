@@ -9,12 +9,20 @@ import numpy as np
 from verimove.arguments import Array
 
 Colour = tuple[int, int, int]
-BALLS, LINES, FACES = 1, 2, 3  # by their corners
-BACKGROUND, WHITE, RIGHT, WRONG = (22, 25, 31), (255, 255, 255), (30, 140, 255), (255, 60, 60)
-PLAYER, SECTION = (255, 190, 40), (70, 78, 96)
+# by their corners
+BALLS = 1
+LINES = 2
+FACES = 3
+BACKGROUND = (22, 25, 31)
+WHITE = (255, 255, 255)
+RIGHT = (30, 140, 255)
+WRONG = (255, 60, 60)
+PLAYER = (255, 190, 40)
+SECTION = (70, 78, 96)
 # From slow to fast. Each must stand out from pale floors and from the background.
 RAMP = np.array([(70, 80, 255), (180, 50, 230), (250, 60, 110), (255, 140, 20), (255, 225, 30)])
-_ASKEW, _STEEP = math.radians(20), math.radians(50)
+_ASKEW = math.radians(20)
+_STEEP = math.radians(50)
 
 
 def ramp(shares: Array) -> Array:
@@ -70,7 +78,8 @@ class Sight(NamedTuple):
     @classmethod
     def of(cls, points: Array, margin: float, headroom: float) -> "Sight":
         """Toward the north, unless the points lie mostly along y."""
-        low, high = points.min(0), points.max(0)
+        low = points.min(0)
+        high = points.max(0)
         heading = (np.pi / 2 if 1.3 * (high - low)[0] >= (high - low)[1] else np.pi) + _ASKEW
         return cls(low - margin, high + margin, heading, float(high[2] + headroom))
 

@@ -23,10 +23,13 @@ class Camera:
         right = np.cross(level, (0, 0, 1))
         self._axes = np.array([right, np.cross(ahead, right), ahead]).T
         seen = points @ self._axes
-        low, high = seen.min(0), seen.max(0)
+        low = seen.min(0)
+        high = seen.max(0)
         self.zoom = 0.96 / ((high - low)[:2] / (width, height)).max()  # pixels to the unit
         self._shift = np.array([width / 2, height / 2, 0]) - self.zoom * (low + high) / 2
-        self.width, self.height, self.cut = width, height, sight.cut
+        self.width = width
+        self.height = height
+        self.cut = sight.cut
 
     def __call__(self, points: Array) -> Array:
         """The column, row and depth of each."""
@@ -37,7 +40,8 @@ def image(layers: list[Layer], camera: Camera) -> tuple[Array, Array, list[Layer
     """The colours, the depths of what is solid, and the layers that can be seen."""
     layers = [each for each in layers if each.shown and each.corners.shape[1] == FACES]
     size = camera.width * _FINE, camera.height * _FINE
-    colours, depths = np.full((*size[::-1], 3), BACKGROUND, np.uint8), np.full(size[::-1], np.inf)
+    colours = np.full((*size[::-1], 3), BACKGROUND, np.uint8)
+    depths = np.full(size[::-1], np.inf)
     seen: list[Layer] = []
     for opacity in sorted({each.opacity for each in layers}, reverse=True):
         group = [each for each in layers if each.opacity == opacity]
@@ -76,7 +80,8 @@ def facing(layer: Layer, camera: Camera) -> tuple[Array, Array]:
     triangles, _, owners = faces.fans(_under_the_cut(layer, camera.cut))
     triangles = camera(triangles)
     front = faces.areas(triangles)[:, 2] < -_LEAST_AREA
-    low, high = triangles[..., :2].min(1), triangles[..., :2].max(1)
+    low = triangles[..., :2].min(1)
+    high = triangles[..., :2].max(1)
     inside = ((high > 0) & (low < (camera.width, camera.height))).all(1)
     return triangles[front & inside], layer.each_colour()[owners[front & inside]]
 

@@ -12,8 +12,11 @@ if TYPE_CHECKING:
 
 CROWD = 100  # bodies, above which only a few are followed
 _FOLLOWED_IN_A_CROWD = 5
-_MOST_CORNERS, _MOST_CORNERS_IN_A_CROWD = 20_000, 500
-_LOOKS, _LOOKS_AT_A_CROWD = 400, 30  # each time the run's age grows by a factor of e
+_MOST_CORNERS = 20_000
+_MOST_CORNERS_IN_A_CROWD = 500
+# each time the run's age grows by a factor of e
+_LOOKS = 400
+_LOOKS_AT_A_CROWD = 30
 _EARLY = 0.01  # of the run: the age before which looks are evenly spaced
 MOST_TETHERS = 2000
 _MOST_WRAPS = 2000
@@ -30,14 +33,17 @@ class Trails:
         self.crowd = len(ids) > CROWD
         fastest = np.argsort(-np.linalg.norm(space.velocities, axis=1), kind="stable")
         rows = np.sort(fastest[:_FOLLOWED_IN_A_CROWD] if self.crowd else fastest)
-        self.ids, self.fixed = ids[rows], np.isinf(space.masses[rows])
+        self.ids = ids[rows]
+        self.fixed = np.isinf(space.masses[rows])
         self.names = [space.name(each) for each in self.ids]
         self.marks: dict[str, list[Array]] = {}
         self._totals: list[tuple[float, float, float, int]] = []
         self._times: list[float] = []
         self._places: list[Array] = []
         self._corners_left = _MOST_CORNERS_IN_A_CROWD if self.crowd else _MOST_CORNERS
-        self._space, self._start, self._early = space, space.time, _EARLY * (end - space.time)
+        self._space = space
+        self._start = space.time
+        self._early = _EARLY * (end - space.time)
         space.on(self._corner, bodies=self.ids.tolist())
 
     def look(self, space: "Space") -> float:
@@ -63,7 +69,8 @@ class Trails:
 
     def _follow(self) -> None:
         self._times.append(self._space.time)
-        rows, places = self.rows(), np.full((len(self.ids), 3), np.nan)
+        rows = self.rows()
+        places = np.full((len(self.ids), 3), np.nan)
         places[rows >= 0] = self._space.unwrapped_positions[rows[rows >= 0]]
         self._places.append(places)
 
@@ -79,7 +86,8 @@ class Trails:
 
     def paths(self) -> tuple[list[Array], float]:
         """A `wrapped` line of x, y, z and time for each followed body, and the time at which they end."""
-        places, box = np.array(self._places), self._space.box
+        places = np.array(self._places)
+        box = self._space.box
         if box and box.periodic:
             wraps = np.nansum(abs(np.diff(np.floor(_in_cells(places, box)), axis=0)), (1, 2)).cumsum()
             places = places[: 1 + wraps.searchsorted(_MOST_WRAPS)]
@@ -104,7 +112,8 @@ def wrapped(line: Array, box: Box | None) -> Array:
     """Rows that begin with x, y and z, folded into a periodic box. A row of NaN breaks the line at a face."""
     if not (box and box.periodic):
         return line
-    cells, whole = _in_cells(line[:, :3], box), np.arange(len(line))
+    cells = _in_cells(line[:, :3], box)
+    whole = np.arange(len(line))
     cuts = [whole.astype(float)]
     for step, axis in np.argwhere(np.diff(np.floor(cells), axis=0)):
         here, there = cells[step : step + 2, axis]

@@ -45,7 +45,8 @@ def match(
         raise BadInput("--out needs --names, the symbols of A to carry across")
     if movement and function is not None:
         raise BadInput("give --movement or --function, not both")
-    old, new = load(a, name), load(b, name)
+    old = load(a, name)
+    new = load(b, name)
     symbols = read_symbols(names, old) if names else Symbols({}, {})
     given = []
     if movement:

@@ -19,7 +19,8 @@ def probe(file: ModulePath, probe_file: Path, *, name: ModuleName = None, json: 
     probe_file
         A TOML file that says what to supply, run and read.
     """
-    inputs, module = probes.load(probe_file), sources.load(file, name)
+    inputs = probes.load(probe_file)
+    module = sources.load(file, name)
     with reading(probe_file):
         report = probes.evaluate(module, inputs)
     if json:

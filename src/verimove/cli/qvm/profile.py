@@ -39,12 +39,15 @@ def profile(
     out
         Write the profile to this file, for --profile.
     """
-    module, cvars, places = load(file, name), pairs("--cvar", cvar), given_files(file, files)
+    module = load(file, name)
+    cvars = pairs("--cvar", cvar)
+    places = given_files(file, files)
     if out:
         check_writable(out)
     if prove is None:
         found = found_in(module, cvars, engine, places)
-        shown, proofs = found.profile, found.proofs
+        shown = found.profile
+        proofs = found.proofs
     else:
         shown = profiles.load(prove)
         proofs = Search(module, shown.hosted | cvars, places).proofs(shown, engine)

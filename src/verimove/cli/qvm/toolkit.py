@@ -111,7 +111,8 @@ def asm(file: Path, out: Path | None = None, *, json: Json = False) -> None:
     """
     with reading(file):
         assembly = Assembly(read_text(file, MAX_TEXT_BYTES))
-    module, usual = Module(assembly.file, str(file)), file.with_suffix(".qvm")
+    module = Module(assembly.file, str(file))
+    usual = file.with_suffix(".qvm")
     own = out is not None or _is_own(usual, file, module)
     write(out := out or usual, module.file, file)
     if own and out.resolve() == usual.resolve():

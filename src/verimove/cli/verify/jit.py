@@ -26,7 +26,9 @@ def jit(*, programs: Count = 2000, harness: Harness = USUAL, json: Json = False)
         findings = [_save(each, harness) for each in shrunk]
         verdicts = [Verdict(f"program {each.program}", each.difference) for each in shrunk]
         harness.report("jit", verdicts or [Verdict(f"{programs:,} programs")])
-    ran, size, wrong = tally.endings.total(), tally.opcodes.total(), len(tally.disagreeing)
+    ran = tally.endings.total()
+    size = tally.opcodes.total()
+    wrong = len(tally.disagreeing)
     if json:
         say_json(
             {

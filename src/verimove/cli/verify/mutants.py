@@ -17,7 +17,8 @@ def mutants(*, jobs: Count | None = None, json: Json = False) -> int:
     jobs
         Processes. The default is one for each core.
     """
-    trials, outcomes = (CONTROL, *MUTANTS), {}
+    trials = (CONTROL, *MUTANTS)
+    outcomes = {}
     with progress_bar("verifying") as progress, closing(run(trials, jobs or joblib.cpu_count())) as ended:
         for outcome in ended:
             outcomes[outcome.name] = outcome

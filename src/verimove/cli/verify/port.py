@@ -85,7 +85,8 @@ def port(
         if cases:
             report = rerun(program(command, timeout), cases, map, name=name, tolerance=limits)
         else:
-            world, model = _world(map, name), rules.model()
+            world = _world(map, name)
+            model = rules.model()
             if not command:
                 reached = reach(world, reference=model, plain=plain, seed=harness.seed, jobs=campaign)
                 varied = f"Settings that were varied: {', '.join(reached.settings)}."

@@ -98,7 +98,8 @@ def _given(file: Path, relations: bool) -> Entry:
 
 
 def _smaller(finding: Finding, shrunk: bool) -> tuple[str, scene.Scene, str]:
-    case, difference = finding.entry.make(), finding.difference
+    case = finding.entry.make()
+    difference = finding.difference
     small = case.scene
     if shrunk:
         small, difference = shrink(case, difference, Space, finding.entry.judge)
@@ -147,7 +148,8 @@ def _summarise(report: Report, saved: list[dict[str, str]]) -> None:
         say(f"{'pass' if check.passed else 'FAIL'}  {check.name}")
         for line in _lines(check):
             say(f"        {line}")
-    tally, counts = report.tally, report.tally.counts
+    tally = report.tally
+    counts = report.tally.counts
     say(f"Scenes: {', '.join(f'{ending} {tally.endings[ending]:,}' for ending in ENDINGS)}.")
     say(f"Events: {', '.join(f'{kind} {tally.events[kind]:,}' for kind in KINDS)}.")
     say(

@@ -32,7 +32,8 @@ def trace(
     openers: list[Callable[[], World]] = [partial(open_world, map, name)]
     if map and not name:
         openers = [found.load for found in everything(map)]
-    report, traces = Report(), queries * len(openers)
+    report = Report()
+    traces = queries * len(openers)
     with progress_bar("verifying") as progress:
         for index, opener in enumerate(openers):
             for done in twins.compare(opener(), queries, seed, report):

@@ -34,7 +34,8 @@ def urt(*, qvm: Path, map: MapPath = None, name: MapName = None, json: Json = Fa
 def _summarise(report: Report) -> None:
     say(f"SHA-256 {report.sha256}")
     say("This is Urban Terror 4.3.4's module." if report.known_module else f"This {_ANOTHER_MODULE}.")
-    composition, rows = report.composition, []
+    composition = report.composition
+    rows = []
     in_runs = {each.name: [f"{each.caught:,}", f"{each.disagreements:,}"] for each in composition.functions}
     for group in report.groups:
         probed = f"{len(group.probes):,}", f"{group.disagreements:,}"

@@ -49,11 +49,14 @@ def trace_all(
     capsule: bool,
     nearby: bool,
 ) -> None:
-    hit, hull = local(Hit), local(Hull)
+    hit = local(Hit)
+    hull = local(Hull)
     for index in range(count):
-        start, end = shift(starts, index * strides[0])[0], shift(ends, index * strides[1])[0]
+        start = shift(starts, index * strides[0])[0]
+        end = shift(ends, index * strides[1])[0]
         shape_hull(hull, shift(mins, index * strides[2])[0], shift(maxs, index * strides[3])[0], capsule)
-        mask, placement = shift(masks, index * strides[4])[0], shift(placements, index * strides[5])[0]
+        mask = shift(masks, index * strides[4])[0]
+        placement = shift(placements, index * strides[5])[0]
         if placement.moved:
             trace_placed(tracer, hit, placement, hull, start, end, mask)
         elif nearby and placement.root == 0 and suits(hull):
@@ -63,9 +66,15 @@ def trace_all(
             if tracer.solid_count and placement.root == 0:
                 add_solids(tracer, hit, hull, start, end, mask)
         result = results[index]
-        result.allsolid, result.startsolid, result.fraction = hit.allsolid, hit.startsolid, hit.fraction
-        result.endpos, result.normal, result.dist = hit.endpos, hit.normal, hit.dist
-        result.surface_flags, result.contents, result.entity = hit.surface_flags, hit.contents, hit.entity
+        result.allsolid = hit.allsolid
+        result.startsolid = hit.startsolid
+        result.fraction = hit.fraction
+        result.endpos = hit.endpos
+        result.normal = hit.normal
+        result.dist = hit.dist
+        result.surface_flags = hit.surface_flags
+        result.contents = hit.contents
+        result.entity = hit.entity
 
 
 @entry("point contents")
@@ -80,7 +89,8 @@ def contents_all(
     nearby: bool,
 ) -> None:
     for index in range(count):
-        point, placement = shift(points, index * strides[0])[0], shift(placements, index * strides[1])[0]
+        point = shift(points, index * strides[0])[0]
+        placement = shift(placements, index * strides[1])[0]
         whole_world = placement.root == 0 and not placement.moved
         if nearby and whole_world:
             results[index] = contents_near(tracer, kept.sample, point)

@@ -25,10 +25,15 @@ def _four(a: float, b: float, c: float, d: float) -> Vec:
 
 @inline
 def _build(brush: _Brush, mins: Vec, maxs: Vec) -> None:
-    shape, sides, ends = brush.shape, brush.quads[0], brush.quads[1]
+    shape = brush.shape
+    sides = brush.quads[0]
+    ends = brush.quads[1]
     shape.lo, shape.hi = with_lane(mins, 3, f32(-1)), with_lane(maxs, 3, f32(1))
-    shape.kind, shape.contents = BRUSH, CONTENTS_BODY
-    shape.first, shape.count, shape.back = 0, AXIAL_QUADS, -1
+    shape.kind = BRUSH
+    shape.contents = CONTENTS_BODY
+    shape.first = 0
+    shape.count = AXIAL_QUADS
+    shape.back = -1
     sides.x, sides.y, sides.z = _four(-1, 1, 0, 0), _four(0, 0, -1, 1), zero()
     ends.x, ends.y, ends.z = zero(), zero(), _four(-1, 1, 0, 0)
     sides.dist, ends.dist = _four(-mins.x, maxs.x, -mins.y, maxs.y), _four(-mins.z, maxs.z, 1, 1)
@@ -49,8 +54,10 @@ def _in_reach(query: Query, mins: Vec, maxs: Vec) -> bool:
 @kernel
 def trace_box(hit: Hit, origin: Vec, mins: Vec, maxs: Vec, hull: Hull, start: Vec, end: Vec) -> None:
     """In the box's own frame, as `trace_placed` does a model."""
-    brush, centred = local(_Brush), centre_hull(local(Hull), hull)
-    own_start, own_end = start + hull.centre - origin, end + hull.centre - origin
+    brush = local(_Brush)
+    centred = centre_hull(local(Hull), hull)
+    own_start = start + hull.centre - origin
+    own_end = end + hull.centre - origin
     tame = all_lanes((mins <= maxs) & (mins > -TAME) & (maxs < TAME))
     query = ask(local(Query), centred, own_start, own_end, TAME if tame else f32(0))
     _build(brush, mins, maxs)

@@ -24,11 +24,13 @@ _LOOK_BACK = 24
 def _cut_by_axes(bsp: Bsp, kinds: Array, levels: list[Array]) -> tuple[Array, Array]:
     """For each side of each node, at 2 * node + side: its cell, and the nearest slanted side on its path."""
     count = len(bsp.nodes)
-    cells, slanted = np.zeros((count, 2, 2, 3), np.float32), np.full((count, 2), -1)
+    cells = np.zeros((count, 2, 2, 3), np.float32)
+    slanted = np.full((count, 2), -1)
     cells[0] = [[-EDGE], [EDGE]]
     for nodes in levels:
         axial = nodes[kinds[nodes] != SLANTED]
-        axis, dist = kinds[axial], bsp.planes["dist"][bsp.nodes["plane"][axial]]
+        axis = kinds[axial]
+        dist = bsp.planes["dist"][bsp.nodes["plane"][axial]]
         cells[axial, 0, 0, axis] = np.maximum(cells[axial, 0, 0, axis], dist)
         cells[axial, 1, 1, axis] = np.minimum(cells[axial, 1, 1, axis], dist)
         row, side = np.nonzero(bsp.nodes["children"][nodes] >= 0)
@@ -41,12 +43,15 @@ def _cut_by_axes(bsp: Bsp, kinds: Array, levels: list[Array]) -> tuple[Array, Ar
 
 def _clear_of_slants(bsp: Bsp, cells: Array, sides: Array, above: Array) -> Array:
     """Whether each cell is so near the right side of its slanted ancestors that none can exclude it."""
-    clear, rows = np.ones(len(cells), bool), np.arange(len(cells))
+    clear = np.ones(len(cells), bool)
+    rows = np.arange(len(cells))
     for _ in range(_MAX_SLANT_TESTS // (len(cells) + 1)):
-        rows, sides = rows[sides >= 0], sides[sides >= 0]
+        rows = rows[sides >= 0]
+        sides = sides[sides >= 0]
         if not len(rows):
             break
-        plane, sign = bsp.planes[bsp.nodes["plane"][sides >> 1]], 1 - 2 * (sides & 1)
+        plane = bsp.planes[bsp.nodes["plane"][sides >> 1]]
+        sign = 1 - 2 * (sides & 1)
         lowest = (cells[rows] * (plane["normal"] * sign[:, None])[:, None]).min(1).sum(1)
         clear[rows[lowest - plane["dist"] * sign < -_SAFE_SLANT]] = False
         sides = above[sides]
@@ -59,9 +64,11 @@ def leaf_cells(bsp: Bsp, kinds: Array, levels: list[Array]) -> tuple[Array, Arra
     cells, above = _cut_by_axes(bsp, kinds, levels)
     nodes = np.sort(np.concatenate(levels))
     sides = (2 * nodes[:, None] + [0, 1])[bsp.nodes["children"][nodes] < 0]
-    leaves, whole = ~bsp.nodes["children"].ravel()[sides], cells[sides]
+    leaves = ~bsp.nodes["children"].ravel()[sides]
+    whole = cells[sides]
     slants = np.where(kinds[sides >> 1] == SLANTED, sides, above[sides])
-    cells, unsettled = whole.copy(), np.arange(len(sides))
+    cells = whole.copy()
+    unsettled = np.arange(len(sides))
     for margin in (np.inf, 256, 0):  # cut a cell down towards the leaf's own bounds until it is safe
         own = bsp.leaves[leaves[unsettled]]
         cells[unsettled, 0] = np.maximum(whole[unsettled, 0], own["mins"] - float(margin))
@@ -77,7 +84,8 @@ def _holds(outer: Cell, inner: Cell) -> bool:
 
 @inline
 def _make_one_box(a: Cell, b: Cell) -> bool:
-    same, meet = (a.lo == b.lo) & (a.hi == b.hi), (a.lo <= b.hi) & (b.lo <= a.hi)
+    same = (a.lo == b.lo) & (a.hi == b.hi)
+    meet = (a.lo <= b.hi) & (b.lo <= a.hi)
     for axis in range(3):
         if all_lanes(same | (meet & (lane_numbers() == f32(axis)))):
             return True
@@ -91,16 +99,20 @@ def _merge(cells: Ptr[Cell], counts: Ptr[int], owners: int) -> None:
     for owner in range(owners):
         first = kept
         for _ in range(counts[owner]):
-            new, other = cells[read], kept - 1
+            new = cells[read]
+            other = kept - 1
             while other >= max(first, kept - _LOOK_BACK):
                 if _make_one_box(new, cells[other]):
                     new.lo, new.hi = minimum(new.lo, cells[other].lo), maximum(new.hi, cells[other].hi)
                     kept -= 1
-                    cells[other].lo, cells[other].hi = cells[kept].lo, cells[kept].hi
+                    cells[other].lo = cells[kept].lo
+                    cells[other].hi = cells[kept].hi
                     other = kept
                 other -= 1
-            cells[kept].lo, cells[kept].hi = new.lo, new.hi
-            read, kept = read + 1, kept + 1
+            cells[kept].lo = new.lo
+            cells[kept].hi = new.hi
+            read = read + 1
+            kept = kept + 1
         counts[owner] = kept - first
 
 
@@ -113,12 +125,15 @@ def shape_cells(
     """
     owners = listed[runs(starts(counts)[leaves], counts[leaves])]
     order = np.argsort(owners, kind="stable")
-    owners, cells = owners[order], cells[np.repeat(np.arange(len(leaves)), counts[leaves])[order]]
-    lo, hi = np.maximum(cells[:, 0], boxes[owners, 0]), np.minimum(cells[:, 1], boxes[owners, 1])
+    owners = owners[order]
+    cells = cells[np.repeat(np.arange(len(leaves)), counts[leaves])[order]]
+    lo = np.maximum(cells[:, 0], boxes[owners, 0])
+    hi = np.minimum(cells[:, 1], boxes[owners, 1])
     real = (lo <= hi).all(1)
     table = allocate(Cell, int(real.sum()))
     table["lo"][:, :3], table["hi"][:, :3] = lo[real], hi[real]
-    table["lo"][:, 3], table["hi"][:, 3] = -1, 1
+    table["lo"][:, 3] = -1
+    table["hi"][:, 3] = 1
     sizes = np.bincount(owners[real], minlength=len(boxes)).astype(np.int32)
     _merge.call(table, sizes, len(sizes))
     return table[: sizes.sum()], sizes

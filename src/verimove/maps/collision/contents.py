@@ -69,7 +69,9 @@ def sample_at(tracer: Tracer, sample: Sample, root: int, point: Vec, widen: bool
     tame = all_lanes(abs(point) < min(tracer.tame, EDGE))
     widen = widen and tame
     margin = _MARGIN if widen else f32(0)
-    sample.lo, sample.hi, sample.contents = point - margin, point + margin, 0
+    sample.lo = point - margin
+    sample.hi = point + margin
+    sample.contents = 0
     node = tracer.nodes[root]
     while node.kind != LEAF:
         dist = node.plane.w
@@ -77,7 +79,8 @@ def sample_at(tracer: Tracer, sample: Sample, root: int, point: Vec, widen: bool
         if widen and node.kind == SLANTED:
             _keep_clear_of(sample, point, height)
         elif widen:
-            axis, behind = lane_numbers() == f32(node.kind), splat(height) < f32(0)
+            axis = lane_numbers() == f32(node.kind)
+            behind = splat(height) < f32(0)
             sample.lo = where(axis & ~behind, maximum(sample.lo, splat(dist)), sample.lo)
             sample.hi = where(axis & behind, minimum(sample.hi, splat(dist)), sample.hi)
         node = tracer.nodes[node.back if height < f32(0) else node.front]

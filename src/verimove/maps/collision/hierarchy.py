@@ -64,11 +64,17 @@ def _gather(group: _Group, boxes: Ptr[_Group], first: int, end: int) -> None:
 @inline
 def _partition(boxes: Ptr[_Group], first: int, end: int) -> int:
     """Reorder a run of boxes into two, and return where the second begins."""
-    lo, hi = splat(_FAR), splat(-_FAR)
+    lo = splat(_FAR)
+    hi = splat(-_FAR)
     for index in range(first, end):
         centre = boxes[index].lo + boxes[index].hi
-        lo, hi = minimum(lo, centre), maximum(hi, centre)
-    bins, side, best, best_axis, best_bin = local(_Bins), local(_Group), f32(np.inf), -1, 0
+        lo = minimum(lo, centre)
+        hi = maximum(hi, centre)
+    bins = local(_Bins)
+    side = local(_Group)
+    best = f32(np.inf)
+    best_axis = -1
+    best_bin = 0
     for axis in range(3):
         for number in range(_BINS):
             _clear(bins.each[number])
@@ -82,7 +88,9 @@ def _partition(boxes: Ptr[_Group], first: int, end: int) -> int:
         for number in range(_BINS):
             _absorb(side, bins.each[number])
             if 0 < side.count < end - first and _cost(side) + bins.cost_above[number] < best:
-                best, best_axis, best_bin = _cost(side) + bins.cost_above[number], axis, number
+                best = _cost(side) + bins.cost_above[number]
+                best_axis = axis
+                best_bin = number
     if best_axis < 0:
         return (first + end) // 2
     middle = first
@@ -102,15 +110,18 @@ def _build(
 ) -> int:
     """Write each node's lanes end to end, the root's first, and return the number of nodes."""
     _gather(nodes[0], boxes, 0, count)
-    made, node = 1, 0
+    made = 1
+    node = 0
     while node < made:
-        lanes[0], used = nodes[node], 1
+        lanes[0] = nodes[node]
+        used = 1
         while used < min(LANES, nodes[node].count):
             widest = -1
             for lane in range(used):
                 if lanes[lane].count > 1 and (widest < 0 or _cost(lanes[lane]) > _cost(lanes[widest])):
                     widest = lane
-            first, end = lanes[widest].first, lanes[widest].first + lanes[widest].count
+            first = lanes[widest].first
+            end = lanes[widest].first + lanes[widest].count
             middle = _partition(boxes, first, end) if nodes[node].count > LANES else first + 1
             _gather(lanes[widest], boxes, first, middle)
             _gather(lanes[used], boxes, middle, end)
@@ -120,20 +131,22 @@ def _build(
             if lanes[lane].count > 1:
                 nodes[made] = lanes[lane]
                 made += 1
-        lane_counts[node], lanes, node = used, lanes + used, node + 1
+        lane_counts[node] = used
+        lanes = lanes + used
+        node = node + 1
     return made
 
 
 def build(lo: Array, hi: Array, shapes: Array) -> Array:
     """The octets of a tree over these shapes' boxes."""
     count = len(shapes)
-    boxes, lanes, nodes = (
-        allocate(_Group, count),
-        allocate(_Group, 2 * count + 1),
-        allocate(_Group, count + 1),
-    )
-    boxes["lo"][:, :3], boxes["hi"][:, :3] = np.clip(lo, -EDGE, EDGE), np.clip(hi, -EDGE, EDGE)
-    boxes["count"], boxes["id"] = 1, ~shapes
+    boxes = allocate(_Group, count)
+    lanes = allocate(_Group, 2 * count + 1)
+    nodes = allocate(_Group, count + 1)
+    boxes["lo"][:, :3] = np.clip(lo, -EDGE, EDGE)
+    boxes["hi"][:, :3] = np.clip(hi, -EDGE, EDGE)
+    boxes["count"] = 1
+    boxes["id"] = ~shapes
     lane_counts = np.zeros(count + 1, np.int32)
     lane_counts = lane_counts[: _build.call(boxes, count, lanes, lane_counts, nodes)]
     lanes = lanes[: lane_counts.sum()]

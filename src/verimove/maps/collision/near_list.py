@@ -54,7 +54,8 @@ def covers(near: Nearby, lo: Vec, hi: Vec) -> bool:
 @inline
 def _append(near: Nearby, place: int, shape: Shape, number: int) -> None:
     """List a shape by its axial planes, each moved out by the gap and then to the next tick."""
-    octet, lane = near.octets[place >> 3], place & 7
+    octet = near.octets[place >> 3]
+    lane = place & 7
     if lane == 0:
         for spare in range(LANES):
             octet.bounds[spare] = UNUSED
@@ -75,7 +76,9 @@ def candidates(room: Scan, near: Nearby, query: Query) -> Iterator[int]:
     A plane rules a move out if both ends are a gap in front of it, or if the start is in front at all and
     the move does not approach. Ticks are whole numbers below 2**24, so nothing here is rounded.
     """
-    start, end, receding = query.start, query.end, splat(_GAP_TICKS - f32(1))
+    start = query.start
+    end = query.end
+    receding = splat(_GAP_TICKS - f32(1))
     size = ceil(maximum(query.above, -query.below) * _TICKS)
     under = size + near.centre - where(end < start, zero(), receding)
     over = size - near.centre - where(start < end, zero(), receding)
@@ -88,15 +91,22 @@ def candidates(room: Scan, near: Nearby, query: Query) -> Iterator[int]:
 def _refill(tracer: Tracer, near: Nearby, lo: Vec, hi: Vec, mask: int) -> bool:
     """List what is around a box. False, and no change, if the box is too large or too far out."""
     above_or_below = all_lanes(((lo > near.lo) & (hi < near.hi)) | (lane_numbers() == f32(2)))
-    lo, hi = lo - _MARGIN, hi + _MARGIN
-    bottom, top = min(lo.z, near.lo.z), max(hi.z, near.hi.z)
+    lo = lo - _MARGIN
+    hi = hi + _MARGIN
+    bottom = min(lo.z, near.lo.z)
+    top = max(hi.z, near.hi.z)
     # As when feeling for a ledge, the old height comes next. The query's own is tested for the sake of NaN.
     if above_or_below and top - bottom < _MAX_STRETCH and hi.z - lo.z < _MAX_STRETCH:
-        lo, hi = with_z(lo, bottom), with_z(hi, top)
-    furthest, span = greatest(maximum(-lo, hi)), greatest(hi - lo)
+        lo = with_z(lo, bottom)
+        hi = with_z(hi, top)
+    furthest = greatest(maximum(-lo, hi))
+    span = greatest(hi - lo)
     if not (all_lanes((lo > -EDGE) & (hi < EDGE)) and span < _MAX_SPAN and tracer.tame > f32(0)):
         return False
-    queue, queued, found, contents = tracer.queue, 1, 0, 0
+    queue = tracer.queue
+    queued = 1
+    found = 0
+    contents = 0
     queue[0] = visited = 0
     near.centre = floor((lo + hi) * (_TICKS / f32(2)))
     while visited < queued:
@@ -116,7 +126,11 @@ def _refill(tracer: Tracer, near: Nearby, lo: Vec, hi: Vec, mask: int) -> bool:
                 if found < _OCTETS * LANES:
                     _append(near, found, shape, ~octet.ids[lane])
                 found += 1
-    near.lo, near.hi, near.mask, near.contents, near.count = lo, hi, mask, contents, (found + LANES - 1) >> 3
+    near.lo = lo
+    near.hi = hi
+    near.mask = mask
+    near.contents = contents
+    near.count = (found + LANES - 1) >> 3
     near.drift = f32(tracer.depth + 4) * (furthest + f32(6) * span) * _ROUNDING
     return True
 

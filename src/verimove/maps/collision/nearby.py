@@ -49,17 +49,20 @@ def suits(hull: Hull) -> bool:
 @inline
 def _is_visited(cell: Cell, query: Query, before: float, drift: float) -> bool:
     """Whether the engine's walk comes to the cell at a fraction below `before`."""
-    start, size = query.start, query.above
+    start = query.start
+    size = query.above
     if all_lanes((start - cell.lo + size >= -GAP) & (start - cell.hi - size <= GAP)):
         return True  # these are the engine's own comparisons, and they put the cell at fraction 0
     move = query.end - start
-    then, early = start + move * before, where(move > f32(0), splat(-GAP), splat(GAP))
+    then = start + move * before
+    early = where(move > f32(0), splat(-GAP), splat(GAP))
     return all_lanes((then - cell.lo + size >= drift - GAP) & (then - cell.hi - size <= early - drift))
 
 
 @inline
 def _is_tested(tracer: Tracer, near: Nearby, shape: Shape, query: Query, before: float) -> bool:
-    cell, end = near.cell, shape.first_cell + shape.cells
+    cell = near.cell
+    end = shape.first_cell + shape.cells
     cell = cell if shape.first_cell <= cell < end else shape.first_cell
     for _ in range(shape.cells):
         if _is_visited(tracer.cells[cell], query, before, near.drift):
@@ -92,7 +95,9 @@ def _sweep(tracer: Tracer, near: Nearby, hit: Hit, query: Query, mask: int) -> b
             if plane == STAYS_INSIDE and hit.allsolid and shape.contents != around.contents:
                 return False
             if plane == STAYS_INSIDE or not hit.startsolid:
-                around, hit.startsolid, hit.allsolid = shape, True, plane == STAYS_INSIDE
+                around = shape
+                hit.startsolid = True
+                hit.allsolid = plane == STAYS_INSIDE
             continue
         if fraction > first:
             second = min(second, fraction)
@@ -148,7 +153,11 @@ def walk_once(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: 
         and mask == known.mask
     ):
         walk(tracer, known.hit, 0, hull, start, end, mask)
-        known.start, known.end, known.mins, known.maxs, known.mask = start, end, hull.mins, hull.maxs, mask
+        known.start = start
+        known.end = end
+        known.mins = hull.mins
+        known.maxs = hull.maxs
+        known.mask = mask
     copy(hit, known.hit)
 
 

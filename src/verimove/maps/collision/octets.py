@@ -76,7 +76,12 @@ _ids = numbers_from(Scan, _advance)
 @inline
 def touched(room: Scan, octets: Ptr[Octet], count: int, lo: Vec, hi: Vec) -> Iterator[int]:
     """The ids of the boxes that lo..hi may touch, in order. `lo` and `hi` must lie within EDGE."""
-    room.octets, room.lo, room.hi, room.pending, room.index, room.last = octets, lo, hi, 0, -1, count - 1
+    room.octets = octets
+    room.lo = lo
+    room.hi = hi
+    room.pending = 0
+    room.index = -1
+    room.last = count - 1
     return _ids(room)
 
 

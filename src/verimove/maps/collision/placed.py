@@ -49,7 +49,8 @@ def place_all(
         model = shift(models, index * strides[2])[0]
         if not 0 <= model < model_count:
             return False
-        origin, turn = shift(origins, index * strides[0])[0], shift(angles, index * strides[1])[0]
+        origin = shift(origins, index * strides[0])[0]
+        turn = shift(angles, index * strides[1])[0]
         place(placements[index], roots[model], origin, turn)
         placements[index].moved = moved
     return True
@@ -69,10 +70,13 @@ def trace_placed(
 ) -> None:
     """The move is turned into the model's frame and the box is not, as in the engine."""
     centred = centre_hull(local(Hull), hull)
-    forward, left, up = placement.forward, placement.left, placement.up
+    forward = placement.forward
+    left = placement.left
+    up = placement.up
     if placement.turned:
         centred.spine = vec(forward.z, -left.z, up.z) * hull.spine.z
-    own_start, own_end = _into(placement, start + hull.centre), _into(placement, end + hull.centre)
+    own_start = _into(placement, start + hull.centre)
+    own_end = _into(placement, end + hull.centre)
     walk(tracer, hit, placement.root, centred, own_start, own_end, mask)
     if placement.turned and hit.fraction != f32(1):
         hit.normal = forward * hit.normal.x + left * hit.normal.y + up * hit.normal.z
@@ -140,10 +144,12 @@ def solid_contents(tracer: Tracer, point: Vec) -> int:
 
 def set_server_bounds(solid: Array, bounds: Array) -> None:
     """The box in which the server links a model: a sphere's if it is turned. Load and link each add 1."""
-    lo, hi = bounds[0] - 1, bounds[1] + 1
+    lo = bounds[0] - 1
+    hi = bounds[1] + 1
     if solid["turned"]:
         x, y, z = np.maximum(abs(lo), abs(hi))
         hi = np.sqrt(x * x + y * y + z * z)
         lo = -hi
     solid["lo"][:3], solid["hi"][:3] = solid["origin"][:3] + lo - 1, solid["origin"][:3] + hi + 1
-    solid["lo"][3], solid["hi"][3] = -1, 1
+    solid["lo"][3] = -1
+    solid["hi"][3] = 1

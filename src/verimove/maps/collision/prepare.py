@@ -45,17 +45,22 @@ class Tables:
         tracer = allocate(Tracer, 1)
         for name, array in memory.items():
             tracer[name] = array.ctypes.data
-        tracer["solid_count"], tracer["depth"], tracer["tame"] = len(solids), self.depth, TAME * self.tame
+        tracer["solid_count"] = len(solids)
+        tracer["depth"] = self.depth
+        tracer["tame"] = TAME * self.tame
         return tracer, memory
 
 
 @np.errstate(all="ignore")  # a map may hold any floats
 def prepare(bsp: Bsp, patches: curves.Patches) -> Tables:
-    shapes, levels = prepare_shapes.prepare(bsp, patches), bsp.levels()
-    table, boxes = shapes.table, shapes.boxes
+    shapes = prepare_shapes.prepare(bsp, patches)
+    levels = bsp.levels()
+    table = shapes.table
+    boxes = shapes.boxes
     tame = shapes.axial_brushes and _has_plain_planes(bsp)
     if not tame:
-        boxes[:, 0], boxes[:, 1] = -np.inf, np.inf
+        boxes[:, 0] = -np.inf
+        boxes[:, 1] = np.inf
 
     listed, counts = _leaf_lists(bsp, patches)
     ids = np.concatenate([listed, np.arange(len(table) - len(shapes.facet_patch), len(table))])
@@ -86,7 +91,8 @@ def _boxes_of(solids: Array) -> Array:
     """The server takes a bound that is NaN to touch everything."""
     if not len(solids):  # every game and every thread makes a tracer, and most have none
         return allocate(Octet, 0)
-    lo, hi = np.fmax(solids["lo"][:, :3], -EDGE), np.fmin(solids["hi"][:, :3], EDGE)
+    lo = np.fmax(solids["lo"][:, :3], -EDGE)
+    hi = np.fmin(solids["hi"][:, :3], EDGE)
     return pack(lo, hi, np.arange(len(solids)), np.array([len(solids)]))[0]
 
 
@@ -98,14 +104,16 @@ def _has_plain_planes(bsp: Bsp) -> bool:
 
 def _tight(shapes: Shapes) -> Array:
     """Boxes to cut cells to. A brush's own planes, with no margin, let the cells inside it join."""
-    boxes, brush = shapes.boxes.copy(), shapes.table["kind"] == BRUSH
+    boxes = shapes.boxes.copy()
+    brush = shapes.table["kind"] == BRUSH
     boxes[brush, 0], boxes[brush, 1] = shapes.table["lo"][brush, :3], shapes.table["hi"][brush, :3]
     return boxes
 
 
 def _leaf_lists(bsp: Bsp, patches: curves.Patches) -> tuple[Array, Array]:
     """The shapes of each leaf and then each inline model, end to end, brushes first; and their counts."""
-    leaves, models = bsp.leaves, bsp.models[1:]
+    leaves = bsp.leaves
+    models = bsp.models[1:]
     shape_of = np.full(len(bsp.surfaces), -1)
     shape_of[patches.surface] = len(bsp.brushes) + np.arange(len(patches.surface))
     listed = np.concatenate(
@@ -128,7 +136,8 @@ def _nodes(bsp: Bsp, levels: list[Array], shapes: Shapes, listed: Array, counts:
     """The tree's nodes, then its leaves, then the inline models."""
     inner = len(bsp.nodes)
     nodes = allocate(Node, inner + len(counts))
-    planes, children = bsp.planes[bsp.nodes["plane"]], bsp.nodes["children"]
+    planes = bsp.planes[bsp.nodes["plane"]]
+    children = bsp.nodes["children"]
     children = np.where(children >= 0, children, inner + ~children)
     axial = planes["normal"] == 1
     nodes["plane"][:inner] = np.column_stack([planes["normal"], planes["dist"]])
@@ -136,7 +145,8 @@ def _nodes(bsp: Bsp, levels: list[Array], shapes: Shapes, listed: Array, counts:
     nodes["front"][:inner], nodes["back"][:inner] = children.T
 
     owners = inner + np.repeat(np.arange(len(counts)), counts)
-    boxes, contents = around(shapes.boxes[listed], owners, len(nodes)), nodes["contents"]
+    boxes = around(shapes.boxes[listed], owners, len(nodes))
+    contents = nodes["contents"]
     np.bitwise_or.at(contents, owners, shapes.table["contents"][listed])
     for level in reversed(levels):
         front, back = children[level].T
@@ -144,5 +154,6 @@ def _nodes(bsp: Bsp, levels: list[Array], shapes: Shapes, listed: Array, counts:
         boxes[level, 1] = np.maximum(boxes[front, 1], boxes[back, 1])
         contents[level] = contents[front] | contents[back]
     nodes["lo"][:, :3], nodes["hi"][:, :3] = np.clip(boxes, -EDGE, EDGE).transpose(1, 0, 2)
-    nodes["lo"][:, 3], nodes["hi"][:, 3] = -EDGE, EDGE
+    nodes["lo"][:, 3] = -EDGE
+    nodes["hi"][:, 3] = EDGE
     return nodes

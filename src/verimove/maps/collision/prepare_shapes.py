@@ -31,14 +31,16 @@ def prepare(bsp: Bsp, patches: Patches) -> Shapes:
     brush, patch, facet = (
         slice(end - count, end) for end, count in zip(np.cumsum(counts), counts, strict=True)
     )
-    table["kind"], table["back"] = np.repeat([BRUSH, PATCH, FACET], counts), -1
+    table["kind"] = np.repeat([BRUSH, PATCH, FACET], counts)
+    table["back"] = -1
 
     sides = bsp.brushes["sides"]
     table["count"][brush] = np.where(sides > 0, AXIAL_QUADS + (np.maximum(sides - 6, 0) + 3) // 4, 0)
     table["count"][facet] = patches.facets["count"] // 4 + 1
     table["first"] = starts(table["count"])
     quads = allocate(Quad, int(table["count"].sum()))
-    quads["dist"], quads["sign"] = np.inf, 1
+    quads["dist"] = np.inf
+    quads["sign"] = 1
 
     axial = _add_brushes(bsp, table[brush], quads, boxes[brush])
     shaders = bsp.shaders[bsp.surfaces["shader"][patches.surface]]
@@ -55,7 +57,8 @@ def prepare(bsp: Bsp, patches: Patches) -> Shapes:
 def around(boxes: Array, owners: Array, count: int) -> Array:
     """The box around each owner's boxes. `owners` is sorted, and an owner of none gets an empty box."""
     result = np.empty((count, 2, 3), np.float32)
-    result[:, 0], result[:, 1] = np.inf, -np.inf
+    result[:, 0] = np.inf
+    result[:, 1] = -np.inf
     present, firsts = np.unique(owners, return_index=True)
     result[present, 0] = np.minimum.reduceat(boxes[:, 0], firsts)
     result[present, 1] = np.maximum.reduceat(boxes[:, 1], firsts)
@@ -81,8 +84,10 @@ def _set_planes(quads: Array, slots: Array, normals: Array, dists: Array, flags:
 
 
 def _add_brushes(bsp: Bsp, shapes: Array, quads: Array, boxes: Array) -> bool:
-    first, count = bsp.brushes["first_side"], bsp.brushes["sides"]
-    sides, number = bsp.sides[runs(first, count)], runs(np.zeros_like(first), count)
+    first = bsp.brushes["first_side"]
+    count = bsp.brushes["sides"]
+    sides = bsp.sides[runs(first, count)]
+    number = runs(np.zeros_like(first), count)
     slots = np.repeat(4 * shapes["first"], count) + np.where(number < 6, number, number - 6 + 4 * AXIAL_QUADS)
     planes = bsp.planes[sides["plane"]]
     _set_planes(quads, slots, planes["normal"], planes["dist"], bsp.shaders["surface_flags"][sides["shader"]])
@@ -90,7 +95,8 @@ def _add_brushes(bsp: Bsp, shapes: Array, quads: Array, boxes: Array) -> bool:
     six = bsp.planes[bsp.sides["plane"][first[:, None] + np.arange(6)]]
     bounds = np.stack([-six["dist"][:, 0::2], six["dist"][:, 1::2]], 1)
     shapes["lo"][:, :3], shapes["hi"][:, :3] = bounds[:, 0], bounds[:, 1]
-    shapes["lo"][:, 3], shapes["hi"][:, 3] = -1, 1
+    shapes["lo"][:, 3] = -1
+    shapes["hi"][:, 3] = 1
     shapes["contents"] = bsp.shaders["contents"][bsp.brushes["shader"]]
     _set_reach(shapes, bounds)
     boxes[:, 0], boxes[:, 1] = shapes["reach_lo"][:, :3], shapes["reach_hi"][:, :3]

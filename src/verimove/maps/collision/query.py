@@ -38,8 +38,13 @@ class Query(Struct):
 def shape_hull(hull: Hull, mins: Vec, maxs: Vec, capsule: bool) -> Hull:
     centre = (mins + maxs) * f32(0.5)
     above = maxs - centre
-    hull.mins, hull.maxs, hull.centre, hull.below, hull.above = mins, maxs, centre, mins - centre, above
-    hull.capsule, hull.radius = capsule, above.z if above.x > above.z else above.x
+    hull.mins = mins
+    hull.maxs = maxs
+    hull.centre = centre
+    hull.below = mins - centre
+    hull.above = above
+    hull.capsule = capsule
+    hull.radius = above.z if above.x > above.z else above.x
     hull.spine = vec(f32(0), f32(0), above.z - hull.radius)
     return hull
 
@@ -48,38 +53,50 @@ def shape_hull(hull: Hull, mins: Vec, maxs: Vec, capsule: bool) -> Hull:
 def centre_hull(centred: Hull, hull: Hull) -> Hull:
     """For a trace in a model's frame. The engine centres the box again, and keeps the capsule as it was."""
     shape_hull(centred, hull.below, hull.above, hull.capsule)
-    centred.radius, centred.spine = hull.radius, hull.spine
+    centred.radius = hull.radius
+    centred.spine = hull.spine
     return centred
 
 
 @inline
 def _capsule_edge(centre: Vec, spine: Vec, radius: float) -> Vec:
     """The engine adds these in double, and rounds once."""
-    x, y, z = f64(centre.x) + spine.x, f64(centre.y) + spine.y, f64(centre.z) + spine.z
+    x = f64(centre.x) + spine.x
+    y = f64(centre.y) + spine.y
+    z = f64(centre.z) + spine.z
     return vec(f32(x + radius), f32(y + radius), f32(z + radius))
 
 
 @inline
 def ask_box(query: Query, hull: Hull, start: Vec, end: Vec) -> Query:
     """A query that is taken to be a tame box. A NaN in either end reaches `lo` or `hi`."""
-    start, end = start + hull.centre, end + hull.centre
-    query.start, query.end, query.below, query.above = start, end, hull.below, hull.above
+    start = start + hull.centre
+    end = end + hull.centre
+    query.start = start
+    query.end = end
+    query.below = hull.below
+    query.above = hull.above
     query.lo, query.hi = (
         where(start < end, start, end) + hull.below,
         where(start < end, end, start) + hull.above,
     )
-    query.capsule, query.point, query.tame = False, False, True
+    query.capsule = False
+    query.point = False
+    query.tame = True
     return query
 
 
 @inline
 def ask(query: Query, hull: Hull, start: Vec, end: Vec, limit: float) -> Query:
     ask_box(query, hull, start, end)
-    start, end = query.start, query.end
+    start = query.start
+    end = query.end
     query.point = all_lanes(hull.below == f32(0))
     plain = (hull.below <= hull.above) & ~(hull.above == GAP)  # with that size, a split can be 0 * infinity
     query.tame = all_lanes((query.lo > -limit) & (query.hi < limit) & plain)
-    query.capsule, query.spine, query.radius = hull.capsule, hull.spine, hull.radius
+    query.capsule = hull.capsule
+    query.spine = hull.spine
+    query.radius = hull.radius
     if hull.capsule:
         query.lo = _capsule_edge(where(start < end, start, end), -abs(hull.spine), -hull.radius)
         query.hi = _capsule_edge(where(start < end, end, start), abs(hull.spine), hull.radius)
@@ -89,8 +106,13 @@ def ask(query: Query, hull: Hull, start: Vec, end: Vec, limit: float) -> Query:
 
 @inline
 def miss(hit: Hit, end: Vec) -> None:
-    hit.normal, hit.endpos, hit.fraction, hit.dist = zero(), end, f32(1), f32(0)
-    hit.surface_flags, hit.contents, hit.entity = 0, 0, ENTITY_NONE
+    hit.normal = zero()
+    hit.endpos = end
+    hit.fraction = f32(1)
+    hit.dist = f32(0)
+    hit.surface_flags = 0
+    hit.contents = 0
+    hit.entity = ENTITY_NONE
     hit.allsolid = hit.startsolid = False
 
 
@@ -98,10 +120,12 @@ def miss(hit: Hit, end: Vec) -> None:
 def bury(hit: Hit, contents: int) -> None:
     """The whole move is inside something. The plane stays as it was."""
     hit.startsolid = hit.allsolid = True
-    hit.fraction, hit.contents = f32(0), contents
+    hit.fraction = f32(0)
+    hit.contents = contents
 
 
 @inline
 def stop(hit: Hit, start: Vec, end: Vec) -> None:
     """Finish a trace that hit the world. The ends are the caller's own, not the hull's centre."""
-    hit.endpos, hit.entity = start + (end - start) * hit.fraction, ENTITY_WORLD
+    hit.endpos = start + (end - start) * hit.fraction
+    hit.entity = ENTITY_WORLD

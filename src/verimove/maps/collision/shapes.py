@@ -21,7 +21,10 @@ from verimove.lowlevel.vectors import (
 from verimove.maps.collision.query import Query
 from verimove.maps.collision.tables import AXIAL_QUADS, FACET, GAP, Hit, Quad, Shape
 
-MISSED, STARTS_INSIDE, STAYS_INSIDE = -1, -2, -3  # in place of the number of the plane that was hit
+# in place of the number of the plane that was hit
+MISSED = -1
+STARTS_INSIDE = -2
+STAYS_INSIDE = -3
 _NEVER = f32(99999)
 
 
@@ -64,13 +67,15 @@ def _grown(quad: Quad, query: Query, facet: bool, index: int) -> Vec:
 @inline
 def _heights(quad: Quad, query: Query, facet: bool, index: int) -> tuple[Vec, Vec]:
     """How far in front of each plane the hull starts and ends."""
-    start, end = along(quad, query.start), along(quad, query.end)
+    start = along(quad, query.start)
+    end = along(quad, query.end)
     if query.capsule:
         lower = along(quad, query.spine) * quad.sign > f32(0)
         start = where(lower, along(quad, query.start - query.spine), along(quad, query.start + query.spine))
         end = where(lower, along(quad, query.end - query.spine), along(quad, query.end + query.spine))
     if facet:
-        start, end = start * quad.sign, end * quad.sign
+        start = start * quad.sign
+        end = end * quad.sign
     dist = _grown(quad, query, facet, index)
     return start - dist, end - dist
 
@@ -97,7 +102,8 @@ def _fractions(start: Vec, gap: Vec, end: Vec, tame: bool) -> Vec:
 
 @inline
 def _cross(crossing: _Crossing, start: Vec, end: Vec, numbers: Vec, tame: bool) -> None:
-    crossed, inwards = ~((start <= f32(0)) & (end <= f32(0))), start > end
+    crossed = ~((start <= f32(0)) & (end <= f32(0)))
+    inwards = start > end
     fraction = _fractions(start, where(inwards, splat(GAP), splat(-GAP)), end, tame)
     enter = where(fraction < f32(0), splat(f32(0)), fraction)
     later = crossed & inwards & (enter > crossing.enter)
@@ -115,13 +121,19 @@ def _cross_axes(crossing: _Crossing, shape: Shape, query: Query) -> bool:
     A product with an axial normal is one coordinate. On each axis, the move can only enter by the plane
     that it faces, and only leave by the other.
     """
-    lo, hi, rising = shape.lo - query.above, shape.hi - query.below, query.start < query.end
-    under, over = (lo - query.start, lo - query.end), (query.start - hi, query.end - hi)
-    start, end = where(rising, under[0], over[0]), where(rising, under[1], over[1])
-    far_start, far_end = where(rising, over[0], under[0]), where(rising, over[1], under[1])
+    lo = shape.lo - query.above
+    hi = shape.hi - query.below
+    rising = query.start < query.end
+    under = (lo - query.start, lo - query.end)
+    over = (query.start - hi, query.end - hi)
+    start = where(rising, under[0], over[0])
+    end = where(rising, under[1], over[1])
+    far_start = where(rising, over[0], under[0])
+    far_end = where(rising, over[1], under[1])
     if any_lane(maximum(_stays_clear(start, end), far_start) > f32(0)):
         return False
-    enter, leave = (start - GAP) / (start - end), (far_start + GAP) / (far_start - far_end)
+    enter = (start - GAP) / (start - end)
+    leave = (far_start + GAP) / (far_start - far_end)
     crossing.enter = where(start > f32(0), maximum(enter, zero()), splat(f32(-1)))
     crossing.entered = lane_numbers() * f32(2) + where(rising, zero(), splat(f32(1)))
     crossing.leave = where(far_end > f32(0), minimum(leave, splat(f32(1))), splat(f32(1)))
@@ -137,7 +149,9 @@ def within_reach(shape: Shape, query: Query) -> bool:
 @inline
 def sweep_shape(quads: Ptr[Quad], shape: Shape, query: Query) -> tuple[int, float]:
     """The number of the plane that is hit and the fraction; or MISSED, STARTS_INSIDE or STAYS_INSIDE."""
-    crossing, facet, done = local(_Crossing), shape.kind == FACET, 0
+    crossing = local(_Crossing)
+    facet = shape.kind == FACET
+    done = 0
     crossing.enter = crossing.entered = crossing.start_height = crossing.end_height = splat(f32(-1))
     crossing.leave = splat(f32(1))
     if query.tame and not (facet or query.capsule):
@@ -164,15 +178,18 @@ def sweep_shape(quads: Ptr[Quad], shape: Shape, query: Query) -> tuple[int, floa
 @inline
 def take_plane(hit: Hit, quads: Ptr[Quad], shape: Shape, number: int, query: Query) -> None:
     """Report a plane. The engine gives a facet's as it was after growing by the hull."""
-    index, lane = number >> 2, number & 3
+    index = number >> 2
+    lane = number & 3
     quad = quads[shape.first + index]
-    hit.normal, hit.dist = vec(quad.x[lane], quad.y[lane], quad.z[lane]), quad.dist[lane]
+    hit.normal = vec(quad.x[lane], quad.y[lane], quad.z[lane])
+    hit.dist = quad.dist[lane]
     if shape.kind == FACET:
         hit.normal = vec(
             hit.normal.x * quad.sign[lane], hit.normal.y * quad.sign[lane], hit.normal.z * quad.sign[lane]
         )
         hit.dist = _grown(quad, query, True, index)[lane]
-    hit.surface_flags, hit.contents = quad.surface_flags[lane], shape.contents
+    hit.surface_flags = quad.surface_flags[lane]
+    hit.contents = shape.contents
 
 
 @inline
@@ -190,7 +207,8 @@ def overlaps(quads: Ptr[Quad], shape: Shape, query: Query) -> bool:
 @inline
 def _ray_heights(quad: Quad, query: Query) -> tuple[Vec, Vec, Vec]:
     corner = _corner_along(quad, query.below, query.above)
-    start, end = along(quad, query.start) - quad.dist + corner, along(quad, query.end) - quad.dist + corner
+    start = along(quad, query.start) - quad.dist + corner
+    end = along(quad, query.end) - quad.dist + corner
     crossing = start / (start - end)
     return start, end, where((start == end) | (crossing <= f32(0)), splat(_NEVER), crossing)
 
@@ -206,10 +224,12 @@ def ray_through_facet(hit: Hit, quads: Ptr[Quad], shape: Shape, query: Query) ->
     for index in range(shape.count):
         quad = quads[shape.first + index]
         height, _, crossings = _ray_heights(quad, query)
-        behind, turned = height <= f32(0), quad.sign < f32(0)
+        behind = height <= f32(0)
+        turned = quad.sign < f32(0)
         outside = (behind & turned) | ~(behind | turned)
         if any_lane((outside & (crossings > when)) | (~outside & (crossings < when))):
             return
     fraction = _fractions(start, splat(GAP), end, query.tame).x
     hit.fraction = f32(0) if fraction < f32(0) else fraction
-    hit.normal, hit.dist = vec(surface.x.x, surface.y.x, surface.z.x), surface.dist.x
+    hit.normal = vec(surface.x.x, surface.y.x, surface.z.x)
+    hit.dist = surface.dist.x

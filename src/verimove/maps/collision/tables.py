@@ -15,7 +15,9 @@ TAME = f32(1 << 18)
 
 ANSWERS = 256
 BRUSH, PATCH, FACET = range(3)
-SLANTED, LEAF = 3, 4  # a node's kind, if it is not the axis 0, 1 or 2
+# a node's kind, if it is not the axis 0, 1 or 2
+SLANTED = 3
+LEAF = 4
 AXIAL_QUADS = 2  # a brush's first six sides, which are axial, have these to themselves
 
 

@@ -86,7 +86,8 @@ def _sweep_patch(tracer: Tracer, hit: Hit, patch: Shape, query: Query, lo: Vec, 
         else:
             sweep_solid(tracer.quads, hit, tracer.shapes[number], query)
     if hit.fraction < before:
-        hit.surface_flags, hit.contents = patch.surface_flags, patch.contents
+        hit.surface_flags = patch.surface_flags
+        hit.contents = patch.contents
 
 
 @inline
@@ -115,7 +116,8 @@ def _unit(fraction: float) -> float:
 def _split(start: float, end: float, reach: float) -> tuple[bool, float, float]:
     """Whether the move starts behind a node, where it leaves that side, and where it reaches the other."""
     scale = f32(1) / (start - end)
-    leaves, reaches = f32((f64(start + reach) + GAP) * scale), f32((f64(start - reach) - GAP) * scale)
+    leaves = f32((f64(start + reach) + GAP) * scale)
+    reaches = f32((f64(start - reach) - GAP) * scale)
     if start < end:  # the engine adds the gap on both sides here, so one of them is early
         return True, _unit(f32((f64(start - reach) + GAP) * scale)), _unit(leaves)
     if start > end:
@@ -133,16 +135,22 @@ class _Axes(Struct):
 
 @inline
 def _put(row: Ptr[float], v: Vec) -> None:
-    row[0], row[1], row[2], row[3] = v.x, v.y, v.z, v.w
+    row[0] = v.x
+    row[1] = v.y
+    row[2] = v.z
+    row[3] = v.w
 
 
 @inline
 def _sweep(tracer: Tracer, hit: Hit, root: int, query: Query, mask: int) -> None:
-    axes, nodes = local(_Axes), tracer.nodes
+    axes = local(_Axes)
+    nodes = tracer.nodes
     _put(axes.reach, splat(f32(0)) if query.point else with_lane(query.above, SLANTED, SLANT_REACH))
-    near, far = with_lane(query.start, 3, f32(0)), with_lane(query.end, 3, f32(1))
+    near = with_lane(query.start, 3, f32(0))
+    far = with_lane(query.end, 3, f32(1))
     lo, hi = _useful_box(query, f32(1))
-    node, waiting = nodes[root], 0
+    node = nodes[root]
+    waiting = 0
     _put(axes.near, near)
     _put(axes.far, far)
     while True:
@@ -151,9 +159,11 @@ def _sweep(tracer: Tracer, hit: Hit, root: int, query: Query, mask: int) -> None
             prefetch(nodes + node.front)
             prefetch(nodes + node.back)
             if node.kind == SLANTED:
-                start, end = dot(node.plane, near) - node.plane.w, dot(node.plane, far) - node.plane.w
+                start = dot(node.plane, near) - node.plane.w
+                end = dot(node.plane, far) - node.plane.w
             else:
-                start, end = axes.near[node.kind] - node.plane.w, axes.far[node.kind] - node.plane.w
+                start = axes.near[node.kind] - node.plane.w
+                end = axes.far[node.kind] - node.plane.w
             reach = axes.reach[node.kind]
             in_front = (start >= reach + f32(1)) & (end >= reach + f32(1))
             if in_front | ((start < -reach - f32(1)) & (end < -reach - f32(1))):
@@ -162,8 +172,10 @@ def _sweep(tracer: Tracer, hit: Hit, root: int, query: Query, mask: int) -> None
                 behind, leaves, arrives = _split(start, end, reach)
                 branch = tracer.branches[waiting]
                 waiting += 1
-                branch.near, branch.far = near + (far - near) * arrives, far
-                branch.node, far = node.front if behind else node.back, near + (far - near) * leaves
+                branch.near = near + (far - near) * arrives
+                branch.far = far
+                branch.node = node.front if behind else node.back
+                far = near + (far - near) * leaves
                 node = nodes[node.back if behind else node.front]
                 _put(axes.far, far)
             continue
@@ -177,7 +189,9 @@ def _sweep(tracer: Tracer, hit: Hit, root: int, query: Query, mask: int) -> None
             branch = tracer.branches[waiting]
             if not hit.fraction <= branch.near.w:
                 break
-        node, near, far = nodes[branch.node], branch.near, branch.far
+        node = nodes[branch.node]
+        near = branch.near
+        far = branch.far
         _put(axes.near, near)
         _put(axes.far, far)
 
@@ -207,9 +221,11 @@ def _stands_in(tracer: Tracer, shape: Shape, query: Query, lo: Vec, hi: Vec) -> 
 @kernel
 def _stand(tracer: Tracer, hit: Hit, root: int, query: Query, mask: int) -> None:
     """A trace that does not move. The engine's walk for this one uses slanted planes as they are."""
-    wide_lo, wide_hi = query.start + query.below - f32(1), query.start + query.above + f32(1)
+    wide_lo = query.start + query.below - f32(1)
+    wide_hi = query.start + query.above + f32(1)
     lo, hi = _useful_box(query, f32(1))
-    node, waiting = tracer.nodes[root], 0
+    node = tracer.nodes[root]
+    waiting = 0
     for _ in range(_MAX_STANDING_LEAVES):
         while node.kind != LEAF:
             front, back = sides_touched(node, wide_lo, wide_hi)

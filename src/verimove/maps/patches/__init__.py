@@ -43,7 +43,9 @@ def cut(bsp: Bsp) -> Patches:
     if len(numbers) > MAX_PATCHES:
         raise BadInput(f"{len(numbers)} patches are past the limit of {MAX_PATCHES}")
     bounds = np.zeros((len(numbers), 2, 3), np.float32)
-    planes, pieces, total = [], [], 0
+    planes = []
+    pieces = []
+    total = 0
     room = allocate(facets.Workbench, 1)
     bench = room[0]
     known = bench["known"]
@@ -81,7 +83,9 @@ def _joined(parts: list[bytes], record: np.dtype[np.void]) -> tuple[Array, Array
 
 def _control_points(bsp: Bsp, number: int) -> Array:
     surface = bsp.surfaces[number]
-    width, height, first = int(surface["width"]), int(surface["height"]), int(surface["first_vertex"])
+    width = int(surface["width"])
+    height = int(surface["height"])
+    first = int(surface["first_vertex"])
     if not all(3 <= side <= MAX_GRID and side % 2 for side in (width, height)):
         raise BadInput(
             f"the patch of surface {number} is {width} by {height}; sides are odd, 3 to {MAX_GRID}"

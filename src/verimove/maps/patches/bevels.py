@@ -28,7 +28,8 @@ def facing_in(known: PlaneList, number: int, inward: bool) -> Vec:
 
 @inline
 def add_border(facet: Facet, number: int, inward: bool) -> None:
-    facet.borders[facet.count], facet.inward[facet.count] = number, inward
+    facet.borders[facet.count] = number
+    facet.inward[facet.count] = inward
     facet.count += 1
 
 

@@ -65,7 +65,8 @@ def _neighbour(bench: Workbench, column: int, row: int, edge: int) -> int:
     grid = bench.grid
     column += int(edge == 1) - int(edge == 3)
     row += int(edge == 2) - int(edge == 0)
-    columns, rows = grid.columns - 1, grid.rows - 1
+    columns = grid.columns - 1
+    rows = grid.rows - 1
     if (0 <= column < columns or grid.columns_wrap) and (0 <= row < rows or grid.rows_wrap):
         return _triangles(bench, column % columns, row % rows)[1 - (edge >> 1)]
     return NO_PLANE
@@ -74,7 +75,9 @@ def _neighbour(bench: Workbench, column: int, row: int, edge: int) -> int:
 @inline
 def _find_edges(bench: Workbench, cell: _Cell, column: int, row: int) -> None:
     for edge in _EDGE_ORDER:
-        plane, triangle, end = _neighbour(bench, column, row, edge), edge >> 1, (edge + 1) & 3
+        plane = _neighbour(bench, column, row, edge)
+        triangle = edge >> 1
+        end = (edge + 1) & 3
         if plane == NO_PLANE or plane == cell.triangles[triangle]:
             plane = _upright_plane(bench.known, cell, triangle, edge, end, end if triangle else edge)
         cell.edges[edge] = plane
@@ -89,7 +92,8 @@ def _turn_borders(known: PlaneList, facet: Facet, cell: _Cell, first_corner: int
         front = back = False
         for corner in range(first_corner, first_corner + facet.count):
             height = height_above(known.planes[facet.borders[border]], cell.corners[corner & 3])
-            front, back = front or height >= OFF_PLANE, back or height <= -OFF_PLANE
+            front = front or height >= OFF_PLANE
+            back = back or height <= -OFF_PLANE
         if not (front or back):
             return False
         facet.inward[border] = not back
@@ -138,7 +142,8 @@ def _add_facets(bench: Workbench, cell: _Cell) -> bool:
         if bench.count == MAX_FACETS:
             return False
         facet = bench.facets[bench.count]
-        facet.surface, facet.count = cell.triangles[triangle], 0
+        facet.surface = cell.triangles[triangle]
+        facet.count = 0
         for edge in range(2 * triangle, 4 if flat else 2 * triangle + 2):
             add_border(facet, cell.edges[edge], False)
         if not flat:
@@ -154,18 +159,23 @@ def _measure(bench: Workbench) -> None:
     lo = hi = at(grid, 0, 0)[0]
     for column in range(grid.columns):
         for row in range(grid.rows):
-            lo, hi = minimum(lo, at(grid, column, row)[0]), maximum(hi, at(grid, column, row)[0])
-    bench.lo, bench.hi = lo - f32(1), hi + f32(1)
+            lo = minimum(lo, at(grid, column, row)[0])
+            hi = maximum(hi, at(grid, column, row)[0])
+    bench.lo = lo - f32(1)
+    bench.hi = hi + f32(1)
 
 
 @entry("curved surfaces")
 def cut_patch(bench: Workbench, control: Ptr[Vec], width: int, height: int) -> int:
-    grid, known, cell = bench.grid, bench.known, local(_Cell)
+    grid = bench.grid
+    known = bench.known
+    cell = local(_Cell)
     bench.count = known.count = 0
     if not flatten(grid, control, width, height):
         return TOO_CURVED
     _measure(bench)
-    cells, corners = (grid.columns - 1) * (grid.rows - 1), cell.corners
+    cells = (grid.columns - 1) * (grid.rows - 1)
+    corners = cell.corners
     known.effort += _CELL_EFFORT * max(cells, width * height)
     for number in range(cells):
         column, row = divmod(number, grid.rows - 1)

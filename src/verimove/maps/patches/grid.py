@@ -55,7 +55,9 @@ def _middle(a: Vec, b: Vec) -> Vec:
 @inline
 def _is_flat(grid: Grid, column: int) -> bool:
     for row in range(grid.rows):
-        a, b, c = at(grid, column, row)[0], at(grid, column + 1, row)[0], at(grid, column + 2, row)[0]
+        a = at(grid, column, row)[0]
+        b = at(grid, column + 1, row)[0]
+        c = at(grid, column + 2, row)[0]
         if length(_middle(_middle(a, b), _middle(b, c)) - _middle(a, c)) >= _FLAT_ENOUGH:
             return False
     return True
@@ -66,10 +68,8 @@ def _halve(grid: Grid, column: int) -> None:
     _move_columns(grid, column + 2, 2)
     for row in range(grid.rows):
         control = at(grid, column + 1, row)[0]
-        left, right = (
-            _middle(at(grid, column, row)[0], control),
-            _middle(control, at(grid, column + 4, row)[0]),
-        )
+        left = _middle(at(grid, column, row)[0], control)
+        right = _middle(control, at(grid, column + 4, row)[0])
         at(grid, column + 1, row)[0] = left
         at(grid, column + 2, row)[0] = _middle(left, right)
         at(grid, column + 3, row)[0] = right
@@ -99,7 +99,10 @@ def _flatten_columns(grid: Grid) -> bool:
 @inline
 def flatten(grid: Grid, control: Ptr[Vec], width: int, height: int) -> bool:
     """Fill the grid, transposed as the game leaves it. False if the curve needs more than MAX_GRID lines."""
-    grid.columns, grid.rows, grid.column_step, grid.row_step = width, height, 1, MAX_GRID
+    grid.columns = width
+    grid.rows = height
+    grid.column_step = 1
+    grid.row_step = MAX_GRID
     for row in range(height):
         for column in range(width):
             at(grid, column, row)[0] = control[row * width + column]

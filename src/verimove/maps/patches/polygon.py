@@ -24,7 +24,9 @@ def cover(polygon: Polygon, plane: Vec) -> None:
     level = abs(normal.z) > max(abs(normal.x), abs(normal.y))
     up = with_lane(zero(), 0 if level else 2, f32(1))
     up, _ = normalize(up + normal * -dot(up, normal))
-    right, up, centre = cross(up, normal) * MAP_EDGE, up * MAP_EDGE, normal * plane.w
+    right = cross(up, normal) * MAP_EDGE
+    up = up * MAP_EDGE
+    centre = normal * plane.w
     polygon.corners[0] = centre - right + up
     polygon.corners[1] = centre + right + up
     polygon.corners[2] = centre + right - up
@@ -50,8 +52,10 @@ def keep_front(polygon: Polygon, plane: Vec) -> None:
     kept = local(Polygon)
     kept.count = 0
     for corner in range(polygon.count if highest(polygon, plane) > OFF_PLANE else 0):
-        here, there = polygon.corners[corner], polygon.corners[(corner + 1) % polygon.count]
-        height, next_height = height_above(plane, here), height_above(plane, there)
+        here = polygon.corners[corner]
+        there = polygon.corners[(corner + 1) % polygon.count]
+        height = height_above(plane, here)
+        next_height = height_above(plane, there)
         if _side(height) >= 0:
             kept.corners[kept.count] = here
             kept.count += 1
@@ -67,8 +71,10 @@ def keep_front(polygon: Polygon, plane: Vec) -> None:
 
 @kernel
 def bounds(polygon: Polygon) -> tuple[Vec, Vec]:
-    lo, hi = splat(MAP_EDGE), splat(-MAP_EDGE)
+    lo = splat(MAP_EDGE)
+    hi = splat(-MAP_EDGE)
     for corner in range(polygon.count):
         point = polygon.corners[corner]
-        lo, hi = where(point < lo, point, lo), where(point > hi, point, hi)
+        lo = where(point < lo, point, lo)
+        hi = where(point > hi, point, hi)
     return lo, hi

@@ -28,14 +28,16 @@ class Value(NamedTuple):
 
     def within(self) -> Iterator["Value"]:
         """This and all that it is made of."""
-        found, seen = [self], {id(self)}
+        found = [self]
+        seen = {id(self)}
         for value in found:
             yield value
             found += [part for part in value.parts if id(part) not in seen]
             seen.update(map(id, value.parts))
 
 
-FRAME, _UNKNOWN = Value(Op.LOCAL), Value(Op.UNDEF)
+FRAME = Value(Op.LOCAL)
+_UNKNOWN = Value(Op.UNDEF)
 
 
 class Statement(NamedTuple):

@@ -44,7 +44,8 @@ def global_marks(module: Module, frame: Frame, watched: Watched) -> dict[int, in
 
 def as_in(module: Module, uses: Uses, profile: Profile, watched: Watched) -> Profile:
     """The profile, with the conditions and the defaults of this game."""
-    marks, end = global_marks(module, profile.frame, watched), data_end(module)
+    marks = global_marks(module, profile.frame, watched)
+    end = data_end(module)
     _refuse_more_state(module, watched, marks)
     written = {address for address, each in marks.items() if each & WRITTEN}
     read = ({address for address, each in marks.items() if each & READ} | uses.read) - written

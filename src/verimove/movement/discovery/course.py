@@ -8,7 +8,9 @@ from verimove.maps import Builder, World
 
 PLAYERS = 2
 STOREY = 16384  # each player has one, since the function alone sees no other body. Shots cannot stray so far
-_EDGE, _DEPTH, _HEIGHT = 1024, -192, 1024
+_EDGE = 1024
+_DEPTH = -192
+_HEIGHT = 1024
 
 Point = tuple[float, float, float]
 
@@ -48,7 +50,8 @@ SCENES = (
     ),
     Scene((-900, 0, 25), "forward turn 90 0.6s; jump forward 0.9s", 100),
 )
-IN_THE_AIR, ON_THE_FLOOR = (-900, 0, 600), (-900, 0, 25)
+IN_THE_AIR = (-900, 0, 600)
+ON_THE_FLOOR = (-900, 0, 25)
 
 
 def _storey(builder: Builder, floor: int) -> None:

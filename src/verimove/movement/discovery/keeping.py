@@ -32,12 +32,14 @@ def found_in(
 def _changed(module: Module, usual: Found, cvars: Cvars) -> dict[str, str]:
     """Those that need a game of their own: not at their defaults, and not a choice of known physics."""
     defaults = usual.cvars
-    names, changed = {name.lower(): name for name in defaults}, {}
+    names = {name.lower(): name for name in defaults}
+    changed = {}
     for given, value in cvars.items():
         name = names.get(str(given).lower(), str(given))
         if name not in defaults and not module.has_word(name):
             raise BadInput(f"{module.source}: it has no cvar {name}{suggestion(name, defaults)}")
-        text, number = as_value(value), as_number(value)
+        text = as_value(value)
+        number = as_number(value)
         if isinstance(as_number(defaults.get(name, "")), float) and isinstance(number, str):
             raise BadInput(f"{module.source}: the cvar {name} must be a number, not {value!r}")
         same = [defaults.get(name, "")]

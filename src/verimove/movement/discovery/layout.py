@@ -25,8 +25,10 @@ def commands_of(calls: Array, frame: Frame) -> Array:
 
 def outline(code: Code, uses: Uses, entry: int, watched: Watched) -> Profile:
     """A profile with the layout, and of the settings only the mask."""
-    module, calls = code.module, watched.living
-    given, cleared = calls["frame_in"], commonest(calls["cleared"])
+    module = code.module
+    calls = watched.living
+    given = calls["frame_in"]
+    cleared = commonest(calls["cleared"])
     if cleared > MAX_FRAME_BYTES:
         raise missing(module, f"its pmove_t has {cleared:,} bytes, past the limit of {MAX_FRAME_BYTES:,}")
     steady = {4 * int(index): int(given[0, index]) for index in np.flatnonzero((given == given[0]).all(0))}
@@ -62,7 +64,8 @@ def outline(code: Code, uses: Uses, entry: int, watched: Watched) -> Profile:
 
 def _command(calls: Array) -> int | None:
     """A command begins with the time that the state ends at. Of copies of that, it is the one with angles."""
-    given, after = calls["frame_in"], calls["state_out"]
+    given = calls["frame_in"]
+    after = calls["state_out"]
     timely = (given[:, : -_COMMAND_WORDS + 1] == after["commandTime"][:, None]).mean(0) > _MOSTLY
     yaws = (_steps(after["viewangles"][:, 1]) - after["delta_angles"][:, 1]) % ANGLES
     found = np.flatnonzero(timely).tolist()

@@ -34,7 +34,8 @@ def awake(module: Module, profile: Profile) -> Profile:
 
 def settings(module: Module, profile: Profile) -> dict[str, Setting]:
     """The profile's own, and those that are found. Their defaults are left to be filled in."""
-    free, trials = free_offsets(profile), _Trials(module, profile)
+    free = free_offsets(profile)
+    trials = _Trials(module, profile)
 
     def first(test: Callable[[int], bool]) -> int | None:
         for offset in free:
@@ -57,7 +58,8 @@ def settings(module: Module, profile: Profile) -> dict[str, Setting]:
 
 class _Trials:
     def __init__(self, module: Module, profile: Profile) -> None:
-        self._module, self._profile = module, profile
+        self._module = module
+        self._profile = profile
 
     def play(
         self, words: dict[int, int], start: Point, inputs: str, msec: int, weapon: int | None = None

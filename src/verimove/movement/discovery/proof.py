@@ -52,7 +52,8 @@ def prove(model: ModuleModel, seen: Profile, watched: Watched) -> Proof:
             words = calls["frame_out"][:, offset // 4 : offset // 4 + got[0].size]
             pairs[name] = words.view(got.dtype).reshape(got.shape), got
     wrong = np.array([(words_of(expected) != words_of(got)).any(1) for expected, got in pairs.values()])
-    failed, first = np.flatnonzero(wrong.any(0)), None
+    failed = np.flatnonzero(wrong.any(0))
+    first = None
     if len(failed):
         name = list(pairs)[wrong[:, failed[0]].argmax()]
         expected, got = (each[failed[0]].tolist() for each in pairs[name])
@@ -61,7 +62,9 @@ def prove(model: ModuleModel, seen: Profile, watched: Watched) -> Proof:
 
 
 def _reached(seen: Profile, calls: Array) -> dict[str, int]:
-    before, after, frame = calls["state_in"], calls["state_out"], seen.frame
+    before = calls["state_in"]
+    after = calls["state_out"]
+    frame = seen.frame
     grounded, was_grounded = (each["groundEntityNum"] != ENTITY_NONE for each in (after, before))
     speed_before, speed_after = (np.hypot(*each["velocity"].T[:2]) for each in (before, after))
     kinds = {

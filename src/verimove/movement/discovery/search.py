@@ -35,8 +35,11 @@ class Search:
         self, module: Module, cvars: Mapping[str, str], files: Files = None, thorough: bool = False
     ) -> None:
         code = Code(module)
-        self._module, self._cvars, self._entry = module, dict(cvars), shape.pmove(code)
-        self._uses, self._files = Uses(code, self._entry), files
+        self._module = module
+        self._cvars = dict(cvars)
+        self._entry = shape.pmove(code)
+        self._uses = Uses(code, self._entry)
+        self._files = files
         own = Watched(module, self._entry, cvars, files)
         usual = self._usual(own)
         plain = self._as_in(layout.outline(code, self._uses, self._entry, usual), usual)
@@ -80,7 +83,8 @@ class Search:
                 "pmove_fixed" if name == "physics" else name: each for name, each in profile.settings.items()
             }
             profile = replace(profile, settings=renamed)
-        own, physics = self._games[None], {}
+        own = self._games[None]
+        physics = {}
         games = {
             name: own
             if own.game.cvars.get(chooser.cvar) == value

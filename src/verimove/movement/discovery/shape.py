@@ -9,7 +9,8 @@ from verimove.game import Trap
 from verimove.movement.discovery.code import Code, Statement
 from verimove.qvm import Module, Op
 
-TRACES, CONTENTS = (~Trap.TRACE, ~Trap.TRACE_CAPSULE), ~Trap.POINT_CONTENTS
+TRACES = (~Trap.TRACE, ~Trap.TRACE_CAPSULE)
+CONTENTS = ~Trap.POINT_CONTENTS
 _TRACE_ARGUMENTS = 7
 
 
@@ -48,7 +49,8 @@ def _tracers(code: Code) -> set[int]:
 
 def _givers(code: Code) -> set[int]:
     """The functions that store the trace's address, or else that of a function of their own around it."""
-    module, stored = code.module, code.module.pairs(Op.CONST, Op.STORE4)
+    module = code.module
+    stored = code.module.pairs(Op.CONST, Op.STORE4)
     wrappers = [function for target in TRACES for function in code.callers.get(target, ()) if function]
     for targets in (TRACES, wrappers):
         storing = module.owners(stored[np.isin(module.operands[stored], targets)])

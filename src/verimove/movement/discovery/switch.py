@@ -10,10 +10,8 @@ from verimove.movement.discovery.watching import Files, Watched
 from verimove.qvm import Module
 
 NAMES = ("vq3", "cpm")
-_SAYS_SO, _HINTS = (
-    re.compile("promode|cpm", re.IGNORECASE),
-    re.compile("promode|cpm|physics|gameplay", re.IGNORECASE),
-)
+_SAYS_SO = re.compile("promode|cpm", re.IGNORECASE)
+_HINTS = re.compile("promode|cpm|physics|gameplay", re.IGNORECASE)
 # This fast, the forward key adds no speed, so only CPM's air control can bend the path.
 _FLIGHT = Scene(IN_THE_AIR, "turn 20; forward 10f", speed=2000)
 _RUN = Scene(ON_THE_FLOOR, "wait 0.1s; forward 0.1s; jump; right 0.1s")

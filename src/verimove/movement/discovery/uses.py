@@ -65,7 +65,8 @@ def _touch_list(address: Value, counters: set[int]) -> list[tuple[str, int]]:
     if address.op == Op.ADD:
         for index, array in itertools.permutations(address.parts):
             if _stride(index) == 4 and index.op == Op.LSH and index.parts[0].op == Op.LOAD4:
-                (owner, count), (same, first) = index.parts[0].parts[0].place(), array.place()
+                (owner, count) = index.parts[0].parts[0].place()
+                (same, first) = array.place()
                 if owner == same and owner not in (None, FRAME) and count in counters:
                     return [("numtouch", count), ("touchents", first)]
     return []

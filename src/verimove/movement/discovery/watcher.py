@@ -25,7 +25,10 @@ from verimove.qvm.interpreter import (
     width,
 )
 
-READ, WRITTEN, VARIED = 1, 2, 4  # a word's marks. READ is before the same call wrote it
+# a word's marks. READ is before the same call wrote it
+READ = 1
+WRITTEN = 2
+VARIED = 4
 FRAME_WORDS = MAX_FRAME_BYTES // 4
 _STATE_BYTES = PlayerState.dtype.itemsize
 
@@ -71,14 +74,19 @@ class _Watch(Struct):
 
 class Watcher:
     def __init__(self, module: Module, pmove: int, capacity: int, steps: int) -> None:
-        self._module, self._program = module, program_of(module)
+        self._module = module
+        self._program = program_of(module)
         words = module.memory_size // 4
-        self._stack, self._marked = np.empty(LARGEST_STACK, np.int32), np.empty(words, np.int32)
-        self._sightings, self._notes = allocate(Sighting, capacity), allocate(_Note, words)
+        self._stack = np.empty(LARGEST_STACK, np.int32)
+        self._marked = np.empty(words, np.int32)
+        self._sightings = allocate(Sighting, capacity)
+        self._notes = allocate(_Note, words)
         self._watch = allocate(_Watch, 1)
         for name in ("program", "stack", "sightings", "notes", "marked"):
             self._watch[name] = getattr(self, f"_{name}").ctypes.data
-        self._watch["entry"], self._watch["capacity"], self._watch["steps"] = pmove, capacity, steps
+        self._watch["entry"] = pmove
+        self._watch["capacity"] = capacity
+        self._watch["steps"] = steps
 
     def prepare(self, entry: int) -> tuple[int, int]:
         return run.address, self._watch.ctypes.data
@@ -114,7 +122,8 @@ def _touch(machine: Machine, watch: _Watch, address: int, size: int, writing: bo
     start = address & machine.mask
     end = min(start + size, machine.mask + 1)
     for at in range(start, end, 4):
-        note, whole = watch.notes[at >> 2], at + 4 <= end
+        note = watch.notes[at >> 2]
+        whole = at + 4 <= end
         if not note.marks:
             watch.marked[watch.marked_count] = at >> 2
             watch.marked_count += 1
@@ -154,7 +163,9 @@ def _touch_for_host(machine: Machine, thread: Thread, watch: _Watch, number: int
 @inline
 def _look_inside(machine: Machine, thread: Thread, watch: _Watch) -> None:
     here = thread.code[thread.at]
-    op, top, under = here.op, thread.stack[thread.top], thread.stack[max(thread.top - 1, 0)]
+    op = here.op
+    top = thread.stack[thread.top]
+    under = thread.stack[max(thread.top - 1, 0)]
     if Op.LOAD1 <= op <= Op.LOAD4:
         _touch(machine, watch, top, width(op), False)
     elif Op.STORE1 <= op <= Op.STORE4:
@@ -191,13 +202,16 @@ def _take_state(machine: Machine, address: int, state: PlayerState) -> None:
 @kernel
 def _enter(machine: Machine, thread: Thread, watch: _Watch) -> None:
     seen = watch.sightings[min(watch.count, watch.capacity - 1)]
-    seen.frame_at, seen.state_offset, seen.state_at = _argument(machine, thread, 0) & machine.mask, -1, -1
+    seen.frame_at = _argument(machine, thread, 0) & machine.mask
+    seen.state_offset = -1
+    seen.state_at = -1
     seen.cleared = watch.notes[seen.frame_at >> 2].cleared
     _take(machine, seen.frame_at, seen.frame_in, FRAME_WORDS)
     for index in range(FRAME_WORDS):
         distance = seen.frame_in[index] - watch.states_at
         if 0 <= distance < MAX_CLIENTS * watch.stride and distance % watch.stride == 0:
-            seen.state_offset, seen.state_at = 4 * index, seen.frame_in[index]
+            seen.state_offset = 4 * index
+            seen.state_at = seen.frame_in[index]
             break
     _take_state(machine, seen.state_at, seen.state_in)
 
@@ -212,12 +226,16 @@ def _leave(machine: Machine, watch: _Watch) -> None:
 
 @entry("the watcher of games")
 def run(machine: Machine, program: int, entry: int) -> int:
-    watch, thread = view(_Watch, program), local(Thread)
+    watch = view(_Watch, program)
+    thread = local(Thread)
     begin(machine, watch.program, thread, entry, watch.stack)
-    thread.room, watch.memory = LARGEST_STACK, machine.memory
+    thread.room = LARGEST_STACK
+    watch.memory = machine.memory
     machine.steps = min(machine.steps, watch.steps)
     watch.steps -= machine.steps
-    status, caller = RUNNING, -1  # inside Pmove, `caller` is the stack pointer that it will return with
+    # inside Pmove, `caller` is the stack pointer that it will return with
+    status = RUNNING
+    caller = -1
     while status == RUNNING:
         op = thread.code[thread.at].op
         if caller >= 0:

@@ -84,7 +84,8 @@ def _patch(memory: Ptr[UInt8], patches: Ptr[Patch], first: int, end: int) -> Non
 def _play_frame(
     machine: Machine, call: Call, command: Command, settings: Ptr[int], patches: Ptr[Patch]
 ) -> bool:
-    memory, frame = machine.memory, machine.memory + call.frame_at
+    memory = machine.memory
+    frame = machine.memory + call.frame_at
     for offset in range(call.size):
         frame[offset] = 0
     _patch(memory, patches, 0, call.frame_patches)
@@ -93,7 +94,8 @@ def _play_frame(
         _word(frame, call.settings[index]).value = settings[index]
     for index in range(call.steady_count):
         _word(memory, call.steady_at[index]).value = call.steady[index]
-    _word(memory, machine.mask + 1 - 4 * MAX_ARGUMENTS).value, machine.steps = call.frame_at, call.steps
+    _word(memory, machine.mask + 1 - 4 * MAX_ARGUMENTS).value = call.frame_at
+    machine.steps = call.steps
     call_address(call.run, machine, call.program, call.entry)
     index = 0
     while index < call.steady_count and _word(memory, call.steady_at[index]).value == call.steady[index]:
@@ -130,7 +132,8 @@ def move_all(
 ) -> int:
     """As Quake 3's `move_all`. A player that cannot be played leaves any fault in the thread's machine."""
     host = seats[thread].host
-    machine, host.tracer = host.machine, tracer
+    machine = host.machine
+    host.tracer = tracer
     ps = view(PlayerState, machine.memory + call.state_at)
     for turn in my_turns(local(Share), tickets, 1 if ordered else threads, thread, end - begin, frames):
         player = order[begin + turn] if ordered else begin + turn

@@ -16,7 +16,9 @@ from verimove.movement.records import Details
 from verimove.qvm import STACK_BYTES, Module, fresh_memory
 
 Cvars = Mapping[str, float | str]
-CVAR_VALUES, CVAR = 8, struct.Struct("<fi")  # a vmCvar_t's value as a float and as an integer
+# a vmCvar_t's value as a float and as an integer
+CVAR_VALUES = 8
+CVAR = struct.Struct("<fi")
 _CLEARANCE = 8192
 _WORD = struct.Struct("<I")
 _ALL = 0xFFFFFFFF
@@ -77,7 +79,8 @@ def patches_of(
             raise BadInput(
                 f"{module.source}: the profile's word {max(addresses)} is outside the module's data"
             )
-    frame_at, state_at = int(call["frame_at"][0]), int(call["state_at"][0])
+    frame_at = int(call["frame_at"][0])
+    state_at = int(call["state_at"][0])
     image = image_of(module, profile, cvars)
     usual = {
         address: _WORD.unpack_from(image.data, address)[0] for each in choices for address in each.memory
@@ -109,7 +112,8 @@ def lay_out(module: Module, profile: profiles.Profile) -> tuple[Array, dict[int,
 
     The pmove_t and the state go in the room that a module reserves for its stack, well below the stack's top.
     """
-    call, frame = allocate(batch.Call, 1), profile.frame
+    call = allocate(batch.Call, 1)
+    frame = profile.frame
     frame_at = (data_end(module) + _CLEARANCE) & -64
     state_at = frame_at + profiles.MAX_FRAME_BYTES
     pointers = {frame.state: state_at, frame.trace: ~TRACE, frame.contents: ~POINT_CONTENTS}
@@ -118,8 +122,12 @@ def lay_out(module: Module, profile: profiles.Profile) -> tuple[Array, dict[int,
         if profile.frame_pointer + 4 > data_end(module):
             raise BadInput(f"{module.source}: the profile's frame_pointer is outside the module's data")
         steady[profile.frame_pointer] = frame_at
-    call["entry"], call["size"], call["command"] = profile.entry, frame.size, frame.command
-    call["frame_at"], call["state_at"], call["pitch_offset"] = frame_at, state_at, profile.pitch_offset
+    call["entry"] = profile.entry
+    call["size"] = frame.size
+    call["command"] = frame.command
+    call["frame_at"] = frame_at
+    call["state_at"] = state_at
+    call["pitch_offset"] = profile.pitch_offset
     call["steady_count"] = len(steady)
     call["steady_at"][0, : len(steady)] = list(steady)
     call["steady"][0, : len(steady)] = list(steady.values())
@@ -127,7 +135,8 @@ def lay_out(module: Module, profile: profiles.Profile) -> tuple[Array, dict[int,
     call["settings"][0, : len(profile.settings)] = [setting.offset for setting in profile.settings.values()]
     offsets = []
     for name in Details.dtype.names or ():
-        start, words = getattr(frame, name), range(0, Details.dtype[name].itemsize, 4)
+        start = getattr(frame, name)
+        words = range(0, Details.dtype[name].itemsize, 4)
         offsets += [-1 if start is None else start + word for word in words]
     call["details"] = offsets
     return call, steady

@@ -9,8 +9,10 @@ from verimove.qvm import COS, SIN, serve
 
 @apart
 def _trace(host: Host, arguments: int) -> None:
-    machine, call = host.machine, queries.trace_call(host.machine, arguments)
-    start, end = queries.vector_at(machine, call.start), queries.vector_at(machine, call.end)
+    machine = host.machine
+    call = queries.trace_call(host.machine, arguments)
+    start = queries.vector_at(machine, call.start)
+    end = queries.vector_at(machine, call.end)
     queries.report_trace(machine, call, queries.trace_world(host, local(Hit), call, start, end))
 
 

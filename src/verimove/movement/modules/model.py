@@ -37,9 +37,12 @@ class ModuleModel(Model):
         physics: str | int | None = None,
         steps: int = STEPS_A_FRAME,
     ) -> None:
-        self.module, self.profile, self.engine = module, profile, engine
+        self.module = module
+        self.profile = profile
+        self.engine = engine
         self.cvars = calling.cvar_values(module, profile, cvars)
-        self.pitch_offset, self._made_with = profile.pitch_offset, (cvars, engine, physics, steps)
+        self.pitch_offset = profile.pitch_offset
+        self._made_with = (cvars, engine, physics, steps)
         defaults = {name: each.default for name, each in profile.settings.items()}
         self.physics: str | None = None
         if profile.physics:
@@ -97,7 +100,8 @@ class ModuleModel(Model):
 
     def _numbered(self, physics: Any) -> Array:
         """Names, or their places among the profile's, as int32."""
-        names, given = [name.lower() for name in self.profile.physics], np.asarray(physics)
+        names = [name.lower() for name in self.profile.physics]
+        given = np.asarray(physics)
         if given.dtype.kind in "UO":
             texts, which = np.unique(given.astype(str), return_inverse=True)
             places = [names.index(text.lower()) if text.lower() in names else len(names) for text in texts]
@@ -174,8 +178,10 @@ class ModuleModel(Model):
             pass
         seats = allocate(batch.Seat, threads)
         images = [calling.image_of(self.module, self.profile, self.cvars) for _ in range(threads)]
-        hosts, machines = seats["host"], seats["host"]["machine"]
+        hosts = seats["host"]
+        machines = seats["host"]["machine"]
         machines["memory"] = [image.ctypes.data for image in images]
         machines["mask"] = self.module.memory_size - 1
-        machines["host"], hosts["turns"] = host.system_call.address, self._turns.ctypes.data
+        machines["host"] = host.system_call.address
+        hosts["turns"] = self._turns.ctypes.data
         return seats, images

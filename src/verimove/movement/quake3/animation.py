@@ -60,7 +60,9 @@ def leap(pm: Mover) -> None:
 
 @inline
 def point_legs(pm: Mover) -> None:
-    ps, forward, right = pm.ps, pm.forwardmove, pm.rightmove
+    ps = pm.ps
+    forward = pm.forwardmove
+    right = pm.rightmove
     if forward or right:
         ps.movementDir = _LEG_DIRECTIONS[3 * ((forward >= 0) + (forward > 0)) + (right >= 0) + (right > 0)]
     else:  # legs that point sideways come to rest half turned
@@ -86,13 +88,18 @@ def footstep_event(pm: Mover) -> int:
 @inline
 def _stride(pm: Mover) -> None:
     ps = pm.ps
-    back, loud = ps.pm_flags & codes.PMF_BACKWARDS_RUN, False
+    back = ps.pm_flags & codes.PMF_BACKWARDS_RUN
+    loud = False
     if ps.pm_flags & codes.PMF_DUCKED:
-        pace, legs = f32(0.5), codes.LEGS_BACKCR if back else codes.LEGS_WALKCR
+        pace = f32(0.5)
+        legs = codes.LEGS_BACKCR if back else codes.LEGS_WALKCR
     elif pm.buttons & codes.BUTTON_WALKING:
-        pace, legs = f32(0.3), codes.LEGS_BACKWALK if back else codes.LEGS_WALK
+        pace = f32(0.3)
+        legs = codes.LEGS_BACKWALK if back else codes.LEGS_WALK
     else:
-        pace, legs, loud = f32(0.4), codes.LEGS_BACK if back else codes.LEGS_RUN, not pm.settings.no_footsteps
+        pace = f32(0.4)
+        legs = codes.LEGS_BACK if back else codes.LEGS_RUN
+        loud = not pm.settings.no_footsteps
     _continue_legs(ps, legs)
     before = ps.bobCycle
     ps.bobCycle = truncate(f32(before) + pace * f32(pm.msec)) & 255

@@ -18,20 +18,24 @@ from verimove.movement.sharing import Share, my_turns
 
 _AHEAD = 3  # players
 _USUAL_STEP_MSEC = 66
-_STATE_BYTES, _COMMAND_BYTES = PlayerState.dtype.itemsize, Command.dtype.itemsize
+_STATE_BYTES = PlayerState.dtype.itemsize
+_COMMAND_BYTES = Command.dtype.itemsize
 _BUSY_MEMORY_BYTES = 5 * CACHE_LINE  # the ground, and the list of what is near up to its first octet
 
 
 @inline
 def _is_playable(pm: Mover) -> bool:
     """For any other, the game would read outside its tables or never end the frame."""
-    ps, item = pm.ps, pm.ps.stats[codes.STAT_HOLDABLE_ITEM]
+    ps = pm.ps
+    item = pm.ps.stats[codes.STAT_HOLDABLE_ITEM]
     return 0 <= ps.weapon < AMMO_SLOTS and 0 <= item < len(ITEM_TAGS) and pm.settings.step_msec > 0
 
 
 @inline
 def _report(details: Details, pm: Mover) -> None:
-    details.waterlevel, details.watertype, details.xyspeed = pm.waterlevel, pm.watertype, pm.xyspeed
+    details.waterlevel = pm.waterlevel
+    details.watertype = pm.watertype
+    details.xyspeed = pm.xyspeed
     details.mins, details.maxs = (pm.hull.mins, pm.hull.maxs) if pm.has_box else (zero(), zero())
     details.numtouch = pm.numtouch
     for index in range(MAX_TOUCHED):
@@ -81,12 +85,17 @@ def move_all(
     `memories` has one for each player if they are `remembered`, and otherwise for each thread.
     Bit k of `varied` says that the kth setting has a value for each player.
     """
-    pm, own = local(Mover), local(PlayerState)
-    pm.tracer, pm.rules, pm.turns, settings = tracer, rules, turns, pm.settings
+    pm = local(Mover)
+    own = local(PlayerState)
+    pm.tracer = tracer
+    pm.rules = rules
+    pm.turns = turns
+    settings = pm.settings
     reshape(pm, STANDING_TOP)
     for turn in my_turns(local(Share), tickets, 1 if ordered else threads, thread, end - begin, frames):
         player = order[begin + turn] if ordered else begin + turn
-        state, script = shift(states, player * state_stride), shift(commands, player * player_stride)
+        state = shift(states, player * state_stride)
+        script = shift(commands, player * player_stride)
         if frames and player + _AHEAD < end:  # in a call of one frame, waiting for memory would take a tenth
             _fetch(shift(state, _AHEAD * state_stride), _STATE_BYTES + CACHE_LINE)
             _fetch(shift(script, _AHEAD * player_stride), 1)
@@ -97,7 +106,8 @@ def move_all(
         pm.ps = ps = results[player] if keep == FINAL else own
         copy(ps, state[0])
         pm.memory = memories[player if remembered else thread]
-        fixed, msec = pmove_fixed[player * (varied >> 1 & 1)], pmove_msec[player * (varied >> 2 & 1)]
+        fixed = pmove_fixed[player * (varied >> 1 & 1)]
+        msec = pmove_msec[player * (varied >> 2 & 1)]
         settings.tracemask = tracemask[player * (varied & 1)]
         settings.step_msec = msec if fixed else _USUAL_STEP_MSEC
         settings.no_footsteps = no_footsteps[player * (varied >> 3 & 1)]

@@ -42,16 +42,15 @@ def _turn_of(pm: Mover, angle: int) -> tuple[float, float]:
 @inline
 def _look(pm: Mover, command: Command) -> None:
     """The game does this in every step, and each time gets the same."""
-    ps, trig = pm.ps, pm.rules.trig
+    ps = pm.ps
+    trig = pm.rules.trig
     if _in_intermission(ps) or (ps.stats[codes.STAT_HEALTH] <= 0 and ps.pm_type != codes.PM_SPECTATOR):
         held = ps.viewangles
         pm.forward, pm.right, _ = view_axes(turn(held.x, trig), turn(held.y, trig), turn(held.z, trig))
         return
     pitch = wrap(command.angles[0] + ps.delta_angles[0], 16)
-    yaw, roll = (
-        wrap(command.angles[1] + ps.delta_angles[1], 16),
-        wrap(command.angles[2] + ps.delta_angles[2], 16),
-    )
+    yaw = wrap(command.angles[1] + ps.delta_angles[1], 16)
+    roll = wrap(command.angles[2] + ps.delta_angles[2], 16)
     if abs(pitch) > MAX_PITCH:
         pitch = MAX_PITCH if pitch > 0 else -MAX_PITCH
         ps.delta_angles[0] = pitch - command.angles[0]
@@ -61,7 +60,8 @@ def _look(pm: Mover, command: Command) -> None:
 
 @inline
 def _read_keys(pm: Mover) -> None:
-    ps, flags = pm.ps, pm.ps.pm_flags
+    ps = pm.ps
+    flags = pm.ps.pm_flags
     if max(abs(pm.forwardmove), abs(pm.rightmove)) > _WALKING_PACE:
         pm.buttons &= ~codes.BUTTON_WALKING
     ps.eFlags &= ~(codes.EF_TALK | codes.EF_FIRING)
@@ -71,7 +71,10 @@ def _read_keys(pm: Mover) -> None:
         flags &= ~codes.PMF_RESPAWNED
     if pm.buttons & codes.BUTTON_TALK:
         ps.eFlags |= codes.EF_TALK
-        pm.buttons, pm.forwardmove, pm.rightmove, pm.upmove = codes.BUTTON_TALK, 0, 0, 0
+        pm.buttons = codes.BUTTON_TALK
+        pm.forwardmove = 0
+        pm.rightmove = 0
+        pm.upmove = 0
     if pm.upmove < JUMP_KEY:
         flags &= ~codes.PMF_JUMP_HELD
     if pm.forwardmove < 0:
@@ -101,7 +104,8 @@ def _count_down(ps: PlayerState, msec: int) -> None:
 
 @inline
 def _move(pm: Mover, way: int) -> None:
-    start, velocity = pm.origin, pm.velocity
+    start = pm.origin
+    velocity = pm.velocity
     if way != STAY and slide_along(pm, way >= FALL) and way >= STEP:
         step_up(pm, start, velocity, way >= FALL)
     if way == VAULT:  # a water jump has gravity twice, and ends at its top
@@ -114,7 +118,8 @@ def _move(pm: Mover, way: int) -> None:
 def _play(pm: Mover) -> None:
     """A step of a player who is in the world, alive or dead."""
     ps = pm.ps
-    pm.start_height, pm.start_climb = pm.origin.z, pm.velocity.z
+    pm.start_height = pm.origin.z
+    pm.start_climb = pm.velocity.z
     find_water_level(pm)
     first_level = pm.waterlevel
     choose_box(pm)
@@ -136,7 +141,8 @@ def _play(pm: Mover) -> None:
 @inline
 def _step(pm: Mover) -> None:
     ps = pm.ps
-    pm.numtouch, pm.seconds = 0, f32(pm.msec) * f32(0.001)
+    pm.numtouch = 0
+    pm.seconds = f32(pm.msec) * f32(0.001)
     _read_keys(pm)
     if ps.pm_type == codes.PM_SPECTATOR:
         pm.on_plane = pm.walking = False
@@ -154,23 +160,36 @@ def _step(pm: Mover) -> None:
 @inline
 def play_frame(pm: Mover, command: Command) -> None:
     """What a step changes in the command carries into the frame's later steps."""
-    ps, settings, end = pm.ps, pm.settings, command.server_time
-    pm.waterlevel, pm.watertype, pm.numtouch, pm.xyspeed, pm.has_box = 0, 0, 0, f32(0), False
+    ps = pm.ps
+    settings = pm.settings
+    end = command.server_time
+    pm.waterlevel = 0
+    pm.watertype = 0
+    pm.numtouch = 0
+    pm.xyspeed = f32(0)
+    pm.has_box = False
     if end < ps.commandTime:
         return
     left = MAX_FRAME_MSEC if end > wrap(ps.commandTime + MAX_FRAME_MSEC, 32) else end - ps.commandTime
-    ps.commandTime, ps.pmove_framecount = end, (ps.pmove_framecount + 1) & 63
+    ps.commandTime = end
+    ps.pmove_framecount = (ps.pmove_framecount + 1) & 63
     if left == 0:
         return
-    pm.buttons, pm.weapon = command.buttons, command.weapon
-    pm.forwardmove, pm.rightmove, pm.upmove = command.forwardmove, command.rightmove, command.upmove
+    pm.buttons = command.buttons
+    pm.weapon = command.weapon
+    pm.forwardmove = command.forwardmove
+    pm.rightmove = command.rightmove
+    pm.upmove = command.upmove
     pm.mask = settings.tracemask if ps.stats[codes.STAT_HEALTH] > 0 else settings.tracemask & ~CONTENTS_BODY
-    pm.origin, pm.velocity = ps.origin, ps.velocity
+    pm.origin = ps.origin
+    pm.velocity = ps.velocity
     _look(pm, command)
     while left:
         msec = min(left, settings.step_msec)
-        pm.msec, left = min(msec, _MAX_STEP_MSEC), left - msec
+        pm.msec = min(msec, _MAX_STEP_MSEC)
+        left = left - msec
         _step(pm)
         if ps.pm_flags & codes.PMF_JUMP_HELD:
             pm.upmove = 20
-    ps.origin, ps.velocity = pm.origin, pm.velocity
+    ps.origin = pm.origin
+    ps.velocity = pm.velocity

@@ -72,13 +72,14 @@ class Quake3(Model):
 
     def _newborn(self) -> Array:
         state = np.zeros((), PLAYER_STATE)
-        state["pm_flags"], state["pm_time"] = codes.PMF_RESPAWNED | codes.PMF_TIME_KNOCKBACK, 100
-        state["gravity"], state["speed"], state["viewheight"] = 800, 320, STANDING_EYES
-        state["groundEntityNum"], state["legsAnim"], state["torsoAnim"] = (
-            ENTITY_NONE,
-            codes.LEGS_IDLE,
-            codes.TORSO_STAND,
-        )
+        state["pm_flags"] = codes.PMF_RESPAWNED | codes.PMF_TIME_KNOCKBACK
+        state["pm_time"] = 100
+        state["gravity"] = 800
+        state["speed"] = 320
+        state["viewheight"] = STANDING_EYES
+        state["groundEntityNum"] = ENTITY_NONE
+        state["legsAnim"] = codes.LEGS_IDLE
+        state["torsoAnim"] = codes.TORSO_STAND
         state["stats"][[codes.STAT_HEALTH, codes.STAT_MAX_HEALTH]] = 125, 100
         state["stats"][codes.STAT_WEAPONS] = 1 << codes.WP_GAUNTLET | 1 << codes.WP_MACHINEGUN
         state["ammo"][[codes.WP_GAUNTLET, codes.WP_MACHINEGUN, codes.WP_GRAPPLING_HOOK]] = -1, 100, -1

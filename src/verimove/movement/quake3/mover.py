@@ -122,5 +122,6 @@ def touch(pm: Mover, entity: int) -> None:
 
 @inline
 def add_event(ps: PlayerState, event: int) -> None:
-    ps.events[ps.eventSequence & 1], ps.eventParms[ps.eventSequence & 1] = event, 0
+    ps.events[ps.eventSequence & 1] = event
+    ps.eventParms[ps.eventSequence & 1] = 0
     ps.eventSequence += 1

@@ -12,7 +12,8 @@ from verimove.maps.collision import Hit
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.mover import Mover, add_event, touch, trace
 
-_MAX_BUMPS, _MAX_PLANES = 4, 5
+_MAX_BUMPS = 4
+_MAX_PLANES = 5
 _CLEAR = f32(0.1)  # a velocity with this much along a normal leaves that plane alone
 _SAME_PLANE = f32(0.99)
 _STEPPABLE = f32(0.7)
@@ -63,35 +64,43 @@ def _deflect(pm: Mover, slide: _Slide, normal: Vec) -> bool:
             pm.velocity = normal + pm.velocity  # the same plane again: nudge away from it
             return True
     _add_plane(slide, normal)
-    first, overclip = _next_entered(slide, pm.velocity, 0, -1, -1), pm.rules.overclip
+    first = _next_entered(slide, pm.velocity, 0, -1, -1)
+    overclip = pm.rules.overclip
     if first < 0:
         return True
     wall = slide.planes[first]
-    velocity, final = clip(pm.velocity, wall, overclip), clip(slide.final, wall, overclip)
+    velocity = clip(pm.velocity, wall, overclip)
+    final = clip(slide.final, wall, overclip)
     second = _next_entered(slide, velocity, 0, first, -1)
     while second >= 0:
         other = slide.planes[second]
-        velocity, final = clip(velocity, other, overclip), clip(final, other, overclip)
+        velocity = clip(velocity, other, overclip)
+        final = clip(final, other, overclip)
         if not at_least(dot(velocity, wall), f32(0)):
             crease, _ = normalize(cross(wall, other))
-            velocity, final = crease * dot(crease, pm.velocity), crease * dot(crease, slide.final)
+            velocity = crease * dot(crease, pm.velocity)
+            final = crease * dot(crease, slide.final)
             if _next_entered(slide, velocity, 0, first, second) >= 0:
                 return False
         second = _next_entered(slide, velocity, second + 1, first, -1)
-    pm.velocity, slide.final = velocity, final
+    pm.velocity = velocity
+    slide.final = final
     return True
 
 
 @kernel
 def slide_along(pm: Mover, gravity: bool) -> bool:
     """Move for one step's time. True if anything was in the way."""
-    slide, hit, ground = local(_Slide), local(Hit), pm.memory.ground.normal
+    slide = local(_Slide)
+    hit = local(Hit)
+    ground = pm.memory.ground.normal
     slide.final = unclipped = fall(pm, pm.velocity) if gravity else pm.velocity
     if gravity:
         pm.velocity = with_z(pm.velocity, (pm.velocity.z + unclipped.z) * f32(0.5))
         if pm.on_plane:
             pm.velocity = clip(pm.velocity, ground, pm.rules.overclip)
-    left, bumps = pm.seconds, 0
+    left = pm.seconds
+    bumps = 0
     while bumps < _MAX_BUMPS:
         trace(pm, hit, pm.origin, pm.origin + pm.velocity * left)
         if hit.allsolid:
@@ -122,7 +131,8 @@ def slide_along(pm: Mover, gravity: bool) -> bool:
 @kernel
 def step_up(pm: Mover, start: Vec, velocity: Vec, gravity: bool) -> None:
     """Try a blocked move again from one step higher, and come back down."""
-    hit, height = local(Hit), pm.rules.step_size
+    hit = local(Hit)
+    height = pm.rules.step_size
     if more(pm.velocity.z, f32(0)):  # while rising, only from just above level ground
         trace(pm, hit, start, with_z(start, start.z - height))
         if hit.fraction == f32(1) or less(hit.normal.z, _STEPPABLE):
@@ -130,7 +140,8 @@ def step_up(pm: Mover, start: Vec, velocity: Vec, gravity: bool) -> None:
     if trace(pm, hit, start, with_z(start, start.z + height)).allsolid:
         return
     height = hit.endpos.z - start.z
-    pm.origin, pm.velocity = hit.endpos, velocity
+    pm.origin = hit.endpos
+    pm.velocity = velocity
     slide_along(pm, gravity)
     if not trace(pm, hit, pm.origin, with_z(pm.origin, pm.origin.z - height)).allsolid:
         pm.origin = hit.endpos

@@ -20,11 +20,18 @@ from verimove.movement.quake3.mover import (
     trace,
 )
 
-HALF_WIDTH, SOLES = f32(15), -24
-STANDING_TOP, CROUCHING_TOP, DEAD_TOP, BUBBLE_RADIUS = f32(32), f32(16), f32(-8), f32(42)
-STANDING_EYES, CROUCHING_EYES, DEAD_EYES = 26, 12, -16
+HALF_WIDTH = f32(15)
+SOLES = -24
+STANDING_TOP = f32(32)
+CROUCHING_TOP = f32(16)
+DEAD_TOP = f32(-8)
+BUBBLE_RADIUS = f32(42)
+STANDING_EYES = 26
+CROUCHING_EYES = 12
+DEAD_EYES = -16
 _LONG_DROP = f32(64)
-_LANDING_ANIMATION_MSEC, _HARD_LANDING_MSEC = 130, 250
+_LANDING_ANIMATION_MSEC = 130
+_HARD_LANDING_MSEC = 250
 
 
 @kernel
@@ -45,7 +52,8 @@ def _set_top(pm: Mover, top: float) -> None:
 
 @inline
 def choose_box(pm: Mover) -> None:
-    ps, pm.has_box = pm.ps, True
+    ps = pm.ps
+    pm.has_box = True
     if ps.powerups[codes.PW_INVULNERABILITY]:
         _set_top(pm, BUBBLE_RADIUS if ps.pm_flags & codes.PMF_INVULEXPAND else CROUCHING_TOP)
         ps.pm_flags |= codes.PMF_DUCKED
@@ -78,7 +86,8 @@ def find_water_level(pm: Mover) -> None:
     kinds = contents(pm, feet, FEET)
     if kinds & MASK_WATER:
         eyes = wrap(pm.ps.viewheight - SOLES, 32)
-        pm.waterlevel, pm.watertype = 1, kinds
+        pm.waterlevel = 1
+        pm.watertype = kinds
         if contents(pm, with_z(feet, soles + f32((eyes + (eyes < 0)) >> 1)), WAIST) & MASK_WATER:
             pm.waterlevel = 3 if contents(pm, with_z(feet, soles + f32(eyes)), EYES) & MASK_WATER else 2
 
@@ -96,17 +105,21 @@ def _is_wedged(pm: Mover) -> bool:
 @inline
 def _look_down(pm: Mover) -> None:
     """A step starts where the last one ended, so half of these are already known."""
-    memory, question = pm.memory, with_lane(pm.origin, 3, pm.hull.maxs.z)
+    memory = pm.memory
+    question = with_lane(pm.origin, 3, pm.hull.maxs.z)
     if not (all_lanes(same_bits(question, memory.ground_asked)) and pm.mask == memory.ground_mask):
         trace(pm, memory.ground, pm.origin, with_z(pm.origin, pm.origin.z - GROUND_REACH))
         memory.wedged = memory.ground.allsolid and _is_wedged(pm)
-        memory.ground_asked, memory.ground_mask = question, pm.mask
+        memory.ground_asked = question
+        memory.ground_mask = pm.mask
 
 
 @inline
 def _impact(pm: Mover) -> float:
     """How hard a landing is, from the speed at the moment of contact."""
-    fallen, speed, pull = pm.origin.z - pm.start_height, pm.start_climb, f32(wrap(-pm.ps.gravity, 32))
+    fallen = pm.origin.z - pm.start_height
+    speed = pm.start_climb
+    pull = f32(wrap(-pm.ps.gravity, 32))
     half = pull / f32(2)
     discriminant = speed * speed - f32(4) * half * -fallen
     speed += (-speed - sqrt(discriminant)) / (f32(2) * half) * pull  # NaN if there is no such moment
@@ -118,7 +131,8 @@ def _impact(pm: Mover) -> float:
 
 @kernel
 def _land(pm: Mover) -> None:
-    ps, impact = pm.ps, _impact(pm)
+    ps = pm.ps
+    impact = _impact(pm)
     force_legs(ps, codes.LEGS_LANDB if ps.pm_flags & codes.PMF_BACKWARDS_JUMP else codes.LEGS_LAND)
     ps.legsTimer = _LANDING_ANIMATION_MSEC
     if less(pm.start_climb, f32(-200)):
@@ -145,8 +159,10 @@ def _has_long_drop(pm: Mover) -> bool:
 @inline
 def find_ground(pm: Mover) -> None:
     _look_down(pm)
-    ps, ground = pm.ps, pm.memory.ground
-    airborne, ps.groundEntityNum = ps.groundEntityNum == ENTITY_NONE, ENTITY_NONE
+    ps = pm.ps
+    ground = pm.memory.ground
+    airborne = ps.groundEntityNum == ENTITY_NONE
+    ps.groundEntityNum = ENTITY_NONE
     pm.on_plane = pm.walking = False
     if pm.memory.wedged:
         return
@@ -160,7 +176,8 @@ def find_ground(pm: Mover) -> None:
     pm.on_plane = True
     if less(ground.normal.z, pm.rules.min_walk_normal):
         return
-    pm.walking, ps.groundEntityNum = True, ground.entity
+    pm.walking = True
+    ps.groundEntityNum = ground.entity
     if ps.pm_flags & codes.PMF_TIME_WATERJUMP:
         ps.pm_flags &= ~(codes.PMF_TIME_WATERJUMP | codes.PMF_TIME_LAND)
         ps.pm_time = 0

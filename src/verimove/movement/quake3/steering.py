@@ -23,7 +23,9 @@ _VAULT_MSEC = 2000
 @inline
 def _key_scale(pm: Mover) -> float:
     """Makes the speed the same along a diagonal as along one key."""
-    forward, right, up = pm.forwardmove, pm.rightmove, pm.upmove
+    forward = pm.forwardmove
+    right = pm.rightmove
+    up = pm.upmove
     largest = max(abs(forward), abs(right), abs(up))
     if largest == 0:
         return f32(0)
@@ -49,7 +51,9 @@ def _slow(pm: Mover, speed: float, loss: float) -> None:
 
 @inline
 def _apply_friction(pm: Mover) -> None:
-    speed, rules, loss = length(with_z(pm.velocity, f32(0)) if pm.walking else pm.velocity), pm.rules, f32(0)
+    speed = length(with_z(pm.velocity, f32(0)) if pm.walking else pm.velocity)
+    rules = pm.rules
+    loss = f32(0)
     if less(speed, f32(1)):
         pm.velocity = with_z(zero(), pm.velocity.z)
         return
@@ -99,7 +103,9 @@ def _follow_ground(pm: Mover) -> None:
 
 @inline
 def _walk(pm: Mover) -> int:
-    rules, normal, top_speed = pm.rules, pm.memory.ground.normal, f32(pm.ps.speed)
+    rules = pm.rules
+    normal = pm.memory.ground.normal
+    top_speed = f32(pm.ps.speed)
     _apply_friction(pm)
     point_legs(pm)
     forward, _ = normalize(clip(with_z(pm.forward, f32(0)), normal, rules.overclip))
@@ -123,7 +129,8 @@ def _walk(pm: Mover) -> int:
 def _drift(pm: Mover) -> int:
     _apply_friction(pm)
     point_legs(pm)
-    forward, right = normalize(with_z(pm.forward, f32(0)))[0], normalize(with_z(pm.right, f32(0)))[0]
+    forward = normalize(with_z(pm.forward, f32(0)))[0]
+    right = normalize(with_z(pm.right, f32(0)))[0]
     direction, speed = normalize(with_z(_keys_along(pm, forward, right), f32(0)))
     _accelerate(pm, direction, speed * _key_scale(pm), pm.rules.air_accelerate)
     if pm.on_plane:

@@ -16,7 +16,9 @@ ITEM_TAGS = (
 )
 _MEDKIT = 2
 _RELOAD_MSEC = (400, 400, 100, 1000, 800, 800, 50, 1500, 100, 200) + (400,) * 6  # by weapon
-_DROP_MSEC, _RAISE_MSEC, _EMPTY_MSEC = 200, 250, 500
+_DROP_MSEC = 200
+_RAISE_MSEC = 250
+_EMPTY_MSEC = 500
 
 
 @inline
@@ -70,7 +72,8 @@ def _when_ready(pm: Mover) -> None:
     elif pm.buttons & codes.BUTTON_ATTACK and (ps.weapon != codes.WP_GAUNTLET or pm.settings.gauntlet_hit):
         _fire(ps)
     else:
-        ps.weaponTime, ps.weaponstate = 0, codes.WEAPON_READY
+        ps.weaponTime = 0
+        ps.weaponstate = codes.WEAPON_READY
 
 
 @inline

@@ -23,8 +23,11 @@ _AXIAL_SIDES = 6
 def sweep_brush(world: World, sweep: Sweep, brush: Brush) -> None:
     if brush.side_count == 0:
         return
-    sides, result = world.sides + brush.first_side, sweep.result
-    enter, leave, struck = f32(-1), f32(1), sides[0]
+    sides = world.sides + brush.first_side
+    result = sweep.result
+    enter = f32(-1)
+    leave = f32(1)
+    struck = sides[0]
     starts_outside = ends_outside = False
     for k in range(brush.side_count):
         plane = sides[k].plane
@@ -42,7 +45,8 @@ def sweep_brush(world: World, sweep: Sweep, brush: Brush) -> None:
             stick_in(result, brush.contents)
     elif 0 <= enter < leave and enter < result.fraction:
         stop_at(result, enter, struck.plane.normal, struck.plane.dist)
-        result.surface_flags, result.contents = struck.surface_flags, brush.contents
+        result.surface_flags = struck.surface_flags
+        result.contents = brush.contents
 
 
 @kernel

@@ -127,12 +127,14 @@ def _patches(lumps: dict[str, Array], surfaces: Array) -> tuple[Array, Array, Ar
     facets: list[Any] = []
     borders: list[Any] = []
     for surface in surfaces:
-        width, height = surface["width"], surface["height"]
+        width = surface["width"]
+        height = surface["height"]
         controls = lumps["vertices"]["position"][surface["first_vertex"] :][: width * height]
         with np.errstate(all="ignore"):
             grid = flatten(controls.reshape(height, width, 3))
             pieces = facets_of(grid)
-        points, shader = grid.points.reshape(-1, 3), lumps["shaders"][surface["shader"]]
+        points = grid.points.reshape(-1, 3)
+        shader = lumps["shaders"][surface["shader"]]
         bounds = np.fmin.reduce(points, initial=_FAR) - 1, np.fmax.reduce(points, initial=-_FAR) + 1
         patches.append((bounds, shader["contents"], shader["surface_flags"], len(facets), len(pieces)))
         for face, edges in pieces:

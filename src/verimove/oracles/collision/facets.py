@@ -62,7 +62,8 @@ class _Planes:
         return self.through(a, b, foot + self.rows[surface, :3] * _FENCE_HEIGHT)
 
     def bevel(self, plane: Array) -> Edge:
-        same, opposite = _alike(self.rows, plane), _alike(self.rows, -plane)
+        same = _alike(self.rows, plane)
+        opposite = _alike(self.rows, -plane)
         if not (same | opposite).any():
             self._add(plane)
             return Edge(plane, False)
@@ -134,10 +135,12 @@ def _pieces(
 
 def _fenced(planes: _Planes, face: Array, borders: Array, corners: Array) -> list[Edge]:
     """All of a facet's borders, or none if those given do not enclose a sensible polygon."""
-    edges, outline = [], huge_square(face)
+    edges = []
+    outline = huge_square(face)
     for plane in borders:
         heights = height(corners, plane)
-        in_front, behind = (heights > NEAR).any(), (heights < -NEAR).any()
+        in_front = (heights > NEAR).any()
+        behind = (heights < -NEAR).any()
         edges.append(Edge(plane, bool(in_front and not behind)))
         # Subtracting from zero, as the engine does here, never gives -0.
         inside = plane if edges[-1].inward else np.append(0 - plane[:3], -plane[3])

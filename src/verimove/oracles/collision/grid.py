@@ -33,7 +33,8 @@ def _refine(lines: Array) -> tuple[Array, bool]:
 
 def _chord_ends(start: Array, control: Array, end: Array) -> list[Array]:
     """Halve a bundle of quadratic curves until all are flat enough, and list where the pieces end."""
-    before, after = (start + control) / 2, (control + end) / 2
+    before = (start + control) / 2
+    after = (control + end) / 2
     middle = (before + after) / 2
     bulge = middle - (start + end) / 2
     if not (np.sqrt(dot(bulge, bulge)) >= _FLAT_ENOUGH).any():

@@ -31,7 +31,8 @@ def sweep_patch(world: World, sweep: Sweep, patch: Patch) -> None:
         else:
             _sweep_facet(world, sweep, world.facets[k])
     if result.fraction < so_far:
-        result.surface_flags, result.contents = patch.surface_flags, patch.contents
+        result.surface_flags = patch.surface_flags
+        result.contents = patch.contents
 
 
 @kernel
@@ -53,7 +54,8 @@ def _border_pushed_out(sweep: Sweep, border: Border) -> float:
 
 @inline
 def _sweep_facet(world: World, sweep: Sweep, facet: Facet) -> None:
-    normal, dist = facet.surface.normal, pushed_out(sweep, facet.surface)
+    normal = facet.surface.normal
+    dist = pushed_out(sweep, facet.surface)
     before, after = heights(sweep, normal, dist)
     if stays_clear(before, after):
         return
@@ -67,7 +69,9 @@ def _sweep_facet(world: World, sweep: Sweep, facet: Facet) -> None:
             return
         enter, leave, enters_here = narrow(enter, leave, before, after)
         if enters_here:
-            normal, dist, from_behind = border.outward.normal, border_dist, k == facet.border_count - 1
+            normal = border.outward.normal
+            dist = border_dist
+            from_behind = k == facet.border_count - 1
     if not from_behind and 0 <= enter < leave and enter < sweep.result.fraction:
         stop_at(sweep.result, enter, normal, dist)  # the pushed-out distance, where a brush gives its own
 
@@ -86,8 +90,10 @@ def _overlaps_facet(world: World, sweep: Sweep, facet: Facet) -> bool:
 @inline
 def _ray_heights(sweep: Sweep, plane: Plane) -> tuple[float, float]:
     # Only the low corner of a "point" is known to be zero: rounding can leave the high one off it.
-    corner, path = lowest_corner(sweep.box, plane.normal), sweep.path
-    before, after = dot(path.start, plane.normal), dot(path.end, plane.normal)
+    corner = lowest_corner(sweep.box, plane.normal)
+    path = sweep.path
+    before = dot(path.start, plane.normal)
+    after = dot(path.end, plane.normal)
     return before - plane.dist + corner, after - plane.dist + corner
 
 

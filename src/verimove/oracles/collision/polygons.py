@@ -19,7 +19,8 @@ def dot(a: Array, b: Array) -> Array:
 
 
 def cross(a: Array, b: Array) -> Array:
-    following, last = [1, 2, 0], [2, 0, 1]
+    following = [1, 2, 0]
+    last = [2, 0, 1]
     product: Array = a.take(following, -1) * b.take(last, -1) - a.take(last, -1) * b.take(following, -1)
     return product
 
@@ -41,13 +42,16 @@ def huge_square(plane: Array) -> Array:
     normal = plane[:3]
     up = np.array([1, 0, 0] if abs(normal).argmax() == 2 else [0, 0, 1], np.float32)
     up, _ = normalise(up + normal * -dot(up, normal))
-    centre, right, up = normal * plane[3], cross(up, normal) * MAP_LIMIT, up * MAP_LIMIT
+    centre = normal * plane[3]
+    right = cross(up, normal) * MAP_LIMIT
+    up = up * MAP_LIMIT
     return np.array([centre - right + up, centre + right + up, centre + right - up, centre - right - up])
 
 
 def part_in_front(polygon: Array, plane: Array) -> Array:
     heights = height(polygon, plane)
-    front, behind = (heights > _NEAR_IN_A_CUT).tolist(), (heights < -_NEAR_IN_A_CUT).tolist()
+    front = (heights > _NEAR_IN_A_CUT).tolist()
+    behind = (heights < -_NEAR_IN_A_CUT).tolist()
     if not any(front):
         return polygon[:0]
     kept = []

@@ -60,7 +60,8 @@ def dot(a: Ptr[float], b: Ptr[float]) -> float:
 
 @kernel
 def set_box(sweep: Sweep, start: Ptr[float], end: Ptr[float], mins: Ptr[float], maxs: Ptr[float]) -> None:
-    path, box = sweep.path, sweep.box
+    path = sweep.path
+    box = sweep.box
     for k in range(3):
         centre = (mins[k] + maxs[k]) * f32(0.5)
         box.low[k], box.high[k] = mins[k] - centre, maxs[k] - centre
@@ -72,7 +73,9 @@ def set_box(sweep: Sweep, start: Ptr[float], end: Ptr[float], mins: Ptr[float], 
 
 @kernel
 def round_to_capsule(sweep: Sweep) -> None:
-    path, half, spine = sweep.path, sweep.box.high, sweep.spine
+    path = sweep.path
+    half = sweep.box.high
+    spine = sweep.spine
     sweep.radius = half[2] if half[0] > half[2] else half[0]
     spine[0], spine[1], spine[2] = f32(0), f32(0), half[2] - sweep.radius
     for k in range(3):
@@ -85,7 +88,8 @@ def round_to_capsule(sweep: Sweep) -> None:
 
 @inline
 def _span(path: Segment, axis: int) -> tuple[float, float]:
-    start, end = path.start[axis], path.end[axis]
+    start = path.start[axis]
+    end = path.end[axis]
     return (start, end) if start < end else (end, start)
 
 
@@ -148,11 +152,14 @@ def narrow(enter: float, leave: float, before: float, after: float) -> tuple[flo
 
 @inline
 def stop_at(result: Result, fraction: float, normal: Ptr[float], dist: float) -> None:
-    result.fraction, result.normal, result.dist = fraction, normal, dist
+    result.fraction = fraction
+    result.normal = normal
+    result.dist = dist
 
 
 @inline
 def stick_in(result: Result, contents: int) -> None:
     """The plane and the surface flags of an earlier hit stay, as they do in the engine."""
     result.startsolid = result.allsolid = 1
-    result.fraction, result.contents = f32(0), contents
+    result.fraction = f32(0)
+    result.contents = contents

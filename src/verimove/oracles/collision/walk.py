@@ -41,7 +41,8 @@ def _height(node: Node, point: Ptr[float]) -> float:
 
 @inline
 def _first_meeting(met: Ptr[int], item: int, query: int) -> bool:
-    last, met[item] = met[item], query
+    last = met[item]
+    met[item] = query
     return last != query
 
 
@@ -77,25 +78,39 @@ def _split(node: Node, before: float, after: float, reach: float, later: Stretch
     """Divide the stretch in `later` into two that overlap, one for each side of the node's plane."""
     rate = f32(1) / (before - after)
     if before < after:
-        sooner.child, later.child = node.back, node.front
-        stop, resume = _share(f64(before - reach) + SKIN, rate), _share(f64(before + reach) + SKIN, rate)
+        sooner.child = node.back
+        later.child = node.front
+        stop = _share(f64(before - reach) + SKIN, rate)
+        resume = _share(f64(before + reach) + SKIN, rate)
     elif before > after:
-        sooner.child, later.child = node.front, node.back
-        stop, resume = _share(f64(before + reach) + SKIN, rate), _share(f64(before - reach) - SKIN, rate)
+        sooner.child = node.front
+        later.child = node.back
+        stop = _share(f64(before + reach) + SKIN, rate)
+        resume = _share(f64(before - reach) - SKIN, rate)
     else:
-        sooner.child, later.child = node.front, node.back
-        stop, resume = f32(1), f32(0)
-    since, duration = later.since, later.until - later.since
-    sooner.since, sooner.until, later.since = since, since + duration * stop, since + duration * resume
+        sooner.child = node.front
+        later.child = node.back
+        stop = f32(1)
+        resume = f32(0)
+    since = later.since
+    duration = later.until - later.since
+    sooner.since = since
+    sooner.until = since + duration * stop
+    later.since = since + duration * resume
     for k in range(3):
-        start, move = later.path.start[k], later.path.end[k] - later.path.start[k]
-        sooner.path.start[k], sooner.path.end[k] = start, start + stop * move
+        start = later.path.start[k]
+        move = later.path.end[k] - later.path.start[k]
+        sooner.path.start[k] = start
+        sooner.path.end[k] = start + stop * move
         later.path.start[k] = start + resume * move
 
 
 @kernel
 def _walk_moving(world: World, sweep: Sweep, stack: Ptr[Stretch]) -> None:
-    stack[0].child, stack[0].since, stack[0].until, stack[0].path = 0, f32(0), f32(1), sweep.path
+    stack[0].child = 0
+    stack[0].since = f32(0)
+    stack[0].until = f32(1)
+    stack[0].path = sweep.path
     top = 0
     while top >= 0:
         stretch = stack[top]
@@ -106,7 +121,8 @@ def _walk_moving(world: World, sweep: Sweep, stack: Ptr[Stretch]) -> None:
             top -= 1
         else:
             node = world.nodes[stretch.child]
-            before, after = _height(node, stretch.path.start), _height(node, stretch.path.end)
+            before = _height(node, stretch.path.start)
+            after = _height(node, stretch.path.end)
             reach = f32(0)
             if not sweep.is_point:
                 reach = f32(_SLANTED_REACH) if node.axis == SLANTED else sweep.box.high[node.axis]
@@ -149,7 +165,8 @@ def _padded(sweep: Sweep, axis: int) -> tuple[float, float]:
 @inline
 def _sides_touched(node: Node, sweep: Sweep) -> tuple[bool, bool]:
     """Whether a box at rest reaches the front, and the back."""
-    normal, dist = node.plane.normal, node.plane.dist
+    normal = node.plane.normal
+    dist = node.plane.dist
     if node.axis != SLANTED:
         low, high = _padded(sweep, node.axis)
         return (True, False) if dist <= low else (not dist >= high, True)
@@ -174,7 +191,8 @@ def _walk_at_rest(world: World, sweep: Sweep, stack: Ptr[Stretch]) -> None:
         node = world.nodes[child]
         front, back = _sides_touched(node, sweep)
         if front == back:  # NaN and inverted boxes can touch neither side, which counts as both
-            stack[top].child, stack[top + 1].child = node.back, node.front
+            stack[top].child = node.back
+            stack[top + 1].child = node.front
             top += 1
         else:
             stack[top].child = node.front if front else node.back
@@ -197,10 +215,16 @@ def trace_all(
 ) -> None:
     """`results` and the two `met` arrays start as zeros. `stack` is longer than the tree is deep."""
     sweep = local(Sweep)
-    sweep.is_capsule, sweep.brush_met, sweep.patch_met = capsule, brush_met, patch_met
+    sweep.is_capsule = capsule
+    sweep.brush_met = brush_met
+    sweep.patch_met = patch_met
     for i in range(count):
-        start, end, result = starts + 3 * i, ends + 3 * i, results[i]
-        sweep.number, sweep.mask, sweep.result = i + 1, masks[i], result
+        start = starts + 3 * i
+        end = ends + 3 * i
+        result = results[i]
+        sweep.number = i + 1
+        sweep.mask = masks[i]
+        sweep.result = result
         set_box(sweep, start, end, mins + 3 * i, maxs + 3 * i)
         if capsule:
             round_to_capsule(sweep)
@@ -218,7 +242,8 @@ def trace_all(
 def contents_all(world: World, count: int, points: Ptr[float], contents: Ptr[int]) -> None:
     """`contents` starts as zeros."""
     for i in range(count):
-        point, child = points + 3 * i, 0
+        point = points + 3 * i
+        child = 0
         while child >= 0:
             node = world.nodes[child]
             child = node.back if _height(node, point) < 0 else node.front

@@ -76,7 +76,8 @@ def rotation(turn: Vector) -> Matrix:
     """The right-handed rotation about a vector, by its length in radians."""
     angle = norm(turn)
     x, y, z = divide(turn, angle) if angle > 0 else turn
-    cos, sin = math.cos(angle), math.sin(angle)
+    cos = math.cos(angle)
+    sin = math.sin(angle)
     rest = 1 - cos
     return (
         (x * x * rest + cos, x * y * rest - z * sin, x * z * rest + y * sin),

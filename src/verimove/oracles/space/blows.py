@@ -8,7 +8,9 @@ from verimove.oracles.space.records import Stepping, Touch, Watch, World
 from verimove.scene import ZERO
 
 _SETTLED = 1e-11  # of the speed at stake
-_SWEEPS, _MOST_SWEEPS = 2000, 1e7  # a heavy body on a light one takes more, by the ratio of their masses
+# a heavy body on a light one takes more, by the ratio of their masses
+_SWEEPS = 2000
+_MOST_SWEEPS = 1e7
 _RELAXATIONS_A_STEP = 64  # which cost about the same
 
 
@@ -33,7 +35,8 @@ def spend(work: Stepping) -> None:
 def repeat(world: World, work: Stepping, share: float) -> None:
     """Give a share of the impulses last found once more. A negative one takes them back."""
     for each in range(work.shut_count):
-        watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        watch = world.watches[work.shut[each]]
+        touch = work.touches[work.shut[each]]
         if touch.chosen:
             give(world, watch, touch, share * touch.push, scale(load(touch.rub), share), ZERO)
 
@@ -43,7 +46,8 @@ def _sweeps(world: World, work: Stepping) -> int:
     ratio = 1.0
     for each in range(work.shut_count):
         watch = world.watches[work.shut[each]]
-        one, other = world.motions[watch.a].inverse_mass, world.motions[partner(watch)].inverse_mass
+        one = world.motions[watch.a].inverse_mass
+        other = world.motions[partner(watch)].inverse_mass
         if work.touches[work.shut[each]].chosen and one and other:
             ratio = max(ratio, one / other, other / one)
     return int(min(_SWEEPS * ratio, _MOST_SWEEPS))
@@ -56,7 +60,8 @@ def relax(world: World, work: Stepping, speed: float, rough: bool) -> float:
         settled = True
         for each in range(work.shut_count):
             index = work.shut[work.shut_count - 1 - each if work.contrary else each]
-            watch, touch = world.watches[index], work.touches[index]
+            watch = world.watches[index]
+            touch = work.touches[index]
             if touch.chosen:
                 moved = press(world, watch, touch, touch.goal)
                 if rough and watch.friction:
@@ -67,7 +72,8 @@ def relax(world: World, work: Stepping, speed: float, rough: bool) -> float:
             break
     short = 0.0
     for each in range(work.shut_count):
-        watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        watch = world.watches[work.shut[each]]
+        touch = work.touches[work.shut[each]]
         if touch.chosen:
             short = max(short, touch.goal - opening_at_end(world, watch, touch))
     return short

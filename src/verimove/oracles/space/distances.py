@@ -22,8 +22,10 @@ def _from_block(size: Vector, point: Vector) -> Vector:
 
 @kernel
 def _from_segment(a: Vector, b: Vector, point: Vector) -> Vector:
-    along, arrow = subtract(b, a), subtract(point, a)
-    reach, length = dot(arrow, along), dot(along, along)
+    along = subtract(b, a)
+    arrow = subtract(point, a)
+    reach = dot(arrow, along)
+    length = dot(along, along)
     if reach <= 0:
         return arrow
     return subtract(point, b) if reach >= length else subtract(arrow, scale(along, reach / length))
@@ -36,7 +38,8 @@ def _is_left_of(a: Vector, b: Vector, point: Vector, up: Vector) -> bool:
 
 @kernel
 def _from_triangle(a: Vector, b: Vector, c: Vector, point: Vector) -> Vector:
-    one, other = subtract(b, a), subtract(c, a)
+    one = subtract(b, a)
+    other = subtract(c, a)
     up = cross(one, other)
     is_over = _is_left_of(a, b, point, up) and _is_left_of(b, c, point, up) and _is_left_of(c, a, point, up)
     if is_over and dot(up, up) > _FLAT * max(dot(one, one), dot(other, other)) ** 2:
@@ -60,11 +63,15 @@ def _from_hull(corners: Ptr[Double], count: int, point: Vector) -> Vector:
     a = b = c = load(corners)
     arrow = subtract(point, a)
     while True:
-        tip, before = _foremost(corners, count, arrow), arrow
+        tip = _foremost(corners, count, arrow)
+        before = arrow
         for one, other in ((a, b), (b, c), (c, a)):
             trial = _from_triangle(tip, one, other, point)
             if dot(trial, trial) < dot(arrow, arrow):
-                arrow, a, b, c = trial, tip, one, other
+                arrow = trial
+                a = tip
+                b = one
+                c = other
         if arrow == before:
             return arrow if dot(subtract(point, tip), arrow) > 0 else ZERO
 

@@ -20,7 +20,8 @@ def _traps_energy(world: World, work: Stepping, endless: bool) -> bool:
     """Whether the impacts were all elastic, and either did not end or leave a rebound that is dropped."""
     traps = endless
     for each in range(work.shut_count):
-        watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        watch = world.watches[work.shut[each]]
+        touch = work.touches[work.shut[each]]
         if touch.hits and (watch.restitution < 1 or watch.friction):
             return False
         if touch.supports and is_involved(work, watch):
@@ -38,7 +39,8 @@ def keep_energy(world: World, work: Stepping, speed: float, endless: bool) -> No
     if is_driven(world, work):
         return
     for each in range(work.shut_count):
-        watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        watch = world.watches[work.shut[each]]
+        touch = work.touches[work.shut[each]]
         touch.pinned = _stays_shut(world, watch, touch)
     project(world, work, speed, False)
     for row in range(world.bodies):

@@ -10,7 +10,8 @@ from verimove.oracles.space.records import Stepping, World
 def _elastic_share(world: World, work: Stepping) -> float:
     share = 0.0 if is_driven(world, work) else 1.0
     for each in range(work.shut_count):
-        watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        watch = world.watches[work.shut[each]]
+        touch = work.touches[work.shut[each]]
         if touch.chosen:
             share = min(share, watch.restitution ** float(touch.hits))
     return share
@@ -38,7 +39,8 @@ def end_impacts(world: World, work: Stepping, speed: float) -> None:
     share = restoring(world, work)
     for row in range(world.bodies):
         if work.shaken[row].struck:
-            shaken, late = work.shaken[row], world.late[row]
+            shaken = work.shaken[row]
+            late = world.late[row]
             bounced = add(load(shaken.plastic), scale(load(late.velocity), share))
             store(late.velocity, add(scale(load(shaken.stopped), 1 - elastic), scale(bounced, elastic)))
             store(

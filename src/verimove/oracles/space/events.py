@@ -20,7 +20,9 @@ class Unsettled(RuntimeError):
 
     def __init__(self, time: float, bodies: tuple[str, str], cause: str) -> None:
         super().__init__(time, bodies, cause)
-        self.time, self.bodies, self.cause = time, bodies, cause
+        self.time = time
+        self.bodies = bodies
+        self.cause = cause
 
     def __str__(self) -> str:
         a, b = self.bodies

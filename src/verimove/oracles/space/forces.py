@@ -14,7 +14,8 @@ from verimove.scene import ZERO, Vector
 _SETTLED = 1e-7  # of the greatest change of speed that a contact makes in the step
 # A contrary run starts as if every body were swelling, by less in each of these sweeps. Where friction can
 # keep that squeeze the forces are not determined, and the two runs then show what that costs.
-_SWELLING_SWEEPS, _EASING = 40, 0.85
+_SWELLING_SWEEPS = 40
+_EASING = 0.85
 
 
 @inline
@@ -31,7 +32,8 @@ def _inverse_inertia(motion: Motion) -> float:
 @kernel
 def give(world: World, watch: Watch, touch: Touch, push: float, drag: Vector, torque: Vector) -> None:
     normal = load(touch.midway)
-    impulse, turning = add(scale(normal, push), drag), cross(drag, normal)
+    impulse = add(scale(normal, push), drag)
+    turning = cross(drag, normal)
     a = world.motions[watch.a]
     _hit(a, world.late[watch.a], impulse, add(scale(turning, a.radius), torque))
     if watch.b != NONE:
@@ -58,23 +60,28 @@ def press(world: World, watch: Watch, touch: Touch, goal: float) -> float:
 @kernel
 def rub(world: World, watch: Watch, touch: Touch) -> float:
     to_stop = scale(slip(world, watch, world.late, load(touch.ending)), -watch.mass / (1 + LEVERAGE))
-    wanted, most = across(add(load(touch.rub), to_stop), load(touch.midway)), watch.friction * touch.push
+    wanted = across(add(load(touch.rub), to_stop), load(touch.midway))
+    most = watch.friction * touch.push
     change = subtract(capped(wanted, most), load(touch.rub))
     store(touch.rub, add(load(touch.rub), change))
     give(world, watch, touch, 0.0, change, ZERO)
     # Rolling is resisted only while there is no slip, so its limit grows by the friction left over.
-    full, before = min(watch.rolling_resistance, watch.friction) * touch.push, touch.spare
+    full = min(watch.rolling_resistance, watch.friction) * touch.push
+    before = touch.spare
     touch.spare = min(max(before + most - norm(wanted), 0.0), full)
     return norm(change) + abs(touch.spare - before)
 
 
 @kernel
 def _resist(world: World, watch: Watch, touch: Touch) -> float:
-    spin, ease = load(world.late[watch.a].spin), _inverse_inertia(world.motions[watch.a])
+    spin = load(world.late[watch.a].spin)
+    ease = _inverse_inertia(world.motions[watch.a])
     if watch.b != NONE:
         spin = subtract(spin, load(world.late[watch.b].spin))
         ease += _inverse_inertia(world.motions[watch.b])
-    midway, ending, to_stop = load(touch.midway), load(touch.ending), scale(spin, -1 / ease)
+    midway = load(touch.midway)
+    ending = load(touch.ending)
+    to_stop = scale(spin, -1 / ease)
     roll = capped(across(add(load(touch.roll), across(to_stop, ending)), midway), touch.spare * watch.lever)
     most = watch.spinning_resistance * touch.push * watch.lever
     twist = min(max(touch.twist + dot(to_stop, ending), -most), most)
@@ -88,7 +95,9 @@ def _resist(world: World, watch: Watch, touch: Touch) -> float:
 @inline
 def _take_hint(watch: Watch, touch: Touch) -> None:
     """Within its limits, since a sweep does not visit a force whose coefficient is 0."""
-    force, torque, normal = load(touch.hinted_force), load(touch.hinted_torque), load(touch.midway)
+    force = load(touch.hinted_force)
+    torque = load(touch.hinted_torque)
+    normal = load(touch.midway)
     touch.push = max(dot(force, normal), 0.0)
     store(touch.rub, capped(across(force, normal), watch.friction * touch.push))
     rolling = min(watch.rolling_resistance, watch.friction) * touch.push * watch.lever
@@ -104,7 +113,9 @@ def _guess(world: World, work: Stepping, watch: Watch, touch: Touch, step: float
     if work.follows:
         _take_hint(watch, touch)
         growth = step
-    touch.push, touch.twist, touch.spare = touch.push * growth, touch.twist * growth, touch.spare * growth
+    touch.push = touch.push * growth
+    touch.twist = touch.twist * growth
+    touch.spare = touch.spare * growth
     store(touch.rub, scale(across(load(touch.rub), load(touch.midway)), growth))
     store(touch.roll, scale(across(load(touch.roll), load(touch.midway)), growth))
     torque = add(load(touch.roll), scale(load(touch.midway), touch.twist))
@@ -118,7 +129,8 @@ def _sweep(world: World, work: Stepping, swelling: float) -> bool:
     for each in range(work.near_count):
         # Of two faces that meet under a body, the first that is asked takes all the load.
         index = work.near[work.near_count - 1 - each if work.contrary else each]
-        watch, touch = world.watches[index], work.touches[index]
+        watch = world.watches[index]
+        touch = work.touches[index]
         if not touch.lasting:
             continue
         moved = press(world, watch, touch, swelling)

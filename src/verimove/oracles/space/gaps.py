@@ -39,36 +39,45 @@ def separation(a: Pose, b: Pose, shift: Vector) -> Vector:
 
 @inline
 def _read_plane(watch: Watch, side: float, a: Pose) -> Reading:
-    normal, point = load(watch.normal), load(watch.point)
+    normal = load(watch.normal)
+    point = load(watch.point)
     height = dot(add(subtract(load(a.origin), point), load(a.offset)), normal)
     direction = scale(normal, side)
     opening = dot(load(a.velocity), direction)
     steady = scale(normal, dot(load(a.acceleration), normal))
-    gap, blur = side * (height - watch.limit), ROUNDING * (a.size + norm(point) + watch.limit)
+    gap = side * (height - watch.limit)
+    blur = ROUNDING * (a.size + norm(point) + watch.limit)
     return Reading(gap, blur, direction, opening, ROUNDING * a.pace, height, abs(opening), steady, a.swing)
 
 
 @inline
 def _read_pair(watch: Watch, shift: Vector, side: float, a: Pose, b: Pose) -> Reading:
-    apart, velocity = separation(a, b, shift), subtract(load(a.velocity), load(b.velocity))
-    distance, speed = norm(apart), norm(velocity)
+    apart = separation(a, b, shift)
+    velocity = subtract(load(a.velocity), load(b.velocity))
+    distance = norm(apart)
+    speed = norm(velocity)
     direction = divide(apart, side * distance) if distance > 0 else apart
-    gap, blur = side * (distance - watch.limit), ROUNDING * (a.size + b.size + watch.limit)
+    gap = side * (distance - watch.limit)
+    blur = ROUNDING * (a.size + b.size + watch.limit)
     # Rounded coordinates tilt the line of centres, which turns some sideways speed into closing speed.
     drift = ROUNDING * (a.pace + b.pace) + speed * blur / watch.limit
-    steady, swing = subtract(load(a.acceleration), load(b.acceleration)), a.swing + b.swing
+    steady = subtract(load(a.acceleration), load(b.acceleration))
+    swing = a.swing + b.swing
     return Reading(gap, blur, direction, dot(velocity, direction), drift, distance, speed, steady, swing)
 
 
 @kernel
 def _read_piece(watch: Watch, side: float, a: Pose) -> Reading:
-    point, velocity = load(watch.point), load(a.velocity)
+    point = load(watch.point)
+    velocity = load(a.velocity)
     arrow = arrow_to(watch, add(subtract(load(a.origin), point), load(a.offset)))
-    distance, speed = norm(arrow), norm(velocity)
+    distance = norm(arrow)
+    speed = norm(velocity)
     direction = divide(arrow, side * distance) if distance > 0 else arrow
     gap = side * (distance - watch.limit)
     blur = ROUNDING * (a.size + norm(point) + watch.extent + watch.limit)
-    opening, drift = dot(velocity, direction), ROUNDING * a.pace + speed * blur / watch.limit
+    opening = dot(velocity, direction)
+    drift = ROUNDING * a.pace + speed * blur / watch.limit
     return Reading(gap, blur, direction, opening, drift, distance, speed, load(a.acceleration), a.swing)
 
 

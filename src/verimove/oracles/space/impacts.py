@@ -19,7 +19,8 @@ _SPENT = 1e-6  # of the speeds that led to it: a rebound in a collapse
 def slip(world: World, watch: Watch, poses: Ptr[Pose], normal: Vector) -> Vector:
     """The velocity of the surface of `a` along that of `b`."""
     a = poses[watch.a]
-    velocity, rim = load(a.velocity), scale(load(a.spin), world.motions[watch.a].radius)
+    velocity = load(a.velocity)
+    rim = scale(load(a.spin), world.motions[watch.a].radius)
     if watch.b != NONE:
         b = poses[watch.b]
         velocity = subtract(velocity, load(b.velocity))
@@ -44,7 +45,8 @@ def collide(world: World, watch: Watch, time: float, normal: Vector, closing: fl
     # Friction changes the slip both by pushing and by turning.
     to_stop = scale(slip(world, watch, world.early, normal), -1 / (1 + LEVERAGE))
     grip = scale(capped(to_stop, watch.friction * push), watch.mass)
-    impulse, twist = add(scale(normal, push * watch.mass), grip), scale(cross(grip, normal), LEVERAGE)
+    impulse = add(scale(normal, push * watch.mass), grip)
+    twist = scale(cross(grip, normal), LEVERAGE)
     pace = max(world.early[watch.a].pace, world.early[partner(watch)].pace)
     _kick(world.motions[watch.a], time, impulse, twist, pace)
     if watch.b != NONE:
@@ -55,7 +57,8 @@ def collide(world: World, watch: Watch, time: float, normal: Vector, closing: fl
 def resolve(world: World, found: Finding) -> bool:
     """Also say whether the rebound is so slow that an engine may go over to lasting contact."""
     watch = world.watches[found.watch]
-    a, b = world.early[watch.a], world.early[partner(watch)]
+    a = world.early[watch.a]
+    b = world.early[partner(watch)]
     place(world.motions, watch.a, found.time, 0.0, a)
     place(world.motions, partner(watch), found.time, 0.0, b)
     reading = read(watch, load(found.shift), watch.side, a, b)

@@ -14,7 +14,8 @@ from verimove.oracles.space.supports import can_support, drives_into_a_support, 
 from verimove.oracles.space.touches import SKIN, share_a_body
 from verimove.scene import ZERO
 
-_MOST_IMPACTS, _MORE_A_CONTACT = 16_384, 64
+_MOST_IMPACTS = 16_384
+_MORE_A_CONTACT = 64
 _ALMOST = 16  # times the tolerance: a gap that another run of the same scene may have as shut
 _PARALLEL = 1 - 1e-9  # two pieces that meet a body in one point give it one impact, in either order
 
@@ -56,7 +57,8 @@ def _begin(world: World, work: Stepping, time: float, first: int) -> None:
     work.shut_count, at_once = 0, _is_on_a_bearing_body(world, work, first)
     for each in range(work.near_count):
         index = work.near[each]
-        watch, touch = world.watches[index], work.touches[index]
+        watch = world.watches[index]
+        touch = work.touches[index]
         touch.in_touch = touch.lasting or touch.gap <= touch.skin / SKIN
         if touch.in_touch or touch.gap <= _ALMOST * watch.tolerance * watch.size:
             work.shut[work.shut_count] = index
@@ -74,7 +76,8 @@ def _begin(world: World, work: Stepping, time: float, first: int) -> None:
 @kernel
 def _next_impact(world: World, work: Stepping) -> int:
     for each in range(work.shut_count):
-        watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        watch = world.watches[work.shut[each]]
+        touch = work.touches[work.shut[each]]
         least = touch.slow if watch.restitution < 1 else blur(world, watch)
         if touch.in_touch and touch.opening < -least and is_involved(work, watch):
             return work.shut[each]
@@ -84,9 +87,11 @@ def _next_impact(world: World, work: Stepping) -> int:
 @kernel
 def _note_rivals(world: World, work: Stepping, index: int) -> None:
     """Where rounding decides whether a pair is in touch yet, it decides the order, and so the outcome."""
-    watch, touch = world.watches[index], work.touches[index]
+    watch = world.watches[index]
+    touch = work.touches[index]
     for each in range(work.shut_count):
-        other, rival = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        other = world.watches[work.shut[each]]
+        rival = work.touches[work.shut[each]]
         if (touch.sure and rival.sure) or not share_a_body(world, watch, other):
             continue
         is_same = other.a == watch.a and other.b == watch.b
@@ -97,8 +102,11 @@ def _note_rivals(world: World, work: Stepping, index: int) -> None:
 @kernel
 def _strike(world: World, work: Stepping, index: int) -> int:
     """Return the number of impacts that it counts as."""
-    watch, touch = world.watches[index], work.touches[index]
-    closing, restitution, count = -touch.opening, watch.restitution, 1
+    watch = world.watches[index]
+    touch = work.touches[index]
+    closing = -touch.opening
+    restitution = watch.restitution
+    count = 1
     if restitution < 1 and restitution * closing <= touch.slow:
         restitution = 0.0
     forget(touch)
@@ -110,9 +118,12 @@ def _strike(world: World, work: Stepping, index: int) -> int:
         give(world, watch, touch, -touch.push, scale(load(touch.rub), -1.0), ZERO)
         impulse, count = strike_supported(world, work, index, restitution)
     touch.reports += not touch.hits
-    touch.hits, touch.impulse = touch.hits + 1, touch.impulse + impulse
-    work.impacts, work.slowest = work.impacts + 1, max(work.slowest, touch.slow)
-    a, b = world.late[watch.a], world.late[partner(watch)]
+    touch.hits = touch.hits + 1
+    touch.impulse = touch.impulse + impulse
+    work.impacts = work.impacts + 1
+    work.slowest = max(work.slowest, touch.slow)
+    a = world.late[watch.a]
+    b = world.late[partner(watch)]
     a.pace = b.pace = max(a.pace, b.pace)
     return count
 
@@ -122,7 +133,8 @@ def _read_again(world: World, work: Stepping) -> int:
     """Return the number of contacts of the bodies struck so far."""
     contacts = 0
     for each in range(work.shut_count):
-        watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        watch = world.watches[work.shut[each]]
+        touch = work.touches[work.shut[each]]
         touch.opening = opening_at_end(world, watch, touch)
         contacts += touch.in_touch and is_involved(work, watch)
     return contacts
@@ -135,7 +147,8 @@ def pass_on_impacts(world: World, work: Stepping, time: float) -> bool:
     if index == NONE:
         return False
     _begin(world, work, time, index)
-    speed, count = -work.touches[index].opening, 0
+    speed = -work.touches[index].opening
+    count = 0
     while index != NONE and work.work > 0:
         _note_rivals(world, work, index)
         involve(world, work, world.watches[index])
@@ -152,10 +165,12 @@ def pass_on_impacts(world: World, work: Stepping, time: float) -> bool:
     for each in range(work.shut_count):
         touch = work.touches[work.shut[each]]
         if touch.opening > touch.slow:
-            touch.lasting, touch.borne = False, 0.0
+            touch.lasting = False
+            touch.borne = 0.0
         touch.push = 1.0 if touch.lasting and touch.borne else 0.0
     for row in range(world.bodies):
         if work.shaken[row].struck:
             world.motions[row].pace = world.late[row].pace
-    work.work, work.warm = work.work - 1, 0.0
+    work.work = work.work - 1
+    work.warm = 0.0
     return True

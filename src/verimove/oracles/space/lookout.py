@@ -31,7 +31,8 @@ class Lookout:
     def __init__(self, motions: Array, pairs: Pairs, window: float) -> None:
         self._window = window
         self._overlaps: set[tuple[int, Vector]] = set()
-        self._world, self._found = world_of(motions, pairs), np.zeros(1, Finding.dtype)
+        self._world = world_of(motions, pairs)
+        self._found = np.zeros(1, Finding.dtype)
 
     @property
     def overlapping(self) -> list[int]:

@@ -10,7 +10,8 @@ from verimove.scene import ZERO, Vector
 @kernel
 def _flight(motion: Motion, time: float) -> tuple[Vector, Vector]:
     """How far a body is from its `position`, and its velocity, in its parent's frame."""
-    elapsed, velocity = time - motion.since, load(motion.velocity)
+    elapsed = time - motion.since
+    velocity = load(motion.velocity)
     gained = scale(load(motion.acceleration), elapsed)
     travelled = scale(add(velocity, scale(gained, 0.5)), elapsed)
     return add(load(motion.remainder), travelled), add(velocity, gained)
@@ -29,14 +30,21 @@ def place(motions: Ptr[Motion], row: int, time: float, horizon: float, pose: Pos
     lever = speed = swing = 0.0  # bounds on the distance, speed and acceleration in the frame reached so far
     while motion.parent != NONE:
         moved, own_velocity = _flight(motion, time)
-        arm, push = add(load(motion.position), moved), norm(load(motion.acceleration))
-        offset, velocity, spin = add(offset, arm), add(velocity, own_velocity), add(spin, load(motion.spin))
+        arm = add(load(motion.position), moved)
+        push = norm(load(motion.acceleration))
+        offset = add(offset, arm)
+        velocity = add(velocity, own_velocity)
+        spin = add(spin, load(motion.spin))
         fastest = norm(own_velocity) + push * horizon
-        lever, speed, swing = lever + norm(arm) + fastest * horizon, speed + fastest, swing + push
+        lever = lever + norm(arm) + fastest * horizon
+        speed = speed + fastest
+        swing = swing + push
 
         motion = motions[motion.parent]
-        matrix, turning = rotation(_turn(motion, time)), norm(load(motion.spin))
-        offset, spin = apply(matrix, offset), apply(matrix, spin)
+        matrix = rotation(_turn(motion, time))
+        turning = norm(load(motion.spin))
+        offset = apply(matrix, offset)
+        spin = apply(matrix, spin)
         velocity = add(apply(matrix, velocity), cross(load(motion.spin), offset))
         swing += 2 * turning * speed + turning * turning * lever  # Coriolis and centripetal
         speed += turning * lever

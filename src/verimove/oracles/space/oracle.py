@@ -29,7 +29,8 @@ class Oracle(Holder):
     def __init__(self, scene: Scene, window: float = WINDOW) -> None:
         if not 0 < window < math.inf:
             raise BadInput(f"the oracle's window must be positive and finite, not {window!r}")
-        self.scene, self.window = scene, float(window)
+        self.scene = scene
+        self.window = float(window)
         self.time = 0.0
         self.events: list[Event] = []
         self._bodies = Bodies(scene)
@@ -44,7 +45,9 @@ class Oracle(Holder):
 
     @property
     def positions(self) -> Array:
-        positions, box, period = self.unwrapped_positions, self.scene.box, period_of(self.scene)
+        positions = self.unwrapped_positions
+        box = self.scene.box
+        period = period_of(self.scene)
         if box is not None and period is not None:
             positions -= np.floor((positions - box.min) / period) * period
         return positions
@@ -59,7 +62,8 @@ class Oracle(Holder):
 
     def adopt(self, positions: ArrayLike, velocities: ArrayLike, spins: ArrayLike) -> None:
         """Overwrite the present state of the bodies of finite mass. The positions are not wrapped."""
-        state, shape = [np.asarray(each, float) for each in (positions, velocities, spins)], self.spins.shape
+        state = [np.asarray(each, float) for each in (positions, velocities, spins)]
+        shape = self.spins.shape
         if any(each.shape != shape or not np.isfinite(each).all() for each in state):
             raise BadInput(f"positions, velocities and spins must be finite, and have the shape {shape}")
         self._bodies.adopt(self.time, *state)
@@ -89,7 +93,8 @@ class Oracle(Holder):
         if expiry <= min(until, self.time * (1 + ROUNDING)):
             self.time = expiry
             self._bodies.expire_next()
-            name, position = self._bodies.names[row], self.unwrapped_positions[[row]]
+            name = self._bodies.names[row]
+            position = self.unwrapped_positions[[row]]
             self.events.append(Event(self.time, "expire", name, None, position, np.zeros(3)))
         elif meeting is not None:
             self._meet(meeting)
@@ -98,12 +103,14 @@ class Oracle(Holder):
         return True
 
     def _meet(self, meeting: Meeting) -> None:
-        pair, poses = self.pairs[meeting.watch], self._bodies.poses(self.time)
+        pair = self.pairs[meeting.watch]
+        poses = self._bodies.poses(self.time)
         if not meeting.settled:
             raise Unsettled(
                 self.time, pair.names, "the search ran out of budget at a tangency or lasting contact"
             )
-        kind, lasts = pair.kind, False
+        kind = pair.kind
+        lasts = False
         if pair.pushes:
             if self._stalls.is_stalled_by(meeting):
                 raise Unsettled(self.time, pair.names, "their impacts no longer advance time")

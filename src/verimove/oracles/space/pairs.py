@@ -128,15 +128,18 @@ def _material(usual: Own, one: Own, other: Own) -> tuple[float, ...]:
 
 
 def _body_pairs(scene: Scene, bodies: Bodies) -> Iterator[Pair]:
-    periodic, usual = period_of(scene) is not None, _own(scene)
+    periodic = period_of(scene) is not None
+    usual = _own(scene)
     spheres = [(row, body, _own(body)) for row, body in enumerate(bodies.given) if body.radius > 0]
     for (a, first, one), (b, second, other) in itertools.combinations(spheres, 2):
         if bodies.roots[a] == bodies.roots[b] or not _layers_meet(first, second):
             continue
         senses = first.sensor or second.sensor
         pushes = not senses and bodies.inverse_masses[a] + bodies.inverse_masses[b] > 0
-        names, limit = (bodies.names[a], bodies.names[b]), bodies.radii[a] + bodies.radii[b]
-        kind, material = "enter" if senses else "contact", _material(usual, one, other)
+        names = (bodies.names[a], bodies.names[b])
+        limit = bodies.radii[a] + bodies.radii[b]
+        kind = "enter" if senses else "contact"
+        material = _material(usual, one, other)
         yield Pair(names, kind, pushes, material, None, a, b, limit, every_image=periodic)
 
 
@@ -150,10 +153,12 @@ def _walls(box: Box | None) -> Iterator[Plane]:
 
 def _against(scene: Scene, bodies: Bodies, surface: Surface, is_wall: bool = False) -> Iterator[Pair]:
     """Each body that can meet it, with no shape as yet."""
-    usual, its = _own(scene), _own(surface)
+    usual = _own(scene)
+    its = _own(surface)
     for a, body in enumerate(bodies.given):
         if body.radius > 0 and not body.sensor and (is_wall or _layers_meet(body, surface)):
-            names, pushes = (bodies.names[a], surface.name), bodies.inverse_masses[a] > 0
+            names = (bodies.names[a], surface.name)
+            pushes = bodies.inverse_masses[a] > 0
             yield Pair(
                 names, "contact", pushes, _material(usual, _own(body), its), None, a, NONE, body.radius
             )
@@ -175,7 +180,8 @@ def _obstacle_pairs(scene: Scene, bodies: Bodies) -> Iterator[Pair]:
 
 
 def _tethers(scene: Scene, bodies: Bodies) -> Iterator[Pair]:
-    period, starts = period_of(scene), centres(bodies.poses(0.0))
+    period = period_of(scene)
+    starts = centres(bodies.poses(0.0))
     for tether in scene.tethers:
         a, b = (bodies.rows[name] for name in tether.between)
         shift = ZERO if period is None else _vector(np.round((starts[a] - starts[b]) / period) * period)

@@ -33,7 +33,8 @@ def spread(world: World, work: Stepping) -> None:
     while growing:
         growing = False
         for each in range(work.shut_count):
-            watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+            watch = world.watches[work.shut[each]]
+            touch = work.touches[work.shut[each]]
             if touch.in_touch and not touch.chosen and is_involved(work, watch):
                 touch.chosen = growing = True
                 involve(world, work, watch)
@@ -66,8 +67,10 @@ def restoring(world: World, work: Stepping) -> float:
     lost = mixed = own = 0.0
     for row in range(world.bodies):
         if work.shaken[row].struck:
-            mass, first = 1 / world.motions[row].inverse_mass, load(world.early[row].velocity)
-            plastic, rebound = load(work.shaken[row].plastic), load(world.late[row].velocity)
+            mass = 1 / world.motions[row].inverse_mass
+            first = load(world.early[row].velocity)
+            plastic = load(work.shaken[row].plastic)
+            rebound = load(world.late[row].velocity)
             lost += mass * (dot(first, first) - dot(plastic, plastic))
             mixed += mass * dot(plastic, rebound)
             own += mass * dot(rebound, rebound)

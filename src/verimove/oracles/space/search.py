@@ -28,7 +28,8 @@ BUDGET = 1 << 22
 
 @kernel
 def _read_at(world: World, watch: Watch, shift: Vector, side: float, time: float, end: float) -> Reading:
-    a, b = local(Pose), local(Pose)
+    a = local(Pose)
+    b = local(Pose)
     place(world.motions, watch.a, time, end - time, a)
     if watch.b != NONE:
         place(world.motions, watch.b, time, end - time, b)
@@ -39,8 +40,11 @@ def _read_at(world: World, watch: Watch, shift: Vector, side: float, time: float
 def _keep(found: Finding, index: int, shift: Vector, time: float, reading: Reading, settled: bool) -> None:
     """Of two findings at one instant the first is kept. The next search comes upon the other again."""
     if found.watch == NONE or time < found.time:
-        found.watch, found.time, found.settled = index, time, settled
-        found.closing, found.blur = -reading.opening, reading.blur
+        found.watch = index
+        found.time = time
+        found.settled = settled
+        found.closing = -reading.opening
+        found.blur = reading.blur
         store(found.shift, shift)
         store(found.direction, reading.direction)
 
@@ -48,8 +52,10 @@ def _keep(found: Finding, index: int, shift: Vector, time: float, reading: Readi
 @kernel
 def _halve(world: World, index: int, shift: Vector, side: float, start: float, found: Finding) -> None:
     """Search from `start` to `found.time`. After a clear interval, one twice as wide is tried."""
-    watch, end = world.watches[index], found.time
-    low, high = start, end
+    watch = world.watches[index]
+    end = found.time
+    low = start
+    high = end
     first = _read_at(world, watch, shift, side, low, end)
     for _ in range(BUDGET):
         if is_event(first):
@@ -57,12 +63,15 @@ def _halve(world: World, index: int, shift: Vector, side: float, start: float, f
             return
         if low == end:
             return
-        last, width = _read_at(world, watch, shift, side, high, end), high - low
+        last = _read_at(world, watch, shift, side, high, end)
+        width = high - low
         middle = low + width / 2
         if low < middle < high and not is_clear(watch, side, first, last, width):
             high = middle
         else:
-            low, high, first = high, min(high + 2 * width, end), last
+            low = high
+            high = min(high + 2 * width, end)
+            first = last
     _keep(found, index, shift, low, first, False)
 
 
@@ -79,7 +88,8 @@ def _side(world: World, index: int, shift: Vector) -> float:
 @kernel
 def _look(world: World, index: int, shift: Vector, start: float, width: float, found: Finding) -> None:
     """At one image of one watch, over a window."""
-    watch, side = world.watches[index], _side(world, index, shift)
+    watch = world.watches[index]
+    side = _side(world, index, shift)
     other = partner(watch)
     first = read(watch, shift, side, world.early[watch.a], world.early[other])
     if world.starting:
@@ -94,15 +104,19 @@ def _look(world: World, index: int, shift: Vector, start: float, width: float, f
 @kernel
 def _images(first: float, last: float, margin: float, period: float) -> range:
     """The multiples of a period that lie within a margin of the way from `first` to `last`."""
-    low, high = min(first, last) - margin, max(first, last) + margin
+    low = min(first, last) - margin
+    high = max(first, last) + margin
     return range(math.ceil(low / period), math.floor(high / period) + 1)
 
 
 @kernel
 def _look_at_every_image(world: World, index: int, start: float, width: float, found: Finding) -> None:
-    watch, period = world.watches[index], load(world.period)
-    a, b = world.early[watch.a], world.early[watch.b]
-    first, last = separation(a, b, ZERO), separation(world.late[watch.a], world.late[watch.b], ZERO)
+    watch = world.watches[index]
+    period = load(world.period)
+    a = world.early[watch.a]
+    b = world.early[watch.b]
+    first = separation(a, b, ZERO)
+    last = separation(world.late[watch.a], world.late[watch.b], ZERO)
     acceleration = norm(subtract(load(a.acceleration), load(b.acceleration))) + a.swing + b.swing
     bulge = acceleration * width * width / 8  # the farthest that a path can be from its chord
     margin = watch.limit + bulge + ROUNDING * (a.size + b.size + norm(last) + watch.limit)
@@ -118,7 +132,8 @@ def search(world: World, start: Double, stop: Double, window: Double, found: Fin
     found.watch = NONE
     while True:
         end = min(max(start + window, np.nextafter(start, math.inf)), stop)
-        found.time, width = end, end - start
+        found.time = end
+        width = end - start
         for row in range(world.bodies):
             place(world.motions, row, start, width, world.early[row])
             place(world.motions, row, end, 0.0, world.late[row])

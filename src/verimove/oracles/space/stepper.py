@@ -14,7 +14,9 @@ from verimove.oracles.space.steps import step_through, unrelieved
 from verimove.oracles.space.worlds import Held, Holder, world_of
 from verimove.scene import Scene
 
-_WORK, _WORK_A_STEP = 4000, 8  # tries, or their cost in impacts, beyond which a run is too crowded to follow
+# tries, or their cost in impacts, beyond which a run is too crowded to follow
+_WORK = 4000
+_WORK_A_STEP = 8
 _NEAR = 1e-2  # of a radius: a gap that a squeeze is about to shut
 _STUCK = 1e-3  # of the closing speed
 
@@ -52,11 +54,13 @@ class Stepper(Holder):
         """With `keep_gaps`, a contact that bears a force is never shut, and an overlap never undone."""
         self._bodies = Bodies(scene)
         self.pairs = pairs or Pairs(scene, self._bodies)
-        self._time, self._bearing = 0.0, list[int]()
+        self._time = 0.0
+        self._bearing = list[int]()
         self._motions = self._bodies.motions.copy()
         self._world = world_of(self._motions, self.pairs)
         self._touches = np.zeros(len(self.pairs.watches), Touch.dtype)
-        middle, near = np.zeros(len(self._motions), Pose.dtype), np.zeros(len(self._touches), np.int64)
+        middle = np.zeros(len(self._motions), Pose.dtype)
+        near = np.zeros(len(self._touches), np.int64)
         shaken = np.zeros(len(self._motions), Shaken.dtype)
         self._work = Held(
             Stepping, touches=self._touches, middle=middle, near=near, shut=near.copy(), shaken=shaken
@@ -78,7 +82,8 @@ class Stepper(Holder):
         while self._bodies.expiries[0][0] <= time:
             self._bodies.expire_next()
         self._bodies.adopt(time, positions, velocities, spins)
-        self._time, self._bearing = time, list(bearing)
+        self._time = time
+        self._bearing = list(bearing)
 
     def run(
         self, until: float, steps: int, contrary: bool = False, blurs: float = MEASURABLE
@@ -89,7 +94,8 @@ class Stepper(Holder):
         how hard a body is wedged, and when its last bounces are dropped. Far from the origin, that is
         once they are lower than `blurs` times the rounding in the gap.
         """
-        until, steps = real(until, "until", self._time), integer(steps, "steps", 1)
+        until = real(until, "until", self._time)
+        steps = integer(steps, "steps", 1)
         self._reset(flag(contrary, "contrary"), real(blurs, "blurs", 0.0))
         return self._run([(until, None)], steps)
 
@@ -106,7 +112,8 @@ class Stepper(Holder):
         self._work["work"] = _WORK + _WORK_A_STEP * steps
         for key, value in (("lasting", True), ("push", 1.0), ("borne", np.inf)):
             self._touches[key][self._bearing] = value
-        bodies, time = self._bodies.moving_by(self._motions), self._time
+        bodies = self._bodies.moving_by(self._motions)
+        time = self._time
         for until, guess in stages:
             longest = (until - time) / (1 if guess else steps)
             if guess:
@@ -122,7 +129,8 @@ class Stepper(Holder):
                 self._touches[["lasting", "push", "room"]] = 0
         poses = bodies.poses(time)
         met = (self._work[field] for field in Stepped._fields[5:])
-        reports, impulses = self._touches["reports"].copy(), self._touches["impulse"].copy()
+        reports = self._touches["reports"].copy()
+        impulses = self._touches["impulse"].copy()
         return Stepped(centres(poses), poses["velocity"], poses["spin"], reports, impulses, *met)
 
     def _hint(self, guess: Forces) -> None:
@@ -146,4 +154,5 @@ class Stepper(Holder):
 
     def _reset(self, contrary: bool = False, blurs: float = MEASURABLE) -> None:
         self._motions[:], self._touches[:], self._work.record[:] = self._bodies.motions, 0, self._idle
-        self._work["contrary"], self._work["blurs"] = contrary, blurs
+        self._work["contrary"] = contrary
+        self._work["blurs"] = blurs

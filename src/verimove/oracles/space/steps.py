@@ -15,7 +15,8 @@ from verimove.oracles.space.touches import choose_lasting, gather, look, place_n
 from verimove.oracles.space.wedges import is_wedged
 from verimove.scene import Vector
 
-_SWEEPS, _SWEEPS_IN_A_SQUEEZE = 200, 2000
+_SWEEPS = 200
+_SWEEPS_IN_A_SQUEEZE = 2000
 _MENDING_SWEEPS = 8
 _STRIDE = 1 / 8  # the most that a near pair may move in a step, of its size, so that nothing is jumped
 _SURGE = 4  # how much contacts may speed a body up within a step, over the fastest at its start
@@ -26,7 +27,8 @@ _WORTH_KEEPING = 2  # the impulses of a step are a first guess for one within th
 def _foresee(world: World, time: float, ahead: float, poses: Ptr[Pose]) -> None:
     """Velocities as if nothing touched. Places as if nothing pulled, which is right for a body at rest."""
     for row in range(world.bodies):
-        pose, now = poses[row], world.early[row]
+        pose = poses[row]
+        now = world.early[row]
         place(world.motions, row, time + ahead, 0.0, pose)
         if world.motions[row].inverse_mass:
             store(pose.offset, add(load(now.offset), scale(load(now.velocity), ahead)))
@@ -37,7 +39,8 @@ def _aim(world: World, work: Stepping, time: float, step: float) -> None:
     _foresee(world, time, step / 2, work.middle)
     _foresee(world, time, step, world.late)
     for each in range(work.near_count):
-        watch, touch = world.watches[work.near[each]], work.touches[work.near[each]]
+        watch = world.watches[work.near[each]]
+        touch = work.touches[work.near[each]]
         if touch.lasting:
             store(touch.midway, look(world, watch, work.middle).direction)
             store(touch.ending, look(world, watch, world.late).direction)
@@ -54,7 +57,8 @@ def _mend(world: World, work: Stepping, poses: Ptr[Pose]) -> None:
     for _ in range(0 if work.keeps_gaps else _MENDING_SWEEPS):
         mended = True
         for each in range(work.near_count):
-            watch, touch = world.watches[work.near[each]], work.touches[work.near[each]]
+            watch = world.watches[work.near[each]]
+            touch = work.touches[work.near[each]]
             if touch.lasting and touch.push > 0:
                 reading = look(world, watch, poses)
                 mended = mended and abs(reading.gap) <= touch.skin
@@ -79,7 +83,8 @@ def _try(world: World, work: Stepping, time: float, step: float) -> None:
             gained = subtract(load(late.velocity), load(world.early[row].velocity))
             store(late.offset, add(load(late.offset), scale(gained, step / 2)))
     _mend(world, work, world.late)
-    work.work, work.warm = work.work - 1, step
+    work.work = work.work - 1
+    work.warm = step
 
 
 @kernel
@@ -91,7 +96,8 @@ def _clear_share(world: World, work: Stepping, step: float) -> float:
         if touch.lasting:
             continue
         # The gap is taken for a parabola, which it is against a plane.
-        height, slope = max(touch.gap, 0.0), touch.opening * step
+        height = max(touch.gap, 0.0)
+        slope = touch.opening * step
         last = look(world, world.watches[work.near[each]], world.late).gap - min(touch.gap, 0.0)
         if last < -touch.skin:
             bend = last - height - slope
@@ -103,7 +109,8 @@ def _clear_share(world: World, work: Stepping, step: float) -> float:
 @kernel
 def _keep(world: World, poses: Ptr[Pose], time: float) -> None:
     for row in range(world.bodies):
-        motion, pose = world.motions[row], poses[row]
+        motion = world.motions[row]
+        pose = poses[row]
         if motion.inverse_mass:
             motion.since = time
             store(motion.remainder, load(pose.offset))

@@ -8,7 +8,8 @@ from verimove.oracles.space.forces import opening_at_end
 from verimove.oracles.space.records import Stepping, Watch, World
 from verimove.oracles.space.touches import share_a_body
 
-_COMPRESSING, _MOST_INCREMENTS = 24, 96
+_COMPRESSING = 24
+_MOST_INCREMENTS = 96
 _WEDGED = 1e-2  # of an increment's gain in speed: a shortfall that no impulse makes up
 
 
@@ -23,7 +24,8 @@ def _holds(world: World, work: Stepping, index: int, struck: int) -> bool:
 def drives_into_a_support(world: World, work: Stepping, struck: int) -> bool:
     """Whether the impact just given to a pair has left one closing."""
     for each in range(work.shut_count):
-        watch, touch = world.watches[work.shut[each]], work.touches[work.shut[each]]
+        watch = world.watches[work.shut[each]]
+        touch = work.touches[work.shut[each]]
         is_closing = opening_at_end(world, watch, touch) < -blur(world, watch)
         if is_closing and _holds(world, work, work.shut[each], struck):
             return True
@@ -34,12 +36,17 @@ def drives_into_a_support(world: World, work: Stepping, struck: int) -> bool:
 def strike_supported(world: World, work: Stepping, struck: int, restitution: float) -> tuple[float, int]:
     """Return the pair's normal impulse, and the number of increments."""
     for each in range(work.shut_count):
-        index, other = work.shut[each], work.touches[work.shut[each]]
-        other.chosen, other.goal = index == struck or _holds(world, work, index, struck), 0.0
+        index = work.shut[each]
+        other = work.touches[work.shut[each]]
+        other.chosen = index == struck or _holds(world, work, index, struck)
+        other.goal = 0.0
         forget(other)
-    watch, touch = world.watches[struck], work.touches[struck]
+    watch = world.watches[struck]
+    touch = work.touches[struck]
     first = opening_at_end(world, watch, touch)
-    gain, impulse, owed = -first / _COMPRESSING, 0.0, 0.0
+    gain = -first / _COMPRESSING
+    impulse = 0.0
+    owed = 0.0
     for count in range(1, _MOST_INCREMENTS + 1):
         speed = first + (count - 1) * gain
         touch.goal = speed + gain

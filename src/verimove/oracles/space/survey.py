@@ -19,15 +19,18 @@ from verimove.scene import Vector
 @entry("the oracle's survey")
 def _measure(world: World, touches: Ptr[Touch]) -> None:
     for index in range(world.watch_count):
-        reading, touch = look(world, world.watches[index], world.late), touches[index]
-        touch.gap, touch.skin = reading.gap, reading.blur
+        reading = look(world, world.watches[index], world.late)
+        touch = touches[index]
+        touch.gap = reading.gap
+        touch.skin = reading.blur
         store(touch.normal, reading.direction)
 
 
 @kernel
 def _is_crossed(watch: Watch, start: Vector, end: Vector) -> bool:
     """True if a chord comes within a quarter of the touching distance, and false if not within half."""
-    way, gone = subtract(end, start), 0.0
+    way = subtract(end, start)
+    gone = 0.0
     length = norm(way)
     while gone < length:
         distance = norm(arrow_to(watch, add(start, scale(way, gone / length))))
@@ -58,16 +61,19 @@ class Gaps(NamedTuple):
 
 class Survey(Holder):
     def __init__(self, pairs: Pairs, bodies: int) -> None:
-        self.pairs, self._world = pairs, world_of(np.zeros(integer(bodies, "bodies"), Motion.dtype), pairs)
+        self.pairs = pairs
+        self._world = world_of(np.zeros(integer(bodies, "bodies"), Motion.dtype), pairs)
 
     def gaps(self, positions: Array) -> Gaps:
-        poses, touches = self._world.arrays["late"], np.empty(len(self.pairs.watches), Touch.dtype)
+        poses = self._world.arrays["late"]
+        touches = np.empty(len(self.pairs.watches), Touch.dtype)
         poses["origin"], poses["size"] = positions, np.abs(positions).sum(axis=1)
         _measure.call(self._world.record, touches)
         return Gaps(touches["gap"], touches["normal"], touches["skin"])
 
     def crossed(self, before: Array, after: Array) -> tuple[str, str] | None:
         """A body and an obstacle that lies across the straight way between its two places."""
-        self._world.arrays["early"]["origin"], self._world.arrays["late"]["origin"] = before, after
+        self._world.arrays["early"]["origin"] = before
+        self._world.arrays["late"]["origin"] = after
         number = _first_crossed.call(self._world.record)
         return None if number == NONE else self.pairs[number].names

@@ -19,9 +19,12 @@ _HASTE = 4  # times the height at which a contrary run ends the bouncing
 @kernel
 def look(world: World, watch: Watch, poses: Ptr[Pose]) -> Reading:
     """In a periodic box, at the nearest image."""
-    a, b, shift = poses[watch.a], poses[partner(watch)], load(watch.shift)
+    a = poses[watch.a]
+    b = poses[partner(watch)]
+    shift = load(watch.shift)
     if watch.every_image:
-        (x, y, z), (wide, deep, high) = separation(a, b, ZERO), load(world.period)
+        (x, y, z) = separation(a, b, ZERO)
+        (wide, deep, high) = load(world.period)
         shift = np.rint(x / wide) * wide, np.rint(y / deep) * deep, np.rint(z / high) * high
     return read(watch, shift, watch.side, a, b)
 
@@ -43,11 +46,14 @@ def _pressing(watch: Watch, a: Pose, b: Pose) -> float:
 
 @kernel
 def note(world: World, work: Stepping, watch: Watch, touch: Touch) -> None:
-    a, b = world.early[watch.a], world.early[partner(watch)]
+    a = world.early[watch.a]
+    b = world.early[partner(watch)]
     reading = look(world, watch, world.early)
     lowest = resting_gap(watch, reading, work.blurs) * (_HASTE if work.contrary else 1)
     touch.gap, touch.room, pressing = reading.gap, reading.gap - lowest, _pressing(watch, a, b)
-    touch.opening, touch.skin, touch.slow = reading.opening, SKIN * lowest, math.sqrt(2 * pressing * lowest)
+    touch.opening = reading.opening
+    touch.skin = SKIN * lowest
+    touch.slow = math.sqrt(2 * pressing * lowest)
     store(touch.normal, reading.direction)
 
 
@@ -62,7 +68,8 @@ def gather(world: World, work: Stepping, reach: float) -> None:
     """List and read the pairs that may be within `reach` of being in touch."""
     work.near_count = 0
     for index in range(world.watch_count):
-        watch, touch = world.watches[index], work.touches[index]
+        watch = world.watches[index]
+        touch = work.touches[index]
         if watch.mass and (touch.lasting or touch.room <= reach):
             note(world, work, watch, touch)
             if touch.lasting or touch.room <= reach:

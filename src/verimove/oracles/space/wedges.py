@@ -29,14 +29,17 @@ def is_wedged(world: World, work: Stepping) -> bool:
     the body from rolling. Resistances and sliding friction grow with it, and slow a body that turns.
     """
     for first in range(work.near_count):
-        watch, touch = world.watches[work.near[first]], work.touches[work.near[first]]
+        watch = world.watches[work.near[first]]
+        touch = work.touches[work.near[first]]
         row = _rubbed(world, watch, touch) if watch.rolling_resistance or watch.spinning_resistance else NONE
         if row == NONE or not _grips(world, watch, touch):
             continue
-        spin, least = load(world.late[row].spin), touch.slow / watch.lever
+        spin = load(world.late[row].spin)
+        least = touch.slow / watch.lever
         holds = watch.rolling_resistance > 0 and norm(across(spin, load(touch.ending))) <= least
         for second in range(work.near_count if norm(spin) > least else 0):
-            beside, other = world.watches[work.near[second]], work.touches[work.near[second]]
+            beside = world.watches[work.near[second]]
+            other = work.touches[work.near[second]]
             is_apart = norm(subtract(load(other.ending), load(touch.ending))) > _APART
             if is_apart and _rubbed(world, beside, other) == row and (holds or _grips(world, beside, other)):
                 return True

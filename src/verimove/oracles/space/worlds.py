@@ -15,13 +15,15 @@ class Held:
     """One record, with the arrays of which it has only the addresses."""
 
     def __init__(self, kind: type[Struct], **fields: object) -> None:
-        self.record, self.arrays = np.zeros(1, kind.dtype), dict[str, Array]()
+        self.record = np.zeros(1, kind.dtype)
+        self.arrays = dict[str, Array]()
         for field, value in fields.items():
             self[field] = value
 
     def __setitem__(self, field: str, value: object) -> None:
         if isinstance(value, np.ndarray):
-            self.arrays[field], value = value, value.ctypes.data
+            self.arrays[field] = value
+            value = value.ctypes.data
         self.record[field] = value
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -8,10 +8,15 @@ from verimove.oracles.urt.forces import free_steering, scale_of, steering
 from verimove.oracles.urt.game import Game
 from verimove.oracles.urt.on_foot import SWIM_SCALE
 
-_SINKING_SPEED, _SWIM_ACCELERATION = 60, 4
-_LADDER_SPEED, _LADDER_SCALE, _LADDER_ACCELERATION = 150, f32(0.5), 3000
-_FULL_CLIMB_MOVE, _SLOW_CLIMB_SCALE = 100, f32(0.25)
-_LEDGE_SPEED, _LEDGE_ACCELERATION = 70, 10
+_SINKING_SPEED = 60
+_SWIM_ACCELERATION = 4
+_LADDER_SPEED = 150
+_LADDER_SCALE = f32(0.5)
+_LADDER_ACCELERATION = 3000
+_FULL_CLIMB_MOVE = 100
+_SLOW_CLIMB_SCALE = f32(0.25)
+_LEDGE_SPEED = 70
+_LEDGE_ACCELERATION = 10
 
 
 def _drift(game: Game, wish: Vector, scale: f32, rate: int) -> None:

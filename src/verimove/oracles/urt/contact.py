@@ -5,14 +5,18 @@ from verimove.oracles.urt.arithmetic import with_z
 from verimove.oracles.urt.game import Game
 
 PRESSED = 10  # the least move that counts as a key held down
-_MOST_TOUCHED, _KICK_HEIGHT, _KICK_REACH = 32, 30, 30
+_MOST_TOUCHED = 32
+_KICK_HEIGHT = 30
+_KICK_REACH = 30
 
 
 def touch(game: Game, entity: int) -> None:
-    count, touched = game.touch_count, game.touched
+    count = game.touch_count
+    touched = game.touched
     if entity != codes.WORLD and count != _MOST_TOUCHED and entity not in touched[:count]:
         touched[count] = entity
-        game.touched, game.touch_count = touched, count + 1
+        game.touched = touched
+        game.touch_count = count + 1
 
 
 def kick(game: Game) -> None:

@@ -6,7 +6,9 @@ from verimove.oracles.urt.forces import GROUND_FRICTION, STOP_SPEED, free_steeri
 from verimove.oracles.urt.game import Game
 from verimove.oracles.urt.posture import STANDING
 
-_ACCELERATION, _FLYING_BOOST, _NOCLIP_FRICTION = 8, f32(1.5), GROUND_FRICTION * f32(1.5)
+_ACCELERATION = 8
+_FLYING_BOOST = f32(1.5)
+_NOCLIP_FRICTION = GROUND_FRICTION * f32(1.5)
 
 
 def advance(game: Game) -> None:
@@ -31,6 +33,7 @@ def noclip(game: Game) -> None:
     speed = length(game.velocity)
     loss = max(speed, STOP_SPEED) * _NOCLIP_FRICTION * game.frame_time
     game.velocity = slowed(game.velocity, speed, loss) if speed >= 1 else vector()
-    scale, wish = scale_of(game), free_steering(game, f32(1))
+    scale = scale_of(game)
+    wish = free_steering(game, f32(1))
     game.call(functions.ACCELERATE, unit(wish), length(wish) * scale, _ACCELERATION)
     advance(game)

@@ -5,9 +5,16 @@ from verimove.oracles.urt.arithmetic import Vector, dot, f32, length, vector, wi
 from verimove.oracles.urt.game import Game
 from verimove.oracles.urt.records import Command
 
-STOP_SPEED, GROUND_FRICTION, RUN_SPEED = f32(100), f32(4), f32(220)
-_WATER_FRICTION, _LADDER_FRICTION, _FLYING_FRICTION, _SLIDE_LOSS_PER_MSEC = 1, 3000, 5, f32(0.15)
-_SPRINT_SPEED, _SPRINT_FORWARD, _SPRINT_STAMINA = f32(340), 80, 10
+STOP_SPEED = f32(100)
+GROUND_FRICTION = f32(4)
+RUN_SPEED = f32(220)
+_WATER_FRICTION = 1
+_LADDER_FRICTION = 3000
+_FLYING_FRICTION = 5
+_SLIDE_LOSS_PER_MSEC = f32(0.15)
+_SPRINT_SPEED = f32(340)
+_SPRINT_FORWARD = 80
+_SPRINT_STAMINA = 10
 
 
 def has_grip(game: Game) -> bool:
@@ -19,7 +26,8 @@ def slowed(velocity: Vector, speed: f32, loss: f32) -> Vector:
 
 
 def friction(game: Game) -> None:
-    velocity, time = game.velocity, game.frame_time
+    velocity = game.velocity
+    time = game.frame_time
     speed = length(with_z(velocity, 0) if game.walking else velocity)
     if speed < 1:
         game.velocity = vector(z=velocity[2])

@@ -20,7 +20,9 @@ class Function(NamedTuple):
     result: Kind | None = None
 
 
-_I, _F, _V = Kind.INT, Kind.FLOAT, Kind.VECTOR
+_I = Kind.INT
+_F = Kind.FLOAT
+_V = Kind.VECTOR
 
 TRACE = Function("trace", -25, (Kind.TRACE, _V, _V, _V, _V, _I, _I))
 CONTENTS = Function("contents", -26, (_V, _I), _I)

@@ -44,17 +44,21 @@ def _row(count: int) -> Format[list[int]]:
     )
 
 
-INT, BYTE = _integer(4), _integer(1)
+INT = _integer(4)
+BYTE = _integer(1)
 FLOAT: Format[f32] = Format(4, lambda data: np.frombuffer(data, "<f4")[0], lambda x: f32(x).tobytes())
 VECTOR: Format[Vector] = Format(
     12, lambda data: np.frombuffer(data, "<f4"), lambda v: np.array(v, "<f4").tobytes()
 )
-COMMAND, TRACE = Format(24, Command.read, bytes), Format(56, Trace, bytes)
+COMMAND = Format(24, Command.read, bytes)
+TRACE = Format(56, Trace, bytes)
 
 
 class Field(Generic[T]):
     def __init__(self, place: Place, offset: int, format: Format[T]) -> None:
-        self.place, self.offset, self.format = place, offset, format
+        self.place = place
+        self.offset = offset
+        self.format = format
 
     def address(self, game: "Game") -> int:
         if self.place == "globals":

@@ -9,10 +9,20 @@ from verimove.oracles.urt.arithmetic import Vector, dot, f32, length, truncated,
 from verimove.oracles.urt.game import Game
 from verimove.oracles.urt.posture import SLIDE_SPEED
 
-_REACH, _LONG_DROP, _TAKE_OFF_SPEED, _STEEPEST_NORMAL = 0.25, 64, 10, f32(0.7)
-_HEAVY_LANDING, _RECOVERY_MSEC, _LANDING_MSEC, _STOMP_BOUNCE = -200, 250, 130, 300
-_SEVERITY_PER_SQUARED_SPEED, _SOFTENING = f32(0.0001), {1: f32(0.5), 2: f32(0.25), 3: f32(0)}
-_FELT, _HEARD, _HARD, _VERY_HARD = 1, 7, 30, 45
+_REACH = 0.25
+_LONG_DROP = 64
+_TAKE_OFF_SPEED = 10
+_STEEPEST_NORMAL = f32(0.7)
+_HEAVY_LANDING = -200
+_RECOVERY_MSEC = 250
+_LANDING_MSEC = 130
+_STOMP_BOUNCE = 300
+_SEVERITY_PER_SQUARED_SPEED = f32(0.0001)
+_SOFTENING = {1: f32(0.5), 2: f32(0.25), 3: f32(0)}
+_FELT = 1
+_HEARD = 7
+_HARD = 30
+_VERY_HARD = 45
 
 
 def _below(game: Game, depth: float) -> Vector:
@@ -20,7 +30,9 @@ def _below(game: Game, depth: float) -> Vector:
 
 
 def leave_ground(game: Game, on_plane: int = 0) -> None:
-    game.ground, game.on_plane, game.walking = codes.NOTHING, on_plane, 0
+    game.ground = codes.NOTHING
+    game.on_plane = on_plane
+    game.walking = 0
 
 
 def animate_jump(game: Game) -> None:
@@ -99,7 +111,8 @@ def lose_ground(game: Game) -> None:
 def _impact_speed(game: Game) -> f32 | None:
     """The vertical speed at this height, on the parabola that began the sub-step, if it gets here."""
     rise = game.position[2] - game.earlier_position[2]
-    start, pull = game.earlier_velocity[2], f32(-game.gravity)
+    start = game.earlier_velocity[2]
+    pull = f32(-game.gravity)
     discriminant = start * start + 2 * pull * rise
     if discriminant < 0:
         return None

@@ -8,13 +8,29 @@ from verimove.oracles.urt.game import Game
 from verimove.oracles.urt.ground import animate_jump, leave_ground
 
 SWIM_SCALE = f32(0.5)
-_CROUCH_SCALE, _LIMP_SCALE, _STUMBLE_SCALE, _TIRED_SCALE = f32(0.45), f32(0.8), f32(0.6), f32(0.75)
-_ACCELERATION, _AIR_ACCELERATION, _SPRINT_ACCELERATION = f32(5), f32(1), GROUND_FRICTION + f32(0.05)
-_TIRED, _EXHAUSTED, _JUMP_STAMINA, _ENDLESS_STAMINA = 7500, 1500, 1800, 2
-_JUMP_SPEED, _WEAK_JUMP_SPEED, _LADDER_PUSH = 270, 202.5, 50
-_WALL_REACH, _WALL_FEET, _FASTEST_WALL_FALL, _NO_MORE_WALL_JUMPS = 5, 10, -450, 10
-_WALL_PUSH, _WEAK_WALL_PUSH, _WEAK_WALL_LOSS = 200, 100, 100
-_LIMP_MSEC, _TURNED_BACK = 500, -0.5
+_CROUCH_SCALE = f32(0.45)
+_LIMP_SCALE = f32(0.8)
+_STUMBLE_SCALE = f32(0.6)
+_TIRED_SCALE = f32(0.75)
+_ACCELERATION = f32(5)
+_AIR_ACCELERATION = f32(1)
+_SPRINT_ACCELERATION = GROUND_FRICTION + f32(0.05)
+_TIRED = 7500
+_EXHAUSTED = 1500
+_JUMP_STAMINA = 1800
+_ENDLESS_STAMINA = 2
+_JUMP_SPEED = 270
+_WEAK_JUMP_SPEED = 202.5
+_LADDER_PUSH = 50
+_WALL_REACH = 5
+_WALL_FEET = 10
+_FASTEST_WALL_FALL = -450
+_NO_MORE_WALL_JUMPS = 10
+_WALL_PUSH = 200
+_WEAK_WALL_PUSH = 100
+_WEAK_WALL_LOSS = 100
+_LIMP_MSEC = 500
+_TURNED_BACK = -0.5
 
 
 def _weak(game: Game) -> bool:
@@ -46,7 +62,8 @@ def jump(game: Game) -> int:
 
 
 def _wall_jump(game: Game) -> None:
-    wall, mins = vector(game.wall_x, game.wall_y), game.mins
+    wall = vector(game.wall_x, game.wall_y)
+    mins = game.mins
     game.mins = with_z(mins, _WALL_FEET)
     hit = game.trace(game.position, game.position - wall * _WALL_REACH)
     game.mins = mins
@@ -79,7 +96,8 @@ def air(game: Game) -> None:
 
 def _pace(game: Game, speed: f32) -> f32:
     """What posture, injury, tiredness and water leave of the speed that was asked for."""
-    top, limping = f32(game.speed), game.more_flags & codes.LIMPING
+    top = f32(game.speed)
+    limping = game.more_flags & codes.LIMPING
     if game.flags & codes.CROUCHED:
         speed = top * _CROUCH_SCALE
     if limping:
@@ -115,7 +133,8 @@ def walk(game: Game) -> None:
     velocity = game.velocity
     if not has_grip(game):
         velocity = with_z(velocity, velocity[2] - f32(game.gravity) * game.frame_time)
-    speed, turned = length(velocity), along_plane(velocity, normal)
+    speed = length(velocity)
+    turned = along_plane(velocity, normal)
     turned = vector() if dot(velocity, turned) < _TURNED_BACK else unit(turned) * speed
     game.velocity = unit(along_plane(turned, normal)) * speed
     game.call(functions.STAMINA, speed)

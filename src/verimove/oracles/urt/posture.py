@@ -13,10 +13,16 @@ class Stance(NamedTuple):
     eyes: int
 
 
-STANDING, _CROUCHING, _LYING, _DEAD = Stance(45, 38), Stance(24, 20), Stance(10, -5), Stance(45, -16)
+STANDING = Stance(45, 38)
+_CROUCHING = Stance(24, 20)
+_LYING = Stance(10, -5)
+_DEAD = Stance(45, -16)
 SLIDE_SPEED = 300
-_HALF_WIDTH, _FEET = 15, -24
-_CROUCH_STAMINA, _CHANGE_MSEC, _SLIDE_UP_MOVE = 3000, 200, -10
+_HALF_WIDTH = 15
+_FEET = -24
+_CROUCH_STAMINA = 3000
+_CHANGE_MSEC = 200
+_SLIDE_UP_MOVE = -10
 
 
 def posture(game: Game) -> None:
@@ -40,7 +46,8 @@ def posture(game: Game) -> None:
 
 
 def _take(game: Game, stance: Stance) -> None:
-    game.maxs, game.view_height = with_z(game.maxs, stance.top), stance.eyes
+    game.maxs = with_z(game.maxs, stance.top)
+    game.view_height = stance.eyes
 
 
 def _crouch(game: Game) -> None:
@@ -64,7 +71,8 @@ def _stand(game: Game) -> None:
 
 def water_level(game: Game) -> None:
     game.water_level = game.water_type = 0
-    feet, eyes = game.position[2] + _FEET, game.view_height - _FEET
+    feet = game.position[2] + _FEET
+    eyes = game.view_height - _FEET
     for height in 1, math.trunc(eyes / 2), eyes:
         found = game.call(functions.CONTENTS, with_z(game.position, feet + f32(height)), game.client)
         if not found & codes.LIQUID:

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 from verimove.oracles.urt.arithmetic import Vector, vector
 
 Triple = tuple[float, float, float]
-_COMMAND, _TRACE = struct.Struct("<5iB3b"), struct.Struct("<2i8f4x3i")
+_COMMAND = struct.Struct("<5iB3b")
+_TRACE = struct.Struct("<2i8f4x3i")
 
 
 class Command(NamedTuple):
@@ -31,7 +32,8 @@ class Trace:
     """What a moving box met. It keeps all 56 bytes, because the game copies them."""
 
     def __init__(self, data: bytes) -> None:
-        self.data, values = data, _TRACE.unpack(data)
+        self.data = data
+        values = _TRACE.unpack(data)
         self.all_solid: int = values[0]
         self.fraction: float = values[2]
         self.normal: Vector = vector(*values[6:9])

@@ -6,7 +6,8 @@ from verimove.oracles.urt.game import Game
 from verimove.oracles.urt.view import basis
 
 _FASTEST_WALK = 64
-_SHORTEST_MSEC, _LONGEST_MSEC = 1, 200
+_SHORTEST_MSEC = 1
+_LONGEST_MSEC = 200
 _SCRATCH_BYTES = 140  # the globals from the forward vector to the earlier water level
 
 
@@ -19,7 +20,8 @@ def sub_step(game: Game, frame: int) -> None:
     basis(game)
     if game.forward_move or game.right_move:
         game.flags = _with(game.flags, codes.BACKWARDS, game.forward_move < 0)
-    ghost, restrained = game.more_flags & codes.GHOST, game.restraint == codes.FALLING_ONLY
+    ghost = game.more_flags & codes.GHOST
+    restrained = game.restraint == codes.FALLING_ONLY
     lifeless = game.type >= codes.DEAD and not ghost
     if lifeless or game.more_flags & codes.FROZEN or restrained or game.skip_view:
         game.forward_move = game.right_move = game.up_move = 0
@@ -59,9 +61,12 @@ def _read_buttons(game: Game) -> None:
 def _advance_clock(game: Game) -> None:
     game.call(functions.MEMSET, game.address("forward"), 0, _SCRATCH_BYTES)
     msec = min(max(signed(game.command_time - game.time), _SHORTEST_MSEC), _LONGEST_MSEC)
-    game.time, game.msec, game.last_msec = game.command_time, msec, msec
+    game.time = game.command_time
+    game.msec = msec
+    game.last_msec = msec
     game.frame_time = msec * f32(0.001)
-    game.earlier_position, game.earlier_velocity = game.position, game.velocity
+    game.earlier_position = game.position
+    game.earlier_velocity = game.velocity
 
 
 def _move_a_body(game: Game) -> None:

@@ -5,8 +5,11 @@ from verimove.oracles.urt.arithmetic import f32, signed, vector
 from verimove.oracles.urt.game import Game
 from verimove.oracles.urt.records import Command
 
-_LOWEST_PITCH, _HIGHEST_PITCH, _PITCH_BIAS = -18000, 14000, 2000
-_DEGREES_PER_UNIT, _RADIANS_PER_DEGREE = f32(360 / 65536), f32(0.017453292)
+_LOWEST_PITCH = -18000
+_HIGHEST_PITCH = 14000
+_PITCH_BIAS = 2000
+_DEGREES_PER_UNIT = f32(360 / 65536)
+_RADIANS_PER_DEGREE = f32(0.017453292)
 
 
 def view_angles(game: Game, state: int, command: Command) -> None:

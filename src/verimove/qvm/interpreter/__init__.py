@@ -26,7 +26,8 @@ class _Stack(Struct):
 
 class Engine:
     def __init__(self, module: Module) -> None:
-        self._module, self._program = module, program_of(module)
+        self._module = module
+        self._program = program_of(module)
 
     def __reduce__(self) -> tuple[object, ...]:
         """The program holds an address."""
@@ -54,7 +55,8 @@ def run(machine: Machine, program: int, entry: int) -> int:
     large = np.empty(LARGEST_STACK, np.int32)
     for index in range(thread.top + 1):
         large[index] = thread.stack[index]
-    thread.stack, thread.room = view(_Stack, large.ctypes.data).words, LARGEST_STACK
+    thread.stack = view(_Stack, large.ctypes.data).words
+    thread.room = LARGEST_STACK
     _go_on(machine, thread)
     result = int(large[thread.top])  # Numba frees an array after its last use, so this must be one
     return 0 if machine.fault else result

@@ -12,12 +12,19 @@ SIGN = 1 << 31
 def holds(op: int, a: int, b: int) -> bool:
     """Whether a branch is taken."""
     if op >= Op.EQF:
-        x, y = from_bits(a), from_bits(b)
-        less, equal, greater = x < y, x == y, x > y
+        x = from_bits(a)
+        y = from_bits(b)
+        less = x < y
+        equal = x == y
+        greater = x > y
     elif op >= Op.LTU:
-        less, equal, greater = a & WORD < b & WORD, a == b, a & WORD > b & WORD
+        less = a & WORD < b & WORD
+        equal = a == b
+        greater = a & WORD > b & WORD
     else:
-        less, equal, greater = a < b, a == b, a > b
+        less = a < b
+        equal = a == b
+        greater = a > b
     if op == Op.EQ or op == Op.EQF:
         return equal
     if op == Op.NE or op == Op.NEF:

@@ -22,7 +22,9 @@ from verimove.qvm.opcodes import Op
 # Why `observe` came back, beside the reasons of `step`.
 STOPPED, LOG_FULL, CALLING, ENTERED, LEFT, UNSUPPLIED, NOT_FINITE = range(FULL + 1, FULL + 8)
 AS_LOADED, SUPPLIED, UNKNOWN = range(3)  # a byte's state
-FOLLOW, WATCH = 1, 2  # a function's marks
+# a function's marks
+FOLLOW = 1
+WATCH = 2
 STORE, UNKNOWN_STORE, CALL, ARGUMENT, RETURN = range(5)  # an event's kind
 _EVENTS_OF_A_CALL = 64  # ARG's offset is one byte
 _EXPONENT = 0x7F800000
@@ -91,8 +93,12 @@ def _mark(observer: Observer, start: int, size: int, state: int) -> None:
 @kernel
 def _log(observer: Observer, kind: int, instruction: int, address: int, size: int, value: int) -> None:
     event = observer.events[observer.count]
-    event.kind, event.size, event.level = kind, size, observer.level
-    event.instruction, event.address, event.value = instruction, address, value
+    event.kind = kind
+    event.size = size
+    event.level = observer.level
+    event.instruction = instruction
+    event.address = address
+    event.value = value
     observer.count += 1
 
 
@@ -101,7 +107,8 @@ def _log_block(machine: Machine, observer: Observer, instruction: int, start: in
     """As words where they are all known or all unknown, and otherwise as bytes."""
     address = start
     while address < start + size:
-        state, length = observer.states[address], 4 if address + 4 <= start + size else 1
+        state = observer.states[address]
+        length = 4 if address + 4 <= start + size else 1
         for offset in range(length):
             if observer.states[address + offset] != state:
                 length = 1
@@ -148,7 +155,8 @@ def _before(machine: Machine, thread: Thread, observer: Observer, a: int, b: int
 @inline
 def _after(machine: Machine, thread: Thread, observer: Observer, at: int, a: int, b: int) -> int:
     here: Instruction = thread.code[at]
-    op, address = here.op, a & machine.mask
+    op = here.op
+    address = a & machine.mask
     if Op.STORE1 <= op <= Op.STORE4:
         _mark(observer, address, width(op), SUPPLIED)
         _log(observer, STORE, at, address, width(op), load(machine, address, width(op)))
@@ -193,7 +201,8 @@ def observe(machine: Machine, thread: Thread, observer: Observer, answered: bool
         block = min(here.operand, machine.steps, machine.mask + 1) if here.op == Op.BLOCK_COPY else 0
         if observer.count + _EVENTS_OF_A_CALL + max(block, 0) > observer.capacity:
             return LOG_FULL
-        a, b = thread.stack[max(thread.top - 1, 0)], thread.stack[thread.top]
+        a = thread.stack[max(thread.top - 1, 0)]
+        b = thread.stack[thread.top]
         status = RUNNING if here.fault else _before(machine, thread, observer, a, b)
         if status == RUNNING:
             status = execute(machine, thread)

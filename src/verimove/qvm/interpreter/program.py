@@ -41,13 +41,18 @@ def program_of(module: Module) -> Array:
 
 
 def _tabulate(module: Module) -> Array:
-    ops, operands, depths = module.ops, module.operands, module.depths
+    ops = module.ops
+    operands = module.operands
+    depths = module.depths
     function = np.cumsum(ops == Op.ENTER) - 1
     code = np.zeros(len(ops), Instruction.dtype)
-    code["op"], code["operand"], code["depth"] = ops, operands, depths
+    code["op"] = ops
+    code["operand"] = operands
+    code["depth"] = depths
     code["first"] = module.functions[function]
     code["end"] = np.append(module.functions[1:], len(ops))[function]
-    frame, left = operands[code["first"]], depths - TAKES[ops]
+    frame = operands[code["first"]]
+    left = depths - TAKES[ops]
     faults = {
         Kind.OPERAND_STACK: (left < 0) | (left + LEAVES[ops] > MAX_OPERANDS) | (ops == Op.LEAVE) & (left > 0),
         Kind.UNDEFINED_INSTRUCTION: ops == Op.UNDEF,

@@ -76,7 +76,9 @@ def _pop(thread: Thread) -> int:
 
 @inline
 def _fail(machine: Machine, thread: Thread, kind: int, detail: int) -> int:
-    machine.fault, machine.instruction, machine.detail = kind, thread.at, detail
+    machine.fault = kind
+    machine.instruction = thread.at
+    machine.detail = detail
     return FAULTED
 
 
@@ -160,9 +162,13 @@ def _copy_block(machine: Machine, thread: Thread, size: int) -> int:
 @inline
 def begin(machine: Machine, program: Program, thread: Thread, entry: int, stack: Ptr[int]) -> None:
     """`stack` has room for SMALL_STACK words."""
-    thread.code, thread.length = program.code, program.length
-    thread.stack, thread.room, thread.top = stack, SMALL_STACK, 0
-    thread.at, thread.pointer = entry, machine.mask + 1 - ENTRY_FRAME
+    thread.code = program.code
+    thread.length = program.length
+    thread.stack = stack
+    thread.room = SMALL_STACK
+    thread.top = 0
+    thread.at = entry
+    thread.pointer = machine.mask + 1 - ENTRY_FRAME
     thread.lowest = machine.mask + 1 - program.stack_bytes
     stack[0] = _OUTSIDE
 
@@ -170,7 +176,8 @@ def begin(machine: Machine, program: Program, thread: Thread, entry: int, stack:
 @inline
 def execute(machine: Machine, thread: Thread) -> int:
     here = thread.code[thread.at]
-    op, status = here.op, RUNNING
+    op = here.op
+    status = RUNNING
     if here.fault:
         return _fail(machine, thread, here.fault, 0)
     if op == Op.CONST:

@@ -45,9 +45,11 @@ class Engine:
                 f"{module.source}: instruction {module.functions[lengths.argmax()]}: the function is past "
                 f"the compiler's limit of {MAX_FUNCTION:,} instructions; use the interpreter"
             )
-        self._module, self._program = module, Program(module, steady or {}, tracks, shortcuts or {})
+        self._module = module
+        self._program = Program(module, steady or {}, tracks, shortcuts or {})
         self._runs: dict[int, int] = {}
-        self._keeps, self._compiled = True, set[int]()
+        self._keeps = True
+        self._compiled = set[int]()
         self._loaded: list[Any] = []
         self._compiler = _COMPILER(self._link)
         slots = np.zeros(len(module.ops) + 1, np.uintp)
@@ -74,7 +76,8 @@ class Engine:
 
     def prepare_all(self, entries: Iterable[int]) -> None:
         """Compile many small, trusted programs at once. From then on, nothing is kept on disk."""
-        module, self._keeps = self._module, False
+        module = self._module
+        self._keeps = False
         constants = module.operands[:-1][(module.ops[:-1] == Op.CONST) & (module.ops[1:] != Op.CALL)]
         self._add(list(entries), np.intersect1d(constants, module.functions[1:]).tolist())
 
@@ -110,12 +113,14 @@ class Engine:
             self._runs |= {start: loaded.get_function_address(f"run{start}") for start in entries}
 
     def _translate(self, entries: list[int], links: list[int]) -> str:
-        module, program = self._module, self._program
+        module = self._module
+        program = self._program
         starts = program.reach(entries + links, _UNIT, self._compiled)
         size = sum(len(program.function(start).ops) for start in starts)
         if len(entries + links) == 1 and size > _WORTH_A_NOTICE:
             announce(f"instruction {starts[0]} of {module.source!r}")
-        beside, shallow = set(starts), program.shallow(starts)
+        beside = set(starts)
+        shallow = program.shallow(starts)
         parts = [runtime.preamble(module, program.shortcuts), *map(runtime.link_function, links)]
         parts += [runtime.run_function(module, start) for start in entries]
         parts += [Translation(program, start, beside, start not in shallow).text() for start in starts]

@@ -54,7 +54,9 @@ class Program:
     def __init__(
         self, module: Module, steady: Mapping[int, int], tracks: bool, shortcuts: Mapping[int, str]
     ) -> None:
-        self.module, self.steady, self.tracks = module, dict(steady), tracks
+        self.module = module
+        self.steady = dict(steady)
+        self.tracks = tracks
         self.shortcuts, self.options = shortcuts, f"{self.steady} {tracks} {shortcuts}"
         self.function = functools.cache(self._study)
 
@@ -116,7 +118,9 @@ class Program:
     @functools.cached_property
     def _exposed(self) -> set[int]:
         """The functions whose caller may take the address of an argument that it passes."""
-        ops, operands, starts = self.module.ops, self.module.operands, self.module.functions
+        ops = self.module.ops
+        operands = self.module.operands
+        starts = self.module.functions
         passed = np.maximum.reduceat(np.where(ops == Op.ARG, operands + 4, 0), starts)
         lowest = np.minimum.reduceat(np.where(ops == Op.LOCAL, operands, STACK_BYTES), starts)
         callers = list(map(self.function, starts[lowest < passed].tolist()))
@@ -140,7 +144,8 @@ class Program:
 
     def reach(self, roots: list[int], most: int, known: set[int]) -> list[int]:
         """The roots, and what they call, nearest first, until there are about `most` instructions."""
-        found, size = dict.fromkeys(roots), 0
+        found = dict.fromkeys(roots)
+        size = 0
         queue = list(found)
         for start in queue:
             size += len(self.function(start).ops)
@@ -184,7 +189,8 @@ def overwritten_stores(function: Function) -> set[int]:
     A pass goes backwards, with a bit for each such byte. What it has not seen yet counts as read, so any
     number of passes is right, and the second is for the jumps that go back.
     """
-    found, at_leader = set(), dict[int, int]()
+    found = set()
+    at_leader = dict[int, int]()
     for _ in range(2):
         doomed = 0
         for index, op in reversed(list(enumerate(function.ops))):
@@ -204,7 +210,8 @@ def overwritten_stores(function: Function) -> set[int]:
 
 
 def _find_leaders(function: Function) -> None:
-    ops, leaders = function.ops, function.leaders
+    ops = function.ops
+    leaders = function.leaders
     jumps = [index for index, op in enumerate(ops) if op is Op.JUMP]
     for index, op in enumerate(ops):
         if op in BRANCHES:

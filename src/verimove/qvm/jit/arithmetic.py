@@ -31,7 +31,8 @@ def binary(w: Writer, op: Op, left: Operand, right: Operand) -> Operand:
         return Operand("float", w.let(f"{_ON_FLOATS[op]} float {w.real(left)}, {w.real(right)}"))
     if op is Op.ADD and left.kind in ("const", "local") and right.kind == "const":  # a field's known address
         return Operand(left.kind, (int(left.value) + int(right.value) + (1 << 31)) % (1 << 32) - (1 << 31))
-    a, b = w.word(left), w.word(right)
+    a = w.word(left)
+    b = w.word(right)
     if op in _SHIFTS:
         return Operand("i32", w.let(f"{_SHIFTS[op]} i32 {a}, {w.let(f'and i32 {b}, 31')}"))
     if op in _ON_WORDS:

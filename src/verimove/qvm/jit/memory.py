@@ -21,16 +21,21 @@ class Memory:
     """
 
     def __init__(self, w: Writer, program: Program, function: Function) -> None:
-        self._w, self._size, self._frame = w, program.module.memory_size, function.frame
+        self._w = w
+        self._size = program.module.memory_size
+        self._frame = function.frame
         self._stack_floor = self._size - program.module.stack_bytes
-        self._steady, self._tracks = program.steady, program.tracks
-        self._private, self._unchanged = program.private_bytes(function), program.fixed_arguments(function)
+        self._steady = program.steady
+        self._tracks = program.tracks
+        self._private = program.private_bytes(function)
+        self._unchanged = program.fixed_arguments(function)
         self._arguments: dict[int, Operand] = {}
         self._known: dict[int, Operand] = {}
         self._overwritten = overwritten_stores(function) if self._private else set()
         scope = f"!{_FIRST_SCOPE + function.start}"
         self.metadata = f'{scope} = !{{!{{!"f{function.start}", !{{!"private"}}}}}}\n'
-        self._scoped, self.apart = f"{FRAME}, !alias.scope {scope}", f", !noalias {scope}"
+        self._scoped = f"{FRAME}, !alias.scope {scope}"
+        self.apart = f", !noalias {scope}"
 
     def reserve(self) -> None:
         if self._private:
@@ -38,7 +43,8 @@ class Memory:
 
     def check_room(self) -> None:
         """Only the usual stack always counts as written, so a frame below that marks the rest."""
-        w, usual = self._w, self._size - STACK_BYTES
+        w = self._w
+        usual = self._size - STACK_BYTES
         overflows = w.let(f"icmp ult i64 %top, {self._stack_floor + self._frame}")
         if not self._tracks or usual == self._stack_floor:
             w.fault_if(overflows, Kind.STACK_OVERFLOW)
@@ -122,7 +128,8 @@ class Memory:
         self._check_block(target, size)
         self._check_block(source, size)
         w.charge(size)
-        (to, to_alias), (start, start_alias) = self._pointer(target, size), self._pointer(source, size)
+        (to, to_alias) = self._pointer(target, size)
+        (start, start_alias) = self._pointer(source, size)
         if size == _VECTOR_BYTES:  # by words, which LLVM can follow from the stores that have just made them
             sources, targets = (
                 [w.let(f"getelementptr i8, ptr {each}, i64 {step}") for step in range(0, size, 4)]
@@ -141,7 +148,8 @@ class Memory:
     def fill(self, target: Operand, value: Operand, size: int) -> None:
         w = self._w
         self._check_block(target, size)
-        (to, _), byte = self._pointer(target, size), w.let(f"trunc i32 {w.word(value)} to i8")
+        (to, _) = self._pointer(target, size)
+        byte = w.let(f"trunc i32 {w.word(value)} to i8")
         w.do(f"call void @llvm.memset.p0.i64(ptr {to}, i8 {byte}, i64 {size}, i1 false)")
         self._overwrite(target, size)
         self._mark(target, size)
@@ -162,7 +170,8 @@ class Memory:
         """`check_room` sees to the frame's pages."""
         if not self._tracks or self._is_in_frame(address, size):
             return
-        w, page = self._w, 1 << PAGE_BITS
+        w = self._w
+        page = 1 << PAGE_BITS
         first = self._offset(address)
         if size > 4 * page:
             last = w.let(f"lshr i64 {w.let(f'add i64 {first}, {size - 1}')}, {PAGE_BITS}")

@@ -16,7 +16,9 @@ PAIR = "{i32, i64}"
 PARAMETERS = "ptr noalias %m, ptr %mem, i64 %top, i64 %budget"
 PASSED_ON = "ptr %m, ptr %mem, i64 %top, i64 %budget"
 # Alias classes: any byte at all; data below the stack, at a constant address; the frame of the function.
-ANYWHERE, GLOBAL, FRAME = ", !tbaa !4", ", !tbaa !5", ", !tbaa !6"
+ANYWHERE = ", !tbaa !4"
+GLOBAL = ", !tbaa !5"
+FRAME = ", !tbaa !6"
 MARK = ", !tbaa !8"  # a page's, which is none of those
 
 

@@ -20,8 +20,12 @@ class Translation:
     """`beside` has the functions that are compiled with this one. A `deep` one checks the host's stack."""
 
     def __init__(self, program: Program, start: int, beside: Container[int], deep: bool) -> None:
-        self._module, self._function, self._beside = program.module, program.function(start), beside
-        self._shortcuts, self._deep, self._w = program.shortcuts, deep, Writer()
+        self._module = program.module
+        self._function = program.function(start)
+        self._beside = beside
+        self._shortcuts = program.shortcuts
+        self._deep = deep
+        self._w = Writer()
         self._memory = Memory(self._w, program, self._function)
         self._blocks: list[int] = []
         self._queued: set[int] = set()
@@ -29,7 +33,8 @@ class Translation:
         self._stack: list[Operand] = []
 
     def text(self, linkage: str = "internal") -> str:
-        w, function = self._w, self._function
+        w = self._w
+        function = self._function
         w.instruction = function.start
         w.do("%goal = alloca i32\n%steps = alloca i64\nstore i64 %budget, ptr %steps")
         w.lines += [f"%s{depth} = alloca i32" for depth in range(min(max(function.depths) + 1, MAX_OPERANDS))]
@@ -48,7 +53,9 @@ class Translation:
         return f"{self._memory.metadata}{table}{head} {{\n{body}\n}}\n"
 
     def _enter(self) -> None:
-        w, frame, size = self._w, self._function.frame, self._module.memory_size
+        w = self._w
+        frame = self._function.frame
+        size = self._module.memory_size
         self._memory.reserve()
         w.do(f"call void @llvm.assume(i1 {w.let(f'icmp ule i64 %top, {size - ENTRY_FRAME}')})")
         self._memory.check_room()
@@ -79,7 +86,8 @@ class Translation:
         self._w.do(f"br label %{self._next_label(index)}")
 
     def _block(self, index: int) -> None:
-        w, function = self._w, self._function
+        w = self._w
+        function = self._function
         w.do(f"b{index}:")
         self._memory.forget()
         self._stack = [
@@ -96,7 +104,9 @@ class Translation:
 
     def _instruction(self, index: int) -> bool:
         """False if it ends the block."""
-        op, operand, stack = self._function.ops[index], self._function.operands[index], self._stack
+        op = self._function.ops[index]
+        operand = self._function.operands[index]
+        stack = self._stack
         if kind := self._certain_fault(op, operand):
             self._w.fault(kind)
             return False
@@ -110,7 +120,9 @@ class Translation:
         return True
 
     def _certain_fault(self, op: Op, operand: int) -> Kind:
-        (takes, leaves), depth, frame = EFFECTS[op], len(self._stack), self._function.frame
+        (takes, leaves) = EFFECTS[op]
+        depth = len(self._stack)
+        frame = self._function.frame
         if depth < takes or depth - takes + leaves > MAX_OPERANDS or (op is Op.LEAVE and depth != 1):
             return Kind.OPERAND_STACK
         if op is Op.UNDEF:
@@ -141,7 +153,8 @@ class Translation:
         return None
 
     def _call(self, index: int, target: Operand) -> Operand:
-        w, known = self._w, constant_before(self._function, index)
+        w = self._w
+        known = constant_before(self._function, index)
         if known == ~SQRT:
             return self._square_root()
         size = self._memory.known(int(_ARGUMENTS[2].value))
@@ -174,14 +187,16 @@ class Translation:
         return Operand("const", 0)
 
     def _transfer(self, index: int, op: Op, taken: list[Operand]) -> None:
-        w, function = self._w, self._function
+        w = self._w
+        function = self._function
         self._spill()
         if op is Op.LEAVE:
             half = w.let(f"insertvalue {PAIR} poison, i32 {w.word(taken[0])}, 0")
             left = w.let("load i64, ptr %steps")
             w.do(f"ret {PAIR} {w.let(f'insertvalue {PAIR} {half}, i64 {left}, 1')}")
         elif op in BRANCHES:
-            condition, label = arithmetic.compare(w, op, *taken), w.name()
+            condition = arithmetic.compare(w, op, *taken)
+            label = w.name()
             w.do(f"br i1 {condition}, label %{label}, label %{self._next_label(index + 1)}\n{label}:")
             self._jump(index, function.operands[index])
         elif (target := constant_before(function, index)) is not None:
@@ -200,7 +215,9 @@ class Translation:
 
     def _computed_jump(self, index: int, target: str) -> None:
         """Jumps at one depth share their switch, so that the text grows no faster than the function."""
-        w, function, depth = self._w, self._function, len(self._stack)
+        w = self._w
+        function = self._function
+        depth = len(self._stack)
         goal = w.let(f"sub i32 {target}, {function.start}")
         place = w.let(f"select i1 {w.let(f'icmp ult i32 {goal}, {len(function.ops)}')}, i32 {goal}, i32 0")
         found = w.let(

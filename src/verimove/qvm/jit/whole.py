@@ -33,7 +33,8 @@ def _show_progress(jobs: list[Future[bytes]]) -> None:
     from rich.console import Console
     from rich.progress import track
 
-    console, transient = Console(stderr=True), sys.stderr.isatty()
+    console = Console(stderr=True)
+    transient = sys.stderr.isatty()
     for _ in track(as_completed(jobs), "compiling", len(jobs), console=console, transient=transient):
         pass
 
@@ -46,10 +47,12 @@ class Parts:
     """
 
     def __init__(self, program: Program) -> None:
-        self._program, module = program, program.module
+        self._program = program
+        module = program.module
         starts = module.functions
         places = np.flatnonzero(module.ops[:-1] == Op.CONST)
-        values, called = module.operands[places], module.ops[places + 1] == Op.CALL
+        values = module.operands[places]
+        called = module.ops[places + 1] == Op.CALL
         owners = module.owners(places)
         named = np.isin(values, starts)
         in_data = np.intersect1d(module.words, starts).tolist()
@@ -67,7 +70,8 @@ class Parts:
         self._writing = threading.Lock()
 
     def compile(self) -> list[bytes]:
-        module, program = self._program.module, self._program
+        module = self._program.module
+        program = self._program
         keys = [f"{module.sha256} part {part[0]} {program.options}" for part in self._parts]
         codes = [native.kept(key) for key in keys]
         if all(codes):
@@ -91,7 +95,8 @@ class Parts:
 
     def _write(self, part: list[int]) -> str:
         with self._writing:  # so that the first part goes to its compiler as soon as it can
-            program, module = self._program, self._program.module
+            program = self._program
+            module = self._program.module
             wanted = {callee for start in part for callee in program.function(start).callees} - set(part)
             wanted &= self._chosen
             copies = sorted(

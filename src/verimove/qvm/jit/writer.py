@@ -51,7 +51,8 @@ class Writer:
     @contextmanager
     def rarely(self, condition: str) -> Iterator[None]:
         """What the block writes runs only if the condition holds."""
-        aside, rest = self.name(), self.name()
+        aside = self.name()
+        rest = self.name()
         self.do(f"br i1 {condition}, label %{aside}, label %{rest}, {_RARELY}\n{aside}:")
         yield
         self.do(f"br label %{rest}\n{rest}:")

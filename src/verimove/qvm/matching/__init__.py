@@ -38,7 +38,8 @@ def match(
     """
     if not isinstance(names, Symbols):
         names = Symbols({}, {}) if names is None else read_symbols(names, a)
-    old, new = Program(a), Program(b)
+    old = Program(a)
+    new = Program(b)
     listing = Listing(a, names)
     root = None if function is None else listing.find(str(function))
     pairing = Pairing(old.functions, new.functions, [(_index(old, x), _index(new, y)) for x, y in given])
@@ -51,17 +52,21 @@ def match(
     comparison = Comparison(*readers, partners, aligned.values())
 
     def pair(i: int, j: int) -> Pair:
-        x, y = old.functions[i], new.functions[j]
+        x = old.functions[i]
+        y = new.functions[j]
         changes, shifted = comparison.changes(aligned[i])
         removed, added = comparison.leftovers(x.sites, y.sites, aligned[i], changes)
-        similarity, method = round(similarities[i], 3), pairing.pairs[i][1]
+        similarity = round(similarities[i], 3)
+        method = pairing.pairs[i][1]
         name = listing.names[x.span.start]
         return Pair(x.span.start, y.span.start, name, similarity, method, changes, removed, added, shifted)
 
-    in_a, in_b = set(range(len(old.functions))), set(range(len(new.functions)))
+    in_a = set(range(len(old.functions)))
+    in_b = set(range(len(new.functions)))
     if root is not None:
         first = _index(old, root)
-        in_a, in_b = old.reached([first]), new.reached([pairs[first]] if first in pairs else [])
+        in_a = old.reached([first])
+        in_b = new.reached([pairs[first]] if first in pairs else [])
     return Match(
         [pair(i, j) for i, j in pairs.items() if i in in_a or j in in_b],
         _unpaired(old, in_a - pairs.keys(), listing),

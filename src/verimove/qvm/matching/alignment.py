@@ -12,7 +12,8 @@ Aligned = list[tuple[Site, Site]]
 Key = Callable[[Site], Hashable]
 
 _EXACT, _FORM, _SHAPE, _NEAR = map(attrgetter, ("exact", "form", "shape", "near"))
-_SHAPE_AND_VALUE, _NEAR_AND_VALUE = attrgetter("shape", "leaf.exact"), attrgetter("near", "leaf.exact")
+_SHAPE_AND_VALUE = attrgetter("shape", "leaf.exact")
+_NEAR_AND_VALUE = attrgetter("near", "leaf.exact")
 
 # From strict to loose. Each key works only in the gaps that those before it have left.
 _BY_OFFSETS = _EXACT, _EXACT, _FORM, _SHAPE_AND_VALUE, _NEAR_AND_VALUE, _FORM, _SHAPE, _NEAR
@@ -50,7 +51,8 @@ def _narrow(a: list[Site], b: list[Site], keys: Iterable[Key]) -> Aligned:
             for next_i, next_j in _rising(_partners(left, right, key)):
                 found.append((left[next_i], right[next_j]))
                 narrower.append((left[i:next_i], right[j:next_j]))
-                i, j = next_i + 1, next_j + 1
+                i = next_i + 1
+                j = next_j + 1
             narrower.append((left[i:], right[j:]))
         gaps = [gap for gap in narrower if all(gap)]
     return found

@@ -22,7 +22,9 @@ class Reader:
     """The constants of one module."""
 
     def __init__(self, program: Program, names: dict[int, str]) -> None:
-        self.program, self._memory, self._names = program, program.memory, names
+        self.program = program
+        self._memory = program.memory
+        self._names = names
 
     def words(self, site: Site) -> list[tuple[int | None, int | None]]:
         """Each value that the site stands for, where that is known, and its address, where it has one."""
@@ -37,7 +39,8 @@ class Reader:
             return Constant(kind, self._value(word, kind), site.leaf.at)
         if cvar := self._memory.cvars.get(address):
             return Constant("cvar", cvar.default, site.leaf.at, address, cvar.name)
-        name, written = self._names.get(address), address in self.program.written
+        name = self._names.get(address)
+        written = address in self.program.written
         kind = "variable" if word is None else kind
         return Constant(kind, self._value(word, kind), site.leaf.at, address, name, written)
 
@@ -77,7 +80,8 @@ class Comparison:
     """It learns from all pairs how things moved, and then judges one pair at a time."""
 
     def __init__(self, a: Reader, b: Reader, partners: dict[int, int], aligned: Iterable[Aligned]) -> None:
-        self._a, self._b = a, b
+        self._a = a
+        self._b = b
         self._moves = set(partners.items())
         self._shifts: set[tuple[int, int]] = set()
         for sites in aligned:
@@ -92,7 +96,8 @@ class Comparison:
         for x, y in aligned:
             for (old, here), (new, there) in zip(self._a.words(x), self._b.words(y), strict=False):
                 kinds = self._kinds(x, y, old, new)
-                a, b = self._a.constant(x, old, here, kinds[0]), self._b.constant(y, new, there, kinds[1])
+                a = self._a.constant(x, old, here, kinds[0])
+                b = self._b.constant(y, new, there, kinds[1])
                 if not _differ(a, b):
                     continue
                 if "integer" in kinds and self._moved(x, y, old, new):
@@ -115,7 +120,8 @@ class Comparison:
 
     def _kinds(self, x: Site, y: Site, old: int | None, new: int | None) -> tuple[Kind, Kind]:
         """Each side's look is evidence for the other's: a number may happen to be where a string starts."""
-        a, b = self._a.kind(x, old), self._b.kind(y, new)
+        a = self._a.kind(x, old)
+        b = self._b.kind(y, new)
         if a == b or "variable" in (a, b):
             return a, b
         if "float" in (a, b) and all(not word or word & 0x7FFFFFFF >= MAX_MEMORY for word in (old, new)):
@@ -133,7 +139,8 @@ class Comparison:
         sizes = x.parent in _ON_SIZES or old >= _LEAST_LONE_SIZE
         if (old, new) in self._moves or (sizes and (old, new) in self._shifts):
             return True
-        a, b = self._a.program.memory, self._b.program.memory
+        a = self._a.program.memory
+        b = self._b.program.memory
         if not (a.holds(old) and b.holds(new)) or (new - old) % 4:
             return False
         # One address in 25 is a round number, and one inside an array of bytes need not be aligned.

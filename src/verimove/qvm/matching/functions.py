@@ -12,7 +12,9 @@ from verimove.qvm.matching.statements import ADD, CALL, CALLEE, CONST, GLOBAL, L
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import LOADS, STORES, Op
 
-MAX_FUNCTIONS, MAX_INSTRUCTIONS = 1 << 15, 1 << 20  # Urban Terror has 1,224 and 298,900
+# Urban Terror has 1,224 and 298,900
+MAX_FUNCTIONS = 1 << 15
+MAX_INSTRUCTIONS = 1 << 20
 
 _ADDRESSING = {*LOADS, *STORES, Op.BLOCK_COPY}  # their first operand is an address
 _INDEXING = {Op.ADD, Op.MULI, Op.MULU, Op.LSH}
@@ -52,10 +54,13 @@ class Program:
                 f"{module.source}: it is past the limit for matching, which is {MAX_FUNCTIONS:,} functions "
                 f"and {MAX_INSTRUCTIONS:,} instructions"
             )
-        self.module, self.memory = module, Memory(module)
+        self.module = module
+        self.memory = Memory(module)
         self.pointers: set[int | None] = set()
         self.written: set[int] = set()
-        ops, operands, entries = module.ops.tolist(), module.operands.tolist(), list(self.memory.entries)
+        ops = module.ops.tolist()
+        operands = module.operands.tolist()
+        entries = list(self.memory.entries)
         spans = map(range, entries, [*entries[1:], len(ops)])
         self.functions = [self._describe(span, lift(ops, operands, span, self.memory)) for span in spans]
 
@@ -75,7 +80,8 @@ class Program:
             self._walk(statement, function)
         entries = self.memory.entries
         for site in function.sites:
-            op, word = site.leaf.op, site.leaf.word
+            op = site.leaf.op
+            word = site.leaf.word
             if op == PLACE:
                 self.written.add(word)
             elif op == CALLEE and word in entries:
@@ -86,11 +92,13 @@ class Program:
 
     def _walk(self, statement: Node, function: Function) -> None:
         """A shared subtree is visited once, which keeps this linear."""
-        features, entry = function.features, function.span.start
+        features = function.features
+        entry = function.span.start
         waiting = [(statement, 0, False)]
         while waiting:
             node, path, addressing = waiting.pop()
-            op, parts = node.op, node.parts
+            op = node.op
+            parts = node.parts
             if addressing and op in (LOAD4, GLOBAL):
                 self.pointers.add(_home(node, entry))
             if node.seen or not parts:

@@ -13,7 +13,8 @@ class Likeness:
     """The share of two functions' features that both have, where a rarer feature weighs more."""
 
     def __init__(self, a: list[Function], b: list[Function]) -> None:
-        self._a, self._b = a, b
+        self._a = a
+        self._b = b
         counts = Counter(feature for function in (*a, *b) for feature in function.features)
         half = (len(a) + len(b)) / 2  # a feature of just one pair weighs 1
         by_count = {count: math.log(1 + 2 * half / max(count, 2), 1 + half) for count in set(counts.values())}

@@ -21,7 +21,8 @@ class Memory:
     """`cvars` is by the address at which code reads a cvar's value."""
 
     def __init__(self, module: Module) -> None:
-        self._image, self._literals = module.data + module.literals, len(module.data)
+        self._image = module.data + module.literals
+        self._literals = len(module.data)
         self._end = len(self._image) + module.bss
         self._strings: dict[int, str] = {}
         self.entries = {entry: index for index, entry in enumerate(module.functions.tolist())}

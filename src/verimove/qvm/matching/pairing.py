@@ -17,10 +17,15 @@ Method = Literal["given", "identical", "content", "calls", "order"]
 # The score that each round asks for, and whether order counts yet. It is the weakest evidence, so it waits.
 _ROUNDS = [(0.8, False)] * 3 + [(0.8, True)] * 3 + [(0.7, True)] * 8
 _MARGIN = 0.1  # over the next best score of either function
-_CALLS_WEIGHT, _ORDER_WEIGHT = 0.35, 0.25  # beside a similarity of at most 1
-_EACH_TIE, _AMPLE_TIES = 0.02, 6  # many shared callers and callees say more than one
+# beside a similarity of at most 1
+_CALLS_WEIGHT = 0.35
+_ORDER_WEIGHT = 0.25
+# many shared callers and callees say more than one
+_EACH_TIE = 0.02
+_AMPLE_TIES = 6
 _ASTRAY = 0.2  # taken from a pair that shares neither neighbour
-_LEAST_SIMILARITY, _ALIKE = 0.15, 0.7
+_LEAST_SIMILARITY = 0.15
+_ALIKE = 0.7
 _AMPLE_EVIDENCE = 9  # rare features. Less counts in proportion
 _MOST_RELATIVES = 16
 _NEARBY = 3
@@ -58,7 +63,9 @@ class Pairing:
     """`pairs` has, by A's function, that of B and how it was found."""
 
     def __init__(self, a: list[Function], b: list[Function], given: Iterable[tuple[int, int]] = ()) -> None:
-        self._a, self._b, self.likeness = _Side(a), _Side(b), Likeness(a, b)
+        self._a = _Side(a)
+        self._b = _Side(b)
+        self.likeness = Likeness(a, b)
         self.pairs: dict[int, tuple[int, Method]] = {}
         for pair in given:
             self._join(*pair, "given")
@@ -72,7 +79,9 @@ class Pairing:
 
     def _join(self, a: int, b: int, method: Method) -> None:
         if a not in self._a.partner and b not in self._b.partner:
-            self._a.partner[a], self._b.partner[b], self.pairs[a] = b, a, (b, method)
+            self._a.partner[a] = b
+            self._b.partner[b] = a
+            self.pairs[a] = (b, method)
 
     def _join_identical(self) -> None:
         bodies: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
@@ -124,7 +133,8 @@ class Pairing:
     def _score(self, a: int, b: int, ordered: bool) -> tuple[float, Method]:
         similarity = self.likeness.between(a, b)
         content = similarity * (1 + min(self.likeness.evidence(a, b) / _AMPLE_EVIDENCE, 1)) / 2
-        ours, theirs = self._a.ties[a], self._b.ties[b]
+        ours = self._a.ties[a]
+        theirs = self._b.ties[b]
         shared = len(ours & theirs)
         calls = _CALLS_WEIGHT * 2 * shared / (len(ours) + len(theirs) + 1)
         calls += _EACH_TIE * min(shared, _AMPLE_TIES)
@@ -141,7 +151,8 @@ class Pairing:
 
     def _join_runs(self) -> None:
         """Twins that nothing else tells apart are paired if the whole run between two pairs is unchanged."""
-        a, b = self._a.functions, self._b.functions
+        a = self._a.functions
+        b = self._b.functions
         posts = [(-1, -1), *sorted(self._a.partner.items()), (len(a), len(b))]
         for (i, j), (next_i, next_j) in pairwise(posts):
             run = list(zip(range(i + 1, next_i), range(j + 1, next_j), strict=False))

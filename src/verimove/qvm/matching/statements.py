@@ -18,7 +18,8 @@ GLOBAL, PLACE, CALLEE, RESULT = range(len(Op), len(Op) + 4)
 
 _COMMUTING = {Op.ADD, Op.MULI, Op.MULU, Op.BAND, Op.BOR, Op.BXOR, Op.ADDF, Op.MULF}
 _COMMUTING |= {Op.EQ, Op.NE, Op.EQF, Op.NEF}
-_TAKES, _LEAVES = TAKES.tolist(), LEAVES.tolist()
+_TAKES = TAKES.tolist()
+_LEAVES = LEAVES.tolist()
 _MOST_FORWARDED = 16  # nodes. With more, one edit would change the look of all that follows it
 _MOST_COPIED = 16  # bytes of a copied global that are compared: a vector
 
@@ -35,11 +36,17 @@ class Node:
     def __init__(
         self, op: int, parts: tuple["Node", ...], at: int = 0, word: int = 0, exact: int = 0
     ) -> None:
-        self.op, self.parts, self.at, self.word = op, parts, at, word
+        self.op = op
+        self.parts = parts
+        self.at = at
+        self.word = word
         self.seen = self.used = False
-        self.width, self.size = 4, 1
+        self.width = 4
+        self.size = 1
         # A mod often makes a variable of a constant.
-        self.shape, self.form, self.exact = CONST if op == GLOBAL else op, op, hash((op, exact))
+        self.shape = CONST if op == GLOBAL else op
+        self.form = op
+        self.exact = hash((op, exact))
         for part in parts:
             self.size += part.size
             self.shape = hash((self.shape, part.shape))
@@ -55,7 +62,8 @@ def lift(ops: list[int], operands: list[int], span: range, memory: Memory) -> li
     arguments: list[Node] = []
     assigned: dict[int, Node] = {}  # the latest store to each local
     for at in span:
-        op, word = ops[at], operands[at]
+        op = ops[at]
+        word = operands[at]
         if at in labels:
             assigned.clear()
         if op == CONST:
@@ -83,7 +91,8 @@ def lift(ops: list[int], operands: list[int], span: range, memory: Memory) -> li
             elif op != POP and not (op == JUMP and value.op == CONST):
                 (stack if _LEAVES[op] else statements).append(Node(op, (value,)))
         else:
-            right, left = stack.pop(), stack.pop()
+            right = stack.pop()
+            left = stack.pop()
             if op in _COMMUTING and _rank(left) > _rank(right):
                 left, right = right, left
             if op in STORES or op == BLOCK_COPY:

@@ -70,7 +70,8 @@ class Memory:
     """Words are signed. Addresses are masked, as the module's own are."""
 
     def __init__(self, module: Module, lenient: bool) -> None:
-        self.size, self.lenient = module.memory_size, flag(lenient, "lenient")
+        self.size = module.memory_size
+        self.lenient = flag(lenient, "lenient")
         self.own = len(module.data) + len(module.literals)
         self.array, self.states = untouched(self.size + SPARE_BYTES), untouched(self.size + SPARE_BYTES)
         self.array[: len(module.data)] = np.frombuffer(module.data, np.uint8)
@@ -97,7 +98,8 @@ class Memory:
         """Supply values, one after another: integers, floats, bytes, NumPy arrays, or lists of these."""
         data = to_bytes(values)
         span = self._span(address, len(data))
-        self.array[span], self.states[span] = np.frombuffer(data, np.uint8), SUPPLIED
+        self.array[span] = np.frombuffer(data, np.uint8)
+        self.states[span] = SUPPLIED
         if self.on_write:
             self.on_write(span.start, len(data))
 
@@ -117,7 +119,8 @@ class Memory:
         return known
 
     def read(self, address: int, size: int) -> bytes:
-        span, known = self._span(address, size), self.known(address, size)
+        span = self._span(address, size)
+        known = self.known(address, size)
         if not known.all():
             raise Unsupplied(span.start + int(known.argmin()))
         return self.array[span].tobytes()
@@ -141,7 +144,8 @@ class Memory:
         return to_float(self.word(address))
 
     def _span(self, address: int, size: int) -> slice:
-        start, size = integer(address, "an address", None) & (self.size - 1), integer(size, "size", None)
+        start = integer(address, "an address", None) & (self.size - 1)
+        size = integer(size, "size", None)
         if not 0 <= size <= len(self.array) - start:
             raise BadInput(f"{size} bytes at {start} do not fit the module's memory of {self.size}")
         return slice(start, start + size)

@@ -41,8 +41,10 @@ class Probe:
 
     def __init__(self, module: Module, *, lenient: bool = False) -> None:
         lenient = flag(lenient, "lenient")
-        self.module, self.memory = module, Memory(module, lenient)
-        self._rules, self._running = Rules(untouched(len(module.ops)), serves_library=lenient), False
+        self.module = module
+        self.memory = Memory(module, lenient)
+        self._rules = Rules(untouched(len(module.ops)), serves_library=lenient)
+        self._running = False
         if lenient:
             self.follow_all()
 
@@ -118,7 +120,8 @@ class Probe:
 
         `locals` are keyed by the operand of LOCAL, and `arguments` are those of the function.
         """
-        module, start = self.module, integer(start, "start", None)
+        module = self.module
+        start = integer(start, "start", None)
         stop = None if stop is None else integer(stop, "stop", None)
         if not 0 <= start < len(module.ops) or (stop is not None and stop not in module.function_at(start)):
             raise BadInput(f"{module.source}: the slice from {start} to {stop} is not inside one function")
@@ -146,7 +149,8 @@ class Probe:
             runner = Runner(self.module, self.memory, self._rules, start, stop, steps)
             return runner.run([to_word(each) for each in arguments], locals)
         finally:
-            self._running, self.memory.on_write = False, None
+            self._running = False
+            self.memory.on_write = None
 
     def _function(self, instruction: int) -> int:
         if not self.module.is_function(instruction):
@@ -178,7 +182,8 @@ class _Recorded:
 
     def __call__(self, call: Call, memory: Memory) -> Number | None:
         try:
-            given, written = self.results.take(), self.writes.take()
+            given = self.results.take()
+            written = self.writes.take()
         except StopIteration:
             raise self._error(call, f"the answers for {call.target} have run out") from None
         for place, value in (written or {}).items():

@@ -28,7 +28,9 @@ class Call:
     """
 
     def __init__(self, events: Array, stack_floor: int, before: Any = None) -> None:
-        self._events, self._stack_floor, self.before = events, stack_floor, before
+        self._events = events
+        self._stack_floor = stack_floor
+        self.before = before
         _, _, self.depth, self.instruction, self._pointer, self.target = events[0].item()
 
     def __copy__(self) -> "Call":
@@ -65,14 +67,16 @@ class Call:
     def calls(self) -> list["Call"]:
         """Those that it made itself, in order, whether followed or recorded."""
         events = self._events
-        inside, kinds = events["level"] == self.depth + 1, events["kind"]
+        inside = events["level"] == self.depth + 1
+        kinds = events["kind"]
         starts, ends = (np.flatnonzero(inside & (kinds == kind)).tolist() for kind in (CALL, RETURN))
         return [Call(events[a : b + 1], self._stack_floor) for a, b in zip(starts, ends, strict=False)]
 
     @cached_property
     def all_calls(self) -> list["Call"]:
         """The calls at every depth, in the order in which they began."""
-        found, waiting = [], self.calls[::-1]
+        found = []
+        waiting = self.calls[::-1]
         while waiting:
             found.append(waiting.pop())
             waiting += found[-1].calls[::-1]
@@ -86,7 +90,10 @@ class Run(Call):
         self, events: Array, stack_floor: int, frame: int, steps: int, executed: Array, data_read: Array
     ) -> None:
         super().__init__(events, stack_floor)
-        self.frame, self.steps, self._executed, self._data_read = frame, steps, executed, data_read
+        self.frame = frame
+        self.steps = steps
+        self._executed = executed
+        self._data_read = data_read
 
     @cached_property
     def instructions(self) -> list[int]:

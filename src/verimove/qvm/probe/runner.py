@@ -43,7 +43,9 @@ class ProbeError(BadInput):
 
     def __init__(self, source: str, instruction: int, cause: str) -> None:
         super().__init__(f"{source}: instruction {instruction}: {cause}")
-        self.source, self.instruction, self.cause = source, instruction, cause
+        self.source = source
+        self.instruction = instruction
+        self.cause = cause
 
     def __reduce__(self) -> tuple[object, ...]:
         return ProbeError, (self.source, self.instruction, self.cause), vars(self)
@@ -65,7 +67,11 @@ class Runner:
     def __init__(
         self, module: Module, memory: Memory, rules: Rules, start: int, stop: int | None, steps: int
     ) -> None:
-        self.module, self.memory, self.rules, self.start, self.stop = module, memory, rules, start, stop
+        self.module = module
+        self.memory = memory
+        self.rules = rules
+        self.start = start
+        self.stop = stop
         self.stack_floor = module.memory_size - module.stack_bytes
         self.events = np.empty(_FIRST_CAPACITY, obs.Event.dtype)
         self.stack = np.empty(step.SMALL_STACK, np.int32)
@@ -73,8 +79,10 @@ class Runner:
         self.arrays = [np.zeros(1, kind.dtype) for kind in (Machine, step.Thread, obs.Observer)]
         self.machine, self.thread, self.observer = (array[0] for array in self.arrays)
         self.watched: list[tuple[int, Any]] = []  # for each watched call that is open: its event and `before`
-        machine, observer = self.machine, self.observer
-        machine["memory"], machine["mask"] = self.memory.array.ctypes.data, self.memory.size - 1
+        machine = self.machine
+        observer = self.observer
+        machine["memory"] = self.memory.array.ctypes.data
+        machine["mask"] = self.memory.size - 1
         machine["steps"] = steps
         rows = {
             "states": self.memory.states,
@@ -85,8 +93,10 @@ class Runner:
         }
         for name, row in rows.items():
             observer[name] = row.ctypes.data
-        observer["capacity"], observer["own"] = len(self.events), self.memory.own
-        observer["stop"], observer["strict"] = -1 if stop is None else stop, not self.memory.lenient
+        observer["capacity"] = len(self.events)
+        observer["own"] = self.memory.own
+        observer["stop"] = -1 if stop is None else stop
+        observer["strict"] = not self.memory.lenient
         obs.start.call(self.arrays[0], program_of(self.module), self.arrays[1], start, self.stack)
 
     def run(self, arguments: list[int], locals: Mapping[int, Value]) -> Run:
@@ -102,12 +112,15 @@ class Runner:
             raise ProbeError(self.module.source, leave, f"the function returned without reaching {self.stop}")
         if whole:
             self._exit()
-        events, ran = self.events[: self.observer["count"]], int(self.observer["ran"])
+        events = self.events[: self.observer["count"]]
+        ran = int(self.observer["ran"])
         return Run(events, self.stack_floor, frame, ran, self.executed, self.data_read)
 
     def _lay_out_stack(self, arguments: list[int], locals: Mapping[int, Value]) -> int:
-        memory, enter = self.memory, self.module.function_at(self.start).start
-        pointer, size = memory.size - ENTRY_FRAME, int(self.module.operands[enter])
+        memory = self.memory
+        enter = self.module.function_at(self.start).start
+        pointer = memory.size - ENTRY_FRAME
+        size = int(self.module.operands[enter])
         if size < 0 or size % 4:
             raise Fault(self.module.source, Kind.BAD_FRAME, enter)
         if size + ENTRY_FRAME > self.module.stack_bytes:
@@ -163,7 +176,8 @@ class Runner:
         used = int(self.observer["count"])
         if used + count > len(self.events):
             # Calls that were handed out keep the old array, of which they see only finished events.
-            old, self.events = self.events, np.empty(2 * (used + count), obs.Event.dtype)
+            old = self.events
+            self.events = np.empty(2 * (used + count), obs.Event.dtype)
             self.events[:used].view(np.uint8)[:] = old[:used].view(np.uint8)
             self.observer["events"], self.observer["capacity"] = self.events.ctypes.data, len(self.events)
 
@@ -193,7 +207,8 @@ class Runner:
 
     def _answer(self) -> None:
         call = self._call_from(int(self.observer["last_call"]))
-        at, watched = call.instruction, call.target in self.rules.watches
+        at = call.instruction
+        watched = call.target in self.rules.watches
         answer = self._answer_for(call.target)
         if watched:
             self._enter()
@@ -224,7 +239,8 @@ class Runner:
         raise self._error(f"the call of {target} is neither followed nor recorded")
 
     def _serve(self, call: Call, memory: Memory) -> int:
-        number, first = ~call.target, int(self.thread["pointer"]) + FIRST_ARGUMENT
+        number = ~call.target
+        first = int(self.thread["pointer"]) + FIRST_ARGUMENT
         words = memory.words(first, _MATHEMATICS.get(number, 3))
         if number in _MATHEMATICS and not memory.lenient:
             for word in words:
@@ -240,7 +256,9 @@ class Runner:
             self.machine["instruction"] = call.instruction
             raise fault_of(self.module, self.arrays[0])
         if number in _BLOCKS and self.machine["steps"] >= 0:
-            target, source, size = words[0] & (memory.size - 1), words[1] & (memory.size - 1), words[2]
+            target = words[0] & (memory.size - 1)
+            source = words[1] & (memory.size - 1)
+            size = words[2]
             known = memory.known(source, size) if number == library.MEMCPY else True
             if number == library.MEMCPY:
                 self._note_read(source, size)

@@ -50,11 +50,13 @@ class GameReport(Report):
 
 
 def check_game(recording: GameRecording, setup: Setup, progress: Callable[[int, int], object]) -> GameReport:
-    report, script = GameReport(), recording.script
+    report = GameReport()
+    script = recording.script
     for stretch in _replay(recording, setup):
         differed = bool(report.mismatches)
         for label, expected, got, first in _pairs(recording, stretch):
-            part, shape = Report(), next(iter(expected.values())).shape[:2]
+            part = Report()
+            shape = next(iter(expected.values())).shape[:2]
             part.add(label, expected, got, shape, first)
             report.checked += part.checked
             report.sets[label] += part.checked
@@ -100,9 +102,11 @@ def _pairs(
 
 def _placed(found: Mismatch, script: Script) -> GameMismatch:
     """A game's arrays have time as their first axis, where `Report` has the run."""
-    row, column = found.run or 0, found.frame
+    row = found.run or 0
+    column = found.frame
     if found.set == "calls":
-        call, column = row, script.client_of(row)
+        call = row
+        column = script.client_of(row)
     else:
         call = int((script.looks if found.set == "players" else script.frames)[row]) - 1
     place: dict[str, Any] = {"run": column, "frame": row, "call": call, "time": int(script.times[call])}

@@ -47,7 +47,8 @@ class GameRecording(Recording):
     ) -> Setup:
         """How the game began, with changes to its `cvars`. It may compile the module."""
         found = self._find_module(module, any_module)
-        values, spellings = dict(self.cvars), {name.lower(): name for name in self.cvars}
+        values = dict(self.cvars)
+        spellings = {name.lower(): name for name in self.cvars}
         for name, value in (cvars or {}).items():
             known = spellings.get(name.lower(), name)
             values[known] = as_value(value), values.get(known, ("", 0))[1] | records.CVAR_KEPT
@@ -144,14 +145,16 @@ def _read_calls(arrays: Arrays) -> Array:
 
 
 def _read_texts(arrays: Arrays, calls: int) -> dict[int, str]:
-    texts, chosen = arrays.texts("texts", MAX_CALLS), arrays.take("call_text", np.int32, calls)
+    texts = arrays.texts("texts", MAX_CALLS)
+    chosen = arrays.take("call_text", np.int32, calls)
     _check_range("call_text", chosen, 0, len(texts) - 1)
     rows = np.flatnonzero(np.array([bool(text) for text in texts])[chosen])
     return {row: texts[index] for row, index in zip(rows.tolist(), chosen[rows].tolist(), strict=True)}
 
 
 def _read_cvars(arrays: Arrays) -> dict[str, tuple[str, int]]:
-    names, values = arrays.texts("cvar_names", _MAX_NAMES), arrays.texts("cvar_values", _MAX_NAMES)
+    names = arrays.texts("cvar_names", _MAX_NAMES)
+    values = arrays.texts("cvar_values", _MAX_NAMES)
     if len(values) != len(names):
         raise BadInput(f"it has {len(names)} cvar_names and {len(values)} cvar_values")
     flags = arrays.take("cvar_flags", np.int32, len(names)).tolist()
@@ -172,7 +175,8 @@ def _read_states(arrays: Arrays, calls: int) -> tuple[Array, Array]:
 
 
 def _read_entities(arrays: Arrays, frames: int) -> dict[str, Array]:
-    columns, width = {}, None
+    columns = {}
+    width = None
     for name in SUMMARY.names or ():
         if name in arrays:
             columns[name] = arrays.take(name, SUMMARY[name].base, frames, width, *SUMMARY[name].shape)

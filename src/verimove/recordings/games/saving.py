@@ -19,7 +19,8 @@ from verimove.recordings.recorded import VERSION, WORDS, command_arrays, world_a
 def save_game(path: StrPath, game: Game) -> None:
     """Write a game that was made with `record=True`. Of one that has ended, the whole calls."""
     game = copy.copy(game)  # another thread may play on meanwhile
-    setup, script = Setup.of(game), Script.of(*game.history)
+    setup = Setup.of(game)
+    script = Script.of(*game.history)
     with reading(path):
         check_size(len(script.calls), len(script.looks), script.clients)
         stretches = list(observe(setup.start, script))

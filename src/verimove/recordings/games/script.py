@@ -16,7 +16,8 @@ from verimove.movement import PLAYER_STATE
 SUMMARY = np.dtype([("entity_type", "<i2"), ("entity_origin", "<f4", 3), ("entity_crc", "<u4")], align=True)
 _UNLINKED = np.array((-1, 0, 0), SUMMARY)
 # The bytes between these hold a second entityState_t that nothing uses.
-_STATE_END, _SHARED_START = 208, 416
+_STATE_END = 208
+_SHARED_START = 416
 _CALLS_AT_ONCE = 4096  # bounds the memory of a stretch, and the wait for a progress bar
 
 
@@ -32,8 +33,10 @@ class Script:
     @classmethod
     def of(cls, calls: Array, texts: Mapping[int, str]) -> "Script":
         """With a look after each step: each client's commands and think in turn, then a frame if due."""
-        numbers, clients = calls["number"], calls["arguments"][:, 0]
-        by_client, moves = (numbers >= CONNECT) & (numbers <= THINK), np.isin(numbers, (BEGIN, THINK))
+        numbers = calls["number"]
+        clients = calls["arguments"][:, 0]
+        by_client = (numbers >= CONNECT) & (numbers <= THINK)
+        moves = np.isin(numbers, (BEGIN, THINK))
         goes_on = moves[:-1] & ((numbers[1:] == FRAME) | (by_client[1:] & (clients[1:] > clients[:-1])))
         closes = np.append((moves | (numbers == FRAME))[:-1] & ~goes_on, True)[: len(calls)]
         looks = np.flatnonzero(closes & np.logical_or.accumulate(by_client)) + 1
@@ -42,7 +45,8 @@ class Script:
     @cached_property
     def times(self) -> Array:
         """At each call, the latest time that a frame or a think has had."""
-        numbers, thinks = self.calls["number"], self.calls["command"]["server_time"]
+        numbers = self.calls["number"]
+        thinks = self.calls["command"]["server_time"]
         own = np.select([numbers == FRAME, numbers == THINK], [self.calls["arguments"][:, 0], thinks])
         return np.maximum.accumulate(own, dtype=np.int64)
 
@@ -67,7 +71,8 @@ class Script:
         return slice(*self.frames.searchsorted((first + 1, end + 1)).tolist())
 
     def client_of(self, call: int) -> int | None:
-        number, arguments = self.calls["number"][call], self.calls["arguments"][call]
+        number = self.calls["number"][call]
+        arguments = self.calls["arguments"][call]
         return int(arguments[0]) if CONNECT <= number <= THINK else None
 
 
@@ -100,8 +105,11 @@ def observe(start: Callable[[], Game], script: Script) -> Iterator[Stretch]:
 
 
 def _play(game: Game, script: Script, stops: list[int]) -> Stretch:
-    traps, states = [np.zeros(0, np.int32)], [np.zeros((0, script.clients), PLAYER_STATE)]
-    frames, reached, ended = [], stops[0], None
+    traps = [np.zeros(0, np.int32)]
+    states = [np.zeros((0, script.clients), PLAYER_STATE)]
+    frames = []
+    reached = stops[0]
+    ended = None
     numbers = script.calls["number"]
     for first, end in itertools.pairwise(stops):
         after = script.looks[script.looks_between(first, end)] - first

@@ -24,7 +24,8 @@ def _get_digits(text: Ptr[UInt8], at: int, number: int) -> tuple[int, int, int]:
     used = 0
     while 0 <= text[at] - _ZERO < 10:
         if number < _FULL:
-            number, used = 10 * number + text[at] - _ZERO, used + 1
+            number = 10 * number + text[at] - _ZERO
+            used = used + 1
         at += 1
     return at, number, used
 
@@ -35,15 +36,19 @@ def get_number(text: Ptr[UInt8], at: int, point: int, powers: Ptr[Double]) -> tu
 
     Within the range of a binary32, the value is right to a few of a double's last places.
     """
-    sign, first = -1.0 if text[at] == _MINUS else 1.0, at + (text[at] == _MINUS)
+    sign = -1.0 if text[at] == _MINUS else 1.0
+    first = at + (text[at] == _MINUS)
     at, digits, used = _get_digits(text, first, 0)
-    power, valid = at - first - used, at > first
+    power = at - first - used
+    valid = at > first
     if text[at] == point:
         first = at + 1
         at, digits, used = _get_digits(text, first, digits)
-        power, valid = power - used, valid and at > first
+        power = power - used
+        valid = valid and at > first
     if text[at] | _LOWER_CASE == _E:
         downward = text[at + 1] == _MINUS
         at, exponent, used = _get_digits(text, at + 1 + (downward or text[at + 1] == _PLUS), 0)
-        power, valid = power - exponent if downward else power + exponent, valid and used > 0
+        power = power - exponent if downward else power + exponent
+        valid = valid and used > 0
     return at, sign * scaled(powers, f64(digits), power) if valid else np.nan

@@ -116,13 +116,15 @@ def _number(scan: Scan, at: int, kind: int) -> tuple[int, int]:
 
 @inline
 def _text(scan: Scan, column: int, start: int, end: int) -> int:
-    heading, text = scan.headings[column], scan.text
+    heading = scan.headings[column]
+    text = scan.text
     if heading.text >= scan.first_text:
         latest = scan.spans[heading.text - scan.first_text]
         if latest.end - latest.start == end - start and _same(text + latest.start, text + start, end - start):
             return TEXT << 32 | heading.text
     span = scan.spans[scan.text_count - scan.first_text]
-    span.start, span.end = start, end
+    span.start = start
+    span.end = end
     heading.text = scan.text_count
     scan.text_count += 1
     return TEXT << 32 | heading.text
@@ -130,16 +132,22 @@ def _text(scan: Scan, column: int, start: int, end: int) -> int:
 
 @inline
 def _add_row(scan: Scan, end: int) -> None:
-    cells, above, count, row = scan.cells, scan.above, scan.change_count, scan.rows
+    cells = scan.cells
+    above = scan.above
+    count = scan.change_count
+    row = scan.rows
     for column in range(scan.columns):
         cell = cells[column]
         if cell != above[column]:
             change = scan.changes[count]
-            change.row, change.column, change.cell = row, column, cell
+            change.row = row
+            change.column = column
+            change.cell = cell
             above[column] = cell
             count += 1
     scan.lines[row], scan.ends[row] = scan.line + 1, scan.offset + end
-    scan.rows, scan.change_count = row + 1, count
+    scan.rows = row + 1
+    scan.change_count = count
     if count >= ENOUGH_CHANGES:  # there is room to finish this part
         scan.most_rows = row - row % PART + PART
 
@@ -164,7 +172,8 @@ def _clear_row(scan: Scan) -> None:
 @apart
 def _csv_text(scan: Scan, column: int, start: int) -> int:
     """Note the text, with any quotes, and say where it ends."""
-    text, at = scan.text, start
+    text = scan.text
+    at = start
     if text[at] == _QUOTE:
         at += 1
         while text[at] != _QUOTE or text[at + 1] == _QUOTE:
@@ -184,14 +193,13 @@ def _csv_text(scan: Scan, column: int, start: int) -> int:
 @inline
 def _csv_cells(scan: Scan, at: int) -> tuple[int, bool]:
     """Where they end, and whether any is a number. Without one, the row may be blank or a header."""
-    text, separator, cells, headings, columns = (
-        scan.text,
-        scan.separator,
-        scan.cells,
-        scan.headings,
-        scan.columns,
-    )
-    column, has_number = 0, False
+    text = scan.text
+    separator = scan.separator
+    cells = scan.cells
+    headings = scan.headings
+    columns = scan.columns
+    column = 0
+    has_number = False
     while True:
         digit = text[at] - _ZERO
         if column >= columns:
@@ -199,9 +207,12 @@ def _csv_cells(scan: Scan, at: int) -> tuple[int, bool]:
                 at += 1
             return at, has_number
         if 0 <= digit < 10 and text[at + 1] == separator and headings[column].kind == INTEGERS:
-            cells[column], has_number, at = NUMBER << 32 | digit, True, at + 1
+            cells[column] = NUMBER << 32 | digit
+            has_number = True
+            at = at + 1
         elif view(_Eight, text + at).bytes == separator * 0x0101010101010101:
-            column, at = column + 7, at + 7
+            column = column + 7
+            at = at + 7
         else:
             at = _past_spaces(text, at)
             quoted = text[at] == _QUOTE
@@ -213,20 +224,25 @@ def _csv_cells(scan: Scan, at: int) -> tuple[int, bool]:
                 if cell != EMPTY and closed:
                     end = end + 1 if quoted else _past_spaces(text, end)
                 if cell != EMPTY and closed and (text[end] == separator or _ends_line(text[end])):
-                    cells[column], has_number, at = cell, True, end
+                    cells[column] = cell
+                    has_number = True
+                    at = end
                 else:
                     at = _csv_text(scan, column, at)
                     if at == _STOP:
                         return at, False
         if text[at] != separator:
             return at, has_number
-        column, at = column + 1, at + 1
+        column = column + 1
+        at = at + 1
 
 
 @inline
 def _csv_filler(scan: Scan, start: int) -> int:
     """Where a comment, a blank row or another copy of the header ends."""
-    text, size, at = scan.text, scan.header_size, start
+    text = scan.text
+    size = scan.header_size
+    at = start
     if at + size < scan.end and _same(text + at, scan.names, size):
         return at + size
     if text[at] == _HASH:
@@ -240,9 +256,11 @@ def _csv_filler(scan: Scan, start: int) -> int:
 @entry("the reader of CSV")
 def scan_csv(scan: Scan) -> int:
     """Read lines until there are enough or one is not plain, and say where the next starts."""
-    text, at = scan.text, 0
+    text = scan.text
+    at = 0
     while at < scan.end and scan.rows < scan.most_rows:
-        end, is_row = _csv_filler(scan, at), False
+        end = _csv_filler(scan, at)
+        is_row = False
         if not _ends_line(text[end]):
             _clear_row(scan)
             end, is_row = _csv_cells(scan, at)
@@ -257,7 +275,10 @@ def scan_csv(scan: Scan) -> int:
 @apart
 def _json_text(scan: Scan, column: int, start: int) -> int:
     """Note a value for Python to check and decode, and say where it ends."""
-    text, at, depth, in_string = scan.text, start, 0, False
+    text = scan.text
+    at = start
+    depth = 0
+    in_string = False
     while in_string or depth or not (text[at] == _COMMA or text[at] == _END_BRACE):
         byte = text[at]
         if _ends_line(byte):
@@ -288,7 +309,11 @@ def _has_key(text: Ptr[UInt8], names: Ptr[UInt8], key: Span) -> bool:
 @inline
 def _json_cells(scan: Scan, at: int) -> int:
     """Where the object ends that has its first key here."""
-    text, names, cells, headings, columns = scan.text, scan.names, scan.cells, scan.headings, scan.columns
+    text = scan.text
+    names = scan.names
+    cells = scan.cells
+    headings = scan.headings
+    columns = scan.columns
     before = headings[columns]
     while columns:
         column = before.next
@@ -305,7 +330,8 @@ def _json_cells(scan: Scan, at: int) -> int:
             return _STOP
         at = _past_spaces(text, at + 1)
         if 0 <= text[at] - _ZERO < 10 and text[at + 1] == _COMMA and before.kind == INTEGERS:
-            cells[column], at = NUMBER << 32 | text[at] - _ZERO, at + 1
+            cells[column] = NUMBER << 32 | text[at] - _ZERO
+            at = at + 1
         else:
             end, cell = _number(scan, at, before.kind)
             first = at + (text[at] == _MINUS)
@@ -323,7 +349,8 @@ def _json_cells(scan: Scan, at: int) -> int:
 @entry("the reader of JSON Lines")
 def scan_json(scan: Scan) -> int:
     """The same. A line with a key that has no column is not plain."""
-    text, at = scan.text, 0
+    text = scan.text
+    at = 0
     while at < scan.end and scan.rows < scan.most_rows:
         end = _past_spaces(text, at)
         is_row = text[end] == _BRACE
@@ -353,5 +380,6 @@ def by_column(
     for index in range(count):
         change = changes[index]
         at = places[change.column + 1]
-        rows[at], cells[at] = change.row, change.cell
+        rows[at] = change.row
+        cells[at] = change.cell
         places[change.column + 1] = at + 1

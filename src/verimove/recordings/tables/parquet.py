@@ -13,7 +13,8 @@ from verimove.recordings.tables.columns import BY_KEY, key, refuse_repeats
 
 MAX_TEXT = 1 << 30  # bytes
 _ROWS = 1 << 14  # at a time
-_TEXT, _FIXED = "BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY"
+_TEXT = "BYTE_ARRAY"
+_FIXED = "FIXED_LEN_BYTE_ARRAY"
 _BY_PREFIXES = "DELTA_BYTE_ARRAY"
 
 
@@ -41,7 +42,9 @@ def _check_text(size: int) -> None:
 
 def _measurable_columns(metadata: Any) -> list[str]:
     """Not lists or texts that share prefixes, whose size is known only once they are read."""
-    groups, names, size = list(map(metadata.row_group, range(metadata.num_row_groups))), [], 0
+    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+    names = []
+    size = 0
     for number, column in enumerate(metadata.schema):
         chunks = [group.column(number) for group in groups] if column.physical_type == _TEXT else []
         is_flat = column.path == column.name and not column.max_repetition_level
@@ -55,7 +58,9 @@ def _measurable_columns(metadata: Any) -> list[str]:
 
 def _parts(arrow: Any, file: Any, names: list[str]) -> Iterator[Part]:
     """The columns that are not named come as empty ones."""
-    unread, done, size = [name for name in file.schema_arrow.names if name not in names], 0, 0
+    unread = [name for name in file.schema_arrow.names if name not in names]
+    done = 0
+    size = 0
     if known := [name for name in unread if key(name) in BY_KEY]:
         raise BadInput(
             f"column {known[0]} is nested or in the encoding {_BY_PREFIXES}; save it as plain values"

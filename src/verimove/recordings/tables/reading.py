@@ -41,7 +41,8 @@ class _Rows:
     """A table that can say where a cell was."""
 
     def __init__(self, table: Table, lines: Array) -> None:
-        self.table, self.lines = table, lines
+        self.table = table
+        self.lines = lines
 
     def take(self, rows: Array) -> "_Rows":
         if np.array_equal(rows, np.arange(len(self.lines))):  # as in most files, and a copy is large
@@ -85,9 +86,11 @@ class _Rows:
         if len(distinct(values)) == len(distinct(known)) == 1:
             return Column(values[:count], known[:count])
         rows = np.flatnonzero(known)
-        values, groups = values[rows], groups[rows]
+        values = values[rows]
+        groups = groups[rows]
         one = Column(np.zeros(count, values.dtype), np.zeros(count, bool))
-        one.values[groups[::-1]], one.known[groups] = values[::-1], True
+        one.values[groups[::-1]] = values[::-1]
+        one.known[groups] = True
         same = (values == one.values[groups]) | (values != values)
         complaint = f"it differs from an earlier cell, and must be the same for {what}"
         _Rows({}, self.lines[rows]).refuse(~same, name, complaint)
@@ -121,8 +124,11 @@ def _list(name: str, text: str) -> Array:
 
 def _gather(parts: Iterable[Part]) -> tuple[_Rows, list[str]]:
     """The columns that we know, and the headings of the others."""
-    tables, lines, ignored = list[Table](), list[Array](), dict[str, None]()
-    names, count = dict(BY_KEY), 0
+    tables = list[Table]()
+    lines = list[Array]()
+    ignored = dict[str, None]()
+    names = dict(BY_KEY)
+    count = 0
     for given in parts:
         for heading in (each for each in given.cells if key(each) == "settings" and not tables):
             own = " ".join(as_column(given.cells[heading], "O", False, str).values).split()
@@ -223,7 +229,8 @@ def _runs(rows: _Rows, settings: list[str], of_module: bool) -> TableRuns:
             per_run.needed(flat)
     starts = per_run.columns(PLAYER_STATE, "start_", whole=True)
     rows.needed("cmd_server_time")
-    commands, values = rows.columns(COMMAND, "cmd_", whole=True), {}
+    commands = rows.columns(COMMAND, "cmd_", whole=True)
+    values = {}
     for name in (each for each in settings if each in per_run.table and per_run.table[each].known.any()):
         per_run.needed(name)
         values[name] = per_run.fitting(name, _WORD).astype(_WORD)
@@ -234,10 +241,12 @@ def _runs(rows: _Rows, settings: list[str], of_module: bool) -> TableRuns:
 
 def _extents(rows: _Rows) -> tuple[Array, Array, Array]:
     """The extents of the runs, the first row of each, and the run of each row."""
-    frames, runs = rows.fitting("frame", _WORD), rows.fitting("run", _WORD)
+    frames = rows.fitting("frame", _WORD)
+    runs = rows.fitting("run", _WORD)
     bounds = _bounds(runs)
     numbers, firsts, which = np.unique(runs[bounds], return_index=True, return_inverse=True)
-    firsts, run = bounds[firsts], which.astype(_WORD).repeat(np.diff(bounds, append=len(runs)))
+    firsts = bounds[firsts]
+    run = which.astype(_WORD).repeat(np.diff(bounds, append=len(runs)))
     gaps = frames != (frames[firsts] - firsts)[run] + np.arange(len(run))
     rows.refuse(gaps, "frame", "a frame before it is missing or repeated")
     lengths = np.bincount(run)
@@ -247,8 +256,10 @@ def _extents(rows: _Rows) -> tuple[Array, Array, Array]:
 
 def _traces(rows: _Rows) -> dict[str, Array]:
     is_point = rows.table["point_x"].known if "point_x" in rows.table else np.zeros(len(rows.lines), bool)
-    traces, at = rows.take(np.flatnonzero(~is_point)), rows.take(np.flatnonzero(is_point))
-    queries, points = np.zeros(len(traces.lines), QUERY), np.zeros(len(at.lines), POINT)
+    traces = rows.take(np.flatnonzero(~is_point))
+    at = rows.take(np.flatnonzero(is_point))
+    queries = np.zeros(len(traces.lines), QUERY)
+    points = np.zeros(len(at.lines), POINT)
     for some, records in ((traces, queries), (at, points)):
         for name in (records.dtype.names or ()) if len(records) else ():
             for flat in flat_names(name, records.dtype[name].shape):

@@ -38,7 +38,8 @@ def fill(records: Array, table: Table, rows: Array) -> Array:
 
 def field_of(record: np.dtype[Any], name: str, table: Table, rows: Array) -> Column | None:
     """One field of the record at those rows, if the table has any of it."""
-    parts, shape = _parts(record)[name], rows.shape + record[name].shape
+    parts = _parts(record)[name]
+    shape = rows.shape + record[name].shape
     if not (given := parts.keys() & table.keys()):
         return None
     field = Column(np.zeros(shape, record[name].base), np.zeros(shape, bool))
@@ -65,8 +66,12 @@ class TableRuns(Runs):
         firsts: Array,
     ) -> None:
         """`starts` has a row for each run. The frames of a run are in the rows from its `firsts` on."""
-        self.settings, self.extents = settings, extents
-        self._starts, self._commands, self._results, self._firsts = starts, commands, results, firsts
+        self.settings = settings
+        self.extents = extents
+        self._starts = starts
+        self._commands = commands
+        self._results = results
+        self._firsts = firsts
         self._longest = int(extents[:, 2].max())
 
     @functools.cached_property
@@ -159,7 +164,8 @@ class TableRuns(Runs):
         """The table's row for each of those frames, and whether the frame is the run's own."""
         frames = at[1] if isinstance(at[1], np.ndarray) else np.arange(*at[1].indices(self._longest))
         each = (..., None) if isinstance(at[1], slice) else (...,)
-        firsts, lengths = self._firsts[at[0]][each], self.extents[at[0], 2][each]
+        firsts = self._firsts[at[0]][each]
+        lengths = self.extents[at[0], 2][each]
         return firsts + np.minimum(frames, lengths - 1), frames < lengths
 
     def arrays(self) -> Iterator[tuple[str, Callable[[Frames], Array]]]:

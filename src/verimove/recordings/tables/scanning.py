@@ -35,7 +35,8 @@ class Changes(NamedTuple):
     def column(self, count: int, texts: Sequence[Any], kind: str, comma: bool) -> Column:
         """Its errors name no place, so the caller reads those rows again the slow way."""
         bits, states = self.cells.view(np.int32).reshape(-1, 2).T
-        highest, known = states.max(), states != EMPTY
+        highest = states.max()
+        known = states != EMPTY
         if highest == UNREAD:
             raise BadInput("a number is not whole")
         values = np.full(len(bits), "", object) if kind == "O" else bits.view(f"{kind}4")
@@ -67,9 +68,11 @@ class Scanner:
     """`separator` is "" for JSON Lines. `names` are its keys as they are spelt, or a CSV's header alone."""
 
     def __init__(self, headings: Sequence[str], names: Sequence[bytes], separator: str = "") -> None:
-        self.point, count = ".", len(headings)
+        self.point = "."
+        count = len(headings)
         self._kernel: Callable[[Array], int] = (kernels.scan_csv if separator else kernels.scan_json).call
-        self._buffer, self._scan = bytearray(_CHUNK + _SLACK), np.zeros(1, Scan.dtype)
+        self._buffer = bytearray(_CHUNK + _SLACK)
+        self._scan = np.zeros(1, Scan.dtype)
         self._arrays = arrays = {
             "text": np.frombuffer(self._buffer, np.uint8),
             "powers": POWERS,
@@ -86,7 +89,8 @@ class Scanner:
             _KINDS[KINDS.get(BY_KEY.get(key(each), ""))] for each in headings
         ]
         if not separator:
-            bounds, keys = np.cumsum([0, *map(len, names)]), arrays["headings"]["key"]
+            bounds = np.cumsum([0, *map(len, names)])
+            keys = arrays["headings"]["key"]
             keys["start"][:count], keys["end"][:count] = bounds[:-1], bounds[1:]
         self._set(columns=count, separator=ord(separator or "\0"), header_size=sum(map(len, names)))
         self._set(**{name: each.ctypes.data for name, each in arrays.items()})
@@ -99,14 +103,16 @@ class Scanner:
         """Read on from a place, as far as the lines are plain."""
         texts, offset, stopped = self._read(stream, start, most_rows)
         reached = Place(offset, int(self._scan["line"][0]))
-        arrays, rows = self._arrays, int(self._scan["rows"][0])
+        arrays = self._arrays
+        rows = int(self._scan["rows"][0])
         rows -= rows % PART if stopped else 0
         if not rows:
             return Block([], [], np.zeros(0, np.int64), start, reached, stopped)
         changes = arrays["changes"][: self._scan["change_count"][0]]
         count = np.count_nonzero(changes["row"] < rows) if stopped else len(changes)
         places = np.zeros(len(arrays["cells"]) + 2, np.int64)
-        at, cells = np.empty(count, np.int32), np.empty(count, np.int64)
+        at = np.empty(count, np.int32)
+        cells = np.empty(count, np.int64)
         kernels.by_column.call(changes, int(count), places, at, cells)
         columns = [Changes(at[each], cells[each]) for each in map(slice, places[:-2], places[1:-1])]
         end = Place(int(arrays["ends"][rows - 1]), int(arrays["lines"][rows - 1]))
@@ -116,14 +122,18 @@ class Scanner:
         self._set(line=start.line, rows=0, most_rows=most_rows, change_count=0, text_count=0)
         self._set(point=ord(self.point))
         self._arrays["above"][:] = self._arrays["headings"]["text"][:] = -1
-        buffer, scan, offset, texts = self._buffer, self._scan[0], start.offset, list[bytes]()
+        buffer = self._buffer
+        scan = self._scan[0]
+        offset = start.offset
+        texts = list[bytes]()
         text = memoryview(buffer)
         while True:
             stream.seek(offset)
             if not (size := stream.readinto(text[:_CHUNK])):
                 return texts, offset, False
             if size < _CHUNK and not buffer.endswith(b"\n", 0, size):
-                buffer[size], size = ord("\n"), size + 1
+                buffer[size] = ord("\n")
+                size = size + 1
             # A return at the very end may have its newline in the next chunk.
             end = buffer.rfind(b"\n", 0, size) + 1 or buffer.rfind(b"\r", 0, size - 1) + 1
             self._set(offset=offset, end=end, first_text=len(texts))

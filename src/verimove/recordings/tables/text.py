@@ -36,7 +36,8 @@ _decode = json.JSONDecoder(parse_int=str, parse_float=str).decode  # as text, -0
 def _check_length(path: Path) -> None:
     """Counting lines is faster than reading them. The first is not counted."""
     with path.open("rb") as stream:
-        ends, chunk = 0, np.empty(1 << 18, np.uint8)
+        ends = 0
+        chunk = np.empty(1 << 18, np.uint8)
         while size := stream.readinto(chunk.data):
             check_size((ends := ends + int(np.count_nonzero(chunk[:size] == ord("\n")))) - 1)
 
@@ -45,7 +46,8 @@ class _Lines:
     """A file's lines from a place on. `place` is that of the next, and `last` has the last one's bytes."""
 
     def __init__(self, path: Path, place: Place) -> None:
-        self.place, self.last = place, b""
+        self.place = place
+        self.last = b""
         (stream := path.open("rb")).seek(place.offset)
         self._stream = io.TextIOWrapper(stream, "latin-1", newline="")  # in which a character is a byte
 
@@ -55,7 +57,8 @@ class _Lines:
     def read(self, ending: str | None = None) -> Iterator[str]:
         """`ending` takes the place of any line's end."""
         while raw := self._stream.readline(_MOST_BYTES * (MAX_LINE + 1)).encode("latin-1"):
-            self.place, self.last = Place(self.place.offset + len(raw), self.place.line + 1), raw
+            self.place = Place(self.place.offset + len(raw), self.place.line + 1)
+            self.last = raw
             check_size(self.place.line - 2)  # the first is not counted, and the last may have no end
             line = raw.decode(errors="replace")
             if ending and line.endswith(("\r", "\r\n")):
@@ -73,11 +76,14 @@ class _File(ABC):
     def __init__(self, path: Path) -> None:
         with path.open("rb") as stream:
             marked = stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
-        self.path, self.start = path, Place(len(codecs.BOM_UTF8) * marked, 0)
+        self.path = path
+        self.start = Place(len(codecs.BOM_UTF8) * marked, 0)
 
     def parts(self) -> Iterator[Part]:
         """The first has PART rows, since that is where a file's own settings are looked for."""
-        place, size, counted = self.start, self.path.stat().st_size, False
+        place = self.start
+        size = self.path.stat().st_size
+        counted = False
         with self.path.open("rb") as stream:
             while True:
                 block = self.scanner.block(stream, place, PART if place == self.start else MOST_ROWS)
@@ -87,7 +93,8 @@ class _File(ABC):
                     counted = True
                 if len(block.lines):
                     again = partial(self._slowly, place, len(block.lines))
-                    part, place = self.plain_part(block), block.end
+                    part = self.plain_part(block)
+                    place = block.end
                     yield from [part._replace(again=again)] if part else again()
                 if not (block.stopped or len(block.lines)):
                     return

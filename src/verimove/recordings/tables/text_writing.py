@@ -17,7 +17,8 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how a cell starts that a spreadsheet w
 
 def _texts(column: Column, quote: Any, key: str = "") -> list[str]:
     """Empty cells are empty texts. `quote` writes a text. In JSON, each of the others follows its `key`."""
-    values, texts = column.values[column.known], np.full(len(column.known), "", object)
+    values = column.values[column.known]
+    texts = np.full(len(column.known), "", object)
     if values.dtype == object:
         spelt = {each: key + quote(each) for each in set(values)}
         texts[column.known] = [spelt[each] for each in values]

@@ -14,9 +14,15 @@ from verimove.space.contact.records import SolverContext
 from verimove.space.engine.records import NEVER, Engine
 
 # A unit is about what the solver's visit of half a contact costs.
-IMPACT, EACH = 500, 100  # an instant of impacts; a body or contact in a piece
-_CAPACITY, _RELAXED, _AFTER_STEPPING = 300_000.0, 180_000.0, 270_000.0
-_IN_CROWD, _IN_CROWD_EACH = 20_000.0, 6_000.0  # or the many buckets of a crowd would all fill in one frame
+# an instant of impacts; a body or contact in a piece
+IMPACT = 500
+EACH = 100
+_CAPACITY = 300_000.0
+_RELAXED = 180_000.0
+_AFTER_STEPPING = 270_000.0
+# or the many buckets of a crowd would all fill in one frame
+_IN_CROWD = 20_000.0
+_IN_CROWD_EACH = 6_000.0
 _DRAIN = 6_000.0  # in a nominal step
 USUAL_TURN = 1e-3  # a tighter tolerance than this one's buys a bucket that is larger in proportion
 _LOOSEST_TURN = 0.01  # a piece of more would be about as long as a step, which costs a tenth as much
@@ -33,7 +39,8 @@ STEPPED = 0.4  # the accuracy that stands for it: an impact can come this share 
 @inline
 def set_turn(e: Engine, turn: float) -> None:
     """The tolerance is the square of the angle by which a contact may turn in one piece."""
-    e.turn, e.skin = turn, turn * turn * 1e-3
+    e.turn = turn
+    e.skin = turn * turn * 1e-3
 
 
 @inline
@@ -45,7 +52,8 @@ def piece_turn(e: Engine) -> float:
 @kernel
 def step_rate(ctx: SolverContext) -> float:
     """Nominal steps in a unit of time."""
-    e, rate = ctx.e, 0.0
+    e = ctx.e
+    rate = 0.0
     for at in range(1, e.members + 1):
         ball, traits = island.member(e, at)
         size = (
@@ -65,7 +73,9 @@ def step_rate(ctx: SolverContext) -> float:
 @kernel
 def open_bucket(ctx: SolverContext) -> bool:
     """Drain the members' bucket, and set the tolerance by its level. Returns False if it is full."""
-    e, drain, turn = ctx.e, _DRAIN * step_rate(ctx), ctx.e.scene_turn
+    e = ctx.e
+    drain = _DRAIN * step_rate(ctx)
+    turn = ctx.e.scene_turn
     for at in range(1, e.members + 1):
         _, traits = island.member(e, at)
         ctx.level = greater(ctx.level, traits.level - drain * ctx.members[at].elapsed)
@@ -84,7 +94,8 @@ def open_bucket(ctx: SolverContext) -> bool:
 @inline
 def is_full(ctx: SolverContext) -> bool:
     """After pouring in the work of this renewal so far."""
-    ctx.level, ctx.work = ctx.level + ctx.work * lesser(ctx.e.scene_turn / USUAL_TURN, 1.0), 0
+    ctx.level = ctx.level + ctx.work * lesser(ctx.e.scene_turn / USUAL_TURN, 1.0)
+    ctx.work = 0
     return ctx.level >= _CAPACITY
 
 
@@ -107,4 +118,5 @@ def close_bucket(ctx: SolverContext, stepped: bool) -> None:
         traits.last_turn = f32(_TURN_AFTER_STEPPING if stepped else e.turn)
     if stepped or e.turn > e.scene_turn:
         e.accuracy = greater(e.accuracy, STEPPED if stepped else e.turn * e.turn)
-    e.turn, e.skin = e.scene_turn, e.scene_skin
+    e.turn = e.scene_turn
+    e.skin = e.scene_skin

@@ -16,7 +16,10 @@ from verimove.space.contact.touches import is_loaded
 from verimove.space.engine import costs
 from verimove.space.engine.records import ACROSS, INERTIA, NEVER
 
-_HELD, _NORMAL, _STICKING = 0, 1, 3  # the directions in which a row's force is free
+# the directions in which a row's force is free
+_HELD = 0
+_NORMAL = 1
+_STICKING = 3
 _INSIDE = 1.0 - 1e-9  # of the friction cone
 _CONVERGED = 0.25  # of the tolerance
 _SINGULAR = 1e-11  # of a direction's own stiffness: one that moves the bodies less only wedges them
@@ -51,13 +54,17 @@ def _residuals(ctx: SolverContext) -> tuple[float, float]:
 @inline
 def _room(row: Row, direction: Triple) -> float:
     """How far its force can go that way and stay within its limits."""
-    load, rise = dot(row.force.value, row.normal), dot(direction, row.normal)
+    load = dot(row.force.value, row.normal)
+    rise = dot(direction, row.normal)
     room = (row.least - load) / rise if rise < 0.0 else NEVER
     if row.free != _STICKING:
         return room
-    shear, turn = flat(row.force.value, row.normal), flat(direction, row.normal)
-    limit, widening = row.friction * greater(load, 0.0) + row.grip, row.friction * rise
-    spare, closing = greater(limit * limit - dot(shear, shear), 0.0), dot(shear, turn) - limit * widening
+    shear = flat(row.force.value, row.normal)
+    turn = flat(direction, row.normal)
+    limit = row.friction * greater(load, 0.0) + row.grip
+    widening = row.friction * rise
+    spare = greater(limit * limit - dot(shear, shear), 0.0)
+    closing = dot(shear, turn) - limit * widening
     discriminant = closing * closing + spare * (dot(turn, turn) - widening * widening)
     reach = closing + math.sqrt(discriminant) if discriminant >= 0.0 else 0.0
     return lesser(room, spare / reach if reach > 0.0 else NEVER)
@@ -66,7 +73,10 @@ def _room(row: Row, direction: Triple) -> float:
 @inline
 def _try_direction(ctx: SolverContext, members: int, share: float) -> tuple[float, float, int]:
     """Returns the new direction's stiffness, or 0; how far it can go; and the row that stops it."""
-    trials, own, room, first = ctx.trials, 0.0, NEVER, -1
+    trials = ctx.trials
+    own = 0.0
+    room = NEVER
+    first = -1
     for at in range(members + 1):
         trials[at].move = trials[at].rim = nought()
         trials[at].per_mass = ctx.responses[at].per_mass
@@ -77,7 +87,8 @@ def _try_direction(ctx: SolverContext, members: int, share: float) -> tuple[floa
                 along(row.force.change, row.force.direction, share) if share else row.force.change
             )
             push(trials[row.a], trials[row.b], row.normal, direction, row.free == _STICKING)
-            own, allowed = own + dot(direction, direction) / row.mass, _room(row, direction)
+            own = own + dot(direction, direction) / row.mass
+            allowed = _room(row, direction)
             room, first = (allowed, at) if allowed < room else (room, first)
     stiffness = 0.0
     for at in range(1, members + 1):
@@ -102,7 +113,8 @@ def descend(ctx: SolverContext, members: int, steps: int) -> int:
 
     A force that comes to a limit is held there, and the descent starts again.
     """
-    chained, before = elimination.is_chain(ctx), 0.0
+    chained = elimination.is_chain(ctx)
+    before = 0.0
     _free_rows(ctx, chained)
     for step in range(steps):
         energy, worst = _residuals(ctx)
@@ -122,7 +134,8 @@ def descend(ctx: SolverContext, members: int, steps: int) -> int:
             force = ctx.rows[at].force
             force.value = along(force.value, force.direction, length) if ctx.rows[at].free else force.value
         for at in range(1, members + 1):
-            response, trial = ctx.responses[at], ctx.trials[at]
+            response = ctx.responses[at]
+            trial = ctx.trials[at]
             response.move, response.rim = (
                 along(response.move, trial.move, length),
                 along(response.rim, trial.rim, length),

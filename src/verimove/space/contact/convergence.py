@@ -6,11 +6,16 @@ from verimove.space.contact.records import SolverContext
 from verimove.space.contact.solver import HUGE, has_contrast, solve
 
 ERROR = 3e-6  # of the solver, in radii; also the lift by which that may raise the energy
-_LIVELY, _FINEST = 4.0, 1e-3  # a fall, in radii, whose energy allows the usual error; the least share of that
+# a fall, in radii, whose energy allows the usual error; the least share of that
+_LIVELY = 4.0
+_FINEST = 1e-3
 _COARSENING = 20  # the most by which that least share grows with the count of contacts
 _QUIET = 0.05  # a fineness below which an elastic pile is solved to the end
-_QUIET_SWEEPS, _COLD_SWEEPS = 500, 5000
-_SWEEPS, _LEAST_SWEEPS, _VISITS = 1000, 8, 8000
+_QUIET_SWEEPS = 500
+_COLD_SWEEPS = 5000
+_SWEEPS = 1000
+_LEAST_SWEEPS = 8
+_VISITS = 8000
 _ROUGH_VISITS = 1500  # where friction has much energy to take, and so hides the error
 _ROW = 3  # contacts for each body, up to which a pile may be a row on a floor
 _USUAL_ROWS = 6  # for each body, at the most
@@ -79,5 +84,6 @@ def tolerance(ctx: SolverContext) -> float:
 def solve_round(ctx: SolverContext, round: int) -> bool:
     """Each round has twice the sweeps of the last. Returns whether it has converged."""
     ctx.stiff = _needs_convergence(ctx)
-    converged, ctx.stiff = solve(ctx, _sweeps(ctx) << round) <= 1.0, False
+    converged = solve(ctx, _sweeps(ctx) << round) <= 1.0
+    ctx.stiff = False
     return converged

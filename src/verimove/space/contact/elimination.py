@@ -39,10 +39,14 @@ def _root(ctx: SolverContext, at: int) -> int:
 @kernel
 def _eliminate(ctx: SolverContext, at: int, child: int) -> None:
     """The last row of `child`, which may be member 0."""
-    row, pivot = ctx.rows[at], ctx.pivots[ctx.pivot_count]
+    row = ctx.rows[at]
+    pivot = ctx.pivots[ctx.pivot_count]
     ctx.pivot_count += 1
-    pivot.row, pivot.child, pivot.parent = at, child, row.a + row.b - child
-    parent, pivot.normal = ctx.nodes[pivot.parent], -row.normal if child == row.a else row.normal
+    pivot.row = at
+    pivot.child = child
+    pivot.parent = row.a + row.b - child
+    parent = ctx.nodes[pivot.parent]
+    pivot.normal = -row.normal if child == row.a else row.normal
     moved = _moved(parent, pivot.normal)
     inverse_mass = dot(moved + _moved(ctx.nodes[child], pivot.normal), pivot.normal)
     if not inverse_mass * row.mass > _SINGULAR:
@@ -57,7 +61,8 @@ def _eliminate(ctx: SolverContext, at: int, child: int) -> None:
 @inline
 def _add_edge(ctx: SolverContext, at: int) -> None:
     row = ctx.rows[at]
-    one, other = _root(ctx, row.a), _root(ctx, row.b)
+    one = _root(ctx, row.a)
+    other = _root(ctx, row.b)
     if one != other:
         ctx.nodes[max(one, other)].tree = min(one, other)
         for end in (row.a, row.b):
@@ -69,9 +74,14 @@ def _add_edge(ctx: SolverContext, at: int) -> None:
 def factor(ctx: SolverContext, members: int) -> None:
     """A spanning forest of the free rows, with those that have no friction first."""
     for at in range(members + 1):
-        node, per_mass = ctx.nodes[at], ctx.responses[at].per_mass
-        node.x, node.y = triple(per_mass, 0.0, 0.0), triple(0.0, per_mass, 0.0)
-        node.z, node.tree, node.degree, node.row_sum = triple(0.0, 0.0, per_mass), at, 0, 0
+        node = ctx.nodes[at]
+        per_mass = ctx.responses[at].per_mass
+        node.x = triple(per_mass, 0.0, 0.0)
+        node.y = triple(0.0, per_mass, 0.0)
+        node.z = triple(0.0, 0.0, per_mass)
+        node.tree = at
+        node.degree = 0
+        node.row_sum = 0
     ctx.pivot_count = 0
     for rubs in (False, True):
         for at in range(ctx.count):
@@ -84,7 +94,8 @@ def factor(ctx: SolverContext, members: int) -> None:
     for start in range(1, members + 1):
         leaf = start
         while ctx.nodes[leaf].degree == 1:
-            at, ctx.nodes[leaf].degree = ctx.nodes[leaf].row_sum, 0
+            at = ctx.nodes[leaf].row_sum
+            ctx.nodes[leaf].degree = 0
             _eliminate(ctx, at, leaf)
             leaf = ctx.pivots[ctx.pivot_count - 1].parent
             ctx.nodes[leaf].degree -= 1
@@ -94,20 +105,26 @@ def factor(ctx: SolverContext, members: int) -> None:
 @kernel
 def improve_changes(ctx: SolverContext, members: int) -> float:
     """Turn the change that each row would make alone into the forest's. Returns what that adds in energy."""
-    nodes, energy = ctx.nodes, 0.0
+    nodes = ctx.nodes
+    energy = 0.0
     for at in range(members + 1):
         nodes[at].move = nodes[at].force = nought()
     for place in range(ctx.pivot_count):
         pivot = ctx.pivots[place]
-        parent, pivot.closing = nodes[pivot.parent], closing_speed(ctx, pivot.row)
+        parent = nodes[pivot.parent]
+        pivot.closing = closing_speed(ctx, pivot.row)
         left = pivot.closing - dot(parent.move - nodes[pivot.child].move, pivot.normal)
-        parent.move, pivot.load = along(parent.move, pivot.gain, left), left * pivot.mass
+        parent.move = along(parent.move, pivot.gain, left)
+        pivot.load = left * pivot.mass
     for place in range(ctx.pivot_count - 1, -1, -1):
         pivot = ctx.pivots[place]
-        row, parent, child = ctx.rows[pivot.row], nodes[pivot.parent], nodes[pivot.child]
+        row = ctx.rows[pivot.row]
+        parent = nodes[pivot.parent]
+        child = nodes[pivot.child]
         load = pivot.load - dot(pivot.gain, parent.force)
         parent.force = along(parent.force, pivot.normal, load)
         child.force = along(child.force, pivot.normal, -load)
         more = load - pivot.closing * row.mass
-        row.force.change, energy = along(row.force.change, row.normal, more), energy + more * pivot.closing
+        row.force.change = along(row.force.change, row.normal, more)
+        energy = energy + more * pivot.closing
     return energy

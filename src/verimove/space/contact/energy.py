@@ -12,7 +12,9 @@ from verimove.space.contact.solver import scale
 from verimove.space.engine.records import INERTIA
 
 _SHORT = 4.0  # times shorter than usual
-_SAG, _ELASTIC_SAG = 5e-6, 1e-5  # of the pile's peak energy, by which the energy may dip within a step
+# of the pile's peak energy, by which the energy may dip within a step
+_SAG = 5e-6
+_ELASTIC_SAG = 1e-5
 _FLOOR = 0.3  # of the work that the solver's error may do: a dip that is always allowed
 _RINGING = 1e-7  # of the peak energy
 _MOST_REPAYING = 1.5  # times the forces that do no work
@@ -22,11 +24,16 @@ _MOST_REPAYING = 1.5  # times the forces that do no work
 def _work(ctx: SolverContext, time: float, falls: bool) -> tuple[float, float, float]:
     """That of the responses, acting for a time: its linear and square terms, and what the solver may add."""
     error = ctx.fineness * lesser(ERROR, 3.0 * ctx.e.scene_turn * ctx.e.scene_turn)
-    linear, square, allowed = 0.0, 0.0, error * ctx.burden
+    linear = 0.0
+    square = 0.0
+    allowed = error * ctx.burden
     for at in range(1, ctx.e.members + 1):
-        (ball, traits), response = island.member(ctx.e, at), ctx.responses[at]
+        (ball, traits) = island.member(ctx.e, at)
+        response = ctx.responses[at]
         velocity = along(ball.velocity, island.free_pull(traits), 0.5 * time * falls)
-        move, rim, weight = response.move, response.rim, ball.mass * time
+        move = response.move
+        rim = response.rim
+        weight = ball.mass * time
         linear += weight * (dot(move, velocity) + INERTIA * ball.radius * dot(rim, traits.spin))
         square += 0.5 * weight * time * (dot(move, move) + INERTIA * dot(rim, rim))
         velocity = along(velocity, move, 0.5 * time)
@@ -58,7 +65,8 @@ def conserve(ctx: SolverContext, time: float, falls: bool) -> None:
     """
     linear, square, _ = _work(ctx, time, falls)
     if square > 0.0 and not ctx.pushed:
-        share, repaid = greater(-linear / square, 0.0), -ctx.debt * falls / square
+        share = greater(-linear / square, 0.0)
+        repaid = -ctx.debt * falls / square
         repaying = 0.5 * (share + math.sqrt(greater(share * share + 4.0 * repaid, 0.0)))
         scale(ctx, lesser(repaying, _MOST_REPAYING * share))
 

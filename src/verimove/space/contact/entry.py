@@ -24,7 +24,9 @@ from verimove.space.engine.records import (
 
 _SILENT_LOSS = 0.1
 _FADING = 0.99  # of a body's chatter, with each piece that runs its course
-_LOOSE, _MANY = 1.0, 24  # the gaps, in radii, and the bodies of a crowd in which islands have less to spend
+# the gaps, in radii, and the bodies of a crowd in which islands have less to spend
+_LOOSE = 1.0
+_MANY = 24
 _SETTLING = 4  # members, from which all that touches them gets its contact at once
 
 
@@ -53,8 +55,10 @@ def _has_bounced(e: Engine, g: Gauge, restitution_threshold: float) -> bool:
 @kernel
 def _settle(ctx: SolverContext, g: Gauge, restitution_threshold: float, exact: bool) -> None:
     """Make the contact of a pair that has come to touch with no impact."""
-    e, closing = ctx.e, greater(-g.rate, 0.0)
-    restitution, bounced = material(e, g.a, g.partner, RESTITUTION), _has_bounced(e, g, restitution_threshold)
+    e = ctx.e
+    closing = greater(-g.rate, 0.0)
+    restitution = material(e, g.a, g.partner, RESTITUTION)
+    bounced = _has_bounced(e, g, restitution_threshold)
     chatter.add_to_runs(e, g, closing, chatter.LOSSY, _SILENT_LOSS)
     number = contacts.make(e, g)
     if bounced:
@@ -74,11 +78,10 @@ def _settle(ctx: SolverContext, g: Gauge, restitution_threshold: float, exact: b
 @kernel
 def _strike(ctx: SolverContext, g: Gauge, flight: float, exact: bool) -> None:
     """The impacts of an instant, from this pair's on. In a pile, only those that its steps can resolve."""
-    e, closing = ctx.e, -g.rate
-    restitution_threshold, piled = (
-        chatter.restitution_threshold(e, g),
-        island.traits_at(e, g.a).piled or island.traits_at(e, g.b).piled,
-    )
+    e = ctx.e
+    closing = -g.rate
+    restitution_threshold = chatter.restitution_threshold(e, g)
+    piled = island.traits_at(e, g.a).piled or island.traits_at(e, g.b).piled
     if not closing > (restitution_threshold if chatter.dies_out(e, g) else g.slow):
         _settle(ctx, g, restitution_threshold, exact)
         return
@@ -88,7 +91,8 @@ def _strike(ctx: SolverContext, g: Gauge, flight: float, exact: bool) -> None:
     impacts.begin(ctx, step if step < NEVER else 0.0, closing)
     at = impacts.open_row(ctx, contacts.make(e, g))
     impact = ctx.impacts[at]
-    impact.touching, impact.threshold = True, min(impact.threshold, restitution_threshold, 0.5 * closing)
+    impact.touching = True
+    impact.threshold = min(impact.threshold, restitution_threshold, 0.5 * closing)
     impact.restitution_threshold = min(restitution_threshold, 0.5 * closing)
     impacts.queue_if_closing(ctx, at)
     impacts.resolve_queued(ctx)
@@ -101,7 +105,8 @@ def _strike(ctx: SolverContext, g: Gauge, flight: float, exact: bool) -> None:
 
 @kernel
 def _tell(e: Engine, slot: int) -> bool:
-    g, row = local(Gauge), island.note_news(e, slot)
+    g = local(Gauge)
+    row = island.note_news(e, slot)
     contact = e.contacts[row]
     if not (row and contact.news <= e.now):
         return False
@@ -115,11 +120,13 @@ def _tell(e: Engine, slot: int) -> bool:
 @entry("lasting contact")
 def attend(e: Engine, slot: int, partner: int) -> int:
     """Returns the loop's status, and leaves in `e.island` the bodies whose motion has changed."""
-    ctx, g = view(SolverContext, e.context), local(Gauge)
+    ctx = view(SolverContext, e.context)
+    g = local(Gauge)
     island.begin(ctx)
     if partner == NEWS:
         return HANDLE if _tell(e, slot) else GOING
-    crowded, flight = False, 0.0
+    crowded = False
+    flight = 0.0
     if partner == RENEWAL:
         e.idle = 0
         island.enrol(ctx, slot)
@@ -131,7 +138,8 @@ def attend(e: Engine, slot: int, partner: int) -> int:
         flight = e.now - greater(e.balls[g.a].since, e.balls[g.b].since)
         island.enrol(ctx, g.a)
         island.enrol(ctx, g.b)
-    stay, whole = max(island.spread(ctx, False), piles.STAY * crowded), True
+    stay = max(island.spread(ctx, False), piles.STAY * crowded)
+    whole = True
     exact = not stay and island.is_small(e)
     if exact:
         island.spread(ctx, True)
@@ -146,10 +154,12 @@ def attend(e: Engine, slot: int, partner: int) -> int:
         exact = exact and not stay and island.is_small(e)
     if exact:
         island.spread(ctx, True)
-        exact, before = island.is_small(e) and pieces.renew(ctx), ctx.level
+        exact = island.is_small(e) and pieces.renew(ctx)
+        before = ctx.level
         stay = piles.STAY if budget.is_full(ctx) else piles.RESPITE
         if budget.should_look_round(ctx, before) and is_in_crowd(ctx, e.island[1], _LOOSE, _MANY):
-            exact, stay = False, piles.STAY
+            exact = False
+            stay = piles.STAY
     if not exact:
         whole = piles.renew(ctx, stay, partner == RENEWAL)
         for at in range(1, e.members + 1):

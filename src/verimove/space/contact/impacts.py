@@ -22,7 +22,9 @@ from verimove.space.engine.gauge import Gauge, is_facet
 from verimove.space.engine.materials import is_elastic, material
 from verimove.space.engine.records import ACROSS, EPSILON, NEVER, REST, RESTITUTION, Engine
 
-_TRIAL, _TRIAL_EACH = 16_384, 64  # impacts, and more for each contact, after which they count as endless
+# impacts, and more for each contact, after which they count as endless
+_TRIAL = 16_384
+_TRIAL_EACH = 64
 _DRIVEN_EACH = (
     2  # the same in a step between a moving obstacle and another, where a crush would otherwise stall
 )
@@ -35,8 +37,13 @@ _WORK = 5  # of one impact, in the units of `budget.py`
 @kernel
 def begin(ctx: SolverContext, step: float, blow: float) -> None:
     """`step` is that of time-stepping, or 0 for an exact instant. `blow` is the greatest closing speed."""
-    ctx.step, ctx.blow, ctx.driven, ctx.has_supports, ctx.cramped = step, blow, False, False, False
-    ctx.jaw, ctx.squeezed = nought(), False
+    ctx.step = step
+    ctx.blow = blow
+    ctx.driven = False
+    ctx.has_supports = False
+    ctx.cramped = False
+    ctx.jaw = nought()
+    ctx.squeezed = False
     ctx.reached_count = ctx.queued_count = ctx.struck_count = 0
     for at in range(ctx.e.members + 1):
         ctx.responses[at].move = ctx.responses[at].rim = nought()
@@ -57,7 +64,9 @@ def time_of_rest(
 
 @inline
 def _set_thresholds(ctx: SolverContext, at: int, g: Gauge) -> None:
-    e, touch, impact = ctx.e, ctx.touches[at], ctx.impacts[at]
+    e = ctx.e
+    touch = ctx.touches[at]
+    impact = ctx.impacts[at]
     if ctx.step:
         impact.restitution_threshold, impact.threshold = steps.thresholds(ctx, at, g.gap, g.normal)
         impact.touching = steps.is_touching(touch, g.gap)
@@ -78,14 +87,18 @@ def _set_thresholds(ctx: SolverContext, at: int, g: Gauge) -> None:
 @kernel
 def open_row(ctx: SolverContext, number: int) -> int:
     """Give a contact a row that is measured now, unless it has one, and return the row."""
-    e, g = ctx.e, local(Gauge)
+    e = ctx.e
+    g = local(Gauge)
     contact = e.contacts[number]
     at = contact.row
     if not (at < ctx.count and ctx.touches[at].contact == number):
         at = contact.row = ctx.count
         ctx.count += 1
-        ctx.touches[at].contact, ctx.touches[at].reached = number, False
-    touch, row, impact = ctx.touches[at], ctx.rows[at], ctx.impacts[at]
+        ctx.touches[at].contact = number
+        ctx.touches[at].reached = False
+    touch = ctx.touches[at]
+    row = ctx.rows[at]
+    impact = ctx.impacts[at]
     if touch.reached:  # but one of its bodies may have become a member since
         row.a, row.b = island.traits_at(e, contact.a).member, island.traits_at(e, contact.b).member
         row.mass = 1.0 / (ctx.responses[row.a].per_mass + ctx.responses[row.b].per_mass)
@@ -94,10 +107,18 @@ def open_row(ctx: SolverContext, number: int) -> int:
     describe(e, g, touch, e.now)
     set_up(ctx, at, g)
     touch.reached, touch.loaded, touch.lands = True, is_loaded(contact), False
-    row.sinking, row.slipping = g.rate, touch.slip
+    row.sinking = g.rate
+    row.slipping = touch.slip
     impact.rank, impact.restitution = rank(g.a, g.partner), material(e, g.a, g.partner, RESTITUTION)
-    impact.impulse, impact.hits, impact.rest, impact.bend, impact.noise = 0.0, 0, NEVER, g.bend, g.noise
-    impact.queued, impact.reported, impact.found, contact.found = False, False, contact.found, False
+    impact.impulse = 0.0
+    impact.hits = 0
+    impact.rest = NEVER
+    impact.bend = g.bend
+    impact.noise = g.noise
+    impact.queued = False
+    impact.reported = False
+    impact.found = contact.found
+    contact.found = False
     fixed = NEVER in (e.balls[g.a].mass, e.balls[g.b].mass)
     impact.supports = touch.loaded and fixed and g.side > 0.0 and impact.restitution == 0.0
     ctx.has_supports |= impact.supports
@@ -112,7 +133,8 @@ def open_row(ctx: SolverContext, number: int) -> int:
 @kernel
 def reach(ctx: SolverContext, slot: int) -> None:
     """Wake a movable body, and give all its contacts rows."""
-    e, before = ctx.e, ctx.e.members
+    e = ctx.e
+    before = ctx.e.members
     island.enrol(ctx, slot)
     traits = island.traits_at(e, slot)
     member = ctx.members[traits.member]
@@ -134,7 +156,8 @@ def reach_all(ctx: SolverContext) -> None:
     """All that touches what has been reached."""
     done = 0
     while done < ctx.reached_count:
-        at, done = ctx.reached[done], done + 1
+        at = ctx.reached[done]
+        done = done + 1
         if ctx.impacts[at].touching or ctx.impacts[at].hits:
             contact = ctx.e.contacts[ctx.touches[at].contact]
             reach(ctx, contact.a)
@@ -144,37 +167,49 @@ def reach_all(ctx: SolverContext) -> None:
 @inline
 def queue_if_closing(ctx: SolverContext, at: int) -> None:
     """The queue is a binary heap of rows, by rank."""
-    impact, heap = ctx.impacts[at], ctx.queued
+    impact = ctx.impacts[at]
+    heap = ctx.queued
     if impact.queued or not closing_speed(ctx, at) > impact.threshold:
         return
-    place, impact.queued = ctx.queued_count, True
+    place = ctx.queued_count
+    impact.queued = True
     ctx.queued_count += 1
     while place and ctx.impacts[heap[place - 1 >> 1]].rank > impact.rank:
-        heap[place], place = heap[place - 1 >> 1], place - 1 >> 1
+        heap[place] = heap[place - 1 >> 1]
+        place = place - 1 >> 1
     heap[place] = at
 
 
 @inline
 def _take_first(ctx: SolverContext) -> int:
-    heap, impacts = ctx.queued, ctx.impacts
+    heap = ctx.queued
+    impacts = ctx.impacts
     count = ctx.queued_count = ctx.queued_count - 1
-    first, last, place = heap[0], heap[count], 0
+    first = heap[0]
+    last = heap[count]
+    place = 0
     while 2 * place + 1 < count:
         child = 2 * place + 1
         child += child + 1 < count and impacts[heap[child + 1]].rank < impacts[heap[child]].rank
         if impacts[heap[child]].rank >= impacts[last].rank:
             break
-        heap[place], place = heap[child], child
-    heap[place], impacts[first].queued = last, False
+        heap[place] = heap[child]
+        place = child
+    heap[place] = last
+    impacts[first].queued = False
     return first
 
 
 @inline
 def _note_first_blow(ctx: SolverContext, at: int) -> None:
-    impact, row, contact = ctx.impacts[at], ctx.rows[at], ctx.e.contacts[ctx.touches[at].contact]
-    impact.reported, ctx.struck[ctx.struck_count] = True, at
+    impact = ctx.impacts[at]
+    row = ctx.rows[at]
+    contact = ctx.e.contacts[ctx.touches[at].contact]
+    impact.reported = True
+    ctx.struck[ctx.struck_count] = at
     ctx.struck_count += 1
-    impact.change_a, impact.change_b = ctx.responses[row.a].move, ctx.responses[row.b].move
+    impact.change_a = ctx.responses[row.a].move
+    impact.change_b = ctx.responses[row.b].move
     contact.news = NEVER
 
 
@@ -189,16 +224,19 @@ def _note_jaw(ctx: SolverContext, inward: Triple) -> None:
 @kernel
 def _strike(ctx: SolverContext, at: int, closing: float) -> int:
     """One pair's impact. Returns how many it counts for."""
-    e, row, impact = ctx.e, ctx.rows[at], ctx.impacts[at]
+    e = ctx.e
+    row = ctx.rows[at]
+    impact = ctx.impacts[at]
     if closing > impact.restitution_threshold and not impact.reported:
         _note_first_blow(ctx, at)
-    restitution, impact.hits = impact.restitution, impact.hits + 1
+    restitution = impact.restitution
+    impact.hits = impact.hits + 1
     if not ctx.step and restitution < 1.0 and restitution * closing <= impact.restitution_threshold:
         # Ending the bounces here, not after one more, gives the friction of all those that are left out.
-        impact.rest, restitution = (
-            time_of_rest(e, closing, impact.restitution_threshold, restitution, impact.bend, impact.noise),
-            0.0,
+        impact.rest = time_of_rest(
+            e, closing, impact.restitution_threshold, restitution, impact.bend, impact.noise
         )
+        restitution = 0.0
     if not (row.a and row.b):
         _note_jaw(ctx, row.normal if row.a else -row.normal)
     # They part by no less than the rounding of their speeds, or they could be found closing again.
@@ -216,7 +254,8 @@ def _strike(ctx: SolverContext, at: int, closing: float) -> int:
 @kernel
 def _trial(ctx: SolverContext) -> bool:
     """Pair by pair. Returns whether that came to an end."""
-    e, count = ctx.e, 0
+    e = ctx.e
+    count = 0
     while ctx.queued_count:
         hurried = ctx.step and ctx.driven and ctx.squeezed
         if count > (
@@ -224,7 +263,8 @@ def _trial(ctx: SolverContext) -> bool:
         ):
             break
         at = _take_first(ctx)
-        closing, contact = closing_speed(ctx, at), e.contacts[ctx.touches[at].contact]
+        closing = closing_speed(ctx, at)
+        contact = e.contacts[ctx.touches[at].contact]
         if not closing > ctx.impacts[at].threshold:
             continue
         if not ctx.impacts[at].hits:
@@ -249,19 +289,24 @@ def _leave_out_gaps(ctx: SolverContext) -> bool:
         impact = ctx.impacts[ctx.reached[place]]
         if not impact.touching:
             early |= impact.hits > 0
-            impact.threshold, impact.hits = NEVER, 0
+            impact.threshold = NEVER
+            impact.hits = 0
     return early
 
 
 @kernel
 def _report(ctx: SolverContext, at: int) -> None:
     """One event for the pair, with the sum of its impulses, and the velocities before the first."""
-    e, g, impact = ctx.e, local(Gauge), ctx.impacts[at]
+    e = ctx.e
+    g = local(Gauge)
+    impact = ctx.impacts[at]
     contact = e.contacts[ctx.touches[at].contact]
     measure_contact(e, g, contact, e.now)
     g.first.velocity += impact.change_a
     g.second.velocity += impact.change_b
-    e.collisions, e.work, contact.bounced = e.collisions + 1, e.work + costs.EVENT, ctx.step > 0.0
+    e.collisions = e.collisions + 1
+    e.work = e.work + costs.EVENT
+    contact.bounced = ctx.step > 0.0
     if e.balls[g.a].mass < NEVER and e.balls[g.b].mass < NEVER:
         e.virial += g.side * impact.impulse * g.reach
     resolve.report(e, g, resolve.kind_of_impact(g), impact.impulse)
@@ -272,7 +317,8 @@ def resolve_queued(ctx: SolverContext) -> None:
     """Carry out the queued impacts and all that follow, report them, and change the velocities."""
     ended = _trial(ctx)
     if not ended and ctx.step and not ctx.driven and _leave_out_gaps(ctx):
-        ended, ctx.cramped = _trial(ctx), True
+        ended = _trial(ctx)
+        ctx.cramped = True
     if not ended or projection.would_lose_rebound(ctx):
         reach_all(ctx)
         if not ended:
@@ -297,7 +343,8 @@ def resolve_queued(ctx: SolverContext) -> None:
 def drop_unstruck(ctx: SolverContext) -> None:
     """The contacts that were made only in case the blow came their way."""
     for place in range(ctx.reached_count):
-        impact, touch = ctx.impacts[ctx.reached[place]], ctx.touches[ctx.reached[place]]
+        impact = ctx.impacts[ctx.reached[place]]
+        touch = ctx.touches[ctx.reached[place]]
         if impact.found and not impact.hits and not impact.reported:
             contacts.drop(ctx.e, touch.contact)
 
@@ -307,19 +354,19 @@ def part_or_rest(ctx: SolverContext) -> None:
     """After an exact instant: a pair that rebounds is free again, and another may have come to rest."""
     for place in range(ctx.reached_count):
         at = ctx.reached[place]
-        impact, touch = ctx.impacts[at], ctx.touches[at]
-        contact, parts = ctx.e.contacts[touch.contact], -closing_speed(ctx, at) > impact.threshold
+        impact = ctx.impacts[at]
+        touch = ctx.touches[at]
+        contact = ctx.e.contacts[touch.contact]
+        parts = -closing_speed(ctx, at) > impact.threshold
         if not (impact.hits or impact.reported):
             if parts and ctx.rows[at].elastic:  # so that it is not held shut
                 contact.force = contact.torque = nought()
         elif parts:
             contacts.drop(ctx.e, touch.contact)
         elif impact.reported and (impact.rest < NEVER or touch.loaded):
-            contact.kind, contact.news, contact.impulse = (
-                REST,
-                impact.rest if impact.rest < NEVER else ctx.e.now,
-                0.0,
-            )
+            contact.kind = REST
+            contact.news = impact.rest if impact.rest < NEVER else ctx.e.now
+            contact.impulse = 0.0
 
 
 @kernel
@@ -328,7 +375,8 @@ def resolve_in_step(ctx: SolverContext, step: float) -> bool:
     rows = ctx.count
     ctx.reached_count = 0
     for at in range(rows):
-        touch, row = ctx.touches[at], ctx.rows[at]
+        touch = ctx.touches[at]
+        row = ctx.rows[at]
         if touch.rate < 0.0 and (
             steps.is_pressed(ctx, at, step) if row.elastic else touch.gap + step * touch.rate < 0.0
         ):

@@ -46,28 +46,34 @@ def after(e: Engine, span: float) -> float:
 def begin(ctx: SolverContext) -> None:
     ctx.e.members = ctx.count = ctx.spread = ctx.tethered = ctx.work = 0
     ctx.pull = ctx.speed = ctx.mass = ctx.energy = ctx.debt = ctx.level = 0.0
-    ctx.elastic, ctx.plastic, ctx.reports = False, False, 0
+    ctx.elastic = False
+    ctx.plastic = False
+    ctx.reports = 0
 
 
 @inline
 def set_response(response: Response, ball: Ball) -> None:
-    response.per_mass, response.per_radius = 1.0 / ball.mass, 1.0 / ball.radius if ball.radius else 0.0
+    response.per_mass = 1.0 / ball.mass
+    response.per_radius = 1.0 / ball.radius if ball.radius else 0.0
 
 
 @kernel
 def enrol(ctx: SolverContext, slot: int) -> None:
     """Make a body a member, unless it is one or is immovable."""
     e = ctx.e
-    ball, traits = e.balls[slot], traits_at(e, slot)
+    ball = e.balls[slot]
+    traits = traits_at(e, slot)
     if traits.member or ball.mass == NEVER:
         return
     at = traits.member = e.members = e.members + 1
-    e.island[at], ctx.tethered = slot, ctx.tethered + (traits.first_tether >= 0)
+    e.island[at] = slot
+    ctx.tethered = ctx.tethered + (traits.first_tether >= 0)
     ctx.members[at].elapsed = e.now - ball.since
     if traits.piled:
         traits.calm += e.now - ball.since
     if traits.conserving:
-        time, traits.conserving = e.now - ball.since, False
+        time = e.now - ball.since
+        traits.conserving = False
         mean = along(ball.velocity, traits.pull, 0.5 * time)
         ctx.debt += ball.mass * time * dot(traits.pull - free_pull(traits), mean)
     rebase(e, slot)
@@ -99,10 +105,13 @@ def enrol_partners(ctx: SolverContext, slot: int, dormant: bool) -> None:
 @kernel
 def spread(ctx: SolverContext, dormant: bool) -> int:
     """Enrol all that have contacts with members. Returns the most steps for which any must stay in a pile."""
-    e, at, stay = ctx.e, 1, 0
+    e = ctx.e
+    at = 1
+    stay = 0
     while at <= e.members:
         enrol_partners(ctx, e.island[at], dormant)
-        stay, at = max(stay, traits_at(e, e.island[at]).stay), at + 1
+        stay = max(stay, traits_at(e, e.island[at]).stay)
+        at = at + 1
     ctx.spread = e.members
     return stay
 
@@ -118,16 +127,22 @@ def is_listed(slots: Ptr[int], count: int, slot: int) -> bool:
 @kernel
 def is_small(e: Engine) -> bool:
     """Whether the island may move in pieces, even with the dormant bodies that it has contacts with."""
-    slots, count, done, piled = e.island + 1, e.members, 0, False
+    slots = e.island + 1
+    count = e.members
+    done = 0
+    piled = False
     for at in range(1, min(count, MOST_IN_PIECES) + 1):
         piled |= traits_at(e, e.island[at]).piled
     while done < count <= FEW:
-        slot, done = slots[done], done + 1
+        slot = slots[done]
+        done = done + 1
         row = contacts.first(e, slot)
         while row and count <= FEW:
             other = e.contacts[row].a + e.contacts[row].b - slot
             if is_dormant(traits_at(e, other)) and not is_listed(slots, count, other):
-                slots[count], count, piled = other, count + 1, True
+                slots[count] = other
+                count = count + 1
+                piled = True
             row = contacts.after(e, row, slot)
     return count <= (FEW if piled else MOST_IN_PIECES)
 
@@ -141,8 +156,11 @@ def _answers_for(e: Engine, contact: PersistentContact, slot: int) -> bool:
 @kernel
 def sort(ctx: SolverContext) -> None:
     """Put the members in the order of their memory, by a radix sort. Their responses are set again."""
-    e, digits = ctx.e, local(_Digits)
-    slots, spare, counts = e.island + 1, ctx.order, digits.counts
+    e = ctx.e
+    digits = local(_Digits)
+    slots = e.island + 1
+    spare = ctx.order
+    counts = digits.counts
     for shift in range(0, 32, 8):
         if not e.slots >> shift:
             break
@@ -211,9 +229,11 @@ def _momentum(ctx: SolverContext, least: float, of_forces: bool) -> float:
 @kernel
 def kick(ctx: SolverContext, share: float) -> None:
     """Apply the responses as changes of velocity. A speed under that share of those at hand is an error."""
-    least, momentum = share * ctx.speed, _momentum(ctx, share, False)
+    least = share * ctx.speed
+    momentum = _momentum(ctx, share, False)
     for at in range(1, ctx.e.members + 1):
-        (ball, traits), response = member(ctx.e, at), ctx.responses[at]
+        (ball, traits) = member(ctx.e, at)
+        response = ctx.responses[at]
         error = share * lesser(ctx.speed, momentum * response.per_mass + extent(response.move))
         ball.velocity = snapped(ball.velocity + response.move, error)
         traits.spin = snapped(traits.spin + response.rim * response.per_radius, least * response.per_radius)
@@ -226,7 +246,8 @@ def accelerate(ctx: SolverContext, least: float) -> None:
     for at in range(e.members + 1):
         ctx.members[at].load = ctx.pull
     for at in range(ctx.count):
-        row, contact = ctx.rows[at], e.contacts[ctx.touches[at].contact]
+        row = ctx.rows[at]
+        contact = e.contacts[ctx.touches[at].contact]
         contact.force, contact.torque = (
             row.force.value,
             ctx.rolling_rows[at].torque.value if ctx.resists else nought(),
@@ -237,8 +258,10 @@ def accelerate(ctx: SolverContext, least: float) -> None:
             ctx.members[end].load += extent(contact.force) * ctx.responses[end].per_mass
     force = _momentum(ctx, least, True)
     for at in range(1, e.members + 1):
-        (_, traits), response = member(e, at), ctx.responses[at]
-        error, touched = least * ctx.members[at].load, extent(response.move) > 0.0
+        (_, traits) = member(e, at)
+        response = ctx.responses[at]
+        error = least * ctx.members[at].load
+        touched = extent(response.move) > 0.0
         slight = lesser(error, least * force * response.per_mass + _ROUNDING * least * ctx.members[at].load)
         traits.pull = snapped(free_pull(traits) + response.move, slight) if touched else free_pull(traits)
         traits.whirl = snapped(response.rim, error) * response.per_radius
@@ -255,18 +278,26 @@ def finish(ctx: SolverContext) -> None:
         traits.member = 0
         if not traits.first_contact:
             traits.pull, traits.whirl, traits.until, traits.leeway = free_pull(traits), nought(), NEVER, 0.0
-            traits.piled, traits.stay, traits.calm, traits.step = False, 0, 0.0, 0.0
-            traits.last_turn, traits.rooted, traits.conserving = f32(0), False, False
+            traits.piled = False
+            traits.stay = 0
+            traits.calm = 0.0
+            traits.step = 0.0
+            traits.last_turn = f32(0)
+            traits.rooted = False
+            traits.conserving = False
 
 
 @kernel
 def note_news(e: Engine, slot: int) -> int:
     """Find the contact of this body's that next has an event to report."""
-    traits, row, soonest = traits_at(e, slot), contacts.first(e, slot), 0
+    traits = traits_at(e, slot)
+    row = contacts.first(e, slot)
+    soonest = 0
     traits.news = NEVER
     while row:
         contact = e.contacts[row]
         if contact.news < traits.news and _answers_for(e, contact, slot):
-            traits.news, soonest = contact.news, row
+            traits.news = contact.news
+            soonest = row
         row = contacts.after(e, row, slot)
     return soonest

@@ -87,9 +87,11 @@ def _add_if_near(e: Engine, g: Gauge, step: float) -> None:
 @kernel
 def _add_facets_near(e: Engine, slot: int, step: float) -> None:
     """A pile leaves the fine ones to `tangents.py`."""
-    ball, g = e.balls[slot], local(Gauge)
+    ball = e.balls[slot]
+    g = local(Gauge)
     if step == _NOW:
-        width, count = 0.0, _facets_in_touch(e, slot)
+        width = 0.0
+        count = _facets_in_touch(e, slot)
     else:
         width = facets.FINE * ball.radius
         count = tree.near_and_wide(e, ball.position, ball.radius * (1.0 + e.turn + _SIGHT), width)
@@ -116,8 +118,13 @@ def add_touching(e: Engine, slot: int) -> None:
 @kernel
 def add_contacts_near(e: Engine, slot: int, step: float) -> None:
     """For a body in a pile whose steps are `step` long, or 0 if that is not known."""
-    ball, g, now, there, images = e.balls[slot], local(Gauge), local(Pose), local(Pose), local(Images)
-    end, sight = traits_at(e, slot).first_tether, 0.0 if step == _NOW else _SIGHT
+    ball = e.balls[slot]
+    g = local(Gauge)
+    now = local(Pose)
+    there = local(Pose)
+    images = local(Images)
+    end = traits_at(e, slot).first_tether
+    sight = 0.0 if step == _NOW else _SIGHT
     while end >= 0:
         aim(e, g, slot, FIRST_TETHER - (end >> 1))
         if e.balls[g.a].style != GONE and e.balls[g.b].style != GONE:
@@ -138,7 +145,8 @@ def add_contacts_near(e: Engine, slot: int, step: float) -> None:
         pose(e, other, e.now, 0.0, there, False)
         apart = now.position - there.position if slot < other else there.position - now.position
         reach = ball.radius * (1.01 + sight) + e.balls[other].radius
-        opening, touching = -norm(now.velocity - there.velocity) * step, ball.radius + e.balls[other].radius
+        opening = -norm(now.velocity - there.velocity) * step
+        touching = ball.radius + e.balls[other].radius
         for number in range(count_images(e, images, apart, reach)):
             gap = norm(apart - image(images, number) * e.period) - touching
             if gap < CLOSE * ball.radius or (sight and is_near(gap, opening, 1.01 * ball.radius)):
@@ -150,14 +158,20 @@ def add_contacts_near(e: Engine, slot: int, step: float) -> None:
 @kernel
 def is_in_crowd(ctx: SolverContext, slot: int, share: float, most: int) -> bool:
     """Whether over `most` movable bodies are joined to this one by gaps of under that share of a radius."""
-    e, now, there = ctx.e, local(Pose), local(Pose)
-    crowd, count, done = ctx.stirred, 1, 0
+    e = ctx.e
+    now = local(Pose)
+    there = local(Pose)
+    crowd = ctx.stirred
+    count = 1
+    done = 0
     crowd[0] = slot
     while done < count:
-        one, done = crowd[done], done + 1
+        one = crowd[done]
+        done = done + 1
         for at in range(_bodies_near(e, one, now, share)):
             other = e.found[at]
-            a, b = e.balls[one], e.balls[other]
+            a = e.balls[one]
+            b = e.balls[other]
             pose(e, other, e.now, 0.0, there, False)
             apart = now.position - there.position
             gap = norm(apart - nearest_image(e, apart) * e.period) - a.radius - b.radius

@@ -20,7 +20,9 @@ from verimove.space.engine import chatter, contacts
 from verimove.space.engine.gauge import Gauge, is_facet, is_plane, surface_of
 from verimove.space.engine.records import EPSILON, NEVER
 
-_SWEEPS, _VISITS = 1000, 100_000  # the most of either in one solve
+# the most of either in one solve
+_SWEEPS = 1000
+_VISITS = 100_000
 _ERROR = 1e-14  # of the accelerations or speeds at hand, at which the solver stops
 _UNSOLVED = 1e-9  # above this the forces cannot be trusted
 _MIDDLE = 0.03  # of the tolerance, for the forces of a short piece
@@ -40,13 +42,17 @@ def _sweeps(ctx: SolverContext) -> int:
 @kernel
 def _survey(ctx: SolverContext) -> None:
     """Measure each contact, and drop those that have come apart or been struck."""
-    e, g, kept = ctx.e, local(Gauge), 0
+    e = ctx.e
+    g = local(Gauge)
+    kept = 0
     island.list_contacts(ctx)
     for at in range(ctx.count):
         number = ctx.touches[at].contact
-        contact, touch = e.contacts[number], ctx.touches[kept]
+        contact = e.contacts[number]
+        touch = ctx.touches[kept]
         measure_contact(e, g, contact, e.now)
-        skin, restitution_threshold = chatter.skin(e, g), chatter.restitution_threshold(e, g)
+        skin = chatter.skin(e, g)
+        restitution_threshold = chatter.restitution_threshold(e, g)
         drift = skin + _DRIFT * e.skin * g.reach
         if g.gap > (drift if is_loaded(contact) else 0.25 * skin) or abs(g.rate) > restitution_threshold:
             contacts.drop(e, number)
@@ -60,12 +66,10 @@ def _survey(ctx: SolverContext) -> None:
             contact.level = lesser(g.gap, 0.0)
         describe(e, g, touch, e.now)
         set_up(ctx, kept, g)
-        touch.contact, touch.skin, touch.restitution_threshold, touch.hidden = (
-            number,
-            skin,
-            restitution_threshold,
-            False,
-        )
+        touch.contact = number
+        touch.skin = skin
+        touch.restitution_threshold = restitution_threshold
+        touch.hidden = False
         ctx.pull = greater(ctx.pull, greater(extent(touch.pull), abs(touch.sinking)))
         ctx.speed = greater(ctx.speed, touch.speed + norm(touch.slip) + math.sqrt(ctx.pull * touch.size))
         kept += 1
@@ -80,8 +84,11 @@ def _roundness(touch: Touch) -> int:
 @inline
 def _hides(ctx: SolverContext, other: int, at: int) -> bool:
     """Whether one touches the same point as the other, and is flatter, or is its copy and bears more."""
-    e, touch, off = ctx.e, ctx.touches[at], ctx.rows[at].normal - ctx.rows[other].normal
-    contact, rival = e.contacts[touch.contact], e.contacts[ctx.touches[other].contact]
+    e = ctx.e
+    touch = ctx.touches[at]
+    off = ctx.rows[at].normal - ctx.rows[other].normal
+    contact = e.contacts[touch.contact]
+    rival = e.contacts[ctx.touches[other].contact]
     if rival.a != contact.a or rival.b or not is_plane(rival.partner):
         return False
     if _roundness(ctx.touches[other]) != _roundness(touch):
@@ -114,37 +121,41 @@ def _sort_out(ctx: SolverContext) -> None:
     for at in range(ctx.count):
         touch = ctx.touches[at]
         touch.slides = extent(touch.slip) > still
-        touch.rolls, touch.twists = (
-            extent(touch.roll) * touch.size > still,
-            abs(touch.twist) * touch.size > still,
-        )
+        touch.rolls = extent(touch.roll) * touch.size > still
+        touch.twists = abs(touch.twist) * touch.size > still
 
 
 @inline
 def _hold(ctx: SolverContext, at: int) -> float:
     """The mass that a loaded contact may pull back. With no limit, two nearly parallel ones would lock."""
-    contact, row = ctx.e.contacts[ctx.touches[at].contact], ctx.rows[at]
+    contact = ctx.e.contacts[ctx.touches[at].contact]
+    row = ctx.rows[at]
     return 4.0 * greater(row.mass, extent(contact.force) / ctx.pull) if is_loaded(contact) else 0.0
 
 
 @kernel
 def _put_back(ctx: SolverContext) -> None:
     """Close the gaps that the pieces' error has opened."""
-    e, adrift, worst = ctx.e, False, 0.0
+    e = ctx.e
+    adrift = False
+    worst = 0.0
     for at in range(ctx.count):
         touch = ctx.touches[at]
         off = abs(touch.gap - e.contacts[touch.contact].level) * is_loaded(e.contacts[touch.contact])
-        adrift, worst = adrift | (off > 0.125 * touch.skin), greater(worst, off)
+        adrift = adrift | (off > 0.125 * touch.skin)
+        worst = greater(worst, off)
     if not adrift:
         return
     for at in range(ctx.count):
-        touch, contact = ctx.touches[at], e.contacts[ctx.touches[at].contact]
+        touch = ctx.touches[at]
+        contact = e.contacts[ctx.touches[at].contact]
         ctx.rows[at].least = -_hold(ctx, at) * (touch.skin + abs(touch.gap - contact.level))
         start_from(ctx, at, False, 0.01 * touch.skin)
         set_rates(ctx, at, NEVER if touch.hidden else touch.gap - contact.level, nought(), nought(), 0.0)
     linear = solve(ctx, _sweeps(ctx) // 10) <= 1.0
     for at in range(ctx.count):  # across a straight rope, a small gap asks for a shift that opens a large one
-        touch, row = ctx.touches[at], ctx.rows[at]
+        touch = ctx.touches[at]
+        row = ctx.rows[at]
         shift = ctx.responses[row.a].move - ctx.responses[row.b].move
         linear &= dot(shift, shift) * abs(touch.curvature) <= touch.skin
         linear &= e.turn == e.scene_turn or extent(shift) <= _LEVERAGE * worst
@@ -155,7 +166,8 @@ def _put_back(ctx: SolverContext) -> None:
 @inline
 def _what_holds(ctx: SolverContext, at: int) -> tuple[bool, bool, bool]:
     """Whether a contact is to have no slip, no rolling and no twist."""
-    touch, rolling_row = ctx.touches[at], ctx.rolling_rows[at]
+    touch = ctx.touches[at]
+    rolling_row = ctx.rolling_rows[at]
     sticks = touch.loaded and ctx.rows[at].friction > 0.0 and not touch.slides
     holds = ctx.resists and sticks and rolling_row.rolling_share > 0.0 and not touch.rolls
     return (
@@ -168,7 +180,9 @@ def _what_holds(ctx: SolverContext, at: int) -> tuple[bool, bool, bool]:
 @kernel
 def _steady(ctx: SolverContext) -> bool:
     """Take out the little speed that the contacts should not have. Returns whether there was any."""
-    e, error, worst = ctx.e, greater(1e-4 * ctx.error, _ERROR) * ctx.speed, 0.0
+    e = ctx.e
+    error = greater(1e-4 * ctx.error, _ERROR) * ctx.speed
+    worst = 0.0
     for at in range(ctx.count):
         touch = ctx.touches[at]
         touch.loaded = is_loaded(e.contacts[touch.contact])
@@ -177,17 +191,18 @@ def _steady(ctx: SolverContext) -> bool:
         worst = greater(worst, extent(touch.slip) * sticks)
         worst = greater(worst, (extent(touch.roll) * holds + abs(touch.twist) * grips) * touch.size)
     for at in range(ctx.count):
-        touch, row, rolling_row = ctx.touches[at], ctx.rows[at], ctx.rolling_rows[at]
+        touch = ctx.touches[at]
+        row = ctx.rows[at]
+        rolling_row = ctx.rolling_rows[at]
         sticks, holds, grips = _what_holds(ctx, at)
         hold = _hold(ctx, at) * lesser(
             touch.restitution_threshold, _AMPLE * worst
         )  # sliding friction can drive it to its limit
-        row.least, row.grip = -hold, hold * sticks
+        row.least = -hold
+        row.grip = hold * sticks
         if ctx.resists:
-            rolling_row.rolling_grip, rolling_row.twisting_grip = (
-                hold * touch.size * holds,
-                hold * touch.size * grips,
-            )
+            rolling_row.rolling_grip = hold * touch.size * holds
+            rolling_row.twisting_grip = hold * touch.size * grips
         start_from(ctx, at, False, error)
         set_rates(ctx, at, NEVER if touch.hidden else touch.rate, touch.slip, touch.roll, touch.twist)
     solve(ctx, _sweeps(ctx) if worst > error else 0)
@@ -210,10 +225,14 @@ def _escape(touch: Touch) -> float:
 @kernel
 def _find_forces(ctx: SolverContext, time: float, again: bool) -> bool:
     """At `time` along the members' present pieces. Returns whether they were found."""
-    e, g, later = ctx.e, local(Gauge), local(Touch)
+    e = ctx.e
+    g = local(Gauge)
+    later = local(Touch)
     scale = ctx.pull
     for at in range(ctx.count):
-        touch, row, rolling_row = ctx.touches[at], ctx.rows[at], ctx.rolling_rows[at]
+        touch = ctx.touches[at]
+        row = ctx.rows[at]
+        rolling_row = ctx.rolling_rows[at]
         now = touch
         if again:
             now = touch if time == e.now else later
@@ -221,7 +240,9 @@ def _find_forces(ctx: SolverContext, time: float, again: bool) -> bool:
             describe(e, g, now, time)
             row.normal = g.normal
             touch.slides &= extent(touch.slip) > _NIL * ctx.speed  # steadying may have stopped it
-            touch.slipping, touch.rolling, touch.twisting = now.slipping, now.rolling, now.twisting
+            touch.slipping = now.slipping
+            touch.rolling = now.rolling
+            touch.twisting = now.twisting
         row.least = row.grip = rolling_row.rolling_grip = rolling_row.twisting_grip = 0.0
         start_from(ctx, at, True, ctx.error * scale + 1e-150)
         slipping = _against(ctx, now.slip, scale) if touch.slides and extent(now.slip) else now.slipping
@@ -298,6 +319,8 @@ def renew(ctx: SolverContext) -> bool:
     for at in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[at])
         traits.until = island.after(e, span)
-        traits.step, traits.piled, traits.calm = bending, False, 0.0
+        traits.step = bending
+        traits.piled = False
+        traits.calm = 0.0
     _set_leeway(ctx)
     return True

@@ -18,10 +18,13 @@ from verimove.space.engine.materials import is_elastic, material
 from verimove.space.engine.records import MOST_BINARY32, MOST_REPORTS, NEVER, RESTITUTION
 
 # Steps for which an island stays a pile, after it has cost too much and after a piece has failed
-STAY, RESPITE = 256, 2
+STAY = 256
+RESPITE = 2
 
 _LEASH = 0.2  # of its radius, after which a body looks for neighbours again
-_SHORTEST_SAGGING, _SHORTEST_STIFF = 1 / 64, 1 / 1024  # of the usual step, to which the forces may cut it
+# of the usual step, to which the forces may cut it
+_SHORTEST_SAGGING = 1 / 64
+_SHORTEST_STIFF = 1 / 1024
 _CHEAP = 64  # contacts: with fewer, the sag may cut it by up to four times more
 _DEAR = 16  # the most by which a large pile's shortest step is longer
 _GROWTH = 1.25  # of the step
@@ -35,7 +38,9 @@ _BUSY_STAY = 4  # steps
 @kernel
 def _take_in(ctx: SolverContext) -> float:
     """Find what is near the members that have moved. Returns the step that was planned, or 0."""
-    e, planned, at = ctx.e, NEVER, 1
+    e = ctx.e
+    planned = NEVER
+    at = 1
     for known in range(1, e.members + 1):
         traits = island.traits_at(e, e.island[known])
         planned = lesser(planned, traits.step if traits.piled and traits.step else NEVER)
@@ -45,7 +50,9 @@ def _take_in(ctx: SolverContext) -> float:
         off = ball.position - traits.anchor
         has_moved = not traits.piled or dot(off, off) > (_LEASH * ball.radius) ** 2
         if has_moved:
-            traits.piled, traits.anchor, traits.leeway = True, ball.position, 2.0 * steps.SLOP * ball.radius
+            traits.piled = True
+            traits.anchor = ball.position
+            traits.leeway = 2.0 * steps.SLOP * ball.radius
             add_contacts_near(e, e.island[at], planned)
         if e.facet_count:
             tangents.renew(e, e.island[at], planned)
@@ -59,7 +66,8 @@ def _take_in(ctx: SolverContext) -> float:
 @inline
 def _measure(ctx: SolverContext, at: int, g: Gauge, step: float) -> float:
     """Fill a row from a gauge of half a step ahead. Returns the steps that it needs in a unit of time."""
-    e, touch = ctx.e, ctx.touches[at]
+    e = ctx.e
+    touch = ctx.touches[at]
     contact = e.contacts[touch.contact]
     if is_facet(e, contact.partner) and g.curvature > 0.0 and not is_loaded(contact):
         # Seen from behind, the edge of a flush facet would stand in the way.
@@ -68,7 +76,8 @@ def _measure(ctx: SolverContext, at: int, g: Gauge, step: float) -> float:
     describe(e, g, touch, e.now + 0.5 * step)
     if touch.driven:  # an immovable body has a lead too
         lean = dot(touch.drive, g.normal)
-        touch.gap, touch.rate = touch.gap - 0.125 * lean * step * step, touch.rate - 0.5 * lean * step
+        touch.gap = touch.gap - 0.125 * lean * step * step
+        touch.rate = touch.rate - 0.5 * lean * step
         touch.slip = along(touch.slip, flat(touch.drive, g.normal), -0.5 * step * (g.side > 0.0))
     curving = 0.125 * step * step * dot(touch.turning, g.velocity)
     touch.sunk = lesser(touch.gap - 0.5 * step * touch.rate + curving, 0.0)
@@ -88,12 +97,21 @@ def _measure(ctx: SolverContext, at: int, g: Gauge, step: float) -> float:
 @kernel
 def _survey(ctx: SolverContext, step: float) -> float:
     """Measure each contact half a step ahead, and drop the far ones. Returns the longest step allowed."""
-    e, g, kept, smallest, rate = ctx.e, local(Gauge), 0, NEVER, 0.0
-    ctx.burden, ctx.elastic, ctx.plastic, ctx.rough, peak = 0.0, True, True, True, math.sqrt(ctx.energy)
+    e = ctx.e
+    g = local(Gauge)
+    kept = 0
+    smallest = NEVER
+    rate = 0.0
+    ctx.burden = 0.0
+    ctx.elastic = True
+    ctx.plastic = True
+    ctx.rough = True
+    peak = math.sqrt(ctx.energy)
     ctx.pushed = False
     for at in range(ctx.count):
         number = ctx.touches[at].contact
-        contact, touch = e.contacts[number], ctx.touches[kept]
+        contact = e.contacts[number]
+        touch = ctx.touches[kept]
         measure_contact(e, g, contact, e.now + 0.5 * step)
         gap = g.gap - 0.5 * step * g.rate
         if not (is_near(gap, g.rate * step, 1.25 * least_radius(e, g)) or is_loaded(contact) or step == 0.0):
@@ -101,11 +119,13 @@ def _survey(ctx: SolverContext, step: float) -> float:
             continue
         touch.contact = number
         rate = greater(rate, _measure(ctx, kept, g, step))
-        smallest, peak = lesser(smallest, touch.size), greater(peak, 1.0 * contact.peak)
+        smallest = lesser(smallest, touch.size)
+        peak = greater(peak, 1.0 * contact.peak)
         if ctx.count > convergence.MANY or (touch.loaded and sleep.sleeper(e, contact)):
             ctx.burden += extent(contact.force) * touch.size
         kept += 1
-    ctx.count, ctx.peak = kept, peak * peak
+    ctx.count = kept
+    ctx.peak = peak * peak
     ctx.fineness = convergence.fineness(ctx, smallest)
     ctx.longest = 1.0 / greater(rate, math.sqrt(ctx.pull / (budget.FALL * smallest)))
     return ctx.longest
@@ -114,7 +134,9 @@ def _survey(ctx: SolverContext, step: float) -> float:
 @kernel
 def _survey_reached(ctx: SolverContext, step: float) -> float:
     """The same for just the rows that impacts have reached."""
-    e, g, rate = ctx.e, local(Gauge), 0.0
+    e = ctx.e
+    g = local(Gauge)
+    rate = 0.0
     for place in range(ctx.reached_count):
         at = ctx.reached[place]
         measure_contact(e, g, e.contacts[ctx.touches[at].contact], e.now + 0.5 * step)
@@ -127,8 +149,10 @@ def _survey_kicked(ctx: SolverContext, step: float) -> float:
     """The same for the rows of the members that impulses have changed."""
     ctx.reached_count = 0
     for at in range(ctx.count):
-        row, touch = ctx.rows[at], ctx.touches[at]
-        ctx.reached[ctx.reached_count], touch.lands = at, False
+        row = ctx.rows[at]
+        touch = ctx.touches[at]
+        ctx.reached[ctx.reached_count] = at
+        touch.lands = False
         ctx.reached_count += extent(ctx.responses[row.a].move) + extent(ctx.responses[row.b].move) > 0.0
     return _survey_reached(ctx, step)
 
@@ -147,7 +171,8 @@ def _prepare(ctx: SolverContext) -> tuple[float, float]:
         _survey(ctx, step)
     if not step:  # nothing moves or presses, so the old forces are void
         for at in range(ctx.count):
-            contact, ctx.touches[at].loaded = ctx.e.contacts[ctx.touches[at].contact], False
+            contact = ctx.e.contacts[ctx.touches[at].contact]
+            ctx.touches[at].loaded = False
             contact.force = contact.torque = nought()
     sleep.note_calm(ctx)
     return step, lesser(longest, _GROWTH * step)
@@ -213,7 +238,9 @@ def _remember_peak(ctx: SolverContext) -> None:
 @kernel
 def renew(ctx: SolverContext, stay: int, timed: bool) -> bool:
     """Returns False if a body is being crushed."""
-    e, whole, rings = ctx.e, True, 1
+    e = ctx.e
+    whole = True
+    rings = 1
     if not (timed and island.traits_at(e, e.island[1]).step):
         sleep.rouse_nearest(ctx, not timed)
     step, planned = _prepare(ctx)
@@ -238,15 +265,18 @@ def renew(ctx: SolverContext, stay: int, timed: bool) -> bool:
                 step, planned, more = _bounce(ctx, longest, longest)
                 made += more
                 continue
-        (step, planned), rings = _prepare(ctx), 2 * rings
-    solved, conserving = e.members, ctx.elastic and not ctx.pushed
+        (step, planned) = _prepare(ctx)
+        rings = 2 * rings
+    solved = e.members
+    conserving = ctx.elastic and not ctx.pushed
     if step:
         made += steps.note_landings(ctx, step) + steps.count_new_contacts(ctx)
         steps.damp_twisting(ctx, step)
         island.accelerate(ctx, 0.0)
         _remember_peak(ctx)
         sleep.rouse(ctx, 0.0, sleep.STRAIN, 1)
-    e.pile_steps, stay = e.pile_steps + 1, max(stay - 1, 0)
+    e.pile_steps = e.pile_steps + 1
+    stay = max(stay - 1, 0)
     stay = stay or 1 * energy.rings(ctx)
     until = island.after(e, step) if whole and step else e.now
     for at in range(1, e.members + 1):

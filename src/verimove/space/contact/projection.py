@@ -16,8 +16,12 @@ from verimove.space.contact.rows import closing_speed, slip_of
 from verimove.space.contact.solver import solve
 from verimove.space.engine.records import INERTIA, NEVER
 
-_SWEEPS, _STEP_SWEEPS = 4000, 400  # the fewer only among losses, which will damp what is left
-_ERROR, _STEP_ERROR = 1e-12, 1e-7  # of the blow's speed
+# the fewer only among losses, which will damp what is left
+_SWEEPS = 4000
+_STEP_SWEEPS = 400
+# of the blow's speed
+_ERROR = 1e-12
+_STEP_ERROR = 1e-7
 _NEGLIGIBLE = 1e-9  # a share of either outcome
 _TRAPPED = 1e-12  # of the energy of the blow: with no more than this in P(p - v₀), nothing can rebound
 
@@ -28,7 +32,8 @@ def _power(base: float, exponent: int) -> float:
     result = 1.0
     while exponent:
         result *= base if exponent & 1 else 1.0
-        base, exponent = base * base, exponent >> 1
+        base = base * base
+        exponent = exponent >> 1
     return result
 
 
@@ -37,8 +42,10 @@ def _project(ctx: SolverContext) -> None:
     """From the rows' rates. Only the rows in touch take part."""
     error = (_STEP_ERROR if ctx.step else _ERROR) * ctx.blow
     for at in range(ctx.count):
-        row, impact = ctx.rows[at], ctx.impacts[at]
-        row.force.value, row.per_error = nought(), 1.0 / (row.mass * error)
+        row = ctx.rows[at]
+        impact = ctx.impacts[at]
+        row.force.value = nought()
+        row.per_error = 1.0 / (row.mass * error)
         if not (ctx.touches[at].reached and (impact.touching or impact.hits)):
             row.sinking = NEVER
     solve(ctx, _STEP_SWEEPS if ctx.step and not _is_lossless(ctx) else _SWEEPS)
@@ -58,16 +65,19 @@ def _take_rates(ctx: SolverContext, from_rest: bool) -> None:
 def _plastic(ctx: SolverContext, share: float) -> None:
     """Leave `share` of P(v) in the members' totals."""
     for at in range(1, ctx.e.members + 1):
-        ctx.members[at].total_move, ctx.members[at].total_rim = ctx.responses[at].move, ctx.responses[at].rim
+        ctx.members[at].total_move = ctx.responses[at].move
+        ctx.members[at].total_rim = ctx.responses[at].rim
     if share:
         _take_rates(ctx, False)
         _project(ctx)
     for at in range(1, ctx.e.members + 1):
-        member, response = ctx.members[at], ctx.responses[at]
+        member = ctx.members[at]
+        response = ctx.responses[at]
         member.total_move = (member.total_move + response.move) * share
         member.total_rim = (member.total_rim + response.rim) * share
     for place in range(ctx.reached_count):
-        row, impact = ctx.rows[ctx.reached[place]], ctx.impacts[ctx.reached[place]]
+        row = ctx.rows[ctx.reached[place]]
+        impact = ctx.impacts[ctx.reached[place]]
         impact.impulse = share * (impact.impulse + dot(row.force.value, row.normal)) if share else 0.0
 
 
@@ -83,7 +93,8 @@ def _elastic(ctx: SolverContext, share: float) -> None:
     e = ctx.e
     for place in range(ctx.reached_count):
         row = ctx.rows[ctx.reached[place]]
-        row.sinking, row.friction = ctx.touches[ctx.reached[place]].rate, 0.0
+        row.sinking = ctx.touches[ctx.reached[place]].rate
+        row.friction = 0.0
     _project(ctx)
     for at in range(1, e.members + 1):
         ctx.members[at].stopping = ctx.responses[at].move
@@ -94,18 +105,22 @@ def _elastic(ctx: SolverContext, share: float) -> None:
     _project(ctx)
     lost = blow = mixed = rebound = 0.0  # each twice an energy
     for at in range(1, e.members + 1):
-        (ball, _), stopping = island.member(e, at), ctx.members[at].stopping
-        stopped, back = ball.velocity + stopping, stopping + ctx.responses[at].move
+        (ball, _) = island.member(e, at)
+        stopping = ctx.members[at].stopping
+        stopped = ball.velocity + stopping
+        back = stopping + ctx.responses[at].move
         lost -= ball.mass * dot(stopping, ball.velocity + stopped)
         blow += ball.mass * dot(stopping, stopping)
-        mixed, rebound = mixed + ball.mass * dot(stopped, back), rebound + ball.mass * dot(back, back)
+        mixed = mixed + ball.mass * dot(stopped, back)
+        rebound = rebound + ball.mass * dot(back, back)
     size = _restoring(lost, mixed, rebound) if rebound > _TRAPPED * blow else 0.0
     for at in range(1, e.members + 1):
         member = ctx.members[at]
         change = along(member.stopping, member.stopping + ctx.responses[at].move, size)
         member.total_move = along(member.total_move, change, share)
     for place in range(ctx.reached_count):
-        row, impact = ctx.rows[ctx.reached[place]], ctx.impacts[ctx.reached[place]]
+        row = ctx.rows[ctx.reached[place]]
+        impact = ctx.impacts[ctx.reached[place]]
         impact.impulse += share * (
             impact.stopping + size * (impact.stopping + dot(row.force.value, row.normal))
         )
@@ -116,8 +131,10 @@ def _harmless_share(ctx: SolverContext) -> float:
     """Of the totals. Friction that has not converged could leave more energy than there was."""
     linear = square = 0.0
     for at in range(1, ctx.e.members + 1):
-        (ball, traits), member = island.member(ctx.e, at), ctx.members[at]
-        move, rim = member.total_move, member.total_rim
+        (ball, traits) = island.member(ctx.e, at)
+        member = ctx.members[at]
+        move = member.total_move
+        rim = member.total_rim
         linear += 2.0 * ball.mass * (dot(move, ball.velocity) + INERTIA * ball.radius * dot(rim, traits.spin))
         square += ball.mass * (dot(move, move) + INERTIA * dot(rim, rim))
     return greater(-linear / square, 0.0) if linear + square > 0.0 and not ctx.driven else 1.0
@@ -126,19 +143,23 @@ def _harmless_share(ctx: SolverContext) -> float:
 @kernel
 def finish(ctx: SolverContext) -> None:
     """Replace the responses by the result. Under a moving obstacle it is plastic, as no energy is defined."""
-    elastic, resists = 0.0 if ctx.driven else 1.0, ctx.resists
+    elastic = 0.0 if ctx.driven else 1.0
+    resists = ctx.resists
     for place in range(ctx.reached_count):
         impact = ctx.impacts[ctx.reached[place]]
         elastic = lesser(elastic, _power(impact.restitution, impact.hits))
     elastic = elastic if elastic > _NEGLIGIBLE else 0.0
-    ctx.resists, ctx.stiff = False, True
+    ctx.resists = False
+    ctx.stiff = True
     _plastic(ctx, 1.0 - elastic)
     if elastic:
         _elastic(ctx, elastic)
     ctx.resists, ctx.stiff, share = resists, False, _harmless_share(ctx)
     for at in range(1, ctx.e.members + 1):
-        member, response = ctx.members[at], ctx.responses[at]
-        response.move, response.rim = member.total_move * share, member.total_rim * share
+        member = ctx.members[at]
+        response = ctx.responses[at]
+        response.move = member.total_move * share
+        response.rim = member.total_rim * share
     for place in range(ctx.reached_count):
         ctx.rows[ctx.reached[place]].sinking = ctx.touches[ctx.reached[place]].rate
 
@@ -146,7 +167,8 @@ def finish(ctx: SolverContext) -> None:
 @inline
 def _stays_shut(ctx: SolverContext, at: int) -> bool:
     """Whether the pair is pressed together, and parts too slowly to get out of touch."""
-    touch, impact = ctx.touches[at], ctx.impacts[at]
+    touch = ctx.touches[at]
+    impact = ctx.impacts[at]
     pressed = touch.loaded or (impact.touching and dot(ctx.rows[at].normal, touch.pull) < 0.0)
     return not ctx.step and pressed and -closing_speed(ctx, at) <= impact.restitution_threshold
 
@@ -164,7 +186,8 @@ def _is_lossless(ctx: SolverContext) -> bool:
 def _has_lost(ctx: SolverContext) -> bool:
     lost = blow = 0.0
     for at in range(1, ctx.e.members + 1):
-        (ball, _), change = island.member(ctx.e, at), ctx.responses[at].move
+        (ball, _) = island.member(ctx.e, at)
+        change = ctx.responses[at].move
         lost -= ball.mass * dot(change, along(change, ball.velocity, 2.0))
         blow += ball.mass * dot(change, change)
     return lost > _TRAPPED * blow
@@ -192,26 +215,37 @@ def restore_energy(ctx: SolverContext) -> None:
     """
     if not (would_lose_rebound(ctx) or (_is_lossless(ctx) and _has_lost(ctx))):
         return
-    e, resists, ctx.resists, ctx.stiff = ctx.e, ctx.resists, False, True
+    e = ctx.e
+    resists = ctx.resists
+    ctx.resists = False
+    ctx.stiff = True
     for place in range(ctx.reached_count):
         at = ctx.reached[place]
-        ctx.rows[at].least, ctx.rows[at].friction = -NEVER if _stays_shut(ctx, at) else 0.0, 0.0
+        ctx.rows[at].least = -NEVER if _stays_shut(ctx, at) else 0.0
+        ctx.rows[at].friction = 0.0
     _plastic(ctx, 1.0)
     for place in range(ctx.reached_count):
         ctx.rows[ctx.reached[place]].sinking = closing_speed(ctx, ctx.reached[place])
     _project(ctx)
     lost = mixed = rebound = 0.0
     for at in range(1, e.members + 1):
-        (ball, _), change, back = island.member(e, at), ctx.members[at].total_move, ctx.responses[at].move
+        (ball, _) = island.member(e, at)
+        change = ctx.members[at].total_move
+        back = ctx.responses[at].move
         lost -= ball.mass * dot(change, along(change, ball.velocity, 2.0))
         mixed += ball.mass * dot(ball.velocity + change, back)
         rebound += ball.mass * dot(back, back)
     size = _restoring(lost, mixed, rebound) if rebound > _TRAPPED * abs(lost) else 0.0
     for at in range(1, e.members + 1):
-        member, response = ctx.members[at], ctx.responses[at]
-        response.move, response.rim = along(member.total_move, response.move, size), member.total_rim
+        member = ctx.members[at]
+        response = ctx.responses[at]
+        response.move = along(member.total_move, response.move, size)
+        response.rim = member.total_rim
     for place in range(ctx.reached_count):
-        row, impact = ctx.rows[ctx.reached[place]], ctx.impacts[ctx.reached[place]]
+        row = ctx.rows[ctx.reached[place]]
+        impact = ctx.impacts[ctx.reached[place]]
         impact.impulse += size * dot(row.force.value, row.normal)
-        row.sinking, row.least = ctx.touches[ctx.reached[place]].rate, 0.0
-    ctx.resists, ctx.stiff = resists, False
+        row.sinking = ctx.touches[ctx.reached[place]].rate
+        row.least = 0.0
+    ctx.resists = resists
+    ctx.stiff = False

@@ -19,11 +19,15 @@ from verimove.space.engine.gauge import Gauge
 from verimove.space.engine.records import NEVER, REST, Engine, PersistentContact
 
 # In the units of a body's radius and the pile's acceleration
-_STILL, _PATIENCE = 2e-3, 2.0  # the speed below which it is calm, and the time after which it may then sleep
+# the speed below which it is calm, and the time after which it may then sleep
+_STILL = 2e-3
+_PATIENCE = 2.0
 
 _DROWSY = 0.75  # of that time, which a body that has been woken need not wait again
 _DRIFTING = 1e-9  # of that speed: the mean velocity of a group that nothing holds
-_FORFEIT, _STILLEST = 1e-5, 0.01  # if it is elastic: of its peak energy; and the least share of that speed
+# if it is elastic: of its peak energy; and the least share of that speed
+_FORFEIT = 1e-5
+_STILLEST = 0.01
 _ASKEW = 1e-3  # radians, by which a normal must leave the others' span to hold a new direction
 _WHOLE = 100  # bodies: a pile of no more sleeps and wakes as one
 
@@ -48,7 +52,9 @@ def note_calm(ctx: SolverContext) -> None:
     for at in range(e.members + 1):
         ctx.members[at].load = NEVER  # its size, which one with no radius takes from its tethers
     for at in range(ctx.count):
-        touch, row, rolling_row = ctx.touches[at], ctx.rows[at], ctx.rolling_rows[at]
+        touch = ctx.touches[at]
+        row = ctx.rows[at]
+        rolling_row = ctx.rolling_rows[at]
         rubbing = extent(touch.slip) if row.friction > 0.0 else 0.0
         if ctx.resists and rolling_row.lever > 0.0:
             rubbing += extent(touch.roll) * touch.size * (rolling_row.rolling_share > 0.0)
@@ -59,7 +65,8 @@ def note_calm(ctx: SolverContext) -> None:
             if stirs and end:
                 island.traits_at(e, e.island[end]).calm = 0.0
     for at in range(1, e.members + 1):
-        (ball, traits), size = island.member(e, at), ctx.members[at].load
+        (ball, traits) = island.member(e, at)
+        size = ctx.members[at].load
         if not (size < NEVER and extent(ball.velocity) <= _still(ctx, size)):
             traits.calm = 0.0
         ctx.members[at].restless = not traits.calm * math.sqrt(ctx.pull / size) >= _PATIENCE
@@ -103,10 +110,14 @@ def _note_drift(ctx: SolverContext) -> None:
     """A group that moves as a whole in a direction in which nothing holds it is restless, however slow."""
     e = ctx.e
     for at in range(1, e.members + 1):
-        ctx.groups[at].momentum, ctx.groups[at].mass, ctx.groups[at].directions = nought(), 0.0, 0
+        ctx.groups[at].momentum = nought()
+        ctx.groups[at].mass = 0.0
+        ctx.groups[at].directions = 0
     for at in range(1, e.members + 1):
-        (ball, _), group = island.member(e, at), ctx.groups[_group_of(ctx, at)]
-        group.momentum, group.mass = along(group.momentum, ball.velocity, ball.mass), group.mass + ball.mass
+        (ball, _) = island.member(e, at)
+        group = ctx.groups[_group_of(ctx, at)]
+        group.momentum = along(group.momentum, ball.velocity, ball.mass)
+        group.mass = group.mass + ball.mass
     for at in range(ctx.count):
         row = ctx.rows[at]
         if ctx.touches[at].loaded and not (row.a and row.b):
@@ -118,7 +129,8 @@ def _note_drift(ctx: SolverContext) -> None:
                 group.held[group.directions] = normal / norm(normal)
                 group.directions += 1
     for at in range(1, e.members + 1):
-        (ball, _), group = island.member(e, at), ctx.groups[at]
+        (ball, _) = island.member(e, at)
+        group = ctx.groups[at]
         if ctx.members[at].group == at and group.directions < 3:
             speed = norm(_beyond(group, group.momentum)) / group.mass
             ctx.members[at].restless |= speed > _DRIFTING * _still(ctx, ball.radius)
@@ -129,7 +141,8 @@ def _form_groups(ctx: SolverContext) -> bool:
     """Join the members that push on each other. Says if a large group is restless, or one on a sleeper."""
     members = ctx.members
     for at in range(ctx.e.members + 1):
-        members[at].group, members[at].size = at, 1
+        members[at].group = at
+        members[at].size = 1
     for at in range(ctx.count):
         row = ctx.rows[at]
         if not ctx.touches[at].loaded:
@@ -139,10 +152,13 @@ def _form_groups(ctx: SolverContext) -> bool:
                 return True
             members[_group_of(ctx, row.a + row.b)].size += FEW
         elif row.a and row.b:
-            one, other = _group_of(ctx, row.a), _group_of(ctx, row.b)
+            one = _group_of(ctx, row.a)
+            other = _group_of(ctx, row.b)
             if one != other:
-                top, under = members[min(one, other)], members[max(one, other)]
-                under.group, top.size = top.group, top.size + under.size
+                top = members[min(one, other)]
+                under = members[max(one, other)]
+                under.group = top.group
+                top.size = top.size + under.size
                 top.restless |= under.restless
     _note_drift(ctx)
     for at in range(1, ctx.e.members + 1):  # noqa: SIM110 (kernels have no generators)
@@ -162,7 +178,9 @@ def break_up(ctx: SolverContext) -> bool:
         ctx.members[at].restless = ctx.members[_group_of(ctx, at)].restless
         traits.rooted = ctx.groups[_group_of(ctx, at)].directions == 3
         if ctx.members[at].restless:
-            traits.piled, traits.until, traits.stay = False, e.now, 0
+            traits.piled = False
+            traits.until = e.now
+            traits.stay = 0
     _put_to_sleep(ctx, e.members)
     return True
 
@@ -175,20 +193,27 @@ def _put_to_sleep(ctx: SolverContext, count: int) -> None:
         ball, traits = island.member(e, at)
         if not ctx.members[at].restless:
             ball.velocity = traits.pull = traits.whirl = nought()
-            traits.until, traits.stay, traits.anchor = NEVER, 0, ball.position + 2.0 * ball.radius
+            traits.until = NEVER
+            traits.stay = 0
+            traits.anchor = ball.position + 2.0 * ball.radius
             if extent(traits.spin) * ball.radius <= 4.0 * _still(ctx, ball.radius):
                 traits.spin = nought()
     for at in range(ctx.count):
         touch = ctx.touches[at]
         contact = e.contacts[touch.contact]
-        a, b = island.traits_at(e, contact.a), island.traits_at(e, contact.b)
-        leaves, sleeps = a.until < NEVER and not a.piled, a.until == NEVER and b.until == NEVER
+        a = island.traits_at(e, contact.a)
+        b = island.traits_at(e, contact.b)
+        leaves = a.until < NEVER and not a.piled
+        sleeps = a.until == NEVER and b.until == NEVER
         leaves |= b.until < NEVER and not b.piled
         if not is_loaded(contact):
             if leaves or (sleeps and (touch.driven or touch.gap > CLOSE * touch.size)):
                 contacts.drop(e, touch.contact)
         elif sleeps and contact.bounced:
-            contact.kind, contact.news, contact.impulse, contact.bounced = REST, e.now, 0.0, False
+            contact.kind = REST
+            contact.news = e.now
+            contact.impulse = 0.0
+            contact.bounced = False
 
 
 @kernel
@@ -197,13 +222,17 @@ def doze(ctx: SolverContext, count: int, step: float) -> None:
 
     Only friction can hold a part of a pile while the rest moves.
     """
-    e, members, drowsy = ctx.e, ctx.members, False
+    e = ctx.e
+    members = ctx.members
+    drowsy = False
     for at in range(1, e.members + 1):
         ball, traits = island.member(e, at)
         members[at].group = at > count or members[at].restless
         stays = extent(along(ball.velocity, traits.pull, step)) <= _still(ctx, ball.radius)
         members[at].restless |= not (stays and extent(traits.pull) < 0.25 * STRAIN * members[at].load)
-    members[0].group, large, rooted = 0, count > _WHOLE, False
+    members[0].group = 0
+    large = count > _WHOLE
+    rooted = False
     for at in range(ctx.count):
         row = ctx.rows[at]
         large = large or (not (row.a and row.b) and sleeper(e, e.contacts[ctx.touches[at].contact]) != 0)
@@ -223,7 +252,9 @@ def doze(ctx: SolverContext, count: int, step: float) -> None:
 @inline
 def _normal(e: Engine, contact: PersistentContact) -> Triple:
     """Of a sleeper's contact. A movable partner is asleep too, or has just been renewed."""
-    a, b, g = e.balls[contact.a], e.balls[contact.b], local(Gauge)
+    a = e.balls[contact.a]
+    b = e.balls[contact.b]
+    g = local(Gauge)
     if contact.partner > 0 and a.mass + b.mass < NEVER:
         return (a.position - b.position - contact.image * e.period) / (a.radius + b.radius)
     measure_contact(e, g, contact, e.now)
@@ -234,13 +265,17 @@ def _normal(e: Engine, contact: PersistentContact) -> Triple:
 def _is_strained(e: Engine, slot: int, number: int, change: Triple, limit: float) -> bool:
     """Whether a change of one contact's force leaves that share of all as a net force or torque."""
     ball = e.balls[slot]
-    net, torque = island.free_pull(island.traits_at(e, slot)) * ball.mass, nought()
-    total, row = norm(net), contacts.first(e, slot)
+    net = island.free_pull(island.traits_at(e, slot)) * ball.mass
+    torque = nought()
+    total = norm(net)
+    row = contacts.first(e, slot)
     while row:
         contact = e.contacts[row]
-        force, side = along(contact.force, change, 1.0 * (row == number)), 1.0 if contact.a == slot else -1.0
+        force = along(contact.force, change, 1.0 * (row == number))
+        side = 1.0 if contact.a == slot else -1.0
         if extent(force) > 0.0:
-            net, total = along(net, force, side), total + extent(contact.force)
+            net = along(net, force, side)
+            total = total + extent(contact.force)
             if limit == STRAIN and ball.radius:
                 torque += along(cross(force, _normal(e, contact)), contact.torque, side / ball.radius)
         row = contacts.after(e, row, slot)
@@ -250,7 +285,9 @@ def _is_strained(e: Engine, slot: int, number: int, change: Triple, limit: float
 @kernel
 def rouse_nearest(ctx: SolverContext, struck: bool) -> None:
     """After a change from outside, or a blow that is more than a touch."""
-    e, at, stirred = ctx.e, 1, not struck
+    e = ctx.e
+    at = 1
+    stirred = not struck
     for each in range(1, min(e.members, _WHOLE) + 1):
         ball, _ = island.member(e, each)
         stirred |= extent(ball.velocity) > _still(ctx, ball.radius)
@@ -265,7 +302,8 @@ def rouse(ctx: SolverContext, time: float, limit: float, rings: int) -> bool:
 
     If it has found impulses, they count as spread over `time`, which is otherwise 0.
     """
-    e, first = ctx.e, ctx.e.members + 1
+    e = ctx.e
+    first = ctx.e.members + 1
     for at in range(ctx.count):
         row = ctx.rows[at]
         if row.a and row.b:
@@ -288,7 +326,8 @@ def rouse(ctx: SolverContext, time: float, limit: float, rings: int) -> bool:
             island.enrol(ctx, slot)
     done = first
     for _ in range(rings - 1):
-        start, done = done, e.members + 1
+        start = done
+        done = e.members + 1
         for at in range(start, done):
             island.enrol_partners(ctx, e.island[at], True)
         if done > e.members:

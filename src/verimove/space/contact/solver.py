@@ -36,17 +36,16 @@ _STALLED = 64  # sweeps, after which any small island gets those
 _CONTRAST = 30.0  # a ratio of masses that needs them
 _EAGER = 4  # first sweeps, after each of which a chain gets them
 _STREAMS = 4
-_AHEAD, _ROW_BYTES = 8, dtype_of(Row).itemsize
+_AHEAD = 8
+_ROW_BYTES = dtype_of(Row).itemsize
 _ROUNDING = (16 * EPSILON) ** 2
 
 
 @inline
 def _carried_on(multiplier: Multiplier, share: float) -> Triple:
     """The members were carried on at the end of the last sweep. A row catches up when it is visited."""
-    value, multiplier.direction = (
-        along(multiplier.value, multiplier.direction, share),
-        along(multiplier.change, multiplier.direction, share),
-    )
+    value = along(multiplier.value, multiplier.direction, share)
+    multiplier.direction = along(multiplier.change, multiplier.direction, share)
     return value
 
 
@@ -61,11 +60,14 @@ def _set(multiplier: Multiplier, old: Triple, new: Triple) -> float:
 @inline
 def _visit(ctx: SolverContext, at: int, share: float, resists: bool) -> float:
     row = ctx.rows[at]
-    a, b, normal = ctx.responses[row.a], ctx.responses[row.b], row.normal
+    a = ctx.responses[row.a]
+    b = ctx.responses[row.b]
+    normal = row.normal
     old = _carried_on(row.force, share)
     load = greater(dot(old, normal) - (sinking_by(a, b, normal) + row.sinking) * row.mass, row.least)
     limit = row.friction * greater(load, 0.0) + row.grip
-    new, shear = normal * load, nought()
+    new = normal * load
+    shear = nought()
     if limit > 0.0:
         mass = row.mass * ACROSS
         shear = along(flat(along(old, slipping_by(a, b, normal), -mass), normal), row.slipping, -mass)
@@ -85,7 +87,8 @@ def _resist_spin(
     rolling_row: RollingRow, a: Response, b: Response, row: Row, share: float, load: float, spare: float
 ) -> float:
     """Rolling is resisted only as far as the friction has some to `spare`, so not while the contact slips."""
-    normal, lever = row.normal, rolling_row.lever
+    normal = row.normal
+    lever = rolling_row.lever
     moment = inertia(a, b)
     old = _carried_on(rolling_row.torque, share)
     wanted = along(old, spinning_by(a, b), -moment)
@@ -110,20 +113,23 @@ def _fetch(row: Ptr[Row]) -> None:
 def _sweep(ctx: SolverContext, count: int, share: float, resists: bool) -> tuple[float, float]:
     """Returns the sum and the greatest of the squared changes, over the tolerance."""
     total = worst = 0.0
-    order, rows = ctx.order, ctx.rows
+    order = ctx.order
+    rows = ctx.rows
     for place in range(count):
         at = order[place]
         if count > _MANY:
             _fetch(rows + order[min(place + _AHEAD, count - 1)])
         error = _visit(ctx, at, share, resists) * rows[at].per_error ** 2
-        total, worst = total + error, greater(worst, error)
+        total = total + error
+        worst = greater(worst, error)
     return total, worst
 
 
 @inline
 def _list_live(ctx: SolverContext) -> int:
     """The rows that have a force or need one. Neighbours in the list share no body, so visits overlap."""
-    count, stride = 0, (ctx.count + _STREAMS - 1) // _STREAMS
+    count = 0
+    stride = (ctx.count + _STREAMS - 1) // _STREAMS
     for start in range(stride):
         for at in range(start, ctx.count, stride):
             row = ctx.rows[at]
@@ -138,9 +144,12 @@ def _list_live(ctx: SolverContext) -> int:
 @inline
 def _carry_on(ctx: SolverContext, members: int, share: float) -> None:
     for at in range(1, members + 1):
-        now, member = ctx.responses[at], ctx.members[at]
-        move, rim = along(now.move, member.direction_move, share), along(now.rim, member.direction_rim, share)
-        member.direction_move, member.direction_rim = move - member.last_move, rim - member.last_rim
+        now = ctx.responses[at]
+        member = ctx.members[at]
+        move = along(now.move, member.direction_move, share)
+        rim = along(now.rim, member.direction_rim, share)
+        member.direction_move = move - member.last_move
+        member.direction_rim = rim - member.last_rim
         now.move = member.last_move = move
         now.rim = member.last_rim = rim
 
@@ -151,7 +160,8 @@ def _start(ctx: SolverContext, members: int) -> None:
         ctx.responses[at].move = ctx.responses[at].rim = nought()
     for at in range(ctx.count):
         row = ctx.rows[at]
-        a, b = ctx.responses[row.a], ctx.responses[row.b]
+        a = ctx.responses[row.a]
+        b = ctx.responses[row.b]
         row.force.direction = row.force.change = nought()
         push(a, b, row.normal, row.force.value, row.friction > 0.0)
         if ctx.resists and ctx.rolling_rows[at].lever > 0.0:
@@ -160,17 +170,20 @@ def _start(ctx: SolverContext, members: int) -> None:
             turn(a, b, torque.value)
     for at in range(1, members + 1):
         member = ctx.members[at]
-        member.last_move, member.last_rim = ctx.responses[at].move, ctx.responses[at].rim
+        member.last_move = ctx.responses[at].move
+        member.last_rim = ctx.responses[at].rim
         member.direction_move = member.direction_rim = nought()
 
 
 @inline
 def has_contrast(ctx: SolverContext, members: int) -> bool:
     """Whether the masses differ so much that sweeps are slow to pass a weight on."""
-    least, most = NEVER, 0.0
+    least = NEVER
+    most = 0.0
     for at in range(1, members + 1):
         per_mass = ctx.responses[at].per_mass
-        least, most = lesser(least, per_mass or NEVER), greater(most, per_mass)
+        least = lesser(least, per_mass or NEVER)
+        most = greater(most, per_mass)
     return most > _CONTRAST * least
 
 
@@ -198,13 +211,16 @@ def solve_members(ctx: SolverContext, members: int, sweeps: int) -> float:
     """The same, for a context with so many members."""
     _start(ctx, members)
     share = before = worst = 0.0
-    count, large = ctx.count, ctx.count > _MANY
+    count = ctx.count
+    large = ctx.count > _MANY
     for at in range(count):
         ctx.order[at] = at
-    listed, descents = -_RELIST, _DESCENTS * sweeps
+    listed = -_RELIST
+    descents = _DESCENTS * sweeps
     for sweep in range(sweeps):
         if large and sweep >= listed + _RELIST:
-            count, listed = _list_live(ctx), sweep
+            count = _list_live(ctx)
+            listed = sweep
         total, worst = _sweep(ctx, count, share, True) if ctx.resists else _sweep(ctx, count, share, False)
         ctx.e.work += costs.VISIT * count
         ctx.work += costs.VISIT * count
@@ -216,9 +232,12 @@ def solve_members(ctx: SolverContext, members: int, sweeps: int) -> float:
             steps = min(sweeps - sweep, 2 * ctx.count + _PATIENCE, descents)
             descents -= conjugate_gradients.descend(ctx, members, steps)
             _start(ctx, members)
-            share, before, listed = 0.0, 0.0, -_RELIST
+            share = 0.0
+            before = 0.0
+            listed = -_RELIST
             continue
-        share, before = total / before if total < before else 0.0, total
+        share = total / before if total < before else 0.0
+        before = total
         _carry_on(ctx, members, share)
     return math.sqrt(worst)
 
@@ -236,10 +255,9 @@ def scale(ctx: SolverContext, share: float) -> None:
 @apart
 def relieve(ctx: SolverContext, allowed: float, passes: int) -> bool:
     """After `solve`: visit only the rows that sink by more than so many tolerances. Says if none is left."""
-    ends, stirred = (
-        ctx.ends,
-        ctx.stirred,
-    )  # so that a pass reads only the rows of members that were just pushed
+    # so that a pass reads only the rows of members that were just pushed
+    ends = ctx.ends
+    stirred = ctx.stirred
     for at in range(ctx.count):
         ends[2 * at], ends[2 * at + 1] = ctx.rows[at].a, ctx.rows[at].b
     for at in range(ctx.e.members + 1):
@@ -247,7 +265,8 @@ def relieve(ctx: SolverContext, allowed: float, passes: int) -> bool:
     for lap in range(passes):
         visits = 0
         for at in range(ctx.count):
-            a, b = ends[2 * at], ends[2 * at + 1]
+            a = ends[2 * at]
+            b = ends[2 * at + 1]
             if max(stirred[a], stirred[b]) < lap:
                 continue
             row = ctx.rows[at]
@@ -255,7 +274,8 @@ def relieve(ctx: SolverContext, allowed: float, passes: int) -> bool:
             if sinking * row.mass * row.per_error < -allowed:
                 _visit(ctx, at, 0.0, ctx.resists)
                 stirred[a] = stirred[b] = lap + 1
-                stirred[0], visits = 0, visits + 1
+                stirred[0] = 0
+                visits = visits + 1
         ctx.e.work += ctx.count // 4 + costs.VISIT * visits
         if not visits:
             return True

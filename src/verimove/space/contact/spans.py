@@ -50,13 +50,18 @@ def _to_veer(ctx: SolverContext, moving: Triple, rate: Triple, braking: float) -
 @kernel
 def _rubbing(ctx: SolverContext, at: int) -> tuple[float, float]:
     """How long until a contact stops sliding, rolling or twisting, and until one of those has veered."""
-    touch, row, rolling_row = ctx.touches[at], ctx.rows[at], ctx.rolling_rows[at]
-    a, b, normal = ctx.responses[row.a], ctx.responses[row.b], row.normal
+    touch = ctx.touches[at]
+    row = ctx.rows[at]
+    rolling_row = ctx.rolling_rows[at]
+    a = ctx.responses[row.a]
+    b = ctx.responses[row.b]
+    normal = row.normal
     stop = veer = NEVER
     if touch.slides and row.friction > 0.0:
         rate = touch.slipping + flat(slipping_by(a, b, normal), normal)
         braking = norm(flat(row.force.value, normal)) / (row.mass * ACROSS)
-        stop, veer = _to_stop(touch.slip, rate), _to_veer(ctx, touch.slip, rate, braking)
+        stop = _to_stop(touch.slip, rate)
+        veer = _to_veer(ctx, touch.slip, rate, braking)
     if ctx.resists and rolling_row.lever > 0.0:
         whirl = spinning_by(a, b)
         if touch.rolls and not touch.slides and rolling_row.rolling_share > 0.0:
@@ -74,7 +79,9 @@ def _rubbing(ctx: SolverContext, at: int) -> tuple[float, float]:
 @kernel
 def until_change(ctx: SolverContext) -> float:
     """Until some rubbing stops, or a body comes to another feature of a facet."""
-    e, now, span = ctx.e, local(Pose), NEVER
+    e = ctx.e
+    now = local(Pose)
+    span = NEVER
     for at in range(ctx.count):
         touch = ctx.touches[at]
         contact = e.contacts[touch.contact]
@@ -98,14 +105,20 @@ def _support(e: Engine, at: int) -> Triple:
 @kernel
 def longest(ctx: SolverContext) -> tuple[float, float]:
     """The span, and what the change of the forces allows."""
-    e, span, bending = ctx.e, until_change(ctx), NEVER
+    e = ctx.e
+    span = until_change(ctx)
+    bending = NEVER
     for at in range(ctx.count):
-        touch, row = ctx.touches[at], ctx.rows[at]
+        touch = ctx.touches[at]
+        row = ctx.rows[at]
         contact = e.contacts[touch.contact]
-        support, loaded = _support(e, row.a) - _support(e, row.b), is_loaded(contact)
-        opening, across = touch.sinking + dot(support, row.normal), flat(touch.pull + support, row.normal)
+        support = _support(e, row.a) - _support(e, row.b)
+        loaded = is_loaded(contact)
+        opening = touch.sinking + dot(support, row.normal)
+        across = flat(touch.pull + support, row.normal)
         across = along(across, touch.axis, -dot(across, touch.axis))
-        turning, steering = norm(touch.turning), norm(across) * abs(touch.curvature)
+        turning = norm(touch.turning)
+        steering = norm(across) * abs(touch.curvature)
         pressing = norm(across) + norm(contact.force) / row.mass if loaded else ctx.pull
         step = budget.piece_turn(e) / (turning + math.sqrt(pressing * abs(touch.curvature)) + touch.steering)
         if not loaded and opening > _STRAIGHT * ctx.pull:

@@ -31,7 +31,8 @@ class Reading(Struct):
 
 @inline
 def _is_leant_on(e: Engine, slot: int) -> bool:
-    row, awake = contacts.first(e, slot), False
+    row = contacts.first(e, slot)
+    awake = False
     while row:
         awake |= traits_at(e, e.contacts[row].a + e.contacts[row].b - slot).until < NEVER
         row = contacts.after(e, row, slot)
@@ -41,9 +42,13 @@ def _is_leant_on(e: Engine, slot: int) -> bool:
 @inline
 def _enrol_sleepers(ctx: SolverContext) -> None:
     e = ctx.e
-    e.members, ctx.count, ctx.tethered, ctx.pull = 0, 0, 0, 0.0
+    e.members = 0
+    ctx.count = 0
+    ctx.tethered = 0
+    ctx.pull = 0.0
     for slot in range(1, e.slots):
-        ball, traits = e.balls[slot], traits_at(e, slot)
+        ball = e.balls[slot]
+        traits = traits_at(e, slot)
         if is_dormant(traits) and traits.first_contact and not _is_leant_on(e, slot):
             traits.member = e.members = e.members + 1
             ctx.pull = greater(ctx.pull, norm(free_pull(traits)))
@@ -53,7 +58,8 @@ def _enrol_sleepers(ctx: SolverContext) -> None:
 @inline
 def _at_touch(e: Engine, g: Gauge, force: Triple) -> Triple:
     """A pile's force is of the middle of a step, and may be slowing a pair that has yet to touch."""
-    load, shear = greater(dot(force, g.normal), 0.0), flat(force, g.normal)
+    load = greater(dot(force, g.normal), 0.0)
+    shear = flat(force, g.normal)
     limit = load * material(e, g.a, g.partner, FRICTION) if g.side > 0.0 else 0.0
     size = min(least_radius(e, g), e.balls[g.a].radius or NEVER, e.balls[g.b].radius or NEVER)
     return along(within(shear, limit), g.normal, load) if g.gap < _TOUCHING * size else nought()
@@ -71,19 +77,20 @@ def _held_to_load(e: Engine, g: Gauge, torque: Triple, force: Triple) -> Triple:
 @entry("the forces of lasting contact")
 def read_contacts(e: Engine, readings: Ptr[Reading], count: int) -> None:
     """A sleeping pile has only its last step's rough forces, so those that hold it still are solved for."""
-    ctx, g, work = view(SolverContext, e.context), local(Gauge), e.work
+    ctx = view(SolverContext, e.context)
+    g = local(Gauge)
+    work = e.work
     _enrol_sleepers(ctx)
     for at in range(count):
-        reading, touch = readings[at], ctx.touches[ctx.count]
+        reading = readings[at]
+        touch = ctx.touches[ctx.count]
         contact = e.contacts[reading.contact]
         measure_contact(e, g, contact, e.now)
         reading.point = along(g.first.position, g.normal, -e.balls[g.a].radius if g.side > 0.0 else 0.0)
-        reading.normal, reading.gap, reading.force, reading.torque = (
-            g.normal,
-            g.gap,
-            contact.force,
-            contact.torque,
-        )
+        reading.normal = g.normal
+        reading.gap = g.gap
+        reading.force = contact.force
+        reading.torque = contact.torque
         reading.row = -1
         if traits_at(e, g.a).piled or traits_at(e, g.b).piled:
             reading.force = _at_touch(e, g, contact.force)
@@ -91,7 +98,8 @@ def read_contacts(e: Engine, readings: Ptr[Reading], count: int) -> None:
         if traits_at(e, g.a).member or traits_at(e, g.b).member:
             describe(e, g, touch, e.now)
             set_up(ctx, ctx.count, g)
-            touch.contact, reading.row = reading.contact, ctx.count
+            touch.contact = reading.contact
+            reading.row = ctx.count
             start_from(ctx, ctx.count, True, _ERROR * ctx.pull)
             sinking = dot(g.normal, touch.pull) if g.gap < _TOUCHING * touch.size else NEVER
             set_rates(ctx, ctx.count, sinking, flat(touch.pull, g.normal), nought(), 0.0)
@@ -112,7 +120,10 @@ def lay_out(e: Engine, source: Ptr[PersistentContact], count: int) -> None:
     """Replace all contacts by these, in their order."""
     for slot in range(1, e.slots):
         traits_at(e, slot).first_contact = 0
-    e.contact_count, e.contacts_used, e.contacts_made, e.free_contact = 0, count, 0, 0
+    e.contact_count = 0
+    e.contacts_used = count
+    e.contacts_made = 0
+    e.free_contact = 0
     for row in range(1, count + 1):
         copy(e.contacts[row], source[row - 1])
         contacts.thread(e, row)

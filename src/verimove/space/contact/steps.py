@@ -35,14 +35,20 @@ _PATCH = 0.02  # the lever of the friction that damps twisting
 _SHARE = 0.5  # of the way to the deepest overlap, past which a lead needs an impulse
 _HELD_BY_DAMPING = 1.5e-3  # a lever above which a body is not in balance without it, and may not sleep
 _DAMPING = 0.1  # of a twist, in a step
-_RECOVERY, _HASTE = 0.1, 0.5  # of an overlap in a step, and more of a deep one
+# of an overlap in a step, and more of a deep one
+_RECOVERY = 0.1
+_HASTE = 0.5
 _LOCKED = 10.0  # times the force that would stop the whole pile in a step
 _UNLOCKED = 0.8  # of the friction that a locked wedge is using
 _FORESIGHT = 1.5  # steps: a pair that would meet within these has its impact now
-_IDLE_PRESSING, _IDLE_SPEED = 0.05, 1e-3  # of the pile's acceleration and speed, for a pair that none presses
+# of the pile's acceleration and speed, for a pair that none presses
+_IDLE_PRESSING = 0.05
+_IDLE_SPEED = 1e-3
 _IDLE_ENERGY = 2e-5  # of its kinetic energy, for all such pairs together
 _LAST_RESORT = 300.0  # times the solver's error: the work that forces may do where deep overlaps need it
-_ROUNDS, _TEMPERED, _PASSES = 7, 3, 250
+_ROUNDS = 7
+_TEMPERED = 3
+_PASSES = 250
 
 
 @inline
@@ -60,7 +66,9 @@ def is_touching(touch: Touch, gap: float) -> bool:
 @kernel
 def thresholds(ctx: SolverContext, at: int, gap: float, normal: Triple) -> tuple[float, float]:
     """The closing speeds above which a pair with this gap can bounce at all, and must do so in this step."""
-    e, touch, step = ctx.e, ctx.touches[at], ctx.step
+    e = ctx.e
+    touch = ctx.touches[at]
+    step = ctx.step
     contact = e.contacts[touch.contact]
     if ctx.rows[at].elastic:  # a force that turned it round would hold its energy for part of the step
         restitution_threshold = _SHARE * _DEEPEST * touch.size / step
@@ -73,10 +81,8 @@ def thresholds(ctx: SolverContext, at: int, gap: float, normal: Triple) -> tuple
         )
     pressing = ctx.pull
     if not touch.loaded:
-        one, other = (
-            island.free_pull(island.traits_at(e, contact.a)),
-            island.free_pull(island.traits_at(e, contact.b)),
-        )
+        one = island.free_pull(island.traits_at(e, contact.a))
+        other = island.free_pull(island.traits_at(e, contact.b))
         pressing = greater(greater(abs(dot(one, normal)), abs(dot(other, normal))), _IDLE_PRESSING * ctx.pull)
     restitution_threshold = 2.0 * pressing * step + (0.0 if ctx.pull else _IDLE_SPEED * ctx.speed)
     # Where nothing rebounds, the forces can bring a pair to rest just where it touches.
@@ -97,7 +103,8 @@ def fastest_swing(ctx: SolverContext) -> float:
     """The angular frequency of a light body's swing across a loaded tether or elastic contact."""
     squared = 0.0
     for at in range(ctx.count):
-        row, curvature = ctx.rows[at], ctx.touches[at].curvature
+        row = ctx.rows[at]
+        curvature = ctx.touches[at].curvature
         if curvature < 0.0 or row.elastic:
             squared = greater(squared, dot(row.force.value, row.normal) * abs(curvature) / row.mass)
     return 2.0 * math.sqrt(squared)
@@ -165,12 +172,16 @@ def note_landings(ctx: SolverContext, time: float) -> int:
     """From the solver's forces over that time. Returns how many there are."""
     count = 0
     for at in range(ctx.count):
-        touch, row = ctx.touches[at], ctx.rows[at]
+        touch = ctx.touches[at]
+        row = ctx.rows[at]
         impulse = time * dot(row.force.value, row.normal) if touch.lands else 0.0
         if impulse > 0.0:
             contact = ctx.e.contacts[touch.contact]
             contact.kind = TAUT if contact.partner <= FIRST_TETHER else CONTACT
-            contact.news, contact.impulse, contact.bounced, count = ctx.e.now, impulse, True, count + 1
+            contact.news = ctx.e.now
+            contact.impulse = impulse
+            contact.bounced = True
+            count = count + 1
     return count
 
 
@@ -193,10 +204,13 @@ def is_pressed(ctx: SolverContext, at: int, step: float) -> bool:
 
 @kernel
 def _aim(ctx: SolverContext, step: float, lively: bool) -> None:
-    per_step, pace = 1.0 / step, pace_of(ctx, step)
+    per_step = 1.0 / step
+    pace = pace_of(ctx, step)
     for at in range(ctx.count):
         touch = ctx.touches[at]
-        sinking, curve, size = dot(ctx.rows[at].normal, touch.pull), curve_of(ctx, at, step), touch.size
+        sinking = dot(ctx.rows[at].normal, touch.pull)
+        curve = curve_of(ctx, at, step)
+        size = touch.size
         swing = lesser(curve, greater(-step * touch.rate, 0.0))  # as much of it as takes no work to follow
         gap = touch.gap + swing - curve
         opening = swing + (
@@ -206,10 +220,8 @@ def _aim(ctx: SolverContext, step: float, lively: bool) -> None:
             opening = pace * size * _mending(-touch.sunk / size, lively, False) - step * touch.rate
         start_from(ctx, at, True, tolerance(ctx) * touch.size * per_step * per_step)
         sinking += (touch.rate - opening * per_step) * per_step
-        slipping, rolling = (
-            along(touch.slipping, touch.slip, per_step),
-            along(touch.rolling, touch.roll, per_step),
-        )
+        slipping = along(touch.slipping, touch.slip, per_step)
+        rolling = along(touch.rolling, touch.roll, per_step)
         set_rates(ctx, at, sinking, slipping, rolling, touch.twisting + touch.twist * per_step)
     _yield_to_tethers(ctx)
 
@@ -217,7 +229,8 @@ def _aim(ctx: SolverContext, step: float, lively: bool) -> None:
 @inline
 def _overlap(ctx: SolverContext, at: int, step: float) -> tuple[float, float]:
     """At the next leads, or for an elastic pair at the step's end; and how much it grows until then."""
-    touch, row = ctx.touches[at], ctx.rows[at]
+    touch = ctx.touches[at]
+    row = ctx.rows[at]
     sinking = dot(row.normal, touch.pull) + sinking_by(ctx.responses[row.a], ctx.responses[row.b], row.normal)
     if row.elastic:
         growth = -step * (touch.rate + 0.5 * step * sinking)
@@ -231,7 +244,8 @@ def _fits(ctx: SolverContext, step: float) -> bool:
     """Whether no overlap that grows is deep."""
     fits = True
     for at in range(ctx.count):
-        size, (depth, growth) = ctx.touches[at].size, _overlap(ctx, at, step)
+        size = ctx.touches[at].size
+        (depth, growth) = _overlap(ctx, at, step)
         fits &= depth <= DEEP * size or growth <= (_CREEP * size if depth < _DEEPEST * size else 0.0)
     return fits
 
@@ -241,7 +255,8 @@ def sinks_too_deep(ctx: SolverContext, step: float) -> bool:
     """Whether the forces found let an overlap grow past the stated limit."""
     deep = False
     for at in range(ctx.count):
-        size, (depth, growth) = ctx.touches[at].size, _overlap(ctx, at, step)
+        size = ctx.touches[at].size
+        (depth, growth) = _overlap(ctx, at, step)
         deep |= depth > _CRUSHING * size and growth > _CREEP * size
     return deep
 
@@ -254,7 +269,8 @@ def is_crushed(ctx: SolverContext, step: float) -> bool:
     """
     crushed = False
     for at in range(ctx.count if ctx.pushed else 0):
-        touch, (depth, _) = ctx.touches[at], _overlap(ctx, at, step)
+        touch = ctx.touches[at]
+        (depth, _) = _overlap(ctx, at, step)
         crushed |= greater(depth, -touch.sunk if touch.gap < touch.sunk else 0.0) > _CRUSHING * touch.size
     return crushed
 
@@ -315,8 +331,11 @@ def damp_twisting(ctx: SolverContext, step: float) -> None:
     In a small pile it still stays awake until it has come down. A large one would wait for its slowest.
     """
     for at in range(ctx.count):
-        touch, row = ctx.touches[at], ctx.rows[at]
-        a, b, load = ctx.responses[row.a], ctx.responses[row.b], dot(row.force.value, row.normal)
+        touch = ctx.touches[at]
+        row = ctx.rows[at]
+        a = ctx.responses[row.a]
+        b = ctx.responses[row.b]
+        load = dot(row.force.value, row.normal)
         if load * row.friction > 0.0 and ctx.e.contacts[touch.contact].b:
             most = _PATCH * lesser(row.friction, 1.0) * load * touch.size
             wanted = -_DAMPING * touch.twist * inertia(a, b) / step

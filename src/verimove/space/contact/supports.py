@@ -26,13 +26,18 @@ _ERROR = 8.0  # tolerances of an increment, by which its last sweep may change i
 @inline
 def _list_supports(ctx: SolverContext, at: int, impulse: Triple, rows: SolverContext) -> bool:
     """Put the pair's row and its supports' in `rows.reached`. Says if the impulse would close one."""
-    e, pair, contact, driven = ctx.e, ctx.rows[at], ctx.e.contacts[ctx.touches[at].contact], False
-    rows.reached[0], rows.count = at, 1
+    e = ctx.e
+    pair = ctx.rows[at]
+    contact = ctx.e.contacts[ctx.touches[at].contact]
+    driven = False
+    rows.reached[0] = at
+    rows.count = 1
     for slot, member, side in ((contact.a, pair.a, 1.0), (contact.b, pair.b, -1.0)):
         number = contacts.first(e, slot) if e.balls[slot].mass < NEVER else 0
         while number and rows.count <= MOST_SUPPORTS:
             other = e.contacts[number].row
-            impact, row = ctx.impacts[other], ctx.rows[other]
+            impact = ctx.impacts[other]
+            row = ctx.rows[other]
             if impact.supports and other != at and -closing_speed(ctx, other) <= impact.restitution_threshold:
                 pressed = (
                     dot(impulse, row.normal) * ctx.responses[member].per_mass * (-side if row.a else side)
@@ -51,18 +56,26 @@ def _set_up(ctx: SolverContext, rows: SolverContext, error: float) -> None:
     copy(rows.responses[1], ctx.responses[pair.a])
     copy(rows.responses[2], ctx.responses[pair.b])
     for place in range(rows.count):
-        row, source = rows.rows[place], ctx.rows[rows.reached[place]]
+        row = rows.rows[place]
+        source = ctx.rows[rows.reached[place]]
         row.a = 0 if not source.a else 1 if source.a == pair.a else 2
         row.b = 0 if not source.b else 1 if source.b == pair.a else 2
-        row.normal, row.mass, row.friction = source.normal, source.mass, source.friction
-        row.force.value, row.least, row.grip, row.per_error = nought(), 0.0, 0.0, 1.0 / (row.mass * error)
+        row.normal = source.normal
+        row.mass = source.mass
+        row.friction = source.friction
+        row.force.value = nought()
+        row.least = 0.0
+        row.grip = 0.0
+        row.per_error = 1.0 / (row.mass * error)
 
 
 @inline
 def _solve_increment(ctx: SolverContext, rows: SolverContext, target: float, done: int) -> bool:
     """So that the pair's rate becomes `target`. The impulses of the last two give a close first guess."""
     for place in range(rows.count):
-        row, at, earlier = rows.rows[place], rows.reached[place], rows.impacts[place]
+        row = rows.rows[place]
+        at = rows.reached[place]
+        earlier = rows.impacts[place]
         last = row.force.value
         if done > 1:
             row.force.value = last * 2.0 - earlier.change_a
@@ -78,7 +91,8 @@ def _apply(ctx: SolverContext, rows: SolverContext, share: float) -> None:
     pair = ctx.rows[at]
     for member, own in ((pair.a, 1), (pair.b, 2)):
         if member:
-            response, found = ctx.responses[member], rows.responses[own]
+            response = ctx.responses[member]
+            found = rows.responses[own]
             response.move, response.rim = (
                 along(response.move, found.move, share),
                 along(response.rim, found.rim, share),
@@ -89,21 +103,26 @@ def _apply(ctx: SolverContext, rows: SolverContext, share: float) -> None:
 @kernel
 def strike(ctx: SolverContext, at: int, impulse: Triple, restitution: float) -> int:
     """Carry out the pair's impact if its ordinary `impulse` would press a support. Returns the increments."""
-    rows, closing = view(SolverContext, ctx.supported), closing_speed(ctx, at)
+    rows = view(SolverContext, ctx.supported)
+    closing = closing_speed(ctx, at)
     if not (ctx.has_supports and _list_supports(ctx, at, impulse, rows)):
         return 0
-    change, stored, done = closing / _COMPRESSION, 0.0, 0
+    change = closing / _COMPRESSION
+    stored = 0.0
+    done = 0
     _set_up(ctx, rows, _ERROR * ctx.e.scene_turn * ctx.e.scene_turn * change)
     while done < (_MOST_INCREMENTS if restitution else _COMPRESSION):
         rate = (done - _COMPRESSION) * change
         if not _solve_increment(ctx, rows, rate + change, done):  # it is wedged, and can go no further
             break
-        load, done = dot(rows.rows[0].force.value, rows.rows[0].normal), done + 1
+        load = dot(rows.rows[0].force.value, rows.rows[0].normal)
+        done = done + 1
         work = load * (rate + 0.5 * change)
         if done > _COMPRESSION and work >= stored:
             _apply(ctx, rows, (math.sqrt(rate * rate + 2.0 * change * stored / load) - rate) / change)
             break
         stored -= work * (restitution * restitution if done <= _COMPRESSION else 1.0)
         _apply(ctx, rows, 1.0)
-    ctx.work, rows.work = ctx.work + rows.work, 0
+    ctx.work = ctx.work + rows.work
+    rows.work = 0
     return done

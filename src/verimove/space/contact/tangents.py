@@ -69,8 +69,11 @@ def _key(search: _Search, known: int, bounds: Bounds) -> float:
 @kernel
 def _find_nearest(e: Engine, search: _Search, known: int, limit: float) -> bool:
     """By branch and bound, the next plane: at the nearest point within `limit` that `known` do not cover."""
-    stack, plane = local(tree.Stack), search.planes[search.count]
-    stack.count, plane.facet, plane.height = 0, -1, limit
+    stack = local(tree.Stack)
+    plane = search.planes[search.count]
+    stack.count = 0
+    plane.facet = -1
+    plane.height = limit
     tree.push(stack, 1, 0.0)
     while stack.count:
         node, distance = tree.pop(stack)
@@ -89,14 +92,17 @@ def _find_nearest(e: Engine, search: _Search, known: int, limit: float) -> bool:
             direction, _ = facets.from_nearest(e, facet, search.point)
             distance = norm(direction)
             if 0.0 < distance < plane.height and not _is_covered(search, known, direction, 0.0):
-                plane.facet, plane.normal, plane.height = number, direction / distance, distance
+                plane.facet = number
+                plane.normal = direction / distance
+                plane.height = distance
     return plane.facet >= 0
 
 
 @kernel
 def _depth(e: Engine, search: _Search) -> float:
     """Of the body in the mesh now, if that comes near to what would give it an event; otherwise 0."""
-    search.point, search.count = e.balls[search.slot].position, 0
+    search.point = e.balls[search.slot].position
+    search.count = 0
     sunk = _find_nearest(e, search, 0, search.radius * (1.0 - 0.75 * SINKING))
     return search.radius - search.planes[0].height if sunk else 0.0
 
@@ -104,9 +110,12 @@ def _depth(e: Engine, search: _Search) -> float:
 @kernel
 def _find_planes(e: Engine, search: _Search, step: float, bulge: float) -> None:
     """At the body's lead (see `steps.py`), and then at the next lead as it would be with no force."""
-    ball, radius = e.balls[search.slot], search.radius
+    ball = e.balls[search.slot]
+    radius = search.radius
     travel = ball.velocity * lesser(step, TRAVEL * radius / norm(ball.velocity))
-    search.point, search.count, least = along(ball.position, travel, 0.5), 0, radius
+    search.point = along(ball.position, travel, 0.5)
+    search.count = 0
+    least = radius
     while search.count < _MOST - 1 and _find_nearest(e, search, search.count, radius * (1.0 + _RANGE)):
         plane = search.planes[search.count]
         least = lesser(least, plane.height + dot(plane.normal, travel))
@@ -119,42 +128,55 @@ def _find_planes(e: Engine, search: _Search, step: float, bulge: float) -> None:
 @kernel
 def _hand_over(e: Engine, search: _Search, row: int) -> None:
     """Drop a contact, unless it is a new plane's. Its force and its event go to the plane most like it."""
-    g, old, best, least = local(Gauge), e.contacts[row], 0, _TURNED
+    g = local(Gauge)
+    old = e.contacts[row]
+    best = 0
+    least = _TURNED
     measure_contact(e, g, old, e.now)
     for at in range(search.count):
         plane = search.planes[at]
         if plane.contact == row:
             return
         if norm(plane.normal - g.normal) < least:
-            best, least = plane.contact, norm(plane.normal - g.normal)
+            best = plane.contact
+            least = norm(plane.normal - g.normal)
     if best:
         heir = e.contacts[best]
-        heir.force, heir.torque = heir.force + old.force, heir.torque + old.torque
+        heir.force = heir.force + old.force
+        heir.torque = heir.torque + old.torque
         heir.bounced |= old.bounced
         if old.peak > heir.peak:
             heir.peak = old.peak
         if old.news < heir.news:
-            heir.news, heir.kind, heir.impulse = old.news, old.kind, old.impulse
+            heir.news = old.news
+            heir.kind = old.kind
+            heir.impulse = old.impulse
     contacts.drop(e, row)
 
 
 @kernel
 def renew(e: Engine, slot: int, step: float) -> None:
     """Replace a piled body's contacts with fine facets, for a step of this length."""
-    search, g, radius = local(_Search), local(Gauge), e.balls[slot].radius
+    search = local(_Search)
+    g = local(Gauge)
+    radius = e.balls[slot].radius
     if not facets.is_fine(e.bounds[1].narrowest, radius):
         return
-    search.slot, search.radius = slot, radius
+    search.slot = slot
+    search.radius = radius
     depth = _depth(e, search)
     _find_planes(e, search, step, _DEEP_BULGE if depth > SINKING * radius else _BULGE)
     for at in range(search.count):
         plane = search.planes[at]
         aim(e, g, slot, facets.facet_code(e, plane.facet))
-        g.image, g.gap = plane.normal, -depth  # which is kept as the contact's level
+        # which is kept as the contact's level
+        g.image = plane.normal
+        g.gap = -depth
         plane.contact = contacts.make(e, g)
     row = contacts.first(e, slot)
     while row:
-        partner, following = e.contacts[row].partner, contacts.after(e, row, slot)
+        partner = e.contacts[row].partner
+        following = contacts.after(e, row, slot)
         if is_facet(e, partner) and facets.is_fine(facets.facet_of(e, partner).width, radius):
             _hand_over(e, search, row)
         row = following
@@ -163,9 +185,11 @@ def renew(e: Engine, slot: int, step: float) -> None:
 @kernel
 def give_up(e: Engine, slot: int) -> None:
     """For a body that leaves its pile: each plane's contact becomes one with the facet that it rests on."""
-    g, row = local(Gauge), contacts.first(e, slot)
+    g = local(Gauge)
+    row = contacts.first(e, slot)
     while row:
-        contact, following = e.contacts[row], contacts.after(e, row, slot)
+        contact = e.contacts[row]
+        following = contacts.after(e, row, slot)
         if is_tangent(e, contact):
             aim(e, g, slot, contact.partner)
             if contacts.find(e, g):

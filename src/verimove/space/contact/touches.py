@@ -28,7 +28,8 @@ def measure_contact(e: Engine, g: Gauge, contact: PersistentContact, time: float
     g.image = contact.image
     measure(e, g, time, 0.0)
     if g.side < 0.0:  # the gauge gives only a bound on a tether's slack
-        g.gap, g.rate = g.reach - norm(g.apart), dot(g.normal, g.velocity)
+        g.gap = g.reach - norm(g.apart)
+        g.rate = dot(g.normal, g.velocity)
 
 
 @inline
@@ -45,8 +46,10 @@ def _drive_of_part(e: Engine, slot: int, now: Pose, time: float) -> tuple[Triple
     _, rate = history(e, slot)
     if rate == 0.0:
         return now.pull, nought(), 0.0
-    before, after = local(Pose), local(Pose)
-    early, late = time - _NUDGE / rate, time + _NUDGE / rate
+    before = local(Pose)
+    after = local(Pose)
+    early = time - _NUDGE / rate
+    late = time + _NUDGE / rate
     pose(e, slot, early, 0.0, before, False)
     pose(e, slot, late, 0.0, after, False)
     return (
@@ -59,15 +62,22 @@ def _drive_of_part(e: Engine, slot: int, now: Pose, time: float) -> tuple[Triple
 @kernel
 def describe(e: Engine, g: Gauge, touch: Touch, time: float) -> None:
     """From a gauge of that time."""
-    normal, turn, solid = g.normal, turning(g), g.side > 0.0
-    a, b = e.balls[g.a], e.balls[g.b]
+    normal = g.normal
+    turn = turning(g)
+    solid = g.side > 0.0
+    a = e.balls[g.a]
+    b = e.balls[g.b]
     pull_a, whirl_a, rate_a = _drive(e, g.a, g.first, time)
     pull_b, whirl_b, rate_b = _drive(e, g.b, g.second, time)
     touch.gap, touch.rate, touch.size, touch.speed = g.gap, g.rate, least_radius(e, g), norm(g.velocity)
-    touch.turning, touch.curvature, touch.axis = turn, g.curvature, g.axis
-    touch.pull, touch.steering = pull_a - pull_b, rate_a + rate_b
+    touch.turning = turn
+    touch.curvature = g.curvature
+    touch.axis = g.axis
+    touch.pull = pull_a - pull_b
+    touch.steering = rate_a + rate_b
     touch.sinking = dot(normal, touch.pull) + dot(turn, g.velocity)
-    other, touch.drive = g.first if a.mass == NEVER else g.second, pull_a if a.mass == NEVER else -pull_b
+    other = g.first if a.mass == NEVER else g.second
+    touch.drive = pull_a if a.mass == NEVER else -pull_b
     touch.driven = (
         NEVER in (a.mass, b.mass) and extent(other.velocity) + extent(other.pull) + other.wobble > 0.0
     )
@@ -77,25 +87,31 @@ def describe(e: Engine, g: Gauge, touch: Touch, time: float) -> None:
         touch.slip = touch.slipping = touch.roll = touch.rolling = nought()
         touch.twist = touch.twisting = 0.0
         return
-    rim, spin = g.first.spin * a.radius + g.second.spin * b.radius, g.first.spin - g.second.spin
-    rim_rate, whirl = whirl_a * a.radius + whirl_b * b.radius, whirl_a - whirl_b
+    rim = g.first.spin * a.radius + g.second.spin * b.radius
+    spin = g.first.spin - g.second.spin
+    rim_rate = whirl_a * a.radius + whirl_b * b.radius
+    whirl = whirl_a - whirl_b
     touch.slip = flat(g.velocity - cross(rim, normal), normal)
     touch.slipping = flat(touch.pull - cross(rim_rate, normal) - cross(rim, turn), normal)
-    touch.twist, touch.twisting = dot(spin, normal), dot(whirl, normal) + dot(spin, turn)
+    touch.twist = dot(spin, normal)
+    touch.twisting = dot(whirl, normal) + dot(spin, turn)
     touch.roll, touch.rolling = flat(spin, normal), along(flat(whirl, normal), turn, -touch.twist)
 
 
 @inline
 def lever(e: Engine, g: Gauge) -> float:
     """Of the resistances between solids."""
-    a, b = e.balls[g.a].radius, e.balls[g.b].radius
+    a = e.balls[g.a].radius
+    b = e.balls[g.b].radius
     return a * b / (a + b) if g.b else a
 
 
 @kernel
 def set_up(ctx: SolverContext, at: int, g: Gauge) -> None:
     """The parts of a row that no stage changes, but for the normal."""
-    e, row, rolling_row = ctx.e, ctx.rows[at], ctx.rolling_rows[at]
+    e = ctx.e
+    row = ctx.rows[at]
+    rolling_row = ctx.rolling_rows[at]
     row.a, row.b, row.normal = traits_at(e, g.a).member, traits_at(e, g.b).member, g.normal
     row.mass = 1.0 / (ctx.responses[row.a].per_mass + ctx.responses[row.b].per_mass)
     row.friction = material(e, g.a, g.partner, FRICTION) if g.side > 0.0 else 0.0
@@ -112,8 +128,10 @@ def set_up(ctx: SolverContext, at: int, g: Gauge) -> None:
 @inline
 def start_from(ctx: SolverContext, at: int, remembered: bool, error: float) -> None:
     """From the contact's last forces, or from none. `error` is the tolerance of the rates."""
-    row, contact = ctx.rows[at], ctx.e.contacts[ctx.touches[at].contact]
-    row.force.value, row.per_error = contact.force if remembered else nought(), 1.0 / (row.mass * error)
+    row = ctx.rows[at]
+    contact = ctx.e.contacts[ctx.touches[at].contact]
+    row.force.value = contact.force if remembered else nought()
+    row.per_error = 1.0 / (row.mass * error)
     if row.friction == 0.0:  # what a turned normal leaves across it would never be taken back from the spin
         row.force.value = row.normal * dot(row.force.value, row.normal)
     if ctx.resists and ctx.rolling_rows[at].lever > 0.0:
@@ -124,9 +142,11 @@ def start_from(ctx: SolverContext, at: int, remembered: bool, error: float) -> N
 def set_rates(
     ctx: SolverContext, at: int, sinking: float, slipping: Triple, rolling: Triple, twisting: float
 ) -> None:
-    ctx.rows[at].sinking, ctx.rows[at].slipping = sinking, slipping
+    ctx.rows[at].sinking = sinking
+    ctx.rows[at].slipping = slipping
     if ctx.resists:
-        ctx.rolling_rows[at].rolling, ctx.rolling_rows[at].twisting = rolling, twisting
+        ctx.rolling_rows[at].rolling = rolling
+        ctx.rolling_rows[at].twisting = twisting
 
 
 @inline

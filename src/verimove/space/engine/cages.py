@@ -41,7 +41,10 @@ def collect(e: Engine, centre: Triple, radius: float, tenant: int) -> int:
     reach = radius + e.widest + 2.0 * OVERHANG * extent(e.edges)
     # A tenant is listed as far round as the widest plain body reaches, so the inner cells have them all.
     inner = greater(radius - e.widest, 0.0) + OVERHANG * extent(e.edges)
-    middle, sides, count, rim = centre * e.per_edge, e.sides, 0, reach * reach - inner * inner
+    middle = centre * e.per_edge
+    sides = e.sides
+    count = 0
+    rim = reach * reach - inner * inner
     e.mark += 1
     z_first, z_count = _span(middle.z, reach * e.per_edge.z, sides.z)
     y_first, y_count = _span(middle.y, reach * e.per_edge.y, sides.y)
@@ -73,7 +76,8 @@ def _collect_cell(e: Engine, number: int, count: int, tenant: int, is_inner: boo
         slot, rest = links.follow(e, e.tenants + number)  # which also drops the tenant's own last link
         while slot and is_inner:
             if e.marks[slot] != e.mark:
-                e.marks[slot], e.found[count] = e.mark, slot
+                e.marks[slot] = e.mark
+                e.found[count] = slot
                 count += 1
             slot, rest = links.follow(e, rest)
             e.work += 2
@@ -92,13 +96,16 @@ def adapt(e: Engine, cage: Cage) -> None:
 @kernel
 def lodge(e: Engine, slot: int) -> int:
     """Build a body's cage around where it is now. Its neighbours are left in `e.found`."""
-    ball, now = e.balls[slot], local(Pose)
+    ball = e.balls[slot]
+    now = local(Pose)
     cage = e.cages[slot]
     pose(e, slot, e.now, 0.0, now, False)
     cage.centre, velocity = in_grid(e, now.position, now.velocity)
     rounding = ROUNDING * (now.size + extent(cage.centre) + (extent(now.velocity) + extent(velocity)) * e.now)
     if rounding * extent(e.per_period) > _MOST_LAPS:
-        e.lost, e.broken, rounding = slot, True, 0.0
+        e.lost = slot
+        e.broken = True
+        rounding = 0.0
     still = extent(velocity) + extent(now.pull - e.drift_pull) + now.wobble == 0.0
     fixed = still and ball.mass == NEVER and not e.traits[ball.traits].parent
     cage.room = 0.0 if fixed else greater(cage.slack, rounding)
@@ -111,13 +118,15 @@ def lodge(e: Engine, slot: int) -> int:
 @kernel
 def find_cage_exit(e: Engine, slot: int) -> None:
     """It may be early, since nothing but a new cage comes of it."""
-    ball, now = e.balls[slot], local(Pose)
+    ball = e.balls[slot]
+    now = local(Pose)
     cage = e.cages[slot]
     _, turning = history(e, slot)
     span = 1.0 / turning
     pose(e, slot, e.now, span if turning else 0.0, now, False)
     place, velocity = in_grid(e, now.position, now.velocity)
-    off, room = place - cage.centre, cage.room
+    off = place - cage.centre
+    room = cage.room
     curve = -(dot(velocity, velocity) / room + norm(now.pull - e.drift_pull) + now.wobble)
     gap = greater(0.5 * (room - dot(off, off) / room), 0.0)
     step = safe_step(gap, -dot(off, velocity) / room, curve, 0.0, 0.0) if room else NEVER

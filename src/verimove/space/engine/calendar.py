@@ -12,14 +12,17 @@ from verimove.lowlevel.vectors import zero
 from verimove.space.engine import lanes
 from verimove.space.engine.records import EXPIRY, NEVER, NEWS, NOBODY, RENEWAL, Engine
 
-WORDS_IN_NODE, NEXT_WORD = 4, 2
+WORDS_IN_NODE = 4
+NEXT_WORD = 2
 DRAINED = 32  # buckets at a time
 READY = 96
 ARRIVALS = 64
 LOOKAHEAD = 8  # spare words after the ready row
 _NOWHERE = NEXT_WORD  # nobody's `next`, which nothing reads
 SORTING_ROOM = 2 * (READY + 4)  # in `Engine.found` and `Engine.lows`
-_PLACES, _KEY_SCALE, _LAST_KEY = READY + 4, 2.0**22 / DRAINED, (1 << 31) - 1
+_PLACES = READY + 4
+_KEY_SCALE = 2.0**22 / DRAINED
+_LAST_KEY = (1 << 31) - 1
 _LAST_BUCKET = 2.0**52
 
 
@@ -43,13 +46,15 @@ def _queued_rank(e: Engine, slot: int) -> int:
 
 @inline
 def _before(e: Engine, one: int, other: int) -> bool:
-    first, second = e.nodes[one].when, e.nodes[other].when
+    first = e.nodes[one].when
+    second = e.nodes[other].when
     return first < second or (first == second and _queued_rank(e, one) < _queued_rank(e, other))
 
 
 @inline
 def _above(e: Engine, one: int, other: int) -> bool:
-    first, second = e.nodes[one].when, e.nodes[other].when
+    first = e.nodes[one].when
+    second = e.nodes[other].when
     return first < second or (first == second and e.ranks[one] < e.ranks[other])
 
 
@@ -83,9 +88,11 @@ def _push(e: Engine, slot: int) -> None:
 def withdraw(e: Engine, slot: int) -> None:
     """In the ready row, this leaves a 0."""
     node = e.nodes[slot]
-    back, following = node.back, node.next
+    back = node.back
+    following = node.next
     if back >= 0:
-        e.words[back], e.nodes[following].back = following, back
+        e.words[back] = following
+        e.nodes[following].back = back
     else:
         e.heaped -= 1
         if -back <= e.heaped:
@@ -103,13 +110,17 @@ def file(e: Engine, slot: int, when: float) -> None:
     node = e.nodes[slot]
     node.when = when
     if when == NEVER:
-        node.next, node.back = NOBODY, _NOWHERE
+        node.next = NOBODY
+        node.back = _NOWHERE
     elif _bucket(e, when) < e.cursor:
         _push(e, slot)
     else:
         at = e.end_arrivals
         prefetch(e.words + (e.first_bucket + (_bucket(e, when) & (e.buckets - 1))))
-        e.words[at], node.next, node.back, e.end_arrivals = slot, NOBODY, at, at + 1
+        e.words[at] = slot
+        node.next = NOBODY
+        node.back = at
+        e.end_arrivals = at + 1
         if at + 1 == e.first_bucket:
             _sort_arrivals(e)
 
@@ -117,15 +128,21 @@ def file(e: Engine, slot: int, when: float) -> None:
 @kernel
 def _sort_arrivals(e: Engine) -> None:
     """Done for many at once, the waits for the buckets' memory overlap."""
-    words, nodes, cursor, buckets, first_bucket = e.words, e.nodes, e.cursor, e.buckets, e.first_bucket
+    words = e.words
+    nodes = e.nodes
+    cursor = e.cursor
+    buckets = e.buckets
+    first_bucket = e.first_bucket
     for at in range(first_bucket - ARRIVALS, e.end_arrivals):
         slot = words[at]
         if slot:
             bucket = _bucket(e, nodes[slot].when)
             head = first_bucket + (bucket & (buckets - 1) if bucket - cursor < buckets else buckets)
             following = words[head]
-            nodes[slot].next, nodes[slot].back = following, head
-            words[head], nodes[following].back = slot, WORDS_IN_NODE * slot + NEXT_WORD
+            nodes[slot].next = following
+            nodes[slot].back = head
+            words[head] = slot
+            nodes[following].back = WORDS_IN_NODE * slot + NEXT_WORD
     e.end_arrivals = first_bucket - ARRIVALS
 
 
@@ -138,7 +155,8 @@ def schedule(e: Engine, slot: int) -> None:
 @kernel
 def _refile_overflow(e: Engine) -> None:
     head = e.first_bucket + e.buckets
-    slot, e.words[head] = e.words[head], NOBODY
+    slot = e.words[head]
+    e.words[head] = NOBODY
     while slot:
         following = e.nodes[slot].next
         file(e, slot, e.nodes[slot].when)
@@ -150,12 +168,15 @@ def _refile_overflow(e: Engine) -> None:
 @kernel
 def _leap(e: Engine) -> bool:
     """With every bucket empty, start them again from the overflow's first event, if it has one."""
-    soonest, slot = NEVER, e.words[e.first_bucket + e.buckets]
+    soonest = NEVER
+    slot = e.words[e.first_bucket + e.buckets]
     while slot:
-        soonest, slot = lesser(soonest, e.nodes[slot].when), e.nodes[slot].next
+        soonest = lesser(soonest, e.nodes[slot].when)
+        slot = e.nodes[slot].next
     if soonest == NEVER:
         return False
-    e.start, e.cursor = soonest, 0
+    e.start = soonest
+    e.cursor = 0
     _refile_overflow(e)
     return True
 
@@ -163,10 +184,14 @@ def _leap(e: Engine) -> bool:
 @inline
 def _drain_buckets(e: Engine) -> int:
     """The lists are followed side by side, so that only the end of the last takes a branch."""
-    nodes, ready, count, at = e.nodes, e.words + e.first_ready, 0, 0
+    nodes = e.nodes
+    ready = e.words + e.first_ready
+    count = 0
+    at = 0
     heads = e.words + (e.first_bucket + (e.cursor & (e.buckets - 1)))
     for bucket in range(DRAINED):
-        slot, heads[bucket] = heads[bucket], NOBODY
+        slot = heads[bucket]
+        heads[bucket] = NOBODY
         ready[count] = slot
         count += slot != NOBODY
     while at < count:
@@ -176,7 +201,8 @@ def _drain_buckets(e: Engine) -> int:
             _push(e, slot)
             slot = following
         ready[count] = slot
-        at, count = at + 1, count + (slot != NOBODY)
+        at = at + 1
+        count = count + (slot != NOBODY)
     e.cursor += DRAINED
     if e.cursor & (e.buckets - 1) == 0:
         _refile_overflow(e)
@@ -202,8 +228,14 @@ def drain(e: Engine) -> int:
 @inline
 def put_in_order(e: Engine, count: int) -> None:
     """Sort the row, whose times may have been put off since it was drained."""
-    nodes, ready, keys, slots = e.nodes, e.words + e.first_ready, e.lows, e.found
-    start, rate, cursor, kept = e.start, e.rate, e.cursor, 0
+    nodes = e.nodes
+    ready = e.words + e.first_ready
+    keys = e.lows
+    slots = e.found
+    start = e.start
+    rate = e.rate
+    cursor = e.cursor
+    kept = 0
     for at in range(count):
         slot = slots[kept] = ready[at]
         when = nodes[slot].when
@@ -215,7 +247,8 @@ def put_in_order(e: Engine, count: int) -> None:
     for at in range(kept, kept + 4):
         keys[at] = _LAST_KEY
     for at in range(0, kept, 4):  # each one's place is how many come before it
-        four, places = lanes.load(keys + at), zero()
+        four = lanes.load(keys + at)
+        places = zero()
         for other in range(0, kept, 4):
             for lane in range(4):
                 places = lanes.counting(places, four, keys[other + lane])
@@ -223,13 +256,17 @@ def put_in_order(e: Engine, count: int) -> None:
     for at in range(kept):
         ready[keys[_PLACES + at]] = slots[at]
     for at in range(1, kept):  # which leaves only near ties out of order
-        slot, place = ready[at], at
+        slot = ready[at]
+        place = at
         while place and _before(e, slot, ready[place - 1]):
-            ready[place], ready[place - 1] = ready[place - 1], slot
+            ready[place] = ready[place - 1]
+            ready[place - 1] = slot
             place -= 1
     for at in range(kept):
-        nodes[ready[at]].next, nodes[ready[at]].back = NOBODY, e.first_ready + at
-    e.next_ready, e.end_ready = e.first_ready, e.first_ready + kept
+        nodes[ready[at]].next = NOBODY
+        nodes[ready[at]].back = e.first_ready + at
+    e.next_ready = e.first_ready
+    e.end_ready = e.first_ready + kept
 
 
 @inline
@@ -243,7 +280,8 @@ def _any_bucket(e: Engine) -> bool:
 @inline
 def first(e: Engine) -> int:
     """The body whose event is next, which stays in the queue; or NOBODY if the row needs refilling."""
-    at, end = e.next_ready, e.end_ready
+    at = e.next_ready
+    end = e.end_ready
     while at < end and not e.words[at]:
         at += 1
     e.next_ready = at
@@ -257,7 +295,10 @@ def refile_all(e: Engine) -> None:
     """After a change of `rate`."""
     for word in range(e.first_ready, e.first_bucket + e.buckets + 1):
         e.words[word] = NOBODY
-    e.start, e.heaped, e.next_ready, e.end_ready = e.now, 0, e.first_ready, e.first_ready
+    e.start = e.now
+    e.heaped = 0
+    e.next_ready = e.first_ready
+    e.end_ready = e.first_ready
     e.end_arrivals = e.first_bucket - ARRIVALS
     e.cursor = DRAINED  # at a rate of 0, everything then goes to the heap
     for slot in range(1, e.slots):

@@ -48,7 +48,10 @@ class Cast(Struct):
 def _hit(cast: Cast, body: int, distance: float, normal: Triple, vertex: int) -> None:
     earlier = body < cast.body or not cast.body or (body == cast.body and vertex < cast.vertex)
     if distance < cast.distance or (distance == cast.distance and earlier):
-        cast.body, cast.vertex, cast.distance, cast.normal = body, vertex, distance, normal
+        cast.body = body
+        cast.vertex = vertex
+        cast.distance = distance
+        cast.normal = normal
 
 
 @inline
@@ -60,11 +63,14 @@ def _deepest_touch(radius: float, size: float) -> float:
 @inline
 def _cast_at_body(e: Engine, cast: Cast, slot: int, middle: Triple, radius: float) -> None:
     """Against the images that are within `radius` of `middle`."""
-    now, images, reach = local(Pose), local(Images), cast.radius + e.balls[slot].radius
+    now = local(Pose)
+    images = local(Images)
+    reach = cast.radius + e.balls[slot].radius
     pose(e, slot, e.now, 0.0, now, False)
     for number in range(count_images(e, images, middle - now.position, radius + reach)):
         apart = cast.origin - now.position - image(images, number) * e.period
-        ahead, across = -dot(apart, cast.direction), cross(apart, cast.direction)
+        ahead = -dot(apart, cast.direction)
+        across = cross(apart, cast.direction)
         squared_chord = reach * reach - dot(across, across)
         if not (ahead > 0.0 and squared_chord >= 0.0):
             continue
@@ -72,7 +78,8 @@ def _cast_at_body(e: Engine, cast: Cast, slot: int, middle: Triple, radius: floa
         graze = 2.0 * reach * EPSILON * size  # the squared half chord of one as deep as the rounding
         if ahead * ahead <= graze or (squared_chord <= graze and cast.radius > 0.0):
             continue
-        excess, chord = dot(apart, apart) - reach * reach, math.sqrt(squared_chord)
+        excess = dot(apart, apart) - reach * reach
+        chord = math.sqrt(squared_chord)
         if excess >= 0.0:
             normal = along(cross(cast.direction, across), cast.direction, -chord) / reach
             _hit(cast, slot, excess / (ahead + chord), normal, 0)
@@ -139,7 +146,8 @@ def _approach(
     normal = -cast.direction
     for _step in range(_MOST_STEPS):
         apart, _ = facets.from_nearest(e, facet, along(cast.origin, cast.direction, distance))
-        gap, noise = norm(apart) - reach, _noise(cast, facet, distance)
+        gap = norm(apart) - reach
+        noise = _noise(cast, facet, distance)
         if norm(apart) > 16.0 * noise:
             normal = apart / norm(apart)
         elif facet.corners > 2:  # a ray has no nearest direction left
@@ -180,7 +188,8 @@ def _cast_at_facet(e: Engine, cast: Cast, facet: Facet) -> None:
 
 @kernel
 def _cast_at_obstacles(e: Engine, cast: Cast) -> None:
-    node, per_direction = 1, triple(1.0, 1.0, 1.0) / cast.direction
+    node = 1
+    per_direction = triple(1.0, 1.0, 1.0) / cast.direction
     while node:
         passes = tree.is_on_ray(e.bounds[node], cast.origin, per_direction, cast.radius, cast.distance)
         if passes and node >= e.first_leaf:
@@ -197,12 +206,14 @@ def _cast_one(e: Engine, cast: Cast, sensors: bool) -> None:
     before = e.work
     for number in range(e.plane_count):
         plane = e.planes[number]
-        gap, rate = _gap_to_plane(cast, plane), dot(plane.normal, cast.direction)
+        gap = _gap_to_plane(cast, plane)
+        rate = dot(plane.normal, cast.direction)
         if gap < NEVER and rate < -_PARALLEL:
             _hit(cast, FIRST_PLANE - number, greater(gap, 0.0) / -rate, plane.normal, 0)
     if e.facet_count:
         _cast_at_obstacles(e, cast)
-    done, stride = 0.0, 2.0 * (extent(e.edges) + cast.radius)
+    done = 0.0
+    stride = 2.0 * (extent(e.edges) + cast.radius)
     stride = lesser(stride, 1.0 / extent(e.per_period))
     while done <= cast.distance and done < NEVER:
         if e.work - before > 8 * e.slots:  # walking has now cost as much as asking everyone
@@ -240,7 +251,8 @@ def cast_all(e: Engine, casts: Ptr[Cast], first: int, end: int, sensors: bool, i
         if not _is_sound(e, cast):
             return at
         direction = cast.direction / extent(cast.direction)
-        cast.direction, cast.body = direction / norm(direction), NOBODY
+        cast.direction = direction / norm(direction)
+        cast.body = NOBODY
         cast.distance = lesser(cast.distance, LAPS / extent(e.per_period))
         _cast_one(e, cast, sensors)
         if not cast.body:

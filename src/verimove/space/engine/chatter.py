@@ -31,7 +31,9 @@ def _is_driven(e: Engine, slot: int, now: Pose) -> bool:
 
 @inline
 def end(run: Chatter) -> None:
-    run.count, run.heard, run.spent = 0, 0, 0.0
+    run.count = 0
+    run.heard = 0
+    run.spent = 0.0
 
 
 @inline
@@ -50,13 +52,16 @@ def note(e: Engine, g: Gauge, closing: float, cramped: bool) -> None:
 @inline
 def add_to_runs(e: Engine, g: Gauge, closing: float, weight: int, loss: float) -> None:
     """A body's run ends once it has travelled, even along its partner, as across the seams of a mesh."""
-    short, speed, e.lossy = e.scene_turn * least_radius(e, g), norm(g.velocity), True
+    short = e.scene_turn * least_radius(e, g)
+    speed = norm(g.velocity)
+    e.lossy = True
     for slot in (g.a, g.b):
         run = e.chatters[slot]
         if e.balls[slot].mass == NEVER:
             continue
         if speed * (e.now - run.time) <= short:
-            run.count, run.spent = min(run.count + weight, _MOST), run.spent + loss
+            run.count = min(run.count + weight, _MOST)
+            run.spent = run.spent + loss
             run.vigour = greater(run.vigour, closing)
         else:
             end(run)

@@ -7,7 +7,9 @@ from verimove.lowlevel.vectors import f32
 from verimove.space.engine.gauge import Gauge
 from verimove.space.engine.records import NEVER, Engine, PersistentContact, Traits
 
-_SPARE_EACH, _MOST_SPARE, _LEAST_SPARE = 8, 1 << 20, 1024
+_SPARE_EACH = 8
+_MOST_SPARE = 1 << 20
+_LEAST_SPARE = 1024
 _MOST_FACETS = 1 << 14
 
 
@@ -72,7 +74,8 @@ def rests_on(e: Engine, slot: int, plane: int) -> bool:
 
 @inline
 def _precedes(one: PersistentContact, other: PersistentContact) -> bool:
-    p, q = one.image, other.image
+    p = one.image
+    q = other.image
     return (one.a, one.partner, p.x, p.y, p.z) < (other.a, other.partner, q.x, q.y, q.z)
 
 
@@ -91,9 +94,11 @@ def thread(e: Engine, row: int) -> None:
     e.contact_count += 1
     for slot in (contact.a, contact.b):
         if e.balls[slot].mass < NEVER:
-            previous, following = 0, first(e, slot)
+            previous = 0
+            following = first(e, slot)
             while following and _precedes(e.contacts[following], contact):
-                previous, following = following, after(e, following, slot)
+                previous = following
+                following = after(e, following, slot)
             _link(e, row, slot)[0] = following
             _splice(e, slot, previous, row)
 
@@ -109,16 +114,18 @@ def make(e: Engine, g: Gauge) -> int:
     else:
         return 0
     contact = e.contacts[row]
-    contact.a, contact.b, contact.partner, contact.image = g.a, g.b, g.partner, g.image
+    contact.a = g.a
+    contact.b = g.b
+    contact.partner = g.partner
+    contact.image = g.image
     contact.force = contact.torque = nought()
-    contact.level, contact.news, contact.impulse, contact.kind, contact.bounced = (
-        lesser(g.gap, 0.0),
-        NEVER,
-        0.0,
-        0,
-        False,
-    )
-    contact.found, contact.peak = False, f32(0)
+    contact.level = lesser(g.gap, 0.0)
+    contact.news = NEVER
+    contact.impulse = 0.0
+    contact.kind = 0
+    contact.bounced = False
+    contact.found = False
+    contact.peak = f32(0)
     thread(e, row)
     e.contacts_made += 1
     return row
@@ -129,9 +136,14 @@ def drop(e: Engine, row: int) -> None:
     contact = e.contacts[row]
     for slot in (contact.a, contact.b):
         if e.balls[slot].mass < NEVER:
-            previous, following = 0, first(e, slot)
+            previous = 0
+            following = first(e, slot)
             while following != row:
-                previous, following = following, after(e, following, slot)
+                previous = following
+                following = after(e, following, slot)
             _splice(e, slot, previous, after(e, row, slot))
-    contact.a, contact.b, contact.next[0], e.free_contact = 0, 0, e.free_contact, row
+    contact.a = 0
+    contact.b = 0
+    contact.next[0] = e.free_contact
+    e.free_contact = row
     e.contact_count -= 1

@@ -34,7 +34,8 @@ def is_fine(width: float, radius: float) -> bool:
 
 @apart
 def _fill_corner(e: Engine, facet: Facet, at: int, corner: Corner) -> None:
-    corner.vertex, corner.at = facet.first + at, e.vertices[facet.first + at]
+    corner.vertex = facet.first + at
+    corner.at = e.vertices[facet.first + at]
     edge = e.vertices[facet.first + (at + 1) % facet.corners] - corner.at
     corner.length = math.sqrt(edge.x * edge.x + edge.y * edge.y + edge.z * edge.z)
     corner.along = edge / corner.length if corner.length else edge
@@ -53,8 +54,11 @@ def corner_of(e: Engine, facet: Facet, at: int) -> Corner:
 @kernel
 def from_nearest(e: Engine, facet: Facet, point: Triple) -> tuple[Triple, int]:
     """The way from the facet's nearest point to `point`, and the feature that it is on."""
-    vertices, count = e.vertices + facet.first, facet.corners
-    way, feature, least = nought(), FACE, NEVER
+    vertices = e.vertices + facet.first
+    count = facet.corners
+    way = nought()
+    feature = FACE
+    least = NEVER
     for at in range(count):
         corner = corner_of(e, facet, at)
         off = point - corner.at
@@ -66,7 +70,9 @@ def from_nearest(e: Engine, facet: Facet, point: Triple) -> tuple[Triple, int]:
         end = at if distance < 0.0 else at + 1 if at + 1 < count else 0
         off = point - vertices[end]
         if dot(off, off) < least:
-            way, feature, least = off, 2 * end, dot(off, off)
+            way = off
+            feature = 2 * end
+            least = dot(off, off)
     if feature == FACE:
         way = facet.normal * dot(point - vertices[0], facet.normal)
     return way, feature
@@ -90,7 +96,8 @@ def _passing(body: Pose, point: Triple, inward: Triple, margin: float) -> float:
 @kernel
 def feature_exit(e: Engine, facet: Facet, body: Pose, margin: float) -> float:
     """How long until the body is `margin` past where its nearest feature changes."""
-    count, time = facet.corners, NEVER
+    count = facet.corners
+    time = NEVER
     _, feature = from_nearest(e, facet, body.position)
     if feature == FACE:
         for at in range(count):

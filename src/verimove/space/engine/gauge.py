@@ -64,9 +64,11 @@ def surface_of(e: Engine, partner: int) -> int:
 @inline
 def aim_at_body(e: Engine, g: Gauge, one: int, other: int) -> None:
     """The lower slot is always `a`, so that it does not matter which of the two asks."""
-    g.a, g.b = min(one, other), max(one, other)
+    g.a = min(one, other)
+    g.b = max(one, other)
     g.partner, g.image = g.b, nought()
-    g.reach, g.side = e.balls[g.a].radius + e.balls[g.b].radius, 1.0
+    g.reach = e.balls[g.a].radius + e.balls[g.b].radius
+    g.side = 1.0
 
 
 @inline
@@ -76,11 +78,16 @@ def aim(e: Engine, g: Gauge, slot: int, partner: int) -> None:
     elif is_plane(partner):
         g.a, g.b, g.partner, g.image = slot, NOBODY, partner, nought()
         thickness = facet_of(e, partner).radius if is_facet(e, partner) else 0.0
-        g.reach, g.side = e.balls[slot].radius + thickness, 1.0
+        g.reach = e.balls[slot].radius + thickness
+        g.side = 1.0
     else:
         tether = e.tethers[FIRST_TETHER - partner]
-        g.a, g.b, g.partner, g.image = tether.ends[0], tether.ends[1], partner, tether.image
-        g.reach, g.side = tether.length, -1.0
+        g.a = tether.ends[0]
+        g.b = tether.ends[1]
+        g.partner = partner
+        g.image = tether.image
+        g.reach = tether.length
+        g.side = -1.0
 
 
 @inline
@@ -91,7 +98,8 @@ def nearest_image(e: Engine, apart: Triple) -> Triple:
 @inline
 def passes_through(e: Engine, g: Gauge) -> bool:
     """Whether the pair's events change no motion. Slot 0 is immovable, as a plane is."""
-    a, b = e.balls[g.a], e.balls[g.b]
+    a = e.balls[g.a]
+    b = e.balls[g.b]
     return (a.mass == NEVER and b.mass == NEVER) or senses(e, g)
 
 
@@ -102,13 +110,15 @@ def senses(e: Engine, g: Gauge) -> bool:
 
 @inline
 def may_meet(e: Engine, one: int, other: int) -> bool:
-    a, b = e.traits[e.balls[one].traits], e.traits[e.balls[other].traits]
+    a = e.traits[e.balls[one].traits]
+    b = e.traits[e.balls[other].traits]
     return a.layer & b.mask != 0 and b.layer & a.mask != 0 and (a.root == 0 or a.root != b.root)
 
 
 @inline
 def stops(e: Engine, plane: int, slot: int) -> bool:
-    wall, traits = e.planes[plane], e.traits[e.balls[slot].traits]
+    wall = e.planes[plane]
+    traits = e.traits[e.balls[slot].traits]
     if wall.mask < 0:  # a box holds even a body that is on no layer
         return not traits.sensor
     return wall.layer & traits.mask != 0 and traits.layer & wall.mask != 0 and not traits.sensor
@@ -125,17 +135,21 @@ def compare_spheres(e: Engine, g: Gauge) -> None:
     apart = g.apart = g.first.position - g.second.position - g.image * e.period
     velocity = g.velocity = g.first.velocity - g.second.velocity
     _bound_rounding(g, g.second.size)
-    pull, wobble = g.first.pull - g.second.pull, g.first.wobble + g.second.wobble
+    pull = g.first.pull - g.second.pull
+    wobble = g.first.wobble + g.second.wobble
     # A part that circles at a steady distance must not be closing by the rounding of its place.
     if wobble > 0.0:
         g.slow += 4.0 * extent(velocity) * g.noise / g.reach
     distance = norm(apart)
     g.curvature, g.axis = g.side / distance, nought()
     g.normal = apart * g.curvature
-    squared_speed, rate = dot(velocity, velocity), dot(g.normal, velocity)
+    squared_speed = dot(velocity, velocity)
+    rate = dot(g.normal, velocity)
     g.bend = g.side * (squared_speed - rate * rate) / distance + dot(g.normal, pull) - wobble
     if g.side > 0.0:  # they cannot touch before they cross the plane that parts them now
-        g.gap, g.rate, g.curve = distance - g.reach, rate, dot(g.normal, pull) - wobble
+        g.gap = distance - g.reach
+        g.rate = rate
+        g.curve = dot(g.normal, pull) - wobble
     else:
         _bound_from_inside(g, distance, norm(pull) + wobble)
 
@@ -151,9 +165,12 @@ def _bound_from_inside(g: Gauge, distance: float, pull: float) -> None:
 @inline
 def compare_with_plane(e: Engine, g: Gauge) -> None:
     plane = e.planes[FIRST_PLANE - g.partner]
-    g.apart, g.velocity, g.normal = g.first.position - plane.point, g.first.velocity, plane.normal * g.side
+    g.apart = g.first.position - plane.point
+    g.velocity = g.first.velocity
+    g.normal = plane.normal * g.side
     _bound_rounding(g, extent(plane.point * plane.normal))
-    g.gap, g.rate = dot(g.normal, g.apart) - g.side * g.reach, dot(g.normal, g.velocity)
+    g.gap = dot(g.normal, g.apart) - g.side * g.reach
+    g.rate = dot(g.normal, g.velocity)
     g.curve = g.bend = _lean(g)
     g.curvature, g.axis = 0.0, nought()
 
@@ -170,13 +187,18 @@ def _compare_with_facet(e: Engine, g: Gauge) -> None:
     """A facet is convex, so it lies behind the plane through its nearest point."""
     facet = facet_of(e, g.partner)
     apart, feature = from_nearest(e, facet, g.first.position)
-    distance, velocity, flat = norm(apart), g.first.velocity, feature == FACE
-    g.apart, g.velocity = apart, velocity
+    distance = norm(apart)
+    velocity = g.first.velocity
+    flat = feature == FACE
+    g.apart = apart
+    g.velocity = velocity
     _bound_rounding(g, facet.size)
     if flat or distance == 0.0:
-        g.normal, g.curvature = facet.normal * (g.side if dot(apart, facet.normal) >= 0.0 else -g.side), 0.0
+        g.normal = facet.normal * (g.side if dot(apart, facet.normal) >= 0.0 else -g.side)
+        g.curvature = 0.0
     else:
-        g.normal, g.curvature = apart * (g.side / distance), g.side / distance
+        g.normal = apart * (g.side / distance)
+        g.curvature = g.side / distance
     g.axis = corner_of(e, facet, feature >> 1).along if feature & 1 and not flat else nought()
     g.gap, g.rate, g.curve = distance - g.reach, dot(g.normal, velocity), _lean(g)
     g.bend = dot(turning(g), velocity) + g.curve
@@ -187,11 +209,15 @@ def _compare_with_facet(e: Engine, g: Gauge) -> None:
 @kernel
 def _compare_with_tangent(e: Engine, g: Gauge) -> None:
     """The plane that rests on the facet, and has `g.image` as its normal."""
-    facet, normal = facet_of(e, g.partner), g.image
+    facet = facet_of(e, g.partner)
+    normal = g.image
     height = height_above(e, facet, g.first.position, normal)
-    g.apart, g.velocity, g.normal = normal * height, g.first.velocity, normal
+    g.apart = normal * height
+    g.velocity = g.first.velocity
+    g.normal = normal
     _bound_rounding(g, facet.size)
-    g.gap, g.rate = height - g.reach, dot(normal, g.velocity)
+    g.gap = height - g.reach
+    g.rate = dot(normal, g.velocity)
     g.curve = g.bend = _lean(g)
     g.curvature, g.axis = 0.0, nought()
 
@@ -206,7 +232,8 @@ def turning(g: Gauge) -> Triple:
 @inline
 def least_radius(e: Engine, g: Gauge) -> float:
     """Of the pair's movable bodies, or a shorter tether's length: what a gap is small beside."""
-    a, b = e.balls[g.a], e.balls[g.b]
+    a = e.balls[g.a]
+    b = e.balls[g.b]
     least = lesser(
         a.radius if a.mass < NEVER and a.radius else NEVER, b.radius if b.mass < NEVER and b.radius else NEVER
     )

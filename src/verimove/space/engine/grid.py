@@ -51,13 +51,15 @@ def insert(e: Engine, slot: int) -> None:
     count = cell.count
     if count >= IN_CELL:
         e.chain[slot] = cell.slots[IN_CELL - 1]
-    cell.slots[min(count, IN_CELL - 1)], cell.count = slot, count + 1
+    cell.slots[min(count, IN_CELL - 1)] = slot
+    cell.count = count + 1
 
 
 @inline
 def evict(e: Engine, slot: int) -> None:
     cell = e.cells[cell_number(e, e.balls[slot])]
-    slots, left = cell.slots, cell.count - 1
+    slots = cell.slots
+    left = cell.count - 1
     cell.count = left
     if left < IN_CELL:
         slots[choose(slots[0] == slot, 0, choose(slots[1] == slot, 1, 2))] = slots[left]
@@ -95,7 +97,9 @@ def list_cells(
     e: Engine, layers: Ptr[int], depth: int, rows: Ptr[int], columns: Ptr[int], side: int, out: Ptr[int]
 ) -> int:
     """List the bodies in `depth` square layers of cells, and count them. It seldom branches."""
-    cells, end, counts = e.cells, out, 0
+    cells = e.cells
+    end = out
+    counts = 0
     down = rows[0], rows[1], rows[2], rows[3], rows[4]
     across = columns[0], columns[1], columns[2], columns[3], columns[4]
     for layer in range(depth):
@@ -106,7 +110,8 @@ def list_cells(
                 cell = line[across[column]]
                 count = cell.count
                 copy(view(Cell, end), cell)
-                end, counts = end + count, counts | count
+                end = end + count
+                counts = counts | count
     if counts > IN_CELL:
         _list_chains(e, layers, depth, rows, columns, side, out)
     return end - out

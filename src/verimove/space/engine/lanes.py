@@ -8,7 +8,8 @@ from verimove.space.engine.records import Shadow
 
 TAGS = 256
 MISS = 0x7F80_0000  # bits from infinity's up: NaNs and negative numbers too
-_I32X4, _F64X4 = ir.VectorType(I32, 4), ir.VectorType(F64, 4)
+_I32X4 = ir.VectorType(I32, 4)
+_F64X4 = ir.VectorType(F64, 4)
 
 
 def _shuffle(b: Builder, u: Value, v: Value, *lanes: int) -> Value:

@@ -18,13 +18,18 @@ def add(e: Engine, head: Ptr[int], slot: int) -> None:
         e.broken = True
         return
     link = e.links[row]
-    link.slot, link.round, link.next[0], head[0] = slot, e.balls[slot].round, head[0], row
+    link.slot = slot
+    link.round = e.balls[slot].round
+    link.next[0] = head[0]
+    head[0] = row
 
 
 @inline
 def _drop(e: Engine, head: Ptr[int]) -> None:
     row = head[0]
-    head[0], e.links[row].next[0], e.free_link = e.links[row].next[0], e.free_link, row
+    head[0] = e.links[row].next[0]
+    e.links[row].next[0] = e.free_link
+    e.free_link = row
 
 
 @inline

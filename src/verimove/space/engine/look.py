@@ -23,7 +23,8 @@ _OVERSPENT = 4  # times its cost: a cage that has spent this much on visitors is
 @kernel
 def recage(e: Engine, slot: int) -> None:
     """Build a new cage, and meet all who are near it."""
-    ball, before = e.balls[slot], e.work
+    ball = e.balls[slot]
+    before = e.work
     cage = e.cages[slot]
     roamed = cage.outrun and ball.exit <= e.now and cage.slack == e.most_slack
     cages.adapt(e, cage)
@@ -42,7 +43,8 @@ def recage(e: Engine, slot: int) -> None:
         elif meet_caged(e, slot, other):
             links.add(e, cage.visitors, other)
             links.add(e, e.cages[other].visitors, slot)
-    cage.cost, cage.spent = e.work - before + costs.LOOK, 0
+    cage.cost = e.work - before + costs.LOOK
+    cage.spent = 0
     e.crowding += (e.work - collected) // 2
     e.roaming += cage.cost if roamed else collected - before
     finish_look(e, slot)
@@ -62,7 +64,8 @@ def _mark_partners(e: Engine, slot: int) -> None:
 
 @kernel
 def _look_caged(e: Engine, slot: int, struck: bool) -> None:
-    ball, before = e.balls[slot], e.work
+    ball = e.balls[slot]
+    before = e.work
     cage = e.cages[slot]
     if cage.spent > _OVERSPENT * cage.cost or (struck and not takes_visitors(e, ball)):
         recage(e, slot)
@@ -88,7 +91,8 @@ def _look_caged(e: Engine, slot: int, struck: bool) -> None:
 @kernel
 def fetch_visitors(e: Engine, slots: Ptr[int]) -> None:
     """Walk the lists of some bodies side by side, so that their waits for memory overlap."""
-    rows, left = e.found, 1
+    rows = e.found
+    left = 1
     for at in range(ABREAST):
         rows[at] = e.cages[slots[at]].visitors[0]
     while left:

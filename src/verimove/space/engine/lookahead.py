@@ -12,11 +12,13 @@ from verimove.space.engine.sieve import exactly
 def confirm(e: Engine, slot: int) -> None:
     """Put the exact time in place of a rough one, or fall back if that is not the body's first after all."""
     ball = e.balls[slot]
-    other, fallback = ball.partner, ball.fallback
+    other = ball.partner
+    fallback = ball.fallback
     time = exactly(e, slot, other)
     holds = (time < fallback) & (e.balls[other].changed <= ball.found)
     ball.due, ball.fallback = choose(holds, time, fallback), choose(holds, fallback, NEVER)
-    ball.partner, ball.rough = choose(holds, other, NOBODY), False
+    ball.partner = choose(holds, other, NOBODY)
+    ball.rough = False
 
 
 @inline
@@ -29,7 +31,9 @@ def fetch_body(e: Engine, slot: int) -> None:
 def refill(e: Engine) -> bool:
     """Returns whether the calendar had anything left. With no branch on each event, their waits overlap."""
     count = calendar.drain(e)
-    ready, rough, roughs = e.words + e.first_ready, e.found, 0
+    ready = e.words + e.first_ready
+    rough = e.found
+    roughs = 0
     for at in range(count):
         fetch_body(e, ready[at])
     for at in range(count):
@@ -49,11 +53,14 @@ def refill(e: Engine) -> bool:
 @inline
 def _fetch_block(e: Engine, ball: Ball) -> None:
     """The 27 cells around a body."""
-    layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
+    layers = grid.ring(e, ball, 2)
+    rows = grid.ring(e, ball, 1)
+    columns = grid.ring(e, ball, 0)
     down = rows[0], rows[1], rows[2]
     for layer in range(3):
         sheet = e.cells + layers[layer]
-        left, right = sheet + columns[0], sheet + columns[2]
+        left = sheet + columns[0]
+        right = sheet + columns[2]
         for row in range(3):
             prefetch(left + down[row])
             prefetch(right + down[row])
@@ -64,10 +71,13 @@ def _fetch_block(e: Engine, ball: Ball) -> None:
 @inline
 def _fetch_crossing(e: Engine, ball: Ball, deep: bool) -> None:
     """The cells that a crossing will use; or if `deep`, most of what they hold."""
-    axis, step, shadows = ball.face >> 1, 2 * (ball.face & 1) - 1, e.shadows
+    axis = ball.face >> 1
+    step = 2 * (ball.face & 1) - 1
+    shadows = e.shadows
     layers = grid.ring(e, ball, axis) + 1
     rows, columns = grid.rings_across(e, ball, axis)
-    sheet, middle = e.cells + layers[2 * step], rows[1] + columns[1]
+    sheet = e.cells + layers[2 * step]
+    middle = rows[1] + columns[1]
     for row in range(3):
         for column in range(3):
             slots = sheet[rows[row] + columns[column]].slots
@@ -90,7 +100,8 @@ def _fetch_crossing(e: Engine, ball: Ball, deep: bool) -> None:
 @inline
 def _fetch_next_row(e: Engine) -> None:
     """A bucket with each event, since a burst of prefetches would stall."""
-    heads, bucket = e.words + e.first_bucket, e.cursor + e.next_ready - e.first_ready
+    heads = e.words + e.first_bucket
+    bucket = e.cursor + e.next_ready - e.first_ready
     prefetch(e.nodes + heads[(bucket + calendar.DRAINED) & (e.buckets - 1)])
     head = heads[bucket & (e.buckets - 1)]
     second = e.nodes[head].next

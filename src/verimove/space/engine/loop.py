@@ -64,7 +64,9 @@ def _collide_plain(e: Engine, slot: int, partner: int) -> int:
 
     Neither's shadow is back until both have been through the sieve: they cannot meet again as they move now.
     """
-    g, one, other = local(Gauge), local(sieve.Glance), local(sieve.Glance)
+    g = local(Gauge)
+    one = local(sieve.Glance)
+    other = local(sieve.Glance)
     plain.gather(e, one, slot, 0)
     plain.gather(e, other, partner, 1)
     aim_at_body(e, g, slot, partner)
@@ -88,7 +90,8 @@ def _find_image(e: Engine, g: Gauge) -> bool:
     measure(e, g, e.now, 0.0)
     doubt = 1024.0 * g.noise + 4.0 * EPSILON * e.now * extent(g.velocity)
     for number in range(count_images(e, images, g.apart, 1.5 * g.reach + doubt)):
-        g.image, g.side = image(images, number), 1.0
+        g.image = image(images, number)
+        g.side = 1.0
         time, sure = touch(e, g, e.now)
         if sure and time <= e.now:
             return True

@@ -33,7 +33,8 @@ _CROWDED = 1.5  # edges: a host with a greater radius keeps visitors waiting unt
 @kernel
 def _look_at_fixtures(e: Engine, slot: int) -> None:
     """Planes, obstacles, tethers, and the body's own expiry and contacts."""
-    ball, g = e.balls[slot], local(Gauge)
+    ball = e.balls[slot]
+    g = local(Gauge)
     traits = e.traits[ball.traits]
     for plane in range(e.plane_count if ball.style != BARE else 0):
         if not stops(e, plane, slot):
@@ -64,7 +65,9 @@ def _look_at_fixtures(e: Engine, slot: int) -> None:
 
 @apart
 def _look_at_facets(e: Engine, slot: int) -> None:
-    g, sweep, ball = local(Gauge), local(obstacles.Sweep), e.balls[slot]
+    g = local(Gauge)
+    sweep = local(obstacles.Sweep)
+    ball = e.balls[slot]
     until = e.traits[ball.traits].until
     count, end = obstacles.begin_sweep(e, sweep, slot, lesser(until, ball.due))
     while count or sweep.stack.count:
@@ -110,8 +113,13 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
     """A plain body against a caged one. Returns whether it must hear when the host is struck."""
     if not may_meet(e, slot, host):
         return False
-    ball, other, g, images = e.balls[slot], e.balls[host], local(Gauge), local(Images)
-    cage, near, pull = e.cages[host], False, e.traits[ball.traits].pull
+    ball = e.balls[slot]
+    other = e.balls[host]
+    g = local(Gauge)
+    images = local(Images)
+    cage = e.cages[host]
+    near = False
+    pull = e.traits[ball.traits].pull
     position, velocity = moved(ball, pull, e.now)
     place, velocity = grid.in_grid(e, position, velocity)
     reach = ball.radius + cage.radius + grid.OVERHANG * extent(e.edges)
@@ -124,7 +132,8 @@ def meet_plain(e: Engine, slot: int, host: int) -> bool:
         distance = norm(apart)
         gap = distance - reach
         if gap > 0.0:
-            rate, curve = dot(apart, velocity) / distance, dot(apart, pull - e.drift_pull) / distance
+            rate = dot(apart, velocity) / distance
+            curve = dot(apart, pull - e.drift_pull) / distance
             arrival = e.now + safe_step(gap, rate, curve, 0.0, 0.0)
             if arrival > ball.exit or arrival == NEVER:
                 continue
@@ -152,10 +161,15 @@ def meet_caged(e: Engine, one: int, other: int) -> bool:
     """Returns whether their cages overlap. The smaller gets the event, since it has fewer neighbours."""
     if not may_meet(e, one, other):
         return False
-    g, images, near = local(Gauge), local(Images), False
-    a, b = e.balls[min(one, other)], e.balls[max(one, other)]
-    first, second = e.cages[min(one, other)], e.cages[max(one, other)]
-    apart, reach = first.centre - second.centre, first.radius + second.radius
+    g = local(Gauge)
+    images = local(Images)
+    near = False
+    a = e.balls[min(one, other)]
+    b = e.balls[max(one, other)]
+    first = e.cages[min(one, other)]
+    second = e.cages[max(one, other)]
+    apart = first.centre - second.centre
+    reach = first.radius + second.radius
     e.work += costs.CELL
     for number in range(count_images(e, images, apart, reach)):
         if norm(apart - image(images, number) * e.period) <= reach:
@@ -171,7 +185,8 @@ def meet_caged(e: Engine, one: int, other: int) -> bool:
 
 @kernel
 def visit_tenants(e: Engine, slot: int) -> None:
-    ball, before = e.balls[slot], e.work
+    ball = e.balls[slot]
+    before = e.work
     ball.round += 1
     host, rest = links.follow(e, e.tenants + grid.cell_number(e, ball))
     while host:

@@ -41,8 +41,11 @@ def _rotated(vector: Triple, turn: Triple, scalar: float) -> Triple:
 def _sine_and_cosine(quarters: float) -> tuple[float, float]:
     """Of so many right angles, by Taylor's series. Each system's C library would give other bits."""
     whole = np.rint(quarters)
-    angle, quadrant = (quarters - whole) * (0.5 * math.pi), whole - 4.0 * np.floor(0.25 * whole)
-    square, sine, cosine = angle * angle, 1.0, 1.0
+    angle = (quarters - whole) * (0.5 * math.pi)
+    quadrant = whole - 4.0 * np.floor(0.25 * whole)
+    square = angle * angle
+    sine = 1.0
+    cosine = 1.0
     for order in range(16, 0, -2):
         sine = 1.0 - sine * (square * (1.0 / (order * (order + 1))))
         cosine = 1.0 - cosine * (square * (1.0 / (order * (order - 1))))
@@ -57,7 +60,9 @@ def turned(traits: Traits, elapsed: float) -> tuple[Triple, float]:
     if rate == 0.0:
         return traits.turn, traits.turn_scalar
     sine, scalar = _sine_and_cosine(rate / math.pi * elapsed)  # of half the angle
-    axis, turn, start = traits.spin * (sine / rate), traits.turn, traits.turn_scalar
+    axis = traits.spin * (sine / rate)
+    turn = traits.turn
+    start = traits.turn_scalar
     return turn * scalar + axis * start + cross(axis, turn), scalar * start - dot(axis, turn)
 
 
@@ -67,10 +72,8 @@ def pose(e: Engine, slot: int, time: float, span: float, out: Pose, plain: bool)
     ball = e.balls[slot]
     out.pull = e.fall if plain else e.traits[ball.traits].pull
     out.position, out.velocity = moved(ball, out.pull, time)
-    out.spin, out.wobble = (
-        along(e.traits[ball.traits].spin, e.traits[ball.traits].whirl, time - ball.since),
-        0.0,
-    )
+    out.spin = along(e.traits[ball.traits].spin, e.traits[ball.traits].whirl, time - ball.since)
+    out.wobble = 0.0
     out.size = greater(extent(out.position), extent(ball.position))
     if not plain and e.traits[ball.traits].parent:
         _carry(e, e.traits[ball.traits].parent, time, span, out)
@@ -84,7 +87,8 @@ def _carry(e: Engine, parent: int, time: float, span: float, out: Pose) -> None:
         traits = e.traits[ball.traits]
         turn, scalar = turned(traits, time - ball.since)
         lever = _rotated(out.position, turn, scalar)
-        velocity, pull = _rotated(out.velocity, turn, scalar), _rotated(out.pull, turn, scalar)
+        velocity = _rotated(out.velocity, turn, scalar)
+        pull = _rotated(out.pull, turn, scalar)
         rate = norm(traits.spin)
         if rate > 0.0:
             swing = cross(traits.spin, lever)
@@ -93,9 +97,12 @@ def _carry(e: Engine, parent: int, time: float, span: float, out: Pose) -> None:
             most_swing = norm(swing) + rate * most_speed * span
             out.wobble = most_pull + rate * (2.0 * most_speed + most_swing)  # own, Coriolis, centripetal
             out.size += norm(swing) * (time - ball.since)  # the angle is rounded too
-            velocity, pull = velocity + swing, nought()
+            velocity = velocity + swing
+            pull = nought()
         centre, centre_velocity = moved(ball, traits.pull, time)
-        out.position, out.velocity, out.pull = centre + lever, centre_velocity + velocity, traits.pull + pull
+        out.position = centre + lever
+        out.velocity = centre_velocity + velocity
+        out.pull = traits.pull + pull
         out.spin = traits.spin + _rotated(out.spin, turn, scalar)
         out.size += greater(extent(centre), extent(ball.position))
         parent = traits.parent
@@ -105,10 +112,12 @@ def _carry(e: Engine, parent: int, time: float, span: float, out: Pose) -> None:
 def history(e: Engine, slot: int) -> tuple[float, float]:
     """When a body's motion in the world last changed, and the sum of the spins that carry it."""
     ball = e.balls[slot]
-    since, rate = ball.since, 0.0
+    since = ball.since
+    rate = 0.0
     while e.traits[ball.traits].parent:
         ball = e.balls[e.traits[ball.traits].parent]
-        since, rate = greater(since, ball.since), rate + norm(e.traits[ball.traits].spin)
+        since = greater(since, ball.since)
+        rate = rate + norm(e.traits[ball.traits].spin)
     return since, rate
 
 
@@ -133,5 +142,6 @@ def rebase(e: Engine, slot: int) -> None:
     else:
         turn, scalar = turned(traits, e.now - ball.since)
         length = math.sqrt(dot(turn, turn) + scalar * scalar)
-        traits.turn, traits.turn_scalar = turn / length, scalar / length
+        traits.turn = turn / length
+        traits.turn_scalar = scalar / length
     ball.since = e.now

@@ -35,7 +35,9 @@ def is_tangent(e: Engine, contact: PersistentContact) -> bool:
 @inline
 def _sinking(e: Engine, slot: int) -> float:
     """A body that overlaps a tangent plane overlaps the facets around it too, and must not strike them."""
-    row, radius, depth = contacts.first(e, slot), e.balls[slot].radius, 0.0
+    row = contacts.first(e, slot)
+    radius = e.balls[slot].radius
+    depth = 0.0
     while row:
         if is_tangent(e, e.contacts[row]):
             depth = greater(SINKING * radius, _FURTHER * radius - e.contacts[row].level)
@@ -57,14 +59,16 @@ def _in_box_of_path(e: Engine, sweep: Sweep, span: float, most: int) -> int:
     end, _ = flown(now.position, now.velocity, now.pull, span)
     size = now.size + sweep.radius + extent(middle) + extent(end) + extent(now.velocity) * e.now
     margin = sweep.radius + 0.5 * now.wobble * span * span + tree.ROUNDING * size
-    low, high = lowest(lowest(now.position, middle), end), highest(highest(now.position, middle), end)
+    low = lowest(lowest(now.position, middle), end)
+    high = highest(highest(now.position, middle), end)
     return tree.in_box(e, low - margin, high + margin, most + 1)
 
 
 @inline
 def _arrival(e: Engine, sweep: Sweep, node: int, time: float, span: float) -> float:
     """By conservative advancement: a time before which the body does not reach a node, or NEVER."""
-    now, bounds = sweep.now, e.bounds[node]
+    now = sweep.now
+    bounds = e.bounds[node]
     radius = sweep.radius - sinking_into(sweep, bounds.widest)
     position, velocity = flown(now.position, now.velocity, now.pull, time)
     way = tree.from_bounds(bounds, position, sweep.radius)
@@ -73,7 +77,8 @@ def _arrival(e: Engine, sweep: Sweep, node: int, time: float, span: float) -> fl
     gap = distance - radius - rounding - 0.5 * now.wobble * time * time
     e.work += 1
     if gap > 0.0:
-        rate, curve = dot(way, velocity) / distance, dot(way, now.pull) / distance
+        rate = dot(way, velocity) / distance
+        curve = dot(way, now.pull) / distance
         time += safe_step(gap, rate - now.wobble * time, curve - now.wobble, 0.0, 0.0)
     return time if time < span else NEVER
 
@@ -84,12 +89,16 @@ def begin_sweep(e: Engine, sweep: Sweep, slot: int, horizon: float) -> tuple[int
 
     If they are many however soon that is, it lists none and leaves them to `next_facets`.
     """
-    now, radius, world = sweep.now, e.balls[slot].radius, e.bounds[1]
+    now = sweep.now
+    radius = e.balls[slot].radius
+    world = e.bounds[1]
     _, turning = history(e, slot)
     pose(e, slot, e.now, 1.0 / turning if turning else 0.0, now, False)
-    sweep.radius, sweep.stack.count = radius, 0
+    sweep.radius = radius
+    sweep.stack.count = 0
     sweep.sinking = _sinking(e, slot) if facets.is_fine(world.narrowest, radius) else 0.0
-    speed, pull = norm(now.velocity), norm(now.pull) + now.wobble
+    speed = norm(now.velocity)
+    pull = norm(now.pull) + now.wobble
     across = extent(world.high - now.position) + extent(world.low - now.position) + radius
     crossing = safe_step(across, -speed, -pull, 0.0, 0.0)
     shortest = greater(safe_step(radius, -speed, -pull, 0.0, 0.0), tree.ROUNDING * e.now)
@@ -114,7 +123,8 @@ def next_facets(e: Engine, sweep: Sweep, end: float) -> int:
             continue
         if node >= e.first_leaf:
             return tree.list_leaf(e, node, 0)
-        left, right = _arrival(e, sweep, 2 * node, time, span), _arrival(e, sweep, 2 * node + 1, time, span)
+        left = _arrival(e, sweep, 2 * node, time, span)
+        right = _arrival(e, sweep, 2 * node + 1, time, span)
         tree.push_children(sweep.stack, node, left, right)
     return 0
 

@@ -11,17 +11,24 @@ from verimove.space.engine.records import FIRST_TETHER, NEVER, NOBODY, Ball, Eng
 
 @inline
 def forget(ball: Ball) -> None:
-    ball.due, ball.fallback, ball.partner, ball.rough = NEVER, NEVER, NOBODY, False
+    ball.due = NEVER
+    ball.fallback = NEVER
+    ball.partner = NOBODY
+    ball.rough = False
 
 
 @inline
 def offer(e: Engine, slot: int, time: float, partner: int) -> bool:
     """Returns whether it is now the body's first, in which case the calendar must hear of it."""
-    ball, time = e.balls[slot], greater(time, e.now)
+    ball = e.balls[slot]
+    time = greater(time, e.now)
     due = ball.due
     ball.fallback = lesser(ball.fallback, greater(time, due))
     if time < due or (time == due and not ball.rough and rank(slot, partner) < rank(slot, ball.partner)):
-        ball.due, ball.partner, ball.found, ball.rough = time, partner, e.changes, False
+        ball.due = time
+        ball.partner = partner
+        ball.found = e.changes
+        ball.rough = False
         return True
     return False
 
@@ -44,4 +51,6 @@ def is_stale(e: Engine, ball: Ball) -> bool:
 @inline
 def fall_back(ball: Ball) -> None:
     """Whoever meets it sooner than its other finds will have changed since, and so have looked itself."""
-    ball.due, ball.fallback, ball.partner = ball.fallback, NEVER, NOBODY
+    ball.due = ball.fallback
+    ball.fallback = NEVER
+    ball.partner = NOBODY

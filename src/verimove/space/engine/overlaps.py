@@ -40,7 +40,11 @@ def remember(e: Engine, a: int, partner: int, image: Triple, state: int, since: 
     """The caller sees to it that the table is never more than half full."""
     row = _row(e, a, partner, image)
     e.overlap_count += row.a == 0
-    row.a, row.partner, row.image, row.state, row.since = a, partner, image, state, since
+    row.a = a
+    row.partner = partner
+    row.image = image
+    row.state = state
+    row.since = since
 
 
 @kernel

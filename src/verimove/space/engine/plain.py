@@ -14,7 +14,9 @@ from verimove.space.engine.sieve import FRESH_CELLS, Glance
 
 @inline
 def _open(e: Engine, g: Glance, slot: int, turn: int) -> None:
-    g.slot, g.found, g.lows = slot, e.found + turn * e.found_rows, e.lows + turn * e.found_rows
+    g.slot = slot
+    g.found = e.found + turn * e.found_rows
+    g.lows = e.lows + turn * e.found_rows
 
 
 @inline
@@ -30,7 +32,9 @@ def gather(e: Engine, g: Glance, slot: int, turn: int) -> None:
     ball = e.balls[slot]
     _open(e, g, slot, turn)
     shadows.hide(e, slot)
-    layers, rows, columns = grid.ring(e, ball, 2), grid.ring(e, ball, 1), grid.ring(e, ball, 0)
+    layers = grid.ring(e, ball, 2)
+    rows = grid.ring(e, ball, 1)
+    columns = grid.ring(e, ball, 0)
     if ball.wide:
         _close(g, grid.list_wide(e, layers + -1, 5, rows, columns, g.found))
     else:
@@ -63,7 +67,8 @@ def conclude(e: Engine, g: Glance, exact: bool) -> None:
 @kernel
 def look_plain(e: Engine, slot: int) -> None:
     """This is what a guess falls back on, so it must not guess."""
-    ball, g = e.balls[slot], local(Glance)
+    ball = e.balls[slot]
+    g = local(Glance)
     gather(e, g, slot, 0)
     take_sight(e, g, ball.strays)
     sieve.bound(e, g, True)
@@ -75,10 +80,13 @@ def look_plain(e: Engine, slot: int) -> None:
 @inline
 def cross(e: Engine, slot: int) -> None:
     """Move a body to the next cell, and look at the nine that are new to it."""
-    ball, g = e.balls[slot], local(Glance)
-    axis, ahead = ball.face >> 1, 2 * (ball.face & 1)
+    ball = e.balls[slot]
+    g = local(Glance)
+    axis = ball.face >> 1
+    ahead = 2 * (ball.face & 1)
     grid.evict(e, slot)
-    at, last = ball.cell[axis] + ahead - 1, e.last_cell[axis]
+    at = ball.cell[axis] + ahead - 1
+    last = e.last_cell[axis]
     ball.cell[axis] = choose(at < 0, last, choose(at > last, 0, at))
     grid.insert(e, slot)
     e.crossings += 1

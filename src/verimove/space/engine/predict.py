@@ -34,7 +34,8 @@ _PATIENCE = 64.0  # steps; a pair that slides along in touch for longer is searc
 @inline
 def _straight(g: Gauge) -> float:
     """How long until spheres that share their acceleration touch."""
-    approach, squared_speed = dot(g.apart, g.velocity), dot(g.velocity, g.velocity)
+    approach = dot(g.apart, g.velocity)
+    squared_speed = dot(g.velocity, g.velocity)
     # The cross product keeps the miss distance of a far bullet, which b² - ac would cancel away.
     across = cross(g.apart, g.velocity)
     discriminant = squared_speed * (g.reach * g.reach) - dot(across, across)
@@ -60,7 +61,8 @@ def plain_touch(e: Engine, one: int, other: int) -> float:
     aim_at_body(e, g, one, other)
     start = greater(e.balls[g.a].since, e.balls[g.b].since)
     locate(e, g, start, 0.0, True)  # which the compiler merges with the one in `falling_touch`
-    apart, velocity = g.first.position - g.second.position, g.first.velocity - g.second.velocity
+    apart = g.first.position - g.second.position
+    velocity = g.first.velocity - g.second.velocity
     g.image = nearest_image(e, along(apart, velocity, e.now - start))
     return falling_touch(e, g)
 
@@ -85,13 +87,14 @@ def _starts_pressed(g: Gauge, time: float) -> bool:
 @inline
 def plane_touch(e: Engine, slot: int, plane: int) -> float:
     """For a body of finite mass."""
-    g, ball = local(Gauge), e.balls[slot]
-    g.partner, g.reach, g.side = FIRST_PLANE - plane, ball.radius, 1.0
-    g.first.position, g.first.velocity, g.first.pull = (
-        ball.position,
-        ball.velocity,
-        e.traits[ball.traits].pull,
-    )
+    g = local(Gauge)
+    ball = e.balls[slot]
+    g.partner = FIRST_PLANE - plane
+    g.reach = ball.radius
+    g.side = 1.0
+    g.first.position = ball.position
+    g.first.velocity = ball.velocity
+    g.first.pull = e.traits[ball.traits].pull
     g.first.size, g.first.wobble, g.second.velocity = extent(ball.position), 0.0, nought()
     compare_with_plane(e, g)
     if _starts_pressed(g, ball.since):
@@ -107,14 +110,17 @@ def touch(e: Engine, g: Gauge, horizon: float) -> tuple[float, bool]:
     """
     if e.contact_count and contacts.find(e, g):
         return NEVER, True
-    (since_a, turning_a), (since_b, turning_b) = history(e, g.a), history(e, g.b)
-    start, turning = greater(since_a, since_b), turning_a + turning_b
+    (since_a, turning_a) = history(e, g.a)
+    (since_b, turning_b) = history(e, g.b)
+    start = greater(since_a, since_b)
+    turning = turning_a + turning_b
     solid = not passes_through(e, g)
     if not solid:
         state, since = recall(e, g.a, g.partner, g.image)
         if state == ARRIVING:
             return e.now, True
-        start, g.side = greater(start, since), -g.side if state == INSIDE else g.side
+        start = greater(start, since)
+        g.side = -g.side if state == INSIDE else g.side
     if turning == 0.0:
         if solid and g.partner > 0:
             measure(e, g, start, 0.0)
@@ -137,17 +143,23 @@ def touch(e: Engine, g: Gauge, horizon: float) -> tuple[float, bool]:
 @kernel
 def _close_in(e: Engine, g: Gauge, time: float, end: float, horizon: float) -> float:
     """Advance by steps in which no touch is possible. Near a touch these are Newton's."""
-    span, steps = end - time if end < NEVER else 0.0, 0.0
+    span = end - time if end < NEVER else 0.0
+    steps = 0.0
     leeway = e.traits[e.balls[g.a].traits].leeway if is_facet(e, g.partner) else 0.0
     while time < end and time <= horizon:
         measure(e, g, time, span)
         e.work += costs.STEP
         if _starts_pressed(g, time) and not passes_through(e, g):
             return 0.0
-        gap, rate, closing = g.gap, g.rate, g.rate < -g.slow
+        gap = g.gap
+        rate = g.rate
+        closing = g.rate < -g.slow
         shallow = g.noise + (leeway if g.curvature > 0.0 else 0.0)
         if closing and gap <= shallow and g.bend > 0.0 and rate * rate <= 2.0 * g.bend * (gap + shallow):
-            gap, rate, closing = lesser(gap, 0.0), 0.0, False  # a graze no deeper than rounding, or a seam
+            # a graze no deeper than rounding, or a seam
+            gap = lesser(gap, 0.0)
+            rate = 0.0
+            closing = False
         steps += 1.0
         later = time + safe_step(
             gap, rate, g.curve, g.noise * lesser(1.0 + (steps / _PATIENCE) ** 4, _LAXEST), g.slow

@@ -36,7 +36,8 @@ START_ROUNDING = 16.0  # times the noise, since a start is the result of the use
 @entry("the event engine's readings")
 def read(e: Engine, first: int, end: int, what: int, out: Ptr[Triple]) -> None:
     """A row for each body in these slots that is not gone."""
-    now, row = local(Pose), 0
+    now = local(Pose)
+    row = 0
     for slot in range(first, end):
         if e.balls[slot].style != GONE:
             pose(e, slot, e.now, 0.0, now, False)
@@ -69,7 +70,9 @@ def _start(e: Engine, g: Gauge) -> int:
     measure(e, g, e.now, 0.0)
     if not g.gap < -START_ROUNDING * g.noise:
         return FITS
-    e.last.a, e.last.b, e.last.impulse = g.a, g.partner, -g.gap
+    e.last.a = g.a
+    e.last.b = g.partner
+    e.last.impulse = -g.gap
     if is_facet(e, g.partner):
         e.last.b = FIRST_PLANE - surface_of(e, g.partner)
     if not passes_through(e, g):
@@ -82,10 +85,13 @@ def _start(e: Engine, g: Gauge) -> int:
 
 @kernel
 def _admit_among_obstacles(e: Engine, slot: int, position: Triple) -> int:
-    g, ball = local(Gauge), e.balls[slot]
+    g = local(Gauge)
+    ball = e.balls[slot]
     surface, depth = obstacles.solid_around(e, slot, position)
     if surface >= 0 and ball.mass < NEVER:
-        e.last.a, e.last.b, e.last.impulse = slot, FIRST_PLANE - surface, depth + ball.radius
+        e.last.a = slot
+        e.last.b = FIRST_PLANE - surface
+        e.last.impulse = depth + ball.radius
         return CLASH
     for at in range(tree.near(e, position, ball.radius)):
         aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
@@ -97,7 +103,10 @@ def _admit_among_obstacles(e: Engine, slot: int, position: Triple) -> int:
 
 @inline
 def _admit_body(e: Engine, slot: int) -> int:
-    g, images, now, there = local(Gauge), local(Images), local(Pose), local(Pose)
+    g = local(Gauge)
+    images = local(Images)
+    now = local(Pose)
+    there = local(Pose)
     for plane in range(e.plane_count):
         aim(e, g, slot, FIRST_PLANE - plane)
         status = _start(e, g) if stops(e, plane, slot) else FITS

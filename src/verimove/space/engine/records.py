@@ -35,9 +35,13 @@ ACROSS = INERTIA / (1.0 + INERTIA)  # the share of that mass that a push along i
 GOING, REACHED, COUNTED, PAUSED, LOOKED, HANDLE, UNEQUIPPED, IDLING, CRAMMED, CRUSHED = range(10)
 
 # A body's partner in an event is a slot, one of these, or the code of a plane, a facet or a tether.
-NOBODY, EXPIRY = 0, -1
-FIRST_PLANE, FIRST_TETHER = -2, -(1 << 24)  # later ones count down, and the facets follow the planes
-RENEWAL, NEWS = FIRST_TETHER + 1, FIRST_TETHER + 2
+NOBODY = 0
+EXPIRY = -1
+# later ones count down, and the facets follow the planes
+FIRST_PLANE = -2
+FIRST_TETHER = -(1 << 24)
+RENEWAL = FIRST_TETHER + 1
+NEWS = FIRST_TETHER + 2
 
 # How the index holds a body: in one cell; in a cage that spans cells; not at all, for it has no radius.
 PLAIN, CAGED, BARE, GONE = range(4)

@@ -41,9 +41,12 @@ def kind_of_impact(g: Gauge) -> int:
 @inline
 def impact(e: Engine, g: Gauge, plain: bool, restitution: float) -> bool:
     """Bounce the measured pair off each other. Returns whether a handler wants the event."""
-    a, b = e.balls[g.a], e.balls[g.b]
-    moves_a, moves_b = plain or a.mass < NEVER, plain or b.mass < NEVER
-    closing, flight = -g.rate, e.now - greater(a.since, b.since)
+    a = e.balls[g.a]
+    b = e.balls[g.b]
+    moves_a = plain or a.mass < NEVER
+    moves_b = plain or b.mass < NEVER
+    closing = -g.rate
+    flight = e.now - greater(a.since, b.since)
     _restate(e, a, g.first, moves_a)
     _restate(e, b, g.second, moves_b)
     if not closing > g.slow:  # the clock's rounding has carried a graze past its closest point
@@ -77,7 +80,8 @@ def impact(e: Engine, g: Gauge, plain: bool, restitution: float) -> bool:
 def count_idling(e: Engine, g: Gauge, flight: float) -> None:
     """For an impact that comes this long after the pair's last change."""
     if -g.rate * (flight - 4.0 * EPSILON * e.now) > chatter.CLEARANCE * g.noise:
-        e.idle, e.idle_from = 0, e.changes
+        e.idle = 0
+        e.idle_from = e.changes
     else:
         e.idle += 1
 
@@ -87,7 +91,10 @@ def _restate(e: Engine, ball: Ball, now: Pose, moves: bool) -> None:
     if moves:
         e.kinetic += kinetic_integral(e, ball, now.velocity, now.pull)
         e.changes += 1
-        ball.position, ball.velocity, ball.since, ball.changed = now.position, now.velocity, e.now, e.changes
+        ball.position = now.position
+        ball.velocity = now.velocity
+        ball.since = e.now
+        ball.changed = e.changes
 
 
 @kernel
@@ -104,7 +111,8 @@ def _rub(
     share_b: float,
 ) -> None:
     """Coulomb friction. Impulses are over the reduced mass, and `grip` is the greatest."""
-    a, b = e.balls[one], e.balls[other]
+    a = e.balls[one]
+    b = e.balls[other]
     slip = velocity - cross(spin_a * a.radius + spin_b * b.radius, normal)
     slip = along(slip, normal, -dot(slip, normal))
     speed = norm(slip)
@@ -141,14 +149,20 @@ def expire(e: Engine, g: Gauge) -> bool:
     traits = e.traits[ball.traits]
     rebase(e, g.a)
     ball.velocity = traits.acceleration = traits.spin = traits.whirl = g.normal = nought()
-    traits.pull, traits.valid_until, g.partner = traits.weight, math.inf, EXPIRY
+    traits.pull = traits.weight
+    traits.valid_until = math.inf
+    g.partner = EXPIRY
     return report(e, g, EXPIRE, 0.0)
 
 
 @inline
 def _note(e: Engine, row: Logged, g: Gauge, kind: int, impulse: float) -> None:
     row.has_ids = False
-    row.time, row.impulse, row.kind, row.a, row.b = e.now, impulse, kind, g.a, g.b if g.b else g.partner
+    row.time = e.now
+    row.impulse = impulse
+    row.kind = kind
+    row.a = g.a
+    row.b = g.b if g.b else g.partner
     if not g.b and is_facet(e, g.partner):
         row.b = FIRST_PLANE - surface_of(e, g.partner)
 
@@ -177,4 +191,6 @@ def _describe(e: Engine, g: Gauge, kind: int, impulse: float) -> None:
     _note(e, notice.event, g, kind, impulse)
     vectors = notice.vectors
     vectors[0] = along(g.first.position, g.normal, 0.0 if g.partner <= FIRST_TETHER else -e.balls[g.a].radius)
-    vectors[1], vectors[2], vectors[3] = g.normal, g.first.velocity, g.second.velocity
+    vectors[1] = g.normal
+    vectors[2] = g.first.velocity
+    vectors[3] = g.second.velocity

@@ -21,24 +21,28 @@ def _enlist(e: Engine, slot: int) -> None:
     stray = extent(traits.pull - e.fall)
     free = ball.mass < NEVER and not (traits.sensor or is_held(traits)) and stray <= e.most_stray
     # With room to spare, so that a body that has just outgrown the grid does not do so again at once.
-    near, fast = (
-        extent(position) + extent(place) < e.farthest,
-        shadows.too_fast(e, velocity * 2.0, speed * 2.0),
-    )
+    near = extent(position) + extent(place) < e.farthest
+    fast = shadows.too_fast(e, velocity * 2.0, speed * 2.0)
     runaway = extent(speed) > e.fastest
     forget(ball)
     if ball.radius == 0.0:
-        ball.style, ball.exit = BARE, NEVER
+        ball.style = BARE
+        ball.exit = NEVER
     elif free and ball.radius <= e.widest and near and not (fast or runaway):
-        ball.style, ball.wide, ball.strays = PLAIN, ball.radius > e.narrow, stray > 0.0
+        ball.style = PLAIN
+        ball.wide = ball.radius > e.narrow
+        ball.strays = stray > 0.0
         grid.assign(e, ball, place)
         grid.insert(e, slot)
         spot, pace = shadows.sight(e, ball, False, ball.strays)
         shadows.cast_shadow(e, slot, spot, pace)
     else:
-        ball.style, ball.exit, e.needs_cages = CAGED, e.now, True
+        ball.style = CAGED
+        ball.exit = e.now
+        e.needs_cages = True
         if e.has_cages:
-            e.cages[slot].slack, e.cages[slot].runaway = 0.25 * e.most_slack, runaway
+            e.cages[slot].slack = 0.25 * e.most_slack
+            e.cages[slot].runaway = runaway
             cages.lodge(e, slot)
         else:
             e.broken = True
@@ -50,7 +54,8 @@ def _discharge(e: Engine, slot: int) -> None:
     if ball.style == PLAIN:
         grid.evict(e, slot)
     e.changes += 1
-    ball.changed, ball.round = e.changes, ball.round + 1
+    ball.changed = e.changes
+    ball.round = ball.round + 1
 
 
 @inline
@@ -110,7 +115,9 @@ def _wake(e: Engine, slot: int) -> None:
     if e.balls[slot].mass < NEVER:
         traits = e.traits[e.balls[slot].traits]
         # Its renewal will add the time that it has slept to its calm.
-        traits.until, traits.calm, traits.step = e.now, e.balls[slot].since - e.now, 0.0
+        traits.until = e.now
+        traits.calm = e.balls[slot].since - e.now
+        traits.step = 0.0
         if slot < e.unlooked:
             deliver(e, slot, e.now, RENEWAL)
 
@@ -148,7 +155,8 @@ def tend(e: Engine, task: int, first: int, end: int) -> int:
                 e.kinetic += kinetic_integral(e, ball, velocity, pull)
             e.gone += 1
             _discharge(e, slot)
-            ball.style, ball.exit = GONE, NEVER
+            ball.style = GONE
+            ball.exit = NEVER
             forget(ball)
             calendar.schedule(e, slot)
     return end

@@ -33,7 +33,8 @@ def sight(e: Engine, ball: Ball, checked: bool, strays: bool) -> tuple[Vec, Vec]
     place, speed = in_grid(e, position, velocity)
     if checked and too_fast(e, velocity, speed):
         e.broken = True
-    spot, pace = lanes.wrapped(place * e.per_step), lanes.narrowed(speed * e.per_speed)
+    spot = lanes.wrapped(place * e.per_step)
+    pace = lanes.narrowed(speed * e.per_speed)
     sag = lanes.narrowed((pull - e.drift_pull) * e.tick * e.per_speed) if strays else e.shadow_sag
     _find_exit(e, ball, spot, pace, sag, e.sags or strays)
     return spot, pace
@@ -48,10 +49,13 @@ def end_of_leash(e: Engine, ball: Ball) -> float:
 @inline
 def _find_exit(e: Engine, ball: Ball, spot: Vec, pace: Vec, sag: Vec, sags: bool) -> None:
     offset = lanes.from_middle(spot, ball.cell, e.cell_steps, e.fine_cell_steps) * e.shadow_scales
-    half, zero = e.half_edges, f32(0.0)
+    half = e.half_edges
+    zero = f32(0.0)
     if sags:
-        up, down = _fall(half - offset, pace, sag), _fall(half + offset, -pace, -sag)
-        times, upwards = minimum(up, down), up < down
+        up = _fall(half - offset, pace, sag)
+        down = _fall(half + offset, -pace, -sag)
+        times = minimum(up, down)
+        upwards = up < down
     else:
         upwards = pace > zero
         times = maximum(half - where(upwards, offset, -offset), splat(f32(_GAP))) / abs(pace)
@@ -63,7 +67,8 @@ def _find_exit(e: Engine, ball: Ball, spot: Vec, pace: Vec, sag: Vec, sags: bool
 def _fall(gap: Vec, speed: Vec, pull: Vec) -> Vec:
     """When each gap closes."""
     twice = maximum(gap, splat(f32(_GAP))) * f32(2.0)
-    root, closing = lanes.roots(plus_product(speed * speed, pull, twice)), speed > f32(0.0)
+    root = lanes.roots(plus_product(speed * speed, pull, twice))
+    closing = speed > f32(0.0)
     time = where(closing, twice, root - speed) / where(closing, root + speed, pull)
     return where(time > f32(0.0), time, splat(f32(NEVER)))
 

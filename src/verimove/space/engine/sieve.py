@@ -53,33 +53,49 @@ def bound(e: Engine, g: Glance, fetch: bool) -> None:
 
 @inline
 def _bound(e: Engine, g: Glance, fetch: bool, sags: bool) -> None:
-    shadows, found, lows, scales, sag = e.shadows, g.found, g.lows, e.shadow_scales, e.shadow_sag
-    now, spot, pace, at = ticks(e), g.spot, g.pace, 0
+    shadows = e.shadows
+    found = g.found
+    lows = g.lows
+    scales = e.shadow_scales
+    sag = e.shadow_sag
+    now = ticks(e)
+    spot = g.spot
+    pace = g.pace
+    at = 0
     own_radius = splat(f32(e.balls[g.slot].radius * e.per_length + e.margin))
     best = second = lanes.misses()
     tags = lanes.first_tags()
     while True:
-        p, q, r, s = (
-            shadows + found[at],
-            shadows + found[at + 1],
-            shadows + found[at + 2],
-            shadows + found[at + 3],
-        )
+        p = shadows + found[at]
+        q = shadows + found[at + 1]
+        r = shadows + found[at + 2]
+        s = shadows + found[at + 3]
         for ahead in range(FETCHED, FETCHED + 4 * fetch):
             prefetch(shadows + found[at + ahead])
         xy = fronts(half(p, 0), half(q, 0)), fronts(half(r, 0), half(s, 0))
         zu = backs(half(p, 0), half(q, 0)), backs(half(r, 0), half(s, 0))
         vw = fronts(half(p, 1), half(q, 1)), fronts(half(r, 1), half(s, 1))
         age = lanes.elapsed(now, backs(half(p, 1), half(q, 1)), backs(half(r, 1), half(s, 1)))
-        u, v, w = odds(zu[0], zu[1]), evens(vw[0], vw[1]), odds(vw[0], vw[1])
+        u = odds(zu[0], zu[1])
+        v = evens(vw[0], vw[1])
+        w = odds(vw[0], vw[1])
         x = plus_product(lanes.offsets(evens(xy[0], xy[1]), splat(spot.x)) * scales.x, u, age)
         y = plus_product(lanes.offsets(odds(xy[0], xy[1]), splat(spot.y)) * scales.y, v, age)
         z = plus_product(lanes.offsets(evens(zu[0], zu[1]), splat(spot.z)) * scales.z, w, age)
         if sags:
-            du, dv, dw, mean = age * sag.x, age * sag.y, age * sag.z, age * f32(0.5)
-            x, y, z = plus_product(x, du, mean), plus_product(y, dv, mean), plus_product(z, dw, mean)
-            u, v, w = u + du, v + dv, w + dw
-        u, v, w = u - pace.x, v - pace.y, w - pace.z
+            du = age * sag.x
+            dv = age * sag.y
+            dw = age * sag.z
+            mean = age * f32(0.5)
+            x = plus_product(x, du, mean)
+            y = plus_product(y, dv, mean)
+            z = plus_product(z, dw, mean)
+            u = u + du
+            v = v + dv
+            w = w + dw
+        u = u - pace.x
+        v = v - pace.y
+        w = w - pace.z
         reach = plus_product(own_radius, lanes.low_bytes(evens(xy[0], xy[1])), splat(scales.w))
         excess = _dot(plus_product(splat(f32(-_SQUARED_MARGIN)), -reach, reach), x, y, z, x, y, z)
         approach = plus_product(plus_product(x * u, y, v), z, w)
@@ -90,7 +106,8 @@ def _bound(e: Engine, g: Glance, fetch: bool, sags: bool) -> None:
         times = lanes.tagged(maximum(excess, zero()) / (lanes.roots(discriminant) - approach), tags)
         lanes.store(lows + at, times)
         best, second = lanes.sooner(best, times), lanes.sooner(second, lanes.later(best, times))
-        at, tags = at + 4, lanes.next_tags(tags)
+        at = at + 4
+        tags = lanes.next_tags(tags)
         if at >= g.count:
             break
 
@@ -107,22 +124,27 @@ def _bound(e: Engine, g: Glance, fetch: bool, sags: bool) -> None:
 @inline
 def guess(e: Engine, g: Glance) -> None:
     """Offer the body the soonest bound, to be confirmed when its time draws near. Most never need it."""
-    ball, soonest, runner_up = e.balls[g.slot], time_of(e, g.best & -TAGS), time_of(e, g.second & -TAGS)
+    ball = e.balls[g.slot]
+    soonest = time_of(e, g.best & -TAGS)
+    runner_up = time_of(e, g.second & -TAGS)
     due = ball.due
     first = (soonest <= due) & (g.best < lanes.MISS)
     ball.fallback = lesser(lesser(ball.fallback, runner_up), greater(soonest, due))
-    ball.due, ball.rough = lesser(soonest, due), ball.rough | first
+    ball.due = lesser(soonest, due)
+    ball.rough = ball.rough | first
     ball.partner, ball.found = choose(first, g.other, ball.partner), choose(first, e.changes, ball.found)
 
 
 @inline
 def settle(e: Engine, g: Glance) -> None:
     """Offer the body the first of these events, exactly."""
-    ball, soonest = e.balls[g.slot], time_of(e, g.best & -TAGS)
+    ball = e.balls[g.slot]
+    soonest = time_of(e, g.best & -TAGS)
     if not soonest <= ball.due or soonest == NEVER:
         ball.fallback = lesser(ball.fallback, soonest)
         return
-    time, runner_up = exactly(e, g.slot, g.other), time_of(e, g.second & -TAGS)
+    time = exactly(e, g.slot, g.other)
+    runner_up = time_of(e, g.second & -TAGS)
     if time < runner_up:
         offer(e, g.slot, time, g.other)
         ball.fallback = lesser(ball.fallback, runner_up)

@@ -24,7 +24,8 @@ class Stack(Struct):
 @inline
 def push(stack: Stack, node: int, key: float) -> None:
     """Push a node, unless its key is NEVER."""
-    stack.nodes[stack.count], stack.keys[stack.count] = node, key
+    stack.nodes[stack.count] = node
+    stack.keys[stack.count] = key
     stack.count += key < NEVER
 
 
@@ -92,7 +93,8 @@ def list_leaf(e: Engine, node: int, count: int) -> int:
 @kernel
 def in_box(e: Engine, low: Triple, high: Triple, most: int) -> int:
     """List in `e.near_facets` those that may reach into a box, and count them. It stops at `most`."""
-    node, count = 1, 0
+    node = 1
+    count = 0
     while node and count < most:
         meets = _meets_box(e.bounds[node], low, high)
         if meets and node >= e.first_leaf:
@@ -105,7 +107,9 @@ def in_box(e: Engine, low: Triple, high: Triple, most: int) -> int:
 @kernel
 def near_and_wide(e: Engine, centre: Triple, radius: float, width: float) -> int:
     """List in `e.near_facets` those that may reach into a sphere and be as wide as `width`; count them."""
-    node, count, radius = 1, 0, radius * (1.0 + ROUNDING)
+    node = 1
+    count = 0
+    radius = radius * (1.0 + ROUNDING)
     while node:
         bounds = e.bounds[node]
         meets = _meets_box(bounds, centre - radius, centre + radius) and bounds.widest >= width
@@ -128,10 +132,10 @@ def near(e: Engine, centre: Triple, radius: float) -> int:
 @inline
 def is_on_ray(bounds: Bounds, origin: Triple, per_direction: Triple, radius: float, length: float) -> bool:
     """Whether a ray meets the box, once that is wider by `radius`."""
-    first, second = (
-        (bounds.low - radius - origin) * per_direction,
-        (bounds.high + radius - origin) * per_direction,
-    )
-    enter, leave = lowest(first, second), highest(first, second)
-    entered, left = greater(greater(enter.x, enter.y), enter.z), lesser(lesser(leave.x, leave.y), leave.z)
+    first = (bounds.low - radius - origin) * per_direction
+    second = (bounds.high + radius - origin) * per_direction
+    enter = lowest(first, second)
+    leave = highest(first, second)
+    entered = greater(greater(enter.x, enter.y), enter.z)
+    left = lesser(lesser(leave.x, leave.y), leave.z)
     return greater(entered, 0.0) <= lesser(left, length) * (1.0 + 1e-12)

@@ -45,14 +45,17 @@ def _unit(axis: Triple) -> Triple:
 def _box(e: Engine, facet: Facet) -> tuple[Triple, Triple]:
     low, high = _inside_out()
     for at in range(facet.first, facet.first + facet.corners):
-        low, high = lowest(low, e.vertices[at]), highest(high, e.vertices[at])
+        low = lowest(low, e.vertices[at])
+        high = highest(high, e.vertices[at])
     return low, high
 
 
 @kernel
 def _width(e: Engine, facet: Facet) -> float:
     """Four times a polygon's area over its perimeter, which for a triangle is its incircle's diameter."""
-    vertices, area, perimeter = e.vertices + facet.first, 0.0, 0.0
+    vertices = e.vertices + facet.first
+    area = 0.0
+    perimeter = 0.0
     for at in range(facet.corners):
         edge = vertices[at + 1 if at + 1 < facet.corners else 0] - vertices[at]
         area += 0.5 * dot(cross(vertices[at] - vertices[0], edge), facet.normal)
@@ -64,7 +67,8 @@ def _width(e: Engine, facet: Facet) -> float:
 def _longest_axis(centres: Ptr[Centre], first: int, end: int) -> Triple:
     low, high = _inside_out()
     for at in range(first, end):
-        low, high = lowest(low, centres[at].at), highest(high, centres[at].at)
+        low = lowest(low, centres[at].at)
+        high = highest(high, centres[at].at)
     spread = high - low
     if spread.x == extent(spread):
         return triple(1.0, 0.0, 0.0)
@@ -74,34 +78,50 @@ def _longest_axis(centres: Ptr[Centre], first: int, end: int) -> Triple:
 @kernel
 def _partition(centres: Ptr[Centre], first: int, middle: int, end: int) -> None:
     """Hoare's selection, with scattered pivots."""
-    axis, last, seed = _longest_axis(centres, first, end), end - 1, end
+    axis = _longest_axis(centres, first, end)
+    last = end - 1
+    seed = end
     while first < last:
         seed = seed * 48271 % 2147483647
-        pivot, up, down = dot(centres[first + seed % (last - first + 1)].at, axis), first, last
+        pivot = dot(centres[first + seed % (last - first + 1)].at, axis)
+        up = first
+        down = last
         while up <= down:
             while dot(centres[up].at, axis) < pivot:
                 up += 1
             while dot(centres[down].at, axis) > pivot:
                 down -= 1
             if up <= down:
-                one, other = centres[up], centres[down]
+                one = centres[up]
+                other = centres[down]
                 one.at, one.facet, other.at, other.facet = other.at, other.facet, one.at, one.facet
-                up, down = up + 1, down - 1
-        first, last = up if down < middle else first, down if middle < up else last
+                up = up + 1
+                down = down - 1
+        first = up if down < middle else first
+        last = down if middle < up else last
 
 
 @kernel
 def _fit_box(e: Engine, bounds: Bounds, first: int, end: int) -> None:
     """With the widths, and for the cylinder's axis the mean of the normals, whichever way each faces."""
-    (low, high), axis, narrowest, widest = _inside_out(), nought(), NEVER, 0.0
+    (low, high) = _inside_out()
+    axis = nought()
+    narrowest = NEVER
+    widest = 0.0
     for at in range(first, end):
         facet = e.facets[e.leaves[at]]
-        (own_low, own_high), own_width = _box(e, facet), 1.0 * facet.width
+        (own_low, own_high) = _box(e, facet)
+        own_width = 1.0 * facet.width
         margin = facet.radius + ROUNDING * (facet.size + facet.radius)
-        low, high = lowest(low, own_low - margin), highest(high, own_high + margin)
+        low = lowest(low, own_low - margin)
+        high = highest(high, own_high + margin)
         axis = along(axis, facet.normal, math.copysign(1.0, dot(axis, facet.normal)))
-        narrowest, widest = lesser(narrowest, own_width), greater(widest, own_width)
-    bounds.low, bounds.high, bounds.narrowest, bounds.widest = low, high, f32(narrowest), f32(widest)
+        narrowest = lesser(narrowest, own_width)
+        widest = greater(widest, own_width)
+    bounds.low = low
+    bounds.high = high
+    bounds.narrowest = f32(narrowest)
+    bounds.widest = f32(widest)
     bounds.axis = _unit(axis)
 
 
@@ -109,15 +129,20 @@ def _fit_box(e: Engine, bounds: Bounds, first: int, end: int) -> None:
 def _join(bounds: Bounds, left: Bounds, right: Bounds) -> None:
     """The same from a node's children."""
     bounds.low, bounds.high = lowest(left.low, right.low), highest(left.high, right.high)
-    bounds.narrowest, bounds.widest = min(left.narrowest, right.narrowest), max(left.widest, right.widest)
+    bounds.narrowest = min(left.narrowest, right.narrowest)
+    bounds.widest = max(left.widest, right.widest)
     axis = along(left.axis, right.axis, math.copysign(1.0, dot(left.axis, right.axis)))
     bounds.axis = _unit(axis)
 
 
 @kernel
 def _fit_cylinder(e: Engine, bounds: Bounds, first: int, end: int) -> None:
-    centre, axis = (bounds.low + bounds.high) * 0.5, bounds.axis
-    bottom, top, square, thickness = NEVER, -NEVER, 0.0, 0.0
+    centre = (bounds.low + bounds.high) * 0.5
+    axis = bounds.axis
+    bottom = NEVER
+    top = -NEVER
+    square = 0.0
+    thickness = 0.0
     for at in range(first, end):
         facet = e.facets[e.leaves[at]]
         thickness = greater(thickness, facet.radius)
@@ -125,21 +150,26 @@ def _fit_cylinder(e: Engine, bounds: Bounds, first: int, end: int) -> None:
             off = e.vertices[vertex] - centre
             height = dot(off, axis)
             across = along(off, axis, -height)
-            bottom, top = lesser(bottom, height), greater(top, height)
+            bottom = lesser(bottom, height)
+            top = greater(top, height)
             square = greater(square, dot(across, across))
     margin = thickness + ROUNDING * greater(extent(bounds.low), extent(bounds.high))
-    bounds.bottom, bounds.top, bounds.radius = bottom - margin, top + margin, math.sqrt(square) + margin
+    bounds.bottom = bottom - margin
+    bounds.top = top + margin
+    bounds.radius = math.sqrt(square) + margin
 
 
 @entry("the event engine's tree of facets")
 def build(e: Engine, centres: Ptr[Centre]) -> None:
     """Fill in `e.bounds`, `e.leaves`, the facets' sizes, and the widths that are 0. `centres` is scratch."""
-    count, level = e.facet_count, 1
+    count = e.facet_count
+    level = 1
     for number in range(count):
         facet = e.facets[number]
         low, high = _box(e, facet)
         facet.size, facet.width = greater(extent(low), extent(high)), facet.width or f32(_width(e, facet))
-        centres[number].at, centres[number].facet = low + high, number
+        centres[number].at = low + high
+        centres[number].facet = number
     while level < e.first_leaf:
         for node in range(level, 2 * level):
             first, end = facet_range(node, level, count)

@@ -19,7 +19,8 @@ _PRESSED = f32(1 / 3)
 
 def checked_actions(given: ArrayLike, *rows: int) -> Array:
     """Contiguous binary32 of the shape (*rows, ACTION_WIDTH), all finite."""
-    actions, shape = np.asarray(given), (*rows, ACTION_WIDTH)
+    actions = np.asarray(given)
+    shape = (*rows, ACTION_WIDTH)
     if actions.dtype.kind not in "fiub":
         raise TypeError(f"actions must be real numbers, not {actions.dtype}")
     if actions.shape != shape:
@@ -46,16 +47,21 @@ def _are_finite(numbers: Ptr[float], count: int) -> bool:
 @inline
 def steer(task: Task, ps: PlayerState, action: Action, commands: Ptr[Command]) -> None:
     """The keys are held for the whole step, and the view turns evenly from where the state has it."""
-    top, bottom = splat(f32(1)), splat(f32(-1))
+    top = splat(f32(1))
+    bottom = splat(f32(-1))
     keys = round_to_even(minimum(maximum(vec(action.forward, action.right, f32(0)), bottom), top) * f32(KEY))
     rate = minimum(maximum(vec(action.look, action.turn, f32(0)), bottom), top) * task.turn_steps
     up = KEY * (int(action.up > _PRESSED) - int(action.up < -_PRESSED))
     facing = ps.viewangles / DEGREES_PER_STEP
     for frame in range(task.frames):
-        command, angles = commands[frame], round_to_even(facing + rate * f32(frame + 1))
+        command = commands[frame]
+        angles = round_to_even(facing + rate * f32(frame + 1))
         command.server_time = ps.commandTime + task.msec * (frame + 1)
         command.angles[0] = int(angles.x) - task.pitch_offset - ps.delta_angles[0] & ANGLES - 1
         command.angles[1] = int(angles.y) - ps.delta_angles[1] & ANGLES - 1
         command.angles[2] = -ps.delta_angles[2] & ANGLES - 1
-        command.buttons, command.weapon = BUTTON_SPRINT * int(action.sprint > _PRESSED), ps.weapon
-        command.forwardmove, command.rightmove, command.upmove = int(keys.x), int(keys.y), up
+        command.buttons = BUTTON_SPRINT * int(action.sprint > _PRESSED)
+        command.weapon = ps.weapon
+        command.forwardmove = int(keys.x)
+        command.rightmove = int(keys.y)
+        command.upmove = up

@@ -30,9 +30,12 @@ _LARGEST = np.finfo(np.float32).max
 
 
 def _built_in_space(crowd: Crowd) -> spaces.Box:
-    low, high = np.zeros(crowd.width, np.float32), np.ones(crowd.width, np.float32)
-    least, most = low[:BODY_WIDTH].view(Body.dtype), high[:BODY_WIDTH].view(Body.dtype)
-    least["velocity"], most["velocity"] = -LIMIT, LIMIT
+    low = np.zeros(crowd.width, np.float32)
+    high = np.ones(crowd.width, np.float32)
+    least = low[:BODY_WIDTH].view(Body.dtype)
+    most = high[:BODY_WIDTH].view(Body.dtype)
+    least["velocity"] = -LIMIT
+    most["velocity"] = LIMIT
     least["pitch"] = least["facing_x"] = least["facing_y"] = least["place"] = -1
     if crowd.has_goal:
         bearing = slice(BODY_WIDTH, BODY_WIDTH + BEARING_WIDTH)
@@ -85,7 +88,10 @@ class Base:
         if render_mode not in (None, *METADATA["render_modes"]):
             raise ValueError(f"render_mode is None or 'rgb_array', not {render_mode!r}")
         self._lock = threading.RLock()
-        self._crowd, self.render_mode, self._started, options = crowd, render_mode, False, crowd.options
+        self._crowd = crowd
+        self.render_mode = render_mode
+        self._started = False
+        options = crowd.options
         self.metadata = self.metadata | {"render_fps": 1000 / (options.frames * options.msec)}
         self._is_custom = bool(options.reward or options.terminate or options.observation)
         self._space = self._observation_space()
@@ -134,9 +140,13 @@ class Base:
         outcome = self._crowd.step(actions)
         if not self._is_custom:
             return outcome
-        before, options, episodes = self._now, self._crowd.options, self._crowd.episodes
+        before = self._now
+        options = self._crowd.options
+        episodes = self._crowd.episodes
         outcome = outcome._replace(observations=self._arrive(outcome))
-        stepped, shape = episodes["steps"] > 0, episodes.shape  # the others have only just begun
+        # the others have only just begun
+        stepped = episodes["steps"] > 0
+        shape = episodes.shape
         if options.reward:
             rewards = answer("reward", options.reward(before, actions.clip(-1, 1), self._now), shape, float)
             outcome.rewards[stepped] = rewards[stepped]

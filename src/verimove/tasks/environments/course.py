@@ -13,8 +13,11 @@ from verimove.maps import World
 from verimove.tasks import places
 from verimove.tasks.environments.options import Options
 
-_SCOUTS, _MOST_SCOUTS = 16, 256  # from each start, and in all
-_LEGS, _LEG_MSEC = 8, 500
+# from each start, and in all
+_SCOUTS = 16
+_MOST_SCOUTS = 256
+_LEGS = 8
+_LEG_MSEC = 500
 _LEAST_WAY = 128
 
 
@@ -56,9 +59,12 @@ def _spawn_points(world: World, model: movement.Model) -> Array:
 def _scout(world: World, model: movement.Model, starts: Array, options: Options) -> tuple[Array, Array]:
     """Goals that can surely be reached: where players who set out from the start came to stand."""
     each = max(min(_SCOUTS, _MOST_SCOUTS // len(starts)), 2)
-    homes, scouts = starts["origin"][:, None], starts.repeat(each)
+    homes = starts["origin"][:, None]
+    scouts = starts.repeat(each)
     scouts["viewangles"][:, 1] = np.arange(len(scouts)) * (360 / each) % 360
-    stops, standing, msec = [], [], options.msec
+    stops = []
+    standing = []
+    msec = options.msec
     for leg in range(_LEGS):
         commands = movement.wander(scouts, max(_LEG_MSEC // msec, 1), msec, leg, model=model)
         scouts = model.run(world, scouts, commands, 1)

@@ -46,11 +46,16 @@ class Crowd:
         max_steps: int = NO_LIMIT,
         autoreset: bool = False,
     ) -> None:
-        self.options, self.has_goal, self.players = options, has_goal, players
-        self.world, self.model = options.open_world(), options.open_model()
+        self.options = options
+        self.has_goal = has_goal
+        self.players = players
+        self.world = options.open_world()
+        self.model = options.open_model()
         self._settings = self.model.setting_columns(dict(options.settings), players)
         self._starts, self._goals = course.lay_out(self.world, self.model, options, has_goal)
-        self._rays, self._max_steps, self._autoreset = options.ray_directions(), max_steps, autoreset
+        self._rays = options.ray_directions()
+        self._max_steps = max_steps
+        self._autoreset = autoreset
         self.width = BODY_WIDTH + BEARING_WIDTH * has_goal + len(self._rays)
         work = players * (options.frames + len(self._rays)) // _WORK_A_THREAD
         self._threads = pool.count(threads, min(work, players // GROUP))
@@ -80,24 +85,39 @@ class Crowd:
         ]
 
     def _task(self) -> Array:
-        task, options, (lo, hi) = allocate(Task, 1), self.options, self.world.model_bounds[0]
-        task["centre"][0, :3], task["scale"][0, :3] = (lo + hi) / 2, 2 / np.maximum(hi - lo, 1)
-        task["bottom"], task["ray_length"] = lo[2] - _BELOW_THE_MAP, options.ray_length
+        task = allocate(Task, 1)
+        options = self.options
+        (lo, hi) = self.world.model_bounds[0]
+        task["centre"][0, :3] = (lo + hi) / 2
+        task["scale"][0, :3] = 2 / np.maximum(hi - lo, 1)
+        task["bottom"] = lo[2] - _BELOW_THE_MAP
+        task["ray_length"] = options.ray_length
         task["turn_steps"] = options.turn_rate * options.msec / 1000 / DEGREES_PER_STEP
-        task["states"], task["commands"] = self.states.ctypes.data, self.commands.ctypes.data
-        task["starts"], task["goals"] = self._starts.ctypes.data, self._goals.ctypes.data
-        task["episodes"], task["rays"] = self.episodes.ctypes.data, self._rays.ctypes.data
-        task["turns"], task["pitch_offset"] = self._turns.ctypes.data, self.model.pitch_offset
-        task["players"], task["frames"], task["msec"] = self.players, options.frames, options.msec
+        task["states"] = self.states.ctypes.data
+        task["commands"] = self.commands.ctypes.data
+        task["starts"] = self._starts.ctypes.data
+        task["goals"] = self._goals.ctypes.data
+        task["episodes"] = self.episodes.ctypes.data
+        task["rays"] = self._rays.ctypes.data
+        task["turns"] = self._turns.ctypes.data
+        task["pitch_offset"] = self.model.pitch_offset
+        task["players"] = self.players
+        task["frames"] = options.frames
+        task["msec"] = options.msec
         rows, goals, _ = self._goals.shape
-        task["start_count"], task["goal_count"] = len(self._starts), goals
+        task["start_count"] = len(self._starts)
+        task["goal_count"] = goals
         task["goal_step"] = goals if rows > 1 else 0
-        task["ray_count"], task["width"], task["max_steps"] = len(self._rays), self.width, self._max_steps
-        task["any_yaw"], task["autoreset"] = options.yaw is None, self._autoreset
+        task["ray_count"] = len(self._rays)
+        task["width"] = self.width
+        task["max_steps"] = self._max_steps
+        task["any_yaw"] = options.yaw is None
+        task["autoreset"] = self._autoreset
         return task
 
     def seed(self, which: ArrayLike, seeds: ArrayLike) -> None:
-        self.episodes["seed"][np.asarray(which)], self.episodes["number"][np.asarray(which)] = seeds, 0
+        self.episodes["seed"][np.asarray(which)] = seeds
+        self.episodes["number"][np.asarray(which)] = 0
 
     def begin(self, which: ArrayLike) -> Outcome:
         """Start new episodes where `which` is true, and observe everyone."""

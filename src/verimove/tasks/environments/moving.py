@@ -36,7 +36,8 @@ def _call_with(b: Builder, address: Value, row: Value) -> Value:
 @inline
 def move(caller: Caller, begin: int, end: int) -> int:
     """Play these players' commands. Return -1, or the number of one that cannot be played."""
-    caller.arguments[caller.count - 2], caller.arguments[caller.count - 1] = begin, end
+    caller.arguments[caller.count - 2] = begin
+    caller.arguments[caller.count - 1] = end
     caller.ticket[0] = 0
     return _call_with(caller.address, caller.arguments)
 
@@ -47,12 +48,14 @@ class Movers:
     def __init__(self, world: World, kernel: Kernel, states: Array, commands: Array, threads: int) -> None:
         self.callers = [allocate(Caller, 1) for _ in range(threads)]
         self.scratches = [Scratch(world) for _ in range(threads)]
-        self._kernel, self._memories = kernel, allocate(Memory, len(states))
+        self._kernel = kernel
+        self._memories = allocate(Memory, len(states))
         count = len(inspect.signature(kernel.move_all.function).parameters)
         job = states, commands, *states.strides, *commands.strides, commands.shape[1], FINAL, False, states, 0
         for thread, (caller, scratch) in enumerate(zip(self.callers, self.scratches, strict=True)):
             alone = thread, scratch.tracer, 1, self._memories, True, caller["ticket"], 0, False
-            caller["address"], caller["count"] = kernel.move_all.address, count
+            caller["address"] = kernel.move_all.address
+            caller["count"] = count
             caller["arguments"][0, : count - 2] = [
                 each.ctypes.data if isinstance(each, np.ndarray) else each
                 for each in (*alone, *kernel.own, *job)

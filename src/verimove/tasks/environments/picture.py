@@ -7,8 +7,11 @@ from verimove.arguments import Array
 from verimove.tasks.environments.options import directions
 from verimove.tasks.environments.records import GOAL_RADIUS
 
-_WIDTH, _HEIGHT = 320, 240
-_FAR, _HAZE, _TILE = 16384, 2500, 64
+_WIDTH = 320
+_HEIGHT = 240
+_FAR = 16384
+_HAZE = 2500
+_TILE = 64
 _LIGHT = np.array([0.25, 0.45, 0.86])
 _STONE, _LIQUID, _ICE = np.array([(225, 220, 210), (125, 184, 232), (190, 245, 240)])
 _SKY, _GOAL = np.array([(30, 34, 44), (255, 130, 30)])
@@ -24,7 +27,8 @@ def _pixel_rays(pitch: float, yaw: float) -> Array:
 
 def look(world: maps.World, state: Array, goal: Array | None) -> Array:
     """An RGB image of bytes. Surfaces are chequered so that motion shows, and the goal is a ball."""
-    eye, rays = state["origin"] + np.array([0, 0, state["viewheight"]]), _pixel_rays(*state["viewangles"][:2])
+    eye = state["origin"] + np.array([0, 0, state["viewheight"]])
+    rays = _pixel_rays(*state["viewangles"][:2])
     submerged = world.contents(eye) & maps.MASK_WATER
     hits = world.trace(
         eye, eye + rays * _FAR, mask=maps.MASK_PLAYERSOLID | (0 if submerged else maps.MASK_WATER)

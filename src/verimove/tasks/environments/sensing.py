@@ -20,7 +20,9 @@ from verimove.tasks.environments.records import (
 )
 
 # Dividing vectors would take most of an observation's time.
-_PER_STEP, _PER_RUN, _PER_RIGHT_ANGLE = f32(1 / DEGREES_PER_STEP), f32(1 / RUNNING_SPEED), f32(1 / 90)
+_PER_STEP = f32(1 / DEGREES_PER_STEP)
+_PER_RUN = f32(1 / RUNNING_SPEED)
+_PER_RIGHT_ANGLE = f32(1 / 90)
 
 
 @inline
@@ -36,7 +38,8 @@ def _as_seen(v: Vec, sine: float, cosine: float) -> Vec:
 
 @apart
 def _cast(task: Task, tracer: Tracer, start: Vec, sine: float, cosine: float, row: Ptr[float]) -> None:
-    hit, point = local(Hit), shape_hull(local(Hull), zero(), zero(), False)
+    hit = local(Hit)
+    point = shape_hull(local(Hull), zero(), zero(), False)
     for index in range(task.ray_count):
         ray = task.rays[index]
         way = vec(ray.x * cosine - ray.y * sine, ray.x * sine + ray.y * cosine, ray.z)
@@ -50,16 +53,20 @@ def _cast(task: Task, tracer: Tracer, start: Vec, sine: float, cosine: float, ro
 @inline
 def observe(task: Task, tracer: Tracer, ps: PlayerState, episode: Episode, row: Ptr[float]) -> None:
     turn = task.turns + 2 * (int(round_to_even(ps.viewangles * _PER_STEP).y) & ANGLES - 1)
-    sine, cosine, body = turn[0], turn[1], view(Body, row)
+    sine = turn[0]
+    cosine = turn[1]
+    body = view(Body, row)
     body.velocity = _within(_as_seen(ps.velocity, sine, cosine) * _PER_RUN, LIMIT)
     body.on_ground = f32(ps.groundEntityNum != ENTITY_NONE)
     body.crouched = f32(ps.pm_flags & codes.PMF_DUCKED != 0)
     body.jump_held = f32(ps.pm_flags & codes.PMF_JUMP_HELD != 0)
     body.pitch = _within(ps.viewangles * _PER_RIGHT_ANGLE, f32(1)).x
-    body.facing_x, body.facing_y = cosine, sine
+    body.facing_x = cosine
+    body.facing_y = sine
     body.place = _within((ps.origin - task.centre) * task.scale, f32(1))
     if task.goal_count:
-        bearing, way = view(Bearing, row + BODY_WIDTH), _as_seen(episode.goal - ps.origin, sine, cosine)
+        bearing = view(Bearing, row + BODY_WIDTH)
+        way = _as_seen(episode.goal - ps.origin, sine, cosine)
         bearing.direction = _within(way * (f32(1) / max(episode.distance, f32(1))), f32(1))
         bearing.distance = _within(splat(episode.distance / DISTANCE_UNIT), LIMIT).x
     if task.ray_count:

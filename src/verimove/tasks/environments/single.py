@@ -40,7 +40,8 @@ class _Single(Base, gymnasium.Env[Array, ArrayLike]):
         self._need_reset("step")
         with self._lock:  # `serialised` would add a call to a step of a few microseconds
             outcome = self._step(checked_actions(action)[None])
-        reward, terminated = outcome.rewards.item(), outcome.terminated.item()
+        reward = outcome.rewards.item()
+        terminated = outcome.terminated.item()
         return outcome.observations[0], reward, terminated, False, self._info(outcome)
 
     def _info(self, outcome: Outcome) -> dict[str, Any]:

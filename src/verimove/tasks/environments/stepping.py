@@ -49,7 +49,9 @@ def _draw(episode: Episode, which: int, count: int) -> int:
 @inline
 def _begin(task: Task, ps: PlayerState, episode: Episode) -> None:
     episode.number += 1
-    episode.steps, episode.over, episode.due = 0, False, False
+    episode.steps = 0
+    episode.over = False
+    episode.due = False
     start = _draw(episode, 0, task.start_count)
     copy(ps, task.starts[start])
     if task.goal_count:
@@ -90,7 +92,8 @@ def advance(
 ) -> int:
     """Unless `stepping`, only begin the episodes that are due, and observe. The result is that of `move`."""
     for group in my_turns(local(Share), tickets, threads, thread, (task.players - 1) // GROUP + 1, 2 * GROUP):
-        begin, end = group * GROUP, min((group + 1) * GROUP, task.players)
+        begin = group * GROUP
+        end = min((group + 1) * GROUP, task.players)
         if stepping:
             for player in range(begin, end):
                 steer(task, task.states[player], actions[player], task.commands + player * task.frames)
@@ -98,22 +101,30 @@ def advance(
             if refused >= 0:
                 return refused
         for player in range(begin, end):
-            ps, episode = task.states[player], task.episodes[player]
+            ps = task.states[player]
+            episode = task.episodes[player]
             _fetch(task.states + (player + GROUP))
             anew = episode.due or (stepping and episode.over and task.autoreset)
             if anew:
                 _begin(task, ps, episode)
             if ps.commandTime > _LATE:
                 ps.commandTime -= _SET_BACK
-            speed, distance = length(with_z(ps.velocity, f32(0))), length(episode.goal - ps.origin)
-            reward, ended, late = f32(0), False, False
+            speed = length(with_z(ps.velocity, f32(0)))
+            distance = length(episode.goal - ps.origin)
+            reward = f32(0)
+            ended = False
+            late = False
             if stepping and not anew:
                 episode.steps = min(episode.steps + 1, _MOST_STEPS)
                 reward, ended = _judge(task, ps, episode, speed, distance)
                 late = episode.steps >= task.max_steps
                 episode.over = ended or late
-            rewards[player], terminated[player], truncated[player] = f64(reward), ended, late
-            speeds[player], distances[player], episode.distance = speed, distance, distance
+            rewards[player] = f64(reward)
+            terminated[player] = ended
+            truncated[player] = late
+            speeds[player] = speed
+            distances[player] = distance
+            episode.distance = distance
             arrived[player] = distance <= GOAL_RADIUS
             observe(task, tracer, ps, episode, observations + player * task.width)
     return -1

@@ -95,7 +95,8 @@ class _Vector(Base, VectorEnv[Array, ArrayLike, Array]):
                 f"the episode of player {over.argmax()} is over: reset it with reset_mask"
             )
         outcome = self._step(checked_actions(actions, self.num_envs))
-        observations, info = outcome.observations, self._info(outcome, self._everyone)
+        observations = outcome.observations
+        info = self._info(outcome, self._everyone)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and over.any():
             observations, info = self._begin_at_once(outcome, over.copy())
         return observations, outcome.rewards, outcome.terminated, outcome.truncated, info

@@ -13,11 +13,13 @@ from verimove.tasks.reach.piloting import level
 from verimove.tasks.reach.records import NEVER, NO_CELL, Cell, Chart, Link, Node, Table
 
 CELL = 32, 32, 16
-MAX_CELLS, MAX_LINKS = 1 << 21, 1 << 22
+MAX_CELLS = 1 << 21
+MAX_LINKS = 1 << 22
 INSTANT = 1e-4  # seconds added to every link, since a graph takes 0 for no link
 _LEAP = 64  # by which a stride must outrun its speed to be a teleport
 _SCATTER = 0x1E3779B97F4A7C15
-_CELL_BYTES, _LINK_BYTES = Cell.dtype.itemsize, Link.dtype.itemsize
+_CELL_BYTES = Cell.dtype.itemsize
+_LINK_BYTES = Link.dtype.itemsize
 
 
 class _Keyed(Struct):
@@ -99,15 +101,19 @@ def _note(
     took: float,
 ) -> None:
     for row in range(count):
-        node, ps = nodes[row], states[row]
+        node = nodes[row]
+        ps = states[row]
         if not real[row] or node.cost >= NEVER:
             continue
         node.cell = _row(chart.cell_table, chart.cells, _CELL_BYTES, cell_key(ps))
         if node.cell == NO_CELL:
             continue
-        cell, source = chart.cells[node.cell], parents[node.parent].cell
+        cell = chart.cells[node.cell]
+        source = parents[node.parent].cell
         if not cell.visits or msec < cell.msec:
-            cell.point, cell.msec, cell.on_ground = ps.origin, msec, ps.groundEntityNum != ENTITY_NONE
+            cell.point = ps.origin
+            cell.msec = msec
+            cell.on_ground = ps.groundEntityNum != ENTITY_NONE
         cell.visits = min(cell.visits + 1, 1 << 30)
         if source not in (NO_CELL, node.cell):
             _link(chart, source, node.cell, before[node.parent], ps, took)
@@ -117,8 +123,10 @@ class Atlas:
     """Pages that are never touched take no room. Once it is full, it keeps what it has."""
 
     def __init__(self, pace: float) -> None:
-        self.pace, self.chart = pace, np.zeros(1, Chart.dtype)
-        self._cells, self._links = np.zeros(MAX_CELLS, Cell.dtype), np.zeros(MAX_LINKS, Link.dtype)
+        self.pace = pace
+        self.chart = np.zeros(1, Chart.dtype)
+        self._cells = np.zeros(MAX_CELLS, Cell.dtype)
+        self._links = np.zeros(MAX_LINKS, Link.dtype)
         self._slots = np.zeros(2 * MAX_CELLS, np.int32), np.zeros(2 * MAX_LINKS, np.int32)
         for name, slots in zip(("cell_table", "link_table"), self._slots, strict=True):
             self.chart[name] = slots.ctypes.data, len(slots) - 1, 0, len(slots) // 2

@@ -32,7 +32,9 @@ class Players:
     """Under a model. A whole game overrides how a trail is replayed, and corrects the strides."""
 
     branches = 2  # the usual number of children
-    narrowest, widest = 96, 16384  # of a sweep
+    # of a sweep
+    narrowest = 96
+    widest = 16384
 
     def __init__(
         self,
@@ -43,8 +45,13 @@ class Players:
         msec: int,
         threads: int | None,
     ) -> None:
-        self.world, self.model, self.start, self.goal, self.msec = world, model, start, goal, msec
-        self.stride, self.threads = max(round(_STRIDE_MSEC / msec), 1), pool.count(threads, pool.MAX_THREADS)
+        self.world = world
+        self.model = model
+        self.start = start
+        self.goal = goal
+        self.msec = msec
+        self.stride = max(round(_STRIDE_MSEC / msec), 1)
+        self.threads = pool.count(threads, pool.MAX_THREADS)
         self.played = 0  # frames
         self._tables = grips, angles = technique.measure(model, start, msec)
         taps = not isinstance(model, movement.Quake3)
@@ -57,8 +64,11 @@ class Players:
 
     def alone(self, commands: Array) -> Crowd:
         """The one player that these commands (F,) lead to."""
-        states, nodes = self.replay(commands)[-1:].copy(), np.zeros(1, Node.dtype)
-        nodes["cell"], nodes["mark"], nodes["arrival"] = NO_CELL, NO_CELL, NEVER
+        states = self.replay(commands)[-1:].copy()
+        nodes = np.zeros(1, Node.dtype)
+        nodes["cell"] = NO_CELL
+        nodes["mark"] = NO_CELL
+        nodes["arrival"] = NEVER
         nodes["gap"] = nodes["nearest"] = np.linalg.norm(states["origin"] - self.goal)
         return Crowd(nodes, states, np.zeros((1, self.stride), movement.COMMAND), len(commands) * self.msec)
 
@@ -92,8 +102,10 @@ class Players:
         return children.take(chosen[living])
 
     def _play(self, parents: Crowd, children: Crowd, rows: slice, guide: Array, chart: Array) -> None:
-        nodes, commands = children.nodes[rows], children.commands[rows]
-        states, count = parents.states.take(nodes["parent"]), len(nodes)
+        nodes = children.nodes[rows]
+        commands = children.commands[rows]
+        states = parents.states.take(nodes["parent"])
+        count = len(nodes)
         for frame in range(self.stride):
             piloting.steer.call(self.pilot, nodes, states, commands, count, frame)
             states = self.model.run(self.world, states, commands[:, frame : frame + 1], threads=1)

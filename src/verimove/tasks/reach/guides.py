@@ -17,11 +17,14 @@ class Field:
 
     def __init__(self, atlas: Atlas, goal: Array, ends: list[int]) -> None:
         """`ends` are cells from which the goal was reached, beside those that lie in it."""
-        links, count = atlas.links, len(atlas.cells)
-        self._points, self._pace = np.vstack([atlas.cells["point"], goal]), atlas.pace
+        links = atlas.links
+        count = len(atlas.cells)
+        self._points = np.vstack([atlas.cells["point"], goal])
+        self._pace = atlas.pace
         gaps = np.linalg.norm(self._points[:-1] - goal, axis=1)
         last = np.union1d(np.flatnonzero(gaps <= GOAL_RADIUS), np.array(ends, int))
-        sources, targets = links["key"] >> 32, links["key"] & 0xFFFFFFFF
+        sources = links["key"] >> 32
+        targets = links["key"] & 0xFFFFFFFF
         seconds = np.concatenate([links["seconds"], gaps[last] / atlas.pace + INSTANT])
         pairs = np.concatenate([targets, np.full(len(last), count)]), np.concatenate([sources, last])
         backwards = csr_array((seconds, np.array(pairs, np.int32)), (count + 1, count + 1))
@@ -65,7 +68,8 @@ class Guiding:
             self._steps["origin"], self._steps["velocity"] = states["origin"], states["velocity"]
             last = actions[-1:]  # a mark may be the last frame
             self._actions = np.concatenate([actions, last, last])
-            guide["footprints"], guide["footprint_count"] = self._steps.ctypes.data, len(states)
+            guide["footprints"] = self._steps.ctypes.data
+            guide["footprint_count"] = len(states)
             guide["actions"] = self._actions.ctypes.data
         for name, weight in weights.items():
             guide[name] = weight

@@ -54,8 +54,11 @@ def _find_touching(
 ) -> None:
     """For each node, a zone that its stride may have met, or -1."""
     for row in range(count):
-        start, end = before[nodes[row].parent].origin, states[row].origin
-        low, high, touched[row] = minimum(start, end), maximum(start, end), -1
+        start = before[nodes[row].parent].origin
+        end = states[row].origin
+        low = minimum(start, end)
+        high = maximum(start, end)
+        touched[row] = -1
         for index in range(zone_count):
             if all_lanes((low <= zones[index].high) & (high >= zones[index].low)):
                 touched[row] = index
@@ -64,20 +67,25 @@ def _find_touching(
 class GamePlayers(Players):
     """Copies of the one client of a game, which is left as it is."""
 
-    branches, narrowest, widest = 4, 32, 1024  # each of the chosen costs a snapshot
+    # each of the chosen costs a snapshot
+    branches = 4
+    narrowest = 32
+    widest = 1024
 
     def __init__(
         self, game: Game, model: movement.Model, goal: Array, msec: int, threads: int | None
     ) -> None:
         super().__init__(game.world, model, game.players, goal, msec, threads)
-        self._root, self._game = dataclasses.replace(game.snapshot(), history=None), game.fork()
+        self._root = dataclasses.replace(game.snapshot(), history=None)
+        self._game = game.fork()
         entities = game.entities
         self._active = np.flatnonzero(
             (entities["linked"] != 0) & (entities["contents"] != 0) & (entities["eType"] != _ITEM)
         )
         self._active = self._active[self._active >= len(game.states)]
         self._zones = np.zeros(len(self._active), _Zone.dtype)
-        self._zones["low"], self._zones["high"] = np.inf, -np.inf
+        self._zones["low"] = np.inf
+        self._zones["high"] = -np.inf
         self._surprises = np.zeros(len(self._zones) + 1, int)  # the last is for those in no zone
         self._widen_zones()
 
@@ -92,7 +100,8 @@ class GamePlayers(Players):
         return crowd
 
     def settle(self, parents: Crowd, children: Crowd, chosen: Array, guide: Array, chart: Array) -> Array:
-        nodes, touched = children.nodes, np.empty(len(children.nodes), np.int32)
+        nodes = children.nodes
+        touched = np.empty(len(children.nodes), np.int32)
         _find_touching.call(
             self._zones, len(self._zones), parents.states, nodes, children.states, len(nodes), touched
         )
@@ -102,7 +111,8 @@ class GamePlayers(Players):
         pasts.owed[:] += 1
         due = np.flatnonzero(touching[chosen] | (pasts.owed == _MOST_OWED))
         if len(due):
-            rows, expected = chosen[due], children.states["velocity"][chosen[due]]
+            rows = chosen[due]
+            expected = children.states["velocity"][chosen[due]]
             self._correct(parents, children, rows, due, guide, chart)
             surprised = (abs(children.states["velocity"][rows] - expected) > 1).any(1)
             np.add.at(self._surprises, touched[rows[surprised]], 1)
@@ -122,7 +132,8 @@ class GamePlayers(Players):
         self, parents: Crowd, children: Crowd, rows: Array, due: Array, guide: Array, chart: Array
     ) -> None:
         """`rows` are among the children, and `due` the same among their pasts."""
-        game, (snapshots, strides, owed) = self._game, children.pasts
+        game = self._game
+        (snapshots, strides, owed) = children.pasts
         played = bytearray()
         for index in due.tolist():
             game.restore(snapshots[index])
@@ -132,7 +143,8 @@ class GamePlayers(Players):
         owed[due] = 0
         self._widen_zones()
         frames = np.frombuffer(played, movement.PLAYER_STATE).reshape(len(rows), self.stride)
-        nodes, states = children.nodes.take(rows), frames.take(-1, 1)
+        nodes = children.nodes.take(rows)
+        states = frames.take(-1, 1)
         nodes["nearest"] = nodes["arrival"] = NEVER
         for name in ("gap", "mark"):
             nodes[name] = parents.nodes[name][nodes["parent"]]
@@ -143,6 +155,7 @@ class GamePlayers(Players):
 
     def _widen_zones(self) -> None:
         """To all that each entity has been seen to cover."""
-        entities, zones = self._game.entities.take(self._active, mode="clip"), self._zones
+        entities = self._game.entities.take(self._active, mode="clip")
+        zones = self._zones
         zones["low"] = np.fmin(zones["low"], entities["absmin"] - maps.PLAYER_MAXS - _MARGIN)
         zones["high"] = np.fmax(zones["high"], entities["absmax"] - maps.PLAYER_MINS + _MARGIN)

@@ -22,7 +22,8 @@ _AIM_FRAMES = 24  # ahead on a track
 @inline
 def _drift(ps: PlayerState, rise: float) -> Vec:
     """How far a player flies until it falls past a height, if it comes so high."""
-    climb, gravity = ps.velocity.z, f32(ps.gravity)
+    climb = ps.velocity.z
+    gravity = f32(ps.gravity)
     square = climb * climb - f32(2) * gravity * rise
     flies = ps.groundEntityNum == ENTITY_NONE and square > 0 and gravity > 0
     return level(ps.velocity) * (max(climb + sqrt(square), f32(0)) / gravity if flies else f32(0))
@@ -47,18 +48,24 @@ def _by_signposts(guide: Guide, chart: Chart, node: Node, ps: PlayerState, cell:
 @inline
 def _by_footprints(guide: Guide, chart: Chart, pilot: Pilot, node: Node, ps: PlayerState) -> float:
     """How long the track's own player still needed from the nearest footprint, and how this one differs."""
-    squash, last, least = vec(f32(1), f32(1), f32(0.4)), guide.footprint_count - 1, f32(NEVER)
+    squash = vec(f32(1), f32(1), f32(0.4))
+    last = guide.footprint_count - 1
+    least = f32(NEVER)
     for frame in range(node.mark, min(node.mark + 3 * pilot.stride, last) + 1):
         step = guide.footprints[frame]
         apart = length((ps.origin - step.origin) * squash)
         apart += length(level(ps.velocity - step.velocity)) * f32(0.02)
         if apart <= least:
-            least, node.mark = apart, frame
+            least = apart
+            node.mark = frame
     step = guide.footprints[node.mark]
     node.aim = guide.footprints[min(node.mark + _AIM_FRAMES, last)].origin - ps.origin
-    speed, off = max(length(level(step.velocity)), f32(100)), ps.origin - step.origin
-    way, change = level(step.velocity) / speed, ps.velocity - step.velocity
-    ahead, faster = dot(off, way), dot(change, way)
+    speed = max(length(level(step.velocity)), f32(100))
+    off = ps.origin - step.origin
+    way = level(step.velocity) / speed
+    change = ps.velocity - step.velocity
+    ahead = dot(off, way)
+    faster = dot(change, way)
     left = (last - node.mark) * pilot.msec / 1000 - ahead / speed
     astray = guide.loyalty * length((off - way * ahead) * squash)
     astray += guide.mimicry * length((change - way * faster) * squash * squash)
@@ -77,7 +84,8 @@ def judge(
     msec: int,
 ) -> None:
     for row in range(count):
-        node, ps = nodes[row], states[row]
+        node = nodes[row]
+        ps = states[row]
         in_play = ps.pm_type == PM_NORMAL and ps.origin.z > guide.floor
         if not (in_play and length(ps.origin + ps.velocity) < _WILD):
             node.cost = f32(NEVER)
@@ -130,7 +138,8 @@ def crowd(
     """
     grain = crowding.grain
     for row in range(count):
-        ps, own = states[row], keys + KEYS * row
+        ps = states[row]
+        own = keys + KEYS * row
         own[0] = scattered(cell_key(ps)) & mask
         own[1] = scattered(_motion_key(ps, grain, f32(4) * grain)) & mask
         own[2] = scattered(~_motion_key(ps, _FLOCK_GRAIN * grain, _FLOCK_GRAIN * grain)) & mask

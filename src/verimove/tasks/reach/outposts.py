@@ -15,10 +15,15 @@ from verimove.tasks.reach.trails import Trail
 
 _REGION = np.array([128, 128, 32])
 _FALLING = -250  # a player that falls faster may be past saving
-_BRISK, _SPEED_STEP = 400, 100  # above the first, each step of speed in each direction is a situation
-_DROP, _LAUNCHED = 1024, 300  # with no floor this near, a player must rise faster than a jump
+# above the first, each step of speed in each direction is a situation
+_BRISK = 400
+_SPEED_STEP = 100
+# with no floor this near, a player must rise faster than a jump
+_DROP = 1024
+_LAUNCHED = 300
 _CLIMBING = 4  # height is hard to gain and easy to lose
-_AT_ONCE, _MOST = 16, 1024
+_AT_ONCE = 16
+_MOST = 1024
 
 
 @dataclass
@@ -41,7 +46,9 @@ def _situations(states: Array) -> Array:
 class Outposts:
     def __init__(self, world: maps.World, rng: np.random.Generator) -> None:
         self._world = world
-        self._rng, self._seen, self._kept = rng, Counter[int](), list[_Outpost]()
+        self._rng = rng
+        self._seen = Counter[int]()
+        self._kept = list[_Outpost]()
 
     def notice(self, crowd: Crowd, trails: Callable[[Array], list[Trail]]) -> None:
         """`trails` gives those that lead to some rows of the crowd."""

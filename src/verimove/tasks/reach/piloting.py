@@ -72,7 +72,8 @@ def _invent(
     action: Action, pilot: Pilot, guide: Guide, parent: Node, ps: PlayerState, dice: Ptr[float]
 ) -> None:
     action.heading = f32(_pick_heading(guide, parent, ps, dice))
-    action.slack, action.pitch = f32(_pick_slack(dice[2])), f32(0)
+    action.slack = f32(_pick_slack(dice[2]))
+    action.pitch = f32(0)
     action.legs = _pick_legs(pilot, dice[3])
     action.delay = int(max(dice[4] - 0.6, 0) / 0.4 * pilot.stride)
     action.grip = int(max(dice[5] - 0.4, 0) / 0.6 * pilot.grip_count) % pilot.grip_count
@@ -101,10 +102,14 @@ def propose(
 ) -> None:
     """A parent's first child goes on as it did, or does as the guide's route did there."""
     for row in range(count):
-        node, number, own = nodes[row], row // branches, dice + DICE * row
+        node = nodes[row]
+        number = row // branches
+        own = dice + DICE * row
         parent = parents[number]
         copy(node, parent)
-        node.parent, node.nearest, node.arrival = number, f32(NEVER), f32(NEVER)
+        node.parent = number
+        node.nearest = f32(NEVER)
+        node.arrival = f32(NEVER)
         if row % branches or own[7] < 0.1:
             _invent(node.action, pilot, guide, parent, states[number], own)
             if wet[number]:
@@ -144,16 +149,22 @@ def steer(
 ) -> None:
     """Write column `frame` of commands (count, stride)."""
     for row in range(count):
-        action, ps, command = nodes[row].action, states[row], commands[row * pilot.stride + frame]
-        grip, grounded = pilot.grips[action.grip], ps.groundEntityNum != ENTITY_NONE
+        action = nodes[row].action
+        ps = states[row]
+        command = commands[row * pilot.stride + frame]
+        grip = pilot.grips[action.grip]
+        grounded = ps.groundEntityNum != ENTITY_NONE
         command.upmove = up = _upmove(action, frame, grounded)
         yaw = _push(pilot, action, ps, GROUND if grounded and up <= 0 else AIR) + grip.turn
         pitch = round(action.pitch * _STEPS_A_RADIAN) - pilot.pitch_offset
         command.angles[0] = pitch - ps.delta_angles[0] & ANGLES - 1
         command.angles[1] = round(yaw * _STEPS_A_RADIAN) - ps.delta_angles[1] & ANGLES - 1
         command.angles[2] = -ps.delta_angles[2] & ANGLES - 1
-        command.server_time, command.weapon = ps.commandTime + pilot.msec, ps.weapon
-        command.forwardmove, command.rightmove, command.buttons = grip.forward, grip.right, grip.buttons
+        command.server_time = ps.commandTime + pilot.msec
+        command.weapon = ps.weapon
+        command.forwardmove = grip.forward
+        command.rightmove = grip.right
+        command.buttons = grip.buttons
 
 
 @entry("the search's goal")
@@ -169,4 +180,5 @@ def watch(
             if gap <= INSIDE and node.arrival == NEVER:  # the fraction lets a route improve within a frame
                 share = (node.gap - INSIDE) / (node.gap - gap) if node.gap > INSIDE else 0.0
                 node.arrival = f32(first + frame + min(max(share, 0.01), 0.99))
-            node.gap, node.nearest = gap, min(node.nearest, gap)
+            node.gap = gap
+            node.nearest = min(node.nearest, gap)

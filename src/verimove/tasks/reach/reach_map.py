@@ -39,7 +39,8 @@ class ReachMap:
             arrays = Arrays.read(Path(path), "reach map")
             if (version := arrays.take("reach_version", int)) != FORMAT_VERSION:
                 raise BadInput(f"its format's version is {version}, and this release reads {FORMAT_VERSION}")
-            start, cell = arrays.take("start", np.float32, 3), arrays.take("cell", np.float32, 3)
+            start = arrays.take("start", np.float32, 3)
+            cell = arrays.take("cell", np.float32, 3)
             points = arrays.take("points", np.float32, None, 3)
             if not 0 < len(points) <= MAX_PLACES:
                 raise BadInput(f"it has {len(points):,} places, not 1 to {MAX_PLACES:,}")

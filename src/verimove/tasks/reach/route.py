@@ -60,7 +60,8 @@ def find(
     progress: Progress = lambda done, total: None,
 ) -> Route:
     """Search for `budget` seconds, or until so many `frames` have been played. docs/reach.md has the rest."""
-    (budget, frames, msec), rng = checked_limits(budget, frames, msec), generator(seed)
+    (budget, frames, msec) = checked_limits(budget, frames, msec)
+    rng = generator(seed)
     point = places.goal(world.world if isinstance(world, Game) else world, goal)
     players, game = _players(world, start, point, model, msec, threads)
     search = Search(players, budget, frames, rng, progress)
@@ -96,7 +97,8 @@ def survey(
     progress: Progress = lambda done, total: None,
 ) -> ReachMap:
     """All that a player was found to reach, and how soon. The keywords are those of `find`."""
-    (budget, frames, msec), rng = checked_limits(budget, frames, msec), generator(seed)
+    (budget, frames, msec) = checked_limits(budget, frames, msec)
+    rng = generator(seed)
     players, _ = _players(world, start, _NOWHERE, model, msec, threads)
     search = Search(players, budget, frames, rng, progress)
     search.survey()
@@ -129,7 +131,8 @@ def _players(
 ) -> tuple[Players, Game | None]:
     """And for a game, a fork of it with its client at the start."""
     if not isinstance(world, Game):
-        model, point = model or movement.Quake3(), places.start(world, "spawn" if start is None else start)
+        model = model or movement.Quake3()
+        point = places.start(world, "spawn" if start is None else start)
         return Players(world, model, starting.new_player(world, model, point), goal, msec, threads), None
     game = world.fork()
     if len(game.clients) != 1:

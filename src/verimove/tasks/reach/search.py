@@ -25,13 +25,19 @@ class Search:
     def __init__(
         self, players: Players, seconds: float, frames: float, rng: np.random.Generator, progress: Progress
     ) -> None:
-        self.players, self._rng = players, rng
+        self.players = players
+        self._rng = rng
         self.atlas = Atlas(_PACE * max(float(players.start["speed"][0]), 320))
         self._empty = Trail.empty(players.stride)
-        self.best, self.sweeps = Outcome(lambda: self._empty), 0
-        self._seconds, self._frames, self._progress = seconds, frames, progress
+        self.best = Outcome(lambda: self._empty)
+        self.sweeps = 0
+        self._seconds = seconds
+        self._frames = frames
+        self._progress = progress
         self._began: float | None = None
-        self._over, self._roamed = False, 0  # the frames of sweeps from the start
+        # the frames of sweeps from the start
+        self._over = False
+        self._roamed = 0
         self._outposts = Outposts(players.world, self._rng)
         self._ends: list[int] = []
         self._field: tuple[Field, int] | None = None  # and the frames played when it was made
@@ -68,7 +74,8 @@ class Search:
         if outcome.last_cell != NO_CELL:
             self._ends.append(outcome.last_cell)
         if (outcome.frames, outcome.gap) < (self.best.frames, self.best.gap):
-            self.best, self._track = outcome, None
+            self.best = outcome
+            self._track = None
 
     def _between(self, least: float, most: float) -> float:
         """As likely in each octave."""
@@ -91,7 +98,8 @@ class Search:
 
     def _roaming(self, guiding: Guiding, crowding: float, last: int) -> Plan:
         """A wide sweep from the start."""
-        width, patience = 2 * self._width(min(last, 200), 0.15), int(self._between(8, 12 + self.sweeps))
+        width = 2 * self._width(min(last, 200), 0.15)
+        patience = int(self._between(8, 12 + self.sweeps))
         crowded = self._crowding(crowding, self._between(16, 48))
         size = width, self.players.branches
         return Plan(guiding, *size, crowded, self._empty, 0, last, min(patience, 200), self._outposts)
@@ -150,19 +158,25 @@ class Search:
 
     def _shortening(self) -> Plan:
         """Across the atlas, along the best route, or now and then into ground that may hide a short cut."""
-        trail, die = self.best.trail, self._rng.random()
+        trail = self.best.trail
+        die = self._rng.random()
         last = len(trail.actions)
         if die < 0.12:
             guiding = self._guiding(pull=self._between(0.2, 1), foresight=0.3, haste=0.3, whimsy=0.2)
             return self._roaming(guiding, self._between(0.2, 0.6), last)._replace(outposts=None)
         if die < 0.55 or self._field is None:
-            guiding, weight = self._across_the_atlas(), self._between(0.04, 0.3)
+            guiding = self._across_the_atlas()
+            weight = self._between(0.04, 0.3)
         else:
-            guiding, weight = self._along_the_route(), self._between(0.02, 0.15)
+            guiding = self._along_the_route()
+            weight = self._between(0.02, 0.15)
         first = 0 if self._rng.random() < 0.6 else int(self._rng.integers(last))
-        grain, branches = self._between(8, 30), self.players.branches
+        grain = self._between(8, 30)
+        branches = self.players.branches
         if self._rng.random() < 0.4:  # variety finds better lines, and likeness polishes one
-            weight, grain, branches = weight / 6, grain / 2, 4
+            weight = weight / 6
+            grain = grain / 2
+            branches = 4
         width = self._width(last, 0.1) * self.players.branches // branches
         return Plan(guiding, width, branches, self._crowding(weight, grain), trail, first, last, last)
 

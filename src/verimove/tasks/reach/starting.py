@@ -13,7 +13,8 @@ from verimove.game import Game
 from verimove.movement import at_rest, codes
 from verimove.tasks import places
 
-_RESTING_MSEC, _GLANCE_MSEC = 4000, 200
+_RESTING_MSEC = 4000
+_GLANCE_MSEC = 200
 _CLOSE = 0.25
 _THROW = 120  # about as far as a teleport's push carries a player
 _LIFTS = 0, 20, 56
@@ -32,7 +33,8 @@ def new_player(world: maps.World, model: movement.Model, point: Array) -> Array:
 def come_to_rest(game: Game, msec: int) -> bool:
     for _ in range(_RESTING_MSEC // _GLANCE_MSEC):
         player = game.players
-        player["commandTime"], player["viewangles"][:, 0] = game.time, 0
+        player["commandTime"] = game.time
+        player["viewangles"][:, 0] = 0
         player = game.run(movement.idle(player, -(-_GLANCE_MSEC // msec), msec))
         if player["pm_type"][0] == codes.PM_NORMAL and at_rest(player)[0]:
             return True
@@ -47,7 +49,8 @@ def bring(game: Game, point: Array, msec: int) -> None:
     before = best = game.snapshot()
     below = point - (0, 0, 1 << 16)
     floor = game.world.trace(point, below, maps.PLAYER_MINS, places.CROUCHED_MAXS).endpos[2]
-    least, heeded = math.inf, False
+    least = math.inf
+    heeded = False
     for origin, yaw in _throws(point):
         for _ in range(_CORRECTIONS):
             if least < _CLOSE or not places.is_free(game.world, origin + _UP, crouched=True):
@@ -60,7 +63,8 @@ def bring(game: Game, point: Array, msec: int) -> None:
             rest = game.players["origin"][0]
             miss = rest - (*point[:2], np.clip(rest[2], floor, point[2] + 1))
             if (error := float(np.linalg.norm(miss))) < least:
-                least, best = error, game.snapshot()
+                least = error
+                best = game.snapshot()
             origin = origin - miss * (1, 1, 0)
     game.restore(best)
     if not heeded:

@@ -19,7 +19,8 @@ from verimove.tasks.reach.records import NEVER, NO_CELL, Node
 from verimove.tasks.reach.trails import Lineage, Trail
 
 _NOTICING_STRIDES = 3
-_VISITS_A_PLAYER, _MOST_VISITS = 2048, 1 << 22
+_VISITS_A_PLAYER = 2048
+_MOST_VISITS = 1 << 22
 
 
 class Plan(NamedTuple):
@@ -50,8 +51,11 @@ class Outcome:
 def sweep(
     players: Players, atlas: Atlas, plan: Plan, rng: np.random.Generator, is_over: Callable[[], bool]
 ) -> Outcome:
-    root, guide = plan.trail.cut(plan.first), plan.guiding.guide
-    crowd, lineage, outcome = _first_player(players, atlas, plan, root), Lineage(root), Outcome(lambda: root)
+    root = plan.trail.cut(plan.first)
+    guide = plan.guiding.guide
+    crowd = _first_player(players, atlas, plan, root)
+    lineage = Lineage(root)
+    outcome = Outcome(lambda: root)
     visits = np.zeros(min(1 << (plan.width * _VISITS_A_PLAYER).bit_length(), _MOST_VISITS), np.int32)
     last_news = plan.first
     for stride in range(plan.first, plan.last):
@@ -80,7 +84,8 @@ def sweep(
 
 def _first_player(players: Players, atlas: Atlas, plan: Plan, root: Trail) -> Crowd:
     crowd = players.alone(root.commands.ravel())
-    nodes, states = crowd.nodes, crowd.states
+    nodes = crowd.nodes
+    states = crowd.states
     if plan.guiding.on_track:
         nodes["mark"] = root.commands.size
     judging.judge.call(players.pilot, plan.guiding.guide, atlas.chart, nodes, states, 1, crowd.msec)
@@ -102,9 +107,12 @@ def _proposals(players: Players, crowd: Crowd, plan: Plan, rng: np.random.Genera
 
 def _choose(children: Crowd, plan: Plan, visits: Array, following: bool) -> tuple[Array, Array]:
     """The rows that go on, in rising order, and each child's places in `visits`."""
-    nodes, count = children.nodes, len(children.nodes)
-    keys, scores = np.empty((count, judging.KEYS), np.int32), np.empty(count, np.float32)
-    order, mask = nodes["cost"].argsort(), len(visits) - 1
+    nodes = children.nodes
+    count = len(children.nodes)
+    keys = np.empty((count, judging.KEYS), np.int32)
+    scores = np.empty(count, np.float32)
+    order = nodes["cost"].argsort()
+    mask = len(visits) - 1
     judging.crowd.call(plan.crowding, nodes, children.states, order, count, visits, mask, keys, scores)
     scores = np.where(nodes["arrival"] < NEVER, nodes["arrival"] - 1000, scores)
     if following:
@@ -120,7 +128,8 @@ def _note_best(
     arrived = bool(arrivals.min() < NEVER)
     row = int(arrivals.argmin() if arrived else gaps.argmin())
     if arrived or gaps[row] < min(outcome.gap, NEVER):
-        outcome.trace, outcome.gap = lineage.tracer(children.nodes, children.commands, row), float(gaps[row])
+        outcome.trace = lineage.tracer(children.nodes, children.commands, row)
+        outcome.gap = float(gaps[row])
     if arrived:
         outcome.frames = stride * children.commands.shape[1] + float(arrivals[row])
         outcome.last_cell = int(parents.nodes["cell"][children.nodes["parent"][row]])

@@ -49,7 +49,8 @@ def _gains(
     model: movement.Model, player: Array, msec: int, grip: Array, medium: int, velocities: Array
 ) -> Array:
     states = player.repeat(len(velocities))
-    states["origin"], states["velocity"] = (0, 0, _HEIGHTS[medium]), velocities
+    states["origin"] = (0, 0, _HEIGHTS[medium])
+    states["velocity"] = velocities
     states["groundEntityNum"] = ENTITY_WORLD if medium == GROUND else ENTITY_NONE
     commands = movement.idle(player, 1, msec, model=model)
     commands["angles"][..., 1] = round(grip["turn"] * ANGLES / math.tau) - player["delta_angles"][0, 1]
@@ -62,7 +63,8 @@ def _gains(
 def _best_angles(speeds: Array, along: Array, gains: Array) -> Array:
     """For every speed. What is interpolated is the speed along the push, which changes little."""
     best = np.array([along[speeds == each][gains[speeds == each].argmax()] for each in _TRIED_SPEEDS])
-    angled, every = best < 0.9 * _TRIED_SPEEDS, np.arange(SPEEDS).clip(1)
+    angled = best < 0.9 * _TRIED_SPEEDS
+    every = np.arange(SPEEDS).clip(1)
     if not angled.any():
         return np.zeros(SPEEDS)
     return np.asarray(np.arccos(np.minimum(np.interp(every, _TRIED_SPEEDS[angled], best[angled]) / every, 1)))

@@ -38,7 +38,8 @@ class Lineage:
     """Lines that have died out are dropped, so that a long sweep stays small."""
 
     def __init__(self, root: Trail) -> None:
-        self._root, self._generations = root, list[_Generation]()
+        self._root = root
+        self._generations = list[_Generation]()
 
     def add(self, nodes: Array, commands: Array) -> None:
         self._generations.append(_Generation(nodes["parent"].copy(), nodes["action"].copy(), commands))
@@ -47,7 +48,8 @@ class Lineage:
 
     def trails(self, rows: Array) -> list[Trail]:
         """To some of the last generation."""
-        root, count = self._root, len(self._root.actions)
+        root = self._root
+        count = len(self._root.actions)
         actions = np.empty((count + len(self._generations), len(rows)), Action.dtype)
         commands = np.empty((*actions.shape, root.commands.shape[1]), COMMAND)
         actions[:count], commands[:count] = root.actions[:, None], root.commands[:, None]
@@ -59,7 +61,8 @@ class Lineage:
 
     def tracer(self, nodes: Array, commands: Array, row: int) -> Callable[[], Trail]:
         """For a child of the last generation, whose trail is slow to make and may never be wanted."""
-        frozen, node = copy.copy(self), nodes[row : row + 1]
+        frozen = copy.copy(self)
+        node = nodes[row : row + 1]
         frozen._generations = self._generations.copy()
         return lambda: frozen.trails(node["parent"])[0].then(node["action"], commands[row : row + 1])
 

@@ -49,7 +49,8 @@ def frame_address(out: Function, size: int, depth: int, indirect: bool) -> bool:
 
 def point_at(out: Function, place: int, next_too: bool, depth: int) -> None:
     """From the address of any slot, so upwards or downwards, and between locals and arguments."""
-    anchor, way = out.pick(out.slots).offset, out.below(5)
+    anchor = out.pick(out.slots).offset
+    way = out.below(5)
     if way == 1:  # by way of memory
         out.emit(Op.CONST, ZEROS)
         out.emit(Op.LOCAL, anchor)

@@ -49,7 +49,8 @@ def assign_through_argument(out: Function) -> None:
 
 
 def recurse(out: Function) -> None:
-    done, signature = Label(), out.signature
+    done = Label()
+    signature = out.signature
     if not out.runaway:
         out.load(out.count_at)
         out.emit(Op.PUSH)
@@ -108,11 +109,13 @@ def litter(out: Function) -> None:
 
 
 def call_new_function(out: Function, signature: Signature, depth: int) -> None:
-    way, callees = out.below(8), list[Function]()
+    way = out.below(8)
+    callees = list[Function]()
     for _ in range(2 if way == 7 else 1):
         callees.append(Function(out.whole, signature, max(out.depth - 1, 1)))
         write(callees[-1])
-    first, last = callees[0].start, callees[-1].start
+    first = callees[0].start
+    last = callees[-1].start
     if way >= 6 and out.one_in(2):
         targets = [first, last]
         out.either(lambda _: out.emit(Op.CONST, targets.pop()), 0)

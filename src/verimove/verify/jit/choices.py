@@ -43,28 +43,35 @@ def shrink(
     tries: int,
 ) -> T:
     """The smallest failing case that `tries` calls of `fails` can find."""
-    best, case, tried = first, make(first), set[tuple[int, ...]]()
-    position, improved = 0, False
+    best = first
+    case = make(first)
+    tried = set[tuple[int, ...]]()
+    position = 0
+    improved = False
     while len(tried) < tries:
         for candidate in _simpler(best, position):
             smaller = make(choices := Choices(candidate))
             if (size(smaller), choices.made) < (size(case), best.made) and tuple(choices.made) not in tried:
                 tried.add(tuple(choices.made))
                 if fails(smaller):
-                    best, case, improved = choices, smaller, True
+                    best = choices
+                    case = smaller
+                    improved = True
                     break
         else:
             position += 1
             if position >= len(best.made):
                 if not improved:
                     break
-                position, improved = 0, False
+                position = 0
+                improved = False
     return case
 
 
 def _simpler(choices: Choices, at: int) -> Iterator[list[int]]:
     """Drop a part that starts here, make it plain, or put a part of it in its place; or lower this choice."""
-    before, made = choices.made[:at], choices.made
+    before = choices.made[:at]
+    made = choices.made
     for end in sorted((end for start, end in choices.spans if start == at), reverse=True):
         yield before + made[end:]
         for zeros in range(1, _LONGEST_CUT):

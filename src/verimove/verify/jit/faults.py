@@ -19,7 +19,8 @@ def undefined(out: Function) -> None:
 
 
 def jump_wildly(out: Function) -> None:
-    deeper, way = Label(), out.below(4)
+    deeper = Label()
+    way = out.below(4)
     others = [function.start for function in out.whole.functions]
     targets: list[int | Label] = [-1, 1 << 30, INT_MIN, deeper, deeper, out.end, *others]
     target = out.pick(targets)
@@ -42,7 +43,8 @@ def jump_wildly(out: Function) -> None:
 
 def call_wildly(out: Function) -> None:
     """A target that is no function, or a system call that nothing serves."""
-    inside, way = Label(), out.below(3)
+    inside = Label()
+    way = out.below(3)
     out.code.append(inside)
     if way == 0:
         targets: list[int | Label] = [inside, inside, 1 << 30, -1, -25, ~107, ~109, ~112, INT_MIN]

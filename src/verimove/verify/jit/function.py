@@ -45,7 +45,9 @@ def weighted(weights: dict[T, int]) -> list[T]:
 
 class Whole:
     def __init__(self, choices: Choices, grammar: Grammar) -> None:
-        self.choices, self.size, self.limit = choices, 0, choices.pick(_SIZES)
+        self.choices = choices
+        self.size = 0
+        self.limit = choices.pick(_SIZES)
         self.grammar = grammar
         self.functions: list[Function] = []
         self.tables: list[Table] = []
@@ -70,16 +72,22 @@ class Function:
 
     def __init__(self, whole: Whole, signature: Signature, depth: int) -> None:
         choices = whole.choices
-        self.whole, self.signature, self.depth = whole, signature, depth
-        self.below, self.pick, self.one_in = choices.below, choices.pick, choices.one_in
+        self.whole = whole
+        self.signature = signature
+        self.depth = depth
+        self.below = choices.below
+        self.pick = choices.pick
+        self.one_in = choices.one_in
         self.outermost = not whole.functions
         whole.functions.append(self)
-        self.start, self.end = Label(), Label()
+        self.start = Label()
+        self.end = Label()
         self.code: Code = [self.start]
         # A compiler treats a frame by the worst that is done to it, so most functions keep to plain accesses.
         self.points, self.overlaps = self.one_in(3), self.one_in(4)
         self.runaway = not self.outermost and self.one_in(30)
-        self.locals, top = [], LOCALS
+        self.locals = []
+        top = LOCALS
         for _ in range(self.pick((0, 1, 1, 2, 3) if self.outermost else (0, 0, 1, 2))):
             self.locals.append(_Slot(top, self.pick(WIDTHS)))
             top += self.locals[-1].width
@@ -140,7 +148,8 @@ class Function:
             self.emit(Op.CONST, awkward(self.whole.choices))
 
     def either(self, make: Callable[[int], None], depth: int) -> None:
-        other, done = Label(), Label()
+        other = Label()
+        done = Label()
         self.branch(other, depth)
         make(depth)
         self.apply(Op.JUMP, done)

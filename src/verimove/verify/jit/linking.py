@@ -14,9 +14,14 @@ import numpy as np
 
 from verimove.qvm import Op, encode
 
-WORDS_END, TABLES, ZEROS, STACK, MEMORY = 128, 256, 0x8000, 0x10000, 0x20000
+WORDS_END = 128
+TABLES = 256
+ZEROS = 0x8000
+STACK = 0x10000
+MEMORY = 0x20000
 
-INT_MIN, INT_MAX = -(1 << 31), (1 << 31) - 1
+INT_MIN = -(1 << 31)
+INT_MAX = (1 << 31) - 1
 INTEGERS = 0, 1, -1, INT_MIN, INT_MAX, 2, 31, 32, 33, -32, 0x80, 0xFF, 0x8000, 0xFFFF, 0x1000001, -7
 FLOATS = (
     *np.array([0.0, 1.0, -0.0, 0.1, -2.5, 2**31, -(2**31), 2**31 - 128, 1 + 2**-12, 3e38], "<f4")
@@ -61,7 +66,8 @@ class Program(NamedTuple):
 def link(programs: Sequence[Program], *, list_targets: bool) -> tuple[bytes, list[int]]:
     """The module's file, in the newer format if it is to list jump targets, and each program's entry."""
     instructions: list[tuple[Op, int | Label]] = []
-    words, entries = [*INTEGERS, *FLOATS, *[0] * ((TABLES - WORDS_END) // 4)], []
+    words = [*INTEGERS, *FLOATS, *[0] * ((TABLES - WORDS_END) // 4)]
+    entries = []
     for program in programs:
         entries.append(len(instructions))
         for item in program.code:
@@ -75,5 +81,6 @@ def link(programs: Sequence[Program], *, list_targets: bool) -> tuple[bytes, lis
     assert 4 * len(words) <= ZEROS, "too many programs for one module"
     ops = [op for op, _ in instructions]
     operands = [operand.value if isinstance(operand, Label) else operand for _, operand in instructions]
-    data, targets = np.array(words, "<i4").tobytes(), words[TABLES // 4 :] if list_targets else None
+    data = np.array(words, "<i4").tobytes()
+    targets = words[TABLES // 4 :] if list_targets else None
     return encode(ops, operands, data, bss=MEMORY - len(data), targets=targets), entries

@@ -61,7 +61,8 @@ def idle(out: Function, _: int) -> None:
 
 
 def copy(out: Function, depth: int) -> None:
-    size, way = out.pick((4, 0, 1, 3, 8, 12, 37, 100)), out.below(6)
+    size = out.pick((4, 0, 1, 3, 8, 12, 37, 100))
+    way = out.below(6)
 
     def block(depth: int) -> None:
         if out.points:
@@ -101,7 +102,10 @@ def leave_early(out: Function, depth: int) -> None:
 
 def loop(out: Function, depth: int) -> None:
     """Now and then it has a second way in, which no structured language can write."""
-    counter, top, middle, done = COUNTERS + 4 * depth, Label(), Label(), Label()
+    counter = COUNTERS + 4 * depth
+    top = Label()
+    middle = Label()
+    done = Label()
     out.emit(Op.LOCAL, counter)
     out.apply(Op.STORE4, 1 + out.below(5))
     if out.one_in(5):
@@ -132,7 +136,8 @@ def repeat(out: Function, depth: int) -> None:
 
 def switch(out: Function, depth: int) -> None:
     """Cases fall through. One may come before the jump, which then runs until the budget ends it."""
-    cases, way = [Label(), Label()], out.below(8)
+    cases = [Label(), Label()]
+    way = out.below(8)
     if way == 7:
         out.code.append(cases[1])
     if out.held:  # only an earlier jump to it gives the first case its depth

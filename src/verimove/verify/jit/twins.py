@@ -70,7 +70,8 @@ def explain(number: int, seed: int, compiler: Opener = COMPILER) -> Finding:
         programs = [shrink(_choices(seed, number), generate, lambda each: each.size, differs, _SHRINK_TRIES)]
         index = 0
     else:
-        programs, index = [generate(_choices(seed, first + n)) for n in range(_BATCH)], number - first
+        programs = [generate(_choices(seed, first + n)) for n in range(_BATCH)]
+        index = number - first
     module, entries, results = _run(programs, first, compiler)
     difference = results[index][1] or "the engines disagreed once, and agree now"
     return Finding(
@@ -104,13 +105,16 @@ def _run(
     """The module, the entries, and for each program how it ended and what differs, if anything."""
     file, entries = link(programs, list_targets=first // _BATCH % 2 == 1)
     module = Module(file, "a random program")
-    plain, fast = Instance(module, INTERPRETER(module)), Instance(module, compiler(module))
+    plain = Instance(module, INTERPRETER(module))
+    fast = Instance(module, compiler(module))
     for instance in (plain, fast):
         _prepare(instance.engine, entries)
-    initial, results = plain.memory.copy(), []
+    initial = plain.memory.copy()
+    results = []
     for entry, program in zip(entries, programs, strict=True):
         plain.memory[:] = fast.memory[:] = initial
-        expected, got = _call(plain, entry, program), _call(fast, entry, program)
+        expected = _call(plain, entry, program)
+        got = _call(fast, entry, program)
         if expected != got or expected.ending == "error":
             difference = f"the interpreter {expected.summary}, and the compiler {got.summary}"
         else:
@@ -140,7 +144,8 @@ def _call(instance: Instance, entry: int, program: Program) -> _Outcome:
 
 
 def _memory_difference(plain: Instance, fast: Instance, end: int) -> str:
-    expected, got = plain.memory[:end], fast.memory[:end]
+    expected = plain.memory[:end]
+    got = fast.memory[:end]
     if expected.tobytes() == got.tobytes():
         return ""
     at = int(np.argmax(expected != got))

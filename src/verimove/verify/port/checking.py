@@ -41,8 +41,10 @@ from verimove.verify.port.report import PortReport
 from verimove.verify.port.searching import Evidence, Job, Tally
 from verimove.verify.port.words import MOVED
 
-_USUAL_COUNT, _USUAL_SLOW_COUNT = 100_000, 10_000
-_BATCH, _SLOW_BATCH = 50_000, 5000
+_USUAL_COUNT = 100_000
+_USUAL_SLOW_COUNT = 10_000
+_BATCH = 50_000
+_SLOW_BATCH = 5000
 _MOST_CASES = 10**11  # the list of their tasks must fit in memory
 _SEARCHES = 4  # for aimed frames, each from its own start
 _FIRST_KEPT = 400
@@ -67,7 +69,9 @@ def check_port(
     frames = None if frames is None else integer(frames, "frames", 0, _MOST_CASES)
     traces = None if traces is None else integer(traces, "traces", 0, _MOST_CASES)
     drift_limit = None if drift_limit is None else real(drift_limit, "the limit on drift", 0, math.inf)
-    plain, seed, campaign = flag(plain, "plain"), integer(seed, "seed"), Campaign.of(jobs)
+    plain = flag(plain, "plain")
+    seed = integer(seed, "seed")
+    campaign = Campaign.of(jobs)
     limits = tolerances(tolerance)
     with open_port(port) as opened:
         job = _job(opened, world or _usual_world(opened.offer), reference, plain, limits, seed)
@@ -101,7 +105,9 @@ def reach(
     jobs: int | Campaign = 1,
 ) -> coverage.Coverage:
     """What the aimed frames reach of the reference, for a port that carries every field and setting."""
-    plain, seed, campaign = flag(plain, "plain"), integer(seed, "seed"), Campaign.of(jobs)
+    plain = flag(plain, "plain")
+    seed = integer(seed, "seed")
+    campaign = Campaign.of(jobs)
     reference = with_switches(reference or Quake3())
     port = functions(print, settings=list(reference.default_settings))
     job = _job(port, world or course.with_doors(), reference, plain, {}, seed)
@@ -148,7 +154,8 @@ def _counts(job: Job, frames: int | None, traces: int | None) -> dict[str, int]:
 
 def _identity(job: Job) -> str:
     """Of all that decides which cases are made."""
-    model, world = job.reference.model, job.reference.world
+    model = job.reference.model
+    world = job.reference.world
     facts = (
         model.describe(),
         getattr(model, "profile", None),
@@ -193,7 +200,10 @@ def _search(
     job: Job, campaign: Campaign, counts: dict[str, int]
 ) -> tuple[dict[str, Tally], dict[str, Evidence]]:
     """The first batches run here. Their answers name the campaign, so a changed port starts afresh."""
-    tallies, controls, tasks, digest = {}, {}, [], hashlib.sha256()
+    tallies = {}
+    controls = {}
+    tasks = []
+    digest = hashlib.sha256()
     size = _SLOW_BATCH if job.port.offer.slow else _BATCH
     for kind, count in counts.items():
         cases, expected = job.batch(kind, 0, min(count, _SLOW_BATCH))

@@ -53,9 +53,11 @@ def branch_name(site: Site, outcome: int) -> str:
 
 
 def measure(watched: Watched, cases: Array, of_module: bool) -> Coverage:
-    seen, listing = watched.play(cases), watched.listing
+    seen = watched.play(cases)
+    listing = watched.listing
     outcomes = np.bitwise_or.reduce(seen.outcomes, 0, initial=0).tolist()
-    reached, missed = list[str](), list[str]()
+    reached = list[str]()
+    missed = list[str]()
     for (site, outcome), way in itertools.product(
         zip(listing.sites, outcomes, strict=True), (JUMPED, STAYED)
     ):

@@ -8,9 +8,11 @@ from verimove.verify.port.making import Maker
 from verimove.verify.port.searching import Job
 from verimove.verify.port.words import CLOCK, FRAME_END, MOVED, STATE
 
-FRAMES, MSEC = 125, 8
+FRAMES = 125
+MSEC = 8
 SHARE = 0.95  # of the runs; the others may graze a corner, after which no two paths stay together
-_RUNS, _SLOW_RUNS = 400, 60
+_RUNS = 400
+_SLOW_RUNS = 60
 _WHIMS = 0.03
 
 
@@ -42,10 +44,8 @@ def measure(job: Job, limit: float | None) -> Drift:
         carried = form.read < len(STATE)
         theirs[:, form.read[carried]] = answers.words[:, carried]
         going = (answers.statuses == ANSWERED) & (not answers.troubles)
-        right, theirs = (
-            maker.following(right[going], job.reference.frames(right[going]), _WHIMS),
-            theirs[going],
-        )
+        right = maker.following(right[going], job.reference.frames(right[going]), _WHIMS)
+        theirs = theirs[going]
     origin = MOVED.find(["origin"])
     gaps = np.linalg.norm(
         right.view(np.float32)[:, origin] - theirs.view(np.float32)[:, origin].astype(float), axis=1

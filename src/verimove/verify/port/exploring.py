@@ -16,12 +16,15 @@ from verimove.verify.port.words import CLOCK, FRAME_END, lengths, put
 
 _BATCH = 400
 _SITES_A_ROUND = 24
-_FEWEST_ROUNDS, _MOST_ROUNDS = 6, 60
+_FEWEST_ROUNDS = 6
+_MOST_ROUNDS = 60
 _SHORT_MSEC = 8
 _SECANT_STEPS = 4
 _FRAMES_PLAYED_ON = 12
-_LONG_SHARE, _GUESSED_SHARE = 0.03, 0.25
-_ONE_WAY_WEIGHT, _UNRUN_WEIGHT = 12, 48
+_LONG_SHARE = 0.03
+_GUESSED_SHARE = 0.25
+_ONE_WAY_WEIGHT = 12
+_UNRUN_WEIGHT = 48
 
 
 class Corpus(NamedTuple):
@@ -53,15 +56,16 @@ def explore(watched: Watched, maker: Maker, thresholds: bool = True) -> Corpus:
 
 class _Search:
     def __init__(self, watched: Watched, maker: Maker, thresholds: bool) -> None:
-        self.watched, self.maker, self.rng, self.thresholds = watched, maker, maker.rng, thresholds
+        self.watched = watched
+        self.maker = maker
+        self.rng = maker.rng
+        self.thresholds = thresholds
         self.nearest = np.zeros(SIDES * len(watched.listing.sites), Nearest.dtype)
         self.nearest["margin"] = np.inf
         self.cases = np.zeros((len(self.nearest), len(maker.words)), np.int32)
         self.outcomes = np.zeros(len(watched.listing.sites), np.uint8)
-        module, branches = (
-            watched.listing.model.module,
-            [each.instructions[0] for each in watched.listing.sites],
-        )
+        module = watched.listing.model.module
+        branches = [each.instructions[0] for each in watched.listing.sites]
         self.exits = np.array([np.add(branches, 1), module.operands[branches]], int).clip(
             0, len(module.ops) - 1
         )
@@ -125,10 +129,13 @@ class _Search:
 
     def solve(self) -> None:
         """The secant method on one word of each frame."""
-        maker, rng, at = self.maker, self.rng, np.arange(_BATCH)
+        maker = self.maker
+        rng = self.rng
+        at = np.arange(_BATCH)
         lacks_a_side = np.isinf(self.nearest["margin"].reshape(-1, SIDES)).any(1)
         slots = self._slots(_BATCH, np.repeat(lacks_a_side, SIDES) * float(self.thresholds))
-        cases, margin = self.cases[slots], self.nearest["margin"][slots]
+        cases = self.cases[slots]
+        margin = self.nearest["margin"][slots]
         words = self._unknowns(self.nearest["source"][slots])
         x = maker.words.numbers(cases[at, words], words)
         step = self._first_steps(cases[at, words], words, margin)
@@ -139,11 +146,13 @@ class _Search:
             with np.errstate(all="ignore"):
                 step = np.where(np.isinf(after), (x - moved) / 2, after * (moved - x) / (margin - after))
             step = np.where(np.isfinite(step), step, maker.sizes(1, 1000, _BATCH))
-            x, margin = moved, after
+            x = moved
+            margin = after
 
     def _unknowns(self, sources: Array) -> Array:
         """The word to solve for in each frame: mostly the one that its condition's operands came from."""
-        maker, rng = self.maker, self.rng
+        maker = self.maker
+        rng = self.rng
         guess = rng.choice(
             np.append(maker.words.find(["origin", "velocity"]).repeat(8), maker.telling), _BATCH
         )
@@ -151,8 +160,10 @@ class _Search:
 
     def _first_steps(self, bits: Array, words: Array, margin: Array) -> Array:
         """By the margin, at random, by flipping a bit, or to a small number or zero."""
-        maker, rng = self.maker, self.rng
-        x, is_float = maker.words.numbers(bits, words), maker.words.floats[words]
+        maker = self.maker
+        rng = self.rng
+        x = maker.words.numbers(bits, words)
+        is_float = maker.words.floats[words]
         flipped = bits ^ 1 << rng.integers(16, size=_BATCH) + 15 * (rng.random(_BATCH) < 0.2)
         small = maker.sizes(0.01, 100, _BATCH)
         large = np.where(is_float, maker.sizes(1, 1000, _BATCH), flipped - x)

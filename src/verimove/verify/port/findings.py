@@ -78,7 +78,8 @@ class Finding(msgspec.Struct, kw_only=True):
 
 def differences(judge: Judge, expected: Array, got: Array) -> list[Difference]:
     """Of one case."""
-    form, found = judge.form, []
+    form = judge.form
+    found = []
     for at in np.flatnonzero(judge.wrong(expected[None], got[None])[0]).tolist():
         word = form.read[at]
         pair = np.array([expected[word], got[at]])
@@ -127,7 +128,8 @@ def of_cause(job: Job, form: Form, cause: Cause, watched: Watched | None) -> tup
     case = shrink(job, form, first[0], shows, _TRIES["differs"]) if shows(first) else first[0]
     small = evidence(case[None])
     if not judge.fails(small.expected, small.got).any():
-        small, cause = cause.first, cause._replace(kind="state", text=_NOT_ALONE)
+        small = cause.first
+        cause = cause._replace(kind="state", text=_NOT_ALONE)
     case = small.cases[0]
     finding = described(form, case, plain_case(job, form), cause.kind, cause.text, cause.cases)
     finding.differences = differences(judge, small.expected[0], small.got[0])

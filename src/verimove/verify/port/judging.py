@@ -29,7 +29,9 @@ class Judge:
     """It takes the reference's whole results, and the port's words. All NaNs count as equal."""
 
     def __init__(self, form: Form, tolerance: Tolerance) -> None:
-        self.form, self.exact, words = form, not tolerance, form.result
+        self.form = form
+        self.exact = not tolerance
+        words = form.result
         limits = np.where(words.floats, tolerance.get(FLOATS, 0), 0.0)
         for name in (each for each in tolerance if words.has(each)):
             limits[words.find([name])] = tolerance[name]

@@ -57,7 +57,8 @@ _PLAIN_FIELDS = (
     "cmd_rightmove",
     "cmd_upmove",
 )
-_PLAIN_MSEC, _ANY_MSEC = (1, 50), (-50, 1200)
+_PLAIN_MSEC = (1, 50)
+_ANY_MSEC = (-50, 1200)
 _USUAL_MSEC = (8,) * 20 + (16, 16, 16, 17, 1, 3, 4, 7, 10, 11, 20, 25, 33, 50, 50, 66, 67, 100)
 _KEYS = (0, 0, 0, 127, 127, 127, -127, 64)
 _MASKS = (maps.MASK_PLAYERSOLID,) * 2 + (maps.MASK_PLAYERSOLID & ~maps.CONTENTS_BODY, maps.CONTENTS_SOLID)
@@ -104,7 +105,10 @@ class Maker:
     """`telling` has the words that are known to decide branches."""
 
     def __init__(self, reference: Reference, scope: Scope, places: Array, rng: Generator) -> None:
-        self.reference, self.scope, self.places, self.rng = reference, scope, places, rng
+        self.reference = reference
+        self.scope = scope
+        self.places = places
+        self.rng = rng
         self.words, self.plain = (words := reference.words), reference.plain()
         is_plain = np.isin(np.arange(len(words)), words.find(_PLAIN_FIELDS))
         self.open = np.flatnonzero(scope.carried & (is_plain | (not scope.plain)))
@@ -188,7 +192,9 @@ class Maker:
         return self._mostly(self.rng.choice(_USUAL_MSEC, count), rare, 0.02)
 
     def _place(self, rows: Array) -> None:
-        rng, count, cases = self.rng, len(rows), self.words.view(rows)
+        rng = self.rng
+        count = len(rows)
+        cases = self.words.view(rows)
         chosen = self.places[rng.integers(len(self.places), size=count)]
         way = self._mostly(chosen[:, 3:], rng.normal(size=(count, 3)) * (0.7, 0.7, 0.4), 0.5)
         way[:, 2] *= rng.random(count) < 0.7
@@ -202,7 +208,9 @@ class Maker:
         cases["groundEntityNum"] = rng.choice([maps.ENTITY_WORLD, maps.ENTITY_NONE], count)
 
     def _press(self, rows: Array) -> None:
-        rng, count, cases = self.rng, len(rows), self.words.view(rows)
+        rng = self.rng
+        count = len(rows)
+        cases = self.words.view(rows)
         for name, keys in (("forward", _KEYS), ("right", (0, 0, 127, -127)), ("up", (0, 0, 0, 127, -127))):
             cases[f"cmd_{name}move"] = self._mostly(
                 rng.choice(keys, count), rng.integers(-127, 128, count), 0.1
@@ -214,7 +222,9 @@ class Maker:
 
     def _aim_view(self, rows: Array) -> None:
         """Often along the velocity, which is often into a wall."""
-        rng, count, cases = self.rng, len(rows), self.words.view(rows)
+        rng = self.rng
+        count = len(rows)
+        cases = self.words.view(rows)
         ahead = np.arctan2(cases["velocity"][:, 1], cases["velocity"][:, 0]) * (ANGLES / 2 / np.pi)
         yaw = self._mostly(rng.integers(ANGLES, size=count), np.nan_to_num(ahead), 0.4)
         yaw = self._mostly(yaw, rng.integers(8, size=count) * (ANGLES // 8), 0.15)
@@ -231,7 +241,8 @@ class Maker:
             rows[:, word] = self.rng.choice(_SETTING_VALUES.get(self.words.names[word], of_switch), len(rows))
 
     def _nudge(self, rows: Array) -> None:
-        cases, rng = self.words.view(rows), self.rng
+        cases = self.words.view(rows)
+        rng = self.rng
         for name, low, high in (("origin", 1e-4, 30), ("velocity", 0.01, 500)):
             cases[name] += self.sizes(low, high, (len(rows), 3)) * (rng.random((len(rows), 3)) < 0.35)
         cases["velocity"] = self._mostly(cases["velocity"], np.rint(cases["velocity"]) + 0.0, 0.5)
@@ -243,9 +254,12 @@ class Maker:
         velocity[:] = np.rint(velocity * abs(self.sizes(2, 50, (len(rows), 1)))) + 0.0
 
     def _poke(self, rows: Array) -> None:
-        rng, count, at = self.rng, len(rows), np.arange(len(rows))
+        rng = self.rng
+        count = len(rows)
+        at = np.arange(len(rows))
         words = self._mostly(rng.choice(self.telling, count), rng.choice(self.open, count), 0.2)
-        old, small = rows[at, words], rng.integers(0, 40, count) % rng.choice([3, 8, 40], count)
+        old = rows[at, words]
+        small = rng.integers(0, 40, count) % rng.choice([3, 8, 40], count)
         byte = 8 * rng.integers(4, size=count)
         integers: list[Array] = [
             small,

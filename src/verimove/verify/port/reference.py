@@ -15,7 +15,8 @@ from verimove.verify.port.words import HELD, HIT, MOVED, POINT, TRACE
 
 def plain_frame(model: Model, frames: words.Words, settings: dict[str, Any]) -> Array:
     """The case that others are made from and shrunk to: a new player who presses nothing for 8 ms."""
-    state, command = at_rest(model), np.zeros(1, COMMAND)
+    state = at_rest(model)
+    command = np.zeros(1, COMMAND)
     state["delta_angles"] = 0
     command["server_time"], command["weapon"] = state["commandTime"] + 8, state["weapon"]
     return np.array(words.frame_rows(frames, state, command, settings)[0])
@@ -23,7 +24,9 @@ def plain_frame(model: Model, frames: words.Words, settings: dict[str, Any]) -> 
 
 class Reference:
     def __init__(self, model: Model, world: World) -> None:
-        self.model, self.world, self.words = model, world, words.frame_words(model.default_settings)
+        self.model = model
+        self.world = world
+        self.words = words.frame_words(model.default_settings)
 
     def plain(self) -> Array:
         return plain_frame(self.model, self.words, dict(self.model.default_settings))

@@ -43,10 +43,12 @@ def rerun(
     tolerance: float | Tolerance | None = None,
 ) -> PortReport:
     """`cases` are recordings, or folders of them. Their maps are looked for in `where`."""
-    report, worlds = PortReport(tolerance=tolerances(tolerance)), dict[str, World]()
+    report = PortReport(tolerance=tolerances(tolerance))
+    worlds = dict[str, World]()
     with open_port(port) as opened:
         for file in _files([cases] if isinstance(cases, str | os.PathLike) else cases):
-            recorded, asked = recordings.load(file), report.checked + report.broke
+            recorded = recordings.load(file)
+            asked = report.checked + report.broke
             if not (recorded.sha256 and recorded.sha256 in worlds):
                 worlds[recorded.sha256] = recorded.find_map(where, name)
             for each in _cases(recorded, opened.offer):
@@ -61,7 +63,8 @@ def rerun(
 def _ask(port: Port, world: World, saved: _Saved, report: PortReport) -> Iterator[Finding]:
     """The first case that differs, and the first that breaks the port."""
     form, cases, expected, plain = saved
-    answers, judge = port.ask(world, form, cases), Judge(form, report.tolerance)
+    answers = port.ask(world, form, cases)
+    judge = Judge(form, report.tolerance)
     got = np.where(expected[:, form.read] == _UNRECORDED, _UNRECORDED, answers.words).astype(np.int32)
     failing = np.flatnonzero(judge.fails(expected, got) & (answers.statuses == ANSWERED))
     report.count(NOUNS[form.kind], answers.counts() | {"mismatches": len(failing)})
@@ -98,7 +101,8 @@ def _cases(recorded: recordings.AnyRecording, offer: Offer) -> Iterator[_Saved]:
                 _frames(recorded, runs, offer) for runs in recorded.sets.values() if offer.move is not None
             )
         elif isinstance(recorded, TraceRecording):
-            forms, sets = forms_of(offer._replace(move=None), TRACE), recorded.sets()
+            forms = forms_of(offer._replace(move=None), TRACE)
+            sets = recorded.sets()
             for kind, label in (("trace", "traces"), ("contents", "points")):
                 if kind in forms and label in sets and (count := len(next(iter(sets[label].values())))):
                     yield _with_results(forms[kind], forms[kind].case.pack(sets[label], count), sets[label])
@@ -124,7 +128,8 @@ def _frames(recorded: MovementRecording, runs: Runs, offer: Offer) -> _Saved:
     usual = resting_values([*runs.settings, *offer.settings], recorded.cvars)
     usual |= {name: each.item() for name, each in Quake3.default_settings.items()}
     settings = usual | runs.settings
-    frames, (count, length) = words.frame_words(settings), runs.commands.shape
+    frames = words.frame_words(settings)
+    (count, length) = runs.commands.shape
     before = np.zeros((count, length + 1), PLAYER_STATE)
     before[:, 0] = runs.start
     for name in PLAYER_STATE.names or ():

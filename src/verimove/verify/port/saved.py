@@ -17,7 +17,8 @@ from verimove.verify.port.words import HELD, HIT, POINT, TRACE
 def save(folder: Path, reference: Reference, kind: str, case: Array, finding: Finding) -> Path:
     """The name depends on the case, so that a folder gathers the cases of many runs."""
     digest = hashlib.sha256(case.tobytes() + reference.world.sha256.encode()).hexdigest()[:8]
-    file, rows = folder / f"{NOUNS[kind]}-{digest}.csv", case[None].copy()
+    file = folder / f"{NOUNS[kind]}-{digest}.csv"
+    rows = case[None].copy()
     folder.mkdir(parents=True, exist_ok=True)
     answer = {"port_answer": " ".join(f"{each.field}={each.got!r}" for each in finding.differences)}
     if kind == "move":

@@ -22,10 +22,15 @@ from verimove.verify.port.words import POINT, TRACE
 from verimove.verify.trace import cases as trace_cases
 
 KINDS = ("trace", "contents", "move")
-_RUN_FRAMES, _SINGLES = 6, 4  # in so many rounds of a batch, players go on; in so many, they start afresh
-_NUDGES, _NUDGED_ULPS = 24, 8
+# in so many rounds of a batch, players go on; in so many, they start afresh
+_RUN_FRAMES = 6
+_SINGLES = 4
+_NUDGES = 24
+_NUDGED_ULPS = 8
 _RESTING = 12  # one trace in so many is a position test that touches a surface
-_KEPT, _KEPT_IN_ALL = 48, 1000  # failures of a batch, and of a long campaign
+# failures of a batch, and of a long campaign
+_KEPT = 48
+_KEPT_IN_ALL = 1000
 
 
 class Evidence(NamedTuple):
@@ -93,7 +98,8 @@ class Job:
 
     def _frames(self, maker: Maker, count: int) -> tuple[Array, Array]:
         assert self.corpus
-        known, share = self.corpus.cases, -(-count // (_RUN_FRAMES + _SINGLES))
+        known = self.corpus.cases
+        share = -(-count // (_RUN_FRAMES + _SINGLES))
 
         def varied(many: int) -> Array:
             return maker.changed(known[maker.rng.integers(len(known), size=many)])
@@ -133,7 +139,8 @@ class Job:
         self, judge: Judge, evidence: Evidence, answer: Callable[[Array], Array] | None = None
     ) -> Array:
         """Whether the reference, or `answer`, agrees once the case moves by a few units in the last place."""
-        form, rng = judge.form, np.random.default_rng(0)
+        form = judge.form
+        rng = np.random.default_rng(0)
         answer = answer or partial(self.reference.answer, form.kind)
         moved = form.case.find(
             name for name in ("origin", "velocity", "start", "end", "point") if form.case.has(name)
@@ -157,7 +164,8 @@ def search(job: Job, kind: str, number: int, count: int) -> tuple[str, Tally]:
 
 def varied_sample(judge: Judge, failures: Evidence, count: int) -> Array:
     """Numbers of rows, taken in turn from each set of words that are wrong, or far off."""
-    ranks, seen = [], Counter[bytes]()
+    ranks = []
+    seen = Counter[bytes]()
     wrong = judge.wrong(failures.expected, failures.got)
     far = judge.errors(failures.expected, failures.got) > ROUNDING[FLOATS]
     for row in map(bytes, np.packbits(np.hstack([wrong, far]), 1)):

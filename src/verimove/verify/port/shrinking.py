@@ -51,7 +51,8 @@ def _rows(case: bytes) -> Array:
 
 def _edits(form: Form, plain: Array, case: bytes) -> Iterator[Callable[[bytes], bytes]]:
     """The boldest first: many words made plain, then single ones, then rounder numbers."""
-    odd, is_frame = np.flatnonzero(_rows(case)[0] != plain), form.kind == "move"
+    odd = np.flatnonzero(_rows(case)[0] != plain)
+    is_frame = form.kind == "move"
     if is_frame:
         odd = odd[odd != FRAME_END]
         yield from (partial(_shortened, msec) for msec in (8, 16, 50, 67, 100, 201))

@@ -28,7 +28,8 @@ def trace_text(start: Array, end: Array, fraction: float, normal: Array, allsoli
 
 def steps_of(watched: Watched, case: Array) -> list[str]:
     """What the reference does in a frame: its questions, and each function that changes the motion."""
-    steps, notes = watched.play(case[None], steps=_MOST_STEPS).steps, watched.listing.notes
+    steps = watched.play(case[None], steps=_MOST_STEPS).steps
+    notes = watched.listing.notes
     functions = [notes[at].function if at in notes else "?" for at in steps["instruction"].tolist()]
     state = watched.words.view(case)
     return list(

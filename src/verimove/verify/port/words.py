@@ -73,10 +73,14 @@ class Words:
 STATE = Words(PLAYER_STATE)
 _COMMAND = np.dtype([(f"cmd_{name}", COMMAND[name]) for name in COMMAND.names or ()])
 MOVED = Words(PLAYER_STATE, DETAILS)
-TRACE, HIT = Words(QUERY), Words(maps.TRACE)
-POINT, HELD = Words(np.dtype([("point", "<f4", 3)])), Words(np.dtype([("point_contents", "<i4")]))
+TRACE = Words(QUERY)
+HIT = Words(maps.TRACE)
+POINT = Words(np.dtype([("point", "<f4", 3)]))
+HELD = Words(np.dtype([("point_contents", "<i4")]))
 COMMAND_WORDS = np.arange(len(STATE), len(STATE) + len(Words(COMMAND)))
-CLOCK, FRAME_END = 0, len(STATE)  # commandTime and cmd_server_time
+# commandTime and cmd_server_time
+CLOCK = 0
+FRAME_END = len(STATE)
 
 
 def frame_words(settings: Iterable[str]) -> Words:
@@ -93,7 +97,8 @@ def frame_rows(words: Words, states: Array, commands: Array, settings: dict[str,
 
 def frame_arguments(words: Words, rows: Array) -> tuple[Array, Array, dict[str, Array]]:
     """The states, commands and settings."""
-    commands, cases = np.zeros(len(rows), COMMAND), words.view(rows)
+    commands = np.zeros(len(rows), COMMAND)
+    cases = words.view(rows)
     for name in COMMAND.names or ():
         commands[name] = cases[f"cmd_{name}"]
     states = rows[:, : len(STATE)].view(PLAYER_STATE)[:, 0]

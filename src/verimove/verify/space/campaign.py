@@ -19,13 +19,16 @@ from verimove.verify.space.series import series
 from verimove.verify.space.sides import WINDOW, Opener
 from verimove.verify.space.tally import KINDS, Tally
 
-DEFAULT_SCENES, SOAK_SCENES = 6 * len(FAMILIES), 10_000
+DEFAULT_SCENES = 6 * len(FAMILIES)
+SOAK_SCENES = 10_000
 _BULLET_WINDOW = 0.05  # so wide that looking only at its ends would miss every bullet
-_COLLISIONS, _CROWD_COLLISIONS = 16, 40
+_COLLISIONS = 16
+_CROWD_COLLISIONS = 40
 _LARGER = 3
 _LONGER = 30  # so that the comparison lasts while an engine retunes itself
 _LONGER_LASTING = 4  # so that more of them fall asleep
-_LEGS, _LASTING_LEGS = 4, 12
+_LEGS = 4
+_LASTING_LEGS = 12
 _MOST_UNSETTLED = 0.01
 _MOST_WORK = 1 << 24  # of the engine, for a scene: four times the usual mean
 
@@ -107,7 +110,8 @@ def run(
     """Yield the report so far, after each check and each scene. Their order is the same for any jobs."""
     tasks: list[Callable[[], Any]] = [partial(_check, name, soak, open_space) for name in checks]
     tasks += [partial(_counted, entry, open_space) for entry in entries]
-    report, work = Report(), 0
+    report = Report()
+    work = 0
     results = Campaign.of(jobs).run(tasks, "scenes")
     for _ in checks:
         report.checks.append(next(results))

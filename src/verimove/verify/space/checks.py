@@ -56,7 +56,8 @@ def holds(what: str, truth: object) -> Measure:
 
 
 def run_check(name: str, measure: Callable[[], Iterable[Measure]]) -> Check:
-    measures, error = [], ""
+    measures = []
+    error = ""
     try:
         for each in measure():
             measures.append(each)

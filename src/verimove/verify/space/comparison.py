@@ -35,23 +35,30 @@ class Verdict(NamedTuple):
 
 
 def compare(case: Case, open_space: Opener = Space) -> Verdict:
-    runs, tally, margin = list[ExactRun | WholeRun](), Tally(), Scales.of(case.scene).margin
-    scene, duration, difference = case.scene, case.scene.duration or 0.0, None
+    runs = list[ExactRun | WholeRun]()
+    tally = Tally()
+    margin = Scales.of(case.scene).margin
+    scene = case.scene
+    duration = case.scene.duration or 0.0
+    difference = None
     try:
         plan = scout(open_space(scene), duration, case.collisions, margin)
         runs.append(exact := ExactRun(scene, case.window, tally))
         try:
             stopped = not exact.go(open_space(scene), plan)
         except Unsettled as error:
-            stopped, difference = True, Difference("Unsettled", error.time, str(error))
+            stopped = True
+            difference = Difference("Unsettled", error.time, str(error))
         runs.append(whole := WholeRun(scene, exact.pairs, open_space, tally))
         until = duration if stopped or case.to_the_end else min(duration, plan.end)
         ending = whole.go(until, case.legs, exact.agreed_until if stopped else math.inf)
         ending = "unsettled" if difference else ending
     except Differs as error:
-        ending, difference = "disagreed", Difference(error.args[0], runs[-1].time, error.args[1])
+        ending = "disagreed"
+        difference = Difference(error.args[0], runs[-1].time, error.args[1])
     except Exception as error:  # a side that cannot run a scene is a finding too
         about = type(error).__name__
-        ending, difference = "disagreed", Difference(about, duration, f"{about}: {error}")
+        ending = "disagreed"
+        difference = Difference(about, duration, f"{about}: {error}")
     tally.endings[ending] += 1
     return Verdict(ending, difference, tally)

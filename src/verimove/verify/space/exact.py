@@ -43,7 +43,9 @@ class ExactRun:
     """`time` is that of the sample in hand, and `agreed_until` that of the last one that passed."""
 
     def __init__(self, scene: Scene, window: float, tally: Tally) -> None:
-        self._scene, self._scales, self.tally = scene, Scales.of(scene), tally
+        self._scene = scene
+        self._scales = Scales.of(scene)
+        self.tally = tally
         self._oracle = Oracle(scene, window=window * self._scales.time)
         self.pairs = self._oracle.pairs
         self._rounding = Rounding(scene, self.pairs, State.of(self._oracle))
@@ -72,10 +74,12 @@ class ExactRun:
         return not plan.cut_short
 
     def _leg(self) -> None:
-        expected, seen = self._follow(), [each.what for each in self._seen]
+        expected = self._follow()
+        seen = [each.what for each in self._seen]
         try:
             self._compare_events(expected)
-            state, events = self._compare_states(), len(self._oracle.events)
+            state = self._compare_states()
+            events = len(self._oracle.events)
         except Differs:
             self._check_order(expected, seen)
             raise
@@ -101,7 +105,8 @@ class ExactRun:
 
     def _both_go_over(self, plan: Itinerary, error: Exception) -> bool:
         """Where impacts crowd, the engine may end them sooner than the oracle sees that they must end."""
-        soon, known = self.time + ROUNDING_STEPS * self._scales.margin, len(self._oracle.events)
+        soon = self.time + ROUNDING_STEPS * self._scales.margin
+        known = len(self._oracle.events)
         rests = plan.events["time"][plan.events["kind"] == "rest"]
         if not ((rests > self.agreed_until).any() or self._space.pile_steps or len(self._space.contacts)):
             return False
@@ -135,7 +140,8 @@ class ExactRun:
         return True
 
     def _note(self, event: Any) -> None:
-        what, rows = Happening.of(event.time, event.kind, event.a, event.b), self._rounding.rows
+        what = Happening.of(event.time, event.kind, event.a, event.b)
+        rows = self._rounding.rows
         centres = self._space.unwrapped_positions
         self._seen.append(
             _Seen(what, {name: centres[rows[name]] for name in what.names if name in rows}, event.point)
@@ -143,7 +149,8 @@ class ExactRun:
 
     def _follow(self) -> list[_Expected]:
         """Take the oracle to the sample time, or as far as shows that it has more events than the engine."""
-        oracle, expected = self._oracle, list[_Expected]()
+        oracle = self._oracle
+        expected = list[_Expected]()
         while len(expected) <= len(self._seen):
             known = len(oracle.events)
             oracle.advance(self.time, most=1)
@@ -213,7 +220,8 @@ class ExactRun:
         budgets = np.maximum(np.atleast_1d(doubt) * (ROUNDING_STEPS / unit), TOLERANCE)
         if not errors.size:
             return
-        shares, plain = errors / budgets, budgets == TOLERANCE
+        shares = errors / budgets
+        plain = budgets == TOLERANCE
         worst = int(shares.argmax())
         sizes = shares[worst], (errors * plain).max(), errors.max(), budgets.max()
         self.tally.errors[quantity].add(Errors(plain.size, plain.size - int(plain.sum()), *map(float, sizes)))

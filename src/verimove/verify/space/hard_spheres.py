@@ -21,7 +21,8 @@ def fluid(count: int, packing: float, seed: int = 0) -> Scene:
     for thousands of collisions a sphere. So a tenth of the sites stay empty if there is room, and it melts
     within a hundred.
     """
-    count, packing = integer(count, "count"), real(packing, "packing")
+    count = integer(count, "count")
+    packing = real(packing, "packing")
     if count < 2 or not packing > 0:
         raise BadInput(f"a fluid needs two spheres and a packing above 0, not {count} and {packing}")
     cells = next(k for k in range(1, count) if 4 * k**3 >= count)

@@ -14,13 +14,18 @@ from verimove.verify.space.tally import Tally
 OVERLAP = 1e-3  # of the smaller radius, or of a tether's length
 _IN_A_PILE = 1e-3  # the share by which forces may be off, where there is no bound from the tolerance
 _HELD = 0.08  # the imbalance at which a pile that still stirs lets go of a calm body
-_RELAXED, _AFTER_STEPS = 1e-4, 1e-2  # the loosest tolerances that the engine may choose
+# the loosest tolerances that the engine may choose
+_RELAXED = 1e-4
+_AFTER_STEPS = 1e-2
 _INERTIA = 2 / 5
 
 
 class Invariants:
     def __init__(self, scene: Scene, pairs: Pairs, tally: Tally) -> None:
-        self._scene, self._columns, self._pairs, self._tally = scene, scene.table.columns, pairs, tally
+        self._scene = scene
+        self._columns = scene.table.columns
+        self._pairs = pairs
+        self._tally = tally
         self._solid = np.flatnonzero(pairs.watches["mass"])
         self._size, self._limit = pairs.watches["size"][self._solid], pairs.watches["limit"][self._solid]
         columns = self._columns
@@ -55,7 +60,8 @@ class Invariants:
         def subject(row: int) -> str:
             return f"{self._names(self._solid[row])} at {now.time!r}"
 
-        depths, blurs = -now.gaps.gap[self._solid] / self._size, now.gaps.blur[self._solid] / self._size
+        depths = -now.gaps.gap[self._solid] / self._size
+        blurs = now.gaps.blur[self._solid] / self._size
         self._tally.judge("overlap", np.maximum(depths, 0), np.maximum(blurs, OVERLAP), subject)
 
     def _names(self, number: int) -> str:
@@ -74,8 +80,10 @@ class Invariants:
         expiries = self._columns["valid_until"]
         if before.time < self._work_ends or ((before.time <= expiries) & (expiries <= now.time)).any():
             return
-        pulls, moved = self._pulls(now.time), now.state.position - before.state.position
-        first, length = self._kinetic(before.state), now.time - before.time
+        pulls = self._pulls(now.time)
+        moved = now.state.position - before.state.position
+        first = self._kinetic(before.state)
+        length = now.time - before.time
         gain = self._kinetic(now.state) - first - self._mass @ (pulls * moved).sum(axis=1)
         gain -= self._given_back(before, now)
         travel = (sizes(before.state.velocity) + sizes(pulls) * length).max(initial=0.0) * length
@@ -102,7 +110,8 @@ class Invariants:
 
     def _check_contacts(self, now: Moment) -> None:
         """Each force is where there is touch, pushes, and keeps within its limits."""
-        contacts, watches = now.contacts, self._pairs.watches[now.bearing]
+        contacts = now.contacts
+        watches = self._pairs.watches[now.bearing]
         normal = now.gaps.normal[now.bearing] * now.sides(self._pairs)
         push, twist = ((contacts[key] * normal).sum(axis=1) for key in ("force", "torque"))
         rub = sizes(contacts["force"] - push[:, None] * normal)
@@ -127,7 +136,8 @@ class Invariants:
         self._tally.judge("gap under a force", np.abs(gaps), np.maximum(blurs, OVERLAP), subject)
         # A piece of motion has one force while its normal turns, by about the root of the tolerance.
         turning = now.state.velocity.any() * np.sqrt(STATED * now.tolerance(self._scene))
-        budget, whole = max(self._leeway(now), turning) * (1 + watches["friction"]), sizes(contacts["force"])
+        budget = max(self._leeway(now), turning) * (1 + watches["friction"])
+        whole = sizes(contacts["force"])
         beyond_rounding = np.array(list(excesses.values())) - ROUNDING_STEPS * np.spacing(whole.max())
         shares = np.maximum(beyond_rounding, 0) / np.where(whole > 0, whole, np.inf)
         self._tally.judge("excess of force", shares.ravel(), np.tile(budget, len(excesses)), part)
@@ -138,7 +148,8 @@ class Invariants:
         A pile wakes a calm body only in the step after the one that unbalances it. So a body that is held
         is judged by its forces at the start of the leg, under which it is known to have stayed still.
         """
-        speeds, name = sizes(now.state.velocity), self._scene.table.name
+        speeds = sizes(now.state.velocity)
+        name = self._scene.table.name
         if (stirring := now.asleep & (speeds > 0)).any():
             raise Differs("sleep", f"{name(int(stirring.argmax()))!r} moves in its sleep at {now.time!r}")
         if now.time == before.time:
@@ -149,7 +160,8 @@ class Invariants:
             self._judge_balance(before, unmoved & before.piled & ~before.asleep, _HELD)
 
     def _judge_balance(self, moment: Moment, still: Array, budget: float) -> None:
-        rows, name = np.flatnonzero(self._movable & still), self._scene.table.name
+        rows = np.flatnonzero(self._movable & still)
+        name = self._scene.table.name
         if not rows.size:
             return
         force, torque, gross = self._totals(moment)
@@ -160,12 +172,16 @@ class Invariants:
 
     def _totals(self, now: Moment) -> tuple[Array, Array, Array]:
         """On each body: the force, the torque over its radius, and the sum of the sizes of the forces."""
-        contacts, force = now.contacts, self._mass[:, None] * self._pulls(now.time)
-        torque, gross, radii = np.zeros_like(force), sizes(force), self._columns["radius"]
+        contacts = now.contacts
+        force = self._mass[:, None] * self._pulls(now.time)
+        torque = np.zeros_like(force)
+        gross = sizes(force)
+        radii = self._columns["radius"]
         turning = np.cross(contacts["force"], now.gaps.normal[now.bearing] * now.sides(self._pairs))
         for end, sign in (("a", 1), ("b", -1)):
             is_body = contacts[end] >= 0
-            rows, own = contacts[end][is_body], contacts[is_body]
+            rows = contacts[end][is_body]
+            own = contacts[is_body]
             np.add.at(force, rows, sign * own["force"])
             np.add.at(gross, rows, sizes(own["force"]))
             resisting = own["torque"] / np.where(radii > 0, radii, np.inf)[rows, None]

@@ -20,7 +20,8 @@ class Itinerary(NamedTuple):
 
 def scout(space: Space, duration: float, collisions: int, margin: float) -> Itinerary:
     """There is a sample in each gap between events, and one after the last unless a body is crushed."""
-    cut_short, final = False, list[float]()
+    cut_short = False
+    final = list[float]()
     try:
         for share in _STAGES:
             advance(space, duration * share, collisions - space.collisions)
@@ -29,7 +30,8 @@ def scout(space: Space, duration: float, collisions: int, margin: float) -> Itin
                 break
         # The run goes on to a quiet moment, so that no event is near its end and none is left out.
         while not final:
-            start, events = space.time, _count(space)
+            start = space.time
+            events = _count(space)
             if events > collisions + MOST_EVENTS:
                 raise Runaway(f"the engine's events come without a pause up to {start!r}")
             reach(space, start + 2 * margin)

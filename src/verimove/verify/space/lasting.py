@@ -20,12 +20,16 @@ _MOMENT = 1e-6  # of the duration
 
 class WholeRun:
     def __init__(self, scene: Scene, pairs: Pairs, open_space: Opener, tally: Tally) -> None:
-        self._scene, self._tally, self._space = scene, tally, open_space(scene)
-        self._survey, self._stepper = Survey(pairs, len(scene.bodies)), Stepper(scene, pairs)
+        self._scene = scene
+        self._tally = tally
+        self._space = open_space(scene)
+        self._survey = Survey(pairs, len(scene.bodies))
+        self._stepper = Stepper(scene, pairs)
         self._invariants = Invariants(scene, pairs, tally)
         self._replay = Replay(partial(open_space, scene), self._survey)
         self._tunnels = Tunnels(partial(open_space, scene), self._survey, self._invariants)
-        self._still, self.time = False, 0.0
+        self._still = False
+        self.time = 0.0
 
     def go(self, until: float, legs: int, stepped_from: float) -> str:
         """Before `stepped_from`, a leg is stepped only if the engine has a lasting contact in it."""
@@ -51,7 +55,8 @@ class WholeRun:
 
     def _step(self, before: Moment, now: Moment) -> None:
         """Of legs in which nothing moves, the first stands for the rest."""
-        was_still, self._still = self._still, np.array_equal(before.state, now.state)
+        was_still = self._still
+        self._still = np.array_equal(before.state, now.state)
         if now.pile_steps > before.pile_steps or before.piled.any() or now.piled.any():
             self._tally.legs["in a pile"] += 1
         elif not (was_still and self._still):

@@ -27,12 +27,14 @@ class Moment(NamedTuple):
 
     @classmethod
     def of(cls, space: Space, survey: Survey) -> "Moment":
-        state, contacts = State.of(space), space.contacts
+        state = State.of(space)
+        contacts = space.contacts
         if not np.isfinite(state).all():
             raise Differs("state", f"the engine's state is not finite at {space.time!r}")
         gaps = survey.gaps(state.position)
         bearing = [_pair_of(contact, space, survey, gaps) for contact in contacts]
-        piles, accuracy = (space.piled, space.pile_steps), space.accuracy
+        piles = (space.piled, space.pile_steps)
+        accuracy = space.accuracy
         space.reset_accuracy()
         return cls(space.time, state, gaps, contacts, bearing, space.asleep, *piles, accuracy, space.accuracy)
 
@@ -48,7 +50,8 @@ class Moment(NamedTuple):
 
 def _pair_of(contact: np.void, space: Space, survey: Survey, gaps: Gaps) -> int:
     """Of several pieces or tethers, the one that is most like it."""
-    a, b = space.name(int(contact["a"])), space.name(int(contact["b"]))
+    a = space.name(int(contact["a"]))
+    b = space.name(int(contact["b"]))
     numbers = survey.pairs.between("taut" if contact["tether"] else "contact", a, b)
     if not numbers or not survey.pairs[numbers[0]].pushes:
         raise Differs("force", f"{a!r} and {b!r} cannot meet, and have a force at {space.time!r}")

@@ -126,7 +126,9 @@ class Outcome:
 
 class _Trial:
     def __init__(self, mutant: Mutant, folder: Path, cleanup: ExitStack) -> None:
-        self.mutant, self._folder, self.start = mutant, folder, time.monotonic()
+        self.mutant = mutant
+        self._folder = folder
+        self.start = time.monotonic()
         shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
         if mutant is not CONTROL:
             mutant.plant(folder / PACKAGE.name)
@@ -142,7 +144,8 @@ class _Trial:
         cleanup.callback(self._process.kill)
 
     def outcome(self, patience: float) -> Outcome | None:
-        name, status = self.mutant.name, self._process.poll()
+        name = self.mutant.name
+        status = self._process.poll()
         if status is None:
             if time.monotonic() < self.start + patience:
                 return None
@@ -162,8 +165,10 @@ class _Trial:
 
 def run(mutants: Sequence[Mutant], jobs: int) -> Generator[Outcome, None, None]:
     """As each ends. However this ends, the processes are stopped and the copies removed."""
-    waiting, running = list(enumerate(mutants)), list[_Trial]()
-    jobs, patience = integer(jobs, "jobs", 1), math.inf
+    waiting = list(enumerate(mutants))
+    running = list[_Trial]()
+    jobs = integer(jobs, "jobs", 1)
+    patience = math.inf
     with tempfile.TemporaryDirectory(prefix="verimove-mutants-") as folder, ExitStack() as cleanup:
         while waiting or running:
             while waiting and len(running) < jobs:

@@ -26,7 +26,8 @@ class Part(NamedTuple):
 
 def _cut(part: Part, events: Array) -> float:
     """A time that is clear of events, and has about half of them on each side."""
-    start, end = part.start.time, part.end.time
+    start = part.start.time
+    end = part.end.time
     times = np.unique([start, *events[(start < events) & (events < end)], end])
     # With one event, the longer of the quiet stretches is shed.
     first = int(np.diff(times).argmax()) if len(times) == 3 else (len(times) - 2) // 2
@@ -38,7 +39,8 @@ def ever_finer(whole: Part, replay: Replay, errors_of: Callable[[Moment, Moment]
 
     An error in a speed also counts in the position, for the rest of the leg.
     """
-    parts, events = [whole], replay.event_times(whole.end.time)
+    parts = [whole]
+    events = replay.event_times(whole.end.time)
     while len(parts) < _MOST_PARTS:
         worst = parts.pop(int(np.argmax([part.errors[1].max() for part in parts])))
         middle = replay.moment(_cut(worst, events))

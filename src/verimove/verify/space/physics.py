@@ -21,7 +21,8 @@ _BOUNCES = 1_000_000
 
 def _collide(space: Space, collisions: int) -> None:
     """Of a fluid at kT = 1, where a sphere collides more than once in ten units of time."""
-    goal, until = space.collisions + collisions, space.time + 20 * collisions / len(space.radii)
+    goal = space.collisions + collisions
+    until = space.time + 20 * collisions / len(space.radii)
     while space.collisions < goal:
         advance(space, until, min(goal - space.collisions, _STRIDE))
         if space.time >= until:
@@ -33,15 +34,18 @@ def pressure(packing: float, count: int, collisions: int, open_space: Opener) ->
     _collide(space, collisions // 4)  # to melt the lattice
     space.reset_pressure()
     _collide(space, collisions)
-    found, right = compressibility(scene, space.pressure, space.kinetic_energy), RIGHT_Z[packing]
+    found = compressibility(scene, space.pressure, space.kinetic_energy)
+    right = RIGHT_Z[packing]
     yield Measure(f"Z of {count:,} spheres over {collisions:,} collisions", found, right, 0.005 * right)
 
 
 def galperin(open_space: Opener) -> Iterator[Measure]:
-    light, wall = Body("light", radius=0.5, position=(1.5, 0, 0)), Plane("wall", normal=(1, 0, 0))
+    light = Body("light", radius=0.5, position=(1.5, 0, 0))
+    wall = Plane("wall", normal=(1, 0, 0))
     for digits in range(6):
         heavy = Body("heavy", radius=0.5, mass=100.0**digits, position=(3.5, 0, 0), velocity=(-1, 0, 0))
-        space, right = open_space(Scene(bodies=[light, heavy], planes=[wall])), int(math.pi * 10**digits)
+        space = open_space(Scene(bodies=[light, heavy], planes=[wall]))
+        right = int(math.pi * 10**digits)
         reach(space, 1e6, 2 * right)
         yield Measure(f"contacts at a mass ratio of 100^{digits}", space.collisions, right)
 
@@ -64,7 +68,9 @@ def cooling(count: int, open_space: Opener) -> Iterator[Measure]:
 
 def cooling_pressure(open_space: Opener) -> Iterator[Measure]:
     """Enskog's Z, which has a share (1 + e) / 2 of the elastic excess. kT is the mean over the time."""
-    count, packing, restitution = 2000, 0.1, 0.9
+    count = 2000
+    packing = 0.1
+    restitution = 0.9
     space = open_space(scene := replace(fluid(count, packing), restitution=restitution))
     _collide(space, 2 * count)  # to melt the lattice
     space.reset_pressure()

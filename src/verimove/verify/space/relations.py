@@ -22,10 +22,15 @@ from verimove.verify.space.scales import ROUNDING_STEPS, STATED, TOLERANCE, Scal
 from verimove.verify.space.sides import Differs, Opener, State, reach
 from verimove.verify.space.tally import Shares, Tally
 
-AT_AN_IMPACT, OVER_A_RUN = "energy at an impact", "energy over a run"
-MOMENTUM, DISTURBANCE = "momentum", "disturbance"
-IMPACT_BUDGET, RUN_BUDGET = 1e-12, 1e-4  # of the run's greatest kinetic energy; the second is for each second
-_FRAMES, _IMPACTS = 60, 12
+AT_AN_IMPACT = "energy at an impact"
+OVER_A_RUN = "energy over a run"
+MOMENTUM = "momentum"
+DISTURBANCE = "disturbance"
+# of the run's greatest kinetic energy; the second is for each second
+IMPACT_BUDGET = 1e-12
+RUN_BUDGET = 1e-4
+_FRAMES = 60
+_IMPACTS = 12
 _FAR = 1000  # radii
 _INERTIA = 2 / 5
 _UNEVEN = 1 - math.pi / 1000  # of the duration, so that no leg ends at a round time, where an event may be
@@ -58,8 +63,11 @@ class Run(NamedTuple):
     @classmethod
     def of(cls, scene: Scene, open_space: Opener) -> "Run":
         """Run the scene to its end."""
-        space, times = open_space(scene), np.linspace(0, scene.duration or 0.0, _FRAMES + 1)
-        states, readings, impacts = [State.of(space)], [(space.accuracy, 0.0)], np.empty(0)
+        space = open_space(scene)
+        times = np.linspace(0, scene.duration or 0.0, _FRAMES + 1)
+        states = [State.of(space)]
+        readings = [(space.accuracy, 0.0)]
+        impacts = np.empty(0)
         for time in times[1:].tolist():
             reach(space, time)
             states.append(State.of(space))
@@ -81,7 +89,9 @@ class Relations:
     """Each check does nothing in a scene for which its law does not hold."""
 
     def __init__(self, scene: Scene, open_space: Opener, tally: Tally) -> None:
-        self._scene, self._open, self._tally = scene, open_space, tally
+        self._scene = scene
+        self._open = open_space
+        self._tally = tally
         self._columns = columns = scene.table.columns
         self._movable = np.isfinite(columns["mass"])
         self._mass = np.where(self._movable, columns["mass"], 0.0)
@@ -112,7 +122,8 @@ class Relations:
             return
         elastic = self._all_have("restitution", 1) and all(self._all_have(key, 0) for key in MATERIAL[1:])
         times, before, after, dropped = self._impacts()
-        kinetic, weights = self._kinetic(run.velocity, run.spin), self._mass[:, None] * self._pulls
+        kinetic = self._kinetic(run.velocity, run.spin)
+        weights = self._mass[:, None] * self._pulls
         if not (greatest := np.concatenate([kinetic, before, after]).max()):
             return
         jumps = (after - before) / greatest
@@ -126,7 +137,8 @@ class Relations:
         rounding = ROUNDING_STEPS * (np.spacing(np.abs(run.position).max(axis=0)) * np.abs(weights)).sum()
         lent = run.lent + self._touch_energies.sum() * run.lent.any()
         first, last = np.triu_indices(len(energy), 1)
-        changes, seconds = (energy[last] - energy[first]) / greatest, run.times[last] - run.times[first]
+        changes = (energy[last] - energy[first]) / greatest
+        seconds = run.times[last] - run.times[first]
         self._tally.judge(
             OVER_A_RUN,
             np.abs(changes) if elastic else np.maximum(changes - lent[first] / greatest, 0),
@@ -139,14 +151,18 @@ class Relations:
 
     def _impacts(self) -> tuple[list[float], Array, Array, Array]:
         """Their times, the kinetic energy just before and after each, and what the laws may drop of it."""
-        space, times, energies = self._open(self._scene), self._run.impacts.tolist(), []
+        space = self._open(self._scene)
+        times = self._run.impacts.tolist()
+        energies = []
         for time in times:
             if (just_before := math.nextafter(time, 0)) > space.time:
                 reach(space, just_before)
-            before, lasted = State.of(space), space.contacts
+            before = State.of(space)
+            lasted = space.contacts
             gained = self._power(before.velocity, lasted) * (time - space.time)
             reach(space, time)
-            after, dropped = State.of(space), self._last_rebounds(lasted, space)
+            after = State.of(space)
+            dropped = self._last_rebounds(lasted, space)
             energies.append([self._kinetic(*before[1:]) + gained, self._kinetic(*after[1:]), dropped])
         return times, *np.array(energies).reshape(-1, 3).T
 
@@ -175,7 +191,8 @@ class Relations:
 
     def check_momentum(self) -> None:
         """Less what gravity gives, in shares of the greatest sum of the bodies' own."""
-        run, directions = self._run, self._free_directions()
+        run = self._run
+        directions = self._free_directions()
         if greatest := (np.linalg.norm(run.velocity, axis=2) @ self._mass).max() * bool(len(directions)):
             gained = self._mass @ (run.velocity - run.velocity[0]) - np.outer(
                 run.times, self._mass @ self._pulls
@@ -185,7 +202,9 @@ class Relations:
 
     def check_bystanders(self) -> None:
         """In the smallest radius, against the error that the first run states for itself."""
-        run, radii, count = self._run, self._columns["radius"], len(self._mass)
+        run = self._run
+        radii = self._columns["radius"]
+        count = len(self._mass)
         if not radii.any():
             return
         size = radii[radii > 0].min()
@@ -201,7 +220,8 @@ class Relations:
 
     def _bystanders(self, size: float) -> dict[str, list[Body]]:
         """The far ones have a layer of their own, since they may be behind the scene's planes."""
-        scene, start = self._scene, vector(self._run.position[0, 0])
+        scene = self._scene
+        start = vector(self._run.position[0, 0])
         idle = [
             Body("idle ball", radius=size / 4, position=start, gravity_scale=0, mask=0),
             Body("idle sensor", radius=size / 2, position=start, mass=math.inf, sensor=True),
@@ -210,7 +230,8 @@ class Relations:
         if scene.box or used == ALL_LAYERS:
             return {"idle bodies": idle}
         far = 2 * np.abs(self._run.position).max() + _FAR * self._columns["radius"].max()
-        layer, speed = ~used & (used + 1), 100 * size / Scales.of(scene).time
+        layer = ~used & (used + 1)
+        speed = 100 * size / Scales.of(scene).time
         ball = partial(Body, radius=size / 4, layer=layer, mask=layer)
         return {
             "idle bodies": idle,
@@ -224,8 +245,10 @@ class Relations:
 
 def relate(case: Case, open_space: Opener = Space) -> Verdict:
     """Hold a scene to the relations and the invariants, with no twin."""
-    scene, tally = case.scene, new_tally()
-    duration, difference = scene.duration or 0.0, None
+    scene = case.scene
+    tally = new_tally()
+    duration = scene.duration or 0.0
+    difference = None
     try:
         relations = Relations(scene, open_space, tally)
         relations.check_energy()

@@ -16,7 +16,8 @@ class Replay:
     """Looking changes nothing, so each of its runs has the bits of the first."""
 
     def __init__(self, open_space: Callable[[], Space], survey: Survey) -> None:
-        self._open, self._survey = open_space, survey
+        self._open = open_space
+        self._survey = survey
 
     def moment(self, time: float) -> Moment:
         """The engine at that time."""

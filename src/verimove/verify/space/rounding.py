@@ -49,8 +49,11 @@ class Rounding:
     """Follows the oracle's run. `doubt` has a row each for position, velocity and spin."""
 
     def __init__(self, scene: Scene, pairs: Pairs, start: State) -> None:
-        table, box = scene.table, scene.box
-        self._scene, self._pairs, self._columns = scene, pairs, table.columns
+        table = scene.table
+        box = scene.box
+        self._scene = scene
+        self._pairs = pairs
+        self._columns = table.columns
         self.rows = {table.name(row): row for row in range(len(table))}
         self._period = np.subtract(box.max, box.min) if box and box.periodic else None
         self._fall = np.outer(self._columns["gravity_scale"], scene.gravity)
@@ -60,7 +63,9 @@ class Rounding:
         self._struck = np.zeros(len(table))  # when each body's present motion began
         self._blow = np.zeros(len(table))  # the closing speed then
         self._carried = np.zeros((3, len(table)))
-        self._time, self._before, self._now = 0.0, start.velocity, start
+        self._time = 0.0
+        self._before = start.velocity
+        self._now = start
         self._steps = self._rounding_steps()
 
     @property
@@ -71,7 +76,8 @@ class Rounding:
         return name in self.rows and bool(self._turn[self.rows[name]])
 
     def restart(self, state: State) -> None:
-        self._carried[:], self._now = 0, state
+        self._carried[:] = 0
+        self._now = state
 
     def move(self, time: float, state: State) -> None:
         """The oracle has reached its next events, or a sample time, and has this state after them."""
@@ -79,7 +85,8 @@ class Rounding:
         arriving = self._now.velocity + (self._fall + own) * (time - self._time)
         self._before = np.where(np.isfinite(self._columns["mass"])[:, None], arriving, state.velocity)
         self._carried[0] += self._carried[1] * (time - self._time)
-        self._time, self._now = time, state
+        self._time = time
+        self._now = state
         self._steps = self._rounding_steps()
 
     def meet(self, event: Event) -> Touch:
@@ -92,11 +99,13 @@ class Rounding:
         normal, distance, blur = self._line(event, rows)
         blur += sum(places)
         relative = self._before[rows[0]] - (self._before[rows[1]] if rows[1:] else 0.0)
-        closing, speed = abs(float(relative @ normal)), _size(relative)
+        closing = abs(float(relative @ normal))
+        speed = _size(relative)
         across = math.sqrt(max(speed**2 - closing**2, 0.0))
         # The velocities just before a blow that is passed on within one instant are not on record.
         passed_on = max(self._blow[row] * (self._struck[row] == event.time) for row in rows)
-        closing, speed = max(closing, passed_on), max(speed, passed_on)
+        closing = max(closing, passed_on)
+        speed = max(speed, passed_on)
 
         # The gap is closing·t + bend·t²/2, and `delay` is the time in which that comes to `blur`.
         swing = sum(self._swing[row] for row in rows)
@@ -110,7 +119,8 @@ class Rounding:
         yields = (1 / self._columns["mass"][rows]).tolist()
         if event.kind in ("contact", "taut") and any(yields):
             restitution, friction, *_ = max(pair.material for pair in self._pairs_of(event))
-            rebound, approach = 1 + restitution, sum(speeds) + swing * delay + speed * tilt
+            rebound = 1 + restitution
+            approach = sum(speeds) + swing * delay + speed * tilt
             rims = [(radius * _size(self._now.spin[row])) for row, radius in zip(rows, radii, strict=True)]
             slip = approach + float(np.dot(radii, spins)) + sum(rims) * tilt
             rub = _GRIP * slip + friction * rebound * approach if friction else 0.0
@@ -122,7 +132,8 @@ class Rounding:
                         speeds[each] + share * (rebound * approach + rub),
                         spins[each] + (share * _LEVERAGE * rub / radii[each] if rub else 0.0),
                     )
-                    self._struck[row], self._blow[row] = event.time, closing
+                    self._struck[row] = event.time
+                    self._blow[row] = closing
         return Touch(normal, delay, centres, max(centres) + min(radii) * tilt)
 
     def nearest(self, apart: Array) -> Array:
@@ -156,7 +167,8 @@ class Rounding:
 
     def _rounding_steps(self) -> Array:
         """What is lost in evaluating each motion once, at a time that is itself rounded."""
-        tick, age = math.ulp(self._time), self._time - self._struck
+        tick = math.ulp(self._time)
+        age = self._time - self._struck
         gained = self._pull * age
         speed = sizes(self._now.velocity) + self._pace
         place = sizes(self._now.position) + self._reach + gained * age
@@ -170,14 +182,19 @@ class Rounding:
         )
 
     def _travel(self, row: int) -> _Travel:
-        columns, parents, duration = self._columns, self._scene.table.parents, self._scene.duration or 0.0
+        columns = self._columns
+        parents = self._scene.table.parents
+        duration = self._scene.duration or 0.0
         reach = pace = turn = pull = 0.0
         while row in parents:
-            own, speed = _size(columns["acceleration"][row]), _size(columns["velocity"][row])
+            own = _size(columns["acceleration"][row])
+            speed = _size(columns["velocity"][row])
             reach += _size(columns["position"][row]) + (speed + own * duration / 2) * duration
             row = self.rows[parents[row]]
             spin = _size(columns["spin"][row])
-            pace, turn, pull = pace + speed + own * duration + spin * reach, turn + spin, pull + own
+            pace = pace + speed + own * duration + spin * reach
+            turn = turn + spin
+            pull = pull + own
         if self._period is not None:  # a side may keep its coordinates inside the box
             assert self._scene.box
             reach += max(_size(self._scene.box.min), _size(self._scene.box.max))

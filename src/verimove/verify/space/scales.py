@@ -24,7 +24,8 @@ class Scales(NamedTuple):
     def of(cls, scene: Scene) -> "Scales":
         if not scene.duration:
             raise BadInput("a comparison needs a duration above 0; put one at the top of the file")
-        radii, positions = scene.table.columns["radius"], scene.table.columns["position"]
+        radii = scene.table.columns["radius"]
+        positions = scene.table.columns["position"]
         smallest = min([*radii[radii > 0].tolist(), *(each.length for each in scene.tethers)], default=1.0)
         # At a graze, a rounding step moves the time of contact by its square root.
         graze = math.sqrt(math.ulp(np.abs(positions).max(initial=0.0)) / smallest)

@@ -31,7 +31,10 @@ _RADIUS = 0.5
 _IDLE = (1, 2, 12, 13, 14, 96, 97, 98, 124, 125, 126)  # with three more, beside 4, 16, 100 and 128
 _HEAVY = (1, 30, 31, 1e3, 1e4, 1e5, 1e6)
 _DRIFT = 2.5e-4
-_BOWL, _BALL, _START = 2.0, 0.1, 0.4  # radii, and radians from the bottom
+# radii, and radians from the bottom
+_BOWL = 2.0
+_BALL = 0.1
+_START = 0.4
 _FINER = 4  # times as many cells on a side, which must at least halve the error
 
 
@@ -148,7 +151,10 @@ def _bowl(cells: int) -> Mesh:
     """A square patch of a sphere whose centre is the origin. The ball's way is along none of its edges."""
     x, y = np.meshgrid(np.linspace(-1, 1, cells + 1), np.linspace(-0.97, 1.03, cells + 1))
     at = np.arange(x.size).reshape(x.shape)
-    a, b, c, d = at[:-1, :-1], at[1:, :-1], at[1:, 1:], at[:-1, 1:]
+    a = at[:-1, :-1]
+    b = at[1:, :-1]
+    c = at[1:, 1:]
+    d = at[:-1, 1:]
     vertices = np.stack([x, y, -np.sqrt(_BOWL**2 - x**2 - y**2)], -1).reshape(-1, 3)
     triangles = np.stack([a, b, c, a, c, d], -1).reshape(-1, 3)
     return Mesh("bowl", vertices.tolist(), tuple((i, j, k) for i, j, k in triangles.tolist()))

@@ -30,7 +30,8 @@ def shrink(
         return case.scene, difference
     # Bodies that go by their numbers need names before any is dropped.
     bodies = [replace(body, name=case.scene.table.name(row)) for row, body in enumerate(case.scene.bodies)]
-    scene, tried = replace(case.scene, bodies=bodies), set[str]()
+    scene = replace(case.scene, bodies=bodies)
+    tried = set[str]()
     before = None
     while scene != before:
         before = scene
@@ -43,7 +44,8 @@ def shrink(
                 tried.add(dumps(candidate))
                 found = judge(case._replace(scene=candidate), open_space).difference
                 if found and found.about == difference.about:
-                    scene, difference = candidate, found
+                    scene = candidate
+                    difference = found
     return scene, difference
 
 

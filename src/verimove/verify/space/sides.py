@@ -12,7 +12,8 @@ from verimove.verify.space.scales import unit_of
 Opener = Callable[[Scene], Space]
 WINDOW = 0.0131
 # In a run that should have few. Each is enough for its side to declare that time has stopped.
-MOST_EVENTS, MOST_ORACLE_EVENTS = 2_000_000, 20_000
+MOST_EVENTS = 2_000_000
+MOST_ORACLE_EVENTS = 20_000
 _PATIENCE = 1 << 32  # of the engine's work, for a fault that loops without colliding
 
 
@@ -60,11 +61,13 @@ Runner = Callable[[Scene, float], Outcome]
 
 def advance(space: Space, until: float, collisions: int) -> None:
     """To that time or through that many collisions, whichever is first."""
-    spent, last = 0, work_done(space)
+    spent = 0
+    last = work_done(space)
 
     def watch(_: Space) -> None:
         nonlocal spent, last
-        before, last = last, work_done(space)
+        before = last
+        last = work_done(space)
         spent += max(last - before, 1)
         if spent > _PATIENCE:
             raise Runaway(f"the engine has done {_PATIENCE:,} units of work on its way to {until!r}")

@@ -17,7 +17,9 @@ from verimove.verify.space.scales import ROUNDING_STEPS, STATED
 from verimove.verify.space.tally import STEPPED, Tally
 
 # Steps in a leg. Each about halves the step, and no two share a time at which they could err alike.
-_ALWAYS, _WHILE_IT_HELPS, _BEFORE_BLAMING = (31, 67, 137), (277, 557), (1117, 2237, 4481, 8963, 17923)
+_ALWAYS = (31, 67, 137)
+_WHILE_IT_HELPS = (277, 557)
+_BEFORE_BLAMING = (1117, 2237, 4481, 8963, 17923)
 _FOLLOWING = 557, 1117, 2237, 4481, 8963  # the error is estimated from three at the least
 _BLURS = 4, 1, 1 / 4, 1 / 16  # times the rounding in a gap: other heights at which bounces may end
 _SAFETY = 4  # times an estimate of an error
@@ -47,7 +49,8 @@ def compare_leg(
             fate = "stepped to another solution"
         errors = leg.apart(now.state)
         if leg.excludes(now.state) and (sums := leg.in_parts(replay, now)) is not None:
-            fate, errors = "stepped in parts", sums
+            fate = "stepped in parts"
+            errors = sums
     except _Vague as reason:
         tally.legs[str(reason)] += 1
         return
@@ -70,15 +73,20 @@ class _Leg:
 
     def __init__(self, scene: Scene, stepper: Stepper, start: Moment, end: float, tolerance: float) -> None:
         self._tolerance = tolerance
-        self._scene, self._stepper, self._start, self._end = scene, stepper, start, end
-        self._radii, self._length = scene.table.columns["radius"], end - start.time
+        self._scene = scene
+        self._stepper = stepper
+        self._start = start
+        self._end = end
+        self._radii = scene.table.columns["radius"]
+        self._length = end - start.time
         self.size = float(stepper.pairs.watches["size"].min())
         self._adopt(1.0)
         self._mended = 0.0  # in sizes. A pile may leave gaps and overlaps, which the stepper shuts
         if start.pile_steps:
             self.run = self._run(1, start.time)
             self._mended = self.apart(start.state)[0].max() / self.size
-        self.run, self._error = self._run(_ALWAYS[0], end), np.zeros(2)
+        self.run = self._run(_ALWAYS[0], end)
+        self._error = np.zeros(2)
         self._refine(_ALWAYS[1:])
         self.speed = self._fastest()
         self._leeway = self._left_open(_ALWAYS[-1])
@@ -128,14 +136,16 @@ class _Leg:
             if not (run := solution(steps)):
                 break
             if count == 1:
-                self.run, self._error = run, np.zeros(2)
+                self.run = run
+                self._error = np.zeros(2)
             self._take(run)
             if count < len(_ALWAYS):
                 continue
             if self.excludes(state):
                 break
             # Its doubt may come from the engine, so it counts only while it is small beside what it explains.
-            error, is_clear = self._error, _SAFETY * self._error <= _CLEAR * self.apart(own[0]).max(axis=1)
+            error = self._error
+            is_clear = _SAFETY * self._error <= _CLEAR * self.apart(own[0]).max(axis=1)
             self._error = np.where(is_clear, error, np.minimum(error, own[1]))
             if not self.excludes(state):
                 return True
@@ -176,7 +186,8 @@ class _Leg:
 
     def _take(self, finer: Stepped) -> None:
         """The error falls at least as the step does. Older differences guard against one small by luck."""
-        coarser, self.run = self.run, finer
+        coarser = self.run
+        self.run = finer
         self._error = np.maximum(self._error / 2, self.apart(coarser).max(axis=1))
 
     def _left_open(self, steps: int) -> Array:
@@ -200,7 +211,8 @@ class _Leg:
 
     def _fastest(self) -> float:
         """The fastest centre or rim at either end, and what free fall adds in a leg."""
-        columns, ends = self._scene.table.columns, np.array([self._start.state[1:], self.run[1:3]])
+        columns = self._scene.table.columns
+        ends = np.array([self._start.state[1:], self.run[1:3]])
         speeds, spins = sizes(ends).swapaxes(0, 1)
         pulls = np.abs(columns["gravity_scale"]) * math.hypot(*self._scene.gravity) + sizes(
             columns["acceleration"]

@@ -10,7 +10,8 @@ from verimove.verify.space.invariants import Invariants
 from verimove.verify.space.moments import Moment
 from verimove.verify.space.sides import Differs, reach
 
-_PARTS, _DEEPEST = 8, 10
+_PARTS = 8
+_DEEPEST = 10
 
 
 class Tunnels:
@@ -20,7 +21,9 @@ class Tunnels:
     """
 
     def __init__(self, open_space: Callable[[], Space], survey: Survey, invariants: Invariants) -> None:
-        self._open, self._survey, self._invariants = open_space, survey, invariants
+        self._open = open_space
+        self._survey = survey
+        self._invariants = invariants
         self._replays: list[Space] = []  # one for each depth, so that none has to go back
 
     def check(self, before: Moment, now: Moment, depth: int = 0) -> None:

@@ -23,11 +23,13 @@ from verimove.verify.trace.sites import BRUSH, FACET, TARGETS, Sites, positions_
 from verimove.verify.trace.survey import survey_of
 from verimove.verify.trace.vectors import as_rows, dot, pick, powers, sometimes
 
-_MASK_SHOT, _EVERYTHING = 0x6000001, -1
+_MASK_SHOT = 0x6000001
+_EVERYTHING = -1
 _MASKS = [MASK_PLAYERSOLID] * 18 + [CONTENTS_SOLID, CONTENTS_SOLID | CONTENTS_PLAYERCLIP, _MASK_SHOT]
 _MASKS += [MASK_WATER, CONTENTS_SOLID | MASK_WATER, _EVERYTHING, _EVERYTHING]
 
-_SHORTEST_BURST, _LONGEST_BURST = 4, 12
+_SHORTEST_BURST = 4
+_LONGEST_BURST = 12
 _CHUNK = 1 << 15  # queries made at a time, so that the work stays in the processor's cache
 _WILD_SHARE = 0.005
 _WILD_VALUES = (np.nan, np.inf, 3e38, 1e30, 1e19, 1e9, 2.0**24, 65536, 32768, 32767.998, 1e-40, 0.0)
@@ -71,12 +73,14 @@ def _trace_chunk(plain: PlainMap, rng: Generator, count: int) -> dict[str, Array
     # For the same reason, most moves that would come out of the first plane start on it instead.
     outward = (dot(shift, sites.normal) > 1e-6) & (rng.random(count) < 0.85)
     start = positions_near(rng, sites) - shift * np.where(outward, 0, phases(rng, count))
-    inside, lattice = np.flatnonzero(move == FROM_INSIDE), np.flatnonzero(move == LATTICE)
+    inside = np.flatnonzero(move == FROM_INSIDE)
+    lattice = np.flatnonzero(move == LATTICE)
     start[:, inside] -= sites.normal[:, inside] * powers(rng, 0.1, 20, len(inside))
     pitch = pick(rng, (0.125, 0.125, 1, 1, 8), len(lattice))
     start[:, lattice] = np.rint(start[:, lattice] / pitch) * pitch
 
-    mins, maxs = mins.take(site, axis=1), maxs.take(site, axis=1)
+    mins = mins.take(site, axis=1)
+    maxs = maxs.take(site, axis=1)
     changed = np.flatnonzero(rng.random(count) < 0.04)
     mins[:, changed], maxs[:, changed] = _boxes(rng, len(changed))
     start = start.astype(np.float32)
@@ -103,7 +107,8 @@ def _candidates(plain: PlainMap, rng: Generator, n: int) -> tuple[Sites, Array, 
 
 
 def _point_chunk(plain: PlainMap, rng: Generator, count: int) -> Array:
-    survey, (bursts, burst) = survey_of(plain), _bursts(rng, count)
+    survey = survey_of(plain)
+    (bursts, burst) = _bursts(rng, count)
     edge = pick(rng, survey.of_brushes, bursts)
     if len(survey.of_liquids):
         edge = np.where(rng.random(bursts) < 0.5, pick(rng, survey.of_liquids, bursts), edge)
@@ -144,9 +149,14 @@ def _make_some_wild(rng: Generator, queries: dict[str, Array]) -> None:
     far_off = wild[way == 4]
     _spoil(rng, queries["start"], far_off)
     queries["end"][far_off] = queries["start"][far_off] * pick(rng, (1, -1), (len(far_off), 1))
-    inverted, mins, maxs = wild[way > 4], queries["mins"], queries["maxs"]
-    swap, low, high = _some_axes(rng, len(inverted)), mins[inverted], maxs[inverted]
-    mins[inverted], maxs[inverted] = np.where(swap, high, low), np.where(swap, low, high)
+    inverted = wild[way > 4]
+    mins = queries["mins"]
+    maxs = queries["maxs"]
+    swap = _some_axes(rng, len(inverted))
+    low = mins[inverted]
+    high = maxs[inverted]
+    mins[inverted] = np.where(swap, high, low)
+    maxs[inverted] = np.where(swap, low, high)
 
 
 def _some_axes(rng: Generator, n: int) -> Array:

@@ -60,7 +60,8 @@ def sites_at(plain: PlainMap, rng: Generator, edge: Array, target: Array, half: 
     # Along an axis that the face is parallel to, the box can hang over by any amount and still touch.
     overhang = np.where(rng.random((3, n)) < 0.4, rng.uniform(-1, 1, (3, n)), rng.integers(-1, 2, (3, n)))
     centre = spot + half * np.where(edges.first[:3] == 0, overhang, np.sign(edges.first[:3]))
-    first, second = _pushed_out(edges.first, half), _pushed_out(edges.second, half)
+    first = _pushed_out(edges.first, half)
+    second = _pushed_out(edges.second, half)
 
     # A few bursts hover, so that the solid is at the rim of whatever the engine has gathered.
     first[3] += sometimes(rng, 0.06, rng.uniform(0, 48, n))
@@ -99,10 +100,13 @@ def _meet(rng: Generator, centre: Array, first: Array, second: Array, stay: Arra
 
 def _tree_planes(plain: PlainMap, rng: Generator, centre: Array, half: Array) -> Array:
     """For each box, a nearby plane at which the engine's walk would change its mind about a node above it."""
-    nodes, n = plain.tables.nodes, centre.shape[1]
+    nodes = plain.tables.nodes
+    n = centre.shape[1]
     is_box = half.max(axis=0) > 0
-    chosen, least = np.zeros((4, n)), np.full(n, np.inf)
-    walking, child = np.arange(n), np.zeros(n, int)
+    chosen = np.zeros((4, n))
+    least = np.full(n, np.inf)
+    walking = np.arange(n)
+    child = np.zeros(n, int)
     while len(walking):
         node = nodes[child]
         plane = plane_columns(node["plane"])
@@ -115,5 +119,6 @@ def _tree_planes(plain: PlainMap, rng: Generator, centre: Array, half: Array) ->
         better = np.flatnonzero(~(score >= least[walking]))
         chosen[:, walking[better]], least[walking[better]] = plane[:, better], score[better]
         child = np.where(height < 0, node["back"], node["front"])
-        walking, child = walking[child >= 0], child[child >= 0]
+        walking = walking[child >= 0]
+        child = child[child >= 0]
     return chosen

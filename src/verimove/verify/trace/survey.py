@@ -43,12 +43,14 @@ class _Survey(NamedTuple):
 @functools.lru_cache(maxsize=2)
 def survey_of(plain: PlainMap) -> _Survey:
     tables = plain.tables
-    brushes, facets = tables.brushes, tables.facets
+    brushes = tables.brushes
+    facets = tables.facets
     sides = plane_columns(tables.sides["plane"])
     parts = list(_solid_edges(sides, brushes["first_side"], brushes["side_count"], brushes["contents"]))
     brush_edges = sum(len(part.contents) for part in parts)
     if not brush_edges:
-        parts, brush_edges = [_edge_in_the_void()], 1
+        parts = [_edge_in_the_void()]
+        brush_edges = 1
     # With its surface put before its borders, the last of which is its back, a facet is a brush of no depth.
     fences = np.insert(tables.borders["outward"], facets["first_border"], facets["surface"])
     firsts = facets["first_border"] + np.arange(len(facets))
@@ -57,7 +59,8 @@ def survey_of(plain: PlainMap) -> _Survey:
     edges = Edges(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
     # Most edges are buried in other solids, where every query would start solid and test little.
-    normal, size = edges.first[:3], np.subtract(PLAYER_MAXS, PLAYER_MINS)[:, None] / 2
+    normal = edges.first[:3]
+    size = np.subtract(PLAYER_MAXS, PLAYER_MINS)[:, None] / 2
     beside = as_rows((edges.start + edges.end) / 2 + np.sign(normal) * size + normal / 2)
     buried = plain.trace(beside, beside, -size.T, size.T, MASK_PLAYERSOLID)["startsolid"]
     weights = np.where(buried, 1, 12) * np.where(edges.contents & MASK_PLAYERSOLID, 3, 1)
@@ -69,7 +72,8 @@ def survey_of(plain: PlainMap) -> _Survey:
 
 def _edge_in_the_void() -> Edges:
     """Something to aim at in a map with no brushes."""
-    origin, axes = np.zeros((3, 1)), np.eye(4)
+    origin = np.zeros((3, 1))
+    axes = np.eye(4)
     return Edges(origin, origin, axes[:, 2:3], axes[:, :1], origin, np.zeros(1, np.int32))
 
 
@@ -85,21 +89,26 @@ def _solid_edges(planes: Array, firsts: Array, counts: Array, contents: Array) -
 def _edges_of(planes: Array, contents: Array) -> Edges:
     """`planes` is (4, solids, sides). The line that each two sides share is cut down by all the others."""
     one, other = np.triu_indices(planes.shape[2], 1)
-    a, b, cutters = planes[:, :, one], planes[:, :, other], planes[:, :, None, :]
+    a = planes[:, :, one]
+    b = planes[:, :, other]
+    cutters = planes[:, :, None, :]
     line = cross(a, b)
     square = dot(line, line)
     with np.errstate(all="ignore"):
         anchor = (a[3] * cross(b, line) + b[3] * cross(line, a)) / square
         line /= np.sqrt(square)
-        room, rate = cutters[3] - dot(cutters, anchor[..., None]), dot(cutters, line[..., None])
-        crossing, steep = room / rate, abs(rate) > 1e-4
+        room = cutters[3] - dot(cutters, anchor[..., None])
+        rate = dot(cutters, line[..., None])
+        crossing = room / rate
+        steep = abs(rate) > 1e-4
         low = np.where(steep & (rate < 0), crossing, -_FAR).max(axis=2)
         high = np.where(steep & (rate > 0), crossing, _FAR).min(axis=2)
         shut_out = (~steep & ~(room > -_TOUCHING)).any(axis=2)
         real = (square > PARALLEL**2) & ~shut_out & (low < high + _TOUCHING)
         start, end = (np.tile((anchor + line * limit)[:, real], 2) for limit in (low, high))
     solid, pair = np.nonzero(real)
-    solid, side = np.tile(solid, 2), np.concatenate([one[pair], other[pair]])
+    solid = np.tile(solid, 2)
+    side = np.concatenate([one[pair], other[pair]])
     face = solid * planes.shape[2] + side
     middle = np.array([np.bincount(face, axis)[face] for axis in (start + end) / 2]) / np.bincount(face)[face]
     second = planes[:, solid, np.concatenate([other[pair], one[pair]])]

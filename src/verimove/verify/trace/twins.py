@@ -19,19 +19,22 @@ def compare(world: World, queries: int, seed: int, report: Report) -> Iterator[i
 
     Each is answered twice, by the walk and from the list of what is nearby.
     """
-    plain, rng = PlainMap(world.data), np.random.default_rng(seed)
+    plain = PlainMap(world.data)
+    rng = np.random.default_rng(seed)
     for first in range(0, queries, _ROUND):
         count = min(_ROUND, queries - first)
         cases: dict[str, Any] = trace_cases.traces(plain, rng, count)
         del cases["kind"]
         points = trace_cases.points(plain, rng, count // 4)
-        hits, contents = plain.trace(**cases), {"contents": plain.contents(points)}
+        hits = plain.trace(**cases)
+        contents = {"contents": plain.contents(points)}
         for way, nearby in (("walked", False), ("nearby", True)):
             got = fields(world.trace(**cases, nearby=nearby))
             report.add(f"{way} traces on {world.source}", hits, got, (count,), first)
             got = {"contents": world.contents(points, nearby=nearby)}
             report.add(f"{way} points on {world.source}", contents, got, (len(points),), first // 4)
         cases = {name: column[: count // _CAPSULE_SHARE] for name, column in cases.items()}
-        hits, got = plain.trace(**cases, capsule=True), fields(world.trace(**cases, capsule=True))
+        hits = plain.trace(**cases, capsule=True)
+        got = fields(world.trace(**cases, capsule=True))
         report.add(f"capsules on {world.source}", hits, got, (count // _CAPSULE_SHARE,), first)
         yield first + count

@@ -25,7 +25,8 @@ def verify(
     module: Module, world: World | None = None, progress: Callable[[int, int], None] = lambda *_: None
 ) -> Report:
     """Run every probe, and then whole frames on the world, or on the arena."""
-    bench, wanted = Bench(module), behaviours()
+    bench = Bench(module)
+    wanted = behaviours()
     groups: list[GroupReport] = []
     for behaviour in wanted:
         progress(len(groups), 2 * len(wanted))

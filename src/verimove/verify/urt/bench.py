@@ -16,7 +16,9 @@ from verimove.verify.urt.probes.cases import Behaviour, Case, Piece
 from verimove.verify.urt.scene import FRAME, INDEX, SPARE, STATE
 
 CARRIED_OUT = functions.SIN, functions.COS, functions.MEMSET  # and the square root, which is not even listed
-_STEPS, _MOST_CALLS = 20_000, 64  # so that thousands of probes of an endless loop still end soon
+# so that thousands of probes of an endless loop still end soon
+_STEPS = 20_000
+_MOST_CALLS = 64
 POINTER_FIELDS = {
     "frame": FRAME,
     "state": STATE,
@@ -94,7 +96,8 @@ class Bench:
     def _answer(self, function: Function, call: Call, memory: Memory) -> int | None:
         if len(self._catcher.open[0].calls) > _MOST_CALLS:
             raise BadInput(f"instruction {call.instruction}: it makes more than {_MOST_CALLS} calls")
-        given, result = next(self._answers.get(function, iter(())), ()), None
+        given = next(self._answers.get(function, iter(())), ())
+        result = None
         for part in given if isinstance(given, tuple) else [given]:
             if isinstance(part, Trace):
                 memory.write(call.arguments[0], bytes(part))

@@ -47,7 +47,8 @@ class Catcher:
     """Watches every named function, and hands each call to `finished` when it returns."""
 
     def __init__(self, probe: Probe, finished: Callable[[Caught], None]) -> None:
-        self.scene, self._finished = Scene(probe.memory), finished
+        self.scene = Scene(probe.memory)
+        self._finished = finished
         self.open: list[Caught] = []
         for function in present(probe.module):
             probe.watch(function.target, partial(self._enter, function), self._exit)

@@ -37,7 +37,8 @@ def compose(module: Module, world: World | None, progress: Callable[[int, int], 
     on_arena = world is None
     plans = outings.on_the_arena() if world is None else outings.on_a_map(world)
     world = world or outings.arena_with_ladders()
-    player, problems = _Player(module, world), []
+    player = _Player(module, world)
+    problems = []
     try:
         for done, outing in enumerate(plans):
             progress(done, len(plans))
@@ -46,7 +47,8 @@ def compose(module: Module, world: World | None, progress: Callable[[int, int], 
         problems.append(f"{player.where}: {without_source(error, module)}")
     else:
         progress(len(plans), len(plans))
-    counts, states = list(player.counts.values()), player.states.hexdigest()
+    counts = list(player.counts.values())
+    states = player.states.hexdigest()
     if on_arena and not problems:
         problems += [f"{each.name} is never called on the arena" for each in counts if not each.caught]
         if states != _ARENA_STATES:
@@ -56,10 +58,14 @@ def compose(module: Module, world: World | None, progress: Callable[[int, int], 
 
 
 def _commands(outing: outings.Outing) -> Iterator[Command]:
-    time, pitch, yaw = 0, 0.0, outing.yaw
+    time = 0
+    pitch = 0.0
+    yaw = outing.yaw
     for hold in outing.holds:
         for _ in range(hold.frames):
-            time, pitch, yaw = time + hold.msec, pitch + hold.look_down, yaw + hold.turn
+            time = time + hold.msec
+            pitch = pitch + hold.look_down
+            yaw = yaw + hold.turn
             angles = int(pitch * ANGLES / 360), int(yaw * ANGLES / 360), 0
             yield Command(time, angles, hold.buttons, 0, hold.forward, hold.right, hold.up)
 
@@ -67,8 +73,11 @@ def _commands(outing: outings.Outing) -> Iterator[Command]:
 class _Player:
     def __init__(self, module: Module, world: World) -> None:
         self.counts = {function: FunctionReport(function.name, function.target) for function in ORACLES}
-        self.frames, self.states, self.where = 0, hashlib.sha256(), ""
-        self._world, self._probe = world, Probe(module, lenient=True)
+        self.frames = 0
+        self.states = hashlib.sha256()
+        self.where = ""
+        self._world = world
+        self._probe = Probe(module, lenient=True)
         self._probe.record(functions.TRACE.target, self._trace)
         self._probe.record(functions.CONTENTS.target, self._contents)
         self._probe.record(functions.SNAP.target, self._snap)

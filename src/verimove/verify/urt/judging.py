@@ -20,7 +20,8 @@ class _Disagreement(Exception):
 
 def judge(oracle: Oracle, caught: Caught) -> str | None:
     """The first thing in which they differ, if any."""
-    function, replay = caught.function, _Replay(caught)
+    function = caught.function
+    replay = _Replay(caught)
     arguments = [
         FORMATS[kind].decode(data) for kind, data in zip(function.parameters, caught.arguments, strict=True)
     ]
@@ -57,7 +58,8 @@ class _Replay:
 
     def write(self, address: int, data: bytes) -> None:
         span = self._span(address, len(data))
-        self.data[span], self.known[span] = data, b"\1" * len(data)
+        self.data[span] = data
+        self.known[span] = b"\1" * len(data)
 
     def call(self, function: Function, arguments: tuple[Any, ...]) -> Any:
         made = next(self.calls, None)
@@ -89,7 +91,8 @@ class _Replay:
             )
 
     def _adopt(self, snapshot: Snapshot) -> None:
-        self.data, self.known = bytearray(snapshot.data), bytearray(snapshot.known)
+        self.data = bytearray(snapshot.data)
+        self.known = bytearray(snapshot.known)
 
     def _span(self, address: int, size: int) -> slice:
         start = INDEX.get(address)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, SURF_LADDER, SURF_METALSTEPS, World, arena
 from verimove.oracles.urt import Triple, codes
 
-_MAP_STARTS, _MAP_FRAMES, _FARTHEST = 9, 48, 1000
+_MAP_STARTS = 9
+_MAP_FRAMES = 48
+_FARTHEST = 1000
 
 
 class Hold(NamedTuple):
@@ -39,8 +41,10 @@ def arena_with_ladders() -> World:
 
 
 def on_the_arena() -> list[Outing]:
-    run, sprint = Hold(8, 127), Hold(14, 127, buttons=codes.SPRINT)
-    leap, roam = Hold(1, 127, up=127, buttons=codes.SPRINT), Hold(6, 127, -60, 90, turn=7, look_down=4)
+    run = Hold(8, 127)
+    sprint = Hold(14, 127, buttons=codes.SPRINT)
+    leap = Hold(1, 127, up=127, buttons=codes.SPRINT)
+    roam = Hold(6, 127, -60, 90, turn=7, look_down=4)
     return [
         Outing("sprint, jump and slide", (-200, 0, 25), 0, [sprint, leap, Hold(22, 127, up=-127), Hold(6)]),
         Outing("8 ms sub-steps", (0, 0, 25), 30, [Hold(5, 127, 127, turn=5), leap, Hold(2, -127)], physics=1),

@@ -8,11 +8,14 @@ import numpy as np
 from verimove.oracles.urt import FIELDS, TRACE, Game, functions
 from verimove.qvm.probe import Memory
 
-_STATE_BYTES, _FRAME_BYTES, _SPARE_BYTES = 468, 288, TRACE.size
+_STATE_BYTES = 468
+_FRAME_BYTES = 288
+_SPARE_BYTES = TRACE.size
 STATE = 63 << 20  # between the module's variables and its stack
 FRAME = STATE + _STATE_BYTES
 SPARE = FRAME + _FRAME_BYTES  # for what an argument points to
-STATE_SPAN, FRAME_SPAN = (STATE, _STATE_BYTES), (FRAME, _FRAME_BYTES)
+STATE_SPAN = (STATE, _STATE_BYTES)
+FRAME_SPAN = (FRAME, _FRAME_BYTES)
 
 ADDRESSES = {
     name: field.offset + {"state": STATE, "frame": FRAME, "globals": 0}[field.place]
@@ -48,7 +51,9 @@ class Scene:
     """A probe's memory, by the names of its fields."""
 
     def __init__(self, memory: Memory) -> None:
-        self.memory, self.read, self.write = memory, memory.read, memory.write
+        self.memory = memory
+        self.read = memory.read
+        self.write = memory.write
         self.game = Game(self)
         self._places = np.array(PLACES) & memory.size - 1
         self._all_known = b"\1" * len(PLACES)

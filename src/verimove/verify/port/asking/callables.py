@@ -42,7 +42,9 @@ class Functions(Port):
     def _run(
         self, world: World, form: Form, cases: Array, answers: Answers, span: range, singly: bool
     ) -> tuple[int, Trouble | None]:
-        at, step, thread = span.start, 1 if singly else _BATCH, ctypes.c_ulong(threading.get_ident())
+        at = span.start
+        step = 1 if singly else _BATCH
+        thread = ctypes.c_ulong(threading.get_ident())
 
         def interrupt() -> None:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Hung))

@@ -57,8 +57,11 @@ class Child:
             ) from None
         pipes = self._process.stdin, self._process.stdout, self._process.stderr
         self._input, self._output, self._errors = cast(tuple[IO[bytes], ...], pipes)
-        self.text, self.at, self._said = b"", 0, b""
-        self._killed, self._readable = False, None
+        self.text = b""
+        self.at = 0
+        self._said = b""
+        self._killed = False
+        self._readable = None
         if sys.platform != "win32":  # which cannot watch a pipe
             self._readable = selectors.DefaultSelector()
             self._readable.register(self._output, selectors.EVENT_READ)
@@ -84,12 +87,14 @@ class Child:
                     raise Ended
             if not (more := os.read(self._output.fileno(), _CHUNK)):
                 raise Ended
-            self.text, self.at = self.text[self.at :] + more, 0
+            self.text = self.text[self.at :] + more
+            self.at = 0
 
     def words(self) -> list[str]:
         """Of the next line. A comment has none."""
         self.wait_for_line()
-        start, self.at = self.at, self.text.index(b"\n", self.at) + 1
+        start = self.at
+        self.at = self.text.index(b"\n", self.at) + 1
         words = self.text[start : self.at].decode("utf-8-sig", "replace").split()
         return [] if words and words[0].startswith("#") else words
 

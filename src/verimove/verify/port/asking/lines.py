@@ -11,12 +11,14 @@ from verimove.recordings.tables import POWERS, get_number, scaled
 _DIGITS = 15  # so that a port that reads doubles has the binary32 to well within its rounding
 _WIDEST = 26  # characters of a number, with its space
 _SPACE, _TAB, _RETURN, _NEWLINE, _MINUS, _POINT, _ZERO, _E = b" \t\r\n-.0e"
-_NAN, _INFINITY = tuple(b"NaN"), tuple(b"Infinity")
+_NAN = tuple(b"NaN")
+_INFINITY = tuple(b"Infinity")
 
 
 def to_lines(word: str, rows: Array, floats: Array) -> tuple[memoryview, Array]:
     """The text, and where each line starts in it and the last ends."""
-    rows, head = np.ascontiguousarray(rows), np.frombuffer(word.encode(), np.uint8)
+    rows = np.ascontiguousarray(rows)
+    head = np.frombuffer(word.encode(), np.uint8)
     text = np.empty(len(rows) * (len(head) + 1 + _WIDEST * len(floats)), np.uint8)
     starts = np.zeros(len(rows) + 1, np.int64)
     _write.call(head, len(head), rows, len(rows), floats, len(floats), POWERS, text, starts)
@@ -25,7 +27,8 @@ def to_lines(word: str, rows: Array, floats: Array) -> tuple[memoryview, Array]:
 
 def from_lines(word: str, text: bytes, start: int, rows: Array, floats: Array) -> tuple[int, int]:
     """Fill rows up to the first line that is not whole or plain. Say how many, and where that line is."""
-    head, place = np.frombuffer(word.encode(), np.uint8), np.array([start], np.int64)
+    head = np.frombuffer(word.encode(), np.uint8)
+    place = np.array([start], np.int64)
     end = text.rfind(b"\n") + 1
     count = _read.call(
         head,
@@ -45,13 +48,18 @@ def from_lines(word: str, text: bytes, start: int, rows: Array, floats: Array) -
 @inline
 def _put_digits(text: Ptr[UInt8], at: int, number: int, decimals: int) -> int:
     if number < 0:
-        text[at], at, number = _MINUS, at + 1, -number
-    count, rest = 1, number // 10
+        text[at] = _MINUS
+        at = at + 1
+        number = -number
+    count = 1
+    rest = number // 10
     while rest or count <= decimals:
-        count, rest = count + 1, rest // 10
+        count = count + 1
+        rest = rest // 10
     end = at + count + (decimals > 0)
     for place in range(count):
-        text[end - 1 - place - (0 < decimals <= place)], number = _ZERO + number % 10, number // 10
+        text[end - 1 - place - (0 < decimals <= place)] = _ZERO + number % 10
+        number = number // 10
     if decimals:
         text[end - 1 - decimals] = _POINT
     return end
@@ -61,17 +69,20 @@ def _put_digits(text: Ptr[UInt8], at: int, number: int, decimals: int) -> int:
 def _put_float(text: Ptr[UInt8], at: int, word: int, powers: Ptr[Double]) -> int:
     size = abs(f64(from_bits(word)))
     if word < 0 and size == size:
-        text[at], at = _MINUS, at + 1
+        text[at] = _MINUS
+        at = at + 1
     if not size < np.inf:
         for index in range(len(_INFINITY) if size == size else len(_NAN)):
-            text[at], at = _INFINITY[index] if size == size else _NAN[index], at + 1
+            text[at] = _INFINITY[index] if size == size else _NAN[index]
+            at = at + 1
         return at
     if size < 1e9 and size == int(size):
         return _put_digits(text, at, int(size), int(word < 0 and size == 0))  # some languages read -0 as 0
     decimals = _DIGITS - 1 - int(np.floor(np.log10(size)))
     digits = int(np.rint(scaled(powers, size, decimals)))
     while digits % 10 == 0:
-        digits, decimals = digits // 10, decimals - 1
+        digits = digits // 10
+        decimals = decimals - 1
     if 0 <= decimals <= _DIGITS + 4:
         return _put_digits(text, at, digits, decimals)
     at = _put_digits(text, at, digits, 0)
@@ -97,7 +108,9 @@ def _write(
             text[at + index] = head[index]
         at += length
         for index in range(width):
-            word, text[at], text[at + 1] = rows[row * width + index], _SPACE, _ZERO
+            word = rows[row * width + index]
+            text[at] = _SPACE
+            text[at + 1] = _ZERO
             if word == 0:
                 at += 2
             else:
@@ -106,7 +119,8 @@ def _write(
                     if floats[index]
                     else _put_digits(text, at + 1, word, 0)
                 )
-        text[at], at = _NEWLINE, at + 1
+        text[at] = _NEWLINE
+        at = at + 1
         starts[row + 1] = at
 
 

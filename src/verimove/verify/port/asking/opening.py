@@ -10,7 +10,8 @@ from verimove.verify.port.asking.callables import Functions
 from verimove.verify.port.asking.ports import Offer, Port
 from verimove.verify.port.asking.programs import Program
 
-TIMEOUT, MOST_TIMEOUT = 3.0, 86400
+TIMEOUT = 3.0
+MOST_TIMEOUT = 86400
 AnyPort = Port | Callable[..., Any] | Sequence[StrPath]
 
 

@@ -53,7 +53,8 @@ def forms_of(offer: Offer, frames: Words) -> dict[str, Form]:
         )
     if offer.move is not None:
         state = STATE.find(offer.move) if offer.move else np.arange(len(STATE))
-        settings, details = frames.find(offer.settings), MOVED.find(offer.details)
+        settings = frames.find(offer.settings)
+        details = MOVED.find(offer.details)
         if (settings <= COMMAND_WORDS[-1]).any() or (details < len(STATE)).any():
             raise BadInput("fields of the state are named after `move`, and are neither settings nor details")
         sent = np.concatenate([COMMAND_WORDS, settings, state])
@@ -93,14 +94,16 @@ class Port(ABC):
 
     def ask(self, world: World, form: Form, cases: Array, patience: int = PATIENCE) -> Answers:
         """After too much trouble, the remaining cases are left unasked."""
-        count, at = len(cases), 0
+        count = len(cases)
+        at = 0
         answers = Answers(np.zeros((count, len(form.read)), np.int32), np.full(count, UNASKED, np.uint8), {})
         while at < count and patience > 0:
             singly = self.offer.slow or count - at == 1
             at, trouble = self._run(world, form, cases, answers, span := range(at, count), singly)
             if trouble and trouble.problem == "hang":  # a pause, as for a compiler, seldom comes twice
                 at, trouble = self._run(world, form, cases, answers, span, singly)
-            culprit, after = at, at + 1
+            culprit = at
+            after = at + 1
             if trouble and not singly:
                 suspects = range(at, min(at + _MOST_BUFFERED, count))
                 at, again = self._run(world, form, cases, answers, suspects, True)
@@ -108,8 +111,10 @@ class Port(ABC):
                     (at, at + 1, again) if again else (culprit, at, trouble._replace(alone=False))
                 )
             if trouble:
-                answers.statuses[culprit], answers.troubles[culprit] = BROKE, trouble
-                at, patience = after, patience - PROBLEMS[trouble.problem]
+                answers.statuses[culprit] = BROKE
+                answers.troubles[culprit] = trouble
+                at = after
+                patience = patience - PROBLEMS[trouble.problem]
         return answers
 
     def overhear(self, world: World, form: Form, case: Array) -> list[str]:

@@ -30,7 +30,9 @@ _OVERFLOW = 2.0**128 - 2.0**103  # the least that rounds to infinity as a binary
 
 class Program(Port):
     def __init__(self, command: Sequence[str], timeout: float) -> None:
-        self.command, self.timeout, self._folder = [str(each) for each in command], timeout, str(Path.cwd())
+        self.command = [str(each) for each in command]
+        self.timeout = timeout
+        self._folder = str(Path.cwd())
         self._child: Child | None = None
         self._world: World | None = None
         self._start()
@@ -42,7 +44,9 @@ class Program(Port):
         self._end(gently=True)
 
     def _end(self, gently: bool) -> str:
-        child, self._child, self._world = self._child, None, None
+        child = self._child
+        self._child = None
+        self._world = None
         return child.end(gently) if child else ""
 
     def _start(self, world: World | None = None) -> Child:
@@ -53,13 +57,15 @@ class Program(Port):
         file = wanted and _map_file(wanted, self.offer.collision)
         if self._child and not file:
             return self._child
-        new, stage = self._child is None, "it said `ready`"
+        new = self._child is None
+        stage = "it said `ready`"
         child = self._child = self._child or Child(self.command, self._folder)
         try:
             with Watchdog(self.timeout * _START_TIMEOUTS, child.kill) as dog:
                 self.offer = _greeting(child) if new else self.offer
                 if file:
-                    stage, self._world = "it had loaded the map", wanted
+                    stage = "it had loaded the map"
+                    self._world = wanted
                     child.send(f"map {file}\n".encode())
                     _expect(child, ["ok"])
         except (Ended, Rubbish) as error:
@@ -83,7 +89,9 @@ class Program(Port):
     def _run(
         self, world: World, form: Form, cases: Array, answers: Answers, span: range, singly: bool
     ) -> tuple[int, Trouble | None]:
-        child, at, floats = self._start(world), span.start, form.result.floats[form.read]
+        child = self._start(world)
+        at = span.start
+        floats = form.result.floats[form.read]
         text, starts = lines.to_lines(
             form.kind, cases[at : span.stop, form.sent], form.case.floats[form.sent]
         )
@@ -96,7 +104,8 @@ class Program(Port):
                         child.send(text[starts[at - span.start] : starts[at - span.start + 1]])
                     end = at + 1 if singly else span.stop
                     count, status = self._hear(world, child, form, answers.words[at:end], floats)
-                    answers.statuses[at : at + count], at = status, at + count
+                    answers.statuses[at : at + count] = status
+                    at = at + count
                     dog.feed()
         except (Ended, Rubbish) as error:
             return at, self._trouble(error, dog)

@@ -30,7 +30,10 @@ class Watchdog:
     """A thread that acts when no progress is reported for so many seconds, as `within` counts them."""
 
     def __init__(self, seconds: float, act: Callable[[], object]) -> None:
-        self.seconds, self.barked, self._act, self._fed = seconds, False, act, False
+        self.seconds = seconds
+        self.barked = False
+        self._act = act
+        self._fed = False
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 

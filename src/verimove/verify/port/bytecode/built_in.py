@@ -61,10 +61,12 @@ def _system_call(*arguments: object) -> Any:
 
 def _pmove(pm: Mover, call: _Frame) -> None:
     settings = pm.settings
-    settings.tracemask, settings.no_footsteps = call.tracemask, call.no_footsteps
+    settings.tracemask = call.tracemask
+    settings.no_footsteps = call.no_footsteps
     settings.gauntlet_hit = call.gauntlet_hit
     settings.step_msec = call.pmove_msec if call.pmove_fixed else batch._USUAL_STEP_MSEC
-    pm.origin, pm.velocity = pm.ps.origin, pm.ps.velocity
+    pm.origin = pm.ps.origin
+    pm.velocity = pm.ps.velocity
     frame.play_frame(pm, call.command)
     batch._report(call.details, pm)
 
@@ -76,10 +78,16 @@ def _point(value: Vec) -> _Point:
 
 
 def _trace(pm: Mover, hit: Hit, start: Vec, end: Vec) -> Hit:
-    answer, mins, maxs = local(queries.Trace), _point(pm.hull.mins), _point(pm.hull.maxs)
+    answer = local(queries.Trace)
+    mins = _point(pm.hull.mins)
+    maxs = _point(pm.hull.maxs)
     _system_call(queries.TRACE, answer, _point(start), mins, maxs, _point(end), 0, pm.mask)
-    hit.allsolid, hit.fraction, hit.entity = answer.allsolid != 0, answer.fraction, answer.entity
-    hit.endpos, hit.normal, hit.surface_flags = answer.endpos, answer.normal, answer.surface_flags
+    hit.allsolid = answer.allsolid != 0
+    hit.fraction = answer.fraction
+    hit.entity = answer.entity
+    hit.endpos = answer.endpos
+    hit.normal = answer.normal
+    hit.surface_flags = answer.surface_flags
     return hit
 
 
@@ -124,7 +132,8 @@ def _play(pm: Mover) -> None:
 
 
 def _shape_hull(hull: Hull, mins: Vec, maxs: Vec, capsule: bool) -> None:
-    hull.mins, hull.maxs = mins, maxs
+    hull.mins = mins
+    hull.maxs = maxs
 
 
 def _sqrt(value: float) -> Any:
@@ -216,7 +225,9 @@ def translate(model: Quake3) -> tuple[Module, profile.Profile, list[Note], dict[
     """The module, its profile, a note on each instruction, and the addresses that a watcher needs."""
     rules = {name: each if isinstance(each, str) else float(each) for name, each in asdict(model).items()}
     out = Translator(_STAND_INS, _PRIMITIVES, {"rules": SimpleNamespace(**rules)}, _is_shown)
-    pm, call, state = out.reserve(Mover), out.reserve(_Frame), out.single(PlayerState)
+    pm = out.reserve(Mover)
+    call = out.reserve(_Frame)
+    state = out.single(PlayerState)
     given = Word(False, (Instruction(Op.LOCAL, _FRAME_BYTES + FIRST_ARGUMENT), Instruction(Op.LOAD4)))
     pairs = [(call, given), (state, out.load(out.field(call, "state")))]
     out.emit(Op.ENTER, _FRAME_BYTES)

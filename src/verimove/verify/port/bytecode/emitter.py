@@ -21,7 +21,8 @@ class Note(NamedTuple):
 
 
 class Label:
-    at, used = -1, False
+    at = -1
+    used = False
 
 
 class Instruction(NamedTuple):

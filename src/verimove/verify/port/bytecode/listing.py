@@ -21,7 +21,9 @@ _URT_ASIDES = {
     "weapons": (urt.WEAPON_FIRST, urt.WEAPON_SECOND, urt.WEAPON_THIRD, urt.KICK),
     "printing": (urt.PRINT,),
 }
-_LEAST_FLOAT, _GREATEST_FLOAT = 1e-6, 1e6  # a word in this range as a float is no address or count
+# a word in this range as a float is no address or count
+_LEAST_FLOAT = 1e-6
+_GREATEST_FLOAT = 1e6
 _USES_OF_A_NUMBER = {*BRANCHES, Op.STORE4}
 
 
@@ -59,13 +61,17 @@ class Listing:
 def listing_of(model: Model) -> Listing:
     if isinstance(model, Quake3):
         module, profile, all_notes, addresses = built_in.translate(model)
-        notes, own = dict(enumerate(all_notes)), ModuleModel(module, profile, {}, "interpreter")
+        notes = dict(enumerate(all_notes))
+        own = ModuleModel(module, profile, {}, "interpreter")
         return Listing(own, notes, addresses, _sites(notes), _constants(module, notes), {})
     if not isinstance(model, ModuleModel):
         raise TypeError(f"the reference must be Quake3 or come from from_qvm, not {type(model).__name__}")
-    code, entry, known = Code(model.module), model.profile.entry, profiles.known()["urt43"].sha256
+    code = Code(model.module)
+    entry = model.profile.entry
+    known = profiles.known()["urt43"].sha256
     names = {at: each.name for at, each in urt.BY_TARGET.items() if model.module.sha256 == known}
-    functions, notes = code.below([entry]), {}
+    functions = code.below([entry])
+    notes = {}
     for start in sorted(functions):
         notes |= _notes(model.module, start, f"{names.get(start, 'function')} {start}")
     asides: dict[int, str] = {}
@@ -84,10 +90,12 @@ def _addresses(model: ModuleModel) -> dict[str, int]:
 
 
 def _notes(module: Module, start: int, function: str) -> dict[int, Note]:
-    span, notes = module.function_at(start), {}
+    span = module.function_at(start)
+    notes = {}
     ops = [*module.ops[start : span.stop].tolist(), Op.UNDEF]
     for at, op, following in zip(span, ops, ops[1:], strict=False):
-        note, word = Note(function, function), _pushed(module, at)
+        note = Note(function, function)
+        word = _pushed(module, at)
         if op in BRANCHES:
             note = note._replace(line=f"instruction {at}", condition=Op(op).name)
         elif word is not None and (
@@ -130,7 +138,8 @@ def _sites(notes: dict[int, Note]) -> list[Site]:
 
 def _constants(module: Module, notes: dict[int, Note]) -> list[Constant]:
     """Each by its name, and then all floats of one value together, as a macro would have them."""
-    named, alike = defaultdict(list), defaultdict(list)
+    named = defaultdict(list)
+    alike = defaultdict(list)
     for at, note in notes.items():
         if note.constant:
             named[note.constant, _pushed(module, at) or 0].append(at)

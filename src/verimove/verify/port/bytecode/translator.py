@@ -95,8 +95,10 @@ class Translator(Emitter):
         is_shown: Callable[[Any], bool],
     ) -> None:
         super().__init__()
-        self._stand_ins, self._primitives = stand_ins, primitives
-        self._fields, self._is_shown = fields, is_shown
+        self._stand_ins = stand_ins
+        self._primitives = primitives
+        self._fields = fields
+        self._is_shown = is_shown
         self._call = _Call(None, False)
 
     def call(self, function: Any, *arguments: Any) -> Any:
@@ -104,7 +106,8 @@ class Translator(Emitter):
             function = self._stand_ins.get(function, function)
         if function in self._primitives:
             return self._primitives[function](self, *arguments)
-        (definition, nodes), outer = _definition(function), (self._call, self.note)
+        (definition, nodes) = _definition(function)
+        outer = (self._call, self.note)
         self._call = call = _Call(function, self._is_shown(function))
         changed = {
             each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
@@ -162,7 +165,9 @@ class Translator(Emitter):
         self._either(node.test, lambda: self._run(node.body), lambda: self._run(node.orelse))
 
     def _do_while(self, node: ast.While, step: Callable[[], None] = lambda: None) -> None:
-        top, body, end = Label(), Label(), Label()
+        top = Label()
+        body = Label()
+        end = Label()
         self.mark(top)
         self._branch(node.test, body, end)
         self.mark(body)
@@ -193,7 +198,8 @@ class Translator(Emitter):
         elif not isinstance(target, ast.Name):
             self.store(self._place(target, self._value(target.value)), value)
         elif isinstance(value, Word | Vector):
-            key, rooms = (target.id, kind_of(value)), self._call.rooms
+            key = (target.id, kind_of(value))
+            rooms = self._call.rooms
             self.store(rooms.get(key) or rooms.setdefault(key, self.room_for(value)), value)
             self._call.names[target.id] = _Variable(rooms[key])
         else:
@@ -205,7 +211,9 @@ class Translator(Emitter):
         return self.element(owner, self._value(node.slice))
 
     def _either(self, test: ast.expr, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
-        yes, no, end = Label(), Label(), Label()
+        yes = Label()
+        no = Label()
+        end = Label()
         self._branch(test, yes, no)
         self.mark(yes)
         then()
@@ -232,7 +240,8 @@ class Translator(Emitter):
             left, right = map(self._value, parts)
             self._test(ops[left.is_float], left, right, f" {symbol} ".join(map(_text, parts)), yes, no)
         elif isinstance(node, ast.Call) and (function := self._value(node.func)) in _TRUE_OF_NAN:
-            (symbol, op), (left, right) = _TRUE_OF_NAN[function], map(self._value, node.args)
+            (symbol, op) = _TRUE_OF_NAN[function]
+            (left, right) = map(self._value, node.args)
             self._test(op, left, right, f" {symbol} ".join(map(_text, node.args)), no, yes, negated=True)
         elif (value := self._value(node)).value is not None and not value.code[0].note.constant:
             self.jump(yes if value.value else no)

@@ -21,12 +21,17 @@ from verimove.qvm.interpreter import RETURNED, RUNNING, Program, Thread, begin, 
 # An instruction's changes.
 WIDE, FUSE_LEFT, FUSE_RIGHT, REPLACED, JUMPS, STAYS, FLIP_EQUAL, FLIP_NAN = (1 << bit for bit in range(8))
 EVEN, AWAY, HALF_UP, TOWARD_ZERO, DOWN, UNSNAPPED = range(6)
-JUMPED, STAYED, TIED, UNORDERED = 1, 2, 4, 8  # what happened at a site
+# what happened at a site
+JUMPED = 1
+STAYED = 2
+TIED = 4
+UNORDERED = 8
 SIDES = 3  # of a threshold: below, on, above
 SHADOWS = 1 << 15
 NO_SOURCE = MOVED = -1
 _ONE = 0x3F800000
-_STATE_BYTES, _COMMAND_BYTES = PlayerState.dtype.itemsize, Command.dtype.itemsize
+_STATE_BYTES = PlayerState.dtype.itemsize
+_COMMAND_BYTES = Command.dtype.itemsize
 _COMMAND_WORDS = 5  # the bytes after these are fields of their own
 _LONGEST_COPY = 64
 
@@ -115,9 +120,12 @@ def _wide(shadow: Shadow, word: int) -> float:
 @inline
 def _recall(watch: Watch, address: int, slot: Shadow) -> None:
     shadow = watch.shadows[address >> 2 & SHADOWS - 1]
-    slot.wide, slot.product, slot.source = np.nan, np.nan, NO_SOURCE
+    slot.wide = np.nan
+    slot.product = np.nan
+    slot.source = NO_SOURCE
     if shadow.address == address and shadow.stamp == watch.stamp:
-        slot.wide, slot.source = shadow.wide, shadow.source
+        slot.wide = shadow.wide
+        slot.source = shadow.source
     elif 0 <= address - watch.state < _STATE_BYTES:
         slot.source = address - watch.state >> 2
     elif 0 <= address - watch.command < _COMMAND_BYTES:
@@ -128,7 +136,9 @@ def _recall(watch: Watch, address: int, slot: Shadow) -> None:
 @inline
 def _remember(watch: Watch, address: int, slot: Shadow, wide: bool) -> None:
     shadow = watch.shadows[address >> 2 & SHADOWS - 1]
-    shadow.address, shadow.stamp, shadow.source = address, watch.stamp, slot.source
+    shadow.address = address
+    shadow.stamp = watch.stamp
+    shadow.source = slot.source
     shadow.wide = slot.wide if wide else np.nan
 
 
@@ -143,7 +153,9 @@ def _either_source(watch: Watch, at: int, left: Shadow, right: Shadow) -> int:
 def _note(watch: Watch, site: int, margin: float, source: int) -> None:
     nearest = watch.nearest[SIDES * site + (margin >= 0) + (margin > 0)]
     if abs(margin) < abs(nearest.margin):
-        nearest.margin, nearest.frame, nearest.source = margin, watch.frame, source
+        nearest.margin = margin
+        nearest.frame = watch.frame
+        nearest.source = source
     if watch.targets[watch.frame] == site and abs(margin) < abs(watch.margins[watch.frame]):
         watch.margins[watch.frame] = margin
 
@@ -151,9 +163,12 @@ def _note(watch: Watch, site: int, margin: float, source: int) -> None:
 @kernel
 def _branch(watch: Watch, thread: Thread, op: int, a: int, b: int) -> None:
     """A changed branch is given operands that send it the right way."""
-    change, site = watch.changes[thread.at], watch.sites[thread.at]
-    left, right = watch.slots[thread.top - 1], watch.slots[thread.top]
-    margin, jumps = f64(a - b) if op < Op.EQF else f64(from_bits(a)) - f64(from_bits(b)), holds(op, a, b)
+    change = watch.changes[thread.at]
+    site = watch.sites[thread.at]
+    left = watch.slots[thread.top - 1]
+    right = watch.slots[thread.top]
+    margin = f64(a - b) if op < Op.EQF else f64(from_bits(a)) - f64(from_bits(b))
+    jumps = holds(op, a, b)
     if change & WIDE and op >= Op.EQF and margin == margin:
         margin = _wide(left, a) - _wide(right, b)
         jumps = holds(op, _ONE * (margin > 0), _ONE * (margin < 0))
@@ -166,13 +181,15 @@ def _branch(watch: Watch, thread: Thread, op: int, a: int, b: int) -> None:
     jumps = (jumps or change & JUMPS != 0) and change & STAYS == 0
     for side in range(SIDES if change else 0):
         if holds(op, _ONE * (side == 0), _ONE * (side == 1)) == jumps:
-            thread.stack[thread.top - 1], thread.stack[thread.top] = _ONE * (side == 0), _ONE * (side == 1)
+            thread.stack[thread.top - 1] = _ONE * (side == 0)
+            thread.stack[thread.top] = _ONE * (side == 1)
 
 
 @inline
 def _compute(watch: Watch, thread: Thread, op: int, change: int, a: int, b: int) -> None:
     """After an operation on two floats."""
-    left, right = watch.slots[thread.top], watch.slots[thread.top + 1]
+    left = watch.slots[thread.top]
+    right = watch.slots[thread.top + 1]
     x, y = (_wide(left, a), _wide(right, b)) if change & WIDE else (f64(from_bits(a)), f64(from_bits(b)))
     if op <= Op.SUBF and change & (FUSE_LEFT | FUSE_RIGHT):
         if right.product == right.product and (change & FUSE_RIGHT or left.product != left.product):
@@ -180,7 +197,8 @@ def _compute(watch: Watch, thread: Thread, op: int, change: int, a: int, b: int)
         elif left.product == left.product:
             x = left.product
     result = x + y if op == Op.ADDF else x - y if op == Op.SUBF else x * y if op == Op.MULF else x / y
-    left.wide, left.product = result if change & WIDE else np.nan, result if op == Op.MULF else np.nan
+    left.wide = result if change & WIDE else np.nan
+    left.product = result if op == Op.MULF else np.nan
     thread.stack[thread.top] = to_bits(f32(result))
 
 
@@ -200,14 +218,19 @@ def _log(watch: Watch, at: int, call: int) -> Step:
     """Past its room, each takes the place of the last."""
     watch.step_count = min(watch.step_count + 1, watch.step_room)
     step = watch.steps[watch.step_count - 1]
-    step.instruction, step.call = at, call
+    step.instruction = at
+    step.call = call
     return step
 
 
 @kernel
 def _call_host(machine: Machine, watch: Watch, thread: Thread, number: int) -> int:
-    at, arguments, slot = thread.at, thread.pointer + FIRST_ARGUMENT, watch.slots[thread.top]
-    first, wide, before = load(machine, arguments, 4), watch.changes[at] & WIDE, local(_Point)
+    at = thread.at
+    arguments = thread.pointer + FIRST_ARGUMENT
+    slot = watch.slots[thread.top]
+    first = load(machine, arguments, 4)
+    wide = watch.changes[at] & WIDE
+    before = local(_Point)
     before.value = vector(machine, arguments)
     status = execute(machine, thread)
     for lane in range(3 if number == SNAP_VECTOR else 0):
@@ -217,7 +240,8 @@ def _call_host(machine: Machine, watch: Watch, thread: Thread, number: int) -> i
         view(_Word, machine.memory + address).value = to_bits(f32(_snapped(watch, x)))
         _remember(watch, address, slot, False)
     _recall(watch, arguments, slot)
-    x, slot.wide = _wide(slot, first), np.nan
+    x = _wide(slot, first)
+    slot.wide = np.nan
     if wide and (SIN <= number <= COS or number == SQRT):
         slot.wide = math.sin(x) if number == SIN else math.cos(x) if number == COS else np.sqrt(x)
         thread.stack[thread.top] = to_bits(f32(slot.wide))
@@ -227,20 +251,28 @@ def _call_host(machine: Machine, watch: Watch, thread: Thread, number: int) -> i
         )
     if watch.step_room and TRACE <= number <= POINT_CONTENTS:
         step = _log(watch, at, number)
-        step.first, step.result = before.value, thread.stack[thread.top]
+        step.first = before.value
+        step.result = thread.stack[thread.top]
         if number == TRACE:
             hit = pointed_to(Trace, machine, arguments)
             step.first, step.second = vector(machine, arguments + 4), vector(machine, arguments + 16)
-            step.normal, step.fraction, step.result = hit.normal, hit.fraction, hit.allsolid
+            step.normal = hit.normal
+            step.fraction = hit.fraction
+            step.result = hit.allsolid
     return status
 
 
 @inline
 def _after(machine: Machine, watch: Watch, thread: Thread, at: int, top: int, a: int, b: int) -> None:
     """Bring the shadows up to date. `top` is the stack's before the instruction."""
-    op, change, slot, last = thread.code[at].op, watch.changes[at], watch.slots[thread.top], watch.slots[top]
+    op = thread.code[at].op
+    change = watch.changes[at]
+    slot = watch.slots[thread.top]
+    last = watch.slots[top]
     if op == Op.CONST or op == Op.LOCAL or op == Op.PUSH:
-        slot.wide, slot.product, slot.source = watch.decimals[at], np.nan, NO_SOURCE
+        slot.wide = watch.decimals[at]
+        slot.product = np.nan
+        slot.source = NO_SOURCE
     elif Op.LOAD1 <= op <= Op.LOAD4:
         index = slot.source
         _recall(watch, b & machine.mask, slot)
@@ -253,11 +285,15 @@ def _after(machine: Machine, watch: Watch, thread: Thread, at: int, top: int, a:
             _recall(watch, b + offset & machine.mask, last)
             _remember(watch, a + offset & machine.mask, last, True)
     elif op == Op.LEAVE:
-        slot.wide, slot.product, slot.source = last.wide, np.nan, last.source
+        slot.wide = last.wide
+        slot.product = np.nan
+        slot.source = last.source
     elif op == Op.NEGF:
-        slot.wide, slot.product = -slot.wide, -slot.product
+        slot.wide = -slot.wide
+        slot.product = -slot.product
     elif op == Op.CVIF:
-        slot.wide, slot.product = f64(b), np.nan
+        slot.wide = f64(b)
+        slot.product = np.nan
     elif op == Op.CVFI and change & WIDE and abs(_wide(slot, b)) < 2.0**31:
         thread.stack[top] = int(_wide(slot, b))
     elif op >= Op.ADD and thread.top < top:
@@ -284,7 +320,8 @@ def _prepare_undo(machine: Machine, watch: Watch, address: int, size: int) -> bo
     for at in range(address, address + size * (address < watch.command), 4):
         if watch.undo_count == watch.undo_room:
             return False
-        undo, watch.undo_count = watch.undos[watch.undo_count], watch.undo_count + 1
+        undo = watch.undos[watch.undo_count]
+        watch.undo_count = watch.undo_count + 1
         undo.address, undo.word = at & machine.mask, load(machine, at, 4)
     return True
 
@@ -292,13 +329,19 @@ def _prepare_undo(machine: Machine, watch: Watch, address: int, size: int) -> bo
 @entry("the watcher of branches")
 def run(machine: Machine, address: int, entry: int) -> int:
     """An engine's `run`, for one frame. A fault is noted, and does not stop the other frames."""
-    watch, thread, last, status = view(Watch, address), local(Thread), local(Step), RUNNING
+    watch = view(Watch, address)
+    thread = local(Thread)
+    last = local(Step)
+    status = RUNNING
     begin(machine, view(Program, watch.program), thread, entry, watch.stack)
     watch.stamp += 1
     last.first = last.second = view(_Point, machine.memory + watch.origin).value * f32(np.nan)
     while status == RUNNING:
-        at, top = thread.at, thread.top
-        op, a, b = thread.code[at].op, thread.stack[max(top - 1, 0)], thread.stack[top]
+        at = thread.at
+        top = thread.top
+        op = thread.code[at].op
+        a = thread.stack[max(top - 1, 0)]
+        b = thread.stack[top]
         if thread.code[at].fault:
             break
         if watch.undo_room and Op.STORE1 <= op <= Op.BLOCK_COPY and op != Op.ARG:
@@ -321,6 +364,7 @@ def run(machine: Machine, address: int, entry: int) -> int:
         watch.undo_count -= 1
         undo = watch.undos[watch.undo_count]
         view(_Word, machine.memory + undo.address).value = undo.word
-    watch.faulted[watch.frame], machine.fault = status != RETURNED, 0
+    watch.faulted[watch.frame] = status != RETURNED
+    machine.fault = 0
     watch.frame += 1
     return 0

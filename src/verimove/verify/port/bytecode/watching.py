@@ -43,11 +43,14 @@ class Seen(NamedTuple):
 class Watched:
     def __init__(self, reference: Reference) -> None:
         self.listing = listing = listing_of(model := reference.model)
-        module, self._watch = listing.model.module, allocate(watcher.Watch, 1)
+        module = listing.model.module
+        self._watch = allocate(watcher.Watch, 1)
         own = copy.copy(listing.model)  # made afresh, as by pickle
-        own._call["run"], own._call["program"] = watcher.run.address, self._watch.ctypes.data
+        own._call["run"] = watcher.run.address
+        own._call["program"] = self._watch.ctypes.data
         self._call = own._call
-        self._reference, self.words = Reference(own, reference.world), reference.words
+        self._reference = Reference(own, reference.world)
+        self.words = reference.words
         self._tables = {
             "stack": np.zeros(SMALL_STACK, np.int32),
             "slots": allocate(watcher.Shadow, SMALL_STACK + 1),
@@ -78,7 +81,9 @@ class Watched:
         self, cases: Array, changes: Sequence[Change] = (), targets: Array | None = None, steps: int = 0
     ) -> Seen:
         """`targets` has a site for each case, whose margin is wanted. `steps` is how many to keep."""
-        count, sites, tables = len(cases), len(self.listing.sites), self._tables
+        count = len(cases)
+        sites = len(self.listing.sites)
+        tables = self._tables
         nearest = np.zeros(watcher.SIDES * sites, watcher.Nearest.dtype)
         nearest["margin"] = np.inf
         found = {
@@ -91,7 +96,8 @@ class Watched:
             "targets": np.full(count, -1, np.int32) if targets is None else targets.astype(np.int32),
         }
         fields = {"frame": 0, "step_count": 0, "step_room": steps, **self._usual}
-        tables["changes"][:], self._call["steps"] = 0, _STEPS_WHEN_CHANGED if changes else _STEPS_A_FRAME
+        tables["changes"][:] = 0
+        self._call["steps"] = _STEPS_WHEN_CHANGED if changes else _STEPS_A_FRAME
         for change in changes:
             at = np.asarray(change.instructions, np.intp)
             tables["changes"][at] |= change.flags

@@ -22,7 +22,10 @@ from verimove.verify.port.searching import Evidence, Job, varied_sample
 from verimove.verify.port.words import lengths
 
 MOST_CAUSES = 12
-_FAILURES, _CONTROLS, _NEIGHBOURS, _NEAR_FAILURES = 200, 1200, 400, 40
+_FAILURES = 200
+_CONTROLS = 1200
+_NEIGHBOURS = 400
+_NEAR_FAILURES = 40
 _LONGEST_MSEC = 100  # of a control, since long frames are slow to play
 _SHORT_MSEC = 20
 _FINALISTS = 12
@@ -49,7 +52,9 @@ def explain_frames(job: Job, watched: Watched, failures: Evidence, controls: Evi
 
 class _Inquiry:
     def __init__(self, job: Job, watched: Watched, failures: Evidence, controls: Evidence) -> None:
-        self.job, self.watched, self.listing = job, watched, watched.listing
+        self.job = job
+        self.watched = watched
+        self.listing = watched.listing
         self.judge, self.loose = (Judge(job.forms["move"], each) for each in (job.tolerance, ROUNDING))
         quick = watched.play(failures.cases, [Change()]).played  # with any change, a frame has fewer steps
         failures = failures.take(quick) if quick.any() else failures
@@ -90,14 +95,16 @@ class _Inquiry:
         cases = self.job.maker(4, number).changed(lead.cases.repeat(_NEIGHBOURS, 0))
         cases = cases[lengths(cases) <= _LONGEST_MSEC]
         tally, right = self.job.compare("move", *self.job.reference.playable(cases), _NEIGHBOURS)
-        known, wrong = self.fits(tally.failures, self.believed), tally.failures
+        known = self.fits(tally.failures, self.believed)
+        wrong = tally.failures
         controls = right.plus(wrong.take(known)).plus(self.controls)
         failures = self.left.plus(wrong.take(np.flatnonzero(~known)[:_NEAR_FAILURES]))
         return failures, controls.take(self.fits(controls, self.believed))
 
     def _of_view(self, lead: Evidence, failures: Evidence, controls: Evidence) -> Verdict | None:
         """The view angles depend on nothing else, so a mistake in them can be told through any other."""
-        whole, others = self.judge, set(self.judge.form.result.owners) - {"viewangles"}
+        whole = self.judge
+        others = set(self.judge.form.result.owners) - {"viewangles"}
         self.judge = Judge(
             whole.form, dict.fromkeys(others, np.inf) | {"viewangles": self.job.tolerance.get(FLOATS, 0)}
         )
@@ -113,12 +120,14 @@ class _Inquiry:
     def _believe(self, mistake: Mistake | None) -> Verdict | None:
         if not mistake:
             return None
-        before, judge = self.believed, self.judge
+        before = self.believed
+        judge = self.judge
         self.believed = now = [*before, mistake.change]
         return mistake.kind, mistake.text, lambda e: self.fits(e, now, judge) & ~self.fits(e, before, judge)
 
     def _cause_of(self, lead: Evidence, failures: Evidence, controls: Evidence) -> Verdict:
-        before, judge = self.believed, self.judge
+        before = self.believed
+        judge = self.judge
         general = self._ranked(mistakes.everywhere(self.listing), failures) if judge is not self.loose else []
         found = self._sound([each for each in general if each[0] == len(failures.cases)], controls)
         # A frame that is wrong in one last bit says little about a constant's value, so try the worst too.
@@ -158,7 +167,8 @@ class _Inquiry:
     def _suspects(self, lead: Evidence, failures: Evidence, controls: Evidence) -> Iterator[Mistake]:
         """The particular mistakes that explain the lead."""
         seen = self.watched.play(lead.cases, self.believed)
-        ran, start = seen.first_frames >= 0, self._distance(lead, [])
+        ran = seen.first_frames >= 0
+        start = self._distance(lead, [])
         used = [c for c in self.listing.constants if c.name not in FORMULAS and ran[c.instructions].any()]
         solved = []
         for constant in filterfalse(mistakes.is_mask, used):
@@ -211,7 +221,9 @@ class _Inquiry:
         self, general: list[tuple[int, Mistake]], failures: Evidence, controls: Evidence
     ) -> Verdict:
         """A compiler's choices are not ours, so its arithmetic may match in only most frames."""
-        before, exact, best = [*self.believed], self.judge, self._likeliest(general, failures, controls)
+        before = [*self.believed]
+        exact = self.judge
+        best = self._likeliest(general, failures, controls)
         if best and best.kind == "snap" and (verdict := self._believe(best)):
             return verdict  # the noise that made it unsure has yet to be named
         kind, text, likely = (*best[:2], [*before, best.change]) if best else ("rounding", ROUNDS, before)
@@ -238,7 +250,8 @@ class _Inquiry:
 
     def _unexplained(self, lead: Evidence, failures: Evidence, controls: Evidence) -> Verdict:
         """Name the lead's branch that best tells wrong frames from right ones."""
-        changes, judge = [*self.believed], self.judge
+        changes = [*self.believed]
+        judge = self.judge
 
         def branches(evidence: Evidence) -> Array:
             outcomes = self.watched.play(evidence.cases, changes).outcomes
@@ -249,7 +262,8 @@ class _Inquiry:
 
         fields = wrong(lead)[0]
         alike = failures.take((wrong(failures) & fields).any(1))
-        failing, passing = branches(alike).sum(0), branches(controls).sum(0)
+        failing = branches(alike).sum(0)
+        passing = branches(controls).sum(0)
         best = int((branches(lead)[0] * failing / np.sqrt(np.maximum(failing + passing, 1))).argmax())
         way, site = divmod(best, len(self.listing.sites))
         branch = branch_name(self.listing.sites[site], (JUMPED, STAYED)[way])

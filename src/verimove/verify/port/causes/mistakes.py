@@ -105,7 +105,8 @@ def is_mask(constant: Constant) -> bool:
 
 def of_mask(constant: Constant) -> Iterator[Mistake]:
     """With one bit more or less, or another bit altogether."""
-    usual, bits = int(constant.value), [1 << bit for bit in range(31)]
+    usual = int(constant.value)
+    bits = [1 << bit for bit in range(31)]
     for value in sorted({*bits, *(usual ^ bit for bit in bits)} - {0, usual}):
         text = f"a wrong constant: for {constant.name} (0x{usual:X}), the port has 0x{value:X}"
         yield Mistake("constant", text, Change(constant.instructions, watcher.REPLACED, value))

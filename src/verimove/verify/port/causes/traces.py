@@ -39,7 +39,9 @@ _SYMPTOMS = {
 
 def explain_queries(job: Job, kind: str, failures: Evidence) -> list[Cause]:
     """One mistake has several symptoms, so a rare symptom is counted with the commonest."""
-    judge, causes, total = Judge(job.forms[kind], job.tolerance), [], len(failures.cases)
+    judge = Judge(job.forms[kind], job.tolerance)
+    causes = []
+    total = len(failures.cases)
     suspects = _Traces(job, judge).suspects(failures) if kind == "trace" else ()
     for mistake, text, test in (*suspects, ("unknown", _OTHERWISE[kind], None)):
         members = test(failures) if test else np.ones(len(failures.cases), bool)
@@ -51,7 +53,8 @@ def explain_queries(job: Job, kind: str, failures: Evidence) -> list[Cause]:
         main, *others = sorted(causes, key=lambda each: -each.cases)
         others = [each for each in others if each.cases > total / 3]
     else:  # other arithmetic also tips near misses either way
-        main, others = causes[0], []
+        main = causes[0]
+        others = []
     return [main._replace(cases=total - sum(each.cases for each in others)), *others]
 
 
@@ -66,13 +69,17 @@ def _rounded(value: Array) -> Array:
 def _dot(a: Array, b: Array, rounded: Callable[[Array], Array], fused: int) -> Array:
     """`fused` is 0, or which of the first two products goes unrounded into the sum, as does the third."""
     x, y, z = (a * b).T
-    x, y, z = x if fused == 1 else rounded(x), y if fused == 2 else rounded(y), z if fused else rounded(z)
+    x = x if fused == 1 else rounded(x)
+    y = y if fused == 2 else rounded(y)
+    z = z if fused else rounded(z)
     return rounded(rounded(x + y) + z)
 
 
 class _Traces:
     def __init__(self, job: Job, judge: Judge) -> None:
-        self.world, self.judge, self.read = job.reference.world, judge, judge.form.read
+        self.world = job.reference.world
+        self.judge = judge
+        self.read = judge.form.read
 
     def sides(self, evidence: Evidence) -> tuple[Array, Array, Array]:
         """The queries, the right hits, and the port's, with the right value for any field that it lacks."""
@@ -87,7 +94,8 @@ class _Traces:
 
     def _differing(self, evidence: Evidence, names: tuple[str, ...]) -> tuple[Array, Array]:
         """Whether any of these fields differs, and whether any other does."""
-        wrong, named = self.judge.wrong(evidence.expected, evidence.got), np.isin(self.read, HIT.find(names))
+        wrong = self.judge.wrong(evidence.expected, evidence.got)
+        named = np.isin(self.read, HIT.find(names))
         return np.asarray(wrong[:, named].any(1)), np.asarray(wrong[:, ~named].any(1))
 
     def _only(self, names: tuple[str, ...], evidence: Evidence) -> Array:
@@ -109,7 +117,8 @@ class _Traces:
 
     def _at_patch(self, evidence: Evidence) -> Array:
         """Whether the move touches the bounds of one."""
-        queries, bounds = TRACE.view(evidence.cases), self.world.patches.bounds
+        queries = TRACE.view(evidence.cases)
+        bounds = self.world.patches.bounds
         low = np.minimum(queries["start"], queries["end"]) + queries["mins"]
         high = np.maximum(queries["start"], queries["end"]) + queries["maxs"]
         return np.array(

@@ -78,14 +78,17 @@ def casts_match_bodies(open_space: Opener) -> Iterator[Measure]:
     """A shot from afar, and then four from where it touches: on, back, along the surface and just into it."""
     random = np.random.default_rng(0)
     for (what, target), shift in itertools.product(_targets(), (0.0, 1000.1)):
-        scene, errors, touches = converted(target, shift=(shift,) * 3), [], 0
+        scene = converted(target, shift=(shift,) * 3)
+        errors = []
+        touches = 0
         for _ in range(_SHOTS):
             radius = random.uniform(0.05, 0.5)
             start = 4 * _unit(random.normal((0, 0, 3)))
             way = _unit(random.uniform(-0.25, 0.25, 3) - start)
             paths = [(start + shift, way)]
             if (first := _by_body(open_space, scene, *paths[0], radius)).name:
-                place, touches = start + shift + first.distance * way, touches + 1
+                place = start + shift + first.distance * way
+                touches = touches + 1
                 level = _unit(np.cross(first.normal, random.normal(size=3)))
                 paths += [(place, each) for each in (way, -way, level, _unit(level - 1e-3 * first.normal))]
             for path in paths:

@@ -51,7 +51,8 @@ def arm_stops_at_its_limit(run: Runner) -> Iterator[Measure]:
 
 
 def projectile(run: Runner) -> Iterator[Measure]:
-    ball, top = Body("ball", radius=0.5, position=(0, 0, 0.5), velocity=(3, 4, 12)), 12 / G
+    ball = Body("ball", radius=0.5, position=(0, 0, 0.5), velocity=(3, 4, 12))
+    top = 12 / G
     scene = Scene(bodies=[ball], planes=[FLOOR], gravity=DOWN)
     apex = run(scene, top).state
     yield error_of("the apex", apex.position[0], (3 * top, 4 * top, 0.5 + 6 * top), TOLERANCE)
@@ -60,15 +61,15 @@ def projectile(run: Runner) -> Iterator[Measure]:
 
 
 def bounces(run: Runner) -> Iterator[Measure]:
-    height, restitution = 2.0, 0.9
-    scene, fall, until = (
-        dropped(height, restitution),
-        math.sqrt(2 * height / G),
-        time_to_rest(height, restitution),
-    )
+    height = 2.0
+    restitution = 0.9
+    scene = dropped(height, restitution)
+    fall = math.sqrt(2 * height / G)
+    until = time_to_rest(height, restitution)
     flights = 2 * fall * restitution ** np.arange(1, 100)
     landings = fall + np.cumsum([0, *flights])
-    due, times = landings[landings <= 0.9 * until], run(scene, 0.9 * until).times("contact")
+    due = landings[landings <= 0.9 * until]
+    times = run(scene, 0.9 * until).times("contact")
     yield Measure("bounces by 90% of the time to rest", len(times), len(due))
     yield error_of("their times", times, due, TOLERANCE)
     apexes = [run(scene, top).state.position[0, 2] - 0.5 for top in (landings[:-1] + flights / 2)[:5]]
@@ -79,7 +80,9 @@ def accelerations(run: Runner) -> Iterator[Measure]:
     def meeting(one: Body, other: Body) -> list[float]:
         return run(Scene(bodies=[one, other]), 4).times("contact")[:1]
 
-    left, right, pull = _row("left", 0, 0, 2), _row("right", 0.6, 5), (3.0, -7.0, 2.0)
+    left = _row("left", 0, 0, 2)
+    right = _row("right", 0.6, 5)
+    pull = (3.0, -7.0, 2.0)
     both = meeting(replace(left, acceleration=pull), replace(right, acceleration=pull))
     yield error_of("meeting under one acceleration", both, [(5 - 0.8) / 2], TOLERANCE)
     opposed = meeting(replace(left, acceleration=(1, 0, 0)), replace(right, acceleration=(-1, 0, 0)))

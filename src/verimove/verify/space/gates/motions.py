@@ -42,7 +42,9 @@ def earthly(duration: float, *bodies: Body, **fields: Any) -> Scene:
 
 def sliding_to_rolling() -> Iterator[Motion]:
     """Angular momentum about the point of contact is kept, and the slip keeps its direction as it dies."""
-    velocity, spin, friction = 3 * X, np.array([6.0, -4, 5]), 0.2
+    velocity = 3 * X
+    spin = np.array([6.0, -4, 5])
+    friction = 0.2
     rolling = (5 * velocity + 2 * R * np.cross(spin, Z)) / 7
     gripped = np.linalg.norm(rolling - velocity) / (friction * G)
     position = R * Z + (velocity + rolling) / 2 * gripped + rolling * (2 - gripped)
@@ -53,7 +55,8 @@ def sliding_to_rolling() -> Iterator[Motion]:
 def resistances() -> Iterator[Motion]:
     rolled = ball(velocity=X, spin=Y / R + 9 * Z)
     scene = earthly(1, rolled, friction=0.3, rolling_resistance=0.05, spinning_resistance=0.04)
-    slowing, unwinding = 5 / 7 * 0.05 * G, 5 / 2 * 0.04 * G / R
+    slowing = 5 / 7 * 0.05 * G
+    unwinding = 5 / 2 * 0.04 * G / R
     speed = 1 - slowing
     yield Motion(
         "slowing", scene, R * Z + (1 + speed) / 2 * X, speed * X, speed * Y / R + (9 - unwinding) * Z
@@ -62,7 +65,8 @@ def resistances() -> Iterator[Motion]:
 
 
 def inclines() -> Iterator[Motion]:
-    normal, down = np.array([0.6, 0, 0.8]), np.array([0.8, 0, -0.6])
+    normal = np.array([0.6, 0, 0.8])
+    down = np.array([0.8, 0, -0.6])
     for what, friction, resistance, gain, rim in (  # the accelerations, in g
         ("rolling", 0.5, 0, 5 / 7 * 0.6, 5 / 7 * 0.6),
         ("too steep to grip", 0.1, 0.1, 0.6 - 0.1 * 0.8, 5 / 2 * 0.1 * 0.8),
@@ -77,7 +81,8 @@ def inclines() -> Iterator[Motion]:
 
 def grooves() -> Iterator[Motion]:
     """The ball rolls about the line through both contacts, which is 0.8 of a radius below its centre."""
-    up, down = np.array([0.28, 0, 0.96]), np.array([0.96, 0, -0.28])
+    up = np.array([0.28, 0, 0.96])
+    down = np.array([0.96, 0, -0.28])
     normals = {"left": 0.8 * up + 0.6 * Y, "right": 0.8 * up - 0.6 * Y}
     sides = [Plane(name, normal=vector(each), point=vector(-R * each)) for name, each in normals.items()]
     rails = [
@@ -101,12 +106,14 @@ def _integral(function: Callable[[Any], Any], end: float) -> float:
 
 def _over_the_top(what: str, scene: Scene, reach: float, angle: float | None = None) -> Motion:
     """From the top of a circle about the origin: rolling to an angle, or sliding off and flying a while."""
-    first, rolls = scene.bodies[0].velocity[0], angle is not None
+    first = scene.bodies[0].velocity[0]
+    rolls = angle is not None
 
     def speed(at: Any) -> Any:
         return np.sqrt(first**2 + (10 / 7 if rolls else 2) * G * reach * (1 - np.cos(at)))
 
-    angle, flight = angle or math.acos(2 / 3 + first**2 / (3 * G * reach)), 0 if rolls else 0.2
+    angle = angle or math.acos(2 / 3 + first**2 / (3 * G * reach))
+    flight = 0 if rolls else 0.2
     velocity = speed(angle) * (math.cos(angle) * X - math.sin(angle) * Z)
     position = reach * (math.sin(angle) * X + math.cos(angle) * Z) + (velocity - G / 2 * flight * Z) * flight
     scene = replace(scene, duration=_integral(lambda at: reach / speed(at), angle) + flight)
@@ -114,7 +121,8 @@ def _over_the_top(what: str, scene: Scene, reach: float, angle: float | None = N
 
 
 def domes() -> Iterator[Motion]:
-    dome, top = replace(ANCHOR, radius=1 - R), ball(Z, X / 2)
+    dome = replace(ANCHOR, radius=1 - R)
+    top = ball(Z, X / 2)
     yield _over_the_top("sliding off a sphere", earthly(1, top, dome, planes=[]), 1)
     rolled = earthly(1, ball(Z, X / 2, Y / 2 / R), dome, planes=[], friction=1)
     yield _over_the_top("rolling on a sphere", rolled, 1, 0.7)
@@ -147,7 +155,8 @@ def seams() -> Iterator[Motion]:
     )
     for what, start, velocity in (("aslant", -0.6 * Y, 3.3 * X + Y), ("along", STILL, 3.3 * X)):
         for friction in (0, 0.5):
-            position, spin = start + X / 2 + R * Z, np.cross(Z, velocity) / R
+            position = start + X / 2 + R * Z
+            spin = np.cross(Z, velocity) / R
             scene = earthly(
                 1,
                 ball(position, velocity, spin),

@@ -32,7 +32,8 @@ from verimove.verify.space.generators.draft import vector
 from verimove.verify.space.scales import STATED, TOLERANCE
 from verimove.verify.space.sides import Opener, State, by_engine, reach
 
-_STEPS, _FINEST = 500, 20_000
+_STEPS = 500
+_FINEST = 20_000
 
 
 def _miss(motion: Motion, state: Sequence[Array]) -> float:
@@ -130,7 +131,8 @@ def waking(open_space: Opener) -> Iterator[Measure]:
     slept: list[bool] = []
     struck = asleep(earthly(2, ball(), ball(R * Z - 2.75 * X, 2 * X, name="striker")))
     yield error_of("a ball that is hit", state(struck), (R * Z + X / 4, 2 * X), TOLERANCE)
-    perched, fallen = ball(3 * R * Z), ((3 * R - G / 32) * Z, -G / 4 * Z)
+    perched = ball(3 * R * Z)
+    fallen = ((3 * R - G / 32) * Z, -G / 4 * Z)
     for what, under in (
         ("a ball", ball(name="under")),
         ("a post", replace(ball(name="under"), mass=math.inf)),
@@ -146,10 +148,8 @@ def crush(open_space: Opener) -> Iterator[Measure]:
     press = replace(ball((3 * R + 1) * Z, -Z, name="press"), mass=math.inf)
     anvil = Block("anvil", (-1, -1, -1), (1, 1, 0))
     for restitution in (0, 0.5, 1):
-        space, raised = (
-            open_space(earthly(2, ball(), press, planes=[], obstacles=[anvil], restitution=restitution)),
-            None,
-        )
+        space = open_space(earthly(2, ball(), press, planes=[], obstacles=[anvil], restitution=restitution))
+        raised = None
         try:
             reach(space, 2)
         except BadInput as error:  # which every command turns into status 2

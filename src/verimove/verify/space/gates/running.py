@@ -43,7 +43,8 @@ def looking_changes_nothing(open_space: Opener) -> Iterator[Measure]:
     with tempfile.TemporaryDirectory() as folder:
         for number, family in enumerate(FAMILIES):
             scene = generate(family, 0, gravity=number % 2 == 1)
-            alone, watched = open_space(scene), open_space(scene)
+            alone = open_space(scene)
+            watched = open_space(scene)
             with contextlib.suppress(Crushed):
                 advance(alone, scene.duration or 0.0, _LASTING_COLLISIONS if family in LASTING else 100)
                 reach(alone, alone.time)

@@ -8,7 +8,8 @@ SHOT, TARGET = AIMED
 
 
 def _shoot(draft: Draft, off: float, shot: str = SHOT, target: str = TARGET) -> None:
-    when, radius = draft.between(0.2, 0.8) * draft.duration, draft.log_between(0.01, 0.03)
+    when = draft.between(0.2, 0.8) * draft.duration
+    radius = draft.log_between(0.01, 0.03)
     draft.aim(shot, target, when, radius, draft.log_between(200, 2000), off)
 
 
@@ -44,7 +45,8 @@ def thin_part(draft: Draft) -> None:
 
 
 def open_world(draft: Draft) -> None:
-    reach, draft.duration = draft.between(1500, 3000), 3
+    reach = draft.between(1500, 3000)
+    draft.duration = 3
     names = draft.scatter(draft.count(10, 20), (0.01, 1000), speed=3, reach=reach)
     draft.place(draft.log_between(0.01, 1000), lambda: draft.arrow(0, reach), TARGET)
     _shoot(draft, off=draft.between(0, 0.9))

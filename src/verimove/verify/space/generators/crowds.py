@@ -27,7 +27,8 @@ def crowd_walled(draft: Draft) -> None:
 
 def crowd_open(draft: Draft) -> None:
     """A wide cloud meets in one place, far from where it began, and flies apart."""
-    count, meeting = draft.count(60, 120), draft.arrow(0, 150)
+    count = draft.count(60, 120)
+    meeting = draft.arrow(0, 150)
     for name in draft.scatter(count, (0.2, 0.5), speed=0, reach=30):
         goal = meeting + draft.arrow(0.5, 1.5) * math.sqrt(count) / 2
         draft.change(name, velocity=(goal - draft.start(name)) / 0.6)
@@ -36,7 +37,8 @@ def crowd_open(draft: Draft) -> None:
 
 def giant(draft: Draft) -> None:
     """Small bodies near the surface of one that is up to 10,000 times as wide."""
-    radius, up = draft.log_between(3, 1000), draft.arrow(1, 1)
+    radius = draft.log_between(3, 1000)
+    up = draft.arrow(1, 1)
     if radius < 10:
         draft.enclose(4 * radius + 8, periodic=draft.one_in(2))
     mass = draft.pick([math.inf, 5, radius**3])

@@ -26,18 +26,24 @@ class Draft:
     """`size` multiplies the number of bodies."""
 
     def __init__(self, seed: Sequence[int], gravity: bool, size: int) -> None:
-        self.random, self.size = np.random.default_rng(seed), size
+        self.random = np.random.default_rng(seed)
+        self.size = size
         self.gravity = self.pick([(0.0, 0.0, -9.81), vector(self.arrow(2, 10))]) if gravity else ZERO
         self.bodies: dict[str, Body] = {}
         self.planes: list[Plane] = []
         self.tethers: list[Tether] = []
         self.box: Box | None = None
-        self.restitution, self.friction, self.duration = 1.0, 0.0, 2.0
+        self.restitution = 1.0
+        self.friction = 0.0
+        self.duration = 2.0
         self.obstacles: list[Obstacle] = []
         self.settings: dict[str, Any] = {}
-        self.own_share, self.deadest = 0.0, 0.0  # how often a material's key is given; the least restitution
+        # how often a material's key is given; the least restitution
+        self.own_share = 0.0
+        self.deadest = 0.0
         self._bounds: list[tuple[Array, Array]] = []
-        self._centres, self._radii = np.empty((0, 3)), np.empty(0)
+        self._centres = np.empty((0, 3))
+        self._radii = np.empty(0)
 
     def scene(self) -> Scene:
         return Scene(
@@ -152,9 +158,11 @@ class Draft:
 
     def aim(self, name: str, target: str, when: float, radius: float, speed: float, off: float) -> None:
         """Add a body that would pass the target's centre at `off` times their touching distance."""
-        goal, moment = self.where(target, when), when * 1e-6
+        goal = self.where(target, when)
+        moment = when * 1e-6
         drift = (self.where(target, when + moment) - self.where(target, when - moment)) / (2 * moment)
-        fall, aside = np.multiply(self.gravity, when), off * (radius + self.bodies[target].radius)
+        fall = np.multiply(self.gravity, when)
+        aside = off * (radius + self.bodies[target].radius)
         while True:
             approach = self.arrow(speed, speed)
             velocity = drift + approach - fall
@@ -173,7 +181,8 @@ class Draft:
 
     def where(self, name: str, time: float) -> Array:
         """Of a body that nothing has hit."""
-        place, link = np.zeros(3), self.bodies.get(name)
+        place = np.zeros(3)
+        link = self.bodies.get(name)
         while link:
             moved = min(time, link.valid_until)
             travel = (link.velocity + np.multiply(link.acceleration, moved / 2)) * moved

@@ -37,7 +37,8 @@ def sensors(draft: Draft) -> None:
     names = box(draft, periodic=draft.one_in(2))
     draft.change(names[0], sensor=True)
     for _ in range(draft.count(1, 2)):
-        position, velocity = draft.arrow(0, 1.5), draft.arrow(0, 1) * draft.one_in(2)
+        position = draft.arrow(0, 1.5)
+        velocity = draft.arrow(0, 1) * draft.one_in(2)
         radius = draft.between(0.1, 1.4)
         draft.add(radius=radius, mass=math.inf, sensor=True, position=position, velocity=velocity)
 
@@ -46,7 +47,8 @@ def layers(draft: Draft) -> None:
     bits = [1, 2, 1 << 31]
     draft.planes.append(Plane("sieve", normal=(0, 0, 1), point=(0, 0, -1), layer=2, mask=draft.pick(bits)))
     for name in box(draft):
-        layer, mask = draft.pick(bits) | draft.pick(bits), draft.pick(bits) | draft.pick(bits)
+        layer = draft.pick(bits) | draft.pick(bits)
+        mask = draft.pick(bits) | draft.pick(bits)
         draft.change(name, layer=layer, mask=mask)
 
 
@@ -84,7 +86,10 @@ def friction(draft: Draft) -> None:
 
 def materials(draft: Draft) -> None:
     """Bodies, walls, a plane and a tether, with and without their own restitution and friction."""
-    draft.friction, draft.restitution, draft.own_share, draft.deadest = 0.2, 0.9, 0.5, 0.6
+    draft.friction = 0.2
+    draft.restitution = 0.9
+    draft.own_share = 0.5
+    draft.deadest = 0.6
     draft.planes.append(Plane("slope", normal=(1, 1, 3), point=(0, 0, -1.2), **draft.material()))
     names = box(draft)
     assert draft.box
@@ -102,7 +107,8 @@ def inelastic(draft: Draft) -> None:
 
 def resting(draft: Draft) -> None:
     """Under gravity the ball comes to rest, and the exact oracle must hand over there."""
-    draft.restitution, draft.duration = draft.between(0.1, 0.5), 9
+    draft.restitution = draft.between(0.1, 0.5)
+    draft.duration = 9
     down = np.array(draft.gravity) if any(draft.gravity) else draft.arrow(1, 1)
     down /= math.hypot(*down)
     draft.planes.append(Plane("floor", normal=vector(draft.arrow(0, 0.2) - down)))

@@ -41,7 +41,9 @@ def collapse(draft: Draft) -> None:
     draft.restitution = draft.pick([0, draft.between(0, 0.07), draft.between(0, 0.4)])
     if draft.one_in(2):
         lay_floor(draft)
-    count, aside, place = draft.count(3, 6), draft.pick([0, 0, 0.01]), 0.0
+    count = draft.count(3, 6)
+    aside = draft.pick([0, 0, 0.01])
+    place = 0.0
     for number in range(count):
         place += 0.5 + draft.log_between(1e-3, 0.4)
         speed = draft.between(1, 3) * ((number == 0) - (number == count - 1))
@@ -51,7 +53,8 @@ def collapse(draft: Draft) -> None:
 def support_removed(draft: Draft) -> None:
     """The three spheres that cradle a ball start from rest, and one of them is drawn away ever faster."""
     lay_floor(draft)
-    radius, height = draft.between(0.25, 0.4), draft.between(0.5, 1.5)
+    radius = draft.between(0.25, 0.4)
+    height = draft.between(0.5, 1.5)
     pull = draft.log_between(0.05, 20)
     for number, angle in enumerate(np.arange(3) * 2 * math.pi / 3):
         out = np.array([math.cos(angle), math.sin(angle), 0])
@@ -71,7 +74,8 @@ def heap(draft: Draft) -> None:
 
 def pile(draft: Draft) -> None:
     count = draft.count(20, 60)
-    side, draft.duration = math.ceil(count ** (1 / 3)), 1.5
+    side = math.ceil(count ** (1 / 3))
+    draft.duration = 1.5
     lay_walls(draft, 0.26 * side, 0.52 * side + 1)
     cells = np.mgrid[:side, :side, :side].T.reshape(-1, 3)[:count]
     for centre in (cells + 0.5) * 0.52 - (0.26 * side, 0.26 * side, 0):

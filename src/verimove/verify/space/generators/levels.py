@@ -61,7 +61,8 @@ def _lump(draft: Draft, middle: Array, size: float) -> Array:
 
 
 def _anything(draft: Draft, middle: Array, size: float) -> None:
-    kind, half = draft.pick(["block", "solid", "capsule", "mesh"]), draft.random.uniform(0.1, 0.6, 3) * size
+    kind = draft.pick(["block", "solid", "capsule", "mesh"])
+    half = draft.random.uniform(0.1, 0.6, 3) * size
     if kind == "block":
         _block(draft, middle - half, middle + half)
     elif kind == "solid":
@@ -78,7 +79,9 @@ def _anything(draft: Draft, middle: Array, size: float) -> None:
 def obstacles(draft: Draft) -> None:
     """Impacts on faces, edges and corners, each pair with its own material."""
     draft.enclose(draft.random.uniform(4, 5, 3) * draft.size ** (1 / 3))
-    draft.friction, draft.own_share, draft.deadest = draft.pick([0, 0.3]), 0.4, 0.6
+    draft.friction = draft.pick([0, 0.3])
+    draft.own_share = 0.4
+    draft.deadest = 0.6
     for _ in range(draft.count(2, 4)):
         _anything(draft, draft.arrow(0, 1.5), 1.1)
     for name in draft.scatter(draft.count(2, 4), (0.1, 0.5), speed=0):
@@ -90,7 +93,8 @@ def obstacles(draft: Draft) -> None:
 def thin_obstacle(draft: Draft) -> None:
     """A bullet at a triangle, a wire or a plate, which it crosses in a sliver of any step."""
     draft.duration, corners = 0.2, np.array([draft.arrow(0.5, 1) for _ in range(3)])
-    goal, kind = corners.T @ draft.random.dirichlet([0.3] * 3), draft.pick(["triangle", "wire", "plate"])
+    goal = corners.T @ draft.random.dirichlet([0.3] * 3)
+    kind = draft.pick(["triangle", "wire", "plate"])
     if kind == "triangle":
         draft.build(Mesh(AIMED[1], tuple(map(vector, corners)), ((0, 1, 2),)), corners)
     elif kind == "wire":
@@ -99,7 +103,8 @@ def thin_obstacle(draft: Draft) -> None:
         draft.build(
             Block(AIMED[1], vector(goal - (1, 1, 1e-4)), vector(goal + draft.between(1e-4, 1e-3))), corners
         )
-    velocity, when = draft.arrow(200, 2000), draft.between(0.05, 0.15)
+    velocity = draft.arrow(200, 2000)
+    when = draft.between(0.05, 0.15)
     start = goal + draft.arrow(0, 0.009) - (velocity + np.multiply(draft.gravity, when / 2)) * when
     draft.add(AIMED[0], radius=draft.log_between(0.01, 0.03), position=start, velocity=velocity)
 
@@ -107,9 +112,11 @@ def thin_obstacle(draft: Draft) -> None:
 def seams(draft: Draft) -> None:
     """A floor of flush tiles, of every kind, that ends in a drop."""
     lay_floor(draft)
-    height, radius = draft.between(0.2, 0.8), draft.between(0.1, 0.4)
+    height = draft.between(0.2, 0.8)
+    radius = draft.between(0.1, 0.4)
     for x, y in itertools.product((-1.5, -0.5, 0.5), (-1.0, 0.0)):
-        low, high = np.array([x, y, 0]), np.array([x + 1, y + 1, height])
+        low = np.array([x, y, 0])
+        high = np.array([x + 1, y + 1, height])
         corners = np.where(_CUBE < 0, low, high)
         kind = draft.pick(["block", "block", "solid", "mesh"])
         if kind == "block":
@@ -125,7 +132,9 @@ def seams(draft: Draft) -> None:
 def stairs(draft: Draft) -> None:
     """A slow ball rolls round each edge, and a fast one flies off it."""
     lay_floor(draft)
-    rise, tread, radius = draft.between(0.05, 0.4), draft.between(0.3, 0.8), draft.between(0.1, 0.4)
+    rise = draft.between(0.05, 0.4)
+    tread = draft.between(0.3, 0.8)
+    radius = draft.between(0.1, 0.4)
     for step in range(3):
         _block(draft, np.array([-2, -1, step * rise]), np.array([(2 - step) * tread, 1, (step + 1) * rise]))
     position = np.array([-draft.between(0, 0.3), draft.between(0, 1), 3 * rise + radius])
@@ -144,7 +153,8 @@ def rubble(draft: Draft) -> None:
 def pegs(draft: Draft) -> None:
     lay_walls(draft, 1, 5)
     for _ in range(draft.count(3, 6)):
-        middle, arm = draft.arrow(0, 0.6) + 0.7 * UP, draft.arrow(0, 1.5, UP + draft.arrow(0, 0.2))
+        middle = draft.arrow(0, 0.6) + 0.7 * UP
+        arm = draft.arrow(0, 1.5, UP + draft.arrow(0, 0.2))
         _capsule(draft, middle - arm, middle + arm, draft.log_between(0.005, 0.15))
     drop(draft, draft.count(1, 3), 2 * UP, 0.5)
 

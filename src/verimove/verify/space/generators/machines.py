@@ -57,7 +57,9 @@ def tree(draft: Draft) -> None:
     draft.friction = draft.pick([0, 0, 0.4])
     draft.aim(SHOT, TARGET, draft.between(0.2, 0.6), 0.2, draft.between(5, 20), off=draft.between(0, 0.9))
     for number in range(draft.count(3, 6)):
-        when, speed, off = draft.between(0.3, 1.8), draft.between(0.5, 5), draft.between(0.5, 1.05)
+        when = draft.between(0.3, 1.8)
+        speed = draft.between(0.5, 5)
+        off = draft.between(0.5, 1.05)
         draft.aim(f"ball{number}", draft.pick(parts), when, draft.between(0.1, 0.4), speed, off)
 
 
@@ -72,7 +74,8 @@ def immovables(draft: Draft) -> None:
     draft.enclose(draft.random.uniform(3, 5, 3), periodic=(periodic := draft.one_in(3)))
     if not periodic:
         draft.planes.append(Plane("sheet", normal=vector(draft.arrow(1, 1)), point=vector(draft.arrow(0, 1))))
-    one, other = _tree(draft, away=0.7), _tree(draft, away=0.7)
+    one = _tree(draft, away=0.7)
+    other = _tree(draft, away=0.7)
     for _ in range(draft.count(1, 3)):
         other.append(draft.add(radius=0.5, mass=math.inf, position=draft.arrow(0, 1.5)))
         draft.change(other[-1], velocity=draft.arrow(0, 3), acceleration=draft.arrow(0, 3))

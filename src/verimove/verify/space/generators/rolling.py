@@ -41,7 +41,8 @@ def drop(
     """Thrown gently from within `reach` of a point."""
     for _ in range(count):
         motion: dict[str, Any] = {"velocity": draft.arrow(0, 2), "spin": draft.arrow(0, 10) * draft.one_in(2)}
-        mass, where = draft.log_between(0.2, 5), draft.around(middle, 0, reach)
+        mass = draft.log_between(0.2, 5)
+        where = draft.around(middle, 0, reach)
         draft.place(draft.between(*radii), where, mass=mass, **motion, **draft.material())
 
 
@@ -56,7 +57,8 @@ def dropping(draft: Draft) -> None:
 
 def sliding(draft: Draft) -> None:
     """On a slope the slip turns as it dies, which has no closed form. Some slopes are too steep to grip."""
-    normal, radius = lay_floor(draft, draft.pick([0, 0.1, 0.5, 3])), draft.between(0.1, 0.6)
+    normal = lay_floor(draft, draft.pick([0, 0.1, 0.5, 3]))
+    radius = draft.between(0.1, 0.6)
     launch(draft, radius, normal * radius, normal, 4)
 
 
@@ -71,9 +73,11 @@ def billiards(draft: Draft) -> None:
 
 def groove(draft: Draft) -> None:
     """Between two planes, in the pit of three, or on two rails."""
-    radius, along = draft.between(0.15, 0.4), unit(np.array([1, 0, draft.pick([0, draft.between(0, 0.4)])]))
+    radius = draft.between(0.15, 0.4)
+    along = unit(np.array([1, 0, draft.pick([0, draft.between(0, 0.4)])]))
     side = np.array([0.0, 1.0, 0.0])
-    up, rails = np.cross(along, side), draft.one_in(3)
+    up = np.cross(along, side)
+    rails = draft.one_in(3)
     for name, angle in (("left", draft.between(0.2, 1.3)), ("right", -draft.between(0.2, 1.3))):
         normal = up * math.cos(angle) + side * math.sin(angle)
         if rails:
@@ -91,9 +95,11 @@ def groove(draft: Draft) -> None:
 
 def dome(draft: Draft) -> None:
     """A ball leaves a sphere that is fixed, or is itself free to roll away."""
-    wide, radius = draft.log_between(0.3, 5), draft.between(0.1, 0.4)
+    wide = draft.log_between(0.3, 5)
+    radius = draft.between(0.1, 0.4)
     lay_floor(draft)
-    centre, normal = wide * UP, unit(UP + draft.arrow(0.01, 0.5, UP))
+    centre = wide * UP
+    normal = unit(UP + draft.arrow(0.01, 0.5, UP))
     if draft.one_in(3):
         draft.build(Capsule("dome", (vector(centre), vector(centre)), wide, **draft.material()), [centre])
     else:
@@ -104,14 +110,16 @@ def dome(draft: Draft) -> None:
 def hang(draft: Draft, above: str, links: int, reach: float) -> None:
     """Each link starts taut or slack, within `reach` of straight down."""
     for _ in range(links):
-        length, way = draft.between(0.6, 1.2), unit(draft.arrow(0, reach) - UP)
+        length = draft.between(0.6, 1.2)
+        way = unit(draft.arrow(0, reach) - UP)
         position = draft.start(above) + way * length
         if not draft.is_free(position, 0.2):
             return
         link = draft.ball(
             draft.between(0.05, 0.2), position, velocity=draft.arrow(0, 4, way) * draft.one_in(2)
         )
-        slack, own = draft.pick([0, 0, draft.between(0, 0.3)]), draft.material().get("restitution")
+        slack = draft.pick([0, 0, draft.between(0, 0.3)])
+        own = draft.material().get("restitution")
         draft.tethers.append(Tether((above, link), length + slack, restitution=own))
         above = link
 
@@ -134,9 +142,11 @@ def hanging_chain(draft: Draft) -> None:
 
 def moving_support(draft: Draft) -> None:
     """A ball rides a sphere that lifts, sinks or turns, hangs from an arm, or is swept along the floor."""
-    until, kind = draft.pick([math.inf, draft.between(0.3, 1.5)]), draft.pick(["ride", "hang", "sweep"])
+    until = draft.pick([math.inf, draft.between(0.3, 1.5)])
+    kind = draft.pick(["ride", "hang", "sweep"])
     if kind == "ride":
-        wide, normal = draft.log_between(1, 30), unit(UP + draft.arrow(0, 0.05, UP))
+        wide = draft.log_between(1, 30)
+        normal = unit(UP + draft.arrow(0, 0.05, UP))
         motion: dict[str, Any] = {
             "acceleration": draft.arrow(0, 4) * draft.one_in(2),
             "spin": draft.arrow(0, 2 / wide),

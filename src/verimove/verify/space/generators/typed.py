@@ -60,10 +60,8 @@ def _masses(draft: Draft, count: int) -> Array:
     Hundreds of light balls that rattle between far heavier ones would have billions of impacts.
     """
     masses = np.ones(count)
-    odd, which = (
-        _odd_mass(draft),
-        draft.pick([slice(0, 1), slice(-1, None), slice(-1, None), slice(1, None, 2)]),
-    )
+    odd = _odd_mass(draft)
+    which = draft.pick([slice(0, 1), slice(-1, None), slice(-1, None), slice(1, None, 2)])
     masses[which] = np.clip(odd, 1e-3, 1e3) if which.step and count in MANY else odd
     return masses
 
@@ -131,7 +129,8 @@ def column(draft: Draft) -> None:
     _floor(draft, needed=True)
     if draft.one_in(3):
         _fence(draft, 2 * radius, 2 * radius)
-    height, gap = draft.pick([0, 0, 0.1, 1]), draft.pick([0, 0, 0, 0.001, 0.01])
+    height = draft.pick([0, 0, 0.1, 1])
+    gap = draft.pick([0, 0, 0, 0.001, 0.01])
     places = np.outer(np.arange(count), _Z * (2 * radius + gap)) + radius + _Z * height
     _balls(draft, radius, places)
     if not (height and any(draft.gravity)):
@@ -185,7 +184,8 @@ def pyramid(draft: Draft) -> None:
 def rope(draft: Draft) -> None:
     """Taut links, level or hanging, with one anchor or none. The last link is flicked."""
     count, radius = _begin(draft)
-    length, way = float(_typed(radius * draft.pick([2, 2.5, 4]))), draft.pick([_X, _X, -_Z])
+    length = float(_typed(radius * draft.pick([2, 2.5, 4])))
+    way = draft.pick([_X, _X, -_Z])
     names = _balls(draft, radius, np.outer(np.arange(1, count + 1), way * length))
     rigid = length == 2 * radius  # so that a blow along it would be trapped
     draft.change(names[-1], velocity=draft.pick([_Y, 5 * _Y, *([] if rigid else [_X, _X + _Y, -2 * _Z])]))
@@ -195,7 +195,8 @@ def rope(draft: Draft) -> None:
 def bridge(draft: Draft) -> None:
     """A rope between two anchors, which is plucked. It hangs in a V, or if it is lossy may be straight."""
     count, radius = _begin(draft)
-    length, sides = float(_typed(radius * draft.pick([2.5, 4]))), np.sign(np.arange(count + 1) - count / 2)
+    length = float(_typed(radius * draft.pick([2.5, 4])))
+    sides = np.sign(np.arange(count + 1) - count / 2)
     slope = draft.pick([0.6, 0.8, 0.6 * _is_elastic(draft)]) * sides
     places = np.cumsum(np.outer(np.sqrt(1 - slope**2), _X) + np.outer(slope, _Z), axis=0) * length
     names = _balls(draft, radius, places[:-1])
@@ -206,7 +207,8 @@ def bridge(draft: Draft) -> None:
 def cradle(draft: Draft) -> None:
     """Newton's: balls that hang side by side, of which the first swings in."""
     count, radius = _begin(draft)
-    length, pitch = 10 * radius, 2 * radius + draft.pick([0, 0, 0.001])
+    length = 10 * radius
+    pitch = 2 * radius + draft.pick([0, 0, 0.001])
     pivots = np.outer(np.arange(count), _X * pitch)
     places = pivots - _Z * length
     places[0] = length * draft.pick([-_Z, -0.6 * _X - 0.8 * _Z])
@@ -230,7 +232,8 @@ def cup(draft: Draft) -> None:
     """A ball in the point of a cone, which touches each of its many triangles. Another falls on it."""
     count, radius = _begin(draft)
     sides = max(count, 3)
-    angles, reach = np.arange(sides) * math.tau / sides, 4 * radius / math.cos(math.pi / sides)
+    angles = np.arange(sides) * math.tau / sides
+    reach = 4 * radius / math.cos(math.pi / sides)
     rim = np.column_stack([reach * np.cos(angles), reach * np.sin(angles), np.full(sides, 3 * radius)])
     triangles = tuple((sides, side, (side + 1) % sides) for side in range(sides))
     draft.obstacles.append(Mesh("cup", (*rim.tolist(), ZERO), triangles, restitution=_cloth(draft)))
@@ -241,7 +244,8 @@ def cup(draft: Draft) -> None:
 def marbles(draft: Draft) -> None:
     """A grid that is let go in a box, a funnel or a trough, or without gravity is thrown into it."""
     count, radius = _begin(draft)
-    side, pitch = draft.pick([2, math.ceil(count ** (1 / 3))]), radius * draft.pick([2, 2.5, 3])
+    side = draft.pick([2, math.ceil(count ** (1 / 3))])
+    pitch = radius * draft.pick([2, 2.5, 3])
     places = (_cells(count, side, side) - ((side - 1) / 2, (side - 1) / 2, 0)) * pitch
     half = side * pitch / 2
     places[:, 0] += draft.pick([0, 0.1]) * (pitch - 2 * radius) * (np.arange(count) % 3 - 1)

@@ -39,7 +39,8 @@ def _floor(**changes: Any) -> Trace:
 def ground() -> Behaviour:
     base = _BASE | {"velocity": (0, 0, 0), "earlier_velocity": (0, 0, 0), "water_level": 0, "timer": 77}
     base |= {functions.TRACE: _floor()}
-    rising, airborne = base | {"velocity": (0, 0, 50)}, base | {"ground": 1023}
+    rising = base | {"velocity": (0, 0, 50)}
+    airborne = base | {"ground": 1023}
     slopes = [_floor(normal=(0.7, 0, z)) for z in (-1, 0, *beside(0.7), 1)]
     escapes = [(result, hit) for result in near(0) for hit in (_floor(fraction=1), _floor(entity=5))]
     cases = grid(base | {functions.TRACE: _floor(all_solid=1)}, {functions.ESCAPE_SOLID: escapes})
@@ -61,7 +62,8 @@ def ground() -> Behaviour:
 
 def escape_solid() -> Behaviour:
     base = _BASE | {"arguments": (SPARE,)}
-    stuck, free = _floor(all_solid=1), _floor(entity=5)
+    stuck = _floor(all_solid=1)
+    free = _floor(entity=5)
     answers = [[stuck] * tries + [free, _floor()] for tries in range(28)]
     cases = grid(base, {functions.TRACE: answers})
     return whole(functions.ESCAPE_SOLID, cases + grid(base | {functions.TRACE: free}, debug=near(0)))
@@ -91,7 +93,8 @@ def land() -> Behaviour:
     base: Case = dict.fromkeys(["flags", "entity_flags", "ground_surface", "water_level", "legs_timer"], 0)
     base |= {"arguments": (1022,), "more_flags": -1, "gravity": 800, "health": 100, "bob": 9, "wall_jumps": 2}
     base |= {"position": (0, 0, 0), "earlier_position": (0, 0, 0), "velocity": (310, 0, -5), "fall_damage": 1}
-    hard, very_hard = falling(600), falling(800)
+    hard = falling(600)
+    very_hard = falling(800)
     cases = [falling(speed) for speed in beside(200)]
     # The damage of a hard fall is three quarters of its severity, cut to an integer.
     for severity in 1, 7, 30, 45, *(damage / 0.75 for damage in range(23, 34)):

@@ -44,7 +44,8 @@ def posture() -> Behaviour:
         "mask": 65537,
     }
     base |= {"position": (1, 2, 3), "velocity": (0, 0, 0), functions.TRACE: Trace.of()}
-    crouching, rising = base | {"up_move": -127}, base | {"flags": 1}
+    crouching = base | {"up_move": -127}
+    rising = base | {"flags": 1}
     cases = grid(base, type=near(3)) + grid(base, skip_view=near(0)) + grid(base, up_move=near(0))
     cases += every_bit(base, "flags") + every_bit(crouching, "flags") + every_bit(base | {"legs": 25}, "legs")
     for change in crouching, rising:

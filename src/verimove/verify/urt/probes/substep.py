@@ -39,7 +39,8 @@ def sub_step() -> Behaviour:
 
 def _buttons() -> list[Case]:
     base = _BASE | {"type": 4}  # the shortest way through
-    walking, firing = base | {"buttons": 17, "flags": 16385}, base | {"buttons": 1}
+    walking = base | {"buttons": 17, "flags": 16385}
+    firing = base | {"buttons": 1}
     cases = grid(walking, forward_move=near(-64, 0, 64), right_move=[0])
     cases += grid(walking, right_move=near(-64, 0, 64), forward_move=[0])
     cases += with_bit_0_flipped(grid(base, forward_move=[-1], buttons=[0, 2], entity_flags=[0, -1]))
@@ -59,7 +60,8 @@ def _modes() -> list[Case]:
     cases = grid(_BASE, type=range(-1, 7), more_flags=[0, 1, 2048, 16384])
     cases += grid(_BASE, restraint=near(2)) + grid(_BASE, skip_view=near(0))
     cases += every_bit(_BASE, "flags", "more_flags")
-    hanging, climbing = {"more_flags": 1024}, {"flags": 4}
+    hanging = {"more_flags": 1024}
+    climbing = {"flags": 4}
     ledges = [0, 1, (0, hanging), (1, hanging), (0, {"more_flags": 0}), (1, {"more_flags": 0})]
     cases += with_bit_0_flipped(grid(_BASE, {functions.FIND_LEDGE: ledges}, more_flags=[0, 1024]))
     found: Case = {

@@ -44,7 +44,8 @@ def _is_the_rotation(game: Game) -> str | None:
     """Apart from the oracle's formulas: the product of three turns, in double precision."""
     turns = []
     for degrees, (a, b) in zip(game.view_angles.tolist(), [(2, 0), (0, 1), (1, 2)], strict=True):
-        turn, angle = np.eye(3), math.radians(degrees)
+        turn = np.eye(3)
+        angle = math.radians(degrees)
         turn[[a, a, b, b], [a, b, a, b]] = math.cos(angle), -math.sin(angle), math.sin(angle), math.cos(angle)
         turns.append(turn)
     pitch, yaw, roll = turns
