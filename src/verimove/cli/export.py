@@ -8,7 +8,7 @@ from verimove.cli.output import say, say_json
 from verimove.errors import BadInput
 from verimove.io import check_writable
 from verimove.maps import exporting
-from verimove.recordings import BUILT_IN, is_recording
+from verimove.recordings import BUILT_IN, built_in_map, is_recording
 
 
 def export(
@@ -53,7 +53,9 @@ def _world(source: Path | None, path: Path | None, name: str | None) -> maps.Wor
         return recorded.world(recorded.find_map(path, name))
     if source and path:
         raise BadInput(f"{source}: give the map once, here or as --map")
-    return BUILT_IN[name]() if name in BUILT_IN and not (source or path) else open_world(source or path, name)
+    return (
+        built_in_map(name) if name in BUILT_IN and not (source or path) else open_world(source or path, name)
+    )
 
 
 def _counts(recorded: object) -> dict[str, int]:

@@ -14,7 +14,7 @@ from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.cli.run import is_snapshot, length_of, started
 from verimove.errors import BadInput, reading
 from verimove.io import check_writable, open_zip
-from verimove.recordings import BUILT_IN, AnyRecording, Recording, is_recording
+from verimove.recordings import BUILT_IN, AnyRecording, Recording, built_in_map, is_recording
 from verimove.view import FORMATS, Film, Stage, Trails, games, level, page, queries, runs
 
 _PAGES = ("html", "htm")
@@ -112,7 +112,7 @@ def _on_a_map(
     if file and where:
         raise BadInput(f"{file}: give the map once, here or as --map")
     built_in = name in BUILT_IN and not (file or where)
-    return level.stage(BUILT_IN[str(name)]() if built_in else open_world(file or where, name))
+    return level.stage(built_in_map(str(name)) if built_in else open_world(file or where, name))
 
 
 def _reach_map(file: Path, where: Path | None, name: str | None) -> Stage:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         VERSION,
         Recording,
         at_rest,
+        built_in_map,
         spans,
         world_arrays,
     )

@@ -1,7 +1,6 @@
 """What several kinds of recording hold: a map, commands and states."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ MAIN_SET = "long"  # the name of the set whose arrays have no prefix
 USUAL_SETTINGS = (*Quake3.default_settings, "physics")
 QUERY = np.dtype([*((name, "<f4", 3) for name in ("start", "end", "mins", "maxs")), ("mask", "<i4")])
 TRACE_RESULT = ("allsolid", "startsolid", "fraction", "endpos", "normal", "dist", "surface_flags", "contents")
-BUILT_IN: dict[str, Callable[[], maps.World]] = {"arena": lambda: maps.arena(), "course": lambda: course()}
+BUILT_IN = ("arena", "course")  # the maps that need no file
 _UNNAMED = "a map"
 _SHADER_LISTS = {"slick_shaders": maps.SURF_SLICK, "ladder_shaders": maps.SURF_LADDER}
 
@@ -125,8 +124,7 @@ class Recording:
         A log that gives no hash is taken to be of the map there, or of the one that it names.
         """
         if where is None:
-            built_in = (make() for make in BUILT_IN.values())
-            found = next((each for each in built_in if self._may_be(each)), None)
+            found = next(filter(self._may_be, map(built_in_map, BUILT_IN)), None)
         elif name or self.sha256:
             found = maps.load(where, name) if name else maps.find(where, self.sha256, self.map)
         else:
@@ -163,6 +161,11 @@ class Recording:
     def _elsewhere(self, advice: str) -> BadInput:
         known_as = f" (SHA-256 {self.sha256[:12]}...)" if self.sha256 else ""
         return BadInput(f"{self.path}: it was recorded on {self.map}{known_as}, {advice}")
+
+
+def built_in_map(name: str) -> maps.World:
+    """The map of that name in BUILT_IN."""
+    return {"arena": maps.arena, "course": course}[name]()
 
 
 def spans(count: int, each: int = 1) -> list[slice]:

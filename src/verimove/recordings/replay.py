@@ -10,8 +10,7 @@ from verimove.arguments import Array, Progress
 from verimove.errors import BadInput
 from verimove.io import StrPath
 from verimove.movement import Model
-from verimove.recordings import formats as recordings
-from verimove.recordings import games
+from verimove.recordings import formats, games
 from verimove.recordings.compare import Mismatch, Report, fields, numbers
 from verimove.recordings.formats import (
     AnyRecording,
@@ -43,7 +42,7 @@ def check(
     `GameRecording.setup`: `files`, `cvars`, `engine` and `any_module`.
     """
     if not isinstance(recording, Recording):
-        recording = recordings.load(recording)
+        recording = formats.load(recording)
     if (module or game) if isinstance(recording, TabularRecording) else model:
         raise TypeError(
             "a game's recording takes a module and its keywords, and a movement recording a model"

@@ -5,7 +5,7 @@ import functools
 import json
 import numbers
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Quake3(Model):
             ):
                 raise ValueError(f"{name} must be a finite binary32 number, not {value!r}")
 
-    default_settings: Mapping[str, Array] = as_settings(
+    default_settings: ClassVar[Mapping[str, Array]] = as_settings(  # type: ignore[misc]
         {
             "tracemask": MASK_PLAYERSOLID,
             "pmove_fixed": 0,
