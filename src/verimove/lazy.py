@@ -34,7 +34,7 @@ def on_first_use(package: str) -> tuple[Callable[[str], object], Callable[[], li
         home, original = names_in_face(package)[name]
         if home == package:
             return importlib.import_module(f"{package}.{original}")
-        found = getattr(importlib.import_module(home), original)
+        found = getattr(__import__(home, fromlist=[original]), original)  # as `from home import original`
         setattr(face, name, found)
         return found
 
