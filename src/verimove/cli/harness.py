@@ -1,7 +1,6 @@
 """The options that every campaign takes."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +11,8 @@ from cyclopts import Parameter
 from verimove.cli.options import Count, Index
 from verimove.cli.output import notice, progress_bar
 from verimove.errors import BadInput
-from verimove.io import check_writable, replacing
-from verimove.verify import Campaign, Verdict, write_report
+from verimove.io import check_writable
+from verimove.verify import Campaign, JUnitCase, save_finding, write_junit
 
 
 @Parameter(name="*")
@@ -46,7 +45,7 @@ class Harness:
 
     @contextmanager
     def campaign(self, *name: object) -> Iterator[Campaign]:
-        """`name` has all that decides the results, apart from the seed."""
+        """Open a campaign with a progress bar. `name` holds all that decides its results, but the seed."""
         if self.out.exists() and not self.out.is_dir():
             raise BadInput(f"{self.out}: --out names a folder, and this is a file")
         if self.junit:
@@ -59,22 +58,17 @@ class Harness:
             yield campaign
 
     def save(self, name: str, content: Callable[[Path], bytes]) -> Path:
-        """Write into --out, under another name if a different file has that one: it may be the user's."""
-        self.out.mkdir(parents=True, exist_ok=True)
+        """Write a finding into --out, and tell the user if it had to take another name."""
         usual = self.out / name
-        for number in itertools.count(1):
-            file = usual if number == 1 else usual.with_stem(f"{usual.stem}-{number}")
-            if not file.exists() or (file.is_file() and file.read_bytes() == content(file)):
-                break
+        file = save_finding(usual, content)
         if file != usual:
             notice(f"{usual} is another file, so this finding is in {file.name}; --out chooses the folder")
-        with replacing(file) as stream:
-            stream.write(content(file))
         return file
 
-    def report(self, suite: str, verdicts: Iterable[Verdict]) -> None:
+    def report(self, suite: str, cases: Iterable[JUnitCase]) -> None:
+        """Write the JUnit report, if --junit asked for one."""
         if self.junit:
-            write_report(self.junit, f"verimove.{suite}", verdicts)
+            write_junit(self.junit, f"verimove.{suite}", cases)
 
 
 USUAL = Harness()

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     )
     from verimove.recordings.games import GameRecording, save_game
     from verimove.verify import campaign, junit, port
-    from verimove.verify.campaign import MOST_SAVED, Campaign
-    from verimove.verify.junit import Verdict, write_report
+    from verimove.verify.campaign import MOST_SAVED, Campaign, JUnitCase, save_finding, write_junit
+    from verimove.verify.campaign import JUnitCase as Verdict
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 

@@ -55,6 +55,18 @@ def test_minimising_keeps_only_what_the_failure_needs():
     assert len(minimise(tuple(range(20)), edits, lambda case: True, 5)) == 15
 
 
+def test_minimising_skips_edits_that_do_not_apply_and_tests_each_key_once():
+    tested = []
+
+    def fails(case):
+        tested.append(case)
+        return 2 in case
+
+    edits = [lambda case: None, lambda case: case[:-1], lambda case: case[::-1]]
+    assert minimise([1, 2, 3], lambda case: edits, fails, 100, key=frozenset) == [1, 2]
+    assert tested == [[1, 2], [1]]
+
+
 def test_a_campaign_writes_a_junit_report(cli):
     assert cli("verify", "jit", "--programs", 5, "--jobs", 1, "--junit", "reports/jit.xml").status == 0
     suite = ElementTree.parse(Path("reports/jit.xml")).find("testsuite")
