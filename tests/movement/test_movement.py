@@ -62,8 +62,8 @@ def test_the_split_into_calls_and_the_order_of_players_change_no_bit(arena, mode
 
 def test_a_batch_past_the_sizes_of_one_call_gives_the_same_bits(arena, model, crowd, monkeypatch):
     expected = model.record(arena, *crowd, threads=1).tobytes()
-    monkeypatch.setattr(runner, "_MAX_REMEMBERED", 10)
-    monkeypatch.setattr(runner, "_FRAMES_A_CALL", 1000)
+    monkeypatch.setattr(runner, "_MAX_TRACE_CACHES", 10)
+    monkeypatch.setattr(runner, "_FRAMES_PER_CALL", 1000)
     assert [model.record(arena, *crowd, threads=threads).tobytes() for threads in (1, 3, 5)] == [expected] * 3
 
 

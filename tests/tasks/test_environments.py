@@ -14,12 +14,12 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
-from test_examples import example
 
 import verimove as vm
 import verimove.tasks
 from tests.movement.test_module_movement import faller  # noqa: F401
 from tests.support import real_modules, worlds
+from tests.test_examples import example
 from verimove.bench import movement as speed
 
 GOAL, SPEED = "verimove/Goal-v0", "verimove/Speed-v0"

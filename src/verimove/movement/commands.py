@@ -1,37 +1,88 @@
-"""Commands that go on from given states."""
+"""Making commands that go on from given states."""
 
 import numpy as np
 
 from verimove.arguments import Array, integer
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.errors import WrongType
-from verimove.layouts import ANGLES
+from verimove.layouts import ANGLES, ENTITY_NONE
 from verimove.movement import clock
 from verimove.movement.arguments import COMMAND, check_states
 from verimove.movement.model import Model
-from verimove.movement.pitch import pitch_offsets
+from verimove.movement.quake3.codes import STAT_WEAPONS
 
-KEY = 127  # a key that is down
+KEY = 127  # a command's forwardmove, rightmove or upmove while the key is down
 BUTTON_SPRINT = 256  # Urban Terror's
-_WHIM_MSEC = 400
+_WANDER_HOLD_MSEC = 400  # how long `wander` keeps each random choice
+_WANDER_FULL_TURN_MSEC = 4000  # at its typical rate of turning
+
+# How Urban Terror uses a state, as docs/urban-terror.md lists it.
+_URT_PITCH_OFFSET = 2000
+_URT_STANDING_VIEWHEIGHT = 38  # Quake 3's are 26, 12 and -16
+_URT_CROUCHED_VIEWHEIGHT = 20
+_URT_SWIMMING_VIEWHEIGHT = -5
+_URT_SPEED = 220
+_URT_STAT_STAMINA = 0  # where Quake 3 has the health
+_URT_STAT_HEALTH = 6  # where Quake 3 has the limit of health
+_URT_PERS_LAST_STEP = 9
+_MAX_QUAKE3_HEALTH = 1000
 
 
 def frame_length(msec: int) -> int:
-    """A checked `msec`."""
+    """Check the argument `msec`, and return it as an int."""
     return integer(msec, "msec", 1, clock.MAX_FRAME_MSEC)
 
 
-def facing(states: Array) -> Array:
-    """The views (N, 3) in the steps of a command's angles, from 0 up."""
+def generator(seed: int) -> np.random.Generator:
+    """A random generator from a checked number, or from whatever else NumPy takes as a seed."""
+    return np.random.default_rng(integer(seed, "seed") if np.isscalar(seed) else seed)
+
+
+def at_rest(states: Array) -> Array:
+    """Which players stand still and can jump. A newly spawned one is in the air, and cannot jump yet."""
+    grounded = states["groundEntityNum"] != ENTITY_NONE
+    return np.asarray(grounded & (states["pm_time"] == 0) & ~states["velocity"].any(-1))
+
+
+def view_in_steps(states: Array) -> Array:
+    """The view angles (N, 3) in a command's units, from 0 up."""
     with np.errstate(over="ignore", invalid="ignore"):  # a map may give any number as a spawn point's angle
         return np.asarray(np.fmax(states["viewangles"] / DEGREES_PER_STEP % ANGLES, 0), np.int32)
 
 
-def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = None) -> Array:
-    """Commands (N, frames) that press nothing, and keep each player's clock, view and weapon.
+def _guess_pitch_offsets(states: Array) -> Array | int:
+    """What the game adds to a command's pitch, for each player or for all, as far as the states tell.
 
-    Urban Terror adds to a command's pitch, and its states are recognised. Any other game that does so needs
-    its `model` here.
+    A state does not keep its last command, so its angles cannot tell. But Urban Terror, the one known game
+    that adds something, uses other fields in its own way. A state must show two signs of that, so that no
+    single edit of a Quake 3 state makes it Urban Terror's.
+    """
+    stats = states["stats"]
+    has_urt_numbers = (
+        (states["speed"] == _URT_SPEED)
+        | (stats[:, _URT_STAT_STAMINA] > _MAX_QUAKE3_HEALTH)
+        | (states["persistant"][:, _URT_PERS_LAST_STEP] > 0)
+    )
+    if not has_urt_numbers.any():
+        return 0
+    height = states["viewheight"]
+    has_urt_viewheight = (
+        (height == _URT_STANDING_VIEWHEIGHT)
+        | (height == _URT_CROUCHED_VIEWHEIGHT)
+        | (height == _URT_SWIMMING_VIEWHEIGHT)
+    )
+    # The first frame sets the view's height and the animation. Quake 3's players have weapons from the start.
+    has_not_moved = (height == 0) | (states["torsoAnim"] == 0)
+    is_new_urt_player = has_not_moved & (stats[:, _URT_STAT_HEALTH] > 0) & (stats[:, STAT_WEAPONS] == 0)
+    return np.where(has_urt_numbers & (has_urt_viewheight | is_new_urt_player), _URT_PITCH_OFFSET, 0)
+
+
+def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = None) -> Array:
+    """Return commands (N, `frames`) that press nothing, and keep the clock, view and weapon of `states` (N,).
+
+    Each frame lasts `msec` milliseconds, from 1 to 1000. Urban Terror adds to a command's pitch, and its
+    states are recognised; any other game that does so needs its `model` here. Raises `BadInput` for a count
+    that is out of range or a clock that would overflow, and `TypeError` for an argument of the wrong type.
     """
     check_states(states)
     frames = integer(frames, "frames")
@@ -40,36 +91,34 @@ def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = Non
         raise WrongType(f"model must be one of vm.movement, not {type(model).__name__}")
     times = states["commandTime"]
     if frames and len(times) and int(times.max()) + (frames - 1) * msec > clock.LAST_START:
-        raise clock.run_out(int(times.argmax()), int(times.max()))
+        raise clock.overflow_error(int(times.argmax()), int(times.max()))
     commands = np.zeros((len(states), frames), COMMAND)
     commands["server_time"] = times[:, None] + msec * np.arange(1, frames + 1, dtype=np.int32)
-    angles = facing(states) - states["delta_angles"]
-    angles[:, 0] -= model.pitch_offset if model else pitch_offsets(states)
+    angles = view_in_steps(states) - states["delta_angles"]
+    angles[:, 0] -= model.pitch_offset if model else _guess_pitch_offsets(states)
     commands["angles"] = angles[:, None] & ANGLES - 1
     commands["weapon"] = states["weapon"][:, None]
     return commands
 
 
-def generator(seed: int) -> np.random.Generator:
-    """From a checked number, or from whatever else NumPy takes as a seed."""
-    return np.random.default_rng(integer(seed, "seed") if np.isscalar(seed) else seed)
-
-
 def wander(states: Array, frames: int, msec: int = 8, seed: int = 0, *, model: Model | None = None) -> Array:
-    """Commands (N, frames) that run, turn, strafe, jump and crouch at random."""
+    """Return commands (N, `frames`) that run, turn, strafe, jump and crouch at random.
+
+    The same `seed` gives the same commands. The other arguments, and the errors, are those of `idle`.
+    """
     commands = idle(states, frames, msec, model=model)
     rng = generator(seed)
     frames = commands.shape[1]
     msec = frame_length(msec)
-    hold = max(_WHIM_MSEC // msec, 1)
-    whims = len(states), frames // hold + 1
+    hold = max(_WANDER_HOLD_MSEC // msec, 1)
+    shape = len(states), frames // hold + 1
 
     def held(choices: Array) -> Array:
         return np.repeat(choices, hold, 1)[:, :frames]
 
-    turn = rng.normal(0, ANGLES / 4000 * msec, whims).astype(np.int32)  # about a quarter turn a second
+    turn = rng.normal(0, ANGLES / _WANDER_FULL_TURN_MSEC * msec, shape).astype(np.int32)
     commands["angles"][..., 1] += np.cumsum(held(turn), 1, np.int32)
     commands["forwardmove"] = KEY
-    commands["rightmove"] = held(rng.choice(np.array([-KEY, 0, 0, KEY], np.int8), whims))
-    commands["upmove"] = held(rng.choice(np.array([-KEY, 0, KEY], np.int8), whims, p=[0.05, 0.65, 0.3]))
+    commands["rightmove"] = held(rng.choice(np.array([-KEY, 0, 0, KEY], np.int8), shape))
+    commands["upmove"] = held(rng.choice(np.array([-KEY, 0, KEY], np.int8), shape, p=[0.05, 0.65, 0.3]))
     return commands

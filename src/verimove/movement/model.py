@@ -1,5 +1,6 @@
-"""What every model of movement offers."""
+"""`Model`: what every model of movement offers."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Literal, overload
@@ -8,30 +9,54 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.arguments import Array, flag, integer
-from verimove.maps import World, vectors
-from verimove.movement import runner, spawn
-from verimove.movement.arguments import check_batch, per_player
-from verimove.movement.records import EVERY_FRAME, FINAL, WITH_DETAILS
+from verimove.errors import BadInput
+from verimove.layouts import ANGLES
+from verimove.maps import World, vectors, words
+from verimove.movement import clock
+from verimove.movement.arguments import check_batch
+from verimove.movement.job import EVERY_FRAME, FINAL, WITH_DETAILS
+from verimove.movement.runner import ModelKernel, PlayerRefused, Workspace, thread_count
+
+_SPAWN_LIFT = 9  # SelectSpawnPoint puts a player this far above the spawn point
 
 
 class Model(ABC):
-    """`run` and `record` take the `default_settings` as keywords, each one value or one a player."""
+    """The rules by which a player moves: `Quake3`, or a module's from `from_qvm`.
+
+    A model never changes, and threads may share it. `default_settings` maps the name of each setting that
+    `run` and `record` take to its default. `pitch_offset` is what the game adds to a command's pitch, in
+    units of 1/65536 of a turn.
+    """
 
     default_settings: Mapping[str, Array]
-    pitch_offset = 0  # what the game adds to a command's pitch
+    pitch_offset = 0
 
     def spawn(
         self, world: World, n: int = 1, *, origin: ArrayLike | None = None, angles: ArrayLike | None = None
     ) -> Array:
-        """`n` new players at time 0, at the map's spawn points in turn, unless given an origin or angles."""
+        """Return the states (n,) of newly spawned players, at the spawn points of `world` in turn.
+
+        `origin`, in map units, and `angles`, as pitch, yaw and roll in degrees, replace those of the spawn
+        points. Each has the shape (3,) or (n, 3). Raises `BadInput` for another shape, or if there is neither
+        an origin nor a spawn point.
+        """
         n = integer(n, "the number of players")
-        origins, turns = (
-            spawn.places(world, n) if origin is None else (vectors(origin, "origin"), np.zeros(3))
-        )
-        turns = turns if angles is None else vectors(angles, "angles")
-        if not {origins.shape, turns.shape} <= {(3,), (1, 3), (n, 3)}:
-            raise ValueError(f"origin and angles must have the shape (3,) or ({n}, 3)")
-        return spawn.newborn(self._newborn(), n, origins, turns, self.pitch_offset)
+        if origin is None:
+            origins, views = _spawn_points_in_turn(world, n)
+        else:
+            origins = vectors(origin, "origin")
+            views = np.zeros(3)
+        if angles is not None:
+            views = vectors(angles, "angles")
+        if not {origins.shape, views.shape} <= {(3,), (1, 3), (n, 3)}:
+            raise BadInput(f"origin and angles must have the shape (3,) or ({n}, 3)")
+        states = self._spawn_state().reshape(1).repeat(n)
+        states["origin"] = origins
+        states["viewangles"] = views
+        # As in SetClientViewAngle, a command's angles will count from the way that the player faces now.
+        states["delta_angles"] = _angle_to_short(views)
+        states["delta_angles"][:, 0] -= self.pitch_offset
+        return states
 
     def run(
         self,
@@ -43,9 +68,15 @@ class Model(ABC):
         overflow: bool = False,
         **settings: Any,
     ) -> Array:
-        """Play commands (N, F) from states (N,), and return the final states (N,).
+        """Play `commands` (N, F) from `states` (N,) in `world`, and return the final states (N,).
 
-        A clock that overflows is an error, unless `overflow` asks for what the game then does.
+        The players do not see each other, and `states` is left as it is. `threads` is the most that may be
+        used, by default all cores; it never changes a result. Each of the `default_settings` may be given as
+        a keyword, with one integer or one for each player.
+
+        Raises `TypeError` for an array of another dtype or an unknown setting, and `BadInput` for a wrong
+        shape or a player that cannot be played. A clock that would overflow its 32 bits is `BadInput` too,
+        unless `overflow` asks for what the game then does.
         """
         return self._play(world, states, commands, FINAL, overflow, threads, settings)[0]
 
@@ -84,32 +115,66 @@ class Model(ABC):
         overflow: bool = False,
         **settings: Any,
     ) -> Array | tuple[Array, Array]:
-        """The state after every frame, (N, F). With `details`, also an (N, F) array of DETAILS."""
+        """Play as `run` does, with the same arguments and errors, and return the state after every frame.
+
+        The result has the shape (N, F). With `details` it is a pair, whose second is an array (N, F) of
+        `DETAILS`: what the game's pmove_t holds after each frame.
+        """
         keep = WITH_DETAILS if flag(details, "details") else EVERY_FRAME
         both = self._play(world, states, commands, keep, overflow, threads, settings)
         return both if details else both[0]
 
-    def setting_columns(self, given: dict[str, Any], players: int) -> list[Any]:
-        """The keywords of a call, as `per_player` gives them."""
-        return per_player(self.default_settings, given, players)
+    def setting_columns(self, given: dict[str, Any], players: int) -> Array:
+        """Check a call's settings, and return them with the other defaults as `MoveJob.settings`."""
+        if not given:
+            return self._default_settings_table
+        rows = self._setting_rows
+        table = self._default_settings_table.copy()
+        for name, value in given.items():
+            if name not in rows:
+                raise TypeError(f"this model's settings are {', '.join(rows)}; it has no {name}")
+            if type(value) is int and abs(value) < 1 << 31:  # the usual case, which needs no array
+                table[rows[name]] = value
+                continue
+            values = words(value, name)
+            if values.size != 1:
+                if values.shape != (players,):
+                    raise BadInput(
+                        f"{name} must be one value or {players}, one a player, not the shape {values.shape}"
+                    )
+                if table.shape[1] != players:
+                    shared = table
+                    table = np.empty((len(rows), players), np.int32)
+                    table[:] = shared
+            table[rows[name]] = values
+        return table
+
+    @functools.cached_property
+    def _setting_rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.default_settings)}
+
+    @functools.cached_property
+    def _default_settings_table(self) -> Array:
+        return np.array(list(self.default_settings.values()), np.int32).reshape(-1, 1)
 
     @abstractmethod
     def describe(self) -> dict[str, str]:
         """The arrays by which a recording names this model."""
 
     @abstractmethod
-    def kernel(self, players: int, threads: int, settings: list[Any]) -> runner.Kernel:
-        """The movement for compiled code to call, with scratch space that is the caller's to keep."""
+    def _spawn_state(self) -> Array:
+        """The state of a player who has just spawned, apart from its place and view."""
 
     @abstractmethod
-    def _newborn(self) -> Array:
-        """The state of a player who has just spawned, apart from its place."""
+    def _borrow_kernel(self, threads: int) -> ModelKernel:
+        """The model's kernel, with any scratch space for so many threads, which is the caller's alone."""
+
+    def _give_back(self, kernel: ModelKernel) -> None:  # noqa: B027  (only some kernels have scratch space)
+        """Let later calls reuse the scratch space of a kernel that refused no player."""
 
     @abstractmethod
-    def _move(
-        self, world: World, states: Array, commands: Array, job: runner.Job, settings: list[Any]
-    ) -> tuple[Array, Array]:
-        """Play a checked batch. `settings` is what `per_player` gives."""
+    def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
+        """The error that says why the kernel could not play a player from this state."""
 
     def _play(
         self,
@@ -125,9 +190,34 @@ class Model(ABC):
             raise TypeError(f"expected a world from vm.maps, not {type(world).__name__}")
         check_batch(states, commands)
         settings = self.setting_columns(given, len(states))
-        job = (
-            keep,
-            overflow is not False and flag(overflow, "overflow"),
-            runner.thread_count(threads, commands),
-        )
-        return self._move(world, states, commands, job, settings)
+        may_overflow = overflow is not False and flag(overflow, "overflow")
+        threads = thread_count(threads, commands)
+        kernel = self._borrow_kernel(threads)
+        workspace = world.borrow(Workspace, kernel.move_all)
+        try:
+            played = workspace.play(world, kernel, states, commands, settings, keep, may_overflow, threads)
+        except PlayerRefused as refusal:
+            (player,) = refusal.args
+            if not may_overflow:
+                clock.check_frames(player, states[player], commands[player])
+            raise self._refusal(kernel, player, states[player]) from None
+        world.give_back(workspace, kernel.move_all)
+        self._give_back(kernel)
+        return played
+
+
+def _spawn_points_in_turn(world: World, count: int) -> tuple[Array, Array]:
+    """The origins and angles of so many players."""
+    points = world.spawn_points
+    if not len(points):
+        raise BadInput(f"{world.source}: the map has no spawn point, so give the player an origin")
+    chosen = np.arange(count) % len(points)
+    origins = points["origin"] + np.array([0, 0, _SPAWN_LIFT], np.float32)
+    return origins[chosen], points["angles"][chosen]
+
+
+def _angle_to_short(degrees: Array) -> Array:
+    """ANGLE2SHORT: degrees as a command's angles, 0 to 65535, rounded as the game rounds them."""
+    with np.errstate(all="ignore"):
+        steps = np.asarray(degrees, np.float32) * np.float32(ANGLES) / np.float32(360)
+        return steps.astype(np.int32) & ANGLES - 1

@@ -1,112 +1,191 @@
-"""Cutting a batch into calls of the kernel, and the scratch space that those calls use."""
+"""Running a model's kernel on a batch: filling in each thread's `MoveJob`, and making the calls."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verimove import threads as pool
 from verimove.arguments import Array
-from verimove.compiled import Entry
-from verimove.lowlevel.structs import allocate
+from verimove.compiled import Entry, entry
+from verimove.layouts import Command, PlayerState
+from verimove.lowlevel.pointers import call_address
+from verimove.lowlevel.structs import Ptr, allocate, as_ctype
 from verimove.maps import Scratch, World
 from verimove.maps.collision import Memory
-from verimove.movement import clock
 from verimove.movement.arguments import PLAYER_STATE
-from verimove.movement.records import FINAL, WITH_DETAILS, Details
-from verimove.movement.sharing import TICKET_WORDS
+from verimove.movement.job import FINAL, NONE_REFUSED, TICKET_WORDS, WITH_DETAILS, Details, MoveJob
 
-_MAX_REMEMBERED = 32768  # players; in a larger batch, each thread has one memory for all of its players
-_FRAMES_A_THREAD = 256  # fewer are done before another thread would wake
-_FRAMES_A_CALL = 1 << 21  # for each thread; Python sees Ctrl-C between calls
-_FEW = 64  # players a thread
-_AS_GIVEN = np.zeros(0, np.int64)
+_MAX_TRACE_CACHES = 32768  # in a batch of more players, each thread has one cache for all of its players
+_FRAMES_PER_THREAD = 256  # fewer are done before another thread would wake
+_FRAMES_PER_CALL = 1 << 21  # for each thread; Python sees Ctrl-C between calls
+_FEW_PLAYERS_PER_THREAD = 64
 _NO_DETAILS = np.zeros(0, Details.dtype)
+_JobFields = as_ctype(MoveJob.dtype)
 
 
-class _Workspace:
-    """What one call needs to itself. The kernel's next call finds each player's memory still there."""
-
-    def __init__(self, world: World) -> None:
-        self.scratches = [Scratch(world)]
-        self.memories = allocate(Memory, 1)
-        self.tickets = np.zeros(TICKET_WORDS, np.int32)
-
-
-class Kernel(NamedTuple):
-    """A model's `move_all`, the arguments that are its own, and the arrays that those point to."""
+class ModelKernel(NamedTuple):
+    """A model's compiled code and data, ready to be run."""
 
     move_all: Entry[int]
-    own: Sequence[object]
-    pointed_to: Sequence[Array] = ()
+    data_address: int  # for `MoveJob.model_data`
+    arrays: tuple[Array, ...]  # which keep that data, and all that it points to, alive
 
 
-Job = tuple[int, bool, int]  # what to keep, whether a clock may overflow, and the threads
-
-
-class Refused(Exception):
+class PlayerRefused(Exception):
     """A kernel could not play the player whose number is the argument."""
 
 
+@entry("the runner of movement")
+def _move_arrays(
+    move_all: int,
+    job: MoveJob,
+    states: Ptr[PlayerState],
+    commands: Ptr[Command],
+    settings: Ptr[int],
+    results: Ptr[PlayerState],
+    details: Ptr[Details],
+    begin: int,
+    end: int,
+) -> int:
+    """Point the job at the arrays of this call, and run the `move_all` that is at an address.
+
+    Python would take longer to find these arrays' addresses than the kernel takes to play a frame.
+    """
+    job.states = states
+    job.commands = commands
+    job.settings = settings
+    job.results = results
+    job.details = details
+    return call_address(move_all, job, begin, end)
+
+
+class Workspace:
+    """A `MoveJob` for each thread, and the scratch space that the jobs point to.
+
+    A world lends one to each call, so the next call finds each player's trace cache as it was left.
+    """
+
+    def __init__(self, world: World) -> None:
+        self.jobs: list[Array] = []
+        self._fields: list[Any] = []  # ctypes views of the jobs, which are quick to assign to
+        self._scratches = [Scratch(world)]
+        self._trace_caches = allocate(Memory, 1)
+
+    def _reserve(self, world: World, threads: int, trace_caches: int) -> None:
+        """Grow to have room for so many threads and caches, and point new jobs at that room."""
+        self._scratches += [Scratch(world) for _ in range(len(self._scratches), threads)]
+        if len(self._trace_caches) < trace_caches:
+            self._trace_caches = allocate(Memory, trace_caches)
+        self._tickets = np.zeros((len(self._scratches), TICKET_WORDS), np.int32)
+        self.jobs = [allocate(MoveJob, 1) for _ in self._scratches]
+        self._fields = [_JobFields.from_address(job.ctypes.data) for job in self.jobs]
+        for thread, job in enumerate(self._fields):
+            job.thread = thread
+            job.tracer = self._scratches[thread].tracer.ctypes.data
+            job.trace_caches = self._trace_caches.ctypes.data
+            job.tickets = self._tickets.ctypes.data
+
+    def _describe(
+        self,
+        kernel: ModelKernel,
+        states: Array,
+        commands: Array,
+        settings: Array,
+        keep: int,
+        may_overflow: bool,
+        cache_per_player: bool,
+        threads: int,
+    ) -> None:
+        """Fill in all that differs between batches, apart from the addresses that `_move_arrays` stores."""
+        for job in self._fields[:threads]:
+            job.model_data = kernel.data_address
+            job.state_stride = states.strides[0]
+            job.player_stride, job.frame_stride = commands.strides
+            job.frames = commands.shape[1]
+            job.settings_width = settings.shape[1]
+            job.keep = keep
+            job.may_overflow = may_overflow
+            job.cache_per_player = cache_per_player
+            job.parts = threads
+            job.ordered = False
+
+    def _start_longest_first(self, states: Array, commands: Array, threads: int) -> None:
+        """With few players, a long run that began last would leave the other threads idle."""
+        self._order = np.asarray((states["commandTime"] - commands["server_time"][:, -1]).argsort(), np.int64)
+        address = self._order.ctypes.data
+        for job in self._fields[:threads]:
+            job.order = address
+            job.ordered = True
+            job.parts = 1
+
+    def play(
+        self,
+        world: World,
+        kernel: ModelKernel,
+        states: Array,
+        commands: Array,
+        settings: Array,
+        keep: int,
+        may_overflow: bool,
+        threads: int,
+    ) -> tuple[Array, Array]:
+        """Play a checked batch, and return the states and details that `keep` asks for.
+
+        Raises `PlayerRefused` if the kernel cannot play one of the players.
+        """
+        players, frames = commands.shape
+        # np.empty would look into each of the state's fields, which takes longer than ten frames.
+        buffer = np.empty(PLAYER_STATE.itemsize * (players if keep == FINAL else commands.size), np.uint8)
+        results = np.ndarray(players if keep == FINAL else commands.shape, PLAYER_STATE, buffer)
+        details = np.empty(commands.shape, Details.dtype) if keep == WITH_DETAILS else _NO_DETAILS
+        cache_per_player = players <= _MAX_TRACE_CACHES
+        trace_caches = players if cache_per_player else threads
+        if len(self.jobs) < threads or len(self._trace_caches) < trace_caches:
+            self._reserve(world, threads, trace_caches)
+        self._describe(kernel, states, commands, settings, keep, may_overflow, cache_per_player, threads)
+        if threads > 1 and players < _FEW_PLAYERS_PER_THREAD * threads:
+            self._start_longest_first(states, commands, threads)
+        move_all = kernel.move_all.address
+        players_per_call = threads * (_FRAMES_PER_CALL // (frames + 1) + 1)
+        for begin in range(0, players, players_per_call):
+            self._tickets.fill(0)
+            batch = (
+                states,
+                commands,
+                settings,
+                results,
+                details,
+                begin,
+                min(begin + players_per_call, players),
+            )
+            if threads == 1:
+                refused = _move_arrays.call(move_all, self.jobs[0], *batch)
+            else:
+                calls = [(move_all, job, *batch) for job in self.jobs[:threads]]
+                refused = max(pool.together(_move_arrays.call, calls))
+            if refused != NONE_REFUSED:
+                raise PlayerRefused(refused)
+        return results, details
+
+    def bind_in_place(
+        self, world: World, kernel: ModelKernel, states: Array, commands: Array, settings: Array, threads: int
+    ) -> None:
+        """Fill in `jobs` for compiled code that calls `move_all` itself, to move these states in place.
+
+        The caller keeps the kernel and the arrays alive, and gives each thread players of its own. So each
+        job has its own counter of tickets, which the caller sets to 0 before each call.
+        """
+        self._reserve(world, threads, len(states))
+        self._describe(kernel, states, commands, settings, FINAL, False, True, threads)
+        for thread, job in enumerate(self._fields):
+            job.parts = 1
+            job.tickets = self._tickets[thread].ctypes.data
+        for job in self.jobs:  # a call with no players only stores the arrays' addresses
+            _move_arrays.call(
+                kernel.move_all.address, job, states, commands, settings, states, _NO_DETAILS, 0, 0
+            )
+
+
 def thread_count(threads: int | None, commands: Array) -> int:
-    return pool.count(threads, min(len(commands), commands.size // _FRAMES_A_THREAD))
-
-
-def play(
-    world: World,
-    kernel: Callable[..., int],
-    own: Sequence[object],
-    states: Array,
-    commands: Array,
-    job: Job,
-) -> tuple[Array, Array]:
-    """The states, and the details if kept. The kernel is a `move_all`; `own` has its model's arguments."""
-    (players, frames) = commands.shape
-    (keep, may_overflow, threads) = job
-    # np.empty would look into each of the state's fields, which takes longer than ten frames.
-    room = np.empty(PLAYER_STATE.itemsize * (players if keep == FINAL else commands.size), np.uint8)
-    results = np.ndarray(players if keep == FINAL else commands.shape, PLAYER_STATE, room)
-    details = np.empty((players, frames), Details.dtype) if keep == WITH_DETAILS else _NO_DETAILS
-    remembered = players <= _MAX_REMEMBERED
-    space = world.borrow(_Workspace, kernel)
-    while len(space.scratches) < threads:
-        space.scratches.append(Scratch(world))
-        space.tickets = np.zeros(TICKET_WORDS * threads, np.int32)
-    if len(space.memories) < (players if remembered else threads):
-        space.memories = allocate(Memory, players if remembered else threads)
-    order = _longest_first(states, commands) if threads > 1 and players < _FEW * threads else _AS_GIVEN
-    batch = (
-        *own,
-        states,
-        commands,
-        *states.strides,
-        *commands.strides,
-        frames,
-        keep,
-        may_overflow,
-        results,
-        details,
-    )
-    first = 0
-    size = threads * (_FRAMES_A_CALL // (frames + 1) + 1)
-    while first < players:
-        space.tickets.fill(0)
-        end = min(first + size, players)
-        shared = threads, space.memories, remembered, space.tickets, order, len(order) > 0, *batch, first, end
-        if threads == 1:
-            refused = kernel(0, space.scratches[0].tracer, *shared)
-        else:
-            calls = [(thread, space.scratches[thread].tracer, *shared) for thread in range(threads)]
-            refused = max(pool.together(kernel, calls))
-        if refused >= 0:
-            if not may_overflow:
-                clock.check_frames(refused, states[refused], commands[refused])
-            raise Refused(refused)
-        first = end
-    world.give_back(space, kernel)
-    return results, details
-
-
-def _longest_first(states: Array, commands: Array) -> Array:
-    """With few players, a long run that began last would leave the other threads idle."""
-    return np.asarray((states["commandTime"] - commands["server_time"][:, -1]).argsort(), np.int64)
+    """How many of the threads that the caller allows are worth waking for these commands."""
+    return pool.count(threads, min(len(commands), commands.size // _FRAMES_PER_THREAD))

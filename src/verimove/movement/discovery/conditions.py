@@ -13,8 +13,8 @@ from verimove.movement.discovery.shape import missing
 from verimove.movement.discovery.uses import Uses
 from verimove.movement.discovery.watcher import READ, VARIED, WRITTEN
 from verimove.movement.discovery.watching import Watched, commonest
-from verimove.movement.modules.calling import CVAR, CVAR_VALUES, data_end
-from verimove.movement.modules.profile import SIZES, Bits, Cvar, Frame, Profile, Setting
+from verimove.movement.modules.call_setup import CVAR_FORMAT, CVAR_VALUES, data_end
+from verimove.movement.modules.profile import SIZES, Cvar, ForcedBits, PmoveLayout, Profile, Setting
 from verimove.qvm import Module
 
 _STATE_BYTES = PlayerState.dtype.itemsize
@@ -31,7 +31,7 @@ def free_offsets(profile: Profile) -> list[int]:
     return [offset for offset in range(0, profile.frame.size - 3, 4) if offset not in taken]
 
 
-def global_marks(module: Module, frame: Frame, watched: Watched) -> dict[int, int]:
+def global_marks(module: Module, frame: PmoveLayout, watched: Watched) -> dict[int, int]:
     """The marks of the words that are neither the stack, nor a pmove_t, nor a player's state."""
     blocks = [range(at, at + frame.size) for at in np.unique(watched.calls["frame_at"]).tolist()]
     blocks += [range(at, at + _STATE_BYTES) for at in np.unique(watched.calls["state_at"]).tolist()]
@@ -93,7 +93,7 @@ def _refuse_more_state(module: Module, watched: Watched, marks: dict[int, int]) 
                 )
 
 
-def changing(module: Module, frame: Frame, watched: Watched) -> list[int]:
+def changing(module: Module, frame: PmoveLayout, watched: Watched) -> list[int]:
     """The globals that Pmove read, and that were not the same each time."""
     return [address for address, marks in global_marks(module, frame, watched).items() if marks & VARIED]
 
@@ -104,7 +104,7 @@ def _cvars(watched: Watched, read: set[int]) -> dict[str, Cvar]:
     for name, addresses in watched.game.cvar_addresses.items():
         used = [at for at in set(addresses) if not read.isdisjoint(_words_of_cvar(at))]
         if len(used) == 1:
-            value, whole = CVAR.unpack_from(watched.game.memory.data, used[0] + CVAR_VALUES)
+            value, whole = CVAR_FORMAT.unpack_from(watched.game.memory.data, used[0] + CVAR_VALUES)
             if abs(value) < 1 << 31 and int(value) == whole:
                 found[name] = Cvar(used[0], value)
     return found
@@ -131,7 +131,7 @@ def words_of(states: Array) -> Array:
     return np.ascontiguousarray(states).view(np.int32).reshape(len(states), -1)
 
 
-def forced(own: Watched, other: Watched, matters: Callable[[int, int], bool]) -> dict[int, Bits]:
+def forced(own: Watched, other: Watched, matters: Callable[[int, int], bool]) -> dict[int, ForcedBits]:
     """The bits of the state that are one way all through this game and the other way all through that.
 
     `matters` says of an offset and a mask whether flipping those bits changes how a player moves.
@@ -143,7 +143,7 @@ def forced(own: Watched, other: Watched, matters: Callable[[int, int], bool]) ->
         if mask and matters(4 * index, mask):
             is_number = 4 * index in _NUMBERS or (mask & 0xFFFFFFFF).bit_count() > 1
             whole = -1 if is_number and not loose[index] else mask
-            found[4 * index] = Bits(whole, int(ours[0, index]) & whole)
+            found[4 * index] = ForcedBits(whole, int(ours[0, index]) & whole)
     return found
 
 
@@ -153,4 +153,4 @@ def inputs_of(profile: Profile) -> list[int]:
 
 
 def _words_of_cvar(address: int) -> range:
-    return range(address + CVAR_VALUES, address + CVAR_VALUES + CVAR.size, 4)
+    return range(address + CVAR_VALUES, address + CVAR_VALUES + CVAR_FORMAT.size, 4)

@@ -10,7 +10,7 @@ from verimove.game import Shelf, as_value
 from verimove.io import cache
 from verimove.movement.discovery.search import Found, Search
 from verimove.movement.discovery.watching import Files
-from verimove.movement.modules.calling import Cvars, as_number
+from verimove.movement.modules.call_setup import Cvars, as_number
 from verimove.qvm import EngineName, Module
 
 

@@ -10,15 +10,15 @@ from verimove.movement.discovery.shape import CONTENTS, TRACES, missing
 from verimove.movement.discovery.uses import Uses
 from verimove.movement.discovery.watcher import WRITTEN
 from verimove.movement.discovery.watching import Watched, commonest
-from verimove.movement.modules.calling import data_end
-from verimove.movement.modules.profile import MAX_FRAME_BYTES, SIZES, Frame, Profile, Setting
+from verimove.movement.modules.call_setup import data_end
+from verimove.movement.modules.profile import MAX_PMOVE_BYTES, SIZES, PmoveLayout, Profile, Setting
 
 _COMMAND_WORDS = Command.dtype.itemsize // 4
 _SNAPPING = 1.5  # the most that rounding the velocity changes the speed
 _MOSTLY = 0.8
 
 
-def commands_of(calls: Array, frame: Frame) -> Array:
+def commands_of(calls: Array, frame: PmoveLayout) -> Array:
     first = frame.command // 4
     return np.ascontiguousarray(calls["frame_in"][:, first : first + _COMMAND_WORDS]).view(Command.dtype)
 
@@ -29,8 +29,8 @@ def outline(code: Code, uses: Uses, entry: int, watched: Watched) -> Profile:
     calls = watched.living
     given = calls["frame_in"]
     cleared = commonest(calls["cleared"])
-    if cleared > MAX_FRAME_BYTES:
-        raise missing(module, f"its pmove_t has {cleared:,} bytes, past the limit of {MAX_FRAME_BYTES:,}")
+    if cleared > MAX_PMOVE_BYTES:
+        raise missing(module, f"its pmove_t has {cleared:,} bytes, past the limit of {MAX_PMOVE_BYTES:,}")
     steady = {4 * int(index): int(given[0, index]) for index in np.flatnonzero((given == given[0]).all(0))}
     needed = {
         "state": commonest(calls["state_offset"]),
@@ -49,7 +49,7 @@ def outline(code: Code, uses: Uses, entry: int, watched: Watched) -> Profile:
     fields = uses.fields | _results(calls["frame_out"][:, : size // 4], calls["state_out"])
     offsets |= {name: at for name, at in fields.items() if 0 <= at <= size - SIZES.get(name, 4)}
     mask = offsets.pop("tracemask", None)
-    frame = Frame(size=size, **offsets)
+    frame = PmoveLayout(size=size, **offsets)
     return Profile(
         version=2,
         title="Found movement",
@@ -91,7 +91,7 @@ def _callback(
 
 def _touched(watched: Watched) -> list[int]:
     start = int(watched.living["frame_at"][0])
-    return [0, *(offset for offset in range(0, MAX_FRAME_BYTES, 4) if start + offset in watched.marks)]
+    return [0, *(offset for offset in range(0, MAX_PMOVE_BYTES, 4) if start + offset in watched.marks)]
 
 
 def _results(words: Array, states: Array) -> dict[str, int]:
@@ -123,7 +123,7 @@ def _frame_pointer(code: Code, uses: Uses, watched: Watched) -> int | None:
     return next((address for address in found if watched.word(address) == frame_at), None)
 
 
-def _pitch_offset(calls: Array, frame: Frame) -> int:
+def _pitch_offset(calls: Array, frame: PmoveLayout) -> int:
     after = calls["state_out"]
     asked = commands_of(calls, frame)["angles"][:, 0, 0] + after["delta_angles"][:, 0]
     return commonest((_steps(after["viewangles"][:, 0]) - asked).astype(np.int16))

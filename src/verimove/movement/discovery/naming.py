@@ -11,7 +11,7 @@ from verimove.movement.discovery.course import IN_THE_AIR, ON_THE_FLOOR, Point, 
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import Profile, Setting
 from verimove.movement.quake3.codes import WP_GAUNTLET
-from verimove.movement.typed import script
+from verimove.movement.typed_inputs import script
 from verimove.qvm import Module
 
 _STEPS = 5_000_000  # a word set to 0 can make a frame endless

@@ -13,7 +13,7 @@ from verimove.movement.discovery.proof import Proof, prove, replay
 from verimove.movement.discovery.uses import Uses
 from verimove.movement.discovery.watching import STEPS, Files, Watched
 from verimove.movement.modules.model import ModuleModel
-from verimove.movement.modules.profile import Bits, Physics, Profile
+from verimove.movement.modules.profile import ForcedBits, PhysicsVariant, Profile
 from verimove.qvm import EngineName, Fault, Module
 
 _SHOWN = 6
@@ -63,7 +63,7 @@ class Search:
     def _as_in(self, profile: Profile, watched: Watched) -> Profile:
         return conditions.as_in(self._module, self._uses, profile, watched)
 
-    def _forced(self, profile: Profile, own: Watched, other: Watched) -> dict[int, Bits]:
+    def _forced(self, profile: Profile, own: Watched, other: Watched) -> dict[int, ForcedBits]:
         model = ModuleModel(self._module, replace(profile, forced={}), {}, "interpreter", steps=STEPS)
         calls = own.living
 
@@ -94,7 +94,7 @@ class Search:
         theirs = {name: self._as_in(profile, game) for name, game in games.items()}
         addresses = {at for each in (profile, *theirs.values()) for at in conditions.inputs_of(each)}
         for (name, game), other in zip(games.items(), reversed(games.values()), strict=True):
-            physics[name] = Physics(
+            physics[name] = PhysicsVariant(
                 value=chooser.values[name],
                 memory={at: game.word(at) for at in sorted(addresses) if game.word(at) != own.word(at)},
                 fixed=_changes(profile.fixed, theirs[name].fixed),

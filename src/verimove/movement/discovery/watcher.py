@@ -11,7 +11,7 @@ from verimove.game import MAX_CLIENTS, POINT_CONTENTS, SNAP_VECTOR, TRACE, TRACE
 from verimove.layouts import PlayerState
 from verimove.lowlevel.pointers import copy, local, view
 from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, UInt8, allocate
-from verimove.movement.modules.profile import MAX_FRAME_BYTES
+from verimove.movement.modules.profile import MAX_PMOVE_BYTES
 from verimove.qvm import FIRST_ARGUMENT, MEMCPY, MEMSET, STRNCPY, Machine, Module, Op
 from verimove.qvm.interpreter import (
     LARGEST_STACK,
@@ -29,7 +29,7 @@ from verimove.qvm.interpreter import (
 READ = 1
 WRITTEN = 2
 VARIED = 4
-FRAME_WORDS = MAX_FRAME_BYTES // 4
+FRAME_WORDS = MAX_PMOVE_BYTES // 4
 _STATE_BYTES = PlayerState.dtype.itemsize
 
 

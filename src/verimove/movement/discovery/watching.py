@@ -16,7 +16,7 @@ from verimove.movement.discovery.course import PLAYERS, SCENES, STOREY, Scene, c
 from verimove.movement.discovery.shape import missing
 from verimove.movement.discovery.watcher import Watcher
 from verimove.movement.quake3.codes import PM_NORMAL
-from verimove.movement.typed import script
+from verimove.movement.typed_inputs import script
 from verimove.qvm import Module
 
 Files = Sequence[StrPath] | None  # the pk3s and folders that a game may read

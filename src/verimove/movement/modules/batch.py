@@ -1,79 +1,124 @@
-"""The entry point that moves a batch of players by a module's code."""
+"""The kernel that moves a batch of players by calling a module's `Pmove`, and serves its system calls."""
 
 from typing import Annotated
 
 from verimove.arithmetic import expect_turns
-from verimove.compiled import entry, inline
-from verimove.game import Host
+from verimove.compiled import apart, entry, inline
+from verimove.game import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, queries
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import call_address, copy, local, shift, view
-from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8, Word
-from verimove.maps.collision import Memory, Tracer
+from verimove.lowlevel.structs import CACHE_LINE, Elsewhere, Inline, Int64, Ptr, Struct, UInt8, Word
+from verimove.maps.collision import Hit
 from verimove.movement.clock import overflows
+from verimove.movement.job import (
+    FINAL,
+    MAX_TOUCHED,
+    NONE_REFUSED,
+    WITH_DETAILS,
+    Details,
+    MoveJob,
+    WorkShare,
+    player_at,
+    setting_of,
+    shared_range,
+    trace_cache_of,
+)
 from verimove.movement.modules.profile import MAX_SETTINGS
-from verimove.movement.records import FINAL, MAX_TOUCHED, WITH_DETAILS, Details
-from verimove.movement.sharing import Share, my_turns
-from verimove.qvm import MAX_ARGUMENTS, Machine
+from verimove.qvm import COS, MAX_ARGUMENTS, SIN, Machine, serve
 
-_MAX_STEADY = 4
+ABSENT = -1  # as an offset or an index
+_MAX_POINTERS = 4
 _DETAIL_WORDS = Details.dtype.itemsize // 4
 
 
-class Patch(Struct):
-    """The word at the address keeps some of its bits, and gets others."""
+class MemoryPatch(Struct):
+    """A write to one word of a module's memory: `word = word & keep | value`."""
 
     address: int
     keep: int
     value: int
 
 
-class Call(Struct):
-    """How to call the module. Offsets are in its pmove_t."""
+class PmoveCall(Struct):
+    """How to call a module's `Pmove`. Addresses are in the module's memory, and offsets in its pmove_t."""
 
-    run: Int64
-    program: Int64
-    steps: Int64  # the budget of a frame
-    patches: Ptr[Patch]  # a row for each physics: those to make before each frame, then before each player
-    frame_patches: int
+    run: Int64  # the address of the engine's function that runs bytecode
+    program: Int64  # that function's own data
+    steps: Int64  # the most instructions that a frame may take
+    patches: Ptr[MemoryPatch]  # a row for the model's own physics, then one for each named physics
+    frame_patches: int  # so many of a row are made before each frame, and the rest before each player
     row_length: int
-    physics_column: int  # the setting that is one less than the row, or -1
-    entry: int
-    size: int
+    physics_setting: int  # the index of the setting that is one less than the row, or ABSENT
+    entry: int  # the first instruction of Pmove
+    pmove_size: int
     command: int
     frame_at: int
     state_at: int
     pitch_offset: int
-    steady_count: int
-    steady_at: Annotated[Ptr[int], Inline(_MAX_STEADY)]  # the addresses of pointers that must not change
-    steady: Annotated[Ptr[int], Inline(_MAX_STEADY)]
+    # The pointers that Pmove is given. The compiler takes them for constants, so they must not change.
+    pointer_count: int
+    pointer_addresses: Annotated[Ptr[int], Inline(_MAX_POINTERS)]
+    pointer_values: Annotated[Ptr[int], Inline(_MAX_POINTERS)]
     setting_count: int
-    settings: Annotated[Ptr[int], Inline(MAX_SETTINGS)]
-    details: Annotated[Ptr[int], Inline(_DETAIL_WORDS)]  # where each word of Details is, or -1
+    setting_offsets: Annotated[Ptr[int], Inline(MAX_SETTINGS)]
+    detail_offsets: Annotated[Ptr[int], Inline(_DETAIL_WORDS)]  # of each word of Details, or ABSENT
 
 
-class Seat(Struct, size=1408):
-    """One thread's host, on cache lines of its own."""
+class ThreadContext(Struct, size=22 * CACHE_LINE):
+    """One thread's virtual machine and system-call state, on cache lines of its own."""
 
     host: Host
 
 
-@inline
-def _word(frame: Ptr[UInt8], offset: int) -> Word:
-    return view(Word, frame + offset)
+class ModuleData(Struct):
+    """What `MoveJob.model_data` points to."""
+
+    call: Annotated[PmoveCall, Elsewhere()]
+    contexts: Ptr[ThreadContext]
+
+
+@apart
+def _trace(host: Host, arguments: int) -> None:
+    machine = host.machine
+    call = queries.trace_call(machine, arguments)
+    start = queries.vector_at(machine, call.start)
+    end = queries.vector_at(machine, call.end)
+    queries.report_trace(machine, call, queries.trace_world(host, local(Hit), call, start, end))
+
+
+@entry("the modules' system calls")
+def system_call(host: Host, number: int, arguments: int) -> int:
+    """Serve the few system calls that `Pmove` makes, as SV_GameSystemCalls would with no entities."""
+    if number == TRACE:
+        _trace(host, arguments)
+    elif number == POINT_CONTENTS:
+        return queries.world_contents(host, queries.vector(host.machine, arguments))
+    elif SIN <= number <= COS:
+        return queries.turn(host, number, arguments)
+    elif number == SNAP_VECTOR:
+        queries.snap_vector(host.machine, arguments)
+    elif number != PRINT:
+        return serve(host.machine, number, arguments)
+    return 0
 
 
 @inline
-def _report(row: Ptr[Details], call: Call, frame: Ptr[UInt8]) -> None:
+def _word(base: Ptr[UInt8], offset: int) -> Word:
+    return view(Word, base + offset)
+
+
+@inline
+def _read_details(row: Ptr[Details], call: PmoveCall, pmove: Ptr[UInt8]) -> None:
     details = row[0]
     for index in range(_DETAIL_WORDS):
-        offset = call.details[index]
-        view(Word, shift(row, 4 * index)).value = _word(frame, offset).value if offset >= 0 else 0
+        offset = call.detail_offsets[index]
+        view(Word, shift(row, 4 * index)).value = _word(pmove, offset).value if offset >= 0 else 0
     for index in range(max(details.numtouch, 0), MAX_TOUCHED):
         details.touchents[index] = 0
 
 
 @inline
-def _patch(memory: Ptr[UInt8], patches: Ptr[Patch], first: int, end: int) -> None:
+def _apply_patches(memory: Ptr[UInt8], patches: Ptr[MemoryPatch], first: int, end: int) -> None:
     for index in range(first, end):
         patch = patches[index]
         word = _word(memory, patch.address)
@@ -81,84 +126,63 @@ def _patch(memory: Ptr[UInt8], patches: Ptr[Patch], first: int, end: int) -> Non
 
 
 @inline
-def _play_frame(
-    machine: Machine, call: Call, command: Command, settings: Ptr[int], patches: Ptr[Patch]
+def _call_pmove(
+    machine: Machine, call: PmoveCall, command: Command, job: MoveJob, player: int, patches: Ptr[MemoryPatch]
 ) -> bool:
+    """Fill in the pmove_t as ClientThink_real does, and play a frame. Return whether that went well."""
     memory = machine.memory
-    frame = machine.memory + call.frame_at
-    for offset in range(call.size):
-        frame[offset] = 0
-    _patch(memory, patches, 0, call.frame_patches)
-    copy(view(Command, frame + call.command), command)
+    pmove = memory + call.frame_at
+    for offset in range(call.pmove_size):
+        pmove[offset] = 0
+    _apply_patches(memory, patches, 0, call.frame_patches)
+    copy(view(Command, pmove + call.command), command)
     for index in range(call.setting_count):
-        _word(frame, call.settings[index]).value = settings[index]
-    for index in range(call.steady_count):
-        _word(memory, call.steady_at[index]).value = call.steady[index]
-    _word(memory, machine.mask + 1 - 4 * MAX_ARGUMENTS).value = call.frame_at
+        _word(pmove, call.setting_offsets[index]).value = setting_of(job, player, index)
+    for index in range(call.pointer_count):
+        _word(memory, call.pointer_addresses[index]).value = call.pointer_values[index]
+    first_argument = _word(memory, machine.mask + 1 - 4 * MAX_ARGUMENTS)
+    first_argument.value = call.frame_at
     machine.steps = call.steps
     call_address(call.run, machine, call.program, call.entry)
-    index = 0
-    while index < call.steady_count and _word(memory, call.steady_at[index]).value == call.steady[index]:
-        index += 1
-    return index == call.steady_count and not machine.fault
+    for index in range(call.pointer_count):
+        if _word(memory, call.pointer_addresses[index]).value != call.pointer_values[index]:
+            return False
+    return not machine.fault
 
 
 @entry("the modules' movement")
-def move_all(
-    thread: int,
-    tracer: Tracer,
-    threads: int,
-    memories: Ptr[Memory],
-    remembered: bool,
-    tickets: Ptr[int],
-    order: Ptr[Int64],
-    ordered: bool,
-    seats: Ptr[Seat],
-    call: Call,
-    settings: Ptr[int],
-    settings_step: int,
-    states: Ptr[PlayerState],
-    commands: Ptr[Command],
-    state_stride: int,
-    player_stride: int,
-    frame_stride: int,
-    frames: int,
-    keep: int,
-    may_overflow: bool,
-    results: Ptr[PlayerState],
-    details: Ptr[Details],
-    begin: int,
-    end: int,
-) -> int:
-    """As Quake 3's `move_all`. A player that cannot be played leaves any fault in the thread's machine."""
-    host = seats[thread].host
+def move_all(job: MoveJob, begin: int, end: int) -> int:
+    """Play players as `movement.job` describes. A refused player leaves any fault in the thread's machine."""
+    data = view(ModuleData, job.model_data)
+    call = data.call
+    host = data.contexts[job.thread].host
     machine = host.machine
-    host.tracer = tracer
+    host.tracer = job.tracer
     ps = view(PlayerState, machine.memory + call.state_at)
-    for turn in my_turns(local(Share), tickets, 1 if ordered else threads, thread, end - begin, frames):
-        player = order[begin + turn] if ordered else begin + turn
-        host.memory = memories[player if remembered else thread]
-        script = shift(commands, player * player_stride)
-        copy(ps, shift(states, player * state_stride)[0])
-        own = settings + player * settings_step
-        patches = call.patches + call.row_length * (
-            own[call.physics_column] + 1 if call.physics_column >= 0 else 0
-        )
-        _patch(machine.memory, patches, call.frame_patches, call.row_length)
+    frames = job.frames
+    for index in shared_range(local(WorkShare), job.tickets, job.parts, job.thread, end - begin, frames):
+        player = player_at(job, begin + index)
+        host.memory = trace_cache_of(job, player)[0]
+        commands = shift(job.commands, player * job.player_stride)
+        copy(ps, shift(job.states, player * job.state_stride)[0])
+        patches = call.patches
+        if call.physics_setting != ABSENT:
+            patches = patches + call.row_length * (setting_of(job, player, call.physics_setting) + 1)
+        _apply_patches(machine.memory, patches, call.frame_patches, call.row_length)
         time = ps.commandTime
-        for number in range(frames):
-            command = shift(script, number * frame_stride)[0]
-            if overflows(time, command.server_time) and not may_overflow:
+        for frame in range(frames):
+            command = shift(commands, frame * job.frame_stride)[0]
+            if overflows(time, command.server_time) and not job.may_overflow:
                 return player
             time = command.server_time
-            following = shift(script, min(number + 1, frames - 1) * frame_stride)[0]
-            expect_turns(host.turns, ps, following, call.pitch_offset)
-            if not _play_frame(machine, call, command, own, patches):
+            next_command = shift(commands, min(frame + 1, frames - 1) * job.frame_stride)[0]
+            expect_turns(host.turns, ps, next_command, call.pitch_offset)
+            if not _call_pmove(machine, call, command, job, player, patches):
                 return player
-            if keep != FINAL:
-                results[player * frames + number] = ps
-            if keep == WITH_DETAILS:
-                _report(details + (player * frames + number), call, machine.memory + call.frame_at)
-        if keep == FINAL:
-            results[player] = ps
-    return -1
+            if job.keep != FINAL:
+                job.results[player * frames + frame] = ps
+            if job.keep == WITH_DETAILS:
+                _read_details(job.details + (player * frames + frame), call, machine.memory + call.frame_at)
+        if job.keep == FINAL:
+            job.results[player] = ps
+    return NONE_REFUSED

@@ -1,4 +1,8 @@
-"""What is known of a module's movement. It is data: docs/module-movement.md describes the file."""
+"""A profile: the data that says how to call one module's `Pmove` with no game around it.
+
+The fields are the keys of a TOML file, which docs/module-movement.md describes. In that file, a "frame" is
+the pmove_t that `Pmove` is given.
+"""
 
 import functools
 import json
@@ -11,15 +15,16 @@ import msgspec
 from verimove.errors import BadInput, reading
 from verimove.io import StrPath, parse_toml, read_text
 from verimove.layouts import Command, PlayerState
-from verimove.movement.records import MAX_TOUCHED
+from verimove.movement.job import MAX_TOUCHED
 
-MAX_FRAME_BYTES = 1024
+MAX_PMOVE_BYTES = 1024
 MAX_SETTINGS = 16
-SIZES = {"command": Command.dtype.itemsize, "mins": 12, "maxs": 12, "touchents": 4 * MAX_TOUCHED}  # or else 4
+# The bytes of those fields of a pmove_t that are longer than one word.
+SIZES = {"command": Command.dtype.itemsize, "mins": 12, "maxs": 12, "touchents": 4 * MAX_TOUCHED}
 _FOLDER = Path(__file__).with_name("profiles")
 _MAX_FILE_BYTES = 1 << 24
 
-Offset = Annotated[int, msgspec.Meta(ge=0, lt=MAX_FRAME_BYTES)]
+Offset = Annotated[int, msgspec.Meta(ge=0, lt=MAX_PMOVE_BYTES)]
 Word = Annotated[int, msgspec.Meta(ge=-(1 << 31), lt=1 << 32)]
 Address = Annotated[int, msgspec.Meta(ge=0)]
 StateOffset = Annotated[int, msgspec.Meta(ge=0, lt=PlayerState.dtype.itemsize, multiple_of=4)]
@@ -29,10 +34,10 @@ class _Strict(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, fr
     pass
 
 
-class Frame(_Strict, frozen=True):
-    """Where things lie in the module's pmove_t. A result that it lacks is reported as zero."""
+class PmoveLayout(_Strict, frozen=True):
+    """The offsets of the fields of the module's pmove_t. A result that it lacks is reported as zero."""
 
-    size: Annotated[int, msgspec.Meta(gt=0, le=MAX_FRAME_BYTES)]
+    size: Annotated[int, msgspec.Meta(gt=0, le=MAX_PMOVE_BYTES)]
     state: Offset
     command: Offset
     trace: Offset
@@ -51,41 +56,52 @@ class Frame(_Strict, frozen=True):
                 raise ValueError(f"{name} runs past the frame's size")
 
 
+Frame = PmoveLayout
+
+
 class Setting(_Strict, frozen=True):
+    """A word of the pmove_t that callers may set by name, such as `tracemask`."""
+
     offset: Offset
     default: Word
 
 
 class Cvar(_Strict, frozen=True):
+    """A cvar that `Pmove` reads from the module's own copy."""
+
     address: Address  # of its vmCvar_t
     default: float
 
 
-class Bits(_Strict, frozen=True):
+class ForcedBits(_Strict, frozen=True):
+    """The bits of a word of the player's state that the game sets before each frame."""
+
     mask: Word
     value: Word
 
 
 class Conditions(_Strict, frozen=True, kw_only=True):
-    """The words that the game gives its movement, by where they lie."""
+    """The values that the rest of the game would give `Pmove`, by address or offset."""
 
-    memory: dict[Address, Word] = {}
+    memory: dict[Address, Word] = {}  # globals
     fixed: dict[Offset, Word] = {}  # in the pmove_t
-    forced: dict[StateOffset, Bits] = {}  # in the state, before each frame
-    spawn: dict[StateOffset, Word] = {}
+    forced: dict[StateOffset, ForcedBits] = {}  # in the state, before each frame
+    spawn: dict[StateOffset, Word] = {}  # in the state of a new player
 
 
-class Physics(Conditions, frozen=True):
+class PhysicsVariant(Conditions, frozen=True):
     """What changes when the profile's `switch` has this value."""
 
     value: str
 
 
 class Profile(Conditions, frozen=True):
+    """Where a module's `Pmove` is, how its argument is laid out, and what else it reads."""
+
     version: Literal[1, 2]
     title: str
-    entry: Word
-    frame: Frame
+    entry: Word  # the first instruction of Pmove
+    frame: PmoveLayout
     sha256: str = ""
     frame_pointer: Address | None = None  # a global that always points to the pmove_t
     pitch_offset: Annotated[int, msgspec.Meta(ge=-32768, le=32767)] = 0
@@ -94,7 +110,7 @@ class Profile(Conditions, frozen=True):
     hosted: dict[str, str] = {}  # the cvars, other than defaults, of the game that it was found in
     reset: dict[Address, Word] = {}  # globals that would carry something from one frame to the next
     switch: str = ""  # the cvar that chooses among `physics`
-    physics: dict[str, Physics] = {}
+    physics: dict[str, PhysicsVariant] = {}
 
     def __post_init__(self) -> None:
         offsets = [setting.offset for setting in self.settings.values()]
@@ -105,26 +121,27 @@ class Profile(Conditions, frozen=True):
             raise ValueError("named physics need a switch, and leave no room for a setting called physics")
 
     def to_toml(self) -> str:
+        """The text of a file from which `load` reads this profile."""
         table = msgspec.to_builtins(self, str_keys=True)
-        groups = {name: table.pop(name) for name, value in list(table.items()) if isinstance(value, dict)}
-        groups |= {f"physics.{_key(name)}": each for name, each in groups.pop("physics", {}).items()}
-        sections = ["".join(f"{line}\n" for line in _pairs(table))]
-        sections += [
-            "".join(f"{line}\n" for line in (f"[{name}]", *_pairs(each))) for name, each in groups.items()
-        ]
-        return "\n".join(sections)
+        sections = {name: value for name, value in table.items() if isinstance(value, dict)}
+        lines = _toml_pairs({name: value for name, value in table.items() if name not in sections})
+        for name, physics in sections.pop("physics", {}).items():
+            sections[f"physics.{_toml_key(name)}"] = physics
+        for name, section in sections.items():
+            lines += ["", f"[{name}]", *_toml_pairs(section)]
+        return "\n".join(lines) + "\n"
 
 
-def _key(name: str) -> str:
+def _toml_key(name: str) -> str:
     return name if re.fullmatch(r"\w+", name, re.ASCII) else json.dumps(name)
 
 
-def _pairs(table: dict[str, Any]) -> list[str]:
-    return [
-        f"{_key(name)} = "
-        + (f"{{ {', '.join(_pairs(value))} }}" if isinstance(value, dict) else json.dumps(value))
-        for name, value in table.items()
-    ]
+def _toml_value(value: object) -> str:
+    return f"{{ {', '.join(_toml_pairs(value))} }}" if isinstance(value, dict) else json.dumps(value)
+
+
+def _toml_pairs(table: dict[str, Any]) -> list[str]:
+    return [f"{_toml_key(name)} = {_toml_value(value)}" for name, value in table.items()]
 
 
 def _read(file: Path) -> Profile:
@@ -138,6 +155,7 @@ def _read(file: Path) -> Profile:
 
 @functools.cache
 def known() -> dict[str, Profile]:
+    """The profiles that come with the package, by name."""
     return {file.stem: _read(file) for file in sorted(_FOLDER.glob("*.toml"))}
 
 

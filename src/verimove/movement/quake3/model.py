@@ -12,15 +12,14 @@ import numpy as np
 from verimove import arithmetic
 from verimove.arguments import Array
 from verimove.arithmetic import turns
+from verimove.errors import BadInput
 from verimove.layouts import ENTITY_NONE, MASK_PLAYERSOLID
-from verimove.maps import World
-from verimove.movement import runner
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
 from verimove.movement.quake3 import batch, codes
-from verimove.movement.quake3.mover import Rules
 from verimove.movement.quake3.stance import STANDING_EYES
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
+from verimove.movement.runner import ModelKernel
 
 _LARGEST = float(np.finfo(np.float32).max)
 _CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
@@ -57,6 +56,7 @@ class Quake3(Model):
             ):
                 raise ValueError(f"{name} must be a finite binary32 number, not {value!r}")
 
+    # `batch.move_all` reads them in this order.
     default_settings: ClassVar[Mapping[str, Array]] = as_settings(  # type: ignore[misc]
         {
             "tracemask": MASK_PLAYERSOLID,
@@ -70,7 +70,7 @@ class Quake3(Model):
     def describe(self) -> dict[str, str]:
         return {"model": json.dumps(dataclasses.asdict(self), default=float)}
 
-    def _newborn(self) -> Array:
+    def _spawn_state(self) -> Array:
         state = np.zeros((), PLAYER_STATE)
         state["pm_flags"] = codes.PMF_RESPAWNED | codes.PMF_TIME_KNOCKBACK
         state["pm_time"] = 100
@@ -86,32 +86,26 @@ class Quake3(Model):
         state["weapon"] = codes.WP_MACHINEGUN
         return state
 
-    def kernel(self, players: int, threads: int, settings: list[Any]) -> runner.Kernel:
-        return runner.Kernel(batch.move_all, self._own(settings))
-
-    def _own(self, settings: list[Any]) -> tuple[object, ...]:
-        return self._rules, turns(self.trig), *settings
-
-    def _move(
-        self, world: World, states: Array, commands: Array, job: runner.Job, settings: list[Any]
-    ) -> tuple[Array, Array]:
-        own = self._own(settings)
-        try:
-            return runner.play(world, batch.move_all.call, own, states, commands, job)
-        except runner.Refused as refusal:
-            raise ValueError(_refusal(refusal.args[0], states[refusal.args[0]])) from None
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the cached kernel, which holds addresses."""
+        return dataclasses.asdict(self)
 
     @functools.cached_property
-    def _rules(self) -> Array:
-        rules = np.zeros(1, Rules.dtype)
+    def _kernel(self) -> ModelKernel:
+        table = turns(self.trig)
+        data = np.zeros(1, batch.Quake3Data.dtype)
+        data["turns"] = table.ctypes.data
         for name, value in dataclasses.asdict(self).items():
-            rules[name] = _CHOICES[name].index(value) if name in _CHOICES else value
-        return rules
+            data["rules"][name] = _CHOICES[name].index(value) if name in _CHOICES else value
+        return ModelKernel(batch.move_all, data.ctypes.data, (data, table))
 
+    def _borrow_kernel(self, threads: int) -> ModelKernel:
+        return self._kernel
 
-def _refusal(player: int, state: Array) -> str:
-    return (
-        f"player {player} cannot be played: its weapon ({state['weapon']}) must be 0 to {AMMO_SLOTS - 1}, "
-        f"its holdable item ({state['stats'][codes.STAT_HOLDABLE_ITEM]}) 0 to {len(ITEM_TAGS) - 1}, "
-        "and with pmove_fixed, its pmove_msec at least 1"
-    )
+    def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
+        return BadInput(
+            f"player {player} cannot be played: "
+            f"its weapon ({state['weapon']}) must be 0 to {AMMO_SLOTS - 1}, "
+            f"its holdable item ({state['stats'][codes.STAT_HOLDABLE_ITEM]}) 0 to {len(ITEM_TAGS) - 1}, "
+            "and with pmove_fixed, its pmove_msec at least 1"
+        )

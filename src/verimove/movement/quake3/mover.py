@@ -15,7 +15,7 @@ from verimove.maps.collision import (
     solid_contents,
     trace_nearby,
 )
-from verimove.movement.records import MAX_TOUCHED
+from verimove.movement.job import MAX_TOUCHED
 
 FEET, WAIST, EYES, AHEAD = range(4)  # the places at which a player samples the world's contents
 

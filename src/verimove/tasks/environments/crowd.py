@@ -9,9 +9,8 @@ from verimove import threads as pool
 from verimove.arguments import Array
 from verimove.arithmetic import DEGREES_PER_STEP, turns
 from verimove.lowlevel.structs import allocate
-from verimove.movement import COMMAND, PLAYER_STATE, TICKET_WORDS
+from verimove.movement import COMMAND, PLAYER_STATE, TICKET_WORDS, Workspace
 from verimove.tasks.environments import course
-from verimove.tasks.environments.moving import Movers
 from verimove.tasks.environments.options import Options
 from verimove.tasks.environments.records import BEARING_WIDTH, BODY_WIDTH, Episode, Task
 from verimove.tasks.environments.stepping import GROUP, advance
@@ -23,7 +22,7 @@ _WORK_A_THREAD = 512  # frames and rays; fewer are done before another thread wo
 _BELOW_THE_MAP = 64
 _NO_ACTIONS = np.zeros(0, np.float32)
 _WRITTEN = "states", "episodes", "commands"
-_CONNECTIONS = "_movers", "_tickets", "_turns", "_calls"
+_CONNECTIONS = "_kernel", "_workspace", "_tickets", "_turns", "_calls"
 
 
 class Outcome(NamedTuple):
@@ -74,15 +73,15 @@ class Crowd:
 
     def _connect(self) -> None:
         """Make everything that holds an address."""
-        kernel = self.model.kernel(self.players, self._threads, self._settings)
-        self._movers = movers = Movers(self.world, kernel, self.states, self.commands, self._threads)
+        self._kernel = self.model._borrow_kernel(self._threads)
+        self._workspace = Workspace(self.world)
+        self._workspace.bind_in_place(
+            self.world, self._kernel, self.states, self.commands, self._settings, self._threads
+        )
         self._tickets = np.zeros(TICKET_WORDS * self._threads, np.int32)
         self._turns = turns("double")
-        shared = self._threads, self._tickets, self._task()
-        self._calls = [
-            (thread, movers.callers[thread], movers.scratches[thread].tracer, *shared)
-            for thread in range(self._threads)
-        ]
+        task = self._task()
+        self._calls = [(job, task) for job in self._workspace.jobs]
 
     def _task(self) -> Array:
         task = allocate(Task, 1)
@@ -100,6 +99,9 @@ class Crowd:
         task["episodes"] = self.episodes.ctypes.data
         task["rays"] = self._rays.ctypes.data
         task["turns"] = self._turns.ctypes.data
+        task["move_all"] = self._kernel.move_all.address
+        task["tickets"] = self._tickets.ctypes.data
+        task["threads"] = self._threads
         task["pitch_offset"] = self.model.pitch_offset
         task["players"] = self.players
         task["frames"] = options.frames

@@ -62,7 +62,10 @@ class Task(Struct):
     goals: Ptr[Vec3]  # rows of them
     rays: Ptr[Vec3]  # ahead, to the left and up
     turns: Ptr[float]
+    tickets: Ptr[int]
+    move_all: Int64
     max_steps: Int64
+    threads: int
     players: int
     frames: int
     msec: int

@@ -5,14 +5,12 @@ import math
 from verimove.arithmetic import DEGREES_PER_STEP, wrap
 from verimove.compiled import entry, inline
 from verimove.layouts import ANGLES, PlayerState
-from verimove.lowlevel.pointers import copy, local, prefetch, shift
+from verimove.lowlevel.pointers import call_address, copy, local, prefetch, shift
 from verimove.lowlevel.structs import CACHE_LINE, Double, Ptr
 from verimove.lowlevel.vectors import f32, f64, vec, with_z
 from verimove.maps import length
-from verimove.maps.collision import Tracer
-from verimove.movement import LAST_START, MAX_FRAME_MSEC, Share, my_turns
+from verimove.movement import LAST_START, MAX_FRAME_MSEC, MoveJob, WorkShare, shared_range
 from verimove.tasks.environments.acting import steer
-from verimove.tasks.environments.moving import Caller, move
 from verimove.tasks.environments.records import GOAL_RADIUS, MAX_FRAMES, RUNNING_SPEED, Action, Episode, Task
 from verimove.tasks.environments.sensing import observe
 
@@ -74,11 +72,7 @@ def _judge(
 
 @entry("the environments")
 def advance(
-    thread: int,
-    caller: Caller,
-    tracer: Tracer,
-    threads: int,
-    tickets: Ptr[int],
+    job: MoveJob,
     task: Task,
     stepping: bool,
     actions: Ptr[Action],
@@ -91,13 +85,16 @@ def advance(
     arrived: Ptr[bool],
 ) -> int:
     """Unless `stepping`, only begin the episodes that are due, and observe. The result is that of `move`."""
-    for group in my_turns(local(Share), tickets, threads, thread, (task.players - 1) // GROUP + 1, 2 * GROUP):
+    for group in shared_range(
+        local(WorkShare), task.tickets, task.threads, job.thread, (task.players - 1) // GROUP + 1, 2 * GROUP
+    ):
         begin = group * GROUP
         end = min((group + 1) * GROUP, task.players)
         if stepping:
             for player in range(begin, end):
                 steer(task, task.states[player], actions[player], task.commands + player * task.frames)
-            refused = move(caller, begin, end)
+            job.tickets[0] = 0
+            refused = call_address(task.move_all, job, begin, end)
             if refused >= 0:
                 return refused
         for player in range(begin, end):
@@ -126,5 +123,5 @@ def advance(
             distances[player] = distance
             episode.distance = distance
             arrived[player] = distance <= GOAL_RADIUS
-            observe(task, tracer, ps, episode, observations + player * task.width)
+            observe(task, job.tracer, ps, episode, observations + player * task.width)
     return -1

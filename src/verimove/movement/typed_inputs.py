@@ -8,7 +8,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.layouts import ANGLES
-from verimove.movement.commands import BUTTON_SPRINT, KEY, facing, frame_length, idle
+from verimove.movement.commands import BUTTON_SPRINT, KEY, frame_length, idle, view_in_steps
 from verimove.movement.model import Model
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.frame import MAX_PITCH
@@ -36,7 +36,7 @@ _NUMBER = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)"
 _DEGREES = r"(?:\s*(?:°|deg|degrees))?"
 _PHRASE = re.compile(
     rf"""[\s+]*(?:
-        turn\s*(?P<side>left|right)?\s*(?P<yaw>[-+]?{_NUMBER}){_DEGREES}(?P<doubtful>\s(?:left|right))?
+        turn\s*(?P<side>left|right)?\s*(?P<yaw>[-+]?{_NUMBER}){_DEGREES}(?P<side_after>\s(?:left|right))?
       | look\s*(?P<way>up|down)?\s*(?P<pitch>[-+]?{_NUMBER}){_DEGREES}
       | weapon\s*(?P<weapon>\d{{1,2}})
       | (?P<time>{_NUMBER})\s*(?P<unit>ms|s|secs?|seconds?|f|frames?)
@@ -52,7 +52,9 @@ _HELP = (
 
 
 @dataclass
-class _Step:
+class _InputStep:
+    """The text between two separators: keys to hold, and degrees to turn, for some frames."""
+
     keys: set[str] = field(default_factory=set)
     yaw: float = 0
     pitch: float = 0
@@ -60,8 +62,8 @@ class _Step:
     frames: float | None = None
 
 
-def _read_step(text: str, msec: int) -> _Step:
-    step = _Step()
+def _read_step(text: str, msec: int) -> _InputStep:
+    step = _InputStep()
     at = 0
     while at < len(text):
         phrase = _PHRASE.match(text, at)
@@ -70,8 +72,8 @@ def _read_step(text: str, msec: int) -> _Step:
         at = phrase.end()
         if phrase["key"]:
             step.keys.add(phrase["key"])
-        elif phrase["doubtful"]:
-            side = phrase["doubtful"].strip()
+        elif phrase["side_after"]:
+            side = phrase["side_after"].strip()
             raise BadInput(
                 f"{text[:40]!r} is ambiguous: 'turn {side} 90' turns, and '{side} turn 90' also strafes"
             )
@@ -82,13 +84,14 @@ def _read_step(text: str, msec: int) -> _Step:
         elif phrase["weapon"]:
             step.weapon = int(phrase["weapon"])
         elif step.frames is None:
-            step.frames = float(phrase["time"]) * {"m": 1 / msec, "s": 1000 / msec, "f": 1}[phrase["unit"][0]]
+            frames_per_unit = {"m": 1 / msec, "s": 1000 / msec, "f": 1}  # by the unit's first letter
+            step.frames = float(phrase["time"]) * frames_per_unit[phrase["unit"][0]]
         else:
             raise BadInput(f"{text[:40]!r} has two times. Put ; between steps")
     return step
 
 
-def _read_steps(text: str, msec: int) -> list[tuple[_Step, int]]:
+def _read_steps(text: str, msec: int) -> list[tuple[_InputStep, int]]:
     """Each step and its frames. The clock is rounded, not each step, so that errors do not add up."""
     steps = []
     clock = 0.0
@@ -115,28 +118,34 @@ def pressed(commands: Array) -> dict[str, Array]:
 
 
 def script(text: str, states: Array, msec: int = 8, *, model: Model | None = None) -> Array:
-    """Commands (N, F) in which every player does what the text says."""
+    """Return commands (N, F) in which every player does what `text` says, such as "forward 0.5s; jump".
+
+    The other arguments are those of `idle`. Raises `BadInput`, with the line, for text that cannot be read
+    or that lasts more than 500,000 frames.
+    """
     steps = _read_steps(text, frame_length(msec))
     commands = idle(states, sum(frames for _, frames in steps), msec, model=model)
-    start = facing(states)[:, :1].astype(np.int16)
+    start_pitch = view_in_steps(states)[:, :1].astype(np.int16)
     first = 0
     yaw = 0.0
-    pitch = start.astype(float)
+    pitch = start_pitch.astype(float)
     weapon = states["weapon"][:, None]
     for step, frames in steps:
         part = commands[:, first : first + frames]
-        first = first + frames
+        first += frames
         for key in step.keys:
             if key in _MOVES:
                 name, sign = _MOVES[key]
                 part[name] += sign * (_WALKING_KEY if "walk" in step.keys else KEY)
             else:
                 part["buttons"] |= _BUTTONS[key]
-        part["weapon"] = weapon = weapon if step.weapon is None else np.array(step.weapon)
-        done = np.arange(1, frames + 1) / frames * ANGLES / 360
-        yaws = yaw + step.yaw * done
-        pitches = np.clip(pitch + step.pitch * done, -MAX_PITCH, MAX_PITCH)
-        part["angles"][..., 0] += np.rint(pitches - start).astype(np.int32)
+        if step.weapon is not None:
+            weapon = np.array(step.weapon)
+        part["weapon"] = weapon
+        progress = np.arange(1, frames + 1) / frames * ANGLES / 360  # in a command's units for each degree
+        yaws = yaw + step.yaw * progress
+        pitches = np.clip(pitch + step.pitch * progress, -MAX_PITCH, MAX_PITCH)
+        part["angles"][..., 0] += np.rint(pitches - start_pitch).astype(np.int32)
         part["angles"][..., 1] += np.rint(yaws % ANGLES).astype(np.int32)
         yaw = yaws[-1]
         pitch = pitches[:, -1:]
