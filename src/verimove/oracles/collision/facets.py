@@ -1,6 +1,9 @@
-"""Turns a patch's grid into facets: flat pieces, each fenced in by border planes.
+"""Turning a curved patch into facets: flat pieces, each enclosed by border planes. This is id's `cm_patch.c`.
 
-A new plane gives way to the first earlier one of the patch that is nearly the same. So the order in which
+Arithmetic is binary32, in the engine's order. A plane is four numbers: its normal, then its distance. A
+winding is a convex polygon, as an (N, 3) array that may be empty.
+
+A new plane is replaced by the first earlier one of the patch that is nearly the same. So the order in which
 planes are asked for is part of the result, even for those that no facet keeps.
 """
 
@@ -10,34 +13,132 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.oracles.collision.grid import Grid
-from verimove.oracles.collision.polygons import (
-    MAP_LIMIT,
-    NEAR,
-    cross,
-    dot,
-    extremes,
-    height,
-    huge_square,
-    normalise,
-    part_in_front,
-)
 
-_NONE = -1
+_MAP_LIMIT = np.float32(65535)
+_NEAR = np.float64(0.1)
+_NEAR_IN_A_CUT = np.float32(0.1)  # slightly more than _NEAR: only here does the engine round it
+_FLAT_ENOUGH = 16  # SUBDIVIDE_DISTANCE: how far a curve may be from the chord that replaces it
+_NONE = -1  # in place of a plane's number
 _MAX_BORDERS = 26
-_SAME_NORMAL = np.float64(0.0001)
-_SAME_PLANE = np.array([_SAME_NORMAL, _SAME_NORMAL, _SAME_NORMAL, 0.02])
-_FENCE_HEIGHT = 4
-_TOO_SHORT = 0.5
+_SAME_NORMAL = np.float64(0.0001)  # NORMAL_EPSILON
+_SAME_PLANE = np.array([_SAME_NORMAL, _SAME_NORMAL, _SAME_NORMAL, 0.02])  # and DIST_EPSILON
+_EDGE_PLANE_HEIGHT = 4  # how far above the surface an edge plane's third point is
+_TOO_SHORT = 0.5  # an edge or a normal that is shorter makes no bevel
 _AXES = np.array([[-1, 0, 0], [1, 0, 0], [0, -1, 0], [0, 1, 0], [0, 0, -1], [0, 0, 1]], np.float32)
 
 
-class Edge(NamedTuple):
+def _dot(a: Array, b: Array) -> Array:
+    """`DotProduct`, along the last axis. A plane stands for its normal."""
+    products = a[..., :3] * b[..., :3]
+    total: Array = products[..., 0] + products[..., 1] + products[..., 2]
+    return total
+
+
+def _cross(a: Array, b: Array) -> Array:
+    """`CrossProduct`, along the last axis."""
+    following = [1, 2, 0]
+    last = [2, 0, 1]
+    product: Array = a.take(following, -1) * b.take(last, -1) - a.take(last, -1) * b.take(following, -1)
+    return product
+
+
+def _normalise(vectors: Array) -> tuple[Array, Array]:
+    """Directions and lengths, as `VectorNormalize` gives them: it multiplies by a reciprocal for both."""
+    square = _dot(vectors, vectors)
+    scale = 1 / np.sqrt(np.where(square == 0, 1, square))
+    return vectors * scale[..., None], square * scale
+
+
+def _plane_distance(points: Array, planes: Array) -> Array:
+    """The signed distances of points in front of planes."""
+    above: Array = _dot(points, planes) - planes[..., 3]
+    return above
+
+
+def _base_winding(plane: Array) -> Array:
+    """`BaseWindingForPlane`: a square on the plane that is larger than any map."""
+    normal = plane[:3]
+    up = np.array([1, 0, 0] if abs(normal).argmax() == 2 else [0, 0, 1], np.float32)
+    up, _ = _normalise(up + normal * -_dot(up, normal))
+    centre = normal * plane[3]
+    right = _cross(up, normal) * _MAP_LIMIT
+    up = up * _MAP_LIMIT
+    return np.array([centre - right + up, centre + right + up, centre + right - up, centre - right - up])
+
+
+def _chop_winding(winding: Array, plane: Array) -> Array:
+    """`ChopWindingInPlace`: the part of the winding that is in front of the plane."""
+    distances = _plane_distance(winding, plane)
+    front = (distances > _NEAR_IN_A_CUT).tolist()
+    behind = (distances < -_NEAR_IN_A_CUT).tolist()
+    if not any(front):
+        return winding[:0]
+    kept = []
+    for this, point in enumerate(winding):
+        following = (this + 1) % len(winding)
+        if not behind[this]:
+            kept.append(point)
+        if (front[this] and behind[following]) or (behind[this] and front[following]):
+            share = distances[this] / (distances[this] - distances[following])
+            crossing = point + share * (winding[following] - point)
+            kept.append(np.where(abs(plane[:3]) == 1, plane[:3] * plane[3], crossing))
+    return np.array(kept)
+
+
+def _winding_bounds(winding: Array) -> tuple[Array, Array]:
+    """`WindingBounds`. Between 0 and -0 the first wins, and that sign reaches a trace's result."""
+    axes = np.arange(3)
+    return winding[winding.argmin(axis=0), axes], winding[winding.argmax(axis=0), axes]
+
+
+class PatchGrid(NamedTuple):
+    """A coarse grid of points on a patch's curve (`cGrid_t`)."""
+
+    points: Array  # (I, J, 3)
+    closed: tuple[bool, bool]  # along each index: does the last line of points lie on the first?
+
+
+def subdivide(controls: Array) -> PatchGrid:
+    """The grid for `controls`, which is (height, width, 3). Doing the width first decides the rounding."""
+    across, closed_across = _refine(controls.swapaxes(0, 1))
+    points, closed_down = _refine(across.swapaxes(0, 1))
+    return PatchGrid(points, (closed_down, closed_across))
+
+
+def _refine(lines: Array) -> tuple[Array, bool]:
+    """`CM_SubdivideGridColumns`, `CM_RemoveDegenerateColumns` and `CM_SetGridWrapWidth`."""
+    kept = [lines[0]]
+    for first in range(0, len(lines) - 2, 2):
+        for line in _chord_ends(*lines[first : first + 3]):
+            if not _coincide(kept[-1], line):
+                kept.append(line)
+    return np.array(kept), _coincide(lines[0], lines[-1])
+
+
+def _chord_ends(start: Array, control: Array, end: Array) -> list[Array]:
+    """Halve a bundle of quadratic curves until all are flat enough (`CM_NeedsSubdivision`); list the ends."""
+    before = (start + control) / 2
+    after = (control + end) / 2
+    middle = (before + after) / 2
+    bulge = middle - (start + end) / 2
+    if not (np.sqrt(_dot(bulge, bulge)) >= _FLAT_ENOUGH).any():
+        return [end]
+    return _chord_ends(start, before, middle) + _chord_ends(middle, after, end)
+
+
+def _coincide(one: Array, other: Array) -> bool:
+    return not (abs(one - other) > _NEAR).any()
+
+
+class BorderPlane(NamedTuple):
+    """A border while its facet is being made. `inward` says that `plane` faces into the facet."""
+
     plane: Array
     inward: bool
 
     @property
     def outward(self) -> Array:
+        """The plane, turned to face out of the facet."""
         return -self.plane if self.inward else self.plane
 
 
@@ -48,27 +149,29 @@ class _Planes:
         self.rows: Array = np.zeros((0, 4), np.float32)
 
     def through(self, a: Array, b: Array, c: Array) -> int:
-        normal, length = normalise(cross(c - a, b - a))
+        """`CM_FindPlane`: the number of a plane through three points, or _NONE if they are in line."""
+        normal, length = _normalise(_cross(c - a, b - a))
         if length == 0:
             return _NONE
-        misses = (abs(height(np.array([a, b, c])[:, None], self.rows)) > NEAR).any(axis=0)
-        fits = ~(misses | (dot(normal, self.rows) < 0))
-        return int(fits.argmax()) if fits.any() else self._add(np.append(normal, dot(a, normal)))
+        misses = (abs(_plane_distance(np.array([a, b, c])[:, None], self.rows)) > _NEAR).any(axis=0)
+        fits = ~(misses | (_dot(normal, self.rows) < 0))
+        return int(fits.argmax()) if fits.any() else self._add(np.append(normal, _dot(a, normal)))
 
-    def fence(self, a: Array, b: Array, foot: Array, surface: int) -> int:
-        """The plane that stands on `surface` along the line from a to b. `foot` is one of the two."""
+    def edge_plane(self, a: Array, b: Array, foot: Array, surface: int) -> int:
+        """`CM_EdgePlaneNum`: the plane that stands on `surface` from a to b. `foot` is one of the two."""
         if surface == _NONE:
             return _NONE
-        return self.through(a, b, foot + self.rows[surface, :3] * _FENCE_HEIGHT)
+        return self.through(a, b, foot + self.rows[surface, :3] * _EDGE_PLANE_HEIGHT)
 
-    def bevel(self, plane: Array) -> Edge:
+    def bevel(self, plane: Array) -> BorderPlane:
+        """`CM_FindPlane2`: an earlier plane that is nearly this one or its opposite, or else this one."""
         same = _alike(self.rows, plane)
         opposite = _alike(self.rows, -plane)
         if not (same | opposite).any():
             self._add(plane)
-            return Edge(plane, False)
+            return BorderPlane(plane, False)
         first = (same | opposite).argmax()
-        return Edge(self.rows[first].copy(), not same[first])
+        return BorderPlane(self.rows[first].copy(), not same[first])
 
     def _add(self, plane: Array) -> int:
         self.rows = np.vstack([self.rows, plane])
@@ -76,11 +179,12 @@ class _Planes:
 
 
 def _alike(planes: Array, plane: Array) -> Array:
+    """`CM_PlaneEqual`, without its test of the opposite plane."""
     return np.asarray((abs(planes - plane) < _SAME_PLANE).all(axis=-1))
 
 
-def facets_of(grid: Grid) -> list[tuple[Array, list[Edge]]]:
-    """Each facet's surface plane and borders."""
+def facets_of(grid: PatchGrid) -> list[tuple[Array, list[BorderPlane]]]:
+    """`CM_PatchCollideFromGrid`: each facet's surface plane and borders."""
     planes = _Planes()
     halves = np.zeros((grid.points.shape[0] - 1, grid.points.shape[1] - 1, 2), int)
     for i, j in np.ndindex(halves.shape[:2]):
@@ -92,35 +196,38 @@ def facets_of(grid: Grid) -> list[tuple[Array, list[Edge]]]:
             if _NONE in (surface, *borders):
                 continue
             face = planes.rows[surface].copy()
-            if edges := _fenced(planes, face, planes.rows[borders], np.array(corners)):
-                facets.append((face, edges))
+            if bevelled := _all_borders(planes, face, planes.rows[borders], np.array(corners)):
+                facets.append((face, bevelled))
     return facets
 
 
-def _corners(grid: Grid, i: int, j: int) -> list[Array]:
+def _corners(grid: PatchGrid, i: int, j: int) -> list[Array]:
     return [grid.points[i, j], grid.points[i + 1, j], grid.points[i + 1, j + 1], grid.points[i, j + 1]]
 
 
 def _pieces(
-    planes: _Planes, grid: Grid, halves: Array, i: int, j: int
+    planes: _Planes, grid: PatchGrid, halves: Array, i: int, j: int
 ) -> Iterator[tuple[int, list[int], list[Array]]]:
-    """A cell as one piece or two triangles. Lazy, as the first's bevels precede the second's fence."""
+    """A cell as one quadrilateral or two triangles, each with its surface, borders and corners.
+
+    This must be lazy, as the first triangle's bevels are made before the second's edge plane.
+    """
     a, b, c, d = _corners(grid, i, j)
     abc, cda = halves[i, j].tolist()
 
     def border(cell: tuple[int, int], half: int, start: Array, end: Array, foot: Array) -> int:
-        """The plane of the triangle next door if the surface bends there, or else a fence."""
+        """The plane of the triangle across this edge if the surface bends there, or else an edge plane."""
         own, other = (abc, cda) if half == 0 else (cda, abc)
         exists = all(grid.closed[k] or 0 <= cell[k] < halves.shape[k] for k in (0, 1))
         beside = halves[cell[0] % halves.shape[0], cell[1] % halves.shape[1], 1 - half] if exists else _NONE
         if beside not in (_NONE, own):
             return int(beside)
-        return planes.fence(start, end, foot, other if own == _NONE else own)
+        return planes.edge_plane(start, end, foot, other if own == _NONE else own)
 
     def diagonal(own: int, other: int, far_border: int, start: Array, end: Array) -> int:
         if other != _NONE:
             return other
-        return far_border if far_border != _NONE else planes.fence(start, end, start, own)
+        return far_border if far_border != _NONE else planes.edge_plane(start, end, start, own)
 
     ab = border((i, j - 1), 0, a, b, foot=a)
     cd = border((i, j + 1), 1, c, d, foot=d)
@@ -133,44 +240,49 @@ def _pieces(
         yield cda, [cd, da, diagonal(cda, abc, ab, a, c)], [c, d, a]
 
 
-def _fenced(planes: _Planes, face: Array, borders: Array, corners: Array) -> list[Edge]:
-    """All of a facet's borders, or none if those given do not enclose a sensible polygon."""
-    edges = []
-    outline = huge_square(face)
-    for plane in borders:
-        heights = height(corners, plane)
-        in_front = (heights > NEAR).any()
-        behind = (heights < -NEAR).any()
-        edges.append(Edge(plane, bool(in_front and not behind)))
+def _all_borders(planes: _Planes, face: Array, sides: Array, corners: Array) -> list[BorderPlane]:
+    """A facet's borders with its bevels, or none if `sides` do not enclose a sensible polygon.
+
+    This is `CM_SetBorderInward`, `CM_ValidateFacet` and `CM_AddFacetBevels`.
+    """
+    borders = []
+    winding = _base_winding(face)
+    for plane in sides:
+        distances = _plane_distance(corners, plane)
+        in_front = (distances > _NEAR).any()
+        behind = (distances < -_NEAR).any()
+        inward = bool(in_front and not behind)
+        borders.append(BorderPlane(plane, inward))
         # Subtracting from zero, as the engine does here, never gives -0.
-        inside = plane if edges[-1].inward else np.append(0 - plane[:3], -plane[3])
-        outline = part_in_front(outline, inside)
-        if not (in_front or behind) or not len(outline):
+        inside = plane if inward else np.append(0 - plane[:3], -plane[3])
+        winding = _chop_winding(winding, inside)
+        if not (in_front or behind) or not len(winding):
             return []
-    low, high = extremes(outline)
-    if ((high - low > MAP_LIMIT) | (low >= MAP_LIMIT) | (high <= -MAP_LIMIT)).any():
+    low, high = _winding_bounds(winding)
+    if ((high - low > _MAP_LIMIT) | (low >= _MAP_LIMIT) | (high <= -_MAP_LIMIT)).any():
         return []
 
     def wanted(plane: Array) -> bool:
-        present = np.array([face, *(edge.plane for edge in edges)])
-        return len(edges) < _MAX_BORDERS and not (_alike(present, plane) | _alike(present, -plane)).any()
+        present = np.array([face, *(border.plane for border in borders)])
+        return len(borders) < _MAX_BORDERS and not (_alike(present, plane) | _alike(present, -plane)).any()
 
-    for plane in np.column_stack([_AXES, np.column_stack([-low, high]).ravel()]):
+    axial_dists = np.column_stack([-low, high]).ravel()
+    for plane in np.column_stack([_AXES, axial_dists]):
         if wanted(plane):
-            edges.append(planes.bevel(plane))
-    for plane in _edge_bevels(outline):
+            borders.append(planes.bevel(plane))
+    for plane in _edge_bevels(winding):
         if wanted(plane):
             bevel = planes.bevel(plane)
-            if len(part_in_front(outline, -bevel.outward)):
-                edges.append(bevel)
-    return [*edges, Edge(face, True)][:_MAX_BORDERS]
+            if len(_chop_winding(winding, -bevel.outward)):
+                borders.append(bevel)
+    return [*borders, BorderPlane(face, True)][:_MAX_BORDERS]
 
 
-def _edge_bevels(outline: Array) -> Array:
-    """The planes that hold a slanted edge and an axis, and have the whole outline behind them."""
-    along, lengths = normalise(outline - np.roll(outline, -1, axis=0))
+def _edge_bevels(winding: Array) -> Array:
+    """The planes that contain a non-axial edge and an axis, and have the whole winding behind them."""
+    along, lengths = _normalise(winding - np.roll(winding, -1, axis=0))
     slanted = ~(lengths < _TOO_SHORT) & ~(abs(abs(along) - 1) < _SAME_NORMAL).any(axis=1)
-    normals, sines = normalise(cross(along[slanted, None], _AXES))
-    bevels = np.dstack([normals, dot(outline[slanted, None], normals)])[~(sines < _TOO_SHORT)]
-    touching: Array = bevels[~(height(outline[:, None], bevels) > NEAR).any(axis=0)]
+    normals, sines = _normalise(_cross(along[slanted, None], _AXES))
+    bevels = np.dstack([normals, _dot(winding[slanted, None], normals)])[~(sines < _TOO_SHORT)]
+    touching: Array = bevels[~(_plane_distance(winding[:, None], bevels) > _NEAR).any(axis=0)]
     return touching
