@@ -1,15 +1,16 @@
-"""Quake 3 game modules: reading, assembling, interpreting and compiling them."""
+"""Quake 3 game modules (.qvm files): reading, assembling, interpreting, compiling and comparing them."""
 
 from typing import TYPE_CHECKING
 
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.qvm import library, probe, sources
-    from verimove.qvm.assembler import MAX_TEXT_BYTES, Assembly, assemble, encode
+    from verimove.qvm import jit, library, probe
+    from verimove.qvm import module as sources
+    from verimove.qvm.assembler import AssemblySource, assemble, encode
     from verimove.qvm.disassembler import Listing, disassemble
-    from verimove.qvm.graphs import reached
-    from verimove.qvm.instance import Engine, EngineName, Instance, fault_of, fresh_memory, open_engine
+    from verimove.qvm.instance import EngineName, ExecutionEngine, Instance, fresh_memory, open_engine
+    from verimove.qvm.instance import ExecutionEngine as Engine
     from verimove.qvm.library import (
         COS,
         FIRST_BOT_CALL,
@@ -27,16 +28,19 @@ if TYPE_CHECKING:
         ENTRY_FRAME,
         FIRST_ARGUMENT,
         MAX_ARGUMENTS,
+        MAX_STEPS,
         PAGE_BITS,
         Fault,
-        Kind,
+        FaultKind,
         Machine,
+        fault_of,
     )
+    from verimove.qvm.machine import FaultKind as Kind
     from verimove.qvm.matching import match
-    from verimove.qvm.module import MAX_MEMORY, MAX_OPERANDS, STACK_BYTES, Module
+    from verimove.qvm.module import MAX_MEMORY, MAX_OPERANDS, STACK_BYTES, Module, find, load, reachable
+    from verimove.qvm.module import reachable as reached
     from verimove.qvm.opcodes import BRANCHES, EFFECTS, LOADS, STORES, Op
-    from verimove.qvm.sources import load
-    from verimove.qvm.symbols import Symbols, read_symbols
+    from verimove.qvm.symbols import Symbols, read_symbols, symbol_file
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 

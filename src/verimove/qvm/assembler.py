@@ -1,4 +1,4 @@
-"""Text to a module's file. docs/modules.md describes the text.
+"""The assembler, which turns text into a module's file. docs/modules.md describes the text.
 
 main:   ENTER 8                 ; a label stands for whatever comes next
         CONST table+4
@@ -10,16 +10,21 @@ buffer: .bss 1024                       ; zeroed bytes, to which 64 KiB of stack
         .targets main                   ; the table of jump targets, and so the newer format
 """
 
+import contextlib
+import hashlib
 import math
 import re
 import struct
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.errors import BadInput
-from verimove.qvm.module import MAGIC, MAGIC_WITH_TARGETS, MAX_INSTRUCTIONS, MAX_MEMORY, STACK_BYTES
+from verimove.errors import BadInput, reading
+from verimove.io import cache, read_text
+from verimove.qvm.module import MAGIC, MAGIC_WITH_TARGETS, MAX_INSTRUCTIONS, MAX_MEMORY, STACK_BYTES, Module
 from verimove.qvm.opcodes import OPERAND_BYTES, Op
 
 MAX_TEXT_BYTES = 128 << 20
@@ -50,28 +55,30 @@ def encode(
     rows = np.column_stack([opcodes, words.view(np.uint8).reshape(-1, 4)])
     code = rows[np.arange(5) <= OPERAND_BYTES[opcodes, None]].tobytes()
     code += bytes(-len(code) % 4)
-    magic, start = (MAGIC, 32) if targets is None else (MAGIC_WITH_TARGETS, 36)
     table = _words(targets or ())
-    header = (
-        magic,
-        len(opcodes),
-        start,
-        len(code),
-        start + len(code),
-        len(data),
-        len(literals),
-        bss,
-        len(table),
-    )
-    return _words(header)[:start] + code + data + literals + table
+    magic, header_size = (MAGIC, 32) if targets is None else (MAGIC_WITH_TARGETS, 36)
+    data_at = header_size + len(code)
+    header = magic, len(opcodes), header_size, len(code), data_at, len(data), len(literals), bss, len(table)
+    return _words(header)[:header_size] + code + data + literals + table
 
 
 def assemble(text: str) -> bytes:
+    """Assemble `text` into the bytes of a .qvm file. A mistake raises `BadInput`, which names its line."""
     return Assembly(text).file
 
 
+class _Fixup(NamedTuple):
+    """A use of a label: `words[position]` becomes the label's value plus `offset`, once that is known."""
+
+    line: int
+    words: list[int]
+    position: int
+    label: str
+    offset: int
+
+
 class Assembly:
-    """`file` is the module, and `labels` has each label's instruction or address."""
+    """An assembled text. `file` is the module's bytes, and `labels` has each one's instruction or address."""
 
     def __init__(self, text: str) -> None:
         self._ops: list[int] = []
@@ -83,7 +90,7 @@ class Assembly:
         self._targets: list[int] | None = None
         self._places: dict[str, tuple[str, int]] = {}  # a label's section, and its offset there
         self._waiting: list[str] = []  # labels that have nothing after them yet
-        self._references: list[tuple[int, list[int], int, str, int]] = []
+        self._fixups: list[_Fixup] = []
         self._line = 0
         if max(map(text.count, "\r\n")) > MAX_LINES:
             raise BadInput(f"it is past the limit of {MAX_LINES:,} lines")
@@ -105,9 +112,9 @@ class Assembly:
         if len(line) > MAX_LINE:
             raise BadInput(f"it is past the limit of {MAX_LINE:,} characters")
         tokens = _TOKEN.findall(line)
-        labels = 0
         if tokens and tokens[-1][0] == ";":
             tokens.pop()
+        labels = 0
         while labels < len(tokens) and tokens[labels][-1] == ":":
             self._label(tokens[labels][:-1].rstrip())
             labels += 1
@@ -126,6 +133,7 @@ class Assembly:
         self._waiting.append(name)
 
     def _place(self, section: str, offset: int) -> None:
+        """Bind the waiting labels to what comes next."""
         while self._waiting:
             self._places[self._waiting.pop()] = section, offset
 
@@ -154,9 +162,10 @@ class Assembly:
         elif name == ".literal":
             self._place("literals", len(self._literals))
             for value in values:
-                self._literals.extend(
-                    _string(value) if value[0] == '"' else [_integer(value, -128, 255) & 255]
-                )
+                if value[0] == '"':
+                    self._literals += _string(value)
+                else:
+                    self._literals.append(_integer(value, -128, 255) & 255)
         elif name == ".bss":
             self._place("bss", self._bss)
             self._bss += _integer(values[0], 0, MAX_MEMORY - self._bss)
@@ -172,12 +181,12 @@ class Assembly:
             )
 
     def _word(self, words: list[int], token: str) -> None:
+        """Append a float's bits, a label's value or an integer to `words`."""
         if not token.lstrip("+-").isdigit() and (number := _FLOAT.fullmatch(token)):
             words.append(_float_bits(token, bool(number[1])))
         elif reference := _REFERENCE.fullmatch(token):
-            self._references.append(
-                (self._line, words, len(words), reference[1], _integer(reference[2] or "0"))
-            )
+            offset = _integer(reference[2] or "0")
+            self._fixups.append(_Fixup(self._line, words, len(words), reference[1], offset))
             words.append(0)
         else:
             words.append(_integer(token))
@@ -186,12 +195,62 @@ class Assembly:
         literals = 4 * len(self._data)
         starts = {"code": 0, "data": 0, "literals": literals, "bss": literals + len(self._literals)}
         labels = {name: starts[section] + offset for name, (section, offset) in self._places.items()}
-        for line, words, index, name, offset in self._references:
-            self._line = line
-            if name not in labels:
-                raise BadInput(f"there is no label {name}")
-            words[index] = labels[name] + offset
+        for fixup in self._fixups:
+            self._line = fixup.line
+            if fixup.label not in labels:
+                raise BadInput(f"there is no label {fixup.label}")
+            fixup.words[fixup.position] = labels[fixup.label] + fixup.offset
         return labels
+
+
+class AssemblySource:
+    """A file of assembler text, and the record of the module that was last assembled beside it.
+
+    The record keeps an edited disassembly from overwriting the original module by accident.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._record = cache.lasting_path("assembled", str(path.resolve()))
+
+    @property
+    def default_output(self) -> Path:
+        """The .qvm file beside the text."""
+        return self.path.with_suffix(".qvm")
+
+    def assemble(self) -> Assembly:
+        """Read the text and assemble it."""
+        with reading(self.path):
+            return Assembly(read_text(self.path, MAX_TEXT_BYTES))
+
+    def owns_default_output(self, new: Module) -> bool:
+        """Whether the default output is absent or came from this text.
+
+        If it came from elsewhere and `new` would change its bytes, this raises `BadInput`.
+        """
+        out = self.default_output
+        if not out.is_file():
+            return True
+        with reading(out), out.open("rb") as stream:
+            old = hashlib.file_digest(stream, "sha256").hexdigest()
+        if cache.get(self._record) == old.encode():
+            return True
+        if old != new.sha256:
+            raise BadInput(
+                f"{out}: it is not known to come from {self.path}, so it was not replaced. "
+                f"Give --out another name, or --out {out} to replace it"
+            )
+        return False
+
+    def remember(self, module: Module, out: Path) -> None:
+        """Record that `module` came from this text, if `out` is the default output."""
+        if out.resolve() == self.default_output.resolve():
+            cache.put(self._record, module.sha256.encode())
+
+    def forget(self) -> None:
+        """Record that no module came from this text, as when a disassembly has replaced it."""
+        with contextlib.suppress(OSError):
+            self._record.unlink()
 
 
 def _words(values: Sequence[int]) -> bytes:
@@ -217,7 +276,7 @@ def _float_bits(token: str, spelled_out: bool) -> int:
 
 def _string(token: str) -> bytes:
     def unescape(match: re.Match[bytes]) -> bytes:
-        if len(match[1]) == 3:
+        if len(match[1]) == len("xNN"):
             return bytes([int(match[1][1:], 16)])
         if match[1] not in _ESCAPES:
             raise BadInput(r"a string's escapes are \n, \r, \t, \0, \", \\ and \xNN")

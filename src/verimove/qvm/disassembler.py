@@ -1,4 +1,4 @@
-"""A module as text for people to read, which assembles to the same code and data."""
+"""The disassembler. Its text is for people to read, and assembles to the same code and data."""
 
 import re
 from collections import defaultdict
@@ -19,21 +19,30 @@ _RESERVED = re.compile(r"[fL]\d+|(?i:inf|nan)|\d.*")  # our own labels, and what
 _ESCAPES = {n: f"\\x{n:02x}" for n in range(256) if not 32 <= n < 127} | str.maketrans(
     {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\0": r"\0", '"': r"\"", "\\": r"\\"}
 )
-# 2^-25 and 2^32; other bits are likely integers
-LEAST_FLOAT = 0x33000000
-GREATEST_FLOAT = 0x4F800000
+_LIKELY_FLOATS = range(0x33000000, 0x4F800000 + 1)  # the bits of magnitudes from 2^-25 to 2^32
 LEAST_ADDRESS = 1024  # a smaller constant is more likely a plain number
 _SHOWN_BYTES = 80
 _LITERAL = re.compile(rb"[^\0]{1,4096}\0{0,4096}|\0{1,4096}")  # within the assembler's limit on a line
 _WORDS_A_LINE = 8
+_LEAST_HEXADECIMAL = 1 << 24
+
+
+def looks_like_float(word: int) -> bool:
+    """Whether a constant is more likely a float's bits than an integer. Bytecode has no types."""
+    return word & 0x7FFFFFFF in _LIKELY_FLOATS
 
 
 def disassemble(module: Module, symbols: Symbols | None = None) -> str:
+    """The text of a whole module."""
     return Listing(module, symbols).whole()
 
 
 class Listing:
-    """`names` has the functions' labels, and `callers` the functions that call a target directly."""
+    """A module's disassembly.
+
+    `names` has each function's label, by its first instruction. `callers` has the functions that call each
+    target directly, and `system_calls` the names of the negative targets.
+    """
 
     def __init__(self, module: Module, symbols: Symbols | None = None) -> None:
         self.module = module
@@ -45,7 +54,7 @@ class Listing:
         self.kind = kind_of(module, set(self.callers))
         known = system_call_names(self.kind) | self._symbols.code
         self.system_calls = {
-            target: _word(known.get(target, "unknown"))
+            target: _sanitised(known.get(target, "unknown"))
             for target in sorted(self.callers, reverse=True)
             if target < 0
         }
@@ -66,9 +75,12 @@ class Listing:
         )
 
     def whole(self) -> str:
-        return "\n".join([*map(self.function, self.names), "".join(f"{line}\n" for line in self._memory())])
+        """The text of all functions, and then of the data."""
+        directives = "".join(f"{line}\n" for line in self._directives())
+        return "\n".join([*map(self.function, self.names), directives])
 
     def function(self, entry: int) -> str:
+        """The text of the function that starts at `entry`."""
         callers = ", ".join(self.names[caller] for caller in self.callers.get(entry, ()))
         lines = [f"; called by {callers}" if callers else "; no direct callers"]
         for index in self.module.function_at(entry):
@@ -79,7 +91,7 @@ class Listing:
         return "\n".join(lines) + "\n"
 
     def _operand(self, index: int) -> tuple[str, str]:
-        """How to write it, and what it seems to mean."""
+        """An instruction's operand as text, and a comment on what it seems to mean."""
         op = self._ops[index]
         value = self._operands[index]
         following = self._ops[index + 1]
@@ -89,11 +101,14 @@ class Listing:
             return str(value) if _HAS_OPERAND[op] else "", ""
         if following == Op.CALL:
             return self.names.get(value, str(value)), self.system_calls.get(value, "")
-        if LEAST_FLOAT <= value & 0x7FFFFFFF <= GREATEST_FLOAT:
+        if looks_like_float(value):
             bits = np.uint32(value & 0xFFFFFFFF)
             return f"0x{bits:08x}", "" if following in _BITWISE else str(bits.view(np.float32))
-        name = self._symbols.data.get(value) if value >= LEAST_ADDRESS or following in LOADS else None
-        return str(value), _word(name) if name else "" if following in LOADS else self._string_at(value)
+        is_loaded = following in LOADS
+        name = self._symbols.data.get(value)
+        if name and (is_loaded or value >= LEAST_ADDRESS):
+            return str(value), _sanitised(name)
+        return str(value), "" if is_loaded else self._string_at(value)
 
     def _string_at(self, address: int) -> str:
         literals = self.module.literals
@@ -101,14 +116,15 @@ class Listing:
         if address <= 0 or not 0 <= start < len(literals) or (start and literals[start - 1]):
             return ""
         text = literals[start : start + _SHOWN_BYTES + 1].partition(b"\0")[0]
-        return _quoted(text[:_SHOWN_BYTES]) + "..." * (len(text) > _SHOWN_BYTES)
+        shown = _quoted(text[:_SHOWN_BYTES])
+        return f"{shown}..." if len(text) > _SHOWN_BYTES else shown
 
-    def _memory(self) -> Iterator[str]:
+    def _directives(self) -> Iterator[str]:
         module = self.module
         words = module.words.tolist()
         for first in range(0, len(words), _WORDS_A_LINE):
             row = words[first : first + _WORDS_A_LINE]
-            shown = (str(word) if abs(word) < 1 << 24 else f"0x{word & 0xFFFFFFFF:08x}" for word in row)
+            shown = (str(n) if abs(n) < _LEAST_HEXADECIMAL else f"0x{n & 0xFFFFFFFF:08x}" for n in row)
             yield f"    .data {', '.join(shown)}  ; at {4 * first}"
         start = 4 * len(words)
         for string in re.finditer(_LITERAL, module.data[start:] + module.literals):
@@ -127,16 +143,16 @@ def _quoted(text: bytes) -> str:
     return f'"{text.decode("latin-1").translate(_ESCAPES)}"'
 
 
-def _word(name: str) -> str:
-    """A name from a file must not end a comment or steer the terminal."""
+def _sanitised(name: str) -> str:
+    """Make a name from a file harmless, so that it cannot end a comment or steer the terminal."""
     return re.sub(r"\W", "_", name, flags=re.ASCII)
 
 
 def _labels(entries: Iterable[int], symbols: dict[int, str]) -> dict[int, str]:
-    """C lets static functions share a name, and the assembler does not."""
+    """A unique label for each function. C lets static functions share a name, and the assembler does not."""
     entry_of: dict[str, int] = {}
     for entry in entries:
-        name = _word(symbols[entry]) if entry in symbols else f"f{entry}"
+        name = _sanitised(symbols[entry]) if entry in symbols else f"f{entry}"
         if entry in symbols and _RESERVED.fullmatch(name):
             name = f"_{name}"
         entry_of[f"{name}.{entry}" if name in entry_of else name] = entry
@@ -160,7 +176,10 @@ def _jump_targets(module: Module) -> list[int]:
 
 
 def _likely_cases(module: Module) -> Array:
-    """The older format lists no targets. Take data words that point at a statement near a computed jump."""
+    """Guess the targets of switch statements, which the older format does not list.
+
+    They are the data words that point at the start of a statement in a function with a computed jump.
+    """
     computed = np.flatnonzero((module.ops[:-1] != Op.CONST) & (module.ops[1:] == Op.JUMP))
     words = module.words
     words = words[(words > 0) & (words < len(module.ops))]

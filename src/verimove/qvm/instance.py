@@ -10,50 +10,54 @@ import numpy as np
 from verimove.arguments import Array, integer
 from verimove.errors import BadInput
 from verimove.lowlevel.structs import allocate
-from verimove.qvm import interpreter, jit
+from verimove.qvm.interpreter.execution import Interpreter
+from verimove.qvm.jit.compiler import Compiler
 from verimove.qvm.library import host
-from verimove.qvm.machine import DEFAULT_STEPS, MAX_ARGUMENTS, MAX_STEPS, SPARE_BYTES, Fault, Kind, Machine
+from verimove.qvm.machine import DEFAULT_STEPS, MAX_ARGUMENTS, MAX_STEPS, SPARE_BYTES, Machine, fault_of
 from verimove.qvm.module import Module
 
 EngineName = Literal["jit", "interpreter"]
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 
 
-class Engine(Protocol):
-    """Code that is ready to run, which threads may share. Each engine's package has `Engine(module)`."""
+class ExecutionEngine(Protocol):
+    """A module's code, ready to run: the interpreter or the JIT compiler. Threads may share it."""
 
     def prepare(self, entry: int) -> tuple[int, int]:
-        """The address of `run`, and its `program`, for calling that function. They live as long as this."""
+        """The address of the C function `run`, and its `program` argument, for calls of `entry`.
+
+        Both stay valid for as long as the engine lives.
+        """
 
 
 def open_engine(
     module: Module,
     name: EngineName,
-    steady: Mapping[int, int] | None = None,
+    constants: Mapping[int, int] | None = None,
     shortcuts: Mapping[int, str] | None = None,
-) -> Engine:
-    """`steady` and `shortcuts` are hints to the compiler: see its `Engine`."""
+) -> ExecutionEngine:
+    """The engine called `name`. `constants` and `shortcuts` are hints that only the `Compiler` uses."""
     if name not in ("jit", "interpreter"):
-        raise ValueError(f"engine is jit or interpreter, not {name!r}")
-    return jit.Engine(module, steady, shortcuts=shortcuts) if name == "jit" else interpreter.Engine(module)
+        raise BadInput(f"engine is jit or interpreter, not {name!r}")
+    return Compiler(module, constants, shortcuts=shortcuts) if name == "jit" else Interpreter(module)
 
 
 def fresh_memory(module: Module) -> Array:
+    """The module's memory as it is when loaded."""
     memory = np.zeros(module.memory_size + SPARE_BYTES, np.uint8)
     initial = np.frombuffer(module.data + module.literals, np.uint8)
     memory[: len(initial)] = initial
     return memory
 
 
-def fault_of(module: Module, machine: Array) -> Fault:
-    kind, instruction, detail = (int(machine[name].item()) for name in ("fault", "instruction", "detail"))
-    return Fault(module.source, Kind(kind), instruction, detail)
-
-
 class Instance:
-    """`memory` keeps its bytes from call to call. The only system calls are those of `library`."""
+    """A `module` with its own memory, run by the `engine` "jit" or "interpreter".
 
-    def __init__(self, module: Module, engine: EngineName | Engine = "jit") -> None:
+    `memory` is an array of bytes that lasts from call to call. The only system calls are those for memory and
+    mathematics, such as `memset` and `sqrt`.
+    """
+
+    def __init__(self, module: Module, engine: EngineName | ExecutionEngine = "jit") -> None:
         self.module = module
         self.memory = fresh_memory(module)
         self.engine = open_engine(module, engine) if isinstance(engine, str) else engine
@@ -64,16 +68,18 @@ class Instance:
         vars(self).update(state, memory=state["memory"].copy(), _machine=allocate(Machine, 1))
 
     def call(self, entry: int, *arguments: int, steps: int = DEFAULT_STEPS) -> int:
-        """Call the function at an instruction. Arguments are 32-bit words, and the result a signed one."""
+        """Call the function that starts at instruction `entry`, as id's `VM_Call` does.
+
+        `arguments` are up to 13 integers of 32 bits, and the result is a signed 32-bit word. `steps` bounds
+        the number of instructions. Raises `Fault` if the module breaks a rule or runs out of steps, and
+        `BadInput` if no function starts at `entry` or the arguments do not fit.
+        """
         module = self.module
         machine = self._machine
         entry = integer(entry, "entry", None)
         steps = integer(steps, "steps", 0, MAX_STEPS)
-        given = [
-            operator.index(each) for each in arguments
-        ]  # a float is not taken for its value, or its bits
-        if not module.is_function(entry):
-            raise BadInput(f"{module.source}: instruction {entry} is not the start of a function")
+        given = [operator.index(each) for each in arguments]  # a float is refused: its value, or its bits?
+        module._checked_function(entry)
         if len(given) > MAX_ARGUMENTS or not all(-(1 << 31) <= n < 1 << 32 for n in given):
             raise BadInput(f"{module.source}: a call takes up to {MAX_ARGUMENTS} arguments, each of 32 bits")
         words = self.memory[module.memory_size - 4 * MAX_ARGUMENTS : module.memory_size].view("<u4")

@@ -1,4 +1,7 @@
-"""The system calls that need no game: memory and mathematics. A call of target n < 0 is system call ~n."""
+"""The system calls that need no game: memory and mathematics. A CALL of a target n < 0 is system call ~n.
+
+The numbers are those of id's `TRAP_MEMSET` and so on, which all three kinds of module share.
+"""
 
 import math
 
@@ -8,29 +11,31 @@ from verimove.compiled import apart, entry, inline
 from verimove.lowlevel.pointers import view
 from verimove.lowlevel.structs import Word
 from verimove.lowlevel.vectors import f32, f64, from_bits, sqrt, to_bits
-from verimove.qvm.machine import Kind, Machine
+from verimove.qvm.machine import FaultKind, Machine
 
 MEMSET, MEMCPY, STRNCPY, SIN, COS, ATAN2, SQRT = range(100, 107)
 FLOOR = 110
 CEIL = 111
-FIRST_BOT_CALL = 200
+FIRST_BOT_CALL = 200  # BOTLIB_SETUP
 LAST_BOT_CALL = 581
-_UNKNOWN = int(Kind.UNKNOWN_SYSTEM_CALL)
-_OUTSIDE = int(Kind.OUTSIDE_MEMORY)
+_UNKNOWN = int(FaultKind.UNKNOWN_SYSTEM_CALL)
+_OUTSIDE = int(FaultKind.OUTSIDE_MEMORY)
 
 
 @inline
 def word(machine: Machine, address: int) -> int:
+    """The word at a masked address."""
     return view(Word, machine.memory + (address & machine.mask)).value
 
 
 @inline
-def _block(machine: Machine, number: int, target: int, source: int, size: int) -> None:
-    """memset, memcpy and strncpy. Addresses are masked, and a block must then end inside memory."""
+def _write_block(machine: Machine, number: int, target: int, source: int, size: int) -> None:
+    """Do memset, memcpy or strncpy. Addresses are masked, and a block must then end inside memory."""
     memory = machine.memory
     to = target & machine.mask
     start = 0 if number == MEMSET else source & machine.mask
-    if size < 0 or max(to, start if number == MEMCPY else 0) + size > machine.mask + 1:
+    highest = max(to, start) if number == MEMCPY else to
+    if size < 0 or highest + size > machine.mask + 1:
         machine.fault = _OUTSIDE
         return
     machine.steps -= size
@@ -39,7 +44,7 @@ def _block(machine: Machine, number: int, target: int, source: int, size: int) -
             memory[to + offset] = source
     elif number == MEMCPY:
         for count in range(size):
-            offset = count if to < start else size - 1 - count
+            offset = count if to < start else size - 1 - count  # the blocks may overlap
             memory[to + offset] = memory[start + offset]
     else:
         byte = 1
@@ -50,11 +55,11 @@ def _block(machine: Machine, number: int, target: int, source: int, size: int) -
 
 @apart
 def serve(machine: Machine, number: int, arguments: int) -> int:
-    """Mathematics is computed in double and rounded."""
+    """Serve one of these system calls, or fault on any other. Mathematics is done in double and rounded."""
     first = word(machine, arguments)
     x = from_bits(first)
     if MEMSET <= number <= STRNCPY:
-        _block(machine, number, first, word(machine, arguments + 4), word(machine, arguments + 8))
+        _write_block(machine, number, first, word(machine, arguments + 4), word(machine, arguments + 8))
         return first if number == STRNCPY else 0
     if SIN <= number <= COS:
         return to_bits(f32(math.sin(f64(x)) if number == SIN else math.cos(f64(x))))
@@ -71,4 +76,5 @@ def serve(machine: Machine, number: int, arguments: int) -> int:
 
 @entry("the modules' library")
 def host(machine: Machine, number: int, arguments: int) -> int:
+    """A host, as `machine` describes it, that serves only these system calls."""
     return serve(machine, number, arguments)

@@ -1,4 +1,4 @@
-"""Names for a module's functions, data and system calls."""
+"""Names for a module's functions, data and system calls, and the .map files of `q3asm -m` that hold them."""
 
 import re
 import tomllib
@@ -11,18 +11,27 @@ from verimove.qvm.module import Module
 
 MAX_BYTES = 16 << 20
 _LINE = re.compile(r"([0-3])\s+([0-9a-fA-F]{1,8})\s+(\S+)")
+_CODE_SEGMENT = 0
+_NOT_IN_THE_GAME = range(46, 100)  # system calls that only cgame and ui have
 _STACK_MARKS = ("_stackStart", "_stackEnd")  # q3asm may list these among the code
 
 
 class Symbols(NamedTuple):
+    """The names of a module's code and data."""
+
     code: dict[int, str]  # by the target of a CALL, which is negative for a system call
     data: dict[int, str]  # by address
 
 
+def _segment_starts(module: Module) -> dict[int, int]:
+    """The addresses of the data, the literals and the bss, by their segment numbers in a .map file."""
+    return {1: 0, 2: len(module.data), 3: len(module.data) + len(module.literals)}
+
+
 def read_symbols(path: StrPath, module: Module) -> Symbols:
-    """The .map file of `q3asm -m`. A line has a segment (code, data, literals, bss), an offset, a name."""
+    """Read a .map file. Each line has a segment's number, a hexadecimal offset, and a name."""
     symbols = Symbols({}, {})
-    starts = {"1": 0, "2": len(module.data), "3": len(module.data) + len(module.literals)}
+    starts = _segment_starts(module)
     with reading(path):
         for number, line in enumerate(read_text(path, MAX_BYTES, "replace").splitlines(), 1):
             if not line.strip():
@@ -31,14 +40,14 @@ def read_symbols(path: StrPath, module: Module) -> Symbols:
                 raise BadInput(
                     f"line {number}: expected a segment from 0 to 3, a hexadecimal value and a name"
                 )
-            segment = match[1]
+            segment = int(match[1])
             value = int(match[2], 16)
             name = match[3]
             if name in _STACK_MARKS:
                 continue
-            if segment in starts:
+            if segment != _CODE_SEGMENT:
                 symbols.data[starts[segment] + value] = name
-            elif value >> 31:
+            elif value >> 31:  # negative, and so a system call
                 symbols.code[value - (1 << 32)] = name
             elif module.is_function(value):
                 symbols.code[value] = name
@@ -52,16 +61,28 @@ def read_symbols(path: StrPath, module: Module) -> Symbols:
     return symbols
 
 
+def symbol_file(symbols: Symbols, module: Module) -> bytes:
+    """The .map file that `read_symbols` would read as `symbols`."""
+    starts = _segment_starts(module)
+    rows = [(_CODE_SEGMENT, target & 0xFFFFFFFF, name) for target, name in sorted(symbols.code.items())]
+    for address, name in sorted(symbols.data.items()):
+        segment = max(segment for segment, start in starts.items() if start <= address)
+        rows.append((segment, address - starts[segment], name))
+    return "".join(f"{segment} {value:8x} {name}\n" for segment, value, name in rows).encode()
+
+
 def kind_of(module: Module, calls: set[int]) -> str | None:
-    """game, cgame or ui. A file does not say, but its name may, and the game has no system calls 46 to 99."""
+    """Guess "game", "cgame" or "ui" from the module's name and the targets in `calls`; None if unsure."""
     name = re.split(r"[/\\(]", module.source.lower())[-1]
     if match := re.match("(cgame|ui)(?![a-z])", name):
         return match[1]
-    return None if any(46 <= ~target < 100 for target in calls) and "qagame" not in name else "game"
+    if "qagame" not in name and any(~target in _NOT_IN_THE_GAME for target in calls):
+        return None
+    return "game"
 
 
 def system_call_names(kind: str | None) -> dict[int, str]:
-    """By the target of a CALL. Without a kind, those that all kinds share."""
+    """The names of the system calls, by a CALL's target. Without a `kind`, those that all kinds share."""
     tables = tomllib.loads(resources.files(__package__).joinpath("system_calls.toml").read_text("utf-8"))
     return {
         ~number: name

@@ -15,14 +15,14 @@ from verimove.lowlevel import backend
 from verimove.qvm.assembler import assemble, encode
 from verimove.qvm.instance import Instance
 from verimove.qvm.jit import memory, native
-from verimove.qvm.machine import ENTRY_FRAME, Fault, Kind
+from verimove.qvm.machine import ENTRY_FRAME, Fault, FaultKind
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
-from verimove.verify.jit import twins
+from verimove.verify.jit import differential
 from verimove.verify.jit.choices import Choices
+from verimove.verify.jit.differential import INTERPRETER, compare, explain
 from verimove.verify.jit.linking import MEMORY, STACK, link
 from verimove.verify.jit.programs import generate
-from verimove.verify.jit.twins import INTERPRETER, compare, explain
 
 
 def mistaking(right, wrong, module):
@@ -45,7 +45,7 @@ def test_the_engines_agree(cli):
 
 def test_most_programs_return_and_some_fault_in_each_way():
     endings = tally(2000, 0, 1, INTERPRETER).endings
-    faults = {kind.name for kind in Kind if kind} - {"REFUSED"}  # which only a game's host can cause
+    faults = {kind.name for kind in FaultKind if kind} - {"REFUSED"}  # which only a game's host can cause
     assert set(endings) == {"returned", *faults}
     assert endings["returned"] > 1500
 
@@ -71,19 +71,19 @@ def test_some_programs_depend_on_what_the_stack_held_before():
 
 
 def test_a_compiler_that_leaves_no_locals_on_the_stack_is_found(monkeypatch):
-    monkeypatch.setattr(memory.Memory, "_lasts", lambda self, address: False)
+    monkeypatch.setattr(memory.MemoryLowering, "_must_write_back", lambda self, address: False)
     assert len(tally(100, 0, 1).disagreeing) > 10
 
 
 def test_a_compiler_that_clears_unwritten_locals_is_found(monkeypatch):
-    usual = memory.Memory._move
+    usual = memory.MemoryLowering._memmove
 
     def move(self, target, source, size):
         if target != "%private":
             return usual(self, target, source, size)
-        return self._w.do(f"call void @llvm.memset.p0.i64(ptr %private, i8 0, i64 {size}, i1 false)")
+        return self._ir.emit(f"call void @llvm.memset.p0.i64(ptr %private, i8 0, i64 {size}, i1 false)")
 
-    monkeypatch.setattr(memory.Memory, "_move", move)
+    monkeypatch.setattr(memory.MemoryLowering, "_memmove", move)
     assert tally(600, 0, 1).disagreeing
 
 
@@ -119,8 +119,8 @@ def test_the_findings_are_the_same_for_any_number_of_jobs():
 
 def test_a_saved_disagreement_runs_again_by_the_commands_in_its_header(cli, monkeypatch):
     engine = partial(mistaking, Op.BCOM, Op.NEGI)
-    monkeypatch.setattr(twins, "compare", partial(compare, compiler=engine))
-    monkeypatch.setattr(twins, "explain", partial(explain, compiler=engine))
+    monkeypatch.setattr(differential, "compare", partial(compare, compiler=engine))
+    monkeypatch.setattr(differential, "explain", partial(explain, compiler=engine))
     result = cli("verify", "jit", "--programs", 100, "--jobs", 1, "--out", ".", "--json")
     assert result.status == 1
     finding = next(

@@ -5,8 +5,8 @@ from pathlib import Path
 from verimove.cli.options import Flag, Json, ModuleName
 from verimove.cli.output import say, say_json, write
 from verimove.errors import BadInput
-from verimove.qvm import Symbols, load, matching, read_symbols
-from verimove.qvm.matching import Constant, Match, Pair, symbol_file
+from verimove.qvm import Symbols, load, matching, read_symbols, symbol_file
+from verimove.qvm.matching import Constant, FunctionPair, ModuleDiff
 
 
 def match(
@@ -52,9 +52,10 @@ def match(
     if movement:
         from verimove.movement.discovery import pmove_of
 
-        given = [(pmove_of(old), pmove_of(new))]
-        function = str(given[0][0])
-        symbols.code.setdefault(given[0][0], "Pmove")
+        pmove = pmove_of(old)
+        given = [(pmove, pmove_of(new))]
+        function = str(pmove)
+        symbols.code.setdefault(pmove, "Pmove")
     found = matching.match(old, new, symbols, function=function, given=given)
     carried = sum(map(len, found.symbols))
     if out:
@@ -72,7 +73,7 @@ def match(
         say(f"Wrote {out} (names: {carried:,}).")
 
 
-def _say_match(found: Match, everything: bool) -> None:
+def _say_match(found: ModuleDiff, everything: bool) -> None:
     differing = [pair for pair in found.pairs if pair.changes or pair.removed or pair.added]
     for pair in found.pairs if everything else differing:
         _say_pair(pair)
@@ -87,7 +88,7 @@ def _say_match(found: Match, everything: bool) -> None:
     )
 
 
-def _say_pair(pair: Pair) -> None:
+def _say_pair(pair: FunctionPair) -> None:
     say("")
     say(f"{pair.name} = f{pair.b} in B (similarity {pair.similarity:.2f}, {pair.method})")
     for change in pair.changes:
@@ -108,4 +109,4 @@ def _text(constant: Constant) -> str:
         return f"variable {name}"
     if constant.kind == "cvar":
         return f"cvar {name} = {value}"
-    return f"{name} = {value}{' (set by code)' * constant.written}"
+    return f"{name} = {value} (set by code)" if constant.written else f"{name} = {value}"

@@ -1,14 +1,12 @@
 """`verimove qvm probe`."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from verimove.cli.options import Json, ModuleName, ModulePath
 from verimove.cli.output import say, say_json, say_table
 from verimove.errors import reading
-from verimove.qvm import sources
-from verimove.qvm.probe import file as probes
-from verimove.qvm.probe import to_float
+from verimove.qvm import load
+from verimove.qvm.probe import ProbeFileReport, evaluate_probe_file, load_probe_file, to_float
 
 
 def probe(file: ModulePath, probe_file: Path, *, name: ModuleName = None, json: Json = False) -> None:
@@ -19,10 +17,10 @@ def probe(file: ModulePath, probe_file: Path, *, name: ModuleName = None, json: 
     probe_file
         A TOML file that says what to supply, run and read.
     """
-    inputs = probes.load(probe_file)
-    module = sources.load(file, name)
+    inputs = load_probe_file(probe_file)
+    module = load(file, name)
     with reading(probe_file):
-        report = probes.evaluate(module, inputs)
+        report = evaluate_probe_file(module, inputs)
     if json:
         say_json(report)
     else:
@@ -30,19 +28,14 @@ def probe(file: ModulePath, probe_file: Path, *, name: ModuleName = None, json: 
         _say_report(report)
 
 
-def _say_report(report: probes.Report) -> None:
+def _say_report(report: ProbeFileReport) -> None:
     ending = "the slice reached its end" if report.result is None else f"the result is {report.result}"
     say(f"{report.steps:,} instructions ran, and {ending}.")
-    calls = [
-        [
-            str(call.instruction),
-            str(call.depth),
-            str(call.target),
-            _joined(call.arguments),
-            _text(call.result),
-        ]
-        for call in report.calls
-    ]
+    calls = []
+    for call in report.calls:
+        arguments = ", ".join(map(str, call.arguments))
+        result = "" if call.result is None else str(call.result)
+        calls.append([str(call.instruction), str(call.depth), str(call.target), arguments, result])
     stores = [[str(each.instruction), *_cells(each.address, each.size, each.value)] for each in report.stores]
     words = [
         _cells(row.at + 4 * index, 4, word) for row in report.read for index, word in enumerate(row.words)
@@ -55,14 +48,6 @@ def _say_report(report: probes.Report) -> None:
         if rows:
             say("")
             say_table(header, rows)
-
-
-def _text(word: int | None) -> str:
-    return "" if word is None else str(word)
-
-
-def _joined(words: Iterable[int]) -> str:
-    return ", ".join(map(str, words))
 
 
 def _cells(address: int, size: int, value: int | None) -> list[str]:

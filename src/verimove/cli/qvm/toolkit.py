@@ -1,7 +1,5 @@
 """`verimove qvm info`, `disasm`, `asm` and `call`."""
 
-import contextlib
-import hashlib
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +8,10 @@ from cyclopts import Parameter, validators
 
 from verimove.cli.options import Json, ModuleName, ModulePath, Whole
 from verimove.cli.output import say, say_json, write
-from verimove.errors import BadInput, reading
-from verimove.io import cache, read_text
 from verimove.qvm import (
     DEFAULT_STEPS,
-    MAX_TEXT_BYTES,
-    Assembly,
+    MAX_STEPS,
+    AssemblySource,
     EngineName,
     Instance,
     Listing,
@@ -24,7 +20,7 @@ from verimove.qvm import (
     read_symbols,
 )
 
-Steps = Annotated[Whole, Parameter(validator=validators.Number(gte=0, lt=1 << 62))]
+Steps = Annotated[Whole, Parameter(validator=validators.Number(gte=0, lt=MAX_STEPS + 1))]
 
 
 def info(file: ModulePath, *, name: ModuleName = None, json: Json = False) -> None:
@@ -50,7 +46,8 @@ def info(file: ModulePath, *, name: ModuleName = None, json: Json = False) -> No
         return
     for key, value in facts.items():
         if value is not None:
-            say(f"{key.replace('_', ' '):15}{value:{',' if isinstance(value, int) else ''}}")
+            shown = f"{value:,}" if isinstance(value, int) else value
+            say(f"{key.replace('_', ' '):15}{shown}")
     names = (str(target) if call == "unknown" else call for target, call in listing.system_calls.items())
     say(f"{'system calls':15}{', '.join(names) or 'none'}")
 
@@ -81,8 +78,7 @@ def disasm(
     text = listing.whole() if function is None else listing.function(entries[0])
     if out:
         write(out, text.encode(), file, symbols)
-        with contextlib.suppress(OSError):  # no module came from this text
-            _last_made_from(out).unlink()
+        AssemblySource(out).forget()
     if json:
         functions = [
             {
@@ -109,46 +105,19 @@ def asm(file: Path, out: Path | None = None, *, json: Json = False) -> None:
         Where to write the module. The default is the text's name with .qvm, where it replaces only
         a module that was assembled from this text.
     """
-    with reading(file):
-        assembly = Assembly(read_text(file, MAX_TEXT_BYTES))
+    source = AssemblySource(file)
+    assembly = source.assemble()
     module = Module(assembly.file, str(file))
-    usual = file.with_suffix(".qvm")
-    own = out is not None or _is_own(usual, file, module)
-    write(out := out or usual, module.file, file)
-    if own and out.resolve() == usual.resolve():
-        cache.put(_last_made_from(file), module.sha256.encode())
+    owned = out is not None or source.owns_default_output(module)
+    out = out or source.default_output
+    write(out, module.file, file)
+    if owned:
+        source.remember(module, out)
     if json:
-        say_json(
-            {
-                "out": str(out),
-                "sha256": module.sha256,
-                "instructions": len(module.ops),
-                "labels": assembly.labels,
-            }
-        )
+        facts = {"sha256": module.sha256, "instructions": len(module.ops), "labels": assembly.labels}
+        say_json({"out": str(out), **facts})
     else:
         say(f"Wrote {out} (functions: {len(module.functions):,}, instructions: {len(module.ops):,}).")
-
-
-def _last_made_from(text: Path) -> Path:
-    """The item of the cache that has the hash of the module that `asm` last wrote beside a text."""
-    return cache.lasting_path("assembled", str(text.resolve()))
-
-
-def _is_own(out: Path, text: Path, new: Module) -> bool:
-    """False for another's module with the same bytes as the new one, and an error for one with others."""
-    if not out.is_file():
-        return True
-    with reading(out), out.open("rb") as stream:
-        old = hashlib.file_digest(stream, "sha256").hexdigest()
-    if cache.get(_last_made_from(text)) == old.encode():
-        return True
-    if old != new.sha256:
-        raise BadInput(
-            f"{out}: it is not known to come from {text}, so it was not replaced. "
-            f"Give --out another name, or --out {out} to replace it"
-        )
-    return False
 
 
 def call(

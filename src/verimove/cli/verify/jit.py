@@ -1,14 +1,13 @@
 """`verimove verify jit`."""
 
 from functools import partial
-from pathlib import Path
 
 from verimove.cli.harness import USUAL, Harness
 from verimove.cli.options import Count, Json
 from verimove.cli.output import printable, say, say_json
 from verimove.qvm import Op
-from verimove.verify import Verdict
-from verimove.verify.jit import twins
+from verimove.verify import JUnitCase
+from verimove.verify.jit import differential
 
 
 def jit(*, programs: Count = 2000, harness: Harness = USUAL, json: Json = False) -> int:
@@ -21,11 +20,11 @@ def jit(*, programs: Count = 2000, harness: Harness = USUAL, json: Json = False)
     """
     seed = harness.seed
     with harness.campaign("jit", programs) as campaign:
-        *_, tally = twins.compare(programs, seed, campaign)
-        shrunk = campaign.shrink(partial(twins.explain, seed=seed), tally.disagreeing)
+        *_, tally = differential.compare(programs, seed, campaign)
+        shrunk = campaign.shrink(partial(differential.explain, seed=seed), tally.disagreeing)
         findings = [_save(each, harness) for each in shrunk]
-        verdicts = [Verdict(f"program {each.program}", each.difference) for each in shrunk]
-        harness.report("jit", verdicts or [Verdict(f"{programs:,} programs")])
+        cases = [JUnitCase(f"program {each.program}", each.difference) for each in shrunk]
+        harness.report("jit", cases or [JUnitCase(f"{programs:,} programs")])
     ran = tally.endings.total()
     size = tally.opcodes.total()
     wrong = len(tally.disagreeing)
@@ -50,16 +49,7 @@ def jit(*, programs: Count = 2000, harness: Harness = USUAL, json: Json = False)
     return int(wrong > 0)
 
 
-def _save(finding: twins.Finding, harness: Harness) -> dict[str, object]:
-    file = harness.save(f"jit-{harness.seed}-{finding.program}.asm", partial(_source, finding))
+def _save(finding: differential.Disagreement, harness: Harness) -> dict[str, object]:
+    source = partial(finding.source, comment=printable(finding.difference))
+    file = harness.save(f"jit-{harness.seed}-{finding.program}.asm", source)
     return {key: value for key, value in finding._asdict().items() if key != "text"} | {"file": str(file)}
-
-
-def _source(finding: twins.Finding, file: Path) -> bytes:
-    call = " ".join(map(str, [finding.entry, *finding.arguments, "--steps", finding.steps]))
-    header = (
-        f"; {printable(finding.difference)}\n"
-        f"; verimove qvm asm {file.name}\n"
-        f"; verimove qvm call {file.stem}.qvm {call} --engine jit\n\n"
-    )
-    return (header + finding.text).encode()

@@ -1,4 +1,4 @@
-"""Getting machine code in bounded time, keeping it on disk, and loading it."""
+"""Turning LLVM IR into machine code in bounded time, caching that on disk, and loading it."""
 
 import functools
 import subprocess
@@ -17,7 +17,7 @@ from verimove.lowlevel import backend
 LOCK = threading.RLock()
 OPTIMISING_SECONDS = 12  # of CPU, times `slowness`
 _USUAL_SECONDS = 0.025  # of the sum in `slowness`
-_HARMLESS_TEXT = 20_000  # characters: about 150 instructions
+_HARMLESS_TEXT = 20_000  # characters (about 150 instructions) that are safe to optimise in this process
 
 
 @functools.cache
@@ -29,7 +29,10 @@ def slowness() -> float:
 
 
 def _optimised(text: str) -> bytes | None:
-    """Some loops keep LLVM's optimiser busy for hours, and only another process can be stopped."""
+    """The optimised object file, or None if that takes too long.
+
+    Some loops keep LLVM's optimiser busy for hours, and only another process can be stopped.
+    """
     if len(text) < _HARMLESS_TEXT:
         return backend.assemble(text)
     command = [sys.executable, "-P", backend.__file__, str(OPTIMISING_SECONDS * slowness())]
@@ -44,16 +47,17 @@ def _on_this_machine(key: str) -> object:
     return key, backend.processor(), llvmlite.__version__
 
 
-def kept(key: str) -> bytes | None:
-    """The object file from disk, if it is there and whole."""
+def read_cache(key: str) -> bytes | None:
+    """The cached object file, if it is there and undamaged."""
     return cache.read("modules", _on_this_machine(key))
 
 
-def cached(key: str, write: Callable[[], str]) -> bytes:
-    """The object file for the text that `write` gives."""
-    if known := kept(key):
+def object_code(key: str, write: Callable[[], str]) -> bytes:
+    """The object file for the IR that `write` returns. `write` is not called if the cache has `key`."""
+    if known := read_cache(key):
         return known
-    made = _optimised(text := write())
+    text = write()
+    made = _optimised(text)
     if made is None:
         print("verimove: optimising did not finish, so this code will run more slowly", file=sys.stderr)
         return backend.assemble(text, level=0)
@@ -62,7 +66,7 @@ def cached(key: str, write: Callable[[], str]) -> bytes:
 
 
 def load(*object_files: bytes) -> Any:
-    """An execution engine that holds the code for as long as it lives."""
+    """Link the object files. The result holds their code in memory for as long as it lives."""
     holder = llvm.parse_assembly("")
     holder.triple = backend.processor()[0]
     loaded = llvm.create_mcjit_compiler(holder, backend.new_target(0))

@@ -1,35 +1,42 @@
-"""The LLVM text around the translated functions.
+"""The JIT's runtime: the LLVM IR that surrounds the translated functions.
 
-A translated function takes the machine, the memory, the stack pointer and the steps left, and returns its
-result and the steps left. Steps below 0 mean a fault, which every caller passes on at once.
+A translated function takes the `Machine` (`%m`), the memory (`%mem`), its caller's stack pointer (`%top`) and
+the steps left (`%budget`). It returns its result and the steps left. Steps below 0 mean a fault, which every
+caller passes on at once.
 """
 
 from collections.abc import Mapping
 from itertools import starmap
 
 from verimove.lowlevel.structs import offset_of
-from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT, SYSTEM_CALL_STEPS, Kind, Machine
+from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT, SYSTEM_CALL_STEPS, FaultKind, Machine
 from verimove.qvm.module import Module
 
-HOST_STACK_BYTES = 768 << 10
-PAIR = "{i32, i64}"
+HOST_STACK_BYTES = 768 << 10  # of the native stack, which compiled code may use
+RESULT = "{i32, i64}"
 PARAMETERS = "ptr noalias %m, ptr %mem, i64 %top, i64 %budget"
 PASSED_ON = "ptr %m, ptr %mem, i64 %top, i64 %budget"
-# Alias classes: any byte at all; data below the stack, at a constant address; the frame of the function.
-ANYWHERE = ", !tbaa !4"
-GLOBAL = ", !tbaa !5"
-FRAME = ", !tbaa !6"
-MARK = ", !tbaa !8"  # a page's, which is none of those
+# Classes of memory for LLVM's type-based alias analysis, as suffixes for a load or a store.
+ANYWHERE = ", !tbaa !4"  # any byte of the module's memory
+GLOBAL = ", !tbaa !5"  # data below the stack, at a constant address
+FRAME = ", !tbaa !6"  # the function's frame
+DIRTY_FLAG = ", !tbaa !8"  # a page's flag, which is none of those
 
 
 def _fields(*names: str) -> str:
+    """IR that sets `%at.NAME` to the address of each named field of the `Machine`."""
     return "\n".join(
         f"%at.{name} = getelementptr i8, ptr %m, i64 {offset_of(Machine, name)}" for name in names
     )
 
 
 def preamble(module: Module, shortcuts: Mapping[int, str], has_table: bool = True) -> str:
-    """`@table` has a compiled function or null for each instruction, after the function that fills it."""
+    """The declarations and helpers with which each object file starts.
+
+    `@host` makes a system call, `@call_indirect` calls through the table, and `@dispatch` chooses between
+    them. `@table` points to a compiled function or null for each instruction. The slot before those holds the
+    callback that compiles a missing one.
+    """
     return (
         "".join(starmap(shortcut, shortcuts.items()))
         + f"""
@@ -68,7 +75,7 @@ define internal i1 @too_deep(ptr %m) alwaysinline nounwind {{
 ret i1 %deep
 }}
 
-define internal fastcc {PAIR} @host({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
+define internal fastcc {RESULT} @host({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
 {_fields("host", "steps", "fault", "instruction")}
 store i64 %budget, ptr %at.steps
 %host = load ptr, ptr %at.host
@@ -81,34 +88,34 @@ store i64 %budget, ptr %at.steps
 br i1 %failed, label %refused, label %served
 refused:
 store i32 %where, ptr %at.instruction
-ret {PAIR} {{i32 0, i64 -1}}
+ret {RESULT} {{i32 0, i64 -1}}
 served:
 %steps = load i64, ptr %at.steps
 %left = sub i64 %steps, {SYSTEM_CALL_STEPS}
 %spent = icmp slt i64 %left, 0
 br i1 %spent, label %stop, label %done
 stop:
-call void @fault(ptr %m, i32 {Kind.STEP_BUDGET:d}, i32 %where, i32 0)
+call void @fault(ptr %m, i32 {FaultKind.STEP_BUDGET:d}, i32 %where, i32 0)
 br label %done
 done:
 %result = trunc i64 %wide to i32
-%half = insertvalue {PAIR} poison, i32 %result, 0
-%pair = insertvalue {PAIR} %half, i64 %left, 1
-ret {PAIR} %pair
+%half = insertvalue {RESULT} poison, i32 %result, 0
+%pair = insertvalue {RESULT} %half, i64 %left, 1
+ret {RESULT} %pair
 }}
 
-define internal fastcc {PAIR} @dispatch({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
+define internal fastcc {RESULT} @dispatch({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
 %system = icmp slt i32 %target, 0
 br i1 %system, label %outside, label %inside
 outside:
-%answer = call fastcc {PAIR} @host({PASSED_ON}, i32 %target, i32 %where)
-ret {PAIR} %answer
+%answer = call fastcc {RESULT} @host({PASSED_ON}, i32 %target, i32 %where)
+ret {RESULT} %answer
 inside:
-%result = call fastcc {PAIR} @follow({PASSED_ON}, i32 %target, i32 %where)
-ret {PAIR} %result
+%result = call fastcc {RESULT} @call_indirect({PASSED_ON}, i32 %target, i32 %where)
+ret {RESULT} %result
 }}
 
-define internal fastcc {PAIR} @follow({PARAMETERS}, i32 %target, i32 %where) noinline nounwind {{
+define internal fastcc {RESULT} @call_indirect({PARAMETERS}, i32 %target, i32 %where) noinline nounwind {{
 %in.range = icmp ult i32 %target, {len(module.ops)}
 br i1 %in.range, label %look, label %wild
 look:
@@ -129,23 +136,24 @@ go:
 %deep = call i1 @too_deep(ptr %m)
 br i1 %deep, label %overflow, label %call
 call:
-%pair = call fastcc {PAIR} %function({PASSED_ON})
-ret {PAIR} %pair
+%pair = call fastcc {RESULT} %function({PASSED_ON})
+ret {RESULT} %pair
 overflow:
-call void @fault(ptr %m, i32 {Kind.STACK_OVERFLOW:d}, i32 %target, i32 0)
-ret {PAIR} {{i32 0, i64 -1}}
+call void @fault(ptr %m, i32 {FaultKind.STACK_OVERFLOW:d}, i32 %target, i32 0)
+ret {RESULT} {{i32 0, i64 -1}}
 wild:
-call void @fault(ptr %m, i32 {Kind.WILD_CALL:d}, i32 %where, i32 %target)
-ret {PAIR} {{i32 0, i64 -1}}
+call void @fault(ptr %m, i32 {FaultKind.WILD_CALL:d}, i32 %where, i32 %target)
+ret {RESULT} {{i32 0, i64 -1}}
 }}
 """
     )
 
 
 def run_function(module: Module, start: int) -> str:
-    """`run` for one entry. Its stack pointer is a constant, and so becomes one in all that is inlined.
+    """The engine's C function `run` for one entry.
 
-    The function itself is not inlined here, as LLVM would then optimise it twice.
+    Its stack pointer is a constant, and so becomes one in all that is inlined. The entry itself is not
+    inlined here, as LLVM would then optimise it twice.
     """
     return f"""
 define i64 @run{start}(ptr noalias %m, i64 %program, i64 %entry) nounwind {{
@@ -157,10 +165,10 @@ store i64 %floor, ptr %at.stack_floor
 %mem = load ptr, ptr %at.memory
 %budget = load i64, ptr %at.steps
 %top = sub i64 {module.memory_size}, {ENTRY_FRAME}
-%pair = call fastcc {PAIR} @f{start}({PASSED_ON}) noinline
-%left = extractvalue {PAIR} %pair, 1
+%pair = call fastcc {RESULT} @f{start}({PASSED_ON}) noinline
+%left = extractvalue {RESULT} %pair, 1
 store i64 %left, ptr %at.steps
-%result = extractvalue {PAIR} %pair, 0
+%result = extractvalue {RESULT} %pair, 0
 %wide = sext i32 %result to i64
 ret i64 %wide
 }}
@@ -168,24 +176,28 @@ ret i64 %wide
 
 
 def link_function(start: int) -> str:
-    """What the table holds for a function."""
+    """An exported wrapper of a function, for the table to point to."""
     return f"""
-define fastcc {PAIR} @link{start}({PARAMETERS}) nounwind {{
-%pair = call fastcc {PAIR} @f{start}({PASSED_ON}) noinline
-ret {PAIR} %pair
+define fastcc {RESULT} @link{start}({PARAMETERS}) nounwind {{
+%pair = call fastcc {RESULT} @f{start}({PASSED_ON}) noinline
+ret {RESULT} %pair
 }}
 """
 
 
 def declaration(start: int) -> str:
-    """Of a function that another object file defines."""
-    return f"declare fastcc {PAIR} @f{start}({PARAMETERS}) nounwind\n"
+    """Declare a function that another object file defines."""
+    return f"declare fastcc {RESULT} @f{start}({PARAMETERS}) nounwind\n"
 
 
 def shortcut(number: int, text: str) -> str:
-    """A system call that `text` may serve, from `%first` to `%result`. It goes to `%done` or `%ask`."""
+    """An inline fast path for the system call `number`, whose body is the IR `text`.
+
+    `text` finds the first argument in `%first`. It either sets `%result` and branches to `%done`, or branches
+    to `%ask`, which calls the host.
+    """
     return f"""
-define internal fastcc {PAIR} @host{number}({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
+define internal fastcc {RESULT} @host{number}({PARAMETERS}, i32 %target, i32 %where) alwaysinline nounwind {{
 %frame = getelementptr i8, ptr %mem, i64 %top
 %at.first = getelementptr i8, ptr %frame, i64 {FIRST_ARGUMENT}
 %first = load i32, ptr %at.first, align 1{FRAME}
@@ -194,11 +206,11 @@ define internal fastcc {PAIR} @host{number}({PARAMETERS}, i32 %target, i32 %wher
 br i1 %spent, label %ask, label %try
 try:{text}
 done:
-%half = insertvalue {PAIR} poison, i32 %result, 0
-%pair = insertvalue {PAIR} %half, i64 %left, 1
-ret {PAIR} %pair
+%half = insertvalue {RESULT} poison, i32 %result, 0
+%pair = insertvalue {RESULT} %half, i64 %left, 1
+ret {RESULT} %pair
 ask:
-%answer = call fastcc {PAIR} @host({PASSED_ON}, i32 %target, i32 %where) noinline
-ret {PAIR} %answer
+%answer = call fastcc {RESULT} @host({PASSED_ON}, i32 %target, i32 %where) noinline
+ret {RESULT} %answer
 }}
 """

@@ -1,14 +1,17 @@
-"""One function of bytecode as LLVM text. The operand stack exists only while translating."""
+"""Translating one function of bytecode to LLVM IR, a basic block at a time.
+
+The operand stack exists only during translation. Values that stay on it across blocks are spilled to the
+slots `%s0`, `%s1` and so on, which LLVM turns into registers.
+"""
 
 from collections.abc import Container
 
-from verimove.qvm.jit import arithmetic
-from verimove.qvm.jit.analysis import Program, constant_before
-from verimove.qvm.jit.memory import Memory
-from verimove.qvm.jit.runtime import PAIR, PARAMETERS
-from verimove.qvm.jit.writer import Operand, Writer
+from verimove.qvm.jit.analysis import ModuleAnalysis
+from verimove.qvm.jit.ir import IRWriter, Operand, lower_binary, lower_compare, lower_unary
+from verimove.qvm.jit.memory import MemoryLowering
+from verimove.qvm.jit.runtime import PARAMETERS, RESULT
 from verimove.qvm.library import MEMSET, SQRT
-from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT, SYSTEM_CALL_STEPS, Kind
+from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT, SYSTEM_CALL_STEPS, FaultKind
 from verimove.qvm.module import MAX_OPERANDS, STACK_BYTES
 from verimove.qvm.opcodes import BRANCHES, EFFECTS, LOADS, STORES, Op
 
@@ -16,57 +19,65 @@ _LEAST_CALLING_FRAME = 8
 _ARGUMENTS = [Operand("local", FIRST_ARGUMENT + 4 * index) for index in range(3)]  # of the next call
 
 
-class Translation:
-    """`beside` has the functions that are compiled with this one. A `deep` one checks the host's stack."""
+class FunctionTranslator:
+    """Translates the function at `start`.
 
-    def __init__(self, program: Program, start: int, beside: Container[int], deep: bool) -> None:
-        self._module = program.module
-        self._function = program.function(start)
-        self._beside = beside
-        self._shortcuts = program.shortcuts
+    `linked` has the functions that it can call without the table. A `deep` function may begin a long chain of
+    calls, and so checks the native stack.
+    """
+
+    def __init__(self, analysis: ModuleAnalysis, start: int, linked: Container[int], deep: bool) -> None:
+        self._module = analysis.module
+        self._function = analysis.function(start)
+        self._linked = linked
+        self._shortcuts = analysis.shortcuts
         self._deep = deep
-        self._w = Writer()
-        self._memory = Memory(self._w, program, self._function)
-        self._blocks: list[int] = []
+        self._ir = IRWriter()
+        self._memory = MemoryLowering(self._ir, analysis, self._function)
+        self._blocks: list[int] = []  # the work list: the leaders that have been reached
         self._queued: set[int] = set()
-        self._switches: set[int] = set()
+        self._switches: set[int] = set()  # the depths whose computed jumps have their switch
         self._stack: list[Operand] = []
 
     def text(self, linkage: str = "internal") -> str:
-        w = self._w
+        """The function's definition, with its metadata and tables."""
+        ir = self._ir
         function = self._function
-        w.instruction = function.start
-        w.do("%goal = alloca i32\n%steps = alloca i64\nstore i64 %budget, ptr %steps")
-        w.lines += [f"%s{depth} = alloca i32" for depth in range(min(max(function.depths) + 1, MAX_OPERANDS))]
+        ir.instruction = function.start
+        ir.emit("%destination = alloca i32\n%steps = alloca i64\nstore i64 %budget, ptr %steps")
+        for depth in range(min(max(function.depths) + 1, MAX_OPERANDS)):
+            ir.emit(f"%s{depth} = alloca i32")
         if function.frame < 0 or function.frame % 4:
-            w.fault(Kind.BAD_FRAME)
+            ir.fault(FaultKind.BAD_FRAME)
         elif function.frame > self._module.stack_bytes - ENTRY_FRAME:
-            w.fault(Kind.STACK_OVERFLOW)
+            ir.fault(FaultKind.STACK_OVERFLOW)
         else:
             self._enter()
-            self._go_on(1)
+            self._fall_through(1)
         for first in self._blocks:
             self._block(first)
-        body = "\n".join([*w.lines, *w.cold, f"unwind:\nret {PAIR} {{i32 0, i64 -1}}"])
+        body = "\n".join([*ir.lines, *ir.cold, f"unwind:\nret {RESULT} {{i32 0, i64 -1}}"])
         table = self._depth_table() if self._switches else ""
-        head = f"define {linkage} fastcc {PAIR} @f{function.start}({PARAMETERS}) nounwind"
+        head = f"define {linkage} fastcc {RESULT} @f{function.start}({PARAMETERS}) nounwind"
         return f"{self._memory.metadata}{table}{head} {{\n{body}\n}}\n"
 
     def _enter(self) -> None:
-        w = self._w
+        ir = self._ir
         frame = self._function.frame
         size = self._module.memory_size
         self._memory.reserve()
-        w.do(f"call void @llvm.assume(i1 {w.let(f'icmp ule i64 %top, {size - ENTRY_FRAME}')})")
-        self._memory.check_room()
+        in_memory = ir.let(f"icmp ule i64 %top, {size - ENTRY_FRAME}")
+        ir.emit(f"call void @llvm.assume(i1 {in_memory})")
+        self._memory.check_stack()
         if self._deep:
-            w.fault_if(w.let("call i1 @too_deep(ptr %m)"), Kind.STACK_OVERFLOW)
-        w.do(f"%sp = sub nuw nsw i64 %top, {frame}\n%sp.word = trunc i64 %sp to i32")
-        w.do("%frame = getelementptr inbounds i8, ptr %mem, i64 %sp")
-        w.charge(len(self._function.ops))
+            ir.fault_if("call i1 @too_deep(ptr %m)", FaultKind.STACK_OVERFLOW)
+        ir.emit(f"%sp = sub nuw nsw i64 %top, {frame}\n%sp.word = trunc i64 %sp to i32")
+        ir.emit("%frame = getelementptr inbounds i8, ptr %mem, i64 %sp")
+        ir.charge(len(self._function.ops))
         self._memory.enter()
 
     def _label(self, index: int) -> str:
+        """The label of the block at `index`, which is queued for translation."""
         if index not in self._queued:
             self._queued.add(index)
             self._blocks.append(index)
@@ -75,61 +86,60 @@ class Translation:
     def _next_label(self, index: int) -> str:
         if index < len(self._function.ops):
             return self._label(index)
-        return self._w.fault_label(Kind.WILD_JUMP, self._function.start + index)
+        return self._ir.fault_label(FaultKind.WILD_JUMP, self._function.start + index)
 
     def _spill(self) -> None:
         for depth, operand in enumerate(self._stack):
-            self._w.do(f"store i32 {self._w.word(operand)}, ptr %s{depth}")
+            self._ir.emit(f"store i32 {self._ir.as_word(operand)}, ptr %s{depth}")
 
-    def _go_on(self, index: int) -> None:
+    def _fall_through(self, index: int) -> None:
         self._spill()
-        self._w.do(f"br label %{self._next_label(index)}")
+        self._ir.emit(f"br label %{self._next_label(index)}")
 
     def _block(self, index: int) -> None:
-        w = self._w
+        ir = self._ir
         function = self._function
-        w.do(f"b{index}:")
-        self._memory.forget()
-        self._stack = [
-            Operand("i32", w.let(f"load i32, ptr %s{depth}")) for depth in range(function.depths[index])
-        ]
+        ir.emit(f"b{index}:")
+        self._memory.forget_known()
+        spilled = range(function.depths[index])
+        self._stack = [Operand("i32", ir.let(f"load i32, ptr %s{depth}")) for depth in spilled]
         while True:
-            w.instruction = function.start + index
+            ir.instruction = function.start + index
             if not self._instruction(index):
                 return
             index += 1
             if index in function.leaders or index == len(function.ops):
-                self._go_on(index)
+                self._fall_through(index)
                 return
 
     def _instruction(self, index: int) -> bool:
-        """False if it ends the block."""
+        """Translate one instruction. Returns False if it ends the block."""
         op = self._function.ops[index]
         operand = self._function.operands[index]
         stack = self._stack
         if kind := self._certain_fault(op, operand):
-            self._w.fault(kind)
+            self._ir.fault(kind)
             return False
         taken = [stack.pop() for _ in range(EFFECTS[op][0])][::-1]
         if op in BRANCHES or op is Op.JUMP or op is Op.LEAVE:
-            self._transfer(index, op, taken)
+            self._terminator(index, op, taken)
             return False
         result = self._call(index, taken[0]) if op is Op.CALL else self._compute(op, operand, taken)
         if result:
             stack.append(result)
         return True
 
-    def _certain_fault(self, op: Op, operand: int) -> Kind:
-        (takes, leaves) = EFFECTS[op]
+    def _certain_fault(self, op: Op, operand: int) -> FaultKind:
+        pops, pushes = EFFECTS[op]
         depth = len(self._stack)
         frame = self._function.frame
-        if depth < takes or depth - takes + leaves > MAX_OPERANDS or (op is Op.LEAVE and depth != 1):
-            return Kind.OPERAND_STACK
+        if depth < pops or depth - pops + pushes > MAX_OPERANDS or (op is Op.LEAVE and depth != 1):
+            return FaultKind.OPERAND_STACK
         if op is Op.UNDEF:
-            return Kind.UNDEFINED_INSTRUCTION
+            return FaultKind.UNDEFINED_INSTRUCTION
         if (op is Op.LEAVE and operand != frame) or (op is Op.CALL and frame < _LEAST_CALLING_FRAME):
-            return Kind.BAD_FRAME
-        return Kind.OUTSIDE_MEMORY if op is Op.BLOCK_COPY and operand < 0 else Kind.NONE
+            return FaultKind.BAD_FRAME
+        return FaultKind.OUTSIDE_MEMORY if op is Op.BLOCK_COPY and operand < 0 else FaultKind.NONE
 
     def _compute(self, op: Op, operand: int, taken: list[Operand]) -> Operand | None:
         if op is Op.CONST or op is Op.PUSH:
@@ -144,98 +154,108 @@ class Translation:
             self._memory.store(Operand("local", operand), taken[0], 4)
         elif op is Op.BLOCK_COPY:
             self._memory.copy(taken[0], taken[1], operand)
-        elif EFFECTS[op][1]:
-            return (
-                arithmetic.binary(self._w, op, *taken)
-                if len(taken) == 2
-                else arithmetic.unary(self._w, op, *taken)
-            )
+        elif EFFECTS[op] == (2, 1):
+            return lower_binary(self._ir, op, *taken)
+        elif EFFECTS[op] == (1, 1):
+            return lower_unary(self._ir, op, *taken)
         return None
 
     def _call(self, index: int, target: Operand) -> Operand:
-        w = self._w
-        known = constant_before(self._function, index)
+        """Lower `OP_CALL`. A square root, and a `memset` of a constant size, are done inline."""
+        ir = self._ir
+        known = self._function.constant_before(index)
         if known == ~SQRT:
             return self._square_root()
         size = self._memory.known(int(_ARGUMENTS[2].value))
         if known == ~MEMSET and size and size.kind == "const" and 0 <= int(size.value) <= STACK_BYTES:
             return self._fill(int(size.value))
-        self._memory.forget()
-        arguments = f"ptr %m, ptr %mem, i64 %sp, i64 {w.let('load i64, ptr %steps')}"
-        if known in self._beside:
-            pair = w.let(f"call fastcc {PAIR} @f{known}({arguments}){self._memory.apart}")
+        self._memory.forget_known()
+        steps = ir.let("load i64, ptr %steps")
+        arguments = f"ptr %m, ptr %mem, i64 %sp, i64 {steps}"
+        if known in self._linked:
+            pair = ir.let(f"call fastcc {RESULT} @f{known}({arguments}){self._memory.no_alias}")
         else:
             helper = f"host{~known}" if known is not None and ~known in self._shortcuts else "dispatch"
-            arguments += f", i32 {w.word(target)}, i32 {w.instruction}"
-            pair = w.let(f"call fastcc {PAIR} @{helper}({arguments}){self._memory.apart}")
-        left = w.let(f"extractvalue {PAIR} {pair}, 1")
-        w.leave_if(w.let(f"icmp slt i64 {left}, 0"), "unwind")
-        w.do(f"store i64 {left}, ptr %steps")
-        return Operand("i32", w.let(f"extractvalue {PAIR} {pair}, 0"))
+            arguments += f", i32 {ir.as_word(target)}, i32 {ir.instruction}"
+            pair = ir.let(f"call fastcc {RESULT} @{helper}({arguments}){self._memory.no_alias}")
+        left = ir.let(f"extractvalue {RESULT} {pair}, 1")
+        ir.branch_rarely(ir.let(f"icmp slt i64 {left}, 0"), "unwind")
+        ir.emit(f"store i64 {left}, ptr %steps")
+        return Operand("i32", ir.let(f"extractvalue {RESULT} {pair}, 0"))
 
     def _square_root(self) -> Operand:
-        w = self._w
-        root = w.let(f"call float @llvm.sqrt.f32(float {w.real(self._memory.load(_ARGUMENTS[0], 4))})")
-        w.charge(SYSTEM_CALL_STEPS)
+        ir = self._ir
+        square = ir.as_float(self._memory.load(_ARGUMENTS[0], 4))
+        root = ir.let(f"call float @llvm.sqrt.f32(float {square})")
+        ir.charge(SYSTEM_CALL_STEPS)
         # Unfenced, LLVM would put the root's own NaN in place of one that the module chose instead of it.
-        return Operand("float", w.let(f"call float @llvm.arithmetic.fence.f32(float {root})"))
+        return Operand("float", ir.let(f"call float @llvm.arithmetic.fence.f32(float {root})"))
 
     def _fill(self, size: int) -> Operand:
         target, value = (self._memory.load(each, 4) for each in _ARGUMENTS[:2])
         self._memory.fill(target, value, size)
-        self._w.charge(size + SYSTEM_CALL_STEPS)
+        self._ir.charge(size + SYSTEM_CALL_STEPS)
         return Operand("const", 0)
 
-    def _transfer(self, index: int, op: Op, taken: list[Operand]) -> None:
-        w = self._w
+    def _terminator(self, index: int, op: Op, taken: list[Operand]) -> None:
+        """Lower the LEAVE, branch or JUMP that ends a block."""
+        ir = self._ir
         function = self._function
         self._spill()
         if op is Op.LEAVE:
-            half = w.let(f"insertvalue {PAIR} poison, i32 {w.word(taken[0])}, 0")
-            left = w.let("load i64, ptr %steps")
-            w.do(f"ret {PAIR} {w.let(f'insertvalue {PAIR} {half}, i64 {left}, 1')}")
+            half = ir.let(f"insertvalue {RESULT} poison, i32 {ir.as_word(taken[0])}, 0")
+            left = ir.let("load i64, ptr %steps")
+            whole = ir.let(f"insertvalue {RESULT} {half}, i64 {left}, 1")
+            ir.emit(f"ret {RESULT} {whole}")
         elif op in BRANCHES:
-            condition = arithmetic.compare(w, op, *taken)
-            label = w.name()
-            w.do(f"br i1 {condition}, label %{label}, label %{self._next_label(index + 1)}\n{label}:")
+            condition = lower_compare(ir, op, *taken)
+            label = ir.name()
+            ir.emit(f"br i1 {condition}, label %{label}, label %{self._next_label(index + 1)}\n{label}:")
             self._jump(index, function.operands[index])
-        elif (target := constant_before(function, index)) is not None:
+        elif (target := function.constant_before(index)) is not None:
             self._jump(index, target)
         else:
-            self._computed_jump(index, w.word(taken[0]))
+            self._computed_jump(index, ir.as_word(taken[0]))
 
     def _jump(self, index: int, target: int) -> None:
-        goal = target - self._function.start
-        if not self._function.can_jump_to(goal, len(self._stack)):
-            self._w.fault(Kind.WILD_JUMP, target)
+        destination = target - self._function.start
+        if not self._function.can_jump_to(destination, len(self._stack)):
+            self._ir.fault(FaultKind.WILD_JUMP, target)
             return
-        if goal <= index:
-            self._w.charge(index - goal + 1)
-        self._w.do(f"br label %{self._label(goal)}")
+        if destination <= index:
+            self._ir.charge(index - destination + 1)
+        self._ir.emit(f"br label %{self._label(destination)}")
 
     def _computed_jump(self, index: int, target: str) -> None:
-        """Jumps at one depth share their switch, so that the text grows no faster than the function."""
-        w = self._w
+        """Check the target against the table of depths, charge a backward jump, and go to a switch.
+
+        Jumps at one depth share their switch, so that the IR grows no faster than the function.
+        """
+        ir = self._ir
         function = self._function
         depth = len(self._stack)
-        goal = w.let(f"sub i32 {target}, {function.start}")
-        place = w.let(f"select i1 {w.let(f'icmp ult i32 {goal}, {len(function.ops)}')}, i32 {goal}, i32 0")
-        found = w.let(
-            f"load i16, ptr {w.let(f'getelementptr i16, ptr @depths{function.start}, i32 {place}')}"
-        )
-        w.leave_if(w.let(f"icmp ne i16 {found}, {depth}"), w.fault_label(Kind.WILD_JUMP, target))
-        back = w.let(f"sub i64 {index + 1}, {w.let(f'zext i32 {goal} to i64')}")
-        w.charge(w.let(f"select i1 {w.let(f'icmp sgt i64 {back}, 0')}, i64 {back}, i64 0"))
-        w.do(f"store i32 {goal}, ptr %goal\nbr label %switch{depth}")
+        destination = ir.let(f"sub i32 {target}, {function.start}")
+        inside = ir.let(f"icmp ult i32 {destination}, {len(function.ops)}")
+        row = ir.let(f"select i1 {inside}, i32 {destination}, i32 0")
+        cell = ir.let(f"getelementptr i16, ptr @depths{function.start}, i32 {row}")
+        depth_there = ir.let(f"load i16, ptr {cell}")
+        is_wild = ir.let(f"icmp ne i16 {depth_there}, {depth}")
+        ir.branch_rarely(is_wild, ir.fault_label(FaultKind.WILD_JUMP, target))
+        wide = ir.let(f"zext i32 {destination} to i64")
+        distance = ir.let(f"sub i64 {index + 1}, {wide}")
+        is_backward = ir.let(f"icmp sgt i64 {distance}, 0")
+        ir.charge(ir.let(f"select i1 {is_backward}, i64 {distance}, i64 0"))
+        ir.emit(f"store i32 {destination}, ptr %destination\nbr label %switch{depth}")
         if depth not in self._switches:
             self._switches.add(depth)
-            goals = [goal for goal in range(len(function.ops)) if function.can_jump_to(goal, depth)]
-            cases = " ".join(f"i32 {goal}, label %{self._label(goal)}" for goal in goals)
-            w.do(f"switch{depth}:")
-            w.do(f"switch i32 {w.let('load i32, ptr %goal')}, label %unwind [{cases}]")
+            leaders = [each for each in range(len(function.ops)) if function.can_jump_to(each, depth)]
+            cases = " ".join(f"i32 {each}, label %{self._label(each)}" for each in leaders)
+            ir.emit(f"switch{depth}:")
+            chosen = ir.let("load i32, ptr %destination")
+            ir.emit(f"switch i32 {chosen}, label %unwind [{cases}]")
 
     def _depth_table(self) -> str:
-        """Nothing may jump to the ENTER, so it has no depth."""
+        """The operand stack's depth at each instruction. Nothing may jump to the ENTER, so it has none."""
         depths = [-1, *(min(depth, MAX_OPERANDS + 1) for depth in self._function.depths[1:])]
         values = ", ".join(f"i16 {depth}" for depth in depths)
         return f"@depths{self._function.start} = private constant [{len(depths)} x i16] [{values}]\n"

@@ -1,15 +1,18 @@
-"""Lining up the sites of two paired functions, in n log n. difflib would be cubic on repetitive code."""
+"""Lining up the uses of constants in two paired functions.
+
+This is a patience diff with several keys in turn, which takes n log n time. difflib would take cubic time on
+repetitive code.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from operator import attrgetter
 
-from verimove.qvm.matching.functions import Site
-from verimove.qvm.matching.statements import GLOBAL, PLACE
+from verimove.qvm.matching.lifting import GLOBAL, STORED_GLOBAL, ConstantUse
 
-Aligned = list[tuple[Site, Site]]
-Key = Callable[[Site], Hashable]
+Aligned = list[tuple[ConstantUse, ConstantUse]]
+Key = Callable[[ConstantUse], Hashable]
 
 _EXACT, _FORM, _SHAPE, _NEAR = map(attrgetter, ("exact", "form", "shape", "near"))
 _SHAPE_AND_VALUE = attrgetter("shape", "leaf.exact")
@@ -21,14 +24,16 @@ _BY_OFFSETS = _EXACT, _EXACT, _FORM, _SHAPE_AND_VALUE, _NEAR_AND_VALUE, _FORM, _
 _BY_VALUES = _SHAPE_AND_VALUE, _SHAPE_AND_VALUE, _NEAR_AND_VALUE, _SHAPE, _NEAR
 
 
-def align(a: list[Site], b: list[Site]) -> Aligned:
-    """In the order of A's instructions."""
+def align(a: list[ConstantUse], b: list[ConstantUse]) -> Aligned:
+    """Pair the uses in `a` with those in `b`. The result is in the order of A's instructions."""
     if list(map(_FORM, a)) == list(map(_FORM, b)):
         found = list(zip(a, b, strict=True))
     else:
-        found = max(_narrow(a, b, _BY_OFFSETS), _narrow(a, b, _BY_VALUES), key=_agreement)
+        by_offsets = _align_in_passes(a, b, _BY_OFFSETS)
+        by_values = _align_in_passes(a, b, _BY_VALUES)
+        found = max(by_offsets, by_values, key=_agreement)
         # In a list of commands that was reordered, one string has not become another.
-        common = {site.leaf.exact for site in a if site.string} & {site.leaf.exact for site in b}
+        common = {use.leaf.exact for use in a if use.string} & {use.leaf.exact for use in b}
         found = [
             (x, y)
             for x, y in found
@@ -38,17 +43,19 @@ def align(a: list[Site], b: list[Site]) -> Aligned:
 
 
 def _agreement(aligned: Aligned) -> int:
-    return sum(1 + (x.leaf.exact == y.leaf.exact and not x.layout) for x, y in aligned)
+    """A score for an alignment: its pairs, of which those with equal values count twice."""
+    return sum(2 if x.leaf.exact == y.leaf.exact and not x.layout else 1 for x, y in aligned)
 
 
-def _narrow(a: list[Site], b: list[Site], keys: Iterable[Key]) -> Aligned:
+def _align_in_passes(a: list[ConstantUse], b: list[ConstantUse], keys: Iterable[Key]) -> Aligned:
     found: Aligned = []
     gaps = [(a, b)]
     for key in keys:
         narrower = []
         for left, right in gaps:
-            i = j = 0
-            for next_i, next_j in _rising(_partners(left, right, key)):
+            i = 0
+            j = 0
+            for next_i, next_j in _longest_increasing(_anchors(left, right, key)):
                 found.append((left[next_i], right[next_j]))
                 narrower.append((left[i:next_i], right[j:next_j]))
                 i = next_i + 1
@@ -58,26 +65,31 @@ def _narrow(a: list[Site], b: list[Site], keys: Iterable[Key]) -> Aligned:
     return found
 
 
-def _partners(a: list[Site], b: list[Site], key: Key) -> list[tuple[int, int]]:
-    """A key must be as frequent on both sides. Otherwise it is unsure which site is which."""
+def indices_by_key(a: Iterable[Hashable], b: Iterable[Hashable]) -> Iterable[tuple[list[int], list[int]]]:
+    """For each distinct key, the indices at which it occurs in `a` and in `b`."""
     places: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-    for side, sites in enumerate((a, b)):
-        for index, site in enumerate(sites):
-            places[key(site)][side].append(index)
-    return sorted(
-        pair
-        for left, right in places.values()
-        if len(left) == len(right)
-        for pair in zip(left, right, strict=True)
-    )
+    for side, keys in enumerate((a, b)):
+        for index, key in enumerate(keys):
+            places[key][side].append(index)
+    return places.values()
 
 
-def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The most pairs that do not cross."""
+def _anchors(a: list[ConstantUse], b: list[ConstantUse], key: Key) -> list[tuple[int, int]]:
+    """Pair the indices with equal keys. A key that is not equally frequent on both sides is ambiguous."""
+    pairs: list[tuple[int, int]] = []
+    for left, right in indices_by_key(map(key, a), map(key, b)):
+        if len(left) == len(right):
+            pairs += zip(left, right, strict=True)
+    return sorted(pairs)
+
+
+def _longest_increasing(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The longest subsequence of `pairs` in which no two cross, found by patience sorting."""
     ends: list[int] = []
     lengths = []
     for _, j in pairs:
-        lengths.append(length := bisect_left(ends, j))
+        length = bisect_left(ends, j)
+        lengths.append(length)
         ends[length : length + 1] = [j]
     chain: list[tuple[int, int]] = []
     for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
@@ -88,4 +100,6 @@ def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 def counterparts(aligned: Aligned) -> list[tuple[int, int]]:
     """The addresses of the globals that stand in each other's place."""
-    return [(x.leaf.word, y.leaf.word) for x, y in aligned if x.leaf.op == y.leaf.op in (GLOBAL, PLACE)]
+    return [
+        (x.leaf.word, y.leaf.word) for x, y in aligned if x.leaf.op == y.leaf.op in (GLOBAL, STORED_GLOBAL)
+    ]

@@ -1,14 +1,14 @@
 """Telling the constants that a mod changed from the addresses and offsets that merely moved."""
 
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
+from verimove.qvm.disassembler import looks_like_float
 from verimove.qvm.matching.alignment import Aligned, counterparts
-from verimove.qvm.matching.functions import Program, Site
-from verimove.qvm.matching.memory import is_float
-from verimove.qvm.matching.report import Change, Constant, Kind
-from verimove.qvm.matching.statements import CONST, GLOBAL, Node
+from verimove.qvm.matching.lifting import CONST, GLOBAL, ConstantUse, Expression, LiftedModule
 from verimove.qvm.module import MAX_MEMORY
 from verimove.qvm.opcodes import Op
 
@@ -17,56 +17,86 @@ _ON_NUMBERS = {*range(Op.LTI, Op.GEI + 1), *range(Op.BAND, Op.RSHU + 1), Op.MODI
 _ON_SIZES = {Op.ADD, Op.SUB, Op.MULI, Op.MULU, Op.DIVI, Op.DIVU}
 _LEAST_LONE_SIZE = 128  # a smaller argument that changes just as some offset does is a coincidence
 
+ConstantKind = Literal["float", "integer", "string", "cvar", "variable"]
 
-class Reader:
-    """The constants of one module."""
 
-    def __init__(self, program: Program, names: dict[int, str]) -> None:
-        self.program = program
-        self._memory = program.memory
+class Constant(Struct, frozen=True):
+    """A value in the code, or, with an `address`, the initial value of a global that the code reads.
+
+    A cvar's value is its default. A variable starts as zeroed memory, and has none. `written` says that some
+    instruction stores to the global, so that it may hold something else by the time it is read.
+    """
+
+    kind: ConstantKind
+    value: float | int | str | None
+    instruction: int
+    address: int | None = None
+    name: str | None = None
+    written: bool = False
+
+
+class ConstantChange(Struct, frozen=True):
+    """The constant `a` became `b`. These are the first of `count` places in the function with this change."""
+
+    a: Constant
+    b: Constant
+    count: int
+
+
+class ConstantReader:
+    """Reads the values and kinds of one module's constants. `names` has its globals' names."""
+
+    def __init__(self, lifted: LiftedModule, names: dict[int, str]) -> None:
+        self.lifted = lifted
+        self._memory = lifted.memory
         self._names = names
 
-    def words(self, site: Site) -> list[tuple[int | None, int | None]]:
-        """Each value that the site stands for, where that is known, and its address, where it has one."""
-        leaf = site.leaf
+    def words(self, use: ConstantUse) -> list[tuple[int | None, int | None]]:
+        """Each value that a use stands for, if that is known, and its address, if it has one."""
+        leaf = use.leaf
         if leaf.op != GLOBAL:
             return [(leaf.word, None)] if leaf.op == CONST else []
         addresses = range(leaf.word, leaf.word + leaf.width, 4)
         return [(self._memory.initial(address, min(leaf.width, 4)), address) for address in addresses]
 
-    def constant(self, site: Site, word: int | None, address: int | None, kind: Kind) -> Constant:
+    def constant(
+        self, use: ConstantUse, word: int | None, address: int | None, kind: ConstantKind
+    ) -> Constant:
+        """Describe one of a use's `words`."""
         if address is None:
-            return Constant(kind, self._value(word, kind), site.leaf.at)
+            return Constant(kind, self._value(word, kind), use.leaf.at)
         if cvar := self._memory.cvars.get(address):
-            return Constant("cvar", cvar.default, site.leaf.at, address, cvar.name)
+            return Constant("cvar", cvar.default, use.leaf.at, address, cvar.name)
         name = self._names.get(address)
-        written = address in self.program.written
+        written = address in self.lifted.written
         kind = "variable" if word is None else kind
-        return Constant(kind, self._value(word, kind), site.leaf.at, address, name, written)
+        return Constant(kind, self._value(word, kind), use.leaf.at, address, name, written)
 
-    def kind(self, site: Site, word: int | None) -> Kind:
+    def kind(self, use: ConstantUse, word: int | None) -> ConstantKind:
+        """Guess a word's type from the instruction that takes it, or else from its bits."""
         if word is None:
             return "variable"
-        if site.parent in _ON_NUMBERS or site.parent in _ON_SIZES:
+        if use.parent in _ON_NUMBERS or use.parent in _ON_SIZES:
             return "integer"
-        if site.parent in _ON_FLOATS or is_float(word):
+        if use.parent in _ON_FLOATS or looks_like_float(word):
             return "float"
         return "integer" if self._memory.string(word) is None else "string"
 
-    def is_layout(self, site: Site, word: int) -> bool:
+    def is_layout(self, use: ConstantUse, word: int) -> bool:
         """Whether an integer looks like an address, an offset or a size."""
-        if site.leaf.op == CONST and (site.layout or site.base in self.program.pointers):
+        if use.leaf.op == CONST and (use.layout or use.base in self.lifted.pointers):
             return True
-        return site.parent not in _ON_NUMBERS and self._memory.is_address(word)
+        return use.parent not in _ON_NUMBERS and self._memory.is_address(word)
 
-    def all_of(self, sites: Iterable[Site]) -> Iterator[Constant]:
-        for site in sites:
-            for word, address in self.words(site):
-                kind = self.kind(site, word)
-                if not (kind == "integer" and self.is_layout(site, word or 0)):
-                    yield self.constant(site, word, address, kind)
+    def all_of(self, uses: Iterable[ConstantUse]) -> Iterator[Constant]:
+        """The constants of `uses`, less addresses, offsets and sizes."""
+        for use in uses:
+            for word, address in self.words(use):
+                kind = self.kind(use, word)
+                if not (kind == "integer" and self.is_layout(use, word or 0)):
+                    yield self.constant(use, word, address, kind)
 
-    def _value(self, word: int | None, kind: Kind) -> float | int | str | None:
+    def _value(self, word: int | None, kind: ConstantKind) -> float | int | str | None:
         if word is None or kind == "integer":
             return word
         if kind == "string":
@@ -76,20 +106,22 @@ class Reader:
         return float(str(value)) if np.isfinite(value) else str(value)
 
 
-class Comparison:
-    """It learns from all pairs how things moved, and then judges one pair at a time."""
+class ConstantDiff:
+    """Learns from all pairs how addresses and offsets moved, and then compares one pair at a time."""
 
-    def __init__(self, a: Reader, b: Reader, partners: dict[int, int], aligned: Iterable[Aligned]) -> None:
+    def __init__(
+        self, a: ConstantReader, b: ConstantReader, partners: dict[int, int], aligned: Iterable[Aligned]
+    ) -> None:
         self._a = a
         self._b = b
-        self._moves = set(partners.items())
-        self._shifts: set[tuple[int, int]] = set()
-        for sites in aligned:
-            self._moves.update(counterparts(sites))
-            self._shifts.update((x.leaf.word, y.leaf.word) for x, y in sites if x.layout and y.layout)
+        self._moves = set(partners.items())  # the old and new addresses of functions and globals
+        self._shifts: set[tuple[int, int]] = set()  # the old and new values of offsets and sizes
+        for uses in aligned:
+            self._moves.update(counterparts(uses))
+            self._shifts.update((x.leaf.word, y.leaf.word) for x, y in uses if x.layout and y.layout)
         self._distances = {new - old for old, new in self._moves}
 
-    def changes(self, aligned: Aligned) -> tuple[list[Change], int]:
+    def changes(self, aligned: Aligned) -> tuple[list[ConstantChange], int]:
         """The changes, and how many different offsets shifted."""
         found: dict[tuple[object, ...], list[tuple[Constant, Constant]]] = {}
         shifted = set()
@@ -101,25 +133,30 @@ class Comparison:
                 if not _differ(a, b):
                     continue
                 if "integer" in kinds and self._moved(x, y, old, new):
-                    if old is not None and not self._a.program.memory.is_address(old):
+                    if old is not None and not self._a.lifted.memory.is_address(old):
                         shifted.add((old, new))
                 else:
                     found.setdefault((*_identity(a), *_identity(b)), []).append((a, b))
         counts = (len({a.instruction for a, _ in places}) for places in found.values())
-        changes = [Change(*places[0], count) for places, count in zip(found.values(), counts, strict=True)]
+        changes = [
+            ConstantChange(*places[0], count) for places, count in zip(found.values(), counts, strict=True)
+        ]
         return changes, len(shifted)
 
-    def leftovers(
-        self, a: list[Site], b: list[Site], aligned: Aligned, changes: list[Change]
+    def unmatched(
+        self, a: list[ConstantUse], b: list[ConstantUse], aligned: Aligned, changes: list[ConstantChange]
     ) -> tuple[list[Constant], list[Constant]]:
         """The constants of each function that have no counterpart."""
-        return (
-            _lacking(self._a, a, {x.leaf for x, _ in aligned}, [c.a for c in changes], self._b.all_of(b)),
-            _lacking(self._b, b, {y.leaf for _, y in aligned}, [c.b for c in changes], self._a.all_of(a)),
-        )
+        placed_a = {x.leaf for x, _ in aligned}
+        placed_b = {y.leaf for _, y in aligned}
+        removed = _unmatched(self._a, a, placed_a, [each.a for each in changes], self._b.all_of(b))
+        added = _unmatched(self._b, b, placed_b, [each.b for each in changes], self._a.all_of(a))
+        return removed, added
 
-    def _kinds(self, x: Site, y: Site, old: int | None, new: int | None) -> tuple[Kind, Kind]:
-        """Each side's look is evidence for the other's: a number may happen to be where a string starts."""
+    def _kinds(
+        self, x: ConstantUse, y: ConstantUse, old: int | None, new: int | None
+    ) -> tuple[ConstantKind, ConstantKind]:
+        """Guess both types together. Alone, a number may happen to be where a string starts."""
         a = self._a.kind(x, old)
         b = self._b.kind(y, new)
         if a == b or "variable" in (a, b):
@@ -130,31 +167,36 @@ class Comparison:
             return "integer" if a == "string" else a, "integer" if b == "string" else b
         return a, b
 
-    def _moved(self, x: Site, y: Site, old: int | None, new: int | None) -> bool:
+    def _moved(self, x: ConstantUse, y: ConstantUse, old: int | None, new: int | None) -> bool:
+        """Whether a changed integer is only an address, an offset or a size that moved."""
         sides = [(self._a, x, old), (self._b, y, new)]
-        if all(word is None or reader.is_layout(site, word) for reader, site, word in sides):
+        if all(word is None or reader.is_layout(use, word) for reader, use, word in sides):
             return True
         if x.parent in _ON_NUMBERS or old is None or new is None:
             return False
         sizes = x.parent in _ON_SIZES or old >= _LEAST_LONE_SIZE
         if (old, new) in self._moves or (sizes and (old, new) in self._shifts):
             return True
-        a = self._a.program.memory
-        b = self._b.program.memory
+        a = self._a.lifted.memory
+        b = self._b.lifted.memory
         if not (a.holds(old) and b.holds(new)) or (new - old) % 4:
             return False
         # One address in 25 is a round number, and one inside an array of bytes need not be aligned.
         return new - old in self._distances if old % 4 else a.is_address(old) or b.is_address(new)
 
 
-def _lacking(
-    reader: Reader, sites: list[Site], placed: set[Node], changed: list[Constant], theirs: Iterable[Constant]
+def _unmatched(
+    reader: ConstantReader,
+    uses: list[ConstantUse],
+    placed: set[Expression],
+    changed: list[Constant],
+    theirs: Iterable[Constant],
 ) -> list[Constant]:
-    """The values that the other function has nowhere, once each. Any edit brings zeros and ones."""
-    if not (ours := list(reader.all_of(site for site in sites if site.leaf not in placed))):
+    """The values that the other function has nowhere, once each. 0 and 1 are left out: any edit has them."""
+    if not (ours := list(reader.all_of(use for use in uses if use.leaf not in placed))):
         return []
-    known = {_worth(each) for each in (*theirs, *changed)} | {None, 0, 1}
-    found = {_identity(each): each for each in reversed(ours) if _worth(each) not in known}
+    known = {_compared_value(each) for each in (*theirs, *changed)} | {None, 0, 1}
+    found = {_identity(each): each for each in reversed(ours) if _compared_value(each) not in known}
     return sorted(found.values(), key=lambda each: each.instruction)
 
 
@@ -163,10 +205,10 @@ def _differ(a: Constant, b: Constant) -> bool:
         return False
     # A mod that sets pm_friction from a cvar leaves its initial value as it was.
     now_set = a.value is not None and a.address is not None and b.written and not a.written
-    return now_set or _worth(a) != _worth(b)
+    return now_set or _compared_value(a) != _compared_value(b)
 
 
-def _worth(constant: Constant) -> object:
+def _compared_value(constant: Constant) -> object:
     if constant.kind == "cvar":
         return (constant.name or "").lower(), constant.value
     return constant.value

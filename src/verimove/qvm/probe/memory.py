@@ -1,4 +1,4 @@
-"""A probe's memory: bytes, each of which was supplied or was not."""
+"""A probe's memory, which knows for each byte whether it was supplied."""
 
 import contextlib
 import mmap
@@ -11,16 +11,16 @@ from numpy.typing import DTypeLike
 
 from verimove.arguments import Array, flag, integer
 from verimove.errors import BadInput
-from verimove.qvm.interpreter.observer import AS_LOADED, SUPPLIED, UNKNOWN
 from verimove.qvm.machine import SPARE_BYTES
 from verimove.qvm.module import Module
+from verimove.qvm.probe.observer import AS_LOADED, SUPPLIED, UNKNOWN
 
 Number: TypeAlias = int | float | np.number[Any]
 Value: TypeAlias = Number | bytes | np.void | Array | Sequence["Value"]
 _ARRAYS = "array", "states"
 
 
-class Unsupplied(BadInput):
+class UnsuppliedRead(BadInput):
     """Python read a byte that nobody supplied."""
 
     def __init__(self, address: int) -> None:
@@ -28,11 +28,11 @@ class Unsupplied(BadInput):
         self.address = address
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Unsupplied, (self.address,), vars(self)
+        return UnsuppliedRead, (self.address,), vars(self)
 
 
 def to_word(value: Number) -> int:
-    """The signed word of an integer, or of a float rounded to binary32."""
+    """The signed word of `value`: an integer of 32 bits, or a float rounded to binary32; else `BadInput`."""
     if isinstance(value, float | np.floating):
         return int(np.float32(value).view(np.int32))
     if not isinstance(value, int | np.integer) or not -(1 << 31) <= int(value) < 1 << 32:
@@ -41,11 +41,12 @@ def to_word(value: Number) -> int:
 
 
 def to_float(word: int) -> np.float32:
+    """The binary32 float whose bits are `word`."""
     return np.uint32(word & 0xFFFFFFFF).view(np.float32)
 
 
 def to_bytes(value: Value) -> bytes:
-    """A number is a word. NumPy's structs, and its arrays of up to 32 bits a value, keep their layout."""
+    """The bytes of a value. A number is a word; structs and arrays of up to 32 bits keep their layout."""
     if isinstance(value, bytes | bytearray):
         return bytes(value)
     if isinstance(value, np.void | np.ndarray) and (value.dtype.kind == "V" or value.dtype.itemsize <= 4):
@@ -57,8 +58,8 @@ def to_bytes(value: Value) -> bytes:
     return struct.pack("<i", to_word(value))  # type: ignore[arg-type]
 
 
-def untouched(size: int) -> Array:
-    """Zeros that cost only the pages used. NumPy would ask for huge pages, and clear 2 MiB for one byte."""
+def lazy_zeros(size: int) -> Array:
+    """Zeroed bytes that cost only the pages used. NumPy would ask for huge pages, and clear 2 MiB for one."""
     pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
     if advice := getattr(mmap, "MADV_NOHUGEPAGE", None):
         with contextlib.suppress(OSError):
@@ -67,48 +68,54 @@ def untouched(size: int) -> Array:
 
 
 class Memory:
-    """Words are signed. Addresses are masked, as the module's own are."""
+    """The memory of a probe of `module`. A byte can be read only once it has been supplied.
+
+    The module's `own` bytes, which are its data and literals, count as supplied. If the probe is `lenient`,
+    all bytes do. Reading any other raises `BadInput`. Words are signed, and addresses are masked to `size`,
+    as the module's own are. `array` holds the bytes, and `states` whether each was supplied.
+    """
 
     def __init__(self, module: Module, lenient: bool) -> None:
         self.size = module.memory_size
         self.lenient = flag(lenient, "lenient")
         self.own = len(module.data) + len(module.literals)
-        self.array, self.states = untouched(self.size + SPARE_BYTES), untouched(self.size + SPARE_BYTES)
+        self.array = lazy_zeros(self.size + SPARE_BYTES)
+        self.states = lazy_zeros(self.size + SPARE_BYTES)
         self.array[: len(module.data)] = np.frombuffer(module.data, np.uint8)
         self.array[len(module.data) : self.own] = np.frombuffer(module.literals, np.uint8)
-        self.on_write: Callable[[int, int], None] | None = None
+        self._on_write: Callable[[int, int], None] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the bytes that are not zero, since most of a real module's memory is never touched."""
-        places = {name: np.flatnonzero(getattr(self, name)) for name in _ARRAYS}
-        return (
-            vars(self)
-            | {name: (at, getattr(self, name)[at]) for name, at in places.items()}
-            | {"on_write": None}
-        )
+        state: dict[str, Any] = vars(self) | {"_on_write": None}
+        for name in _ARRAYS:
+            places = np.flatnonzero(state[name])
+            state[name] = places, state[name][places]
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         for name in _ARRAYS:
             places, values = state[name]
-            vars(self)[name] = array = untouched(self.size + SPARE_BYTES)
+            array = lazy_zeros(self.size + SPARE_BYTES)
             array[places] = values
+            setattr(self, name, array)
 
     def write(self, address: int, *values: Value) -> None:
-        """Supply values, one after another: integers, floats, bytes, NumPy arrays, or lists of these."""
+        """Supply `values` in a row from `address`: integers, floats, bytes, arrays, or lists of these."""
         data = to_bytes(values)
         span = self._span(address, len(data))
         self.array[span] = np.frombuffer(data, np.uint8)
         self.states[span] = SUPPLIED
-        if self.on_write:
-            self.on_write(span.start, len(data))
+        if self._on_write:
+            self._on_write(span.start, len(data))
 
     def forget(self, address: int, size: int) -> None:
-        """Make bytes unsupplied, even the module's own."""
+        """Make `size` bytes at `address` unsupplied, even the module's own."""
         self.states[self._span(address, size)] = UNKNOWN
 
     def known(self, address: int, size: int) -> Array:
-        """For each byte, whether it may be read."""
+        """An array that says, for each of `size` bytes at `address`, whether it may be read."""
         span = self._span(address, size)
         states = self.states[span]
         if self.lenient or span.stop <= self.own:
@@ -119,28 +126,33 @@ class Memory:
         return known
 
     def read(self, address: int, size: int) -> bytes:
+        """The `size` bytes at `address`."""
         span = self._span(address, size)
         known = self.known(address, size)
         if not known.all():
-            raise Unsupplied(span.start + int(known.argmin()))
+            raise UnsuppliedRead(span.start + int(known.argmin()))
         return self.array[span].tobytes()
 
     def values(self, address: int, dtype: DTypeLike, count: int = 1) -> Array:
-        """A copy, as an array of any type, such as a struct's."""
+        """A copy of `count` values at `address`, as an array of any `dtype`, such as a struct's."""
         size = integer(count, "count") * np.dtype(dtype).itemsize
         return np.frombuffer(self.read(address, size), dtype).copy()
 
     def words(self, address: int, count: int) -> tuple[int, ...]:
+        """The `count` signed words at `address`."""
         count = integer(count, "count")
         return struct.unpack(f"<{count}i", self.read(address, 4 * count))
 
     def word(self, address: int) -> int:
+        """The signed word at `address`."""
         return self.words(address, 1)[0]
 
     def floats(self, address: int, count: int) -> Array:
+        """An array of the `count` binary32 floats at `address`."""
         return self.values(address, "<f4", count)
 
     def float32(self, address: int) -> np.float32:
+        """The binary32 float at `address`."""
         return to_float(self.word(address))
 
     def _span(self, address: int, size: int) -> slice:

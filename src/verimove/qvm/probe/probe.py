@@ -1,4 +1,4 @@
-"""Run a function or a slice on supplied memory, and guess nothing. docs/probes.md is the manual."""
+"""`Probe`, which runs a function or a slice on supplied memory and guesses nothing."""
 
 import copy
 import pickle
@@ -10,20 +10,18 @@ import numpy as np
 
 from verimove.arguments import flag, integer
 from verimove.errors import BadInput
-from verimove.qvm.interpreter import observer as obs
 from verimove.qvm.machine import MAX_ARGUMENTS, MAX_STEPS
 from verimove.qvm.module import Module
-from verimove.qvm.probe.memory import Memory, Number, Value, to_float, to_word, untouched
-from verimove.qvm.probe.results import Call, Run, Store
-from verimove.qvm.probe.runner import Answer, Callback, ProbeError, Rules, Runner
-
-__all__ = ["Argument", "Call", "Memory", "Probe", "ProbeError", "Run", "Store", "to_float", "to_word"]
+from verimove.qvm.probe.memory import Memory, Number, Value, lazy_zeros, to_word
+from verimove.qvm.probe.observer import FOLLOW, WATCH
+from verimove.qvm.probe.results import Call, Run
+from verimove.qvm.probe.runner import Answer, Callback, CallRules, ProbeError, ProbeRunner
 
 PROBE_STEPS = 10_000_000  # the log grows with the steps, so the engines' budget would fill the memory
 
 
 class Argument(NamedTuple):
-    """The address that a recorded call has as an argument, counted from 0, plus an offset."""
+    """The address that a recorded call has as its argument `number`, counted from 0, plus `offset` bytes."""
 
     number: int
     offset: int = 0
@@ -33,9 +31,9 @@ Writes: TypeAlias = Mapping[int | Argument, Value] | Mapping[int, Value] | Mappi
 
 
 class Probe:
-    """Memory, and what to do at each call. Both last from run to run.
+    """Runs parts of `module` on `memory` that you supply. Memory and the rules for calls last between runs.
 
-    A lenient probe is for whole real runs: all memory starts as when the module is loaded, floats may be
+    A `lenient` probe is for whole real runs. All memory starts as when the module is loaded, floats may be
     anything, calls of functions are followed unless recorded, and the library is served.
     """
 
@@ -43,7 +41,7 @@ class Probe:
         lenient = flag(lenient, "lenient")
         self.module = module
         self.memory = Memory(module, lenient)
-        self._rules = Rules(untouched(len(module.ops)), serves_library=lenient)
+        self._rules = CallRules(lazy_zeros(len(module.ops)), serves_library=lenient)
         self._running = False
         if lenient:
             self.follow_all()
@@ -54,7 +52,8 @@ class Probe:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Callbacks are shared, and each list of answers goes on from where it is."""
         memo[id(self.module)] = self.module
-        memo[id(self)] = other = object.__new__(type(self))
+        other = object.__new__(type(self))
+        memo[id(self)] = other
         vars(other).update(copy.deepcopy(vars(self), memo), _running=False)
         return other
 
@@ -66,16 +65,18 @@ class Probe:
         return vars(self) | {"_running": False}
 
     def write(self, address: int, *values: Value) -> None:
+        """Supply `values` one after another from `address`, as `Memory.write` does."""
         self.memory.write(address, *values)
 
     def follow(self, *functions: int) -> None:
-        for function in map(self._function, functions):
-            self._rules.marks[function] |= obs.FOLLOW
+        """Let calls of `functions` run their code. Raises `BadInput` if one is not a function's start."""
+        for function in map(self.module._checked_function, functions):
+            self._rules.marks[function] |= FOLLOW
             self._rules.answers.pop(function, None)
 
     def follow_all(self) -> None:
         """Follow every function that is not recorded."""
-        self._rules.marks[np.setdiff1d(self.module.functions, list(self._rules.answers))] |= obs.FOLLOW
+        self._rules.marks[np.setdiff1d(self.module.functions, list(self._rules.answers))] |= FOLLOW
 
     def serve_library(self) -> None:
         """Carry out the system calls of mathematics and memory that are not recorded."""
@@ -87,25 +88,35 @@ class Probe:
         result: Number | Iterable[Number | None] | Answer | None = None,
         writes: Writes | Iterable[Writes] | None = None,
     ) -> None:
-        """Answer the calls of a function, or of a system call's negative target, in its place.
+        """Answer the calls of `target` without running it. It is a function, or negative for a system call.
 
-        A list or an iterator has an entry for each call in turn. A Python function gets the call and the
-        memory, after `writes`, and returns the result. With no result, using one is an error.
+        `result` is a number, or a Python function that gets the call and the memory and returns one. With no
+        result, it is an error for the code to use one. `writes` maps addresses or `Argument`s to values,
+        which are supplied first. Either may be a list or an iterator, with an entry for each call in turn.
         """
-        if (target := integer(target, "target", None)) >= 0:
-            self._rules.marks[self._function(target)] &= obs.WATCH
-        self._rules.answers[target] = _Recorded(self.module.source, _InTurn(result), _InTurn(writes))
+        target = integer(target, "target", None)
+        if target >= 0:
+            self._rules.marks[self.module._checked_function(target)] &= WATCH  # it is no longer followed
+        self._rules.answers[target] = _RecordedAnswer(self.module.source, _PerCall(result), _PerCall(writes))
 
     def watch(self, target: int, enter: Callback | None = None, exit: Callback | None = None) -> None:
-        """Call back around every call of a target. A function that is not recorded is followed."""
-        if (target := integer(target, "target", None)) >= 0:
-            self._rules.marks[self._function(target)] |= obs.WATCH | (
-                0 if target in self._rules.answers else obs.FOLLOW
-            )
+        """Call `enter` before and `exit` after every call of `target`, each with the call and the memory.
+
+        What `enter` returns is `call.before` in `exit`. A function that is not recorded is followed.
+        """
+        target = integer(target, "target", None)
+        if target >= 0:
+            marks = WATCH if target in self._rules.answers else WATCH | FOLLOW
+            self._rules.marks[self.module._checked_function(target)] |= marks
         self._rules.watches[target] = enter, exit
 
     def call(self, entry: int, *arguments: Number, steps: int = PROBE_STEPS) -> Run:
-        return self._run(self._function(entry), None, arguments, {}, steps)
+        """Run the function at the instruction `entry` with up to 13 `arguments`, for at most `steps` steps.
+
+        Raises `ProbeError` if the code needs something that was not supplied, and `Fault` if it breaks a
+        rule.
+        """
+        return self._run(self.module._checked_function(entry), None, arguments, {}, steps)
 
     def slice(
         self,
@@ -116,9 +127,10 @@ class Probe:
         arguments: Sequence[Number] = (),
         steps: int = PROBE_STEPS,
     ) -> Run:
-        """Run from `start` until `stop` is next, or else until the function returns.
+        """Run from the instruction `start` until `stop` is next, or else until the function returns.
 
-        `locals` are keyed by the operand of LOCAL, and `arguments` are those of the function.
+        `locals` are keyed by the operand of LOCAL, and `arguments` are those of the function. `steps` and the
+        errors are as for `call`. A slice that is not inside one function raises `BadInput`.
         """
         module = self.module
         start = integer(start, "start", None)
@@ -126,9 +138,9 @@ class Probe:
         if not 0 <= start < len(module.ops) or (stop is not None and stop not in module.function_at(start)):
             raise BadInput(f"{module.source}: the slice from {start} to {stop} is not inside one function")
         if module.depths[start]:
-            raise self._error(start, "a slice cannot start inside an expression")
+            raise ProbeError(module.source, start, "a slice cannot start inside an expression")
         if locals and module.is_function(start):
-            raise self._error(start, "a slice with locals must start after ENTER")
+            raise ProbeError(module.source, start, "a slice with locals must start after ENTER")
         return self._run(start, stop, arguments, locals or {}, steps)
 
     def _run(
@@ -146,22 +158,14 @@ class Probe:
         steps = integer(steps, "steps", 0, MAX_STEPS)
         self._running = True
         try:
-            runner = Runner(self.module, self.memory, self._rules, start, stop, steps)
+            runner = ProbeRunner(self.module, self.memory, self._rules, start, stop, steps)
             return runner.run([to_word(each) for each in arguments], locals)
         finally:
             self._running = False
-            self.memory.on_write = None
-
-    def _function(self, instruction: int) -> int:
-        if not self.module.is_function(instruction):
-            raise BadInput(f"{self.module.source}: instruction {instruction} is not the start of a function")
-        return int(instruction)
-
-    def _error(self, instruction: int, cause: str) -> ProbeError:
-        return ProbeError(self.module.source, instruction, cause)
+            self.memory._on_write = None
 
 
-class _InTurn:
+class _PerCall:
     """The entries of a list or an iterator, or else the same thing each time."""
 
     def __init__(self, given: Any) -> None:
@@ -173,12 +177,12 @@ class _InTurn:
 
 
 @dataclass(frozen=True)
-class _Recorded:
+class _RecordedAnswer:
     """The answer to each call of one target. Unlike a closure, it can be copied."""
 
     source: str
-    results: _InTurn
-    writes: _InTurn
+    results: _PerCall
+    writes: _PerCall
 
     def __call__(self, call: Call, memory: Memory) -> Number | None:
         try:

@@ -1,4 +1,4 @@
-"""What a probe saw: calls, with the stores and calls inside them, read from its log when asked for."""
+"""What a probe saw: calls, with the stores and calls inside them. They are read from its log on demand."""
 
 import copy
 from functools import cached_property
@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.qvm.interpreter.observer import ARGUMENT, CALL, RETURN, STORE, UNKNOWN_STORE
+from verimove.qvm.probe.observer import ARGUMENT, CALL, RETURN, STORE, UNKNOWN_STORE
 
-_MOST_ARGUMENTS = 62
+_MOST_ARGUMENTS = 62  # ARG's offset is one byte
 
 
 class Store(NamedTuple):
-    """`value` is as a load of that size gives it, or None for a copy of bytes that nobody supplied."""
+    """A store of `size` bytes to `address`, made by `instruction`.
+
+    `value` is what a load of that size would give, or None for a copy of bytes that nobody supplied.
+    """
 
     instruction: int
     address: int
@@ -22,9 +25,10 @@ class Store(NamedTuple):
 
 
 class Call:
-    """`instruction` is the CALL, or -1 for a call from outside. `before` is from a watch's `enter`.
+    """One call of `target` that a probe saw. Probes make these; the constructor is not for users.
 
-    `depth` is 0 for the run itself, 1 for the calls that it made, and so on.
+    `instruction` is the CALL, or -1 for a call from outside. `depth` is 0 for the run itself, 1 for the calls
+    that it made, and so on. In a watch's `exit`, `before` is what its `enter` returned.
     """
 
     def __init__(self, events: Array, stack_floor: int, before: Any = None) -> None:
@@ -48,13 +52,13 @@ class Call:
 
     @property
     def result(self) -> int | None:
-        """None while it runs, for a slice that stopped, and for a recorded call that was given none."""
+        """The signed result. None while it runs, for a slice that stopped, or if a recorded call had none."""
         kind, size, level, _, _, value = self._events[-1].item()
         return int(value) if kind == RETURN and level == self.depth and size else None
 
     @cached_property
     def stores(self) -> list[Store]:
-        """In order, with those of the calls inside. A block is a row of words, and ARG is left out."""
+        """Its stores in order, with those of the calls inside. A block is a row of words; ARG is left out."""
         return _stores(self._events)
 
     @cached_property
@@ -65,7 +69,7 @@ class Call:
 
     @cached_property
     def calls(self) -> list["Call"]:
-        """Those that it made itself, in order, whether followed or recorded."""
+        """The calls that it made itself, in order, whether followed or recorded."""
         events = self._events
         inside = events["level"] == self.depth + 1
         kinds = events["kind"]
@@ -78,13 +82,17 @@ class Call:
         found = []
         waiting = self.calls[::-1]
         while waiting:
-            found.append(waiting.pop())
-            waiting += found[-1].calls[::-1]
+            call = waiting.pop()
+            found.append(call)
+            waiting += call.calls[::-1]
         return found
 
 
 class Run(Call):
-    """A whole function or slice. `LOCAL k` in it was the address `frame` + k. `steps` instructions ran."""
+    """The run of a whole function or of a slice, as `Probe.call` and `Probe.slice` return it.
+
+    `steps` is how many instructions ran. `LOCAL k` in it was the address `frame` + k.
+    """
 
     def __init__(
         self, events: Array, stack_floor: int, frame: int, steps: int, executed: Array, data_read: Array
@@ -97,16 +105,16 @@ class Run(Call):
 
     @cached_property
     def instructions(self) -> list[int]:
-        """Each that ran, once, from the lowest."""
-        return _places(self._executed)
+        """The instructions that ran, once each, in rising order."""
+        return _set_flags(self._executed)
 
     @cached_property
     def data_read(self) -> list[int]:
         """The addresses of the bytes of data and literals that it read as the module's file has them."""
-        return _places(self._data_read)
+        return _set_flags(self._data_read)
 
 
-def _places(flags: Array) -> list[int]:
+def _set_flags(flags: Array) -> list[int]:
     places: list[int] = np.flatnonzero(flags.view(bool)).tolist()
     return places
 

@@ -1,4 +1,4 @@
-"""One run of a probe: the Python side of the interpreter's observer."""
+"""One run of a probe: the Python side of the instrumented interpreter in `observer`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,22 +9,21 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.qvm import library
-from verimove.qvm.instance import fault_of
-from verimove.qvm.interpreter import observer as obs
-from verimove.qvm.interpreter import step
-from verimove.qvm.interpreter.program import program_of
+from verimove.qvm.interpreter import execution
 from verimove.qvm.machine import (
     ENTRY_FRAME,
     FIRST_ARGUMENT,
     MAX_ARGUMENTS,
     SYSTEM_CALL_STEPS,
     Fault,
-    Kind,
+    FaultKind,
     Machine,
+    fault_of,
 )
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
-from verimove.qvm.probe.memory import Memory, Number, Unsupplied, Value, to_float, to_word, untouched
+from verimove.qvm.probe import observer
+from verimove.qvm.probe.memory import Memory, Number, UnsuppliedRead, Value, lazy_zeros, to_float, to_word
 from verimove.qvm.probe.results import Call, Run
 
 _FIRST_CAPACITY = 1024
@@ -39,7 +38,7 @@ Callback: TypeAlias = Callable[[Call, Memory], Any]
 
 
 class ProbeError(BadInput):
-    """The code needed something that the probe did not give it."""
+    """At `instruction`, the module `source` needed something that the probe did not give it: see `cause`."""
 
     def __init__(self, source: str, instruction: int, cause: str) -> None:
         super().__init__(f"{source}: instruction {instruction}: {cause}")
@@ -52,7 +51,7 @@ class ProbeError(BadInput):
 
 
 @dataclass
-class Rules:
+class CallRules:
     """What to do at each call. `marks` has the observer's FOLLOW and WATCH, for each instruction."""
 
     marks: Array
@@ -61,11 +60,11 @@ class Rules:
     watches: dict[int, tuple[Callback | None, Callback | None]] = field(default_factory=dict)
 
 
-class Runner:
-    """It holds what the native loop points to, and serves that loop's pauses."""
+class ProbeRunner:
+    """Holds the arrays that the native loop points to, and deals with each pause of that loop."""
 
     def __init__(
-        self, module: Module, memory: Memory, rules: Rules, start: int, stop: int | None, steps: int
+        self, module: Module, memory: Memory, rules: CallRules, start: int, stop: int | None, steps: int
     ) -> None:
         self.module = module
         self.memory = memory
@@ -73,41 +72,44 @@ class Runner:
         self.start = start
         self.stop = stop
         self.stack_floor = module.memory_size - module.stack_bytes
-        self.events = np.empty(_FIRST_CAPACITY, obs.Event.dtype)
-        self.stack = np.empty(step.SMALL_STACK, np.int32)
-        self.executed, self.data_read = untouched(len(self.module.ops)), untouched(self.memory.own + 1)
-        self.arrays = [np.zeros(1, kind.dtype) for kind in (Machine, step.Thread, obs.Observer)]
-        self.machine, self.thread, self.observer = (array[0] for array in self.arrays)
+        self.events = np.empty(_FIRST_CAPACITY, observer.LogEntry.dtype)
+        self.stack = np.empty(execution.SMALL_STACK, np.int32)
+        self.executed = lazy_zeros(len(module.ops))
+        self.data_read = lazy_zeros(memory.own + 1)
+        # Native code takes each struct as an array of one, and Python uses the one.
+        self.machine_array = np.zeros(1, Machine.dtype)
+        self.thread_array = np.zeros(1, execution.Thread.dtype)
+        self.observer_array = np.zeros(1, observer.Observer.dtype)
+        self.machine = self.machine_array[0]
+        self.thread = self.thread_array[0]
+        self.observer = self.observer_array[0]
         self.watched: list[tuple[int, Any]] = []  # for each watched call that is open: its event and `before`
-        machine = self.machine
-        observer = self.observer
-        machine["memory"] = self.memory.array.ctypes.data
-        machine["mask"] = self.memory.size - 1
-        machine["steps"] = steps
-        rows = {
-            "states": self.memory.states,
-            "marks": self.rules.marks,
-            "executed": self.executed,
-            "data_read": self.data_read,
-            "events": self.events,
-        }
-        for name, row in rows.items():
-            observer[name] = row.ctypes.data
-        observer["capacity"] = len(self.events)
-        observer["own"] = self.memory.own
-        observer["stop"] = -1 if stop is None else stop
-        observer["strict"] = not self.memory.lenient
-        obs.start.call(self.arrays[0], program_of(self.module), self.arrays[1], start, self.stack)
+        self.machine["memory"] = memory.array.ctypes.data
+        self.machine["mask"] = memory.size - 1
+        self.machine["steps"] = steps
+        self.observer["states"] = memory.states.ctypes.data
+        self.observer["marks"] = rules.marks.ctypes.data
+        self.observer["executed"] = self.executed.ctypes.data
+        self.observer["data_read"] = self.data_read.ctypes.data
+        self.observer["events"] = self.events.ctypes.data
+        self.observer["capacity"] = len(self.events)
+        self.observer["own"] = memory.own
+        self.observer["stop"] = -1 if stop is None else stop
+        self.observer["strict"] = not memory.lenient
+        observer.start.call(
+            self.machine_array, execution.code_table(module), self.thread_array, start, self.stack
+        )
 
     def run(self, arguments: list[int], locals: Mapping[int, Value]) -> Run:
+        """Supply the arguments and locals, and run to the end."""
         frame = self._lay_out_stack(arguments, locals)
-        self._log(obs.CALL, -1, self.memory.size - ENTRY_FRAME, 0, self.start)
+        self._log(observer.CALL, -1, self.memory.size - ENTRY_FRAME, 0, self.start)
         for word in arguments:
-            self._log(obs.ARGUMENT, -1, 0, 4, word)
+            self._log(observer.ARGUMENT, -1, 0, 4, word)
         whole = self.stop is None and self.start in self.rules.watches
         if whole:
             self._enter()
-        if self._go_on() == step.RETURNED and self.stop is not None:
+        if self._run_to_end() == execution.RETURNED and self.stop is not None:
             leave = int(self.events["instruction"][self.observer["count"] - 1])
             raise ProbeError(self.module.source, leave, f"the function returned without reaching {self.stop}")
         if whole:
@@ -117,14 +119,15 @@ class Runner:
         return Run(events, self.stack_floor, frame, ran, self.executed, self.data_read)
 
     def _lay_out_stack(self, arguments: list[int], locals: Mapping[int, Value]) -> int:
+        """Supply the frame's contents, and return its address."""
         memory = self.memory
         enter = self.module.function_at(self.start).start
         pointer = memory.size - ENTRY_FRAME
         size = int(self.module.operands[enter])
         if size < 0 or size % 4:
-            raise Fault(self.module.source, Kind.BAD_FRAME, enter)
+            raise Fault(self.module.source, FaultKind.BAD_FRAME, enter)
         if size + ENTRY_FRAME > self.module.stack_bytes:
-            raise Fault(self.module.source, Kind.STACK_OVERFLOW, enter)
+            raise Fault(self.module.source, FaultKind.STACK_OVERFLOW, enter)
         if memory.lenient:
             memory.write(pointer + FIRST_ARGUMENT, bytes(4 * MAX_ARGUMENTS))
         else:
@@ -136,27 +139,30 @@ class Runner:
             self.thread["pointer"] = pointer - size
         return pointer - size
 
-    def _go_on(self) -> int:
-        status = step.RUNNING
-        while status not in (step.RETURNED, obs.STOPPED):
-            status = obs.observe.call(*self.arrays, status == obs.CALLING)
-            if status == obs.CALLING:
+    def _run_to_end(self) -> int:
+        structs = self.machine_array, self.thread_array, self.observer_array
+        status = execution.RUNNING
+        while status not in (execution.RETURNED, observer.STOPPED):
+            answered = status == observer.CALLING
+            status = observer.observe.call(*structs, answered)
+            if status == observer.CALLING:
                 self._answer()
-            elif status == obs.ENTERED:
+            elif status == observer.ENTERED:
                 self._enter()
-            elif status == obs.LEFT:
+            elif status == observer.LEFT:
                 self._exit()
-            elif status == obs.LOG_FULL:
+            elif status == observer.LOG_FULL:
                 self._reserve(len(self.events))
-            elif status == step.FULL:
+            elif status == execution.STACK_FULL:
                 self.stack = np.concatenate([self.stack, np.empty_like(self.stack)])
-                self.thread["stack"], self.thread["room"] = self.stack.ctypes.data, len(self.stack)
-            elif status == step.FAULTED:
-                raise fault_of(self.module, self.arrays[0])
-            elif status == obs.UNSUPPLIED:
-                raise self._unsupplied(int(self.observer["culprit"]))
-            elif status == obs.NOT_FINITE:
-                raise self._not_finite(int(self.observer["culprit"]))
+                self.thread["stack"] = self.stack.ctypes.data
+                self.thread["room"] = len(self.stack)
+            elif status == execution.FAULTED:
+                raise fault_of(self.module, self.machine_array)
+            elif status == observer.UNSUPPLIED:
+                raise self._unsupplied(int(self.observer["offender"]))
+            elif status == observer.NOT_FINITE:
+                raise self._not_finite(int(self.observer["offender"]))
         return status
 
     def _error(self, cause: str) -> ProbeError:
@@ -168,18 +174,18 @@ class Runner:
         return self._error(f"it reads the byte at {address}{local}, which nobody supplied")
 
     def _not_finite(self, word: int) -> ProbeError:
-        return self._error(
-            f"it computes with {to_float(word)} (0x{word & 0xFFFFFFFF:08x}), which is not finite"
-        )
+        bits = f"0x{word & 0xFFFFFFFF:08x}"
+        return self._error(f"it computes with {to_float(word)} ({bits}), which is not finite")
 
     def _reserve(self, count: int) -> None:
         used = int(self.observer["count"])
         if used + count > len(self.events):
             # Calls that were handed out keep the old array, of which they see only finished events.
             old = self.events
-            self.events = np.empty(2 * (used + count), obs.Event.dtype)
+            self.events = np.empty(2 * (used + count), observer.LogEntry.dtype)
             self.events[:used].view(np.uint8)[:] = old[:used].view(np.uint8)
-            self.observer["events"], self.observer["capacity"] = self.events.ctypes.data, len(self.events)
+            self.observer["events"] = self.events.ctypes.data
+            self.observer["capacity"] = len(self.events)
 
     def _log(self, kind: int, instruction: int, address: int, size: int, value: int) -> None:
         self._reserve(1)
@@ -188,7 +194,8 @@ class Runner:
 
     def _log_block(self, address: int, size: int) -> None:
         self._reserve(size)
-        obs.log_block.call(self.arrays[0], self.arrays[2], int(self.thread["at"]), address, size)
+        instruction = int(self.thread["at"])
+        observer.log_block.call(self.machine_array, self.observer_array, instruction, address, size)
 
     def _call_from(self, index: int, before: Any = None) -> Call:
         return Call(self.events[index : self.observer["count"]], self.stack_floor, before)
@@ -206,26 +213,29 @@ class Runner:
             exit(call, self.memory)
 
     def _answer(self) -> None:
+        """Answer the call at which the native loop paused, and put the result on the operand stack."""
         call = self._call_from(int(self.observer["last_call"]))
         at = call.instruction
         watched = call.target in self.rules.watches
         answer = self._answer_for(call.target)
         if watched:
             self._enter()
-        self.memory.on_write = self._log_block
+        self.memory._on_write = self._log_block
         try:
             result = answer(call, self.memory)
-        except Unsupplied as error:
+        except UnsuppliedRead as error:
             raise self._unsupplied(error.address) from None
-        self.memory.on_write = None
-        if result is None and self.module.ops[at + 1 : at + 2].tolist() != [Op.POP] and at + 1 != self.stop:
+        self.memory._on_write = None
+        is_discarded = self.module.ops[at + 1 : at + 2].tolist() == [Op.POP] or at + 1 == self.stop
+        if result is None and not is_discarded:
             raise self._error(f"the result of {call.target} is used, and none was supplied")
-        self.stack[self.thread["top"]] = word = 0 if result is None else to_word(result)
-        self._log(obs.RETURN, at, 0, 0 if result is None else 4, word)
+        word = 0 if result is None else to_word(result)
+        self.stack[self.thread["top"]] = word
+        self._log(observer.RETURN, at, 0, 0 if result is None else 4, word)
         self.observer["level"] -= 1
         self.machine["steps"] -= SYSTEM_CALL_STEPS
         if self.machine["steps"] < 0:
-            raise Fault(self.module.source, Kind.STEP_BUDGET, at)
+            raise Fault(self.module.source, FaultKind.STEP_BUDGET, at)
         if watched:
             self._exit()
 
@@ -239,6 +249,7 @@ class Runner:
         raise self._error(f"the call of {target} is neither followed nor recorded")
 
     def _serve(self, call: Call, memory: Memory) -> int:
+        """Carry out a system call of the library, with the checks and the log that bytecode would have."""
         number = ~call.target
         first = int(self.thread["pointer"]) + FIRST_ARGUMENT
         words = memory.words(first, _MATHEMATICS.get(number, 3))
@@ -251,21 +262,22 @@ class Runner:
                 self._note_read(address & (memory.size - 1), 1)
                 if memory.read(address, 1) == b"\0":
                     break
-        result = library.host.call(self.arrays[0], number, first)
+        result = library.host.call(self.machine_array, number, first)
         if self.machine["fault"]:
             self.machine["instruction"] = call.instruction
-            raise fault_of(self.module, self.arrays[0])
+            raise fault_of(self.module, self.machine_array)
         if number in _BLOCKS and self.machine["steps"] >= 0:
             target = words[0] & (memory.size - 1)
             source = words[1] & (memory.size - 1)
             size = words[2]
-            known = memory.known(source, size) if number == library.MEMCPY else True
+            known: Array | bool = True
             if number == library.MEMCPY:
+                known = memory.known(source, size)
                 self._note_read(source, size)
-            memory.states[target : target + size] = np.where(known, obs.SUPPLIED, obs.UNKNOWN)
+            memory.states[target : target + size] = np.where(known, observer.SUPPLIED, observer.UNKNOWN)
             self._log_block(target, size)
         return result
 
     def _note_read(self, address: int, size: int) -> None:
         span = slice(address, min(address + size, self.memory.own))
-        self.data_read[span] |= self.memory.states[span] == obs.AS_LOADED
+        self.data_read[span] |= self.memory.states[span] == observer.AS_LOADED

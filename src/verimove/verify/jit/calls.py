@@ -1,18 +1,28 @@
-"""Whole functions, and calls of them and of the host."""
+"""Productions for whole functions, for calls of them, and for system calls."""
 
 from collections.abc import Callable
 
 from verimove.qvm import Op, library
-from verimove.verify.jit.addresses import through_argument
-from verimove.verify.jit.function import LOCALS, MOST_ARGUMENTS, STORE, WIDTHS, Function, Signature
-from verimove.verify.jit.linking import WORDS_END, ZEROS, Label
-from verimove.verify.jit.values import binary, real_binary
+from verimove.verify.jit.builder import (
+    LOCALS,
+    MOST_ARGUMENTS,
+    STORE,
+    WIDTHS,
+    FunctionBuilder,
+    Signature,
+    argument,
+)
+from verimove.verify.jit.expressions import binary, real_binary, through_argument
+from verimove.verify.jit.linking import ZEROS, Label
 
 _MATHEMATICS = library.SQRT, library.SIN, library.COS, library.ATAN2, library.FLOOR, library.CEIL
-_LITTERED_FRAME = 16
+_GARBAGE_FRAME = 16
+_COPY_BYTES = 256  # each function copies its locals to one of _COPIES areas of this size, after ZEROS
+_COPIES = 64
 
 
-def write(out: Function) -> None:
+def function_body(out: FunctionBuilder) -> None:
+    """A whole function. At its end it copies its locals below the stack, where the engines are compared."""
     out.emit(Op.ENTER, out.frame)
     for slot in out.locals:
         if out.below(4 if out.outermost else 2):  # or else it starts as what an earlier call left there
@@ -22,137 +32,144 @@ def write(out: Function) -> None:
         out.slots.append(slot)
     if out.locals:
         out.regions.append(range(LOCALS, sum(out.locals[-1])))
-    if out.signature.window:
-        assign_through_argument(out)
-    if out.signature.counted or out.runaway:
-        recurse(out)
-    while out.has_room():
-        start = len(out.whole.choices.made)
+    if out.signature.pointer_bytes:
+        _assign_through_argument(out)
+    if out.signature.recursive or out.recurses_forever:
+        _recurse(out)
+    while out.program.size < out.program.limit:
+        start = len(out.program.choices.made)
         if not out.below(24 if out.outermost else 2):
             break
         out.statement(out.depth)
-        out.whole.choices.end_part(start)
+        out.program.choices.end_span(start)
+    copy_at = ZEROS + _COPY_BYTES * (1 + out.program.functions.index(out) % _COPIES)
     for slot in out.locals:
-        out.emit(Op.CONST, ZEROS + 256 * (1 + out.whole.functions.index(out) % 64) + slot.offset)
+        out.emit(Op.CONST, copy_at + slot.offset)
         out.load(*slot)
         out.emit(STORE[slot.width])
     out.integer(out.depth - 1)
-    out.emit(Op.POP if out.one_in(400) else Op.LEAVE, out.frame)
+    out.emit(Op.POP if out.one_in(400) else Op.LEAVE, out.frame)  # without LEAVE it runs off its end
     out.code.append(out.end)
 
 
-def assign_through_argument(out: Function) -> None:
-    width = out.pick([width for width in WIDTHS if width <= out.signature.window])
+def _assign_through_argument(out: FunctionBuilder) -> None:
+    width = out.pick([width for width in WIDTHS if width <= out.signature.pointer_bytes])
     through_argument(out, width)
-    out.holding(out.integer, 1)
+    out.above_operand(out.integer, 1)
     out.emit(STORE[width])
 
 
-def recurse(out: Function) -> None:
+def _recurse(out: FunctionBuilder) -> None:
+    """Call the function itself, while its count lasts or else for ever."""
     done = Label()
     signature = out.signature
-    if not out.runaway:
+    if not out.recurses_forever:
         out.load(out.count_at)
         out.emit(Op.PUSH)
         out.emit(Op.LEI, done)
-    out.emit(Op.CONST, 4 * out.below(WORDS_END // 4))
+    out.emit(Op.CONST, out.global_word())
     for index in range(signature.words):
         out.leaf()
-        out.emit(Op.ARG, 8 + 4 * index)
-    if signature.window:
+        out.emit(Op.ARG, argument(index))
+    if signature.pointer_bytes:
         out.load(out.pointer_at)
         out.emit(Op.ARG, out.pointer_at - out.frame)
-    if signature.counted:
+    if signature.recursive:
         out.load(out.count_at)
-        out.apply(Op.SUB, 1)
+        out.with_constant(Op.SUB, 1)
         out.emit(Op.ARG, out.count_at - out.frame)
-    out.apply(Op.CALL, out.start)
+    out.with_constant(Op.CALL, out.start)
     out.emit(Op.STORE4)
     out.code.append(done)
 
 
-def call(out: Function, depth: int) -> None:
-    if out.arguments_wait:
+def call(out: FunctionBuilder, depth: int) -> None:
+    """Call a new function. Its arguments may include a pointer into this frame, or this function's own."""
+    if out.pending_arguments:
         return binary(out, depth)
     if out.one_in(2):
-        litter(out)
+        _leave_garbage(out)
     makers: list[Callable[[int], None]] = [out.integer] * out.below(MOST_ARGUMENTS - 1)
-    signature = Signature(len(makers), counted=out.one_in(5))
-    if out.signature.window and out.one_in(2):
-        signature = signature._replace(window=out.signature.window, below=out.signature.below)
+    signature = Signature(len(makers), recursive=out.one_in(5))
+    if out.signature.pointer_bytes and out.one_in(2):
+        signature = signature._replace(
+            pointer_bytes=out.signature.pointer_bytes, bytes_below=out.signature.bytes_below
+        )
         makers.append(lambda _: out.load(out.pointer_at))
-    elif out.points and out.regions:
+    elif out.uses_pointers and out.regions:
         region = out.pick(out.regions)
-        signature = signature._replace(window=len(region), below=out.below(len(region)))
+        signature = signature._replace(pointer_bytes=len(region), bytes_below=out.below(len(region)))
         out.keeps_arguments = False
-        makers.append(lambda _: out.emit(Op.LOCAL, region[signature.below]))
-    if signature.counted:
+        makers.append(lambda _: out.emit(Op.LOCAL, region[signature.bytes_below]))
+    if signature.recursive:
         makers.append(lambda _: out.emit(Op.CONST, out.below(5)))
     pass_arguments(out, makers, depth - 1)
-    out.arguments_wait += 1
-    call_new_function(out, signature, depth)
-    out.arguments_wait -= 1
+    out.pending_arguments += 1
+    _call_new_function(out, signature)
+    out.pending_arguments -= 1
 
 
-def litter(out: Function) -> None:
+def _leave_garbage(out: FunctionBuilder) -> None:
     """Call a function that leaves words where the next one's locals will be."""
-    callee = Function(out.whole, Signature(0), 0)
-    callee.emit(Op.ENTER, _LITTERED_FRAME)
-    for offset in range(8, _LITTERED_FRAME, 4):
+    callee = FunctionBuilder(out.program, Signature(0), 0)
+    callee.emit(Op.ENTER, _GARBAGE_FRAME)
+    for offset in range(argument(0), _GARBAGE_FRAME, 4):
         callee.emit(Op.LOCAL, offset)
         callee.leaf()
         callee.emit(Op.STORE4)
     callee.emit(Op.PUSH)
-    callee.emit(Op.LEAVE, _LITTERED_FRAME)
-    out.apply(Op.CALL, callee.start)
+    callee.emit(Op.LEAVE, _GARBAGE_FRAME)
+    out.with_constant(Op.CALL, callee.start)
     out.emit(Op.POP)
 
 
-def call_new_function(out: Function, signature: Signature, depth: int) -> None:
-    way = out.below(8)
-    callees = list[Function]()
-    for _ in range(2 if way == 7 else 1):
-        callees.append(Function(out.whole, signature, max(out.depth - 1, 1)))
-        write(callees[-1])
-    first = callees[0].start
-    last = callees[-1].start
-    if way >= 6 and out.one_in(2):
-        targets = [first, last]
-        out.either(lambda _: out.emit(Op.CONST, targets.pop()), 0)
-    elif way >= 6:
-        out.look_up([first, last], 0)
-    else:
-        if way == 5 and callees[0].keeps_arguments:  # they are still there for a second call
-            out.apply(Op.CALL, first)
+def _call_new_function(out: FunctionBuilder, signature: Signature) -> None:
+    """Generate the callee and call it, directly or through a pointer to one or either of two."""
+    way = out.way(direct=5, twice=1, pointer=1, two_targets=1)
+    callees = list[FunctionBuilder]()
+    for _ in range(2 if way == "two_targets" else 1):
+        callees.append(FunctionBuilder(out.program, signature, max(out.depth - 1, 1)))
+        function_body(callees[-1])
+    targets = [callees[0].start, callees[-1].start]
+    if way in ("direct", "twice"):
+        if way == "twice" and callees[0].keeps_arguments:  # they are still there for a second call
+            out.with_constant(Op.CALL, targets[0])
             out.emit(Op.POP)
-        out.emit(Op.CONST, first)
+        out.emit(Op.CONST, targets[0])
+    elif out.one_in(2):
+        out.if_else(lambda _: out.emit(Op.CONST, targets.pop()), 0)
+    else:
+        out.table_lookup(targets, 0)
     out.emit(Op.CALL)
 
 
-def pass_arguments(out: Function, makers: list[Callable[[int], None]], depth: int) -> None:
+def pass_arguments(out: FunctionBuilder, makers: list[Callable[[int], None]], depth: int) -> None:
+    """Store the value that each of `makers` generates as an argument."""
     if out.one_in(3):  # all wait on the operand stack, so they may be calls themselves
         for make in makers:
-            out.holding(make, depth)
+            out.above_operand(make, depth)
         for index in reversed(range(len(makers))):
-            out.emit(Op.ARG, 8 + 4 * index)
+            out.emit(Op.ARG, argument(index))
         return
-    out.arguments_wait += 1
+    out.pending_arguments += 1
     for index, make in enumerate(makers):
         make(depth)
-        out.emit(Op.ARG, 8 + 4 * index)
-    out.arguments_wait -= 1
+        out.emit(Op.ARG, argument(index))
+    out.pending_arguments -= 1
 
 
-def system_call(out: Function, number: int) -> None:
+def system_call(out: FunctionBuilder, number: int) -> None:
+    """Make a system call, whose target is now and then computed."""
     if out.one_in(4):
-        out.apply(Op.BCOM, number)
+        out.with_constant(Op.BCOM, number)
     else:
         out.emit(Op.CONST, ~number)
     out.emit(Op.CALL)
 
 
-def mathematics(out: Function, depth: int) -> None:
-    if out.arguments_wait:
+def mathematics(out: FunctionBuilder, depth: int) -> None:
+    """The float result of a system call such as `sqrt`."""
+    if out.pending_arguments:
         return real_binary(out, depth)
     number = out.pick(_MATHEMATICS)
     count = 2 if number == library.ATAN2 else 1
@@ -160,4 +177,4 @@ def mathematics(out: Function, depth: int) -> None:
     system_call(out, number)
     for index in range(count):  # a NaN must not stay on the stack
         out.emit(Op.PUSH)
-        out.emit(Op.ARG, 8 + 4 * index)
+        out.emit(Op.ARG, argument(index))

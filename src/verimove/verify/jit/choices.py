@@ -1,18 +1,24 @@
-"""The choices that make a random case, and shrinking a case by simplifying them.
+"""The sequence of random choices from which a program is generated, and shrinking by editing that sequence.
 
-A generator makes a valid case from any choices, and its simplest from zeros. So a shrunk case is valid too.
+This is how Hypothesis shrinks. The generator makes a valid program from any choices, and its simplest from
+zeros, so a shrunk program is valid too.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import TypeVar
 
+from verimove.verify.campaign import Shrinker
+
 T = TypeVar("T")
 _LONGEST_CUT = 4
 
 
 class Choices:
-    """Random ones from a seed, or given ones followed by zeros. `spans` has the choices of each part."""
+    """Random choices from a string as the seed, or else the given choices followed by zeros.
+
+    `made` records them, and `spans` has the range of them that made each statement or expression.
+    """
 
     def __init__(self, source: str | Sequence[int]) -> None:
         self._random = Random(source).random if isinstance(source, str) else None
@@ -21,18 +27,36 @@ class Choices:
         self.spans: list[tuple[int, int]] = []
 
     def below(self, limit: int) -> int:
+        """An integer from 0 to `limit` - 1."""
         choice = int(self._random() * limit) if self._random else next(self._given, 0) % limit
         self.made.append(choice)
         return choice
 
     def pick(self, options: Sequence[T]) -> T:
+        """One of `options`. Shrinking moves toward the first."""
         return options[self.below(len(options))]
 
+    def way(self, **weights: int) -> str:
+        """The name of one keyword, with a chance in proportion to its weight."""
+        choice = self.below(sum(weights.values()))
+        for name, weight in weights.items():
+            choice -= weight
+            if choice < 0:
+                return name
+        raise AssertionError("a choice is below the sum of the weights")
+
     def one_in(self, times: int) -> bool:
+        """True once in so many `times`. Shrinking moves toward False."""
         return self.below(times) == times - 1
 
-    def end_part(self, start: int) -> None:
+    def end_span(self, start: int) -> None:
+        """Note that the choices from `start` until now made one statement or expression."""
         self.spans.append((start, len(self.made)))
+
+
+def weighted(weights: dict[T, int]) -> list[T]:
+    """The keys, each repeated by its weight, for `Choices.pick`."""
+    return [option for option, weight in weights.items() for _ in range(weight)]
 
 
 def shrink(
@@ -42,44 +66,41 @@ def shrink(
     fails: Callable[[T], bool],
     tries: int,
 ) -> T:
-    """The smallest failing case that `tries` calls of `fails` can find."""
-    best = first
-    case = make(first)
-    tried = set[tuple[int, ...]]()
-    position = 0
-    improved = False
-    while len(tried) < tries:
-        for candidate in _simpler(best, position):
-            smaller = make(choices := Choices(candidate))
-            if (size(smaller), choices.made) < (size(case), best.made) and tuple(choices.made) not in tried:
-                tried.add(tuple(choices.made))
-                if fails(smaller):
-                    best = choices
-                    case = smaller
-                    improved = True
-                    break
-        else:
-            position += 1
-            if position >= len(best.made):
-                if not improved:
-                    break
-                position = 0
-                improved = False
+    """The smallest failing case that `tries` calls of `fails` can find, starting from `make(first)`."""
+
+    def improve_at(position: int, shrinker: Shrinker[tuple[Choices, T]]) -> bool:
+        best, case = shrinker.case
+        for candidate in map(Choices, _simpler(best, position)):
+            smaller = make(candidate)
+            is_simpler = (size(smaller), candidate.made) < (size(case), best.made)
+            if is_simpler and shrinker.attempt((candidate, smaller)):
+                return True
+        return False
+
+    def one_pass(shrinker: Shrinker[tuple[Choices, T]]) -> None:
+        position = 0
+        while shrinker.tries_left and position < len(shrinker.case[0].made):
+            if not improve_at(position, shrinker):
+                position += 1
+
+    shrinker = Shrinker(
+        (first, make(first)), lambda each: fails(each[1]), tries, key=lambda each: tuple(each[0].made)
+    )
+    _, case = shrinker.repeat(one_pass)
     return case
 
 
 def _simpler(choices: Choices, at: int) -> Iterator[list[int]]:
-    """Drop a part that starts here, make it plain, or put a part of it in its place; or lower this choice."""
+    """Drop a span that starts here, zero it, or put an inner span in its place; or lower this one choice."""
     before = choices.made[:at]
     made = choices.made
     for end in sorted((end for start, end in choices.spans if start == at), reverse=True):
-        yield before + made[end:]
-        for zeros in range(1, _LONGEST_CUT):
+        for zeros in range(_LONGEST_CUT):
             yield before + [0] * zeros + made[end:]
-        yield from (
-            before + made[a:b] + made[end:] for a, b in reversed(choices.spans) if at < a and b <= end
-        )
-    if at < len(made) and made[at]:
+        for inner_start, inner_end in reversed(choices.spans):
+            if at < inner_start and inner_end <= end:
+                yield before + made[inner_start:inner_end] + made[end:]
+    if made[at]:
         for cut in range(1, _LONGEST_CUT + 1):
             yield [*before, 0, *made[at + cut :]]
         yield [*before, made[at] // 2, *made[at + 1 :]]

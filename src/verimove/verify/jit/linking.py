@@ -1,6 +1,6 @@
-"""Putting random programs into one module, whose memory is laid out so that they cannot spoil their tables.
+"""Linking random programs into one module, whose memory is laid out so that they cannot spoil their tables.
 
-0        awkward words, which programs read and write
+0        edge-case words, which programs read and write
 128      zeros, for a block that starts among those words
 256      tables of jump and call targets, which only their own programs read
 0x8000   more zeros, which programs read and write
@@ -23,17 +23,12 @@ MEMORY = 0x20000
 INT_MIN = -(1 << 31)
 INT_MAX = (1 << 31) - 1
 INTEGERS = 0, 1, -1, INT_MIN, INT_MAX, 2, 31, 32, 33, -32, 0x80, 0xFF, 0x8000, 0xFFFF, 0x1000001, -7
-FLOATS = (
-    *np.array([0.0, 1.0, -0.0, 0.1, -2.5, 2**31, -(2**31), 2**31 - 128, 1 + 2**-12, 3e38], "<f4")
-    .view("<i4")
-    .tolist(),
-    0x7F800000,  # the infinities
-    -0x800000,
-    0x7FC00000,  # a quiet NaN and a signalling one
-    0x7F800001,
-    0x00000001,  # the least subnormal and the least normal
-    0x00800000,
-)
+QUIET_NAN = 0x7FC00000
+_SIGNALLING_NAN = 0x7F800001
+_ORDINARY = [0.0, 1.0, -0.0, 0.1, -2.5, 2**31, -(2**31), 2**31 - 128, 1 + 2**-12, 3e38, np.inf, -np.inf]
+_LEAST = [2.0**-149, 2.0**-126]  # subnormal and normal
+_ORDINARY_BITS, _LEAST_BITS = (np.array(each, "<f4").view("<i4").tolist() for each in (_ORDINARY, _LEAST))
+FLOATS = *_ORDINARY_BITS, QUIET_NAN, _SIGNALLING_NAN, *_LEAST_BITS
 
 
 class Label:
@@ -43,7 +38,7 @@ class Label:
     value: int
 
 
-class Table(Label):
+class JumpTable(Label):
     """The address of words that hold instructions' numbers."""
 
     __slots__ = ("targets",)
@@ -55,16 +50,18 @@ class Table(Label):
 Code = list[tuple[Op, int | Label] | Label]
 
 
-class Program(NamedTuple):
+class RandomProgram(NamedTuple):
+    """A program before it is linked, with the arguments and the step budget of its call."""
+
     code: Code  # the function to call comes first
-    tables: list[Table]
+    tables: list[JumpTable]
     arguments: list[int]
     steps: int
     size: int  # instructions
 
 
-def link(programs: Sequence[Program], *, list_targets: bool) -> tuple[bytes, list[int]]:
-    """The module's file, in the newer format if it is to list jump targets, and each program's entry."""
+def link(programs: Sequence[RandomProgram], *, list_targets: bool) -> tuple[bytes, list[int]]:
+    """The module's file and each program's entry. With `list_targets`, the file has the newer format."""
     instructions: list[tuple[Op, int | Label]] = []
     words = [*INTEGERS, *FLOATS, *[0] * ((TABLES - WORDS_END) // 4)]
     entries = []

@@ -1,13 +1,18 @@
-"""The interpreter's steps under a probe: checked beforehand, logged afterwards, and paused for Python."""
+"""The instrumented interpreter under a probe.
+
+It checks each instruction before it runs, logs its effects afterwards, and pauses whenever Python is needed.
+Shadow memory holds a state for each byte, so that a read of one that nobody supplied is caught.
+"""
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Int16, Int64, Ptr, Struct, UInt8
 from verimove.qvm.interpreter.arithmetic import is_unary
-from verimove.qvm.interpreter.program import Instruction, Program
-from verimove.qvm.interpreter.step import (
+from verimove.qvm.interpreter.execution import (
     FAULTED,
-    FULL,
     RUNNING,
+    STACK_FULL,
+    CodeTable,
+    Instruction,
     Thread,
     advance,
     begin,
@@ -19,19 +24,29 @@ from verimove.qvm.interpreter.step import (
 from verimove.qvm.machine import FIRST_ARGUMENT, Machine
 from verimove.qvm.opcodes import Op
 
-# Why `observe` came back, beside the reasons of `step`.
-STOPPED, LOG_FULL, CALLING, ENTERED, LEFT, UNSUPPLIED, NOT_FINITE = range(FULL + 1, FULL + 8)
-AS_LOADED, SUPPLIED, UNKNOWN = range(3)  # a byte's state
-# a function's marks
-FOLLOW = 1
-WATCH = 2
-STORE, UNKNOWN_STORE, CALL, ARGUMENT, RETURN = range(5)  # an event's kind
-_EVENTS_OF_A_CALL = 64  # ARG's offset is one byte
+# Why `observe` paused, in addition to the interpreter's own statuses.
+STOPPED = STACK_FULL + 1  # a slice reached its end
+LOG_FULL = STACK_FULL + 2
+CALLING = STACK_FULL + 3  # Python must answer a call
+ENTERED = STACK_FULL + 4  # a watched function was called
+LEFT = STACK_FULL + 5  # a watched function returned
+UNSUPPLIED = STACK_FULL + 6  # the code read a byte that nobody supplied
+NOT_FINITE = STACK_FULL + 7  # it computed with an infinity or a NaN
+
+AS_LOADED, SUPPLIED, UNKNOWN = range(3)  # a byte's state in shadow memory
+STORE, UNKNOWN_STORE, CALL, ARGUMENT, RETURN = range(5)  # the kinds of `LogEntry`
+FOLLOW = 1  # a bit in `marks`: calls of this function run its code
+WATCH = 2  # and this one: Python is told when it is entered and left
+_EVENTS_OF_A_CALL = 64  # at most, since ARG's offset is one byte
 _EXPONENT = 0x7F800000
 
 
-class Event(Struct):
-    """A CALL has the target as its value and the stack pointer as its address, and its ARGUMENTs follow."""
+class LogEntry(Struct):
+    """One event in the log.
+
+    A CALL has the target as its value and the stack pointer as its address, and its ARGUMENTs follow it. A
+    RETURN has a size of 0 if it has no result.
+    """
 
     kind: UInt8
     size: UInt8
@@ -42,26 +57,28 @@ class Event(Struct):
 
 
 class Observer(Struct):
+    """The shadow memory, coverage and log of one run."""
+
     states: Ptr[UInt8]  # of each byte of memory
     marks: Ptr[UInt8]  # of each instruction
     executed: Ptr[UInt8]  # of each instruction
     data_read: Ptr[UInt8]  # of each of the module's own bytes
-    events: Ptr[Event]
+    events: Ptr[LogEntry]
     capacity: Int64
     own: Int64  # how many bytes the module's data and literals have
     stop: Int64  # the instruction before which a slice ends
-    strict: Int64
+    strict: Int64  # whether the probe is not lenient
     count: Int64  # of events
-    level: Int64
+    level: Int64  # how many calls deep
     last_call: Int64  # the index of its event
     arguments: Int64  # how many words ARG has stored for the next call
     ran: Int64  # how many instructions
-    culprit: Int64  # the address for UNSUPPLIED, or the word for NOT_FINITE
+    offender: Int64  # the address for UNSUPPLIED, or the word for NOT_FINITE
 
 
 @inline
 def _is_known(observer: Observer, address: int) -> bool:
-    """This also notes a read of the module's own data."""
+    """Whether a byte may be read. This also notes a read of the module's own data."""
     if observer.states[address] != AS_LOADED:
         return observer.states[address] == SUPPLIED
     if address < observer.own:
@@ -73,14 +90,14 @@ def _is_known(observer: Observer, address: int) -> bool:
 def _check_read(observer: Observer, start: int, size: int) -> int:
     for address in range(start, start + size):
         if not _is_known(observer, address):
-            observer.culprit = address
+            observer.offender = address
             return UNSUPPLIED
     return RUNNING
 
 
 @inline
 def _check_float(observer: Observer, word: int) -> int:
-    observer.culprit = word
+    observer.offender = word
     return NOT_FINITE if observer.strict and word & _EXPONENT == _EXPONENT else RUNNING
 
 
@@ -104,7 +121,7 @@ def _log(observer: Observer, kind: int, instruction: int, address: int, size: in
 
 @kernel
 def _log_block(machine: Machine, observer: Observer, instruction: int, start: int, size: int) -> None:
-    """As words where they are all known or all unknown, and otherwise as bytes."""
+    """Log the stores to a block: as words where four bytes have one state, and otherwise as bytes."""
     address = start
     while address < start + size:
         state = observer.states[address]
@@ -118,7 +135,7 @@ def _log_block(machine: Machine, observer: Observer, instruction: int, start: in
 
 
 @kernel
-def _carry_states(observer: Observer, target: int, source: int, size: int) -> None:
+def _copy_states(observer: Observer, target: int, source: int, size: int) -> None:
     for count in range(size):
         offset = count if target < source else size - 1 - count
         observer.states[target + offset] = SUPPLIED if _is_known(observer, source + offset) else UNKNOWN
@@ -140,6 +157,7 @@ def _log_call(machine: Machine, thread: Thread, observer: Observer, target: int)
 
 @inline
 def _before(machine: Machine, thread: Thread, observer: Observer, a: int, b: int) -> int:
+    """Check the next instruction. `b` is on top of the operand stack, and `a` is under it."""
     op = thread.code[thread.at].op
     if Op.LOAD1 <= op <= Op.LOAD4:
         return _check_read(observer, b & machine.mask, width(op))
@@ -154,6 +172,7 @@ def _before(machine: Machine, thread: Thread, observer: Observer, a: int, b: int
 
 @inline
 def _after(machine: Machine, thread: Thread, observer: Observer, at: int, a: int, b: int) -> int:
+    """Log what the instruction `at` did with the operands `a` and `b`."""
     here: Instruction = thread.code[at]
     op = here.op
     address = a & machine.mask
@@ -164,7 +183,7 @@ def _after(machine: Machine, thread: Thread, observer: Observer, at: int, a: int
         _mark(observer, (thread.pointer + here.operand) & machine.mask, 4, SUPPLIED)
         observer.arguments = max(observer.arguments, (here.operand - FIRST_ARGUMENT) // 4 + 1)
     elif op == Op.BLOCK_COPY:
-        _carry_states(observer, address, b & machine.mask, here.operand)
+        _copy_states(observer, address, b & machine.mask, here.operand)
         _log_block(machine, observer, at, address, here.operand)
     elif op == Op.ENTER and observer.strict:  # what an earlier frame left there was not supplied to this one
         _mark(observer, thread.pointer, here.operand, UNKNOWN)
@@ -180,18 +199,23 @@ def _after(machine: Machine, thread: Thread, observer: Observer, at: int, a: int
 
 
 @entry("the probes' start")
-def start(machine: Machine, program: Program, thread: Thread, entry: int, stack: Ptr[int]) -> None:
+def start(machine: Machine, program: CodeTable, thread: Thread, entry: int, stack: Ptr[int]) -> None:
+    """The interpreter's `begin`, for Python to call."""
     begin(machine, program, thread, entry, stack)
 
 
 @entry("the probes' log")
 def log_block(machine: Machine, observer: Observer, instruction: int, start: int, size: int) -> None:
+    """Log the stores that Python made to a block."""
     _log_block(machine, observer, instruction, start, size)
 
 
 @entry("the probes")
 def observe(machine: Machine, thread: Thread, observer: Observer, answered: bool) -> int:
-    """Run until Python is needed. `answered`: it has put the result of the last CALLING on the stack."""
+    """Run until Python is needed, and return why.
+
+    `answered` says that Python has put the result of the last CALLING on the operand stack.
+    """
     status = advance(machine, thread) if answered else RUNNING
     while status == RUNNING:
         at = thread.at
@@ -206,8 +230,8 @@ def observe(machine: Machine, thread: Thread, observer: Observer, answered: bool
         status = RUNNING if here.fault else _before(machine, thread, observer, a, b)
         if status == RUNNING:
             status = execute(machine, thread)
-        if status == FULL:
-            return FULL
+        if status == STACK_FULL:
+            return STACK_FULL
         observer.executed[at] = 1
         observer.ran += 1
         if status < FAULTED:

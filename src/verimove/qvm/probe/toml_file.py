@@ -11,8 +11,8 @@ import numpy as np
 from verimove.errors import BadInput, reading
 from verimove.io import StrPath, parse_toml, read_text
 from verimove.qvm.module import Module
-from verimove.qvm.probe.memory import to_bytes
-from verimove.qvm.probe.probe import PROBE_STEPS, Argument, Probe, to_word
+from verimove.qvm.probe.memory import to_bytes, to_word
+from verimove.qvm.probe.probe import PROBE_STEPS, Argument, Probe
 
 MAX_FILE_BYTES = 16 << 20
 _Word = Annotated[int, msgspec.Meta(ge=-(1 << 31), lt=1 << 32)]
@@ -29,10 +29,12 @@ def _words(values: list[int | float]) -> list[int | float]:
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """Floats become words as a table is read, so that a report repeats the inputs exactly."""
+    """A TOML table. Floats become words as it is read, so that a report repeats the inputs exactly."""
 
 
-class Supply(_Table):
+class _Supply(_Table):
+    """Values or bytes to supply at an address."""
+
     at: _Word
     values: list[_Word | float] = []
     hex: _Hex = ""
@@ -47,42 +49,48 @@ class Supply(_Table):
         return to_bytes(self.values) + bytes.fromhex(self.hex)
 
 
-class Write(Supply):
-    """With `argument`, `at` is an offset from that argument. With `call`, only that call writes."""
+class _Write(_Supply):
+    """What a recorded call writes. With `argument`, `at` is an offset from it; `call` picks one call."""
 
     at: _Word = 0
     argument: _Count | None = None
     call: _Count | None = None
 
 
-class Record(_Table):
+class _Record(_Table):
+    """The answers to the calls of one target."""
+
     target: Annotated[int, msgspec.Meta(ge=-(1 << 31), lt=1 << 31)]
     result: _Word | float | list[_Word | float] | None = None
-    writes: list[Write] = []
+    writes: list[_Write] = []
 
     def __post_init__(self) -> None:
         if self.result is not None:
             self.result = _words(self.result) if isinstance(self.result, list) else _words([self.result])[0]
 
 
-class Read(_Table):
+class _Read(_Table):
+    """Words to report after the run."""
+
     at: _Word
     words: Annotated[int, msgspec.Meta(ge=1, le=1 << 20)] = 1
 
 
 class ProbeFile(_Table):
+    """The contents of a probe file."""
+
     version: Literal[1]
     function: _Count | None = None
     slice: tuple[_Count, _Count] | None = None
     arguments: list[_Word | float] = []
-    locals: list[Supply] = []
-    memory: list[Supply] = []
+    locals: list[_Supply] = []
+    memory: list[_Supply] = []
     follow: list[_Count] | Literal["all"] = []
-    record: list[Record] = []
+    record: list[_Record] = []
     library: bool = False
     lenient: bool = False
     steps: _Count = PROBE_STEPS
-    read: list[Read] = []
+    read: list[_Read] = []
 
     def __post_init__(self) -> None:
         if (self.function is None) == (self.slice is None):
@@ -97,10 +105,13 @@ class ProbeFile(_Table):
 
     @property
     def followed(self) -> list[int]:
+        """The functions that `follow` lists by number."""
         return [] if self.follow == "all" else self.follow
 
 
-class CallReport(msgspec.Struct):
+class _CallRow(msgspec.Struct):
+    """A `Call`, as JSON shows it."""
+
     instruction: int
     target: int
     arguments: tuple[int, ...]
@@ -108,33 +119,38 @@ class CallReport(msgspec.Struct):
     depth: int  # 1 for a call that the probed code made itself
 
 
-class StoreReport(msgspec.Struct):
+class _StoreRow(msgspec.Struct):
+    """A `Store`, as JSON shows it."""
+
     instruction: int
     address: int
     size: int
     value: int | None
 
 
-class Words(msgspec.Struct):
+class _WordsRow(msgspec.Struct):
+    """The words that were in memory at an address after the run."""
+
     at: int
     words: tuple[int, ...]
 
 
-class Report(msgspec.Struct):
-    """`instructions` and `data_read` are spans, each from its first to just past its last."""
+class ProbeFileReport(msgspec.Struct):
+    """What a probe file's run did. `instructions` and `data_read` are lists of half-open ranges."""
 
     module_sha256: str
     inputs: ProbeFile
     result: int | None
-    read: list[Words]
-    calls: list[CallReport]
-    stores: list[StoreReport]
+    read: list[_WordsRow]
+    calls: list[_CallRow]
+    stores: list[_StoreRow]
     steps: int
     instructions: list[tuple[int, int]]
     data_read: list[tuple[int, int]]
 
 
-def load(path: StrPath) -> ProbeFile:
+def load_probe_file(path: StrPath) -> ProbeFile:
+    """Read and check a probe file."""
     with reading(path):
         text = read_text(path, MAX_FILE_BYTES)
         try:
@@ -143,7 +159,8 @@ def load(path: StrPath) -> ProbeFile:
             raise BadInput(f"not a probe: {error}") from None
 
 
-def evaluate(module: Module, inputs: ProbeFile) -> Report:
+def evaluate_probe_file(module: Module, inputs: ProbeFile) -> ProbeFileReport:
+    """Run a probe file on a module."""
     probe = Probe(module, lenient=inputs.lenient)
     for supply in inputs.memory:
         probe.write(supply.at, supply.data)
@@ -158,20 +175,20 @@ def evaluate(module: Module, inputs: ProbeFile) -> Report:
         assert inputs.slice
         locals = {supply.at: supply.data for supply in inputs.locals}
         run = probe.slice(*inputs.slice, locals=locals, arguments=inputs.arguments, steps=inputs.steps)
-    return Report(
+    return ProbeFileReport(
         module.sha256,
         inputs,
         run.result,
-        [Words(each.at, probe.memory.words(each.at, each.words)) for each in inputs.read],
-        [CallReport(c.instruction, c.target, c.arguments, c.result, c.depth) for c in run.all_calls],
-        [StoreReport(*store) for store in run.stores],
+        [_WordsRow(each.at, probe.memory.words(each.at, each.words)) for each in inputs.read],
+        [_CallRow(c.instruction, c.target, c.arguments, c.result, c.depth) for c in run.all_calls],
+        [_StoreRow(*store) for store in run.stores],
         run.steps,
         _spans(run.instructions),
         _spans(run.data_read),
     )
 
 
-def _record(probe: Probe, record: Record) -> None:
+def _record(probe: Probe, record: _Record) -> None:
     def writes(turn: int) -> dict[int | Argument, bytes]:
         return {
             write.at if write.argument is None else Argument(write.argument, write.at): write.data

@@ -15,7 +15,7 @@ from tests.support.counting import counting_lines
 from verimove import BadInput
 from verimove.qvm import load, match
 from verimove.qvm.assembler import Assembly, encode
-from verimove.qvm.matching.functions import MAX_FUNCTIONS
+from verimove.qvm.matching.lifting import MAX_FUNCTIONS
 from verimove.qvm.opcodes import Op
 from verimove.qvm.symbols import Symbols, read_symbols
 

@@ -11,7 +11,7 @@ import pytest
 from verimove.qvm import jit
 from verimove.qvm.assembler import assemble
 from verimove.qvm.instance import Instance
-from verimove.qvm.machine import Fault, Kind
+from verimove.qvm.machine import Fault, FaultKind
 from verimove.qvm.module import Module
 
 MIN, MAX = -(2**31), 2**31 - 1
@@ -69,7 +69,7 @@ def test_integer_arithmetic_wraps_at_32_bits(load, op):
     instance = load(f"ENTER 8 / {FIRST} / {SECOND} / {op} / LEAVE 8")
     for a, b in itertools.product(INTEGERS, repeat=2):
         if b == 0 and op[:3] in ("DIV", "MOD"):
-            assert fault(instance, a, b) == (Kind.DIVISION_BY_ZERO, 5, 0)
+            assert fault(instance, a, b) == (FaultKind.DIVISION_BY_ZERO, 5, 0)
         else:
             assert instance.call(0, a, b) == signed(INTEGER_OPERATIONS[op](a, b)), (a, b)
 
@@ -161,7 +161,7 @@ def test_a_block_is_copied_as_if_through_a_buffer(load, target, source, expected
 def test_a_block_may_end_at_the_end_of_memory_but_not_after(load):
     instance = load(f"ENTER 8 / {FIRST} / {SECOND} / BLOCK_COPY 8 / PUSH / LEAVE 8")
     assert instance.call(0, -8, 0) == instance.call(0, 0, -8) == 0
-    assert fault(instance, -7, 0) == fault(instance, 0, -7) == (Kind.OUTSIDE_MEMORY, 5, 0)
+    assert fault(instance, -7, 0) == fault(instance, 0, -7) == (FaultKind.OUTSIDE_MEMORY, 5, 0)
 
 
 def test_the_stack_starts_60_bytes_below_the_top_with_13_arguments(load):
@@ -184,13 +184,13 @@ SUM_DOWN = """
 
 def test_recursion_may_fill_the_stack_but_not_pass_it(load):
     instance, deepest = load(SUM_DOWN), (65536 - 60) // 12 - 1
-    assert fault(instance, deepest + 1) == (Kind.STACK_OVERFLOW, 0, 0)
+    assert fault(instance, deepest + 1) == (FaultKind.STACK_OVERFLOW, 0, 0)
     assert instance.call(0, deepest) == deepest * (deepest + 1) // 2
 
 
 def test_endless_recursion_with_full_operand_stacks_overflows(load):
     instance = load("ENTER 8 /" + "CONST 1 /" * 254 + "CONST 0 / CALL /" + "ADD /" * 254 + "LEAVE 8")
-    assert fault(instance) == (Kind.STACK_OVERFLOW, 0, 0)
+    assert fault(instance) == (FaultKind.STACK_OVERFLOW, 0, 0)
 
 
 def test_threads_share_an_engine(load):
@@ -211,7 +211,7 @@ def test_a_computed_jump_reaches_only_its_own_function_at_its_own_depth(load):
     )
     assert [instance.call(0, target) for target in (4, 6)] == [4, 6]
     for target in (-1, 0, 5, 8, 9, 11, MAX):
-        assert fault(instance, target) == (Kind.WILD_JUMP, 3, target)
+        assert fault(instance, target) == (FaultKind.WILD_JUMP, 3, target)
 
 
 def test_a_jump_carries_operands(load):
@@ -225,9 +225,9 @@ def test_a_computed_call_reaches_only_functions(load):
     instance = load(f"ENTER 8 / {FIRST} / CALL / LEAVE 8 / ENTER 0 / CONST 9 / LEAVE 0")
     assert instance.call(0, 5) == 9
     for target in (1, 6, 8, MAX):
-        assert fault(instance, target) == (Kind.WILD_CALL, 3, target)
+        assert fault(instance, target) == (FaultKind.WILD_CALL, 3, target)
     for target in (-1, -999, MIN):
-        assert fault(instance, target) == (Kind.UNKNOWN_SYSTEM_CALL, 3, target)
+        assert fault(instance, target) == (FaultKind.UNKNOWN_SYSTEM_CALL, 3, target)
 
 
 def test_a_system_call_gets_its_arguments(load):
@@ -235,29 +235,29 @@ def test_a_system_call_gets_its_arguments(load):
 
 
 FAULTS = {
-    "ENTER 0 / PUSH / ADD / LEAVE 0": (Kind.OPERAND_STACK, 2, 0),
-    "ENTER 0 / LEAVE 0": (Kind.OPERAND_STACK, 1, 0),
-    "ENTER 0 / PUSH / PUSH / LEAVE 4": (Kind.OPERAND_STACK, 3, 0),
-    "ENTER 0 / CALL": (Kind.OPERAND_STACK, 1, 0),
-    "ENTER 0 /" + "PUSH /" * 256 + "LEAVE 0": (Kind.OPERAND_STACK, 256, 0),
-    "ENTER 0 / UNDEF": (Kind.UNDEFINED_INSTRUCTION, 1, 0),
-    "ENTER -4 / PUSH / LEAVE -4": (Kind.BAD_FRAME, 0, 0),
-    "ENTER 65538 / PUSH / LEAVE 65538": (Kind.BAD_FRAME, 0, 0),
-    "ENTER 8 / PUSH / LEAVE 12": (Kind.BAD_FRAME, 2, 0),
-    "ENTER 4 / CONST 99 / CALL / LEAVE 4": (Kind.BAD_FRAME, 2, 0),
-    "ENTER 65480 / PUSH / LEAVE 65480": (Kind.STACK_OVERFLOW, 0, 0),
-    "ENTER 0x7FFFFFFC / PUSH / LEAVE 0x7FFFFFFC": (Kind.STACK_OVERFLOW, 0, 0),
-    "ENTER 0 / PUSH / PUSH / EQ 99 / PUSH / LEAVE 0": (Kind.WILD_JUMP, 3, 99),
-    "ENTER 0 / PUSH / PUSH / EQ 0 / PUSH / LEAVE 0": (Kind.WILD_JUMP, 3, 0),
-    "ENTER 0 / PUSH / PUSH / EQ 5 / PUSH / LEAVE 0": (Kind.WILD_JUMP, 3, 5),
-    "ENTER 0": (Kind.WILD_JUMP, 0, 1),
-    "ENTER 0 / PUSH / ENTER 0 / PUSH / LEAVE 0": (Kind.WILD_JUMP, 1, 2),
-    "ENTER 0 / PUSH / PUSH / NE 1": (Kind.WILD_JUMP, 3, 4),
-    "ENTER 8 / CONST 3 / CALL / ENTER 0 / PUSH / LEAVE 0": (Kind.WILD_JUMP, 2, 3),
-    "ENTER 0 / PUSH / PUSH / DIVI / POP / PUSH / LEAVE 0": (Kind.DIVISION_BY_ZERO, 3, 0),
-    "ENTER 0 / PUSH / PUSH / BLOCK_COPY -1 / PUSH / LEAVE 0": (Kind.OUTSIDE_MEMORY, 3, 0),
+    "ENTER 0 / PUSH / ADD / LEAVE 0": (FaultKind.OPERAND_STACK, 2, 0),
+    "ENTER 0 / LEAVE 0": (FaultKind.OPERAND_STACK, 1, 0),
+    "ENTER 0 / PUSH / PUSH / LEAVE 4": (FaultKind.OPERAND_STACK, 3, 0),
+    "ENTER 0 / CALL": (FaultKind.OPERAND_STACK, 1, 0),
+    "ENTER 0 /" + "PUSH /" * 256 + "LEAVE 0": (FaultKind.OPERAND_STACK, 256, 0),
+    "ENTER 0 / UNDEF": (FaultKind.UNDEFINED_INSTRUCTION, 1, 0),
+    "ENTER -4 / PUSH / LEAVE -4": (FaultKind.BAD_FRAME, 0, 0),
+    "ENTER 65538 / PUSH / LEAVE 65538": (FaultKind.BAD_FRAME, 0, 0),
+    "ENTER 8 / PUSH / LEAVE 12": (FaultKind.BAD_FRAME, 2, 0),
+    "ENTER 4 / CONST 99 / CALL / LEAVE 4": (FaultKind.BAD_FRAME, 2, 0),
+    "ENTER 65480 / PUSH / LEAVE 65480": (FaultKind.STACK_OVERFLOW, 0, 0),
+    "ENTER 0x7FFFFFFC / PUSH / LEAVE 0x7FFFFFFC": (FaultKind.STACK_OVERFLOW, 0, 0),
+    "ENTER 0 / PUSH / PUSH / EQ 99 / PUSH / LEAVE 0": (FaultKind.WILD_JUMP, 3, 99),
+    "ENTER 0 / PUSH / PUSH / EQ 0 / PUSH / LEAVE 0": (FaultKind.WILD_JUMP, 3, 0),
+    "ENTER 0 / PUSH / PUSH / EQ 5 / PUSH / LEAVE 0": (FaultKind.WILD_JUMP, 3, 5),
+    "ENTER 0": (FaultKind.WILD_JUMP, 0, 1),
+    "ENTER 0 / PUSH / ENTER 0 / PUSH / LEAVE 0": (FaultKind.WILD_JUMP, 1, 2),
+    "ENTER 0 / PUSH / PUSH / NE 1": (FaultKind.WILD_JUMP, 3, 4),
+    "ENTER 8 / CONST 3 / CALL / ENTER 0 / PUSH / LEAVE 0": (FaultKind.WILD_JUMP, 2, 3),
+    "ENTER 0 / PUSH / PUSH / DIVI / POP / PUSH / LEAVE 0": (FaultKind.DIVISION_BY_ZERO, 3, 0),
+    "ENTER 0 / PUSH / PUSH / BLOCK_COPY -1 / PUSH / LEAVE 0": (FaultKind.OUTSIDE_MEMORY, 3, 0),
     "ENTER 20 / PUSH / ARG 8 / PUSH / ARG 12 / CONST -1 / ARG 16 / CONST -101 / CALL / LEAVE 20": (
-        Kind.OUTSIDE_MEMORY,
+        FaultKind.OUTSIDE_MEMORY,
         8,
         0,
     ),
@@ -284,7 +284,7 @@ def test_code_just_inside_the_limits_runs(load, text):
 
 def test_what_was_stored_before_a_fault_stays_and_the_instance_runs_again(load):
     instance = load(f"ENTER 8 / CONST 0 / CONST 9 / STORE4 / CONST 6 / {FIRST} / DIVI / LEAVE 8")
-    assert fault(instance, 0)[0] == Kind.DIVISION_BY_ZERO
+    assert fault(instance, 0)[0] == FaultKind.DIVISION_BY_ZERO
     assert instance.memory[0] == 9
     assert instance.call(0, 2) == 3
 
@@ -308,12 +308,12 @@ COUNT_TO_THREE = (
 )
 def test_the_budget_is_charged_to_the_step(load, text, cost, last_charged):
     assert load(text).call(0, steps=cost) == 0
-    assert fault(load(text), steps=cost - 1) == (Kind.STEP_BUDGET, last_charged, 0)
+    assert fault(load(text), steps=cost - 1) == (FaultKind.STEP_BUDGET, last_charged, 0)
 
 
 def test_a_block_that_the_budget_cannot_pay_for_is_not_copied(load):
     instance = load("ENTER 0 / CONST 100 / PUSH / BLOCK_COPY 4 / PUSH / LEAVE 0 / .data 7")
-    assert fault(instance, steps=9) == (Kind.STEP_BUDGET, 3, 0)
+    assert fault(instance, steps=9) == (FaultKind.STEP_BUDGET, 3, 0)
     assert instance.memory[100] == 0
 
 
@@ -373,11 +373,11 @@ def test_a_memset_of_a_constant_size_stops_at_the_end_of_memory(load):
     arguments = "LOCAL 28 / LOAD4 / ARG 8 / PUSH / ARG 12 / CONST 9 / ARG 16"
     text = f"ENTER 20 / {arguments} / CONST -101 / CALL / LEAVE 20"
     assert load(text).call(0, SIZE - 9) == 0
-    assert fault(load(text), SIZE - 8) == (Kind.OUTSIDE_MEMORY, 9, 0)
+    assert fault(load(text), SIZE - 8) == (FaultKind.OUTSIDE_MEMORY, 9, 0)
 
 
 def test_an_endless_loop_runs_out_of_budget(load):
-    assert fault(load("ENTER 0 / CONST 1 / JUMP"), steps=10**6) == (Kind.STEP_BUDGET, 2, 0)
+    assert fault(load("ENTER 0 / CONST 1 / JUMP"), steps=10**6) == (FaultKind.STEP_BUDGET, 2, 0)
 
 
 WRITERS = {
@@ -419,7 +419,7 @@ def test_an_error_while_compiling_in_the_middle_of_a_call_ends_only_that_call(mo
     instance = Instance(Module(assemble(text.replace("/", "\n"))))
     instance.engine.prepare(0)
     with monkeypatch.context() as patch, pytest.raises(Fault):
-        patch.setattr(jit.Engine, "_add", lambda *_: 1 / 0)
+        patch.setattr(jit.Compiler, "_add", lambda *_: 1 / 0)
         instance.call(0, 5)
     assert instance.call(0, 5) == 3
 
@@ -440,7 +440,7 @@ def test_the_stack_is_twice_as_deep_where_memory_has_that_much_unused(load, unus
 @pytest.mark.parametrize(("frame", "pages"), [(0x10000 - 60, []), (0x10000 - 56, list(range(128, 192)))])
 def test_code_that_tracks_its_stores_marks_the_lower_stack_when_it_gets_there(frame, pages):
     module = Module(assemble(f"ENTER {frame}\nPUSH\nLEAVE {frame}\n.bss 0x20000"))
-    instance = Instance(module, jit.Engine(module, tracks=True))
+    instance = Instance(module, jit.Compiler(module, tracks=True))
     block = np.zeros(256 + len(instance.memory), np.uint8)
     instance.memory = block[256:]
     instance.call(0)

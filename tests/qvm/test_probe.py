@@ -11,7 +11,7 @@ import pytest
 from tests.support import ROOT
 from verimove.errors import BadInput
 from verimove.qvm.assembler import assemble
-from verimove.qvm.machine import Fault, Kind
+from verimove.qvm.machine import Fault, FaultKind
 from verimove.qvm.module import Module
 from verimove.qvm.probe import Argument, Probe, ProbeError, to_word
 
@@ -239,14 +239,14 @@ def test_the_library_is_served_on_request_and_fails_closed():
 @pytest.mark.parametrize(
     ("text", "kind", "instruction"),
     [
-        ("ENTER 0 / CONST 1 / JUMP", Kind.STEP_BUDGET, 2),
-        ("ENTER 8 / CONST -1 / CALL / POP / CONST 1 / JUMP", Kind.STEP_BUDGET, 2),
-        ("ENTER 8 / PUSH / CALL / LEAVE 8", Kind.STACK_OVERFLOW, 0),
-        ("ENTER 8 / CONST 99 / CALL / LEAVE 8", Kind.WILD_CALL, 2),
-        ("ENTER 8 / CONST -1 / CALL", Kind.WILD_JUMP, 2),
-        ("ENTER 0 / LOAD4", Kind.OPERAND_STACK, 1),
-        ("ENTER 0 / PUSH / PUSH / BLOCK_COPY 0x7FFFFFFF", Kind.OUTSIDE_MEMORY, 3),
-        ("ENTER -4 / PUSH / LEAVE -4", Kind.BAD_FRAME, 0),
+        ("ENTER 0 / CONST 1 / JUMP", FaultKind.STEP_BUDGET, 2),
+        ("ENTER 8 / CONST -1 / CALL / POP / CONST 1 / JUMP", FaultKind.STEP_BUDGET, 2),
+        ("ENTER 8 / PUSH / CALL / LEAVE 8", FaultKind.STACK_OVERFLOW, 0),
+        ("ENTER 8 / CONST 99 / CALL / LEAVE 8", FaultKind.WILD_CALL, 2),
+        ("ENTER 8 / CONST -1 / CALL", FaultKind.WILD_JUMP, 2),
+        ("ENTER 0 / LOAD4", FaultKind.OPERAND_STACK, 1),
+        ("ENTER 0 / PUSH / PUSH / BLOCK_COPY 0x7FFFFFFF", FaultKind.OUTSIDE_MEMORY, 3),
+        ("ENTER -4 / PUSH / LEAVE -4", FaultKind.BAD_FRAME, 0),
     ],
 )
 def test_a_probe_has_the_engines_faults(text, kind, instruction):
