@@ -89,7 +89,7 @@ class FunctionBuilder:
         self.pick = choices.pick
         self.way = choices.way
         self.one_in = choices.one_in
-        self.outermost = not program.functions
+        self.outermost = not program.functions  # whether it is the one that is called from outside
         program.functions.append(self)
         self.start = Label()
         self.end = Label()
@@ -107,9 +107,10 @@ class FunctionBuilder:
         if self.recurses_forever:
             self.frame += _ENDLESS_FRAME
         self.arguments = [_Slot(self.frame + argument(index), 4) for index in range(signature.words)]
-        self.pointer_at = self.frame + argument(signature.words)
+        self.pointer_at = self.frame + argument(signature.words)  # the offset of the pointer parameter
         self.count_at = self.pointer_at + 4 if signature.pointer_bytes else self.pointer_at
         self.slots = list(self.arguments)  # those that may be read
+        # The runs of adjacent slots, within which a pointer or an overlapping access may land.
         self.regions = [range(self.frame + argument(0), self.pointer_at)] if self.arguments else []
         self.keeps_arguments = True  # whether its arguments are sure to be unchanged when it returns
         self.pending_operands = 0  # not 0 while values wait on the operand stack

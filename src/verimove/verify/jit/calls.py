@@ -31,7 +31,7 @@ def function_body(out: FunctionBuilder) -> None:
             out.emit(STORE[slot.width])
         out.slots.append(slot)
     if out.locals:
-        out.regions.append(range(LOCALS, sum(out.locals[-1])))
+        out.regions.append(range(LOCALS, out.locals[-1].offset + out.locals[-1].width))
     if out.signature.pointer_bytes:
         _assign_through_argument(out)
     if out.signature.recursive or out.recurses_forever:
