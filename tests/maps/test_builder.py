@@ -19,6 +19,10 @@ def test_the_arena_never_changes_because_recordings_name_it_by_hash(arena):
     assert arena.sha256 == "2436a42b004dc7fcbafcfcdcc0ba936bc78b0d2963229fbf8200064df9b0e2fe"
 
 
+def test_the_course_never_changes_because_saved_cases_name_it_by_hash():
+    assert vm.maps.course().sha256 == "d6723cb808404af20d7a7bd78b0539146413eea39e3a13adce770d03a54cc451"
+
+
 def test_a_built_world_can_be_saved_and_loaded(tmp_path):
     worlds.yard().save(tmp_path / "yard.bsp")
     world = vm.maps.load(tmp_path / "yard.bsp")
@@ -102,5 +106,5 @@ def test_a_box_stops_where_it_really_meets_a_hull(points, seed):
     ],
 )
 def test_wrong_geometry_raises(add, words):
-    with pytest.raises(ValueError, match=words):
+    with pytest.raises(vm.BadInput, match=words):
         built(add)

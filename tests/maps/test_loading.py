@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import verimove as vm
 from tests.support import worlds
-from verimove.maps import bsp, entities, sources
+from verimove.maps import bsp, entities
+from verimove.maps.world import MAX_MAP_BYTES
 
 
 def test_one_map_loads_with_no_name_from_a_file_a_pk3_a_folder_or_bytes(arena, tmp_path):
@@ -134,7 +135,7 @@ def test_a_pk3_is_not_inflated_past_the_limit_or_past_its_stated_size(arena, tmp
     whole = worlds.pk3(tmp_path / "a.pk3", {"maps/a.bsp": arena.data}).read_bytes()
     size = struct.pack("<I", len(arena.data))
     with pytest.raises(vm.BadInput, match="past the limit of 256 MiB"):
-        vm.maps.load(whole.replace(size, struct.pack("<I", sources.MAX_MAP_BYTES + 1)))
+        vm.maps.load(whole.replace(size, struct.pack("<I", MAX_MAP_BYTES + 1)))
     with pytest.raises(vm.BadInput, match="CRC"):
         vm.maps.load(whole.replace(size, struct.pack("<I", 100)))
 

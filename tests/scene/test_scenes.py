@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import inspect
 import math
 import pickle
 
@@ -88,6 +89,15 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(text, complaint, tmp_
 def test_bad_arrays_are_refused(arguments, complaint):
     with pytest.raises(vm.BadInput, match=complaint):
         vm.scene.from_arrays(**{"positions": np.zeros((4, 3))} | arguments)
+
+
+def test_from_arrays_shows_a_keyword_for_each_field_of_a_scene_or_a_body():
+    fields = {field.name for kind in (Scene, Body) for field in dataclasses.fields(kind)}
+    fields -= {"bodies", "table", "name", "parent", "position", "velocity"}
+    others = {"positions", "velocities", "periodic", "copy"}
+    assert set(inspect.signature(vm.scene.from_arrays).parameters) == fields | others
+    with pytest.raises(TypeError, match="no keyword 'spim'; did you mean 'spin'"):
+        vm.scene.from_arrays([(0, 0, 0)], spim=(0, 0, 1))
 
 
 def test_a_body_from_python_is_named_in_the_complaint_about_it():

@@ -13,11 +13,13 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.geometry.facets import dots
-from verimove.geometry.triangles import MAX_BYTES, MAX_TRIANGLES
-from verimove.io import read_file
+from verimove.geometry.triangles import MAX_MESH_BYTES, MAX_TRIANGLES
+from verimove.io import read_file, refuse_utf16
 
 MAX_CORNERS = 1 << 12  # of one face
+_MAX_LINE = 1 << 16  # a longer line is not continued by a backslash
 _STL_HEADER = 84
+_STL_SNIFFED = 1024  # a text file has its first vertex within this many bytes
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 _STL_STATEMENT = re.compile(
     rb"""(?<!\S) \#[^\r\n]*
@@ -28,25 +30,27 @@ _STL_STATEMENT = re.compile(
 )
 
 
-def read(path: Path) -> tuple[Array, Array]:
-    reader = {".obj": _obj, ".stl": _stl}.get(path.suffix.lower())
+def read_mesh(path: Path) -> tuple[Array, Array]:
+    """The vertices and triangles of an .obj or an .stl. Raises BadInput if it is malformed or too large."""
+    reader = {".obj": _read_obj, ".stl": _read_stl}.get(path.suffix.lower())
     if reader is None:
         raise BadInput("a mesh's file must be an .obj or an .stl")
-    vertices, triangles = reader(read_file(path, MAX_BYTES))
+    vertices, triangles = reader(read_file(path, MAX_MESH_BYTES))
     if not len(triangles):
         raise BadInput("it has no faces")
     return vertices, triangles
 
 
-def _lines(data: bytes) -> Iterator[tuple[int, str, list[str]]]:
+def _obj_statements(data: bytes) -> Iterator[tuple[int, str, list[str]]]:
     """Each statement's line number, keyword and other words."""
-    if b"\0" in data.rstrip(b"\0"):
-        raise BadInput("it is not UTF-8 text; save it as UTF-8")
-    held = ""
+    refuse_utf16(data.rstrip(b"\0"))  # some writers pad the file with zeros
+    continued = ""
     for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace"), 1):
-        line = held + line.replace(".#", ".?").partition("#")[0].rstrip()  # Windows prints infinity as 1.#INF
-        held = line[:-1] + " " if line.endswith("\\") and len(line) < 1 << 16 else ""
-        if not held and (words := line.split(None, MAX_CORNERS + 1)):
+        line = (
+            continued + line.replace(".#", ".?").partition("#")[0].rstrip()
+        )  # Windows prints infinity as 1.#INF
+        continued = line[:-1] + " " if line.endswith("\\") and len(line) < _MAX_LINE else ""
+        if not continued and (words := line.split(None, MAX_CORNERS + 1)):
             yield number, words[0].lower(), words[1:]
 
 
@@ -57,15 +61,15 @@ def _point(words: list[str], place: str = "") -> tuple[float, float, float]:
         raise BadInput(f"{place}a vertex is three numbers, not {' '.join(words)[:60]!r}") from None
 
 
-def _stl(data: bytes) -> tuple[Array, Array]:
+def _read_stl(data: bytes) -> tuple[Array, Array]:
     # A binary file may begin with "solid" too. Its count has a zero byte, but so may a text's padded name.
-    binary = b"\0" in data[:_STL_HEADER] and b"vertex" not in data[_STL_HEADER:1024].lower()
+    binary = b"\0" in data[:_STL_HEADER] and b"vertex" not in data[_STL_HEADER:_STL_SNIFFED].lower()
     corners = _binary_stl(data) if binary else _text_stl(data)
     return corners.reshape(-1, 3), np.arange(corners.size // 3, dtype=np.int32).reshape(-1, 3)
 
 
 def _binary_stl(data: bytes) -> Array:
-    """Some writers leave the count 0, and some pad the file."""
+    """The corners of each triangle. Some writers leave the count 0, and some pad the file."""
     size = _STL_TRIANGLE.itemsize
     stated = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
     count = stated or _stl_records(data)
@@ -93,12 +97,12 @@ def _stl_records(data: bytes) -> int:
 
 
 def _is_padding(data: bytes) -> bool:
-    """One byte over and over, or some text."""
+    """Whether the bytes are one byte over and over, or some text."""
     return not data.strip(data[:1]) or re.fullmatch(rb"[\s!-~]*+[\0\x1a]*+", data) is not None
 
 
 def _text_stl(data: bytes) -> Array:
-    """Writers differ in where they break lines, and in whether "end" is a word of its own."""
+    """The corners of each triangle. Writers differ in line breaks, and in whether "end" stands alone."""
     triangles = []
     corners = []
     closed = True
@@ -121,30 +125,31 @@ def _text_stl(data: bytes) -> Array:
     return np.array(triangles)
 
 
-def _obj(data: bytes) -> tuple[Array, Array]:
+def _read_obj(data: bytes) -> tuple[Array, Array]:
     points = array("d")
-    highest = (-1, 0)
+    highest = (-1, 0)  # the highest vertex that a face names, and the line of that face
     triangles = 0
     faces: dict[int, array[int]] = defaultdict(lambda: array("i"))  # end to end, by their count of corners
-    for number, keyword, words in _lines(data):
+    for number, keyword, words in _obj_statements(data):
         if keyword == "v":
             points.extend(_point(words, f"line {number}: "))
         elif keyword == "f":
             face = _face(number, words, len(points) // 3)
             highest = max(highest, (max(face), number))
-            if (triangles := triangles + len(face) - 2) > MAX_TRIANGLES:
+            triangles += len(face) - 2
+            if triangles > MAX_TRIANGLES:
                 raise BadInput(f"line {number}: its triangles are past the limit of {MAX_TRIANGLES}")
-            if highest[0] < MAX_BYTES:  # a higher number may not fit the array, and is refused below
+            if highest[0] < MAX_MESH_BYTES:  # a higher number may not fit the array, and is refused below
                 faces[len(face)].extend(face)
     vertices = np.array(points).reshape(-1, 3)
     if highest[0] >= len(vertices):
         raise BadInput(f"line {highest[1]}: there is no vertex {highest[0] + 1} among its {len(vertices)}")
-    parts = [_triangles(vertices, np.array(each).reshape(-1, corners)) for corners, each in faces.items()]
+    parts = [_triangulate(vertices, np.array(each).reshape(-1, corners)) for corners, each in faces.items()]
     return vertices, np.concatenate([np.zeros((0, 3), np.int32), *parts])
 
 
 def _face(number: int, words: list[str], known: int) -> list[int]:
-    """A negative number counts back from the latest vertex."""
+    """The face on line `number`, with vertices from 0. A negative one counts back from the `known` so far."""
     try:
         given = [int(word.partition("/")[0]) for word in words]
     except ValueError:
@@ -155,20 +160,19 @@ def _face(number: int, words: list[str], known: int) -> list[int]:
     return [each - 1 if each > 0 else known + each for each in given]
 
 
-def _triangles(vertices: Array, faces: Array) -> Array:
-    """Of faces that have one number of corners. A fan would cover the notch of one that is not convex."""
+def _triangulate(vertices: Array, faces: Array) -> Array:
+    """Triangles for faces of one size: a fan, or by ear clipping where a fan would cover a notch."""
     if faces.shape[1] == 3:
         return faces
     fan = np.array([(0, corner, corner + 1) for corner in range(1, faces.shape[1] - 1)])
     with np.errstate(all="ignore"):  # the caller refuses vertices that are not finite
-        arms = vertices[faces] - vertices[faces[:, :1]]
-        areas = np.cross(arms[:, 1:-1], arms[:, 2:])
+        spokes = vertices[faces] - vertices[faces[:, :1]]
+        areas = np.cross(spokes[:, 1:-1], spokes[:, 2:])
         normals = areas.sum(1)
         folded = (dots(areas, normals[:, None]) < 0).any(1)
     parts = [faces[~folded][:, fan].reshape(-1, 3)]
-    for face, corners, normal in zip(faces[folded], arms[folded], normals[folded], strict=True):
+    for face, corners, normal in zip(faces[folded], spokes[folded], normals[folded], strict=True):
         flat = np.ascontiguousarray(np.delete(corners, abs(normal).argmax(), 1))
-        parts.append(
-            face[mapbox_earcut.triangulate_float64(flat, np.array([len(face)], np.uint32))].reshape(-1, 3)
-        )
+        ears = mapbox_earcut.triangulate_float64(flat, np.array([len(face)], np.uint32))
+        parts.append(face[ears].reshape(-1, 3))
     return np.concatenate(parts)

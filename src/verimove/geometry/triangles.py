@@ -3,15 +3,18 @@
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.geometry.facets import ROUNDING, Shape, dots, loose, units
+from verimove.geometry.facets import ROUNDING, FacetGroup, dots, free_facets, units
 
 MAX_TRIANGLES = 1 << 21  # of one mesh
-MAX_BYTES = 128 << 20  # of all the files of a scene's meshes
+MAX_MESH_BYTES = 128 << 20  # of all the files of a scene's meshes
 _BATCH = 1 << 14  # rows at a time, so that the arrays in between stay small
 
 
-def surface(vertices: Array, triangles: Array) -> list[Shape]:
-    """A triangle with no area becomes a segment or a point, unless others already have that."""
+def mesh_facets(vertices: Array, triangles: Array) -> list[FacetGroup]:
+    """The mesh's distinct triangles, segments and points, as three groups.
+
+    A triangle with no area becomes a segment or a point, unless other triangles already cover that.
+    """
     firsts, numbers = distinct(vertices)
     vertices = vertices[firsts] + 0.0
     triangles = numbers[triangles]
@@ -22,14 +25,14 @@ def surface(vertices: Array, triangles: Array) -> list[Shape]:
     normals, thin = _normals(vertices, triangles)
     lines, whole = _split(triangles, thin)
     return [
-        loose(vertices[whole], normals),
-        loose(vertices[_bare_segments(lines, whole, len(vertices))]),
-        loose(vertices[np.unique(points[~np.isin(points, triangles)])][:, None]),
+        free_facets(vertices[whole], normals),
+        free_facets(vertices[_uncovered_segments(lines, whole, len(vertices))]),
+        free_facets(vertices[np.unique(points[~np.isin(points, triangles)])][:, None]),
     ]
 
 
 def distinct(rows: Array) -> tuple[Array, Array]:
-    """Where each different row first comes, in order, and which of those each row is."""
+    """The index at which each distinct row first occurs, in order; and for each row, which of those it is."""
     order = np.lexsort(rows.T).astype(np.int32)
     new = np.arange(len(rows)) == 0
     for column in rows.T:
@@ -46,7 +49,7 @@ def _batches(count: int) -> list[slice]:
 
 
 def _normals(vertices: Array, triangles: Array) -> tuple[Array, Array]:
-    """Of the triangles that have an area, and which have none."""
+    """The normals of the triangles that have an area, and a mask of those that have none."""
     normals = np.empty((len(triangles), 3))
     thin = np.empty(len(triangles), bool)
     count = 0
@@ -65,6 +68,7 @@ def _split(rows: Array, chosen: Array) -> tuple[Array, Array]:
 
 
 def _longest_first(vertices: Array, triangles: Array) -> Array:
+    """Rotate each triangle's corners so that its longest edge comes first."""
     corners = vertices[triangles]
     edges = np.roll(corners, -1, 1) - corners
     lengths = np.hypot(np.hypot(edges[..., 0], edges[..., 1]), edges[..., 2])
@@ -72,9 +76,9 @@ def _longest_first(vertices: Array, triangles: Array) -> Array:
 
 
 def _directions(corners: Array) -> tuple[Array, Array]:
-    """Along the first edge, and the way from it to the last corner.
+    """The direction of each triangle's first edge, and the perpendicular from that edge to the last corner.
 
-    The cross product of a sliver's edges is mostly rounding, and need not be square to either.
+    This is Gram-Schmidt, done twice, because the cross product of a sliver's own edges is mostly rounding.
     """
     along = corners[:, 1] - corners[:, 0]
     across = corners[:, 2] - corners[:, 0]
@@ -84,7 +88,7 @@ def _directions(corners: Array) -> tuple[Array, Array]:
     return along, across
 
 
-def _bare_segments(lines: Array, whole: Array, count: int) -> Array:
+def _uncovered_segments(lines: Array, whole: Array, count: int) -> Array:
     """The ends of the flat triangles that do not lie along edges of the whole ones."""
 
     def edges(triangles: Array) -> Array:

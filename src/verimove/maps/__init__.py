@@ -22,20 +22,35 @@ if TYPE_CHECKING:
         SURF_NOSTEPS,
         SURF_SLICK,
     )
-    from verimove.maps import bsp, entities, exporting, geometry, obstacle_course
-    from verimove.maps.arguments import vectors, words
-    from verimove.maps.bsp import MAX_DEPTH, PATCH, Bsp
+    from verimove.maps import bsp, built_in_maps, entities, map_export, vector_math
+    from verimove.maps import built_in_maps as obstacle_course
+    from verimove.maps import map_export as exporting
+    from verimove.maps import vector_math as geometry
+    from verimove.maps.bsp import MAX_DEPTH, PATCH, WORLD_EDGE, Bsp
     from verimove.maps.builder import Builder
-    from verimove.maps.convex import WORLD_EDGE
-    from verimove.maps.geometry import length, normalize, sine_and_cosine, view_axes
-    from verimove.maps.obstacle_course import course
-    from verimove.maps.playground import arena
-    from verimove.maps.sources import everything, find, load, names
-    from verimove.maps.world import TRACE, Scratch, Solid, World
+    from verimove.maps.built_in_maps import arena, course, with_doors
+    from verimove.maps.patches.generate import patch_grids
+    from verimove.maps.query_arguments import as_int32, as_vectors
+    from verimove.maps.query_arguments import as_int32 as words
+    from verimove.maps.query_arguments import as_vectors as vectors
+    from verimove.maps.vector_math import length, normalize, sine_and_cosine, view_axes
+    from verimove.maps.world import (
+        TRACE,
+        Solid,
+        TraceResult,
+        TraceScratch,
+        World,
+        all_maps,
+        find,
+        load,
+        names,
+    )
+    from verimove.maps.world import TraceScratch as Scratch
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
+# The corners of a standing player's box, relative to its origin.
 PLAYER_MINS = (-15.0, -15.0, -24.0)
 PLAYER_MAXS = (15.0, 15.0, 32.0)
 
@@ -60,6 +75,7 @@ __all__ = [
     "TRACE",
     "Builder",
     "Solid",
+    "TraceResult",
     "World",
     "arena",
     "find",

@@ -10,7 +10,7 @@ from verimove.errors import BadInput
 
 SPAWN_POINT = np.dtype([("origin", "<f4", (3,)), ("angles", "<f4", (3,))])
 
-# Team and other mods' spawns serve only on a map that has none of the first kind.
+# The second group, for team games and other mods, serves only on a map that has none of the first.
 _SPAWN_CLASSES = (
     ("info_player_deathmatch", "info_player_start"),
     ("team_ctf_redplayer", "team_ctf_blueplayer", "team_ctf_redspawn", "team_ctf_bluespawn", "info_ut_spawn"),
@@ -20,11 +20,12 @@ _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
 def tokens(text: str) -> Iterator[str]:
+    """The tokens that `COM_Parse` finds: words and quoted strings, without comments."""
     return (match[match.lastindex] for match in _TOKEN.finditer(text) if match.lastindex)
 
 
 def parse(text: str) -> list[dict[str, str]]:
-    """Keys are put in lower case, since the game ignores their case."""
+    """A dict for each entity, as `G_ParseSpawnVars` reads it. It ignores case, so keys are lowered."""
     entities: list[dict[str, str]] = []
     words = tokens(text)
     for opening in words:
@@ -38,24 +39,26 @@ def parse(text: str) -> list[dict[str, str]]:
 
 
 def to_text(entities: Iterable[Mapping[str, str]]) -> str:
+    """The text that `parse` reads as these entities."""
     lines = []
     for entity in entities:
-        if any(
-            '"' in text or "\0" in text or text.startswith("}") for pair in entity.items() for text in pair
-        ):
-            raise ValueError(f"entity text cannot hold a double quote or a NUL, or start with '}}': {entity}")
+        if any('"' in text or "\0" in text or text.startswith("}") for text in (*entity, *entity.values())):
+            raise BadInput(f"entity text cannot hold a double quote or a NUL, or start with '}}': {entity}")
         lines += ["{", *(f'"{key}" "{value}"' for key, value in entity.items()), "}"]
     return "\n".join(lines) + "\n"
 
 
 def numbers(value: str, count: int = 3) -> list[float]:
     """The first numbers in a value such as "0 128 24". A missing one is 0, as in the game."""
-    return [float(text) for text in [*_NUMBER.findall(value), *["0"] * count][:count]]
+    found = [float(text) for text in _NUMBER.findall(value)[:count]]
+    return found + [0.0] * (count - len(found))
 
 
 def spawn_points(entities: list[dict[str, str]]) -> Array:
+    """The spawn points among these entities, as an array of SPAWN_POINT."""
     for classes in _SPAWN_CLASSES:
-        if spots := [entity for entity in entities if entity.get("classname", "").lower() in classes]:
+        spots = [entity for entity in entities if entity.get("classname", "").lower() in classes]
+        if spots:
             break
     with np.errstate(over="ignore"):
         return np.array([(numbers(spot.get("origin", "")), _angles(spot)) for spot in spots], SPAWN_POINT)

@@ -1,4 +1,4 @@
-"""A loaded map, and the questions that it answers."""
+"""`World`, a loaded map that answers traces and point contents, and the functions that load one."""
 
 import copy
 import dataclasses
@@ -7,29 +7,65 @@ import hashlib
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from verimove.arguments import Array, flag
-from verimove.errors import reading
-from verimove.io import StrPath, replacing
+from verimove.errors import BadInput, reading
+from verimove.io import Finder, Found, StrPath, replacing
 from verimove.layouts import ENTITY_WORLD, MASK_PLAYERSOLID
 from verimove.lowlevel.structs import T, allocate
-from verimove.maps import bsp, entities, patches
-from verimove.maps.arguments import broadcast, vectors, words
-from verimove.maps.collision import batch, placed
-from verimove.maps.collision.prepare import prepare
-from verimove.maps.collision.tables import Placement
+from verimove.maps import bsp, entities
+from verimove.maps.collision import batch
+from verimove.maps.collision.clip_map import ModelInstance
+from verimove.maps.collision.entity_clip import link_solid
+from verimove.maps.collision.prepare import build_clip_map
+from verimove.maps.patches.generate import load_patches
+from verimove.maps.query_arguments import as_int32, as_vectors, broadcast
 
-TRACE: np.dtype[np.void] = np.dtype((np.record, batch.Trace.dtype))
-_NOWHERE = np.zeros(3, np.float32)
-_IN_PLACE = allocate(Placement, 1).reshape(())  # the world model as it is
+MAX_MAP_BYTES = 256 << 20
+TRACE: np.dtype[np.void] = np.dtype((np.record, batch.TraceRow.dtype))
+_ZERO = np.zeros(3, np.float32)
+_WHOLE_WORLD = allocate(ModelInstance, 1).reshape(())  # model 0, where it is
+_FINDER = Finder("map", "maps", ".bsp", MAX_MAP_BYTES, source_suffix=".map", source_cure=bsp.COMPILE_FIRST)
+
+
+class TraceResult(Protocol):
+    """The type of what `World.trace` returns: a NumPy record for one query, or a record array for a batch.
+
+    Its dtype is TRACE, and `hit.fraction` and `hit["fraction"]` both work. Each field has the shape of the
+    batch, and a vector has a last axis of 3. For one query, the other fields are NumPy scalars.
+
+    - `fraction` is how far the move got, from 0 to 1, and `endpos` is where it stopped.
+    - `normal` and `dist` give the plane that was hit.
+    - `surface_flags` and `contents` are the SURF_* and CONTENTS_* flags of what was hit.
+    - `startsolid` says that the move starts inside a brush, and `allsolid` that it also ends there.
+    - `entity` is ENTITY_WORLD, the number of a `Solid`, or ENTITY_NONE if nothing was hit.
+    """
+
+    allsolid: NDArray[np.bool_]
+    startsolid: NDArray[np.bool_]
+    fraction: NDArray[np.float32]
+    endpos: NDArray[np.float32]
+    normal: NDArray[np.float32]
+    dist: NDArray[np.float32]
+    surface_flags: NDArray[np.int32]
+    contents: NDArray[np.int32]
+    entity: NDArray[np.int32]
+
+    def __getitem__(self, key: Any) -> Any: ...
+    def __array__(self) -> NDArray[np.void]: ...
+    def __getattr__(self, name: str) -> Any: ...  # all else that NumPy gives it
 
 
 class Solid(NamedTuple):
-    """An inline model that stands still in the world as an entity, such as a closed door."""
+    """An inline model that stands still in the world as an entity, such as a closed door.
+
+    `entity` is the number that traces report, from 0 to 1,021, and `model` is k for the model `*k`. It stands
+    at `origin`, rotated by `angles`: pitch, yaw and roll in degrees.
+    """
 
     entity: int
     model: int
@@ -38,7 +74,12 @@ class Solid(NamedTuple):
 
 
 class World:
-    """A map's collision geometry and entities. It never changes, and any number of threads may share it."""
+    """A map's collision geometry and entities. It never changes, and any number of threads may share it.
+
+    `load`, `arena` and `Builder.build` make one. `data` is the bytes of a .bsp, `name` is the map's name, and
+    `source` says where it came from in messages. BadInput is raised if the bytes are not a usable map.
+    All three are kept as attributes. `bsp` has the map's lumps as arrays, and `solids` its `Solid`s.
+    """
 
     def __init__(self, data: bytes, name: str, source: str | None = None) -> None:
         self.data = data
@@ -47,35 +88,41 @@ class World:
         self.solids: tuple[Solid, ...] = ()
         with reading(self.source):
             self.bsp = bsp.read(data)
-            self.patches = patches.cut(self.bsp)
-            self.tables = prepare(self.bsp, self.patches)
-        self.placed_solids = allocate(Placement, 0)
-        self._idle: dict[object, list[Any]] = defaultdict(list)
+            self._patches = load_patches(self.bsp)
+            self._clip_map = build_clip_map(self.bsp, self._patches)
+        self._solid_instances = allocate(ModelInstance, 0)
+        self._idle: dict[object, list[Any]] = defaultdict(list)  # scratch space that no call is using
 
     def __repr__(self) -> str:
-        return f"<World {self.name}: {len(self.bsp.brushes)} brushes, {len(self.patches.surface)} patches>"
+        return f"<World {self.name}: {len(self.bsp.brushes)} brushes, {len(self._patches.surface)} patches>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Scratch space holds addresses, and a caller could change the two lists that are made on demand."""
+        """Leave out the scratch space, which holds addresses, and the two cached lists, which are mutable."""
         kept = {name: value for name, value in vars(self).items() if name not in ("entities", "spawn_points")}
         return kept | {"_idle": defaultdict(list)}
 
     @functools.cached_property
     def sha256(self) -> str:
+        """The SHA-256 of `data` in hexadecimal, by which recordings name their map."""
         return hashlib.sha256(self.data).hexdigest()
 
     @property
     def entity_text(self) -> str:
+        """The map's entity lump, decoded as Latin-1."""
         return self.bsp.entities.tobytes().partition(b"\0")[0].decode("latin-1")
 
     @functools.cached_property
     def entities(self) -> list[dict[str, str]]:
+        """A dict for each entity, with its keys in lower case. Raises BadInput if the text is malformed."""
         with reading(self.source):
             return entities.parse(self.entity_text)
 
     @functools.cached_property
     def spawn_points(self) -> Array:
-        """The `origin` and `angles` of each, in the map's order."""
+        """The `origin` and `angles` (in degrees) of each deathmatch spawn point, in the map's order.
+
+        A map that has none gives its team spawn points instead.
+        """
         return entities.spawn_points(self.entities)
 
     @property
@@ -83,52 +130,56 @@ class World:
         """The mins and maxs of each model, as (n, 2, 3). Model 0 is the world."""
         return np.stack([self.bsp.models["mins"], self.bsp.models["maxs"]], 1)
 
-    @property
-    def added_surface_flags(self) -> Array:
-        """For each shader, the flags that `with_surface_flags` gave it."""
-        return np.asarray(self.bsp.shaders["surface_flags"] & ~bsp.read(self.data).shaders["surface_flags"])
-
     def save(self, path: StrPath) -> None:
-        """Write the .bsp that this world was made from."""
+        """Write the .bsp that this world was made from to `path`, replacing any file there."""
         with replacing(path) as stream:
             stream.write(self.data)
 
     def with_surface_flags(self, shaders: ArrayLike, flags: ArrayLike) -> "World":
-        """The same map with flags added to some shaders, such as SURF_SLICK. It keeps its hash."""
-        numbers = words(shaders, "shaders")
+        """A copy of this world in which some shaders have more surface flags. It keeps the map's hash.
+
+        `shaders` are indices into `bsp.shaders`, and `flags`, such as SURF_SLICK, is one value or one for
+        each. An index out of range raises BadInput.
+        """
+        numbers = as_int32(shaders, "shaders")
         table = self.bsp.shaders.copy()
         if ((numbers < 0) | (numbers >= len(table))).any():
-            raise ValueError(f"{self.name} has the shaders 0 to {len(table) - 1}, not {numbers}")
-        np.bitwise_or.at(table["surface_flags"], numbers, words(flags, "flags"))
+            raise BadInput(f"{self.name} has the shaders 0 to {len(table) - 1}, not {numbers}")
+        np.bitwise_or.at(table["surface_flags"], numbers, as_int32(flags, "flags"))
         changed = copy.copy(self)
         changed.bsp = dataclasses.replace(self.bsp, shaders=table)
-        changed.tables = prepare(changed.bsp, self.patches)
+        changed._clip_map = build_clip_map(changed.bsp, self._patches)
         return changed
 
     def with_solids(self, solids: Iterable[Solid]) -> "World":
-        """The same map with these inline models in it, for traces and movement to meet."""
+        """A copy of this world with these `solids` in place of any that it has. It keeps the map's hash.
+
+        Traces, contents and movement meet them in the order given, as they would on a server. A model out of
+        range, or an entity number that is out of range or used twice, raises BadInput.
+        """
         changed = copy.copy(self)
         changed.solids = tuple(solids)
-        changed.placed_solids = allocate(Placement, len(changed.solids))
+        instances = allocate(ModelInstance, len(changed.solids))
         for index, (entity, model, origin, angles) in enumerate(changed.solids):
             entity = operator.index(entity)
             model = operator.index(model)
-            if not 0 <= entity < ENTITY_WORLD or entity in changed.placed_solids["entity"][:index]:
-                raise ValueError(f"each solid needs its own entity, 0 to {ENTITY_WORLD - 1}; not {entity}")
-            solid = self._place(model, vectors(origin, "origin"), vectors(angles, "angles"))
+            if not 0 <= entity < ENTITY_WORLD or entity in instances["entity"][:index]:
+                raise BadInput(f"each solid needs its own entity, 0 to {ENTITY_WORLD - 1}; not {entity}")
+            solid = self._instances(model, as_vectors(origin, "origin"), as_vectors(angles, "angles"))
             if solid.ndim:
-                raise ValueError("a solid has one model, one origin and one set of angles")
+                raise BadInput("a solid has one model, one origin and one set of angles")
             solid["entity"] = entity
-            placed.set_server_bounds(solid, self.model_bounds[model])
-            changed.placed_solids[index] = solid
+            link_solid(solid, self.model_bounds[model])
+            instances[index] = solid
+        changed._solid_instances = instances
         return changed
 
     def trace(
         self,
         start: ArrayLike,
         end: ArrayLike,
-        mins: ArrayLike = _NOWHERE,
-        maxs: ArrayLike = _NOWHERE,
+        mins: ArrayLike = _ZERO,
+        maxs: ArrayLike = _ZERO,
         mask: ArrayLike = MASK_PLAYERSOLID,
         *,
         capsule: bool = False,
@@ -136,25 +187,38 @@ class World:
         origin: ArrayLike | None = None,
         angles: ArrayLike | None = None,
         nearby: bool = False,
-    ) -> Any:
-        """Move a box, or the capsule in it, from start to end, and report the first thing that it meets.
+    ) -> TraceResult:
+        """Move a box from `start` to `end`, and report the first thing that it meets, as `SV_Trace` does.
 
-        The arguments broadcast. One query gives a record and many a record array, both of dtype TRACE.
-        With `model`, only that inline model is traced, standing at `origin` and turned by `angles`.
-        `nearby` changes no result: it is faster when each query is a short move close to the last.
+        `mins` and `maxs` are the box's corners relative to the moving point, in the map's units. Only shapes
+        whose contents share a bit with `mask` stop it. With `capsule`, the upright capsule in the box moves
+        instead. With `model`, only that inline model is traced, standing at `origin` and rotated by `angles`
+        (pitch, yaw and roll in degrees). `nearby` changes no result, and is faster when each query is a short
+        move close to the last.
+
+        The arrays broadcast, and are rounded to binary32. One query gives a record, and a batch gives a
+        record array. A wrong shape or an unknown model raises BadInput, and a wrong dtype raises TypeError.
         """
-        if type(capsule) is not bool or type(nearby) is not bool:  # a lone query has no time to spare
+        if type(capsule) is not bool or type(nearby) is not bool:  # a single query has no time to spare
             capsule = flag(capsule, "capsule")
             nearby = flag(nearby, "nearby")
-        ends = [vectors(start, "start"), vectors(end, "end"), vectors(mins, "mins"), vectors(maxs, "maxs")]
-        shape, rows, strides = broadcast(ends, [words(mask, "mask"), self._place(model, origin, angles)])
-        results = np.zeros(shape, TRACE)
-        scratch = self.borrow(Scratch)
-        batch.trace_all.call(
-            scratch.tracer, scratch.kept, results, results.size, *rows, strides, capsule, nearby
+        shape, rows, strides = broadcast(
+            [
+                as_vectors(start, "start"),
+                as_vectors(end, "end"),
+                as_vectors(mins, "mins"),
+                as_vectors(maxs, "maxs"),
+            ],
+            [as_int32(mask, "mask"), self._instances(model, origin, angles)],
         )
-        self.give_back(scratch)
-        return results.view(np.recarray) if shape else results[()]
+        results: Any = np.zeros(shape, TRACE)
+        scratch = self._borrow(TraceScratch)
+        batch.trace_all.call(
+            scratch.tracer, scratch.cache, results, results.size, *rows, strides, capsule, nearby
+        )
+        self._give_back(scratch)
+        hits: TraceResult = results.view(np.recarray) if shape else results[()]
+        return hits
 
     def contents(
         self,
@@ -164,45 +228,105 @@ class World:
         origin: ArrayLike | None = None,
         angles: ArrayLike | None = None,
         nearby: bool = False,
-    ) -> Any:
-        """The content flags at each point, as int32. The keywords are those of `trace`."""
+    ) -> NDArray[np.int32]:
+        """The CONTENTS_* flags at `points`, as `SV_PointContents` gives them.
+
+        `points` has the shape (..., 3), and one point gives a NumPy scalar. `model`, `origin`, `angles`,
+        `nearby` and the errors are as for `trace`.
+        """
         nearby = nearby if type(nearby) is bool else flag(nearby, "nearby")
-        places = vectors(points, "points")
-        placements = self._place(model, origin, angles)
-        shape, rows, strides = broadcast([places], [placements])
+        shape, rows, strides = broadcast(
+            [as_vectors(points, "points")], [self._instances(model, origin, angles)]
+        )
         results = np.empty(shape, np.int32)
-        scratch = self.borrow(Scratch)
-        batch.contents_all.call(scratch.tracer, scratch.kept, results, results.size, *rows, strides, nearby)
-        self.give_back(scratch)
+        scratch = self._borrow(TraceScratch)
+        batch.contents_all.call(scratch.tracer, scratch.cache, results, results.size, *rows, strides, nearby)
+        self._give_back(scratch)
         return results[()]
 
-    def borrow(self, kind: Callable[["World"], T], purpose: object = None) -> T:
-        """Scratch space of this class for one call alone: some that was given back, or else new."""
+    @property
+    def _added_surface_flags(self) -> Array:
+        """For each shader, the flags that `with_surface_flags` gave it."""
+        return np.asarray(self.bsp.shaders["surface_flags"] & ~bsp.read(self.data).shaders["surface_flags"])
+
+    def _borrow(self, kind: Callable[["World"], T], purpose: object = None) -> T:
+        """Scratch space of this class, for one call alone: some that was given back, or else new."""
         try:
             return self._idle[kind, purpose].pop()  # type: ignore[no-any-return]
         except IndexError:
             return kind(self)
 
-    def give_back(self, scratch: object, purpose: object = None) -> None:
+    def _give_back(self, scratch: object, purpose: object = None) -> None:
         self._idle[type(scratch), purpose].append(scratch)
 
-    def _place(self, model: ArrayLike | None, origin: ArrayLike | None, angles: ArrayLike | None) -> Array:
-        moved = origin is not None or angles is not None
-        if model is None and not moved:
-            return _IN_PLACE
-        offsets = _NOWHERE if origin is None else vectors(origin, "origin")
-        turns = _NOWHERE if angles is None else vectors(angles, "angles")
-        shape, rows, strides = broadcast([offsets, turns], [words(0 if model is None else model, "model")])
-        placements = np.empty(shape, Placement.dtype)
-        roots = self.tables.roots
-        if not placed.place_all.call(placements, placements.size, *rows, strides, roots, len(roots), moved):
-            raise ValueError(f"{self.name} has the models 0 to {len(roots) - 1}, not {rows[-1]}")
-        return placements
+    def _instances(
+        self, model: ArrayLike | None, origin: ArrayLike | None, angles: ArrayLike | None
+    ) -> Array:
+        """The `ModelInstance`s that these arguments of a query describe."""
+        transformed = origin is not None or angles is not None
+        if model is None and not transformed:
+            return _WHOLE_WORLD
+        origins = _ZERO if origin is None else as_vectors(origin, "origin")
+        rotations = _ZERO if angles is None else as_vectors(angles, "angles")
+        models = as_int32(0 if model is None else model, "model")
+        shape, rows, strides = broadcast([origins, rotations], [models])
+        result = np.empty(shape, ModelInstance.dtype)
+        roots = self._clip_map.roots
+        if not batch.instantiate_all.call(
+            result, result.size, *rows, strides, roots, len(roots), transformed
+        ):
+            raise BadInput(f"{self.name} has the models 0 to {len(roots) - 1}, not {rows[-1]}")
+        return result
+
+    # Old names, until their last users are gone.
+    borrow = _borrow
+    give_back = _give_back
+    added_surface_flags = _added_surface_flags
+    patches = property(lambda self: self._patches)
+    tables = property(lambda self: self._clip_map)
 
 
-class Scratch:
-    """What one thread needs to query a world."""
+class TraceScratch:
+    """What a thread needs to query a world: a `Tracer`, the arrays that it points to, and a `BatchCache`."""
 
     def __init__(self, world: World) -> None:
-        self.tracer, self._pointed_to = world.tables.tracer(world.placed_solids)
-        self.kept = allocate(batch.Surroundings, 1)
+        self.tracer, self.arrays = world._clip_map.new_tracer(world._solid_instances)
+        self.cache = allocate(batch.BatchCache, 1)
+
+
+class FoundMap(Found):
+    """A map that has been found, but not yet read."""
+
+    def load(self) -> World:
+        """Read and check the map."""
+        return World(self.read(), self.name, self.source)
+
+
+def load(path: StrPath | bytes, name: str | None = None) -> World:
+    """Load a map from `path`: a .bsp, a .pk3, a folder of them, or the bytes of a .bsp or a .pk3.
+
+    `name` chooses among several maps. It ignores letter case, the direction of slashes, "maps/" and ".bsp".
+    If there is no such map, or it cannot be used, BadInput names the file and the cause.
+    """
+    return FoundMap(*_FINDER.one(path, name)).load()
+
+
+def names(path: StrPath) -> list[str]:
+    """The sorted names of the maps that `load` can find at `path`. Raises BadInput if it cannot be read."""
+    return sorted({found.name for found in all_maps(path)})
+
+
+def find(path: StrPath, sha256: str, hint: str = "") -> World | None:
+    """The map at `path` whose hash is `sha256`, even if another of its name hides it; or None.
+
+    Maps named `hint` are tried first. Raises BadInput if `path` cannot be read.
+    """
+    if not (match := _FINDER.with_hash(path, sha256, hint)):
+        return None
+    found, data = match
+    return World(data, found.name, found.source)
+
+
+def all_maps(path: StrPath) -> list[FoundMap]:
+    """Every map at `path`, even one that another of its name hides."""
+    return [FoundMap(*found) for found in _FINDER.everything(path)]

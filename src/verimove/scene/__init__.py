@@ -6,6 +6,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.geometry import Facets
+    from verimove.scene import validation as rows
     from verimove.scene.bodies import BodyTable
     from verimove.scene.items import (
         ALL_LAYERS,
@@ -24,23 +25,26 @@ if TYPE_CHECKING:
         Surface,
         Tether,
         Vector,
-        plain,
+        as_base_class,
     )
-    from verimove.scene.levels import patch_triangles, sides_and_bounds
-    from verimove.scene.numbers import LARGEST, checked, column
+    from verimove.scene.items import as_base_class as plain
+    from verimove.scene.map_obstacle import patch_triangles, sides_and_bounds
     from verimove.scene.scene import (
-        DEEPEST_TREE,
+        MAX_TREE_DEPTH,
         WALLS,
         Scene,
+        body_number,
         check_fit,
         check_name,
         check_tree,
         checked_tether,
         from_arrays,
-        number_in,
         tether_label,
     )
-    from verimove.scene.toml import dumps, load, loads, save
+    from verimove.scene.scene import MAX_TREE_DEPTH as DEEPEST_TREE
+    from verimove.scene.scene import body_number as number_in
+    from verimove.scene.scene_file import dumps, load, loads, save
+    from verimove.scene.validation import LARGEST, checked, column
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 

@@ -13,27 +13,30 @@ from numpy.typing import ArrayLike
 from verimove.arguments import Array, flag
 from verimove.errors import BadInput, suggestion
 from verimove.scene.items import MATERIAL, Body, check_kind
-from verimove.scene.numbers import checked, checked_material, column
+from verimove.scene.validation import checked, checked_material, column
 
 _DEFAULTS: dict[str, Any] = {
     field.name: field.default for field in dataclasses.fields(Body) if field.name not in ("name", "parent")
 }
-_IMPLIED = ("radius", "mass", "gravity_scale")  # which have no one default
-_PLAIN: dict[str, Any] = {"sensor": bool, "layer": int, "mask": int}
-_PLAIN |= dict.fromkeys(MATERIAL, lambda value: None if math.isnan(value) else float(value))
+_IMPLIED = ("radius", "mass", "gravity_scale")  # their defaults depend on other fields, or there is none
+_TO_PYTHON: dict[str, Any] = {"sensor": bool, "layer": int, "mask": int}
+_TO_PYTHON |= dict.fromkeys(MATERIAL, lambda value: None if math.isnan(value) else float(value))
 
 
 @functools.lru_cache(64)
-def _usual(key: str, count: int) -> Array:
+def _default_column(key: str, count: int) -> Array:
     return column(key, _DEFAULTS[key], count, str, key in MATERIAL)
 
 
 class BodyTable(Sequence[Body]):
-    """Checked bodies with their defaults filled in. `columns` has an array for each numeric field of `Body`.
+    """A read-only sequence of `count` checked bodies, stored as columns, with their defaults filled in.
 
-    `names` and `parents` hold only the rows that have one. A row with no name goes by `first` plus its index.
-    Where a body has no material value of its own, the column has NaN.
-    Columns that are not `given` hold only the default.
+    `columns` maps the numeric fields of `Body` to one value, or to an array with a row for each body. The
+    attribute of that name has an array for every such field, with NaN where a body has no material value of
+    its own. A column whose key is not in the set `given` holds only the default.
+
+    `names` and `parents` map a row to text, for the rows that have one. A body with no name is called by the
+    number `first` plus its row. A value that is not allowed raises BadInput, which names the body.
     """
 
     def __init__(
@@ -55,11 +58,12 @@ class BodyTable(Sequence[Body]):
         for key in _DEFAULTS:
             given = columns.get(key)
             if key not in self.given:
-                self.columns[key] = _usual(key, count)
+                self.columns[key] = _default_column(key, count)
                 continue
             if given is None and key == "radius":
                 raise BadInput("a body needs a radius")
-            given = self._implied(key) if given is None else given
+            if given is None:
+                given = 1.0 if key == "mass" else np.isfinite(self.columns["mass"])
             self.columns[key] = column(key, given, count, lambda row: f"{self.label(row)}: ", key in MATERIAL)
         for row in self.parents:
             if self.columns["mass"][row] != math.inf:
@@ -67,6 +71,7 @@ class BodyTable(Sequence[Body]):
 
     @classmethod
     def of(cls, bodies: Sequence[Body], first: int = 0) -> "BodyTable":
+        """The table of `bodies`, whose numbers start from `first`. A table is returned as it is."""
         if isinstance(bodies, BodyTable):
             return bodies
         for body in bodies:
@@ -80,37 +85,40 @@ class BodyTable(Sequence[Body]):
             if body.mass is None:
                 columns["mass"][row] = 1.0 if body.parent is None else math.inf
             if body.gravity_scale is None:
-                columns["gravity_scale"][row] = float(columns["mass"][row] != math.inf)
+                columns["gravity_scale"][row] = 0.0 if columns["mass"][row] == math.inf else 1.0
         names = {row: body.name for row, body in enumerate(bodies) if body.name is not None}
         parents = {row: body.parent for row, body in enumerate(bodies) if body.parent is not None}
+
+        def label(row: int) -> str:
+            return f"body {names.get(row, str(first + row))!r}"
+
         for row, sensor in enumerate(columns.get("sensor", ())):
             if type(sensor) is not bool:
-                flag(sensor, f"body {names.get(row, str(first + row))!r}: sensor")
+                flag(sensor, f"{label(row)}: sensor")
         if not columns.keys().isdisjoint(MATERIAL):  # a NaN would pass for None
             for row, body in enumerate(bodies):
-                checked_material(body, f"body {names.get(row, str(first + row))!r}")
+                checked_material(body, label(row))
         try:
             return cls(len(bodies), columns, names, parents, first)
         except BadInput:  # a ragged column has no row to blame, so look for it
             for key, values in columns.items():
                 for row, value in enumerate(values):
                     if key not in MATERIAL:
-                        checked(key, value, f"body {names.get(row, str(first + row))!r}")
+                        checked(key, value, label(row))
             raise
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A copy of an array is writeable."""
+        """Make the columns read-only again, since a copy of an array is writeable."""
         vars(self).update(state)
         for rows in self.columns.values():
             rows.flags.writeable = False
 
-    def _implied(self, key: str) -> ArrayLike:
-        return 1.0 if key == "mass" else np.isfinite(self.columns["mass"])
-
     def name(self, row: int) -> str:
+        """The name of the body in `row`: its own, or else its number."""
         return self.names.get(row, str(self._first + row))
 
     def label(self, row: int) -> str:
+        """How a message refers to the body in `row`."""
         return f"body {self.name(row)!r}"
 
     def __copy__(self) -> "BodyTable":
@@ -124,11 +132,12 @@ class BodyTable(Sequence[Body]):
     @overload
     def __getitem__(self, index: slice) -> Sequence[Body]: ...
     def __getitem__(self, index: int | slice) -> Body | Sequence[Body]:
+        """The `Body` in a row, or a list of those in a slice."""
         row = range(self._count)[index]
         if isinstance(row, range):
             return [self[each] for each in row]
         values: dict[str, Any] = {
-            key: tuple(rows[row].tolist()) if rows.ndim == 2 else _PLAIN.get(key, float)(rows[row])
+            key: tuple(rows[row].tolist()) if rows.ndim == 2 else _TO_PYTHON.get(key, float)(rows[row])
             for key, rows in self.columns.items()
         }
         return Body(self.name(row), parent=self.parents.get(row), **values)

@@ -1,10 +1,13 @@
-"""The things that a scene lists. Their fields are the keys of a scene file; `Scene` checks them."""
+"""The things that a scene lists. Their fields are the keys of a scene file, and `Scene` checks them.
+
+Lengths, times and masses are in any units that agree with each other.
+"""
 
 import math
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, TypeVar, cast
 
-from verimove.errors import BadInput
+from verimove.errors import WrongType
 
 T = TypeVar("T")
 Vector = tuple[float, float, float]
@@ -14,7 +17,10 @@ ALL_LAYERS = 0xFFFF_FFFF
 
 @dataclass(frozen=True, kw_only=True)
 class Material:
-    """What is None is left to the other side of a contact, or else to the scene."""
+    """The material keys. One that is None is left to the other side of a contact, or else to the scene.
+
+    Where both sides have a value, the contact takes their geometric mean.
+    """
 
     restitution: float | None = None
     friction: float | None = None
@@ -27,13 +33,25 @@ MATERIAL = tuple(field.name for field in fields(Material))
 
 @dataclass(frozen=True)
 class Body(Material):
-    """A uniform solid sphere. Its motion is given in its parent's frame."""
+    """A uniform solid sphere of `radius`. One of radius 0 touches nothing.
 
-    name: str | None = None  # by default, its number
+    `name` is by default the body's number. `mass` is by default 1, and `inf` makes the body immovable.
+    `gravity_scale` multiplies the scene's gravity, and is by default 1, or 0 where the mass is `inf`.
+
+    `position`, `velocity`, `acceleration` (besides gravity) and `spin` (in radians a unit of time) are in the
+    frame of the body named `parent`, or in the world's. A body with a parent has infinite mass. At the time
+    `valid_until`, its velocity, own acceleration and spin become 0.
+
+    A `sensor` reports the bodies that overlap it, and pushes nothing. Two things meet only if each one's
+    `layer` shares a bit with the other's `mask`. `restitution`, `friction`, `rolling_resistance` and
+    `spinning_resistance`, where not None, take the place of the scene's.
+    """
+
+    name: str | None = None
     _: KW_ONLY
     radius: float
-    mass: float | None = None  # by default 1, or inf for a part
-    gravity_scale: float | None = None  # by default 1, or 0 where the mass is inf
+    mass: float | None = None
+    gravity_scale: float | None = None
     position: Vector = ZERO
     velocity: Vector = ZERO
     acceleration: Vector = ZERO
@@ -57,7 +75,10 @@ class Surface(Material):
 
 @dataclass(frozen=True, kw_only=True)
 class Plane(Surface):
-    """Solid on the side away from the normal."""
+    """A plane through `point`, which is solid on the side away from `normal`. The normal may have any length.
+
+    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    """
 
     normal: Vector
     point: Vector = ZERO
@@ -65,7 +86,10 @@ class Plane(Surface):
 
 @dataclass(frozen=True)
 class Block(Surface):
-    """A solid box along the axes."""
+    """A solid box along the axes, from the corner `min` to the corner `max`.
+
+    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    """
 
     min: Vector
     max: Vector
@@ -73,14 +97,20 @@ class Block(Surface):
 
 @dataclass(frozen=True)
 class Convex(Surface):
-    """The convex hull of its points."""
+    """The convex hull of `points`, which may be flat, a segment or a point.
+
+    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    """
 
     points: tuple[Vector, ...]
 
 
 @dataclass(frozen=True)
 class Capsule(Surface):
-    """All that is within `radius` of a segment, whose ends may coincide."""
+    """All that is within `radius` of the segment between two `ends`. With equal ends it is a sphere.
+
+    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    """
 
     ends: tuple[Vector, Vector]
     radius: float
@@ -88,7 +118,12 @@ class Capsule(Surface):
 
 @dataclass(frozen=True)
 class Mesh(Surface):
-    """A surface with two sides and no thickness, given here or in an OBJ or STL file."""
+    """A surface with two sides and no thickness.
+
+    Give either `vertices` and `triangles`, whose rows count vertices from 0, or the `path` of an OBJ or STL.
+
+    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    """
 
     vertices: tuple[Vector, ...] = ()
     triangles: tuple[tuple[int, int, int], ...] = ()
@@ -98,12 +133,18 @@ class Mesh(Surface):
 
 @dataclass(frozen=True)
 class Map(Surface):
-    """The solid brushes and patches of a Quake 3 map."""
+    """The solid brushes and patches of a Quake 3 map, with its coordinates multiplied by `scale`.
+
+    `path` is a .bsp, a .pk3 or a folder of them, and None is the built-in arena. `map` is the name of the
+    map, which is needed where there are several.
+
+    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    """
 
     name: str = "map"
     _: KW_ONLY
-    path: str | None = None  # a .bsp, a .pk3 or a folder; by default, the built-in arena
-    map: str | None = None  # which, if there are several
+    path: str | None = None
+    map: str | None = None
     scale: float = 1.0
 
 
@@ -112,7 +153,10 @@ Obstacle = Block | Convex | Capsule | Mesh | Map
 
 @dataclass(frozen=True)
 class Box(Material):
-    """Six walls, or if periodic, a space that wraps."""
+    """Six walls from the corner `min` to the corner `max`, or if `periodic`, a space that wraps on all axes.
+
+    The material keys are as for `Body`.
+    """
 
     min: Vector
     max: Vector
@@ -121,7 +165,10 @@ class Box(Material):
 
 @dataclass(frozen=True)
 class Tether:
-    """Slack until the centres of two bodies are `length` apart."""
+    """A rope `between` two named bodies, which is slack until their centres are `length` apart.
+
+    `restitution`, if not None, takes the place of the scene's when it comes taut.
+    """
 
     between: tuple[str, str]
     length: float
@@ -129,19 +176,20 @@ class Tether:
     restitution: float | None = None
 
 
-def kind_of(item: object) -> Any:
+def base_class(item: object) -> Any:
     """The class of this module that an item has, or that its own class comes from."""
     return next(kind for kind in type(item).__mro__ if kind.__module__ == __name__)
 
 
-def plain(item: T) -> T:
-    """Without whatever a user's subclass has added."""
-    kind = kind_of(item)
+def as_base_class(item: T) -> T:
+    """The item, without whatever a user's subclass has added."""
+    kind = base_class(item)
     if type(item) is kind:
         return item
     return cast(T, kind(**{field.name: getattr(item, field.name) for field in fields(kind)}))
 
 
 def check_kind(item: object, kind: type) -> None:
+    """Raise WrongType unless the item is an instance of `kind`."""
     if not isinstance(item, kind):
-        raise BadInput(f"expected a verimove.scene.{kind.__name__}, not a {type(item).__name__}")
+        raise WrongType(f"expected a verimove.scene.{kind.__name__}, not a {type(item).__name__}")

@@ -10,16 +10,23 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.geometry import MAX_BYTES, MAX_TRIANGLES, NO_FACETS, Facets, Shape, gathered, loose, surface
-from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface, kind_of
-from verimove.scene.numbers import checked, checked_corners, checked_material, column
-from verimove.scene.rows import frozen
+from verimove.geometry import (
+    MAX_MESH_BYTES,
+    MAX_TRIANGLES,
+    NO_FACETS,
+    FacetGroup,
+    Facets,
+    free_facets,
+    join_facets,
+    mesh_facets,
+)
+from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface, base_class
+from verimove.scene.validation import checked, checked_corners, checked_material, column, frozen_rows
 
 S = TypeVar("S", bound=Surface)
-MAX_POINTS = 1 << 16
-# of one scene
-MAX_MAPS = 16
-MAX_FACETS = 1 << 22
+MAX_POINTS = 1 << 16  # of one convex hull
+MAX_MAPS = 16  # in one scene
+MAX_FACETS = 1 << 22  # in one scene
 
 # For each corner of each face of a block, which of its six numbers the three coordinates are.
 _BLOCK = np.array(
@@ -30,15 +37,16 @@ _BLOCK = np.array(
         for corner in ((0, 0), (1, 0), (1, 1), (0, 1))[:: 1 if side else -1]
     ]
 )
-_BLOCK_FACES = np.full(6, 4), np.kron(np.eye(3), [[-1], [1]]), (6,)
+_BLOCK_FACES = np.full(6, 4), np.kron(np.eye(3), [[-1], [1]]), (6,)  # sizes, normals and faces
 
 
 def label(item: Surface) -> str:
-    return f"{kind_of(item).__name__.lower()} {item.name!r}"
+    """How a message refers to a plane or an obstacle."""
+    return f"{base_class(item).__name__.lower()} {item.name!r}"
 
 
 def checked_surface(item: S) -> S:
-    """With its numbers as plain floats and tuples."""
+    """A checked copy of a plane or an obstacle, with its numbers as Python's floats and tuples."""
     owner = label(item)
     bits: dict[str, Any] = {key: int(checked(key, getattr(item, key), owner)) for key in ("layer", "mask")}
     result = copy.copy(item)  # a subclass may have a constructor of its own
@@ -48,6 +56,7 @@ def checked_surface(item: S) -> S:
 
 
 def _geometry(item: Surface, owner: str) -> dict[str, Any]:
+    """The checked values of the keys that give the item its shape."""
     match item:
         case Plane():
             vectors = {key: checked(key, getattr(item, key), owner) for key in ("point", "normal")}
@@ -62,11 +71,11 @@ def _geometry(item: Surface, owner: str) -> dict[str, Any]:
             ends = tuple(checked("ends", end, owner) for end in item.ends)
             return {"ends": ends, "radius": checked("radius", item.radius, owner)}
         case Convex():
-            return {"points": frozen(checked_rows("points", item.points, MAX_POINTS, f"{owner}: "))}
+            return {"points": frozen_rows(checked_rows("points", item.points, MAX_POINTS, f"{owner}: "))}
         case Mesh(path=None):
             with reading(owner):
                 vertices, triangles = checked_mesh(item.vertices, item.triangles)
-            return {"vertices": frozen(vertices), "triangles": frozen(triangles)}
+            return {"vertices": frozen_rows(vertices), "triangles": frozen_rows(triangles)}
         case Mesh():
             if np.size(item.vertices) or np.size(item.triangles):
                 raise BadInput(f"{owner}: give it either a path, or vertices and triangles")
@@ -87,6 +96,7 @@ def _absolute(path: Any, owner: str) -> str:
 
 
 def checked_rows(key: str, rows: Any, limit: int, owner: str = "") -> Array:
+    """From 1 to `limit` rows of three numbers, as a read-only array."""
     count = len(rows) if hasattr(rows, "__len__") else 0
     if count > limit:
         raise BadInput(f"{owner}its {count} {key} are past the limit of {limit}")
@@ -100,6 +110,7 @@ def checked_rows(key: str, rows: Any, limit: int, owner: str = "") -> Array:
 
 
 def checked_mesh(vertices: Any, triangles: Any) -> tuple[Array, Array]:
+    """A mesh as two arrays, in which every triangle names vertices that exist."""
     vertices = checked_rows("vertices", vertices, 3 * MAX_TRIANGLES)
     triangles = checked_rows("triangles", triangles, MAX_TRIANGLES).astype(np.uint32)
     if triangles.max() >= len(vertices):
@@ -110,45 +121,48 @@ def checked_mesh(vertices: Any, triangles: Any) -> tuple[Array, Array]:
     return vertices, triangles
 
 
-def facets_of(obstacles: Sequence[Obstacle]) -> Facets:
+def obstacle_facets(obstacles: Sequence[Obstacle]) -> Facets:
+    """The facets of checked obstacles. This reads the files of meshes and maps."""
     _check_files(obstacles)
-    shapes = []
+    groups = []
     count = 0
     for item in obstacles:
-        shapes.append(_shapes(item))
-        if (count := count + sum(len(shape.sizes) for shape in shapes[-1])) > MAX_FACETS:
+        groups.append(_facet_groups(item))
+        count += sum(len(group.sizes) for group in groups[-1])
+        if count > MAX_FACETS:
             raise BadInput(f"{label(item)}: with it, the scene's facets are past the limit of {MAX_FACETS}")
-    return gathered(shapes) if shapes else NO_FACETS
+    return join_facets(groups) if groups else NO_FACETS
 
 
 def _check_files(obstacles: Sequence[Obstacle]) -> None:
-    """A few lines could name a large file a thousand times."""
+    """Limit what is read, since a few lines could name a large file a thousand times."""
     if (count := sum(isinstance(item, Map) for item in obstacles)) > MAX_MAPS:
         raise BadInput(f"its {count} maps are past the limit of {MAX_MAPS}")
     paths = [Path(item.path) for item in obstacles if isinstance(item, Mesh) and item.path]
-    if len(paths) > 1 and sum(path.stat().st_size for path in paths if path.is_file()) > MAX_BYTES:
-        raise BadInput(f"its meshes' files together are past the limit of {MAX_BYTES >> 20} MiB")
+    if len(paths) > 1 and sum(path.stat().st_size for path in paths if path.is_file()) > MAX_MESH_BYTES:
+        raise BadInput(f"its meshes' files together are past the limit of {MAX_MESH_BYTES >> 20} MiB")
 
 
-def _shapes(item: Obstacle) -> list[Shape]:
+def _facet_groups(item: Obstacle) -> list[FacetGroup]:
     if isinstance(item, Block):
-        return [Shape(np.array(item.min + item.max)[_BLOCK], *_BLOCK_FACES)]
+        return [FacetGroup(np.array(item.min + item.max)[_BLOCK], *_BLOCK_FACES)]
     if isinstance(item, Capsule):
-        return [loose(np.array([item.ends[: 1 + (item.ends[0] != item.ends[1])]]), radius=item.radius)]
+        ends = item.ends[:1] if item.ends[0] == item.ends[1] else item.ends
+        return [free_facets(np.array([ends]), radius=item.radius)]
     with reading(label(item)):
         match item:
             case Convex():
-                from verimove.geometry import hull  # SciPy is slow to import
+                from verimove.geometry import hull_facets  # SciPy is slow to import
 
-                return [hull(np.array(item.points))]
+                return [hull_facets(np.array(item.points))]
             case Mesh(path=None):
-                return surface(np.asarray(item.vertices), np.asarray(item.triangles))
+                return mesh_facets(np.asarray(item.vertices), np.asarray(item.triangles))
             case Mesh(path=str(path)):
-                from verimove.geometry import read
+                from verimove.geometry import read_mesh
 
                 with reading(path):
-                    return surface(*checked_mesh(*read(Path(path))))
+                    return mesh_facets(*checked_mesh(*read_mesh(Path(path))))
         assert isinstance(item, Map)
-        from verimove.scene.levels import level  # and so is Numba
+        from verimove.scene.map_obstacle import map_facets
 
-        return level(item)
+        return map_facets(item)

@@ -2,10 +2,11 @@
 
 import dataclasses
 import functools
+import inspect
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ParamSpec
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,18 +24,20 @@ from verimove.scene.items import (
     Plane,
     Tether,
     Vector,
+    as_base_class,
     check_kind,
-    plain,
 )
-from verimove.scene.numbers import checked, checked_corners, checked_material
-from verimove.scene.obstacles import checked_surface, facets_of, label
+from verimove.scene.obstacles import checked_surface, label, obstacle_facets
+from verimove.scene.validation import checked, checked_corners, checked_material
 
+P = ParamSpec("P")
 WALLS = tuple(f"box.{sign}{axis}" for axis in "xyz" for sign in "-+")
-DEEPEST_TREE = 256
+MAX_TREE_DEPTH = 256
+_NO_BODY = 1 << 62
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Settings:
+class SceneSettings:
     """The keys at the top of a scene file."""
 
     duration: float | None = None
@@ -46,14 +49,20 @@ class Settings:
     tolerance: float = 1e-6
 
 
-SETTINGS = tuple(each.name for each in dataclasses.fields(Settings))
+SETTINGS = tuple(each.name for each in dataclasses.fields(SceneSettings))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Scene(Settings):
-    """Checked when it is made. Whether bodies start inside each other is checked by the `Space` that runs it.
+class Scene(SceneSettings):
+    """All that the event engine starts from: `bodies`, `planes`, `obstacles`, `tethers` and perhaps a `box`.
 
-    `table` has the bodies as columns. `source` names the scene in messages.
+    `gravity` accelerates every body, and `duration` is how long `verimove run` goes on. `restitution` (from 0
+    to 1), `friction`, `rolling_resistance` and `spinning_resistance` serve for a contact in which neither
+    side has its own. `tolerance`, from 1e-10 to 1e-2, is the relative accuracy of lasting contact. `source`
+    names the scene in messages, and the attribute `table` has the bodies as a `BodyTable`.
+
+    A scene is checked when it is made, and raises BadInput. Whether bodies start inside each other is checked
+    by the `Space` that runs it.
     """
 
     bodies: Sequence[Body] = ()
@@ -67,7 +76,7 @@ class Scene(Settings):
     def __post_init__(self) -> None:
         for key in ("bodies", "planes", "obstacles", "tethers"):
             if not isinstance(getattr(self, key), Iterable):
-                raise BadInput(f"{key} must be a list, not a {type(getattr(self, key)).__name__}")
+                raise WrongType(f"{key} must be a list, not a {type(getattr(self, key)).__name__}")
         bodies = self.bodies if isinstance(self.bodies, BodyTable) else tuple(self.bodies)
         settings = [key for key in SETTINGS if key != "duration" or self.duration is not None]
         values = {key: checked(key, getattr(self, key)) for key in settings} | {
@@ -82,40 +91,43 @@ class Scene(Settings):
             object.__setattr__(self, key, value)
         self._check_references(self._rows_by_name())
         check_fit(self.table, self.box)
-        if self.box and self.box.periodic and (fixed := (*self.planes, *self.obstacles)):
+        fixed = (*self.planes, *self.obstacles)
+        if self.box and self.box.periodic and fixed:
             raise BadInput(f"{label(fixed[0])}: a periodic box has no place for a plane or an obstacle")
 
     @functools.cached_property
     def facets(self) -> Facets:
-        """The obstacles as flat convex polygons. Their files are read when this is first asked for."""
-        return facets_of(self.obstacles)
+        """The obstacles as flat convex polygons. First use reads their files, and may raise BadInput."""
+        return obstacle_facets(self.obstacles)
 
     def __eq__(self, other: object) -> bool:
-        """With defaults filled in, wherever each came from, and whatever subclasses its items have."""
+        """Scenes are compared with defaults filled in, ignoring `source` and their items' subclasses."""
         return isinstance(other, Scene) and self._values() == other._values()
 
     def _values(self) -> list[object]:
-        items = *self.table, *map(plain, (*self.planes, *self.obstacles)), *self.tethers
+        items = *self.table, *map(as_base_class, (*self.planes, *self.obstacles)), *self.tethers
         return [self.box, *(getattr(self, key) for key in SETTINGS), *items]
 
     def _rows_by_name(self) -> dict[str, int]:
+        """Check that names are unique, and return the row of each body that has one."""
         table = self.table
         seen = set(WALLS if self.box and not self.box.periodic else ())
         labels = {f"plane {number}": plane.name for number, plane in enumerate(self.planes)}
         labels |= {f"obstacle {number}": each.name for number, each in enumerate(self.obstacles)}
         for owner, name in (labels | {f"body {row}": name for row, name in table.names.items()}).items():
             check_name(name, owner)
-            numbered = number_in(name) < len(table) and number_in(name) not in table.names
+            numbered = body_number(name) < len(table) and body_number(name) not in table.names
             if name in seen or numbered:
                 raise BadInput(f"the name {name!r} is used twice")
             seen.add(name)
         return {name: row for row, name in table.names.items()}
 
     def _check_references(self, rows: dict[str, int]) -> None:
+        """Check that tethers and parents name bodies, and that parents form trees."""
         table = self.table
 
         def find(name: str, asker: str) -> int:
-            row = rows.get(name, number_in(name))
+            row = rows.get(name, body_number(name))
             if row >= len(table) or table.name(row) != name:
                 raise BadInput(f"{asker}: there is no body named {name!r}{suggestion(name, rows)}")
             return row
@@ -125,7 +137,7 @@ class Scene(Settings):
                 find(name, tether_label(tether))
         parents = {row: find(name, table.label(row)) for row, name in table.parents.items()}
         for row in parents:
-            chain = {row: None}
+            chain = {row: None}  # the body and its ancestors, as an ordered set
             while (above := parents.get(next(reversed(chain)))) is not None:
                 if above in chain:
                     names = " -> ".join(repr(table.name(each)) for each in (*chain, above))
@@ -135,18 +147,20 @@ class Scene(Settings):
             check_tree(table.label(row), table.name(root), table.columns["mass"][root], len(chain))
 
 
-def number_in(name: object) -> int:
+def body_number(name: object) -> int:
     """The number of the unnamed body that would go by this name, or one that no body has."""
     is_number = isinstance(name, str) and name.isdecimal() and len(name) < 18 and name == str(int(name))
-    return int(str(name)) if is_number else 1 << 62
+    return int(str(name)) if is_number else _NO_BODY
 
 
 def check_name(name: object, owner: str) -> None:
+    """Raise BadInput unless the name is text, and not empty."""
     if not isinstance(name, str) or not name:
         raise BadInput(f"{owner}: its name must be some text, not {name!r}")
 
 
 def check_fit(table: BodyTable, box: Box | None) -> None:
+    """Raise BadInput if a body is wider than a periodic box."""
     if box and box.periodic and len(table):
         widest = int(table.columns["radius"].argmax())
         if 2 * table.columns["radius"][widest] > min(np.subtract(box.max, box.min)):
@@ -154,25 +168,27 @@ def check_fit(table: BodyTable, box: Box | None) -> None:
 
 
 def check_tree(part: str, root: str, root_mass: float, depth: int) -> None:
+    """Raise BadInput unless the tree of the body `part` has an immovable root and is not too deep."""
     if root_mass != math.inf:
         raise BadInput(f"{part}: the root of its tree, {root!r}, must have mass = inf")
-    if depth > DEEPEST_TREE:
-        raise BadInput(f"{part}: its tree is deeper than the limit of {DEEPEST_TREE}")
+    if depth > MAX_TREE_DEPTH:
+        raise BadInput(f"{part}: its tree is deeper than the limit of {MAX_TREE_DEPTH}")
 
 
 def tether_label(tether: Tether) -> str:
+    """How a message refers to a tether."""
     return f"the tether between {' and '.join(map(repr, tether.between))}"
 
 
 def checked_tether(tether: Tether) -> Tether:
+    """A checked copy of a tether. Whether its bodies exist is for the caller to check."""
     check_kind(tether, Tether)
     ends = tether.between
-    if isinstance(ends, str) or len(ends) != 2 or ends[0] == ends[1]:
-        raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
     owner = tether_label(tether)
-    return Tether(
-        (ends[0], ends[1]), checked("length", tether.length, owner), **checked_material(tether, owner)
-    )
+    if isinstance(ends, str) or len(ends) != 2 or ends[0] == ends[1]:
+        raise BadInput(f"{owner}: it needs two different bodies")
+    length = checked("length", tether.length, owner)
+    return Tether((ends[0], ends[1]), length, **checked_material(tether, owner))
 
 
 def _checked_plane(plane: Plane) -> Plane:
@@ -182,7 +198,7 @@ def _checked_plane(plane: Plane) -> Plane:
 
 def _checked_obstacle(item: Obstacle) -> Obstacle:
     if not isinstance(item, Obstacle):
-        raise BadInput(f"an obstacle is a Block, Convex, Capsule, Mesh or Map, not a {type(item).__name__}")
+        raise WrongType(f"an obstacle is a Block, Convex, Capsule, Mesh or Map, not a {type(item).__name__}")
     return checked_surface(item)
 
 
@@ -199,6 +215,20 @@ def _checked_periodic(periodic: object) -> bool:
         raise WrongType(f"{error}: a box wraps on all three axes or on none") from None
 
 
+def _suggesting_keywords(function: Callable[P, Scene]) -> Callable[P, Scene]:
+    """Make an unknown keyword raise WrongType, with the nearest known one in its message."""
+    known = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def call(*args: P.args, **keywords: P.kwargs) -> Scene:
+        for key in keywords.keys() - known.keys():
+            raise WrongType(f"{function.__name__} has no keyword {key!r}{suggestion(key, known)}")
+        return function(*args, **keywords)
+
+    return call
+
+
+@_suggesting_keywords
 def from_arrays(
     positions: ArrayLike,
     velocities: ArrayLike = ZERO,
@@ -208,13 +238,37 @@ def from_arrays(
     periodic: bool = False,
     *,
     copy: bool = True,
-    **more: Any,
+    acceleration: ArrayLike | None = None,
+    spin: ArrayLike | None = None,
+    gravity_scale: ArrayLike | None = None,
+    valid_until: ArrayLike | None = None,
+    sensor: ArrayLike | None = None,
+    layer: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    restitution: ArrayLike = SceneSettings.restitution,
+    friction: ArrayLike = SceneSettings.friction,
+    rolling_resistance: ArrayLike = SceneSettings.rolling_resistance,
+    spinning_resistance: ArrayLike = SceneSettings.spinning_resistance,
+    gravity: Vector = ZERO,
+    duration: float | None = None,
+    tolerance: float = SceneSettings.tolerance,
+    planes: Sequence[Plane] = (),
+    obstacles: Sequence[Obstacle] = (),
+    tethers: Sequence[Tether] = (),
+    source: str = "",
 ) -> Scene:
-    """A scene of N bodies, which go by their numbers. Each array has a row for each, or one value for all.
+    """A scene of N bodies at `positions`, of the shape (N, 3). The bodies are named by their numbers.
 
-    `more` takes the other fields of `Scene`, and the other numeric fields of `Body`. One material value is
-    the scene's, and an array of them the bodies'. Without `copy`, the arrays must not change while the scene
-    is in use.
+    `velocities`, `radius`, `mass`, `acceleration`, `spin`, `gravity_scale`, `valid_until`, `sensor`, `layer`
+    and `mask` are the fields of `Body`. Each has a row for each body, or one value for all, and None gives
+    the default. For `restitution`, `friction`, `rolling_resistance` and `spinning_resistance`, one value is
+    the scene's, and an array is the bodies' own, with NaN for those that have none.
+
+    `box` is two corners, each a vector or one number, and wraps if `periodic`. `gravity`, `duration`,
+    `tolerance`, `planes`, `obstacles`, `tethers` and `source` are as for `Scene`. Without `copy`, the arrays
+    must not change while the scene is in use.
+
+    A bad value or shape raises BadInput, and an unknown keyword raises WrongType.
     """
     try:
         positions = np.asarray(positions, float)
@@ -226,19 +280,22 @@ def from_arrays(
         raise BadInput("periodic=True needs a box")
     if box is not None and (not hasattr(box, "__len__") or len(box) != 2):
         raise BadInput("box must be two corners, (min, max)")
-    whole = {each.name for each in dataclasses.fields(Scene)}
-    whole -= {key for key in MATERIAL if isinstance(more.get(key), Iterable) and not np.isscalar(more[key])}
-    settings = {key: more.pop(key) for key in whole & more.keys()}
-    columns = {"position": positions, "velocity": velocities, "radius": radius, "mass": mass, **more}
+    columns: dict[str, Any] = {"position": positions, "velocity": velocities, "radius": radius, "mass": mass}
+    columns |= {"acceleration": acceleration, "spin": spin, "gravity_scale": gravity_scale}
+    columns |= {"valid_until": valid_until, "sensor": sensor, "layer": layer, "mask": mask}
+    settings: dict[str, Any] = {"gravity": gravity, "duration": duration, "tolerance": tolerance}
+    material = restitution, friction, rolling_resistance, spinning_resistance
+    for key, value in zip(MATERIAL, material, strict=True):
+        if isinstance(value, Iterable) and not np.isscalar(value):
+            columns[key] = value
+        else:
+            settings[key] = value
     if flag(copy, "copy"):
-        columns = {
-            key: each.copy() if isinstance(each, np.ndarray) else each for key, each in columns.items()
-        }
-    corners: list[Any] = [
-        np.full(3, each) if np.ndim(each) == 0 else each for each in (() if box is None else box)
-    ]
+        columns |= {key: each.copy() for key, each in columns.items() if isinstance(each, np.ndarray)}
+    if box is not None:
+        corners: list[Any] = [np.full(3, each) if np.ndim(each) == 0 else each for each in box]
+        settings["box"] = Box(corners[0], corners[1], periodic)
+    bodies = BodyTable(np.shape(positions)[0], columns)
     return Scene(
-        bodies=BodyTable(np.shape(positions)[0], columns),
-        box=Box(corners[0], corners[1], periodic) if corners else None,
-        **settings,
+        bodies=bodies, planes=planes, obstacles=obstacles, tethers=tethers, source=source, **settings
     )

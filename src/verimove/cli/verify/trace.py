@@ -7,9 +7,8 @@ import msgspec
 
 from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json
-from verimove.maps import World, everything
-from verimove.verify import Report
-from verimove.verify.trace import twins
+from verimove.maps import World, all_maps
+from verimove.verify.trace import compare_maps
 
 
 def trace(
@@ -29,19 +28,16 @@ def trace(
     seed
         The same seed gives the same queries.
     """
-    openers: list[Callable[[], World]] = [partial(open_world, map, name)]
+    loaders: list[Callable[[], World]] = [partial(open_world, map, name)]
     if map and not name:
-        openers = [found.load for found in everything(map)]
-    report = Report()
-    traces = queries * len(openers)
+        loaders = [found.load for found in all_maps(map)]
+    traces = queries * len(loaders)
     with progress_bar("verifying") as progress:
-        for index, opener in enumerate(openers):
-            for done in twins.compare(opener(), queries, seed, report):
-                progress(index * queries + done, traces)
+        report = compare_maps(loaders, queries, seed, progress)
     if json:
-        say_json({"maps": len(openers), "traces": traces, **msgspec.structs.asdict(report)})
+        say_json({"maps": len(loaders), "traces": traces, **msgspec.structs.asdict(report)})
     else:
-        say(f"Asked {traces:,} traces (maps: {len(openers)}).")
+        say(f"Asked {traces:,} traces (maps: {len(loaders)}).")
         say(f"{report.mismatches:,} of {report.checked:,} answers differ from the plain walk's.")
         if report.first_mismatch:
             say(f"The first: {report.first_mismatch}")

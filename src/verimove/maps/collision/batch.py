@@ -1,19 +1,21 @@
-"""The entry points for `World.trace` and `World.contents`. A single query is a batch of one."""
+"""The entry points behind `World.trace` and `World.contents`. A single query is a batch of one.
+
+`strides` has the bytes from row to row of each array of arguments, in order. It is 0 for one that is shared.
+"""
 
 from verimove.compiled import entry
 from verimove.lowlevel.pointers import local, shift
 from verimove.lowlevel.structs import Int64, Ptr, Struct, Vec3
-from verimove.maps.collision.contents import Sample, contents_near
-from verimove.maps.collision.near_list import Nearby
-from verimove.maps.collision.nearby import suits, trace_nearby
-from verimove.maps.collision.placed import add_solids, contents_placed, solid_contents, trace_placed
-from verimove.maps.collision.query import Hull, shape_hull
-from verimove.maps.collision.tables import Hit, Placement, Tracer
-from verimove.maps.collision.tree_walk import walk
+from verimove.maps.collision import entity_clip
+from verimove.maps.collision.bsp_trace import trace_bsp
+from verimove.maps.collision.clip_map import Hit, ModelInstance, Tracer
+from verimove.maps.collision.point_contents import ContentsCache, cached_contents
+from verimove.maps.collision.trace_cache import NearbyShapes, is_cacheable, trace_nearby
+from verimove.maps.collision.trace_work import Hull, init_hull
 
 
-class Trace(Struct):
-    """A result as users get it."""
+class TraceRow(Struct):
+    """A `Hit` in the layout that users get."""
 
     allsolid: bool
     startsolid: bool
@@ -26,45 +28,46 @@ class Trace(Struct):
     entity: int
 
 
-class Surroundings(Struct):
+class BatchCache(Struct):
     """What `nearby=True` keeps from one query to the next."""
 
-    near: Nearby
-    sample: Sample
+    near: NearbyShapes
+    contents: ContentsCache
 
 
 @entry("collision")
 def trace_all(
     tracer: Tracer,
-    kept: Surroundings,
-    results: Ptr[Trace],
+    cache: BatchCache,
+    results: Ptr[TraceRow],
     count: int,
     starts: Ptr[Vec3],
     ends: Ptr[Vec3],
     mins: Ptr[Vec3],
     maxs: Ptr[Vec3],
     masks: Ptr[int],
-    placements: Ptr[Placement],
+    instances: Ptr[ModelInstance],
     strides: Ptr[Int64],
     capsule: bool,
     nearby: bool,
 ) -> None:
+    """Run `count` traces, each as `SV_Trace`, `CM_BoxTrace` or `CM_TransformedBoxTrace` would."""
     hit = local(Hit)
     hull = local(Hull)
     for index in range(count):
         start = shift(starts, index * strides[0])[0]
         end = shift(ends, index * strides[1])[0]
-        shape_hull(hull, shift(mins, index * strides[2])[0], shift(maxs, index * strides[3])[0], capsule)
+        init_hull(hull, shift(mins, index * strides[2])[0], shift(maxs, index * strides[3])[0], capsule)
         mask = shift(masks, index * strides[4])[0]
-        placement = shift(placements, index * strides[5])[0]
-        if placement.moved:
-            trace_placed(tracer, hit, placement, hull, start, end, mask)
-        elif nearby and placement.root == 0 and suits(hull):
-            trace_nearby(tracer, kept.near, hit, hull, start, end, mask)
+        instance = shift(instances, index * strides[5])[0]
+        if instance.transformed:
+            entity_clip.trace_transformed(tracer, hit, instance, hull, start, end, mask)
+        elif nearby and instance.root == 0 and is_cacheable(hull):
+            trace_nearby(tracer, cache.near, hit, hull, start, end, mask)
         else:
-            walk(tracer, hit, placement.root, hull, start, end, mask)
-            if tracer.solid_count and placement.root == 0:
-                add_solids(tracer, hit, hull, start, end, mask)
+            trace_bsp(tracer, hit, instance.root, hull, start, end, mask)
+            if tracer.solid_count and instance.root == 0:
+                entity_clip.clip_to_solids(tracer, hit, hull, start, end, mask)
         result = results[index]
         result.allsolid = hit.allsolid
         result.startsolid = hit.startsolid
@@ -80,21 +83,46 @@ def trace_all(
 @entry("point contents")
 def contents_all(
     tracer: Tracer,
-    kept: Surroundings,
+    cache: BatchCache,
     results: Ptr[int],
     count: int,
     points: Ptr[Vec3],
-    placements: Ptr[Placement],
+    instances: Ptr[ModelInstance],
     strides: Ptr[Int64],
     nearby: bool,
 ) -> None:
+    """Find the contents at `count` points: `SV_PointContents` or `CM_TransformedPointContents`."""
     for index in range(count):
         point = shift(points, index * strides[0])[0]
-        placement = shift(placements, index * strides[1])[0]
-        whole_world = placement.root == 0 and not placement.moved
+        instance = shift(instances, index * strides[1])[0]
+        whole_world = instance.root == 0 and not instance.transformed
         if nearby and whole_world:
-            results[index] = contents_near(tracer, kept.sample, point)
+            results[index] = cached_contents(tracer, cache.contents, point)
         else:
-            results[index] = contents_placed(tracer, placement, point)
+            results[index] = entity_clip.contents_transformed(tracer, instance, point)
         if whole_world:
-            results[index] |= solid_contents(tracer, point)
+            results[index] |= entity_clip.solid_contents(tracer, point)
+
+
+@entry("inline models")
+def instantiate_all(
+    instances: Ptr[ModelInstance],
+    count: int,
+    origins: Ptr[Vec3],
+    angles: Ptr[Vec3],
+    models: Ptr[int],
+    strides: Ptr[Int64],
+    roots: Ptr[int],
+    model_count: int,
+    transformed: bool,
+) -> bool:
+    """Fill in `count` instances of models. False if a model's number is out of range."""
+    for index in range(count):
+        model = shift(models, index * strides[2])[0]
+        if not 0 <= model < model_count:
+            return False
+        origin = shift(origins, index * strides[0])[0]
+        rotation = shift(angles, index * strides[1])[0]
+        entity_clip.set_transform(instances[index], roots[model], origin, rotation)
+        instances[index].transformed = transformed
+    return True

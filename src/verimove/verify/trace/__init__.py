@@ -1,10 +1,16 @@
-"""Aimed queries, on which the fast collision is set against the plain walk."""
+"""`verimove verify trace`: differential testing of the fast collision against its plain twin.
+
+`edges` finds a map's edges, `sites` puts boxes against them, `queries` makes traces there, and
+`differential` compares the two engines' answers.
+"""
 
 from typing import TYPE_CHECKING
 
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.verify.trace import twins
+    from verimove.verify.trace import queries as cases
+    from verimove.verify.trace.differential import compare_maps
+    from verimove.verify.trace.queries import EXTREME, random_points, random_traces
 else:
     __getattr__, __dir__ = on_first_use(__name__)

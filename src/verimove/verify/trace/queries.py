@@ -1,0 +1,188 @@
+"""Seeded collision queries, aimed at where an engine that prunes its search would go wrong.
+
+Queries come in bursts, because the fast path caches the shapes near the last one. A burst belongs to one
+site (see `sites`). Each query leaves a small gap to both of the site's planes, and makes one kind of move
+through that position.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from verimove.arguments import Array
+from verimove.maps import (
+    CONTENTS_PLAYERCLIP,
+    CONTENTS_SOLID,
+    MASK_PLAYERSOLID,
+    MASK_WATER,
+    PLAYER_MAXS,
+    PLAYER_MINS,
+)
+from verimove.oracles.collision import PlainMap
+from verimove.verify.trace.edges import as_rows, dot, log_uniform, map_edges, pick, sometimes
+from verimove.verify.trace.sites import (
+    BRUSH,
+    FACET,
+    FROM_INSIDE,
+    LATTICE,
+    MOVES,
+    TARGETS,
+    Sites,
+    moves_at,
+    phases,
+    positions_near,
+    sites_at,
+)
+
+_MASK_SHOT = 0x6000001
+_EVERYTHING = -1
+_MASKS = [MASK_PLAYERSOLID] * 18 + [CONTENTS_SOLID, CONTENTS_SOLID | CONTENTS_PLAYERCLIP, _MASK_SHOT]
+_MASKS += [MASK_WATER, CONTENTS_SOLID | MASK_WATER, _EVERYTHING, _EVERYTHING]
+
+_SHORTEST_BURST = 4
+_LONGEST_BURST = 12
+_CHUNK = 1 << 15  # queries made at a time, so that the work stays in the processor's cache
+_EXTREME_SHARE = 0.005
+_EXTREME_VALUES = (np.nan, np.inf, 3e38, 1e30, 1e19, 1e9, 2.0**24, 65536, 32768, 32767.998, 1e-40, 0.0)
+
+KINDS = (*(f"{target}: {move}" for target in TARGETS for move in MOVES), "extreme")
+EXTREME = len(KINDS) - 1  # with NaNs, huge numbers or an inverted box
+
+
+def random_traces(plain: PlainMap, rng: Generator, count: int) -> dict[str, Array]:
+    """`count` queries, as the arguments of `PlainMap.trace` and `kind`, which indexes `KINDS`."""
+    chunks = [_trace_chunk(plain, rng, size) for size in _chunk_sizes(count)]
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def random_points(plain: PlainMap, rng: Generator, count: int) -> Array:
+    """(count, 3) points, on and near the faces of brushes and the planes of the tree."""
+    return np.concatenate([_point_chunk(plain, rng, size) for size in _chunk_sizes(count)])
+
+
+def _chunk_sizes(count: int) -> list[int]:
+    return [min(_CHUNK, count - done) for done in range(0, max(count, 1), _CHUNK)]
+
+
+def _bursts(rng: Generator, count: int) -> tuple[int, Array]:
+    """How many bursts there are, and which one each query is in."""
+    lengths = rng.integers(_SHORTEST_BURST, _LONGEST_BURST + 1, count // _SHORTEST_BURST + 1)
+    bursts = int(np.searchsorted(np.cumsum(lengths), count)) + 1
+    return bursts, np.repeat(np.arange(bursts), lengths[:bursts])[:count]
+
+
+def _trace_chunk(plain: PlainMap, rng: Generator, count: int) -> dict[str, Array]:
+    bursts, burst = _bursts(rng, count)
+    sites, mins, maxs, masks = _candidates(plain, rng, 3 * bursts // 2)
+    # A query that starts in solid tests little else, so the sites with room for their box go first.
+    probe = sites.centre + (sites.normal + sites.across) * 0.2
+    starts_solid = plain.trace(probe.T, (probe + sites.normal).T, mins.T, maxs.T, masks)["startsolid"]
+    site = rng.permutation(np.argsort(starts_solid, kind="stable")[:bursts])[burst]
+    sites = Sites(*(field.take(site, axis=-1) for field in sites))
+
+    move, shift = moves_at(rng, sites)
+    # For the same reason, most moves that would come out of the first plane start on it instead.
+    outward = (dot(shift, sites.normal) > 1e-6) & (rng.random(count) < 0.85)
+    start = positions_near(rng, sites) - shift * np.where(outward, 0, phases(rng, count))
+    inside = np.flatnonzero(move == FROM_INSIDE)
+    lattice = np.flatnonzero(move == LATTICE)
+    start[:, inside] -= sites.normal[:, inside] * log_uniform(rng, 0.1, 20, len(inside))
+    pitch = pick(rng, (0.125, 0.125, 1, 1, 8), len(lattice))
+    start[:, lattice] = np.rint(start[:, lattice] / pitch) * pitch
+
+    mins = mins.take(site, axis=1)
+    maxs = maxs.take(site, axis=1)
+    changed = np.flatnonzero(rng.random(count) < 0.04)
+    mins[:, changed], maxs[:, changed] = _boxes(rng, len(changed))
+    start = start.astype(np.float32)
+    vectors = {"start": start, "end": start + shift, "mins": mins, "maxs": maxs}
+    queries = {name: as_rows(vector) for name, vector in vectors.items()}
+    queries |= {"mask": masks[site], "kind": (sites.target * len(MOVES) + move).astype(np.uint8)}
+    _make_some_extreme(rng, queries)
+    return queries
+
+
+def _candidates(plain: PlainMap, rng: Generator, n: int) -> tuple[Sites, Array, Array, Array]:
+    """Sites for bursts, with the mins, maxs and mask of each. `centre` is where the box's origin goes."""
+    found = map_edges(plain)
+    target = pick(rng, [BRUSH] * 2 + [FACET if len(found.of_facets) else BRUSH], n)
+    edge = pick(rng, found.of_brushes, n)
+    edge[target == FACET] = pick(rng, found.of_facets, int(np.sum(target == FACET)))
+    masks = pick(rng, _MASKS, n).astype(np.int32)
+    # A mask that cannot see the solid aimed at mostly wastes the burst.
+    unseen = ((masks & found.edges.contents[edge]) == 0) & (rng.random(n) < 0.5)
+    masks[unseen] = _EVERYTHING
+    mins, maxs = _boxes(rng, n)
+    sites = sites_at(plain, rng, edge, target, (maxs - mins) / 2)
+    return sites._replace(centre=sites.centre - (mins + maxs) / 2), mins, maxs, masks
+
+
+def _point_chunk(plain: PlainMap, rng: Generator, count: int) -> Array:
+    found = map_edges(plain)
+    bursts, burst = _bursts(rng, count)
+    edge = pick(rng, found.of_brushes, bursts)
+    if len(found.of_liquids):
+        edge = np.where(rng.random(bursts) < 0.5, pick(rng, found.of_liquids, bursts), edge)
+    sites = sites_at(plain, rng, edge, np.full(bursts, BRUSH), np.zeros((3, bursts)))
+    sites = Sites(*(field.take(burst, axis=-1) for field in sites))
+    near = as_rows(positions_near(rng, sites) + sometimes(rng, 0.35, rng.uniform(-6, 6, (3, count))))
+    _set_extreme_values(rng, near, np.flatnonzero(rng.random(count) < _EXTREME_SHARE))
+    return near
+
+
+def _boxes(rng: Generator, n: int) -> tuple[Array, Array]:
+    """The mins and maxs of `n` boxes. Each kind of box is listed with its share in percent."""
+    player = np.repeat(np.array([*PLAYER_MINS, *PLAYER_MAXS], float)[:, None], n, axis=1)
+    player[5] = pick(rng, (32, 32, 32, 16), n)
+    outward = np.array([[-1], [-1], [-1], [1], [1], [1]])
+    odd = outward * rng.uniform(0, 30, (6, n))
+    shapes = [
+        (64, player),
+        (12, np.zeros((6, n))),
+        (5, outward * rng.integers(1, 25, n)),
+        (5, odd),
+        (4, odd + np.tile(rng.uniform(-25, 25, (3, n)), (2, 1))),  # off centre
+        (4, np.rint(odd) * np.tile(rng.random((3, n)) < 0.6, (2, 1))),  # flat
+        (2, odd * log_uniform(rng, 1e-7, 0.1, n)),
+        (1, np.tile(odd[:3], (2, 1))),  # a point that is not at the origin
+        (3, outward * pick(rng, (40, 63.99, 64, 64.01, 100, 300), (3, n))[[0, 1, 2, 0, 1, 2]]),
+    ]
+    choice = pick(rng, np.repeat(np.arange(len(shapes)), [share for share, _ in shapes]), n)
+    boxes = np.choose(choice, [shape for _, shape in shapes]).astype(np.float32).astype(float)
+    return boxes[:3], boxes[3:]
+
+
+def _make_some_extreme(rng: Generator, queries: dict[str, Array]) -> None:
+    """Give a few queries extreme values in one argument, or in both ends, or an inverted box."""
+    extreme = np.flatnonzero(rng.random(len(queries["kind"])) < _EXTREME_SHARE)
+    queries["kind"][extreme] = EXTREME
+    way = rng.integers(7, size=len(extreme))
+    for number, name in enumerate(("start", "end", "mins", "maxs")):
+        _set_extreme_values(rng, queries[name], extreme[(way == number) | (rng.random(len(extreme)) < 0.1)])
+    far_off = extreme[way == 4]
+    _set_extreme_values(rng, queries["start"], far_off)
+    queries["end"][far_off] = queries["start"][far_off] * pick(rng, (1, -1), (len(far_off), 1))
+    inverted = extreme[way > 4]
+    mins = queries["mins"]
+    maxs = queries["maxs"]
+    swap = _some_axes(rng, len(inverted))
+    low = mins[inverted]
+    high = maxs[inverted]
+    mins[inverted] = np.where(swap, high, low)
+    maxs[inverted] = np.where(swap, low, high)
+
+
+def _some_axes(rng: Generator, n: int) -> Array:
+    """(n, 3) flags, with at least one set in each row."""
+    some: Array = (rng.integers(1, 8, (n, 1)) >> np.arange(3)) & 1
+    return some
+
+
+def _set_extreme_values(rng: Generator, rows: Array, which: Array) -> None:
+    values = pick(rng, _EXTREME_VALUES, (len(which), 3)) * pick(rng, (-1, 1), (len(which), 3))
+    rows[which] = np.where(_some_axes(rng, len(which)), values, rows[which])
+
+
+# Old names, until their last users are gone.
+traces = random_traces
+points = random_points
+WILD = EXTREME
