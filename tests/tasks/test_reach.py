@@ -9,7 +9,7 @@ import verimove as vm
 from tests.support import SAMPLES, real_modules, recorded_goals, toy_game
 from tests.tasks.test_sharing_environments import COPIERS
 from verimove.tasks import reach
-from verimove.tasks.reach import technique
+from verimove.tasks.reach.controller import calibrate
 
 START = (0, 0, 24.125)
 WALL_JUMPS = 440 // 4  # in Urban Terror's state
@@ -79,8 +79,8 @@ def test_the_best_angle_is_measured_from_the_model(arena):
     """In the air a push counts in full while the speed along it is at most 320 less one frame's gain."""
     for rate in (1, 5):
         model = vm.movement.Quake3(air_accelerate=rate)
-        grips, angles = technique.measure(model, model.spawn(arena), 8)
-        assert len(grips) == 1
+        key_sets, angles = calibrate(model, model.spawn(arena), 8)
+        assert len(key_sets) == 1
         assert 700 * np.cos(angles[0, 0, 700]) == pytest.approx(320 - rate * 2.56, abs=1)
 
 
@@ -95,7 +95,7 @@ def test_on_a_real_map_it_beats_recorded_players(name):
 
 
 def test_it_finds_the_way_through_a_maze_that_leads_away_from_the_goal():
-    """Six lanes of 2,000 units, so the route is longer than any one sweep that seeks."""
+    """Six lanes of 2,000 units, so the route is longer than any one beam search goes."""
     lanes = [
         ((-64 + 128 * (lane % 2), 160 * lane + 64, 0), (1872 + 128 * (lane % 2), 160 * lane + 96, 200))
         for lane in range(5)

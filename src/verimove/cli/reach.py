@@ -68,17 +68,17 @@ def reach(
     if not game and (supplies.any_module or dataclasses.replace(new, seed=0) != USUAL_GAME):
         raise BadInput("--any-module, --stand-in, --userinfo and --command go with --game")
     world = open_world(map, name)
-    first = None if start is None else places.start(world, _chosen(world, start))
-    goal = None if to is None else places.goal(world, _chosen(world, to))
-    stage = enter_game(world, rules, supplies, new, msec, record=True).game if game else world
+    origin = None if start is None else places.start(world, _note_ambiguity(world, start))
+    goal = None if to is None else places.goal(world, _note_ambiguity(world, to))
+    world_or_game = enter_game(world, rules, supplies, new, msec, record=True).game if game else world
     model = None if game else rules.model(files=supplies.files)
     with progress_bar("searching") as progress:
         limits: dict[str, Any] = {"budget": budget, "frames": frames or math.inf, "progress": progress}
         limits |= {"msec": msec, "seed": new.seed, "threads": threads}
         result = (
-            survey(stage, first, model, **limits)
+            survey(world_or_game, origin, model, **limits)
             if goal is None
-            else find(stage, first, goal, model, **limits)
+            else find(world_or_game, origin, goal, model, **limits)
         )
     found = isinstance(result, ReachMap) or result.found
     saved = out if found else None
@@ -86,13 +86,14 @@ def reach(
         result.save(saved)
     if plot and isinstance(result, Route):
         view.plot(world, np.column_stack([result.start, result.frames]), plot)
-    facts = _map_facts(result) if isinstance(result, ReachMap) else _route_facts(result)
+    facts = result._summary()
     if json:
         say_json({"map": world.name, **facts, "out": saved and str(saved)})
     else:
-        (_say_map if isinstance(result, ReachMap) else _say_route)(world, facts)
+        say_result = _say_map if isinstance(result, ReachMap) else _say_route
+        say_result(world, facts)
         say_written(saved, plot)
-    return int(not found)
+    return 0 if found else 1
 
 
 def _check_outputs(out: Path | None, plot: Path | None, has_goal: bool, game: bool) -> None:
@@ -106,38 +107,12 @@ def _check_outputs(out: Path | None, plot: Path | None, has_goal: bool, game: bo
         check_recording_name(out)
 
 
-def _chosen(world: maps.World, where: str) -> str:
-    if places.is_name(where) and (count := places.named(world, where).matches) > 1:
+def _note_ambiguity(world: maps.World, where: str) -> str:
+    """Tell the user if several entities have this name, and return it."""
+    count = places.named(world, where).matches if places.is_name(where) else 1
+    if count > 1:
         notice(f"{world.name} has {count} of {where}; this is the first, and {where}:{count - 1} the last")
     return where
-
-
-def _route_facts(route: Route) -> dict[str, Any]:
-    states = np.concatenate([route.start, route.frames[0]])
-    grounded = states["groundEntityNum"] != maps.ENTITY_NONE
-    return {
-        "found": route.found,
-        "start": states["origin"][0].tolist(),
-        "goal": route.goal.tolist(),
-        "end": states["origin"][-1].tolist(),
-        "distance": route.distance,
-        "frames": route.commands.size,
-        "msec": route.msec,
-        "top_speed": float(np.hypot(*states["velocity"].T[:2]).max()),
-        "jumps": int((grounded[:-1] & ~grounded[1:] & (route.commands["upmove"][0] > 0)).sum()),
-        "searched_frames": route.searched,
-    }
-
-
-def _map_facts(reached: ReachMap) -> dict[str, Any]:
-    furthest = np.where(reached.on_ground, reached.msec, -1).argmax()
-    return {
-        "start": reached.start.tolist(),
-        "cells": len(reached.points),
-        "cells_on_ground": int(reached.on_ground.sum()),
-        "furthest": reached.points[furthest].tolist(),
-        "furthest_msec": int(reached.msec[furthest]),
-    }
 
 
 def _rounded(point: Array) -> str:

@@ -1,8 +1,9 @@
-"""All the places that a search came to, and how soon: in memory and in a file."""
+"""`ReachMap`: all the places that a search reached, and how soon, in memory and in a file."""
 
 import copy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,25 +17,43 @@ MAX_PLACES = 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class ReachMap:
-    """A row for each cell that a player stood in, and one for each that it flew or swam through."""
+    """The result of `survey`: a row for each cell that a player stood in, and each that it passed through.
+
+    `map` and `bsp_sha256` name the map. `start` (3,) is the player's first origin, and `cell` (3,) the size
+    of a cell, in map units. For each cell, `msec` (N,) is the soonest time at which a player was there,
+    `points` (N, 3) is its origin then, and `on_ground` (N,) says whether it stood.
+    """
 
     map: str
     bsp_sha256: str
-    start: Array  # (3,)
-    cell: Array  # (3,): the size of a cell
-    points: Array  # (N, 3): the player's origin when it came there soonest
-    msec: Array  # (N,): how long that took
-    on_ground: Array  # (N,)
+    start: Array
+    cell: Array
+    points: Array
+    msec: Array
+    on_ground: Array
 
     def __copy__(self) -> "ReachMap":
         return copy.deepcopy(self)
 
+    def _summary(self) -> dict[str, Any]:
+        """What `verimove reach` reports, under the keys of its JSON."""
+        furthest = np.where(self.on_ground, self.msec, -1).argmax()
+        return {
+            "start": self.start.tolist(),
+            "cells": len(self.points),
+            "cells_on_ground": int(self.on_ground.sum()),
+            "furthest": self.points[furthest].tolist(),
+            "furthest_msec": int(self.msec[furthest]),
+        }
+
     def save(self, path: StrPath) -> None:
+        """Write it to `path` as an .npz file. Raises `OSError` if that cannot be written."""
         with replacing(path) as stream:
             np.savez_compressed(stream, reach_version=FORMAT_VERSION, **vars(self))
 
     @classmethod
     def load(cls, path: StrPath) -> "ReachMap":
+        """Read the file at `path`. Raises `BadInput` if it is missing, damaged, or of another kind."""
         with reading(path):
             arrays = Arrays.read(Path(path), "reach map")
             if (version := arrays.take("reach_version", int)) != FORMAT_VERSION:

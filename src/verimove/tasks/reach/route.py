@@ -5,6 +5,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -16,34 +17,58 @@ from verimove.io import StrPath
 from verimove.movement import generator
 from verimove.tasks import places
 from verimove.tasks.places import Where
-from verimove.tasks.reach import starting
-from verimove.tasks.reach.atlas import CELL
-from verimove.tasks.reach.crowd import Players
-from verimove.tasks.reach.hosted import GamePlayers
+from verimove.tasks.reach.cell_graph import CELL_SIZE
+from verimove.tasks.reach.game_simulator import GameSimulator
+from verimove.tasks.reach.planner import Planner
 from verimove.tasks.reach.reach_map import ReachMap
-from verimove.tasks.reach.records import INSIDE
-from verimove.tasks.reach.search import Search
+from verimove.tasks.reach.simulator import ARRIVAL_RADIUS, Simulator
+from verimove.tasks.reach.start_state import come_to_rest, new_player, teleport_to_rest
 
 MAX_MSEC = 200  # of a frame
-_NOWHERE = np.full(3, 1e8, np.float32)  # the goal of a survey
+_UNREACHABLE = np.full(3, 1e8, np.float32)  # the goal of a survey
+_ROUNDING_MARGIN = 0.005  # the kernels measure distances in binary32, and the replay in binary64
 
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """Inputs that end at the goal if one was `found`, and otherwise where the search came nearest."""
+    """The result of `find`: inputs that end at the goal if it was `found`, and otherwise at the nearest miss.
+
+    `goal` is the point that was searched for, and `distance` is from the route's end to it, in map units.
+    `msec` is how long the route takes. `start` (1,) is the first state, `commands` (1, F) are the inputs, and
+    `frames` (1, F) are the states after them. `searched` counts the frames that the search played.
+    `save(path)` writes the route as a recording.
+    """
 
     found: bool
     goal: Array
-    distance: float  # from the end to the goal
+    distance: float
     msec: int
-    start: Array = field(repr=False)  # (1,) of PLAYER_STATE
-    commands: Array = field(repr=False)  # (1, F)
-    frames: Array = field(repr=False)  # (1, F): the states of the replay
-    searched: int  # frames
-    save: Callable[[StrPath], None] = field(repr=False)  # writes it as a recording
+    start: Array = field(repr=False)
+    commands: Array = field(repr=False)
+    frames: Array = field(repr=False)
+    searched: int
+    save: Callable[[StrPath], None] = field(repr=False)
 
     def __copy__(self) -> "Route":
         return copy.deepcopy(self)
+
+    def _summary(self) -> dict[str, Any]:
+        """What `verimove reach` reports, under the keys of its JSON."""
+        states = np.concatenate([self.start, self.frames[0]])
+        grounded = states["groundEntityNum"] != maps.ENTITY_NONE
+        jumps = grounded[:-1] & ~grounded[1:] & (self.commands["upmove"][0] > 0)
+        return {
+            "found": self.found,
+            "start": states["origin"][0].tolist(),
+            "goal": self.goal.tolist(),
+            "end": states["origin"][-1].tolist(),
+            "distance": self.distance,
+            "frames": self.commands.size,
+            "msec": self.msec,
+            "top_speed": float(np.hypot(*states["velocity"].T[:2]).max()),
+            "jumps": int(jumps.sum()),
+            "searched_frames": self.searched,
+        }
 
 
 def find(
@@ -59,29 +84,59 @@ def find(
     threads: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Route:
-    """Search for `budget` seconds, or until so many `frames` have been played. docs/reach.md has the rest."""
-    (budget, frames, msec) = checked_limits(budget, frames, msec)
+    """Search for the quickest inputs that take a player from rest at `start` to within 32 units of `goal`.
+
+    `world` is a map, or a `Game` with one client in play, which is left unchanged. `start` and `goal` are
+    three coordinates or an entity's name; with no start, the player is at the first spawn point, or where the
+    game has it. `model` is by default `Quake3()`, or the game's own movement. A frame lasts `msec`
+    milliseconds, from 1 to 200.
+
+    The search ends after `budget` seconds, after playing so many `frames`, or when the route has long stopped
+    getting shorter. Unless the clock ends it, the same `seed` gives the same route for any number of
+    `threads`, which is by default all cores. `progress` is called with the work done and the total.
+
+    Finding no route is not an error: see `Route.found`. Raises `BadInput` for a place that is unknown, in
+    solid or outside the map, for a limit that is out of range, and for a game whose client cannot be placed.
+    """
+    budget, frames, msec = checked_limits(budget, frames, msec)
     rng = generator(seed)
     point = places.goal(world.world if isinstance(world, Game) else world, goal)
-    players, game = _players(world, start, point, model, msec, threads)
-    search = Search(players, budget, frames, rng, progress)
-    search.find()
-    commands = search.best.trail.commands.ravel()
-    states = players.replay(commands)
-    gaps = np.linalg.norm(states["origin"].astype(float) - point, axis=1)
-    gaps[states["pm_type"] != movement.codes.PM_NORMAL] = np.inf
-    arrivals = np.flatnonzero(gaps[1:] <= INSIDE + 0.005)
-    end = int(arrivals[0]) + 1 if len(arrivals) else int(gaps.argmin())
+    simulator, game = _make_simulator(world, start, point, model, msec, threads)
+    planner = Planner(simulator, budget, frames, rng, progress)
+    planner.find_route()
+    return _replayed_route(simulator, game, planner.best.trajectory.commands.ravel())
+
+
+def _replayed_route(simulator: Simulator, game: Game | None, commands: Array) -> Route:
+    """Replay the commands from the start, and cut them at the first frame in the goal, or at the nearest."""
+    states = simulator.replay(commands)
+    distances = np.linalg.norm(states["origin"].astype(float) - simulator.goal, axis=1)
+    distances[states["pm_type"] != movement.codes.PM_NORMAL] = np.inf
+    arrivals = np.flatnonzero(distances[1:] <= ARRIVAL_RADIUS + _ROUNDING_MARGIN)
+    end = int(arrivals[0]) + 1 if len(arrivals) else int(distances.argmin())
     commands = commands[None, :end]
     if game:
         game.run(commands)
         save = functools.partial(verify.save_game, game=game)
     else:
         save = functools.partial(
-            verify.save, model=players.model, world=players.world, states=players.start, commands=commands
+            verify.save,
+            model=simulator.model,
+            world=simulator.world,
+            states=simulator.start,
+            commands=commands,
         )
-    played = players.start, commands, states[None, 1 : end + 1]
-    return Route(len(arrivals) > 0, point, float(gaps[end]), end * msec, *played, players.played, save)
+    return Route(
+        found=len(arrivals) > 0,
+        goal=simulator.goal,
+        distance=float(distances[end]),
+        msec=end * simulator.msec,
+        start=simulator.start,
+        commands=commands,
+        frames=states[None, 1 : end + 1],
+        searched=simulator.frames_played,
+        save=save,
+    )
 
 
 def survey(
@@ -96,24 +151,27 @@ def survey(
     threads: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> ReachMap:
-    """All that a player was found to reach, and how soon. The keywords are those of `find`."""
-    (budget, frames, msec) = checked_limits(budget, frames, msec)
+    """Search for every place that a player can reach from `start`, and for the soonest time at each.
+
+    The arguments and errors are those of `find`. A survey always uses up its `budget` or its `frames`.
+    """
+    budget, frames, msec = checked_limits(budget, frames, msec)
     rng = generator(seed)
-    players, _ = _players(world, start, _NOWHERE, model, msec, threads)
-    search = Search(players, budget, frames, rng, progress)
-    search.survey()
-    cells = search.atlas.cells.take(search.atlas.cells["msec"].argsort(kind="stable"))
+    simulator, _ = _make_simulator(world, start, _UNREACHABLE, model, msec, threads)
+    Planner(simulator, budget, frames, rng, progress).survey()
+    cells = simulator.graph.cells
+    cells = cells.take(cells["msec"].argsort(kind="stable"))
     return ReachMap(
-        players.world.name,
-        players.world.sha256,
-        players.start["origin"][0],
-        np.array(CELL, np.float32),
+        simulator.world.name,
+        simulator.world.sha256,
+        simulator.start["origin"][0],
+        np.array(CELL_SIZE, np.float32),
         *(cells[name].copy() for name in ("point", "msec", "on_ground")),
     )
 
 
 def checked_limits(budget: float, frames: float, msec: int) -> tuple[float, float, int]:
-    """As plain numbers. The budget or the frames may be infinite."""
+    """Check these arguments of `find`, and return them as plain numbers. One of the first two may be inf."""
     budget = real(budget, "the budget", None, math.inf)
     frames = math.inf if frames == math.inf else integer(frames, "frames", 1)
     if not (budget > 0 and min(budget, frames) < math.inf):
@@ -121,31 +179,31 @@ def checked_limits(budget: float, frames: float, msec: int) -> tuple[float, floa
     return budget, frames, integer(msec, "msec", 1, MAX_MSEC)
 
 
-def _players(
+def _make_simulator(
     world: maps.World | Game,
     start: Where | None,
     goal: Array,
     model: movement.Model | None,
     msec: int,
     threads: int | None,
-) -> tuple[Players, Game | None]:
-    """And for a game, a fork of it with its client at the start."""
+) -> tuple[Simulator, Game | None]:
+    """Return the simulator and, for a game, a fork of it with its client at the start."""
     if not isinstance(world, Game):
         model = model or movement.Quake3()
         point = places.start(world, "spawn" if start is None else start)
-        return Players(world, model, starting.new_player(world, model, point), goal, msec, threads), None
+        return Simulator(world, model, new_player(world, model, point), goal, msec, threads), None
     game = world.fork()
     if len(game.clients) != 1:
         raise BadInput(f"a search needs a game with one client, and this one has {len(game.clients)}")
     if start is not None:
-        starting.bring(game, places.start(game.world, start), msec)
-    elif not starting.come_to_rest(game, msec):
+        teleport_to_rest(game, places.start(game.world, start), msec)
+    elif not come_to_rest(game, msec):
         raise BadInput(f"{game.module.source}: its client does not come to rest in play, so give a start")
-    return GamePlayers(game, model or _movement_of(game), goal, msec, threads), game
+    return GameSimulator(game, model or _movement_of(game), goal, msec, threads), game
 
 
 def _movement_of(game: Game) -> movement.Model:
-    """The game has the last word, so Quake 3's movement can stand in for one that needs its game."""
+    """The module's movement, or Quake 3's if that cannot run alone: the game corrects either estimate."""
     cvars = {name: value for name, (value, _) in game.first_cvars.items() if name not in CVARS}
     try:
         return movement.from_qvm(game.module, cvars, files=game.files)

@@ -1,0 +1,157 @@
+"""`Simulator`: playing a macro-action for each node of a beam, under a model of movement."""
+
+import math
+
+import numpy as np
+
+from verimove import maps, movement
+from verimove import threads as pool
+from verimove.arguments import Array
+from verimove.compiled import entry
+from verimove.layouts import PlayerState
+from verimove.lowlevel.structs import Ptr, Vec3
+from verimove.lowlevel.vectors import f32
+from verimove.maps import length
+from verimove.movement.quake3 import PM_NORMAL
+from verimove.tasks.places import GOAL_RADIUS
+from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamNode
+from verimove.tasks.reach.cell_graph import CellGraph
+from verimove.tasks.reach.controller import Controller, calibrate, write_commands
+from verimove.tasks.reach.heuristics import Heuristic, evaluate
+
+ARRIVAL_RADIUS = GOAL_RADIUS - 0.01  # so that any arithmetic finds a route's end within the goal's radius
+_ACTION_MSEC = 64
+_NOMINAL_SPEED_FACTOR = 1.6  # a good player's speed, over that of running
+_MIN_RUNNING_SPEED = 320
+_BLOCK_ROWS = 384  # that are played together, and so stay in a core's cache
+_MIN_ROWS_PER_THREAD = 96
+
+
+@entry("the search's goal test")
+def check_goal(
+    goal: Ptr[Vec3], nodes: Ptr[BeamNode], states: Ptr[PlayerState], count: int, first: int, frames: int
+) -> None:
+    """Update the nodes' distances and arrivals from `states` (count, frames), which begin at frame `first`.
+
+    An arrival is interpolated within its frame, so that a route can improve by less than a frame at a time.
+    """
+    for row in range(count):
+        node = nodes[row]
+        for frame in range(frames):
+            ps = states[row * frames + frame]
+            distance = length(ps.origin - goal[0]) if ps.pm_type == PM_NORMAL else f32(NEVER)
+            if distance <= ARRIVAL_RADIUS and node.arrival == NEVER:
+                fraction = 0.0
+                if node.distance > ARRIVAL_RADIUS:
+                    fraction = (node.distance - ARRIVAL_RADIUS) / (node.distance - distance)
+                node.arrival = f32(first + frame + min(max(fraction, 0.01), 0.99))  # strictly in the frame
+            node.distance = distance
+            node.least_distance = min(node.least_distance, distance)
+
+
+class Simulator:
+    """The problem to be solved, the means to play it, and the cell graph of all that has been played.
+
+    `start` is one state, of shape (1,). `GameSimulator` overrides the methods in which a whole game differs
+    from movement alone.
+    """
+
+    branching = 2  # the usual number of children of a node
+    min_beam_width = 96
+    max_beam_width = 16384
+
+    def __init__(
+        self,
+        world: maps.World,
+        model: movement.Model,
+        start: Array,
+        goal: Array,
+        msec: int,
+        threads: int | None,
+    ) -> None:
+        self.world = world
+        self.model = model
+        self.start = start
+        self.goal = goal
+        self.msec = msec
+        self.action_frames = max(round(_ACTION_MSEC / msec), 1)
+        self.frames_played = 0  # the measure of the search's work
+        self.graph = CellGraph(_NOMINAL_SPEED_FACTOR * max(float(start["speed"][0]), _MIN_RUNNING_SPEED))
+        self.key_sets, self._strafe_angles = calibrate(model, start, msec)
+        tables = self.key_sets.ctypes.data, self._strafe_angles.ctypes.data
+        self._controller = np.array(
+            [(*tables, model.pitch_offset, self.action_frames, msec)], Controller.dtype
+        )
+        self._goal_for_kernels = np.ascontiguousarray(goal, np.float32)
+        self._threads = pool.count(threads, pool.MAX_THREADS)
+
+    def replay(self, commands: Array) -> Array:
+        """The start, and then the state after each of the commands (F,)."""
+        return np.concatenate([self.start, self.model.record(self.world, self.start, commands[None])[0]])
+
+    def root_beam(self, commands: Array, heuristic: Heuristic) -> Beam:
+        """A beam of the one player that these commands (F,) lead to. Its cell is added to the graph."""
+        states = self.replay(commands)[-1:].copy()
+        nodes = np.zeros(1, BeamNode.dtype)
+        nodes["cell"] = NO_CELL
+        nodes["anchor"] = len(commands) if heuristic.has_reference else NO_CELL
+        nodes["arrival"] = NEVER
+        nodes["distance"] = np.linalg.norm(states["origin"] - self.goal)
+        nodes["least_distance"] = nodes["distance"]
+        beam = Beam(
+            nodes, states, np.zeros((1, self.action_frames), movement.COMMAND), len(commands) * self.msec
+        )
+        self._evaluate(heuristic, nodes, states, beam.msec)
+        self.graph.add_moves(beam, beam, np.ones(1, bool))  # as its own parent, so it adds no edge
+        return beam
+
+    def play(self, parents: Beam, nodes: Array, heuristic: Heuristic) -> Beam:
+        """Play each child node's action from its parent's state, and evaluate where it ends.
+
+        Threads take blocks of rows and only read the graph, so the result is the same for any number of them.
+        """
+        count = len(nodes)
+        # np.empty would look into each of a state's fields, which is slow.
+        states = np.ndarray(count, movement.PLAYER_STATE, np.empty(count * self.start.itemsize, np.uint8))
+        commands = np.empty((count, self.action_frames), movement.COMMAND)
+        children = Beam(nodes, states, commands, parents.msec + self.action_frames * self.msec)
+        threads = pool.count(self._threads, count // _MIN_ROWS_PER_THREAD)
+        blocks = threads * math.ceil(count / (_BLOCK_ROWS * threads))
+        queue = iter(
+            [slice(count * block // blocks, count * (block + 1) // blocks) for block in range(blocks)]
+        )
+
+        def work() -> None:
+            for rows in queue:
+                self._play_block(parents, children, rows, heuristic)
+
+        pool.together(work, [()] * threads)
+        self.frames_played += commands.size
+        return children
+
+    def confirm(self, parents: Beam, children: Beam, selected: Array, heuristic: Heuristic) -> Array:
+        """Correct the `selected` rows if `play` is only an estimate. Return a mask of trusted children."""
+        return np.ones(len(children.nodes), bool)
+
+    def survivors(self, children: Beam, selected: Array, alive: Array) -> Beam:
+        """The next beam: those of the `selected` rows for which `alive` is true."""
+        return children.take(selected[alive])
+
+    def untried_triggers(self) -> Array:
+        """The places (N, 3) of entities that may move a player, and have seldom been seen to."""
+        return np.zeros((0, 3))
+
+    def _play_block(self, parents: Beam, children: Beam, rows: slice, heuristic: Heuristic) -> None:
+        nodes = children.nodes[rows]
+        commands = children.commands[rows]
+        states = parents.states.take(nodes["parent"])
+        count = len(nodes)
+        for frame in range(self.action_frames):
+            write_commands.call(self._controller, nodes, states, commands, count, frame)
+            states = self.model.run(self.world, states, commands[:, frame : frame + 1], threads=1)
+            check_goal.call(self._goal_for_kernels, nodes, states, count, frame, 1)
+        self._evaluate(heuristic, nodes, states, children.msec)
+        children.states[rows] = states
+
+    def _evaluate(self, heuristic: Heuristic, nodes: Array, states: Array, msec: int) -> None:
+        evaluate.call(heuristic.data, self.graph.data, self._controller, nodes, states, len(nodes), msec)
