@@ -1,4 +1,4 @@
-"""What people do with true frames: finding routes, and training agents.
+"""Tasks that are built on exact movement: finding routes, and training agents.
 
 If Gymnasium is installed, importing this registers the environments under `verimove/`.
 """

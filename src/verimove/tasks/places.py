@@ -14,57 +14,63 @@ from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World, entities
 Where = str | ArrayLike  # "X,Y,Z", three numbers, or an entity's name
 GOAL_RADIUS = 32  # a player this near a goal has reached it
 CROUCHED_MAXS = (15.0, 15.0, 16.0)
-_GAP = 0.125  # by which a trace stops short of a surface
-_OPEN_AIR = 1024  # around a map that has no roof
-_FAR = 1e9
+_SURFACE_GAP = 0.125  # SURFACE_CLIP_EPSILON, by which a trace stops short of a surface
+_OPEN_AIR_MARGIN = 1024  # around a map that has no roof
+_MAX_COORDINATE = 1e9
 _SPAWN = "spawn"
-_FIRED_BY_TOUCH = ("target_starttimer", "target_stoptimer", "target_checkpoint")
+_TIMER_CLASSES = ("target_starttimer", "target_stoptimer", "target_checkpoint")  # Defrag's
 _NUMBERED = re.compile(r"(.*):(\d{1,9})", re.ASCII | re.DOTALL)
-_AROUND = np.array(sorted(itertools.product((0, 1, -1), repeat=3), key=np.count_nonzero), np.float32)
+_STARTS_WITH_NUMBER = re.compile(r"[\s(\[]*([-+.\d]+([\s,;eE]|$)|[-+]?(nan|inf)\b)")
+# No offset, and then the 26 to the neighbours in a grid, nearest first.
+_NEIGHBOUR_OFFSETS = np.array(
+    sorted(itertools.product((0, 1, -1), repeat=3), key=np.count_nonzero), np.float32
+)
 
 
-class Named(NamedTuple):
-    """Where an entity is, and how many have the name that it was asked for by."""
+class EntityPlace(NamedTuple):
+    """Where a player fits near an entity, and how many entities have the name that was asked for."""
 
     point: Array
     matches: int
 
 
 def start(world: World, where: Where) -> Array:
-    """A player's origin. One whose box only touches a surface is moved 1/8 unit off it."""
+    """Check a start, and return the player's origin. A box that only touches a surface is moved off it."""
     if is_name(where):
         return named(world, str(where)).point
     wanted = point(where, "the start").astype(np.float32)
-    nudged = wanted + _AROUND * np.float32(_GAP)
+    nudged = wanted + _NEIGHBOUR_OFFSETS * np.float32(_SURFACE_GAP)
     fits = is_free(world, nudged, crouched=True)
     if not fits.any():
-        raise _refusal(world, "start", wanted)
+        raise _not_free_error(world, "start", wanted)
     return np.asarray(nudged[fits.argmax()])
 
 
 def goal(world: World, where: Where) -> Array:
-    """A point to come near, so no player has to fit at it: it may lie on a floor or a wall."""
+    """Check a goal, and return its point. No player has to fit there: it may lie on a floor or a wall."""
     if is_name(where):
         return named(world, str(where)).point
     wanted = point(where, "the goal").astype(np.float32)
-    around = wanted + _AROUND * np.float32(2 * _GAP)
+    around = wanted + _NEIGHBOUR_OFFSETS * np.float32(2 * _SURFACE_GAP)
     if not (_is_inside(world, around) & ~world.trace(around, around).startsolid).any():
-        raise _refusal(world, "goal", wanted)
+        raise _not_free_error(world, "goal", wanted)
     return wanted
 
 
 def is_name(where: Where) -> bool:
-    return isinstance(where, str) and not re.match(r"[\s(\[]*([-+.\d]+([\s,;eE]|$)|[-+]?(nan|inf)\b)", where)
+    """Whether a place is given as an entity's name, and not as numbers."""
+    return isinstance(where, str) and not _STARTS_WITH_NUMBER.match(where)
 
 
-def named(world: World, name: str) -> Named:
+def named(world: World, name: str) -> EntityPlace:
     """The free point nearest to an entity. `name` is a targetname, a classname, or `spawn`.
 
     `NAME:2` is the third of that name, in the map's order.
     """
-    numbered = None if _matching(world, name) else _NUMBERED.fullmatch(name)
-    word, number = (numbered[1], int(numbered[2])) if numbered else (name, 0)
-    points = _matching(world, word)
+    numbered = None if _positions_named(world, name) else _NUMBERED.fullmatch(name)
+    word = numbered[1] if numbered else name
+    number = int(numbered[2]) if numbered else 0
+    points = _positions_named(world, word)
     if not points:
         known = {each.get(key, _SPAWN) for each in world.entities for key in ("classname", "targetname")}
         if word.strip().lower() == _SPAWN:
@@ -72,10 +78,10 @@ def named(world: World, name: str) -> Named:
         raise BadInput(f"{world.source}: it has no entity named {word!r:.80}{suggestion(word, known)}")
     if number >= len(points):
         raise BadInput(f"{world.source}: it has {word}:0 to {word}:{len(points) - 1}, not {name}")
-    free = nearest_free(world, points[number]) if (abs(points[number]) < _FAR).all() else None
+    free = nearest_free(world, points[number]) if (abs(points[number]) < _MAX_COORDINATE).all() else None
     if free is None:
         raise BadInput(f"{world.source}: no player fits anywhere near {name}")
-    return Named(free, 1 if numbered else len(points))
+    return EntityPlace(free, 1 if numbered else len(points))
 
 
 def is_free(world: World, points: ArrayLike, crouched: bool = False) -> Array:
@@ -85,62 +91,70 @@ def is_free(world: World, points: ArrayLike, crouched: bool = False) -> Array:
 
 
 def nearest_free(world: World, point: ArrayLike) -> Array | None:
-    """The nearest origin at which a player can stand up, as far as sampling finds it."""
+    """The nearest origin at which a player can stand up, as far as sampling ever larger spheres finds it."""
     wanted = np.asarray(point, np.float32)
     if is_free(world, wanted):
         return wanted
     centre = np.clip(wanted, *world.model_bounds[0])
-    ways = np.concatenate([_AROUND[1:], np.random.default_rng(0).normal(size=(1000, 3))])
-    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+    directions = np.concatenate([_NEIGHBOUR_OFFSETS[1:], np.random.default_rng(0).normal(size=(1000, 3))])
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     for radii in np.geomspace(1, 1 << 17, 120).reshape(-1, 6):
-        points = np.round(centre + radii[:, None, None] * ways).reshape(-1, 3).astype(np.float32)
-        if len(points := points[is_free(world, points)]):
-            points = _drawn_towards(world, points, wanted)
+        points = np.round(centre + radii[:, None, None] * directions).reshape(-1, 3).astype(np.float32)
+        points = points[is_free(world, points)]
+        if len(points):
+            points = _moved_towards(world, points, wanted)
             return np.asarray(points[np.linalg.norm(points - wanted, axis=1).argmin()])
     return None
 
 
 def text(point: ArrayLike) -> str:
-    """As it can be typed."""
+    """A point as X,Y,Z, as it can be typed."""
     return ",".join(np.format_float_positional(each + 0, trim="-") for each in np.asarray(point, np.float32))
 
 
 def point(where: Where, role: str) -> Array:
-    """Three finite doubles, as typed or given."""
+    """Three finite doubles, from text or numbers. `role` names the argument in an error."""
     try:
         given = re.split(r"[\s,;]+", where.strip("()[] \t\r\n")) if isinstance(where, str) else where
         numbers = np.array(given, float).reshape(3)
     except (TypeError, ValueError):
         numbers = np.full(3, np.nan)
-    if not (abs(numbers) < _FAR).all():
+    if not (abs(numbers) < _MAX_COORDINATE).all():
         raise BadInput(f"{role} {where!s:.80}: give three numbers, as in 0,-64,24")
     return numbers
 
 
-def _refusal(world: World, role: str, point: Array) -> BadInput:
-    maxs, mins = (CROUCHED_MAXS, PLAYER_MINS) if role == "start" else ((0, 0, 0), (0, 0, 0))
-    cause = "is inside solid" if world.trace(point, point, mins, maxs).startsolid else "is outside the map"
+def _not_free_error(world: World, role: str, point: Array) -> BadInput:
+    box = (PLAYER_MINS, CROUCHED_MAXS) if role == "start" else ((0, 0, 0), (0, 0, 0))
+    cause = "is inside solid" if world.trace(point, point, *box).startsolid else "is outside the map"
     free = nearest_free(world, point)
     cure = "no player fits anywhere in it" if free is None else f"the nearest free point is {text(free)}"
     return BadInput(f"{world.source}: the {role} {text(point)} {cause}; {cure}")
 
 
-def _drawn_towards(world: World, points: Array, wanted: Array) -> Array:
-    """Free points, moved as near as a player gets: straight, and then along each axis. Eighths print well."""
+def _moved_towards(world: World, points: Array, wanted: Array) -> Array:
+    """Move free points as near to another as a player gets: straight, and then along each axis.
+
+    They are rounded to eighths of a unit, which print exactly.
+    """
     for axes in (np.ones(3, bool), *np.eye(3, dtype=bool)):
         ends = np.where(axes, np.clip(wanted, *_bounds(world)), points)
-        moved = np.round(world.trace(points, ends, PLAYER_MINS, PLAYER_MAXS).endpos / _GAP) * _GAP
+        moved = (
+            np.round(world.trace(points, ends, PLAYER_MINS, PLAYER_MAXS).endpos / _SURFACE_GAP) * _SURFACE_GAP
+        )
         points = np.where(is_free(world, moved)[:, None], moved, points)
     return points
 
 
 def _bounds(world: World) -> Array:
-    """A map whose spawn points all have a roof is closed. Any other has air around its brushes."""
+    """The map's AABB. It has a margin of air around the brushes, unless every spawn point has a roof."""
     bounds = world.model_bounds[0]
     spawns = world.spawn_points["origin"]
     above = np.column_stack([spawns[:, :2], np.maximum(spawns[:, 2], bounds[1, 2]) + 1])
     closed = len(spawns) and (world.trace(spawns, above).fraction < 1).all()
-    return np.asarray(bounds if closed else bounds + np.array([[-_OPEN_AIR], [_OPEN_AIR]], np.float32))
+    return np.asarray(
+        bounds if closed else bounds + np.array([[-_OPEN_AIR_MARGIN], [_OPEN_AIR_MARGIN]], np.float32)
+    )
 
 
 def _is_inside(world: World, points: Array) -> Array:
@@ -149,19 +163,22 @@ def _is_inside(world: World, points: Array) -> Array:
 
 
 def _is_void(world: World, points: Array) -> Array:
-    """A map's compiler gives no cluster to the leaves that lie behind its walls."""
+    """Whether each point is behind the map's walls, in a leaf to which its compiler gave no cluster.
+
+    The descent is that of CM_PointLeafnum.
+    """
     bsp = world.bsp
     flat = points.reshape(-1, 3)
     nodes = np.zeros(len(flat), np.intp)
-    while len(going := np.flatnonzero(nodes >= 0)):
-        planes = bsp.planes[bsp.nodes["plane"][nodes[going]]]
-        behind = (flat[going] * planes["normal"]).sum(1) < planes["dist"]
-        nodes[going] = bsp.nodes["children"][nodes[going], behind.astype(int)]
+    while len(descending := np.flatnonzero(nodes >= 0)):
+        planes = bsp.planes[bsp.nodes["plane"][nodes[descending]]]
+        behind = (flat[descending] * planes["normal"]).sum(1) < planes["dist"]
+        nodes[descending] = bsp.nodes["children"][nodes[descending], behind.astype(int)]
     clusters = bsp.leaves["cluster"]
     return np.asarray((clusters[~nodes] < 0) & (clusters >= 0).any()).reshape(points.shape[:-1])
 
 
-def _matching(world: World, name: str) -> list[Array]:
+def _positions_named(world: World, name: str) -> list[Array]:
     wanted = name.strip().lower()
     for key in ("targetname", "classname"):
         if found := [each for each in world.entities if wanted and each.get(key, "").lower() == wanted]:
@@ -170,8 +187,8 @@ def _matching(world: World, name: str) -> list[Array]:
 
 
 def _position(world: World, entity: dict[str, str]) -> Array:
-    """Of a brush entity, the place in its middle where a player stands. A timer is where its trigger is."""
-    if entity.get("classname", "").lower() in _FIRED_BY_TOUCH:
+    """An entity's origin, or where a player stands amid its brushes. A timer is at its trigger."""
+    if entity.get("classname", "").lower() in _TIMER_CLASSES:
         name = entity.get("targetname", "").lower()
         firing = (each for each in world.entities if name and each.get("target", "").lower() == name)
         entity = next((each for each in firing if "model" in each), entity)

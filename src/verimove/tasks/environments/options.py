@@ -13,15 +13,15 @@ from verimove.arguments import Array, integer, real
 from verimove.errors import BadInput, suggestion
 from verimove.io import StrPath
 from verimove.movement import frame_length
-from verimove.tasks.environments.records import MAX_FRAMES
 
+MAX_FRAMES = 1000  # of a step
 MAX_RAYS = 1 << 16
-_POSITIVE = {"turn_rate": 36_000, "ray_length": 65_536}
+_MAXIMA = {"turn_rate": 36_000, "ray_length": 65_536}  # of options that must be above 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Options:
-    """docs/environments.md describes them."""
+class EnvOptions:
+    """The checked keywords. docs/environments.md describes each one."""
 
     world: maps.World | StrPath | None = None
     name: str | None = None
@@ -43,47 +43,50 @@ class Options:
     def __post_init__(self) -> None:
         object.__setattr__(self, "frames", integer(self.frames, "frames", 1, MAX_FRAMES))
         object.__setattr__(self, "msec", frame_length(self.msec))
-        for name, most in _POSITIVE.items():
+        for name, most in _MAXIMA.items():
             if not real(getattr(self, name), name, 0, most):
                 raise BadInput(f"{name} must be above 0")
         if self.yaw is not None:
             real(self.yaw, "yaw", None)
         if self.observation_space is not None and self.observation is None:
-            raise ValueError("observation_space describes an observation function, and there is none")
+            raise BadInput("observation_space describes an observation function, and there is none")
         if self.name is not None and (self.world is None or isinstance(self.world, maps.World)):
-            raise ValueError("name picks a map from a pk3 or a folder, so world must be its path")
+            raise BadInput("name picks a map from a pk3 or a folder, so world must be its path")
 
     def open_world(self) -> maps.World:
+        """The given world, the map at its path, or the arena."""
         if isinstance(self.world, maps.World):
             return self.world
         return maps.arena() if self.world is None else maps.load(self.world, self.name)
 
     def open_model(self) -> movement.Model:
+        """The given model, the movement of the module at its path, or Quake 3's."""
         if isinstance(self.model, movement.Model):
             return self.model
         return movement.Quake3() if self.model is None else movement.from_qvm(self.model)
 
     def ray_directions(self) -> Array:
-        """Unit vectors ahead, to the left and up."""
+        """The rays as unit vectors (N, 3), whose parts are ahead, to the left and up."""
         angles = np.asarray(self.rays)
         if not angles.ndim:
             count = integer(self.rays, "rays", 0, MAX_RAYS)
             angles = np.linspace((0, 0), (360, 0), count, endpoint=False)
         if angles.shape[1:] != (2,) or angles.dtype.kind not in "fiu" or not np.isfinite(angles).all():
-            raise ValueError("rays must be a count, or a row of yaw and pitch in degrees for each")
+            raise BadInput("rays must be a count, or a row of yaw and pitch in degrees for each")
         integer(len(angles), "rays", 0, MAX_RAYS)
         return directions(*np.radians(angles.T))
 
 
-def read(given: Mapping[str, Any]) -> Options:
-    known = [field.name for field in dataclasses.fields(Options)]
+def read_options(given: Mapping[str, Any]) -> EnvOptions:
+    """Check an environment's keywords, with a hint if one is unknown."""
+    known = [field.name for field in dataclasses.fields(EnvOptions)]
     for name in given.keys() - known:
         hint = "; a map is given as world" if name == "map" else suggestion(name, known)
         raise TypeError(f"the environments have no keyword {name!r}{hint}")
-    return Options(**given)
+    return EnvOptions(**given)
 
 
 def directions(yaw: Array, pitch: Array) -> Array:
-    """From radians. As in the game, a positive pitch is down."""
+    """Unit vectors, from angles in radians. As in the game, a positive pitch is down."""
     parts = np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), -np.sin(pitch)
     return np.ascontiguousarray(np.stack(parts, -1), np.float32)

@@ -8,36 +8,50 @@ from numpy.typing import ArrayLike
 from verimove.arguments import Array
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.compiled import entry, inline
+from verimove.errors import BadInput
 from verimove.layouts import ANGLES, Command, PlayerState
-from verimove.lowlevel.structs import Ptr
-from verimove.lowlevel.vectors import f32, maximum, minimum, round_to_even, splat, vec
+from verimove.lowlevel.structs import Ptr, Struct
+from verimove.lowlevel.vectors import f32, round_to_even, vec
 from verimove.movement import BUTTON_SPRINT, KEY
-from verimove.tasks.environments.records import ACTION_WIDTH, Action, Task
+from verimove.tasks.environments.observations import clamp
+from verimove.tasks.environments.task import Task
 
-_PRESSED = f32(1 / 3)
+_PRESS_THRESHOLD = f32(1 / 3)
+
+
+class Action(Struct):
+    """One row of actions, each from -1 to 1."""
+
+    forward: float
+    right: float
+    up: float
+    turn: float  # to the left
+    look: float  # down
+    sprint: float
+
+
+ACTION_WIDTH: int = len(Action.dtype)
 
 
 def checked_actions(given: ArrayLike, *rows: int) -> Array:
-    """Contiguous binary32 of the shape (*rows, ACTION_WIDTH), all finite."""
+    """Check that actions are finite and of the shape (*rows, ACTION_WIDTH). Return contiguous binary32."""
     actions = np.asarray(given)
     shape = (*rows, ACTION_WIDTH)
     if actions.dtype.kind not in "fiub":
         raise TypeError(f"actions must be real numbers, not {actions.dtype}")
     if actions.shape != shape:
-        raise ValueError(f"actions must have the shape {shape}, not {actions.shape}")
+        raise BadInput(f"actions must have the shape {shape}, not {actions.shape}")
     if actions.dtype == np.float32 and actions.flags.c_contiguous and _are_finite.call(actions, actions.size):
         return actions
     if not np.isfinite(actions).all():
         place = tuple(np.argwhere(~np.isfinite(actions))[0].tolist())
-        raise ValueError(
-            f"actions must not be NaN or infinite, and that at {list(place)} is {actions[place]}"
-        )
+        raise BadInput(f"actions must not be NaN or infinite, and that at {list(place)} is {actions[place]}")
     return np.ascontiguousarray(actions.clip(-1, 1), np.float32)
 
 
 @entry("the environments' check of actions")
 def _are_finite(numbers: Ptr[float], count: int) -> bool:
-    """A step drives NumPy's own check out of the processor's caches, which makes that slow."""
+    """NumPy's own check is slow here, because each step drives its code out of the processor's caches."""
     wrong = False
     for index in range(count):
         wrong |= not abs(numbers[index]) < f32(math.inf)
@@ -45,13 +59,14 @@ def _are_finite(numbers: Ptr[float], count: int) -> bool:
 
 
 @inline
-def steer(task: Task, ps: PlayerState, action: Action, commands: Ptr[Command]) -> None:
-    """The keys are held for the whole step, and the view turns evenly from where the state has it."""
-    top = splat(f32(1))
-    bottom = splat(f32(-1))
-    keys = round_to_even(minimum(maximum(vec(action.forward, action.right, f32(0)), bottom), top) * f32(KEY))
-    rate = minimum(maximum(vec(action.look, action.turn, f32(0)), bottom), top) * task.turn_steps
-    up = KEY * (int(action.up > _PRESSED) - int(action.up < -_PRESSED))
+def write_step_commands(task: Task, ps: PlayerState, action: Action, commands: Ptr[Command]) -> None:
+    """Write a step's commands, in which the keys are held and the view turns evenly from where it is."""
+    keys = round_to_even(clamp(vec(action.forward, action.right, f32(0)), f32(1)) * f32(KEY))
+    rate = clamp(vec(action.look, action.turn, f32(0)), f32(1)) * task.turn_steps
+    buttons = BUTTON_SPRINT if action.sprint > _PRESS_THRESHOLD else 0
+    upmove = 0
+    if abs(action.up) > _PRESS_THRESHOLD:
+        upmove = KEY if action.up > 0 else -KEY
     facing = ps.viewangles / DEGREES_PER_STEP
     for frame in range(task.frames):
         command = commands[frame]
@@ -60,8 +75,8 @@ def steer(task: Task, ps: PlayerState, action: Action, commands: Ptr[Command]) -
         command.angles[0] = int(angles.x) - task.pitch_offset - ps.delta_angles[0] & ANGLES - 1
         command.angles[1] = int(angles.y) - ps.delta_angles[1] & ANGLES - 1
         command.angles[2] = -ps.delta_angles[2] & ANGLES - 1
-        command.buttons = BUTTON_SPRINT * int(action.sprint > _PRESSED)
+        command.buttons = buttons
         command.weapon = ps.weapon
         command.forwardmove = int(keys.x)
         command.rightmove = int(keys.y)
-        command.upmove = up
+        command.upmove = upmove
