@@ -43,7 +43,7 @@ def _mix(x: int, which: int) -> int:
 
 @inline
 def _draw(episode: Episode, purpose: int, count: int) -> int:
-    """A random number below `count`. It is a hash of the seed and the episode, so no other player affects it."""
+    """A random number below `count`: a hash of the seed and the episode, which no other player affects."""
     x = _mix(_mix(episode.seed, 0), 1) ^ (episode.number << 2 | purpose)
     x = _mix(_mix(_mix(x, 2), 0), 1)
     return (x >> 32 & _LOW_32_BITS) * count >> 32

@@ -105,7 +105,7 @@ def _free_spawn_points(world: World, model: movement.Model) -> Array:
 def _scout_goals(
     world: World, model: movement.Model, starts: Array, options: EnvOptions
 ) -> tuple[Array, Array]:
-    """Find goals that can surely be reached: places where scouts came to stand. Drop starts that have none."""
+    """Find goals that can surely be reached: places where scouts came to stand. Drop starts with none."""
     per_start = max(min(_SCOUTS_PER_START, _MAX_SCOUTS // len(starts)), 2)
     scouts = starts.repeat(per_start)
     scouts["viewangles"][:, 1] = np.arange(len(scouts)) * (360 / per_start) % 360

@@ -158,6 +158,9 @@ class GoalVectorEnv(_VectorEnv):
 
 
 class SpeedVectorEnv(_VectorEnv):
-    """`num_envs` independent players of `SpeedEnv`. It takes the arguments of `GoalVectorEnv`, but no `goal`."""
+    """`num_envs` independent players of `SpeedEnv`.
+
+    It takes the arguments of `GoalVectorEnv`, apart from `goal`.
+    """
 
     _has_goal = False

@@ -152,7 +152,7 @@ def expand(
     """
     children = np.empty(branching * len(beam.nodes), BeamNode.dtype)
     in_water = simulator.world.contents(beam.states["origin"]) & maps.MASK_WATER != 0
-    draws = rng.random((len(children), len(_Draws.dtype)), np.float32)
+    draws = rng.random((len(children), _Draws.dtype.itemsize // 4), np.float32)
     may_tap = not isinstance(simulator.model, movement.Quake3)  # where a jump in the air does nothing
     limits = simulator.action_frames, len(simulator.key_sets), may_tap
     _sample_children.call(
