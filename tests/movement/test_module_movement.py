@@ -14,7 +14,7 @@ from tests.support import SAMPLES, real_maps, real_modules
 from verimove.io import cache
 from verimove.movement import from_qvm
 from verimove.qvm.jit import native
-from verimove.qvm.machine import Kind
+from verimove.qvm.machine import FaultKind
 
 ENGINES = pytest.mark.parametrize("engine", ["jit", "interpreter"])
 RECORDINGS = [*SAMPLES.glob("urt_*.npz"), *sorted((FULL_SET.parent / "urt").glob("*.npz"))]
@@ -104,10 +104,10 @@ def test_threads_and_pickled_copies_give_the_same_bits(faller, arena):
 @pytest.mark.parametrize(
     ("trouble", "kind"),
     [
-        ("again:; CONST 0; ARG 8; CONST -26; CALL; POP; CONST again; JUMP", Kind.STEP_BUDGET),
-        ("LOCAL 136; LOAD4; ARG 8; CONST 0; CALL; POP", Kind.STACK_OVERFLOW),
-        ("LOCAL 40; LOAD4; JUMP", Kind.WILD_JUMP),
-        ("CONST -77; CALL; POP", Kind.UNKNOWN_SYSTEM_CALL),
+        ("again:; CONST 0; ARG 8; CONST -26; CALL; POP; CONST again; JUMP", FaultKind.STEP_BUDGET),
+        ("LOCAL 136; LOAD4; ARG 8; CONST 0; CALL; POP", FaultKind.STACK_OVERFLOW),
+        ("LOCAL 40; LOAD4; JUMP", FaultKind.WILD_JUMP),
+        ("CONST -77; CALL; POP", FaultKind.UNKNOWN_SYSTEM_CALL),
     ],
 )
 def test_after_a_fault_the_model_can_be_used_again(faller, arena, engine, trouble, kind):
