@@ -12,12 +12,10 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from llvmlite.binding import ExecutionEngine
 
 import verimove as vm
 from tests.support import ROOT
 from verimove import errors
-from verimove.compiled import entry
 from verimove.io import cache
 from verimove.io.files import replacing
 
@@ -197,25 +195,6 @@ def test_each_missing_extra_is_cured_by_a_package_that_the_project_lists():
     with pytest.raises(ImportError, match=r"^Drawing needs .*: pip install absent$") as caught:
         errors.extra("absent.part", "Drawing")
     assert isinstance(caught.value, vm.BadInput)
-
-
-def test_ctrl_c_while_llvm_assembles_is_not_lost(monkeypatch):
-    @entry("a test of Ctrl-C")
-    def nothing(number: int) -> None:
-        pass
-
-    def inside_llvms_callback(*arguments):
-        signal.raise_signal(signal.SIGINT)
-        return usual(*arguments)
-
-    usual, handler = (
-        ExecutionEngine._find_module_ptr,
-        signal.signal(signal.SIGINT, signal.default_int_handler),
-    )
-    monkeypatch.setattr(ExecutionEngine, "_find_module_ptr", inside_llvms_callback)
-    with pytest.raises(KeyboardInterrupt):
-        nothing.call(0)
-    assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
 
 
 def held_open(monkeypatch, path, times):

@@ -13,6 +13,7 @@ import llvmlite.binding as llvm
 
 @functools.cache
 def processor() -> tuple[str, str, str]:
+    """This machine's LLVM triple, CPU name and CPU features."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = ""
@@ -22,12 +23,14 @@ def processor() -> tuple[str, str, str]:
 
 
 def tuned(features: str) -> str:
-    """Arm's cores make a paired load wait until both words' stores have left, where single loads need not."""
-    paired_loads_wait = processor()[1].startswith(("cortex-a", "cortex-x", "neoverse"))
-    return ",".join(filter(None, [features, "+disable-ldp" * paired_loads_wait]))
+    """The features, less paired loads on Arm's cores, where one waits for both words' stores to finish."""
+    if not processor()[1].startswith(("cortex-a", "cortex-x", "neoverse")):
+        return features
+    return f"{features},+disable-ldp" if features else "+disable-ldp"
 
 
 def new_target(level: int) -> Any:
+    """An LLVM target machine for this processor, at an optimisation level."""
     triple, cpu, features = processor()
     return llvm.Target.from_triple(triple).create_target_machine(cpu, tuned(features), opt=level, jit=True)
 
@@ -36,14 +39,16 @@ _target = functools.cache(new_target)
 
 
 def assemble(text: str, level: int = 2) -> bytes:
-    """No flag lets LLVM fuse or reorder floating-point operations, so all levels give the same results."""
+    """The object file. LLVM may not fuse or reorder floating-point operations, so all levels agree."""
     target = _target(level)
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as code:
         code.triple = processor()[0]
         code.data_layout = str(target.target_data)
         options = llvm.create_pipeline_tuning_options(speed_level=level)
-        options.loop_vectorization = options.slp_vectorization = False
-        options.loop_unrolling = options.loop_interleaving = False
+        options.loop_vectorization = False
+        options.slp_vectorization = False
+        options.loop_unrolling = False
+        options.loop_interleaving = False
         with llvm.create_pass_builder(target, options) as builder, builder.getModulePassManager() as passes:
             passes.run(code, builder)
         return bytes(target.emit_object(code))

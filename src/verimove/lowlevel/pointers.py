@@ -4,13 +4,21 @@ import operator
 from typing import Any, TypeVar
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.typing import templates
-from numba.extending import NativeValue, lower_builtin, typeof_impl, unbox
+from numba import types
+from numba.extending import (
+    NativeValue,
+    lower_builtin,
+    lower_cast,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    typeof_impl,
+    unbox,
+)
 
+from verimove.lowlevel import bounds
+from verimove.lowlevel.bounds import ADDRESS
+from verimove.lowlevel.numba_internals import array_data, declare_attributes, declare_call
 from verimove.lowlevel.primitives import (
-    ADDRESS,
     F32X4,
     I8,
     I32,
@@ -18,15 +26,25 @@ from verimove.lowlevel.primitives import (
     Builder,
     Pointer,
     Value,
+    argument_type,
     call,
     is_struct,
     numba_type,
-    rule,
 )
-from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, StructClass, Vec, dtype_of, unwrap
+from verimove.lowlevel.structs import (
+    Elsewhere,
+    Inline,
+    Ptr,
+    StructClass,
+    Vec,
+    dtype_of,
+    offset_of,
+    size_of,
+    unwrap,
+)
 
 T = TypeVar("T")
-_NUMPY_MAX_DIMENSIONS = 64
+_STACK_ALIGNMENT = 16
 
 
 def local(struct: type[T]) -> T:
@@ -76,7 +94,7 @@ def _stored_type(context: Any, annotation: Any) -> Any:
         return ir.VectorType(ir.FloatType(), dtype.shape[0])
     if kind in (int, bool):
         return ir.IntType(8 * dtype.itemsize)
-    return context.get_value_type(numba_type(annotation))
+    return context.get_value_type(argument_type(annotation))
 
 
 def _lanes(builder: Builder, vector: Value, count: int) -> Value:
@@ -85,70 +103,77 @@ def _lanes(builder: Builder, vector: Value, count: int) -> Value:
     return builder.shuffle_vector(vector, ir.Constant(vector.type, None), picks)
 
 
-def _load(context: Any, builder: Builder, address: Value, annotation: Any) -> Value:
+def _load(context: Any, builder: Builder, pointer: Value, annotation: Any) -> Value:
+    kind, note = unwrap(annotation)
+    if isinstance(note, Inline) and note.length > 1:
+        return bounds.narrowed(builder, pointer, size_of(annotation))
     if _is_held_by_address(annotation):
-        return address
-    kind, _ = unwrap(annotation)
+        return pointer
+    address = bounds.checked(builder, pointer, size_of(annotation))
     value = builder.load(builder.bitcast(address, _stored_type(context, annotation).as_pointer()), align=1)
     if kind is int:
         return (builder.zext if dtype_of(annotation).kind == "u" else builder.sext)(value, I64)
     if kind is bool:
         return builder.icmp_unsigned("!=", value, I8(0))
+    if isinstance(numba_type(annotation), Pointer):
+        return bounds.pointer_to(builder, value)
     return _lanes(builder, value, F32X4.count) if kind is Vec else value
 
 
-def _store(context: Any, builder: Builder, address: Value, annotation: Any, value: Value, given: Any) -> None:
+def _store(context: Any, builder: Builder, pointer: Value, annotation: Any, value: Value, given: Any) -> None:
     kind, _ = unwrap(annotation)
     if annotation is float and given != types.float32:
         raise TypeError(f"a binary32 field was given a {given}: wrap its constants in f32()")
     value = context.cast(builder, value, given, numba_type(annotation))
+    size = size_of(annotation)
+    address = bounds.checked(builder, pointer, size)
     if _is_held_by_address(annotation):
-        size = I64(dtype_of(annotation).itemsize)
+        source = bounds.checked(builder, value, size)
         volatile = ir.IntType(1)(0)
-        call(builder, "llvm.memcpy.inline.p0.p0.i64", ir.VoidType(), address, value, size, volatile)
+        call(builder, "llvm.memcpy.inline.p0.p0.i64", ir.VoidType(), address, source, I64(size), volatile)
         return
     stored = _stored_type(context, annotation)
     if kind in (int, bool):
         value = (builder.trunc if kind is int else builder.zext)(value, stored)
     elif kind is Vec:
         value = _lanes(builder, value, stored.count)
+    elif isinstance(given, Pointer):
+        value = bounds.bare(builder, value)
     builder.store(value, builder.bitcast(address, stored.as_pointer()), align=1)
 
 
-def _field(builder: Builder, pointer: Pointer, address: Value, name: str) -> tuple[Value, Any]:
-    offset = pointer.target.dtype.fields[name][1]
-    return builder.gep(address, [I64(offset)], inbounds=True), pointer.target.__annotations__[name]
+def _field(builder: Builder, kind: Pointer, pointer: Value, name: str) -> tuple[Value, Any]:
+    """The pointer to a field, and the field's annotation."""
+    offset = I64(offset_of(kind.target, name))
+    return bounds.moved(builder, pointer, offset), kind.target.__annotations__[name]
 
 
-def _element(builder: Builder, pointer: Pointer, address: Value, index: Value) -> Value:
-    return builder.gep(address, [builder.mul(index, I64(dtype_of(pointer.target).itemsize))], inbounds=True)
+def _element(builder: Builder, kind: Pointer, pointer: Value, index: Value) -> Value:
+    return bounds.moved(builder, pointer, builder.mul(index, I64(size_of(kind.target))))
 
 
-class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
-    key = Pointer
-
-    def generic_resolve(self, pointer: Pointer, name: str) -> Any:
-        fields = pointer.target.__annotations__ if is_struct(pointer.target) else {}
-        return numba_type(fields[name]) if name in fields else None
+def _field_type(kind: Pointer, name: str) -> Any:
+    fields = kind.target.__annotations__ if is_struct(kind.target) else {}
+    return numba_type(fields[name]) if name in fields else None
 
 
-def _get_field(context: Any, builder: Builder, pointer: Pointer, address: Value, name: str) -> Value:
-    return _load(context, builder, *_field(builder, pointer, address, name))
+def _get_field(context: Any, builder: Builder, kind: Pointer, pointer: Value, name: str) -> Value:
+    return _load(context, builder, *_field(builder, kind, pointer, name))
 
 
 def _set_field(context: Any, builder: Builder, signature: Any, values: list[Value], name: str) -> None:
-    pointer, given = signature.args
-    _store(context, builder, *_field(builder, pointer, values[0], name), values[1], given)
+    kind, given = signature.args
+    _store(context, builder, *_field(builder, kind, values[0], name), values[1], given)
 
 
 def _get_item(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
-    pointer = signature.args[0]
-    return _load(context, builder, _element(builder, pointer, *values), pointer.target)
+    kind = signature.args[0]
+    return _load(context, builder, _element(builder, kind, *values), kind.target)
 
 
 def _set_item(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
-    pointer, _, given = signature.args
-    _store(context, builder, _element(builder, pointer, *values[:2]), pointer.target, values[2], given)
+    kind, _, given = signature.args
+    _store(context, builder, _element(builder, kind, *values[:2]), kind.target, values[2], given)
     return context.get_dummy_value()
 
 
@@ -157,81 +182,94 @@ def _copy(context: Any, builder: Builder, signature: Any, values: list[Value]) -
     return context.get_dummy_value()
 
 
-def _advance(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _add(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
     return _element(builder, signature.args[0], *values)
 
 
-def _between(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
-    size = builder.sub(*(builder.ptrtoint(value, I64) for value in values))
-    return builder.udiv(size, I64(dtype_of(signature.args[0].target).itemsize))
+def _subtract(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+    size = builder.sub(*(builder.ptrtoint(bounds.bare(builder, value), I64) for value in values))
+    return builder.udiv(size, I64(size_of(signature.args[0].target)))
 
 
 def _shift(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
-    return builder.gep(values[0], [values[1]])
+    return bounds.moved(builder, values[0], values[1], inbounds=False)
 
 
 def _prefetch(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
-    read = I32(0)
-    keep = I32(3)
-    data = I32(1)
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), values[0], read, keep, data)
+    for_reading = I32(0)
+    into_every_cache = I32(3)
+    as_data = I32(1)
+    address = bounds.bare(builder, values[0])
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, into_every_cache, as_data)
     return context.get_dummy_value()
 
 
 def _take_ticket(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
-    counter = builder.bitcast(values[0], I32.as_pointer())
+    counter = builder.bitcast(bounds.checked(builder, values[0], size_of(int)), I32.as_pointer())
     return builder.sext(builder.atomic_rmw("add", counter, I32(1), "monotonic"), I64)
 
 
 def _call_address(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
     function = builder.inttoptr(values[0], ir.FunctionType(I64, [ADDRESS, I64, I64]).as_pointer())
-    return builder.call(function, values[1:])
+    return builder.call(function, [bounds.bare(builder, values[1]), *values[2:]])
 
 
 def _view(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
-    return values[1] if isinstance(signature.args[1], Pointer) else builder.inttoptr(values[1], ADDRESS)
+    if isinstance(signature.args[1], Pointer):
+        return values[1]
+    return bounds.pointer_to(builder, builder.inttoptr(values[1], ADDRESS))
 
 
 def _local(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+    size = size_of(signature.return_type.target)
     with builder.goto_entry_block():
-        room = builder.alloca(ir.ArrayType(I8, signature.return_type.target.dtype.itemsize))
-    room.align = 16
-    return builder.bitcast(room, ADDRESS)
+        room = builder.alloca(ir.ArrayType(I8, size))
+    room.align = _STACK_ALIGNMENT
+    return bounds.narrowed(builder, bounds.pointer_to(builder, builder.bitcast(room, ADDRESS)), size)
 
 
-def _unbox(pointer: Pointer, array: Value, c: Any) -> Any:
+def _add_bounds(context: Any, builder: Builder, given: Pointer, wanted: Pointer, address: Value) -> Value:
+    if not given.can_convert_to(context, wanted):
+        raise TypeError(f"a {given} was given for a {wanted}")
+    return bounds.pointer_to(builder, address)
+
+
+def _unbox(kind: Pointer, array: Value, unboxing: Any) -> Any:
     """A kernel's argument is the first byte of the NumPy array that it was given, which the caller holds."""
-    header = types.Array(types.uint8, _NUMPY_MAX_DIMENSIONS, "A")
-    room = c.builder.alloca(c.context.get_value_type(header))
-    status = call(c.builder, "numba_adapt_ndarray", I32, array, c.builder.bitcast(room, ADDRESS))
-    failed = cgutils.is_not_null(c.builder, status)
-    with cgutils.if_unlikely(c.builder, failed):
-        c.pyapi.err_set_string("PyExc_TypeError", "expected a NumPy array")
-    return NativeValue(c.context.make_array(header)(c.context, c.builder, ref=room).data, is_error=failed)
+    address, failed = array_data(unboxing, array)
+    with unboxing.builder.if_then(failed, likely=False):
+        unboxing.pyapi.err_set_string("PyExc_TypeError", "expected a NumPy array")
+    return NativeValue(address, is_error=failed)
 
 
 def _on_pointers(function: Any, lower: Any, signature: Any, *rest: Any) -> None:
-    rule(function, lambda first, *others: signature(first, *others) if isinstance(first, Pointer) else None)
+    """Define a function whose first argument is any pointer, and whose others have the types in `rest`."""
+
+    def resolve(first: Any, *others: Any) -> Any:
+        return signature(first, *others) if isinstance(first, Pointer) else None
+
+    declare_call(function, resolve)
     lower_builtin(function, Pointer, *rest)(lower)
 
 
-templates.infer_getattr(_Fields)
+declare_attributes(Pointer, _field_type)
 lower_getattr_generic(Pointer)(_get_field)
 lower_setattr_generic(Pointer)(_set_field)
+lower_cast(Pointer, Pointer)(_add_bounds)
 unbox(Pointer)(_unbox)
 _INDEX = types.int64
 _on_pointers(operator.getitem, _get_item, lambda p, i: numba_type(p.target)(p, _INDEX), _INDEX)
 _on_pointers(operator.setitem, _set_item, lambda p, i, value: types.none(p, _INDEX, value), _INDEX, types.Any)
-_on_pointers(operator.add, _advance, lambda p, i: p(p, _INDEX), _INDEX)
-_on_pointers(operator.sub, _between, lambda p, start: _INDEX(p, p), Pointer)
+_on_pointers(operator.add, _add, lambda p, i: p(p, _INDEX), _INDEX)
+_on_pointers(operator.sub, _subtract, lambda p, start: _INDEX(p, p), Pointer)
 _on_pointers(shift, _shift, lambda p, i: p(p, _INDEX), _INDEX)
 _on_pointers(copy, _copy, types.none, Pointer)
 _on_pointers(prefetch, _prefetch, types.none)
 _on_pointers(take_ticket, _take_ticket, types.int64)
 typeof_impl.register(StructClass)(lambda struct, context: types.TypeRef(Pointer(struct)))
-rule(local, lambda struct: struct.instance_type(struct))
+declare_call(local, lambda struct: struct.instance_type(struct))
 lower_builtin(local, types.TypeRef)(_local)
-rule(view, lambda struct, address: struct.instance_type(struct, address))
+declare_call(view, lambda struct, address: struct.instance_type(struct, address))
 lower_builtin(view, types.TypeRef, types.Any)(_view)
-rule(call_address, lambda function, first, *rest: _INDEX(_INDEX, first, _INDEX, _INDEX))
+declare_call(call_address, lambda function, first, *rest: _INDEX(_INDEX, first, _INDEX, _INDEX))
 lower_builtin(call_address, _INDEX, Pointer, _INDEX, _INDEX)(_call_address)

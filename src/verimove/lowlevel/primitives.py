@@ -4,21 +4,22 @@ from collections.abc import Callable
 from typing import Any, TypeVar, get_args, get_origin
 
 from llvmlite import ir
-from numba.core import types
-from numba.core.typing import templates
+from numba import types
 from numba.extending import lower_builtin, models, register_model
 
-from verimove.lowlevel.structs import Double, Mask, Ptr, StructClass, Triple, Vec, dtype_of, unwrap
+from verimove.lowlevel import bounds
+from verimove.lowlevel.numba_internals import SAFE_CONVERSION, declare_call
+from verimove.lowlevel.numba_internals import Builder as Builder
+from verimove.lowlevel.numba_internals import Value as Value
+from verimove.lowlevel.numba_internals import call as call
+from verimove.lowlevel.structs import Double, Mask, Ptr, StructClass, Triple, Vec, dtype_of, size_of, unwrap
 
 R = TypeVar("R")
-Builder = Any  # llvmlite's IRBuilder
-Value = Any  # an LLVM value
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 F32 = ir.FloatType()
 F64 = ir.DoubleType()
 F32X4 = ir.VectorType(F32, 4)
-ADDRESS = I8.as_pointer()
 
 
 class Register(types.Type):  # type: ignore[misc]
@@ -30,13 +31,20 @@ class Register(types.Type):  # type: ignore[misc]
 
 
 class Pointer(Register):
-    """The address of a `target`, or of a row of them."""
+    """The address of a `target`, or of a row of them. Only the debug mode has pointers `with_bounds`."""
 
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: Any, with_bounds: bool = bounds.CHECK_BOUNDS) -> None:
         kind, _ = unwrap(target)
         element = f"{kind.__module__}.{kind.__name__}" if is_struct(kind) else dtype_of(target)
-        super().__init__(f"Ptr[{element}]", ADDRESS)
+        if with_bounds:
+            super().__init__(f"CheckedPtr[{element}]", bounds.POINTER)
+        else:
+            super().__init__(f"Ptr[{element}]", bounds.ADDRESS)
         self.target = target
+
+    def can_convert_to(self, context: Any, other: Any) -> Any:
+        """In the debug mode, an entry's bare argument becomes a pointer with bounds."""
+        return SAFE_CONVERSION if other == Pointer(self.target) else None
 
 
 @register_model(Register)
@@ -61,6 +69,7 @@ _SIMPLE = {
 
 
 def is_struct(kind: Any) -> bool:
+    """Whether an annotation is a `Struct` class."""
     return isinstance(kind, StructClass)
 
 
@@ -74,25 +83,26 @@ def numba_type(annotation: Any) -> Any:
     return Pointer(kind) if is_struct(kind) else _SIMPLE[kind]
 
 
-def rule(function: Any, resolve: Callable[..., Any]) -> None:
-    """Let kernels call `function`. `resolve` maps argument types to a signature, or to None."""
-
-    class Template(templates.AbstractTemplate):  # type: ignore[misc]
-        key = function
-
-        def generic(self, arguments: tuple[Any, ...], keywords: object) -> Any:
-            return resolve(*map(types.unliteral, arguments))
-
-    templates.infer_global(function, types.Function(Template))
+def argument_type(annotation: Any) -> Any:
+    """The type in which an entry's argument arrives. A pointer is a bare address, as in C."""
+    kind = numba_type(annotation)
+    return Pointer(kind.target, with_bounds=False) if isinstance(kind, Pointer) else kind
 
 
 def define(function: Any, emit: Callable[..., Value], arguments: tuple[Any, ...], result: Any) -> None:
-    """Make `emit` the meaning of `function` for exactly these types, so a stray double is an error."""
+    """Make `emit` the meaning of `function` for exactly these types, so that an unwanted double is an error.
+
+    `emit` gets a pointer as a bare address. The debug mode checks the first element there.
+    """
     signature = numba_type(result)(*map(numba_type, arguments))
-    rule(function, lambda *given: signature if given == signature.args else None)
+    declare_call(function, lambda *given: signature if given == signature.args else None)
 
     def lower(context: Any, builder: Builder, _: Any, values: list[Value]) -> Value:
-        value = emit(builder, *values)
+        operands = [
+            bounds.checked(builder, value, size_of(kind.target)) if isinstance(kind, Pointer) else value
+            for kind, value in zip(signature.args, values, strict=True)
+        ]
+        value = emit(builder, *operands)
         return context.get_dummy_value() if result is None else value
 
     lower_builtin(function, *signature.args)(lower)
@@ -106,9 +116,3 @@ def primitive(*arguments: Any, to: type[R] | None = None) -> Callable[[Any], Cal
         return emit
 
     return register
-
-
-def call(builder: Builder, name: str, result: Any, *values: Value) -> Value:
-    """Call a function of LLVM's, or of Numba's C helpers."""
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(builder.module.globals.get(name) or ir.Function(builder.module, kind, name), values)

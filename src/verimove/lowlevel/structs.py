@@ -60,7 +60,7 @@ class Triple(Protocol):
 
 
 class Ptr(Protocol[T]):
-    """The address of a row of values. Indexing is not checked: what a kernel reads is checked at load."""
+    """The address of a row of values. Only the debug mode checks an index; see `bounds.py`."""
 
     def __getitem__(self, index: int) -> T: ...
     def __setitem__(self, index: int, value: T) -> None: ...
@@ -70,7 +70,10 @@ class Ptr(Protocol[T]):
 
 @dataclass(frozen=True)
 class Inline:
-    """`Annotated[Ptr[T], Inline(n)]` is an array of n values inside the struct."""
+    """`Annotated[Ptr[T], Inline(n)]` is an array of n values inside the struct.
+
+    `Inline(1)` may run on past the struct's end, like a flexible array member in C.
+    """
 
     length: int
 
@@ -107,6 +110,7 @@ def unwrap(annotation: Any) -> tuple[Any, Any]:
 
 
 def dtype_of(annotation: Any) -> np.dtype[Any]:
+    """How a field with this annotation is stored."""
     kind, note = unwrap(annotation)
     if isinstance(note, np.dtype):
         return note
@@ -115,6 +119,11 @@ def dtype_of(annotation: Any) -> np.dtype[Any]:
     if isinstance(note, Elsewhere) or get_origin(kind) is Ptr:
         return _ADDRESS
     return kind.dtype if isinstance(kind, StructClass) else _PLAIN[kind]
+
+
+def size_of(annotation: Any) -> int:
+    """The bytes that a field with this annotation takes."""
+    return dtype_of(annotation).itemsize
 
 
 class StructClass(type):
@@ -139,6 +148,7 @@ class Word(Struct):
 
 
 def offset_of(struct: type[Struct], field: str) -> int:
+    """A field's distance in bytes from the start of its struct."""
     fields: Any = struct.dtype.fields
     return int(fields[field][1])
 

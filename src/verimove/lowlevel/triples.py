@@ -3,13 +3,13 @@
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from llvmlite import ir
-from numba.core import types
-from numba.core.typing import templates
+from numba import types
 from numba.extending import lower_getattr_generic
 
+from verimove.lowlevel.numba_internals import declare_attributes
 from verimove.lowlevel.primitives import F64, I64, TRIPLE, Builder, Value, call, define, primitive
 from verimove.lowlevel.structs import Double, Triple
 
@@ -37,6 +37,7 @@ def _instruction(name: str, b: Builder, *values: Value) -> Value:
 
 @primitive(Double, Double, Double, to=Triple)
 def triple(b: Builder, *parts: Value) -> Value:
+    """The vector with these x, y and z."""
     v = ir.Constant(TRIPLE.machine_type, None)
     for axis, part in enumerate(parts):
         v = b.insert_value(v, part, axis)
@@ -45,6 +46,7 @@ def triple(b: Builder, *parts: Value) -> Value:
 
 @primitive(to=Triple)
 def nought(b: Builder) -> Value:
+    """The zero vector."""
     return ir.Constant(TRIPLE.machine_type, None)
 
 
@@ -56,6 +58,7 @@ def along(b: Builder, start: Value, direction: Value, amount: Value) -> Value:
 
 @primitive(Triple, Triple, to=Double)
 def dot(b: Builder, u: Value, v: Value) -> Value:
+    """The dot product, summed from x to z with fused multiply-adds."""
     (ux, uy, uz) = _parts(b, u)
     (vx, vy, vz) = _parts(b, v)
     return _intrinsic("fma", b, uz, vz, _intrinsic("fma", b, uy, vy, b.fmul(ux, vx)))
@@ -63,11 +66,13 @@ def dot(b: Builder, u: Value, v: Value) -> Value:
 
 @primitive(Triple, to=Double)
 def norm(b: Builder, v: Value) -> Value:
+    """The Euclidean length."""
     return _intrinsic("sqrt", b, dot(b, v, v))
 
 
 @primitive(Triple, Triple, to=Triple)
 def cross(b: Builder, u: Value, v: Value) -> Value:
+    """The cross product."""
     p = _parts(b, u)
     q = _parts(b, v)
     return triple(b, *(b.fsub(b.fmul(p[i], q[j]), b.fmul(p[j], q[i])) for i, j in ((1, 2), (2, 0), (0, 1))))
@@ -82,6 +87,7 @@ def extent(b: Builder, v: Value) -> Value:
 
 @primitive(Triple, to=Triple)
 def floor(b: Builder, v: Value) -> Value:
+    """Each component, rounded down."""
     return _each(partial(_intrinsic, "floor"), b, v)
 
 
@@ -93,23 +99,25 @@ def nearest(b: Builder, v: Value) -> Value:
 
 @primitive(Triple, Triple, to=Triple)
 def lowest(b: Builder, u: Value, v: Value) -> Value:
-    """On each axis. A NaN loses to a number. So too `highest`."""
+    """The minimum on each axis. A NaN loses to a number."""
     return _each(partial(_intrinsic, "minnum"), b, u, v)
 
 
 @primitive(Triple, Triple, to=Triple)
 def highest(b: Builder, u: Value, v: Value) -> Value:
+    """The maximum on each axis. A NaN loses to a number."""
     return _each(partial(_intrinsic, "maxnum"), b, u, v)
 
 
 @primitive(Double, Double, to=Double)
 def lesser(b: Builder, x: Value, y: Value) -> Value:
-    """`min` with no branch, in which a NaN loses to a number. So too `greater`."""
+    """`min` with no branch. A NaN loses to a number."""
     return _intrinsic("minnum", b, x, y)
 
 
 @primitive(Double, Double, to=Double)
 def greater(b: Builder, x: Value, y: Value) -> Value:
+    """`max` with no branch. A NaN loses to a number."""
     return _intrinsic("maxnum", b, x, y)
 
 
@@ -120,7 +128,7 @@ def whole(b: Builder, x: Value) -> Value:
 
 
 def choose(condition: bool, chosen: T, otherwise: T) -> T:
-    """For integers or doubles, with no branch: for conditions that a processor cannot predict."""
+    """`chosen if condition else otherwise` for integers or doubles, with no branch to mispredict."""
     raise TypeError("only a kernel can call this")
 
 
@@ -130,14 +138,7 @@ def _choose(b: Builder, *values: Value) -> Value:
     return selection
 
 
-class _Axes(templates.AttributeTemplate):  # type: ignore[misc]
-    key = TRIPLE
-
-    def generic_resolve(self, v: Any, name: str) -> Any:
-        return types.float64 if name in _AXES else None
-
-
-templates.infer_getattr(_Axes)
+declare_attributes(TRIPLE, lambda kind, name: types.float64 if name in _AXES else None)
 lower_getattr_generic(TRIPLE)(lambda context, b, kind, v, name: b.extract_value(v, _AXES.index(name)))
 for _kind in (int, Double):
     define(choose, _choose, (bool, _kind, _kind), _kind)

@@ -3,14 +3,14 @@
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
-from numba.core.typing import templates
+from numba import types
 from numba.extending import lower_getattr_generic
 
+from verimove.lowlevel.numba_internals import declare_attributes
 from verimove.lowlevel.primitives import (
     F32,
     F32X4,
@@ -50,6 +50,7 @@ def _bits(b: Builder, mask: Value) -> Value:
 
 @primitive(float, float, float, to=Vec)
 def vec(b: Builder, *lanes: Value) -> Value:
+    """The vector with these x, y and z, and 0 in its last lane."""
     v = ir.Constant(F32X4, None)
     for index, lane in enumerate(lanes):
         v = b.insert_element(v, lane, I32(index))
@@ -58,26 +59,31 @@ def vec(b: Builder, *lanes: Value) -> Value:
 
 @primitive(to=Vec)
 def zero(b: Builder) -> Value:
+    """0 in every lane."""
     return ir.Constant(F32X4, None)
 
 
 @primitive(to=Vec)
 def lane_numbers(b: Builder) -> Value:
+    """The vector (0, 1, 2, 3)."""
     return ir.Constant(F32X4, [0.0, 1.0, 2.0, 3.0])
 
 
 @primitive(float, to=Vec)
 def splat(b: Builder, value: Value) -> Value:
+    """One value in every lane."""
     return _shuffled(b, b.insert_element(ir.Constant(F32X4, None), value, I32(0)), 0, 0, 0, 0)
 
 
 @primitive(Vec, int, float, to=Vec)
 def with_lane(b: Builder, v: Value, lane: Value, value: Value) -> Value:
+    """The vector with one lane replaced."""
     return b.insert_element(v, value, lane)
 
 
 @primitive(Vec, float, to=Vec)
 def with_z(b: Builder, v: Value, z: Value) -> Value:
+    """The vector with its z replaced."""
     return b.insert_element(v, z, I32(2))
 
 
@@ -91,6 +97,7 @@ def dot(b: Builder, u: Value, v: Value) -> Value:
 
 @primitive(Vec, Vec, to=Vec)
 def cross(b: Builder, u: Value, v: Value) -> Value:
+    """The cross product, rounded as id's `CrossProduct` rounds it."""
     yzx = (1, 2, 0, 3)
     zxy = (2, 0, 1, 3)
     ahead = b.fmul(_shuffled(b, u, *yzx), _shuffled(b, v, *zxy))
@@ -105,62 +112,73 @@ def sqrt(b: Builder, value: Value) -> Value:
 
 @primitive(Mask, Vec, Vec, to=Vec)
 def where(b: Builder, mask: Value, chosen: Value, otherwise: Value) -> Value:
+    """`chosen` in the lanes where the mask is true, and `otherwise` in the rest."""
     return b.select(mask, chosen, otherwise)
 
 
 @primitive(Vec, Vec, to=Vec)
 def minimum(b: Builder, u: Value, v: Value) -> Value:
-    """A NaN loses to a number, and either zero may come back for two zeros. So too in the next three."""
+    """The minimum in each lane. A NaN loses to a number, and two zeros may give either."""
     return call(b, "llvm.minnum.v4f32", F32X4, u, v)
 
 
 @primitive(Vec, Vec, to=Vec)
 def maximum(b: Builder, u: Value, v: Value) -> Value:
+    """The maximum in each lane. A NaN loses to a number, and two zeros may give either."""
     return call(b, "llvm.maxnum.v4f32", F32X4, u, v)
 
 
 @primitive(Vec, to=float)
 def least(b: Builder, v: Value) -> Value:
+    """The least of the four lanes, by the rules of `minimum`."""
     return call(b, "llvm.vector.reduce.fmin.v4f32", F32, v)
 
 
 @primitive(Vec, to=float)
 def greatest(b: Builder, v: Value) -> Value:
+    """The greatest of the four lanes, by the rules of `maximum`."""
     return call(b, "llvm.vector.reduce.fmax.v4f32", F32, v)
 
 
 @primitive(Vec, to=Vec)
 def floor(b: Builder, v: Value) -> Value:
+    """Each lane, rounded down."""
     return call(b, "llvm.floor.v4f32", F32X4, v)
 
 
 @primitive(Vec, to=Vec)
 def ceil(b: Builder, v: Value) -> Value:
+    """Each lane, rounded up."""
     return call(b, "llvm.ceil.v4f32", F32X4, v)
 
 
 @primitive(Vec, to=Vec)
 def round_to_even(b: Builder, v: Value) -> Value:
+    """Each lane, rounded to a whole number. A half goes to the even one."""
     return call(b, "llvm.roundeven.v4f32", F32X4, v)
 
 
 @primitive(Vec, to=Vec)
 def round_away(b: Builder, v: Value) -> Value:
+    """Each lane, rounded to a whole number. A half goes away from zero."""
     return call(b, "llvm.round.v4f32", F32X4, v)
 
 
 @primitive(Mask, to=bool)
 def any_lane(b: Builder, mask: Value) -> Value:
+    """Whether the mask is true in any lane."""
     return b.icmp_unsigned("!=", _bits(b, mask), I64(0))
 
 
 @primitive(Mask, to=bool)
 def all_lanes(b: Builder, mask: Value) -> Value:
+    """Whether the mask is true in all four lanes."""
     return b.icmp_unsigned("==", _bits(b, mask), _EVERY_LANE)
 
 
 @primitive(Vec, Vec, to=Mask)
 def same_bits(b: Builder, u: Value, v: Value) -> Value:
+    """The lanes that have equal bits, so that NaN equals itself and 0 differs from -0."""
     return b.icmp_unsigned("==", b.bitcast(u, _I32X4), b.bitcast(v, _I32X4))
 
 
@@ -190,14 +208,7 @@ def _comparison(symbol: str, b: Builder, u: Value, v: Value) -> Value:
     return b.fcmp_ordered(symbol, u, v if v.type == u.type else splat(b, v))
 
 
-class _Lanes(templates.AttributeTemplate):  # type: ignore[misc]
-    key = VEC
-
-    def generic_resolve(self, v: Any, name: str) -> Any:
-        return types.float32 if name in _LANES else None
-
-
-templates.infer_getattr(_Lanes)
+declare_attributes(VEC, lambda kind, name: types.float32 if name in _LANES else None)
 lower_getattr_generic(VEC)(lambda context, b, kind, v, name: _lane(b, v, _LANES.index(name)))
 for _right in (Vec, float):
     for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
