@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint api
 
 demo: .venv/product
 	$(BIN)/verimove demo
@@ -16,6 +16,9 @@ lint: .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+api: .venv/tools
+	$(BIN)/python -m tests.support.api_reference
 
 .venv/product: pyproject.toml
 	$(PYTHON) -m venv .venv

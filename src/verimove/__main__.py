@@ -16,6 +16,7 @@ def _stop(number: int, _: object) -> None:
 
 
 def run() -> None:
+    """Set the process up for one short command, run it, and exit."""
     signal.signal(signal.SIGTERM, _stop)
     if isinstance(sys.stdout.buffer, io.RawIOBase):  # under PYTHONUNBUFFERED, a short write goes unnoticed
         sys.stdout = io.TextIOWrapper(io.BufferedWriter(sys.stdout.buffer), line_buffering=True)

@@ -1,4 +1,8 @@
-"""The error for input that cannot be used."""
+"""The errors for input that cannot be used.
+
+One rule covers every call. A file, a text or an argument's value that cannot be used raises `BadInput`, which
+is a `ValueError`. An argument of the wrong type, or a missing or unknown keyword, raises `TypeError`.
+"""
 
 import difflib
 import importlib
@@ -8,6 +12,7 @@ from typing import Any
 
 
 class BadInput(ValueError):
+    """A file, a text or a value cannot be used. The message names it and the cause; commands exit with 2."""
     """A file or text cannot be used. The message names it and the cause; commands exit with 2."""
 
 

@@ -23,7 +23,7 @@ SURF_LADDER = 0x8
 SURF_METALSTEPS = 0x1000
 SURF_NOSTEPS = 0x2000
 
-ANGLES = 65536  # a command's, to the full turn
+ANGLES = 65536  # steps of a command's angle in a full turn, as in ANGLE2SHORT
 
 ENTITY_WORLD = 1022
 ENTITY_NONE = 1023

@@ -1,6 +1,6 @@
-"""Threads: one pool of them, and objects that they take turns to use.
+"""The one pool of threads, and the lock on an object's methods.
 
-The pool outlives a call, since starting threads would cost more than a frame of a crowd.
+The pool outlives a call, since starting threads would cost more than a frame of many players.
 """
 
 import functools
@@ -17,6 +17,7 @@ MAX_THREADS = 256
 
 
 def all_cores() -> int:
+    """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -34,7 +35,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def together(work: Callable[..., R], calls: Sequence[Sequence[object]]) -> list[R]:
-    """Make the first call on this thread and the others beside it."""
+    """Call `work` with each list of arguments, the first on this thread and the others in the pool."""
     others = [_pool(os.getpid()).submit(work, *arguments) for arguments in calls[1:]]
     try:
         return [work(*calls[0]), *(other.result() for other in others)]

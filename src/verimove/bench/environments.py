@@ -9,9 +9,11 @@ from verimove.maps import World
 from verimove.movement import Model
 from verimove.tasks.environments import ACTION_WIDTH, GoalEnv, GoalVectorEnv
 
-CASES = (1, 0), (4, 0), (1, 16), (4, 16)  # frames a step, and rays
+ENVIRONMENT_CASES = (1, 0), (4, 0), (1, 16), (4, 16)  # frames a step, and rays
 _FRAMES = 96
-_WHIM_FRAMES = 48
+_HELD_FRAMES = 48  # for which a player keeps one action
+_FORWARD = 0
+_TURNS = slice(3, 5)  # yaw and pitch
 _SINGLE_ROUNDS = 20
 
 
@@ -21,13 +23,14 @@ def _step_through(env: Any, actions: Any) -> None:
 
 
 def time_environment(world: World, model: Model, frames: int, rays: int, repeats: int) -> dict[str, float]:
-    """The players run, turn and jump at random, and `run` plays the very commands that the steps made."""
+    """Time random actions, and `run` on the very commands that those steps made."""
     options: dict[str, Any] = {"world": world, "model": model, "frames": frames, "rays": rays}
     crowd = GoalVectorEnv(CROWD, threads=1, **options)
     single = GoalEnv(**options)
-    whims = np.random.default_rng(0).uniform(-1, 1, (2 * _FRAMES // _WHIM_FRAMES, CROWD, ACTION_WIDTH))
-    whims[..., 0], whims[..., 3:5] = 1, whims[..., 3:5] * (0.5, 0.05)
-    lead, actions = np.split(whims.astype(np.float32).repeat(_WHIM_FRAMES // frames, 0), 2)
+    choices = np.random.default_rng(0).uniform(-1, 1, (2 * _FRAMES // _HELD_FRAMES, CROWD, ACTION_WIDTH))
+    choices[..., _FORWARD] = 1
+    choices[..., _TURNS] *= (0.5, 0.05)
+    lead, actions = np.split(choices.astype(np.float32).repeat(_HELD_FRAMES // frames, 0), 2)
     crowd.reset(seed=0)
     _step_through(crowd, lead)  # so that they are spread out and at speed
     start = crowd.get_state()

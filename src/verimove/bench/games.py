@@ -12,7 +12,7 @@ _PLAY_MSEC = 1000
 
 
 def time_game(setup: Setup, script: Script, repeats: int) -> dict[str, float]:
-    """Each figure is the best of several runs, after one that loads the machine code."""
+    """Time a recording's calls, and a rewind. Each figure is the best of several runs, after a first."""
     thinks = np.flatnonzero(script.calls["number"] == THINK)
     if not len(thinks):
         raise ValueError("timing needs a client that thinks")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from verimove import maps, movement
-from verimove.arguments import Array
+from verimove.arguments import Array, Progress
 from verimove.movement.quake3 import codes
 from verimove.recordings import Runs
 from verimove.threads import all_cores
@@ -16,6 +16,10 @@ from verimove.threads import all_cores
 CROWD = 1024
 _CROWD_FRAMES = 96
 _CALLS = 2000
+_WANDERERS = 22
+_WANDERING_FRAMES = 750
+_RAYS = 6000
+_FRAMES_AT_ONCE = 1 << 20
 
 
 def _best(work: Callable[[maps.World], object], world: maps.World, repeats: int) -> float:
@@ -44,6 +48,7 @@ def cpu_seconds(work: Callable[..., object], *arguments: object) -> float:
 
 
 def living(runs: Runs) -> Runs:
+    """The runs whose players are alive at the start."""
     chosen = runs.part(np.flatnonzero(runs.start["pm_type"] == codes.PM_NORMAL))
     if chosen.commands[:, 1:].size == 0:
         raise ValueError("timing needs a living player and two frames or more")
@@ -52,14 +57,14 @@ def living(runs: Runs) -> Runs:
 
 def wandering(world: maps.World, model: movement.Model) -> Runs:
     """Work for a map that has no recording."""
-    start = model.spawn(world, 22)
-    return Runs(start, movement.wander(start, 750, model=model), {}, {})
+    start = model.spawn(world, _WANDERERS)
+    return Runs(start, movement.wander(start, _WANDERING_FRAMES, model=model), {}, {})
 
 
 def rays(world: maps.World, model: movement.Model, runs: Runs) -> list[Array]:
     """Traces for a map that has no recording: the player's box, from where the runs go, in all directions."""
     rng = np.random.default_rng(0)
-    starts = rng.choice(model.record(world, runs.start, runs.commands)["origin"].reshape(-1, 3), 6000)
+    starts = rng.choice(model.record(world, runs.start, runs.commands)["origin"].reshape(-1, 3), _RAYS)
     ends = starts + rng.normal(size=starts.shape) * 2 ** rng.uniform(0, 10, (len(starts), 1))
     box = [np.full(starts.shape, corner, np.float32) for corner in (maps.PLAYER_MINS, maps.PLAYER_MAXS)]
     return [starts, ends.astype(np.float32), *box, np.full(len(starts), maps.MASK_PLAYERSOLID, np.int32)]
@@ -78,6 +83,7 @@ def _crowd(world: maps.World, model: movement.Model, runs: Runs) -> Runs:
 
 
 def time_movement(world: maps.World, model: movement.Model, runs: Runs, repeats: int) -> dict[str, float]:
+    """Time the runs as they are, a crowd made from them in three ways, and one call of one frame."""
     crowd = _crowd(world, model, runs)
 
     def whole(work: Runs, threads: int) -> float:
@@ -110,7 +116,30 @@ def time_movement(world: maps.World, model: movement.Model, runs: Runs, repeats:
     }
 
 
+def time_wandering_crowd(
+    world: maps.World,
+    model: movement.Model,
+    players: int,
+    frames: int,
+    threads: int,
+    seed: int,
+    progress: Progress,
+) -> float:
+    """The seconds that `run` takes to move so many wandering players, in groups that bound the memory."""
+    seconds = 0.0
+    group = _FRAMES_AT_ONCE // frames
+    for first in range(0, players, group):
+        states = model.spawn(world, min(group, players - first))
+        commands = movement.wander(states, frames, seed=seed + first)
+        start = time.perf_counter()
+        model.run(world, states, commands, threads)
+        seconds += time.perf_counter() - start
+        progress(first + len(states), players)
+    return seconds
+
+
 def time_traces(world: maps.World, queries: list[Array], repeats: int) -> dict[str, float]:
+    """Time the queries in one batch, and one call at a time."""
     if not len(queries[0]):
         raise ValueError("there are no traces to time")
     singles = list(zip(*(column[:_CALLS] for column in queries), strict=True))
@@ -122,4 +151,5 @@ def time_traces(world: maps.World, queries: list[Array], repeats: int) -> dict[s
 
 
 def time_load(world: maps.World, repeats: int) -> dict[str, float]:
+    """Time loading a map from its bytes."""
     return {"load_milliseconds": 1e3 * _best(lambda _: maps.load(world.data), world, repeats)}

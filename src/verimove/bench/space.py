@@ -1,7 +1,4 @@
-"""Timing the event engine on the hard-sphere fluid.
-
-Timing lasting contact as a game runs it: frame by frame, on marbles in containers and on ropes.
-"""
+"""Timing the event engine: on the hard-sphere fluid, and frame by frame on marbles and ropes."""
 
 import math
 import time
@@ -16,44 +13,31 @@ from verimove.scene import Body, Box, Mesh, Plane, Scene, Tether
 from verimove.space import Space
 from verimove.verify.space import RIGHT_Z, compressibility, fluid
 
-COUNTS = (2048, 32_000)
+FLUID_SIZES = (2048, 32_000)
 PACKINGS = (0.1, 0.3, 0.49)
-# collisions for each sphere, and in all
-_MELTING = 100
-_TIMED = 600_000
+_MELTING_COLLISIONS = 100  # for each sphere
+_TIMED_COLLISIONS = 600_000
+
+CONTACT_KINDS = ("box", "bowl", "funnel", "tube", "rope")
+CONTACT_SIZES = (16, 100)  # the most bodies in a scene
+SCENES_OF_A_SIZE = 100
+_FRAME_RATE = 60
+_FRAMES = 120
+_RADIUS = 0.005  # of a marble
+_DENSITY = 2500
+_PITCH = 0.012  # of the lattice from which the marbles fall
+_SECTORS = 24  # of a round container
 
 
 @dataclass(frozen=True)
-class Timing:
+class FluidTiming:
+    """The speed on one fluid, and its pressure as a check."""
+
     spheres: int
     packing: float
     collisions_per_second: float
     z: float  # PV/NkT in the timed runs
     right_z: float
-
-
-def time_fluid(count: int, packing: float, repeats: int) -> Timing:
-    space = Space(scene := fluid(count, packing))
-    space.advance(collisions=_MELTING * count)
-    space.reset_pressure()
-    seconds = []
-    for _ in range(repeats):
-        space.clear_events()
-        seconds.append(cpu_seconds(lambda: space.advance(collisions=_TIMED)))
-    z = compressibility(scene, space.pressure, space.kinetic_energy)
-    return Timing(count, packing, _TIMED / min(seconds), z, RIGHT_Z[packing])
-
-
-KINDS = "box", "bowl", "funnel", "tube", "rope"
-# two sizes, and so many scenes of each
-MOST_BODIES = (16, 100)
-SCENES = 100
-_FRAME_RATE = 60
-_FRAMES = 120
-# of marbles, and of the lattice from which they fall
-_RADIUS = 0.005
-_PITCH = 0.012
-_SECTORS = 24
 
 
 @dataclass(frozen=True)
@@ -64,6 +48,20 @@ class FrameTimes:
     bodies: int
     per_simulated_second: float
     worst_frame: float
+
+
+def time_fluid(count: int, packing: float, repeats: int) -> FluidTiming:
+    """Melt a lattice of spheres, and then take the best of several timed runs."""
+    scene = fluid(count, packing)
+    space = Space(scene)
+    space.advance(collisions=_MELTING_COLLISIONS * count)
+    space.reset_pressure()
+    seconds = []
+    for _ in range(repeats):
+        space.clear_events()
+        seconds.append(cpu_seconds(lambda: space.advance(collisions=_TIMED_COLLISIONS)))
+    z = compressibility(scene, space.pressure, space.kinetic_energy)
+    return FluidTiming(count, packing, _TIMED_COLLISIONS / min(seconds), z, RIGHT_Z[packing])
 
 
 def _revolved(radii: Array, heights: Array) -> Mesh:
@@ -113,17 +111,19 @@ def _marbles(kind: str, count: int, random: np.random.Generator) -> dict[str, An
     places = _PITCH * (cells - ((side - 1) / 2, (side - 1) / 2, -2) + random.uniform(-0.03, 0.03, (count, 3)))
     radii = _RADIUS * random.uniform(0.9, 1.1, count)
     bodies = [
-        Body(radius=radius, mass=2500 * 4 / 3 * math.pi * radius**3, position=np.add(place, (0, 0, height)))
+        Body(
+            radius=radius, mass=_DENSITY * 4 / 3 * math.pi * radius**3, position=np.add(place, (0, 0, height))
+        )
         for radius, place in zip(radii, places, strict=True)
     ]
     return keys | {"bodies": bodies}
 
 
 def timed_scene(most: int, seed: int) -> tuple[str, Scene]:
-    """Of one of the sizes. The kinds take turns."""
+    """A random scene of at `most` so many bodies, and its kind. The kinds take turns."""
     random = np.random.default_rng([most, seed])
-    kind = KINDS[seed % len(KINDS)]
-    least = max((each for each in MOST_BODIES if each < most), default=0) + 1
+    kind = CONTACT_KINDS[seed % len(CONTACT_KINDS)]
+    least = max((each for each in CONTACT_SIZES if each < most), default=0) + 1
     count = int(random.integers(least, most + 1))
     keys = _rope(count, random) if kind == "rope" else _marbles(kind, count, random)
     restitution = random.choice([0, 0.3, 0.5, 0.8])
@@ -141,8 +141,8 @@ def _frames(scene: Scene) -> Array:
 
 
 def time_frames(most: int, seed: int, repeats: int) -> FrameTimes:
-    """Each frame counts with its best time, since every run does the same work."""
+    """Time a scene frame by frame. Each frame counts with its best time, since every run is the same."""
     kind, scene = timed_scene(most, seed)
     seconds = np.min([_frames(scene) for _ in range(repeats)], axis=0)
-    bodies = len(scene.bodies) - (kind == "rope")
+    bodies = len(scene.bodies) - 1 if kind == "rope" else len(scene.bodies)  # a rope's first is its anchor
     return FrameTimes(kind, bodies, float(seconds.mean() * _FRAME_RATE), float(seconds.max()))

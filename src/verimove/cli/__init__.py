@@ -34,6 +34,7 @@ for _name, _help in _COMMANDS.items():  # by name, so that only the command that
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, by default the process's own, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, and JSON is UTF-8 by rule
         sys.stdout.reconfigure(encoding="utf-8")
     try:
@@ -60,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _output_fails() -> bool:
-    """If so, drop what waits there, or Python would try again at exit and print a traceback."""
+    """Whether standard output cannot be written. If so, drop what waits, or Python would fail at exit."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -113,9 +113,11 @@ def _cell(figures: Figures, key: str) -> str:
 
 
 def _time_spheres(repeats: int, json: bool) -> None:
-    from verimove.bench import COUNTS, PACKINGS, time_fluid
+    from verimove.bench import FLUID_SIZES, PACKINGS, time_fluid
 
-    timings = _each([partial(time_fluid, *fluid, repeats) for fluid in itertools.product(COUNTS, PACKINGS)])
+    timings = _each(
+        [partial(time_fluid, *fluid, repeats) for fluid in itertools.product(FLUID_SIZES, PACKINGS)]
+    )
     if json:
         say_json({"fluids": timings})
         return
@@ -134,17 +136,17 @@ def _time_spheres(repeats: int, json: bool) -> None:
 
 
 def _time_contact(repeats: int, json: bool) -> None:
-    from verimove.bench import KINDS, MOST_BODIES, SCENES, time_frames
+    from verimove.bench import CONTACT_KINDS, CONTACT_SIZES, SCENES_OF_A_SIZE, time_frames
 
     sizes = {
-        most: _each([partial(time_frames, most, seed, repeats) for seed in range(SCENES)])
-        for most in MOST_BODIES
+        most: _each([partial(time_frames, most, seed, repeats) for seed in range(SCENES_OF_A_SIZE)])
+        for most in CONTACT_SIZES
     }
     if json:
         say_json({"scenes": [*itertools.chain(*sizes.values())]})
         return
     rows = []
-    for (most, timings), kind in itertools.product(sizes.items(), KINDS):
+    for (most, timings), kind in itertools.product(sizes.items(), CONTACT_KINDS):
         seconds = [each.per_simulated_second for each in timings if each.kind == kind]
         frames = [1000 * each.worst_frame for each in timings if each.kind == kind]
         figures = (
@@ -159,11 +161,11 @@ def _time_contact(repeats: int, json: bool) -> None:
 
 
 def _time_environments(where: Path | None, name: str | None, rules: Rules, repeats: int, json: bool) -> None:
-    from verimove.bench import CASES, time_environment
+    from verimove.bench import ENVIRONMENT_CASES, time_environment
 
     world = open_world(where, name)
     model = rules.model()
-    timings = _each([partial(time_environment, world, model, *case, repeats) for case in CASES])
+    timings = _each([partial(time_environment, world, model, *case, repeats) for case in ENVIRONMENT_CASES])
     if json:
         say_json({"map": world.name, "players": speed.CROWD, "environments": timings})
         return

@@ -1,19 +1,18 @@
 """`verimove demo`."""
 
-import time
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from verimove import maps, movement
+from verimove.bench import time_wandering_crowd
 from verimove.cli.options import Count, Index, Json, Whole
 from verimove.cli.output import progress_bar, say, say_json
 from verimove.threads import all_cores
 from verimove.view import picture_format, plot
 
 _DRAWN = 40
-_FRAMES_AT_ONCE = 1 << 20
 
 
 def demo(
@@ -46,16 +45,8 @@ def demo(
     threads = threads or all_cores()
     shown = model.spawn(world, min(players, _DRAWN))
     paths = model.record(world, shown, movement.wander(shown, frames, seed=seed))
-    seconds = 0.0
-    group = _FRAMES_AT_ONCE // frames
     with progress_bar("moving") as progress:
-        for first in range(0, players, group):
-            states = model.spawn(world, min(group, players - first))
-            commands = movement.wander(states, frames, seed=seed + first)
-            start = time.perf_counter()
-            model.run(world, states, commands, threads)
-            seconds += time.perf_counter() - start
-            progress(first + len(states), players)
+        seconds = time_wandering_crowd(world, model, players, frames, threads, seed, progress)
     plot(world, paths, out, graphs=False)
     speed = players * frames / seconds
     if json:

@@ -36,6 +36,7 @@ Index = Annotated[Whole, Parameter(validator=validators.Number(gte=0))]
 
 
 def open_world(path: Path | None, name: str | None) -> "vm.maps.World":
+    """The map that `--map` and `--name` choose, or the built-in arena."""
     if path is None and name is not None:
         raise BadInput(f"--name {name} needs --map, the file or folder that has it")
     return vm.maps.load(path, name) if path else vm.maps.arena()

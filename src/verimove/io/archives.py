@@ -26,12 +26,14 @@ _DAMAGE = (
 
 @contextmanager
 def open_zip(file: Path | BinaryIO, kind: str) -> Iterator[zipfile.ZipFile]:
+    """Open a zip file. Damage that the block meets is a BadInput, which calls the file a `kind`."""
     with damage_in(kind), zipfile.ZipFile(file) as archive:
         yield archive
 
 
 @contextmanager
 def damage_in(kind: str) -> Iterator[None]:
+    """Turn what zipfile and NumPy raise for unreadable bytes into a BadInput about a `kind` of file."""
     try:
         yield
     except BadInput:
@@ -41,13 +43,14 @@ def damage_in(kind: str) -> Iterator[None]:
 
 
 def inflate(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limit: int) -> bytes:
+    """A member's bytes. Raise BadInput if there would be more than `limit`."""
     check_inflation([member], limit)
     with archive.open(member) as stream:
         return stream.read(member.file_size)
 
 
 def check_inflation(members: list[zipfile.ZipInfo], limit: int) -> None:
-    """zipfile stops at a member's stated size, but bounds its memory only for these two methods."""
+    """Refuse more than `limit` bytes in all, and any compression for which zipfile does not bound memory."""
     for member in members:
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise BadInput(f"{member.filename} is compressed by a method other than deflate")

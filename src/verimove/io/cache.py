@@ -39,7 +39,7 @@ SOURCE = _hash_of_source()
 
 @functools.cache
 def folder() -> Path:
-    """Each state of the source has its own, since an edit anywhere can change any item."""
+    """The cache's folder. Each state of the source has its own, since any edit can change any item."""
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     root = Path(chosen, "verimove") if chosen else platformdirs.user_cache_path("verimove", appauthor=False)
     ours = root.absolute() / "compiled" / SOURCE
@@ -60,6 +60,7 @@ def _remove_old(parent: Path) -> None:
 
 
 def path(kind: str, key: object) -> Path:
+    """The file of an item."""
     return folder() / kind / _name(key)
 
 
@@ -68,10 +69,12 @@ def _name(key: object) -> str:
 
 
 def read(kind: str, key: object) -> bytes | None:
+    """An item's bytes, or None if it is missing or damaged."""
     return get(path(kind, key))
 
 
 def write(kind: str, key: object, data: bytes) -> None:
+    """Keep an item, for this state of the source."""
     if _hash_of_source() != SOURCE:  # edited while we ran, so this may come from a mixture of the two
         return
     put(path(kind, key), data)
@@ -83,17 +86,20 @@ def lasting_path(kind: str, key: object) -> Path:
 
 
 def get(file: Path) -> bytes | None:
+    """The bytes that `put` kept in a file, or None if it is missing or damaged."""
     with contextlib.suppress(OSError):
         return next(_records(file), None)
     return None
 
 
 def put(file: Path, data: bytes) -> None:
+    """Keep bytes in a file, with their hash."""
     with _writing(file), replacing(file, expendable=True) as stream:
         stream.write(_record(file, data))
 
 
 def append(journal: Path, data: bytes) -> None:
+    """Add a record to a journal, for `recover` to find after the process is killed."""
     with _writing(journal), journal.open("ab") as stream:
         stream.write(_record(journal, data))
 

@@ -28,7 +28,7 @@ def replacing(path: StrPath, *, expendable: bool = False) -> Iterator[BinaryIO]:
 
 @contextmanager
 def drafting(path: StrPath, *, expendable: bool = False) -> Iterator[Path]:
-    """The same for a writer that opens files itself: yield the name of an empty one."""
+    """Like `replacing`, for a writer that opens files itself: yield the name of an empty temporary file."""
     target = Path(path).resolve()
     with _draft_of(path) as draft:
         yield draft
@@ -59,6 +59,7 @@ def _rename_patiently(draft: Path, target: Path) -> None:
 
 
 def sync(draft: Path) -> None:
+    """Wait until a file's bytes are on the disk."""
     with draft.open("r+b") as stream:
         os.fsync(stream.fileno())
 
@@ -71,7 +72,7 @@ def check_writable(path: StrPath) -> None:
 
 @contextmanager
 def _draft_of(path: StrPath) -> Iterator[Path]:
-    """It is removed if the block fails."""
+    """An empty temporary file beside `path`, which is removed if the block fails."""
     target = Path(path).resolve()
     draft = target.with_name(f".{target.name[:_NAME_IN_DRAFT]}.{secrets.token_hex(4)}.tmp")
     try:

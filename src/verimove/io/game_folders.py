@@ -32,6 +32,7 @@ class Found(NamedTuple):
     fetch: Callable[[], bytes]
 
     def read(self) -> bytes:
+        """Its bytes. Raise BadInput, with its source, if they cannot be read."""
         with reading(self.source):
             return self.fetch()
 
@@ -49,23 +50,23 @@ class Finder:
     source_cure: str = ""
 
     def one(self, path: StrPath | bytes, name: str | None = None) -> Found:
-        """From a bare file, a pk3, a folder, or the bytes of either file. One alone needs no name."""
+        """The named file in a bare file, a pk3, a folder or the bytes of a file. One alone needs no name."""
         if not isinstance(path, bytes | bytearray | memoryview):
             with _naming_skips() as skipped:
                 return self._choose(self._all(Path(path), skipped, name), path, name)
         data = bytes(path)
         if not data.startswith(_ZIP_MAGIC):
             return Found(name or self.noun, name or f"the {self.noun}'s bytes", lambda: data)
-        in_place, astray = self._in_pk3(io.BytesIO(data), "the pk3's bytes")
-        return self._choose(in_place or astray, "the pk3's bytes", name)
+        in_place, misplaced = self._in_pk3(io.BytesIO(data), "the pk3's bytes")
+        return self._choose(in_place or misplaced, "the pk3's bytes", name)
 
     def everything(self, path: StrPath) -> list[Found]:
-        """Of two with one name, ioquake3 uses the later: the last pk3's or .pk3dir's, or a loose file."""
+        """All such files in a place. Of two with one name, ioquake3 uses the later in this list."""
         with _naming_skips() as skipped:
             return self._all(Path(path), skipped, None)
 
     def with_hash(self, path: StrPath, sha256: str, hint: str = "") -> tuple[Found, bytes] | None:
-        """Even one that another of its name hides. Those named `hint` are tried first."""
+        """The file with this hash, even one that another hides. Those named `hint` are tried first."""
         with _naming_skips() as skipped:
             everything = self._all(Path(path), skipped, None)
             for found in sorted(everything, key=lambda found: found.name != self.plain_name(hint)):
@@ -75,11 +76,12 @@ class Finder:
         return None
 
     def plain_name(self, name: str) -> str:
+        """A name in lower case, without its folder and suffix."""
         plain = re.sub(f"^(.*/)?{self.folder}/", "", name.lower().replace("\\", "/"))
         return plain.removesuffix(self.suffix)
 
     def _all(self, place: Path, skipped: list[str], name: str | None) -> list[Found]:
-        """If there is none, or none of that name, a source that has not been compiled is the error."""
+        """Every such file in a place. If the wanted one is there only as uncompiled source, say so."""
         found = self._in_place(place, skipped)
         wanted = name and self.plain_name(name)
         if self.source_suffix and not any(wanted in (None, each.name) for each in found):
@@ -101,21 +103,21 @@ class Finder:
         )
 
     def _in_folder(self, place: Path, skipped: list[str]) -> list[Found]:
-        """What lies where the game would not look comes first, so that it hides nothing."""
-        astray = list[Found]()
+        """Files where the game would not look come first, so that they hide nothing."""
+        misplaced = list[Found]()
         found = list[Found]()
         with reading(place):
             paks = paks_in(place)
             loose = self._loose(place)
             inner = self._inner_folders(place)
             for pak in (pak for folder in inner for pak in paks_in(folder)):
-                astray += chain(*self._in_pak(pak, skipped))
+                misplaced += chain(*self._in_pak(pak, skipped))
             beside = [file for file in sorted(place.iterdir()) if self._is_one(file)]
         for pak in paks:
             in_place, others = self._in_pak(pak, skipped)
             found += in_place
-            astray += others
-        return [*astray, *found, *(self._bare(file, file.name) for file in beside), *loose]
+            misplaced += others
+        return [*misplaced, *found, *(self._bare(file, file.name) for file in beside), *loose]
 
     def _in_pak(self, pak: Path, skipped: list[str]) -> tuple[list[Found], list[Found]]:
         with skipping(skipped.append):
@@ -145,7 +147,7 @@ class Finder:
         return Found(self.plain_name(name), str(file), partial(read_file, file, self.max_bytes))
 
     def _in_pk3(self, file: Path | io.BytesIO, source: str) -> tuple[list[Found], list[Found]]:
-        """Those in the game's folder for them; and if there are none, any others."""
+        """The files in the game's folder for them; and, only if there are none, those elsewhere."""
         members = [each for each in members_of(file, source) if _has_suffix(each.filename, self.suffix)]
         folder = f"{self.folder}/", f"{self.folder}\\"
         in_place = [member for member in members if member.filename.lower().startswith(folder)]
@@ -177,6 +179,7 @@ class Finder:
 
 
 def is_pk3(file: Path) -> bool:
+    """Whether a file is named as a pk3, or begins as a zip file does."""
     with reading(file), file.open("rb") as stream:
         return file.suffix.lower() == ".pk3" or stream.read(2) == _ZIP_MAGIC
 
@@ -219,13 +222,13 @@ def skipping(note: Callable[[str], object]) -> Iterator[None]:
 
 
 def say_skipped(complaint: str) -> None:
-    """On standard error. A name may hold anything, so what cannot be printed is escaped."""
+    """Report a skipped file on standard error. What cannot be printed in its name is escaped."""
     print(f"verimove: skipped {complaint if complaint.isprintable() else ascii(complaint)}", file=sys.stderr)
 
 
 @contextmanager
 def _naming_skips() -> Iterator[list[str]]:
-    """What is put in the list becomes part of the error, or else a notice."""
+    """Yield a list for complaints about skipped files. They join the block's error, or become notices."""
     skipped: list[str] = []
     try:
         yield skipped
@@ -236,6 +239,7 @@ def _naming_skips() -> Iterator[list[str]]:
 
 
 def read_file(file: Path, limit: int) -> bytes:
+    """A file's bytes. Raise BadInput if there are more than `limit`."""
     if (size := file.stat().st_size) > limit:
         raise BadInput(f"its {size:,} bytes are past the limit of {limit >> 20} MiB")
     with file.open("rb") as stream:
@@ -243,7 +247,7 @@ def read_file(file: Path, limit: int) -> bytes:
 
 
 def _game_order(entry: Path) -> tuple[list[int], str]:
-    """It compares signed bytes up to the zero at the end, with ASCII letters in upper case."""
+    """The key of `FS_PathCmp`: signed bytes up to the final zero, with ASCII letters in upper case."""
     name = os.fsencode(entry.name).upper().translate(_AS_SLASH) + b"\0"
     return memoryview(name).cast("b").tolist(), entry.name
 

@@ -14,10 +14,13 @@ _ENCODINGS = {"<U": "utf-32-le", ">U": "utf-32-be", "|S": "latin-1"}
 
 
 class Arrays(dict[str, Array]):
+    """An .npz file's arrays, by name. Each method raises BadInput for one that is missing or does not fit."""
+
     kind: str  # what the file should be, for messages
 
     @classmethod
     def read(cls, path: Path, kind: str) -> "Arrays":
+        """Read a file, without pickles. `kind` says what it should be, for messages."""
         arrays = cls()
         arrays.kind = kind
         with open_zip(path, f"{kind} (.npz) file") as archive:
@@ -52,6 +55,7 @@ class Arrays(dict[str, Array]):
         raise BadInput(f"{name} holds {array.dtype} values that are not exactly {wanted}")
 
     def text(self, name: str, default: str | None = None) -> str:
+        """The one string in an array, or the default if there is no such array."""
         if name not in self and default is not None:
             return default
         if name not in self or self[name].dtype.kind not in "US" or self[name].size != 1:
@@ -59,6 +63,7 @@ class Arrays(dict[str, Array]):
         return _decoded(self[name])
 
     def texts(self, name: str, most: int) -> list[str]:
+        """The strings in an array, of which there may be at `most` so many."""
         if (
             name not in self
             or self[name].ndim != 1

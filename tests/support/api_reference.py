@@ -1,0 +1,116 @@
+"""Writes docs/api/ from the signatures and docstrings of the public names: `make api`."""
+
+import functools
+import inspect
+import re
+
+import verimove
+from tests.support import ROOT
+
+FOLDER = ROOT / "docs" / "api"
+_NOTICE = "<!-- Written by `make api` from the docstrings. Edit those, not this page. -->"
+_LONGEST_VALUE = 70
+
+
+def public_modules(module=verimove):
+    """The module, and each one below it that an `__all__` lists."""
+    yield module
+    for name in module.__all__:
+        if inspect.ismodule(inner := getattr(module, name)):
+            yield from public_modules(inner)
+
+
+def members(cls):
+    """A class's public methods and properties, with those of its bases in this package."""
+    ours = [base for base in reversed(cls.__mro__) if base.__module__.startswith("verimove")]
+    kinds = (property, functools.cached_property, classmethod, staticmethod)
+    return {
+        name: getattr(cls, name)
+        for base in ours
+        for name, value in vars(base).items()
+        if not name.startswith("_") and (inspect.isfunction(value) or isinstance(value, kinds))
+    }
+
+
+def documented():
+    """Every public function, class, method and property, by its full name."""
+    for module in public_modules():
+        for name in module.__all__:
+            value = getattr(module, name)
+            if is_definition(value):
+                yield f"{module.__name__}.{name}", value
+            if inspect.isclass(value) and is_definition(value):
+                for member, each in members(value).items():
+                    yield f"{module.__name__}.{name}.{member}", each
+
+
+def is_definition(value):
+    return inspect.isclass(value) or inspect.isfunction(inspect.unwrap(value))
+
+
+def parameters(value):
+    """Those that a user passes. A property has none, nor has a class that only Python or we construct."""
+    if not callable(value) or (inspect.isclass(value) and issubclass(value, BaseException)):
+        return []
+    return [each for each in inspect.signature(value).parameters.values() if each.name != "self"]
+
+
+def _parameter(each):
+    """Without its type, which editors show, and which prints differently on each version of Python."""
+    default = each.default
+    each = each.replace(annotation=each.empty)
+    if default is each.empty or re.fullmatch(r"[^<>]{1,40}", repr(default)):
+        return each
+    return each.replace(default=...)
+
+
+def _heading(name, value):
+    if not callable(value) or (inspect.isclass(value) and issubclass(value, BaseException)):
+        return f"`{name}`"
+    signature = inspect.Signature([_parameter(each) for each in parameters(value)])
+    return f"`{name}{str(signature).replace('Ellipsis', '...')}`"
+
+
+def _constant(value):
+    if getattr(value, "names", None):
+        return "a NumPy record of " + ", ".join(f"`{name}`" for name in value.names)
+    return f"`{value!r}`" if len(repr(value)) <= _LONGEST_VALUE else f"a `{type(value).__name__}`"
+
+
+def _page(module):
+    parts = [_NOTICE, f"# `{module.__name__}`", inspect.getdoc(module)]
+    rows = []
+    for name in sorted(module.__all__):
+        value = getattr(module, name)
+        if inspect.ismodule(value):
+            rows.append(f"| [`{name}`]({file_name(value)}) | {inspect.getdoc(value).splitlines()[0]} |")
+        elif not is_definition(value):
+            rows.append(f"| `{name}` | {_constant(value)} |")
+    if rows:
+        parts.append("\n".join(["| name | what it is |", "|---|---|", *rows]))
+    for full_name, value in documented():
+        name = full_name.removeprefix(f"{module.__name__}.")
+        first = name.partition(".")[0]
+        if first in module.__all__ and not inspect.ismodule(getattr(module, first)) and name != full_name:
+            parts += [
+                f"{'###' if '.' in name else '##'} {_heading(name, value)}",
+                inspect.getdoc(value) or "",
+            ]
+    return "\n\n".join(parts) + "\n"
+
+
+def file_name(module):
+    return "README.md" if module is verimove else f"{module.__name__.removeprefix('verimove.')}.md"
+
+
+def pages():
+    """The text of each page, by its file's name."""
+    return {file_name(module): _page(module) for module in public_modules()}
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for stale in FOLDER.iterdir():
+        stale.unlink()
+    for file, text in pages().items():
+        (FOLDER / file).write_text(text, "utf-8")
