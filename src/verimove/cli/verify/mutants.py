@@ -18,19 +18,19 @@ def mutants(*, jobs: Count | None = None, json: Json = False) -> int:
         Processes. The default is one for each core.
     """
     trials = (CONTROL, *MUTANTS)
-    outcomes = {}
+    results = {}
     with progress_bar("verifying") as progress, closing(run(trials, jobs or joblib.cpu_count())) as ended:
-        for outcome in ended:
-            outcomes[outcome.name] = outcome
-            progress(len(outcomes), len(trials))
-    control, *planted = (outcomes[trial.name] for trial in trials)
-    caught = sum(outcome.result == "caught" for outcome in planted)
+        for each in ended:
+            results[each.name] = each
+            progress(len(results), len(trials))
+    control, *planted = (results[trial.name] for trial in trials)
+    caught = sum(each.result == "caught" for each in planted)
     if json:
         say_json(
             {"control": control, "mutants": planted, "caught": caught, "survived": len(planted) - caught}
         )
     else:
-        for outcome in (control, *planted):
-            say(f"{outcome.result:6}  {outcome.name}: {outcome.detail}")
+        for each in (control, *planted):
+            say(f"{each.result:6}  {each.name}: {each.detail}")
         say(f"Caught {caught} of {len(planted)}.")
     return int(control.result != "passed" or caught < len(planted))

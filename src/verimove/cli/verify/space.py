@@ -1,35 +1,19 @@
 """`verimove verify space`."""
 
 import contextlib
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from verimove import scene
 from verimove.cli.harness import USUAL, Harness
 from verimove.cli.options import Count, Flag, Json
 from verimove.cli.output import say, say_json, say_table
-from verimove.errors import BadInput, reading
-from verimove.space import Space
-from verimove.verify import MOST_SAVED, junit
-from verimove.verify.space import (
-    ENDINGS,
-    KINDS,
-    Case,
-    Check,
-    Entry,
-    Finding,
-    Report,
-    Scales,
-    Tally,
-    campaign,
-    compare,
-    relate,
-    shrink,
-)
+from verimove.errors import BadInput
+from verimove.scene import Scene, dumps
+from verimove.verify import MOST_SAVED
+from verimove.verify.space import ENDINGS, KINDS, STEPPED_IN_CONTACT, SavedScene, SuiteReport, Tally, suite
 
 
 def space(
@@ -67,126 +51,65 @@ def space(
         )
     if relations and not files:
         raise BadInput("--relations goes with files; to generate such scenes, use --family typed")
-    count = scenes or (campaign.SOAK_SCENES if soak else campaign.DEFAULT_SCENES)
-    families = campaign.families_named(family)
-    entries = [_given(file, relations) for file in files] or campaign.generated(count, seed, soak, families)
-    checks = [] if files or family else campaign.check_names(soak)
-    with harness.campaign(
-        "space", [file.read_bytes() for file in files], count, family, soak, relations, fail_fast
-    ) as running:
-        with contextlib.closing(campaign.run(entries, checks, soak=soak, jobs=running)) as reports:
+    count = scenes or (suite.SOAK_SCENES if soak else suite.DEFAULT_SCENES)
+    if files:
+        tasks = [suite.file_task(file, relations) for file in files]
+    else:
+        tasks = suite.generated_tasks(count, seed, soak, suite.families_named(family))
+    with_checks = not files and not family
+    contents = [file.read_bytes() for file in files]
+    with harness.campaign("space", contents, count, family, soak, relations, fail_fast) as campaign:
+        with contextlib.closing(suite.run(tasks, with_checks, soak=soak, jobs=campaign)) as reports:
             for report in reports:
                 if fail_fast and report.failed:
                     break
-        small = running.shrink(partial(_smaller, shrunk=not fail_fast), report.disagreements)
+        small = campaign.shrink(partial(suite.scene_to_save, shrunk=not fail_fast), report.disagreements)
         saved = [_save(*each, harness) for each in small]
-        harness.report("space", _verdicts(report, saved))
+        harness.report("space", report.junit_cases(saved))
     if json:
-        say_json(_as_json(report, seed, saved))
+        say_json(report.as_json(seed, saved))
     else:
-        _summarise(report, saved)
+        _print_report(report, saved)
     return int(report.failed)
 
 
-def _given(file: Path, relations: bool) -> Entry:
-    """A scene that cannot be run is bad input, and no disagreement."""
-    loaded = scene.load(file)
-    with reading(file):
-        Scales.of(loaded)
-    Space(loaded)
-    return Entry(file.stem, partial(Case, loaded), relate if relations else compare)
+def _save(name: str, scene: Scene, difference: str, harness: Harness) -> SavedScene:
+    file = harness.save(f"space-{name}.toml", lambda path: dumps(scene, path.parent).encode())
+    return SavedScene(name, str(file), difference)
 
 
-def _smaller(finding: Finding, shrunk: bool) -> tuple[str, scene.Scene, str]:
-    case = finding.entry.make()
-    difference = finding.difference
-    small = case.scene
-    if shrunk:
-        small, difference = shrink(case, difference, Space, finding.entry.judge)
-    return finding.entry.name, small, difference.text
-
-
-def _save(name: str, small: scene.Scene, difference: str, harness: Harness) -> dict[str, str]:
-    file = harness.save(f"space-{name}.toml", lambda path: scene.dumps(small, path.parent).encode())
-    return {"scene": name, "file": str(file), "difference": difference}
-
-
-def _verdicts(report: Report, saved: list[dict[str, str]]) -> list[junit.Verdict]:
-    checks = [
-        junit.Verdict(each.name, "" if each.passed else "\n".join(_lines(each))) for each in report.checks
-    ]
-    scenes = [junit.Verdict(each["scene"], each["difference"]) for each in saved]
-    return checks + (scenes or [junit.Verdict(f"{report.tally.endings.total():,} scenes")])
-
-
-def _lines(check: Check) -> list[str]:
-    """What is wrong, or else what came nearest to it."""
-    wrong = [str(each) for each in check.measures if not each.passed] + [check.error] * bool(check.error)
-    return wrong or [str(max(reversed(check.measures), key=lambda each: each.share))]
-
-
-def _as_json(report: Report, seed: int, saved: list[dict[str, str]]) -> dict[str, object]:
-    tally = report.tally
-    return {
-        "scenes": tally.endings.total(),
-        "seed": seed,
-        "endings": {ending: tally.endings[ending] for ending in ENDINGS},
-        "events": {kind: tally.events[kind] for kind in KINDS},
-        "counts": dict(sorted(tally.counts.items())),
-        "legs": dict(tally.legs.most_common()),
-        "errors": tally.errors,
-        "shares": {quantity: each.summary() for quantity, each in tally.shares.items()},
-        "checks": [asdict(check) for check in report.checks],
-        "unsettled": {each.entry.name: each.difference.text for each in report.unsettled},
-        "mismatches": len(report.disagreements),
-        "findings": saved,
-    }
-
-
-def _summarise(report: Report, saved: list[dict[str, str]]) -> None:
+def _print_report(report: SuiteReport, saved: list[SavedScene]) -> None:
     for check in report.checks:
         say(f"{'pass' if check.passed else 'FAIL'}  {check.name}")
-        for line in _lines(check):
+        for line in check.lines():
             say(f"        {line}")
-    tally = report.tally
-    counts = report.tally.counts
+    _print_exact_comparison(report.tally)
+    _print_intervals(report.tally)
+    for finding in report.unsettled[:MOST_SAVED]:
+        say(f"{finding.task.name}: {finding.difference.text}")
+    for each in saved:
+        say(f"{each.file}: {each.difference}")
+
+
+def _print_exact_comparison(tally: Tally) -> None:
+    counts = tally.counts
     say(f"Scenes: {', '.join(f'{ending} {tally.endings[ending]:,}' for ending in ENDINGS)}.")
     say(f"Events: {', '.join(f'{kind} {tally.events[kind]:,}' for kind in KINDS)}.")
-    say(
-        f"Turning parts were in {counts['events of turning parts']:,}, "
-        f"and {counts['aimed and hit']:,} of {counts['aimed']:,} aimed shots hit."
-    )
-    say_table(
-        ["", "compared", "worst share", "worst at 1e-9", "by rounding", "worst", "widest budget"],
-        (
-            [
-                *(quantity, f"{each.compared:,}", f"{each.worst_share:.2g}", f"{each.worst_plain:.1e}"),
-                *(f"{each.by_rounding:,}", f"{each.worst:.1e}", f"{each.widest_budget:.1e}"),
-            ]
-            for quantity, each in tally.errors.items()
-        ),
-    )
-    _summarise_whole_runs(tally)
-    for finding in report.unsettled[:MOST_SAVED]:
-        say(f"{finding.entry.name}: {finding.difference.text}")
-    for each in saved:
-        say(f"{each['file']}: {each['difference']}")
+    shots = f"{counts['aimed and hit']:,} of {counts['aimed']:,} aimed shots hit"
+    say(f"Turning parts were in {counts['events of turning parts']:,}, and {shots}.")
+    rows = []
+    for quantity, each in tally.errors.items():
+        row = [quantity, f"{each.compared:,}", f"{each.worst_share:.2g}", f"{each.worst_plain:.1e}"]
+        rows.append([*row, f"{each.by_rounding:,}", f"{each.worst:.1e}", f"{each.widest_budget:.1e}"])
+    say_table(["", "compared", "worst share", "worst at 1e-9", "by rounding", "worst", "widest budget"], rows)
 
 
-def _summarise_whole_runs(tally: Tally) -> None:
-    lasting = tally.counts["legs stepped in lasting contact"]
-    legs = ", ".join(f"{fate} {count:,}" for fate, count in tally.legs.most_common())
-    say(f"Legs: {legs or 'none'}. {lasting:,} of those stepped had lasting contact.")
-    say_table(
-        ["", "compared", "worst share", "worst", "usual budget"],
-        (
-            [
-                quantity,
-                f"{each.compared:,}",
-                f"{each.worst_share:.2g}",
-                f"{each.worst:.1e}",
-                f"{each.usual_budget:.1e}",
-            ]
-            for quantity, each in tally.shares.items()
-        ),
-    )
+def _print_intervals(tally: Tally) -> None:
+    lasting = tally.counts[STEPPED_IN_CONTACT]
+    intervals = ", ".join(f"{how} {count:,}" for how, count in tally.intervals.most_common())
+    say(f"Intervals: {intervals or 'none'}. {lasting:,} of those stepped had lasting contact.")
+    rows = []
+    for quantity, each in tally.shares.items():
+        row = [quantity, f"{each.compared:,}", f"{each.worst_share:.2g}"]
+        rows.append([*row, f"{each.worst:.1e}", f"{each.usual_budget:.1e}"])
+    say_table(["", "compared", "worst share", "worst", "usual budget"], rows)

@@ -1,7 +1,11 @@
-"""The event engine's slow twins.
+"""The two slow twins of the event engine. They share no code with it.
 
-`Oracle` is exact for impacts: all pairs, fixed windows of time, and halving in place of roots.
-`Stepper` takes fine steps through lasting contact, and `Survey` measures gaps.
+- `event_oracle/` has `Oracle`, which is exact for as long as every contact is an instantaneous impact. It
+  has no broad phase and solves no polynomial: it tests all pairs, and finds each time of impact by bisection.
+- `time_stepper/` has `Stepper`, which goes through lasting contact in small time steps.
+
+The modules here serve both: closed-form motion, the table of pairs, and the gap of a pair. `GapMeter`
+measures those gaps for positions that come from the engine. docs/scenes.md states the laws.
 """
 
 from typing import TYPE_CHECKING
@@ -9,13 +13,9 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.oracles.space.events import Event, Unsettled
-    from verimove.oracles.space.oracle import Oracle
-    from verimove.oracles.space.pairs import Pair, Pairs
-    from verimove.oracles.space.stepper import Forces, Stepped, Stepper
-    from verimove.oracles.space.survey import Gaps, Survey
+    from verimove.oracles.space.event_oracle.oracle import WINDOW, Oracle, OracleEvent, Unsettled
+    from verimove.oracles.space.gap_meter import GapMeter, Gaps
+    from verimove.oracles.space.pairs import PairInfo, PairTable
+    from verimove.oracles.space.time_stepper.stepper import ForceHints, Stepper, StepperResult
 else:
     __getattr__, __dir__ = on_first_use(__name__)
-
-
-__all__ = ["Event", "Forces", "Gaps", "Oracle", "Pairs", "Stepped", "Stepper", "Survey", "Unsettled"]

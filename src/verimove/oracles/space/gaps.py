@@ -1,135 +1,137 @@
-"""The gap that a watch guards, when it makes an event, and when an interval surely has none.
+"""The twins' narrow phase: the gap of one pair, its normal, and the relative motion along and across that.
 
-An event is a gap that is shut and closing. A pair that has just bounced is shut but not closing, so nothing
-has to remember it, and no event can hide another at the same instant.
+A pair's gap is how far its distance is from its limit. It is negative in an overlap or a stretched tether.
 """
 
 import sys
 from typing import NamedTuple
 
+import numpy as np
+
 from verimove.compiled import inline, kernel
-from verimove.oracles.space.algebra import add, divide, dot, load, norm, scale, subtract
-from verimove.oracles.space.distances import arrow_to
-from verimove.oracles.space.records import BALL, NONE, PLANE, Pose, Watch
-from verimove.scene import Vector
+from verimove.lowlevel.structs import Ptr
+from verimove.oracles.space.convex_pieces import vector_from_piece
+from verimove.oracles.space.structs import BALL, NONE, PLANE, BodyPose, PairRecord, TwinWorld
+from verimove.oracles.space.vec3 import add, cross, divide, dot, load, norm, scale, subtract, tangential
+from verimove.scene import ZERO, Vector
 
-# The relative error of a value that took a handful of operations.
-ROUNDING = 8 * sys.float_info.epsilon
-_RESTING = 1e-3  # of the tolerance
-MEASURABLE = 16.0  # times a gap's blur
+ROUNDING = 8 * sys.float_info.epsilon  # the relative error of a value that took a handful of operations
+MEASURABLE = 16.0  # a gap can be told from none if it is this many times its rounding error
+MR2_OVER_I = 5 / 2  # a uniform solid sphere's mass times its radius squared, over its moment of inertia
+_RESTING_SHARE = 1e-3  # the resting gap, as a share of the scene's tolerance times the pair's size
 
 
-class Reading(NamedTuple):
+class GapSample(NamedTuple):
+    """A pair's gap at one time, with what is needed to bound its change."""
+
     gap: float
-    blur: float  # the rounding in `gap`
-    direction: Vector  # the way that `a` should go to open the gap
-    opening: float  # the rate of the gap
-    drift: float  # the rounding in `opening`
+    gap_rounding: float  # the rounding error in `gap`
+    normal: Vector  # the direction in which `a` must move to open the gap
+    rate: float  # of the gap; negative while it closes
+    rate_rounding: float
     distance: float
-    speed: float  # a bound on the size of `opening`
-    steady: Vector  # the relative acceleration that is constant, as far as it can change the gap
-    swing: float  # a bound on the rest
+    speed: float  # a bound on the size of `rate`
+    acceleration: Vector  # the constant part of the relative acceleration, as far as it can change the gap
+    extra_acceleration: float  # a bound on the rest
 
 
 @inline
-def separation(a: Pose, b: Pose, shift: Vector) -> Vector:
+def separation(a: BodyPose, b: BodyPose, shift: Vector) -> Vector:
+    """The vector from the centre of `b`, moved by `shift`, to the centre of `a`."""
     origins = subtract(subtract(load(a.origin), load(b.origin)), shift)
     return add(origins, subtract(load(a.offset), load(b.offset)))
 
 
 @inline
-def _read_plane(watch: Watch, side: float, a: Pose) -> Reading:
-    normal = load(watch.normal)
-    point = load(watch.point)
-    height = dot(add(subtract(load(a.origin), point), load(a.offset)), normal)
-    direction = scale(normal, side)
-    opening = dot(load(a.velocity), direction)
-    steady = scale(normal, dot(load(a.acceleration), normal))
-    gap = side * (height - watch.limit)
-    blur = ROUNDING * (a.size + norm(point) + watch.limit)
-    return Reading(gap, blur, direction, opening, ROUNDING * a.pace, height, abs(opening), steady, a.swing)
+def _sample_plane(pair: PairRecord, side: float, a: BodyPose) -> GapSample:
+    up = load(pair.normal)
+    point = load(pair.point)
+    height = dot(add(subtract(load(a.origin), point), load(a.offset)), up)
+    normal = scale(up, side)
+    rate = dot(load(a.velocity), normal)
+    acceleration = scale(up, dot(load(a.acceleration), up))
+    gap = side * (height - pair.limit)
+    gap_rounding = ROUNDING * (a.position_scale + norm(point) + pair.limit)
+    rate_rounding = ROUNDING * a.speed_scale
+    extra = a.extra_acceleration
+    return GapSample(gap, gap_rounding, normal, rate, rate_rounding, height, abs(rate), acceleration, extra)
 
 
 @inline
-def _read_pair(watch: Watch, shift: Vector, side: float, a: Pose, b: Pose) -> Reading:
+def _sample_bodies(pair: PairRecord, shift: Vector, side: float, a: BodyPose, b: BodyPose) -> GapSample:
     apart = separation(a, b, shift)
     velocity = subtract(load(a.velocity), load(b.velocity))
     distance = norm(apart)
     speed = norm(velocity)
-    direction = divide(apart, side * distance) if distance > 0 else apart
-    gap = side * (distance - watch.limit)
-    blur = ROUNDING * (a.size + b.size + watch.limit)
+    normal = divide(apart, side * distance) if distance > 0 else apart
+    gap = side * (distance - pair.limit)
+    gap_rounding = ROUNDING * (a.position_scale + b.position_scale + pair.limit)
+    rate = dot(velocity, normal)
     # Rounded coordinates tilt the line of centres, which turns some sideways speed into closing speed.
-    drift = ROUNDING * (a.pace + b.pace) + speed * blur / watch.limit
-    steady = subtract(load(a.acceleration), load(b.acceleration))
-    swing = a.swing + b.swing
-    return Reading(gap, blur, direction, dot(velocity, direction), drift, distance, speed, steady, swing)
+    rate_rounding = ROUNDING * (a.speed_scale + b.speed_scale) + speed * gap_rounding / pair.limit
+    acceleration = subtract(load(a.acceleration), load(b.acceleration))
+    extra = a.extra_acceleration + b.extra_acceleration
+    return GapSample(gap, gap_rounding, normal, rate, rate_rounding, distance, speed, acceleration, extra)
 
 
 @kernel
-def _read_piece(watch: Watch, side: float, a: Pose) -> Reading:
-    point = load(watch.point)
+def _sample_piece(pair: PairRecord, side: float, a: BodyPose) -> GapSample:
+    point = load(pair.point)
     velocity = load(a.velocity)
-    arrow = arrow_to(watch, add(subtract(load(a.origin), point), load(a.offset)))
-    distance = norm(arrow)
+    apart = vector_from_piece(pair, add(subtract(load(a.origin), point), load(a.offset)))
+    distance = norm(apart)
     speed = norm(velocity)
-    direction = divide(arrow, side * distance) if distance > 0 else arrow
-    gap = side * (distance - watch.limit)
-    blur = ROUNDING * (a.size + norm(point) + watch.extent + watch.limit)
-    opening = dot(velocity, direction)
-    drift = ROUNDING * a.pace + speed * blur / watch.limit
-    return Reading(gap, blur, direction, opening, drift, distance, speed, load(a.acceleration), a.swing)
+    normal = divide(apart, side * distance) if distance > 0 else apart
+    gap = side * (distance - pair.limit)
+    gap_rounding = ROUNDING * (a.position_scale + norm(point) + pair.extent + pair.limit)
+    rate = dot(velocity, normal)
+    rate_rounding = ROUNDING * a.speed_scale + speed * gap_rounding / pair.limit
+    acceleration = load(a.acceleration)
+    extra = a.extra_acceleration
+    return GapSample(gap, gap_rounding, normal, rate, rate_rounding, distance, speed, acceleration, extra)
 
 
 @inline
-def partner(watch: Watch) -> int:
-    """A row that can be given to `read` as `b`."""
-    return watch.a if watch.b == NONE else watch.b
+def second_body(pair: PairRecord) -> int:
+    """The row of `b`, or of `a` again if the pair has a fixed shape, so that it is always a valid index."""
+    return pair.a if pair.b == NONE else pair.b
 
 
 @inline
-def resting_gap(watch: Watch, reading: Reading, blurs: float) -> float:
-    """A contact lasts once its bounces are lower than this, which is at least so many blurs."""
-    return max(_RESTING * watch.tolerance * watch.size, blurs * reading.blur)
+def sample_gap(pair: PairRecord, shift: Vector, side: float, a: BodyPose, b: BodyPose) -> GapSample:
+    """Measure a pair with its bodies in these poses. `b` is ignored if the pair has a fixed shape."""
+    if pair.shape == BALL:
+        return _sample_bodies(pair, shift, side, a, b)
+    return _sample_plane(pair, side, a) if pair.shape == PLANE else _sample_piece(pair, side, a)
+
+
+@kernel
+def sample_nearest(world: TwinWorld, pair: PairRecord, poses: Ptr[BodyPose]) -> GapSample:
+    """Measure a pair. In a periodic box, this is at the nearest image."""
+    a = poses[pair.a]
+    b = poses[second_body(pair)]
+    shift = load(pair.shift)
+    if pair.every_image:
+        x, y, z = separation(a, b, ZERO)
+        width, depth, height = load(world.period)
+        shift = np.rint(x / width) * width, np.rint(y / depth) * depth, np.rint(z / height) * height
+    return sample_gap(pair, shift, pair.side, a, b)
 
 
 @inline
-def read(watch: Watch, shift: Vector, side: float, a: Pose, b: Pose) -> Reading:
-    """`b` is ignored for a fixed thing."""
-    if watch.shape == BALL:
-        return _read_pair(watch, shift, side, a, b)
-    return _read_plane(watch, side, a) if watch.shape == PLANE else _read_piece(watch, side, a)
+def resting_gap(pair: PairRecord, sample: GapSample, roundings: float) -> float:
+    """The height of bounce below which a contact lasts. It is at least `roundings` rounding errors."""
+    return max(_RESTING_SHARE * pair.tolerance * pair.size, roundings * sample.gap_rounding)
 
 
 @inline
-def is_event(reading: Reading) -> bool:
-    return reading.gap <= 0 and reading.opening < -reading.drift
-
-
-@inline
-def is_overlap(reading: Reading) -> bool:
-    """Whether it is deeper than a touch."""
-    return reading.gap < -reading.blur
-
-
-@inline
-def is_clear(watch: Watch, side: float, first: Reading, last: Reading, width: float) -> bool:
-    """Whether, between two readings, the gap surely stays open or surely never closes."""
-    fastest = first.speed + (norm(first.steady) + first.swing) * width
-    travel = fastest * width
-    if min(first.gap, last.gap) > travel:
-        return True
-
-    # No bound on the gap can get a pair out of a touch, so this one is on its rate.
-    braking = first.swing - dot(first.steady, first.direction)
-    if watch.shape != PLANE:  # a convex piece turns its normal no faster than a point does
-        nearest = first.distance - travel
-        if nearest <= 0:
-            return False
-        braking += norm(first.steady) * travel / nearest  # the line of centres turns by no more than this
-        if side < 0:
-            braking += fastest * fastest / nearest  # seen from inside, a sphere curves towards a passer-by
-    # A pair that is pressed together as it slides has too small a gap for its speed to pass the first test.
-    if braking > 0 and first.gap > 0 and first.gap + (first.opening - braking * width / 2) * width > 0:
-        return True
-    return first.opening - max(braking, 0.0) * width >= -first.drift
+def slip(world: TwinWorld, pair: PairRecord, poses: Ptr[BodyPose], normal: Vector) -> Vector:
+    """The velocity at which the surface of `a` slides along that of `b`."""
+    a = poses[pair.a]
+    velocity = load(a.velocity)
+    rim = scale(load(a.spin), world.motions[pair.a].radius)
+    if pair.b != NONE:
+        b = poses[pair.b]
+        velocity = subtract(velocity, load(b.velocity))
+        rim = add(rim, scale(load(b.spin), world.motions[pair.b].radius))
+    return tangential(subtract(velocity, cross(rim, normal)), normal)

@@ -1,64 +1,141 @@
-"""The engine and its twins on one scene."""
+"""One scene through the engine and its twins: the exact comparison first, and then a run in intervals."""
 
 import math
 from typing import NamedTuple
 
-from verimove.oracles.space import Unsettled
+import numpy as np
+
+from verimove.oracles.space import WINDOW, GapMeter, PairTable, Stepper, Unsettled
 from verimove.scene import Scene
-from verimove.space import Space
-from verimove.verify.space.exact import ExactRun
-from verimove.verify.space.itinerary import scout
-from verimove.verify.space.lasting import WholeRun
-from verimove.verify.space.scales import Scales
-from verimove.verify.space.sides import WINDOW, Differs, Opener
-from verimove.verify.space.tally import Tally
+from verimove.space import Crushed, Space
+from verimove.verify.space.budgets import Disagreement, Scales, Tally
+from verimove.verify.space.exact_comparison import ExactComparison, schedule_samples
+from verimove.verify.space.invariants import Invariants
+from verimove.verify.space.samples import EngineSample, Resampler
+from verimove.verify.space.simulators import SpaceFactory, advance_to
+from verimove.verify.space.stepped_comparison import compare_interval
+
+_SQUEEZE_TIME = 1e-6  # of the duration: how far ahead the stepper looks to confirm a crush
 
 
-class Case(NamedTuple):
+class Scenario(NamedTuple):
+    """A scene, and how thoroughly to compare it."""
+
     scene: Scene
     collisions: int = 10_000  # the exact comparison ends after so many, if the scene has not
-    window: float = WINDOW  # in the scene's unit of time
-    legs: int = 400  # of the run in which invariants are checked and lasting contact is stepped
-    to_the_end: bool = False  # if not, and no contact lasts, that run ends with the exact comparison
+    window: float = WINDOW  # the oracle's, in the scene's unit of time
+    intervals: int = 400  # of the run in which invariants are checked and lasting contact is stepped
+    to_the_end: bool = False  # if not, and no contact lasts, that run ends where the exact comparison did
 
 
-class Difference(NamedTuple):
+class SceneDifference(NamedTuple):
+    """The first thing that went wrong in a scene."""
+
     about: str  # a quantity, "events", or an exception's type
     time: float
     text: str
 
+    @classmethod
+    def of(cls, error: Exception, time: float) -> "SceneDifference":
+        """Describe a disagreement, or any other error: a scene that cannot be run is a finding too."""
+        if isinstance(error, Disagreement):
+            return cls(error.about, time, error.text)
+        return cls(type(error).__name__, time, f"{type(error).__name__}: {error}")
 
-class Verdict(NamedTuple):
-    ending: str
-    difference: Difference | None  # also says why the oracle could not settle
+
+class SceneVerdict(NamedTuple):
+    """How a scenario ended."""
+
+    ending: str  # one of ENDINGS
+    difference: SceneDifference | None  # this also says why the oracle could not settle a scene
     tally: Tally
 
 
-def compare(case: Case, open_space: Opener = Space) -> Verdict:
-    runs = list[ExactRun | WholeRun]()
+def compare(scenario: Scenario, make_space: SpaceFactory = Space) -> SceneVerdict:
+    """Compare the engine with both twins, and check the invariants."""
+    scene = scenario.scene
+    margin = Scales.of(scene).margin
+    duration = scene.duration or 0.0
     tally = Tally()
-    margin = Scales.of(case.scene).margin
-    scene = case.scene
-    duration = case.scene.duration or 0.0
+    stage: ExactComparison | IntervalRun | None = None
     difference = None
     try:
-        plan = scout(open_space(scene), duration, case.collisions, margin)
-        runs.append(exact := ExactRun(scene, case.window, tally))
+        schedule = schedule_samples(make_space(scene), duration, scenario.collisions, margin)
+        exact = ExactComparison(scene, scenario.window, tally)
+        stage = exact
         try:
-            stopped = not exact.go(open_space(scene), plan)
+            finished = exact.run(make_space(scene), schedule)
         except Unsettled as error:
-            stopped = True
-            difference = Difference("Unsettled", error.time, str(error))
-        runs.append(whole := WholeRun(scene, exact.pairs, open_space, tally))
-        until = duration if stopped or case.to_the_end else min(duration, plan.end)
-        ending = whole.go(until, case.legs, exact.agreed_until if stopped else math.inf)
-        ending = "unsettled" if difference else ending
-    except Differs as error:
+            finished = False
+            difference = SceneDifference("Unsettled", error.time, str(error))
+        stage = IntervalRun(scene, exact.pairs, make_space, tally)
+        until = min(duration, schedule.end) if finished and not scenario.to_the_end else duration
+        ending = stage.run(until, scenario.intervals, math.inf if finished else exact.agreed_until)
+        if difference:
+            ending = "unsettled"
+    except Exception as error:
         ending = "disagreed"
-        difference = Difference(error.args[0], runs[-1].time, error.args[1])
-    except Exception as error:  # a side that cannot run a scene is a finding too
-        about = type(error).__name__
-        ending = "disagreed"
-        difference = Difference(about, duration, f"{about}: {error}")
+        time = stage.time if stage and isinstance(error, Disagreement) else duration
+        difference = SceneDifference.of(error, time)
     tally.endings[ending] += 1
-    return Verdict(ending, difference, tally)
+    return SceneVerdict(ending, difference, tally)
+
+
+class IntervalRun:
+    """A run of the engine in equal intervals, with the invariants in each and the stepper where needed."""
+
+    def __init__(self, scene: Scene, pairs: PairTable, make_space: SpaceFactory, tally: Tally) -> None:
+        self._scene = scene
+        self._tally = tally
+        self._space = make_space(scene)
+        self._meter = GapMeter(pairs, len(scene.bodies))
+        self._stepper = Stepper(scene, pairs)
+        self._resampler = Resampler(make_space, scene, self._meter)
+        self._invariants = Invariants(scene, self._resampler, tally)
+        self._is_still = False
+        self.time = 0.0
+
+    def run(self, until: float, intervals: int, stepped_from: float | None) -> str:
+        """Return "agreed" or "crushed", or raise `Disagreement`.
+
+        Before the time `stepped_from`, an interval is stepped only if the engine has a lasting contact in it.
+        If that is None, no interval is stepped.
+        """
+        try:
+            before = self._sample(0.0)
+            for time in np.linspace(0, until, intervals + 1)[1:].tolist():
+                now = self._sample(time)
+                self._invariants.check(before, now)
+                has_contact = before.contact_pairs or now.contact_pairs
+                if stepped_from is not None and (time > stepped_from or has_contact):
+                    self._step(before, now)
+                before = now
+        except Crushed as crushed:
+            self._confirm_crush(crushed)
+            return "crushed"
+        self._tally.counts["scenes with a pile"] += 1 if before.pile_steps else 0
+        return "agreed"
+
+    def _sample(self, time: float) -> EngineSample:
+        self.time = time
+        advance_to(self._space, time)
+        return EngineSample.of(self._space, self._meter)
+
+    def _step(self, before: EngineSample, now: EngineSample) -> None:
+        """Of several intervals in which nothing moves, the first stands for the rest."""
+        was_still = self._is_still
+        self._is_still = np.array_equal(before.state, now.state)
+        if now.pile_steps > before.pile_steps or before.piled.any() or now.piled.any():
+            self._tally.intervals["in a pile"] += 1
+        elif not (was_still and self._is_still):
+            compare_interval(self._stepper, before, now, self._resampler, self._tally)
+
+    def _confirm_crush(self, crushed: Crushed) -> None:
+        now = EngineSample.of(self._space, self._meter)
+        self._invariants.check_overlap(now)
+        self._stepper.set_state(now.time, *now.state)
+        duration = self._scene.duration or 0.0
+        squeezed = self._stepper.squeezed(_SQUEEZE_TIME * duration)
+        if not squeezed & set(crushed.bodies):
+            text = f"the engine stops at {now.time!r} ({crushed}), where there is a way out"
+            raise Disagreement("crush", text)

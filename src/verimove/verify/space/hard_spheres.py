@@ -42,6 +42,6 @@ def fluid(count: int, packing: float, seed: int = 0) -> Scene:
 
 
 def compressibility(scene: Scene, pressure: float, kinetic_energy: float) -> float:
-    """Z, where NkT is two thirds of the kinetic energy."""
+    """The compressibility factor Z = PV/NkT, where NkT is two thirds of the kinetic energy."""
     assert scene.box is not None
     return pressure * math.prod(np.subtract(scene.box.max, scene.box.min).tolist()) / (2 / 3 * kinetic_energy)

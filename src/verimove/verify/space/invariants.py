@@ -1,189 +1,223 @@
-"""What must hold in any run, also in a pile."""
+"""What must hold in every interval of any run, also in a pile. docs/verify-space.md lists the budgets."""
 
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.oracles.space import Pairs
 from verimove.scene import Scene
-from verimove.verify.space.moments import IN_STEPS, Moment
-from verimove.verify.space.rounding import sizes
-from verimove.verify.space.scales import ROUNDING_STEPS, STATED
-from verimove.verify.space.sides import Differs, State
-from verimove.verify.space.tally import Tally
+from verimove.space import Space
+from verimove.verify.space.budgets import ACCURACY_FACTOR, PILE_ACCURACY, ROUNDING_STEPS, Disagreement, Tally
+from verimove.verify.space.samples import EngineSample, Resampler
+from verimove.verify.space.simulators import BodyStates, advance_to, norms
 
-OVERLAP = 1e-3  # of the smaller radius, or of a tether's length
-_IN_A_PILE = 1e-3  # the share by which forces may be off, where there is no bound from the tolerance
-_HELD = 0.08  # the imbalance at which a pile that still stirs lets go of a calm body
-# the loosest tolerances that the engine may choose
-_RELAXED = 1e-4
-_AFTER_STEPS = 1e-2
-_INERTIA = 2 / 5
+MAX_OVERLAP = 1e-3  # of the smaller radius, or of a tether's length
+I_OVER_MR2 = 2 / 5  # a solid sphere's moment of inertia, over its mass times its radius squared
+_PILE_FORCE_ERROR = 1e-3  # the share by which forces may be off after a pile, where no tolerance bounds them
+_HELD_IMBALANCE = 0.08  # a pile that still moves elsewhere lets go of a calm body at this imbalance
+_LOOSEST_TOLERANCE = 1e-4  # that the engine may choose by itself
+_LOOSEST_AFTER_A_PILE = 1e-2
+_TUNNEL_SAMPLES = 8  # at each depth of the search for tunnelling
+_TUNNEL_DEPTH = 10
 
 
 class Invariants:
-    def __init__(self, scene: Scene, pairs: Pairs, tally: Tally) -> None:
+    """The invariants of one scene. Each method raises `Disagreement` if one is broken."""
+
+    def __init__(self, scene: Scene, resampler: Resampler, tally: Tally) -> None:
+        columns = scene.table.columns
         self._scene = scene
-        self._columns = scene.table.columns
-        self._pairs = pairs
+        self._columns = columns
+        self._resampler = resampler
+        self._reruns: list[Space] = []  # one for each depth of the search for tunnelling, so none goes back
+        self._pairs = resampler.meter.pairs
         self._tally = tally
-        self._solid = np.flatnonzero(pairs.watches["mass"])
-        self._size, self._limit = pairs.watches["size"][self._solid], pairs.watches["limit"][self._solid]
-        columns = self._columns
+        self._solid = np.flatnonzero(self._pairs.records["mass"])  # the pairs that must not overlap
+        self._size = self._pairs.records["size"][self._solid]
+        self._limit = self._pairs.records["limit"][self._solid]
         self._movable = np.isfinite(columns["mass"])
         self._mass = np.where(self._movable, columns["mass"], 0.0)
-        self._fall = np.outer(columns["gravity_scale"], scene.gravity)
-        drives = ~self._movable & (columns["sensor"] == 0)
+        self._gravities = np.outer(columns["gravity_scale"], scene.gravity)
         moves = np.any([columns[key].any(axis=1) for key in ("velocity", "acceleration", "spin")], axis=0)
-        ends = np.where(self._fall.any(axis=1), np.inf, np.where(moves, columns["valid_until"], 0.0))
-        # A sensor may carry a solid part.
-        self._work_ends = ends[drives | (~self._movable & bool(scene.table.parents))].max(initial=0.0)
+        stops = np.where(self._gravities.any(axis=1), np.inf, np.where(moves, columns["valid_until"], 0.0))
+        can_push = (columns["sensor"] == 0) | bool(scene.table.parents)  # a sensor may carry a solid part
+        self._driven_until = stops[~self._movable & can_push].max(initial=0.0)  # immovable bodies do work
 
-    def check(self, before: Moment, now: Moment) -> None:
+    def check(self, before: EngineSample, now: EngineSample) -> None:
+        """Check every invariant over the interval between two samples."""
         self._check_accuracy(before, now)
         self.check_overlap(now)
         self._check_energy(before, now)
-        if now.bearing:
+        if now.contact_pairs:
             self._check_contacts(now)
         self._check_balance(before, now)
+        self._check_tunnelling(before, now, depth=0)
 
-    def _check_accuracy(self, before: Moment, now: Moment) -> None:
-        least = self._scene.tolerance
-        most = max(least, _AFTER_STEPS if now.pile_steps else _RELAXED)
-        # A step that was taken before the leg may reach into it.
-        if now.pile_steps > before.pile_steps or (before.piled.any() and now.accuracy == IN_STEPS):
-            least = most = IN_STEPS
-        if not least <= now.accuracy <= most:
-            stated = f"from {before.time!r} to {now.time!r} the engine states an accuracy of {now.accuracy!r}"
-            raise Differs("accuracy", f"{stated}, where it may have from {least!r} to {most!r}")
+    def check_overlap(self, now: EngineSample) -> None:
+        """No two solids overlap, and no tether is stretched."""
 
-    def check_overlap(self, now: Moment) -> None:
         def subject(row: int) -> str:
             return f"{self._names(self._solid[row])} at {now.time!r}"
 
         depths = -now.gaps.gap[self._solid] / self._size
-        blurs = now.gaps.blur[self._solid] / self._size
-        self._tally.judge("overlap", np.maximum(depths, 0), np.maximum(blurs, OVERLAP), subject)
+        roundings = now.gaps.rounding[self._solid] / self._size
+        self._tally.check("overlap", np.maximum(depths, 0), np.maximum(roundings, MAX_OVERLAP), subject)
+
+    def _check_accuracy(self, before: EngineSample, now: EngineSample) -> None:
+        """The accuracy that the engine states is one that the manual allows."""
+        least = self._scene.tolerance
+        most = max(least, _LOOSEST_AFTER_A_PILE if now.pile_steps else _LOOSEST_TOLERANCE)
+        # A step that was taken before the interval may reach into it.
+        if now.pile_steps > before.pile_steps or (before.piled.any() and now.accuracy == PILE_ACCURACY):
+            least = PILE_ACCURACY
+            most = PILE_ACCURACY
+        if not least <= now.accuracy <= most:
+            stated = f"from {before.time!r} to {now.time!r} the engine states an accuracy of {now.accuracy!r}"
+            raise Disagreement("accuracy", f"{stated}, where it may have from {least!r} to {most!r}")
+
+    def _check_tunnelling(self, before: EngineSample, now: EngineSample, depth: int) -> None:
+        """Where an obstacle lies on a body's straight line, finer samples must show its path round that.
+
+        Planes and walls need no such check, since a body beyond one overlaps it.
+        """
+        make_space, scene, meter = self._resampler
+        names = meter.crossed(before.state.position, now.state.position)
+        if not names:
+            return
+        if depth == _TUNNEL_DEPTH:
+            raise Disagreement("tunnel", f"{names[0]!r} passes through {names[1]!r} at {now.time!r}")
+        if depth == len(self._reruns):
+            self._reruns.append(make_space(scene))
+        for time in np.linspace(before.time, now.time, _TUNNEL_SAMPLES + 1)[1:].tolist():
+            advance_to(self._reruns[depth], time)
+            between = EngineSample.of(self._reruns[depth], meter)
+            self.check_overlap(between)
+            self._check_tunnelling(before, between, depth + 1)
+            before = between
 
     def _names(self, number: int) -> str:
         return " and ".join(map(repr, self._pairs[number].names))
 
-    def _pulls(self, time: float) -> Array:
-        own = self._columns["acceleration"] * (time < self._columns["valid_until"])[:, None]
-        return np.asarray(self._fall + own)
+    def _accelerations(self, time: float) -> Array:
+        is_valid = (time < self._columns["valid_until"])[:, None]
+        return np.asarray(self._gravities + np.where(is_valid, self._columns["acceleration"], 0.0))
 
-    def _kinetic(self, state: State) -> float:
-        squares = sizes(state.velocity) ** 2 + _INERTIA * (self._columns["radius"] * sizes(state.spin)) ** 2
+    def _kinetic_energy(self, state: BodyStates) -> float:
+        squares = norms(state.velocity) ** 2 + I_OVER_MR2 * (self._columns["radius"] * norms(state.spin)) ** 2
         return float(self._mass @ squares) / 2
 
-    def _check_energy(self, before: Moment, now: Moment) -> None:
-        """Only where no immovable body moves and no motion expires. It is in shares of the energy in play."""
+    def _check_energy(self, before: EngineSample, now: EngineSample) -> None:
+        """No energy is gained, unless an immovable body moves or a motion expires."""
         expiries = self._columns["valid_until"]
-        if before.time < self._work_ends or ((before.time <= expiries) & (expiries <= now.time)).any():
+        if before.time < self._driven_until or ((before.time <= expiries) & (expiries <= now.time)).any():
             return
-        pulls = self._pulls(now.time)
+        accelerations = self._accelerations(now.time)
         moved = now.state.position - before.state.position
-        first = self._kinetic(before.state)
+        first = self._kinetic_energy(before.state)
         length = now.time - before.time
-        gain = self._kinetic(now.state) - first - self._mass @ (pulls * moved).sum(axis=1)
-        gain -= self._given_back(before, now)
-        travel = (sizes(before.state.velocity) + sizes(pulls) * length).max(initial=0.0) * length
-        near = before.gaps.gap[self._solid] <= 2 * travel + OVERLAP * self._size
-        reach = self._limit[near].max(initial=travel)
-        if in_play := first + self._mass @ sizes(pulls) * reach or gain:
+        gain = self._kinetic_energy(now.state) - first - self._mass @ (accelerations * moved).sum(axis=1)
+        gain -= self._work_of_correction(before, now)
+        travel = (norms(before.state.velocity) + norms(accelerations) * length).max(initial=0.0) * length
+        near = before.gaps.gap[self._solid] <= 2 * travel + MAX_OVERLAP * self._size
+        height = self._limit[near].max(initial=travel)
+        energy_in_play = first + self._mass @ norms(accelerations) * height
+        unit = energy_in_play or gain
+        if unit:
             turn = travel / self._limit[near].min(initial=np.inf)
-            blur = np.spacing(np.abs(now.state.position).max()) / self._size.min(initial=reach or np.inf)
-            budget = (STATED * now.tolerance(self._scene) + ROUNDING_STEPS * blur) * (1 + turn)
-            when = f"the bodies from {before.time!r} to {now.time!r}"
-            self._tally.judge("energy gain", max(gain, 0) / in_play, budget, lambda _: when)
+            rounding = np.spacing(np.abs(now.state.position).max()) / self._size.min(initial=height or np.inf)
+            budget = (ACCURACY_FACTOR * now.tolerance(self._scene) + ROUNDING_STEPS * rounding) * (1 + turn)
+            subject = f"the bodies from {before.time!r} to {now.time!r}"
+            self._tally.check("energy gain", max(gain, 0) / unit, budget, lambda _: subject)
 
-    def _given_back(self, before: Moment, now: Moment) -> float:
-        """The work of a pile's forces over the depth by which their overlaps have been mended."""
+    def _work_of_correction(self, before: EngineSample, now: EngineSample) -> float:
+        """The work of a pile's forces over the depth by which their overlaps have been corrected."""
         if not before.pile_steps:
             return 0.0
-        first, last = (np.maximum(-each.gaps.gap[before.bearing], 0) for each in (before, now))
-        normal = before.gaps.normal[before.bearing] * before.sides(self._pairs)
-        return float((before.contacts["force"] * normal).sum(axis=1) @ np.maximum(first - last, 0))
+        first, last = (np.maximum(-each.gaps.gap[before.contact_pairs], 0) for each in (before, now))
+        normal_forces = (before.contacts["force"] * before.normals(self._pairs)).sum(axis=1)
+        return float(normal_forces @ np.maximum(first - last, 0))
 
-    def _leeway(self, now: Moment) -> float:
-        blur = (now.gaps.blur[now.bearing] / self._pairs.watches["size"][now.bearing]).max(initial=0.0)
-        return float(max(STATED * now.tolerance(self._scene), blur, _IN_A_PILE * bool(now.pile_steps)))
+    def _force_budget(self, now: EngineSample) -> float:
+        numbers = now.contact_pairs
+        rounding = (now.gaps.rounding[numbers] / self._pairs.records["size"][numbers]).max(initial=0.0)
+        of_a_pile = _PILE_FORCE_ERROR if now.pile_steps else 0.0
+        return float(max(ACCURACY_FACTOR * now.tolerance(self._scene), rounding, of_a_pile))
 
-    def _check_contacts(self, now: Moment) -> None:
-        """Each force is where there is touch, pushes, and keeps within its limits."""
+    def _check_contacts(self, now: EngineSample) -> None:
+        """Each contact force is at a closed gap, pushes, and keeps within its limits."""
         contacts = now.contacts
-        watches = self._pairs.watches[now.bearing]
-        normal = now.gaps.normal[now.bearing] * now.sides(self._pairs)
-        push, twist = ((contacts[key] * normal).sum(axis=1) for key in ("force", "torque"))
-        rub = sizes(contacts["force"] - push[:, None] * normal)
-        roll = sizes(contacts["torque"] - twist[:, None] * normal)
-        lever = np.where(watches["lever"] > 0, watches["lever"], watches["size"])
-        rolling = np.minimum(watches["rolling_resistance"], watches["friction"])
+        pairs = self._pairs.records[now.contact_pairs]
+        normal = now.normals(self._pairs)
+        push = (contacts["force"] * normal).sum(axis=1)
+        spinning = (contacts["torque"] * normal).sum(axis=1)
+        friction = norms(contacts["force"] - push[:, None] * normal)
+        rolling = norms(contacts["torque"] - spinning[:, None] * normal)
+        lever = np.where(pairs["lever"] > 0, pairs["lever"], pairs["size"])
+        rolling_coefficient = np.minimum(pairs["rolling_resistance"], pairs["friction"])
         excesses = {
             "the pull": -push,
-            "the friction": rub - watches["friction"] * push,
-            "the rolling torque": roll / lever - rolling * push,
-            "the spinning torque": np.abs(twist) / lever - watches["spinning_resistance"] * push,
+            "the friction": friction - pairs["friction"] * push,
+            "the rolling torque": rolling / lever - rolling_coefficient * push,
+            "the spinning torque": np.abs(spinning) / lever - pairs["spinning_resistance"] * push,
         }
 
-        def subject(row: int) -> str:
-            return f"{self._names(now.bearing[row])} at {now.time!r}"
+        def contact_name(row: int) -> str:
+            return f"{self._names(now.contact_pairs[row])} at {now.time!r}"
 
-        def part(index: int) -> str:
+        def excess_name(index: int) -> str:
             kind, row = divmod(index, len(contacts))
-            return f"{subject(row)}, in {list(excesses)[kind]}"
+            return f"{contact_name(row)}, in {list(excesses)[kind]}"
 
-        gaps, blurs = (each[now.bearing] / watches["size"] for each in (now.gaps.gap, now.gaps.blur))
-        self._tally.judge("gap under a force", np.abs(gaps), np.maximum(blurs, OVERLAP), subject)
+        gaps = now.gaps.gap[now.contact_pairs] / pairs["size"]
+        roundings = now.gaps.rounding[now.contact_pairs] / pairs["size"]
+        self._tally.check("gap under a force", np.abs(gaps), np.maximum(roundings, MAX_OVERLAP), contact_name)
         # A piece of motion has one force while its normal turns, by about the root of the tolerance.
-        turning = now.state.velocity.any() * np.sqrt(STATED * now.tolerance(self._scene))
-        budget = max(self._leeway(now), turning) * (1 + watches["friction"])
-        whole = sizes(contacts["force"])
-        beyond_rounding = np.array(list(excesses.values())) - ROUNDING_STEPS * np.spacing(whole.max())
-        shares = np.maximum(beyond_rounding, 0) / np.where(whole > 0, whole, np.inf)
-        self._tally.judge("excess of force", shares.ravel(), np.tile(budget, len(excesses)), part)
+        turning = np.sqrt(ACCURACY_FACTOR * now.tolerance(self._scene)) if now.state.velocity.any() else 0.0
+        budget = max(self._force_budget(now), turning) * (1 + pairs["friction"])
+        magnitudes = norms(contacts["force"])
+        beyond_rounding = np.array(list(excesses.values())) - ROUNDING_STEPS * np.spacing(magnitudes.max())
+        shares = np.maximum(beyond_rounding, 0) / np.where(magnitudes > 0, magnitudes, np.inf)
+        self._tally.check("excess of force", shares.ravel(), np.tile(budget, len(excesses)), excess_name)
 
-    def _check_balance(self, before: Moment, now: Moment) -> None:
-        """Of each body that is asleep, or has not changed. Either may have a steady spin.
+    def _check_balance(self, before: EngineSample, now: EngineSample) -> None:
+        """The forces balance on each body that is asleep or has not changed. Either may have a steady spin.
 
-        A pile wakes a calm body only in the step after the one that unbalances it. So a body that is held
-        is judged by its forces at the start of the leg, under which it is known to have stayed still.
+        A pile wakes a calm body only in the step after the one that unbalances it. So a body that a pile
+        holds is judged by its forces at the start of the interval, under which it is known to have stayed.
         """
-        speeds = sizes(now.state.velocity)
-        name = self._scene.table.name
-        if (stirring := now.asleep & (speeds > 0)).any():
-            raise Differs("sleep", f"{name(int(stirring.argmax()))!r} moves in its sleep at {now.time!r}")
+        speeds = norms(now.state.velocity)
+        moves_asleep = now.asleep & (speeds > 0)
+        if moves_asleep.any():
+            name = self._scene.table.name(int(moves_asleep.argmax()))
+            raise Disagreement("sleep", f"{name!r} moves in its sleep at {now.time!r}")
         if now.time == before.time:
             return
         unmoved = (speeds == 0) & np.equal(now.state, before.state).all(axis=(0, 2))
-        self._judge_balance(now, now.asleep | (unmoved & ~now.piled), self._leeway(now))
+        self._check_net_forces(now, now.asleep | (unmoved & ~now.piled), self._force_budget(now))
         if now.pile_steps > before.pile_steps:
-            self._judge_balance(before, unmoved & before.piled & ~before.asleep, _HELD)
+            self._check_net_forces(before, unmoved & before.piled & ~before.asleep, _HELD_IMBALANCE)
 
-    def _judge_balance(self, moment: Moment, still: Array, budget: float) -> None:
-        rows = np.flatnonzero(self._movable & still)
+    def _check_net_forces(self, now: EngineSample, is_still: Array, budget: float) -> None:
+        rows = np.flatnonzero(self._movable & is_still)
         name = self._scene.table.name
         if not rows.size:
             return
-        force, torque, gross = self._totals(moment)
-        errors = np.maximum(sizes(force), sizes(torque))[rows] / np.where(gross > 0, gross, np.inf)[rows]
-        self._tally.judge(
-            "imbalance", errors, budget, lambda row: f"{name(int(rows[row]))!r} at {moment.time!r}"
-        )
+        force, torque, gross = self._net_forces(now)
+        errors = np.maximum(norms(force), norms(torque))[rows] / np.where(gross > 0, gross, np.inf)[rows]
+        self._tally.check("imbalance", errors, budget, lambda at: f"{name(int(rows[at]))!r} at {now.time!r}")
 
-    def _totals(self, now: Moment) -> tuple[Array, Array, Array]:
+    def _net_forces(self, now: EngineSample) -> tuple[Array, Array, Array]:
         """On each body: the force, the torque over its radius, and the sum of the sizes of the forces."""
         contacts = now.contacts
-        force = self._mass[:, None] * self._pulls(now.time)
+        force = self._mass[:, None] * self._accelerations(now.time)
         torque = np.zeros_like(force)
-        gross = sizes(force)
+        gross = norms(force)
         radii = self._columns["radius"]
-        turning = np.cross(contacts["force"], now.gaps.normal[now.bearing] * now.sides(self._pairs))
+        moments = np.cross(contacts["force"], now.normals(self._pairs))
         for end, sign in (("a", 1), ("b", -1)):
             is_body = contacts[end] >= 0
             rows = contacts[end][is_body]
             own = contacts[is_body]
             np.add.at(force, rows, sign * own["force"])
-            np.add.at(gross, rows, sizes(own["force"]))
+            np.add.at(gross, rows, norms(own["force"]))
             resisting = own["torque"] / np.where(radii > 0, radii, np.inf)[rows, None]
-            np.add.at(torque, rows, turning[is_body] + sign * resisting)
+            np.add.at(torque, rows, moments[is_body] + sign * resisting)
         return force, torque, gross

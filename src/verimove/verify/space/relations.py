@@ -1,6 +1,6 @@
-"""Laws that relate one moment of a run to another, or one run to another. They need no twin.
+"""Conservation laws and metamorphic relations, which tie one time of a run to another, or one run to another.
 
-So they hold in whatever order simultaneous impacts come, and for any number of bodies.
+They need no twin. So they hold in whatever order simultaneous impacts come, and for any number of bodies.
 """
 
 import math
@@ -14,214 +14,227 @@ from verimove.arguments import Array
 from verimove.oracles.space import Oracle
 from verimove.scene import ALL_LAYERS, MATERIAL, Body, Scene
 from verimove.space import Space
-from verimove.verify.space.comparison import Case, Difference, Verdict
-from verimove.verify.space.generators.draft import vector
-from verimove.verify.space.lasting import WholeRun
-from verimove.verify.space.moments import Moment
-from verimove.verify.space.scales import ROUNDING_STEPS, STATED, TOLERANCE, Scales
-from verimove.verify.space.sides import Differs, Opener, State, reach
-from verimove.verify.space.tally import Shares, Tally
+from verimove.verify.space import budgets
+from verimove.verify.space.budgets import ROUNDING_STEPS, TOLERANCE, Scales, Tally
+from verimove.verify.space.comparison import IntervalRun, Scenario, SceneDifference, SceneVerdict
+from verimove.verify.space.generators.builder import xyz
+from verimove.verify.space.invariants import I_OVER_MR2
+from verimove.verify.space.simulators import BodyStates, SpaceFactory, advance_to
 
-AT_AN_IMPACT = "energy at an impact"
-OVER_A_RUN = "energy over a run"
-MOMENTUM = "momentum"
-DISTURBANCE = "disturbance"
-# of the run's greatest kinetic energy; the second is for each second
-IMPACT_BUDGET = 1e-12
-RUN_BUDGET = 1e-4
+_IMPACT_BUDGET = 1e-12  # of the run's greatest kinetic energy
+_RUN_BUDGET = 1e-4  # likewise, for each second
 _FRAMES = 60
-_IMPACTS = 12
-_FAR = 1000  # radii
-_INERTIA = 2 / 5
-_UNEVEN = 1 - math.pi / 1000  # of the duration, so that no leg ends at a round time, where an event may be
-_STEPPED = 0.4  # the accuracy of a pile
+_IMPACTS = 12  # the energy is checked across this many of the first instants with impacts
+_FAR = 1000  # the distance of the far bystanders, in radii
+_UNEVEN = 1 - math.pi / 1000  # of the duration, so that no interval ends at a round time, as an event may
 
 
-def new_tally() -> Tally:
-    """One that also has room for the relations."""
+def check_relations(scenario: Scenario, make_space: SpaceFactory = Space) -> SceneVerdict:
+    """Hold a scene to the relations and the invariants, with no twin."""
+    scene = scenario.scene
     tally = Tally()
-    tally.shares |= {each: Shares() for each in (AT_AN_IMPACT, OVER_A_RUN, MOMENTUM, DISTURBANCE)}
-    return tally
+    duration = scene.duration or 0.0
+    difference = None
+    try:
+        relations = Relations(scene, make_space, tally)
+        relations.check_energy()
+        relations.check_momentum()
+        relations.check_bystanders()
+        whole = IntervalRun(scene, Oracle(scene).pairs, make_space, tally)
+        whole.run(duration * _UNEVEN, scenario.intervals, stepped_from=None)
+    except Exception as error:
+        difference = SceneDifference.of(error, duration)
+    ending = "disagreed" if difference else "agreed"
+    tally.endings[ending] += 1
+    return SceneVerdict(ending, difference, tally)
 
 
 def stated_error(accuracy: float | Array) -> Array:
-    """In radii."""
-    return np.asarray(np.minimum(STATED * accuracy, _STEPPED))
+    """The error in a position, in radii, that goes with an accuracy which the engine states."""
+    return np.asarray(np.minimum(budgets.ACCURACY_FACTOR * accuracy, budgets.PILE_ACCURACY))
 
 
-class Run(NamedTuple):
-    """The frames of one run."""
+class _Frames(NamedTuple):
+    """One run, read at even times."""
 
     times: Array
     position: Array  # by frame, body and axis
     velocity: Array
     spin: Array
     accuracy: Array  # by frame
-    lent: Array  # by frame: the work that would undo the overlaps, against their forces
+    overlap_work: Array  # by frame: the work that would undo the overlaps, against their forces
     impacts: Array  # the times of the first few
 
     @classmethod
-    def of(cls, scene: Scene, open_space: Opener) -> "Run":
+    def of(cls, scene: Scene, make_space: SpaceFactory) -> "_Frames":
         """Run the scene to its end."""
-        space = open_space(scene)
+        space = make_space(scene)
         times = np.linspace(0, scene.duration or 0.0, _FRAMES + 1)
-        states = [State.of(space)]
+        states = [BodyStates.of(space)]
         readings = [(space.accuracy, 0.0)]
         impacts = np.empty(0)
         for time in times[1:].tolist():
-            reach(space, time)
-            states.append(State.of(space))
-            readings.append((space.accuracy, _lent(space.contacts)))
+            advance_to(space, time)
+            states.append(BodyStates.of(space))
+            readings.append((space.accuracy, _overlap_work(space.contacts)))
             if len(impacts) < _IMPACTS:
                 events = space.events
                 impacts = np.unique(events["time"][events["kind"] != "rest"])[:_IMPACTS]
         position, velocity, spin = np.swapaxes(states, 0, 1)
-        accuracy, lent = np.transpose(readings)
-        return cls(times, position, velocity, spin, accuracy, lent, impacts)
+        accuracy, overlap_work = np.transpose(readings)
+        return cls(times, position, velocity, spin, accuracy, overlap_work, impacts)
 
 
-def _lent(contacts: Array) -> float:
-    pushes = np.abs((contacts["force"] * contacts["normal"]).sum(axis=1))
-    return float(pushes @ np.maximum(-contacts["gap"], 0))
+def _overlap_work(contacts: Array) -> float:
+    normal_forces = np.abs((contacts["force"] * contacts["normal"]).sum(axis=1))
+    return float(normal_forces @ np.maximum(-contacts["gap"], 0))
+
+
+def _verb(change: float) -> str:
+    return "gain" if change > 0 else "lose"
 
 
 class Relations:
-    """Each check does nothing in a scene for which its law does not hold."""
+    """The relations of one scene. A check raises `Disagreement`, and is skipped if it does not apply."""
 
-    def __init__(self, scene: Scene, open_space: Opener, tally: Tally) -> None:
+    def __init__(self, scene: Scene, make_space: SpaceFactory, tally: Tally) -> None:
+        columns = scene.table.columns
         self._scene = scene
-        self._open = open_space
+        self._make_space = make_space
         self._tally = tally
-        self._columns = columns = scene.table.columns
+        self._radii = columns["radius"]
         self._movable = np.isfinite(columns["mass"])
         self._mass = np.where(self._movable, columns["mass"], 0.0)
-        self._pulls = np.outer(columns["gravity_scale"], scene.gravity) + columns["acceleration"]
-        touch = columns["radius"] * scene.tolerance / 1000  # the gap below which a pair is in touch
-        self._touch_energies = self._mass * np.linalg.norm(self._pulls, axis=1) * touch
+        self._accelerations = np.outer(columns["gravity_scale"], scene.gravity) + columns["acceleration"]
+        resting_gaps = self._radii * scene.tolerance / 1000  # a pair is in touch below this
+        self._resting_energies = self._mass * np.linalg.norm(self._accelerations, axis=1) * resting_gaps
         self._expires = bool((columns["valid_until"] <= (scene.duration or 0.0)).any())
-        self._run = Run.of(scene, open_space)
+        self._frames = _Frames.of(scene, make_space)
 
     def _all_have(self, key: str, value: float) -> bool:
         scene = self._scene
         things = [scene, scene.box, *scene.planes, *scene.obstacles, *scene.tethers, *scene.table]
         return all(getattr(each, key, None) in (None, value) for each in things)
 
-    def _kinetic(self, velocity: Array, spin: Array) -> Array:
-        squares = (velocity**2).sum(axis=-1) + _INERTIA * self._columns["radius"] ** 2 * (spin**2).sum(
-            axis=-1
-        )
+    def _kinetic_energy(self, velocity: Array, spin: Array) -> Array:
+        squares = (velocity**2).sum(axis=-1) + I_OVER_MR2 * self._radii**2 * (spin**2).sum(axis=-1)
         return np.asarray(squares @ self._mass / 2)
 
     def check_energy(self) -> None:
-        """It is kept where nothing is lossy, and elsewhere never rises, unless an immovable body moves.
+        """Energy is kept where nothing is lossy, and elsewhere never rises, unless an immovable body moves.
 
         A lossy pile that has sunk into its supports may get back what it lost by that.
         """
-        run = self._run
-        if self._expires or any(each[:, ~self._movable].any() for each in (run.velocity, run.spin)):
+        frames = self._frames
+        if self._expires or any(each[:, ~self._movable].any() for each in (frames.velocity, frames.spin)):
             return
         elastic = self._all_have("restitution", 1) and all(self._all_have(key, 0) for key in MATERIAL[1:])
-        times, before, after, dropped = self._impacts()
-        kinetic = self._kinetic(run.velocity, run.spin)
-        weights = self._mass[:, None] * self._pulls
-        if not (greatest := np.concatenate([kinetic, before, after]).max()):
+        times, before, after, dropped = self._energies_at_impacts()
+        kinetic = self._kinetic_energy(frames.velocity, frames.spin)
+        greatest = np.concatenate([kinetic, before, after]).max()
+        if not greatest:
             return
         jumps = (after - before) / greatest
-        self._tally.judge(
-            AT_AN_IMPACT,
-            np.maximum(jumps, -jumps - dropped / greatest if elastic else 0).clip(0),
-            IMPACT_BUDGET,
+        losses = -jumps - dropped / greatest if elastic else 0
+        self._tally.check(
+            budgets.AT_AN_IMPACT,
+            np.maximum(jumps, losses).clip(0),
+            _IMPACT_BUDGET,
             lambda at: f"the bodies, which {_verb(jumps[at])} it at {times[at]!r}",
         )
-        energy = kinetic - ((run.position - run.position[0]) * weights).sum(axis=(1, 2))
-        rounding = ROUNDING_STEPS * (np.spacing(np.abs(run.position).max(axis=0)) * np.abs(weights)).sum()
-        lent = run.lent + self._touch_energies.sum() * run.lent.any()
+
+        weights = self._mass[:, None] * self._accelerations
+        energy = kinetic - ((frames.position - frames.position[0]) * weights).sum(axis=(1, 2))
+        rounding = ROUNDING_STEPS * (np.spacing(np.abs(frames.position).max(axis=0)) * np.abs(weights)).sum()
+        regainable = frames.overlap_work
+        if regainable.any():
+            regainable = regainable + self._resting_energies.sum()
         first, last = np.triu_indices(len(energy), 1)
         changes = (energy[last] - energy[first]) / greatest
-        seconds = run.times[last] - run.times[first]
-        self._tally.judge(
-            OVER_A_RUN,
-            np.abs(changes) if elastic else np.maximum(changes - lent[first] / greatest, 0),
-            RUN_BUDGET * np.maximum(seconds / Scales.of(self._scene).time, 1) + rounding / greatest,
-            lambda at: (
-                f"the bodies, which {_verb(changes[at])} it "
-                f"from {run.times[first[at]]:g} to {run.times[last[at]]:g}"
-            ),
+        starts = frames.times[first]
+        ends = frames.times[last]
+        self._tally.check(
+            budgets.OVER_A_RUN,
+            np.abs(changes) if elastic else np.maximum(changes - regainable[first] / greatest, 0),
+            _RUN_BUDGET * np.maximum((ends - starts) / Scales.of(self._scene).time, 1) + rounding / greatest,
+            lambda at: f"the bodies, which {_verb(changes[at])} it from {starts[at]:g} to {ends[at]:g}",
         )
 
-    def _impacts(self) -> tuple[list[float], Array, Array, Array]:
+    def _energies_at_impacts(self) -> tuple[list[float], Array, Array, Array]:
         """Their times, the kinetic energy just before and after each, and what the laws may drop of it."""
-        space = self._open(self._scene)
-        times = self._run.impacts.tolist()
+        space = self._make_space(self._scene)
+        times = self._frames.impacts.tolist()
         energies = []
         for time in times:
-            if (just_before := math.nextafter(time, 0)) > space.time:
-                reach(space, just_before)
-            before = State.of(space)
-            lasted = space.contacts
-            gained = self._power(before.velocity, lasted) * (time - space.time)
-            reach(space, time)
-            after = State.of(space)
-            dropped = self._last_rebounds(lasted, space)
-            energies.append([self._kinetic(*before[1:]) + gained, self._kinetic(*after[1:]), dropped])
+            just_before = math.nextafter(time, 0)
+            if just_before > space.time:
+                advance_to(space, just_before)
+            contacts = space.contacts
+            before = self._kinetic_energy(space.velocities, space.spins)
+            before = before + self._power(space.velocities, contacts) * (time - space.time)
+            advance_to(space, time)
+            after = self._kinetic_energy(space.velocities, space.spins)
+            energies.append([before, after, self._last_rebounds(contacts, space)])
         return times, *np.array(energies).reshape(-1, 3).T
 
     def _power(self, velocity: Array, contacts: Array) -> float:
         other = np.where((contacts["b"] >= 0)[:, None], velocity[contacts["b"].clip(0)], 0.0)
-        pushing = (contacts["force"] * (velocity[contacts["a"]] - other)).sum()
-        return float(self._mass @ (self._pulls * velocity).sum(axis=1) + pushing)
+        of_contacts = (contacts["force"] * (velocity[contacts["a"]] - other)).sum()
+        return float(self._mass @ (self._accelerations * velocity).sum(axis=1) + of_contacts)
 
-    def _last_rebounds(self, before: Array, space: Space) -> float:
-        """A contact that starts to last, or is struck and lasts on, drops its last rebound."""
+    def _last_rebounds(self, earlier_contacts: Array, space: Space) -> float:
+        """A contact that starts to last, or is struck and lasts on, drops the energy of its last rebound."""
         events = space.events
-        undisturbed = {*before[["a", "b"]].tolist()} - {
-            *events[events["time"] == space.time][["a", "b"]].tolist()
-        }
+        struck = set(events[events["time"] == space.time][["a", "b"]].tolist())
+        undisturbed = set(earlier_contacts[["a", "b"]].tolist()) - struck
         pairs = [pair for pair in space.contacts[["a", "b"]].tolist() if pair not in undisturbed]
-        return float(self._touch_energies[[each for pair in pairs for each in pair if each >= 0]].sum())
+        return float(self._resting_energies[[row for pair in pairs for row in pair if row >= 0]].sum())
 
     def _free_directions(self) -> Array:
-        """Those in which nothing fixed can push, as rows."""
+        """The directions in which nothing fixed can push, as rows."""
         scene = self._scene
         walled = scene.obstacles or (scene.box and not scene.box.periodic) or not self._movable.all()
         if walled or self._expires or (scene.planes and not self._all_have("friction", 0)):
             return np.empty((0, 3))
-        normals = np.reshape([each.normal for each in scene.planes], (-1, 3))
-        return np.linalg.svd(normals)[2][np.linalg.matrix_rank(normals) :] if scene.planes else np.eye(3)
+        if not scene.planes:
+            return np.eye(3)
+        normals = np.array([each.normal for each in scene.planes])
+        return np.asarray(np.linalg.svd(normals)[2][np.linalg.matrix_rank(normals) :])  # their null space
 
     def check_momentum(self) -> None:
-        """Less what gravity gives, in shares of the greatest sum of the bodies' own."""
-        run = self._run
+        """Momentum changes only by gravity. Errors are shares of the greatest sum of the bodies' momenta."""
+        frames = self._frames
         directions = self._free_directions()
-        if greatest := (np.linalg.norm(run.velocity, axis=2) @ self._mass).max() * bool(len(directions)):
-            gained = self._mass @ (run.velocity - run.velocity[0]) - np.outer(
-                run.times, self._mass @ self._pulls
-            )
-            errors = np.linalg.norm(gained @ directions.T, axis=1) / greatest
-            self._tally.judge(MOMENTUM, errors, TOLERANCE, lambda at: f"the bodies at {run.times[at]:g}")
+        greatest = (np.linalg.norm(frames.velocity, axis=2) @ self._mass).max()
+        if not greatest or not len(directions):
+            return
+        gained = self._mass @ (frames.velocity - frames.velocity[0])
+        by_gravity = np.outer(frames.times, self._mass @ self._accelerations)
+        errors = np.linalg.norm((gained - by_gravity) @ directions.T, axis=1) / greatest
+        times = frames.times
+        self._tally.check(budgets.MOMENTUM, errors, TOLERANCE, lambda at: f"the bodies at {times[at]:g}")
 
     def check_bystanders(self) -> None:
-        """In the smallest radius, against the error that the first run states for itself."""
-        run = self._run
-        radii = self._columns["radius"]
+        """Added bodies that meet none of the scene's move those by no more than the engine's stated error."""
+        frames = self._frames
         count = len(self._mass)
-        if not radii.any():
+        if not self._radii.any():
             return
-        size = radii[radii > 0].min()
-        budgets = stated_error(run.accuracy)
+        size = self._radii[self._radii > 0].min()
+        allowed = np.repeat(stated_error(frames.accuracy), count)
         for what, bodies in self._bystanders(size).items():
-            other = Run.of(replace(self._scene, bodies=[*self._scene.table, *bodies]), self._open)
-            errors = np.linalg.norm(other.position[:, :count] - run.position, axis=2) / size
+            other = _Frames.of(replace(self._scene, bodies=[*self._scene.table, *bodies]), self._make_space)
+            errors = np.linalg.norm(other.position[:, :count] - frames.position, axis=2) / size
 
             def subject(at: int, what: str = what) -> str:
-                return f"{self._scene.table.name(at % count)!r} by {what} at {run.times[at // count]:g}"
+                return f"{self._scene.table.name(at % count)!r} by {what} at {frames.times[at // count]:g}"
 
-            self._tally.judge(DISTURBANCE, errors.ravel(), np.repeat(budgets, count), subject)
+            self._tally.check(budgets.DISTURBANCE, errors.ravel(), allowed, subject)
 
     def _bystanders(self, size: float) -> dict[str, list[Body]]:
         """The far ones have a layer of their own, since they may be behind the scene's planes."""
         scene = self._scene
-        start = vector(self._run.position[0, 0])
+        start = xyz(self._frames.position[0, 0])
         idle = [
             Body("idle ball", radius=size / 4, position=start, gravity_scale=0, mask=0),
             Body("idle sensor", radius=size / 2, position=start, mass=math.inf, sensor=True),
@@ -229,44 +242,13 @@ class Relations:
         used = int(np.bitwise_or.reduce([0, *(each.layer for each in (*scene.planes, *scene.obstacles))]))
         if scene.box or used == ALL_LAYERS:
             return {"idle bodies": idle}
-        far = 2 * np.abs(self._run.position).max() + _FAR * self._columns["radius"].max()
-        layer = ~used & (used + 1)
+        far = 2 * np.abs(self._frames.position).max() + _FAR * self._radii.max()
+        layer = ~used & (used + 1)  # the lowest bit that is not used
         speed = 100 * size / Scales.of(scene).time
         ball = partial(Body, radius=size / 4, layer=layer, mask=layer)
-        return {
-            "idle bodies": idle,
-            "far bodies": [
-                ball("far base", position=vector((far, far, 0)), mass=math.inf),
-                ball("far load", position=vector((far, far, size / 2)), mass=1e6, restitution=0),
-                ball("far shot", position=vector((far, far, 2 * size)), velocity=(0, 0, -speed)),
-            ],
-        }
-
-
-def relate(case: Case, open_space: Opener = Space) -> Verdict:
-    """Hold a scene to the relations and the invariants, with no twin."""
-    scene = case.scene
-    tally = new_tally()
-    duration = scene.duration or 0.0
-    difference = None
-    try:
-        relations = Relations(scene, open_space, tally)
-        relations.check_energy()
-        relations.check_momentum()
-        relations.check_bystanders()
-        _Unstepped(scene, Oracle(scene).pairs, open_space, tally).go(duration * _UNEVEN, case.legs, math.inf)
-    except Differs as error:
-        difference = Difference(error.args[0], duration, error.args[1])
-    except Exception as error:  # a scene that cannot be run is a finding too
-        difference = Difference(type(error).__name__, duration, f"{type(error).__name__}: {error}")
-    tally.endings[ending := "disagreed" if difference else "agreed"] += 1
-    return Verdict(ending, difference, tally)
-
-
-class _Unstepped(WholeRun):
-    def _step(self, before: Moment, now: Moment) -> None:
-        """The stepper has no rule for impacts that never end."""
-
-
-def _verb(change: float) -> str:
-    return "gain" if change > 0 else "lose"
+        struck_stack = [
+            ball("far base", position=xyz((far, far, 0)), mass=math.inf),
+            ball("far load", position=xyz((far, far, size / 2)), mass=1e6, restitution=0),
+            ball("far shot", position=xyz((far, far, 2 * size)), velocity=(0, 0, -speed)),
+        ]
+        return {"idle bodies": idle, "far bodies": struck_stack}

@@ -1,4 +1,4 @@
-"""Making a scene smaller and plainer while it still fails."""
+"""Test-case reduction: the edits that make a scene smaller and simpler while it still fails."""
 
 import dataclasses
 import math
@@ -11,70 +11,79 @@ import numpy as np
 
 from verimove.errors import BadInput
 from verimove.scene import MATERIAL, Body, Scene, dumps
-from verimove.verify.space.comparison import Case, Difference, Verdict, compare
-from verimove.verify.space.sides import Opener, Runaway
+from verimove.verify.campaign import minimise
+from verimove.verify.space.comparison import Scenario, SceneDifference, SceneVerdict, compare
+from verimove.verify.space.simulators import Runaway, SpaceFactory
 
 T = TypeVar("T")
 Edit = Callable[[Scene], Scene]
 _TRIES = 600
-_DIGITS = (1, 3)
+_DIGITS = (1, 3)  # to which numbers are rounded
 _SETTINGS = ("gravity", *MATERIAL, "tolerance", "box")
+_LISTS = ("tethers", "planes", "obstacles")
 _BODY_FIELDS = [each.name for each in dataclasses.fields(Body) if each.name not in ("name", "parent")]
 
 
 def shrink(
-    case: Case, difference: Difference, open_space: Opener, judge: Callable[[Case, Opener], Verdict] = compare
-) -> tuple[Scene, Difference]:
-    """The plainest scene found that differs about the same thing, and how it does."""
+    scenario: Scenario,
+    difference: SceneDifference,
+    make_space: SpaceFactory,
+    test: Callable[[Scenario, SpaceFactory], SceneVerdict] = compare,
+) -> tuple[Scene, SceneDifference]:
+    """The simplest scene found that disagrees about the same thing, and how it disagrees."""
+    first = scenario.scene
     if difference.about == Runaway.__name__:  # each try would take as long as a run is allowed
-        return case.scene, difference
+        return first, difference
+
+    def edits(scene: Scene) -> Iterator[Callable[[Scene], Scene | None]]:
+        return (partial(_if_valid, edit) for edit in _edits(scene, difference.time))
+
+    def still_fails(scene: Scene) -> bool:
+        nonlocal difference
+        found = test(scenario._replace(scene=scene), make_space).difference
+        if not found or found.about != difference.about:
+            return False
+        difference = found
+        return True
+
     # Bodies that go by their numbers need names before any is dropped.
-    bodies = [replace(body, name=case.scene.table.name(row)) for row, body in enumerate(case.scene.bodies)]
-    scene = replace(case.scene, bodies=bodies)
-    tried = set[str]()
-    before = None
-    while scene != before:
-        before = scene
-        for edit in _edits(scene, difference.time):
-            try:
-                candidate = edit(scene)
-            except BadInput:
-                continue
-            if candidate != scene and dumps(candidate) not in tried and len(tried) < _TRIES:
-                tried.add(dumps(candidate))
-                found = judge(case._replace(scene=candidate), open_space).difference
-                if found and found.about == difference.about:
-                    scene = candidate
-                    difference = found
-    return scene, difference
+    bodies = [replace(body, name=first.table.name(row)) for row, body in enumerate(first.bodies)]
+    simplest = minimise(replace(first, bodies=bodies), edits, still_fails, _TRIES, key=dumps)
+    return simplest, difference
+
+
+def _if_valid(edit: Edit, scene: Scene) -> Scene | None:
+    try:
+        edited = edit(scene)
+    except BadInput:
+        return None
+    return None if edited == scene else edited
 
 
 def _edits(scene: Scene, time: float) -> Iterator[Edit]:
-    """The boldest first. Each applies to whatever the earlier ones have left."""
+    """The largest edits come first. `time` is that of the disagreement, so the scene may end soon after."""
     if time:
         step = 10.0 ** math.floor(math.log10(time) - 1)
         enough = _rounded(math.ceil(time / step) * step, 3)
         yield lambda scene: replace(scene, duration=min(enough, scene.duration or enough))
     for names in _halves([str(body.name) for body in scene.bodies]):
         yield partial(_without_bodies, set(names))
-    for key in ("tethers", "planes", "obstacles"):
+    for key in _LISTS:
         yield from (partial(_without, key, item) for item in getattr(scene, key))
     for key in _SETTINGS:
         yield partial(replace, **{key: getattr(Scene(), key)})
     for digits in (None, *_DIGITS):
-        yield from (
-            partial(_plainer, body.name, key, digits) for body in scene.bodies for key in _BODY_FIELDS
-        )
+        for body in scene.bodies:
+            yield from (partial(_simplify_field, body.name, key, digits) for key in _BODY_FIELDS)
     for digits in _DIGITS:
-        yield from (
-            partial(_round_setting, key, digits) for key in (*_SETTINGS, "tethers", "planes", "obstacles")
-        )
+        yield from (partial(_round_setting, key, digits) for key in _SETTINGS + _LISTS)
 
 
 def _halves(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """The halves of a sequence, then its quarters, and so on down to single items."""
     width = len(items)
     while width > 1:
-        width = -(-width // 2)
+        width = math.ceil(width / 2)
         yield from (items[start : start + width] for start in range(0, len(items), width))
 
 
@@ -93,7 +102,7 @@ def _without(key: str, item: object, scene: Scene) -> Scene:
     return replace(scene, **changes)
 
 
-def _plainer(name: str | None, key: str, digits: int | None, scene: Scene) -> Scene:
+def _simplify_field(name: str | None, key: str, digits: int | None, scene: Scene) -> Scene:
     """Round a field of one body, or with no digits, give it its default."""
 
     def plain(body: Body) -> Body:

@@ -1,4 +1,7 @@
-"""Random scenes, in families. They are plain data, and know no engine."""
+"""Random scenes, in families. They are plain data, and know no engine.
+
+To add a family, write a function that fills in a `SceneBuilder`, and add it to one of the lists here.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,80 +9,74 @@ from functools import partial
 from verimove.arguments import flag, integer
 from verimove.errors import BadInput, suggestion
 from verimove.scene import Scene
-from verimove.verify.space.generators import (
-    bullets,
-    crowds,
-    exact,
-    gases,
-    heaps,
-    levels,
-    machines,
-    rolling,
-    typed,
-)
-from verimove.verify.space.generators.draft import AIMED, Draft, vector
-from verimove.verify.space.generators.units import converted
+from verimove.verify.space.generators import exact_ties, free_bodies, lasting, linkages, obstacles, typed
+from verimove.verify.space.generators.builder import AIMED, SceneBuilder, converted, xyz
 
 __all__ = ["AIMED", "BULLETS", "CROWDS", "FAMILIES", "LASTING", "TYPED", "converted", "generate"]
 
-Drawing = Callable[[Draft], object]
+_Family = Callable[[SceneBuilder], object]  # it fills in a scene; the family has the function's name
 
-_ORDINARY: list[Drawing] = [
-    gases.box,
-    gases.periodic,
-    gases.tiny_periodic,
-    gases.slab,
-    gases.sensors,
-    gases.layers,
-    gases.accelerations,
-    gases.expiry,
-    gases.planes,
-    gases.friction,
-    gases.inelastic,
-    machines.chain,
-    machines.tree,
-    machines.tethered_parts,
-    machines.immovables,
-    machines.medley,
-    gases.materials,
-    levels.obstacles,
+_ORDINARY: list[_Family] = [
+    free_bodies.box,
+    free_bodies.periodic,
+    free_bodies.tiny_periodic,
+    free_bodies.slab,
+    free_bodies.sensors,
+    free_bodies.layers,
+    free_bodies.accelerations,
+    free_bodies.expiry,
+    free_bodies.planes,
+    free_bodies.friction,
+    free_bodies.inelastic,
+    linkages.chain,
+    linkages.tree,
+    linkages.tethered_parts,
+    linkages.immovables,
+    linkages.medley,
+    free_bodies.materials,
+    obstacles.obstacles,
 ]
-_BULLETS: list[Drawing] = [
-    bullets.bullet_centred,
-    bullets.bullet_grazing,
-    bullets.bullets_crossing,
-    bullets.thin_part,
-    levels.thin_obstacle,
+_BULLETS: list[_Family] = [
+    free_bodies.bullet_centred,
+    free_bodies.bullet_grazing,
+    free_bodies.bullets_crossing,
+    free_bodies.thin_part,
+    obstacles.thin_obstacle,
 ]
-_CROWDS: list[Drawing] = [crowds.giant, crowds.crowd_periodic, crowds.crowd_walled, crowds.crowd_open]
-_SPECIAL: list[Drawing] = [
-    bullets.open_world,
-    gases.resting,
-    exact.touching,
-    exact.simultaneous,
-    exact.corners,
+_CROWDS: list[_Family] = [
+    free_bodies.giant,
+    free_bodies.crowd_periodic,
+    free_bodies.crowd_walled,
+    free_bodies.crowd_open,
 ]
-_LASTING: list[Drawing] = [
-    rolling.dropping,
-    rolling.sliding,
-    rolling.billiards,
-    rolling.groove,
-    rolling.dome,
-    rolling.pendulum,
-    rolling.hanging_chain,
-    rolling.moving_support,
-    heaps.stack,
-    heaps.collapse,
-    heaps.support_removed,
-    heaps.heap,
-    levels.seams,
-    levels.stairs,
-    levels.rubble,
-    levels.pegs,
-    levels.terrain,
-    levels.cage,
+_SPECIAL: list[_Family] = [
+    free_bodies.open_world,
+    free_bodies.resting,
+    exact_ties.touching,
+    exact_ties.simultaneous,
+    exact_ties.corners,
 ]
-_TYPED: list[Drawing] = [
+_LASTING: list[_Family] = [
+    lasting.dropping,
+    lasting.sliding,
+    lasting.billiards,
+    lasting.groove,
+    lasting.dome,
+    lasting.pendulum,
+    lasting.hanging_chain,
+    lasting.moving_support,
+    lasting.stack,
+    lasting.collapse,
+    lasting.support_removed,
+    lasting.heap,
+    obstacles.seams,
+    obstacles.stairs,
+    obstacles.rubble,
+    obstacles.pegs,
+    obstacles.terrain,
+    obstacles.cage,
+]
+_TYPED: list[_Family] = [
     typed.queue,
     typed.column,
     typed.lattice,
@@ -94,42 +91,42 @@ _TYPED: list[Drawing] = [
 ]
 
 
-def _drawn(drawing: Drawing) -> Callable[[Draft], Scene]:
-    def make(draft: Draft) -> Scene:
-        drawing(draft)
-        return draft.scene()
-
-    return make
+def _build(family: _Family, builder: SceneBuilder) -> Scene:
+    family(builder)
+    return builder.scene()
 
 
-def _earthly(drawing: Drawing) -> Drawing:
-    def draw(draft: Draft) -> None:
-        draft.make_earthly()
-        drawing(draft)
+def _with_gravity(family: _Family) -> _Family:
+    def fill(builder: SceneBuilder) -> None:
+        builder.choose_gravity_and_material()
+        family(builder)
 
-    return draw
-
-
-def _scaled(drawings: list[Drawing], draft: Draft) -> Scene:
-    scene = _drawn(draft.pick(drawings))(draft)
-    factor = draft.pick([1e-9, 1e9])
-    length, time = draft.pick([(factor, 1), (factor, factor), (1, factor), (factor, 1 / factor)])
-    return converted(scene, length, time, mass=draft.pick([1e-9, 1, 1e9]))
+    return fill
 
 
-def _far(drawings: list[Drawing], draft: Draft) -> Scene:
-    distance = draft.log_between(1e3, 1e8)
-    return converted(_drawn(draft.pick(drawings))(draft), shift=vector(draft.arrow(distance, distance)))
+def _scaled(families: list[_Family], builder: SceneBuilder) -> Scene:
+    """A scene of one of these families, in other units."""
+    scene = _build(builder.pick(families), builder)
+    factor = builder.pick([1e-9, 1e9])
+    length, time = builder.pick([(factor, 1), (factor, factor), (1, factor), (factor, 1 / factor)])
+    return converted(scene, length, time, mass=builder.pick([1e-9, 1, 1e9]))
 
 
-_MAKERS = {each.__name__: _drawn(each) for each in (*_ORDINARY, *_BULLETS, *_SPECIAL, *_CROWDS)}
-_MAKERS["scaled"] = partial(_scaled, [*_ORDINARY, *_BULLETS, crowds.giant, gases.resting])
-_MAKERS["far"] = partial(_far, [*_ORDINARY, crowds.giant, gases.resting])
+def _far(families: list[_Family], builder: SceneBuilder) -> Scene:
+    """A scene of one of these families, far from the origin."""
+    distance = builder.log_uniform(1e3, 1e8)
+    scene = _build(builder.pick(families), builder)
+    return converted(scene, shift=xyz(builder.vector(distance, distance)))
 
-_LASTING_MAKERS = {each.__name__: _drawn(_earthly(each)) for each in (*_LASTING, heaps.pile)}
-_LASTING_MAKERS["lasting_scaled"] = partial(_scaled, list(map(_earthly, _LASTING)))
-_LASTING_MAKERS["lasting_far"] = partial(_far, list(map(_earthly, _LASTING)))
-_MAKERS |= _LASTING_MAKERS | {each.__name__: _drawn(each) for each in _TYPED}
+
+_MAKERS = {each.__name__: partial(_build, each) for each in (*_ORDINARY, *_BULLETS, *_SPECIAL, *_CROWDS)}
+_MAKERS["scaled"] = partial(_scaled, [*_ORDINARY, *_BULLETS, free_bodies.giant, free_bodies.resting])
+_MAKERS["far"] = partial(_far, [*_ORDINARY, free_bodies.giant, free_bodies.resting])
+
+_LASTING_MAKERS = {each.__name__: partial(_build, _with_gravity(each)) for each in (*_LASTING, lasting.pile)}
+_LASTING_MAKERS["lasting_scaled"] = partial(_scaled, list(map(_with_gravity, _LASTING)))
+_LASTING_MAKERS["lasting_far"] = partial(_far, list(map(_with_gravity, _LASTING)))
+_MAKERS |= _LASTING_MAKERS | {each.__name__: partial(_build, each) for each in _TYPED}
 
 FAMILIES = tuple(_MAKERS)
 BULLETS = tuple(each.__name__ for each in _BULLETS)
@@ -139,8 +136,12 @@ TYPED = tuple(each.__name__ for each in _TYPED)  # in these a body has several i
 
 
 def generate(family: str, *seed: int, gravity: bool = False, size: int = 1) -> Scene:
-    """`size` multiplies the number of bodies, in the families that have many."""
+    """A random scene of a `family`, which is one of `FAMILIES`. The same `seed` numbers give the same scene.
+
+    `gravity` adds gravity, which the lasting families have anyway. `size` multiplies the number of bodies, in
+    the families that have many. An unknown family, a negative seed or a size below 1 raises `BadInput`.
+    """
     if family not in _MAKERS:
         raise BadInput(f"there is no family {family!r}{suggestion(family, _MAKERS)}")
     numbers = [*family.encode(), *(integer(each, "seed") for each in seed)]
-    return _MAKERS[family](Draft(numbers, flag(gravity, "gravity"), integer(size, "size", 1)))
+    return _MAKERS[family](SceneBuilder(numbers, flag(gravity, "gravity"), integer(size, "size", 1)))

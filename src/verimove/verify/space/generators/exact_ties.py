@@ -1,0 +1,71 @@
+"""Scenes on binary fractions, where touches and ties are exact.
+
+The order of simultaneous impacts is free, so they are laid out to give the same result in any order.
+"""
+
+import math
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.scene import Box, Tether
+from verimove.verify.space.generators.builder import SceneBuilder, xyz
+
+_ROW_SPACING = 4.0  # between rows, so that they never meet
+
+
+def _axes(builder: SceneBuilder) -> tuple[Array, Array, Array]:
+    """Random axes: along the rows, from row to row, and down."""
+    along, across, down = builder.random.permutation(np.eye(3)) * builder.random.choice([-1, 1], (3, 1))
+    builder.gravity = xyz(down * (8 if any(builder.gravity) else 0))
+    return along, across, down
+
+
+def touching(builder: SceneBuilder) -> None:
+    """Rows that start in touch or with a tether at its length: closing, parting, or neither."""
+    along, across, _ = _axes(builder)
+    for row in range(builder.count(3, 5)):
+        start = across * _ROW_SPACING * row
+        speed = builder.pick([-2, -0.5, 0, 0.25, 1, 4])
+        first = builder.add(radius=0.5, position=start, velocity=along * speed)
+        if builder.one_in(3):
+            other = builder.add(radius=0.25, mass=builder.pick([1, 3]), position=start + along * 2)
+            builder.tethers.append(Tether((first, other), 2))
+        else:
+            for place in range(1, builder.pick([2, 3, 5])):
+                builder.add(radius=0.5, position=start + along * place)
+
+
+def simultaneous(builder: SceneBuilder) -> None:
+    """Unrelated impacts, crossings and expiries, on a few shared instants."""
+    along, across, _ = _axes(builder)
+    builder.restitution = builder.pick([1, 0.5])
+    for row in range(builder.count(4, 7)):
+        start = across * _ROW_SPACING * row
+        when = builder.pick([0.5, 1])
+        speed = builder.pick([0.5, 1, 2, 8])
+        one = builder.add(radius=0.5, position=start, velocity=along * speed, mass=builder.pick([1, 3]))
+        kind = builder.pick(["contact", "contact", "sensor", "tether", "expire"])
+        if kind == "expire":
+            builder.change(one, valid_until=when)
+        elif kind == "tether":
+            other = builder.add(radius=0.25, position=start - along)
+            builder.tethers.append(Tether((one, other), 1 + speed * when))
+        else:
+            place = start + along * (1 + speed * when)
+            mass = builder.pick([1, math.inf])
+            builder.add(radius=0.5, position=place, mass=mass, gravity_scale=1, sensor=kind == "sensor")
+
+
+def corners(builder: SceneBuilder) -> None:
+    """Bodies that reach two or three walls at once, some from a start against them, and ignore each other."""
+    builder.gravity = xyz(np.sign(builder.gravity) * (0, 0, 3))  # so that no flight tops out at a wall
+    builder.box = Box((-1.5, -1.5, -1.5), (1.5, 1.5, 1.5))
+    builder.duration = 4
+    for number in range(builder.count(2, 3)):
+        heading = builder.random.choice([-1.0, 1.0], 3)
+        speed = builder.pick([1, 2])
+        position = heading * builder.pick([-1, 0, 0.5, 1])
+        builder.add(
+            radius=0.5, position=position, velocity=heading * speed, layer=1 << number, mask=1 << number
+        )
