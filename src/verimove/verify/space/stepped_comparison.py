@@ -151,8 +151,10 @@ class _Reference:
         def with_hints(steps: int) -> StepperResult | None:
             return self._stepper.follow(resampler.forces(self._start.time, self._end, steps), steps)
 
-        bouncing = [partial(self._stepper.run, self._end, rest_roundings=each) for each in _REST_ROUNDINGS]
-        return any(self._try_solution(each, state) for each in (with_hints, *bouncing))
+        if self._try_solution(with_hints, state):
+            return True
+        bouncing = (partial(self._stepper.run, self._end, rest_roundings=each) for each in _REST_ROUNDINGS)
+        return any(self._try_solution(each, state) for each in bouncing)
 
     def _try_solution(self, solve: Callable[[int], StepperResult | None], state: Sequence[Array]) -> bool:
         first_result = self.result

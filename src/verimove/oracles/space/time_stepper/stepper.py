@@ -118,13 +118,13 @@ class Stepper(DeepCopied):
         self._reset()
         return self._run(((each.until, each) for each in hints), integer(steps, "steps", 1))
 
-    def squeezed(self, moment: float) -> set[str]:
-        """The names of the things in a squeeze that no motion relieves within the short time `moment`."""
-        moment = real(moment, "moment")
+    def squeezed(self, ahead: float) -> set[str]:
+        """The names of the things in a squeeze that no motion relieves within the short time `ahead`."""
+        ahead = real(ahead, "ahead")
         self._reset()
         for key in ("velocity", "acceleration", "spin"):
             self._motions[key][self._motions["inverse_mass"] > 0] = 0
-        share = stuck_share.call(self._world.record, self._context.record, self._time, moment, _SQUEEZED_GAP)
+        share = stuck_share.call(self._world.record, self._context.record, self._time, ahead, _SQUEEZED_GAP)
         if share < _STUCK:
             return set()
         pushing = np.flatnonzero(self._contacts["normal_impulse"]).tolist()

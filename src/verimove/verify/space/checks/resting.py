@@ -67,7 +67,8 @@ def stepper_reaches_closed_forms() -> Iterator[Measurement]:
     """The stepper is right to within the square of the speed that gravity adds in one step."""
     for motions in known_motions.MOTIONS.values():
         for motion in motions():
-            budget = (G * (motion.scene.duration or 0.0) / _FINEST) ** 2
+            duration = motion.scene.duration or 0.0
+            budget = (G * duration / _FINEST) ** 2
             error = _error(motion, _stepped(motion.scene, _FINEST))
             yield Measurement(f"{motion.what}: error", error, 0, budget)
 

@@ -142,7 +142,7 @@ def _in_the_bowl(angle: float, distance: float = _BOWL_RADIUS - _BALL_RADIUS) ->
 
 def finer_meshes(sizes: Sequence[int], make_space: SpaceFactory) -> Iterator[Measurement]:
     """A ball in a smooth sphere is a pendulum. On a mesh it deviates in proportion to the cells' size."""
-    for restitution, friction, way in ((0, 0, "slides"), (0.5, 0, "bounces"), (0, 1, "rolls")):
+    for restitution, friction, verb in ((0, 0, "slides"), (0.5, 0, "bounces"), (0, 1, "rolls")):
         rate = G / (_BOWL_RADIUS - _BALL_RADIUS) * (5 / 7 if friction else 1)
         smooth = solve_ivp(
             lambda _, y, k: (y[1], -k * math.sin(y[0])), (0, 1), (_START_ANGLE, 0), args=(rate,), rtol=1e-9
@@ -155,7 +155,7 @@ def finer_meshes(sizes: Sequence[int], make_space: SpaceFactory) -> Iterator[Mea
             end = space_at(make_space, replace(scene, planes=[], obstacles=[_bowl(cells)]), 1).positions
             errors.append(math.dist(end[0], _in_the_bowl(smooth.y[0, -1])))
         for cells, coarse, fine in zip(sizes[1:], errors, errors[1:], strict=False):
-            yield Measurement(f"error where it {way} on {2 * cells**2:,} triangles", fine, 0, coarse / 2)
+            yield Measurement(f"error where it {verb} on {2 * cells**2:,} triangles", fine, 0, coarse / 2)
 
 
 def series_checks(soak: bool) -> dict[str, CheckFunction]:

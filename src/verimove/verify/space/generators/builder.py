@@ -1,6 +1,5 @@
 """The tools of the generators: random draws, placing bodies in a scene, and converting its units."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -28,10 +27,11 @@ from verimove.scene import (
 )
 
 T = TypeVar("T")
-AIMED = ("shot", "target")  # a scene with bodies of these names means them to meet
+SHOT = "shot"
+TARGET = "target"
+AIMED = (SHOT, TARGET)  # a scene with bodies of these names means them to meet
 _CLEARANCE = 1.01  # the radii that a new body needs, so that scaling or moving a scene makes no overlap
 _TRIES = 200  # to find a free place
-SHOT, TARGET = AIMED
 
 
 def xyz(values: ArrayLike) -> Vector:
@@ -170,7 +170,7 @@ class SceneBuilder:
 
     def change(self, name: str, **fields: Any) -> None:
         """Replace some fields of a body."""
-        self.bodies[name] = dataclasses.replace(self.bodies[name], **_as_tuples(fields))
+        self.bodies[name] = replace(self.bodies[name], **_as_tuples(fields))
 
     def place(self, radius: float, where: Callable[[], Array], name: str | None = None, **fields: Any) -> str:
         """Add a body at the first free place that `where` gives. One that finds none is made smaller."""
