@@ -18,7 +18,7 @@ from verimove.io import Finder, Found, StrPath, replacing
 from verimove.layouts import ENTITY_WORLD, MASK_PLAYERSOLID
 from verimove.lowlevel.structs import T, allocate
 from verimove.maps import bsp, entities
-from verimove.maps.collision import batch
+from verimove.maps.collision import entry_points
 from verimove.maps.collision.clip_map import ModelInstance
 from verimove.maps.collision.entity_clip import link_solid
 from verimove.maps.collision.prepare import build_clip_map
@@ -26,7 +26,7 @@ from verimove.maps.patches.generate import load_patches
 from verimove.maps.query_arguments import as_int32, as_vectors, broadcast
 
 MAX_MAP_BYTES = 256 << 20
-TRACE: np.dtype[np.void] = np.dtype((np.record, batch.TraceRow.dtype))
+TRACE: np.dtype[np.void] = np.dtype((np.record, entry_points.TraceRow.dtype))
 _ZERO = np.zeros(3, np.float32)
 _WHOLE_WORLD = allocate(ModelInstance, 1).reshape(())  # model 0, where it is
 _FINDER = Finder("map", "maps", ".bsp", MAX_MAP_BYTES, source_suffix=".map", source_cure=bsp.COMPILE_FIRST)
@@ -213,7 +213,7 @@ class World:
         )
         results: Any = np.zeros(shape, TRACE)
         scratch = self._borrow(TraceScratch)
-        batch.trace_all.call(
+        entry_points.trace_all.call(
             scratch.tracer, scratch.cache, results, results.size, *rows, strides, capsule, nearby
         )
         self._give_back(scratch)
@@ -240,7 +240,9 @@ class World:
         )
         results = np.empty(shape, np.int32)
         scratch = self._borrow(TraceScratch)
-        batch.contents_all.call(scratch.tracer, scratch.cache, results, results.size, *rows, strides, nearby)
+        entry_points.contents_all.call(
+            scratch.tracer, scratch.cache, results, results.size, *rows, strides, nearby
+        )
         self._give_back(scratch)
         return results[()]
 
@@ -272,7 +274,7 @@ class World:
         shape, rows, strides = broadcast([origins, rotations], [models])
         result = np.empty(shape, ModelInstance.dtype)
         roots = self._clip_map.roots
-        if not batch.instantiate_all.call(
+        if not entry_points.instantiate_all.call(
             result, result.size, *rows, strides, roots, len(roots), transformed
         ):
             raise BadInput(f"{self.name} has the models 0 to {len(roots) - 1}, not {rows[-1]}")
@@ -291,7 +293,7 @@ class TraceScratch:
 
     def __init__(self, world: World) -> None:
         self.tracer, self.arrays = world._clip_map.new_tracer(world._solid_instances)
-        self.cache = allocate(batch.BatchCache, 1)
+        self.cache = allocate(entry_points.BatchCache, 1)
 
 
 class FoundMap(Found):

@@ -8,18 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from verimove import geometry
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.geometry import (
-    MAX_MESH_BYTES,
-    MAX_TRIANGLES,
-    NO_FACETS,
-    FacetGroup,
-    Facets,
-    free_facets,
-    join_facets,
-    mesh_facets,
-)
+from verimove.geometry import MAX_TRIANGLES, FacetGroup, Facets
 from verimove.scene.items import Block, Capsule, Convex, Map, Mesh, Obstacle, Plane, Surface, base_class
 from verimove.scene.validation import checked, checked_corners, checked_material, column, frozen_rows
 
@@ -131,7 +123,7 @@ def obstacle_facets(obstacles: Sequence[Obstacle]) -> Facets:
         count += sum(len(group.sizes) for group in groups[-1])
         if count > MAX_FACETS:
             raise BadInput(f"{label(item)}: with it, the scene's facets are past the limit of {MAX_FACETS}")
-    return join_facets(groups) if groups else NO_FACETS
+    return geometry.join_facets(groups) if groups else geometry.NO_FACETS
 
 
 def _check_files(obstacles: Sequence[Obstacle]) -> None:
@@ -139,8 +131,13 @@ def _check_files(obstacles: Sequence[Obstacle]) -> None:
     if (count := sum(isinstance(item, Map) for item in obstacles)) > MAX_MAPS:
         raise BadInput(f"its {count} maps are past the limit of {MAX_MAPS}")
     paths = [Path(item.path) for item in obstacles if isinstance(item, Mesh) and item.path]
-    if len(paths) > 1 and sum(path.stat().st_size for path in paths if path.is_file()) > MAX_MESH_BYTES:
-        raise BadInput(f"its meshes' files together are past the limit of {MAX_MESH_BYTES >> 20} MiB")
+    if (
+        len(paths) > 1
+        and sum(path.stat().st_size for path in paths if path.is_file()) > geometry.MAX_MESH_BYTES
+    ):
+        raise BadInput(
+            f"its meshes' files together are past the limit of {geometry.MAX_MESH_BYTES >> 20} MiB"
+        )
 
 
 def _facet_groups(item: Obstacle) -> list[FacetGroup]:
@@ -148,20 +145,16 @@ def _facet_groups(item: Obstacle) -> list[FacetGroup]:
         return [FacetGroup(np.array(item.min + item.max)[_BLOCK], *_BLOCK_FACES)]
     if isinstance(item, Capsule):
         ends = item.ends[:1] if item.ends[0] == item.ends[1] else item.ends
-        return [free_facets(np.array([ends]), radius=item.radius)]
+        return [geometry.free_facets(np.array([ends]), radius=item.radius)]
     with reading(label(item)):
         match item:
             case Convex():
-                from verimove.geometry import hull_facets  # SciPy is slow to import
-
-                return [hull_facets(np.array(item.points))]
+                return [geometry.hull_facets(np.array(item.points))]  # only this imports SciPy
             case Mesh(path=None):
-                return mesh_facets(np.asarray(item.vertices), np.asarray(item.triangles))
+                return geometry.mesh_facets(np.asarray(item.vertices), np.asarray(item.triangles))
             case Mesh(path=str(path)):
-                from verimove.geometry import read_mesh
-
                 with reading(path):
-                    return mesh_facets(*checked_mesh(*read_mesh(Path(path))))
+                    return geometry.mesh_facets(*checked_mesh(*geometry.read_mesh(Path(path))))
         assert isinstance(item, Map)
         from verimove.scene.map_obstacle import map_facets
 

@@ -20,20 +20,9 @@ from verimove.lowlevel.vectors import (
     where,
     with_lane,
 )
-from verimove.maps.collision import narrow_phase
+from verimove.maps.collision import clip_map, narrow_phase
 from verimove.maps.collision.bvh import AABB_LIMIT, AabbScan, clamped, overlapping_ids
-from verimove.maps.collision.clip_map import (
-    LEAF,
-    NON_AXIAL,
-    NON_AXIAL_OFFSET,
-    PATCH,
-    SURFACE_CLIP_EPSILON,
-    ClipNode,
-    ClipShape,
-    Hit,
-    Plane4,
-    Tracer,
-)
+from verimove.maps.collision.clip_map import LEAF, NON_AXIAL, PATCH, ClipNode, ClipShape, Hit, Plane4, Tracer
 from verimove.maps.collision.trace_work import Hull, TraceWork, clear_hit, finish_hit, init_work, set_allsolid
 
 _MAX_POSITION_LEAFS = 1024  # the engine looks at no more leaves in a position test
@@ -123,10 +112,11 @@ def _split_move(start: float, end: float, offset: float) -> tuple[bool, float, f
     fraction at which it reaches the other.
     """
     scale = f32(1) / (start - end)
-    at_front = f32((f64(start + offset) + SURFACE_CLIP_EPSILON) * scale)
-    at_back = f32((f64(start - offset) - SURFACE_CLIP_EPSILON) * scale)
+    epsilon = clip_map.SURFACE_CLIP_EPSILON
+    at_front = f32((f64(start + offset) + epsilon) * scale)
+    at_back = f32((f64(start - offset) - epsilon) * scale)
     if start < end:  # the engine adds the epsilon on both sides here, so one of them is early
-        at_back = f32((f64(start - offset) + SURFACE_CLIP_EPSILON) * scale)
+        at_back = f32((f64(start - offset) + epsilon) * scale)
         return True, _clamp_fraction(at_back), _clamp_fraction(at_front)
     if start > end:
         return False, _clamp_fraction(at_front), _clamp_fraction(at_back)
@@ -157,7 +147,8 @@ def _trace_through_tree(tracer: Tracer, hit: Hit, root: int, work: TraceWork, ma
     """
     axes = local(_ByAxis)
     nodes = tracer.nodes
-    _store(axes.offset, splat(f32(0)) if work.point else with_lane(work.above, NON_AXIAL, NON_AXIAL_OFFSET))
+    box_offsets = with_lane(work.above, NON_AXIAL, clip_map.NON_AXIAL_OFFSET)
+    _store(axes.offset, splat(f32(0)) if work.point else box_offsets)
     near = with_lane(work.start, 3, f32(0))
     far = with_lane(work.end, 3, f32(1))
     lo, hi = _search_aabb(work, f32(1))

@@ -15,30 +15,13 @@ from verimove.layouts import CONTENTS_BODY
 from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import all_lanes, any_lane, dot, f32, f64, splat, vec, where, with_lane, zero
+from verimove.maps.collision import clip_map, trace_work
 from verimove.maps.collision.bsp_trace import trace_bsp, trace_through_brush
 from verimove.maps.collision.bvh import LANES, AabbScan, clamped, overlapping_ids
-from verimove.maps.collision.clip_map import (
-    AXIAL_GROUPS,
-    BRUSH,
-    REGULAR_LIMIT,
-    SURFACE_CLIP_EPSILON,
-    ClipShape,
-    Hit,
-    ModelInstance,
-    Plane4,
-    Tracer,
-    set_aabbs,
-)
+from verimove.maps.collision.clip_map import REGULAR_LIMIT, ClipShape, Hit, ModelInstance, Plane4, Tracer
 from verimove.maps.collision.narrow_phase import overlaps_shape
 from verimove.maps.collision.point_contents import ContentsCache, find_contents
-from verimove.maps.collision.trace_work import (
-    Hull,
-    TraceWork,
-    clear_hit,
-    init_work,
-    recentre_hull,
-    set_allsolid,
-)
+from verimove.maps.collision.trace_work import Hull, TraceWork, init_work, recentre_hull
 from verimove.maps.vector_math import sine_and_cosine, view_axes
 
 
@@ -107,7 +90,7 @@ def link_solid(solid: Array, bounds: Array) -> None:
         x, y, z = np.maximum(abs(lo), abs(hi))
         hi = np.sqrt(x * x + y * y + z * z)
         lo = -hi
-    set_aabbs(solid, solid["origin"][:3] + lo - 1, solid["origin"][:3] + hi + 1, 1)
+    clip_map.set_aabbs(solid, solid["origin"][:3] + lo - 1, solid["origin"][:3] + hi + 1, 1)
 
 
 @inline
@@ -165,7 +148,7 @@ def solid_contents(tracer: Tracer, point: Vec) -> int:
 
 class _BoxBrush(Struct):
     shape: ClipShape
-    planes: Annotated[Ptr[Plane4], Inline(AXIAL_GROUPS)]
+    planes: Annotated[Ptr[Plane4], Inline(clip_map.AXIAL_GROUPS)]
 
 
 @inline
@@ -181,10 +164,10 @@ def _init_box_brush(brush: _BoxBrush, mins: Vec, maxs: Vec) -> None:
     caps = brush.planes[1]  # facing -z and +z, with two spare lanes
     shape.lo = with_lane(mins, 3, f32(-1))
     shape.hi = with_lane(maxs, 3, f32(1))
-    shape.kind = BRUSH
+    shape.kind = clip_map.BRUSH
     shape.contents = CONTENTS_BODY
     shape.first = 0
-    shape.count = AXIAL_GROUPS
+    shape.count = clip_map.AXIAL_GROUPS
     shape.back = -1
     walls.x = _lanes(-1, 1, 0, 0)
     walls.y = _lanes(0, 0, -1, 1)
@@ -204,7 +187,7 @@ def _init_box_brush(brush: _BoxBrush, mins: Vec, maxs: Vec) -> None:
 @inline
 def _box_bounds_intersect(work: TraceWork, mins: Vec, maxs: Vec) -> bool:
     """`CM_BoundsIntersect`, which widens the box in double."""
-    epsilon = SURFACE_CLIP_EPSILON
+    epsilon = clip_map.SURFACE_CLIP_EPSILON
     for axis in range(3):
         if work.hi[axis] < f64(mins[axis]) - epsilon or work.lo[axis] > f64(maxs[axis]) + epsilon:
             return False
@@ -221,10 +204,10 @@ def trace_box_entity(hit: Hit, origin: Vec, mins: Vec, maxs: Vec, hull: Hull, st
     regular = all_lanes((mins <= maxs) & (mins > -REGULAR_LIMIT) & (maxs < REGULAR_LIMIT))
     work = init_work(local(TraceWork), centred, local_start, local_end, REGULAR_LIMIT if regular else f32(0))
     _init_box_brush(brush, mins, maxs)
-    clear_hit(hit, end)
+    trace_work.clear_hit(hit, end)
     if all_lanes(local_start == local_end):
         if overlaps_shape(brush.planes, brush.shape, work):
-            set_allsolid(hit, CONTENTS_BODY)
+            trace_work.set_allsolid(hit, CONTENTS_BODY)
     elif _box_bounds_intersect(work, mins, maxs):
         trace_through_brush(brush.planes, hit, brush.shape, work)
     hit.endpos = start + (end - start) * hit.fraction

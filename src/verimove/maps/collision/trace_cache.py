@@ -29,28 +29,14 @@ from verimove.lowlevel.vectors import (
     with_z,
     zero,
 )
-from verimove.maps.collision import bvh, narrow_phase
+from verimove.maps.collision import bvh, clip_map, narrow_phase, trace_work
 from verimove.maps.collision.bsp_trace import trace_bsp
 from verimove.maps.collision.bvh import AABB_LIMIT, LANE_BITS, LANES, Aabb8, AabbScan
-from verimove.maps.collision.clip_map import (
-    MEMO_SLOTS,
-    SURFACE_CLIP_EPSILON,
-    ClipShape,
-    Hit,
-    LeafCell,
-    Tracer,
-)
+from verimove.maps.collision.clip_map import SURFACE_CLIP_EPSILON, ClipShape, Hit, LeafCell, Tracer
 from verimove.maps.collision.entity_clip import clip_to_solids
 from verimove.maps.collision.narrow_phase import MISSED, STAYS_INSIDE
 from verimove.maps.collision.point_contents import ContentsCache
-from verimove.maps.collision.trace_work import (
-    Hull,
-    TraceWork,
-    clear_hit,
-    finish_hit,
-    init_box_work,
-    set_allsolid,
-)
+from verimove.maps.collision.trace_work import Hull, TraceWork, init_box_work
 
 MAX_HALF_SIZE = f32(64)  # of a box that the list serves
 CONTENTS_SLOTS = 4
@@ -265,7 +251,7 @@ def _sweep_list(tracer: Tracer, near: NearbyShapes, hit: Hit, work: TraceWork, m
     if hit.startsolid and not (first > f32(0) and _walk_tests(tracer, near, enclosing, work, first)):
         return False
     if hit.allsolid:
-        set_allsolid(hit, enclosing.contents)
+        trace_work.set_allsolid(hit, enclosing.contents)
         return first == f32(1)  # a hit that the engine found earlier would leave its plane in the result
     return first == f32(1) or (first < second and _walk_tests(tracer, near, nearest, work, second))
 
@@ -296,13 +282,13 @@ def try_nearby(
     work = init_box_work(local(TraceWork), hull, start, end)
     if not _update_list(tracer, near, work, mask):
         return False
-    clear_hit(hit, end)
+    trace_work.clear_hit(hit, end)
     if all_lanes(start == end):
         return _is_clear(tracer, near, hull, start, mask)
     if not _sweep_list(tracer, near, hit, work, mask):
         return False
     if hit.fraction != f32(1):
-        finish_hit(hit, start, end)
+        trace_work.finish_hit(hit, start, end)
     return True
 
 
@@ -311,7 +297,7 @@ def trace_bsp_memoised(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Ve
     """`trace_bsp` behind a hash table, since a player in a corner or in a wall repeats the same queries."""
     weights = vec(f32(1), f32(1.37), f32(1.93))  # arbitrary, so that neighbouring queries differ
     hashed = to_bits(dot(start + end * f32(3), weights) + hull.maxs.z) * _HASH_MULTIPLIER
-    known = tracer.memo[(hashed >> 32) & (MEMO_SLOTS - 1)]
+    known = tracer.memo[(hashed >> 32) & (clip_map.MEMO_SLOTS - 1)]
     same_move = same_bits(start, known.start) & same_bits(end, known.end)
     same_query = same_move & same_bits(hull.mins, known.mins) & same_bits(hull.maxs, known.maxs)
     if not (all_lanes(same_query) and mask == known.mask):

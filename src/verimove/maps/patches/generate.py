@@ -19,14 +19,7 @@ from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec, allocate
 from verimove.lowlevel.vectors import any_lane, f32, maximum, minimum, with_lane
 from verimove.maps.bsp import PATCH, Bsp
 from verimove.maps.patches import bevels
-from verimove.maps.patches.bevels import (
-    MAX_MAP_BOUNDS,
-    NO_PLANE,
-    ON_EPSILON,
-    PatchFacet,
-    PlaneList,
-    plane_through,
-)
+from verimove.maps.patches.bevels import MAX_MAP_BOUNDS, NO_PLANE, PlaneList, plane_through
 from verimove.maps.patches.subdivision import MAX_GRID_SIZE, PatchGrid, flatten, flatten_patch, point_at
 
 MAX_FACETS = 1024  # of one patch
@@ -52,7 +45,7 @@ class _PatchCollide(Struct):
     grid: PatchGrid
     triangles: Annotated[Ptr[int], Inline(2 * MAX_GRID_SIZE * MAX_GRID_SIZE)]  # the planes of each cell's two
     known: PlaneList
-    facets: Annotated[Ptr[PatchFacet], Inline(MAX_FACETS)]
+    facets: Annotated[Ptr[bevels.PatchFacet], Inline(MAX_FACETS)]
     count: int  # of facets
     lo: Vec
     hi: Vec
@@ -128,7 +121,7 @@ def _diagonal_plane(known: PlaneList, cell: _Cell, triangle: int) -> int:
 
 
 @inline
-def _orient_borders(known: PlaneList, facet: PatchFacet, cell: _Cell, first_corner: int) -> bool:
+def _orient_borders(known: PlaneList, facet: bevels.PatchFacet, cell: _Cell, first_corner: int) -> bool:
     """`CM_SetBorderInward`. False if a border is missing, or the whole facet lies in it."""
     for border in range(facet.count):
         if facet.borders[border] == NO_PLANE:
@@ -137,8 +130,8 @@ def _orient_borders(known: PlaneList, facet: PatchFacet, cell: _Cell, first_corn
         back = False
         for corner in range(first_corner, first_corner + facet.count):
             height = bevels.height_above(known.planes[facet.borders[border]], cell.corners[corner % 4])
-            front = front or height >= ON_EPSILON
-            back = back or height <= -ON_EPSILON
+            front = front or height >= bevels.ON_EPSILON
+            back = back or height <= -bevels.ON_EPSILON
         if not (front or back):
             return False
         facet.inward[border] = not back
@@ -146,7 +139,7 @@ def _orient_borders(known: PlaneList, facet: PatchFacet, cell: _Cell, first_corn
 
 
 @inline
-def _finish_facet(known: PlaneList, facet: PatchFacet, cell: _Cell, first_corner: int) -> bool:
+def _finish_facet(known: PlaneList, facet: bevels.PatchFacet, cell: _Cell, first_corner: int) -> bool:
     """Bevel a facet. False if `CM_ValidateFacet` drops it, because its borders do not enclose it."""
     if facet.surface == NO_PLANE or not _orient_borders(known, facet, cell, first_corner):
         return False
@@ -260,7 +253,7 @@ def load_patches(bsp: Bsp) -> Patches:
         planes.append(known["planes"][: known["count"]].tobytes())
         facets.append(patch["facets"][: patch["count"]].tobytes())
     plane_counts, all_planes = _joined(planes, np.dtype((np.float32, 4)))
-    facet_counts, all_facets = _joined(facets, PatchFacet.dtype)
+    facet_counts, all_facets = _joined(facets, bevels.PatchFacet.dtype)
     return Patches(numbers, bounds, plane_counts, facet_counts, all_planes, all_facets)
 
 

@@ -1,6 +1,6 @@
 """`verimove verify trace`: differential testing of the fast collision against its plain twin.
 
-`edges` finds a map's edges, `sites` puts boxes against them, `queries` makes traces there, and
+`edges` finds a map's edges, `sites` puts boxes against them, `query_generator` makes traces there, and
 `differential` compares the two engines' answers.
 """
 
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.verify.trace import queries as cases
+    from verimove.verify.trace import query_generator as cases
     from verimove.verify.trace.differential import compare_maps
-    from verimove.verify.trace.queries import EXTREME, random_points, random_traces
+    from verimove.verify.trace.query_generator import EXTREME, random_points, random_traces
 else:
     __getattr__, __dir__ = on_first_use(__name__)

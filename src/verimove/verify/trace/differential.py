@@ -11,7 +11,7 @@ from verimove.maps import World
 from verimove.oracles.collision import PlainMap
 from verimove.recordings import Report, fields
 from verimove.verify.campaign import Campaign
-from verimove.verify.trace.queries import random_points, random_traces
+from verimove.verify.trace.query_generator import random_points, random_traces
 
 _BATCH = 50_000
 _TRACES_PER_POINT = 4

@@ -8,15 +8,8 @@ through that position.
 import numpy as np
 from numpy.random import Generator
 
+from verimove import maps
 from verimove.arguments import Array
-from verimove.maps import (
-    CONTENTS_PLAYERCLIP,
-    CONTENTS_SOLID,
-    MASK_PLAYERSOLID,
-    MASK_WATER,
-    PLAYER_MAXS,
-    PLAYER_MINS,
-)
 from verimove.oracles.collision import PlainMap
 from verimove.verify.trace.edges import as_rows, dot, log_uniform, map_edges, pick, sometimes
 from verimove.verify.trace.sites import (
@@ -35,8 +28,12 @@ from verimove.verify.trace.sites import (
 
 _MASK_SHOT = 0x6000001
 _EVERYTHING = -1
-_MASKS = [MASK_PLAYERSOLID] * 18 + [CONTENTS_SOLID, CONTENTS_SOLID | CONTENTS_PLAYERCLIP, _MASK_SHOT]
-_MASKS += [MASK_WATER, CONTENTS_SOLID | MASK_WATER, _EVERYTHING, _EVERYTHING]
+_MASKS = [maps.MASK_PLAYERSOLID] * 18 + [
+    maps.CONTENTS_SOLID,
+    maps.CONTENTS_SOLID | maps.CONTENTS_PLAYERCLIP,
+    _MASK_SHOT,
+]
+_MASKS += [maps.MASK_WATER, maps.CONTENTS_SOLID | maps.MASK_WATER, _EVERYTHING, _EVERYTHING]
 
 _SHORTEST_BURST = 4
 _LONGEST_BURST = 12
@@ -131,7 +128,7 @@ def _point_chunk(plain: PlainMap, rng: Generator, count: int) -> Array:
 
 def _boxes(rng: Generator, n: int) -> tuple[Array, Array]:
     """The mins and maxs of `n` boxes. Each kind of box is listed with its share in percent."""
-    player = np.repeat(np.array([*PLAYER_MINS, *PLAYER_MAXS], float)[:, None], n, axis=1)
+    player = np.repeat(np.array([*maps.PLAYER_MINS, *maps.PLAYER_MAXS], float)[:, None], n, axis=1)
     player[5] = pick(rng, (32, 32, 32, 16), n)
     outward = np.array([[-1], [-1], [-1], [1], [1], [1]])
     odd = outward * rng.uniform(0, 30, (6, n))
