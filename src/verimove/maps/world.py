@@ -18,15 +18,14 @@ from verimove.io import Finder, Found, StrPath, replacing
 from verimove.layouts import ENTITY_WORLD, MASK_PLAYERSOLID
 from verimove.lowlevel.structs import T, allocate
 from verimove.maps import bsp, entities
-from verimove.maps.collision import entry_points
 from verimove.maps.collision.clip_map import ModelInstance
 from verimove.maps.collision.entity_clip import link_solid
+from verimove.maps.collision.entry_points import TRACE, BatchCache, contents_all, instantiate_all, trace_all
 from verimove.maps.collision.prepare import build_clip_map
 from verimove.maps.patches.generate import load_patches
 from verimove.maps.query_arguments import as_int32, as_vectors, broadcast
 
 MAX_MAP_BYTES = 256 << 20
-TRACE: np.dtype[np.void] = np.dtype((np.record, entry_points.TraceRow.dtype))
 _ZERO = np.zeros(3, np.float32)
 _WHOLE_WORLD = allocate(ModelInstance, 1).reshape(())  # model 0, where it is
 _FINDER = Finder("map", "maps", ".bsp", MAX_MAP_BYTES, source_suffix=".map", source_cure=bsp.COMPILE_FIRST)
@@ -202,20 +201,13 @@ class World:
         if type(capsule) is not bool or type(nearby) is not bool:  # a single query has no time to spare
             capsule = flag(capsule, "capsule")
             nearby = flag(nearby, "nearby")
-        shape, rows, strides = broadcast(
-            [
-                as_vectors(start, "start"),
-                as_vectors(end, "end"),
-                as_vectors(mins, "mins"),
-                as_vectors(maxs, "maxs"),
-            ],
-            [as_int32(mask, "mask"), self._instances(model, origin, angles)],
-        )
+        ends = [as_vectors(start, "start"), as_vectors(end, "end")]
+        corners = [as_vectors(mins, "mins"), as_vectors(maxs, "maxs")]
+        scalars = [as_int32(mask, "mask"), self._instances(model, origin, angles)]
+        shape, rows, strides = broadcast(ends + corners, scalars)
         results: Any = np.zeros(shape, TRACE)
         scratch = self._borrow(TraceScratch)
-        entry_points.trace_all.call(
-            scratch.tracer, scratch.cache, results, results.size, *rows, strides, capsule, nearby
-        )
+        trace_all.call(scratch.tracer, scratch.cache, results, results.size, *rows, strides, capsule, nearby)
         self._give_back(scratch)
         hits: TraceResult = results.view(np.recarray) if shape else results[()]
         return hits
@@ -235,14 +227,11 @@ class World:
         `nearby` and the errors are as for `trace`.
         """
         nearby = nearby if type(nearby) is bool else flag(nearby, "nearby")
-        shape, rows, strides = broadcast(
-            [as_vectors(points, "points")], [self._instances(model, origin, angles)]
-        )
+        points = as_vectors(points, "points")
+        shape, rows, strides = broadcast([points], [self._instances(model, origin, angles)])
         results = np.empty(shape, np.int32)
         scratch = self._borrow(TraceScratch)
-        entry_points.contents_all.call(
-            scratch.tracer, scratch.cache, results, results.size, *rows, strides, nearby
-        )
+        contents_all.call(scratch.tracer, scratch.cache, results, results.size, *rows, strides, nearby)
         self._give_back(scratch)
         return results[()]
 
@@ -274,9 +263,7 @@ class World:
         shape, rows, strides = broadcast([origins, rotations], [models])
         result = np.empty(shape, ModelInstance.dtype)
         roots = self._clip_map.roots
-        if not entry_points.instantiate_all.call(
-            result, result.size, *rows, strides, roots, len(roots), transformed
-        ):
+        if not instantiate_all.call(result, result.size, *rows, strides, roots, len(roots), transformed):
             raise BadInput(f"{self.name} has the models 0 to {len(roots) - 1}, not {rows[-1]}")
         return result
 
@@ -293,7 +280,7 @@ class TraceScratch:
 
     def __init__(self, world: World) -> None:
         self.tracer, self.arrays = world._clip_map.new_tracer(world._solid_instances)
-        self.cache = allocate(entry_points.BatchCache, 1)
+        self.cache = allocate(BatchCache, 1)
 
 
 class FoundMap(Found):

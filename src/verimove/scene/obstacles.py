@@ -131,13 +131,9 @@ def _check_files(obstacles: Sequence[Obstacle]) -> None:
     if (count := sum(isinstance(item, Map) for item in obstacles)) > MAX_MAPS:
         raise BadInput(f"its {count} maps are past the limit of {MAX_MAPS}")
     paths = [Path(item.path) for item in obstacles if isinstance(item, Mesh) and item.path]
-    if (
-        len(paths) > 1
-        and sum(path.stat().st_size for path in paths if path.is_file()) > geometry.MAX_MESH_BYTES
-    ):
-        raise BadInput(
-            f"its meshes' files together are past the limit of {geometry.MAX_MESH_BYTES >> 20} MiB"
-        )
+    limit = geometry.MAX_MESH_BYTES
+    if len(paths) > 1 and sum(path.stat().st_size for path in paths if path.is_file()) > limit:
+        raise BadInput(f"its meshes' files together are past the limit of {limit >> 20} MiB")
 
 
 def _facet_groups(item: Obstacle) -> list[FacetGroup]:
@@ -156,6 +152,6 @@ def _facet_groups(item: Obstacle) -> list[FacetGroup]:
                 with reading(path):
                     return geometry.mesh_facets(*checked_mesh(*geometry.read_mesh(Path(path))))
         assert isinstance(item, Map)
-        from verimove.scene.map_obstacle import map_facets
+        from verimove.scene.map_obstacle import map_facets  # Numba is slow to import
 
         return map_facets(item)

@@ -3,6 +3,8 @@
 `strides` has the bytes from row to row of each array of arguments, in order. It is 0 for one that is shared.
 """
 
+import numpy as np
+
 from verimove.compiled import entry
 from verimove.lowlevel.pointers import local, shift
 from verimove.lowlevel.structs import Int64, Ptr, Struct, Vec3
@@ -26,6 +28,9 @@ class TraceRow(Struct):
     surface_flags: int
     contents: int
     entity: int
+
+
+TRACE: np.dtype[np.void] = np.dtype((np.record, TraceRow.dtype))
 
 
 class BatchCache(Struct):

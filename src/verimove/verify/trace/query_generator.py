@@ -11,33 +11,21 @@ from numpy.random import Generator
 from verimove import maps
 from verimove.arguments import Array
 from verimove.oracles.collision import PlainMap
-from verimove.verify.trace.edges import as_rows, dot, log_uniform, map_edges, pick, sometimes
-from verimove.verify.trace.sites import (
-    BRUSH,
-    FACET,
-    FROM_INSIDE,
-    LATTICE,
-    MOVES,
-    TARGETS,
-    Sites,
-    moves_at,
-    phases,
-    positions_near,
-    sites_at,
-)
+from verimove.verify.trace import sites
+from verimove.verify.trace.edges import map_edges
+from verimove.verify.trace.sampling import as_rows, log_uniform, pick, sometimes
+from verimove.verify.trace.sites import BRUSH, FACET, MOVES, TARGETS, Sites
 
 _MASK_SHOT = 0x6000001
 _EVERYTHING = -1
-_MASKS = [maps.MASK_PLAYERSOLID] * 18 + [
-    maps.CONTENTS_SOLID,
-    maps.CONTENTS_SOLID | maps.CONTENTS_PLAYERCLIP,
-    _MASK_SHOT,
-]
-_MASKS += [maps.MASK_WATER, maps.CONTENTS_SOLID | maps.MASK_WATER, _EVERYTHING, _EVERYTHING]
+_OTHER_MASKS = [maps.CONTENTS_SOLID, maps.CONTENTS_SOLID | maps.CONTENTS_PLAYERCLIP, _MASK_SHOT]
+_WATER_MASKS = [maps.MASK_WATER, maps.CONTENTS_SOLID | maps.MASK_WATER]
+_MASKS = [maps.MASK_PLAYERSOLID] * 18 + _OTHER_MASKS + _WATER_MASKS + [_EVERYTHING] * 2
 
 _SHORTEST_BURST = 4
 _LONGEST_BURST = 12
 _CHUNK = 1 << 15  # queries made at a time, so that the work stays in the processor's cache
+_OTHER_BOX_SHARE = 0.04  # of queries, which do not use the box of their burst
 _EXTREME_SHARE = 0.005
 _EXTREME_VALUES = (np.nan, np.inf, 3e38, 1e30, 1e19, 1e9, 2.0**24, 65536, 32768, 32767.998, 1e-40, 0.0)
 
@@ -69,31 +57,20 @@ def _bursts(rng: Generator, count: int) -> tuple[int, Array]:
 
 def _trace_chunk(plain: PlainMap, rng: Generator, count: int) -> dict[str, Array]:
     bursts, burst = _bursts(rng, count)
-    sites, mins, maxs, masks = _candidates(plain, rng, 3 * bursts // 2)
+    offered, mins, maxs, masks = _candidates(plain, rng, 3 * bursts // 2)
     # A query that starts in solid tests little else, so the sites with room for their box go first.
-    probe = sites.centre + (sites.normal + sites.across) * 0.2
-    starts_solid = plain.trace(probe.T, (probe + sites.normal).T, mins.T, maxs.T, masks)["startsolid"]
+    probe = offered.centre + (offered.normal + offered.across) * 0.2
+    starts_solid = plain.trace(probe.T, (probe + offered.normal).T, mins.T, maxs.T, masks)["startsolid"]
     site = rng.permutation(np.argsort(starts_solid, kind="stable")[:bursts])[burst]
-    sites = Sites(*(field.take(site, axis=-1) for field in sites))
-
-    move, shift = moves_at(rng, sites)
-    # For the same reason, most moves that would come out of the first plane start on it instead.
-    outward = (dot(shift, sites.normal) > 1e-6) & (rng.random(count) < 0.85)
-    start = positions_near(rng, sites) - shift * np.where(outward, 0, phases(rng, count))
-    inside = np.flatnonzero(move == FROM_INSIDE)
-    lattice = np.flatnonzero(move == LATTICE)
-    start[:, inside] -= sites.normal[:, inside] * log_uniform(rng, 0.1, 20, len(inside))
-    pitch = pick(rng, (0.125, 0.125, 1, 1, 8), len(lattice))
-    start[:, lattice] = np.rint(start[:, lattice] / pitch) * pitch
-
+    move, start, shift = sites.moves_through(rng, offered.take(site))
     mins = mins.take(site, axis=1)
     maxs = maxs.take(site, axis=1)
-    changed = np.flatnonzero(rng.random(count) < 0.04)
+    changed = np.flatnonzero(rng.random(count) < _OTHER_BOX_SHARE)
     mins[:, changed], maxs[:, changed] = _boxes(rng, len(changed))
     start = start.astype(np.float32)
     vectors = {"start": start, "end": start + shift, "mins": mins, "maxs": maxs}
     queries = {name: as_rows(vector) for name, vector in vectors.items()}
-    queries |= {"mask": masks[site], "kind": (sites.target * len(MOVES) + move).astype(np.uint8)}
+    queries |= {"mask": masks[site], "kind": (offered.target[site] * len(MOVES) + move).astype(np.uint8)}
     _make_some_extreme(rng, queries)
     return queries
 
@@ -109,8 +86,8 @@ def _candidates(plain: PlainMap, rng: Generator, n: int) -> tuple[Sites, Array, 
     unseen = ((masks & found.edges.contents[edge]) == 0) & (rng.random(n) < 0.5)
     masks[unseen] = _EVERYTHING
     mins, maxs = _boxes(rng, n)
-    sites = sites_at(plain, rng, edge, target, (maxs - mins) / 2)
-    return sites._replace(centre=sites.centre - (mins + maxs) / 2), mins, maxs, masks
+    chosen = sites.sites_at(plain, rng, edge, target, (maxs - mins) / 2)
+    return chosen._replace(centre=chosen.centre - (mins + maxs) / 2), mins, maxs, masks
 
 
 def _point_chunk(plain: PlainMap, rng: Generator, count: int) -> Array:
@@ -119,9 +96,8 @@ def _point_chunk(plain: PlainMap, rng: Generator, count: int) -> Array:
     edge = pick(rng, found.of_brushes, bursts)
     if len(found.of_liquids):
         edge = np.where(rng.random(bursts) < 0.5, pick(rng, found.of_liquids, bursts), edge)
-    sites = sites_at(plain, rng, edge, np.full(bursts, BRUSH), np.zeros((3, bursts)))
-    sites = Sites(*(field.take(burst, axis=-1) for field in sites))
-    near = as_rows(positions_near(rng, sites) + sometimes(rng, 0.35, rng.uniform(-6, 6, (3, count))))
+    chosen = sites.sites_at(plain, rng, edge, np.full(bursts, BRUSH), np.zeros((3, bursts))).take(burst)
+    near = as_rows(sites.positions_near(rng, chosen) + sometimes(rng, 0.35, rng.uniform(-6, 6, (3, count))))
     _set_extreme_values(rng, near, np.flatnonzero(rng.random(count) < _EXTREME_SHARE))
     return near
 
@@ -138,7 +114,7 @@ def _boxes(rng: Generator, n: int) -> tuple[Array, Array]:
         (5, outward * rng.integers(1, 25, n)),
         (5, odd),
         (4, odd + np.tile(rng.uniform(-25, 25, (3, n)), (2, 1))),  # off centre
-        (4, np.rint(odd) * np.tile(rng.random((3, n)) < 0.6, (2, 1))),  # flat
+        (4, np.where(np.tile(rng.random((3, n)) < 0.6, (2, 1)), np.rint(odd), np.copysign(0, odd))),  # flat
         (2, odd * log_uniform(rng, 1e-7, 0.1, n)),
         (1, np.tile(odd[:3], (2, 1))),  # a point that is not at the origin
         (3, outward * pick(rng, (40, 63.99, 64, 64.01, 100, 300), (3, n))[[0, 1, 2, 0, 1, 2]]),
@@ -152,20 +128,18 @@ def _make_some_extreme(rng: Generator, queries: dict[str, Array]) -> None:
     """Give a few queries extreme values in one argument, or in both ends, or an inverted box."""
     extreme = np.flatnonzero(rng.random(len(queries["kind"])) < _EXTREME_SHARE)
     queries["kind"][extreme] = EXTREME
-    way = rng.integers(7, size=len(extreme))
+    way = rng.integers(7, size=len(extreme))  # 0 to 3: one argument; 4: both ends; 5 and 6: inverted
     for number, name in enumerate(("start", "end", "mins", "maxs")):
         _set_extreme_values(rng, queries[name], extreme[(way == number) | (rng.random(len(extreme)) < 0.1)])
     far_off = extreme[way == 4]
     _set_extreme_values(rng, queries["start"], far_off)
     queries["end"][far_off] = queries["start"][far_off] * pick(rng, (1, -1), (len(far_off), 1))
     inverted = extreme[way > 4]
-    mins = queries["mins"]
-    maxs = queries["maxs"]
     swap = _some_axes(rng, len(inverted))
-    low = mins[inverted]
-    high = maxs[inverted]
-    mins[inverted] = np.where(swap, high, low)
-    maxs[inverted] = np.where(swap, low, high)
+    low = queries["mins"][inverted]
+    high = queries["maxs"][inverted]
+    queries["mins"][inverted] = np.where(swap, high, low)
+    queries["maxs"][inverted] = np.where(swap, low, high)
 
 
 def _some_axes(rng: Generator, n: int) -> Array:

@@ -13,20 +13,10 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from verimove.arguments import Array
-from verimove.oracles.collision import SLANTED, PlainMap
-from verimove.verify.trace.edges import (
-    PARALLEL,
-    Edges,
-    cross,
-    dot,
-    log_uniform,
-    map_edges,
-    pick,
-    plane_columns,
-    short_lengths,
-    sometimes,
-    unit_vectors,
-)
+from verimove.oracles.collision import NON_AXIAL, PlainMap
+from verimove.verify.trace import sampling
+from verimove.verify.trace.edges import PARALLEL, Edges, map_edges
+from verimove.verify.trace.sampling import cross, dot, log_uniform, pick, short_lengths, sometimes
 
 BRUSH, FACET, _NODE = range(3)
 TARGETS = ("brush", "facet", "node")
@@ -47,6 +37,10 @@ class Sites(NamedTuple):
     rise: Array  # in the second plane, away from the first
     sine: Array  # of the angle between the planes
     target: Array  # an index into TARGETS
+
+    def take(self, indices: Array) -> "Sites":
+        """The sites at these indices."""
+        return Sites(*(field.take(indices, axis=-1) for field in self))
 
 
 def positions_near(rng: Generator, sites: Sites) -> Array:
@@ -102,7 +96,7 @@ def _place_on_planes(
     along = cross(normal, second)
     sine = np.sqrt(dot(along, along))
     parallel: Array = sine < PARALLEL
-    along = unit_vectors(np.where(parallel, cross(normal, rng.normal(size=normal.shape)), along))
+    along = sampling.unit_vectors(np.where(parallel, cross(normal, rng.normal(size=normal.shape)), along))
     sine[parallel] = 1
     across = cross(along, normal)
     distance = (second[3] - dot(centre, second)) / sine
@@ -122,9 +116,9 @@ def _tree_planes(plain: PlainMap, rng: Generator, centre: Array, half: Array) ->
     child = np.zeros(n, int)
     while len(walking):
         node = nodes[child]
-        plane = plane_columns(node["plane"])
+        plane = sampling.plane_columns(node["plane"])
         height = dot(plane, centre[:, walking]) - plane[3]
-        padded = (node["axis"] == SLANTED) & is_box[walking] & (abs(height) > _NON_AXIAL_OFFSET / 2)
+        padded = (node["axis"] == NON_AXIAL) & is_box[walking] & (abs(height) > _NON_AXIAL_OFFSET / 2)
         plane *= np.where(height < 0, -1, 1)
         reach = np.where(padded, _NON_AXIAL_OFFSET, dot(abs(plane), half[:, walking]))
         plane[3] += reach
@@ -150,7 +144,7 @@ class _Move(NamedTuple):
 
 
 def _any_direction(rng: Generator, lengths: Array) -> _Move:
-    return _Move(0, 0, 0, *(unit_vectors(rng.normal(size=(3, len(lengths)))) * lengths))
+    return _Move(0, 0, 0, *(sampling.unit_vectors(rng.normal(size=(3, len(lengths)))) * lengths))
 
 
 def _lattice(rng: Generator, n: int) -> _Move:
@@ -190,10 +184,10 @@ MOVES: dict[str, tuple[int, Callable[[Generator, int], _Move]]] = {
     "long": (2, lambda rng, n: _any_direction(rng, log_uniform(rng, 25, 4000, n))),
     "long graze": (2, _long_graze),
 }
-LATTICE, FROM_INSIDE = (list(MOVES).index(name) for name in ("lattice", "from inside"))
+_LATTICE, _FROM_INSIDE = (list(MOVES).index(name) for name in ("lattice", "from inside"))
 
 
-def moves_at(rng: Generator, sites: Sites) -> tuple[Array, Array]:
+def _displacements(rng: Generator, sites: Sites) -> tuple[Array, Array]:
     """For each site, a kind of move and its displacement."""
     shares = np.array([share for share, _ in MOVES.values()])
     counts = rng.multinomial(len(sites.sine), shares / shares.sum())
@@ -207,6 +201,18 @@ def moves_at(rng: Generator, sites: Sites) -> tuple[Array, Array]:
     return np.repeat(np.arange(len(counts)), counts)[order], shift
 
 
-def phases(rng: Generator, n: int) -> Array:
-    """How much of a move lies before the position aimed at."""
-    return np.where(rng.random(n) < 0.25, rng.random(n), pick(rng, (0, 0, 0, 0, 1, 1, 0.5), n))
+def moves_through(rng: Generator, sites: Sites) -> tuple[Array, Array, Array]:
+    """For each site, a move through a position near it: an index into MOVES, a start and a displacement."""
+    n = len(sites.sine)
+    kind, shift = _displacements(rng, sites)
+    # A query that starts in solid tests little else, so most moves out of the first plane start on it.
+    outward = (dot(shift, sites.normal) > 1e-6) & (rng.random(n) < 0.85)
+    aimed_at = positions_near(rng, sites)
+    fraction_there = np.where(rng.random(n) < 0.25, rng.random(n), pick(rng, (0, 0, 0, 0, 1, 1, 0.5), n))
+    start = aimed_at - shift * np.where(outward, 0, fraction_there)
+    inside = np.flatnonzero(kind == _FROM_INSIDE)
+    start[:, inside] -= sites.normal[:, inside] * log_uniform(rng, 0.1, 20, len(inside))
+    lattice = np.flatnonzero(kind == _LATTICE)
+    spacing = pick(rng, (0.125, 0.125, 1, 1, 8), len(lattice))
+    start[:, lattice] = np.rint(start[:, lattice] / spacing) * spacing
+    return kind, start, shift
