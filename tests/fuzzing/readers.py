@@ -17,9 +17,8 @@ from tests.fuzzing.mutations import arrays, directory, members, raw, text
 from tests.support import puppet, toy_game, worlds
 from verimove import cli
 from verimove.cli.qvm.toolkit import asm
-from verimove.game import records
-from verimove.game.access import SPARE
-from verimove.game.pages import PAGE
+from verimove.game.pages import PAGE_BYTES
+from verimove.game.state import HotState, ServerState, state_offset
 from verimove.qvm.assembler import encode
 from verimove.qvm.disassembler import Listing
 from verimove.qvm.opcodes import Op
@@ -274,14 +273,14 @@ class Recordings(Reader):
 def pages(rng, data):
     """Changes fields of the server's tables, which a snapshot holds only as pages."""
     parts = dict(np.load(io.BytesIO(data)))
-    start, size = puppet.module().memory_size + SPARE, records.Annex.dtype.itemsize
-    busy = np.searchsorted(parts["numbers"], start // PAGE)
+    start, size = state_offset(puppet.module().memory_size), ServerState.dtype.itemsize
+    hot = np.searchsorted(parts["numbers"], start // PAGE_BYTES)
     for _ in mutations.times(rng):
         if rng.random() < 0.5:
-            mutations.values(rng, parts["pages"][busy:][:3].reshape(-1).view(records.Busy.dtype))
+            mutations.values(rng, parts["pages"][hot:][:3].reshape(-1).view(HotState.dtype))
         elif rng.random() < 0.8:
             mutations.values(rng, rng.choice(parts["pages"]).view(rng.choice(["u1", "<i2", "<i4", "<f4"])))
-        elif (number := (start + rng.randrange(size)) // PAGE) not in parts["numbers"]:
+        elif (number := (start + rng.randrange(size)) // PAGE_BYTES) not in parts["numbers"]:
             at = np.searchsorted(parts["numbers"], number)
             parts["numbers"] = np.insert(parts["numbers"], at, number)
             parts["pages"] = np.insert(parts["pages"], at, rng.choice([1, 127, 255]), 0)

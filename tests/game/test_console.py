@@ -10,8 +10,16 @@ from tests.support import ROOT, SAMPLES, real_modules
 from tests.support.puppet import SCRATCH, Puppet, ticks
 from tests.support.worlds import floor
 from verimove.game import Ended, Game
-from verimove.game.records import BEGIN, CONNECT, CONSOLE, FRAME, INIT, SHUTDOWN, THINK
-from verimove.game.traps import Trap
+from verimove.game.constants import (
+    GAME_CLIENT_BEGIN,
+    GAME_CLIENT_CONNECT,
+    GAME_CLIENT_THINK,
+    GAME_CONSOLE_COMMAND,
+    GAME_INIT,
+    GAME_RUN_FRAME,
+    GAME_SHUTDOWN,
+    Trap,
+)
 from verimove.qvm.opcodes import Op
 
 NOW, INSERT, APPEND = range(3)
@@ -31,7 +39,16 @@ def real_game(name, world, **options):
 
 def scripted(**by_call):
     """A module that makes these system calls, each (number, *arguments), in those of its calls."""
-    numbers, code, data = {"init": INIT, "frame": FRAME, "think": THINK, "console": CONSOLE}, [], []
+    numbers, code, data = (
+        {
+            "init": GAME_INIT,
+            "frame": GAME_RUN_FRAME,
+            "think": GAME_CLIENT_THINK,
+            "console": GAME_CONSOLE_COMMAND,
+        },
+        [],
+        [],
+    )
     for name, calls in by_call.items():
         code += ["LOCAL 48", "LOAD4", f"CONST {numbers[name]}", f"NE after_{name}"]
         for number, *arguments in calls:
@@ -47,7 +64,7 @@ def scripted(**by_call):
 
 def send(game, text, when=APPEND):
     """As the module, and then run one frame."""
-    game.trap(Trap.CONSOLE, when, text)
+    game.trap(Trap.G_SEND_CONSOLE_COMMAND, when, text)
     game.wait(50)
 
 
@@ -84,19 +101,26 @@ def test_lines_are_divided_and_run_in_order(game, text, a, b):
 
 def test_a_module_adds_text_at_the_end_or_the_front_or_runs_it_at_once(game):
     for when, text in ((APPEND, "set a "), (APPEND, "last\n"), (INSERT, "set a first"), (NOW, "set b 1; 2")):
-        game.trap(Trap.CONSOLE, when, text)
+        game.trap(Trap.G_SEND_CONSOLE_COMMAND, when, text)
     assert (game.cvars.get("a"), game.cvars["b"]) == (None, "1; 2")
     game.wait(50)
     assert game.cvars["a"] == "last"
     with pytest.raises(Ended, match="'echo' with exec_when 3"):
-        game.trap(Trap.CONSOLE, 3, "echo")
+        game.trap(Trap.G_SEND_CONSOLE_COMMAND, 3, "echo")
 
 
 def test_a_line_runs_after_the_thinks_and_just_before_the_next_frame():
-    game = Game(scripted(think=[(Trap.CONSOLE, APPEND, "set a 1\n")]), floor(), record=True)
+    game = Game(scripted(think=[(Trap.G_SEND_CONSOLE_COMMAND, APPEND, "set a 1\n")]), floor(), record=True)
     game.connect()
     game.run(ticks(game, 2, 25))
-    assert game.history[0]["number"][-6:].tolist() == [BEGIN, THINK, THINK, -1, -1, FRAME]
+    assert game.history[0]["number"][-6:].tolist() == [
+        GAME_CLIENT_BEGIN,
+        GAME_CLIENT_THINK,
+        GAME_CLIENT_THINK,
+        -1,
+        -1,
+        GAME_RUN_FRAME,
+    ]
 
 
 def test_wait_holds_the_rest_for_that_many_frames(game):
@@ -120,7 +144,12 @@ def test_a_line_is_cut_after_1023_characters_unless_the_user_typed_it(game, leng
 
 def test_exec_reads_the_games_files_and_a_recording_replays_it(tmp_path):
     (tmp_path / "mode.cfg").write_bytes(b"\xef\xbb\xbf// rules; set a 9\r\nset a 1\r\nset b 1")
-    module = scripted(init=[(Trap.CONSOLE, NOW, "exec MODE"), (Trap.CONSOLE, APPEND, "set b 2; exec none")])
+    module = scripted(
+        init=[
+            (Trap.G_SEND_CONSOLE_COMMAND, NOW, "exec MODE"),
+            (Trap.G_SEND_CONSOLE_COMMAND, APPEND, "set b 2; exec none"),
+        ]
+    )
     game = Game(module, floor(), files=tmp_path, record=True)
     assert (game.cvars["a"], game.cvars["b"]) == ("1", "2")
     assert said(game, "print") == ["execing MODE.cfg\n", "couldn't exec none.cfg\n"]
@@ -143,7 +172,7 @@ def test_a_script_without_end_is_stopped_however_many_steps_the_module_may_take(
 
 
 def test_the_lines_of_a_replayed_history_do_not_run_again():
-    module = scripted(think=[(Trap.CONSOLE, APPEND, "toggle a\n")])
+    module = scripted(think=[(Trap.G_SEND_CONSOLE_COMMAND, APPEND, "toggle a\n")])
     game, replay = Game(module, floor(), record=True), Game(module, floor(), start=False)
     game.connect()
     game.wait(8)
@@ -156,13 +185,13 @@ def test_the_lines_of_a_replayed_history_do_not_run_again():
 
 def test_frames_of_no_length_times_an_infinite_timescale_take_a_millisecond(game):
     game.console("sv_fps 2000; timescale 1e99")
-    frames = game.tally(FRAME)
+    frames = game.tally(GAME_RUN_FRAME)
     game.wait(10)
-    assert game.tally(FRAME) == frames + 10
+    assert game.tally(GAME_RUN_FRAME) == frames + 10
 
 
 def test_a_module_that_runs_its_own_command_from_inside_it_is_stopped():
-    game = Game(scripted(console=[(Trap.CONSOLE, NOW, "again")]), floor())
+    game = Game(scripted(console=[(Trap.G_SEND_CONSOLE_COMMAND, NOW, "again")]), floor())
     with pytest.raises(Ended, match="too deeply"):
         game.console("again")
 
@@ -183,20 +212,20 @@ def test_a_line_that_cannot_be_served_is_an_error_that_names_it(game, line):
 )
 def test_the_console_respects_a_protected_cvar_and_the_module_need_not(flags, reason):
     game = Puppet(cvars={"sv_cheats": 0})
-    game.trap(Trap.CVAR_REGISTER, 0, "a", "1", flags)
+    game.trap(Trap.G_CVAR_REGISTER, 0, "a", "1", flags)
     with pytest.warns(UserWarning, match=reason):
         game.console("a 2")
     assert game.cvars["a"] == "1"
-    game.trap(Trap.CVAR_SET, "a", "3")
+    game.trap(Trap.G_CVAR_SET, "a", "3")
     assert game.cvars["a"] == "3"
-    game.trap(Trap.CVAR_SET, "a", 0)
+    game.trap(Trap.G_CVAR_SET, "a", 0)
     assert game.cvars["a"] == "1"
 
 
 def test_registering_as_read_only_replaces_a_typed_value_unless_it_is_also_archived(game):
     game.console("set a 5; set b 5")
-    game.trap(Trap.CVAR_REGISTER, 0, "a", "1", ROM)
-    game.trap(Trap.CVAR_REGISTER, 0, "b", "1", ROM | ARCHIVE)
+    game.trap(Trap.G_CVAR_REGISTER, 0, "a", "1", ROM)
+    game.trap(Trap.G_CVAR_REGISTER, 0, "b", "1", ROM | ARCHIVE)
     assert (game.cvars["a"], game.cvars["b"]) == ("1", "5")
     game.console("reset b")
     assert game.cvars["b"] == "1"
@@ -204,12 +233,12 @@ def test_registering_as_read_only_replaces_a_typed_value_unless_it_is_also_archi
 
 @pytest.mark.parametrize(("lines", "later"), [("a 2", "2"), ("a 2; a 3", "3"), ("a 2; a 1", "1")])
 def test_a_latched_cvar_changes_when_it_is_next_registered(game, lines, later, tmp_path):
-    game.trap(Trap.CVAR_REGISTER, 0, "a", "1", LATCH)
+    game.trap(Trap.G_CVAR_REGISTER, 0, "a", "1", LATCH)
     game.console(lines)
     game.snapshot().save(tmp_path / "game.npz")
     (other := Puppet()).restore(vm.game.Snapshot.load(tmp_path / "game.npz"))
     assert other.cvars["a"] == "1"
-    other.trap(Trap.CVAR_REGISTER, 0, "a", "1", LATCH)
+    other.trap(Trap.G_CVAR_REGISTER, 0, "a", "1", LATCH)
     assert other.cvars["a"] == later
 
 
@@ -217,14 +246,14 @@ def test_a_latched_cvar_changes_when_it_is_next_registered(game, lines, later, t
 def test_a_modules_copy_of_a_cvar_holds_255_characters(length, fits):
     game = Puppet(cvars={"motd": "x" * length})
     with contextlib.nullcontext() if fits else pytest.raises(Ended, match="the cvar motd is longer"):
-        game.trap(Trap.CVAR_REGISTER, SCRATCH, "motd", "", 0)
+        game.trap(Trap.G_CVAR_REGISTER, SCRATCH, "motd", "", 0)
 
 
 def test_the_serverinfo_drops_the_oldest_cvars_and_those_that_it_cannot_hold(game):
     game.console('sets bad "a;b"')
     game.console(f"sets long {'x' * 990}")
     game.wait(50)
-    game.trap(Trap.SERVERINFO, SCRATCH, 1024)
+    game.trap(Trap.G_GET_SERVERINFO, SCRATCH, 1024)
     assert game.text() == game.config_strings[0] == f"\\sv_hostname\\noname\\long\\{'x' * 990}"
     assert "\\sv_cheats\\1" in game.config_strings[1]
 
@@ -233,19 +262,19 @@ def test_the_serverinfo_drops_the_oldest_cvars_and_those_that_it_cannot_hold(gam
 def test_the_slots_are_bounded_before_the_module_starts(given, slots):
     game = Puppet(cvars={"SV_MaxClients": given})
     assert (game.cvars["sv_maxclients"], len(game.states)) == (str(slots), slots)
-    game.trap(Trap.GET_USERINFO, slots - 1, SCRATCH, 9)
+    game.trap(Trap.G_GET_USERINFO, slots - 1, SCRATCH, 9)
     with pytest.raises(Ended, match="client's number"):
-        game.trap(Trap.GET_USERINFO, slots, SCRATCH, 9)
+        game.trap(Trap.G_GET_USERINFO, slots, SCRATCH, 9)
 
 
 def test_a_restart_counts_down_from_five_seconds_and_is_not_made_twice(game):
     send(game, "map_restart; map_restart 0")
     assert game.config_strings[5] == "5400"
     game.wait(4950)
-    assert len(calls_of(game, INIT)) == 1
+    assert len(calls_of(game, GAME_INIT)) == 1
     game.wait(50)
     send(game, "map_restart 0; map_restart 0")
-    assert calls_of(game, INIT) == [[0, 0, 0], [5450, 0, 1], [5900, 0, 1]]
+    assert calls_of(game, GAME_INIT) == [[0, 0, 0], [5450, 0, 1], [5900, 0, 1]]
 
 
 @pytest.mark.parametrize(
@@ -253,22 +282,33 @@ def test_a_restart_counts_down_from_five_seconds_and_is_not_made_twice(game):
 )
 def test_a_new_game_type_or_number_of_slots_loads_the_map_again(game, lines):
     game.connect(), game.connect()
-    game.trap(Trap.SET_CONFIG, 7, "seven")
-    game.trap(Trap.LINK, game.entity(5, mins=(-1, -1, -1), maxs=(1, 1, 1)))
+    game.trap(Trap.G_SET_CONFIGSTRING, 7, "seven")
+    game.trap(Trap.G_LINKENTITY, game.entity(5, mins=(-1, -1, -1), maxs=(1, 1, 1)))
     first = len(game.history[0])
     game.console(lines)
     numbers = [number for number in game.history[0]["number"][first:] if number >= 0]
-    assert numbers == [SHUTDOWN, INIT, FRAME, FRAME, FRAME, CONNECT, CONNECT, FRAME, BEGIN, BEGIN]
-    assert (calls_of(game, INIT)[-1], list(game.config_strings), game.clients) == (
+    assert numbers == [
+        GAME_SHUTDOWN,
+        GAME_INIT,
+        GAME_RUN_FRAME,
+        GAME_RUN_FRAME,
+        GAME_RUN_FRAME,
+        GAME_CLIENT_CONNECT,
+        GAME_CLIENT_CONNECT,
+        GAME_RUN_FRAME,
+        GAME_CLIENT_BEGIN,
+        GAME_CLIENT_BEGIN,
+    ]
+    assert (calls_of(game, GAME_INIT)[-1], list(game.config_strings), game.clients) == (
         [400, 0, 0],
         [0, 1],
         [0, 1],
     )
-    assert game.trap(Trap.ENTITIES_IN_BOX, (-9, -9, -9), (9, 9, 9), SCRATCH, 9) == 0
+    assert game.trap(Trap.G_ENTITIES_IN_BOX, (-9, -9, -9), (9, 9, 9), SCRATCH, 9) == 0
     found = [game.cvars[name] for name in ("g_gametype", "sv_maxclients", "sv_cheats")]
     assert found == {"g": ["3", "8", "1"], "s": ["0", "2", "1"], "m": ["0", "8", "0"]}[lines[0]]
     game.restart()
-    assert calls_of(game, INIT)[-1] == [800, 0, 1]
+    assert calls_of(game, GAME_INIT)[-1] == [800, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -288,10 +328,10 @@ def test_a_new_game_type_or_number_of_slots_loads_the_map_again(game, lines):
 def test_a_kicked_client_leaves_and_thinks_no_more(game, line, left):
     for name in ("^1Red^7 One", "5", "Blue"):
         game.connect(name, {"ip": "192.0.2.1"})
-    game.trap(Trap.CONSOLE, APPEND, line)
+    game.trap(Trap.G_SEND_CONSOLE_COMMAND, APPEND, line)
     commands, stepped = ticks(game, 20, 10), game.fork()
     frames = game.play(commands)
-    assert (game.clients, game.time, game.tally(THINK)) == (left, 600, 3 * 5 + len(left) * 15)
+    assert (game.clients, game.time, game.tally(GAME_CLIENT_THINK)) == (left, 600, 3 * 5 + len(left) * 15)
     assert frames["commandTime"][:, -1].tolist() == [600 if client in left else 450 for client in range(3)]
     stepped.run(commands[:, :5])
     stepped.wait(150) if not left else stepped.run(commands[left, 5:])
@@ -307,20 +347,20 @@ def test_the_host_cannot_be_kicked(game):
 
 def test_a_network_cvar_is_set_and_does_not_reach_the_module(game):
     game.console("rconPassword secret")
-    assert (game.cvars["rconPassword"], game.tally(CONSOLE)) == ("secret", 0)
+    assert (game.cvars["rconPassword"], game.tally(GAME_CONSOLE_COMMAND)) == ("secret", 0)
 
 
 def test_the_modules_clock_of_milliseconds_runs_with_the_frames(game):
     game.wait(1020)
-    assert game.trap(Trap.MILLISECONDS) == 1400
+    assert game.trap(Trap.G_MILLISECONDS) == 1400
 
 
 def test_a_client_that_is_dropped_in_its_think_thinks_no_more():
-    game = Game(scripted(think=[(Trap.DROP_CLIENT, 1, "idle")]), floor(), record=True)
+    game = Game(scripted(think=[(Trap.G_DROP_CLIENT, 1, "idle")]), floor(), record=True)
     for _ in range(3):
         game.connect()
     game.run(ticks(game, 2))
-    assert [client for client, _, _ in calls_of(game, THINK)] == [0, 2, 0, 2]
+    assert [client for client, _, _ in calls_of(game, GAME_CLIENT_THINK)] == [0, 2, 0, 2]
     assert said(game, "command") == ['print "Player^7 idle\n"', 'disconnect "idle"']
 
 
@@ -328,10 +368,10 @@ def test_a_client_that_is_dropped_in_its_think_thinks_no_more():
     ("name", "value", "msec"), [("sv_fps", "125", 8), ("sv_fps", "0", 100), ("timescale", "0.5", 25)]
 )
 def test_frames_follow_a_rate_that_the_module_sets_during_a_run(name, value, msec):
-    game = Game(scripted(think=[(Trap.CVAR_SET, name, value)]), floor(), record=True)
+    game = Game(scripted(think=[(Trap.G_CVAR_SET, name, value)]), floor(), record=True)
     game.connect()
     game.run(ticks(game, 100, 4))
-    assert [time for time, _, _ in calls_of(game, FRAME)[4:]] == list(range(400 + msec, 801, msec))
+    assert [time for time, _, _ in calls_of(game, GAME_RUN_FRAME)[4:]] == list(range(400 + msec, 801, msec))
 
 
 def test_the_server_speaks_and_takes_a_few_client_commands_itself(game):
@@ -358,9 +398,9 @@ def test_a_userinfos_keys_ignore_case(game):
 
 def test_a_given_cvar_outlasts_the_modules_start_and_its_scripts_but_not_a_later_change():
     start = [
-        (Trap.CVAR_SET, "a", "9"),
-        (Trap.CONSOLE, NOW, "set b 9"),
-        (Trap.CONSOLE, APPEND, "c 9; set d 9"),
+        (Trap.G_CVAR_SET, "a", "9"),
+        (Trap.G_SEND_CONSOLE_COMMAND, NOW, "set b 9"),
+        (Trap.G_SEND_CONSOLE_COMMAND, APPEND, "c 9; set d 9"),
     ]
     game = Game(scripted(init=start), floor(), cvars={"A": 1, "b": 2, "c": 3})
     game.wait(100)
@@ -403,7 +443,7 @@ def test_a_match_that_has_ended_is_followed_by_the_next(name, arena):
     commands = ticks(game, 800, 100)
     commands["buttons"][:, ::2] = 1
     game.run(commands)
-    assert (len(calls_of(game, INIT)), game.players["pm_type"].tolist()) == (2, [0])
+    assert (len(calls_of(game, GAME_INIT)), game.players["pm_type"].tolist()) == (2, [0])
 
 
 @pytest.mark.parametrize("name", REAL)
@@ -411,7 +451,7 @@ def test_the_manual_lists_each_command_that_a_real_module_has_written_out(name):
     module = vm.qvm.load(real_modules.find(getattr(real_modules, name)))
     memory, found = module.data + module.literals, set()
     for call in module.pairs(Op.CONST, Op.CALL):
-        if module.operands[call] == ~Trap.CONSOLE:
+        if module.operands[call] == ~Trap.G_SEND_CONSOLE_COMMAND:
             start = call - np.isin(module.ops[call::-1], [Op.POP, Op.ENTER, Op.JUMP, Op.EQ, Op.NE]).argmax()
             addresses = module.operands[start:call][module.ops[start:call] == Op.CONST]
             starts = [at for at in addresses if len(module.data) < at < len(memory) and not memory[at - 1]]
@@ -424,7 +464,7 @@ def test_the_manual_lists_each_command_that_a_real_module_has_written_out(name):
 
 def test_check_says_which_newer_rule_makes_an_older_recording_differ(tmp_path):
     """The first host ran a line of EXEC_NOW after the next frame, so its calls had one system call fewer."""
-    module = scripted(frame=[(Trap.CONSOLE, NOW, "hello")], console=[(Trap.ARGC,)])
+    module = scripted(frame=[(Trap.G_SEND_CONSOLE_COMMAND, NOW, "hello")], console=[(Trap.G_ARGC,)])
     vm.verify.save_game(file := tmp_path / "game.npz", game := Game(module, floor(), record=True))
     arrays = dict(np.load(file))
     assert arrays["call_traps"].tolist() == [0, 2, 2, 2, 2]

@@ -16,8 +16,7 @@ from tests.support import SAMPLES, real_modules
 from tests.support.puppet import ENTITIES, ENTITY_BYTES, FAR, SCRATCH, TEXT, Puppet, module, ticks
 from tests.support.worlds import floor, pk3
 from verimove.game import Ended, Game, Snapshot
-from verimove.game.records import DISCONNECT, FRAME, INIT, THINK
-from verimove.game.traps import Trap
+from verimove.game.constants import GAME_CLIENT_DISCONNECT, GAME_CLIENT_THINK, GAME_INIT, GAME_RUN_FRAME, Trap
 
 BODY, BOX = 0x2000000, {"mins": (-15, -15, -24), "maxs": (15, 15, 32)}
 SAMPLE = SAMPLES / "snapshot_of_game_1.npz"
@@ -34,14 +33,18 @@ def game(engine):
 
 
 def test_clients_think_at_each_step_and_frames_run_as_they_fall_due(game):
-    assert [game.connect("a"), game.connect("b"), game.time, game.tally(FRAME)] == [0, 1, 400, 4]
+    assert [game.connect("a"), game.connect("b"), game.time, game.tally(GAME_RUN_FRAME)] == [0, 1, 400, 4]
     frames = game.play(commands := ticks(game, 5000))
     assert (frames["commandTime"] == commands["server_time"]).all()
-    assert (game.time, game.tally(THINK), game.tally(FRAME)) == (40_400, 10_000, 4 + 800)
+    assert (game.time, game.tally(GAME_CLIENT_THINK), game.tally(GAME_RUN_FRAME)) == (40_400, 10_000, 4 + 800)
     game.console("set sv_fps 125")
     game.disconnect(0)
     game.wait(1050)
-    assert (game.clients, game.players["commandTime"].tolist(), game.tally(FRAME)) == ([1], [41_450], 935)
+    assert (game.clients, game.players["commandTime"].tolist(), game.tally(GAME_RUN_FRAME)) == (
+        [1],
+        [41_450],
+        935,
+    )
 
 
 def test_senseless_requests_are_refused_and_change_nothing(game):
@@ -57,63 +60,68 @@ def test_senseless_requests_are_refused_and_change_nothing(game):
     ):
         with pytest.raises(vm.BadInput, match=complaint):
             request()
-    assert (game.time, game.tally(THINK)) == (400, 0)
+    assert (game.time, game.tally(GAME_CLIENT_THINK)) == (400, 0)
 
 
 @pytest.mark.parametrize("text", ["12", " -3.5x", "+.25", "1e3", "0.1", "7.7e-2", "", "abc", "16777217"])
 def test_a_cvar_reads_as_c_reads_it(game, text):
-    game.trap(Trap.CVAR_REGISTER, SCRATCH, "Name", "9", 0)
-    game.trap(Trap.CVAR_SET, "NAME", text)
-    game.trap(Trap.CVAR_UPDATE, SCRATCH)
+    game.trap(Trap.G_CVAR_REGISTER, SCRATCH, "Name", "9", 0)
+    game.trap(Trap.G_CVAR_SET, "NAME", text)
+    game.trap(Trap.G_CVAR_UPDATE, SCRATCH)
     number = text.rstrip("x") if text not in ("", "abc") else "0"
     whole = {"1e3": 1, "7.7e-2": 7}.get(text, int(float(number)))
     assert game.words(SCRATCH + 4, 1) + game.words(SCRATCH + 8, 1, "<f4") == [2, np.float32(number)]
-    assert (game.words(SCRATCH + 12, 1)[0], game.trap(Trap.CVAR_INTEGER, "name")) == (whole, whole)
+    assert (game.words(SCRATCH + 12, 1)[0], game.trap(Trap.G_CVAR_VARIABLE_INTEGER_VALUE, "name")) == (
+        whole,
+        whole,
+    )
     assert game.text(SCRATCH + 16) == game.cvars["Name"] == text
 
 
 def test_texts_go_both_ways_and_are_cut_to_the_modules_buffer(game):
     client = game.connect("Sarge", {"team": "red"})
     game.command(client, 'say "a;b  c"d // no more')
-    count = game.trap(Trap.ARGC)
-    game.trap(Trap.ARGV, 1, SCRATCH, 6)
+    count = game.trap(Trap.G_ARGC)
+    game.trap(Trap.G_ARGV, 1, SCRATCH, 6)
     assert (game.userinfo(client)["team"], count, game.text()) == ("red", 3, "a b  ")
-    game.trap(Trap.SET_CONFIG, 1023, "last")
-    game.trap(Trap.GET_CONFIG, 1023, SCRATCH, 4)
+    game.trap(Trap.G_SET_CONFIGSTRING, 1023, "last")
+    game.trap(Trap.G_GET_CONFIGSTRING, 1023, SCRATCH, 4)
     assert (game.config_strings[1023], game.text()) == ("last", "las")
-    game.trap(Trap.SERVERINFO, SCRATCH, 1024)
+    game.trap(Trap.G_GET_SERVERINFO, SCRATCH, 1024)
     assert game.text().startswith("\\sv_maxclients\\8\\mapname\\yard\\")
-    game.trap(Trap.SERVER_COMMAND, -1, "print hello")
+    game.trap(Trap.G_SEND_SERVER_COMMAND, -1, "print hello")
     assert game.messages == [(300, "command", -1, "print hello")]
 
 
 def test_entities_are_found_in_the_engines_order_and_by_what_they_hold_now(game):
     for number in (5, 6, 7, 5):
-        game.trap(Trap.LINK, game.entity(number, contents=BODY, currentOrigin=(0, number, 50), **BOX))
+        game.trap(Trap.G_LINKENTITY, game.entity(number, contents=BODY, currentOrigin=(0, number, 50), **BOX))
 
     def around():
-        return game.words(SCRATCH, game.trap(Trap.ENTITIES_IN_BOX, (-9, -9, 0), (9, 9, 99), SCRATCH, 10))
+        return game.words(SCRATCH, game.trap(Trap.G_ENTITIES_IN_BOX, (-9, -9, 0), (9, 9, 99), SCRATCH, 10))
 
     assert around() == [5, 7, 6]
-    game.trap(Trap.LINK, game.entity(6, contents=BODY, currentOrigin=(0, 0, 50), **BOX))
+    game.trap(Trap.G_LINKENTITY, game.entity(6, contents=BODY, currentOrigin=(0, 0, 50), **BOX))
     assert around() == [6, 5, 7]
     game.entity(5)  # wiped, though it is still listed
-    game.trap(Trap.UNLINK, game.entity(7))
-    assert game.words(SCRATCH, game.trap(Trap.ENTITIES_IN_BOX, (-9, -9, 9), (9, 9, 99), SCRATCH, 10)) == [6]
+    game.trap(Trap.G_UNLINKENTITY, game.entity(7))
+    assert game.words(SCRATCH, game.trap(Trap.G_ENTITIES_IN_BOX, (-9, -9, 9), (9, 9, 99), SCRATCH, 10)) == [6]
     assert game.entities["solid"][6] == 64 << 16 | 24 << 8 | 15
 
 
 def test_a_trace_meets_boxes_and_turned_models_but_not_what_it_passes(game):
     def trace(passed):
-        game.trap(Trap.TRACE, SCRATCH, (-200, 0, 8), 0, 0, (200, 0, 8), passed, BODY | 1)
+        game.trap(Trap.G_TRACE, SCRATCH, (-200, 0, 8), 0, 0, (200, 0, 8), passed, BODY | 1)
         return game.words(SCRATCH + 52, 1)[0], game.words(SCRATCH + 12, 1, "<f4")[0]
 
-    game.trap(Trap.BRUSH_MODEL, game.entity(70, currentAngles=(0, 90, 0)), "*1")
-    game.trap(Trap.LINK, game.entity(71, contents=BODY, currentOrigin=(-100, 0, 24), ownerNum=3, **BOX))
+    game.trap(Trap.G_SET_BRUSH_MODEL, game.entity(70, currentAngles=(0, 90, 0)), "*1")
+    game.trap(
+        Trap.G_LINKENTITY, game.entity(71, contents=BODY, currentOrigin=(-100, 0, 24), ownerNum=3, **BOX)
+    )
     assert trace(1023) == (71, pytest.approx(-115.125))
     assert trace(71) == trace(3) == (70, pytest.approx(-32.125))
-    assert game.trap(Trap.POINT_CONTENTS, (0, 60, 8), -1) == 1
-    assert game.trap(Trap.POINT_CONTENTS, (-100, 0, 8), -1) == BODY
+    assert game.trap(Trap.G_POINT_CONTENTS, (0, 60, 8), -1) == 1
+    assert game.trap(Trap.G_POINT_CONTENTS, (-100, 0, 8), -1) == BODY
 
 
 def test_capsules_are_traced_and_touched_as_on_the_real_server(game):
@@ -121,7 +129,7 @@ def test_capsules_are_traced_and_touched_as_on_the_real_server(game):
     # These boxes have the flag 0x200, which OSP sets on players. It is not SVF_CAPSULE.
     places = [game.put(ENTITIES + number * ENTITY_BYTES, row) for number, row in enumerate(real["entities"])]
     for place in places:
-        game.trap(Trap.LINK, place)
+        game.trap(Trap.G_LINKENTITY, place)
 
     def answers(trace, contact):
         for (start, end, mins, maxs), other in zip(real["queries"], real["touched"], strict=True):
@@ -130,17 +138,19 @@ def test_capsules_are_traced_and_touched_as_on_the_real_server(game):
             yield [*game.words(SCRATCH, 14), touches]
 
     expected = np.column_stack([real["traces"], real["contacts"]])
-    assert np.array_equal([*answers(Trap.TRACE_CAPSULE, Trap.CAPSULE_CONTACT)], expected)
-    as_boxes = [*answers(Trap.TRACE, Trap.ENTITY_CONTACT)] != expected
+    assert np.array_equal([*answers(Trap.G_TRACECAPSULE, Trap.G_ENTITY_CONTACTCAPSULE)], expected)
+    as_boxes = [*answers(Trap.G_TRACE, Trap.G_ENTITY_CONTACT)] != expected
     assert as_boxes[:, 2].any() and as_boxes[:, -1].any()
 
 
 @pytest.mark.parametrize(
     "call",
-    [(Trap.POINT_CONTENTS, (0, 0, 50), -1), (Trap.TRACE, SCRATCH, (0, 0, 99), 0, 0, (0, 0, 9), 1023, -1)],
+    [(Trap.G_POINT_CONTENTS, (0, 0, 50), -1), (Trap.G_TRACE, SCRATCH, (0, 0, 99), 0, 0, (0, 0, 9), 1023, -1)],
 )
 def test_meeting_an_entity_that_is_a_capsule_ends_the_game_as_on_the_real_server(game, call):
-    game.trap(Trap.LINK, game.entity(9, contents=BODY, svFlags=0x400, currentOrigin=(0, 0, 50), **BOX))
+    game.trap(
+        Trap.G_LINKENTITY, game.entity(9, contents=BODY, svFlags=0x400, currentOrigin=(0, 0, 50), **BOX)
+    )
     with pytest.raises(Ended, match="SVF_CAPSULE"):
         game.trap(*call)
 
@@ -148,44 +158,49 @@ def test_meeting_an_entity_that_is_a_capsule_ends_the_game_as_on_the_real_server
 def test_single_steps_make_the_calls_of_one_long_run_even_across_a_restart_and_a_leap():
     game = Puppet(record=True)
     game.connect()
-    game.trap(Trap.CONSOLE, 2, "set sv_fps 500; map_restart 1")
+    game.trap(Trap.G_SEND_CONSOLE_COMMAND, 2, "set sv_fps 500; map_restart 1")
     commands, stepped = ticks(game, 400), game.fork()
     commands["server_time"][:, 300:] += 50_000
     frames = game.play(commands)
     singles = [stepped.play(commands[:, step : step + 1]) for step in range(400)]
     assert np.array_equal(np.concatenate(singles, 1), frames)
     assert np.array_equal(stepped.history[0], game.history[0])
-    assert game.tally(FRAME) > 25_000
+    assert game.tally(GAME_RUN_FRAME) > 25_000
 
 
 def test_a_client_that_the_module_drops_is_disconnected_at_once(game):
     game.connect()
     for _ in range(2):
-        game.trap(Trap.DROP_CLIENT, 0, "idle")
-    assert (game.clients, game.tally(DISCONNECT), game.userinfo(0)) == ([], 1, {})
+        game.trap(Trap.G_DROP_CLIENT, 0, "idle")
+    assert (game.clients, game.tally(GAME_CLIENT_DISCONNECT), game.userinfo(0)) == ([], 1, {})
 
 
 def test_a_restart_that_the_module_asks_for_reloads_it_and_keeps_the_clients(game):
     game.connect("Sarge")
-    game.trap(Trap.CONSOLE, 2, "set kept 1; map_restart 1\n")
+    game.trap(Trap.G_SEND_CONSOLE_COMMAND, 2, "set kept 1; map_restart 1\n")
     frames = game.play(commands := ticks(game, 250))
     assert (frames["commandTime"][0] == commands["server_time"][0]).sum() == 249  # but just after the restart
-    assert (game.tally(INIT), game.tally(THINK), game.cvars["kept"], game.clients) == (1, 118, "1", [0])
+    assert (game.tally(GAME_INIT), game.tally(GAME_CLIENT_THINK), game.cvars["kept"], game.clients) == (
+        1,
+        118,
+        "1",
+        [0],
+    )
 
 
 @pytest.mark.parametrize(
     ("call", "complaint"),
     [
-        ((Trap.ERROR, "no room"), "the module says: no room"),
+        ((Trap.G_ERROR, "no room"), "the module says: no room"),
         ((77,), "unknown system call -78"),
-        ((Trap.GET_CONFIG, 1024, SCRATCH, 9), "config string's number"),
-        ((Trap.GET_CONFIG, 1, -5, 99), "past the end of memory"),
-        ((Trap.GET_CONFIG, 1, SCRATCH, 0), "past the end of memory"),
-        ((Trap.USERCMD, 64, SCRATCH), "client's number"),
-        ((Trap.LINK, "zzzz"), "entity's number"),
-        ((Trap.BRUSH_MODEL, SCRATCH, "*4"), "no such brush model"),
-        ((Trap.AREAS_CONNECTED, 0, 99), "area"),
-        ((Trap.CVAR_SET, "a", "x" * 2000), "past the limit"),
+        ((Trap.G_GET_CONFIGSTRING, 1024, SCRATCH, 9), "config string's number"),
+        ((Trap.G_GET_CONFIGSTRING, 1, -5, 99), "past the end of memory"),
+        ((Trap.G_GET_CONFIGSTRING, 1, SCRATCH, 0), "past the end of memory"),
+        ((Trap.G_GET_USERCMD, 64, SCRATCH), "client's number"),
+        ((Trap.G_LINKENTITY, "zzzz"), "entity's number"),
+        ((Trap.G_SET_BRUSH_MODEL, SCRATCH, "*4"), "no such brush model"),
+        ((Trap.G_AREAS_CONNECTED, 0, 99), "area"),
+        ((Trap.G_CVAR_SET, "a", "x" * 2000), "past the limit"),
         ((~12345,), "not a function"),
     ],
 )
@@ -202,7 +217,7 @@ def test_no_system_call_with_any_arguments_crashes_the_host_or_escapes_a_snapsho
     game, random = Puppet(engine=engine, files=[tmp_path]), np.random.default_rng(0)
     game.connect()
     size, start = len(game.memory), game.snapshot()
-    whole = game._server.block.memory.copy()
+    whole = game._instance.block.memory.copy()
     words = [0, 1, 2, -1, 7, 63, 1023, 4096, SCRATCH, 0x10000, size - 1, size - 300, 2**31 - 1, -(2**31)]
     for round in range(40):
         for _ in range(100):
@@ -210,11 +225,12 @@ def test_no_system_call_with_any_arguments_crashes_the_host_or_escapes_a_snapsho
             try:
                 game.trap(random.choice([*range(46), *range(100, 112)]), *random.choice(words, 7).tolist())
             except Ended:
-                game._server.ended, game._server.s.host.machine.fault = None, 0
+                game._instance.ended = None
+                game._instance.context.host.machine.fault = 0
         if round % 2:
             game.snapshot()
         game.restore(start)
-        assert np.array_equal(game._server.block.memory, whole)
+        assert np.array_equal(game._instance.block.memory, whole)
     assert not list(tmp_path.iterdir())
 
 
@@ -234,15 +250,15 @@ def test_a_module_reads_only_what_it_was_given_and_writes_to_memory(engine, tmp_
     (tmp_path / "secret").write_text("no")
     game = Puppet(engine=engine, files=folder)
     for name in ("../secret", str(tmp_path / "secret"), "cfg/../../secret"):
-        assert game.trap(Trap.OPEN, name, SCRATCH, 0) == -1
-    assert game.trap(Trap.OPEN, "CFG\\a.cfg", SCRATCH, 0) == 6
-    game.trap(Trap.SEEK, 1, 2, 2)
-    game.trap(Trap.READ, SCRATCH, 99, 1)
+        assert game.trap(Trap.G_FS_FOPEN_FILE, name, SCRATCH, 0) == -1
+    assert game.trap(Trap.G_FS_FOPEN_FILE, "CFG\\a.cfg", SCRATCH, 0) == 6
+    game.trap(Trap.G_FS_SEEK, 1, 2, 2)
+    game.trap(Trap.G_FS_READ, SCRATCH, 99, 1)
     assert game.text() == "cked"
-    assert (game.trap(Trap.FILE_LIST, "cfg", ".cfg", SCRATCH, 99), game.text()) == (1, "a.cfg")
+    assert (game.trap(Trap.G_FS_GETFILELIST, "cfg", ".cfg", SCRATCH, 99), game.text()) == (1, "a.cfg")
     before = game.snapshot()
-    game.trap(Trap.OPEN, "games.log", SCRATCH, 1)
-    game.trap(Trap.WRITE, "frag", 4, 2)
+    game.trap(Trap.G_FS_FOPEN_FILE, "games.log", SCRATCH, 1)
+    game.trap(Trap.G_FS_WRITE, "frag", 4, 2)
     assert (game.written, [file.name for file in folder.iterdir()]) == ({"games.log": b"frag"}, ["a.pk3"])
     game.restore(before)
     assert game.written == {}
@@ -251,10 +267,10 @@ def test_a_module_reads_only_what_it_was_given_and_writes_to_memory(engine, tmp_
 def eventful(engine="jit", **options):
     game = Puppet(engine=engine, files=[], cvars={"mine": 2.5}, **options)
     game.connect("Sarge")
-    game.trap(Trap.LINK, game.entity(5, contents=BODY, **BOX))
-    game.trap(Trap.SET_CONFIG, 7, "seven")
-    game.trap(Trap.OPEN, "log", SCRATCH, 1)
-    game.trap(Trap.WRITE, "one", 3, 1)
+    game.trap(Trap.G_LINKENTITY, game.entity(5, contents=BODY, **BOX))
+    game.trap(Trap.G_SET_CONFIGSTRING, 7, "seven")
+    game.trap(Trap.G_FS_FOPEN_FILE, "log", SCRATCH, 1)
+    game.trap(Trap.G_FS_WRITE, "one", 3, 1)
     game.run(ticks(game, 10))
     return game
 
@@ -287,22 +303,22 @@ def test_a_snapshot_on_disk_holds_what_changed_and_the_first_format_still_opens(
     for file, expected in ((tmp_path / "game.npz", everything(game)), (SAMPLE, first)):
         (other := Puppet(files=[])).restore(Snapshot.load(file))
         assert everything(other) == expected
-        other.trap(Trap.WRITE, "two", 3, 1)
+        other.trap(Trap.G_FS_WRITE, "two", 3, 1)
         assert other.written == {"log": b"onetwo"}
-        assert other.trap(Trap.ENTITIES_IN_BOX, (0, 0, 0), (1, 1, 1), SCRATCH, 9) == 1
+        assert other.trap(Trap.G_ENTITIES_IN_BOX, (0, 0, 0), (1, 1, 1), SCRATCH, 9) == 1
 
 
 def test_a_first_format_snapshot_keeps_its_frame_rate_its_waiting_lines_and_its_restart():
     """It was saved at 480 ms, at sv_fps 40, with `set late 1` waiting and a restart due at 2,425 ms."""
     (game := Puppet()).restore(Snapshot.load(SAMPLE.with_name("snapshot_of_game_1_waiting.npz")))
-    frames = game.tally(FRAME)
+    frames = game.tally(GAME_RUN_FRAME)
     game.wait(19)
-    assert (game.tally(FRAME), "late" in game.cvars) == (frames, False)
+    assert (game.tally(GAME_RUN_FRAME), "late" in game.cvars) == (frames, False)
     game.wait(1)
-    assert (game.tally(FRAME), game.cvars["late"]) == (frames + 1, "1")
+    assert (game.tally(GAME_RUN_FRAME), game.cvars["late"]) == (frames + 1, "1")
     game.console("set mine 7; reset mine")
     game.wait(2100)
-    assert (game.cvars["mine"], game.tally(FRAME), game.clients) == ("2.5", 4, [0])
+    assert (game.cvars["mine"], game.tally(GAME_RUN_FRAME), game.clients) == ("2.5", 4, [0])
 
 
 @pytest.mark.parametrize("folder", ["games", "Games (old)"])
@@ -322,7 +338,7 @@ def pickled(thing):
 @pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, pickled])
 def test_a_copy_of_a_game_or_of_a_snapshot_goes_on_by_itself(clone):
     game = eventful(record=True)
-    game.trap(Trap.CONSOLE, 2, "set late 1")
+    game.trap(Trap.G_SEND_CONSOLE_COMMAND, 2, "set late 1")
     for _ in range(2000):  # a longer history than pickle could recurse through
         game.command(0, "say")
     twin, snapshot, before = clone(game), clone(game.snapshot()), everything(game)
@@ -347,7 +363,7 @@ def test_a_deep_copy_of_a_game_has_its_own_copy_of_what_the_user_added(game):
 
 def test_a_copy_of_a_game_that_has_ended_has_ended_too(game):
     with pytest.raises(Ended):
-        game.trap(Trap.ERROR, "no room")
+        game.trap(Trap.G_ERROR, "no room")
     with pytest.raises(Ended, match="no room"):
         pickled(game).connect()
 
@@ -410,7 +426,7 @@ def test_a_flag_must_be_true_or_false(name):
 
 def test_the_clock_stops_where_ioquake3_stops_it():
     game, leap = Puppet(), np.zeros(1, vm.game.CALL)
-    leap["number"], leap["arguments"][0, 0] = FRAME, 0x70000000 - 1000
+    leap["number"], leap["arguments"][0, 0] = GAME_RUN_FRAME, 0x70000000 - 1000
     game.call_all(leap)
     game.connect()
     game.wait(1000)

@@ -6,7 +6,7 @@ import numpy as np
 
 import verimove as vm
 from tests.support.worlds import yard
-from verimove.game.records import SHUTDOWN
+from verimove.game.constants import GAME_SHUTDOWN
 
 ENTITIES, STATES, TALLY, ARGUMENTS, SCRATCH, FAR = 0x10000, 0x40000, 0x100, 0x200, 0x1000, 0x803FE
 ENTITY_BYTES, STATE_BYTES = 600, 500
@@ -61,8 +61,8 @@ class Puppet(vm.game.Game):
 
     def put(self, address, data):
         data = bytes(data)
-        self._server.memory[address : address + len(data)] = list(data)
-        self._server.block.mark(address, len(data))
+        self._instance.memory[address : address + len(data)] = list(data)
+        self._instance.block.mark_dirty(address, len(data))
         return address
 
     def trap(self, number, *arguments):
@@ -74,7 +74,7 @@ class Puppet(vm.game.Game):
                 each = self.put(SCRATCH + 4096 * (place + 1), data)
             words.append(each)
         self.put(ARGUMENTS, np.array(words, np.int64).astype("<i4").tobytes())
-        return self._one(SHUTDOWN, ~int(number), _OBEY_WORD)
+        return self._server.call(GAME_SHUTDOWN, ~int(number), _OBEY_WORD)
 
     def text(self, address=SCRATCH):
         return self.memory[address : address + 16384].tobytes().partition(b"\0")[0].decode()

@@ -1,16 +1,60 @@
-"""Whole games, hosted with no server."""
+"""Whole games: a `qagame.qvm` hosted as by ioquake3's dedicated server, with no network.
+
+`Game` checks its arguments and hands the work down a chain, in which each part uses only those after it:
+
+    FrameLoop       frame_loop.py   turns clients' commands into thinks, and the frames that fall due
+    Console         console.py      the command buffer; `console_commands.py` has the commands
+    Server          server.py       the clock, the clients, restarts, and the history of calls
+    ModuleInstance  instance.py     one game's memory, and the way into compiled code
+
+Everything that changes a game is a *call* of the module's `vmMain`, such as GAME_RUN_FRAME. `calls.py` makes
+a whole batch of them without returning to Python. During a call, the module makes *system calls*, such as
+G_TRACE, which arrive at `syscalls/dispatch.py`. Both work on the structs in `state.py`, which lie in one
+block with the module's memory. So a snapshot (`snapshot.py`) is little more than that block's pages
+(`pages.py`).
+
+The section "Inside the host" of `docs/game.md` follows a frame and a system call through these files, and
+says how to add a system call or a console command.
+"""
 
 from typing import TYPE_CHECKING
 
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.game import batch, code, queries, records
-    from verimove.game.batch import CALL
-    from verimove.game.files import Shelf
-    from verimove.game.game import CVARS, Game
-    from verimove.game.many import run_all
-    from verimove.game.queries import (
+    from verimove import game as batch
+    from verimove import game as code
+    from verimove import game as records
+    from verimove.game.calls import CALL, check_calls
+    from verimove.game.calls import check_calls as check
+    from verimove.game.constants import (
+        CVAR_KEPT,
+        GAME_CLIENT_BEGIN,
+        GAME_CLIENT_CONNECT,
+        GAME_CLIENT_THINK,
+        GAME_INIT,
+        GAME_RUN_FRAME,
+        HOST_VERSION,
+        MAX_CLIENTS,
+        MAX_ENTITIES,
+        NewRule,
+        Trap,
+    )
+    from verimove.game.constants import GAME_CLIENT_BEGIN as BEGIN
+    from verimove.game.constants import GAME_CLIENT_CONNECT as CONNECT
+    from verimove.game.constants import GAME_CLIENT_THINK as THINK
+    from verimove.game.constants import GAME_INIT as INIT
+    from verimove.game.constants import GAME_RUN_FRAME as FRAME
+    from verimove.game.cvars import SERVER_CVARS
+    from verimove.game.cvars import SERVER_CVARS as CVARS
+    from verimove.game.file_system import SearchPath
+    from verimove.game.file_system import SearchPath as Shelf
+    from verimove.game.game import ENTITY, Game, Message, run_all
+    from verimove.game.instance import Ended, engine_of
+    from verimove.game.snapshot import Snapshot, module_file_name
+    from verimove.game.snapshot import module_file_name as last_name
+    from verimove.game.syscalls import queries
+    from verimove.game.syscalls.queries import (
         POINT_CONTENTS,
         PRINT,
         SNAP_VECTOR,
@@ -22,13 +66,9 @@ if TYPE_CHECKING:
         pointed_to,
         vector,
     )
-    from verimove.game.readings import ENTITY, Message
-    from verimove.game.records import BEGIN, CONNECT, FRAME, HOST_VERSION, MAX_CLIENTS, THINK, NewRule
-    from verimove.game.server import Ended
-    from verimove.game.shortcuts import SAME_ANGLE
-    from verimove.game.snapshot import Snapshot, last_name
-    from verimove.game.texts import as_value
-    from verimove.game.traps import Trap
+    from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS
+    from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS as SAME_ANGLE
+    from verimove.game.text import as_value
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 

@@ -1,162 +1,295 @@
-"""Calling the module, a batch of calls at a time."""
+"""Calls of the module's `vmMain` (VM_Call), made a batch at a time so that no Python runs between them.
 
+`CallBatch` checks the calls and lays them out, and the kernel `run_batch` makes them. A game that records
+keeps them as its `History`.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from verimove.arguments import Array, integer
 from verimove.arithmetic import expect_turns
 from verimove.compiled import entry, inline
-from verimove.game import cvars
-from verimove.game.access import at, length, mark, store, words_at
-from verimove.game.finding import attend
-from verimove.game.linking import entity
-from verimove.game.records import (
-    BEGIN,
-    CLIENT_COMMAND,
-    CONFIG_BYTES,
-    CONNECT,
-    CONSOLE,
-    DISCONNECT,
-    FRAME,
-    INFO_BYTES,
-    INIT,
-    LINE_BYTES,
-    SET_CONFIG,
-    SET_CVAR,
-    THINK,
-    USERINFO,
-    Call,
-    Server,
-)
-from verimove.layouts import PlayerState
+from verimove.errors import BadInput
+from verimove.game import constants as c
+from verimove.game.state import ServerContext
+from verimove.game.syscalls import cvar_store, dispatch
+from verimove.game.syscalls.entities import entity_numbered, select_caches
+from verimove.game.syscalls.memory import at, mark_dirty, strnlen, words_at
+from verimove.game.text import as_received, encode, tokenize
+from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import call_address, copy, view
-from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8
+from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8, as_ctype
 from verimove.qvm import MAX_ARGUMENTS
 
-_SLICE = 500_000_000  # steps in one go, so that Ctrl-C is heard
+INIT_RESTART = 2  # the argument of GAME_INIT that says whether it is a restart
+_CALL_ARGUMENTS = 3
+_STEPS_BETWEEN_RETURNS = 500_000_000  # to Python, which can then hear Ctrl-C
+_NO_CLIENT = -1
+_LONGEST_CLIENT_ARGUMENT = 255
+_SEPARATORS_TO_SPACES = bytes.maketrans(b";\r\n", b"   ")
 
 
-class Batch(Struct):
-    calls: Ptr[Call]
-    texts: Ptr[UInt8]  # for each row that has some, its words, each ended by a 0
-    text_at: Ptr[int]
+class ModuleCall(Struct):
+    """One call: GAME_INIT or another number of `constants.py`, and for a think or a begin its command."""
+
+    number: int
+    arguments: Annotated[Ptr[int], Inline(_CALL_ARGUMENTS)]
+    command: Command
+
+
+class BatchHeader(Struct):
+    """The kernels' view of a `CallBatch`."""
+
+    calls: Ptr[ModuleCall]
+    texts: Ptr[UInt8]  # for each call that has a text, its words, each ended by a 0
+    text_offsets: Ptr[int]
     word_counts: Ptr[int]
-    traps: Ptr[int]
-    after: Ptr[Int64]  # rising counts of calls, at each of which the states of some clients are kept
-    clients: Ptr[int]
-    states: Ptr[PlayerState]
+    trap_counts: Ptr[int]  # out: the system calls that each call made
+    sample_after: Ptr[Int64]  # rising counts of calls, after each of which the clients' states are sampled
+    clients: Ptr[int]  # whose states those are
+    samples: Ptr[PlayerState]  # out: a row of states for each of `sample_after`
     client_count: int
     count: Int64  # of the calls
-    kept: Int64
-    to_keep: Int64
-    done: Int64
-    latest: int  # time of a command
-    planned: bool  # by the host, so it stops after a call that sets `Server.replan`
-    unfinished: bool  # its plan leaves out frames or thinks of its last step
+    samples_taken: Int64
+    sample_count: Int64
+    done: Int64  # the calls that have been made
+    latest_time: int  # of any command so far
+    planned: bool  # the frame loop made it, so it stops after a call that sets `ServerContext.replan`
+    unfinished: bool  # the plan leaves out frames or thinks of its last step
+
+
+CALL = ModuleCall.dtype
+_BATCH_HEADER = as_ctype(BatchHeader.dtype)
+
+
+def check_calls(calls: Array) -> Array:
+    """Check what the kernel takes on trust of a user's calls, and return them as a contiguous array."""
+    if not isinstance(calls, np.ndarray) or calls.dtype != CALL or calls.ndim != 1:
+        raise TypeError("calls must be a one-dimensional array of dtype vm.game.CALL")
+    calls = np.ascontiguousarray(calls)
+    numbers = calls["number"].copy()
+    first = calls["arguments"][:, 0].copy()
+    names_client = (numbers >= c.GAME_CLIENT_CONNECT) & (numbers <= c.GAME_CLIENT_THINK)
+    wrong = (numbers < c.HOST_SET_CONFIG_STRING) | (numbers > c.GAME_CONSOLE_COMMAND)
+    wrong |= names_client & ((first < 0) | (first >= c.MAX_CLIENTS))
+    wrong |= (numbers == c.HOST_SET_CONFIG_STRING) & ((first < 0) | (first >= c.MAX_CONFIG_STRINGS))
+    if wrong.any():
+        row = wrong.argmax()
+        raise BadInput(f"call {row}: there is no call {numbers[row]} with the first argument {first[row]}")
+    return calls
+
+
+def calls_with(number: int, first_arguments: Sequence[int]) -> Array:
+    """Calls of one kind, one for each first argument."""
+    calls = np.zeros(len(first_arguments), CALL)
+    calls["number"] = number
+    calls["arguments"][:, 0] = first_arguments
+    return calls
+
+
+def _encoded_words(number: int, text: str) -> list[bytes]:
+    """The text of a call of this kind, as the strings that the kernel expects."""
+    if number in (c.GAME_CLIENT_COMMAND, c.GAME_CONSOLE_COMMAND):
+        words = [word.encode("latin-1") for word in tokenize(as_received(text, "a command"))]
+        if number == c.GAME_CLIENT_COMMAND:  # Cmd_Args_Sanitize, so that no client smuggles a command in
+            words[1:] = [
+                word[:_LONGEST_CLIENT_ARGUMENT].translate(_SEPARATORS_TO_SPACES) for word in words[1:]
+            ]
+        return words
+    if number == c.HOST_SET_CVAR:
+        name, _, value = text.partition(" ")
+        return [
+            encode(name, c.CVAR_NAME_BYTES, "a cvar's name"),
+            encode(value, c.CVAR_VALUE_BYTES, f"the cvar {name}"),
+        ]
+    if number == c.HOST_SET_CONFIG_STRING:
+        return [encode(text, c.CONFIG_BYTES, "a config string")]
+    return [encode(text, c.INFO_BYTES, "a userinfo")]
+
+
+class CallBatch:
+    """Calls and their texts by row, laid out for `run_batch`. It owns the arrays that `header` points to."""
+
+    def __init__(self, calls: Array, texts: Mapping[int, str] | None = None) -> None:
+        self.calls = calls
+        self.texts = {integer(row, "the row of a text", None): text for row, text in (texts or {}).items()}
+        self.init_rows: list[int] = np.flatnonzero(calls["number"] == c.GAME_INIT).tolist()
+        columns = np.zeros((3, len(calls)), np.int32)
+        self.trap_counts, text_offsets, word_counts = columns
+        words_blob = bytearray(2)  # a call with no text finds empty strings here
+        placed: dict[tuple[int, str], tuple[int, int]] = {}
+        for row, text in self.texts.items():
+            if not 0 <= row < len(calls):
+                raise BadInput(f"there is a text for call {row}, and there are {len(calls)} calls")
+            key = int(calls["number"][row]), text
+            if key not in placed:
+                words = _encoded_words(*key)
+                placed[key] = len(words_blob), len(words)
+                words_blob += b"\0".join(words) + b"\0"
+            text_offsets[row], word_counts[row] = placed[key]
+        self._words = np.frombuffer(words_blob, np.uint8)
+
+        self.header_array = np.zeros(1, BatchHeader.dtype)
+        self.header: Any = _BATCH_HEADER.from_buffer(self.header_array)
+        header = self.header
+        header.calls = calls.ctypes.data
+        header.count = len(calls)
+        header.texts = self._words.ctypes.data
+        header.trap_counts = columns.ctypes.data  # asking NumPy for an address is slow, so this asks once
+        header.text_offsets = header.trap_counts + text_offsets.nbytes
+        header.word_counts = header.text_offsets + text_offsets.nbytes
+
+    def sample_states(self, after: Array, clients: Sequence[int]) -> Array:
+        """An array that a run fills with the clients' states after each of these counts of calls."""
+        self._sample_after = np.ascontiguousarray(after, np.int64)
+        self._clients = np.asarray(clients, np.int32)
+        self._samples = np.zeros((len(after), len(clients)), PlayerState.dtype)
+        header = self.header
+        header.sample_after = self._sample_after.ctypes.data
+        header.clients = self._clients.ctypes.data
+        header.samples = self._samples.ctypes.data
+        header.client_count = len(clients)
+        header.sample_count = len(after)
+        return self._samples
+
+
+# A linked list from the latest batch back, so that a game's snapshots share it. It is empty, or it is the
+# earlier history, the calls after that, and their texts by row.
+History = tuple[Any, ...]
+
+
+def all_calls(history: History) -> tuple[Array, dict[int, str]]:
+    """All the calls of a history in order, and their texts by row."""
+    batches = []
+    while history:
+        history, calls, texts = history
+        batches.append((calls, texts))
+    batches.reverse()
+    all_texts: dict[int, str] = {}
+    count = 0
+    for calls, texts in batches:
+        all_texts |= {count + row: text for row, text in texts.items() if row < len(calls)}
+        count += len(calls)
+    return np.concatenate([np.zeros(0, CALL), *(calls for calls, _ in batches)]), all_texts
+
+
+@entry("the game's calls")
+def run_batch(server: ServerContext, batch: BatchHeader, end: int) -> bool:
+    """Make the calls from `batch.done` up to `end`. Returns True if it stopped for a new plan.
+
+    It also returns early at a fault, and after many steps.
+    """
+    machine = server.host.machine
+    step_limit = server.steps_spent + _STEPS_BETWEEN_RETURNS
+    _take_samples(server, batch)
+    while batch.done < end and server.steps_spent < step_limit:
+        call = batch.calls[batch.done]
+        machine.steps = server.step_budget
+        server.trap_count = 0
+        _before_call(server, batch, batch.done)
+        select_caches(server, call.arguments[0] if call.number == c.GAME_CLIENT_THINK else _NO_CLIENT)
+        if call.number == c.GAME_CLIENT_THINK:
+            expect_turns(server.host.turns, _player_state(server, call.arguments[0]), call.command, 0)
+        if call.number >= c.GAME_INIT:
+            _call_module(server, call)
+        if machine.fault:
+            break
+        batch.trap_counts[batch.done] = server.trap_count
+        batch.done += 1
+        server.steps_spent += server.step_budget - machine.steps
+        _take_samples(server, batch)
+        if server.replan and batch.planned:
+            return True
+    return False
 
 
 @inline
-def _store_words(server: Server, text: Ptr[UInt8], count: int) -> None:
-    annex = server.annex
-    size = 0
-    for _ in range(count):
-        size += length(text + size, LINE_BYTES) + 1
-    for index in range(size):
-        annex.words[index] = text[index]
-    annex.word_count = count
-    mark(server, annex.words + -4, size + 4)
-
-
-@inline
-def _prepare(server: Server, batch: Batch, row: int) -> None:
+def _before_call(server: ServerContext, batch: BatchHeader, row: int) -> None:
     """What the engine does before each kind of call. Python has checked its client and its text."""
     call = batch.calls[row]
-    busy = server.annex.busy
+    hot = server.state.hot
     number = call.number
     first = call.arguments[0]
-    if number in (THINK, BEGIN):
-        copy(busy.commands[first], call.command)
-        batch.latest = max(batch.latest, call.command.server_time)
-        if number == BEGIN:
-            entity(server, first).number = first
-            mark(server, entity(server, first), 4)
-    elif number in (FRAME, INIT):
-        busy.time = first
-        busy.next_token = busy.next_token if number == FRAME else 0
-        if number == FRAME and busy.modified_flags:
-            cvars.publish(server)
-    elif number == DISCONNECT:
-        busy.connected[first] = False
+    if number in (c.GAME_CLIENT_THINK, c.GAME_CLIENT_BEGIN):
+        copy(hot.commands[first], call.command)
+        batch.latest_time = max(batch.latest_time, call.command.server_time)
+        if number == c.GAME_CLIENT_BEGIN:
+            entity_numbered(server, first).number = first
+            mark_dirty(server, entity_numbered(server, first), c.WORD_BYTES)
+    elif number == c.GAME_RUN_FRAME:
+        hot.time = first
+        if hot.modified_flags:
+            cvar_store.update_info_config_strings(server)
+    elif number == c.GAME_INIT:
+        hot.time = first
+        hot.next_token = 0
+    elif number == c.GAME_CLIENT_DISCONNECT:
+        hot.connected[first] = False
         server.replan = True
     else:
-        text = batch.texts + batch.text_at[row]
-        if number in (CONNECT, USERINFO):
-            store(server, server.annex.userinfo + first * INFO_BYTES, text, INFO_BYTES)
-        elif number in (CLIENT_COMMAND, CONSOLE):
-            _store_words(server, text, batch.word_counts[row])
-        elif number == SET_CVAR:
-            value = text + (length(text, LINE_BYTES) + 1)
-            cvars.set_by_host(server, text, value, first, call.arguments[1] != 0)
-        elif number == SET_CONFIG:
-            store(server, server.annex.config + first * CONFIG_BYTES, text, CONFIG_BYTES)
+        text = batch.texts + batch.text_offsets[row]
+        if number in (c.GAME_CLIENT_CONNECT, c.GAME_CLIENT_USERINFO_CHANGED):
+            dispatch.set_userinfo(server, first, text)
+        elif number in (c.GAME_CLIENT_COMMAND, c.GAME_CONSOLE_COMMAND):
+            _store_command_line(server, text, batch.word_counts[row])
+        elif number == c.HOST_SET_CVAR:
+            value = text + (strnlen(text, c.LINE_BYTES) + 1)
+            cvar_store.set_by_host(server, text, value, first, call.arguments[1] != 0)
+        elif number == c.HOST_SET_CONFIG_STRING:
+            dispatch.set_config_string(server, first, text)
 
 
 @inline
-def _call(server: Server, call: Call) -> None:
+def _store_command_line(server: ServerContext, words: Ptr[UInt8], count: int) -> None:
+    state = server.state
+    size = 0
+    for _ in range(count):
+        size += strnlen(words + size, c.LINE_BYTES) + 1
+    for index in range(size):
+        state.argv[index] = words[index]
+    state.argc = count
+    mark_dirty(server, state.argv + -c.WORD_BYTES, c.WORD_BYTES + size)  # `argc` lies just before
+
+
+@inline
+def _call_module(server: ServerContext, call: ModuleCall) -> None:
+    """Put the arguments at the top of the module's stack, run it, and do what the engine does afterwards."""
     machine = server.host.machine
-    words = words_at(server, machine.mask + 1 - 4 * MAX_ARGUMENTS)
-    for index in range(4, MAX_ARGUMENTS):
+    words = words_at(server, machine.mask + 1 - c.WORD_BYTES * MAX_ARGUMENTS)
+    for index in range(1 + _CALL_ARGUMENTS, MAX_ARGUMENTS):
         words[index] = 0
     words[0] = call.number
-    for index in range(3):
+    for index in range(_CALL_ARGUMENTS):
         words[1 + index] = call.arguments[index]
-    server.starting = call.number == INIT
+    server.starting = call.number == c.GAME_INIT
     result = call_address(server.run, machine, server.program, 0)
     server.starting = False
     if not machine.fault:
         server.result = result
-    if call.number == INIT and not call.arguments[2]:
-        cvars.forget_modified(server)
-    elif call.number == CONNECT:
-        server.annex.busy.connected[call.arguments[0]] = result == 0
-    elif call.number == DISCONNECT:
-        userinfo = server.annex.userinfo + call.arguments[0] * INFO_BYTES
+    if call.number == c.GAME_INIT and not call.arguments[INIT_RESTART]:
+        cvar_store.clear_modified_flags(server)
+    elif call.number == c.GAME_CLIENT_CONNECT:
+        server.state.hot.connected[call.arguments[0]] = result == 0
+    elif call.number == c.GAME_CLIENT_DISCONNECT:
+        userinfo = server.state.userinfo + call.arguments[0] * c.INFO_BYTES
         userinfo[0] = 0
-        mark(server, userinfo, 1)
+        mark_dirty(server, userinfo, 1)
 
 
 @inline
-def _state(server: Server, client: int) -> PlayerState:
-    return view(PlayerState, at(server, server.annex.busy.states_at + client * server.annex.busy.state_size))
+def _player_state(server: ServerContext, client: int) -> PlayerState:
+    """SV_GameClientNum."""
+    hot = server.state.hot
+    return view(PlayerState, at(server, hot.states_at + client * hot.state_size))
 
 
 @inline
-def _keep_states(server: Server, batch: Batch) -> None:
-    while batch.kept < batch.to_keep and batch.after[batch.kept] <= batch.done:
+def _take_samples(server: ServerContext, batch: BatchHeader) -> None:
+    while batch.samples_taken < batch.sample_count and batch.sample_after[batch.samples_taken] <= batch.done:
+        row = batch.samples + batch.samples_taken * batch.client_count
         for index in range(batch.client_count):
-            state = _state(server, batch.clients[index])
-            copy(batch.states[batch.kept * batch.client_count + index], state)
-        batch.kept += 1
-
-
-@entry("the game's calls")
-def call_some(server: Server, batch: Batch, end: int) -> bool:
-    """Go on from `batch.done`. It returns early at a fault, now and then, and (with True) for a new plan."""
-    machine = server.host.machine
-    limit = server.spent + _SLICE
-    _keep_states(server, batch)
-    while batch.done < end and server.spent < limit:
-        call = batch.calls[batch.done]
-        machine.steps = server.budget
-        server.traps = 0
-        _prepare(server, batch, batch.done)
-        attend(server, call.arguments[0] if call.number == THINK else -1)
-        if call.number == THINK:
-            expect_turns(server.host.turns, _state(server, call.arguments[0]), call.command, 0)
-        if call.number >= INIT:
-            _call(server, call)
-        if machine.fault:
-            break
-        batch.traps[batch.done] = server.traps
-        batch.done = batch.done + 1
-        server.spent = server.spent + server.budget - machine.steps
-        _keep_states(server, batch)
-        if server.replan and batch.planned:
-            return True
-    return False
+            copy(row[index], _player_state(server, batch.clients[index]))
+        batch.samples_taken += 1

@@ -1,4 +1,4 @@
-"""A game as its users see it: its start and its snapshots."""
+"""`Game`, the public face of a hosted game, and `run_all` for many of them."""
 
 import contextlib
 import copy
@@ -7,76 +7,77 @@ import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from verimove import threads as pool
 from verimove.arguments import Array, flag, integer
-from verimove.errors import BadInput
-from verimove.game import code, records, texts
-from verimove.game.admin import NEXTMAP, bounded_slots
-from verimove.game.batch import CALL, Batch
-from verimove.game.disk import Disk, blank_model
-from verimove.game.files import Shelf
+from verimove.errors import BadInput, WrongType
+from verimove.game import constants as c
+from verimove.game.calls import CallBatch, all_calls, calls_with, check_calls
+from verimove.game.console import Console
+from verimove.game.cvars import INT32_RANGE, initial_cvars
+from verimove.game.file_system import BLANK_MODEL, FileSystem, SearchPath
+from verimove.game.frame_loop import FrameLoop
+from verimove.game.instance import Ended, ModuleInstance, engine_of
 from verimove.game.level import level_of
-from verimove.game.playing import Playing
-from verimove.game.records import (
-    CVAR_ARCHIVE,
-    CVAR_CHEAT,
-    CVAR_INIT,
-    CVAR_KEPT,
-    CVAR_LATCH,
-    CVAR_ROM,
-    CVAR_SERVERINFO,
-    CVAR_SYSTEMINFO,
-    CVAR_TEMP,
-)
-from verimove.game.server import Ended, Server
-from verimove.game.snapshot import Clock, Origin, Snapshot, last_name
+from verimove.game.server import Server
+from verimove.game.snapshot import GameOrigin, Snapshot, module_file_name
+from verimove.game.text import as_received, from_c_string, from_info, to_info
 from verimove.io import StrPath
+from verimove.layouts import Command, Entity, PlayerState
 from verimove.maps import World
 from verimove.qvm import Engine, EngineName, Module, sources
 from verimove.threads import serialised
 
-STEPS = 1_000_000_000
-_WORD = -(1 << 31), (1 << 31) - 1
-# Values and flags, as a dedicated server has them before it starts a module.
-CVARS = {
-    "sv_cheats": ("1", CVAR_SYSTEMINFO | CVAR_ROM),
-    "dedicated": ("1", CVAR_INIT),
-    "sv_maxclients": ("8", CVAR_SERVERINFO | CVAR_LATCH),
-    "mapname": ("", CVAR_SERVERINFO | CVAR_ROM),
-    "sv_fps": ("20", CVAR_TEMP),
-    "bot_enable": ("0", CVAR_LATCH),
-    "dmflags": ("0", CVAR_SERVERINFO),
-    "fraglimit": ("20", CVAR_SERVERINFO),
-    "timelimit": ("0", CVAR_SERVERINFO),
-    "g_gametype": ("0", CVAR_SERVERINFO | CVAR_LATCH),
-    "nextmap": (NEXTMAP, CVAR_TEMP),
-    "timescale": ("1", CVAR_SYSTEMINFO | CVAR_CHEAT),
-    "sv_hostname": ("noname", CVAR_SERVERINFO | CVAR_ARCHIVE),
-    "sv_pure": ("1", CVAR_SYSTEMINFO),
-    "sv_running": ("1", CVAR_ROM),
-}
-_MODELS_CURE = (
+ENTITY = Entity.dtype
+_DEFAULT_STEPS = 1_000_000_000
+_MOST_STEPS = (1 << 61) - 1
+_PARTS = ("_lock", "_instance", "_server", "_console", "_frame_loop")  # a copy of a game makes its own
+_MISSING_MODELS_CURE = (
     "Give the game's pk3s (files=, --files), or ask for a stand-in, which bullets cannot hit "
     "(stand_in=True, --stand-in)"
 )
 
 
-class _State(NamedTuple):
-    """All of a game that changes, in a form that can be copied."""
+class Message(NamedTuple):
+    """Something that the server or the module said, at the `time` of the last frame, in ms.
+
+    `kind` is "print", "command" (to `client`, or to all as -1), "console" (a line that the module sent there)
+    or "drop" (the reason why `client` was dropped).
+    """
+
+    time: int
+    kind: str
+    client: int
+    text: str
+
+
+class _FullState(NamedTuple):
+    """All that a copy of a game takes over: a snapshot, and what snapshots leave out."""
 
     snapshot: Snapshot
     ended: str | None
     messages: Array
-    registered: Array
+    registrations: Array
 
 
-class Game(Playing):
-    """A game module on a map, hosted as by a dedicated server. docs/game.md has the keywords.
+class Game:
+    """A game module on a map, hosted as by a dedicated server.
 
-    Threads take turns to use it. A copy, also through pickle, goes on by itself from the same state.
+    `module` is a `.qvm`, a pk3 or a folder, its bytes, or a `Module`. `world` comes from `vm.maps`, with no
+    solids added. The module starts and runs four frames, after which the clock is at 400 ms.
+
+    `cvars` go over the server's own, and the module cannot overwrite them as it starts. `seed` is that of the
+    module's random numbers. `files` are the pk3s and folders that it may read. `stand_in` serves an empty
+    model for each missing `.md3`. `record` keeps every call as the `history`. `engine` is "jit" or
+    "interpreter", and `steps` is the budget of each call. With `start=False` the game has only the `cvars`
+    given, with their `cvar_flags`, and waits for `call_all`.
+
+    A bad argument raises `BadInput`. If the module fails, here or in any method, that raises `Ended`. Threads
+    take turns to use a game. A copy, also through pickle, goes on by itself from the same state.
     """
 
     def __init__(
@@ -90,190 +91,424 @@ class Game(Playing):
         stand_in: bool | bytes = False,
         record: bool = False,
         engine: EngineName | Engine = "jit",
-        steps: int = STEPS,
+        steps: int = _DEFAULT_STEPS,
         start: bool = True,
         cvar_flags: Mapping[str, int] | None = None,
     ) -> None:
         if not isinstance(world, World) or world.solids:
             raise BadInput("a game needs a world from vm.maps, with no solids added: it places its own")
-        self.seed = integer(seed, "seed", *_WORD)
-        self._steps = integer(steps, "steps", 1, (1 << 61) - 1)
+        self.seed = integer(seed, "seed", *INT32_RANGE)
+        self._steps = integer(steps, "steps", 1, _MOST_STEPS)
         record = flag(record, "record")
         start = flag(start, "start")
-        self.stand_in = (
-            stand_in if isinstance(stand_in, bytes) else blank_model() * flag(stand_in, "stand_in")
-        )
+        if not isinstance(stand_in, bytes):
+            stand_in = BLANK_MODEL if flag(stand_in, "stand_in") else b""
+        self.stand_in = stand_in
         self.module = module if isinstance(module, Module) else sources.load(module)
         self.world = world
         self.engine = engine
-        places = [files] if isinstance(files, str | os.PathLike) else files
-        self.files = None if places is None else tuple(Path(place).absolute() for place in places)
-        self.first_cvars = _first_cvars(world, cvars or {}, cvar_flags or {}, start)
-        self._open(self._new_shelf())
-        self._clock = Clock(0, 0)
-        self._history = None
+        paths = [files] if isinstance(files, str | os.PathLike) else files
+        self.files = None if paths is None else tuple(Path(path).absolute() for path in paths)
+        self.first_cvars = initial_cvars(world.name, cvars or {}, cvar_flags or {}, with_defaults=start)
+        source = module_file_name(self.module.source)
+        self._origin = GameOrigin(
+            source, self.module.sha256, world.name, world.sha256, self.module.memory_size
+        )
+        self._make_parts(self._new_search_path(), engine)
 
-        self._set_first_cvars()
-        self._history = () if record else None
+        calls = calls_with(c.HOST_SET_CVAR, [flags for _, flags in self.first_cvars.values()])
+        texts = [f"{name} {value}" for name, (value, _) in self.first_cvars.items()]
+        self._server.run_batch(CallBatch(calls, dict(enumerate(texts))))
+        if record:
+            self._server.history = ()
         if start:
             self._start()
 
-    def _new_shelf(self) -> Shelf | None:
-        return None if self.files is None else Shelf(self.files)
+    def _new_search_path(self) -> SearchPath | None:
+        return None if self.files is None else SearchPath(self.files)
 
-    def _open(self, shelf: Shelf | None, engine: Engine | None = None) -> None:
-        """Give the game memory of its own."""
-        module = self.module
-        world = self.world
-        chosen = engine or self.engine
+    def _make_parts(self, search_path: SearchPath | None, engine: EngineName | Engine) -> None:
+        """Give the game blank memory of its own, and the objects that work on it."""
+        if isinstance(engine, str):
+            engine = engine_of(self.module, engine)
+        steps = self._steps
+        if search_path and steps == _DEFAULT_STEPS:
+            steps += search_path.hashing_steps
+        file_system = FileSystem(search_path, self.stand_in)
         self._lock = threading.RLock()
-        self._schedule = None
-        self._origin = Origin(
-            last_name(module.source), module.sha256, world.name, world.sha256, module.memory_size
-        )
-        ready = code.engine_of(module, chosen) if isinstance(chosen, str) else chosen
-        steps = self._steps + (shelf.hashing_steps if shelf and self._steps == STEPS else 0)
-        self._server = Server(self, module, world, ready, Disk(shelf, self.stand_in), steps)
-
-    def _set_first_cvars(self) -> None:
-        calls = np.zeros(len(self.first_cvars), CALL)
-        calls["number"] = records.SET_CVAR
-        calls["arguments"][:, 0] = [flags for _, flags in self.first_cvars.values()]
-        lines = [f"{name} {value}" for name, (value, _) in self.first_cvars.items()]
-        self._call(Batch(calls, dict(enumerate(lines))))
+        self._instance = ModuleInstance(self.module, self.world, engine, file_system, steps)
+        self._server = Server(self._instance, self.seed)
+        self._console = Console(self._server)
+        self._frame_loop = FrameLoop(self._console)
 
     def _start(self) -> None:
         before = self.snapshot()
-        self._begin_running()
         try:
-            with self._starting():
-                self._start_module(restart=False)
+            self._console.start_module()
         except Ended as error:
-            if self.stand_in or not self._server.desk.disk.missing_models:
+            if self.stand_in or not self._instance.file_system.missing_models:
                 raise
-            self.restore(before)  # a module stops at the first that it lacks, so see what else it asks for
-            (disk := self._server.desk.disk).stand_in = blank_model()
-            with contextlib.suppress(Ended):
-                self._one(records.INIT, 0, self.seed, 0)
-            missing = f"These files are missing: {', '.join(disk.missing_models)}"
-            raise Ended(f"{str(error).rstrip('.')}. {missing}. {_MODELS_CURE}") from None
+            missing = f"These files are missing: {', '.join(self._all_missing_models(before))}"
+            raise Ended(f"{str(error).rstrip('.')}. {missing}. {_MISSING_MODELS_CURE}") from None
         for name, (value, flags) in self.first_cvars.items():
-            if flags & CVAR_KEPT and (now := self._value_of(name)) != texts.checked(value, name):
+            if flags & c.CVAR_KEPT and (now := self._server.cvars.string(name)) != as_received(value, name):
                 warnings.warn(f"{self.module.source}: it changed {name} from {value} to {now}", stacklevel=3)
+
+    def _all_missing_models(self, before_start: Snapshot) -> tuple[str, ...]:
+        """A module stops at the first model that it lacks, so start it again with stand-ins to learn all."""
+        self.restore(before_start)
+        self._instance.file_system.stand_in = BLANK_MODEL
+        with contextlib.suppress(Ended):
+            self._server.call(c.GAME_INIT, 0, self.seed, 0)
+        return self._instance.file_system.missing_models
 
     def __repr__(self) -> str:
         return f"<Game of {self.module.source} on {self.world.name} at {self.time} ms>"
 
+    # Clients and the console
+
+    @serialised
+    def connect(self, name: str = "Player", userinfo: Mapping[str, object] | None = None) -> int:
+        """Connect a client in the first free slot, enter it into the game, and return its number.
+
+        `userinfo` goes over a default one, whose `ip` is localhost. Raises `BadInput` if the game is full, or
+        if the module refuses the client.
+        """
+        return self._server.connect_client(name, userinfo or {})
+
+    @serialised
+    def set_userinfo(self, client: int, values: Mapping[str, object]) -> None:
+        """Change some keys of a connected `client`, whatever their case. An empty value removes its key."""
+        client = self._server.require_connected(client)
+        self._server.change_userinfo(client, to_info(self.userinfo(client), values))
+
+    @serialised
+    def command(self, client: int, text: str) -> None:
+        """Send `text`, such as "team free", as a console command of a connected `client`."""
+        self._server.execute_client_command(self._server.require_connected(client), text)
+
+    @serialised
+    def disconnect(self, client: int) -> None:
+        """Take a connected `client` out of the game, as when it leaves."""
+        self._server.disconnect_client(self._server.require_connected(client))
+
+    @serialised
+    def console(self, text: str) -> None:
+        """Run the lines of `text` at the server's console, now. Those after a `wait` run before later frames.
+
+        A line that is unknown or cannot be served raises `BadInput`, and one that is declined gives a
+        warning.
+        """
+        self._console.run_typed(text)
+
+    @serialised
+    def restart(self) -> None:
+        """As `map_restart 0`, but also in a countdown. The clients stay, and the clock gains 400 ms."""
+        self._console.renew_budget()
+        self._console.restart_module()
+
+    # Playing
+
+    @serialised
+    def play(self, commands: Array, clients: Sequence[int] | None = None) -> Array:
+        """Play `commands` (C, F) of dtype `vm.movement.COMMAND`, and return the states (C, F) after each step.
+
+        There is a row for each of `clients`, by default all that are connected. At each step they think in
+        turn, the clock moves to the latest `server_time`, and the frames that are then due run. A step that
+        is over a minute ahead of the clock raises `BadInput`.
+        """
+        numbers = self._clients_for(commands, clients)
+        states = np.zeros(commands.shape[::-1], PlayerState.dtype)
+        self._frame_loop.play(commands, numbers, states)
+        return states.T
+
+    @serialised
+    def run(self, commands: Array, clients: Sequence[int] | None = None) -> Array:
+        """As `play`, but return only the last states (C,)."""
+        numbers = self._clients_for(commands, clients)
+        self._frame_loop.play(commands, numbers, None)
+        return self._instance.player_states(numbers)
+
+    def _clients_for(self, commands: Array, clients: Sequence[int] | None) -> list[int]:
+        """Check the commands, and return the client of each row."""
+        if not isinstance(commands, np.ndarray) or commands.dtype != Command.dtype or commands.ndim != 2:
+            raise TypeError("commands must be an array (clients, steps) of dtype vm.movement.COMMAND")
+        server = self._server
+        numbers = server.clients if clients is None else [server.require_connected(each) for each in clients]
+        if len(numbers) != len(commands):
+            raise BadInput(f"there are commands for {len(commands)} clients, and the clients are {numbers}")
+        if len(numbers) > c.MAX_CLIENTS:
+            raise BadInput(f"a step has up to {c.MAX_CLIENTS} commands, not {len(numbers)}")
+        return numbers
+
+    @serialised
+    def wait(self, msec: int) -> None:
+        """Let `msec` milliseconds pass, while each client holds its view and presses nothing."""
+        self._frame_loop.wait(integer(msec, "msec, the time to wait,"))
+
+    @overload
+    def call_all(self, calls: Array, texts: Mapping[int, str] | None = None) -> Array: ...
+    @overload
+    def call_all(
+        self, calls: Array, texts: Mapping[int, str] | None = None, *, after: ArrayLike, clients: int
+    ) -> tuple[Array, Array]: ...
+    @serialised
+    def call_all(
+        self,
+        calls: Array,
+        texts: Mapping[int, str] | None = None,
+        *,
+        after: ArrayLike | None = None,
+        clients: int = 0,
+    ) -> Array | tuple[Array, Array]:
+        """Make exactly these `calls`, of dtype `CALL`, and return how many system calls each one made.
+
+        `texts` has the userinfo or the command line of a call, by row. With `after`, a rising array of counts
+        of calls, it also returns the states of the first `clients` slots after each count. Lines that the
+        module sends to the console meanwhile are not run, since a history holds their calls.
+        """
+        clients = integer(clients, "clients", 0, c.MAX_CLIENTS)
+        batch = CallBatch(check_calls(calls), texts)
+        states = None if after is None else batch.sample_states(_counts(after, len(calls)), range(clients))
+        waiting = self._console.buffer
+        try:
+            self._server.run_timed_batch(batch)
+        finally:
+            self._console.buffer = waiting
+        return batch.trap_counts if states is None else (batch.trap_counts, states)
+
+    # Reading. Everything is a copy, apart from `memory`.
+
+    @property
+    def time(self) -> int:
+        """The clock, in ms: the time of the latest command or frame."""
+        return self._server.clock.time
+
+    @property
+    @serialised
+    def clients(self) -> list[int]:
+        """The numbers of the connected clients."""
+        return self._server.clients
+
+    @property
+    @serialised
+    def players(self) -> Array:
+        """The states of the connected clients, of dtype `vm.movement.PLAYER_STATE`."""
+        return self._instance.player_states(self._server.clients)
+
+    @property
+    @serialised
+    def states(self) -> Array:
+        """The states of all the client slots, connected or not."""
+        return self._instance.player_states(range(self._server.slots))
+
+    @property
+    @serialised
+    def entities(self) -> Array:
+        """What the server sees of each entity, of dtype `ENTITY`."""
+        return self._instance.entities()
+
+    @property
+    @serialised
+    def config_strings(self) -> dict[int, str]:
+        """The config strings that are not empty, by index."""
+        rows = self._instance.state["config_strings"].reshape(-1, c.CONFIG_BYTES)
+        return {int(index): from_c_string(rows[index].tobytes()) for index in np.flatnonzero(rows[:, 0])}
+
+    @property
+    @serialised
+    def cvars(self) -> dict[str, str]:
+        """The value of each cvar, by name."""
+        return self._server.cvars.values()
+
+    @serialised
+    def userinfo(self, client: int) -> dict[str, str]:
+        """The userinfo of the slot `client`, which is empty if nobody is connected there."""
+        return from_info(self._server.userinfo(integer(client, "client", 0, c.MAX_CLIENTS - 1)))
+
+    @property
+    @serialised
+    def messages(self) -> list[Message]:
+        """The last 4,000 messages, the oldest first. They are no part of a snapshot."""
+        return [
+            Message(time, c.MESSAGE_KINDS[kind], client, from_c_string(text.tobytes()))
+            for time, kind, client, text in self._instance.messages().tolist()
+        ]
+
+    @serialised
+    def clear_messages(self) -> None:
+        """Empty `messages`."""
+        self._instance.context.message_count = 0
+
+    @property
+    @serialised
+    def written(self) -> dict[str, bytes]:
+        """The files that the module has written, by name. They exist only in memory."""
+        return self._instance.file_system.written_files()
+
+    @property
+    def memory(self) -> Array:
+        """A read-only view of the module's memory, as bytes."""
+        memory = self._instance.memory.view()
+        memory.flags.writeable = False
+        return memory
+
+    @property
+    @serialised
+    def history(self) -> tuple[Array, dict[int, str]]:
+        """Every call so far and their texts, as `call_all` takes them. `BadInput` unless the game records."""
+        if self._server.history is None:
+            raise BadInput(
+                "the game has no history: it needs record=True, "
+                "and no restore of a snapshot from a file or from a game without"
+            )
+        return all_calls(self._server.history)
+
+    @property
+    @serialised
+    def cvar_addresses(self) -> dict[str, list[int]]:
+        """Where the module keeps the cvars that it has registered in this game's own calls."""
+        names = list(self.cvars)
+        addresses: dict[str, list[int]] = {}
+        for handle, address in dict.fromkeys(map(tuple, self._instance.registrations().tolist())):
+            if handle < len(names):
+                addresses.setdefault(names[handle], []).append(address)
+        return addresses
+
+    @property
+    def new_rules(self) -> c.NewRule:
+        """Which rules of host version 2 this game's own calls have met."""
+        return c.NewRule(self._instance.context.new_rules)
+
+    # Snapshots and copies
+
     @serialised
     def snapshot(self) -> Snapshot:
-        """The game as it is now. It shares every page that has not changed with the one before."""
-        if self._server.ended:
-            raise Ended(self._server.ended)
+        """The game as it is now. It shares every page that has not changed with the snapshot before."""
+        if self._instance.ended:
+            raise Ended(self._instance.ended)
         return self._snapshot()
 
     def _snapshot(self) -> Snapshot:
-        server = self._server
-        first = code.first_pages(self.module)
+        instance = self._instance
         return Snapshot(
             self._origin,
-            self._clock,
-            self._buffer,
-            server.desk.disk.copy(),
-            server.save(),
-            first,
-            self._history,
+            self._server.clock,
+            self._console.buffer,
+            instance.file_system.copy(),
+            instance.save(),
+            instance.initial_pages,
+            self._server.history,
         )
 
     @serialised
     def restore(self, snapshot: Snapshot) -> None:
-        """Go to any snapshot of the same module and map. It also revives a game that has ended."""
-        server = self._server
-        self._origin.require(snapshot.origin)
-        server.restore(snapshot.pages_over(code.first_pages(self.module)))
-        if not snapshot.first_pages:
-            server.busy.next_token = min(
-                max(server.busy.next_token, 0), level_of(self.world)["token_bytes"][0]
-            )
-        disk = snapshot.disk.copy()
-        desk = server.desk
-        disk.shelf = desk.disk.shelf
-        disk.stand_in = desk.disk.stand_in
-        desk.disk = disk
-        self._buffer = snapshot.console
-        self._clock = snapshot.clock
-        self._history = snapshot.history
+        """Go to a `snapshot` of any game. It also revives a game that has ended.
+
+        Raises `BadInput` if the snapshot is of another module or map.
+        """
+        instance = self._instance
+        self._origin.require_same(snapshot.origin)
+        instance.restore(snapshot._pages_over(instance.initial_pages))
+        if not snapshot.initial_pages:  # it is from a file, whose reader had no map to check this against
+            token_bytes = level_of(self.world)["token_bytes"][0]
+            instance.hot.next_token = min(max(instance.hot.next_token, 0), token_bytes)
+        instance.file_system.restore(snapshot.file_system)
+        self._console.buffer = snapshot.console
+        self._server.clock = snapshot.clock
+        self._server.history = snapshot.history
 
     @serialised
     def fork(self) -> Self:
         """A new game in the same state, with no messages."""
         snapshot = self.snapshot()
-        other = self._twin()
+        other = self._blank_copy()
         other.restore(snapshot)
         return other
 
-    def _twin(self) -> Self:
-        """With the same module, map and files, and blank memory."""
+    def _blank_copy(self) -> Self:
+        """A game with the same module, map and files, and blank memory."""
         other = object.__new__(type(self))
         vars(other).update(self._settings())
-        other._open(self._server.desk.disk.shelf, self._server.engine)
+        other._make_parts(self._instance.file_system.search_path, self._instance.engine)
         return other
 
     def _settings(self) -> dict[str, Any]:
-        made_anew = ("_lock", "_schedule", "_server", "_history")
-        settings = {name: value for name, value in vars(self).items() if name not in made_anew}
+        """The attributes that play does not change, with any that the user has added."""
+        settings = {name: value for name, value in vars(self).items() if name not in _PARTS}
         return settings | {"first_cvars": dict(self.first_cvars)}
 
-    def _state(self) -> _State:
-        server = self._server
-        registered = server.registered[: server.s.registered_count].copy()
-        return _State(self._snapshot(), server.ended, self._message_rows(), registered)
+    def _full_state(self) -> _FullState:
+        instance = self._instance
+        return _FullState(self._snapshot(), instance.ended, instance.messages(), instance.registrations())
 
-    def _take(self, state: _State) -> None:
+    def _take_full_state(self, state: _FullState) -> None:
         self.restore(state.snapshot)
-        server = self._server
-        server.ended = state.ended
-        server.s.message_count = len(state.messages)
-        server.messages[: len(state.messages)] = state.messages
-        server.registered[: len(state.registered)] = state.registered
-        server.s.registered_count = len(state.registered)
+        self._instance.ended = state.ended
+        self._instance.replace_logs(state.messages, state.registrations)
 
     @serialised
     def __copy__(self) -> Self:
-        other = self._twin()
-        other._take(self._state())
+        other = self._blank_copy()
+        other._take_full_state(self._full_state())
         return other
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """The module, the map and the engine never change, so they are shared."""
-        other = memo[id(self)] = self.__copy__()
+        other = self.__copy__()
+        memo[id(self)] = other
         memo |= {id(each): each for each in (self.module, self.world, self.engine)}
         vars(other).update(copy.deepcopy(other._settings(), memo))
         return other
 
     @serialised
-    def __getstate__(self) -> tuple[dict[str, Any], _State]:
-        return self._settings(), self._state()
+    def __getstate__(self) -> tuple[dict[str, Any], _FullState]:
+        return self._settings(), self._full_state()
 
-    def __setstate__(self, stored: tuple[dict[str, Any], _State]) -> None:
+    def __setstate__(self, stored: tuple[dict[str, Any], _FullState]) -> None:
         settings, state = stored
         vars(self).update(settings)
-        self._open(self._new_shelf())
-        self._take(state)
+        self._make_parts(self._new_search_path(), self.engine)
+        self._take_full_state(state)
 
 
-def _first_cvars(
-    world: World, given: Mapping[str, object], flags: Mapping[str, int], usual: bool
-) -> dict[str, tuple[str, int]]:
-    """Exactly those given; or if `usual`, a server's own, with those given on top and marked as kept."""
-    cvars = CVARS | {"mapname": (world.name, CVARS["mapname"][1])} if usual else {}
-    for name, value in given.items():
-        if not texts.is_cvar_name(name):
-            raise BadInput(f"{name!r} cannot be the name of a cvar")
-        known = next((each for each in cvars if each.lower() == name.lower()), name)
-        own = integer(flags.get(name, cvars.get(known, ("", 0))[1]), f"the flags of {name}", *_WORD)
-        cvars[known] = texts.as_value(value), own | CVAR_KEPT * usual
-    if usual:
-        value, own = cvars["sv_maxclients"]
-        if (slots := bounded_slots(texts.atoi(value))) != texts.atoi(value):
-            cvars["sv_maxclients"] = str(slots), own
-    return cvars
+def _counts(after: ArrayLike, call_count: int) -> Array:
+    counts = np.ravel(after)
+    if counts.size and (counts.dtype.kind not in "iuf" or (counts != np.floor(counts)).any()):
+        raise WrongType("after must hold whole numbers, each a count of calls")
+    if (np.diff(counts.astype(float), prepend=0, append=call_count) < 0).any():
+        raise BadInput(f"after must rise, from 0 to the {call_count:,} calls")
+    return counts
+
+
+def run_all(
+    games: Sequence[Game], commands: Sequence[Array] | Array, threads: int | None = None
+) -> list[Array | Ended]:
+    """`Game.run` for each of `games`, with its own entry of `commands`, on up to `threads` threads.
+
+    Returns each game's last states. A game that ends gives its error in their place, and the others go on.
+    Raises `BadInput` if a game is listed twice, or if the two lengths differ.
+    """
+    if len(commands) != len(games) or len(set(map(id, games))) != len(games):
+        raise BadInput(
+            f"{len(games)} games, none of them twice, need as many sets of commands, not {len(commands)}"
+        )
+    results: dict[int, Array | Ended] = {}
+    waiting = list(reversed(range(len(games))))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                try:
+                    results[index] = games[index].run(commands[index])
+                except Ended as error:
+                    results[index] = error
+        finally:
+            waiting.clear()  # so that after Ctrl-C the other threads take no more
+
+    pool.together(work, [()] * pool.count(threads, len(games)))
+    return [results[index] for index in range(len(games))]

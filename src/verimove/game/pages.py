@@ -1,8 +1,11 @@
-"""A block of memory whose states are kept as trees of shared pages, so that their cost follows what changed.
+"""Paged memory with copy-on-write snapshots, whose cost follows what has changed.
 
-Whoever writes to page p sets the byte `memory[~p]`, which lies just before the block.
+A saved state is a `PageTable` of two levels: chunks, and the pages of each. A new one shares every chunk and
+page that has not changed with the one before. Whoever writes to page p of the live memory must set its dirty
+mark, the byte `memory[~p]`. The marks lie just before the memory, so compiled code needs no second pointer.
 """
 
+import itertools
 import mmap
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -15,153 +18,170 @@ from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8
 from verimove.qvm import PAGE_BITS
 
-PAGE = 1 << PAGE_BITS
-_FOLDER = 256  # pages
-_ZEROS = np.zeros(PAGE, np.uint8)
+PAGE_BYTES = 1 << PAGE_BITS
+_CHUNK_PAGES = 256
+_WORD_BYTES = 8  # pages and marks are compared a machine word at a time
+_ZERO_PAGE = np.zeros(PAGE_BYTES, np.uint8)
 
 
 class _Page(Struct):
-    words: Annotated[Ptr[Int64], Inline(PAGE // 8)]
+    words: Annotated[Ptr[Int64], Inline(PAGE_BYTES // _WORD_BYTES)]
 
 
-class _Addresses(Struct):
-    pages: Annotated[Ptr[Int64], Inline(_FOLDER)]
+class _ChunkAddresses(Struct):
+    pages: Annotated[Ptr[Int64], Inline(_CHUNK_PAGES)]
 
 
-class _Folder(NamedTuple):
-    addresses: Array
-    owners: Array  # of objects: the arrays that those point into
+class _Chunk(NamedTuple):
+    addresses: Array  # of its pages
+    owners: Array  # of objects: the arrays that those point into, to keep them alive
 
 
-_EMPTY = _Folder(np.full(_FOLDER, _ZEROS.ctypes.data), np.empty(_FOLDER, object))
+_ZERO_CHUNK = _Chunk(np.full(_CHUNK_PAGES, _ZERO_PAGE.ctypes.data), np.empty(_CHUNK_PAGES, object))
 
 
 @dataclass(frozen=True)
-class Pages:
-    """It never changes."""
+class PageTable:
+    """An immutable state of a block of memory. `addresses` has that of each chunk's own, for the kernels."""
 
-    folders: tuple[_Folder, ...]
+    chunks: tuple[_Chunk, ...]
     addresses: Array
 
     @classmethod
-    def empty(cls, size: int) -> "Pages":
-        count = -(-size // (_FOLDER * PAGE))
-        return cls((_EMPTY,) * count, np.full(count, _EMPTY.addresses.ctypes.data))
+    def zeros(cls, size: int) -> "PageTable":
+        """At least `size` bytes of zeros."""
+        count = -(-size // (_CHUNK_PAGES * PAGE_BYTES))
+        return cls((_ZERO_CHUNK,) * count, np.full(count, _ZERO_CHUNK.addresses.ctypes.data))
 
     @property
-    def count(self) -> int:
-        return len(self.folders) * _FOLDER
+    def page_count(self) -> int:
+        """How many pages it has."""
+        return len(self.chunks) * _CHUNK_PAGES
 
-    def changed(self, numbers: Array, contents: Array) -> "Pages":
-        """With these pages, in rising order, replaced. `contents` becomes its own."""
-        folders = list(self.folders)
+    def replaced(self, numbers: Array, contents: Array) -> "PageTable":
+        """A table in which the pages with these rising numbers are the rows of `contents`, which it keeps."""
+        chunks = list(self.chunks)
         addresses = self.addresses.copy()
-        places = contents.ctypes.data + PAGE * np.arange(len(numbers))
-        homes = numbers // _FOLDER
-        owner = np.empty((), object)
-        rows = numbers % _FOLDER
+        page_addresses = contents.ctypes.data + PAGE_BYTES * np.arange(len(numbers))
+        chunk_numbers = numbers // _CHUNK_PAGES
+        rows = numbers % _CHUNK_PAGES
+        owner = np.empty((), object)  # boxed, or NumPy would spread its elements over `owners`
         owner[()] = contents
-        starts = [0, *(np.flatnonzero(homes[1:] != homes[:-1]) + 1).tolist()] if len(numbers) else []
-        for start, end in zip(starts, [*starts[1:], len(numbers)], strict=False):
-            home = homes[start]
-            folder = folders[home] = _Folder(folders[home].addresses.copy(), folders[home].owners.copy())
-            folder.addresses[rows[start:end]] = places[start:end]
-            folder.owners[rows[start:end]] = owner
-            addresses[home] = folder.addresses.ctypes.data
-        return Pages(tuple(folders), addresses)
+        boundaries = (np.flatnonzero(chunk_numbers[1:] != chunk_numbers[:-1]) + 1).tolist()
+        for start, end in itertools.pairwise([0, *boundaries, len(numbers)] if len(numbers) else []):
+            number = chunk_numbers[start]
+            chunk = _Chunk(chunks[number].addresses.copy(), chunks[number].owners.copy())
+            chunk.addresses[rows[start:end]] = page_addresses[start:end]
+            chunk.owners[rows[start:end]] = owner
+            chunks[number] = chunk
+            addresses[number] = chunk.addresses.ctypes.data
+        return PageTable(tuple(chunks), addresses)
 
-    def beyond(self, other: "Pages") -> tuple[Array, Array]:
-        """The numbers and contents of the pages that are not shared with another."""
-        own, others = (
-            np.concatenate([folder.addresses for folder in each.folders]) for each in (self, other)
-        )
+    def difference(self, other: "PageTable") -> tuple[Array, Array]:
+        """The numbers and contents of the pages that it does not share with another table."""
+        own = np.concatenate([chunk.addresses for chunk in self.chunks])
+        others = np.concatenate([chunk.addresses for chunk in other.chunks])
         numbers = np.flatnonzero(own != others)
-        contents = np.empty((len(numbers), PAGE), np.uint8)
-        _gather.call(own[numbers], len(numbers), contents)
+        contents = np.empty((len(numbers), PAGE_BYTES), np.uint8)
+        _gather_pages.call(own[numbers], len(numbers), contents)
         return numbers, contents
 
 
-class Block:
-    """`memory` is `base`, apart from the marked pages. Pages that are never touched take no room."""
+class PagedMemory:
+    """Live memory. It equals the table `_base`, apart from its dirty pages. Untouched pages take no room."""
 
-    def __init__(self, base: Pages) -> None:
-        self._count = base.count
-        before = -self._count % mmap.PAGESIZE + self._count
-        whole = np.frombuffer(mmap.mmap(-1, before + self._count * PAGE, access=mmap.ACCESS_COPY), np.uint8)
-        self.memory, self.marks = whole[before:], whole[before - self._count : before][::-1]
-        self._numbers = np.empty(self._count, np.int64)
-        self.base = Pages.empty(len(self.memory))
-        self.restore(base)
+    def __init__(self, pages: PageTable) -> None:
+        count = pages.page_count
+        start = count + -count % mmap.PAGESIZE
+        mapping = np.frombuffer(mmap.mmap(-1, start + count * PAGE_BYTES, access=mmap.ACCESS_COPY), np.uint8)
+        self.memory = mapping[start:]
+        self._dirty = mapping[start - count : start][::-1]
+        self._page_count = count
+        self._changed = np.empty(count, np.int64)
+        self._base = PageTable.zeros(len(self.memory))
+        self.restore(pages)
 
-    def mark(self, start: int, size: int) -> None:
-        self.marks[start // PAGE : (start + size + PAGE - 1) // PAGE] = 1
+    def mark_dirty(self, start: int, size: int) -> None:
+        """Mark the pages of these bytes."""
+        self._dirty[start // PAGE_BYTES : (start + size + PAGE_BYTES - 1) // PAGE_BYTES] = 1
 
-    def save(self) -> Pages:
-        count = _find_changes.call(self.memory, self.base.addresses, self._count, self._numbers)
-        numbers = self._numbers[:count]
-        saved = self.base.changed(numbers, self.memory.reshape(-1, PAGE)[numbers])
-        self.base = saved
-        self.marks[:] = 0
-        return saved
+    def save(self) -> PageTable:
+        """The memory as it is now."""
+        count = _find_changed_pages.call(self.memory, self._base.addresses, self._page_count, self._changed)
+        numbers = self._changed[:count]
+        self._base = self._base.replaced(numbers, self.memory.reshape(-1, PAGE_BYTES)[numbers])
+        self._dirty[:] = 0
+        return self._base
 
-    def restore(self, pages: Pages) -> None:
-        _restore.call(self.memory, self.base.addresses, pages.addresses, self._count)
-        self.base = pages
-        self.marks[:] = 0
+    def restore(self, pages: PageTable) -> None:
+        """Make the memory equal to a saved state."""
+        _restore_pages.call(self.memory, self._base.addresses, pages.addresses, self._page_count)
+        self._base = pages
+        self._dirty[:] = 0
 
-    def restore_front(self, pages: Pages, size: int) -> None:
-        _restore.call(self.memory, self.base.addresses, pages.addresses, size // PAGE)
+    def restore_start(self, pages: PageTable, size: int) -> None:
+        """Make the first `size` bytes equal to those of a saved state."""
+        _restore_pages.call(self.memory, self._base.addresses, pages.addresses, size // PAGE_BYTES)
 
 
 @inline
-def _any_mark(memory: Ptr[UInt8], first: int) -> bool:
-    """In a folder, or on the page before it, from which a store may have spilt."""
-    marks = view(_Page, memory + -(first + _FOLDER)).words
-    found = memory[~max(first - 1, 0)]
-    for index in range(_FOLDER // 8):
+def _chunk_is_dirty(memory: Ptr[UInt8], first_page: int) -> bool:
+    """Whether a page of a chunk is marked, or the page before it, from which a store may have spilt."""
+    marks = view(_Page, memory + -(first_page + _CHUNK_PAGES)).words
+    found = memory[~max(first_page - 1, 0)]
+    for index in range(_CHUNK_PAGES // _WORD_BYTES):
         found |= marks[index]
     return found != 0
 
 
 @inline
-def _is_written(memory: Ptr[UInt8], number: int, known: _Page) -> bool:
-    """A store marks only the page of its first byte."""
-    page = view(_Page, memory + number * PAGE)
-    return memory[~number] != 0 or (number > 0 and memory[-number] != 0 and page.words[0] != known.words[0])
+def _page_is_dirty(memory: Ptr[UInt8], number: int, saved: _Page) -> bool:
+    """A module's store marks only the page of its first byte, so one may have spilt from the page before."""
+    if memory[~number]:
+        return True
+    page = view(_Page, memory + number * PAGE_BYTES)
+    return number > 0 and memory[~(number - 1)] != 0 and page.words[0] != saved.words[0]
 
 
 @entry("snapshots")
-def _find_changes(memory: Ptr[UInt8], base: Ptr[Int64], count: int, numbers: Ptr[Int64]) -> int:
+def _find_changed_pages(memory: Ptr[UInt8], base: Ptr[Int64], page_count: int, numbers: Ptr[Int64]) -> int:
+    """List the dirty pages that really differ from `base`, and return how many they are."""
     found = 0
-    for first in range(0, count, _FOLDER):
-        for row in range(_FOLDER if _any_mark(memory, first) else 0):
-            known = view(_Page, view(_Addresses, base[first // _FOLDER]).pages[row])
-            if _is_written(memory, first + row, known):
-                page = view(_Page, memory + (first + row) * PAGE)
+    for first in range(0, page_count, _CHUNK_PAGES):
+        if not _chunk_is_dirty(memory, first):
+            continue
+        for row in range(_CHUNK_PAGES):
+            saved = view(_Page, view(_ChunkAddresses, base[first // _CHUNK_PAGES]).pages[row])
+            if _page_is_dirty(memory, first + row, saved):
+                page = view(_Page, memory + (first + row) * PAGE_BYTES)
                 difference = 0
-                for index in range(PAGE // 8):
-                    difference |= page.words[index] ^ known.words[index]
-                numbers[found] = first + row
-                found += difference != 0
+                for index in range(PAGE_BYTES // _WORD_BYTES):
+                    difference |= page.words[index] ^ saved.words[index]
+                if difference:
+                    numbers[found] = first + row
+                    found += 1
     return found
 
 
 @entry("rewinding")
-def _restore(memory: Ptr[UInt8], base: Ptr[Int64], target: Ptr[Int64], count: int) -> None:
-    """It marks what it writes, so that `base` stays true until the caller replaces it."""
-    for first in range((count - 1) // _FOLDER * _FOLDER, -1, -_FOLDER):
-        folder = first // _FOLDER
-        if base[folder] == target[folder] and not _any_mark(memory, first):
+def _restore_pages(memory: Ptr[UInt8], base: Ptr[Int64], target: Ptr[Int64], page_count: int) -> None:
+    """It marks what it writes, so that `base` stays true until the caller replaces it.
+
+    It works backwards, so that no new mark is taken for a store that spilt into the next page.
+    """
+    for chunk in range((page_count - 1) // _CHUNK_PAGES, -1, -1):
+        first = chunk * _CHUNK_PAGES
+        if base[chunk] == target[chunk] and not _chunk_is_dirty(memory, first):
             continue
-        old = view(_Addresses, base[folder]).pages
-        new = view(_Addresses, target[folder]).pages
-        for row in range(min(_FOLDER, count - first) - 1, -1, -1):
-            if old[row] != new[row] or _is_written(memory, first + row, view(_Page, old[row])):
-                copy(view(_Page, memory + (first + row) * PAGE), view(_Page, new[row]))
+        old = view(_ChunkAddresses, base[chunk]).pages
+        new = view(_ChunkAddresses, target[chunk]).pages
+        for row in range(min(_CHUNK_PAGES, page_count - first) - 1, -1, -1):
+            if old[row] != new[row] or _page_is_dirty(memory, first + row, view(_Page, old[row])):
+                copy(view(_Page, memory + (first + row) * PAGE_BYTES), view(_Page, new[row]))
                 memory[~(first + row)] = 1
 
 
 @entry("saving snapshots")
-def _gather(addresses: Ptr[Int64], count: int, out: Ptr[_Page]) -> None:
+def _gather_pages(addresses: Ptr[Int64], count: int, out: Ptr[_Page]) -> None:
     for index in range(count):
         copy(out[index], view(_Page, addresses[index]))

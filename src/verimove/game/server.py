@@ -1,258 +1,272 @@
-"""One game's memory and its way into the kernels. It makes calls, and knows nothing of clocks or clients."""
+"""The server around a module, as in `sv_client.c` and `sv_init.c`: its clock, clients and restarts."""
 
-import ctypes
-import weakref
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Mapping
+from typing import Annotated, NamedTuple
 
+import msgspec
 import numpy as np
 
-from verimove.arguments import Array
-from verimove.arithmetic import turns
-from verimove.errors import BadInput, cause_of
-from verimove.game import calls as kernels
-from verimove.game import code, cvars, records, texts, traps
-from verimove.game.access import SPARE
-from verimove.game.batch import Batch
-from verimove.game.desk import Desk, Operator
-from verimove.game.disk import Disk
-from verimove.game.level import level_of
-from verimove.game.pages import Block, Pages
-from verimove.game.records import MAX_CLIENTS, MAX_CVARS, MESSAGES, Annex, Busy, Message, NewRule, Refusal
-from verimove.lowlevel.structs import allocate, as_ctype
-from verimove.maps import Scratch, World
-from verimove.maps.collision import Memory
-from verimove.qvm import STACK_BYTES, Engine, Kind, Module, fault_of, jit
+from verimove.arguments import Array, integer
+from verimove.errors import BadInput
+from verimove.game import constants as c
+from verimove.game.calls import CALL, CallBatch, History
+from verimove.game.cvars import DEFAULT_NEXTMAP, bound_max_clients
+from verimove.game.instance import ModuleInstance
+from verimove.game.text import as_received, atoi, from_c_string, from_info, info_value, to_info, tokenize
+from verimove.layouts import Command
 
-_SERVER = as_ctype(records.Server.dtype)
-_BUSY = as_ctype(Busy.dtype)
-_DESK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_DEEPEST = 3  # of calls within calls, each of which may take its share of the host's stack
-_REFUSALS = {
-    Refusal.ENTITY: "an entity's number is out of range",
-    Refusal.CLIENT: "a client's number is out of range",
-    Refusal.MODEL: "the map has no such brush model",
-    Refusal.CONFIG_STRING: "a config string's number is out of range",
-    Refusal.TOO_LONG: f"a cvar's value is past the limit of {records.VALUE_BYTES - 1:,} characters",
-    Refusal.CVARS: f"there are more cvars than the limit of {MAX_CVARS:,}",
-    Refusal.AREA: "an area is out of range, or a portal was closed that was not open",
-    Refusal.CAPSULE: "a query met an entity with SVF_CAPSULE, which ends a game on ioquake3 too",
-    Refusal.CVAR_HANDLE: "a cvar's handle is out of range",
-    Refusal.CVAR_COPY: "the cvar {cvar} is longer than the 255 characters that a module's copy holds",
+LAST_TIME = 0x70000000  # in ms. Past it, ioquake3 shuts its server down, before the clock can wrap
+LONGEST_LEAP = 60_000  # of the clock in one step, in ms
+FALLBACK_FPS = 10  # what an sv_fps below 1 becomes
+_SETTLING_FRAMES = 4  # that follow each start of the module
+_SETTLING_MSEC = 100
+_LONGEST_NAME = 31
+_FULL_HANDICAP = 100
+_LONGEST_HANDICAP = 4  # in characters
+_DOWNLOAD_COMMANDS = ("cp", "vdr", "download", "nextdl", "stopdl", "donedl")  # no module sees these
+_SERVER_LATCHED_CVARS = ("g_gametype", "sv_maxclients", "bot_enable")
+_DEFAULT_USERINFO = {
+    "ip": "localhost",
+    "rate": 25000,
+    "snaps": 20,
+    "handicap": _FULL_HANDICAP,
+    "model": "sarge",
+    "headmodel": "sarge",
 }
+_Int32 = Annotated[int, msgspec.Meta(ge=-(1 << 31), lt=1 << 31)]  # checked when a snapshot is read
 
 
-class Ended(BadInput):
-    """A game cannot go on. It can still be read, and restored."""
+class Clock(NamedTuple):
+    """A game's times, in ms."""
+
+    time: _Int32  # of the latest command or frame
+    frame_time: _Int32  # the server's own, which is that of its last frame
+    restart_at: _Int32 | None = None  # the end of a `map_restart`'s countdown
 
 
-class CvarState(NamedTuple):
-    """All that the server knows of a cvar. `latched` is None unless a value waits."""
-
-    name: str
-    value: str
-    number: float
-    flags: int
-    reset: str
-    latched: str | None
+def frame_msec_of(sv_fps: int, timescale: float) -> int:
+    """The length of a game frame, as SV_Frame has it."""
+    msec = 1000 // (sv_fps if sv_fps > 0 else FALLBACK_FPS)
+    if msec and timescale != 1:
+        msec = int(np.float32(min(max(msec * timescale, 0), LONGEST_LEAP)))
+    return max(msec, 1)
 
 
 class Server:
-    """`s` is the kernels' `Server`, `busy` their `Busy`, and `annex` all of the `Annex`."""
+    """Every call of the module goes through here, and into `history` unless that is None."""
 
-    def __init__(
-        self, operator: Operator, module: Module, world: World, engine: Engine, disk: Disk, steps: int
-    ) -> None:
-        self.module = module
-        self.world = world
-        self.engine = engine
-        self.ended: str | None = None
-        self.depth = 0  # of the calls that are under way
-        self.block = Block(code.first_pages(module))
-        self.memory = self.block.memory[: module.memory_size]
-        self._annex_at = module.memory_size + SPARE
-        annex = self.block.memory[self._annex_at : self._annex_at + Annex.dtype.itemsize]
-        self.annex: Any = annex.view(Annex.dtype)[0]
-        self.busy: Any = _BUSY.from_buffer(annex)
-        self.messages = allocate(Message, MESSAGES)
-        self.registered = np.zeros((MAX_CVARS, 2), np.int32)
-        self.header = allocate(records.Server, 1)
-        self._scratch = Scratch(world)
-        self._memories = allocate(Memory, MAX_CLIENTS + 1)
-        self._companies = allocate(records.Company, MAX_CLIENTS + 1)
-        self._handles = dict[str, int]()
-        self._integers, self._numbers = self.annex["cvars"]["integer"], self.annex["cvars"]["number"]
-        self.desk = Desk(weakref.proxy(self), weakref.proxy(operator), disk)
-        self._callback = _DESK(self.desk.serve)
+    def __init__(self, instance: ModuleInstance, seed: int) -> None:
+        self.instance = instance
+        self.cvars = instance.cvars
+        self.clock = Clock(0, 0)
+        self.history: History | None = None
+        self._seed = seed
 
-        self._tracked = isinstance(engine, jit.Engine)
-        self._has_run = False
-        self.s: Any = _SERVER.from_buffer(self.header)
-        self._point_kernels(annex)
-        self.s.budget = steps
-        self.busy.slots = MAX_CLIENTS
+    # Calls
 
-    def _point_kernels(self, annex: Array) -> None:
-        s = self.s
-        machine = self.s.host.machine
-        machine.memory, machine.mask = self.memory.ctypes.data, len(self.memory) - 1
-        machine.host, s.desk = traps.system_call.address, ctypes.cast(self._callback, ctypes.c_void_p).value
-        self._turns = turns("double")
-        s.host.tracer = self._scratch.tracer.ctypes.data
-        s.host.turns = self._turns.ctypes.data
-        s.annex, s.level = annex.ctypes.data, level_of(self.world).ctypes.data
-        s.memories = self._memories.ctypes.data
-        s.companies = self._companies.ctypes.data
-        s.messages = self.messages.ctypes.data
-        s.registered = self.registered.ctypes.data
-        s.run, s.program = self.engine.prepare(0)
-        s.moves = 1  # so that no company is taken to be up to date
+    def run_batch(self, batch: CallBatch) -> bool:
+        """Make and record a batch's calls. Returns True if it stopped for a new plan."""
+        try:
+            return self.instance.run(batch)
+        finally:
+            if self.history is not None:
+                self.history = self.history, batch.calls[: batch.header.done].copy(), batch.texts
 
-    def _handle(self, name: str) -> int:
-        """Of a cvar, or -1. It keeps its handle until a restore."""
-        if name not in self._handles:
-            if (handle := cvars.handle_of.call(self.header, _c_string(name))) < 0:
-                return handle
-            self._handles[name] = handle
-        return self._handles[name]
+    def run_timed_batch(self, batch: CallBatch) -> bool:
+        """As `run_batch`, and then move the clock up to the last frame and command, even after an error."""
+        try:
+            return self.run_batch(batch)
+        finally:
+            time, frame_time, restart_at = self.clock
+            last_frame = self.instance.hot.time
+            time = max(time, batch.header.latest_time, last_frame)
+            self.clock = Clock(time, max(frame_time, last_frame), restart_at)
 
-    def integer(self, name: str, default: int = 0) -> int:
-        """A cvar as a whole number."""
-        return default if (handle := self._handle(name)) < 0 else int(self._integers.item(handle))
-
-    def number(self, name: str, default: float = 0) -> float:
-        """A cvar as a float."""
-        return default if (handle := self._handle(name)) < 0 else float(self._numbers.item(handle))
-
-    def cvar(self, name: str) -> CvarState | None:
-        """None if there is no such cvar."""
-        return None if (handle := self._handle(name.lower())) < 0 else self._cvar_at(handle)
-
-    def _cvar_at(self, handle: int) -> CvarState:
-        cvar = self.annex["cvars"][handle]
-        strings = self.annex["cvar_strings"][handle]
-        rows = cvar["name"], cvar["value"], strings["reset"], strings["latched"]
-        name, value, reset, latched = (texts.decoded(row.tobytes()) for row in rows)
-        flags = int(cvar["flags"])
-        reset = reset if flags & records.CVAR_OWN_RESET else value
-        pending = flags & records.CVAR_PENDING
-        return CvarState(name, value, float(cvar["number"]), flags, reset, latched if pending else None)
-
-    def say(self, kind: str, text: str, client: int = -1) -> None:
-        """Add to the game's messages."""
-        traps.say.call(self.header, records.MESSAGE_KINDS.index(kind), client, _c_string(text))
-
-    def charge(self, steps: int) -> None:
-        """Count the host's own work against the budgets."""
-        self.s.spent += steps
-        self.s.host.machine.steps -= steps
-
-    def _mark_the_rest(self) -> None:
-        """The stack and `Busy`; and all that the module may have written, if its engine does not say."""
-        start = len(self.memory) - STACK_BYTES if self._tracked or not self._has_run else 0
-        self.block.mark(start, self._annex_at + Busy.dtype.itemsize - start)
-
-    def save(self) -> Pages:
-        self._mark_the_rest()
-        pages = self.block.save()
-        self._has_run = False
-        return pages
-
-    def restore(self, pages: Pages) -> None:
-        self.ended = "it was interrupted while it was being restored"
-        self._mark_the_rest()
-        self.block.restore(pages)
-        self.s.moves += 1
-        self._handles.clear()
-        self.ended = None
-        self.s.host.machine.fault = Kind.NONE
-        self._has_run = False
-
-    def _prepare_init(self, restart: bool) -> None:
-        if self.busy.entity_size:  # or else it has never been started
-            self._mark_the_rest()
-            self.block.restore_front(code.first_pages(self.module), len(self.memory))
-            self.desk.disk.handles.clear()
-            if not restart:
-                self._clear_level()
-        self.busy.slots = min(max(self.integer("sv_maxclients", MAX_CLIENTS), 0), MAX_CLIENTS)
-
-    def _clear_level(self) -> None:
-        """As loading a map does, and a restart does not: no links, open portals or config strings."""
-        busy = self.annex["busy"]
-        config = self.annex["config"].reshape(-1, records.CONFIG_BYTES)
-        busy["counts"] = 0
-        busy["sector"] = 0
-        busy["flooded"] = False
-        busy["modified_flags"] = records.CVAR_SERVERINFO | records.CVAR_SYSTEMINFO
-        for table in (self.annex["portals"], *(config[row, :1] for row in np.flatnonzero(config[:, 0]))):
-            self.block.mark(table.ctypes.data - self.memory.ctypes.data, table.nbytes)
-            table[:] = 0
-        self.s.moves += 1
-        self.s.new_rules |= NewRule.MAP_LOAD
-
-    def call_all(self, batch: Batch) -> bool:
-        """Returns True if a planned batch stopped early, for a new plan."""
-        if self.ended:
-            raise Ended(self.ended)
-        b = batch.b
-        for end in (*batch.inits, b.count):
-            while True:
-                try:
-                    self._has_run = True
-                    self.depth = 1
-                    stopped = kernels.call_some.call(self.header, batch.header, end)
-                finally:
-                    self.depth = 0
-                if self.s.host.machine.fault:
-                    raise self._end()
-                if stopped:
-                    return True
-                if b.done == end:
-                    break
-            if end < b.count:
-                self._prepare_init(bool(batch.calls["arguments"][end, 2]))
-        return False
-
-    def call_within(self, batch: Batch) -> None:
-        """One call from inside a system call. Each starts at the top of the stack, so that is put aside."""
-        stack = self.memory[-self.module.stack_bytes :]
-        s = self.s
-        machine = s.host.machine
-        if machine.fault:
-            return
-        if self.depth > _DEEPEST:
-            raise BadInput("its console commands and dropped clients call it from inside itself, too deeply")
-        kept = stack.copy()
-        before = (s.budget, s.starting, machine.stack_floor)
-        s.budget = max(machine.steps - STACK_BYTES, 0)
-        traps_before = s.traps
-        self.depth += 1
-        kernels.call_some.call(self.header, batch.header, 1)
-        self.depth -= 1
-        stack[:] = kept
-        (s.budget, s.starting, machine.stack_floor) = before
-        s.traps += traps_before
-
-    def end(self, cause: str) -> Ended:
-        """Stop the game, and return the error that says so."""
-        self.ended = f"{self.module.source}: the game ended at {self.busy.time} ms: {cause}"
-        return Ended(self.ended)
-
-    def _end(self) -> BaseException:
-        machine = self.s.host.machine
-        problem = self.desk.take_problem()
-        if machine.fault != Kind.REFUSED:
-            cause = cause_of(fault_of(self.module, self.header["host"]["machine"]), self.module.source)
-        elif machine.detail != Refusal.PYTHON:
-            name = self._cvar_at(self.s.result).name if machine.detail == Refusal.CVAR_COPY else ""
-            cause = f"instruction {machine.instruction}: {_REFUSALS[machine.detail].format(cvar=name)}"
-        elif isinstance(problem, BadInput):
-            cause = str(problem)
+    def call(
+        self, number: int, *arguments: int, text: str | None = None, command: Array | None = None
+    ) -> int:
+        """VM_Call: make one call, and return the module's result."""
+        call = np.zeros(1, CALL)
+        call["number"] = number
+        call["arguments"][0, : len(arguments)] = arguments
+        if command is not None:
+            call["command"] = command
+        batch = CallBatch(call, None if text is None else {0: text})
+        if self.instance.call_depth:  # the history leaves it out, since a replay of the outer call makes it
+            self.instance.run_nested(batch)
         else:
-            self.end("it was interrupted in the middle of a call")
-            return problem or KeyboardInterrupt()
-        return self.end(cause)
+            self.run_batch(batch)
+        return int(self.instance.context.result)
+
+    def set_cvar(self, name: str, value: str, flags: int = 0, *, latch: bool = False) -> None:
+        """Set a cvar, whatever protects it, and add `flags` to it. With `latch`, the value waits."""
+        self.call(c.HOST_SET_CVAR, flags, latch, text=f"{name} {value}")
+
+    def set_cvar_unless_kept(self, name: str, value: str) -> None:
+        """Set a cvar, unless the user gave it to the game."""
+        cvar = self.cvars.find(name)
+        if cvar is None or not (cvar.flags & c.CVAR_KEPT or cvar.value == value):
+            self.set_cvar(name, value)
+
+    # The clock
+
+    @property
+    def frame_msec(self) -> int:
+        """The length of a frame, by the cvars as they are now."""
+        return frame_msec_of(self.cvars.integer("sv_fps"), self.cvars.number("timescale", 1))
+
+    def advance_to(self, time: int) -> None:
+        """Move the clock up to a time, without running any frame."""
+        self.clock = self.clock._replace(time=max(self.clock.time, time))
+
+    def require_time(self, time: int) -> None:
+        """Raise `BadInput` if the clock cannot reach a time."""
+        if time > LAST_TIME:
+            raise BadInput(
+                f"the game cannot go on to {time:,} ms: as on ioquake3, its clock stops at {LAST_TIME:,} ms, "
+                "before it can wrap. Start another game, or restore a snapshot"
+            )
+
+    # Clients
+
+    @property
+    def clients(self) -> list[int]:
+        """The numbers of the connected clients."""
+        connected = bytes(self.instance.hot.connected).rstrip(b"\0")
+        return list(itertools.compress(itertools.count(), connected))
+
+    @property
+    def slots(self) -> int:
+        """How many clients there is room for."""
+        return int(min(max(self.cvars.integer("sv_maxclients"), 0), self.instance.hot.slots))
+
+    @property
+    def last_commands(self) -> Array:
+        """The last command of each slot."""
+        return np.asarray(self.instance.state["hot"]["commands"])
+
+    def is_connected(self, client: int) -> bool:
+        """Whether a client with this number is there."""
+        return 0 <= client < c.MAX_CLIENTS and bool(self.instance.hot.connected[client])
+
+    def require_connected(self, client: int) -> int:
+        """Check a user's number of a client, and return it as an `int`."""
+        number = integer(client, "client", None)
+        if not self.is_connected(number):
+            raise BadInput(f"client {client} is not connected; those that are: {self.clients}")
+        return number
+
+    def userinfo(self, client: int) -> str:
+        """A client's info string."""
+        return from_c_string(self.instance.state["userinfo"].reshape(-1, c.INFO_BYTES)[client].tobytes())
+
+    def name_of(self, client: int) -> str:
+        """A client's name, cut as the server cuts it."""
+        return info_value(self.userinfo(client), "name")[:_LONGEST_NAME]
+
+    def connect_client(self, name: str, userinfo: Mapping[str, object]) -> int:
+        """SV_DirectConnect and SV_ClientEnterWorld, in the first free slot. Returns its number."""
+        self.require_time(self.clock.time)
+        client = next((client for client in range(self.slots) if not self.is_connected(client)), None)
+        if client is None:
+            raise BadInput(f"the game is full: sv_maxclients is {self.slots}")
+        text = _with_valid_handicap(to_info({"name": name}, _DEFAULT_USERINFO, userinfo))
+        if refusal := self._ask_to_connect(client, text, first_time=True):
+            raise BadInput(f"{self.instance.module.source}: it refuses the client: {refusal}")
+        command = np.zeros((), Command.dtype)
+        command["server_time"] = self.clock.time
+        self.call(c.GAME_CLIENT_BEGIN, client, command=command)
+        return client
+
+    def _ask_to_connect(self, client: int, userinfo: str, *, first_time: bool) -> str | None:
+        """Returns the module's reason if it refuses."""
+        reason_address = self.call(c.GAME_CLIENT_CONNECT, client, first_time, text=userinfo)
+        if not reason_address:
+            return None
+        return self.instance.handler.string_at(reason_address) or "it gives no reason"
+
+    def change_userinfo(self, client: int, text: str) -> None:
+        """SV_UpdateUserinfo_f."""
+        self.call(c.GAME_CLIENT_USERINFO_CHANGED, client, text=_with_valid_handicap(text))
+
+    def execute_client_command(self, client: int, text: str) -> None:
+        """SV_ExecuteClientCommand: the server takes a few commands itself, and the module gets the rest."""
+        words = tokenize(as_received(text, "a command"))
+        name = words[0] if words else ""
+        if name == "disconnect":
+            self.disconnect_client(client)
+        elif name == "userinfo":
+            self.change_userinfo(client, words[1] if len(words) > 1 else "")
+        elif name not in _DOWNLOAD_COMMANDS:
+            self.call(c.GAME_CLIENT_COMMAND, client, text=text)
+
+    def disconnect_client(self, client: int, reason: str = "disconnected") -> None:
+        """SV_DropClient."""
+        self.instance.log("command", f'print "{self.name_of(client)}^7 {reason}\n"')
+        self.call(c.GAME_CLIENT_DISCONNECT, client)
+        self.instance.log("command", f'disconnect "{reason}"', client)
+
+    def drop_client(self, client: int, reason: str) -> None:
+        """Disconnect a client that did not ask for it, and leave a message of the kind `drop`."""
+        self.instance.log("drop", reason, client)
+        self.disconnect_client(client, reason)
+
+    # Starting the module
+
+    def start_module(self, *, restart: bool) -> None:
+        """GAME_INIT, and the frames in which the game settles. The clients reconnect before the last.
+
+        After a restart they are in play at once. After a map is loaded, they begin when they have it too.
+        """
+        self.call(c.GAME_INIT, self.clock.time, self._seed, restart)
+        self._run_settling_frames(_SETTLING_FRAMES - 1)
+        for client in self.clients:
+            if refusal := self._ask_to_connect(client, self.userinfo(client), first_time=False):
+                self.drop_client(client, refusal)
+            elif restart:
+                self._begin_again(client)
+        self._run_settling_frames(1)
+        if not restart:
+            for client in self.clients:
+                self._begin_again(client)
+
+    def _begin_again(self, client: int) -> None:
+        self.call(c.GAME_CLIENT_BEGIN, client, command=self.last_commands[client].copy())
+
+    def _run_settling_frames(self, count: int) -> None:
+        for _ in range(count):
+            self.call(c.GAME_RUN_FRAME, self.clock.time)
+            time = self.clock.time + _SETTLING_MSEC
+            self.clock = Clock(time, time)
+
+    def restart_module(self, *, load_map: bool) -> None:
+        """The end of SV_MapRestart_f; or with `load_map`, SV_SpawnServer of the same map."""
+        self.require_time(self.clock.time + _SETTLING_FRAMES * _SETTLING_MSEC)
+        try:
+            self.call(c.GAME_SHUTDOWN, not load_map)
+            if load_map:
+                self._set_cvars_for_map_load()
+            self.start_module(restart=not load_map)
+        except BaseException:
+            if not self.instance.ended:
+                self.instance.end("it was interrupted in the middle of a restart")
+            raise
+
+    def _set_cvars_for_map_load(self) -> None:
+        for name in _SERVER_LATCHED_CVARS:
+            if (cvar := self.cvars.find(name)) and cvar.latched is not None:
+                self.set_cvar(name, cvar.latched)
+        slots = self.cvars.integer("sv_maxclients")
+        bounded = bound_max_clients(slots, least=max(self.clients, default=0) + 1)
+        if bounded != slots:
+            self.set_cvar("sv_maxclients", str(bounded))
+        self.set_cvar_unless_kept("nextmap", DEFAULT_NEXTMAP)
 
 
-def _c_string(text: str) -> Array:
-    return np.frombuffer(bytearray(text.encode("latin-1", "replace") + b"\0"), np.uint8)
+def _with_valid_handicap(userinfo: str) -> str:
+    """A userinfo as SV_UserinfoChanged leaves it."""
+    handicap = info_value(userinfo, "handicap")
+    if handicap and not (0 < atoi(handicap) <= _FULL_HANDICAP and len(handicap) <= _LONGEST_HANDICAP):
+        return to_info(from_info(userinfo), {"handicap": _FULL_HANDICAP})
+    return userinfo

@@ -1,9 +1,13 @@
-"""A module's questions to the world, and its mathematics. None of them enters Python."""
+"""The system calls that need only the map: traces, contents, sines, cosines and snapping.
+
+A whole game and a module's movement alone both use them. None of them enters Python.
+"""
 
 from typing import Annotated
 
 from verimove.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE, SNAPS, snap, truncate, turn_of
 from verimove.compiled import apart, inline
+from verimove.game.constants import Trap
 from verimove.layouts import ANGLES
 from verimove.lowlevel.pointers import view
 from verimove.lowlevel.primitives import F32, I32, Builder, Value, primitive
@@ -38,32 +42,38 @@ from verimove.maps.collision import (
 )
 from verimove.qvm import SIN, Machine, word
 
-PRINT = 0
-TRACE = 24
-POINT_CONTENTS = 25
-SNAP_VECTOR = 42
-ANGLE_BITS = 6
-ANGLE_MIXER = 0x1E3779B9
+# The calls that movement makes, as plain integers.
+PRINT = int(Trap.G_PRINT)
+TRACE = int(Trap.G_TRACE)
+POINT_CONTENTS = int(Trap.G_POINT_CONTENTS)
+SNAP_VECTOR = int(Trap.G_SNAPVECTOR)
+
+ANGLE_HASH_BITS = 6
+ANGLE_HASH_MULTIPLIER = 0x1E3779B9
 VECTOR_BYTES = 12
-ONE_BITS = 0x3F800000
+ONE_BITS = 0x3F800000  # of the float 1
 _TO_EVEN = SNAPS.index("even")
 _STEPS_PER_RADIAN = f32(1) / (DEGREES_PER_STEP * RADIANS_PER_DEGREE)
-_SHORT = f32(256)
-_FAR = f32(1 / 512)
-# What a query is charged: about what the worst of its kind takes, so that the budget bounds the time.
+# A query is charged about what the worst of its kind takes, so that the step budget bounds the time.
 _SHORT_STEPS = 2000
 _LONG_STEPS = 100_000
+_SHORT_REACH = f32(256)  # a query that reaches this far along an axis is long
+_REACH_PER_DISTANCE = f32(1 / 512)  # one far from the origin counts as reaching further
+_REACH_PER_HULL_SIZE = f32(0.25)
 
 
-class Angle(Struct, size=16):
-    """All as bits. The cosine's are XORed with those of 1, so that an unused row stands for the angle 0."""
+class CachedAngle(Struct, size=16):
+    """An entry of the angle cache, which `shortcuts.py` reads. Each field holds a float's bits.
+
+    The cosine's are XORed with those of 1, so that an entry of zeros is right for the angle 0.
+    """
 
     radians: int
     sine: int
     cosine: int
 
 
-class _Corner(Struct):
+class _CornerBits(Struct):
     """A vector as bits, which are quicker to compare."""
 
     xy: Int64
@@ -71,28 +81,30 @@ class _Corner(Struct):
 
 
 class Host(Struct):
-    machine: Machine
+    """A module's machine, with the map and the caches from which these system calls answer it."""
+
+    machine: Machine  # first, so that the machine's address is also the host's
     tracer: Annotated[Tracer, Elsewhere()]
-    memory: Annotated[Memory, Elsewhere()]
-    turns: Ptr[float]
+    memory: Annotated[Memory, Elsewhere()]  # the trace cache of the player who is moving
+    turns: Ptr[float]  # the table of the sines and cosines of view angles
     hull: Hull  # of the last trace; all zeros is a point's
-    mins: _Corner  # likewise
-    maxs: _Corner
-    zeros: _Corner
-    hull_suits: bool
-    next_sample: int
-    angles: Annotated[Ptr[Angle], Inline(1 << ANGLE_BITS)]  # the last ones asked for, by a hash
+    mins: _CornerBits  # from which that hull was made
+    maxs: _CornerBits
+    zeros: _CornerBits  # stands for a null pointer to a corner
+    hull_is_cacheable: bool  # the trace cache can serve that hull
+    next_sample: int  # which of the trace cache's samples of contents was replaced last
+    angles: Annotated[Ptr[CachedAngle], Inline(1 << ANGLE_HASH_BITS)]  # indexed by a hash of the radians
 
 
 class TraceCall(Struct):
-    """A trace's arguments. The first five are addresses, and a corner's may be 0."""
+    """The arguments of G_TRACE. The first five are addresses, and a corner's may be 0."""
 
     result: int
     start: int
     mins: int
     maxs: int
     end: int
-    passed: int
+    pass_entity: int
     mask: int
 
 
@@ -101,7 +113,7 @@ class _Vector(Struct):
 
 
 class Trace(Struct):
-    """trace_t."""
+    """A trace's result as a module receives it (trace_t)."""
 
     allsolid: int
     startsolid: int
@@ -119,7 +131,7 @@ TRACE_BYTES = Trace.dtype.itemsize
 
 
 @primitive(_Vector, to=Vec)
-def _gather(b: Builder, address: Value) -> Value:
+def _load_by_words(b: Builder, address: Value) -> Value:
     """The loads are marked atomic only so that LLVM does not join them."""
     words = b.bitcast(address, F32.as_pointer())
     return vec(b, *(b.load_atomic(b.gep(words, [I32(index)]), "unordered", 4) for index in range(3)))
@@ -127,91 +139,100 @@ def _gather(b: Builder, address: Value) -> Value:
 
 @inline
 def _at(kind: type[T], machine: Machine, address: int) -> T:
-    """The spare bytes after memory hold the rest of one that starts near its end."""
+    """The struct at an address of the module's. One that starts near the end runs into spare bytes."""
     return view(kind, machine.memory + (address & machine.mask))
 
 
 @inline
 def pointed_to(kind: type[T], machine: Machine, argument: int) -> T:
+    """The struct to which the argument at this address points."""
     return _at(kind, machine, word(machine, argument))
 
 
 @inline
 def vector_at(machine: Machine, address: int) -> Vec:
-    """Word by word, as the module has just stored it: a wider load would have to wait for those stores."""
-    return _gather(_at(_Vector, machine, address))
+    """The vector at an address. It is loaded as it was just stored, by words: a wider load would stall."""
+    return _load_by_words(_at(_Vector, machine, address))
 
 
 @inline
 def vector(machine: Machine, argument: int) -> Vec:
+    """The vector to which the argument at this address points."""
     return vector_at(machine, word(machine, argument))
 
 
 @inline
 def trace_call(machine: Machine, arguments: int) -> TraceCall:
+    """A trace's arguments, where they lie in the module's memory."""
     return view(TraceCall, machine.memory + arguments)
 
 
 @inline
-def _corner(host: Host, address: int) -> _Corner:
-    return _at(_Corner, host.machine, address) if address else host.zeros
+def _corner(host: Host, address: int) -> _CornerBits:
+    return _at(_CornerBits, host.machine, address) if address else host.zeros
 
 
 @inline
 def hull_of(host: Host, hull: Hull, call: TraceCall, capsule: bool) -> Hull:
+    """Fill `hull` with the box or the capsule that a trace sweeps, and return it."""
     mins = view(_Vector, _corner(host, call.mins))
     maxs = view(_Vector, _corner(host, call.maxs))
-    return shape_hull(hull, _gather(mins), _gather(maxs), capsule)
+    return shape_hull(hull, _load_by_words(mins), _load_by_words(maxs), capsule)
 
 
 @inline
-def _fit_hull(host: Host, call: TraceCall) -> None:
+def _update_hull(host: Host, call: TraceCall) -> None:
+    """Make `host.hull` the box of this trace. It is usually that already."""
     mins = _corner(host, call.mins)
     maxs = _corner(host, call.maxs)
     if (mins.xy ^ host.mins.xy) | (mins.z ^ host.mins.z) | (maxs.xy ^ host.maxs.xy) | (maxs.z ^ host.maxs.z):
-        host.hull_suits = suits(hull_of(host, host.hull, call, False))
-        host.mins.xy, host.mins.z, host.maxs.xy, host.maxs.z = mins.xy, mins.z, maxs.xy, maxs.z
+        host.hull_is_cacheable = suits(hull_of(host, host.hull, call, False))
+        host.mins.xy = mins.xy
+        host.mins.z = mins.z
+        host.maxs.xy = maxs.xy
+        host.maxs.z = maxs.z
 
 
 @inline
 def _charge_if_long(machine: Machine, start: Vec, reach: Vec) -> None:
-    machine.steps -= _LONG_STEPS * (not all_lanes(abs(start) * _FAR + reach < _SHORT))
+    is_short = all_lanes(abs(start) * _REACH_PER_DISTANCE + reach < _SHORT_REACH)
+    machine.steps -= 0 if is_short else _LONG_STEPS
 
 
 @inline
 def _charge_walk(machine: Machine, hull: Hull, start: Vec, end: Vec) -> None:
-    _charge_if_long(machine, start, abs(end - start) + (hull.maxs - hull.mins) * f32(0.25))
+    _charge_if_long(machine, start, abs(end - start) + (hull.maxs - hull.mins) * _REACH_PER_HULL_SIZE)
 
 
 @apart
-def walk_world(host: Host, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
-    """For any hull."""
+def trace_uncached(host: Host, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+    """CM_BoxTrace of any hull through the world, without the trace cache."""
     _charge_walk(host.machine, hull, start, end)
-    host.machine.steps -= _SHORT_STEPS + _LONG_STEPS * (not all_lanes(hull.mins <= hull.maxs))
+    host.machine.steps -= _SHORT_STEPS if all_lanes(hull.mins <= hull.maxs) else _SHORT_STEPS + _LONG_STEPS
     walk(host.tracer, hit, 0, hull, start, end, mask)
     if host.tracer.solid_count:
         add_solids(host.tracer, hit, hull, start, end, mask)
 
 
 @apart
-def _go_on(host: Host, hit: Hit, listed: bool, start: Vec, end: Vec, mask: int) -> None:
-    """With what the list of what is near has left open."""
+def _finish_trace(host: Host, hit: Hit, answered: bool, start: Vec, end: Vec, mask: int) -> None:
+    """Walk the BSP tree unless the trace cache has answered, and then test any solids that were added."""
     _charge_walk(host.machine, host.hull, start, end)
-    if not listed:
+    if not answered:
         walk_once(host.tracer, hit, host.hull, start, end, mask)
     if host.tracer.solid_count:
         add_solids(host.tracer, hit, host.hull, start, end, mask)
 
 
 @inline
-def _looks_down(start: Vec, end: Vec) -> bool:
+def _is_ground_trace(start: Vec, end: Vec) -> bool:
     floor = start.z - GROUND_REACH
     return end.z == floor and all_lanes(same_bits(end, with_z(start, floor)))
 
 
 @inline
-def _knows_ground(memory: Memory, hull: Hull, start: Vec, mask: int) -> bool:
-    """A step looks for the ground where the last one ended. If this is another question, note it."""
+def _ground_is_cached(memory: Memory, hull: Hull, start: Vec, mask: int) -> bool:
+    """A move's first ground trace repeats the last move's last. The query is noted for the next time."""
     box = same_bits(hull.mins, memory.ground_mins) & same_bits(hull.maxs, memory.ground_maxs)
     known = all_lanes(same_bits(start, memory.ground_asked) & box) and mask == memory.ground_mask
     memory.ground_asked = start
@@ -223,27 +244,29 @@ def _knows_ground(memory: Memory, hull: Hull, start: Vec, mask: int) -> bool:
 
 @inline
 def trace_world(host: Host, hit: Hit, call: TraceCall, start: Vec, end: Vec) -> Hit:
-    """Of a box. The answer is in `hit`, or in the player's memory, where it must not be changed."""
+    """CM_BoxTrace of a box. The result is `hit`, or lies in the trace cache, where it must not be changed."""
     memory = host.memory
     mask = call.mask
-    _fit_hull(host, call)
-    if not host.hull_suits:
-        walk_world(host, hit, host.hull, start, end, mask)
+    _update_hull(host, call)
+    if not host.hull_is_cacheable:
+        trace_uncached(host, hit, host.hull, start, end, mask)
         return hit
-    if _looks_down(start, end):
+    if _is_ground_trace(start, end):
         hit = memory.ground
-        if _knows_ground(memory, host.hull, start, mask):
+        if _ground_is_cached(memory, host.hull, start, mask):
             return hit
     host.machine.steps -= _SHORT_STEPS
-    stuck = memory.ground.allsolid and all_lanes(start == end)  # it tries 27 places, and few will be free
-    listed = not stuck and try_nearby(host.tracer, memory.near, hit, host.hull, start, end, mask)
-    if not listed or host.tracer.solid_count:
-        _go_on(host, hit, listed, start, end, mask)
+    # PM_CorrectAllSolid tries 27 places around a player who is stuck, and few of them will be free.
+    stuck = memory.ground.allsolid and all_lanes(start == end)
+    answered = not stuck and try_nearby(host.tracer, memory.near, hit, host.hull, start, end, mask)
+    if not answered or host.tracer.solid_count:
+        _finish_trace(host, hit, answered, start, end, mask)
     return hit
 
 
 @inline
 def report_trace(machine: Machine, call: TraceCall, hit: Hit) -> None:
+    """Write a hit to the module's trace_t."""
     result = _at(Trace, machine, call.result)
     result.allsolid = hit.allsolid
     result.startsolid = hit.startsolid
@@ -258,7 +281,7 @@ def report_trace(machine: Machine, call: TraceCall, hit: Hit) -> None:
 
 
 @apart
-def _sample_anew(host: Host, point: Vec) -> int:
+def _sample_contents(host: Host, point: Vec) -> int:
     _charge_if_long(host.machine, point, zero())
     host.next_sample = (host.next_sample + 1) % SAMPLES
     return contents_near(host.tracer, host.memory.samples[host.next_sample], point)
@@ -266,18 +289,19 @@ def _sample_anew(host: Host, point: Vec) -> int:
 
 @inline
 def world_contents(host: Host, point: Vec) -> int:
+    """CM_PointContents of the world, from a cached sample if one covers the point."""
     samples = host.memory.samples
     index = 0
     host.machine.steps -= _SHORT_STEPS
     while index < SAMPLES and not holds(samples[index], point):
         index += 1
-    found = samples[index].contents if index < SAMPLES else _sample_anew(host, point)
+    found = samples[index].contents if index < SAMPLES else _sample_contents(host, point)
     return found | solid_contents(host.tracer, point) if host.tracer.solid_count else found
 
 
 @inline
 def _sine_and_cosine(host: Host, radians: float) -> tuple[float, float]:
-    """A view angle's are in the table, if these are exactly the radians that the table was made from."""
+    """They come from the table if these are exactly the radians of a view angle, and are computed if not."""
     steps = radians * _STEPS_PER_RADIAN
     angle = truncate(steps + (f32(0.5) if steps >= f32(0) else f32(-0.5)))
     tabled = f32(angle) * DEGREES_PER_STEP * RADIANS_PER_DEGREE
@@ -288,15 +312,18 @@ def _sine_and_cosine(host: Host, radians: float) -> tuple[float, float]:
 
 @apart
 def turn(host: Host, number: int, arguments: int) -> int:
-    """A sine or a cosine. Both are noted where the shortcut looks."""
+    """The system call for a sine or a cosine. Both go into the angle cache."""
     bits = word(host.machine, arguments)
     sine, cosine = _sine_and_cosine(host, from_bits(bits))
-    noted = host.angles[(bits * ANGLE_MIXER & 0xFFFF_FFFF) >> 32 - ANGLE_BITS]
-    noted.radians, noted.sine, noted.cosine = bits, to_bits(sine), to_bits(cosine) ^ ONE_BITS
+    cached = host.angles[((bits * ANGLE_HASH_MULTIPLIER) & 0xFFFF_FFFF) >> (32 - ANGLE_HASH_BITS)]
+    cached.radians = bits
+    cached.sine = to_bits(sine)
+    cached.cosine = to_bits(cosine) ^ ONE_BITS
     return to_bits(sine if number == SIN else cosine)
 
 
 @inline
 def snap_vector(machine: Machine, arguments: int) -> None:
+    """G_SNAPVECTOR: round each component of a vector to the nearest whole number, with ties to even."""
     velocity = pointed_to(_Vector, machine, arguments)
-    velocity.value = snap(_gather(velocity), _TO_EVEN)
+    velocity.value = snap(_load_by_words(velocity), _TO_EVEN)
