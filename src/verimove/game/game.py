@@ -29,7 +29,7 @@ from verimove.game.text import as_received, from_c_string, from_info, to_info
 from verimove.io import StrPath
 from verimove.layouts import Command, Entity, PlayerState
 from verimove.maps import World
-from verimove.qvm import Engine, EngineName, Module, sources
+from verimove.qvm import EngineName, ExecutionEngine, Module, load
 from verimove.threads import serialised
 
 ENTITY = Entity.dtype
@@ -90,7 +90,7 @@ class Game:
         files: StrPath | Sequence[StrPath] | None = None,
         stand_in: bool | bytes = False,
         record: bool = False,
-        engine: EngineName | Engine = "jit",
+        engine: EngineName | ExecutionEngine = "jit",
         steps: int = _DEFAULT_STEPS,
         start: bool = True,
         cvar_flags: Mapping[str, int] | None = None,
@@ -104,7 +104,7 @@ class Game:
         if not isinstance(stand_in, bytes):
             stand_in = BLANK_MODEL if flag(stand_in, "stand_in") else b""
         self.stand_in = stand_in
-        self.module = module if isinstance(module, Module) else sources.load(module)
+        self.module = module if isinstance(module, Module) else load(module)
         self.world = world
         self.engine = engine
         paths = [files] if isinstance(files, str | os.PathLike) else files
@@ -127,7 +127,7 @@ class Game:
     def _new_search_path(self) -> SearchPath | None:
         return None if self.files is None else SearchPath(self.files)
 
-    def _make_parts(self, search_path: SearchPath | None, engine: EngineName | Engine) -> None:
+    def _make_parts(self, search_path: SearchPath | None, engine: EngineName | ExecutionEngine) -> None:
         """Give the game blank memory of its own, and the objects that work on it."""
         if isinstance(engine, str):
             engine = engine_of(self.module, engine)
@@ -211,7 +211,7 @@ class Game:
 
     @serialised
     def play(self, commands: Array, clients: Sequence[int] | None = None) -> Array:
-        """Play `commands` (C, F) of dtype `vm.movement.COMMAND`, and return the states (C, F) after each step.
+        """Play `commands` (C, F) of dtype `vm.movement.COMMAND`. Returns the states (C, F) after each step.
 
         There is a row for each of `clients`, by default all that are connected. At each step they think in
         turn, the clock moves to the latest `server_time`, and the frames that are then due run. A step that

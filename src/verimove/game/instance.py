@@ -33,9 +33,18 @@ from verimove.game.syscalls.shortcuts import game_shortcuts
 from verimove.game.text import to_c_string
 from verimove.layouts import Entity, PlayerState
 from verimove.lowlevel.structs import allocate, as_ctype
-from verimove.maps import Scratch, World
-from verimove.maps.collision import Memory
-from verimove.qvm import STACK_BYTES, Engine, EngineName, Kind, Module, fault_of, jit, open_engine
+from verimove.maps import TraceScratch, World
+from verimove.maps.collision import TraceCache
+from verimove.qvm import (
+    STACK_BYTES,
+    EngineName,
+    ExecutionEngine,
+    FaultKind,
+    Module,
+    fault_of,
+    jit,
+    open_engine,
+)
 
 _CONTEXT = as_ctype(ServerContext.dtype)
 _HOT_STATE = as_ctype(HotState.dtype)
@@ -68,16 +77,16 @@ class _ModuleKey:
     module: Module = field(compare=False)
 
 
-def engine_of(module: Module, name: EngineName) -> Engine:
+def engine_of(module: Module, name: EngineName) -> ExecutionEngine:
     """The compiled code or the interpreter that all the games of a module share."""
     return _engine(_ModuleKey(module.sha256, module), name)
 
 
 @functools.lru_cache(_CACHED_MODULES)
-def _engine(key: _ModuleKey, name: EngineName) -> Engine:
+def _engine(key: _ModuleKey, name: EngineName) -> ExecutionEngine:
     if name != "jit":
         return open_engine(key.module, name)
-    engine = jit.Engine(key.module, tracks=True, shortcuts=game_shortcuts(key.module))
+    engine = jit.Compiler(key.module, tracks=True, shortcuts=game_shortcuts(key.module))
     engine.prepare_whole()
     return engine
 
@@ -98,7 +107,7 @@ class ModuleInstance:
     """
 
     def __init__(
-        self, module: Module, world: World, engine: Engine, file_system: FileSystem, step_budget: int
+        self, module: Module, world: World, engine: ExecutionEngine, file_system: FileSystem, step_budget: int
     ) -> None:
         self.module = module
         self.world = world
@@ -106,7 +115,7 @@ class ModuleInstance:
         self.file_system = file_system
         self.ended: str | None = None  # the message of the error, once the game has ended
         self.call_depth = 0
-        self._engine_marks_pages = isinstance(engine, jit.Engine)
+        self._engine_marks_pages = isinstance(engine, jit.Compiler)
         self._has_run = False  # since the last save or restore
 
         self.initial_pages = _initial_pages(_ModuleKey(module.sha256, module))
@@ -128,9 +137,9 @@ class ModuleInstance:
         """Allocate what the context points to. The attributes keep all that alive."""
         self._messages = allocate(StoredMessage, c.MAX_MESSAGES)
         self._registered = np.zeros((c.MAX_CVARS, 2), np.int32)
-        self._scratch = Scratch(self.world)
+        self._scratch = TraceScratch(self.world)
         self._turns = turns("double")
-        self._trace_caches = allocate(Memory, c.MAX_CLIENTS + 1)
+        self._trace_caches = allocate(TraceCache, c.MAX_CLIENTS + 1)
         self._entity_caches = allocate(EntityQueryCache, c.MAX_CLIENTS + 1)
         self._callback = _HANDLER(self.handler.serve)
 
@@ -235,7 +244,7 @@ class ModuleInstance:
     def _end_at_fault(self) -> BaseException:
         machine = self.context.host.machine
         exception = self.handler.take_exception()
-        if machine.fault != Kind.REFUSED:
+        if machine.fault != FaultKind.REFUSED:
             fault = fault_of(self.module, self.context_array["host"]["machine"])
             return self.end(cause_of(fault, self.module.source))
         if machine.detail != Refusal.PYTHON:
@@ -267,7 +276,7 @@ class ModuleInstance:
         self.context.sector_version += 1
         self.cvars.forget_handles()
         self.ended = None
-        self.context.host.machine.fault = Kind.NONE
+        self.context.host.machine.fault = FaultKind.NONE
         self._has_run = False
 
     def _mark_untracked_pages(self) -> None:

@@ -29,7 +29,7 @@ def _build(world: World) -> tuple[Array, dict[str, Array]]:
     models = allocate(BrushModel, len(source.models))
     models["mins"][:, :3] = source.models["mins"] - _MODEL_MARGIN
     models["maxs"][:, :3] = source.models["maxs"] + _MODEL_MARGIN
-    models["root"] = world.tables.roots
+    models["root"] = world._clip_map.roots
     leaves = allocate(LeafVisibility, len(source.leaves))
     leaves["cluster"] = source.leaves["cluster"]
     leaves["area"] = source.leaves["area"]

@@ -14,7 +14,7 @@ from verimove.game import constants as c
 from verimove.game.syscalls.queries import Host
 from verimove.layouts import Command
 from verimove.lowlevel.structs import Elsewhere, Inline, Int16, Int64, Ptr, Struct, UInt8, Vec
-from verimove.maps.collision import Memory
+from verimove.maps.collision import TraceCache
 from verimove.qvm import PAGE_BITS
 
 GAP_BYTES = 1 << PAGE_BITS  # holds the rest of any struct that starts near the end of the module's memory
@@ -154,7 +154,7 @@ class ServerContext(Struct):
     host: Host  # first, so that the machine's address is also the context's
     state: Annotated[ServerState, Elsewhere()]
     level: Annotated[Level, Elsewhere()]
-    trace_caches: Ptr[Memory]  # one for each client, and one for all else
+    trace_caches: Ptr[TraceCache]  # one for each client, and one for all else
     entity_caches: Ptr[EntityQueryCache]  # likewise
     entity_cache: Annotated[EntityQueryCache, Elsewhere()]  # the one in use
     sector_version: Int64  # goes up whenever a sector gains or loses an entity

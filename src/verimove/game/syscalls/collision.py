@@ -13,7 +13,19 @@ from verimove.layouts import CONTENTS_BODY, ENTITY_NONE, Entity
 from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import any_lane, f32, zero
-from verimove.maps.collision import Hit, Hull, Placement, miss, placed, shape_hull, trace_box
+from verimove.maps.collision import (
+    Hit,
+    Hull,
+    ModelInstance,
+    clear_hit,
+    contents_transformed,
+    init_hull,
+    merge_entity_hit,
+    move_bounds,
+    set_transform,
+    trace_box_entity,
+    trace_transformed,
+)
 
 _SVF_CAPSULE = 0x400  # ioquake3 rejects the model of such an entity, and so ends the game at any query of it
 _ALL_CONTENTS = -1
@@ -57,7 +69,7 @@ def _trace(server: ServerContext, arguments: int, capsule: bool) -> None:
         hull = host.hull
     if hit.fraction != f32(0):
         found = local(_EntityList).numbers
-        lo, hi = placed.move_bounds(start, end, hull.mins, hull.maxs)
+        lo, hi = move_bounds(start, end, hull.mins, hull.maxs)
         count = area_entities(server, lo, hi, call.mask, False, True, found)
         only_itself = count == 1 and found[0] == call.pass_entity != ENTITY_NONE
         if count and not only_itself:
@@ -90,7 +102,7 @@ def _clip_to_entities(
         related = found[index] == pass_entity or entity.ownerNum == pass_entity or entity.ownerNum == owner
         if pass_entity == ENTITY_NONE or not related:
             _trace_entity(server, entity_hit, entity, hull, start, end, mask)
-            placed.take_nearer(hit, entity_hit, entity.number)
+            merge_entity_hit(hit, entity_hit, entity.number)
 
 
 @kernel
@@ -98,27 +110,27 @@ def _trace_entity(
     server: ServerContext, hit: Hit, entity: Entity, hull: Hull, start: Vec, end: Vec, mask: int
 ) -> None:
     """CM_TransformedBoxTrace against the model that SV_ClipHandleForEntity gives."""
-    placement = local(Placement)
-    miss(hit, end)
+    model = local(ModelInstance)
+    clear_hit(hit, end)
     if entity.bmodel:
-        if _place_model(server, placement, entity):
-            placed.trace_placed(server.host.tracer, hit, placement, hull, start, end, mask)
+        if _place_model(server, model, entity):
+            trace_transformed(server.host.tracer, hit, model, hull, start, end, mask)
     elif entity.svFlags & _SVF_CAPSULE:
         refuse(server, Refusal.CAPSULE)
     elif mask & CONTENTS_BODY:
         server.host.machine.steps -= _BOX_STEPS
-        trace_box(hit, entity.currentOrigin, entity.mins, entity.maxs, hull, start, end)
+        trace_box_entity(hit, entity.currentOrigin, entity.mins, entity.maxs, hull, start, end)
 
 
 @apart
-def _place_model(server: ServerContext, placement: Placement, entity: Entity) -> bool:
-    """Fill `placement` with an entity's brush model where it now is. Returns False if that is refused."""
+def _place_model(server: ServerContext, model: ModelInstance, entity: Entity) -> bool:
+    """Fill `model` with an entity's brush model where it now is. Returns False if that is refused."""
     if not 0 <= entity.modelindex < server.level.model_count:
         refuse(server, Refusal.MODEL)
         return False
     server.host.machine.steps -= _MODEL_STEPS
     root = server.level.models[entity.modelindex].root
-    placed.place(placement, root, entity.currentOrigin, entity.currentAngles)
+    set_transform(model, root, entity.currentOrigin, entity.currentAngles)
     return True
 
 
@@ -129,15 +141,15 @@ def point_contents(server: ServerContext, arguments: int) -> int:
     pass_entity = argument(server, arguments, 1)
     select_caches(server, pass_entity)
     found = local(_EntityList).numbers
-    placement = local(Placement)
+    model = local(ModelInstance)
     contents = queries.world_contents(server.host, point)
     for index in range(area_entities(server, point, point, 0, True, False, found)):
         entity = entity_numbered(server, found[index])
         if found[index] == pass_entity or server.host.machine.steps < 0:
             continue
         if entity.bmodel:
-            if _place_model(server, placement, entity):
-                contents |= placed.contents_placed(server.host.tracer, placement, point)
+            if _place_model(server, model, entity):
+                contents |= contents_transformed(server.host.tracer, model, point)
         elif entity.svFlags & _SVF_CAPSULE:
             refuse(server, Refusal.CAPSULE)
         else:
@@ -151,7 +163,7 @@ def point_contents(server: ServerContext, arguments: int) -> int:
 def entity_contact(server: ServerContext, mins: Vec, maxs: Vec, entity: Entity, capsule: bool) -> bool:
     """SV_EntityContact: whether a box or a capsule, in the world's coordinates, touches an entity."""
     hit = local(Hit)
-    hull = shape_hull(local(Hull), mins, maxs, capsule)
+    hull = init_hull(local(Hull), mins, maxs, capsule)
     _trace_entity(server, hit, entity, hull, zero(), zero(), _ALL_CONTENTS)
     return hit.startsolid
 

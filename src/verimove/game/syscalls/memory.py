@@ -11,11 +11,11 @@ from verimove.game.constants import WORD_BYTES
 from verimove.game.state import ServerContext
 from verimove.lowlevel.pointers import view
 from verimove.lowlevel.structs import Inline, Ptr, Struct, UInt8
-from verimove.qvm import PAGE_BITS, Kind, word
+from verimove.qvm import PAGE_BITS, FaultKind, word
 
 _PAGE_BYTES = 1 << PAGE_BITS
-_OUTSIDE_MEMORY = int(Kind.OUTSIDE_MEMORY)
-_REFUSED = int(Kind.REFUSED)
+_OUTSIDE_MEMORY = int(FaultKind.OUTSIDE_MEMORY)
+_REFUSED = int(FaultKind.REFUSED)
 
 
 class _Bytes(Struct):

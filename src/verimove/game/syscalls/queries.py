@@ -24,21 +24,21 @@ from verimove.lowlevel.vectors import (
 )
 from verimove.maps import sine_and_cosine
 from verimove.maps.collision import (
-    GROUND_REACH,
-    SAMPLES,
+    CONTENTS_SLOTS,
+    GROUND_TRACE_DEPTH,
     Hit,
     Hull,
-    Memory,
+    TraceCache,
     Tracer,
-    add_solids,
-    contents_near,
-    holds,
-    shape_hull,
+    cached_contents,
+    clip_to_solids,
+    has_contents_of,
+    init_hull,
+    is_cacheable,
     solid_contents,
-    suits,
+    trace_bsp,
+    trace_bsp_memoised,
     try_nearby,
-    walk,
-    walk_once,
 )
 from verimove.qvm import SIN, Machine, word
 
@@ -85,7 +85,7 @@ class Host(Struct):
 
     machine: Machine  # first, so that the machine's address is also the host's
     tracer: Annotated[Tracer, Elsewhere()]
-    memory: Annotated[Memory, Elsewhere()]  # the trace cache of the player who is moving
+    memory: Annotated[TraceCache, Elsewhere()]  # the trace cache of the player who is moving
     turns: Ptr[float]  # the table of the sines and cosines of view angles
     hull: Hull  # of the last trace; all zeros is a point's
     mins: _CornerBits  # from which that hull was made
@@ -177,7 +177,7 @@ def hull_of(host: Host, hull: Hull, call: TraceCall, capsule: bool) -> Hull:
     """Fill `hull` with the box or the capsule that a trace sweeps, and return it."""
     mins = view(_Vector, _corner(host, call.mins))
     maxs = view(_Vector, _corner(host, call.maxs))
-    return shape_hull(hull, _load_by_words(mins), _load_by_words(maxs), capsule)
+    return init_hull(hull, _load_by_words(mins), _load_by_words(maxs), capsule)
 
 
 @inline
@@ -186,7 +186,7 @@ def _update_hull(host: Host, call: TraceCall) -> None:
     mins = _corner(host, call.mins)
     maxs = _corner(host, call.maxs)
     if (mins.xy ^ host.mins.xy) | (mins.z ^ host.mins.z) | (maxs.xy ^ host.maxs.xy) | (maxs.z ^ host.maxs.z):
-        host.hull_is_cacheable = suits(hull_of(host, host.hull, call, False))
+        host.hull_is_cacheable = is_cacheable(hull_of(host, host.hull, call, False))
         host.mins.xy = mins.xy
         host.mins.z = mins.z
         host.maxs.xy = maxs.xy
@@ -209,9 +209,9 @@ def trace_uncached(host: Host, hit: Hit, hull: Hull, start: Vec, end: Vec, mask:
     """CM_BoxTrace of any hull through the world, without the trace cache."""
     _charge_walk(host.machine, hull, start, end)
     host.machine.steps -= _SHORT_STEPS if all_lanes(hull.mins <= hull.maxs) else _SHORT_STEPS + _LONG_STEPS
-    walk(host.tracer, hit, 0, hull, start, end, mask)
+    trace_bsp(host.tracer, hit, 0, hull, start, end, mask)
     if host.tracer.solid_count:
-        add_solids(host.tracer, hit, hull, start, end, mask)
+        clip_to_solids(host.tracer, hit, hull, start, end, mask)
 
 
 @apart
@@ -219,46 +219,46 @@ def _finish_trace(host: Host, hit: Hit, answered: bool, start: Vec, end: Vec, ma
     """Walk the BSP tree unless the trace cache has answered, and then test any solids that were added."""
     _charge_walk(host.machine, host.hull, start, end)
     if not answered:
-        walk_once(host.tracer, hit, host.hull, start, end, mask)
+        trace_bsp_memoised(host.tracer, hit, host.hull, start, end, mask)
     if host.tracer.solid_count:
-        add_solids(host.tracer, hit, host.hull, start, end, mask)
+        clip_to_solids(host.tracer, hit, host.hull, start, end, mask)
 
 
 @inline
 def _is_ground_trace(start: Vec, end: Vec) -> bool:
-    floor = start.z - GROUND_REACH
+    floor = start.z - GROUND_TRACE_DEPTH
     return end.z == floor and all_lanes(same_bits(end, with_z(start, floor)))
 
 
 @inline
-def _ground_is_cached(memory: Memory, hull: Hull, start: Vec, mask: int) -> bool:
+def _ground_is_cached(cache: TraceCache, hull: Hull, start: Vec, mask: int) -> bool:
     """A move's first ground trace repeats the last move's last. The query is noted for the next time."""
-    box = same_bits(hull.mins, memory.ground_mins) & same_bits(hull.maxs, memory.ground_maxs)
-    known = all_lanes(same_bits(start, memory.ground_asked) & box) and mask == memory.ground_mask
-    memory.ground_asked = start
-    memory.ground_mask = mask
-    memory.ground_mins = hull.mins
-    memory.ground_maxs = hull.maxs
+    box = same_bits(hull.mins, cache.ground_mins) & same_bits(hull.maxs, cache.ground_maxs)
+    known = all_lanes(same_bits(start, cache.ground_asked) & box) and mask == cache.ground_mask
+    cache.ground_asked = start
+    cache.ground_mask = mask
+    cache.ground_mins = hull.mins
+    cache.ground_maxs = hull.maxs
     return known
 
 
 @inline
 def trace_world(host: Host, hit: Hit, call: TraceCall, start: Vec, end: Vec) -> Hit:
     """CM_BoxTrace of a box. The result is `hit`, or lies in the trace cache, where it must not be changed."""
-    memory = host.memory
+    cache = host.memory
     mask = call.mask
     _update_hull(host, call)
     if not host.hull_is_cacheable:
         trace_uncached(host, hit, host.hull, start, end, mask)
         return hit
     if _is_ground_trace(start, end):
-        hit = memory.ground
-        if _ground_is_cached(memory, host.hull, start, mask):
+        hit = cache.ground
+        if _ground_is_cached(cache, host.hull, start, mask):
             return hit
     host.machine.steps -= _SHORT_STEPS
     # PM_CorrectAllSolid tries 27 places around a player who is stuck, and few of them will be free.
-    stuck = memory.ground.allsolid and all_lanes(start == end)
-    answered = not stuck and try_nearby(host.tracer, memory.near, hit, host.hull, start, end, mask)
+    stuck = cache.ground.allsolid and all_lanes(start == end)
+    answered = not stuck and try_nearby(host.tracer, cache.near, hit, host.hull, start, end, mask)
     if not answered or host.tracer.solid_count:
         _finish_trace(host, hit, answered, start, end, mask)
     return hit
@@ -283,8 +283,8 @@ def report_trace(machine: Machine, call: TraceCall, hit: Hit) -> None:
 @apart
 def _sample_contents(host: Host, point: Vec) -> int:
     _charge_if_long(host.machine, point, zero())
-    host.next_sample = (host.next_sample + 1) % SAMPLES
-    return contents_near(host.tracer, host.memory.samples[host.next_sample], point)
+    host.next_sample = (host.next_sample + 1) % CONTENTS_SLOTS
+    return cached_contents(host.tracer, host.memory.samples[host.next_sample], point)
 
 
 @inline
@@ -293,9 +293,9 @@ def world_contents(host: Host, point: Vec) -> int:
     samples = host.memory.samples
     index = 0
     host.machine.steps -= _SHORT_STEPS
-    while index < SAMPLES and not holds(samples[index], point):
+    while index < CONTENTS_SLOTS and not has_contents_of(samples[index], point):
         index += 1
-    found = samples[index].contents if index < SAMPLES else _sample_contents(host, point)
+    found = samples[index].contents if index < CONTENTS_SLOTS else _sample_contents(host, point)
     return found | solid_contents(host.tracer, point) if host.tracer.solid_count else found
 
 

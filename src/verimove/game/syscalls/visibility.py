@@ -15,7 +15,7 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import dot, f32
 from verimove.maps import MAX_DEPTH
-from verimove.maps.collision import LEAF, SLANTED, sides_touched
+from verimove.maps.collision import LEAF, NON_AXIAL, box_on_plane_side
 
 _MAX_TOTAL_ENT_LEAFS = 128  # the engine looks at no more of the leaves that an entity touches
 _NO_AREA = -1
@@ -45,7 +45,7 @@ def _leaf_at(server: ServerContext, point: Vec) -> LeafVisibility:
     number = 0
     while nodes[number].kind != LEAF:
         node = nodes[number]
-        distance = (dot(node.plane, point) if node.kind == SLANTED else point[node.kind]) - node.plane.w
+        distance = (dot(node.plane, point) if node.kind == NON_AXIAL else point[node.kind]) - node.plane.w
         number = node.back if distance < f32(0) else node.front
         server.host.machine.steps -= _STEPS_PER_NODE
     return server.level.leaves[number - server.level.first_leaf]
@@ -143,7 +143,7 @@ def _areas_of(server: ServerContext, door: Entity) -> tuple[int, int]:
             elif area >= 0:
                 other = area
             continue
-        front, back = sides_touched(node, door.absmin, door.absmax)
+        front, back = box_on_plane_side(node, door.absmin, door.absmax)
         if back:
             stack[depth] = node.back
             depth += 1
