@@ -7,8 +7,8 @@ import numpy as np
 
 from verimove.oracles.urt import functions
 from verimove.qvm.module import Module
-from verimove.qvm.opcodes import LEAVES, LOADS, OPERAND_BYTES, STORES, TAKES, Op
-from verimove.verify.urt.scene import ADDRESSES, INDEX
+from verimove.qvm.opcodes import LOADS, OPERAND_BYTES, POPS, PUSHES, STORES, Op
+from verimove.verify.urt.player_memory import ADDRESSES, WATCHED_INDEX
 
 _FLOAT_USERS = {*range(Op.EQF, Op.GEF + 1), Op.ADDF, Op.SUBF, Op.MULF, Op.DIVF}
 _MESSAGES = range(55142, 55201)  # where the texts that movement prints begin
@@ -42,10 +42,10 @@ def in_code(module, function):
         pointers[frame + 8] = "frame" if code.start == functions.SUB_STEP.target else "something"
     for at in code:
         op, operand = Op(module.ops[at]), int(module.operands[at])
-        taken = [stack.pop() for _ in range(TAKES[op])][::-1]
+        taken = [stack.pop() for _ in range(POPS[op])][::-1]
         made_of, left = frozenset().union(*(each.made_of for each in taken)), _Value()
         if op == Op.CONST:
-            is_pointer = operand in INDEX or operand in _MESSAGES
+            is_pointer = operand in WATCHED_INDEX or operand in _MESSAGES
             left = _Value(frozenset([at]), ("global", operand) if is_pointer else None)
         elif op == Op.LOCAL:
             left = _Value(points_to=operand)
@@ -65,7 +65,7 @@ def in_code(module, function):
             float_zeros |= {each for each in made_of if not module.operands[each]}
         if left.points_to:
             aside |= left.made_of
-        stack += [left] * LEAVES[op]
+        stack += [left] * PUSHES[op]
     return [
         Constant(at, int(module.operands[at]), float_zero=at in float_zeros)
         for at in code

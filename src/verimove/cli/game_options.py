@@ -17,31 +17,32 @@ from verimove.recordings import games
 _SUB_STEPS_KEY = "cg_physics"  # in the userinfo of Urban Terror's clients
 
 
-class Physics(NamedTuple):
-    """What asks a game for the physics of --physics."""
+class PhysicsRequest(NamedTuple):
+    """The cvars and the userinfo that ask a game for the physics of --physics."""
 
     cvars: dict[str, str]
     userinfo: dict[str, str]
 
 
 def game_cvars(rules: Rules) -> dict[str, str]:
+    """The cvars of --cvar. The options that only movement alone takes are refused."""
     if rules.set or rules.profile:
         raise BadInput("--set and --profile are for movement alone; a whole game takes --cvar and --physics")
     return pairs("--cvar", rules.cvar)
 
 
-def game_physics(rules: Rules, module: "vm.qvm.Module", files: list[Path] | None) -> Physics:
-    """The module's profile knows which cvar is its switch. In Urban Terror, each client chooses."""
+def game_physics(rules: Rules, module: "vm.qvm.Module", files: list[Path] | None) -> PhysicsRequest:
+    """Translate --physics. A module's profile names its cvar; in Urban Terror, each client chooses."""
     if rules.physics is None:
-        return Physics({}, {})
+        return PhysicsRequest({}, {})
     model = rules.movement_of(module, {}, files)
     if model.physics:
-        return Physics({model.profile.switch: model.profile.physics[model.physics].value}, {})
+        return PhysicsRequest({model.profile.switch: model.profile.physics[model.physics].value}, {})
     if not module.has_word(_SUB_STEPS_KEY):
         raise BadInput(
             f"{module.source}: how its game chooses physics is not known; use --cvar or --userinfo"
         )
-    return Physics({}, {_SUB_STEPS_KEY: str(model.default_settings["physics"].item())})
+    return PhysicsRequest({}, {_SUB_STEPS_KEY: str(model.default_settings["physics"].item())})
 
 
 @Parameter(name="*")
@@ -59,6 +60,7 @@ class Supplies:
     def setup(
         self, recorded: "vm.verify.GameRecording", world: maps.World, rules: Rules
     ) -> "games.setup.Setup":
+        """All that the replay of a recorded game needs, as the options give it."""
         cvars = game_cvars(rules)
         set_up = partial(
             recorded.setup,
@@ -75,7 +77,7 @@ class Supplies:
         return set_up(cvars=cvars | physics.cvars) if physics.cvars else setup
 
     def refuse(self) -> None:
-        """For a job that is not a whole game."""
+        """Raise `BadInput` for an option that goes only with a whole game."""
         if self.any_module:
             raise BadInput("--any-module goes with a whole game")
 

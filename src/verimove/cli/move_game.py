@@ -3,29 +3,25 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from verimove import maps, qvm, verify
 from verimove.arguments import Array
-from verimove.cli.game_client import Client
 from verimove.cli.game_options import NewGame, Supplies, game_cvars, game_physics
 from verimove.cli.inputs import Played, chosen_runs
 from verimove.cli.output import notice, progress_bar
 from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput, reading, suggestion
-from verimove.game import CVARS, Game
+from verimove.game import SERVER_CVARS, Game
 from verimove.io import given_files
-from verimove.layouts import ANGLES
+from verimove.movement import game_client
 from verimove.recordings import Runs
 from verimove.recordings.games import Script, joined, observe, saving
 
-_STEPS_AT_ONCE = 20_000
 
 
 def enter_game(
     world: maps.World, rules: Rules, supplies: Supplies, new: NewGame, msec: int, record: bool
-) -> Client:
-    """The one client of a new game, in play."""
+) -> game_client.GameClient:
+    """Start a game as the options say, and return its one client, in play."""
     if rules.qvm is None:
         raise BadInput("--game needs --qvm, the module whose rules to play by")
     if supplies.any_module:
@@ -45,46 +41,35 @@ def enter_game(
         engine=rules.engine,
     )
     for name in cvars:
-        if name.lower() not in CVARS and not game.module.has_word(name):
+        if name.lower() not in SERVER_CVARS and not game.module.has_word(name):
             notice(f"{game.module.source}: it has no cvar {name}{suggestion(name, game.cvar_addresses)}")
-    client = Client(game, userinfo | physics.userinfo, msec)
+    client = game_client.GameClient(game, userinfo | physics.userinfo, msec, notice)
     client.enter(new.command or [])
     return client
 
 
 def play_alone(
-    client: Client, commands_from: Callable[[Array], Array], *, place: Array | None, yaw: float | None
+    client: game_client.GameClient, commands_from: Callable[[Array], Array], *, place: Array | None, yaw: float | None
 ) -> Played:
-    game = client.game
+    """Play the commands that `commands_from` makes for the client's state, from `place` if that is given."""
     if place is not None:
         client.teleport(place, yaw or 0)
-    start = client.aimed(yaw)
+    start = client.start_state(yaw)
     commands = commands_from(start)
-    parts = []
-    with progress_bar("playing", shown=commands.size > _STEPS_AT_ONCE) as progress:
-        for first in range(0, commands.size, _STEPS_AT_ONCE):
-            parts.append(game.play(commands[:, first : first + _STEPS_AT_ONCE]))
-            progress(first + parts[-1].size, commands.size)
-    return Played(game.world, start, np.concatenate(parts, 1), None, partial(verify.save_game, game=game))
+    with progress_bar("playing", shown=commands.size > game_client.STEPS_AT_ONCE) as progress:
+        states = client.play(commands, progress)
+    return Played(client.game.world, start, states, None, partial(verify.save_game, game=client.game))
 
 
 def carried_over(runs: Runs, yaw: float | None, start: Array) -> Array:
-    """The first run's commands on another clock. They face as recorded, or are turned to begin at `yaw`."""
-    commands = runs.commands[:1].copy()
-    recorded = runs.start[:1]
-    commands["server_time"] += start["commandTime"] - recorded["commandTime"]
-    commands["angles"] += recorded["delta_angles"] - start["delta_angles"]
-    if yaw is not None:
-        turn = np.nan_to_num(yaw - recorded["viewangles"][:, 1], posinf=0, neginf=0) % 360
-        commands["angles"][..., 1] += np.rint(turn * ANGLES / 360).astype(np.int32)
-    commands["angles"] &= ANGLES - 1
-    return commands
+    """The commands of a recording's first run, for the client's state."""
+    return game_client.retimed_commands(runs.commands[:1], runs.start[:1], yaw, start)
 
 
 def play_again(
     recorded: verify.GameRecording, world: maps.World, rules: Rules, supplies: Supplies, run: int | None
 ) -> Played:
-    """Every call of a recorded game. A run is a client."""
+    """Replay every call of a recorded game. Each client counts as a run."""
     setup = supplies.setup(recorded, world, rules)
     stretches = []
     script = Script.of(recorded.script.calls, recorded.script.texts)

@@ -13,13 +13,14 @@ import verimove as vm
 from tests.support import real_modules, urt_mutants
 from tests.support.urt_proofs import CANNOT_MATTER
 from verimove.oracles.urt import ORACLES
-from verimove.qvm import sources
+from verimove.qvm import load
 from verimove.qvm.module import MAGIC, Module
 from verimove.qvm.opcodes import Op
-from verimove.verify.urt.bench import Bench
-from verimove.verify.urt.composition import compose
-from verimove.verify.urt.probes import behaviours
-from verimove.verify.urt.probes.cases import TINY, beside
+from verimove.verify import Campaign
+from verimove.verify.urt.probe_harness import ProbeHarness
+from verimove.verify.urt.probes import probe_groups
+from verimove.verify.urt.probes.inputs import TINY, floats_around
+from verimove.verify.urt.whole_frames import run_whole_frames
 
 GROUND_FRICTION, UNREAD_FLOAT, JUMP_SPEED = 21208, 21216, 41287
 MOVEMENT_DATA = range(21160, 21232, 4)
@@ -27,12 +28,12 @@ MOVEMENT_DATA = range(21160, 21232, 4)
 
 @pytest.fixture(scope="module")
 def real():
-    return sources.load(real_modules.find(real_modules.URBAN_TERROR))
+    return load(real_modules.find(real_modules.URBAN_TERROR))
 
 
 @pytest.fixture(scope="module")
 def groups():
-    return {each.name: each for each in behaviours()}
+    return {each.name: each for each in probe_groups()}
 
 
 def changed(module, place, word=None, in_data=False):
@@ -108,14 +109,14 @@ def test_a_module_without_these_functions_disagrees_and_a_broken_file_is_bad_inp
     ],
 )
 def test_a_probe_that_goes_astray_is_a_disagreement(real, groups, place, word, cause):
-    friction, bench = groups["friction"], Bench(Module(changed(real, place, word)))
-    assert any(cause in (bench.run(friction, case).disagreement or "") for case in friction.cases)
+    friction, harness = groups["friction"], ProbeHarness(Module(changed(real, place, word)))
+    assert any(cause in (harness.run(friction, case).disagreement or "") for case in friction.cases)
 
 
 def test_the_arena_shows_a_changed_step_height_which_no_oracle_covers(real):
     step_height = places_of(real, 18, range(59710, 60317))[0]
     module = Module(changed(real, step_height, int(np.float32(15).view(np.int32))))
-    report = compose(module, None, lambda *_: None)
+    report = run_whole_frames(module, None, Campaign(jobs=1))
     assert not any(each.disagreements for each in report.functions)
     assert report.problems == ["the states on the arena are not those of Urban Terror 4.3.4"]
 
@@ -125,7 +126,7 @@ def test_runs_on_a_given_map_hold_each_oracle_to_its_calls(real):
     builder.box((-4096, -4096, -16), (4096, 4096, 0))
     builder.spawn((0, 0, 32), yaw=0)
     module = Module(changed(real, GROUND_FRICTION, 0x40A00000, in_data=True))  # 5
-    report = compose(module, builder.build("plain"), lambda *_: None)
+    report = run_whole_frames(module, builder.build("plain"), Campaign(jobs=1))
     assert (report.map, report.problems) == ("plain", [])
     assert {each.name for each in report.functions if each.disagreements} == {"friction", "noclip", "walk"}
     assert {each.name for each in report.functions if not each.caught} == {"swim", "ladder", "ledge"}
@@ -133,13 +134,13 @@ def test_runs_on_a_given_map_hold_each_oracle_to_its_calls(real):
 
 def probes_by_evidence(module, groups):
     """For each instruction and each word of data, the probes that ran or read it."""
-    bench, found = Bench(module), defaultdict(list)
+    harness, found = ProbeHarness(module), defaultdict(list)
     probes = [(group, case) for group in groups.values() for case in group.cases]
     random.Random(0).shuffle(probes)  # neighbours take the same path
     for probe in probes:
-        outcome = bench.run(*probe)
-        assert outcome.disagreement is None
-        for run in outcome.runs:
+        probe_result = harness.run(*probe)
+        assert probe_result.disagreement is None
+        for run in probe_result.runs:
             for key in [(at, False) for at in run.instructions] + [(at, True) for at in run.data_read[::4]]:
                 found[key].append(probe)
     return found
@@ -159,9 +160,9 @@ def test_changing_any_constant_by_one_unit_either_way_fails_a_probe(real, groups
             if not constant.in_data and (constant.place, step) in CANNOT_MATTER:
                 proved.add((constant.place, step))
                 continue
-            bench = Bench(Module(copier.with_word(constant, constant.changed(step))))
+            harness = ProbeHarness(Module(copier.with_word(constant, constant.changed(step))))
             fails = any(
-                bench.run(*probe).disagreement for probe in evidence[constant.place, constant.in_data]
+                harness.run(*probe).disagreement for probe in evidence[constant.place, constant.in_data]
             )
             (caught if fails else missed).append((constant, step))
 
@@ -175,12 +176,12 @@ def test_the_arithmetic_under_the_proofs_holds():
     f32, tiny = np.float32, np.float32(TINY)
     assert tiny * f32(1.001) == tiny == tiny * f32(0.999001)
     assert tiny * tiny == 0 == tiny * (1 / f32(60))
-    assert int(3600 * f32(beside(0.5)[2])) == 1800
-    assert len({f32(4) + f32(each) for each in beside(0.05)}) == 1
+    assert int(3600 * f32(floats_around(0.5)[2])) == 1800
+    assert len({f32(4) + f32(each) for each in floats_around(0.05)}) == 1
     assert 7500 * f32(1 / 7500) == 1
-    for unreachable in beside(1)[0], beside(7)[2]:
+    for unreachable in floats_around(1)[0], floats_around(7)[2]:
         for softening in 1, 0.5, 0.25:
-            speeds = f32(beside(100 * math.sqrt(unreachable / softening), 8))
+            speeds = f32(floats_around(100 * math.sqrt(unreachable / softening), 8))
             severities = speeds * speeds * f32(0.0001) * f32(softening)  # which never fall as the speed rises
             assert severities[0] < unreachable < severities[-1]
             assert unreachable not in severities

@@ -4,21 +4,21 @@ from pathlib import Path
 
 from verimove.cli.options import Json, MapName, MapPath, open_world
 from verimove.cli.output import notice, progress_bar, say, say_json, say_table
-from verimove.qvm import sources
-from verimove.verify.urt import SHA256, Report, verify
+from verimove.qvm import load
+from verimove.verify.urt import SHA256, UrtReport, verify
 
 _ANOTHER_MODULE = "is not Urban Terror 4.3.4's module: it has another hash, and is probed anyway"
 
 
 def urt(*, qvm: Path, map: MapPath = None, name: MapName = None, json: Json = False) -> int:
-    """Hold Urban Terror's movement bytecode to oracles, in probes and in whole runs on a map.
+    """Compare Urban Terror's movement bytecode with oracles, in probes and in whole runs on a map.
 
     Parameters
     ----------
     qvm
         The game's qagame.qvm, or a .pk3 or a folder that has it.
     """
-    module = sources.load(qvm)
+    module = load(qvm)
     world = open_world(map, name) if map or name else None
     if module.sha256 != SHA256:
         notice(f"{module.source} {_ANOTHER_MODULE}")
@@ -27,11 +27,11 @@ def urt(*, qvm: Path, map: MapPath = None, name: MapName = None, json: Json = Fa
     if json:
         say_json(report)
     else:
-        _summarise(report)
+        _print_summary(report)
     return int(report.verdict != "agrees")
 
 
-def _summarise(report: Report) -> None:
+def _print_summary(report: UrtReport) -> None:
     say(f"SHA-256 {report.sha256}")
     say("This is Urban Terror 4.3.4's module." if report.known_module else f"This {_ANOTHER_MODULE}.")
     composition = report.composition

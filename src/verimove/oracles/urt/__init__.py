@@ -1,7 +1,11 @@
-"""What the functions of Urban Terror 4.3.4's movement do, as plain binary32 arithmetic.
+"""The oracles of Urban Terror 4.3.4's movement: what each function does, in plain binary32 arithmetic.
 
-An oracle is `oracle(game, *arguments) -> result`. It reads and writes named fields of `game` and makes calls
-through it, and whoever hosts the game answers them. It reads no bytecode, and its constants are its own.
+An oracle is a function `oracle(pm, *arguments) -> result`. It reads and writes the named fields of `pm`, a
+`PmoveMemory`, and makes its calls through that, so that `verify/urt/` can compare each with the module's. It
+reads no bytecode, and its constants are its own.
+
+The module has no symbols. Where one of its functions does the job of one in Quake 3's `bg_pmove.c`, the
+oracle is named after that one.
 """
 
 from collections.abc import Callable
@@ -9,51 +13,59 @@ from typing import TYPE_CHECKING, Any
 
 from verimove.lazy import on_first_use
 from verimove.oracles.urt import (
-    afloat,
-    contact,
-    flight,
-    forces,
+    duck_and_water,
+    fly_swim_climb,
+    friction,
     functions,
     ground,
-    on_foot,
-    posture,
     substep,
-    view,
+    walk_and_air,
 )
 
 if TYPE_CHECKING:
     from verimove.oracles.urt import codes
-    from verimove.oracles.urt.arithmetic import along_plane, dot, signed, vector
-    from verimove.oracles.urt.functions import Function, Kind
-    from verimove.oracles.urt.game import COMMAND, FIELDS, FLOAT, INT, TRACE, VECTOR, Format, Game
-    from verimove.oracles.urt.records import Command, Trace, Triple
-    from verimove.oracles.urt.view import basis
+    from verimove.oracles.urt.functions import ModuleFunction, ValueKind
+    from verimove.oracles.urt.memory import (
+        COMMAND,
+        FIELDS,
+        FLOAT,
+        INT,
+        TRACE,
+        VECTOR,
+        Codec,
+        PmoveMemory,
+        Trace,
+        Triple,
+        UserCmd,
+    )
+    from verimove.oracles.urt.substep import update_view_axes
+    from verimove.oracles.urt.vector_math import clip_velocity, dot, signed, vector
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
 Oracle = Callable[..., Any]
 
-ORACLES: dict[functions.Function, Oracle] = {
-    functions.SUB_STEP: substep.sub_step,
-    functions.VIEW_ANGLES: view.view_angles,
-    functions.WATER_LEVEL: posture.water_level,
-    functions.POSTURE: posture.posture,
-    functions.GROUND: ground.ground,
-    functions.ESCAPE_SOLID: ground.escape_solid,
-    functions.LOSE_GROUND: ground.lose_ground,
-    functions.LAND: ground.land,
-    functions.TOUCH: contact.touch,
-    functions.KICK: contact.kick,
-    functions.FRICTION: forces.friction,
-    functions.COMMAND_SCALE: forces.command_scale,
-    functions.ACCELERATE: forces.accelerate,
-    functions.FLY: flight.fly,
-    functions.NOCLIP: flight.noclip,
-    functions.JUMP: on_foot.jump,
-    functions.WALK: on_foot.walk,
-    functions.AIR: on_foot.air,
-    functions.SWIM: afloat.swim,
-    functions.LADDER: afloat.ladder,
-    functions.LEDGE: afloat.ledge,
+ORACLES: dict[functions.ModuleFunction, Oracle] = {
+    functions.SUB_STEP: substep.pmove_single,
+    functions.VIEW_ANGLES: substep.update_view_angles,
+    functions.WATER_LEVEL: duck_and_water.set_water_level,
+    functions.POSTURE: duck_and_water.check_duck,
+    functions.GROUND: ground.ground_trace,
+    functions.ESCAPE_SOLID: ground.correct_all_solid,
+    functions.LOSE_GROUND: ground.ground_trace_missed,
+    functions.LAND: ground.crash_land,
+    functions.TOUCH: ground.add_touch_entity,
+    functions.KICK: ground.check_kick,
+    functions.FRICTION: friction.friction,
+    functions.COMMAND_SCALE: friction.command_scale,
+    functions.ACCELERATE: friction.accelerate,
+    functions.FLY: fly_swim_climb.fly_move,
+    functions.NOCLIP: fly_swim_climb.noclip_move,
+    functions.JUMP: walk_and_air.check_jump,
+    functions.WALK: walk_and_air.walk_move,
+    functions.AIR: walk_and_air.air_move,
+    functions.SWIM: fly_swim_climb.water_move,
+    functions.LADDER: fly_swim_climb.ladder_move,
+    functions.LEDGE: fly_swim_climb.ledge_move,
 }

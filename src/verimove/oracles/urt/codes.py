@@ -1,79 +1,79 @@
-"""Names for the game's numbers. The module has no symbols, so they say what movement does with each."""
+"""Names for the game's numbers. The module has no symbols, so they are Quake 3's where the meaning is."""
 
-# type
-NOCLIP = 1
-SPECTATOR = 2
-DEAD = 3
-MOTIONLESS = 4
-INTERMISSION = 5
+# pm_type
+PM_NOCLIP = 1
+PM_SPECTATOR = 2
+PM_DEAD = 3
+PM_FREEZE = 4
+PM_INTERMISSION = 5
 
-# flags
-CROUCHED = 1
-MUST_CROUCH = 2
-ON_LADDER = 4 | 8
-LEFT_LADDER = 16
-SEEK_LADDER = 32
-KNOCKED_BACK = 64
-WATER_JUMP = 128
-RESPAWNED = 256
-BY_WALL = 2048
-OTHER_FOOT = 4096
-JUMP_HELD = 8192
-BACKWARDS = 16384
+# pm_flags
+PMF_DUCKED = 1
+PMF_MUST_DUCK = 2
+PMF_ON_LADDER = 4 | 8
+PMF_LEFT_LADDER = 16
+PMF_BLOCKED = 32
+PMF_TIME_KNOCKBACK = 64
+PMF_TIME_WATERJUMP = 128
+PMF_RESPAWNED = 256
+PMF_AT_WALL = 2048
+PMF_OTHER_FOOT = 4096
+PMF_JUMP_HELD = 8192
+PMF_BACKWARDS_RUN = 16384
 
-# more flags
+# The "more flags" in stats[9], which Quake 3 does not have
 LIMPING = 128
 ON_LEDGE = 1024
 GHOST = 2048
 HAS_KICKED = 4096
 FROZEN = 16384
 
-# entity flags
-SLIDING = 1
-FIRING = 512
-TALKING = 524288
+# eFlags
+EF_SLIDING = 1
+EF_FIRING = 512
+EF_TALK = 524288
 
-# buttons
-ATTACK = 1
-TALK = 2
-USE = 4
-WALK = 16
-NO_KICK = 64
-SPRINT = 256
+# Buttons
+BUTTON_ATTACK = 1
+BUTTON_TALK = 2
+BUTTON_USE = 4
+BUTTON_WALKING = 16
+BUTTON_NO_KICK = 64
+BUTTON_SPRINT = 256
 
-# contents and surfaces
-SOLID = 1
-LIQUID = 8 | 16 | 32
-PLAYER_CLIP = 1 << 16
-BODY = 1 << 25
-CORPSE = 1 << 26
-CUSHIONED = 1
-SLICK = 2
+# Contents and surfaces
+CONTENTS_SOLID = 1
+MASK_WATER = 8 | 16 | 32
+CONTENTS_PLAYERCLIP = 1 << 16
+CONTENTS_BODY = 1 << 25
+CONTENTS_CORPSE = 1 << 26
+SURF_NODAMAGE = 1
+SURF_SLICK = 2
 
-# entities
-PLAYERS = 64
-WORLD = 1022
-NOTHING = 1023
+# Entities
+MAX_CLIENTS = 64
+ENTITYNUM_WORLD = 1022
+ENTITYNUM_NONE = 1023
 
-# animations of the legs
-LYING = 25
-JUMP = 26
-LAND = 27
-OTHER_JUMP = 28
-JUMP_BACK = 30
-OTHER_JUMP_BACK = 32
-CROUCH_DOWN = 36
-STAND_UP = 37
-RESTARTED = 128
+# Animations of the legs
+LEGS_SWIM = 25
+LEGS_JUMP = 26
+LEGS_LAND = 27
+LEGS_OTHER_JUMP = 28
+LEGS_JUMP_BACK = 30
+LEGS_OTHER_JUMP_BACK = 32
+LEGS_CROUCH_DOWN = 36
+LEGS_STAND_UP = 37
+ANIM_TOGGLEBIT = 128
 
-# events
-KICKED = 14
-GRABBED_LEDGE = 23
-HARD_FALL = 49
-VERY_HARD_FALL = 50
-WALL_JUMPED = 86
-STOMPED = 87
-JUMPED = 99
+# Events
+EV_KICK = 14
+EV_LEDGE_GRAB = 23
+EV_FALL_MEDIUM = 49
+EV_FALL_FAR = 50
+EV_WALL_JUMP = 86
+EV_STOMP = 87
+EV_JUMP = 99
 
-FALLING_ONLY = 2  # a restraint
-VEST = 17  # an item
+RESTRAINT_FALL_ONLY = 2  # a value of the pmove_t's `restraint`
+ITEM_VEST = 17  # an item's low byte

@@ -1,102 +1,148 @@
-"""One sub-step: its buttons, its clock, and its choice of mode."""
+"""One sub-step of a frame: its buttons, its clock, the view, and its choice of move."""
 
 from verimove.oracles.urt import codes, functions
-from verimove.oracles.urt.arithmetic import f32, signed
-from verimove.oracles.urt.game import Game
-from verimove.oracles.urt.view import basis
+from verimove.oracles.urt.memory import PmoveMemory, UserCmd
+from verimove.oracles.urt.vector_math import f32, signed, vector
 
 _FASTEST_WALK = 64
+_AMMO_BITS = 0xFF00  # of a weapon's word
 _SHORTEST_MSEC = 1
 _LONGEST_MSEC = 200
-_SCRATCH_BYTES = 140  # the globals from the forward vector to the earlier water level
+_PML_BYTES = 140  # the globals from the forward vector to the earlier water level
+_LOWEST_PITCH = -18000
+_HIGHEST_PITCH = 14000
+_PITCH_BIAS = 2000
+_DEGREES_PER_UNIT = f32(360 / 65536)
+_RADIANS_PER_DEGREE = f32(0.017453292)
 
 
-def sub_step(game: Game, frame: int) -> None:
-    game.frame = frame
-    game.sub_steps += 1
-    game.touch_count = game.water_type = game.water_level = 0
-    _read_buttons(game)
-    _advance_clock(game)
-    basis(game)
-    if game.forward_move or game.right_move:
-        game.flags = _with(game.flags, codes.BACKWARDS, game.forward_move < 0)
-    ghost = game.more_flags & codes.GHOST
-    restrained = game.restraint == codes.FALLING_ONLY
-    lifeless = game.type >= codes.DEAD and not ghost
-    if lifeless or game.more_flags & codes.FROZEN or restrained or game.skip_view:
-        game.forward_move = game.right_move = game.up_move = 0
+def pmove_single(pm: PmoveMemory, frame: int) -> None:
+    """PmoveSingle. `frame` is the address of the pmove_t."""
+    pm.frame = frame
+    pm.sub_steps += 1
+    pm.touch_count = 0
+    pm.water_type = 0
+    pm.water_level = 0
+    _read_buttons(pm)
+    _advance_clock(pm)
+    update_view_axes(pm)
+    if pm.forward_move or pm.right_move:
+        pm.flags = _with_bit(pm.flags, codes.PMF_BACKWARDS_RUN, pm.forward_move < 0)
+    ghost = pm.more_flags & codes.GHOST
+    restrained = pm.restraint == codes.RESTRAINT_FALL_ONLY
+    lifeless = pm.type >= codes.PM_DEAD and not ghost
+    if lifeless or pm.more_flags & codes.FROZEN or restrained or pm.skip_view:
+        pm.forward_move = 0
+        pm.right_move = 0
+        pm.up_move = 0
     if restrained:
-        _each(game, functions.POSTURE, functions.GROUND, functions.AIR)
-    elif game.type == codes.SPECTATOR or ghost or game.skip_view:
-        _each(game, functions.POSTURE, functions.FLY, functions.TIMERS)
-    elif game.type == codes.NOCLIP:
-        _each(game, functions.NOCLIP, functions.TIMERS)
-    elif game.type != codes.MOTIONLESS:
-        _move_a_body(game)
+        _call_each(pm, functions.POSTURE, functions.GROUND, functions.AIR)
+    elif pm.type == codes.PM_SPECTATOR or ghost or pm.skip_view:
+        _call_each(pm, functions.POSTURE, functions.FLY, functions.TIMERS)
+    elif pm.type == codes.PM_NOCLIP:
+        _call_each(pm, functions.NOCLIP, functions.TIMERS)
+    elif pm.type != codes.PM_FREEZE:
+        _move_with_collision(pm)
 
 
-def _with(word: int, bit: int, wanted: object) -> int:
+def _with_bit(word: int, bit: int, wanted: object) -> int:
     return word | bit if wanted else word & ~bit
 
 
-def _each(game: Game, *callees: functions.Function) -> None:
+def _call_each(pm: PmoveMemory, *callees: functions.ModuleFunction) -> None:
     for callee in callees:
-        game.call(callee)
+        pm.call(callee)
 
 
-def _read_buttons(game: Game) -> None:
-    if max(abs(game.forward_move), abs(game.right_move)) > _FASTEST_WALK:
-        game.buttons &= ~codes.WALK
-    game.entity_flags = _with(game.entity_flags, codes.TALKING, game.buttons & codes.TALK)
-    if game.buttons & codes.TALK:
-        game.buttons = codes.TALK
-        game.forward_move = game.right_move = game.up_move = 0
-    may_fire = not game.flags & codes.RESPAWNED and game.type != codes.INTERMISSION
-    fires = may_fire and game.buttons & codes.ATTACK and game.weapons[game.weapon] >> 8 & 255
-    game.entity_flags = _with(game.entity_flags, codes.FIRING, fires)
-    if game.health > 0 and not game.buttons & (codes.ATTACK | codes.USE):
-        game.flags &= ~codes.RESPAWNED
+def _read_buttons(pm: PmoveMemory) -> None:
+    if max(abs(pm.forward_move), abs(pm.right_move)) > _FASTEST_WALK:
+        pm.buttons &= ~codes.BUTTON_WALKING
+    pm.entity_flags = _with_bit(pm.entity_flags, codes.EF_TALK, pm.buttons & codes.BUTTON_TALK)
+    if pm.buttons & codes.BUTTON_TALK:
+        pm.buttons = codes.BUTTON_TALK
+        pm.forward_move = 0
+        pm.right_move = 0
+        pm.up_move = 0
+    may_fire = not pm.flags & codes.PMF_RESPAWNED and pm.type != codes.PM_INTERMISSION
+    fires = may_fire and pm.buttons & codes.BUTTON_ATTACK and pm.weapons[pm.weapon] & _AMMO_BITS
+    pm.entity_flags = _with_bit(pm.entity_flags, codes.EF_FIRING, fires)
+    if pm.health > 0 and not pm.buttons & (codes.BUTTON_ATTACK | codes.BUTTON_USE):
+        pm.flags &= ~codes.PMF_RESPAWNED
 
 
-def _advance_clock(game: Game) -> None:
-    game.call(functions.MEMSET, game.address("forward"), 0, _SCRATCH_BYTES)
-    msec = min(max(signed(game.command_time - game.time), _SHORTEST_MSEC), _LONGEST_MSEC)
-    game.time = game.command_time
-    game.msec = msec
-    game.last_msec = msec
-    game.frame_time = msec * f32(0.001)
-    game.earlier_position = game.position
-    game.earlier_velocity = game.velocity
+def _advance_clock(pm: PmoveMemory) -> None:
+    pm.call(functions.MEMSET, pm.address("forward"), 0, _PML_BYTES)
+    msec = min(max(signed(pm.command_time - pm.time), _SHORTEST_MSEC), _LONGEST_MSEC)
+    pm.time = pm.command_time
+    pm.msec = msec
+    pm.last_msec = msec
+    pm.frame_time = msec * f32(0.001)
+    pm.earlier_position = pm.position
+    pm.earlier_velocity = pm.velocity
 
 
-def _move_a_body(game: Game) -> None:
-    game.call(functions.WATER_LEVEL)
-    game.earlier_water_level = game.water_level
-    _each(game, functions.POSTURE, functions.GROUND)
-    if game.type == codes.DEAD:
-        game.call(functions.SLOW_THE_DEAD)
-    game.call(functions.TIMERS)
-    game.call(functions.FIND_LADDER, 0)
-    if not game.flags & codes.ON_LADDER:
-        was_hanging = game.more_flags & codes.ON_LEDGE
-        if game.call(functions.FIND_LEDGE) and was_hanging:
-            game.flags |= codes.MUST_CROUCH
-        if game.more_flags & codes.ON_LEDGE and not was_hanging:
-            game.call(functions.EVENT, codes.GRABBED_LEDGE)
-    _each(game, _mode(game), functions.GROUND, functions.WATER_LEVEL)
-    game.call(functions.WEAPON_FIRST, 1)
-    _each(game, functions.WEAPON_SECOND, functions.WEAPON_THIRD)
-    _each(game, functions.ANIMATE_TORSO, functions.FOOTSTEPS, functions.WATER_EVENTS)
-    game.call(functions.SNAP, game.address("velocity"))
+def _move_with_collision(pm: PmoveMemory) -> None:
+    pm.call(functions.WATER_LEVEL)
+    pm.earlier_water_level = pm.water_level
+    _call_each(pm, functions.POSTURE, functions.GROUND)
+    if pm.type == codes.PM_DEAD:
+        pm.call(functions.SLOW_THE_DEAD)
+    pm.call(functions.TIMERS)
+    pm.call(functions.FIND_LADDER, 0)
+    if not pm.flags & codes.PMF_ON_LADDER:
+        was_hanging = pm.more_flags & codes.ON_LEDGE
+        if pm.call(functions.FIND_LEDGE) and was_hanging:
+            pm.flags |= codes.PMF_MUST_DUCK
+        if pm.more_flags & codes.ON_LEDGE and not was_hanging:
+            pm.call(functions.EVENT, codes.EV_LEDGE_GRAB)
+    _call_each(pm, _move_function(pm), functions.GROUND, functions.WATER_LEVEL)
+    pm.call(functions.WEAPON_FIRST, 1)
+    _call_each(pm, functions.WEAPON_SECOND, functions.WEAPON_THIRD)
+    _call_each(pm, functions.ANIMATE_TORSO, functions.FOOTSTEPS, functions.WATER_EVENTS)
+    pm.call(functions.SNAP, pm.address("velocity"))
 
 
-def _mode(game: Game) -> functions.Function:
-    if game.flags & codes.WATER_JUMP:
+def _move_function(pm: PmoveMemory) -> functions.ModuleFunction:
+    if pm.flags & codes.PMF_TIME_WATERJUMP:
         return functions.WATER_JUMP
-    if game.flags & codes.ON_LADDER:
+    if pm.flags & codes.PMF_ON_LADDER:
         return functions.LADDER
-    if game.water_level > 1:
+    if pm.water_level > 1:
         return functions.SWIM
-    if game.more_flags & codes.ON_LEDGE:
+    if pm.more_flags & codes.ON_LEDGE:
         return functions.LEDGE
-    return functions.WALK if game.walking else functions.AIR
+    return functions.WALK if pm.walking else functions.AIR
+
+
+def update_view_angles(pm: PmoveMemory, state: int, command: UserCmd) -> None:
+    """PM_UpdateViewAngles. The module only ever passes the pmove_t's own state."""
+    if pm.type == codes.PM_INTERMISSION:
+        return
+    if not (pm.type == codes.PM_SPECTATOR or pm.more_flags & codes.GHOST or pm.health > 0):
+        return
+    deltas = pm.delta_angles
+    pitch, yaw, roll = (
+        signed(angle + delta, 16) for angle, delta in zip(command.angles, deltas, strict=True)
+    )
+    clamped = min(max(pitch, _LOWEST_PITCH), _HIGHEST_PITCH)
+    if clamped != pitch:
+        pm.delta_angles = [clamped - command.angles[0], *deltas[1:]]
+    pm.view_angles = vector(clamped + _PITCH_BIAS, yaw, roll) * _DEGREES_PER_UNIT
+
+
+def update_view_axes(pm: PmoveMemory) -> None:
+    """The part of PmoveSingle that updates the view angles, applies AngleVectors, and checks for a kick."""
+    if not pm.skip_view:
+        pm.call(functions.VIEW_ANGLES, pm.state, pm.command)
+    pitch, yaw, roll = pm.view_angles * _RADIANS_PER_DEGREE
+    sy, cy = _sine_and_cosine(pm, yaw)
+    sp, cp = _sine_and_cosine(pm, pitch)
+    sr, cr = _sine_and_cosine(pm, roll)
+    pm.forward = vector(cp * cy, cp * sy, -sp)
+    pm.right = vector(cr * sy - sr * sp * cy, -sr * sp * sy - cr * cy, -sr * cp)
+    pm.up = vector(cr * sp * cy + sr * sy, cr * sp * sy - sr * cy, cr * cp)
+    pm.call(functions.KICK)
+
+
+def _sine_and_cosine(pm: PmoveMemory, radians: f32) -> tuple[f32, f32]:
+    return pm.call(functions.SIN, radians), pm.call(functions.COS, radians)

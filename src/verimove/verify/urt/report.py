@@ -1,19 +1,22 @@
-"""The report. Words are hexadecimal, and nothing in it depends on the time, the machine or a path."""
+"""The report of `verify urt`, as docs/verify-urt.md describes it.
+
+Words are hexadecimal, and nothing in it depends on the time, the machine or a path.
+"""
 
 from typing import Literal
 
 import msgspec
 
 from verimove.oracles.urt import FIELDS
-from verimove.verify.urt.bench import Outcome
-from verimove.verify.urt.catching import Caught
-from verimove.verify.urt.scene import INDEX, PLACES, name_of, words
+from verimove.verify.urt.player_memory import WATCHED_ADDRESSES, WATCHED_INDEX, hex_words, name_of
+from verimove.verify.urt.probe_harness import ProbeResult
+from verimove.verify.urt.record_replay import RecordedCall
 
 Verdict = Literal["agrees", "disagrees"]
 
 
 class CallReport(msgspec.Struct, omit_defaults=True):
-    """`result`, `trace` and `writes` are the answer that the call was given."""
+    """A call that a probe made. `result`, `trace` and `writes` are the answer that it was given."""
 
     function: str
     target: int
@@ -23,8 +26,8 @@ class CallReport(msgspec.Struct, omit_defaults=True):
     writes: dict[str, str] = {}
 
 
-class RunReport(msgspec.Struct):
-    """`stores` has the last value of each word that was stored to, leaving out the stack."""
+class ProbeRunReport(msgspec.Struct):
+    """One function's run. `stores` has the last value of each word stored to, leaving out the stack."""
 
     start: int
     arguments: list[str]
@@ -34,14 +37,16 @@ class RunReport(msgspec.Struct):
 
 
 class ProbeReport(msgspec.Struct):
+    """One probe: the fields that it was given, and a run for each piece of its group."""
+
     supplied: dict[str, str]
-    runs: list[RunReport]
+    runs: list[ProbeRunReport]
     verdict: Verdict
     disagreement: str | None
 
 
 class GroupReport(msgspec.Struct):
-    """`instructions` and `data` are the evidence: the first and last of each stretch that ran or was read."""
+    """One group of probes. `instructions` and `data` are the ranges that ran and that were read."""
 
     name: str
     code: str
@@ -53,6 +58,8 @@ class GroupReport(msgspec.Struct):
 
 
 class FunctionReport(msgspec.Struct):
+    """How many calls of one function the whole frames made (`caught`), and how many of them disagreed."""
+
     name: str
     target: int
     caught: int = 0
@@ -61,7 +68,7 @@ class FunctionReport(msgspec.Struct):
 
 
 class CompositionReport(msgspec.Struct):
-    """`problems` are all that is wrong but an oracle's disagreement."""
+    """The whole frames. `problems` are all that is wrong apart from an oracle's disagreement."""
 
     map: str
     map_sha256: str
@@ -72,7 +79,9 @@ class CompositionReport(msgspec.Struct):
     problems: list[str]
 
 
-class Report(msgspec.Struct):
+class UrtReport(msgspec.Struct):
+    """The whole report."""
+
     sha256: str
     known_module: bool
     verdict: Verdict
@@ -85,37 +94,40 @@ class Report(msgspec.Struct):
     composition: CompositionReport
 
 
-def stretches(places: set[int]) -> list[tuple[int, int]]:
-    firsts, lasts = (sorted(each for each in places if each + step not in places) for step in (-1, 1))
+def consecutive_ranges(numbers: set[int]) -> list[tuple[int, int]]:
+    """The first and the last of each run of consecutive numbers."""
+    firsts = sorted(each for each in numbers if each - 1 not in numbers)
+    lasts = sorted(each for each in numbers if each + 1 not in numbers)
     return list(zip(firsts, lasts, strict=True))
 
 
-def describe(outcome: Outcome) -> ProbeReport:
+def describe_probe(result: ProbeResult) -> ProbeReport:
+    """The report of one probe."""
     runs = []
-    for run, caught in zip(outcome.runs, outcome.caught, strict=True):
-        stored = sorted({store.address & ~3 for store in run.lasting_stores if store.address in INDEX})
+    for run, recorded in zip(result.runs, result.recorded, strict=True):
+        stored = sorted(
+            {store.address & ~3 for store in run.lasting_stores if store.address in WATCHED_INDEX}
+        )
         runs.append(
-            RunReport(
-                start=caught.function.target,
-                arguments=[words(each) for each in caught.arguments],
-                calls=[_call(each) for each in caught.calls],
-                stores={name_of(address): caught.after.word(INDEX[address]) for address in stored},
-                result=words(caught.result) or None,
+            ProbeRunReport(
+                start=recorded.function.target,
+                arguments=[hex_words(each) for each in recorded.arguments],
+                calls=[_call(each) for each in recorded.calls],
+                stores={name_of(address): recorded.after.word(WATCHED_INDEX[address]) for address in stored},
+                result=hex_words(recorded.result) or None,
             )
         )
-    supplied = {name: words(FIELDS[name].format.encode(value)) for name, value in outcome.supplied.items()}
-    return ProbeReport(
-        supplied, runs, "disagrees" if outcome.disagreement else "agrees", outcome.disagreement
-    )
+    supplied = {name: hex_words(FIELDS[name].codec.encode(value)) for name, value in result.supplied.items()}
+    return ProbeReport(supplied, runs, "disagrees" if result.disagreement else "agrees", result.disagreement)
 
 
-def _call(call: Caught) -> CallReport:
+def _call(call: RecordedCall) -> CallReport:
     changed = [] if call.after == call.before else call.after.differences(call.before)
     return CallReport(
         function=call.function.name,
         target=call.function.target,
-        arguments=[words(each) for each in call.arguments],
-        result=words(call.result),
-        trace=words(call.trace),
-        writes={name_of(PLACES[index]): call.after.word(index) for index in changed},
+        arguments=[hex_words(each) for each in call.arguments],
+        result=hex_words(call.result),
+        trace=hex_words(call.trace),
+        writes={name_of(WATCHED_ADDRESSES[index]): call.after.word(index) for index in changed},
     )

@@ -1,33 +1,41 @@
-"""Probes of finding the ground, escaping solid, losing the ground, and landing."""
+"""Probes of finding, losing and landing on the ground, of the touch list, and of the kick."""
 
 import math
 from typing import Any
 
-from verimove.oracles.urt import Command, Trace, functions
-from verimove.verify.urt.probes.cases import (
+from verimove.oracles.urt import Trace, UserCmd, codes, functions
+from verimove.verify.urt.player_memory import SCRATCH_ADDRESS
+from verimove.verify.urt.probes.inputs import (
+    BITS,
     TINY,
-    Behaviour,
-    Case,
-    Dice,
-    beside,
+    ProbeGroup,
+    ProbeInputs,
+    RandomInputs,
     every_bit,
+    floats_around,
+    function_group,
     grid,
-    near,
+    ints_around,
     on_axis,
-    whole,
     with_bit_0_flipped,
 )
-from verimove.verify.urt.scene import SPARE
 
-BOX: Case = {
+BOX: ProbeInputs = {
     "position": (1.5, -2.5, 0),
     "mins": (-15, -14, -24),
     "maxs": (13, 12, 45),
     "client": 3,
-    "mask": 65537,
+    "mask": codes.CONTENTS_SOLID | codes.CONTENTS_PLAYERCLIP,
 }
-_BASE = BOX | {"ground": 1022, "walking": 11, "on_plane": 22, "flags": 0, "debug": 0, "sub_steps": 7}
-_BASE |= {"command": Command(), "forward_move": 0}
+_BASE = BOX | {
+    "ground": codes.ENTITYNUM_WORLD,
+    "walking": 11,
+    "on_plane": 22,
+    "flags": 0,
+    "debug": 0,
+    "sub_steps": 7,
+}
+_BASE |= {"command": UserCmd(), "forward_move": 0}
 
 
 def _floor(**changes: Any) -> Trace:
@@ -36,83 +44,158 @@ def _floor(**changes: Any) -> Trace:
     return Trace.of(**{**usual, "surface": 4096, "contents": 65, "entity": 70, **changes})
 
 
-def ground() -> Behaviour:
+def ground_trace() -> ProbeGroup:
+    """Probes of PM_GroundTrace: slopes, take-offs, landings and water."""
     base = _BASE | {"velocity": (0, 0, 0), "earlier_velocity": (0, 0, 0), "water_level": 0, "timer": 77}
     base |= {functions.TRACE: _floor()}
     rising = base | {"velocity": (0, 0, 50)}
-    airborne = base | {"ground": 1023}
-    slopes = [_floor(normal=(0.7, 0, z)) for z in (-1, 0, *beside(0.7), 1)]
-    escapes = [(result, hit) for result in near(0) for hit in (_floor(fraction=1), _floor(entity=5))]
+    airborne = base | {"ground": codes.ENTITYNUM_NONE}
+    slopes = [_floor(normal=(0.7, 0, z)) for z in (-1, 0, *floats_around(0.7), 1)]
+    escapes = [(result, hit) for result in ints_around(0) for hit in (_floor(fraction=1), _floor(entity=5))]
     cases = grid(base | {functions.TRACE: _floor(all_solid=1)}, {functions.ESCAPE_SOLID: escapes})
-    cases += grid(rising, {functions.TRACE: [_floor(fraction=each) for each in (0, *beside(1))]})
+    cases += grid(rising, {functions.TRACE: [_floor(fraction=each) for each in (0, *floats_around(1))]})
     cases += grid(
-        base, velocity=on_axis(2, beside(10)), flags=[0, 4096], forward_move=near(0), ground=[70, 1023]
+        base,
+        velocity=on_axis(2, floats_around(10)),
+        flags=[0, codes.PMF_OTHER_FOOT],
+        forward_move=ints_around(0),
+        ground=[70, codes.ENTITYNUM_NONE],
     )
-    cases += grid(base | {functions.TRACE: slopes[3]}, velocity=on_axis(2, beside(0), 40))
-    cases += grid(base, {functions.TRACE: slopes}, water_level=range(4), ground=[1022, 1023])
-    cases += grid(base, earlier_velocity=on_axis(2, beside(-200)), ground=near(1023), flags=[0, 128])
+    cases += grid(base | {functions.TRACE: slopes[3]}, velocity=on_axis(2, floats_around(0), 40))
+    cases += grid(
+        base,
+        {functions.TRACE: slopes},
+        water_level=range(4),
+        ground=[codes.ENTITYNUM_WORLD, codes.ENTITYNUM_NONE],
+    )
+    cases += grid(
+        base,
+        earlier_velocity=on_axis(2, floats_around(-200)),
+        ground=ints_around(codes.ENTITYNUM_NONE),
+        flags=[0, codes.PMF_TIME_WATERJUMP],
+    )
     cases += every_bit(base, "flags") + every_bit(rising, "flags")
     cases += grid(base, flags=[-1]) + grid(rising, flags=[-1])
     for path in rising, airborne, base | {functions.TRACE: slopes[1]}:
-        cases += grid(path, debug=near(0))
-    dice = Dice()
-    cases += [case | {functions.TRACE: _floor(normal=dice.direction())} for case in dice.scatter(base, 12)]
-    return whole(functions.GROUND, cases)
+        cases += grid(path, debug=ints_around(0))
+    random_inputs = RandomInputs()
+    cases += [
+        case | {functions.TRACE: _floor(normal=random_inputs.direction())}
+        for case in random_inputs.variations(base, 12)
+    ]
+    return function_group(functions.GROUND, cases)
 
 
-def escape_solid() -> Behaviour:
-    base = _BASE | {"arguments": (SPARE,)}
+def correct_all_solid() -> ProbeGroup:
+    """Probes of PM_CorrectAllSolid, with each of its 27 places as the first free one, and with none."""
+    base = _BASE | {"arguments": (SCRATCH_ADDRESS,)}
     stuck = _floor(all_solid=1)
     free = _floor(entity=5)
     answers = [[stuck] * tries + [free, _floor()] for tries in range(28)]
     cases = grid(base, {functions.TRACE: answers})
-    return whole(functions.ESCAPE_SOLID, cases + grid(base | {functions.TRACE: free}, debug=near(0)))
+    return function_group(
+        functions.ESCAPE_SOLID, cases + grid(base | {functions.TRACE: free}, debug=ints_around(0))
+    )
 
 
-def lose_ground() -> Behaviour:
+def ground_trace_missed() -> ProbeGroup:
+    """Probes of PM_GroundTraceMissed: ladders, and short and long drops."""
     base = _BASE | {functions.TRACE: Trace.of()}
-    cases = every_bit(base, "flags") + grid(base, ground=near(1023), debug=near(0))
-    cases += with_bit_0_flipped(grid(base, flags=[0, 4096], forward_move=near(0)))
-    cases += grid(base, {functions.TRACE: [Trace.of(fraction=each) for each in beside(1)]})
-    cases += grid(base, {functions.FIND_LADDER: [{"flags": 4}, {"flags": 8}]}, ground=[1022, 1023])
-    return whole(functions.LOSE_GROUND, cases)
+    cases = every_bit(base, "flags") + grid(
+        base, ground=ints_around(codes.ENTITYNUM_NONE), debug=ints_around(0)
+    )
+    cases += with_bit_0_flipped(grid(base, flags=[0, codes.PMF_OTHER_FOOT], forward_move=ints_around(0)))
+    cases += grid(base, {functions.TRACE: [Trace.of(fraction=each) for each in floats_around(1)]})
+    cases += grid(
+        base,
+        {functions.FIND_LADDER: [{"flags": 4}, {"flags": 8}]},
+        ground=[codes.ENTITYNUM_WORLD, codes.ENTITYNUM_NONE],
+    )
+    return function_group(functions.LOSE_GROUND, cases)
 
 
-def land() -> Behaviour:
-    def falling(speed: float) -> Case:
+def crash_land() -> ProbeGroup:
+    """Probes of PM_CrashLand, at each threshold of severity and of damage."""
+
+    def falling(speed: float) -> ProbeInputs:
         return base | {"earlier_velocity": (0, 0, -speed)}
 
-    def at_severity(severity: float) -> list[Case]:
+    def at_severity(severity: float) -> list[ProbeInputs]:
         """Not every severity is some speed's, so both dry and wading ones are tried."""
         return [
             falling(speed) | {"water_level": level}
             for level in (0, 1)
-            for speed in beside(100 * math.sqrt(severity * (1 + level)), 2)
+            for speed in floats_around(100 * math.sqrt(severity * (1 + level)), 2)
         ]
 
-    base: Case = dict.fromkeys(["flags", "entity_flags", "ground_surface", "water_level", "legs_timer"], 0)
-    base |= {"arguments": (1022,), "more_flags": -1, "gravity": 800, "health": 100, "bob": 9, "wall_jumps": 2}
+    base: ProbeInputs = dict.fromkeys(
+        ["flags", "entity_flags", "ground_surface", "water_level", "legs_timer"], 0
+    )
+    base |= {
+        "arguments": (codes.ENTITYNUM_WORLD,),
+        "more_flags": -1,
+        "gravity": 800,
+        "health": 100,
+        "bob": 9,
+        "wall_jumps": 2,
+    }
     base |= {"position": (0, 0, 0), "earlier_position": (0, 0, 0), "velocity": (310, 0, -5), "fall_damage": 1}
     hard = falling(600)
     very_hard = falling(800)
-    cases = [falling(speed) for speed in beside(200)]
+    cases = [falling(speed) for speed in floats_around(200)]
     # The damage of a hard fall is three quarters of its severity, cut to an integer.
     for severity in 1, 7, 30, 45, *(damage / 0.75 for damage in range(23, 34)):
         cases += at_severity(severity)
-    cases += every_bit(hard, "flags", "ground_surface") + grid(hard, health=near(0))
+    cases += every_bit(hard, "flags", "ground_surface") + grid(hard, health=ints_around(0))
     for fall in hard, very_hard:
-        cases += grid(fall, arguments=[(entity,) for entity in near(64)])
+        cases += grid(fall, arguments=[(entity,) for entity in ints_around(64)])
     # At such speeds the damage is an integer of more than 24 bits, which shows every bit of each factor.
     for speed in 1.1e6, 1.7e6, 2.3e6:
         cases += grid(falling(speed), water_level=range(-1, 5))
-    cases += grid(hard, flags=[1], velocity=[*on_axis(0, beside(300)), (200, 200, 500), (250, 250, 0)])
+    cases += grid(
+        hard,
+        flags=[codes.PMF_DUCKED],
+        velocity=[*on_axis(0, floats_around(300)), (200, 200, 500), (250, 250, 0)],
+    )
     # The discriminant is speed**2 - 2 * gravity * rise. At 0, only a huge speed's rounding leaves a mark.
     cases += grid(falling(math.sqrt(TINY)), gravity=[1], position=on_axis(2, [0, TINY, 1]))
     for mantissa in range(3201, 3213):
         speed = mantissa * 2.0**30
         cases.append(falling(speed) | {"position": (0, 0, speed * speed / 1600)})
-    cases += grid(falling(0), gravity=[1, 800], position=on_axis(2, beside(-20000) + beside(-25)))
-    dice = Dice()
+    cases += grid(
+        falling(0), gravity=[1, 800], position=on_axis(2, floats_around(-20000) + floats_around(-25))
+    )
+    random_inputs = RandomInputs()
     for _ in range(12):
-        cases.append(falling(dice.number(1e6)) | {"position": (0, 0, dice.number(4e8) - 5e8)})
-    return whole(functions.LAND, cases)
+        cases.append(
+            falling(random_inputs.number(1e6)) | {"position": (0, 0, random_inputs.number(4e8) - 5e8)}
+        )
+    return function_group(functions.LAND, cases)
+
+
+def add_touch_entity() -> ProbeGroup:
+    """Probes of PM_AddTouchEnt: known and new entities, the world, and a full list."""
+    entities = [(entity,) for entity in (1, 100, 101, 130, 131, *ints_around(codes.ENTITYNUM_WORLD))]
+    cases = grid({"touched": range(100, 132)}, arguments=entities, touch_count=[0, 1, 2, 31, 32])
+    return function_group(functions.TOUCH, cases)
+
+
+def check_kick() -> ProbeGroup:
+    """Probes of each condition of the kick."""
+    base: ProbeInputs = BOX | dict.fromkeys(["water_level", "type", "restraint", "more_flags", "buttons"], 0)
+    base |= {
+        "flags": -1,
+        "up_move": 127,
+        "forward_move": 127,
+        "velocity": (0, 0, 90),
+        "forward": (0.6, 0.64, 0.48),
+    }
+    base |= {functions.TRACE: Trace.of(contents=codes.CONTENTS_BODY, entity=5)}
+    cases = (
+        grid(base, water_level=range(4)) + grid(base, type=range(6)) + grid(base, restraint=ints_around(0))
+    )
+    cases += grid(base, up_move=ints_around(10)) + grid(base, forward_move=ints_around(10))
+    cases += grid(base, velocity=on_axis(2, floats_around(0))) + every_bit(base, "more_flags", "buttons")
+    cases += grid(base, {functions.TRACE: [Trace.of(contents=bit) for bit in BITS]})
+    cases += grid(base, position=[(0, 0, -30)], forward=[(1, 1, 1)])
+    return function_group(functions.KICK, cases + RandomInputs().variations(base, 8))

@@ -1,23 +1,28 @@
-"""Probes of the sub-step's buttons, clock and choice of mode."""
+"""Probes of the sub-step's buttons, clock and choice of move, and of the view's angles and axes."""
 
-from verimove.oracles.urt import Command, functions
-from verimove.verify.urt.probes.cases import (
+import math
+
+import numpy as np
+
+from verimove.oracles.urt import PmoveMemory, UserCmd, codes, functions, update_view_axes
+from verimove.verify.urt.player_memory import PMOVE_ADDRESS, STATE_ADDRESS
+from verimove.verify.urt.probes.inputs import (
     BITS,
-    Behaviour,
-    Case,
+    ProbeGroup,
+    ProbeInputs,
     every_bit,
+    function_group,
     grid,
-    near,
-    whole,
+    ints_around,
+    slice_group,
     with_bit_0_flipped,
 )
-from verimove.verify.urt.scene import FRAME
 
-_BASE: Case = {
-    "arguments": (FRAME,),
+_BASE: ProbeInputs = {
+    "arguments": (PMOVE_ADDRESS,),
     "frame": 0,
     "sub_steps": 7,
-    "command": Command(1008),
+    "command": UserCmd(1008),
     "buttons": 0,
     "forward_move": 5,
     "right_move": 6,
@@ -31,43 +36,103 @@ _BASE: Case = {
     "view_angles": (10, 20, 30),
     functions.FIND_LEDGE: 0,
 }
+_TOLERANCE = 1e-6  # a few roundings of numbers up to 1, and of an angle up to a half turn
 
 
-def sub_step() -> Behaviour:
-    return whole(functions.SUB_STEP, _buttons() + _clock() + _modes())
+def pmove_single() -> ProbeGroup:
+    """Probes of PmoveSingle."""
+    return function_group(functions.SUB_STEP, _buttons() + _clock() + _modes())
 
 
-def _buttons() -> list[Case]:
-    base = _BASE | {"type": 4}  # the shortest way through
+def _buttons() -> list[ProbeInputs]:
+    base = _BASE | {"type": codes.PM_FREEZE}  # the shortest way through
     walking = base | {"buttons": 17, "flags": 16385}
-    firing = base | {"buttons": 1}
-    cases = grid(walking, forward_move=near(-64, 0, 64), right_move=[0])
-    cases += grid(walking, right_move=near(-64, 0, 64), forward_move=[0])
-    cases += with_bit_0_flipped(grid(base, forward_move=[-1], buttons=[0, 2], entity_flags=[0, -1]))
-    cases += every_bit(base | {"flags": 256}, "buttons") + every_bit(firing, "flags")
-    cases += grid(firing, type=near(5)) + grid(base, health=near(0), flags=[257])
+    firing = base | {"buttons": codes.BUTTON_ATTACK}
+    cases = grid(walking, forward_move=ints_around(-64, 0, 64), right_move=[0])
+    cases += grid(walking, right_move=ints_around(-64, 0, 64), forward_move=[0])
+    cases += with_bit_0_flipped(
+        grid(base, forward_move=[-1], buttons=[0, codes.BUTTON_TALK], entity_flags=[0, -1])
+    )
+    cases += every_bit(base | {"flags": codes.PMF_RESPAWNED}, "buttons") + every_bit(firing, "flags")
+    cases += grid(firing, type=ints_around(5)) + grid(base, health=ints_around(0), flags=[257])
     slots = [[0] * 3 + [word] + [0] * 12 for word in BITS]
     return cases + grid(firing, weapon=[3], weapons=slots)
 
 
-def _clock() -> list[Case]:
-    base = _BASE | {"type": 4}
-    cases = grid(base, command_time=[1000 + msec for msec in (-50, *near(1, 200), 8, 66, 1000)])
+def _clock() -> list[ProbeInputs]:
+    base = _BASE | {"type": codes.PM_FREEZE}
+    cases = grid(base, command_time=[1000 + msec for msec in (-50, *ints_around(1, 200), 8, 66, 1000)])
     return cases + grid(base, time=[2**31 - 3], command_time=[-(2**31) + 5])
 
 
-def _modes() -> list[Case]:
-    cases = grid(_BASE, type=range(-1, 7), more_flags=[0, 1, 2048, 16384])
-    cases += grid(_BASE, restraint=near(2)) + grid(_BASE, skip_view=near(0))
+def _modes() -> list[ProbeInputs]:
+    cases = grid(_BASE, type=range(-1, 7), more_flags=[0, 1, codes.GHOST, codes.FROZEN])
+    cases += grid(_BASE, restraint=ints_around(2)) + grid(_BASE, skip_view=ints_around(0))
     cases += every_bit(_BASE, "flags", "more_flags")
-    hanging = {"more_flags": 1024}
+    hanging = {"more_flags": codes.ON_LEDGE}
     climbing = {"flags": 4}
     ledges = [0, 1, (0, hanging), (1, hanging), (0, {"more_flags": 0}), (1, {"more_flags": 0})]
-    cases += with_bit_0_flipped(grid(_BASE, {functions.FIND_LEDGE: ledges}, more_flags=[0, 1024]))
-    found: Case = {
+    cases += with_bit_0_flipped(grid(_BASE, {functions.FIND_LEDGE: ledges}, more_flags=[0, codes.ON_LEDGE]))
+    found: ProbeInputs = {
         functions.WATER_LEVEL: [{"water_level": level} for level in range(4)],
         functions.GROUND: [{"walking": 0}, {"walking": 1}],
     }
-    cases += grid(_BASE, found, more_flags=[0, 1024])
-    wet: Case = {functions.WATER_LEVEL: {"water_level": 2}}
+    cases += grid(_BASE, found, more_flags=[0, codes.ON_LEDGE])
+    wet: ProbeInputs = {functions.WATER_LEVEL: {"water_level": 2}}
     return cases + grid(_BASE | wet | hanging, {functions.FIND_LADDER: [climbing, {"flags": 132}]})
+
+
+def update_view_angles() -> ProbeGroup:
+    """Probes of PM_UpdateViewAngles: who may turn, the limits of pitch, and wrapping."""
+
+    def aimed(pitch: int, yaw: int = 3001, roll: int = -77) -> ProbeInputs:
+        return {"arguments": (STATE_ADDRESS, UserCmd(angles=(pitch, yaw, roll)))}
+
+    base = {"type": 0, "more_flags": 0, "health": 100, "delta_angles": (0, 0, 0), "view_angles": (1, 2, 3)}
+    base |= aimed(500)
+    cases = grid(base, type=range(7), health=ints_around(0)) + grid(
+        base, type=[codes.PM_INTERMISSION], more_flags=[codes.GHOST]
+    )
+    cases += every_bit(base | {"health": 0}, "more_flags")
+    for word in ints_around(-18000, 14000, -32768, 32767):
+        cases += [
+            base | aimed(word, word, word),
+            base | aimed(word + 65536 - 100) | {"delta_angles": (100, 5, 6)},
+        ]
+    for word in 65536, 65537, 2**31 - 20000, -(2**31), 20000 - 2**31:
+        cases += grid(
+            base | aimed(word, word, word), delta_angles=[(0, 0, 0), (100, 100, 100), (-20000, 1, 2)]
+        )
+    return function_group(functions.VIEW_ANGLES, cases)
+
+
+def view_axes() -> ProbeGroup:
+    """Probes of the slice that makes the forward, right and up vectors."""
+    triples = [(0, 0, 0), (90, 90, 90), (30, 45, 60), (-30, -135, -10), (180, 180, 180), (87.890625, 0, 90)]
+    base = {"command": UserCmd(angles=(1, 2, 3))}
+    cases = grid(base, view_angles=triples, skip_view=[0, 1])
+    turned: ProbeInputs = {
+        "view_angles": (0, 0, 0),
+        functions.VIEW_ANGLES: {"view_angles": (12.3, -45.6, 7.8)},
+    }
+    cases += grid(base | turned, skip_view=ints_around(0))
+    return slice_group("basis vectors", 53789, 54022, update_view_axes, cases)._replace(
+        extra_check=_is_the_rotation
+    )
+
+
+def _is_the_rotation(pm: PmoveMemory) -> str | None:
+    """A check that does not use the oracle's formulas: the product of three rotations, in binary64."""
+    turns = []
+    for degrees, (a, b) in zip(pm.view_angles.tolist(), [(2, 0), (0, 1), (1, 2)], strict=True):
+        turn = np.eye(3)
+        angle = math.radians(degrees)
+        turn[[a, a, b, b], [a, b, a, b]] = math.cos(angle), -math.sin(angle), math.sin(angle), math.cos(angle)
+        turns.append(turn)
+    pitch, yaw, roll = turns
+    axes = np.array([pm.forward, -pm.right, pm.up], float)
+    if abs(axes @ axes.T - np.eye(3)).max() > _TOLERANCE:
+        return "the axes are not of unit length and at right angles"
+    if abs(axes.T - yaw @ pitch @ roll).max() > _TOLERANCE:
+        return "the axes are not those of the turn by roll, pitch and yaw"
+    return None

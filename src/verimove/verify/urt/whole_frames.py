@@ -1,22 +1,26 @@
-"""Whole frames on a map, with each oracle held to every call of its function."""
+"""Whole frames of Pmove on a map, in which every call of a function is compared with its oracle.
+
+The report calls this part the composition.
+"""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from verimove.errors import BadInput
 from verimove.layouts import ANGLES
 from verimove.maps import MASK_PLAYERSOLID, World
-from verimove.oracles.urt import ORACLES, Command, Trace, codes, functions
+from verimove.oracles.urt import ORACLES, Trace, UserCmd, codes, functions
 from verimove.qvm import Module
 from verimove.qvm.probe import Call, Memory, Probe
-from verimove.verify.urt import outings
-from verimove.verify.urt.bench import POINTER_FIELDS, without_source
-from verimove.verify.urt.catching import Catcher, Caught
-from verimove.verify.urt.judging import judge
+from verimove.verify.campaign import Campaign
+from verimove.verify.urt import scenarios
+from verimove.verify.urt.player_memory import PMOVE_ADDRESS, PMOVE_SPAN, STATE_SPAN
+from verimove.verify.urt.probe_harness import POINTER_FIELDS, without_source
+from verimove.verify.urt.record_replay import CallRecorder, RecordedCall, find_disagreement
 from verimove.verify.urt.report import CompositionReport, FunctionReport
-from verimove.verify.urt.scene import FRAME, FRAME_SPAN, STATE_SPAN
 
 # Of the state after every frame on the arena, from 4.3.4. It covers the code that has no oracle, as far as
 # these runs show it.
@@ -25,7 +29,7 @@ _FRAME_STEPS = 1_000_000
 _NEW_PLAYER = {
     "gravity": 800,
     "speed": 220,
-    "ground": codes.NOTHING,
+    "ground": codes.ENTITYNUM_NONE,
     "view_height": 38,
     "stamina": 30_000,
     "health": 100,
@@ -33,44 +37,43 @@ _NEW_PLAYER = {
 }
 
 
-def compose(module: Module, world: World | None, progress: Callable[[int, int], None]) -> CompositionReport:
+def run_whole_frames(module: Module, world: World | None, campaign: Campaign) -> CompositionReport:
+    """Play the scenarios of a world, or with None those of the arena, whose states must be 4.3.4's."""
     on_arena = world is None
-    plans = outings.on_the_arena() if world is None else outings.on_a_map(world)
-    world = world or outings.arena_with_ladders()
-    player = _Player(module, world)
+    plans = scenarios.on_the_arena() if world is None else scenarios.on_a_map(world)
+    world = world or scenarios.arena_with_ladders()
+    runner = _FrameRunner(module, world)
     problems = []
     try:
-        for done, outing in enumerate(plans):
-            progress(done, len(plans))
-            player.play(outing)
+        list(campaign.run([partial(runner.play, scenario) for scenario in plans], "whole frames"))
     except BadInput as error:
-        problems.append(f"{player.where}: {without_source(error, module)}")
-    else:
-        progress(len(plans), len(plans))
-    counts = list(player.counts.values())
-    states = player.states.hexdigest()
+        problems.append(f"{runner.where}: {without_source(error, module)}")
+    counts = list(runner.counts.values())
+    states = runner.states.hexdigest()
     if on_arena and not problems:
         problems += [f"{each.name} is never called on the arena" for each in counts if not each.caught]
         if states != _ARENA_STATES:
             problems.append("the states on the arena are not those of Urban Terror 4.3.4")
-    labels = [outing.label for outing in plans]
-    return CompositionReport(world.name, world.sha256, labels, player.frames, states, counts, problems)
+    labels = [scenario.label for scenario in plans]
+    return CompositionReport(world.name, world.sha256, labels, runner.frames, states, counts, problems)
 
 
-def _commands(outing: outings.Outing) -> Iterator[Command]:
+def _commands(scenario: scenarios.Scenario) -> Iterator[UserCmd]:
     time = 0
     pitch = 0.0
-    yaw = outing.yaw
-    for hold in outing.holds:
-        for _ in range(hold.frames):
-            time = time + hold.msec
-            pitch = pitch + hold.look_down
-            yaw = yaw + hold.turn
+    yaw = scenario.yaw
+    for keys in scenario.holds:
+        for _ in range(keys.frames):
+            time += keys.msec
+            pitch += keys.look_down
+            yaw += keys.turn
             angles = int(pitch * ANGLES / 360), int(yaw * ANGLES / 360), 0
-            yield Command(time, angles, hold.buttons, 0, hold.forward, hold.right, hold.up)
+            yield UserCmd(time, angles, keys.buttons, 0, keys.forward, keys.right, keys.up)
 
 
-class _Player:
+class _FrameRunner:
+    """Plays scenarios in turn. It answers the module's system calls from the world, and hashes the states."""
+
     def __init__(self, module: Module, world: World) -> None:
         self.counts = {function: FunctionReport(function.name, function.target) for function in ORACLES}
         self.frames = 0
@@ -81,26 +84,26 @@ class _Player:
         self._probe.record(functions.TRACE.target, self._trace)
         self._probe.record(functions.CONTENTS.target, self._contents)
         self._probe.record(functions.SNAP.target, self._snap)
-        self._scene = Catcher(self._probe, self._judge).scene
+        self._player = CallRecorder(self._probe, self._check_call).player
 
-    def play(self, outing: outings.Outing) -> None:
-        scene = self._scene
-        scene.write(STATE_SPAN[0], bytes(STATE_SPAN[1]))
-        scene.set({**_NEW_PLAYER, "position": outing.origin, "type": outing.type})
-        for frame, command in enumerate(_commands(outing)):
-            self.where = f"run {outing.label!r}, frame {frame}"
-            scene.write(FRAME, bytes(FRAME_SPAN[1]))
-            scene.set(
-                {**POINTER_FIELDS, "command": command, "mask": MASK_PLAYERSOLID, "physics": outing.physics}
+    def play(self, scenario: scenarios.Scenario) -> None:
+        player = self._player
+        player.write(STATE_SPAN[0], bytes(STATE_SPAN[1]))
+        player.set({**_NEW_PLAYER, "position": scenario.origin, "type": scenario.type})
+        for frame, command in enumerate(_commands(scenario)):
+            self.where = f"run {scenario.label!r}, frame {frame}"
+            player.write(PMOVE_ADDRESS, bytes(PMOVE_SPAN[1]))
+            player.set(
+                {**POINTER_FIELDS, "command": command, "mask": MASK_PLAYERSOLID, "physics": scenario.physics}
             )
-            self._probe.call(functions.PMOVE.target, FRAME, steps=_FRAME_STEPS)
-            self.states.update(scene.read(*STATE_SPAN))
+            self._probe.call(functions.PMOVE.target, PMOVE_ADDRESS, steps=_FRAME_STEPS)
+            self.states.update(player.read(*STATE_SPAN))
             self.frames += 1
 
-    def _judge(self, caught: Caught) -> None:
-        if count := self.counts.get(caught.function):
+    def _check_call(self, recorded: RecordedCall) -> None:
+        if count := self.counts.get(recorded.function):
             count.caught += 1
-            if disagreement := judge(ORACLES[caught.function], caught):
+            if disagreement := find_disagreement(ORACLES[recorded.function], recorded):
                 count.disagreements += 1
                 count.first_disagreement = count.first_disagreement or f"{self.where}: {disagreement}"
 

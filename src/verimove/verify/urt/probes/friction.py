@@ -1,0 +1,112 @@
+"""Probes of friction, command scaling and acceleration."""
+
+from verimove.oracles.urt import ORACLES, Trace, UserCmd, codes, functions
+from verimove.verify.urt.probes.inputs import (
+    BITS,
+    ProbedCode,
+    ProbeGroup,
+    ProbeInputs,
+    RandomInputs,
+    every_bit,
+    floats_around,
+    function_group,
+    grid,
+    ints_around,
+    on_axis,
+)
+
+_NO_FLAGS: ProbeInputs = dict.fromkeys(["type", "flags", "more_flags", "entity_flags"], 0)
+
+
+def friction_in_a_chain() -> ProbeGroup:
+    """Water level, ground and friction on one memory. Nothing that friction learns there is supplied."""
+    base = _NO_FLAGS | {
+        "position": (1, 2, 3),
+        "velocity": (200, 0, 0),
+        "frame_time": 0.016,
+        "view_height": 38,
+    }
+    base |= {
+        "mins": (-15, -15, -24),
+        "maxs": (15, 15, 45),
+        "client": 3,
+        "mask": 1,
+        "ground": codes.ENTITYNUM_WORLD,
+        "debug": 0,
+    }
+    waters = [[32] * level + [0] for level in range(4)]
+    floors = [
+        Trace.of(fraction=0.5, normal=(0, 0, z), surface=flags, entity=codes.ENTITYNUM_WORLD)
+        for z in (0.5, 1)
+        for flags in (0, 2)
+    ]
+    chain = functions.WATER_LEVEL, functions.GROUND, functions.FRICTION
+    cases = grid(base, {functions.CONTENTS: waters, functions.TRACE: floors})
+    return ProbeGroup("friction in a chain", [ProbedCode(each, ORACLES[each]) for each in chain], cases)
+
+
+def friction() -> ProbeGroup:
+    """Probes of PM_Friction, with each of its terms alone."""
+    base = _NO_FLAGS | {"walking": 1, "water_level": 0, "ground_surface": 0, "frame_time": 0.008}
+    base |= {"velocity": (200, -30, 12)}
+    cases = every_bit(base, "flags", "more_flags", "entity_flags", "ground_surface")
+    cases += grid(base, type=ints_around(2)) + grid(base, water_level=range(-1, 4), walking=ints_around(0))
+    cases += grid(
+        base, velocity=on_axis(0, [0, *floats_around(1), *floats_around(100)]), frame_time=[0.001, 0.2]
+    )
+    cases += grid(base, velocity=[(0.5, 0.5, 40), (0, 0, 1)], walking=[0, 1])
+    cases += grid(
+        base, entity_flags=[codes.EF_SLIDING], water_level=[1], flags=[4], type=[codes.PM_SPECTATOR]
+    )
+    # A term shows its last bit only when it takes most of the speed.
+    terms: list[ProbeInputs] = [
+        {"frame_time": 0.24},
+        {"frame_time": 0.12},
+        {"frame_time": 0.3, "walking": 0, "water_level": 3},
+        {"frame_time": 0.0003, "walking": 0, "flags": 4},
+        {"frame_time": 0.19, "walking": 0, "type": codes.PM_SPECTATOR},
+        *({"frame_time": time, "entity_flags": codes.EF_SLIDING} for time in (0.19, 0.25, 0.33)),
+    ]
+    for term in terms:
+        cases += grid(base | term, velocity=on_axis(0, [50.3, 64, 101.7, 128, 203.1]))
+    cases += grid(base, frame_time=[0], velocity=on_axis(0, [1]))
+    return function_group(functions.FRICTION, cases + RandomInputs().variations(base | {"water_level": 1}, 8))
+
+
+def command_scale() -> ProbeGroup:
+    """Probes of PM_CmdScale, with each condition of a sprint."""
+
+    def pressing(forward: int, right: int = 0, up: int = 0, buttons: int = 0) -> ProbeInputs:
+        return {"arguments": (UserCmd(0, (0, 0, 0), buttons, 0, forward, right, up),), "stamina": 100}
+
+    moves = -128, -1, 0, 1, 127
+    cases = [pressing(forward, right, up) for forward in moves for right in moves for up in moves]
+    cases += [pressing(127, buttons=bit) for bit in BITS]
+    cases += [pressing(forward, buttons=codes.BUTTON_SPRINT) for forward in (-127, *ints_around(80))]
+    cases += [pressing(127, right, 30, buttons=codes.BUTTON_SPRINT) for right in ints_around(0)]
+    cases += grid(pressing(127, buttons=codes.BUTTON_SPRINT), stamina=ints_around(10))
+    return function_group(functions.COMMAND_SCALE, cases)
+
+
+def accelerate() -> ProbeGroup:
+    """Probes of PM_Accelerate, around the speeds at which it is capped and stops."""
+    base = {"arguments": ((1, 0, 0), 220, 5), "frame_time": 0.0625, "velocity": (0, 0, 0)}
+    cases = grid(
+        base, velocity=on_axis(0, [-300, 0, *floats_around(220 - 68.75), *floats_around(220), 300], 7)
+    )
+    cases += grid(
+        base, arguments=[((1, 0, 0), speed, 16) for speed in floats_around(0)], velocity=[(-0.0, -0.0, -0.0)]
+    )
+    random_inputs = RandomInputs()
+    for case in random_inputs.variations(base, 12):
+        cases.append(
+            case
+            | {
+                "arguments": (
+                    random_inputs.direction(),
+                    300 + random_inputs.number(200),
+                    8 + random_inputs.number(7),
+                )
+            }
+        )
+    return function_group(functions.ACCELERATE, cases)

@@ -1,0 +1,208 @@
+"""Recording the module's calls as its bytecode runs, and replaying each through its oracle.
+
+The oracle starts from the same memory and arguments. It must make the same calls in the same order, with the same arguments and the same memory at each, and is given what each callee did. It must end with the same memory and result. Probes and whole frames are checked alike.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.oracles.urt import (
+    COMMAND,
+    FLOAT,
+    INT,
+    TRACE,
+    VECTOR,
+    Codec,
+    ModuleFunction,
+    Oracle,
+    PmoveMemory,
+    ValueKind,
+    functions,
+)
+from verimove.qvm import STACK_BYTES, Module
+from verimove.qvm.probe import Call, Memory, Probe
+from verimove.verify.urt.player_memory import (
+    WATCHED_ADDRESSES,
+    WATCHED_INDEX,
+    MemorySnapshot,
+    PlayerMemory,
+    hex_words,
+    name_of,
+)
+
+CODECS: dict[ValueKind, Codec[Any]] = {
+    ValueKind.INT: INT,
+    ValueKind.FLOAT: FLOAT,
+    ValueKind.VECTOR: VECTOR,
+    ValueKind.COMMAND: COMMAND,
+    ValueKind.TRACE: INT,
+    ValueKind.TEXT: Codec(0, lambda _: None, lambda _: b""),
+}
+POINTERS = ValueKind.VECTOR, ValueKind.COMMAND
+
+
+@dataclass
+class RecordedCall:
+    """One call, with those that it made. An argument that points to a vector or a command is the bytes there."""
+
+    function: ModuleFunction
+    arguments: list[bytes]
+    before: MemorySnapshot
+    after: MemorySnapshot
+    result: bytes = b""
+    trace: bytes = b""  # what it left behind a TRACE argument
+    trace_is_on_stack: bool = False
+    calls: list["RecordedCall"] = field(default_factory=list)
+
+
+def functions_in(module: Module) -> list[ModuleFunction]:
+    """Those of the known functions that a module has. Another version may have none at some of the places."""
+    return [
+        each for each in functions.BY_TARGET.values() if each.target < 0 or module.is_function(each.target)
+    ]
+
+
+class CallRecorder:
+    """Watches every known function, and hands each call to `finished` when it returns."""
+
+    def __init__(self, probe: Probe, finished: Callable[[RecordedCall], None]) -> None:
+        self.player = PlayerMemory(probe.memory)
+        self._finished = finished
+        self.open: list[RecordedCall] = []  # the calls that are under way, the innermost last
+        for function in functions_in(probe.module):
+            probe.watch(function.target, partial(self._enter, function), self._exit)
+
+    def begin(self, function: ModuleFunction, arguments: list[bytes]) -> RecordedCall:
+        """Start to record a call, or a slice of a function."""
+        now = self.player.snapshot()
+        recorded = RecordedCall(function, arguments, now, now)
+        if self.open:
+            self.open[-1].calls.append(recorded)
+        self.open.append(recorded)
+        return recorded
+
+    def end(self) -> None:
+        """Finish the innermost call."""
+        recorded = self.open.pop()
+        recorded.after = self.player.snapshot()
+        self._finished(recorded)
+
+    def _enter(self, function: ModuleFunction, call: Call, memory: Memory) -> None:
+        if len(call.arguments) < len(function.parameters):
+            raise BadInput(f"instruction {call.instruction}: {function.name} is given too few arguments")
+        arguments = [
+            memory.read(word, CODECS[kind].size)
+            if kind in POINTERS
+            else INT.encode(word)[: CODECS[kind].size]
+            for kind, word in zip(function.parameters, call.arguments, strict=False)
+        ]
+        recorded = self.begin(function, arguments)
+        recorded.trace_is_on_stack = (
+            _takes_a_trace(function) and call.arguments[0] >= memory.size - STACK_BYTES
+        )
+
+    def _exit(self, call: Call, memory: Memory) -> None:
+        recorded = self.open[-1]
+        if recorded.function.result and call.result is not None:
+            recorded.result = INT.encode(call.result)
+        if _takes_a_trace(recorded.function):
+            recorded.trace = memory.read(call.arguments[0], TRACE.size)
+        self.end()
+
+
+def _takes_a_trace(function: ModuleFunction) -> bool:
+    return ValueKind.TRACE in function.parameters
+
+
+class _Disagreement(Exception):
+    pass
+
+
+def find_disagreement(oracle: Oracle, recorded: RecordedCall) -> str | None:
+    """Replay a call through an oracle, and describe the first thing in which they differ, if any."""
+    function = recorded.function
+    replay = _Replay(recorded)
+    arguments = [
+        CODECS[kind].decode(data) for kind, data in zip(function.parameters, recorded.arguments, strict=True)
+    ]
+    try:
+        with np.errstate(all="ignore"):
+            result = oracle(PmoveMemory(replay), *arguments)
+        if extra := next(replay.calls, None):
+            raise _Disagreement(f"the module calls {extra.function.name}, and the oracle makes no more calls")
+        replay.compare(recorded.after, "at the end")
+        if function.result:
+            _compare("the result", recorded.result, CODECS[function.result].encode(result))
+    except _Disagreement as disagreement:
+        return str(disagreement)
+    except IndexError:  # only a changed module puts a weapon or a touch outside its table
+        return "the oracle is led outside a table"
+    return None
+
+
+def _compare(what: str, got: bytes, expected: bytes) -> None:
+    if got != expected:
+        raise _Disagreement(f"{what} is {hex_words(got)}, and the oracle has {hex_words(expected)}")
+
+
+class _Replay:
+    """The `OracleHost` of a replay. It answers each call from the recording, after checking it."""
+
+    def __init__(self, recorded: RecordedCall) -> None:
+        self.calls = iter(recorded.calls)
+        self._adopt(recorded.before)
+
+    def read(self, address: int, size: int) -> bytes:
+        span = self._span(address, size)
+        if 0 in self.known[span]:
+            raise _Disagreement(f"the oracle reads {name_of(address)}, which nobody supplied")
+        return bytes(self.data[span])
+
+    def write(self, address: int, data: bytes) -> None:
+        span = self._span(address, len(data))
+        self.data[span] = data
+        self.known[span] = b"\1" * len(data)
+
+    def call(self, function: ModuleFunction, arguments: tuple[Any, ...]) -> Any:
+        made = next(self.calls, None)
+        if made is None or made.function is not function:
+            instead = f"calls {made.function.name}" if made else "makes no more calls"
+            raise _Disagreement(f"the module {instead}, and the oracle calls {function.name}")
+        for number, (kind, value) in enumerate(zip(function.parameters, arguments, strict=True)):
+            if kind is not ValueKind.TRACE or value is not None:
+                _compare(
+                    f"argument {number} of {function.name}",
+                    made.arguments[number],
+                    CODECS[kind].encode(value),
+                )
+            elif not made.trace_is_on_stack:
+                raise _Disagreement(f"{function.name} is told to answer outside the stack")
+        self.compare(made.before, f"at the call of {function.name}")
+        self._adopt(made.after)
+        if function.result and not made.result:
+            raise _Disagreement(f"the oracle needs the result of {function.name}, which nobody supplied")
+        result = CODECS[function.result].decode(made.result) if function.result else None
+        return (result, TRACE.decode(made.trace)) if made.trace else result
+
+    def compare(self, real: MemorySnapshot, when: str) -> None:
+        own = MemorySnapshot(bytes(self.data), bytes(self.known))
+        if own != real:
+            at = own.differences(real)[0]
+            raise _Disagreement(
+                f"{when}, {name_of(WATCHED_ADDRESSES[at])} is {real.word(at)}, and the oracle has {own.word(at)}"
+            )
+
+    def _adopt(self, snapshot: MemorySnapshot) -> None:
+        self.data = bytearray(snapshot.data)
+        self.known = bytearray(snapshot.known)
+
+    def _span(self, address: int, size: int) -> slice:
+        start = WATCHED_INDEX.get(address)
+        if start is None or WATCHED_INDEX.get(address + size - 1) != start + size - 1:
+            raise _Disagreement(f"the oracle is led to byte {address}, which is no part of the player")
+        return slice(start, start + size)
