@@ -12,15 +12,14 @@ from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput, reading, suggestion
 from verimove.game import SERVER_CVARS, Game
 from verimove.io import given_files
-from verimove.movement import game_client
+from verimove.movement import STEPS_AT_ONCE, GameClient, retimed_commands
 from verimove.recordings import Runs
 from verimove.recordings.games import Script, joined, observe, saving
 
 
-
 def enter_game(
     world: maps.World, rules: Rules, supplies: Supplies, new: NewGame, msec: int, record: bool
-) -> game_client.GameClient:
+) -> GameClient:
     """Start a game as the options say, and return its one client, in play."""
     if rules.qvm is None:
         raise BadInput("--game needs --qvm, the module whose rules to play by")
@@ -43,27 +42,27 @@ def enter_game(
     for name in cvars:
         if name.lower() not in SERVER_CVARS and not game.module.has_word(name):
             notice(f"{game.module.source}: it has no cvar {name}{suggestion(name, game.cvar_addresses)}")
-    client = game_client.GameClient(game, userinfo | physics.userinfo, msec, notice)
+    client = GameClient(game, userinfo | physics.userinfo, msec, notice)
     client.enter(new.command or [])
     return client
 
 
 def play_alone(
-    client: game_client.GameClient, commands_from: Callable[[Array], Array], *, place: Array | None, yaw: float | None
+    client: GameClient, commands_from: Callable[[Array], Array], *, place: Array | None, yaw: float | None
 ) -> Played:
     """Play the commands that `commands_from` makes for the client's state, from `place` if that is given."""
     if place is not None:
         client.teleport(place, yaw or 0)
     start = client.start_state(yaw)
     commands = commands_from(start)
-    with progress_bar("playing", shown=commands.size > game_client.STEPS_AT_ONCE) as progress:
+    with progress_bar("playing", shown=commands.size > STEPS_AT_ONCE) as progress:
         states = client.play(commands, progress)
     return Played(client.game.world, start, states, None, partial(verify.save_game, game=client.game))
 
 
 def carried_over(runs: Runs, yaw: float | None, start: Array) -> Array:
     """The commands of a recording's first run, for the client's state."""
-    return game_client.retimed_commands(runs.commands[:1], runs.start[:1], yaw, start)
+    return retimed_commands(runs.commands[:1], runs.start[:1], yaw, start)
 
 
 def play_again(

@@ -17,7 +17,7 @@ from verimove.game import constants as c
 from verimove.game.state import ServerContext
 from verimove.game.syscalls import cvar_store, dispatch
 from verimove.game.syscalls.entities import entity_numbered, select_caches
-from verimove.game.syscalls.memory import at, mark_dirty, strnlen, words_at
+from verimove.game.syscalls.vm_memory import at, mark_dirty, strnlen, words_at
 from verimove.game.text import as_received, encode, tokenize
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import call_address, copy, view

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from verimove import movement
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.game import Game
 from verimove.layouts import ANGLES
-from verimove.movement import at_rest, codes
+from verimove.movement.commands import at_rest, idle
+from verimove.movement.quake3 import codes
 
 STEPS_AT_ONCE = 20_000  # between two reports of progress
 _PATIENCE_MSEC = 20_000  # Urban Terror's reinforcements come every 15 s
@@ -72,7 +72,7 @@ class GameClient:
         return np.concatenate(parts, 1)
 
     def _idle_step(self) -> Array:
-        return self.game.run(movement.idle(self.start_state(), 1, self._msec))
+        return self.game.run(idle(self.start_state(), 1, self._msec))
 
     def _come_to_rest(self) -> bool:
         for _ in range(_PATIENCE_MSEC // self._msec):

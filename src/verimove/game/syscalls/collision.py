@@ -7,8 +7,8 @@ from verimove.game.constants import MAX_ENTITIES, WORD_BYTES, Refusal
 from verimove.game.state import ServerContext
 from verimove.game.syscalls import queries
 from verimove.game.syscalls.entities import area_entities, entity_numbered, select_caches
-from verimove.game.syscalls.memory import argument, at, begin_write, mark_dirty, refuse, words_at
 from verimove.game.syscalls.queries import TraceCall
+from verimove.game.syscalls.vm_memory import argument, at, begin_write, mark_dirty, refuse, words_at
 from verimove.layouts import CONTENTS_BODY, ENTITY_NONE, Entity
 from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec

@@ -10,7 +10,7 @@ from verimove.compiled import apart, entry, inline, kernel
 from verimove.game import constants as c
 from verimove.game.constants import NewRule, Refusal
 from verimove.game.state import CVAR_HASH_SLOTS, Cvar, ServerContext
-from verimove.game.syscalls.memory import (
+from verimove.game.syscalls.vm_memory import (
     at,
     begin_write,
     copy_string,

@@ -10,7 +10,7 @@ from verimove.game import constants as c
 from verimove.game.constants import NewRule, Refusal, Trap
 from verimove.game.state import ServerContext
 from verimove.game.syscalls import collision, cvar_store, entities, queries, visibility
-from verimove.game.syscalls.memory import (
+from verimove.game.syscalls.vm_memory import (
     argument,
     at,
     begin_write,

@@ -10,7 +10,7 @@ import math
 from verimove.compiled import apart, inline, kernel
 from verimove.game.constants import INNER_SECTORS, MAX_CLIENTS, MAX_ENTITIES, Refusal
 from verimove.game.state import EntityQueryCache, Sector, ServerContext
-from verimove.game.syscalls.memory import at, bytes_of, mark_dirty, refuse
+from verimove.game.syscalls.vm_memory import at, bytes_of, mark_dirty, refuse
 from verimove.layouts import CONTENTS_BODY, CONTENTS_SOLID, Entity
 from verimove.lowlevel.pointers import view
 from verimove.lowlevel.structs import Ptr, Struct, UInt8, Vec, offset_of

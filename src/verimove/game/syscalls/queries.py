@@ -12,16 +12,7 @@ from verimove.layouts import ANGLES
 from verimove.lowlevel.pointers import view
 from verimove.lowlevel.primitives import F32, I32, Builder, Value, primitive
 from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, T, Vec, Vec3
-from verimove.lowlevel.vectors import (
-    all_lanes,
-    f32,
-    from_bits,
-    same_bits,
-    to_bits,
-    vec,
-    with_z,
-    zero,
-)
+from verimove.lowlevel.vectors import all_lanes, f32, from_bits, same_bits, to_bits, vec, with_z, zero
 from verimove.maps import sine_and_cosine
 from verimove.maps.collision import (
     CONTENTS_SLOTS,

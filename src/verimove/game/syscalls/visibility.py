@@ -9,7 +9,7 @@ from typing import Annotated
 from verimove.compiled import inline, kernel
 from verimove.game.constants import MAX_AREAS, Refusal
 from verimove.game.state import LeafVisibility, Level, ServerContext
-from verimove.game.syscalls.memory import mark_dirty, refuse
+from verimove.game.syscalls.vm_memory import mark_dirty, refuse
 from verimove.layouts import Entity
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec

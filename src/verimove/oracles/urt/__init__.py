@@ -25,7 +25,7 @@ from verimove.oracles.urt import (
 if TYPE_CHECKING:
     from verimove.oracles.urt import codes
     from verimove.oracles.urt.functions import ModuleFunction, ValueKind
-    from verimove.oracles.urt.memory import (
+    from verimove.oracles.urt.pmove_memory import (
         COMMAND,
         FIELDS,
         FLOAT,

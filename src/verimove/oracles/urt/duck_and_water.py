@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from verimove.oracles.urt import codes, functions
-from verimove.oracles.urt.memory import PmoveMemory
+from verimove.oracles.urt.pmove_memory import PmoveMemory
 from verimove.oracles.urt.vector_math import f32, length, truncated, vector, with_z
 
 

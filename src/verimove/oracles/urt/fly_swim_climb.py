@@ -12,7 +12,7 @@ from verimove.oracles.urt.friction import (
     wish_velocity,
     wish_velocity_with_up,
 )
-from verimove.oracles.urt.memory import PmoveMemory
+from verimove.oracles.urt.pmove_memory import PmoveMemory
 from verimove.oracles.urt.vector_math import (
     Vector,
     clip_velocity,

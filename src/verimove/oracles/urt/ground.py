@@ -6,7 +6,7 @@ import numpy as np
 
 from verimove.oracles.urt import codes, functions
 from verimove.oracles.urt.duck_and_water import SLIDE_SPEED
-from verimove.oracles.urt.memory import PmoveMemory
+from verimove.oracles.urt.pmove_memory import PmoveMemory
 from verimove.oracles.urt.vector_math import Vector, dot, f32, length, truncated, vector, with_z
 
 _GROUND_TRACE_DEPTH = 0.25

@@ -1,7 +1,7 @@
 """One sub-step of a frame: its buttons, its clock, the view, and its choice of move."""
 
 from verimove.oracles.urt import codes, functions
-from verimove.oracles.urt.memory import PmoveMemory, UserCmd
+from verimove.oracles.urt.pmove_memory import PmoveMemory, UserCmd
 from verimove.oracles.urt.vector_math import f32, signed, vector
 
 _FASTEST_WALK = 64

@@ -9,7 +9,7 @@ from verimove.oracles.urt.friction import (
     wish_velocity,
 )
 from verimove.oracles.urt.ground import PRESSED, animate_jump, leave_ground
-from verimove.oracles.urt.memory import PmoveMemory
+from verimove.oracles.urt.pmove_memory import PmoveMemory
 from verimove.oracles.urt.vector_math import clip_velocity, dot, f32, length, normalised, vector, with_z
 
 SWIM_SCALE = f32(0.5)

@@ -1,8 +1,8 @@
 """Differential testing of Urban Terror's movement bytecode against its oracles. See docs/verify-urt.md.
 
-`stages.py` runs two stages: the `probes/` of single functions, through `probe_harness.py`; and `whole_frames.py`,
-which plays the `scenarios.py`. Both record the module's calls and replay them through the oracles, in
-`record_replay.py`.
+`stages.py` runs two stages: the `probes/` of single functions, through `probe_harness.py`; and
+`whole_frames.py`, which plays the `scenarios.py`. Both record the module's calls and replay them through the
+oracles, in `record_replay.py`.
 """
 
 from typing import TYPE_CHECKING

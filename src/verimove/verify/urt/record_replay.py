@@ -1,6 +1,8 @@
 """Recording the module's calls as its bytecode runs, and replaying each through its oracle.
 
-The oracle starts from the same memory and arguments. It must make the same calls in the same order, with the same arguments and the same memory at each, and is given what each callee did. It must end with the same memory and result. Probes and whole frames are checked alike.
+The oracle starts from the same memory and arguments. It must make the same calls in the same order, with the
+same arguments and the same memory at each, and is given what each callee did. It must end with the same
+memory and result. Probes and whole frames are checked alike.
 """
 
 from collections.abc import Callable
@@ -48,7 +50,7 @@ POINTERS = ValueKind.VECTOR, ValueKind.COMMAND
 
 @dataclass
 class RecordedCall:
-    """One call, with those that it made. An argument that points to a vector or a command is the bytes there."""
+    """One call, with those that it made. For a pointer to a vector or a command, it keeps the bytes there."""
 
     function: ModuleFunction
     arguments: list[bytes]
@@ -193,9 +195,8 @@ class _Replay:
         own = MemorySnapshot(bytes(self.data), bytes(self.known))
         if own != real:
             at = own.differences(real)[0]
-            raise _Disagreement(
-                f"{when}, {name_of(WATCHED_ADDRESSES[at])} is {real.word(at)}, and the oracle has {own.word(at)}"
-            )
+            name = name_of(WATCHED_ADDRESSES[at])
+            raise _Disagreement(f"{when}, {name} is {real.word(at)}, and the oracle has {own.word(at)}")
 
     def _adopt(self, snapshot: MemorySnapshot) -> None:
         self.data = bytearray(snapshot.data)

@@ -52,10 +52,7 @@ def on_the_arena() -> list[Scenario]:
     roam = Keys(6, _FULL, -60, 90, turn=7, look_down=4)
     return [
         Scenario(
-            "sprint, jump and slide",
-            (-200, 0, 25),
-            0,
-            [sprint, leap, Keys(22, _FULL, up=-_FULL), Keys(6)],
+            "sprint, jump and slide", (-200, 0, 25), 0, [sprint, leap, Keys(22, _FULL, up=-_FULL), Keys(6)]
         ),
         Scenario(
             "8 ms sub-steps",
@@ -64,21 +61,13 @@ def on_the_arena() -> list[Scenario]:
             [Keys(5, _FULL, _FULL, turn=5), leap, Keys(2, -_FULL)],
             physics=1,
         ),
-        Scenario(
-            "stairs",
-            (-864, 380, 25),
-            90,
-            [Keys(22, _FULL), Keys(3, 60, buttons=codes.BUTTON_WALKING)],
-        ),
+        Scenario("stairs", (-864, 380, 25), 90, [Keys(22, _FULL), Keys(3, 60, buttons=codes.BUTTON_WALKING)]),
         Scenario("ramp and edge", (-420, 300, 50), 90, [Keys(14, _FULL), Keys(18, 0, _FULL)]),
         Scenario("steep slope", (-200, 800, 130), 170, [Keys(16, _FULL)]),
         Scenario("quarter pipe", (576, 700, 25), 80, [sprint, run]),
         Scenario("ice", (500, -360, 25), 270, [Keys(12, _FULL), Keys(4, 0, _FULL)]),
         Scenario(
-            "under the roof",
-            (-800, 0, 25),
-            180,
-            [Keys(18, _FULL, up=-_FULL), Keys(3), Keys(4, -_FULL)],
+            "under the roof", (-800, 0, 25), 180, [Keys(18, _FULL, up=-_FULL), Keys(3), Keys(4, -_FULL)]
         ),
         Scenario("hard fall", (0, 0, 330), 0, [Keys(15, msec=66)]),
         Scenario("very hard fall", (0, 0, 700), 0, [Keys(7, 0, 40, msec=200)]),

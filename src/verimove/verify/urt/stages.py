@@ -26,8 +26,8 @@ def verify(
 ) -> UrtReport:
     """Run every probe on `module`, and then whole frames on `world`, or by default on the arena.
 
-    `progress` is called with the tasks done and their total, in each of the two stages. A module that differs or
-    faults raises nothing: the report says so.
+    `progress` is called with the tasks done and their total, in each of the two stages. A module that differs
+    or faults raises nothing: the report says so.
     """
     campaign = Campaign(jobs=1, progress=progress)  # the tasks of a stage share one instance of the module
     harness = ProbeHarness(module)

@@ -1,8 +1,8 @@
 """What a probe is given, and ways to make many such inputs.
 
-`ProbeInputs` maps a field's name to the value supplied, "arguments" to the function's, and a callee to its answer.
-An answer is a result, a `Trace`, a dict of the fields that the callee writes, or a tuple of these. A list has
-an answer for each call in turn.
+`ProbeInputs` maps a field's name to the value supplied, "arguments" to the function's, and a callee to its
+answer. An answer is a result, a `Trace`, a dict of the fields that the callee writes, or a tuple of these. A
+list has an answer for each call in turn.
 """
 
 import itertools

@@ -16,6 +16,7 @@ _TRACE = struct.Struct("<2i8f4x3i")
 
 class UserCmd(NamedTuple):
     """A player's command (usercmd_t)."""
+
     time: int = 0
     angles: tuple[int, int, int] = (0, 0, 0)
     buttons: int = 0
@@ -87,6 +88,7 @@ class OracleHost(Protocol):
 
 class Codec(NamedTuple, Generic[T]):
     """How a value lies in `size` bytes of memory."""
+
     size: int
     decode: Callable[[bytes], T]
     encode: Callable[[Any], bytes]
@@ -119,7 +121,8 @@ TRACE = Codec(56, Trace, bytes)
 
 
 class Field(Generic[T]):
-    """An attribute of `PmoveMemory` that reads and writes the module's memory, at an offset from its `base`."""
+    """An attribute of `PmoveMemory` that lies in the module's memory, at an offset from its `base`."""
+
     def __init__(self, base: Base, offset: int, codec: Codec[T]) -> None:
         self.base = base
         self.offset = offset
@@ -143,6 +146,7 @@ class PmoveMemory:
 
     The names of the fields appear in the report of `verify urt`. In them, "frame" is the pmove_t.
     """
+
     frame = Field("globals", 35024032, INT)  # the address of the pmove_t
     state = Field("frame", 0, INT)  # the address of the player's state
 
