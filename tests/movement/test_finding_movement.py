@@ -14,7 +14,7 @@ from tests.support import SAMPLES, real_maps, real_modules, toy_game, worlds
 from tests.support.toy_game import at, call, get, ps, put
 from verimove.io import cache
 from verimove.movement import from_qvm, script
-from verimove.movement.discovery import pmove_of, watching
+from verimove.movement.discovery import observed_game, pmove_of
 from verimove.movement.modules import profile as profiles
 
 TOY = toy_game.build()
@@ -149,7 +149,7 @@ def test_movement_that_cannot_stand_alone_is_refused_with_the_reason(changes, wo
 
 
 def test_a_game_that_is_slow_in_every_call_runs_out_of_one_budget(monkeypatch):
-    monkeypatch.setattr(watching, "_ALL_STEPS", 100_000)
+    monkeypatch.setattr(observed_game, "_ALL_STEPS", 100_000)
     with pytest.raises(vm.BadInput, match="step budget ran out"):
         found(toy_game.build("CONST 1; POP"))
 
@@ -267,7 +267,7 @@ def test_a_module_that_reads_files_as_it_starts_is_searched_with_them_and_again_
 
 
 def test_a_game_is_allowed_the_steps_that_hashing_its_pk3s_takes(monkeypatch, tmp_path):
-    monkeypatch.setattr(watching, "STEPS", 1_000_000)
+    monkeypatch.setattr(observed_game, "STEPS", 1_000_000)
     count = get("CONST spare")
     slow = toy_game.build(init=f"hash: {put('CONST spare', at(count, 1))}; {count}; CONST 200000; LTI hash")
     with pytest.raises(vm.BadInput, match="step budget ran out"):

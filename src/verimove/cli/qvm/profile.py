@@ -10,7 +10,7 @@ from verimove.cli.options import Json, ModuleName, ModulePath
 from verimove.cli.output import say, say_json, write
 from verimove.cli.rules import Cvars, pairs
 from verimove.io import check_writable, given_files
-from verimove.movement.discovery import Proof, Search, found_in
+from verimove.movement.discovery import ProfileProof, ProfileSearch, find_profile
 from verimove.movement.modules import profile as profiles
 from verimove.qvm import EngineName, load
 
@@ -45,12 +45,12 @@ def profile(
     if out:
         check_writable(out)
     if prove is None:
-        found = found_in(module, cvars, engine, places)
+        found = find_profile(module, cvars, engine, places)
         shown = found.profile
         proofs = found.proofs
     else:
         shown = profiles.load(prove)
-        proofs = Search(module, shown.hosted | cvars, places).proofs(shown, engine)
+        proofs = ProfileSearch(module, shown.hosted | cvars, places).proofs(shown, engine)
     if out:
         write(out, shown.to_toml().encode(), file)
     if json:
@@ -82,7 +82,7 @@ def _facts(shown: profiles.Profile) -> dict[str, str]:
     }
 
 
-def _verdict(proof: Proof) -> str:
+def _verdict(proof: ProfileProof) -> str:
     under = f"{proof.physics}: " if proof.physics else ""
     if proof.mismatches:
         return f"{under}{proof.mismatches:,} of {proof.calls:,} calls differ, from {proof.first_mismatch}"

@@ -1,21 +1,26 @@
-"""Finding the movement in a module that no profile describes."""
+"""Finding the movement in a module that no profile describes.
+
+`search.py` takes these steps in order:
+
+1. `static_analysis.py` finds `Pmove` by the structure of its code, which `statements.py` decodes.
+2. `observed_game.py` plays the module's whole game on `obstacle_course.py`, while `instrumentation.py` logs
+   each call of `Pmove` and the memory that it accesses.
+3. `pmove_layout.py` infers the offsets in the pmove_t from that log.
+4. `conditions.py` collects the globals and other values that the game gave `Pmove`.
+5. `experiments.py` identifies the settings, and any cvar that switches the physics.
+6. `proof.py` replays every logged call with `Pmove` alone, and compares the bits.
+"""
 
 from typing import TYPE_CHECKING
 
 from verimove.lazy import on_first_use
-from verimove.movement.discovery import shape
-from verimove.movement.discovery.code import Code
-from verimove.qvm import Module
 
 if TYPE_CHECKING:
-    from verimove.movement.discovery.code import Statement, Value
-    from verimove.movement.discovery.keeping import found_in
-    from verimove.movement.discovery.proof import Proof
-    from verimove.movement.discovery.search import Search
+    from verimove.movement.discovery.proof import ProfileProof
+    from verimove.movement.discovery.search import ProfileSearch, find_profile
+    from verimove.movement.discovery.statements import Expression, ModuleCode, Statement
+    from verimove.movement.discovery.statements import Expression as Value
+    from verimove.movement.discovery.statements import ModuleCode as Code
+    from verimove.movement.discovery.static_analysis import pmove_of
 else:
     __getattr__, __dir__ = on_first_use(__name__)
-
-
-def pmove_of(module: Module) -> int:
-    """The instruction of `Pmove`, from the code's shape alone. Raises BadInput, saying what is missing."""
-    return shape.pmove(Code(module))

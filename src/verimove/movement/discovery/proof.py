@@ -1,4 +1,4 @@
-"""Replaying a game's calls with the function alone."""
+"""Proving a profile: replaying each of a game's calls with `Pmove` alone, and comparing the bits."""
 
 import msgspec
 import numpy as np
@@ -6,19 +6,22 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.layouts import ENTITY_NONE
 from verimove.movement.discovery.conditions import words_of
-from verimove.movement.discovery.course import course
-from verimove.movement.discovery.layout import commands_of
-from verimove.movement.discovery.watching import Watched
+from verimove.movement.discovery.observed_game import ObservedGame
+from verimove.movement.discovery.obstacle_course import course
+from verimove.movement.discovery.pmove_layout import commands_of
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import Profile
 from verimove.movement.quake3.codes import BUTTON_ATTACK
 
-_BRISK = 100
+_FAST = 100
 _DETAILS = ("waterlevel", "watertype", "mins", "maxs", "xyspeed", "numtouch")
 
 
-class Proof(msgspec.Struct, frozen=True):
-    """`reached` counts the calls of each kind, so that an idle game cannot pass for a varied one."""
+class ProfileProof(msgspec.Struct, frozen=True):
+    """The result of replaying the calls under one physics.
+
+    `reached` counts the calls of each kind, so that an idle game cannot pass for a varied one.
+    """
 
     physics: str | None
     calls: int
@@ -27,29 +30,32 @@ class Proof(msgspec.Struct, frozen=True):
     reached: dict[str, int]
 
 
-def replay(model: ModuleModel, seen: Profile, calls: Array, states: Array) -> tuple[Array, Array]:
-    """Each call as a player of its own. The game's frames are read by `seen`, not by the model's profile."""
+def replay(model: ModuleModel, discovered: Profile, calls: Array, states: Array) -> tuple[Array, Array]:
+    """Play each call as a player of its own, from these states. Return the states and details after it.
+
+    The calls are decoded by the `discovered` profile, since the model's own may be the one under test.
+    """
     settings = {
-        name: calls["frame_in"][:, each.offset // 4]
-        for name, each in seen.settings.items()
+        name: calls["pmove_in"][:, each.offset // 4]
+        for name, each in discovered.settings.items()
         if name in model.profile.settings
     }
     after, details = model.record(
-        course(), states, commands_of(calls, seen.frame), 1, details=True, **settings
+        course(), states, commands_of(calls, discovered.frame), 1, details=True, **settings
     )
     return after[:, 0], details[:, 0]
 
 
-def prove(model: ModuleModel, seen: Profile, watched: Watched) -> Proof:
-    calls = watched.calls
-    states, details = replay(model, seen, calls, calls["state_in"])
+def prove(model: ModuleModel, discovered: Profile, observed: ObservedGame) -> ProfileProof:
+    """Replay all of a game's calls with the model, and count those whose state or details differ."""
+    calls = observed.calls
+    states, details = replay(model, discovered, calls, calls["state_in"])
     pairs = {name: (calls["state_out"][name], states[name]) for name in states.dtype.names or ()}
     for name in _DETAILS:
-        if (offset := getattr(seen.frame, name)) is not None and getattr(
-            model.profile.frame, name
-        ) is not None:
+        offset = getattr(discovered.frame, name)
+        if offset is not None and getattr(model.profile.frame, name) is not None:
             got = details[name]
-            words = calls["frame_out"][:, offset // 4 : offset // 4 + got[0].size]
+            words = calls["pmove_out"][:, offset // 4 : offset // 4 + got[0].size]
             pairs[name] = words.view(got.dtype).reshape(got.shape), got
     wrong = np.array([(words_of(expected) != words_of(got)).any(1) for expected, got in pairs.values()])
     failed = np.flatnonzero(wrong.any(0))
@@ -58,13 +64,14 @@ def prove(model: ModuleModel, seen: Profile, watched: Watched) -> Proof:
         name = list(pairs)[wrong[:, failed[0]].argmax()]
         expected, got = (each[failed[0]].tolist() for each in pairs[name])
         first = f"call {failed[0]}: {name} is {expected} in the game, and {got} alone"
-    return Proof(model.physics, len(calls), len(failed), first, _reached(seen, calls))
+    return ProfileProof(model.physics, len(calls), len(failed), first, _coverage(discovered, calls))
 
 
-def _reached(seen: Profile, calls: Array) -> dict[str, int]:
+def _coverage(discovered: Profile, calls: Array) -> dict[str, int]:
+    """Count the calls of each kind of movement."""
     before = calls["state_in"]
     after = calls["state_out"]
-    frame = seen.frame
+    frame = discovered.frame
     grounded, was_grounded = (each["groundEntityNum"] != ENTITY_NONE for each in (after, before))
     speed_before, speed_after = (np.hypot(*each["velocity"].T[:2]) for each in (before, after))
     kinds = {
@@ -72,9 +79,9 @@ def _reached(seen: Profile, calls: Array) -> dict[str, int]:
         "on the ground": grounded,
         "in the air": ~grounded,
         "jumping": was_grounded & ~grounded & (after["velocity"][:, 2] > 0),
-        "stopped by a wall": (speed_before > _BRISK) & (speed_after < speed_before / 2),
+        "stopped by a wall": (speed_before > _FAST) & (speed_after < speed_before / 2),
         "crouched": after["viewheight"] < np.median(after["viewheight"]),
-        "in water": calls["frame_out"][:, frame.waterlevel // 4] > 0 if frame.waterlevel else False,
+        "in water": calls["pmove_out"][:, frame.waterlevel // 4] > 0 if frame.waterlevel else False,
         "firing": (commands_of(calls, frame)["buttons"][:, 0] & BUTTON_ATTACK > 0)
         & (after["weaponTime"] > before["weaponTime"]),
     }

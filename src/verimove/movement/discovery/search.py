@@ -1,83 +1,94 @@
 """The whole search: shape, layout, settings, conditions, physics, and the proof."""
 
 import contextlib
+import sys
 from collections.abc import Mapping
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
-from verimove.errors import BadInput, cause_of
-from verimove.movement.discovery import conditions, layout, naming, shape, switch
-from verimove.movement.discovery.code import Code
-from verimove.movement.discovery.proof import Proof, prove, replay
-from verimove.movement.discovery.uses import Uses
-from verimove.movement.discovery.watching import STEPS, Files, Watched
+from verimove.errors import BadInput, cause_of, suggestion
+from verimove.game import Shelf, as_value
+from verimove.io import cache
+from verimove.movement.discovery import conditions, experiments, pmove_layout, static_analysis
+from verimove.movement.discovery.observed_game import STEPS, Files, ObservedGame
+from verimove.movement.discovery.proof import ProfileProof, prove, replay
+from verimove.movement.discovery.statements import ModuleCode
+from verimove.movement.discovery.static_analysis import StaticAccesses
+from verimove.movement.modules.call_setup import Cvars, as_number
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import ForcedBits, PhysicsVariant, Profile
 from verimove.qvm import EngineName, Fault, Module
 
-_SHOWN = 6
-_OTHER_VALUES = (0, 0x4B000000, -0x35000000)  # large both as integers and as floats
+_MAX_LISTED = 6
+_PERTURBED_VALUES = (0, 0x4B000000, -0x35000000)  # large both as integers and as floats
 
 
-class Found(msgspec.Struct, frozen=True):
+class FoundProfile(msgspec.Struct, frozen=True):
     """`cvars` has all those of the game that was watched."""
 
     profile: Profile
-    proofs: list[Proof]
+    proofs: list[ProfileProof]
     cvars: dict[str, str]
 
 
-class Search:
-    """`profile` is what is found under these cvars, which `found` proves. `thorough` is for `switch.find`."""
+class ProfileSearch:
+    """`profile` is what is found under these cvars, which `found` proves. `thorough` is for `find_switch`."""
 
     def __init__(
         self, module: Module, cvars: Mapping[str, str], files: Files = None, thorough: bool = False
     ) -> None:
-        code = Code(module)
+        code = ModuleCode(module)
         self._module = module
         self._cvars = dict(cvars)
-        self._entry = shape.pmove(code)
-        self._uses = Uses(code, self._entry)
+        self._entry = static_analysis.find_pmove(code)
+        self._static = StaticAccesses(code, self._entry)
         self._files = files
-        own = Watched(module, self._entry, cvars, files)
-        usual = self._usual(own)
-        plain = self._as_in(layout.outline(code, self._uses, self._entry, usual), usual)
-        plain = naming.awake(module, plain)
-        profile = self._as_in(replace(plain, settings=naming.settings(module, plain)), own)
+        own = ObservedGame(module, self._entry, cvars, files)
+        usual = self._default_game(own)
+        plain = self._with_conditions_of(
+            pmove_layout.infer_layout(code, self._static, self._entry, usual), usual
+        )
+        plain = experiments.with_working_clock(module, plain)
+        profile = self._with_conditions_of(
+            replace(plain, settings=experiments.find_settings(module, plain)), own
+        )
         if usual is not own:
             profile = replace(profile, forced=self._forced(profile, own, usual))
-        self._games: dict[str | None, Watched] = {None: own}
-        if chooser := switch.find(module, self._entry, cvars, files, own, thorough):
-            profile = self._with_physics(profile, chooser)
+        self._games: dict[str | None, ObservedGame] = {None: own}
+        if switch_cvar := experiments.find_switch(module, self._entry, cvars, files, own, thorough):
+            profile = self._with_physics(profile, switch_cvar)
         direct = {name.lower() for name in profile.cvars}
         self.profile = replace(profile, hosted={k: v for k, v in cvars.items() if k.lower() not in direct})
 
-    def _usual(self, own: Watched) -> Watched:
+    def _default_game(self, own: ObservedGame) -> ObservedGame:
         """Layouts are best seen with the default cvars, in which players can surely move, swim and fall."""
         try:
-            return Watched(self._module, self._entry, {}, self._files) if self._cvars else own
+            return ObservedGame(self._module, self._entry, {}, self._files) if self._cvars else own
         except BadInput:
             return own
 
-    def _as_in(self, profile: Profile, watched: Watched) -> Profile:
-        return conditions.as_in(self._module, self._uses, profile, watched)
+    def _with_conditions_of(self, profile: Profile, observed: ObservedGame) -> Profile:
+        return conditions.with_conditions_of(self._module, self._static, profile, observed)
 
-    def _forced(self, profile: Profile, own: Watched, other: Watched) -> dict[int, ForcedBits]:
+    def _forced(self, profile: Profile, own: ObservedGame, other: ObservedGame) -> dict[int, ForcedBits]:
         model = ModuleModel(self._module, replace(profile, forced={}), {}, "interpreter", steps=STEPS)
-        calls = own.living
+        calls = own.living_calls
 
         def matters(offset: int, mask: int) -> bool:
             states = calls["state_in"].copy()
             conditions.words_of(states)[:, offset // 4] ^= mask
             try:
-                return not naming.same_motion(replay(model, profile, calls, states)[0], calls["state_out"])
+                return not experiments.same_motion(
+                    replay(model, profile, calls, states)[0], calls["state_out"]
+                )
             except BadInput:
                 return True
 
         return conditions.forced(own, other, matters)
 
-    def _with_physics(self, profile: Profile, chooser: switch.Switch) -> Profile:
+    def _with_physics(self, profile: Profile, switch_cvar: experiments.PhysicsSwitch) -> Profile:
         if "physics" in profile.settings:  # the name is wanted for the choice
             renamed = {
                 "pmove_fixed" if name == "physics" else name: each for name, each in profile.settings.items()
@@ -87,15 +98,15 @@ class Search:
         physics = {}
         games = {
             name: own
-            if own.game.cvars.get(chooser.cvar) == value
-            else Watched(self._module, self._entry, self._cvars | {chooser.cvar: value}, self._files)
-            for name, value in chooser.values.items()
+            if own.game.cvars.get(switch_cvar.cvar) == value
+            else ObservedGame(self._module, self._entry, self._cvars | {switch_cvar.cvar: value}, self._files)
+            for name, value in switch_cvar.values.items()
         }
-        theirs = {name: self._as_in(profile, game) for name, game in games.items()}
+        theirs = {name: self._with_conditions_of(profile, game) for name, game in games.items()}
         addresses = {at for each in (profile, *theirs.values()) for at in conditions.inputs_of(each)}
         for (name, game), other in zip(games.items(), reversed(games.values()), strict=True):
             physics[name] = PhysicsVariant(
-                value=chooser.values[name],
+                value=switch_cvar.values[name],
                 memory={at: game.word(at) for at in sorted(addresses) if game.word(at) != own.word(at)},
                 fixed=_changes(profile.fixed, theirs[name].fixed),
                 forced=self._forced(theirs[name], game, other),
@@ -106,11 +117,11 @@ class Search:
             profile,
             memory={at: own.word(at) for each in theirs.values() for at in each.memory} | profile.memory,
             reset={at: value for each in theirs.values() for at, value in each.reset.items()} | profile.reset,
-            switch=chooser.cvar,
+            switch=switch_cvar.cvar,
             physics=physics,
         )
 
-    def proofs(self, profile: Profile, engine: EngineName) -> list[Proof]:
+    def proofs(self, profile: Profile, engine: EngineName) -> list[ProfileProof]:
         """Of any profile: one for each of its physics, or else just one."""
         names = [name for name in profile.physics if name in self._games]
         wanted = [*names, *([] if any(self._games[name] is self._games[None] for name in names) else [None])]
@@ -121,47 +132,51 @@ class Search:
             for name in wanted
         ]
 
-    def found(self, engine: EngineName) -> Found:
+    def found(self, engine: EngineName) -> FoundProfile:
         alone = f"instruction {self._entry} alone"
         try:
             proofs = self.proofs(self.profile, engine)
         except Fault as fault:
             cause = cause_of(fault, self._module.source)
-            raise shape.missing(self._module, f"{alone} needs the game around it: {cause}") from None
+            raise static_analysis.not_found(
+                self._module, f"{alone} needs the game around it: {cause}"
+            ) from None
         for proof in proofs:
             if not proof.reached["moving"]:
-                raise shape.missing(self._module, f"instruction {self._entry} moved no player in its game")
+                raise static_analysis.not_found(
+                    self._module, f"instruction {self._entry} moved no player in its game"
+                )
             if proof.mismatches:
-                raise shape.missing(
+                raise static_analysis.not_found(
                     self._module,
                     f"{alone} fails {proof.mismatches:,} of the game's {proof.calls:,} calls "
-                    f"({proof.first_mismatch}). {self._suspects(self._games[proof.physics])}. "
+                    f"({proof.first_mismatch}). {self._likely_cause(self._games[proof.physics])}. "
                     "Host the whole game with vm.game",
                 )
-        self._refuse_what_is_carried()
-        return Found(self.profile, proofs, self._games[None].game.cvars)
+        self._refuse_carried_globals()
+        return FoundProfile(self.profile, proofs, self._games[None].game.cvars)
 
-    def _refuse_what_is_carried(self) -> None:
+    def _refuse_carried_globals(self) -> None:
         """A count that Pmove keeps may matter only later than the game went on, so try it with others."""
-        for name, watched in self._games.items():
-            changing = conditions.changing(self._module, self.profile.frame, watched)
-            carried = sorted(self.profile.reset.keys() & changing)
-            for value in _OTHER_VALUES if carried else ():
+        for name, observed in self._games.items():
+            varying_globals = conditions.varying_globals(self._module, self.profile.frame, observed)
+            carried = sorted(self.profile.reset.keys() & varying_globals)
+            for value in _PERTURBED_VALUES if carried else ():
                 changed = replace(self.profile, reset=self.profile.reset | dict.fromkeys(carried, value))
                 model = ModuleModel(self._module, changed, {}, "interpreter", name, STEPS)
                 with contextlib.suppress(Fault):
-                    if not prove(model, self.profile, watched).mismatches:
+                    if not prove(model, self.profile, observed).mismatches:
                         continue
-                raise shape.missing(
+                raise static_analysis.not_found(
                     self._module,
                     f"Pmove keeps state outside playerState_t, in globals at {_listed(carried)}. "
                     "Host the whole game with vm.game",
                 )
 
-    def _suspects(self, watched: Watched) -> str:
-        given = watched.living["frame_in"]
+    def _likely_cause(self, observed: ObservedGame) -> str:
+        given = observed.living_calls["pmove_in"]
         places = {
-            "globals at": conditions.changing(self._module, self.profile.frame, watched),
+            "globals at": conditions.varying_globals(self._module, self.profile.frame, observed),
             "the pmove_t at offsets": [
                 at
                 for at in conditions.free_offsets(self.profile)
@@ -175,9 +190,66 @@ class Search:
 
 
 def _listed(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:_SHOWN])) + ", ..." * (len(numbers) > _SHOWN)
+    return ", ".join(map(str, numbers[:_MAX_LISTED])) + ", ..." * (len(numbers) > _MAX_LISTED)
 
 
 def _changes(old: dict[int, int], new: dict[int, int]) -> dict[int, int]:
     """Both leave out their zeros."""
     return {at: new.get(at, 0) for at in sorted(old | new) if new.get(at, 0) != old.get(at, 0)}
+
+
+def find_profile(
+    module: Module, cvars: Cvars, engine: EngineName, files: Files = None, needs_switch: bool = False
+) -> FoundProfile:
+    """`needs_switch`: physics will be chosen, so if no switch is evident, try every cvar that could be one."""
+    kept = partial(
+        _cached_search, module, engine, files, None if files is None else Shelf(files).fingerprint()
+    )
+    try:
+        usual = kept({}, False)
+    except BadInput:
+        if not cvars:
+            raise
+        return kept({name: as_value(value) for name, value in cvars.items()}, False)
+    changed = _changed_cvars(module, usual, cvars)
+    return kept(changed, needs_switch and not usual.profile.physics)
+
+
+def _changed_cvars(module: Module, usual: FoundProfile, cvars: Cvars) -> dict[str, str]:
+    """Those that need a game of their own: not at their defaults, and not a choice of known physics."""
+    defaults = usual.cvars
+    names = {name.lower(): name for name in defaults}
+    changed = {}
+    for given, value in cvars.items():
+        name = names.get(str(given).lower(), str(given))
+        if name not in defaults and not module.has_word(name):
+            raise BadInput(f"{module.source}: it has no cvar {name}{suggestion(name, defaults)}")
+        text = as_value(value)
+        number = as_number(value)
+        if isinstance(as_number(defaults.get(name, "")), float) and isinstance(number, str):
+            raise BadInput(f"{module.source}: the cvar {name} must be a number, not {value!r}")
+        same = [defaults.get(name, "")]
+        same += [each.value for each in usual.profile.physics.values() if name == usual.profile.switch]
+        if number not in map(as_number, same):
+            changed[name] = text
+    return changed
+
+
+def _cached_search(
+    module: Module,
+    engine: EngineName,
+    files: Files,
+    fingerprint: str | None,
+    cvars: dict[str, str],
+    thorough: bool,
+) -> FoundProfile:
+    key = module.sha256, sorted(cvars.items()), engine, thorough, fingerprint
+    if kept := cache.read("profiles", key):
+        return msgspec.json.decode(kept, type=FoundProfile)
+    under = "".join(f" {name}={value!r}" for name, value in cvars.items())
+    what = "a switch of physics among all cvars of" if thorough else "the movement in"
+    where = f"{module.source!r}{under and ' with'}{under}"
+    print(f"verimove: searching for {what} {where} (once; later runs reuse it)", file=sys.stderr)
+    found = ProfileSearch(module, cvars, files, thorough).found(engine)
+    cache.write("profiles", key, msgspec.json.encode(found))
+    return found

@@ -35,10 +35,10 @@ def from_qvm(
     given = dict(cvars or {})
     chosen = _known_profile(module, given) if profile is None else load(profile)
     if chosen is None:
-        from verimove.movement.discovery import found_in  # the host of whole games is slow to import
+        from verimove.movement.discovery import find_profile  # the host of whole games is slow to import
 
         needs_switch = isinstance(physics, str) and not physics[:1].isdigit()  # "66ms" needs none
-        chosen = found_in(module, given, engine, given_files(path, files), needs_switch).profile
+        chosen = find_profile(module, given, engine, given_files(path, files), needs_switch).profile
         # The other cvars are at their defaults, or were given to the game in which the profile was found.
         changeable = {name.lower() for name in (*chosen.cvars, chosen.switch)}
         given = {name: value for name, value in given.items() if name.lower() in changeable}

@@ -1,0 +1,158 @@
+"""Identifying a module's settings and its switch of physics, by changing one thing and seeing the effect."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from verimove.arguments import Array
+from verimove.errors import BadInput
+from verimove.movement.discovery.conditions import free_offsets
+from verimove.movement.discovery.observed_game import Files, ObservedGame
+from verimove.movement.discovery.obstacle_course import IN_THE_AIR, ON_THE_FLOOR, Exercise, Point, course
+from verimove.movement.modules.model import ModuleModel
+from verimove.movement.modules.profile import Profile, Setting
+from verimove.movement.quake3.codes import WP_GAUNTLET
+from verimove.movement.typed_inputs import script
+from verimove.qvm import Module
+
+_STEPS = 5_000_000  # a word set to 0 can make a frame endless
+_LONG_MSEC = 60
+_FIRST_FRAME = 8
+
+
+def with_working_clock(module: Module, profile: Profile) -> Profile:
+    """The profile, with players who spawn a frame later if they do not move at time 0, as in Defrag."""
+    later = replace(profile, spawn={0: _FIRST_FRAME} | profile.spawn)
+    try:
+        ends = [
+            _Experiments(module, each).play({}, IN_THE_AIR, "forward 4f", _FIRST_FRAME)
+            for each in (profile, later)
+        ]
+    except BadInput:  # the proof will say why
+        return profile
+    return profile if same_motion(*ends) else later
+
+
+def find_settings(module: Module, profile: Profile) -> dict[str, Setting]:
+    """The profile's settings, and those that show when each free word of the pmove_t is changed in turn.
+
+    Their defaults are left to be filled in.
+    """
+    free = free_offsets(profile)
+    experiments = _Experiments(module, profile)
+
+    def first(test: Callable[[int], bool]) -> int | None:
+        for offset in free:
+            try:
+                if test(offset):
+                    free.remove(offset)
+                    return offset
+            except BadInput:  # a word that breaks the function is no setting of ours
+                continue
+        return None
+
+    found: dict[str, int | None] = {}
+    switch = first(lambda offset: experiments.cuts_frames({offset: 0}, {offset: 1}))
+    if switch is not None:
+        length = first(
+            lambda offset: experiments.cuts_frames({switch: 1, offset: 8}, {switch: 1, offset: 20})
+        )
+        found = {"physics": switch} if length is None else {"pmove_fixed": switch, "pmove_msec": length}
+    found |= {
+        "no_footsteps": first(experiments.silences_footsteps),
+        "gauntlet_hit": first(experiments.lands_gauntlet_hit),
+    }
+    return profile.settings | {name: Setting(at, 0) for name, at in found.items() if at is not None}
+
+
+class _Experiments:
+    """Short runs of Pmove alone, with some words of its pmove_t changed."""
+
+    def __init__(self, module: Module, profile: Profile) -> None:
+        self._module = module
+        self._profile = profile
+
+    def play(
+        self, words: dict[int, int], start: Point, inputs: str, msec: int, weapon: int | None = None
+    ) -> Array:
+        changed = replace(self._profile, fixed=self._profile.fixed | words)
+        model = ModuleModel(self._module, changed, {}, "interpreter", steps=_STEPS)
+        states = model.spawn(course(), origin=start)
+        if weapon is not None:
+            states["weapon"] = weapon
+        return model.run(course(), states, script(inputs, states, msec, model=model), threads=1)
+
+    def cuts_frames(self, one: dict[int, int], other: dict[int, int]) -> bool:
+        """They give different falls in long frames, and the same in frames too short to cut."""
+
+        def differ(msec: int) -> bool:
+            ends = [self.play(words, IN_THE_AIR, "forward 4f", msec) for words in (one, other)]
+            return not same_motion(*ends)
+
+        return differ(_LONG_MSEC) and not differ(1)
+
+    def silences_footsteps(self, offset: int) -> bool:
+        loud, quiet = (self.play({offset: value}, ON_THE_FLOOR, "forward 1.5s", 50) for value in (0, 1))
+        return same_motion(loud, quiet) and bool(quiet["eventSequence"] < loud["eventSequence"])
+
+    def lands_gauntlet_hit(self, offset: int) -> bool:
+        miss, hit = (
+            self.play({offset: value}, ON_THE_FLOOR, "wait 0.5s; attack 0.5s", 50, WP_GAUNTLET)
+            for value in (0, 1)
+        )
+        return same_motion(miss, hit) and bool(hit["eventSequence"] > miss["eventSequence"])
+
+
+def same_motion(one: Array, other: Array) -> bool:
+    return all(one[name].tobytes() == other[name].tobytes() for name in ("origin", "velocity"))
+
+
+_PHYSICS_NAMES = ("vq3", "cpm")
+_SURE_NAMES = re.compile("promode|cpm", re.IGNORECASE)
+_LIKELY_NAMES = re.compile("promode|cpm|physics|gameplay", re.IGNORECASE)
+# This fast, the forward key adds no speed, so only CPM's air control can bend the path.
+_FLIGHT = Exercise(IN_THE_AIR, "turn 20; forward 10f", speed=2000)
+_RUN = Exercise(ON_THE_FLOOR, "wait 0.1s; forward 0.1s; jump; right 0.1s")
+
+
+class PhysicsSwitch(NamedTuple):
+    cvar: str
+    values: dict[str, str]  # by the name of the physics
+
+
+def find_switch(
+    module: Module, entry: int, cvars: Mapping[str, str], files: Files, usual: ObservedGame, thorough: bool
+) -> PhysicsSwitch | None:
+    """Only cvars with a likely name are tried, unless `thorough`: each costs two games."""
+    now = usual.game.cvars
+    for name in sorted(now, key=lambda name: (not _LIKELY_NAMES.search(name), len(name), name)):
+        value = now[name]
+        if not (_LIKELY_NAMES.search(name) or (thorough and value in ("0", "1"))):
+            continue
+        values = (
+            ["0", "1"]
+            if value.isdigit()
+            else [each.upper() if value.isupper() else each for each in _PHYSICS_NAMES]
+        )
+        try:
+            (steers, end), (other_steers, other_end) = (
+                _test_air_control(module, entry, {**cvars, name: each}, files) for each in values
+            )
+        except BadInput:
+            continue
+        if steers != other_steers or (_SURE_NAMES.search(name) and end != other_end):
+            return PhysicsSwitch(
+                name, dict(zip(_PHYSICS_NAMES, values[:: -1 if steers > other_steers else 1], strict=True))
+            )
+    return None
+
+
+def _test_air_control(
+    module: Module, entry: int, cvars: Mapping[str, str], files: Files
+) -> tuple[bool, bytes]:
+    """Whether there is air control, and how a short run ends."""
+    calls = ObservedGame(module, entry, cvars, files, (_RUN, _FLIGHT)).living_calls
+    velocities = calls["state_out"]["velocity"]
+    return bool(velocities[-1, 1]), velocities.tobytes()

@@ -1,0 +1,169 @@
+"""What a module's code shows without being run: which function is `Pmove`, and what it may access.
+
+`Pmove` is known by its structure: it calls a trace through a pointer that its caller has filled in.
+"""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+
+from verimove.errors import BadInput
+from verimove.game import Trap
+from verimove.movement.discovery.statements import STACK_FRAME, Expression, ModuleCode, Statement
+from verimove.qvm import LOADS, STORES, Module, Op
+
+TRACES = (~Trap.TRACE, ~Trap.TRACE_CAPSULE)
+CONTENTS = ~Trap.POINT_CONTENTS
+_TRACE_ARGUMENTS = 7
+_ASSUMED_TABLE_ROWS = 64  # of a table that is indexed: its length is not in the code
+_MAX_INDICES = 2
+_TRACE_PARTS = {"mins": 3, "maxs": 4, "tracemask": 7}  # which arguments of a trace they are
+
+
+def not_found(module: Module, what: str) -> BadInput:
+    """The error for a module whose movement cannot be found, for this reason."""
+    return BadInput(f"{module.source}: cannot find its movement: {what}")
+
+
+def pmove_of(module: Module) -> int:
+    """The first instruction of a module's `Pmove`. Raises `BadInput`, saying what is missing."""
+    return find_pmove(ModuleCode(module))
+
+
+def find_pmove(code: ModuleCode) -> int:
+    """The outermost function that traces through a pointer, and does not itself provide that pointer."""
+    trace_callers = _trace_callers(code)
+    if not trace_callers:
+        raise not_found(
+            code.module, "no function calls a trace through a pointer, as Pmove does. Is it a qagame.qvm?"
+        )
+    providers = code.above(_trace_providers(code))
+    if not providers:
+        raise not_found(
+            code.module, "no function stores the trace system call in a pmove_t. Is it a qagame.qvm?"
+        )
+    candidates = code.above(trace_callers) - providers
+    calls = Counter(
+        target for provider in sorted(providers) for target in code.callees[provider] if target in candidates
+    )
+    if not calls:
+        raise not_found(
+            code.module, "no function fills in a pmove_t and then calls one that traces through it"
+        )
+    return max(calls, key=lambda target: (len(code.below([target])), calls[target]))
+
+
+def is_trace(call: Statement) -> bool:
+    """Whether a statement is a call through a pointer, with as many arguments as a trace has."""
+    return call.op == Op.CALL and call.parts[0].op == Op.LOAD4 and len(call.parts) == 1 + _TRACE_ARGUMENTS
+
+
+def _trace_callers(code: ModuleCode) -> set[int]:
+    indirect = set(code.module.owners(code.module.pairs(Op.LOAD4, Op.CALL)).tolist())
+    return {function for function in indirect if any(map(is_trace, code.statements(function)))}
+
+
+def _trace_providers(code: ModuleCode) -> set[int]:
+    """The functions that store the address of the trace system call, or else of a wrapper around it."""
+    module = code.module
+    stored = code.module.pairs(Op.CONST, Op.STORE4)
+    wrappers = [function for target in TRACES for function in code.callers.get(target, ()) if function]
+    for targets in (TRACES, wrappers):
+        storing = module.owners(stored[np.isin(module.operands[stored], targets)])
+        if found := set(storing.tolist()) - code.below(_trace_callers(code)):
+            return found
+    return set()
+
+
+
+
+class StaticAccesses:
+    """What the code under `Pmove` could access, even on paths that an observed game never takes.
+
+    `read` has the addresses of the globals that it loads, and `tables` those that an indexed load may reach.
+    `stored` counts the instructions that store to each global. `fields` has the offsets in the pmove_t that
+    most of its traces and its touch list agree on.
+    """
+
+    def __init__(self, code: ModuleCode, entry: int) -> None:
+        statements = [each for function in sorted(code.below([entry])) for each in code.statements(function)]
+        values = [value for each in statements for part in each.parts for value in part.within()]
+        loads = {(value.parts[0], value.op) for value in values if value.op in LOADS}
+        self.read = {_word(source.place()[1], op) for source, op in loads if source.place()[0] is None}
+        self.tables = {_word(address, op) for source, op in loads for address in _elements(source)}
+        self.stored: Counter[int] = Counter()
+        votes: Counter[tuple[str, int]] = Counter()
+        counters = {offset for each in statements for offset in _incremented_field(each)}
+        for each in statements:
+            if each.op in STORES or each.op == Op.BLOCK_COPY:
+                base, address = each.parts[0].place()
+                if base is None:
+                    self.stored[_word(address, each.op)] += 1
+                votes.update(_touch_list(each.parts[0], counters))
+            if each.op == Op.BLOCK_COPY and each.parts[1].op == Op.CONST:
+                start = each.parts[1].number
+                self.read.update(range(start, start + min(each.number, 4 * _ASSUMED_TABLE_ROWS), 4))
+            if is_trace(each):
+                for name, index in _TRACE_PARTS.items():
+                    votes.update(
+                        (name, offset) for offset in _field_offset(each.parts[index], name == "tracemask")
+                    )
+        self.fields = {name: offset for (name, offset), _ in reversed(votes.most_common())}
+
+
+def _word(address: int, op: int) -> int:
+    """The address of the word that an instruction accesses, in whole or in part."""
+    return address if op in (Op.LOAD4, Op.STORE4, Op.BLOCK_COPY) else address & -4
+
+
+def _field_offset(value: Expression, loaded: bool) -> list[int]:
+    """A list of the offset, if this is the address of a struct's field, or is `loaded` from one."""
+    if loaded and value.op != Op.LOAD4:
+        return []
+    base, offset = (value.parts[0] if loaded else value).place()
+    return [offset] if base not in (None, STACK_FRAME) and offset > 0 else []
+
+
+def _incremented_field(store: Statement) -> list[int]:
+    """A list of the offset, if this statement adds one to a struct's field."""
+    if store.op != Op.STORE4:
+        return []
+    old, step = store.parts[1].place()
+    return _field_offset(store.parts[0], False) if old and step == 1 and old.op == Op.LOAD4 else []
+
+
+def _touch_list(address: Expression, counters: set[int]) -> list[tuple[str, int]]:
+    """The two offsets, if this address has the form `pm->touchents[pm->numtouch]`, as in PM_AddTouchEnt."""
+    if address.op == Op.ADD:
+        for index, array in itertools.permutations(address.parts):
+            if _index_scale(index) == 4 and index.op == Op.LSH and index.parts[0].op == Op.LOAD4:
+                owner, count = index.parts[0].parts[0].place()
+                same, first = array.place()
+                if owner == same and owner not in (None, STACK_FRAME) and count in counters:
+                    return [("numtouch", count), ("touchents", first)]
+    return []
+
+
+def _terms(value: Expression) -> list[Expression]:
+    return [term for part in value.parts for term in _terms(part)] if value.op == Op.ADD else [value]
+
+
+def _index_scale(term: Expression) -> int | None:
+    """The constant by which a term of an address multiplies its index, if it has one."""
+    constants = [part.number for part in term.parts if part.op == Op.CONST]
+    if term.op == Op.LSH and term.parts[1].op == Op.CONST:
+        return 1 << (constants[-1] & 31)
+    return constants[0] if term.op in (Op.MULI, Op.MULU) and constants else None
+
+
+def _elements(address: Expression) -> list[int]:
+    """The addresses that a load from a global table may read."""
+    terms = _terms(address)
+    strides = [_index_scale(term) for term in terms if term.op != Op.CONST]
+    if not 0 < len(strides) <= _MAX_INDICES or None in strides:
+        return []
+    found = [sum(term.number for term in terms if term.op == Op.CONST)]
+    for stride in filter(None, strides):
+        found = [start + row * stride for start in found for row in range(_ASSUMED_TABLE_ROWS)]
+    return found
