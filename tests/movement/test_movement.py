@@ -1,4 +1,7 @@
+"""`Model`: batches, threads, settings and spawning."""
+
 import multiprocessing
+import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,6 +68,13 @@ def test_a_batch_past_the_sizes_of_one_call_gives_the_same_bits(arena, model, cr
     monkeypatch.setattr(runner, "_MAX_TRACE_CACHES", 10)
     monkeypatch.setattr(runner, "_FRAMES_PER_CALL", 1000)
     assert [model.record(arena, *crowd, threads=threads).tobytes() for threads in (1, 3, 5)] == [expected] * 3
+
+
+def test_a_pickle_of_a_model_holds_no_address_from_its_runs(arena, crowd):
+    model = vm.movement.Quake3(friction=5)
+    before = pickle.dumps(model)
+    model.run(arena, *crowd)
+    assert pickle.dumps(model) == before
 
 
 def test_callers_on_many_threads_can_share_a_world(arena, model, crowd):

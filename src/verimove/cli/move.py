@@ -17,14 +17,13 @@ from verimove.cli.options import Count, Flag, Index, Json, MapName, MapPath, Who
 from verimove.cli.output import progress_bar, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
-from verimove.movement import at_rest
+from verimove.movement import landed
 from verimove.recordings import Runs, is_recording, play
 from verimove.view import picture_format
 
 _SHORT_WALK = "forward 0.5s; forward jump; forward 0.7s; forward turn 90 0.5s; forward 0.5s; wait 0.3s"
-_SETTLING_FRAMES = 375
-_MANY_FRAMES = 20_000
-_USUAL_MSEC = 8
+_MANY_FRAMES = 20_000  # from which a progress bar is shown
+_DEFAULT_MSEC = 8
 
 
 def move(
@@ -35,7 +34,7 @@ def move(
     spawn: Index = 0,
     origin: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     yaw: Annotated[float | None, Parameter(validator=validators.Number(gte=-360, lte=360))] = None,
-    msec: Annotated[Whole, Parameter(validator=validators.Number(gte=1, lte=1000))] = _USUAL_MSEC,
+    msec: Annotated[Whole, Parameter(validator=validators.Number(gte=1, lte=1000))] = _DEFAULT_MSEC,
     run: Index | None = None,
     rules: Rules = AS_RECORDED,
     game: Flag = False,
@@ -73,8 +72,8 @@ def move(
     """
     _check_outputs(inputs, plot, out)
     recorded = verify.load(inputs) if is_recording(inputs) else None
-    place = _typed_place(origin) if origin else None
-    own_start = bool(spawn or origin) or yaw is not None or msec != _USUAL_MSEC
+    place = _parse_origin(origin) if origin else None
+    own_start = bool(spawn or origin) or yaw is not None or msec != _DEFAULT_MSEC
     if recorded is None and run is not None:
         raise BadInput("--run goes with a recording (.npz)")
     if not game and (supplies.any_module or new != USUAL_GAME):
@@ -103,19 +102,21 @@ def move(
         moves = movement_in(recorded)
         world = moves.world(moves.find_map(map, name))
         model = rules.model(moves, supplies.files)
-        played = _moved(inputs, recorded_runs(moves, run), world, model)
+        played = _play_runs(inputs, recorded_runs(moves, run), world, model)
     else:
         world = open_world(map, name)
         model = rules.model(files=supplies.files)
-        start = _started(model, world, spawn, place, yaw)
-        played = _moved(inputs, Runs(start, typed_commands(inputs, model, start, msec), {}, {}), world, model)
+        start = _start_state(model, world, spawn, place, yaw)
+        played = _play_runs(
+            inputs, Runs(start, typed_commands(inputs, model, start, msec), {}, {}), world, model
+        )
     _write(played, plot, out)
     say_frames(played.world, played.start, played.frames, played.details, run or 0, every, json)
     if not json:
         say_written(out, plot)
 
 
-def _typed_place(origin: str) -> Array:
+def _parse_origin(origin: str) -> Array:
     from verimove.tasks import places  # which brings Gymnasium with it
 
     return places.point(origin, "--origin")
@@ -130,7 +131,7 @@ def _check_outputs(inputs: str, plot: Path | None, out: Path | None) -> None:
             raise BadInput(f"{out}: it is the recording being played; save under another name")
 
 
-def _moved(inputs: str, runs: Runs, world: maps.World, model: movement.Model) -> Played:
+def _play_runs(inputs: str, runs: Runs, world: maps.World, model: movement.Model) -> Played:
     with progress_bar("moving", shown=runs.commands.size > _MANY_FRAMES) as progress:
         frames, details = play(inputs, runs, world, model)
         progress(1, 1)
@@ -151,10 +152,10 @@ def _write(played: Played, plot: Path | None, out: Path | None) -> None:
         progress(2, 2)
 
 
-def _started(
+def _start_state(
     model: movement.Model, world: maps.World, spawn: int, place: Array | None, yaw: float | None
 ) -> Array:
-    """Exactly at `place`, or at rest below a spawn point."""
+    """A player exactly at `place`, or at rest below a spawn point."""
     if place is not None:
         return model.spawn(world, origin=place, angles=(0, yaw or 0, 0))
     if spawn and spawn >= len(world.spawn_points):
@@ -162,6 +163,4 @@ def _started(
             f"{world.source}: it has {len(world.spawn_points)} spawn points, so there is no --spawn {spawn}"
         )
     start = model.spawn(world, spawn + 1, angles=None if yaw is None else (0, yaw, 0))[-1:]
-    frames = model.record(world, start, movement.idle(start, _SETTLING_FRAMES, model=model))[0]
-    settled = at_rest(frames)
-    return frames[settled][:1] if settled.any() else start
+    return landed(model, world, start)

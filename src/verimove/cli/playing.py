@@ -1,4 +1,4 @@
-"""Advancing a space to its end, with stops for whoever watches, and a progress bar if it takes a while."""
+"""Advancing a space to its end, with stops at which observers sample it, and a progress bar if it is slow."""
 
 import copy
 import math
@@ -15,37 +15,43 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 1.0
 _BAR_STEPS = 1000
-_USUAL_FRAMES = 100
+_DEFAULT_FRAMES = 100
 _MOST_FRAMES = 10_000_000
 
 
 class Watcher(Protocol):
-    def begin(self, space: "Space", end: float) -> None: ...
+    """Something that samples a space at times of its own choosing."""
+
+    def begin(self, space: "Space", end: float) -> None:
+        """Get ready for a run that will end at this time."""
 
     def look(self, space: "Space") -> float:
-        """Returns the time of the next look. There is always one at the start and one at the end."""
+        """Take a sample, and return the time of the next. The start and the end are always sampled."""
 
 
 class Filming:
-    """Writes a frame at even times."""
+    """A watcher that writes frames at even intervals, `every` apart or else 100 in all."""
 
     def __init__(self, frames: "Frames", every: float | None) -> None:
         self._frames = frames
         self._every = every
 
     def begin(self, space: "Space", end: float) -> None:
+        """Choose the interval. Raises `BadInput` if there would be too many frames."""
         self._start = space.time
         self._end = end
         self._last = -math.inf
         self._count = 0
-        self._step = self._every or (end - space.time) / _USUAL_FRAMES
+        self._step = self._every or (end - space.time) / _DEFAULT_FRAMES
         if end - space.time > _MOST_FRAMES * self._step:
             raise BadInput(f"--every {self._every} would make more than {_MOST_FRAMES:,} frames")
 
     def look(self, space: "Space") -> float:
+        """Write a frame, unless this time has one, and return the time of the next."""
         if space.time != self._last:
             self._frames.write(space)
-        self._last, self._count = space.time, self._count + 1
+        self._last = space.time
+        self._count += 1
         due = self._start + self._count * self._step
         return due if self._end - due > 1e-6 * self._step else self._end  # or rounding doubles the last frame
 
@@ -53,27 +59,27 @@ class Filming:
 def play(
     space: "Space", duration: float | None, collisions: int | None, watchers: Sequence[Watcher]
 ) -> BadInput | None:
-    """Returns the engine's complaint, such as a stall, if it could not go on."""
+    """Advance by a duration or a number of collisions. Return the engine's error, if it had to stop early."""
     if duration is not None or not watchers:
         return _play(space, math.inf if duration is None else space.time + duration, collisions, watchers)
     # Watchers need the end, and a stop at a time could overshoot the last collision. So they watch a replay.
-    twin = copy.deepcopy(space)
-    stall = _play(space, math.inf, collisions, ())
-    _play(twin, space.time, collisions, watchers, "sampling")
-    return stall
+    replay = copy.deepcopy(space)
+    failure = _play(space, math.inf, collisions, ())
+    _play(replay, space.time, collisions, watchers, "sampling")
+    return failure
 
 
 def _play(
-    space: "Space", end: float, collisions: int | None, watchers: Sequence[Watcher], doing: str = "running"
+    space: "Space", end: float, collisions: int | None, watchers: Sequence[Watcher], label: str = "running"
 ) -> BadInput | None:
     start = space.time
     before = space.collisions
     for watcher in watchers:
         watcher.begin(space, end)
-    dues = [watcher.look(space) for watcher in watchers]
-    stall = None
+    next_times = [watcher.look(space) for watcher in watchers]
+    failure = None
     over = False
-    with _late_bar(doing) as show:
+    with _late_bar(label) as show:
 
         def progress(space: "Space") -> None:
             by_time = (space.time - start) / (end - start) if end > start else 0
@@ -81,23 +87,23 @@ def _play(
 
         while not over:
             # Far from 0 the clock may be too coarse for a watcher's step.
-            until = min(end, max(min(dues, default=end), math.nextafter(space.time, math.inf)))
+            until = min(end, max(min(next_times, default=end), math.nextafter(space.time, math.inf)))
             left = None if collisions is None else before + collisions - space.collisions
             try:
                 space.advance(until=until if until < math.inf else None, collisions=left, progress=progress)
             except BadInput as error:
-                stall = error
-            over = stall is not None or until == end or space.collisions - before == collisions
+                failure = error
+            over = failure is not None or until == end or space.collisions - before == collisions
             for number, watcher in enumerate(watchers):
-                if over or dues[number] <= space.time:
-                    dues[number] = watcher.look(space)
+                if over or next_times[number] <= space.time:
+                    next_times[number] = watcher.look(space)
         progress(space)
-    return stall
+    return failure
 
 
 @contextmanager
 def _late_bar(description: str) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes the share done. The wait starts at its first call, after compiling."""
+    """Yield a function that takes the share done, and shows a bar from a second after its first call."""
     first: float | None = None
     update = None
     with ExitStack() as stack:

@@ -28,6 +28,7 @@ Cvars = Annotated[
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    """Parse the NAME=VALUE texts that were given to an option."""
     for text in texts or ():
         if "=" not in text.strip()[1:]:
             raise BadInput(f"{option} {text}: give NAME=VALUE")
@@ -35,6 +36,7 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
 
 
 def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
+    """A copy of the model, with the changes that --set gave."""
     known = dataclasses.asdict(model)
     for change in changes or ():
         name, _, text = (part.strip().lower() for part in change.partition("="))
@@ -51,7 +53,7 @@ def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
 @Parameter(name="*")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rules:
-    """The options that choose a model."""
+    """The options that choose a model: the built-in one with changes, or a module's."""
 
     set: Changes = None
     qvm: Annotated[Path | None, Parameter(help="Use the movement of this game module: a .qvm or a .pk3.")] = (
@@ -68,7 +70,10 @@ class Rules:
     engine: Annotated[Literal["jit", "interpreter"], Parameter(help="What runs the module.")] = "jit"
 
     def model(self, recorded: MovementRecording | None = None, files: list[Path] | None = None) -> Model:
-        """A recording's own model, or the game's, with these changes. --physics replaces the recording's."""
+        """The model that the options choose, by default the recording's own.
+
+        With --physics, this also changes the physics of the recording's runs.
+        """
         if self.qvm is None:
             if self.cvar or self.physics or self.profile or self.engine != "jit" or files:
                 raise BadInput("--cvar, --files, --physics, --profile and --engine go with --qvm")
@@ -90,7 +95,7 @@ class Rules:
     def movement_of(
         self, module: "vm.qvm.Module", cvars: Mapping[str, float | str], files: list[Path] | None
     ) -> "vm.movement.ModuleModel":
-        """That of --qvm, whose game may read these files."""
+        """The movement of the module that --qvm gave, whose game may read these files."""
         return vm.movement.from_qvm(
             module,
             cvars,

@@ -8,7 +8,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.layouts import Command, PlayerState
-from verimove.maps import words
+from verimove.maps import as_int32
 
 PLAYER_STATE: np.dtype[np.void] = PlayerState.dtype
 COMMAND = Command.dtype
@@ -37,4 +37,4 @@ def check_batch(states: Array, commands: Array) -> None:
 
 def as_settings(values: Mapping[str, int]) -> Mapping[str, Array]:
     """A model's `default_settings`, as int32. They are read-only, since models share them."""
-    return MappingProxyType({name: words(value, name) for name, value in values.items()})
+    return MappingProxyType({name: as_int32(value, name) for name, value in values.items()})

@@ -6,6 +6,7 @@ from verimove.arguments import Array, integer
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.errors import WrongType
 from verimove.layouts import ANGLES, ENTITY_NONE
+from verimove.maps import World
 from verimove.movement import clock
 from verimove.movement.arguments import COMMAND, check_states
 from verimove.movement.model import Model
@@ -13,6 +14,7 @@ from verimove.movement.quake3.codes import STAT_WEAPONS
 
 KEY = 127  # a command's forwardmove, rightmove or upmove while the key is down
 BUTTON_SPRINT = 256  # Urban Terror's
+_MAX_LANDING_FRAMES = 375
 _WANDER_HOLD_MSEC = 400  # how long `wander` keeps each random choice
 _WANDER_FULL_TURN_MSEC = 4000  # at its typical rate of turning
 
@@ -99,6 +101,13 @@ def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = Non
     commands["angles"] = angles[:, None] & ANGLES - 1
     commands["weapon"] = states["weapon"][:, None]
     return commands
+
+
+def landed(model: Model, world: World, state: Array) -> Array:
+    """The first state (1,) in which an idle player is at rest, or the given one if that takes too long."""
+    frames = model.record(world, state, idle(state, _MAX_LANDING_FRAMES, model=model))[0]
+    resting = at_rest(frames)
+    return frames[resting][:1] if resting.any() else state
 
 
 def wander(states: Array, frames: int, msec: int = 8, seed: int = 0, *, model: Model | None = None) -> Array:

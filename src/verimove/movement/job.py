@@ -13,7 +13,7 @@ from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.loops import FINISHED, numbers_from
 from verimove.lowlevel.pointers import take_ticket
 from verimove.lowlevel.structs import CACHE_LINE, Elsewhere, Inline, Int64, Ptr, Struct, Vec3
-from verimove.maps.collision import Memory, Tracer
+from verimove.maps.collision import TraceCache, Tracer
 
 FINAL, EVERY_FRAME, WITH_DETAILS = range(3)  # which results a call keeps
 NONE_REFUSED = -1
@@ -53,7 +53,7 @@ class MoveJob(Struct, size=3 * CACHE_LINE):
     keep: Int64
     # This thread's scratch space and its share of the work.
     tracer: Annotated[Tracer, Elsewhere()]
-    trace_caches: Ptr[Memory]  # one for each player if `cache_per_player`, and otherwise for each thread
+    trace_caches: Ptr[TraceCache]  # one for each player if `cache_per_player`, and otherwise for each thread
     order: Ptr[Int64]  # the players in the order in which to start them, if `ordered`
     tickets: Ptr[int]  # the counters of a `WorkShare`
     parts: Int64  # into which the threads divide the players
@@ -126,7 +126,7 @@ def player_at(job: MoveJob, position: int) -> int:
 
 
 @inline
-def trace_cache_of(job: MoveJob, player: int) -> Ptr[Memory]:
+def trace_cache_of(job: MoveJob, player: int) -> Ptr[TraceCache]:
     """The address of the trace cache with which to play a player."""
     return job.trace_caches + (player if job.cache_per_player else job.thread)
 

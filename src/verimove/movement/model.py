@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from verimove.arguments import Array, flag, integer
 from verimove.errors import BadInput
 from verimove.layouts import ANGLES
-from verimove.maps import World, vectors, words
+from verimove.maps import World, as_int32, as_vectors
 from verimove.movement import clock
 from verimove.movement.arguments import check_batch
 from verimove.movement.job import EVERY_FRAME, FINAL, WITH_DETAILS
@@ -44,10 +44,10 @@ class Model(ABC):
         if origin is None:
             origins, views = _spawn_points_in_turn(world, n)
         else:
-            origins = vectors(origin, "origin")
+            origins = as_vectors(origin, "origin")
             views = np.zeros(3)
         if angles is not None:
-            views = vectors(angles, "angles")
+            views = as_vectors(angles, "angles")
         if not {origins.shape, views.shape} <= {(3,), (1, 3), (n, 3)}:
             raise BadInput(f"origin and angles must have the shape (3,) or ({n}, 3)")
         states = self._spawn_state().reshape(1).repeat(n)
@@ -136,7 +136,7 @@ class Model(ABC):
             if type(value) is int and abs(value) < 1 << 31:  # the usual case, which needs no array
                 table[rows[name]] = value
                 continue
-            values = words(value, name)
+            values = as_int32(value, name)
             if values.size != 1:
                 if values.shape != (players,):
                     raise BadInput(
@@ -193,7 +193,7 @@ class Model(ABC):
         may_overflow = overflow is not False and flag(overflow, "overflow")
         threads = thread_count(threads, commands)
         kernel = self._borrow_kernel(threads)
-        workspace = world.borrow(Workspace, kernel.move_all)
+        workspace = world._borrow(Workspace, kernel.move_all)
         try:
             played = workspace.play(world, kernel, states, commands, settings, keep, may_overflow, threads)
         except PlayerRefused as refusal:
@@ -201,7 +201,7 @@ class Model(ABC):
             if not may_overflow:
                 clock.check_frames(player, states[player], commands[player])
             raise self._refusal(kernel, player, states[player]) from None
-        world.give_back(workspace, kernel.move_all)
+        world._give_back(workspace, kernel.move_all)
         self._give_back(kernel)
         return played
 

@@ -10,8 +10,8 @@ from verimove.compiled import Entry, entry
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import call_address
 from verimove.lowlevel.structs import Ptr, allocate, as_ctype
-from verimove.maps import Scratch, World
-from verimove.maps.collision import Memory
+from verimove.maps import TraceScratch, World
+from verimove.maps.collision import TraceCache
 from verimove.movement.arguments import PLAYER_STATE
 from verimove.movement.job import FINAL, NONE_REFUSED, TICKET_WORDS, WITH_DETAILS, Details, MoveJob
 
@@ -68,14 +68,14 @@ class Workspace:
     def __init__(self, world: World) -> None:
         self.jobs: list[Array] = []
         self._fields: list[Any] = []  # ctypes views of the jobs, which are quick to assign to
-        self._scratches = [Scratch(world)]
-        self._trace_caches = allocate(Memory, 1)
+        self._scratches = [TraceScratch(world)]
+        self._trace_caches = allocate(TraceCache, 1)
 
     def _reserve(self, world: World, threads: int, trace_caches: int) -> None:
         """Grow to have room for so many threads and caches, and point new jobs at that room."""
-        self._scratches += [Scratch(world) for _ in range(len(self._scratches), threads)]
+        self._scratches += [TraceScratch(world) for _ in range(len(self._scratches), threads)]
         if len(self._trace_caches) < trace_caches:
-            self._trace_caches = allocate(Memory, trace_caches)
+            self._trace_caches = allocate(TraceCache, trace_caches)
         self._tickets = np.zeros((len(self._scratches), TICKET_WORDS), np.int32)
         self.jobs = [allocate(MoveJob, 1) for _ in self._scratches]
         self._fields = [_JobFields.from_address(job.ctypes.data) for job in self.jobs]

@@ -26,14 +26,14 @@ def profile(
     out: Path | None = None,
     json: Json = False,
 ) -> int:
-    """Find a module's movement, and prove the find.
+    """Find a module's movement, and prove it against the module's own game.
 
     Parameters
     ----------
     files
         A pk3 or folder that its game may read. The one that holds the module counts as given.
     prove
-        Hold this profile to the game's calls instead: a file, or urt43.
+        Prove this profile instead of the one that is found: a file, or urt43.
     engine
         What replays the calls.
     out
@@ -41,28 +41,28 @@ def profile(
     """
     module = load(file, name)
     cvars = pairs("--cvar", cvar)
-    places = given_files(file, files)
+    readable = given_files(file, files)
     if out:
         check_writable(out)
     if prove is None:
-        found = find_profile(module, cvars, engine, places)
+        found = find_profile(module, cvars, engine, readable)
         shown = found.profile
         proofs = found.proofs
     else:
         shown = profiles.load(prove)
-        proofs = ProfileSearch(module, shown.hosted | cvars, places).proofs(shown, engine)
+        proofs = ProfileSearch(module, shown.hosted | cvars, readable).proofs(shown, engine)
     if out:
         write(out, shown.to_toml().encode(), file)
     if json:
         say_json({"source": module.source, "profile": shown, "proofs": proofs})
     else:
-        for key, text in (*_facts(shown).items(), *(("proof", _verdict(each)) for each in proofs)):
+        for key, text in (*_summary(shown).items(), *(("proof", _verdict(each)) for each in proofs)):
             if text:
                 say(f"{key:10}{text}")
-    return int(any(each.mismatches for each in proofs))
+    return 1 if any(each.mismatches for each in proofs) else 0
 
 
-def _facts(shown: profiles.Profile) -> dict[str, str]:
+def _summary(shown: profiles.Profile) -> dict[str, str]:
     fields = msgspec.to_builtins(shown.frame)
     size = fields.pop("size")
     return {

@@ -13,7 +13,7 @@ from verimove.movement.discovery.instrumentation import READ, VARIED, WRITTEN
 from verimove.movement.discovery.observed_game import ObservedGame, most_common_value
 from verimove.movement.discovery.static_analysis import StaticAccesses, not_found
 from verimove.movement.modules.call_setup import ALL_BITS, CVAR_FORMAT, CVAR_VALUES, data_end
-from verimove.movement.modules.profile import SIZES, Cvar, ForcedBits, PmoveLayout, Profile, Setting
+from verimove.movement.modules.profile import SIZES, CvarCopy, ForcedBits, PmoveLayout, Profile, Setting
 from verimove.qvm import Module
 
 _STATE_BYTES = PlayerState.dtype.itemsize
@@ -55,7 +55,9 @@ def with_conditions_of(
     cvars = _cvars(observed, read)
     cvar_words = {at for cvar in cvars.values() for at in _words_of_cvar(cvar.address)}
     loaded = module.data + module.literals
-    inputs = sorted(at for at in (read | static.tables) - written - carried - cvar_words if 0 <= at <= end - 4)
+    inputs = sorted(
+        at for at in (read | static.tables) - written - carried - cvar_words if 0 <= at <= end - 4
+    )
     given = observed.living_calls["pmove_in"]
     usual = {
         offset: most_common_value(given[:, offset // 4]) for offset in range(0, profile.frame.size - 3, 4)
@@ -101,7 +103,7 @@ def varying_globals(module: Module, layout: PmoveLayout, observed: ObservedGame)
     return [address for address, flags in global_accesses(module, layout, observed).items() if flags & VARIED]
 
 
-def _cvars(observed: ObservedGame, read: set[int]) -> dict[str, Cvar]:
+def _cvars(observed: ObservedGame, read: set[int]) -> dict[str, CvarCopy]:
     """The cvars that Pmove reads from the module's own copies."""
     found = {}
     for name, addresses in observed.game.cvar_addresses.items():
@@ -109,7 +111,7 @@ def _cvars(observed: ObservedGame, read: set[int]) -> dict[str, Cvar]:
         if len(used) == 1:
             value, whole = CVAR_FORMAT.unpack_from(observed.game.memory.data, used[0] + CVAR_VALUES)
             if abs(value) < 1 << 31 and int(value) == whole:
-                found[name] = Cvar(used[0], value)
+                found[name] = CvarCopy(used[0], value)
     return found
 
 

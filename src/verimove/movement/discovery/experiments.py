@@ -19,15 +19,21 @@ from verimove.qvm import Module
 
 _STEPS = 5_000_000  # a word set to 0 can make a frame endless
 _LONG_MSEC = 60
-_FIRST_FRAME = 8
+_FIRST_FRAME_MSEC = 8
+_PHYSICS_NAMES = ("vq3", "cpm")
+_SURE_NAMES = re.compile("promode|cpm", re.IGNORECASE)
+_LIKELY_NAMES = re.compile("promode|cpm|physics|gameplay", re.IGNORECASE)
+# This fast, the forward key adds no speed, so only CPM's air control can bend the path.
+_FLIGHT = Exercise(IN_THE_AIR, "turn 20; forward 10f", speed=2000)
+_RUN = Exercise(ON_THE_FLOOR, "wait 0.1s; forward 0.1s; jump; right 0.1s")
 
 
 def with_working_clock(module: Module, profile: Profile) -> Profile:
     """The profile, with players who spawn a frame later if they do not move at time 0, as in Defrag."""
-    later = replace(profile, spawn={0: _FIRST_FRAME} | profile.spawn)
+    later = replace(profile, spawn={0: _FIRST_FRAME_MSEC} | profile.spawn)
     try:
         ends = [
-            _Experiments(module, each).play({}, IN_THE_AIR, "forward 4f", _FIRST_FRAME)
+            _Experiments(module, each).play({}, IN_THE_AIR, "forward 4f", _FIRST_FRAME_MSEC)
             for each in (profile, later)
         ]
     except BadInput:  # the proof will say why
@@ -43,7 +49,7 @@ def find_settings(module: Module, profile: Profile) -> dict[str, Setting]:
     free = free_offsets(profile)
     experiments = _Experiments(module, profile)
 
-    def first(test: Callable[[int], bool]) -> int | None:
+    def claim_first(test: Callable[[int], bool]) -> int | None:
         for offset in free:
             try:
                 if test(offset):
@@ -54,15 +60,15 @@ def find_settings(module: Module, profile: Profile) -> dict[str, Setting]:
         return None
 
     found: dict[str, int | None] = {}
-    switch = first(lambda offset: experiments.cuts_frames({offset: 0}, {offset: 1}))
+    switch = claim_first(lambda offset: experiments.cuts_frames({offset: 0}, {offset: 1}))
     if switch is not None:
-        length = first(
+        length = claim_first(
             lambda offset: experiments.cuts_frames({switch: 1, offset: 8}, {switch: 1, offset: 20})
         )
         found = {"physics": switch} if length is None else {"pmove_fixed": switch, "pmove_msec": length}
     found |= {
-        "no_footsteps": first(experiments.silences_footsteps),
-        "gauntlet_hit": first(experiments.lands_gauntlet_hit),
+        "no_footsteps": claim_first(experiments.silences_footsteps),
+        "gauntlet_hit": claim_first(experiments.lands_gauntlet_hit),
     }
     return profile.settings | {name: Setting(at, 0) for name, at in found.items() if at is not None}
 
@@ -85,7 +91,7 @@ class _Experiments:
         return model.run(course(), states, script(inputs, states, msec, model=model), threads=1)
 
     def cuts_frames(self, one: dict[int, int], other: dict[int, int]) -> bool:
-        """They give different falls in long frames, and the same in frames too short to cut."""
+        """Whether two sets of words cut frames differently: long frames differ, and short ones do not."""
 
         def differ(msec: int) -> bool:
             ends = [self.play(words, IN_THE_AIR, "forward 4f", msec) for words in (one, other)]
@@ -106,18 +112,13 @@ class _Experiments:
 
 
 def same_motion(one: Array, other: Array) -> bool:
+    """Whether two arrays of states have the same origins and velocities, bit for bit."""
     return all(one[name].tobytes() == other[name].tobytes() for name in ("origin", "velocity"))
 
 
-_PHYSICS_NAMES = ("vq3", "cpm")
-_SURE_NAMES = re.compile("promode|cpm", re.IGNORECASE)
-_LIKELY_NAMES = re.compile("promode|cpm|physics|gameplay", re.IGNORECASE)
-# This fast, the forward key adds no speed, so only CPM's air control can bend the path.
-_FLIGHT = Exercise(IN_THE_AIR, "turn 20; forward 10f", speed=2000)
-_RUN = Exercise(ON_THE_FLOOR, "wait 0.1s; forward 0.1s; jump; right 0.1s")
-
-
 class PhysicsSwitch(NamedTuple):
+    """The cvar that turns Quake 3's physics into those of Challenge ProMode."""
+
     cvar: str
     values: dict[str, str]  # by the name of the physics
 
@@ -125,27 +126,27 @@ class PhysicsSwitch(NamedTuple):
 def find_switch(
     module: Module, entry: int, cvars: Mapping[str, str], files: Files, usual: ObservedGame, thorough: bool
 ) -> PhysicsSwitch | None:
-    """Only cvars with a likely name are tried, unless `thorough`: each costs two games."""
+    """Find a cvar that switches air control on, or that has a telling name and changes the movement.
+
+    Each cvar costs two games, so only those with a likely name are tried, unless `thorough`.
+    """
     now = usual.game.cvars
     for name in sorted(now, key=lambda name: (not _LIKELY_NAMES.search(name), len(name), name)):
         value = now[name]
         if not (_LIKELY_NAMES.search(name) or (thorough and value in ("0", "1"))):
             continue
-        values = (
-            ["0", "1"]
-            if value.isdigit()
-            else [each.upper() if value.isupper() else each for each in _PHYSICS_NAMES]
-        )
+        values = ["0", "1"]
+        if not value.isdigit():
+            values = [each.upper() if value.isupper() else each for each in _PHYSICS_NAMES]
         try:
-            (steers, end), (other_steers, other_end) = (
-                _test_air_control(module, entry, {**cvars, name: each}, files) for each in values
-            )
+            steers, end = _test_air_control(module, entry, {**cvars, name: values[0]}, files)
+            other_steers, other_end = _test_air_control(module, entry, {**cvars, name: values[1]}, files)
         except BadInput:
             continue
         if steers != other_steers or (_SURE_NAMES.search(name) and end != other_end):
-            return PhysicsSwitch(
-                name, dict(zip(_PHYSICS_NAMES, values[:: -1 if steers > other_steers else 1], strict=True))
-            )
+            if steers and not other_steers:  # the first value is CPM
+                values.reverse()
+            return PhysicsSwitch(name, dict(zip(_PHYSICS_NAMES, values, strict=True)))
     return None
 
 

@@ -102,7 +102,9 @@ def _result_offsets(words: Array, states: Array) -> dict[str, int]:
     wet = words == CONTENTS_WATER
     types = (wet | (words == 0)).all(0) & wet.any(0)
     in_water = wet[:, types.argmax(), None]
-    levels = ((words >= 0) & (words <= _MAX_WATERLEVEL) & ((words > 0) == in_water)).all(0) & (words > 1).any(0)
+    levels = ((words >= 0) & (words <= _MAX_WATERLEVEL) & ((words > 0) == in_water)).all(0) & (words > 1).any(
+        0
+    )
     with np.errstate(all="ignore"):
         speeds = np.hypot(*states["velocity"].T[:2])[:, None]
         near = abs(words.view(np.float32) - speeds) < _MAX_SNAP_CHANGE

@@ -1,4 +1,4 @@
-"""The whole search: shape, layout, settings, conditions, physics, and the proof."""
+"""The search for a module's profile, from its first step to its proof, and the cache of its results."""
 
 import contextlib
 import sys
@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from verimove.errors import BadInput, cause_of, suggestion
 from verimove.game import Shelf, as_value
 from verimove.io import cache
-from verimove.movement.discovery import conditions, experiments, pmove_layout, static_analysis
+from verimove.movement.discovery import conditions, experiments
 from verimove.movement.discovery.observed_game import STEPS, Files, ObservedGame
+from verimove.movement.discovery.pmove_layout import infer_layout
 from verimove.movement.discovery.proof import ProfileProof, prove, replay
 from verimove.movement.discovery.statements import ModuleCode
-from verimove.movement.discovery.static_analysis import StaticAccesses
+from verimove.movement.discovery.static_analysis import StaticAccesses, find_pmove, not_found
 from verimove.movement.modules.call_setup import Cvars, as_number
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import ForcedBits, PhysicsVariant, Profile
@@ -26,7 +27,7 @@ _PERTURBED_VALUES = (0, 0x4B000000, -0x35000000)  # large both as integers and a
 
 
 class FoundProfile(msgspec.Struct, frozen=True):
-    """`cvars` has all those of the game that was watched."""
+    """A proved profile. `cvars` has all those of the game that was observed."""
 
     profile: Profile
     proofs: list[ProfileProof]
@@ -34,7 +35,10 @@ class FoundProfile(msgspec.Struct, frozen=True):
 
 
 class ProfileSearch:
-    """`profile` is what is found under these cvars, which `found` proves. `thorough` is for `find_switch`."""
+    """Making one runs the search under these cvars, and leaves the result, not yet proved, in `profile`.
+
+    `thorough` tries every cvar that could be a switch of physics, whatever its name.
+    """
 
     def __init__(
         self, module: Module, cvars: Mapping[str, str], files: Files = None, thorough: bool = False
@@ -42,28 +46,26 @@ class ProfileSearch:
         code = ModuleCode(module)
         self._module = module
         self._cvars = dict(cvars)
-        self._entry = static_analysis.find_pmove(code)
+        self._entry = find_pmove(code)
         self._static = StaticAccesses(code, self._entry)
         self._files = files
         own = ObservedGame(module, self._entry, cvars, files)
         usual = self._default_game(own)
-        plain = self._with_conditions_of(
-            pmove_layout.infer_layout(code, self._static, self._entry, usual), usual
-        )
-        plain = experiments.with_working_clock(module, plain)
+        draft = self._with_conditions_of(infer_layout(code, self._static, self._entry, usual), usual)
+        draft = experiments.with_working_clock(module, draft)
         profile = self._with_conditions_of(
-            replace(plain, settings=experiments.find_settings(module, plain)), own
+            replace(draft, settings=experiments.find_settings(module, draft)), own
         )
         if usual is not own:
             profile = replace(profile, forced=self._forced(profile, own, usual))
         self._games: dict[str | None, ObservedGame] = {None: own}
-        if switch_cvar := experiments.find_switch(module, self._entry, cvars, files, own, thorough):
-            profile = self._with_physics(profile, switch_cvar)
+        if switch := experiments.find_switch(module, self._entry, cvars, files, own, thorough):
+            profile = self._with_physics(profile, switch)
         direct = {name.lower() for name in profile.cvars}
         self.profile = replace(profile, hosted={k: v for k, v in cvars.items() if k.lower() not in direct})
 
     def _default_game(self, own: ObservedGame) -> ObservedGame:
-        """Layouts are best seen with the default cvars, in which players can surely move, swim and fall."""
+        """The game with the default cvars, which shows the layout best: its players surely move and swim."""
         try:
             return ObservedGame(self._module, self._entry, {}, self._files) if self._cvars else own
         except BadInput:
@@ -73,6 +75,7 @@ class ProfileSearch:
         return conditions.with_conditions_of(self._module, self._static, profile, observed)
 
     def _forced(self, profile: Profile, own: ObservedGame, other: ObservedGame) -> dict[int, ForcedBits]:
+        """The bits of the state that the game `own` sets, unlike the `other`, and that change the motion."""
         model = ModuleModel(self._module, replace(profile, forced={}), {}, "interpreter", steps=STEPS)
         calls = own.living_calls
 
@@ -88,7 +91,8 @@ class ProfileSearch:
 
         return conditions.forced(own, other, matters)
 
-    def _with_physics(self, profile: Profile, switch_cvar: experiments.PhysicsSwitch) -> Profile:
+    def _with_physics(self, profile: Profile, switch: experiments.PhysicsSwitch) -> Profile:
+        """The profile with a variant for each value of the switch, found by observing a game under each."""
         if "physics" in profile.settings:  # the name is wanted for the choice
             renamed = {
                 "pmove_fixed" if name == "physics" else name: each for name, each in profile.settings.items()
@@ -96,35 +100,38 @@ class ProfileSearch:
             profile = replace(profile, settings=renamed)
         own = self._games[None]
         physics = {}
-        games = {
-            name: own
-            if own.game.cvars.get(switch_cvar.cvar) == value
-            else ObservedGame(self._module, self._entry, self._cvars | {switch_cvar.cvar: value}, self._files)
-            for name, value in switch_cvar.values.items()
-        }
-        theirs = {name: self._with_conditions_of(profile, game) for name, game in games.items()}
-        addresses = {at for each in (profile, *theirs.values()) for at in conditions.inputs_of(each)}
+        games = {}
+        for name, value in switch.values.items():
+            games[name] = own
+            if own.game.cvars.get(switch.cvar) != value:
+                games[name] = ObservedGame(
+                    self._module, self._entry, self._cvars | {switch.cvar: value}, self._files
+                )
+        variants = {name: self._with_conditions_of(profile, game) for name, game in games.items()}
+        addresses = {at for each in (profile, *variants.values()) for at in conditions.inputs_of(each)}
         for (name, game), other in zip(games.items(), reversed(games.values()), strict=True):
             physics[name] = PhysicsVariant(
-                value=switch_cvar.values[name],
+                value=switch.values[name],
                 memory={at: game.word(at) for at in sorted(addresses) if game.word(at) != own.word(at)},
-                fixed=_changes(profile.fixed, theirs[name].fixed),
-                forced=self._forced(theirs[name], game, other),
-                spawn=_changes(profile.spawn, theirs[name].spawn),
+                fixed=_changes(profile.fixed, variants[name].fixed),
+                forced=self._forced(variants[name], game, other),
+                spawn=_changes(profile.spawn, variants[name].spawn),
             )
         self._games |= games.items()
         return replace(
             profile,
-            memory={at: own.word(at) for each in theirs.values() for at in each.memory} | profile.memory,
-            reset={at: value for each in theirs.values() for at, value in each.reset.items()} | profile.reset,
-            switch=switch_cvar.cvar,
+            memory={at: own.word(at) for each in variants.values() for at in each.memory} | profile.memory,
+            reset={at: value for each in variants.values() for at, value in each.reset.items()}
+            | profile.reset,
+            switch=switch.cvar,
             physics=physics,
         )
 
     def proofs(self, profile: Profile, engine: EngineName) -> list[ProfileProof]:
-        """Of any profile: one for each of its physics, or else just one."""
-        names = [name for name in profile.physics if name in self._games]
-        wanted = [*names, *([] if any(self._games[name] is self._games[None] for name in names) else [None])]
+        """Prove any profile against the observed games: once for each of its physics, or else just once."""
+        wanted: list[str | None] = [name for name in profile.physics if name in self._games]
+        if not any(self._games[name] is self._games[None] for name in wanted):
+            wanted.append(None)
         return [
             prove(
                 ModuleModel(self._module, profile, {}, engine, name, STEPS), self.profile, self._games[name]
@@ -132,22 +139,19 @@ class ProfileSearch:
             for name in wanted
         ]
 
-    def found(self, engine: EngineName) -> FoundProfile:
+    def proved(self, engine: EngineName) -> FoundProfile:
+        """Prove the profile that was found, and return it. Raises `BadInput` if the proof fails."""
         alone = f"instruction {self._entry} alone"
         try:
             proofs = self.proofs(self.profile, engine)
         except Fault as fault:
             cause = cause_of(fault, self._module.source)
-            raise static_analysis.not_found(
-                self._module, f"{alone} needs the game around it: {cause}"
-            ) from None
+            raise not_found(self._module, f"{alone} needs the game around it: {cause}") from None
         for proof in proofs:
             if not proof.reached["moving"]:
-                raise static_analysis.not_found(
-                    self._module, f"instruction {self._entry} moved no player in its game"
-                )
+                raise not_found(self._module, f"instruction {self._entry} moved no player in its game")
             if proof.mismatches:
-                raise static_analysis.not_found(
+                raise not_found(
                     self._module,
                     f"{alone} fails {proof.mismatches:,} of the game's {proof.calls:,} calls "
                     f"({proof.first_mismatch}). {self._likely_cause(self._games[proof.physics])}. "
@@ -157,17 +161,22 @@ class ProfileSearch:
         return FoundProfile(self.profile, proofs, self._games[None].game.cvars)
 
     def _refuse_carried_globals(self) -> None:
-        """A count that Pmove keeps may matter only later than the game went on, so try it with others."""
+        """Raise if the results depend on a global that Pmove carries from one call to the next.
+
+        A counter may matter only later than the game went on, so the proof is repeated with other values.
+        """
         for name, observed in self._games.items():
-            varying_globals = conditions.varying_globals(self._module, self.profile.frame, observed)
-            carried = sorted(self.profile.reset.keys() & varying_globals)
-            for value in _PERTURBED_VALUES if carried else ():
+            varying = conditions.varying_globals(self._module, self.profile.frame, observed)
+            carried = sorted(self.profile.reset.keys() & varying)
+            if not carried:
+                continue
+            for value in _PERTURBED_VALUES:
                 changed = replace(self.profile, reset=self.profile.reset | dict.fromkeys(carried, value))
                 model = ModuleModel(self._module, changed, {}, "interpreter", name, STEPS)
                 with contextlib.suppress(Fault):
                     if not prove(model, self.profile, observed).mismatches:
                         continue
-                raise static_analysis.not_found(
+                raise not_found(
                     self._module,
                     f"Pmove keeps state outside playerState_t, in globals at {_listed(carried)}. "
                     "Host the whole game with vm.game",
@@ -190,33 +199,37 @@ class ProfileSearch:
 
 
 def _listed(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:_MAX_LISTED])) + ", ..." * (len(numbers) > _MAX_LISTED)
+    listed = ", ".join(map(str, numbers[:_MAX_LISTED]))
+    return f"{listed}, ..." if len(numbers) > _MAX_LISTED else listed
 
 
 def _changes(old: dict[int, int], new: dict[int, int]) -> dict[int, int]:
-    """Both leave out their zeros."""
+    """The words of `new` that differ from `old`. Both leave out their zeros."""
     return {at: new.get(at, 0) for at in sorted(old | new) if new.get(at, 0) != old.get(at, 0)}
 
 
 def find_profile(
     module: Module, cvars: Cvars, engine: EngineName, files: Files = None, needs_switch: bool = False
 ) -> FoundProfile:
-    """`needs_switch`: physics will be chosen, so if no switch is evident, try every cvar that could be one."""
-    kept = partial(
-        _cached_search, module, engine, files, None if files is None else Shelf(files).fingerprint()
-    )
+    """Return the proved profile of a module under these cvars, from the cache or by searching.
+
+    `needs_switch` says that a physics will be chosen by name. If no switch is evident, every cvar that could
+    be one is then tried.
+    """
+    fingerprint = None if files is None else Shelf(files).fingerprint()
+    search = partial(_cached_search, module, engine, files, fingerprint)
     try:
-        usual = kept({}, False)
+        usual = search({}, False)
     except BadInput:
         if not cvars:
             raise
-        return kept({name: as_value(value) for name, value in cvars.items()}, False)
+        return search({name: as_value(value) for name, value in cvars.items()}, False)
     changed = _changed_cvars(module, usual, cvars)
-    return kept(changed, needs_switch and not usual.profile.physics)
+    return search(changed, needs_switch and not usual.profile.physics)
 
 
 def _changed_cvars(module: Module, usual: FoundProfile, cvars: Cvars) -> dict[str, str]:
-    """Those that need a game of their own: not at their defaults, and not a choice of known physics."""
+    """The cvars that need a search of their own: not at their defaults, and not a choice of physics."""
     defaults = usual.cvars
     names = {name.lower(): name for name in defaults}
     changed = {}
@@ -244,12 +257,12 @@ def _cached_search(
     thorough: bool,
 ) -> FoundProfile:
     key = module.sha256, sorted(cvars.items()), engine, thorough, fingerprint
-    if kept := cache.read("profiles", key):
-        return msgspec.json.decode(kept, type=FoundProfile)
+    if cached := cache.read("profiles", key):
+        return msgspec.json.decode(cached, type=FoundProfile)
     under = "".join(f" {name}={value!r}" for name, value in cvars.items())
     what = "a switch of physics among all cvars of" if thorough else "the movement in"
-    where = f"{module.source!r}{under and ' with'}{under}"
+    where = f"{module.source!r} with{under}" if cvars else repr(module.source)
     print(f"verimove: searching for {what} {where} (once; later runs reuse it)", file=sys.stderr)
-    found = ProfileSearch(module, cvars, files, thorough).found(engine)
+    found = ProfileSearch(module, cvars, files, thorough).proved(engine)
     cache.write("profiles", key, msgspec.json.encode(found))
     return found

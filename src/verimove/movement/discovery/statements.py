@@ -4,20 +4,20 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from verimove.qvm import BRANCHES, EFFECTS, LOADS, STORES, Module, Op, reachable
+from verimove.qvm import BRANCHES, EFFECTS, STORES, Module, Op, reachable
 
 _MAX_DEPTH = 24  # a value made by a longer chain is forgotten, so that nothing recurses far
 
 
-class Expression(NamedTuple):
+class StackValue(NamedTuple):
     """The result of an instruction. `number` is its operand, and `parts` are the values that it took."""
 
     op: int
     number: int = 0
-    parts: tuple["Expression", ...] = ()
+    parts: tuple["StackValue", ...] = ()
     depth: int = 0
 
-    def place(self) -> tuple["Expression | None", int]:
+    def place(self) -> tuple["StackValue | None", int]:
         """Read it as an address: a base pointer and an offset.
 
         The base is None for a global, and STACK_FRAME for a local.
@@ -29,7 +29,7 @@ class Expression(NamedTuple):
             return base, offset + self.parts[1].number
         return self, 0
 
-    def within(self) -> Iterator["Expression"]:
+    def within(self) -> Iterator["StackValue"]:
         """Yield this expression and all its subexpressions."""
         found = [self]
         seen = {id(self)}
@@ -39,8 +39,8 @@ class Expression(NamedTuple):
             seen.update(map(id, value.parts))
 
 
-STACK_FRAME = Expression(Op.LOCAL)
-_UNKNOWN = Expression(Op.UNDEF)
+STACK_FRAME = StackValue(Op.LOCAL)
+_UNKNOWN = StackValue(Op.UNDEF)
 
 
 class Statement(NamedTuple):
@@ -49,7 +49,7 @@ class Statement(NamedTuple):
     at: int  # the instruction
     op: int
     number: int  # its operand
-    parts: tuple[Expression, ...]
+    parts: tuple[StackValue, ...]
 
 
 class ModuleCode:
@@ -83,16 +83,16 @@ class ModuleCode:
         labels = {number for op, number in zip(ops, numbers, strict=True) if op in BRANCHES}
         labels |= {number for op, number in zip(ops[1:], numbers, strict=False) if op == Op.JUMP}
         found: list[Statement] = []
-        stack: list[Expression] = []
-        arguments: dict[int, Expression] = {}
-        temporaries: dict[int, Expression] = {}
+        stack: list[StackValue] = []
+        arguments: dict[int, StackValue] = {}
+        temporaries: dict[int, StackValue] = {}
         for at, op, number in zip(span, ops, numbers, strict=True):
             if at in labels or op == Op.JUMP:
                 temporaries.clear()
             takes, leaves = EFFECTS[op]
             parts = tuple(stack.pop() if stack else _UNKNOWN for _ in range(takes))[::-1]
             depth = 1 + max((part.depth for part in parts), default=0)
-            value = Expression(op, number, parts, depth) if depth < _MAX_DEPTH else _UNKNOWN
+            value = StackValue(op, number, parts, depth) if depth < _MAX_DEPTH else _UNKNOWN
             if op == Op.ARG:
                 arguments[number] = parts[0]
             elif op == Op.CALL:

@@ -10,7 +10,7 @@ import numpy as np
 
 from verimove.errors import BadInput
 from verimove.game import Trap
-from verimove.movement.discovery.statements import STACK_FRAME, Expression, ModuleCode, Statement
+from verimove.movement.discovery.statements import STACK_FRAME, ModuleCode, StackValue, Statement
 from verimove.qvm import LOADS, STORES, Module, Op
 
 TRACES = (~Trap.TRACE, ~Trap.TRACE_CAPSULE)
@@ -76,8 +76,6 @@ def _trace_providers(code: ModuleCode) -> set[int]:
     return set()
 
 
-
-
 class StaticAccesses:
     """What the code under `Pmove` could access, even on paths that an observed game never takes.
 
@@ -117,7 +115,7 @@ def _word(address: int, op: int) -> int:
     return address if op in (Op.LOAD4, Op.STORE4, Op.BLOCK_COPY) else address & -4
 
 
-def _field_offset(value: Expression, loaded: bool) -> list[int]:
+def _field_offset(value: StackValue, loaded: bool) -> list[int]:
     """A list of the offset, if this is the address of a struct's field, or is `loaded` from one."""
     if loaded and value.op != Op.LOAD4:
         return []
@@ -133,7 +131,7 @@ def _incremented_field(store: Statement) -> list[int]:
     return _field_offset(store.parts[0], False) if old and step == 1 and old.op == Op.LOAD4 else []
 
 
-def _touch_list(address: Expression, counters: set[int]) -> list[tuple[str, int]]:
+def _touch_list(address: StackValue, counters: set[int]) -> list[tuple[str, int]]:
     """The two offsets, if this address has the form `pm->touchents[pm->numtouch]`, as in PM_AddTouchEnt."""
     if address.op == Op.ADD:
         for index, array in itertools.permutations(address.parts):
@@ -145,11 +143,11 @@ def _touch_list(address: Expression, counters: set[int]) -> list[tuple[str, int]
     return []
 
 
-def _terms(value: Expression) -> list[Expression]:
+def _terms(value: StackValue) -> list[StackValue]:
     return [term for part in value.parts for term in _terms(part)] if value.op == Op.ADD else [value]
 
 
-def _index_scale(term: Expression) -> int | None:
+def _index_scale(term: StackValue) -> int | None:
     """The constant by which a term of an address multiplies its index, if it has one."""
     constants = [part.number for part in term.parts if part.op == Op.CONST]
     if term.op == Op.LSH and term.parts[1].op == Op.CONST:
@@ -157,7 +155,7 @@ def _index_scale(term: Expression) -> int | None:
     return constants[0] if term.op in (Op.MULI, Op.MULU) and constants else None
 
 
-def _elements(address: Expression) -> list[int]:
+def _elements(address: StackValue) -> list[int]:
     """The addresses that a load from a global table may read."""
     terms = _terms(address)
     strides = [_index_scale(term) for term in terms if term.op != Op.CONST]

@@ -6,7 +6,8 @@ from verimove.io import StrPath, given_files
 from verimove.movement.modules.call_setup import Cvars, as_number
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import Profile, known, load
-from verimove.qvm import EngineName, Module, sources
+from verimove.qvm import EngineName, Module
+from verimove.qvm import load as load_module
 
 
 def from_qvm(
@@ -31,7 +32,7 @@ def from_qvm(
     Raises `BadInput` if the module cannot be read, its movement cannot be found or cannot run alone, or it
     has no such cvar or physics.
     """
-    module = path if isinstance(path, Module) else sources.load(path)
+    module = path if isinstance(path, Module) else load_module(path)
     given = dict(cvars or {})
     chosen = _known_profile(module, given) if profile is None else load(profile)
     if chosen is None:

@@ -12,7 +12,7 @@ from verimove.arithmetic import turns
 from verimove.errors import BadInput
 from verimove.game import SAME_ANGLE
 from verimove.lowlevel.structs import allocate
-from verimove.maps import World, words
+from verimove.maps import World, as_int32
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
 from verimove.movement.modules import batch, call_setup
@@ -117,7 +117,7 @@ class ModuleModel(Model):
             texts, which = np.unique(given.astype(str), return_inverse=True)
             places = [names.index(text.lower()) if text.lower() in names else len(names) for text in texts]
             given = np.array(places, int)[which].reshape(given.shape)
-        numbers = words(given, "physics")
+        numbers = as_int32(given, "physics")
         if ((numbers < _OWN_PHYSICS) | (numbers >= len(names))).any():
             raise BadInput(
                 f"{self.module.source}: its physics are {' and '.join(names)}, not {physics!r:.60}"
@@ -128,7 +128,7 @@ class ModuleModel(Model):
         """Urban Terror's setting `physics`, as int32, from numbers or from "8ms" and "66ms"."""
         given = np.asarray(physics)
         if given.dtype.kind not in "UO":
-            values = words(physics, "physics")
+            values = as_int32(physics, "physics")
             # The module would take 66 for 8 ms. It is given as it is only in int32, as recordings hold it.
             return values if given.dtype == np.int32 else np.where(values == 66, _SUB_STEPS["66ms"], values)
         names = [str(each).lower().removesuffix("ms").strip() + "ms" for each in given.flat]
@@ -154,7 +154,7 @@ class ModuleModel(Model):
         return super().setting_columns(given, players)
 
     def _borrow_kernel(self, threads: int) -> ModelKernel:
-        """Its first array has a `ThreadContext` for each thread, with its own image of the module's memory."""
+        """Its first array has a `ThreadContext` for each thread, with an image of the module's memory."""
         try:
             kernel = self._idle_kernels.pop()
             if len(kernel.arrays[0]) >= threads:

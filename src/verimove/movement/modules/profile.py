@@ -66,7 +66,7 @@ class Setting(_Strict, frozen=True):
     default: Word
 
 
-class Cvar(_Strict, frozen=True):
+class CvarCopy(_Strict, frozen=True):
     """A cvar that `Pmove` reads from the module's own copy."""
 
     address: Address  # of its vmCvar_t
@@ -106,7 +106,7 @@ class Profile(Conditions, frozen=True):
     frame_pointer: Address | None = None  # a global that always points to the pmove_t
     pitch_offset: Annotated[int, msgspec.Meta(ge=-32768, le=32767)] = 0
     settings: Annotated[dict[str, Setting], msgspec.Meta(max_length=MAX_SETTINGS)] = {}
-    cvars: dict[str, Cvar] = {}
+    cvars: dict[str, CvarCopy] = {}
     hosted: dict[str, str] = {}  # the cvars, other than defaults, of the game that it was found in
     reset: dict[Address, Word] = {}  # globals that would carry something from one frame to the next
     switch: str = ""  # the cvar that chooses among `physics`

@@ -23,7 +23,7 @@ _WORK_PER_THREAD = 512  # frames and rays; fewer are done before another thread 
 _FALL_DEPTH = 64  # below the map, at which an episode ends
 _NO_ACTIONS = np.zeros(0, np.float32)
 _MUTABLE_ARRAYS = "states", "episodes", "commands"
-_ADDRESS_HOLDERS = "_kernel", "_workspace", "_tickets", "_calls"
+_ADDRESS_HOLDERS = "_kernel", "_workspace", "_tickets", "_turns", "_calls"
 
 
 class StepResult(NamedTuple):
@@ -84,6 +84,7 @@ class PlayerBatch:
             self.world, self._kernel, self.states, self.commands, self._settings, self._threads
         )
         self._tickets = np.zeros(TICKET_WORDS * self._threads, np.int32)
+        self._turns = turns("double")
         task = self._task()
         self._calls = [(job, task) for job in self._workspace.jobs]
 
@@ -102,7 +103,7 @@ class PlayerBatch:
         task["goals"] = self._goals.ctypes.data
         task["episodes"] = self.episodes.ctypes.data
         task["rays"] = self._rays.ctypes.data
-        task["sines_and_cosines"] = turns("double").ctypes.data  # the table is never freed
+        task["sines_and_cosines"] = self._turns.ctypes.data
         task["move_all"] = self._kernel.move_all.address
         task["tickets"] = self._tickets.ctypes.data
         task["threads"] = self._threads

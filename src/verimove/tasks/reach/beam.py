@@ -61,14 +61,14 @@ class Beam:
         return Beam(self.nodes.take(rows), self.states.take(rows), self.commands.take(rows, 0), self.msec)
 
 
-class Trajectory(NamedTuple):
+class SearchTrajectory(NamedTuple):
     """A sequence of macro-actions from the start, and the commands that they became."""
 
     actions: Array  # (depth,) of MacroAction
     commands: Array  # (depth, frames of a macro-action)
 
     @classmethod
-    def empty(cls, action_frames: int) -> "Trajectory":
+    def empty(cls, action_frames: int) -> "SearchTrajectory":
         """The trajectory that stays at the start."""
         return cls(np.zeros(0, MacroAction.dtype), np.zeros((0, action_frames), COMMAND))
 
@@ -77,13 +77,15 @@ class Trajectory(NamedTuple):
         """The number of macro-actions."""
         return len(self.actions)
 
-    def prefix(self, depth: int) -> "Trajectory":
+    def prefix(self, depth: int) -> "SearchTrajectory":
         """Its first macro-actions."""
-        return Trajectory(self.actions[:depth], self.commands[:depth])
+        return SearchTrajectory(self.actions[:depth], self.commands[:depth])
 
-    def extended(self, actions: Array, commands: Array) -> "Trajectory":
+    def extended(self, actions: Array, commands: Array) -> "SearchTrajectory":
         """A copy with these macro-actions added at the end."""
-        return Trajectory(np.concatenate([self.actions, actions]), np.concatenate([self.commands, commands]))
+        return SearchTrajectory(
+            np.concatenate([self.actions, actions]), np.concatenate([self.commands, commands])
+        )
 
 
 class _TreeLevel(NamedTuple):
@@ -98,7 +100,7 @@ class SearchTree:
     Branches that have died out are pruned, so that a long search stays small.
     """
 
-    def __init__(self, root: Trajectory) -> None:
+    def __init__(self, root: SearchTrajectory) -> None:
         self._root = root
         self._levels = list[_TreeLevel]()
 
@@ -109,7 +111,7 @@ class SearchTree:
         if len(self._levels) % _PRUNING_INTERVAL == 0:
             self._prune()
 
-    def trajectories(self, rows: Array) -> list[Trajectory]:
+    def trajectories(self, rows: Array) -> list[SearchTrajectory]:
         """The trajectories from the start to these rows of the last level."""
         root = self._root
         actions = np.empty((root.depth + len(self._levels), len(rows)), MacroAction.dtype)
@@ -120,9 +122,11 @@ class SearchTree:
             level.actions.take(rows, 0, out=actions[depth], mode="clip")
             level.commands.take(rows, 0, out=commands[depth], mode="clip")
             rows = level.parents[rows]
-        return [Trajectory(actions[:, each].copy(), commands[:, each].copy()) for each in range(len(rows))]
+        return [
+            SearchTrajectory(actions[:, each].copy(), commands[:, each].copy()) for each in range(len(rows))
+        ]
 
-    def lazy_trajectory(self, children: Beam, row: int) -> Callable[[], Trajectory]:
+    def lazy_trajectory(self, children: Beam, row: int) -> Callable[[], SearchTrajectory]:
         """A function that returns the trajectory to a child of the last level, however the tree grows later.
 
         Reading a trajectory back is slow, and most are never wanted.

@@ -19,7 +19,7 @@ from verimove.lowlevel.structs import Int64, Ptr, Struct
 from verimove.lowlevel.vectors import f32, vec
 from verimove.movement.quake3 import PMF_DUCKED
 from verimove.tasks.reach.action_sampling import expand
-from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamNode, SearchTree, Trajectory
+from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamNode, SearchTrajectory, SearchTree
 from verimove.tasks.reach.cell_graph import cell_key, grid_key, hash_key
 from verimove.tasks.reach.heuristics import Heuristic
 from verimove.tasks.reach.novelty_archive import NoveltyArchive
@@ -52,7 +52,7 @@ class BeamSettings(NamedTuple):
     width: int  # how many nodes are selected in each step
     branching: int  # the children of each
     diversity: Array  # (1,) of DiversityWeights
-    elite: Trajectory  # row 0 of the beam follows it to its end, and is always selected until then
+    elite: SearchTrajectory  # row 0 of the beam follows it to its end, and is always selected until then
     first_depth: int  # the search starts from the state that the elite has at this depth
     last_depth: int  # at which to give up
     patience: int  # it also gives up after this many steps in which the beam enters no new cell
@@ -63,13 +63,13 @@ class BeamSettings(NamedTuple):
 class BeamResult:
     """The best node of a beam search: the first to reach the goal, or else the one that came nearest."""
 
-    read_trajectory: Callable[[], Trajectory]
+    read_trajectory: Callable[[], SearchTrajectory]
     frames: float = math.inf  # from the start to the goal, with a fraction
     distance: float = math.inf  # the least to the goal
     entry_cell: int = NO_CELL  # where the macro-action that reached the goal began
 
     @functools.cached_property
-    def trajectory(self) -> Trajectory:
+    def trajectory(self) -> SearchTrajectory:
         """The trajectory from the start to that node."""
         return self.read_trajectory()
 

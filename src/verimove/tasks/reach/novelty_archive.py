@@ -13,7 +13,7 @@ from verimove import maps
 from verimove.arguments import Array
 from verimove.layouts import ENTITY_NONE
 from verimove.tasks import places
-from verimove.tasks.reach.beam import Beam, SearchTree, Trajectory
+from verimove.tasks.reach.beam import Beam, SearchTrajectory, SearchTree
 
 _NICHE_SIZE = np.array([128, 128, 32])  # in map units
 _FAST = 400  # above this speed, each band of speed in each of four directions is a niche of its own
@@ -32,7 +32,7 @@ _DISTANCE_SOFTENING = 128  # map units, added so that the nearest entry does not
 @dataclass
 class _ArchiveEntry:
     niche: int
-    trajectory: Trajectory
+    trajectory: SearchTrajectory
     origin: Array  # where the trajectory ends
     tries: int = 0
 
@@ -72,7 +72,7 @@ class NoveltyArchive:
             rarest = (-self._rarities()).argsort(kind="stable")[:_KEPT_ENTRIES]
             self._entries = [self._entries[index] for index in rarest]
 
-    def sample(self, target: Array, greed: float) -> Trajectory | None:
+    def sample(self, target: Array, greed: float) -> SearchTrajectory | None:
         """Draw the trajectory of a rare entry, if any. A `greed` above 0 favours ends near `target`."""
         if not self._entries:
             return None

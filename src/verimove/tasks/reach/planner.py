@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from verimove.arguments import Array, Progress
-from verimove.tasks.reach.beam import NO_CELL, Trajectory
+from verimove.tasks.reach.beam import NO_CELL, SearchTrajectory
 from verimove.tasks.reach.beam_search import BeamResult, BeamSettings, DiversityWeights, beam_search
 from verimove.tasks.reach.heuristics import Heuristic, ShortestPaths
 from verimove.tasks.reach.novelty_archive import NoveltyArchive
@@ -51,7 +51,7 @@ class Planner:
         self._out_of_budget = False
         self._searches = 0  # so far
         self._frames_from_start = 0  # played by the beam searches that began at depth 0
-        self._empty = Trajectory.empty(simulator.action_frames)
+        self._empty = SearchTrajectory.empty(simulator.action_frames)
         self.best = BeamResult(lambda: self._empty)
         self._best_states: Array | None = None  # its replay, once that has been needed
         self._archive = NoveltyArchive(simulator.world, rng)
@@ -191,7 +191,7 @@ class Planner:
             archive=self._archive,
         )
 
-    def _local_search(self, heuristic: Heuristic, trajectory: Trajectory | None) -> BeamSettings:
+    def _local_search(self, heuristic: Heuristic, trajectory: SearchTrajectory | None) -> BeamSettings:
         """A narrow search that starts a little before the end of a trajectory, and goes a little past it."""
         trajectory = trajectory or self._empty
         first_depth = max(trajectory.depth + 1 - int(self._log_uniform(1, 40)), 0)
