@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import verimove as vm
-from tests.tasks.test_environments import GOAL
+from tests.tasks.environments.test_gymnasium import GOAL
 from verimove.movement import idle, script, wander
 from verimove.tasks import reach
 

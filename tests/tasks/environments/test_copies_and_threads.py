@@ -13,8 +13,8 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import verimove as vm
-from tests.movement.test_module_movement import faller  # noqa: F401
-from tests.tasks.test_environments import CUSTOM, FORWARD, GOAL, SPEED, play, random_actions
+from tests.movement.modules.test_from_qvm import faller  # noqa: F401
+from tests.tasks.environments.test_gymnasium import CUSTOM, FORWARD, GOAL, SPEED, play, random_actions
 
 
 def read_only(original):
@@ -81,7 +81,7 @@ def test_of_a_generator_a_seed_and_a_state_the_last_given_counts(make):
 @pytest.mark.parametrize("copier", COPIERS)
 @pytest.mark.parametrize("kind", ["built in", "custom", "module"])
 @pytest.mark.parametrize("players", [None, 5])
-def test_a_copy_has_the_same_future_and_shares_none_of_it(copier, kind, players, faller):  # noqa: F811
+def test_a_copy_has_the_same_future_and_shares_none_of_it(copier, kind, players, faller):
     options = {"built in": {}, "custom": CUSTOM, "module": {"model": faller()}}[kind]
     actions = random_actions(20, 5)
     if players:
@@ -97,7 +97,7 @@ def test_a_copy_has_the_same_future_and_shares_none_of_it(copier, kind, players,
 
 
 @pytest.mark.parametrize("copier", COPIERS[1:])
-def test_so_has_a_copy_of_gymnasiums_wrappers_around_one(copier):
+def test_a_copy_of_gymnasiums_wrappers_has_the_same_future(copier):
     env = gymnasium.make(GOAL, max_episode_steps=6)
     env.reset(seed=2)
     play(env, [FORWARD] * 3)
@@ -105,7 +105,7 @@ def test_so_has_a_copy_of_gymnasiums_wrappers_around_one(copier):
 
 
 @pytest.mark.parametrize("copier", COPIERS)
-def test_a_copy_of_a_model_moves_players_alike(copier, arena, faller):  # noqa: F811
+def test_a_copy_of_a_model_moves_players_alike(copier, arena, faller):
     for model in (vm.movement.Quake3(jump_speed=400), faller(cvars={"g_drop": 3}, engine="interpreter")):
         states = model.spawn(arena, 4)
         commands = vm.movement.wander(states, 100)

@@ -6,9 +6,8 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 
 import verimove as vm
-from tests.movement.test_module_movement import faller  # noqa: F401
 from tests.support import real_modules, worlds
-from tests.tasks.test_environments import SPEED, play, random_actions
+from tests.tasks.environments.test_gymnasium import SPEED, play, random_actions
 from verimove.movement import idle, script, wander
 
 END = 1 << 31
@@ -39,7 +38,7 @@ def test_commands_are_right_up_to_the_last_frame_that_fits_and_refused_after_it(
 
 @pytest.mark.parametrize("built_in", [True, False])
 @pytest.mark.parametrize(("time", "msec"), [(LAST_START - 71, 8), (END - 20, 8), (END - 3000, 60_000)])
-def test_a_run_of_ones_own_commands_past_the_end_is_refused(arena, model, faller, built_in, time, msec):  # noqa: F811
+def test_a_run_of_ones_own_commands_past_the_end_is_refused(arena, model, faller, built_in, time, msec):
     model = model if built_in else faller()
     states = model.spawn(arena, 100)
     commands = idle(states, 10)
@@ -87,7 +86,7 @@ def test_an_endless_episode_runs_on_as_it_would_have_earlier(module, physics, be
 
 
 @pytest.mark.parametrize("time", [LAST_START - 1_000_000, LAST_START - 999_999, END - 1])
-def test_so_does_a_single_one_with_the_longest_steps(time):
+def test_a_single_endless_episode_runs_on_with_the_longest_steps(time):
     options = {"world": worlds.floor(), "start": (0, 0, 24), "frames": 1000, "msec": 1000}
     env, runs = gymnasium.make(SPEED, max_episode_steps=-1, **options).unwrapped, []
     for start in (0, time):

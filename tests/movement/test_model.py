@@ -16,7 +16,7 @@ from verimove.movement import COMMAND, PLAYER_STATE, codes, runner
 
 
 @pytest.fixture
-def crowd(arena, model):
+def batch(arena, model):
     states = model.spawn(arena, 200)
     return states, vm.movement.wander(states, 120, 16)
 
@@ -40,22 +40,22 @@ def test_a_map_with_no_spawn_point_needs_an_origin(model):
     assert model.spawn(empty, 2, origin=(1, 2, 3))["origin"].tolist() == [[1, 2, 3]] * 2
 
 
-def test_run_gives_the_last_recorded_frame_and_leaves_its_inputs_alone(arena, model, crowd):
-    before = [each.tobytes() for each in crowd]
-    assert model.run(arena, *crowd).tobytes() == model.record(arena, *crowd)[:, -1].tobytes()
-    assert [each.tobytes() for each in crowd] == before
+def test_run_gives_the_last_recorded_frame_and_leaves_its_inputs_alone(arena, model, batch):
+    before = [each.tobytes() for each in batch]
+    assert model.run(arena, *batch).tobytes() == model.record(arena, *batch)[:, -1].tobytes()
+    assert [each.tobytes() for each in batch] == before
 
 
 @pytest.mark.parametrize("players", [5, 200])
 @pytest.mark.parametrize("threads", [2, 3, 16])
-def test_any_number_of_threads_gives_the_same_bits(arena, model, crowd, players, threads):
-    states, commands = crowd[0][:players], crowd[1][:players]
+def test_any_number_of_threads_gives_the_same_bits(arena, model, batch, players, threads):
+    states, commands = batch[0][:players], batch[1][:players]
     expected = model.record(arena, states, commands, threads=1)
     assert model.record(arena, states, commands, threads=threads).tobytes() == expected.tobytes()
 
 
-def test_the_split_into_calls_and_the_order_of_players_change_no_bit(arena, model, crowd):
-    states, commands = crowd
+def test_the_split_into_calls_and_the_order_of_players_change_no_bit(arena, model, batch):
+    states, commands = batch
     expected, rng = model.run(arena, states, commands), np.random.default_rng(0)
     for frame in range(commands.shape[1]):
         order = rng.permutation(len(states)) if frame % 7 == 0 else np.arange(len(states))
@@ -63,44 +63,44 @@ def test_the_split_into_calls_and_the_order_of_players_change_no_bit(arena, mode
     assert states.tobytes() == expected.tobytes()
 
 
-def test_a_batch_past_the_sizes_of_one_call_gives_the_same_bits(arena, model, crowd, monkeypatch):
-    expected = model.record(arena, *crowd, threads=1).tobytes()
+def test_a_batch_past_the_sizes_of_one_call_gives_the_same_bits(arena, model, batch, monkeypatch):
+    expected = model.record(arena, *batch, threads=1).tobytes()
     monkeypatch.setattr(runner, "_MAX_TRACE_CACHES", 10)
     monkeypatch.setattr(runner, "_FRAMES_PER_CALL", 1000)
-    assert [model.record(arena, *crowd, threads=threads).tobytes() for threads in (1, 3, 5)] == [expected] * 3
+    assert [model.record(arena, *batch, threads=threads).tobytes() for threads in (1, 3, 5)] == [expected] * 3
 
 
-def test_a_pickle_of_a_model_holds_no_address_from_its_runs(arena, crowd):
+def test_a_pickle_of_a_model_holds_no_address_from_its_runs(arena, batch):
     model = vm.movement.Quake3(friction=5)
     before = pickle.dumps(model)
-    model.run(arena, *crowd)
+    model.run(arena, *batch)
     assert pickle.dumps(model) == before
 
 
-def test_callers_on_many_threads_can_share_a_world(arena, model, crowd):
+def test_callers_on_many_threads_can_share_a_world(arena, model, batch):
     with ThreadPoolExecutor(4) as pool:
-        results = set(pool.map(lambda _: model.run(arena, *crowd).tobytes(), range(8)))
-    assert results == {model.run(arena, *crowd, threads=1).tobytes()}
+        results = set(pool.map(lambda _: model.run(arena, *batch).tobytes(), range(8)))
+    assert results == {model.run(arena, *batch, threads=1).tobytes()}
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_forked_worker_can_use_threads_too(arena, model, crowd):
-    expected = model.run(arena, *crowd, 2)
+def test_a_forked_worker_can_use_threads_too(arena, model, batch):
+    expected = model.run(arena, *batch, 2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(model.run, (arena, *crowd, 2)).get(60).tobytes() == expected.tobytes()
+        assert pool.apply_async(model.run, (arena, *batch, 2)).get(60).tobytes() == expected.tobytes()
 
 
-def test_views_and_broadcasts_are_read_in_place(arena, model, crowd):
-    states, commands = crowd[0][::-2], np.broadcast_to(crowd[1][0, ::2], (100, 60))
+def test_views_and_broadcasts_are_read_in_place(arena, model, batch):
+    states, commands = batch[0][::-2], np.broadcast_to(batch[1][0, ::2], (100, 60))
     assert (
         model.run(arena, states, commands).tobytes()
         == model.run(arena, states.copy(), commands.copy()).tobytes()
     )
 
 
-def test_a_setting_may_differ_for_each_player(arena, model, crowd):
-    states, commands = crowd[0][:6], crowd[1][:6]
+def test_a_setting_may_differ_for_each_player(arena, model, batch):
+    states, commands = batch[0][:6], batch[1][:6]
     varied = {
         "pmove_fixed": np.array([0, 1] * 3),
         "pmove_msec": np.arange(12)[1::2],
@@ -116,8 +116,8 @@ def test_a_setting_may_differ_for_each_player(arena, model, crowd):
     assert together["origin"][3, 2] < -1000
 
 
-def test_no_players_or_no_frames_is_no_error(arena, model, crowd):
-    states, commands = crowd
+def test_no_players_or_no_frames_is_no_error(arena, model, batch):
+    states, commands = batch
     assert model.run(arena, states, commands[:, :0]).tobytes() == states.tobytes()
     assert model.record(arena, states[:0], commands[:0]).shape == (0, 120)
 
@@ -166,16 +166,16 @@ def test_a_swimmer_jumps_out_at_the_edge_of_the_pool(arena, model):
         (lambda s, c: (s, c, {"pmove_fixed": 1, "pmove_msec": 0}), ValueError, "pmove_msec at least 1"),
     ],
 )
-def test_wrong_arguments_raise(arena, model, crowd, call, error, words):
-    states, commands, keywords = call(*crowd)
+def test_wrong_arguments_raise(arena, model, batch, call, error, words):
+    states, commands, keywords = call(*batch)
     with pytest.raises(error, match=words):
         model.run(arena, states, commands, **keywords)
 
 
-def test_a_weapon_that_the_game_lacks_is_refused(arena, model, crowd):
-    crowd[0]["weapon"][77] = 1 << 20
+def test_a_weapon_that_the_game_lacks_is_refused(arena, model, batch):
+    batch[0]["weapon"][77] = 1 << 20
     with pytest.raises(ValueError, match=r"player 77 .*weapon \(1048576\)"):
-        model.run(arena, *crowd)
+        model.run(arena, *batch)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from gymnasium.wrappers import vector as wrappers
 
 import verimove as vm
 import verimove.tasks
-from tests.movement.test_module_movement import faller  # noqa: F401
+from tests.movement.modules.test_from_qvm import faller  # noqa: F401
 from tests.support import real_modules, worlds
 from tests.test_examples import example
 from verimove.bench import movement as speed
@@ -91,7 +91,7 @@ def test_the_steps_are_the_models_own_frames_bit_for_bit(options):
     assert replays(vm.movement.Quake3(air_accelerate=2), **options)
 
 
-def test_so_are_those_of_a_module(faller):  # noqa: F811
+def test_the_steps_are_a_modules_own_frames_bit_for_bit(faller):
     assert replays(faller(), threads=2)
 
 
@@ -107,7 +107,7 @@ def test_in_urban_terror_the_view_stays_level_and_the_sprint_key_sprints():
     assert speeds[1] > 1.2 * speeds[0]
 
 
-def test_a_modules_fault_is_raised_and_the_environment_can_be_used_again(faller):  # noqa: F811
+def test_a_modules_fault_is_raised_and_the_environment_can_be_used_again(faller):
     env = gymnasium.make_vec(SPEED, 3, model=faller("CONST 1; CONST 0; DIVI; POP"))
     env.reset(seed=0)
     state = env.get_state()
@@ -258,11 +258,11 @@ def test_a_state_a_copy_and_a_pickle_all_have_the_same_future(options, tmp_path)
 
 
 def test_one_players_state_can_be_given_to_a_whole_vector():
-    single, crowd = gymnasium.make(GOAL), gymnasium.make_vec(GOAL, 3)
+    single, batch = gymnasium.make(GOAL), gymnasium.make_vec(GOAL, 3)
     single.reset(seed=5)
-    crowd.set_state(single.unwrapped.get_state())
+    batch.set_state(single.unwrapped.get_state())
     twin = pickle.loads(pickle.dumps(single))
-    assert (crowd.step([FORWARD] * 3)[0] == single.step(FORWARD)[0]).all()
+    assert (batch.step([FORWARD] * 3)[0] == single.step(FORWARD)[0]).all()
     assert data_equivalence(twin.reset(), single.reset(), exact=True)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import verimove as vm
 from tests.conftest import FULL_SET
-from tests.movement.test_module_movement import urban_terror
+from tests.movement.modules.test_from_qvm import urban_terror
 from tests.support import SAMPLES, real_modules, worlds
 from verimove.movement import PLAYER_STATE, idle, script, wander
 
@@ -53,7 +53,7 @@ def test_urban_terrors_view_stays_as_it_is_however_its_states_are_passed_on(aren
 
 
 @MAKERS
-def test_so_it_does_in_a_whole_game(arena, make):
+def test_urban_terrors_view_stays_as_it_is_in_a_whole_game(arena, make):
     game = vm.game.Game(real_modules.find(real_modules.URBAN_TERROR), arena, stand_in=True)
     game.connect()
     for command in ("setviewpos 0 0 50 0", "team spectator", "team free"):

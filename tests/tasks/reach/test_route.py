@@ -7,7 +7,7 @@ import pytest
 
 import verimove as vm
 from tests.support import SAMPLES, real_modules, recorded_goals, toy_game
-from tests.tasks.test_sharing_environments import COPIERS
+from tests.tasks.environments.test_copies_and_threads import COPIERS
 from verimove.tasks import reach
 from verimove.tasks.reach.controller import calibrate
 
