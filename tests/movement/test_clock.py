@@ -6,6 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 
 import verimove as vm
+from tests.movement.modules.test_from_qvm import faller  # noqa: F401
 from tests.support import real_modules, worlds
 from tests.tasks.environments.test_gymnasium import SPEED, play, random_actions
 from verimove.movement import idle, script, wander
@@ -38,7 +39,7 @@ def test_commands_are_right_up_to_the_last_frame_that_fits_and_refused_after_it(
 
 @pytest.mark.parametrize("built_in", [True, False])
 @pytest.mark.parametrize(("time", "msec"), [(LAST_START - 71, 8), (END - 20, 8), (END - 3000, 60_000)])
-def test_a_run_of_ones_own_commands_past_the_end_is_refused(arena, model, faller, built_in, time, msec):
+def test_a_run_of_ones_own_commands_past_the_end_is_refused(arena, model, faller, built_in, time, msec):  # noqa: F811
     model = model if built_in else faller()
     states = model.spawn(arena, 100)
     commands = idle(states, 10)

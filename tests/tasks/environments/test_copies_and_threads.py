@@ -81,7 +81,7 @@ def test_of_a_generator_a_seed_and_a_state_the_last_given_counts(make):
 @pytest.mark.parametrize("copier", COPIERS)
 @pytest.mark.parametrize("kind", ["built in", "custom", "module"])
 @pytest.mark.parametrize("players", [None, 5])
-def test_a_copy_has_the_same_future_and_shares_none_of_it(copier, kind, players, faller):
+def test_a_copy_has_the_same_future_and_shares_none_of_it(copier, kind, players, faller):  # noqa: F811
     options = {"built in": {}, "custom": CUSTOM, "module": {"model": faller()}}[kind]
     actions = random_actions(20, 5)
     if players:
@@ -105,7 +105,7 @@ def test_a_copy_of_gymnasiums_wrappers_has_the_same_future(copier):
 
 
 @pytest.mark.parametrize("copier", COPIERS)
-def test_a_copy_of_a_model_moves_players_alike(copier, arena, faller):
+def test_a_copy_of_a_model_moves_players_alike(copier, arena, faller):  # noqa: F811
     for model in (vm.movement.Quake3(jump_speed=400), faller(cvars={"g_drop": 3}, engine="interpreter")):
         states = model.spawn(arena, 4)
         commands = vm.movement.wander(states, 100)

@@ -91,7 +91,7 @@ def test_the_steps_are_the_models_own_frames_bit_for_bit(options):
     assert replays(vm.movement.Quake3(air_accelerate=2), **options)
 
 
-def test_the_steps_are_a_modules_own_frames_bit_for_bit(faller):
+def test_the_steps_are_a_modules_own_frames_bit_for_bit(faller):  # noqa: F811
     assert replays(faller(), threads=2)
 
 
@@ -107,7 +107,7 @@ def test_in_urban_terror_the_view_stays_level_and_the_sprint_key_sprints():
     assert speeds[1] > 1.2 * speeds[0]
 
 
-def test_a_modules_fault_is_raised_and_the_environment_can_be_used_again(faller):
+def test_a_modules_fault_is_raised_and_the_environment_can_be_used_again(faller):  # noqa: F811
     env = gymnasium.make_vec(SPEED, 3, model=faller("CONST 1; CONST 0; DIVI; POP"))
     env.reset(seed=0)
     state = env.get_state()
