@@ -12,10 +12,15 @@ _NOTICE = "<!-- Written by `make api` from the docstrings. Edit those, not this 
 _LONGEST_VALUE = 70
 
 
+def names_in(module):
+    """Its `__all__`. A module of constants needs none."""
+    return getattr(module, "__all__", None) or [name for name in vars(module) if re.match("[A-Z]", name)]
+
+
 def public_modules(module=verimove):
     """The module, and each one below it that an `__all__` lists."""
     yield module
-    for name in module.__all__:
+    for name in names_in(module):
         if inspect.ismodule(inner := getattr(module, name)):
             yield from public_modules(inner)
 
@@ -35,7 +40,7 @@ def members(cls):
 def documented():
     """Every public function, class, method and property, by its full name."""
     for module in public_modules():
-        for name in module.__all__:
+        for name in names_in(module):
             value = getattr(module, name)
             if is_definition(value):
                 yield f"{module.__name__}.{name}", value
@@ -80,7 +85,7 @@ def _constant(value):
 def _page(module):
     parts = [_NOTICE, f"# `{module.__name__}`", inspect.getdoc(module)]
     rows = []
-    for name in sorted(module.__all__):
+    for name in sorted(names_in(module)):
         value = getattr(module, name)
         if inspect.ismodule(value):
             rows.append(f"| [`{name}`]({file_name(value)}) | {inspect.getdoc(value).splitlines()[0]} |")
@@ -91,7 +96,7 @@ def _page(module):
     for full_name, value in documented():
         name = full_name.removeprefix(f"{module.__name__}.")
         first = name.partition(".")[0]
-        if first in module.__all__ and not inspect.ismodule(getattr(module, first)) and name != full_name:
+        if first in names_in(module) and not inspect.ismodule(getattr(module, first)) and name != full_name:
             parts += [
                 f"{'###' if '.' in name else '##'} {_heading(name, value)}",
                 inspect.getdoc(value) or "",
