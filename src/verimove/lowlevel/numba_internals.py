@@ -117,6 +117,14 @@ class _TunedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 class _SubroutineLibrary(_TunedLibrary):
     """It stays LLVM IR: it is neither optimised nor assembled."""
 
+    never_inline = False
+
+    def add_ir_module(self, module: Any) -> None:
+        if self.never_inline:
+            subroutine = next(function for function in module.functions if function.blocks)
+            subroutine.attributes.add("noinline")
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -151,12 +159,9 @@ def _translate(function: Any, forceinline: bool | None, arguments: tuple[Any, ..
     flags.forceinline = bool(forceinline)
     target = cpu_target.target_context
     library = _SubroutineLibrary(target.codegen(), function.__name__)
-    translated = compiler.compile_extra(
-        cpu_target.typing_context, target, function, arguments, None, flags, {}, library
-    )
-    if forceinline is False:
-        library.get_function(translated.fndesc.mangled_name).add_function_attribute("noinline")
-    return translated
+    library.never_inline = forceinline is False
+    typing = cpu_target.typing_context
+    return compiler.compile_extra(typing, target, function, arguments, None, flags, {}, library)
 
 
 def declare_subroutine(function: Any, forceinline: bool | None) -> None:
