@@ -10,7 +10,7 @@ import pytest
 
 import verimove as vm
 from tests.support import SAMPLES, worlds
-from verimove.recordings.tables.cells import as_column, float_texts
+from verimove.recordings.tables.columns import as_column, float_texts
 
 FORMATS = ["csv", "jsonl", "parquet", "npz"]
 

@@ -146,7 +146,7 @@ def test_a_saved_game_has_the_real_servers_arrays(name, tmp_path):
         np.testing.assert_array_equal(ours[array], real[array], array, strict=array != "seed")
 
 
-@pytest.mark.parametrize("calls_at_once", [97, 4096])
+@pytest.mark.parametrize("chunk_calls", [97, 4096])
 @pytest.mark.parametrize(
     ("array", "place", "found"),
     [
@@ -159,11 +159,11 @@ def test_a_saved_game_has_the_real_servers_arrays(name, tmp_path):
         ("call_traps", 0, ("calls", None, 0, "call_traps")),
     ],
 )
-def test_check_names_one_flipped_bit_of_a_game(check_sample, monkeypatch, calls_at_once, array, place, found):
+def test_check_names_one_flipped_bit_of_a_game(check_sample, monkeypatch, chunk_calls, array, place, found):
     def flip(arrays):
         arrays[array].view(f"u{arrays[array].itemsize}")[place] ^= 1
 
-    monkeypatch.setattr(script, "_CALLS_AT_ONCE", calls_at_once)
+    monkeypatch.setattr(script, "_CHUNK_CALLS", chunk_calls)
     result = check_sample(flip, "--json")
     report = json.loads(result.out)
     first = report["first_mismatch"]
@@ -286,7 +286,7 @@ def put(name, place, value):
         (lambda arrays: arrays.update(format_version=2), "version 2"),
         (lambda arrays: arrays.pop("cmd_angles"), "no array named cmd_angles"),
         (
-            lambda arrays: [arrays.pop(name) for name in ("ps", "call_traps", *script.SUMMARY.names)],
+            lambda arrays: [arrays.pop(name) for name in ("ps", "call_traps", *script.ENTITY_SUMMARY.names)],
             "no results",
         ),
     ],

@@ -14,9 +14,9 @@ import pyarrow.parquet
 import pytest
 
 import verimove as vm
-from verimove.recordings.recorded import FRAMES_AT_ONCE
-from verimove.recordings.tables import scanning, text
-from verimove.recordings.tables.kernels import PART
+from verimove.recordings.runs import CHUNK_FRAMES
+from verimove.recordings.tables import scanner, text
+from verimove.recordings.tables.scan_kernels import GROUP_ROWS
 
 START = {"start_origin_x": 0, "start_origin_y": 0, "start_origin_z": 24.125}
 CELLS = [
@@ -49,7 +49,7 @@ def write(path, rows, **dialect):
     return path
 
 
-def outcome(path):
+def contents(path):
     try:
         recorded = vm.verify.load(path)
     except vm.BadInput as error:
@@ -61,23 +61,23 @@ def outcome(path):
     }
 
 
-def slow_outcome(path, monkeypatch):
+def slow_contents(path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(scanning.Scanner, "_read", lambda self, stream, start, most: ([], start.offset, True))
-        return outcome(path)
+        patch.setattr(scanner.Scanner, "_feed", lambda self, stream, start, most: ([], start.offset, True))
+        return contents(path)
 
 
 @pytest.fixture
 def slow_rows(monkeypatch):
-    """The sizes of the parts that the standard library reads."""
+    """The sizes of the row groups that the standard library reads."""
     sizes = []
-    for kind in (text._Csv, text._JsonLines):
+    for kind in (text._CsvReader, text._JsonLinesReader):
 
-        def counted(self, numbers, rows, part_of=kind.part_of):
+        def counted(self, numbers, rows, slow_group=kind.slow_group):
             sizes.append(len(rows))
-            return part_of(self, numbers, rows)
+            return slow_group(self, numbers, rows)
 
-        monkeypatch.setattr(kind, "part_of", counted)
+        monkeypatch.setattr(kind, "slow_group", counted)
     return sizes
 
 
@@ -85,7 +85,14 @@ def slow_rows(monkeypatch):
 def test_odd_and_damaged_tables_read_as_the_standard_library_reads_them(suffix, tmp_path, monkeypatch):
     rng, refused = random.Random(0), 0
     for case in range(200):
-        rows = log([rng.choice([PART - 3, PART - 2, PART - 1, 2 * PART]) if case % 10 == 0 else 3, 2])
+        rows = log(
+            [
+                rng.choice([GROUP_ROWS - 3, GROUP_ROWS - 2, GROUP_ROWS - 1, 2 * GROUP_ROWS])
+                if case % 10 == 0
+                else 3,
+                2,
+            ]
+        )
         rows = [row | {"set": "a", "pm_time": 0, "note": f"n {row['frame'] // 2}"} for row in rows]
         for _ in range(rng.randrange(3)):
             rng.choice(rows)[rng.choice(["origin_z", "origin_z", "pm_time", "note", "set"])] = rng.choice(
@@ -103,8 +110,8 @@ def test_odd_and_damaged_tables_read_as_the_standard_library_reads_them(suffix, 
             at = rng.randrange(len(content))
             content[at : at + rng.randrange(2)] = rng.choice(DAMAGE)
         path.write_bytes(content.rstrip() if case % 3 else content)
-        found = outcome(path)
-        assert found == slow_outcome(path, monkeypatch), case
+        found = contents(path)
+        assert found == slow_contents(path, monkeypatch), case
         refused += isinstance(found, str)
     assert 40 < refused < 160
 
@@ -131,13 +138,13 @@ def test_no_row_that_export_writes_is_read_the_slow_way(suffix, tmp_path, arena,
     assert (vm.verify.check(path), slow_rows) == (vm.verify.Report(4500, 0), [])
 
 
-def test_one_odd_row_costs_only_its_own_part(tmp_path, slow_rows):
-    rows = [row | {"note": ""} for row in log([scanning.MOST_ROWS + 3 * PART])]
-    rows[PART + 5]["note"] = "two\nlines"
+def test_one_odd_row_costs_only_its_own_row_group(tmp_path, slow_rows):
+    rows = [row | {"note": ""} for row in log([scanner.MAX_SCAN_ROWS + 3 * GROUP_ROWS])]
+    rows[GROUP_ROWS + 5]["note"] = "two\nlines"
     rows[-1]["origin_z"] = "soon"
     with pytest.raises(vm.BadInput, match=f"line {len(rows) + 2}, column origin_z: 'soon'"):
         vm.verify.load(write(tmp_path / "log.csv", rows))
-    assert slow_rows == [PART, PART]
+    assert slow_rows == [GROUP_ROWS, GROUP_ROWS]
 
 
 def peak(job):
@@ -168,14 +175,14 @@ def test_a_row_of_few_columns_takes_less_than_a_state(tmp_path, lengths):
     assert peak(lambda: vm.verify.check(path)) < 300 * 150_000
 
 
-def test_a_ragged_table_is_padded_only_piece_by_piece_on_its_way_to_an_npz(tmp_path):
-    path = write(tmp_path / "log.csv", log([FRAMES_AT_ONCE + 1] + [2] * 9))
-    assert peak(lambda: vm.verify.export(path, tmp_path / "log.npz")) < 10 * FRAMES_AT_ONCE * 468 / 2
-    assert outcome(tmp_path / "log.npz") == outcome(path)
+def test_a_ragged_table_is_padded_only_chunk_by_chunk_on_its_way_to_an_npz(tmp_path):
+    path = write(tmp_path / "log.csv", log([CHUNK_FRAMES + 1] + [2] * 9))
+    assert peak(lambda: vm.verify.export(path, tmp_path / "log.npz")) < 10 * CHUNK_FRAMES * 468 / 2
+    assert contents(tmp_path / "log.npz") == contents(path)
 
 
-@pytest.mark.parametrize("length", [FRAMES_AT_ONCE - 1, FRAMES_AT_ONCE, FRAMES_AT_ONCE + 1])
-def test_a_run_that_is_replayed_in_pieces_goes_on_where_it_was(cli, arena, model, length):
+@pytest.mark.parametrize("length", [CHUNK_FRAMES - 1, CHUNK_FRAMES, CHUNK_FRAMES + 1])
+def test_a_run_that_is_replayed_in_chunks_goes_on_where_it_was(cli, arena, model, length):
     states = model.spawn(arena)
     commands = vm.movement.wander(states, length)
     heights = model.record(arena, states, commands)["origin"][0, :, 2]
@@ -188,8 +195,8 @@ def test_a_run_that_is_replayed_in_pieces_goes_on_where_it_was(cli, arena, model
 
 
 def test_the_first_mismatch_is_that_of_the_first_run_whatever_its_length(cli):
-    rows = log([FRAMES_AT_ONCE + 9, 2, 5, 2])
-    for at in (FRAMES_AT_ONCE + 3, FRAMES_AT_ONCE + 9, -1):
+    rows = log([CHUNK_FRAMES + 9, 2, 5, 2])
+    for at in (CHUNK_FRAMES + 3, CHUNK_FRAMES + 9, -1):
         rows[at]["origin_z"] = 0
     report = vm.verify.check(write(Path("log.csv"), rows))
     first = report.first_mismatch
@@ -197,7 +204,7 @@ def test_the_first_mismatch_is_that_of_the_first_run_whatever_its_length(cli):
         len(rows),
         3,
         0,
-        FRAMES_AT_ONCE + 3,
+        CHUNK_FRAMES + 3,
     )
     shown = json.loads(cli("view", "log.csv", "--json").out)["differences"]
     assert [notes[0] for notes in shown.values()] == [
@@ -239,8 +246,8 @@ def test_a_copy_of_a_recording_or_a_report_is_equal_and_independent(tmp_path, co
 
 @pytest.mark.parametrize("cell", ["", " ", "1, 2"])
 def test_a_broken_cell_among_plain_lines_is_named_by_its_line(tmp_path, cell):
-    lines = [json.dumps(row) for row in log([3 * PART])]
-    lines[2 * PART] = lines[2 * PART].replace('"origin_z": 24.125', f'"origin_z":{cell}')
+    lines = [json.dumps(row) for row in log([3 * GROUP_ROWS])]
+    lines[2 * GROUP_ROWS] = lines[2 * GROUP_ROWS].replace('"origin_z": 24.125', f'"origin_z":{cell}')
     (tmp_path / "log.jsonl").write_text("\n".join(lines))
-    with pytest.raises(vm.BadInput, match=f"line {2 * PART + 1} is not JSON"):
+    with pytest.raises(vm.BadInput, match=f"line {2 * GROUP_ROWS + 1} is not JSON"):
         vm.verify.load(tmp_path / "log.jsonl")

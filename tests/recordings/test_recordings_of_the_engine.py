@@ -9,12 +9,14 @@ import verimove as vm
 from tests.support import SAMPLES, worlds
 from verimove.arithmetic import turns
 from verimove.recordings.compare import fields
-from verimove.recordings.formats import TRACE_QUERY, TRACE_RESULT
+from verimove.recordings.recording import TRACE_QUERY_FIELDS, TRACE_RESULT_FIELDS
 
 
 def assert_agrees(arrays, prefix, hits):
     report = vm.verify.Report()
-    report.add("traces", {name: arrays[prefix + name] for name in TRACE_RESULT}, fields(hits), hits.shape)
+    report.add(
+        "traces", {name: arrays[prefix + name] for name in TRACE_RESULT_FIELDS}, fields(hits), hits.shape
+    )
     assert report == vm.verify.Report(len(hits), 0, None)
 
 
@@ -39,12 +41,12 @@ def test_recorded_traces_and_points_are_reproduced(trace_recording):
 
 def test_the_nearby_hint_changes_no_recorded_answer(trace_recording):
     arrays, world = trace_recording.arrays, trace_recording.world
-    assert_agrees(arrays, "", world.trace(*(arrays[name] for name in TRACE_QUERY), nearby=True))
+    assert_agrees(arrays, "", world.trace(*(arrays[name] for name in TRACE_QUERY_FIELDS), nearby=True))
     np.testing.assert_array_equal(world.contents(arrays["point"], nearby=True), arrays["point_contents"])
 
 
 def test_patches_are_cut_into_the_recorded_facets(trace_recording):
-    arrays, patches = trace_recording.arrays, trace_recording.world.patches
+    arrays, patches = trace_recording.arrays, trace_recording.world._patches
     used = arrays["facet_border_planes"] >= 0
     assert patches.planes.tobytes() == arrays["patch_planes"].tobytes()
     assert patches.bounds.tobytes() == arrays["patch_bounds"].tobytes()
@@ -93,14 +95,18 @@ def test_movement_among_solids_is_reproduced_with_its_touch_lists():
 def test_capsules_are_reproduced(arena):
     arrays = np.load(SAMPLES / "engine_traces.npz")
     assert (arrays["capsule_fraction"] != arrays["fraction"]).sum() > 20
-    assert_agrees(arrays, "capsule_", arena.trace(*(arrays[name] for name in TRACE_QUERY), capsule=True))
+    assert_agrees(
+        arrays, "capsule_", arena.trace(*(arrays[name] for name in TRACE_QUERY_FIELDS), capsule=True)
+    )
 
 
 @pytest.mark.parametrize("shape", ["box", "capsule"])
 def test_moved_and_turned_inline_models_are_reproduced(shape):
     arrays = np.load(SAMPLES / "models_yard.npz")
     placing = {name: arrays[name] for name in ("model", "origin", "angles")}
-    hits = worlds.yard().trace(*(arrays[name] for name in TRACE_QUERY), capsule=shape == "capsule", **placing)
+    hits = worlds.yard().trace(
+        *(arrays[name] for name in TRACE_QUERY_FIELDS), capsule=shape == "capsule", **placing
+    )
     assert_agrees(arrays, f"{shape}_", hits)
     np.testing.assert_array_equal(
         worlds.yard().contents(arrays["start"], **placing), arrays["point_contents"]

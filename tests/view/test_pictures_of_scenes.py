@@ -8,15 +8,15 @@ from matplotlib.figure import Figure
 
 import verimove as vm
 from verimove.scene import Block, Body, Capsule, Convex, Mesh, Scene
-from verimove.view import cutaway
-from verimove.view.trails import Trails
+from verimove.view import PathSampler
+from verimove.view.space.section import draw_section
 
 
-def shades(obstacle, points, seen):
+def shades(obstacle, points, view_axes):
     """Of a view from -2 to 2 that is cut at 0."""
     figure = Figure(figsize=(4, 4), dpi=100)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-2, 2), ylim=(-2, 2))
-    cutaway.draw(axes, Scene(obstacles=[obstacle]).facets, seen, 0.0, 0.0)
+    draw_section(axes, Scene(obstacles=[obstacle]).facets, view_axes, 0.0, 0.0)
     (canvas := FigureCanvasAgg(figure)).draw()
     greys = [np.asarray(canvas.buffer_rgba())[int(200 - 100 * y), int(200 + 100 * x), 0] for x, y in points]
     return ["none" if grey == 255 else "behind" if grey > 190 else "cut" for grey in greys]
@@ -59,12 +59,12 @@ def bullet_and_target():
 
 
 def test_the_path_of_a_removed_body_ends_and_the_others_go_on():
-    space, trails = bullet_and_target(), Trails()
-    trails.begin(space, 3)
+    space, sampler = bullet_and_target(), PathSampler()
+    sampler.begin(space, 3)
     for time in (0, 1, 3):
         space.advance(until=time)
-        trails.look(space)
-    (bullet, target), _ = trails.paths()
+        sampler.look(space)
+    (bullet, target), _ = sampler.paths()
     assert (bullet[:, 0].tolist(), target[:, 0].tolist()) == ([0, 1], [3, 3, 3, 4])
 
 

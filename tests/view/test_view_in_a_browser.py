@@ -14,7 +14,7 @@ import verimove as vm
 from tests.support import SAMPLES, chromium, real_maps
 from verimove.scene import Block, Body, Capsule, Scene, Tether
 from verimove.tasks.reach import ReachMap
-from verimove.view.stage import BACKGROUND
+from verimove.view.render.animation import BACKGROUND
 
 PATIENCE = 900_000  # ms; only a page that is broken takes so long
 MARKUP = "</script><img src=x onerror=alert(1)>$data `${1}` <!--"
@@ -56,7 +56,7 @@ def opened(tab, cli):
     def open_page(*arguments):
         assert cli("view", *arguments).status == 0
         tab.goto(Path("view.html").resolve().as_uri())
-        tab.wait_for_selector("body[data-drawn], #trouble:visible")
+        tab.wait_for_selector("body[data-drawn], #error:visible")
         assert not troubles
         return tab
 
@@ -81,7 +81,7 @@ def coloured(image):
     return np.ptp(image, axis=2) > 120
 
 
-def reading(tab, name):
+def readout(tab, name):
     return tab.locator(f'tr[data-name="{name}"] td').all_inner_texts()
 
 
@@ -90,7 +90,7 @@ def test_the_page_draws_and_scrubbing_shows_each_frames_speed_and_keys(opened, c
     tab, images = opened("walk.csv"), []
     for frame, keys in ((5, ["forward"]), (50, ["left", "jump"]), (75, ["crouch"])):
         scrub(tab, frame + 1)
-        assert reading(tab, "speed") == [f"{np.hypot(*run['runs'][0]['velocity'][frame][:2]):.1f}"]
+        assert readout(tab, "speed") == [f"{np.hypot(*run['runs'][0]['velocity'][frame][:2]):.1f}"]
         assert tab.locator("kbd.down").all_inner_texts() == keys
         assert tab.inner_text("#clock") == f"{(frame + 1) * 8 / 1000} s\nframe {frame}"
         images.append(pixels(tab))
@@ -120,7 +120,7 @@ def test_it_plays_pauses_steps_and_stops_at_the_end(opened, cli):
 def test_a_log_that_differs_opens_where_the_paths_part_and_draws_both(opened, cli):
     cli("move", "forward 20f; forward jump turn 30 90f", "--out", "log.npz")
     tab = opened("log.npz", "--set", "jump_speed=400")
-    assert tab.inner_text("#clock").endswith("frame 20") and reading(tab, "upward") == ["394", "264"]
+    assert tab.inner_text("#clock").endswith("frame 20") and readout(tab, "upward") == ["394", "264"]
     assert "velocity_z is 394.0; the file has 264.0" in tab.inner_text("#notes")
     red, _, blue = np.moveaxis(pixels(tab), 2, 0)
     assert (red - blue > 150).sum() > 100 and (blue - red > 200).sum() > 100
@@ -131,9 +131,9 @@ def test_each_client_of_a_game_can_be_watched_from_each_camera(opened):
     recorded = vm.verify.load(file)
     real_maps.find(recorded.sha256, recorded.map).save("map.bsp")
     tab, images = opened(file, "--map", "map.bsp"), []
-    tab.select_option("#take", "1")
+    tab.select_option("#clip", "1")
     scrub(tab, step := len(recorded.states) - 1)
-    assert reading(tab, "origin") == [", ".join(f"{each:.1f}" for each in recorded.states["origin"][step, 1])]
+    assert readout(tab, "origin") == [", ".join(f"{each:.1f}" for each in recorded.states["origin"][step, 1])]
     for camera in ("whole", "follow", "eyes"):
         tab.select_option("#camera", camera)
         scrub(tab, step := step - 1)
@@ -160,9 +160,9 @@ def test_names_from_a_scene_stay_text_and_its_obstacles_and_tethers_are_drawn(op
     vm.scene.save(scene, "scene.toml")
     tab = opened("scene.toml")
     scrub(tab, int(tab.get_attribute("#scrubber", "max")))
-    assert tab.locator("#take option").all_text_contents() == [MARKUP, "post"]
+    assert tab.locator("#clip option").all_text_contents() == [MARKUP, "post"]
     assert tab.text_content("#caption") == f"Last event: contact of {MARKUP} and <b>wall, at time 0.8."
-    assert reading(tab, "position") == ["0.6, 0, 0"] and not tab.locator("img, b").count()
+    assert readout(tab, "position") == ["0.6, 0, 0"] and not tab.locator("img, b").count()
     for frame, layer in enumerate(("tether", "obstacle")):
         scrub(tab, frame)
         before = pixels(tab)

@@ -1,14 +1,14 @@
-"""`verimove export`."""
+"""`verimove export`: a recording or a map in another format."""
 
 from pathlib import Path
 
-from verimove import maps, verify
+from verimove import maps, recordings
 from verimove.cli.options import Json, MapName, MapPath, open_world
 from verimove.cli.output import say, say_json
 from verimove.errors import BadInput
 from verimove.io import check_writable
-from verimove.maps import exporting
-from verimove.recordings import BUILT_IN, built_in_map, is_recording
+from verimove.maps import map_export
+from verimove.recordings import BUILT_IN_MAPS, built_in_map, is_recording
 
 
 def export(
@@ -23,7 +23,7 @@ def export(
     out
         A recording's name ends in .csv, .jsonl, .parquet or .npz, and a map's in .json, .obj or .bsp.
     """
-    if not is_recording(out) and out.suffix.lower() not in exporting.SUFFIXES:
+    if not is_recording(out) and out.suffix.lower() not in map_export.SUFFIXES:
         raise BadInput(
             f"{out}: a recording ends in .csv, .jsonl, .parquet or .npz, and a map in .json, .obj or .bsp"
         )
@@ -31,36 +31,35 @@ def export(
         raise BadInput(f"{out}: it is the file being read; save under another name")
     check_writable(out)
     if not is_recording(out):
-        exporting.export(world := _world(recording, map, name), out)
-        counts = {"brushes": len(world.bsp.brushes), "patches": len(world.patches.surface)}
-        subject = world.name
+        world = _map_of(recording, map, name)
+        map_export.export(world, out)
+        map_name = world.name
+        what = "the map"
+        counts = {"brushes": len(world.bsp.brushes), "patches": len(world._patches.surface)}
     elif recording:
-        recorded = verify.export(recording, out)
-        subject = recorded.map
-        counts = _counts(recorded)
+        recorded = recordings.export(recording, out)
+        map_name = recorded.map
+        what = "a recording on"
+        counts = recorded._counts()
     else:
         raise BadInput(f"{out}: name the recording to write there. A map is written as .json, .obj or .bsp")
     if json:
-        say_json({"file": str(out), "map": subject, **counts})
+        say_json({"file": str(out), "map": map_name, **counts})
     else:
-        what = "the map" if "brushes" in counts else "a recording on"
-        say(f"Wrote {out}: {what} {subject}{''.join(f', {n:,} {kind}' for kind, n in counts.items())}.")
+        say(f"Wrote {out}: {what} {map_name}{''.join(f', {n:,} {kind}' for kind, n in counts.items())}.")
 
 
-def _world(source: Path | None, path: Path | None, name: str | None) -> maps.World:
-    if source and is_recording(source):
-        recorded = verify.load(source)
-        return recorded.world(recorded.find_map(path, name))
-    if source and path:
-        raise BadInput(f"{source}: give the map once, here or as --map")
-    return (
-        built_in_map(name) if name in BUILT_IN and not (source or path) else open_world(source or path, name)
-    )
+def _map_of(file: Path | None, where: Path | None, name: str | None) -> maps.World:
+    if file and is_recording(file):
+        recorded = recordings.load(file)
+        return recorded.world(recorded.find_map(where, name))
+    return open_named_map(file, where, name)
 
 
-def _counts(recorded: object) -> dict[str, int]:
-    if isinstance(recorded, verify.MovementRecording):
-        return {"frames": sum(int(runs.numbering()[:, 2].sum()) for runs in recorded.sets.values())}
-    if isinstance(recorded, verify.TraceRecording):
-        return {"traces": len(recorded.queries[0]), "points": len(recorded.points)}
-    return {}
+def open_named_map(file: Path | None, where: Path | None, name: str | None) -> maps.World:
+    """The map that is given as a command's file or as --map, or the built-in one that --name gives."""
+    if file and where:
+        raise BadInput(f"{file}: give the map once, here or as --map")
+    if name in BUILT_IN_MAPS and not (file or where):
+        return built_in_map(name)
+    return open_world(file or where, name)

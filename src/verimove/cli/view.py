@@ -1,24 +1,20 @@
-"""`verimove view`."""
+"""`verimove view`: a file as a page or a picture."""
 
 import webbrowser
 from pathlib import Path
 
-import numpy as np
-
 import verimove as vm
-from verimove import verify
-from verimove.cli.options import Flag, Index, Json, MapName, MapPath, open_world
+from verimove.cli.export import open_named_map
+from verimove.cli.options import Flag, Index, Json, MapName, MapPath
 from verimove.cli.output import notice, say, say_json
 from verimove.cli.playing import play
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.cli.run import is_snapshot, length_of, started
-from verimove.errors import BadInput, reading
-from verimove.io import check_writable, open_zip
-from verimove.recordings import BUILT_IN, AnyRecording, Recording, built_in_map, is_recording
-from verimove.view import FORMATS, Film, Stage, Trails, games, level, page, queries, runs
+from verimove.errors import BadInput
+from verimove.recordings import MovementRecording, TraceRecording, load
+from verimove.view import Animation, check_output, input_kind, is_page, write_animation
 
-_PAGES = ("html", "htm")
-_MARKS = {"snapshot_version.npy": "scene", "reach_version.npy": "reach map"}  # among an .npz's arrays
+# The options that go with each kind of file.
 _OPTIONS = {
     "map": ("--map", "--name"),
     "reach map": ("--map", "--name"),
@@ -58,126 +54,76 @@ def view(
     collisions
         Run a scene for this many collisions.
     """
-    _check_output(out, file, map, rules.qvm)
-    kind = _kind(file)
-    given = {"--map": map, "--name": name, "--run": run, "--duration": duration, "--collisions": collisions}
-    for option, value in (given | {"a model's options": rules != AS_RECORDED or None}).items():
+    check_output(out, file, map, rules.qvm)
+    kind = input_kind(file)
+    given: dict[str, object] = {
+        "--map": map,
+        "--name": name,
+        "--run": run,
+        "--duration": duration,
+        "--collisions": collisions,
+    }
+    if rules != AS_RECORDED:
+        given["a model's options"] = True
+    for option, value in given.items():
         if value is not None and option not in _OPTIONS[kind]:
             raise BadInput(f"{file or map or 'the arena'}: it is a {kind}, so leave out {option}")
     if file and kind == "scene":
-        stage = _play_scene(file, duration, collisions, out)
+        animation = _write_scene(file, duration, collisions, out)
     else:
-        _write(stage := _on_a_map(kind, file, map, name, run, rules), out)
-    _report(stage, kind, out, json)
+        if file and kind == "recording":
+            animation = _animate_recording(file, map, name, run, rules)
+        elif file and kind == "reach map":
+            animation = vm.view.animate_reach_map(file, map, name)
+        else:
+            animation = vm.view.animate_map(open_named_map(file, map, name))
+        write_animation(animation, out)
+    _say_result(animation, kind, out, json)
     if open and not webbrowser.open(out.resolve().as_uri()):
         notice(f"no browser was found; open {out} yourself")
 
 
-def _is_page(out: Path) -> bool:
-    return out.suffix.lower().lstrip(".") in _PAGES
-
-
-def _check_output(out: Path, *inputs: Path | None) -> None:
-    if out.suffix.lower().lstrip(".") not in (*_PAGES, *FORMATS):
-        raise BadInput(f"{out}: a page's name ends in .html, and a picture's in .{', .'.join(FORMATS)}")
-    if out.exists() and any(each and each.exists() and out.samefile(each) for each in inputs):
-        raise BadInput(f"{out}: it is a file being read. Give --out another name")
-    if out.is_file() and (target := out.resolve()).suffix.lower() != out.suffix.lower():
-        raise BadInput(f"{out}: it is a link to {target}, which would be lost. Give --out another name")
-    check_writable(out)
-
-
-def _kind(file: Path | None) -> str:
-    if file is None or file.is_dir() or file.suffix.lower() in (".bsp", ".pk3", ".map"):
-        return "map"
-    if is_snapshot(file):
-        with reading(file), open_zip(file, "NumPy (.npz) file") as archive:
-            return next((_MARKS[each] for each in archive.namelist() if each in _MARKS), "recording")
-    if file.suffix.lower() == ".toml":
-        return "scene"
-    if is_recording(file):
-        return "recording"
-    raise BadInput(
-        f"{file}: give a recording (.npz, .csv, .jsonl, .parquet), a scene (.toml) or a map (.bsp, .pk3)"
-    )
-
-
-def _on_a_map(
-    kind: str, file: Path | None, where: Path | None, name: str | None, run: str | None, rules: Rules
-) -> Stage:
-    if file and kind == "recording":
-        return _recording(verify.load(file), where, name, run, rules)
-    if file and kind == "reach map":
-        return _reach_map(file, where, name)
-    if file and where:
-        raise BadInput(f"{file}: give the map once, here or as --map")
-    built_in = name in BUILT_IN and not (file or where)
-    return level.stage(built_in_map(str(name)) if built_in else open_world(file or where, name))
-
-
-def _reach_map(file: Path, where: Path | None, name: str | None) -> Stage:
-    from verimove.tasks.reach import ReachMap  # the search's imports would slow every other kind
-    from verimove.view import reached
-
-    cells = ReachMap.load(file)
-    none = np.zeros(0, int)
-    source = Recording(file, cells.map, cells.bsp_sha256, none, none, [])
-    return reached.stage(cells, source.world(source.find_map(where, name)), file.name)
-
-
-def _recording(
-    recorded: AnyRecording,
-    where: Path | None,
-    name: str | None,
-    run: str | None,
-    rules: Rules,
-) -> Stage:
+def _animate_recording(
+    file: Path, where: Path | None, name: str | None, run: str | None, rules: Rules
+) -> Animation:
+    recorded = load(file)
     world = recorded.world(recorded.find_map(where, name))
-    if isinstance(recorded, verify.MovementRecording):
-        as_it_is = recorded.model is None and rules == AS_RECORDED
-        return runs.stage(recorded, world, None if as_it_is else rules.model(recorded), run)
+    if isinstance(recorded, MovementRecording):
+        lacks_module = recorded.model is None and rules == AS_RECORDED
+        return vm.view.animate_movement(recorded, world, None if lacks_module else rules.model(recorded), run)
     if rules != AS_RECORDED:
         raise BadInput(f"{recorded.path}: it is shown with no model or module, so leave out their options")
-    if isinstance(recorded, verify.GameRecording):
-        return games.stage(recorded, world, run)
-    return queries.stage(recorded, world, run)
+    if isinstance(recorded, TraceRecording):
+        return vm.view.animate_queries(recorded, world, run)
+    return vm.view.animate_game(recorded, world, run)
 
 
-def _write(stage: Stage, out: Path) -> None:
-    if _is_page(out):
-        page.write(stage, out)
-    else:
-        from verimove.view import picture  # Matplotlib takes half a second to import
-
-        picture.write(stage, out)
-
-
-def _play_scene(file: Path, duration: float | None, collisions: int | None, out: Path) -> Stage:
-    """Its picture is that of `run --plot`. A run that stalls is shown up to there."""
+def _write_scene(file: Path, duration: float | None, collisions: int | None, out: Path) -> Animation:
+    """Run a scene, up to any stall. Its picture is that of `run --plot`, so that has an empty animation."""
     scene = None if is_snapshot(file) else vm.scene.load(file)
     duration = length_of(file, scene, duration, collisions)
     space = started(file, scene, 0)
-    watcher = Film() if _is_page(out) else Trails()
-    stall = play(space, duration, collisions, [watcher])
+    sampler = vm.view.FrameSampler() if is_page(out) else vm.view.PathSampler()
+    stall = play(space, duration, collisions, [sampler])
     notices = [f"it stopped short: {stall}"] if stall else []
-    if isinstance(watcher, Film):
-        page.write(stage := watcher.stage(file.name, notices), out)
-        return stage
-    from verimove.view import draw
+    if isinstance(sampler, vm.view.PathSampler):
+        vm.view.write_run_picture(space, sampler, out, file.name)
+        return Animation(file.name, [], [], notices=notices)
+    animation = vm.view.animate_scene(sampler, file.name, notices)
+    write_animation(animation, out)
+    return animation
 
-    draw(space, watcher, out, file.name)
-    return Stage(file.name, [], [], notices=notices)
 
-
-def _report(stage: Stage, kind: str, out: Path, json: bool) -> None:
-    for each in stage.notices:
+def _say_result(animation: Animation, kind: str, out: Path, json: bool) -> None:
+    for each in animation.notices:
         notice(each)
-    disputes = {take.name: take.notes for take in stage.takes if take.parting is not None}
+    differences = {clip.name: clip.notes for clip in animation.clips if clip.first_difference is not None}
     if json:
-        say_json({"file": str(out), "kind": kind, "title": stage.title, "differences": disputes})
+        say_json({"file": str(out), "kind": kind, "title": animation.title, "differences": differences})
         return
-    for name, notes in list(disputes.items())[:1]:
-        say(f"Differences in {len(disputes):,} of {len(stage.takes):,}. The first is {name}:")
+    if differences:
+        name, notes = next(iter(differences.items()))
+        say(f"Differences in {len(differences):,} of {len(animation.clips):,}. The first is {name}:")
         for line in notes:
             say(f"  {line}")
-    say(f"Wrote {out}: {stage.title}.")
+    say(f"Wrote {out}: {animation.title}.")

@@ -1,7 +1,9 @@
-"""Comparing results bit for bit, and naming the first that differs. All NaNs count as equal."""
+"""Comparing results bit for bit, and naming the first that differs. All NaNs count as equal.
+
+A field with several numbers has a flat name for each, such as `origin_x` or `stats_6`.
+"""
 
 import copy
-import itertools
 from collections.abc import Iterator, Mapping
 
 import msgspec
@@ -11,7 +13,13 @@ from verimove.arguments import Array
 
 
 class Mismatch(msgspec.Struct, kw_only=True):
-    """A frame has a `run` and a `frame`; a trace or a point has a `query`."""
+    """One number that differs from its recorded value.
+
+    `set` names the set of the recording. A frame of movement has a `run` and a `frame`, and a trace or a
+    point has a `query`; the others are None. `field` is the number's name, such as `origin_x`. `expected` is
+    the recorded value and `got` the replayed one, and `expected_bits` and `got_bits` are their 32 bits in
+    hexadecimal.
+    """
 
     set: str
     run: int | None = None
@@ -24,6 +32,7 @@ class Mismatch(msgspec.Struct, kw_only=True):
     got_bits: str
 
     def place(self) -> str:
+        """Where it is in its set, in words: "run 3, frame 20" or "query 7"."""
         return f"query {self.query}" if self.run is None else f"run {self.run}, frame {self.frame}"
 
     def __str__(self) -> str:
@@ -32,7 +41,11 @@ class Mismatch(msgspec.Struct, kw_only=True):
 
 
 class Report(msgspec.Struct):
-    """Counts of frames, or of queries."""
+    """The result of `check`.
+
+    `checked` counts the frames or queries that were compared, and `mismatches` those in which any bit
+    differs. `first_mismatch` is the first of those, or None.
+    """
 
     checked: int = 0
     mismatches: int = 0
@@ -48,49 +61,45 @@ class Report(msgspec.Struct):
         shape: tuple[int, ...],
         first: int = 0,
     ) -> None:
-        """Compare every expected field, where it is not masked.
+        """Compare each field of `expected`, where it is not masked, with that of `got`, and count the result.
 
-        `shape` is (queries,) or (runs, frames), which count from `first`.
+        `label` names the set. `shape` is the arrays' leading axes, (queries,) or (runs, frames), and `first`
+        is the number of the first query or run.
         """
         if 0 in shape:
             return
-        wrong = {}
-        places = np.zeros(shape, bool)
-        compared = np.zeros(shape, bool)
-        if not all(map(np.ma.isMaskedArray, expected.values())):
-            compared[...] = True
+        wrong_numbers = {}
+        wrong = np.zeros(shape, bool)
+        compared = np.full(shape, not all(map(np.ma.isMaskedArray, expected.values())))
         for name, values in expected.items():
-            each = differs(values, got[name]).reshape(*shape, -1)
+            differences = differs(values, got[name]).reshape(*shape, -1)
             if np.ma.isMaskedArray(values):
-                known = ~np.ma.getmaskarray(values).reshape(each.shape)
-                each &= known
+                known = ~np.ma.getmaskarray(values).reshape(differences.shape)
+                differences &= known
                 compared |= known.any(-1)
-            if each.any():
-                wrong[name] = each
-                places |= each.any(-1)
+            if differences.any():
+                wrong_numbers[name] = differences
+                wrong |= differences.any(-1)
         self.checked += int(compared.sum())
-        self.mismatches += int(places.sum())
-        if self.first_mismatch is None and places.any():
-            at = tuple(int(index) for index in np.unravel_index(places.argmax(), shape))
-            name = next(name for name, each in wrong.items() if each[at].any())
-            part = int(wrong[name][at].argmax())
+        self.mismatches += int(wrong.sum())
+        if self.first_mismatch is None and wrong.any():
+            at = tuple(int(index) for index in np.unravel_index(wrong.argmax(), shape))
+            name = next(name for name, each in wrong_numbers.items() if each[at].any())
+            part = int(wrong_numbers[name][at].argmax())
             wanted, found = (np.ravel(np.asarray(side[name])[at]) for side in (expected, got))
             self.first_mismatch = Mismatch(
                 set=label,
                 **({"query": first + at[0]} if len(at) == 1 else {"run": first + at[0], "frame": at[1]}),
                 field=flat_names(name, wanted.shape)[part],
-                expected=_number(wanted[part]),
-                got=_number(found[part]),
-                expected_bits=_bits(wanted[part]),
-                got_bits=_bits(found[part]),
+                expected=_python_number(wanted[part]),
+                got=_python_number(found[part]),
+                expected_bits=_hex_bits(wanted[part]),
+                got_bits=_hex_bits(found[part]),
             )
 
 
-def fields(records: Array) -> dict[str, Array]:
-    return {name: records[name] for name in records.dtype.names or ()}
-
-
 def differs(expected: Array, got: Array) -> Array:
+    """For each number, whether its bits differ, unless both are NaN."""
     expected = np.asarray(expected)
     if expected.dtype.kind != "f":
         return np.asarray(expected != got)
@@ -99,44 +108,47 @@ def differs(expected: Array, got: Array) -> Array:
 
 
 def masked(values: Array, known: Array) -> Array:
-    """Masked in the gaps, if there are any."""
+    """The values, masked where they are not known. If all are known it stays a plain array."""
     return values if known.all() else np.ma.MaskedArray(values, ~known)
 
 
-def numbers(records: Array) -> dict[str, Array]:
-    """Each number of each field, by its flat name."""
+def fields(records: Array) -> dict[str, Array]:
+    """A view of each field of a structured array, by its name."""
+    return {name: records[name] for name in records.dtype.names or ()}
+
+
+def flat_fields(records: Array) -> dict[str, Array]:
+    """A view of each number of each field of a structured array, by its flat name."""
     return {
-        flat: each[..., part] if each.ndim > records.ndim else each
-        for name, each in fields(records).items()
-        for part, flat in enumerate(flat_names(name, each.shape[records.ndim :]))
+        flat: values[..., part] if values.ndim > records.ndim else values
+        for name, values in fields(records).items()
+        for part, flat in enumerate(flat_names(name, values.shape[records.ndim :]))
     }
 
 
 def flat_names(name: str, shape: tuple[int, ...]) -> list[str]:
-    """A name for each number of a field: origin_x, viewangles_yaw, stats_6."""
+    """A name for each number of a field of this shape: origin_x, viewangles_yaw, stats_6."""
     if shape == (3,):
         return [f"{name}_{part}" for part in (("pitch", "yaw", "roll") if name.endswith("angles") else "xyz")]
     return [name] if shape in ((), (1,)) else [f"{name}_{part}" for part in range(shape[0])]
 
 
-def _missing(name: str, values: Array, lead: int) -> list[str]:
-    """The flat names of a field's parts that are masked everywhere. `lead` axes count the places."""
-    gaps = np.ma.getmaskarray(values).all(tuple(range(lead))) if np.ma.isMaskedArray(values) else False
-    return list(itertools.compress(flat_names(name, values.shape[lead:]), np.ravel(gaps)))
-
-
-def held(results: Mapping[str, Array], lead: int) -> Iterator[str]:
-    """The names of whole fields, and the flat names of what there is of the others."""
+def recorded_names(results: Mapping[str, Array], leading_axes: int) -> Iterator[str]:
+    """Each field's name or, if some of its numbers are masked in every row, the flat names of the others."""
     for name, values in results.items():
-        gaps = _missing(name, values, lead)
-        yield from (
-            [each for each in flat_names(name, values.shape[lead:]) if each not in gaps] if gaps else [name]
-        )
+        absent = np.zeros(1, bool)
+        if np.ma.isMaskedArray(values):
+            absent = np.ravel(np.ma.getmaskarray(values).all(tuple(range(leading_axes))))
+        if absent.any():
+            names = flat_names(name, values.shape[leading_axes:])
+            yield from (names[part] for part in np.flatnonzero(~absent))
+        else:
+            yield name
 
 
-def _number(value: np.generic) -> float:
+def _python_number(value: np.generic) -> float:
     return float(value) if value.dtype.kind == "f" else int(value)
 
 
-def _bits(value: np.generic) -> str:
+def _hex_bits(value: np.generic) -> str:
     return f"0x{int(value.view(np.int32) if value.dtype.kind == 'f' else value) & 0xFFFFFFFF:08X}"

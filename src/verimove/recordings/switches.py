@@ -1,7 +1,8 @@
-"""Switches: the inputs that a module's movement reads, and that its model leaves as they are.
+"""Finding the inputs that a module's movement reads but that its model never varies, called switches.
 
 They are the integer cvars, and the words of the pmove_t that the code tests and nothing sets, such as its
-debug level. A model can be given them as settings, so that they differ from case to case.
+debug level. A model can be given them as settings, so that they differ from case to case. A port's saved
+case then names them, and its replay needs the same settings.
 """
 
 import functools
@@ -14,36 +15,39 @@ from verimove.movement import Model, ModuleModel
 from verimove.movement.discovery import Code, Statement, Value
 from verimove.movement.modules import MAX_SETTINGS, SIZES, Profile, Setting, calling
 from verimove.qvm import LOADS, STORES, Op
-from verimove.recordings.tables import key
+from verimove.recordings.tables.columns import heading_key
 
-_WORD = re.compile(r"pmove_\d+")  # by its offset
+_WORD_NAME = re.compile(r"pmove_\d+")  # a word of the pmove_t is named by its offset
+_WORD_BYTES = 4
 
 
 def with_switches(model: Model, names: Iterable[str] | None = None) -> Model:
-    """The model, with the named switches as further settings, or with all. Other names are passed over."""
-    wanted = None if names is None else frozenset(map(key, names)) - set(map(key, model.default_settings))
-    return _extended(model, wanted) if isinstance(model, ModuleModel) and wanted != frozenset() else model
+    """The model with the named switches, or with all, as further settings. Other names are ignored."""
+    if not isinstance(model, ModuleModel):
+        return model
+    if names is None:
+        return _extended(model, None)
+    wanted = frozenset(map(heading_key, names)) - set(map(heading_key, model.default_settings))
+    return _extended(model, wanted) if wanted else model
 
 
-def resting_values(names: Iterable[str], cvars: Mapping[str, float | str]) -> dict[str, int]:
-    """What those of the names that are switches hold in a model that has these cvars."""
-    numbers = {key(name): int(each) for name, each in cvars.items() if not isinstance(each, str)}
-    return {
-        name: numbers.get(key(name), 0) for name in names if key(name) in numbers or _WORD.fullmatch(name)
-    }
+def switch_defaults(names: Iterable[str], cvars: Mapping[str, float | str]) -> dict[str, int]:
+    """For each of the names that is a switch, its value in a model that has these cvars."""
+    numbers = {heading_key(name): int(each) for name, each in cvars.items() if not isinstance(each, str)}
+    switches = [name for name in names if heading_key(name) in numbers or _WORD_NAME.fullmatch(name)]
+    return {name: numbers.get(heading_key(name), 0) for name in switches}
 
 
-@functools.lru_cache(maxsize=1)  # a replay asks again for each part of its recording
+@functools.lru_cache(maxsize=1)  # a replay asks again for each chunk of its recording
 def _extended(model: ModuleModel, wanted: frozenset[str] | None) -> ModuleModel:
     code = Code(model.module)
     own = model.profile.settings
     statements = [each for start in code.below([model.profile.entry]) for each in code.statements(start)]
     found = _unset_words(model.profile, statements) | _integer_cvars(model, statements)
-    names = [name for name in found if name not in own and (wanted is None or key(name) in wanted)]
+    names = [name for name in found if name not in own and (wanted is None or heading_key(name) in wanted)]
     settings = own | {name: found[name] for name in names[: MAX_SETTINGS - len(own)]}
-    return ModuleModel(
-        model.module, msgspec.structs.replace(model.profile, settings=settings), *model._made_with
-    )
+    profile = msgspec.structs.replace(model.profile, settings=settings)
+    return ModuleModel(model.module, profile, *model._made_with)
 
 
 def _loads(statements: list[Statement]) -> list[Value]:
@@ -53,19 +57,26 @@ def _loads(statements: list[Statement]) -> list[Value]:
 
 
 def _integer_cvars(model: ModuleModel, statements: list[Statement]) -> dict[str, Setting]:
-    """A setting is written at an offset from the pmove_t, and a cvar's is only further off."""
+    """The cvars that the code reads only as integers.
+
+    A setting is written at an offset from the pmove_t, so a cvar's value can be one too, at a larger offset.
+    """
     read = {offset for base, offset in map(Value.place, _loads(statements)) if base is None}
     frame_at = int(calling.lay_out(model.module, model.profile)[0]["frame_at"][0])
     found = {}
     for name, cvar in model.profile.cvars.items():
         as_float = cvar.address + calling.CVAR_VALUES
-        as_integer = as_float + 4
+        as_integer = as_float + _WORD_BYTES
         if as_integer in read and as_float not in read and name != model.profile.switch:
             found[name] = Setting(as_integer - frame_at, int(model.cvars[name]))
     return found
 
 
 def _unset_words(profile: Profile, statements: list[Statement]) -> dict[str, Setting]:
+    """The words of the pmove_t that the code compares, and that are no pointers and are never written.
+
+    An expression points to the pmove_t if the trace callback is loaded through it.
+    """
     targets = [each.parts[0] for each in statements if each.op == Op.CALL]
     traces = (each.parts[0].place() for each in targets if each.op == Op.LOAD4)
     frames = {base for base, offset in traces if base and offset == profile.frame.trace}
@@ -79,14 +90,17 @@ def _unset_words(profile: Profile, statements: list[Statement]) -> dict[str, Set
     tested = words(part for each in statements if Op.EQ <= each.op <= Op.GEU for part in each.parts)
     stores = [each.parts[0] for each in statements if each.op in STORES]
     pointers = words([*targets, *(each.place()[0] for each in _loads(statements) + stores)])
-    unset = tested - offsets(stores) - pointers - _laid_out(profile)
-    return {f"pmove_{at}": Setting(at, 0) for at in sorted(unset) if 0 <= at <= profile.frame.size - 4}
+    unset = tested - offsets(stores) - pointers - _described_bytes(profile)
+    return {
+        f"pmove_{at}": Setting(at, 0) for at in sorted(unset) if 0 <= at <= profile.frame.size - _WORD_BYTES
+    }
 
 
-def _laid_out(profile: Profile) -> set[int]:
+def _described_bytes(profile: Profile) -> set[int]:
     """The bytes of the pmove_t that the profile accounts for."""
-    fields = msgspec.structs.asdict(profile.frame)
-    spans = [(at, SIZES.get(name, 4)) for name, at in fields.items() if name != "size" and at is not None]
-    spans += [(each.offset, 4) for each in profile.settings.values()]
-    spans += [(at, 4) for each in (profile, *profile.physics.values()) for at in each.fixed]
+    offsets = msgspec.structs.asdict(profile.frame)
+    del offsets["size"]
+    spans = [(at, SIZES.get(name, _WORD_BYTES)) for name, at in offsets.items() if at is not None]
+    spans += [(each.offset, _WORD_BYTES) for each in profile.settings.values()]
+    spans += [(at, _WORD_BYTES) for each in (profile, *profile.physics.values()) for at in each.fixed]
     return {at for start, size in spans for at in range(start, start + size)}

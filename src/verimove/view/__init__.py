@@ -1,17 +1,26 @@
-"""Pictures and pages."""
+"""Pictures and pages of maps, recordings and runs of the event engine.
+
+`quake/` and `space/` turn each kind of input into an `Animation` of plain arrays, and `render/` draws that.
+"""
 
 from typing import TYPE_CHECKING
 
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.view import games, level, page, picture, queries, reached, runs
-    from verimove.view.film import Film
-    from verimove.view.formats import FORMATS, picture_format
-    from verimove.view.paths import plot
-    from verimove.view.run import draw, plot_run
-    from verimove.view.stage import Stage
-    from verimove.view.trails import Trails
+    from verimove.view.file_kinds import check_output, input_kind, is_page, picture_format, write_animation
+    from verimove.view.quake.floor_plan import plot
+    from verimove.view.quake.game_clips import animate_game
+    from verimove.view.quake.map_layers import animate_map
+    from verimove.view.quake.movement_clips import animate_movement
+    from verimove.view.quake.query_clips import animate_queries
+    from verimove.view.quake.reach_map import animate_reach_map
+    from verimove.view.render.animation import Animation
+    from verimove.view.space.run_picture import plot_run, write_run_picture
+    from verimove.view.space.run_picture import write_run_picture as draw
+    from verimove.view.space.sampling import FrameSampler, PathSampler
+    from verimove.view.space.sampling import PathSampler as Trails
+    from verimove.view.space.scene_layers import animate_scene
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 

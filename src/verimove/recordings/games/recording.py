@@ -1,4 +1,4 @@
-"""Reading a game's recording, and finding what it was made with."""
+"""Reading a game's recording, and setting up a game as the recorded one began."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,14 @@ import numpy as np
 from verimove import maps
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.game import CALL, as_value, batch, code, records
+from verimove.game import CALL, Game, as_value, batch, code, records
 from verimove.io import Arrays, StrPath, given_files, open_zip
-from verimove.qvm import EngineName, Module, sources
-from verimove.recordings.games.script import SUMMARY, Script
-from verimove.recordings.games.setup import Setup
-from verimove.recordings.recorded import MAX_STATES, WORDS, Recording, as_states, read_commands, read_world
+from verimove.movement import PLAYER_STATE
+from verimove.qvm import Engine, EngineName, Module, find, load
+from verimove.recordings.arrays import read_commands, read_states, read_world
+from verimove.recordings.games.script import ENTITY_SUMMARY, CallScript
+from verimove.recordings.recording import Recording
+from verimove.recordings.runs import MAX_STATES
 
 MAX_CALLS = 5_000_000
 _MAX_NAMES = 4096  # of cvars, and of pk3s and folders
@@ -22,18 +24,68 @@ _MAX_MODEL_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
+class GameSetup:
+    """Everything that a game needs before its first call."""
+
+    module: Module
+    world: maps.World
+    seed: int
+    cvars: Mapping[str, tuple[str, int]]  # each one's value and flags
+    stand_in: bytes
+    files: Sequence[StrPath] | None
+    engine: EngineName | Engine
+
+    @classmethod
+    def of(cls, game: Game) -> "GameSetup":
+        """How a game began."""
+        return cls(
+            game.module, game.world, game.seed, game.first_cvars, game.stand_in, game.files, game.engine
+        )
+
+    def start(self) -> Game:
+        """A new game that waits for its first call."""
+        return Game(
+            self.module,
+            self.world,
+            start=False,
+            seed=self.seed,
+            cvars={name: value for name, (value, _) in self.cvars.items()},
+            cvar_flags={name: flags for name, (_, flags) in self.cvars.items()},
+            stand_in=self.stand_in,
+            files=self.files,
+            engine=self.engine,
+        )
+
+
+Setup = GameSetup
+
+
+@dataclass(frozen=True)
 class GameRecording(Recording):
+    """Every call that a server made into a game module, and the recorded results, as `load` returns them.
+
+    `module` and `qvm_sha256` are the module's name and hash, and `seed` is what its init was given.
+    `host_version` is the version of our host's rules, or None if another program made the recording. `cvars`
+    has the value and flags of each cvar that existed before init. `stand_in` is the model that any missing
+    `.md3` opened as, or empty. `files` has the names of the pk3s and folders that the game could read, or is
+    None if it could read none. `script` has the `calls` and their `texts`, as `Game.call_all` takes them.
+
+    The rest are results. `traps` has the count of system calls that each call made, or is None. `states` is
+    an array (samples, clients) of player states. `entities` has whichever of `entity_type`, `entity_origin`
+    and `entity_crc` the file holds, each with a row for each game frame and a column for each entity.
+    """
+
     module: str
     qvm_sha256: str
     seed: int
-    host_version: int | None  # None if another program made it
-    cvars: dict[str, tuple[str, int]]  # values and flags
+    host_version: int | None
+    cvars: dict[str, tuple[str, int]]
     stand_in: bytes
-    files: list[str] | None  # the names of the pk3s and folders that the game could read
-    script: Script
+    files: list[str] | None
+    script: CallScript
     traps: Array | None
-    states: Array  # (looks, clients)
-    entities: dict[str, Array]  # whichever fields of SUMMARY the file has, each (frames, entities)
+    states: Array
+    entities: dict[str, Array]
 
     def setup(
         self,
@@ -44,24 +96,33 @@ class GameRecording(Recording):
         cvars: Mapping[str, object] | None = None,
         engine: EngineName = "jit",
         any_module: bool = False,
-    ) -> Setup:
-        """How the game began, with changes to its `cvars`. It may compile the module."""
+    ) -> GameSetup:
+        """How the game began. The result's `start()` makes a `Game` that waits for the first call.
+
+        `module` is the module, or a file or folder in which it is found by its hash; with `any_module`, it
+        may be another. `files` are the pk3s and folders that the game may read. `cvars` change the recorded
+        ones. `engine` is "jit", which may compile the module now, or "interpreter". Raises BadInput if the
+        module is not found, or if the files do not fit the recording.
+        """
         found = self._find_module(module, any_module)
         values = dict(self.cvars)
         spellings = {name.lower(): name for name in self.cvars}
         for name, value in (cvars or {}).items():
             known = spellings.get(name.lower(), name)
-            values[known] = as_value(value), values.get(known, ("", 0))[1] | records.CVAR_KEPT
-        places = self._places(module, files)
-        return Setup(found, world, self.seed, values, self.stand_in, places, code.engine_of(found, engine))
+            _, flags = values.get(known, ("", 0))
+            values[known] = as_value(value), flags | records.CVAR_KEPT
+        places = self._search_path(module, files)
+        return GameSetup(
+            found, world, self.seed, values, self.stand_in, places, code.engine_of(found, engine)
+        )
 
     def _find_module(self, where: StrPath | Module | None, any_module: bool) -> Module:
         made = f"{self.path}: it was recorded with {self.module} (SHA-256 {self.qvm_sha256[:12]}...)"
         if where is None:
             raise BadInput(f"{made}, so give that module's file with --qvm")
         if any_module:
-            return where if isinstance(where, Module) else sources.load(where)
-        found = where if isinstance(where, Module) else sources.find(where, self.qvm_sha256)
+            return where if isinstance(where, Module) else load(where)
+        found = where if isinstance(where, Module) else find(where, self.qvm_sha256)
         if found is None or found.sha256 != self.qvm_sha256:
             raise BadInput(
                 f"{made}, and {found.source if found else where} has no module with that hash; "
@@ -69,7 +130,7 @@ class GameRecording(Recording):
             )
         return found
 
-    def _places(
+    def _search_path(
         self, module: StrPath | Module | None, files: Sequence[StrPath] | None
     ) -> list[StrPath] | None:
         if self.files is None:
@@ -84,23 +145,25 @@ class GameRecording(Recording):
         return places if self.files or files else []
 
 
-def check_size(calls: int, looks: int, clients: int) -> None:
+def check_game_size(calls: int, samples: int, clients: int) -> None:
+    """Raise BadInput if a game's recording of this size is past a limit."""
     if calls > MAX_CALLS:
         raise BadInput(f"its {calls:,} calls are past the limit of {MAX_CALLS:,}")
-    if looks * clients > MAX_STATES:
-        raise BadInput(f"its {looks * clients:,} states are past the limit of {MAX_STATES:,}")
+    if samples * clients > MAX_STATES:
+        raise BadInput(f"its {samples * clients:,} states are past the limit of {MAX_STATES:,}")
 
 
 def holds_game(path: Path) -> bool:
-    """Without reading its arrays."""
+    """Whether an .npz is a game's recording. It does not read the arrays."""
     with reading(path), open_zip(path, "recording (.npz) file") as archive:
         return "calls.npy" in archive.namelist()
 
 
-def read(path: Path, arrays: Arrays) -> GameRecording:
+def read_game(path: Path, arrays: Arrays) -> GameRecording:
+    """The game's recording in a file's arrays."""
     calls = _read_calls(arrays)
-    states, looks = _read_states(arrays, len(calls))
-    steps = Script(calls, _read_texts(arrays, len(calls)), looks, states.shape[1])
+    states, sample_points = _read_samples(arrays, len(calls))
+    script = CallScript(calls, _read_texts(arrays, len(calls)), sample_points, states.shape[1])
     model = arrays.take("md3", np.uint8, None) if "md3" in arrays else np.zeros(0, np.uint8)
     if len(model) > _MAX_MODEL_BYTES:
         raise BadInput(f"md3 is past the limit of {_MAX_MODEL_BYTES >> 20} MiB")
@@ -113,10 +176,10 @@ def read(path: Path, arrays: Arrays) -> GameRecording:
         cvars=_read_cvars(arrays),
         stand_in=model.tobytes(),
         files=arrays.texts("files", _MAX_NAMES) if "files" in arrays else None,
-        script=steps,
+        script=script,
         traps=arrays.take("call_traps", np.int32, len(calls)) if "call_traps" in arrays else None,
         states=states,
-        entities=_read_entities(arrays, len(steps.frames)),
+        entities=_read_entities(arrays, len(script.frames)),
     )
 
 
@@ -135,11 +198,12 @@ def _check_range(what: str, values: Array, low: int, high: int) -> None:
 
 def _read_calls(arrays: Arrays) -> Array:
     rows = arrays.take("calls", np.int32, None, 4)
-    check_size(len(rows), 0, 0)
+    check_game_size(len(rows), 0, 0)
     if not len(rows) or rows[0, 0] != records.INIT:
         raise BadInput("its calls do not begin with init (0)")
     calls = np.zeros(len(rows), CALL)
-    calls["number"], calls["arguments"] = rows[:, 0], rows[:, 1:]
+    calls["number"] = rows[:, 0]
+    calls["arguments"] = rows[:, 1:]
     calls["command"] = read_commands(arrays, "", len(rows))
     return batch.check(calls)
 
@@ -161,25 +225,27 @@ def _read_cvars(arrays: Arrays) -> dict[str, tuple[str, int]]:
     return dict(zip(names, zip(values, flags, strict=True), strict=True))
 
 
-def _read_states(arrays: Arrays, calls: int) -> tuple[Array, Array]:
+def _read_samples(arrays: Arrays, calls: int) -> tuple[Array, Array]:
+    """The players' states, and the count of calls after which each row of them was sampled."""
     if "ps" not in arrays:
-        return as_states(np.zeros((0, 0, WORDS), np.int32)), np.zeros(0, np.int32)
-    states = as_states(arrays.take("ps", np.int32, None, None, WORDS))
-    check_size(calls, *states.shape)
+        return np.zeros((0, 0), PLAYER_STATE), np.zeros(0, np.int32)
+    states = read_states(arrays, "ps", None, None)
+    check_game_size(calls, *states.shape)
     _check_range("the clients in ps", np.array(states.shape[1:]), 0, records.MAX_CLIENTS)
-    looks = arrays.take("ps_calls", np.int32, len(states))
-    _check_range("ps_calls", looks, 1, calls)
-    if (looks[1:] < looks[:-1]).any():
+    sample_points = arrays.take("ps_calls", np.int32, len(states))
+    _check_range("ps_calls", sample_points, 1, calls)
+    if (sample_points[1:] < sample_points[:-1]).any():
         raise BadInput("ps_calls goes down")
-    return states, looks
+    return states, sample_points
 
 
 def _read_entities(arrays: Arrays, frames: int) -> dict[str, Array]:
     columns = {}
     width = None
-    for name in SUMMARY.names or ():
+    for name in ENTITY_SUMMARY.names or ():
         if name in arrays:
-            columns[name] = arrays.take(name, SUMMARY[name].base, frames, width, *SUMMARY[name].shape)
+            field = ENTITY_SUMMARY[name]
+            columns[name] = arrays.take(name, field.base, frames, width, *field.shape)
             width = columns[name].shape[1]
             _check_range(f"the entities in {name}", np.array([width]), 0, records.MAX_ENTITIES)
     return columns

@@ -1,4 +1,4 @@
-"""The calls of a game, and what a game shows as it is put through them."""
+"""The list of calls that a server makes into a game module, and running a game through it in chunks."""
 
 import itertools
 import zlib
@@ -13,38 +13,50 @@ from verimove.arguments import Array
 from verimove.game import BEGIN, CONNECT, FRAME, THINK, Ended, Game, NewRule
 from verimove.movement import PLAYER_STATE
 
-SUMMARY = np.dtype([("entity_type", "<i2"), ("entity_origin", "<f4", 3), ("entity_crc", "<u4")], align=True)
-_UNLINKED = np.array((-1, 0, 0), SUMMARY)
-# The bytes between these hold a second entityState_t that nothing uses.
+# What a recording keeps of each entity after each game frame.
+ENTITY_SUMMARY = np.dtype(
+    [("entity_type", "<i2"), ("entity_origin", "<f4", 3), ("entity_crc", "<u4")], align=True
+)
+_UNLINKED = np.array((-1, 0, 0), ENTITY_SUMMARY)
+# The checksum skips the bytes between these, which hold a second entityState_t that nothing uses.
 _STATE_END = 208
 _SHARED_START = 416
-_CALLS_AT_ONCE = 4096  # bounds the memory of a stretch, and the wait for a progress bar
+_CHUNK_CALLS = 4096  # bounds the memory of a chunk, and the wait for a progress bar
 
 
 @dataclass(frozen=True)
-class Script:
-    """Calls, their texts by row, and the counts of calls after which the first `clients` are read."""
+class CallScript:
+    """The `calls` of a game in order, and their `texts` by row.
+
+    The states of the first `clients` clients are sampled after each count of calls in `sample_points`.
+    """
 
     calls: Array
     texts: dict[int, str]
-    looks: Array
+    sample_points: Array
     clients: int
 
     @classmethod
-    def of(cls, calls: Array, texts: Mapping[int, str]) -> "Script":
-        """With a look after each step: each client's commands and think in turn, then a frame if due."""
+    def of(cls, calls: Array, texts: Mapping[int, str]) -> "CallScript":
+        """Sample after each step. A step has each client's commands and think in turn, then any frame."""
         numbers = calls["number"]
         clients = calls["arguments"][:, 0]
         by_client = (numbers >= CONNECT) & (numbers <= THINK)
         moves = np.isin(numbers, (BEGIN, THINK))
-        goes_on = moves[:-1] & ((numbers[1:] == FRAME) | (by_client[1:] & (clients[1:] > clients[:-1])))
-        closes = np.append((moves | (numbers == FRAME))[:-1] & ~goes_on, True)[: len(calls)]
-        looks = np.flatnonzero(closes & np.logical_or.accumulate(by_client)) + 1
-        return cls(calls, dict(texts), looks, int(clients[by_client].max(initial=-1)) + 1)
+        next_is_later_client = by_client[1:] & (clients[1:] > clients[:-1])
+        step_continues = moves[:-1] & ((numbers[1:] == FRAME) | next_is_later_client)
+        ends_step = np.append((moves | (numbers == FRAME))[:-1] & ~step_continues, True)[: len(calls)]
+        sample_points = np.flatnonzero(ends_step & np.logical_or.accumulate(by_client)) + 1
+        return cls(calls, dict(texts), sample_points, int(clients[by_client].max(initial=-1)) + 1)
+
+    @property
+    def looks(self) -> Array:
+        """The former name of `sample_points`."""
+        return self.sample_points
 
     @cached_property
     def times(self) -> Array:
-        """At each call, the latest time that a frame or a think has had."""
+        """At each call, the latest time in ms that a frame or a think has had."""
         numbers = self.calls["number"]
         thinks = self.calls["command"]["server_time"]
         own = np.select([numbers == FRAME, numbers == THINK], [self.calls["arguments"][:, 0], thinks])
@@ -60,80 +72,83 @@ class Script:
         return np.array(sorted(self.texts), np.int64)
 
     def part(self, first: int, end: int) -> tuple[Array, dict[int, str]]:
-        """The arguments of `call_all` for these calls."""
+        """The calls from `first` to just before `end`, and their texts, as `Game.call_all` takes them."""
         rows = self._text_rows[slice(*self._text_rows.searchsorted((first, end)))].tolist()
         return self.calls[first:end], {row - first: self.texts[row] for row in rows}
 
-    def looks_between(self, first: int, end: int) -> slice:
-        return slice(*self.looks.searchsorted((first + 1, end + 1)).tolist())
+    def samples_between(self, first: int, end: int) -> slice:
+        """Which `sample_points` follow the calls from `first` to just before `end`."""
+        return slice(*self.sample_points.searchsorted((first + 1, end + 1)).tolist())
 
     def frames_between(self, first: int, end: int) -> slice:
+        """Which game frames are among the calls from `first` to just before `end`."""
         return slice(*self.frames.searchsorted((first + 1, end + 1)).tolist())
 
     def client_of(self, call: int) -> int | None:
-        number = self.calls["number"][call]
-        arguments = self.calls["arguments"][call]
-        return int(arguments[0]) if CONNECT <= number <= THINK else None
+        """The client that a call is for, if it is for one."""
+        is_for_client = CONNECT <= self.calls["number"][call] <= THINK
+        return int(self.calls["arguments"][call, 0]) if is_for_client else None
 
 
-class Stretch(NamedTuple):
+class ChunkResults(NamedTuple):
     """The results of the calls from `first` to just before `end`."""
 
     first: int
     end: int
-    traps: Array  # (calls,)
-    states: Array  # (looks, clients)
-    entities: Array  # (frames, entities) of SUMMARY
-    ended: Ended | None  # if the call at `end` ended the game
-    new_rules: NewRule  # since the game began
+    syscalls: Array  # (calls,): how many system calls each made
+    states: Array  # (samples, clients)
+    entities: Array  # (frames, entities) of ENTITY_SUMMARY
+    ended: Ended | None  # the error, if the call at `end` ended the game
+    new_rules: NewRule  # those that the game has relied on since it began
 
 
-def observe(start: Callable[[], Game], script: Script) -> Iterator[Stretch]:
-    """Put a new game through the calls, as far as it goes."""
-    game = start()
-    for first in range(0, len(script.calls), _CALLS_AT_ONCE):
-        end = min(first + _CALLS_AT_ONCE, len(script.calls))
+def run_script(new_game: Callable[[], Game], script: CallScript) -> Iterator[ChunkResults]:
+    """Make the script's calls in a new game, until they or the game end."""
+    game = new_game()
+    for first in range(0, len(script.calls), _CHUNK_CALLS):
+        end = min(first + _CHUNK_CALLS, len(script.calls))
         frames = script.frames[script.frames_between(first, end)].tolist()
-        stretch = _play(game, script, sorted({first, *frames, end}))
-        if stretch.ended:  # A batch does not say which of its calls ended the game, so go again one by one.
-            game = start()
+        chunk = _run_chunk(game, script, sorted({first, *frames, end}))
+        if chunk.ended:  # A batch does not say which of its calls ended the game, so go again one by one.
+            game = new_game()
             game.call_all(*script.part(0, first))
-            stretch = _play(game, script, list(range(first, end + 1)))
-        yield stretch
-        if stretch.ended:
+            chunk = _run_chunk(game, script, list(range(first, end + 1)))
+        yield chunk
+        if chunk.ended:
             return
 
 
-def _play(game: Game, script: Script, stops: list[int]) -> Stretch:
-    traps = [np.zeros(0, np.int32)]
+def _run_chunk(game: Game, script: CallScript, stops: list[int]) -> ChunkResults:
+    """Make the calls between each two `stops` as one batch. Every game frame ends at a stop."""
+    syscalls = [np.zeros(0, np.int32)]
     states = [np.zeros((0, script.clients), PLAYER_STATE)]
     frames = []
     reached = stops[0]
     ended = None
     numbers = script.calls["number"]
     for first, end in itertools.pairwise(stops):
-        after = script.looks[script.looks_between(first, end)] - first
+        after = script.sample_points[script.samples_between(first, end)] - first
         try:
-            counts, seen = game.call_all(*script.part(first, end), after=after, clients=script.clients)
+            counts, sampled = game.call_all(*script.part(first, end), after=after, clients=script.clients)
         except Ended as error:
             ended = error
             break
-        traps.append(counts)
-        states.append(seen)
+        syscalls.append(counts)
+        states.append(sampled)
         if numbers[end - 1] == FRAME:
-            frames.append(_linked(game.entities))
+            frames.append(_linked_entities(game.entities))
         reached = end
-    results = np.concatenate(traps), joined(states), _table(frames)
-    return Stretch(stops[0], reached, *results, ended, game.new_rules)
+    results = np.concatenate(syscalls), concatenate_states(states), _entity_table(frames)
+    return ChunkResults(stops[0], reached, *results, ended, game.new_rules)
 
 
-def joined(states: list[Array]) -> Array:
-    """As plain bytes, because NumPy joins records field by field."""
+def concatenate_states(states: list[Array]) -> Array:
+    """Join arrays of player states as plain bytes, because NumPy would join them field by field."""
     return np.concatenate([each.view(f"V{each.itemsize}") for each in states]).view(PLAYER_STATE)
 
 
-def _linked(entities: Array) -> tuple[Array, Array, Array, list[int]]:
-    """The numbers, types, origins and checksums of those that are linked."""
+def _linked_entities(entities: Array) -> tuple[Array, Array, Array, list[int]]:
+    """The numbers, types, origins and checksums of the entities that are linked."""
     numbers = entities["linked"].nonzero()[0]
     raw = entities.view(np.uint8).reshape(-1, entities.itemsize)[numbers]
     covered = np.concatenate([raw[:, :_STATE_END], raw[:, _SHARED_START:]], 1)
@@ -141,19 +156,20 @@ def _linked(entities: Array) -> tuple[Array, Array, Array, list[int]]:
     return numbers, entities["eType"][numbers], entities["currentOrigin"][numbers], checksums
 
 
-def _table(frames: list[tuple[Array, Array, Array, list[int]]]) -> Array:
+def _entity_table(frames: list[tuple[Array, Array, Array, list[int]]]) -> Array:
+    """The `_linked_entities` of each frame, as an array (frames, entities) of ENTITY_SUMMARY."""
     width = max((int(numbers[-1]) + 1 for numbers, *_ in frames if len(numbers)), default=0)
     table = np.full((len(frames), width), _UNLINKED)
     if width:
         rows = np.repeat(np.arange(len(frames)), [len(numbers) for numbers, *_ in frames])
         numbers, *columns = (np.concatenate(column) for column in zip(*frames, strict=True))
-        for name, column in zip(SUMMARY.names or (), columns, strict=True):
+        for name, column in zip(ENTITY_SUMMARY.names or (), columns, strict=True):
             table[name][rows, numbers] = column
     return table
 
 
-def widened(name: str, column: Array, width: int) -> Array:
-    """One field of a table of entities, with unlinked ones after its last."""
-    wide = np.full((len(column), width, *column.shape[2:]), _UNLINKED[name], column.dtype)
-    wide[:, : column.shape[1]] = column
-    return wide
+def pad_entities(name: str, column: Array, width: int) -> Array:
+    """One field of a table of entities, padded with unlinked entities to `width`."""
+    padded = np.full((len(column), width, *column.shape[2:]), _UNLINKED[name], column.dtype)
+    padded[:, : column.shape[1]] = column
+    return padded

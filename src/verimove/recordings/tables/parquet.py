@@ -1,4 +1,7 @@
-"""Parquet, through PyArrow."""
+"""Reading and writing Parquet, through PyArrow.
+
+A small file can inflate to a vast amount of text, so texts are measured before they are expanded.
+"""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -8,79 +11,86 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from verimove.errors import BadInput, extra
-from verimove.recordings.tables.cells import Column, Part, Table, check_size
-from verimove.recordings.tables.columns import BY_KEY, key, refuse_repeats
+from verimove.recordings.tables.columns import (
+    NAME_BY_KEY,
+    Column,
+    RowGroup,
+    Table,
+    check_table_size,
+    heading_key,
+    refuse_repeats,
+)
 
 MAX_TEXT = 1 << 30  # bytes
-_ROWS = 1 << 14  # at a time
-_TEXT = "BYTE_ARRAY"
-_FIXED = "FIXED_LEN_BYTE_ARRAY"
-_BY_PREFIXES = "DELTA_BYTE_ARRAY"
+_BATCH_ROWS = 1 << 14
+_PREFIX_ENCODING = "DELTA_BYTE_ARRAY"
 
 
 def _libraries() -> tuple[Any, Any]:
     return extra("pyarrow", "Parquet"), extra("pyarrow.parquet", "Parquet")
 
 
-def read(path: Path) -> Iterator[Part]:
+def read(path: Path) -> Iterator[RowGroup]:
+    """The rows of a Parquet file."""
     arrow, parquet = _libraries()
     with path.open("rb") as stream:
         try:
             metadata = parquet.read_metadata(stream)
-            check_size(metadata.num_rows, metadata.num_columns)
-            refuse_repeats(names := _measurable_columns(metadata))
-            # As dictionaries, texts that repeat can be measured before they are spelt out.
-            yield from _parts(arrow, parquet.ParquetFile(stream, read_dictionary=names), names)
+            check_table_size(metadata.num_rows, metadata.num_columns)
+            names = _measurable_columns(metadata)
+            refuse_repeats(names)
+            # As dictionaries, texts that repeat can be measured before they are expanded.
+            yield from _row_groups(arrow, parquet.ParquetFile(stream, read_dictionary=names), names)
         except (arrow.ArrowException, UnicodeError) as error:
             raise BadInput(f"it cannot be read as Parquet: {error}") from None
 
 
-def _check_text(size: int) -> None:
+def _check_text_size(size: int) -> None:
     if size > MAX_TEXT:
         raise BadInput(f"its texts inflate past the limit of {MAX_TEXT >> 20} MiB")
 
 
 def _measurable_columns(metadata: Any) -> list[str]:
-    """Not lists or texts that share prefixes, whose size is known only once they are read."""
+    """The columns whose size is known before they are read: all but lists, and texts that share prefixes."""
     groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
     names = []
     size = 0
     for number, column in enumerate(metadata.schema):
-        chunks = [group.column(number) for group in groups] if column.physical_type == _TEXT else []
+        chunks = [group.column(number) for group in groups] if column.physical_type == "BYTE_ARRAY" else []
         is_flat = column.path == column.name and not column.max_repetition_level
-        if is_flat and not any(_BY_PREFIXES in each.encodings for each in chunks):
+        if is_flat and not any(_PREFIX_ENCODING in each.encodings for each in chunks):
             names.append(column.name)
             size += sum(each.total_uncompressed_size for each in chunks)
-            size += column.length * metadata.num_rows if column.physical_type == _FIXED else 0
-    _check_text(size)
+            if column.physical_type == "FIXED_LEN_BYTE_ARRAY":
+                size += column.length * metadata.num_rows
+    _check_text_size(size)
     return names
 
 
-def _parts(arrow: Any, file: Any, names: list[str]) -> Iterator[Part]:
-    """The columns that are not named come as empty ones."""
+def _row_groups(arrow: Any, file: Any, names: list[str]) -> Iterator[RowGroup]:
+    """Read the named columns. The others are given as empty, so that they are reported as ignored."""
     unread = [name for name in file.schema_arrow.names if name not in names]
+    if ours := [name for name in unread if heading_key(name) in NAME_BY_KEY]:
+        raise BadInput(
+            f"column {ours[0]} is nested or in the encoding {_PREFIX_ENCODING}; save it as plain values"
+        )
     done = 0
     size = 0
-    if known := [name for name in unread if key(name) in BY_KEY]:
-        raise BadInput(
-            f"column {known[0]} is nested or in the encoding {_BY_PREFIXES}; save it as plain values"
-        )
-    for batch in file.iter_batches(_ROWS, columns=names):
-        _check_text(size := size + sum(_text_size(arrow, each) for each in batch))
+    for batch in file.iter_batches(_BATCH_ROWS, columns=names):
+        size += sum(_expanded_size(arrow, each) for each in batch)
+        _check_text_size(size)
         cells = {name: _cells(arrow, each) for name, each in zip(batch.column_names, batch, strict=True)}
-        yield Part(
-            cells | {name: [None] * len(batch) for name in unread}, range(done + 1, done + len(batch) + 1)
-        )
+        cells |= {name: [None] * len(batch) for name in unread}
+        yield RowGroup(cells, range(done + 1, done + len(batch) + 1))
         done += len(batch)
 
 
-def _text_size(arrow: Any, values: Any) -> int:
+def _expanded_size(arrow: Any, values: Any) -> int:
     if not arrow.types.is_dictionary(values.type):
         return 0
     compute = extra("pyarrow.compute", "Parquet")
-    return int(
-        compute.sum(compute.binary_length(values.dictionary).take(values.indices), min_count=0).as_py()
-    )
+    lengths = compute.binary_length(values.dictionary).take(values.indices)
+    return int(compute.sum(lengths, min_count=0).as_py())
 
 
 def _cells(arrow: Any, values: Any) -> Any:
@@ -93,18 +103,15 @@ def _cells(arrow: Any, values: Any) -> Any:
     return texts[used.indices.fill_null(-1).to_numpy()].tolist()
 
 
-def write(stream: BinaryIO, parts: Iterable[Table]) -> None:
+def write(stream: BinaryIO, groups: Iterable[Table]) -> None:
+    """Write one or more row groups that have the same columns."""
     arrow, parquet = _libraries()
-    kinds = {"O": arrow.string(), "f": arrow.float32(), "i": arrow.int32()}
-    tables = (
-        arrow.table(
-            {
-                name: arrow.array(values, kinds[values.dtype.kind], mask=np.logical_not(known))
-                for name, (values, known) in part.items()
-            }
-        )
-        for part in parts
-    )
+    types = {"O": arrow.string(), "f": arrow.float32(), "i": arrow.int32()}
+
+    def as_arrow(column: Column) -> Any:
+        return arrow.array(column.values, types[column.values.dtype.kind], mask=np.logical_not(column.known))
+
+    tables = (arrow.table({name: as_arrow(each) for name, each in group.items()}) for group in groups)
     first = next(tables)
     with parquet.ParquetWriter(stream, first.schema) as writer:
         for table in itertools.chain([first], tables):

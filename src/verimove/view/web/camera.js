@@ -1,65 +1,79 @@
-// A camera that circles a target, with z up.
+// An orbit camera with z up, and the vector arithmetic that the page's scripts share.
 
-const plus = (a, b, times = 1) => a.map((each, axis) => each + b[axis] * times);
+const addScaled = (a, b, factor = 1) => a.map((each, axis) => each + b[axis] * factor);
+const subtract = (a, b) => addScaled(a, b, -1);
+const lerp = (a, b, fraction) => addScaled(a, subtract(b, a), fraction);
 const dot = (a, b) => a.reduce((sum, each, axis) => sum + each * b[axis], 0);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const NARROW = 3.2, WIDE = 4 / 3; // the cotangent of half the angle from bottom to top; the second is the game's
 
-// Right, up and ahead. A positive pitch looks down, as in the game.
-function axesOf(heading, pitch) {
-  const [x, y, level, down] = [Math.cos(heading), Math.sin(heading), Math.cos(pitch), Math.sin(pitch)];
+// A focal length is the cotangent of half the vertical field of view.
+const ORBIT_FOCAL_LENGTH = 3.2;
+const FIRST_PERSON_FOCAL_LENGTH = 4 / 3; // the game's
+const PIXELS_PER_RADIAN = 200; // of dragging
+
+// Right, up and forward. A positive pitch looks down, as in the game.
+function viewAxes(yaw, pitch) {
+  const [x, y] = [Math.cos(yaw), Math.sin(yaw)];
+  const [level, down] = [Math.cos(pitch), Math.sin(pitch)];
   return [[y, -x, 0], [x * down, y * down, level], [x * level, y * level, -down]];
 }
 
-class Camera {
-  constructor(canvas, moved) {
+// It looks at `target` from `distance` away, along `yaw` and `pitch` in radians.
+class OrbitCamera {
+  constructor(canvas, onMove) {
     this.canvas = canvas;
     canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
     canvas.oncontextmenu = (event) => event.preventDefault();
     canvas.onpointermove = (event) => {
       if (!event.buttons) return;
-      (event.shiftKey || event.buttons > 1 ? this.slide : this.turn).call(this, event.movementX, event.movementY);
-      moved();
+      if (event.shiftKey || event.buttons > 1) this.pan(event.movementX, event.movementY);
+      else this.orbit(event.movementX, event.movementY);
+      onMove();
     };
-    const zoom = (event) => {
+    const dolly = (event) => {
       event.preventDefault();
       this.distance = clamp(this.distance * Math.exp(clamp(event.deltaY, -120, 120) / 600), 0.01, 1e6);
-      moved();
+      onMove();
     };
-    canvas.addEventListener("wheel", zoom, { passive: false });
+    canvas.addEventListener("wheel", dolly, { passive: false });
   }
 
-  turn(right, down) {
-    this.heading -= right / 200;
-    this.pitch = clamp(this.pitch + down / 200, -Math.PI / 2, Math.PI / 2);
+  orbit(dx, dy) {
+    this.yaw -= dx / PIXELS_PER_RADIAN;
+    this.pitch = clamp(this.pitch + dy / PIXELS_PER_RADIAN, -Math.PI / 2, Math.PI / 2);
   }
 
-  slide(right, down) {
-    const [across, up] = axesOf(this.heading, this.pitch), step = (2 * this.distance) / NARROW / this.canvas.clientHeight;
-    this.target = plus(plus(this.target, across, -right * step), up, down * step);
+  pan(dx, dy) {
+    const [right, up] = viewAxes(this.yaw, this.pitch);
+    const unitsPerPixel = (2 * this.distance) / ORBIT_FOCAL_LENGTH / this.canvas.clientHeight;
+    this.target = addScaled(addScaled(this.target, right, -dx * unitsPerPixel), up, dy * unitsPerPixel);
   }
 
-  zoom(cotangent) {
-    return [(cotangent * this.canvas.clientHeight) / this.canvas.clientWidth, cotangent];
+  // The horizontal and the vertical one, for the canvas's aspect ratio.
+  focalLengths(vertical) {
+    return [(vertical * this.canvas.clientHeight) / this.canvas.clientWidth, vertical];
   }
 
   // Go just far enough back to see all of a box.
-  frame(low, high) {
-    const half = plus(high, low, -1).map((each) => each / 2), [right, up, ahead] = axesOf(this.heading, this.pitch);
-    const [across, down] = this.zoom(NARROW);
+  frameBox(low, high) {
+    const half = subtract(high, low).map((each) => each / 2);
+    const [right, up, forward] = viewAxes(this.yaw, this.pitch);
+    const [focalX, focalY] = this.focalLengths(ORBIT_FOCAL_LENGTH);
     const corners = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) => half.map((each, axis) => ((bits >> axis) & 1 ? each : -each)));
-    const needs = (at) => Math.max(Math.abs(dot(at, right)) * across, Math.abs(dot(at, up)) * down) - dot(at, ahead);
-    this.target = plus(low, half);
-    this.distance = Math.max(...corners.map(needs));
+    const distanceFor = (at) => Math.max(Math.abs(dot(at, right)) * focalX, Math.abs(dot(at, up)) * focalY) - dot(at, forward);
+    this.target = addScaled(low, half);
+    this.distance = Math.max(...corners.map(distanceFor));
   }
 
-  outside() {
-    const axes = axesOf(this.heading, this.pitch);
-    return { axes, eye: plus(this.target, axes[2], -this.distance), zoom: this.zoom(NARROW), near: this.distance / 20 };
+  // A view is what the renderer needs of a camera. `near` is the distance of the near clipping plane.
+  orbitView() {
+    const axes = viewAxes(this.yaw, this.pitch);
+    const eye = addScaled(this.target, axes[2], -this.distance);
+    return { axes, eye, focal: this.focalLengths(ORBIT_FOCAL_LENGTH), near: this.distance / 20 };
   }
 
-  inside(place, [pitch, yaw, height]) {
-    const axes = axesOf((yaw * Math.PI) / 180, (pitch * Math.PI) / 180);
-    return { axes, eye: plus(place, [0, 0, height]), zoom: this.zoom(WIDE), near: 4 };
+  firstPersonView(position, [pitch, yaw, eyeHeight]) {
+    const axes = viewAxes((yaw * Math.PI) / 180, (pitch * Math.PI) / 180);
+    return { axes, eye: addScaled(position, [0, 0, eyeHeight]), focal: this.focalLengths(FIRST_PERSON_FOCAL_LENGTH), near: 4 };
   }
 }

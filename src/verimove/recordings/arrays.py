@@ -1,0 +1,214 @@
+"""Converting between recordings and the named arrays that a file holds, as docs/formats.md lists them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from verimove import maps
+from verimove.arguments import Array
+from verimove.errors import BadInput
+from verimove.io import Arrays
+from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model, Quake3
+from verimove.recordings.compare import fields, masked
+from verimove.recordings.recording import (
+    MAIN_SET,
+    STANDARD_SETTINGS,
+    TRACE_QUERY,
+    TRACE_QUERY_FIELDS,
+    TRACE_RESULT_FIELDS,
+    UNNAMED_MAP,
+    MovementRecording,
+    TabularRecording,
+    TraceRecording,
+)
+from verimove.recordings.runs import Runs, check_set_size
+
+FORMAT_VERSION = 1
+STATE_WORDS = PLAYER_STATE.itemsize // 4  # a file stores a playerState_t as so many int32
+_MAX_IGNORED = 1 << 20
+_SHADER_LISTS = {"slick_shaders": maps.SURF_SLICK, "ladder_shaders": maps.SURF_LADDER}
+# A flag for each word of a state, laid out as the state is.
+_KNOWN_WORDS = np.dtype([(name, bool, PLAYER_STATE[name].shape) for name in PLAYER_STATE.names or ()])
+
+
+def read_tabular(path: Path, arrays: Arrays, table_runs: Mapping[str, Runs]) -> TabularRecording | None:
+    """The recording of movement or traces in a file's arrays, or None if they hold neither.
+
+    `table_runs` has the sets that were read from a table, by their prefix. Those are not among the arrays.
+    """
+    if "format_version" in arrays and (version := arrays.take("format_version", np.int32)) > FORMAT_VERSION:
+        raise BadInput(f"its format is version {version}, and this verimove reads up to {FORMAT_VERSION}")
+    ignored = arrays.texts("ignored_columns", _MAX_IGNORED) if "ignored_columns" in arrays else []
+    answer = arrays.text("port_answer", "")
+    prefixes = sorted(table_runs or (name.removesuffix("ps0") for name in arrays if name.endswith("ps0")))
+    if prefixes:
+        sets = {
+            prefix.rstrip("_") or MAIN_SET: table_runs.get(prefix) or _read_runs(arrays, prefix)
+            for prefix in prefixes
+        }
+        return MovementRecording(*read_world(path, arrays), *_read_model(arrays), sets, ignored, answer)
+    if "start" in arrays:
+        return TraceRecording(*read_world(path, arrays), *_read_traces(arrays), ignored, answer)
+    return None
+
+
+def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array, list[maps.Solid]]:
+    """The fields of `Recording`, in order."""
+    pairs = [np.zeros((0, 2), np.int32)]
+    for name, flag in _SHADER_LISTS.items():
+        if name in arrays:
+            shaders = arrays.take(name, np.int32, None)
+            pairs.append(np.column_stack([shaders, np.full_like(shaders, flag)]))
+    if "shader_flags" in arrays:
+        pairs.append(arrays.take("shader_flags", np.int32, None, 2))
+    solids = []
+    if "solids" in arrays:
+        numbers = arrays.take("solids", np.int32, None, 2).tolist()
+        places = arrays.take("solid_places", np.float32, len(numbers), 2, 3)
+        solids = [maps.Solid(*pair, *place) for pair, place in zip(numbers, places, strict=True)]
+    shaders, flags = np.concatenate(pairs).T
+    return (
+        path,
+        arrays.text("map", UNNAMED_MAP),
+        arrays.text("bsp_sha256", "").lower(),
+        shaders,
+        flags,
+        solids,
+    )
+
+
+def read_states(arrays: Arrays, name: str, *shape: int | None) -> Array:
+    """An array of words as player states. None in the shape allows any length."""
+    return np.ascontiguousarray(arrays.take(name, np.int32, *shape, STATE_WORDS)).view(PLAYER_STATE)[..., 0]
+
+
+def read_commands(arrays: Arrays, prefix: str, *shape: int) -> Array:
+    """The `cmd_` arrays as one array of commands."""
+    commands = np.zeros(shape, COMMAND)
+    for name, values in _read_fields(arrays, f"{prefix}cmd_", COMMAND, COMMAND.names or (), *shape).items():
+        commands[name] = values
+    return commands
+
+
+def setting_names(arrays: Arrays) -> list[str]:
+    """The names of the settings that the runs of a file may have."""
+    return arrays.text("settings", " ".join(STANDARD_SETTINGS)).split()
+
+
+def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float | str]]:
+    keywords = arrays.text("model", "{}")
+    cvars = arrays.text("cvars", "{}")
+    module = arrays.text("qvm_sha256", "")
+    try:
+        values = msgspec.json.decode(cvars, type=dict[str, float | str])
+        return None if module else Quake3(**json.loads(keywords)), module.lower(), values
+    except (TypeError, ValueError, RecursionError, OverflowError, msgspec.DecodeError) as error:
+        raise BadInput(f"its model and cvars must be JSON objects of known keywords: {error}") from None
+
+
+def _read_runs(arrays: Arrays, prefix: str) -> Runs:
+    start = read_states(arrays, f"{prefix}ps0", None)
+    count = len(start)
+    shape = arrays.take(f"{prefix}cmd_server_time", np.int32, count, None).shape
+    check_set_size(*shape)
+    commands = read_commands(arrays, prefix, *shape)
+    names = [name for name in setting_names(arrays) if prefix + name in arrays]
+    settings = {name: arrays.take(prefix + name, np.int32, count) for name in names}
+    results = _read_state_results(arrays, f"{prefix}ps", *shape) if f"{prefix}ps" in arrays else {}
+    results |= _read_results(arrays, prefix, DETAILS, DETAILS.names or (), *shape)
+    extents = arrays.take(f"{prefix}extents", np.int32, count, 3) if f"{prefix}extents" in arrays else None
+    return Runs(start, commands, settings, results, extents)
+
+
+def _read_state_results(arrays: Arrays, name: str, *shape: int) -> dict[str, Array]:
+    """The fields of the recorded states, masked where the file says that a word was not logged."""
+    results = fields(read_states(arrays, name, *shape))
+    if f"{name}_known" not in arrays:
+        return results
+    stored_type = bool if arrays[f"{name}_known"].dtype == bool else np.int32
+    words = arrays.take(f"{name}_known", stored_type, *shape, STATE_WORDS)
+    known = fields(np.ascontiguousarray(words, bool).view(_KNOWN_WORDS)[..., 0])
+    return {field: masked(results[field], flags) for field, flags in known.items() if flags.any()}
+
+
+def _read_fields(
+    arrays: Arrays, prefix: str, record: np.dtype[Any], names: Iterable[str], *shape: int
+) -> dict[str, Array]:
+    """The named fields of a record, each from an array of its own."""
+    return {
+        name: arrays.take(prefix + name, record[name].base, *shape, *record[name].shape) for name in names
+    }
+
+
+def _read_results(
+    arrays: Arrays, prefix: str, record: np.dtype[Any], names: Iterable[str], *shape: int
+) -> dict[str, Array]:
+    """Those of the named fields that the file has, masked where it says that they were not logged."""
+    results = _read_fields(
+        arrays, prefix, record, [name for name in names if prefix + name in arrays], *shape
+    )
+    for name, values in results.items():
+        if (known := f"{prefix}{name}_known") in arrays:
+            results[name] = masked(values, arrays.take(known, bool, *values.shape))
+    return results
+
+
+def _read_traces(arrays: Arrays) -> tuple[list[Array], dict[str, Array], Array, Array]:
+    count = len(arrays.take("start", np.float32, None, 3))
+    queries = list(_read_fields(arrays, "", TRACE_QUERY, TRACE_QUERY_FIELDS, count).values())
+    points = np.zeros((0, 3), np.float32)
+    contents = np.zeros(0, np.int32)
+    if "point" in arrays:
+        points = arrays.take("point", np.float32, None, 3)
+        contents = arrays.take("point_contents", np.int32, len(points))
+    return queries, _read_results(arrays, "", maps.TRACE, TRACE_RESULT_FIELDS, count), points, contents
+
+
+def world_arrays(world: maps.World) -> dict[str, Any]:
+    """The arrays that describe a world, which `read_world` reads."""
+    added = world._added_surface_flags
+    others = np.flatnonzero(added & ~maps.SURF_SLICK)
+    return {
+        "map": world.name,
+        "pk3": "",
+        "bsp_sha256": world.sha256,
+        "slick_shaders": np.flatnonzero(added & maps.SURF_SLICK).astype(np.int32),
+        "shader_flags": np.column_stack([others, added[others]]).astype(np.int32),
+        "solids": np.array([solid[:2] for solid in world.solids], np.int32).reshape(-1, 2),
+        "solid_places": np.array([solid[2:] for solid in world.solids], np.float32).reshape(-1, 2, 3),
+    }
+
+
+def state_words(states: Array) -> Array:
+    """Player states as a file stores them, with a last axis of words."""
+    return np.ascontiguousarray(states).view(np.int32).reshape(*states.shape, STATE_WORDS)
+
+
+def command_arrays(commands: Array) -> dict[str, Array]:
+    """The `cmd_` arrays, one for each field of a command."""
+    return {f"cmd_{name}": values for name, values in fields(commands).items()}
+
+
+def movement_arrays(
+    model: Model, world: maps.World, states: Array, commands: Array, settings: dict[str, Any]
+) -> dict[str, Any]:
+    """Play the commands, and return all the arrays of their movement recording."""
+    frames, details = model.record(world, states, commands, details=True, **settings)
+    columns = dict(zip(model.default_settings, model.setting_columns(settings, len(states)), strict=False))
+    return {
+        "format_version": FORMAT_VERSION,
+        **model.describe(),
+        **world_arrays(world),
+        "ps0": state_words(states),
+        "label": np.full(len(states), "verimove"),
+        **{name: np.resize(column, len(states)) for name, column in columns.items()},
+        "settings": " ".join(columns),
+        **command_arrays(commands),
+        "ps": state_words(frames),
+        "viewheight": frames["viewheight"],
+        **fields(details),
+    }

@@ -1,0 +1,171 @@
+"""Loaded recordings of movement and of traces, and how any recording finds its map."""
+
+import copy
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from verimove import maps
+from verimove.arguments import Array
+from verimove.errors import BadInput
+from verimove.io import StrPath
+from verimove.movement import Quake3
+from verimove.recordings.compare import recorded_names
+from verimove.recordings.runs import Runs
+
+MAIN_SET = "long"  # the name of the set whose arrays have no prefix
+STANDARD_SETTINGS = (*Quake3.default_settings, "physics")  # of a file that does not name its settings
+BUILT_IN_MAPS = ("arena", "course")  # the maps that need no file
+UNNAMED_MAP = "a map"  # stands for the name in a log that gives none
+TRACE_QUERY = np.dtype([*((name, "<f4", 3) for name in ("start", "end", "mins", "maxs")), ("mask", "<i4")])
+TRACE_QUERY_FIELDS = TRACE_QUERY.names or ()
+TRACE_RESULT_FIELDS = (
+    *("allsolid", "startsolid", "fraction", "endpos"),
+    *("normal", "dist", "surface_flags", "contents"),
+)
+
+
+def built_in_map(name: str) -> maps.World:
+    """The map of that name in BUILT_IN_MAPS."""
+    return {"arena": maps.arena, "course": maps.course}[name]()
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What every recording says about its map.
+
+    `path` is the file that it was read from. `map` is the map's name, and `sha256` the hash of its `.bsp`,
+    or empty if the file gives none. Each shader in `flagged_shaders` was given the surface flags in the same
+    row of `shader_flags`. `solids` are the inline models that stood in the world.
+    """
+
+    path: Path
+    map: str
+    sha256: str
+    flagged_shaders: Array
+    shader_flags: Array
+    solids: list[maps.Solid]
+
+    __copy__ = copy.deepcopy
+
+    def find_map(self, where: StrPath | None, name: str | None = None) -> maps.World:
+        """Find the recording's map by its hash in the file or folder `where`, or among the built-in maps.
+
+        `name` picks a map of `where` by name instead. A log that gives no hash is taken to be of the only
+        map there, or of the one that it names. Raises BadInput if there is no such map.
+        """
+        if where is None:
+            found = next(filter(self._may_be_on, map(built_in_map, BUILT_IN_MAPS)), None)
+        elif name:
+            found = maps.load(where, name)
+        elif self.sha256:
+            found = maps.find(where, self.sha256, self.map)
+        elif self.map != UNNAMED_MAP and len(maps.names(where)) > 1:
+            found = maps.load(where, self.map)
+        else:
+            found = maps.load(where)
+        if found is None:
+            advice = f"and {where} has no map with that hash" if where else "so give that map's file"
+            raise self._wrong_map(advice)
+        return found
+
+    def world(self, found: maps.World) -> maps.World:
+        """The map `found`, with the surface flags and solids that the recording was made with.
+
+        Raises BadInput if it is not the recording's map.
+        """
+        if self.sha256 not in ("", found.sha256):
+            raise self._wrong_map(f"and {found.source} is another map")
+        try:
+            if len(self.shader_flags):
+                found = found.with_surface_flags(self.flagged_shaders, self.shader_flags)
+            return found.with_solids(self.solids) if self.solids else found
+        except ValueError as error:
+            raise BadInput(f"{self.path}: {error}") from None
+
+    def _counts(self) -> dict[str, int]:
+        """How many frames, or traces and points, it holds."""
+        return {}
+
+    def _require_results(self, checked: int) -> None:
+        if not checked:
+            raise BadInput(f"{self.path}: it holds no results to compare")
+
+    def _may_be_on(self, world: maps.World) -> bool:
+        return world.sha256 == self.sha256 if self.sha256 else self.map in (world.name, UNNAMED_MAP)
+
+    def _wrong_map(self, advice: str) -> BadInput:
+        known_as = f" (SHA-256 {self.sha256[:12]}...)" if self.sha256 else ""
+        return BadInput(f"{self.path}: it was recorded on {self.map}{known_as}, {advice}")
+
+
+@dataclass(frozen=True)
+class MovementRecording(Recording):
+    """Players' starting states, their commands, and the results that were recorded, as `load` returns them.
+
+    `sets` has the runs, by the name of their set; the set with no prefix in the file is `"long"`. Each set
+    has the arrays `start` and `commands`, and the dictionaries `settings` and `results`. `model` is the
+    movement that it was made with, or None if that was a module's; `qvm_sha256` and `cvars` then describe the
+    module. `ignored` lists the columns of a table that have no meaning here. In a saved case of a port,
+    `port_answer` has FIELD=VALUE for each field that the port got wrong.
+    """
+
+    model: Quake3 | None
+    qvm_sha256: str
+    cvars: dict[str, float | str]
+    sets: dict[str, Runs]
+    ignored: list[str] = field(default_factory=list)
+    port_answer: str = ""
+
+    def compared(self) -> list[str]:
+        """The results that `check` compares: whole fields, or parts of one such as `origin_z`."""
+        return list(dict.fromkeys(name for runs in self.sets.values() for name in runs.result_names()))
+
+    def own_model(self) -> Quake3:
+        """The model that it was made with. Raises BadInput if it was made with a module."""
+        if self.model is None:
+            raise BadInput(
+                f"{self.path}: it was recorded with a game module (SHA-256 {self.qvm_sha256[:12]}...), "
+                "so give that module's file"
+            )
+        return self.model
+
+    def _counts(self) -> dict[str, int]:
+        return {"frames": sum(int(runs.numbering()[:, 2].sum()) for runs in self.sets.values())}
+
+
+@dataclass(frozen=True)
+class TraceRecording(Recording):
+    """Collision queries and their recorded results, as `load` returns them.
+
+    `queries` has the arguments of `World.trace`: start, end, mins, maxs and mask. `results` has whichever
+    fields of the hits the file holds. `points` (m, 3) are the queries of `World.contents`, and
+    `point_contents` their results. `ignored` and `port_answer` are as in a `MovementRecording`.
+    """
+
+    queries: list[Array]
+    results: dict[str, Array]
+    points: Array
+    point_contents: Array
+    ignored: list[str] = field(default_factory=list)
+    port_answer: str = ""
+
+    def compared(self) -> list[str]:
+        """The results that `check` compares: whole fields, or parts of one such as `endpos_z`."""
+        names = list(recorded_names(self.results, 1))
+        return [*names, "point_contents"] if len(self.points) else names
+
+    def sets(self) -> dict[str, dict[str, Array]]:
+        """The queries and results by name, for the set `"traces"` and, if there are any, `"points"`."""
+        sets = {"traces": dict(zip(TRACE_QUERY_FIELDS, self.queries, strict=True)) | self.results}
+        if len(self.points):
+            sets["points"] = {"point": self.points, "point_contents": self.point_contents}
+        return sets
+
+    def _counts(self) -> dict[str, int]:
+        return {"traces": len(self.queries[0]), "points": len(self.points)}
+
+
+# Any recording but a game's. Test for this, since a test for GameRecording would import the game host.
+TabularRecording = MovementRecording | TraceRecording

@@ -1,0 +1,220 @@
+"""The runs of a table, which are kept as its columns so that they take no more memory than its cells."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Quake3
+from verimove.recordings.arrays import state_words
+from verimove.recordings.compare import flat_names, masked
+from verimove.recordings.runs import ALL, FrameIndex, Runs, state_at_rest
+from verimove.recordings.tables.columns import Column, Table, collapsed, take_rows
+
+_RESULT_FIELDS = [(record, name) for record in (PLAYER_STATE, DETAILS) for name in record.names or ()]
+_default_start = functools.cache(lambda: state_at_rest(Quake3()))  # supplies the fields that a table lacks
+
+
+@functools.cache
+def _flat_indices(record: np.dtype[Any]) -> dict[str, dict[str, tuple[Any, ...]]]:
+    """For each field, the flat name of each of its numbers, and its index in an array of that field."""
+    return {
+        name: {
+            flat: (..., part) if record[name].shape else (...,)
+            for part, flat in enumerate(flat_names(name, record[name].shape))
+        }
+        for name in record.names or ()
+    }
+
+
+def fill_records(records: Array, table: Table, rows: Array) -> Array:
+    """Copy those rows of the table into the records' fields of the same names, and return the records."""
+    for name, indices in _flat_indices(records.dtype).items():
+        for flat in indices.keys() & table.keys():
+            records[name][indices[flat]] = take_rows(table[flat].values, rows)
+    return records
+
+
+def field_at(record: np.dtype[Any], name: str, table: Table, rows: Array) -> Column | None:
+    """One field of the record at those rows, or None if the table has no column of it."""
+    indices = _flat_indices(record)[name]
+    shape = rows.shape + record[name].shape
+    if not (given := indices.keys() & table.keys()):
+        return None
+    field = Column(np.zeros(shape, record[name].base), np.zeros(shape, bool))
+    for flat in given:
+        field.values[indices[flat]], field.known[indices[flat]] = table[flat].take(rows)
+    return field
+
+
+class TableRuns(Runs):
+    """`Runs` that are backed by a table's columns. The methods do what those of `Runs` do.
+
+    `start`, `commands` and `results` are built when first asked for. A user may edit them, so from then on
+    the methods read them and not the columns. In those arrays a short run is padded: it repeats its last
+    command, with masked results.
+    """
+
+    extents: Array
+
+    def __init__(
+        self,
+        starts: Table,
+        commands: Table,
+        settings: dict[str, Any],
+        results: Table,
+        extents: Array,
+        first_rows: Array,
+    ) -> None:
+        """`starts` has a row for each run. A run's frames are the rows from its `first_rows` on."""
+        self.settings = settings
+        self.extents = extents
+        self._starts = starts
+        self._commands = commands
+        self._results = results
+        self._first_rows = first_rows
+        self._longest = int(extents[:, 2].max())
+
+    @functools.cached_property
+    def start(self) -> Array:  # type: ignore[override]
+        """The starting states of all the runs."""
+        return self.start_of(ALL)
+
+    @functools.cached_property
+    def commands(self) -> Array:  # type: ignore[override]
+        """The padded commands of all the runs."""
+        return self.commands_at((ALL, ALL))
+
+    @functools.cached_property
+    def results(self) -> dict[str, Array]:  # type: ignore[override]
+        """The padded results of all the runs."""
+        return self.results_at((ALL, ALL))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The count of runs, and the length of the longest."""
+        return len(self.extents), self._longest
+
+    def lengths(self) -> Array:
+        """Each run's own length, unless the user may have put results in its padding."""
+        return super().lengths() if self._is_built("results") else self.extents[:, 2]
+
+    def result_names(self) -> list[str]:
+        """The fields that have all their columns, and the columns of the others."""
+        if self._is_built("results"):
+            return super().result_names()
+        names = []
+        for record, name in _RESULT_FIELDS:
+            columns = _flat_indices(record)[name]
+            given = [flat for flat in columns if flat in self._results]
+            names += [name] if len(given) == len(columns) else given
+        return names
+
+    def has_gaps(self) -> bool:
+        """Whether a field lacks a column, a column lacks a cell, or a run is padded."""
+        if self._is_built("results"):
+            return super().has_gaps()
+        parts_of_fields = set(self.result_names()) - {name for _, name in _RESULT_FIELDS}
+        return bool(parts_of_fields) or not all(map(self._is_complete, self._results))
+
+    def part(self, runs: slice | Array) -> Runs:
+        """Only those runs. They share the columns of frames with this set."""
+        if any(map(self._is_built, ("start", "commands", "results"))):
+            return super().part(runs)
+        rows = np.arange(len(self.extents))[runs]
+        subset = object.__new__(TableRuns)
+        vars(subset).update(vars(self), extents=self.extents[rows], _first_rows=self._first_rows[rows])
+        subset.settings = self.settings_of(rows)
+        subset._starts = {name: each.take(rows) for name, each in self._starts.items()}
+        return subset
+
+    def start_of(self, runs: slice | Array) -> Array:
+        """The starting states of those runs, with a new player's values in the fields that are left out."""
+        if self._is_built("start"):
+            return super().start_of(runs)
+        rows = np.arange(*runs.indices(len(self.extents))) if isinstance(runs, slice) else runs
+        return fill_records(_default_start().repeat(len(rows)), self._starts, rows)
+
+    def commands_at(self, at: FrameIndex) -> Array:
+        """The commands of those frames. With no column for the weapon, they keep the starting one."""
+        if self._is_built("commands"):
+            return super().commands_at(at)
+        rows, _ = self._table_rows(at)
+        commands = np.zeros(rows.shape, COMMAND)
+        if "weapon" not in self._commands:
+            weapons = (
+                self._starts["weapon"].values if "weapon" in self._starts else _default_start()["weapon"]
+            )
+            commands["weapon"] = np.broadcast_to(weapons[:, None], self.shape)[at]
+        return fill_records(commands, self._commands, rows)
+
+    def results_at(self, at: FrameIndex) -> dict[str, Array]:
+        """Each recorded field at those frames, masked in empty cells and in padding."""
+        if self._is_built("results"):
+            return super().results_at(at)
+        rows, real = self._table_rows(at)
+        found = {name: field_at(record, name, self._results, rows) for record, name in _RESULT_FIELDS}
+        return {name: masked(each.values, (each.known.T & real.T).T) for name, each in found.items() if each}
+
+    def expected_at(self, at: FrameIndex) -> dict[str, Array]:
+        """Each column of results at those frames, masked in empty cells and in padding."""
+        if self._is_built("results"):
+            return super().expected_at(at)
+        rows, real = self._table_rows(at)
+        padded = not real.all()
+        expected = {}
+        for flat, (values, known) in self._results.items():
+            expected[flat] = take_rows(values, rows)
+            if padded or not collapsed(known).all():
+                expected[flat] = masked(expected[flat], take_rows(known, rows) & real)
+        return expected
+
+    def array_builders(self) -> Iterator[tuple[str, Callable[[FrameIndex], Array]]]:
+        """The arrays of an .npz that have a row for each frame: each name, and what builds a chunk of it."""
+        for name in COMMAND.names or ():
+            yield f"cmd_{name}", functools.partial(self._command_array, name)
+        columns = {"ps": [flat for indices in _flat_indices(PLAYER_STATE).values() for flat in indices]}
+        columns |= {name: list(indices) for name, indices in _flat_indices(DETAILS).items()}
+        for name, flats in columns.items():
+            if self._results.keys() & set(flats):
+                yield name, functools.partial(self._result_array, name)
+                if not all(map(self._is_complete, flats)):
+                    yield f"{name}_known", functools.partial(self._known_array, flats)
+
+    def _is_built(self, name: str) -> bool:
+        return name in vars(self)
+
+    def _is_complete(self, flat: str) -> bool:
+        """Whether a column has a value for every frame of the padded array."""
+        unpadded = self.extents[:, 2].min() == self._longest
+        return bool(unpadded and flat in self._results and collapsed(self._results[flat].known).all())
+
+    def _table_rows(self, at: FrameIndex) -> tuple[Array, Array]:
+        """The table's row for each of those frames, and whether the frame is real and not padding."""
+        runs, frames = at
+        first_rows = self._first_rows[runs]
+        lengths = self.extents[runs, 2]
+        if isinstance(frames, slice):
+            frames = np.arange(*frames.indices(self._longest))
+            first_rows = first_rows[..., None]
+            lengths = lengths[..., None]
+        return first_rows + np.minimum(frames, lengths - 1), frames < lengths
+
+    def _command_array(self, name: str, at: FrameIndex) -> Array:
+        return self.commands_at(at)[name]
+
+    def _result_array(self, name: str, at: FrameIndex) -> Array:
+        rows, _ = self._table_rows(at)
+        records = np.zeros(rows.shape, PLAYER_STATE if name == "ps" else DETAILS)
+        fill_records(records, self._results, rows)
+        return state_words(records) if name == "ps" else records[name]
+
+    def _known_array(self, flats: list[str], at: FrameIndex) -> Array:
+        rows, real = self._table_rows(at)
+        known = np.zeros((*rows.shape, len(flats)), bool)
+        for part, flat in enumerate(flats):
+            if flat in self._results:
+                known[..., part] = take_rows(self._results[flat].known, rows) & real
+        return known if len(flats) > 1 else known[..., 0]

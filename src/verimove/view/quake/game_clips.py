@@ -1,0 +1,72 @@
+"""A game's recording as an animation: a clip for each client, with the items and missiles round them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from verimove import maps
+from verimove.arguments import Array
+from verimove.errors import BadInput
+from verimove.game import BEGIN, THINK
+from verimove.recordings.games import GameRecording
+from verimove.view.quake import players
+from verimove.view.quake.map_layers import map_layers
+from verimove.view.render.animation import Animation, Clip, Layer, Track, limit_notices
+
+_ET_ITEM = 2
+_ET_MISSILE = 3
+# The entities that are drawn, each with its eType, colour and radius.
+_ENTITY_STYLES = {"item": (_ET_ITEM, (20, 170, 90), 10.0), "missile": (_ET_MISSILE, (255, 60, 60), 8.0)}
+
+
+def animate_game(recorded: GameRecording, world: maps.World, run: str | None = None) -> Animation:
+    """Show every client as it was recorded, or the one whose number is `run`. A frame is a sample."""
+    samples, clients = recorded.states.shape
+    if not recorded.states.size:
+        raise BadInput(f"{recorded.path}: it holds no players' states; `move --game` with --out adds them")
+    chosen = [client for client in range(clients) if run in (None, str(client))]
+    if not chosen:
+        raise BadInput(f"{recorded.path}: it has the clients 0 to {clients - 1}, not {run}")
+    sample_points = recorded.script.sample_points[: players.MAX_FRAMES // len(chosen)]
+    times = players.elapsed_seconds(recorded.script.times[sample_points - 1])
+    tracks = [_client_track(recorded, world, client, sample_points, times) for client in chosen]
+    clips = []
+    for number, track in enumerate(tracks):
+        own_first = [*range(number, len(tracks)), *range(number)]
+        clips.append(
+            Clip(track.name, players.viewpoint_of(track.positions), times, own_first, np.arange(len(times)))
+        )
+    title = f"{recorded.path.name} on {world.name}"
+    layers = [*map_layers(world), *_entity_layers(recorded, sample_points)]
+    notices = limit_notices("steps", len(times), samples)
+    return Animation(title, layers, clips, tracks, players.speed_scale(tracks), notices=notices)
+
+
+def _client_track(
+    recorded: GameRecording, world: maps.World, client: int, sample_points: Array, times: Array
+) -> Track:
+    calls = recorded.script.calls
+    own_calls = np.flatnonzero(
+        np.isin(calls["number"], (BEGIN, THINK)) & (calls["arguments"][:, 0] == client)
+    )
+    latest_call = np.append(0, own_calls)[own_calls.searchsorted(sample_points)]
+    states = {name: recorded.states[name][: len(times), client].copy() for name in players.TRACK_FIELDS}
+    states["origin"][latest_call == 0] = np.nan  # it has not entered the game yet
+    return players.player_track(f"client {client}", world, states, calls["command"][latest_call], times)
+
+
+def _entity_layers(recorded: GameRecording, sample_points: Array) -> Iterator[Layer]:
+    """Spheres for the entities of every game frame. Each sample draws those of the latest frame."""
+    if not {"entity_type", "entity_origin"} <= recorded.entities.keys():
+        return
+    frames_done = recorded.script.frames.searchsorted(sample_points, "right")
+    types, origins = (recorded.entities[name][: frames_done[-1]] for name in ("entity_type", "entity_origin"))
+    for name, (entity_type, colour, radius) in _ENTITY_STYLES.items():
+        present = types == entity_type
+        if present.any():
+            ends = np.concatenate([[0, 0], present.sum(1).cumsum()])
+            centres = players.drawable(origins[present])
+            ranges = np.column_stack([ends[frames_done], ends[frames_done + 1]])
+            yield Layer(
+                name, colour, centres[:, None], radii=np.full(len(centres), radius), draw_ranges=ranges
+            )

@@ -1,0 +1,97 @@
+"""Players' states as tracks. States may hold any bits, so NaN and huge values are made safe to draw."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from verimove import maps
+from verimove.arguments import Array
+from verimove.movement import pressed
+from verimove.view.quake.map_layers import HEADROOM
+from verimove.view.render.animation import Colour, ColourScale, Track, Viewpoint
+
+MAX_CLIPS = 1000  # runs or queries
+MAX_FRAMES = 500_000  # of all the clips together
+TRACK_FIELDS = ("origin", "velocity", "viewangles", "viewheight", "groundEntityNum")  # what a track needs
+SPEED_LABEL = "horizontal speed (units/s)"
+MIN_SCALE_SPEED = 400.0  # a colour scale of speed goes at least so high
+_MAX_SCALE_SPEED = 10_000
+_VIEW_MARGIN = 128.0
+_MIN_VIEW_SIZE = 640.0
+_MAX_FRAME_MSEC = 1000  # as in the game
+_MOVE_SLACK = 64.0  # by which one frame's move may exceed its speed: a step up, or a push from a door
+_VIEW_HEIGHTS = -16, 32  # the least and the greatest that are drawn
+_HEAD_ABOVE_EYES = 6
+_MAX_SHADOW_DROP = 512
+
+
+def elapsed_seconds(clock: Array) -> Array:
+    """The time from the first frame, given a clock in ms that may wrap round, stand still or leap."""
+    return np.asarray(np.diff(clock, prepend=clock[:1]).clip(0, _MAX_FRAME_MSEC).cumsum() / 1000)
+
+
+def drawable(positions: Array) -> Array:
+    """The positions, with NaN for those that are far outside any map."""
+    return np.where((abs(positions) <= 2 * maps.WORLD_EDGE).all(-1, keepdims=True), positions, np.nan)
+
+
+def horizontal_speeds(velocity: Array) -> Array:
+    """The length of each velocity's x and y."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.hypot(velocity[..., 0], velocity[..., 1]))
+
+
+def player_track(
+    name: str,
+    world: maps.World,
+    states: Mapping[str, Array],
+    commands: Array,
+    times: Array,
+    colour: Colour | None = None,
+) -> Track:
+    """The track of one player. `states` has the TRACK_FIELDS, and `commands` the one that led to each."""
+    positions = drawable(states["origin"])
+    velocity = states["velocity"]
+    angles = states["viewangles"]
+    speeds = horizontal_speeds(velocity)
+    with np.errstate(all="ignore"):
+        full_speeds = np.linalg.norm(velocity, axis=1)
+        longest_moves = _MOVE_SLACK + np.fmax(full_speeds[1:], full_speeds[:-1]) * np.diff(times)
+    teleports = np.append(False, np.linalg.norm(np.diff(positions, axis=0), axis=1) > longest_moves)
+    eye_heights = states["viewheight"].clip(*_VIEW_HEIGHTS)
+    eyes = np.column_stack([np.nan_to_num(angles[:, :2], posinf=0, neginf=0), eye_heights])
+    boxes = np.tile(np.array([maps.PLAYER_MINS, maps.PLAYER_MAXS], np.float32), (len(positions), 1, 1))
+    boxes[:, 1, 2] = eye_heights + _HEAD_ABOVE_EYES
+    readouts = {
+        "speed": speeds,
+        "upward": velocity[:, 2],
+        "origin": states["origin"],
+        "pitch, yaw": angles[:, :2],
+        "on ground": states["groundEntityNum"] != maps.ENTITY_NONE,
+    }
+    shadows = _shadow_heights(world, np.nan_to_num(positions))
+    return Track(
+        name, positions, speeds, teleports, readouts, colour, boxes, eyes, pressed(commands), shadows
+    )
+
+
+def _shadow_heights(world: maps.World, positions: Array) -> Array:
+    hits = world.trace(positions, positions - np.array([0, 0, _MAX_SHADOW_DROP], np.float32), nearby=True)
+    return np.where((hits.fraction < 1) & ~hits.startsolid.astype(bool), hits.endpos[:, 2] + 1, np.nan)
+
+
+def viewpoint_of(*paths: Array) -> Viewpoint:
+    """A viewpoint that shows these positions, with some of the map round them."""
+    points = np.vstack(paths)
+    points = points[~np.isnan(points).any(1)]
+    corners = np.array([points.min(0), points.max(0)], float) if len(points) else np.zeros((1, 3))
+    return Viewpoint.of(
+        corners, max(_VIEW_MARGIN, (_MIN_VIEW_SIZE - np.ptp(corners, axis=0).max()) / 2), HEADROOM
+    )
+
+
+def speed_scale(tracks: list[Track]) -> ColourScale:
+    """A scale up to the tracks' 99th percentile of speed, rounded up to a hundred."""
+    speeds = np.concatenate([np.zeros(1), *(each.speeds[np.isfinite(each.speeds)] for each in tracks)])
+    rounded = np.ceil(np.quantile(speeds, 0.99) / 100) * 100
+    return ColourScale(SPEED_LABEL, float(np.clip(rounded, MIN_SCALE_SPEED, _MAX_SCALE_SPEED)))

@@ -1,0 +1,81 @@
+"""A reach map as an animation: each cell that a player came to appears at that time, coloured by it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from verimove import maps
+from verimove.arguments import Array
+from verimove.recordings import Recording
+from verimove.tasks.reach import ReachMap
+from verimove.view.quake.map_layers import map_layers
+from verimove.view.quake.players import drawable, viewpoint_of
+from verimove.view.render.animation import WHITE, Animation, Clip, ColourScale, Layer, map_colours
+from verimove.view.render.mesh import QUAD_EDGE_FLAGS
+
+MAX_CELLS = 300_000  # on the ground, and as many off it
+_FRAMES = 400
+_PLAY_SECONDS = 8  # a longer search is played faster, to take this long
+_UNIT_SQUARE = np.array([[(0, 0), (1, 0), (1, 1)], [(0, 0), (1, 1), (0, 1)]])  # as two triangles
+_TILE_HEIGHT = maps.PLAYER_MINS[2] + 2  # from a player's origin, to just over the floor
+_LEGEND_COLOUR = (250, 60, 110)
+_DOT_RADIUS = 3.0
+_START_RADIUS = 20.0
+
+
+def animate_reach_map(file: Path, where: Path | None, map_name: str | None) -> Animation:
+    """Show the reach map in a file. Its map is found in `where`, as a recording's is."""
+    reached = ReachMap.load(file)
+    no_shaders = np.zeros(0, int)
+    source = Recording(file, reached.map, reached.bsp_sha256, no_shaders, no_shaders, [])
+    world = source.world(source.find_map(where, map_name))
+
+    order = reached.msec.argsort(kind="stable")
+    seconds = reached.msec[order] / 1000
+    points = drawable(reached.points[order])
+    valid = ~np.isnan(points[:, 0])
+    all_ground = np.flatnonzero(valid & reached.on_ground[order])
+    all_air = np.flatnonzero(valid & ~reached.on_ground[order])
+    ground = all_ground[:MAX_CELLS]
+    air = all_air[:MAX_CELLS]
+    latest = float(seconds[ground[-1] if len(ground) else -1]) or 1.0
+    times = np.linspace(0, seconds[-1], _FRAMES + 1)
+    colours = map_colours(seconds / latest)
+
+    def draw_ranges(rows: Array, primitives_each: int) -> Array:
+        return np.outer(seconds[rows].searchsorted(times, "right"), (0, primitives_each))
+
+    tiles = Layer(
+        "reached on foot",
+        _LEGEND_COLOUR,
+        _tiles(points[ground], reached.cell[:2]),
+        colours[ground].repeat(2, 0),
+        edge_flags=np.tile(QUAD_EDGE_FLAGS, len(ground)),
+        draw_ranges=draw_ranges(ground, 2),
+    )
+    dots = Layer("reached in air or water", _LEGEND_COLOUR, points[air, None], colours[air])
+    dots = replace(
+        dots, radii=np.full(len(air), _DOT_RADIUS), draw_ranges=draw_ranges(air, 1), visible=not len(ground)
+    )
+    start = Layer(
+        "start", WHITE, drawable(reached.start[None, None]), radii=np.full(1, _START_RADIUS), cuttable=False
+    )
+    too_many = max(len(all_ground), len(all_air)) > MAX_CELLS
+    return Animation(
+        f"{file.name} on {world.name}",
+        [*map_layers(world), tiles, dots, start],
+        [Clip(file.name, viewpoint_of(points[ground if len(ground) else air]), times, initial_frame=_FRAMES)],
+        scale=ColourScale("seconds from the start", latest),
+        playback_rate=max(latest / _PLAY_SECONDS, 1),
+        notices=[f"only the {MAX_CELLS:,} soonest cells of each kind are shown"] if too_many else [],
+    )
+
+
+def _tiles(points: Array, cell_size: Array) -> Array:
+    """Two triangles for the cell of each point."""
+    triangles = np.empty((len(points), 2, 3, 3))
+    cells = np.floor(points[:, None, None, :2] / cell_size.astype(float))
+    triangles[..., :2] = (cells + _UNIT_SQUARE) * cell_size
+    triangles[..., 2] = points[:, None, None, 2] + _TILE_HEIGHT
+    return triangles.reshape(-1, 3, 3)
