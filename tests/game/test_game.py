@@ -1,4 +1,4 @@
-"""The host of whole games. tests/test_game_recordings.py holds it to the real server."""
+"""The host of whole games. The tests of game recordings compare it with the real server."""
 
 import copy
 import gc

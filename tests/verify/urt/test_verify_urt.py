@@ -19,7 +19,7 @@ from verimove.qvm.opcodes import Op
 from verimove.verify import Campaign
 from verimove.verify.urt.probe_harness import ProbeHarness
 from verimove.verify.urt.probes import probe_groups
-from verimove.verify.urt.probes.inputs import TINY, floats_around
+from verimove.verify.urt.probes.inputs import TINY, near_float
 from verimove.verify.urt.whole_frames import run_whole_frames
 
 GROUND_FRICTION, UNREAD_FLOAT, JUMP_SPEED = 21208, 21216, 41287
@@ -121,7 +121,7 @@ def test_the_arena_shows_a_changed_step_height_which_no_oracle_covers(real):
     assert report.problems == ["the states on the arena are not those of Urban Terror 4.3.4"]
 
 
-def test_runs_on_a_given_map_hold_each_oracle_to_its_calls(real):
+def test_runs_on_a_given_map_compare_each_call_with_its_oracle(real):
     builder = vm.maps.Builder()
     builder.box((-4096, -4096, -16), (4096, 4096, 0))
     builder.spawn((0, 0, 32), yaw=0)
@@ -176,12 +176,12 @@ def test_the_arithmetic_under_the_proofs_holds():
     f32, tiny = np.float32, np.float32(TINY)
     assert tiny * f32(1.001) == tiny == tiny * f32(0.999001)
     assert tiny * tiny == 0 == tiny * (1 / f32(60))
-    assert int(3600 * f32(floats_around(0.5)[2])) == 1800
-    assert len({f32(4) + f32(each) for each in floats_around(0.05)}) == 1
+    assert int(3600 * f32(near_float(0.5)[2])) == 1800
+    assert len({f32(4) + f32(each) for each in near_float(0.05)}) == 1
     assert 7500 * f32(1 / 7500) == 1
-    for unreachable in floats_around(1)[0], floats_around(7)[2]:
+    for unreachable in near_float(1)[0], near_float(7)[2]:
         for softening in 1, 0.5, 0.25:
-            speeds = f32(floats_around(100 * math.sqrt(unreachable / softening), 8))
+            speeds = f32(near_float(100 * math.sqrt(unreachable / softening), 8))
             severities = speeds * speeds * f32(0.0001) * f32(softening)  # which never fall as the speed rises
             assert severities[0] < unreachable < severities[-1]
             assert unreachable not in severities

@@ -11,7 +11,7 @@ from verimove.oracles.urt import ModuleFunction, Trace, ValueKind, functions
 from verimove.qvm import STACK_BYTES, Module
 from verimove.qvm.probe import Call, Memory, Probe, Run
 from verimove.verify.urt.player_memory import PMOVE_ADDRESS, SCRATCH_ADDRESS, STATE_ADDRESS, WATCHED_INDEX
-from verimove.verify.urt.probes.inputs import ProbedCode, ProbeGroup, ProbeInputs
+from verimove.verify.urt.probes.inputs import Inputs, ProbedCode, ProbeGroup
 from verimove.verify.urt.record_replay import (
     CODECS,
     POINTERS,
@@ -55,7 +55,7 @@ class ProbeHarness:
         self._player = self._recorder.player
         self._answers: dict[ModuleFunction, Iterator[Any]] = {}
 
-    def run(self, group: ProbeGroup, case: ProbeInputs) -> ProbeResult:
+    def run(self, group: ProbeGroup, case: Inputs) -> ProbeResult:
         """Run one case of a group. A fault of the module is a disagreement."""
         fields = {
             name: value for name, value in case.items() if isinstance(name, str) and name != "arguments"

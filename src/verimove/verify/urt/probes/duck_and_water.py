@@ -3,13 +3,14 @@
 from verimove.oracles.urt import Trace, codes, functions
 from verimove.verify.urt.probes.inputs import (
     BITS,
+    ON_LADDER,
+    Inputs,
     ProbeGroup,
-    ProbeInputs,
     every_bit,
-    floats_around,
     function_group,
     grid,
-    ints_around,
+    near,
+    near_float,
     on_axis,
     with_bit_0_flipped,
 )
@@ -34,7 +35,7 @@ def set_water_level() -> ProbeGroup:
 
 def check_duck() -> ProbeGroup:
     """Probes of PM_CheckDuck: each stance, each change of stance, and the end of a power slide."""
-    base: ProbeInputs = dict.fromkeys(
+    base: Inputs = dict.fromkeys(
         ["type", "skip_view", "up_move", "flags", "water_level", "legs_timer", "legs"], 0
     )
     base |= {
@@ -48,23 +49,17 @@ def check_duck() -> ProbeGroup:
     base |= {"position": (1, 2, 3), "velocity": (0, 0, 0), functions.TRACE: Trace.of()}
     crouching = base | {"up_move": -127}
     rising = base | {"flags": codes.PMF_DUCKED}
-    cases = (
-        grid(base, type=ints_around(3))
-        + grid(base, skip_view=ints_around(0))
-        + grid(base, up_move=ints_around(0))
-    )
+    cases = grid(base, type=near(3)) + grid(base, skip_view=near(0)) + grid(base, up_move=near(0))
     cases += every_bit(base, "flags") + every_bit(crouching, "flags") + every_bit(base | {"legs": 25}, "legs")
     for change in crouching, rising:
-        cases += grid(change, ground=ints_around(codes.ENTITYNUM_NONE), water_level=range(3)) + grid(
-            change, legs_timer=ints_around(0)
+        cases += grid(change, ground=near(codes.ENTITYNUM_NONE), water_level=range(3)) + grid(
+            change, legs_timer=near(0)
         )
     # At 2**27 the cost falls half way between two floats, so its last bit decides the rounding.
-    cases += grid(crouching, stamina=[0, *ints_around(3000), 2**27 + 2**20, 2**27 + 2**20 + 16])
+    cases += grid(crouching, stamina=[0, *near(3000), 2**27 + 2**20, 2**27 + 2**20 + 16])
     cases += grid(rising, flags=[3, ~2, -1]) + grid(rising, {functions.TRACE: [Trace.of(all_solid=1)]})
-    cases += grid(base, legs=ints_around(25))
+    cases += grid(base, legs=near(25))
     cases += grid(
-        base,
-        up_move=ints_around(-10),
-        velocity=[*on_axis(1, floats_around(300)), (200, 200, 500), (250, 250, 0)],
+        base, up_move=near(-10), velocity=[*on_axis(1, near_float(300)), (200, 200, 500), (250, 250, 0)]
     )
-    return function_group(functions.POSTURE, cases + with_bit_0_flipped([crouching | {"flags": 4}]))
+    return function_group(functions.POSTURE, cases + with_bit_0_flipped([crouching | {"flags": ON_LADDER}]))

@@ -3,19 +3,19 @@
 from verimove.oracles.urt import Trace, UserCmd, codes, fly_swim_climb, functions
 from verimove.verify.urt.probes.ground import BOX
 from verimove.verify.urt.probes.inputs import (
+    Inputs,
     ProbeGroup,
-    ProbeInputs,
     RandomInputs,
     every_bit,
-    floats_around,
     function_group,
     grid,
-    ints_around,
+    near,
+    near_float,
     on_axis,
     slice_group,
 )
 
-STEERING: ProbeInputs = {
+STEERING: Inputs = {
     "command": UserCmd(),
     "forward_move": 127,
     "right_move": -50,
@@ -25,12 +25,12 @@ STEERING: ProbeInputs = {
     "velocity": (120, -35, 8),
     functions.COMMAND_SCALE: 1.3,
 }
-IDLE: ProbeInputs = dict.fromkeys(["forward_move", "right_move", "up_move"], 0)
+IDLE: Inputs = dict.fromkeys(["forward_move", "right_move", "up_move"], 0)
 _MOVING = STEERING | {"flags": 0, "speed": 220, "on_plane": 1, "ground_normal": (0, 0, 1), functions.SLIDE: 0}
 
 
-def _updates() -> list[ProbeInputs]:
-    speeds = [0.5, *floats_around(1), *floats_around(-1)]
+def _updates() -> list[Inputs]:
+    speeds = [0.5, *near_float(1), *near_float(-1)]
     velocities = [(0, 0, 0), (1, -1, 1), (0.3, -250.7, 1), (320.1, -0.9, 77.7)]
     cases = grid({"position": (0.1, -1000.3, 0)}, velocity=velocities, frame_time=[0, 0.016, 1])
     for axis in range(3):
@@ -48,9 +48,9 @@ def noclip_update() -> ProbeGroup:
     return slice_group("position, noclip", 45813, 45885, fly_swim_climb.advance, _updates())
 
 
-def _steered() -> list[ProbeInputs]:
+def _steered() -> list[Inputs]:
     base = STEERING | {"position": (5, 6, 7), "frame_time": 0.008}
-    cases = grid(base, {functions.COMMAND_SCALE: floats_around(0)})
+    cases = grid(base, {functions.COMMAND_SCALE: near_float(0)})
     cases += grid(base | IDLE, {functions.COMMAND_SCALE: [0, 1]})
     cases += grid(base, {functions.ACCELERATE: [{"velocity": (1, -1, 0)}, {"velocity": (0, 9, 0)}]})
     cases += grid(base | {functions.COMMAND_SCALE: 0}, forward_move=[-127])  # where a -0 would show
@@ -66,21 +66,21 @@ def fly_move() -> ProbeGroup:
 def noclip_move() -> ProbeGroup:
     """Probes of PM_NoclipMove, which has its own friction."""
     cases = _steered()
-    speeds = [0, 60.5, *floats_around(1), *floats_around(100)]
+    speeds = [0, 60.5, *near_float(1), *near_float(100)]
     return function_group(
         functions.NOCLIP, cases + grid(cases[-1], velocity=on_axis(2, speeds), frame_time=[0.001, 0.09, 0.2])
     )
 
 
-def _along_the_ground(base: ProbeInputs) -> list[ProbeInputs]:
+def _along_the_ground(base: Inputs) -> list[Inputs]:
     sideways = base | IDLE | {"right_move": 1, "right": (1, 0, 0)}
-    cases = grid(sideways, {functions.COMMAND_SCALE: [0, *floats_around(110)]}, on_plane=[0, 1])
-    cases += grid(base, {functions.COMMAND_SCALE: floats_around(0)})
+    cases = grid(sideways, {functions.COMMAND_SCALE: [0, *near_float(110)]}, on_plane=[0, 1])
+    cases += grid(base, {functions.COMMAND_SCALE: near_float(0)})
     cases += grid(base | IDLE, {functions.COMMAND_SCALE: [0, 1]})
-    cases += grid(base, velocity=on_axis(2, [-40, *floats_around(0)]), on_plane=[0, 1])
+    cases += grid(base, velocity=on_axis(2, [-40, *near_float(0)]), on_plane=[0, 1])
     cases += grid(base, velocity=[(x, 41.3, 0) for x in (7.7, 90.1, -133.9)])
-    random_inputs = RandomInputs()
-    return cases + random_inputs.variations(base, 12) + random_inputs.variations(base | {"on_plane": 0}, 4)
+    rng = RandomInputs()
+    return cases + rng.variations(base, 12) + rng.variations(base | {"on_plane": 0}, 4)
 
 
 def water_move() -> ProbeGroup:
@@ -94,14 +94,14 @@ def ladder_move() -> ProbeGroup:
     """Probes of the move on a ladder."""
     base = _MOVING | {functions.JUMP: 0}
     cases = every_bit(base, "flags") + grid(base, {functions.JUMP: [(1, {"flags": codes.PMF_LEFT_LADDER})]})
-    cases += grid(base, forward_move=ints_around(-100, 0, 100), right_move=[0, 9], speed=[1000], on_plane=[0])
+    cases += grid(base, forward_move=near(-100, 0, 100), right_move=[0, 9], speed=[1000], on_plane=[0])
     return function_group(functions.LADDER, cases + _along_the_ground(base))
 
 
 def ledge_move() -> ProbeGroup:
     """Probes of the climb onto a ledge."""
     base = _MOVING | BOX | {functions.TRACE: Trace.of()}
-    cases = grid(base, forward_move=ints_around(0), right_move=[0, 77], on_plane=[0, 1])
-    cases += grid(base, {functions.TRACE: [Trace.of(fraction=each) for each in floats_around(1)]})
+    cases = grid(base, forward_move=near(0), right_move=[0, 77], on_plane=[0, 1])
+    cases += grid(base, {functions.TRACE: [Trace.of(fraction=each) for each in near_float(1)]})
     cases += grid(base | IDLE, forward=[(0, 0, 1)], right=[(0, 0, -1)], on_plane=[0, 1])  # 0 or -0
     return function_group(functions.LEDGE, cases + grid(base | IDLE, {functions.COMMAND_SCALE: [0, 1]}))

@@ -3,19 +3,20 @@
 from verimove.oracles.urt import ORACLES, Trace, UserCmd, codes, functions
 from verimove.verify.urt.probes.inputs import (
     BITS,
+    ON_LADDER,
+    Inputs,
     ProbedCode,
     ProbeGroup,
-    ProbeInputs,
     RandomInputs,
     every_bit,
-    floats_around,
     function_group,
     grid,
-    ints_around,
+    near,
+    near_float,
     on_axis,
 )
 
-_NO_FLAGS: ProbeInputs = dict.fromkeys(["type", "flags", "more_flags", "entity_flags"], 0)
+_NO_FLAGS: Inputs = dict.fromkeys(["type", "flags", "more_flags", "entity_flags"], 0)
 
 
 def friction_in_a_chain() -> ProbeGroup:
@@ -50,20 +51,18 @@ def friction() -> ProbeGroup:
     base = _NO_FLAGS | {"walking": 1, "water_level": 0, "ground_surface": 0, "frame_time": 0.008}
     base |= {"velocity": (200, -30, 12)}
     cases = every_bit(base, "flags", "more_flags", "entity_flags", "ground_surface")
-    cases += grid(base, type=ints_around(2)) + grid(base, water_level=range(-1, 4), walking=ints_around(0))
-    cases += grid(
-        base, velocity=on_axis(0, [0, *floats_around(1), *floats_around(100)]), frame_time=[0.001, 0.2]
-    )
+    cases += grid(base, type=near(2)) + grid(base, water_level=range(-1, 4), walking=near(0))
+    cases += grid(base, velocity=on_axis(0, [0, *near_float(1), *near_float(100)]), frame_time=[0.001, 0.2])
     cases += grid(base, velocity=[(0.5, 0.5, 40), (0, 0, 1)], walking=[0, 1])
     cases += grid(
-        base, entity_flags=[codes.EF_SLIDING], water_level=[1], flags=[4], type=[codes.PM_SPECTATOR]
+        base, entity_flags=[codes.EF_SLIDING], water_level=[1], flags=[ON_LADDER], type=[codes.PM_SPECTATOR]
     )
     # A term shows its last bit only when it takes most of the speed.
-    terms: list[ProbeInputs] = [
+    terms: list[Inputs] = [
         {"frame_time": 0.24},
         {"frame_time": 0.12},
         {"frame_time": 0.3, "walking": 0, "water_level": 3},
-        {"frame_time": 0.0003, "walking": 0, "flags": 4},
+        {"frame_time": 0.0003, "walking": 0, "flags": ON_LADDER},
         {"frame_time": 0.19, "walking": 0, "type": codes.PM_SPECTATOR},
         *({"frame_time": time, "entity_flags": codes.EF_SLIDING} for time in (0.19, 0.25, 0.33)),
     ]
@@ -76,37 +75,26 @@ def friction() -> ProbeGroup:
 def command_scale() -> ProbeGroup:
     """Probes of PM_CmdScale, with each condition of a sprint."""
 
-    def pressing(forward: int, right: int = 0, up: int = 0, buttons: int = 0) -> ProbeInputs:
+    def pressing(forward: int, right: int = 0, up: int = 0, buttons: int = 0) -> Inputs:
         return {"arguments": (UserCmd(0, (0, 0, 0), buttons, 0, forward, right, up),), "stamina": 100}
 
     moves = -128, -1, 0, 1, 127
     cases = [pressing(forward, right, up) for forward in moves for right in moves for up in moves]
     cases += [pressing(127, buttons=bit) for bit in BITS]
-    cases += [pressing(forward, buttons=codes.BUTTON_SPRINT) for forward in (-127, *ints_around(80))]
-    cases += [pressing(127, right, 30, buttons=codes.BUTTON_SPRINT) for right in ints_around(0)]
-    cases += grid(pressing(127, buttons=codes.BUTTON_SPRINT), stamina=ints_around(10))
+    cases += [pressing(forward, buttons=codes.BUTTON_SPRINT) for forward in (-127, *near(80))]
+    cases += [pressing(127, right, 30, buttons=codes.BUTTON_SPRINT) for right in near(0)]
+    cases += grid(pressing(127, buttons=codes.BUTTON_SPRINT), stamina=near(10))
     return function_group(functions.COMMAND_SCALE, cases)
 
 
 def accelerate() -> ProbeGroup:
     """Probes of PM_Accelerate, around the speeds at which it is capped and stops."""
     base = {"arguments": ((1, 0, 0), 220, 5), "frame_time": 0.0625, "velocity": (0, 0, 0)}
-    cases = grid(
-        base, velocity=on_axis(0, [-300, 0, *floats_around(220 - 68.75), *floats_around(220), 300], 7)
-    )
+    cases = grid(base, velocity=on_axis(0, [-300, 0, *near_float(220 - 68.75), *near_float(220), 300], 7))
     cases += grid(
-        base, arguments=[((1, 0, 0), speed, 16) for speed in floats_around(0)], velocity=[(-0.0, -0.0, -0.0)]
+        base, arguments=[((1, 0, 0), speed, 16) for speed in near_float(0)], velocity=[(-0.0, -0.0, -0.0)]
     )
-    random_inputs = RandomInputs()
-    for case in random_inputs.variations(base, 12):
-        cases.append(
-            case
-            | {
-                "arguments": (
-                    random_inputs.direction(),
-                    300 + random_inputs.number(200),
-                    8 + random_inputs.number(7),
-                )
-            }
-        )
+    rng = RandomInputs()
+    for case in rng.variations(base, 12):
+        cases.append(case | {"arguments": (rng.direction(), 300 + rng.number(200), 8 + rng.number(7))})
     return function_group(functions.ACCELERATE, cases)

@@ -7,34 +7,31 @@ from verimove.oracles.urt import Trace, UserCmd, codes, functions
 from verimove.verify.urt.player_memory import SCRATCH_ADDRESS
 from verimove.verify.urt.probes.inputs import (
     BITS,
+    HEAD_ON_LADDER,
+    ON_LADDER,
     TINY,
+    Inputs,
     ProbeGroup,
-    ProbeInputs,
     RandomInputs,
     every_bit,
-    floats_around,
     function_group,
     grid,
-    ints_around,
+    near,
+    near_float,
     on_axis,
     with_bit_0_flipped,
 )
 
-BOX: ProbeInputs = {
+_WORLD = codes.ENTITYNUM_WORLD
+_NONE = codes.ENTITYNUM_NONE
+BOX: Inputs = {
     "position": (1.5, -2.5, 0),
     "mins": (-15, -14, -24),
     "maxs": (13, 12, 45),
     "client": 3,
     "mask": codes.CONTENTS_SOLID | codes.CONTENTS_PLAYERCLIP,
 }
-_BASE = BOX | {
-    "ground": codes.ENTITYNUM_WORLD,
-    "walking": 11,
-    "on_plane": 22,
-    "flags": 0,
-    "debug": 0,
-    "sub_steps": 7,
-}
+_BASE = BOX | {"ground": _WORLD, "walking": 11, "on_plane": 22, "flags": 0, "debug": 0, "sub_steps": 7}
 _BASE |= {"command": UserCmd(), "forward_move": 0}
 
 
@@ -49,40 +46,32 @@ def ground_trace() -> ProbeGroup:
     base = _BASE | {"velocity": (0, 0, 0), "earlier_velocity": (0, 0, 0), "water_level": 0, "timer": 77}
     base |= {functions.TRACE: _floor()}
     rising = base | {"velocity": (0, 0, 50)}
-    airborne = base | {"ground": codes.ENTITYNUM_NONE}
-    slopes = [_floor(normal=(0.7, 0, z)) for z in (-1, 0, *floats_around(0.7), 1)]
-    escapes = [(result, hit) for result in ints_around(0) for hit in (_floor(fraction=1), _floor(entity=5))]
+    airborne = base | {"ground": _NONE}
+    slopes = [_floor(normal=(0.7, 0, z)) for z in (-1, 0, *near_float(0.7), 1)]
+    escapes = [(result, hit) for result in near(0) for hit in (_floor(fraction=1), _floor(entity=5))]
     cases = grid(base | {functions.TRACE: _floor(all_solid=1)}, {functions.ESCAPE_SOLID: escapes})
-    cases += grid(rising, {functions.TRACE: [_floor(fraction=each) for each in (0, *floats_around(1))]})
+    cases += grid(rising, {functions.TRACE: [_floor(fraction=each) for each in (0, *near_float(1))]})
     cases += grid(
         base,
-        velocity=on_axis(2, floats_around(10)),
+        velocity=on_axis(2, near_float(10)),
         flags=[0, codes.PMF_OTHER_FOOT],
-        forward_move=ints_around(0),
-        ground=[70, codes.ENTITYNUM_NONE],
+        forward_move=near(0),
+        ground=[70, _NONE],
     )
-    cases += grid(base | {functions.TRACE: slopes[3]}, velocity=on_axis(2, floats_around(0), 40))
+    cases += grid(base | {functions.TRACE: slopes[3]}, velocity=on_axis(2, near_float(0), 40))
+    cases += grid(base, {functions.TRACE: slopes}, water_level=range(4), ground=[_WORLD, _NONE])
     cases += grid(
         base,
-        {functions.TRACE: slopes},
-        water_level=range(4),
-        ground=[codes.ENTITYNUM_WORLD, codes.ENTITYNUM_NONE],
-    )
-    cases += grid(
-        base,
-        earlier_velocity=on_axis(2, floats_around(-200)),
-        ground=ints_around(codes.ENTITYNUM_NONE),
+        earlier_velocity=on_axis(2, near_float(-200)),
+        ground=near(_NONE),
         flags=[0, codes.PMF_TIME_WATERJUMP],
     )
     cases += every_bit(base, "flags") + every_bit(rising, "flags")
     cases += grid(base, flags=[-1]) + grid(rising, flags=[-1])
     for path in rising, airborne, base | {functions.TRACE: slopes[1]}:
-        cases += grid(path, debug=ints_around(0))
-    random_inputs = RandomInputs()
-    cases += [
-        case | {functions.TRACE: _floor(normal=random_inputs.direction())}
-        for case in random_inputs.variations(base, 12)
-    ]
+        cases += grid(path, debug=near(0))
+    rng = RandomInputs()
+    cases += [case | {functions.TRACE: _floor(normal=rng.direction())} for case in rng.variations(base, 12)]
     return function_group(functions.GROUND, cases)
 
 
@@ -93,23 +82,19 @@ def correct_all_solid() -> ProbeGroup:
     free = _floor(entity=5)
     answers = [[stuck] * tries + [free, _floor()] for tries in range(28)]
     cases = grid(base, {functions.TRACE: answers})
-    return function_group(
-        functions.ESCAPE_SOLID, cases + grid(base | {functions.TRACE: free}, debug=ints_around(0))
-    )
+    return function_group(functions.ESCAPE_SOLID, cases + grid(base | {functions.TRACE: free}, debug=near(0)))
 
 
 def ground_trace_missed() -> ProbeGroup:
     """Probes of PM_GroundTraceMissed: ladders, and short and long drops."""
     base = _BASE | {functions.TRACE: Trace.of()}
-    cases = every_bit(base, "flags") + grid(
-        base, ground=ints_around(codes.ENTITYNUM_NONE), debug=ints_around(0)
-    )
-    cases += with_bit_0_flipped(grid(base, flags=[0, codes.PMF_OTHER_FOOT], forward_move=ints_around(0)))
-    cases += grid(base, {functions.TRACE: [Trace.of(fraction=each) for each in floats_around(1)]})
+    cases = every_bit(base, "flags") + grid(base, ground=near(_NONE), debug=near(0))
+    cases += with_bit_0_flipped(grid(base, flags=[0, codes.PMF_OTHER_FOOT], forward_move=near(0)))
+    cases += grid(base, {functions.TRACE: [Trace.of(fraction=each) for each in near_float(1)]})
     cases += grid(
         base,
-        {functions.FIND_LADDER: [{"flags": 4}, {"flags": 8}]},
-        ground=[codes.ENTITYNUM_WORLD, codes.ENTITYNUM_NONE],
+        {functions.FIND_LADDER: [{"flags": ON_LADDER}, {"flags": HEAD_ON_LADDER}]},
+        ground=[_WORLD, _NONE],
     )
     return function_group(functions.LOSE_GROUND, cases)
 
@@ -117,22 +102,20 @@ def ground_trace_missed() -> ProbeGroup:
 def crash_land() -> ProbeGroup:
     """Probes of PM_CrashLand, at each threshold of severity and of damage."""
 
-    def falling(speed: float) -> ProbeInputs:
+    def falling(speed: float) -> Inputs:
         return base | {"earlier_velocity": (0, 0, -speed)}
 
-    def at_severity(severity: float) -> list[ProbeInputs]:
+    def at_severity(severity: float) -> list[Inputs]:
         """Not every severity is some speed's, so both dry and wading ones are tried."""
         return [
             falling(speed) | {"water_level": level}
             for level in (0, 1)
-            for speed in floats_around(100 * math.sqrt(severity * (1 + level)), 2)
+            for speed in near_float(100 * math.sqrt(severity * (1 + level)), 2)
         ]
 
-    base: ProbeInputs = dict.fromkeys(
-        ["flags", "entity_flags", "ground_surface", "water_level", "legs_timer"], 0
-    )
+    base: Inputs = dict.fromkeys(["flags", "entity_flags", "ground_surface", "water_level", "legs_timer"], 0)
     base |= {
-        "arguments": (codes.ENTITYNUM_WORLD,),
+        "arguments": (_WORLD,),
         "more_flags": -1,
         "gravity": 800,
         "health": 100,
@@ -142,47 +125,43 @@ def crash_land() -> ProbeGroup:
     base |= {"position": (0, 0, 0), "earlier_position": (0, 0, 0), "velocity": (310, 0, -5), "fall_damage": 1}
     hard = falling(600)
     very_hard = falling(800)
-    cases = [falling(speed) for speed in floats_around(200)]
+    cases = [falling(speed) for speed in near_float(200)]
     # The damage of a hard fall is three quarters of its severity, cut to an integer.
     for severity in 1, 7, 30, 45, *(damage / 0.75 for damage in range(23, 34)):
         cases += at_severity(severity)
-    cases += every_bit(hard, "flags", "ground_surface") + grid(hard, health=ints_around(0))
+    cases += every_bit(hard, "flags", "ground_surface") + grid(hard, health=near(0))
     for fall in hard, very_hard:
-        cases += grid(fall, arguments=[(entity,) for entity in ints_around(64)])
+        cases += grid(fall, arguments=[(entity,) for entity in near(codes.MAX_CLIENTS)])
     # At such speeds the damage is an integer of more than 24 bits, which shows every bit of each factor.
     for speed in 1.1e6, 1.7e6, 2.3e6:
         cases += grid(falling(speed), water_level=range(-1, 5))
     cases += grid(
         hard,
         flags=[codes.PMF_DUCKED],
-        velocity=[*on_axis(0, floats_around(300)), (200, 200, 500), (250, 250, 0)],
+        velocity=[*on_axis(0, near_float(300)), (200, 200, 500), (250, 250, 0)],
     )
     # The discriminant is speed**2 - 2 * gravity * rise. At 0, only a huge speed's rounding leaves a mark.
     cases += grid(falling(math.sqrt(TINY)), gravity=[1], position=on_axis(2, [0, TINY, 1]))
     for mantissa in range(3201, 3213):
         speed = mantissa * 2.0**30
         cases.append(falling(speed) | {"position": (0, 0, speed * speed / 1600)})
-    cases += grid(
-        falling(0), gravity=[1, 800], position=on_axis(2, floats_around(-20000) + floats_around(-25))
-    )
-    random_inputs = RandomInputs()
+    cases += grid(falling(0), gravity=[1, 800], position=on_axis(2, near_float(-20000) + near_float(-25)))
+    rng = RandomInputs()
     for _ in range(12):
-        cases.append(
-            falling(random_inputs.number(1e6)) | {"position": (0, 0, random_inputs.number(4e8) - 5e8)}
-        )
+        cases.append(falling(rng.number(1e6)) | {"position": (0, 0, rng.number(4e8) - 5e8)})
     return function_group(functions.LAND, cases)
 
 
 def add_touch_entity() -> ProbeGroup:
     """Probes of PM_AddTouchEnt: known and new entities, the world, and a full list."""
-    entities = [(entity,) for entity in (1, 100, 101, 130, 131, *ints_around(codes.ENTITYNUM_WORLD))]
+    entities = [(entity,) for entity in (1, 100, 101, 130, 131, *near(_WORLD))]
     cases = grid({"touched": range(100, 132)}, arguments=entities, touch_count=[0, 1, 2, 31, 32])
     return function_group(functions.TOUCH, cases)
 
 
 def check_kick() -> ProbeGroup:
     """Probes of each condition of the kick."""
-    base: ProbeInputs = BOX | dict.fromkeys(["water_level", "type", "restraint", "more_flags", "buttons"], 0)
+    base: Inputs = BOX | dict.fromkeys(["water_level", "type", "restraint", "more_flags", "buttons"], 0)
     base |= {
         "flags": -1,
         "up_move": 127,
@@ -191,11 +170,9 @@ def check_kick() -> ProbeGroup:
         "forward": (0.6, 0.64, 0.48),
     }
     base |= {functions.TRACE: Trace.of(contents=codes.CONTENTS_BODY, entity=5)}
-    cases = (
-        grid(base, water_level=range(4)) + grid(base, type=range(6)) + grid(base, restraint=ints_around(0))
-    )
-    cases += grid(base, up_move=ints_around(10)) + grid(base, forward_move=ints_around(10))
-    cases += grid(base, velocity=on_axis(2, floats_around(0))) + every_bit(base, "more_flags", "buttons")
+    cases = grid(base, water_level=range(4)) + grid(base, type=range(6)) + grid(base, restraint=near(0))
+    cases += grid(base, up_move=near(10)) + grid(base, forward_move=near(10))
+    cases += grid(base, velocity=on_axis(2, near_float(0))) + every_bit(base, "more_flags", "buttons")
     cases += grid(base, {functions.TRACE: [Trace.of(contents=bit) for bit in BITS]})
     cases += grid(base, position=[(0, 0, -30)], forward=[(1, 1, 1)])
     return function_group(functions.KICK, cases + RandomInputs().variations(base, 8))

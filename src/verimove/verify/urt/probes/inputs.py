@@ -1,6 +1,6 @@
 """What a probe is given, and ways to make many such inputs.
 
-`ProbeInputs` maps a field's name to the value supplied, "arguments" to the function's, and a callee to its
+`Inputs` maps a field's name to the value supplied, "arguments" to the function's, and a callee to its
 answer. An answer is a result, a `Trace`, a dict of the fields that the callee writes, or a tuple of these. A
 list has an answer for each call in turn.
 """
@@ -15,8 +15,10 @@ import numpy as np
 
 from verimove.oracles.urt import ORACLES, ModuleFunction, Oracle, PmoveMemory, Triple, signed
 
-ProbeInputs = dict[Any, Any]
+Inputs = dict[Any, Any]
 BITS = [signed(1 << bit) for bit in range(32)]
+ON_LADDER = 4  # this and the next are the two bits of PMF_ON_LADDER
+HEAD_ON_LADDER = 8
 TINY = 2.0**-149  # one step from zero
 _FLAG_WORDS = "flags", "more_flags", "entity_flags", "buttons", "ground_surface"
 
@@ -40,26 +42,26 @@ class ProbeGroup(NamedTuple):
 
     name: str
     pieces: list[ProbedCode]
-    cases: list[ProbeInputs]
+    cases: list[Inputs]
     extra_check: Callable[[PmoveMemory], str | None] | None = None
 
 
-def function_group(function: ModuleFunction, cases: list[ProbeInputs]) -> ProbeGroup:
+def function_group(function: ModuleFunction, cases: list[Inputs]) -> ProbeGroup:
     """The probes of a whole function, under its name."""
     return ProbeGroup(function.name, [ProbedCode(function, ORACLES[function])], cases)
 
 
-def slice_group(name: str, start: int, stop: int, oracle: Oracle, cases: list[ProbeInputs]) -> ProbeGroup:
+def slice_group(name: str, start: int, stop: int, oracle: Oracle, cases: list[Inputs]) -> ProbeGroup:
     """The probes of the instructions from `start` to `stop`."""
     return ProbeGroup(name, [ProbedCode(ModuleFunction(name, start), oracle, stop)], cases)
 
 
-def ints_around(*thresholds: int) -> list[int]:
+def near(*thresholds: int) -> list[int]:
     """Each threshold, and the integer on each side."""
     return [threshold + step for threshold in thresholds for step in (-1, 0, 1)]
 
 
-def floats_around(threshold: float, steps: int = 1) -> list[float]:
+def near_float(threshold: float, steps: int = 1) -> list[float]:
     """The binary32 number nearest to a threshold, and `steps` more on each side."""
     found = [np.float32(threshold)]
     for _ in range(steps):
@@ -72,20 +74,18 @@ def on_axis(axis: int, values: Iterable[float], rest: float = 0) -> list[tuple[f
     return [tuple(value if each == axis else rest for each in range(3)) for value in values]
 
 
-def grid(
-    base: ProbeInputs, axes: dict[Any, Iterable[Any]] | None = None, **fields: Iterable[Any]
-) -> list[ProbeInputs]:
+def grid(base: Inputs, axes: dict[Any, Iterable[Any]] | None = None, **fields: Iterable[Any]) -> list[Inputs]:
     """The base with every combination of these values. `axes` is for callees, which cannot be keywords."""
     axes = {**(axes or {}), **fields}
     return [base | dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
-def every_bit(base: ProbeInputs, *names: str) -> list[ProbeInputs]:
+def every_bit(base: Inputs, *names: str) -> list[Inputs]:
     """The base with each bit of each of these fields flipped in turn."""
     return [base | {name: base[name] ^ bit} for name in names for bit in BITS]
 
 
-def with_bit_0_flipped(cases: list[ProbeInputs]) -> list[ProbeInputs]:
+def with_bit_0_flipped(cases: list[Inputs]) -> list[Inputs]:
     """Each case twice. A mask that is off by one takes in or drops bit 0, whichever path it is on."""
     flipped = [case | {name: case[name] ^ 1 for name in _FLAG_WORDS if name in case} for case in cases]
     return cases + flipped
@@ -111,7 +111,7 @@ class RandomInputs:
         size = math.sqrt(x * x + y * y + z * z)
         return x / size, y / size, z / size
 
-    def variations(self, base: ProbeInputs, count: int) -> list[ProbeInputs]:
+    def variations(self, base: Inputs, count: int) -> list[Inputs]:
         """Copies of the base, with random values for the vectors, moves and time that it has."""
         cases = []
         for _ in range(count):

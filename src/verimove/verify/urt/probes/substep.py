@@ -8,17 +8,18 @@ from verimove.oracles.urt import PmoveMemory, UserCmd, codes, functions, update_
 from verimove.verify.urt.player_memory import PMOVE_ADDRESS, STATE_ADDRESS
 from verimove.verify.urt.probes.inputs import (
     BITS,
+    ON_LADDER,
+    Inputs,
     ProbeGroup,
-    ProbeInputs,
     every_bit,
     function_group,
     grid,
-    ints_around,
+    near,
     slice_group,
     with_bit_0_flipped,
 )
 
-_BASE: ProbeInputs = {
+_BASE: Inputs = {
     "arguments": (PMOVE_ADDRESS,),
     "frame": 0,
     "sub_steps": 7,
@@ -44,57 +45,58 @@ def pmove_single() -> ProbeGroup:
     return function_group(functions.SUB_STEP, _buttons() + _clock() + _modes())
 
 
-def _buttons() -> list[ProbeInputs]:
+def _buttons() -> list[Inputs]:
     base = _BASE | {"type": codes.PM_FREEZE}  # the shortest way through
-    walking = base | {"buttons": 17, "flags": 16385}
+    walking = base | {"buttons": codes.BUTTON_WALKING | 1, "flags": codes.PMF_BACKWARDS_RUN | 1}
     firing = base | {"buttons": codes.BUTTON_ATTACK}
-    cases = grid(walking, forward_move=ints_around(-64, 0, 64), right_move=[0])
-    cases += grid(walking, right_move=ints_around(-64, 0, 64), forward_move=[0])
+    cases = grid(walking, forward_move=near(-64, 0, 64), right_move=[0])
+    cases += grid(walking, right_move=near(-64, 0, 64), forward_move=[0])
     cases += with_bit_0_flipped(
         grid(base, forward_move=[-1], buttons=[0, codes.BUTTON_TALK], entity_flags=[0, -1])
     )
     cases += every_bit(base | {"flags": codes.PMF_RESPAWNED}, "buttons") + every_bit(firing, "flags")
-    cases += grid(firing, type=ints_around(5)) + grid(base, health=ints_around(0), flags=[257])
+    cases += grid(firing, type=near(codes.PM_INTERMISSION))
+    cases += grid(base, health=near(0), flags=[codes.PMF_RESPAWNED | 1])
     slots = [[0] * 3 + [word] + [0] * 12 for word in BITS]
     return cases + grid(firing, weapon=[3], weapons=slots)
 
 
-def _clock() -> list[ProbeInputs]:
+def _clock() -> list[Inputs]:
     base = _BASE | {"type": codes.PM_FREEZE}
-    cases = grid(base, command_time=[1000 + msec for msec in (-50, *ints_around(1, 200), 8, 66, 1000)])
+    cases = grid(base, command_time=[1000 + msec for msec in (-50, *near(1, 200), 8, 66, 1000)])
     return cases + grid(base, time=[2**31 - 3], command_time=[-(2**31) + 5])
 
 
-def _modes() -> list[ProbeInputs]:
+def _modes() -> list[Inputs]:
     cases = grid(_BASE, type=range(-1, 7), more_flags=[0, 1, codes.GHOST, codes.FROZEN])
-    cases += grid(_BASE, restraint=ints_around(2)) + grid(_BASE, skip_view=ints_around(0))
+    cases += grid(_BASE, restraint=near(2)) + grid(_BASE, skip_view=near(0))
     cases += every_bit(_BASE, "flags", "more_flags")
     hanging = {"more_flags": codes.ON_LEDGE}
-    climbing = {"flags": 4}
+    climbing = {"flags": ON_LADDER}
     ledges = [0, 1, (0, hanging), (1, hanging), (0, {"more_flags": 0}), (1, {"more_flags": 0})]
     cases += with_bit_0_flipped(grid(_BASE, {functions.FIND_LEDGE: ledges}, more_flags=[0, codes.ON_LEDGE]))
-    found: ProbeInputs = {
+    found: Inputs = {
         functions.WATER_LEVEL: [{"water_level": level} for level in range(4)],
         functions.GROUND: [{"walking": 0}, {"walking": 1}],
     }
     cases += grid(_BASE, found, more_flags=[0, codes.ON_LEDGE])
-    wet: ProbeInputs = {functions.WATER_LEVEL: {"water_level": 2}}
-    return cases + grid(_BASE | wet | hanging, {functions.FIND_LADDER: [climbing, {"flags": 132}]})
+    wet: Inputs = {functions.WATER_LEVEL: {"water_level": 2}}
+    leaping_out = {"flags": ON_LADDER | codes.PMF_TIME_WATERJUMP}
+    return cases + grid(_BASE | wet | hanging, {functions.FIND_LADDER: [climbing, leaping_out]})
 
 
 def update_view_angles() -> ProbeGroup:
     """Probes of PM_UpdateViewAngles: who may turn, the limits of pitch, and wrapping."""
 
-    def aimed(pitch: int, yaw: int = 3001, roll: int = -77) -> ProbeInputs:
+    def aimed(pitch: int, yaw: int = 3001, roll: int = -77) -> Inputs:
         return {"arguments": (STATE_ADDRESS, UserCmd(angles=(pitch, yaw, roll)))}
 
     base = {"type": 0, "more_flags": 0, "health": 100, "delta_angles": (0, 0, 0), "view_angles": (1, 2, 3)}
     base |= aimed(500)
-    cases = grid(base, type=range(7), health=ints_around(0)) + grid(
-        base, type=[codes.PM_INTERMISSION], more_flags=[codes.GHOST]
-    )
+    cases = grid(base, type=range(7), health=near(0))
+    cases += grid(base, type=[codes.PM_INTERMISSION], more_flags=[codes.GHOST])
     cases += every_bit(base | {"health": 0}, "more_flags")
-    for word in ints_around(-18000, 14000, -32768, 32767):
+    for word in near(-18000, 14000, -32768, 32767):
         cases += [
             base | aimed(word, word, word),
             base | aimed(word + 65536 - 100) | {"delta_angles": (100, 5, 6)},
@@ -111,14 +113,10 @@ def view_axes() -> ProbeGroup:
     triples = [(0, 0, 0), (90, 90, 90), (30, 45, 60), (-30, -135, -10), (180, 180, 180), (87.890625, 0, 90)]
     base = {"command": UserCmd(angles=(1, 2, 3))}
     cases = grid(base, view_angles=triples, skip_view=[0, 1])
-    turned: ProbeInputs = {
-        "view_angles": (0, 0, 0),
-        functions.VIEW_ANGLES: {"view_angles": (12.3, -45.6, 7.8)},
-    }
-    cases += grid(base | turned, skip_view=ints_around(0))
-    return slice_group("basis vectors", 53789, 54022, update_view_axes, cases)._replace(
-        extra_check=_is_the_rotation
-    )
+    turned: Inputs = {"view_angles": (0, 0, 0), functions.VIEW_ANGLES: {"view_angles": (12.3, -45.6, 7.8)}}
+    cases += grid(base | turned, skip_view=near(0))
+    group = slice_group("basis vectors", 53789, 54022, update_view_axes, cases)
+    return group._replace(extra_check=_is_the_rotation)
 
 
 def _is_the_rotation(pm: PmoveMemory) -> str | None:

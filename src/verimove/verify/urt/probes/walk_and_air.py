@@ -7,20 +7,21 @@ from verimove.verify.urt.probes.fly_swim_climb import IDLE, STEERING
 from verimove.verify.urt.probes.ground import BOX
 from verimove.verify.urt.probes.inputs import (
     BITS,
+    ON_LADDER,
     TINY,
+    Inputs,
     ProbeGroup,
-    ProbeInputs,
     RandomInputs,
     every_bit,
-    floats_around,
     function_group,
     grid,
-    ints_around,
+    near,
+    near_float,
     on_axis,
     with_bit_0_flipped,
 )
 
-_HEALTHY: ProbeInputs = {"flags": 0, "more_flags": 0, "stamina": 9000}
+_HEALTHY: Inputs = {"flags": 0, "more_flags": 0, "stamina": 9000}
 
 
 def check_jump() -> ProbeGroup:
@@ -33,10 +34,10 @@ def check_jump() -> ProbeGroup:
         "on_plane": 22,
         "ground": codes.ENTITYNUM_WORLD,
     }
-    ladder = base | {"flags": 4}
-    cases = every_bit(base, "flags", "more_flags") + grid(base, up_move=ints_around(10))
-    cases += grid(base, stamina=ints_around(1500, 1800)) + grid(base, stamina_rule=ints_around(2))
-    cases += with_bit_0_flipped(grid(base, flags=[0, codes.PMF_OTHER_FOOT], forward_move=ints_around(0)))
+    ladder = base | {"flags": ON_LADDER}
+    cases = every_bit(base, "flags", "more_flags") + grid(base, up_move=near(10))
+    cases += grid(base, stamina=near(1500, 1800)) + grid(base, stamina_rule=near(2))
+    cases += with_bit_0_flipped(grid(base, flags=[0, codes.PMF_OTHER_FOOT], forward_move=near(0)))
     cases += grid(base, items=[[17 ^ bit] + [0] * 15 for bit in BITS])
     cases += grid(base, items=[[0] * slot + [17] + [0] * (15 - slot) for slot in (0, 1, 15)])
     cases += grid(ladder, velocity=[(0, 0, 0)], forward=[(0, 0, 1), (1, 0, 0), (0, 1, 0), (0.3, 0.1, 0)])
@@ -56,13 +57,13 @@ def air_move() -> ProbeGroup:
     wall |= {"wall_x": 1, "wall_y": -1, "position": (0, 0, 0), functions.TRACE: Trace.of(fraction=0.5)}
     wall |= {functions.JUMP: 1, functions.DIRECTION_CODE: 44}
     cases = every_bit(wall, "flags", "more_flags") + grid(wall, flags=[codes.PMF_DUCKED, 33])
-    cases += grid(wall, velocity=on_axis(2, floats_around(0) + floats_around(-450))) + grid(
-        wall, wall_jumps=ints_around(3)
+    cases += grid(wall, velocity=on_axis(2, near_float(0) + near_float(-450))) + grid(
+        wall, wall_jumps=near(3)
     )
-    cases += grid(wall, {functions.TRACE: [Trace.of(fraction=each) for each in floats_around(1)]})
-    cases += grid(wall, {functions.JUMP: [0, (1, {"velocity": (5, 6, 101)})]}, stamina=ints_around(1500))
+    cases += grid(wall, {functions.TRACE: [Trace.of(fraction=each) for each in near_float(1)]})
+    cases += grid(wall, {functions.JUMP: [0, (1, {"velocity": (5, 6, 101)})]}, stamina=near(1500))
     cases += grid(base | IDLE, forward=[(0, 0, 1)], right=[(0, 0, 1)])
-    cases += grid(base, on_plane=[1], ground_normal=[(0, 0, 1)], velocity=on_axis(2, floats_around(0)))
+    cases += grid(base, on_plane=[1], ground_normal=[(0, 0, 1)], velocity=on_axis(2, near_float(0)))
     return function_group(functions.AIR, cases + RandomInputs().variations(base | {"on_plane": 1}, 16))
 
 
@@ -78,24 +79,18 @@ def walk_move() -> ProbeGroup:
     asked = base | IDLE | {"forward_move": 1, "forward": (1, 0, 0), "right": (0, -1, 0)}
     cases = every_bit(base, "flags", "more_flags", "ground_surface")
     cases += grid(base, flags=[33], velocity=[(0, 0, 0)])
-    cases += grid(
-        base, {functions.JUMP: [0, 1]}, water_level=range(4), forward=on_axis(2, floats_around(0), 1)
-    )
-    cases += grid(asked, {functions.COMMAND_SCALE: floats_around(220)})
+    cases += grid(base, {functions.JUMP: [0, 1]}, water_level=range(4), forward=on_axis(2, near_float(0), 1))
+    cases += grid(asked, {functions.COMMAND_SCALE: near_float(220)})
     cases += grid(base | IDLE, forward=[(0, 0, 1)], right=[(0, 0, 1)])
-    cases += grid(
-        asked, {functions.COMMAND_SCALE: [100, 170, 333.3]}, stamina=[0, 1234, 7001, *ints_around(7500)]
-    )
-    cases += grid(asked, {functions.COMMAND_SCALE: floats_around(220)}, stamina=[0, 4096, 6500, 7300, 7400])
+    cases += grid(asked, {functions.COMMAND_SCALE: [100, 170, 333.3]}, stamina=[0, 1234, 7001, *near(7500)])
+    cases += grid(asked, {functions.COMMAND_SCALE: near_float(220)}, stamina=[0, 4096, 6500, 7300, 7400])
     fast = asked | {functions.COMMAND_SCALE: 340}
     cases += grid(fast, water_level=range(4), speed=[220, 256]) + grid(
         fast, flags=[codes.PMF_DUCKED], speed=[220, 256]
     )
-    cases += grid(
-        fast, more_flags=[codes.LIMPING], speed=[220, 256], command_time=[-300, *ints_around(250, 500)]
-    )
+    cases += grid(fast, more_flags=[codes.LIMPING], speed=[220, 256], command_time=[-300, *near(250, 500)])
     limping = asked | {"more_flags": codes.LIMPING, "command_time": 300, "speed": 256}
-    cases += grid(limping, {functions.COMMAND_SCALE: floats_around(256 * 0.8)})
+    cases += grid(limping, {functions.COMMAND_SCALE: near_float(256 * 0.8)})
     cases += grid(base, velocity=[(0, 0, 0), (TINY, 0, 0), (0, TINY, 0), (0, 1, 0), (1, 0, 0)])
     cases += grid(base, velocity=_nearly_turned_back())
     # No floor has these normals. They reach the last bits of the clipping.
@@ -110,4 +105,4 @@ def _nearly_turned_back() -> list[tuple[float, ...]]:
     """Velocities whose product with themselves, once clipped to a level floor, is -0.5 or next to it."""
     down = vector(z=-23)
     product = float(dot(down, clip_velocity(down, vector(z=1))))
-    return [(math.sqrt(wanted - product), 0, -23) for wanted in floats_around(-0.5)]
+    return [(math.sqrt(wanted - product), 0, -23) for wanted in near_float(-0.5)]
