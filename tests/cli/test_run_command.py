@@ -17,7 +17,7 @@ from tests.support import ROOT, known_scenes
 from verimove.cli import playing
 from verimove.scene import Body, Box, Scene
 from verimove.verify.space.hard_spheres import fluid
-from verimove.view.trails import Trails
+from verimove.view import PathSampler
 
 PINBALL = ROOT / "examples" / "pinball.toml"
 BALL = '[[body]]\nname = "ball"\n'
@@ -50,7 +50,7 @@ def times(path):
 
 
 def trails_of(scene, duration):
-    trails = Trails()
+    trails = PathSampler()
     playing.play(vm.space.Space(scene), duration, None, [trails])
     return trails.paths()
 
