@@ -8,7 +8,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, cause_of
-from verimove.game import Ended, Game, Shelf
+from verimove.game import Ended, Game, SearchPath
 from verimove.io import StrPath
 from verimove.layouts import PlayerState
 from verimove.lowlevel.structs import offset_of
@@ -50,7 +50,7 @@ class ObservedGame:
         exercises: Sequence[Exercise] = EXERCISES,
     ) -> None:
         self.first_living_call: Any = None
-        hashing = Shelf(files or ()).hashing_steps
+        hashing = SearchPath(files or ()).hashing_steps
         self._engine = InstrumentedEngine(module, entry, _MAX_CALLS, _ALL_STEPS + _MAX_ROUNDS * hashing)
         try:
             self.game = Game(

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from verimove.errors import BadInput, cause_of, suggestion
-from verimove.game import Shelf, as_value
+from verimove.game import SearchPath, as_value
 from verimove.io import cache
 from verimove.movement.discovery import conditions, experiments
 from verimove.movement.discovery.observed_game import STEPS, Files, ObservedGame
@@ -216,7 +216,7 @@ def find_profile(
     `needs_switch` says that a physics will be chosen by name. If no switch is evident, every cvar that could
     be one is then tried.
     """
-    fingerprint = None if files is None else Shelf(files).fingerprint()
+    fingerprint = None if files is None else SearchPath(files).fingerprint()
     search = partial(_cached_search, module, engine, files, fingerprint)
     try:
         usual = search({}, False)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from verimove.arguments import Array, integer
 from verimove.arithmetic import turns
 from verimove.errors import BadInput
-from verimove.game import SAME_ANGLE
+from verimove.game import ANGLE_SHORTCUTS
 from verimove.lowlevel.structs import allocate
 from verimove.maps import World, as_int32
 from verimove.movement.arguments import PLAYER_STATE, as_settings
@@ -67,7 +67,7 @@ class ModuleModel(Model):
             )
         self._call, pointers = call_setup.lay_out(module, profile)
         self._patches = call_setup.attach_patches(module, profile, self.cvars, self.physics, self._call)
-        self._engine = open_engine(module, engine, pointers, SAME_ANGLE)
+        self._engine = open_engine(module, engine, pointers, ANGLE_SHORTCUTS)
         self._call["run"], self._call["program"] = self._engine.prepare(profile.entry)
         self._call["steps"] = integer(steps, "steps", 1, 1 << 62)
         self._turns = turns("double")  # the hosts hold only its address
@@ -101,10 +101,10 @@ class ModuleModel(Model):
             return states
         if not self.profile.physics:
             raise BadInput(f"{self.module.source}: it has no switch of physics to spawn a player by")
-        kinds = np.concatenate(
+        by_physics = np.concatenate(
             [self._spawn_state_under(name) for name in (*self.profile.physics, self.physics)]
         )
-        chosen: Array = kinds[np.broadcast_to(self._physics_indices(physics), len(states))]
+        chosen: Array = by_physics[np.broadcast_to(self._physics_indices(physics), len(states))]
         for name in ("origin", "viewangles", "delta_angles"):
             chosen[name] = states[name]
         return chosen
@@ -115,8 +115,8 @@ class ModuleModel(Model):
         given = np.asarray(physics)
         if given.dtype.kind in "UO":
             texts, which = np.unique(given.astype(str), return_inverse=True)
-            places = [names.index(text.lower()) if text.lower() in names else len(names) for text in texts]
-            given = np.array(places, int)[which].reshape(given.shape)
+            indices = [names.index(text.lower()) if text.lower() in names else len(names) for text in texts]
+            given = np.array(indices, int)[which].reshape(given.shape)
         numbers = as_int32(given, "physics")
         if ((numbers < _OWN_PHYSICS) | (numbers >= len(names))).any():
             raise BadInput(
@@ -129,7 +129,7 @@ class ModuleModel(Model):
         given = np.asarray(physics)
         if given.dtype.kind not in "UO":
             values = as_int32(physics, "physics")
-            # The module would take 66 for 8 ms. It is given as it is only in int32, as recordings hold it.
+            # The module takes any number but 0 for 8 ms, so 66 is translated. A recording's int32 is not.
             return values if given.dtype == np.int32 else np.where(values == 66, _SUB_STEPS["66ms"], values)
         names = [str(each).lower().removesuffix("ms").strip() + "ms" for each in given.flat]
         if not _SUB_STEPS.keys() >= set(names):

@@ -51,7 +51,6 @@ class PlayerBatch:
         autoreset: bool = False,
     ) -> None:
         self.options = options
-        self.has_goal = has_goal
         self.players = players
         self.world = options.open_world()
         self.model = options.open_model()

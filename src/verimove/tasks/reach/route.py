@@ -12,7 +12,7 @@ import numpy as np
 from verimove import maps, movement, verify
 from verimove.arguments import Array, Progress, integer, real
 from verimove.errors import BadInput
-from verimove.game import CVARS, Game
+from verimove.game import SERVER_CVARS, Game
 from verimove.io import StrPath
 from verimove.movement import generator
 from verimove.tasks import places
@@ -204,7 +204,7 @@ def _make_simulator(
 
 def _movement_of(game: Game) -> movement.Model:
     """The module's movement, or Quake 3's if that cannot run alone: the game corrects either estimate."""
-    cvars = {name: value for name, (value, _) in game.first_cvars.items() if name not in CVARS}
+    cvars = {name: value for name, (value, _) in game.first_cvars.items() if name not in SERVER_CVARS}
     try:
         return movement.from_qvm(game.module, cvars, files=game.files)
     except BadInput:
