@@ -104,7 +104,7 @@ def main():
     print("verimove 1", "collision ask", "move origin velocity", "ready", sep="\n", flush=True)
     for line in sys.stdin:
         words = line.split()
-        # The port does not carry commandTime, which so is 0, and the command's time is the frame's length.
+        # The port does not declare commandTime, so that is 0, and the command's time is the frame's length.
         msec, pitch, yaw = map(int, words[1:4])
         keys, origin, velocity = f32(words[7:]).reshape(3, 3)
         try:

@@ -1,7 +1,8 @@
-"""What sets the game's bytecode apart from ordinary arithmetic.
+"""What sets the game's bytecode apart from ordinary arithmetic: comparisons, integers, snapping and sines.
 
-Its compiler turns `if (a < b)` into "skip if a >= b", so the body also runs when either is NaN. The four
-comparisons here do the same. Landing with no gravity makes a NaN from ordinary numbers, and depends on it.
+The game's compiler turns `if (a < b)` into "skip if a >= b", so the body also runs when either is NaN. The
+four comparisons here do the same. Landing with no gravity makes a NaN from ordinary numbers, and depends on
+it.
 """
 
 import functools
@@ -17,51 +18,56 @@ from verimove.lowlevel.structs import Ptr, Vec
 from verimove.lowlevel.vectors import f32, round_away, round_to_even, vec, where
 from verimove.maps import sine_and_cosine
 
-SNAPS = ("even", "rint", "away")
-TRIGS = ("double", "sinf")
-DEGREES_PER_STEP = f32(360 / ANGLES)
+SNAPS = ("even", "rint", "away")  # the ways in which engines round a velocity
+TRIGS = ("double", "sinf")  # the ways in which they compute sines
+DEGREES_PER_STEP = f32(360 / ANGLES)  # of a command's 16-bit angle, as in SHORT2ANGLE
+RADIANS_PER_DEGREE = f32(0.017453292)  # 0x3C8EFA35
 
 _EVEN = SNAPS.index("even")
 _AWAY = SNAPS.index("away")
 _SINF = TRIGS.index("sinf")
-RADIANS_PER_DEGREE = f32(0.017453292)  # 0x3C8EFA35
 _INT_MIN = -(1 << 31)
 
 
 @inline
 def less(a: float, b: float) -> bool:
+    """Whether a < b, or either is NaN."""
     return not a >= b
 
 
 @inline
 def more(a: float, b: float) -> bool:
+    """Whether a > b, or either is NaN."""
     return not a <= b
 
 
 @inline
 def at_most(a: float, b: float) -> bool:
+    """Whether a <= b, or either is NaN."""
     return not a > b
 
 
 @inline
 def at_least(a: float, b: float) -> bool:
+    """Whether a >= b, or either is NaN."""
     return not a < b
 
 
 @inline
 def wrap(value: int, bits: int) -> int:
-    """What a signed integer of that width would hold."""
+    """Return what a signed integer of that many bits would hold."""
     return value << 64 - bits >> 64 - bits
 
 
 @inline
 def truncate(value: float) -> int:
-    """As x86 converts: whatever does not fit becomes the least int32."""
+    """Convert to an integer as x86 does: whatever does not fit becomes the least int32."""
     return int(value) if abs(value) < f32(-_INT_MIN) else _INT_MIN
 
 
 @inline
 def snap(velocity: Vec, rule: int) -> Vec:
+    """`trap_SnapVector`: round each component to a whole number. `rule` is an index into SNAPS."""
     whole = round_away(velocity) if rule == _AWAY else round_to_even(velocity)
     if rule != _EVEN:
         return whole
@@ -77,31 +83,35 @@ def _from_c_library(b: Builder, name: str, radians: Value) -> Value:
 
 
 @primitive(float, to=float)
-def _sinf(b: Builder, radians: Value) -> Value:
+def sinf(b: Builder, radians: Value) -> Value:
+    """The C library's `sinf`."""
     return _from_c_library(b, "sinf", radians)
 
 
 @primitive(float, to=float)
-def _cosf(b: Builder, radians: Value) -> Value:
+def cosf(b: Builder, radians: Value) -> Value:
+    """The C library's `cosf`."""
     return _from_c_library(b, "cosf", radians)
 
 
 @kernel
-def turn(degrees: float, trig: int) -> tuple[float, float]:
-    """The sine and cosine of a view angle."""
+def sin_cos_degrees(degrees: float, trig: int) -> tuple[float, float]:
+    """The sine and cosine of a view angle, as `AngleVectors` has them. `trig` is an index into TRIGS."""
     radians = degrees * RADIANS_PER_DEGREE
-    return (_sinf(radians), _cosf(radians)) if trig == _SINF else sine_and_cosine(radians)
+    return (sinf(radians), cosf(radians)) if trig == _SINF else sine_and_cosine(radians)
 
 
 @entry("the table of sines")
-def fill_turns(table: Ptr[float], trig: int) -> None:
+def _fill_sine_table(table: Ptr[float], trig: int) -> None:
     """A sine and a cosine for each angle that a command can give, by its low 16 bits."""
     for angle in range(ANGLES):
-        table[2 * angle], table[2 * angle + 1] = turn(f32(wrap(angle, 16)) * DEGREES_PER_STEP, trig)
+        degrees = f32(wrap(angle, 16)) * DEGREES_PER_STEP
+        table[2 * angle], table[2 * angle + 1] = sin_cos_degrees(degrees, trig)
 
 
 @inline
 def turn_of(table: Ptr[float], angle: int) -> tuple[float, float]:
+    """Look up the sine and cosine of a command's angle."""
     row = table + 2 * (angle & ANGLES - 1)
     return row[0], row[1]
 
@@ -115,6 +125,7 @@ def expect_turns(table: Ptr[float], ps: PlayerState, command: Command, pitch_off
 
 @functools.cache
 def turns(trig: str) -> Array:
+    """Return the table of the sine and cosine of every angle, computed in one of the ways in TRIGS."""
     table = np.empty((ANGLES, 2), np.float32)
-    fill_turns.call(table, TRIGS.index(trig))
+    _fill_sine_table.call(table, TRIGS.index(trig))
     return table

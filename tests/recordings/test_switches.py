@@ -7,7 +7,7 @@ import verimove as vm
 from tests.support import real_modules
 from verimove.recordings.switches import with_switches
 from verimove.verify import port
-from verimove.verify.port import checking
+from verimove.verify.port import check as port_check
 
 # Pmove keeps its pmove_t at 0, and copies into the state: the word at 40 if that is 2, and an integer cvar.
 # It also tests a word that it sets (44) and a pointer that it follows (48), and reads a cvar's float.
@@ -63,7 +63,7 @@ def test_the_switches_are_the_integer_cvars_and_the_words_that_are_only_tested(s
 
 
 def test_a_port_that_ignores_a_switch_is_caught_and_its_case_replays(switched, tmp_path, monkeypatch):
-    monkeypatch.setattr(checking, "_SEARCHES", 1)
+    monkeypatch.setattr(port_check, "_SEARCHES", 1)
 
     def ported(obeys, settings=("g_whole", "pmove_40")):
         def move(world, states, commands, g_whole=7, pmove_40=0):

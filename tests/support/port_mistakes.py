@@ -13,7 +13,7 @@ import numpy as np
 
 import verimove as vm
 from tests.support import ROOT, real_maps
-from verimove.maps.obstacle_course import course
+from verimove.maps import course
 from verimove.oracles.collision import PlainMap, facets
 from verimove.verify import port
 
@@ -21,6 +21,7 @@ EXAMPLE = ROOT / "examples" / "port" / "full"
 DOT = "f(f(f(a[0] * b[0]) + f(a[1] * b[1])) + f(a[2] * b[2]))"
 FUSED_DOT = "f(f(a[0] * b[0] + f(a[1] * b[1])) + a[2] * b[2])"
 SNAP = "(whole - x === 0.5 && whole % 2 ? whole - 1 : whole) + 0"
+SNAP_VELOCITY = "    ps.velocity = ps.velocity.map(snap);\n"
 SLANTED_MAP = "592fbf17838493ce7c6a23291e00ad736adea119e709e1f07f089906aa2c7d3d", "oa_dm3"
 
 
@@ -64,30 +65,27 @@ MOVEMENT = {
     "spectator friction": Planted("drag(speed, 5)", "drag(speed, 4)", "constant", "spectator_friction"),
     "corpse drag": Planted("length(ps.velocity) - 20", "length(ps.velocity) - 25", "constant", "has 25"),
     "sub-step length": Planted("settings.msec : 66", "settings.msec : 50", "constant", "has 50"),
-    "haste": Planted("f(1.3)", "f(1.25)", "constant", "1.3 in fire"),
+    "haste": Planted("f(1.3)", "f(1.25)", "constant", "1.3 in PM_Weapon"),
     "commands that do not carry": Planted("if (has(JUMP_HELD)) cmd.up = 20;", ""),
     "water level from the new view height": Planted(
-        "findWater(); // with", "chooseBox(); findWater(); // with", "formula", "water level"
+        "setWaterLevel(); // with", "checkDuck(); setWaterLevel(); // with", "formula", "water level"
     ),
     "snapped spectators": Planted(
-        "fly(), countDown()",
-        "fly(), countDown(), (ps.velocity = ps.velocity.map(snap))",
-        "formula",
-        "spectator",
+        "    flyMove();\n", f"    flyMove();\n{SNAP_VELOCITY}", "formula", "spectator"
     ),
     "snapped noclip": Planted(
-        "passThrough(), c", "passThrough(), (ps.velocity = ps.velocity.map(snap)), c", "formula", "noclip"
+        "    noclipMove();\n", f"    noclipMove();\n{SNAP_VELOCITY}", "formula", "noclip"
     ),
     "only knockback restores the velocity": Planted("if (ps.pm_time !== 0)", "if (has(KNOCKED))"),
     "no overbounce": Planted("normal)), length(ps.velocity))", "normal)), length(withZ(ps.velocity, 0)))"),
-    "no gravity on ice": Planted("if (slipping()) ps.velocity = fall(ps.velocity);", ""),
+    "no gravity on ice": Planted("if (slipping()) ps.velocity = withGravity(ps.velocity);", ""),
     "landing with NaN": Planted("if (!(impact >= 1))", "if (impact < 1)"),
     "no nudge from the same plane": Planted("ps.velocity = add(hit.normal, ps.velocity)", "continue"),
     "no stop at a third plane": Planted("enters(velocity, third))) return false", "false)) return false"),
     "a hard landing at exactly 200": Planted(
-        "pm.startClimb < -200", "pm.startClimb <= -200", "branch", "equal"
+        "pm.previousVelocityZ < -200", "pm.previousVelocityZ <= -200", "branch", "equal"
     ),
-    "never wedged": Planted("ground.allsolid && isWedged()", "false"),
+    "never wedged": Planted("ground.allsolid && isStuck()", "false"),
     "a medkit at full health": Planted("tag === 2 &&", "false &&"),
     "steps that are silent on ice": Planted(
         "surfaceFlags & 0x2000", "surfaceFlags & 0x2002", "constant", "the port has 0x2002"
@@ -99,7 +97,7 @@ MOVEMENT = {
 COLLISION = {
     "doubles in traces": Planted("const f = Math.fround", "const f = (x) => x", "doubles"),
     "fused traces": Planted(DOT, FUSED_DOT, "fma"),
-    "Quake 2's skin": Planted("SKIN = 0.125", "SKIN = 0.03125", "constant", "0.03125"),
+    "Quake 2's skin": Planted("CLIP_EPSILON = 0.125", "CLIP_EPSILON = 0.03125", "constant", "0.03125"),
     "patches before brushes": Planted('["brushes", "patches"]', '["patches", "brushes"]', "order"),
     "the last wins a tie": Planted("span.enter < hit.fraction", "span.enter <= hit.fraction", "order"),
     "a tight offset": Planted("axis < 0 ? SLANTED_REACH :", "axis < 0 ? -corner(q, plane) :"),
@@ -154,7 +152,9 @@ def _few_planes():
         facets._Planes,
         "bevel",
         lambda planes, plane, bevel=facets._Planes.bevel: (
-            bevel(planes, plane) if len(planes.rows) < 2048 else facets.Edge(planes.rows[0].copy(), False)
+            bevel(planes, plane)
+            if len(planes.rows) < 2048
+            else facets.BorderPlane(planes.rows[0].copy(), False)
         ),
     ):
         return _twin(world, "_add", add), world

@@ -1,7 +1,8 @@
 // Traces and point contents, on the map that `verimove export` writes as JSON.
+// The functions follow those of id's cm_trace.c: `traceThroughBrush` is CM_TraceThroughBrush.
 
 const f = Math.fround;
-const SKIN = 0.125; // a move stops this far short of a surface
+const CLIP_EPSILON = 0.125; // a move stops this far short of a surface
 const SLANTED_REACH = 2048; // stands in for the size of any box along a slanted plane of the tree
 const AXES = [0, 1, 2];
 
@@ -29,15 +30,15 @@ const pushedBorder = (q, border) => f(outward(border)[3] + Math.abs(corner(q, bo
 // Cut the part of the move that is inside a solid by one more plane. False if none is left.
 function narrow(q, span, plane, dist, mark) {
   const before = f(dot(q.start, plane) - dist), after = f(dot(q.end, plane) - dist);
-  if (before > 0 && (after >= SKIN || after >= before)) return false;
+  if (before > 0 && (after >= CLIP_EPSILON || after >= before)) return false;
   span.startsOut ||= before > 0;
   span.endsOut ||= after > 0;
   if (before <= 0 && after <= 0) return true;
   if (before > after) {
-    const raw = f((before - SKIN) / f(before - after)), fraction = raw < 0 ? 0 : raw;
+    const raw = f((before - CLIP_EPSILON) / f(before - after)), fraction = raw < 0 ? 0 : raw;
     if (fraction > span.enter) Object.assign(span, { enter: fraction, plane, dist, mark });
   } else {
-    span.leave = Math.min(span.leave, f((before + SKIN) / f(before - after)));
+    span.leave = Math.min(span.leave, f((before + CLIP_EPSILON) / f(before - after)));
   }
   return true;
 }
@@ -47,7 +48,7 @@ const stops = (span, hit) => span.enter >= 0 && span.enter < span.leave && span.
 const stopAt = (hit, fraction, plane, dist) => Object.assign(hit, { fraction, normal: plane.slice(0, 3), dist });
 const stickIn = (hit, shape) => Object.assign(hit, { allsolid: true, startsolid: true, fraction: 0, contents: shape.contents });
 
-function sweepBrush(q, hit, brush) {
+function traceThroughBrush(q, hit, brush) {
   const span = wholeMove();
   for (const side of brush.sides) if (!narrow(q, span, side.plane, pushed(q, side.plane), side)) return;
   if (!span.startsOut) {
@@ -59,14 +60,14 @@ function sweepBrush(q, hit, brush) {
   }
 }
 
-function sweepFacet(q, hit, facet) {
+function traceBoxThroughFacet(q, hit, facet) {
   const span = wholeMove();
   if (!narrow(q, span, facet.plane, pushed(q, facet.plane), null)) return;
   for (const border of facet.borders) if (!narrow(q, span, outward(border), pushedBorder(q, border), border)) return;
   if (span.mark !== facet.borders.at(-1) && stops(span, hit)) stopAt(hit, span.enter, span.plane, span.dist);
 }
 
-function shootFacet(q, hit, facet) {
+function tracePointThroughFacet(q, hit, facet) {
   const crossing = (plane) => {
     const [before, after] = [q.start, q.end].map((point) => f(f(dot(point, plane) - plane[3]) + corner(q, plane)));
     const share = f(before / f(before - after));
@@ -78,13 +79,13 @@ function shootFacet(q, hit, facet) {
     const [start, , share] = crossing(border.plane);
     if (start <= 0 === border.inward ? share > arrival : share < arrival) return;
   }
-  const fraction = f((before - SKIN) / f(before - after));
+  const fraction = f((before - CLIP_EPSILON) / f(before - after));
   stopAt(hit, fraction < 0 ? 0 : fraction, facet.plane, facet.plane[3]);
 }
 
-function sweepPatch(q, hit, patch) {
+function traceThroughPatch(q, hit, patch) {
   const before = hit.fraction;
-  for (const facet of patch.facets) (q.isPoint ? shootFacet : sweepFacet)(q, hit, facet);
+  for (const facet of patch.facets) (q.isPoint ? tracePointThroughFacet : traceBoxThroughFacet)(q, hit, facet);
   if (hit.fraction < before) [hit.surfaceFlags, hit.contents] = [patch.surface_flags, patch.contents];
 }
 
@@ -98,11 +99,11 @@ function* shapesOf(world, q, leaf) {
   }
 }
 
-function walk(world, q, hit, child, since, until, from, to) {
+function traceThroughTree(world, q, hit, child, since, until, from, to) {
   if (hit.fraction <= since) return;
   if (child < 0) {
     for (const shape of shapesOf(world, q, world.leaves[-1 - child])) {
-      if (touches(q.low, q.high, shape, SKIN)) (shape.sides ? sweepBrush : sweepPatch)(q, hit, shape);
+      if (touches(q.low, q.high, shape, CLIP_EPSILON)) (shape.sides ? traceThroughBrush : traceThroughPatch)(q, hit, shape);
       if (hit.fraction === 0) return;
     }
     return;
@@ -110,14 +111,14 @@ function walk(world, q, hit, child, since, until, from, to) {
   const { plane, children } = world.nodes[child], axis = axisOf(plane);
   const before = height(from, plane, axis), after = height(to, plane, axis);
   const reach = q.isPoint ? 0 : axis < 0 ? SLANTED_REACH : q.maxs[axis], clear = f(reach + 1);
-  if (before >= clear && after >= clear) return walk(world, q, hit, children[0], since, until, from, to);
-  if (before < -clear && after < -clear) return walk(world, q, hit, children[1], since, until, from, to);
+  if (before >= clear && after >= clear) return traceThroughTree(world, q, hit, children[0], since, until, from, to);
+  if (before < -clear && after < -clear) return traceThroughTree(world, q, hit, children[1], since, until, from, to);
   const share = (distance) => clamp(f(distance * f(1 / f(before - after)))), later = (x) => f(since + f(f(until - since) * x));
   let [side, stop, resume] = [0, 1, 0];
-  if (before < after) [side, stop, resume] = [1, share(f(before - reach) + SKIN), share(f(before + reach) + SKIN)];
-  if (before > after) [side, stop, resume] = [0, share(f(before + reach) + SKIN), share(f(before - reach) - SKIN)];
-  walk(world, q, hit, children[side], since, later(stop), from, between(from, to, stop));
-  walk(world, q, hit, children[1 - side], later(resume), until, between(from, to, resume), to);
+  if (before < after) [side, stop, resume] = [1, share(f(before - reach) + CLIP_EPSILON), share(f(before + reach) + CLIP_EPSILON)];
+  if (before > after) [side, stop, resume] = [0, share(f(before + reach) + CLIP_EPSILON), share(f(before - reach) - CLIP_EPSILON)];
+  traceThroughTree(world, q, hit, children[side], since, later(stop), from, between(from, to, stop));
+  traceThroughTree(world, q, hit, children[1 - side], later(resume), until, between(from, to, resume), to);
 }
 
 function overlaps(q, shape) {
@@ -129,7 +130,7 @@ function overlaps(q, shape) {
     behind(plane, pushed(q, plane)) && borders.every((border) => behind(outward(border), pushedBorder(q, border))));
 }
 
-function rest(world, q, hit, child, low, high) {
+function positionTest(world, q, hit, child, low, high) {
   if (hit.allsolid) return;
   if (child < 0) {
     for (const shape of shapesOf(world, q, world.leaves[-1 - child])) if (overlaps(q, shape)) return void stickIn(hit, shape);
@@ -138,8 +139,8 @@ function rest(world, q, hit, child, low, high) {
   const { plane, children } = world.nodes[child], axis = axisOf(plane);
   const extreme = (near, far) => (axis < 0 ? dot(AXES.map((k) => (plane[k] < 0 ? near[k] : far[k])), plane) : far[axis]);
   const back = extreme(high, low) < plane[3], most = extreme(low, high);
-  if (!back || (axis < 0 ? most >= plane[3] : most > plane[3])) rest(world, q, hit, children[0], low, high);
-  if (back) rest(world, q, hit, children[1], low, high);
+  if (!back || (axis < 0 ? most >= plane[3] : most > plane[3])) positionTest(world, q, hit, children[0], low, high);
+  if (back) positionTest(world, q, hit, children[1], low, high);
 }
 
 export function trace(world, start, end, mins, maxs, mask) {
@@ -150,8 +151,8 @@ export function trace(world, start, end, mins, maxs, mask) {
   q.high = AXES.map((k) => f(Math.max(q.start[k], q.end[k]) + q.maxs[k]));
   q.isPoint = q.mins.every((x) => x === 0);
   const hit = { allsolid: false, startsolid: false, fraction: 1, normal: [0, 0, 0], dist: 0, surfaceFlags: 0, contents: 0 };
-  if (AXES.every((k) => start[k] === end[k])) rest(world, q, hit, 0, q.low.map((x) => f(x - 1)), q.high.map((x) => f(x + 1)));
-  else walk(world, q, hit, 0, 0, 1, q.start, q.end);
+  if (AXES.every((k) => start[k] === end[k])) positionTest(world, q, hit, 0, q.low.map((x) => f(x - 1)), q.high.map((x) => f(x + 1)));
+  else traceThroughTree(world, q, hit, 0, 0, 1, q.start, q.end);
   hit.endpos = hit.fraction === 1 ? end : between(start, end, hit.fraction);
   hit.entity = hit.fraction === 1 ? 1023 : 1022;
   return hit;
@@ -162,7 +163,7 @@ export function contents(world, point) {
   while (child >= 0) child = world.nodes[child].children[height(point, world.nodes[child].plane) < 0 ? 1 : 0];
   for (const number of world.leaves[-1 - child].brushes) {
     const brush = world.brushes[number];
-    if (touches(point, point, brush, SKIN) && brush.sides.every(({ plane }) => !(dot(point, plane) > plane[3]))) found |= brush.contents;
+    if (touches(point, point, brush, CLIP_EPSILON) && brush.sides.every(({ plane }) => !(dot(point, plane) > plane[3]))) found |= brush.contents;
   }
   return found;
 }

@@ -10,8 +10,7 @@ from verimove.errors import BadInput, reading
 from verimove.layouts import ANGLES
 from verimove.movement.commands import BUTTON_SPRINT, KEY, frame_length, idle, view_in_steps
 from verimove.movement.model import Model
-from verimove.movement.quake3 import codes
-from verimove.movement.quake3.frame import MAX_PITCH
+from verimove.movement.quake3 import MAX_PITCH, codes
 
 MAX_FRAMES = 500_000
 _WALKING_KEY = 64

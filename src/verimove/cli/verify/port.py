@@ -28,8 +28,8 @@ from verimove.verify.port import (
 )
 
 Flag = Annotated[bool, Parameter(negative="")]
-_MOST_MISSED = 8  # branches that are listed unasked
-_MOST_FIELDS = 30
+_MOST_MISSED = 8  # branches that are listed without --coverage
+_MOST_FIELDS = 30  # that are named; more are only counted
 
 
 def port(
@@ -105,16 +105,17 @@ def port(
                 jobs=campaign,
                 out=harness.out,
             )
-        harness.report("port", report.verdicts())
+        harness.report("port", report._junit_cases())
     _say(report, _lines(report, None if coverage else _MOST_MISSED), json)
-    return int(not report.passed)
+    return 0 if report.passed else 1
 
 
 def _say(result: object, lines: Iterable[str], json: bool) -> None:
     if json:
         say_json(result)
-    for line in () if json else lines:
-        say(line)
+    else:
+        for line in lines:
+            say(line)
 
 
 def _world(path: Path | None, name: str | None) -> maps.World | None:
@@ -135,6 +136,7 @@ def _limits(texts: list[str] | None) -> dict[str, float]:
 
 
 def _lines(report: PortReport, most_missed: int | None) -> Iterator[str]:
+    """The report as text. Missed branches are listed only if there are at most `most_missed`."""
     for number, finding in enumerate(report.findings, 1):
         first, *rest = finding.lines()
         yield from (f"{number}. {first}", *rest, "")
@@ -156,8 +158,11 @@ def _lines(report: PortReport, most_missed: int | None) -> Iterator[str]:
         yield f"Drift after {drift.frames} frames, in {drift.runs} runs: {gaps}."
     if report.coverage:
         yield from _coverage_lines(report.coverage, most_missed)
-    idle = [each.name for each in report.verdicts() if each.failure == NOTHING_COMPARED]
-    yield "Passed." if report.passed else f"Failed{f': {NOTHING_COMPARED} of {idle[0]}' if idle else ''}."
+    idle = [each.name for each in report._junit_cases() if each.failure == NOTHING_COMPARED]
+    if report.passed:
+        yield "Passed."
+    else:
+        yield f"Failed: {NOTHING_COMPARED} of {idle[0]}." if idle else "Failed."
 
 
 def _listed(numbers: dict[str, float]) -> str:
@@ -177,6 +182,8 @@ def _coverage_lines(coverage: Coverage, most_missed: int | None) -> Iterator[str
         yield "  --coverage lists those that were missed."
         return
     yield from (f"  Missed: {each}" for each in coverage.missed)
-    for each in (each for each in coverage.functions if each.missed):
-        stretches = ", ".join(f"{first}-{last}" for first, last in each.missed)
-        yield f"  Not run in {each.name}{f' ({each.aside})' * bool(each.aside)}: {stretches}"
+    for function in coverage.functions:
+        if function.missed:
+            aside = f" ({function.aside})" if function.aside else ""
+            stretches = ", ".join(f"{first}-{last}" for first, last in function.missed)
+            yield f"  Not run in {function.name}{aside}: {stretches}"

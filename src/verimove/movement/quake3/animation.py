@@ -1,134 +1,165 @@
-"""Animations, footsteps and splashes. None of them moves the player."""
+"""Animations, `PM_Footsteps` and `PM_WaterEvents`. None of them moves the player."""
 
 from verimove.arithmetic import less, truncate
 from verimove.compiled import inline
 from verimove.layouts import ENTITY_NONE, SURF_METALSTEPS, SURF_NOSTEPS, PlayerState
 from verimove.lowlevel.vectors import f32, sqrt
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.mover import Mover, add_event
+from verimove.movement.quake3.context import PmoveContext, add_event
+from verimove.movement.quake3.hooks import reproduces
 
 _GESTURE_MSEC = 34 * 66 + 50
-# By forward then right, each -, 0, +: the eighth of a turn that the legs point in.
+# The eighth of a turn that the legs point in. Each row of three is for the keys left, none and right, and
+# the rows are for backward, none and forward.
 _LEG_DIRECTIONS = (3, 4, 5, 2, -1, 6, 1, 0, 7)
 
 
 @inline
 def _restarted(current: int, animation: int) -> int:
+    """An animation's number with the toggle bit flipped, by which a client sees that it starts afresh."""
     return ~current & codes.ANIM_TOGGLEBIT | animation
 
 
 @inline
-def start_torso(ps: PlayerState, animation: int) -> None:
+@reproduces("PM_StartTorsoAnim")
+def start_torso_anim(ps: PlayerState, animation: int) -> None:
+    """`PM_StartTorsoAnim`: start an animation of a living player's torso."""
     if ps.pm_type < codes.PM_DEAD:
         ps.torsoAnim = _restarted(ps.torsoAnim, animation)
 
 
 @inline
-def force_legs(ps: PlayerState, animation: int) -> None:
+@reproduces("PM_ForceLegsAnim")
+def force_legs_anim(ps: PlayerState, animation: int) -> None:
+    """`PM_ForceLegsAnim`: start an animation of a living player's legs, whatever they were doing."""
     ps.legsTimer = 0
     if ps.pm_type < codes.PM_DEAD:
         ps.legsAnim = _restarted(ps.legsAnim, animation)
 
 
 @inline
-def _continue_legs(ps: PlayerState, animation: int) -> None:
+@reproduces("PM_ContinueLegsAnim")
+def _continue_legs_anim(ps: PlayerState, animation: int) -> None:
+    """`PM_ContinueLegsAnim`: start an animation, unless it is playing or a timed one is."""
     if ps.legsAnim & ~codes.ANIM_TOGGLEBIT != animation and ps.legsTimer <= 0 and ps.pm_type < codes.PM_DEAD:
         ps.legsAnim = _restarted(ps.legsAnim, animation)
 
 
 @inline
 def standing_torso(ps: PlayerState) -> int:
+    """The torso's animation at rest, as `PM_TorsoAnimation` and `PM_Weapon` choose it."""
     return codes.TORSO_STAND2 if ps.weapon == codes.WP_GAUNTLET else codes.TORSO_STAND
 
 
 @inline
-def rest_torso(ps: PlayerState) -> None:
+@reproduces("PM_TorsoAnimation")
+def torso_animation(ps: PlayerState) -> None:
+    """`PM_TorsoAnimation`: bring the torso to rest while the weapon is idle."""
     idle = ps.weaponstate == codes.WEAPON_READY and ps.torsoTimer <= 0
     if idle and ps.torsoAnim & ~codes.ANIM_TOGGLEBIT != standing_torso(ps):
-        start_torso(ps, standing_torso(ps))
+        start_torso_anim(ps, standing_torso(ps))
 
 
 @inline
-def leap(pm: Mover) -> None:
+def force_jump_anim(pm: PmoveContext) -> None:
+    """Start the legs' jump, as `PM_CheckJump`, `PM_GroundTrace` and `PM_GroundTraceMissed` all do."""
     if pm.forwardmove >= 0:
-        force_legs(pm.ps, codes.LEGS_JUMP)
+        force_legs_anim(pm.ps, codes.LEGS_JUMP)
         pm.ps.pm_flags &= ~codes.PMF_BACKWARDS_JUMP
     else:
-        force_legs(pm.ps, codes.LEGS_JUMPB)
+        force_legs_anim(pm.ps, codes.LEGS_JUMPB)
         pm.ps.pm_flags |= codes.PMF_BACKWARDS_JUMP
 
 
 @inline
-def point_legs(pm: Mover) -> None:
+@reproduces("PM_SetMovementDir")
+def set_movement_dir(pm: PmoveContext) -> None:
+    """`PM_SetMovementDir`: point the legs along the keys. Legs that point sideways rest half turned."""
     ps = pm.ps
     forward = pm.forwardmove
     right = pm.rightmove
     if forward or right:
-        ps.movementDir = _LEG_DIRECTIONS[3 * ((forward >= 0) + (forward > 0)) + (right >= 0) + (right > 0)]
-    else:  # legs that point sideways come to rest half turned
-        ps.movementDir += int(ps.movementDir == 6) - int(ps.movementDir == 2)
+        row = 1 if forward >= 0 else 0
+        if forward > 0:
+            row = 2
+        column = 1 if right >= 0 else 0
+        if right > 0:
+            column = 2
+        ps.movementDir = _LEG_DIRECTIONS[3 * row + column]
+    elif ps.movementDir == 6:
+        ps.movementDir += 1
+    elif ps.movementDir == 2:
+        ps.movementDir -= 1
 
 
 @inline
-def gesture(pm: Mover) -> None:
+@reproduces("PM_Animate")
+def animate(pm: PmoveContext) -> None:
+    """`PM_Animate`: taunt if that button is down."""
     if pm.buttons & codes.BUTTON_GESTURE and pm.ps.torsoTimer == 0:
-        start_torso(pm.ps, codes.TORSO_GESTURE)
+        start_torso_anim(pm.ps, codes.TORSO_GESTURE)
         pm.ps.torsoTimer = _GESTURE_MSEC
         add_event(pm.ps, codes.EV_TAUNT)
 
 
 @inline
-def footstep_event(pm: Mover) -> int:
-    surface = pm.memory.ground.surface_flags
+@reproduces("PM_FootstepForSurface")
+def footstep_for_surface(pm: PmoveContext) -> int:
+    """`PM_FootstepForSurface`: the event of a footstep on the present ground."""
+    surface = pm.cache.ground.surface_flags
     if surface & SURF_NOSTEPS:
         return codes.EV_NONE
     return codes.EV_FOOTSTEP_METAL if surface & SURF_METALSTEPS else codes.EV_FOOTSTEP
 
 
 @inline
-def _stride(pm: Mover) -> None:
+def _advance_bob_cycle(pm: PmoveContext) -> None:
+    """Part of `PM_Footsteps`. The cycle runs from 0 to 255, and a foot comes down at 64 and at 192."""
     ps = pm.ps
     back = ps.pm_flags & codes.PMF_BACKWARDS_RUN
-    loud = False
+    audible = False
     if ps.pm_flags & codes.PMF_DUCKED:
-        pace = f32(0.5)
+        bob_per_msec = f32(0.5)
         legs = codes.LEGS_BACKCR if back else codes.LEGS_WALKCR
     elif pm.buttons & codes.BUTTON_WALKING:
-        pace = f32(0.3)
+        bob_per_msec = f32(0.3)
         legs = codes.LEGS_BACKWALK if back else codes.LEGS_WALK
     else:
-        pace = f32(0.4)
+        bob_per_msec = f32(0.4)
         legs = codes.LEGS_BACK if back else codes.LEGS_RUN
-        loud = not pm.settings.no_footsteps
-    _continue_legs(ps, legs)
+        audible = not pm.settings.no_footsteps
+    _continue_legs_anim(ps, legs)
     before = ps.bobCycle
-    ps.bobCycle = truncate(f32(before) + pace * f32(pm.msec)) & 255
-    if ((before + 64) ^ (ps.bobCycle + 64)) & 128:  # a foot came down
-        if pm.waterlevel == 0 and loud:
-            add_event(ps, footstep_event(pm))
+    ps.bobCycle = truncate(f32(before) + bob_per_msec * f32(pm.msec)) & 255
+    if ((before + 64) ^ (ps.bobCycle + 64)) & 128:
+        if pm.waterlevel == 0 and audible:
+            add_event(ps, footstep_for_surface(pm))
         elif 0 < pm.waterlevel < 3:
             add_event(ps, codes.EV_FOOTSPLASH if pm.waterlevel == 1 else codes.EV_SWIM)
 
 
 @inline
-def move_legs(pm: Mover) -> None:
+@reproduces("PM_Footsteps")
+def footsteps(pm: PmoveContext) -> None:
+    """`PM_Footsteps`: measure `xyspeed`, animate the legs, and add the events of footsteps."""
     ps = pm.ps
     pm.xyspeed = sqrt(pm.velocity.x * pm.velocity.x + pm.velocity.y * pm.velocity.y)
     if ps.groundEntityNum == ENTITY_NONE:
         if ps.powerups[codes.PW_INVULNERABILITY]:
-            _continue_legs(ps, codes.LEGS_IDLECR)
+            _continue_legs_anim(ps, codes.LEGS_IDLECR)
         if pm.waterlevel > 1:
-            _continue_legs(ps, codes.LEGS_SWIM)
+            _continue_legs_anim(ps, codes.LEGS_SWIM)
     elif pm.forwardmove or pm.rightmove:
-        _stride(pm)
+        _advance_bob_cycle(pm)
     elif less(pm.xyspeed, f32(5)):
         ps.bobCycle = 0
-        _continue_legs(ps, codes.LEGS_IDLECR if ps.pm_flags & codes.PMF_DUCKED else codes.LEGS_IDLE)
+        _continue_legs_anim(ps, codes.LEGS_IDLECR if ps.pm_flags & codes.PMF_DUCKED else codes.LEGS_IDLE)
 
 
 @inline
-def splash(ps: PlayerState, was: int, now: int) -> None:
-    """The events of a change in the water level."""
+@reproduces("PM_WaterEvents")
+def water_events(ps: PlayerState, was: int, now: int) -> None:
+    """`PM_WaterEvents`: add the events of a change in the water level."""
     if was != now:
         if was == 0 or now == 0:
             add_event(ps, codes.EV_WATER_TOUCH if now else codes.EV_WATER_LEAVE)

@@ -5,14 +5,11 @@ from verimove.compiled import entry, inline
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift, view
 from verimove.lowlevel.structs import CACHE_LINE, Ptr, Struct, T
-from verimove.lowlevel.vectors import zero
 from verimove.movement.clock import overflows
 from verimove.movement.job import (
     FINAL,
-    MAX_TOUCHED,
     NONE_REFUSED,
     WITH_DETAILS,
-    Details,
     MoveJob,
     WorkShare,
     player_at,
@@ -21,47 +18,35 @@ from verimove.movement.job import (
     trace_cache_of,
 )
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.frame import play_frame
-from verimove.movement.quake3.mover import Mover, Rules
-from verimove.movement.quake3.stance import STANDING_TOP, reshape
+from verimove.movement.quake3.context import PmoveContext, Rules, write_details
+from verimove.movement.quake3.ground import STANDING_TOP, set_box
+from verimove.movement.quake3.pmove import USUAL_STEP_MSEC, pmove_frame
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 
 _TRACEMASK, _PMOVE_FIXED, _PMOVE_MSEC, _NO_FOOTSTEPS, _GAUNTLET_HIT = range(5)  # Quake3.default_settings
-_AHEAD = 3  # players
-_USUAL_STEP_MSEC = 66
+_AHEAD = 3  # the memory of the player so many places ahead is prefetched
 _STATE_BYTES = PlayerState.dtype.itemsize
 _COMMAND_BYTES = Command.dtype.itemsize
-_BUSY_MEMORY_BYTES = 5 * CACHE_LINE  # the ground, and the list of what is near up to its first octet
+_HOT_CACHE_BYTES = 5 * CACHE_LINE  # the ground trace, and the start of the list of nearby shapes
 
 
 class Quake3Data(Struct):
     """What `MoveJob.model_data` points to."""
 
     rules: Rules
-    turns: Ptr[float]  # the table of sines and cosines
+    sines: Ptr[float]  # the table of sines and cosines
 
 
 @inline
-def _is_playable(pm: Mover) -> bool:
-    """For any other, the game would read outside its tables or never end the frame."""
+def _is_playable(pm: PmoveContext) -> bool:
+    """Whether the state is in range. If not, the game reads outside its tables or never ends the frame."""
     ps = pm.ps
-    item = pm.ps.stats[codes.STAT_HOLDABLE_ITEM]
+    item = ps.stats[codes.STAT_HOLDABLE_ITEM]
     return 0 <= ps.weapon < AMMO_SLOTS and 0 <= item < len(ITEM_TAGS) and pm.settings.step_msec > 0
 
 
 @inline
-def _report(details: Details, pm: Mover) -> None:
-    details.waterlevel = pm.waterlevel
-    details.watertype = pm.watertype
-    details.xyspeed = pm.xyspeed
-    details.mins, details.maxs = (pm.hull.mins, pm.hull.maxs) if pm.has_box else (zero(), zero())
-    details.numtouch = pm.numtouch
-    for index in range(MAX_TOUCHED):
-        details.touchents[index] = pm.touchents[index] if index < pm.numtouch else 0
-
-
-@inline
-def _fetch(row: Ptr[T], size: int) -> None:
+def _prefetch(row: Ptr[T], size: int) -> None:
     for offset in range(0, size, CACHE_LINE):
         prefetch(shift(row, offset))
 
@@ -70,33 +55,33 @@ def _fetch(row: Ptr[T], size: int) -> None:
 def move_all(job: MoveJob, begin: int, end: int) -> int:
     """Play the players from `begin` up to `end`. Return NONE_REFUSED, or one that cannot be played."""
     data = view(Quake3Data, job.model_data)
-    turns = data.turns
+    sines = data.sines
     frames = job.frames
     keep = job.keep
-    pm = local(Mover)
+    pm = local(PmoveContext)
     local_state = local(PlayerState)
     pm.tracer = job.tracer
     pm.rules = data.rules
-    pm.turns = turns
+    pm.sines = sines
     settings = pm.settings
-    reshape(pm, STANDING_TOP)
+    set_box(pm, STANDING_TOP)
     for index in shared_range(local(WorkShare), job.tickets, job.parts, job.thread, end - begin, frames):
         player = player_at(job, begin + index)
         state = shift(job.states, player * job.state_stride)
         commands = shift(job.commands, player * job.player_stride)
         if frames and player + _AHEAD < end:  # in a call of one frame, waiting for memory would take a tenth
-            _fetch(shift(state, _AHEAD * job.state_stride), _STATE_BYTES + CACHE_LINE)
-            _fetch(shift(commands, _AHEAD * job.player_stride), 1)
-            _fetch(shift(commands, _AHEAD * job.player_stride + _COMMAND_BYTES - 1), 1)
-            _fetch(trace_cache_of(job, player + 1), _BUSY_MEMORY_BYTES)
-            _fetch(job.results + (player + 1), _STATE_BYTES)
-            expect_turns(turns, shift(state, job.state_stride)[0], shift(commands, job.player_stride)[0], 0)
+            _prefetch(shift(state, _AHEAD * job.state_stride), _STATE_BYTES + CACHE_LINE)
+            _prefetch(shift(commands, _AHEAD * job.player_stride), 1)
+            _prefetch(shift(commands, _AHEAD * job.player_stride + _COMMAND_BYTES - 1), 1)
+            _prefetch(trace_cache_of(job, player + 1), _HOT_CACHE_BYTES)
+            _prefetch(job.results + (player + 1), _STATE_BYTES)
+            expect_turns(sines, shift(state, job.state_stride)[0], shift(commands, job.player_stride)[0], 0)
         ps = job.results[player] if keep == FINAL else local_state
         copy(ps, state[0])
         pm.ps = ps
-        pm.memory = trace_cache_of(job, player)[0]
+        pm.cache = trace_cache_of(job, player)[0]
         fixed = setting_of(job, player, _PMOVE_FIXED)
-        settings.step_msec = setting_of(job, player, _PMOVE_MSEC) if fixed else _USUAL_STEP_MSEC
+        settings.step_msec = setting_of(job, player, _PMOVE_MSEC) if fixed else USUAL_STEP_MSEC
         settings.tracemask = setting_of(job, player, _TRACEMASK)
         settings.no_footsteps = setting_of(job, player, _NO_FOOTSTEPS)
         settings.gauntlet_hit = setting_of(job, player, _GAUNTLET_HIT)
@@ -108,10 +93,10 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
             if overflows(time, command.server_time) and not job.may_overflow:
                 return player
             time = command.server_time
-            expect_turns(turns, ps, shift(commands, min(frame + 1, frames - 1) * job.frame_stride)[0], 0)
-            play_frame(pm, command)
+            expect_turns(sines, ps, shift(commands, min(frame + 1, frames - 1) * job.frame_stride)[0], 0)
+            pmove_frame(pm, command)
             if keep != FINAL:
                 job.results[player * frames + frame] = ps
             if keep == WITH_DETAILS:
-                _report(job.details[player * frames + frame], pm)
+                write_details(job.details[player * frames + frame], pm)
     return NONE_REFUSED

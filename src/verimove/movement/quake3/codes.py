@@ -1,4 +1,4 @@
-"""The numbers that baseq3 keeps in a player's state and commands, under the game's own names."""
+"""The numbers that baseq3 keeps in a player's state and commands, under the names of `bg_public.h`."""
 
 # pm_type
 PM_NORMAL, PM_NOCLIP, PM_SPECTATOR, PM_DEAD, PM_FREEZE, PM_INTERMISSION, PM_SPINTERMISSION = range(7)

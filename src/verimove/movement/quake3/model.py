@@ -17,7 +17,7 @@ from verimove.layouts import ENTITY_NONE, MASK_PLAYERSOLID
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
 from verimove.movement.quake3 import batch, codes
-from verimove.movement.quake3.stance import STANDING_EYES
+from verimove.movement.quake3.ground import DEFAULT_VIEWHEIGHT
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 from verimove.movement.runner import ModelKernel
 
@@ -27,7 +27,22 @@ _CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Quake3(Model):
-    """Quake 3's player movement. The defaults are the game's; gravity and top speed are in each state."""
+    """Quake 3's player movement, as a model. The defaults are the game's.
+
+    `snap` is how the velocity is rounded after each step: "even" (ties to even, and never -0), "rint" (the
+    same, but keeping -0) or "away" (ties away from zero). `trig` is how sines are computed: in "double" and
+    then rounded, or with "sinf".
+
+    `accelerate`, `air_accelerate`, `water_accelerate` and `fly_accelerate` are the speed gained in a second,
+    as a multiple of the wished speed. `friction`, `water_friction`, `flight_friction` and
+    `spectator_friction` are the speed lost in a second, as a multiple of the present speed; on the ground,
+    that counts as at least `stop_speed`. `duck_scale` and `swim_scale` are shares of the top speed.
+    `jump_speed` and `stop_speed` are in units a second, and `step_size` is in units. `min_walk_normal` is
+    the least z of the normal of walkable ground. `overclip` multiplies the part of a velocity that a surface
+    removes. Gravity and the top speed are fields of each state.
+
+    `BadInput` is raised for an unknown choice, or a number that is not a finite binary32.
+    """
 
     snap: Literal["even", "rint", "away"] = "even"
     trig: Literal["double", "sinf"] = "double"
@@ -49,12 +64,11 @@ class Quake3(Model):
 
     def __post_init__(self) -> None:
         for name, value in dataclasses.asdict(self).items():
-            if name in _CHOICES and value not in _CHOICES[name]:
-                raise ValueError(f"{name} is one of {', '.join(_CHOICES[name])}, not {value!r}")
-            if name not in _CHOICES and not (
-                isinstance(value, numbers.Real) and abs(float(value)) <= _LARGEST
-            ):
-                raise ValueError(f"{name} must be a finite binary32 number, not {value!r}")
+            if name in _CHOICES:
+                if value not in _CHOICES[name]:
+                    raise BadInput(f"{name} is one of {', '.join(_CHOICES[name])}, not {value!r}")
+            elif not (isinstance(value, numbers.Real) and abs(float(value)) <= _LARGEST):
+                raise BadInput(f"{name} must be a finite binary32 number, not {value!r}")
 
     # `batch.move_all` reads them in this order.
     default_settings: ClassVar[Mapping[str, Array]] = as_settings(  # type: ignore[misc]
@@ -68,6 +82,7 @@ class Quake3(Model):
     )
 
     def describe(self) -> dict[str, str]:
+        """Return what a recording stores of the model: its parameters as JSON, under the key "model"."""
         return {"model": json.dumps(dataclasses.asdict(self), default=float)}
 
     def _spawn_state(self) -> Array:
@@ -76,13 +91,15 @@ class Quake3(Model):
         state["pm_time"] = 100
         state["gravity"] = 800
         state["speed"] = 320
-        state["viewheight"] = STANDING_EYES
+        state["viewheight"] = DEFAULT_VIEWHEIGHT
         state["groundEntityNum"] = ENTITY_NONE
         state["legsAnim"] = codes.LEGS_IDLE
         state["torsoAnim"] = codes.TORSO_STAND
-        state["stats"][[codes.STAT_HEALTH, codes.STAT_MAX_HEALTH]] = 125, 100
+        state["stats"][codes.STAT_HEALTH] = 125
+        state["stats"][codes.STAT_MAX_HEALTH] = 100
         state["stats"][codes.STAT_WEAPONS] = 1 << codes.WP_GAUNTLET | 1 << codes.WP_MACHINEGUN
-        state["ammo"][[codes.WP_GAUNTLET, codes.WP_MACHINEGUN, codes.WP_GRAPPLING_HOOK]] = -1, 100, -1
+        state["ammo"][[codes.WP_GAUNTLET, codes.WP_GRAPPLING_HOOK]] = -1  # which never runs out
+        state["ammo"][codes.WP_MACHINEGUN] = 100
         state["weapon"] = codes.WP_MACHINEGUN
         return state
 
@@ -94,7 +111,7 @@ class Quake3(Model):
     def _kernel(self) -> ModelKernel:
         table = turns(self.trig)
         data = np.zeros(1, batch.Quake3Data.dtype)
-        data["turns"] = table.ctypes.data
+        data["sines"] = table.ctypes.data
         for name, value in dataclasses.asdict(self).items():
             data["rules"][name] = _CHOICES[name].index(value) if name in _CHOICES else value
         return ModelKernel(batch.move_all, data.ctypes.data, (data, table))

@@ -1,12 +1,13 @@
-"""Using items, changing weapons, and the time between shots."""
+"""`PM_Weapon`: using items, changing weapons, and the time between shots."""
 
 from verimove.arithmetic import wrap
 from verimove.compiled import inline, kernel
 from verimove.layouts import PlayerState
 from verimove.lowlevel.vectors import f32
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.animation import standing_torso, start_torso
-from verimove.movement.quake3.mover import Mover, add_event
+from verimove.movement.quake3.animation import standing_torso, start_torso_anim
+from verimove.movement.quake3.context import PmoveContext, add_event
+from verimove.movement.quake3.hooks import reproduces
 
 AMMO_SLOTS = 16
 # The tag of each entry in the game's list of items: nothing, armour and health, weapons, ammunition,
@@ -28,6 +29,7 @@ def _owns(ps: PlayerState, weapon: int) -> bool:
 
 @kernel
 def _use_item(ps: PlayerState) -> None:
+    """Part of `PM_Weapon`: use the holdable item, unless it is a medkit and the player needs none."""
     tag = ITEM_TAGS[ps.stats[codes.STAT_HOLDABLE_ITEM]]
     if tag != _MEDKIT or ps.stats[codes.STAT_HEALTH] < wrap(ps.stats[codes.STAT_MAX_HEALTH] + 25, 32):
         ps.pm_flags |= codes.PMF_USE_ITEM_HELD
@@ -36,14 +38,34 @@ def _use_item(ps: PlayerState) -> None:
 
 
 @inline
-def _begin(ps: PlayerState, state: int, msec: int, animation: int) -> None:
+def _set_weaponstate(ps: PlayerState, state: int, msec: int, animation: int) -> None:
     ps.weaponstate = state
     ps.weaponTime += msec
-    start_torso(ps, animation)
+    start_torso_anim(ps, animation)
+
+
+@inline
+@reproduces("PM_BeginWeaponChange")
+def _begin_weapon_change(pm: PmoveContext) -> None:
+    """`PM_BeginWeaponChange`: start to lower the weapon, if the player owns the new one."""
+    ps = pm.ps
+    if _owns(ps, pm.weapon) and ps.weaponstate != codes.WEAPON_DROPPING:
+        add_event(ps, codes.EV_CHANGE_WEAPON)
+        _set_weaponstate(ps, codes.WEAPON_DROPPING, _DROP_MSEC, codes.TORSO_DROP)
+
+
+@inline
+@reproduces("PM_FinishWeaponChange")
+def _finish_weapon_change(pm: PmoveContext) -> None:
+    """`PM_FinishWeaponChange`: start to raise the weapon that the command names."""
+    ps = pm.ps
+    ps.weapon = pm.weapon if _owns(ps, pm.weapon) else codes.WP_NONE
+    _set_weaponstate(ps, codes.WEAPON_RAISING, _RAISE_MSEC, codes.TORSO_RAISE)
 
 
 @kernel
 def _fire(ps: PlayerState) -> None:
+    """The end of `PM_Weapon`: spend a round, and wait for the next shot."""
     ammo = ps.ammo[ps.weapon]
     msec = _RELOAD_MSEC[ps.weapon]
     if ammo == 0:
@@ -53,22 +75,18 @@ def _fire(ps: PlayerState) -> None:
     if ammo not in (0, -1):  # -1 never runs out
         ps.ammo[ps.weapon] = ammo - 1
     add_event(ps, codes.EV_FIRE_WEAPON if ammo else codes.EV_NOAMMO)
-    _begin(
-        ps,
-        codes.WEAPON_FIRING,
-        msec,
-        codes.TORSO_ATTACK2 if ps.weapon == codes.WP_GAUNTLET else codes.TORSO_ATTACK,
-    )
+    animation = codes.TORSO_ATTACK2 if ps.weapon == codes.WP_GAUNTLET else codes.TORSO_ATTACK
+    _set_weaponstate(ps, codes.WEAPON_FIRING, msec, animation)
 
 
 @inline
-def _when_ready(pm: Mover) -> None:
+def _next_weaponstate(pm: PmoveContext) -> None:
+    """The part of `PM_Weapon` that runs once `weaponTime` has run out."""
     ps = pm.ps
     if ps.weaponstate == codes.WEAPON_DROPPING:
-        ps.weapon = pm.weapon if _owns(ps, pm.weapon) else codes.WP_NONE
-        _begin(ps, codes.WEAPON_RAISING, _RAISE_MSEC, codes.TORSO_RAISE)
+        _finish_weapon_change(pm)
     elif ps.weaponstate == codes.WEAPON_RAISING:
-        _begin(ps, codes.WEAPON_READY, 0, standing_torso(ps))
+        _set_weaponstate(ps, codes.WEAPON_READY, 0, standing_torso(ps))
     elif pm.buttons & codes.BUTTON_ATTACK and (ps.weapon != codes.WP_GAUNTLET or pm.settings.gauntlet_hit):
         _fire(ps)
     else:
@@ -77,7 +95,9 @@ def _when_ready(pm: Mover) -> None:
 
 
 @inline
-def handle_weapon(pm: Mover) -> None:
+@reproduces("PM_Weapon")
+def update_weapon(pm: PmoveContext) -> None:
+    """`PM_Weapon`: use an item, change the weapon or fire it, as the command asks."""
     ps = pm.ps
     if ps.pm_flags & codes.PMF_RESPAWNED or ps.persistant[codes.PERS_TEAM] == codes.TEAM_SPECTATOR:
         return
@@ -91,10 +111,9 @@ def handle_weapon(pm: Mover) -> None:
         return
     if ps.weaponTime > 0:
         ps.weaponTime -= pm.msec
-    if ps.weapon != pm.weapon and _owns(ps, pm.weapon):
+    if ps.weapon != pm.weapon:
         mid_shot = ps.weaponTime > 0 and ps.weaponstate == codes.WEAPON_FIRING
-        if not mid_shot and ps.weaponstate != codes.WEAPON_DROPPING:
-            add_event(ps, codes.EV_CHANGE_WEAPON)
-            _begin(ps, codes.WEAPON_DROPPING, _DROP_MSEC, codes.TORSO_DROP)
+        if not mid_shot:
+            _begin_weapon_change(pm)
     if ps.weaponTime <= 0:
-        _when_ready(pm)
+        _next_weaponstate(pm)

@@ -1,55 +1,59 @@
-"""How far a port strays when it goes on from its own answers."""
+"""How far a port strays from the reference when it goes on from its own answers."""
 
 import msgspec
 import numpy as np
 
-from verimove.verify.port.asking.ports import ANSWERED
-from verimove.verify.port.making import Maker
-from verimove.verify.port.searching import Job
-from verimove.verify.port.words import CLOCK, FRAME_END, MOVED, STATE
+from verimove.verify.port.adapters.base import ANSWERED
+from verimove.verify.port.batches import PortCheck, RandomStream
+from verimove.verify.port.case_generation import FrameGenerator
+from verimove.verify.port.reference import USUAL_FRAME_MSEC
+from verimove.verify.port.rows import COMMAND_TIME, SERVER_TIME, STATE
 
-FRAMES = 125
-MSEC = 8
-SHARE = 0.95  # of the runs; the others may graze a corner, after which no two paths stay together
+_FRAMES = 125  # one second
+_QUANTILE = 0.95  # the other runs may graze a corner, after which no two paths stay together
 _RUNS = 400
 _SLOW_RUNS = 60
-_WHIMS = 0.03
+_KEY_CHANGES = 0.03  # the share of the players who choose new keys in a frame
 
 
 class Drift(msgspec.Struct):
-    """Distances from the reference's player at the end of each run."""
+    """Distances from the reference's player, in the map's units, at the end of `runs` runs of `frames`.
+
+    95% of the runs end within `most`, which `limit` applies to.
+    """
 
     runs: int
     frames: int
     median: float
-    most: float  # that 95% of the runs stay within
+    most: float
     worst: float
     limit: float | None
 
     @property
     def passed(self) -> bool:
+        """Whether there is no limit, or some runs were made and kept within it."""
         return self.limit is None or (self.runs > 0 and self.most <= self.limit)
 
 
-def measure(job: Job, limit: float | None) -> Drift:
-    """Plain play. A run in which the port skips a frame is left out."""
-    form = job.forms["move"]
-    maker = Maker(job.reference, job.scope._replace(plain=True), job.places, job.generator(5))
-    right = maker.fresh(_SLOW_RUNS if job.port.offer.slow else _RUNS)
-    theirs = right.copy()
-    for _ in range(FRAMES):
-        theirs[:, len(STATE) :] = right[:, len(STATE) :]
-        right[:, FRAME_END] = theirs[:, FRAME_END] = right[:, CLOCK] + MSEC
-        answers = job.port.ask(job.reference.world, form, theirs)
-        carried = form.read < len(STATE)
-        theirs[:, form.read[carried]] = answers.words[:, carried]
-        going = (answers.statuses == ANSWERED) & (not answers.troubles)
-        right = maker.following(right[going], job.reference.frames(right[going]), _WHIMS)
+def measure_drift(check: PortCheck, limit: float | None) -> Drift:
+    """Give both sides the same plain commands. A run in which the port skips a frame is left out."""
+    request = check.requests["move"]
+    of_state = request.read < len(STATE)
+    scope = check.scope._replace(plain=True)
+    generator = FrameGenerator(check.reference, scope, check.starts, check.rng(RandomStream.DRIFT))
+    ours = generator.fresh(_SLOW_RUNS if check.port.declared.one_at_a_time else _RUNS)
+    theirs = ours.copy()
+    for _ in range(_FRAMES):
+        ours[:, SERVER_TIME] = ours[:, COMMAND_TIME] + USUAL_FRAME_MSEC
+        theirs[:, len(STATE) :] = ours[:, len(STATE) :]
+        answers = check.port.ask(check.reference.world, request, theirs)
+        theirs[:, request.read[of_state]] = answers.words[:, of_state]
+        going = (answers.statuses == ANSWERED) & (not answers.breakages)
+        ours = generator.following(ours[going], check.reference.frames(ours[going]), _KEY_CHANGES)
         theirs = theirs[going]
-    origin = MOVED.find(["origin"])
-    gaps = np.linalg.norm(
-        right.view(np.float32)[:, origin] - theirs.view(np.float32)[:, origin].astype(float), axis=1
-    )
+    origin = STATE.find(["origin"])
+    offsets = ours.view(np.float32)[:, origin] - theirs.view(np.float32)[:, origin].astype(float)
+    gaps = np.linalg.norm(offsets, axis=1)
     gaps = np.nan_to_num(gaps, nan=np.inf, posinf=np.inf) if len(gaps) else np.full(1, np.nan)
-    median, most, worst = np.quantile(gaps, [0.5, SHARE, 1], method="higher").tolist()
-    return Drift(len(right), FRAMES, median, most, worst, limit)
+    median, most, worst = np.quantile(gaps, [0.5, _QUANTILE, 1], method="higher").tolist()
+    return Drift(len(ours), _FRAMES, median, most, worst, limit)

@@ -9,59 +9,75 @@ import msgspec
 import numpy as np
 
 from verimove.arguments import Array, integer
-from verimove.verify.port import wording
-from verimove.verify.port.asking.ports import ANSWERED, PROBLEMS, Form, Trouble
-from verimove.verify.port.bytecode.watching import Watched
-from verimove.verify.port.causes.frames import Cause
-from verimove.verify.port.judging import Judge
-from verimove.verify.port.searching import Evidence, Job
-from verimove.verify.port.shrinking import plain_case, shrink
+from verimove.verify.port.adapters.base import ANSWERED, BREAKAGE_COSTS, Breakage, RequestFormat
+from verimove.verify.port.batches import PortCheck
+from verimove.verify.port.bytecode.instrumented_reference import InstrumentedReference
+from verimove.verify.port.comparison import AnsweredCases, Comparator
+from verimove.verify.port.diagnosis import Cause
+from verimove.verify.port.rows import NOUNS, number_text
+from verimove.verify.port.shrinking import default_case, shrink
 
-NOUNS = {"move": "frame", "trace": "trace", "contents": "point"}
-_TRIES = {"differs": 500, "crash": 40, "rubbish": 40, "hang": 3}  # each of the last three restarts the port
-_MOST_TROUBLES = 4
+# How often the port is asked while a case shrinks. Each try of the last three problems restarts it.
+_TRIES = {"differs": 500, "crash": 40, "rubbish": 40, "hang": 3}
+_MOST_BREAKAGES = 4
 _NOT_ALONE = "the case passes when it is asked alone: does the port keep something between requests?"
 
 
 class Difference(msgspec.Struct):
+    """One number that the port has wrong.
+
+    `field` names it, `expected` is the reference's value and `got` the port's, and the two `bits` are those
+    in hexadecimal. For a float, `ulps` is how many units in the last place the port is too high.
+    """
+
     field: str
     expected: float
     got: float
     expected_bits: str
     got_bits: str
-    ulps: int | None  # for floats: how many units in the last place the port is above the right value
+    ulps: int | None
 
     def __str__(self) -> str:
-        expected, got = map(wording.number_text, (self.expected, self.got))
-        values = f"{self.field}: expected {expected}, got {got}"
-        return (
-            values
-            if self.ulps is None
-            else f"{values} ({self.ulps:+,} ulps; {self.expected_bits}, {self.got_bits})"
-        )
+        values = f"{self.field}: expected {number_text(self.expected)}, got {number_text(self.got)}"
+        if self.ulps is None:
+            return values
+        return f"{values} ({self.ulps:+,} ulps; {self.expected_bits}, {self.got_bits})"
 
 
 class Finding(msgspec.Struct, kw_only=True):
-    kind: str  # frame, trace or point
-    problem: str  # differs, crash, hang or rubbish
-    mistake: str  # the kind of cause
+    """One cause of disagreement, with the smallest case that shows it.
+
+    `kind` is "frame", "trace" or "point". `problem` is "differs", "crash", "hang" or "rubbish". `mistake` is
+    the class of the cause, such as "constant", and `cause` says it in a sentence. `cases` is how many of a
+    sample of the failures have this cause.
+
+    `case` has the case's numbers by name; for a frame, only those that are not a new player's. `request` is
+    the case as a line of the protocol. `differences` are the numbers that the port has wrong, `steps` what
+    the reference did in the frame, and `questions` the traces that the port asked for. `file` is where the
+    case is saved, if it is.
+    """
+
+    kind: str
+    problem: str
+    mistake: str
     cause: str
-    cases: int  # how many of the sampled cases have this cause
-    case: dict[str, float]  # the fields that are not plain
-    request: str  # the case as a line of the protocol
+    cases: int
+    case: dict[str, float]
+    request: str
     differences: list[Difference] = []
-    steps: list[str] = []  # the reference's
-    questions: list[str] = []  # the traces that the port asked for
+    steps: list[str] = []
+    questions: list[str] = []
     file: str | None = None
 
     __copy__ = copy.deepcopy
 
     def lines(self, most: int = 40) -> Iterator[str]:
+        """Yield the lines that `verify port` prints, with at `most` so many items of each list."""
         most = integer(most, "most")
         first, *more = self.cause.splitlines()
         yield f"{first[0].upper()}{first[1:]}"
         yield from (f"    {line}" for line in more)
-        values = ", ".join(f"{name} {wording.number_text(each)}" for name, each in self.case.items())
+        values = ", ".join(f"{name} {number_text(each)}" for name, each in self.case.items())
         yield f"  The {self.kind}: {values}"
         for title, items in (
             ("Differs", self.differences),
@@ -69,107 +85,131 @@ class Finding(msgspec.Struct, kw_only=True):
             ("The port asked", self.questions),
         ):
             if items:
-                yield from (f"  {title}:", *(f"    {each}" for each in items[:most]))
+                yield f"  {title}:"
+                yield from (f"    {each}" for each in items[:most])
             if len(items) > most:
                 yield f"    and {len(items) - most} more"
         if self.file:
             yield f"  The case is in {self.file}"
 
 
-def differences(judge: Judge, expected: Array, got: Array) -> list[Difference]:
-    """Of one case."""
-    form = judge.form
+def differences(comparator: Comparator, expected: Array, got: Array) -> list[Difference]:
+    """List the wrong words of one case."""
+    layout = comparator.request.result
     found = []
-    for at in np.flatnonzero(judge.wrong(expected[None], got[None])[0]).tolist():
-        word = form.read[at]
+    for at in np.flatnonzero(comparator.wrong(expected[None], got[None])[0]).tolist():
+        word = comparator.request.read[at]
         pair = np.array([expected[word], got[at]])
-        values = (pair.view(np.float32) if form.result.floats[word] else pair).tolist()
-        ranks = [each if each >= 0 else -(each & 0x7FFFFFFF) for each in pair.tolist()]
-        ulps = ranks[1] - ranks[0] if form.result.floats[word] and not np.isnan(values).any() else None
+        values = (pair.view(np.float32) if layout.floats[word] else pair).tolist()
+        ulps = None
+        if layout.floats[word] and not np.isnan(values).any():
+            ulps = _rank(int(pair[1])) - _rank(int(pair[0]))
         bits = [f"0x{each:08X}" for each in pair.view(np.uint32).tolist()]
-        found.append(Difference(form.result.names[word], values[0], values[1], bits[0], bits[1], ulps))
+        found.append(Difference(layout.names[word], values[0], values[1], bits[0], bits[1], ulps))
     return found
 
 
-def described(form: Form, case: Array, plain: Array | int, mistake: str, cause: str, cases: int) -> Finding:
-    """`mistake` may also be a way of breaking."""
+def _rank(bits: int) -> int:
+    """How many binary32 numbers lie between zero and this one, with its sign."""
+    return bits if bits >= 0 else -(bits & 0x7FFFFFFF)
+
+
+def new_finding(
+    request: RequestFormat, case: Array, default: Array | int, mistake: str, cause: str, cases: int
+) -> Finding:
+    """Describe a case. A frame's words that equal `default` are left out. `mistake` may be a breakage."""
+    layout = request.case
     values = [
         float(value) if is_float else int(value)
-        for value, is_float in zip(form.case.numbers(case), form.case.floats, strict=True)
+        for value, is_float in zip(layout.numbers(case), layout.floats, strict=True)
     ]
-    odd = case != plain if form.kind == "move" else np.ones(len(case), bool)
-    odd[form.case.find(name for name in ("origin", "cmd_server_time") if form.case.has(name))] = True
+    shown = case != default if request.kind == "move" else np.ones(len(case), bool)
+    shown[layout.find_any("origin", "cmd_server_time")] = True
     return Finding(
-        kind=NOUNS[form.kind],
-        problem=mistake if mistake in PROBLEMS else "differs",
+        kind=NOUNS[request.kind],
+        problem=mistake if mistake in BREAKAGE_COSTS else "differs",
         mistake=mistake,
         cause=cause,
         cases=cases,
-        case={form.case.names[at]: values[at] for at in np.flatnonzero(odd)},
-        request=" ".join([form.kind, *(repr(values[at]) for at in form.sent)]),
+        case={layout.names[at]: values[at] for at in np.flatnonzero(shown)},
+        request=" ".join([request.kind, *(repr(values[at]) for at in request.sent)]),
     )
 
 
-def of_cause(job: Job, form: Form, cause: Cause, watched: Watched | None) -> tuple[Finding, Array]:
-    """The finding, and its case."""
-    judge = Judge(form, job.tolerance)
+def of_cause(
+    check: PortCheck, request: RequestFormat, cause: Cause, instrumented: InstrumentedReference | None
+) -> tuple[Finding, Array]:
+    """Shrink a cause's example so that it still shows that cause. Return the finding and its case."""
+    reference = check.reference
+    comparator = check.comparator(request.kind)
 
-    def evidence(case: Array) -> Evidence:
-        case, expected = job.reference.answered(form.kind, case)
-        answers = job.port.ask(job.reference.world, form, case)
-        return Evidence(case, expected, answers.words).take(answers.statuses == ANSWERED)
+    def ask(rows: Array) -> AnsweredCases:
+        rows, expected = reference.answerable(request.kind, rows)
+        answers = check.port.ask(reference.world, request, rows)
+        return AnsweredCases(rows, expected, answers.words).take(answers.statuses == ANSWERED)
 
-    def shows(case: Array) -> bool:
-        found = evidence(case)
-        wrong = judge.fails(found.expected, found.got).any() and cause.shows(found).any()
-        return bool(wrong and (judge.exact or not job.is_borderline(judge, found).any()))
+    def shows_cause(rows: Array) -> bool:
+        answered = ask(rows)
+        if not (comparator.fails(answered.expected, answered.got).any() and cause.shown_by(answered).any()):
+            return False
+        return comparator.exact or not check.is_borderline(comparator, answered).any()
 
-    first = cause.first.cases
-    case = shrink(job, form, first[0], shows, _TRIES["differs"]) if shows(first) else first[0]
-    small = evidence(case[None])
-    if not judge.fails(small.expected, small.got).any():
-        small = cause.first
+    case = cause.example.cases[0]
+    if shows_cause(cause.example.cases):
+        case = shrink(reference, request, case, shows_cause, _TRIES["differs"])
+    small = ask(case[None])
+    if not comparator.fails(small.expected, small.got).any():
+        small = cause.example
         cause = cause._replace(kind="state", text=_NOT_ALONE)
     case = small.cases[0]
-    finding = described(form, case, plain_case(job, form), cause.kind, cause.text, cause.cases)
-    finding.differences = differences(judge, small.expected[0], small.got[0])
-    finding.questions = job.port.overhear(job.reference.world, form, case)
-    finding.steps = _steps(form, case, watched)
+    finding = new_finding(
+        request, case, default_case(reference, request), cause.kind, cause.text, cause.cases
+    )
+    finding.differences = differences(comparator, small.expected[0], small.got[0])
+    finding.questions = check.port.traces_asked(reference.world, request, case)
+    finding.steps = list(instrumented.describe_steps(case)) if instrumented else []
     return finding, case
 
 
-def _steps(form: Form, case: Array, watched: Watched | None) -> list[str]:
-    return wording.steps_of(watched, case) if watched and form.kind == "move" else []
-
-
-def of_troubles(
-    job: Job, form: Form, troubles: list[tuple[Array, Trouble]], watched: Watched | None
+def of_breakages(
+    check: PortCheck,
+    request: RequestFormat,
+    breakages: list[tuple[Array, Breakage]],
+    instrumented: InstrumentedReference | None,
 ) -> Iterator[tuple[Finding, Array]]:
-    """Those that differ only in their numbers are one."""
+    """Yield a finding and its shrunk case for each distinct way in which the port broke."""
     groups = defaultdict(list)
-    for case, trouble in troubles:
-        groups[_gist(trouble)].append((case, trouble))
-    for group in list(groups.values())[:_MOST_TROUBLES]:
-        case, trouble = group[0]
-        if trouble.alone:
-            case, trouble = _smallest(job, form, case, trouble)
-        text = trouble.text if trouble.alone else f"{trouble.text}\n{_NOT_ALONE}"
-        finding = described(form, case, plain_case(job, form), trouble.problem, text, len(group))
-        finding.steps = _steps(form, case, watched)
+    for case, breakage in breakages:
+        groups[_signature(breakage)].append((case, breakage))
+    default = default_case(check.reference, request)
+    for group in list(groups.values())[:_MOST_BREAKAGES]:
+        case, breakage = group[0]
+        if breakage.alone:
+            case, breakage = _shrink_breakage(check, request, case, breakage)
+        text = breakage.text if breakage.alone else f"{breakage.text}\n{_NOT_ALONE}"
+        finding = new_finding(request, case, default, breakage.problem, text, len(group))
+        finding.steps = list(instrumented.describe_steps(case)) if instrumented else []
         yield finding, case
 
 
-def _smallest(job: Job, form: Form, case: Array, trouble: Trouble) -> tuple[Array, Trouble]:
-    last = [trouble]
+def _shrink_breakage(
+    check: PortCheck, request: RequestFormat, case: Array, breakage: Breakage
+) -> tuple[Array, Breakage]:
+    """Return the smallest case that breaks the port in the same way, and the port's words on that case."""
+    seen = [breakage]
 
     def breaks(rows: Array) -> bool:
-        answers = job.port.ask(job.reference.world, form, rows)
-        same = [each for each in answers.troubles.values() if _gist(each) == _gist(trouble)]
-        last.extend(same)
+        answers = check.port.ask(check.reference.world, request, rows)
+        same = [each for each in answers.breakages.values() if _signature(each) == _signature(breakage)]
+        seen.extend(same)
         return bool(same)
 
-    return shrink(job, form, case, breaks, _TRIES[trouble.problem]), last[-1]
+    smallest = shrink(check.reference, request, case, breaks, _TRIES[breakage.problem])
+    return smallest, seen[-1]
 
 
-def _gist(trouble: Trouble) -> tuple[str, str]:
-    return trouble.problem, re.sub(r"[-+.\d]+|'.*", "", trouble.text)[:300] * (trouble.problem == "crash")
+def _signature(breakage: Breakage) -> str:
+    """All hangs count as one, and so does all rubbish. So do crashes that differ only in their values."""
+    if breakage.problem != "crash":
+        return breakage.problem
+    return re.sub(r"[-+.\d]+|'.*", "", breakage.text)[:300]

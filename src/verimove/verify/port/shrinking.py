@@ -1,4 +1,4 @@
-"""Making a case plainer while it still fails."""
+"""Shrinking: making a case simpler for as long as it still fails."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,14 +9,16 @@ import numpy as np
 from verimove import maps
 from verimove.arguments import Array
 from verimove.verify.campaign import minimise
-from verimove.verify.port.asking.ports import Form
-from verimove.verify.port.searching import Job
-from verimove.verify.port.words import CLOCK, FRAME_END, POINT, TRACE, put
+from verimove.verify.port.adapters.base import RequestFormat
+from verimove.verify.port.reference import Reference
+from verimove.verify.port.rows import COMMAND_TIME, SERVER_TIME, set_words
 
-_GRIDS = (64, 8, 1, 1 / 8, 1 / 128)  # of floats
-_STEPS = (8192, 100, 8)  # of integers
-_AMOUNT = re.compile("[tT]ime|angles|move$|gravity|speed")  # other integers are codes
-_PLAIN_TRACE = {
+_SHORTER_MSEC = (8, 16, 50, 67, 100, 201)
+_FLOAT_GRIDS = (64, 8, 1, 1 / 8, 1 / 128)  # to round to, the coarsest first
+_INTEGER_GRIDS = (8192, 100, 8)
+_AMOUNT = re.compile("[tT]ime|angles|move$|gravity|speed")  # other integers are codes, and are not rounded
+_DEFAULT_QUERY = {
+    "point": 0,
     "start": 0,
     "end": 0,
     "mins": maps.PLAYER_MINS,
@@ -25,78 +27,83 @@ _PLAIN_TRACE = {
 }
 
 
-def plain_case(job: Job, form: Form) -> Array:
-    if form.kind == "move":
-        return job.reference.plain()
-    return np.asarray(
-        (TRACE.pack(_PLAIN_TRACE, 1) if form.kind == "trace" else POINT.pack({"point": 0}, 1))[0]
-    )
+def default_case(reference: Reference, request: RequestFormat) -> Array:
+    """The simplest case of a kind, toward which the others shrink."""
+    if request.kind == "move":
+        return reference.default_frame()
+    return np.asarray(request.case.pack(_DEFAULT_QUERY, 1)[0])
 
 
-def shrink(job: Job, form: Form, case: Array, fails: Callable[[Array], bool], tries: int) -> Array:
-    """`fails` takes one case as a row of an array."""
-    edits = partial(_edits, form, plain_case(job, form))
-    is_stuck = job.reference.is_stuck
-    stay_free = form.kind == "move" and not is_stuck(case[None])[0]
+def shrink(
+    reference: Reference, request: RequestFormat, case: Array, fails: Callable[[Array], bool], tries: int
+) -> Array:
+    """Shrink a case, asking `fails` at most `tries` times. `fails` gets an array of one row.
 
-    def still_fails(each: bytes) -> bool:
-        return not (stay_free and is_stuck(_rows(each))[0]) and fails(_rows(each))
+    A player who starts in the open is never moved into a solid, which would only confuse the reader.
+    """
+    stay_free = request.kind == "move" and not reference.is_stuck(case[None])[0]
 
-    return _rows(minimise(case.tobytes(), edits, still_fails, tries)).ravel()
+    def still_fails(candidate: Array) -> bool:
+        rows = candidate[None].copy()
+        return not (stay_free and reference.is_stuck(rows)[0]) and fails(rows)
+
+    edits = partial(_edits, request, default_case(reference, request))
+    return minimise(case, edits, still_fails, tries, key=np.ndarray.tobytes)
 
 
-def _rows(case: bytes) -> Array:
-    return np.frombuffer(case, np.int32)[None].copy()
-
-
-def _edits(form: Form, plain: Array, case: bytes) -> Iterator[Callable[[bytes], bytes]]:
-    """The boldest first: many words made plain, then single ones, then rounder numbers."""
-    odd = np.flatnonzero(_rows(case)[0] != plain)
-    is_frame = form.kind == "move"
+def _edits(request: RequestFormat, default: Array, case: Array) -> Iterator[Callable[[Array], Array]]:
+    """The boldest first: many words set to their defaults, then single ones, then rounder numbers."""
+    layout = request.case
+    is_frame = request.kind == "move"
+    odd = np.flatnonzero(case != default)
     if is_frame:
-        odd = odd[odd != FRAME_END]
-        yield from (partial(_shortened, msec) for msec in (8, 16, 50, 67, 100, 201))
+        odd = odd[odd != SERVER_TIME]
+        yield from (partial(_shortened, msec) for msec in _SHORTER_MSEC)
     for parts in (2, 6, len(odd)):
         for words in np.array_split(odd, max(parts, 1)):
-            yield partial(_with, is_frame, words, plain[words])
-    for level, grid in enumerate(_GRIDS):
-        for word in np.flatnonzero(_rows(case)[0] != plain).tolist():
-            if form.case.floats[word] or (
-                level < len(_STEPS) and word != FRAME_END and _AMOUNT.search(form.case.names[word])
-            ):
-                yield partial(_rounder, form, word, grid if form.case.floats[word] else _STEPS[level])
-    for word in (
-        each for each in odd.tolist() if form.case.names[each].lower().endswith(("flags", "buttons"))
-    ):
-        yield from (partial(_without_bit, word, bit) for bit in range(31))
+            yield partial(_with_values, is_frame, words, default[words])
+    for level, grid in enumerate(_FLOAT_GRIDS):
+        for word in odd.tolist():
+            if layout.floats[word]:
+                yield partial(_with_rounder_float, word, grid)
+            elif level < len(_INTEGER_GRIDS) and _AMOUNT.search(layout.names[word]):
+                yield partial(_with_rounder_integer, word, _INTEGER_GRIDS[level])
+    for word in odd.tolist():
+        if layout.names[word].lower().endswith(("flags", "buttons")):
+            yield from (partial(_without_bit, word, bit) for bit in range(31))
 
 
-def _shortened(msec: int, case: bytes) -> bytes:
-    rows = _rows(case)
-    rows[0, FRAME_END] = min(rows[0, FRAME_END], rows[0, CLOCK] + msec)
-    return rows.tobytes()
+def _shortened(msec: int, case: Array) -> Array:
+    case = case.copy()
+    case[SERVER_TIME] = min(case[SERVER_TIME], case[COMMAND_TIME] + msec)
+    return case
 
 
-def _with(is_frame: bool, words: Array, values: Array, case: bytes) -> bytes:
-    rows = _rows(case)
+def _with_values(is_frame: bool, words: Array, values: Array, case: Array) -> Array:
+    case = case.copy()
     for word, value in zip(words.tolist(), values.tolist(), strict=True):
         if is_frame:
-            put(rows, 0, word, value)
-        rows[0, word] = value
-    return rows.tobytes()
+            set_words(case[None], 0, word, value)
+        else:
+            case[word] = value
+    return case
 
 
-def _rounder(form: Form, word: int, grid: float, case: bytes) -> bytes:
-    """Integers go toward zero, and so stay within their ranges."""
-    rows = _rows(case)
-    if form.case.floats[word]:
-        rows.view(np.float32)[0, word] = np.rint(rows.view(np.float32)[0, word] / grid) * grid + 0.0
-    elif value := int(int(rows[0, word] / grid) * grid):
-        put(rows, 0, word, value)
-    return rows.tobytes()
+def _with_rounder_float(word: int, grid: float, case: Array) -> Array:
+    floats = case.view(np.float32).copy()
+    floats[word] = np.rint(floats[word] / grid) * grid + 0.0
+    return floats.view(np.int32)
 
 
-def _without_bit(word: int, bit: int, case: bytes) -> bytes:
-    rows = _rows(case)
-    rows[0, word] &= ~(1 << bit)
-    return rows.tobytes()
+def _with_rounder_integer(word: int, grid: int, case: Array) -> Array:
+    """It is rounded toward zero, and so stays within its range."""
+    case = case.copy()
+    if value := int(case[word] / grid) * grid:
+        set_words(case[None], 0, word, value)
+    return case
+
+
+def _without_bit(word: int, bit: int, case: Array) -> Array:
+    case = case.copy()
+    case[word] &= ~(1 << bit)
+    return case

@@ -1,152 +1,231 @@
-"""Values as the instructions that compute them, and a program of such instructions."""
+"""The translator's back end: values as the instructions that compute them, memory, and the program so far.
+
+QVM is a stack machine. A `Scalar` holds the instructions that push one word, and nothing is added to the
+program until an instruction uses that word. `Emitter.saved` forces a value into memory before then.
+"""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, get_args
+from typing import Annotated, Any, NamedTuple, get_args
 
 import numpy as np
 
 from verimove.lowlevel.structs import Elsewhere, Inline, StructClass, Vec, dtype_of, unwrap
 from verimove.qvm import Op
 
+_WORD_BYTES = 4
+_TRUTH = Annotated[bool, np.dtype("<i4")]  # how a variable holds True or False
 
-class Note(NamedTuple):
+
+class Unsupported(Exception):
+    """What cannot be translated, as a noun phrase. The translator adds the file and the line."""
+
+
+class SourceNote(NamedTuple):
     """Where an instruction comes from."""
 
-    function: str = ""  # of the movement
-    unit: str = ""  # the same, or a helper that it calls
-    line: str = ""
-    constant: str = ""  # the name of the one that it pushes
-    condition: str = ""  # that it tests
-    negated: bool = False  # it jumps when the condition is false
+    function: str = ""  # the movement function, by id's name: PM_Friction
+    unit: str = ""  # the smallest piece of source that holds it, such as a helper; it is never shown
+    library: str = ""  # id's name for the unit, if that is a function of vectors: VectorNormalize
+    line: str = ""  # moves.py:55
+    constant: str = ""  # the name of the constant that the instruction pushes
+    condition: str = ""  # the text of the condition that it tests
+    negated: bool = False  # it jumps when that condition is false
 
 
 class Label:
-    at = -1
+    """The target of a jump."""
+
+    at = -1  # the number of its instruction, once it is marked
     used = False
 
 
 class Instruction(NamedTuple):
+    """One instruction of the program."""
+
     op: Op
     operand: int | Label = 0
-    note: Note = Note()
+    note: SourceNote = SourceNote()
 
 
-class Word(NamedTuple):
-    """An integer or a binary32, which `code` pushes. `value` is known if it is a constant."""
+class Scalar(NamedTuple):
+    """One word, which `code` pushes."""
 
-    is_float: bool
+    kind: type  # int, float (a binary32) or bool
     code: tuple[Instruction, ...]
-    value: Any = None
+    value: Any = None  # if it is a constant
 
 
 class Vector(NamedTuple):
-    x: Word
-    y: Word
-    z: Word
+    """A `Vec`, without its spare fourth lane."""
+
+    x: Scalar
+    y: Scalar
+    z: Scalar
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """What lies at an address, with its annotation from `lowlevel.structs`."""
 
     kind: Any
-    address: Word
+    address: Scalar
 
 
 class Emitter:
-    """Every variable has an address of its own, since nothing recurses."""
+    """A program that is being written. Every variable has a fixed address, since nothing recurses."""
 
     def __init__(self) -> None:
         self.code: list[Instruction] = []
-        self.note = Note()
-        self.size = 4  # of the memory in use
-        self._single: dict[object, Place] = {}
+        self.note = SourceNote()  # for the next instructions
+        self.size = _WORD_BYTES  # of the memory in use; address 0 stays free
+        self.written: list[int | None] = []  # the address of each store so far, where that is a constant
+        self._singletons: dict[object, Location] = {}
 
-    def emit(self, op: Op, operand: int | Label = 0, *operands: Word, **noted: Any) -> None:
-        self.code += [each for word in operands for each in word.code]
+    def emit(self, op: Op, operand: int | Label = 0, *inputs: Scalar, **noted: Any) -> None:
+        """Add the code of the inputs, and then an instruction that leaves nothing on the stack."""
+        self.code += _joined(inputs)
         self.code.append(Instruction(op, operand, self.note._replace(**noted)))
         if isinstance(operand, Label):
             operand.used = True
 
     def mark(self, label: Label) -> None:
+        """Put a label at the next instruction."""
         label.at = len(self.code)
 
     def jump(self, label: Label) -> None:
+        """Add a jump that is always taken."""
         self.emit(Op.CONST, label)
         self.emit(Op.JUMP)
 
-    def constant(self, value: Any, name: str = "") -> Word:
-        is_float = isinstance(value, float | np.floating)
-        operand = int(np.float32(value).view(np.int32)) if is_float else int(value)
-        return Word(is_float, (Instruction(Op.CONST, operand, self.note._replace(constant=name)),), value)
+    def constant(self, value: Any, name: str = "") -> Scalar:
+        """Make a number. Diagnosis tries other values for those that have a `name`."""
+        kind: type = bool if isinstance(value, bool) else int
+        if isinstance(value, float | np.floating):
+            kind = float
+        operand = int(np.float32(value).view(np.int32)) if kind is float else int(value)
+        return Scalar(kind, (Instruction(Op.CONST, operand, self.note._replace(constant=name)),), value)
 
-    def apply(self, op: Op, is_float: bool, *operands: Word) -> Word:
-        return Word(
-            is_float, (*(each for word in operands for each in word.code), Instruction(op, 0, self.note))
-        )
+    def apply(self, op: Op, kind: type, *inputs: Scalar) -> Scalar:
+        """Make the value that an instruction computes from the inputs."""
+        return Scalar(kind, (*_joined(inputs), Instruction(op, 0, self.note)))
 
-    def reserve(self, kind: Any, count: int = 1) -> Place:
-        place = Place(kind, self.constant(self.size))
-        self.size += -(-count * dtype_of(kind).itemsize // 4) * 4
-        return place
+    def reserve(self, kind: Any, count: int = 1) -> Location:
+        """Take new memory for `count` values."""
+        location = Location(kind, self.constant(self.size))
+        size = count * dtype_of(kind).itemsize
+        self.size += size + -size % _WORD_BYTES
+        return location
 
-    def single(self, struct: Any) -> Place:
-        """The one struct of its kind that others point to."""
-        return self._single.get(struct) or self._single.setdefault(struct, self.reserve(struct))
+    def reserve_for(self, value: Any) -> Any:
+        """Take new memory that can hold a value, or a tuple of values."""
+        if type(value) is tuple:
+            return tuple(map(self.reserve_for, value))
+        return self.reserve(storage_of(value))
 
-    def beyond(self, place: Place, kind: Any, offset: int) -> Place:
-        if place.address.value is not None:
-            return Place(kind, self.constant(place.address.value + offset))
-        return Place(kind, self.apply(Op.ADD, False, place.address, self.constant(offset)))
+    def singleton(self, struct: Any) -> Location:
+        """The one struct of its type, to which every `Elsewhere` field of that type points."""
+        if struct not in self._singletons:
+            self._singletons[struct] = self.reserve(struct)
+        return self._singletons[struct]
 
-    def field(self, struct: Place, name: str) -> Place:
-        kind, note = unwrap(annotation := struct.kind.__annotations__[name])
-        if isinstance(note, Elsewhere):
-            return self.single(kind)
-        return self.beyond(struct, annotation, struct.kind.dtype.fields[name][1])
+    def field(self, struct: Location, name: str) -> Location:
+        """Locate a field of a struct."""
+        annotation = struct.kind.__annotations__[name]
+        kind, storage = unwrap(annotation)
+        if isinstance(storage, Elsewhere):
+            return self.singleton(kind)
+        return self._offset(struct, annotation, struct.kind.dtype.fields[name][1])
 
-    def element(self, row: Place, index: Word, kind: Any = None) -> Place:
-        kind = kind or get_args(unwrap(row.kind)[0])[0]
+    def element(self, array: Location, index: Scalar, kind: Any = None) -> Location:
+        """Locate an element of an array. `kind` is its type, if the array's annotation does not say."""
+        kind = kind or get_args(unwrap(array.kind)[0])[0]
+        size = dtype_of(kind).itemsize
         if index.value is not None:
-            return self.beyond(row, kind, index.value * dtype_of(kind).itemsize)
-        offset = self.apply(Op.MULI, False, index, self.constant(dtype_of(kind).itemsize))
-        return Place(kind, self.apply(Op.ADD, False, row.address, offset))
+            return self._offset(array, kind, index.value * size)
+        offset = self.apply(Op.MULI, int, index, self.constant(size))
+        return Location(kind, self.apply(Op.ADD, int, array.address, offset))
 
-    def _lanes(self, place: Place) -> Iterator[Place]:
-        return (self.beyond(place, float, 4 * lane) for lane in range(3))
+    def _offset(self, start: Location, kind: Any, offset: int) -> Location:
+        if start.address.value is not None:
+            return Location(kind, self.constant(start.address.value + offset))
+        return Location(kind, self.apply(Op.ADD, int, start.address, self.constant(offset)))
 
-    def load(self, place: Any) -> Any:
-        """A struct or an array stays a place. A tuple of places gives a tuple."""
-        if type(place) is tuple:
-            return tuple(map(self.load, place))
-        kind, note = unwrap(place.kind)
-        if isinstance(kind, StructClass) or isinstance(note, Inline):
-            return place
+    def _lanes(self, vector: Location) -> Iterator[Location]:
+        return (self._offset(vector, float, _WORD_BYTES * lane) for lane in range(3))
+
+    def load(self, location: Any) -> Any:
+        """The value at a location, or at each of a tuple of them. A struct or an array stays a location."""
+        if type(location) is tuple:
+            return tuple(map(self.load, location))
+        kind, storage = unwrap(location.kind)
+        if isinstance(kind, StructClass) or isinstance(storage, Inline):
+            return location
         if kind is Vec:
-            return Vector(*map(self.load, self._lanes(place)))
-        stored = dtype_of(place.kind)
-        word = self.apply(Op.LOAD4 if stored.itemsize == 4 else Op.LOAD1, kind is float, place.address)
-        return self.apply(Op.SEX8, False, word) if stored == np.int8 else word
+            return Vector(*map(self.load, self._lanes(location)))
+        word = self.apply(Op.LOAD4 if _is_word(location) else Op.LOAD1, kind, location.address)
+        return self.apply(Op.SEX8, int, word) if dtype_of(location.kind) == np.int8 else word
 
-    def store(self, place: Any, value: Any) -> None:
-        if type(place) is tuple or isinstance(value, Vector):
-            parts: Iterable[Any] = place if type(place) is tuple else self._lanes(place)
-            for part, each in zip(parts, value, strict=True):
+    def store(self, location: Any, value: Any) -> None:
+        """Write a value at a location, or a tuple of values at a tuple of locations."""
+        if type(location) is tuple:
+            for part, each in zip(location, value, strict=True):
                 self.store(part, each)
+            return
+        kind = unwrap(location.kind)[0]
+        given = unwrap(storage_of(value))[0]
+        if given is not kind and (given, kind) != (bool, int):
+            raise Unsupported(f"a value of type {given.__name__} in a place that holds {kind.__name__}")
+        if isinstance(value, Vector):
+            self._store_vector(tuple(self._lanes(location)), value)
         else:
-            self.emit(Op.STORE4 if dtype_of(place.kind).itemsize == 4 else Op.STORE1, 0, place.address, value)
+            self.emit(Op.STORE4 if _is_word(location) else Op.STORE1, 0, location.address, value)
+            self.written.append(location.address.value)
 
-    def room_for(self, value: Any) -> Any:
-        return tuple(map(self.room_for, value)) if type(value) is tuple else self.reserve(kind_of(value))
+    def _store_vector(self, lanes: tuple[Location, ...], vector: Vector) -> None:
+        """The lanes are written in turn, so one that reads an earlier lane must be saved first."""
+        addresses = [lane.address.value for lane in lanes]
+        if any(reads_any(vector[lane], addresses[:lane]) for lane in (1, 2)):
+            vector = self.saved(vector)
+        self.store(lanes, vector)
 
-    def kept(self, value: Any) -> Any:
+    def saved(self, value: Any) -> Any:
         """The value as it is now, computed once however often it is used."""
         if type(value) is tuple:
-            return tuple(map(self.kept, value))
-        if isinstance(value, Vector) or (isinstance(value, Word) and value.value is None):
-            self.store(place := self.room_for(value), value)
-            return self.load(place)
+            return tuple(map(self.saved, value))
+        if isinstance(value, Location):
+            return value._replace(address=self.saved(value.address))
+        if isinstance(value, Vector) or (isinstance(value, Scalar) and value.value is None):
+            location = self.reserve_for(value)
+            self.store(location, value)
+            return self.load(location)
         return value
 
 
-def kind_of(value: Word | Vector) -> Any:
-    return Vec if isinstance(value, Vector) else float if value.is_float else int
+def storage_of(value: object) -> Any:
+    """The annotation of a variable that can hold the value."""
+    if isinstance(value, Scalar):
+        return _TRUTH if value.kind is bool else value.kind
+    if isinstance(value, Vector):
+        return Vec
+    raise Unsupported("copying anything but a number or a vector, or choosing between such things")
+
+
+def reads_any(value: object, addresses: list[int | None]) -> bool:
+    """Whether the code of a value, or of any part of it, loads from one of these fixed addresses."""
+    if not isinstance(value, Scalar):
+        return isinstance(value, tuple) and any(reads_any(part, addresses) for part in value)
+    return any(
+        push.op == Op.CONST and load.op in (Op.LOAD1, Op.LOAD4) and push.operand in addresses
+        for push, load in zip(value.code, value.code[1:], strict=False)
+    )
+
+
+def _is_word(location: Location) -> bool:
+    """Whether a number takes a whole word. The only other size is a byte."""
+    size = dtype_of(location.kind).itemsize
+    if size not in (1, _WORD_BYTES):
+        raise Unsupported(f"a field of {size} bytes")
+    return size == _WORD_BYTES
+
+
+def _joined(values: Iterable[Scalar]) -> list[Instruction]:
+    return [instruction for value in values for instruction in value.code]

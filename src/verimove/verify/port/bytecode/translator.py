@@ -1,6 +1,11 @@
-"""Translating the Python that kernels are written in to bytecode, with every call inlined.
+"""Translating kernels from Python to QVM bytecode, with every call inlined.
 
-It knows only as much Python as the movement uses. The tests hold its output to the kernels, bit for bit.
+The translator supports a subset of Python, which docs/ports.md lists. Anything else raises
+`TranslationError` with its file and line. To support more, add a `_statement_<node>` or `_expression_<node>`
+method, named for the class of the `ast` node in lower case, and add it to that list.
+
+An expression evaluates to a `Scalar`, a `Vector`, the `Location` of a struct or an array, a tuple of those,
+or a plain Python object such as a module or a function.
 """
 
 import ast
@@ -10,21 +15,33 @@ import inspect
 import numbers
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from verimove import arithmetic
+from verimove.errors import BadInput
+from verimove.lowlevel.vectors import f32
+from verimove.movement.quake3 import hook_of, id_name_of
 from verimove.qvm import Op
-from verimove.verify.port.bytecode.emitter import Emitter, Label, Place, Vector, Word, kind_of
+from verimove.verify.port.bytecode.emitter import (
+    Emitter,
+    Label,
+    Location,
+    Scalar,
+    Unsupported,
+    Vector,
+    reads_any,
+    storage_of,
+)
 
-# For integers; for floats; and what it makes of constant integers.
-_OPERATORS: dict[type, tuple[Op, Op | None, Any]] = {
+# Each operator's instruction for integers, its instruction for floats, and its effect on constant integers.
+_OPERATORS: dict[type, tuple[Op | None, Op | None, Any]] = {
     ast.Add: (Op.ADD, Op.ADDF, operator.add),
     ast.Sub: (Op.SUB, Op.SUBF, operator.sub),
     ast.Mult: (Op.MULI, Op.MULF, operator.mul),
-    ast.Div: (Op.UNDEF, Op.DIVF, None),
+    ast.Div: (None, Op.DIVF, None),
     ast.FloorDiv: (Op.DIVI, None, operator.floordiv),
     ast.Mod: (Op.MODI, None, operator.mod),
     ast.BitAnd: (Op.BAND, None, operator.and_),
@@ -35,6 +52,7 @@ _OPERATORS: dict[type, tuple[Op, Op | None, Any]] = {
     ast.USub: (Op.NEGI, Op.NEGF, operator.neg),
     ast.Invert: (Op.BCOM, None, operator.invert),
 }
+# Each comparison's symbol, its instruction for integers, and its instruction for floats.
 _COMPARISONS = {
     ast.Eq: ("==", Op.EQ, Op.EQF),
     ast.NotEq: ("!=", Op.NE, Op.NEF),
@@ -43,172 +61,279 @@ _COMPARISONS = {
     ast.Gt: (">", Op.GTI, Op.GTF),
     ast.GtE: (">=", Op.GEI, Op.GEF),
 }
+# The comparisons that are true of NaN: the symbol, and the opposite comparison, which skips the body.
 _TRUE_OF_NAN = {
-    arithmetic.less: ("<", Op.GEF),
-    arithmetic.more: (">", Op.LEF),
-    arithmetic.at_most: ("<=", Op.GTF),
-    arithmetic.at_least: (">=", Op.LTF),
+    arithmetic.less: ("<", ast.GtE),
+    arithmetic.more: (">", ast.LtE),
+    arithmetic.at_most: ("<=", ast.Gt),
+    arithmetic.at_least: (">=", ast.Lt),
 }
+# What the text of a condition leaves out: the owners of fields, leading underscores, and f32().
 _CLUTTER = re.compile(
-    r"\b(?:pm\.(?:ps\.|rules\.|memory\.|settings\.)?|ps\.|codes\.|rules\.|_(?=\w))|f32\((-?[\w.]+)\)"
+    r"\b(?:pm\.(?:ps\.|rules\.|cache\.|settings\.)?|(?:ps|cache|codes|rules)\.|_(?=\w))|f32\((-?[\w.]+)\)"
 )
+_SIGN_BIT = 31
+
+
+class TranslationError(BadInput):
+    """A kernel uses Python that the translator does not support."""
+
+
+class _Loop(NamedTuple):
+    next: Label  # where `continue` goes
+    end: Label  # where `break` goes
 
 
 @dataclass
-class _Call:
+class _Scope:
     """One inlined call of a function."""
 
     function: Any
-    shown: bool  # it is part of the movement, whose conditions and numbers are reported
-    names: dict[str, Any] = field(default_factory=dict)  # values, and variables as _Variable
-    rooms: dict[tuple[str, Any], Place] = field(default_factory=dict)
+    original: Any  # the function that the source called, which `function` may replace
+    reported: bool  # it is part of the movement, so its conditions and numbers have names in reports
+    line: int = 0  # of what is being translated
+    variables: dict[str, Location] = field(default_factory=dict)  # numbers and vectors that may change
+    bindings: dict[str, Any] = field(default_factory=dict)  # all other names, which never change
+    loops: list[_Loop] = field(default_factory=list)
     end: Label = field(default_factory=Label)
-    loop_ends: list[Label] = field(default_factory=list)
-    result: Any = None
-
-
-@dataclass(frozen=True)
-class _Variable:
-    place: Place
-
-
-@functools.cache
-def _definition(function: Any) -> tuple[Any, list[ast.AST]]:
-    lines, first = inspect.getsourcelines(function)
-    tree = ast.increment_lineno(ast.parse("".join(lines)), first - 1).body[0]
-    return tree, list(ast.walk(tree))
-
-
-@functools.cache
-def _text(node: ast.AST) -> str:
-    return _CLUTTER.sub(lambda match: match[1] or "", ast.unparse(node))
+    result: Any = None  # where each `return` puts its value
 
 
 class Translator(Emitter):
-    """`stand_ins` replace functions; `primitives` emit calls, and `fields` replace fields."""
+    """An emitter that can inline a call of a Python function.
+
+    The keys of `replacements` and `intrinsics` are functions, or the `Hook`s that mark them. A replacement is
+    a Python function that is translated in the other's place. An intrinsic runs at once, and gets the
+    translator and the arguments. `fixed_fields` has values for fields, by name, that are then not read from
+    memory. `library` has id's names for functions outside the movement.
+    """
 
     def __init__(
         self,
-        stand_ins: Mapping[Any, Any],
-        primitives: Mapping[Any, Callable[..., Any]],
-        fields: Mapping[str, object],
-        is_shown: Callable[[Any], bool],
+        replacements: Mapping[Any, Any],
+        intrinsics: Mapping[Any, Callable[..., Any]],
+        fixed_fields: Mapping[str, object],
+        library: Mapping[Any, str],
     ) -> None:
         super().__init__()
-        self._stand_ins = stand_ins
-        self._primitives = primitives
-        self._fields = fields
-        self._is_shown = is_shown
-        self._call = _Call(None, False)
+        self._replacements = replacements
+        self._intrinsics = intrinsics
+        self._fixed_fields = fixed_fields
+        self._library = library
+        self._scopes: list[_Scope] = []
+
+    @property
+    def _scope(self) -> _Scope:
+        return self._scopes[-1]
+
+    # Calls.
 
     def call(self, function: Any, *arguments: Any) -> Any:
-        if self._call.function is not self._stand_ins.get(function):  # a stand-in may call its original
-            function = self._stand_ins.get(function, function)
-        if function in self._primitives:
-            return self._primitives[function](self, *arguments)
-        (definition, nodes) = _definition(function)
-        outer = (self._call, self.note)
-        self._call = call = _Call(function, self._is_shown(function))
-        changed = {
-            each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-        }
+        """Translate a call, and return its result."""
+        key = hook_of(function) or function
+        if key in self._intrinsics:
+            return self._intrinsics[key](self, *arguments)
+        return self._inline(self._replacements.get(key, function), function, arguments)
+
+    def call_original(self, *arguments: Any) -> Any:
+        """Within a replacement, translate a call of the function that it replaces."""
+        return self._inline(self._scope.original, self._scope.original, arguments)
+
+    def _inline(self, function: Any, original: Any, arguments: Sequence[Any]) -> Any:
+        if not inspect.isfunction(function) or function.__module__.startswith("verimove.lowlevel"):
+            raise Unsupported(f"a call of `{getattr(function, '__name__', function)}`")
+        if any(scope.function is function for scope in self._scopes):
+            raise Unsupported("recursion")
+        definition = _definition(function)
+        if len(definition.args.args) != len(arguments):
+            raise Unsupported(f"a call of `{original.__name__}` that does not pass every parameter")
+        outer_note = self.note
+        self._enter(function, original)
         for parameter, value in zip(definition.args.args, arguments, strict=True):
-            if parameter.arg in changed:
-                self._assign(ast.Name(parameter.arg), value)
+            if parameter.arg in _assigned_names(definition):
+                self._assign_name(parameter.arg, value)
             else:
-                call.names[parameter.arg] = self.kept(value)
-        name = function.__name__.lstrip("_")
-        self.note = self.note._replace(unit=name, function=name if call.shown else self.note.function)
-        *body, last = definition.body
-        if [each for each in nodes if isinstance(each, ast.Return)] == [last]:
-            self._run(body)
-            self._note_line(last)
-            result = self._value(last.value)
-        else:
-            self._run([*body, last])
-            self.mark(call.end)
-            result = call.result and self.load(call.result)
-        self._call, self.note = outer
+                self._scope.bindings[parameter.arg] = self.saved(value)
+        self.note = self.note._replace(
+            function=id_name_of(function) or outer_note.function,
+            unit=f"{original.__module__}.{original.__name__}",
+            library=self._library.get(original, ""),
+        )
+        result = self._function_body(definition)
+        self._scopes.pop()
+        self.note = outer_note
         return result
 
-    def _note_line(self, node: Any) -> None:
-        if self._call.shown:
-            self.note = self.note._replace(
-                line=f"{Path(self._call.function.__code__.co_filename).name}:{node.lineno}"
-            )
+    def _enter(self, function: Any, original: Any) -> None:
+        """A function is reported if it names one of id's, or is a helper in the folder of one that is."""
+        is_helper = any(
+            caller.reported and _file_of(caller.function).parent == _file_of(function).parent
+            for caller in self._scopes[-1:]
+        )
+        self._scopes.append(_Scope(function, original, bool(id_name_of(function)) or is_helper))
 
-    def _run(self, statements: list[Any]) -> None:
+    def _function_body(self, definition: ast.FunctionDef) -> Any:
+        *body, last = definition.body
+        if _returns(definition) == [last] and isinstance(last, ast.Return) and last.value:
+            # The only result needs no memory, so a product can still fuse with the caller's sum.
+            self._block(body)
+            self._note_line(last)
+            return self._evaluate(last.value)
+        self._block(definition.body)
+        self.mark(self._scope.end)
+        return self.load(self._scope.result) if self._scope.result else None
+
+    # Dispatch and errors.
+
+    def _visit(self, prefix: str, node: Any) -> Any:
+        """Call the method for a node. Whatever goes wrong there is reported at the node's line."""
+        scope = self._scope
+        outer_line = scope.line
+        scope.line = getattr(node, "lineno", outer_line)
+        try:
+            method = getattr(self, prefix + type(node).__name__.lower(), None)
+            if method is None:
+                raise Unsupported(_quoted(node))
+            result = method(node)
+        except TranslationError:
+            raise
+        except Unsupported as error:
+            raise self._error(str(error)) from None
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise self._error(_quoted(node)) from error
+        scope.line = outer_line
+        return result
+
+    def _error(self, what: str) -> TranslationError:
+        """Name the innermost line, and its callers as far as the first that is a movement kernel."""
+        places = []
+        for scope in reversed(self._scopes):
+            places.append(f"{_file_of(scope.function)}:{scope.line}")
+            if scope.reported:
+                break
+        return TranslationError(
+            f"{', called from '.join(places)}: the bytecode translator of `verify port` does not support "
+            f"{what}; docs/ports.md lists the Python that a movement kernel may use"
+        )
+
+    def _note_line(self, node: ast.stmt) -> None:
+        if self._scope.reported:
+            self.note = self.note._replace(line=f"{_file_of(self._scope.function).name}:{node.lineno}")
+
+    # Statements.
+
+    def _block(self, statements: Sequence[ast.stmt]) -> None:
         for node in statements:
             self._note_line(node)
-            getattr(self, f"_do_{type(node).__name__.lower()}")(node)
+            self._visit("_statement_", node)
 
-    def _do_expr(self, node: ast.Expr) -> None:
-        self._value(node.value)
+    def _statement_pass(self, node: ast.Pass) -> None:
+        pass
 
-    def _do_assign(self, node: ast.Assign) -> None:
-        value = self._value(node.value)
-        value = self.kept(value) if len(node.targets) > 1 or type(value) is tuple else value
+    def _statement_expr(self, node: ast.Expr) -> None:
+        self._evaluate(node.value)
+
+    def _statement_assign(self, node: ast.Assign) -> None:
+        value = self._evaluate(node.value)
+        if len(node.targets) > 1 or type(value) is tuple:
+            value = self.saved(value)
         for target in node.targets:
             self._assign(target, value)
 
-    def _do_augassign(self, node: ast.AugAssign) -> None:
-        self._assign(node.target, self._operate(node.op, self._value(node.target), self._value(node.value)))
-
-    def _do_return(self, node: ast.Return) -> None:
+    def _statement_annassign(self, node: ast.AnnAssign) -> None:
+        """The annotation is ignored, as it is by Numba."""
         if node.value:
-            value = self._value(node.value)
-            self._call.result = self._call.result or self.room_for(value)
-            self.store(self._call.result, value)
-        self.jump(self._call.end)
+            self._assign(node.target, self._evaluate(node.value))
 
-    def _do_if(self, node: ast.If) -> None:
-        self._either(node.test, lambda: self._run(node.body), lambda: self._run(node.orelse))
+    def _statement_augassign(self, node: ast.AugAssign) -> None:
+        _require_no_call(node.target)
+        self._assign(node.target, self._operate(node.op, *self._evaluate_all([node.target, node.value])))
 
-    def _do_while(self, node: ast.While, step: Callable[[], None] = lambda: None) -> None:
+    def _statement_return(self, node: ast.Return) -> None:
+        if node.value:
+            value = self._evaluate(node.value)
+            self._scope.result = self._scope.result or self.reserve_for(value)
+            self.store(self._scope.result, value)
+        self.jump(self._scope.end)
+
+    def _statement_if(self, node: ast.If) -> None:
+        self._either(node.test, lambda: self._block(node.body), lambda: self._block(node.orelse))
+
+    def _statement_while(self, node: ast.While) -> None:
+        loop = _Loop(Label(), Label())
+        body = Label()
+        self.mark(loop.next)
+        self._branch(node.test, body, loop.end)
+        self.mark(body)
+        self._loop_body(node, loop)
+        self.jump(loop.next)
+        self.mark(loop.end)
+
+    def _statement_for(self, node: ast.For) -> None:
+        """The count is kept apart from the loop's variable, which the body may change."""
+        match node.iter:
+            case ast.Call(func=ast.Name(id="range"), args=[_] | [_, _] as limits, keywords=[]):
+                *start, stop = self._evaluate_all(limits)
+            case _:
+                raise Unsupported("a `for` over anything but range(stop) or range(start, stop)")
+        stop = self.saved(stop)
+        counter = self.reserve(int)
+        self.store(counter, start[0] if start else self.constant(0))
+        loop = _Loop(Label(), Label())
         top = Label()
         body = Label()
-        end = Label()
         self.mark(top)
-        self._branch(node.test, body, end)
+        text = f"{_text(node.target)} < {_text(limits[-1])}"
+        self._test(ast.Lt, self.load(counter), stop, text, body, loop.end)
         self.mark(body)
-        self._call.loop_ends.append(end)
-        self._run(node.body)
-        step()
+        self._assign(node.target, self.load(counter))
+        self._loop_body(node, loop)
+        self.mark(loop.next)
+        self.store(counter, self._operate(ast.Add(), self.load(counter), self.constant(1)))
         self.jump(top)
-        self.mark(self._call.loop_ends.pop())
+        self.mark(loop.end)
 
-    def _do_for(self, node: Any) -> None:
-        *first, stop = node.iter.args  # of range
-        self._assign(node.target, self._value(first[0]) if first else self.constant(0))
-        test = ast.copy_location(ast.Compare(node.target, [ast.Lt()], [stop]), node)
-        self._do_while(
-            ast.While(test, node.body, []),
-            lambda: self._assign(
-                node.target, self._operate(ast.Add(), self._value(node.target), self.constant(1))
-            ),
-        )
+    def _loop_body(self, node: ast.For | ast.While, loop: _Loop) -> None:
+        if node.orelse:
+            raise Unsupported("`else` after a loop")
+        self._scope.loops.append(loop)
+        self._block(node.body)
+        self._scope.loops.pop()
 
-    def _do_break(self, node: ast.Break) -> None:
-        self.jump(self._call.loop_ends[-1])
+    def _statement_break(self, node: ast.Break) -> None:
+        self.jump(self._scope.loops[-1].end)
+
+    def _statement_continue(self, node: ast.Continue) -> None:
+        self.jump(self._scope.loops[-1].next)
 
     def _assign(self, target: Any, value: Any) -> None:
         if isinstance(target, ast.Tuple):
             for each, part in zip(target.elts, value, strict=True):
                 self._assign(each, part)
-        elif not isinstance(target, ast.Name):
-            self.store(self._place(target, self._value(target.value)), value)
-        elif isinstance(value, Word | Vector):
-            key = (target.id, kind_of(value))
-            rooms = self._call.rooms
-            self.store(rooms.get(key) or rooms.setdefault(key, self.room_for(value)), value)
-            self._call.names[target.id] = _Variable(rooms[key])
+        elif isinstance(target, ast.Name):
+            self._assign_name(target.id, value)
         else:
-            self._call.names[target.id] = value
+            self.store(self._locate(target, self._evaluate(target.value)), value)
 
-    def _place(self, node: ast.Attribute | ast.Subscript, owner: Place) -> Place:
+    def _assign_name(self, name: str, value: Any) -> None:
+        scope = self._scope
+        if name == "_":
+            return
+        if name in scope.bindings:
+            raise Unsupported(f"a second assignment to `{name}`, which holds a struct or a tuple")
+        if name not in scope.variables and not isinstance(value, Scalar | Vector):
+            scope.bindings[name] = self.saved(value)
+            return
+        if name not in scope.variables:
+            scope.variables[name] = self.reserve_for(value)
+        self.store(scope.variables[name], value)
+
+    def _locate(self, node: ast.Attribute | ast.Subscript, owner: Location) -> Location:
         if isinstance(node, ast.Attribute):
             return self.field(owner, node.attr)
-        return self.element(owner, self._value(node.slice))
+        return self.element(owner, self._evaluate(node.slice))
+
+    # Conditions.
 
     def _either(self, test: ast.expr, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
         yes = Label()
@@ -222,131 +347,258 @@ class Translator(Emitter):
         otherwise()
         self.mark(end)
 
-    def _branch(self, node: Any, yes: Label, no: Label) -> None:
+    def _branch(self, node: Any, yes: Label, no: Label, as_value: bool = False) -> None:
+        """Go to `yes` if the expression is true, and otherwise to `no`.
+
+        If `as_value` is set, the expression's own value is wanted, so it must be True or False.
+        """
         if isinstance(node, ast.BoolOp):
-            for part in node.values[:-1]:
-                on = Label()
-                self._branch(part, *((on, no) if isinstance(node.op, ast.And) else (yes, on)))
-                if not on.used:
-                    return
-                self.mark(on)
-            self._branch(node.values[-1], yes, no)
+            self._short_circuit(node, yes, no, as_value)
         elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             self._branch(node.operand, no, yes)
-        elif isinstance(node, ast.Compare) and (len(node.ops) > 1 or type(node.ops[0]) not in _COMPARISONS):
-            self._branch(_simple_comparisons(node), yes, no)
+        elif isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _COMPARISONS:
+            comparison = type(node.ops[0])
+            terms = [node.left, *node.comparators]
+            left, right = self._evaluate_all(terms)
+            text = f" {_COMPARISONS[comparison][0]} ".join(map(_text, terms))
+            self._test(comparison, left, right, text, yes, no)
         elif isinstance(node, ast.Compare):
-            (symbol, *ops), parts = _COMPARISONS[type(node.ops[0])], [node.left, *node.comparators]
-            left, right = map(self._value, parts)
-            self._test(ops[left.is_float], left, right, f" {symbol} ".join(map(_text, parts)), yes, no)
-        elif isinstance(node, ast.Call) and (function := self._value(node.func)) in _TRUE_OF_NAN:
-            (symbol, op) = _TRUE_OF_NAN[function]
-            (left, right) = map(self._value, node.args)
-            self._test(op, left, right, f" {symbol} ".join(map(_text, node.args)), no, yes, negated=True)
-        elif (value := self._value(node)).value is not None and not value.code[0].note.constant:
+            self._branch(_simple_comparisons(node), yes, no)
+        elif isinstance(node, ast.Call) and self._evaluate(node.func) in _TRUE_OF_NAN:
+            symbol, opposite = _TRUE_OF_NAN[self._evaluate(node.func)]
+            left, right = self._evaluate_all(node.args)
+            text = f" {symbol} ".join(map(_text, node.args))
+            self._test(opposite, left, right, text, no, yes, negated=True)
+        else:
+            self._test_truth(node, yes, no, as_value)
+
+    def _short_circuit(self, node: ast.BoolOp, yes: Label, no: Label, as_value: bool) -> None:
+        for part in node.values[:-1]:
+            go_on = Label()
+            if isinstance(node.op, ast.And):
+                self._branch(part, go_on, no, as_value)
+            else:
+                self._branch(part, yes, go_on, as_value)
+            if not go_on.used:  # a constant has decided it
+                return
+            self.mark(go_on)
+        self._branch(node.values[-1], yes, no, as_value)
+
+    def _test_truth(self, node: ast.expr, yes: Label, no: Label, as_value: bool) -> None:
+        value = self._evaluate(node)
+        if as_value and value.kind is not bool:
+            raise Unsupported(f"the value of `and` or `or` where {_quoted(node)} is not True or False")
+        if value.value is not None and not value.code[0].note.constant:
             self.jump(yes if value.value else no)
         else:
-            self._test(Op.NE, value, self.constant(0), _text(node), yes, no)
+            zero = self.constant(f32(0) if value.kind is float else 0)
+            self._test(ast.NotEq, value, zero, _text(node), yes, no)
 
     def _test(
-        self, op: Op, left: Word, right: Word, text: str, to: Label, past: Label, negated: bool = False
+        self, comparison: Any, left: Any, right: Any, text: str, yes: Label, no: Label, negated: bool = False
     ) -> None:
-        self.emit(op, to, left, right, condition=text if self._call.shown else "", negated=negated)
-        self.jump(past)
+        _, for_integers, for_floats = _COMPARISONS[comparison]
+        op = for_floats if _are_floats(left, right) else for_integers
+        self.emit(op, yes, left, right, condition=text if self._scope.reported else "", negated=negated)
+        self.jump(no)
 
-    def _value(self, node: Any) -> Any:
-        return getattr(self, f"_of_{type(node).__name__.lower()}")(node)
+    # Expressions.
 
-    def _lift(self, value: Any, name: str) -> Any:
-        """A Python object as a value."""
+    def _evaluate(self, node: ast.expr) -> Any:
+        value = self._visit("_expression_", node)
+        if isinstance(value, Scalar) and isinstance(value.value, float):  # Numba would compute in doubles
+            raise Unsupported(f"{_quoted(node)} as a double, outside f32()")
+        return value
+
+    def _evaluate_all(self, nodes: Sequence[ast.expr]) -> list[Any]:
+        """Evaluate operands or arguments. Their loads are put off, so no later one may change them."""
+        values: list[Any] = []
+        for node in nodes:
+            first_write = len(self.written)
+            value = self._evaluate(node)
+            if len(self.written) > first_write and reads_any(tuple(values), self.written[first_write:]):
+                raise Unsupported(f"{_quoted(node)} here, since it changes an earlier operand")
+            values.append(value)
+        return values
+
+    def _from_python(self, value: Any, name: str) -> Any:
+        """Turn numbers, also within tuples, into named constants."""
         if isinstance(value, tuple):
-            return tuple(self._lift(each, f"{name}[{index}]") for index, each in enumerate(value))
+            return tuple(self._from_python(each, f"{name}[{index}]") for index, each in enumerate(value))
         return self.constant(value, name.lstrip("_")) if isinstance(value, numbers.Real) else value
 
-    def _of_constant(self, node: ast.Constant) -> Any:
-        named = self._call.shown and node.value not in (0, 1, -1)
-        return self._lift(
-            node.value, f"the {node.value!r} in {self.note.function} ({self.note.line})" * named
-        )
+    def _expression_constant(self, node: ast.Constant) -> Any:
+        if not self._scope.reported or node.value in (0, 1, -1):
+            return self._from_python(node.value, "")
+        return self._from_python(node.value, f"the {node.value!r} in {self.note.function} ({self.note.line})")
 
-    def _of_name(self, node: ast.Name) -> Any:
-        if (value := self._call.names.get(node.id)) is not None:
-            return self.load(value.place) if isinstance(value, _Variable) else value
-        return self._lift(
-            self._call.function.__globals__.get(node.id, getattr(builtins, node.id, None)), node.id
-        )
+    def _expression_name(self, node: ast.Name) -> Any:
+        scope = self._scope
+        if node.id in scope.variables:
+            return self.load(scope.variables[node.id])
+        if node.id in scope.bindings:
+            return scope.bindings[node.id]
+        for names in (scope.function.__globals__, vars(builtins)):
+            if node.id in names and node.id not in _assigned_names(_definition(scope.function)):
+                return self._from_python(names[node.id], node.id)
+        raise Unsupported(f"reading `{node.id}` above its first assignment")
 
-    def _of_attribute(self, node: ast.Attribute) -> Any:
-        owner = self._value(node.value)
-        if isinstance(owner, Place):
-            return self._fields.get(node.attr) or self.load(self._place(node, owner))
-        return (
-            getattr(owner, node.attr)
-            if isinstance(owner, Vector)
-            else self._lift(getattr(owner, node.attr), node.attr)
-        )
+    def _expression_attribute(self, node: ast.Attribute) -> Any:
+        owner = self._evaluate(node.value)
+        if isinstance(owner, Location):
+            return self._fixed_fields.get(node.attr) or self.load(self._locate(node, owner))
+        if isinstance(owner, Vector):
+            return getattr(owner, node.attr)
+        return self._from_python(getattr(owner, node.attr), node.attr)
 
-    def _of_subscript(self, node: ast.Subscript) -> Any:
-        if isinstance(owner := self._value(node.value), Place):
-            return self.load(self._place(node, owner))
-        if (index := self._value(node.slice)).value is not None:
+    def _expression_subscript(self, node: ast.Subscript) -> Any:
+        owner = self._evaluate(node.value)
+        if isinstance(owner, Location):
+            return self.load(self._locate(node, owner))
+        index = self._evaluate(node.slice)
+        if index.value is not None:
             return owner[index.value]
-        table = self.reserve(kind := kind_of(owner[0]), len(owner))
+        kind = storage_of(owner[0])
+        table = self.reserve(kind, len(owner))
         for at, each in enumerate(owner):
             self.store(self.element(table, self.constant(at), kind), each)
         return self.load(self.element(table, index, kind))
 
-    def _of_tuple(self, node: ast.Tuple) -> Any:
-        return tuple(map(self._value, node.elts))
+    def _expression_tuple(self, node: ast.Tuple) -> Any:
+        return tuple(self._evaluate_all(node.elts))
 
-    def _of_call(self, node: ast.Call) -> Any:
-        return self.call(self._value(node.func), *map(self._value, node.args))
+    def _expression_call(self, node: ast.Call) -> Any:
+        if node.keywords:
+            raise Unsupported("keyword arguments")
+        function = self._evaluate(node.func)
+        if function is f32:  # the one place for a double
+            return self.call(function, *(self._visit("_expression_", each) for each in node.args))
+        return self.call(function, *self._evaluate_all(node.args))
 
-    def _of_binop(self, node: ast.BinOp) -> Any:
-        return self._operate(node.op, self._value(node.left), self._value(node.right))
+    def _expression_binop(self, node: ast.BinOp) -> Any:
+        return self._operate(node.op, *self._evaluate_all([node.left, node.right]))
 
-    def _of_unaryop(self, node: Any) -> Any:
+    def _expression_unaryop(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
-            return self._of_compare(node)
+            return self._truth_value(node)
         if isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant):
-            return self._of_constant(ast.Constant(ast.literal_eval(node)))
-        return self._operate(node.op, self._value(node.operand))
+            return self._expression_constant(ast.Constant(ast.literal_eval(node)))
+        return self._operate(node.op, self._evaluate(node.operand))
 
-    def _of_compare(self, node: ast.expr) -> Any:
-        return self._of_ifexp(ast.IfExp(node, ast.Constant(1), ast.Constant(0)))
+    def _truth_value(self, node: ast.expr) -> Any:
+        result = self.reserve_for(self.constant(False))
+        yes = Label()
+        end = Label()
+        self.store(result, self.constant(False))
+        self._branch(node, yes, end, as_value=True)
+        self.mark(yes)
+        self.store(result, self.constant(True))
+        self.mark(end)
+        return self.load(result)
 
-    _of_boolop = _of_compare
+    _expression_compare = _truth_value
+    _expression_boolop = _truth_value
 
-    def _of_ifexp(self, node: ast.IfExp) -> Any:
-        room: list[Any] = []
+    def _expression_ifexp(self, node: ast.IfExp) -> Any:
+        result = None
 
         def choose(part: ast.expr) -> None:
-            value = self._value(part)
-            room.append(room[0] if room else self.room_for(value))
-            self.store(room[0], value)
+            nonlocal result
+            value = self._evaluate(part)
+            result = result or self.reserve_for(value)
+            self.store(result, value)
 
         self._either(node.test, lambda: choose(node.body), lambda: choose(node.orelse))
-        return self.load(room[0])
+        return self.load(result)
 
-    def _operate(self, kind: ast.AST, *operands: Any) -> Any:
+    def _operate(self, operation: ast.AST, *operands: Any) -> Any:
         if any(isinstance(each, Vector) for each in operands):
-            lanes = [each if isinstance(each, Vector) else [self.kept(each)] * 3 for each in operands]
-            return Vector(*(self._operate(kind, *lane) for lane in zip(*lanes, strict=True)))
-        for_integers, for_floats, fold = _OPERATORS[type(kind)]
-        if operands[0].is_float and for_floats:
-            return self.apply(for_floats, True, *operands)
+            lanes = [each if isinstance(each, Vector) else [self.saved(each)] * 3 for each in operands]
+            return Vector(*(self._operate(operation, *lane) for lane in zip(*lanes, strict=True)))
+        for_integers, for_floats, fold = _OPERATORS[type(operation)]
+        are_floats = _are_floats(*operands)
+        op = for_floats if are_floats else for_integers
+        if op is None:
+            raise Unsupported(f"this operator on {'floats' if are_floats else 'integers'}")
+        if are_floats:
+            return self.apply(op, float, *operands)
+        if op in (Op.DIVI, Op.MODI):
+            result = self._floor_division(op, *operands)
+        else:
+            result = self.apply(op, int, *operands)
         values = [each.value for each in operands]
-        return self.apply(for_integers, False, *operands)._replace(
-            value=None if None in values else fold(*values)
-        )
+        return result if None in values else result._replace(value=fold(*values))
+
+    def _floor_division(self, op: Op, dividend: Scalar, divisor: Scalar) -> Scalar:
+        """Python rounds a quotient down, and QVM toward zero. They part where the remainder is negative."""
+        if divisor.value is None or divisor.value <= 0:
+            raise Unsupported("// or % by anything but a positive constant")
+        remainder = self.apply(Op.MODI, int, dividend, divisor)
+        borrow = self.apply(Op.RSHI, int, remainder, self.constant(_SIGN_BIT))  # -1 or 0
+        if op == Op.DIVI:
+            return self.apply(Op.ADD, int, self.apply(Op.DIVI, int, dividend, divisor), borrow)
+        return self.apply(Op.ADD, int, remainder, self.apply(Op.BAND, int, divisor, borrow))
+
+
+@functools.cache
+def _definition(function: Any) -> Any:
+    """The syntax tree of a function at the top level of its module, with the file's line numbers."""
+    lines, first = inspect.getsourcelines(function)
+    return ast.increment_lineno(ast.parse("".join(lines)), first - 1).body[0]
+
+
+@functools.cache
+def _assigned_names(definition: ast.FunctionDef) -> set[str]:
+    names = (each for each in ast.walk(definition) if isinstance(each, ast.Name))
+    return {each.id for each in names if isinstance(each.ctx, ast.Store)}
+
+
+@functools.cache
+def _returns(definition: ast.FunctionDef) -> list[ast.Return]:
+    return [each for each in ast.walk(definition) if isinstance(each, ast.Return)]
+
+
+@functools.cache
+def _file_of(function: Any) -> Path:
+    return Path(function.__code__.co_filename)
+
+
+@functools.cache
+def _text(node: ast.AST) -> str:
+    """A term of a condition, as reports show it."""
+    return _CLUTTER.sub(lambda match: match[1] or "", ast.unparse(node))
+
+
+def _quoted(node: ast.AST) -> str:
+    return f"`{ast.unparse(node).splitlines()[0]}`"
+
+
+def _are_floats(*operands: Scalar) -> bool:
+    found = {each.kind is float for each in operands}
+    if len(found) > 1:
+        raise Unsupported("an integer beside a float, outside f32()")
+    return found.pop()
+
+
+def _require_no_call(node: ast.expr) -> None:
+    """For an expression that Python evaluates once and the translator twice."""
+    if any(isinstance(each, ast.Call) for each in ast.walk(node)):
+        raise Unsupported(f"a call within {_quoted(node)} here, where it would be made twice")
 
 
 def _simple_comparisons(node: Any) -> ast.BoolOp:
-    """`a < b < c`, `a in (b, c)` and `a not in (b, c)`, whose middle terms have no effects."""
-    if isinstance(node.ops[0], ast.In | ast.NotIn):
-        join, test = (ast.Or(), ast.Eq()) if isinstance(node.ops[0], ast.In) else (ast.And(), ast.NotEq())
-        return ast.BoolOp(join, [ast.Compare(node.left, [test], [each]) for each in node.comparators[0].elts])
+    """Rewrite `a < b < c`, `a in (b, c)` or `a not in (b, c)` with `and` or `or`."""
+    match node.ops, node.comparators:
+        case [ast.In() | ast.NotIn() as membership], [ast.Tuple(elts=choices)]:
+            _require_no_call(node.left)
+            is_in = isinstance(membership, ast.In)
+            test = ast.Eq() if is_in else ast.NotEq()
+            parts: list[ast.expr] = [ast.Compare(node.left, [test], [each]) for each in choices]
+            return ast.BoolOp(ast.Or() if is_in else ast.And(), parts)
+    if any(type(each) not in _COMPARISONS for each in node.ops):
+        raise Unsupported(_quoted(node))
     terms = [node.left, *node.comparators]
-    return ast.BoolOp(
-        ast.And(), [ast.Compare(terms[at], [op], [terms[at + 1]]) for at, op in enumerate(node.ops)]
-    )
+    for middle in terms[1:-1]:
+        _require_no_call(middle)
+    parts = [ast.Compare(terms[at], [op], [terms[at + 1]]) for at, op in enumerate(node.ops)]
+    return ast.BoolOp(ast.And(), parts)

@@ -1,0 +1,154 @@
+"""One player in the middle of a frame (id's `pmove_t` and `pml_t`), and its two queries of the world."""
+
+from typing import Annotated
+
+from verimove.compiled import inline, kernel
+from verimove.layouts import ENTITY_WORLD, MASK_WATER, PlayerState
+from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec
+from verimove.lowlevel.vectors import zero
+from verimove.maps.collision import (
+    Hit,
+    Hull,
+    TraceCache,
+    Tracer,
+    cached_contents,
+    list_covers,
+    solid_contents,
+    trace_nearby,
+)
+from verimove.movement.job import MAX_TOUCHED, Details
+from verimove.movement.quake3.hooks import Hook, hook, reproduces
+
+FEET, WAIST, EYES, AHEAD = range(4)  # the places at which a player samples the world's contents
+
+
+class Rules(Struct):
+    """A model's constants and arithmetic. `Quake3` describes each."""
+
+    stop_speed: float
+    duck_scale: float
+    swim_scale: float
+    accelerate: float
+    air_accelerate: float
+    water_accelerate: float
+    fly_accelerate: float
+    friction: float
+    water_friction: float
+    flight_friction: float
+    spectator_friction: float
+    jump_speed: float
+    step_size: float
+    min_walk_normal: float
+    overclip: float
+    snap: int  # an index into arithmetic.SNAPS
+    trig: int  # an index into arithmetic.TRIGS
+
+
+class PmoveSettings(Struct):
+    """What the caller of `Pmove` puts in the `pmove_t`."""
+
+    tracemask: int
+    step_msec: int  # the longest step of a frame
+    no_footsteps: int
+    gauntlet_hit: int
+
+
+class PmoveContext(Struct):
+    """All that the kernels work on during a frame. Every kernel calls it `pm`."""
+
+    origin: Vec  # these two stand in for the state's own until the frame ends
+    velocity: Vec
+    forward: Vec  # the view's axes
+    right: Vec
+    hull: Hull  # the player's box
+    ps: Annotated[PlayerState, Elsewhere()]
+    tracer: Annotated[Tracer, Elsewhere()]
+    cache: Annotated[TraceCache, Elsewhere()]  # the player's trace cache; `cache.ground` is pml.groundTrace
+    sines: Ptr[float]  # the table of each view angle's sine and cosine
+    rules: Rules
+    settings: PmoveSettings
+    mask: int  # the contents that stop this player
+    # The command, as the frame's steps change it.
+    buttons: int
+    weapon: int
+    forwardmove: int
+    rightmove: int
+    upmove: int
+    # This step, as in pml_t.
+    msec: int
+    frametime: float  # in seconds
+    previous_origin_z: float
+    previous_velocity_z: float
+    walking: bool  # on ground that is level enough to stand on
+    ground_plane: bool  # on ground of any steepness
+    # Results.
+    has_box: bool  # PM_CheckDuck has run in this frame
+    waterlevel: int
+    watertype: int
+    xyspeed: float
+    numtouch: int
+    touchents: Annotated[Ptr[int], Inline(MAX_TOUCHED)]
+
+
+@kernel
+@hook(Hook.TRACE)
+def trace(pm: PmoveContext, hit: Hit, start: Vec, end: Vec) -> Hit:
+    """`pm->trace`: sweep the player's box from `start` to `end`, and fill and return `hit`."""
+    trace_nearby(pm.tracer, pm.cache.near, hit, pm.hull, start, end, pm.mask)
+    return hit
+
+
+@kernel
+@hook(Hook.POINT_CONTENTS)
+def contents(pm: PmoveContext, point: Vec, place: int) -> int:
+    """`pm->pointcontents`. Each `place`, such as FEET, has its own entry in the trace cache."""
+    found = cached_contents(pm.tracer, pm.cache.samples[place], point)
+    return found | solid_contents(pm.tracer, point) if pm.tracer.solid_count else found
+
+
+@inline
+@hook(Hook.OPTIMISATION)
+def is_surely_dry(pm: PmoveContext, point: Vec) -> bool:
+    """Whether the trace cache shows, without a query, that there is no liquid at `point`."""
+    near = pm.cache.near
+    return not (near.contents & MASK_WATER or pm.tracer.solid_count) and list_covers(near, point, point)
+
+
+@kernel
+def _add_to_touch_list(pm: PmoveContext, entity: int) -> None:
+    index = 0
+    while index < pm.numtouch and pm.touchents[index] != entity:
+        index += 1
+    if index == pm.numtouch and pm.numtouch < MAX_TOUCHED:
+        pm.touchents[index] = entity
+        pm.numtouch += 1
+
+
+@inline
+@reproduces("PM_AddTouchEnt")
+def add_touch_ent(pm: PmoveContext, entity: int) -> None:
+    """`PM_AddTouchEnt`: list an entity as touched, unless it is the world or is listed already."""
+    if entity != ENTITY_WORLD:
+        _add_to_touch_list(pm, entity)
+
+
+@inline
+@reproduces("PM_AddEvent")
+def add_event(ps: PlayerState, event: int) -> None:
+    """`PM_AddEvent`: put an event in the state's ring of two."""
+    ps.events[ps.eventSequence & 1] = event
+    ps.eventParms[ps.eventSequence & 1] = 0
+    ps.eventSequence += 1
+
+
+@inline
+def write_details(details: Details, pm: PmoveContext) -> None:
+    """Copy out the results that `Pmove` leaves in the `pmove_t` and not in the state."""
+    details.waterlevel = pm.waterlevel
+    details.watertype = pm.watertype
+    details.xyspeed = pm.xyspeed
+    details.mins = pm.hull.mins if pm.has_box else zero()
+    details.maxs = pm.hull.maxs if pm.has_box else zero()
+    details.numtouch = pm.numtouch
+    for index in range(MAX_TOUCHED):
+        details.touchents[index] = pm.touchents[index] if index < pm.numtouch else 0

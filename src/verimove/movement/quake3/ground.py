@@ -1,0 +1,233 @@
+"""Where a player stands: `PM_CheckDuck`, `PM_SetWaterLevel`, `PM_GroundTrace` and `PM_CrashLand`."""
+
+from verimove.arithmetic import less, more, wrap
+from verimove.compiled import inline, kernel
+from verimove.layouts import ENTITY_NONE, MASK_WATER, SURF_NODAMAGE
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Vec
+from verimove.lowlevel.vectors import all_lanes, dot, f32, same_bits, sqrt, vec, with_lane, with_z
+from verimove.maps.collision import GROUND_TRACE_DEPTH, Hit, init_hull
+from verimove.movement.quake3 import codes
+from verimove.movement.quake3.animation import footstep_for_surface, force_jump_anim, force_legs_anim
+from verimove.movement.quake3.context import (
+    EYES,
+    FEET,
+    WAIST,
+    PmoveContext,
+    add_event,
+    add_touch_ent,
+    contents,
+    is_surely_dry,
+    trace,
+)
+from verimove.movement.quake3.hooks import Hook, hook, reproduces
+
+# The player's box and the height of the eyes, measured from the origin.
+HALF_WIDTH = f32(15)
+MINS_Z = -24
+STANDING_TOP = f32(32)
+CROUCHING_TOP = f32(16)
+DEAD_TOP = f32(-8)
+BUBBLE_RADIUS = f32(42)  # of the invulnerability powerup
+DEFAULT_VIEWHEIGHT = 26
+CROUCH_VIEWHEIGHT = 12
+DEAD_VIEWHEIGHT = -16
+
+_LONG_DROP = f32(64)  # a player who leaves the ground this far above the next looks as if jumping
+_LANDING_ANIMATION_MSEC = 130
+_HARD_LANDING_MSEC = 250
+
+
+@kernel
+def set_box(pm: PmoveContext, top: float) -> None:
+    """Part of `PM_CheckDuck`: give the player the box that has this top."""
+    if top == BUBBLE_RADIUS:
+        init_hull(pm.hull, vec(-top, -top, -top), vec(top, top, top), False)
+    else:
+        mins = vec(-HALF_WIDTH, -HALF_WIDTH, f32(MINS_Z))
+        init_hull(pm.hull, mins, vec(HALF_WIDTH, HALF_WIDTH, top), False)
+
+
+@inline
+@hook(Hook.OPTIMISATION)
+def _has_top(pm: PmoveContext, top: float) -> bool:
+    return pm.hull.maxs.z == top
+
+
+@inline
+def _set_top(pm: PmoveContext, top: float) -> None:
+    if not _has_top(pm, top):
+        set_box(pm, top)
+
+
+@inline
+@reproduces("PM_CheckDuck")
+def check_duck(pm: PmoveContext) -> None:
+    """`PM_CheckDuck`: choose the box and the view height. A player stands up only where there is room."""
+    ps = pm.ps
+    pm.has_box = True
+    if ps.powerups[codes.PW_INVULNERABILITY]:
+        _set_top(pm, BUBBLE_RADIUS if ps.pm_flags & codes.PMF_INVULEXPAND else CROUCHING_TOP)
+        ps.pm_flags |= codes.PMF_DUCKED
+        ps.viewheight = CROUCH_VIEWHEIGHT
+        return
+    ps.pm_flags &= ~codes.PMF_INVULEXPAND
+    if ps.pm_type == codes.PM_DEAD:
+        _set_top(pm, DEAD_TOP)
+        ps.viewheight = DEAD_VIEWHEIGHT
+        return
+    if pm.upmove < 0:
+        ps.pm_flags |= codes.PMF_DUCKED
+    elif ps.pm_flags & codes.PMF_DUCKED:
+        _set_top(pm, STANDING_TOP)
+        if not trace(pm, local(Hit), pm.origin, pm.origin).allsolid:
+            ps.pm_flags &= ~codes.PMF_DUCKED
+    ducked = ps.pm_flags & codes.PMF_DUCKED
+    _set_top(pm, CROUCHING_TOP if ducked else STANDING_TOP)
+    ps.viewheight = CROUCH_VIEWHEIGHT if ducked else DEFAULT_VIEWHEIGHT
+
+
+@inline
+@reproduces("PM_SetWaterLevel")
+def set_water_level(pm: PmoveContext) -> None:
+    """`PM_SetWaterLevel`: 1, 2 or 3 if the feet, the waist or the eyes are in a liquid, and otherwise 0.
+
+    The first call of a step still sees the view height of the step before.
+    """
+    bottom = pm.origin.z + f32(MINS_Z)
+    feet = with_z(pm.origin, bottom + f32(1))
+    pm.waterlevel = 0
+    pm.watertype = 0
+    if is_surely_dry(pm, feet):
+        return
+    kinds = contents(pm, feet, FEET)
+    if kinds & MASK_WATER:
+        eyes = wrap(pm.ps.viewheight - MINS_Z, 32)
+        waist = (eyes + 1 if eyes < 0 else eyes) >> 1  # half, rounded toward zero as in C
+        pm.waterlevel = 1
+        pm.watertype = kinds
+        if contents(pm, with_z(feet, bottom + f32(waist)), WAIST) & MASK_WATER:
+            pm.waterlevel = 3 if contents(pm, with_z(feet, bottom + f32(eyes)), EYES) & MASK_WATER else 2
+
+
+@kernel
+@reproduces("PM_CorrectAllSolid")
+def _is_stuck(pm: PmoveContext) -> bool:
+    """`PM_CorrectAllSolid`: whether all 3 x 3 x 3 places within a unit of the player are inside a solid.
+
+    The game does not move the player to a free place. It only decides whether the player may have ground.
+    """
+    for place in range(27):
+        point = pm.origin + vec(f32(place // 9 - 1), f32(place // 3 % 3 - 1), f32(place % 3 - 1))
+        if not trace(pm, local(Hit), point, point).allsolid:
+            return False
+    return True
+
+
+@inline
+def _ground_key(pm: PmoveContext) -> Vec:
+    """The origin, with the top of the box in the spare lane."""
+    return with_lane(pm.origin, 3, pm.hull.maxs.z)
+
+
+@inline
+@hook(Hook.OPTIMISATION)
+def _ground_is_cached(pm: PmoveContext) -> bool:
+    """A step starts where the last one ended, so half of all ground traces repeat the one before."""
+    return all_lanes(same_bits(_ground_key(pm), pm.cache.ground_asked)) and pm.mask == pm.cache.ground_mask
+
+
+@inline
+@hook(Hook.OPTIMISATION)
+def _cache_ground(pm: PmoveContext) -> None:
+    pm.cache.ground_asked = _ground_key(pm)
+    pm.cache.ground_mask = pm.mask
+
+
+@inline
+def _landing_impact(pm: PmoveContext) -> float:
+    """How hard a landing is, from the speed at the moment of contact. That moment is a quadratic's root."""
+    distance = pm.origin.z - pm.previous_origin_z
+    speed = pm.previous_velocity_z
+    acceleration = f32(wrap(-pm.ps.gravity, 32))
+    half = acceleration / f32(2)
+    discriminant = speed * speed - f32(4) * half * -distance
+    speed += (-speed - sqrt(discriminant)) / (f32(2) * half) * acceleration  # NaN if there is no such moment
+    impact = speed * speed * f32(0.0001)
+    if pm.ps.pm_flags & codes.PMF_DUCKED:
+        impact *= f32(2)
+    share_by_waterlevel = (f32(1), f32(0.5), f32(0.25), f32(0))
+    return impact * share_by_waterlevel[pm.waterlevel]
+
+
+@kernel
+@reproduces("PM_CrashLand")
+def _crash_land(pm: PmoveContext) -> None:
+    """`PM_CrashLand`: start the landing animation, and add the event that says how hard the landing was."""
+    ps = pm.ps
+    impact = _landing_impact(pm)
+    force_legs_anim(ps, codes.LEGS_LANDB if ps.pm_flags & codes.PMF_BACKWARDS_JUMP else codes.LEGS_LAND)
+    ps.legsTimer = _LANDING_ANIMATION_MSEC
+    if less(impact, f32(1)):
+        return
+    ps.bobCycle = 0
+    if pm.cache.ground.surface_flags & SURF_NODAMAGE:
+        return
+    if impact > f32(60):
+        add_event(ps, codes.EV_FALL_FAR)
+    elif impact <= f32(40):
+        add_event(ps, codes.EV_FALL_SHORT if impact > f32(7) else footstep_for_surface(pm))
+    elif ps.stats[codes.STAT_HEALTH] > 0:
+        add_event(ps, codes.EV_FALL_MEDIUM)
+
+
+@inline
+def _has_long_drop(pm: PmoveContext) -> bool:
+    return trace(pm, local(Hit), pm.origin, with_z(pm.origin, pm.origin.z - _LONG_DROP)).fraction == f32(1)
+
+
+@inline
+@reproduces("PM_GroundTraceMissed")
+def _ground_trace_missed(pm: PmoveContext, airborne: bool) -> None:
+    """`PM_GroundTraceMissed`: a player who has just run off a high edge gets the jumping animation."""
+    if not airborne and _has_long_drop(pm):
+        force_jump_anim(pm)
+
+
+@inline
+@reproduces("PM_GroundTrace")
+def ground_trace(pm: PmoveContext) -> None:
+    """`PM_GroundTrace`: find the ground under the player, and set `ground_plane` and `walking`."""
+    ps = pm.ps
+    cache = pm.cache
+    ground = cache.ground
+    if not _ground_is_cached(pm):
+        trace(pm, ground, pm.origin, with_z(pm.origin, pm.origin.z - GROUND_TRACE_DEPTH))
+        cache.wedged = ground.allsolid and _is_stuck(pm)
+        _cache_ground(pm)
+    airborne = ps.groundEntityNum == ENTITY_NONE
+    ps.groundEntityNum = ENTITY_NONE
+    pm.ground_plane = False
+    pm.walking = False
+    if cache.wedged:
+        return
+    if ground.fraction == f32(1):
+        _ground_trace_missed(pm, airborne)
+        return
+    if more(pm.velocity.z, f32(0)) and more(dot(pm.velocity, ground.normal), f32(10)):  # thrown off it
+        force_jump_anim(pm)
+        return
+    pm.ground_plane = True
+    if less(ground.normal.z, pm.rules.min_walk_normal):
+        return
+    pm.walking = True
+    ps.groundEntityNum = ground.entity
+    if ps.pm_flags & codes.PMF_TIME_WATERJUMP:
+        ps.pm_flags &= ~(codes.PMF_TIME_WATERJUMP | codes.PMF_TIME_LAND)
+        ps.pm_time = 0
+    if airborne:
+        _crash_land(pm)
+        if less(pm.previous_velocity_z, f32(-200)):  # a hard landing
+            ps.pm_flags |= codes.PMF_TIME_LAND
+            ps.pm_time = _HARD_LANDING_MSEC
+    add_touch_ent(pm, ground.entity)

@@ -1,0 +1,241 @@
+"""The adapter for a port that is a program, which speaks the line protocol of docs/ports.md."""
+
+import shlex
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.errors import BadInput, suggestion
+from verimove.io import StrPath, cache
+from verimove.maps import World, map_export
+from verimove.recordings.tables import number_of
+from verimove.verify.port.adapters.base import (
+    ANSWERED,
+    SKIPPED,
+    TIMEOUT,
+    Breakage,
+    Declarations,
+    Port,
+    PortAnswers,
+    RequestFormat,
+    checked_timeout,
+)
+from verimove.verify.port.adapters.line_codec import from_lines, to_lines
+from verimove.verify.port.adapters.process import OutputEnded, PortProcess, ProtocolError
+from verimove.verify.port.adapters.watchdog import Watchdog
+from verimove.verify.port.rows import POINT_QUERY, TRACE_QUERY, trace_text
+
+_GREETING = ["verimove", "1"]  # with the protocol's version
+_COLLISIONS = ("ask", "json", "bsp", "own")
+_DECLARATIONS = ("collision", "move", "settings", "details", "trace", "contents", "ready")
+_START_TIMEOUTS = 10  # to start, and to load a map
+_MOST_LOGGED_TRACES = 200
+_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity as a binary32
+
+
+def program(command: Sequence[StrPath], timeout: float = TIMEOUT) -> Port:
+    """Start a program that speaks the line protocol, and return it as a port for `check_port` or `rerun`.
+
+    `command` is a list of its words. `timeout` is the seconds without an answer that count as a hang;
+    starting, and loading a map, may take ten times as long. `BadInput` is raised if the program does not
+    start and declare itself, or unless `timeout` is more than 0 and at most a day.
+    """
+    return ProgramPort([str(each) for each in command], checked_timeout(timeout))
+
+
+class ProgramPort(Port):
+    """A port that runs in a child process. A copy or a pickle of it starts a process of its own."""
+
+    def __init__(self, command: list[str], timeout: float) -> None:
+        self.command = command
+        self.timeout = timeout
+        self._folder = str(Path.cwd())
+        self._process: PortProcess | None = None
+        self._loaded_world: World | None = None
+        self._start()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_process": None, "_loaded_world": None}
+
+    def stop(self) -> None:
+        """Close the program's input, and kill it if it does not end."""
+        self._end(gently=True)
+
+    def _end(self, gently: bool) -> str:
+        process = self._process
+        self._process = None
+        self._loaded_world = None
+        return process.end(gently) if process else ""
+
+    def _start(self, world: World | None = None) -> PortProcess:
+        """See that the program runs and has the map. One that fails before its first case is bad input."""
+        map_file = None
+        if world and world is not self._loaded_world and self.declared.collision in ("json", "bsp"):
+            map_file = _export_map(world, self.declared.collision)
+        if self._process and not map_file:
+            return self._process
+        is_new = self._process is None
+        process = self._process or PortProcess(self.command, self._folder)
+        self._process = process
+        stage = "it said `ready`"
+        try:
+            with Watchdog(self.timeout * _START_TIMEOUTS, process.kill) as watchdog:
+                if is_new:
+                    self.declared = _read_declarations(process)
+                if map_file:
+                    stage = "it had loaded the map"
+                    self._loaded_world = world
+                    process.send(f"map {map_file}\n".encode())
+                    _expect(process, ["ok"])
+        except (OutputEnded, ProtocolError) as error:
+            what = " ".join(self._end_after(error, watchdog).text.split())
+            raise BadInput(f"{shlex.join(self.command)}: before {stage}, {what}") from None
+        except BaseException:
+            self._end(gently=False)
+            raise
+        return process
+
+    def _end_after(self, error: Exception, watchdog: Watchdog) -> Breakage:
+        """End the process after an error, and say what went wrong."""
+        ending = self._end(gently=isinstance(error, OutputEnded) and not watchdog.expired)
+        if watchdog.expired:
+            text = f"the port gave no answer in {watchdog.seconds:g} s (does it flush its output?)"
+            return Breakage("hang", text)
+        if isinstance(error, ProtocolError):
+            return Breakage("rubbish", f"the port printed {error}")
+        return Breakage("crash", f"the port ended: {ending or 'it closed its output'}")
+
+    def _ask_span(
+        self, world: World, request: RequestFormat, cases: Array, into: PortAnswers, span: range, singly: bool
+    ) -> tuple[int, Breakage | None]:
+        process = self._start(world)
+        at = span.start
+        sent = request.sent
+        text, starts = to_lines(request.kind, cases[at : span.stop, sent], request.case.floats[sent])
+        try:
+            with Watchdog(self.timeout, process.kill) as watchdog:
+                if not singly:  # from a thread, since the port's answers fill the other pipe meanwhile
+                    threading.Thread(target=process.send, args=[text], daemon=True).start()
+                while at < span.stop:
+                    if singly:
+                        process.send(text[starts[at - span.start] : starts[at - span.start + 1]])
+                    end = at + 1 if singly else span.stop
+                    count, status = self._read_answers(world, process, request, into.words[at:end])
+                    into.statuses[at : at + count] = status
+                    at += count
+                    watchdog.reset()
+        except (OutputEnded, ProtocolError) as error:
+            return at, self._end_after(error, watchdog)
+        except BaseException:
+            self._end(gently=False)
+            raise
+        if watchdog.expired:  # just as the last answer came
+            self._end(gently=False)
+        return at, None
+
+    def _read_answers(
+        self, world: World, process: PortProcess, request: RequestFormat, rows: Array
+    ) -> tuple[int, int]:
+        """Read at least one answer into `rows`, and serve the port's queries. Return the count and status."""
+        reply = request.reply
+        floats = request.result.floats[request.read]
+        while True:
+            process.wait_for_line()
+            if process.text.startswith(reply.encode(), process.at):  # the fast path, for many plain lines
+                count, process.at = from_lines(reply, process.text, process.at, rows, floats)
+                if count:
+                    return count, ANSWERED
+            words = process.read_words()
+            if not words:
+                continue
+            if words[0] == "skip":
+                return 1, SKIPPED
+            if words[0] == reply:
+                rows[0] = _parse_numbers(words, floats)
+                return 1, ANSWERED
+            if words[0] not in ("trace", "contents") or self.declared.collision != "ask":
+                raise ProtocolError(
+                    f"{' '.join(words)!r:.120}, where a line that starts with `{reply}` was due"
+                )
+            process.send(self._serve_query(world, words))
+
+    def _serve_query(self, world: World, words: list[str]) -> bytes:
+        """Answer a `trace` or a `contents` that the port has asked."""
+        if words[0] == "contents":
+            return b"holds %d\n" % world.contents(_parse_numbers(words, POINT_QUERY.floats).view(np.float32))
+        row = _parse_numbers(words, TRACE_QUERY.floats)
+        start, end, mins, maxs = row[:-1].view(np.float32).reshape(4, 3)
+        hit = world.trace(start, end, mins, maxs, row[-1:].reshape(()))
+        if self._trace_log is not None and len(self._trace_log) < _MOST_LOGGED_TRACES:
+            self._trace_log.append(
+                trace_text(start, end, float(hit.fraction), hit.normal, bool(hit.allsolid))
+            )
+        allsolid, startsolid, fraction, endpos, normal, *rest = hit.item()
+        numbers = int(allsolid), int(startsolid), fraction, *endpos.tolist(), *normal.tolist(), *rest
+        line = f"hit {' '.join(map(str, numbers))}\n"
+        return line.replace("nan", "NaN").replace("inf", "Infinity").encode()
+
+
+def _parse_numbers(words: list[str], floats: Array) -> Array:
+    """Make a row of all the words of a line but its first. `floats` says which are floats."""
+    if len(words) - 1 != len(floats):
+        raise ProtocolError(f"`{words[0]}` with {len(words) - 1} numbers, where {len(floats)} were due")
+    row = np.zeros(len(floats), np.int32)
+    for at, word in enumerate(words[1:]):
+        try:
+            value = number_of(word.lower())
+            if floats[at]:
+                row.view(np.float32)[at] = value if abs(value) < _OVERFLOW else value * np.inf
+            elif value.is_integer() and -(1 << 31) <= value < 1 << 32:
+                row.view(np.uint32)[at] = int(value) & 0xFFFFFFFF
+            else:
+                raise ValueError
+        except (ValueError, OverflowError):
+            kind = "a number" if floats[at] else "a 32-bit integer"
+            message = f"{word!r:.40} as number {at + 1} of `{words[0]}`, where {kind} was due"
+            raise ProtocolError(message) from None
+    return row
+
+
+def _next_words(process: PortProcess) -> list[str]:
+    """The words of the next line that is neither empty nor a comment."""
+    while True:
+        if words := process.read_words():
+            return words
+
+
+def _expect(process: PortProcess, expected: list[str]) -> None:
+    words = _next_words(process)
+    if words != expected:
+        raise ProtocolError(f"{' '.join(words)!r:.120}, where `{' '.join(expected)}` was due")
+
+
+def _read_declarations(process: PortProcess) -> Declarations:
+    _expect(process, _GREETING)
+    said: dict[str, list[str]] = {}
+    while "ready" not in said:
+        first, *names = _next_words(process)
+        if first not in _DECLARATIONS:
+            raise ProtocolError(f"{first!r:.40}, which is no declaration{suggestion(first, _DECLARATIONS)}")
+        said.setdefault(first, []).extend(names)
+    collision = " ".join(said.get("collision", ["own"]))
+    if collision not in _COLLISIONS:
+        raise ProtocolError(f"`collision {collision:.40}`, where one of {', '.join(_COLLISIONS)} was due")
+    return Declarations(
+        move=said.get("move"),
+        settings=said.get("settings", ()),
+        details=said.get("details", ()),
+        trace=said.get("trace"),
+        contents="contents" in said,
+        collision=collision,
+        one_at_a_time=collision == "ask",
+    )
+
+
+def _export_map(world: World, kind: str) -> Path:
+    key = world.sha256, world.bsp.shaders.tobytes(), kind
+    return cache.plain_file("maps", key, f".{kind}", lambda file: map_export.export(world, file))

@@ -1,1 +1,0 @@
-"""Putting cases to a port, which is a program or Python functions."""

@@ -1,1 +1,0 @@
-"""Saying why a port differs."""

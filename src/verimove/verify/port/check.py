@@ -1,0 +1,271 @@
+"""Checking a port from start to end. The package's docstring lists the stages."""
+
+import hashlib
+import math
+import pickle
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from verimove import maps
+from verimove.arguments import Array, flag, integer, real
+from verimove.errors import BadInput, reading
+from verimove.io import StrPath, cache
+from verimove.movement import Model, ModuleModel, Quake3
+from verimove.oracles.collision import PlainMap
+from verimove.recordings import with_switches
+from verimove.verify.campaign import Campaign
+from verimove.verify.port import findings, guided_search
+from verimove.verify.port.adapters import AnyPort, open_port
+from verimove.verify.port.adapters.base import Declarations, Port, request_formats
+from verimove.verify.port.adapters.python_functions import functions
+from verimove.verify.port.batches import BatchTally, PortCheck, RandomStream, run_batch
+from verimove.verify.port.bytecode.instrumented_reference import InstrumentedReference
+from verimove.verify.port.case_generation import FrameScope, start_positions
+from verimove.verify.port.comparison import AnsweredCases, tolerances
+from verimove.verify.port.coverage import Coverage, measure_coverage
+from verimove.verify.port.diagnosis.frame_causes import diagnose_frames
+from verimove.verify.port.diagnosis.trace_causes import diagnose_queries
+from verimove.verify.port.drift import measure_drift
+from verimove.verify.port.findings import Finding
+from verimove.verify.port.reference import Reference
+from verimove.verify.port.report import PortReport
+from verimove.verify.port.rows import MOVE_RESULT, NOUNS
+from verimove.verify.port.saved_cases import save_case
+
+# How many cases of each kind are compared by default, and how many make a batch. A port is slow if it takes
+# one case at a time. The first batch of any port is as small as a slow one's.
+_USUAL_COUNT = 100_000
+_USUAL_SLOW_COUNT = 10_000
+_BATCH = 50_000
+_SLOW_BATCH = 5000
+_MOST_CASES = 10**11  # the list of their tasks must fit in memory
+_SEARCHES = 4  # guided ones, each from its own seed
+_KEPT_OF_FIRST_BATCH = 400  # failures
+_TRACES_PER_POINT = 4
+
+
+def check_port(
+    port: AnyPort,
+    world: maps.World | None = None,
+    *,
+    reference: Model | None = None,
+    frames: int | None = None,
+    traces: int | None = None,
+    plain: bool = False,
+    tolerance: float | Mapping[str, float] | None = None,
+    drift_limit: float | None = None,
+    seed: int = 0,
+    jobs: int | Campaign = 1,
+    out: StrPath | None = None,
+) -> PortReport:
+    """Compare a port with the reference, and return a report with one finding for each cause of difference.
+
+    `port` is a command as a list of its words, a function that moves one player, or the result of `program`
+    or `functions`. `world` is the built-in course by default, or the arena for a port that loads its own map.
+    `reference` is `Quake3()` by default, and may be a model from `from_qvm`.
+
+    `frames` and `traces` say how many of each to compare, and a quarter as many points as traces are added.
+    The default is 100,000, or 10,000 for a port that takes one case at a time; 0 leaves a kind out. `plain`
+    keeps to what a living player's keys can bring about.
+
+    `tolerance` is the absolute error allowed in one frame: a number for every float, or a number for each
+    named field. By default every bit must agree. `drift_limit` is the distance, in the map's units, within
+    which 95% of runs must end when the port goes on from its own answers for a second.
+
+    The same `seed` gives the same cases. `jobs` is a number of processes, or a `Campaign`. If `out` names a
+    folder, each finding's case is saved there.
+
+    A port that crashes, hangs or prints rubbish during a case gives a finding. `BadInput` is raised if it
+    cannot start, declares an unknown field or answers nothing that was asked for, or if a value is bad.
+    """
+    frames = None if frames is None else integer(frames, "frames", 0, _MOST_CASES)
+    traces = None if traces is None else integer(traces, "traces", 0, _MOST_CASES)
+    drift_limit = None if drift_limit is None else real(drift_limit, "the limit on drift", 0, math.inf)
+    plain = flag(plain, "plain")
+    seed = integer(seed, "seed")
+    campaign = Campaign.of(jobs)
+    limits = tolerances(tolerance)
+    with open_port(port) as opened:
+        check = _set_up(opened, world or _default_world(opened.declared), reference, plain, limits, seed)
+        counts = _case_counts(check, frames, traces)
+        origin = MOVE_RESULT.find(["origin"])
+        can_drift = "move" in counts and np.isin(origin, check.requests["move"].read).all()
+        if drift_limit is not None and not can_drift:
+            raise BadInput("drift is measured on frames, from a port that gives the origin")
+        if counts.keys() - {"move"}:
+            check.plain_map = PlainMap(check.reference.world.data)
+        instrumented = _find_corpus(check, campaign) if "move" in counts else None
+        tallies, controls = _run_batches(check, campaign, counts)
+        report = PortReport(map=check.reference.world.name, seed=seed, tolerance=limits)
+        for kind, tally in tallies.items():
+            _add_tally(report, check, kind, tally)
+            for finding, case in _findings(check, kind, tally, controls[kind], instrumented):
+                if out is not None:
+                    finding.file = str(save_case(Path(out), check.reference, kind, case, finding))
+                report.findings.append(finding)
+        if instrumented:
+            answered = np.vstack([controls["move"].cases, tallies["move"].failures.cases])
+            report.coverage = measure_coverage(instrumented, answered, isinstance(reference, ModuleModel))
+        if can_drift and (limits or drift_limit is not None):
+            report.drift = measure_drift(check, drift_limit)
+    return report._conclude()
+
+
+def reach(
+    world: maps.World | None = None,
+    *,
+    reference: Model | None = None,
+    plain: bool = False,
+    seed: int = 0,
+    jobs: int | Campaign = 1,
+) -> Coverage:
+    """Return the coverage of the reference that a port would get if it declared every field and setting.
+
+    No port is run. The parameters and errors are those of `check_port`.
+    """
+    plain = flag(plain, "plain")
+    seed = integer(seed, "seed")
+    campaign = Campaign.of(jobs)
+    reference = with_switches(reference or Quake3())
+    never_asked = functions(lambda *_: None, settings=list(reference.default_settings))
+    check = _set_up(never_asked, world or maps.with_doors(), reference, plain, {}, seed)
+    instrumented = _find_corpus(check, campaign)
+    assert check.corpus
+    return measure_coverage(instrumented, check.corpus.cases, isinstance(reference, ModuleModel))
+
+
+def _default_world(declared: Declarations) -> maps.World:
+    """A port with a map of its own cannot be sent the course. Doors are for one that keeps a touch list."""
+    if declared.collision == "own":
+        return maps.arena()
+    if "numtouch" in declared.details and declared.collision in ("ask", "given"):
+        return maps.with_doors()
+    return maps.course()
+
+
+def _set_up(
+    port: Port, world: maps.World, model: Model | None, plain: bool, tolerance: dict[str, float], seed: int
+) -> PortCheck:
+    reference = Reference(with_switches(model or Quake3(), port.declared.settings), world)
+    with reading("the port's declarations"):
+        requests = request_formats(port.declared, reference.layout)
+    carried = np.isin(np.arange(len(reference.layout)), requests["move"].sent if "move" in requests else ())
+    return PortCheck(port, requests, reference, FrameScope(carried, plain), tolerance, seed)
+
+
+def _case_counts(check: PortCheck, frames: int | None, traces: int | None) -> dict[str, int]:
+    """How many cases to compare, for each kind that has any."""
+    if frames and "move" not in check.requests:
+        raise BadInput("the port does not answer move")
+    if traces and not check.requests.keys() - {"move"}:
+        raise BadInput("the port does not answer trace")
+    usual = _USUAL_SLOW_COUNT if check.port.declared.one_at_a_time else _USUAL_COUNT
+    frames = usual if frames is None else frames
+    traces = usual if traces is None else traces
+    wanted = {"trace": traces, "contents": math.ceil(traces / _TRACES_PER_POINT), "move": frames}
+    counts = {kind: count for kind, count in wanted.items() if count > 0 and kind in check.requests}
+    if not counts:
+        raise BadInput(
+            "there is nothing to compare: the port must answer move, trace or contents, for some cases"
+        )
+    return counts
+
+
+def _fingerprint(check: PortCheck) -> str:
+    """A hash of all that decides which cases are made."""
+    model = check.reference.model
+    world = check.reference.world
+    of_model = model.describe(), getattr(model, "profile", None), model.default_settings
+    of_scope = check.scope.carried.tolist(), check.scope.plain, bool(check.tolerance), check.seed, _SEARCHES
+    text = repr((of_model, world.sha256, world.solids, of_scope))
+    return hashlib.sha256(text.encode() + world.bsp.shaders.tobytes()).hexdigest()[:24]
+
+
+def _find_corpus(check: PortCheck, campaign: Campaign) -> InstrumentedReference:
+    """Set `check.starts` and `check.corpus`. They do not depend on the port's answers, so they are cached."""
+    instrumented = InstrumentedReference(check.reference)
+    fingerprint = _fingerprint(check)
+    if cached := cache.read("aimed", fingerprint):
+        check.starts, check.corpus = pickle.loads(cached)
+    else:
+        world = check.reference.world
+        stream = RandomStream.GUIDED_SEARCH
+        check.starts = start_positions(world, check.plain_map or PlainMap(world.data), check.rng(stream))
+        search = partial(guided_search.search, check.reference, check.scope, check.starts)
+        tasks = [
+            partial(search, [check.seed, int(stream), number], exact=not check.tolerance)
+            for number in range(_SEARCHES)
+        ]
+        check.corpus = guided_search.merged(list(campaign.run(tasks, ("aiming", fingerprint))))
+        cache.write("aimed", fingerprint, pickle.dumps((check.starts, check.corpus)))
+    if not len(check.corpus.cases):
+        raise BadInput("the reference faults on every frame that was tried")
+    return instrumented
+
+
+def _first_batch(check: PortCheck, kind: str, count: int) -> tuple[Array, Array]:
+    """The first frames are those of the corpus."""
+    cases, expected = check.make_batch(kind, 0, count)
+    if kind != "move" or not check.corpus:
+        return cases, expected
+    shuffled = check.rng(RandomStream.CORPUS_ORDER).permutation(check.corpus.cases)
+    corpus, corpus_expected = check.reference.playable(shuffled)
+    return np.vstack([corpus, cases])[:count], np.vstack([corpus_expected, expected])[:count]
+
+
+def _run_batches(
+    check: PortCheck, campaign: Campaign, counts: dict[str, int]
+) -> tuple[dict[str, BatchTally], dict[str, AnsweredCases]]:
+    """Return each kind's tally, and its *controls*: the cases of its first batch that the port got right.
+
+    The first batches run in this process. Their answers name the campaign, so a changed port starts afresh.
+    """
+    tallies = {}
+    controls = {}
+    tasks = []
+    digest = hashlib.sha256()
+    size = _SLOW_BATCH if check.port.declared.one_at_a_time else _BATCH
+    for kind, count in counts.items():
+        cases, expected = _first_batch(check, kind, min(count, _SLOW_BATCH))
+        tallies[kind], controls[kind] = check.compare(kind, cases, expected, _KEPT_OF_FIRST_BATCH)
+        digest.update(controls[kind].cases.tobytes() + tallies[kind].failures.got.tobytes())
+        for number, first in enumerate(range(len(cases), count, size), 1):
+            tasks.append(partial(run_batch, check, kind, number, min(size, count - first)))
+    stage = "searching", _fingerprint(check), check.tolerance, counts, digest.hexdigest()
+    for kind, tally in campaign.run(tasks, stage):
+        tallies[kind].add(tally, check.comparator(kind))
+    return tallies, controls
+
+
+def _add_tally(report: PortReport, check: PortCheck, kind: str, tally: BatchTally) -> None:
+    request = check.requests[kind]
+    report._add_counts(NOUNS[kind], dict(tally.counts))
+    report.compared[NOUNS[kind]] = request.result.fields(request.read.tolist())
+    for word, error in zip(request.read, tally.worst.tolist(), strict=True):
+        name = request.result.owners[word]
+        if error > report.worst.get(name, 0):
+            report.worst[name] = error
+
+
+def _findings(
+    check: PortCheck,
+    kind: str,
+    tally: BatchTally,
+    controls: AnsweredCases,
+    instrumented: InstrumentedReference | None,
+) -> Iterator[tuple[Finding, Array]]:
+    """Each finding with its shrunk case: breakages first, and then causes from the commonest down."""
+    request = check.requests[kind]
+    instrumented = instrumented if kind == "move" else None
+    yield from findings.of_breakages(check, request, tally.breakages, instrumented)
+    if not len(tally.failures.cases):
+        return
+    if instrumented:
+        causes = diagnose_frames(check, instrumented, tally.failures, controls)
+    else:
+        causes = diagnose_queries(check, kind, tally.failures)
+    for cause in sorted(causes, key=lambda each: -each.cases):
+        yield findings.of_cause(check, request, cause, instrumented)

@@ -1,0 +1,114 @@
+"""Whether a port's answers are right: in every bit, or within a tolerance."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove.arguments import Array, real
+from verimove.errors import reading
+from verimove.verify.port.adapters.base import RequestFormat
+from verimove.verify.port.rows import MOVE_RESULT, TRACE_RESULT
+
+Tolerance = Mapping[str, float]  # the absolute error that is allowed, by field
+FLOATS = "floats"  # as the name of a field: every float that is not named
+ROUNDING = {FLOATS: 0.01, "velocity": 1.01, "fraction": 0.001}  # what other arithmetic does to one frame
+_NUDGES = 24
+_NUDGED_ULPS = 8
+_LEAST_NUDGED_SIZE = 64  # a smaller coordinate is nudged as far as one of this size
+
+
+def tolerances(given: float | Tolerance | None) -> dict[str, float]:
+    """Check a user's tolerance. A bare number is for all floats, and None allows no error."""
+    if given is None:
+        return {}
+    tolerance = dict(given) if isinstance(given, Mapping) else {FLOATS: given}
+    for name, limit in tolerance.items():
+        tolerance[name] = real(limit, f"the tolerance of {name}", 0, math.inf)
+        if name != FLOATS and not TRACE_RESULT.has(name):
+            with reading("the tolerance"):
+                MOVE_RESULT.find([name])
+    return tolerance
+
+
+class AnsweredCases(NamedTuple):
+    """Cases with both answers, a row for each."""
+
+    cases: Array
+    expected: Array  # the reference's whole results
+    got: Array  # only the words that the port gives
+
+    def take(self, rows: Array | slice) -> "AnsweredCases":
+        """Select some of them."""
+        return AnsweredCases(*(each[rows] for each in self))
+
+    def plus(self, other: "AnsweredCases") -> "AnsweredCases":
+        """Append others."""
+        return AnsweredCases(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+class Comparator:
+    """Compares the answers to one kind of request, as `AnsweredCases` holds them. All NaNs count as equal."""
+
+    def __init__(self, request: RequestFormat, tolerance: Tolerance) -> None:
+        self.request = request
+        self.exact = not tolerance
+        limits = np.where(request.result.floats, tolerance.get(FLOATS, 0), 0.0)
+        for name, limit in tolerance.items():
+            limits[request.result.find_any(name)] = limit
+        self._limits = limits[request.read]
+
+    def errors(self, expected: Array, got: Array) -> Array:
+        """How far each word is off. A NaN is infinitely far from a number."""
+        read = self.request.read
+        ours = self.request.result.numbers(expected[:, read], read)
+        theirs = self.request.result.numbers(got, read)
+        same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+        with np.errstate(invalid="ignore"):
+            errors = np.where(same, 0, abs(ours - theirs))
+        return np.asarray(np.nan_to_num(errors, nan=np.inf, posinf=np.inf))
+
+    def wrong(self, expected: Array, got: Array) -> Array:
+        """Whether each word is wrong."""
+        wrong: Array = expected[:, self.request.read] != got
+        rows = np.flatnonzero(wrong.any(1))
+        if not len(rows):
+            return wrong
+        errors = self.errors(expected[rows], got[rows])
+        if self.exact:
+            both_nan = np.isnan(self.request.result.numbers(got[rows], self.request.read)) & (errors == 0)
+            wrong[rows] &= ~both_nan
+        else:
+            wrong[rows] = errors > self._limits
+        return wrong
+
+    def fails(self, expected: Array, got: Array) -> Array:
+        """Whether each case has a wrong word."""
+        return np.asarray(self.wrong(expected, got).any(1))
+
+    def is_borderline(self, answered: AnsweredCases, answer: Callable[[Array], Array]) -> Array:
+        """Whether `answer` agrees with the port once each case is moved by a few units in the last place."""
+        rng = np.random.default_rng(0)
+        nudged = self.request.case.find_any("origin", "velocity", "start", "end", "point")
+        left = np.arange(len(answered.cases))
+        for _ in range(_NUDGES):
+            cases = answered.cases[left]
+            values = cases.view(np.float32)[:, nudged]
+            ulps = rng.integers(-_NUDGED_ULPS, _NUDGED_ULPS + 1, len(nudged)) // rng.choice([1, 4])
+            ulp = np.spacing(np.maximum(abs(values), _LEAST_NUDGED_SIZE))
+            cases.view(np.float32)[:, nudged] = values + ulps * ulp
+            left = left[self.fails(answer(cases), answered.got[left])]
+        return ~np.isin(np.arange(len(answered.cases)), left)
+
+    def varied_sample(self, failures: AnsweredCases, count: int) -> AnsweredCases:
+        """Take failures in turn from each pattern of wrong words and far-off words, so rare patterns stay."""
+        wrong = self.wrong(failures.expected, failures.got)
+        far = self.errors(failures.expected, failures.got) > ROUNDING[FLOATS]
+        ranks = []
+        seen = Counter[bytes]()
+        for pattern in map(bytes, np.packbits(np.hstack([wrong, far]), 1)):
+            seen[pattern] += 1
+            ranks.append(seen[pattern])
+        return failures.take(np.sort(np.argsort(ranks, kind="stable")[:count]))
