@@ -18,7 +18,7 @@ from verimove.cli.output import progress_bar, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
 from verimove.movement import landed
-from verimove.recordings import Runs, is_recording, play
+from verimove.recordings import Runs, is_recording, replay_runs
 from verimove.view import picture_format
 
 _SHORT_WALK = "forward 0.5s; forward jump; forward 0.7s; forward turn 90 0.5s; forward 0.5s; wait 0.3s"
@@ -133,7 +133,7 @@ def _check_outputs(inputs: str, plot: Path | None, out: Path | None) -> None:
 
 def _play_runs(inputs: str, runs: Runs, world: maps.World, model: movement.Model) -> Played:
     with progress_bar("moving", shown=runs.commands.size > _MANY_FRAMES) as progress:
-        frames, details = play(inputs, runs, world, model)
+        frames, details = replay_runs(inputs, runs, world, model)
         progress(1, 1)
 
     def save(path: Path) -> None:

@@ -197,7 +197,7 @@ def _note_system_call(machine: Machine, thread: Thread, logger: _Logger) -> None
     if number == MEMSET:
         log = logger.word_logs[(_argument(machine, thread, 0) & machine.mask) >> 2]
         log.cleared = _argument(machine, thread, 2)
-    elif number == Trap.LOCATE:
+    elif number == Trap.G_LOCATE_GAME_DATA:
         logger.states_at = _argument(machine, thread, 3)
         logger.stride = _argument(machine, thread, 4)
 

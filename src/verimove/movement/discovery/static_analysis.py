@@ -13,8 +13,8 @@ from verimove.game import Trap
 from verimove.movement.discovery.statements import STACK_FRAME, ModuleCode, StackValue, Statement
 from verimove.qvm import LOADS, STORES, Module, Op
 
-TRACES = (~Trap.TRACE, ~Trap.TRACE_CAPSULE)
-CONTENTS = ~Trap.POINT_CONTENTS
+TRACES = (~Trap.G_TRACE, ~Trap.G_TRACECAPSULE)
+CONTENTS = ~Trap.G_POINT_CONTENTS
 _TRACE_ARGUMENTS = 7
 _ASSUMED_TABLE_ROWS = 64  # of a table that is indexed: its length is not in the code
 _MAX_INDICES = 2
