@@ -56,9 +56,6 @@ class PmoveLayout(_Strict, frozen=True):
                 raise ValueError(f"{name} runs past the frame's size")
 
 
-Frame = PmoveLayout
-
-
 class Setting(_Strict, frozen=True):
     """A word of the pmove_t that callers may set by name, such as `tracemask`."""
 
