@@ -55,9 +55,8 @@ def _check_table(
     with progress_bar("checking", shown=is_slow) as progress:
         report = recordings.check(recorded, world, model=model, progress=progress)
     if json:
-        say_json(
-            msgspec.structs.asdict(report) | {"compared": recorded.compared(), "ignored": recorded.ignored}
-        )
+        columns = {"compared": recorded.compared(), "ignored": recorded.ignored}
+        say_json(msgspec.structs.asdict(report) | columns)
     else:
         _say_verdict(recorded.path, report, f"{report.checked:,} {unit} on {world.name}")
         say(f"Compared: {_list_briefly(recorded.compared())}.")
@@ -75,10 +74,8 @@ def _check_game(
     if json:
         say_json(msgspec.structs.asdict(report))
     else:
-        counts = "{players:,} players' states, {entities:,} entities and {calls:,} calls".format(
-            **report.sets
-        )
-        _say_verdict(recorded.path, report, f"{counts} on {world.name}")
+        counts = "{players:,} players' states, {entities:,} entities and {calls:,} calls"
+        _say_verdict(recorded.path, report, f"{counts.format(**report.sets)} on {world.name}")
         # A changed module's count of system calls often differs long before anything moves otherwise.
         for later in sorted(report.firsts.values(), key=lambda each: each.call)[1:]:
             say(f"Then: {later}")

@@ -71,14 +71,8 @@ def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array
         places = arrays.take("solid_places", np.float32, len(numbers), 2, 3)
         solids = [maps.Solid(*pair, *place) for pair, place in zip(numbers, places, strict=True)]
     shaders, flags = np.concatenate(pairs).T
-    return (
-        path,
-        arrays.text("map", UNNAMED_MAP),
-        arrays.text("bsp_sha256", "").lower(),
-        shaders,
-        flags,
-        solids,
-    )
+    sha256 = arrays.text("bsp_sha256", "").lower()
+    return path, arrays.text("map", UNNAMED_MAP), sha256, shaders, flags, solids
 
 
 def read_states(arrays: Arrays, name: str, *shape: int | None) -> Array:
@@ -148,9 +142,8 @@ def _read_results(
     arrays: Arrays, prefix: str, record: np.dtype[Any], names: Iterable[str], *shape: int
 ) -> dict[str, Array]:
     """Those of the named fields that the file has, masked where it says that they were not logged."""
-    results = _read_fields(
-        arrays, prefix, record, [name for name in names if prefix + name in arrays], *shape
-    )
+    present = [name for name in names if prefix + name in arrays]
+    results = _read_fields(arrays, prefix, record, present, *shape)
     for name, values in results.items():
         if (known := f"{prefix}{name}_known") in arrays:
             results[name] = masked(values, arrays.take(known, bool, *values.shape))

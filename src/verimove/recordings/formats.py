@@ -154,8 +154,5 @@ def _chunked_arrays(runs: TableRuns) -> Iterator[tuple[str, tuple[int, ...], Ite
     for name, values in ({"extents": runs.extents} | runs.settings).items():
         yield name, (count,), [values]
     for name, build in runs.array_builders():
-        yield (
-            name,
-            runs.shape,
-            map(build, itertools.product(chunk_slices(count, length), chunk_slices(length))),
-        )
+        chunks = itertools.product(chunk_slices(count, length), chunk_slices(length))
+        yield name, runs.shape, map(build, chunks)

@@ -150,7 +150,5 @@ def _chunk_reports(
 def _raise_for_first_bad_start(source: StrPath, runs: Runs, world: maps.World, model: Model) -> None:
     """Play each run's first frame in the file's order, so that an error counts the runs as the file does."""
     for rows in chunk_slices(runs.shape[0]):
-        first_frames = Runs(
-            runs.start_of(rows), runs.commands_at((rows, slice(1))), runs.settings_of(rows), {}
-        )
-        replay_runs(source, first_frames, world, model)
+        commands = runs.commands_at((rows, slice(1)))
+        replay_runs(source, Runs(runs.start_of(rows), commands, runs.settings_of(rows), {}), world, model)

@@ -220,9 +220,8 @@ def _movement_sets(rows: _Rows, settings: list[str], of_module: bool) -> dict[st
     sets = {label: number for number, label in enumerate(dict.fromkeys(labels.values()))}
     if len(sets) > _MAX_SETS:
         raise BadInput(f"it is past the limit of {_MAX_SETS} sets")
-    set_of_row = np.array([sets[labels[cell]] for cell in cells], np.int8).repeat(
-        np.diff(changes, append=count)
-    )
+    set_numbers = np.array([sets[labels[cell]] for cell in cells], np.int8)
+    set_of_row = set_numbers.repeat(np.diff(changes, append=count))
     order = _sorted_rows(rows.required("frame"), rows.required("run"))
     runs = {}
     for label, number in sets.items():

@@ -224,9 +224,8 @@ def _add_row(scan: ScanState, end: int) -> None:
             change.cell = cell
             above[column] = cell
             count += 1
-    line = scan.line + 1
+    scan.row_lines[row] = scan.line + 1
     scan.row_ends[row] = scan.offset + end
-    scan.row_lines[row] = line
     scan.rows = row + 1
     scan.change_count = count
     if count >= MAX_CHANGES:  # the array has room to finish this row group

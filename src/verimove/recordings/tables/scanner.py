@@ -123,9 +123,8 @@ class Scanner:
         sorted_rows = np.empty(count, np.int32)
         cells = np.empty(count, np.int64)
         kernels.sort_by_column.call(changes, int(count), starts, sorted_rows, cells)
-        columns = [
-            RunLengthColumn(sorted_rows[own], cells[own]) for own in map(slice, starts[:-2], starts[1:-1])
-        ]
+        slices = map(slice, starts[:-2], starts[1:-1])
+        columns = [RunLengthColumn(sorted_rows[own], cells[own]) for own in slices]
         end = FilePosition(int(arrays["row_ends"][rows - 1]), int(arrays["row_lines"][rows - 1]))
         return ScannedRows(columns, texts, arrays["row_lines"][:rows].copy(), end, reached, gave_up)
 

@@ -144,9 +144,8 @@ class TableRuns(Runs):
         rows, _ = self._table_rows(at)
         commands = np.zeros(rows.shape, COMMAND)
         if "weapon" not in self._commands:
-            weapons = (
-                self._starts["weapon"].values if "weapon" in self._starts else _default_start()["weapon"]
-            )
+            start = self._starts.get("weapon")
+            weapons = start.values if start else _default_start()["weapon"]
             commands["weapon"] = np.broadcast_to(weapons[:, None], self.shape)[at]
         return fill_records(commands, self._commands, rows)
 

@@ -183,10 +183,9 @@ class _CsvReader(_TextReader):
 
     def slow_rows(self, lines: _LineReader) -> Iterator[tuple[int, Any]]:
         width = self._width
+        reader = csv.reader(lines.read(), delimiter=self._separator, skipinitialspace=True, strict=True)
         with _csv_errors():
-            for row in csv.reader(
-                lines.read(), delimiter=self._separator, skipinitialspace=True, strict=True
-            ):
+            for row in reader:
                 if row == self._header or not any(map(str.strip, row)) or row[0].startswith("#"):
                     continue
                 if len(row) > width and any(map(str.strip, row[width:])):

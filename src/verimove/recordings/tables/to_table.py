@@ -66,10 +66,9 @@ def _frame_table(label: str, runs: Runs, rows: Array, header: dict[str, Array]) 
     } - recorded
     leading = {name: results.pop(name) for name in ("origin", "velocity") if name in results}
     once = {name: np.repeat(each, len(rows)) for name, each in header.items()} | runs.settings_of(run)
+    index = {"set": np.full(len(rows), label, object), "run": run_numbers, "frame": first_frames + frame}
     return (
-        _flatten(
-            {"set": np.full(len(rows), label, object), "run": run_numbers, "frame": first_frames + frame}
-        )
+        _flatten(index)
         | _flatten(fields(runs.commands_at((run, frame))), "cmd_")
         | {name: column for name, column in _flatten(leading | results).items() if name not in absent}
         | _flatten(once, known=frame == 0)

@@ -81,10 +81,8 @@ def _draw_plan(figure: Figure, axes: Any, world: maps.World, frames: Array) -> N
     label = "start" if count == players else f"{count} of {players:,} starts"
     starts = draw_markers(axes, positions[:, 0], label=label)
     figure.colorbar(lines, axes.inset_axes((1.02, 0, 0.035, 1)), label=SPEED_LABEL)
-    handles = [starts, *(Patch(color=_COLOURS[kind], label=kind) for kind in kinds)]
-    axes.legend(
-        handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=len(handles), frameon=False
-    )
+    shown = [starts, *(Patch(color=_COLOURS[kind], label=kind) for kind in kinds)]
+    axes.legend(handles=shown, loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=len(shown), frameon=False)
     axes.set(xlabel="x", ylabel="y")
     title = f"{printable(world.name, 40)}: floors below z = {height:.0f}, lighter where higher"
     axes.set_title(title, parse_math=False)
@@ -94,9 +92,8 @@ def _cast_plan(world: maps.World, low: Array, high: Array, height: float) -> tup
     """An RGB image of the first surface below `height`, lighter where it is higher, and its _COLOURS."""
     size = high - low
     pixels = np.ceil(_PLAN_PIXELS * size / size.max()).astype(int)
-    x, y = np.meshgrid(
-        *(low[axis] + (np.arange(pixels[axis]) + 0.5) * size[axis] / pixels[axis] for axis in (0, 1))
-    )
+    centres = [low[axis] + (np.arange(pixels[axis]) + 0.5) * size[axis] / pixels[axis] for axis in (0, 1)]
+    x, y = np.meshgrid(*centres)
     tops = np.stack([x, y, np.full_like(x, height)], -1)
     hits = world.trace(tops, tops - (0, 0, _RAY_LENGTH), mask=maps.MASK_PLAYERSOLID | maps.MASK_WATER)
     half_pixel = np.full(3, size.max() / _PLAN_PIXELS / 2)  # a box finds curved walls, which have no inside

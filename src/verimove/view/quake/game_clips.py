@@ -33,9 +33,8 @@ def animate_game(recorded: GameRecording, world: maps.World, run: str | None = N
     clips = []
     for number, track in enumerate(tracks):
         own_first = [*range(number, len(tracks)), *range(number)]
-        clips.append(
-            Clip(track.name, players.viewpoint_of(track.positions), times, own_first, np.arange(len(times)))
-        )
+        viewpoint = players.viewpoint_of(track.positions)
+        clips.append(Clip(track.name, viewpoint, times, own_first, frame_numbers=np.arange(len(times))))
     title = f"{recorded.path.name} on {world.name}"
     layers = [*map_layers(world), *_entity_layers(recorded, sample_points)]
     notices = limit_notices("steps", len(times), samples)
@@ -46,9 +45,8 @@ def _client_track(
     recorded: GameRecording, world: maps.World, client: int, sample_points: Array, times: Array
 ) -> Track:
     calls = recorded.script.calls
-    own_calls = np.flatnonzero(
-        np.isin(calls["number"], (BEGIN, THINK)) & (calls["arguments"][:, 0] == client)
-    )
+    is_move = np.isin(calls["number"], (BEGIN, THINK))
+    own_calls = np.flatnonzero(is_move & (calls["arguments"][:, 0] == client))
     latest_call = np.append(0, own_calls)[own_calls.searchsorted(sample_points)]
     states = {name: recorded.states[name][: len(times), client].copy() for name in players.TRACK_FIELDS}
     states["origin"][latest_call == 0] = np.nan  # it has not entered the game yet
@@ -67,6 +65,5 @@ def _entity_layers(recorded: GameRecording, sample_points: Array) -> Iterator[La
             ends = np.concatenate([[0, 0], present.sum(1).cumsum()])
             centres = players.drawable(origins[present])
             ranges = np.column_stack([ends[frames_done], ends[frames_done + 1]])
-            yield Layer(
-                name, colour, centres[:, None], radii=np.full(len(centres), radius), draw_ranges=ranges
-            )
+            radii = np.full(len(centres), radius)
+            yield Layer(name, colour, centres[:, None], radii=radii, draw_ranges=ranges)

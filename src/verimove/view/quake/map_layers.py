@@ -4,8 +4,8 @@ Only faces that look into the map are kept, and back faces are culled. So ceilin
 outside of the map hide nothing from a camera that looks in from above.
 """
 
-import dataclasses
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -60,9 +60,8 @@ def animate_map(world: World) -> Animation:
     """The map alone, with its spawn points. The camera frames its floors."""
     layers = map_layers(world)
     spawns = _spawn_origins(world)
-    floors = _floors(
-        np.vstack([np.zeros((0, 3, 3)), *(each.vertices for each in layers if each.opacity == 1)])
-    )
+    solids = [each.vertices for each in layers if each.opacity == 1]
+    floors = _floors(np.vstack([np.zeros((0, 3, 3)), *solids]))
     floors = floors[world.contents(floors.mean(1) + np.array([0, 0, 1])) & maps.CONTENTS_SOLID == 0]
     points = np.vstack([floors.reshape(-1, 3), spawns])
     has_void = (world.bsp.leaves["cluster"] < 0).any()
@@ -83,13 +82,12 @@ def map_layers(world: World) -> list[Layer]:
     layers = []
     for name, colour in (_SOLIDS | _VOLUMES).items():
         own = kinds == name
-        if own.any() and name in _SOLIDS:
-            layers.append(mesh.shaded_layer(name, colour, triangles[own], edge_flags[own], heights))
-        elif own.any():
-            layer = mesh.shaded_layer(name, colour, triangles[own], edge_flags[own])
-            layers.append(
-                dataclasses.replace(layer, opacity=_VOLUME_OPACITY, visible=name not in _HIDDEN_AT_FIRST)
-            )
+        if own.any():
+            is_solid = name in _SOLIDS
+            tint_range = heights if is_solid else None
+            layer = mesh.shaded_layer(name, colour, triangles[own], edge_flags[own], tint_range)
+            opacity = 1.0 if is_solid else _VOLUME_OPACITY
+            layers.append(replace(layer, opacity=opacity, visible=name not in _HIDDEN_AT_FIRST))
     return layers
 
 
@@ -152,9 +150,8 @@ def _model_faces(world: World, number: int) -> _Faces:
 
 def _is_roofed(world: World) -> bool:
     spawns = _spawn_origins(world)
-    return bool(
-        len(spawns) and (world.trace(spawns, spawns + np.array([0, 0, WORLD_EDGE])).fraction < 1).all()
-    )
+    far_above = spawns + np.array([0, 0, WORLD_EDGE])
+    return bool(len(spawns) and (world.trace(spawns, far_above).fraction < 1).all())
 
 
 def _patch_faces(bsp: Bsp, model: Array) -> Iterator[_Faces]:

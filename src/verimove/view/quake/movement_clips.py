@@ -91,9 +91,8 @@ def animate_movement(
                 break
             notices.append(f"only the first {frames_left:,} of the {length:,} frames of {name} are shown")
             length = frames_left
-        clips.append(
-            _add_tracks(tracks, name, _ChosenRun(recorded, runs, slice(row, row + 1), length, world, model))
-        )
+        chosen_run = _ChosenRun(recorded, runs, slice(row, row + 1), length, world, model)
+        clips.append(_add_tracks(tracks, name, chosen_run))
         frames_left -= length
     notices += limit_notices("runs", len(clips), sum(map(len, chosen.values())), "; --run picks any")
     title = f"{recorded.path.name} on {world.name}"
@@ -138,10 +137,8 @@ def _add_tracks(tracks: list[Track], name: str, run: _ChosenRun) -> Clip:
         tracks.append(players.player_track(name, run.world, ours.states(), commands, times))
     else:
         other = differences.their_name(run.recorded)
-        notes = [
-            f"They part in frame {first_number + wrong_frame}.",
-            *differences.describe(wrong_fields, other),
-        ]
+        notes = [f"They part in frame {first_number + wrong_frame}."]
+        notes += differences.describe(wrong_fields, other)
         for label, side, colour in (("verimove", ours, OUR_COLOUR), (other, theirs, THEIR_COLOUR)):
             tracks.append(players.player_track(label, run.world, side.states(), commands, times, colour))
     return Clip(

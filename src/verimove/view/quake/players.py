@@ -70,9 +70,8 @@ def player_track(
         "on ground": states["groundEntityNum"] != maps.ENTITY_NONE,
     }
     shadows = _shadow_heights(world, np.nan_to_num(positions))
-    return Track(
-        name, positions, speeds, teleports, readouts, colour, boxes, eyes, pressed(commands), shadows
-    )
+    keys = pressed(commands)
+    return Track(name, positions, speeds, teleports, readouts, colour, boxes, eyes, keys, shadows)
 
 
 def _shadow_heights(world: maps.World, positions: Array) -> Array:
@@ -85,9 +84,8 @@ def viewpoint_of(*paths: Array) -> Viewpoint:
     points = np.vstack(paths)
     points = points[~np.isnan(points).any(1)]
     corners = np.array([points.min(0), points.max(0)], float) if len(points) else np.zeros((1, 3))
-    return Viewpoint.of(
-        corners, max(_VIEW_MARGIN, (_MIN_VIEW_SIZE - np.ptp(corners, axis=0).max()) / 2), HEADROOM
-    )
+    margin = max(_VIEW_MARGIN, (_MIN_VIEW_SIZE - np.ptp(corners, axis=0).max()) / 2)
+    return Viewpoint.of(corners, margin, HEADROOM)
 
 
 def speed_scale(tracks: list[Track]) -> ColourScale:

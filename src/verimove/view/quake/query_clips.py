@@ -25,19 +25,17 @@ def animate_queries(recorded: TraceRecording, world: maps.World, run: str | None
         raise BadInput(f"{recorded.path}: it has no {f'query {run}' if run else 'queries'}")
     tracks = list[Track]()
     clips = []
+    other = differences.their_name(recorded)
     for kind, row in chosen[:MAX_CLIPS]:
         answer = _answer_trace if kind == "trace" else _answer_point
         query, ours, from_file = answer(recorded, world, slice(row, row + 1))
         theirs = differences.fill_gaps(from_file, ours)
         if recorded.port_answer:
             theirs = differences.with_port_answer(recorded, theirs)
-        clips.append(
-            _add_tracks(tracks, f"{kind} {row}", query, ours, theirs, differences.their_name(recorded))
-        )
+        clips.append(_add_tracks(tracks, f"{kind} {row}", query, ours, theirs, other))
     notices = limit_notices("queries", MAX_CLIPS, len(chosen), "; --run picks any")
-    return Animation(
-        f"{recorded.path.name} on {world.name}", map_layers(world), clips, tracks, notices=notices
-    )
+    title = f"{recorded.path.name} on {world.name}"
+    return Animation(title, map_layers(world), clips, tracks, notices=notices)
 
 
 def _answer_trace(recorded: TraceRecording, world: maps.World, row: slice) -> _Answered:

@@ -1,6 +1,5 @@
 """A reach map as an animation: each cell that a player came to appears at that time, coloured by it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,13 +53,17 @@ def animate_reach_map(file: Path, where: Path | None, map_name: str | None) -> A
         edge_flags=np.tile(QUAD_EDGE_FLAGS, len(ground)),
         draw_ranges=draw_ranges(ground, 2),
     )
-    dots = Layer("reached in air or water", _LEGEND_COLOUR, points[air, None], colours[air])
-    dots = replace(
-        dots, radii=np.full(len(air), _DOT_RADIUS), draw_ranges=draw_ranges(air, 1), visible=not len(ground)
+    dots = Layer(
+        "reached in air or water",
+        _LEGEND_COLOUR,
+        points[air, None],
+        colours[air],
+        radii=np.full(len(air), _DOT_RADIUS),
+        visible=not len(ground),
+        draw_ranges=draw_ranges(air, 1),
     )
-    start = Layer(
-        "start", WHITE, drawable(reached.start[None, None]), radii=np.full(1, _START_RADIUS), cuttable=False
-    )
+    centre = drawable(reached.start[None, None])
+    start = Layer("start", WHITE, centre, radii=np.full(1, _START_RADIUS), cuttable=False)
     too_many = max(len(all_ground), len(all_air)) > MAX_CELLS
     return Animation(
         f"{file.name} on {world.name}",

@@ -145,9 +145,8 @@ class Animation:
     @property
     def initial_clip(self) -> int:
         """The clip to open with: the first that has a difference, or else the first."""
-        return next(
-            (number for number, clip in enumerate(self.clips) if clip.first_difference is not None), 0
-        )
+        differing = (number for number, clip in enumerate(self.clips) if clip.first_difference is not None)
+        return next(differing, 0)
 
 
 def limit_notices(what: str, limit: int, count: int, advice: str = "") -> list[str]:

@@ -53,9 +53,8 @@ def draw_legend(figure: Figure, entries: Legend) -> None:
     labels, handles = zip(*entries, strict=True)
     columns = int(np.clip(_LEGEND_WIDTH // (max(map(len, labels)) + _ENTRY_PADDING), 1, len(entries)))
     # The labels go in afterwards, since a legend leaves out those that begin with an underscore.
-    legend = figure.legend(
-        handles, ["."] * len(entries), loc="lower center", ncols=columns, frameon=False, fontsize=9
-    )
+    blanks = ["."] * len(entries)
+    legend = figure.legend(handles, blanks, loc="lower center", ncols=columns, frameon=False, fontsize=9)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, parse_math=False)
 

@@ -28,6 +28,7 @@ from verimove.view.render.mesh import box_layer
 
 _TYPED_ARRAYS = {"b": "Uint8", "u": "Uint8", "i": "Int32", "f": "Float32"}  # JavaScript's, by NumPy's kind
 _KIND_NAMES = {SPHERES: "spheres", LINES: "lines", TRIANGLES: "triangles"}
+_PALETTE = {"background": BACKGROUND, "player": PLAYER_COLOUR, "section": SECTION_COLOUR}
 _ALIGNMENT = 8  # bytes, as a Float64Array needs
 _COMPRESSION_LEVEL = 3
 
@@ -37,9 +38,8 @@ def write_page(animation: Animation, path: StrPath) -> None:
     scripts = {name: _web_file(f"{name}.js") for name in ("renderer", "camera", "viewer")}
     compressor = zlib.compressobj(_COMPRESSION_LEVEL)
     compressed = b"".join([*map(compressor.compress, _serialise(animation)), compressor.flush()])
-    page = string.Template(_web_file("page.html")).substitute(
-        scripts, data=base64.b64encode(compressed).decode()
-    )
+    data = base64.b64encode(compressed).decode()
+    page = string.Template(_web_file("page.html")).substitute(scripts, data=data)
     with replacing(path) as stream:
         stream.write(page.encode())
 
@@ -68,7 +68,7 @@ def _serialise(animation: Animation) -> Iterator[bytes]:
         "layers": [_for_webgl(each) for each in animation.layers],
         "initial_clip": animation.initial_clip,
         "colour_map": COLOUR_MAP.tolist(),
-        "colours": {"background": BACKGROUND, "player": PLAYER_COLOUR, "section": SECTION_COLOUR},
+        "palette": _PALETTE,
         "unit_cube": _for_webgl(box_layer(np.zeros(3), np.ones(3), WHITE)),
     }
     header = msgspec.json.encode(contents, enc_hook=reference)

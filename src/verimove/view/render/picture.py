@@ -65,14 +65,12 @@ def write_picture(animation: Animation, path: StrPath) -> None:
     if animation.scale and not (tracks and tracks[0].colour):
         _draw_colour_bar(figure, axes, animation.scale)
     if has_graphs:
-        grid = figure.add_gridspec(
-            left=0.07, right=0.98, bottom=(_LEGEND_HEIGHT + 26) / height, top=(below_map - 12) / height
-        )
+        bottom = (_LEGEND_HEIGHT + 26) / height
+        grid = figure.add_gridspec(left=0.07, right=0.98, bottom=bottom, top=(below_map - 12) / height)
         _draw_graphs(figure, grid[0], clip, tracks)
     title = f"{animation.title}, {clip.name}" if len(animation.clips) > 1 else animation.title
-    figure.suptitle(
-        printable(title, _MAX_TEXT), y=1 - _TITLE_HEIGHT / 2 / height, va="center", parse_math=False
-    )
+    middle = 1 - _TITLE_HEIGHT / 2 / height
+    figure.suptitle(printable(title, _MAX_TEXT), y=middle, va="center", parse_math=False)
     figures.save_figure(figure, path)
 
 
@@ -88,14 +86,12 @@ def _draw_map(axes: Any, animation: Animation, clip: Clip, tracks: list[Track]) 
         positions = camera.project(tracks[0].positions)
         legend.append(("start", draw_markers(axes, positions[~np.isnan(positions[:, 0])][:1], **_DOT)))
         if clip.first_difference is not None:
-            legend.append(
-                ("where they part", draw_markers(axes, positions[[clip.first_difference]], **_STAR))
-            )
+            star = draw_markers(axes, positions[[clip.first_difference]], **_STAR)
+            legend.append(("where they part", star))
     if clip.notes:
         notes = "\n".join(printable(each, _MAX_TEXT) for each in [*clip.notes, *clip.captions.values()])
-        axes.text(
-            14, 14, notes, va="top", bbox={"facecolor": "white", "alpha": 0.9}, parse_math=False, zorder=7
-        )
+        backdrop = {"facecolor": "white", "alpha": 0.9}
+        axes.text(14, 14, notes, va="top", bbox=backdrop, parse_math=False, zorder=7)
     return legend
 
 
@@ -169,17 +165,14 @@ def _draw_last_box(axes: Any, camera: OrthographicCamera, track: Track) -> None:
         return
     box = mesh.box_layer(corners[0], corners[1], track.colour or PLAYER_COLOUR)
     triangles, colours = front_faces(replace(box, cuttable=False), camera)
-    faces = PolyCollection(
-        list(triangles[..., :2]), facecolors=colours / 255, edgecolors=colours / 255, zorder=4
-    )
-    faces.set(linewidth=0 if track.colour else 0.3, alpha=0.45 if track.colour else 1)
+    faces = PolyCollection(list(triangles[..., :2]), facecolors=colours / 255, edgecolors=colours / 255)
+    faces.set(linewidth=0 if track.colour else 0.3, alpha=0.45 if track.colour else 1, zorder=4)
     axes.add_collection(faces)
 
 
 def _draw_colour_bar(figure: Figure, axes: Any, scale: ColourScale) -> None:
-    axes.fill_between(
-        [_WIDTH - 270, _WIDTH], _MAP_HEIGHT - 70, _MAP_HEIGHT, color="white", linewidth=0, zorder=4.5
-    )
+    backdrop = [_WIDTH - 270, _WIDTH], _MAP_HEIGHT - 70, _MAP_HEIGHT
+    axes.fill_between(*backdrop, color="white", linewidth=0, zorder=4.5)
     bar = axes.inset_axes((_WIDTH - 250, _MAP_HEIGHT - 40, 225, 12), transform=axes.transData, zorder=8)
     colours = LinearSegmentedColormap.from_list("speed", COLOUR_MAP / 255)
     figure.colorbar(ScalarMappable(Normalize(0, scale.maximum), colours), bar, orientation="horizontal")

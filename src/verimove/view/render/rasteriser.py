@@ -61,10 +61,8 @@ def render(layers: list[Layer], camera: OrthographicCamera) -> tuple[Array, Arra
         nearest, depths = rasterise(triangles * _SUPERSAMPLING, width, height)
         drawn = depths < opaque_depths + _SUPERSAMPLING
         creases = _creases(triangles, nearest)[drawn]
-        paint = (
-            colours[nearest[drawn]]
-            * np.where(creases, np.float32(_CREASE_BRIGHTNESS), np.float32(1))[:, None]
-        )
+        brightness = np.where(creases, np.float32(_CREASE_BRIGHTNESS), np.float32(1))
+        paint = colours[nearest[drawn]] * brightness[:, None]
         if opacity == 1:
             image[drawn] = paint
             opaque_depths = depths

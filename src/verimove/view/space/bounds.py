@@ -17,9 +17,9 @@ def facet_bounds(facets: Facets) -> tuple[Array, Array]:
     """The low and the high corner of each facet's bounding box."""
     firsts = facets.starts[:-1]
     radii = facets.radius[:, None]
-    return np.minimum.reduceat(facets.vertices, firsts) - radii, np.maximum.reduceat(
-        facets.vertices, firsts
-    ) + radii
+    low = np.minimum.reduceat(facets.vertices, firsts)
+    high = np.maximum.reduceat(facets.vertices, firsts)
+    return low - radii, high + radii
 
 
 def view_bounds(space: "Space", points: Array) -> tuple[Array, Array]:
@@ -31,11 +31,8 @@ def view_bounds(space: "Space", points: Array) -> tuple[Array, Array]:
         lows, highs = facet_bounds(facets)
         low = np.minimum.reduceat(lows, firsts)
         high = np.maximum.reduceat(highs, firsts)
-        limit = (
-            _MAX_OBSTACLE_RATIO * (np.nanmax(points, 0) - np.nanmin(points, 0)).max()
-            if len(points)
-            else np.inf
-        )
+        size = (np.nanmax(points, 0) - np.nanmin(points, 0)).max() if len(points) else np.inf
+        limit = _MAX_OBSTACLE_RATIO * size
         middle = np.nanmean(points, 0) if len(points) else 0
         near = ((high - low).max(1) <= limit) & (abs((low + high) / 2 - middle).max(1) <= limit)
         points = np.vstack([points, low[near], high[near]])

@@ -1,20 +1,51 @@
-"""A picture of a run of the event engine: three views of it, and its totals against time."""
+"""A picture of a run of the event engine: three views along the axes, and its totals against time.
 
+A view is an orthographic projection of the boundaries, paths, events, and the bodies at the end.
+`view_axes` are the scene's two axes that run across and up a view. The third is its depth axis.
+"""
+
+import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.collections import EllipseCollection
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon, Rectangle
 from matplotlib.ticker import MaxNLocator
 
+from verimove.arguments import Array
 from verimove.io import StrPath, check_writable
-from verimove.scene import checked
+from verimove.scene import Box, Plane, Tether, checked
 from verimove.space import Space
 from verimove.view.file_kinds import picture_format
 from verimove.view.render.figures import Legend, draw_legend, printable, save_figure
-from verimove.view.space.projection import MARKER_STYLES, TETHER_STYLE, Projections
-from verimove.view.space.sampling import PathSampler
+from verimove.view.space.bounds import image_shifts, view_bounds, wrap_polyline
+from verimove.view.space.sampling import CROWD, MAX_TETHERS, PathSampler
+from verimove.view.space.section import OUTLINE_COLOUR, draw_section, toward_viewer
 
+_MARKER: dict[str, Any] = {"linestyle": "", "markersize": 5, "markeredgewidth": 0.9}
+_MARKER_STYLES: dict[str, dict[str, Any]] = {
+    "start": _MARKER | {"marker": "o", "markerfacecolor": "white"},
+    "contact": _MARKER | {"marker": "x", "color": "black"},
+    "taut": _MARKER | {"marker": "+", "color": "black", "markersize": 7},
+    "rest": _MARKER | {"marker": "s", "color": "crimson", "markerfacecolor": "none"},
+    "enter": _MARKER | {"marker": "v", "color": "darkgreen", "markerfacecolor": "none"},
+    "leave": _MARKER | {"marker": "^", "color": "darkgreen", "markerfacecolor": "none"},
+}
+_TETHER_STYLE: dict[str, Any] = {"color": "black", "linewidth": 1, "linestyle": ":"}
+_PALETTE = [colour for colour in map(colormaps["tab10"], range(10)) if len(set(colour[:3])) > 1]  # no grey
+_GREY = "#8d949c"
+_TOP_CUT_QUANTILE = 0.9  # in a view from above, the share of the bodies and their paths that is below the cut
+_MARGIN = 0.06  # of a view, on each side
+_SLICE_COVERAGE = 0.5  # of a view, by the discs of a crowd's slice
+_MAX_DISCS = 20_000
+_MANY_MARKERS = 100  # more are drawn smaller
+_EDGE_ON = 1e-6  # a smaller component of a plane's normal counts as zero
+_TIME_COLUMN = 3  # of a path, after x, y and z
 _MAX_LEGEND_NAMES = 20
 _MAX_NAME_LENGTH = 24
 _MAX_TITLE_LENGTH = 80
@@ -46,7 +77,7 @@ def plot_run(space: Space, duration: float, path: StrPath, title: str = "run") -
 
 def write_run_picture(space: Space, sampler: PathSampler, path: StrPath, title: str) -> None:
     """Draw a space as it is now, with the paths and totals that the sampler took from its run."""
-    projections = Projections(space, sampler)
+    projections = _Projections(space, sampler)
     figure = Figure(figsize=(14, 7.6), dpi=110)
     margins: dict[str, Any] = {"left": 0.06, "right": 0.985, "top": 0.89, "bottom": 0.18}
     grid = figure.add_gridspec(2, 3, width_ratios=(2.2, 1, 1.15), wspace=0.28, hspace=0.3, **margins)
@@ -76,14 +107,213 @@ def _draw_totals(upper: Any, lower: Any, sampler: PathSampler) -> None:
         axes.grid(alpha=0.3)
 
 
-def _legend(projections: Projections) -> Legend:
+def _legend(projections: "_Projections") -> Legend:
     legend = [
         (printable(path.name, _MAX_NAME_LENGTH), Line2D([], [], color=path.colour, marker="o"))
         for path in projections.paths[:_MAX_LEGEND_NAMES]
     ]
     if legend:
-        legend.append(("start", Line2D([], [], color="grey", **MARKER_STYLES["start"])))
-    legend += [(kind, Line2D([], [], **MARKER_STYLES[kind])) for kind in projections.event_points]
+        legend.append(("start", Line2D([], [], color="grey", **_MARKER_STYLES["start"])))
+    legend += [(kind, Line2D([], [], **_MARKER_STYLES[kind])) for kind in projections.event_points]
     if projections.tethers:
-        legend.append(("tether", Line2D([], [], **TETHER_STYLE)))
+        legend.append(("tether", Line2D([], [], **_TETHER_STYLE)))
     return legend
+
+
+class _Path(NamedTuple):
+    name: str
+    line: Array
+    row: int  # in the space's arrays, or -1 if it has been removed
+    colour: Any
+
+
+class _Projections:
+    """The views of one sampled run. `paths`, `event_points` and `tethers` are what its legend lists."""
+
+    def __init__(self, space: Space, sampler: PathSampler) -> None:
+        self._space = space
+        self._is_crowd = sampler.is_crowd or len(space.ids) > CROWD
+        self._positions = space.positions
+        self._radii = space.radii
+        self._sensors = space.sensors
+        lines, self.paths_end = sampler.paths()
+        moved = [at for at, line in enumerate(lines) if not sampler.fixed[at] or _travel(line).any()]
+        rows = sampler.rows()
+        self.paths = [
+            _Path(sampler.names[number], lines[number], rows[number], colour)
+            for number, colour in zip(moved, itertools.cycle(_PALETTE))
+        ]
+        self._travel = sum((_travel(path.line) for path in self.paths), np.zeros(3))
+        self._followed = rows[rows >= 0]
+        self._colours = np.tile(to_rgba(_GREY), (len(self._radii), 1))
+        for path in self.paths:
+            if path.row >= 0:
+                self._colours[path.row] = path.colour
+        event_points = {} if sampler.is_crowd else sampler.event_points
+        self.event_points = {kind: np.array(points) for kind, points in event_points.items()}
+        self.tethers = [self._tether_line(each) for each in space.tethers[:MAX_TETHERS]]
+        self._low, self._high = self._bounds()
+
+    def _tether_line(self, tether: Tether) -> Array:
+        box = self._space.box
+        one, other = (self._space.body(name).position for name in tether.between)
+        return wrap_polyline(np.array([one, other - image_shifts(other - one, box)]), box)
+
+    def _bounds(self) -> tuple[Array, Array]:
+        radii = self._radii[:, None]
+        points = [
+            self._positions - radii,
+            self._positions + radii,
+            *(path.line[:, :3] for path in self.paths),
+            *self.event_points.values(),
+        ]
+        return view_bounds(self._space, np.vstack(points))
+
+    def _views(self) -> list[tuple[int, int]]:
+        """Each view's axes, across and up, with the most motion first. Gravity's axis is never across."""
+        gravity = np.abs(self._space.gravity)
+        size = self._high - self._low
+        up = int(gravity.argmax()) if gravity.any() else 2
+        pairs = [(0, 2), (1, 2), (0, 1)] if gravity.any() else [(0, 1), (0, 2), (1, 2)]
+        pairs.sort(key=lambda pair: (-self._travel[list(pair)].sum(), -size[list(pair)].sum()))
+        return [(b, a) if a == up else (a, b) for a, b in pairs]
+
+    def draw(self, main: Any, *others: Any) -> None:
+        """Draw a view in each of these Matplotlib axes.
+
+        If all motion is along one axis, the paths would hide each other, so `main` has them against time.
+        """
+        panels = [main, *others]
+        (moving,) = np.nonzero(self._travel)
+        if len(moving) == 1 and not self._is_crowd:
+            panels.remove(main)
+            main.set(xlabel="time", ylabel="xyz"[moving[0]])
+            main.grid(alpha=0.3)
+            for path in self.paths:
+                main.plot(*path.line[:, [_TIME_COLUMN, moving[0]]].T, color=path.colour, linewidth=1.1)
+        for axes, (across, up) in zip(panels, self._views(), strict=False):
+            self._draw_view(axes, [across, up])
+
+    def _set_limits(self, axes: Any, view_axes: list[int], centre: Array) -> Array:
+        """Fit the run into a view, at one scale on both axes. Returns half its width and half its height."""
+        half = (self._high - self._low)[view_axes] / 2
+        longer_half = max(1e-9 * abs(centre[view_axes]).max(), half.max()) or 1.0
+        inches = axes.get_position().size * axes.figure.get_size_inches()
+        scale = max((half / inches).max(), longer_half / inches.max())
+        half = inches * scale * (1 + 2 * _MARGIN)
+        left, bottom = centre[view_axes] - half
+        right, top = centre[view_axes] + half
+        axes.set(xlim=(left, right), ylim=(bottom, top))
+        axes.set(xlabel="xyz"[view_axes[0]], ylabel="xyz"[view_axes[1]])
+        axes.ticklabel_format(scilimits=(-3, 4))
+        return np.asarray(half)
+
+    def _draw_view(self, axes: Any, view_axes: list[int]) -> None:
+        centre = (self._low + self._high) / 2
+        half = self._set_limits(axes, view_axes, centre)
+        if self._space.box:
+            _draw_box(axes, self._space.box, view_axes)
+        for plane in self._space.planes:
+            _draw_plane(axes, plane, view_axes, centre, 2 * np.hypot(*half))
+        if len(self._space.facets):
+            self._draw_obstacles(axes, view_axes, centre)
+        self._draw_bodies(axes, view_axes)
+        for _, line, row, colour in self.paths:
+            axes.plot(*line[:, view_axes].T, color=colour, linewidth=1.1)
+            axes.plot(*line[0, view_axes], color=colour, **_MARKER_STYLES["start"])
+            if row >= 0:  # a bullet to scale is smaller than a pixel
+                axes.plot(*self._positions[row, view_axes], "o", color=colour, markersize=3.5, zorder=4)
+        for line in self.tethers:
+            axes.plot(*line[:, view_axes].T, **_TETHER_STYLE)
+        for kind, points in self.event_points.items():
+            small = {"markersize": 2.5, "markeredgewidth": 0.4} if len(points) > _MANY_MARKERS else {}
+            axes.plot(*points[:, view_axes].T, zorder=3, **_MARKER_STYLES[kind] | small)
+
+    def _draw_obstacles(self, axes: Any, view_axes: list[int], centre: Array) -> None:
+        """Cut at the middle depth of the motion; from above, near its top, so that floors are seen."""
+        toward = toward_viewer(view_axes)
+        paths = [] if self._is_crowd else [path.line[:, :3] for path in self.paths]
+        depths = np.vstack([self._positions, *paths, centre]) @ toward
+        cut = float(np.quantile(depths, _TOP_CUT_QUANTILE if toward @ self._space.gravity < 0 else 0.5))
+        draw_section(axes, self._space.facets, view_axes, cut, self._radii[~self._sensors].max(initial=0))
+        coordinate = cut * toward.sum() + 0  # adding 0 turns -0 into 0
+        axes.set_title(f"cut at {'xyz'[_depth_axis(view_axes)]} = {coordinate:.4g}", fontsize=9)
+
+    def _draw_bodies(self, axes: Any, view_axes: list[int]) -> None:
+        rows = np.arange(len(self._radii))
+        if len(rows) > CROWD:
+            rows = np.union1d(self._middle_slice(axes, view_axes), self._followed)
+        edges = self._colours[rows]
+        widths = 2 * self._radii[rows]
+        sensors = self._sensors[rows]
+        faces = edges.copy()
+        faces[:, 3] = np.where(sensors, 0.08, 0.4)
+        discs = EllipseCollection(
+            widths,
+            widths,
+            0,
+            units="x",
+            offsets=self._positions[rows][:, view_axes],
+            offset_transform=axes.transData,
+            facecolors=faces,
+            edgecolors=edges,
+            linewidths=0.3 if self._is_crowd else 1,
+            linestyles=["--" if each else "-" for each in sensors] if sensors.any() else "-",
+            rasterized=self._is_crowd,
+        )
+        axes.add_collection(discs, autolim=False)
+
+    def _middle_slice(self, axes: Any, view_axes: list[int]) -> Array:
+        """The rows of the bodies nearest the middle depth, since all of a dense crowd would be one blot."""
+        axis = _depth_axis(view_axes)
+        depths = self._positions[:, axis]
+        middle = np.median(depths)
+        nearest = np.argsort(abs(depths - middle), kind="stable")[:_MAX_DISCS]
+        areas = np.pi * self._radii[nearest] ** 2
+        cover = np.minimum(areas, 4 * np.median(areas)).cumsum()  # a few giants must not use up the room
+        room = _SLICE_COVERAGE * np.ptp(self._positions[:, view_axes], axis=0).prod()
+        at_middle = (abs(depths - middle) < self._radii / 4).sum()  # so that a flat crowd is drawn whole
+        rows = nearest[: max(cover.searchsorted(room), at_middle, CROWD)]
+        if len(rows) < len(depths):
+            axes.set_title(f"the {len(rows):,} nearest {'xyz'[axis]} = {middle:.3g}", fontsize=9)
+        return np.asarray(rows)
+
+
+def _depth_axis(view_axes: list[int]) -> int:
+    return 3 - sum(view_axes)
+
+
+def _travel(path: Array) -> Array:
+    """How far a path extends along each axis."""
+    return np.asarray((np.nanmax(path, 0) - np.nanmin(path, 0))[:_TIME_COLUMN])
+
+
+def _draw_box(axes: Any, box: Box, view_axes: list[int]) -> None:
+    left, bottom = np.take(box.min, view_axes)
+    width, height = np.subtract(box.max, box.min)[view_axes]
+    style = "--" if box.periodic else "-"
+    outline = Rectangle((left, bottom), width, height, fill=False, edgecolor=OUTLINE_COLOUR, linestyle=style)
+    axes.add_patch(outline)
+
+
+def _draw_plane(axes: Any, plane: Plane, view_axes: list[int], centre: Array, reach: float) -> None:
+    """Draw a plane that is edge on with its solid side shaded, and any other as its line at the middle depth.
+
+    `reach` is a length that is sure to leave the view.
+    """
+    normal = np.divide(plane.normal, np.linalg.norm(plane.normal))
+    length = np.hypot(*normal[view_axes])
+    if length < _EDGE_ON:  # it faces the viewer
+        return
+    out = normal[view_axes] / length
+    distance = np.clip(normal @ (centre - plane.point) / length, -reach, reach)
+    nearest = centre[view_axes] - distance * out
+    along = reach * np.array([-out[1], out[0]])
+    edge = np.array([nearest - along, nearest + along])
+    if abs(normal[_depth_axis(view_axes)]) < _EDGE_ON:
+        axes.add_patch(Polygon([*edge, *(edge[::-1] - 2 * reach * out)], color="#e4e5e7", zorder=0))
+        axes.plot(*edge.T, color=OUTLINE_COLOUR, linewidth=1.2, zorder=0.5)
+    else:
+        axes.plot(*edge.T, color=_GREY, linewidth=0.8, linestyle="-.", zorder=0.5)
+
+

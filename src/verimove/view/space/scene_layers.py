@@ -87,18 +87,15 @@ def animate_scene(sampler: FrameSampler, title: str, notices: list[str]) -> Anim
     length = float(times[-1] - times[0])
     rate = 1.0 if shortest <= length <= longest else length / _PLAY_SECONDS
     notices = [*notices, *_limit_notices(space)]
-    return Animation(
-        title, layers, clips, tracks, ColourScale("speed", top_speed), rate, _DISPLAY_SIZE / 3, notices
-    )
+    speed_scale = ColourScale("speed", top_speed)
+    return Animation(title, layers, clips, tracks, speed_scale, rate, _DISPLAY_SIZE / 3, notices)
 
 
 def _limit_notices(space: "Space") -> Iterator[str]:
-    for kind, count, limit in (
-        ("bodies", len(space.ids), MAX_BODIES),
-        ("tethers", len(space.tethers), MAX_TETHERS),
-    ):
-        if count > limit:
-            yield f"only {limit:,} of the {count:,} {kind} are shown"
+    if len(space.ids) > MAX_BODIES:
+        yield f"only {MAX_BODIES:,} of the {len(space.ids):,} bodies are shown"
+    if len(space.tethers) > MAX_TETHERS:
+        yield f"only {MAX_TETHERS:,} of the {len(space.tethers):,} tethers are shown"
 
 
 def _upright_rotation(gravity: Array) -> Array:
@@ -203,9 +200,8 @@ def _obstacle_layers(facets: Facets, transform: _Transform) -> Iterator[Layer]:
     """A facet of one or two vertices is a capsule, which is drawn as a cylinder and two spheres."""
     sizes = np.diff(facets.starts)
     vertices = transform.apply(facets.vertices)
-    triangles, edge_flags, facet_of = mesh.triangulate(
-        Polygons(np.arange(len(facets)).repeat(sizes), vertices)
-    )
+    polygons = Polygons(np.arange(len(facets)).repeat(sizes), vertices)
+    triangles, edge_flags, facet_of = mesh.triangulate(polygons)
     two_sided = facets.solid[facet_of] < 0
     capsules = np.flatnonzero(sizes <= 2)
     ends = vertices[np.column_stack([facets.starts[capsules], facets.starts[capsules + 1] - 1])]

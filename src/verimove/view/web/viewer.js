@@ -288,7 +288,7 @@ class Viewer {
     const firstPerson = present && element("camera").value === "eyes";
     if (present && element("camera").value === "follow") camera.target = position;
     const view = firstPerson ? camera.firstPersonView(position, this.row(subject.eyes)) : camera.orbitView();
-    renderer.beginFrame(animation.colours.background, view);
+    renderer.beginFrame(animation.palette.background, view);
 
     const slider = element("cut");
     const isCut = !firstPerson && slider.valueAsNumber < slider.max - 1e-3;
@@ -319,7 +319,7 @@ class Viewer {
       if (layer.sectionHeight !== height) {
         this.renderer.release(layer.section);
         layer.sectionHeight = height;
-        layer.section = sectionMesh(layer, height, this.animation.colours.section);
+        layer.section = sectionMesh(layer, height, this.animation.palette.section);
       }
       this.renderer.draw(layer.section, { width: 1.5, depthWrite: false });
     }
@@ -341,7 +341,7 @@ class Viewer {
     const position = this.row(track.positions);
     if (position.some(Number.isNaN)) return;
     const isSubject = track === this.subject;
-    const colour = track.colour ?? (isSubject ? animation.colours.player : OTHER_PLAYER_COLOUR);
+    const colour = track.colour ?? (isSubject ? animation.palette.player : OTHER_PLAYER_COLOUR);
     const box = track.boxes ? this.row(track.boxes) : [];
     if (isSubject && !(renderer.screenLength(position, box[3] - box[0]) > MIN_BOX_PIXELS)) this.drawRing(position, colour, 40);
     if (!track.boxes) return;
