@@ -6,21 +6,13 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
+
 import numpy as np
 import pytest
 from matplotlib.image import imread
-import verimove as vm
+
 from tests.support import ROOT, SAMPLES
-from verimove.cli.playing import play
-from verimove.maps import with_doors
 from verimove.recordings import write_recording
-from verimove.scene import Body, Map, Plane, Scene
-from verimove.verify import port
-from verimove.view import FrameSampler, animate_game, animate_movement, animate_queries, animate_scene
-from verimove.view.quake import movement_clips
-from verimove.view.quake.differences import OUR_COLOUR, THEIR_COLOUR
-from verimove.view.quake.map_layers import map_layers
-from verimove.view.render import mesh, rasteriser
 
 
 @pytest.mark.filterwarnings("error")

@@ -59,7 +59,7 @@ class Supplies:
 
     def setup(
         self, recorded: "vm.verify.GameRecording", world: maps.World, rules: Rules
-    ) -> "games.setup.Setup":
+    ) -> "games.GameSetup":
         """All that the replay of a recorded game needs, as the options give it."""
         cvars = game_cvars(rules)
         set_up = partial(

@@ -14,7 +14,7 @@ from verimove.game import SERVER_CVARS, Game
 from verimove.io import given_files
 from verimove.movement import STEPS_AT_ONCE, GameClient, retimed_commands
 from verimove.recordings import Runs
-from verimove.recordings.games import Script, joined, observe, saving
+from verimove.recordings.games import CallScript, concatenate_states, run_script, write_game
 
 
 def enter_game(
@@ -70,19 +70,19 @@ def play_again(
 ) -> Played:
     """Replay every call of a recorded game. Each client counts as a run."""
     setup = supplies.setup(recorded, world, rules)
-    stretches = []
-    script = Script.of(recorded.script.calls, recorded.script.texts)
-    if len(script.looks) < 2:
+    chunks = []
+    script = CallScript.of(recorded.script.calls, recorded.script.texts)
+    if len(script.sample_points) < 2:
         raise BadInput(f"{recorded.path}: no client plays in it")
     clients = chosen_runs(recorded, script.clients, run)
     with progress_bar("playing") as progress, reading(recorded.path):
-        for stretch in observe(setup.start, script):
-            stretches.append(stretch)
-            progress(stretch.end, len(script.calls))
-        states = joined([each.states for each in stretches]).T[clients]
-        if ended := stretches[-1].ended:
+        for chunk in run_script(setup.start, script):
+            chunks.append(chunk)
+            progress(chunk.end, len(script.calls))
+        states = concatenate_states([each.states for each in chunks]).T[clients]
+        if ended := chunks[-1].ended:
             if states.shape[1] < 2:
                 raise ended
             notice(f"the game ended early: {ended}")
-    save = partial(saving.write, setup=setup, script=script, stretches=stretches)
+    save = partial(write_game, setup=setup, script=script, chunks=chunks)
     return Played(setup.world, states[:, 0], states[:, 1:], None, save)

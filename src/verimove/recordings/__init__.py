@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from verimove.recordings.recording import STANDARD_SETTINGS as USUAL_SETTINGS
     from verimove.recordings.recording import TRACE_QUERY as QUERY
     from verimove.recordings.replay import check, frames_to_replay, replay_in_chunks, replay_runs
-    from verimove.recordings.replay import replay_runs as play
     from verimove.recordings.runs import Runs, chunk_slices, state_at_rest
     from verimove.recordings.runs import state_at_rest as at_rest
     from verimove.recordings.switches import switch_defaults, with_switches

@@ -1,26 +1,12 @@
 """A run of a scene as an animation."""
 
-import json
-import re
-import shlex
-import shutil
-import sys
-from pathlib import Path
 import numpy as np
 import pytest
-from matplotlib.image import imread
+
 import verimove as vm
-from tests.support import ROOT, SAMPLES
 from verimove.cli.playing import play
-from verimove.maps import with_doors
-from verimove.recordings import write_recording
 from verimove.scene import Body, Map, Plane, Scene
-from verimove.verify import port
-from verimove.view import FrameSampler, animate_game, animate_movement, animate_queries, animate_scene
-from verimove.view.quake import movement_clips
-from verimove.view.quake.differences import OUR_COLOUR, THEIR_COLOUR
-from verimove.view.quake.map_layers import map_layers
-from verimove.view.render import mesh, rasteriser
+from verimove.view import FrameSampler, animate_scene
 
 
 def test_a_scene_has_a_frame_at_each_event_and_is_turned_so_that_things_fall_down():

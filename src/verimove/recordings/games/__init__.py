@@ -5,15 +5,11 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.recordings.games import recording as setup
-    from verimove.recordings.games import writer as saving
     from verimove.recordings.games.recording import GameRecording, GameSetup, holds_game, read_game
     from verimove.recordings.games.recording import GameSetup as Setup
     from verimove.recordings.games.replay import GameReport, check_game
     from verimove.recordings.games.script import CallScript, concatenate_states, run_script
     from verimove.recordings.games.script import CallScript as Script
-    from verimove.recordings.games.script import concatenate_states as joined
-    from verimove.recordings.games.script import run_script as observe
     from verimove.recordings.games.writer import save_game, write_game
 else:
     __getattr__, __dir__ = on_first_use(__name__)

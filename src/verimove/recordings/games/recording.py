@@ -9,7 +9,18 @@ import numpy as np
 from verimove import maps
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.game import CALL, Game, as_value, batch, code, records
+from verimove.game import (
+    CALL,
+    CVAR_KEPT,
+    GAME_INIT,
+    HOST_VERSION,
+    MAX_CLIENTS,
+    MAX_ENTITIES,
+    Game,
+    as_value,
+    check_calls,
+    engine_of,
+)
 from verimove.io import Arrays, StrPath, given_files, open_zip
 from verimove.movement import PLAYER_STATE
 from verimove.qvm import Engine, EngineName, Module, find, load
@@ -55,9 +66,6 @@ class GameSetup:
             files=self.files,
             engine=self.engine,
         )
-
-
-Setup = GameSetup
 
 
 @dataclass(frozen=True)
@@ -110,11 +118,9 @@ class GameRecording(Recording):
         for name, value in (cvars or {}).items():
             known = spellings.get(name.lower(), name)
             _, flags = values.get(known, ("", 0))
-            values[known] = as_value(value), flags | records.CVAR_KEPT
+            values[known] = as_value(value), flags | CVAR_KEPT
         places = self._search_path(module, files)
-        return GameSetup(
-            found, world, self.seed, values, self.stand_in, places, code.engine_of(found, engine)
-        )
+        return GameSetup(found, world, self.seed, values, self.stand_in, places, engine_of(found, engine))
 
     def _find_module(self, where: StrPath | Module | None, any_module: bool) -> Module:
         made = f"{self.path}: it was recorded with {self.module} (SHA-256 {self.qvm_sha256[:12]}...)"
@@ -186,8 +192,8 @@ def read_game(path: Path, arrays: Arrays) -> GameRecording:
 def _read_host_version(arrays: Arrays) -> int | None:
     if "host_version" not in arrays:
         return 1 if "format_version" in arrays else None
-    if (version := int(arrays.take("host_version", np.int32))) > records.HOST_VERSION:
-        raise BadInput(f"its host's version is {version}, and this release has {records.HOST_VERSION}")
+    if (version := int(arrays.take("host_version", np.int32))) > HOST_VERSION:
+        raise BadInput(f"its host's version is {version}, and this release has {HOST_VERSION}")
     return version
 
 
@@ -199,13 +205,13 @@ def _check_range(what: str, values: Array, low: int, high: int) -> None:
 def _read_calls(arrays: Arrays) -> Array:
     rows = arrays.take("calls", np.int32, None, 4)
     check_game_size(len(rows), 0, 0)
-    if not len(rows) or rows[0, 0] != records.INIT:
+    if not len(rows) or rows[0, 0] != GAME_INIT:
         raise BadInput("its calls do not begin with init (0)")
     calls = np.zeros(len(rows), CALL)
     calls["number"] = rows[:, 0]
     calls["arguments"] = rows[:, 1:]
     calls["command"] = read_commands(arrays, "", len(rows))
-    return batch.check(calls)
+    return check_calls(calls)
 
 
 def _read_texts(arrays: Arrays, calls: int) -> dict[int, str]:
@@ -231,7 +237,7 @@ def _read_samples(arrays: Arrays, calls: int) -> tuple[Array, Array]:
         return np.zeros((0, 0), PLAYER_STATE), np.zeros(0, np.int32)
     states = read_states(arrays, "ps", None, None)
     check_game_size(calls, *states.shape)
-    _check_range("the clients in ps", np.array(states.shape[1:]), 0, records.MAX_CLIENTS)
+    _check_range("the clients in ps", np.array(states.shape[1:]), 0, MAX_CLIENTS)
     sample_points = arrays.take("ps_calls", np.int32, len(states))
     _check_range("ps_calls", sample_points, 1, calls)
     if (sample_points[1:] < sample_points[:-1]).any():
@@ -247,5 +253,5 @@ def _read_entities(arrays: Arrays, frames: int) -> dict[str, Array]:
             field = ENTITY_SUMMARY[name]
             columns[name] = arrays.take(name, field.base, frames, width, *field.shape)
             width = columns[name].shape[1]
-            _check_range(f"the entities in {name}", np.array([width]), 0, records.MAX_ENTITIES)
+            _check_range(f"the entities in {name}", np.array([width]), 0, MAX_ENTITIES)
     return columns

@@ -10,7 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.game import BEGIN, CONNECT, FRAME, THINK, Ended, Game, NewRule
+from verimove.game import (
+    GAME_CLIENT_BEGIN,
+    GAME_CLIENT_CONNECT,
+    GAME_CLIENT_THINK,
+    GAME_RUN_FRAME,
+    Ended,
+    Game,
+    NewRule,
+)
 from verimove.movement import PLAYER_STATE
 
 # What a recording keeps of each entity after each game frame.
@@ -41,31 +49,30 @@ class CallScript:
         """Sample after each step. A step has each client's commands and think in turn, then any frame."""
         numbers = calls["number"]
         clients = calls["arguments"][:, 0]
-        by_client = (numbers >= CONNECT) & (numbers <= THINK)
-        moves = np.isin(numbers, (BEGIN, THINK))
+        by_client = (numbers >= GAME_CLIENT_CONNECT) & (numbers <= GAME_CLIENT_THINK)
+        moves = np.isin(numbers, (GAME_CLIENT_BEGIN, GAME_CLIENT_THINK))
         next_is_later_client = by_client[1:] & (clients[1:] > clients[:-1])
-        step_continues = moves[:-1] & ((numbers[1:] == FRAME) | next_is_later_client)
-        ends_step = np.append((moves | (numbers == FRAME))[:-1] & ~step_continues, True)[: len(calls)]
+        step_continues = moves[:-1] & ((numbers[1:] == GAME_RUN_FRAME) | next_is_later_client)
+        ends_step = np.append((moves | (numbers == GAME_RUN_FRAME))[:-1] & ~step_continues, True)[
+            : len(calls)
+        ]
         sample_points = np.flatnonzero(ends_step & np.logical_or.accumulate(by_client)) + 1
         return cls(calls, dict(texts), sample_points, int(clients[by_client].max(initial=-1)) + 1)
-
-    @property
-    def looks(self) -> Array:
-        """The former name of `sample_points`."""
-        return self.sample_points
 
     @cached_property
     def times(self) -> Array:
         """At each call, the latest time in ms that a frame or a think has had."""
         numbers = self.calls["number"]
         thinks = self.calls["command"]["server_time"]
-        own = np.select([numbers == FRAME, numbers == THINK], [self.calls["arguments"][:, 0], thinks])
+        own = np.select(
+            [numbers == GAME_RUN_FRAME, numbers == GAME_CLIENT_THINK], [self.calls["arguments"][:, 0], thinks]
+        )
         return np.maximum.accumulate(own, dtype=np.int64)
 
     @cached_property
     def frames(self) -> Array:
         """The count of calls after each game frame."""
-        return np.flatnonzero(self.calls["number"] == FRAME) + 1
+        return np.flatnonzero(self.calls["number"] == GAME_RUN_FRAME) + 1
 
     @cached_property
     def _text_rows(self) -> Array:
@@ -86,7 +93,7 @@ class CallScript:
 
     def client_of(self, call: int) -> int | None:
         """The client that a call is for, if it is for one."""
-        is_for_client = CONNECT <= self.calls["number"][call] <= THINK
+        is_for_client = GAME_CLIENT_CONNECT <= self.calls["number"][call] <= GAME_CLIENT_THINK
         return int(self.calls["arguments"][call, 0]) if is_for_client else None
 
 
@@ -135,7 +142,7 @@ def _run_chunk(game: Game, script: CallScript, stops: list[int]) -> ChunkResults
             break
         syscalls.append(counts)
         states.append(sampled)
-        if numbers[end - 1] == FRAME:
+        if numbers[end - 1] == GAME_RUN_FRAME:
             frames.append(_linked_entities(game.entities))
         reached = end
     results = np.concatenate(syscalls), concatenate_states(states), _entity_table(frames)

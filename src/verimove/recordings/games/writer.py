@@ -8,7 +8,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.game import CALL, HOST_VERSION, Ended, Game, last_name
+from verimove.game import CALL, HOST_VERSION, Ended, Game, module_file_name
 from verimove.io import MAX_BYTES, StrPath, replacing
 from verimove.recordings.arrays import FORMAT_VERSION, command_arrays, state_words, world_arrays
 from verimove.recordings.games.recording import GameSetup, check_game_size
@@ -73,15 +73,10 @@ def write_game(path: StrPath, setup: GameSetup, script: CallScript, chunks: list
         np.savez_compressed(stream, **arrays)
 
 
-def write(path: StrPath, setup: GameSetup, script: CallScript, stretches: list[ChunkResults]) -> None:
-    """The former name of `write_game`."""
-    write_game(path, setup, script, stretches)
-
-
 def _setup_arrays(setup: GameSetup) -> dict[str, Any]:
     """Paths are stored without their folders, so that a shared recording reveals none of those."""
     arrays = {
-        "module": Path(last_name(setup.module.source)).stem,
+        "module": Path(module_file_name(setup.module.source)).stem,
         "qvm_sha256": setup.module.sha256,
         "seed": np.int32(setup.seed),
         "cvar_names": np.array(list(setup.cvars), str),

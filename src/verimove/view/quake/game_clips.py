@@ -7,7 +7,7 @@ import numpy as np
 from verimove import maps
 from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.game import BEGIN, THINK
+from verimove.game import GAME_CLIENT_BEGIN, GAME_CLIENT_THINK
 from verimove.recordings.games import GameRecording
 from verimove.view.quake import players
 from verimove.view.quake.map_layers import map_layers
@@ -45,7 +45,7 @@ def _client_track(
     recorded: GameRecording, world: maps.World, client: int, sample_points: Array, times: Array
 ) -> Track:
     calls = recorded.script.calls
-    is_move = np.isin(calls["number"], (BEGIN, THINK))
+    is_move = np.isin(calls["number"], (GAME_CLIENT_BEGIN, GAME_CLIENT_THINK))
     own_calls = np.flatnonzero(is_move & (calls["arguments"][:, 0] == client))
     latest_call = np.append(0, own_calls)[own_calls.searchsorted(sample_points)]
     states = {name: recorded.states[name][: len(times), client].copy() for name in players.TRACK_FIELDS}

@@ -315,5 +315,3 @@ def _draw_plane(axes: Any, plane: Plane, view_axes: list[int], centre: Array, re
         axes.plot(*edge.T, color=OUTLINE_COLOUR, linewidth=1.2, zorder=0.5)
     else:
         axes.plot(*edge.T, color=_GREY, linewidth=0.8, linestyle="-.", zorder=0.5)
-
-
