@@ -173,7 +173,7 @@ def shared(one, other):
 INTERNAL = {
     "World": ("patches", "tables"),
     "Scene": ("table",),
-    "Snapshot": ("pages", "first_pages", "disk", "history"),
+    "Snapshot": ("pages", "initial_pages", "file_system", "history"),
 }
 
 

@@ -21,7 +21,7 @@ GAP_BYTES = 1 << PAGE_BITS  # holds the rest of any struct that starts near the 
 CVAR_HASH_SLOTS = 2 * c.MAX_CVARS
 
 
-class Cvar(Struct, size=2048):
+class StoredCvar(Struct, size=2048):
     """A console variable (cvar_t). Its index in `ServerState.cvars` is its handle."""
 
     flags: int
@@ -66,7 +66,7 @@ class ServerState(Struct):
     sector_entities: Annotated[Ptr[Int16], Inline(c.SECTORS * c.MAX_ENTITIES)]  # each row in order of linking
     modification_counts: Annotated[Ptr[int], Inline(c.MAX_CVARS)]  # how often each cvar has been set
     cvar_hash: Annotated[Ptr[Int16], Inline(CVAR_HASH_SLOTS)]  # a handle + 1, or 0 in an empty slot
-    cvars: Annotated[Ptr[Cvar], Inline(c.MAX_CVARS)]
+    cvars: Annotated[Ptr[StoredCvar], Inline(c.MAX_CVARS)]
     config_strings: Annotated[Ptr[UInt8], Inline(c.MAX_CONFIG_STRINGS * c.CONFIG_BYTES)]
     userinfo: Annotated[Ptr[UInt8], Inline(c.MAX_CLIENTS * c.INFO_BYTES)]
     portals: Annotated[Ptr[Int16], Inline(c.MAX_AREAS * c.MAX_AREAS)]  # the open doors between two areas

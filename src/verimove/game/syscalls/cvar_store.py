@@ -9,7 +9,7 @@ from typing import Annotated
 from verimove.compiled import apart, entry, inline, kernel
 from verimove.game import constants as c
 from verimove.game.constants import NewRule, Refusal
-from verimove.game.state import CVAR_HASH_SLOTS, Cvar, ServerContext
+from verimove.game.state import CVAR_HASH_SLOTS, ServerContext, StoredCvar
 from verimove.game.syscalls.vm_memory import (
     at,
     begin_write,
@@ -31,7 +31,7 @@ _UPPER_A, _UPPER_Z, _LOWER_E, _BACKSLASH, _SEMICOLON, _QUOTE = b'AZe\\;"'
 _LOWER_CASE_BIT = 0x20
 _HASH_MULTIPLIER = 31
 _HASH_SLOT_BYTES = 2
-_CVAR_NUMBERS_BYTES = offset_of(Cvar, "name")
+_CVAR_NUMBERS_BYTES = offset_of(StoredCvar, "name")
 _LARGEST_INTEGER = 2.0**62  # past this, atoi gives the low word of the long at which strtol saturates
 _LARGEST_POWER_OF_TEN = 300.0
 _STEPS_PER_CVAR = 20
@@ -136,7 +136,7 @@ def _parse_digits(text: Ptr[UInt8], value: float) -> tuple[float, Ptr[UInt8]]:
 
 
 @kernel
-def _parse_numbers(cvar: Cvar) -> None:
+def _parse_numbers(cvar: StoredCvar) -> None:
     """atoi and atof of a decimal number. Up to 15 digits, and powers of ten to 22, are rounded as C does."""
     text = cvar.value
     while text[0] == _SPACE or _TAB <= text[0] <= _RETURN:
@@ -162,7 +162,7 @@ def _parse_numbers(cvar: Cvar) -> None:
 
 
 @inline
-def _set_flags(server: ServerContext, cvar: Cvar, flags: int) -> None:
+def _set_flags(server: ServerContext, cvar: StoredCvar, flags: int) -> None:
     server.state.hot.modified_flags |= flags & ~cvar.flags
     cvar.flags = flags
     mark_dirty(server, cvar, _CVAR_NUMBERS_BYTES)

@@ -26,7 +26,7 @@ class Keys(NamedTuple):
     msec: int = 50
 
 
-class Scenario(NamedTuple):
+class UrtScenario(NamedTuple):
     """One run of a new player. `type` is its pm_type."""
 
     label: str
@@ -44,55 +44,59 @@ def arena_with_ladders() -> World:
     return world.with_surface_flags(shaders, SURF_LADDER)
 
 
-def on_the_arena() -> list[Scenario]:
+def on_the_arena() -> list[UrtScenario]:
     """Scenarios that between them reach every function that has an oracle."""
     run = Keys(8, _FULL)
     sprint = Keys(14, _FULL, buttons=codes.BUTTON_SPRINT)
     leap = Keys(1, _FULL, up=_FULL, buttons=codes.BUTTON_SPRINT)
     roam = Keys(6, _FULL, -60, 90, turn=7, look_down=4)
     return [
-        Scenario(
+        UrtScenario(
             "sprint, jump and slide", (-200, 0, 25), 0, [sprint, leap, Keys(22, _FULL, up=-_FULL), Keys(6)]
         ),
-        Scenario(
+        UrtScenario(
             "8 ms sub-steps",
             (0, 0, 25),
             30,
             [Keys(5, _FULL, _FULL, turn=5), leap, Keys(2, -_FULL)],
             physics=1,
         ),
-        Scenario("stairs", (-864, 380, 25), 90, [Keys(22, _FULL), Keys(3, 60, buttons=codes.BUTTON_WALKING)]),
-        Scenario("ramp and edge", (-420, 300, 50), 90, [Keys(14, _FULL), Keys(18, 0, _FULL)]),
-        Scenario("steep slope", (-200, 800, 130), 170, [Keys(16, _FULL)]),
-        Scenario("quarter pipe", (576, 700, 25), 80, [sprint, run]),
-        Scenario("ice", (500, -360, 25), 270, [Keys(12, _FULL), Keys(4, 0, _FULL)]),
-        Scenario(
+        UrtScenario(
+            "stairs", (-864, 380, 25), 90, [Keys(22, _FULL), Keys(3, 60, buttons=codes.BUTTON_WALKING)]
+        ),
+        UrtScenario("ramp and edge", (-420, 300, 50), 90, [Keys(14, _FULL), Keys(18, 0, _FULL)]),
+        UrtScenario("steep slope", (-200, 800, 130), 170, [Keys(16, _FULL)]),
+        UrtScenario("quarter pipe", (576, 700, 25), 80, [sprint, run]),
+        UrtScenario("ice", (500, -360, 25), 270, [Keys(12, _FULL), Keys(4, 0, _FULL)]),
+        UrtScenario(
             "under the roof", (-800, 0, 25), 180, [Keys(18, _FULL, up=-_FULL), Keys(3), Keys(4, -_FULL)]
         ),
-        Scenario("hard fall", (0, 0, 330), 0, [Keys(15, msec=66)]),
-        Scenario("very hard fall", (0, 0, 700), 0, [Keys(7, 0, 40, msec=200)]),
-        Scenario(
+        UrtScenario("hard fall", (0, 0, 330), 0, [Keys(15, msec=66)]),
+        UrtScenario("very hard fall", (0, 0, 700), 0, [Keys(7, 0, 40, msec=200)]),
+        UrtScenario(
             "dive and swim",
             (-700, -600, 40),
             0,
             [Keys(8), Keys(14, _FULL, up=-_FULL), Keys(14, _FULL, up=_FULL)],
         ),
-        Scenario("wade", (-350, -400, 25), 270, [Keys(28, _FULL)]),
-        Scenario("ladder", (-720, 600, 25), 90, [Keys(14, _FULL), Keys(3, -60, 60), Keys(4, up=_FULL)]),
-        Scenario("ledge", (720, 200, 25), 0, [Keys(2, _FULL), leap, Keys(30, _FULL)]),
-        Scenario("wall jump", (900, 500, 25), 20, [sprint._replace(frames=8), *[leap, Keys(7, _FULL)] * 3]),
-        Scenario("just inside the floor", (0, 0, 23.5), 0, [Keys(3, _FULL)]),
-        Scenario("deep inside the floor", (0, 0, -90), 0, [Keys(3, _FULL)]),
-        Scenario("spectator", (0, 0, 100), 0, [roam, Keys(6, msec=200)], codes.PM_SPECTATOR),
-        Scenario("noclip", (0, 0, 100), 0, [roam, Keys(5, msec=200)], codes.PM_NOCLIP),
-        Scenario("dead", (0, 0, 60), 0, [run], codes.PM_DEAD),
-        Scenario("motionless", (0, 0, 60), 0, [Keys(2, _FULL, turn=5)], codes.PM_FREEZE),
-        Scenario("intermission", (0, 0, 60), 0, [Keys(2, _FULL, turn=5)], codes.PM_INTERMISSION),
-        Scenario("at random", (-300, -250, 25), 200, _random_inputs(0, 60)),
+        UrtScenario("wade", (-350, -400, 25), 270, [Keys(28, _FULL)]),
+        UrtScenario("ladder", (-720, 600, 25), 90, [Keys(14, _FULL), Keys(3, -60, 60), Keys(4, up=_FULL)]),
+        UrtScenario("ledge", (720, 200, 25), 0, [Keys(2, _FULL), leap, Keys(30, _FULL)]),
+        UrtScenario(
+            "wall jump", (900, 500, 25), 20, [sprint._replace(frames=8), *[leap, Keys(7, _FULL)] * 3]
+        ),
+        UrtScenario("just inside the floor", (0, 0, 23.5), 0, [Keys(3, _FULL)]),
+        UrtScenario("deep inside the floor", (0, 0, -90), 0, [Keys(3, _FULL)]),
+        UrtScenario("spectator", (0, 0, 100), 0, [roam, Keys(6, msec=200)], codes.PM_SPECTATOR),
+        UrtScenario("noclip", (0, 0, 100), 0, [roam, Keys(5, msec=200)], codes.PM_NOCLIP),
+        UrtScenario("dead", (0, 0, 60), 0, [run], codes.PM_DEAD),
+        UrtScenario("motionless", (0, 0, 60), 0, [Keys(2, _FULL, turn=5)], codes.PM_FREEZE),
+        UrtScenario("intermission", (0, 0, 60), 0, [Keys(2, _FULL, turn=5)], codes.PM_INTERMISSION),
+        UrtScenario("at random", (-300, -250, 25), 200, _random_inputs(0, 60)),
     ]
 
 
-def on_a_map(world: World) -> list[Scenario]:
+def on_a_map(world: World) -> list[UrtScenario]:
     """Random inputs from the spawn points in turn, or from the middle of a map that has none."""
     points = [(tuple(each["origin"].tolist()), float(each["angles"][1])) for each in world.spawn_points]
     points = points or [(tuple(world.model_bounds[0].mean(0).tolist()), 0.0)]
@@ -101,7 +105,7 @@ def on_a_map(world: World) -> list[Scenario]:
         spot = number * len(points) // _MAP_STARTS
         (x, y, z), yaw = points[spot]
         scenarios.append(
-            Scenario(
+            UrtScenario(
                 f"from spawn point {spot}", (x, y, z + _SPAWN_LIFT), yaw, _random_inputs(number, _MAP_FRAMES)
             )
         )

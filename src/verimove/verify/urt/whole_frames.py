@@ -58,7 +58,7 @@ def run_whole_frames(module: Module, world: World | None, campaign: Campaign) ->
     return CompositionReport(world.name, world.sha256, labels, runner.frames, states, counts, problems)
 
 
-def _commands(scenario: scenarios.Scenario) -> Iterator[UserCmd]:
+def _commands(scenario: scenarios.UrtScenario) -> Iterator[UserCmd]:
     time = 0
     pitch = 0.0
     yaw = scenario.yaw
@@ -86,7 +86,7 @@ class _FrameRunner:
         self._probe.record(functions.SNAP.target, self._snap)
         self._player = CallRecorder(self._probe, self._check_call).player
 
-    def play(self, scenario: scenarios.Scenario) -> None:
+    def play(self, scenario: scenarios.UrtScenario) -> None:
         player = self._player
         player.write(STATE_SPAN[0], bytes(STATE_SPAN[1]))
         player.set({**_NEW_PLAYER, "position": scenario.origin, "type": scenario.type})
