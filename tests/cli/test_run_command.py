@@ -12,7 +12,7 @@ import pytest
 
 import verimove as vm
 from tests.cli.test_commands import assert_refused
-from tests.space.test_frames import read_xyz
+from tests.space.test_frame_files import read_xyz
 from tests.support import ROOT, known_scenes
 from verimove.cli import playing
 from verimove.scene import Body, Box, Scene

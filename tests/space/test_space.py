@@ -3,6 +3,7 @@
 import copy
 import ctypes
 import dataclasses
+import inspect
 import math
 import pickle
 import subprocess
@@ -17,7 +18,7 @@ import verimove as vm
 from tests.support import SAMPLES
 from verimove.scene import Body, Box, Plane, Scene, Tether
 from verimove.space import Space, Stalled
-from verimove.space.engine.records import Engine
+from verimove.space.engine import Engine
 from verimove.verify.space.hard_spheres import fluid
 
 FLOOR = Plane("floor", normal=(0, 0, 1))
@@ -311,7 +312,7 @@ def test_a_contact_with_no_rebound_fires_once():
         assert space.velocities == pytest.approx(np.zeros((1, 3)), abs=1e-13)
 
 
-def test_a_blow_passes_down_a_row_of_twenty_thousand_in_one_instant():
+def test_an_impact_passes_down_a_row_of_twenty_thousand_in_one_instant():
     places = np.arange(-1, 20_000)[:, None] * [1.0, 0, 0]
     space = Space.from_arrays(places, (places < 0) * 1.0)
     space.advance(1)
@@ -434,11 +435,20 @@ def test_the_state_that_is_being_pickled_does_not_move_with_the_space():
 
 
 def test_python_and_the_kernels_lay_out_the_header_alike_with_no_packing():
-    kind = type(rally()._state.e)
+    kind = type(rally()._store.engine)
     assert {name: getattr(kind, name).offset for name in Engine.dtype.names} == {
         name: offset for name, (_, offset) in Engine.dtype.fields.items()
     }
     assert ctypes.sizeof(kind) == Engine.dtype.itemsize and not hasattr(kind, "_pack_")
+
+
+def test_from_arrays_has_the_parameters_and_defaults_of_the_scenes_own():
+    ours = dict(inspect.signature(Space.from_arrays).parameters)
+    theirs = dict(inspect.signature(vm.scene.from_arrays).parameters)
+    del ours["keep"], theirs["copy"]
+    assert list(ours.values()) == list(theirs.values())
+    with pytest.raises(vm.BadInput, match="restitution"):
+        Space.from_arrays([(0, 0, 0)], restitusion=0.5)
 
 
 @pytest.mark.parametrize("keep", [-1, 2.5, math.nan, math.inf, True, None])

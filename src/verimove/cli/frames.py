@@ -1,5 +1,6 @@
 """Printing recorded frames, as a table or as JSON."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,13 @@ def say_frames(
     every: int | None,
     json: bool,
 ) -> None:
+    """Print each `every`th frame of some runs, and the last. `frames` has the shape (runs, frames).
+
+    By default JSON has every frame, and a table has about 20 rows of one run, or the last frame of many.
+    """
     count, length = frames.shape
-    step = every or (1 if json else length if count > 1 else -(-length // _ROWS))
+    table_step = length if count > 1 else math.ceil(length / _ROWS)
+    step = every or (1 if json else table_step)
     shown = [*range(step - 1, length - 1, step), length - 1]
     columns: dict[str, Any] = {
         "frame": np.broadcast_to(shown, (count, len(shown))),

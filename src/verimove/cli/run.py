@@ -15,7 +15,7 @@ from verimove.cli.playing import Filming, Watcher, play
 from verimove.errors import BadInput
 from verimove.io import check_writable
 from verimove.scene import Scene, checked
-from verimove.view import Trails, picture_format
+from verimove.view import PathSampler, picture_format
 
 
 def run(
@@ -54,19 +54,19 @@ def run(
     _check_outputs(file, plot, frames, save)
     _check_every(every, frames)
     scene = None if is_snapshot(file) else vm.scene.load(file)
-    duration = length_of(file, scene, duration, collisions)
-    trails = Trails() if plot else None
-    watchers: list[Watcher] = [trails] if trails else []
-    with vm.space.frames(frames) if frames else nullcontext() as film:  # only now is Numba imported
-        if film:
-            watchers.append(Filming(film, every))
-        space = started(file, scene, keep)
+    duration = run_duration(file, scene, duration, collisions)
+    paths = PathSampler() if plot else None
+    watchers: list[Watcher] = [paths] if paths else []
+    with vm.space.frames(frames) if frames else nullcontext() as frame_file:  # only now is Numba imported
+        if frame_file:
+            watchers.append(Filming(frame_file, every))
+        space = open_space(file, scene, keep)
         before = space.collisions
         stall = _play_and_save(space, duration, collisions, watchers, save)
-    if plot and trails:
-        from verimove.view import draw  # Matplotlib takes half a second to import
+    if plot and paths:
+        from verimove.view import write_run_picture  # Matplotlib takes half a second to import
 
-        draw(space, trails, plot, file.name)
+        write_run_picture(space, paths, plot, file.name)
     if stall:
         raise BadInput(f"{file}: {stall}")
     say_outcome(file, space, keep, json)
@@ -77,6 +77,7 @@ def run(
 
 
 def is_snapshot(path: Path) -> bool:
+    """Whether a file is to be read as a snapshot, and not as a scene."""
     return path.suffix.lower() == ".npz"
 
 
@@ -98,7 +99,10 @@ def _check_every(every: float | None, frames: Path | None) -> None:
         raise BadInput(f"--every must be a time above 0, not {every}")
 
 
-def length_of(file: Path, scene: Scene | None, given: float | None, collisions: int | None) -> float | None:
+def run_duration(
+    file: Path, scene: Scene | None, given: float | None, collisions: int | None
+) -> float | None:
+    """How long to run: the --duration `given`, or the scene's. It is None for --collisions alone."""
     if given is not None:
         return float(checked("duration", given, "--duration"))
     if collisions is not None:
@@ -108,7 +112,8 @@ def length_of(file: Path, scene: Scene | None, given: float | None, collisions: 
     return scene.duration
 
 
-def started(file: Path, scene: Scene | None, keep: int | None) -> "vm.space.Space":
+def open_space(file: Path, scene: Scene | None, keep: int | None) -> "vm.space.Space":
+    """A space that starts the scene; or with no scene, one that goes on from the snapshot in `file`."""
     if scene is None:
         return vm.space.Space.restore(file)
     return vm.space.Space(scene) if keep is None else vm.space.Space(scene, keep)

@@ -9,7 +9,7 @@ from verimove.cli.options import Flag, Index, Json, MapName, MapPath
 from verimove.cli.output import notice, say, say_json
 from verimove.cli.playing import play
 from verimove.cli.rules import AS_RECORDED, Rules
-from verimove.cli.run import is_snapshot, length_of, started
+from verimove.cli.run import is_snapshot, open_space, run_duration
 from verimove.errors import BadInput
 from verimove.recordings import MovementRecording, TraceRecording, load
 from verimove.view import Animation, check_output, input_kind, is_page, write_animation
@@ -101,8 +101,8 @@ def _animate_recording(
 def _write_scene(file: Path, duration: float | None, collisions: int | None, out: Path) -> Animation:
     """Run a scene, up to any stall. Its picture is that of `run --plot`, so that has an empty animation."""
     scene = None if is_snapshot(file) else vm.scene.load(file)
-    duration = length_of(file, scene, duration, collisions)
-    space = started(file, scene, 0)
+    duration = run_duration(file, scene, duration, collisions)
+    space = open_space(file, scene, 0)
     sampler = vm.view.FrameSampler() if is_page(out) else vm.view.PathSampler()
     stall = play(space, duration, collisions, [sampler])
     notices = [f"it stopped short: {stall}"] if stall else []

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
         check_tree,
         checked_tether,
         from_arrays,
+        suggesting_keywords,
         tether_label,
     )
     from verimove.scene.scene import MAX_TREE_DEPTH as DEEPEST_TREE

@@ -6,7 +6,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +31,7 @@ from verimove.scene.obstacles import checked_surface, label, obstacle_facets
 from verimove.scene.validation import checked, checked_corners, checked_material
 
 P = ParamSpec("P")
+R = TypeVar("R")
 WALLS = tuple(f"box.{sign}{axis}" for axis in "xyz" for sign in "-+")
 MAX_TREE_DEPTH = 256
 _NO_BODY = 1 << 62
@@ -215,12 +216,12 @@ def _checked_periodic(periodic: object) -> bool:
         raise WrongType(f"{error}: a box wraps on all three axes or on none") from None
 
 
-def _suggesting_keywords(function: Callable[P, Scene]) -> Callable[P, Scene]:
+def suggesting_keywords(function: Callable[P, R]) -> Callable[P, R]:
     """Make an unknown keyword raise WrongType, with the nearest known one in its message."""
     known = inspect.signature(function).parameters
 
     @functools.wraps(function)
-    def call(*args: P.args, **keywords: P.kwargs) -> Scene:
+    def call(*args: P.args, **keywords: P.kwargs) -> R:
         for key in keywords.keys() - known.keys():
             raise WrongType(f"{function.__name__} has no keyword {key!r}{suggestion(key, known)}")
         return function(*args, **keywords)
@@ -228,7 +229,7 @@ def _suggesting_keywords(function: Callable[P, Scene]) -> Callable[P, Scene]:
     return call
 
 
-@_suggesting_keywords
+@suggesting_keywords
 def from_arrays(
     positions: ArrayLike,
     velocities: ArrayLike = ZERO,

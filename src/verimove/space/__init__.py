@@ -7,7 +7,7 @@ from verimove.lazy import on_first_use
 if TYPE_CHECKING:
     from verimove.space.casts import Hit
     from verimove.space.events import Event
-    from verimove.space.gsd_frames import Frames, frames
+    from verimove.space.frame_files import Frames, frames
     from verimove.space.readings import BodyState
     from verimove.space.space import Space, work_done
     from verimove.space.stalls import Crushed, Stalled

@@ -10,15 +10,20 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.scene import Box, Facets, Plane, Surface, Tether, Vector
-from verimove.space import contact_state, ties
-from verimove.space.engine.queries import POSITION, SPIN, VELOCITY, kinetic_until_now
-from verimove.space.engine.records import INERTIA
-from verimove.space.events import Log
-from verimove.space.state import State
+from verimove.space.contact import inspection
+from verimove.space.events import EventLog
+from verimove.space.queries import POSITION, SPIN, VELOCITY, kinetic_until_now
+from verimove.space.state import INERTIA
+from verimove.space.storage import Storage
 from verimove.threads import serialised
 
 
 class BodyState(NamedTuple):
+    """One body's motion in the world's frame: its `position`, `velocity` and `spin`, each of shape (3,).
+
+    The spin is the angular velocity, in radians for each unit of time.
+    """
+
     position: Array
     velocity: Array
     spin: Array
@@ -28,108 +33,124 @@ class BodyState(NamedTuple):
 
 
 class Readings:
-    _unmended: State
-    _log: Log
+    """The half of `Space` that only reads. Arrays are copies, with a row for each body in order of id."""
+
+    _raw_store: Storage
+    _log: EventLog
     _lock: threading.RLock
 
     @property
-    def _state(self) -> State:
-        """With any change that was cut short finished or undone."""
-        state = self._unmended
-        if state.pending:
-            state.complete(state.pending)
-        return state
+    def _store(self) -> Storage:
+        """The storage, with any change that Ctrl-C cut short finished or undone."""
+        store = self._raw_store
+        if store.pending:
+            store.complete(store.pending)
+        return store
 
     @property
     @serialised
     def time(self) -> float:
-        return float(self._state.e.now)
+        """The time on the clock, in the scene's units."""
+        return float(self._store.state.now)
 
     @property
     @serialised
     def collisions(self) -> int:
         """How many `contact` and `taut` events there have been."""
-        return int(self._state.e.collisions)
+        return int(self._store.totals.collisions)
 
     @property
     @serialised
     def box(self) -> Box | None:
-        return self._state.box
+        """The scene's `Box`, or None."""
+        return self._store.box
 
     @property
     @serialised
     def planes(self) -> tuple[Plane, ...]:
-        return tuple(self._state.planes)
+        """The scene's planes, without the box's walls."""
+        return tuple(self._store.planes)
 
     @property
     @serialised
     def gravity(self) -> Vector:
-        return self._state.gravity
+        """The scene's gravity, as an acceleration."""
+        return self._store.gravity
 
     @property
     @serialised
     def positions(self) -> Array:
-        state = self._state
-        return state.wrapped(state.read(POSITION))
+        """The centres in the world's frame, of shape (N, 3). They wrap in a periodic box."""
+        store = self._store
+        return store.wrapped(store.read(POSITION))
 
     @property
     @serialised
     def unwrapped_positions(self) -> Array:
-        return self._state.read(POSITION)
+        """The centres, of shape (N, 3), as if a periodic box did not wrap."""
+        return self._store.read(POSITION)
 
     @property
     @serialised
     def velocities(self) -> Array:
-        return self._state.read(VELOCITY)
+        """The velocities in the world's frame, of shape (N, 3)."""
+        return self._store.read(VELOCITY)
 
     @property
     @serialised
     def spins(self) -> Array:
-        return self._state.read(SPIN)
+        """The angular velocities in the world's frame, of shape (N, 3), in radians for each unit of time."""
+        return self._store.read(SPIN)
 
     @property
     @serialised
     def ids(self) -> Array:
-        return self._state.ids[self._state.living].copy()
+        """Each body's id: its number in the scene, or a later one if it was added. Ids are never reused."""
+        return self._store.ids[self._store.living].copy()
 
     @property
     @serialised
     def names(self) -> list[str]:
-        return list(map(self._state.name, self.ids.tolist()))
+        """Each body's name. One that was given none goes by its id."""
+        return list(map(self._store.name, self.ids.tolist()))
 
     @property
     @serialised
     def radii(self) -> Array:
-        return self._state.balls["radius"][self._state.living].copy()
+        """Each body's radius."""
+        return self._store.bodies["radius"][self._store.living].copy()
 
     @property
     @serialised
     def masses(self) -> Array:
-        return self._state.balls["mass"][self._state.living].copy()
+        """Each body's mass, which is infinite if it is immovable."""
+        return self._store.bodies["mass"][self._store.living].copy()
 
     @property
     @serialised
     def sensors(self) -> Array:
-        """Whether each body is one."""
+        """Whether each body is a sensor."""
         return self._trait("sensor")
 
     def _trait(self, key: str) -> Array:
-        state = self._state
-        return np.asarray(state.traits[key][state.balls["traits"][state.living]])
+        store = self._store
+        return np.asarray(store.traits[key][store.bodies["traits"][store.living]])
 
     @property
     @serialised
     def contacts(self) -> Array:
-        """The lasting contacts and taut tethers that carry a force."""
-        return contact_state.readings_of_contacts(self._state)
+        """The lasting contacts and taut tethers that bear a force, as a structured array.
+
+        Its fields are the ids `a` and `b`, `point`, `normal`, `gap`, the `force` and the resistances'
+        `torque` on `a`, and whether it is a `tether`.
+        """
+        return inspection.read_contacts(self._store)
 
     @property
     @serialised
     def asleep(self) -> Array:
         """Whether each body's centre is held still. It may yet have a steady spin."""
-        return np.asarray(
-            contact_state.is_held_still(self._state)[self._state.living] & ~self.velocities.any(1)
-        )
+        return np.asarray(inspection.is_held_still(self._store)[self._store.living] & ~self.velocities.any(1))
 
     @property
     @serialised
@@ -141,107 +162,126 @@ class Readings:
     @serialised
     def pile_steps(self) -> int:
         """How many time steps piles have taken."""
-        return int(self._state.e.pile_steps)
+        return int(self._store.totals.pile_steps)
 
     @property
     @serialised
     def accuracy(self) -> float:
         """The loosest tolerance that any lasting contact has had; 0.4 once any has been time-stepped."""
-        return float(self._state.e.accuracy)
+        return float(self._store.totals.accuracy)
 
     @property
     @serialised
     def obstacles(self) -> tuple[Surface, ...]:
-        """After a restore they have no shape of their own: that is in `facets`."""
-        return tuple(self._state.obstacles)
+        """The scene's obstacles. After a restore they have no shape of their own: that is in `facets`."""
+        return tuple(self._store.obstacles)
 
     @property
     @serialised
     def facets(self) -> Facets:
-        return self._state.facets
+        """The convex polygons, segments and points into which the obstacles are cut."""
+        return self._store.facets
 
     @property
     @serialised
     def tethers(self) -> list[Tether]:
-        state = self._state
-        held = state.tethers[ties.held_tethers(state)]
-        return [
-            Tether((state.name_at(a), state.name_at(b)), length, restitution=None if math.isnan(own) else own)
-            for (a, b), length, own in zip(
-                *(held[key].tolist() for key in ("ends", "length", "restitution")), strict=True
-            )
-        ]
+        """The tethers that still have both their ends."""
+        store = self._store
+        tethers = []
+        for (a, b), length, own in store.tethers[store.intact_tethers][
+            ["ends", "length", "restitution"]
+        ].tolist():
+            restitution = None if math.isnan(own) else own
+            tethers.append(Tether((store.name_at(a), store.name_at(b)), length, restitution=restitution))
+        return tethers
 
     @serialised
     def body(self, body: str | int) -> BodyState:
-        state = self._state
-        slot = self._state.slot(body)
-        position, velocity, spin = (state.read(what, slot)[0] for what in (POSITION, VELOCITY, SPIN))
-        return BodyState(state.wrapped(position), velocity, spin)
+        """The present motion of one `body`, given by name or id. Raises `BadInput` if there is none."""
+        store = self._store
+        slot = store.slot(body)
+        position, velocity, spin = (store.read(what, slot)[0] for what in (POSITION, VELOCITY, SPIN))
+        return BodyState(store.wrapped(position), velocity, spin)
 
     @serialised
     def name(self, id: int) -> str:
-        """Also of a plane, a wall, or a removed body that the kept events mention."""
+        """The name that goes with an `id`. Raises `BadInput` if nothing has it.
+
+        It may be that of a body, plane, wall or obstacle, or of a removed body that the kept events mention.
+        """
         if not isinstance(id, int | np.integer) or not (
-            0 <= id < self._state.next_id or id in self._state.names
+            0 <= id < self._store.next_id or id in self._store.names
         ):
             raise BadInput(f"nothing has the id {id}")
-        return self._state.name(int(id))
+        return self._store.name(int(id))
 
     @serialised
     def id(self, name: str) -> int:
-        return self._state.id_at(self._state.slot(name, planes=True))
+        """The id of the body, plane, wall or obstacle that has this `name`. Raises `BadInput` if none has."""
+        return self._store.id_at(self._store.slot(name, surfaces=True))
 
     @serialised
     def __contains__(self, body: str | int) -> bool:
-        return self._state.find(body) is not None
+        return self._store.find(body) is not None
 
     @property
     @serialised
     def events(self) -> Array:
-        return self._log.events(self._state)
+        """The first `keep` events since the start or `clear_events`, as a structured array.
+
+        Its fields are `time`, `kind`, the ids `a` and `b`, and `impulse`.
+        """
+        return self._log.events(self._store)
 
     @property
     @serialised
     def events_dropped(self) -> int:
-        return max(self._state.e.logged - self._log.keep, 0)
+        """How many events have come after the kept ones."""
+        return max(self._store.reports.event_count - self._log.keep, 0)
 
-    def _weighed(self, values: Array) -> Array:
+    def _sum_by_mass(self, values: Array) -> Array:
         """The sum, by mass, over the bodies whose mass is finite."""
         return np.asarray(np.einsum("i,i...->...", np.nan_to_num(self.masses, posinf=0), values))
 
     @property
     @serialised
     def momentum(self) -> Array:
-        return self._weighed(self.velocities)
+        """The total linear momentum of the bodies of finite mass, of shape (3,)."""
+        return self._sum_by_mass(self.velocities)
 
     @property
     @serialised
     def kinetic_energy(self) -> float:
+        """The kinetic energy of the bodies of finite mass, with that of their spin."""
         return 0.5 * float(
-            self._weighed(_squares(self.velocities) + INERTIA * self.radii**2 * _squares(self.spins))
+            self._sum_by_mass(_squares(self.velocities) + INERTIA * self.radii**2 * _squares(self.spins))
         )
 
     @property
     @serialised
     def energy(self) -> float:
-        """With the potential of gravity and of each body's own acceleration, which is 0 at the origin."""
-        pulls = self._trait("weight") + self._trait("acceleration")
+        """`kinetic_energy` plus the potential of gravity and own accelerations, which is 0 at the origin."""
+        accelerations = self._trait("gravity") + self._trait("own_acceleration")
         return self.kinetic_energy - float(
-            self._weighed(np.einsum("ij,ij->i", pulls, self.unwrapped_positions))
+            self._sum_by_mass(np.einsum("ij,ij->i", accelerations, self.unwrapped_positions))
         )
 
     @property
     @serialised
     def pressure(self) -> float:
-        """By the virial theorem: its mean over the time since the start or `reset_pressure`."""
-        state = self._state
-        if state.box is None:
+        """The mean pressure since the start or `reset_pressure`, by the virial theorem.
+
+        Lasting forces are not in it. Raises `BadInput` if the scene has no box.
+        """
+        store = self._store
+        if store.box is None:
             raise BadInput("only a scene with a box has a pressure")
-        volume = np.subtract(state.box.max, state.box.min).prod()
-        if elapsed := state.e.now - state.e.virial_since:
-            return float((kinetic_until_now.call(state.header) + state.e.virial) / elapsed / (3 * volume))
-        return float(state.twice_kinetic() / (3 * volume))
+        volume = np.subtract(store.box.max, store.box.min).prod()
+        if elapsed := store.state.now - store.totals.since:
+            return float(
+                (kinetic_until_now.call(store.header) + store.totals.virial) / elapsed / (3 * volume)
+            )
+        return float(store.twice_kinetic() / (3 * volume))
 
 
 def _squares(vectors: Array) -> Array:

@@ -9,15 +9,15 @@ import msgspec
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.lowlevel.structs import allocate
+from verimove.lowlevel.structs import Struct, allocate
 from verimove.scene import MATERIAL, Box, Facets, Plane, Scene, Surface, Vector
-from verimove.space import contact_state, ties
-from verimove.space.contact.budget import STEPPED
-from verimove.space.contact.statics import lay_out
-from verimove.space.engine import queries
-from verimove.space.engine.records import FIRST_TETHER, GONE, Logged, Overlap, PersistentContact
-from verimove.space.events import Log
-from verimove.space.state import SHARED_TRAITS, State
+from verimove.space import queries
+from verimove.space.contact import allocation, inspection
+from verimove.space.contact.budget import STEPPED_ACCURACY
+from verimove.space.engine import EventRow
+from verimove.space.events import EventLog
+from verimove.space.state import FIRST_TETHER, REMOVED, OverlapRow, PersistentContact
+from verimove.space.storage import SHARED_TRAITS, Storage
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 _Time = Annotated[float, msgspec.Meta(ge=0)]
@@ -60,11 +60,38 @@ TABLES = {
     "facet": _columns(("corners owner solid", _INT), ("normal", _VECTOR), ("radius", _FLOAT)),
     "corner": _columns(("at", _VECTOR)),
 }
+# The files' names are older than the structs'. A "piece" is a body's arc or time step, and a "bond" is a
+# persistent contact. These are the columns whose field has another name.
+_FIELDS = {
+    "trait": {
+        "acceleration": "own_acceleration",
+        "turn": "orientation",
+        "turn_scalar": "orientation_scalar",
+        "level": "work_level",
+    },
+    "overlap": {"state": "status"},
+    "chatter": {"heard": "checked_count", "vigour": "peak_speed", "spent": "loss"},
+    "piece": {
+        "stay": "steps_to_stay",
+        "rooted": "anchored",
+        "pull": "acceleration",
+        "whirl": "angular_acceleration",
+        "anchor": "search_position",
+        "until": "update_time",
+        "news": "report_time",
+        "leeway": "seam_depth",
+        "calm": "calm_time",
+        "last_turn": "last_angle",
+    },
+    "bond": {"level": "target_gap", "news": "report_time", "peak": "peak_root"},
+}
 Table = dict[str, Array]
 _SURFACE = [field.name for field in dataclasses.fields(Surface)]
 
 
 class Header(msgspec.Struct):
+    """A snapshot's settings and totals. A file holds it as JSON, under these names."""
+
     time: _Time
     collisions: _Count
     virial: float
@@ -90,136 +117,146 @@ class Header(msgspec.Struct):
 
 @dataclasses.dataclass
 class Snapshot:
+    """A space as plain data, which is what is pickled."""
+
     header: Header
     tables: dict[str, Table]
     obstacles: Sequence[Surface] = ()  # with their shapes, which a file has only as facets
-
     attributes: dict[str, Any] | None = None  # the user's own, which a copy keeps and a file does not
 
 
-def take(state: State, log: Log) -> Snapshot:
-    e = state.e
-    living = state.balls["style"] != GONE
+def take(store: Storage, log: EventLog) -> Snapshot:
+    """A snapshot of the present. Its tables may be views of the storage."""
+    living = store.placements != REMOVED
     slots = np.cumsum(living) * living
-    balls = state.balls[state.living]
-    ids = state.ids[state.living]
-    events = log.rows(state)
-    special = np.flatnonzero(balls["traits"] != SHARED_TRAITS)
-    traits = state.traits[balls["traits"][special]]
-    held = ties.held_tethers(state)
-    tethers = state.tethers[held]
-    overlaps = state.overlaps()
+    bodies = store.bodies[store.living]
+    ids = store.ids[store.living]
+    events = log.rows(store)
+    special = np.flatnonzero(bodies["traits"] != SHARED_TRAITS)
+    traits = store.traits[bodies["traits"][special]]
+    held = store.intact_tethers
+    tethers = store.tethers[held]
+    overlaps = store.overlaps()
     overlaps.sort(order=["a", "partner", "since"])
-    contacts = state.arrays["contacts"][contact_state.living(state)]
-    facets = state.facets
+    contacts = store.contacts[inspection.contact_numbers(store)]
+    facets = store.facets
     for partners in (overlaps["partner"], contacts["partner"]):
         tied = partners <= FIRST_TETHER
         partners[tied] = FIRST_TETHER - (np.cumsum(held) - 1)[FIRST_TETHER - partners[tied]]
         partners[partners > 0] = slots[partners[partners > 0]]
-    in_piece = (traits["first_contact"] != 0) | (traits["until"] < math.inf)
-    chatters = state.arrays["chatters"][: state.slots][state.living]
-    heard = np.flatnonzero((chatters["vigour"] > 0) | (chatters["count"] > 0) | (chatters["time"] > 0))
+    in_contact = (traits["first_contact"] != 0) | (traits["update_time"] < math.inf)
+    chatters = store.arrays["chatter"][: store.slot_count][store.living]
+    chattering = np.flatnonzero(
+        (chatters["peak_speed"] > 0) | (chatters["count"] > 0) | (chatters["time"] > 0)
+    )
     sources: dict[str, tuple[Any, Table]] = {
-        "body": (balls, {"id": ids}),
+        "body": (bodies, {"id": ids}),
         "trait": (traits, {"slot": special + 1, "parent": slots[traits["parent"]]}),
         "tether": (tethers, {"ends": slots[tethers["ends"]]}),
         "overlap": (overlaps, {"a": slots[overlaps["a"]]}),
         "event": (events, {}),
-        "chatter": (chatters[heard], {"slot": heard + 1}),
-        "piece": (traits[in_piece], {"slot": special[in_piece] + 1}),
+        "chatter": (chatters[chattering], {"slot": chattering + 1}),
+        "piece": (traits[in_contact], {"slot": special[in_contact] + 1}),
         "bond": (contacts, {"a": slots[contacts["a"]], "b": slots[contacts["b"]]}),
         "facet": (vars(facets), {"corners": np.diff(facets.starts)}),
         "corner": (None, {"at": facets.vertices}),
     }
-    named = np.array([number for number in state.names if number >= 0], int)
+    named = np.array([number for number in store.names if number >= 0], int)
     named = named[np.isin(named, ids) | np.isin(named, events["a"]) | np.isin(named, events["b"])]
     header = Header(
-        time=e.now,
-        collisions=e.collisions,
-        virial=e.virial,
-        virial_since=e.virial_since,
-        kinetic=e.kinetic,
-        next_id=state.next_id,
+        time=store.state.now,
+        collisions=store.totals.collisions,
+        virial=store.totals.virial,
+        virial_since=store.totals.since,
+        kinetic=store.totals.kinetic,
+        next_id=store.next_id,
         keep=log.keep,
-        dropped=e.logged - len(events),
-        gravity=state.gravity,
-        **dict(zip(MATERIAL, e.material, strict=True)),
-        tolerance=state.tolerance,
-        pile_steps=e.pile_steps,
-        accuracy=e.accuracy,
-        chatters=e.lossy,
-        obstacles=[Surface(**{key: getattr(each, key) for key in _SURFACE}) for each in state.obstacles],
-        box=state.box,
-        planes=list(state.planes),
-        names={number: state.names[number] for number in named.tolist()},
+        dropped=store.reports.event_count - len(events),
+        gravity=store.gravity,
+        **dict(zip(MATERIAL, store.state.material, strict=True)),
+        tolerance=store.tolerance,
+        pile_steps=store.totals.pile_steps,
+        accuracy=store.totals.accuracy,
+        chatters=store.state.has_losses,
+        obstacles=[Surface(**{key: getattr(each, key) for key in _SURFACE}) for each in store.obstacles],
+        box=store.box,
+        planes=list(store.planes),
+        names={number: store.names[number] for number in named.tolist()},
     )
     tables = {
-        name: {key: changed[key] if key in changed else rows[key] for key in TABLES[name]}
+        name: {key: changed[key] if key in changed else rows[_field(name, key)] for key in TABLES[name]}
         for name, (rows, changed) in sources.items()
     }
-    return Snapshot(header, tables, state.obstacles)
+    return Snapshot(header, tables, store.obstacles)
 
 
-def revive(snapshot: Snapshot) -> tuple[State, Log]:
+def rebuild(snapshot: Snapshot) -> tuple[Storage, EventLog]:
+    """A new storage and log from a snapshot, which is trusted."""
     header = snapshot.header
     tables = snapshot.tables
     keys = ("box", "planes", "gravity", "tolerance", *MATERIAL)
     facets = dict(tables["facet"])
     starts = np.append(0, facets.pop("corners").cumsum())
     setting = Scene(**{key: getattr(header, key) for key in keys})
-    state = State(
+    store = Storage(
         setting, snapshot.obstacles or header.obstacles, Facets(tables["corner"]["at"], starts, **facets)
     )
-    state.e.pile_steps = header.pile_steps
-    state.e.lossy = state.e.lossy or header.chatters
-    state.e.accuracy = header.accuracy or (STEPPED if header.pile_steps else header.tolerance)
-    state.e.now = header.time
-    state.e.collisions = header.collisions
-    state.e.virial = header.virial
-    state.e.virial_since = header.virial_since
-    state.next_id = header.next_id
-    _fill(state.new_slots(tables["body"]["id"]), tables["body"], "id")
-    state.names |= header.names
-    state.named |= {name: number for number, name in header.names.items() if state.find(number)}
+    store.totals.pile_steps = header.pile_steps
+    store.state.has_losses = store.state.has_losses or header.chatters
+    store.totals.accuracy = header.accuracy or (STEPPED_ACCURACY if header.pile_steps else header.tolerance)
+    store.state.now = header.time
+    store.totals.collisions = header.collisions
+    store.totals.virial = header.virial
+    store.totals.since = header.virial_since
+    store.next_id = header.next_id
+    _fill(store.new_slots(tables["body"]["id"]), tables, "body", "id")
+    store.names |= header.names
+    store.ids_by_name |= {name: number for number, name in header.names.items() if store.find(number)}
 
     traits = tables["trait"]
-    rows = state.new_traits(traits["slot"])
-    _fill(state.traits[rows], traits, "slot", "parent")
+    rows = store.new_traits(traits["slot"])
+    _fill(store.traits[rows], tables, "trait", "slot", "parent")
     parts = traits["parent"] != 0
-    ties.adopt(state, traits["slot"][parts].tolist(), traits["parent"][parts].tolist())
-    state.derive_pull(rows)
-    state.set_materials(rows, traits["material"])
+    store.attach_parts(traits["slot"][parts].tolist(), traits["parent"][parts].tolist())
+    store.update_accelerations(rows)
+    store.set_materials(rows, traits["material"])
     for tether in zip(*tables["tether"].values(), strict=True):
-        ties.add_tether(state, *tether)
-    state.set_overlaps(_fill(allocate(Overlap, len(tables["overlap"]["a"])), tables["overlap"]))
-    _revive_contact(state, tables)
-    state.e.kinetic = _steady_kinetic(state) if header.kinetic is None else header.kinetic
-    log = Log(header.keep)
-    log.fill(state, _fill(allocate(Logged, len(tables["event"]["a"])), tables["event"]), header.dropped)
-    return state, log
+        store.add_tether(*tether)
+    store.set_overlaps(_pairs(OverlapRow, tables, "overlap"))
+    _rebuild_contacts(store, tables)
+    store.totals.kinetic = _steady_kinetic(store) if header.kinetic is None else header.kinetic
+    log = EventLog(header.keep)
+    log.fill(store, _pairs(EventRow, tables, "event"), header.dropped)
+    return store, log
 
 
-def _steady_kinetic(state: State) -> float:
+def _steady_kinetic(store: Storage) -> float:
     """As if the kinetic energy had been the present one all along, which leaves the pressure as it was."""
-    whole = state.twice_kinetic() * (state.e.now - state.e.virial_since)
-    return float(whole - queries.kinetic_until_now.call(state.header))
+    whole = store.twice_kinetic() * (store.state.now - store.totals.since)
+    return float(whole - queries.kinetic_until_now.call(store.header))
 
 
-def _revive_contact(state: State, tables: dict[str, Table]) -> None:
-    chatters = tables["chatter"]
-    pieces = tables["piece"]
-    count = len(tables["bond"]["a"])
-    for key in chatters.keys() - {"slot"}:
-        state.arrays["chatters"][key][chatters["slot"]] = chatters[key]
-    if len(pieces["slot"]):
-        state.e.contacts_used = count
-        contact_state.make_room(state)
-        for key in pieces.keys() - {"slot"}:
-            state.traits[key][state.balls["traits"][pieces["slot"]]] = pieces[key]
-        lay_out.call(state.header, _fill(allocate(PersistentContact, count), tables["bond"]), count)
+def _rebuild_contacts(store: Storage, tables: dict[str, Table]) -> None:
+    _fill(store.arrays["chatter"], tables, "chatter", "slot", where=tables["chatter"]["slot"])
+    if len(held := tables["piece"]["slot"]):
+        contacts = _pairs(PersistentContact, tables, "bond")
+        store.contact_pool.last_used = len(contacts)
+        allocation.make_room(store)
+        _fill(store.traits, tables, "piece", "slot", where=store.bodies["traits"][held])
+        allocation.replace_contacts.call(store.header, contacts, len(contacts))
 
 
-def _fill(rows: Array, table: Table, *skipped: str) -> Array:
-    for key in table.keys() - skipped:
-        rows[key] = table[key]
+def _field(name: str, key: str) -> str:
+    return _FIELDS.get(name, {}).get(key, key)
+
+
+def _fill(rows: Array, tables: dict[str, Table], name: str, *skipped: str, where: Any = ...) -> None:
+    for key in tables[name].keys() - skipped:
+        rows[_field(name, key)][where] = tables[name][key]
+
+
+def _pairs(struct: type[Struct], tables: dict[str, Table], name: str) -> Array:
+    """A table of pairs, as an array of structs."""
+    rows = allocate(struct, len(tables[name]["a"]))
+    _fill(rows, tables, name)
     return rows

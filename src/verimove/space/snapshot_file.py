@@ -10,28 +10,40 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.io import Arrays, StrPath, replacing
-from verimove.scene import DEEPEST_TREE, MATERIAL, Plane, Scene, column, plain
-from verimove.space.engine.records import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS, MOST_BINARY32
-from verimove.space.events import Log
-from verimove.space.snapshot import TABLES, Header, Snapshot, Table, revive
-from verimove.space.state import State
+from verimove.scene import MATERIAL, MAX_TREE_DEPTH, Plane, Scene, as_base_class, column
+from verimove.space.events import EventLog
+from verimove.space.snapshot import TABLES, Header, Snapshot, Table, rebuild
+from verimove.space.state import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS, MAX_FLOAT32
+from verimove.space.storage import Storage
 
 FORMAT_VERSION = 3
-_RULED = ("radius", "mass", "layer", "mask", "acceleration", "gravity_scale", "valid_until", "length", "at")
-_ENDLESS = ("until", "news", "step")
+_CHECKED_AS_IN_SCENES = (
+    "radius",
+    "mass",
+    "layer",
+    "mask",
+    "acceleration",
+    "gravity_scale",
+    "valid_until",
+    "length",
+    "at",
+)
+_MAY_BE_INFINITE = ("until", "news", "step")
 
 
 def save(snapshot: Snapshot, path: StrPath) -> None:
+    """Write a snapshot as an .npz file, atomically."""
     arrays: dict[str, Any] = {
         f"{name}_{key}": values for name, table in snapshot.tables.items() for key, values in table.items()
     }
-    fields = msgspec.structs.replace(snapshot.header, planes=list(map(plain, snapshot.header.planes)))
+    fields = msgspec.structs.replace(snapshot.header, planes=list(map(as_base_class, snapshot.header.planes)))
     header = np.frombuffer(msgspec.json.encode(fields), np.uint8)
     with replacing(path) as stream:
         np.savez(stream, snapshot_version=FORMAT_VERSION, header=header, **arrays)
 
 
-def load(path: StrPath) -> tuple[State, Log]:
+def load(path: StrPath) -> tuple[Storage, EventLog]:
+    """Read and check a snapshot of any version."""
     with reading(path):
         arrays = Arrays.read(Path(path), "snapshot")
         if (version := arrays.take("snapshot_version", int)) not in range(1, FORMAT_VERSION + 1):
@@ -39,18 +51,18 @@ def load(path: StrPath) -> tuple[State, Log]:
         try:
             fields = msgspec.json.decode(arrays.take("header", np.uint8, None).tobytes(), type=dict)
             header = msgspec.convert(
-                _upgrade(arrays) | fields if version == 1 else fields, Header, str_keys=True
+                _upgrade_to_version_2(arrays) | fields if version == 1 else fields, Header, str_keys=True
             )
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise BadInput(f"its header is damaged: {error}") from None
         if version < 3:
-            _add_buckets(arrays)
+            _upgrade_to_version_3(arrays)
         snapshot = Snapshot(header, {name: _table(arrays, name) for name in TABLES})
         _check(snapshot)
-        return revive(snapshot)
+        return rebuild(snapshot)
 
 
-def _upgrade(arrays: Arrays) -> dict[str, Any]:
+def _upgrade_to_version_2(arrays: Arrays) -> dict[str, Any]:
     """Version 1 had no materials, obstacles or lasting contact. Returns what its header lacks."""
     for name in ("chatter", "piece", "bond", "facet", "corner"):
         arrays |= {
@@ -62,7 +74,7 @@ def _upgrade(arrays: Arrays) -> dict[str, Any]:
     return later | {"pile_steps": 0, "chatters": False, "obstacles": []}
 
 
-def _add_buckets(arrays: Arrays) -> None:
+def _upgrade_to_version_3(arrays: Arrays) -> None:
     """Before version 3 no work was counted, and any sleeper was immovable to those awake."""
     count = len(arrays.take("piece_slot", int, None))
     arrays["piece_last_turn"] = np.zeros(count)
@@ -76,14 +88,15 @@ def _table(arrays: Arrays, name: str) -> Table:
     table: Table = {}
     count = None
     for key, (kind, *shape) in TABLES[name].items():
-        values = table[key] = arrays.take(f"{name}_{key}", kind, count, *shape)
+        values = arrays.take(f"{name}_{key}", kind, count, *shape)
+        table[key] = values
         count = len(values)
-        if key in _RULED:
+        if key in _CHECKED_AS_IN_SCENES:
             column("position" if key == "at" else key, values, count, lambda row: f"{name} {row}: ")
         elif key in ("material", "restitution"):
             for each, own in zip(MATERIAL, np.atleast_2d(values.T), strict=False):
                 column(each, own, count, lambda row: f"{name} {row}: ", gaps=True)
-        elif not (values >= 0 if key in _ENDLESS else np.isfinite(values)).all():
+        elif not (values >= 0 if key in _MAY_BE_INFINITE else np.isfinite(values)).all():
             raise BadInput(f"{name}_{key} is not finite")
     return table
 
@@ -102,7 +115,7 @@ def _are_slots(slots: Array, count: int) -> Array:
 
 
 def _check(snapshot: Snapshot) -> None:
-    """All that the kernels take on trust."""
+    """Check all that the kernels take on trust."""
     header = snapshot.header
     tables = snapshot.tables
     bodies, traits, overlaps, events = (tables[name] for name in ("body", "trait", "overlap", "event"))
@@ -122,9 +135,10 @@ def _check(snapshot: Snapshot) -> None:
         "events", _within(events["kind"], 0, len(KINDS) - 1), kept == min(kept + header.dropped, header.keep)
     )
     parents = np.zeros(count + 1, int)
-    parents[traits["slot"]] = above = traits["parent"]
+    above = traits["parent"]
+    parents[traits["slot"]] = above
     _require("trees", np.isinf(bodies["mass"][np.append(traits["slot"][above > 0], above[above > 0]) - 1]))
-    for _ in range(DEEPEST_TREE - 1):
+    for _ in range(MAX_TREE_DEPTH - 1):
         above = parents[above[above > 0]]
     _require("trees", above == 0)
     _check_obstacles(snapshot)
@@ -136,7 +150,7 @@ def _are_pairs(snapshot: Snapshot, pairs: Table) -> Array:
     tables = snapshot.tables
     partners = pairs["partner"]
     count = len(tables["body"]["id"])
-    walls = 6 * bool(header.box and not header.box.periodic)
+    walls = 6 if header.box and not header.box.periodic else 0
     return _within(pairs["a"], 1, count) & (
         _within(partners, 1, count)
         | _within(FIRST_PLANE - partners, 0, len(header.planes) + walls + len(tables["facet"]["owner"]) - 1)
@@ -161,7 +175,7 @@ def _check_contact(snapshot: Snapshot) -> None:
     count = len(tables["body"]["id"])
     _require("runs of impacts", _are_slots(chatters["slot"], count), _within(chatters["heard"], 0, 1 << 29))
     _require(
-        "buckets", _within(tables["trait"]["level"], 0, MOST_BINARY32), _within(pieces["last_turn"], 0, 0.11)
+        "buckets", _within(tables["trait"]["level"], 0, MAX_FLOAT32), _within(pieces["last_turn"], 0, 0.11)
     )
     _require("bonds", _are_slots(pieces["slot"], count), _are_pairs(snapshot, contacts))
     ends = np.stack([contacts["a"], contacts["partner"].clip(0)], 1)
@@ -177,5 +191,5 @@ def _check_contact(snapshot: Snapshot) -> None:
     _require(
         "bonds", movable[pieces["slot"]], movable[ends].any(1), np.isin(ends[movable[ends]], pieces["slot"])
     )
-    _require("bonds", _within(contacts["peak"], 0, MOST_BINARY32))
+    _require("bonds", _within(contacts["peak"], 0, MAX_FLOAT32))
     _require("bonds", _within(contacts["kind"], 0, len(KINDS) - 1), pieces["until"] >= snapshot.header.time)

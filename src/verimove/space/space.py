@@ -5,81 +5,136 @@ import math
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from typing import Any, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 
 from verimove import scene as scenes
 from verimove.arguments import flag, integer, real
-from verimove.errors import BadInput, reading
+from verimove.errors import BadInput, WrongType, reading
 from verimove.io import StrPath
-from verimove.scene import ALL_LAYERS, LARGEST, Body, BodyTable, Scene, Tether, checked_tether
-from verimove.space import casts, changes, contact_state, snapshot, snapshot_file
-from verimove.space.engine.records import CRUSHED
-from verimove.space.events import Log
-from verimove.space.handlers import Handler, Handlers
-from verimove.space.index import Index
+from verimove.scene import (
+    ALL_LAYERS,
+    LARGEST,
+    ZERO,
+    Body,
+    BodyTable,
+    Obstacle,
+    Plane,
+    Scene,
+    Tether,
+    Vector,
+    checked_tether,
+)
+from verimove.space import casts, changes, snapshot, snapshot_file
+from verimove.space.advance import SliceRunner
+from verimove.space.broadphase.index import IndexManager
+from verimove.space.contact import inspection
+from verimove.space.engine import CRUSHED
+from verimove.space.events import EventLog, Handler, HandlerTable
 from verimove.space.readings import Readings
-from verimove.space.runner import Runner
-from verimove.space.state import State
+from verimove.space.storage import Storage
 from verimove.threads import serialised
 
 KEEP = 1_000_000
 _PROGRESS_SECONDS = 0.1
-_MOST_COLLISIONS = 1 << 62
-_OWN = {"_unmended", "_log", "_index", "_handlers", "_runner", "_lock"}
+_MAX_COLLISIONS = 1 << 62
+_OWN_ATTRIBUTES = {"_raw_store", "_log", "_index", "_handlers", "_runner", "_lock"}
 
 
 class Space(Readings):
-    """A scene in motion. `keep` bounds the events that it keeps. Threads take turns to use it."""
+    """A scene in motion, which is run from event to event. Threads take turns to use it.
+
+    It starts `scene` at time 0, and keeps the first `keep` events. Lengths, times and masses are in the
+    scene's units. A body may be given by its name or its id. Raises `BadInput` if a body starts inside
+    something that it collides with or a tether starts too short, and `WrongType` if `scene` is not a `Scene`.
+    """
 
     def __init__(self, scene: Scene, keep: int = KEEP) -> None:
         if not isinstance(scene, Scene):
-            raise BadInput(
+            raise WrongType(
                 f"a Space takes a Scene, such as verimove.scene.load gives, not {type(scene).__name__}"
             )
-        self._start(State(scene, scene.obstacles, scene.facets), Log(keep))
+        self._start(Storage(scene, scene.obstacles, scene.facets), EventLog(keep))
         with reading(scene.source) if scene.source else nullcontext():
-            changes.add(self._state, self._index, scene.table)
+            changes.add(self._store, self._index, scene.table)
             for tether in scene.tethers:
-                changes.tie(self._state, self._index, tether, running=False)
+                changes.tie(self._store, self._index, tether, running=False)
 
-    def _start(self, state: State, log: Log) -> None:
-        self._unmended = state
+    def _start(self, store: Storage, log: EventLog) -> None:
+        self._raw_store = store
         self._log = log
-        self._index = Index(state)
-        self._handlers = Handlers()
+        self._index = IndexManager(store)
+        self._handlers = HandlerTable()
         self._lock = threading.RLock()
-        self._runner: Runner | None = None
+        self._runner: SliceRunner | None = None
 
     @classmethod
-    def from_arrays(cls, *arrays: Any, keep: int = KEEP, **keywords: Any) -> Self:
-        """With the arguments of `scene.from_arrays`: positions, velocities, radius, mass, box, periodic."""
-        return cls(scenes.from_arrays(*arrays, copy=False, **keywords), keep)
+    @scenes.suggesting_keywords
+    def from_arrays(
+        cls,
+        positions: ArrayLike,
+        velocities: ArrayLike = ZERO,
+        radius: ArrayLike = 0.5,
+        mass: ArrayLike = 1.0,
+        box: tuple[ArrayLike, ArrayLike] | None = None,
+        periodic: bool = False,
+        *,
+        keep: int = KEEP,
+        acceleration: ArrayLike | None = None,
+        spin: ArrayLike | None = None,
+        gravity_scale: ArrayLike | None = None,
+        valid_until: ArrayLike | None = None,
+        sensor: ArrayLike | None = None,
+        layer: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        restitution: ArrayLike = 1.0,
+        friction: ArrayLike = 0.0,
+        rolling_resistance: ArrayLike = 0.0,
+        spinning_resistance: ArrayLike = 0.0,
+        gravity: Vector = ZERO,
+        duration: float | None = None,
+        tolerance: float = 1e-6,
+        planes: Sequence[Plane] = (),
+        obstacles: Sequence[Obstacle] = (),
+        tethers: Sequence[Tether] = (),
+        source: str = "",
+    ) -> Self:
+        """A space of N bodies at `positions`, of the shape (N, 3). The bodies are named by their numbers.
+
+        `keep` bounds the events that are kept. The other arguments are those of `verimove.scene.from_arrays`:
+        a field of `Body` has a row for each body or one value for all, `box` is two corners, and the rest are
+        as for `Scene`. Raises `BadInput` for a bad value or shape, and `WrongType` for an unknown keyword.
+        """
+        arguments = dict(locals())
+        del arguments["cls"], arguments["keep"]
+        return cls(scenes.from_arrays(**arguments, copy=False), keep)
 
     @classmethod
     def restore(cls, path: StrPath) -> Self:
+        """Go on from the snapshot at `path`. Raises `BadInput` if it is damaged, or of a later version."""
         space = cls.__new__(cls)
         space._start(*snapshot_file.load(path))
         return space
 
     @serialised
     def save(self, path: StrPath) -> None:
-        snapshot_file.save(snapshot.take(self._state, self._log), path)
+        """Write a snapshot to `path`, atomically. It holds the kept events, but not the handlers."""
+        snapshot_file.save(snapshot.take(self._store, self._log), path)
 
     @serialised
     def __getstate__(self) -> snapshot.Snapshot:
         """So that `copy` and `pickle` work. The kernels' header holds addresses, which must not be copied."""
-        taken = snapshot.take(self._state, self._log)
+        taken = snapshot.take(self._store, self._log)
         for table in taken.tables.values():  # another thread may go on while these are pickled
             table |= {key: rows.copy() for key, rows in table.items() if rows.flags.writeable}
-        taken.attributes = {key: value for key, value in vars(self).items() if key not in _OWN}
+        taken.attributes = {key: value for key, value in vars(self).items() if key not in _OWN_ATTRIBUTES}
         return taken
 
     def __setstate__(self, taken: snapshot.Snapshot) -> None:
-        self._start(*snapshot.revive(taken))
+        self._start(*snapshot.rebuild(taken))
         vars(self).update(taken.attributes or {})
 
     @serialised
@@ -91,27 +146,33 @@ class Space(Readings):
         collisions: int | None = None,
         progress: Callable[[Self], object] | None = None,
     ) -> None:
-        """Run for a duration, until a time, or for so many more collisions: whichever comes first."""
+        """Run every event up to and including the first limit that is reached. At least one must be given.
+
+        `duration` is from now, and `until` is a time on the clock. `collisions` counts further "contact" and
+        "taut" events; if they run out, it returns early. `progress` is called with the space several times a
+        second. Raises `Stalled` or `Crushed` if time cannot go on, and `BadInput` for a bad limit or if it is
+        called from a handler.
+        """
         if self._runner and _is_running(self._runner):
             raise BadInput("a handler may not call advance")
         if progress is not None and not callable(progress):
-            raise BadInput(f"progress must be a function of the space, not {progress!r}")
-        state = self._state
-        now = state.e.now
-        end = _end(now, duration, until)
-        count = _MOST_COLLISIONS
+            raise WrongType(f"progress must be a function of the space, not {progress!r}")
+        store = self._store
+        now = store.state.now
+        end = _end_time(now, duration, until)
+        count = _MAX_COLLISIONS
         if collisions is not None:
-            count = state.e.collisions + integer(collisions, "collisions", 0, _MOST_COLLISIONS - 1)
+            count = store.totals.collisions + integer(collisions, "collisions", 0, _MAX_COLLISIONS - 1)
         elif end == math.inf:
             raise BadInput("advance needs a duration, until= or collisions=")
-        runner = Runner(now, end, count)
+        runner = SliceRunner(now, end, count)
         reported = -math.inf
         try:
             self._runner = runner
-            self._handlers.take_events(state)  # any that Ctrl-C kept from being heard
-            while not runner.stopped and (self._handlers.is_behind or not runner.done):
-                if self._handlers.is_behind or runner.step(self._state, self._index, self._log):
-                    self._handlers.call(self._unmended)
+            self._handlers.take_events(store)  # any that Ctrl-C kept from being handled
+            while not runner.stopped and (self._handlers.has_backlog or not runner.done):
+                if self._handlers.has_backlog or runner.run_slice(self._store, self._index, self._log):
+                    self._handlers.call(self._raw_store)
                 if progress and time.monotonic() > reported + _PROGRESS_SECONDS:
                     reported = time.monotonic()
                     progress(self)
@@ -123,39 +184,41 @@ class Space(Readings):
         if runner := self._runner:
             runner.stopped = True
 
-    def _before_change(self) -> State:
+    def _before_change(self) -> Storage:
         """A change would spoil what the loop had stopped for when Ctrl-C came, so see to that first."""
-        state = self._state
-        if state.e.status == CRUSHED:
-            contact_state.relieve(state)
-        self._handlers.take_events(state)
-        return state
+        store = self._store
+        if store.reports.status == CRUSHED:
+            inspection.clear_crush(store)
+        self._handlers.take_events(store)
+        return store
 
     @serialised
     def add(self, *bodies: Body) -> list[int]:
-        """Add bodies as they are now, and return their ids. If any is refused, none is added."""
-        state = self._before_change()
-        if 2 * state.gone > state.slots + 64:
-            state = self._repack()
-        state.skip_taken_ids(len(bodies))
-        table = BodyTable.of(bodies, first := state.next_id)
-        changes.check_newcomers(state, table)
-        changes.add(state, self._index, table)
-        return list(range(first, state.next_id))
+        """Add `bodies` as they are now, and return their ids. If any raises `BadInput`, none is added."""
+        store = self._before_change()
+        if 2 * store.state.removed_count > store.slot_count + 64:
+            store = self._repack()
+        store.skip_taken_ids(len(bodies))
+        first = store.next_id
+        table = BodyTable.of(bodies, first)
+        changes.check_new_bodies(store, table)
+        changes.add(store, self._index, table)
+        return list(range(first, store.next_id))
 
-    def _repack(self) -> State:
-        state, log = snapshot.revive(snapshot.take(self._state, self._log))
-        index = Index(state)
+    def _repack(self) -> Storage:
+        """Drop the slots of removed bodies, by way of a snapshot."""
+        store, log = snapshot.rebuild(snapshot.take(self._store, self._log))
+        index = IndexManager(store)
         index.work = self._index.work
-        self._handlers.attach(state)
-        vars(self).update(_unmended=state, _log=log, _index=index)  # in one step, which Ctrl-C cannot split
-        return state
+        self._handlers.move_to(store)
+        vars(self).update(_raw_store=store, _log=log, _index=index)  # in one step, which Ctrl-C cannot split
+        return store
 
     @serialised
     def remove(self, body: str | int) -> None:
-        """With its parts and tethers."""
-        state = self._before_change()
-        changes.remove(state, self._index, state.slot(body))
+        """Remove `body` with its parts and tethers. Raises `BadInput` if there is no such body."""
+        store = self._before_change()
+        changes.remove(store, self._index, store.slot(body))
 
     @serialised
     def redirect(
@@ -167,7 +230,12 @@ class Space(Readings):
         spin: ArrayLike | None = None,
         valid_until: float | None = None,
     ) -> None:
-        """Change a body's motion from now, in its parent's frame. What is not given goes on."""
+        """Change the motion of `body` from now, in its parent's frame. What is not given goes on.
+
+        `velocity`, `acceleration` (beside gravity) and `spin` (in radians for each unit of time) have three
+        numbers each. `valid_until` is the time on the clock at which that motion expires. Raises `BadInput`
+        for a bad value or an unknown body.
+        """
         values = {
             "velocity": velocity,
             "acceleration": acceleration,
@@ -175,36 +243,45 @@ class Space(Readings):
             "valid_until": valid_until,
         }
         given = {key: value for key, value in values.items() if value is not None}
-        state = self._before_change()
-        changes.redirect(state, self._index, state.slot(body), given)
+        store = self._before_change()
+        changes.redirect(store, self._index, store.slot(body), given)
 
     @serialised
     def tie(self, tether: Tether) -> None:
+        """Add `tether` from now on. Raises `BadInput` if an end is unknown, or the ends are too far apart."""
         changes.tie(self._before_change(), self._index, checked_tether(tether), running=True)
 
     @serialised
     def on(
         self, handler: Handler, kinds: Iterable[str] | None = None, bodies: Iterable[str | int] | None = None
     ) -> None:
-        """Call `handler(event)` after each event of these kinds with one of these bodies or planes."""
+        """Call `handler(event)` with an `Event`, after the built-in response to each event that it wants.
+
+        It wants those of one of `kinds` that involve one of `bodies`, which may also be planes, walls or
+        obstacles. None means all. It may change the space, and may not call `advance`. Raises `BadInput` for
+        an unknown kind or body, and `WrongType` if `handler` cannot be called.
+        """
         self._handlers.add(self._before_change(), handler, kinds, bodies)
 
     @serialised
     def off(self, handler: Handler) -> None:
-        self._handlers.remove(self._state, handler)
+        """Stop calling `handler`. It is no error if it was not on."""
+        self._handlers.remove(self._store, handler)
 
     @serialised
     def clear_events(self) -> None:
-        self._log.clear(self._state)
+        """Forget the kept events, so that `keep` more are kept."""
+        self._log.clear(self._store)
 
     @serialised
     def reset_accuracy(self) -> None:
-        """Start `accuracy` again, from that of the pieces and steps that are under way."""
-        self._state.e.accuracy = contact_state.present_accuracy(self._state)
+        """Start `accuracy` again, from that of the lasting contacts that are under way."""
+        self._store.totals.accuracy = inspection.present_accuracy(self._store)
 
     @serialised
     def reset_pressure(self) -> None:
-        self._state.reset_pressure()
+        """Start the mean in `pressure` again from now."""
+        self._store.reset_pressure()
 
     @serialised
     def cast(
@@ -216,11 +293,17 @@ class Space(Readings):
         mask: ArrayLike = ALL_LAYERS,
         sensors: bool = False,
     ) -> casts.Hit:
-        """The first thing that a ray or a sphere meets in the scene as it stands. Arguments broadcast."""
-        state = self._state
+        """Sweep a ray or a sphere through the scene as it stands, and return the first `Hit`.
+
+        It starts at `origin` and goes along `direction`, which may have any length, for up to `distance`. A
+        `radius` of 0 makes it a ray. It hits only what is on a layer in `mask`, and sensors only with
+        `sensors`. All arguments but the last broadcast. Raises `BadInput` for a bad value, such as a
+        direction of zero.
+        """
+        store = self._store
         self._index.prepare()
-        return casts.cast(
-            state,
+        return casts.cast_many(
+            store,
             flag(sensors, "sensors"),
             origin=origin,
             direction=direction,
@@ -235,13 +318,13 @@ def work_done(space: Space) -> int:
     return space._index.work
 
 
-def _is_running(runner: Runner) -> bool:
+def _is_running(runner: SliceRunner) -> bool:
     """Ctrl-C at the start of its `finally` leaves an `advance`'s runner behind, so ask the stack."""
     frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
     return any(each.f_locals.get("runner") is runner for each in frames if each.f_code.co_name == "advance")
 
 
-def _end(now: float, duration: float | None, until: float | None) -> float:
+def _end_time(now: float, duration: float | None, until: float | None) -> float:
     end = math.inf
     if duration is not None:
         usual = type(duration) is float and 0 <= duration < 1e9

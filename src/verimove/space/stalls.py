@@ -8,19 +8,24 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.space import contact_state
-from verimove.space.engine import chatter
-from verimove.space.engine.records import GONE
-from verimove.space.state import State
+from verimove.space.contact import chatter, inspection
+from verimove.space.state import REMOVED
+from verimove.space.storage import Storage
 
-IDLE = 1 << 20  # impacts in a row that take no time, before a run is taken to be stuck
-_STRETCH = 1 << 27  # of work: about a second
-_HOPELESS = 2.0**48  # of work: weeks
-_MOST_NAMED = 8
+MAX_INSTANT_IMPACTS = 1 << 20  # in a row, before a run is taken to be stuck
+# Amounts of work
+_PACE_INTERVAL = 1 << 27  # about a second
+_LONGEST_SEARCH = 1 << 30  # for one more collision
+_MORE_PER_BODY = 20_000  # added to both of those
+_HOPELESS = 2.0**48  # weeks
+_MAX_NAMED = 8
 
 
 class Stalled(BadInput):
-    """The run cannot go on. The space is whole, and can be saved."""
+    """`Space.advance` cannot go on. The space is whole: it can be read, saved, changed and advanced again.
+
+    `message` says why, `time` is the time on the clock, and `bodies` has the names of those concerned.
+    """
 
     def __init__(self, message: str, time: float = math.nan, bodies: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -29,101 +34,123 @@ class Stalled(BadInput):
 
 
 class Crushed(Stalled):
-    """Things that cannot yield have left a body no room."""
+    """Things that cannot yield have left a body no room. `bodies` names the crushed first, and then those."""
 
 
-class Pace:
-    """How fast the clock moves while there are no events, and so nothing that could change its pace."""
+class StallDetector:
+    """Counts the work that one `advance` does with nothing to show for it."""
 
     def __init__(self, until: float) -> None:
         self._until = until
-        self._events = -1
-        self._steps = -1
+        self._work_since_collision = 0
+        # The present interval with no event, in which nothing can change the clock's pace
+        self._event_count = -1
+        self._pile_steps = -1
         self._work = 0
         self._start = 0.0
-        self._before = 0.0
+        self._last_pace = 0.0
 
-    def note(self, state: State, work: int) -> None:
-        e = state.e
-        stepped = e.pile_steps != self._steps and e.now > self._start
-        if e.logged != self._events or stepped or e.unlooked < e.slots:
-            self._events = e.logged
-            self._steps = e.pile_steps
-            self._work = 0
-            self._start = e.now
-            self._before = -math.inf
+    def note_search(self, work: int, collided: bool) -> None:
+        """Count a slice of an advance that only collisions can end."""
+        self._work_since_collision = 0 if collided else self._work_since_collision + work
+
+    def has_searched_long(self, store: Storage) -> bool:
+        """Whether seconds of work have brought no collision."""
+        return self._work_since_collision > _allowance(store, _LONGEST_SEARCH)
+
+    def check_pace(self, store: Storage, work: int) -> None:
+        """Raise `Stalled` if the clock moves so slowly, with no events, that the rest would take weeks."""
+        now = store.state.now
+        stepped = store.totals.pile_steps != self._pile_steps and now > self._start
+        if (
+            store.reports.event_count != self._event_count
+            or stepped
+            or store.index.first_unpredicted < store.slot_count
+        ):
+            self._event_count = store.reports.event_count
+            self._pile_steps = store.totals.pile_steps
+            self._start_interval(now, -math.inf)
             return
         self._work += work
-        if self._work < _STRETCH + 20_000 * state.slots:
+        if self._work < _allowance(store, _PACE_INTERVAL):
             return
-        pace = (e.now - self._start) / self._work
-        ahead = self._until - e.now
-        steady = pace <= 1.25 * self._before  # the cells of a cloud that flies apart grow with it
-        may_stop = e.contact_count and state.resists
-        if steady and (pace == 0 or (_HOPELESS * pace < ahead < math.inf and not may_stop)):
-            busiest = 1 + int(state.arrays["nodes"]["when"][1 : state.slots].argmin())
-            raise blame(state, busiest, "moves so fast that the rest of this run would take weeks")
+        pace = (now - self._start) / self._work
+        steady = pace <= 1.25 * self._last_pace  # the cells of a cloud that flies apart grow with it
+        may_stop = store.contact_pool.count and store.has_resistance
+        if steady and (pace == 0 or (_HOPELESS * pace < self._until - now < math.inf and not may_stop)):
+            busiest = 1 + int(store.event_times.argmin())
+            raise stalled_by(store, busiest, "moves so fast that the rest of this run would take weeks")
+        self._start_interval(now, pace)
+
+    def _start_interval(self, now: float, last_pace: float) -> None:
         self._work = 0
-        self._start = e.now
-        self._before = pace
+        self._start = now
+        self._last_pace = last_pace
 
 
-def judge_idling(state: State) -> None:
-    """A blow through many bodies in touch takes many impacts, so the limit grows with their number."""
-    e = state.e
-    balls = state.balls
-    busy = np.flatnonzero((balls["changed"] > e.idle_from) & (balls["style"] != GONE))
-    limit = IDLE + len(busy) * min(len(busy), 1000)
-    if e.idle < limit:
-        e.idle_limit = limit
+def _allowance(store: Storage, work: int) -> int:
+    return work + _MORE_PER_BODY * store.slot_count
+
+
+def check_instant_impacts(store: Storage) -> None:
+    """Deal with very many impacts that took no time: allow more, then force a pile, then raise `Stalled`.
+
+    An impact that passes through many bodies in touch takes many others, so the limit grows with their
+    number.
+    """
+    reports = store.reports
+    bodies = store.bodies
+    busy = np.flatnonzero((bodies["version"] > reports.instant_version) & (store.placements != REMOVED))
+    limit = MAX_INSTANT_IMPACTS + len(busy) * min(len(busy), 1000)
+    if reports.instant_impacts < limit:
+        reports.instant_limit = limit
         return
-    if state.piled_at != e.now:  # a pile's steps take time
-        state.complete(partial(_pile_up, state, busy))
+    if store.forced_pile_at != store.state.now:  # a pile's steps take time
+        store.complete(partial(_force_pile, store, busy))
         return
-    e.idle = e.idle_limit = 0
-    latest = busy[np.argsort(-balls["changed"][busy])]
-    partners = [
-        partner
-        for partner in balls["partner"][latest[:_MOST_NAMED]]
-        if partner and state.find(state.id_at(partner))
-    ]
-    raise stall(state, list(dict.fromkeys([*latest, *partners])), "meet again and again at one instant")
+    reports.instant_impacts = 0
+    reports.instant_limit = 0
+    latest = busy[np.argsort(-bodies["version"][busy])]
+    partners = bodies["index"]["partner"][latest[:_MAX_NAMED]]
+    named = [*latest, *(each for each in partners if each and store.find(store.id_at(each)))]
+    raise time_stands_still(store, list(dict.fromkeys(named)), "meet again and again at one instant")
 
 
-def _pile_up(state: State, slots: Array) -> None:
-    e = state.e
-    runs = state.arrays["chatters"]
-    e.idle = e.idle_limit = 0
-    state.piled_at = e.now
-    e.lossy = True
-    runs["count"][slots] = chatter.COLLAPSING
-    runs["spent"][slots] = chatter.ENDLESS
+def _force_pile(store: Storage, slots: Array) -> None:
+    store.reports.instant_impacts = 0
+    store.reports.instant_limit = 0
+    store.forced_pile_at = store.state.now
+    store.state.has_losses = True
+    store.arrays["chatter"]["count"][slots] = chatter.COLLAPSING
+    store.arrays["chatter"]["loss"][slots] = chatter.ENDLESS_LOSS
 
 
 def _listed(names: Sequence[str]) -> str:
-    listed = [repr(name) for name in names[:_MOST_NAMED]]
-    listed += [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
+    listed = [repr(name) for name in names[:_MAX_NAMED]]
+    if len(names) > _MAX_NAMED:
+        listed.append(f"{len(names) - _MAX_NAMED} more")
     return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
 
 
-def blame(state: State, slot: int, cause: str) -> Stalled:
-    name = state.name_at(slot)
-    time = state.e.now
+def stalled_by(store: Storage, slot: int, cause: str) -> Stalled:
+    """The error for a stall that one body causes."""
+    name = store.name_at(slot)
+    time = store.state.now
     return Stalled(f"at time {time:.9g}, {name!r} {cause}", time, [name])
 
 
-def stall(state: State, slots: Sequence[int], cause: str) -> Stalled:
-    names = [state.name_at(slot) for slot in slots]
-    time = state.e.now
+def time_stands_still(store: Storage, slots: Sequence[int], cause: str) -> Stalled:
+    """The error for events that keep coming at one instant."""
+    names = [store.name_at(slot) for slot in slots]
+    time = store.state.now
     return Stalled(f"events no longer advance time at {time:.9g}: {_listed(names)} {cause}", time, names)
 
 
-def crush(state: State) -> Crushed:
-    victims, jaws = contact_state.squeeze(state)
-    contact_state.relieve(state)
-    time = state.e.now
+def crushed(store: Storage) -> Crushed:
+    """The error for the crush that the loop has stopped at. It leaves the space able to go on."""
+    victims, crushers = inspection.crush_parties(store)
+    inspection.clear_crush(store)
+    time = store.state.now
     are = "is" if len(victims) == 1 else "are"
-    message = (
-        f"at time {time:.9g}, {_listed(victims)} {are} crushed between {_listed(jaws)}, which cannot yield"
-    )
-    return Crushed(message, time, victims + jaws)
+    what = f"{_listed(victims)} {are} crushed between {_listed(crushers)}"
+    return Crushed(f"at time {time:.9g}, {what}, which cannot yield", time, victims + crushers)

@@ -1,379 +1,257 @@
-"""The arrays that decide every event, and their growth.
+"""The simulation's state, as the kernels see it: everything that decides an event.
 
-Ctrl-C may come between any two bytecodes, also while the last one is being dealt with. So a change is made
-`at_once`, or in an order that is sound wherever it stops, or with a job in `State.pending` that mends it.
+A body lives in a *slot*, which is its row in `SimState.bodies`. Slot 0 is an immovable dummy that stands for
+"no body". The other party to an event is the body's *partner*: a slot, or one of the negative codes below.
+The index, which only finds events quickly, is described in `engine.py`.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from typing import Annotated
 
-import numpy as np
+from verimove.lowlevel.structs import Double, Inline, Int8, Int16, Int64, Ptr, Struct, Triple, UInt8
 
-from verimove.arguments import Array
-from verimove.errors import BadInput, suggestion
-from verimove.lowlevel.structs import Struct, allocate, as_ctype
-from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene, Surface, number_in
-from verimove.space.atomic import at_once
-from verimove.space.engine import queries, records, tree_building
-from verimove.space.engine.records import (
-    FIRST_PLANE,
-    GONE,
-    OUTSIDE,
-    Ball,
-    Chatter,
-    Engine,
-    Overlap,
-    PersistentContact,
-    Tether,
-    Traits,
-)
-from verimove.space.surfaces import material_of, surface_tables, walls
+NEVER = math.inf  # also the mass of an immovable body
+EPSILON = 2.0**-52
+MAX_FLOAT32 = 2.0**127
+MAX_PERIODS = 1e12  # from the origin: further off, rounding blurs a position in a periodic box
+MARGIN_RATIO = 1000.0  # of the tolerance to `Tolerance.touch_margin`
 
+KINDS = ("contact", "taut", "enter", "leave", "expire", "rest")
+CONTACT, TAUT, ENTER, LEAVE, EXPIRE, REST = range(len(KINDS))
+RESTITUTION, FRICTION, ROLLING, SPINNING = range(4)  # the columns of a material, where NaN means "inherit"
+INERTIA = 0.4  # of a solid sphere, over its mass times its radius squared
+TANGENT_MASS = INERTIA / (1.0 + INERTIA)  # the share of its mass that a push along its surface acts on
 
-def grown(old: Array, struct: type[Struct], rows: int) -> Array:
-    """A longer copy, which ends in zeros."""
-    new = allocate(struct, rows)
-    new[: len(old)] = old
-    return new
+# Partner codes
+NOBODY = 0  # no event: the body is only to be predicted again
+EXPIRY = -1  # its `valid_until`
+FIRST_PLANE = -2  # later planes count down from here, and the facets follow them
+FIRST_TETHER = -(1 << 24)  # later tethers count down from here
+ISLAND_UPDATE = FIRST_TETHER + 1  # its `update_time`
+DEFERRED_REPORT = FIRST_TETHER + 2  # its `report_time`
+
+# How the broad phase holds a body. A POINT has no radius, so it can hit nothing and is not listed.
+IN_CELL_LIST, IN_SKIN_SPHERE, POINT, REMOVED = range(4)
+
+# Where a pair that passes through each other stands. ARRIVING is inside, with the entry yet to be reported.
+OUTSIDE, INSIDE, ARRIVING = range(3)
 
 
-_ENGINE = as_ctype(Engine.dtype)
-SHARED_TRAITS = 0
-NOBODYS_TRAITS = 1
-_OWN = ("acceleration", "spin", "gravity_scale", "valid_until", "layer", "mask", "sensor")
-_USUAL = dict(zip(_OWN, (0.0, 0.0, 1.0, math.inf, 1, ALL_LAYERS, False), strict=True))
-_BLANK = _USUAL | {
-    "turn_scalar": 1.0,
-    "first_tether": -1,
-    "material": math.nan,
-    "until": math.inf,
-    "news": math.inf,
-}
-_LINKS = ["first_child", "root", "first_tether"]
-_NO_STAMP = (1 << 31) - 2
+class BodyIndex(Struct):
+    """A body's part of the index. It is stored with the body only so that they share a cache line."""
+
+    event_time: Double  # of the earliest event found for the body, which is with `partner`
+    fallback_time: Double  # no other event that was found for it is sooner than this
+    exit_time: Double  # when it leaves its cell or its skin sphere
+    partner: int
+    seen_version: int  # `SimState.version` when the event was found; it is stale if the partner's is later
+    generation: int  # links to the body are void once this counter moves on
+    cell: Annotated[Ptr[Int16], Inline(3)]
+    exit_face: Int8  # of its cell: twice the axis, plus 1 going up
+    placement: Int8  # IN_CELL_LIST, IN_SKIN_SPHERE, POINT or REMOVED
+    wide: bool  # it must search 125 cells, not 27
+    drifts: bool  # from its proxy, since it does not have the common acceleration
+    is_lower_bound: bool  # `event_time` comes from the SIMD filter, and is not yet exact
+    crossings: Int8  # of cells, since it last searched all the cells around it
 
 
-class State:
-    """`e` is the kernels' `Engine`. Slots are in order of id, and a removed one stays until a repack."""
+class BodyRow(Struct, size=128):
+    """A body. The first cache line is its motion since the last change, in its parent's frame."""
 
-    def __init__(self, setting: Scene, obstacles: Sequence[Surface], facets: Facets) -> None:
-        """With the scene's box, planes and constants, and none of its bodies."""
-        self.box = setting.box
-        self.planes = setting.planes
-        self.gravity = setting.gravity
-        self.obstacles = obstacles
-        self.facets = facets
-        self.tolerance = setting.tolerance
-        self.header = allocate(Engine, 1)
-        self.e: Any = _ENGINE.from_buffer(self.header)
-        self.period, self.per_period = self.header["period"][0], self.header["per_period"][0]
-        self.arrays: dict[str, Array] = {}
-        self.names: dict[int, str] = {}
-        self.named: dict[str, int] = {}
-        self.next_id = self.tether_count = 0
-        self.piled_at = -1.0
-        self.pending: Callable[[], None] | None = None
-        self.trait_count = 2
-        self.e.slots = 1
-        self.header["material"] = material_of(setting)
-        self.e.turn = math.sqrt(setting.tolerance)
-        self.e.skin = setting.tolerance / 1000
-        self.e.scene_turn, self.e.scene_skin, self.e.accuracy = self.e.turn, self.e.skin, setting.tolerance
-        self.e.lossy = setting.restitution < 1 or setting.friction > 0
-        self.e.first_stamp = _NO_STAMP
-        self._rubs = setting.friction > 0
-        self.ids = np.full(1, -1)
-        for name, struct, rows in (("balls", Ball, 1), ("traits", Traits, 2), ("tethers", Tether, 0)):
-            self.hold(name, allocate(struct, rows))
-        self.hold("watched", np.zeros(1, np.uint8))
-        self.hold("chatters", allocate(Chatter, 1))
-        self.hold("contacts", allocate(PersistentContact, 0))
-        self.hold("notices", allocate(records.Notice, 1))
-        self.set_overlaps(allocate(Overlap, 0))
-        for key, value in _BLANK.items():
-            self.traits[key] = value
-        self.traits[NOBODYS_TRAITS]["gravity_scale"] = 0
-        self.derive_pull(slice(0, 2))
-        nobody = self.balls[0]
-        nobody["mass"] = math.inf
-        nobody["traits"] = NOBODYS_TRAITS
-        nobody["style"] = GONE
-        self._set_boundaries()
+    position: Triple
+    velocity: Triple
+    since: Double
+    radius: Double
+    mass: Double
+    traits: int  # its row in `SimState.traits`; most bodies share row 0
+    version: int  # `SimState.version` at its last change
+    index: BodyIndex
 
-    def hold(self, name: str, array: Array, *also: Callable[[], object]) -> None:
-        """Keep an array and give the kernels its address, at once with any steps `also`."""
-        at_once(
-            partial(self.arrays.__setitem__, name, array),
-            partial(setattr, self.e, name, array.ctypes.data),
-            *also,
-        )
 
-    def complete(self, job: Callable[[], None]) -> None:
-        """Do a job that can be done again from its start, as it is before the next use if Ctrl-C stops it."""
-        self.pending = job
-        try:
-            job()
-        except BadInput:  # it would only be refused again
-            self.pending = None
-            raise
-        self.pending = None
+class Traits(Struct):
+    """The properties that a body in a gas does not need. The first cache line is what its neighbours read."""
 
-    @property
-    def gone(self) -> int:
-        return int(self.e.gone)
+    layer: Int64
+    mask: Int64
+    parent: int
+    root: int  # of its tree of parts, or 0
+    first_tether: int  # twice the tether's number, plus which end this is; -1 for none
+    first_contact: int  # its first row in `SimState.contacts`, or 0
+    member: int  # its number in the island that is being updated, or 0
+    steps_to_stay: int  # before its pile may break up
+    first_child: int
+    sensor: bool
+    piled: bool
+    anchored: bool  # it sleeps, and friction or walls hold it, so that others may treat it as immovable
+    conserving: bool  # the forces of its pile's step do no work over the whole step
+    update_time: Double  # when its present arc or time step in persistent contact ends
 
-    @property
-    def slots(self) -> int:
-        return int(self.e.slots)
+    own_acceleration: Triple  # as the user set it
+    gravity: Triple
+    acceleration: Triple  # the sum of both and of its contacts' forces
+    spin: Triple  # angular velocity
+    angular_acceleration: Triple  # from its contacts
+    report_time: Double  # when one of its contacts next has an event to report
 
-    @property
-    def capacity(self) -> int:
-        return len(self.arrays["balls"])
+    search_position: Triple  # in a pile: where it last searched for neighbours
+    calm_time: Double  # for how long it has hardly moved
+    step: Double  # the length planned for its next arc or time step
+    valid_until: Double
+    seam_depth: Double  # how deep a facet may reach into its path and still be flush with what it rests on
+    gravity_scale: Double
+    material: Annotated[Ptr[Double], Inline(4)]
+    orientation: Triple  # with the next: the quaternion from its frame to its parent's, at `BodyRow.since`
+    orientation_scalar: Double
+    next_sibling: int
+    work_level: float  # of its island's leaky bucket
+    last_angle: float  # `Tolerance.angle` in its last arc
 
-    @property
-    def balls(self) -> Array:
-        return self.arrays["balls"][: self.slots]
 
-    @property
-    def traits(self) -> Array:
-        return self.arrays["traits"][: self.trait_count]
+class Chatter(Struct):
+    """A body's present run of impacts in quick succession."""
 
-    @property
-    def tethers(self) -> Array:
-        return self.arrays["tethers"][: self.tether_count]
+    time: Double  # of the last impact
+    peak_speed: Double  # the greatest closing speed
+    loss: Double  # the sum of 1 - restitution
+    count: int
+    checked_count: int  # the count when the body last checked whether it is in a crowd
 
-    @property
-    def living(self) -> slice | Array:
-        """Picks the slots of the bodies that are not gone."""
-        return np.flatnonzero(self.balls["style"] != GONE) if self.gone else slice(1, self.slots)
 
-    def _set_boundaries(self) -> None:
-        box = self.box
-        self._corners: tuple[Array, Array] | None = None
-        if box and box.periodic:
-            self._corners = np.array(box.min), np.nextafter(box.max, -math.inf)
-            self.period[:] = np.subtract(box.max, box.min)
-            self.per_period[:] = 1 / self.period
-        planes = [*self.planes, *(walls(box) if box and not box.periodic else ())]
-        for name, array in surface_tables(planes, self.obstacles, self.facets).items():
-            self.hold(name, array)
-        self.e.plane_count, self.e.facet_count = len(planes), len(self.facets)
-        if len(self.facets):
-            self.e.first_leaf = len(self.arrays["bounds"]) // 2
-            self.e.corner_rows = len(self.arrays["corners"])
-            tree_building.build.call(self.header, allocate(tree_building.Centre, len(self.facets)))
-        self.note_materials(self.arrays["planes"]["material"])
-        self.add_names({FIRST_PLANE - row: each.name for row, each in enumerate([*planes, *self.obstacles])})
+class PersistentContact(Struct):
+    """A pair whose events are not predicted, because the forces between them are solved for."""
 
-    def note_materials(self, materials: Array) -> None:
-        if not np.isnan(materials).all():
-            self.e.varied = self.e.lossy = True
-            self._rubs |= bool((materials[:, records.FRICTION] > 0).any())
+    a: int
+    b: int
+    partner: int
+    next: Annotated[Ptr[int], Inline(2)]  # in the lists of `a` and `b`; only movable bodies have lists
+    kind: Int8  # of the event to report at `report_time`
+    bounced: bool  # in a pile, so that a `rest` event is owed when it sleeps
+    provisional: bool  # it was just made, only in case an impact reaches it
+    row: int  # in the solver, if that row is still its own
+    peak_root: float  # the square root of the greatest kinetic energy that its pile has had
+    image: Triple  # with a facet: 0, or the normal of a tangent plane that stands for a fine mesh there
+    force: Triple  # on `a`
+    torque: Triple
+    target_gap: Double  # the gap to keep: 0, or an overlap that was there before
+    report_time: Double
+    impulse: Double  # of the event to report
 
-    @property
-    def resists(self) -> bool:
-        """Whether anything may resist rolling or spinning."""
-        tables = (self.header, self.traits, self.arrays["planes"])
-        return any((table["material"][:, records.ROLLING :] > 0).any() for table in tables)
 
-    def give_all_traits(self) -> None:
-        """Friction changes any body's spin, and lasting contact its acceleration."""
-        shared = np.flatnonzero(self.balls["traits"] == SHARED_TRAITS)
-        if len(shared):
-            self.new_traits(shared)
+class SurfaceRow(Struct):
+    """A plane or a wall. After those, each obstacle has a row too, for all but its shape."""
 
-    def skip_taken_ids(self, count: int) -> None:
-        """A body with no name goes by its id, which another may have as its name."""
-        while any(str(number) in self.named for number in range(self.next_id, self.next_id + count)):
-            self.next_id += 1
+    point: Triple
+    normal: Triple
+    layer: Int64
+    mask: Int64
+    material: Annotated[Ptr[Double], Inline(4)]
+    watched: UInt8  # the kinds of event that have a handler, as bits
 
-    def add_names(self, names: dict[int, str]) -> None:
-        self.names |= names
-        self.named |= {name: number for number, name in names.items()}
 
-    def name(self, number: int) -> str:
-        return self.names.get(number) or str(number)
+class FacetRow(Struct):
+    """A convex polygon, a segment or a point, thickened by `radius`. Every obstacle is made of these."""
 
-    def id_at(self, slot: int) -> int:
-        """A plane's code is its id."""
-        return int(self.ids[slot] if slot > 0 else slot)
+    normal: Triple
+    radius: Double
+    magnitude: Double  # of its coordinates, which sets their rounding
+    first_vertex: int
+    corner_count: int
+    surface: int  # its obstacle's row in `SimState.surfaces`
+    first_face: int  # with the next: the facets of its solid, if it is a face of one
+    end_face: int
+    width: float  # about that of a circle inside it; NEVER if its obstacle has few facets
 
-    def name_at(self, slot: int) -> str:
-        return self.name(self.id_at(slot))
 
-    def find(self, body: str | int) -> int | None:
-        """The slot of a body, or the code of a plane, by name or id."""
-        if isinstance(body, str):
-            number = self.named.get(body, number_in(body))
-            if self.name(number) != body:
-                return None
-        elif isinstance(body, int | np.integer) and not isinstance(body, bool):
-            number = int(body)
-        else:
-            raise BadInput(f"a body is given by its name or its id, not by {body!r}")
-        if not 0 <= number < self.next_id:
-            return number if number in self.names else None
-        slot = int(self.ids[: self.slots].searchsorted(number))
-        there = slot < self.slots and self.ids[slot] == number and self.arrays["balls"][slot]["style"] != GONE
-        return slot if there else None
+class FacetCorner(Struct):
+    """A corner and the edge that starts there. These are cached, since a large mesh has millions."""
 
-    def slot(self, body: str | int, planes: bool = False) -> int:
-        slot = self.find(body)
-        if slot is None or (slot < 0 and not planes):
-            raise BadInput(f"there is no body {body!r}{suggestion(body, self.named) if slot is None else ''}")
-        return slot
+    position: Triple
+    direction: Triple  # of the edge
+    outward: Triple  # from the edge, in the facet's plane
+    length: Double
+    vertex: int  # whose row of the cache this is at present, or -1
 
-    def reserve(self, name: str, struct: type[Struct], rows: int) -> None:
-        old = self.arrays[name]
-        if rows > len(old):
-            self.hold(name, grown(old, struct, max(rows + 8, 3 * len(old) // 2)))
 
-    def new_slots(self, ids: Array) -> Array:
-        first = self.slots
-        self.reserve("balls", Ball, first + len(ids))
-        if (more := self.capacity - len(self.ids)) > 0:
-            self.hold("watched", np.append(self.arrays["watched"][: len(self.ids)], np.zeros(more, np.uint8)))
-            self.reserve("chatters", Chatter, self.capacity)
-            self.ids = np.append(self.ids, np.zeros(more, int))
-        self.e.slots += len(ids)
-        self.ids[first : self.slots] = ids
-        return self.balls[first:]
+class TetherRow(Struct):
+    """A tether, which is in a list at each of its ends."""
 
-    def new_traits(self, slots: Array) -> slice:
-        """Give these slots rows of their own, with the usual values."""
-        rows = slice(self.trait_count, self.trait_count + len(slots))
-        self.reserve("traits", Traits, rows.stop)
-        self.arrays["traits"][rows] = self.traits[SHARED_TRAITS]
-        self.trait_count = rows.stop
-        self.balls["traits"][slots] = np.arange(rows.start, rows.stop)
-        return rows
+    ends: Annotated[Ptr[int], Inline(2)]  # the lower slot first
+    next: Annotated[Ptr[int], Inline(2)]  # coded as `Traits.first_tether` is
+    length: Double
+    image: Triple
+    restitution: Double
 
-    def derive_pull(self, rows: slice) -> None:
-        traits = self.traits[rows]
-        scale = np.where(traits["parent"], 0.0, traits["gravity_scale"])
-        traits["weight"] = scale[:, None] * self.gravity + 0.0
-        traits["pull"] = traits["weight"] + traits["acceleration"]
-        self.e.layered |= bool(((traits["layer"] != 1) | (traits["mask"] != ALL_LAYERS)).any())
 
-    def own_traits(self, slot: int) -> Any:
-        if self.balls[slot]["traits"] == SHARED_TRAITS:
-            self.new_traits(np.array([slot]))
-        return self.traits[self.balls[slot]["traits"]]
+class OverlapRow(Struct):
+    """Where a pair that passes through each other has stood since its last event. A row of a hash table."""
 
-    def append(self, table: BodyTable) -> None:
-        """Add bodies whose names and parents have been checked."""
-        first = self.slots
-        columns = table.columns
-        balls = self.new_slots(np.arange(self.next_id, self.next_id + len(table)))
-        first_id = self.next_id
-        self.next_id = self.next_id + len(table)
-        self.add_names({first_id + row: name for row, name in table.names.items()})
-        for key in ("position", "velocity", "radius", "mass"):
-            balls[key] = columns[key]
-        balls["since"] = self.e.now
-        special = np.isinf(columns["mass"]) | self._rubs
-        own = [key for key in _OWN if key in table.given]
-        materials = table.given.intersection(MATERIAL)
-        for key in materials:
-            special |= ~np.isnan(columns[key])
-        for key in own:
-            differs = columns[key] != _USUAL[key]
-            special |= differs.any(1) if differs.ndim == 2 else differs
-        chosen = np.flatnonzero(special)
-        if len(chosen):
-            rows = self.new_traits(first + chosen)
-            for key in own:
-                self.traits[key][rows] = columns[key][chosen]
-            if materials:
-                self.set_materials(rows, np.stack([columns[key][chosen] for key in MATERIAL], 1))
-            self.derive_pull(rows)
+    a: int
+    partner: int
+    image: Triple
+    since: Double
+    status: int  # OUTSIDE, INSIDE or ARRIVING
 
-    def set_materials(self, rows: slice, materials: Array) -> None:
-        rubbed = self._rubs
-        self.traits["material"][rows] = materials
-        self.note_materials(materials)
-        if self._rubs and not rubbed:
-            self.give_all_traits()
 
-    def undoing(self, linked: Sequence[int]) -> Callable[[], None]:
-        """A job that takes back the bodies and tethers added after now, which may link to these slots."""
-        e = self.e
-        slots = self.slots
-        next_id = self.next_id
-        traits = self.trait_count
-        tethers = self.tether_count
-        flags = e.varied, e.lossy, e.layered, self._rubs
-        links = {slot: self.own_traits(slot)[_LINKS].item() for slot in linked}
+class Totals(Struct):
+    """Sums over the run, which users read and no event depends on."""
 
-        def undo() -> None:
-            rows = self.arrays["overlaps"]
-            ours = np.maximum(rows["a"], rows["partner"]) < slots
-            self.set_overlaps(
-                rows[ours & (rows["a"] > 0) & (rows["partner"] > records.FIRST_TETHER - tethers)]
-            )
-            for slot, values in links.items():
-                self.traits[_LINKS][self.balls[slot]["traits"]] = values
-            for number in range(next_id, self.next_id):
-                self.named.pop(self.name(number), None)
-                self.names.pop(number, None)
-            self.balls[slots:] = 0
-            e.slots = slots
-            self.next_id = next_id
-            self.tether_count = tethers
-            self.trait_count = max(traits, int(self.balls["traits"].max()) + 1)
-            e.varied, e.lossy, e.layered, self._rubs = flags
+    collisions: Int64
+    virial: Double
+    kinetic: Double  # twice the kinetic energy of translation, integrated up to each body's last change
+    since: Double  # when those two were last reset
+    pile_steps: Int64
+    accuracy: Double  # the loosest tolerance that any island has had
 
-        return undo
 
-    def overlaps(self) -> Array:
-        """The rows that still matter."""
-        rows = self.arrays["overlaps"]
-        balls = self.balls
-        rows = rows[balls["style"][rows["a"]] != GONE]
-        other = rows["partner"].clip(0)
-        tied = rows["partner"] <= records.FIRST_TETHER
-        other[tied] = self.tethers["ends"][records.FIRST_TETHER - rows["partner"][tied], 1]
-        recent = rows["since"] > np.maximum(balls["since"][rows["a"]], balls["since"][other])
-        there = (other == 0) | (balls["style"][other] != GONE)
-        return np.asarray(rows[there & (recent | (rows["state"] != OUTSIDE))])
+class Tolerance(Struct):
+    """The two limits that follow from a scene's `tolerance`."""
 
-    def set_overlaps(self, rows: Array) -> None:
-        size = 1 << (4 * len(rows) + 32).bit_length()
-        count = len(rows)
-        steps = [partial(setattr, self.e, "overlap_rows", size), partial(setattr, self.e, "overlap_count", 0)]
-        if count:
-            steps.append(partial(queries.remember_all.call, self.header, np.ascontiguousarray(rows), count))
-        self.hold("overlaps", allocate(Overlap, size), *steps)
+    angle: Double  # its square root: the most that a contact may turn in one arc
+    touch_margin: Double  # as a share of a radius: a pair with a smaller gap is in touch
 
-    @property
-    def notices(self) -> Array:
-        """The events that the loop has stopped for."""
-        return self.arrays["notices"][: self.e.notice_count]
 
-    def reset_pressure(self) -> None:
-        values = {"virial": 0, "kinetic": 0, "virial_since": self.e.now}
-        at_once(*(partial(setattr, self.e, *each) for each in values.items()))
+class ContactPool(Struct):
+    """How the rows of `SimState.contacts` are in use."""
 
-    def twice_kinetic(self) -> float:
-        """Twice the kinetic energy of translation, now."""
-        masses = self.balls["mass"][self.living]
-        velocities = self.read(queries.VELOCITY)
-        return float(
-            np.einsum("i,i", np.nan_to_num(masses, posinf=0), np.einsum("ij,ij->i", *[velocities] * 2))
-        )
+    count: int
+    last_used: int
+    capacity: int
+    first_free: int
+    created: Int64  # since the rows were last put in order
 
-    def read(self, what: int, slot: int | None = None) -> Array:
-        """One of `queries`' POSITION, VELOCITY and SPIN, for one body or all."""
-        out = np.empty((self.slots - 1 - self.gone if slot is None else 1, 3))
-        queries.read.call(self.header, slot or 1, self.slots if slot is None else slot + 1, what, out)
-        return out
 
-    def wrapped(self, positions: Array) -> Array:
-        """Moves them into a periodic box, in place."""
-        if self._corners:
-            low, top = self._corners
-            positions -= np.floor((positions - low) / self.period) * self.period
-            np.minimum(np.maximum(positions, low, out=positions), top, out=positions)
-        return positions
+class SimState(Struct):
+    """The bodies, the scenery and the clock. The time and the result of every event follow from these."""
+
+    now: Double
+    work: Int64  # see `costs.py`; the physics adds to it, and never reads it
+    version: int  # counts the changes of motion
+    slot_count: int
+    removed_count: int
+    plane_count: int  # with the walls
+    facet_count: int
+    has_layers: bool  # some body has a layer or a mask of its own
+    has_materials: bool  # something has a material of its own
+    has_losses: bool  # some impact may lose energy or chatter
+    bodies: Ptr[BodyRow]
+    traits: Ptr[Traits]
+    common_acceleration: Triple  # a copy of most bodies' `Traits.acceleration`, which saves reading that
+    period: Triple  # of a periodic box, or 0
+    inverse_period: Triple
+    material: Annotated[Ptr[Double], Inline(4)]
+    tolerance: Tolerance  # it is relaxed while a costly island is updated, and then put back
+    totals: Totals
+
+    scene_tolerance: Tolerance
+    surfaces: Ptr[SurfaceRow]
+    tethers: Ptr[TetherRow]
+    facets: Ptr[FacetRow]
+    vertices: Ptr[Triple]
+    corners: Ptr[FacetCorner]
+    overlaps: Ptr[OverlapRow]
+    chatter: Ptr[Chatter]  # by slot
+    contacts: Ptr[PersistentContact]  # from row 1
+    contact_pool: ContactPool
+    corner_capacity: int  # a power of two
+    overlap_capacity: int  # a power of two
+    overlap_count: int

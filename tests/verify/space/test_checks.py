@@ -50,8 +50,8 @@ class PresentPressure(Space):
 
     @property
     def pressure(self):
-        e, volume = self._state.e, np.prod(self.box.max)
-        return (2 * self.kinetic_energy + e.virial / (e.now - e.virial_since)) / (3 * volume)
+        totals, volume = self._store.totals, np.prod(self.box.max)
+        return (2 * self.kinetic_energy + totals.virial / (self.time - totals.since)) / (3 * volume)
 
 
 class KeepsWhatIsRemoved(Space):

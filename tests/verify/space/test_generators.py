@@ -7,9 +7,9 @@ import pytest
 
 import verimove as vm
 from verimove.oracles.space import GapMeter, Oracle
-from verimove.space import Space, index
-from verimove.space.contact import convergence, entry, island, piles, records, sleep, solver
-from verimove.space.engine import chatter, obstacles
+from verimove.space import Space
+from verimove.space.broadphase import facet_search, index
+from verimove.space.contact import chatter, context, dispatch, island, piles, sleep, solver, step_control
 from verimove.verify.space.generators import FAMILIES, LASTING, TYPED, generate, typed
 from verimove.verify.space.hard_spheres import fluid
 
@@ -38,19 +38,19 @@ def test_a_fluid_that_does_not_fit_its_lattice_is_refused():
 @pytest.mark.parametrize(
     "threshold",
     [
-        entry._SETTLING,
-        entry._MANY,
-        records.FEW,
-        records.MOST_IN_PIECES,
-        records.MOST_SUPPORTS,
-        chatter.CROWDED // chatter.LOSSY,
-        obstacles._FEW,
-        index._FEW,
-        sleep._WHOLE,
-        piles._SCATTERED,
-        solver._MANY,
-        island._BASE,
-        convergence.MANY // 2,  # a ball in a row on a floor has two contacts
+        dispatch._SETTLING_MEMBERS,
+        dispatch._LOOSE_CROWD,
+        context.SMALL_ISLAND,
+        context.MAX_ARC_BODIES,
+        context.MAX_SUPPORTS,
+        chatter.CROWDED // chatter.LOSSY_WEIGHT,
+        facet_search._FEW_FACETS,
+        index._FEW_BODIES,
+        sleep._WHOLE_PILE,
+        piles._SORTED_MEMBERS,
+        solver._MANY_ROWS,
+        island._RADIX,
+        step_control.LARGE_PILE // 2,  # a ball in a row on a floor has two contacts
     ],
 )
 def test_the_counts_are_on_both_sides_of_each_threshold_of_the_engine(threshold):
@@ -58,7 +58,7 @@ def test_the_counts_are_on_both_sides_of_each_threshold_of_the_engine(threshold)
 
 
 def test_the_masses_are_on_both_sides_of_the_ratio_that_changes_the_solver_and_reach_a_million():
-    assert {solver._CONTRAST, solver._CONTRAST + 1, 1e6, 1e-6} <= set(typed.ODD_MASSES)
+    assert {solver._MASS_RATIO, solver._MASS_RATIO + 1, 1e6, 1e-6} <= set(typed.ODD_MASSES)
 
 
 @pytest.mark.parametrize("family", TYPED)

@@ -24,9 +24,9 @@ def test_each_fault_still_has_its_line_in_the_engine(tmp_path):
 
 
 def test_the_subtlest_fault_is_caught_a_crash_is_not_and_the_copies_are_removed(scratch):
-    crash = mutants.Mutant("crash", "engine/costs.py", "EVENT =", "EVENT ==")
-    outcomes = {each.name: each.result for each in mutants.run([mutants.MUTANTS[3], crash], 2)}
-    assert outcomes == {"a limit's <= made <": "caught", "crash": "broke"}
+    crash = mutants.Mutant("crash", "costs.py", "EVENT =", "EVENT ==")
+    verdicts = {each.name: each.result for each in mutants.run_mutants([mutants.MUTANTS[3], crash], 2)}
+    assert verdicts == {"a limit's <= made <": "caught", "crash": "broke"}
     assert not list(scratch.iterdir())
 
 
@@ -35,6 +35,6 @@ def test_the_copies_are_removed_after_ctrl_c(scratch, monkeypatch, cli):
         assert list(scratch.glob("verimove-mutants-*/0/verimove"))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(mutants._Trial, "outcome", interrupt)
+    monkeypatch.setattr(mutants._Trial, "verdict", interrupt)
     assert cli("verify", "mutants").status == 130
     assert not list(scratch.iterdir())

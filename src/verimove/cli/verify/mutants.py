@@ -6,7 +6,7 @@ import joblib
 
 from verimove.cli.options import Count, Json
 from verimove.cli.output import progress_bar, say, say_json
-from verimove.verify.space import CONTROL, MUTANTS, run
+from verimove.verify.space import CONTROL, MUTANTS, run_mutants
 
 
 def mutants(*, jobs: Count | None = None, json: Json = False) -> int:
@@ -19,7 +19,8 @@ def mutants(*, jobs: Count | None = None, json: Json = False) -> int:
     """
     trials = (CONTROL, *MUTANTS)
     results = {}
-    with progress_bar("verifying") as progress, closing(run(trials, jobs or joblib.cpu_count())) as ended:
+    verdicts = run_mutants(trials, jobs or joblib.cpu_count())
+    with progress_bar("verifying") as progress, closing(verdicts) as ended:
         for each in ended:
             results[each.name] = each
             progress(len(results), len(trials))

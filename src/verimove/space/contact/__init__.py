@@ -1,1 +1,1 @@
-"""Lasting contact: the compiled code that gives bodies in touch their next piece of motion."""
+"""Persistent contact: the forces and the motion of bodies that rest, slide, roll or hang on each other."""

@@ -1,122 +1,119 @@
 """Choosing an island's accuracy by the work that it has cost. Work is counted, never timed, so runs repeat.
 
-Each island has a leaky bucket. Its pieces and impacts fill it, and it drains as the clock runs. Past one
-level the tolerance of its pieces is relaxed, and when the bucket is full the island is time-stepped.
+Each island has a leaky bucket. Its arcs and impacts fill it, and it drains as the clock runs. Past one level
+the tolerance of its arcs is relaxed, and when the bucket is full the island is time-stepped. A unit is about
+half of the solver's visit to one row.
 """
 
 import math
 
 from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.triples import greater, lesser, norm
 from verimove.lowlevel.vectors import f32
-from verimove.space.contact import island
-from verimove.space.contact.records import SolverContext
-from verimove.space.engine.records import NEVER, Engine
+from verimove.space.contact.context import SolverContext, member_body, member_traits
+from verimove.space.motion import free_acceleration
+from verimove.space.state import MARGIN_RATIO, NEVER, SimState
 
-# A unit is about what the solver's visit of half a contact costs.
-# an instant of impacts; a body or contact in a piece
-IMPACT = 500
-EACH = 100
+IMPACT_COST = 500  # of an instant of impacts
+ARC_COST = 100  # for each body and each contact
 _CAPACITY = 300_000.0
-_RELAXED = 180_000.0
-_AFTER_STEPPING = 270_000.0
-# or the many buckets of a crowd would all fill in one frame
-_IN_CROWD = 20_000.0
-_IN_CROWD_EACH = 6_000.0
+_RELAXING_LEVEL = 180_000.0
+_LEVEL_AFTER_STEPPING = 270_000.0
+_CROWD_MARK = 20_000.0  # an island in a crowd gives up here, or the many buckets would all fill in one frame
+_CROWD_MARK_PER_MEMBER = 6_000.0
 _DRAIN = 6_000.0  # in a nominal step
-USUAL_TURN = 1e-3  # a tighter tolerance than this one's buys a bucket that is larger in proportion
-_LOOSEST_TURN = 0.01  # a piece of more would be about as long as a step, which costs a tenth as much
-_TURN_AFTER_STEPPING = 0.1  # so that what the steps leave of speeds and gaps is not taken for impacts
-_TIGHTENING = 0.85  # of the turn, from one short piece to the next, whose errors it must still accept
+USUAL_ANGLE = 1e-3  # a tighter tolerance than this one's buys a bucket that is larger in proportion
+_LOOSEST_ANGLE = 0.01  # an arc of more would be about as long as a time step, which costs a tenth as much
+_ANGLE_AFTER_STEPPING = 0.1  # so that what the steps leave of speeds and gaps is not taken for impacts
+_TIGHTENING = 0.85  # of the angle, from one short arc to the next, whose errors it must still accept
 
-# Time-stepping's limits, as shares of a radius, which also give the nominal step
-TRAVEL = 0.25  # in one step
-TURN = 0.02  # radians, of a tether or a part
-FALL = 1e-3  # the acceleration times the step squared
-STEPPED = 0.4  # the accuracy that stands for it: an impact can come this share of a radius early
-
-
-@inline
-def set_turn(e: Engine, turn: float) -> None:
-    """The tolerance is the square of the angle by which a contact may turn in one piece."""
-    e.turn = turn
-    e.skin = turn * turn * 1e-3
+# The limits of a time step, which also give the nominal step
+STEP_TRAVEL = 0.25  # of a radius
+STEP_ANGLE = 0.02  # radians, of a tether or a part
+STEP_FALL = 1e-3  # of a radius: the acceleration times the step squared
+STEPPED_ACCURACY = 0.4  # what `accuracy` reads after a step: an impact can come this share of a radius early
 
 
 @inline
-def piece_turn(e: Engine) -> float:
-    """The angle that ends a piece. After steps the tolerance is looser, but only to accept their errors."""
-    return lesser(e.turn, greater(e.scene_turn, _LOOSEST_TURN))
+def arc_angle(state: SimState) -> float:
+    """The angle that ends an arc. After time steps the tolerance is looser only to accept their errors."""
+    return lesser(state.tolerance.angle, greater(state.scene_tolerance.angle, _LOOSEST_ANGLE))
 
 
 @kernel
 def step_rate(ctx: SolverContext) -> float:
-    """Nominal steps in a unit of time."""
-    e = ctx.e
+    """The island's nominal steps in a unit of time."""
+    state = ctx.state
     rate = 0.0
-    for at in range(1, e.members + 1):
-        ball, traits = island.member(e, at)
-        size = (
-            ball.radius
-            if ball.radius or traits.first_tether < 0
-            else e.tethers[traits.first_tether >> 1].length
-        )
-        falling = math.sqrt(norm(island.free_pull(traits)) / (FALL * size))
-        rate = greater(rate, greater(falling, norm(ball.velocity) / (TRAVEL * size)) if size else 0.0)
+    for member in range(1, ctx.member_count + 1):
+        body = member_body(ctx, member)
+        traits = member_traits(ctx, member)
+        size = body.radius
         if traits.first_tether >= 0:
-            tether = e.tethers[traits.first_tether >> 1]
-            swing = e.balls[tether.ends[0]].velocity - e.balls[tether.ends[1]].velocity
-            rate = greater(rate, norm(swing) / (TURN * tether.length))
+            tether = state.tethers[traits.first_tether >> 1]
+            swing = state.bodies[tether.ends[0]].velocity - state.bodies[tether.ends[1]].velocity
+            rate = greater(rate, norm(swing) / (STEP_ANGLE * tether.length))
+            size = size or tether.length
+        if size:
+            falling = math.sqrt(norm(free_acceleration(traits)) / (STEP_FALL * size))
+            rate = greater(rate, greater(falling, norm(body.velocity) / (STEP_TRAVEL * size)))
     return rate
 
 
 @kernel
 def open_bucket(ctx: SolverContext) -> bool:
     """Drain the members' bucket, and set the tolerance by its level. Returns False if it is full."""
-    e = ctx.e
     drain = _DRAIN * step_rate(ctx)
-    turn = ctx.e.scene_turn
-    for at in range(1, e.members + 1):
-        _, traits = island.member(e, at)
-        ctx.level = greater(ctx.level, traits.level - drain * ctx.members[at].elapsed)
-        turn = greater(turn, _TIGHTENING * traits.last_turn if 0.0 < traits.step < NEVER else 0.0)
-    share = lesser((ctx.level - _RELAXED) / (_CAPACITY - _RELAXED), 1.0)
-    if share > 0.0 and e.scene_turn < _LOOSEST_TURN:  # the count of pieces falls in step with the level
-        turn = greater(
-            turn,
-            1.0 / ((1.0 - share) ** 2 * (1.0 / e.scene_turn - 1.0 / _LOOSEST_TURN) + 1.0 / _LOOSEST_TURN),
-        )
-    if ctx.level < _CAPACITY and turn > e.scene_turn:
-        set_turn(e, turn)
-    return ctx.level < _CAPACITY
+    scene_angle = ctx.state.scene_tolerance.angle
+    angle = scene_angle
+    for member in range(1, ctx.member_count + 1):
+        traits = member_traits(ctx, member)
+        ctx.work_level = greater(ctx.work_level, traits.work_level - drain * ctx.members[member].elapsed)
+        if 0.0 < traits.step < NEVER:
+            angle = greater(angle, _TIGHTENING * traits.last_angle)
+    share = lesser((ctx.work_level - _RELAXING_LEVEL) / (_CAPACITY - _RELAXING_LEVEL), 1.0)
+    if share > 0.0 and scene_angle < _LOOSEST_ANGLE:  # the count of arcs falls in step with the level
+        arcs_in_radian = (1.0 - share) ** 2 * (
+            1.0 / scene_angle - 1.0 / _LOOSEST_ANGLE
+        ) + 1.0 / _LOOSEST_ANGLE
+        angle = greater(angle, 1.0 / arcs_in_radian)
+    if ctx.work_level < _CAPACITY and angle > scene_angle:
+        ctx.state.tolerance.angle = angle
+        ctx.state.tolerance.touch_margin = angle * angle * (1.0 / MARGIN_RATIO)
+    return ctx.work_level < _CAPACITY
 
 
 @inline
-def is_full(ctx: SolverContext) -> bool:
-    """After pouring in the work of this renewal so far."""
-    ctx.level = ctx.level + ctx.work * lesser(ctx.e.scene_turn / USUAL_TURN, 1.0)
+def pour_in_work(ctx: SolverContext) -> bool:
+    """Add the work of this update so far to the bucket. Returns whether that is now full."""
+    ctx.work_level += ctx.work * lesser(ctx.state.scene_tolerance.angle / USUAL_ANGLE, 1.0)
     ctx.work = 0
-    return ctx.level >= _CAPACITY
+    return ctx.work_level >= _CAPACITY
 
 
 @inline
-def should_look_round(ctx: SolverContext, before: float) -> bool:
-    """Whether the level has just risen past a mark at which an island in a crowd gives up its pieces."""
-    mark = _IN_CROWD + _IN_CROWD_EACH * ctx.e.members
-    return int(ctx.level / mark) > int(before / mark)
+def has_passed_crowd_mark(ctx: SolverContext, level_before: float) -> bool:
+    """Whether the level has just risen past a mark at which an island in a crowd gives up its arcs."""
+    mark = _CROWD_MARK + _CROWD_MARK_PER_MEMBER * ctx.member_count
+    return int(ctx.work_level / mark) > int(level_before / mark)
 
 
 @kernel
 def close_bucket(ctx: SolverContext, stepped: bool) -> None:
-    """Leave the level with the members, and note the accuracy that they had. Steps are not charged for."""
-    e = ctx.e
-    for at in range(1, e.members + 1):
-        _, traits = island.member(e, at)
-        traits.level = f32(
-            lesser(greater(ctx.level, 1.0 * traits.level), _AFTER_STEPPING) if stepped else ctx.level
-        )
-        traits.last_turn = f32(_TURN_AFTER_STEPPING if stepped else e.turn)
-    if stepped or e.turn > e.scene_turn:
-        e.accuracy = greater(e.accuracy, STEPPED if stepped else e.turn * e.turn)
-    e.turn = e.scene_turn
-    e.skin = e.scene_skin
+    """Leave the level with the members, note their accuracy, and restore the tolerance. Steps are free."""
+    state = ctx.state
+    angle = state.tolerance.angle
+    for member in range(1, ctx.member_count + 1):
+        traits = member_traits(ctx, member)
+        if stepped:
+            traits.work_level = f32(
+                lesser(greater(ctx.work_level, 1.0 * traits.work_level), _LEVEL_AFTER_STEPPING)
+            )
+            traits.last_angle = f32(_ANGLE_AFTER_STEPPING)
+        else:
+            traits.work_level = f32(ctx.work_level)
+            traits.last_angle = f32(angle)
+    if stepped or angle > state.scene_tolerance.angle:
+        state.totals.accuracy = greater(state.totals.accuracy, STEPPED_ACCURACY if stepped else angle * angle)
+    copy(state.tolerance, state.scene_tolerance)

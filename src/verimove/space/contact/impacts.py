@@ -1,8 +1,9 @@
-"""The impacts of one instant among bodies in touch. Pieces and time-stepping get all their rebounds here.
+"""The impacts of one instant among bodies in touch. Arcs and time steps both get all their rebounds here.
 
-Closing pairs are resolved one at a time, lowest ids first, as the event queue would. A body's contacts are
-found when it is first struck, so the cost follows the blow and not the island. If the impacts do not end,
-`projection.py` finishes them. Velocities change only at the end; until then the changes are the responses.
+Closing pairs are resolved one at a time, lowest ids first, as the event queue would. A body is *reached* when
+it is first struck, and only then are its contacts found, so the cost follows the impacts and not the island.
+If the impacts do not end, `projection.py` finishes them. Velocities change only at the end; until then the
+changes are the responses.
 """
 
 import math
@@ -11,186 +12,213 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, nought
-from verimove.space.contact import island, projection, steps, supports
-from verimove.space.contact.neighbours import add_touching
-from verimove.space.contact.records import SolverContext
-from verimove.space.contact.rows import closing_speed, push, slip_of, within
-from verimove.space.contact.touches import describe, is_loaded, measure_contact, set_up
-from verimove.space.engine import chatter, contacts, costs, resolve
-from verimove.space.engine.calendar import rank
-from verimove.space.engine.gauge import Gauge, is_facet
-from verimove.space.engine.materials import is_elastic, material
-from verimove.space.engine.records import ACROSS, EPSILON, NEVER, REST, RESTITUTION, Engine
-
-# impacts, and more for each contact, after which they count as endless
-_TRIAL = 16_384
-_TRIAL_EACH = 64
-_DRIVEN_EACH = (
-    2  # the same in a step between a moving obstacle and another, where a crush would otherwise stall
+from verimove.space import costs, response
+from verimove.space.contact import (
+    chatter,
+    contact_lists,
+    island,
+    neighbours,
+    projection,
+    step_forces,
+    supports,
 )
+from verimove.space.contact.context import (
+    SolverContext,
+    apply_force,
+    clamp_length,
+    clear_response,
+    closing_speed,
+    contact_of,
+    slip_of,
+)
+from verimove.space.contact.points import fill_point, measure_contact, set_members, set_up_row
+from verimove.space.motion import is_movable, traits_of
+from verimove.space.narrowphase.pairs import is_elastic, is_facet, material
+from verimove.space.narrowphase.separation import Separation
+from verimove.space.queue.calendar import rank
+from verimove.space.state import EPSILON, NEVER, REST, RESTITUTION, TANGENT_MASS, SimState
+
+_MAX_IMPACTS = 16_384  # after so many, and the next for each row, they count as endless
+_MAX_PER_ROW = 64
+_MAX_PER_ROW_IN_SQUEEZE = 2  # in a step between a moving obstacle and another, where a crush would stall
 _FACING = 1e-3  # the cosine between two normals, negated
-_FAINT = 1e-7  # of the blow's speed: the energy of a slower elastic impact is below rounding
-_ECHO = 64.0  # times the noise: a rest waits for the impacts that come this soon after
-_WORK = 5  # of one impact, in the units of `budget.py`
+_FAINT = 1e-7  # of the first impact's speed: the energy of a slower elastic impact is below rounding
+_REST_DELAY = 64.0  # times the noise: a rest waits for the impacts that come this soon after
+_IMPACT_WORK = 5  # in the units of `budget.py`
 
 
 @kernel
-def begin(ctx: SolverContext, step: float, blow: float) -> None:
-    """`step` is that of time-stepping, or 0 for an exact instant. `blow` is the greatest closing speed."""
+def begin(ctx: SolverContext, step: float, impact_speed: float) -> None:
+    """Start an instant. `step` is the pile's time step, or 0 if the instant is exact."""
     ctx.step = step
-    ctx.blow = blow
-    ctx.driven = False
+    ctx.impact_speed = impact_speed
+    ctx.impact_driven = False
     ctx.has_supports = False
-    ctx.cramped = False
-    ctx.jaw = nought()
+    ctx.step_too_long = False
+    ctx.first_push = nought()
     ctx.squeezed = False
-    ctx.reached_count = ctx.queued_count = ctx.struck_count = 0
-    for at in range(ctx.e.members + 1):
-        ctx.responses[at].move = ctx.responses[at].rim = nought()
-        ctx.members[at].reached = False
+    ctx.reached_count = 0
+    ctx.queued_count = 0
+    ctx.struck_count = 0
+    for member in range(ctx.member_count + 1):
+        clear_response(ctx.responses[member])
+        ctx.members[member].reached = False
 
 
 @inline
 def time_of_rest(
-    e: Engine, closing: float, restitution_threshold: float, restitution: float, bend: float, noise: float
+    state: SimState,
+    closing: float,
+    threshold: float,
+    restitution: float,
+    gap_acceleration: float,
+    noise: float,
 ) -> float:
-    """When the bounces that are left out would have piled up."""
-    tail = 2.0 * restitution * closing / ((1.0 - restitution) * -bend)
-    return e.now + greater(
-        tail if 0.0 < tail < NEVER else 0.0,
-        lesser(_ECHO * noise / greater(closing, restitution_threshold), e.skin * e.now),
+    """When the bounces that are left out would have ended, by their geometric series."""
+    tail = 2.0 * restitution * closing / ((1.0 - restitution) * -gap_acceleration)
+    delay = lesser(
+        _REST_DELAY * noise / greater(closing, threshold), state.tolerance.touch_margin * state.now
     )
+    return state.now + greater(tail if 0.0 < tail < NEVER else 0.0, delay)
 
 
 @inline
-def _set_thresholds(ctx: SolverContext, at: int, g: Gauge) -> None:
-    e = ctx.e
-    touch = ctx.touches[at]
-    impact = ctx.impacts[at]
+def _set_thresholds(ctx: SolverContext, i: int, pair: Separation) -> None:
+    state = ctx.state
+    point = ctx.points[i]
+    impact = ctx.impacts[i]
     if ctx.step:
-        impact.restitution_threshold, impact.threshold = steps.thresholds(ctx, at, g.gap, g.normal)
-        impact.touching = steps.is_touching(touch, g.gap)
-        if g.curvature > 0.0:  # its path may miss a round partner
-            across = norm(touch.turning) / g.curvature
-            clearance = greater(g.gap, 0.0) + steps.DEEP * touch.size * is_facet(e, g.partner)
-            impact.threshold = greater(impact.threshold, across * math.sqrt(2.0 * clearance * g.curvature))
+        impact.restitution_threshold, impact.min_speed = step_forces.thresholds(ctx, i, pair.gap, pair.normal)
+        impact.touching = step_forces.is_touching(point, pair.gap)
+        if pair.curvature > 0.0:  # its path may miss a round partner
+            across = norm(point.normal_rate) / pair.curvature
+            clearance = greater(pair.gap, 0.0)
+            if is_facet(state, pair.partner):
+                clearance += step_forces.DEEP * point.size
+            impact.min_speed = greater(impact.min_speed, across * math.sqrt(2.0 * clearance * pair.curvature))
         return
-    impact.restitution_threshold = chatter.restitution_threshold(e, g) + e.skin * ctx.blow
-    impact.touching = touch.loaded or g.gap <= chatter.skin(e, g)
-    impact.threshold = impact.restitution_threshold if impact.touching else NEVER
+    threshold = chatter.restitution_threshold(state, pair) + state.tolerance.touch_margin * ctx.impact_speed
+    impact.restitution_threshold = threshold
+    impact.touching = point.loaded or pair.gap <= chatter.touch_gap(state, pair)
+    impact.min_speed = threshold if impact.touching else NEVER
     if impact.touching and impact.restitution == 1.0:
-        lighter = lesser(ctx.rows[ctx.reached[0] if ctx.reached_count else at].mass / ctx.rows[at].mass, 1.0)
-        faint = _FAINT * ctx.blow * math.sqrt(lighter)
-        impact.threshold = lesser(impact.restitution_threshold, faint + chatter.CLEARANCE * g.slow)
+        first_row = ctx.reached[0] if ctx.reached_count else i
+        mass_ratio = lesser(ctx.rows[first_row].mass / ctx.rows[i].mass, 1.0)
+        faint = _FAINT * ctx.impact_speed * math.sqrt(mass_ratio)
+        impact.min_speed = lesser(threshold, faint + chatter.CLEARANCE * pair.rate_noise)
 
 
 @kernel
 def open_row(ctx: SolverContext, number: int) -> int:
     """Give a contact a row that is measured now, unless it has one, and return the row."""
-    e = ctx.e
-    g = local(Gauge)
-    contact = e.contacts[number]
-    at = contact.row
-    if not (at < ctx.count and ctx.touches[at].contact == number):
-        at = contact.row = ctx.count
-        ctx.count += 1
-        ctx.touches[at].contact = number
-        ctx.touches[at].reached = False
-    touch = ctx.touches[at]
-    row = ctx.rows[at]
-    impact = ctx.impacts[at]
-    if touch.reached:  # but one of its bodies may have become a member since
-        row.a, row.b = island.traits_at(e, contact.a).member, island.traits_at(e, contact.b).member
-        row.mass = 1.0 / (ctx.responses[row.a].per_mass + ctx.responses[row.b].per_mass)
-        return at
-    measure_contact(e, g, contact, e.now)
-    describe(e, g, touch, e.now)
-    set_up(ctx, at, g)
-    touch.reached, touch.loaded, touch.lands = True, is_loaded(contact), False
-    row.sinking = g.rate
-    row.slipping = touch.slip
-    impact.rank, impact.restitution = rank(g.a, g.partner), material(e, g.a, g.partner, RESTITUTION)
+    state = ctx.state
+    pair = local(Separation)
+    contact = state.contacts[number]
+    i = contact.row
+    if not (i < ctx.row_count and ctx.points[i].contact == number):
+        i = ctx.row_count
+        contact.row = i
+        ctx.row_count += 1
+        ctx.points[i].contact = number
+        ctx.points[i].reached = False
+    point = ctx.points[i]
+    row = ctx.rows[i]
+    impact = ctx.impacts[i]
+    if point.reached:  # but one of its bodies may have become a member since
+        set_members(ctx, row, contact.a, contact.b)
+        return i
+    measure_contact(state, pair, contact, state.now)
+    fill_point(state, pair, point, state.now)
+    set_up_row(ctx, i, pair)
+    point.reached = True
+    point.loaded = contact_lists.is_loaded(contact)
+    point.lands = False
+    row.normal_bias = pair.rate
+    row.tangent_bias = point.slip
+    row.elastic = is_elastic(state, pair.a, pair.partner)
+    impact.rank = rank(pair.a, pair.partner)
+    impact.restitution = material(state, pair.a, pair.partner, RESTITUTION)
     impact.impulse = 0.0
     impact.hits = 0
-    impact.rest = NEVER
-    impact.bend = g.bend
-    impact.noise = g.noise
+    impact.rest_time = NEVER
+    impact.gap_acceleration = pair.gap_acceleration
+    impact.gap_noise = pair.gap_noise
     impact.queued = False
     impact.reported = False
-    impact.found = contact.found
-    contact.found = False
-    fixed = NEVER in (e.balls[g.a].mass, e.balls[g.b].mass)
-    impact.supports = touch.loaded and fixed and g.side > 0.0 and impact.restitution == 0.0
-    ctx.has_supports |= impact.supports
-    row.elastic = is_elastic(e, g.a, g.partner)
-    _set_thresholds(ctx, at, g)
-    ctx.driven |= touch.driven and impact.touching
-    ctx.reached[ctx.reached_count] = at
+    impact.provisional = contact.provisional
+    contact.provisional = False
+    fixed = not (is_movable(state, pair.a) and is_movable(state, pair.b))
+    impact.is_support = point.loaded and fixed and pair.side > 0.0 and impact.restitution == 0.0
+    ctx.has_supports |= impact.is_support
+    _set_thresholds(ctx, i, pair)
+    ctx.impact_driven |= point.driven and impact.touching
+    ctx.reached[ctx.reached_count] = i
     ctx.reached_count += 1
-    return at
+    return i
 
 
 @kernel
-def reach(ctx: SolverContext, slot: int) -> None:
+def _reach(ctx: SolverContext, slot: int) -> None:
     """Wake a movable body, and give all its contacts rows."""
-    e = ctx.e
-    before = ctx.e.members
-    island.enrol(ctx, slot)
-    traits = island.traits_at(e, slot)
+    state = ctx.state
+    count_before = ctx.member_count
+    island.add_member(ctx, slot)
+    traits = traits_of(state, slot)
     member = ctx.members[traits.member]
-    if e.members > before:
-        ctx.responses[traits.member].move = ctx.responses[traits.member].rim = nought()
+    if ctx.member_count > count_before:
+        clear_response(ctx.responses[traits.member])
     elif member.reached or not traits.member:
         return
     member.reached = True
     if not traits.piled:  # in a pile, all that is near has its contact already
-        add_touching(e, slot)
-    number = contacts.first(e, slot)
+        neighbours.add_contacts_near(ctx.engine, slot, neighbours.TOUCHING_ONLY)
+    number = contact_lists.first(state, slot)
     while number:
         open_row(ctx, number)
-        number = contacts.after(e, number, slot)
+        number = contact_lists.after(state, number, slot)
 
 
 @kernel
 def reach_all(ctx: SolverContext) -> None:
-    """All that touches what has been reached."""
+    """Reach all that touches what has been reached, and so on."""
     done = 0
     while done < ctx.reached_count:
-        at = ctx.reached[done]
-        done = done + 1
-        if ctx.impacts[at].touching or ctx.impacts[at].hits:
-            contact = ctx.e.contacts[ctx.touches[at].contact]
-            reach(ctx, contact.a)
-            reach(ctx, contact.b)
+        i = ctx.reached[done]
+        done += 1
+        if ctx.impacts[i].touching or ctx.impacts[i].hits:
+            contact = contact_of(ctx, i)
+            _reach(ctx, contact.a)
+            _reach(ctx, contact.b)
 
 
 @inline
-def queue_if_closing(ctx: SolverContext, at: int) -> None:
-    """The queue is a binary heap of rows, by rank."""
-    impact = ctx.impacts[at]
+def queue_if_closing(ctx: SolverContext, i: int) -> None:
+    """Queue a row for an impact, if it is to have one. The queue is a binary heap, by rank."""
+    impact = ctx.impacts[i]
     heap = ctx.queued
-    if impact.queued or not closing_speed(ctx, at) > impact.threshold:
+    if impact.queued or not closing_speed(ctx, i) > impact.min_speed:
         return
     place = ctx.queued_count
     impact.queued = True
     ctx.queued_count += 1
-    while place and ctx.impacts[heap[place - 1 >> 1]].rank > impact.rank:
-        heap[place] = heap[place - 1 >> 1]
-        place = place - 1 >> 1
-    heap[place] = at
+    while place and ctx.impacts[heap[(place - 1) >> 1]].rank > impact.rank:
+        heap[place] = heap[(place - 1) >> 1]
+        place = (place - 1) >> 1
+    heap[place] = i
 
 
 @inline
-def _take_first(ctx: SolverContext) -> int:
+def _pop_queue(ctx: SolverContext) -> int:
     heap = ctx.queued
     impacts = ctx.impacts
-    count = ctx.queued_count = ctx.queued_count - 1
+    ctx.queued_count -= 1
+    count = ctx.queued_count
     first = heap[0]
     last = heap[count]
     place = 0
     while 2 * place + 1 < count:
         child = 2 * place + 1
-        child += child + 1 < count and impacts[heap[child + 1]].rank < impacts[heap[child]].rank
+        child += int(child + 1 < count and impacts[heap[child + 1]].rank < impacts[heap[child]].rank)
         if impacts[heap[child]].rank >= impacts[last].rank:
             break
         heap[place] = heap[child]
@@ -201,191 +229,190 @@ def _take_first(ctx: SolverContext) -> int:
 
 
 @inline
-def _note_first_blow(ctx: SolverContext, at: int) -> None:
-    impact = ctx.impacts[at]
-    row = ctx.rows[at]
-    contact = ctx.e.contacts[ctx.touches[at].contact]
+def _mark_for_report(ctx: SolverContext, i: int) -> None:
+    impact = ctx.impacts[i]
     impact.reported = True
-    ctx.struck[ctx.struck_count] = at
+    ctx.struck[ctx.struck_count] = i
     ctx.struck_count += 1
-    impact.change_a = ctx.responses[row.a].move
-    impact.change_b = ctx.responses[row.b].move
-    contact.news = NEVER
+    impact.earlier_change_a = ctx.responses[ctx.rows[i].a].linear
+    impact.earlier_change_b = ctx.responses[ctx.rows[i].b].linear
+    contact_of(ctx, i).report_time = NEVER
 
 
 @inline
-def _note_jaw(ctx: SolverContext, inward: Triple) -> None:
-    """For an impact with something immovable. A squeeze needs two that face each other."""
-    ctx.squeezed |= dot(inward, ctx.jaw) < -_FACING
-    if extent(ctx.jaw) == 0.0:
-        ctx.jaw = inward
+def _note_immovable_push(ctx: SolverContext, direction: Triple) -> None:
+    """A squeeze needs two immovable things that face each other."""
+    ctx.squeezed |= dot(direction, ctx.first_push) < -_FACING
+    if extent(ctx.first_push) == 0.0:
+        ctx.first_push = direction
 
 
 @kernel
-def _strike(ctx: SolverContext, at: int, closing: float) -> int:
-    """One pair's impact. Returns how many it counts for."""
-    e = ctx.e
-    row = ctx.rows[at]
-    impact = ctx.impacts[at]
-    if closing > impact.restitution_threshold and not impact.reported:
-        _note_first_blow(ctx, at)
+def _resolve_row(ctx: SolverContext, i: int, closing: float) -> int:
+    """Carry out one pair's impact. Returns how many impacts it counts for."""
+    row = ctx.rows[i]
+    impact = ctx.impacts[i]
+    threshold = impact.restitution_threshold
+    if closing > threshold and not impact.reported:
+        _mark_for_report(ctx, i)
     restitution = impact.restitution
-    impact.hits = impact.hits + 1
-    if not ctx.step and restitution < 1.0 and restitution * closing <= impact.restitution_threshold:
+    impact.hits += 1
+    if not ctx.step and restitution < 1.0 and restitution * closing <= threshold:
         # Ending the bounces here, not after one more, gives the friction of all those that are left out.
-        impact.rest = time_of_rest(
-            e, closing, impact.restitution_threshold, restitution, impact.bend, impact.noise
+        impact.rest_time = time_of_rest(
+            ctx.state, closing, threshold, restitution, impact.gap_acceleration, impact.gap_noise
         )
         restitution = 0.0
     if not (row.a and row.b):
-        _note_jaw(ctx, row.normal if row.a else -row.normal)
+        _note_immovable_push(ctx, row.normal if row.a else -row.normal)
     # They part by no less than the rounding of their speeds, or they could be found closing again.
-    impulse = row.mass * (closing + greater(restitution * closing, 4.0 * EPSILON * ctx.speed))
+    impulse = row.mass * (closing + greater(restitution * closing, 4.0 * EPSILON * ctx.speed_scale))
     total = row.normal * impulse
     if row.friction > 0.0:
-        total += within(slip_of(ctx, at) * (-ACROSS * row.mass), row.friction * impulse)
-    increments = supports.strike(ctx, at, total, restitution)
+        total += clamp_length(slip_of(ctx, i) * (-TANGENT_MASS * row.mass), row.friction * impulse)
+    increments = supports.resolve_with_supports(ctx, i, total, restitution)
     if not increments:
-        push(ctx.responses[row.a], ctx.responses[row.b], row.normal, total, row.friction > 0.0)
+        apply_force(ctx.responses[row.a], ctx.responses[row.b], row.normal, total, row.friction > 0.0)
         impact.impulse += impulse
     return max(increments, 1)
 
 
+@inline
+def _impact_limit(ctx: SolverContext) -> int:
+    if ctx.step and ctx.impact_driven and ctx.squeezed:
+        return _MAX_PER_ROW_IN_SQUEEZE * ctx.reached_count
+    return _MAX_IMPACTS + _MAX_PER_ROW * ctx.reached_count
+
+
 @kernel
-def _trial(ctx: SolverContext) -> bool:
-    """Pair by pair. Returns whether that came to an end."""
-    e = ctx.e
+def _resolve_pairwise(ctx: SolverContext) -> bool:
+    """Resolve the queue pair by pair. Returns whether that came to an end."""
+    state = ctx.state
     count = 0
-    while ctx.queued_count:
-        hurried = ctx.step and ctx.driven and ctx.squeezed
-        if count > (
-            _DRIVEN_EACH * ctx.reached_count if hurried else _TRIAL + _TRIAL_EACH * ctx.reached_count
-        ):
-            break
-        at = _take_first(ctx)
-        closing = closing_speed(ctx, at)
-        contact = e.contacts[ctx.touches[at].contact]
-        if not closing > ctx.impacts[at].threshold:
+    while ctx.queued_count and count <= _impact_limit(ctx):
+        i = _pop_queue(ctx)
+        closing = closing_speed(ctx, i)
+        contact = contact_of(ctx, i)
+        if not closing > ctx.impacts[i].min_speed:
             continue
-        if not ctx.impacts[at].hits:
-            reach(ctx, contact.a)
-            reach(ctx, contact.b)
-        count += _strike(ctx, at, closing)
+        if not ctx.impacts[i].hits:
+            _reach(ctx, contact.a)
+            _reach(ctx, contact.b)
+        count += _resolve_row(ctx, i, closing)
         for slot in (contact.a, contact.b):
-            number = contacts.first(e, slot) if e.balls[slot].mass < NEVER else 0
+            number = contact_lists.first(state, slot) if is_movable(state, slot) else 0
             while number:
-                queue_if_closing(ctx, e.contacts[number].row)
-                number = contacts.after(e, number, slot)
-    ctx.work += _WORK * count
-    e.work += _WORK * count
+                queue_if_closing(ctx, state.contacts[number].row)
+                number = contact_lists.after(state, number, slot)
+    ctx.work += _IMPACT_WORK * count
+    state.work += _IMPACT_WORK * count
     return not ctx.queued_count
 
 
 @inline
 def _leave_out_gaps(ctx: SolverContext) -> bool:
-    """Pairs that are struck early can make an exact fit of a loose one. Says if there were any."""
-    early = False
+    """Pairs that are struck before they touch can make a loose fit exact. Returns whether there were any."""
+    any_early = False
     for place in range(ctx.reached_count):
         impact = ctx.impacts[ctx.reached[place]]
         if not impact.touching:
-            early |= impact.hits > 0
-            impact.threshold = NEVER
+            any_early |= impact.hits > 0
+            impact.min_speed = NEVER
             impact.hits = 0
-    return early
+    return any_early
 
 
 @kernel
-def _report(ctx: SolverContext, at: int) -> None:
-    """One event for the pair, with the sum of its impulses, and the velocities before the first."""
-    e = ctx.e
-    g = local(Gauge)
-    impact = ctx.impacts[at]
-    contact = e.contacts[ctx.touches[at].contact]
-    measure_contact(e, g, contact, e.now)
-    g.first.velocity += impact.change_a
-    g.second.velocity += impact.change_b
-    e.collisions = e.collisions + 1
-    e.work = e.work + costs.EVENT
+def _report(ctx: SolverContext, i: int) -> None:
+    """Report one event for the pair, with the sum of its impulses, and the velocities before the first."""
+    state = ctx.state
+    pair = local(Separation)
+    impact = ctx.impacts[i]
+    contact = contact_of(ctx, i)
+    measure_contact(state, pair, contact, state.now)
+    pair.motion_a.velocity += impact.earlier_change_a
+    pair.motion_b.velocity += impact.earlier_change_b
+    state.totals.collisions += 1
+    state.work += costs.EVENT
     contact.bounced = ctx.step > 0.0
-    if e.balls[g.a].mass < NEVER and e.balls[g.b].mass < NEVER:
-        e.virial += g.side * impact.impulse * g.reach
-    resolve.report(e, g, resolve.kind_of_impact(g), impact.impulse)
+    if is_movable(state, pair.a) and is_movable(state, pair.b):
+        state.totals.virial += pair.side * impact.impulse * pair.reach
+    response.report(state, ctx.engine.reports, pair, response.kind_of_impact(pair), impact.impulse)
 
 
 @kernel
 def resolve_queued(ctx: SolverContext) -> None:
     """Carry out the queued impacts and all that follow, report them, and change the velocities."""
-    ended = _trial(ctx)
-    if not ended and ctx.step and not ctx.driven and _leave_out_gaps(ctx):
-        ended = _trial(ctx)
-        ctx.cramped = True
+    ended = _resolve_pairwise(ctx)
+    if not ended and ctx.step and not ctx.impact_driven and _leave_out_gaps(ctx):
+        ended = _resolve_pairwise(ctx)
+        ctx.step_too_long = True
     if not ended or projection.would_lose_rebound(ctx):
         reach_all(ctx)
         if not ended:
-            projection.finish(ctx)
+            projection.finish_impacts(ctx)
         projection.restore_energy(ctx)
         for place in range(ctx.reached_count):
-            at = ctx.reached[place]
-            impact = ctx.impacts[at]
-            if not impact.reported and impact.impulse > impact.restitution_threshold * ctx.rows[at].mass:
-                _note_first_blow(ctx, at)
-                impact.change_a = impact.change_b = nought()
+            i = ctx.reached[place]
+            impact = ctx.impacts[i]
+            if not impact.reported and impact.impulse > impact.restitution_threshold * ctx.rows[i].mass:
+                _mark_for_report(ctx, i)
+                impact.earlier_change_a = nought()
+                impact.earlier_change_b = nought()
             if impact.restitution < 1.0:
-                impact.rest = lesser(impact.rest, ctx.e.now)
-    ctx.reports += ctx.struck_count
+                impact.rest_time = lesser(impact.rest_time, ctx.state.now)
+    ctx.report_count += ctx.struck_count
     for place in range(ctx.struck_count):
         _report(ctx, ctx.struck[place])
     if ctx.reached_count:
-        island.kick(ctx, 0.0)
+        island.apply_impulses(ctx, 0.0)
 
 
 @kernel
-def drop_unstruck(ctx: SolverContext) -> None:
-    """The contacts that were made only in case the blow came their way."""
+def drop_provisional(ctx: SolverContext) -> None:
+    """Drop the contacts that were made only in case an impact came their way, and had none."""
     for place in range(ctx.reached_count):
-        impact = ctx.impacts[ctx.reached[place]]
-        touch = ctx.touches[ctx.reached[place]]
-        if impact.found and not impact.hits and not impact.reported:
-            contacts.drop(ctx.e, touch.contact)
+        i = ctx.reached[place]
+        impact = ctx.impacts[i]
+        if impact.provisional and not impact.hits and not impact.reported:
+            contact_lists.drop(ctx.state, ctx.points[i].contact)
 
 
 @kernel
 def part_or_rest(ctx: SolverContext) -> None:
     """After an exact instant: a pair that rebounds is free again, and another may have come to rest."""
     for place in range(ctx.reached_count):
-        at = ctx.reached[place]
-        impact = ctx.impacts[at]
-        touch = ctx.touches[at]
-        contact = ctx.e.contacts[touch.contact]
-        parts = -closing_speed(ctx, at) > impact.threshold
+        i = ctx.reached[place]
+        impact = ctx.impacts[i]
+        contact = contact_of(ctx, i)
+        parts = -closing_speed(ctx, i) > impact.min_speed
         if not (impact.hits or impact.reported):
-            if parts and ctx.rows[at].elastic:  # so that it is not held shut
-                contact.force = contact.torque = nought()
+            if parts and ctx.rows[i].elastic:  # so that it is not held shut
+                contact_lists.unload(contact)
         elif parts:
-            contacts.drop(ctx.e, touch.contact)
-        elif impact.reported and (impact.rest < NEVER or touch.loaded):
+            contact_lists.drop(ctx.state, ctx.points[i].contact)
+        elif impact.reported and (impact.rest_time < NEVER or ctx.points[i].loaded):
             contact.kind = REST
-            contact.news = impact.rest if impact.rest < NEVER else ctx.e.now
+            contact.report_time = impact.rest_time if impact.rest_time < NEVER else ctx.state.now
             contact.impulse = 0.0
 
 
 @kernel
 def resolve_in_step(ctx: SolverContext, step: float) -> bool:
-    """For the pairs that would meet in this step. Returns whether any row has to be measured again."""
-    rows = ctx.count
+    """Resolve the pairs that would collide in this step. Returns whether any row must be measured again."""
     ctx.reached_count = 0
-    for at in range(rows):
-        touch = ctx.touches[at]
-        row = ctx.rows[at]
-        if touch.rate < 0.0 and (
-            steps.is_pressed(ctx, at, step) if row.elastic else touch.gap + step * touch.rate < 0.0
-        ):
+    for i in range(ctx.row_count):
+        point = ctx.points[i]
+        row = ctx.rows[i]
+        if not point.rate < 0.0:
+            continue
+        if step_forces.is_pressed(ctx, i, step) if row.elastic else point.gap + step * point.rate < 0.0:
             ctx.step = step
-            _, threshold = steps.thresholds(ctx, at, touch.gap - 0.5 * step * touch.rate, row.normal)
-            if -touch.rate > threshold:
+            _, min_speed = step_forces.thresholds(ctx, i, point.gap - 0.5 * step * point.rate, row.normal)
+            if -point.rate > min_speed:
                 if not ctx.reached_count:
-                    begin(ctx, step, ctx.speed)
-                queue_if_closing(ctx, open_row(ctx, touch.contact))
+                    begin(ctx, step, ctx.speed_scale)
+                queue_if_closing(ctx, open_row(ctx, point.contact))
     if ctx.reached_count:
         resolve_queued(ctx)
     return ctx.reached_count > 0

@@ -7,297 +7,308 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Triple
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
 from verimove.lowlevel.vectors import f32
-from verimove.space.contact.records import FEW, MOST_IN_PIECES, Response, SolverContext
-from verimove.space.engine import contacts, costs
-from verimove.space.engine.motion import rebase
-from verimove.space.engine.records import EPSILON, NEVER, Ball, Engine, PersistentContact, Traits
+from verimove.space import costs
+from verimove.space.contact import contact_lists
+from verimove.space.contact.context import (
+    MAX_ARC_BODIES,
+    SMALL_ISLAND,
+    BodyResponse,
+    SolverContext,
+    contact_of,
+    member_body,
+    member_traits,
+)
+from verimove.space.motion import free_acceleration, rebase, traits_of
+from verimove.space.state import EPSILON, NEVER, BodyRow, PersistentContact, SimState, Traits
 
-_BASE = 256
-_ROUNDING = 1e-3  # of an acceleration that is taken for zero: the solver's own error
+_RADIX = 256
+_SOLVER_NOISE = 1e-3  # of an acceleration that is taken for zero
 
 
-class _Digits(Struct):
-    counts: Annotated[Ptr[int], Inline(_BASE + 1)]
-
-
-@inline
-def traits_at(e: Engine, slot: int) -> Traits:
-    return e.traits[e.balls[slot].traits]
-
-
-@inline
-def member(e: Engine, at: int) -> tuple[Ball, Traits]:
-    ball = e.balls[e.island[at]]
-    return ball, e.traits[ball.traits]
+class _DigitCounts(Struct):
+    counts: Annotated[Ptr[int], Inline(_RADIX + 1)]
 
 
 @inline
-def free_pull(traits: Traits) -> Triple:
-    return traits.weight + traits.acceleration
-
-
-@inline
-def after(e: Engine, span: float) -> float:
-    """A time that the clock can tell from now."""
-    return greater(e.now + span, e.now * (1.0 + 2.0 * EPSILON))
+def time_after(state: SimState, duration: float) -> float:
+    """The time after a duration, which is at least one that the clock can tell from now."""
+    return greater(state.now + duration, state.now * (1.0 + 2.0 * EPSILON))
 
 
 @inline
 def begin(ctx: SolverContext) -> None:
-    ctx.e.members = ctx.count = ctx.spread = ctx.tethered = ctx.work = 0
-    ctx.pull = ctx.speed = ctx.mass = ctx.energy = ctx.debt = ctx.level = 0.0
-    ctx.elastic = False
-    ctx.plastic = False
-    ctx.reports = 0
+    """Start an empty island."""
+    ctx.member_count = 0
+    ctx.expanded_count = 0
+    ctx.tethered_count = 0
+    ctx.row_count = 0
+    ctx.report_count = 0
+    ctx.acceleration_scale = 0.0
+    ctx.speed_scale = 0.0
+    ctx.mass = 0.0
+    ctx.energy = 0.0
+    ctx.energy_debt = 0.0
+    ctx.work = 0
+    ctx.work_level = 0.0
+    ctx.all_elastic = False
+    ctx.all_plastic = False
 
 
 @inline
-def set_response(response: Response, ball: Ball) -> None:
-    response.per_mass = 1.0 / ball.mass
-    response.per_radius = 1.0 / ball.radius if ball.radius else 0.0
+def set_inverses(response: BodyResponse, body: BodyRow) -> None:
+    """Give a response its body's inverse mass and radius."""
+    response.inverse_mass = 1.0 / body.mass
+    response.inverse_radius = 1.0 / body.radius if body.radius else 0.0
 
 
 @kernel
-def enrol(ctx: SolverContext, slot: int) -> None:
-    """Make a body a member, unless it is one or is immovable."""
-    e = ctx.e
-    ball = e.balls[slot]
-    traits = traits_at(e, slot)
-    if traits.member or ball.mass == NEVER:
+def add_member(ctx: SolverContext, slot: int) -> None:
+    """Make a body a member and restate its motion from now, unless it is one already or is immovable."""
+    state = ctx.state
+    body = state.bodies[slot]
+    traits = traits_of(state, slot)
+    if traits.member or body.mass == NEVER:
         return
-    at = traits.member = e.members = e.members + 1
-    e.island[at] = slot
-    ctx.tethered = ctx.tethered + (traits.first_tether >= 0)
-    ctx.members[at].elapsed = e.now - ball.since
+    ctx.member_count += 1
+    member = ctx.member_count
+    traits.member = member
+    ctx.slots[member] = slot
+    if traits.first_tether >= 0:
+        ctx.tethered_count += 1
+    elapsed = state.now - body.since
+    ctx.members[member].elapsed = elapsed
     if traits.piled:
-        traits.calm += e.now - ball.since
+        traits.calm_time += elapsed
     if traits.conserving:
-        time = e.now - ball.since
         traits.conserving = False
-        mean = along(ball.velocity, traits.pull, 0.5 * time)
-        ctx.debt += ball.mass * time * dot(traits.pull - free_pull(traits), mean)
-    rebase(e, slot)
-    set_response(ctx.responses[at], ball)
-    ctx.pull = greater(ctx.pull, norm(free_pull(traits)))
-    ctx.speed = greater(ctx.speed, extent(ball.velocity) + extent(traits.spin) * ball.radius)
-    ctx.mass += ball.mass
-    ctx.energy += 0.5 * ball.mass * dot(ball.velocity, ball.velocity)
-    e.work += costs.RENEWAL
+        mean_velocity = along(body.velocity, traits.acceleration, 0.5 * elapsed)
+        ctx.energy_debt += (
+            body.mass * elapsed * dot(traits.acceleration - free_acceleration(traits), mean_velocity)
+        )
+    rebase(state, slot)
+    set_inverses(ctx.responses[member], body)
+    ctx.acceleration_scale = greater(ctx.acceleration_scale, norm(free_acceleration(traits)))
+    ctx.speed_scale = greater(ctx.speed_scale, extent(body.velocity) + extent(traits.spin) * body.radius)
+    ctx.mass += body.mass
+    ctx.energy += 0.5 * body.mass * dot(body.velocity, body.velocity)
+    state.work += costs.ISLAND_MEMBER
 
 
 @inline
-def is_dormant(traits: Traits) -> bool:
-    """Asleep in a pile. To those that are awake it is immovable, until they strain it."""
-    return traits.piled and traits.until == NEVER and not traits.member
+def is_asleep(traits: Traits) -> bool:
+    """Whether a body sleeps in a pile. To those that are awake it is immovable, until they strain it."""
+    return traits.piled and traits.update_time == NEVER and not traits.member
 
 
 @inline
-def enrol_partners(ctx: SolverContext, slot: int, dormant: bool) -> None:
-    row = contacts.first(ctx.e, slot)
-    while row:
-        contact = ctx.e.contacts[row]
-        partner = traits_at(ctx.e, contact.a + contact.b - slot)
-        if dormant or not (is_dormant(partner) and partner.rooted):
-            enrol(ctx, contact.a + contact.b - slot)
-        row = contacts.after(ctx.e, row, slot)
+def add_partners(ctx: SolverContext, slot: int, with_sleepers: bool) -> None:
+    """Add the bodies that one has contacts with. Anchored sleepers are left out unless they are asked for."""
+    state = ctx.state
+    number = contact_lists.first(state, slot)
+    while number:
+        other = contact_lists.other_end(state.contacts[number], slot)
+        traits = traits_of(state, other)
+        if with_sleepers or not (is_asleep(traits) and traits.anchored):
+            add_member(ctx, other)
+        number = contact_lists.after(state, number, slot)
 
 
 @kernel
-def spread(ctx: SolverContext, dormant: bool) -> int:
-    """Enrol all that have contacts with members. Returns the most steps for which any must stay in a pile."""
-    e = ctx.e
-    at = 1
-    stay = 0
-    while at <= e.members:
-        enrol_partners(ctx, e.island[at], dormant)
-        stay = max(stay, traits_at(e, e.island[at]).stay)
-        at = at + 1
-    ctx.spread = e.members
-    return stay
+def expand(ctx: SolverContext, with_sleepers: bool) -> int:
+    """Add all that are joined to the members. Returns the most steps for which any must stay in a pile."""
+    member = 1
+    steps_to_stay = 0
+    while member <= ctx.member_count:
+        add_partners(ctx, ctx.slots[member], with_sleepers)
+        steps_to_stay = max(steps_to_stay, member_traits(ctx, member).steps_to_stay)
+        member += 1
+    ctx.expanded_count = ctx.member_count
+    return steps_to_stay
 
 
 @inline
 def is_listed(slots: Ptr[int], count: int, slot: int) -> bool:
+    """Whether a slot is among the first `count` of a list."""
     found = False
-    for at in range(count):
-        found |= slots[at] == slot
+    for i in range(count):
+        found |= slots[i] == slot
     return found
 
 
 @kernel
-def is_small(e: Engine) -> bool:
-    """Whether the island may move in pieces, even with the dormant bodies that it has contacts with."""
-    slots = e.island + 1
-    count = e.members
+def is_small(ctx: SolverContext) -> bool:
+    """Whether the island may move in arcs, even with the sleepers that it has contacts with."""
+    state = ctx.state
+    slots = ctx.slots + 1  # the sleepers are listed after the members, without becoming members
+    count = ctx.member_count
     done = 0
     piled = False
-    for at in range(1, min(count, MOST_IN_PIECES) + 1):
-        piled |= traits_at(e, e.island[at]).piled
-    while done < count <= FEW:
+    for member in range(1, min(count, MAX_ARC_BODIES) + 1):
+        piled |= member_traits(ctx, member).piled
+    while done < count <= SMALL_ISLAND:
         slot = slots[done]
-        done = done + 1
-        row = contacts.first(e, slot)
-        while row and count <= FEW:
-            other = e.contacts[row].a + e.contacts[row].b - slot
-            if is_dormant(traits_at(e, other)) and not is_listed(slots, count, other):
+        done += 1
+        number = contact_lists.first(state, slot)
+        while number and count <= SMALL_ISLAND:
+            other = contact_lists.other_end(state.contacts[number], slot)
+            if is_asleep(traits_of(state, other)) and not is_listed(slots, count, other):
                 slots[count] = other
-                count = count + 1
+                count += 1
                 piled = True
-            row = contacts.after(e, row, slot)
-    return count <= (FEW if piled else MOST_IN_PIECES)
+            number = contact_lists.after(state, number, slot)
+    return count <= (SMALL_ISLAND if piled else MAX_ARC_BODIES)
 
 
 @inline
-def _answers_for(e: Engine, contact: PersistentContact, slot: int) -> bool:
-    """Of two members, the first."""
-    return slot == contact.a or not traits_at(e, contact.a).member
+def _owns(state: SimState, contact: PersistentContact, slot: int) -> bool:
+    """A contact between two members belongs to the first."""
+    return slot == contact.a or not traits_of(state, contact.a).member
 
 
 @kernel
-def sort(ctx: SolverContext) -> None:
-    """Put the members in the order of their memory, by a radix sort. Their responses are set again."""
-    e = ctx.e
-    digits = local(_Digits)
-    slots = e.island + 1
-    spare = ctx.order
-    counts = digits.counts
+def sort_members(ctx: SolverContext) -> None:
+    """Put the members in the order of their memory, by a radix sort."""
+    slots = ctx.slots + 1
+    unsorted = ctx.order
+    counts = local(_DigitCounts).counts
     for shift in range(0, 32, 8):
-        if not e.slots >> shift:
+        if not ctx.state.slot_count >> shift:
             break
-        for digit in range(_BASE + 1):
+        for digit in range(_RADIX + 1):
             counts[digit] = 0
-        for at in range(e.members):
-            counts[(slots[at] >> shift & _BASE - 1) + 1] += 1
-            spare[at] = slots[at]
-        for digit in range(_BASE):
+        for i in range(ctx.member_count):
+            counts[(slots[i] >> shift & _RADIX - 1) + 1] += 1
+            unsorted[i] = slots[i]
+        for digit in range(_RADIX):
             counts[digit + 1] += counts[digit]
-        for at in range(e.members):
-            digit = spare[at] >> shift & _BASE - 1
-            slots[counts[digit]] = spare[at]
+        for i in range(ctx.member_count):
+            digit = unsorted[i] >> shift & _RADIX - 1
+            slots[counts[digit]] = unsorted[i]
             counts[digit] += 1
-    for at in range(1, e.members + 1):
-        ball, traits = member(e, at)
-        traits.member = at
-        set_response(ctx.responses[at], ball)
+    for member in range(1, ctx.member_count + 1):
+        member_traits(ctx, member).member = member
+        set_inverses(ctx.responses[member], member_body(ctx, member))
 
 
 @kernel
 def list_contacts(ctx: SolverContext) -> None:
-    """Give each contact a row."""
-    e = ctx.e
-    ctx.count = 0
-    for at in range(1, e.members + 1):
-        slot = e.island[at]
-        number = contacts.first(e, slot)
+    """Give each of the members' contacts a row."""
+    state = ctx.state
+    ctx.row_count = 0
+    for member in range(1, ctx.member_count + 1):
+        slot = ctx.slots[member]
+        number = contact_lists.first(state, slot)
         while number:
-            contact = e.contacts[number]
-            if _answers_for(e, contact, slot):
-                ctx.touches[ctx.count].contact = number
-                ctx.count += 1
-            number = contacts.after(e, number, slot)
-
-
-@kernel
-def coast(ctx: SolverContext) -> None:
-    """Take away all acceleration, so that a gauge finds the members on their tangents."""
-    for at in range(1, ctx.e.members + 1):
-        _, traits = member(ctx.e, at)
-        traits.pull = traits.whirl = nought()
+            if _owns(state, state.contacts[number], slot):
+                ctx.points[ctx.row_count].contact = number
+                ctx.row_count += 1
+            number = contact_lists.after(state, number, slot)
 
 
 @inline
-def snapped(vector: Triple, least: float) -> Triple:
-    return vector if extent(vector) > least else nought()
+def clear_acceleration(traits: Traits) -> None:
+    """Leave a body with a steady velocity and spin."""
+    traits.acceleration = nought()
+    traits.angular_acceleration = nought()
 
 
 @inline
-def _momentum(ctx: SolverContext, least: float, of_forces: bool) -> float:
+def _zero_if_within(vector: Triple, error: float) -> Triple:
+    return vector if extent(vector) > error else nought()
+
+
+@inline
+def _total_momentum(ctx: SolverContext, noise: float, of_forces: bool) -> float:
     """The sum over the members that the responses leave moving, or of its rate. With none, it is infinite.
 
     A heavy body's speed can be small and still be a large part of this.
     """
+    if not noise:
+        return NEVER
     total = 0.0
-    for at in range(1, ctx.e.members + 1 if least else 0):
-        ball, traits = member(ctx.e, at)
-        speed = extent((free_pull(traits) if of_forces else ball.velocity) + ctx.responses[at].move)
-        total += (
-            ball.mass * speed if speed > least * (ctx.members[at].load if of_forces else ctx.speed) else 0.0
-        )
+    for member in range(1, ctx.member_count + 1):
+        body = member_body(ctx, member)
+        before = free_acceleration(member_traits(ctx, member)) if of_forces else body.velocity
+        speed = extent(before + ctx.responses[member].linear)
+        if speed > noise * (ctx.members[member].load if of_forces else ctx.speed_scale):
+            total += body.mass * speed
     return total or NEVER
 
 
 @kernel
-def kick(ctx: SolverContext, share: float) -> None:
-    """Apply the responses as changes of velocity. A speed under that share of those at hand is an error."""
-    least = share * ctx.speed
-    momentum = _momentum(ctx, share, False)
-    for at in range(1, ctx.e.members + 1):
-        (ball, traits) = member(ctx.e, at)
-        response = ctx.responses[at]
-        error = share * lesser(ctx.speed, momentum * response.per_mass + extent(response.move))
-        ball.velocity = snapped(ball.velocity + response.move, error)
-        traits.spin = snapped(traits.spin + response.rim * response.per_radius, least * response.per_radius)
+def apply_impulses(ctx: SolverContext, noise: float) -> None:
+    """Apply the responses as changes of velocity. A speed under the share `noise` of the scale becomes 0."""
+    momentum = _total_momentum(ctx, noise, False)
+    for member in range(1, ctx.member_count + 1):
+        body = member_body(ctx, member)
+        traits = member_traits(ctx, member)
+        response = ctx.responses[member]
+        error = noise * lesser(ctx.speed_scale, momentum * response.inverse_mass + extent(response.linear))
+        body.velocity = _zero_if_within(body.velocity + response.linear, error)
+        spin = traits.spin + response.angular * response.inverse_radius
+        traits.spin = _zero_if_within(spin, noise * ctx.speed_scale * response.inverse_radius)
 
 
 @kernel
-def accelerate(ctx: SolverContext, least: float) -> None:
-    """Apply the responses as accelerations, and keep the forces. `least` is a share of what acts on each."""
-    e = ctx.e
-    for at in range(e.members + 1):
-        ctx.members[at].load = ctx.pull
-    for at in range(ctx.count):
-        row = ctx.rows[at]
-        contact = e.contacts[ctx.touches[at].contact]
-        contact.force, contact.torque = (
-            row.force.value,
-            ctx.rolling_rows[at].torque.value if ctx.resists else nought(),
-        )
-        if extent(contact.force) <= least * ctx.pull * row.mass:
-            contact.force = contact.torque = nought()
+def apply_forces(ctx: SolverContext, noise: float) -> None:
+    """Apply the responses as accelerations, and store the forces. `noise` is a share of what acts on each."""
+    for member in range(ctx.member_count + 1):
+        ctx.members[member].load = ctx.acceleration_scale
+    for i in range(ctx.row_count):
+        row = ctx.rows[i]
+        contact = contact_of(ctx, i)
+        contact.force = row.force.value
+        contact.torque = ctx.rolling_rows[i].torque.value if ctx.has_resistance else nought()
+        if extent(contact.force) <= noise * ctx.acceleration_scale * row.mass:
+            contact_lists.unload(contact)
         for end in (row.a, row.b):
-            ctx.members[end].load += extent(contact.force) * ctx.responses[end].per_mass
-    force = _momentum(ctx, least, True)
-    for at in range(1, e.members + 1):
-        (_, traits) = member(e, at)
-        response = ctx.responses[at]
-        error = least * ctx.members[at].load
-        touched = extent(response.move) > 0.0
-        slight = lesser(error, least * force * response.per_mass + _ROUNDING * least * ctx.members[at].load)
-        traits.pull = snapped(free_pull(traits) + response.move, slight) if touched else free_pull(traits)
-        traits.whirl = snapped(response.rim, error) * response.per_radius
+            ctx.members[end].load += extent(contact.force) * ctx.responses[end].inverse_mass
+    total_force = _total_momentum(ctx, noise, True)
+    for member in range(1, ctx.member_count + 1):
+        traits = member_traits(ctx, member)
+        response = ctx.responses[member]
+        load = ctx.members[member].load
+        error = noise * load
+        traits.acceleration = free_acceleration(traits)
+        if extent(response.linear) > 0.0:
+            limit = lesser(error, noise * total_force * response.inverse_mass + _SOLVER_NOISE * noise * load)
+            traits.acceleration = _zero_if_within(traits.acceleration + response.linear, limit)
+        traits.angular_acceleration = _zero_if_within(response.angular, error) * response.inverse_radius
 
 
 @kernel
 def finish(ctx: SolverContext) -> None:
-    """Let go of the members. One with no contact left is free."""
-    e = ctx.e
-    for at in range(1, e.members + 1):
-        note_news(e, e.island[at])
-    for at in range(1, e.members + 1):
-        _, traits = member(e, at)
+    """Let go of the members. One with no contact left is free again."""
+    for member in range(1, ctx.member_count + 1):
+        find_next_report(ctx.state, ctx.slots[member])
+    for member in range(1, ctx.member_count + 1):
+        traits = member_traits(ctx, member)
         traits.member = 0
         if not traits.first_contact:
-            traits.pull, traits.whirl, traits.until, traits.leeway = free_pull(traits), nought(), NEVER, 0.0
+            traits.acceleration = free_acceleration(traits)
+            traits.angular_acceleration = nought()
+            traits.update_time = NEVER
+            traits.seam_depth = 0.0
             traits.piled = False
-            traits.stay = 0
-            traits.calm = 0.0
+            traits.steps_to_stay = 0
+            traits.calm_time = 0.0
             traits.step = 0.0
-            traits.last_turn = f32(0)
-            traits.rooted = False
+            traits.last_angle = f32(0)
+            traits.anchored = False
             traits.conserving = False
 
 
 @kernel
-def note_news(e: Engine, slot: int) -> int:
-    """Find the contact of this body's that next has an event to report."""
-    traits = traits_at(e, slot)
-    row = contacts.first(e, slot)
+def find_next_report(state: SimState, slot: int) -> int:
+    """Set a body's `report_time`, and return the contact that has that event to report, or 0."""
+    traits = traits_of(state, slot)
+    number = contact_lists.first(state, slot)
     soonest = 0
-    traits.news = NEVER
-    while row:
-        contact = e.contacts[row]
-        if contact.news < traits.news and _answers_for(e, contact, slot):
-            traits.news = contact.news
-            soonest = row
-        row = contacts.after(e, row, slot)
+    traits.report_time = NEVER
+    while number:
+        contact = state.contacts[number]
+        if contact.report_time < traits.report_time and _owns(state, contact, slot):
+            traits.report_time = contact.report_time
+            soonest = number
+        number = contact_lists.after(state, number, slot)
     return soonest

@@ -1,185 +1,193 @@
-"""Giving a body contacts with what is near it, before the event engine would bring them together."""
+"""Giving a body contacts with what is near it, before the event loop would bring them together."""
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import extent, lesser, norm
-from verimove.space.contact import tangents
-from verimove.space.contact.island import is_listed, traits_at
-from verimove.space.contact.records import SolverContext
-from verimove.space.engine import cages, chatter, contacts, facets, grid, tree
-from verimove.space.engine.gauge import (
-    Gauge,
-    aim,
-    least_radius,
-    may_meet,
-    measure,
+from verimove.space.broadphase import bvh, cell_list, skin_spheres
+from verimove.space.contact import chatter, contact_lists, tangent_planes
+from verimove.space.contact.context import SolverContext
+from verimove.space.contact.island import is_listed
+from verimove.space.engine import Engine
+from verimove.space.motion import Kinematics, locate_now, traits_of
+from verimove.space.narrowphase import facets
+from verimove.space.narrowphase.pairs import (
+    ImageRange,
+    find_images,
+    image_at,
+    may_collide,
     nearest_image,
-    passes_through,
-    stops,
+    surface_blocks,
 )
-from verimove.space.engine.images import Images, count_images, image
-from verimove.space.engine.motion import Pose, pose
-from verimove.space.engine.records import FIRST_PLANE, FIRST_TETHER, GONE, NEVER, Engine
+from verimove.space.narrowphase.separation import Separation, length_scale, measure, passes_through, select
+from verimove.space.state import FIRST_PLANE, FIRST_TETHER, NEVER, NOBODY, REMOVED, SimState
 
-_RANGE = 0.35  # of the smaller radius: in a pile, pairs this near have a contact
-_SIGHT = 1.2  # and these, if they are to meet within some steps
-_WARNING = 8.0
-CLOSE = 0.02  # and these are in one crowd
-_LEAST_STEPS = 2.0  # that a newcomer must take to cross its own radius; a faster one has its exact event
-_NOW = -1.0  # in place of a step: only what is in touch
-
-
-@inline
-def _facets_in_touch(e: Engine, slot: int) -> int:
-    """List in `e.near_facets` all that may be within `chatter.skin` of a body, and count them."""
-    ball = e.balls[slot]
-    size = extent(ball.position) + ball.radius + extent(ball.velocity) * e.now
-    return tree.near(e, ball.position, ball.radius * (1.0 + e.skin) + tree.ROUNDING * size)
+# Gaps, as shares of the smaller radius
+CLOSE = 0.02  # pairs this near are in one crowd
+_NEAR = 0.35  # in a pile, pairs this near have a contact
+_FARTHEST = 1.2  # and so do these, if they are to touch within `_WARNING_STEPS`
+_WARNING_STEPS = 8.0
+_MIN_STEPS = 2.0  # that a newcomer must take to cross its own radius; a faster one has its exact event
+TOUCHING_ONLY = -1.0  # in place of a step: make provisional contacts, and only with what is in touch
 
 
 @inline
-def _add_if_flush(e: Engine, slot: int, surface: int, code: int) -> None:
-    g = local(Gauge)
-    if stops(e, surface, slot) and not contacts.rests_on(e, slot, code):
-        aim(e, g, slot, code)
-        measure(e, g, e.now, 0.0)
-        if g.gap <= 0.25 * chatter.skin(e, g) and abs(g.rate) <= chatter.restitution_threshold(e, g):
-            contacts.make(e, g)
+def _query_touching_facets(engine: Engine, slot: int) -> int:
+    """List all facets that may be within `chatter.touch_gap` of a body, and count them."""
+    state = engine.state
+    body = state.bodies[slot]
+    magnitude = extent(body.position) + body.radius + extent(body.velocity) * state.now
+    radius = body.radius * (1.0 + state.tolerance.touch_margin) + bvh.ROUNDING * magnitude
+    return bvh.query_sphere(engine, body.position, radius, 0.0)
+
+
+@inline
+def _add_if_flush(state: SimState, slot: int, surface: int, code: int) -> None:
+    pair = local(Separation)
+    if surface_blocks(state, surface, slot) and not contact_lists.rests_on(state, slot, code):
+        select(state, pair, slot, code)
+        measure(state, pair, state.now, 0.0)
+        touches = pair.gap <= 0.25 * chatter.touch_gap(state, pair)
+        if touches and abs(pair.rate) <= chatter.restitution_threshold(state, pair):
+            contact_lists.create(state, pair)
 
 
 @kernel
-def add_flush_facets(e: Engine, slot: int) -> None:
-    """Those that a body has come to touch with no impact, as across a seam."""
-    tangents.give_up(e, slot)
-    for at in range(_facets_in_touch(e, slot)):
-        code = facets.facet_code(e, e.near_facets[at])
-        _add_if_flush(e, slot, facets.facet_of(e, code).surface, code)
+def add_flush_facets(engine: Engine, slot: int) -> None:
+    """Make contacts with the facets that a body has come to touch with no impact, as across a seam."""
+    state = engine.state
+    tangent_planes.replace_by_facets(state, slot)
+    for i in range(_query_touching_facets(engine, slot)):
+        number = engine.bvh.near_facets[i]
+        _add_if_flush(state, slot, state.facets[number].surface, facets.facet_code(state, number))
 
 
 @kernel
-def add_flush_planes(e: Engine, slot: int) -> None:
+def add_flush_planes(state: SimState, slot: int) -> None:
     """The same for planes, as when a body starts in a groove."""
-    for plane in range(e.plane_count):
-        _add_if_flush(e, slot, plane, FIRST_PLANE - plane)
+    for plane in range(state.plane_count):
+        _add_if_flush(state, slot, plane, FIRST_PLANE - plane)
 
 
 @inline
 def is_near(gap: float, opening: float, size: float) -> bool:
-    """With the amount by which the gap opens in a step."""
-    return gap < _RANGE * size or (gap < _SIGHT * size and gap + _WARNING * opening < 0.0)
+    """Whether a pair in a pile needs a contact. Its gap grows by `opening` in a step."""
+    return gap < _NEAR * size or (gap < _FARTHEST * size and gap + _WARNING_STEPS * opening < 0.0)
 
 
 @kernel
-def _add_if_near(e: Engine, g: Gauge, step: float) -> None:
-    if passes_through(e, g) or contacts.find(e, g):
+def _add_if_near(state: SimState, pair: Separation, step: float) -> None:
+    if passes_through(state, pair) or contact_lists.find(state, pair):
         return
-    measure(e, g, e.now, 0.0)
-    if step == _NOW:
-        if g.gap <= chatter.skin(e, g):
-            e.contacts[contacts.make(e, g)].found = True
+    measure(state, pair, state.now, 0.0)
+    if step == TOUCHING_ONLY:
+        if pair.gap <= chatter.touch_gap(state, pair):
+            state.contacts[contact_lists.create(state, pair)].provisional = True
         return
-    size = least_radius(e, g)
-    slow = not _LEAST_STEPS * norm(g.velocity) * step > size
-    if g.gap < CLOSE * size or (is_near(g.gap, g.rate * step, size) and (slow or not g.b)):
-        contacts.make(e, g)
+    size = length_scale(state, pair)
+    slow = not _MIN_STEPS * norm(pair.velocity) * step > size
+    if pair.gap < CLOSE * size or (is_near(pair.gap, pair.rate * step, size) and (slow or not pair.b)):
+        contact_lists.create(state, pair)
 
 
 @kernel
-def _add_facets_near(e: Engine, slot: int, step: float) -> None:
-    """A pile leaves the fine ones to `tangents.py`."""
-    ball = e.balls[slot]
-    g = local(Gauge)
-    if step == _NOW:
+def _add_facets_near(engine: Engine, slot: int, step: float) -> None:
+    """A pile leaves the fine ones to `tangent_planes.py`."""
+    state = engine.state
+    body = state.bodies[slot]
+    pair = local(Separation)
+    if step == TOUCHING_ONLY:
         width = 0.0
-        count = _facets_in_touch(e, slot)
+        count = _query_touching_facets(engine, slot)
     else:
-        width = facets.FINE * ball.radius
-        count = tree.near_and_wide(e, ball.position, ball.radius * (1.0 + e.turn + _SIGHT), width)
-    for at in range(count):
-        facet = e.facets[e.near_facets[at]]
-        if facet.width >= width and stops(e, facet.surface, slot):
-            aim(e, g, slot, facets.facet_code(e, e.near_facets[at]))
-            _add_if_near(e, g, step)
+        width = facets.FINE * body.radius
+        count = bvh.query_sphere(
+            engine, body.position, body.radius * (1.0 + state.tolerance.angle + _FARTHEST), width
+        )
+    for i in range(count):
+        number = engine.bvh.near_facets[i]
+        if state.facets[number].width >= width and surface_blocks(state, state.facets[number].surface, slot):
+            select(state, pair, slot, facets.facet_code(state, number))
+            _add_if_near(state, pair, step)
 
 
 @inline
-def _bodies_near(e: Engine, slot: int, now: Pose, share: float) -> int:
-    pose(e, slot, e.now, 0.0, now, False)
-    place, _ = grid.in_grid(e, now.position, now.velocity)
-    return cages.neighbours(e, place, e.balls[slot].radius * (1.01 + share) + cages.ROUNDING * now.size)
-
-
-@inline
-def add_touching(e: Engine, slot: int) -> None:
-    """For a body that is struck. The new contacts are marked as found."""
-    add_contacts_near(e, slot, _NOW)
+def _query_bodies(engine: Engine, slot: int, motion: Kinematics, share: float) -> int:
+    """Locate a body, list all that may be within a share of its radius from it, and count them."""
+    locate_now(engine.state, slot, motion)
+    centre, _ = cell_list.to_grid_frame(engine, motion.position, motion.velocity)
+    radius = engine.state.bodies[slot].radius * (1.01 + share) + skin_spheres.ROUNDING * motion.magnitude
+    return skin_spheres.query_sphere(engine, centre, radius, NOBODY)
 
 
 @kernel
-def add_contacts_near(e: Engine, slot: int, step: float) -> None:
-    """For a body in a pile whose steps are `step` long, or 0 if that is not known."""
-    ball = e.balls[slot]
-    g = local(Gauge)
-    now = local(Pose)
-    there = local(Pose)
-    images = local(Images)
-    end = traits_at(e, slot).first_tether
-    sight = 0.0 if step == _NOW else _SIGHT
+def add_contacts_near(engine: Engine, slot: int, step: float) -> None:
+    """Make a body's contacts with all that is near. `step` is its pile's, 0 if unknown, or TOUCHING_ONLY."""
+    state = engine.state
+    body = state.bodies[slot]
+    pair = local(Separation)
+    motion = local(Kinematics)
+    other_motion = local(Kinematics)
+    images = local(ImageRange)
+    end = traits_of(state, slot).first_tether
     while end >= 0:
-        aim(e, g, slot, FIRST_TETHER - (end >> 1))
-        if e.balls[g.a].style != GONE and e.balls[g.b].style != GONE:
-            _add_if_near(e, g, step)
-        end = e.tethers[end >> 1].next[end & 1]
-    if ball.radius == 0.0 or traits_at(e, slot).sensor:
+        select(state, pair, slot, FIRST_TETHER - (end >> 1))
+        if REMOVED not in (state.bodies[pair.a].index.placement, state.bodies[pair.b].index.placement):
+            _add_if_near(state, pair, step)
+        end = state.tethers[end >> 1].next[end & 1]
+    if body.radius == 0.0 or traits_of(state, slot).sensor:
         return
-    for plane in range(e.plane_count):
-        if stops(e, plane, slot):
-            aim(e, g, slot, FIRST_PLANE - plane)
-            _add_if_near(e, g, step)
-    if e.facet_count:
-        _add_facets_near(e, slot, step)
-    for at in range(_bodies_near(e, slot, now, sight)):
-        other = e.found[at]
-        if other == slot or not may_meet(e, slot, other):
+    for plane in range(state.plane_count):
+        if surface_blocks(state, plane, slot):
+            select(state, pair, slot, FIRST_PLANE - plane)
+            _add_if_near(state, pair, step)
+    if state.facet_count:
+        _add_facets_near(engine, slot, step)
+    share = 0.0 if step == TOUCHING_ONLY else _FARTHEST
+    for i in range(_query_bodies(engine, slot, motion, share)):
+        other = engine.scratch.found[i]
+        if other == slot or not may_collide(state, slot, other):
             continue
-        pose(e, other, e.now, 0.0, there, False)
-        apart = now.position - there.position if slot < other else there.position - now.position
-        reach = ball.radius * (1.01 + sight) + e.balls[other].radius
-        opening = -norm(now.velocity - there.velocity) * step
-        touching = ball.radius + e.balls[other].radius
-        for number in range(count_images(e, images, apart, reach)):
-            gap = norm(apart - image(images, number) * e.period) - touching
-            if gap < CLOSE * ball.radius or (sight and is_near(gap, opening, 1.01 * ball.radius)):
-                aim(e, g, slot, other)
-                g.image = image(images, number)
-                _add_if_near(e, g, step)
+        locate_now(state, other, other_motion)
+        offset = (
+            motion.position - other_motion.position
+            if slot < other
+            else other_motion.position - motion.position
+        )
+        reach = body.radius * (1.01 + share) + state.bodies[other].radius
+        opening = -norm(motion.velocity - other_motion.velocity) * step
+        touching = body.radius + state.bodies[other].radius
+        for number in range(find_images(state, images, offset, reach)):
+            gap = norm(offset - image_at(images, number) * state.period) - touching
+            if gap < CLOSE * body.radius or (share and is_near(gap, opening, 1.01 * body.radius)):
+                select(state, pair, slot, other)
+                pair.image = image_at(images, number)
+                _add_if_near(state, pair, step)
 
 
 @kernel
-def is_in_crowd(ctx: SolverContext, slot: int, share: float, most: int) -> bool:
-    """Whether over `most` movable bodies are joined to this one by gaps of under that share of a radius."""
-    e = ctx.e
-    now = local(Pose)
-    there = local(Pose)
-    crowd = ctx.stirred
+def is_in_crowd(ctx: SolverContext, slot: int, share: float, limit: int) -> bool:
+    """Whether over `limit` movable bodies are joined to this one by gaps of under that share of a radius."""
+    state = ctx.state
+    motion = local(Kinematics)
+    other_motion = local(Kinematics)
+    crowd = ctx.crowd
+    crowd[0] = slot
     count = 1
     done = 0
-    crowd[0] = slot
     while done < count:
         one = crowd[done]
-        done = done + 1
-        for at in range(_bodies_near(e, one, now, share)):
-            other = e.found[at]
-            a = e.balls[one]
-            b = e.balls[other]
-            pose(e, other, e.now, 0.0, there, False)
-            apart = now.position - there.position
-            gap = norm(apart - nearest_image(e, apart) * e.period) - a.radius - b.radius
-            joins = b.mass < NEVER and not traits_at(e, other).sensor and may_meet(e, one, other)
-            joins &= gap < share * lesser(a.radius, b.radius)
-            joins = joins and not is_listed(crowd, count, other)
-            if joins and count == most:
-                return True
-            crowd[count] = other
-            count += joins
+        done += 1
+        for i in range(_query_bodies(ctx.engine, one, motion, share)):
+            other = ctx.engine.scratch.found[i]
+            a = state.bodies[one]
+            b = state.bodies[other]
+            locate_now(state, other, other_motion)
+            offset = motion.position - other_motion.position
+            gap = norm(offset - nearest_image(state, offset) * state.period) - a.radius - b.radius
+            solid = b.mass < NEVER and not traits_of(state, other).sensor and may_collide(state, one, other)
+            if solid and gap < share * lesser(a.radius, b.radius) and not is_listed(crowd, count, other):
+                if count == limit:
+                    return True
+                crowd[count] = other
+                count += 1
     return False

@@ -1,290 +1,327 @@
-"""Renewing a pile: who is in it, how long its step is, and what follows from solving that."""
+"""The time-stepping integrator. An island that it moves is a *pile*.
+
+This file decides who is in a pile and how long its step is. `step_forces.py` solves the step.
+"""
 
 import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
-from verimove.lowlevel.triples import along, dot, extent, greater, lesser, nought
+from verimove.lowlevel.triples import along, dot, extent, greater, lesser
 from verimove.lowlevel.vectors import f32
-from verimove.space.contact import budget, convergence, energy, impacts, island, sleep, steps, tangents
-from verimove.space.contact.neighbours import add_contacts_near, is_near
-from verimove.space.contact.records import SolverContext
-from verimove.space.contact.rows import flat
+from verimove.space.contact import (
+    budget,
+    contact_lists,
+    impacts,
+    island,
+    neighbours,
+    sleep,
+    step_control,
+    step_forces,
+    tangent_planes,
+)
+from verimove.space.contact.contact_lists import is_loaded
+from verimove.space.contact.context import SolverContext, contact_of, member_body, member_traits, tangential
+from verimove.space.contact.points import fill_point, measure_contact, set_up_row
 from verimove.space.contact.solver import HUGE
-from verimove.space.contact.touches import describe, is_loaded, measure_contact, set_up
-from verimove.space.engine import contacts
-from verimove.space.engine.gauge import Gauge, is_facet, least_radius
-from verimove.space.engine.materials import is_elastic, material
-from verimove.space.engine.records import MOST_BINARY32, MOST_REPORTS, NEVER, RESTITUTION
+from verimove.space.contact.step_control import LARGE_PILE
+from verimove.space.engine import MAX_REPORTS
+from verimove.space.narrowphase.pairs import is_elastic, is_facet, material
+from verimove.space.narrowphase.separation import Separation, length_scale
+from verimove.space.state import MAX_FLOAT32, NEVER, RESTITUTION
 
-# Steps for which an island stays a pile, after it has cost too much and after a piece has failed
-STAY = 256
-RESPITE = 2
+# The steps for which an island stays a pile
+LONG_STAY = 256  # after it has cost too much
+SHORT_STAY = 2  # after an arc has failed
+_BUSY_STAY = 4  # while it has many new contacts:
+_BUSY_MEMBERS = 30  # with fewer members for each, exact events would cost more
 
-_LEASH = 0.2  # of its radius, after which a body looks for neighbours again
-# of the usual step, to which the forces may cut it
-_SHORTEST_SAGGING = 1 / 64
-_SHORTEST_STIFF = 1 / 1024
-_CHEAP = 64  # contacts: with fewer, the sag may cut it by up to four times more
-_DEAR = 16  # the most by which a large pile's shortest step is longer
+_SEARCH_DISTANCE = 0.2  # of its radius, after which a body searches for neighbours again
+_MIN_DIP_STEP = 1 / 64  # of the usual step, to which a dip in the energy may cut it
+_MIN_STIFF_STEP = 1 / 1024  # and a fast swing
+_CHEAP_ROWS = 64  # with fewer, a dip may cut it by up to four times more
+_MAX_LENGTHENING = 16  # of a large pile's shortest step
 _GROWTH = 1.25  # of the step
-_HALVINGS = 4
-_BOUNCINGS = 3  # the most times that impacts are looked for in one step
-_SCATTERED = 100  # members, from which their order matters to the cache
-_BUSY = 30  # members for each contact that is made in a step, below which exact events would cost more
-_BUSY_STAY = 4  # steps
+_MAX_HALVINGS = 4
+_IMPACT_PASSES = 3  # in one step
+_SORTED_MEMBERS = 100  # from which their order matters to the cache
 
 
 @kernel
-def _take_in(ctx: SolverContext) -> float:
-    """Find what is near the members that have moved. Returns the step that was planned, or 0."""
-    e = ctx.e
-    planned = NEVER
-    at = 1
-    for known in range(1, e.members + 1):
-        traits = island.traits_at(e, e.island[known])
-        planned = lesser(planned, traits.step if traits.piled and traits.step else NEVER)
-    planned = planned if planned < NEVER else 0.0
-    while at <= e.members:
-        ball, traits = island.member(e, at)
-        off = ball.position - traits.anchor
-        has_moved = not traits.piled or dot(off, off) > (_LEASH * ball.radius) ** 2
-        if has_moved:
-            traits.piled = True
-            traits.anchor = ball.position
-            traits.leeway = 2.0 * steps.SLOP * ball.radius
-            add_contacts_near(e, e.island[at], planned)
-        if e.facet_count:
-            tangents.renew(e, e.island[at], planned)
-        if has_moved or at > ctx.spread:
-            island.enrol_partners(ctx, e.island[at], False)
-        at += 1
-    ctx.spread = e.members
-    return planned
+def take_step(ctx: SolverContext, steps_to_stay: int, is_update: bool) -> bool:
+    """Give the pile its next step, or break it up. Returns False if a body is being crushed.
+
+    `is_update` says that the last step has run its course, and was not cut short by an impact.
+    """
+    if not (is_update and member_traits(ctx, 1).step):
+        sleep.wake_nearest(ctx, not is_update)
+    step, next_step = _prepare(ctx)
+    if is_update and (steps_to_stay == 0 or step == 0.0 or sleep.is_calm(ctx)) and sleep.break_up(ctx):
+        return True
+    step, next_step, new_contacts = _resolve_impacts(ctx, step, next_step)
+
+    intact = True
+    layers = 1  # of sleepers to wake, around those that are strained
+    while step > 0.0:
+        has_impulses = step_forces.find_impulses(ctx, step)
+        if not (has_impulses and sleep.wake_strained(ctx, step, sleep.SEVERE_STRAIN, layers)):
+            if has_impulses:
+                new_contacts += step_forces.note_landings(ctx, 1.0)
+                island.apply_impulses(ctx, 0.0)
+                step = _shorten_after_impulses(ctx, step)
+            fits = step_forces.find_forces(ctx, step)
+            intact = not step_forces.is_crushed(ctx, step)
+            if not sleep.wake_strained(ctx, 0.0, sleep.SEVERE_STRAIN, layers):
+                longest = _longest_for_forces(ctx, step, fits or not intact)
+                if longest >= 0.75 * step:
+                    next_step = lesser(next_step, longest)
+                    break
+                _measure_rows(ctx, longest)
+                step, next_step, more = _resolve_impacts(ctx, longest, longest)
+                new_contacts += more
+                continue
+        step, next_step = _prepare(ctx)  # sleepers have woken, so the step is solved again with them
+        layers *= 2
+    _commit_step(ctx, step, next_step, max(steps_to_stay - 1, 0), new_contacts, intact)
+    return intact
 
 
 @inline
-def _measure(ctx: SolverContext, at: int, g: Gauge, step: float) -> float:
-    """Fill a row from a gauge of half a step ahead. Returns the steps that it needs in a unit of time."""
-    e = ctx.e
-    touch = ctx.touches[at]
-    contact = e.contacts[touch.contact]
-    if is_facet(e, contact.partner) and g.curvature > 0.0 and not is_loaded(contact):
-        # Seen from behind, the edge of a flush facet would stand in the way.
-        measure_contact(e, g, contact, e.now + 1.5 * step)
-        g.gap -= step * g.rate
-    describe(e, g, touch, e.now + 0.5 * step)
-    if touch.driven:  # an immovable body has a lead too
-        lean = dot(touch.drive, g.normal)
-        touch.gap = touch.gap - 0.125 * lean * step * step
-        touch.rate = touch.rate - 0.5 * lean * step
-        touch.slip = along(touch.slip, flat(touch.drive, g.normal), -0.5 * step * (g.side > 0.0))
-    curving = 0.125 * step * step * dot(touch.turning, g.velocity)
-    touch.sunk = lesser(touch.gap - 0.5 * step * touch.rate + curving, 0.0)
-    set_up(ctx, at, g)
-    contact.row, touch.lands, touch.reached, touch.loaded = at, False, False, is_loaded(contact)
-    ctx.rows[at].elastic = ctx.rows[at].friction == 0.0 and is_elastic(e, g.a, g.partner)
-    ctx.elastic &= ctx.rows[at].elastic
-    ctx.plastic = ctx.plastic and material(e, g.a, g.partner, RESTITUTION) == 0.0
-    ctx.pushed |= touch.driven
-    ctx.rough &= ctx.rows[at].friction > 0.0
-    ctx.pull = greater(ctx.pull, extent(touch.pull))
-    travel = budget.TRAVEL * touch.size
-    travel = travel if g.side > 0.0 else lesser(travel, budget.TURN * g.reach)
-    return touch.speed / travel + touch.steering / budget.TURN
-
-
-@kernel
-def _survey(ctx: SolverContext, step: float) -> float:
-    """Measure each contact half a step ahead, and drop the far ones. Returns the longest step allowed."""
-    e = ctx.e
-    g = local(Gauge)
-    kept = 0
-    smallest = NEVER
-    rate = 0.0
-    ctx.burden = 0.0
-    ctx.elastic = True
-    ctx.plastic = True
-    ctx.rough = True
-    peak = math.sqrt(ctx.energy)
-    ctx.pushed = False
-    for at in range(ctx.count):
-        number = ctx.touches[at].contact
-        contact = e.contacts[number]
-        touch = ctx.touches[kept]
-        measure_contact(e, g, contact, e.now + 0.5 * step)
-        gap = g.gap - 0.5 * step * g.rate
-        if not (is_near(gap, g.rate * step, 1.25 * least_radius(e, g)) or is_loaded(contact) or step == 0.0):
-            contacts.drop(e, number)
-            continue
-        touch.contact = number
-        rate = greater(rate, _measure(ctx, kept, g, step))
-        smallest = lesser(smallest, touch.size)
-        peak = greater(peak, 1.0 * contact.peak)
-        if ctx.count > convergence.MANY or (touch.loaded and sleep.sleeper(e, contact)):
-            ctx.burden += extent(contact.force) * touch.size
-        kept += 1
-    ctx.count = kept
-    ctx.peak = peak * peak
-    ctx.fineness = convergence.fineness(ctx, smallest)
-    ctx.longest = 1.0 / greater(rate, math.sqrt(ctx.pull / (budget.FALL * smallest)))
-    return ctx.longest
-
-
-@kernel
-def _survey_reached(ctx: SolverContext, step: float) -> float:
-    """The same for just the rows that impacts have reached."""
-    e = ctx.e
-    g = local(Gauge)
-    rate = 0.0
-    for place in range(ctx.reached_count):
-        at = ctx.reached[place]
-        measure_contact(e, g, e.contacts[ctx.touches[at].contact], e.now + 0.5 * step)
-        rate = greater(rate, _measure(ctx, at, g, step))
-    return 1.0 / rate
-
-
-@inline
-def _survey_kicked(ctx: SolverContext, step: float) -> float:
-    """The same for the rows of the members that impulses have changed."""
-    ctx.reached_count = 0
-    for at in range(ctx.count):
-        row = ctx.rows[at]
-        touch = ctx.touches[at]
-        ctx.reached[ctx.reached_count] = at
-        touch.lands = False
-        ctx.reached_count += extent(ctx.responses[row.a].move) + extent(ctx.responses[row.b].move) > 0.0
-    return _survey_reached(ctx, step)
+def _commit_step(
+    ctx: SolverContext, step: float, next_step: float, steps_to_stay: int, new_contacts: int, intact: bool
+) -> None:
+    state = ctx.state
+    solved_count = ctx.member_count  # those that are woken below join in the next step
+    conserving = ctx.all_elastic and not ctx.any_driven
+    if step:
+        new_contacts += step_forces.note_landings(ctx, step) + step_forces.count_newly_loaded(ctx)
+        step_forces.damp_twisting(ctx, step)
+        island.apply_forces(ctx, 0.0)
+        _store_peak_energy(ctx)
+        sleep.wake_strained(ctx, 0.0, sleep.STRAIN, 1)
+    state.totals.pile_steps += 1
+    if not steps_to_stay and step_control.is_ringing(ctx):
+        steps_to_stay = 1
+    if new_contacts * _BUSY_MEMBERS > ctx.member_count:
+        steps_to_stay = max(steps_to_stay, _BUSY_STAY)
+    update_time = island.time_after(state, step) if intact and step else state.now
+    for member in range(1, ctx.member_count + 1):
+        traits = member_traits(ctx, member)
+        traits.update_time = update_time
+        traits.step = lesser(next_step, 2.0 * step)
+        traits.conserving = conserving and member <= solved_count
+        traits.steps_to_stay = steps_to_stay
+    if step and intact:
+        sleep.let_calm_bodies_sleep(ctx, solved_count, step)
+        step_forces.forget_landings(ctx)
 
 
 @kernel
 def _prepare(ctx: SolverContext) -> tuple[float, float]:
-    """Returns the length of this step, which is 0 if nothing moves or presses, and of the next."""
-    step = _take_in(ctx)
-    if ctx.e.members > _SCATTERED:
-        island.sort(ctx)
-    island.coast(ctx)
+    """Gather and measure the rows. Returns the lengths of this step, 0 if nothing moves, and the next."""
+    step = _add_neighbours(ctx)
+    if ctx.member_count > _SORTED_MEMBERS:
+        island.sort_members(ctx)
+    for member in range(1, ctx.member_count + 1):  # so that half a step on, each is at its control point
+        island.clear_acceleration(member_traits(ctx, member))
     island.list_contacts(ctx)
-    longest = _survey(ctx, step)
+    longest = _measure_rows(ctx, step)
     if not 0.0 < step < _GROWTH * longest:
         step = longest if longest < NEVER else 0.0
-        _survey(ctx, step)
+        _measure_rows(ctx, step)
     if not step:  # nothing moves or presses, so the old forces are void
-        for at in range(ctx.count):
-            contact = ctx.e.contacts[ctx.touches[at].contact]
-            ctx.touches[at].loaded = False
-            contact.force = contact.torque = nought()
-    sleep.note_calm(ctx)
+        for i in range(ctx.row_count):
+            ctx.points[i].loaded = False
+            contact_lists.unload(contact_of(ctx, i))
+    sleep.update_calm_times(ctx)
     return step, lesser(longest, _GROWTH * step)
 
 
 @kernel
-def _shortened(ctx: SolverContext, step: float) -> float:
-    """After impulses, which may have made light bodies fast, or left a wedge too deep."""
-    longest = _survey_kicked(ctx, step) if ctx.count > HUGE else _survey(ctx, step)
+def _add_neighbours(ctx: SolverContext) -> float:
+    """Take in what is near the members that have moved. Returns the step that was planned, or 0."""
+    planned = NEVER
+    for member in range(1, ctx.member_count + 1):
+        traits = member_traits(ctx, member)
+        planned = lesser(planned, traits.step if traits.piled and traits.step else NEVER)
+    planned = planned if planned < NEVER else 0.0
+    member = 1
+    while member <= ctx.member_count:
+        body = member_body(ctx, member)
+        traits = member_traits(ctx, member)
+        moved = body.position - traits.search_position
+        has_moved = not traits.piled or dot(moved, moved) > (_SEARCH_DISTANCE * body.radius) ** 2
+        if has_moved:
+            traits.piled = True
+            traits.search_position = body.position
+            traits.seam_depth = 2.0 * step_forces.SLOP * body.radius
+            neighbours.add_contacts_near(ctx.engine, ctx.slots[member], planned)
+        if ctx.state.facet_count:
+            tangent_planes.refresh(ctx.engine, ctx.slots[member], planned)
+        if has_moved or member > ctx.expanded_count:
+            island.add_partners(ctx, ctx.slots[member], False)
+        member += 1
+    ctx.expanded_count = ctx.member_count
+    return planned
+
+
+@inline
+def _fill_row(ctx: SolverContext, i: int, pair: Separation, step: float) -> float:
+    """Fill a row from a pair measured half a step ahead. Returns its needed steps in a unit of time."""
+    state = ctx.state
+    point = ctx.points[i]
+    row = ctx.rows[i]
+    contact = contact_of(ctx, i)
+    if is_facet(state, contact.partner) and pair.curvature > 0.0 and not is_loaded(contact):
+        # Seen from behind, the edge of a flush facet would stand in the way.
+        measure_contact(state, pair, contact, state.now + 1.5 * step)
+        pair.gap -= step * pair.rate
+    fill_point(state, pair, point, state.now + 0.5 * step)
+    if point.driven:  # an immovable body has a control point too
+        acceleration = dot(point.driven_acceleration, pair.normal)
+        point.gap -= 0.125 * acceleration * step * step
+        point.rate -= 0.5 * acceleration * step
+        if pair.side > 0.0:
+            point.slip = along(point.slip, tangential(point.driven_acceleration, pair.normal), -0.5 * step)
+    curving = 0.125 * step * step * dot(point.normal_rate, pair.velocity)
+    point.present_gap = lesser(point.gap - 0.5 * step * point.rate + curving, 0.0)
+    set_up_row(ctx, i, pair)
+    point.loaded = is_loaded(contact)
+    point.lands = False
+    point.reached = False
+    contact.row = i
+    row.elastic = row.friction == 0.0 and is_elastic(state, pair.a, pair.partner)
+    ctx.all_elastic &= row.elastic
+    ctx.all_plastic = ctx.all_plastic and material(state, pair.a, pair.partner, RESTITUTION) == 0.0
+    ctx.any_driven |= point.driven
+    ctx.all_frictional &= row.friction > 0.0
+    ctx.acceleration_scale = greater(ctx.acceleration_scale, extent(point.acceleration))
+    travel = budget.STEP_TRAVEL * point.size
+    travel = travel if pair.side > 0.0 else lesser(travel, budget.STEP_ANGLE * pair.reach)
+    return point.speed / travel + point.frame_spin / budget.STEP_ANGLE
+
+
+@kernel
+def _measure_rows(ctx: SolverContext, step: float) -> float:
+    """Measure each contact half a step ahead, and drop the far ones. Returns the longest step allowed."""
+    state = ctx.state
+    pair = local(Separation)
+    kept = 0
+    smallest = NEVER
+    rate = 0.0
+    peak_root = math.sqrt(ctx.energy)
+    ctx.heavy_load = 0.0
+    ctx.all_elastic = True
+    ctx.all_plastic = True
+    ctx.all_frictional = True
+    ctx.any_driven = False
+    for i in range(ctx.row_count):
+        number = ctx.points[i].contact
+        contact = state.contacts[number]
+        point = ctx.points[kept]
+        measure_contact(state, pair, contact, state.now + 0.5 * step)
+        gap = pair.gap - 0.5 * step * pair.rate
+        is_near = neighbours.is_near(gap, pair.rate * step, 1.25 * length_scale(state, pair))
+        if not (is_near or is_loaded(contact) or step == 0.0):
+            contact_lists.drop(state, number)
+            continue
+        point.contact = number
+        rate = greater(rate, _fill_row(ctx, kept, pair, step))
+        smallest = lesser(smallest, point.size)
+        peak_root = greater(peak_root, 1.0 * contact.peak_root)
+        if ctx.row_count > LARGE_PILE or (point.loaded and sleep.sleeping_end(state, contact)):
+            ctx.heavy_load += extent(contact.force) * point.size
+        kept += 1
+    ctx.row_count = kept
+    ctx.peak_energy = peak_root * peak_root
+    ctx.error_share = step_control.error_share(ctx, smallest)
+    ctx.max_step = 1.0 / greater(rate, math.sqrt(ctx.acceleration_scale / (budget.STEP_FALL * smallest)))
+    return ctx.max_step
+
+
+@kernel
+def _measure_reached_rows(ctx: SolverContext, step: float) -> float:
+    """The same for just the rows that impacts have reached."""
+    pair = local(Separation)
+    rate = 0.0
+    for place in range(ctx.reached_count):
+        i = ctx.reached[place]
+        measure_contact(ctx.state, pair, contact_of(ctx, i), ctx.state.now + 0.5 * step)
+        rate = greater(rate, _fill_row(ctx, i, pair, step))
+    return 1.0 / rate
+
+
+@inline
+def _measure_pushed_rows(ctx: SolverContext, step: float) -> float:
+    """The same for the rows of the members that impulses have changed."""
+    ctx.reached_count = 0
+    for i in range(ctx.row_count):
+        row = ctx.rows[i]
+        ctx.reached[ctx.reached_count] = i
+        ctx.points[i].lands = False
+        ctx.reached_count += int(
+            extent(ctx.responses[row.a].linear) + extent(ctx.responses[row.b].linear) > 0.0
+        )
+    return _measure_reached_rows(ctx, step)
+
+
+@kernel
+def _shorten_after_impulses(ctx: SolverContext, step: float) -> float:
+    """Impulses may have made light bodies fast, or left a wedge too deep."""
+    longest = _measure_pushed_rows(ctx, step) if ctx.row_count > HUGE else _measure_rows(ctx, step)
     if step > 2.0 * longest:
         step = longest
-        _survey(ctx, step)
-    for _ in range(_HALVINGS):
-        if not steps.is_too_long(ctx):
+        _measure_rows(ctx, step)
+    for _ in range(_MAX_HALVINGS):
+        if not step_forces.needs_impulses(ctx):
             break
         step *= 0.5
-        _survey(ctx, step)
+        _measure_rows(ctx, step)
     return step
 
 
 @inline
-def _bounce(ctx: SolverContext, step: float, planned: float) -> tuple[float, float, int]:
+def _resolve_impacts(ctx: SolverContext, step: float, next_step: float) -> tuple[float, float, int]:
     """Carry out the step's impacts. Returns its length and the next one's after them, and their count."""
     count = 0
-    for _ in range(_BOUNCINGS):
-        members = ctx.e.members
-        has_room = ctx.reports <= (MOST_REPORTS - 1) * ctx.count
+    for _ in range(_IMPACT_PASSES):
+        count_before = ctx.member_count
+        has_room = ctx.report_count <= (MAX_REPORTS - 1) * ctx.row_count
         if not (step and has_room and impacts.resolve_in_step(ctx, step)):
             break
         count += ctx.struck_count
-        if ctx.cramped and ctx.e.members == members:
-            step = planned = 0.25 * step
-            _survey(ctx, step)
+        none_woke = ctx.member_count == count_before
+        if ctx.step_too_long and none_woke:
+            step *= 0.25
+            next_step = step
+            _measure_rows(ctx, step)
             continue
-        longest = _survey_reached(ctx, step) if ctx.e.members == members else 0.0
+        longest = _measure_reached_rows(ctx, step) if none_woke else 0.0
         if step < _GROWTH * longest:
-            return step, lesser(planned, longest), count
-        step, planned = _prepare(ctx)  # sleepers have woken, or something is now too fast
-    return step, planned, count
+            return step, lesser(next_step, longest), count
+        step, next_step = _prepare(ctx)  # sleepers have woken, or something is now too fast
+    return step, next_step, count
 
 
 @inline
 def _longest_for_forces(ctx: SolverContext, step: float, fits: bool) -> float:
-    """The step that the forces just found allow. The sag goes with its square."""
-    if not fits and step > _SHORTEST_SAGGING * ctx.longest and steps.sinks_too_deep(ctx, step):
+    """The step that the forces just found allow. The dip in the energy goes with its square."""
+    if not fits and step > _MIN_DIP_STEP * ctx.max_step and step_forces.sinks_too_deep(ctx, step):
         return 0.25 * step
-    if not (ctx.elastic or ctx.tethered):
+    if not (ctx.all_elastic or ctx.tethered_count):
         return NEVER
-    stiffest = greater(1.0 / steps.fastest_swing(ctx), _SHORTEST_STIFF * ctx.longest)
-    shortest = _SHORTEST_SAGGING * min(max(ctx.count, _CHEAP // 4), _CHEAP) / _CHEAP * ctx.longest
-    shortest *= min(1 + ctx.count // convergence.MANY, _DEAR)
-    return lesser(stiffest, greater(step / math.sqrt(energy.sag(ctx, step)), shortest))
+    for_swing = greater(1.0 / step_forces.fastest_swing(ctx), _MIN_STIFF_STEP * ctx.max_step)
+    shortest = (
+        _MIN_DIP_STEP * min(max(ctx.row_count, _CHEAP_ROWS // 4), _CHEAP_ROWS) / _CHEAP_ROWS * ctx.max_step
+    )
+    shortest *= min(1 + ctx.row_count // LARGE_PILE, _MAX_LENGTHENING)
+    return lesser(for_swing, greater(step / math.sqrt(step_control.energy_dip(ctx, step)), shortest))
 
 
 @inline
-def _remember_peak(ctx: SolverContext) -> None:
+def _store_peak_energy(ctx: SolverContext) -> None:
     """A large pile with losses has no use for it."""
-    root = f32(lesser(math.sqrt(ctx.peak), MOST_BINARY32))
-    for at in range(ctx.count if ctx.elastic or ctx.tethered or ctx.count <= convergence.MANY else 0):
-        ctx.e.contacts[ctx.touches[at].contact].peak = root
-
-
-@kernel
-def renew(ctx: SolverContext, stay: int, timed: bool) -> bool:
-    """Returns False if a body is being crushed."""
-    e = ctx.e
-    whole = True
-    rings = 1
-    if not (timed and island.traits_at(e, e.island[1]).step):
-        sleep.rouse_nearest(ctx, not timed)
-    step, planned = _prepare(ctx)
-    if timed and (stay == 0 or step == 0.0 or sleep.is_calm(ctx)) and sleep.break_up(ctx):
-        return True
-    step, planned, made = _bounce(ctx, step, planned)
-    while step > 0.0:
-        sudden = steps.find_impulses(ctx, step)
-        if not (sudden and sleep.rouse(ctx, step, sleep.KNOCK, rings)):
-            if sudden:
-                made += steps.note_landings(ctx, 1.0)
-                island.kick(ctx, 0.0)
-                step = _shortened(ctx, step)
-            fits = steps.find_forces(ctx, step)
-            whole = not steps.is_crushed(ctx, step)
-            if not sleep.rouse(ctx, 0.0, sleep.KNOCK, rings):
-                longest = _longest_for_forces(ctx, step, fits or not whole)
-                if longest >= 0.75 * step:
-                    planned = lesser(planned, longest)
-                    break
-                _survey(ctx, longest)
-                step, planned, more = _bounce(ctx, longest, longest)
-                made += more
-                continue
-        (step, planned) = _prepare(ctx)
-        rings = 2 * rings
-    solved = e.members
-    conserving = ctx.elastic and not ctx.pushed
-    if step:
-        made += steps.note_landings(ctx, step) + steps.count_new_contacts(ctx)
-        steps.damp_twisting(ctx, step)
-        island.accelerate(ctx, 0.0)
-        _remember_peak(ctx)
-        sleep.rouse(ctx, 0.0, sleep.STRAIN, 1)
-    e.pile_steps = e.pile_steps + 1
-    stay = max(stay - 1, 0)
-    stay = stay or 1 * energy.rings(ctx)
-    until = island.after(e, step) if whole and step else e.now
-    for at in range(1, e.members + 1):
-        traits = island.traits_at(e, e.island[at])
-        traits.until, traits.step = until, lesser(planned, 2.0 * step)
-        traits.conserving = conserving and at <= solved
-        traits.stay = max(stay, _BUSY_STAY * (made * _BUSY > e.members))
-    if step and whole:
-        sleep.doze(ctx, solved, step)
-        steps.forget_landings(ctx)
-    return whole
+    if ctx.all_elastic or ctx.tethered_count or ctx.row_count <= LARGE_PILE:
+        root = f32(lesser(math.sqrt(ctx.peak_energy), MAX_FLOAT32))
+        for i in range(ctx.row_count):
+            contact_of(ctx, i).peak_root = root

@@ -1,282 +1,310 @@
-"""Finding the forces of an island's contacts; or, from other rates, impulses or shifts.
+"""The contact solver. It finds the forces, impulses or shifts that cancel accelerations, speeds or gaps.
 
-It is Gauss-Seidel with each force held to its cone, sped up by carrying on in the direction of earlier
-sweeps, as conjugate gradients do. At a sphere the normal and the tangent do not affect each other, so each
-visit is exact.
+It is projected Gauss-Seidel, with each force held to its friction cone. It is sped up by extrapolating in the
+direction of earlier sweeps: the nonsmooth nonlinear conjugate gradients of Silcowitz-Hansen et al., 2010. At
+a sphere the normal and the tangent do not affect each other, so each visit to a row is exact.
 """
 
 import math
 
 from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.pointers import prefetch, shift
-from verimove.lowlevel.structs import Ptr, Triple, dtype_of
+from verimove.lowlevel.structs import CACHE_LINE, Ptr, Triple, dtype_of
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
-from verimove.space.contact import conjugate_gradients
-from verimove.space.contact.elimination import is_chain
-from verimove.space.contact.records import Multiplier, Response, RollingRow, Row, SolverContext
-from verimove.space.contact.rows import (
-    flat,
-    inertia,
-    push,
-    sinking_by,
-    slipping_by,
-    spinning_by,
-    turn,
-    within,
+from verimove.space import costs
+from verimove.space.contact.conjugate_gradients import descend, is_chain
+from verimove.space.contact.context import (
+    BodyResponse,
+    ConstraintRow,
+    Multiplier,
+    RollingRow,
+    SolverContext,
+    apply_force,
+    apply_torque,
+    clamp_length,
+    clear_response,
+    normal_response,
+    reduced_inertia,
+    slip_response,
+    spin_response,
+    tangential,
 )
-from verimove.space.engine import costs
-from verimove.space.engine.records import ACROSS, EPSILON, NEVER
+from verimove.space.state import EPSILON, NEVER, TANGENT_MASS
 
-_MANY = 200  # rows, from which those with no force are left out of most sweeps
-HUGE = 4000  # rows, from which conjugate gradients meet too many limits, and a blow seldom reaches most
-_RELIST = 4
-_PATIENCE = 16  # sweeps, between turns of conjugate gradients
-_DESCENTS = 5  # their steps in all, for each sweep that is allowed
-_STALLED = 64  # sweeps, after which any small island gets those
-_CONTRAST = 30.0  # a ratio of masses that needs them
-_EAGER = 4  # first sweeps, after each of which a chain gets them
-_STREAMS = 4
-_AHEAD = 8
-_ROW_BYTES = dtype_of(Row).itemsize
-_ROUNDING = (16 * EPSILON) ** 2
+_MANY_ROWS = 200  # from which those with no force are left out of most sweeps
+HUGE = (
+    4000  # rows, from which conjugate gradients run into too many limits, and an impact seldom reaches most
+)
+_RELIST_SWEEPS = 4  # between listings of the active rows
+_DESCENT_INTERVAL = 16  # sweeps between turns of conjugate gradients
+_DESCENT_STEPS = 5  # their steps in all, for each sweep that is allowed
+_STALLED_SWEEPS = 64  # after which any small island gets those
+_MASS_RATIO = 30.0  # above which it needs them
+_CHAIN_SWEEPS = 4  # the first sweeps, after each of which a chain gets them
+_STREAMS = 4  # parts of the rows, whose visits are interleaved
+_PREFETCH_AHEAD = 8
+_ROW_BYTES = dtype_of(ConstraintRow).itemsize
+_SQUARED_ROUNDING = (16 * EPSILON) ** 2
+
+
+@apart
+def solve(ctx: SolverContext, sweeps: int) -> float:
+    """Go on from the forces in the rows. Returns the last sweep's greatest change, over the tolerance."""
+    _restart(ctx)
+    share = 0.0  # of the conjugate direction
+    last_total = 0.0
+    worst = 0.0
+    count = ctx.row_count
+    large = ctx.row_count > _MANY_ROWS
+    for i in range(count):
+        ctx.order[i] = i
+    listed_at = -_RELIST_SWEEPS
+    descents = _DESCENT_STEPS * sweeps
+    for sweep in range(sweeps):
+        if large and sweep >= listed_at + _RELIST_SWEEPS:
+            count = _list_active_rows(ctx)
+            listed_at = sweep
+        total, worst = (
+            _sweep(ctx, count, share, True) if ctx.has_resistance else _sweep(ctx, count, share, False)
+        )
+        ctx.state.work += costs.VISIT * count
+        ctx.work += costs.VISIT * count
+        if sweep + 1 == sweeps or (worst <= 1.0 and (listed_at == sweep or not large)):
+            break
+        if worst <= 1.0:
+            listed_at = -_RELIST_SWEEPS
+        if descents and _needs_descent(ctx, sweep):
+            descents -= descend(ctx, min(sweeps - sweep, 2 * ctx.row_count + _DESCENT_INTERVAL, descents))
+            _restart(ctx)
+            share = 0.0
+            last_total = 0.0
+            listed_at = -_RELIST_SWEEPS
+            continue
+        share = total / last_total if total < last_total else 0.0
+        last_total = total
+        _extrapolate_members(ctx, share)
+    return math.sqrt(worst)
+
+
+@kernel
+def _restart(ctx: SolverContext) -> None:
+    """Work the responses out afresh from the forces, and forget the conjugate direction."""
+    for member in range(ctx.member_count + 1):
+        clear_response(ctx.responses[member])
+    for i in range(ctx.row_count):
+        row = ctx.rows[i]
+        a = ctx.responses[row.a]
+        b = ctx.responses[row.b]
+        row.force.direction = nought()
+        row.force.change = nought()
+        apply_force(a, b, row.normal, row.force.value, row.friction > 0.0)
+        if ctx.has_resistance and ctx.rolling_rows[i].lever > 0.0:
+            torque = ctx.rolling_rows[i].torque
+            torque.direction = nought()
+            torque.change = nought()
+            apply_torque(a, b, torque.value)
+    for member in range(1, ctx.member_count + 1):
+        scratch = ctx.members[member]
+        scratch.last_linear = ctx.responses[member].linear
+        scratch.last_angular = ctx.responses[member].angular
+        scratch.direction_linear = nought()
+        scratch.direction_angular = nought()
 
 
 @inline
-def _carried_on(multiplier: Multiplier, share: float) -> Triple:
-    """The members were carried on at the end of the last sweep. A row catches up when it is visited."""
+def _sweep(ctx: SolverContext, count: int, share: float, resists: bool) -> tuple[float, float]:
+    """Visit the listed rows. Returns the sum and the greatest of the squared changes, over the tolerance."""
+    total = 0.0
+    worst = 0.0
+    order = ctx.order
+    rows = ctx.rows
+    for place in range(count):
+        i = order[place]
+        if count > _MANY_ROWS:
+            _prefetch_row(rows + order[min(place + _PREFETCH_AHEAD, count - 1)])
+        error = _visit(ctx, i, share, resists) * rows[i].error_scale ** 2
+        total += error
+        worst = greater(worst, error)
+    return total, worst
+
+
+@inline
+def _prefetch_row(row: Ptr[ConstraintRow]) -> None:
+    for offset in range(0, _ROW_BYTES, CACHE_LINE):
+        prefetch(shift(row, offset))
+
+
+@inline
+def _visit(ctx: SolverContext, i: int, share: float, resists: bool) -> float:
+    """Solve one row with all others fixed. Returns the square of its change."""
+    row = ctx.rows[i]
+    a = ctx.responses[row.a]
+    b = ctx.responses[row.b]
+    normal = row.normal
+    old = _extrapolate(row.force, share)
+    load = greater(
+        dot(old, normal) - (normal_response(a, b, normal) + row.normal_bias) * row.mass, row.min_force
+    )
+    limit = row.friction * greater(load, 0.0) + row.grip
+    new = normal * load
+    shear = nought()
+    if limit > 0.0:
+        mass = row.mass * TANGENT_MASS
+        shear = along(
+            tangential(along(old, slip_response(a, b, normal), -mass), normal), row.tangent_bias, -mass
+        )
+        new += clamp_length(shear, limit)
+    elif load == 0.0 and extent(old) == 0.0 and not resists:
+        row.force.value = nought()
+        row.force.change = nought()
+        return 0.0
+    error = _set_multiplier(row.force, old, new)
+    apply_force(a, b, normal, new - old, row.friction > 0.0)
+    if resists and ctx.rolling_rows[i].lever > 0.0:
+        error += _visit_rolling(
+            ctx.rolling_rows[i], a, b, normal, share, greater(load, 0.0), limit - norm(shear)
+        )
+    return error
+
+
+@inline
+def _visit_rolling(
+    rolling: RollingRow,
+    a: BodyResponse,
+    b: BodyResponse,
+    normal: Triple,
+    share: float,
+    load: float,
+    spare: float,
+) -> float:
+    """Rolling is resisted only as far as the friction has some to `spare`, so not while the contact slips."""
+    lever = rolling.lever
+    inertia = reduced_inertia(a, b)
+    old = _extrapolate(rolling.torque, share)
+    wanted = along(old, spin_response(a, b), -inertia)
+    limit = rolling.twisting_share * load * lever + rolling.twisting_grip
+    twist = greater(lesser(dot(wanted, normal) - rolling.twist_bias * inertia, limit), -limit)
+    limit = lesser(
+        rolling.rolling_share * load * lever, greater(norm(tangential(old, normal)) + spare * lever, 0.0)
+    )
+    roll = along(tangential(wanted, normal), rolling.roll_bias, -inertia)
+    new = along(clamp_length(roll, limit + rolling.rolling_grip), normal, twist)
+    apply_torque(a, b, new - old)
+    return _set_multiplier(rolling.torque, old, new) / (lever * lever)
+
+
+@inline
+def _extrapolate(multiplier: Multiplier, share: float) -> Triple:
+    """The members were extrapolated at the end of the last sweep. A row catches up when it is visited."""
     value = along(multiplier.value, multiplier.direction, share)
     multiplier.direction = along(multiplier.change, multiplier.direction, share)
     return value
 
 
 @inline
-def _set(multiplier: Multiplier, old: Triple, new: Triple) -> float:
+def _set_multiplier(multiplier: Multiplier, old: Triple, new: Triple) -> float:
     """Returns the square of the change, beyond rounding."""
+    change = new - old
     multiplier.value = new
-    change = multiplier.change = new - old
-    return greater(dot(change, change) - _ROUNDING * dot(new, new), 0.0)
+    multiplier.change = change
+    return greater(dot(change, change) - _SQUARED_ROUNDING * dot(new, new), 0.0)
 
 
 @inline
-def _visit(ctx: SolverContext, at: int, share: float, resists: bool) -> float:
-    row = ctx.rows[at]
-    a = ctx.responses[row.a]
-    b = ctx.responses[row.b]
-    normal = row.normal
-    old = _carried_on(row.force, share)
-    load = greater(dot(old, normal) - (sinking_by(a, b, normal) + row.sinking) * row.mass, row.least)
-    limit = row.friction * greater(load, 0.0) + row.grip
-    new = normal * load
-    shear = nought()
-    if limit > 0.0:
-        mass = row.mass * ACROSS
-        shear = along(flat(along(old, slipping_by(a, b, normal), -mass), normal), row.slipping, -mass)
-        new += within(shear, limit)
-    elif load == 0.0 and extent(old) == 0.0 and not resists:
-        row.force.value = row.force.change = nought()
-        return 0.0
-    error = _set(row.force, old, new)
-    push(a, b, normal, new - old, row.friction > 0.0)
-    if resists and ctx.rolling_rows[at].lever > 0.0:
-        error += _resist_spin(ctx.rolling_rows[at], a, b, row, share, greater(load, 0.0), limit - norm(shear))
-    return error
+def _extrapolate_members(ctx: SolverContext, share: float) -> None:
+    for member in range(1, ctx.member_count + 1):
+        response = ctx.responses[member]
+        scratch = ctx.members[member]
+        linear = along(response.linear, scratch.direction_linear, share)
+        angular = along(response.angular, scratch.direction_angular, share)
+        scratch.direction_linear = linear - scratch.last_linear
+        scratch.direction_angular = angular - scratch.last_angular
+        response.linear = linear
+        scratch.last_linear = linear
+        response.angular = angular
+        scratch.last_angular = angular
 
 
 @inline
-def _resist_spin(
-    rolling_row: RollingRow, a: Response, b: Response, row: Row, share: float, load: float, spare: float
-) -> float:
-    """Rolling is resisted only as far as the friction has some to `spare`, so not while the contact slips."""
-    normal = row.normal
-    lever = rolling_row.lever
-    moment = inertia(a, b)
-    old = _carried_on(rolling_row.torque, share)
-    wanted = along(old, spinning_by(a, b), -moment)
-    most = rolling_row.twisting_share * load * lever + rolling_row.twisting_grip
-    twist = greater(lesser(dot(wanted, normal) - rolling_row.twisting * moment, most), -most)
-    most = lesser(
-        rolling_row.rolling_share * load * lever, greater(norm(flat(old, normal)) + spare * lever, 0.0)
-    )
-    roll = within(along(flat(wanted, normal), rolling_row.rolling, -moment), most + rolling_row.rolling_grip)
-    new = along(roll, normal, twist)
-    turn(a, b, new - old)
-    return _set(rolling_row.torque, old, new) / (lever * lever)
-
-
-@inline
-def _fetch(row: Ptr[Row]) -> None:
-    for offset in range(0, _ROW_BYTES, 64):
-        prefetch(shift(row, offset))
-
-
-@inline
-def _sweep(ctx: SolverContext, count: int, share: float, resists: bool) -> tuple[float, float]:
-    """Returns the sum and the greatest of the squared changes, over the tolerance."""
-    total = worst = 0.0
-    order = ctx.order
-    rows = ctx.rows
-    for place in range(count):
-        at = order[place]
-        if count > _MANY:
-            _fetch(rows + order[min(place + _AHEAD, count - 1)])
-        error = _visit(ctx, at, share, resists) * rows[at].per_error ** 2
-        total = total + error
-        worst = greater(worst, error)
-    return total, worst
-
-
-@inline
-def _list_live(ctx: SolverContext) -> int:
-    """The rows that have a force or need one. Neighbours in the list share no body, so visits overlap."""
+def _list_active_rows(ctx: SolverContext) -> int:
+    """List the rows that have a force or need one. Adjacent ones share no body, so their visits overlap."""
     count = 0
-    stride = (ctx.count + _STREAMS - 1) // _STREAMS
+    stride = (ctx.row_count + _STREAMS - 1) // _STREAMS
     for start in range(stride):
-        for at in range(start, ctx.count, stride):
-            row = ctx.rows[at]
-            sinks = sinking_by(ctx.responses[row.a], ctx.responses[row.b], row.normal) + row.sinking < 0.0
-            ctx.order[count] = at
-            count += sinks | (
-                extent(row.force.value) + extent(row.force.direction) + extent(row.force.change) > 0.0
+        for i in range(start, ctx.row_count, stride):
+            row = ctx.rows[i]
+            closes = (
+                normal_response(ctx.responses[row.a], ctx.responses[row.b], row.normal) + row.normal_bias
+                < 0.0
             )
+            ctx.order[count] = i
+            has_force = extent(row.force.value) + extent(row.force.direction) + extent(row.force.change) > 0.0
+            count += int(closes | has_force)
     return count
 
 
 @inline
-def _carry_on(ctx: SolverContext, members: int, share: float) -> None:
-    for at in range(1, members + 1):
-        now = ctx.responses[at]
-        member = ctx.members[at]
-        move = along(now.move, member.direction_move, share)
-        rim = along(now.rim, member.direction_rim, share)
-        member.direction_move = move - member.last_move
-        member.direction_rim = rim - member.last_rim
-        now.move = member.last_move = move
-        now.rim = member.last_rim = rim
-
-
-@kernel
-def _start(ctx: SolverContext, members: int) -> None:
-    for at in range(members + 1):
-        ctx.responses[at].move = ctx.responses[at].rim = nought()
-    for at in range(ctx.count):
-        row = ctx.rows[at]
-        a = ctx.responses[row.a]
-        b = ctx.responses[row.b]
-        row.force.direction = row.force.change = nought()
-        push(a, b, row.normal, row.force.value, row.friction > 0.0)
-        if ctx.resists and ctx.rolling_rows[at].lever > 0.0:
-            torque = ctx.rolling_rows[at].torque
-            torque.direction = torque.change = nought()
-            turn(a, b, torque.value)
-    for at in range(1, members + 1):
-        member = ctx.members[at]
-        member.last_move = ctx.responses[at].move
-        member.last_rim = ctx.responses[at].rim
-        member.direction_move = member.direction_rim = nought()
-
-
-@inline
-def has_contrast(ctx: SolverContext, members: int) -> bool:
+def has_high_mass_ratio(ctx: SolverContext) -> bool:
     """Whether the masses differ so much that sweeps are slow to pass a weight on."""
     least = NEVER
     most = 0.0
-    for at in range(1, members + 1):
-        per_mass = ctx.responses[at].per_mass
-        least = lesser(least, per_mass or NEVER)
-        most = greater(most, per_mass)
-    return most > _CONTRAST * least
+    for member in range(1, ctx.member_count + 1):
+        inverse_mass = ctx.responses[member].inverse_mass
+        least = lesser(least, inverse_mass or NEVER)
+        most = greater(most, inverse_mass)
+    return most > _MASS_RATIO * least
 
 
 @inline
-def _needs_descent(ctx: SolverContext, members: int, sweep: int) -> bool:
+def _needs_descent(ctx: SolverContext, sweep: int) -> bool:
     """Whether conjugate gradients are to follow this sweep."""
-    if sweep % _PATIENCE < _PATIENCE - 1:
-        return sweep < _EAGER and is_chain(ctx)
+    if sweep % _DESCENT_INTERVAL < _DESCENT_INTERVAL - 1:
+        return sweep < _CHAIN_SWEEPS and is_chain(ctx)
+    stalled = sweep > _STALLED_SWEEPS and ctx.row_count <= _MANY_ROWS
     return (
-        (ctx.stiff and ctx.count < HUGE)
-        or is_chain(ctx)
-        or (sweep > _STALLED and ctx.count <= _MANY)
-        or has_contrast(ctx, members)
+        (ctx.needs_gradients and ctx.row_count < HUGE) or is_chain(ctx) or stalled or has_high_mass_ratio(ctx)
     )
 
 
-@inline
-def solve(ctx: SolverContext, sweeps: int) -> float:
-    """Go on from the forces in the rows. Returns the last sweep's greatest change, over the tolerance."""
-    return solve_members(ctx, ctx.e.members, sweeps)
+@apart
+def scale_forces(ctx: SolverContext, share: float) -> None:
+    """Scale all forces at once, which sweeps are slowest to do."""
+    for i in range(ctx.row_count):
+        ctx.rows[i].force.value *= share
+        if ctx.has_resistance:
+            ctx.rolling_rows[i].torque.value *= share
+    _restart(ctx)
 
 
 @apart
-def solve_members(ctx: SolverContext, members: int, sweeps: int) -> float:
-    """The same, for a context with so many members."""
-    _start(ctx, members)
-    share = before = worst = 0.0
-    count = ctx.count
-    large = ctx.count > _MANY
-    for at in range(count):
-        ctx.order[at] = at
-    listed = -_RELIST
-    descents = _DESCENTS * sweeps
-    for sweep in range(sweeps):
-        if large and sweep >= listed + _RELIST:
-            count = _list_live(ctx)
-            listed = sweep
-        total, worst = _sweep(ctx, count, share, True) if ctx.resists else _sweep(ctx, count, share, False)
-        ctx.e.work += costs.VISIT * count
-        ctx.work += costs.VISIT * count
-        if sweep + 1 == sweeps or (worst <= 1.0 and (listed == sweep or not large)):
-            break
-        if worst <= 1.0:
-            listed = -_RELIST
-        if descents and _needs_descent(ctx, members, sweep):
-            steps = min(sweeps - sweep, 2 * ctx.count + _PATIENCE, descents)
-            descents -= conjugate_gradients.descend(ctx, members, steps)
-            _start(ctx, members)
-            share = 0.0
-            before = 0.0
-            listed = -_RELIST
-            continue
-        share = total / before if total < before else 0.0
-        before = total
-        _carry_on(ctx, members, share)
-    return math.sqrt(worst)
+def visit_worst_rows(ctx: SolverContext, allowed: float, passes: int) -> bool:
+    """After `solve`: visit only rows that close by over `allowed` tolerances. Returns True if none is left.
 
-
-@apart
-def scale(ctx: SolverContext, share: float) -> None:
-    """All forces at once, which sweeps are slowest to do."""
-    for at in range(ctx.count):
-        ctx.rows[at].force.value *= share
-        if ctx.resists:
-            ctx.rolling_rows[at].torque.value *= share
-    _start(ctx, ctx.e.members)
-
-
-@apart
-def relieve(ctx: SolverContext, allowed: float, passes: int) -> bool:
-    """After `solve`: visit only the rows that sink by more than so many tolerances. Says if none is left."""
-    # so that a pass reads only the rows of members that were just pushed
+    A pass reads only the rows of the members that have been pushed since the one before it.
+    """
     ends = ctx.ends
-    stirred = ctx.stirred
-    for at in range(ctx.count):
-        ends[2 * at], ends[2 * at + 1] = ctx.rows[at].a, ctx.rows[at].b
-    for at in range(ctx.e.members + 1):
-        stirred[at] = 0
-    for lap in range(passes):
+    last_pushed = ctx.last_pushed
+    for i in range(ctx.row_count):
+        ends[2 * i] = ctx.rows[i].a
+        ends[2 * i + 1] = ctx.rows[i].b
+    for member in range(ctx.member_count + 1):
+        last_pushed[member] = 0
+    for done in range(passes):
         visits = 0
-        for at in range(ctx.count):
-            a = ends[2 * at]
-            b = ends[2 * at + 1]
-            if max(stirred[a], stirred[b]) < lap:
+        for i in range(ctx.row_count):
+            a = ends[2 * i]
+            b = ends[2 * i + 1]
+            if max(last_pushed[a], last_pushed[b]) < done:
                 continue
-            row = ctx.rows[at]
-            sinking = sinking_by(ctx.responses[a], ctx.responses[b], row.normal) + row.sinking
-            if sinking * row.mass * row.per_error < -allowed:
-                _visit(ctx, at, 0.0, ctx.resists)
-                stirred[a] = stirred[b] = lap + 1
-                stirred[0] = 0
-                visits = visits + 1
-        ctx.e.work += ctx.count // 4 + costs.VISIT * visits
+            row = ctx.rows[i]
+            rate = normal_response(ctx.responses[a], ctx.responses[b], row.normal) + row.normal_bias
+            if rate * row.mass * row.error_scale < -allowed:
+                _visit(ctx, i, 0.0, ctx.has_resistance)
+                last_pushed[a] = done + 1
+                last_pushed[b] = done + 1
+                last_pushed[0] = 0
+                visits += 1
+        ctx.state.work += ctx.row_count // 4 + costs.VISIT * visits
         if not visits:
             return True
     return False

@@ -3,6 +3,7 @@
 A *support* is a loaded contact of restitution 0 with something immovable. It cannot wait its turn: its
 friction acts while the impact lasts. So the impulse is raised in increments (Darboux and Keller), with the
 supports solved at each, until the rebound has given back restitution² of the work of compression (Stronge).
+That is done in a small context of its own, whose row 0 is the pair and whose members 1 and 2 are its bodies.
 """
 
 import math
@@ -11,118 +12,133 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, nought
-from verimove.space.contact.records import MOST_SUPPORTS, SolverContext
-from verimove.space.contact.rows import closing_speed, slip_of
-from verimove.space.contact.solver import solve_members
-from verimove.space.engine import contacts
-from verimove.space.engine.records import NEVER
+from verimove.space.contact import contact_lists
+from verimove.space.contact.context import (
+    MAX_SUPPORTS,
+    ConstraintRow,
+    SolverContext,
+    closing_speed,
+    contact_of,
+    slip_of,
+)
+from verimove.space.contact.solver import solve
+from verimove.space.motion import is_movable
 
 _COMPRESSION = 24  # increments, each of which takes an equal share off the closing speed
-_MOST_INCREMENTS = 4 * _COMPRESSION
+_MAX_INCREMENTS = 4 * _COMPRESSION
 _SWEEPS = 400
 _ERROR = 8.0  # tolerances of an increment, by which its last sweep may change it
 
 
+@kernel
+def resolve_with_supports(ctx: SolverContext, i: int, impulse: Triple, restitution: float) -> int:
+    """Carry out row `i`'s impact if its ordinary `impulse` would press a support. Returns the increments."""
+    small = view(SolverContext, ctx.support_context)
+    closing = closing_speed(ctx, i)
+    if not (ctx.has_supports and _list_supports(ctx, small, i, impulse)):
+        return 0
+    change = closing / _COMPRESSION
+    stored_energy = 0.0
+    done = 0
+    angle = ctx.state.scene_tolerance.angle
+    _set_up(ctx, small, i, _ERROR * angle * angle * change)
+    while done < (_MAX_INCREMENTS if restitution else _COMPRESSION):
+        rate = (done - _COMPRESSION) * change
+        if not _solve_increment(ctx, small, rate + change, done):  # it is wedged, and can go no further
+            break
+        load = dot(small.rows[0].force.value, small.rows[0].normal)
+        done += 1
+        work = load * (rate + 0.5 * change)
+        if done > _COMPRESSION and work >= stored_energy:
+            _apply(
+                ctx, small, i, (math.sqrt(rate * rate + 2.0 * change * stored_energy / load) - rate) / change
+            )
+            break
+        stored_energy -= work * (restitution * restitution if done <= _COMPRESSION else 1.0)
+        _apply(ctx, small, i, 1.0)
+    ctx.work += small.work
+    small.work = 0
+    return done
+
+
 @inline
-def _list_supports(ctx: SolverContext, at: int, impulse: Triple, rows: SolverContext) -> bool:
-    """Put the pair's row and its supports' in `rows.reached`. Says if the impulse would close one."""
-    e = ctx.e
-    pair = ctx.rows[at]
-    contact = ctx.e.contacts[ctx.touches[at].contact]
-    driven = False
-    rows.reached[0] = at
-    rows.count = 1
-    for slot, member, side in ((contact.a, pair.a, 1.0), (contact.b, pair.b, -1.0)):
-        number = contacts.first(e, slot) if e.balls[slot].mass < NEVER else 0
-        while number and rows.count <= MOST_SUPPORTS:
-            other = e.contacts[number].row
+def _list_supports(ctx: SolverContext, small: SolverContext, i: int, impulse: Triple) -> bool:
+    """Choose the small context's rows. Returns whether the impulse would close one of the supports."""
+    state = ctx.state
+    struck = ctx.rows[i]
+    contact = contact_of(ctx, i)
+    is_pressed = False
+    small.support_rows[0].source = i
+    small.row_count = 1
+    for slot, member, side in ((contact.a, struck.a, 1.0), (contact.b, struck.b, -1.0)):
+        number = contact_lists.first(state, slot) if is_movable(state, slot) else 0
+        while number and small.row_count <= MAX_SUPPORTS:
+            other = state.contacts[number].row
             impact = ctx.impacts[other]
             row = ctx.rows[other]
-            if impact.supports and other != at and -closing_speed(ctx, other) <= impact.restitution_threshold:
-                pressed = (
-                    dot(impulse, row.normal) * ctx.responses[member].per_mass * (-side if row.a else side)
-                )
-                driven |= closing_speed(ctx, other) + pressed > impact.threshold
-                rows.reached[rows.count] = other
-                rows.count += 1
-            number = contacts.after(e, number, slot)
-    return driven
+            if (
+                impact.is_support
+                and other != i
+                and -closing_speed(ctx, other) <= impact.restitution_threshold
+            ):
+                sign = -side if row.a else side
+                added = dot(impulse, row.normal) * ctx.responses[member].inverse_mass * sign
+                is_pressed |= closing_speed(ctx, other) + added > impact.min_speed
+                small.support_rows[small.row_count].source = other
+                small.row_count += 1
+            number = contact_lists.after(state, number, slot)
+    return is_pressed
 
 
 @inline
-def _set_up(ctx: SolverContext, rows: SolverContext, error: float) -> None:
-    """The pair's bodies become members 1 and 2 of the small solver."""
-    pair = ctx.rows[rows.reached[0]]
-    copy(rows.responses[1], ctx.responses[pair.a])
-    copy(rows.responses[2], ctx.responses[pair.b])
-    for place in range(rows.count):
-        row = rows.rows[place]
-        source = ctx.rows[rows.reached[place]]
-        row.a = 0 if not source.a else 1 if source.a == pair.a else 2
-        row.b = 0 if not source.b else 1 if source.b == pair.a else 2
+def _small_member(member: int, struck: ConstraintRow) -> int:
+    if not member:
+        return 0
+    return 1 if member == struck.a else 2
+
+
+@inline
+def _set_up(ctx: SolverContext, small: SolverContext, i: int, error: float) -> None:
+    struck = ctx.rows[i]
+    small.member_count = 2
+    copy(small.responses[1], ctx.responses[struck.a])
+    copy(small.responses[2], ctx.responses[struck.b])
+    for place in range(small.row_count):
+        row = small.rows[place]
+        source = ctx.rows[small.support_rows[place].source]
+        row.a = _small_member(source.a, struck)
+        row.b = _small_member(source.b, struck)
         row.normal = source.normal
         row.mass = source.mass
         row.friction = source.friction
         row.force.value = nought()
-        row.least = 0.0
+        row.min_force = 0.0
         row.grip = 0.0
-        row.per_error = 1.0 / (row.mass * error)
+        row.error_scale = 1.0 / (row.mass * error)
 
 
 @inline
-def _solve_increment(ctx: SolverContext, rows: SolverContext, target: float, done: int) -> bool:
-    """So that the pair's rate becomes `target`. The impulses of the last two give a close first guess."""
-    for place in range(rows.count):
-        row = rows.rows[place]
-        at = rows.reached[place]
-        earlier = rows.impacts[place]
+def _solve_increment(ctx: SolverContext, small: SolverContext, target: float, done: int) -> bool:
+    """Make the pair's rate `target`. The impulses of the last two increments give a close first guess."""
+    for place in range(small.row_count):
+        row = small.rows[place]
+        support = small.support_rows[place]
         last = row.force.value
         if done > 1:
-            row.force.value = last * 2.0 - earlier.change_a
-        earlier.change_a = last
-        row.sinking, row.slipping = -closing_speed(ctx, at), slip_of(ctx, at)
-    rows.rows[0].sinking -= target
-    return solve_members(rows, 2, _SWEEPS) <= 1.0
+            row.force.value = last * 2.0 - support.earlier_impulse
+        support.earlier_impulse = last
+        row.normal_bias = -closing_speed(ctx, support.source)
+        row.tangent_bias = slip_of(ctx, support.source)
+    small.rows[0].normal_bias -= target
+    return solve(small, _SWEEPS) <= 1.0
 
 
 @inline
-def _apply(ctx: SolverContext, rows: SolverContext, share: float) -> None:
-    at = rows.reached[0]
-    pair = ctx.rows[at]
-    for member, own in ((pair.a, 1), (pair.b, 2)):
+def _apply(ctx: SolverContext, small: SolverContext, i: int, share: float) -> None:
+    struck = ctx.rows[i]
+    for member, small_member in ((struck.a, 1), (struck.b, 2)):
         if member:
             response = ctx.responses[member]
-            found = rows.responses[own]
-            response.move, response.rim = (
-                along(response.move, found.move, share),
-                along(response.rim, found.rim, share),
-            )
-    ctx.impacts[at].impulse += share * dot(rows.rows[0].force.value, pair.normal)
-
-
-@kernel
-def strike(ctx: SolverContext, at: int, impulse: Triple, restitution: float) -> int:
-    """Carry out the pair's impact if its ordinary `impulse` would press a support. Returns the increments."""
-    rows = view(SolverContext, ctx.supported)
-    closing = closing_speed(ctx, at)
-    if not (ctx.has_supports and _list_supports(ctx, at, impulse, rows)):
-        return 0
-    change = closing / _COMPRESSION
-    stored = 0.0
-    done = 0
-    _set_up(ctx, rows, _ERROR * ctx.e.scene_turn * ctx.e.scene_turn * change)
-    while done < (_MOST_INCREMENTS if restitution else _COMPRESSION):
-        rate = (done - _COMPRESSION) * change
-        if not _solve_increment(ctx, rows, rate + change, done):  # it is wedged, and can go no further
-            break
-        load = dot(rows.rows[0].force.value, rows.rows[0].normal)
-        done = done + 1
-        work = load * (rate + 0.5 * change)
-        if done > _COMPRESSION and work >= stored:
-            _apply(ctx, rows, (math.sqrt(rate * rate + 2.0 * change * stored / load) - rate) / change)
-            break
-        stored -= work * (restitution * restitution if done <= _COMPRESSION else 1.0)
-        _apply(ctx, rows, 1.0)
-    ctx.work = ctx.work + rows.work
-    rows.work = 0
-    return done
+            response.linear = along(response.linear, small.responses[small_member].linear, share)
+            response.angular = along(response.angular, small.responses[small_member].angular, share)
+    ctx.impacts[i].impulse += share * dot(small.rows[0].force.value, struck.normal)

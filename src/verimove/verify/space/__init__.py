@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from verimove.verify.space import suite
     from verimove.verify.space.budgets import ENDINGS, KINDS, STEPPED_IN_CONTACT, Tally
     from verimove.verify.space.hard_spheres import RIGHT_Z, compressibility, fluid
-    from verimove.verify.space.mutants import CONTROL, MUTANTS, run
+    from verimove.verify.space.mutants import CONTROL, MUTANTS, run_mutants
     from verimove.verify.space.suite import SavedScene, SuiteReport
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -17,17 +17,20 @@ import msgspec
 from verimove.arguments import integer
 
 PACKAGE = Path(__file__).parents[2]
-_PATIENCE = 20  # times as long as the copy with no fault took, after which another is taken to hang
+_TIMEOUT_FACTOR = 20  # times as long as the copy with no fault took, after which another is taken to hang
 
 
 @dataclass(frozen=True)
 class Mutant:
+    """A fault: the text `old` in one of the engine's files, replaced by `new`."""
+
     name: str
     file: str = ""  # in space/
     old: str = ""
     new: str = ""
 
     def plant(self, package: Path) -> None:
+        """Edit the copy of verimove in this folder. Raises LookupError unless `old` occurs there once."""
         path = package / "space" / self.file
         source = path.read_text("utf-8")
         if source.count(self.old) != 1:
@@ -39,21 +42,26 @@ CONTROL = Mutant("no fault")
 MUTANTS = (
     Mutant(
         "a root's sign flipped",
-        "engine/predict.py",
+        "narrowphase/time_of_impact.py",
         "(math.sqrt(discriminant) - a",
         "(-math.sqrt(discriminant) - a",
     ),
-    Mutant("walls skipped", "engine/meetings.py", "range(e.plane_count if", "range(0 if"),
-    Mutant("tether events dropped", "engine/meetings.py", "end = traits.first_tether", "end = -1"),
+    Mutant("walls skipped", "predict.py", "range(state.plane_count if", "range(0 if"),
+    Mutant("tether events dropped", "predict.py", "end = traits.first_tether", "end = -1"),
     # The comparisons with rounding noise give the same events either way, so this is the limit of an advance.
-    Mutant("a limit's <= made <", "engine/loop.py", "when <= until", "when < until"),
+    Mutant("a limit's <= made <", "loop.py", "].time <= until", "].time < until"),
     Mutant(
         "no rescan on crossing a cell",
-        "engine/plain.py",
-        "    sieve.bound(e, g, False)\n    sieve.guess(e, g)\n",
+        "predict.py",
+        "    simd_filter.filter_candidates(engine, batch, False)\n    _propose_lower_bound(engine, batch)\n",
         "",
     ),
-    Mutant("the wrong start time in a motion", "engine/motion.py", "pull, time - ball.since)", "pull, time)"),
+    Mutant(
+        "the wrong start time in a motion",
+        "motion.py",
+        "velocity, acceleration, time - body.since)",
+        "velocity, acceleration, time)",
+    ),
     Mutant("a rest reported too soon", "contact/impacts.py", "tail = 2.0 *", "tail = 0.0 *"),
     Mutant(
         "lasting friction 1% too strong",
@@ -61,63 +69,66 @@ MUTANTS = (
         "limit = row.friction",
         "limit = 1.01 * row.friction",
     ),
-    Mutant("no force to turn a contact", "contact/touches.py", " + dot(turn, g.velocity)", ""),
-    Mutant("rolling resisted while it slips", "contact/solver.py", "limit - norm(shear))", "limit)"),
-    Mutant("no waking when a support goes", "engine/roster.py", "_wake(e, end)", "pass"),
+    Mutant("no force to turn a contact", "contact/points.py", " + dot(turning, pair.velocity)", ""),
+    Mutant("rolling resisted while it slips", "contact/solver.py", "limit - norm(shear)", "limit"),
+    Mutant("no waking when a support goes", "broadphase/membership.py", "_wake(engine, end)", "pass"),
     Mutant(
         "all facets but one skipped",
-        "engine/meetings.py",
-        "for at in range(count):",
-        "for at in range(min(count, 1)):",
+        "predict.py",
+        "stack.count:\n        for i in range(count):",
+        "stack.count:\n        for i in range(min(count, 1)):",
     ),
     Mutant(
         "a bump at a seam",
-        "engine/gauge.py",
-        "distance - g.reach, dot(g.normal, velocity), _lean",
-        "distance - g.reach * (1.0 + 1e-6 * (not flat)), dot(g.normal, velocity), _lean",
+        "narrowphase/separation.py",
+        "pair.reach\n    pair.rate = dot(pair.normal, motion.",
+        "pair.reach * (1.0 if on_face else 1.0 + 1e-6)\n    pair.rate = dot(pair.normal, motion.",
     ),
     Mutant(
         "a pile that sinks",
-        "contact/steps.py",
-        "gap = touch.gap + swing",
-        "gap = touch.gap + 0.002 * size + swing",
+        "contact/step_forces.py",
+        "gap = point.gap + swing",
+        "gap = point.gap + 0.002 * size + swing",
     ),
     Mutant("trapped energy is lost", "contact/impacts.py", "projection.restore_energy(ctx)", "pass"),
     Mutant(
         "time steps are plastic",
         "contact/piles.py",
-        "elastic = ctx.rows[at].friction == 0.0",
-        "elastic = ctx.rows[at].friction < 0.0",
+        "elastic = row.friction == 0.0",
+        "elastic = row.friction < 0.0",
     ),
-    Mutant("a drifting pile sleeps", "contact/sleep.py", "    _note_drift(ctx)\n", ""),
+    Mutant("a drifting pile sleeps", "contact/sleep.py", "    _find_drifting_groups(ctx)\n", ""),
     Mutant(
-        "a heavy body gets no conjugate gradients", "contact/solver.py", "_CONTRAST = ", "_CONTRAST = 1e9 * "
+        "a heavy body gets no conjugate gradients",
+        "contact/solver.py",
+        "_MASS_RATIO = ",
+        "_MASS_RATIO = 1e9 * ",
     ),
     Mutant(
         "a large island's lossy impacts are plastic",
         "contact/impacts.py",
-        "restitution, impact.hits = impact.restitution,",
-        "restitution, impact.hits = impact.restitution * (row.elastic or e.members <= 16),",
+        "restitution = impact.restitution\n",
+        "restitution = impact.restitution if row.elastic or ctx.member_count <= 16 else 0.0\n",
     ),
     Mutant(
         "an impact ignores supports",
         "contact/impacts.py",
-        "ctx.has_supports |= impact.supports",
+        "ctx.has_supports |= impact.is_support",
         "ctx.has_supports = False",
     ),
     Mutant(
         "a cast passes a plane that it touches",
-        "engine/casting.py",
-        "heeded and gap >= -",
-        "heeded and gap >= ",
+        "narrowphase/shape_casts.py",
+        "in_mask and gap >= -",
+        "in_mask and gap >= ",
     ),
-    Mutant("a cast is blocked where it glides", "engine/casting.py", "= 16.0 * EPSILON", "= 0.0"),
+    Mutant("a cast is blocked where it glides", "narrowphase/shape_casts.py", "= 16.0 * EPSILON", "= 0.0"),
 )
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """A copy that crashes or hangs has neither passed nor been caught."""
+class MutantVerdict:
+    """What `verify space` made of one copy. One that crashes or hangs has neither passed nor been caught."""
 
     name: str
     result: str  # "passed", "caught" or "broke"
@@ -143,32 +154,36 @@ class _Trial:
         cleanup.callback(self._process.wait)
         cleanup.callback(self._process.kill)
 
-    def outcome(self, patience: float) -> Outcome | None:
+    def verdict(self, timeout: float) -> MutantVerdict | None:
         name = self.mutant.name
         status = self._process.poll()
         if status is None:
-            if time.monotonic() < self.start + patience:
+            if time.monotonic() < self.start + timeout:
                 return None
             self._process.kill()
-            return Outcome(name, "broke", f"no end after {_PATIENCE} times as long as a copy with no fault")
+            detail = f"no end after {_TIMEOUT_FACTOR} times as long as a copy with no fault"
+            return MutantVerdict(name, "broke", detail)
         try:
             report = msgspec.json.decode((self._folder / "out").read_bytes())
         except msgspec.DecodeError:
             lines = (self._folder / "errors").read_text("utf-8", "replace").splitlines()
-            return Outcome(name, "broke", f"status {status}: {''.join(lines[-1:])}")
+            return MutantVerdict(name, "broke", f"status {status}: {''.join(lines[-1:])}")
         failures = [f"the check “{check['name']}”" for check in report["checks"] if not check["passed"]]
         failures += [f"the scene {each['scene']}: {each['difference']}" for each in report["findings"]]
         if status == 1 and failures:
-            return Outcome(name, "caught", failures[0])
-        return Outcome(name, "broke" if status else "passed", f"{report['scenes']} scenes")
+            return MutantVerdict(name, "caught", failures[0])
+        return MutantVerdict(name, "broke" if status else "passed", f"{report['scenes']} scenes")
 
 
-def run(mutants: Sequence[Mutant], jobs: int) -> Generator[Outcome, None, None]:
-    """As each ends. However this ends, the processes are stopped and the copies removed."""
+def run_mutants(mutants: Sequence[Mutant], jobs: int) -> Generator[MutantVerdict, None, None]:
+    """Verify a copy for each mutant, `jobs` at a time, and yield each verdict as it comes.
+
+    However this ends, the processes are stopped and the copies removed.
+    """
     waiting = list(enumerate(mutants))
     running = list[_Trial]()
     jobs = integer(jobs, "jobs", 1)
-    patience = math.inf
+    timeout = math.inf
     with tempfile.TemporaryDirectory(prefix="verimove-mutants-") as folder, ExitStack() as cleanup:
         while waiting or running:
             while waiting and len(running) < jobs:
@@ -176,8 +191,8 @@ def run(mutants: Sequence[Mutant], jobs: int) -> Generator[Outcome, None, None]:
                 running.append(_Trial(mutant, Path(folder, str(number)), cleanup))
             time.sleep(0.1)
             for trial in list(running):
-                if outcome := trial.outcome(patience):
-                    if outcome.result == "passed" and trial.mutant is CONTROL:
-                        patience = _PATIENCE * (time.monotonic() - trial.start)
+                if verdict := trial.verdict(timeout):
+                    if verdict.result == "passed" and trial.mutant is CONTROL:
+                        timeout = _TIMEOUT_FACTOR * (time.monotonic() - trial.start)
                     running.remove(trial)
-                    yield outcome
+                    yield verdict

@@ -1,0 +1,228 @@
+"""The SIMD broad-phase filter: lower bounds on a cell-list body's times of impact, four neighbours at a time.
+
+Each cell-list body has a float32 *proxy* of 32 bytes. The proxies are a little larger than the bodies, so
+that their time of impact is never later than the true one. docs/space-engine.md derives the margins. The same
+arithmetic gives the time at which a body leaves its cell.
+"""
+
+import math
+
+from verimove.compiled import inline
+from verimove.lowlevel.pointers import prefetch
+from verimove.lowlevel.structs import Int64, Ptr, Struct, Triple, Vec
+from verimove.lowlevel.triples import dot, greater, norm, whole
+from verimove.lowlevel.vectors import f32, f64, from_bits, maximum, minimum, splat, where, zero
+from verimove.space.broadphase import lanes
+from verimove.space.broadphase.cell_list import to_grid_frame
+from verimove.space.broadphase.lanes import TAGS, evens, high_pairs, load_half, low_pairs, multiply_add, odds
+from verimove.space.engine import Engine
+from verimove.space.motion import body_at
+from verimove.space.state import NEVER, BodyIndex, BodyRow
+
+RADIUS_STEPS = 255
+LAST_TICK = 2.0**40  # the index is built again by then, so a speed that underflows has taken a body nowhere
+MAX_CROSSINGS = 32  # a body searches all round at least once in so many, before its speed's rounding tells
+PREFETCHED = 16  # how far ahead of the filter the proxies are prefetched
+WORD_MASK = 0xFFFF_FFFF
+_FACE_MASK = 7  # the bits of an exit time that hold its face
+_MIN_GAP = 2.0**-24  # to a cell's face, for a body that rounding has put past the overhang
+_SQUARED_MARGIN = 2.0**-15  # on the square of the radius, for the rounding of the discriminant
+_TINY = 1e-30  # keeps a discriminant that underflows from looking like a miss
+_NAN = float("nan")
+
+
+class CandidateBatch(Struct):
+    """One body's neighbours on their way through the filter."""
+
+    slot: int
+    count: int
+    found: Ptr[int]  # their slots
+    bounds: Ptr[int]  # for each of those, the bits of its lower bound
+    position: Vec  # the body's own, in fixed point
+    velocity: Vec
+    best: Int64  # the bits of the two least bounds
+    second: Int64
+    best_slot: int
+
+
+@inline
+def is_too_fast(engine: Engine, velocity: Triple, in_grid: Triple) -> bool:
+    """Whether a speed is too great for a proxy, or for the rounding of the clock and the coordinates."""
+    grid = engine.grid
+    age = greater(engine.state.now, grid.min_age)
+    squared_speed = dot(velocity, velocity) + dot(in_grid, in_grid)
+    return squared_speed * (age * age) > grid.max_coordinate * grid.max_coordinate
+
+
+@inline
+def quantise_motion(engine: Engine, body: BodyRow, check_speed: bool, drifts: bool) -> tuple[Vec, Vec]:
+    """The body's present position and velocity in the proxies' units. It also sets the exit from its cell."""
+    state = engine.state
+    simd = engine.filter
+    acceleration = state.traits[body.traits].acceleration if drifts else state.common_acceleration
+    world_position, world_velocity = body_at(body, acceleration, state.now)
+    grid_position, grid_velocity = to_grid_frame(engine, world_position, world_velocity)
+    if check_speed and is_too_fast(engine, world_velocity, grid_velocity):
+        engine.index.broken = True
+    position = lanes.to_fixed_point(grid_position * simd.position_scale)
+    velocity = lanes.to_float32(grid_velocity * simd.speed_scale)
+    if drifts:
+        scaled = lanes.to_float32((acceleration - engine.grid.acceleration) * simd.tick * simd.speed_scale)
+    else:
+        scaled = simd.acceleration
+    _set_exit(engine, body.index, position, velocity, scaled, simd.accelerates or drifts)
+    return position, velocity
+
+
+@inline
+def _set_exit(
+    engine: Engine, index: BodyIndex, position: Vec, velocity: Vec, acceleration: Vec, curved: bool
+) -> None:
+    simd = engine.filter
+    offset = lanes.offset_from_cell_centre(
+        position, index.cell, simd.half_edge_steps, simd.half_edge_fractions
+    )
+    offset = offset * simd.steps
+    half = simd.half_edges
+    if curved:
+        up = _times_to_cover(half - offset, velocity, acceleration)
+        down = _times_to_cover(half + offset, -velocity, -acceleration)
+        times = minimum(up, down)
+        upwards = up < down
+    else:
+        upwards = velocity > f32(0.0)
+        times = maximum(half - where(upwards, offset, -offset), splat(f32(_MIN_GAP))) / abs(velocity)
+    bits = lanes.least_bits(lanes.tag_with_faces(times, upwards))
+    index.exit_time = clock_time(engine, bits & ~_FACE_MASK)
+    index.exit_face = bits & _FACE_MASK
+
+
+@inline
+def _times_to_cover(gap: Vec, speed: Vec, acceleration: Vec) -> Vec:
+    twice = maximum(gap, splat(f32(_MIN_GAP))) * f32(2.0)
+    root = lanes.square_roots(multiply_add(speed * speed, acceleration, twice))
+    closing = speed > f32(0.0)
+    time = where(closing, twice, root - speed) / where(closing, root + speed, acceleration)
+    return where(time > f32(0.0), time, splat(f32(NEVER)))
+
+
+@inline
+def drift_deadline(engine: Engine, body: BodyRow) -> float:
+    """Until when a drifting body stays within the drift bound of a new proxy, with room for rounding."""
+    state = engine.state
+    drift = norm(state.traits[body.traits].acceleration - state.common_acceleration)
+    return state.now + math.sqrt(1.5 * engine.filter.drift_bound / drift)
+
+
+@inline
+def clock_time(engine: Engine, bits: int) -> float:
+    """The time on the clock, from the bits of a float32 number of ticks from now."""
+    return engine.state.now + f64(from_bits(min(bits, lanes.MISS))) * engine.filter.tick
+
+
+@inline
+def _ticks_now(engine: Engine) -> float:
+    return (engine.state.now - engine.grid.epoch) * engine.filter.time_scale
+
+
+@inline
+def write_proxy(engine: Engine, slot: int, position: Vec, velocity: Vec) -> None:
+    """Store the result of `quantise_motion` as the body's proxy. The radius is rounded up."""
+    radius = min(whole(engine.state.bodies[slot].radius * engine.filter.radius_scale) + 1, RADIUS_STEPS)
+    lanes.store_proxy(engine.filter.proxies + slot, position, velocity, radius, _ticks_now(engine))
+
+
+@inline
+def hide_proxy(engine: Engine, slot: int) -> None:
+    """Make the filter take the body for a miss, until its next proxy is written."""
+    engine.filter.proxies[slot].vz = f32(_NAN)
+
+
+@inline
+def filter_candidates(engine: Engine, batch: CandidateBatch, fetch: bool) -> None:
+    """Bound each candidate's time, and find the least two. `fetch` prefetches those past `PREFETCHED`."""
+    if engine.filter.accelerates:  # each call is compiled for its constant
+        _filter(engine, batch, fetch, True)
+    else:
+        _filter(engine, batch, fetch, False)
+
+
+@inline
+def _filter(engine: Engine, batch: CandidateBatch, fetch: bool, accelerates: bool) -> None:
+    simd = engine.filter
+    proxies = simd.proxies
+    found = batch.found
+    bounds = batch.bounds
+    steps = simd.steps
+    acceleration = simd.acceleration
+    now = _ticks_now(engine)
+    position = batch.position
+    velocity = batch.velocity
+    own_radius = splat(f32(engine.state.bodies[batch.slot].radius * simd.length_scale + simd.margin))
+    best = lanes.misses()
+    second = lanes.misses()
+    tags = lanes.first_tags()
+    i = 0
+    while True:
+        # Transpose four proxies, so that each vector holds one field of all four.
+        p = proxies + found[i]
+        q = proxies + found[i + 1]
+        r = proxies + found[i + 2]
+        s = proxies + found[i + 3]
+        if fetch:
+            for ahead in range(PREFETCHED, PREFETCHED + 4):
+                prefetch(proxies + found[i + ahead])
+        xy = low_pairs(load_half(p, 0), load_half(q, 0)), low_pairs(load_half(r, 0), load_half(s, 0))
+        zu = high_pairs(load_half(p, 0), load_half(q, 0)), high_pairs(load_half(r, 0), load_half(s, 0))
+        vw = low_pairs(load_half(p, 1), load_half(q, 1)), low_pairs(load_half(r, 1), load_half(s, 1))
+        written = high_pairs(load_half(p, 1), load_half(q, 1)), high_pairs(load_half(r, 1), load_half(s, 1))
+        age = lanes.elapsed(now, written[0], written[1])
+
+        # Find their present offsets (x, y, z) and velocities (u, v, w), as seen from the body.
+        u = odds(zu[0], zu[1])
+        v = evens(vw[0], vw[1])
+        w = odds(vw[0], vw[1])
+        x = multiply_add(lanes.wrapped_differences(evens(xy[0], xy[1]), splat(position.x)) * steps.x, u, age)
+        y = multiply_add(lanes.wrapped_differences(odds(xy[0], xy[1]), splat(position.y)) * steps.y, v, age)
+        z = multiply_add(lanes.wrapped_differences(evens(zu[0], zu[1]), splat(position.z)) * steps.z, w, age)
+        if accelerates:
+            du = age * acceleration.x
+            dv = age * acceleration.y
+            dw = age * acceleration.z
+            half_age = age * f32(0.5)
+            x = multiply_add(x, du, half_age)
+            y = multiply_add(y, dv, half_age)
+            z = multiply_add(z, dw, half_age)
+            u = u + du
+            v = v + dv
+            w = w + dw
+        u = u - velocity.x
+        v = v - velocity.y
+        w = w - velocity.z
+
+        # Solve the quadratic. A miss comes out as a NaN or a negative time.
+        reach = multiply_add(own_radius, lanes.low_bytes(evens(xy[0], xy[1])), splat(steps.w))
+        excess = multiply_add(splat(f32(-_SQUARED_MARGIN)), -reach, reach)
+        excess = multiply_add(multiply_add(multiply_add(excess, x, x), y, y), z, z)
+        approach = multiply_add(multiply_add(x * u, y, v), z, w)
+        squared_speed = multiply_add(multiply_add(u * u, v, v), w, w)
+        squared_approach = multiply_add(splat(f32(_TINY)), approach, approach)
+        discriminant = multiply_add(squared_approach, -excess, squared_speed)
+        times = lanes.tagged(maximum(excess, zero()) / (lanes.square_roots(discriminant) - approach), tags)
+        lanes.store(bounds + i, times)
+        second = lanes.unsigned_min(second, lanes.unsigned_max(best, times))
+        best = lanes.unsigned_min(best, times)
+        i += 4
+        tags = lanes.next_tags(tags)
+        if i >= batch.count:
+            break
+
+    bits = lanes.least_bits(best)
+    batch.best = bits
+    batch.second = lanes.least_bits(lanes.unsigned_min(second, lanes.without(best, bits)))
+    i = bits & (TAGS - 1)
+    while batch.count > TAGS and bounds[i] & WORD_MASK != bits:  # the tags repeat in a long list
+        i += TAGS
+    batch.best_slot = found[i]
+    engine.state.work += batch.count
+    engine.counters.filtered += batch.count

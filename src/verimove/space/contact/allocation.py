@@ -1,0 +1,108 @@
+"""The memory for persistent contact, which Python allocates only when a run first needs it."""
+
+from functools import partial
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.compiled import entry
+from verimove.lowlevel.pointers import copy
+from verimove.lowlevel.structs import Ptr, Struct, Word, allocate, offset_of
+from verimove.space.contact import contact_lists, context, dispatch
+from verimove.space.engine import MAX_REPORTS, Engine, HandlerNotice
+from verimove.space.motion import traits_of
+from verimove.space.state import PersistentContact
+from verimove.space.storage import Storage, at_once, grown
+
+_CACHED_CONTACTS = 4000  # the order of more matters to the processor's cache
+_OUT_OF_ORDER = 0.1  # the share of them that may be new before they are put in order
+
+# The arrays of `SolverContext`
+_BY_MEMBER: dict[str, type[Struct]] = {
+    **dict.fromkeys(("slots", "parents", "last_pushed", "crowd"), Word),
+    **dict.fromkeys(("responses", "trials"), context.BodyResponse),
+    "members": context.IslandMember,
+    "groups": context.SleepGroup,
+    "nodes": context.EliminationNode,
+}
+_BY_ROW: dict[str, type[Struct]] = {
+    **dict.fromkeys(("order", "reached", "queued", "struck"), Word),
+    "rows": context.ConstraintRow,
+    "rolling_rows": context.RollingRow,
+    "points": context.ContactPoint,
+    "impacts": context.RowImpact,
+    "pivots": context.Pivot,
+}
+
+
+def allocate_solver(store: Storage) -> None:
+    """Make room, and give the loop the solver's code, which is compiled now if it is not on disk."""
+    make_room(store)
+    store.solver.code = dispatch.handle_event.address
+    store.solver.slot_count = store.slot_count
+
+
+def make_room(store: Storage) -> None:
+    """Make room for the contacts, and for the contexts in which they are solved."""
+    pool = store.contact_pool
+    slot_count = store.solver.slot_count
+    store.solver.slot_count = 0  # so that the loop asks again if Ctrl-C stops this
+    store.give_all_own_traits()
+    spare = contact_lists.spare_contacts(store.capacity, store.state.facet_count)
+    store.reserve("contacts", PersistentContact, pool.last_used + 5 * spare // 4)
+    pool.capacity = len(store.arrays["contacts"])
+    if len(store.arrays["notices"]) < MAX_REPORTS * pool.capacity:
+        store.hold("notices", grown(store.notices, HandlerNotice, MAX_REPORTS * pool.capacity))
+    small = _context(store, "support_context", 3, context.MAX_SUPPORTS + 1)
+    _reserve(store, "support_context", "support_rows", context.SupportRow, context.MAX_SUPPORTS + 1)
+    main = _context(store, "context", store.capacity + context.SMALL_ISLAND + 1, pool.capacity)
+    main["support_context"] = small.ctypes.data
+    main["has_resistance"] = store.has_resistance
+    store.solver.context = main.ctypes.data
+    store.solver.slot_count = slot_count
+
+
+def _context(store: Storage, name: str, members: int, rows: int) -> Array:
+    """A `SolverContext` with room for so many of each. Pages that are never written cost nothing."""
+    ctx = store.arrays.setdefault(name, allocate(context.SolverContext, 1))
+    for field, struct in _BY_MEMBER.items():
+        _reserve(store, name, field, struct, members)
+    for field, struct in _BY_ROW.items():
+        _reserve(store, name, field, struct, rows + 1)
+    _reserve(store, name, "ends", Word, 2 * rows)
+    ctx["engine"] = store.header.ctypes.data
+    ctx["state"] = store.header.ctypes.data + offset_of(Engine, "state")
+    return ctx
+
+
+def _reserve(store: Storage, name: str, field: str, struct: type[Struct], count: int) -> None:
+    key = f"{name}.{field}"
+    if len(store.arrays.get(key, ())) < count:
+        new = allocate(struct, count)
+        keep = partial(store.arrays.__setitem__, key, new)
+        at_once(keep, partial(store.arrays[name].__setitem__, field, new.ctypes.data))
+
+
+def reorder_contacts(store: Storage) -> None:
+    """Put a large pile's contacts in the order of its bodies, if many are new. Its steps then go faster."""
+    pool = store.contact_pool
+    if pool.count > _CACHED_CONTACTS and pool.created > _OUT_OF_ORDER * pool.count:
+        contacts = store.contacts
+        numbers = np.argsort(contacts["a"], kind="stable")[-pool.count :]
+        replace_contacts.call(store.header, contacts[numbers], len(numbers))
+
+
+@entry("the event engine's contacts")
+def replace_contacts(engine: Engine, source: Ptr[PersistentContact], count: int) -> None:
+    """Replace all contacts by these, in their order."""
+    state = engine.state
+    pool = state.contact_pool
+    for slot in range(1, state.slot_count):
+        traits_of(state, slot).first_contact = 0
+    pool.count = 0
+    pool.last_used = count
+    pool.created = 0
+    pool.first_free = 0
+    for number in range(1, count + 1):
+        copy(state.contacts[number], source[number - 1])
+        contact_lists.insert(state, number)

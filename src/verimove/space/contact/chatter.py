@@ -1,0 +1,143 @@
+"""Chatter: telling when impacts are dying out or crowding, so that they must give way to persistent contact.
+
+Each body counts its *run* of impacts, which goes on for as long as it hardly travels between them. A long run
+is an inelastic collapse, and a longer one may mean that the body is in a crowd.
+"""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.triples import extent, greater, norm
+from verimove.space.contact.contact_lists import is_held
+from verimove.space.motion import Kinematics, free_acceleration, is_movable, traits_of
+from verimove.space.narrowphase.pairs import is_elastic, material
+from verimove.space.narrowphase.separation import Separation, length_scale
+from verimove.space.state import EPSILON, FRICTION, RESTITUTION, Chatter, SimState
+
+CLEARANCE = 16.0  # times the noise: a flight that gets no further cannot be told from staying in touch
+LOSSY_WEIGHT = 16  # a lossy impact counts for this many elastic ones, whose runs can be long and still end
+COLLAPSING = 8 * LOSSY_WEIGHT
+CROWDED = 32 * LOSSY_WEIGHT
+_MAX_COUNT = 1 << 28
+ENDLESS_LOSS = 300.0  # lone bounces die out once their losses of restitution add up to about 7
+_MIN_LOSS = ENDLESS_LOSS / (1 << 20)
+
+
+@inline
+def _can_squeeze(state: SimState, slot: int, motion: Kinematics) -> bool:
+    """Whether a body is held by contacts, or is immovable and moves."""
+    if is_movable(state, slot):
+        return is_held(traits_of(state, slot))
+    return extent(motion.velocity) > 0.0
+
+
+@inline
+def end_run(run: Chatter) -> None:
+    """Start a body's count again."""
+    run.count = 0
+    run.checked_count = 0
+    run.loss = 0.0
+
+
+@inline
+def count_impact(state: SimState, pair: Separation, closing: float, no_flight: bool) -> None:
+    """Count an impact. Elastic ones between free bodies count only if they had no flight before them."""
+    loss = 1.0 - material(state, pair.a, pair.partner, RESTITUTION)
+    if loss > 0.0 or no_flight or material(state, pair.a, pair.partner, FRICTION) > 0.0:
+        weight = LOSSY_WEIGHT
+    elif _can_squeeze(state, pair.a, pair.motion_a) or _can_squeeze(state, pair.b, pair.motion_b):
+        weight = 1
+    else:
+        return
+    add_to_runs(state, pair, closing, weight, greater(loss, max(weight, 4) * _MIN_LOSS))
+
+
+@inline
+def add_to_runs(state: SimState, pair: Separation, closing: float, weight: int, loss: float) -> None:
+    """Add to both bodies' runs. A run ends once its body has travelled, even along its partner."""
+    short_way = state.scene_tolerance.angle * length_scale(state, pair)
+    speed = norm(pair.velocity)
+    state.has_losses = True
+    for slot in (pair.a, pair.b):
+        run = state.chatter[slot]
+        if not is_movable(state, slot):
+            continue
+        if speed * (state.now - run.time) <= short_way:
+            run.count = min(run.count + weight, _MAX_COUNT)
+            run.loss += loss
+            run.peak_speed = greater(run.peak_speed, closing)
+        else:
+            end_run(run)
+            run.peak_speed = closing
+        run.time = state.now
+
+
+@inline
+def is_collapsing(state: SimState, one: int, other: int) -> bool:
+    """Whether either body is in an inelastic collapse."""
+    return state.has_losses and max(state.chatter[one].count, state.chatter[other].count) >= COLLAPSING
+
+
+@inline
+def touch_gap(state: SimState, pair: Separation) -> float:
+    """The gap below which the pair is in touch. So is one that it closes sooner than the clock can tell."""
+    margin = state.tolerance.touch_margin * length_scale(state, pair) + CLEARANCE * pair.gap_noise
+    return greater(margin, -4.0 * EPSILON * state.now * pair.rate)
+
+
+@inline
+def _acceleration_at_hand(state: SimState, slot: int, motion: Kinematics) -> float:
+    free = free_acceleration(traits_of(state, slot))
+    return norm(free) + norm(motion.acceleration) + motion.acceleration_error
+
+
+@inline
+def _is_either_held(state: SimState, pair: Separation) -> bool:
+    return is_held(traits_of(state, pair.a)) or is_held(traits_of(state, pair.b))
+
+
+@kernel
+def restitution_threshold(state: SimState, pair: Separation) -> float:
+    """The speed below which the pair cannot bounce out of touch.
+
+    Where there are contacts, it takes solving to know what presses them together, so any force at hand may.
+    """
+    pressing = greater(-pair.gap_acceleration, 0.0)
+    if _is_either_held(state, pair):
+        on_a = _acceleration_at_hand(state, pair.a, pair.motion_a)
+        pressing += on_a + _acceleration_at_hand(state, pair.b, pair.motion_b)
+    clock_noise = 4.0 * EPSILON * state.now * pressing
+    height = touch_gap(state, pair)
+    if pair.gap < -height and not is_elastic(state, pair.a, pair.partner):  # it must clear a pile's overlap
+        height -= pair.gap
+    speed = math.sqrt(clock_noise * clock_noise + 2.0 * pressing * height) + CLEARANCE * pair.rate_noise
+    if is_collapsing(state, pair.a, pair.b):  # a collapse needs no force
+        peak_speed = greater(state.chatter[pair.a].peak_speed, state.chatter[pair.b].peak_speed)
+        speed += state.tolerance.touch_margin * peak_speed
+    return speed
+
+
+@inline
+def dies_out(state: SimState, pair: Separation) -> bool:
+    """Whether the pair stays in touch after this impact."""
+    if not (
+        pair.gap_acceleration < 0.0 or _is_either_held(state, pair) or is_collapsing(state, pair.a, pair.b)
+    ):
+        return False
+    rebound = material(state, pair.a, pair.partner, RESTITUTION) * abs(pair.rate)
+    return rebound <= restitution_threshold(state, pair)
+
+
+@inline
+def may_be_crowded(state: SimState, slot: int) -> bool:
+    """Whether it is time to check for a crowd. Each check that finds none doubles the wait for the next."""
+    run = state.chatter[slot]
+    return run.count >= 2 * run.checked_count + CROWDED or run.loss >= ENDLESS_LOSS
+
+
+@inline
+def needs_solver(state: SimState, pair: Separation) -> bool:
+    """Whether an impact is for `dispatch.py`, and not for `response.resolve_impact`."""
+    if _is_either_held(state, pair):
+        return True
+    return may_be_crowded(state, pair.a) or may_be_crowded(state, pair.b) or dies_out(state, pair)

@@ -1,1 +1,0 @@
-"""The compiled half of the event engine. docs/space-engine.md explains how the parts fit."""

@@ -1,0 +1,275 @@
+"""The event loop: take the next event from the queue, resolve it, and predict the bodies that it changed."""
+
+from verimove.compiled import apart, entry, inline, kernel
+from verimove.lowlevel.pointers import call_address, local, view
+from verimove.lowlevel.structs import Double
+from verimove.lowlevel.triples import extent, nought
+from verimove.space import costs, predict, response
+from verimove.space.broadphase import facet_search, membership, simd_filter, skin_spheres
+from verimove.space.contact import chatter, contact_lists
+from verimove.space.contact.context import SolverContext
+from verimove.space.engine import (
+    COLLISIONS_REACHED,
+    HANDLER_WANTED,
+    LAST_VERSION,
+    NO_ISLAND,
+    OVERLAP_TABLE_FULL,
+    PREDICTING,
+    RUNNING,
+    SOLVER_NOT_ALLOCATED,
+    TIME_REACHED,
+    TIME_STANDS_STILL,
+    WORK_SPENT,
+    Engine,
+)
+from verimove.space.motion import is_movable, traits_of
+from verimove.space.narrowphase import pairs, separation
+from verimove.space.narrowphase.separation import Separation
+from verimove.space.narrowphase.time_of_impact import time_of_impact
+from verimove.space.predict import predict_body
+from verimove.space.queue import calendar, lookahead, next_event
+from verimove.space.state import (
+    DEFERRED_REPORT,
+    ENTER,
+    EPSILON,
+    EXPIRY,
+    IN_CELL_LIST,
+    IN_SKIN_SPHERE,
+    INSIDE,
+    ISLAND_UPDATE,
+    LEAVE,
+    NOBODY,
+    OUTSIDE,
+    BodyIndex,
+    SimState,
+)
+
+_CACHED_MEMBERS = 1000  # a larger island's neighbour lists are prefetched
+
+
+@entry("the event engine")
+def run(engine: Engine, until: Double, collisions: int, work: int) -> int:
+    """Run until a time, a count of collisions or a count of work, or until Python is needed.
+
+    Returns one of the statuses in `engine.py`. The caller also checks `IndexStatus.broken`.
+    """
+    engine.reports.notice_count = 0
+    engine.reports.status = _run(engine, until, collisions, work)
+    return engine.reports.status
+
+
+@inline
+def _run(engine: Engine, until: float, collisions: int, work: int) -> int:
+    state = engine.state
+    index = engine.index
+    if index.first_unpredicted < state.slot_count:
+        _predict_new_bodies(engine, work)
+        return PREDICTING
+    while state.totals.collisions < collisions:
+        if state.work >= work or index.broken:
+            index.broken |= state.version > LAST_VERSION
+            return WORK_SPENT
+        if engine.reports.instant_impacts >= engine.reports.instant_limit:
+            return TIME_STANDS_STILL
+        slot = calendar.peek(engine)
+        if slot == NOBODY and lookahead.refill(engine):
+            continue
+        if slot == NOBODY or not engine.calendar.nodes[slot].time <= until:
+            return TIME_REACHED
+        state.now = engine.calendar.nodes[slot].time
+        state.work += costs.EVENT
+        if index.prefetches:
+            lookahead.prefetch_next_events(engine)
+        status = _handle_event(engine, slot)
+        if status != RUNNING:
+            return status
+    return COLLISIONS_REACHED
+
+
+@inline
+def _predict_new_bodies(engine: Engine, work: int) -> None:
+    state = engine.state
+    index = engine.index
+    while index.first_unpredicted < state.slot_count and state.work < work and not index.broken:
+        slot = index.first_unpredicted
+        index.first_unpredicted += 1
+        if state.bodies[slot].index.placement == IN_SKIN_SPHERE:
+            predict.rebuild_skin_sphere(engine, slot)
+        else:
+            predict_body(engine, slot, False)
+
+
+@inline
+def _handle_event(engine: Engine, slot: int) -> int:
+    """The first four cases are the index's own housekeeping. Only the others change the state."""
+    state = engine.state
+    index = state.bodies[slot].index
+    partner = index.partner
+    if index.exit_time <= index.event_time:
+        if index.placement == IN_CELL_LIST:
+            predict.cross_cell(engine, slot)
+        else:
+            predict.rebuild_skin_sphere(engine, slot)
+    elif partner == NOBODY:
+        predict_body(engine, slot, False)
+    elif index.is_lower_bound:
+        _make_exact(engine, slot)
+    elif next_event.is_stale(state, index):
+        next_event.fall_back(index)
+        calendar.schedule(engine, slot)
+    elif (
+        partner > 0
+        and _are_ordinary(index, state.bodies[partner].index)
+        and not chatter.is_collapsing(state, slot, partner)
+    ):
+        return _collide_in_cell_list(engine, slot, partner)
+    elif partner in (ISLAND_UPDATE, DEFERRED_REPORT):
+        return _hand_to_solver(engine, slot, partner)
+    else:
+        return _expire(engine, slot) if partner == EXPIRY else _handle_pair(engine, slot, partner)
+    return RUNNING
+
+
+@kernel
+def _make_exact(engine: Engine, slot: int) -> None:
+    next_event.make_exact(engine.state, slot)
+    calendar.schedule(engine, slot)
+
+
+@inline
+def _are_ordinary(one: BodyIndex, other: BodyIndex) -> bool:
+    """Whether both are in the cell list, whose code is 0, and have the common acceleration."""
+    return ((one.placement | other.placement) == IN_CELL_LIST) & (not (one.drifts | other.drifts))
+
+
+@inline
+def _collide_in_cell_list(engine: Engine, slot: int, partner: int) -> int:
+    """The hot path. The two take turns at each stage, so that one's waits for memory hide the other's.
+
+    Neither's proxy is back until both have been through the filter: they cannot collide again as they move
+    now.
+    """
+    state = engine.state
+    pair = local(Separation)
+    one = local(simd_filter.CandidateBatch)
+    other = local(simd_filter.CandidateBatch)
+    predict.gather_candidates(engine, one, slot, 0)
+    predict.gather_candidates(engine, other, partner, 1)
+    separation.select_bodies(state, pair, slot, partner)
+    separation.locate_both(state, pair, state.now, 0.0, True)
+    pair.image = pairs.nearest_image(state, pair.motion_a.position - pair.motion_b.position)
+    separation.measure_spheres(state, pair)
+    wanted = response.resolve_impact(state, engine.reports, pair, True)
+    predict.load_own_motion(engine, one, False)
+    predict.load_own_motion(engine, other, False)
+    simd_filter.filter_candidates(engine, one, True)
+    simd_filter.filter_candidates(engine, other, True)
+    predict.finish_batch(engine, one, False)
+    predict.finish_batch(engine, other, False)
+    return HANDLER_WANTED if wanted else RUNNING
+
+
+@kernel
+def _handle_pair(engine: Engine, slot: int, partner: int) -> int:
+    """Any event of a body with another body, a plane, a facet or a tether."""
+    state = engine.state
+    pair = local(Separation)
+    separation.select(state, pair, slot, partner)
+    passes = separation.passes_through(state, pair)
+    if passes and pairs.is_overlap_table_full(state):
+        return OVERLAP_TABLE_FULL
+    if partner > 0 and not _select_touching_image(state, pair):
+        predict_body(engine, slot, False)
+        return RUNNING
+    if passes and partner < 0:
+        time_of_impact(state, pair, state.now)  # only to set the side
+    separation.measure(state, pair, state.now, 0.0)
+    if passes:
+        wanted = _pass_through(engine, pair)
+        predict_body(engine, slot, False)
+    elif chatter.needs_solver(state, pair):
+        engine.solver.image = pair.image
+        return _hand_to_solver(engine, pair.a, pair.partner)
+    else:
+        wanted = response.resolve_impact(state, engine.reports, pair, False)
+        for end in (pair.a, pair.b):
+            struck = is_movable(state, end)
+            if struck or end == slot:
+                predict_body(engine, end, struck)
+    return HANDLER_WANTED if wanted else RUNNING
+
+
+@inline
+def _select_touching_image(state: SimState, pair: Separation) -> bool:
+    """Select the image whose event is now. There is none if the other body has already had this event."""
+    images = local(pairs.ImageRange)
+    separation.measure(state, pair, state.now, 0.0)
+    rounding = 1024.0 * pair.gap_noise + 4.0 * EPSILON * state.now * extent(pair.velocity)
+    for number in range(pairs.find_images(state, images, pair.offset, 1.5 * pair.reach + rounding)):
+        pair.image = pairs.image_at(images, number)
+        pair.side = 1.0
+        time, is_event = time_of_impact(state, pair, state.now)
+        if is_event and time <= state.now:
+            return True
+    return False
+
+
+@kernel
+def _pass_through(engine: Engine, pair: Separation) -> bool:
+    """Note that a measured pair has begun or ceased to overlap. Returns whether a handler wants that."""
+    state = engine.state
+    status, _ = pairs.get_overlap(state, pair.a, pair.partner, pair.image)
+    leaves = status == INSIDE
+    pairs.set_overlap(state, pair.a, pair.partner, pair.image, OUTSIDE if leaves else INSIDE, state.now)
+    if separation.has_sensor(state, pair):
+        pair.normal = pair.normal * pair.side if extent(pair.offset) > 0.0 else nought()
+        return response.report(state, engine.reports, pair, LEAVE if leaves else ENTER, 0.0)
+    if leaves or (pairs.is_facet(state, pair.partner) and facet_search.is_in_obstacle_already(engine, pair)):
+        return False
+    state.totals.collisions += 1
+    return response.report(state, engine.reports, pair, response.kind_of_impact(pair), 0.0)
+
+
+@kernel
+def _expire(engine: Engine, slot: int) -> int:
+    pair = local(Separation)
+    pair.a = slot
+    pair.b = NOBODY
+    pair.image = nought()
+    separation.locate_both(engine.state, pair, engine.state.now, 0.0, False)
+    wanted = response.resolve_expiry(engine.state, engine.reports, pair)
+    membership.reinsert_tree(engine, slot)
+    return HANDLER_WANTED if wanted else RUNNING
+
+
+@apart
+def _hand_to_solver(engine: Engine, slot: int, partner: int) -> int:
+    """Have `contact.dispatch.handle_event` resolve an event, and then predict the island that it changed."""
+    state = engine.state
+    if engine.solver.slot_count < state.slot_count or not contact_lists.has_room(state):
+        return SOLVER_NOT_ALLOCATED
+    status = call_address(engine.solver.code, engine, slot, partner)
+    ctx = view(SolverContext, engine.solver.context)
+    slots = ctx.slots
+    count = ctx.member_count
+    version_before = state.version
+    for member in range(1, count + 1):
+        in_cell_list = state.bodies[slots[member]].index.placement == IN_CELL_LIST
+        if in_cell_list or not contact_lists.is_held(traits_of(state, slots[member])):
+            membership.reinsert(engine, slots[member])
+            slots[member] = NOBODY
+    engine.index.island_version = state.version
+    for member in range(1, count + 1):
+        state.version += 1
+        state.bodies[slots[member]].version = state.version
+    for member in range(1, count + 1):
+        starts_batch = (
+            member % skin_spheres.LISTS_AT_ONCE == 1 and member + skin_spheres.LISTS_AT_ONCE <= count
+        )
+        if count > _CACHED_MEMBERS and starts_batch and not engine.index.broken:
+            skin_spheres.prefetch_neighbour_lists(engine, slots + member)
+        predict_body(engine, slots[member], True)
+    engine.index.island_version = NO_ISLAND
+    if state.bodies[slot].version <= version_before:
+        predict_body(engine, slot, False)
+    return status

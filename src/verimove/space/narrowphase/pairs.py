@@ -1,0 +1,166 @@
+"""Facts about a pair that need no geometry: its kind, its filters, its material and its periodic images.
+
+Also the hash table that remembers which pairs that pass through each other are overlapping.
+"""
+
+import math
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Struct, Triple
+from verimove.lowlevel.triples import extent, floor, nearest, triple, whole
+from verimove.space.motion import traits_of
+from verimove.space.narrowphase.facets import facet_of
+from verimove.space.state import (
+    FIRST_PLANE,
+    FIRST_TETHER,
+    FRICTION,
+    OUTSIDE,
+    RESTITUTION,
+    OverlapRow,
+    SimState,
+)
+
+_HASH_MULTIPLIER = 0x2545_F491_4F6C_DD1D
+
+
+@inline
+def is_surface(partner: int) -> bool:
+    """Whether a partner is a plane or a facet."""
+    return FIRST_TETHER < partner <= FIRST_PLANE
+
+
+@inline
+def is_facet(state: SimState, partner: int) -> bool:
+    """Whether a partner is a facet."""
+    return FIRST_TETHER < partner <= FIRST_PLANE - state.plane_count
+
+
+@inline
+def surface_of(state: SimState, partner: int) -> int:
+    """The row in `SimState.surfaces` of a plane, or of a facet's obstacle."""
+    return facet_of(state, partner).surface if is_facet(state, partner) else FIRST_PLANE - partner
+
+
+@inline
+def may_collide(state: SimState, one: int, other: int) -> bool:
+    """Whether two bodies' layers and masks match, and they are not parts of one tree."""
+    a = traits_of(state, one)
+    b = traits_of(state, other)
+    return a.layer & b.mask != 0 and b.layer & a.mask != 0 and (a.root == 0 or a.root != b.root)
+
+
+@inline
+def surface_blocks(state: SimState, row: int, slot: int) -> bool:
+    """Whether the surface in this row stops a body."""
+    surface = state.surfaces[row]
+    traits = traits_of(state, slot)
+    if surface.mask < 0:  # a box holds even a body that is on no layer
+        return not traits.sensor
+    return surface.layer & traits.mask != 0 and traits.layer & surface.mask != 0 and not traits.sensor
+
+
+@inline
+def material(state: SimState, slot: int, partner: int, column: int) -> float:
+    """A pair's RESTITUTION, FRICTION, ROLLING or SPINNING. A tether has only restitution."""
+    return _mixed_material(state, slot, partner, column) if state.has_materials else state.material[column]
+
+
+@kernel
+def _mixed_material(state: SimState, slot: int, partner: int, column: int) -> float:
+    """The geometric mean of the two sides' own values. With one, it is that; with none, the scene's."""
+    one = traits_of(state, slot).material[column]
+    if partner > 0:
+        other = traits_of(state, partner).material[column]
+    elif partner > FIRST_TETHER:
+        other = state.surfaces[surface_of(state, partner)].material[column]
+    else:
+        one = state.tethers[FIRST_TETHER - partner].restitution
+        other = one
+    if math.isnan(one):
+        return state.material[column] if math.isnan(other) else other
+    return one if math.isnan(other) or one == other else math.sqrt(one * other)
+
+
+@inline
+def is_elastic(state: SimState, slot: int, partner: int) -> bool:
+    """Whether the pair can neither lose energy nor gain it. A tether has no friction."""
+    smooth = partner <= FIRST_TETHER or material(state, slot, partner, FRICTION) == 0.0
+    return smooth and material(state, slot, partner, RESTITUTION) == 1.0
+
+
+class ImageRange(Struct):
+    """A block of periodic images. An *image* is three whole numbers of periods by which a body is shifted."""
+
+    first: Triple
+    row_length: int
+    layer_size: int
+
+
+@inline
+def nearest_image(state: SimState, offset: Triple) -> Triple:
+    """The image that makes an offset shortest. Outside a periodic box it is 0."""
+    return nearest(offset * state.inverse_period)
+
+
+@inline
+def find_images(state: SimState, images: ImageRange, offset: Triple, reach: float) -> int:
+    """Fill in the images that may bring an offset within `reach`, and count them. An open world has one."""
+    images.first = -floor((-offset + reach) * state.inverse_period)
+    counts = floor((offset + reach) * state.inverse_period) - images.first + 1.0
+    images.row_length = whole(counts.x)
+    images.layer_size = whole(counts.x * counts.y)
+    return whole(counts.x * counts.y * counts.z)
+
+
+@inline
+def image_at(images: ImageRange, number: int) -> Triple:
+    """One of the images that `find_images` has counted."""
+    if number == 0:
+        return images.first
+    z, rest = divmod(number, images.layer_size)
+    y, x = divmod(rest, images.row_length)
+    return images.first + triple(float(x), float(y), float(z))
+
+
+@kernel
+def _image_key(image: Triple) -> int:
+    """Images four periods apart cannot touch one body at once, so they share a key."""
+    return whole(image.x) & 3 | (whole(image.y) & 3) << 2 | (whole(image.z) & 3) << 4
+
+
+@kernel
+def _overlap_row(state: SimState, a: int, partner: int, image: Triple) -> OverlapRow:
+    """The pair's row, or the empty one where it belongs."""
+    key = _image_key(image)
+    place = ((a * _HASH_MULTIPLIER ^ (partner << 6 | key)) * _HASH_MULTIPLIER) >> 32
+    while True:
+        row = state.overlaps[place & (state.overlap_capacity - 1)]
+        if row.a == 0 or (row.a == a and row.partner == partner and _image_key(row.image) == key):
+            return row
+        place += 1
+
+
+@kernel
+def get_overlap(state: SimState, a: int, partner: int, image: Triple) -> tuple[int, float]:
+    """Whether the pair is OUTSIDE, INSIDE or ARRIVING, and since when."""
+    row = _overlap_row(state, a, partner, image)
+    return row.status if extent(row.image - image) == 0.0 else OUTSIDE, row.since
+
+
+@kernel
+def set_overlap(state: SimState, a: int, partner: int, image: Triple, status: int, since: float) -> None:
+    """Store the same. The caller checks `is_overlap_table_full` first."""
+    row = _overlap_row(state, a, partner, image)
+    if row.a == 0:
+        state.overlap_count += 1
+    row.a = a
+    row.partner = partner
+    row.image = image
+    row.status = status
+    row.since = since
+
+
+@kernel
+def is_overlap_table_full(state: SimState) -> bool:
+    """Whether half its rows are taken, so that Python must enlarge it."""
+    return 2 * state.overlap_count >= state.overlap_capacity

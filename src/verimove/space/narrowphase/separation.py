@@ -1,0 +1,236 @@
+"""The separation of a pair: the gap between a body and its partner at one time, and how it is changing.
+
+One measurement serves spheres, planes, facets and tethers, and both the search for an event and its response.
+So the two never disagree on whether a pair is closing. Call `select`, and then `measure`.
+"""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Double, Struct, Triple
+from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
+from verimove.space.motion import Kinematics, locate, traits_of
+from verimove.space.narrowphase.facets import FACE, corner_of, facet_of, height_above, offset_from
+from verimove.space.narrowphase.pairs import is_facet, is_surface
+from verimove.space.state import EPSILON, FIRST_PLANE, FIRST_TETHER, NEVER, NOBODY, SimState
+
+START_ROUNDING = 16.0  # times the gap's noise, since a start is the result of the user's own arithmetic
+_SPEED_ROUNDING = 4 * EPSILON
+
+
+class Separation(Struct):
+    """A pair. `select` fills in the first group of fields, and `measure` the second."""
+
+    a: int
+    b: int  # NOBODY for a plane or a facet
+    partner: int
+    image: Triple  # by which b is shifted; for a facet, 0 or the normal of a tangent plane
+    reach: Double  # the distance between the centres, or from the surface, at a touch
+    side: Double  # 1 if they are further apart than that; -1 if nearer, as on a tether or in a sensor
+
+    motion_a: Kinematics
+    motion_b: Kinematics
+    offset: Triple  # from b to a
+    velocity: Triple  # of a, seen from b
+    normal: Triple  # the direction in which a widens the gap
+    gap: Double
+    rate: Double  # of the gap
+    bound_acceleration: Double  # the gap stays above the parabola with this second derivative
+    gap_acceleration: Double  # at most its true second derivative now
+    gap_noise: Double  # a gap smaller than this is rounding
+    rate_noise: Double
+    curvature: Double  # how fast the normal turns with motion across it
+    axis: Triple  # the direction, if there is one, in which it does not: an edge's
+
+
+@inline
+def select_bodies(state: SimState, pair: Separation, one: int, other: int) -> None:
+    """Select two bodies. The lower slot is always `a`, so that it does not matter which of them asks."""
+    pair.a = min(one, other)
+    pair.b = max(one, other)
+    pair.partner = pair.b
+    pair.image = nought()
+    pair.reach = state.bodies[pair.a].radius + state.bodies[pair.b].radius
+    pair.side = 1.0
+
+
+@inline
+def select(state: SimState, pair: Separation, slot: int, partner: int) -> None:
+    """Select a body and any partner."""
+    if partner > 0:
+        select_bodies(state, pair, slot, partner)
+    elif is_surface(partner):
+        pair.a = slot
+        pair.b = NOBODY
+        pair.partner = partner
+        pair.image = nought()
+        thickness = facet_of(state, partner).radius if is_facet(state, partner) else 0.0
+        pair.reach = state.bodies[slot].radius + thickness
+        pair.side = 1.0
+    else:
+        tether = state.tethers[FIRST_TETHER - partner]
+        pair.a = tether.ends[0]
+        pair.b = tether.ends[1]
+        pair.partner = partner
+        pair.image = tether.image
+        pair.reach = tether.length
+        pair.side = -1.0
+
+
+@inline
+def has_sensor(state: SimState, pair: Separation) -> bool:
+    """Whether the pair is two bodies, of which one is a sensor."""
+    return pair.partner > 0 and (traits_of(state, pair.a).sensor or traits_of(state, pair.b).sensor)
+
+
+@inline
+def passes_through(state: SimState, pair: Separation) -> bool:
+    """Whether the pair's events change no motion. Slot 0 is immovable, as a plane is."""
+    immovable = state.bodies[pair.a].mass == NEVER and state.bodies[pair.b].mass == NEVER
+    return immovable or has_sensor(state, pair)
+
+
+@inline
+def length_scale(state: SimState, pair: Separation) -> float:
+    """What a gap is small beside: the least radius of the pair's movable bodies, or a shorter tether."""
+    a = state.bodies[pair.a]
+    b = state.bodies[pair.b]
+    radius_a = a.radius if a.mass < NEVER and a.radius else NEVER
+    radius_b = b.radius if b.mass < NEVER and b.radius else NEVER
+    return lesser(lesser(radius_a, radius_b), pair.reach)
+
+
+@inline
+def normal_rate(pair: Separation) -> Triple:
+    """The rate of change of a measured pair's normal."""
+    across = along(pair.velocity, pair.normal, -dot(pair.normal, pair.velocity))
+    return along(across, pair.axis, -dot(pair.axis, across)) * pair.curvature
+
+
+@kernel
+def measure(state: SimState, pair: Separation, time: float, duration: float) -> None:
+    """Measure the selected pair at `time`. Its `bound_acceleration` holds for `duration`."""
+    locate_both(state, pair, time, duration, False)
+    if pair.b:
+        measure_spheres(state, pair)
+    elif not is_facet(state, pair.partner):
+        measure_plane(state, pair)
+    elif extent(pair.image):
+        _measure_tangent_plane(state, pair)
+    else:
+        _measure_facet(state, pair)
+
+
+@inline
+def locate_both(state: SimState, pair: Separation, time: float, duration: float, common: bool) -> None:
+    """The first half of `measure`. The arguments are those of `motion.locate`."""
+    locate(state, pair.a, time, duration, pair.motion_a, common)
+    locate(state, pair.b, time, duration, pair.motion_b, common)
+
+
+@inline
+def measure_spheres(state: SimState, pair: Separation) -> None:
+    """The second half of `measure`, for two bodies or a tether."""
+    offset = pair.motion_a.position - pair.motion_b.position - pair.image * state.period
+    velocity = pair.motion_a.velocity - pair.motion_b.velocity
+    pair.offset = offset
+    pair.velocity = velocity
+    _set_noise(pair, pair.motion_b.magnitude)
+    acceleration = pair.motion_a.acceleration - pair.motion_b.acceleration
+    error = pair.motion_a.acceleration_error + pair.motion_b.acceleration_error
+    if error > 0.0:  # a part that circles at a steady distance must not be closing by rounding
+        pair.rate_noise += 4.0 * extent(velocity) * pair.gap_noise / pair.reach
+    distance = norm(offset)
+    pair.curvature = pair.side / distance
+    pair.axis = nought()
+    pair.normal = offset * pair.curvature
+    rate = dot(pair.normal, velocity)
+    centrifugal = pair.side * (dot(velocity, velocity) - rate * rate) / distance
+    pair.gap_acceleration = centrifugal + dot(pair.normal, acceleration) - error
+    if pair.side > 0.0:  # they cannot touch before they cross the plane that separates them now
+        pair.gap = distance - pair.reach
+        pair.rate = rate
+        pair.bound_acceleration = dot(pair.normal, acceleration) - error
+    else:
+        _bound_from_inside(pair, distance, norm(acceleration) + error)
+
+
+@inline
+def _bound_from_inside(pair: Separation, distance: float, acceleration: float) -> None:
+    """This uses that a distance d is at most (d² + reach²) / (2 reach)."""
+    pair.gap = 0.5 * (pair.reach - distance) * (1.0 + distance / pair.reach)
+    pair.rate = -dot(pair.offset, pair.velocity) / pair.reach
+    pair.bound_acceleration = -(dot(pair.velocity, pair.velocity) / pair.reach + acceleration)
+
+
+@inline
+def measure_plane(state: SimState, pair: Separation) -> None:
+    """The second half of `measure`, for a plane."""
+    plane = state.surfaces[FIRST_PLANE - pair.partner]
+    pair.offset = pair.motion_a.position - plane.point
+    pair.normal = plane.normal * pair.side
+    _set_noise(pair, extent(plane.point * plane.normal))
+    pair.gap = dot(pair.normal, pair.offset) - pair.side * pair.reach
+    _set_rates_at_plane(pair)
+
+
+@kernel
+def _measure_tangent_plane(state: SimState, pair: Separation) -> None:
+    """Measure against the facet's supporting plane that has `pair.image` as its normal."""
+    facet = facet_of(state, pair.partner)
+    pair.normal = pair.image
+    height = height_above(state, facet, pair.motion_a.position, pair.normal)
+    pair.offset = pair.normal * height
+    _set_noise(pair, facet.magnitude)
+    pair.gap = height - pair.reach
+    _set_rates_at_plane(pair)
+
+
+@inline
+def _set_rates_at_plane(pair: Separation) -> None:
+    pair.velocity = pair.motion_a.velocity
+    pair.rate = dot(pair.normal, pair.velocity)
+    pair.bound_acceleration = _normal_acceleration(pair)
+    pair.gap_acceleration = pair.bound_acceleration
+    pair.curvature = 0.0
+    pair.axis = nought()
+
+
+@inline
+def _normal_acceleration(pair: Separation) -> float:
+    """Gravity along a tilted wall must not press on it by rounding."""
+    acceleration = dot(pair.normal, pair.motion_a.acceleration)
+    is_real = abs(acceleration) > _SPEED_ROUNDING * extent(pair.motion_a.acceleration)
+    return (acceleration if is_real else 0.0) - pair.motion_a.acceleration_error
+
+
+@kernel
+def _measure_facet(state: SimState, pair: Separation) -> None:
+    """A facet is convex, so it lies behind the plane through its nearest point."""
+    facet = facet_of(state, pair.partner)
+    motion = pair.motion_a
+    offset, feature = offset_from(state, facet, motion.position)
+    distance = norm(offset)
+    on_face = feature == FACE
+    pair.offset = offset
+    pair.velocity = motion.velocity
+    _set_noise(pair, facet.magnitude)
+    if on_face or distance == 0.0:
+        pair.normal = facet.normal * (pair.side if dot(offset, facet.normal) >= 0.0 else -pair.side)
+        pair.curvature = 0.0
+    else:
+        pair.normal = offset * (pair.side / distance)
+        pair.curvature = pair.side / distance
+    pair.axis = corner_of(state, facet, feature >> 1).direction if feature & 1 and not on_face else nought()
+    pair.gap = distance - pair.reach
+    pair.rate = dot(pair.normal, motion.velocity)
+    pair.bound_acceleration = _normal_acceleration(pair)
+    pair.gap_acceleration = dot(normal_rate(pair), motion.velocity) + pair.bound_acceleration
+    if pair.side < 0.0:
+        _bound_from_inside(pair, distance, norm(motion.acceleration) + motion.acceleration_error)
+
+
+@inline
+def _set_noise(pair: Separation, magnitude_b: float) -> None:
+    pair.gap_noise = EPSILON * (greater(pair.motion_a.magnitude, magnitude_b) + pair.reach)
+    pair.rate_noise = _SPEED_ROUNDING * greater(
+        extent(pair.motion_a.velocity), extent(pair.motion_b.velocity)
+    )

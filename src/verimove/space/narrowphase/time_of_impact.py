@@ -1,0 +1,183 @@
+"""The time of impact: when a pair next touches.
+
+The answer is a function of the two motions alone, because the search starts from their last change and not
+from now. So it does not matter when the broad phase brings a pair together, or how often.
+"""
+
+import math
+
+from verimove.compiled import apart, inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.triples import along, choose, cross, dot, extent, greater, lesser, nought
+from verimove.space import costs
+from verimove.space.contact import contact_lists
+from verimove.space.motion import last_change_and_frame_spin, time_to_close, traits_of
+from verimove.space.narrowphase.pairs import get_overlap, is_facet, may_collide, nearest_image
+from verimove.space.narrowphase.separation import (
+    Separation,
+    locate_both,
+    measure,
+    measure_plane,
+    measure_spheres,
+    passes_through,
+    select_bodies,
+)
+from verimove.space.state import ARRIVING, EPSILON, FIRST_PLANE, INSIDE, NEVER, SimState
+
+_WINDOWS_AHEAD = 8
+_STRICT_STEPS = 64.0  # a pair that slides along in touch for more steps is allowed a growing overlap
+_MAX_OVERLAP = 2.0**22  # times the gap's noise: about 1e-9 of the coordinates
+
+
+@kernel
+def time_of_impact(state: SimState, pair: Separation, horizon: float) -> tuple[float, bool]:
+    """The time of any selected pair's next event and True, or a time before which it has none and False.
+
+    The time may be NEVER if it is past `horizon`. If the pair passes through each other, `pair.side` becomes
+    the side that it is on now.
+    """
+    if state.contact_pool.count and contact_lists.find(state, pair):
+        return NEVER, True
+    since_a, spin_a = last_change_and_frame_spin(state, pair.a)
+    since_b, spin_b = last_change_and_frame_spin(state, pair.b)
+    start = greater(since_a, since_b)
+    frame_spin = spin_a + spin_b
+    solid = not passes_through(state, pair)
+    if not solid:
+        status, since = get_overlap(state, pair.a, pair.partner, pair.image)
+        if status == ARRIVING:
+            return state.now, True
+        start = greater(start, since)
+        if status == INSIDE:
+            pair.side = -pair.side
+    if frame_spin == 0.0:
+        if solid and pair.partner > 0:
+            measure(state, pair, start, 0.0)
+            if extent(pair.motion_a.acceleration - pair.motion_b.acceleration) == 0.0:
+                return start + _solve_quadratic(pair), True
+        return _advance_conservatively(state, pair, start, NEVER, horizon), True
+
+    # Each window of one radian is searched alone, so that a late search need not go back to the start.
+    first = greater(math.ceil((state.now - start) * frame_spin) - 2.0, 0.0)
+    begin = start + first / frame_spin
+    for window in range(1, _WINDOWS_AHEAD + 1):
+        end = start + (first + window) / frame_spin
+        time = _advance_conservatively(state, pair, begin, end, horizon)
+        if time < NEVER or end > horizon:
+            return time, True
+        begin = end
+    return greater(begin, state.now * (1.0 + EPSILON)), False
+
+
+@kernel
+def _advance_conservatively(
+    state: SimState, pair: Separation, time: float, end: float, horizon: float
+) -> float:
+    """Advance by steps in which no touch is possible. Near a touch they are the steps of Newton's method."""
+    duration = end - time if end < NEVER else 0.0
+    steps = 0.0
+    seam_depth = traits_of(state, pair.a).seam_depth if is_facet(state, pair.partner) else 0.0
+    while time < end and time <= horizon:
+        measure(state, pair, time, duration)
+        state.work += costs.ADVANCEMENT
+        if _starts_pressed(pair, time) and not passes_through(state, pair):
+            return 0.0
+        gap = pair.gap
+        rate = pair.rate
+        bending = pair.gap_acceleration
+        closing = rate < -pair.rate_noise
+        shallow = pair.gap_noise + (seam_depth if pair.curvature > 0.0 else 0.0)
+        if closing and gap <= shallow and bending > 0.0 and rate * rate <= 2.0 * bending * (gap + shallow):
+            # This is a seam, or a graze no deeper than rounding.
+            gap = lesser(gap, 0.0)
+            rate = 0.0
+            closing = False
+        steps += 1.0
+        overlap = pair.gap_noise * lesser(1.0 + (steps / _STRICT_STEPS) ** 4, _MAX_OVERLAP)
+        later = time + time_to_close(gap, rate, pair.bound_acceleration, overlap, pair.rate_noise)
+        if closing and (gap <= pair.gap_noise or later == time) and later < NEVER:
+            return later
+        time = greater(later, time * (1.0 + EPSILON)) if later > 0.0 else NEVER
+    return NEVER
+
+
+@inline
+def _starts_pressed(pair: Separation, time: float) -> bool:
+    """Such a contact lasts from the start. Falling through the rounding of its gap would give it a speed."""
+    at_rest = pair.gap <= pair.gap_noise and abs(pair.rate) <= pair.rate_noise
+    return time == 0.0 and at_rest and pair.gap_acceleration < 0.0
+
+
+@inline
+def _solve_quadratic(pair: Separation) -> float:
+    """How long until two measured spheres that share their acceleration touch."""
+    reach = pair.reach
+    approach = dot(pair.offset, pair.velocity)
+    squared_speed = dot(pair.velocity, pair.velocity)
+    # The cross product keeps the miss distance of a far bullet, which b² - ac would cancel away.
+    across = cross(pair.offset, pair.velocity)
+    discriminant = squared_speed * (reach * reach) - dot(across, across)
+    excess = greater(dot(pair.offset, pair.offset) - reach * reach, 0.0)
+    noise = EPSILON * (extent(pair.motion_a.position) + extent(pair.offset) + reach)
+    hits = (approach < -2.0 * pair.rate_noise * reach) & (discriminant > 2.0 * reach * noise * squared_speed)
+    return choose(hits, excess / (math.sqrt(discriminant) - approach), NEVER)
+
+
+@inline
+def time_in_common_fall(state: SimState, pair: Separation) -> float:
+    """A shortcut to `time_of_impact`, for two solid bodies that have the common acceleration."""
+    start = greater(state.bodies[pair.a].since, state.bodies[pair.b].since)
+    locate_both(state, pair, start, 0.0, True)
+    measure_spheres(state, pair)
+    return start + _solve_quadratic(pair)
+
+
+@inline
+def time_of_free_bodies(state: SimState, one: int, other: int, common: bool) -> float:
+    """A shortcut for two free bodies, in the periodic image that is nearest now.
+
+    `common` promises that both have the common acceleration.
+    """
+    if state.has_layers and not may_collide(state, one, other):
+        return NEVER
+    if not common:
+        return _time_with_own_accelerations(state, one, other)
+    pair = local(Separation)
+    select_bodies(state, pair, one, other)
+    start = greater(state.bodies[pair.a].since, state.bodies[pair.b].since)
+    locate_both(state, pair, start, 0.0, True)  # the compiler merges this with `time_in_common_fall`'s
+    offset = pair.motion_a.position - pair.motion_b.position
+    velocity = pair.motion_a.velocity - pair.motion_b.velocity
+    pair.image = nearest_image(state, along(offset, velocity, state.now - start))
+    return time_in_common_fall(state, pair)
+
+
+@apart
+def _time_with_own_accelerations(state: SimState, one: int, other: int) -> float:
+    pair = local(Separation)
+    select_bodies(state, pair, one, other)
+    locate_both(state, pair, state.now, 0.0, False)
+    pair.image = nearest_image(state, pair.motion_a.position - pair.motion_b.position)
+    time, _ = time_of_impact(state, pair, NEVER)
+    return time
+
+
+@inline
+def time_at_plane(state: SimState, slot: int, plane: int) -> float:
+    """A shortcut for a movable body and a plane."""
+    pair = local(Separation)
+    body = state.bodies[slot]
+    pair.partner = FIRST_PLANE - plane
+    pair.reach = body.radius
+    pair.side = 1.0
+    pair.motion_a.position = body.position
+    pair.motion_a.velocity = body.velocity
+    pair.motion_a.acceleration = state.traits[body.traits].acceleration
+    pair.motion_a.acceleration_error = 0.0
+    pair.motion_a.magnitude = extent(body.position)
+    pair.motion_b.velocity = nought()
+    measure_plane(state, pair)
+    if _starts_pressed(pair, body.since):
+        return 0.0
+    delay = time_to_close(pair.gap, pair.rate, pair.bound_acceleration, pair.gap_noise, pair.rate_noise)
+    return body.since + delay

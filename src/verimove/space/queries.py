@@ -1,0 +1,147 @@
+"""Kernels that Python calls between events: reading the bodies' motion, and checking how new ones start."""
+
+from verimove.compiled import entry, inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Ptr, Triple
+from verimove.space.broadphase import bvh, cell_list, facet_search, skin_spheres
+from verimove.space.engine import Engine
+from verimove.space.motion import Kinematics, locate_now, pending_kinetic
+from verimove.space.narrowphase import facets, pairs, separation
+from verimove.space.narrowphase.separation import Separation, select
+from verimove.space.state import ARRIVING, FIRST_PLANE, INSIDE, NEVER, NOBODY, POINT, REMOVED, OverlapRow
+
+POSITION, VELOCITY, SPIN = range(3)
+FITS, OVERLAPS, TABLE_FULL = range(3)
+
+
+@entry("the event engine's readings")
+def read_motion(engine: Engine, first: int, end: int, what: int, out: Ptr[Triple]) -> None:
+    """Write the POSITION, VELOCITY or SPIN of each body in these slots that has not been removed."""
+    motion = local(Kinematics)
+    row = 0
+    for slot in range(first, end):
+        if engine.state.bodies[slot].index.placement != REMOVED:
+            locate_now(engine.state, slot, motion)
+            if what == POSITION:
+                out[row] = motion.position
+            else:
+                out[row] = motion.velocity if what == VELOCITY else motion.spin
+            row += 1
+
+
+@entry("the event engine's pressure")
+def kinetic_until_now(engine: Engine) -> float:
+    """`Totals.kinetic`, with each body's share brought up to the present."""
+    state = engine.state
+    total = state.totals.kinetic
+    for slot in range(1, state.slot_count):
+        body = state.bodies[slot]
+        if body.index.placement != REMOVED and body.mass < NEVER:
+            total += pending_kinetic(state, body)
+    return total
+
+
+@entry("the event engine's overlaps")
+def fill_overlap_table(engine: Engine, rows: Ptr[OverlapRow], count: int) -> None:
+    """Put these rows into an empty table."""
+    for i in range(count):
+        row = rows[i]
+        pairs.set_overlap(engine.state, row.a, row.partner, row.image, row.status, row.since)
+
+
+@entry("the event engine's checks")
+def check_starts(engine: Engine, first: int, end: int) -> int:
+    """Check a range of new slots against the scenery and earlier slots; or a range of tethers, by code.
+
+    The bodies must be in the index. After OVERLAPS, the culprit is in `Reports.start_overlap`. After
+    TABLE_FULL, the caller enlarges the overlap table and calls again.
+    """
+    pair = local(Separation)
+    for slot in range(first, end):
+        status = FITS
+        if slot < 0:
+            select(engine.state, pair, NOBODY, slot)
+            status = _check_pair(engine, pair)
+        elif engine.state.bodies[slot].index.placement not in (POINT, REMOVED):
+            status = _check_body(engine, slot)
+        if status != FITS:
+            return status
+    return FITS
+
+
+@inline
+def _note_overlap(engine: Engine, a: int, partner: int, depth: float) -> None:
+    found = engine.reports.start_overlap
+    found.a = a
+    found.partner = partner
+    found.depth = depth
+
+
+@kernel
+def _check_pair(engine: Engine, pair: Separation) -> int:
+    """A pair that passes through each other may start in overlap, and that is remembered."""
+    state = engine.state
+    separation.measure(state, pair, state.now, 0.0)
+    if not pair.gap < -separation.START_ROUNDING * pair.gap_noise:
+        return FITS
+    if not separation.passes_through(state, pair):
+        partner = pair.partner
+        if pairs.is_facet(state, partner):
+            partner = FIRST_PLANE - pairs.surface_of(state, partner)
+        _note_overlap(engine, pair.a, partner, -pair.gap)
+        return OVERLAPS
+    if pairs.is_overlap_table_full(state):
+        return TABLE_FULL
+    status = ARRIVING if separation.has_sensor(state, pair) else INSIDE
+    pairs.set_overlap(state, pair.a, pair.partner, pair.image, status, state.now)
+    return FITS
+
+
+@kernel
+def _check_obstacles(engine: Engine, slot: int, position: Triple) -> int:
+    state = engine.state
+    pair = local(Separation)
+    body = state.bodies[slot]
+    surface, depth = facet_search.solid_around(engine, slot, position)
+    if surface >= 0 and body.mass < NEVER:
+        _note_overlap(engine, slot, FIRST_PLANE - surface, depth + body.radius)
+        return OVERLAPS
+    for i in range(bvh.query_sphere(engine, position, body.radius, 0.0)):
+        select(state, pair, slot, facets.facet_code(state, engine.bvh.near_facets[i]))
+        blocks = pairs.surface_blocks(state, pairs.surface_of(state, pair.partner), slot)
+        status = _check_pair(engine, pair) if blocks else FITS
+        if status != FITS:
+            return status
+    return FITS
+
+
+@inline
+def _check_body(engine: Engine, slot: int) -> int:
+    state = engine.state
+    pair = local(Separation)
+    images = local(pairs.ImageRange)
+    motion = local(Kinematics)
+    other_motion = local(Kinematics)
+    for plane in range(state.plane_count):
+        select(state, pair, slot, FIRST_PLANE - plane)
+        status = _check_pair(engine, pair) if pairs.surface_blocks(state, plane, slot) else FITS
+        if status != FITS:
+            return status
+    locate_now(state, slot, motion)
+    status = _check_obstacles(engine, slot, motion.position) if state.facet_count else FITS
+    if status != FITS:
+        return status
+    centre, _ = cell_list.to_grid_frame(engine, motion.position, motion.velocity)
+    for i in range(skin_spheres.query_sphere(engine, centre, state.bodies[slot].radius, NOBODY)):
+        other = engine.scratch.found[i]
+        if other < slot and pairs.may_collide(state, slot, other):
+            select(state, pair, slot, other)
+            locate_now(state, other, other_motion)
+            for number in range(
+                pairs.find_images(state, images, other_motion.position - motion.position, pair.reach)
+            ):
+                pair.image = pairs.image_at(images, number)
+                status = _check_pair(engine, pair)
+                if status != FITS:
+                    return status
+    return FITS

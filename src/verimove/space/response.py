@@ -1,0 +1,199 @@
+"""The collision response: what an event does to the state, and how it is reported.
+
+These are the events of one pair on its own. Impacts among bodies in touch are in `contact/impacts.py`.
+"""
+
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.structs import Triple
+from verimove.lowlevel.triples import along, cross, dot, greater, lesser, norm, nought
+from verimove.space.contact import chatter
+from verimove.space.engine import EventRow, Reports
+from verimove.space.motion import Kinematics, kinetic_integral, rebase, traits_of
+from verimove.space.narrowphase.pairs import is_facet, is_surface, material, surface_of
+from verimove.space.narrowphase.separation import Separation
+from verimove.space.state import (
+    CONTACT,
+    EPSILON,
+    EXPIRE,
+    EXPIRY,
+    FIRST_PLANE,
+    FIRST_TETHER,
+    FRICTION,
+    INERTIA,
+    NEVER,
+    RESTITUTION,
+    TANGENT_MASS,
+    TAUT,
+    BodyRow,
+    SimState,
+)
+
+
+@inline
+def kind_of_impact(pair: Separation) -> int:
+    """CONTACT, or TAUT for a tether."""
+    return CONTACT if pair.side > 0.0 else TAUT
+
+
+@inline
+def resolve_impact(state: SimState, reports: Reports, pair: Separation, both_free: bool) -> bool:
+    """Bounce a measured pair off each other. Returns whether a handler wants the event.
+
+    `both_free` promises two movable bodies that have no persistent contacts, and gives the same bits sooner.
+    """
+    a = state.bodies[pair.a]
+    b = state.bodies[pair.b]
+    restitution = material(state, pair.a, pair.partner, RESTITUTION)
+    moves_a = both_free or a.mass < NEVER
+    moves_b = both_free or b.mass < NEVER
+    closing = -pair.rate
+    flight = state.now - greater(a.since, b.since)
+    if moves_a:
+        _restart_motion(state, a, pair.motion_a)
+    if moves_b:
+        _restart_motion(state, b, pair.motion_b)
+    if not closing > pair.rate_noise:  # the clock's rounding has carried a graze past its closest point
+        return False
+
+    if moves_a and moves_b:
+        share_a = b.mass / (a.mass + b.mass)
+        share_b = a.mass / (a.mass + b.mass)
+    else:
+        share_a = 1.0 if moves_a else 0.0
+        share_b = 1.0 if moves_b else 0.0
+    # They part by no less than the rounding of this sum, or they could be found closing again.
+    change = closing + greater(restitution * closing, pair.rate_noise)
+    impulse = change * (a.mass * share_a if moves_a else b.mass)
+    if moves_a:
+        a.velocity = along(a.velocity, pair.normal, change * share_a)
+    if moves_b:
+        b.velocity = along(b.velocity, pair.normal, -change * share_b)
+    if (state.has_losses or not both_free) and pair.side > 0.0:
+        limit = change * material(state, pair.a, pair.partner, FRICTION)
+        if limit > 0.0:
+            surface_spin = pair.motion_a.spin * a.radius + pair.motion_b.spin * b.radius
+            slip = pair.velocity - cross(surface_spin, pair.normal)
+            _apply_friction(
+                state,
+                a,
+                b,
+                pair.normal,
+                slip,
+                pair.motion_a.spin,
+                pair.motion_b.spin,
+                limit,
+                share_a,
+                share_b,
+            )
+    no_flight = closing * flight <= state.tolerance.touch_margin * pair.reach
+    if state.has_losses or not both_free or no_flight:
+        chatter.count_impact(state, pair, closing, no_flight)
+
+    state.totals.collisions += 1
+    if moves_a and moves_b:
+        state.totals.virial += pair.side * impulse * pair.reach
+    count_instant_impacts(state, reports, pair, flight)
+    return report(state, reports, pair, kind_of_impact(pair), impulse)
+
+
+@inline
+def _restart_motion(state: SimState, body: BodyRow, motion: Kinematics) -> None:
+    state.totals.kinetic += kinetic_integral(state, body, motion.velocity, motion.acceleration)
+    state.version += 1
+    body.position = motion.position
+    body.velocity = motion.velocity
+    body.since = state.now
+    body.version = state.version
+
+
+@kernel
+def _apply_friction(
+    state: SimState,
+    a: BodyRow,
+    b: BodyRow,
+    normal: Triple,
+    slip: Triple,
+    spin_a: Triple,
+    spin_b: Triple,
+    limit: float,
+    share_a: float,
+    share_b: float,
+) -> None:
+    """Coulomb friction. Impulses are over the reduced mass, and `limit` is the greatest.
+
+    It is given values and not the pair, so that the hot path can keep the pair in registers.
+    """
+    slip = along(slip, normal, -dot(slip, normal))
+    speed = norm(slip)
+    if speed == 0.0:
+        return
+    impulse = slip * -lesser(TANGENT_MASS, limit / speed)
+    twist = cross(impulse, normal) / INERTIA
+    if share_a > 0.0:
+        a.velocity = along(a.velocity, impulse, share_a)
+        state.traits[a.traits].spin = along(spin_a, twist, share_a / a.radius)
+    if share_b > 0.0:
+        b.velocity = along(b.velocity, impulse, -share_b)
+        state.traits[b.traits].spin = along(spin_b, twist, share_b / b.radius)
+
+
+@inline
+def count_instant_impacts(state: SimState, reports: Reports, pair: Separation, flight: float) -> None:
+    """Keep count of the impacts in a row that took no time. This one came `flight` after the last change."""
+    if -pair.rate * (flight - 4.0 * EPSILON * state.now) > chatter.CLEARANCE * pair.gap_noise:
+        reports.instant_impacts = 0
+        reports.instant_version = state.version
+    else:
+        reports.instant_impacts += 1
+
+
+@kernel
+def resolve_expiry(state: SimState, reports: Reports, pair: Separation) -> bool:
+    """Stop body `a`, which `pair` has located, at its `valid_until`. Returns whether a handler wants that."""
+    traits = traits_of(state, pair.a)
+    rebase(state, pair.a)
+    state.bodies[pair.a].velocity = nought()
+    traits.own_acceleration = nought()
+    traits.spin = nought()
+    traits.angular_acceleration = nought()
+    traits.acceleration = traits.gravity
+    traits.valid_until = NEVER
+    pair.partner = EXPIRY
+    pair.normal = nought()
+    return report(state, reports, pair, EXPIRE, 0.0)
+
+
+@inline
+def report(state: SimState, reports: Reports, pair: Separation, kind: int, impulse: float) -> bool:
+    """Log an event. If a handler wants it, also leave a notice for Python, and return True."""
+    if reports.event_count < reports.log_capacity:
+        _write_event(state, reports.log[reports.event_count], pair, kind, impulse)
+    reports.event_count += 1
+    if not reports.watched_somewhere >> kind & 1:
+        return False
+    watched = reports.watched_always | reports.watched[pair.a] | reports.watched[pair.b]
+    if is_surface(pair.partner):
+        watched |= state.surfaces[surface_of(state, pair.partner)].watched
+    if not watched >> kind & 1:
+        return False
+    notice = reports.notices[reports.notice_count]
+    reports.notice_count += 1
+    _write_event(state, notice.event, pair, kind, impulse)
+    to_surface = 0.0 if pair.partner <= FIRST_TETHER else -state.bodies[pair.a].radius
+    notice.vectors[0] = along(pair.motion_a.position, pair.normal, to_surface)
+    notice.vectors[1] = pair.normal
+    notice.vectors[2] = pair.motion_a.velocity
+    notice.vectors[3] = pair.motion_b.velocity
+    return True
+
+
+@inline
+def _write_event(state: SimState, row: EventRow, pair: Separation, kind: int, impulse: float) -> None:
+    row.has_ids = False
+    row.time = state.now
+    row.impulse = impulse
+    row.kind = kind
+    row.a = pair.a
+    row.b = pair.b if pair.b else pair.partner
+    if not pair.b and is_facet(state, pair.partner):
+        row.b = FIRST_PLANE - surface_of(state, pair.partner)

@@ -1,0 +1,72 @@
+"""Planes, walls and obstacles in the form that the kernels read."""
+
+import math
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.lowlevel.structs import allocate
+from verimove.scene import MATERIAL, WALLS, Box, Facets, Plane, Surface
+from verimove.space.engine import BvhNode
+from verimove.space.state import FacetCorner, FacetRow, SurfaceRow
+
+_MAX_LEAVES = 1 << 18  # past this, each has more facets
+_CACHED_CORNERS = 1 << 16
+_MANY_FACETS = 512  # an obstacle with fewer has no fine ones, since a pile can afford a contact with each
+
+material_of = operator.attrgetter(*MATERIAL)
+
+
+def walls(box: Box) -> list[Plane]:
+    """A box's six planes. Their mask of -1 holds even a body that is on no layer."""
+    own = dict(zip(MATERIAL, material_of(box), strict=True))
+    planes = []
+    for number, name in enumerate(WALLS):
+        axis, far = divmod(number, 2)
+        x, y, z = np.eye(3)[axis] * (-1 if far else 1) + 0.0
+        planes.append(Plane(name, normal=(x, y, z), point=box.max if far else box.min, mask=-1, **own))
+    return planes
+
+
+def scenery_tables(planes: Sequence[Plane], obstacles: Sequence[Surface], facets: Facets) -> dict[str, Array]:
+    """The arrays of the scenery, by the names of their pointers in `Engine`."""
+    surfaces = [*planes, *obstacles]
+    rows = allocate(SurfaceRow, len(surfaces))
+    for row, plane in enumerate(planes):
+        rows["normal"][row] = np.divide(plane.normal, math.hypot(*plane.normal))
+        rows["point"][row] = plane.point
+    if surfaces:
+        rows["layer"] = [each.layer for each in surfaces]
+        rows["mask"] = [each.mask for each in surfaces]
+        rows["material"] = np.array([material_of(each) for each in surfaces], float)
+    return {"surfaces": rows} | (_facet_tables(facets, len(planes)) if len(facets) else {})
+
+
+def _facet_tables(facets: Facets, first_surface: int) -> dict[str, Array]:
+    """The tree, and the facets' sizes and widths, are left for `bvh.build`."""
+    count = len(facets)
+    rows = allocate(FacetRow, count)
+    rows["normal"] = facets.normal
+    rows["radius"] = facets.radius
+    rows["surface"] = first_surface + facets.owner
+    rows["first_vertex"] = facets.starts[:-1]
+    rows["corner_count"] = np.diff(facets.starts)
+    rows["width"][(np.bincount(facets.owner) < _MANY_FACETS)[facets.owner]] = math.inf
+    faces = np.flatnonzero(facets.solid >= 0)
+    if len(faces):
+        solids = facets.solid[faces]
+        rows["first_face"][faces] = faces[solids.searchsorted(solids)]
+        rows["end_face"][faces] = faces[solids.searchsorted(solids, "right") - 1] + 1
+    cached = max(min(len(facets.vertices), _CACHED_CORNERS), int(rows["corner_count"].max()))
+    corners = allocate(FacetCorner, 1 << (cached - 1).bit_length())
+    corners["vertex"] = -1
+    return {
+        "facets": rows,
+        "vertices": np.ascontiguousarray(facets.vertices, float),
+        "corners": corners,
+        "bounds": allocate(BvhNode, 2 << (min(count, _MAX_LEAVES) - 1).bit_length()),
+        "leaf_facets": np.zeros(count, np.int32),
+        "near_facets": np.zeros(count + 1, np.int32),
+    }

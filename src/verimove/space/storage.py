@@ -1,0 +1,532 @@
+"""The NumPy arrays behind the kernels' `Engine`, their growth, and the bodies' ids and names.
+
+Ctrl-C may come between any two bytecodes, also while the last one is being dealt with. So a change is made
+`at_once`, or in an order that is sound wherever it stops, or with a job in `Storage.pending` that mends it.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.errors import BadInput, WrongType, suggestion
+from verimove.lowlevel.structs import Struct, allocate, as_ctype
+from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene, Surface, body_number
+from verimove.space import queries
+from verimove.space.broadphase import bvh
+from verimove.space.engine import NO_ISLAND, Engine, HandlerNotice
+from verimove.space.scenery import material_of, scenery_tables, walls
+from verimove.space.state import (
+    FIRST_PLANE,
+    FIRST_TETHER,
+    FRICTION,
+    MARGIN_RATIO,
+    OUTSIDE,
+    REMOVED,
+    ROLLING,
+    BodyRow,
+    Chatter,
+    OverlapRow,
+    PersistentContact,
+    TetherRow,
+    Traits,
+)
+
+SHARED_TRAITS = 0  # the row of the bodies that have nothing of their own
+_NOBODYS_TRAITS = 1
+TRAIT_OF_KEY = {"acceleration": "own_acceleration"}  # where a key of `Body` is not its field in `Traits`
+_USUAL = {
+    "acceleration": 0.0,
+    "spin": 0.0,
+    "gravity_scale": 1.0,
+    "valid_until": math.inf,
+    "layer": 1,
+    "mask": ALL_LAYERS,
+    "sensor": False,
+}
+_BLANK_TRAITS = _USUAL | {
+    "orientation_scalar": 1.0,
+    "first_tether": -1,
+    "material": math.nan,
+    "update_time": math.inf,
+    "report_time": math.inf,
+}
+_LINKS = ["first_child", "root", "first_tether"]
+_ENGINE_VIEW = as_ctype(Engine.dtype)
+# No two parts of `Engine` have pointers of one name.
+_PART_WITH_POINTER = {
+    field: part
+    for part, struct in Engine.__annotations__.items()
+    for field in struct.__annotations__
+    if struct.dtype[field] == np.uintp
+}
+
+
+def at_once(*steps: Callable[[], object]) -> None:
+    """Call each step in turn, so that Ctrl-C cannot come between them.
+
+    They must be built in or compiled, or a `partial` of one that is. Python runs a signal's handler only
+    between bytecodes, and there are none between these calls.
+    """
+    list(map(operator.call, steps))
+
+
+def grown(old: Array, struct: type[Struct], rows: int) -> Array:
+    """A longer copy of an array, which ends in zeros."""
+    new = allocate(struct, rows)
+    new[: len(old)] = old
+    return new
+
+
+class Storage:
+    """The owner of a space's memory. Slots are in order of id, and a removed one stays until a repack.
+
+    `header` is the `Engine` that the kernels are given. `state`, `reports` and the others are ctypes views of
+    its parts, which are far quicker than NumPy for one field. `arrays` holds what its pointers point to.
+    """
+
+    def __init__(self, setting: Scene, obstacles: Sequence[Surface], facets: Facets) -> None:
+        """Start with the scene's box, planes and constants, and none of its bodies."""
+        self.box = setting.box
+        self.planes = setting.planes
+        self.gravity = setting.gravity
+        self.tolerance = setting.tolerance
+        self.obstacles = obstacles
+        self.facets = facets
+        self.header = allocate(Engine, 1)
+        self.engine: Any = _ENGINE_VIEW.from_buffer(self.header)
+        self.state = self.engine.state
+        self.totals = self.state.totals
+        self.contact_pool = self.state.contact_pool
+        self.reports = self.engine.reports
+        self.solver = self.engine.solver
+        self.index = self.engine.index
+        self.grid = self.engine.grid
+        self.filter = self.engine.filter
+        self.period = self.header["state"]["period"][0]
+        self.inverse_period = self.header["state"]["inverse_period"][0]
+        self.arrays: dict[str, Array] = {}
+        self.ids = np.full(1, -1)  # by slot
+        self.names: dict[int, str] = {}
+        self.ids_by_name: dict[str, int] = {}
+        self.next_id = 0
+        self.tether_count = 0
+        self.trait_count = 2
+        self.forced_pile_at = -1.0  # see `stalls.check_instant_impacts`
+        self.pending: Callable[[], None] | None = None
+        self._has_friction = setting.friction > 0
+
+        state = self.state
+        state.slot_count = 1
+        state.material = material_of(setting)
+        state.has_losses = setting.restitution < 1 or setting.friction > 0
+        for tolerance in (state.tolerance, state.scene_tolerance):
+            tolerance.angle = math.sqrt(setting.tolerance)
+            tolerance.touch_margin = setting.tolerance / MARGIN_RATIO
+        self.totals.accuracy = setting.tolerance
+        self.index.island_version = NO_ISLAND
+        self._allocate_first_rows()
+        self._set_scenery()
+
+    def _allocate_first_rows(self) -> None:
+        self.hold("bodies", allocate(BodyRow, 1))
+        self.hold("traits", allocate(Traits, 2))
+        self.hold("tethers", allocate(TetherRow, 0))
+        self.hold("watched", np.zeros(1, np.uint8))
+        self.hold("chatter", allocate(Chatter, 1))
+        self.hold("contacts", allocate(PersistentContact, 0))
+        self.hold("notices", allocate(HandlerNotice, 1))
+        self.set_overlaps(allocate(OverlapRow, 0))
+        for key, value in _BLANK_TRAITS.items():
+            self.traits[key] = value
+        self.traits[_NOBODYS_TRAITS]["gravity_scale"] = 0
+        self.update_accelerations(slice(0, 2))
+        self.bodies["mass"] = math.inf
+        self.bodies["traits"] = _NOBODYS_TRAITS
+        self.placements[0] = REMOVED
+
+    def _set_scenery(self) -> None:
+        box = self.box
+        self._wrapping_limits: tuple[Array, Array] | None = None
+        if box and box.periodic:
+            self._wrapping_limits = np.array(box.min), np.nextafter(box.max, -math.inf)
+            self.period[:] = np.subtract(box.max, box.min)
+            self.inverse_period[:] = 1 / self.period
+        planes = [*self.planes, *(walls(box) if box and not box.periodic else ())]
+        for name, array in scenery_tables(planes, self.obstacles, self.facets).items():
+            self.hold(name, array)
+        self.state.plane_count = len(planes)
+        self.state.facet_count = len(self.facets)
+        if len(self.facets):
+            self.engine.bvh.first_leaf = len(self.arrays["bounds"]) // 2
+            self.state.corner_capacity = len(self.arrays["corners"])
+            bvh.build.call(self.header, allocate(bvh.FacetCentre, len(self.facets)))
+        self._note_materials(self.arrays["surfaces"]["material"])
+        self._add_names({FIRST_PLANE - row: each.name for row, each in enumerate([*planes, *self.obstacles])})
+
+    def hold(self, name: str, array: Array, *also: Callable[[], object]) -> None:
+        """Keep an array and put its address in the pointer of that name, at once with any steps `also`."""
+        part = getattr(self.engine, _PART_WITH_POINTER[name])
+        at_once(
+            partial(self.arrays.__setitem__, name, array),
+            partial(setattr, part, name, array.ctypes.data),
+            *also,
+        )
+
+    def reserve(self, name: str, struct: type[Struct], rows: int) -> None:
+        """Grow an array, if it has fewer rows than this."""
+        old = self.arrays[name]
+        if rows > len(old):
+            self.hold(name, grown(old, struct, max(rows + 8, 3 * len(old) // 2)))
+
+    def complete(self, job: Callable[[], None]) -> None:
+        """Do a job that can be run again from its start, as it is before the next use if Ctrl-C stops it."""
+        self.pending = job
+        try:
+            job()
+        except BadInput:  # it would only be refused again
+            self.pending = None
+            raise
+        self.pending = None
+
+    @property
+    def slot_count(self) -> int:
+        """The slots in use, with slot 0 and those of removed bodies."""
+        return int(self.state.slot_count)
+
+    @property
+    def capacity(self) -> int:
+        """The slots that there is room for."""
+        return len(self.arrays["bodies"])
+
+    @property
+    def bodies(self) -> Array:
+        """The `BodyRow` of each slot."""
+        return self.arrays["bodies"][: self.slot_count]
+
+    @property
+    def placements(self) -> Array:
+        """How the broad phase holds each slot, which is REMOVED if it has no body."""
+        return self.bodies["index"]["placement"]
+
+    @property
+    def living(self) -> slice | Array:
+        """An index that picks the slots of the bodies that have not been removed."""
+        return (
+            np.flatnonzero(self.placements != REMOVED)
+            if self.state.removed_count
+            else slice(1, self.slot_count)
+        )
+
+    @property
+    def traits(self) -> Array:
+        """The rows of `Traits` in use."""
+        return self.arrays["traits"][: self.trait_count]
+
+    @property
+    def tethers(self) -> Array:
+        """All tethers, with those that have lost an end."""
+        return self.arrays["tethers"][: self.tether_count]
+
+    @property
+    def intact_tethers(self) -> Array:
+        """Whether each still has both its ends."""
+        return np.asarray((self.placements[self.tethers["ends"]] != REMOVED).all(1))
+
+    @property
+    def contacts(self) -> Array:
+        """The persistent contacts by number. In a free one, `a` is 0."""
+        return self.arrays["contacts"][: self.contact_pool.last_used + 1]
+
+    @property
+    def notices(self) -> Array:
+        """The events that the loop has stopped for."""
+        return self.arrays["notices"][: self.reports.notice_count]
+
+    @property
+    def event_times(self) -> Array:
+        """The time at which each slot from 1 is in the queue."""
+        return self.arrays["nodes"]["time"][1 : self.slot_count]
+
+    @property
+    def has_resistance(self) -> bool:
+        """Whether anything may resist rolling or spinning."""
+        tables = (self.header["state"], self.traits, self.arrays["surfaces"])
+        return any((table["material"][:, ROLLING:] > 0).any() for table in tables)
+
+    # Ids and names
+
+    def skip_taken_ids(self, count: int) -> None:
+        """Move `next_id` past any that is another body's name, since a body with no name goes by its id."""
+        while any(str(number) in self.ids_by_name for number in range(self.next_id, self.next_id + count)):
+            self.next_id += 1
+
+    def _add_names(self, names: dict[int, str]) -> None:
+        self.names |= names
+        self.ids_by_name |= {name: number for number, name in names.items()}
+
+    def name(self, number: int) -> str:
+        """The name that goes with an id."""
+        return self.names.get(number) or str(number)
+
+    def id_at(self, slot: int) -> int:
+        """The id of the body in a slot. A surface's code is its id."""
+        return int(self.ids[slot] if slot > 0 else slot)
+
+    def name_at(self, slot: int) -> str:
+        """The name of the body in a slot, or of the surface with that code."""
+        return self.name(self.id_at(slot))
+
+    def find(self, body: str | int) -> int | None:
+        """The slot of a body or the code of a surface, by name or id; or None."""
+        if isinstance(body, str):
+            number = self.ids_by_name.get(body, body_number(body))
+            if self.name(number) != body:
+                return None
+        elif isinstance(body, int | np.integer) and not isinstance(body, bool):
+            number = int(body)
+        else:
+            raise WrongType(f"a body is given by its name or its id, not by {body!r}")
+        if not 0 <= number < self.next_id:
+            return number if number in self.names else None
+        slot = int(self.ids[: self.slot_count].searchsorted(number))
+        if slot == self.slot_count or self.ids[slot] != number:
+            return None
+        return None if self.state.removed_count and self.placements[slot] == REMOVED else slot
+
+    def slot(self, body: str | int, surfaces: bool = False) -> int:
+        """The same, but it raises `BadInput` if there is no such body."""
+        slot = self.find(body)
+        if slot is None or (slot < 0 and not surfaces):
+            raise BadInput(
+                f"there is no body {body!r}{suggestion(body, self.ids_by_name) if slot is None else ''}"
+            )
+        return slot
+
+    # Adding bodies, trees and tethers
+
+    def new_slots(self, ids: Array) -> Array:
+        """Append slots with these ids, and return their rows."""
+        first = self.slot_count
+        self.reserve("bodies", BodyRow, first + len(ids))
+        if (more := self.capacity - len(self.ids)) > 0:
+            self.hold("watched", np.append(self.arrays["watched"][: len(self.ids)], np.zeros(more, np.uint8)))
+            self.reserve("chatter", Chatter, self.capacity)
+            self.ids = np.append(self.ids, np.zeros(more, int))
+        self.state.slot_count += len(ids)
+        self.ids[first : self.slot_count] = ids
+        return self.bodies[first:]
+
+    def new_traits(self, slots: Array) -> slice:
+        """Give these slots rows of traits of their own, with the usual values."""
+        rows = slice(self.trait_count, self.trait_count + len(slots))
+        self.reserve("traits", Traits, rows.stop)
+        self.arrays["traits"][rows] = self.traits[SHARED_TRAITS]
+        self.trait_count = rows.stop
+        self.bodies["traits"][slots] = np.arange(rows.start, rows.stop)
+        return rows
+
+    def own_traits(self, slot: int) -> Any:
+        """A body's traits, in a row that may be changed."""
+        if self.bodies[slot]["traits"] == SHARED_TRAITS:
+            self.new_traits(np.array([slot]))
+        return self.traits[self.bodies[slot]["traits"]]
+
+    def give_all_own_traits(self) -> None:
+        """Let no body share a row: friction changes any body's spin, and a contact its acceleration."""
+        shared = np.flatnonzero(self.bodies["traits"] == SHARED_TRAITS)
+        if len(shared):
+            self.new_traits(shared)
+
+    def update_accelerations(self, rows: slice) -> None:
+        """Work out the gravity and the total acceleration of some rows of traits that have been set."""
+        traits = self.traits[rows]
+        scale = np.where(traits["parent"], 0.0, traits["gravity_scale"])
+        traits["gravity"] = scale[:, None] * self.gravity + 0.0
+        traits["acceleration"] = traits["gravity"] + traits["own_acceleration"]
+        self.state.has_layers |= bool(((traits["layer"] != 1) | (traits["mask"] != ALL_LAYERS)).any())
+
+    def _note_materials(self, materials: Array) -> None:
+        if not np.isnan(materials).all():
+            self.state.has_materials = True
+            self.state.has_losses = True
+            self._has_friction |= bool((materials[:, FRICTION] > 0).any())
+
+    def set_materials(self, rows: slice, materials: Array) -> None:
+        """Set the materials of some rows of traits."""
+        had_friction = self._has_friction
+        self.traits["material"][rows] = materials
+        self._note_materials(materials)
+        if self._has_friction and not had_friction:
+            self.give_all_own_traits()
+
+    def append(self, table: BodyTable) -> None:
+        """Add bodies whose names and parents have been checked."""
+        first = self.slot_count
+        first_id = self.next_id
+        columns = table.columns
+        bodies = self.new_slots(np.arange(first_id, first_id + len(table)))
+        self.next_id += len(table)
+        self._add_names({first_id + row: name for row, name in table.names.items()})
+        for key in ("position", "velocity", "radius", "mass"):
+            bodies[key] = columns[key]
+        bodies["since"] = self.state.now
+        special = np.isinf(columns["mass"]) | self._has_friction
+        given = [key for key in _USUAL if key in table.given]
+        materials = table.given.intersection(MATERIAL)
+        for key in materials:
+            special |= ~np.isnan(columns[key])
+        for key in given:
+            differs = columns[key] != _USUAL[key]
+            special |= differs.any(1) if differs.ndim == 2 else differs
+        chosen = np.flatnonzero(special)
+        if len(chosen):
+            rows = self.new_traits(first + chosen)
+            for key in given:
+                self.traits[TRAIT_OF_KEY.get(key, key)][rows] = columns[key][chosen]
+            if materials:
+                self.set_materials(rows, np.stack([columns[key][chosen] for key in MATERIAL], 1))
+            self.update_accelerations(rows)
+
+    def attach_parts(self, parts: list[int], parents: list[int]) -> None:
+        """Make each of some slots a part of another."""
+        for part, parent in zip(parts, parents, strict=True):
+            self.own_traits(parent)  # first, since making a row can move the others
+            below = self.own_traits(part)
+            above = self.own_traits(parent)
+            below["parent"] = parent
+            below["next_sibling"] = above["first_child"]
+            above["first_child"] = part
+        for part in parts:
+            root = self.ancestry(part)[-1]
+            self.own_traits(part)["root"] = root
+            self.own_traits(root)["root"] = root
+        if parts:  # they have no gravity of their own
+            rows = self.bodies["traits"][parts]
+            self.update_accelerations(slice(rows.min(), rows.max() + 1))
+
+    def ancestry(self, slot: int) -> list[int]:
+        """A slot, its parent, and so on to the root."""
+        chain = [slot]
+        rows = self.bodies["traits"]
+        parents = self.traits["parent"]
+        while parent := int(parents[rows[chain[-1]]]):
+            chain.append(parent)
+        return chain
+
+    def with_parts(self, slot: int) -> list[int]:
+        """A slot and all its parts."""
+        slots = [slot]
+        rows = self.bodies["traits"]
+        traits = self.traits
+        for member in slots:
+            child = int(traits[rows[member]]["first_child"])
+            while child:
+                if self.placements[child] != REMOVED:
+                    slots.append(child)
+                child = int(traits[rows[child]]["next_sibling"])
+        return slots
+
+    def add_tether(self, ends: Sequence[int], length: float, image: Array, restitution: float) -> None:
+        """Add a tether between two slots, the lower first."""
+        self.reserve("tethers", TetherRow, self.tether_count + 1)
+        self.tether_count += 1
+        row = self.tethers[-1]
+        row["ends"] = ends
+        row["length"] = length
+        row["image"] = image
+        row["restitution"] = restitution
+        self._note_materials(np.array([[restitution, math.nan]]))
+        for end, slot in enumerate(ends):
+            traits = self.own_traits(slot)
+            row["next"][end] = traits["first_tether"]
+            traits["first_tether"] = 2 * (self.tether_count - 1) + end
+
+    def undo_job(self, linked: Sequence[int]) -> Callable[[], None]:
+        """A job that takes back the bodies and tethers added after now, which may link to these slots."""
+        state = self.state
+        slots = self.slot_count
+        next_id = self.next_id
+        traits = self.trait_count
+        tethers = self.tether_count
+        flags = state.has_materials, state.has_losses, state.has_layers, self._has_friction
+        links = {slot: self.own_traits(slot)[_LINKS].item() for slot in linked}
+
+        def undo() -> None:
+            rows = self.arrays["overlaps"]
+            older = (np.maximum(rows["a"], rows["partner"]) < slots) & (
+                rows["partner"] > FIRST_TETHER - tethers
+            )
+            self.set_overlaps(rows[older & (rows["a"] > 0)])
+            for slot, values in links.items():
+                self.traits[_LINKS][self.bodies[slot]["traits"]] = values
+            for number in range(next_id, self.next_id):
+                self.ids_by_name.pop(self.name(number), None)
+                self.names.pop(number, None)
+            self.bodies[slots:] = 0
+            state.slot_count = slots
+            self.next_id = next_id
+            self.tether_count = tethers
+            self.trait_count = max(traits, int(self.bodies["traits"].max()) + 1)
+            state.has_materials, state.has_losses, state.has_layers, self._has_friction = flags
+
+        return undo
+
+    # The overlap table, and readings
+
+    def overlaps(self) -> Array:
+        """The rows of the overlap table that still matter."""
+        rows = self.arrays["overlaps"]
+        since = self.bodies["since"]
+        rows = rows[self.placements[rows["a"]] != REMOVED]
+        other = rows["partner"].clip(0)
+        tied = rows["partner"] <= FIRST_TETHER
+        other[tied] = self.tethers["ends"][FIRST_TETHER - rows["partner"][tied], 1]
+        recent = rows["since"] > np.maximum(since[rows["a"]], since[other])
+        exists = (other == 0) | (self.placements[other] != REMOVED)
+        return np.asarray(rows[exists & (recent | (rows["status"] != OUTSIDE))])
+
+    def set_overlaps(self, rows: Array) -> None:
+        """Replace the overlap table by one that has these rows, and room for more."""
+        count = len(rows)
+        size = 1 << (4 * count + 32).bit_length()
+        steps = [
+            partial(setattr, self.state, "overlap_capacity", size),
+            partial(setattr, self.state, "overlap_count", 0),
+        ]
+        if count:
+            steps.append(
+                partial(queries.fill_overlap_table.call, self.header, np.ascontiguousarray(rows), count)
+            )
+        self.hold("overlaps", allocate(OverlapRow, size), *steps)
+
+    def reset_pressure(self) -> None:
+        """Start the sums for the pressure again from now."""
+        values = {"virial": 0, "kinetic": 0, "since": self.state.now}
+        at_once(*(partial(setattr, self.totals, *each) for each in values.items()))
+
+    def twice_kinetic(self) -> float:
+        """Twice the kinetic energy of translation, now."""
+        masses = np.nan_to_num(self.bodies["mass"][self.living], posinf=0)
+        velocities = self.read(queries.VELOCITY)
+        return float(np.einsum("i,i", masses, np.einsum("ij,ij->i", velocities, velocities)))
+
+    def read(self, what: int, slot: int | None = None) -> Array:
+        """One of `queries`' POSITION, VELOCITY and SPIN, for one body or all."""
+        out = np.empty((self.slot_count - 1 - self.state.removed_count if slot is None else 1, 3))
+        queries.read_motion.call(
+            self.header, slot or 1, self.slot_count if slot is None else slot + 1, what, out
+        )
+        return out
+
+    def wrapped(self, positions: Array) -> Array:
+        """Move positions into a periodic box, in place, and return them."""
+        if self._wrapping_limits:
+            low, high = self._wrapping_limits
+            positions -= np.floor((positions - low) / self.period) * self.period
+            np.minimum(np.maximum(positions, low, out=positions), high, out=positions)
+        return positions
