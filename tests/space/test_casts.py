@@ -1,10 +1,12 @@
-"""Casts that start in touch, glide or graze."""
+"""Rays and spheres swept through a space, also where they start in touch, glide or graze."""
 
 import math
 
 import numpy as np
 import pytest
 
+import verimove as vm
+from tests.space.small_scenes import ball, space_of
 from verimove.scene import Block, Body, Box, Capsule, Convex, Mesh, Plane, Scene
 from verimove.space import Space
 
@@ -121,3 +123,57 @@ def test_a_cast_finds_a_lone_body_from_any_distance(own):
 def test_a_sphere_that_only_grazes_goes_by_as_a_body_does():
     space = Space(Scene(bodies=[Body(radius=0.5, position=(3, 1, 0))]))
     assert space.cast([(0, 0, 0), (0, 1e-13, 0)], (1, 0, 0), 0.5).body.tolist() == [-1, 0]
+
+
+def test_a_cast_finds_bodies_and_walls_and_heeds_its_radius_limit_and_mask():
+    bodies = ball("near", 3, layer=2), ball("far", 6), ball("gate", 1.5, sensor=True)
+    space = space_of(*bodies, box=Box((-9, -9, -9), (9, 9, 9)))
+
+    def first(origin=(0, 0, 0), **options):
+        hit = space.cast(origin, (2, 0, 0), **options)
+        return space.name(hit.body) if hit.body != -1 else None, hit.distance
+
+    assert first() == ("near", 2.5)
+    assert first(sensors=True) == ("gate", 1)
+    assert first(mask=1) == first(origin=(0, 0, 0), mask=5) == ("far", 5.5)
+    assert first(distance=2) == (None, math.inf)
+    assert first(origin=(3, 0, 0)) == ("far", 2.5)
+    assert first(origin=(0, 0.6, 0)) == ("box.+x", 9)
+    hit = space.cast((0, 0.6, 0), (1, 0, 0), radius=0.5)
+    assert [hit.distance, *hit.normal, *hit.point] == pytest.approx([2.2, -0.8, 0.6, 0, 2.6, 0.3, 0])
+    for bad in ({"direction": (0, 0, 0)}, {"origin": (0, math.nan, 0)}, {"radius": -1}, {"origin": (1, 2)}):
+        with pytest.raises(vm.BadInput, match=next(iter(bad))):
+            space.cast(**{"origin": (0, 0, 0), "direction": (1, 0, 0)} | bad)
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+def test_casts_through_a_crowd_agree_with_asking_every_body(periodic):
+    random = np.random.default_rng(0)
+    places = np.indices((8, 8, 8)).reshape(3, -1).T * 4.0 + 2
+    radii = np.where(np.arange(512) % 100 == 0, 2.5, random.uniform(0.05, 0.5, 512))
+    box = {"box": (0, 32), "periodic": True} if periodic else {}
+    space = Space.from_arrays(places, random.standard_normal((512, 3)), radii, **box)
+    space.advance(3)
+    origins, ways = random.uniform(-5, 37, (200, 3)), random.standard_normal((200, 3))
+    ways /= np.linalg.norm(ways, axis=1)[:, None]
+    hits = space.cast(origins, ways, radius=0.2, distance=40 if periodic else math.inf)
+
+    shifts = (np.indices((5, 5, 5)).reshape(3, -1).T - 2) * 32 if periodic else np.zeros((1, 3))
+    centres, reach = (space.positions + shifts[:, None]).reshape(-1, 3), np.tile(radii + 0.2, len(shifts))
+    for origin, way, body, distance in zip(origins, ways, hits.body, hits.distance, strict=True):
+        ahead, excess = (centres - origin) @ way, ((centres - origin) ** 2).sum(1) - reach**2
+        met = (excess > 0) & (ahead > 0) & (ahead**2 > excess)
+        ends = np.where(met, ahead - np.sqrt(abs(ahead**2 - excess)), math.inf)
+        ends[ends > (40 if periodic else math.inf)] = math.inf
+        assert (body, distance) == (
+            ends.argmin() % 512 if ends.min() < math.inf else -1,
+            pytest.approx(ends.min()),
+        )
+    assert 10 < (hits.body >= 0).sum() < 190
+
+
+def test_a_cast_from_too_far_outside_a_periodic_box_is_refused():
+    space = space_of(ball("a", 0), box=Box((-2, -2, -2), (2, 2, 2), periodic=True))
+    assert space.cast((4e11 - 1, 0, 0), (1, 0, 0)).distance == 0.5
+    with pytest.raises(vm.errors.BadInput, match="boxes away"):
+        space.cast((1e30, 0, 0), (1, 0, 0))
