@@ -13,7 +13,7 @@ from verimove.oracles.space import Oracle
 from verimove.scene import Block, Body, Scene
 from verimove.space import Crushed, Space
 from verimove.verify.space import simulators, suite
-from verimove.verify.space.budgets import Disagreement, Tally
+from verimove.verify.space.budgets import CheckFailed, Tally
 from verimove.verify.space.checks.closed_forms import dropped
 from verimove.verify.space.checks.known_motions import ball, inclines, pendulums, resistances, under_gravity
 from verimove.verify.space.comparison import IntervalRun, Scenario, compare
@@ -174,7 +174,7 @@ def test_an_invariant_fails_on_a_fault_that_it_is_for(scene, engine, about):
         return IntervalRun(scene, Oracle(scene).pairs, make_space, Tally()).run(scene.duration, 7, None)
 
     assert run(Space) == "agreed"
-    with pytest.raises(Disagreement) as found:
+    with pytest.raises(CheckFailed) as found:
         run(engine)
     assert found.value.about == about
 
@@ -189,13 +189,13 @@ def test_a_body_that_a_moving_pile_holds_still_must_be_nearly_in_balance(share, 
 
     scene = under_gravity(1, ball())
     run = IntervalRun(scene, Oracle(scene).pairs, Holds, Tally())
-    with contextlib.nullcontext() if passes else pytest.raises(Disagreement, match="imbalance"):
+    with contextlib.nullcontext() if passes else pytest.raises(CheckFailed, match="imbalance"):
         run.run(1, 4, math.inf)
 
 
 def test_a_force_across_a_gap_is_found():
     hovering = replace(ROLLING, planes=[replace(ROLLING.planes[0], point=(0, 0, -0.001))])
-    with pytest.raises(Disagreement, match="gap under a force"):
+    with pytest.raises(CheckFailed, match="gap under a force"):
         IntervalRun(hovering, Oracle(hovering).pairs, lambda _: Space(ROLLING), Tally()).run(1, 4, math.inf)
 
 
@@ -203,7 +203,7 @@ def test_a_body_that_jumps_an_obstacle_has_tunnelled():
     class Jumps(Space):
         unwrapped_positions = property(lambda self: np.array([[9.0 * (self.time > 0.4), 0, 0]]))
 
-    with pytest.raises(Disagreement, match=r"'bullet' passes through 'plate' at 0\.4"):
+    with pytest.raises(CheckFailed, match=r"'bullet' passes through 'plate' at 0\.4"):
         IntervalRun(SHOT, Oracle(SHOT).pairs, Jumps, Tally()).run(1, 4, math.inf)
 
 

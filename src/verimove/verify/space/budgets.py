@@ -38,7 +38,7 @@ STEPPED_IN_CONTACT = "legs stepped in lasting contact"  # a key of the JSON repo
 _Subject = Callable[[int], str]
 
 
-class Disagreement(Exception):
+class CheckFailed(Exception):
     """The engine has failed a comparison. `about` names the quantity or the rule, and `text` says how."""
 
     def __init__(self, about: str, text: str) -> None:
@@ -138,7 +138,7 @@ class Tally:
     shares: dict[str, ShareStats] = field(default_factory=lambda: {each: ShareStats() for each in _UNITLESS})
 
     def check(self, quantity: str, error: ArrayLike, budget: ArrayLike, subject: _Subject) -> None:
-        """Record errors in a dimensionless quantity, and raise `Disagreement` if one is over its budget.
+        """Record errors in a dimensionless quantity, and raise `CheckFailed` if one is over its budget.
 
         `subject` is given the index of the worst error, and describes it for the message.
         """
@@ -151,7 +151,7 @@ class Tally:
         self.shares[quantity].add(stats)
         if not share <= 1:
             amounts = f"{errors[worst]:.3g}, with a budget of {budgets[worst]:.3g}"
-            raise Disagreement(quantity, f"{quantity} of {subject(worst)}: {amounts}")
+            raise CheckFailed(quantity, f"{quantity} of {subject(worst)}: {amounts}")
 
     def add(self, other: "Tally") -> None:
         """Merge another scene's tally into this one."""

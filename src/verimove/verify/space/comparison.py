@@ -8,7 +8,7 @@ import numpy as np
 from verimove.oracles.space import WINDOW, GapMeter, PairTable, Stepper, Unsettled
 from verimove.scene import Scene
 from verimove.space import Crushed, Space
-from verimove.verify.space.budgets import Disagreement, Scales, Tally
+from verimove.verify.space.budgets import CheckFailed, Scales, Tally
 from verimove.verify.space.exact_comparison import ExactComparison, schedule_samples
 from verimove.verify.space.invariants import Invariants
 from verimove.verify.space.samples import EngineSample, Resampler
@@ -38,7 +38,7 @@ class SceneDifference(NamedTuple):
     @classmethod
     def of(cls, error: Exception, time: float) -> "SceneDifference":
         """Describe a disagreement, or any other error: a scene that cannot be run is a finding too."""
-        if isinstance(error, Disagreement):
+        if isinstance(error, CheckFailed):
             return cls(error.about, time, error.text)
         return cls(type(error).__name__, time, f"{type(error).__name__}: {error}")
 
@@ -75,7 +75,7 @@ def compare(scenario: Scenario, make_space: SpaceFactory = Space) -> SceneVerdic
             ending = "unsettled"
     except Exception as error:
         ending = "disagreed"
-        time = stage.time if stage and isinstance(error, Disagreement) else duration
+        time = stage.time if stage and isinstance(error, CheckFailed) else duration
         difference = SceneDifference.of(error, time)
     tally.endings[ending] += 1
     return SceneVerdict(ending, difference, tally)
@@ -96,7 +96,7 @@ class IntervalRun:
         self.time = 0.0
 
     def run(self, until: float, intervals: int, stepped_from: float | None) -> str:
-        """Return "agreed" or "crushed", or raise `Disagreement`.
+        """Return "agreed" or "crushed", or raise `CheckFailed`.
 
         Before the time `stepped_from`, an interval is stepped only if the engine has a lasting contact in it.
         If that is None, no interval is stepped.
@@ -138,4 +138,4 @@ class IntervalRun:
         squeezed = self._stepper.squeezed(_SQUEEZE_TIME * duration)
         if not squeezed & set(crushed.bodies):
             text = f"the engine stops at {now.time!r} ({crushed}), where there is a way out"
-            raise Disagreement("crush", text)
+            raise CheckFailed("crush", text)

@@ -16,7 +16,7 @@ from verimove.oracles.space import Oracle, OracleEvent, Stepper, Unsettled
 from verimove.scene import Scene
 from verimove.space import Crushed, Space
 from verimove.verify.space import simulators
-from verimove.verify.space.budgets import ROUNDING_STEPS, TOLERANCE, Disagreement, ErrorStats, Scales, Tally
+from verimove.verify.space.budgets import ROUNDING_STEPS, TOLERANCE, CheckFailed, ErrorStats, Scales, Tally
 from verimove.verify.space.generators import AIMED
 from verimove.verify.space.rounding_bounds import EventBounds, RoundingBounds
 from verimove.verify.space.simulators import BodyStates, EventSummary, Runaway, advance_to
@@ -108,7 +108,7 @@ class ExactComparison:
     def run(self, space: Space, schedule: SampleSchedule) -> bool:
         """Say whether it got to the end of the schedule, and not only to where contact begins to last.
 
-        Raises `Disagreement`, or `Unsettled` where the oracle cannot decide.
+        Raises `CheckFailed`, or `Unsettled` where the oracle cannot decide.
         """
         self._space = space
         space.on(self._record_event)
@@ -119,14 +119,14 @@ class ExactComparison:
                 self._compare_sample()
             except _ContactLasts:
                 return False
-            except (Disagreement, Unsettled) as error:
+            except (CheckFailed, Unsettled) as error:
                 if self._both_reach_lasting_contact(schedule, error) or self._starts_in_touch(error):
                     return False
                 raise
             self.agreed_until = time
         first_events = schedule.events[schedule.events["time"] <= self.time]
         if schedule.times and space.events.tolist() != first_events.tolist():
-            raise Disagreement("events", "the engine has other events when watched than in one long run")
+            raise CheckFailed("events", "the engine has other events when watched than in one long run")
         return not schedule.cut_short
 
     def _record_event(self, event: Any) -> None:
@@ -141,7 +141,7 @@ class ExactComparison:
         try:
             self._compare_events(expected)
             state = self._compare_states()
-        except Disagreement:
+        except CheckFailed:
             self._check_for_a_tie(expected)
             raise
         self._observed.clear()
@@ -189,7 +189,7 @@ class ExactComparison:
         for _, event, bounds in expected:
             if bounds.time > self._scales.margin:
                 return Unsettled(event.time, (event.a, str(event.b)), "rounding decides whether they meet")
-        return Disagreement("events", text)
+        return CheckFailed("events", text)
 
     def _compare_event(self, observed: _Observed, expected: _Expected) -> None:
         summary, event, bounds = expected
@@ -240,7 +240,7 @@ class ExactComparison:
         if not shares[worst] <= 1:
             subject = f"the {event}" if event else f"{self._scene.table.name(worst)!r} at {self.time!r}"
             amounts = f"{errors[worst] * unit:.3g}, with a budget of {budgets[worst] * unit:.3g}"
-            raise Disagreement(quantity, f"the {quantity} of {subject} differs by {amounts}")
+            raise CheckFailed(quantity, f"the {quantity} of {subject} differs by {amounts}")
 
     def _check_for_a_tie(self, expected: list[_Expected]) -> None:
         """Raise `Unsettled` if the engine has swapped two impacts on a body that are at almost one time."""
@@ -274,7 +274,7 @@ class ExactComparison:
         A contact can last from the start. Those rules then set the order, and each pair reports once.
         """
         observed = [each.summary for each in self._observed]
-        is_about_motion = isinstance(error, Disagreement) and error.about in ("events", *BodyStates._fields)
+        is_about_motion = isinstance(error, CheckFailed) and error.about in ("events", *BodyStates._fields)
         is_later = self.agreed_until or any(each.time > self._scales.margin for each in observed)
         if is_later or not is_about_motion:
             return False

@@ -5,7 +5,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.scene import Scene
 from verimove.space import Space
-from verimove.verify.space.budgets import ACCURACY_FACTOR, PILE_ACCURACY, ROUNDING_STEPS, Disagreement, Tally
+from verimove.verify.space.budgets import ACCURACY_FACTOR, PILE_ACCURACY, ROUNDING_STEPS, CheckFailed, Tally
 from verimove.verify.space.samples import EngineSample, Resampler
 from verimove.verify.space.simulators import BodyStates, advance_to, norms
 
@@ -20,7 +20,7 @@ _TUNNEL_DEPTH = 10
 
 
 class Invariants:
-    """The invariants of one scene. Each method raises `Disagreement` if one is broken."""
+    """The invariants of one scene. Each method raises `CheckFailed` if one is broken."""
 
     def __init__(self, scene: Scene, resampler: Resampler, tally: Tally) -> None:
         columns = scene.table.columns
@@ -71,7 +71,7 @@ class Invariants:
             most = PILE_ACCURACY
         if not least <= now.accuracy <= most:
             stated = f"from {before.time!r} to {now.time!r} the engine states an accuracy of {now.accuracy!r}"
-            raise Disagreement("accuracy", f"{stated}, where it may have from {least!r} to {most!r}")
+            raise CheckFailed("accuracy", f"{stated}, where it may have from {least!r} to {most!r}")
 
     def _check_tunnelling(self, before: EngineSample, now: EngineSample, depth: int) -> None:
         """Where an obstacle lies on a body's straight line, finer samples must show its path round that.
@@ -83,7 +83,7 @@ class Invariants:
         if not names:
             return
         if depth == _TUNNEL_DEPTH:
-            raise Disagreement("tunnel", f"{names[0]!r} passes through {names[1]!r} at {now.time!r}")
+            raise CheckFailed("tunnel", f"{names[0]!r} passes through {names[1]!r} at {now.time!r}")
         if depth == len(self._reruns):
             self._reruns.append(make_space(scene))
         for time in np.linspace(before.time, now.time, _TUNNEL_SAMPLES + 1)[1:].tolist():
@@ -169,7 +169,7 @@ class Invariants:
         gaps = now.gaps.gap[now.contact_pairs] / pairs["size"]
         roundings = now.gaps.rounding[now.contact_pairs] / pairs["size"]
         self._tally.check("gap under a force", np.abs(gaps), np.maximum(roundings, MAX_OVERLAP), contact_name)
-        # A piece of motion has one force while its normal turns, by about the root of the tolerance.
+        # An arc of the engine has one force while its normal turns, by about the root of the tolerance.
         turning = np.sqrt(ACCURACY_FACTOR * now.tolerance(self._scene)) if now.state.velocity.any() else 0.0
         budget = max(self._force_budget(now), turning) * (1 + pairs["friction"])
         magnitudes = norms(contacts["force"])
@@ -187,7 +187,7 @@ class Invariants:
         moves_asleep = now.asleep & (speeds > 0)
         if moves_asleep.any():
             name = self._scene.table.name(int(moves_asleep.argmax()))
-            raise Disagreement("sleep", f"{name!r} moves in its sleep at {now.time!r}")
+            raise CheckFailed("sleep", f"{name!r} moves in its sleep at {now.time!r}")
         if now.time == before.time:
             return
         unmoved = (speeds == 0) & np.equal(now.state, before.state).all(axis=(0, 2))

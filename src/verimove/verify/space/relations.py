@@ -17,7 +17,7 @@ from verimove.space import Space
 from verimove.verify.space import budgets
 from verimove.verify.space.budgets import ROUNDING_STEPS, TOLERANCE, Scales, Tally
 from verimove.verify.space.comparison import IntervalRun, Scenario, SceneDifference, SceneVerdict
-from verimove.verify.space.generators.builder import xyz
+from verimove.verify.space.generators.scene_builder import xyz
 from verimove.verify.space.invariants import I_OVER_MR2
 from verimove.verify.space.simulators import BodyStates, SpaceFactory, advance_to
 
@@ -95,7 +95,7 @@ def _verb(change: float) -> str:
 
 
 class Relations:
-    """The relations of one scene. A check raises `Disagreement`, and is skipped if it does not apply."""
+    """The relations of one scene. A check raises `CheckFailed`, and is skipped if it does not apply."""
 
     def __init__(self, scene: Scene, make_space: SpaceFactory, tally: Tally) -> None:
         columns = scene.table.columns

@@ -10,7 +10,7 @@ from verimove.arguments import Array
 from verimove.oracles.space import ForceHints, GapMeter, Gaps, PairTable
 from verimove.scene import Scene
 from verimove.space import Space
-from verimove.verify.space.budgets import PILE_ACCURACY, Disagreement
+from verimove.verify.space.budgets import PILE_ACCURACY, CheckFailed
 from verimove.verify.space.simulators import BodyStates, SpaceFactory, advance_to, space_at
 
 
@@ -26,7 +26,7 @@ class EngineSample(NamedTuple):
     piled: Array
     pile_steps: int
     accuracy: float  # as the engine states it, since the sample before
-    pending_accuracy: float  # that of the pieces and steps of motion which reach past this sample
+    pending_accuracy: float  # that of the arcs and time steps which reach past this sample
 
     @classmethod
     def of(cls, space: Space, meter: GapMeter) -> "EngineSample":
@@ -34,7 +34,7 @@ class EngineSample(NamedTuple):
         state = BodyStates.of(space)
         contacts = space.contacts
         if not np.isfinite(state).all():
-            raise Disagreement("state", f"the engine's state is not finite at {space.time!r}")
+            raise CheckFailed("state", f"the engine's state is not finite at {space.time!r}")
         gaps = meter.gaps(state.position)
         pairs = [_pair_of(contact, space, meter.pairs, gaps) for contact in contacts]
         piles = (space.piled, space.pile_steps)
@@ -62,7 +62,7 @@ def _pair_of(contact: np.void, space: Space, pairs: PairTable, gaps: Gaps) -> in
     b = space.name(int(contact["b"]))
     numbers = pairs.between("taut" if contact["tether"] else "contact", a, b)
     if not numbers or not pairs[numbers[0]].pushes:
-        raise Disagreement("force", f"{a!r} and {b!r} cannot meet, and have a force at {space.time!r}")
+        raise CheckFailed("force", f"{a!r} and {b!r} cannot meet, and have a force at {space.time!r}")
     if len(numbers) == 1:
         return numbers[0]
     apart = np.abs(gaps.gap[numbers]) / pairs.records["size"][numbers]

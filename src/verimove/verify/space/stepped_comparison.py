@@ -49,7 +49,7 @@ class _Part(NamedTuple):
 def compare_interval(
     stepper: Stepper, before: EngineSample, now: EngineSample, resampler: Resampler, tally: Tally
 ) -> None:
-    """Raise `Disagreement` if the engine's motion between two samples is not the stepper's."""
+    """Raise `CheckFailed` if the engine's motion between two samples is not the stepper's."""
     scene = resampler.scene
     how = "stepped" if now.accuracy == scene.tolerance else "stepped at a looser tolerance"
     try:
@@ -246,7 +246,7 @@ class _Reference:
         return np.asarray(ambiguity)
 
     def _stated_bounds(self) -> Array:
-        """The engine's own: for its pieces of motion, for the bounces that it drops, and for rounding."""
+        """The engine's own: for its arcs, for the bounces that it drops, and for rounding."""
         result = self.result
         rounding = ROUNDING_STEPS * np.spacing(np.abs(result.positions).max() + self.size) / self.size
         per_radian = ACCURACY_FACTOR * self._tolerance + rounding + _SAFETY * self._correction

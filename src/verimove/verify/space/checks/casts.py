@@ -12,7 +12,7 @@ from verimove.arguments import Array
 from verimove.scene import Block, Body, Box, Capsule, Convex, Mesh, Plane, Scene
 from verimove.verify.space.checks.measurements import Measurement, holds
 from verimove.verify.space.generators import converted
-from verimove.verify.space.generators.builder import xyz
+from verimove.verify.space.generators.scene_builder import xyz
 from verimove.verify.space.simulators import SpaceFactory, advance_bounded
 
 _SHOTS = 8

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from verimove.scene import Block, Body, Capsule, Convex, Mesh, Plane, Scene, Tether
 from verimove.verify.space.checks.closed_forms import DOWN, FLOOR, G
-from verimove.verify.space.generators.builder import xyz
+from verimove.verify.space.generators.scene_builder import xyz
 
 R = 0.25  # the radius of the ball
 X, Y, Z = np.eye(3)

@@ -17,7 +17,7 @@ from verimove.verify.space.checks.closed_forms import G, dropped, time_to_rest
 from verimove.verify.space.checks.known_motions import ANCHOR, STILL, R, X, Y, Z, ball, under_gravity
 from verimove.verify.space.checks.measurements import Measurement, error_of, holds
 from verimove.verify.space.generators import converted
-from verimove.verify.space.generators.builder import xyz
+from verimove.verify.space.generators.scene_builder import xyz
 from verimove.verify.space.simulators import BodyStates, SpaceFactory, advance_to, run_engine, space_at
 
 _STEPS = 500

@@ -11,7 +11,7 @@ from scipy.integrate import solve_ivp
 
 from verimove.arguments import Array
 from verimove.scene import Body, Mesh, Plane, Scene
-from verimove.verify.space.budgets import AT_AN_IMPACT, MOMENTUM, OVER_A_RUN, TOLERANCE, Disagreement, Tally
+from verimove.verify.space.budgets import AT_AN_IMPACT, MOMENTUM, OVER_A_RUN, TOLERANCE, CheckFailed, Tally
 from verimove.verify.space.checks.closed_forms import G
 from verimove.verify.space.checks.known_motions import under_gravity
 from verimove.verify.space.checks.measurements import CheckFunction, Measurement, error_of, holds
@@ -43,7 +43,7 @@ def _relation(
     tally = Tally()
     try:
         check(Relations(scene, make_space, tally))
-    except Disagreement as error:
+    except CheckFailed as error:
         yield holds(f"{what} keep to the budget ({error.text})", False)
         return
     for quantity in quantities:

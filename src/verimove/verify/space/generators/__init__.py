@@ -10,7 +10,7 @@ from verimove.arguments import flag, integer
 from verimove.errors import BadInput, suggestion
 from verimove.scene import Scene
 from verimove.verify.space.generators import exact_ties, free_bodies, lasting, linkages, obstacles, typed
-from verimove.verify.space.generators.builder import AIMED, SceneBuilder, converted, xyz
+from verimove.verify.space.generators.scene_builder import AIMED, SceneBuilder, converted, xyz
 
 __all__ = ["AIMED", "BULLETS", "CROWDS", "FAMILIES", "LASTING", "TYPED", "converted", "generate"]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.scene import Box, Tether
-from verimove.verify.space.generators.builder import SceneBuilder, xyz
+from verimove.verify.space.generators.scene_builder import SceneBuilder, xyz
 
 _ROW_SPACING = 4.0  # between rows, so that they never meet
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from verimove.scene import Plane
-from verimove.verify.space.generators.builder import SHOT, TARGET, SceneBuilder, xyz
+from verimove.verify.space.generators.scene_builder import SHOT, TARGET, SceneBuilder, xyz
 
 
 def box(builder: SceneBuilder, periodic: bool = False) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.scene import Box, Capsule, Plane, Tether
-from verimove.verify.space.generators.builder import SceneBuilder, xyz
+from verimove.verify.space.generators.scene_builder import SceneBuilder, xyz
 
 UP = np.array([0.0, 0.0, 1.0])
 

@@ -3,7 +3,7 @@
 import math
 
 from verimove.scene import Plane
-from verimove.verify.space.generators.builder import SHOT, TARGET, SceneBuilder, xyz
+from verimove.verify.space.generators.scene_builder import SHOT, TARGET, SceneBuilder, xyz
 
 
 def _hang(builder: SceneBuilder, above: str, links: int) -> None:

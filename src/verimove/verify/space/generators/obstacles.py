@@ -6,8 +6,8 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.scene import Block, Capsule, Convex, Mesh
-from verimove.verify.space.generators.builder import SHOT, TARGET, SceneBuilder, xyz
 from verimove.verify.space.generators.lasting import UP, drop, launch, lay_floor, lay_walls, unit
+from verimove.verify.space.generators.scene_builder import SHOT, TARGET, SceneBuilder, xyz
 
 _CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from verimove.arguments import Array
 from verimove.scene import ZERO, Box, Mesh, Plane, Tether
-from verimove.verify.space.generators.builder import SceneBuilder, xyz
+from verimove.verify.space.generators.scene_builder import SceneBuilder, xyz
 
 # The engine changes its method at 4, 16, 48, 100 and 128 bodies, 12 facets, 24 supports, 32 impacts in a row,
 # 200, 256 and 800 contacts, and a mass ratio of 30. A body that strikes the others is one more, and one in a
