@@ -22,7 +22,7 @@ from verimove.movement.quake3 import Hook, context, ground, hook_of, pmove
 from verimove.qvm import FIRST_ARGUMENT, Instance, Op
 from verimove.verify.port.bytecode import quake3_module
 from verimove.verify.port.bytecode.debug_info import debug_info_of
-from verimove.verify.port.bytecode.emitter import Instruction, Scalar
+from verimove.verify.port.bytecode.emitter import EmittedInstruction, Scalar
 from verimove.verify.port.bytecode.instrumented_reference import InstrumentedReference
 from verimove.verify.port.bytecode.translator import TranslationError
 from verimove.verify.port.reference import Reference
@@ -141,7 +141,9 @@ def translated(function):
     frame_bytes = 64
     out = quake3_module.make_translator(vm.movement.Quake3())
     out.emit(Op.ENTER, frame_bytes)
-    argument = Scalar(int, (Instruction(Op.LOCAL, frame_bytes + FIRST_ARGUMENT), Instruction(Op.LOAD4)))
+    argument = Scalar(
+        int, (EmittedInstruction(Op.LOCAL, frame_bytes + FIRST_ARGUMENT), EmittedInstruction(Op.LOAD4))
+    )
     out.emit(Op.LEAVE, frame_bytes, out.call(function, argument))
     return Instance(quake3_module.assemble(out), "interpreter")
 

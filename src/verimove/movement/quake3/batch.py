@@ -18,7 +18,7 @@ from verimove.movement.job import (
     trace_cache_of,
 )
 from verimove.movement.quake3 import codes
-from verimove.movement.quake3.context import PmoveContext, Rules, write_details
+from verimove.movement.quake3.context import PmoveContext, Quake3Rules, write_details
 from verimove.movement.quake3.ground import STANDING_TOP, set_box
 from verimove.movement.quake3.pmove import USUAL_STEP_MSEC, pmove_frame
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
@@ -33,7 +33,7 @@ _HOT_CACHE_BYTES = 5 * CACHE_LINE  # the ground trace, and the start of the list
 class Quake3Data(Struct):
     """What `MoveJob.model_data` points to."""
 
-    rules: Rules
+    rules: Quake3Rules
     sines: Ptr[float]  # the table of sines and cosines
 
 

@@ -22,7 +22,7 @@ from verimove.movement.quake3.hooks import Hook, hook, reproduces
 FEET, WAIST, EYES, AHEAD = range(4)  # the places at which a player samples the world's contents
 
 
-class Rules(Struct):
+class Quake3Rules(Struct):
     """A model's constants and arithmetic. `Quake3` describes each."""
 
     stop_speed: float
@@ -65,7 +65,7 @@ class PmoveContext(Struct):
     tracer: Annotated[Tracer, Elsewhere()]
     cache: Annotated[TraceCache, Elsewhere()]  # the player's trace cache; `cache.ground` is pml.groundTrace
     sines: Ptr[float]  # the table of each view angle's sine and cosine
-    rules: Rules
+    rules: Quake3Rules
     settings: PmoveSettings
     mask: int  # the contents that stop this player
     # The command, as the frame's steps change it.

@@ -49,7 +49,7 @@ class Condition(NamedTuple):
         return f"{self.name} is {'true' if (way == JUMPED) != self.negated else 'false'}"
 
 
-class Constant(NamedTuple):
+class NamedConstant(NamedTuple):
     """A number that a port might have wrong."""
 
     name: str
@@ -65,7 +65,7 @@ class DebugInfo:
     notes: dict[int, SourceNote]  # for each instruction of the movement
     addresses: dict[str, int]  # of the state, command, origin and velocity that it works on
     conditions: list[Condition]
-    constants: list[Constant]
+    constants: list[NamedConstant]
     asides: dict[int, str]  # "weapons" or "printing", for each function that is known to serve only that
 
     def grouped(self, by: str) -> dict[str, list[int]]:
@@ -172,7 +172,7 @@ def _conditions(notes: dict[int, SourceNote]) -> list[Condition]:
     return conditions
 
 
-def _constants(module: Module, notes: dict[int, SourceNote]) -> list[Constant]:
+def _constants(module: Module, notes: dict[int, SourceNote]) -> list[NamedConstant]:
     """Each by its name, and then all floats of one value together, as a macro would have them."""
     by_name = defaultdict(list)
     for at, note in notes.items():
@@ -181,12 +181,14 @@ def _constants(module: Module, notes: dict[int, SourceNote]) -> list[Constant]:
     constants = []
     by_value = defaultdict(list)
     for (name, word), instructions in by_name.items():
-        constants.append(Constant(name, _number(word), instructions))
+        constants.append(NamedConstant(name, _number(word), instructions))
         by_value[word].append(instructions)
     for word, groups in by_value.items():
         if len(groups) > 1 and _is_float(word):
             instructions = [at for group in groups for at in group]
-            constants.append(Constant(f"every {_number(word, exact=False)}", _number(word), instructions))
+            constants.append(
+                NamedConstant(f"every {_number(word, exact=False)}", _number(word), instructions)
+            )
     return constants
 
 

@@ -32,18 +32,18 @@ class SourceNote(NamedTuple):
     negated: bool = False  # it jumps when that condition is false
 
 
-class Label:
+class JumpLabel:
     """The target of a jump."""
 
     at = -1  # the number of its instruction, once it is marked
     used = False
 
 
-class Instruction(NamedTuple):
+class EmittedInstruction(NamedTuple):
     """One instruction of the program."""
 
     op: Op
-    operand: int | Label = 0
+    operand: int | JumpLabel = 0
     note: SourceNote = SourceNote()
 
 
@@ -51,7 +51,7 @@ class Scalar(NamedTuple):
     """One word, which `code` pushes."""
 
     kind: type  # int, float (a binary32) or bool
-    code: tuple[Instruction, ...]
+    code: tuple[EmittedInstruction, ...]
     value: Any = None  # if it is a constant
 
 
@@ -74,24 +74,24 @@ class Emitter:
     """A program that is being written. Every variable has a fixed address, since nothing recurses."""
 
     def __init__(self) -> None:
-        self.code: list[Instruction] = []
+        self.code: list[EmittedInstruction] = []
         self.note = SourceNote()  # for the next instructions
         self.size = _WORD_BYTES  # of the memory in use; address 0 stays free
         self.written: list[int | None] = []  # the address of each store so far, where that is a constant
         self._singletons: dict[object, Location] = {}
 
-    def emit(self, op: Op, operand: int | Label = 0, *inputs: Scalar, **noted: Any) -> None:
+    def emit(self, op: Op, operand: int | JumpLabel = 0, *inputs: Scalar, **noted: Any) -> None:
         """Add the code of the inputs, and then an instruction that leaves nothing on the stack."""
         self.code += _joined(inputs)
-        self.code.append(Instruction(op, operand, self.note._replace(**noted)))
-        if isinstance(operand, Label):
+        self.code.append(EmittedInstruction(op, operand, self.note._replace(**noted)))
+        if isinstance(operand, JumpLabel):
             operand.used = True
 
-    def mark(self, label: Label) -> None:
+    def mark(self, label: JumpLabel) -> None:
         """Put a label at the next instruction."""
         label.at = len(self.code)
 
-    def jump(self, label: Label) -> None:
+    def jump(self, label: JumpLabel) -> None:
         """Add a jump that is always taken."""
         self.emit(Op.CONST, label)
         self.emit(Op.JUMP)
@@ -102,11 +102,13 @@ class Emitter:
         if isinstance(value, float | np.floating):
             kind = float
         operand = int(np.float32(value).view(np.int32)) if kind is float else int(value)
-        return Scalar(kind, (Instruction(Op.CONST, operand, self.note._replace(constant=name)),), value)
+        return Scalar(
+            kind, (EmittedInstruction(Op.CONST, operand, self.note._replace(constant=name)),), value
+        )
 
     def apply(self, op: Op, kind: type, *inputs: Scalar) -> Scalar:
         """Make the value that an instruction computes from the inputs."""
-        return Scalar(kind, (*_joined(inputs), Instruction(op, 0, self.note)))
+        return Scalar(kind, (*_joined(inputs), EmittedInstruction(op, 0, self.note)))
 
     def reserve(self, kind: Any, count: int = 1) -> Location:
         """Take new memory for `count` values."""
@@ -227,5 +229,5 @@ def _is_word(location: Location) -> bool:
     return size == _WORD_BYTES
 
 
-def _joined(values: Iterable[Scalar]) -> list[Instruction]:
+def _joined(values: Iterable[Scalar]) -> list[EmittedInstruction]:
     return [instruction for value in values for instruction in value.code]

@@ -50,7 +50,7 @@ _COMMAND_WORDS = 5  # the bytes after these are fields of their own
 _LONGEST_COPY = 64  # bytes; a longer BLOCK_COPY drops its shadows
 
 
-class Shadow(Struct):
+class ShadowValue(Struct):
     """What is known of a word besides its bits."""
 
     wide: Double  # its value in double precision, or NaN if there is none
@@ -92,8 +92,8 @@ class Instruments(Struct):
 
     program: Int64  # the address of the interpreter's Program
     stack: Ptr[int]
-    stack_shadows: Ptr[Shadow]
-    memory_shadows: Ptr[Shadow]
+    stack_shadows: Ptr[ShadowValue]
+    memory_shadows: Ptr[ShadowValue]
     # For each instruction.
     conditions: Ptr[int]  # the number of the condition that it tests, or -1
     mutations: Ptr[UInt8]
@@ -134,20 +134,20 @@ class Point(Struct):
 
 
 @inline
-def _as_double(shadow: Shadow, word: int) -> float:
+def _as_double(shadow: ShadowValue, word: int) -> float:
     """The shadow's value if it still rounds to the word, and otherwise the word's."""
     return shadow.wide if to_bits(f32(shadow.wide)) == word else f64(from_bits(word))
 
 
 @inline
-def _set_shadow(shadow: Shadow, wide: float, source: int) -> None:
+def _set_shadow(shadow: ShadowValue, wide: float, source: int) -> None:
     shadow.wide = wide
     shadow.product = np.nan
     shadow.source = source
 
 
 @inline
-def _load_shadow(instruments: Instruments, address: int, slot: Shadow) -> None:
+def _load_shadow(instruments: Instruments, address: int, slot: ShadowValue) -> None:
     """A word that this frame has not written is its own source, if it is part of the case."""
     shadow = instruments.memory_shadows[(address >> 2) & (SHADOW_ENTRIES - 1)]
     _set_shadow(slot, np.nan, NO_SOURCE)
@@ -162,7 +162,7 @@ def _load_shadow(instruments: Instruments, address: int, slot: Shadow) -> None:
 
 
 @inline
-def _store_shadow(instruments: Instruments, address: int, slot: Shadow, keep_wide: bool) -> None:
+def _store_shadow(instruments: Instruments, address: int, slot: ShadowValue, keep_wide: bool) -> None:
     shadow = instruments.memory_shadows[(address >> 2) & (SHADOW_ENTRIES - 1)]
     shadow.address = address
     shadow.stamp = instruments.stamp
@@ -171,7 +171,7 @@ def _store_shadow(instruments: Instruments, address: int, slot: Shadow, keep_wid
 
 
 @inline
-def _either_source(instruments: Instruments, at: int, left: Shadow, right: Shadow) -> int:
+def _either_source(instruments: Instruments, at: int, left: ShadowValue, right: ShadowValue) -> int:
     """Where both operands have a source, a hash of the frame and the instruction chooses one."""
     coin = ((instruments.frame * 2654435761 + at) * 40503 >> 19) & 1
     return right.source if left.source == NO_SOURCE or (right.source != NO_SOURCE and coin) else left.source

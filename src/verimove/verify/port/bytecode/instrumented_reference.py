@@ -69,8 +69,8 @@ class InstrumentedReference:
         self._layout = reference.layout
         self._tables = {
             "stack": np.zeros(SMALL_STACK, np.int32),
-            "stack_shadows": allocate(instrumentation.Shadow, SMALL_STACK + 1),
-            "memory_shadows": allocate(instrumentation.Shadow, instrumentation.SHADOW_ENTRIES),
+            "stack_shadows": allocate(instrumentation.ShadowValue, SMALL_STACK + 1),
+            "memory_shadows": allocate(instrumentation.ShadowValue, instrumentation.SHADOW_ENTRIES),
             "undos": np.zeros(_UNDO_CAPACITY, instrumentation.Undo.dtype),
             "conditions": np.full(len(module.ops), -1, np.int32),
             "mutations": np.zeros(len(module.ops), np.uint8),

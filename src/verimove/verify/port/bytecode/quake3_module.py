@@ -30,8 +30,8 @@ from verimove.movement.quake3 import (
 )
 from verimove.qvm import COS, FIRST_ARGUMENT, SIN, SQRT, STACK_BYTES, Module, Op, encode
 from verimove.verify.port.bytecode.emitter import (
-    Instruction,
-    Label,
+    EmittedInstruction,
+    JumpLabel,
     Location,
     Scalar,
     SourceNote,
@@ -294,7 +294,7 @@ def translate(model: Quake3) -> Translation:
     call = out.reserve(_PmoveArgument)
     state = out.singleton(PlayerState)
     argument = Scalar(
-        int, (Instruction(Op.LOCAL, _STACK_FRAME_BYTES + FIRST_ARGUMENT), Instruction(Op.LOAD4))
+        int, (EmittedInstruction(Op.LOCAL, _STACK_FRAME_BYTES + FIRST_ARGUMENT), EmittedInstruction(Op.LOAD4))
     )
     copies = [(call, argument), (state, out.load(out.field(call, "state")))]
     out.emit(Op.ENTER, _STACK_FRAME_BYTES)
@@ -317,7 +317,7 @@ def translate(model: Quake3) -> Translation:
 def assemble(out: Translator) -> Module:
     """Make a module of all that a translator has emitted."""
     ops = [each.op for each in out.code]
-    operands = [each.operand.at if isinstance(each.operand, Label) else each.operand for each in out.code]
+    operands = [each.operand.at if isinstance(each.operand, JumpLabel) else each.operand for each in out.code]
     return Module(encode(ops, operands, bss=out.size + STACK_BYTES), "the built-in movement")
 
 

@@ -27,7 +27,7 @@ from verimove.movement.quake3 import hook_of, id_name_of
 from verimove.qvm import Op
 from verimove.verify.port.bytecode.emitter import (
     Emitter,
-    Label,
+    JumpLabel,
     Location,
     Scalar,
     Unsupported,
@@ -80,8 +80,8 @@ class TranslationError(BadInput):
 
 
 class _Loop(NamedTuple):
-    next: Label  # where `continue` goes
-    end: Label  # where `break` goes
+    next: JumpLabel  # where `continue` goes
+    end: JumpLabel  # where `break` goes
 
 
 @dataclass
@@ -95,7 +95,7 @@ class _Scope:
     variables: dict[str, Location] = field(default_factory=dict)  # numbers and vectors that may change
     bindings: dict[str, Any] = field(default_factory=dict)  # all other names, which never change
     loops: list[_Loop] = field(default_factory=list)
-    end: Label = field(default_factory=Label)
+    end: JumpLabel = field(default_factory=JumpLabel)
     result: Any = None  # where each `return` puts its value
 
 
@@ -260,8 +260,8 @@ class Translator(Emitter):
         self._either(node.test, lambda: self._block(node.body), lambda: self._block(node.orelse))
 
     def _statement_while(self, node: ast.While) -> None:
-        loop = _Loop(Label(), Label())
-        body = Label()
+        loop = _Loop(JumpLabel(), JumpLabel())
+        body = JumpLabel()
         self.mark(loop.next)
         self._branch(node.test, body, loop.end)
         self.mark(body)
@@ -279,9 +279,9 @@ class Translator(Emitter):
         stop = self.saved(stop)
         counter = self.reserve(int)
         self.store(counter, start[0] if start else self.constant(0))
-        loop = _Loop(Label(), Label())
-        top = Label()
-        body = Label()
+        loop = _Loop(JumpLabel(), JumpLabel())
+        top = JumpLabel()
+        body = JumpLabel()
         self.mark(top)
         text = f"{_text(node.target)} < {_text(limits[-1])}"
         self._test(ast.Lt, self.load(counter), stop, text, body, loop.end)
@@ -336,9 +336,9 @@ class Translator(Emitter):
     # Conditions.
 
     def _either(self, test: ast.expr, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
-        yes = Label()
-        no = Label()
-        end = Label()
+        yes = JumpLabel()
+        no = JumpLabel()
+        end = JumpLabel()
         self._branch(test, yes, no)
         self.mark(yes)
         then()
@@ -347,7 +347,7 @@ class Translator(Emitter):
         otherwise()
         self.mark(end)
 
-    def _branch(self, node: Any, yes: Label, no: Label, as_value: bool = False) -> None:
+    def _branch(self, node: Any, yes: JumpLabel, no: JumpLabel, as_value: bool = False) -> None:
         """Go to `yes` if the expression is true, and otherwise to `no`.
 
         If `as_value` is set, the expression's own value is wanted, so it must be True or False.
@@ -372,9 +372,9 @@ class Translator(Emitter):
         else:
             self._test_truth(node, yes, no, as_value)
 
-    def _short_circuit(self, node: ast.BoolOp, yes: Label, no: Label, as_value: bool) -> None:
+    def _short_circuit(self, node: ast.BoolOp, yes: JumpLabel, no: JumpLabel, as_value: bool) -> None:
         for part in node.values[:-1]:
-            go_on = Label()
+            go_on = JumpLabel()
             if isinstance(node.op, ast.And):
                 self._branch(part, go_on, no, as_value)
             else:
@@ -384,7 +384,7 @@ class Translator(Emitter):
             self.mark(go_on)
         self._branch(node.values[-1], yes, no, as_value)
 
-    def _test_truth(self, node: ast.expr, yes: Label, no: Label, as_value: bool) -> None:
+    def _test_truth(self, node: ast.expr, yes: JumpLabel, no: JumpLabel, as_value: bool) -> None:
         value = self._evaluate(node)
         if as_value and value.kind is not bool:
             raise Unsupported(f"the value of `and` or `or` where {_quoted(node)} is not True or False")
@@ -395,7 +395,14 @@ class Translator(Emitter):
             self._test(ast.NotEq, value, zero, _text(node), yes, no)
 
     def _test(
-        self, comparison: Any, left: Any, right: Any, text: str, yes: Label, no: Label, negated: bool = False
+        self,
+        comparison: Any,
+        left: Any,
+        right: Any,
+        text: str,
+        yes: JumpLabel,
+        no: JumpLabel,
+        negated: bool = False,
     ) -> None:
         _, for_integers, for_floats = _COMPARISONS[comparison]
         op = for_floats if _are_floats(left, right) else for_integers
@@ -487,8 +494,8 @@ class Translator(Emitter):
 
     def _truth_value(self, node: ast.expr) -> Any:
         result = self.reserve_for(self.constant(False))
-        yes = Label()
-        end = Label()
+        yes = JumpLabel()
+        end = JumpLabel()
         self.store(result, self.constant(False))
         self._branch(node, yes, end, as_value=True)
         self.mark(yes)

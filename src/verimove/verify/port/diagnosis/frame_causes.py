@@ -14,7 +14,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.verify.port.batches import PortCheck, RandomStream
-from verimove.verify.port.bytecode.debug_info import Constant
+from verimove.verify.port.bytecode.debug_info import NamedConstant
 from verimove.verify.port.bytecode.instrumentation import FELL_THROUGH, JUMPED
 from verimove.verify.port.bytecode.instrumented_reference import InstrumentedReference, Mutation
 from verimove.verify.port.bytecode.quake3_module import VARIANTS
@@ -224,11 +224,11 @@ class _Diagnosis:
             yield from filter(explains_lead, known_mistakes.local_arithmetic(self.info, ran))
 
     def _fitted(
-        self, constants: list[Constant], lead: AnsweredCases, failures: AnsweredCases
-    ) -> list[tuple[Constant, float]]:
+        self, constants: list[NamedConstant], lead: AnsweredCases, failures: AnsweredCases
+    ) -> list[tuple[NamedConstant, float]]:
         """The constants for which some value explains the lead, by how many failures that value explains."""
 
-        def distance(constant: Constant, value: float) -> float:
+        def distance(constant: NamedConstant, value: float) -> float:
             return self._distance(lead, [*self.accepted, wrong_constant(constant, value).mutation])
 
         usual_distance = self._distance(lead, self.accepted)
@@ -246,7 +246,7 @@ class _Diagnosis:
         return float(np.sqrt(errors.clip(1e-30, 1e6)).sum()) if seen.played[0] else np.inf
 
     def _refined(
-        self, constant: Constant, value: float, failures: AnsweredCases, controls: AnsweredCases
+        self, constant: NamedConstant, value: float, failures: AnsweredCases, controls: AnsweredCases
     ) -> Mistake | None:
         """Fit a constant to many cases. If nearly any value would do, a wrong branch says it better."""
         overshoot = type(value)(3 * value - 2 * constant.value) if abs(value) < 1e8 else value

@@ -14,7 +14,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.qvm import Op
 from verimove.verify.port.bytecode import instrumentation as flags
-from verimove.verify.port.bytecode.debug_info import Constant, DebugInfo, functions_of
+from verimove.verify.port.bytecode.debug_info import DebugInfo, NamedConstant, functions_of
 from verimove.verify.port.bytecode.instrumented_reference import Mutation
 from verimove.verify.port.bytecode.quake3_module import VARIANTS
 from verimove.verify.port.rows import number_text
@@ -122,12 +122,12 @@ def wrong_branches(info: DebugInfo, outcomes: Array) -> Iterator[Mistake]:
             yield Mistake("branch", text, Mutation(condition.instructions, flag))
 
 
-def is_mask(constant: Constant) -> bool:
+def is_mask(constant: NamedConstant) -> bool:
     """Whether a constant is a set of flags, for which a nearby number means nothing."""
     return constant.name.startswith(_MASK_PREFIXES) and constant.value > 0
 
 
-def wrong_masks(constant: Constant) -> Iterator[Mistake]:
+def wrong_masks(constant: NamedConstant) -> Iterator[Mistake]:
     """The mask with one bit more or less, or another bit altogether."""
     usual = int(constant.value)
     bits = [1 << bit for bit in range(31)]
@@ -136,7 +136,7 @@ def wrong_masks(constant: Constant) -> Iterator[Mistake]:
         yield Mistake("constant", text, Mutation(constant.instructions, flags.REPLACE_VALUE, value))
 
 
-def wrong_constant(constant: Constant, value: float, remark: str = "") -> Mistake:
+def wrong_constant(constant: NamedConstant, value: float, remark: str = "") -> Mistake:
     """The constant with another value."""
     name_has_value = constant.name.startswith(("the ", "every "))
     usual = "" if name_has_value else f" ({number_text(constant.value)})"
