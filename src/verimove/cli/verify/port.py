@@ -12,7 +12,7 @@ from verimove.cli.options import Index, Json, MapName, open_world
 from verimove.cli.output import say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
-from verimove.recordings import BUILT_IN, built_in_map
+from verimove.recordings import BUILT_IN_MAPS, built_in_map
 from verimove.verify.port import (
     FLOATS,
     MOST_TIMEOUT,
@@ -119,7 +119,7 @@ def _say(result: object, lines: Iterable[str], json: bool) -> None:
 
 
 def _world(path: Path | None, name: str | None) -> maps.World | None:
-    if path is None and (name is None or name in BUILT_IN):
+    if path is None and (name is None or name in BUILT_IN_MAPS):
         return built_in_map(name) if name else None
     return open_world(path, name)
 

@@ -16,7 +16,7 @@ from verimove.maps.collision import SURFACE_CLIP_EPSILON
 from verimove.movement import Quake3, codes
 from verimove.movement.quake3 import AMMO_SLOTS, ITEM_TAGS
 from verimove.oracles.collision import PlainMap
-from verimove.recordings import USUAL_SETTINGS
+from verimove.recordings import STANDARD_SETTINGS
 from verimove.verify.port.reference import Reference
 from verimove.verify.port.rows import (
     COMMAND_TIME,
@@ -75,7 +75,7 @@ _KEYS = {
     "cmd_upmove": (0, 0, 0, 127, -127),
 }
 _MASKS = (maps.MASK_PLAYERSOLID,) * 2 + (maps.MASK_PLAYERSOLID & ~maps.CONTENTS_BODY, maps.CONTENTS_SOLID)
-_SETTING_VALUES = dict.fromkeys(USUAL_SETTINGS, (0, 1)) | {
+_SETTING_VALUES = dict.fromkeys(STANDARD_SETTINGS, (0, 1)) | {
     "tracemask": _MASKS,
     "pmove_msec": (8, 8, 8, 16, 33, 11, 4, 250),
 }

@@ -8,7 +8,7 @@ from verimove.arguments import Array
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World
 from verimove.movement import COMMAND, Model
 from verimove.qvm import Fault
-from verimove.recordings import at_rest
+from verimove.recordings import state_at_rest
 from verimove.verify.port.rows import (
     MOVE_RESULT,
     POINT_QUERY,
@@ -26,7 +26,7 @@ USUAL_FRAME_MSEC = 8
 
 def default_frame(model: Model, layout: RowLayout, settings: dict[str, Any]) -> Array:
     """The frame that others are made from and shrunk toward: a new player presses nothing for 8 ms."""
-    state = at_rest(model)
+    state = state_at_rest(model)
     state["delta_angles"] = 0
     command = np.zeros(1, COMMAND)
     command["server_time"] = state["commandTime"] + USUAL_FRAME_MSEC

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from verimove import maps
+from verimove import maps, recordings
 from verimove.arguments import Array
 from verimove.errors import BadInput, suggestion
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE
-from verimove.recordings import QUERY, flat_names
-from verimove.recordings.tables import key
+from verimove.recordings import flat_names
+from verimove.recordings.tables import heading_key
 
 
 class RowLayout:
@@ -30,7 +30,7 @@ class RowLayout:
         self.floats = np.array([self.record[name].base.kind == "f" for name in self.owners])
         self._words_by_key: dict[str, list[int]] = {}
         for at, (name, owner) in enumerate(zip(self.names, self.owners, strict=True)):
-            for each in {key(name), key(owner)}:
+            for each in {heading_key(name), heading_key(owner)}:
                 self._words_by_key.setdefault(each, []).append(at)
 
     def __len__(self) -> int:
@@ -54,7 +54,7 @@ class RowLayout:
 
     def has(self, name: str) -> bool:
         """Whether a field or a word has this name. Letter case and underscores do not matter."""
-        return key(name) in self._words_by_key
+        return heading_key(name) in self._words_by_key
 
     def find(self, names: Iterable[str]) -> Array:
         """The positions of the words of these fields, or of these single words, in that order."""
@@ -63,7 +63,7 @@ class RowLayout:
             if not self.has(name):
                 hint = suggestion(name, [*self.owners, *self.names])
                 raise BadInput(f"there is no field {name!r:.40}{hint}")
-            found += self._words_by_key[key(name)]
+            found += self._words_by_key[heading_key(name)]
         return np.array(found, np.intp)
 
     def find_any(self, *names: str) -> Array:
@@ -82,7 +82,7 @@ class RowLayout:
 NOUNS = {"move": "frame", "trace": "trace", "contents": "point"}
 STATE = RowLayout(PLAYER_STATE)
 MOVE_RESULT = RowLayout(PLAYER_STATE, DETAILS)
-TRACE_QUERY = RowLayout(QUERY)
+TRACE_QUERY = RowLayout(recordings.TRACE_QUERY)
 TRACE_RESULT = RowLayout(maps.TRACE)
 POINT_QUERY = RowLayout(np.dtype([("point", "<f4", 3)]))
 POINT_RESULT = RowLayout(np.dtype([("point_contents", "<i4")]))

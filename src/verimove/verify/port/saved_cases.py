@@ -8,21 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verimove import recordings
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.io import StrPath
 from verimove.maps import World
 from verimove.movement import PLAYER_STATE, Quake3
-from verimove.recordings import (
-    VERSION,
-    MovementRecording,
-    Runs,
-    TraceRecording,
-    fields,
-    resting_values,
-    world_arrays,
-)
-from verimove.recordings import formats as recordings
 from verimove.verify.port.adapters import AnyPort, open_port
 from verimove.verify.port.adapters.base import ANSWERED, Declarations, Port, RequestFormat, request_formats
 from verimove.verify.port.comparison import Comparator, Tolerance, tolerances
@@ -49,20 +40,24 @@ def save_case(folder: Path, reference: Reference, kind: str, case: Array, findin
     rows = case[None].copy()
     if kind == "move":
         states, commands, settings = unpack_frames(reference.layout, rows)
-        arrays = recordings.played(reference.model, reference.world, states, commands[:, None], settings)
+        arrays = recordings.movement_arrays(
+            reference.model, reference.world, states, commands[:, None], settings
+        )
     else:  # a recording of queries has both traces and points, so one of the two is empty
-        arrays = {"format_version": VERSION, **world_arrays(reference.world)}
+        arrays = {"format_version": recordings.FORMAT_VERSION, **recordings.world_arrays(reference.world)}
         for each, query, result in (
             ("trace", TRACE_QUERY, TRACE_RESULT),
             ("contents", POINT_QUERY, POINT_RESULT),
         ):
             queries = rows if each == kind else np.zeros((0, len(query)), np.int32)
-            arrays |= fields(query.view(queries)) | fields(result.view(reference.answer(each, queries)))
+            arrays |= recordings.fields(query.view(queries)) | recordings.fields(
+                result.view(reference.answer(each, queries))
+            )
     port_answer = " ".join(f"{each.field}={each.got!r}" for each in finding.differences)
     digest = hashlib.sha256(case.tobytes() + reference.world.sha256.encode()).hexdigest()[:8]
     file = folder / f"{NOUNS[kind]}-{digest}.csv"
     folder.mkdir(parents=True, exist_ok=True)
-    recordings.write(file, arrays | {"port_answer": port_answer})
+    recordings.write_recording(file, arrays | {"port_answer": port_answer})
     return file
 
 
@@ -146,10 +141,10 @@ def _files(paths: Sequence[StrPath]) -> list[Path]:
 def _cases_in(recorded: recordings.AnyRecording, declared: Declarations) -> Iterator[_RecordedCases]:
     """The cases of each kind that the file has and the port answers."""
     with reading(recorded.path):
-        if isinstance(recorded, MovementRecording):
+        if isinstance(recorded, recordings.MovementRecording):
             if declared.move is not None:
                 yield from (_frames_in(recorded, runs, declared) for runs in recorded.sets.values())
-        elif isinstance(recorded, TraceRecording):
+        elif isinstance(recorded, recordings.TraceRecording):
             requests = request_formats(declared._replace(move=None), TRACE_QUERY)
             sets = recorded.sets()
             for kind, request in requests.items():
@@ -170,13 +165,15 @@ def _with_results(request: RequestFormat, cases: Array, results: dict[str, Array
     return _RecordedCases(request, cases, rows)
 
 
-def _frames_in(recorded: MovementRecording, runs: Runs, declared: Declarations) -> _RecordedCases:
+def _frames_in(
+    recorded: recordings.MovementRecording, runs: recordings.Runs, declared: Declarations
+) -> _RecordedCases:
     """Cut runs into single frames. Those that depend on a setting that the port lacks are left out."""
     if not runs.results_at((slice(0), slice(0))).keys() >= set(PLAYER_STATE.names or ()):
         raise BadInput("it lacks the whole state after each frame; `move` with --out adds that")
     if runs.has_gaps():
         raise BadInput(_GAPS)
-    usual = resting_values([*runs.settings, *declared.settings], recorded.cvars)
+    usual = recordings.switch_defaults([*runs.settings, *declared.settings], recorded.cvars)
     usual |= {name: each.item() for name, each in Quake3.default_settings.items()}
     settings = usual | runs.settings
     layout = frame_layout(settings)

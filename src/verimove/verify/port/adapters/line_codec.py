@@ -11,7 +11,7 @@ from verimove.arguments import Array
 from verimove.compiled import entry, inline
 from verimove.lowlevel.structs import Double, Int64, Ptr, UInt8
 from verimove.lowlevel.vectors import f32, f64, from_bits, to_bits
-from verimove.recordings.tables import POWERS, get_number, scaled
+from verimove.recordings.tables import POWERS_OF_TEN, parse_decimal, times_power_of_ten
 
 _DIGITS = 15  # so that a port that reads doubles has the binary32 to well within its rounding
 _WIDEST = 26  # characters of a number, with its space
@@ -29,7 +29,7 @@ def to_lines(word: str, rows: Array, floats: Array) -> tuple[memoryview, Array]:
     head = np.frombuffer(word.encode(), np.uint8)
     text = np.empty(len(rows) * (len(head) + 1 + _WIDEST * len(floats)), np.uint8)
     starts = np.zeros(len(rows) + 1, np.int64)
-    _write.call(head, len(head), rows, len(rows), floats, len(floats), POWERS, text, starts)
+    _write.call(head, len(head), rows, len(rows), floats, len(floats), POWERS_OF_TEN, text, starts)
     return text[: starts[-1]].data, starts
 
 
@@ -42,7 +42,9 @@ def from_lines(word: str, text: bytes, start: int, rows: Array, floats: Array) -
     offset = np.array([start], np.int64)
     chars = np.frombuffer(text, np.uint8)
     end = text.rfind(b"\n") + 1
-    count = _read.call(head, len(head), rows, len(rows), floats, len(floats), POWERS, chars, end, offset)
+    count = _read.call(
+        head, len(head), rows, len(rows), floats, len(floats), POWERS_OF_TEN, chars, end, offset
+    )
     return count, int(offset[0])
 
 
@@ -93,7 +95,7 @@ def _put_float(text: Ptr[UInt8], at: int, word: int, powers: Ptr[Double]) -> int
     if size < 1e9 and size == int(size):
         return _put_digits(text, at, int(size), 0)
     decimals = _DIGITS - 1 - int(np.floor(np.log10(size)))
-    digits = int(np.rint(scaled(powers, size, decimals)))
+    digits = int(np.rint(times_power_of_ten(powers, size, decimals)))
     while digits % 10 == 0:
         digits //= 10
         decimals -= 1
@@ -166,7 +168,7 @@ def _read(
         for index in range(width):
             if text[at] != _SPACE:
                 return row
-            at, value = get_number(text, _past_spaces(text, at), _POINT, powers)
+            at, value = parse_decimal(text, _past_spaces(text, at), _POINT, powers)
             is_word = -(2.0**31) <= value < 2.0**32 and value == int(value)
             if math.isnan(value) or not (floats[index] or is_word):
                 return row

@@ -14,7 +14,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.layouts import ANGLES
 from verimove.movement import Model, ModuleModel, Quake3
-from verimove.movement.discovery import Code
+from verimove.movement.discovery import ModuleCode
 from verimove.movement.modules import lay_out
 from verimove.movement.modules import profile as profiles
 from verimove.oracles.urt import functions as urt
@@ -85,7 +85,7 @@ def debug_info_of(model: Model) -> DebugInfo:
         return DebugInfo(translated, notes, addresses, _conditions(notes), _constants(module, notes), {})
     if not isinstance(model, ModuleModel):
         raise TypeError(f"the reference must be Quake3 or come from from_qvm, not {type(model).__name__}")
-    code = Code(model.module)
+    code = ModuleCode(model.module)
     is_urt = model.module.sha256 == profiles.known()["urt43"].sha256
     names = {at: each.name for at, each in urt.BY_TARGET.items()} if is_urt else {}
     notes = {}
@@ -101,7 +101,7 @@ def functions_of(notes: Iterable[SourceNote]) -> str:
     return " or ".join(sorted({note.function for note in notes}))
 
 
-def _urt_asides(code: Code, entry: int) -> dict[int, str]:
+def _urt_asides(code: ModuleCode, entry: int) -> dict[int, str]:
     """Cut each purpose's roots out of the call graph, and see what can no longer be reached."""
     asides: dict[int, str] = {}
     for purpose, roots in _URT_ASIDES.items():
