@@ -18,7 +18,9 @@ MAIN_SET = "long"  # the name of the set whose arrays have no prefix
 STANDARD_SETTINGS = (*Quake3.default_settings, "physics")  # of a file that does not name its settings
 BUILT_IN_MAPS = ("arena", "course")  # the maps that need no file
 UNNAMED_MAP = "a map"  # stands for the name in a log that gives none
-TRACE_QUERY = np.dtype([*((name, "<f4", 3) for name in ("start", "end", "mins", "maxs")), ("mask", "<i4")])
+TRACE_QUERY: np.dtype[np.void] = np.dtype(
+    [*((name, "<f4", 3) for name in ("start", "end", "mins", "maxs")), ("mask", "<i4")]
+)
 TRACE_QUERY_FIELDS = TRACE_QUERY.names or ()
 TRACE_RESULT_FIELDS = (
     *("allsolid", "startsolid", "fraction", "endpos"),

@@ -18,6 +18,7 @@ from verimove.verify.port import check
     [
         "snapping ties upward",
         "a hard landing at exactly 200",
+        "pitch limit",
         "fused traces",
         "Quake 2's skin",
     ],

@@ -138,6 +138,13 @@ class _Diagnosis:
             is_right = self._agrees(failures, self.accepted)
             wrong = failures.take(~is_right)
             candidates = self._ranked(self._local_mistakes(lead, wrong, controls), wrong)
+            if not candidates or candidates[0].gain < len(wrong.cases):
+                # A lead that only just passes a limit fits any larger limit. The furthest off does not.
+                errors = self.comparator.errors(self.play(wrong.cases, self.accepted).results, wrong.got)
+                of_view = np.isin(whole.request.read, whole.request.result.find(["viewangles"]))
+                furthest = wrong.take(np.argsort(-errors[:, of_view].sum(1))[:1])
+                others = self._ranked(self._local_mistakes(furthest, wrong, controls), wrong)
+                candidates = [each for each in others if each.gain == len(wrong.cases)] + candidates
             mistake = self._first_harmless(candidates, failures.take(is_right).plus(controls))
             return self._accept(mistake) if mistake else None
         finally:
