@@ -1,4 +1,11 @@
-"""verimove computes game motion exactly, fast, and shows that it is right."""
+"""verimove computes game motion exactly, fast, and shows that it is right.
+
+`import verimove as vm` gives every package below, each loaded on first use.
+
+One rule covers the errors of every call. A file, a text or an argument's value that cannot be used raises
+`BadInput`, which is a `ValueError`. An argument of the wrong type, or a missing or unknown keyword, raises
+`TypeError`. A fraction for a count, and the like, raises an error that is both.
+"""
 
 from typing import TYPE_CHECKING
 

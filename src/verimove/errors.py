@@ -1,8 +1,4 @@
-"""The errors for input that cannot be used.
-
-One rule covers every call. A file, a text or an argument's value that cannot be used raises `BadInput`, which
-is a `ValueError`. An argument of the wrong type, or a missing or unknown keyword, raises `TypeError`.
-"""
+"""The errors for input that cannot be used. The docstring of `verimove` has the rule for raising them."""
 
 import difflib
 import importlib
