@@ -30,7 +30,7 @@ CLASSES = {
     each
     for package in map(importlib.import_module, (f"verimove{name}" for name in PACKAGES))
     for each in (getattr(package, name) for name in getattr(package, "__all__", ()))
-    if inspect.isclass(each) and each is not vm.movement.Model  # which is abstract
+    if inspect.isclass(each) and each not in (vm.movement.Model, vm.maps.TraceResult)  # which are abstract
 }
 REFUSED = {vm.space.Frames: "file"}
 CALLER = "ENTER 16\nCONST 64\nCONST 7\nSTORE4\nCONST -26\nCALL\nLEAVE 16"
@@ -171,7 +171,6 @@ def shared(one, other):
 
 # Undocumented attributes that hold addresses, or data that never changes
 INTERNAL = {
-    "World": ("patches", "tables"),
     "Scene": ("table",),
     "Snapshot": ("pages", "initial_pages", "file_system", "history"),
 }

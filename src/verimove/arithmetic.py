@@ -110,21 +110,21 @@ def _fill_sine_table(table: Ptr[float], trig: int) -> None:
 
 
 @inline
-def turn_of(table: Ptr[float], angle: int) -> tuple[float, float]:
+def look_up_sin_cos(table: Ptr[float], angle: int) -> tuple[float, float]:
     """Look up the sine and cosine of a command's angle."""
     row = table + 2 * (angle & ANGLES - 1)
     return row[0], row[1]
 
 
 @inline
-def expect_turns(table: Ptr[float], ps: PlayerState, command: Command, pitch_offset: int) -> None:
+def prefetch_sines(table: Ptr[float], ps: PlayerState, command: Command, pitch_offset: int) -> None:
     """Start to load the sines that a command will probably ask for."""
     prefetch(table + 2 * (command.angles[0] + ps.delta_angles[0] + pitch_offset & ANGLES - 1))
     prefetch(table + 2 * (command.angles[1] + ps.delta_angles[1] & ANGLES - 1))
 
 
 @functools.cache
-def turns(trig: str) -> Array:
+def sine_table(trig: str) -> Array:
     """Return the table of the sine and cosine of every angle, computed in one of the ways in TRIGS."""
     table = np.empty((ANGLES, 2), np.float32)
     _fill_sine_table.call(table, TRIGS.index(trig))

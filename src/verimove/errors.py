@@ -9,6 +9,7 @@ from typing import Any
 
 class BadInput(ValueError):
     """A file, a text or a value cannot be used. The message names it and the cause; commands exit with 2."""
+
     """A file or text cannot be used. The message names it and the cause; commands exit with 2."""
 
 

@@ -27,11 +27,11 @@ guard.install()
 import numpy as np, verimove as vm
 world = vm.maps.arena()
 points = np.random.default_rng(0).uniform(-1000, 1000, (2, 1000, 3))
-scratch = vm.maps.world.Scratch(world)
-world.give_back(scratch)
+scratch = vm.maps.TraceScratch(world)
+world._give_back(scratch)
 for at_end, missing in ((True, 0), (False, 1), (True, 1)):
     guard.choose_side(at_end)
-    stamps = np.zeros(len(world.bsp.brushes) + len(world.patches.surface) - missing, np.int64)
+    stamps = np.zeros(len(world.bsp.brushes) + len(world._patches.surface) - missing, np.int64)
     scratch.tracer["stamps"] = stamps.ctypes.data
     world.trace(*points)
     print("unseen" if missing else "sound", flush=True)

@@ -20,7 +20,7 @@ from verimove.io import cache
 from verimove.io.files import replacing
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits, signals or modes")
-SINE = "from verimove.arithmetic import turns; print(turns('double')[8192].tolist())"
+SINE = "from verimove.arithmetic import sine_table; print(sine_table('double')[8192].tolist())"
 HALF_ROOT_TWO = "[0.7071067690849304, 0.7071067690849304]\n"
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); "
 

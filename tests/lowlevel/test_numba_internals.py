@@ -16,8 +16,8 @@ from tests.support import ROOT
 from verimove.compiled import apart, entry, inline, kernel
 from verimove.lowlevel import numba_internals
 from verimove.lowlevel.backend import tuned
-from verimove.lowlevel.loops import FINISHED, numbers_from
 from verimove.lowlevel.numba_internals import MachineCode
+from verimove.lowlevel.pointers import FINISHED, numbers_from
 from verimove.lowlevel.primitives import I64, Register, primitive
 from verimove.lowlevel.structs import Ptr, Struct
 

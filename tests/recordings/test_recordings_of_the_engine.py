@@ -7,7 +7,7 @@ import pytest
 
 import verimove as vm
 from tests.support import SAMPLES, worlds
-from verimove.arithmetic import turns
+from verimove.arithmetic import sine_table
 from verimove.recordings.compare import fields
 from verimove.recordings.recording import TRACE_QUERY_FIELDS, TRACE_RESULT_FIELDS
 
@@ -58,7 +58,7 @@ def test_patches_are_cut_into_the_recorded_facets(trace_recording):
 
 def test_the_table_of_sines_is_the_recorded_one(recorded_angles):
     recorded = np.column_stack([recorded_angles["sin"], recorded_angles["cos"]])
-    assert turns("double")[recorded_angles["short"]].tobytes() == recorded.tobytes()
+    assert sine_table("double")[recorded_angles["short"]].tobytes() == recorded.tobytes()
 
 
 @pytest.mark.parametrize(

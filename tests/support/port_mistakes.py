@@ -147,7 +147,7 @@ def _few_planes():
     rng, builder, add = np.random.default_rng(0), vm.maps.Builder(), facets._Planes._add
     builder.patch([[(64 * x, 64 * y, rng.uniform(0, 60)) for x in range(19)] for y in range(19)])
     world = builder.build("crumpled")
-    assert 2048 < world.patches.plane_counts[0] <= 4096
+    assert 2048 < world._patches.plane_counts[0] <= 4096
     with mock.patch.object(
         facets._Planes,
         "bevel",

@@ -5,15 +5,15 @@ import time
 import numpy as np
 
 from verimove.bench.movement import cpu_seconds
-from verimove.game import THINK
-from verimove.recordings.games import Script, Setup
+from verimove.game import GAME_CLIENT_THINK
+from verimove.recordings.games import CallScript, GameSetup
 
 _PLAY_MSEC = 1000
 
 
-def time_game(setup: Setup, script: Script, repeats: int) -> dict[str, float]:
+def time_game(setup: GameSetup, script: CallScript, repeats: int) -> dict[str, float]:
     """Time a recording's calls, and a rewind. Each figure is the best of several runs, after a first."""
-    thinks = np.flatnonzero(script.calls["number"] == THINK)
+    thinks = np.flatnonzero(script.calls["number"] == GAME_CLIENT_THINK)
     if not len(thinks):
         raise ValueError("timing needs a client that thinks")
     seconds = min([_whole(setup, script) for _ in range(repeats + 1)][1:])
@@ -23,11 +23,11 @@ def time_game(setup: Setup, script: Script, repeats: int) -> dict[str, float]:
     }
 
 
-def _whole(setup: Setup, script: Script) -> float:
+def _whole(setup: GameSetup, script: CallScript) -> float:
     return cpu_seconds(setup.start().call_all, script.calls, script.texts)
 
 
-def _rewind(setup: Setup, script: Script, first: int, repeats: int) -> float:
+def _rewind(setup: GameSetup, script: CallScript, first: int, repeats: int) -> float:
     """Going back to the call `first` after a second of play, or after the rest of a shorter game."""
     end = first + int(script.times[first:].searchsorted(script.times[first] + _PLAY_MSEC))
     game = setup.start()

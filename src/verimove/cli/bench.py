@@ -11,7 +11,7 @@ from typing import TypeVar
 from verimove import verify
 from verimove.bench import movement as speed
 from verimove.bench import time_game
-from verimove.cli.game_options import NO_SUPPLIES, Supplies
+from verimove.cli.game_options import DEFAULT_REPLAY, ReplayOptions
 from verimove.cli.options import Count, Flag, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json, say_table
 from verimove.cli.rules import AS_RECORDED, Rules
@@ -40,7 +40,7 @@ def bench(
     map: MapPath = None,
     name: MapName = None,
     rules: Rules = AS_RECORDED,
-    supplies: Supplies = NO_SUPPLIES,
+    replay_options: ReplayOptions = DEFAULT_REPLAY,
     spheres: Flag = False,
     contact: Flag = False,
     environments: Flag = False,
@@ -62,7 +62,7 @@ def bench(
     repeats
         Each figure is the best of this many runs.
     """
-    if not recordings and supplies != NO_SUPPLIES:
+    if not recordings and replay_options != DEFAULT_REPLAY:
         raise BadInput("--files and --any-module go with a recording")
     if environments:
         if recordings or spheres or contact:
@@ -73,7 +73,7 @@ def bench(
             raise BadInput("--spheres or --contact takes no recording, map or model, nor the other")
         (_time_spheres if spheres else _time_contact)(repeats, json)
     elif recordings:
-        time_one = partial(_time_recording, where=map, name=name, rules=rules, supplies=supplies)
+        time_one = partial(_time_recording, where=map, name=name, rules=rules, replay_options=replay_options)
         _time_maps([partial(time_one, file, repeats) for path in recordings for file in _files(path)], json)
     else:
         _time_maps([partial(_time_wandering, map, name, rules, repeats)], json)
@@ -195,22 +195,27 @@ def _files(path: Path) -> list[Path]:
 
 
 def _time_recording(
-    file: Path, repeats: int, where: Path | None, name: str | None, rules: Rules, supplies: Supplies
+    file: Path,
+    repeats: int,
+    where: Path | None,
+    name: str | None,
+    rules: Rules,
+    replay_options: ReplayOptions,
 ) -> tuple[str, Figures]:
     recorded = verify.load(file)
     found = recorded.find_map(where, name)
     label = file.stem.removeprefix("pmove_").removeprefix("trace_")
     try:
         if isinstance(recorded, verify.GameRecording):
-            return label, time_game(supplies.setup(recorded, found, rules), recorded.script, repeats)
-        supplies.refuse()
+            return label, time_game(replay_options.setup(recorded, found, rules), recorded.script, repeats)
+        replay_options.refuse()
         world = recorded.world(found)
         if isinstance(recorded, verify.TraceRecording):
             figures = speed.time_traces(world, recorded.queries, repeats)
         else:
             figures = speed.time_movement(
                 world,
-                rules.model(recorded, supplies.files),
+                rules.model(recorded, replay_options.files),
                 speed.living(next(iter(recorded.sets.values()))),
                 repeats,
             )

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from verimove import maps, recordings
-from verimove.cli.game_options import NO_SUPPLIES, Supplies
+from verimove.cli.game_options import DEFAULT_REPLAY, ReplayOptions
 from verimove.cli.options import Json, MapName, MapPath
 from verimove.cli.output import notice, progress_bar, say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
@@ -21,7 +21,7 @@ def check(
     map: MapPath = None,
     name: MapName = None,
     rules: Rules = AS_RECORDED,
-    supplies: Supplies = NO_SUPPLIES,
+    replay_options: ReplayOptions = DEFAULT_REPLAY,
     json: Json = False,
 ) -> int:
     """Replay a recording and name the first bit that differs.
@@ -35,21 +35,21 @@ def check(
     recorded = recordings.load(recording)
     world = recorded.find_map(map, name)
     if isinstance(recorded, TabularRecording):
-        report = _check_table(recorded, world, rules, supplies, json)
+        report = _check_table(recorded, world, rules, replay_options, json)
     else:
-        report = _check_game(recorded, world, rules, supplies, json)
+        report = _check_game(recorded, world, rules, replay_options, json)
     return 1 if report.mismatches else 0
 
 
 def _check_table(
-    recorded: TabularRecording, world: maps.World, rules: Rules, supplies: Supplies, json: bool
+    recorded: TabularRecording, world: maps.World, rules: Rules, replay_options: ReplayOptions, json: bool
 ) -> Report:
-    supplies.refuse()
+    replay_options.refuse()
     model = None
     unit = "queries"
     is_slow = rules.qvm is not None
     if isinstance(recorded, MovementRecording):
-        model = rules.model(recorded, supplies.files)
+        model = rules.model(recorded, replay_options.files)
         unit = "frames"
         is_slow = is_slow or frames_to_replay(recorded.sets.values()) > _MANY_FRAMES
     with progress_bar("checking", shown=is_slow) as progress:
@@ -66,9 +66,13 @@ def _check_table(
 
 
 def _check_game(
-    recorded: "games.GameRecording", world: maps.World, rules: Rules, supplies: Supplies, json: bool
+    recorded: "games.GameRecording",
+    world: maps.World,
+    rules: Rules,
+    replay_options: ReplayOptions,
+    json: bool,
 ) -> Report:
-    setup = supplies.setup(recorded, world, rules)
+    setup = replay_options.setup(recorded, world, rules)
     with progress_bar("checking") as progress:
         report = games.check_game(recorded, setup, progress)
     if json:

@@ -47,7 +47,7 @@ def game_physics(rules: Rules, module: "vm.qvm.Module", files: list[Path] | None
 
 @Parameter(name="*")
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Supplies:
+class ReplayOptions:
     """What the replay of a game may need beside its module and map."""
 
     files: Annotated[
@@ -84,7 +84,7 @@ class Supplies:
 
 @Parameter(name="*")
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class NewGame:
+class NewGameOptions:
     """How a new game and its one client begin."""
 
     stand_in: Annotated[
@@ -99,5 +99,5 @@ class NewGame:
     ] = None
 
 
-NO_SUPPLIES = Supplies()
-USUAL_GAME = NewGame()
+DEFAULT_REPLAY = ReplayOptions()
+DEFAULT_NEW_GAME = NewGameOptions()

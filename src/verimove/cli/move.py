@@ -10,9 +10,9 @@ from cyclopts import Parameter, validators
 from verimove import maps, movement, verify, view
 from verimove.arguments import Array
 from verimove.cli.frames import say_frames
-from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
+from verimove.cli.game_options import DEFAULT_NEW_GAME, DEFAULT_REPLAY, NewGameOptions, ReplayOptions
 from verimove.cli.inputs import Played, check_recording_name, movement_in, recorded_runs, typed_commands
-from verimove.cli.move_game import carried_over, enter_game, play_again, play_alone
+from verimove.cli.move_game import enter_game, play_inputs, recorded_commands, replay_game
 from verimove.cli.options import Count, Flag, Index, Json, MapName, MapPath, Whole, open_world
 from verimove.cli.output import progress_bar, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
@@ -38,8 +38,8 @@ def move(
     run: Index | None = None,
     rules: Rules = AS_RECORDED,
     game: Flag = False,
-    supplies: Supplies = NO_SUPPLIES,
-    new: NewGame = USUAL_GAME,
+    replay_options: ReplayOptions = DEFAULT_REPLAY,
+    new: NewGameOptions = DEFAULT_NEW_GAME,
     every: Count | None = None,
     plot: Path | None = None,
     out: Path | None = None,
@@ -76,24 +76,24 @@ def move(
     own_start = bool(spawn or origin) or yaw is not None or msec != _DEFAULT_MSEC
     if recorded is None and run is not None:
         raise BadInput("--run goes with a recording (.npz)")
-    if not game and (supplies.any_module or new != USUAL_GAME):
+    if not game and (replay_options.any_module or new != DEFAULT_NEW_GAME):
         raise BadInput("--any-module, --stand-in, --seed, --userinfo and --command go with --game")
     if game and spawn:
         raise BadInput("a game chooses its own spawn point: try another --seed, or give --origin")
     if game and isinstance(recorded, verify.GameRecording):
-        if own_start or new != USUAL_GAME:
+        if own_start or new != DEFAULT_NEW_GAME:
             raise BadInput(f"{inputs}: a game's recording has its own start; of that, only --cvar can change")
-        played = play_again(recorded, recorded.find_map(map, name), rules, supplies, run)
+        played = replay_game(recorded, recorded.find_map(map, name), rules, replay_options, run)
     elif game:
         if recorded:
             world = recorded.world(recorded.find_map(map, name))
             runs = recorded_runs(movement_in(recorded), run)
-            commands = partial(carried_over, runs, yaw)
+            commands = partial(recorded_commands, runs, yaw)
         else:
             world = open_world(map, name)
             commands = partial(typed_commands, inputs, None, msec=msec)
-        client = enter_game(world, rules, supplies, new, msec, record=out is not None)
-        played = play_alone(client, commands, place=place, yaw=yaw)
+        client = enter_game(world, rules, replay_options, new, msec, record=out is not None)
+        played = play_inputs(client, commands, place=place, yaw=yaw)
     elif recorded:
         if own_start:
             raise BadInput(
@@ -101,11 +101,11 @@ def move(
             )
         moves = movement_in(recorded)
         world = moves.world(moves.find_map(map, name))
-        model = rules.model(moves, supplies.files)
+        model = rules.model(moves, replay_options.files)
         played = _play_runs(inputs, recorded_runs(moves, run), world, model)
     else:
         world = open_world(map, name)
-        model = rules.model(files=supplies.files)
+        model = rules.model(files=replay_options.files)
         start = _start_state(model, world, spawn, place, yaw)
         played = _play_runs(
             inputs, Runs(start, typed_commands(inputs, model, start, msec), {}, {}), world, model

@@ -5,7 +5,7 @@ from functools import partial
 
 from verimove import maps, qvm, verify
 from verimove.arguments import Array
-from verimove.cli.game_options import NewGame, Supplies, game_cvars, game_physics
+from verimove.cli.game_options import NewGameOptions, ReplayOptions, game_cvars, game_physics
 from verimove.cli.inputs import Played, chosen_runs
 from verimove.cli.output import notice, progress_bar
 from verimove.cli.rules import Rules, pairs
@@ -18,36 +18,41 @@ from verimove.recordings.games import CallScript, concatenate_states, run_script
 
 
 def enter_game(
-    world: maps.World, rules: Rules, supplies: Supplies, new: NewGame, msec: int, record: bool
+    world: maps.World,
+    rules: Rules,
+    replay_options: ReplayOptions,
+    new: NewGameOptions,
+    msec: int,
+    record: bool,
 ) -> GameClient:
     """Start a game as the options say, and return its one client, in play."""
     if rules.qvm is None:
         raise BadInput("--game needs --qvm, the module whose rules to play by")
-    if supplies.any_module:
+    if replay_options.any_module:
         raise BadInput("--any-module goes with the recording of a game")
     cvars = game_cvars(rules)
     userinfo = pairs("--userinfo", new.userinfo)
     module = qvm.load(rules.qvm)
-    physics = game_physics(rules, module, supplies.files)
+    physics = game_physics(rules, module, replay_options.files)
     game = Game(
         module,
         world,
         cvars=cvars | physics.cvars,
         seed=new.seed,
-        files=given_files(rules.qvm, supplies.files),
+        files=given_files(rules.qvm, replay_options.files),
         stand_in=new.stand_in,
         record=record,
         engine=rules.engine,
     )
     for name in cvars:
         if name.lower() not in SERVER_CVARS and not game.module.has_word(name):
-            notice(f"{game.module.source}: it has no cvar {name}{suggestion(name, game.cvar_addresses)}")
+            notice(f"{game.module.source}: it has no cvar {name}{suggestion(name, game._cvar_addresses)}")
     client = GameClient(game, userinfo | physics.userinfo, msec, notice)
     client.enter(new.command or [])
     return client
 
 
-def play_alone(
+def play_inputs(
     client: GameClient, commands_from: Callable[[Array], Array], *, place: Array | None, yaw: float | None
 ) -> Played:
     """Play the commands that `commands_from` makes for the client's state, from `place` if that is given."""
@@ -60,16 +65,20 @@ def play_alone(
     return Played(client.game.world, start, states, None, partial(verify.save_game, game=client.game))
 
 
-def carried_over(runs: Runs, yaw: float | None, start: Array) -> Array:
+def recorded_commands(runs: Runs, yaw: float | None, start: Array) -> Array:
     """The commands of a recording's first run, for the client's state."""
     return retimed_commands(runs.commands[:1], runs.start[:1], yaw, start)
 
 
-def play_again(
-    recorded: verify.GameRecording, world: maps.World, rules: Rules, supplies: Supplies, run: int | None
+def replay_game(
+    recorded: verify.GameRecording,
+    world: maps.World,
+    rules: Rules,
+    replay_options: ReplayOptions,
+    run: int | None,
 ) -> Played:
     """Replay every call of a recorded game. Each client counts as a run."""
-    setup = supplies.setup(recorded, world, rules)
+    setup = replay_options.setup(recorded, world, rules)
     chunks = []
     script = CallScript.of(recorded.script.calls, recorded.script.texts)
     if len(script.sample_points) < 2:

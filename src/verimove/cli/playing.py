@@ -25,11 +25,11 @@ class Watcher(Protocol):
     def begin(self, space: "Space", end: float) -> None:
         """Get ready for a run that will end at this time."""
 
-    def look(self, space: "Space") -> float:
+    def sample(self, space: "Space") -> float:
         """Take a sample, and return the time of the next. The start and the end are always sampled."""
 
 
-class Filming:
+class FrameWriter:
     """A watcher that writes frames at even intervals, `every` apart or else 100 in all."""
 
     def __init__(self, frames: "Frames", every: float | None) -> None:
@@ -46,7 +46,7 @@ class Filming:
         if end - space.time > _MOST_FRAMES * self._step:
             raise BadInput(f"--every {self._every} would make more than {_MOST_FRAMES:,} frames")
 
-    def look(self, space: "Space") -> float:
+    def sample(self, space: "Space") -> float:
         """Write a frame, unless this time has one, and return the time of the next."""
         if space.time != self._last:
             self._frames.write(space)
@@ -76,7 +76,7 @@ def _play(
     before = space.collisions
     for watcher in watchers:
         watcher.begin(space, end)
-    next_times = [watcher.look(space) for watcher in watchers]
+    next_times = [watcher.sample(space) for watcher in watchers]
     failure = None
     over = False
     with _late_bar(label) as show:
@@ -96,7 +96,7 @@ def _play(
             over = failure is not None or until == end or space.collisions - before == collisions
             for number, watcher in enumerate(watchers):
                 if over or next_times[number] <= space.time:
-                    next_times[number] = watcher.look(space)
+                    next_times[number] = watcher.sample(space)
         progress(space)
     return failure
 

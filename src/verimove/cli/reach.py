@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from verimove import maps, view
 from verimove.arguments import Array
-from verimove.cli.game_options import NO_SUPPLIES, USUAL_GAME, NewGame, Supplies
+from verimove.cli.game_options import DEFAULT_NEW_GAME, DEFAULT_REPLAY, NewGameOptions, ReplayOptions
 from verimove.cli.inputs import check_recording_name
 from verimove.cli.move_game import enter_game
 from verimove.cli.options import Count, Flag, Json, MapName, MapPath, Whole, open_world
@@ -36,8 +36,8 @@ def reach(
     threads: Count | None = None,
     rules: Rules = AS_RECORDED,
     game: Flag = False,
-    supplies: Supplies = NO_SUPPLIES,
-    new: NewGame = USUAL_GAME,
+    replay_options: ReplayOptions = DEFAULT_REPLAY,
+    new: NewGameOptions = DEFAULT_NEW_GAME,
     json: Json = False,
 ) -> int:
     """Find inputs that take a player to a goal, or map all that it can reach.
@@ -65,13 +65,13 @@ def reach(
     """
     checked_limits(budget, frames or math.inf, msec)
     _check_outputs(out, plot, to is not None, game)
-    if not game and (supplies.any_module or dataclasses.replace(new, seed=0) != USUAL_GAME):
+    if not game and (replay_options.any_module or dataclasses.replace(new, seed=0) != DEFAULT_NEW_GAME):
         raise BadInput("--any-module, --stand-in, --userinfo and --command go with --game")
     world = open_world(map, name)
     origin = None if start is None else places.start(world, _note_ambiguity(world, start))
     goal = None if to is None else places.goal(world, _note_ambiguity(world, to))
-    world_or_game = enter_game(world, rules, supplies, new, msec, record=True).game if game else world
-    model = None if game else rules.model(files=supplies.files)
+    world_or_game = enter_game(world, rules, replay_options, new, msec, record=True).game if game else world
+    model = None if game else rules.model(files=replay_options.files)
     with progress_bar("searching") as progress:
         limits: dict[str, Any] = {"budget": budget, "frames": frames or math.inf, "progress": progress}
         limits |= {"msec": msec, "seed": new.seed, "threads": threads}

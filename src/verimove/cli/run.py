@@ -9,9 +9,9 @@ from cyclopts import Parameter
 
 import verimove as vm
 from verimove.cli.options import Index, Json
-from verimove.cli.outcome import say_outcome
 from verimove.cli.output import notice, say_written
-from verimove.cli.playing import Filming, Watcher, play
+from verimove.cli.playing import FrameWriter, Watcher, play
+from verimove.cli.run_report import say_report
 from verimove.errors import BadInput
 from verimove.io import check_writable
 from verimove.scene import Scene, checked
@@ -59,7 +59,7 @@ def run(
     watchers: list[Watcher] = [paths] if paths else []
     with vm.space.frames(frames) if frames else nullcontext() as frame_file:  # only now is Numba imported
         if frame_file:
-            watchers.append(Filming(frame_file, every))
+            watchers.append(FrameWriter(frame_file, every))
         space = open_space(file, scene, keep)
         before = space.collisions
         stall = _play_and_save(space, duration, collisions, watchers, save)
@@ -69,7 +69,7 @@ def run(
         write_run_picture(space, paths, plot, file.name)
     if stall:
         raise BadInput(f"{file}: {stall}")
-    say_outcome(file, space, keep, json)
+    say_report(file, space, keep, json)
     if duration is None and space.collisions - before != collisions:
         notice(f"the collisions ran out after {space.collisions - before:,} of {collisions:,}")
     if not json:

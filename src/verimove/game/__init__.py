@@ -22,11 +22,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove import game as batch
-    from verimove import game as code
-    from verimove import game as records
     from verimove.game.calls import CALL, check_calls
-    from verimove.game.calls import check_calls as check
     from verimove.game.constants import (
         CVAR_KEPT,
         GAME_CLIENT_BEGIN,
@@ -40,19 +36,11 @@ if TYPE_CHECKING:
         NewRule,
         Trap,
     )
-    from verimove.game.constants import GAME_CLIENT_BEGIN as BEGIN
-    from verimove.game.constants import GAME_CLIENT_CONNECT as CONNECT
-    from verimove.game.constants import GAME_CLIENT_THINK as THINK
-    from verimove.game.constants import GAME_INIT as INIT
-    from verimove.game.constants import GAME_RUN_FRAME as FRAME
     from verimove.game.cvars import SERVER_CVARS
-    from verimove.game.cvars import SERVER_CVARS as CVARS
     from verimove.game.file_system import SearchPath
-    from verimove.game.file_system import SearchPath as Shelf
     from verimove.game.game import ENTITY, Game, Message, run_all
     from verimove.game.instance import Ended, engine_of
     from verimove.game.snapshot import Snapshot, module_file_name
-    from verimove.game.snapshot import module_file_name as last_name
     from verimove.game.syscalls import queries
     from verimove.game.syscalls.queries import (
         POINT_CONTENTS,
@@ -67,7 +55,6 @@ if TYPE_CHECKING:
         vector,
     )
     from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS
-    from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS as SAME_ANGLE
     from verimove.game.text import as_value
 else:
     __getattr__, __dir__ = on_first_use(__name__)

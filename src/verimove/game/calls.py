@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from verimove.arguments import Array, integer
-from verimove.arithmetic import expect_turns
+from verimove.arithmetic import prefetch_sines
 from verimove.compiled import entry, inline
 from verimove.errors import BadInput
 from verimove.game import constants as c
@@ -20,6 +20,7 @@ from verimove.game.syscalls.entities import entity_numbered, select_caches
 from verimove.game.syscalls.vm_memory import at, mark_dirty, strnlen, words_at
 from verimove.game.text import as_received, encode, tokenize
 from verimove.layouts import Command, PlayerState
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8, as_ctype
 from verimove.qvm import MAX_ARGUMENTS
@@ -135,10 +136,10 @@ class CallBatch:
         self.header_array = np.zeros(1, BatchHeader.dtype)
         self.header: Any = _BATCH_HEADER.from_buffer(self.header_array)
         header = self.header
-        header.calls = calls.ctypes.data
+        header.calls = address_of(calls)
         header.count = len(calls)
-        header.texts = self._words.ctypes.data
-        header.trap_counts = columns.ctypes.data  # asking NumPy for an address is slow, so this asks once
+        header.texts = address_of(self._words)
+        header.trap_counts = address_of(columns)  # asking NumPy for an address is slow, so this asks once
         header.text_offsets = header.trap_counts + text_offsets.nbytes
         header.word_counts = header.text_offsets + text_offsets.nbytes
 
@@ -148,9 +149,9 @@ class CallBatch:
         self._clients = np.asarray(clients, np.int32)
         self._samples = np.zeros((len(after), len(clients)), PlayerState.dtype)
         header = self.header
-        header.sample_after = self._sample_after.ctypes.data
-        header.clients = self._clients.ctypes.data
-        header.samples = self._samples.ctypes.data
+        header.sample_after = address_of(self._sample_after)
+        header.clients = address_of(self._clients)
+        header.samples = address_of(self._samples)
         header.client_count = len(clients)
         header.sample_count = len(after)
         return self._samples
@@ -192,7 +193,7 @@ def run_batch(server: ServerContext, batch: BatchHeader, end: int) -> bool:
         _before_call(server, batch, batch.done)
         select_caches(server, call.arguments[0] if call.number == c.GAME_CLIENT_THINK else _NO_CLIENT)
         if call.number == c.GAME_CLIENT_THINK:
-            expect_turns(server.host.turns, _player_state(server, call.arguments[0]), call.command, 0)
+            prefetch_sines(server.host.turns, _player_state(server, call.arguments[0]), call.command, 0)
         if call.number >= c.GAME_INIT:
             _call_module(server, call)
         if machine.fault:

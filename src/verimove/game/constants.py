@@ -116,10 +116,6 @@ class Trap(IntEnum):
     G_TRACECAPSULE = 43
     G_ENTITY_CONTACTCAPSULE = 44
     G_FS_SEEK = 45
-    LOCATE = G_LOCATE_GAME_DATA  # old name
-    TRACE = G_TRACE  # old name
-    POINT_CONTENTS = G_POINT_CONTENTS  # old name
-    TRACE_CAPSULE = G_TRACECAPSULE  # old name
 
 
 class Refusal(IntEnum):

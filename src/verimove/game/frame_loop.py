@@ -19,6 +19,7 @@ from verimove.game.constants import GAME_CLIENT_THINK, GAME_RUN_FRAME
 from verimove.game.server import LAST_TIME, LONGEST_LEAP
 from verimove.game.state import ServerContext
 from verimove.layouts import Command, PlayerState
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy, shift
 from verimove.lowlevel.structs import Ptr
 
@@ -35,7 +36,7 @@ class _Plan(CallBatch):
         super().__init__(np.zeros(_CALLS_PER_PLAN, CALL))
         self.init_rows = []
         self.step_ends = np.zeros(_CALLS_PER_PLAN, np.int64)  # the count of calls at the end of each step
-        self.header.sample_after = self.step_ends.ctypes.data
+        self.header.sample_after = address_of(self.step_ends)
         self.header.planned = True
 
 

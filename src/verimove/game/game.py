@@ -109,15 +109,15 @@ class Game:
         self.engine = engine
         paths = [files] if isinstance(files, str | os.PathLike) else files
         self.files = None if paths is None else tuple(Path(path).absolute() for path in paths)
-        self.first_cvars = initial_cvars(world.name, cvars or {}, cvar_flags or {}, with_defaults=start)
+        self._first_cvars = initial_cvars(world.name, cvars or {}, cvar_flags or {}, with_defaults=start)
         source = module_file_name(self.module.source)
         self._origin = GameOrigin(
             source, self.module.sha256, world.name, world.sha256, self.module.memory_size
         )
         self._make_parts(self._new_search_path(), engine)
 
-        calls = calls_with(c.HOST_SET_CVAR, [flags for _, flags in self.first_cvars.values()])
-        texts = [f"{name} {value}" for name, (value, _) in self.first_cvars.items()]
+        calls = calls_with(c.HOST_SET_CVAR, [flags for _, flags in self._first_cvars.values()])
+        texts = [f"{name} {value}" for name, (value, _) in self._first_cvars.items()]
         self._server.run_batch(CallBatch(calls, dict(enumerate(texts))))
         if record:
             self._server.history = ()
@@ -150,7 +150,7 @@ class Game:
                 raise
             missing = f"These files are missing: {', '.join(self._all_missing_models(before))}"
             raise Ended(f"{str(error).rstrip('.')}. {missing}. {_MISSING_MODELS_CURE}") from None
-        for name, (value, flags) in self.first_cvars.items():
+        for name, (value, flags) in self._first_cvars.items():
             if flags & c.CVAR_KEPT and (now := self._server.cvars.string(name)) != as_received(value, name):
                 warnings.warn(f"{self.module.source}: it changed {name} from {value} to {now}", stacklevel=3)
 
@@ -366,7 +366,7 @@ class Game:
 
     @property
     @serialised
-    def cvar_addresses(self) -> dict[str, list[int]]:
+    def _cvar_addresses(self) -> dict[str, list[int]]:
         """Where the module keeps the cvars that it has registered in this game's own calls."""
         names = list(self.cvars)
         addresses: dict[str, list[int]] = {}
@@ -376,7 +376,7 @@ class Game:
         return addresses
 
     @property
-    def new_rules(self) -> c.NewRule:
+    def _new_rules(self) -> c.NewRule:
         """Which rules of host version 2 this game's own calls have met."""
         return c.NewRule(self._instance.context.new_rules)
 
@@ -436,7 +436,7 @@ class Game:
     def _settings(self) -> dict[str, Any]:
         """The attributes that play does not change, with any that the user has added."""
         settings = {name: value for name, value in vars(self).items() if name not in _PARTS}
-        return settings | {"first_cvars": dict(self.first_cvars)}
+        return settings | {"_first_cvars": dict(self._first_cvars)}
 
     def _full_state(self) -> _FullState:
         instance = self._instance

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.arithmetic import turns
+from verimove.arithmetic import sine_table
 from verimove.errors import BadInput, cause_of
 from verimove.game import constants as c
 from verimove.game.calls import INIT_RESTART, CallBatch, run_batch
@@ -32,6 +32,7 @@ from verimove.game.syscalls.handler import SyscallHandler
 from verimove.game.syscalls.shortcuts import game_shortcuts
 from verimove.game.text import to_c_string
 from verimove.layouts import Entity, PlayerState
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate, as_ctype
 from verimove.maps import TraceScratch, World
 from verimove.maps.collision import TraceCache
@@ -138,25 +139,25 @@ class ModuleInstance:
         self._messages = allocate(StoredMessage, c.MAX_MESSAGES)
         self._registered = np.zeros((c.MAX_CVARS, 2), np.int32)
         self._scratch = TraceScratch(self.world)
-        self._turns = turns("double")
+        self._turns = sine_table("double")
         self._trace_caches = allocate(TraceCache, c.MAX_CLIENTS + 1)
         self._entity_caches = allocate(EntityQueryCache, c.MAX_CLIENTS + 1)
         self._callback = _HANDLER(self.handler.serve)
 
         context = self.context
         machine = context.host.machine
-        machine.memory = self.memory.ctypes.data
+        machine.memory = address_of(self.memory)
         machine.mask = len(self.memory) - 1
         machine.host = dispatch.system_call.address
-        context.host.tracer = self._scratch.tracer.ctypes.data
-        context.host.turns = self._turns.ctypes.data
-        context.state = state_bytes.ctypes.data
-        context.level = level_of(self.world).ctypes.data
-        context.trace_caches = self._trace_caches.ctypes.data
-        context.entity_caches = self._entity_caches.ctypes.data
+        context.host.tracer = address_of(self._scratch.tracer)
+        context.host.turns = address_of(self._turns)
+        context.state = address_of(state_bytes)
+        context.level = address_of(level_of(self.world))
+        context.trace_caches = address_of(self._trace_caches)
+        context.entity_caches = address_of(self._entity_caches)
         context.sector_version = 1  # so that no empty cache is taken to be up to date
-        context.messages = self._messages.ctypes.data
-        context.registered = self._registered.ctypes.data
+        context.messages = address_of(self._messages)
+        context.registered = address_of(self._registered)
         context.run, context.program = self.engine.prepare(0)
         context.step_budget = step_budget
         context.python_handler = ctypes.cast(self._callback, ctypes.c_void_p).value
@@ -226,7 +227,7 @@ class ModuleInstance:
         strings = self.state["config_strings"].reshape(-1, c.CONFIG_BYTES)
         first_bytes = [strings[index, :1] for index in np.flatnonzero(strings[:, 0])]
         for table in (self.state["portals"], *first_bytes):
-            self.block.mark_dirty(table.ctypes.data - self.memory.ctypes.data, table.nbytes)
+            self.block.mark_dirty(address_of(table) - address_of(self.memory), table.nbytes)
             table[:] = 0
         self.context.sector_version += 1
         self.context.new_rules |= NewRule.MAP_LOAD

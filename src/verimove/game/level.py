@@ -8,6 +8,7 @@ from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.game.constants import INNER_SECTORS, MAX_AREAS
 from verimove.game.state import BrushModel, LeafVisibility, Level
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.maps import World, bsp, entities
 
@@ -43,7 +44,7 @@ def _build(world: World) -> tuple[Array, dict[str, Array]]:
     level = allocate(Level, 1)
     tables = {"models": models, "leaves": leaves, "pvs": pvs, "tokens": tokens}
     for name, table in tables.items():
-        level[name] = table.ctypes.data
+        level[name] = address_of(table)
     level["model_count"] = len(models)
     level["area_count"] = area_count
     level["token_bytes"] = len(tokens) - 1

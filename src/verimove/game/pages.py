@@ -14,6 +14,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.compiled import entry, inline
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8
 from verimove.qvm import PAGE_BITS
@@ -37,7 +38,7 @@ class _Chunk(NamedTuple):
     owners: Array  # of objects: the arrays that those point into, to keep them alive
 
 
-_ZERO_CHUNK = _Chunk(np.full(_CHUNK_PAGES, _ZERO_PAGE.ctypes.data), np.empty(_CHUNK_PAGES, object))
+_ZERO_CHUNK = _Chunk(np.full(_CHUNK_PAGES, address_of(_ZERO_PAGE)), np.empty(_CHUNK_PAGES, object))
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class PageTable:
     def zeros(cls, size: int) -> "PageTable":
         """At least `size` bytes of zeros."""
         count = -(-size // (_CHUNK_PAGES * PAGE_BYTES))
-        return cls((_ZERO_CHUNK,) * count, np.full(count, _ZERO_CHUNK.addresses.ctypes.data))
+        return cls((_ZERO_CHUNK,) * count, np.full(count, address_of(_ZERO_CHUNK.addresses)))
 
     @property
     def page_count(self) -> int:
@@ -62,7 +63,7 @@ class PageTable:
         """A table in which the pages with these rising numbers are the rows of `contents`, which it keeps."""
         chunks = list(self.chunks)
         addresses = self.addresses.copy()
-        page_addresses = contents.ctypes.data + PAGE_BYTES * np.arange(len(numbers))
+        page_addresses = address_of(contents) + PAGE_BYTES * np.arange(len(numbers))
         chunk_numbers = numbers // _CHUNK_PAGES
         rows = numbers % _CHUNK_PAGES
         owner = np.empty((), object)  # boxed, or NumPy would spread its elements over `owners`
@@ -74,7 +75,7 @@ class PageTable:
             chunk.addresses[rows[start:end]] = page_addresses[start:end]
             chunk.owners[rows[start:end]] = owner
             chunks[number] = chunk
-            addresses[number] = chunk.addresses.ctypes.data
+            addresses[number] = address_of(chunk.addresses)
         return PageTable(tuple(chunks), addresses)
 
     def difference(self, other: "PageTable") -> tuple[Array, Array]:

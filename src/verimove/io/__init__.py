@@ -7,8 +7,8 @@ from verimove.lazy import on_first_use
 if TYPE_CHECKING:
     from verimove.io import cache
     from verimove.io.archives import damage_in, inflate, open_zip
-    from verimove.io.documents import parse_toml, read_text, refuse_utf16
-    from verimove.io.files import StrPath, check_writable, drafting, replacing, sync
+    from verimove.io.documents import parse_toml
+    from verimove.io.files import StrPath, check_writable, drafting, read_text, refuse_utf16, replacing, sync
     from verimove.io.game_folders import (
         PK3,
         Finder,

@@ -1,6 +1,7 @@
-"""Structs and rows inside kernels: plain loads and stores, with no reference counts."""
+"""Structs, rows and iterators inside kernels: plain loads and stores, with no reference counts."""
 
 import operator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from llvmlite import ir
@@ -11,13 +12,15 @@ from numba.extending import (
     lower_cast,
     lower_getattr_generic,
     lower_setattr_generic,
+    models,
+    register_model,
     typeof_impl,
     unbox,
 )
 
 from verimove.lowlevel import bounds
-from verimove.lowlevel.bounds import ADDRESS
-from verimove.lowlevel.numba_internals import array_data, declare_attributes, declare_call
+from verimove.lowlevel.bounds import ADDRESS, POINTER
+from verimove.lowlevel.numba_internals import array_data, declare_attributes, declare_call, lower_iteration
 from verimove.lowlevel.primitives import (
     F32X4,
     I8,
@@ -273,3 +276,34 @@ declare_call(view, lambda struct, address: struct.instance_type(struct, address)
 lower_builtin(view, types.TypeRef, types.Any)(_view)
 declare_call(call_address, lambda function, first, *rest: _INDEX(_INDEX, first, _INDEX, _INDEX))
 lower_builtin(call_address, _INDEX, Pointer, _INDEX, _INDEX)(_call_address)
+
+
+S = TypeVar("S")
+FINISHED = -1 << 40
+
+
+class _Numbers(types.SimpleIteratorType):  # type: ignore[misc]
+    def __init__(self, state: Any, step: Any) -> None:
+        super().__init__(f"Numbers[{step.__module__}.{step.__name__}]", types.int64)
+        self.state = state
+        self.step = step
+
+
+def numbers_from(struct: type[S], step: Callable[[S], int]) -> Callable[[S], Iterator[int]]:
+    """Make a function with which a kernel loops over what the kernel `step` returns, until that is FINISHED.
+
+    The struct holds the loop's state. One of Numba's generators would allocate.
+    """
+    state = numba_type(struct)
+    numbers = _Numbers(state, step)
+
+    def iterate(_: S) -> Iterator[int]:
+        raise TypeError("only a kernel can call this")
+
+    declare_call(iterate, lambda _: numbers(state))
+    lower_builtin(iterate, state)(lambda context, builder, signature, values: values[0])
+    return iterate
+
+
+register_model(_Numbers)(lambda manager, numbers: models.PrimitiveModel(manager, numbers, POINTER))
+lower_iteration(_Numbers, FINISHED)

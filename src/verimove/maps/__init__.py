@@ -23,20 +23,14 @@ if TYPE_CHECKING:
         SURF_SLICK,
     )
     from verimove.maps import bsp, built_in_maps, entities, map_export, vector_math
-    from verimove.maps import built_in_maps as obstacle_course
-    from verimove.maps import map_export as exporting
-    from verimove.maps import vector_math as geometry
     from verimove.maps.bsp import MAX_DEPTH, PATCH, WORLD_EDGE, Bsp
     from verimove.maps.builder import Builder
     from verimove.maps.built_in_maps import arena, course, with_doors
     from verimove.maps.collision.entry_points import TRACE
     from verimove.maps.patches.generate import patch_grids
     from verimove.maps.query_arguments import as_int32, as_vectors
-    from verimove.maps.query_arguments import as_int32 as words
-    from verimove.maps.query_arguments import as_vectors as vectors
     from verimove.maps.vector_math import length, normalize, sine_and_cosine, view_axes
     from verimove.maps.world import Solid, TraceResult, TraceScratch, World, all_maps, find, load, names
-    from verimove.maps.world import TraceScratch as Scratch
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 

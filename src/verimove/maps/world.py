@@ -267,13 +267,6 @@ class World:
             raise BadInput(f"{self.name} has the models 0 to {len(roots) - 1}, not {rows[-1]}")
         return result
 
-    # Old names, until their last users are gone.
-    borrow = _borrow
-    give_back = _give_back
-    added_surface_flags = _added_surface_flags
-    patches = property(lambda self: self._patches)
-    tables = property(lambda self: self._clip_map)
-
 
 class TraceScratch:
     """What a thread needs to query a world: a `Tracer`, the arrays that it points to, and a `BatchCache`."""

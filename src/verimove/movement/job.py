@@ -10,8 +10,7 @@ from typing import Annotated
 
 from verimove.compiled import inline
 from verimove.layouts import Command, PlayerState
-from verimove.lowlevel.loops import FINISHED, numbers_from
-from verimove.lowlevel.pointers import take_ticket
+from verimove.lowlevel.pointers import FINISHED, numbers_from, take_ticket
 from verimove.lowlevel.structs import CACHE_LINE, Elsewhere, Inline, Int64, Ptr, Struct, Vec3
 from verimove.maps.collision import TraceCache, Tracer
 

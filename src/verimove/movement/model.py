@@ -125,7 +125,7 @@ class Model(ABC):
         both = self._play(world, states, commands, keep, overflow, threads, settings)
         return both if details else both[0]
 
-    def setting_columns(self, given: dict[str, Any], players: int) -> Array:
+    def _settings_table(self, given: dict[str, Any], players: int) -> Array:
         """Check a call's settings, and return them with the other defaults as `MoveJob.settings`."""
         if not given:
             return self._default_settings_table
@@ -159,7 +159,7 @@ class Model(ABC):
         return np.array(list(self.default_settings.values()), np.int32).reshape(-1, 1)
 
     @abstractmethod
-    def describe(self) -> dict[str, str]:
+    def _describe(self) -> dict[str, str]:
         """The arrays by which a recording names this model."""
 
     @abstractmethod
@@ -190,7 +190,7 @@ class Model(ABC):
         if not isinstance(world, World):
             raise TypeError(f"expected a world from vm.maps, not {type(world).__name__}")
         check_batch(states, commands)
-        settings = self.setting_columns(given, len(states))
+        settings = self._settings_table(given, len(states))
         may_overflow = overflow is not False and flag(overflow, "overflow")
         threads = thread_count(threads, commands)
         kernel = self._borrow_kernel(threads)

@@ -8,6 +8,7 @@ from verimove import threads as pool
 from verimove.arguments import Array
 from verimove.compiled import Entry, entry
 from verimove.layouts import Command, PlayerState
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import call_address
 from verimove.lowlevel.structs import Ptr, allocate, as_ctype
 from verimove.maps import TraceScratch, World
@@ -78,12 +79,12 @@ class Workspace:
             self._trace_caches = allocate(TraceCache, trace_caches)
         self._tickets = np.zeros((len(self._scratches), TICKET_WORDS), np.int32)
         self.jobs = [allocate(MoveJob, 1) for _ in self._scratches]
-        self._fields = [_JobFields.from_address(job.ctypes.data) for job in self.jobs]
+        self._fields = [_JobFields.from_address(address_of(job)) for job in self.jobs]
         for thread, job in enumerate(self._fields):
             job.thread = thread
-            job.tracer = self._scratches[thread].tracer.ctypes.data
-            job.trace_caches = self._trace_caches.ctypes.data
-            job.tickets = self._tickets.ctypes.data
+            job.tracer = address_of(self._scratches[thread].tracer)
+            job.trace_caches = address_of(self._trace_caches)
+            job.tickets = address_of(self._tickets)
 
     def _describe(
         self,
@@ -112,7 +113,7 @@ class Workspace:
     def _start_longest_first(self, states: Array, commands: Array, threads: int) -> None:
         """With few players, a long run that began last would leave the other threads idle."""
         self._order = np.asarray((states["commandTime"] - commands["server_time"][:, -1]).argsort(), np.int64)
-        address = self._order.ctypes.data
+        address = address_of(self._order)
         for job in self._fields[:threads]:
             job.order = address
             job.ordered = True
@@ -179,7 +180,7 @@ class Workspace:
         self._describe(kernel, states, commands, settings, FINAL, False, True, threads)
         for thread, job in enumerate(self._fields):
             job.parts = 1
-            job.tickets = self._tickets[thread].ctypes.data
+            job.tickets = address_of(self._tickets[thread])
         for job in self.jobs:  # a call with no players only stores the arrays' addresses
             _move_arrays.call(
                 kernel.move_all.address, job, states, commands, settings, states, _NO_DETAILS, 0, 0

@@ -6,11 +6,9 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.qvm import jit, library, probe
-    from verimove.qvm import module as sources
     from verimove.qvm.assembler import AssemblySource, assemble, encode
     from verimove.qvm.disassembler import Listing, disassemble
     from verimove.qvm.instance import EngineName, ExecutionEngine, Instance, fresh_memory, open_engine
-    from verimove.qvm.instance import ExecutionEngine as Engine
     from verimove.qvm.library import (
         COS,
         FIRST_BOT_CALL,
@@ -35,14 +33,12 @@ if TYPE_CHECKING:
         Machine,
         fault_of,
     )
-    from verimove.qvm.machine import FaultKind as Kind
     from verimove.qvm.matching import match
     from verimove.qvm.module import MAX_MEMORY, MAX_OPERANDS, STACK_BYTES, Module, find, load, reachable
-    from verimove.qvm.module import reachable as reached
     from verimove.qvm.opcodes import BRANCHES, EFFECTS, LOADS, STORES, Op
     from verimove.qvm.symbols import Symbols, read_symbols, symbol_file
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
-__all__ = ["Fault", "Instance", "Module", "assemble", "load", "match"]
+__all__ = ["Fault", "Instance", "Module", "assemble", "load", "match", "probe"]

@@ -9,6 +9,7 @@ import numpy as np
 
 from verimove.arguments import Array, integer
 from verimove.errors import BadInput
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.qvm.interpreter.execution import Interpreter
 from verimove.qvm.jit.compiler import Compiler
@@ -84,9 +85,9 @@ class Instance:
             raise BadInput(f"{module.source}: a call takes up to {MAX_ARGUMENTS} arguments, each of 32 bits")
         words = self.memory[module.memory_size - 4 * MAX_ARGUMENTS : module.memory_size].view("<u4")
         words[:] = [n & 0xFFFFFFFF for n in given] + [0] * (MAX_ARGUMENTS - len(given))
-        machine[0] = self.memory.ctypes.data, module.memory_size - 1, steps, host.address, 0, 0, 0, 0
+        machine[0] = address_of(self.memory), module.memory_size - 1, steps, host.address, 0, 0, 0, 0
         run, program = self.engine.prepare(entry)
-        result = _RUN(run)(machine.ctypes.data, program, entry)
+        result = _RUN(run)(address_of(machine), program, entry)
         if machine["fault"][0]:
             raise fault_of(module, machine)
         return ctypes.c_int32(result).value

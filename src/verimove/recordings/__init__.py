@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.recordings import formats
     from verimove.recordings.arrays import FORMAT_VERSION, movement_arrays, world_arrays
-    from verimove.recordings.arrays import FORMAT_VERSION as VERSION
     from verimove.recordings.compare import Mismatch, Report, differs, fields, flat_names
     from verimove.recordings.formats import AnyRecording, export, is_recording, load, save, write_recording
     from verimove.recordings.recording import (
@@ -22,13 +20,8 @@ if TYPE_CHECKING:
         TraceRecording,
         built_in_map,
     )
-    from verimove.recordings.recording import BUILT_IN_MAPS as BUILT_IN
-    from verimove.recordings.recording import STANDARD_SETTINGS as USUAL_SETTINGS
-    from verimove.recordings.recording import TRACE_QUERY as QUERY
     from verimove.recordings.replay import check, frames_to_replay, replay_in_chunks, replay_runs
     from verimove.recordings.runs import Runs, chunk_slices, state_at_rest
-    from verimove.recordings.runs import state_at_rest as at_rest
     from verimove.recordings.switches import switch_defaults, with_switches
-    from verimove.recordings.switches import switch_defaults as resting_values
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -191,10 +191,10 @@ def movement_arrays(
 ) -> dict[str, Any]:
     """Play the commands, and return all the arrays of their movement recording."""
     frames, details = model.record(world, states, commands, details=True, **settings)
-    columns = dict(zip(model.default_settings, model.setting_columns(settings, len(states)), strict=False))
+    columns = dict(zip(model.default_settings, model._settings_table(settings, len(states)), strict=False))
     return {
         "format_version": FORMAT_VERSION,
-        **model.describe(),
+        **model._describe(),
         **world_arrays(world),
         "ps0": state_words(states),
         "label": np.full(len(states), "verimove"),

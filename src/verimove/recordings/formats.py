@@ -25,7 +25,6 @@ from verimove.recordings.tables.table_runs import TableRuns
 from verimove.recordings.tables.to_table import table_of
 
 AnyRecording = Union[MovementRecording, TraceRecording, "games.GameRecording"]
-played = movement_arrays
 
 
 class _TableFormat(NamedTuple):
@@ -91,9 +90,6 @@ def write_recording(path: StrPath, named_arrays: Mapping[str, Any]) -> None:
     arrays.kind = "recording"
     contents = FileContents(arrays, {})
     _write(path, contents, _parse(Path(path), contents) if _table_format(path) else None)
-
-
-write = write_recording
 
 
 def _table_format(path: StrPath) -> _TableFormat | None:

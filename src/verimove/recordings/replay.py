@@ -72,9 +72,11 @@ def replay_runs(source: StrPath, runs: Runs, world: maps.World, model: Model) ->
 
             model = with_switches(model, runs.settings)
         return model.record(world, runs.start, runs.commands, details=True, overflow=True, **runs.settings)
-    except BadInput:  # a module's fault names the module
-        raise
     except (TypeError, ValueError) as error:
+        from verimove.qvm import Fault  # here, so that replaying the built-in movement imports no bytecode
+
+        if isinstance(error, Fault):  # it names the module
+            raise
         raise BadInput(f"{source}: {error}") from None
 
 

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from verimove.movement import Model, ModuleModel
-from verimove.movement.discovery import Code, Statement, Value
-from verimove.movement.modules import MAX_SETTINGS, SIZES, Profile, Setting, calling
+from verimove.movement.discovery import ModuleCode, StackValue, Statement
+from verimove.movement.modules import MAX_SETTINGS, SIZES, Profile, Setting, call_setup
 from verimove.qvm import LOADS, STORES, Op
 from verimove.recordings.tables.columns import heading_key
 
@@ -40,7 +40,7 @@ def switch_defaults(names: Iterable[str], cvars: Mapping[str, float | str]) -> d
 
 @functools.lru_cache(maxsize=1)  # a replay asks again for each chunk of its recording
 def _extended(model: ModuleModel, wanted: frozenset[str] | None) -> ModuleModel:
-    code = Code(model.module)
+    code = ModuleCode(model.module)
     own = model.profile.settings
     statements = [each for start in code.below([model.profile.entry]) for each in code.statements(start)]
     found = _unset_words(model.profile, statements) | _integer_cvars(model, statements)
@@ -50,7 +50,7 @@ def _extended(model: ModuleModel, wanted: frozenset[str] | None) -> ModuleModel:
     return ModuleModel(model.module, profile, *model._made_with)
 
 
-def _loads(statements: list[Statement]) -> list[Value]:
+def _loads(statements: list[Statement]) -> list[StackValue]:
     """The addresses that are read."""
     values = (value for each in statements for part in each.parts for value in part.within())
     return [value.parts[0] for value in values if value.op in LOADS]
@@ -61,14 +61,14 @@ def _integer_cvars(model: ModuleModel, statements: list[Statement]) -> dict[str,
 
     A setting is written at an offset from the pmove_t, so a cvar's value can be one too, at a larger offset.
     """
-    read = {offset for base, offset in map(Value.place, _loads(statements)) if base is None}
-    frame_at = int(calling.lay_out(model.module, model.profile)[0]["frame_at"][0])
+    read = {offset for base, offset in map(StackValue.place, _loads(statements)) if base is None}
+    pmove_address = int(call_setup.lay_out(model.module, model.profile)[0]["pmove_address"][0])
     found = {}
     for name, cvar in model.profile.cvars.items():
-        as_float = cvar.address + calling.CVAR_VALUES
+        as_float = cvar.address + call_setup.CVAR_VALUES
         as_integer = as_float + _WORD_BYTES
         if as_integer in read and as_float not in read and name != model.profile.switch:
-            found[name] = Setting(as_integer - frame_at, int(model.cvars[name]))
+            found[name] = Setting(as_integer - pmove_address, int(model.cvars[name]))
     return found
 
 
@@ -81,10 +81,10 @@ def _unset_words(profile: Profile, statements: list[Statement]) -> dict[str, Set
     traces = (each.parts[0].place() for each in targets if each.op == Op.LOAD4)
     frames = {base for base, offset in traces if base and offset == profile.frame.trace}
 
-    def offsets(addresses: Iterable[Value]) -> set[int]:
-        return {offset for base, offset in map(Value.place, addresses) if base in frames}
+    def offsets(addresses: Iterable[StackValue]) -> set[int]:
+        return {offset for base, offset in map(StackValue.place, addresses) if base in frames}
 
-    def words(values: Iterable[Value | None]) -> set[int]:
+    def words(values: Iterable[StackValue | None]) -> set[int]:
         return offsets(each.parts[0] for each in values if each and each.op == Op.LOAD4)
 
     tested = words(part for each in statements if Op.EQ <= each.op <= Op.GEU for part in each.parts)

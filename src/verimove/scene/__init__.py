@@ -6,7 +6,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.geometry import Facets
-    from verimove.scene import validation as rows
+    from verimove.scene import validation
     from verimove.scene.bodies import BodyTable
     from verimove.scene.items import (
         ALL_LAYERS,
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
         Vector,
         as_base_class,
     )
-    from verimove.scene.items import as_base_class as plain
     from verimove.scene.map_obstacle import patch_triangles, sides_and_bounds
     from verimove.scene.scene import (
         MAX_TREE_DEPTH,
@@ -42,8 +41,6 @@ if TYPE_CHECKING:
         suggesting_keywords,
         tether_label,
     )
-    from verimove.scene.scene import MAX_TREE_DEPTH as DEEPEST_TREE
-    from verimove.scene.scene import body_number as number_in
     from verimove.scene.scene_file import dumps, load, loads, save
     from verimove.scene.validation import LARGEST, checked, column
 else:

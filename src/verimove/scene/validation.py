@@ -47,10 +47,12 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def column(key: str, values: ArrayLike, count: int, owner: Callable[[int], str], gaps: bool = False) -> Array:
+def column(
+    key: str, values: ArrayLike, count: int, owner: Callable[[int], str], allow_nan: bool = False
+) -> Array:
     """The checked values of `key` as a read-only row for each of `count` items, from as many or from one.
 
-    `owner(row)` begins a complaint about that row. With `gaps`, a value may be NaN, as None becomes.
+    `owner(row)` begins a complaint about that row. With `allow_nan`, a value may be NaN, as None becomes.
     """
     tail = (3,) if key in _VECTORS else ()
     try:
@@ -67,7 +69,7 @@ def column(key: str, values: ArrayLike, count: int, owner: Callable[[int], str],
     allows, wording = _RULES[key]
     rows = given.view() if given.shape != tail else np.broadcast_to(given, (count, *tail))
     rows.flags.writeable = False
-    allowed = allows(given) | np.isnan(given) if gaps else allows(given)
+    allowed = allows(given) | np.isnan(given) if allow_nan else allows(given)
     if count and not allowed.all():
         row = int(np.argwhere(~np.broadcast_to(allowed, rows.shape))[0, 0])
         raise BadInput(f"{owner(row)}{key} must be {wording}, not {rows[row].tolist()}")

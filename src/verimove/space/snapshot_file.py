@@ -95,7 +95,7 @@ def _table(arrays: Arrays, name: str) -> Table:
             column("position" if key == "at" else key, values, count, lambda row: f"{name} {row}: ")
         elif key in ("material", "restitution"):
             for each, own in zip(MATERIAL, np.atleast_2d(values.T), strict=False):
-                column(each, own, count, lambda row: f"{name} {row}: ", gaps=True)
+                column(each, own, count, lambda row: f"{name} {row}: ", allow_nan=True)
         elif not (values >= 0 if key in _MAY_BE_INFINITE else np.isfinite(values)).all():
             raise BadInput(f"{name}_{key} is not finite")
     return table

@@ -14,6 +14,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, WrongType, suggestion
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import Struct, allocate, as_ctype
 from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene, Surface, body_number
 from verimove.space import queries
@@ -173,7 +174,7 @@ class Storage:
         part = getattr(self.engine, _PART_WITH_POINTER[name])
         at_once(
             partial(self.arrays.__setitem__, name, array),
-            partial(setattr, part, name, array.ctypes.data),
+            partial(setattr, part, name, address_of(array)),
             *also,
         )
 

@@ -16,9 +16,8 @@ if TYPE_CHECKING:
         save,
     )
     from verimove.recordings.games import GameRecording, save_game
-    from verimove.verify import campaign, junit, port
+    from verimove.verify import campaign, port
     from verimove.verify.campaign import MOST_SAVED, Campaign, JUnitCase, save_finding, write_junit
-    from verimove.verify.campaign import JUnitCase as Verdict
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
@@ -32,6 +31,7 @@ __all__ = [
     "check",
     "export",
     "load",
+    "port",
     "save",
     "save_game",
 ]

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
     from verimove.view.quake.reach_map import animate_reach_map
     from verimove.view.render.animation import Animation
     from verimove.view.space.run_picture import plot_run, write_run_picture
-    from verimove.view.space.run_picture import write_run_picture as draw
     from verimove.view.space.sampling import FrameSampler, PathSampler
-    from verimove.view.space.sampling import PathSampler as Trails
     from verimove.view.space.scene_layers import animate_scene
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -63,7 +63,7 @@ def test_the_path_of_a_removed_body_ends_and_the_others_go_on():
     sampler.begin(space, 3)
     for time in (0, 1, 3):
         space.advance(until=time)
-        sampler.look(space)
+        sampler.sample(space)
     (bullet, target), _ = sampler.paths()
     assert (bullet[:, 0].tolist(), target[:, 0].tolist()) == ([0, 1], [3, 3, 3, 4])
 

@@ -49,7 +49,7 @@ def system_call(server: ServerContext, number: int, arguments: int) -> int:
     if number == Trap.G_POINT_CONTENTS:
         return collision.point_contents(server, arguments)
     if SIN <= number <= COS:
-        return queries.turn(server.host, number, arguments)
+        return queries.sin_or_cos(server.host, number, arguments)
     if MEMSET <= number < FIRST_BOT_CALL:
         return _library_call(server, number, arguments)
     return _frequent_call(server, number, arguments)

@@ -164,7 +164,7 @@ def set_brush_model(server: ServerContext, entity: Entity, name: Ptr[UInt8]) -> 
 def select_caches(server: ServerContext, client: int) -> None:
     """Use a client's own caches, since its queries lie close together. Other numbers share one set."""
     row = client if 0 <= client < MAX_CLIENTS else MAX_CLIENTS
-    server.host.memory = server.trace_caches[row]
+    server.host.trace_cache = server.trace_caches[row]
     server.entity_cache = server.entity_caches[row]
 
 

@@ -5,7 +5,7 @@ A whole game and a module's movement alone both use them. None of them enters Py
 
 from typing import Annotated
 
-from verimove.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE, SNAPS, snap, truncate, turn_of
+from verimove.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE, SNAPS, look_up_sin_cos, snap, truncate
 from verimove.compiled import apart, inline
 from verimove.game.constants import Trap
 from verimove.layouts import ANGLES
@@ -76,7 +76,7 @@ class Host(Struct):
 
     machine: Machine  # first, so that the machine's address is also the host's
     tracer: Annotated[Tracer, Elsewhere()]
-    memory: Annotated[TraceCache, Elsewhere()]  # the trace cache of the player who is moving
+    trace_cache: Annotated[TraceCache, Elsewhere()]  # the trace cache of the player who is moving
     turns: Ptr[float]  # the table of the sines and cosines of view angles
     hull: Hull  # of the last trace; all zeros is a point's
     mins: _CornerBits  # from which that hull was made
@@ -225,8 +225,8 @@ def _is_ground_trace(start: Vec, end: Vec) -> bool:
 def _ground_is_cached(cache: TraceCache, hull: Hull, start: Vec, mask: int) -> bool:
     """A move's first ground trace repeats the last move's last. The query is noted for the next time."""
     box = same_bits(hull.mins, cache.ground_mins) & same_bits(hull.maxs, cache.ground_maxs)
-    known = all_lanes(same_bits(start, cache.ground_asked) & box) and mask == cache.ground_mask
-    cache.ground_asked = start
+    known = all_lanes(same_bits(start, cache.ground_key) & box) and mask == cache.ground_mask
+    cache.ground_key = start
     cache.ground_mask = mask
     cache.ground_mins = hull.mins
     cache.ground_maxs = hull.maxs
@@ -236,7 +236,7 @@ def _ground_is_cached(cache: TraceCache, hull: Hull, start: Vec, mask: int) -> b
 @inline
 def trace_world(host: Host, hit: Hit, call: TraceCall, start: Vec, end: Vec) -> Hit:
     """CM_BoxTrace of a box. The result is `hit`, or lies in the trace cache, where it must not be changed."""
-    cache = host.memory
+    cache = host.trace_cache
     mask = call.mask
     _update_hull(host, call)
     if not host.hull_is_cacheable:
@@ -275,13 +275,13 @@ def report_trace(machine: Machine, call: TraceCall, hit: Hit) -> None:
 def _sample_contents(host: Host, point: Vec) -> int:
     _charge_if_long(host.machine, point, zero())
     host.next_sample = (host.next_sample + 1) % CONTENTS_SLOTS
-    return cached_contents(host.tracer, host.memory.samples[host.next_sample], point)
+    return cached_contents(host.tracer, host.trace_cache.samples[host.next_sample], point)
 
 
 @inline
 def world_contents(host: Host, point: Vec) -> int:
     """CM_PointContents of the world, from a cached sample if one covers the point."""
-    samples = host.memory.samples
+    samples = host.trace_cache.samples
     index = 0
     host.machine.steps -= _SHORT_STEPS
     while index < CONTENTS_SLOTS and not has_contents_of(samples[index], point):
@@ -297,12 +297,12 @@ def _sine_and_cosine(host: Host, radians: float) -> tuple[float, float]:
     angle = truncate(steps + (f32(0.5) if steps >= f32(0) else f32(-0.5)))
     tabled = f32(angle) * DEGREES_PER_STEP * RADIANS_PER_DEGREE
     if abs(angle) < ANGLES // 2 and to_bits(tabled) == to_bits(radians):
-        return turn_of(host.turns, angle)
+        return look_up_sin_cos(host.turns, angle)
     return sine_and_cosine(radians)
 
 
 @apart
-def turn(host: Host, number: int, arguments: int) -> int:
+def sin_or_cos(host: Host, number: int, arguments: int) -> int:
     """The system call for a sine or a cosine. Both go into the angle cache."""
     bits = word(host.machine, arguments)
     sine, cosine = _sine_and_cosine(host, from_bits(bits))

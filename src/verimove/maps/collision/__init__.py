@@ -10,10 +10,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.maps import collision as placed
     from verimove.maps.collision.bsp_trace import box_on_plane_side, trace_bsp
-    from verimove.maps.collision.bsp_trace import box_on_plane_side as sides_touched
-    from verimove.maps.collision.bsp_trace import trace_bsp as walk
     from verimove.maps.collision.clip_map import (
         LEAF,
         NON_AXIAL,
@@ -22,9 +19,6 @@ if TYPE_CHECKING:
         ModelInstance,
         Tracer,
     )
-    from verimove.maps.collision.clip_map import NON_AXIAL as SLANTED
-    from verimove.maps.collision.clip_map import SURFACE_CLIP_EPSILON as GAP
-    from verimove.maps.collision.clip_map import ModelInstance as Placement
     from verimove.maps.collision.entity_clip import (
         clip_to_solids,
         contents_transformed,
@@ -35,15 +29,7 @@ if TYPE_CHECKING:
         trace_box_entity,
         trace_transformed,
     )
-    from verimove.maps.collision.entity_clip import clip_to_solids as add_solids
-    from verimove.maps.collision.entity_clip import contents_transformed as contents_placed
-    from verimove.maps.collision.entity_clip import merge_entity_hit as take_nearer
-    from verimove.maps.collision.entity_clip import set_transform as place
-    from verimove.maps.collision.entity_clip import trace_box_entity as trace_box
-    from verimove.maps.collision.entity_clip import trace_transformed as trace_placed
     from verimove.maps.collision.point_contents import cached_contents, has_contents_of
-    from verimove.maps.collision.point_contents import cached_contents as contents_near
-    from verimove.maps.collision.point_contents import has_contents_of as holds
     from verimove.maps.collision.trace_cache import (
         CONTENTS_SLOTS,
         GROUND_TRACE_DEPTH,
@@ -54,14 +40,6 @@ if TYPE_CHECKING:
         trace_nearby,
         try_nearby,
     )
-    from verimove.maps.collision.trace_cache import CONTENTS_SLOTS as SAMPLES
-    from verimove.maps.collision.trace_cache import GROUND_TRACE_DEPTH as GROUND_REACH
-    from verimove.maps.collision.trace_cache import TraceCache as Memory
-    from verimove.maps.collision.trace_cache import is_cacheable as suits
-    from verimove.maps.collision.trace_cache import list_covers as covers
-    from verimove.maps.collision.trace_cache import trace_bsp_memoised as walk_once
     from verimove.maps.collision.trace_work import Hull, clear_hit, init_hull
-    from verimove.maps.collision.trace_work import clear_hit as miss
-    from verimove.maps.collision.trace_work import init_hull as shape_hull
 else:
     __getattr__, __dir__ = on_first_use(__name__)

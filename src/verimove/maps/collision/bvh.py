@@ -13,8 +13,7 @@ from llvmlite import ir
 from verimove.arguments import Array
 from verimove.compiled import entry, inline, kernel
 from verimove.geometry import run_starts, runs
-from verimove.lowlevel.loops import FINISHED, numbers_from
-from verimove.lowlevel.pointers import copy, local
+from verimove.lowlevel.pointers import FINISHED, copy, local, numbers_from
 from verimove.lowlevel.primitives import I8, I16, I32, I64, Builder, Value, primitive
 from verimove.lowlevel.structs import Inline, Int16, Int64, Ptr, Struct, Vec, allocate
 from verimove.lowlevel.vectors import f32, lowest_bit, maximum, minimum, splat

@@ -6,6 +6,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.geometry import run_starts, runs
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.maps.bsp import AXIAL_NORMALS, AXIAL_SIDES, Bsp
 from verimove.maps.collision import clip_map
@@ -39,7 +40,7 @@ class ClipMap:
         }
         tracer = allocate(clip_map.Tracer, 1)
         for name, array in arrays.items():
-            tracer[name] = array.ctypes.data
+            tracer[name] = address_of(array)
         tracer["solid_count"] = len(solids)
         tracer["depth"] = self.depth
         tracer["regular_limit"] = REGULAR_LIMIT if self.regular else 0

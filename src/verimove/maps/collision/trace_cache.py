@@ -68,7 +68,7 @@ class NearbyShapes(Struct):
 class TraceCache(Struct, size=1152):
     """What one player keeps between queries. Each answer has its key, so none can change a result."""
 
-    ground_asked: Vec  # the key of `ground`: the origin, and the top of the box in w
+    ground_key: Vec  # the key of `ground`: the origin, and the top of the box in w
     ground_mask: int
     wedged: bool  # in solid, and in solid one unit away in every direction, so PM_CorrectAllSolid fails
     ground: Hit  # the last trace for the ground

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from verimove.movement.discovery.proof import ProfileProof
     from verimove.movement.discovery.search import ProfileSearch, find_profile
     from verimove.movement.discovery.statements import ModuleCode, StackValue, Statement
-    from verimove.movement.discovery.statements import ModuleCode as Code
-    from verimove.movement.discovery.statements import StackValue as Value
     from verimove.movement.discovery.static_analysis import pmove_of
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -106,7 +106,7 @@ def varying_globals(module: Module, layout: PmoveLayout, observed: ObservedGame)
 def _cvars(observed: ObservedGame, read: set[int]) -> dict[str, CvarCopy]:
     """The cvars that Pmove reads from the module's own copies."""
     found = {}
-    for name, addresses in observed.game.cvar_addresses.items():
+    for name, addresses in observed.game._cvar_addresses.items():
         used = [at for at in set(addresses) if not read.isdisjoint(_words_of_cvar(at))]
         if len(used) == 1:
             value, whole = CVAR_FORMAT.unpack_from(observed.game.memory.data, used[0] + CVAR_VALUES)

@@ -9,6 +9,7 @@ from verimove.arguments import Array
 from verimove.compiled import entry, inline, kernel
 from verimove.game import MAX_CLIENTS, POINT_CONTENTS, SNAP_VECTOR, TRACE, TRACE_BYTES, VECTOR_BYTES, Trap
 from verimove.layouts import PlayerState
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy, local, view
 from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, UInt8, allocate
 from verimove.movement.modules.profile import MAX_PMOVE_BYTES
@@ -90,14 +91,14 @@ class InstrumentedEngine:
         self._word_logs = allocate(_WordLog, words)
         self._logger = allocate(_Logger, 1)
         for name in ("program", "stack", "calls", "word_logs", "accessed"):
-            self._logger[name] = getattr(self, f"_{name}").ctypes.data
+            self._logger[name] = address_of(getattr(self, f"_{name}"))
         self._logger["entry"] = pmove
         self._logger["capacity"] = capacity
         self._logger["steps"] = steps
 
     def prepare(self, entry: int) -> tuple[int, int]:
         """The address of the function that runs bytecode, and that of its data, as for any engine."""
-        return run.address, self._logger.ctypes.data
+        return run.address, address_of(self._logger)
 
     @property
     def calls(self) -> Array:
@@ -151,7 +152,7 @@ def _log_access(machine: Machine, logger: _Logger, address: int, size: int, writ
 
 @inline
 def _argument(machine: Machine, thread: Thread, index: int) -> int:
-    return load(machine, thread.pointer + FIRST_ARGUMENT + 4 * index, 4)
+    return load(machine, thread.stack_pointer + FIRST_ARGUMENT + 4 * index, 4)
 
 
 @kernel
@@ -175,7 +176,7 @@ def _log_system_call(machine: Machine, thread: Thread, logger: _Logger, number: 
 
 @inline
 def _log_instruction(machine: Machine, thread: Thread, logger: _Logger) -> None:
-    here = thread.code[thread.at]
+    here = thread.code[thread.pc]
     op = here.op
     top = thread.stack[thread.top]
     under = thread.stack[max(thread.top - 1, 0)]
@@ -252,16 +253,16 @@ def run(machine: Machine, program: int, entry: int) -> int:
     status = RUNNING
     caller = -1  # inside Pmove, the stack pointer that it will return with
     while status == RUNNING:
-        op = thread.code[thread.at].op
+        op = thread.code[thread.pc].op
         if caller >= 0:
             _log_instruction(machine, thread, logger)
         elif op == Op.CALL:
             _note_system_call(machine, thread, logger)
-        elif thread.at == logger.entry:
-            caller = thread.pointer
+        elif thread.pc == logger.entry:
+            caller = thread.stack_pointer
             _on_entry(machine, thread, logger)
         status = execute(machine, thread)
-        if op == Op.LEAVE and thread.pointer == caller:
+        if op == Op.LEAVE and thread.stack_pointer == caller:
             caller = -1
             _on_return(machine, logger)
     logger.steps += machine.steps

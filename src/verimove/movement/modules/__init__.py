@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.movement.modules import call_setup as calling
-    from verimove.movement.modules import profile
+    from verimove.movement.modules import call_setup, profile
     from verimove.movement.modules.call_setup import CVAR_VALUES, lay_out
     from verimove.movement.modules.profile import MAX_SETTINGS, SIZES, PmoveLayout, Profile, Setting
 else:

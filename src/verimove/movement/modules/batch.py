@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from verimove.arithmetic import expect_turns
+from verimove.arithmetic import prefetch_sines
 from verimove.compiled import apart, entry, inline
 from verimove.game import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, queries
 from verimove.layouts import Command, PlayerState
@@ -51,9 +51,9 @@ class PmoveCall(Struct):
     physics_setting: int  # the index of the setting that is one less than the row, or ABSENT
     entry: int  # the first instruction of Pmove
     pmove_size: int
-    command: int
-    frame_at: int
-    state_at: int
+    command_offset: int
+    pmove_address: int
+    state_address: int
     pitch_offset: int
     # The pointers that Pmove is given. The compiler takes them for constants, so they must not change.
     pointer_count: int
@@ -94,7 +94,7 @@ def system_call(host: Host, number: int, arguments: int) -> int:
     elif number == POINT_CONTENTS:
         return queries.world_contents(host, queries.vector(host.machine, arguments))
     elif SIN <= number <= COS:
-        return queries.turn(host, number, arguments)
+        return queries.sin_or_cos(host, number, arguments)
     elif number == SNAP_VECTOR:
         queries.snap_vector(host.machine, arguments)
     elif number != PRINT:
@@ -131,17 +131,17 @@ def _call_pmove(
 ) -> bool:
     """Fill in the pmove_t as ClientThink_real does, and play a frame. Return whether that went well."""
     memory = machine.memory
-    pmove = memory + call.frame_at
+    pmove = memory + call.pmove_address
     for offset in range(call.pmove_size):
         pmove[offset] = 0
     _apply_patches(memory, patches, 0, call.frame_patches)
-    copy(view(Command, pmove + call.command), command)
+    copy(view(Command, pmove + call.command_offset), command)
     for index in range(call.setting_count):
         _word(pmove, call.setting_offsets[index]).value = setting_of(job, player, index)
     for index in range(call.pointer_count):
         _word(memory, call.pointer_addresses[index]).value = call.pointer_values[index]
     first_argument = _word(memory, machine.mask + 1 - 4 * MAX_ARGUMENTS)
-    first_argument.value = call.frame_at
+    first_argument.value = call.pmove_address
     machine.steps = call.steps
     call_address(call.run, machine, call.program, call.entry)
     for index in range(call.pointer_count):
@@ -158,11 +158,11 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
     host = data.contexts[job.thread].host
     machine = host.machine
     host.tracer = job.tracer
-    ps = view(PlayerState, machine.memory + call.state_at)
+    ps = view(PlayerState, machine.memory + call.state_address)
     frames = job.frames
     for index in shared_range(local(WorkShare), job.tickets, job.parts, job.thread, end - begin, frames):
         player = player_at(job, begin + index)
-        host.memory = trace_cache_of(job, player)[0]
+        host.trace_cache = trace_cache_of(job, player)[0]
         commands = shift(job.commands, player * job.player_stride)
         copy(ps, shift(job.states, player * job.state_stride)[0])
         patches = call.patches
@@ -176,13 +176,15 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
                 return player
             time = command.server_time
             next_command = shift(commands, min(frame + 1, frames - 1) * job.frame_stride)[0]
-            expect_turns(host.turns, ps, next_command, call.pitch_offset)
+            prefetch_sines(host.turns, ps, next_command, call.pitch_offset)
             if not _call_pmove(machine, call, command, job, player, patches):
                 return player
             if job.keep != FINAL:
                 job.results[player * frames + frame] = ps
             if job.keep == WITH_DETAILS:
-                _read_details(job.details + (player * frames + frame), call, machine.memory + call.frame_at)
+                _read_details(
+                    job.details + (player * frames + frame), call, machine.memory + call.pmove_address
+                )
         if job.keep == FINAL:
             job.results[player] = ps
     return NONE_REFUSED

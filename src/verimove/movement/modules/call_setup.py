@@ -9,6 +9,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.game import POINT_CONTENTS, TRACE
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import CACHE_LINE, allocate
 from verimove.movement.job import Details
 from verimove.movement.modules.batch import ABSENT, PmoveCall
@@ -80,8 +81,8 @@ def attach_patches(module: Module, profile: Profile, cvars: Cvars, physics: str 
             raise BadInput(
                 f"{module.source}: the profile's word {max(addresses)} is outside the module's data"
             )
-    pmove_address = int(call["frame_at"][0])
-    state_address = int(call["state_at"][0])
+    pmove_address = int(call["pmove_address"][0])
+    state_address = int(call["state_address"][0])
     rows = []
     for choice in choices:
         row = [(address, 0, value) for address, value in profile.reset.items()]
@@ -99,7 +100,7 @@ def attach_patches(module: Module, profile: Profile, cvars: Cvars, physics: str 
         row += [no_change] * (frame_patches - len(row))
         row += [(address, 0, value) for address, value in (defaults | choice.memory).items()]
     patches = np.array(rows, np.int64).astype(np.int32)
-    call["patches"] = patches.ctypes.data
+    call["patches"] = address_of(patches)
     call["frame_patches"] = frame_patches
     call["row_length"] = len(rows[0])
     call["physics_setting"] = len(profile.settings) if profile.physics else ABSENT
@@ -126,9 +127,9 @@ def lay_out(module: Module, profile: Profile) -> tuple[Array, dict[int, int]]:
         pointers[profile.frame_pointer] = pmove_address
     call["entry"] = profile.entry
     call["pmove_size"] = layout.size
-    call["command"] = layout.command
-    call["frame_at"] = pmove_address
-    call["state_at"] = state_address
+    call["command_offset"] = layout.command
+    call["pmove_address"] = pmove_address
+    call["state_address"] = state_address
     call["pitch_offset"] = profile.pitch_offset
     call["pointer_count"] = len(pointers)
     call["pointer_addresses"][0, : len(pointers)] = list(pointers)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.arguments import Array, integer
-from verimove.arithmetic import turns
+from verimove.arithmetic import sine_table
 from verimove.errors import BadInput
 from verimove.game import ANGLE_SHORTCUTS
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.maps import World, as_int32
 from verimove.movement.arguments import PLAYER_STATE, as_settings
@@ -70,7 +71,7 @@ class ModuleModel(Model):
         self._engine = open_engine(module, engine, pointers, ANGLE_SHORTCUTS)
         self._call["run"], self._call["program"] = self._engine.prepare(profile.entry)
         self._call["steps"] = integer(steps, "steps", 1, 1 << 62)
-        self._turns = turns("double")  # the hosts hold only its address
+        self._turns = sine_table("double")  # the hosts hold only its address
         self._idle_kernels: list[ModelKernel] = []
 
     def __repr__(self) -> str:
@@ -79,7 +80,7 @@ class ModuleModel(Model):
     def __reduce__(self) -> tuple[object, ...]:
         return ModuleModel, (self.module, copy.deepcopy(self.profile), *self._made_with)
 
-    def describe(self) -> dict[str, str]:
+    def _describe(self) -> dict[str, str]:
         """The module's hash and cvars, by which a recording names this model."""
         return {"qvm_sha256": self.module.sha256, "cvars": json.dumps(self.cvars)}
 
@@ -146,12 +147,12 @@ class ModuleModel(Model):
             state[offset // 4] = value & call_setup.ALL_BITS
         return state.view(PLAYER_STATE)
 
-    def setting_columns(self, given: dict[str, Any], players: int) -> Array:
+    def _settings_table(self, given: dict[str, Any], players: int) -> Array:
         """As any model's, after turning names of physics into numbers."""
         if "physics" in given and "physics" in self.default_settings:
             read = self._physics_indices if self.profile.physics else self._sub_step_settings
             given = given | {"physics": read(given["physics"])}
-        return super().setting_columns(given, players)
+        return super()._settings_table(given, players)
 
     def _borrow_kernel(self, threads: int) -> ModelKernel:
         """Its first array has a `ThreadContext` for each thread, with an image of the module's memory."""
@@ -163,13 +164,13 @@ class ModuleModel(Model):
             pass
         contexts = allocate(batch.ThreadContext, threads)
         images = [call_setup.memory_image(self.module, self.profile, self.cvars) for _ in range(threads)]
-        contexts["host"]["turns"] = self._turns.ctypes.data
+        contexts["host"]["turns"] = address_of(self._turns)
         machines = contexts["host"]["machine"]
-        machines["memory"] = [image.ctypes.data for image in images]
+        machines["memory"] = [address_of(image) for image in images]
         machines["mask"] = self.module.memory_size - 1
         machines["host"] = batch.system_call.address
-        data = np.array([(self._call.ctypes.data, contexts.ctypes.data)], batch.ModuleData.dtype)
-        return ModelKernel(batch.move_all, data.ctypes.data, (contexts, data, *images))
+        data = np.array([(address_of(self._call), address_of(contexts))], batch.ModuleData.dtype)
+        return ModelKernel(batch.move_all, address_of(data), (contexts, data, *images))
 
     def _give_back(self, kernel: ModelKernel) -> None:
         self._idle_kernels.append(kernel)

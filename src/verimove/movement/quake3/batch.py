@@ -1,6 +1,6 @@
 """The entry point that moves a batch of players. Each thread calls it, and they share out the players."""
 
-from verimove.arithmetic import expect_turns
+from verimove.arithmetic import prefetch_sines
 from verimove.compiled import entry, inline
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift, view
@@ -75,7 +75,7 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
             _prefetch(shift(commands, _AHEAD * job.player_stride + _COMMAND_BYTES - 1), 1)
             _prefetch(trace_cache_of(job, player + 1), _HOT_CACHE_BYTES)
             _prefetch(job.results + (player + 1), _STATE_BYTES)
-            expect_turns(sines, shift(state, job.state_stride)[0], shift(commands, job.player_stride)[0], 0)
+            prefetch_sines(sines, shift(state, job.state_stride)[0], shift(commands, job.player_stride)[0], 0)
         ps = job.results[player] if keep == FINAL else local_state
         copy(ps, state[0])
         pm.ps = ps
@@ -93,7 +93,7 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
             if overflows(time, command.server_time) and not job.may_overflow:
                 return player
             time = command.server_time
-            expect_turns(sines, ps, shift(commands, min(frame + 1, frames - 1) * job.frame_stride)[0], 0)
+            prefetch_sines(sines, ps, shift(commands, min(frame + 1, frames - 1) * job.frame_stride)[0], 0)
             pmove_frame(pm, command)
             if keep != FINAL:
                 job.results[player * frames + frame] = ps

@@ -134,13 +134,13 @@ def _ground_key(pm: PmoveContext) -> Vec:
 @hook(Hook.OPTIMISATION)
 def _ground_is_cached(pm: PmoveContext) -> bool:
     """A step starts where the last one ended, so half of all ground traces repeat the one before."""
-    return all_lanes(same_bits(_ground_key(pm), pm.cache.ground_asked)) and pm.mask == pm.cache.ground_mask
+    return all_lanes(same_bits(_ground_key(pm), pm.cache.ground_key)) and pm.mask == pm.cache.ground_mask
 
 
 @inline
 @hook(Hook.OPTIMISATION)
 def _cache_ground(pm: PmoveContext) -> None:
-    pm.cache.ground_asked = _ground_key(pm)
+    pm.cache.ground_key = _ground_key(pm)
     pm.cache.ground_mask = pm.mask
 
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from verimove import arithmetic
 from verimove.arguments import Array
-from verimove.arithmetic import turns
+from verimove.arithmetic import sine_table
 from verimove.errors import BadInput
 from verimove.layouts import ENTITY_NONE, MASK_PLAYERSOLID
+from verimove.lowlevel.bounds import address_of
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
 from verimove.movement.quake3 import batch, codes
@@ -81,7 +82,7 @@ class Quake3(Model):
         }
     )
 
-    def describe(self) -> dict[str, str]:
+    def _describe(self) -> dict[str, str]:
         """Return what a recording stores of the model: its parameters as JSON, under the key "model"."""
         return {"model": json.dumps(dataclasses.asdict(self), default=float)}
 
@@ -109,12 +110,12 @@ class Quake3(Model):
 
     @functools.cached_property
     def _kernel(self) -> ModelKernel:
-        table = turns(self.trig)
+        table = sine_table(self.trig)
         data = np.zeros(1, batch.Quake3Data.dtype)
-        data["sines"] = table.ctypes.data
+        data["sines"] = address_of(table)
         for name, value in dataclasses.asdict(self).items():
             data["rules"][name] = _CHOICES[name].index(value) if name in _CHOICES else value
-        return ModelKernel(batch.move_all, data.ctypes.data, (data, table))
+        return ModelKernel(batch.move_all, address_of(data), (data, table))
 
     def _borrow_kernel(self, threads: int) -> ModelKernel:
         return self._kernel

@@ -1,6 +1,6 @@
 """`Pmove` and `PmoveSingle`: one command, cut into steps, applied to one player."""
 
-from verimove.arithmetic import DEGREES_PER_STEP, less, sin_cos_degrees, snap, turn_of, wrap
+from verimove.arithmetic import DEGREES_PER_STEP, less, look_up_sin_cos, sin_cos_degrees, snap, wrap
 from verimove.compiled import inline
 from verimove.layouts import CONTENTS_BODY, Command, PlayerState
 from verimove.lowlevel.vectors import f32, vec
@@ -28,7 +28,7 @@ def _in_intermission(ps: PlayerState) -> bool:
 @inline
 @hook(Hook.SINE_LOOKUP)
 def _sin_cos(pm: PmoveContext, angle: int) -> tuple[float, float]:
-    return turn_of(pm.sines, angle)
+    return look_up_sin_cos(pm.sines, angle)
 
 
 @inline

@@ -11,7 +11,6 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.oracles.collision.clip_map import NON_AXIAL
-    from verimove.oracles.collision.clip_map import NON_AXIAL as SLANTED
     from verimove.oracles.collision.walk import PlainMap
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from verimove.arguments import Array
 from verimove.compiled import entry, inline, kernel
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Ptr, Struct
 from verimove.oracles.collision.clip_map import NO_PATCH, NON_AXIAL, ClipMap, Leaf, Node, read_tables
@@ -317,7 +318,7 @@ class PlainMap:
 
     def _clip_map(self) -> Array:
         """Addresses are taken afresh, so that a copy of this object never points into the original."""
-        addresses = tuple(getattr(self.tables, name).ctypes.data for name in ClipMap.__annotations__)
+        addresses = tuple(address_of(getattr(self.tables, name)) for name in ClipMap.__annotations__)
         return np.array([addresses], ClipMap.dtype)
 
 

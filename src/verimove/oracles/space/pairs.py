@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
+from verimove.lowlevel.bounds import address_of
 from verimove.oracles.space.convex_pieces import ConvexPiece, pieces_of
 from verimove.oracles.space.kinematics import TwinBodies, centres
 from verimove.oracles.space.structs import BALL, NONE, PLANE, BodyPose, OwnedStruct, PairRecord, TwinWorld
@@ -115,7 +116,7 @@ def _records(pairs: list[PairInfo], bodies: TwinBodies, tolerance: float) -> Arr
 def _point_at_corners(records: Array, pairs: list[PairInfo]) -> None:
     for number, pair in enumerate(pairs):
         if piece := pair.piece:
-            records["corners"][number] = piece.corners.ctypes.data
+            records["corners"][number] = address_of(piece.corners)
             records["corner_count"][number] = len(piece.corners)
             records["extent"][number] = piece.extent
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from verimove.arguments import Array
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import Double, Inline, Int64, Ptr, Struct
 
 Xyz = Annotated[Ptr[Double], Inline(3)]
@@ -105,7 +106,7 @@ class OwnedStruct:
     def __setitem__(self, field: str, value: object) -> None:
         if isinstance(value, np.ndarray):
             self.arrays[field] = value
-            value = value.ctypes.data
+            value = address_of(value)
         self.record[field] = value
 
     def __setstate__(self, state: dict[str, Any]) -> None:

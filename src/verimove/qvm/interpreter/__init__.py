@@ -6,7 +6,6 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.qvm.interpreter.arithmetic import branch_taken
-    from verimove.qvm.interpreter.arithmetic import branch_taken as holds
     from verimove.qvm.interpreter.execution import (
         LARGEST_STACK,
         RETURNED,
@@ -20,7 +19,5 @@ if TYPE_CHECKING:
         load,
         width,
     )
-    from verimove.qvm.interpreter.execution import CodeTable as Program
-    from verimove.qvm.interpreter.execution import code_table as program_of
 else:
     __getattr__, __dir__ = on_first_use(__name__)

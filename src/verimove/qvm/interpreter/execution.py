@@ -10,6 +10,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.compiled import entry, inline
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import call_address, local, view
 from verimove.lowlevel.structs import Inline, Int16, Int64, Ptr, Struct, UInt8, Word
 from verimove.qvm.interpreter.arithmetic import binary, branch_taken, is_unary, unary
@@ -51,7 +52,7 @@ def code_table(module: Module) -> Array:
     """An array of one `CodeTable`, whose code lives as long as the module."""
     if module not in _tables:
         code = _tabulate(module)
-        table = np.array([(code.ctypes.data, len(code), module.stack_bytes)], CodeTable.dtype)
+        table = np.array([(address_of(code), len(code), module.stack_bytes)], CodeTable.dtype)
         _tables.setdefault(module, (table, code))  # another thread may have been first
     return _tables[module][0]
 
@@ -95,9 +96,9 @@ class Thread(Struct):
     stack: Ptr[int]
     room: Int64  # how many words `stack` can hold
     top: Int64  # the index of its last value
-    at: Int64  # the program counter
-    pointer: Int64  # the program stack's pointer (id's `programStack`)
-    lowest: Int64  # the least value that `pointer` may have
+    pc: Int64  # the program counter
+    stack_pointer: Int64  # the program stack's pointer (id's `programStack`)
+    lowest: Int64  # the least value that `stack_pointer` may have
 
 
 class _Half(Struct):
@@ -153,7 +154,7 @@ def _pop(thread: Thread) -> int:
 @inline
 def _fault(machine: Machine, thread: Thread, kind: int, detail: int) -> int:
     machine.fault = kind
-    machine.instruction = thread.at
+    machine.instruction = thread.pc
     machine.detail = detail
     return FAULTED
 
@@ -168,57 +169,57 @@ def _charge(machine: Machine, thread: Thread, steps: int) -> int:
 @inline
 def advance(machine: Machine, thread: Thread) -> int:
     """Go on to the next instruction, which must be in the same function."""
-    if thread.at + 1 == thread.code[thread.at].end:
-        return _fault(machine, thread, FaultKind.WILD_JUMP, thread.at + 1)
-    thread.at += 1
+    if thread.pc + 1 == thread.code[thread.pc].end:
+        return _fault(machine, thread, FaultKind.WILD_JUMP, thread.pc + 1)
+    thread.pc += 1
     return RUNNING
 
 
 @inline
 def _jump(machine: Machine, thread: Thread, target: int, depth: int) -> int:
     """Jump with `depth` operands on the stack. A backward jump is charged for the code that it may repeat."""
-    here = thread.code[thread.at]
+    here = thread.code[thread.pc]
     if not here.first < target < here.end or thread.code[target].depth != depth:
         return _fault(machine, thread, FaultKind.WILD_JUMP, target)
-    if target <= thread.at and _charge(machine, thread, thread.at - target + 1) == FAULTED:
+    if target <= thread.pc and _charge(machine, thread, thread.pc - target + 1) == FAULTED:
         return FAULTED
-    thread.at = target
+    thread.pc = target
     return RUNNING
 
 
 @inline
 def _enter(machine: Machine, here: Instruction, thread: Thread) -> int:
-    if thread.pointer - here.operand < thread.lowest:
+    if thread.stack_pointer - here.operand < thread.lowest:
         return _fault(machine, thread, FaultKind.STACK_OVERFLOW, 0)
     if thread.top + MAX_OPERANDS >= thread.room:
         return STACK_FULL
-    thread.pointer -= here.operand
+    thread.stack_pointer -= here.operand
     return _charge(machine, thread, here.end - here.first)
 
 
 @inline
 def _leave(here: Instruction, thread: Thread) -> int:
     result = _pop(thread)
-    thread.at = _pop(thread)
-    thread.pointer += here.operand
+    thread.pc = _pop(thread)
+    thread.stack_pointer += here.operand
     _push(thread, result)
-    return RETURNED if thread.at == _NO_CALLER else RUNNING
+    return RETURNED if thread.pc == _NO_CALLER else RUNNING
 
 
 @inline
 def _call(machine: Machine, thread: Thread, target: int) -> int:
     if not is_function(thread, target):
         return _fault(machine, thread, FaultKind.WILD_CALL, target)
-    _push(thread, thread.at)
-    thread.at = target
+    _push(thread, thread.pc)
+    thread.pc = target
     return RUNNING
 
 
 @inline
 def _call_host(machine: Machine, thread: Thread, number: int) -> int:
-    _push(thread, call_address(machine.host, machine, number, thread.pointer + FIRST_ARGUMENT))
+    _push(thread, call_address(machine.host, machine, number, thread.stack_pointer + FIRST_ARGUMENT))
     if machine.fault:
-        machine.instruction = thread.at
+        machine.instruction = thread.pc
         return FAULTED
     return _charge(machine, thread, SYSTEM_CALL_STEPS)
 
@@ -246,8 +247,8 @@ def begin(machine: Machine, program: CodeTable, thread: Thread, entry: int, stac
     thread.stack = stack
     thread.room = SMALL_STACK
     thread.top = 0
-    thread.at = entry
-    thread.pointer = machine.mask + 1 - ENTRY_FRAME
+    thread.pc = entry
+    thread.stack_pointer = machine.mask + 1 - ENTRY_FRAME
     thread.lowest = machine.mask + 1 - program.stack_bytes
     stack[0] = _NO_CALLER
 
@@ -255,7 +256,7 @@ def begin(machine: Machine, program: CodeTable, thread: Thread, entry: int, stac
 @inline
 def execute(machine: Machine, thread: Thread) -> int:
     """Run the instruction at the program counter, and return the status."""
-    here = thread.code[thread.at]
+    here = thread.code[thread.pc]
     op = here.op
     status = RUNNING
     if here.fault:
@@ -263,7 +264,7 @@ def execute(machine: Machine, thread: Thread) -> int:
     if op == Op.CONST:
         _push(thread, here.operand)
     elif op == Op.LOCAL:
-        _push(thread, thread.pointer + here.operand)
+        _push(thread, thread.stack_pointer + here.operand)
     elif op == Op.PUSH:
         _push(thread, 0)
     elif op == Op.POP:
@@ -282,7 +283,7 @@ def execute(machine: Machine, thread: Thread) -> int:
     elif op == Op.JUMP:
         return _jump(machine, thread, _pop(thread), here.depth - 1)
     elif op == Op.ARG:
-        _store(machine, thread.pointer + here.operand, 4, _pop(thread))
+        _store(machine, thread.stack_pointer + here.operand, 4, _pop(thread))
     elif op == Op.BLOCK_COPY:
         status = _copy_block(machine, thread, here.operand)
     elif op == Op.LOAD1 or op == Op.LOAD2 or op == Op.LOAD4:
@@ -321,7 +322,7 @@ class Interpreter:
 
     def prepare(self, entry: int) -> tuple[int, int]:
         """The same function and table serve every entry."""
-        return run.address, self._table.ctypes.data
+        return run.address, address_of(self._table)
 
 
 @inline

@@ -11,6 +11,5 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.qvm.jit.compiler import Compiler
-    from verimove.qvm.jit.compiler import Compiler as Engine
 else:
     __getattr__, __dir__ = on_first_use(__name__)

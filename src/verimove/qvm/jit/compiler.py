@@ -18,6 +18,7 @@ import numpy as np
 from verimove.compiled import announce
 from verimove.errors import BadInput
 from verimove.lowlevel import backend
+from verimove.lowlevel.bounds import address_of
 from verimove.qvm.jit import native, runtime
 from verimove.qvm.jit.analysis import ModuleAnalysis
 from verimove.qvm.jit.translate import FunctionTranslator
@@ -108,7 +109,7 @@ class Compiler:
     def _load(self, *codes: bytes) -> Any:
         loaded = native.load(*codes)
         self._loaded.append(loaded)
-        ctypes.c_void_p.from_address(loaded.get_global_value_address("table")).value = self._table.ctypes.data
+        ctypes.c_void_p.from_address(loaded.get_global_value_address("table")).value = address_of(self._table)
         return loaded
 
     def _link(self, target: int) -> None:

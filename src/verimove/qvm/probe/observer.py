@@ -145,12 +145,12 @@ def _copy_states(observer: Observer, target: int, source: int, size: int) -> Non
 def _log_call(machine: Machine, thread: Thread, observer: Observer, target: int) -> int:
     observer.level += 1
     observer.last_call = observer.count
-    _log(observer, CALL, thread.at, thread.pointer, 0, target)
+    _log(observer, CALL, thread.pc, thread.stack_pointer, 0, target)
     for index in range(observer.arguments):
-        address = (thread.pointer + FIRST_ARGUMENT + 4 * index) & machine.mask
+        address = (thread.stack_pointer + FIRST_ARGUMENT + 4 * index) & machine.mask
         if _check_read(observer, address, 4) != RUNNING:
             return UNSUPPLIED
-        _log(observer, ARGUMENT, thread.at, address, 4, load(machine, address, 4))
+        _log(observer, ARGUMENT, thread.pc, address, 4, load(machine, address, 4))
     observer.arguments = 0
     return RUNNING if target >= 0 and observer.marks[target] & FOLLOW else CALLING
 
@@ -158,7 +158,7 @@ def _log_call(machine: Machine, thread: Thread, observer: Observer, target: int)
 @inline
 def _before(machine: Machine, thread: Thread, observer: Observer, a: int, b: int) -> int:
     """Check the next instruction. `b` is on top of the operand stack, and `a` is under it."""
-    op = thread.code[thread.at].op
+    op = thread.code[thread.pc].op
     if Op.LOAD1 <= op <= Op.LOAD4:
         return _check_read(observer, b & machine.mask, width(op))
     if Op.EQF <= op <= Op.GEF or (op >= Op.NEGF and op != Op.CVIF):
@@ -180,13 +180,13 @@ def _after(machine: Machine, thread: Thread, observer: Observer, at: int, a: int
         _mark(observer, address, width(op), SUPPLIED)
         _log(observer, STORE, at, address, width(op), load(machine, address, width(op)))
     elif op == Op.ARG:
-        _mark(observer, (thread.pointer + here.operand) & machine.mask, 4, SUPPLIED)
+        _mark(observer, (thread.stack_pointer + here.operand) & machine.mask, 4, SUPPLIED)
         observer.arguments = max(observer.arguments, (here.operand - FIRST_ARGUMENT) // 4 + 1)
     elif op == Op.BLOCK_COPY:
         _copy_states(observer, address, b & machine.mask, here.operand)
         _log_block(machine, observer, at, address, here.operand)
     elif op == Op.ENTER and observer.strict:  # what an earlier frame left there was not supplied to this one
-        _mark(observer, thread.pointer, here.operand, UNKNOWN)
+        _mark(observer, thread.stack_pointer, here.operand, UNKNOWN)
     elif op == Op.CALL and observer.marks[b] & WATCH:
         return ENTERED
     elif op == Op.LEAVE:
@@ -218,7 +218,7 @@ def observe(machine: Machine, thread: Thread, observer: Observer, answered: bool
     """
     status = advance(machine, thread) if answered else RUNNING
     while status == RUNNING:
-        at = thread.at
+        at = thread.pc
         here = thread.code[at]
         if at == observer.stop and observer.level == 0:
             return STOPPED

@@ -8,6 +8,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput
+from verimove.lowlevel.bounds import address_of
 from verimove.qvm import library
 from verimove.qvm.interpreter import execution
 from verimove.qvm.machine import (
@@ -84,14 +85,14 @@ class ProbeRunner:
         self.thread = self.thread_array[0]
         self.observer = self.observer_array[0]
         self.watched: list[tuple[int, Any]] = []  # for each watched call that is open: its event and `before`
-        self.machine["memory"] = memory.array.ctypes.data
+        self.machine["memory"] = address_of(memory.array)
         self.machine["mask"] = memory.size - 1
         self.machine["steps"] = steps
-        self.observer["states"] = memory.states.ctypes.data
-        self.observer["marks"] = rules.marks.ctypes.data
-        self.observer["executed"] = self.executed.ctypes.data
-        self.observer["data_read"] = self.data_read.ctypes.data
-        self.observer["events"] = self.events.ctypes.data
+        self.observer["states"] = address_of(memory.states)
+        self.observer["marks"] = address_of(rules.marks)
+        self.observer["executed"] = address_of(self.executed)
+        self.observer["data_read"] = address_of(self.data_read)
+        self.observer["events"] = address_of(self.events)
         self.observer["capacity"] = len(self.events)
         self.observer["own"] = memory.own
         self.observer["stop"] = -1 if stop is None else stop
@@ -136,7 +137,7 @@ class ProbeRunner:
         for offset, value in locals.items():
             memory.write(pointer - size + offset, value)
         if self.start != enter:
-            self.thread["pointer"] = pointer - size
+            self.thread["stack_pointer"] = pointer - size
         return pointer - size
 
     def _run_to_end(self) -> int:
@@ -155,7 +156,7 @@ class ProbeRunner:
                 self._reserve(len(self.events))
             elif status == execution.STACK_FULL:
                 self.stack = np.concatenate([self.stack, np.empty_like(self.stack)])
-                self.thread["stack"] = self.stack.ctypes.data
+                self.thread["stack"] = address_of(self.stack)
                 self.thread["room"] = len(self.stack)
             elif status == execution.FAULTED:
                 raise fault_of(self.module, self.machine_array)
@@ -166,10 +167,10 @@ class ProbeRunner:
         return status
 
     def _error(self, cause: str) -> ProbeError:
-        return ProbeError(self.module.source, int(self.thread["at"]), cause)
+        return ProbeError(self.module.source, int(self.thread["pc"]), cause)
 
     def _unsupplied(self, address: int) -> ProbeError:
-        offset = address - int(self.thread["pointer"])
+        offset = address - int(self.thread["stack_pointer"])
         local = f" (LOCAL {offset})" if offset >= 0 else ""
         return self._error(f"it reads the byte at {address}{local}, which nobody supplied")
 
@@ -184,7 +185,7 @@ class ProbeRunner:
             old = self.events
             self.events = np.empty(2 * (used + count), observer.LogEntry.dtype)
             self.events[:used].view(np.uint8)[:] = old[:used].view(np.uint8)
-            self.observer["events"] = self.events.ctypes.data
+            self.observer["events"] = address_of(self.events)
             self.observer["capacity"] = len(self.events)
 
     def _log(self, kind: int, instruction: int, address: int, size: int, value: int) -> None:
@@ -194,7 +195,7 @@ class ProbeRunner:
 
     def _log_block(self, address: int, size: int) -> None:
         self._reserve(size)
-        instruction = int(self.thread["at"])
+        instruction = int(self.thread["pc"])
         observer.log_block.call(self.machine_array, self.observer_array, instruction, address, size)
 
     def _call_from(self, index: int, before: Any = None) -> Call:
@@ -251,7 +252,7 @@ class ProbeRunner:
     def _serve(self, call: Call, memory: Memory) -> int:
         """Carry out a system call of the library, with the checks and the log that bytecode would have."""
         number = ~call.target
-        first = int(self.thread["pointer"]) + FIRST_ARGUMENT
+        first = int(self.thread["stack_pointer"]) + FIRST_ARGUMENT
         words = memory.words(first, _MATHEMATICS.get(number, 3))
         if number in _MATHEMATICS and not memory.lenient:
             for word in words:

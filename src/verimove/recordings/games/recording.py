@@ -23,7 +23,7 @@ from verimove.game import (
 )
 from verimove.io import Arrays, StrPath, given_files, open_zip
 from verimove.movement import PLAYER_STATE
-from verimove.qvm import Engine, EngineName, Module, find, load
+from verimove.qvm import EngineName, ExecutionEngine, Module, find, load
 from verimove.recordings.arrays import read_commands, read_states, read_world
 from verimove.recordings.games.script import ENTITY_SUMMARY, CallScript
 from verimove.recordings.recording import Recording
@@ -44,13 +44,13 @@ class GameSetup:
     cvars: Mapping[str, tuple[str, int]]  # each one's value and flags
     stand_in: bytes
     files: Sequence[StrPath] | None
-    engine: EngineName | Engine
+    engine: EngineName | ExecutionEngine
 
     @classmethod
     def of(cls, game: Game) -> "GameSetup":
         """How a game began."""
         return cls(
-            game.module, game.world, game.seed, game.first_cvars, game.stand_in, game.files, game.engine
+            game.module, game.world, game.seed, game._first_cvars, game.stand_in, game.files, game.engine
         )
 
     def start(self) -> Game:

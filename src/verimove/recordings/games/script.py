@@ -146,7 +146,7 @@ def _run_chunk(game: Game, script: CallScript, stops: list[int]) -> ChunkResults
             frames.append(_linked_entities(game.entities))
         reached = end
     results = np.concatenate(syscalls), concatenate_states(states), _entity_table(frames)
-    return ChunkResults(stops[0], reached, *results, ended, game.new_rules)
+    return ChunkResults(stops[0], reached, *results, ended, game._new_rules)
 
 
 def concatenate_states(states: list[Array]) -> Array:

@@ -10,10 +10,6 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.recordings.tables.columns import heading_key, number_of
-    from verimove.recordings.tables.columns import heading_key as key
     from verimove.recordings.tables.scan_kernels import POWERS_OF_TEN, parse_decimal, times_power_of_ten
-    from verimove.recordings.tables.scan_kernels import POWERS_OF_TEN as POWERS
-    from verimove.recordings.tables.scan_kernels import parse_decimal as get_number
-    from verimove.recordings.tables.scan_kernels import times_power_of_ten as scaled
 else:
     __getattr__, __dir__ = on_first_use(__name__)

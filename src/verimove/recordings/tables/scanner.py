@@ -7,6 +7,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput
+from verimove.lowlevel.bounds import address_of
 from verimove.recordings.tables import scan_kernels as kernels
 from verimove.recordings.tables.columns import (
     COLUMN_TYPES,
@@ -101,7 +102,7 @@ class Scanner:
             columns["key"]["start"] = bounds[:-1]
             columns["key"]["end"] = bounds[1:]
         self._set(column_count=count, separator=ord(separator or "\0"), header_size=sum(map(len, names)))
-        self._set(**{name: each.ctypes.data for name, each in self._arrays.items()})
+        self._set(**{name: address_of(each) for name, each in self._arrays.items()})
 
     def _set(self, **fields: int) -> None:
         for name, value in fields.items():

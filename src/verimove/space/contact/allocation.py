@@ -6,6 +6,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.compiled import entry
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.structs import Ptr, Struct, Word, allocate, offset_of
 from verimove.space.contact import contact_lists, context, dispatch
@@ -56,9 +57,9 @@ def make_room(store: Storage) -> None:
     small = _context(store, "support_context", 3, context.MAX_SUPPORTS + 1)
     _reserve(store, "support_context", "support_rows", context.SupportRow, context.MAX_SUPPORTS + 1)
     main = _context(store, "context", store.capacity + context.SMALL_ISLAND + 1, pool.capacity)
-    main["support_context"] = small.ctypes.data
+    main["support_context"] = address_of(small)
     main["has_resistance"] = store.has_resistance
-    store.solver.context = main.ctypes.data
+    store.solver.context = address_of(main)
     store.solver.slot_count = slot_count
 
 
@@ -70,8 +71,8 @@ def _context(store: Storage, name: str, members: int, rows: int) -> Array:
     for field, struct in _BY_ROW.items():
         _reserve(store, name, field, struct, rows + 1)
     _reserve(store, name, "ends", Word, 2 * rows)
-    ctx["engine"] = store.header.ctypes.data
-    ctx["state"] = store.header.ctypes.data + offset_of(Engine, "state")
+    ctx["engine"] = address_of(store.header)
+    ctx["state"] = address_of(store.header) + offset_of(Engine, "state")
     return ctx
 
 
@@ -80,7 +81,7 @@ def _reserve(store: Storage, name: str, field: str, struct: type[Struct], count:
     if len(store.arrays.get(key, ())) < count:
         new = allocate(struct, count)
         keep = partial(store.arrays.__setitem__, key, new)
-        at_once(keep, partial(store.arrays[name].__setitem__, field, new.ctypes.data))
+        at_once(keep, partial(store.arrays[name].__setitem__, field, address_of(new)))
 
 
 def reorder_contacts(store: Storage) -> None:

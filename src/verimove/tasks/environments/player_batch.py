@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from verimove import threads as pool
 from verimove.arguments import Array
-from verimove.arithmetic import DEGREES_PER_STEP, turns
+from verimove.arithmetic import DEGREES_PER_STEP, sine_table
 from verimove.errors import BadInput
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.movement import COMMAND, NONE_REFUSED, PLAYER_STATE, TICKET_WORDS, Workspace
 from verimove.tasks.environments.observations import observation_width
@@ -54,7 +55,7 @@ class PlayerBatch:
         self.players = players
         self.world = options.open_world()
         self.model = options.open_model()
-        self._settings = self.model.setting_columns(dict(options.settings), players)
+        self._settings = self.model._settings_table(dict(options.settings), players)
         self._starts, self._goals = starts_and_goals(self.world, self.model, options, has_goal)
         self._rays = options.ray_directions()
         self._max_steps = max_steps
@@ -83,7 +84,7 @@ class PlayerBatch:
             self.world, self._kernel, self.states, self.commands, self._settings, self._threads
         )
         self._tickets = np.zeros(TICKET_WORDS * self._threads, np.int32)
-        self._turns = turns("double")
+        self._turns = sine_table("double")
         task = self._task()
         self._calls = [(job, task) for job in self._workspace.jobs]
 
@@ -96,15 +97,15 @@ class PlayerBatch:
         task["min_height"] = lo[2] - _FALL_DEPTH
         task["ray_length"] = options.ray_length
         task["turn_steps"] = options.turn_rate * options.msec / 1000 / DEGREES_PER_STEP
-        task["states"] = self.states.ctypes.data
-        task["commands"] = self.commands.ctypes.data
-        task["starts"] = self._starts.ctypes.data
-        task["goals"] = self._goals.ctypes.data
-        task["episodes"] = self.episodes.ctypes.data
-        task["rays"] = self._rays.ctypes.data
-        task["sines_and_cosines"] = self._turns.ctypes.data
+        task["states"] = address_of(self.states)
+        task["commands"] = address_of(self.commands)
+        task["starts"] = address_of(self._starts)
+        task["goals"] = address_of(self._goals)
+        task["episodes"] = address_of(self.episodes)
+        task["rays"] = address_of(self._rays)
+        task["sines_and_cosines"] = address_of(self._turns)
         task["move_all"] = self._kernel.move_all.address
-        task["tickets"] = self._tickets.ctypes.data
+        task["tickets"] = address_of(self._tickets)
         task["threads"] = self._threads
         task["pitch_offset"] = self.model.pitch_offset
         task["players"] = self.players

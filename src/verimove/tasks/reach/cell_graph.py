@@ -9,6 +9,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.compiled import entry, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import shift, view
 from verimove.lowlevel.structs import Int64, Ptr, Struct, T, UInt8, Vec, Vec3
 from verimove.lowlevel.vectors import f32, floor, vec, with_z
@@ -188,8 +189,8 @@ class CellGraph:
         self._cells = np.zeros(MAX_CELLS, GraphCell.dtype)
         self._edges = np.zeros(MAX_EDGES, GraphEdge.dtype)
         self._slots = np.zeros(2 * MAX_CELLS, np.int32), np.zeros(2 * MAX_EDGES, np.int32)
-        indices = [(slots.ctypes.data, len(slots) - 1, 0, len(slots) // 2) for slots in self._slots]
-        fields = self._cells.ctypes.data, self._edges.ctypes.data, *indices, nominal_speed
+        indices = [(address_of(slots), len(slots) - 1, 0, len(slots) // 2) for slots in self._slots]
+        fields = address_of(self._cells), address_of(self._edges), *indices, nominal_speed
         self.data = np.array([fields], GraphData.dtype)
 
     @property

@@ -21,6 +21,7 @@ from scipy.sparse.csgraph import dijkstra
 from verimove.arguments import Array
 from verimove.compiled import entry, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import Ptr, Struct, Vec, Vec3
 from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z
 from verimove.maps import length
@@ -100,7 +101,7 @@ class Heuristic:
         if waypoints is not None:
             self._waypoints = np.concatenate([self._waypoints, waypoints])
         self.data["waypoint_count"] = len(self._waypoints) - 1
-        self.data["waypoints"] = self._waypoints.ctypes.data + Waypoint.dtype.itemsize
+        self.data["waypoints"] = address_of(self._waypoints) + Waypoint.dtype.itemsize
         self.has_reference = reference is not None
         if reference is not None:
             states, actions = reference
@@ -109,9 +110,9 @@ class Heuristic:
             self._reference["velocity"] = states["velocity"]
             # A node that is anchored at the last frame reads up to two actions past the end.
             self._actions = np.concatenate([actions, actions[-1:], actions[-1:]])
-            self.data["reference"] = self._reference.ctypes.data
+            self.data["reference"] = address_of(self._reference)
             self.data["reference_frames"] = len(states)
-            self.data["reference_actions"] = self._actions.ctypes.data
+            self.data["reference_actions"] = address_of(self._actions)
 
 
 class ShortestPaths:

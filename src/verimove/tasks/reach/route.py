@@ -204,7 +204,7 @@ def _make_simulator(
 
 def _movement_of(game: Game) -> movement.Model:
     """The module's movement, or Quake 3's if that cannot run alone: the game corrects either estimate."""
-    cvars = {name: value for name, (value, _) in game.first_cvars.items() if name not in SERVER_CVARS}
+    cvars = {name: value for name, (value, _) in game._first_cvars.items() if name not in SERVER_CVARS}
     try:
         return movement.from_qvm(game.module, cvars, files=game.files)
     except BadInput:

@@ -9,6 +9,7 @@ from verimove import threads as pool
 from verimove.arguments import Array
 from verimove.compiled import entry
 from verimove.layouts import PlayerState
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import Ptr, Vec3
 from verimove.lowlevel.vectors import f32
 from verimove.maps import length
@@ -78,7 +79,7 @@ class Simulator:
         self.frames_played = 0  # the measure of the search's work
         self.graph = CellGraph(_NOMINAL_SPEED_FACTOR * max(float(start["speed"][0]), _MIN_RUNNING_SPEED))
         self.key_sets, self._strafe_angles = calibrate(model, start, msec)
-        tables = self.key_sets.ctypes.data, self._strafe_angles.ctypes.data
+        tables = address_of(self.key_sets), address_of(self._strafe_angles)
         self._controller = np.array(
             [(*tables, model.pitch_offset, self.action_frames, msec)], Controller.dtype
         )

@@ -178,7 +178,7 @@ def _fingerprint(check: PortCheck) -> str:
     """A hash of all that decides which cases are made."""
     model = check.reference.model
     world = check.reference.world
-    of_model = model.describe(), getattr(model, "profile", None), model.default_settings
+    of_model = model._describe(), getattr(model, "profile", None), model.default_settings
     of_scope = check.scope.carried.tolist(), check.scope.plain, bool(check.tolerance), check.seed, _SEARCHES
     text = repr((of_model, world.sha256, world.solids, of_scope))
     return hashlib.sha256(text.encode() + world.bsp.shaders.tobytes()).hexdigest()[:24]

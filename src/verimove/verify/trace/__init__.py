@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.verify.trace import query_generator as cases
+    from verimove.verify.trace import query_generator
     from verimove.verify.trace.differential import compare_maps
     from verimove.verify.trace.query_generator import EXTREME, random_points, random_traces
 else:

@@ -151,9 +151,3 @@ def _some_axes(rng: Generator, n: int) -> Array:
 def _set_extreme_values(rng: Generator, rows: Array, which: Array) -> None:
     values = pick(rng, _EXTREME_VALUES, (len(which), 3)) * pick(rng, (-1, 1), (len(which), 3))
     rows[which] = np.where(_some_axes(rng, len(which)), values, rows[which])
-
-
-# Old names, until their last users are gone.
-traces = random_traces
-points = random_points
-WILD = EXTREME

@@ -65,11 +65,11 @@ def plot_run(space: Space, duration: float, path: StrPath, title: str = "run") -
     sampler.begin(space, end)
     try:
         until = space.time
-        due = sampler.look(space)
+        due = sampler.sample(space)
         while until == space.time < end:  # a handler may stop it short
             until = min(end, max(due, math.nextafter(space.time, math.inf)))
             space.advance(until=until)
-            due = sampler.look(space)
+            due = sampler.sample(space)
     finally:
         sampler.stop_listening()
     write_run_picture(space, sampler, path, title)

@@ -29,7 +29,7 @@ _EARLY_SHARE = 0.01  # of the run; until that age, samples are evenly spaced
 
 
 class RunSampler(ABC):
-    """Samples some bodies at events and on a schedule. It is called as `begin`, and then `look` when due.
+    """Samples some bodies at events and on a schedule. It is called as `begin`, and then `sample` when due.
 
     `times` and `samples` have a row for each sample. A subclass chooses the bodies, values and schedule.
     """
@@ -44,7 +44,7 @@ class RunSampler(ABC):
         self._end = end
 
     @abstractmethod
-    def look(self, space: "Space") -> float:
+    def sample(self, space: "Space") -> float:
         """Take a scheduled sample, and return the time when the next is due."""
 
     def stop_listening(self) -> None:
@@ -92,7 +92,7 @@ class FrameSampler(RunSampler):
         if not self.is_crowd:
             self._listen(_MAX_EVENT_FRAMES)
 
-    def look(self, space: "Space") -> float:
+    def sample(self, space: "Space") -> float:
         """Take a frame, unless an event has just made one."""
         if self.times[-1:] != [space.time]:
             self._add_sample()
@@ -130,7 +130,7 @@ class PathSampler(RunSampler):
         self._totals: list[tuple[float, float, float, int]] = []
         self._listen(_MAX_CROWD_PATH_EVENTS if self.is_crowd else _MAX_PATH_EVENTS, self.ids.tolist())
 
-    def look(self, space: "Space") -> float:
+    def sample(self, space: "Space") -> float:
         """Samples thin out with age, so that a run which ends far sooner than planned is still seen well."""
         self._totals.append((space.time, space.energy, space.kinetic_energy, space.collisions))
         if self._events_left:  # a path without its corners would be false, so it ends at the last event

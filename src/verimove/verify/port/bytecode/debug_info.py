@@ -115,9 +115,9 @@ def _urt_asides(code: ModuleCode, entry: int) -> dict[int, str]:
 
 def _module_addresses(model: ModuleModel) -> dict[str, int]:
     call = lay_out(model.module, model.profile)[0][0]
-    state = int(call["state_at"])
+    state = int(call["state_address"])
     motion = {name: state + 4 * int(STATE.find([name])[0]) for name in ("origin", "velocity")}
-    return {"state": state, "command": int(call["frame_at"] + call["command"]), **motion}
+    return {"state": state, "command": int(call["pmove_address"] + call["command_offset"]), **motion}
 
 
 def _module_notes(module: Module, start: int, function: str) -> dict[int, SourceNote]:

@@ -201,8 +201,8 @@ def _one_if(truth: bool) -> int:
 @kernel
 def _before_branch(instruments: Instruments, thread: Thread, op: int, a: int, b: int) -> None:
     """Record a branch. A mutated one is then given operands that send the interpreter the right way."""
-    mutation = instruments.mutations[thread.at]
-    condition = instruments.conditions[thread.at]
+    mutation = instruments.mutations[thread.pc]
+    condition = instruments.conditions[thread.pc]
     left = instruments.stack_shadows[thread.top - 1]
     right = instruments.stack_shadows[thread.top]
     margin = f64(a - b) if op < Op.EQF else f64(from_bits(a)) - f64(from_bits(b))
@@ -216,7 +216,7 @@ def _before_branch(instruments: Instruments, thread: Thread, op: int, a: int, b:
     if condition >= 0:
         way = JUMPED if jumps else FELL_THROUGH
         instruments.outcomes[instruments.frame * instruments.condition_count + condition] |= event | way
-        _record_margin(instruments, condition, margin, _either_source(instruments, thread.at, left, right))
+        _record_margin(instruments, condition, margin, _either_source(instruments, thread.pc, left, right))
     if not mutation:
         return
     if (mutation & FLIP_IF_EQUAL and event == TIED) or (mutation & FLIP_IF_NAN and event == UNORDERED):
@@ -283,8 +283,8 @@ def _log(instruments: Instruments, at: int, call: int) -> LoggedStep:
 @kernel
 def _system_call(machine: Machine, instruments: Instruments, thread: Thread, number: int) -> int:
     """Make a system call, redo its arithmetic with the mutations, and log it if it is a query."""
-    at = thread.at
-    arguments = thread.pointer + FIRST_ARGUMENT
+    at = thread.pc
+    arguments = thread.stack_pointer + FIRST_ARGUMENT
     slot = instruments.stack_shadows[thread.top]
     first = load(machine, arguments, 4)
     in_doubles = instruments.mutations[at] & IN_DOUBLES
@@ -342,7 +342,7 @@ def _after(
         if slot.source == NO_SOURCE:  # an entry of a table depends on its index
             slot.source = index_source
     elif Op.STORE1 <= op <= Op.ARG:
-        address = thread.pointer + thread.code[at].operand if op == Op.ARG else a
+        address = thread.stack_pointer + thread.code[at].operand if op == Op.ARG else a
         _store_shadow(instruments, address & machine.mask, old_top, mutation & IN_DOUBLES != 0)
     elif op == Op.BLOCK_COPY and thread.code[at].operand <= _LONGEST_COPY:
         for offset in range(0, thread.code[at].operand, 4):
@@ -410,7 +410,7 @@ def run(machine: Machine, address: int, entry: int) -> int:
     last.first = view(Point, machine.memory + instruments.origin).value * f32(np.nan)
     last.second = last.first
     while status == RUNNING:
-        at = thread.at
+        at = thread.pc
         top = thread.top
         op = thread.code[at].op
         a = thread.stack[max(top - 1, 0)]

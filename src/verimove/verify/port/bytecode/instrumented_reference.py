@@ -8,6 +8,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.game import TRACE
+from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.movement import Quake3
 from verimove.qvm.interpreter import SMALL_STACK, code_table
@@ -64,7 +65,7 @@ class InstrumentedReference:
         private_model = copy.copy(self.info.model)  # a copy has its own record of how to run the module
         self._call = private_model._call
         self._call["run"] = instrumentation.run.address
-        self._call["program"] = self._instruments.ctypes.data
+        self._call["program"] = address_of(self._instruments)
         self._reference = Reference(private_model, reference.world)
         self._layout = reference.layout
         self._tables = {
@@ -82,7 +83,7 @@ class InstrumentedReference:
         rounding, signed_zero = _SNAPS[model.snap if isinstance(model, Quake3) else "even"]
         sinf = isinstance(model, Quake3) and model.trig == "sinf"
         self._arithmetic = {"rounding": rounding, "signed_zero": signed_zero, "sinf": sinf}
-        self._set({"program": code_table(module).ctypes.data, "condition_count": len(self.info.conditions)})
+        self._set({"program": address_of(code_table(module)), "condition_count": len(self.info.conditions)})
         self._set({"undo_capacity": 0 if isinstance(model, Quake3) else _UNDO_CAPACITY})
         self._set(self.info.addresses)
         self._point_at(self._tables)
@@ -92,7 +93,7 @@ class InstrumentedReference:
             self._instruments[name] = value
 
     def _point_at(self, arrays: dict[str, Array]) -> None:
-        self._set({name: each.ctypes.data for name, each in arrays.items()})
+        self._set({name: address_of(each) for name, each in arrays.items()})
 
     def _mutate(self, mutations: Sequence[Mutation]) -> None:
         self._call["steps"] = _INSTRUCTIONS_WHEN_MUTATED if mutations else _INSTRUCTIONS_A_FRAME

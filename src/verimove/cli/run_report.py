@@ -27,7 +27,7 @@ class _Event(msgspec.Struct, gc=False):
     impulse: float
 
 
-def say_outcome(file: Path, space: "Space", keep: int | None, json: bool) -> None:
+def say_report(file: Path, space: "Space", keep: int | None, json: bool) -> None:
     kept = space.events
     events = kept[:keep]
     total = len(kept) + space.events_dropped
