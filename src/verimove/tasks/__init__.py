@@ -13,6 +13,8 @@ else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
+__all__ = ["environments", "reach"]
+
 _EPISODE_STEPS = {"Goal": 500, "Speed": 250}
 
 try:
