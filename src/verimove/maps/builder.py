@@ -23,8 +23,8 @@ MAX_POINTS = MAX_PLANES // 2  # of one hull, which has up to twice as many faces
 class ModelBuilder:
     """The geometry of the world, or of one inline model. `number` is what `World.trace` calls `model`.
 
-    Each method adds one shape, with the CONTENTS_* flags `contents` and the SURF_* flags `surface_flags`.
-    Coordinates are in the map's units, and lie within 131,072. Geometry that cannot be used raises BadInput.
+    Each method adds one shape. Coordinates are in the map's units, and lie within 131,072. Geometry that
+    cannot be used raises BadInput.
     """
 
     def __init__(self, number: int) -> None:
@@ -38,7 +38,10 @@ class ModelBuilder:
     def box(
         self, lo: ArrayLike, hi: ArrayLike, *, contents: int = CONTENTS_SOLID, surface_flags: int = 0
     ) -> None:
-        """Add a box along the axes. Its corner `lo` must be below its corner `hi` on each."""
+        """Add a box along the axes. Its corner `lo` must be below its corner `hi` on each.
+
+        `contents` is its CONTENTS_* flags, and `surface_flags` is the SURF_* flags of its sides.
+        """
         corners = _checked_array([lo, hi], "two corners of three numbers", 2, 3)
         if not (corners[0] < corners[1]).all():
             raise BadInput(f"a box's lo must be below its hi on each axis: {corners.tolist()}")
@@ -49,6 +52,7 @@ class ModelBuilder:
         """Add the convex solid in which normal · point <= dist for every row (nx, ny, nz, dist) of `planes`.
 
         There are 4 to 128 rows, whose normals may have any length. They must enclose a volume.
+        `contents` is its CONTENTS_* flags, and `surface_flags` is the SURF_* flags of its sides.
         """
         rows = _checked_array(
             planes, f"4 to {MAX_PLANES} planes of four numbers", range(4, MAX_PLANES + 1), 4
@@ -56,7 +60,10 @@ class ModelBuilder:
         self._add_brush(bevelled_planes(rows), contents, surface_flags)
 
     def hull(self, points: ArrayLike, *, contents: int = CONTENTS_SOLID, surface_flags: int = 0) -> None:
-        """Add the convex hull of 4 to 64 `points`, which must not all lie in one plane."""
+        """Add the convex hull of 4 to 64 `points`, which must not all lie in one plane.
+
+        `contents` is its CONTENTS_* flags, and `surface_flags` is the SURF_* flags of its sides.
+        """
         rows = _checked_array(
             points, f"4 to {MAX_POINTS} points of three numbers", range(4, MAX_POINTS + 1), 3
         )
@@ -66,6 +73,7 @@ class ModelBuilder:
         """Add a quadratic Bézier surface. `control` is (rows, columns, 3), with odd counts from 3 to 129.
 
         It is solid from its front only: from above, if x runs along a row and y from row to row.
+        `contents` is its CONTENTS_* flags, and `surface_flags` is its SURF_* flags.
         """
         odd = range(3, MAX_GRID_SIZE + 1, 2)
         points = _checked_array(
@@ -86,9 +94,9 @@ class ModelBuilder:
 class Builder(ModelBuilder):
     """Makes a `World`: add geometry, inline models and entities, and then call `build`.
 
-    `box`, `brush`, `hull` and `patch` each add one shape, with the CONTENTS_* flags `contents` and the SURF_*
-    flags `surface_flags`. Coordinates are in the map's units, and lie within 131,072. Geometry that cannot be
-    used raises BadInput. Brushes get the bevel planes that a map compiler would give them.
+    `box`, `brush`, `hull` and `patch` each add one shape. Coordinates are in the map's units, and lie within
+    131,072. Geometry that cannot be used raises BadInput. Brushes get the bevel planes that a map compiler
+    would give them.
     """
 
     def __init__(self) -> None:

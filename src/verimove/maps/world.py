@@ -54,6 +54,7 @@ class TraceResult(Protocol):
     contents: NDArray[np.int32]
     entity: NDArray[np.int32]
 
+    def __init__(self) -> None: ...  # it is only for annotations, so its reference shows no parameters
     def __getitem__(self, key: Any) -> Any: ...
     def __array__(self) -> NDArray[np.void]: ...
     def __getattr__(self, name: str) -> Any: ...  # all else that NumPy gives it
