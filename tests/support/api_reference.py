@@ -25,9 +25,20 @@ def public_modules(module=verimove):
             yield from public_modules(inner)
 
 
+def public_bases(cls):
+    """Those that have an entry of their own."""
+    public = [getattr(module, name) for module in public_modules() for name in names_in(module)]
+    return [base for base in cls.__mro__[1:] if any(base is each for each in public)]
+
+
 def members(cls):
-    """A class's public methods and properties, with those of its bases in this package."""
-    ours = [base for base in reversed(cls.__mro__) if base.__module__.startswith("verimove")]
+    """A class's public methods and properties, with those of our bases that have no entry of their own."""
+    elsewhere = [inherited for base in public_bases(cls) for inherited in base.__mro__]
+    ours = [
+        base
+        for base in reversed(cls.__mro__)
+        if base.__module__.startswith("verimove") and base not in elsewhere
+    ]
     kinds = (property, functools.cached_property, classmethod, staticmethod)
     return {
         name: getattr(cls, name)
@@ -101,6 +112,8 @@ def _page(module):
                 f"{'###' if '.' in name else '##'} {_heading(name, value)}",
                 inspect.getdoc(value) or "",
             ]
+            if inspect.isclass(value):
+                parts += [f"It is a kind of `{base.__name__}`." for base in public_bases(value)[:1]]
     return "\n\n".join(parts) + "\n"
 
 

@@ -28,6 +28,7 @@ class _Event(msgspec.Struct, gc=False):
 
 
 def say_report(file: Path, space: "Space", keep: int | None, json: bool) -> None:
+    """Prints the space's first `keep` events, its bodies and its totals."""
     kept = space.events
     events = kept[:keep]
     total = len(kept) + space.events_dropped
