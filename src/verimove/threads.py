@@ -21,7 +21,7 @@ def all_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def count(threads: int | None, most: int) -> int:
+def thread_count(threads: int | None, most: int) -> int:
     """How many threads to use, when the work is only enough for `most`."""
     if threads is not None:
         threads = integer(threads, "threads", 1)

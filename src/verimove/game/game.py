@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove import threads as pool
 from verimove.arguments import Array, flag, integer
 from verimove.errors import BadInput, WrongType
 from verimove.game import constants as c
@@ -30,7 +29,7 @@ from verimove.io import StrPath
 from verimove.layouts import Command, Entity, PlayerState
 from verimove.maps import World
 from verimove.qvm import EngineName, ExecutionEngine, Module, load
-from verimove.threads import serialised
+from verimove.threads import serialised, thread_count, together
 
 ENTITY = Entity.dtype
 _DEFAULT_STEPS = 1_000_000_000
@@ -510,5 +509,5 @@ def run_all(
         finally:
             waiting.clear()  # so that after Ctrl-C the other threads take no more
 
-    pool.together(work, [()] * pool.count(threads, len(games)))
+    together(work, [()] * thread_count(threads, len(games)))
     return [results[index] for index in range(len(games))]

@@ -15,7 +15,7 @@ from verimove.maps import World, as_int32, as_vectors
 from verimove.movement import clock
 from verimove.movement.arguments import check_batch
 from verimove.movement.job import EVERY_FRAME, FINAL, WITH_DETAILS
-from verimove.movement.runner import ModelKernel, PlayerRefused, Workspace, thread_count
+from verimove.movement.runner import ModelKernel, PlayerRefused, Workspace, useful_threads
 
 _SPAWN_LIFT = 9  # SelectSpawnPoint puts a player this far above the spawn point
 
@@ -192,7 +192,7 @@ class Model(ABC):
         check_batch(states, commands)
         settings = self._settings_table(given, len(states))
         may_overflow = overflow is not False and flag(overflow, "overflow")
-        threads = thread_count(threads, commands)
+        threads = useful_threads(threads, commands)
         kernel = self._borrow_kernel(threads)
         workspace = world._borrow(Workspace, kernel.move_all)
         try:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verimove import threads as pool
 from verimove.arguments import Array
 from verimove.compiled import Entry, entry
 from verimove.layouts import Command, PlayerState
@@ -15,6 +14,7 @@ from verimove.maps import TraceScratch, World
 from verimove.maps.collision import TraceCache
 from verimove.movement.arguments import PLAYER_STATE
 from verimove.movement.job import FINAL, NONE_REFUSED, TICKET_WORDS, WITH_DETAILS, Details, MoveJob
+from verimove.threads import thread_count, together
 
 _MAX_TRACE_CACHES = 32768  # in a batch of more players, each thread has one cache for all of its players
 _FRAMES_PER_THREAD = 256  # fewer are done before another thread would wake
@@ -163,7 +163,7 @@ class Workspace:
                 refused = _move_arrays.call(move_all, self.jobs[0], *batch)
             else:
                 calls = [(move_all, job, *batch) for job in self.jobs[:threads]]
-                refused = max(pool.together(_move_arrays.call, calls))
+                refused = max(together(_move_arrays.call, calls))
             if refused != NONE_REFUSED:
                 raise PlayerRefused(refused)
         return results, details
@@ -187,6 +187,6 @@ class Workspace:
             )
 
 
-def thread_count(threads: int | None, commands: Array) -> int:
+def useful_threads(threads: int | None, commands: Array) -> int:
     """How many of the threads that the caller allows are worth waking for these commands."""
-    return pool.count(threads, min(len(commands), commands.size // _FRAMES_PER_THREAD))
+    return thread_count(threads, min(len(commands), commands.size // _FRAMES_PER_THREAD))

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove import threads as pool
 from verimove.arguments import Array
 from verimove.arithmetic import DEGREES_PER_STEP, sine_table
 from verimove.errors import BadInput
@@ -16,6 +15,7 @@ from verimove.tasks.environments.observations import observation_width
 from verimove.tasks.environments.options import EnvOptions
 from verimove.tasks.environments.step_kernel import GROUP_SIZE, step_all
 from verimove.tasks.environments.task import Episode, Task, starts_and_goals
+from verimove.threads import thread_count, together
 
 _SAVED_EPISODE_FIELDS = "goal", "seed", "number", "steps", "over"
 STATE = np.dtype([("player", PLAYER_STATE), *((name, Episode.dtype[name]) for name in _SAVED_EPISODE_FIELDS)])
@@ -62,7 +62,7 @@ class PlayerBatch:
         self._autoreset = autoreset
         self.observation_width = observation_width(has_goal, len(self._rays))
         work = players * (options.frames + len(self._rays)) // _WORK_PER_THREAD
-        self._threads = pool.count(threads, min(work, players // GROUP_SIZE))
+        self._threads = thread_count(threads, min(work, players // GROUP_SIZE))
         self.states = self._starts[:1].repeat(players)
         self.episodes = np.zeros(players, Episode.dtype)
         self.commands = np.zeros((players, options.frames), COMMAND)
@@ -152,7 +152,7 @@ class PlayerBatch:
             refused = step_all.call(*self._calls[0], moves, actions, *result)
         else:
             calls = [(*call, moves, actions, *result) for call in self._calls]
-            refused = max(pool.together(step_all.call, calls))
+            refused = max(together(step_all.call, calls))
         if refused != NONE_REFUSED:
             self._raise_refusal(refused)
         return result

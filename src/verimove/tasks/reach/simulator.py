@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from verimove import maps, movement
-from verimove import threads as pool
 from verimove.arguments import Array
 from verimove.compiled import entry
 from verimove.layouts import PlayerState
@@ -19,6 +18,7 @@ from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamNode
 from verimove.tasks.reach.cell_graph import CellGraph
 from verimove.tasks.reach.controller import Controller, calibrate, write_commands
 from verimove.tasks.reach.heuristics import Heuristic, evaluate
+from verimove.threads import MAX_THREADS, thread_count, together
 
 ARRIVAL_RADIUS = GOAL_RADIUS - 0.01  # so that any arithmetic finds a route's end within the goal's radius
 _ACTION_MSEC = 64
@@ -84,7 +84,7 @@ class Simulator:
             [(*tables, model.pitch_offset, self.action_frames, msec)], Controller.dtype
         )
         self._goal_for_kernels = np.ascontiguousarray(goal, np.float32)
-        self._threads = pool.count(threads, pool.MAX_THREADS)
+        self._threads = thread_count(threads, MAX_THREADS)
 
     def replay(self, commands: Array) -> Array:
         """The start, and then the state after each of the commands (F,)."""
@@ -116,7 +116,7 @@ class Simulator:
         states = np.ndarray(count, movement.PLAYER_STATE, np.empty(count * self.start.itemsize, np.uint8))
         commands = np.empty((count, self.action_frames), movement.COMMAND)
         children = Beam(nodes, states, commands, parents.msec + self.action_frames * self.msec)
-        threads = pool.count(self._threads, count // _MIN_ROWS_PER_THREAD)
+        threads = thread_count(self._threads, count // _MIN_ROWS_PER_THREAD)
         blocks = threads * math.ceil(count / (_BLOCK_ROWS * threads))
         queue = iter(
             [slice(count * block // blocks, count * (block + 1) // blocks) for block in range(blocks)]
@@ -126,7 +126,7 @@ class Simulator:
             for rows in queue:
                 self._play_block(parents, children, rows, heuristic)
 
-        pool.together(work, [()] * threads)
+        together(work, [()] * threads)
         self.frames_played += commands.size
         return children
 
