@@ -13,33 +13,27 @@ from verimove.errors import BadInput, reading, suggestion
 from verimove.game import SERVER_CVARS, Game
 from verimove.io import given_files
 from verimove.movement import STEPS_AT_ONCE, GameClient, retimed_commands
-from verimove.recordings import Runs
-from verimove.recordings.games import CallScript, concatenate_states, run_script, write_game
+from verimove.recordings import Runs, games
 
 
 def enter_game(
-    world: maps.World,
-    rules: Rules,
-    replay_options: ReplayOptions,
-    new: NewGameOptions,
-    msec: int,
-    record: bool,
+    world: maps.World, rules: Rules, options: ReplayOptions, new: NewGameOptions, msec: int, record: bool
 ) -> GameClient:
     """Start a game as the options say, and return its one client, in play."""
     if rules.qvm is None:
         raise BadInput("--game needs --qvm, the module whose rules to play by")
-    if replay_options.any_module:
+    if options.any_module:
         raise BadInput("--any-module goes with the recording of a game")
     cvars = game_cvars(rules)
     userinfo = pairs("--userinfo", new.userinfo)
     module = qvm.load(rules.qvm)
-    physics = game_physics(rules, module, replay_options.files)
+    physics = game_physics(rules, module, options.files)
     game = Game(
         module,
         world,
         cvars=cvars | physics.cvars,
         seed=new.seed,
-        files=given_files(rules.qvm, replay_options.files),
+        files=given_files(rules.qvm, options.files),
         stand_in=new.stand_in,
         record=record,
         engine=rules.engine,
@@ -71,27 +65,14 @@ def recorded_commands(runs: Runs, yaw: float | None, start: Array) -> Array:
 
 
 def replay_game(
-    recorded: verify.GameRecording,
-    world: maps.World,
-    rules: Rules,
-    replay_options: ReplayOptions,
-    run: int | None,
+    recorded: verify.GameRecording, world: maps.World, rules: Rules, options: ReplayOptions, run: int | None
 ) -> Played:
     """Replay every call of a recorded game. Each client counts as a run."""
-    setup = replay_options.setup(recorded, world, rules)
-    chunks = []
-    script = CallScript.of(recorded.script.calls, recorded.script.texts)
-    if len(script.sample_points) < 2:
-        raise BadInput(f"{recorded.path}: no client plays in it")
+    setup = options.setup(recorded, world, rules)
+    script = games.playing_script(recorded)
     clients = chosen_runs(recorded, script.clients, run)
     with progress_bar("playing") as progress, reading(recorded.path):
-        for chunk in run_script(setup.start, script):
-            chunks.append(chunk)
-            progress(chunk.end, len(script.calls))
-        states = concatenate_states([each.states for each in chunks]).T[clients]
-        if ended := chunks[-1].ended:
-            if states.shape[1] < 2:
-                raise ended
-            notice(f"the game ended early: {ended}")
-    save = partial(write_game, setup=setup, script=script, chunks=chunks)
-    return Played(setup.world, states[:, 0], states[:, 1:], None, save)
+        states, ended, save = games.play_script(setup, script, progress)
+    if ended:
+        notice(f"the game ended early: {ended}")
+    return Played(setup.world, states[clients, 0], states[clients, 1:], None, save)

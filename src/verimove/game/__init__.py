@@ -42,18 +42,7 @@ if TYPE_CHECKING:
     from verimove.game.instance import Ended, engine_of
     from verimove.game.snapshot import Snapshot, module_file_name
     from verimove.game.syscalls import queries
-    from verimove.game.syscalls.queries import (
-        POINT_CONTENTS,
-        PRINT,
-        SNAP_VECTOR,
-        TRACE,
-        TRACE_BYTES,
-        VECTOR_BYTES,
-        Host,
-        Trace,
-        pointed_to,
-        vector,
-    )
+    from verimove.game.syscalls.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, Trace
     from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS
     from verimove.game.text import as_value
 else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.compiled import entry, inline, kernel
-from verimove.game import MAX_CLIENTS, POINT_CONTENTS, SNAP_VECTOR, TRACE, TRACE_BYTES, VECTOR_BYTES, Trap
+from verimove.game import MAX_CLIENTS, POINT_CONTENTS, SNAP_VECTOR, TRACE, Trap, queries
 from verimove.layouts import PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy, local, view
@@ -161,12 +161,12 @@ def _log_system_call(machine: Machine, thread: Thread, logger: _Logger, number: 
     first = _argument(machine, thread, 0)
     if number == TRACE:
         for index in range(1, 5):  # start, mins, maxs and end
-            _log_access(machine, logger, _argument(machine, thread, index), VECTOR_BYTES, False)
-        _log_access(machine, logger, first, TRACE_BYTES, True)
+            _log_access(machine, logger, _argument(machine, thread, index), queries.VECTOR_BYTES, False)
+        _log_access(machine, logger, first, queries.TRACE_BYTES, True)
     elif number in (POINT_CONTENTS, SNAP_VECTOR):
-        _log_access(machine, logger, first, VECTOR_BYTES, False)
+        _log_access(machine, logger, first, queries.VECTOR_BYTES, False)
         if number == SNAP_VECTOR:
-            _log_access(machine, logger, first, VECTOR_BYTES, True)
+            _log_access(machine, logger, first, queries.VECTOR_BYTES, True)
     elif MEMSET <= number <= STRNCPY:
         size = _argument(machine, thread, 2)
         if number >= MEMCPY:

@@ -1,6 +1,7 @@
 """Replaying a game, comparing it with its recording, and naming the earliest difference."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -8,10 +9,18 @@ import numpy as np
 
 from verimove.arguments import Array, Progress
 from verimove.errors import BadInput, reading
-from verimove.game import NewRule
+from verimove.game import Ended, NewRule
+from verimove.io import StrPath
 from verimove.recordings.compare import Mismatch, Report, fields
 from verimove.recordings.games.recording import GameRecording, GameSetup
-from verimove.recordings.games.script import CallScript, ChunkResults, pad_entities, run_script
+from verimove.recordings.games.script import (
+    CallScript,
+    ChunkResults,
+    concatenate_states,
+    pad_entities,
+    run_script,
+)
+from verimove.recordings.games.writer import write_game
 
 # The sets of results that a game has, and how a place in each is named.
 _PLACES = {
@@ -90,6 +99,33 @@ def check_game(recording: GameRecording, setup: GameSetup, progress: Progress) -
 def _replay(recording: GameRecording, setup: GameSetup) -> Iterator[ChunkResults]:
     with reading(recording.path):
         yield from run_script(setup.start, recording.script)
+
+
+def playing_script(recording: GameRecording) -> CallScript:
+    """A recording's calls, sampled after every step. Raises `BadInput` if no client plays in it."""
+    script = CallScript.of(recording.script.calls, recording.script.texts)
+    if len(script.sample_points) < 2:
+        raise BadInput(f"{recording.path}: no client plays in it")
+    return script
+
+
+def play_script(
+    setup: GameSetup, script: CallScript, progress: Progress
+) -> tuple[Array, Ended | None, Callable[[StrPath], None]]:
+    """Replay a script without comparing it with anything.
+
+    Returns the states (clients, samples), the error if the game ended early, and a function that saves the
+    replay to a path. That error is raised instead if the game ended before any client had moved.
+    """
+    chunks = []
+    for chunk in run_script(setup.start, script):
+        chunks.append(chunk)
+        progress(chunk.end, len(script.calls))
+    states = concatenate_states([chunk.states for chunk in chunks])
+    ended = chunks[-1].ended
+    if ended and len(states) < 2:
+        raise ended
+    return states.T, ended, partial(write_game, setup=setup, script=script, chunks=chunks)
 
 
 def _comparisons(

@@ -13,7 +13,7 @@ import numpy as np
 
 from verimove.arithmetic import cosf, sinf
 from verimove.compiled import entry, inline, kernel
-from verimove.game import POINT_CONTENTS, SNAP_VECTOR, TRACE, Trace, pointed_to, vector
+from verimove.game import POINT_CONTENTS, SNAP_VECTOR, TRACE, Trace, queries
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.structs import Double, Int64, Ptr, Struct, UInt8, Vec3, Word
@@ -289,7 +289,7 @@ def _system_call(machine: Machine, instruments: Instruments, thread: Thread, num
     first = load(machine, arguments, 4)
     in_doubles = instruments.mutations[at] & IN_DOUBLES
     before = local(Point)
-    before.value = vector(machine, arguments)
+    before.value = queries.vector(machine, arguments)
     status = execute(machine, thread)
     if number == SNAP_VECTOR:
         for lane in range(3):
@@ -316,9 +316,9 @@ def _system_call(machine: Machine, instruments: Instruments, thread: Thread, num
         step.first = before.value
         step.result = thread.stack[thread.top]
         if number == TRACE:  # its arguments are the result, the start, the mins, the maxs and the end
-            hit = pointed_to(Trace, machine, arguments)
-            step.first = vector(machine, arguments + 4)
-            step.second = vector(machine, arguments + 16)
+            hit = queries.pointed_to(Trace, machine, arguments)
+            step.first = queries.vector(machine, arguments + 4)
+            step.second = queries.vector(machine, arguments + 16)
             step.normal = hit.normal
             step.fraction = hit.fraction
             step.result = hit.allsolid
