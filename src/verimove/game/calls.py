@@ -13,7 +13,8 @@ from verimove.arguments import Array, integer
 from verimove.arithmetic import prefetch_sines
 from verimove.compiled import entry, inline
 from verimove.errors import BadInput
-from verimove.game import constants as c
+from verimove.game import constants
+from verimove.game.constants import LINE_BYTES, MAX_CLIENTS, MAX_CONFIG_STRINGS, WORD_BYTES
 from verimove.game.state import ServerContext
 from verimove.game.syscalls import cvar_store, dispatch
 from verimove.game.syscalls.entities import entity_numbered, select_caches
@@ -29,7 +30,7 @@ INIT_RESTART = 2  # the argument of GAME_INIT that says whether it is a restart
 _CALL_ARGUMENTS = 3
 _STEPS_BETWEEN_RETURNS = 500_000_000  # to Python, which can then hear Ctrl-C
 _NO_CLIENT = -1
-_LONGEST_CLIENT_ARGUMENT = 255
+_LONGEST_ARGUMENT = 255  # of a client's command
 _SEPARATORS_TO_SPACES = bytes.maketrans(b";\r\n", b"   ")
 
 
@@ -73,10 +74,10 @@ def check_calls(calls: Array) -> Array:
     calls = np.ascontiguousarray(calls)
     numbers = calls["number"].copy()
     first = calls["arguments"][:, 0].copy()
-    names_client = (numbers >= c.GAME_CLIENT_CONNECT) & (numbers <= c.GAME_CLIENT_THINK)
-    wrong = (numbers < c.HOST_SET_CONFIG_STRING) | (numbers > c.GAME_CONSOLE_COMMAND)
-    wrong |= names_client & ((first < 0) | (first >= c.MAX_CLIENTS))
-    wrong |= (numbers == c.HOST_SET_CONFIG_STRING) & ((first < 0) | (first >= c.MAX_CONFIG_STRINGS))
+    names_client = (numbers >= constants.GAME_CLIENT_CONNECT) & (numbers <= constants.GAME_CLIENT_THINK)
+    wrong = (numbers < constants.HOST_SET_CONFIG_STRING) | (numbers > constants.GAME_CONSOLE_COMMAND)
+    wrong |= names_client & ((first < 0) | (first >= MAX_CLIENTS))
+    wrong |= (numbers == constants.HOST_SET_CONFIG_STRING) & ((first < 0) | (first >= MAX_CONFIG_STRINGS))
     if wrong.any():
         row = wrong.argmax()
         raise BadInput(f"call {row}: there is no call {numbers[row]} with the first argument {first[row]}")
@@ -93,22 +94,18 @@ def calls_with(number: int, first_arguments: Sequence[int]) -> Array:
 
 def _encoded_words(number: int, text: str) -> list[bytes]:
     """The text of a call of this kind, as the strings that the kernel expects."""
-    if number in (c.GAME_CLIENT_COMMAND, c.GAME_CONSOLE_COMMAND):
+    if number in (constants.GAME_CLIENT_COMMAND, constants.GAME_CONSOLE_COMMAND):
         words = [word.encode("latin-1") for word in tokenize(as_received(text, "a command"))]
-        if number == c.GAME_CLIENT_COMMAND:  # Cmd_Args_Sanitize, so that no client smuggles a command in
-            words[1:] = [
-                word[:_LONGEST_CLIENT_ARGUMENT].translate(_SEPARATORS_TO_SPACES) for word in words[1:]
-            ]
+        if number == constants.GAME_CLIENT_COMMAND:  # Cmd_Args_Sanitize: no client may smuggle a command in
+            words[1:] = [word[:_LONGEST_ARGUMENT].translate(_SEPARATORS_TO_SPACES) for word in words[1:]]
         return words
-    if number == c.HOST_SET_CVAR:
+    if number == constants.HOST_SET_CVAR:
         name, _, value = text.partition(" ")
-        return [
-            encode(name, c.CVAR_NAME_BYTES, "a cvar's name"),
-            encode(value, c.CVAR_VALUE_BYTES, f"the cvar {name}"),
-        ]
-    if number == c.HOST_SET_CONFIG_STRING:
-        return [encode(text, c.CONFIG_BYTES, "a config string")]
-    return [encode(text, c.INFO_BYTES, "a userinfo")]
+        encoded_name = encode(name, constants.CVAR_NAME_BYTES, "a cvar's name")
+        return [encoded_name, encode(value, constants.CVAR_VALUE_BYTES, f"the cvar {name}")]
+    if number == constants.HOST_SET_CONFIG_STRING:
+        return [encode(text, constants.CONFIG_BYTES, "a config string")]
+    return [encode(text, constants.INFO_BYTES, "a userinfo")]
 
 
 class CallBatch:
@@ -117,7 +114,7 @@ class CallBatch:
     def __init__(self, calls: Array, texts: Mapping[int, str] | None = None) -> None:
         self.calls = calls
         self.texts = {integer(row, "the row of a text", None): text for row, text in (texts or {}).items()}
-        self.init_rows: list[int] = np.flatnonzero(calls["number"] == c.GAME_INIT).tolist()
+        self.init_rows: list[int] = np.flatnonzero(calls["number"] == constants.GAME_INIT).tolist()
         columns = np.zeros((3, len(calls)), np.int32)
         self.trap_counts, text_offsets, word_counts = columns
         words_blob = bytearray(2)  # a call with no text finds empty strings here
@@ -191,10 +188,10 @@ def run_batch(server: ServerContext, batch: BatchHeader, end: int) -> bool:
         machine.steps = server.step_budget
         server.trap_count = 0
         _before_call(server, batch, batch.done)
-        select_caches(server, call.arguments[0] if call.number == c.GAME_CLIENT_THINK else _NO_CLIENT)
-        if call.number == c.GAME_CLIENT_THINK:
+        select_caches(server, call.arguments[0] if call.number == constants.GAME_CLIENT_THINK else _NO_CLIENT)
+        if call.number == constants.GAME_CLIENT_THINK:
             prefetch_sines(server.host.turns, _player_state(server, call.arguments[0]), call.command, 0)
-        if call.number >= c.GAME_INIT:
+        if call.number >= constants.GAME_INIT:
             _call_module(server, call)
         if machine.fault:
             break
@@ -214,32 +211,32 @@ def _before_call(server: ServerContext, batch: BatchHeader, row: int) -> None:
     hot = server.state.hot
     number = call.number
     first = call.arguments[0]
-    if number in (c.GAME_CLIENT_THINK, c.GAME_CLIENT_BEGIN):
+    if number in (constants.GAME_CLIENT_THINK, constants.GAME_CLIENT_BEGIN):
         copy(hot.commands[first], call.command)
         batch.latest_time = max(batch.latest_time, call.command.server_time)
-        if number == c.GAME_CLIENT_BEGIN:
+        if number == constants.GAME_CLIENT_BEGIN:
             entity_numbered(server, first).number = first
-            mark_dirty(server, entity_numbered(server, first), c.WORD_BYTES)
-    elif number == c.GAME_RUN_FRAME:
+            mark_dirty(server, entity_numbered(server, first), WORD_BYTES)
+    elif number == constants.GAME_RUN_FRAME:
         hot.time = first
         if hot.modified_flags:
             cvar_store.update_info_config_strings(server)
-    elif number == c.GAME_INIT:
+    elif number == constants.GAME_INIT:
         hot.time = first
         hot.next_token = 0
-    elif number == c.GAME_CLIENT_DISCONNECT:
+    elif number == constants.GAME_CLIENT_DISCONNECT:
         hot.connected[first] = False
         server.replan = True
     else:
         text = batch.texts + batch.text_offsets[row]
-        if number in (c.GAME_CLIENT_CONNECT, c.GAME_CLIENT_USERINFO_CHANGED):
+        if number in (constants.GAME_CLIENT_CONNECT, constants.GAME_CLIENT_USERINFO_CHANGED):
             dispatch.set_userinfo(server, first, text)
-        elif number in (c.GAME_CLIENT_COMMAND, c.GAME_CONSOLE_COMMAND):
+        elif number in (constants.GAME_CLIENT_COMMAND, constants.GAME_CONSOLE_COMMAND):
             _store_command_line(server, text, batch.word_counts[row])
-        elif number == c.HOST_SET_CVAR:
-            value = text + (strnlen(text, c.LINE_BYTES) + 1)
+        elif number == constants.HOST_SET_CVAR:
+            value = text + (strnlen(text, LINE_BYTES) + 1)
             cvar_store.set_by_host(server, text, value, first, call.arguments[1] != 0)
-        elif number == c.HOST_SET_CONFIG_STRING:
+        elif number == constants.HOST_SET_CONFIG_STRING:
             dispatch.set_config_string(server, first, text)
 
 
@@ -248,34 +245,34 @@ def _store_command_line(server: ServerContext, words: Ptr[UInt8], count: int) ->
     state = server.state
     size = 0
     for _ in range(count):
-        size += strnlen(words + size, c.LINE_BYTES) + 1
+        size += strnlen(words + size, LINE_BYTES) + 1
     for index in range(size):
         state.argv[index] = words[index]
     state.argc = count
-    mark_dirty(server, state.argv + -c.WORD_BYTES, c.WORD_BYTES + size)  # `argc` lies just before
+    mark_dirty(server, state.argv + -WORD_BYTES, WORD_BYTES + size)  # `argc` lies just before
 
 
 @inline
 def _call_module(server: ServerContext, call: ModuleCall) -> None:
     """Put the arguments at the top of the module's stack, run it, and do what the engine does afterwards."""
     machine = server.host.machine
-    words = words_at(server, machine.mask + 1 - c.WORD_BYTES * MAX_ARGUMENTS)
+    words = words_at(server, machine.mask + 1 - WORD_BYTES * MAX_ARGUMENTS)
     for index in range(1 + _CALL_ARGUMENTS, MAX_ARGUMENTS):
         words[index] = 0
     words[0] = call.number
     for index in range(_CALL_ARGUMENTS):
         words[1 + index] = call.arguments[index]
-    server.starting = call.number == c.GAME_INIT
+    server.starting = call.number == constants.GAME_INIT
     result = call_address(server.run, machine, server.program, 0)
     server.starting = False
     if not machine.fault:
         server.result = result
-    if call.number == c.GAME_INIT and not call.arguments[INIT_RESTART]:
+    if call.number == constants.GAME_INIT and not call.arguments[INIT_RESTART]:
         cvar_store.clear_modified_flags(server)
-    elif call.number == c.GAME_CLIENT_CONNECT:
+    elif call.number == constants.GAME_CLIENT_CONNECT:
         server.state.hot.connected[call.arguments[0]] = result == 0
-    elif call.number == c.GAME_CLIENT_DISCONNECT:
-        userinfo = server.state.userinfo + call.arguments[0] * c.INFO_BYTES
+    elif call.number == constants.GAME_CLIENT_DISCONNECT:
+        userinfo = server.state.userinfo + call.arguments[0] * constants.INFO_BYTES
         userinfo[0] = 0
         mark_dirty(server, userinfo, 1)
 

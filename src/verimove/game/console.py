@@ -7,8 +7,8 @@ commands themselves are in `console_commands.py`.
 import contextlib
 import re
 import warnings
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
 
 from verimove.errors import BadInput
 from verimove.game import console_commands
@@ -26,6 +26,7 @@ _MOST_STEPS = 2_000_000_000
 _STEPS_PER_LINE = 50_000
 _STEPS_PER_SCRIPT_BYTE = 10
 _STEPS_PER_RESTART = 50_000_000
+_Sender = Literal["user", "module", "starting module"]
 
 
 class CommandBuffer(NamedTuple):
@@ -44,8 +45,7 @@ class Console:
         self.buffer = CommandBuffer()
         self.has_restarted = False  # since the budget was last renewed
         self._instance = server.instance
-        self._lines_are_typed = False  # by the user
-        self._lines_are_from_start = False  # the module sent them as it started
+        self._sender: _Sender = "module"  # of the lines that are running
         self._module_step_limit = 0  # for the calls that the lines make
         self._steps_left = 0  # for the console's own work
         self._instance.handler.attach(self)
@@ -56,13 +56,9 @@ class Console:
         """Run the user's lines now. Those after a `wait` join the buffer."""
         text = as_received(text, "the console's text", MAX_BUFFER_TEXT)
         self.renew_budget()
-        try:
-            self._lines_are_typed = True
-            with self._separate_buffer():
-                self.buffer = CommandBuffer(text + "\n")
-                self._execute_buffer()
-        finally:
-            self._lines_are_typed = False
+        with self._sent_by("user"), self._separate_buffer():
+            self.buffer = CommandBuffer(text + "\n")
+            self._execute_buffer()
 
     def execute_from_module(self, when: int, text: str) -> None:
         """Cbuf_ExecuteText, from inside a call of the module."""
@@ -90,7 +86,7 @@ class Console:
         if not self.has_work:
             return
         self.renew_budget()
-        self._execute_module_lines()
+        self._execute_module_lines("module")
         if self.cvars.integer("sv_fps") < 1:
             self.server.set_cvar("sv_fps", str(FALLBACK_FPS))
         clock = self.server.clock
@@ -100,21 +96,18 @@ class Console:
     def start_module(self) -> None:
         """Start the module for the first time, and run the lines that it sends meanwhile."""
         self.renew_budget()
-        with self._running_start_lines():
-            self.server.start_module(restart=False)
+        self._start(lambda: self.server.start_module(restart=False))
 
     def restart_module(self, *, load_map: bool = False) -> None:
         """Start the module again. A new game type or number of slots makes that a load of the map."""
         self._charge(_STEPS_PER_RESTART)
         cvars = map(self.cvars.find, ("sv_maxclients", "g_gametype"))
         load_map = load_map or any(cvar and cvar.flags & CVAR_MODIFIED for cvar in cvars)
-        with self._running_start_lines():
-            self.server.restart_module(load_map=load_map)
+        self._start(lambda: self.server.restart_module(load_map=load_map))
 
     def renew_budget(self) -> None:
         """Begin a run of the console, with a full budget. Raises `Ended` if the game has."""
-        if self._instance.ended:
-            raise Ended(self._instance.ended)
+        self._instance.require_running()
         context = self._instance.context
         self.has_restarted = False
         self._steps_left = _MOST_STEPS
@@ -130,7 +123,7 @@ class Console:
     @property
     def is_module_starting(self) -> bool:
         """Whether this line comes from the module's start, so that it must leave the user's cvars alone."""
-        return self._instance.context.starting if self.is_inside_call else self._lines_are_from_start
+        return self._instance.context.starting if self.is_inside_call else self._sender == "starting module"
 
     def insert(self, text: str) -> None:
         """Cbuf_InsertText: put lines at the front of the buffer."""
@@ -148,7 +141,7 @@ class Console:
     def decline(self, reason: str) -> None:
         """Print why a command does nothing. Nobody watches this console, so warn the user who typed it."""
         self.print(reason)
-        if self._lines_are_typed and not self.is_inside_call:
+        if self._sender == "user" and not self.is_inside_call:
             warnings.warn(f"the game's console: {reason}", stacklevel=1)
 
     # Running lines
@@ -163,7 +156,7 @@ class Console:
                 return
             end, comment = _end_of_line(text, comment)
             line = text[: min(end, _MAX_LINE)]  # the tail of a longer line becomes the next
-            if self._lines_are_typed and end > _MAX_LINE:
+            if self._sender == "user" and end > _MAX_LINE:
                 raise BadInput(f"the line {line[:40]!r}... is longer than {_MAX_LINE:,} characters")
             self.buffer = CommandBuffer(text[len(line) + 1 :])
             self._charge(_STEPS_PER_LINE)
@@ -171,18 +164,15 @@ class Console:
                 raise BadInput(f"the console's lines go on without end; the last is {line!r}")
             self._execute_line(line)
 
-    def _execute_module_lines(self) -> None:
+    def _execute_module_lines(self, sender: _Sender) -> None:
         """The module counts on its lines, so one that cannot be served ends the game."""
-        were_typed = self._lines_are_typed
-        self._lines_are_typed = False
         try:
-            self._execute_buffer()
+            with self._sent_by(sender):
+                self._execute_buffer()
         except Ended:
             raise
         except BadInput as error:
             raise self._instance.end(str(error)) from None
-        finally:
-            self._lines_are_typed = were_typed
 
     def _execute_line(self, line: str) -> None:
         """Cmd_ExecuteString: the server's own commands and cvars come first, and then the module's."""
@@ -193,7 +183,7 @@ class Console:
             return
         if not self._instance.context.starting and self.server.call(GAME_CONSOLE_COMMAND, text=line):
             return
-        if self._lines_are_typed and not self.is_inside_call:
+        if self._sender == "user" and not self.is_inside_call:
             raise BadInput(f"neither the host nor the module knows the command {line.strip()!r}")
         self.print(f"Unknown command {name}")
 
@@ -221,17 +211,20 @@ class Console:
         self._replace_text(waiting.text + left.text)
 
     @contextlib.contextmanager
-    def _running_start_lines(self) -> Iterator[None]:
-        """After the block has started the module, run the lines that it sent, ahead of any that waited."""
-        were_from_start = self._lines_are_from_start
-        with self._separate_buffer():
+    def _sent_by(self, sender: _Sender) -> Iterator[None]:
+        outer_sender = self._sender
+        self._sender = sender
+        try:
             yield
-            try:
-                self.has_restarted = True
-                self._lines_are_from_start = True
-                self._execute_module_lines()
-            finally:
-                self._lines_are_from_start = were_from_start
+        finally:
+            self._sender = outer_sender
+
+    def _start(self, start_module: Callable[[], None]) -> None:
+        """Start the module, and run the lines that it sent meanwhile, ahead of any that waited."""
+        with self._separate_buffer():
+            start_module()
+            self.has_restarted = True
+            self._execute_module_lines("starting module")
 
 
 def _end_of_line(text: str, comment: str) -> tuple[int, str]:

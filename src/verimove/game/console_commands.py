@@ -9,7 +9,8 @@ import re
 from typing import TYPE_CHECKING
 
 from verimove.errors import BadInput
-from verimove.game import constants as c
+from verimove.game import constants
+from verimove.game.constants import CVAR_ARCHIVE, CVAR_SERVERINFO, CVAR_USERINFO
 from verimove.game.cvars import CvarInfo
 from verimove.game.file_system import normalised
 from verimove.game.server import LAST_TIME, Server
@@ -36,7 +37,7 @@ _NETWORK_CVARS = frozenset(
     sv_voip sv_zombietime
     """.split()  # noqa: SIM905
 )
-_FLAG_OF_SET = {"set": 0, "seta": c.CVAR_ARCHIVE, "sets": c.CVAR_SERVERINFO, "setu": c.CVAR_USERINFO}
+_FLAG_OF_SET = {"set": 0, "seta": CVAR_ARCHIVE, "sets": CVAR_SERVERINFO, "setu": CVAR_USERINFO}
 _GT_SINGLE_PLAYER = 2
 _DEFAULT_RESTART_SECONDS = 5
 
@@ -126,7 +127,7 @@ def _set(console: "Console", name: str, value: str, flags: int = 0) -> None:
     if not is_cvar_name(name):
         console.decline(f"{name!r} cannot be the name of a cvar.")
     elif cvar is None:
-        server.set_cvar(name, value, flags | c.CVAR_USER_CREATED)
+        server.set_cvar(name, value, flags | constants.CVAR_USER_CREATED)
     elif value == cvar.value:  # which also takes back a latched value
         server.set_cvar(name, value, flags)
     elif value == cvar.latched and not flags & ~cvar.flags:
@@ -136,7 +137,7 @@ def _set(console: "Console", name: str, value: str, flags: int = 0) -> None:
             unchanged = cvar.value if cvar.latched is None else cvar.latched
             server.set_cvar(name, unchanged, flags, latch=cvar.latched is not None)
         console.decline(f"{name} is {protection}.")
-    elif cvar.flags & c.CVAR_LATCH:
+    elif cvar.flags & constants.CVAR_LATCH:
         console.print(f"{name} will be changed upon restarting.")
         server.set_cvar(name, value, flags, latch=True)
     else:
@@ -144,13 +145,13 @@ def _set(console: "Console", name: str, value: str, flags: int = 0) -> None:
 
 
 def _protection_of(console: "Console", cvar: CvarInfo) -> str | None:
-    if cvar.flags & c.CVAR_ROM:
+    if cvar.flags & constants.CVAR_ROM:
         return "read only"
-    if cvar.flags & c.CVAR_INIT:
+    if cvar.flags & constants.CVAR_INIT:
         return "write protected"
-    if cvar.flags & c.CVAR_CHEAT and not console.cvars.integer("sv_cheats"):
+    if cvar.flags & constants.CVAR_CHEAT and not console.cvars.integer("sv_cheats"):
         return "cheat protected"
-    if cvar.flags & c.CVAR_KEPT and console.is_module_starting:
+    if cvar.flags & constants.CVAR_KEPT and console.is_module_starting:
         return "kept as the user gave it"
     return None
 
@@ -177,7 +178,7 @@ def _server_command(console: "Console", name: str, words: list[str]) -> bool:
         case "kickbots" | "heartbeat", _:
             pass
         case "say", [_, *_] if dedicated:
-            _chat(console, [c.ALL_CLIENTS], "console", words)
+            _chat(console, [constants.ALL_CLIENTS], "console", words)
         case "tell", [number, _, *_] if dedicated:
             _chat(console, _client_numbered(server, number), "console_tell", words[1:])
         case "sayto", [player, _, *_] if dedicated:
@@ -237,7 +238,7 @@ def _map_restart(console: "Console", seconds: int) -> None:
     elif seconds and not server.cvars.number("g_dowarmup"):
         time = min(max(server.clock.frame_time + 1000 * seconds, 0), LAST_TIME)
         server.clock = server.clock._replace(restart_at=time)
-        server.call(c.HOST_SET_CONFIG_STRING, c.CS_WARMUP, text=str(time))
+        server.call(constants.HOST_SET_CONFIG_STRING, constants.CS_WARMUP, text=str(time))
     else:
         console.restart_module()
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from verimove.arguments import Array, integer
 from verimove.errors import BadInput
-from verimove.game import constants as c
+from verimove.game import constants
 from verimove.game.syscalls import cvar_store
 from verimove.game.text import as_value, atoi, from_c_string, is_cvar_name, to_c_string
 
@@ -17,21 +17,21 @@ INT32_RANGE = -(1 << 31), (1 << 31) - 1
 DEFAULT_NEXTMAP = "map_restart 0"  # as loading a map sets it
 # Values and flags, as a dedicated server has them before it starts a module.
 SERVER_CVARS: dict[str, tuple[str, int]] = {
-    "sv_cheats": ("1", c.CVAR_SYSTEMINFO | c.CVAR_ROM),
-    "dedicated": ("1", c.CVAR_INIT),
-    "sv_maxclients": ("8", c.CVAR_SERVERINFO | c.CVAR_LATCH),
-    "mapname": ("", c.CVAR_SERVERINFO | c.CVAR_ROM),
-    "sv_fps": ("20", c.CVAR_TEMP),
-    "bot_enable": ("0", c.CVAR_LATCH),
-    "dmflags": ("0", c.CVAR_SERVERINFO),
-    "fraglimit": ("20", c.CVAR_SERVERINFO),
-    "timelimit": ("0", c.CVAR_SERVERINFO),
-    "g_gametype": ("0", c.CVAR_SERVERINFO | c.CVAR_LATCH),
-    "nextmap": (DEFAULT_NEXTMAP, c.CVAR_TEMP),
-    "timescale": ("1", c.CVAR_SYSTEMINFO | c.CVAR_CHEAT),
-    "sv_hostname": ("noname", c.CVAR_SERVERINFO | c.CVAR_ARCHIVE),
-    "sv_pure": ("1", c.CVAR_SYSTEMINFO),
-    "sv_running": ("1", c.CVAR_ROM),
+    "sv_cheats": ("1", constants.CVAR_SYSTEMINFO | constants.CVAR_ROM),
+    "dedicated": ("1", constants.CVAR_INIT),
+    "sv_maxclients": ("8", constants.CVAR_SERVERINFO | constants.CVAR_LATCH),
+    "mapname": ("", constants.CVAR_SERVERINFO | constants.CVAR_ROM),
+    "sv_fps": ("20", constants.CVAR_TEMP),
+    "bot_enable": ("0", constants.CVAR_LATCH),
+    "dmflags": ("0", constants.CVAR_SERVERINFO),
+    "fraglimit": ("20", constants.CVAR_SERVERINFO),
+    "timelimit": ("0", constants.CVAR_SERVERINFO),
+    "g_gametype": ("0", constants.CVAR_SERVERINFO | constants.CVAR_LATCH),
+    "nextmap": (DEFAULT_NEXTMAP, constants.CVAR_TEMP),
+    "timescale": ("1", constants.CVAR_SYSTEMINFO | constants.CVAR_CHEAT),
+    "sv_hostname": ("noname", constants.CVAR_SERVERINFO | constants.CVAR_ARCHIVE),
+    "sv_pure": ("1", constants.CVAR_SYSTEMINFO),
+    "sv_running": ("1", constants.CVAR_ROM),
 }
 
 
@@ -49,7 +49,7 @@ def initial_cvars(
         spelling = next((each for each in cvars if each.lower() == name.lower()), name)
         _, default_flags = cvars.get(spelling, ("", 0))
         flags = integer(given_flags.get(name, default_flags), f"the flags of {name}", *INT32_RANGE)
-        cvars[spelling] = as_value(value), (flags | c.CVAR_KEPT if with_defaults else flags)
+        cvars[spelling] = as_value(value), (flags | constants.CVAR_KEPT if with_defaults else flags)
     if with_defaults:
         value, flags = cvars["sv_maxclients"]
         if (slots := bound_max_clients(atoi(value))) != atoi(value):
@@ -59,7 +59,7 @@ def initial_cvars(
 
 def bound_max_clients(slots: int, least: int = 1) -> int:
     """SV_BoundMaxClients: a module's arrays have a fixed number of rows."""
-    return min(max(slots, least), c.MAX_CLIENTS)
+    return min(max(slots, least), constants.MAX_CLIENTS)
 
 
 class CvarInfo(NamedTuple):
@@ -120,8 +120,8 @@ class CvarTable:
         strings = self._state["cvar_strings"][handle]
         flags = int(cvar["flags"])
         value = from_c_string(cvar["value"].tobytes())
-        reset = from_c_string(strings["reset"].tobytes()) if flags & c.CVAR_OWN_RESET else value
-        latched = from_c_string(strings["latched"].tobytes()) if flags & c.CVAR_PENDING else None
+        reset = from_c_string(strings["reset"].tobytes()) if flags & constants.CVAR_OWN_RESET else value
+        latched = from_c_string(strings["latched"].tobytes()) if flags & constants.CVAR_PENDING else None
         return CvarInfo(from_c_string(cvar["name"].tobytes()), value, flags, reset, latched)
 
     def values(self) -> dict[str, str]:

@@ -4,7 +4,6 @@ A name from the module is only ever a key of an index, and never a path, so it c
 """
 
 import copy
-import functools
 import hashlib
 import os
 import re
@@ -12,23 +11,13 @@ import struct
 import threading
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from verimove import io
 from verimove.errors import BadInput, reading
-from verimove.io import (
-    PK3,
-    StrPath,
-    damage_in,
-    inflate,
-    is_pk3dir,
-    members_of,
-    paks_in,
-    read_file,
-    say_skipped,
-    skipping,
-)
+from verimove.io import StrPath
 
 MAX_FILES = 500_000  # on the search path. Folders and hidden files count too
 MAX_FILE_BYTES = 256 << 20
@@ -227,7 +216,7 @@ class SearchPath:
         listing = [(name, stamps[file]) for name, file in self._holders.items()]
         return hashlib.sha256(repr(listing).encode()).hexdigest()
 
-    @functools.cached_property
+    @cached_property
     def hashing_steps(self) -> int:
         """The extra steps that a module may need to hash its pk3s, as Excessive Plus does."""
         size = sum(status.st_size for _, status in self._statuses(".pk3"))
@@ -254,29 +243,29 @@ class _Pk3:
         return _Pk3, (self._file, self._absolute)
 
     def entries(self) -> _Entries:
-        for member in members_of(self._absolute, str(self._file)):
+        for member in io.members_of(self._absolute, str(self._file)):
             reader = None if member.filename.endswith("/") else partial(self._read, member)
             yield member.filename, self._absolute, reader
 
     def _read(self, member: zipfile.ZipInfo) -> bytes:
-        with self._lock, reading(f"{self._file} ({member.filename})"), damage_in(PK3):
+        with self._lock, reading(f"{self._file} ({member.filename})"), io.damage_in(io.PK3):
             self._archive = self._archive or zipfile.ZipFile(self._absolute)
-            return inflate(self._archive, member, MAX_FILE_BYTES)
+            return io.inflate(self._archive, member, MAX_FILE_BYTES)
 
 
 def _folder_entries(folder: Path) -> _Entries:
     with reading(folder):
-        paks = paks_in(folder)
+        paks = io.paks_in(folder)
     for pak in paks:
-        with skipping(partial(_report_skipped_once, pak.absolute())):
-            yield from _loose_files(pak.resolve()) if is_pk3dir(pak) else _Pk3(pak).entries()
+        with io.skipping(partial(_report_skipped_once, pak.absolute())):
+            yield from _loose_files(pak.resolve()) if io.is_pk3dir(pak) else _Pk3(pak).entries()
     yield from _loose_files(folder.resolve())
 
 
-@functools.cache
+@cache
 def _report_skipped_once(absolute: Path, complaint: str) -> None:
     """Name a skipped file only once, although each of many games may index it."""
-    say_skipped(complaint)
+    io.say_skipped(complaint)
 
 
 def _loose_files(root: Path) -> _Entries:
@@ -286,7 +275,7 @@ def _loose_files(root: Path) -> _Entries:
         prefix, parents = waiting.pop()
         entries = []
         with (
-            skipping(partial(_report_skipped_once, parents[-1])),
+            io.skipping(partial(_report_skipped_once, parents[-1])),
             reading(parents[-1]),
             os.scandir(parents[-1]) as listing,
         ):
@@ -304,4 +293,4 @@ def _read_loose(file: Path) -> bytes:
     with reading(file):
         if Path(os.path.realpath(file)) != file or not file.is_file():
             raise BadInput("it was removed or replaced after the game started")
-        return read_file(file, MAX_FILE_BYTES)
+        return io.read_file(file, MAX_FILE_BYTES)

@@ -34,7 +34,7 @@ class _Plan(CallBatch):
 
     def __init__(self) -> None:
         super().__init__(np.zeros(_CALLS_PER_PLAN, CALL))
-        self.init_rows = []
+        self.init_rows = []  # the blank calls look like GAME_INIT, whose number is 0
         self.step_ends = np.zeros(_CALLS_PER_PLAN, np.int64)  # the count of calls at the end of each step
         self.header.sample_after = address_of(self.step_ends)
         self.header.planned = True
@@ -84,9 +84,8 @@ class FrameLoop:
             raise BadInput(f"the clock at {now} ms is over a minute after the next frame, at {due}")
         while server.clock.time < end and (clients := server.clients):
             now = server.clock.time
-            times = (
-                np.arange(now, min(end, now + _IDLE_MSEC_AT_ONCE), _IDLE_COMMAND_MSEC) + _IDLE_COMMAND_MSEC
-            )
+            stop = min(end, now + _IDLE_MSEC_AT_ONCE)
+            times = np.arange(now, stop, _IDLE_COMMAND_MSEC) + _IDLE_COMMAND_MSEC
             last = server.last_commands[clients]
             commands = np.zeros((len(clients), len(times)), Command.dtype)
             commands["server_time"] = np.minimum(times, end)
@@ -163,9 +162,10 @@ def _plan_steps(
     frame_msec: int,
     console_has_work: bool,
 ) -> int:
-    """Write the calls of as many steps as fit, short of a leap and of the clock's end. Returns how many.
+    """Write the calls of as many steps as fit, and return how many steps that is.
 
-    A client that has gone does not think. If the console has work, the plan stops before its first frame.
+    The plan ends before a step that is over LONGEST_LEAP ahead, or past the clock's end. A client that has
+    gone does not think. If the console has work, the plan stops before its first frame.
     """
     plan.count = 0
     plan.done = 0

@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike
 
 from verimove.arguments import Array, flag, integer
 from verimove.errors import BadInput, WrongType
-from verimove.game import constants as c
+from verimove.game import constants
 from verimove.game.calls import CallBatch, all_calls, calls_with, check_calls
 from verimove.game.console import Console
+from verimove.game.constants import CVAR_KEPT, MAX_CLIENTS
 from verimove.game.cvars import INT32_RANGE, initial_cvars
 from verimove.game.file_system import BLANK_MODEL, FileSystem, SearchPath
 from verimove.game.frame_loop import FrameLoop
@@ -42,7 +43,7 @@ _MISSING_MODELS_CURE = (
 
 
 class Message(NamedTuple):
-    """Something that the server or the module said, at the `time` of the last frame, in ms.
+    """The `text` that the server or the module said, at the `time` of the last frame, in ms.
 
     `kind` is "print", "command" (to `client`, or to all as -1), "console" (a line that the module sent there)
     or "drop" (the reason why `client` was dropped).
@@ -115,7 +116,7 @@ class Game:
         )
         self._make_parts(self._new_search_path(), engine)
 
-        calls = calls_with(c.HOST_SET_CVAR, [flags for _, flags in self._first_cvars.values()])
+        calls = calls_with(constants.HOST_SET_CVAR, [flags for _, flags in self._first_cvars.values()])
         texts = [f"{name} {value}" for name, (value, _) in self._first_cvars.items()]
         self._server.run_batch(CallBatch(calls, dict(enumerate(texts))))
         if record:
@@ -150,7 +151,7 @@ class Game:
             missing = f"These files are missing: {', '.join(self._all_missing_models(before))}"
             raise Ended(f"{str(error).rstrip('.')}. {missing}. {_MISSING_MODELS_CURE}") from None
         for name, (value, flags) in self._first_cvars.items():
-            if flags & c.CVAR_KEPT and (now := self._server.cvars.string(name)) != as_received(value, name):
+            if flags & CVAR_KEPT and (now := self._server.cvars.string(name)) != as_received(value, name):
                 warnings.warn(f"{self.module.source}: it changed {name} from {value} to {now}", stacklevel=3)
 
     def _all_missing_models(self, before_start: Snapshot) -> tuple[str, ...]:
@@ -158,7 +159,7 @@ class Game:
         self.restore(before_start)
         self._instance.file_system.stand_in = BLANK_MODEL
         with contextlib.suppress(Ended):
-            self._server.call(c.GAME_INIT, 0, self.seed, 0)
+            self._server.call(constants.GAME_INIT, 0, self.seed, 0)
         return self._instance.file_system.missing_models
 
     def __repr__(self) -> str:
@@ -170,14 +171,18 @@ class Game:
     def connect(self, name: str = "Player", userinfo: Mapping[str, object] | None = None) -> int:
         """Connect a client in the first free slot, enter it into the game, and return its number.
 
-        `userinfo` goes over a default one, whose `ip` is localhost. Raises `BadInput` if the game is full, or
-        if the module refuses the client.
+        `name` is the player's. `userinfo` goes over a default one, whose `ip` is localhost. Raises `BadInput`
+        if the game is full, or if the module refuses the client.
         """
         return self._server.connect_client(name, userinfo or {})
 
     @serialised
     def set_userinfo(self, client: int, values: Mapping[str, object]) -> None:
-        """Change some keys of a connected `client`, whatever their case. An empty value removes its key."""
+        """Put `values` into the userinfo of a connected `client`.
+
+        Keys ignore case, and an empty value removes its key. Raises `BadInput` if the client is not
+        connected, or if a text has a backslash, a semicolon or a double quote.
+        """
         client = self._server.require_connected(client)
         self._server.change_userinfo(client, to_info(self.userinfo(client), values))
 
@@ -223,7 +228,7 @@ class Game:
 
     @serialised
     def run(self, commands: Array, clients: Sequence[int] | None = None) -> Array:
-        """As `play`, but return only the last states (C,)."""
+        """Play `commands` (C, F) for `clients` as `play` does, but return only the last states (C,)."""
         numbers = self._clients_for(commands, clients)
         self._frame_loop.play(commands, numbers, None)
         return self._instance.player_states(numbers)
@@ -236,8 +241,8 @@ class Game:
         numbers = server.clients if clients is None else [server.require_connected(each) for each in clients]
         if len(numbers) != len(commands):
             raise BadInput(f"there are commands for {len(commands)} clients, and the clients are {numbers}")
-        if len(numbers) > c.MAX_CLIENTS:
-            raise BadInput(f"a step has up to {c.MAX_CLIENTS} commands, not {len(numbers)}")
+        if len(numbers) > MAX_CLIENTS:
+            raise BadInput(f"a step has up to {MAX_CLIENTS} commands, not {len(numbers)}")
         return numbers
 
     @serialised
@@ -266,7 +271,7 @@ class Game:
         of calls, it also returns the states of the first `clients` slots after each count. Lines that the
         module sends to the console meanwhile are not run, since a history holds their calls.
         """
-        clients = integer(clients, "clients", 0, c.MAX_CLIENTS)
+        clients = integer(clients, "clients", 0, MAX_CLIENTS)
         batch = CallBatch(check_calls(calls), texts)
         states = None if after is None else batch.sample_states(_counts(after, len(calls)), range(clients))
         waiting = self._console.buffer
@@ -311,7 +316,7 @@ class Game:
     @serialised
     def config_strings(self) -> dict[int, str]:
         """The config strings that are not empty, by index."""
-        rows = self._instance.state["config_strings"].reshape(-1, c.CONFIG_BYTES)
+        rows = self._instance.state["config_strings"].reshape(-1, constants.CONFIG_BYTES)
         return {int(index): from_c_string(rows[index].tobytes()) for index in np.flatnonzero(rows[:, 0])}
 
     @property
@@ -323,14 +328,14 @@ class Game:
     @serialised
     def userinfo(self, client: int) -> dict[str, str]:
         """The userinfo of the slot `client`, which is empty if nobody is connected there."""
-        return from_info(self._server.userinfo(integer(client, "client", 0, c.MAX_CLIENTS - 1)))
+        return from_info(self._server.userinfo(integer(client, "client", 0, MAX_CLIENTS - 1)))
 
     @property
     @serialised
     def messages(self) -> list[Message]:
         """The last 4,000 messages, the oldest first. They are no part of a snapshot."""
         return [
-            Message(time, c.MESSAGE_KINDS[kind], client, from_c_string(text.tobytes()))
+            Message(time, constants.MESSAGE_KINDS[kind], client, from_c_string(text.tobytes()))
             for time, kind, client, text in self._instance.messages().tolist()
         ]
 
@@ -375,17 +380,16 @@ class Game:
         return addresses
 
     @property
-    def _new_rules(self) -> c.NewRule:
+    def _new_rules(self) -> constants.NewRule:
         """Which rules of host version 2 this game's own calls have met."""
-        return c.NewRule(self._instance.context.new_rules)
+        return constants.NewRule(self._instance.context.new_rules)
 
     # Snapshots and copies
 
     @serialised
     def snapshot(self) -> Snapshot:
         """The game as it is now. It shares every page that has not changed with the snapshot before."""
-        if self._instance.ended:
-            raise Ended(self._instance.ended)
+        self._instance.require_running()
         return self._snapshot()
 
     def _snapshot(self) -> Snapshot:

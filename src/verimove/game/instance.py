@@ -8,25 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from verimove import qvm
 from verimove.arguments import Array
 from verimove.arithmetic import sine_table
 from verimove.errors import BadInput, cause_of
-from verimove.game import constants as c
+from verimove.game import constants, state
 from verimove.game.calls import INIT_RESTART, CallBatch, run_batch
-from verimove.game.constants import NewRule, Refusal
+from verimove.game.constants import CVAR_VALUE_BYTES, MAX_CLIENTS, MAX_MESSAGES, NewRule, Refusal
 from verimove.game.cvars import CvarTable
 from verimove.game.file_system import FileSystem
 from verimove.game.level import level_of
 from verimove.game.pages import PAGE_BYTES, PagedMemory, PageTable
-from verimove.game.state import (
-    EntityQueryCache,
-    HotState,
-    ServerContext,
-    ServerState,
-    StoredMessage,
-    block_size,
-    state_offset,
-)
+from verimove.game.state import HotState, ServerContext, ServerState, StoredMessage, block_size, state_offset
 from verimove.game.syscalls import dispatch
 from verimove.game.syscalls.handler import SyscallHandler
 from verimove.game.syscalls.shortcuts import game_shortcuts
@@ -36,16 +29,7 @@ from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate, as_ctype
 from verimove.maps import TraceScratch, World
 from verimove.maps.collision import TraceCache
-from verimove.qvm import (
-    STACK_BYTES,
-    EngineName,
-    ExecutionEngine,
-    FaultKind,
-    Module,
-    fault_of,
-    jit,
-    open_engine,
-)
+from verimove.qvm import STACK_BYTES, EngineName, ExecutionEngine, FaultKind, Module, jit
 
 _CONTEXT = as_ctype(ServerContext.dtype)
 _HOT_STATE = as_ctype(HotState.dtype)
@@ -57,8 +41,8 @@ _REFUSALS = {
     Refusal.CLIENT: "a client's number is out of range",
     Refusal.MODEL: "the map has no such brush model",
     Refusal.CONFIG_STRING: "a config string's number is out of range",
-    Refusal.CVAR_TOO_LONG: f"a cvar's value is past the limit of {c.CVAR_VALUE_BYTES - 1:,} characters",
-    Refusal.TOO_MANY_CVARS: f"there are more cvars than the limit of {c.MAX_CVARS:,}",
+    Refusal.CVAR_TOO_LONG: f"a cvar's value is past the limit of {CVAR_VALUE_BYTES - 1:,} characters",
+    Refusal.TOO_MANY_CVARS: f"there are more cvars than the limit of {constants.MAX_CVARS:,}",
     Refusal.AREA: "an area is out of range, or a portal was closed that was not open",
     Refusal.CAPSULE: "a query met an entity with SVF_CAPSULE, which ends a game on ioquake3 too",
     Refusal.CVAR_HANDLE: "a cvar's handle is out of range",
@@ -86,7 +70,7 @@ def engine_of(module: Module, name: EngineName) -> ExecutionEngine:
 @functools.lru_cache(_CACHED_MODULES)
 def _engine(key: _ModuleKey, name: EngineName) -> ExecutionEngine:
     if name != "jit":
-        return open_engine(key.module, name)
+        return qvm.open_engine(key.module, name)
     engine = jit.Compiler(key.module, tracks=True, shortcuts=game_shortcuts(key.module))
     engine.prepare_whole()
     return engine
@@ -126,7 +110,7 @@ class ModuleInstance:
         state_bytes = self.block.memory[self._state_offset : block_size(module.memory_size)]
         self.state: Any = state_bytes.view(ServerState.dtype)[0]
         self.hot: Any = _HOT_STATE.from_buffer(state_bytes)
-        self.hot.slots = c.MAX_CLIENTS
+        self.hot.slots = MAX_CLIENTS
 
         self.context_array = allocate(ServerContext, 1)
         self.context: Any = _CONTEXT.from_buffer(self.context_array)
@@ -136,12 +120,12 @@ class ModuleInstance:
 
     def _fill_context(self, state_bytes: Array, step_budget: int) -> None:
         """Allocate what the context points to. The attributes keep all that alive."""
-        self._messages = allocate(StoredMessage, c.MAX_MESSAGES)
-        self._registered = np.zeros((c.MAX_CVARS, 2), np.int32)
+        self._messages = allocate(StoredMessage, MAX_MESSAGES)
+        self._registered = np.zeros((constants.MAX_CVARS, 2), np.int32)
         self._scratch = TraceScratch(self.world)
         self._turns = sine_table("double")
-        self._trace_caches = allocate(TraceCache, c.MAX_CLIENTS + 1)
-        self._entity_caches = allocate(EntityQueryCache, c.MAX_CLIENTS + 1)
+        self._trace_caches = allocate(TraceCache, MAX_CLIENTS + 1)
+        self._entity_caches = allocate(state.EntityQueryCache, MAX_CLIENTS + 1)
         self._callback = _HANDLER(self.handler.serve)
 
         context = self.context
@@ -165,9 +149,12 @@ class ModuleInstance:
     # Calls
 
     def run(self, batch: CallBatch) -> bool:
-        """Make a batch's calls. Returns True if it stopped early for a new plan. A fault raises `Ended`."""
-        if self.ended:
-            raise Ended(self.ended)
+        """Make a batch's calls. Returns True if it stopped early for a new plan. A fault raises `Ended`.
+
+        The kernel runs only up to each GAME_INIT, before which Python reloads the module's memory. It also
+        returns now and then so that Ctrl-C is heard, and is then simply entered again.
+        """
+        self.require_running()
         header = batch.header
         for end in (*batch.init_rows, header.count):
             while True:
@@ -215,7 +202,7 @@ class ModuleInstance:
             self.file_system.handles.clear()
             if not restart:
                 self._clear_level()
-        self.hot.slots = min(max(self.cvars.integer("sv_maxclients", c.MAX_CLIENTS), 0), c.MAX_CLIENTS)
+        self.hot.slots = min(max(self.cvars.integer("sv_maxclients", MAX_CLIENTS), 0), MAX_CLIENTS)
 
     def _clear_level(self) -> None:
         """Clear the links, open portals and config strings, as loading a map does and a restart does not."""
@@ -223,8 +210,8 @@ class ModuleInstance:
         hot["sector_counts"] = 0
         hot["entity_sectors"] = 0
         hot["flood_is_valid"] = False
-        hot["modified_flags"] = c.CVAR_SERVERINFO | c.CVAR_SYSTEMINFO
-        strings = self.state["config_strings"].reshape(-1, c.CONFIG_BYTES)
+        hot["modified_flags"] = constants.CVAR_SERVERINFO | constants.CVAR_SYSTEMINFO
+        strings = self.state["config_strings"].reshape(-1, constants.CONFIG_BYTES)
         first_bytes = [strings[index, :1] for index in np.flatnonzero(strings[:, 0])]
         for table in (self.state["portals"], *first_bytes):
             self.block.mark_dirty(address_of(table) - address_of(self.memory), table.nbytes)
@@ -237,6 +224,11 @@ class ModuleInstance:
         self.context.steps_spent += steps
         self.context.host.machine.steps -= steps
 
+    def require_running(self) -> None:
+        """Raise `Ended` if the game has ended."""
+        if self.ended:
+            raise Ended(self.ended)
+
     def end(self, cause: str) -> Ended:
         """End the game, and return the error that says so."""
         self.ended = f"{self.module.source}: the game ended at {self.hot.time} ms: {cause}"
@@ -244,17 +236,16 @@ class ModuleInstance:
 
     def _end_at_fault(self) -> BaseException:
         machine = self.context.host.machine
-        exception = self.handler.take_exception()
+        exception = self.handler.exception
+        self.handler.exception = None
         if machine.fault != FaultKind.REFUSED:
-            fault = fault_of(self.module, self.context_array["host"]["machine"])
+            fault = qvm.fault_of(self.module, self.context_array["host"]["machine"])
             return self.end(cause_of(fault, self.module.source))
         if machine.detail != Refusal.PYTHON:
-            name = (
-                self.cvars.by_handle(self.context.result).name if machine.detail == Refusal.CVAR_COPY else ""
-            )
-            return self.end(
-                f"instruction {machine.instruction}: {_REFUSALS[machine.detail].format(cvar=name)}"
-            )
+            cause = _REFUSALS[machine.detail]
+            if machine.detail == Refusal.CVAR_COPY:
+                cause = cause.format(cvar=self.cvars.by_handle(self.context.result).name)
+            return self.end(f"instruction {machine.instruction}: {cause}")
         if isinstance(exception, BadInput):
             return self.end(str(exception))
         self.end("it was interrupted in the middle of a call")
@@ -293,7 +284,7 @@ class ModuleInstance:
 
     def entities(self) -> Array:
         """A copy of the shared part of each entity."""
-        numbers = range(min(self.hot.entity_count, c.MAX_ENTITIES))
+        numbers = range(min(self.hot.entity_count, constants.MAX_ENTITIES))
         return self._copy_structs(Entity.dtype, self.hot.entities_at, self.hot.entity_size, numbers)
 
     def _copy_structs(self, dtype: np.dtype[np.void], start: int, stride: int, rows: Iterable[int]) -> Array:
@@ -306,14 +297,15 @@ class ModuleInstance:
 
     # The logs, which no snapshot holds
 
-    def log(self, kind: str, text: str, client: int = c.ALL_CLIENTS) -> None:
+    def log(self, kind: str, text: str, client: int = constants.ALL_CLIENTS) -> None:
         """Add to the game's messages. `kind` is one of MESSAGE_KINDS."""
-        dispatch.log_message.call(self.context_array, c.MESSAGE_KINDS.index(kind), client, to_c_string(text))
+        kind_number = constants.MESSAGE_KINDS.index(kind)
+        dispatch.log_message.call(self.context_array, kind_number, client, to_c_string(text))
 
     def messages(self) -> Array:
         """A copy of the `StoredMessage`s, the oldest first."""
         count = self.context.message_count
-        return self._messages.take(np.arange(max(count - c.MAX_MESSAGES, 0), count) % c.MAX_MESSAGES)
+        return self._messages.take(np.arange(max(count - MAX_MESSAGES, 0), count) % MAX_MESSAGES)
 
     def registrations(self) -> Array:
         """A row for each vmCvar_t that the module has registered: the cvar's handle, and its address."""

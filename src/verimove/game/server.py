@@ -9,8 +9,9 @@ import numpy as np
 
 from verimove.arguments import Array, integer
 from verimove.errors import BadInput
-from verimove.game import constants as c
+from verimove.game import constants
 from verimove.game.calls import CALL, CallBatch, History
+from verimove.game.constants import INFO_BYTES, MAX_CLIENTS
 from verimove.game.cvars import DEFAULT_NEXTMAP, bound_max_clients
 from verimove.game.instance import ModuleInstance
 from verimove.game.text import as_received, atoi, from_c_string, from_info, info_value, to_info, tokenize
@@ -101,12 +102,12 @@ class Server:
 
     def set_cvar(self, name: str, value: str, flags: int = 0, *, latch: bool = False) -> None:
         """Set a cvar, whatever protects it, and add `flags` to it. With `latch`, the value waits."""
-        self.call(c.HOST_SET_CVAR, flags, latch, text=f"{name} {value}")
+        self.call(constants.HOST_SET_CVAR, flags, latch, text=f"{name} {value}")
 
     def set_cvar_unless_kept(self, name: str, value: str) -> None:
         """Set a cvar, unless the user gave it to the game."""
         cvar = self.cvars.find(name)
-        if cvar is None or not (cvar.flags & c.CVAR_KEPT or cvar.value == value):
+        if cvar is None or not (cvar.flags & constants.CVAR_KEPT or cvar.value == value):
             self.set_cvar(name, value)
 
     # The clock
@@ -148,7 +149,7 @@ class Server:
 
     def is_connected(self, client: int) -> bool:
         """Whether a client with this number is there."""
-        return 0 <= client < c.MAX_CLIENTS and bool(self.instance.hot.connected[client])
+        return 0 <= client < MAX_CLIENTS and bool(self.instance.hot.connected[client])
 
     def require_connected(self, client: int) -> int:
         """Check a user's number of a client, and return it as an `int`."""
@@ -159,7 +160,7 @@ class Server:
 
     def userinfo(self, client: int) -> str:
         """A client's info string."""
-        return from_c_string(self.instance.state["userinfo"].reshape(-1, c.INFO_BYTES)[client].tobytes())
+        return from_c_string(self.instance.state["userinfo"].reshape(-1, INFO_BYTES)[client].tobytes())
 
     def name_of(self, client: int) -> str:
         """A client's name, cut as the server cuts it."""
@@ -176,19 +177,19 @@ class Server:
             raise BadInput(f"{self.instance.module.source}: it refuses the client: {refusal}")
         command = np.zeros((), Command.dtype)
         command["server_time"] = self.clock.time
-        self.call(c.GAME_CLIENT_BEGIN, client, command=command)
+        self.call(constants.GAME_CLIENT_BEGIN, client, command=command)
         return client
 
     def _ask_to_connect(self, client: int, userinfo: str, *, first_time: bool) -> str | None:
         """Returns the module's reason if it refuses."""
-        reason_address = self.call(c.GAME_CLIENT_CONNECT, client, first_time, text=userinfo)
+        reason_address = self.call(constants.GAME_CLIENT_CONNECT, client, first_time, text=userinfo)
         if not reason_address:
             return None
         return self.instance.handler.string_at(reason_address) or "it gives no reason"
 
     def change_userinfo(self, client: int, text: str) -> None:
         """SV_UpdateUserinfo_f."""
-        self.call(c.GAME_CLIENT_USERINFO_CHANGED, client, text=_with_valid_handicap(text))
+        self.call(constants.GAME_CLIENT_USERINFO_CHANGED, client, text=_with_valid_handicap(text))
 
     def execute_client_command(self, client: int, text: str) -> None:
         """SV_ExecuteClientCommand: the server takes a few commands itself, and the module gets the rest."""
@@ -199,12 +200,12 @@ class Server:
         elif name == "userinfo":
             self.change_userinfo(client, words[1] if len(words) > 1 else "")
         elif name not in _DOWNLOAD_COMMANDS:
-            self.call(c.GAME_CLIENT_COMMAND, client, text=text)
+            self.call(constants.GAME_CLIENT_COMMAND, client, text=text)
 
     def disconnect_client(self, client: int, reason: str = "disconnected") -> None:
         """SV_DropClient."""
         self.instance.log("command", f'print "{self.name_of(client)}^7 {reason}\n"')
-        self.call(c.GAME_CLIENT_DISCONNECT, client)
+        self.call(constants.GAME_CLIENT_DISCONNECT, client)
         self.instance.log("command", f'disconnect "{reason}"', client)
 
     def drop_client(self, client: int, reason: str) -> None:
@@ -219,7 +220,7 @@ class Server:
 
         After a restart they are in play at once. After a map is loaded, they begin when they have it too.
         """
-        self.call(c.GAME_INIT, self.clock.time, self._seed, restart)
+        self.call(constants.GAME_INIT, self.clock.time, self._seed, restart)
         self._run_settling_frames(_SETTLING_FRAMES - 1)
         for client in self.clients:
             if refusal := self._ask_to_connect(client, self.userinfo(client), first_time=False):
@@ -232,11 +233,11 @@ class Server:
                 self._begin_again(client)
 
     def _begin_again(self, client: int) -> None:
-        self.call(c.GAME_CLIENT_BEGIN, client, command=self.last_commands[client].copy())
+        self.call(constants.GAME_CLIENT_BEGIN, client, command=self.last_commands[client].copy())
 
     def _run_settling_frames(self, count: int) -> None:
         for _ in range(count):
-            self.call(c.GAME_RUN_FRAME, self.clock.time)
+            self.call(constants.GAME_RUN_FRAME, self.clock.time)
             time = self.clock.time + _SETTLING_MSEC
             self.clock = Clock(time, time)
 
@@ -244,7 +245,7 @@ class Server:
         """The end of SV_MapRestart_f; or with `load_map`, SV_SpawnServer of the same map."""
         self.require_time(self.clock.time + _SETTLING_FRAMES * _SETTLING_MSEC)
         try:
-            self.call(c.GAME_SHUTDOWN, not load_map)
+            self.call(constants.GAME_SHUTDOWN, not load_map)
             if load_map:
                 self._set_cvars_for_map_load()
             self.start_module(restart=not load_map)

@@ -10,9 +10,9 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.game import constants as c
 from verimove.game.calls import History, all_calls
 from verimove.game.console import MAX_BUFFER_TEXT, CommandBuffer
+from verimove.game.constants import CONFIG_BYTES, INFO_BYTES, MAX_CLIENTS, MAX_CVARS, MAX_ENTITIES
 from verimove.game.file_system import MAX_HANDLES, FileSystem, OpenFile
 from verimove.game.pages import PAGE_BYTES, PagedMemory, PageTable
 from verimove.game.server import Clock, frame_msec_of
@@ -62,6 +62,10 @@ class Snapshot:
     """A game at one moment, from `Game.snapshot` or `load`, for `Game.restore`. Its fields are internal.
 
     It never changes, so its copies are itself. Two are equal if they would save the same file.
+
+    The fields are the `origin`, which names the module and the map; the `clock`; the lines that wait at the
+    `console`; the `file_system`'s written and open files; the memory's `pages`, and the module's own
+    `initial_pages`; and the `history` of calls, if the game records.
     """
 
     origin: GameOrigin
@@ -173,7 +177,7 @@ def _zero_pages(origin: GameOrigin) -> PageTable:
 
 def _upgrade_version_1(header: _HeaderOfVersion1, state: Any) -> _Header:
     """It changes `state` in place. Each cvar's value stands in for its lost default."""
-    state["hot"]["slots"] = c.MAX_CLIENTS
+    state["hot"]["slots"] = MAX_CLIENTS
     rows = state["cvars"][: state["hot"]["cvar_count"]]
     cvars = {from_c_string(row["name"].tobytes()).lower(): row for row in rows}
     sv_fps = int(cvars["sv_fps"]["integer"]) if "sv_fps" in cvars else 0
@@ -192,7 +196,7 @@ def _is_consistent(state: Any) -> bool:
     """Check all that the kernels take on trust. `next_token` depends on the map, so `restore` bounds it."""
     hot = state["hot"]
     counts = hot["sector_counts"]
-    members = state["sector_entities"].reshape(-1, c.MAX_ENTITIES)
+    members = state["sector_entities"].reshape(-1, MAX_ENTITIES)
     listed = [
         (entity, sector + 1)
         for sector, count in enumerate(counts)
@@ -205,16 +209,16 @@ def _is_consistent(state: Any) -> bool:
         state["cvars"]["value"],
         state["cvar_strings"]["reset"],
         state["cvar_strings"]["latched"],
-        state["config_strings"].reshape(-1, c.CONFIG_BYTES),
-        state["userinfo"].reshape(-1, c.INFO_BYTES),
+        state["config_strings"].reshape(-1, CONFIG_BYTES),
+        state["userinfo"].reshape(-1, INFO_BYTES),
     )
     return bool(
         sorted(listed) == linked
         and len(listed) == counts.sum()
         and counts.min() >= 0
-        and 0 <= hot["cvar_count"] <= c.MAX_CVARS
+        and 0 <= hot["cvar_count"] <= MAX_CVARS
         and np.array_equal(np.sort(cvar_hash[cvar_hash != 0]), np.arange(1, hot["cvar_count"] + 1))
         and not any(table[:, -1].any() for table in string_tables)  # each string ends within its row
-        and 0 <= hot["slots"] <= c.MAX_CLIENTS
+        and 0 <= hot["slots"] <= MAX_CLIENTS
         and 0 <= state["argc"] <= np.count_nonzero(state["argv"] == 0)
     )

@@ -10,7 +10,8 @@ A snapshot is a set of that block's pages, so the layout of `ServerState` is par
 
 from typing import Annotated
 
-from verimove.game import constants as c
+from verimove.game import constants
+from verimove.game.constants import LINE_BYTES, MAX_AREAS, MAX_CLIENTS, MAX_CVARS, MAX_ENTITIES, SECTORS
 from verimove.game.syscalls.queries import Host
 from verimove.layouts import Command
 from verimove.lowlevel.structs import Elsewhere, Inline, Int16, Int64, Ptr, Struct, UInt8, Vec
@@ -18,7 +19,7 @@ from verimove.maps.collision import TraceCache
 from verimove.qvm import PAGE_BITS
 
 GAP_BYTES = 1 << PAGE_BITS  # holds the rest of any struct that starts near the end of the module's memory
-CVAR_HASH_SLOTS = 2 * c.MAX_CVARS
+CVAR_HASH_SLOTS = 2 * MAX_CVARS
 
 
 class StoredCvar(Struct, size=2048):
@@ -27,15 +28,15 @@ class StoredCvar(Struct, size=2048):
     flags: int
     integer: int  # atoi of the value
     number: float  # atof of the value
-    name: Annotated[Ptr[UInt8], Inline(c.CVAR_NAME_BYTES)]
-    value: Annotated[Ptr[UInt8], Inline(c.CVAR_VALUE_BYTES)]
+    name: Annotated[Ptr[UInt8], Inline(constants.CVAR_NAME_BYTES)]
+    value: Annotated[Ptr[UInt8], Inline(constants.CVAR_VALUE_BYTES)]
 
 
 class CvarStrings(Struct):
     """The values that a cvar may take later: on `reset`, and when it is next registered."""
 
-    reset: Annotated[Ptr[UInt8], Inline(c.CVAR_VALUE_BYTES)]
-    latched: Annotated[Ptr[UInt8], Inline(c.CVAR_VALUE_BYTES)]
+    reset: Annotated[Ptr[UInt8], Inline(constants.CVAR_VALUE_BYTES)]
+    latched: Annotated[Ptr[UInt8], Inline(constants.CVAR_VALUE_BYTES)]
 
 
 class HotState(Struct, size=3072):
@@ -50,11 +51,11 @@ class HotState(Struct, size=3072):
     next_token: int  # an offset into `Level.tokens`
     cvar_count: int
     flood_is_valid: bool  # `flood_numbers` is up to date
-    sector_counts: Annotated[Ptr[Int16], Inline(c.SECTORS)]  # of the entities in each sector
-    entity_sectors: Annotated[Ptr[UInt8], Inline(c.MAX_ENTITIES)]  # each one's sector + 1, or 0 if unlinked
-    commands: Annotated[Ptr[Command], Inline(c.MAX_CLIENTS)]  # each client's last
-    connected: Annotated[Ptr[bool], Inline(c.MAX_CLIENTS)]
-    flood_numbers: Annotated[Ptr[UInt8], Inline(c.MAX_AREAS)]  # equal for areas that open portals connect
+    sector_counts: Annotated[Ptr[Int16], Inline(SECTORS)]  # of the entities in each sector
+    entity_sectors: Annotated[Ptr[UInt8], Inline(MAX_ENTITIES)]  # each one's sector + 1, or 0 if unlinked
+    commands: Annotated[Ptr[Command], Inline(MAX_CLIENTS)]  # each client's last
+    connected: Annotated[Ptr[bool], Inline(MAX_CLIENTS)]
+    flood_numbers: Annotated[Ptr[UInt8], Inline(MAX_AREAS)]  # equal for areas that open portals connect
     slots: int  # sv_maxclients, when the module last started
     modified_flags: int  # of the cvars that have changed since the last frame began
 
@@ -63,16 +64,16 @@ class ServerState(Struct):
     """The server's own part of a game. Whoever writes outside `hot` must mark those pages dirty."""
 
     hot: HotState
-    sector_entities: Annotated[Ptr[Int16], Inline(c.SECTORS * c.MAX_ENTITIES)]  # each row in order of linking
-    modification_counts: Annotated[Ptr[int], Inline(c.MAX_CVARS)]  # how often each cvar has been set
+    sector_entities: Annotated[Ptr[Int16], Inline(SECTORS * MAX_ENTITIES)]  # each row in order of linking
+    modification_counts: Annotated[Ptr[int], Inline(MAX_CVARS)]  # how often each cvar has been set
     cvar_hash: Annotated[Ptr[Int16], Inline(CVAR_HASH_SLOTS)]  # a handle + 1, or 0 in an empty slot
-    cvars: Annotated[Ptr[StoredCvar], Inline(c.MAX_CVARS)]
-    config_strings: Annotated[Ptr[UInt8], Inline(c.MAX_CONFIG_STRINGS * c.CONFIG_BYTES)]
-    userinfo: Annotated[Ptr[UInt8], Inline(c.MAX_CLIENTS * c.INFO_BYTES)]
-    portals: Annotated[Ptr[Int16], Inline(c.MAX_AREAS * c.MAX_AREAS)]  # the open doors between two areas
+    cvars: Annotated[Ptr[StoredCvar], Inline(MAX_CVARS)]
+    config_strings: Annotated[Ptr[UInt8], Inline(constants.MAX_CONFIG_STRINGS * constants.CONFIG_BYTES)]
+    userinfo: Annotated[Ptr[UInt8], Inline(MAX_CLIENTS * constants.INFO_BYTES)]
+    portals: Annotated[Ptr[Int16], Inline(MAX_AREAS * MAX_AREAS)]  # the open doors between two areas
     argc: int
-    argv: Annotated[Ptr[UInt8], Inline(c.LINE_BYTES)]  # the words of the command line, each ended by a 0
-    cvar_strings: Annotated[Ptr[CvarStrings], Inline(c.MAX_CVARS)]
+    argv: Annotated[Ptr[UInt8], Inline(LINE_BYTES)]  # the words of the command line, each ended by a 0
+    cvar_strings: Annotated[Ptr[CvarStrings], Inline(MAX_CVARS)]
 
 
 def state_offset(memory_size: int) -> int:
@@ -91,7 +92,7 @@ class StoredMessage(Struct):
     time: int
     kind: int  # an index of MESSAGE_KINDS
     client: int
-    text: Annotated[Ptr[UInt8], Inline(c.MESSAGE_BYTES)]
+    text: Annotated[Ptr[UInt8], Inline(constants.MESSAGE_BYTES)]
 
 
 class LeafVisibility(Struct):
@@ -134,7 +135,7 @@ class Level(Struct):
     pvs_row_bytes: int
     area_count: int
     token_bytes: int
-    sectors: Annotated[Ptr[Sector], Inline(c.SECTORS)]
+    sectors: Annotated[Ptr[Sector], Inline(SECTORS)]
 
 
 class EntityQueryCache(Struct):
@@ -144,8 +145,8 @@ class EntityQueryCache(Struct):
     within: Annotated[Ptr[float], Inline(4)]  # and not above these, reaches the same sectors
     sector_version: Int64  # of the server, when this was filled
     count: int
-    offsets: Annotated[Ptr[int], Inline(c.MAX_ENTITIES)]  # of the entities in the module's memory
-    numbers: Annotated[Ptr[Int16], Inline(c.MAX_ENTITIES)]
+    offsets: Annotated[Ptr[int], Inline(MAX_ENTITIES)]  # of the entities in the module's memory
+    numbers: Annotated[Ptr[Int16], Inline(MAX_ENTITIES)]
 
 
 class ServerContext(Struct):

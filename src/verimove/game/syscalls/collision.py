@@ -13,19 +13,8 @@ from verimove.layouts import CONTENTS_BODY, ENTITY_NONE, Entity
 from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import any_lane, f32, zero
-from verimove.maps.collision import (
-    Hit,
-    Hull,
-    ModelInstance,
-    clear_hit,
-    contents_transformed,
-    init_hull,
-    merge_entity_hit,
-    move_bounds,
-    set_transform,
-    trace_box_entity,
-    trace_transformed,
-)
+from verimove.maps import collision
+from verimove.maps.collision import Hit, Hull, ModelInstance
 
 _SVF_CAPSULE = 0x400  # ioquake3 rejects the model of such an entity, and so ends the game at any query of it
 _ALL_CONTENTS = -1
@@ -69,7 +58,7 @@ def _trace(server: ServerContext, arguments: int, capsule: bool) -> None:
         hull = host.hull
     if hit.fraction != f32(0):
         found = local(_EntityList).numbers
-        lo, hi = move_bounds(start, end, hull.mins, hull.maxs)
+        lo, hi = collision.move_bounds(start, end, hull.mins, hull.maxs)
         count = area_entities(server, lo, hi, call.mask, False, True, found)
         only_itself = count == 1 and found[0] == call.pass_entity != ENTITY_NONE
         if count and not only_itself:
@@ -102,7 +91,7 @@ def _clip_to_entities(
         related = found[index] == pass_entity or entity.ownerNum == pass_entity or entity.ownerNum == owner
         if pass_entity == ENTITY_NONE or not related:
             _trace_entity(server, entity_hit, entity, hull, start, end, mask)
-            merge_entity_hit(hit, entity_hit, entity.number)
+            collision.merge_entity_hit(hit, entity_hit, entity.number)
 
 
 @kernel
@@ -111,15 +100,15 @@ def _trace_entity(
 ) -> None:
     """CM_TransformedBoxTrace against the model that SV_ClipHandleForEntity gives."""
     model = local(ModelInstance)
-    clear_hit(hit, end)
+    collision.clear_hit(hit, end)
     if entity.bmodel:
         if _place_model(server, model, entity):
-            trace_transformed(server.host.tracer, hit, model, hull, start, end, mask)
+            collision.trace_transformed(server.host.tracer, hit, model, hull, start, end, mask)
     elif entity.svFlags & _SVF_CAPSULE:
         refuse(server, Refusal.CAPSULE)
     elif mask & CONTENTS_BODY:
         server.host.machine.steps -= _BOX_STEPS
-        trace_box_entity(hit, entity.currentOrigin, entity.mins, entity.maxs, hull, start, end)
+        collision.trace_box_entity(hit, entity.currentOrigin, entity.mins, entity.maxs, hull, start, end)
 
 
 @apart
@@ -130,7 +119,7 @@ def _place_model(server: ServerContext, model: ModelInstance, entity: Entity) ->
         return False
     server.host.machine.steps -= _MODEL_STEPS
     root = server.level.models[entity.modelindex].root
-    set_transform(model, root, entity.currentOrigin, entity.currentAngles)
+    collision.set_transform(model, root, entity.currentOrigin, entity.currentAngles)
     return True
 
 
@@ -149,7 +138,7 @@ def point_contents(server: ServerContext, arguments: int) -> int:
             continue
         if entity.bmodel:
             if _place_model(server, model, entity):
-                contents |= contents_transformed(server.host.tracer, model, point)
+                contents |= collision.contents_transformed(server.host.tracer, model, point)
         elif entity.svFlags & _SVF_CAPSULE:
             refuse(server, Refusal.CAPSULE)
         else:
@@ -163,7 +152,7 @@ def point_contents(server: ServerContext, arguments: int) -> int:
 def entity_contact(server: ServerContext, mins: Vec, maxs: Vec, entity: Entity, capsule: bool) -> bool:
     """SV_EntityContact: whether a box or a capsule, in the world's coordinates, touches an entity."""
     hit = local(Hit)
-    hull = init_hull(local(Hull), mins, maxs, capsule)
+    hull = collision.init_hull(local(Hull), mins, maxs, capsule)
     _trace_entity(server, hit, entity, hull, zero(), zero(), _ALL_CONTENTS)
     return hit.startsolid
 

@@ -7,19 +7,11 @@ Every change here is forced, as a module's are. The protections that the console
 from typing import Annotated
 
 from verimove.compiled import apart, entry, inline, kernel
-from verimove.game import constants as c
-from verimove.game.constants import NewRule, Refusal
+from verimove.game import constants
+from verimove.game.constants import CVAR_KEPT, CVAR_USER_CREATED, NewRule, Refusal
 from verimove.game.state import CVAR_HASH_SLOTS, ServerContext, StoredCvar
-from verimove.game.syscalls.vm_memory import (
-    at,
-    begin_write,
-    copy_string,
-    mark_dirty,
-    refuse,
-    return_string,
-    store_string,
-    strnlen,
-)
+from verimove.game.syscalls import vm_memory
+from verimove.game.syscalls.vm_memory import at, mark_dirty, refuse, return_string, store_string, strnlen
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.structs import Inline, Ptr, Struct, UInt8, offset_of
 from verimove.lowlevel.vectors import f32
@@ -35,11 +27,8 @@ _CVAR_NUMBERS_BYTES = offset_of(StoredCvar, "name")
 _LARGEST_INTEGER = 2.0**62  # past this, atoi gives the low word of the long at which strtol saturates
 _LARGEST_POWER_OF_TEN = 300.0
 _STEPS_PER_CVAR = 20
-_MODULE_FLAGS = (2 * c.CVAR_NORESTART - 1) & ~c.CVAR_USER_CREATED  # those that a module may give a cvar
-_FRAME_RATE_FLAGS = c.CVAR_TEMP | c.CVAR_SYSTEMINFO  # sv_fps has one of these, and timescale the other
-_RULE_CVAR_RESET = int(NewRule.CVAR_RESET)
-_RULE_SERVERINFO = int(NewRule.SERVERINFO)
-_RULE_REFUSAL = int(NewRule.REFUSAL)
+_MODULE_FLAGS = (2 * constants.CVAR_NORESTART - 1) & ~CVAR_USER_CREATED  # all that a module may give
+_FRAME_RATE_FLAGS = constants.CVAR_TEMP | constants.CVAR_SYSTEMINFO  # those of sv_fps and timescale
 
 
 class VmCvar(Struct):
@@ -57,7 +46,7 @@ _VM_CVAR_STRING = offset_of(VmCvar, "string")
 
 
 class _InfoString(Struct):
-    text: Annotated[Ptr[UInt8], Inline(c.INFO_BYTES)]
+    text: Annotated[Ptr[UInt8], Inline(constants.INFO_BYTES)]
 
 
 @inline
@@ -77,7 +66,7 @@ def _equal(one: Ptr[UInt8], other: Ptr[UInt8]) -> bool:
 def _hash_slot(server: ServerContext, name: Ptr[UInt8]) -> int:
     """Where in the hash table a name is, or would go. Collisions are resolved by linear probing."""
     state = server.state
-    size = strnlen(name, c.CVAR_NAME_BYTES - 1)
+    size = strnlen(name, constants.CVAR_NAME_BYTES - 1)
     slot = 0
     for index in range(size):
         slot = slot * _HASH_MULTIPLIER + _lower(name[index])
@@ -172,9 +161,9 @@ def _set_flags(server: ServerContext, cvar: StoredCvar, flags: int) -> None:
 def _note_modification(server: ServerContext, handle: int) -> None:
     state = server.state
     cvar = state.cvars[handle]
-    _set_flags(server, cvar, cvar.flags | c.CVAR_MODIFIED)
+    _set_flags(server, cvar, cvar.flags | constants.CVAR_MODIFIED)
     state.modification_counts[handle] += 1
-    mark_dirty(server, state.modification_counts + handle, c.WORD_BYTES)
+    mark_dirty(server, state.modification_counts + handle, constants.WORD_BYTES)
     state.hot.modified_flags |= cvar.flags
     if cvar.flags & _FRAME_RATE_FLAGS:
         server.replan = True
@@ -183,28 +172,28 @@ def _note_modification(server: ServerContext, handle: int) -> None:
 @inline
 def _reset_string(server: ServerContext, handle: int) -> Ptr[UInt8]:
     cvar = server.state.cvars[handle]
-    return server.state.cvar_strings[handle].reset if cvar.flags & c.CVAR_OWN_RESET else cvar.value
+    return server.state.cvar_strings[handle].reset if cvar.flags & constants.CVAR_OWN_RESET else cvar.value
 
 
 @kernel
 def _store_reset_string(server: ServerContext, handle: int, text: Ptr[UInt8]) -> None:
     """This waits until it differs from the value, so that most cvars dirty no page of `cvar_strings`."""
     cvar = server.state.cvars[handle]
-    store_string(server, server.state.cvar_strings[handle].reset, text, c.CVAR_VALUE_BYTES)
-    _set_flags(server, cvar, cvar.flags | c.CVAR_OWN_RESET)
+    store_string(server, server.state.cvar_strings[handle].reset, text, constants.CVAR_VALUE_BYTES)
+    _set_flags(server, cvar, cvar.flags | constants.CVAR_OWN_RESET)
 
 
 @kernel
 def _assign(server: ServerContext, handle: int, value: Ptr[UInt8]) -> None:
     """Give a cvar its value, and forget any latched one."""
     cvar = server.state.cvars[handle]
-    if cvar.flags & c.CVAR_PENDING:
-        _set_flags(server, cvar, cvar.flags & ~c.CVAR_PENDING)
+    if cvar.flags & constants.CVAR_PENDING:
+        _set_flags(server, cvar, cvar.flags & ~constants.CVAR_PENDING)
     is_new = not server.state.modification_counts[handle]
     if is_new or not _equal(cvar.value, value):
-        if not (is_new or cvar.flags & c.CVAR_OWN_RESET):
+        if not (is_new or cvar.flags & constants.CVAR_OWN_RESET):
             _store_reset_string(server, handle, cvar.value)
-        store_string(server, cvar.value, value, c.CVAR_VALUE_BYTES)
+        store_string(server, cvar.value, value, constants.CVAR_VALUE_BYTES)
         _parse_numbers(cvar)
         _note_modification(server, handle)
 
@@ -215,21 +204,21 @@ def _find_or_create(server: ServerContext, name: Ptr[UInt8], value: Ptr[UInt8]) 
     state = server.state
     slot = _hash_slot(server, name)
     handle = state.cvar_hash[slot] - 1
-    size = strnlen(value, c.CVAR_VALUE_BYTES)
+    size = strnlen(value, constants.CVAR_VALUE_BYTES)
     server.host.machine.steps -= size
-    if size == c.CVAR_VALUE_BYTES:
+    if size == constants.CVAR_VALUE_BYTES:
         refuse(server, Refusal.CVAR_TOO_LONG)
         return NO_CVAR
     if handle >= 0:
         return handle
     handle = state.hot.cvar_count
-    if handle == c.MAX_CVARS:
+    if handle == constants.MAX_CVARS:
         refuse(server, Refusal.TOO_MANY_CVARS)
         return NO_CVAR
     state.hot.cvar_count = handle + 1
     state.cvar_hash[slot] = handle + 1
     mark_dirty(server, state.cvar_hash + slot, _HASH_SLOT_BYTES)
-    store_string(server, state.cvars[handle].name, name, c.CVAR_NAME_BYTES)
+    store_string(server, state.cvars[handle].name, name, constants.CVAR_NAME_BYTES)
     _assign(server, handle, value)
     return handle
 
@@ -241,9 +230,9 @@ def set_by_host(server: ServerContext, name: Ptr[UInt8], value: Ptr[UInt8], flag
     if handle < 0:
         return
     cvar = server.state.cvars[handle]
-    _set_flags(server, cvar, cvar.flags | flags | (c.CVAR_PENDING if latch else 0))
+    _set_flags(server, cvar, cvar.flags | flags | (constants.CVAR_PENDING if latch else 0))
     if latch:
-        store_string(server, server.state.cvar_strings[handle].latched, value, c.CVAR_VALUE_BYTES)
+        store_string(server, server.state.cvar_strings[handle].latched, value, constants.CVAR_VALUE_BYTES)
         _note_modification(server, handle)
     else:
         _assign(server, handle, value)
@@ -260,15 +249,15 @@ def set_by_module(server: ServerContext, name: Ptr[UInt8], value_address: int) -
         value = at(server, value_address)
         handle = _find_or_create(server, name, value)
     else:
-        server.new_rules |= _RULE_CVAR_RESET
+        server.new_rules |= NewRule.CVAR_RESET.value
         handle = _find(server, name)
         value = _reset_string(server, max(handle, 0))
     if handle < 0:
         return
     flags = server.state.cvars[handle].flags
-    if server.starting and flags & c.CVAR_KEPT and not flags & c.CVAR_LATCH:
+    if server.starting and flags & CVAR_KEPT and not flags & constants.CVAR_LATCH:
         return
-    if flags & c.CVAR_PENDING and _equal(value, server.state.cvar_strings[handle].latched):
+    if flags & constants.CVAR_PENDING and _equal(value, server.state.cvar_strings[handle].latched):
         return  # Cvar_Set2 takes this to be no change
     _assign(server, handle, value)
 
@@ -278,7 +267,7 @@ def clear_modified_flags(server: ServerContext) -> None:
     """Clear CVAR_MODIFIED on every cvar, once a map has been loaded."""
     for handle in range(server.state.hot.cvar_count):
         cvar = server.state.cvars[handle]
-        _set_flags(server, cvar, cvar.flags & ~c.CVAR_MODIFIED)
+        _set_flags(server, cvar, cvar.flags & ~constants.CVAR_MODIFIED)
 
 
 @kernel
@@ -292,19 +281,19 @@ def register(server: ServerContext, address: int, name: Ptr[UInt8], default: Ptr
         return
     cvar = server.state.cvars[handle]
     flags &= _MODULE_FLAGS
-    if flags & c.CVAR_ARCHIVE:
-        flags &= ~c.CVAR_ROM
+    if flags & constants.CVAR_ARCHIVE:
+        flags &= ~constants.CVAR_ROM
     reset = _reset_string(server, handle)
-    if (cvar.flags & (c.CVAR_USER_CREATED | c.CVAR_KEPT) or not reset[0]) and not _equal(reset, default):
+    if (cvar.flags & (CVAR_USER_CREATED | CVAR_KEPT) or not reset[0]) and not _equal(reset, default):
         _store_reset_string(server, handle, default)
-    if cvar.flags & c.CVAR_USER_CREATED and flags & c.CVAR_ROM:
+    if cvar.flags & CVAR_USER_CREATED and flags & constants.CVAR_ROM:
         _assign(server, handle, default)
-    elif cvar.flags & c.CVAR_PENDING:
+    elif cvar.flags & constants.CVAR_PENDING:
         _assign(server, handle, server.state.cvar_strings[handle].latched)
-    _set_flags(server, cvar, (cvar.flags & ~c.CVAR_USER_CREATED) | flags)
+    _set_flags(server, cvar, (cvar.flags & ~CVAR_USER_CREATED) | flags)
     if address:
         _copy_to_module(server, address, handle)
-        if server.registered_count < c.MAX_CVARS:
+        if server.registered_count < constants.MAX_CVARS:
             pair = server.registered + 2 * server.registered_count
             pair[0] = handle
             pair[1] = address
@@ -317,8 +306,8 @@ def update(server: ServerContext, address: int) -> None:
     copy = view(VmCvar, at(server, address))
     handle = copy.handle
     state = server.state
-    if not 0 <= handle < c.MAX_CVARS:
-        server.new_rules |= _RULE_REFUSAL
+    if not 0 <= handle < constants.MAX_CVARS:
+        server.new_rules |= NewRule.REFUSAL.value
         refuse(server, Refusal.CVAR_HANDLE)
     elif handle < state.hot.cvar_count and copy.modification_count != state.modification_counts[handle]:
         _copy_to_module(server, address, handle)
@@ -329,10 +318,10 @@ def _copy_to_module(server: ServerContext, address: int, handle: int) -> None:
     copy = view(VmCvar, at(server, address))
     cvar = server.state.cvars[handle]
     if strnlen(cvar.value, _MAX_CVAR_VALUE_STRING) == _MAX_CVAR_VALUE_STRING:
-        server.new_rules |= _RULE_REFUSAL
+        server.new_rules |= NewRule.REFUSAL.value
         server.result = handle  # so that the error can name the cvar
         refuse(server, Refusal.CVAR_COPY)
-    elif begin_write(server, address, _VM_CVAR_BYTES):
+    elif vm_memory.begin_write(server, address, _VM_CVAR_BYTES):
         copy.handle = handle
         copy.modification_count = server.state.modification_counts[handle]
         copy.number = cvar.number
@@ -368,8 +357,8 @@ def _write_info_string(server: ServerContext, flag: int, info: Ptr[UInt8], room:
     for handle in range(server.state.hot.cvar_count - 1, -1, -1):
         cvar = server.state.cvars[handle]
         if cvar.flags & flag and cvar.value[0]:
-            name_size = strnlen(cvar.name, c.CVAR_NAME_BYTES)
-            value_size = strnlen(cvar.value, c.CVAR_VALUE_BYTES)
+            name_size = strnlen(cvar.name, constants.CVAR_NAME_BYTES)
+            value_size = strnlen(cvar.value, constants.CVAR_VALUE_BYTES)
             server.host.machine.steps -= name_size + value_size
             pair_size = name_size + value_size + 2
             if pair_size <= start and _is_valid_in_info(cvar.name) and _is_valid_in_info(cvar.value):
@@ -378,7 +367,7 @@ def _write_info_string(server: ServerContext, flag: int, info: Ptr[UInt8], room:
                 _write_info_field(info + (start + 1 + name_size), cvar.value, value_size)
             else:
                 left_out = True
-    copy_string(server, info, info + start, room)
+    vm_memory.copy_string(server, info, info + start, room)
     return left_out
 
 
@@ -386,22 +375,22 @@ def _write_info_string(server: ServerContext, flag: int, info: Ptr[UInt8], room:
 def get_serverinfo(server: ServerContext, address: int, room: int) -> None:
     """SV_GetServerinfo."""
     info = local(_InfoString).text
-    if _write_info_string(server, c.CVAR_SERVERINFO, info, c.INFO_BYTES):
-        server.new_rules |= _RULE_SERVERINFO
+    if _write_info_string(server, constants.CVAR_SERVERINFO, info, constants.INFO_BYTES):
+        server.new_rules |= NewRule.SERVERINFO.value
     return_string(server, address, room, info)
 
 
 @apart
 def update_info_config_strings(server: ServerContext) -> None:
     """As in SV_Frame, bring the two config strings that list cvars up to date before a frame."""
-    _update_config_string(server, c.CS_SERVERINFO, c.CVAR_SERVERINFO, c.INFO_BYTES)
-    _update_config_string(server, c.CS_SYSTEMINFO, c.CVAR_SYSTEMINFO, c.CONFIG_BYTES)
+    _update_config_string(server, constants.CS_SERVERINFO, constants.CVAR_SERVERINFO, constants.INFO_BYTES)
+    _update_config_string(server, constants.CS_SYSTEMINFO, constants.CVAR_SYSTEMINFO, constants.CONFIG_BYTES)
     server.state.hot.modified_flags = 0
 
 
 @inline
 def _update_config_string(server: ServerContext, index: int, flag: int, room: int) -> None:
     if server.state.hot.modified_flags & flag:
-        text = server.state.config_strings + index * c.CONFIG_BYTES
+        text = server.state.config_strings + index * constants.CONFIG_BYTES
         _write_info_string(server, flag, text, room)
         mark_dirty(server, text, room)

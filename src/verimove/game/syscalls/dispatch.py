@@ -6,42 +6,33 @@ dropped clients and the console go on from there to Python, in `handler.py`.
 """
 
 from verimove.compiled import apart, entry, inline, kernel
-from verimove.game import constants as c
-from verimove.game.constants import NewRule, Refusal, Trap
+from verimove.game import constants
+from verimove.game.constants import CONFIG_BYTES, INFO_BYTES, WORD_BYTES, NewRule, Refusal, Trap
 from verimove.game.state import ServerContext
-from verimove.game.syscalls import collision, cvar_store, entities, queries, visibility
-from verimove.game.syscalls.vm_memory import (
-    argument,
-    at,
-    begin_write,
-    copy_string,
-    mark_dirty,
-    pointer_argument,
-    refuse,
-    return_string,
-    store_string,
-    strnlen,
-    words_at,
-)
+from verimove.game.syscalls import collision, cvar_store, entities, queries, visibility, vm_memory
+from verimove.game.syscalls.vm_memory import argument, at, begin_write, mark_dirty, refuse, return_string
 from verimove.layouts import Command, Entity
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Ptr, UInt8, Vec
 from verimove.qvm import COS, FIRST_BOT_CALL, LAST_BOT_CALL, MEMSET, SIN, STRNCPY, serve
 
-_PRINT, _COMMAND, _CONSOLE = map(c.MESSAGE_KINDS.index, ("print", "command", "console"))
+_PRINT, _COMMAND, _CONSOLE = map(constants.MESSAGE_KINDS.index, ("print", "command", "console"))
 _LONGEST_SERVER_COMMAND = 1022  # SV_SendServerCommand drops a longer one
-_RULE_INFO_CONFIG_STRING = int(NewRule.INFO_CONFIG_STRING)
-_RULE_CLOCK = int(NewRule.CLOCK)
-_RULE_REFUSAL = int(NewRule.REFUSAL)
 _PYTHON_STEPS = 20_000
 _EPOCH = (0, 0, 0, 1, 0, 70, 4, 0, 0)  # Thursday 1 January 1970, as a qtime_t
 _COMMAND_BYTES = Command.dtype.itemsize
 _NO_FREE_SLOT = -1
+_FILE_CALLS = Trap.G_FS_FOPEN_FILE, Trap.G_FS_READ, Trap.G_FS_WRITE, Trap.G_FS_FCLOSE_FILE, Trap.G_FS_SEEK
+_SERVED_IN_PYTHON = (*_FILE_CALLS, Trap.G_FS_GETFILELIST, Trap.G_ERROR, Trap.G_DROP_CLIENT)
+_IGNORED = Trap.G_BOT_FREE_CLIENT, Trap.G_DEBUG_POLYGON_CREATE, Trap.G_DEBUG_POLYGON_DELETE
 
 
 @entry("the game's system calls")
 def system_call(server: ServerContext, number: int, arguments: int) -> int:
-    """What the module's machine calls for each system call. Those from MEMSET on are the C library's."""
+    """What the module's machine calls for each system call. Those from MEMSET on are the C library's.
+
+    `arguments` is the address of the first argument. The result is what the module receives.
+    """
     server.trap_count += 1 if number < MEMSET else 0
     if number == Trap.G_TRACE:
         collision.trace(server, arguments)
@@ -69,7 +60,7 @@ def _frequent_call(server: ServerContext, number: int, arguments: int) -> int:
         entity = _entity_argument(server, arguments, 2)
         return int(collision.entity_contact(server, mins, maxs, entity, number != Trap.G_ENTITY_CONTACT))
     elif number == Trap.G_SNAPVECTOR:
-        mark_dirty(server, pointer_argument(server, arguments, 0), queries.VECTOR_BYTES)
+        mark_dirty(server, vm_memory.pointer_argument(server, arguments, 0), queries.VECTOR_BYTES)
         queries.snap_vector(server.host.machine, arguments)
     elif number == Trap.G_CVAR_UPDATE:
         cvar_store.update(server, argument(server, arguments, 0))
@@ -87,9 +78,10 @@ def _rare_call(server: ServerContext, number: int, arguments: int) -> int:
     second = argument(server, arguments, 1)
     third = argument(server, arguments, 2)
     if number == Trap.G_PRINT:
-        _log(server, _PRINT, c.ALL_CLIENTS, at(server, first))
+        _log(server, _PRINT, constants.ALL_CLIENTS, at(server, first))
     elif number == Trap.G_MILLISECONDS:
-        server.new_rules |= _RULE_CLOCK if state.hot.time else 0
+        if state.hot.time:
+            server.new_rules |= NewRule.CLOCK.value
         return state.hot.time
     elif number == Trap.G_CVAR_REGISTER:
         flags = argument(server, arguments, 3)
@@ -105,22 +97,23 @@ def _rare_call(server: ServerContext, number: int, arguments: int) -> int:
     elif number == Trap.G_ARGV:
         _get_argv(server, first, second, third)
     elif number == Trap.G_SEND_CONSOLE_COMMAND:
-        _log(server, _CONSOLE, c.ALL_CLIENTS, at(server, second))
+        _log(server, _CONSOLE, constants.ALL_CLIENTS, at(server, second))
         return _call_python(server, number, arguments)
     elif number == Trap.G_LOCATE_GAME_DATA:
         _locate_game_data(server, arguments)
     elif number == Trap.G_SEND_SERVER_COMMAND:
         _send_server_command(server, first, at(server, second))
     elif number == Trap.G_SET_CONFIGSTRING:
-        if _check_range(server, first, c.MAX_CONFIG_STRINGS, Refusal.CONFIG_STRING):
+        if _check_range(server, first, constants.MAX_CONFIG_STRINGS, Refusal.CONFIG_STRING):
             set_config_string(server, first, at(server, second))
     elif number == Trap.G_GET_CONFIGSTRING:
-        if _check_range(server, first, c.MAX_CONFIG_STRINGS, Refusal.CONFIG_STRING):
-            server.new_rules |= _RULE_INFO_CONFIG_STRING if first <= c.CS_SYSTEMINFO else 0
-            return_string(server, second, third, state.config_strings + first * c.CONFIG_BYTES)
+        if _check_range(server, first, constants.MAX_CONFIG_STRINGS, Refusal.CONFIG_STRING):
+            if first <= constants.CS_SYSTEMINFO:
+                server.new_rules |= NewRule.INFO_CONFIG_STRING.value
+            return_string(server, second, third, state.config_strings + first * CONFIG_BYTES)
     elif number == Trap.G_GET_USERINFO:
         if _check_client(server, first):
-            return_string(server, second, third, state.userinfo + first * c.INFO_BYTES)
+            return_string(server, second, third, state.userinfo + first * INFO_BYTES)
     elif number == Trap.G_SET_USERINFO:
         if _check_client(server, first):
             set_userinfo(server, first, at(server, second))
@@ -144,32 +137,11 @@ def _rare_call(server: ServerContext, number: int, arguments: int) -> int:
         _get_real_time(server, first)
     elif number == Trap.G_TRACECAPSULE:
         collision.trace_capsule(server, arguments)
-    elif _is_served_in_python(number):
+    elif number in _SERVED_IN_PYTHON:
         return _call_python(server, number, arguments)
-    elif not _is_ignored(number):
+    elif not (number in _IGNORED or FIRST_BOT_CALL <= number <= LAST_BOT_CALL):  # there are no bots
         return serve(server.host.machine, number, arguments)  # it reports the unknown call as a fault
     return 0
-
-
-@inline
-def _is_served_in_python(number: int) -> bool:
-    return (
-        number == Trap.G_ERROR
-        or number == Trap.G_DROP_CLIENT
-        or Trap.G_FS_FOPEN_FILE <= number <= Trap.G_FS_FCLOSE_FILE
-        or number == Trap.G_FS_GETFILELIST
-        or number == Trap.G_FS_SEEK
-    )
-
-
-@inline
-def _is_ignored(number: int) -> bool:
-    """There are no bots, and nothing is drawn."""
-    return (
-        number == Trap.G_BOT_FREE_CLIENT
-        or Trap.G_DEBUG_POLYGON_CREATE <= number <= Trap.G_DEBUG_POLYGON_DELETE
-        or FIRST_BOT_CALL <= number <= LAST_BOT_CALL
-    )
 
 
 @kernel
@@ -195,12 +167,12 @@ def _library_call(server: ServerContext, number: int, arguments: int) -> int:
 
 @inline
 def _entity_argument(server: ServerContext, arguments: int, index: int) -> Entity:
-    return view(Entity, pointer_argument(server, arguments, index))
+    return view(Entity, vm_memory.pointer_argument(server, arguments, index))
 
 
 @inline
 def _vector_argument(server: ServerContext, arguments: int, index: int) -> Vec:
-    return queries.vector(server.host.machine, arguments + c.WORD_BYTES * index)
+    return queries.vector(server.host.machine, arguments + WORD_BYTES * index)
 
 
 @inline
@@ -213,18 +185,18 @@ def _check_range(server: ServerContext, number: int, limit: int, refusal: int) -
 
 @inline
 def _check_client(server: ServerContext, client: int) -> bool:
-    if server.state.hot.slots <= client < c.MAX_CLIENTS:
-        server.new_rules |= _RULE_REFUSAL
+    if server.state.hot.slots <= client < constants.MAX_CLIENTS:
+        server.new_rules |= NewRule.REFUSAL.value
     return _check_range(server, client, server.state.hot.slots, Refusal.CLIENT)
 
 
 @kernel
 def _log(server: ServerContext, kind: int, client: int, text: Ptr[UInt8]) -> None:
-    message = server.messages[server.message_count % c.MAX_MESSAGES]
+    message = server.messages[server.message_count % constants.MAX_MESSAGES]
     message.time = server.state.hot.time
     message.kind = kind
     message.client = client
-    copy_string(server, message.text, text, c.MESSAGE_BYTES)
+    vm_memory.copy_string(server, message.text, text, constants.MESSAGE_BYTES)
     server.message_count += 1
 
 
@@ -237,13 +209,13 @@ def log_message(server: ServerContext, kind: int, client: int, text: Ptr[UInt8])
 @inline
 def set_config_string(server: ServerContext, index: int, text: Ptr[UInt8]) -> None:
     """SV_SetConfigstring, for an index that has been checked."""
-    store_string(server, server.state.config_strings + index * c.CONFIG_BYTES, text, c.CONFIG_BYTES)
+    vm_memory.store_string(server, server.state.config_strings + index * CONFIG_BYTES, text, CONFIG_BYTES)
 
 
 @inline
 def set_userinfo(server: ServerContext, client: int, text: Ptr[UInt8]) -> None:
     """SV_SetUserinfo, for a client that has been checked."""
-    store_string(server, server.state.userinfo + client * c.INFO_BYTES, text, c.INFO_BYTES)
+    vm_memory.store_string(server, server.state.userinfo + client * INFO_BYTES, text, INFO_BYTES)
 
 
 @inline
@@ -259,7 +231,7 @@ def _get_argv(server: ServerContext, index: int, address: int, room: int) -> Non
     word = server.state.argv
     exists = 0 <= index < server.state.argc
     for _ in range(index if exists else 0):
-        word = word + (strnlen(word, c.LINE_BYTES) + 1)
+        word = word + (vm_memory.strnlen(word, constants.LINE_BYTES) + 1)
     server.host.machine.steps -= word - server.state.argv
     return_string(server, address, room if exists else 1, word)
 
@@ -279,8 +251,8 @@ def _locate_game_data(server: ServerContext, arguments: int) -> None:
 @inline
 def _send_server_command(server: ServerContext, client: int, text: Ptr[UInt8]) -> None:
     """SV_GameSendServerCommand. There is no network, so the command becomes a message."""
-    fits = strnlen(text, _LONGEST_SERVER_COMMAND + 1) <= _LONGEST_SERVER_COMMAND
-    if fits and c.ALL_CLIENTS <= client < server.state.hot.slots:
+    fits = vm_memory.strnlen(text, _LONGEST_SERVER_COMMAND + 1) <= _LONGEST_SERVER_COMMAND
+    if fits and constants.ALL_CLIENTS <= client < server.state.hot.slots:
         _log(server, _COMMAND, client, text)
 
 
@@ -292,13 +264,13 @@ def _get_entity_token(server: ServerContext, address: int, room: int) -> int:
     return_string(server, address, room, token)
     if hot.next_token == server.level.token_bytes:
         return 0
-    hot.next_token += strnlen(token, c.LINE_BYTES) + 1
+    hot.next_token += vm_memory.strnlen(token, constants.LINE_BYTES) + 1
     return 1
 
 
 @inline
 def _get_real_time(server: ServerContext, address: int) -> None:
     """Com_RealTime. The date is fixed, so that a game depends only on its inputs."""
-    if address and begin_write(server, address, c.WORD_BYTES * len(_EPOCH)):
+    if address and begin_write(server, address, WORD_BYTES * len(_EPOCH)):
         for index in range(len(_EPOCH)):
-            words_at(server, address)[index] = _EPOCH[index]
+            vm_memory.words_at(server, address)[index] = _EPOCH[index]

@@ -25,17 +25,11 @@ class SyscallHandler:
 
     def __init__(self, instance: "ModuleInstance") -> None:
         self._instance: ModuleInstance = weakref.proxy(instance)
-        self._exception: BaseException | None = None
+        self.exception: BaseException | None = None  # that a call raised, until the instance takes it
 
     def attach(self, console: "Console") -> None:
         """Name the console that takes the module's commands, and whose server drops clients."""
         self._console: Console = weakref.proxy(console)
-
-    def take_exception(self) -> BaseException | None:
-        """Return and forget the exception that the last call raised, if it did."""
-        exception = self._exception
-        self._exception = None
-        return exception
 
     def serve(self, _context: int, number: int, arguments: int) -> int:
         """Serve one call. An exception cannot pass through the module's code, so it is kept for later."""
@@ -45,8 +39,8 @@ class SyscallHandler:
             result = self._dispatch(number, *words.view("<i4").tolist())
             instance.context.handler_finished = True
         except BaseException as exception:
-            self._exception = exception
-            instance.context.handler_finished = False
+            self.exception = exception
+            instance.context.handler_finished = False  # a call within this one may have set it
             result = 0
         return result
 
@@ -96,7 +90,7 @@ class SyscallHandler:
         data = bytearray()
         count = 0
         for name in files.list(folder, suffix):
-            if len(data) + len(name) + 2 >= room:
+            if len(data) + len(name) + 2 >= room:  # the engine keeps room for two zeros
                 break
             data += name.encode("latin-1", "replace") + b"\0"
             count += 1

@@ -13,24 +13,8 @@ from verimove.lowlevel.pointers import view
 from verimove.lowlevel.primitives import F32, I32, Builder, Value, primitive
 from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, T, Vec, Vec3
 from verimove.lowlevel.vectors import all_lanes, f32, from_bits, same_bits, to_bits, vec, with_z, zero
-from verimove.maps import sine_and_cosine
-from verimove.maps.collision import (
-    CONTENTS_SLOTS,
-    GROUND_TRACE_DEPTH,
-    Hit,
-    Hull,
-    TraceCache,
-    Tracer,
-    cached_contents,
-    clip_to_solids,
-    has_contents_of,
-    init_hull,
-    is_cacheable,
-    solid_contents,
-    trace_bsp,
-    trace_bsp_memoised,
-    try_nearby,
-)
+from verimove.maps import collision, sine_and_cosine
+from verimove.maps.collision import CONTENTS_SLOTS, GROUND_TRACE_DEPTH, Hit, Hull, TraceCache, Tracer
 from verimove.qvm import SIN, Machine, word
 
 # The calls that movement makes, as plain integers.
@@ -168,7 +152,7 @@ def hull_of(host: Host, hull: Hull, call: TraceCall, capsule: bool) -> Hull:
     """Fill `hull` with the box or the capsule that a trace sweeps, and return it."""
     mins = view(_Vector, _corner(host, call.mins))
     maxs = view(_Vector, _corner(host, call.maxs))
-    return init_hull(hull, _load_by_words(mins), _load_by_words(maxs), capsule)
+    return collision.init_hull(hull, _load_by_words(mins), _load_by_words(maxs), capsule)
 
 
 @inline
@@ -177,7 +161,7 @@ def _update_hull(host: Host, call: TraceCall) -> None:
     mins = _corner(host, call.mins)
     maxs = _corner(host, call.maxs)
     if (mins.xy ^ host.mins.xy) | (mins.z ^ host.mins.z) | (maxs.xy ^ host.maxs.xy) | (maxs.z ^ host.maxs.z):
-        host.hull_is_cacheable = is_cacheable(hull_of(host, host.hull, call, False))
+        host.hull_is_cacheable = collision.is_cacheable(hull_of(host, host.hull, call, False))
         host.mins.xy = mins.xy
         host.mins.z = mins.z
         host.maxs.xy = maxs.xy
@@ -192,6 +176,7 @@ def _charge_if_long(machine: Machine, start: Vec, reach: Vec) -> None:
 
 @inline
 def _charge_walk(machine: Machine, hull: Hull, start: Vec, end: Vec) -> None:
+    """Charge the step budget for a walk of the BSP tree, if this trace is a long one."""
     _charge_if_long(machine, start, abs(end - start) + (hull.maxs - hull.mins) * _REACH_PER_HULL_SIZE)
 
 
@@ -200,9 +185,9 @@ def trace_uncached(host: Host, hit: Hit, hull: Hull, start: Vec, end: Vec, mask:
     """CM_BoxTrace of any hull through the world, without the trace cache."""
     _charge_walk(host.machine, hull, start, end)
     host.machine.steps -= _SHORT_STEPS if all_lanes(hull.mins <= hull.maxs) else _SHORT_STEPS + _LONG_STEPS
-    trace_bsp(host.tracer, hit, 0, hull, start, end, mask)
+    collision.trace_bsp(host.tracer, hit, 0, hull, start, end, mask)
     if host.tracer.solid_count:
-        clip_to_solids(host.tracer, hit, hull, start, end, mask)
+        collision.clip_to_solids(host.tracer, hit, hull, start, end, mask)
 
 
 @apart
@@ -210,9 +195,9 @@ def _finish_trace(host: Host, hit: Hit, answered: bool, start: Vec, end: Vec, ma
     """Walk the BSP tree unless the trace cache has answered, and then test any solids that were added."""
     _charge_walk(host.machine, host.hull, start, end)
     if not answered:
-        trace_bsp_memoised(host.tracer, hit, host.hull, start, end, mask)
+        collision.trace_bsp_memoised(host.tracer, hit, host.hull, start, end, mask)
     if host.tracer.solid_count:
-        clip_to_solids(host.tracer, hit, host.hull, start, end, mask)
+        collision.clip_to_solids(host.tracer, hit, host.hull, start, end, mask)
 
 
 @inline
@@ -249,7 +234,7 @@ def trace_world(host: Host, hit: Hit, call: TraceCall, start: Vec, end: Vec) -> 
     host.machine.steps -= _SHORT_STEPS
     # PM_CorrectAllSolid tries 27 places around a player who is stuck, and few of them will be free.
     stuck = cache.ground.allsolid and all_lanes(start == end)
-    answered = not stuck and try_nearby(host.tracer, cache.near, hit, host.hull, start, end, mask)
+    answered = not stuck and collision.try_nearby(host.tracer, cache.near, hit, host.hull, start, end, mask)
     if not answered or host.tracer.solid_count:
         _finish_trace(host, hit, answered, start, end, mask)
     return hit
@@ -275,7 +260,7 @@ def report_trace(machine: Machine, call: TraceCall, hit: Hit) -> None:
 def _sample_contents(host: Host, point: Vec) -> int:
     _charge_if_long(host.machine, point, zero())
     host.next_sample = (host.next_sample + 1) % CONTENTS_SLOTS
-    return cached_contents(host.tracer, host.trace_cache.samples[host.next_sample], point)
+    return collision.cached_contents(host.tracer, host.trace_cache.samples[host.next_sample], point)
 
 
 @inline
@@ -284,10 +269,10 @@ def world_contents(host: Host, point: Vec) -> int:
     samples = host.trace_cache.samples
     index = 0
     host.machine.steps -= _SHORT_STEPS
-    while index < CONTENTS_SLOTS and not has_contents_of(samples[index], point):
+    while index < CONTENTS_SLOTS and not collision.has_contents_of(samples[index], point):
         index += 1
     found = samples[index].contents if index < CONTENTS_SLOTS else _sample_contents(host, point)
-    return found | solid_contents(host.tracer, point) if host.tracer.solid_count else found
+    return found | collision.solid_contents(host.tracer, point) if host.tracer.solid_count else found
 
 
 @inline
