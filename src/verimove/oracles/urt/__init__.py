@@ -9,9 +9,8 @@ oracle is named after that one.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from verimove.lazy import on_first_use
 from verimove.oracles.urt import (
     duck_and_water,
     fly_swim_climb,
@@ -21,32 +20,14 @@ from verimove.oracles.urt import (
     substep,
     walk_and_air,
 )
-
-if TYPE_CHECKING:
-    from verimove.oracles.urt import codes
-    from verimove.oracles.urt.functions import ModuleFunction, ValueKind
-    from verimove.oracles.urt.pmove_memory import (
-        COMMAND,
-        FIELDS,
-        FLOAT,
-        INT,
-        TRACE,
-        VECTOR,
-        Codec,
-        PmoveMemory,
-        Trace,
-        Triple,
-        UserCmd,
-    )
-    from verimove.oracles.urt.substep import update_view_axes
-    from verimove.oracles.urt.vector_math import clip_velocity, dot, signed, vector
-else:
-    __getattr__, __dir__ = on_first_use(__name__)
-
+from verimove.oracles.urt.functions import ModuleFunction
+from verimove.oracles.urt.pmove_memory import FIELDS, PmoveMemory
+from verimove.oracles.urt.values import Codec, Trace, Triple, UserCmd
+from verimove.oracles.urt.vector_math import clip_velocity, dot, signed, vector
 
 Oracle = Callable[..., Any]
 
-ORACLES: dict[functions.ModuleFunction, Oracle] = {
+ORACLES: dict[ModuleFunction, Oracle] = {
     functions.SUB_STEP: substep.pmove_single,
     functions.VIEW_ANGLES: substep.update_view_angles,
     functions.WATER_LEVEL: duck_and_water.set_water_level,

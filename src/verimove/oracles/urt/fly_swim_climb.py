@@ -2,32 +2,16 @@
 
 import numpy as np
 
-from verimove.oracles.urt import codes, functions
+from verimove.oracles.urt import codes, friction, functions, vector_math
 from verimove.oracles.urt.duck_and_water import STANDING
-from verimove.oracles.urt.friction import (
-    GROUND_FRICTION,
-    STOP_SPEED,
-    after_friction,
-    current_command_scale,
-    wish_velocity,
-    wish_velocity_with_up,
-)
+from verimove.oracles.urt.friction import current_command_scale, wish_velocity, wish_velocity_with_up
 from verimove.oracles.urt.pmove_memory import PmoveMemory
-from verimove.oracles.urt.vector_math import (
-    Vector,
-    clip_velocity,
-    dot,
-    f32,
-    length,
-    normalised,
-    vector,
-    with_z,
-)
+from verimove.oracles.urt.vector_math import Vector, f32, length, normalised, vector, with_z
 from verimove.oracles.urt.walk_and_air import SWIM_SCALE
 
 _FLYING_ACCELERATION = 8
 _FLYING_BOOST = f32(1.5)
-_NOCLIP_FRICTION = GROUND_FRICTION * f32(1.5)
+_NOCLIP_FRICTION = friction.GROUND_FRICTION * f32(1.5)
 _SINKING_SPEED = 60
 _SWIM_ACCELERATION = 4
 _LADDER_SPEED = 150
@@ -63,8 +47,8 @@ def noclip_move(pm: PmoveMemory) -> None:
     """PM_NoclipMove."""
     pm.view_height = STANDING.eyes
     speed = length(pm.velocity)
-    loss = max(speed, STOP_SPEED) * _NOCLIP_FRICTION * pm.frame_time
-    pm.velocity = after_friction(pm.velocity, speed, loss) if speed >= 1 else vector()
+    loss = max(speed, friction.STOP_SPEED) * _NOCLIP_FRICTION * pm.frame_time
+    pm.velocity = friction.after_friction(pm.velocity, speed, loss) if speed >= 1 else vector()
     scale = current_command_scale(pm)
     wish = wish_velocity_with_up(pm, f32(1))
     pm.call(functions.ACCELERATE, normalised(wish), length(wish) * scale, _FLYING_ACCELERATION)
@@ -74,8 +58,9 @@ def noclip_move(pm: PmoveMemory) -> None:
 def _accelerate_along_ground(pm: PmoveMemory, wish: Vector, scale: f32, rate: int) -> None:
     """Accelerate towards a wish. A slope then turns the player without slowing it."""
     pm.call(functions.ACCELERATE, normalised(wish), min(length(wish), f32(pm.speed) * scale), rate)
-    if pm.on_plane and dot(pm.velocity, pm.ground_normal) < 0:
-        pm.velocity = normalised(clip_velocity(pm.velocity, pm.ground_normal)) * length(pm.velocity)
+    if pm.on_plane and vector_math.dot(pm.velocity, pm.ground_normal) < 0:
+        turned = vector_math.clip_velocity(pm.velocity, pm.ground_normal)
+        pm.velocity = normalised(turned) * length(pm.velocity)
 
 
 def _climb_speed(pm: PmoveMemory, wish: Vector, speed: int) -> f32:

@@ -1,7 +1,8 @@
 """Friction, and how a command becomes acceleration."""
 
 from verimove.oracles.urt import codes, functions
-from verimove.oracles.urt.pmove_memory import PmoveMemory, UserCmd
+from verimove.oracles.urt.pmove_memory import PmoveMemory
+from verimove.oracles.urt.values import UserCmd
 from verimove.oracles.urt.vector_math import Vector, dot, f32, length, vector, with_z
 
 STOP_SPEED = f32(100)

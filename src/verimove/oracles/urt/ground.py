@@ -31,6 +31,7 @@ PRESSED = 10  # the least move that counts as a key held down
 _MAXTOUCH = 32
 _KICK_HEIGHT = 30
 _KICK_REACH = 30
+_KICK_MASK = codes.CONTENTS_SOLID | codes.CONTENTS_BODY | codes.CONTENTS_CORPSE
 
 
 def _below(pm: PmoveMemory, depth: float) -> Vector:
@@ -47,13 +48,11 @@ def leave_ground(pm: PmoveMemory, on_plane: int = 0) -> None:
 def animate_jump(pm: PmoveMemory) -> None:
     """Start the legs' animation of a jump. The feet take turns."""
     pm.flags ^= codes.PMF_OTHER_FOOT
-    other = pm.flags & codes.PMF_OTHER_FOOT
-    ahead, back = (
-        (codes.LEGS_OTHER_JUMP, codes.LEGS_OTHER_JUMP_BACK)
-        if other
-        else (codes.LEGS_JUMP, codes.LEGS_JUMP_BACK)
-    )
-    pm.call(functions.ANIMATE_LEGS, back if pm.forward_move < 0 else ahead)
+    if pm.flags & codes.PMF_OTHER_FOOT:
+        animation = codes.LEGS_OTHER_JUMP_BACK if pm.forward_move < 0 else codes.LEGS_OTHER_JUMP
+    else:
+        animation = codes.LEGS_JUMP_BACK if pm.forward_move < 0 else codes.LEGS_JUMP
+    pm.call(functions.ANIMATE_LEGS, animation)
 
 
 def ground_trace(pm: PmoveMemory) -> None:
@@ -149,9 +148,8 @@ def crash_land(pm: PmoveMemory, entity: int) -> None:
     if speed < _HEAVY_LANDING and not pm.flags & codes.PMF_DUCKED:
         pm.legs_timer = _LANDING_MSEC
         pm.call(functions.ANIMATE_LEGS, codes.LEGS_LAND)
-    severity = (
-        speed * speed * _SEVERITY_PER_SQUARED_SPEED * _SEVERITY_BY_WATER_LEVEL.get(pm.water_level, f32(1))
-    )
+    softening = _SEVERITY_BY_WATER_LEVEL.get(pm.water_level, f32(1))
+    severity = speed * speed * _SEVERITY_PER_SQUARED_SPEED * softening
     if severity < _LEAST_SEVERITY:
         return
     if pm.health > 0 and not pm.ground_surface & codes.SURF_NODAMAGE:
@@ -196,11 +194,7 @@ def check_kick(pm: PmoveMemory) -> None:
     if barred or pm.forward_move < PRESSED or pm.velocity[2] <= 0:
         return
     start = with_z(pm.position, pm.position[2] + _KICK_HEIGHT)
-    hit = pm.trace(
-        start,
-        start + pm.forward * _KICK_REACH,
-        codes.CONTENTS_SOLID | codes.CONTENTS_BODY | codes.CONTENTS_CORPSE,
-    )
+    hit = pm.trace(start, start + pm.forward * _KICK_REACH, _KICK_MASK)
     if hit.contents & codes.CONTENTS_BODY:
         pm.more_flags |= codes.HAS_KICKED
         pm.call(functions.EVENT_WITH, codes.EV_KICK, hit.entity, pm.state)

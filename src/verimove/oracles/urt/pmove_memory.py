@@ -1,73 +1,10 @@
 """The module as an oracle sees it: its memory as named fields, and calls that someone else answers."""
 
-import struct
-from collections.abc import Callable
-from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
-
-import numpy as np
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from verimove.oracles.urt import functions
-from verimove.oracles.urt.vector_math import Vector, f32, vector
-
-Triple = tuple[float, float, float]
-_COMMAND = struct.Struct("<5iB3b")
-_TRACE = struct.Struct("<2i8f4x3i")
-
-
-class UserCmd(NamedTuple):
-    """A player's command (usercmd_t)."""
-
-    time: int = 0
-    angles: tuple[int, int, int] = (0, 0, 0)
-    buttons: int = 0
-    weapon: int = 0
-    forward: int = 0
-    right: int = 0
-    up: int = 0
-
-    def __bytes__(self) -> bytes:
-        return _COMMAND.pack(self.time, *self.angles, *self[2:])
-
-    @classmethod
-    def read(cls, data: bytes) -> Self:
-        """Decode one from the module's bytes."""
-        time, pitch, yaw, roll, *rest = _COMMAND.unpack(data)
-        return cls(time, (pitch, yaw, roll), *rest)
-
-
-class Trace:
-    """A trace's result (trace_t). It keeps all 56 bytes, because the module copies them."""
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        values = _TRACE.unpack(data)
-        self.all_solid: int = values[0]
-        self.fraction: float = values[2]
-        self.normal: Vector = vector(*values[6:9])
-        self.contents: int = values[11]
-        self.entity: int = values[12]
-
-    def __bytes__(self) -> bytes:
-        return self.data
-
-    @classmethod
-    def of(
-        cls,
-        *,
-        all_solid: int = 0,
-        start_solid: int = 0,
-        fraction: float = 1,
-        end: Triple = (0, 0, 0),
-        normal: Triple = (0, 0, 0),
-        distance: float = 0,
-        surface: int = 0,
-        contents: int = 0,
-        entity: int = 1023,
-    ) -> Self:
-        """One with these fields. By default it has hit nothing."""
-        values = all_solid, start_solid, fraction, *end, *normal, distance, surface, contents, entity
-        return cls(_TRACE.pack(*values))
-
+from verimove.oracles.urt.values import BYTE, COMMAND, FLOAT, INT, TRACE, VECTOR, Codec, Trace, integers
+from verimove.oracles.urt.vector_math import Vector
 
 T = TypeVar("T")
 Base = Literal["state", "frame", "globals"]
@@ -84,40 +21,6 @@ class OracleHost(Protocol):
 
     def call(self, function: functions.ModuleFunction, arguments: tuple[Any, ...]) -> Any:
         """Do what the callee did to memory. Return its result, and its trace too if it takes one."""
-
-
-class Codec(NamedTuple, Generic[T]):
-    """How a value lies in `size` bytes of memory."""
-
-    size: int
-    decode: Callable[[bytes], T]
-    encode: Callable[[Any], bytes]
-
-
-def _integer(size: int) -> Codec[int]:
-    return Codec(
-        size,
-        lambda data: int.from_bytes(data, "little", signed=True),
-        lambda value: (value % 256**size).to_bytes(size, "little"),
-    )
-
-
-def _integers(count: int) -> Codec[list[int]]:
-    return Codec(
-        4 * count,
-        lambda data: np.frombuffer(data, "<i4").tolist(),
-        lambda values: b"".join(map(INT.encode, values)),
-    )
-
-
-INT = _integer(4)
-BYTE = _integer(1)
-FLOAT: Codec[f32] = Codec(4, lambda data: np.frombuffer(data, "<f4")[0], lambda x: f32(x).tobytes())
-VECTOR: Codec[Vector] = Codec(
-    12, lambda data: np.frombuffer(data, "<f4"), lambda v: np.array(v, "<f4").tobytes()
-)
-COMMAND = Codec(24, UserCmd.read, bytes)
-TRACE = Codec(56, Trace, bytes)
 
 
 class Field(Generic[T]):
@@ -159,7 +62,7 @@ class PmoveMemory:
     velocity = Field("state", 32, VECTOR)
     gravity = Field("state", 48, INT)
     speed = Field("state", 52, INT)
-    delta_angles = Field("state", 56, _integers(3))
+    delta_angles = Field("state", 56, integers(3))
     ground = Field("state", 68, INT)  # groundEntityNum
     legs_timer = Field("state", 72, INT)
     legs = Field("state", 76, INT)  # legsAnim
@@ -176,13 +79,13 @@ class PmoveMemory:
     fall_damage = Field("state", 216, INT)
     more_flags = Field("state", 220, INT)
     last_msec = Field("state", 284, INT)
-    weapons = Field("state", 312, _integers(16))
-    items = Field("state", 376, _integers(16))
+    weapons = Field("state", 312, integers(16))
+    items = Field("state", 376, integers(16))
     wall_jumps = Field("state", 440, INT)
 
     command = Field("frame", 4, COMMAND)
     command_time = Field("frame", 4, INT)
-    command_angles = Field("frame", 8, _integers(3))
+    command_angles = Field("frame", 8, integers(3))
     buttons = Field("frame", 20, INT)
     forward_move = Field("frame", 25, BYTE)
     right_move = Field("frame", 26, BYTE)
@@ -190,7 +93,7 @@ class PmoveMemory:
     mask = Field("frame", 28, INT)  # tracemask
     debug = Field("frame", 32, INT)
     touch_count = Field("frame", 52, INT)
-    touched = Field("frame", 56, _integers(32))
+    touched = Field("frame", 56, integers(32))
     mins = Field("frame", 184, VECTOR)
     maxs = Field("frame", 196, VECTOR)
     water_type = Field("frame", 208, INT)
@@ -243,6 +146,4 @@ class PmoveMemory:
             self.call(functions.PRINT, None)
 
 
-FIELDS: dict[str, Field[Any]] = {
-    name: each for name, each in vars(PmoveMemory).items() if isinstance(each, Field)
-}
+FIELDS = {name: each for name, each in vars(PmoveMemory).items() if isinstance(each, Field)}

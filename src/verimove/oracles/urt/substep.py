@@ -1,7 +1,8 @@
 """One sub-step of a frame: its buttons, its clock, the view, and its choice of move."""
 
 from verimove.oracles.urt import codes, functions
-from verimove.oracles.urt.pmove_memory import PmoveMemory, UserCmd
+from verimove.oracles.urt.pmove_memory import PmoveMemory
+from verimove.oracles.urt.values import UserCmd
 from verimove.oracles.urt.vector_math import f32, signed, vector
 
 _FASTEST_WALK = 64
@@ -121,9 +122,8 @@ def update_view_angles(pm: PmoveMemory, state: int, command: UserCmd) -> None:
     if not (pm.type == codes.PM_SPECTATOR or pm.more_flags & codes.GHOST or pm.health > 0):
         return
     deltas = pm.delta_angles
-    pitch, yaw, roll = (
-        signed(angle + delta, 16) for angle, delta in zip(command.angles, deltas, strict=True)
-    )
+    pairs = zip(command.angles, deltas, strict=True)
+    pitch, yaw, roll = (signed(angle + delta, 16) for angle, delta in pairs)
     clamped = min(max(pitch, _LOWEST_PITCH), _HIGHEST_PITCH)
     if clamped != pitch:
         pm.delta_angles = [clamped - command.angles[0], *deltas[1:]]

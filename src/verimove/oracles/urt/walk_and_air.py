@@ -1,13 +1,7 @@
 """Walking, jumping, and steering in the air."""
 
-from verimove.oracles.urt import codes, functions
-from verimove.oracles.urt.friction import (
-    GROUND_FRICTION,
-    RUN_SPEED,
-    current_command_scale,
-    has_traction,
-    wish_velocity,
-)
+from verimove.oracles.urt import codes, friction, functions
+from verimove.oracles.urt.friction import current_command_scale, has_traction, wish_velocity
 from verimove.oracles.urt.ground import PRESSED, animate_jump, leave_ground
 from verimove.oracles.urt.pmove_memory import PmoveMemory
 from verimove.oracles.urt.vector_math import clip_velocity, dot, f32, length, normalised, vector, with_z
@@ -19,7 +13,7 @@ _STUMBLE_SCALE = f32(0.6)
 _TIRED_SCALE = f32(0.75)
 _ACCELERATION = f32(5)
 _AIR_ACCELERATION = f32(1)
-_SPRINT_ACCELERATION = GROUND_FRICTION + f32(0.05)
+_SPRINT_ACCELERATION = friction.GROUND_FRICTION + f32(0.05)
 _TIRED_STAMINA = 7500
 _EXHAUSTED_STAMINA = 1500
 _JUMP_STAMINA = 1800
@@ -114,7 +108,7 @@ def _limited_wish_speed(pm: PmoveMemory, speed: f32) -> f32:
     if pm.stamina < _TIRED_STAMINA:
         least = speed * _TIRED_SCALE
         tired = f32(pm.stamina) * f32(1 / _TIRED_STAMINA) * (speed - least) + least
-        speed = min(speed, max(tired, RUN_SPEED * _TIRED_SCALE))
+        speed = min(speed, max(tired, friction.RUN_SPEED * _TIRED_SCALE))
     if pm.water_level:
         speed = min(speed, top * (1 - (1 - SWIM_SCALE) * (f32(pm.water_level) * f32(1 / 3))))
     if limping and (pm.command_time < 0 or pm.command_time % _LIMP_MSEC < _LIMP_MSEC // 2):

@@ -8,17 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verimove.oracles.urt import FIELDS, TRACE, PmoveMemory, functions
+from verimove.oracles.urt import FIELDS, ModuleFunction, PmoveMemory, values
 from verimove.qvm.probe import Memory
 
-_STATE_BYTES = 468
-_PMOVE_BYTES = 288
-_SCRATCH_BYTES = TRACE.size
+STATE_BYTES = 468
+PMOVE_BYTES = 288
+_SCRATCH_BYTES = values.TRACE.size
 STATE_ADDRESS = 63 << 20  # between the module's variables and its stack
-PMOVE_ADDRESS = STATE_ADDRESS + _STATE_BYTES
-SCRATCH_ADDRESS = PMOVE_ADDRESS + _PMOVE_BYTES  # for what an argument points to
-STATE_SPAN = (STATE_ADDRESS, _STATE_BYTES)
-PMOVE_SPAN = (PMOVE_ADDRESS, _PMOVE_BYTES)
+PMOVE_ADDRESS = STATE_ADDRESS + STATE_BYTES
+SCRATCH_ADDRESS = PMOVE_ADDRESS + PMOVE_BYTES  # for what an argument points to
 
 ADDRESSES = {
     name: field.offset + {"state": STATE_ADDRESS, "frame": PMOVE_ADDRESS, "globals": 0}[field.base]
@@ -45,10 +43,10 @@ class MemorySnapshot(NamedTuple):
 
     def differences(self, other: "MemorySnapshot") -> list[int]:
         """The index at which each word that differs begins."""
-        mine, others = (
-            np.frombuffer(each.data + each.known, np.int32).reshape(2, -1) for each in (self, other)
-        )
-        return [4 * int(word) for word in np.flatnonzero((mine != others).any(0))]
+        mine = np.frombuffer(self.data + self.known, np.int32)
+        others = np.frombuffer(other.data + other.known, np.int32)
+        differs = (mine != others).reshape(2, -1).any(0)  # in its value, or in being known
+        return [4 * int(word) for word in np.flatnonzero(differs)]
 
 
 class PlayerMemory:
@@ -62,7 +60,7 @@ class PlayerMemory:
         self._addresses = np.array(WATCHED_ADDRESSES) & (memory.size - 1)
         self._all_known = b"\1" * len(WATCHED_ADDRESSES)
 
-    def call(self, function: functions.ModuleFunction, arguments: object) -> None:
+    def call(self, function: ModuleFunction, arguments: object) -> None:
         """Only a replay can answer an oracle's call."""
         raise TypeError("this holds memory, and answers no calls")
 

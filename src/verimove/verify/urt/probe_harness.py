@@ -7,19 +7,12 @@ from functools import partial
 from typing import Any
 
 from verimove.errors import BadInput
-from verimove.oracles.urt import ModuleFunction, Trace, ValueKind, functions
+from verimove.oracles.urt import Codec, ModuleFunction, Trace, functions, values
 from verimove.qvm import STACK_BYTES, Module
 from verimove.qvm.probe import Call, Memory, Probe, Run
 from verimove.verify.urt.player_memory import PMOVE_ADDRESS, SCRATCH_ADDRESS, STATE_ADDRESS, WATCHED_INDEX
 from verimove.verify.urt.probes.inputs import Inputs, ProbedCode, ProbeGroup
-from verimove.verify.urt.record_replay import (
-    CODECS,
-    POINTERS,
-    CallRecorder,
-    RecordedCall,
-    find_disagreement,
-    functions_in,
-)
+from verimove.verify.urt.record_replay import CallRecorder, RecordedCall, find_disagreement, functions_in
 
 LIBRARY_CALLS = functions.SIN, functions.COS, functions.MEMSET  # these really run, as does the square root
 _STEPS = 20_000  # so that thousands of probes of an endless loop still end soon
@@ -57,9 +50,7 @@ class ProbeHarness:
 
     def run(self, group: ProbeGroup, case: Inputs) -> ProbeResult:
         """Run one case of a group. A fault of the module is a disagreement."""
-        fields = {
-            name: value for name, value in case.items() if isinstance(name, str) and name != "arguments"
-        }
+        fields = {key: value for key, value in case.items() if isinstance(key, str) and key != "arguments"}
         result = ProbeResult(POINTER_FIELDS | fields)
         self._answers = {
             callee: iter(given) if isinstance(given, list) else itertools.repeat(given)
@@ -85,19 +76,17 @@ class ProbeHarness:
     def _run(self, piece: ProbedCode, arguments: tuple[Any, ...]) -> Run:
         function = piece.function
         if piece.stop is None:
-            words = [
-                self._argument_word(kind, value)
-                for kind, value in zip(function.parameters, arguments, strict=True)
-            ]
+            given = zip(function.parameters, arguments, strict=True)
+            words = [self._argument_word(codec, value) for codec, value in given]
             return self._probe.call(function.target, *words, steps=_STEPS)
         self._recorder.begin(function, [])
         run = self._probe.slice(function.target, piece.stop, steps=_STEPS)
         self._recorder.end()
         return run
 
-    def _argument_word(self, kind: ValueKind, value: Any) -> int:
-        data = CODECS[kind].encode(value)
-        if kind not in POINTERS:
+    def _argument_word(self, codec: Codec[Any], value: Any) -> int:
+        data = codec.encode(value)
+        if codec not in values.PASSED_BY_POINTER:
             return int.from_bytes(data, "little")
         self._player.write(SCRATCH_ADDRESS, data)
         return SCRATCH_ADDRESS
@@ -117,15 +106,13 @@ class ProbeHarness:
             elif isinstance(part, dict):
                 self._player.set(part)
             else:
-                result = self._argument_word(function.result or ValueKind.INT, part)
+                result = self._argument_word(function.result or values.INT, part)
         return result
 
     def _stray_store(self, run: Run) -> str | None:
-        for instruction, address, _, _ in run.lasting_stores:
+        for place, address, _, _ in run.lasting_stores:
             if address not in WATCHED_INDEX and address < self._probe.memory.size - STACK_BYTES:
-                return (
-                    f"instruction {instruction}: it stores to byte {address}, which is no part of the player"
-                )
+                return f"instruction {place}: it stores to byte {address}, which is no part of the player"
         return None
 
 

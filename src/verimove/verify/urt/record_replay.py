@@ -13,39 +13,11 @@ from typing import Any
 import numpy as np
 
 from verimove.errors import BadInput
-from verimove.oracles.urt import (
-    COMMAND,
-    FLOAT,
-    INT,
-    TRACE,
-    VECTOR,
-    Codec,
-    ModuleFunction,
-    Oracle,
-    PmoveMemory,
-    ValueKind,
-    functions,
-)
+from verimove.oracles.urt import ModuleFunction, Oracle, PmoveMemory, functions, values
 from verimove.qvm import STACK_BYTES, Module
 from verimove.qvm.probe import Call, Memory, Probe
-from verimove.verify.urt.player_memory import (
-    WATCHED_ADDRESSES,
-    WATCHED_INDEX,
-    MemorySnapshot,
-    PlayerMemory,
-    hex_words,
-    name_of,
-)
-
-CODECS: dict[ValueKind, Codec[Any]] = {
-    ValueKind.INT: INT,
-    ValueKind.FLOAT: FLOAT,
-    ValueKind.VECTOR: VECTOR,
-    ValueKind.COMMAND: COMMAND,
-    ValueKind.TRACE: INT,
-    ValueKind.TEXT: Codec(0, lambda _: None, lambda _: b""),
-}
-POINTERS = ValueKind.VECTOR, ValueKind.COMMAND
+from verimove.verify.urt import player_memory
+from verimove.verify.urt.player_memory import WATCHED_INDEX, MemorySnapshot, PlayerMemory, hex_words, name_of
 
 
 @dataclass
@@ -57,16 +29,15 @@ class RecordedCall:
     before: MemorySnapshot
     after: MemorySnapshot
     result: bytes = b""
-    trace: bytes = b""  # what it left behind a TRACE argument
+    trace: bytes = b""  # what it left behind a TRACE_ADDRESS argument
     trace_is_on_stack: bool = False
     calls: list["RecordedCall"] = field(default_factory=list)
 
 
 def functions_in(module: Module) -> list[ModuleFunction]:
     """Those of the known functions that a module has. Another version may have none at some of the places."""
-    return [
-        each for each in functions.BY_TARGET.values() if each.target < 0 or module.is_function(each.target)
-    ]
+    known = functions.BY_TARGET.values()
+    return [each for each in known if each.target < 0 or module.is_function(each.target)]
 
 
 class CallRecorder:
@@ -97,28 +68,22 @@ class CallRecorder:
     def _enter(self, function: ModuleFunction, call: Call, memory: Memory) -> None:
         if len(call.arguments) < len(function.parameters):
             raise BadInput(f"instruction {call.instruction}: {function.name} is given too few arguments")
-        arguments = [
-            memory.read(word, CODECS[kind].size)
-            if kind in POINTERS
-            else INT.encode(word)[: CODECS[kind].size]
-            for kind, word in zip(function.parameters, call.arguments, strict=False)
-        ]
+        arguments = []
+        for codec, word in zip(function.parameters, call.arguments, strict=False):
+            by_pointer = codec in values.PASSED_BY_POINTER
+            data = memory.read(word, codec.size) if by_pointer else values.INT.encode(word)
+            arguments.append(data[: codec.size])
         recorded = self.begin(function, arguments)
-        recorded.trace_is_on_stack = (
-            _takes_a_trace(function) and call.arguments[0] >= memory.size - STACK_BYTES
-        )
+        if values.TRACE_ADDRESS in function.parameters:
+            recorded.trace_is_on_stack = call.arguments[0] >= memory.size - STACK_BYTES
 
     def _exit(self, call: Call, memory: Memory) -> None:
         recorded = self.open[-1]
         if recorded.function.result and call.result is not None:
-            recorded.result = INT.encode(call.result)
-        if _takes_a_trace(recorded.function):
-            recorded.trace = memory.read(call.arguments[0], TRACE.size)
+            recorded.result = values.INT.encode(call.result)
+        if values.TRACE_ADDRESS in recorded.function.parameters:
+            recorded.trace = memory.read(call.arguments[0], values.TRACE.size)
         self.end()
-
-
-def _takes_a_trace(function: ModuleFunction) -> bool:
-    return ValueKind.TRACE in function.parameters
 
 
 class _Disagreement(Exception):
@@ -129,9 +94,8 @@ def find_disagreement(oracle: Oracle, recorded: RecordedCall) -> str | None:
     """Replay a call through an oracle, and describe the first thing in which they differ, if any."""
     function = recorded.function
     replay = _Replay(recorded)
-    arguments = [
-        CODECS[kind].decode(data) for kind, data in zip(function.parameters, recorded.arguments, strict=True)
-    ]
+    given = zip(function.parameters, recorded.arguments, strict=True)
+    arguments = [codec.decode(data) for codec, data in given]
     try:
         with np.errstate(all="ignore"):
             result = oracle(PmoveMemory(replay), *arguments)
@@ -139,7 +103,7 @@ def find_disagreement(oracle: Oracle, recorded: RecordedCall) -> str | None:
             raise _Disagreement(f"the module calls {extra.function.name}, and the oracle makes no more calls")
         replay.compare(recorded.after, "at the end")
         if function.result:
-            _compare("the result", recorded.result, CODECS[function.result].encode(result))
+            _compare("the result", recorded.result, function.result.encode(result))
     except _Disagreement as disagreement:
         return str(disagreement)
     except IndexError:  # only a changed module puts a weapon or a touch outside its table
@@ -175,27 +139,23 @@ class _Replay:
         if made is None or made.function is not function:
             instead = f"calls {made.function.name}" if made else "makes no more calls"
             raise _Disagreement(f"the module {instead}, and the oracle calls {function.name}")
-        for number, (kind, value) in enumerate(zip(function.parameters, arguments, strict=True)):
-            if kind is not ValueKind.TRACE or value is not None:
-                _compare(
-                    f"argument {number} of {function.name}",
-                    made.arguments[number],
-                    CODECS[kind].encode(value),
-                )
+        for number, (codec, value) in enumerate(zip(function.parameters, arguments, strict=True)):
+            if codec is not values.TRACE_ADDRESS or value is not None:
+                _compare(f"argument {number} of {function.name}", made.arguments[number], codec.encode(value))
             elif not made.trace_is_on_stack:
                 raise _Disagreement(f"{function.name} is told to answer outside the stack")
         self.compare(made.before, f"at the call of {function.name}")
         self._adopt(made.after)
         if function.result and not made.result:
             raise _Disagreement(f"the oracle needs the result of {function.name}, which nobody supplied")
-        result = CODECS[function.result].decode(made.result) if function.result else None
-        return (result, TRACE.decode(made.trace)) if made.trace else result
+        result = function.result.decode(made.result) if function.result else None
+        return (result, values.TRACE.decode(made.trace)) if made.trace else result
 
     def compare(self, real: MemorySnapshot, when: str) -> None:
         own = MemorySnapshot(bytes(self.data), bytes(self.known))
         if own != real:
             at = own.differences(real)[0]
-            name = name_of(WATCHED_ADDRESSES[at])
+            name = name_of(player_memory.WATCHED_ADDRESSES[at])
             raise _Disagreement(f"{when}, {name} is {real.word(at)}, and the oracle has {own.word(at)}")
 
     def _adopt(self, snapshot: MemorySnapshot) -> None:

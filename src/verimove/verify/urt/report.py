@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from verimove.oracles.urt import FIELDS
+from verimove.qvm.probe import Run
 from verimove.verify.urt.player_memory import WATCHED_ADDRESSES, WATCHED_INDEX, hex_words, name_of
 from verimove.verify.urt.probe_harness import ProbeResult
 from verimove.verify.urt.record_replay import RecordedCall
@@ -103,22 +104,20 @@ def consecutive_ranges(numbers: set[int]) -> list[tuple[int, int]]:
 
 def describe_probe(result: ProbeResult) -> ProbeReport:
     """The report of one probe."""
-    runs = []
-    for run, recorded in zip(result.runs, result.recorded, strict=True):
-        stored = sorted(
-            {store.address & ~3 for store in run.lasting_stores if store.address in WATCHED_INDEX}
-        )
-        runs.append(
-            ProbeRunReport(
-                start=recorded.function.target,
-                arguments=[hex_words(each) for each in recorded.arguments],
-                calls=[_call(each) for each in recorded.calls],
-                stores={name_of(address): recorded.after.word(WATCHED_INDEX[address]) for address in stored},
-                result=hex_words(recorded.result) or None,
-            )
-        )
+    runs = list(map(_run, result.runs, result.recorded))
     supplied = {name: hex_words(FIELDS[name].codec.encode(value)) for name, value in result.supplied.items()}
     return ProbeReport(supplied, runs, "disagrees" if result.disagreement else "agrees", result.disagreement)
+
+
+def _run(run: Run, recorded: RecordedCall) -> ProbeRunReport:
+    stored = {store.address & ~3 for store in run.lasting_stores if store.address in WATCHED_INDEX}
+    return ProbeRunReport(
+        start=recorded.function.target,
+        arguments=[hex_words(each) for each in recorded.arguments],
+        calls=[_call(each) for each in recorded.calls],
+        stores={name_of(address): recorded.after.word(WATCHED_INDEX[address]) for address in sorted(stored)},
+        result=hex_words(recorded.result) or None,
+    )
 
 
 def _call(call: RecordedCall) -> CallReport:

@@ -50,41 +50,28 @@ def on_the_arena() -> list[UrtScenario]:
     sprint = Keys(14, _FULL, buttons=codes.BUTTON_SPRINT)
     leap = Keys(1, _FULL, up=_FULL, buttons=codes.BUTTON_SPRINT)
     roam = Keys(6, _FULL, -60, 90, turn=7, look_down=4)
+    walk = Keys(3, 60, buttons=codes.BUTTON_WALKING)
+    slide = Keys(22, _FULL, up=-_FULL)
+    veer = Keys(5, _FULL, _FULL, turn=5)
+    crawl = Keys(18, _FULL, up=-_FULL)
+    dive = Keys(14, _FULL, up=-_FULL)
+    wall_jumps = [leap, Keys(7, _FULL)] * 3
     return [
-        UrtScenario(
-            "sprint, jump and slide", (-200, 0, 25), 0, [sprint, leap, Keys(22, _FULL, up=-_FULL), Keys(6)]
-        ),
-        UrtScenario(
-            "8 ms sub-steps",
-            (0, 0, 25),
-            30,
-            [Keys(5, _FULL, _FULL, turn=5), leap, Keys(2, -_FULL)],
-            physics=1,
-        ),
-        UrtScenario(
-            "stairs", (-864, 380, 25), 90, [Keys(22, _FULL), Keys(3, 60, buttons=codes.BUTTON_WALKING)]
-        ),
+        UrtScenario("sprint, jump and slide", (-200, 0, 25), 0, [sprint, leap, slide, Keys(6)]),
+        UrtScenario("8 ms sub-steps", (0, 0, 25), 30, [veer, leap, Keys(2, -_FULL)], physics=1),
+        UrtScenario("stairs", (-864, 380, 25), 90, [Keys(22, _FULL), walk]),
         UrtScenario("ramp and edge", (-420, 300, 50), 90, [Keys(14, _FULL), Keys(18, 0, _FULL)]),
         UrtScenario("steep slope", (-200, 800, 130), 170, [Keys(16, _FULL)]),
         UrtScenario("quarter pipe", (576, 700, 25), 80, [sprint, run]),
         UrtScenario("ice", (500, -360, 25), 270, [Keys(12, _FULL), Keys(4, 0, _FULL)]),
-        UrtScenario(
-            "under the roof", (-800, 0, 25), 180, [Keys(18, _FULL, up=-_FULL), Keys(3), Keys(4, -_FULL)]
-        ),
+        UrtScenario("under the roof", (-800, 0, 25), 180, [crawl, Keys(3), Keys(4, -_FULL)]),
         UrtScenario("hard fall", (0, 0, 330), 0, [Keys(15, msec=66)]),
         UrtScenario("very hard fall", (0, 0, 700), 0, [Keys(7, 0, 40, msec=200)]),
-        UrtScenario(
-            "dive and swim",
-            (-700, -600, 40),
-            0,
-            [Keys(8), Keys(14, _FULL, up=-_FULL), Keys(14, _FULL, up=_FULL)],
-        ),
+        UrtScenario("dive and swim", (-700, -600, 40), 0, [Keys(8), dive, Keys(14, _FULL, up=_FULL)]),
         UrtScenario("wade", (-350, -400, 25), 270, [Keys(28, _FULL)]),
         UrtScenario("ladder", (-720, 600, 25), 90, [Keys(14, _FULL), Keys(3, -60, 60), Keys(4, up=_FULL)]),
         UrtScenario("ledge", (720, 200, 25), 0, [Keys(2, _FULL), leap, Keys(30, _FULL)]),
-        UrtScenario(
-            "wall jump", (900, 500, 25), 20, [sprint._replace(frames=8), *[leap, Keys(7, _FULL)] * 3]
-        ),
+        UrtScenario("wall jump", (900, 500, 25), 20, [sprint._replace(frames=8), *wall_jumps]),
         UrtScenario("just inside the floor", (0, 0, 23.5), 0, [Keys(3, _FULL)]),
         UrtScenario("deep inside the floor", (0, 0, -90), 0, [Keys(3, _FULL)]),
         UrtScenario("spectator", (0, 0, 100), 0, [roam, Keys(6, msec=200)], codes.PM_SPECTATOR),
@@ -104,11 +91,8 @@ def on_a_map(world: World) -> list[UrtScenario]:
     for number in range(_MAP_STARTS):
         spot = number * len(points) // _MAP_STARTS
         (x, y, z), yaw = points[spot]
-        scenarios.append(
-            UrtScenario(
-                f"from spawn point {spot}", (x, y, z + _SPAWN_LIFT), yaw, _random_inputs(number, _MAP_FRAMES)
-            )
-        )
+        holds = _random_inputs(number, _MAP_FRAMES)
+        scenarios.append(UrtScenario(f"from spawn point {spot}", (x, y, z + _SPAWN_LIFT), yaw, holds))
     first = scenarios[0]
     x, y, z = first.origin
     top, floor = (

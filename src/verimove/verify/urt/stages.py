@@ -40,11 +40,10 @@ def verify(
         for number, probe in enumerate(group.probes)
         if probe.disagreement
     ]
-    found += [
-        f"{each.name}, {each.first_disagreement}" for each in composition.functions if each.disagreements
-    ]
+    differing = [each for each in composition.functions if each.disagreements]
+    found += [f"{each.name}, {each.first_disagreement}" for each in differing]
     found += composition.problems
-    counts = [each.disagreements for each in groups] + [each.disagreements for each in composition.functions]
+    counts = [each.disagreements for each in groups] + [each.disagreements for each in differing]
     return UrtReport(
         sha256=module.sha256,
         known_module=module.sha256 == SHA256,

@@ -17,7 +17,7 @@ from verimove.qvm import Module
 from verimove.qvm.probe import Call, Memory, Probe
 from verimove.verify.campaign import Campaign
 from verimove.verify.urt import scenarios
-from verimove.verify.urt.player_memory import PMOVE_ADDRESS, PMOVE_SPAN, STATE_SPAN
+from verimove.verify.urt.player_memory import PMOVE_ADDRESS, PMOVE_BYTES, STATE_ADDRESS, STATE_BYTES
 from verimove.verify.urt.probe_harness import POINTER_FIELDS, without_source
 from verimove.verify.urt.record_replay import CallRecorder, RecordedCall, find_disagreement
 from verimove.verify.urt.report import CompositionReport, FunctionReport
@@ -88,16 +88,15 @@ class _FrameRunner:
 
     def play(self, scenario: scenarios.UrtScenario) -> None:
         player = self._player
-        player.write(STATE_SPAN[0], bytes(STATE_SPAN[1]))
+        player.write(STATE_ADDRESS, bytes(STATE_BYTES))
         player.set({**_NEW_PLAYER, "position": scenario.origin, "type": scenario.type})
+        pmove = {**POINTER_FIELDS, "mask": MASK_PLAYERSOLID, "physics": scenario.physics}
         for frame, command in enumerate(_commands(scenario)):
             self.where = f"run {scenario.label!r}, frame {frame}"
-            player.write(PMOVE_ADDRESS, bytes(PMOVE_SPAN[1]))
-            player.set(
-                {**POINTER_FIELDS, "command": command, "mask": MASK_PLAYERSOLID, "physics": scenario.physics}
-            )
+            player.write(PMOVE_ADDRESS, bytes(PMOVE_BYTES))
+            player.set(pmove | {"command": command})
             self._probe.call(functions.PMOVE.target, PMOVE_ADDRESS, steps=_FRAME_STEPS)
-            self.states.update(player.read(*STATE_SPAN))
+            self.states.update(player.read(STATE_ADDRESS, STATE_BYTES))
             self.frames += 1
 
     def _check_call(self, recorded: RecordedCall) -> None:
@@ -110,19 +109,7 @@ class _FrameRunner:
     def _trace(self, call: Call, memory: Memory) -> int:
         start, mins, maxs, end = (memory.floats(pointer, 3) for pointer in call.arguments[1:5])
         hit = self._world.trace(start, end, mins, maxs, call.arguments[6]).item()
-        all_solid, start_solid, fraction, end, normal, distance, surface, contents, entity = hit
-        answer = Trace.of(
-            all_solid=all_solid,
-            start_solid=start_solid,
-            fraction=fraction,
-            end=end,
-            normal=normal,
-            distance=distance,
-            surface=surface,
-            contents=contents,
-            entity=entity,
-        )
-        memory.write(call.arguments[0], bytes(answer))
+        memory.write(call.arguments[0], bytes(Trace.of(*hit)))  # its fields are in the same order
         return 0
 
     def _contents(self, call: Call, memory: Memory) -> int:

@@ -1,19 +1,9 @@
 """Probes of flying, noclip, swimming and climbing, and of the two slices that move a flying player."""
 
 from verimove.oracles.urt import Trace, UserCmd, codes, fly_swim_climb, functions
+from verimove.verify.urt.probes import inputs
 from verimove.verify.urt.probes.ground import BOX
-from verimove.verify.urt.probes.inputs import (
-    Inputs,
-    ProbeGroup,
-    RandomInputs,
-    every_bit,
-    function_group,
-    grid,
-    near,
-    near_float,
-    on_axis,
-    slice_group,
-)
+from verimove.verify.urt.probes.inputs import Inputs, ProbeGroup, every_bit, grid, near, near_float, on_axis
 
 STEERING: Inputs = {
     "command": UserCmd(),
@@ -40,12 +30,13 @@ def _updates() -> list[Inputs]:
 
 def flying_update() -> ProbeGroup:
     """Probes of the slice at the end of PM_FlyMove that moves the player."""
-    return slice_group("position, flying", 42671, 42836, fly_swim_climb.advance_unless_slow, _updates())
+    oracle = fly_swim_climb.advance_unless_slow
+    return ProbeGroup.of_slice("position, flying", 42671, 42836, oracle, _updates())
 
 
 def noclip_update() -> ProbeGroup:
     """Probes of the same slice of PM_NoclipMove."""
-    return slice_group("position, noclip", 45813, 45885, fly_swim_climb.advance, _updates())
+    return ProbeGroup.of_slice("position, noclip", 45813, 45885, fly_swim_climb.advance, _updates())
 
 
 def _steered() -> list[Inputs]:
@@ -54,22 +45,21 @@ def _steered() -> list[Inputs]:
     cases += grid(base | IDLE, {functions.COMMAND_SCALE: [0, 1]})
     cases += grid(base, {functions.ACCELERATE: [{"velocity": (1, -1, 0)}, {"velocity": (0, 9, 0)}]})
     cases += grid(base | {functions.COMMAND_SCALE: 0}, forward_move=[-127])  # where a -0 would show
-    return cases + RandomInputs().variations(base, 12)
+    return cases + inputs.RandomInputs().variations(base, 12)
 
 
 def fly_move() -> ProbeGroup:
     """Probes of PM_FlyMove."""
     cases = _steered()
-    return function_group(functions.FLY, [*cases, cases[-1] | {functions.FRICTION: {"velocity": (3, 2, 1)}}])
+    return ProbeGroup.of(functions.FLY, [*cases, cases[-1] | {functions.FRICTION: {"velocity": (3, 2, 1)}}])
 
 
 def noclip_move() -> ProbeGroup:
     """Probes of PM_NoclipMove, which has its own friction."""
     cases = _steered()
     speeds = [0, 60.5, *near_float(1), *near_float(100)]
-    return function_group(
-        functions.NOCLIP, cases + grid(cases[-1], velocity=on_axis(2, speeds), frame_time=[0.001, 0.09, 0.2])
-    )
+    cases += grid(cases[-1], velocity=on_axis(2, speeds), frame_time=[0.001, 0.09, 0.2])
+    return ProbeGroup.of(functions.NOCLIP, cases)
 
 
 def _along_the_ground(base: Inputs) -> list[Inputs]:
@@ -79,7 +69,7 @@ def _along_the_ground(base: Inputs) -> list[Inputs]:
     cases += grid(base | IDLE, {functions.COMMAND_SCALE: [0, 1]})
     cases += grid(base, velocity=on_axis(2, [-40, *near_float(0)]), on_plane=[0, 1])
     cases += grid(base, velocity=[(x, 41.3, 0) for x in (7.7, 90.1, -133.9)])
-    rng = RandomInputs()
+    rng = inputs.RandomInputs()
     return cases + rng.variations(base, 12) + rng.variations(base | {"on_plane": 0}, 4)
 
 
@@ -87,7 +77,7 @@ def water_move() -> ProbeGroup:
     """Probes of PM_WaterMove."""
     base = _MOVING | {functions.START_WATER_JUMP: 0}
     cases = grid(base, {functions.START_WATER_JUMP: [0, 1], functions.SLIDE: [0, 1]}, flags=[0, -1])
-    return function_group(functions.SWIM, cases + _along_the_ground(base))
+    return ProbeGroup.of(functions.SWIM, cases + _along_the_ground(base))
 
 
 def ladder_move() -> ProbeGroup:
@@ -95,7 +85,7 @@ def ladder_move() -> ProbeGroup:
     base = _MOVING | {functions.JUMP: 0}
     cases = every_bit(base, "flags") + grid(base, {functions.JUMP: [(1, {"flags": codes.PMF_LEFT_LADDER})]})
     cases += grid(base, forward_move=near(-100, 0, 100), right_move=[0, 9], speed=[1000], on_plane=[0])
-    return function_group(functions.LADDER, cases + _along_the_ground(base))
+    return ProbeGroup.of(functions.LADDER, cases + _along_the_ground(base))
 
 
 def ledge_move() -> ProbeGroup:
@@ -104,4 +94,4 @@ def ledge_move() -> ProbeGroup:
     cases = grid(base, forward_move=near(0), right_move=[0, 77], on_plane=[0, 1])
     cases += grid(base, {functions.TRACE: [Trace.of(fraction=each) for each in near_float(1)]})
     cases += grid(base | IDLE, forward=[(0, 0, 1)], right=[(0, 0, -1)], on_plane=[0, 1])  # 0 or -0
-    return function_group(functions.LEDGE, cases + grid(base | IDLE, {functions.COMMAND_SCALE: [0, 1]}))
+    return ProbeGroup.of(functions.LEDGE, cases + grid(base | IDLE, {functions.COMMAND_SCALE: [0, 1]}))

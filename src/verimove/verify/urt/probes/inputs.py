@@ -9,7 +9,7 @@ import itertools
 import math
 import random
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -45,15 +45,15 @@ class ProbeGroup(NamedTuple):
     cases: list[Inputs]
     extra_check: Callable[[PmoveMemory], str | None] | None = None
 
+    @classmethod
+    def of(cls, function: ModuleFunction, cases: list[Inputs]) -> Self:
+        """The probes of a whole function, under its name."""
+        return cls(function.name, [ProbedCode(function, ORACLES[function])], cases)
 
-def function_group(function: ModuleFunction, cases: list[Inputs]) -> ProbeGroup:
-    """The probes of a whole function, under its name."""
-    return ProbeGroup(function.name, [ProbedCode(function, ORACLES[function])], cases)
-
-
-def slice_group(name: str, start: int, stop: int, oracle: Oracle, cases: list[Inputs]) -> ProbeGroup:
-    """The probes of the instructions from `start` to `stop`."""
-    return ProbeGroup(name, [ProbedCode(ModuleFunction(name, start), oracle, stop)], cases)
+    @classmethod
+    def of_slice(cls, name: str, start: int, stop: int, oracle: Oracle, cases: list[Inputs]) -> Self:
+        """The probes of the instructions from `start` to `stop`."""
+        return cls(name, [ProbedCode(ModuleFunction(name, start), oracle, stop)], cases)
 
 
 def near(*thresholds: int) -> list[int]:
@@ -72,6 +72,11 @@ def near_float(threshold: float, steps: int = 1) -> list[float]:
 def on_axis(axis: int, values: Iterable[float], rest: float = 0) -> list[tuple[float, ...]]:
     """Vectors with each value on one axis, and `rest` on the others."""
     return [tuple(value if each == axis else rest for each in range(3)) for value in values]
+
+
+def around_slide_speed(axis: int) -> list[tuple[float, ...]]:
+    """Velocities at a power slide's threshold along an axis, and one on each side of it along a diagonal."""
+    return [*on_axis(axis, near_float(300)), (200, 200, 500), (250, 250, 0)]
 
 
 def grid(base: Inputs, axes: dict[Any, Iterable[Any]] | None = None, **fields: Iterable[Any]) -> list[Inputs]:

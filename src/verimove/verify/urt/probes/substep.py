@@ -4,20 +4,10 @@ import math
 
 import numpy as np
 
-from verimove.oracles.urt import PmoveMemory, UserCmd, codes, functions, update_view_axes
+from verimove.oracles.urt import PmoveMemory, UserCmd, codes, functions, substep
 from verimove.verify.urt.player_memory import PMOVE_ADDRESS, STATE_ADDRESS
-from verimove.verify.urt.probes.inputs import (
-    BITS,
-    ON_LADDER,
-    Inputs,
-    ProbeGroup,
-    every_bit,
-    function_group,
-    grid,
-    near,
-    slice_group,
-    with_bit_0_flipped,
-)
+from verimove.verify.urt.probes import inputs
+from verimove.verify.urt.probes.inputs import Inputs, ProbeGroup, every_bit, grid, near
 
 _BASE: Inputs = {
     "arguments": (PMOVE_ADDRESS,),
@@ -42,7 +32,7 @@ _TOLERANCE = 1e-6  # a few roundings of numbers up to 1, and of an angle up to a
 
 def pmove_single() -> ProbeGroup:
     """Probes of PmoveSingle."""
-    return function_group(functions.SUB_STEP, _buttons() + _clock() + _modes())
+    return ProbeGroup.of(functions.SUB_STEP, _buttons() + _clock() + _modes())
 
 
 def _buttons() -> list[Inputs]:
@@ -51,13 +41,12 @@ def _buttons() -> list[Inputs]:
     firing = base | {"buttons": codes.BUTTON_ATTACK}
     cases = grid(walking, forward_move=near(-64, 0, 64), right_move=[0])
     cases += grid(walking, right_move=near(-64, 0, 64), forward_move=[0])
-    cases += with_bit_0_flipped(
-        grid(base, forward_move=[-1], buttons=[0, codes.BUTTON_TALK], entity_flags=[0, -1])
-    )
+    talking = grid(base, forward_move=[-1], buttons=[0, codes.BUTTON_TALK], entity_flags=[0, -1])
+    cases += inputs.with_bit_0_flipped(talking)
     cases += every_bit(base | {"flags": codes.PMF_RESPAWNED}, "buttons") + every_bit(firing, "flags")
     cases += grid(firing, type=near(codes.PM_INTERMISSION))
     cases += grid(base, health=near(0), flags=[codes.PMF_RESPAWNED | 1])
-    slots = [[0] * 3 + [word] + [0] * 12 for word in BITS]
+    slots = [[0] * 3 + [word] + [0] * 12 for word in inputs.BITS]
     return cases + grid(firing, weapon=[3], weapons=slots)
 
 
@@ -72,16 +61,17 @@ def _modes() -> list[Inputs]:
     cases += grid(_BASE, restraint=near(2)) + grid(_BASE, skip_view=near(0))
     cases += every_bit(_BASE, "flags", "more_flags")
     hanging = {"more_flags": codes.ON_LEDGE}
-    climbing = {"flags": ON_LADDER}
+    climbing = {"flags": inputs.ON_LADDER}
     ledges = [0, 1, (0, hanging), (1, hanging), (0, {"more_flags": 0}), (1, {"more_flags": 0})]
-    cases += with_bit_0_flipped(grid(_BASE, {functions.FIND_LEDGE: ledges}, more_flags=[0, codes.ON_LEDGE]))
+    at_ledges = grid(_BASE, {functions.FIND_LEDGE: ledges}, more_flags=[0, codes.ON_LEDGE])
+    cases += inputs.with_bit_0_flipped(at_ledges)
     found: Inputs = {
         functions.WATER_LEVEL: [{"water_level": level} for level in range(4)],
         functions.GROUND: [{"walking": 0}, {"walking": 1}],
     }
     cases += grid(_BASE, found, more_flags=[0, codes.ON_LEDGE])
     wet: Inputs = {functions.WATER_LEVEL: {"water_level": 2}}
-    leaping_out = {"flags": ON_LADDER | codes.PMF_TIME_WATERJUMP}
+    leaping_out = {"flags": inputs.ON_LADDER | codes.PMF_TIME_WATERJUMP}
     return cases + grid(_BASE | wet | hanging, {functions.FIND_LADDER: [climbing, leaping_out]})
 
 
@@ -97,15 +87,12 @@ def update_view_angles() -> ProbeGroup:
     cases += grid(base, type=[codes.PM_INTERMISSION], more_flags=[codes.GHOST])
     cases += every_bit(base | {"health": 0}, "more_flags")
     for word in near(-18000, 14000, -32768, 32767):
-        cases += [
-            base | aimed(word, word, word),
-            base | aimed(word + 65536 - 100) | {"delta_angles": (100, 5, 6)},
-        ]
+        cases.append(base | aimed(word, word, word))
+        cases.append(base | aimed(word + 65536 - 100) | {"delta_angles": (100, 5, 6)})
+    deltas = [(0, 0, 0), (100, 100, 100), (-20000, 1, 2)]
     for word in 65536, 65537, 2**31 - 20000, -(2**31), 20000 - 2**31:
-        cases += grid(
-            base | aimed(word, word, word), delta_angles=[(0, 0, 0), (100, 100, 100), (-20000, 1, 2)]
-        )
-    return function_group(functions.VIEW_ANGLES, cases)
+        cases += grid(base | aimed(word, word, word), delta_angles=deltas)
+    return ProbeGroup.of(functions.VIEW_ANGLES, cases)
 
 
 def view_axes() -> ProbeGroup:
@@ -115,7 +102,7 @@ def view_axes() -> ProbeGroup:
     cases = grid(base, view_angles=triples, skip_view=[0, 1])
     turned: Inputs = {"view_angles": (0, 0, 0), functions.VIEW_ANGLES: {"view_angles": (12.3, -45.6, 7.8)}}
     cases += grid(base | turned, skip_view=near(0))
-    group = slice_group("basis vectors", 53789, 54022, update_view_axes, cases)
+    group = ProbeGroup.of_slice("basis vectors", 53789, 54022, substep.update_view_axes, cases)
     return group._replace(extra_check=_is_the_rotation)
 
 
