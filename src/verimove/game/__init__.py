@@ -13,8 +13,8 @@ G_TRACE, which arrive at `syscalls/dispatch.py`. Both work on the structs in `st
 block with the module's memory. So a snapshot (`snapshot.py`) is little more than that block's pages
 (`pages.py`).
 
-The section "Inside the host" of `docs/game.md` follows a frame and a system call through these files, and
-says how to add a system call or a console command.
+The section "Inside the host" of `docs/game.md` follows a frame, a system call and a snapshot through these
+files, and says how to add a system call, a cvar or a console command.
 """
 
 from typing import TYPE_CHECKING

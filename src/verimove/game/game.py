@@ -73,8 +73,8 @@ class Game:
     `cvars` go over the server's own, and the module cannot overwrite them as it starts. `seed` is that of the
     module's random numbers. `files` are the pk3s and folders that it may read. `stand_in` serves an empty
     model for each missing `.md3`. `record` keeps every call as the `history`. `engine` is "jit" or
-    "interpreter", and `steps` is the budget of each call. With `start=False` the game has only the `cvars`
-    given, with their `cvar_flags`, and waits for `call_all`.
+    "interpreter", and `steps` is each call's budget of instructions. With `start=False` the game has only the
+    `cvars` given, with their `cvar_flags`, and waits for `call_all`.
 
     A bad argument raises `BadInput`. If the module fails, here or in any method, that raises `Ended`. Threads
     take turns to use a game. A copy, also through pickle, goes on by itself from the same state.

@@ -220,7 +220,7 @@ class ModuleInstance:
         self.context.new_rules |= NewRule.MAP_LOAD
 
     def charge(self, steps: int) -> None:
-        """Count the host's own work against the step budgets."""
+        """Count the host's own work, as so many of the module's instructions, against the step budgets."""
         self.context.steps_spent += steps
         self.context.host.machine.steps -= steps
 

@@ -2,6 +2,7 @@
 
 Two rules hold for all of them. Whatever a call writes, it marks dirty, or the next snapshot would miss it.
 And work whose size the module chooses is charged to `machine.steps`, so that the step budget bounds the time.
+A step here is one of the module's instructions.
 """
 
 from typing import Annotated
