@@ -14,7 +14,6 @@ import verimove as vm
 from tests.cli.test_commands import assert_refused
 from tests.space.test_frame_files import read_xyz
 from tests.support import ROOT, known_scenes
-from verimove.cli import playing
 from verimove.scene import Body, Box, Scene
 from verimove.verify.space.hard_spheres import fluid
 from verimove.view import PathSampler
@@ -51,7 +50,7 @@ def times(path):
 
 def trails_of(scene, duration):
     trails = PathSampler()
-    playing.play(vm.space.Space(scene), duration, None, [trails])
+    vm.space.play(vm.space.Space(scene), duration, None, [trails])
     return trails.paths()
 
 
@@ -129,7 +128,7 @@ def test_the_table_of_a_long_run_is_abridged_and_says_so(cli):
 
 def test_only_a_run_that_takes_a_while_shows_a_progress_bar(cli, monkeypatch):
     assert "running" not in cli("run", saved(RATTLE)).err
-    monkeypatch.setattr(playing, "_QUIET_SECONDS", -1)
+    monkeypatch.setattr("verimove.cli.run._QUIET_SECONDS", -1)
     ran = cli("run", "scene.toml", "--json")
     assert ("running" in ran.err, json.loads(ran.out)["time"]) == (True, 3)
 

@@ -38,43 +38,23 @@ def say_frames(
     if details is not None:
         columns["waterlevel"] = details["waterlevel"][:, shown]
     if json:
-        runs = [
-            {
-                "run": first_run + run,
-                "start": start["origin"][run].tolist(),
-                **{name: each[run].tolist() for name, each in columns.items()},
-            }
-            for run in range(count)
-        ]
+        runs = [{"run": first_run + run, "start": start["origin"][run].tolist()} for run in range(count)]
+        for run, fields in enumerate(runs):
+            fields |= {name: column[run].tolist() for name, column in columns.items()}
         say_json({"map": world.name, "frames": length, "runs": runs})
         return
     if count == 1:
         say(f"{world.name}, from {', '.join(f'{each:g}' for each in start['origin'][0])}")
-    rows = (
-        _row(first_run + run, *(each[run, index] for each in columns.values()))
-        for run, index in np.ndindex(count, len(shown))
-    )
+    cells = np.ndindex(count, len(shown))
+    rows = ([str(first_run + at[0]), *_row({name: columns[name][at] for name in columns})] for at in cells)
     say_table(["run", "frame", "time", "x", "y", "z", "speed", "up", "yaw", "where"], rows)
 
 
-def _row(
-    run: int,
-    frame: int,
-    msec: int,
-    origin: Array,
-    velocity: Array,
-    angles: Array,
-    on_ground: bool,
-    waterlevel: int = 0,
-) -> list[str]:
-    medium = "water" if waterlevel > 1 else "ground" if on_ground else "air"
-    speeds = f"{np.hypot(velocity[0], velocity[1]):.1f}", f"{velocity[2]:.0f}"
-    return [
-        str(run),
-        str(frame),
-        f"{msec / 1000:.3f}",
-        *(f"{each:.3f}" for each in origin),
-        *speeds,
-        f"{angles[1]:.1f}",
-        medium,
-    ]
+def _row(frame: dict[str, Any]) -> list[str]:
+    x, y, up = frame["velocity"]
+    medium = "ground" if frame["on_ground"] else "air"
+    if frame.get("waterlevel", 0) > 1:
+        medium = "water"
+    place = [f"{each:.3f}" for each in (frame["msec"] / 1000, *frame["origin"])]
+    yaw = frame["viewangles"][1]
+    return [str(frame["frame"]), *place, f"{np.hypot(x, y):.1f}", f"{up:.0f}", f"{yaw:.1f}", medium]

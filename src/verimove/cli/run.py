@@ -1,7 +1,9 @@
 """`verimove run`."""
 
 import math
-from contextlib import nullcontext
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -9,13 +11,16 @@ from cyclopts import Parameter
 
 import verimove as vm
 from verimove.cli.options import Index, Json
-from verimove.cli.output import notice, say_written
-from verimove.cli.playing import FrameWriter, Watcher, play
+from verimove.cli.output import notice, progress_bar, say_written
 from verimove.cli.run_report import say_report
 from verimove.errors import BadInput
 from verimove.io import check_writable
 from verimove.scene import Scene, checked
+from verimove.space import FrameWriter, Sampler, play
 from verimove.view import PathSampler, picture_format
+
+_QUIET_SECONDS = 1.0
+_BAR_STEPS = 1000
 
 
 def run(
@@ -56,13 +61,21 @@ def run(
     scene = None if is_snapshot(file) else vm.scene.load(file)
     duration = run_duration(file, scene, duration, collisions)
     paths = PathSampler() if plot else None
-    watchers: list[Watcher] = [paths] if paths else []
+    samplers: list[Sampler] = [paths] if paths else []
     with vm.space.frames(frames) if frames else nullcontext() as frame_file:  # only now is Numba imported
         if frame_file:
-            watchers.append(FrameWriter(frame_file, every))
+            samplers.append(FrameWriter(frame_file, every))
         space = open_space(file, scene, keep)
         before = space.collisions
-        stall = _play_and_save(space, duration, collisions, watchers, save)
+        try:
+            stall = play(space, duration, collisions, samplers, late_bar)
+            if save:
+                space.save(save)
+        except KeyboardInterrupt:
+            if save:
+                space.save(save)
+            notice(f"interrupted at time {space.time:.9g}" + (f"; go on from {save}" if save else ""))
+            raise
     if plot and paths:
         from verimove.view import write_run_picture  # Matplotlib takes half a second to import
 
@@ -119,21 +132,19 @@ def open_space(file: Path, scene: Scene | None, keep: int | None) -> "vm.space.S
     return vm.space.Space(scene) if keep is None else vm.space.Space(scene, keep)
 
 
-def _play_and_save(
-    space: "vm.space.Space",
-    duration: float | None,
-    collisions: int | None,
-    watchers: list[Watcher],
-    save: Path | None,
-) -> BadInput | None:
-    """Returns what stopped the run short, if anything did."""
-    try:
-        stall = play(space, duration, collisions, watchers)
-        if save:
-            space.save(save)
-    except KeyboardInterrupt:
-        if save:
-            space.save(save)
-        notice(f"interrupted at time {space.time:.9g}" + (f"; go on from {save}" if save else ""))
-        raise
-    return stall
+@contextmanager
+def late_bar(description: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the share done, and shows a bar from a second after its first call."""
+    first: float | None = None
+    update = None
+    with ExitStack() as stack:
+
+        def show(share: float) -> None:
+            nonlocal first, update
+            first = first or time.monotonic()
+            if update is None and time.monotonic() > first + _QUIET_SECONDS:
+                update = stack.enter_context(progress_bar(description))
+            if update:
+                update(int(share * _BAR_STEPS), _BAR_STEPS)
+
+        yield show

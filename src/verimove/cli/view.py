@@ -7,9 +7,8 @@ import verimove as vm
 from verimove.cli.export import open_named_map
 from verimove.cli.options import Flag, Index, Json, MapName, MapPath
 from verimove.cli.output import notice, say, say_json
-from verimove.cli.playing import play
 from verimove.cli.rules import AS_RECORDED, Rules
-from verimove.cli.run import is_snapshot, open_space, run_duration
+from verimove.cli.run import is_snapshot, late_bar, open_space, run_duration
 from verimove.errors import BadInput
 from verimove.recordings import MovementRecording, TraceRecording, load
 from verimove.view import Animation, check_output, input_kind, is_page, write_animation
@@ -104,7 +103,7 @@ def _write_scene(file: Path, duration: float | None, collisions: int | None, out
     duration = run_duration(file, scene, duration, collisions)
     space = open_space(file, scene, 0)
     sampler = vm.view.FrameSampler() if is_page(out) else vm.view.PathSampler()
-    stall = play(space, duration, collisions, [sampler])
+    stall = vm.space.play(space, duration, collisions, [sampler], late_bar)
     notices = [f"it stopped short: {stall}"] if stall else []
     if isinstance(sampler, vm.view.PathSampler):
         vm.view.write_run_picture(space, sampler, out, file.name)

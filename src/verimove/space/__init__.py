@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from verimove.space.events import Event
     from verimove.space.frame_files import Frames, frames
     from verimove.space.readings import BodyState
+    from verimove.space.sampling import FrameWriter, Sampler, play
     from verimove.space.space import Space, work_done
     from verimove.space.stalls import Crushed, Stalled
 else:

@@ -2,18 +2,18 @@
 
 import math
 
-from verimove.space import costs, engine, loop, stalls
+from verimove.space import codes, costs, engine, loop, stalls
 from verimove.space.broadphase.index import IndexManager
 from verimove.space.broadphase.simd_filter import LAST_TICK
 from verimove.space.broadphase.tuning import OutOfRange
 from verimove.space.contact import allocation
 from verimove.space.events import EventLog
-from verimove.space.state import TAUT
 from verimove.space.storage import Storage
 
 _SLICE = 1 << 23  # of work: some hundredths of a second
 _PYTHON_WORK = 1 << 10  # around each slice
 _MAX_HANDLED_AT_ONCE = 1 << 16  # events of one instant, other than collisions, for which a handler is called
+_MORE_PER_BODY = 16
 
 
 class SliceRunner:
@@ -36,7 +36,7 @@ class SliceRunner:
         reports = store.reports
         if self._crush:
             raise self._crush
-        if reports.status == engine.CRUSHED:  # and Ctrl-C came before it was raised
+        if reports.status == codes.CRUSHED:  # and Ctrl-C came before it was raised
             raise stalls.crushed(store)
         try:
             index.prepare()
@@ -56,23 +56,23 @@ class SliceRunner:
         index.work += work + _PYTHON_WORK
         if self._until == math.inf:
             self._stalls.note_search(work, store.totals.collisions != collisions)
-        elif status == engine.TIME_REACHED and until == self._until and not store.index.broken:
+        elif status == codes.TIME_REACHED and until == self._until and not store.index.broken:
             state.now = until
             self.done = True
             return False
 
-        if status == engine.HANDLER_WANTED:
+        if status == codes.HANDLER_WANTED:
             self._check_for_endless_handler(store)
             return True
-        if status == engine.CRUSHED:
+        if status == codes.CRUSHED:
             self._crush = stalls.crushed(store)
             if not reports.notice_count:
                 raise self._crush
-            reports.status = engine.HANDLER_WANTED  # the impacts of that instant are handled first
+            reports.status = codes.HANDLER_WANTED  # the impacts of that instant are handled first
             return True
-        if status == engine.WORK_SPENT:
+        if status == codes.WORK_SPENT:
             self._stalls.check_pace(store, work)
-        if status == engine.COLLISIONS_REACHED:
+        if status == codes.COLLISIONS_REACHED:
             self.done = True
         elif not store.index.broken:  # or else the next slice builds it again
             self._act_on(status, until, store, index)
@@ -80,42 +80,39 @@ class SliceRunner:
 
     def _act_on(self, status: int, until: float, store: Storage, index: IndexManager) -> None:
         state = store.state
-        reached = status == engine.TIME_REACHED
+        reached = status == codes.TIME_REACHED
         has_end = self._until < math.inf
-        none_left = store.index.first_unpredicted == state.slot_count
+        all_predicted = store.index.first_unpredicted == state.slot_count
+        searched_long = self._stalls.has_searched_long(store)
         if reached and until < self._until and (has_end or index.has_events()):  # that was the last tick
             index.ready = False
             state.now = until
             self._stalls.check_pace(store, costs.FIXED_REBUILD)
-        elif not has_end and (reached or self._is_search_hopeless(store, index)):
+        elif not has_end and (reached or (searched_long and not index.expects_collision())):
             self._give_up(store, index)
-        elif status == engine.SOLVER_NOT_ALLOCATED:
+        elif status == codes.SOLVER_NOT_ALLOCATED:
             allocation.allocate_solver(store)
-        elif status == engine.TIME_STANDS_STILL:
+        elif status == codes.TIME_STANDS_STILL:
             stalls.check_instant_impacts(store)
-        elif status == engine.OVERLAP_TABLE_FULL:
+        elif status == codes.OVERLAP_TABLE_FULL:
             store.set_overlaps(store.overlaps())
-        elif none_left and (status == engine.PREDICTING or not index.all_predicted):
+        elif all_predicted and (status == codes.PREDICTING or not index.all_predicted):
             index.note_all_predicted()
         elif state.work >= index.next_review:
             index.review()
-
-    def _is_search_hopeless(self, store: Storage, index: IndexManager) -> bool:
-        return self._stalls.has_searched_long(store) and not index.expects_collision()
 
     def _check_for_endless_handler(self, store: Storage) -> None:
         _, _, a, b, kind, _ = store.notices["event"][0].item()
         if store.state.now != self._handled_time:
             self._handled_count = 0
             self._handled_time = store.state.now
-        elif kind > TAUT:
+        elif kind > codes.TAUT:
             self._handled_count += 1
-        if self._handled_count > _MAX_HANDLED_AT_ONCE + 16 * store.slot_count:
-            store.reports.status = engine.RUNNING
+        if self._handled_count > _MAX_HANDLED_AT_ONCE + _MORE_PER_BODY * store.slot_count:
+            store.reports.status = codes.RUNNING
             slots = [slot for slot in (a, b) if slot > 0]
-            raise stalls.time_stands_still(
-                store, slots, "are sent round and round by a handler at one instant"
-            )
+            cause = "are sent round and round by a handler at one instant"
+            raise stalls.time_stands_still(store, slots, cause)
 
     def _give_up(self, store: Storage, index: IndexManager) -> None:
         """End a search for collisions. The state is as the last event left it, so the clock goes back."""

@@ -13,11 +13,11 @@ from verimove.lowlevel.structs import Int64, Ptr
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought, triple
 from verimove.scene import checked
 from verimove.space.broadphase import bvh, cell_list, skin_spheres
+from verimove.space.codes import FIRST_PLANE, NOBODY
 from verimove.space.engine import Engine
-from verimove.space.motion import traits_of
 from verimove.space.narrowphase import shape_casts
 from verimove.space.narrowphase.shape_casts import ShapeCast
-from verimove.space.state import FIRST_PLANE, MAX_PERIODS, NEVER, NOBODY, FacetRow, SimState
+from verimove.space.state import MAX_PERIODS, NEVER, FacetRow, SimState, traits_of
 from verimove.space.storage import Storage
 
 _VECTORS = ("origin", "direction")
@@ -125,9 +125,8 @@ def _cast_one(engine: Engine, cast: ShapeCast, sensors: bool) -> None:
             stride = 1.0 / extent(state.inverse_period)
         centre = along(cast.origin, cast.direction, covered + 0.5 * stride if stride < NEVER else 0.0)
         in_grid, _ = cell_list.to_grid_frame(engine, centre, nought())
-        radius = lesser(0.51 * stride, _EVERYWHERE) + skin_spheres.ROUNDING * (
-            extent(centre) + extent(in_grid)
-        )
+        rounding = skin_spheres.ROUNDING * (extent(centre) + extent(in_grid))
+        radius = lesser(0.51 * stride, _EVERYWHERE) + rounding  # a little over half, so that they overlap
         for i in range(skin_spheres.query_sphere(engine, in_grid, radius + cast.radius, NOBODY)):
             slot = engine.scratch.found[i]
             traits = traits_of(state, slot)

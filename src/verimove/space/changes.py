@@ -16,7 +16,8 @@ from verimove.scene import BodyTable, Tether, check_fit, check_name, check_tree,
 from verimove.space import queries
 from verimove.space.broadphase import membership
 from verimove.space.broadphase.index import IndexManager
-from verimove.space.state import FIRST_PLANE, FIRST_TETHER, MAX_PERIODS
+from verimove.space.codes import FIRST_PLANE, FIRST_TETHER
+from verimove.space.state import MAX_PERIODS
 from verimove.space.storage import TRAIT_OF_KEY, Storage
 
 _CHUNK = 1 << 14  # of bodies, after which Python can notice Ctrl-C
@@ -99,9 +100,10 @@ def _starts_fit(store: Storage, first: int, end: int) -> bool:
 
 def tie(store: Storage, index: IndexManager, tether: Tether, running: bool) -> None:
     """Add a tether. In a space that is `running`, it holds from now, and not from its ends' last change."""
+    label = tether_label(tether)
     ends = sorted(map(store.slot, tether.between))
     if ends[0] == ends[1]:
-        raise BadInput(f"{tether_label(tether)}: it needs two different bodies")
+        raise BadInput(f"{label}: it needs two different bodies")
     offset = store.read(queries.POSITION, ends[0])[0] - store.read(queries.POSITION, ends[1])[0]
     code = FIRST_TETHER - store.tether_count
     image = np.rint(offset * store.inverse_period)
@@ -110,9 +112,7 @@ def tie(store: Storage, index: IndexManager, tether: Tether, running: bool) -> N
     store.add_tether(ends, tether.length, image, restitution)
     if not _starts_fit(store, code, code + 1):
         distance = math.hypot(*(offset - image * store.period))
-        raise BadInput(
-            f"{tether_label(tether)}: its length is {tether.length:.9g}, but they are {distance:.9g} apart"
-        )
+        raise BadInput(f"{label}: its length is {tether.length:.9g}, but they are {distance:.9g} apart")
     store.complete(partial(_change_motion, store, index, ends if running else (), {}))
 
 
@@ -120,16 +120,13 @@ def redirect(store: Storage, index: IndexManager, slot: int, changes: Mapping[st
     """Check and set some of a body's velocity, acceleration, spin and valid_until."""
     label = f"body {store.name_at(slot)!r}"
     values = {key: checked(key, value, label) for key, value in changes.items()}
-    if values.get("valid_until", math.inf) < store.state.now:
-        raise BadInput(
-            f"{label}: valid_until is a time on the clock, and must not be before {store.state.now}"
-        )
+    now = store.state.now
+    if values.get("valid_until", math.inf) < now:
+        raise BadInput(f"{label}: valid_until is a time on the clock, and must not be before {now}")
     store.complete(partial(_change_motion, store, index, (slot,), values))
 
 
-def _change_motion(
-    store: Storage, index: IndexManager, slots: Sequence[int], values: Mapping[str, Any]
-) -> None:
+def _change_motion(store: Storage, index: IndexManager, slots: Sequence[int], values: dict[str, Any]) -> None:
     for slot in slots:
         index.prepare()
         index.edit(membership.REBASE, slot, slot + 1)

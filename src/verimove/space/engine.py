@@ -10,18 +10,6 @@ from typing import Annotated
 from verimove.lowlevel.structs import Double, Inline, Int8, Int64, Ptr, Struct, Triple, UInt8, Vec
 from verimove.space.state import SimState
 
-# Why `loop.run` returns to Python, where `advance.py` acts on it
-RUNNING = 0
-TIME_REACHED = 1
-COLLISIONS_REACHED = 2
-WORK_SPENT = 3  # or the index is broken
-PREDICTING = 4  # it has only predicted bodies that are new to the index
-HANDLER_WANTED = 5
-SOLVER_NOT_ALLOCATED = 6
-TIME_STANDS_STILL = 7
-OVERLAP_TABLE_FULL = 8
-CRUSHED = 9
-
 MAX_REPORTS = 4  # of impacts in one update of an island, for each contact
 LAST_VERSION = (1 << 30) - 1  # past this the index is built again, which restarts the count
 NO_ISLAND = LAST_VERSION << 1  # an `island_version` above every body's version

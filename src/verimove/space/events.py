@@ -13,8 +13,8 @@ import numpy as np
 from verimove.arguments import Array, integer
 from verimove.errors import BadInput, WrongType, suggestion
 from verimove.lowlevel.structs import allocate
-from verimove.space.engine import HANDLER_WANTED, RUNNING, EventRow
-from verimove.space.state import EXPIRY, FIRST_PLANE, KINDS
+from verimove.space.codes import EXPIRY, FIRST_PLANE, HANDLER_WANTED, KINDS, RUNNING
+from verimove.space.engine import EventRow
 from verimove.space.storage import Storage, at_once, grown
 
 EVENT_DTYPE = np.dtype([("time", "f8"), ("kind", "U7"), ("a", "i8"), ("b", "i8"), ("impulse", "f8")])
@@ -130,13 +130,7 @@ class HandlerTable:
         self._event: Any = None
         self._later: deque[tuple[int, int, int, Event]] = deque()  # of the same instant: kind, ids and event
 
-    def add(
-        self,
-        store: Storage,
-        handler: Handler,
-        kinds: Iterable[str] | None,
-        bodies: Iterable[str | int] | None,
-    ) -> None:
+    def add(self, store: Storage, handler: Handler, kinds: object, bodies: object) -> None:
         """Check the arguments of `Space.on`, and add the watch."""
         if not callable(handler):
             raise WrongType(f"a handler must be callable, not {handler!r}")
@@ -148,9 +142,8 @@ class HandlerTable:
         ids: list[int | None] = [None]
         if bodies is not None:
             ids = [store.id_at(store.slot(body, surfaces=True)) for body in _as_many(bodies)]
-        store.complete(
-            partial(self._add_watch, store, next(self._numbers), _Watch(handler, bits, frozenset(ids)))
-        )
+        watch = _Watch(handler, bits, frozenset(ids))
+        store.complete(partial(self._add_watch, store, next(self._numbers), watch))
 
     def _add_watch(self, store: Storage, number: int, watch: _Watch) -> None:
         self._by_handler.setdefault(_key(watch.handler), {})[number] = watch
@@ -181,9 +174,7 @@ class HandlerTable:
 
     def move_to(self, store: Storage) -> None:
         """Set the flags of a repacked storage. The watches of removed bodies are forgotten."""
-        self._by_id = {
-            each: watches for each, watches in self._by_id.items() if self._update_flags(store, each)
-        }
+        self._by_id = {each: held for each, held in self._by_id.items() if self._update_flags(store, each)}
         kept: dict[Hashable, dict[int, _Watch]] = {}
         for key, watches in self._by_handler.items():
             if left := {number: each for number, each in watches.items() if each.ids & self._by_id.keys()}:
@@ -210,16 +201,14 @@ class HandlerTable:
             return
         found = []
         notices = store.notices
-        for (time, impulse, a, b, kind, _), vectors in zip(
-            notices["event"].tolist(), notices["vectors"].copy(), strict=True
-        ):
+        for row, vectors in zip(notices["event"].tolist(), notices["vectors"].copy(), strict=True):
+            time, impulse, a, b, kind, _ = row
             a = store.id_at(a)
             b = store.id_at(b)
             names = (store.name(a), None if b == EXPIRY else store.name(b))
             point = store.wrapped(vectors[0])
-            found.append(
-                (kind, a, b, Event(time, KINDS[kind], *names, impulse, point, vectors[1], vectors[2:]))
-            )
+            event = Event(time, KINDS[kind], *names, impulse, point, vectors[1], vectors[2:])
+            found.append((kind, a, b, event))
         at_once(partial(self._later.extend, found), partial(setattr, store.reports, "status", RUNNING))
 
     def _queue_calls(self, store: Storage) -> None:

@@ -33,7 +33,10 @@ _WriteFrame = Callable[[Readings], None]
 
 
 class Frames:
-    """A file of frames that is being written. `frames` makes one; it cannot be copied or pickled."""
+    """A file of frames that is being written. `frames` makes one; it cannot be copied or pickled.
+
+    `append` writes each frame to the temporary file `draft`, which becomes `path` at the end.
+    """
 
     def __init__(self, path: StrPath, draft: Path, append: _WriteFrame) -> None:
         self._path = path
@@ -124,17 +127,15 @@ def _xyz_frame(space: Readings) -> str:
     for_ase = np.column_stack([np.where(velocities.any(1), finite, masses), finite[:, None] * velocities])
     # A column's text is printable ASCII with no spaces, and the format has no quoting for it.
     names = (quote(name, errors="backslashreplace") for name in space.names)
-    lines = map(
-        "X {} {} {} {}\n".format, _xyz_rows(numbers.tolist()), ids, names, _xyz_rows(for_ase.tolist())
-    )
+    columns = _xyz_rows(numbers.tolist()), ids, names, _xyz_rows(for_ase.tolist())
+    lines = map("X {} {} {} {}\n".format, *columns)
     return f"{len(ids)}\n{comment}\n{''.join(lines)}"
 
 
 def _xyz_rows(rows: list[list[float]]) -> list[str]:
     """The shortest digits that give the same bits, by way of JSON: it is several times as fast as `repr`."""
-    return (
-        msgspec.json.encode(rows).decode()[2:-2].replace(",", " ").replace("null", _XYZ_INFINITY).split("] [")
-    )
+    text = msgspec.json.encode(rows).decode()[2:-2]
+    return text.replace(",", " ").replace("null", _XYZ_INFINITY).split("] [")
 
 
 @contextmanager

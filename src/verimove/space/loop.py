@@ -4,45 +4,17 @@ from verimove.compiled import apart, entry, inline, kernel
 from verimove.lowlevel.pointers import call_address, local, view
 from verimove.lowlevel.structs import Double
 from verimove.lowlevel.triples import extent, nought
-from verimove.space import costs, predict, response
+from verimove.space import codes, costs, predict, response
 from verimove.space.broadphase import facet_search, membership, simd_filter, skin_spheres
 from verimove.space.contact import chatter, contact_lists
 from verimove.space.contact.context import SolverContext
-from verimove.space.engine import (
-    COLLISIONS_REACHED,
-    HANDLER_WANTED,
-    LAST_VERSION,
-    NO_ISLAND,
-    OVERLAP_TABLE_FULL,
-    PREDICTING,
-    RUNNING,
-    SOLVER_NOT_ALLOCATED,
-    TIME_REACHED,
-    TIME_STANDS_STILL,
-    WORK_SPENT,
-    Engine,
-)
-from verimove.space.motion import is_movable, traits_of
+from verimove.space.engine import LAST_VERSION, NO_ISLAND, Engine
 from verimove.space.narrowphase import pairs, separation
 from verimove.space.narrowphase.separation import Separation
 from verimove.space.narrowphase.time_of_impact import time_of_impact
 from verimove.space.predict import predict_body
 from verimove.space.queue import calendar, lookahead, next_event
-from verimove.space.state import (
-    DEFERRED_REPORT,
-    ENTER,
-    EPSILON,
-    EXPIRY,
-    IN_CELL_LIST,
-    IN_SKIN_SPHERE,
-    INSIDE,
-    ISLAND_UPDATE,
-    LEAVE,
-    NOBODY,
-    OUTSIDE,
-    BodyIndex,
-    SimState,
-)
+from verimove.space.state import SimState, clock_rounding, is_movable, traits_of
 
 _CACHED_MEMBERS = 1000  # a larger island's neighbour lists are prefetched
 
@@ -51,7 +23,7 @@ _CACHED_MEMBERS = 1000  # a larger island's neighbour lists are prefetched
 def run(engine: Engine, until: Double, collisions: int, work: int) -> int:
     """Run until a time, a count of collisions or a count of work, or until Python is needed.
 
-    Returns one of the statuses in `engine.py`. The caller also checks `IndexStatus.broken`.
+    Returns one of the statuses in `codes.py`. The caller also checks `IndexStatus.broken`.
     """
     engine.reports.notice_count = 0
     engine.reports.status = _run(engine, until, collisions, work)
@@ -64,26 +36,26 @@ def _run(engine: Engine, until: float, collisions: int, work: int) -> int:
     index = engine.index
     if index.first_unpredicted < state.slot_count:
         _predict_new_bodies(engine, work)
-        return PREDICTING
+        return codes.PREDICTING
     while state.totals.collisions < collisions:
         if state.work >= work or index.broken:
             index.broken |= state.version > LAST_VERSION
-            return WORK_SPENT
+            return codes.WORK_SPENT
         if engine.reports.instant_impacts >= engine.reports.instant_limit:
-            return TIME_STANDS_STILL
+            return codes.TIME_STANDS_STILL
         slot = calendar.peek(engine)
-        if slot == NOBODY and lookahead.refill(engine):
+        if slot == codes.NOBODY and lookahead.refill(engine):
             continue
-        if slot == NOBODY or not engine.calendar.nodes[slot].time <= until:
-            return TIME_REACHED
+        if slot == codes.NOBODY or not engine.calendar.nodes[slot].time <= until:
+            return codes.TIME_REACHED
         state.now = engine.calendar.nodes[slot].time
         state.work += costs.EVENT
         if index.prefetches:
             lookahead.prefetch_next_events(engine)
         status = _handle_event(engine, slot)
-        if status != RUNNING:
+        if status != codes.RUNNING:
             return status
-    return COLLISIONS_REACHED
+    return codes.COLLISIONS_REACHED
 
 
 @inline
@@ -93,7 +65,7 @@ def _predict_new_bodies(engine: Engine, work: int) -> None:
     while index.first_unpredicted < state.slot_count and state.work < work and not index.broken:
         slot = index.first_unpredicted
         index.first_unpredicted += 1
-        if state.bodies[slot].index.placement == IN_SKIN_SPHERE:
+        if state.bodies[slot].index.placement == codes.IN_SKIN_SPHERE:
             predict.rebuild_skin_sphere(engine, slot)
         else:
             predict_body(engine, slot, False)
@@ -106,28 +78,24 @@ def _handle_event(engine: Engine, slot: int) -> int:
     index = state.bodies[slot].index
     partner = index.partner
     if index.exit_time <= index.event_time:
-        if index.placement == IN_CELL_LIST:
+        if index.placement == codes.IN_CELL_LIST:
             predict.cross_cell(engine, slot)
         else:
             predict.rebuild_skin_sphere(engine, slot)
-    elif partner == NOBODY:
+    elif partner == codes.NOBODY:
         predict_body(engine, slot, False)
     elif index.is_lower_bound:
         _make_exact(engine, slot)
     elif next_event.is_stale(state, index):
         next_event.fall_back(index)
         calendar.schedule(engine, slot)
-    elif (
-        partner > 0
-        and _are_ordinary(index, state.bodies[partner].index)
-        and not chatter.is_collapsing(state, slot, partner)
-    ):
+    elif partner > 0 and _takes_hot_path(state, slot, partner):
         return _collide_in_cell_list(engine, slot, partner)
-    elif partner in (ISLAND_UPDATE, DEFERRED_REPORT):
+    elif partner in (codes.ISLAND_UPDATE, codes.DEFERRED_REPORT):
         return _hand_to_solver(engine, slot, partner)
     else:
-        return _expire(engine, slot) if partner == EXPIRY else _handle_pair(engine, slot, partner)
-    return RUNNING
+        return _expire(engine, slot) if partner == codes.EXPIRY else _handle_pair(engine, slot, partner)
+    return codes.RUNNING
 
 
 @kernel
@@ -137,9 +105,12 @@ def _make_exact(engine: Engine, slot: int) -> None:
 
 
 @inline
-def _are_ordinary(one: BodyIndex, other: BodyIndex) -> bool:
-    """Whether both are in the cell list, whose code is 0, and have the common acceleration."""
-    return ((one.placement | other.placement) == IN_CELL_LIST) & (not (one.drifts | other.drifts))
+def _takes_hot_path(state: SimState, slot: int, partner: int) -> bool:
+    """Whether both are in the cell list, whose code is 0, with the common acceleration and no collapse."""
+    one = state.bodies[slot].index
+    other = state.bodies[partner].index
+    ordinary = ((one.placement | other.placement) == codes.IN_CELL_LIST) & (not (one.drifts | other.drifts))
+    return ordinary and not chatter.is_collapsing(state, slot, partner)
 
 
 @inline
@@ -166,7 +137,7 @@ def _collide_in_cell_list(engine: Engine, slot: int, partner: int) -> int:
     simd_filter.filter_candidates(engine, other, True)
     predict.finish_batch(engine, one, False)
     predict.finish_batch(engine, other, False)
-    return HANDLER_WANTED if wanted else RUNNING
+    return codes.HANDLER_WANTED if wanted else codes.RUNNING
 
 
 @kernel
@@ -177,10 +148,10 @@ def _handle_pair(engine: Engine, slot: int, partner: int) -> int:
     separation.select(state, pair, slot, partner)
     passes = separation.passes_through(state, pair)
     if passes and pairs.is_overlap_table_full(state):
-        return OVERLAP_TABLE_FULL
+        return codes.OVERLAP_TABLE_FULL
     if partner > 0 and not _select_touching_image(state, pair):
         predict_body(engine, slot, False)
-        return RUNNING
+        return codes.RUNNING
     if passes and partner < 0:
         time_of_impact(state, pair, state.now)  # only to set the side
     separation.measure(state, pair, state.now, 0.0)
@@ -196,7 +167,7 @@ def _handle_pair(engine: Engine, slot: int, partner: int) -> int:
             struck = is_movable(state, end)
             if struck or end == slot:
                 predict_body(engine, end, struck)
-    return HANDLER_WANTED if wanted else RUNNING
+    return codes.HANDLER_WANTED if wanted else codes.RUNNING
 
 
 @inline
@@ -204,7 +175,7 @@ def _select_touching_image(state: SimState, pair: Separation) -> bool:
     """Select the image whose event is now. There is none if the other body has already had this event."""
     images = local(pairs.ImageRange)
     separation.measure(state, pair, state.now, 0.0)
-    rounding = 1024.0 * pair.gap_noise + 4.0 * EPSILON * state.now * extent(pair.velocity)
+    rounding = 1024.0 * pair.gap_noise + clock_rounding(state) * extent(pair.velocity)
     for number in range(pairs.find_images(state, images, pair.offset, 1.5 * pair.reach + rounding)):
         pair.image = pairs.image_at(images, number)
         pair.side = 1.0
@@ -219,11 +190,12 @@ def _pass_through(engine: Engine, pair: Separation) -> bool:
     """Note that a measured pair has begun or ceased to overlap. Returns whether a handler wants that."""
     state = engine.state
     status, _ = pairs.get_overlap(state, pair.a, pair.partner, pair.image)
-    leaves = status == INSIDE
-    pairs.set_overlap(state, pair.a, pair.partner, pair.image, OUTSIDE if leaves else INSIDE, state.now)
+    leaves = status == codes.INSIDE
+    new_status = codes.OUTSIDE if leaves else codes.INSIDE
+    pairs.set_overlap(state, pair.a, pair.partner, pair.image, new_status, state.now)
     if separation.has_sensor(state, pair):
         pair.normal = pair.normal * pair.side if extent(pair.offset) > 0.0 else nought()
-        return response.report(state, engine.reports, pair, LEAVE if leaves else ENTER, 0.0)
+        return response.report(state, engine.reports, pair, codes.LEAVE if leaves else codes.ENTER, 0.0)
     if leaves or (pairs.is_facet(state, pair.partner) and facet_search.is_in_obstacle_already(engine, pair)):
         return False
     state.totals.collisions += 1
@@ -234,12 +206,12 @@ def _pass_through(engine: Engine, pair: Separation) -> bool:
 def _expire(engine: Engine, slot: int) -> int:
     pair = local(Separation)
     pair.a = slot
-    pair.b = NOBODY
+    pair.b = codes.NOBODY
     pair.image = nought()
     separation.locate_both(engine.state, pair, engine.state.now, 0.0, False)
     wanted = response.resolve_expiry(engine.state, engine.reports, pair)
     membership.reinsert_tree(engine, slot)
-    return HANDLER_WANTED if wanted else RUNNING
+    return codes.HANDLER_WANTED if wanted else codes.RUNNING
 
 
 @apart
@@ -247,25 +219,26 @@ def _hand_to_solver(engine: Engine, slot: int, partner: int) -> int:
     """Have `contact.dispatch.handle_event` resolve an event, and then predict the island that it changed."""
     state = engine.state
     if engine.solver.slot_count < state.slot_count or not contact_lists.has_room(state):
-        return SOLVER_NOT_ALLOCATED
+        return codes.SOLVER_NOT_ALLOCATED
     status = call_address(engine.solver.code, engine, slot, partner)
     ctx = view(SolverContext, engine.solver.context)
     slots = ctx.slots
     count = ctx.member_count
     version_before = state.version
+    # A member that has gained its first contact, or lost its last, changes its place in the broad phase.
     for member in range(1, count + 1):
-        in_cell_list = state.bodies[slots[member]].index.placement == IN_CELL_LIST
+        in_cell_list = state.bodies[slots[member]].index.placement == codes.IN_CELL_LIST
         if in_cell_list or not contact_lists.is_held(traits_of(state, slots[member])):
             membership.reinsert(engine, slots[member])
-            slots[member] = NOBODY
+            slots[member] = codes.NOBODY
+    # The others get versions in order, so that each pair of them is predicted only once.
     engine.index.island_version = state.version
     for member in range(1, count + 1):
         state.version += 1
         state.bodies[slots[member]].version = state.version
     for member in range(1, count + 1):
-        starts_batch = (
-            member % skin_spheres.LISTS_AT_ONCE == 1 and member + skin_spheres.LISTS_AT_ONCE <= count
-        )
+        batch = skin_spheres.LISTS_AT_ONCE
+        starts_batch = member % batch == 1 and member + batch <= count
         if count > _CACHED_MEMBERS and starts_batch and not engine.index.broken:
             skin_spheres.prefetch_neighbour_lists(engine, slots + member)
         predict_body(engine, slots[member], True)

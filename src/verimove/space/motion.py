@@ -1,4 +1,4 @@
-"""Where a body is at any time, in closed form, and the first root of a parabola."""
+"""Where a body is at any time, in closed form, the first root of a parabola, and like small formulas."""
 
 import math
 
@@ -25,21 +25,16 @@ class Kinematics(Struct):
 
 
 @inline
-def traits_of(state: SimState, slot: int) -> Traits:
-    """The traits of the body in a slot."""
-    return state.traits[state.bodies[slot].traits]
+def tangential(vector: Triple, normal: Triple) -> Triple:
+    """The part of a vector that is across a unit normal."""
+    return along(vector, normal, -dot(vector, normal))
 
 
 @inline
-def is_movable(state: SimState, slot: int) -> bool:
-    """Whether the body has a finite mass. Slot 0 has not."""
-    return state.bodies[slot].mass < NEVER
-
-
-@inline
-def free_acceleration(traits: Traits) -> Triple:
-    """The acceleration that a body would have with no contacts."""
-    return traits.gravity + traits.own_acceleration
+def clamp_length(vector: Triple, limit: float) -> Triple:
+    """The vector, shortened to `limit` if it is longer."""
+    squared = dot(vector, vector)
+    return vector * (limit / math.sqrt(squared)) if squared > limit * limit else vector
 
 
 @inline

@@ -9,13 +9,13 @@ from verimove.lowlevel.pointers import local, prefetch
 from verimove.lowlevel.structs import Ptr
 from verimove.lowlevel.triples import choose, dot, extent, greater, lesser, norm
 from verimove.lowlevel.vectors import zero
-from verimove.space import costs
+from verimove.space import codes, costs
 from verimove.space.broadphase import cell_list, facet_search, lanes, simd_filter, skin_spheres
 from verimove.space.broadphase.lanes import TAGS
 from verimove.space.broadphase.simd_filter import CandidateBatch, clock_time
 from verimove.space.contact import contact_lists
 from verimove.space.engine import Engine
-from verimove.space.motion import body_at, time_to_close, traits_of
+from verimove.space.motion import body_at, time_to_close
 from verimove.space.narrowphase.facets import facet_code
 from verimove.space.narrowphase.pairs import ImageRange, find_images, image_at, may_collide, surface_blocks
 from verimove.space.narrowphase.separation import Separation, select, select_bodies
@@ -24,22 +24,7 @@ from verimove.space.queue import next_event
 from verimove.space.queue.calendar import schedule
 from verimove.space.queue.lookahead import prefetch_body
 from verimove.space.queue.next_event import exact_time, propose, propose_and_schedule
-from verimove.space.state import (
-    DEFERRED_REPORT,
-    EPSILON,
-    EXPIRY,
-    FIRST_PLANE,
-    FIRST_TETHER,
-    IN_CELL_LIST,
-    IN_SKIN_SPHERE,
-    ISLAND_UPDATE,
-    NEVER,
-    NOBODY,
-    POINT,
-    REMOVED,
-    BodyRow,
-    SimState,
-)
+from verimove.space.state import EPSILON, NEVER, BodyRow, SimState, traits_of
 
 _PREFETCH_AHEAD = 6
 _OVERSPENT = 4  # times its build cost: a skin sphere that has spent this on neighbours is rebuilt tighter
@@ -50,11 +35,11 @@ _LARGE = 1.5  # edges: a body with a greater radius is predicted only with those
 def predict_body(engine: Engine, slot: int, struck: bool) -> None:
     """Find any body's next event afresh, and schedule it. `struck` says that its velocity has changed."""
     index = engine.state.bodies[slot].index
-    if index.placement == IN_CELL_LIST:
+    if index.placement == codes.IN_CELL_LIST:
         _predict_in_cell_list(engine, slot)
-    elif index.placement == IN_SKIN_SPHERE:
+    elif index.placement == codes.IN_SKIN_SPHERE:
         _predict_in_skin_sphere(engine, slot, struck)
-    elif index.placement == POINT:
+    elif index.placement == codes.POINT:
         next_event.clear(index)
         _finish_prediction(engine, slot)
 
@@ -82,7 +67,7 @@ def _predict_in_cell_list(engine: Engine, slot: int) -> None:
     simd_filter.filter_candidates(engine, batch, True)
     finish_batch(engine, batch, True)
     if body.index.drifts:
-        propose_and_schedule(engine, slot, simd_filter.drift_deadline(engine, body), NOBODY)
+        propose_and_schedule(engine, slot, simd_filter.drift_deadline(engine, body), codes.NOBODY)
 
 
 @inline
@@ -247,7 +232,7 @@ def _predict_in_skin_sphere(engine: Engine, slot: int, struck: bool) -> None:
         other = engine.scratch.found[i]
         if skins.marks[other] == skins.mark or _is_later_in_island(engine, slot, other):
             continue
-        if state.bodies[other].index.placement != IN_CELL_LIST:
+        if state.bodies[other].index.placement != codes.IN_CELL_LIST:
             _predict_skin_pair(engine, slot, other)
         elif struck:
             _predict_mixed_pair(engine, other, slot)
@@ -274,7 +259,7 @@ def rebuild_skin_sphere(engine: Engine, slot: int) -> None:
         prefetch_body(state, engine.scratch.found[i + _PREFETCH_AHEAD])
         if other >= engine.index.first_unpredicted:
             continue
-        if state.bodies[other].index.placement == IN_CELL_LIST:
+        if state.bodies[other].index.placement == codes.IN_CELL_LIST:
             if _predict_mixed_pair(engine, other, slot):
                 skin_spheres.add_link(engine, sphere.neighbours, other)
         elif _predict_skin_pair(engine, slot, other):
@@ -294,9 +279,8 @@ def _predict_skins_in_cell(engine: Engine, slot: int) -> None:
     index = engine.state.bodies[slot].index
     work_before = engine.state.work
     index.generation += 1
-    owner, rest = skin_spheres.follow_link(
-        engine, skins.cell_entries + cell_list.cell_number(engine.grid, index)
-    )
+    entries = skins.cell_entries + cell_list.cell_number(engine.grid, index)
+    owner, rest = skin_spheres.follow_link(engine, entries)
     while owner:
         if owner < engine.index.first_unpredicted and _predict_mixed_pair(engine, slot, owner):
             skin_spheres.add_link(engine, skins.spheres[owner].neighbours, slot)
@@ -340,7 +324,7 @@ def _predict_pair(engine: Engine, pair: Separation, slot: int, partner: int, hor
     """Propose a selected pair's next event to the body in `slot`."""
     time, is_event = time_of_impact(engine.state, pair, horizon)
     engine.state.work += costs.PAIR
-    propose_and_schedule(engine, slot, time, partner if is_event else NOBODY)
+    propose_and_schedule(engine, slot, time, partner if is_event else codes.NOBODY)
 
 
 @kernel
@@ -365,9 +349,8 @@ def _predict_mixed_pair(engine: Engine, slot: int, owner: int) -> bool:
     common = common and extent(state.traits[other.traits].acceleration - state.common_acceleration) == 0.0
     large = pushable and other.radius > _LARGE * extent(grid.edges)
     state.work += costs.PAIR
-    for number in range(
-        find_images(state, images, position - sphere.centre, reach + 1.01 * norm(grid.edges))
-    ):
+    reach_from_cell = reach + 1.01 * norm(grid.edges)  # from anywhere in the body's cell
+    for number in range(find_images(state, images, position - sphere.centre, reach_from_cell)):
         offset = position - sphere.centre - image_at(images, number) * state.period
         distance = norm(offset)
         gap = distance - reach
@@ -378,7 +361,7 @@ def _predict_mixed_pair(engine: Engine, slot: int, owner: int) -> bool:
             if arrival > body.index.exit_time or arrival == NEVER:
                 continue
             if large and gap > sphere.slack and arrival > state.now:
-                propose_and_schedule(engine, slot, arrival, NOBODY)
+                propose_and_schedule(engine, slot, arrival, codes.NOBODY)
                 continue
         near = True
         select_bodies(state, pair, slot, owner)
@@ -428,9 +411,9 @@ def _predict_fixtures(engine: Engine, slot: int) -> None:
     body = state.bodies[slot]
     traits = state.traits[body.traits]
     pair = local(Separation)
-    has_radius = body.index.placement != POINT
+    has_radius = body.index.placement != codes.POINT
     for plane in range(state.plane_count if has_radius else 0):
-        code = FIRST_PLANE - plane
+        code = codes.FIRST_PLANE - plane
         if not surface_blocks(state, plane, slot):
             continue
         if body.mass < NEVER:
@@ -441,17 +424,17 @@ def _predict_fixtures(engine: Engine, slot: int) -> None:
             select(state, pair, slot, code)
             _predict_pair(engine, pair, slot, code, body.index.exit_time)
     state.work += 3 * state.plane_count
-    propose(state, slot, traits.valid_until, EXPIRY)
+    propose(state, slot, traits.valid_until, codes.EXPIRY)
     if state.contact_pool.capacity:
-        propose(state, slot, traits.update_time, ISLAND_UPDATE)
-        propose(state, slot, traits.report_time, DEFERRED_REPORT)
+        propose(state, slot, traits.update_time, codes.ISLAND_UPDATE)
+        propose(state, slot, traits.report_time, codes.DEFERRED_REPORT)
     if state.facet_count and has_radius and not traits.sensor:
         _predict_facets(engine, slot)
     end = traits.first_tether
     while end >= 0:
-        select(state, pair, slot, FIRST_TETHER - (end >> 1))
-        intact = REMOVED not in (state.bodies[pair.a].index.placement, state.bodies[pair.b].index.placement)
-        if intact and pair.b < engine.index.first_unpredicted:
+        select(state, pair, slot, codes.FIRST_TETHER - (end >> 1))
+        placements = state.bodies[pair.a].index.placement, state.bodies[pair.b].index.placement
+        if codes.REMOVED not in placements and pair.b < engine.index.first_unpredicted:
             _predict_pair(engine, pair, pair.a, pair.partner, traits.update_time)
         end = state.tethers[end >> 1].next[end & 1]
 
@@ -475,4 +458,4 @@ def _predict_facets(engine: Engine, slot: int) -> None:
                 end = lesser(end, index.event_time)
         count = facet_search.next_facets(engine, search, end)
     if end < update_time:  # search again just after that, so as not to come before the events of that time
-        propose(state, slot, end + greater(EPSILON * end, 1e-300), NOBODY)
+        propose(state, slot, end + greater(EPSILON * end, facet_search.LEAST_TIME), codes.NOBODY)

@@ -4,11 +4,12 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Ptr, Triple
 from verimove.space.broadphase import bvh, cell_list, facet_search, skin_spheres
+from verimove.space.codes import ARRIVING, FIRST_PLANE, INSIDE, NOBODY, POINT, REMOVED
 from verimove.space.engine import Engine
 from verimove.space.motion import Kinematics, locate_now, pending_kinetic
 from verimove.space.narrowphase import facets, pairs, separation
 from verimove.space.narrowphase.separation import Separation, select
-from verimove.space.state import ARRIVING, FIRST_PLANE, INSIDE, NEVER, NOBODY, POINT, REMOVED, OverlapRow
+from verimove.space.state import NEVER, OverlapRow
 
 POSITION, VELOCITY, SPIN = range(3)
 FITS, OVERLAPS, TABLE_FULL = range(3)
@@ -70,11 +71,12 @@ def check_starts(engine: Engine, first: int, end: int) -> int:
 
 
 @inline
-def _note_overlap(engine: Engine, a: int, partner: int, depth: float) -> None:
+def _refuse(engine: Engine, a: int, partner: int, depth: float) -> int:
     found = engine.reports.start_overlap
     found.a = a
     found.partner = partner
     found.depth = depth
+    return OVERLAPS
 
 
 @kernel
@@ -88,8 +90,7 @@ def _check_pair(engine: Engine, pair: Separation) -> int:
         partner = pair.partner
         if pairs.is_facet(state, partner):
             partner = FIRST_PLANE - pairs.surface_of(state, partner)
-        _note_overlap(engine, pair.a, partner, -pair.gap)
-        return OVERLAPS
+        return _refuse(engine, pair.a, partner, -pair.gap)
     if pairs.is_overlap_table_full(state):
         return TABLE_FULL
     status = ARRIVING if separation.has_sensor(state, pair) else INSIDE
@@ -104,8 +105,7 @@ def _check_obstacles(engine: Engine, slot: int, position: Triple) -> int:
     body = state.bodies[slot]
     surface, depth = facet_search.solid_around(engine, slot, position)
     if surface >= 0 and body.mass < NEVER:
-        _note_overlap(engine, slot, FIRST_PLANE - surface, depth + body.radius)
-        return OVERLAPS
+        return _refuse(engine, slot, FIRST_PLANE - surface, depth + body.radius)
     for i in range(bvh.query_sphere(engine, position, body.radius, 0.0)):
         select(state, pair, slot, facets.facet_code(state, engine.bvh.near_facets[i]))
         blocks = pairs.surface_blocks(state, pairs.surface_of(state, pair.partner), slot)
@@ -137,9 +137,8 @@ def _check_body(engine: Engine, slot: int) -> int:
         if other < slot and pairs.may_collide(state, slot, other):
             select(state, pair, slot, other)
             locate_now(state, other, other_motion)
-            for number in range(
-                pairs.find_images(state, images, other_motion.position - motion.position, pair.reach)
-            ):
+            offset = other_motion.position - motion.position
+            for number in range(pairs.find_images(state, images, offset, pair.reach)):
                 pair.image = pairs.image_at(images, number)
                 status = _check_pair(engine, pair)
                 if status != FITS:

@@ -3,7 +3,7 @@
 import copy
 import math
 import threading
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from verimove.space.queries import POSITION, SPIN, VELOCITY, kinetic_until_now
 from verimove.space.state import INERTIA
 from verimove.space.storage import Storage
 from verimove.threads import serialised
+
+T = TypeVar("T")
 
 
 class BodyState(NamedTuple):
@@ -32,6 +34,16 @@ class BodyState(NamedTuple):
         return copy.deepcopy(self)
 
 
+def _each_serialised(cls: type[T]) -> type[T]:
+    """Run each public property and method of a class under the space's lock."""
+    for name, member in vars(cls).items():
+        if not name.startswith("_"):
+            is_property = isinstance(member, property)
+            setattr(cls, name, property(serialised(member.fget)) if is_property else serialised(member))
+    return cls
+
+
+@_each_serialised
 class Readings:
     """The half of `Space` that only reads. Arrays are copies, with a row for each body in order of id."""
 
@@ -48,86 +60,72 @@ class Readings:
         return store
 
     @property
-    @serialised
     def time(self) -> float:
         """The time on the clock, in the scene's units."""
         return float(self._store.state.now)
 
     @property
-    @serialised
     def collisions(self) -> int:
         """How many `contact` and `taut` events there have been."""
         return int(self._store.totals.collisions)
 
     @property
-    @serialised
     def box(self) -> Box | None:
         """The scene's `Box`, or None."""
         return self._store.box
 
     @property
-    @serialised
     def planes(self) -> tuple[Plane, ...]:
         """The scene's planes, without the box's walls."""
         return tuple(self._store.planes)
 
     @property
-    @serialised
     def gravity(self) -> Vector:
         """The scene's gravity, as an acceleration."""
         return self._store.gravity
 
     @property
-    @serialised
     def positions(self) -> Array:
         """The centres in the world's frame, of shape (N, 3). They wrap in a periodic box."""
         store = self._store
         return store.wrapped(store.read(POSITION))
 
     @property
-    @serialised
     def unwrapped_positions(self) -> Array:
         """The centres, of shape (N, 3), as if a periodic box did not wrap."""
         return self._store.read(POSITION)
 
     @property
-    @serialised
     def velocities(self) -> Array:
         """The velocities in the world's frame, of shape (N, 3)."""
         return self._store.read(VELOCITY)
 
     @property
-    @serialised
     def spins(self) -> Array:
         """The angular velocities in the world's frame, of shape (N, 3), in radians for each unit of time."""
         return self._store.read(SPIN)
 
     @property
-    @serialised
     def ids(self) -> Array:
         """Each body's id: its number in the scene, or a later one if it was added. Ids are never reused."""
         return self._store.ids[self._store.living].copy()
 
     @property
-    @serialised
     def names(self) -> list[str]:
         """Each body's name. One that was given none goes by its id."""
         return list(map(self._store.name, self.ids.tolist()))
 
     @property
-    @serialised
     def radii(self) -> Array:
         """Each body's radius."""
         return self._store.bodies["radius"][self._store.living].copy()
 
     @property
-    @serialised
     def masses(self) -> Array:
         """Each body's mass, which is infinite if it is immovable."""
         return self._store.bodies["mass"][self._store.living].copy()
 
     @property
-    @serialised
     def sensors(self) -> Array:
         """Whether each body is a sensor."""
         return self._trait("sensor")
@@ -137,7 +135,6 @@ class Readings:
         return np.asarray(store.traits[key][store.bodies["traits"][store.living]])
 
     @property
-    @serialised
     def contacts(self) -> Array:
         """The lasting contacts and taut tethers that bear a force, as a structured array.
 
@@ -147,55 +144,46 @@ class Readings:
         return inspection.read_contacts(self._store)
 
     @property
-    @serialised
     def asleep(self) -> Array:
         """Whether each body's centre is held still. It may yet have a steady spin."""
         return np.asarray(inspection.is_held_still(self._store)[self._store.living] & ~self.velocities.any(1))
 
     @property
-    @serialised
     def piled(self) -> Array:
         """Whether each body is in a pile, awake or asleep."""
         return self._trait("piled")
 
     @property
-    @serialised
     def pile_steps(self) -> int:
         """How many time steps piles have taken."""
         return int(self._store.totals.pile_steps)
 
     @property
-    @serialised
     def accuracy(self) -> float:
         """The loosest tolerance that any lasting contact has had; 0.4 once any has been time-stepped."""
         return float(self._store.totals.accuracy)
 
     @property
-    @serialised
     def obstacles(self) -> tuple[Surface, ...]:
         """The scene's obstacles. After a restore they have no shape of their own: that is in `facets`."""
         return tuple(self._store.obstacles)
 
     @property
-    @serialised
     def facets(self) -> Facets:
         """The convex polygons, segments and points into which the obstacles are cut."""
         return self._store.facets
 
     @property
-    @serialised
     def tethers(self) -> list[Tether]:
         """The tethers that still have both their ends."""
         store = self._store
         tethers = []
-        for (a, b), length, own in store.tethers[store.intact_tethers][
-            ["ends", "length", "restitution"]
-        ].tolist():
+        rows = store.tethers[store.intact_tethers]
+        for (a, b), length, own in rows[["ends", "length", "restitution"]].tolist():
             restitution = None if math.isnan(own) else own
             tethers.append(Tether((store.name_at(a), store.name_at(b)), length, restitution=restitution))
         return tethers
 
-    @serialised
     def body(self, body: str | int) -> BodyState:
         """The present motion of one `body`, given by name or id. Raises `BadInput` if there is none."""
         store = self._store
@@ -203,19 +191,16 @@ class Readings:
         position, velocity, spin = (store.read(what, slot)[0] for what in (POSITION, VELOCITY, SPIN))
         return BodyState(store.wrapped(position), velocity, spin)
 
-    @serialised
     def name(self, id: int) -> str:
         """The name that goes with an `id`. Raises `BadInput` if nothing has it.
 
         It may be that of a body, plane, wall or obstacle, or of a removed body that the kept events mention.
         """
-        if not isinstance(id, int | np.integer) or not (
-            0 <= id < self._store.next_id or id in self._store.names
-        ):
+        store = self._store
+        if not (isinstance(id, int | np.integer) and (0 <= id < store.next_id or id in store.names)):
             raise BadInput(f"nothing has the id {id}")
-        return self._store.name(int(id))
+        return store.name(int(id))
 
-    @serialised
     def id(self, name: str) -> int:
         """The id of the body, plane, wall or obstacle that has this `name`. Raises `BadInput` if none has."""
         return self._store.id_at(self._store.slot(name, surfaces=True))
@@ -225,7 +210,6 @@ class Readings:
         return self._store.find(body) is not None
 
     @property
-    @serialised
     def events(self) -> Array:
         """The first `keep` events since the start or `clear_events`, as a structured array.
 
@@ -234,7 +218,6 @@ class Readings:
         return self._log.events(self._store)
 
     @property
-    @serialised
     def events_dropped(self) -> int:
         """How many events have come after the kept ones."""
         return max(self._store.reports.event_count - self._log.keep, 0)
@@ -244,30 +227,24 @@ class Readings:
         return np.asarray(np.einsum("i,i...->...", np.nan_to_num(self.masses, posinf=0), values))
 
     @property
-    @serialised
     def momentum(self) -> Array:
         """The total linear momentum of the bodies of finite mass, of shape (3,)."""
         return self._sum_by_mass(self.velocities)
 
     @property
-    @serialised
     def kinetic_energy(self) -> float:
         """The kinetic energy of the bodies of finite mass, with that of their spin."""
-        return 0.5 * float(
-            self._sum_by_mass(_squares(self.velocities) + INERTIA * self.radii**2 * _squares(self.spins))
-        )
+        squares = _squares(self.velocities) + INERTIA * self.radii**2 * _squares(self.spins)
+        return 0.5 * float(self._sum_by_mass(squares))
 
     @property
-    @serialised
     def energy(self) -> float:
         """`kinetic_energy` plus the potential of gravity and own accelerations, which is 0 at the origin."""
         accelerations = self._trait("gravity") + self._trait("own_acceleration")
-        return self.kinetic_energy - float(
-            self._sum_by_mass(np.einsum("ij,ij->i", accelerations, self.unwrapped_positions))
-        )
+        potentials = -np.einsum("ij,ij->i", accelerations, self.unwrapped_positions)
+        return self.kinetic_energy + float(self._sum_by_mass(potentials))
 
     @property
-    @serialised
     def pressure(self) -> float:
         """The mean pressure since the start or `reset_pressure`, by the virial theorem.
 
@@ -278,9 +255,8 @@ class Readings:
             raise BadInput("only a scene with a box has a pressure")
         volume = np.subtract(store.box.max, store.box.min).prod()
         if elapsed := store.state.now - store.totals.since:
-            return float(
-                (kinetic_until_now.call(store.header) + store.totals.virial) / elapsed / (3 * volume)
-            )
+            integral = kinetic_until_now.call(store.header) + store.totals.virial
+            return float(integral / elapsed / (3 * volume))
         return float(store.twice_kinetic() / (3 * volume))
 
 

@@ -4,35 +4,20 @@ These are the events of one pair on its own. Impacts among bodies in touch are i
 """
 
 from verimove.compiled import inline, kernel
-from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import along, cross, dot, greater, lesser, norm, nought
+from verimove.lowlevel.triples import along, cross, greater, lesser, norm, nought
+from verimove.space import codes
 from verimove.space.contact import chatter
 from verimove.space.engine import EventRow, Reports
-from verimove.space.motion import Kinematics, kinetic_integral, rebase, traits_of
-from verimove.space.narrowphase.pairs import is_facet, is_surface, material, surface_of
-from verimove.space.narrowphase.separation import Separation
-from verimove.space.state import (
-    CONTACT,
-    EPSILON,
-    EXPIRE,
-    EXPIRY,
-    FIRST_PLANE,
-    FIRST_TETHER,
-    FRICTION,
-    INERTIA,
-    NEVER,
-    RESTITUTION,
-    TANGENT_MASS,
-    TAUT,
-    BodyRow,
-    SimState,
-)
+from verimove.space.motion import Kinematics, kinetic_integral, rebase, tangential
+from verimove.space.narrowphase.pairs import is_facet, is_surface, surface_of
+from verimove.space.narrowphase.separation import Separation, material
+from verimove.space.state import INERTIA, NEVER, TANGENT_MASS, BodyRow, SimState, clock_rounding, traits_of
 
 
 @inline
 def kind_of_impact(pair: Separation) -> int:
     """CONTACT, or TAUT for a tether."""
-    return CONTACT if pair.side > 0.0 else TAUT
+    return codes.CONTACT if pair.side > 0.0 else codes.TAUT
 
 
 @inline
@@ -43,7 +28,7 @@ def resolve_impact(state: SimState, reports: Reports, pair: Separation, both_fre
     """
     a = state.bodies[pair.a]
     b = state.bodies[pair.b]
-    restitution = material(state, pair.a, pair.partner, RESTITUTION)
+    restitution = material(state, pair, codes.RESTITUTION)
     moves_a = both_free or a.mass < NEVER
     moves_b = both_free or b.mass < NEVER
     closing = -pair.rate
@@ -69,22 +54,9 @@ def resolve_impact(state: SimState, reports: Reports, pair: Separation, both_fre
     if moves_b:
         b.velocity = along(b.velocity, pair.normal, -change * share_b)
     if (state.has_losses or not both_free) and pair.side > 0.0:
-        limit = change * material(state, pair.a, pair.partner, FRICTION)
+        limit = change * material(state, pair, codes.FRICTION)
         if limit > 0.0:
-            surface_spin = pair.motion_a.spin * a.radius + pair.motion_b.spin * b.radius
-            slip = pair.velocity - cross(surface_spin, pair.normal)
-            _apply_friction(
-                state,
-                a,
-                b,
-                pair.normal,
-                slip,
-                pair.motion_a.spin,
-                pair.motion_b.spin,
-                limit,
-                share_a,
-                share_b,
-            )
+            _apply_friction(state, pair, limit, share_a, share_b)
     no_flight = closing * flight <= state.tolerance.touch_margin * pair.reach
     if state.has_losses or not both_free or no_flight:
         chatter.count_impact(state, pair, closing, no_flight)
@@ -106,41 +78,33 @@ def _restart_motion(state: SimState, body: BodyRow, motion: Kinematics) -> None:
     body.version = state.version
 
 
-@kernel
-def _apply_friction(
-    state: SimState,
-    a: BodyRow,
-    b: BodyRow,
-    normal: Triple,
-    slip: Triple,
-    spin_a: Triple,
-    spin_b: Triple,
-    limit: float,
-    share_a: float,
-    share_b: float,
-) -> None:
+@inline
+def _apply_friction(state: SimState, pair: Separation, limit: float, share_a: float, share_b: float) -> None:
     """Coulomb friction. Impulses are over the reduced mass, and `limit` is the greatest.
 
-    It is given values and not the pair, so that the hot path can keep the pair in registers.
+    It is inlined, so that the hot path can keep the pair in registers.
     """
-    slip = along(slip, normal, -dot(slip, normal))
+    a = state.bodies[pair.a]
+    b = state.bodies[pair.b]
+    surface_spin = pair.motion_a.spin * a.radius + pair.motion_b.spin * b.radius
+    slip = tangential(pair.velocity - cross(surface_spin, pair.normal), pair.normal)
     speed = norm(slip)
     if speed == 0.0:
         return
     impulse = slip * -lesser(TANGENT_MASS, limit / speed)
-    twist = cross(impulse, normal) / INERTIA
+    twist = cross(impulse, pair.normal) / INERTIA
     if share_a > 0.0:
         a.velocity = along(a.velocity, impulse, share_a)
-        state.traits[a.traits].spin = along(spin_a, twist, share_a / a.radius)
+        state.traits[a.traits].spin = along(pair.motion_a.spin, twist, share_a / a.radius)
     if share_b > 0.0:
         b.velocity = along(b.velocity, impulse, -share_b)
-        state.traits[b.traits].spin = along(spin_b, twist, share_b / b.radius)
+        state.traits[b.traits].spin = along(pair.motion_b.spin, twist, share_b / b.radius)
 
 
 @inline
 def count_instant_impacts(state: SimState, reports: Reports, pair: Separation, flight: float) -> None:
     """Keep count of the impacts in a row that took no time. This one came `flight` after the last change."""
-    if -pair.rate * (flight - 4.0 * EPSILON * state.now) > chatter.CLEARANCE * pair.gap_noise:
+    if -pair.rate * (flight - clock_rounding(state)) > chatter.CLEARANCE * pair.gap_noise:
         reports.instant_impacts = 0
         reports.instant_version = state.version
     else:
@@ -158,9 +122,9 @@ def resolve_expiry(state: SimState, reports: Reports, pair: Separation) -> bool:
     traits.angular_acceleration = nought()
     traits.acceleration = traits.gravity
     traits.valid_until = NEVER
-    pair.partner = EXPIRY
+    pair.partner = codes.EXPIRY
     pair.normal = nought()
-    return report(state, reports, pair, EXPIRE, 0.0)
+    return report(state, reports, pair, codes.EXPIRE, 0.0)
 
 
 @inline
@@ -179,7 +143,7 @@ def report(state: SimState, reports: Reports, pair: Separation, kind: int, impul
     notice = reports.notices[reports.notice_count]
     reports.notice_count += 1
     _write_event(state, notice.event, pair, kind, impulse)
-    to_surface = 0.0 if pair.partner <= FIRST_TETHER else -state.bodies[pair.a].radius
+    to_surface = 0.0 if pair.partner <= codes.FIRST_TETHER else -state.bodies[pair.a].radius
     notice.vectors[0] = along(pair.motion_a.position, pair.normal, to_surface)
     notice.vectors[1] = pair.normal
     notice.vectors[2] = pair.motion_a.velocity
@@ -196,4 +160,4 @@ def _write_event(state: SimState, row: EventRow, pair: Separation, kind: int, im
     row.a = pair.a
     row.b = pair.b if pair.b else pair.partner
     if not pair.b and is_facet(state, pair.partner):
-        row.b = FIRST_PLANE - surface_of(state, pair.partner)
+        row.b = codes.FIRST_PLANE - surface_of(state, pair.partner)

@@ -12,11 +12,12 @@ from verimove.arguments import Array
 from verimove.lowlevel.structs import Struct, allocate
 from verimove.scene import MATERIAL, Box, Facets, Plane, Scene, Surface, Vector
 from verimove.space import queries
+from verimove.space.codes import FIRST_TETHER, REMOVED
 from verimove.space.contact import allocation, inspection
 from verimove.space.contact.budget import STEPPED_ACCURACY
 from verimove.space.engine import EventRow
 from verimove.space.events import EventLog
-from verimove.space.state import FIRST_TETHER, REMOVED, OverlapRow, PersistentContact
+from verimove.space.state import OverlapRow, PersistentContact
 from verimove.space.storage import SHARED_TRAITS, Storage
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
@@ -146,9 +147,8 @@ def take(store: Storage, log: EventLog) -> Snapshot:
         partners[partners > 0] = slots[partners[partners > 0]]
     in_contact = (traits["first_contact"] != 0) | (traits["update_time"] < math.inf)
     chatters = store.arrays["chatter"][: store.slot_count][store.living]
-    chattering = np.flatnonzero(
-        (chatters["peak_speed"] > 0) | (chatters["count"] > 0) | (chatters["time"] > 0)
-    )
+    has_run = (chatters["peak_speed"] > 0) | (chatters["count"] > 0) | (chatters["time"] > 0)
+    chattering = np.flatnonzero(has_run)
     sources: dict[str, tuple[Any, Table]] = {
         "body": (bodies, {"id": ids}),
         "trait": (traits, {"slot": special + 1, "parent": slots[traits["parent"]]}),
@@ -198,9 +198,8 @@ def rebuild(snapshot: Snapshot) -> tuple[Storage, EventLog]:
     facets = dict(tables["facet"])
     starts = np.append(0, facets.pop("corners").cumsum())
     setting = Scene(**{key: getattr(header, key) for key in keys})
-    store = Storage(
-        setting, snapshot.obstacles or header.obstacles, Facets(tables["corner"]["at"], starts, **facets)
-    )
+    obstacles = snapshot.obstacles or header.obstacles
+    store = Storage(setting, obstacles, Facets(tables["corner"]["at"], starts, **facets))
     store.totals.pile_steps = header.pile_steps
     store.state.has_losses = store.state.has_losses or header.chatters
     store.totals.accuracy = header.accuracy or (STEPPED_ACCURACY if header.pile_steps else header.tolerance)

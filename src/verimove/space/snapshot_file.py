@@ -11,31 +11,24 @@ from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.io import Arrays, StrPath, replacing
 from verimove.scene import MATERIAL, MAX_TREE_DEPTH, Plane, Scene, as_base_class, column
+from verimove.space.codes import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS
 from verimove.space.events import EventLog
 from verimove.space.snapshot import TABLES, Header, Snapshot, Table, rebuild
-from verimove.space.state import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS, MAX_FLOAT32
+from verimove.space.state import MAX_FLOAT32
 from verimove.space.storage import Storage
 
 FORMAT_VERSION = 3
-_CHECKED_AS_IN_SCENES = (
-    "radius",
-    "mass",
-    "layer",
-    "mask",
-    "acceleration",
-    "gravity_scale",
-    "valid_until",
-    "length",
-    "at",
-)
+_BODY_KEYS = ("radius", "mass", "layer", "mask", "acceleration", "gravity_scale", "valid_until")
+_CHECKED_AS_IN_SCENES = (*_BODY_KEYS, "length", "at")
 _MAY_BE_INFINITE = ("until", "news", "step")
+_MAX_CHECKED_COUNT = 1 << 29  # so that `chatter.may_be_crowded` does not overflow
+_MAX_ANGLE = 0.11  # a little above the loosest that `contact/budget.py` sets
 
 
 def save(snapshot: Snapshot, path: StrPath) -> None:
     """Write a snapshot as an .npz file, atomically."""
-    arrays: dict[str, Any] = {
-        f"{name}_{key}": values for name, table in snapshot.tables.items() for key, values in table.items()
-    }
+    tables = snapshot.tables
+    arrays: dict[str, Any] = {f"{name}_{key}": tables[name][key] for name in tables for key in tables[name]}
     fields = msgspec.structs.replace(snapshot.header, planes=list(map(as_base_class, snapshot.header.planes)))
     header = np.frombuffer(msgspec.json.encode(fields), np.uint8)
     with replacing(path) as stream:
@@ -50,9 +43,8 @@ def load(path: StrPath) -> tuple[Storage, EventLog]:
             raise BadInput(f"its format's version is {version}, and this release reads 1 to {FORMAT_VERSION}")
         try:
             fields = msgspec.json.decode(arrays.take("header", np.uint8, None).tobytes(), type=dict)
-            header = msgspec.convert(
-                _upgrade_to_version_2(arrays) | fields if version == 1 else fields, Header, str_keys=True
-            )
+            defaults = _upgrade_to_version_2(arrays) if version == 1 else {}
+            header = msgspec.convert(defaults | fields, Header, str_keys=True)
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise BadInput(f"its header is damaged: {error}") from None
         if version < 3:
@@ -65,9 +57,8 @@ def load(path: StrPath) -> tuple[Storage, EventLog]:
 def _upgrade_to_version_2(arrays: Arrays) -> dict[str, Any]:
     """Version 1 had no materials, obstacles or lasting contact. Returns what its header lacks."""
     for name in ("chatter", "piece", "bond", "facet", "corner"):
-        arrays |= {
-            f"{name}_{key}": np.zeros((0, *shape), kind) for key, (kind, *shape) in TABLES[name].items()
-        }
+        for key, (kind, *shape) in TABLES[name].items():
+            arrays[f"{name}_{key}"] = np.zeros((0, *shape), kind)
     arrays["trait_material"] = np.full((len(arrays.take("trait_slot", int, None)), len(MATERIAL)), math.nan)
     arrays["tether_restitution"] = np.full_like(arrays.take("tether_length", float, None), math.nan)
     later = {key: getattr(Scene(), key) for key in ("rolling_resistance", "spinning_resistance", "tolerance")}
@@ -131,9 +122,8 @@ def _check(snapshot: Snapshot) -> None:
     _require("traits", header.friction == 0 or len(traits["slot"]) == count)
     _require("tethers", ends[:, 0] > 0, ends[:, 0] < ends[:, 1], ends[:, 1] <= count)
     _require("overlaps", _are_pairs(snapshot, overlaps), _within(overlaps["state"], 0, ARRIVING))
-    _require(
-        "events", _within(events["kind"], 0, len(KINDS) - 1), kept == min(kept + header.dropped, header.keep)
-    )
+    _require("events", _within(events["kind"], 0, len(KINDS) - 1))
+    _require("events", kept == min(kept + header.dropped, header.keep))
     parents = np.zeros(count + 1, int)
     above = traits["parent"]
     parents[traits["slot"]] = above
@@ -151,11 +141,11 @@ def _are_pairs(snapshot: Snapshot, pairs: Table) -> Array:
     partners = pairs["partner"]
     count = len(tables["body"]["id"])
     walls = 6 if header.box and not header.box.periodic else 0
-    return _within(pairs["a"], 1, count) & (
-        _within(partners, 1, count)
-        | _within(FIRST_PLANE - partners, 0, len(header.planes) + walls + len(tables["facet"]["owner"]) - 1)
-        | _within(FIRST_TETHER - partners, 0, len(tables["tether"]["ends"]) - 1)
-    )
+    is_body = _within(partners, 1, count)
+    surfaces = len(header.planes) + walls + len(tables["facet"]["owner"])
+    is_surface = _within(FIRST_PLANE - partners, 0, surfaces - 1)
+    is_tether = _within(FIRST_TETHER - partners, 0, len(tables["tether"]["ends"]) - 1)
+    return np.asarray(_within(pairs["a"], 1, count) & (is_body | is_surface | is_tether))
 
 
 def _check_obstacles(snapshot: Snapshot) -> None:
@@ -173,23 +163,18 @@ def _check_contact(snapshot: Snapshot) -> None:
     tables = snapshot.tables
     contacts, pieces, chatters = (tables[name] for name in ("bond", "piece", "chatter"))
     count = len(tables["body"]["id"])
-    _require("runs of impacts", _are_slots(chatters["slot"], count), _within(chatters["heard"], 0, 1 << 29))
-    _require(
-        "buckets", _within(tables["trait"]["level"], 0, MAX_FLOAT32), _within(pieces["last_turn"], 0, 0.11)
-    )
+    _require("runs of impacts", _are_slots(chatters["slot"], count))
+    _require("runs of impacts", _within(chatters["heard"], 0, _MAX_CHECKED_COUNT))
+    _require("buckets", _within(tables["trait"]["level"], 0, MAX_FLOAT32))
+    _require("buckets", _within(pieces["last_turn"], 0, _MAX_ANGLE))
     _require("bonds", _are_slots(pieces["slot"], count), _are_pairs(snapshot, contacts))
     ends = np.stack([contacts["a"], contacts["partner"].clip(0)], 1)
     tied = contacts["partner"] <= FIRST_TETHER
     ends[tied] = tables["tether"]["ends"][FIRST_TETHER - contacts["partner"][tied]]
-    _require(
-        "bonds",
-        ends[:, 0] == contacts["a"],
-        ends[:, 1] == contacts["b"],
-        (contacts["a"] < contacts["b"]) | (contacts["b"] == 0),
-    )
+    _require("bonds", ends[:, 0] == contacts["a"], ends[:, 1] == contacts["b"])
+    _require("bonds", (contacts["a"] < contacts["b"]) | (contacts["b"] == 0))
     movable = np.isfinite(np.append(math.inf, tables["body"]["mass"]))
-    _require(
-        "bonds", movable[pieces["slot"]], movable[ends].any(1), np.isin(ends[movable[ends]], pieces["slot"])
-    )
+    _require("bonds", movable[pieces["slot"]], movable[ends].any(1))
+    _require("bonds", np.isin(ends[movable[ends]], pieces["slot"]))
     _require("bonds", _within(contacts["peak"], 0, MAX_FLOAT32))
     _require("bonds", _within(contacts["kind"], 0, len(KINDS) - 1), pieces["until"] >= snapshot.header.time)

@@ -15,24 +15,12 @@ from verimove import scene as scenes
 from verimove.arguments import flag, integer, real
 from verimove.errors import BadInput, WrongType, reading
 from verimove.io import StrPath
-from verimove.scene import (
-    ALL_LAYERS,
-    LARGEST,
-    ZERO,
-    Body,
-    BodyTable,
-    Obstacle,
-    Plane,
-    Scene,
-    Tether,
-    Vector,
-    checked_tether,
-)
+from verimove.scene import ZERO, Body, BodyTable, Obstacle, Plane, Scene, Tether, Vector
 from verimove.space import casts, changes, snapshot, snapshot_file
 from verimove.space.advance import SliceRunner
 from verimove.space.broadphase.index import IndexManager
+from verimove.space.codes import CRUSHED
 from verimove.space.contact import inspection
-from verimove.space.engine import CRUSHED
 from verimove.space.events import EventLog, Handler, HandlerTable
 from verimove.space.readings import Readings
 from verimove.space.storage import Storage
@@ -41,6 +29,7 @@ from verimove.threads import serialised
 KEEP = 1_000_000
 _PROGRESS_SECONDS = 0.1
 _MAX_COLLISIONS = 1 << 62
+_FEW_SLOTS = 64  # that are not worth a repack
 _OWN_ATTRIBUTES = {"_raw_store", "_log", "_index", "_handlers", "_runner", "_lock"}
 
 
@@ -54,9 +43,8 @@ class Space(Readings):
 
     def __init__(self, scene: Scene, keep: int = KEEP) -> None:
         if not isinstance(scene, Scene):
-            raise WrongType(
-                f"a Space takes a Scene, such as verimove.scene.load gives, not {type(scene).__name__}"
-            )
+            given = type(scene).__name__
+            raise WrongType(f"a Space takes a Scene, such as verimove.scene.load gives, not {given}")
         self._start(Storage(scene, scene.obstacles, scene.facets), EventLog(keep))
         with reading(scene.source) if scene.source else nullcontext():
             changes.add(self._store, self._index, scene.table)
@@ -104,9 +92,14 @@ class Space(Readings):
     ) -> Self:
         """A space of N bodies at `positions`, of the shape (N, 3). The bodies are named by their numbers.
 
-        `keep` bounds the events that are kept. The other arguments are those of `verimove.scene.from_arrays`:
-        a field of `Body` has a row for each body or one value for all, `box` is two corners, and the rest are
-        as for `Scene`. Raises `BadInput` for a bad value or shape, and `WrongType` for an unknown keyword.
+        `keep` bounds the events that are kept. The rest is as for `verimove.scene.from_arrays`. The fields of
+        `Body` have a row for each body, or one value for all: `velocities`, `radius`, `mass`, `acceleration`,
+        `spin`, `gravity_scale`, `valid_until`, `sensor`, `layer` and `mask`. So have `restitution`,
+        `friction`, `rolling_resistance` and `spinning_resistance`, where one value is the scene's. `box` is
+        two corners, and wraps if `periodic`. `gravity`, `duration`, `tolerance`, `planes`, `obstacles`,
+        `tethers` and `source` are as for `Scene`.
+
+        Raises `BadInput` for a bad value or shape, and `WrongType` for an unknown keyword.
         """
         arguments = dict(locals())
         del arguments["cls"], arguments["keep"]
@@ -196,7 +189,7 @@ class Space(Readings):
     def add(self, *bodies: Body) -> list[int]:
         """Add `bodies` as they are now, and return their ids. If any raises `BadInput`, none is added."""
         store = self._before_change()
-        if 2 * store.state.removed_count > store.slot_count + 64:
+        if 2 * store.state.removed_count > store.slot_count + _FEW_SLOTS:
             store = self._repack()
         store.skip_taken_ids(len(bodies))
         first = store.next_id
@@ -236,20 +229,16 @@ class Space(Readings):
         numbers each. `valid_until` is the time on the clock at which that motion expires. Raises `BadInput`
         for a bad value or an unknown body.
         """
-        values = {
-            "velocity": velocity,
-            "acceleration": acceleration,
-            "spin": spin,
-            "valid_until": valid_until,
-        }
-        given = {key: value for key, value in values.items() if value is not None}
+        keys = ("velocity", "acceleration", "spin", "valid_until")
+        values = (velocity, acceleration, spin, valid_until)
+        given = {key: value for key, value in zip(keys, values, strict=True) if value is not None}
         store = self._before_change()
         changes.redirect(store, self._index, store.slot(body), given)
 
     @serialised
     def tie(self, tether: Tether) -> None:
         """Add `tether` from now on. Raises `BadInput` if an end is unknown, or the ends are too far apart."""
-        changes.tie(self._before_change(), self._index, checked_tether(tether), running=True)
+        changes.tie(self._before_change(), self._index, scenes.checked_tether(tether), running=True)
 
     @serialised
     def on(
@@ -290,7 +279,7 @@ class Space(Readings):
         direction: ArrayLike,
         radius: ArrayLike = 0.0,
         distance: ArrayLike = math.inf,
-        mask: ArrayLike = ALL_LAYERS,
+        mask: ArrayLike = scenes.ALL_LAYERS,
         sensors: bool = False,
     ) -> casts.Hit:
         """Sweep a ray or a sphere through the scene as it stands, and return the first `Hit`.
@@ -302,15 +291,8 @@ class Space(Readings):
         """
         store = self._store
         self._index.prepare()
-        return casts.cast_many(
-            store,
-            flag(sensors, "sensors"),
-            origin=origin,
-            direction=direction,
-            radius=radius,
-            distance=distance,
-            mask=mask,
-        )
+        given = {"origin": origin, "direction": direction, "radius": radius, "distance": distance}
+        return casts.cast_many(store, flag(sensors, "sensors"), **given, mask=mask)
 
 
 def work_done(space: Space) -> int:
@@ -328,10 +310,10 @@ def _end_time(now: float, duration: float | None, until: float | None) -> float:
     end = math.inf
     if duration is not None:
         usual = type(duration) is float and 0 <= duration < 1e9
-        end = now + (duration if usual else real(duration, "duration", 0, LARGEST))
+        end = now + (duration if usual else real(duration, "duration", 0, scenes.LARGEST))
     if until is not None:
         given = until if type(until) is float else real(until, "until", None)
-        if not now <= given <= LARGEST:
-            raise BadInput(f"until must be from the time now, {now}, to {LARGEST:g}, not {until!r}")
+        if not now <= given <= scenes.LARGEST:
+            raise BadInput(f"until must be from the time now, {now}, to {scenes.LARGEST:g}, not {until!r}")
         end = min(end, given)
     return end

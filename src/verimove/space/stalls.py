@@ -8,8 +8,8 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput
+from verimove.space.codes import REMOVED
 from verimove.space.contact import chatter, inspection
-from verimove.space.state import REMOVED
 from verimove.space.storage import Storage
 
 MAX_INSTANT_IMPACTS = 1 << 20  # in a row, before a run is taken to be stuck
@@ -56,23 +56,20 @@ class StallDetector:
 
     def has_searched_long(self, store: Storage) -> bool:
         """Whether seconds of work have brought no collision."""
-        return self._work_since_collision > _allowance(store, _LONGEST_SEARCH)
+        return self._work_since_collision > _LONGEST_SEARCH + _MORE_PER_BODY * store.slot_count
 
     def check_pace(self, store: Storage, work: int) -> None:
         """Raise `Stalled` if the clock moves so slowly, with no events, that the rest would take weeks."""
         now = store.state.now
         stepped = store.totals.pile_steps != self._pile_steps and now > self._start
-        if (
-            store.reports.event_count != self._event_count
-            or stepped
-            or store.index.first_unpredicted < store.slot_count
-        ):
+        predicting = store.index.first_unpredicted < store.slot_count
+        if store.reports.event_count != self._event_count or stepped or predicting:
             self._event_count = store.reports.event_count
             self._pile_steps = store.totals.pile_steps
             self._start_interval(now, -math.inf)
             return
         self._work += work
-        if self._work < _allowance(store, _PACE_INTERVAL):
+        if self._work < _PACE_INTERVAL + _MORE_PER_BODY * store.slot_count:
             return
         pace = (now - self._start) / self._work
         steady = pace <= 1.25 * self._last_pace  # the cells of a cloud that flies apart grow with it
@@ -86,10 +83,6 @@ class StallDetector:
         self._work = 0
         self._start = now
         self._last_pace = last_pace
-
-
-def _allowance(store: Storage, work: int) -> int:
-    return work + _MORE_PER_BODY * store.slot_count
 
 
 def check_instant_impacts(store: Storage) -> None:

@@ -1,40 +1,23 @@
 """The simulation's state, as the kernels see it: everything that decides an event.
 
 A body lives in a *slot*, which is its row in `SimState.bodies`. Slot 0 is an immovable dummy that stands for
-"no body". The other party to an event is the body's *partner*: a slot, or one of the negative codes below.
+"no body". The other party to an event is the body's *partner*: a slot, or a negative code from `codes.py`.
 The index, which only finds events quickly, is described in `engine.py`.
 """
 
 import math
 from typing import Annotated
 
+from verimove.compiled import inline
 from verimove.lowlevel.structs import Double, Inline, Int8, Int16, Int64, Ptr, Struct, Triple, UInt8
 
 NEVER = math.inf  # also the mass of an immovable body
 EPSILON = 2.0**-52
 MAX_FLOAT32 = 2.0**127
 MAX_PERIODS = 1e12  # from the origin: further off, rounding blurs a position in a periodic box
-MARGIN_RATIO = 1000.0  # of the tolerance to `Tolerance.touch_margin`
 
-KINDS = ("contact", "taut", "enter", "leave", "expire", "rest")
-CONTACT, TAUT, ENTER, LEAVE, EXPIRE, REST = range(len(KINDS))
-RESTITUTION, FRICTION, ROLLING, SPINNING = range(4)  # the columns of a material, where NaN means "inherit"
 INERTIA = 0.4  # of a solid sphere, over its mass times its radius squared
 TANGENT_MASS = INERTIA / (1.0 + INERTIA)  # the share of its mass that a push along its surface acts on
-
-# Partner codes
-NOBODY = 0  # no event: the body is only to be predicted again
-EXPIRY = -1  # its `valid_until`
-FIRST_PLANE = -2  # later planes count down from here, and the facets follow them
-FIRST_TETHER = -(1 << 24)  # later tethers count down from here
-ISLAND_UPDATE = FIRST_TETHER + 1  # its `update_time`
-DEFERRED_REPORT = FIRST_TETHER + 2  # its `report_time`
-
-# How the broad phase holds a body. A POINT has no radius, so it can hit nothing and is not listed.
-IN_CELL_LIST, IN_SKIN_SPHERE, POINT, REMOVED = range(4)
-
-# Where a pair that passes through each other stands. ARRIVING is inside, with the entry yet to be reported.
-OUTSIDE, INSIDE, ARRIVING = range(3)
 
 
 class BodyIndex(Struct):
@@ -255,3 +238,27 @@ class SimState(Struct):
     corner_capacity: int  # a power of two
     overlap_capacity: int  # a power of two
     overlap_count: int
+
+
+@inline
+def traits_of(state: SimState, slot: int) -> Traits:
+    """The traits of the body in a slot."""
+    return state.traits[state.bodies[slot].traits]
+
+
+@inline
+def is_movable(state: SimState, slot: int) -> bool:
+    """Whether the body has a finite mass. Slot 0 has not."""
+    return state.bodies[slot].mass < NEVER
+
+
+@inline
+def free_acceleration(traits: Traits) -> Triple:
+    """The acceleration that a body would have with no contacts."""
+    return traits.gravity + traits.own_acceleration
+
+
+@inline
+def clock_rounding(state: SimState) -> float:
+    """The longest time that the clock cannot surely tell from none."""
+    return 4.0 * EPSILON * state.now

@@ -19,23 +19,11 @@ from verimove.lowlevel.structs import Struct, allocate, as_ctype
 from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene, Surface, body_number
 from verimove.space import queries
 from verimove.space.broadphase import bvh
+from verimove.space.codes import FIRST_PLANE, FIRST_TETHER, FRICTION, OUTSIDE, REMOVED, ROLLING
+from verimove.space.contact.chatter import MARGIN_RATIO
 from verimove.space.engine import NO_ISLAND, Engine, HandlerNotice
 from verimove.space.scenery import material_of, scenery_tables, walls
-from verimove.space.state import (
-    FIRST_PLANE,
-    FIRST_TETHER,
-    FRICTION,
-    MARGIN_RATIO,
-    OUTSIDE,
-    REMOVED,
-    ROLLING,
-    BodyRow,
-    Chatter,
-    OverlapRow,
-    PersistentContact,
-    TetherRow,
-    Traits,
-)
+from verimove.space.state import BodyRow, Chatter, OverlapRow, PersistentContact, TetherRow, Traits
 
 SHARED_TRAITS = 0  # the row of the bodies that have nothing of their own
 _NOBODYS_TRAITS = 1
@@ -172,11 +160,8 @@ class Storage:
     def hold(self, name: str, array: Array, *also: Callable[[], object]) -> None:
         """Keep an array and put its address in the pointer of that name, at once with any steps `also`."""
         part = getattr(self.engine, _PART_WITH_POINTER[name])
-        at_once(
-            partial(self.arrays.__setitem__, name, array),
-            partial(setattr, part, name, address_of(array)),
-            *also,
-        )
+        keep = partial(self.arrays.__setitem__, name, array)
+        at_once(keep, partial(setattr, part, name, address_of(array)), *also)
 
     def reserve(self, name: str, struct: type[Struct], rows: int) -> None:
         """Grow an array, if it has fewer rows than this."""
@@ -217,11 +202,9 @@ class Storage:
     @property
     def living(self) -> slice | Array:
         """An index that picks the slots of the bodies that have not been removed."""
-        return (
-            np.flatnonzero(self.placements != REMOVED)
-            if self.state.removed_count
-            else slice(1, self.slot_count)
-        )
+        if self.state.removed_count:
+            return np.flatnonzero(self.placements != REMOVED)
+        return slice(1, self.slot_count)
 
     @property
     def traits(self) -> Array:
@@ -303,9 +286,8 @@ class Storage:
         """The same, but it raises `BadInput` if there is no such body."""
         slot = self.find(body)
         if slot is None or (slot < 0 and not surfaces):
-            raise BadInput(
-                f"there is no body {body!r}{suggestion(body, self.ids_by_name) if slot is None else ''}"
-            )
+            hint = suggestion(body, self.ids_by_name) if slot is None else ""
+            raise BadInput(f"there is no body {body!r}{hint}")
         return slot
 
     # Adding bodies, trees and tethers
@@ -459,10 +441,9 @@ class Storage:
 
         def undo() -> None:
             rows = self.arrays["overlaps"]
-            older = (np.maximum(rows["a"], rows["partner"]) < slots) & (
-                rows["partner"] > FIRST_TETHER - tethers
-            )
-            self.set_overlaps(rows[older & (rows["a"] > 0)])
+            of_old_bodies = np.maximum(rows["a"], rows["partner"]) < slots
+            of_new_tether = rows["partner"] <= FIRST_TETHER - tethers
+            self.set_overlaps(rows[of_old_bodies & ~of_new_tether & (rows["a"] > 0)])
             for slot, values in links.items():
                 self.traits[_LINKS][self.bodies[slot]["traits"]] = values
             for number in range(next_id, self.next_id):
@@ -495,14 +476,11 @@ class Storage:
         """Replace the overlap table by one that has these rows, and room for more."""
         count = len(rows)
         size = 1 << (4 * count + 32).bit_length()
-        steps = [
-            partial(setattr, self.state, "overlap_capacity", size),
-            partial(setattr, self.state, "overlap_count", 0),
-        ]
+        resize = partial(setattr, self.state, "overlap_capacity", size)
+        steps = [resize, partial(setattr, self.state, "overlap_count", 0)]
         if count:
-            steps.append(
-                partial(queries.fill_overlap_table.call, self.header, np.ascontiguousarray(rows), count)
-            )
+            rows = np.ascontiguousarray(rows)
+            steps.append(partial(queries.fill_overlap_table.call, self.header, rows, count))
         self.hold("overlaps", allocate(OverlapRow, size), *steps)
 
     def reset_pressure(self) -> None:
@@ -519,9 +497,8 @@ class Storage:
     def read(self, what: int, slot: int | None = None) -> Array:
         """One of `queries`' POSITION, VELOCITY and SPIN, for one body or all."""
         out = np.empty((self.slot_count - 1 - self.state.removed_count if slot is None else 1, 3))
-        queries.read_motion.call(
-            self.header, slot or 1, self.slot_count if slot is None else slot + 1, what, out
-        )
+        first, end = (1, self.slot_count) if slot is None else (slot, slot + 1)
+        queries.read_motion.call(self.header, first, end, what, out)
         return out
 
     def wrapped(self, positions: Array) -> Array:

@@ -9,7 +9,7 @@ import verimove as vm
 from verimove.oracles.space import GapMeter, Oracle
 from verimove.space import Space
 from verimove.space.broadphase import facet_search, index
-from verimove.space.contact import chatter, context, dispatch, island, piles, sleep, solver, step_control
+from verimove.space.contact import chatter, dispatch, island, piles, sleep, solver, step_control, supports
 from verimove.verify.space.generators import FAMILIES, LASTING, TYPED, generate, typed
 from verimove.verify.space.hard_spheres import fluid
 
@@ -40,9 +40,9 @@ def test_a_fluid_that_does_not_fit_its_lattice_is_refused():
     [
         dispatch._SETTLING_MEMBERS,
         dispatch._LOOSE_CROWD,
-        context.SMALL_ISLAND,
-        context.MAX_ARC_BODIES,
-        context.MAX_SUPPORTS,
+        island.SMALL_ISLAND,
+        island.MAX_ARC_BODIES,
+        supports.MAX_SUPPORTS,
         chatter.CROWDED // chatter.LOSSY_WEIGHT,
         facet_search._FEW_FACETS,
         index._FEW_BODIES,

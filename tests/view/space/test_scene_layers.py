@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import verimove as vm
-from verimove.cli.playing import play
 from verimove.scene import Body, Map, Plane, Scene
+from verimove.space import play
 from verimove.view import FrameSampler, animate_scene
 
 

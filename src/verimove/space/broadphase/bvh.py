@@ -9,20 +9,9 @@ from typing import Annotated
 
 from verimove.compiled import entry, inline, kernel
 from verimove.geometry import ROUNDING as VERTEX_ROUNDING
+from verimove.lowlevel import triples
 from verimove.lowlevel.structs import Double, Inline, Ptr, Struct, Triple
-from verimove.lowlevel.triples import (
-    along,
-    cross,
-    dot,
-    extent,
-    greater,
-    highest,
-    lesser,
-    lowest,
-    norm,
-    nought,
-    triple,
-)
+from verimove.lowlevel.triples import along, cross, dot, extent, greater, highest, lesser, lowest, norm
 from verimove.lowlevel.vectors import f32
 from verimove.space.engine import BvhNode, Engine, FacetBvh
 from verimove.space.narrowphase.facets import is_fine
@@ -147,12 +136,10 @@ def query_sphere(engine: Engine, centre: Triple, radius: float, min_width: float
 
 
 @inline
-def is_on_ray(
-    bounds: BvhNode, origin: Triple, inverse_direction: Triple, radius: float, length: float
-) -> bool:
-    """Whether a ray crosses a node's AABB, once that is wider by `radius`. This is the slab test."""
-    first = (bounds.low - radius - origin) * inverse_direction
-    second = (bounds.high + radius - origin) * inverse_direction
+def is_on_ray(bounds: BvhNode, origin: Triple, inverse: Triple, radius: float, length: float) -> bool:
+    """The slab test: whether a ray of direction 1 / `inverse` crosses a node's AABB, widened by `radius`."""
+    first = (bounds.low - radius - origin) * inverse
+    second = (bounds.high + radius - origin) * inverse
     enter = lowest(first, second)
     leave = highest(first, second)
     entered = greater(greater(enter.x, enter.y), enter.z)
@@ -202,13 +189,13 @@ def build(engine: Engine, centres: Ptr[FacetCentre]) -> None:
 
 @inline
 def _empty_box() -> tuple[Triple, Triple]:
-    return nought() + NEVER, nought() - NEVER
+    return triples.nought() + NEVER, triples.nought() - NEVER
 
 
 @inline
 def _mean_normal(total: Triple) -> Triple:
     """With no normals it is 0, which makes the cylinder a sphere."""
-    return total / norm(total) if norm(total) > 0.5 else nought()
+    return total / norm(total) if norm(total) > 0.5 else triples.nought()
 
 
 @kernel
@@ -241,8 +228,8 @@ def _longest_axis(centres: Ptr[FacetCentre], first: int, end: int) -> Triple:
         high = highest(high, centres[i].position)
     spread = high - low
     if spread.x == extent(spread):
-        return triple(1.0, 0.0, 0.0)
-    return triple(0.0, 1.0, 0.0) if spread.y >= spread.z else triple(0.0, 0.0, 1.0)
+        return triples.triple(1.0, 0.0, 0.0)
+    return triples.triple(0.0, 1.0, 0.0) if spread.y >= spread.z else triples.triple(0.0, 0.0, 1.0)
 
 
 @kernel
@@ -276,7 +263,7 @@ def _partition(centres: Ptr[FacetCentre], first: int, middle: int, end: int) -> 
 def _fit_leaf(engine: Engine, bounds: BvhNode, first: int, end: int) -> None:
     """Set the AABB, the widths, and as the cylinder's axis the mean normal, whichever way each faces."""
     low, high = _empty_box()
-    axis = nought()
+    axis = triples.nought()
     min_width = NEVER
     max_width = 0.0
     for i in range(first, end):

@@ -9,23 +9,22 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Ptr, Triple
 from verimove.lowlevel.triples import choose, floor, whole
+from verimove.space.codes import NOBODY
 from verimove.space.engine import MAX_GRID_SIDE, SLOTS_IN_CELL, CellGrid, Engine, GridCell
 from verimove.space.motion import extrapolate
-from verimove.space.state import NOBODY, BodyIndex
+from verimove.space.state import BodyIndex
 
 AXIS_STRIDE = MAX_GRID_SIDE + 8  # in `CellGrid.axis_offsets`
-OVERHANG = (
-    2.0**-13
-)  # of an edge: how far out of its cell a body goes before it is moved, so it cannot flicker
+# How far out of its cell a body goes before it is moved, so that it cannot flicker, as a share of an edge
+OVERHANG = 2.0**-13
 
 
 @inline
 def to_grid_frame(engine: Engine, position: Triple, velocity: Triple) -> tuple[Triple, Triple]:
     """A present position and velocity, as seen from the moving grid."""
     grid = engine.grid
-    origin, grid_velocity = extrapolate(
-        grid.origin, grid.velocity, grid.acceleration, engine.state.now - grid.epoch
-    )
+    elapsed = engine.state.now - grid.epoch
+    origin, grid_velocity = extrapolate(grid.origin, grid.velocity, grid.acceleration, elapsed)
     return position - origin, velocity - grid_velocity
 
 
@@ -44,9 +43,8 @@ def offsets_across(grid: CellGrid, index: BodyIndex, axis: int) -> tuple[Ptr[int
 @inline
 def cell_number(grid: CellGrid, index: BodyIndex) -> int:
     """The number of a body's cell."""
-    return (
-        offsets_along(grid, index, 0)[1] + offsets_along(grid, index, 1)[1] + offsets_along(grid, index, 2)[1]
-    )
+    in_layer = offsets_along(grid, index, 0)[1] + offsets_along(grid, index, 1)[1]
+    return in_layer + offsets_along(grid, index, 2)[1]
 
 
 @inline

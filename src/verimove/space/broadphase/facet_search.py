@@ -4,14 +4,16 @@ from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.structs import Double, Struct, Triple
 from verimove.lowlevel.triples import along, dot, extent, greater, highest, lesser, lowest, norm, triple
 from verimove.space.broadphase import bvh
+from verimove.space.codes import INSIDE
 from verimove.space.contact import contact_lists
 from verimove.space.engine import Engine
 from verimove.space.motion import Kinematics, extrapolate, last_change_and_frame_spin, locate, time_to_close
 from verimove.space.narrowphase import facets
 from verimove.space.narrowphase.pairs import get_overlap, surface_blocks, surface_of
 from verimove.space.narrowphase.separation import Separation
-from verimove.space.state import INSIDE, NEVER, SimState
+from verimove.space.state import NEVER, SimState
 
+LEAST_TIME = 1e-300  # what a relative margin on a time falls back on at time 0
 _FEW_FACETS = 12  # past this, it is cheaper to search less far ahead
 _MANY_FACETS = 128  # and past this, to take them in the order in which the body may reach them
 # A body that stands on tangent planes has no event with their fine mesh until it is this share of its radius
@@ -118,7 +120,7 @@ def begin_search(engine: Engine, search: PathSearch, slot: int, horizon: float) 
 @apart
 def next_facets(engine: Engine, search: PathSearch, end: float) -> int:
     """List in `FacetBvh.near_facets` some more that the body may touch by `end`, and count them."""
-    duration = end * (1.0 + bvh.ROUNDING) - engine.state.now + 1e-300
+    duration = end * (1.0 + bvh.ROUNDING) - engine.state.now + LEAST_TIME
     while search.stack.count:
         node, time = bvh.pop(search.stack)
         if time >= duration:

@@ -11,9 +11,9 @@ from verimove.space.broadphase import membership
 from verimove.space.broadphase.cell_list import AXIS_STRIDE, OVERHANG
 from verimove.space.broadphase.simd_filter import RADIUS_STEPS
 from verimove.space.broadphase.tuning import MAX_COORDINATE, BodySurvey, GridPlan, PlanCost
+from verimove.space.codes import DEFERRED_REPORT, EXPIRY, ISLAND_UPDATE, NOBODY
 from verimove.space.engine import CalendarNode, GridCell, Proxy, SkinSphere, SlotLink, TuningCounters
 from verimove.space.queue import calendar
-from verimove.space.state import DEFERRED_REPORT, EXPIRY, ISLAND_UPDATE, NOBODY
 from verimove.space.storage import Storage
 
 _LONGEST_WAIT = 1 << 24  # of work, between reviews, unless a rebuild costs more
@@ -21,6 +21,8 @@ _FEW_BODIES = 48  # so many do best in the calendar's heap alone
 _CACHED_BODIES = 6000  # up to which prefetching costs more than it saves
 _EVENTS_IN_BUCKET = 1.25
 _WORTHWHILE = 0.92  # of the present cost: a plan must be cheaper than this to count as better
+_PACKED = 0.67  # with the next: the change of the bodies' spacing that calls for a new plan
+_SPREAD = 1.5
 _MAX_PROXY_SPEED = 2.0**30  # edges a tick
 _DRIFT_BOUND = 1 / 32  # of an edge
 _STALE, _SURVEYED, _PLANNED, _READY = range(4)
@@ -107,9 +109,8 @@ class IndexManager:
     def _choose_plan(self) -> None:
         survey = self._survey
         guess = survey.guess_cost()
-        if not (
-            0.67 < guess.plan.edge / self._planned_spacing < 1.5 and survey.count <= 2 * self._planned_count
-        ):
+        same_spacing = _PACKED < guess.plan.edge / self._planned_spacing < _SPREAD
+        if not (same_spacing and survey.count <= 2 * self._planned_count):
             self._plan = survey.best_plan(guess)
             self._planned_spacing = guess.plan.edge
             self._planned_count = survey.count
@@ -142,9 +143,8 @@ class IndexManager:
         self.edit(membership.INSERT, 1, store.slot_count, _PLANNED)
         self._edited = False
         if lost := store.index.lost_slot:
-            raise stalls.stalled_by(
-                store, lost, "has gone too far or too fast to be placed in the periodic box"
-            )
+            cause = "has gone too far or too fast to be placed in the periodic box"
+            raise stalls.stalled_by(store, lost, cause)
 
     def has_events(self) -> bool:
         """Whether anything is in the queue."""
@@ -177,21 +177,13 @@ class IndexManager:
         other_work = store.state.work - self._reviewed_work - counted.filtered - skin_work - event_work
         other_work = max(other_work, 0) if skins.allocated else 0
         crossing = costs.CROSSING * counted.crossings
-        measured = PlanCost(
-            self._plan,
-            counted.predictions,
-            counted.filtered,
-            crossing,
-            counted.crowding,
-            counted.roaming,
-            other_work,
-            skins.link_count,
-        )
+        cell_costs = counted.predictions, counted.filtered, crossing
+        skin_costs = counted.crowding, counted.roaming, other_work
+        measured = PlanCost(self._plan, *cell_costs, *skin_costs, skins.link_count)
         best = self._survey.best_plan(measured) if store.state.now > self._reviewed_time else self._plan
         present, possible = self._survey.cost(measured, *np.transpose([self._plan, best]))
-        self._wasted_work = (
-            self._wasted_work + present - possible if possible < _WORTHWHILE * present else 0.0
-        )
+        has_better_plan = possible < _WORTHWHILE * present
+        self._wasted_work = self._wasted_work + present - possible if has_better_plan else 0.0
         # Reviews grow rare while they find nothing, but stay prompt on a human scale.
         longer = min(2 * self._review_interval, max(self._two_rebuilds, _LONGEST_WAIT))
         self._review_interval = self._two_rebuilds if self._wasted_work else longer
@@ -214,7 +206,7 @@ class IndexManager:
         self._roaming_work = 0.0
         self._has_roamed = True
         survey = BodySurvey(self.store, True)
-        sparser = survey.guess_cost().plan.edge > 1.5 * self._planned_spacing
+        sparser = survey.guess_cost().plan.edge > _SPREAD * self._planned_spacing
         return sparser or survey.runaway_speed < 0.5 * self.store.grid.max_speed
 
     def _start_review(self) -> None:
@@ -250,42 +242,40 @@ def _set_up_grid(store: Storage, survey: BodySurvey, plan: GridPlan) -> None:
     radius_step = (max_radius or length) / (RADIUS_STEPS - 0.01)
     steps = sides * edges / 2.0**32
     half_edges = np.append(2**47 // sides.astype(int), 0)  # in 65,536ths of a step
-    grid = {
-        "origin": survey.origin + 0.382 * edges,  # or a lattice would lie on the cells' corners
-        "velocity": survey.grid_velocity,
-        "acceleration": survey.grid_acceleration,
-        "epoch": store.state.now,
-        "sides": sides,
-        "inverse_sides": 1 / sides,
-        "last_cell": sides - 1,
-        "edges": edges,
-        "inverse_edges": 1 / edges,
-        "max_radius": max_radius,
-        "narrow_radius": narrow_radius,
-        "max_speed": survey.runaway_speed,
-        "max_coordinate": MAX_COORDINATE * edges.min(),
-        "min_age": MAX_COORDINATE * edges.min() * tick / (_MAX_PROXY_SPEED * length),
-    }
-    simd = {
-        "accelerates": acceleration.any(),
-        "max_drift_acceleration": 2.0**14 * drift_bound / drift_time / drift_time,
-        "drift_bound": drift_bound,
-        "tick": tick,
-        "time_scale": 1 / tick,
-        "length_scale": 1 / length,
-        "position_scale": 1 / steps,
-        "speed_scale": tick / length,
-        "radius_scale": 1 / radius_step,
-        "margin": 2.0**-15 + 2.0**-23 * sides.max() + 2 * drift_bound / length,
-        "steps": np.append(steps, radius_step) / length,
-        "acceleration": np.append(acceleration * tick * tick / length, 0),
-        "half_edge_steps": (half_edges >> 16).astype(np.uint32).view(np.float32),
-        "half_edge_fractions": (half_edges & 0xFFFF).astype(np.uint32).view(np.float32),
-        "half_edges": np.append(edges * (0.5 + OVERHANG) / length, 0),
-    }
-    for part, values in ((store.header["grid"], grid), (store.header["filter"], simd)):
-        for name, value in values.items():
-            part[name] = value
+
+    grid = store.header["grid"]
+    grid["origin"] = survey.origin + 0.382 * edges  # or a lattice would lie on the cells' corners
+    grid["velocity"] = survey.grid_velocity
+    grid["acceleration"] = survey.grid_acceleration
+    grid["epoch"] = store.state.now
+    grid["sides"] = sides
+    grid["inverse_sides"] = 1 / sides
+    grid["last_cell"] = sides - 1
+    grid["edges"] = edges
+    grid["inverse_edges"] = 1 / edges
+    grid["max_radius"] = max_radius
+    grid["narrow_radius"] = narrow_radius
+    grid["max_speed"] = survey.runaway_speed
+    grid["max_coordinate"] = MAX_COORDINATE * edges.min()
+    grid["min_age"] = MAX_COORDINATE * edges.min() * tick / (_MAX_PROXY_SPEED * length)
+
+    simd = store.header["filter"]
+    simd["accelerates"] = acceleration.any()
+    simd["max_drift_acceleration"] = 2.0**14 * drift_bound / drift_time / drift_time
+    simd["drift_bound"] = drift_bound
+    simd["tick"] = tick
+    simd["time_scale"] = 1 / tick
+    simd["length_scale"] = 1 / length
+    simd["position_scale"] = 1 / steps
+    simd["speed_scale"] = tick / length
+    simd["radius_scale"] = 1 / radius_step
+    simd["margin"] = 2.0**-15 + 2.0**-23 * sides.max() + 2 * drift_bound / length
+    simd["steps"] = np.append(steps, radius_step) / length
+    simd["acceleration"] = np.append(acceleration * tick * tick / length, 0)
+    simd["half_edge_steps"] = (half_edges >> 16).astype(np.uint32).view(np.float32)
+    simd["half_edge_fractions"] = (half_edges & 0xFFFF).astype(np.uint32).view(np.float32)
+    simd["half_edges"] = np.append(edges * (0.5 + OVERHANG) / length, 0)
+
     store.header["state"]["common_acceleration"] = survey.common_acceleration
     store.engine.skins.max_slack = 0.5 * edges.min()
     store.index.prefetches = store.slot_count > _CACHED_BODIES
@@ -315,10 +305,8 @@ def _allocate_calendar(store: Storage) -> None:
     queue.end_ready = queue.first_ready
     queue.end_arrivals = queue.first_ready + calendar.MAX_READY + calendar.LOOKAHEAD
     queue.first_bucket = queue.end_arrivals + calendar.MAX_ARRIVALS
-    store.hold(
-        "nodes",
-        allocate(CalendarNode, (queue.first_bucket + queue.bucket_count) // calendar.WORDS_IN_NODE + 1),
-    )
+    words = queue.first_bucket + queue.bucket_count
+    store.hold("nodes", allocate(CalendarNode, words // calendar.WORDS_IN_NODE + 1))
     store.hold("ranks", np.zeros(store.capacity, np.int64))
     store.hold("heap", np.zeros(store.capacity + 1, np.int32))
     queue.words = queue.nodes

@@ -67,13 +67,10 @@ def store(b: Builder, row: Value, v: Value) -> None:
 
 
 @primitive(Ptr[Proxy], Vec, Vec, int, Double)
-def store_proxy(
-    b: Builder, proxy: Value, position: Value, velocity: Value, low_byte: Value, time: Value
-) -> None:
-    """Pack a proxy, with `low_byte` in place of the low byte of x."""
-    marked = b.or_(
-        b.and_(_words(b, position), _constant(-256, -1, -1, -1)), _lanes(b, I32, b.trunc(low_byte, I32))
-    )
+def set_proxy(b: Builder, proxy: Value, position: Value, velocity: Value, radius: Value, time: Value) -> None:
+    """Pack a proxy, with `radius` in place of the low byte of x."""
+    cleared = b.and_(_words(b, position), _constant(-256, -1, -1, -1))
+    marked = b.or_(cleared, _lanes(b, I32, b.trunc(radius, I32)))
     halves = b.bitcast(proxy, F32X4.as_pointer())
     b.store(_shuffle(b, b.bitcast(marked, F32X4), velocity, 0, 1, 2, 4), halves, align=16)
     time_lanes = b.bitcast(b.insert_element(ir.Constant(ir.VectorType(F64, 2), None), time, I32(0)), F32X4)
@@ -94,9 +91,7 @@ def to_float32(b: Builder, v: Value) -> Value:
 
 
 @primitive(Vec, Ptr[Int16], Vec, Vec, to=Vec)
-def offset_from_cell_centre(
-    b: Builder, position: Value, cell: Value, steps: Value, fractions: Value
-) -> Value:
+def offset_in_cell(b: Builder, position: Value, cell: Value, steps: Value, fractions: Value) -> Value:
     """A position's offset from a cell's centre. Half an edge is `steps` + `fractions` / 65,536."""
     numbers = b.zext(b.load(b.bitcast(cell, ir.VectorType(I16, 4).as_pointer()), align=2), _I32X4)
     halves = b.or_(b.add(numbers, numbers), _constant(1, 1, 1, 1))

@@ -4,12 +4,13 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.triples import extent
 from verimove.space import costs
 from verimove.space.broadphase import cell_list, simd_filter, skin_spheres
+from verimove.space.codes import IN_CELL_LIST, IN_SKIN_SPHERE, ISLAND_UPDATE, POINT, REMOVED
 from verimove.space.contact import contact_lists
 from verimove.space.contact.contact_lists import is_held
 from verimove.space.engine import Engine
-from verimove.space.motion import body_at, is_movable, pending_kinetic, rebase, traits_of
+from verimove.space.motion import body_at, pending_kinetic, rebase
 from verimove.space.queue import calendar, next_event
-from verimove.space.state import IN_CELL_LIST, IN_SKIN_SPHERE, ISLAND_UPDATE, NEVER, POINT, REMOVED, SimState
+from verimove.space.state import NEVER, SimState, is_movable, traits_of
 
 # What `edit_index` does to each slot. RESCHEDULE is for the whole calendar.
 INSERT, REBASE, REINSERT, REMOVE, RESCHEDULE = range(5)

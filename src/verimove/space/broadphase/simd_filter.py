@@ -79,10 +79,8 @@ def _set_exit(
     engine: Engine, index: BodyIndex, position: Vec, velocity: Vec, acceleration: Vec, curved: bool
 ) -> None:
     simd = engine.filter
-    offset = lanes.offset_from_cell_centre(
-        position, index.cell, simd.half_edge_steps, simd.half_edge_fractions
-    )
-    offset = offset * simd.steps
+    in_steps = lanes.offset_in_cell(position, index.cell, simd.half_edge_steps, simd.half_edge_fractions)
+    offset = in_steps * simd.steps
     half = simd.half_edges
     if curved:
         up = _times_to_cover(half - offset, velocity, acceleration)
@@ -129,7 +127,7 @@ def _ticks_now(engine: Engine) -> float:
 def write_proxy(engine: Engine, slot: int, position: Vec, velocity: Vec) -> None:
     """Store the result of `quantise_motion` as the body's proxy. The radius is rounded up."""
     radius = min(whole(engine.state.bodies[slot].radius * engine.filter.radius_scale) + 1, RADIUS_STEPS)
-    lanes.store_proxy(engine.filter.proxies + slot, position, velocity, radius, _ticks_now(engine))
+    lanes.set_proxy(engine.filter.proxies + slot, position, velocity, radius, _ticks_now(engine))
 
 
 @inline

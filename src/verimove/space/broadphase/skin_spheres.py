@@ -218,6 +218,5 @@ def set_exit_time(engine: Engine, slot: int) -> None:
     gap = greater(0.5 * (slack - dot(offset, offset) / slack), 0.0)
     delay = time_to_close(gap, -dot(offset, velocity) / slack, bound, 0.0, 0.0) if slack else NEVER
     sphere.too_tight = delay < window
-    state.bodies[slot].index.exit_time = greater(
-        state.now + lesser(delay, window), state.now * (1.0 + EPSILON)
-    )
+    next_instant = state.now * (1.0 + EPSILON)
+    state.bodies[slot].index.exit_time = greater(state.now + lesser(delay, window), next_instant)

@@ -68,9 +68,8 @@ class BodySurvey:
         positions = store.read(POSITION)
         velocities = store.read(VELOCITY)
         if len(radii) and not max(abs(positions).max(), abs(velocities).max()) < _LARGEST:
-            raise OutOfRange(
-                f"by time {store.state.now:.6g}, a body's coordinates are past the limit of {_LARGEST:g}"
-            )
+            now = store.state.now
+            raise OutOfRange(f"by time {now:.6g}, a body's coordinates are past the limit of {_LARGEST:g}")
         solid = np.flatnonzero(radii)
         self.count = len(solid)
         self.period = store.period.copy()
@@ -120,11 +119,9 @@ class BodySurvey:
         mean, spread = (self._free_widths.mean(), self._free_widths.var()) if free.any() else (0, 0)
         weights = (self._free_widths + mean) ** 2 + spread
         # Cells gain nothing by being narrower than every radius, or than most of a pile.
-        least = (
-            _quantile(self.widths[in_contact])
-            if 4 * in_contact.sum() > len(in_contact)
-            else 0.5 * self.widths.min(initial=_LARGEST)
-        )
+        mostly_piled = 4 * in_contact.sum() > len(in_contact)
+        smallest_radius = 0.5 * self.widths.min(initial=_LARGEST)
+        least = _quantile(self.widths[in_contact]) if mostly_piled else smallest_radius
         self._min_width = float(least) if self.count else 0.0
         self._always_in_skins = 1 - free.sum() / max(len(free), 1)
         shares = weights * (1 - self._always_in_skins) / (weights.sum() or 1)
@@ -145,9 +142,8 @@ class BodySurvey:
         crossings = min((spacing / width) ** 2 / 3, 100)
         skin_work = costs.SKIN_PREDICTION * self._share_above(spacing)
         filtering = min(27 + 9 * crossings, 4 * self.count)
-        return PlanCost(
-            GridPlan(spacing), 1.0, filtering, costs.CROSSING * crossings, skin_work=float(skin_work)
-        )
+        crossing = costs.CROSSING * crossings
+        return PlanCost(GridPlan(spacing), 1.0, filtering, crossing, skin_work=float(skin_work))
 
     def _share_above(self, widths: ArrayLike) -> Array:
         return np.asarray(self._shares_above[self._free_widths.searchsorted(widths, "right")])
@@ -165,18 +161,13 @@ class BodySurvey:
         ratios = edges / measured.plan.edge
         more = 125 / 27 - 1  # the further cells that a wide body searches
         filtering = measured.filtering * ratios**3 * (1 + more * wide) / (1 + more * wide_now)
-        predictions = (
-            costs.EVENT
-            + costs.PREDICTION
-            + costs.WIDE_PREDICTION * wide
-            + costs.SKIN_PREDICTION * (in_skins - in_skins_now).clip(0)
-        )
+        for_new_skins = costs.SKIN_PREDICTION * (in_skins - in_skins_now).clip(0)
+        per_prediction = costs.EVENT + costs.PREDICTION + costs.WIDE_PREDICTION * wide + for_new_skins
         skin_work = measured.crowding * ratios**3 + measured.roaming / ratios + measured.skin_work
         always = self._always_in_skins + 1e-9
         skin_work *= (np.minimum(in_skins, in_skins_now) + always) / (in_skins_now + always)
-        return np.asarray(
-            filtering + measured.crossing / ratios + measured.predictions * predictions + skin_work
-        )
+        predicting = measured.predictions * per_prediction
+        return np.asarray(filtering + measured.crossing / ratios + predicting + skin_work)
 
     def _narrowest(self, measured: PlanCost) -> float:
         """Narrower cells would give the skin spheres too many to be listed in."""
@@ -189,9 +180,8 @@ class BodySurvey:
         shares = np.array(_SHARES)[:, None]
         picks = widths[np.linspace(0, len(widths) - 1, 33).astype(int)] if len(widths) else np.zeros(0)
         around = np.broadcast_to(measured.plan.edge * 2 ** np.linspace(-3, 3, 49), (len(shares), 49))
-        edges = np.hstack([around, picks * (1 + 2.0**-40) / (2 * shares)]).clip(
-            self._narrowest(measured), _LARGEST
-        )
+        just_wide_enough = picks * (1 + 2.0**-40) / (2 * shares)
+        edges = np.hstack([around, just_wide_enough]).clip(self._narrowest(measured), _LARGEST)
         if self.period.any():
             edges[0] = edges[0].clip(0, max(self.period.min() / _MIN_CELLS, _quantile(self.widths)))
             edges[1:] = edges[1:].clip(0, self.period.min() / _MIN_WIDE_CELLS)

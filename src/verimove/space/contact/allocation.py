@@ -10,9 +10,10 @@ from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.structs import Ptr, Struct, Word, allocate, offset_of
 from verimove.space.contact import contact_lists, context, dispatch
+from verimove.space.contact.island import SMALL_ISLAND
+from verimove.space.contact.supports import MAX_SUPPORTS
 from verimove.space.engine import MAX_REPORTS, Engine, HandlerNotice
-from verimove.space.motion import traits_of
-from verimove.space.state import PersistentContact
+from verimove.space.state import PersistentContact, traits_of
 from verimove.space.storage import Storage, at_once, grown
 
 _CACHED_CONTACTS = 4000  # the order of more matters to the processor's cache
@@ -54,9 +55,9 @@ def make_room(store: Storage) -> None:
     pool.capacity = len(store.arrays["contacts"])
     if len(store.arrays["notices"]) < MAX_REPORTS * pool.capacity:
         store.hold("notices", grown(store.notices, HandlerNotice, MAX_REPORTS * pool.capacity))
-    small = _context(store, "support_context", 3, context.MAX_SUPPORTS + 1)
-    _reserve(store, "support_context", "support_rows", context.SupportRow, context.MAX_SUPPORTS + 1)
-    main = _context(store, "context", store.capacity + context.SMALL_ISLAND + 1, pool.capacity)
+    small = _context(store, "support_context", 3, MAX_SUPPORTS + 1)
+    _reserve(store, "support_context", "support_rows", context.SupportRow, MAX_SUPPORTS + 1)
+    main = _context(store, "context", store.capacity + SMALL_ISLAND + 1, pool.capacity)
     main["support_context"] = address_of(small)
     main["has_resistance"] = store.has_resistance
     store.solver.context = address_of(main)

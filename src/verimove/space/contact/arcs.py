@@ -10,26 +10,19 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
-from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought
+from verimove.lowlevel.triples import cross, dot, extent, greater, lesser, norm, nought
+from verimove.space.codes import NOBODY
 from verimove.space.contact import budget, chatter, contact_lists, island, neighbours
+from verimove.space.contact.constraints import slip_response, spin_response
 from verimove.space.contact.contact_lists import is_loaded
-from verimove.space.contact.context import (
-    ContactPoint,
-    SolverContext,
-    contact_of,
-    member_body,
-    member_traits,
-    slip_response,
-    spin_response,
-    tangential,
-)
+from verimove.space.contact.context import ContactPoint, SolverContext, contact_of, member_body, member_traits
 from verimove.space.contact.points import fill_point, measure_contact, set_biases, set_first_guess, set_up_row
 from verimove.space.contact.solver import solve
-from verimove.space.motion import Kinematics, free_acceleration, locate_now, time_to_close, traits_of
+from verimove.space.motion import Kinematics, locate_now, tangential, time_to_close
 from verimove.space.narrowphase.facets import facet_of, time_to_next_feature
 from verimove.space.narrowphase.pairs import is_facet, is_surface, surface_of
 from verimove.space.narrowphase.separation import Separation
-from verimove.space.state import EPSILON, NEVER, NOBODY, TANGENT_MASS
+from verimove.space.state import EPSILON, NEVER, TANGENT_MASS, clock_rounding, free_acceleration, traits_of
 
 _MAX_SWEEPS = 1000  # in one solve
 _MAX_VISITS = 100_000
@@ -43,9 +36,7 @@ _PULL_BACK = 4.0  # times the worst error of a speed: what a contact may need to
 _OVERWHELMING = 1e18  # times the scale: a bias that no force can cancel
 _JAMMED = 1e9  # times the scale: a force that means a wedge
 _MAX_SHIFT = 8.0  # times its gap, where a relaxed tolerance makes those large
-_MAX_DRIFT = (
-    8.0  # touch margins of the pair's reach: a gap that is further from its target was left by a pile
-)
+_MAX_DRIFT = 8.0  # touch margins of the pair's reach: a gap further from its target was left by a pile
 _MAX_ANGLE = 0.1  # radians, by which a slip may turn in one arc
 _SLOWING_WEIGHT = 0.1  # of a change of speed, beside one of direction
 _STRAIGHT = 1e-11  # radians, or a share of the accelerations: below this nothing turns or parts
@@ -121,11 +112,8 @@ def _measure_rows(ctx: SolverContext) -> None:
             contact_lists.drop(state, number)
             continue
         stepped = traits_of(state, contact.a).piled or traits_of(state, contact.b).piled
-        if (
-            stepped
-            or abs(pair.gap - contact.target_gap) > drift
-            or (pair.gap > contact.target_gap and not loaded)
-        ):
+        has_drifted = abs(pair.gap - contact.target_gap) > drift
+        if stepped or has_drifted or (pair.gap > contact.target_gap and not loaded):
             contact.target_gap = lesser(pair.gap, 0.0)
         fill_point(state, pair, point, state.now)
         set_up_row(ctx, kept, pair)
@@ -162,12 +150,10 @@ def _hides(ctx: SolverContext, other: int, i: int) -> bool:
     if _roundness(rival_point) != _roundness(point):
         flatter = _roundness(rival_point) < _roundness(point)
         return flatter and dot(difference, difference) * point.size < 8.0 * point.touch_gap
-    return (
-        (extent(difference) + extent(cross(point.axis, rival_point.axis))) * point.size <= point.touch_gap
-        and surface_of(ctx.state, rival.partner) == surface_of(ctx.state, contact.partner)
-        and not rival_point.hidden
-        and (extent(rival.force), -other) > (extent(contact.force), -i)
-    )
+    mismatch = (extent(difference) + extent(cross(point.axis, rival_point.axis))) * point.size
+    same_surface = surface_of(ctx.state, rival.partner) == surface_of(ctx.state, contact.partner)
+    bears_more = (extent(rival.force), -other) > (extent(contact.force), -i)
+    return mismatch <= point.touch_gap and same_surface and bears_more and not rival_point.hidden
 
 
 @kernel
@@ -225,15 +211,13 @@ def _correct_positions(ctx: SolverContext) -> None:
         set_first_guess(ctx, i, False, 0.01 * point.touch_gap)
         set_biases(ctx, i, NEVER if point.hidden else drift, nought(), nought(), 0.0)
     is_sound = solve(ctx, _sweeps(ctx) // 10) <= 1.0
-    for i in range(
-        ctx.row_count
-    ):  # across a straight rope, a small gap asks for a shift that opens a large one
+    is_relaxed = state.tolerance.angle != state.scene_tolerance.angle
+    # Across a straight rope, a small gap asks for a shift that opens a large one.
+    for i in range(ctx.row_count):
         row = ctx.rows[i]
         shift = ctx.responses[row.a].linear - ctx.responses[row.b].linear
         is_sound &= dot(shift, shift) * abs(ctx.points[i].curvature) <= ctx.points[i].touch_gap
-        is_sound &= (
-            state.tolerance.angle == state.scene_tolerance.angle or extent(shift) <= _MAX_SHIFT * worst
-        )
+        is_sound &= not is_relaxed or extent(shift) <= _MAX_SHIFT * worst
     if is_sound:
         for member in range(1, ctx.member_count + 1):
             member_body(ctx, member).position += ctx.responses[member].linear
@@ -359,8 +343,7 @@ def _longest_duration(ctx: SolverContext) -> tuple[float, float]:
         support = _contact_acceleration(ctx, row.a) - _contact_acceleration(ctx, row.b)
         loaded = is_loaded(contact)
         opening = point.gap_acceleration + dot(support, row.normal)
-        across = tangential(point.acceleration + support, row.normal)
-        across = along(across, point.axis, -dot(across, point.axis))
+        across = tangential(tangential(point.acceleration + support, row.normal), point.axis)
         turning = norm(point.normal_rate)
         turning_rate = norm(across) * abs(point.curvature)
         pressing = norm(across) + norm(contact.force) / row.mass if loaded else ctx.acceleration_scale
@@ -380,9 +363,8 @@ def _longest_duration(ctx: SolverContext) -> tuple[float, float]:
             _, veering = _friction_times(ctx, i)
             curved_limit = lesser(curved_limit, veering)
         else:
-            duration = lesser(
-                duration, _time_to_cover(0.5 * point.touch_gap - point.gap, point.rate, opening)
-            )
+            parting = _time_to_cover(0.5 * point.touch_gap - point.gap, point.rate, opening)
+            duration = lesser(duration, parting)
     return lesser(duration, curved_limit), curved_limit
 
 
@@ -406,10 +388,9 @@ def _time_to_transition(ctx: SolverContext) -> float:
             duration = lesser(duration, stopping)
         if is_facet(state, contact.partner):
             locate_now(state, contact.a, motion)
-            margin = 0.125 * ctx.points[i].touch_gap + 4.0 * EPSILON * state.now * extent(motion.velocity)
-            duration = lesser(
-                duration, time_to_next_feature(state, facet_of(state, contact.partner), motion, margin)
-            )
+            margin = 0.125 * ctx.points[i].touch_gap + clock_rounding(state) * extent(motion.velocity)
+            facet = facet_of(state, contact.partner)
+            duration = lesser(duration, time_to_next_feature(state, facet, motion, margin))
     return duration
 
 

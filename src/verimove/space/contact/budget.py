@@ -11,9 +11,9 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.triples import greater, lesser, norm
 from verimove.lowlevel.vectors import f32
+from verimove.space.contact.chatter import MARGIN_RATIO
 from verimove.space.contact.context import SolverContext, member_body, member_traits
-from verimove.space.motion import free_acceleration
-from verimove.space.state import MARGIN_RATIO, NEVER, SimState
+from verimove.space.state import NEVER, SimState, free_acceleration
 
 IMPACT_COST = 500  # of an instant of impacts
 ARC_COST = 100  # for each body and each contact
@@ -74,9 +74,8 @@ def open_bucket(ctx: SolverContext) -> bool:
             angle = greater(angle, _TIGHTENING * traits.last_angle)
     share = lesser((ctx.work_level - _RELAXING_LEVEL) / (_CAPACITY - _RELAXING_LEVEL), 1.0)
     if share > 0.0 and scene_angle < _LOOSEST_ANGLE:  # the count of arcs falls in step with the level
-        arcs_in_radian = (1.0 - share) ** 2 * (
-            1.0 / scene_angle - 1.0 / _LOOSEST_ANGLE
-        ) + 1.0 / _LOOSEST_ANGLE
+        fewest = 1.0 / _LOOSEST_ANGLE
+        arcs_in_radian = (1.0 - share) ** 2 * (1.0 / scene_angle - fewest) + fewest
         angle = greater(angle, 1.0 / arcs_in_radian)
     if ctx.work_level < _CAPACITY and angle > scene_angle:
         ctx.state.tolerance.angle = angle
@@ -107,9 +106,8 @@ def close_bucket(ctx: SolverContext, stepped: bool) -> None:
     for member in range(1, ctx.member_count + 1):
         traits = member_traits(ctx, member)
         if stepped:
-            traits.work_level = f32(
-                lesser(greater(ctx.work_level, 1.0 * traits.work_level), _LEVEL_AFTER_STEPPING)
-            )
+            level = greater(ctx.work_level, 1.0 * traits.work_level)
+            traits.work_level = f32(lesser(level, _LEVEL_AFTER_STEPPING))
             traits.last_angle = f32(_ANGLE_AFTER_STEPPING)
         else:
             traits.work_level = f32(ctx.work_level)

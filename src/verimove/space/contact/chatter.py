@@ -8,12 +8,13 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.triples import extent, greater, norm
+from verimove.space.codes import FRICTION, RESTITUTION
 from verimove.space.contact.contact_lists import is_held
-from verimove.space.motion import Kinematics, free_acceleration, is_movable, traits_of
-from verimove.space.narrowphase.pairs import is_elastic, material
-from verimove.space.narrowphase.separation import Separation, length_scale
-from verimove.space.state import EPSILON, FRICTION, RESTITUTION, Chatter, SimState
+from verimove.space.motion import Kinematics
+from verimove.space.narrowphase.separation import Separation, is_elastic, length_scale, material
+from verimove.space.state import Chatter, SimState, clock_rounding, free_acceleration, is_movable, traits_of
 
+MARGIN_RATIO = 1000.0  # of the tolerance to `Tolerance.touch_margin`
 CLEARANCE = 16.0  # times the noise: a flight that gets no further cannot be told from staying in touch
 LOSSY_WEIGHT = 16  # a lossy impact counts for this many elastic ones, whose runs can be long and still end
 COLLAPSING = 8 * LOSSY_WEIGHT
@@ -42,8 +43,8 @@ def end_run(run: Chatter) -> None:
 @inline
 def count_impact(state: SimState, pair: Separation, closing: float, no_flight: bool) -> None:
     """Count an impact. Elastic ones between free bodies count only if they had no flight before them."""
-    loss = 1.0 - material(state, pair.a, pair.partner, RESTITUTION)
-    if loss > 0.0 or no_flight or material(state, pair.a, pair.partner, FRICTION) > 0.0:
+    loss = 1.0 - material(state, pair, RESTITUTION)
+    if loss > 0.0 or no_flight or material(state, pair, FRICTION) > 0.0:
         weight = LOSSY_WEIGHT
     elif _can_squeeze(state, pair.a, pair.motion_a) or _can_squeeze(state, pair.b, pair.motion_b):
         weight = 1
@@ -82,7 +83,7 @@ def is_collapsing(state: SimState, one: int, other: int) -> bool:
 def touch_gap(state: SimState, pair: Separation) -> float:
     """The gap below which the pair is in touch. So is one that it closes sooner than the clock can tell."""
     margin = state.tolerance.touch_margin * length_scale(state, pair) + CLEARANCE * pair.gap_noise
-    return greater(margin, -4.0 * EPSILON * state.now * pair.rate)
+    return greater(margin, -clock_rounding(state) * pair.rate)
 
 
 @inline
@@ -106,11 +107,11 @@ def restitution_threshold(state: SimState, pair: Separation) -> float:
     if _is_either_held(state, pair):
         on_a = _acceleration_at_hand(state, pair.a, pair.motion_a)
         pressing += on_a + _acceleration_at_hand(state, pair.b, pair.motion_b)
-    clock_noise = 4.0 * EPSILON * state.now * pressing
+    rounding = clock_rounding(state) * pressing
     height = touch_gap(state, pair)
-    if pair.gap < -height and not is_elastic(state, pair.a, pair.partner):  # it must clear a pile's overlap
+    if pair.gap < -height and not is_elastic(state, pair):  # it must clear a pile's overlap
         height -= pair.gap
-    speed = math.sqrt(clock_noise * clock_noise + 2.0 * pressing * height) + CLEARANCE * pair.rate_noise
+    speed = math.sqrt(rounding * rounding + 2.0 * pressing * height) + CLEARANCE * pair.rate_noise
     if is_collapsing(state, pair.a, pair.b):  # a collapse needs no force
         peak_speed = greater(state.chatter[pair.a].peak_speed, state.chatter[pair.b].peak_speed)
         speed += state.tolerance.touch_margin * peak_speed
@@ -120,11 +121,10 @@ def restitution_threshold(state: SimState, pair: Separation) -> float:
 @inline
 def dies_out(state: SimState, pair: Separation) -> bool:
     """Whether the pair stays in touch after this impact."""
-    if not (
-        pair.gap_acceleration < 0.0 or _is_either_held(state, pair) or is_collapsing(state, pair.a, pair.b)
-    ):
+    may_be_pressed = pair.gap_acceleration < 0.0 or _is_either_held(state, pair)
+    if not (may_be_pressed or is_collapsing(state, pair.a, pair.b)):
         return False
-    rebound = material(state, pair.a, pair.partner, RESTITUTION) * abs(pair.rate)
+    rebound = material(state, pair, RESTITUTION) * abs(pair.rate)
     return rebound <= restitution_threshold(state, pair)
 
 

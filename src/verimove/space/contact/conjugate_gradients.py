@@ -14,19 +14,11 @@ from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought, triple
 from verimove.space import costs
+from verimove.space.contact.constraints import apply_force, clear_response, closing_speed, slip_of
 from verimove.space.contact.contact_lists import is_loaded
-from verimove.space.contact.context import (
-    ConstraintRow,
-    EliminationNode,
-    SolverContext,
-    apply_force,
-    clear_response,
-    closing_speed,
-    contact_of,
-    find_root,
-    slip_of,
-    tangential,
-)
+from verimove.space.contact.context import ConstraintRow, EliminationNode, SolverContext, contact_of
+from verimove.space.contact.island import find_root
+from verimove.space.motion import tangential
 from verimove.space.state import INERTIA, NEVER, TANGENT_MASS
 
 # The directions in which a row's force is free
@@ -90,9 +82,8 @@ def _choose_free_rows(ctx: SolverContext, chained: bool) -> None:
     for i in range(ctx.row_count):
         row = ctx.rows[i]
         load = dot(row.force.value, row.normal)
-        sticks = norm(tangential(row.force.value, row.normal)) < _INSIDE_CONE * (
-            row.friction * load + row.grip
-        )
+        limit = row.friction * load + row.grip
+        sticks = norm(tangential(row.force.value, row.normal)) < _INSIDE_CONE * limit
         pushes = load > row.min_force or (chained and is_loaded(contact_of(ctx, i)))
         if pushes and row.normal_bias < NEVER:
             row.free = _STICKING if sticks else _NORMAL

@@ -7,10 +7,9 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Ptr
 from verimove.lowlevel.triples import extent, lesser, nought
 from verimove.lowlevel.vectors import f32
-from verimove.space.motion import is_movable, traits_of
 from verimove.space.narrowphase.pairs import is_facet
 from verimove.space.narrowphase.separation import Separation
-from verimove.space.state import NEVER, PersistentContact, SimState, Traits
+from verimove.space.state import NEVER, PersistentContact, SimState, Traits, is_movable, traits_of
 
 _SPARE_PER_BODY = 8
 _MAX_SPARE_FOR_BODIES = 1 << 20
@@ -46,9 +45,8 @@ def is_with_tangent_plane(state: SimState, contact: PersistentContact) -> bool:
 @inline
 def spare_contacts(slots: int, facets: int) -> int:
     """How many one update may make. A body may come to touch very many facets at once, as in a cone."""
-    return (
-        min(_SPARE_PER_BODY * slots, _MAX_SPARE_FOR_BODIES) + min(facets, _MAX_SPARE_FOR_FACETS) + _MIN_SPARE
-    )
+    for_bodies = min(_SPARE_PER_BODY * slots, _MAX_SPARE_FOR_BODIES)
+    return for_bodies + min(facets, _MAX_SPARE_FOR_FACETS) + _MIN_SPARE
 
 
 @inline
@@ -94,11 +92,8 @@ def find(state: SimState, pair: Separation) -> int:
     number = first(state, slot)
     while number:
         contact = state.contacts[number]
-        if (
-            contact.partner == pair.partner
-            and contact.a == pair.a
-            and extent(contact.image - pair.image) == 0.0
-        ):
+        same_ends = contact.partner == pair.partner and contact.a == pair.a
+        if same_ends and extent(contact.image - pair.image) == 0.0:
             break
         number = after(state, number, slot)
     return number

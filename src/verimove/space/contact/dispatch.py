@@ -7,15 +7,14 @@ arc or time step, and a report that was put off.
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.triples import greater
-from verimove.space import response
+from verimove.space import codes, response
 from verimove.space.contact import arcs, budget, chatter, contact_lists, impacts, island, neighbours, piles
-from verimove.space.contact.context import SMALL_ISLAND, SolverContext
+from verimove.space.contact.context import SolverContext
 from verimove.space.contact.points import measure_contact
-from verimove.space.engine import CRUSHED, HANDLER_WANTED, RUNNING, Engine
-from verimove.space.motion import traits_of
-from verimove.space.narrowphase.pairs import is_surface, material
-from verimove.space.narrowphase.separation import Separation, measure, select
-from verimove.space.state import DEFERRED_REPORT, ISLAND_UPDATE, NEVER, REST, RESTITUTION, SimState
+from verimove.space.engine import Engine
+from verimove.space.narrowphase.pairs import is_surface
+from verimove.space.narrowphase.separation import Separation, material, measure, select
+from verimove.space.state import NEVER, SimState, traits_of
 
 _SILENT_LOSS = 0.1  # what a touch with no impact adds to a body's chatter
 _FADING = 0.99  # of a body's chatter, with each arc that runs its course
@@ -26,15 +25,19 @@ _SETTLING_MEMBERS = 4  # in a larger island, all that touches it gets its contac
 
 @entry("lasting contact")
 def handle_event(engine: Engine, slot: int, partner: int) -> int:
-    """Returns the loop's status, and leaves in `SolverContext.slots` the bodies whose motion has changed."""
+    """Gather the island, resolve any impacts, and give it its next arc or time step.
+
+    Returns the loop's status, and leaves in `SolverContext.slots` the bodies whose motion has changed.
+    `steps_to_stay` is the count of time steps that the island must take before it may move in arcs again.
+    """
     state = engine.state
     ctx = view(SolverContext, engine.solver.context)
     pair = local(Separation)
     island.begin(ctx)
-    if partner == DEFERRED_REPORT:
-        return HANDLER_WANTED if _make_deferred_report(engine, slot) else RUNNING
+    if partner == codes.DEFERRED_REPORT:
+        return codes.HANDLER_WANTED if _make_deferred_report(engine, slot) else codes.RUNNING
 
-    is_update = partner == ISLAND_UPDATE
+    is_update = partner == codes.ISLAND_UPDATE
     crowded = False
     flight = 0.0
     if is_update:
@@ -73,8 +76,8 @@ def handle_event(engine: Engine, slot: int, partner: int) -> int:
     budget.close_bucket(ctx, not in_arcs)
     island.finish(ctx)
     if not intact:
-        return CRUSHED
-    return HANDLER_WANTED if engine.reports.notice_count else RUNNING
+        return codes.CRUSHED
+    return codes.HANDLER_WANTED if engine.reports.notice_count else codes.RUNNING
 
 
 @inline
@@ -84,9 +87,8 @@ def _try_arc(ctx: SolverContext) -> tuple[bool, int]:
     has_arc = island.is_small(ctx) and arcs.start_arc(ctx)
     level_before = ctx.work_level
     is_full = budget.pour_in_work(ctx)
-    if budget.has_passed_crowd_mark(ctx, level_before) and neighbours.is_in_crowd(
-        ctx, ctx.slots[1], _LOOSE_GAP, _LOOSE_CROWD
-    ):
+    at_mark = budget.has_passed_crowd_mark(ctx, level_before)
+    if at_mark and neighbours.is_in_crowd(ctx, ctx.slots[1], _LOOSE_GAP, _LOOSE_CROWD):
         return False, piles.LONG_STAY
     return has_arc, piles.LONG_STAY if is_full else piles.SHORT_STAY
 
@@ -98,9 +100,8 @@ def _is_crowded(ctx: SolverContext, slot: int) -> bool:
     if not chatter.may_be_crowded(ctx.state, slot):
         return False
     run.checked_count = run.count
-    return run.loss >= chatter.ENDLESS_LOSS or neighbours.is_in_crowd(
-        ctx, slot, neighbours.CLOSE, SMALL_ISLAND
-    )
+    is_endless = run.loss >= chatter.ENDLESS_LOSS
+    return is_endless or neighbours.is_in_crowd(ctx, slot, neighbours.CLOSE, island.SMALL_ISLAND)
 
 
 @kernel
@@ -113,9 +114,8 @@ def _resolve_touch(ctx: SolverContext, pair: Separation, flight: float, in_arcs:
     if not closing > (threshold if chatter.dies_out(state, pair) else pair.rate_noise):
         _settle(ctx, pair, threshold, in_arcs)
         return
-    chatter.count_impact(
-        state, pair, closing, closing * flight <= state.scene_tolerance.touch_margin * pair.reach
-    )
+    no_flight = closing * flight <= state.scene_tolerance.touch_margin * pair.reach
+    chatter.count_impact(state, pair, closing, no_flight)
     response.count_instant_impacts(state, ctx.engine.reports, pair, flight)
     step = 1.0 / budget.step_rate(ctx) if piled and not in_arcs else 0.0
     impacts.begin(ctx, step if step < NEVER else 0.0, closing)
@@ -138,13 +138,13 @@ def _settle(ctx: SolverContext, pair: Separation, threshold: float, in_arcs: boo
     """Make the contact of a pair that has come to touch with no impact."""
     state = ctx.state
     closing = greater(-pair.rate, 0.0)
-    restitution = material(state, pair.a, pair.partner, RESTITUTION)
+    restitution = material(state, pair, codes.RESTITUTION)
     bounced = _has_bounced(state, pair, threshold)
     chatter.add_to_runs(state, pair, closing, chatter.LOSSY_WEIGHT, _SILENT_LOSS)
     number = contact_lists.create(state, pair)
     if bounced:
         contact = state.contacts[number]
-        contact.kind = REST
+        contact.kind = codes.REST
         contact.report_time = impacts.time_of_rest(
             state, closing, threshold, restitution, pair.gap_acceleration, pair.gap_noise
         )
@@ -179,6 +179,6 @@ def _make_deferred_report(engine: Engine, slot: int) -> bool:
     contact.report_time = NEVER
     island.find_next_report(state, slot)
     measure_contact(state, pair, contact, state.now)
-    if contact.kind != REST:
+    if contact.kind != codes.REST:
         state.totals.collisions += 1
     return response.report(state, engine.reports, pair, contact.kind, contact.impulse)

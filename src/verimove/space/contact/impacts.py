@@ -13,30 +13,17 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, nought
 from verimove.space import costs, response
-from verimove.space.contact import (
-    chatter,
-    contact_lists,
-    island,
-    neighbours,
-    projection,
-    step_forces,
-    supports,
-)
-from verimove.space.contact.context import (
-    SolverContext,
-    apply_force,
-    clamp_length,
-    clear_response,
-    closing_speed,
-    contact_of,
-    slip_of,
-)
+from verimove.space.codes import REST, RESTITUTION
+from verimove.space.contact import chatter, contact_lists, island, neighbours, projection, step_forces
+from verimove.space.contact.constraints import apply_force, clear_response, closing_speed, slip_of
+from verimove.space.contact.context import SolverContext, contact_of
 from verimove.space.contact.points import fill_point, measure_contact, set_members, set_up_row
-from verimove.space.motion import is_movable, traits_of
-from verimove.space.narrowphase.pairs import is_elastic, is_facet, material
-from verimove.space.narrowphase.separation import Separation
+from verimove.space.contact.supports import resolve_with_supports
+from verimove.space.motion import clamp_length
+from verimove.space.narrowphase.pairs import is_facet
+from verimove.space.narrowphase.separation import Separation, is_elastic, material
 from verimove.space.queue.calendar import rank
-from verimove.space.state import EPSILON, NEVER, REST, RESTITUTION, TANGENT_MASS, SimState
+from verimove.space.state import EPSILON, NEVER, TANGENT_MASS, SimState, is_movable, traits_of
 
 _MAX_IMPACTS = 16_384  # after so many, and the next for each row, they count as endless
 _MAX_PER_ROW = 64
@@ -67,18 +54,15 @@ def begin(ctx: SolverContext, step: float, impact_speed: float) -> None:
 
 @inline
 def time_of_rest(
-    state: SimState,
-    closing: float,
-    threshold: float,
-    restitution: float,
-    gap_acceleration: float,
-    noise: float,
+    state: SimState, closing: float, threshold: float, restitution: float, acceleration: float, noise: float
 ) -> float:
-    """When the bounces that are left out would have ended, by their geometric series."""
-    tail = 2.0 * restitution * closing / ((1.0 - restitution) * -gap_acceleration)
-    delay = lesser(
-        _REST_DELAY * noise / greater(closing, threshold), state.tolerance.touch_margin * state.now
-    )
+    """When the bounces that are left out would have ended, by their geometric series.
+
+    `acceleration` and `noise` are those of the pair's gap.
+    """
+    tail = 2.0 * restitution * closing / ((1.0 - restitution) * -acceleration)
+    longest_delay = state.tolerance.touch_margin * state.now
+    delay = lesser(_REST_DELAY * noise / greater(closing, threshold), longest_delay)
     return state.now + greater(tail if 0.0 < tail < NEVER else 0.0, delay)
 
 
@@ -135,9 +119,9 @@ def open_row(ctx: SolverContext, number: int) -> int:
     point.lands = False
     row.normal_bias = pair.rate
     row.tangent_bias = point.slip
-    row.elastic = is_elastic(state, pair.a, pair.partner)
+    row.elastic = is_elastic(state, pair)
     impact.rank = rank(pair.a, pair.partner)
-    impact.restitution = material(state, pair.a, pair.partner, RESTITUTION)
+    impact.restitution = material(state, pair, RESTITUTION)
     impact.impulse = 0.0
     impact.hits = 0
     impact.rest_time = NEVER
@@ -270,7 +254,7 @@ def _resolve_row(ctx: SolverContext, i: int, closing: float) -> int:
     total = row.normal * impulse
     if row.friction > 0.0:
         total += clamp_length(slip_of(ctx, i) * (-TANGENT_MASS * row.mass), row.friction * impulse)
-    increments = supports.resolve_with_supports(ctx, i, total, restitution)
+    increments = resolve_with_supports(ctx, i, total, restitution)
     if not increments:
         apply_force(ctx.responses[row.a], ctx.responses[row.b], row.normal, total, row.friction > 0.0)
         impact.impulse += impulse

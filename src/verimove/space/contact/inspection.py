@@ -9,27 +9,20 @@ from verimove.compiled import entry, inline
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.structs import Double, Ptr, Struct, Triple, allocate
 from verimove.lowlevel.triples import along, dot, greater, lesser, norm, nought
+from verimove.space.codes import FIRST_PLANE, FIRST_TETHER, FRICTION, ROLLING, RUNNING, SPINNING
 from verimove.space.contact import contact_lists, island, points
 from verimove.space.contact.allocation import make_room
 from verimove.space.contact.budget import STEPPED_ACCURACY
-from verimove.space.contact.context import SolverContext, clamp_length, tangential
+from verimove.space.contact.context import SolverContext
 from verimove.space.contact.solver import solve
-from verimove.space.engine import RUNNING, Engine
-from verimove.space.motion import free_acceleration, traits_of
-from verimove.space.narrowphase.pairs import material
-from verimove.space.narrowphase.separation import Separation, length_scale
-from verimove.space.state import FIRST_PLANE, FIRST_TETHER, FRICTION, NEVER, ROLLING, SPINNING, SimState
+from verimove.space.engine import Engine
+from verimove.space.motion import clamp_length, tangential
+from verimove.space.narrowphase.separation import Separation, length_scale, material
+from verimove.space.state import NEVER, SimState, free_acceleration, traits_of
 from verimove.space.storage import Storage, at_once
 
-CONTACT_DTYPE = np.dtype(
-    [
-        *((name, "i8") for name in "ab"),
-        *((name, "f8", 3) for name in ("point", "normal")),
-        ("gap", "f8"),
-        *((name, "f8", 3) for name in ("force", "torque")),
-        ("tether", "?"),
-    ]
-)
+_PLACE = [("a", "i8"), ("b", "i8"), ("point", "f8", 3), ("normal", "f8", 3), ("gap", "f8")]
+CONTACT_DTYPE = np.dtype([*_PLACE, ("force", "f8", 3), ("torque", "f8", 3), ("tether", "?")])
 _TOUCHING = 5e-4  # of a radius
 _ERROR = 1e-8  # of the acceleration
 _SWEEPS = 3000
@@ -104,9 +97,8 @@ def present_accuracy(store: Storage) -> float:
     traits = traits[np.isfinite(traits["update_time"]) & (traits["first_contact"] != 0)]
     angles = traits["last_angle"]
     angles = angles[angles > np.float32(store.state.scene_tolerance.angle)].astype(float)
-    return (
-        STEPPED_ACCURACY if traits["piled"].any() else float((angles * angles).max(initial=store.tolerance))
-    )
+    loosest_arc = float((angles * angles).max(initial=store.tolerance))
+    return STEPPED_ACCURACY if traits["piled"].any() else loosest_arc
 
 
 def crush_parties(store: Storage) -> tuple[list[str], list[str]]:
@@ -124,11 +116,8 @@ def crush_parties(store: Storage) -> tuple[list[str], list[str]]:
 def clear_crush(store: Storage) -> None:
     """Drop the forces that showed a crush, which are of no further use, and let the loop go on."""
     contacts = store.contacts
-    at_once(
-        partial(contacts["force"].fill, 0),
-        partial(contacts["torque"].fill, 0),
-        partial(setattr, store.reports, "status", RUNNING),
-    )
+    unload = [partial(contacts[key].fill, 0) for key in ("force", "torque")]
+    at_once(*unload, partial(setattr, store.reports, "status", RUNNING))
 
 
 @entry("the forces of lasting contact")
@@ -203,11 +192,10 @@ def _gather_sleepers(ctx: SolverContext) -> None:
 def _present_force(state: SimState, pair: Separation, force: Triple) -> Triple:
     """A pile's force is of the middle of a step, and may be slowing a pair that has yet to touch."""
     load = greater(dot(force, pair.normal), 0.0)
-    limit = load * material(state, pair.a, pair.partner, FRICTION) if pair.side > 0.0 else 0.0
+    limit = load * material(state, pair, FRICTION) if pair.side > 0.0 else 0.0
     shear = clamp_length(tangential(force, pair.normal), limit)
-    size = min(
-        length_scale(state, pair), state.bodies[pair.a].radius or NEVER, state.bodies[pair.b].radius or NEVER
-    )
+    radius = min(state.bodies[pair.a].radius or NEVER, state.bodies[pair.b].radius or NEVER)
+    size = min(length_scale(state, pair), radius)
     return along(shear, pair.normal, load) if pair.gap < _TOUCHING * size else nought()
 
 
@@ -215,9 +203,7 @@ def _present_force(state: SimState, pair: Separation, force: Triple) -> Triple:
 def _present_torque(state: SimState, pair: Separation, torque: Triple, force: Triple) -> Triple:
     """Its torque, held to what that present force allows."""
     moment = dot(force, pair.normal) * points.resistance_lever(state, pair) if pair.side > 0.0 else 0.0
-    rolling = lesser(
-        material(state, pair.a, pair.partner, ROLLING), material(state, pair.a, pair.partner, FRICTION)
-    )
-    spinning = material(state, pair.a, pair.partner, SPINNING)
+    rolling = lesser(material(state, pair, ROLLING), material(state, pair, FRICTION))
+    spinning = material(state, pair, SPINNING)
     twist = clamp_length(pair.normal * dot(torque, pair.normal), moment * spinning)
     return clamp_length(tangential(torque, pair.normal), moment * rolling) + twist

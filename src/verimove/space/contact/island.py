@@ -9,18 +9,12 @@ from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm,
 from verimove.lowlevel.vectors import f32
 from verimove.space import costs
 from verimove.space.contact import contact_lists
-from verimove.space.contact.context import (
-    MAX_ARC_BODIES,
-    SMALL_ISLAND,
-    BodyResponse,
-    SolverContext,
-    contact_of,
-    member_body,
-    member_traits,
-)
-from verimove.space.motion import free_acceleration, rebase, traits_of
-from verimove.space.state import EPSILON, NEVER, BodyRow, PersistentContact, SimState, Traits
+from verimove.space.contact.context import BodyResponse, SolverContext, contact_of, member_body, member_traits
+from verimove.space.motion import rebase
+from verimove.space.state import EPSILON, NEVER, BodyRow, SimState, Traits, free_acceleration, traits_of
 
+MAX_ARC_BODIES = 128  # a larger island is always time-stepped
+SMALL_ISLAND = 16  # bodies: a larger one that is being stepped seldom stays within its budget in arcs
 _RADIX = 256
 _SOLVER_NOISE = 1e-3  # of an acceleration that is taken for zero
 
@@ -82,9 +76,8 @@ def add_member(ctx: SolverContext, slot: int) -> None:
     if traits.conserving:
         traits.conserving = False
         mean_velocity = along(body.velocity, traits.acceleration, 0.5 * elapsed)
-        ctx.energy_debt += (
-            body.mass * elapsed * dot(traits.acceleration - free_acceleration(traits), mean_velocity)
-        )
+        from_contacts = traits.acceleration - free_acceleration(traits)
+        ctx.energy_debt += body.mass * elapsed * dot(from_contacts, mean_velocity)
     rebase(state, slot)
     set_inverses(ctx.responses[member], body)
     ctx.acceleration_scale = greater(ctx.acceleration_scale, norm(free_acceleration(traits)))
@@ -160,9 +153,20 @@ def is_small(ctx: SolverContext) -> bool:
 
 
 @inline
-def _owns(state: SimState, contact: PersistentContact, slot: int) -> bool:
+def find_root(ctx: SolverContext, member: int) -> int:
+    """The member that stands for this one's set in the union-find `ctx.parents`. It halves the path."""
+    parents = ctx.parents
+    while parents[member] != member:
+        parents[member] = parents[parents[member]]
+        member = parents[member]
+    return member
+
+
+@inline
+def _owns(state: SimState, number: int, slot: int) -> bool:
     """A contact between two members belongs to the first."""
-    return slot == contact.a or not traits_of(state, contact.a).member
+    a = state.contacts[number].a
+    return slot == a or not traits_of(state, a).member
 
 
 @kernel
@@ -199,7 +203,7 @@ def list_contacts(ctx: SolverContext) -> None:
         slot = ctx.slots[member]
         number = contact_lists.first(state, slot)
         while number:
-            if _owns(state, state.contacts[number], slot):
+            if _owns(state, number, slot):
                 ctx.points[ctx.row_count].contact = number
                 ctx.row_count += 1
             number = contact_lists.after(state, number, slot)
@@ -307,7 +311,7 @@ def find_next_report(state: SimState, slot: int) -> int:
     traits.report_time = NEVER
     while number:
         contact = state.contacts[number]
-        if contact.report_time < traits.report_time and _owns(state, contact, slot):
+        if contact.report_time < traits.report_time and _owns(state, number, slot):
             traits.report_time = contact.report_time
             soonest = number
         number = contact_lists.after(state, number, slot)

@@ -4,22 +4,15 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import extent, lesser, norm
 from verimove.space.broadphase import bvh, cell_list, skin_spheres
+from verimove.space.codes import FIRST_PLANE, FIRST_TETHER, NOBODY, REMOVED
 from verimove.space.contact import chatter, contact_lists, tangent_planes
 from verimove.space.contact.context import SolverContext
 from verimove.space.contact.island import is_listed
 from verimove.space.engine import Engine
-from verimove.space.motion import Kinematics, locate_now, traits_of
-from verimove.space.narrowphase import facets
-from verimove.space.narrowphase.pairs import (
-    ImageRange,
-    find_images,
-    image_at,
-    may_collide,
-    nearest_image,
-    surface_blocks,
-)
+from verimove.space.motion import Kinematics, locate_now
+from verimove.space.narrowphase import facets, pairs
 from verimove.space.narrowphase.separation import Separation, length_scale, measure, passes_through, select
-from verimove.space.state import FIRST_PLANE, FIRST_TETHER, NEVER, NOBODY, REMOVED, SimState
+from verimove.space.state import NEVER, SimState, traits_of
 
 # Gaps, as shares of the smaller radius
 CLOSE = 0.02  # pairs this near are in one crowd
@@ -27,6 +20,7 @@ _NEAR = 0.35  # in a pile, pairs this near have a contact
 _FARTHEST = 1.2  # and so do these, if they are to touch within `_WARNING_STEPS`
 _WARNING_STEPS = 8.0
 _MIN_STEPS = 2.0  # that a newcomer must take to cross its own radius; a faster one has its exact event
+_ROOMY = 1.01  # times a radius, so that a rough test errs towards too many
 TOUCHING_ONLY = -1.0  # in place of a step: make provisional contacts, and only with what is in touch
 
 
@@ -43,7 +37,7 @@ def _query_touching_facets(engine: Engine, slot: int) -> int:
 @inline
 def _add_if_flush(state: SimState, slot: int, surface: int, code: int) -> None:
     pair = local(Separation)
-    if surface_blocks(state, surface, slot) and not contact_lists.rests_on(state, slot, code):
+    if pairs.surface_blocks(state, surface, slot) and not contact_lists.rests_on(state, slot, code):
         select(state, pair, slot, code)
         measure(state, pair, state.now, 0.0)
         touches = pair.gap <= 0.25 * chatter.touch_gap(state, pair)
@@ -100,12 +94,12 @@ def _add_facets_near(engine: Engine, slot: int, step: float) -> None:
         count = _query_touching_facets(engine, slot)
     else:
         width = facets.FINE * body.radius
-        count = bvh.query_sphere(
-            engine, body.position, body.radius * (1.0 + state.tolerance.angle + _FARTHEST), width
-        )
+        radius = body.radius * (1.0 + state.tolerance.angle + _FARTHEST)
+        count = bvh.query_sphere(engine, body.position, radius, width)
     for i in range(count):
         number = engine.bvh.near_facets[i]
-        if state.facets[number].width >= width and surface_blocks(state, state.facets[number].surface, slot):
+        facet = state.facets[number]
+        if facet.width >= width and pairs.surface_blocks(state, facet.surface, slot):
             select(state, pair, slot, facets.facet_code(state, number))
             _add_if_near(state, pair, step)
 
@@ -115,7 +109,7 @@ def _query_bodies(engine: Engine, slot: int, motion: Kinematics, share: float) -
     """Locate a body, list all that may be within a share of its radius from it, and count them."""
     locate_now(engine.state, slot, motion)
     centre, _ = cell_list.to_grid_frame(engine, motion.position, motion.velocity)
-    radius = engine.state.bodies[slot].radius * (1.01 + share) + skin_spheres.ROUNDING * motion.magnitude
+    radius = engine.state.bodies[slot].radius * (_ROOMY + share) + skin_spheres.ROUNDING * motion.magnitude
     return skin_spheres.query_sphere(engine, centre, radius, NOBODY)
 
 
@@ -127,7 +121,7 @@ def add_contacts_near(engine: Engine, slot: int, step: float) -> None:
     pair = local(Separation)
     motion = local(Kinematics)
     other_motion = local(Kinematics)
-    images = local(ImageRange)
+    images = local(pairs.ImageRange)
     end = traits_of(state, slot).first_tether
     while end >= 0:
         select(state, pair, slot, FIRST_TETHER - (end >> 1))
@@ -137,7 +131,7 @@ def add_contacts_near(engine: Engine, slot: int, step: float) -> None:
     if body.radius == 0.0 or traits_of(state, slot).sensor:
         return
     for plane in range(state.plane_count):
-        if surface_blocks(state, plane, slot):
+        if pairs.surface_blocks(state, plane, slot):
             select(state, pair, slot, FIRST_PLANE - plane)
             _add_if_near(state, pair, step)
     if state.facet_count:
@@ -145,22 +139,19 @@ def add_contacts_near(engine: Engine, slot: int, step: float) -> None:
     share = 0.0 if step == TOUCHING_ONLY else _FARTHEST
     for i in range(_query_bodies(engine, slot, motion, share)):
         other = engine.scratch.found[i]
-        if other == slot or not may_collide(state, slot, other):
+        if other == slot or not pairs.may_collide(state, slot, other):
             continue
         locate_now(state, other, other_motion)
-        offset = (
-            motion.position - other_motion.position
-            if slot < other
-            else other_motion.position - motion.position
-        )
-        reach = body.radius * (1.01 + share) + state.bodies[other].radius
+        from_other = motion.position - other_motion.position
+        offset = from_other if slot < other else -from_other  # the lower slot is the pair's `a`
+        reach = body.radius * (_ROOMY + share) + state.bodies[other].radius
         opening = -norm(motion.velocity - other_motion.velocity) * step
         touching = body.radius + state.bodies[other].radius
-        for number in range(find_images(state, images, offset, reach)):
-            gap = norm(offset - image_at(images, number) * state.period) - touching
-            if gap < CLOSE * body.radius or (share and is_near(gap, opening, 1.01 * body.radius)):
+        for number in range(pairs.find_images(state, images, offset, reach)):
+            gap = norm(offset - pairs.image_at(images, number) * state.period) - touching
+            if gap < CLOSE * body.radius or (share and is_near(gap, opening, _ROOMY * body.radius)):
                 select(state, pair, slot, other)
-                pair.image = image_at(images, number)
+                pair.image = pairs.image_at(images, number)
                 _add_if_near(state, pair, step)
 
 
@@ -183,8 +174,9 @@ def is_in_crowd(ctx: SolverContext, slot: int, share: float, limit: int) -> bool
             b = state.bodies[other]
             locate_now(state, other, other_motion)
             offset = motion.position - other_motion.position
-            gap = norm(offset - nearest_image(state, offset) * state.period) - a.radius - b.radius
-            solid = b.mass < NEVER and not traits_of(state, other).sensor and may_collide(state, one, other)
+            gap = norm(offset - pairs.nearest_image(state, offset) * state.period) - a.radius - b.radius
+            movable_solid = b.mass < NEVER and not traits_of(state, other).sensor
+            solid = movable_solid and pairs.may_collide(state, one, other)
             if solid and gap < share * lesser(a.radius, b.radius) and not is_listed(crowd, count, other):
                 if count == limit:
                     return True

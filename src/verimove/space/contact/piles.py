@@ -9,26 +9,19 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser
 from verimove.lowlevel.vectors import f32
-from verimove.space.contact import (
-    budget,
-    contact_lists,
-    impacts,
-    island,
-    neighbours,
-    sleep,
-    step_control,
-    step_forces,
-    tangent_planes,
-)
-from verimove.space.contact.contact_lists import is_loaded
-from verimove.space.contact.context import SolverContext, contact_of, member_body, member_traits, tangential
+from verimove.space.codes import RESTITUTION
+from verimove.space.contact import budget, impacts, island, neighbours, sleep, step_control, step_forces
+from verimove.space.contact.contact_lists import drop, is_loaded, unload
+from verimove.space.contact.context import SolverContext, contact_of, member_body, member_traits
 from verimove.space.contact.points import fill_point, measure_contact, set_up_row
 from verimove.space.contact.solver import HUGE
 from verimove.space.contact.step_control import LARGE_PILE
+from verimove.space.contact.tangent_planes import refresh_tangent_planes
 from verimove.space.engine import MAX_REPORTS
-from verimove.space.narrowphase.pairs import is_elastic, is_facet, material
-from verimove.space.narrowphase.separation import Separation, length_scale
-from verimove.space.state import MAX_FLOAT32, NEVER, RESTITUTION
+from verimove.space.motion import tangential
+from verimove.space.narrowphase.pairs import is_facet
+from verimove.space.narrowphase.separation import Separation, is_elastic, length_scale, material
+from verimove.space.state import MAX_FLOAT32, NEVER
 
 # The steps for which an island stays a pile
 LONG_STAY = 256  # after it has cost too much
@@ -42,6 +35,7 @@ _MIN_STIFF_STEP = 1 / 1024  # and a fast swing
 _CHEAP_ROWS = 64  # with fewer, a dip may cut it by up to four times more
 _MAX_LENGTHENING = 16  # of a large pile's shortest step
 _GROWTH = 1.25  # of the step
+_CLOSE_ENOUGH = 0.75  # of a solved step: it is kept if its forces allow one this long
 _MAX_HALVINGS = 4
 _IMPACT_PASSES = 3  # in one step
 _SORTED_MEMBERS = 100  # from which their order matters to the cache
@@ -62,7 +56,7 @@ def take_step(ctx: SolverContext, steps_to_stay: int, is_update: bool) -> bool:
 
     intact = True
     layers = 1  # of sleepers to wake, around those that are strained
-    while step > 0.0:
+    while step > 0.0:  # solve the step, and again whenever that wakes sleepers or shows it to be too long
         has_impulses = step_forces.find_impulses(ctx, step)
         if not (has_impulses and sleep.wake_strained(ctx, step, sleep.SEVERE_STRAIN, layers)):
             if has_impulses:
@@ -73,7 +67,7 @@ def take_step(ctx: SolverContext, steps_to_stay: int, is_update: bool) -> bool:
             intact = not step_forces.is_crushed(ctx, step)
             if not sleep.wake_strained(ctx, 0.0, sleep.SEVERE_STRAIN, layers):
                 longest = _longest_for_forces(ctx, step, fits or not intact)
-                if longest >= 0.75 * step:
+                if longest >= _CLOSE_ENOUGH * step:
                     next_step = lesser(next_step, longest)
                     break
                 _measure_rows(ctx, longest)
@@ -132,7 +126,7 @@ def _prepare(ctx: SolverContext) -> tuple[float, float]:
     if not step:  # nothing moves or presses, so the old forces are void
         for i in range(ctx.row_count):
             ctx.points[i].loaded = False
-            contact_lists.unload(contact_of(ctx, i))
+            unload(contact_of(ctx, i))
     sleep.update_calm_times(ctx)
     return step, lesser(longest, _GROWTH * step)
 
@@ -157,7 +151,7 @@ def _add_neighbours(ctx: SolverContext) -> float:
             traits.seam_depth = 2.0 * step_forces.SLOP * body.radius
             neighbours.add_contacts_near(ctx.engine, ctx.slots[member], planned)
         if ctx.state.facet_count:
-            tangent_planes.refresh(ctx.engine, ctx.slots[member], planned)
+            refresh_tangent_planes(ctx.engine, ctx.slots[member], planned)
         if has_moved or member > ctx.expanded_count:
             island.add_partners(ctx, ctx.slots[member], False)
         member += 1
@@ -190,9 +184,9 @@ def _fill_row(ctx: SolverContext, i: int, pair: Separation, step: float) -> floa
     point.lands = False
     point.reached = False
     contact.row = i
-    row.elastic = row.friction == 0.0 and is_elastic(state, pair.a, pair.partner)
+    row.elastic = row.friction == 0.0 and is_elastic(state, pair)
     ctx.all_elastic &= row.elastic
-    ctx.all_plastic = ctx.all_plastic and material(state, pair.a, pair.partner, RESTITUTION) == 0.0
+    ctx.all_plastic = ctx.all_plastic and material(state, pair, RESTITUTION) == 0.0
     ctx.any_driven |= point.driven
     ctx.all_frictional &= row.friction > 0.0
     ctx.acceleration_scale = greater(ctx.acceleration_scale, extent(point.acceleration))
@@ -223,7 +217,7 @@ def _measure_rows(ctx: SolverContext, step: float) -> float:
         gap = pair.gap - 0.5 * step * pair.rate
         is_near = neighbours.is_near(gap, pair.rate * step, 1.25 * length_scale(state, pair))
         if not (is_near or is_loaded(contact) or step == 0.0):
-            contact_lists.drop(state, number)
+            drop(state, number)
             continue
         point.contact = number
         rate = greater(rate, _fill_row(ctx, kept, pair, step))
@@ -259,9 +253,8 @@ def _measure_pushed_rows(ctx: SolverContext, step: float) -> float:
         row = ctx.rows[i]
         ctx.reached[ctx.reached_count] = i
         ctx.points[i].lands = False
-        ctx.reached_count += int(
-            extent(ctx.responses[row.a].linear) + extent(ctx.responses[row.b].linear) > 0.0
-        )
+        pushed = extent(ctx.responses[row.a].linear) + extent(ctx.responses[row.b].linear) > 0.0
+        ctx.reached_count += int(pushed)
     return _measure_reached_rows(ctx, step)
 
 
@@ -311,9 +304,8 @@ def _longest_for_forces(ctx: SolverContext, step: float, fits: bool) -> float:
     if not (ctx.all_elastic or ctx.tethered_count):
         return NEVER
     for_swing = greater(1.0 / step_forces.fastest_swing(ctx), _MIN_STIFF_STEP * ctx.max_step)
-    shortest = (
-        _MIN_DIP_STEP * min(max(ctx.row_count, _CHEAP_ROWS // 4), _CHEAP_ROWS) / _CHEAP_ROWS * ctx.max_step
-    )
+    rows = min(max(ctx.row_count, _CHEAP_ROWS // 4), _CHEAP_ROWS)
+    shortest = _MIN_DIP_STEP * rows / _CHEAP_ROWS * ctx.max_step
     shortest *= min(1 + ctx.row_count // LARGE_PILE, _MAX_LENGTHENING)
     return lesser(for_swing, greater(step / math.sqrt(step_control.energy_dip(ctx, step)), shortest))
 

@@ -4,12 +4,13 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, lesser, norm, nought
-from verimove.space.contact.context import ConstraintRow, ContactPoint, SolverContext, contact_of, tangential
+from verimove.space.codes import FRICTION, ROLLING, SPINNING
+from verimove.space.contact.context import ConstraintRow, ContactPoint, SolverContext, contact_of
 from verimove.space.contact.island import is_asleep
-from verimove.space.motion import Kinematics, free_acceleration, last_change_and_frame_spin, locate, traits_of
-from verimove.space.narrowphase.pairs import material
-from verimove.space.narrowphase.separation import Separation, length_scale, measure, normal_rate, select
-from verimove.space.state import FRICTION, NEVER, ROLLING, SPINNING, PersistentContact, SimState
+from verimove.space.motion import Kinematics, last_change_and_frame_spin, locate, tangential
+from verimove.space.narrowphase import separation
+from verimove.space.narrowphase.separation import Separation, material
+from verimove.space.state import NEVER, PersistentContact, SimState, free_acceleration, traits_of
 
 _DIFFERENCE_ANGLE = 1e-5  # radians, for the central difference that gives a turning part's acceleration
 
@@ -17,9 +18,9 @@ _DIFFERENCE_ANGLE = 1e-5  # radians, for the central difference that gives a tur
 @inline
 def measure_contact(state: SimState, pair: Separation, contact: PersistentContact, time: float) -> None:
     """Select and measure a contact's pair."""
-    select(state, pair, contact.a, contact.partner)
+    separation.select(state, pair, contact.a, contact.partner)
     pair.image = contact.image
-    measure(state, pair, time, 0.0)
+    separation.measure(state, pair, time, 0.0)
     if pair.side < 0.0:  # `measure` gives only a bound on a tether's slack
         pair.gap = pair.reach - norm(pair.offset)
         pair.rate = dot(pair.normal, pair.velocity)
@@ -30,14 +31,12 @@ def _free_rates(state: SimState, slot: int, motion: Kinematics, time: float) -> 
     """A body's linear and angular acceleration with no contacts, and the angular speed of its frame."""
     traits = traits_of(state, slot)
     if traits.parent:
-        return _rates_of_part(state, slot, motion, time)
+        return _part_rates(state, slot, motion, time)
     return nought() if is_asleep(traits) else free_acceleration(traits), nought(), 0.0
 
 
 @kernel
-def _rates_of_part(
-    state: SimState, slot: int, motion: Kinematics, time: float
-) -> tuple[Triple, Triple, float]:
+def _part_rates(state: SimState, slot: int, motion: Kinematics, time: float) -> tuple[Triple, Triple, float]:
     _, frame_spin = last_change_and_frame_spin(state, slot)
     if frame_spin == 0.0:
         return motion.acceleration, nought(), 0.0
@@ -55,13 +54,13 @@ def _rates_of_part(
 def fill_point(state: SimState, pair: Separation, point: ContactPoint, time: float) -> None:
     """Describe a pair that has been measured at `time`."""
     normal = pair.normal
-    turning = normal_rate(pair)
+    turning = separation.normal_rate(pair)
     solid = pair.side > 0.0
     a = state.bodies[pair.a]
     b = state.bodies[pair.b]
     linear_a, angular_a, frame_spin_a = _free_rates(state, pair.a, pair.motion_a, time)
     linear_b, angular_b, frame_spin_b = _free_rates(state, pair.b, pair.motion_b, time)
-    point.size = length_scale(state, pair)
+    point.size = separation.length_scale(state, pair)
     point.speed = norm(pair.velocity)
     point.gap = pair.gap
     point.rate = pair.rate
@@ -75,11 +74,9 @@ def fill_point(state: SimState, pair: Separation, point: ContactPoint, time: flo
     has_immovable = NEVER in (a.mass, b.mass)
     driver = pair.motion_a if a.mass == NEVER else pair.motion_b
     point.driven_acceleration = linear_a if a.mass == NEVER else -linear_b
-    point.driven = (
-        has_immovable
-        and extent(driver.velocity) + extent(driver.acceleration) + driver.acceleration_error > 0.0
-    )
-    if has_immovable and solid and extent(driver.spin) and material(state, pair.a, pair.partner, FRICTION):
+    driving = extent(driver.velocity) + extent(driver.acceleration) + driver.acceleration_error
+    point.driven = has_immovable and driving > 0.0
+    if has_immovable and solid and extent(driver.spin) and material(state, pair, FRICTION):
         point.frame_spin += norm(driver.spin)  # its surface turns under the contact
     if not solid:
         point.slip = nought()
@@ -126,13 +123,13 @@ def set_up_row(ctx: SolverContext, i: int, pair: Separation) -> None:
     row = ctx.rows[i]
     set_members(ctx, row, pair.a, pair.b)
     row.normal = pair.normal
-    row.friction = material(state, pair.a, pair.partner, FRICTION) if pair.side > 0.0 else 0.0
+    row.friction = material(state, pair, FRICTION) if pair.side > 0.0 else 0.0
     row.min_force = 0.0
     row.grip = 0.0
     if ctx.has_resistance:
         rolling = ctx.rolling_rows[i]
-        rolling.rolling_share = lesser(material(state, pair.a, pair.partner, ROLLING), row.friction)
-        rolling.twisting_share = material(state, pair.a, pair.partner, SPINNING)
+        rolling.rolling_share = lesser(material(state, pair, ROLLING), row.friction)
+        rolling.twisting_share = material(state, pair, SPINNING)
         rolling.rolling_grip = 0.0
         rolling.twisting_grip = 0.0
         rolling.torque.value = nought()
@@ -154,12 +151,10 @@ def set_first_guess(ctx: SolverContext, i: int, warm_start: bool, error: float) 
 
 
 @inline
-def set_biases(
-    ctx: SolverContext, i: int, normal: float, tangent: Triple, roll: Triple, twist: float
-) -> None:
+def set_biases(ctx: SolverContext, i: int, normal: float, slip: Triple, roll: Triple, twist: float) -> None:
     """Set the rates that the solver is to cancel in row `i`."""
     ctx.rows[i].normal_bias = normal
-    ctx.rows[i].tangent_bias = tangent
+    ctx.rows[i].tangent_bias = slip
     if ctx.has_resistance:
         ctx.rolling_rows[i].roll_bias = roll
         ctx.rolling_rows[i].twist_bias = twist

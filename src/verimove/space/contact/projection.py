@@ -10,7 +10,8 @@ import math
 
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.triples import along, dot, greater, lesser, nought
-from verimove.space.contact.context import SolverContext, closing_speed, member_body, slip_of
+from verimove.space.contact.constraints import closing_speed, slip_of
+from verimove.space.contact.context import SolverContext, member_body
 from verimove.space.contact.solver import solve
 from verimove.space.contact.step_control import work_of_responses, zero_work_share
 from verimove.space.state import NEVER
@@ -197,9 +198,8 @@ def would_lose_rebound(ctx: SolverContext) -> bool:
     loses = False
     for place in range(ctx.reached_count):
         i = ctx.reached[place]
-        loses |= (
-            ctx.rows[i].elastic and _stays_shut(ctx, i) and -closing_speed(ctx, i) > ctx.impacts[i].min_speed
-        )
+        parts = -closing_speed(ctx, i) > ctx.impacts[i].min_speed
+        loses |= ctx.rows[i].elastic and parts and _stays_shut(ctx, i)
     return loses and _is_lossless(ctx)
 
 

@@ -11,22 +11,15 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm, nought
+from verimove.space.codes import REST
 from verimove.space.contact import contact_lists, island
 from verimove.space.contact.contact_lists import is_loaded
-from verimove.space.contact.context import (
-    SMALL_ISLAND,
-    SleepGroup,
-    SolverContext,
-    contact_of,
-    find_root,
-    member_body,
-    member_traits,
-)
+from verimove.space.contact.context import SleepGroup, SolverContext, contact_of, member_body, member_traits
 from verimove.space.contact.neighbours import CLOSE
 from verimove.space.contact.points import measure_contact
-from verimove.space.motion import free_acceleration, traits_of
+from verimove.space.motion import tangential
 from verimove.space.narrowphase.separation import Separation
-from verimove.space.state import NEVER, REST, PersistentContact, SimState
+from verimove.space.state import NEVER, PersistentContact, SimState, free_acceleration, traits_of
 
 # In the units of a body's radius and the pile's acceleration
 _CALM_SPEED = 2e-3
@@ -51,9 +44,8 @@ def _calm_speed(ctx: SolverContext, radius: float) -> float:
     usual = _CALM_SPEED * math.sqrt(ctx.acceleration_scale * radius)
     if not ctx.all_elastic:
         return usual
-    return lesser(
-        greater(math.sqrt(_ELASTIC_LOSS * ctx.peak_energy / ctx.mass), _MIN_ELASTIC_SPEED * usual), usual
-    )
+    affordable = math.sqrt(_ELASTIC_LOSS * ctx.peak_energy / ctx.mass)
+    return lesser(greater(affordable, _MIN_ELASTIC_SPEED * usual), usual)
 
 
 @kernel
@@ -79,9 +71,8 @@ def update_calm_times(ctx: SolverContext) -> None:
         size = ctx.members[member].size
         if not (size < NEVER and extent(member_body(ctx, member).velocity) <= _calm_speed(ctx, size)):
             traits.calm_time = 0.0
-        ctx.members[member].restless = (
-            not traits.calm_time * math.sqrt(ctx.acceleration_scale / size) >= _CALM_TIME
-        )
+        scaled_time = traits.calm_time * math.sqrt(ctx.acceleration_scale / size)
+        ctx.members[member].restless = not scaled_time >= _CALM_TIME
 
 
 @kernel
@@ -105,7 +96,7 @@ def sleeping_end(state: SimState, contact: PersistentContact) -> int:
 def _unheld_part(group: SleepGroup, vector: Triple) -> Triple:
     """The part of a vector in the directions in which nothing holds the group."""
     for direction in range(group.held_count):
-        vector = along(vector, group.held[direction], -dot(vector, group.held[direction]))
+        vector = tangential(vector, group.held[direction])
     return vector
 
 
@@ -118,13 +109,13 @@ def _find_drifting_groups(ctx: SolverContext) -> None:
         ctx.groups[member].held_count = 0
     for member in range(1, ctx.member_count + 1):
         body = member_body(ctx, member)
-        group = ctx.groups[find_root(ctx, member)]
+        group = ctx.groups[island.find_root(ctx, member)]
         group.momentum = along(group.momentum, body.velocity, body.mass)
         group.mass += body.mass
     for i in range(ctx.row_count):
         row = ctx.rows[i]
         if ctx.points[i].loaded and not (row.a and row.b):
-            group = ctx.groups[find_root(ctx, row.a + row.b)]
+            group = ctx.groups[island.find_root(ctx, row.a + row.b)]
             normal = _unheld_part(group, row.normal) if group.held_count < _ALL_DIRECTIONS else nought()
             if row.friction > 0.0:
                 group.held_count = _ALL_DIRECTIONS
@@ -135,9 +126,8 @@ def _find_drifting_groups(ctx: SolverContext) -> None:
         group = ctx.groups[member]
         if ctx.parents[member] == member and group.held_count < _ALL_DIRECTIONS:
             speed = norm(_unheld_part(group, group.momentum)) / group.mass
-            ctx.members[member].restless |= speed > _DRIFT_SPEED * _calm_speed(
-                ctx, member_body(ctx, member).radius
-            )
+            calm_speed = _calm_speed(ctx, member_body(ctx, member).radius)
+            ctx.members[member].restless |= speed > _DRIFT_SPEED * calm_speed
 
 
 @kernel
@@ -154,10 +144,10 @@ def _form_groups(ctx: SolverContext) -> bool:
         if not (row.a and row.b) and sleeping_end(ctx.state, contact_of(ctx, i)):
             if members[row.a + row.b].restless:
                 return True
-            members[find_root(ctx, row.a + row.b)].group_size += SMALL_ISLAND
+            members[island.find_root(ctx, row.a + row.b)].group_size += island.SMALL_ISLAND
         elif row.a and row.b:
-            one = find_root(ctx, row.a)
-            other = find_root(ctx, row.b)
+            one = island.find_root(ctx, row.a)
+            other = island.find_root(ctx, row.b)
             if one != other:
                 root = min(one, other)
                 joined = max(one, other)
@@ -166,7 +156,7 @@ def _form_groups(ctx: SolverContext) -> bool:
                 members[root].restless |= members[joined].restless
     _find_drifting_groups(ctx)
     for member in range(1, ctx.member_count + 1):
-        if members[member].restless and members[member].group_size > SMALL_ISLAND:
+        if members[member].restless and members[member].group_size > island.SMALL_ISLAND:
             return True
     return False
 
@@ -178,7 +168,7 @@ def break_up(ctx: SolverContext) -> bool:
         return False
     for member in range(1, ctx.member_count + 1):
         traits = member_traits(ctx, member)
-        root = find_root(ctx, member)
+        root = island.find_root(ctx, member)
         ctx.members[member].restless = ctx.members[root].restless
         traits.anchored = ctx.groups[root].held_count == _ALL_DIRECTIONS
         if ctx.members[member].restless:
@@ -233,9 +223,8 @@ def let_calm_bodies_sleep(ctx: SolverContext, count: int, step: float) -> None:
         acceleration = member_traits(ctx, member).acceleration
         members[member].disturbs = member > count or members[member].restless
         stays_calm = extent(along(body.velocity, acceleration, step)) <= _calm_speed(ctx, body.radius)
-        members[member].restless |= not (
-            stays_calm and extent(acceleration) < 0.25 * STRAIN * members[member].load
-        )
+        balanced = extent(acceleration) < 0.25 * STRAIN * members[member].load
+        members[member].restless |= not (stays_calm and balanced)
     members[0].disturbs = False
     large = count > _WHOLE_PILE
     anchored = False
@@ -245,12 +234,8 @@ def let_calm_bodies_sleep(ctx: SolverContext, count: int, step: float) -> None:
         large = large or (is_outer and sleeping_end(ctx.state, contact_of(ctx, i)) != 0)
         if extent(row.force.value) > 0.0:
             anchored |= row.friction > 0.0 and is_outer
-            if (
-                members[row.a].disturbs
-                or members[row.b].disturbs
-                or row.friction == 0.0
-                or ctx.points[i].driven
-            ):
+            disturbed = members[row.a].disturbs or members[row.b].disturbs
+            if disturbed or row.friction == 0.0 or ctx.points[i].driven:
                 members[row.a].restless = True
                 members[row.b].restless = True
     any_calm = False
@@ -289,9 +274,8 @@ def _is_strained(state: SimState, slot: int, changed: int, change: Triple, limit
             net = along(net, force, side)
             total += extent(contact.force)
             if limit == STRAIN and body.radius:
-                torque += along(
-                    cross(force, _sleeper_normal(state, contact)), contact.torque, side / body.radius
-                )
+                of_force = cross(force, _sleeper_normal(state, contact))
+                torque += along(of_force, contact.torque, side / body.radius)
         number = contact_lists.after(state, number, slot)
     return greater(dot(net, net), dot(torque, torque)) > (limit * total) ** 2
 

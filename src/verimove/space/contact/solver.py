@@ -12,29 +12,14 @@ from verimove.lowlevel.pointers import prefetch, shift
 from verimove.lowlevel.structs import CACHE_LINE, Ptr, Triple, dtype_of
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
 from verimove.space import costs
+from verimove.space.contact import constraints
 from verimove.space.contact.conjugate_gradients import descend, is_chain
-from verimove.space.contact.context import (
-    BodyResponse,
-    ConstraintRow,
-    Multiplier,
-    RollingRow,
-    SolverContext,
-    apply_force,
-    apply_torque,
-    clamp_length,
-    clear_response,
-    normal_response,
-    reduced_inertia,
-    slip_response,
-    spin_response,
-    tangential,
-)
+from verimove.space.contact.context import ConstraintRow, Multiplier, SolverContext
+from verimove.space.motion import clamp_length, tangential
 from verimove.space.state import EPSILON, NEVER, TANGENT_MASS
 
 _MANY_ROWS = 200  # from which those with no force are left out of most sweeps
-HUGE = (
-    4000  # rows, from which conjugate gradients run into too many limits, and an impact seldom reaches most
-)
+HUGE = 4000  # rows, from which conjugate gradients meet too many limits, and an impact seldom reaches most
 _RELIST_SWEEPS = 4  # between listings of the active rows
 _DESCENT_INTERVAL = 16  # sweeps between turns of conjugate gradients
 _DESCENT_STEPS = 5  # their steps in all, for each sweep that is allowed
@@ -64,9 +49,10 @@ def solve(ctx: SolverContext, sweeps: int) -> float:
         if large and sweep >= listed_at + _RELIST_SWEEPS:
             count = _list_active_rows(ctx)
             listed_at = sweep
-        total, worst = (
-            _sweep(ctx, count, share, True) if ctx.has_resistance else _sweep(ctx, count, share, False)
-        )
+        if ctx.has_resistance:  # each call is compiled for its constant
+            total, worst = _sweep(ctx, count, share, True)
+        else:
+            total, worst = _sweep(ctx, count, share, False)
         ctx.state.work += costs.VISIT * count
         ctx.work += costs.VISIT * count
         if sweep + 1 == sweeps or (worst <= 1.0 and (listed_at == sweep or not large)):
@@ -90,19 +76,19 @@ def solve(ctx: SolverContext, sweeps: int) -> float:
 def _restart(ctx: SolverContext) -> None:
     """Work the responses out afresh from the forces, and forget the conjugate direction."""
     for member in range(ctx.member_count + 1):
-        clear_response(ctx.responses[member])
+        constraints.clear_response(ctx.responses[member])
     for i in range(ctx.row_count):
         row = ctx.rows[i]
         a = ctx.responses[row.a]
         b = ctx.responses[row.b]
         row.force.direction = nought()
         row.force.change = nought()
-        apply_force(a, b, row.normal, row.force.value, row.friction > 0.0)
+        constraints.apply_force(a, b, row.normal, row.force.value, row.friction > 0.0)
         if ctx.has_resistance and ctx.rolling_rows[i].lever > 0.0:
             torque = ctx.rolling_rows[i].torque
             torque.direction = nought()
             torque.change = nought()
-            apply_torque(a, b, torque.value)
+            constraints.apply_torque(a, b, torque.value)
     for member in range(1, ctx.member_count + 1):
         scratch = ctx.members[member]
         scratch.last_linear = ctx.responses[member].linear
@@ -142,54 +128,45 @@ def _visit(ctx: SolverContext, i: int, share: float, resists: bool) -> float:
     b = ctx.responses[row.b]
     normal = row.normal
     old = _extrapolate(row.force, share)
-    load = greater(
-        dot(old, normal) - (normal_response(a, b, normal) + row.normal_bias) * row.mass, row.min_force
-    )
+    rate = constraints.normal_response(a, b, normal) + row.normal_bias
+    load = greater(dot(old, normal) - rate * row.mass, row.min_force)
     limit = row.friction * greater(load, 0.0) + row.grip
     new = normal * load
     shear = nought()
     if limit > 0.0:
         mass = row.mass * TANGENT_MASS
-        shear = along(
-            tangential(along(old, slip_response(a, b, normal), -mass), normal), row.tangent_bias, -mass
-        )
+        wanted = tangential(along(old, constraints.slip_response(a, b, normal), -mass), normal)
+        shear = along(wanted, row.tangent_bias, -mass)
         new += clamp_length(shear, limit)
     elif load == 0.0 and extent(old) == 0.0 and not resists:
         row.force.value = nought()
         row.force.change = nought()
         return 0.0
     error = _set_multiplier(row.force, old, new)
-    apply_force(a, b, normal, new - old, row.friction > 0.0)
+    constraints.apply_force(a, b, normal, new - old, row.friction > 0.0)
     if resists and ctx.rolling_rows[i].lever > 0.0:
-        error += _visit_rolling(
-            ctx.rolling_rows[i], a, b, normal, share, greater(load, 0.0), limit - norm(shear)
-        )
+        error += _visit_rolling(ctx, i, share, greater(load, 0.0), limit - norm(shear))
     return error
 
 
 @inline
-def _visit_rolling(
-    rolling: RollingRow,
-    a: BodyResponse,
-    b: BodyResponse,
-    normal: Triple,
-    share: float,
-    load: float,
-    spare: float,
-) -> float:
+def _visit_rolling(ctx: SolverContext, i: int, share: float, load: float, spare: float) -> float:
     """Rolling is resisted only as far as the friction has some to `spare`, so not while the contact slips."""
+    rolling = ctx.rolling_rows[i]
+    a = ctx.responses[ctx.rows[i].a]
+    b = ctx.responses[ctx.rows[i].b]
+    normal = ctx.rows[i].normal
     lever = rolling.lever
-    inertia = reduced_inertia(a, b)
+    inertia = constraints.reduced_inertia(a, b)
     old = _extrapolate(rolling.torque, share)
-    wanted = along(old, spin_response(a, b), -inertia)
+    wanted = along(old, constraints.spin_response(a, b), -inertia)
     limit = rolling.twisting_share * load * lever + rolling.twisting_grip
     twist = greater(lesser(dot(wanted, normal) - rolling.twist_bias * inertia, limit), -limit)
-    limit = lesser(
-        rolling.rolling_share * load * lever, greater(norm(tangential(old, normal)) + spare * lever, 0.0)
-    )
+    before_slipping = greater(norm(tangential(old, normal)) + spare * lever, 0.0)
+    limit = lesser(rolling.rolling_share * load * lever, before_slipping)
     roll = along(tangential(wanted, normal), rolling.roll_bias, -inertia)
     new = along(clamp_length(roll, limit + rolling.rolling_grip), normal, twist)
-    apply_torque(a, b, new - old)
+    constraints.apply_torque(a, b, new - old)
     return _set_multiplier(rolling.torque, old, new) / (lever * lever)
 
 
@@ -233,10 +210,7 @@ def _list_active_rows(ctx: SolverContext) -> int:
     for start in range(stride):
         for i in range(start, ctx.row_count, stride):
             row = ctx.rows[i]
-            closes = (
-                normal_response(ctx.responses[row.a], ctx.responses[row.b], row.normal) + row.normal_bias
-                < 0.0
-            )
+            closes = constraints.closing_speed(ctx, i) > 0.0
             ctx.order[count] = i
             has_force = extent(row.force.value) + extent(row.force.direction) + extent(row.force.change) > 0.0
             count += int(closes | has_force)
@@ -261,9 +235,8 @@ def _needs_descent(ctx: SolverContext, sweep: int) -> bool:
     if sweep % _DESCENT_INTERVAL < _DESCENT_INTERVAL - 1:
         return sweep < _CHAIN_SWEEPS and is_chain(ctx)
     stalled = sweep > _STALLED_SWEEPS and ctx.row_count <= _MANY_ROWS
-    return (
-        (ctx.needs_gradients and ctx.row_count < HUGE) or is_chain(ctx) or stalled or has_high_mass_ratio(ctx)
-    )
+    asked_for = ctx.needs_gradients and ctx.row_count < HUGE
+    return asked_for or is_chain(ctx) or stalled or has_high_mass_ratio(ctx)
 
 
 @apart
@@ -297,8 +270,7 @@ def visit_worst_rows(ctx: SolverContext, allowed: float, passes: int) -> bool:
             if max(last_pushed[a], last_pushed[b]) < done:
                 continue
             row = ctx.rows[i]
-            rate = normal_response(ctx.responses[a], ctx.responses[b], row.normal) + row.normal_bias
-            if rate * row.mass * row.error_scale < -allowed:
+            if constraints.closing_speed(ctx, i) * row.mass * row.error_scale > allowed:
                 _visit(ctx, i, 0.0, ctx.has_resistance)
                 last_pushed[a] = done + 1
                 last_pushed[b] = done + 1

@@ -7,8 +7,7 @@ from verimove.lowlevel.triples import along, dot, greater, lesser
 from verimove.space.contact.budget import USUAL_ANGLE
 from verimove.space.contact.context import SolverContext, member_body, member_traits
 from verimove.space.contact.solver import HUGE, has_high_mass_ratio, scale_forces, solve
-from verimove.space.motion import free_acceleration
-from verimove.space.state import INERTIA
+from verimove.space.state import INERTIA, free_acceleration
 
 LARGE_PILE = 800  # rows, from which the solver is given fewer sweeps
 _ERROR = 3e-6  # of the solver, in radii; also the lift by which that may raise the energy
@@ -79,9 +78,8 @@ def error_share(ctx: SolverContext, size: float) -> float:
     Friction takes away more than that, unless a heavy body's share of it goes to a light one.
     """
     lively_energy = _LIVELY_FALL * ctx.mass * ctx.acceleration_scale * size
-    damped = not ctx.all_elastic and (
-        ctx.row_count > LARGE_PILE or (ctx.all_frictional and not has_high_mass_ratio(ctx))
-    )
+    is_large = ctx.row_count > LARGE_PILE
+    damped = not ctx.all_elastic and (is_large or (ctx.all_frictional and not has_high_mass_ratio(ctx)))
     if ctx.peak_energy >= lively_energy or damped:
         return 1.0
     coarsening = min(1 + ctx.row_count // LARGE_PILE, _MAX_COARSENING)
@@ -171,9 +169,8 @@ def conserve_energy(ctx: SolverContext, time: float, are_forces: bool) -> None:
 def tether_curving(ctx: SolverContext, i: int, step: float) -> float:
     """How far the sphere of a tether curves in towards a path along its tangent, in a step."""
     point = ctx.points[i]
-    return (
-        0.5 * step * step * greater(dot(ctx.rows[i].normal, point.acceleration) - point.gap_acceleration, 0.0)
-    )
+    centripetal = dot(ctx.rows[i].normal, point.acceleration) - point.gap_acceleration
+    return 0.5 * step * step * greater(centripetal, 0.0)
 
 
 @kernel

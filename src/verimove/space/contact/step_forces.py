@@ -14,30 +14,15 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, greater, lesser, norm
-from verimove.space.contact import contact_lists
-from verimove.space.contact.context import (
-    ContactPoint,
-    SolverContext,
-    apply_torque,
-    contact_of,
-    member_traits,
-    normal_response,
-    reduced_inertia,
-    tangential,
-)
+from verimove.space.codes import CONTACT, FIRST_TETHER, TAUT
+from verimove.space.contact import contact_lists, step_control
+from verimove.space.contact.constraints import apply_torque, normal_response, reduced_inertia
+from verimove.space.contact.context import ContactPoint, SolverContext, contact_of, member_traits
 from verimove.space.contact.points import set_biases, set_first_guess
 from verimove.space.contact.solver import HUGE, scale_forces, solve, visit_worst_rows
-from verimove.space.contact.step_control import (
-    LARGE_PILE,
-    conserve_energy,
-    correction_share,
-    harmless_share,
-    solve_attempt,
-    solver_tolerance,
-    tether_curving,
-)
-from verimove.space.motion import free_acceleration, traits_of
-from verimove.space.state import CONTACT, FIRST_TETHER, TAUT
+from verimove.space.contact.step_control import LARGE_PILE, solver_tolerance
+from verimove.space.motion import tangential
+from verimove.space.state import free_acceleration, traits_of
 
 # Lengths, as shares of a pair's smaller radius
 SLOP = 5e-5  # an overlap that is left alone
@@ -87,9 +72,8 @@ def thresholds(ctx: SolverContext, i: int, gap: float, normal: Triple) -> tuple[
     scale = ctx.acceleration_scale
     if row.elastic:  # a force that turned it round would hold its energy for part of the step
         threshold = _SUDDEN_SHARE * _DEEPEST * point.size / step
-        idle = lesser(
-            _IDLE_SPEED * ctx.speed_scale, math.sqrt(_IDLE_ENERGY * ctx.energy / (row.mass * ctx.row_count))
-        )
+        affordable = math.sqrt(_IDLE_ENERGY * ctx.energy / (row.mass * ctx.row_count))
+        idle = lesser(_IDLE_SPEED * ctx.speed_scale, affordable)
         gap = 0.0 if point.loaded else gap + step * step * lesser(dot(normal, point.acceleration), 0.0)
         noticeable = lesser(threshold, _IDLE_ACCELERATION * scale * step + idle)
         return threshold, greater(noticeable, gap / (_EARLY_STEPS * step))
@@ -157,10 +141,9 @@ def find_impulses(ctx: SolverContext, step: float) -> bool:
     needed = False
     for i in range(ctx.row_count):
         point = ctx.points[i]
-        point.lands = (
-            -point.rate > 2.0 * ctx.acceleration_scale * step and point.gap + step * point.rate < 0.0
-        )
-        point.lands &= not (point.loaded or ctx.rows[i].elastic)
+        is_fast = -point.rate > 2.0 * ctx.acceleration_scale * step
+        closes = point.gap + step * point.rate < 0.0
+        point.lands = is_fast and closes and not (point.loaded or ctx.rows[i].elastic)
         needed |= _needs_impulse(ctx, i)
     if not needed:
         return False
@@ -176,11 +159,12 @@ def find_impulses(ctx: SolverContext, step: float) -> bool:
         solve(ctx, 0)  # which just resets the responses
         solved = visit_worst_rows(ctx, _IMPULSE_TOLERANCES, _PASSES)
     for attempt in range(_ATTEMPTS):
-        if solved or solve_attempt(ctx, attempt) or visit_worst_rows(ctx, _IMPULSE_TOLERANCES, _PASSES):
+        solved = solved or step_control.solve_attempt(ctx, attempt)
+        if solved or visit_worst_rows(ctx, _IMPULSE_TOLERANCES, _PASSES):
             break
-    share = harmless_share(ctx, 1.0, False, 1.0)
+    share = step_control.harmless_share(ctx, 1.0, False, 1.0)
     if ctx.all_elastic:
-        conserve_energy(ctx, 1.0, False)
+        step_control.conserve_energy(ctx, 1.0, False)
     elif share < 1.0:
         scale_forces(ctx, share)
     return True
@@ -224,18 +208,16 @@ def is_pressed(ctx: SolverContext, i: int, step: float) -> bool:
 def _set_step_biases(ctx: SolverContext, step: float, correct_fully: bool) -> None:
     """Each row's `opening` is how much its gap must grow by the next control point, at the least."""
     per_step = 1.0 / step
-    share = correction_share(ctx, step)
+    share = step_control.correction_share(ctx, step)
     for i in range(ctx.row_count):
         point = ctx.points[i]
         size = point.size
-        curving = tether_curving(ctx, i, step)
+        curving = step_control.tether_curving(ctx, i, step)
         swing = lesser(curving, greater(-step * point.rate, 0.0))  # as much as it takes no work to follow
         gap = point.gap + swing - curving
         if ctx.rows[i].elastic and is_pressed(ctx, i, step):
-            opening = (
-                share * size * _correction(-point.present_gap / size, correct_fully, False)
-                - step * point.rate
-            )
+            correction = _correction(-point.present_gap / size, correct_fully, False)
+            opening = share * size * correction - step * point.rate
         elif gap > 0.0:
             opening = swing - gap
         else:
@@ -309,9 +291,8 @@ def _unlock_wedges(ctx: SolverContext, step: float) -> None:
         row = ctx.rows[i]
         load = dot(row.force.value, row.normal)
         if load > limit and not ctx.any_driven:
-            row.friction = lesser(
-                row.friction, _UNLOCKED * norm(tangential(row.force.value, row.normal)) / load
-            )
+            shear = norm(tangential(row.force.value, row.normal))
+            row.friction = lesser(row.friction, _UNLOCKED * shear / load)
             row.force.value = row.normal * limit
 
 
@@ -326,26 +307,25 @@ def find_forces(ctx: SolverContext, step: float) -> bool:
         for attempt in range(_ATTEMPTS):
             if attempt or ctx.row_count <= LARGE_PILE:
                 _unlock_wedges(ctx, step)
-            fits = solve_attempt(ctx, attempt) or _fits(ctx, step)
+            fits = step_control.solve_attempt(ctx, attempt) or _fits(ctx, step)
             if not fits:
                 visit_worst_rows(ctx, _NOTABLE / solver_tolerance(ctx), _PASSES)
                 fits = _fits(ctx, step)
             is_final = fits or attempt == _ATTEMPTS - 1
             if ctx.all_elastic and is_final:
-                conserve_energy(ctx, step, True)
+                step_control.conserve_energy(ctx, step, True)
                 return fits
-            share = 1.0 if ctx.all_elastic else harmless_share(ctx, step, True, 1.0)
+            share = 1.0 if ctx.all_elastic else step_control.harmless_share(ctx, step, True, 1.0)
             if share < 1.0:
                 if correct_fully:
                     if fits:
                         break
                 elif attempt < _SCALED_ATTEMPTS:
-                    scale_forces(
-                        ctx, share
-                    )  # a warm start from an impact or a wedge would fire the pile apart
+                    # A warm start from an impact or a wedge would fire the pile apart.
+                    scale_forces(ctx, share)
                     fits = attempt > 0 and _fits(ctx, step)
                 elif is_final:
-                    scale_forces(ctx, harmless_share(ctx, step, True, _LAST_RESORT))
+                    scale_forces(ctx, step_control.harmless_share(ctx, step, True, _LAST_RESORT))
             if fits:
                 return correct_fully
     return False
@@ -377,10 +357,8 @@ def damp_twisting(ctx: SolverContext, step: float) -> None:
             limit = _PATCH * lesser(row.friction, 1.0) * load * point.size
             wanted = -_DAMPING * point.twist * reduced_inertia(a, b) / step
             apply_torque(a, b, row.normal * greater(lesser(wanted, limit), -limit))
-            if (
-                ctx.row_count <= LARGE_PILE
-                and lesser(abs(wanted), limit) > _HELD_BY_DAMPING * load * point.size
-            ):
+            is_held_by_it = lesser(abs(wanted), limit) > _HELD_BY_DAMPING * load * point.size
+            if is_held_by_it and ctx.row_count <= LARGE_PILE:
                 for end in (row.a, row.b):
                     if end:
                         member_traits(ctx, end).calm_time = 0.0

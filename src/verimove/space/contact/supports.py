@@ -13,17 +13,12 @@ from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, dot, nought
 from verimove.space.contact import contact_lists
-from verimove.space.contact.context import (
-    MAX_SUPPORTS,
-    ConstraintRow,
-    SolverContext,
-    closing_speed,
-    contact_of,
-    slip_of,
-)
+from verimove.space.contact.constraints import closing_speed, slip_of
+from verimove.space.contact.context import ConstraintRow, SolverContext, contact_of
 from verimove.space.contact.solver import solve
-from verimove.space.motion import is_movable
+from verimove.space.state import is_movable
 
+MAX_SUPPORTS = 24  # of one impact
 _COMPRESSION = 24  # increments, each of which takes an equal share off the closing speed
 _MAX_INCREMENTS = 4 * _COMPRESSION
 _SWEEPS = 400
@@ -50,9 +45,8 @@ def resolve_with_supports(ctx: SolverContext, i: int, impulse: Triple, restituti
         done += 1
         work = load * (rate + 0.5 * change)
         if done > _COMPRESSION and work >= stored_energy:
-            _apply(
-                ctx, small, i, (math.sqrt(rate * rate + 2.0 * change * stored_energy / load) - rate) / change
-            )
+            last_rate = math.sqrt(rate * rate + 2.0 * change * stored_energy / load)
+            _apply(ctx, small, i, (last_rate - rate) / change)
             break
         stored_energy -= work * (restitution * restitution if done <= _COMPRESSION else 1.0)
         _apply(ctx, small, i, 1.0)
@@ -76,11 +70,8 @@ def _list_supports(ctx: SolverContext, small: SolverContext, i: int, impulse: Tr
             other = state.contacts[number].row
             impact = ctx.impacts[other]
             row = ctx.rows[other]
-            if (
-                impact.is_support
-                and other != i
-                and -closing_speed(ctx, other) <= impact.restitution_threshold
-            ):
+            is_support = impact.is_support and other != i
+            if is_support and -closing_speed(ctx, other) <= impact.restitution_threshold:
                 sign = -side if row.a else side
                 added = dot(impulse, row.normal) * ctx.responses[member].inverse_mass * sign
                 is_pressed |= closing_speed(ctx, other) + added > impact.min_speed

@@ -93,10 +93,8 @@ def _find_next_plane(engine: Engine, search: _Search, known: int, limit: float) 
         for i in range(bvh.list_leaf(engine, node, 0)):
             number = tree.near_facets[i]
             facet = state.facets[number]
-            if not (
-                facets.is_fine(facet.width, search.radius)
-                and surface_blocks(state, facet.surface, search.slot)
-            ):
+            is_fine = facets.is_fine(facet.width, search.radius)
+            if not (is_fine and surface_blocks(state, facet.surface, search.slot)):
                 continue
             offset, _ = facets.offset_from(state, facet, search.point)
             distance = norm(offset)
@@ -125,9 +123,8 @@ def _find_planes(engine: Engine, search: _Search, step: float, rise: float) -> N
     search.point = along(body.position, travel, 0.5)
     search.count = 0
     least_height = radius
-    while search.count < _MAX_PLANES - 1 and _find_next_plane(
-        engine, search, search.count, radius * (1.0 + _RANGE)
-    ):
+    reach = radius * (1.0 + _RANGE)
+    while search.count < _MAX_PLANES - 1 and _find_next_plane(engine, search, search.count, reach):
         plane = search.planes[search.count]
         least_height = lesser(least_height, plane.height + dot(plane.normal, travel))
         search.count += 1
@@ -167,7 +164,7 @@ def _drop_old_contact(state: SimState, search: _Search, number: int) -> None:
 
 
 @kernel
-def refresh(engine: Engine, slot: int, step: float) -> None:
+def refresh_tangent_planes(engine: Engine, slot: int, step: float) -> None:
     """Replace a piled body's contacts with fine facets by new tangent planes, for a step of this length."""
     state = engine.state
     search = local(_Search)

@@ -9,8 +9,9 @@ import math
 from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.structs import Triple
 from verimove.lowlevel.triples import along, cross, dot, greater, lesser, nought
+from verimove.space.codes import FIRST_PLANE
 from verimove.space.motion import Kinematics, time_to_close
-from verimove.space.state import FIRST_PLANE, NEVER, FacetCorner, FacetRow, SimState
+from verimove.space.state import NEVER, FacetCorner, FacetRow, SimState
 
 FACE = -1
 FINE = 0.5  # of a body's radius: a narrower facet is *fine* for that body

@@ -1,24 +1,14 @@
-"""Facts about a pair that need no geometry: its kind, its filters, its material and its periodic images.
+"""Facts about a pair that need no geometry: its kind, its filters and its periodic images.
 
 Also the hash table that remembers which pairs that pass through each other are overlapping.
 """
 
-import math
-
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Struct, Triple
 from verimove.lowlevel.triples import extent, floor, nearest, triple, whole
-from verimove.space.motion import traits_of
+from verimove.space.codes import FIRST_PLANE, FIRST_TETHER, OUTSIDE
 from verimove.space.narrowphase.facets import facet_of
-from verimove.space.state import (
-    FIRST_PLANE,
-    FIRST_TETHER,
-    FRICTION,
-    OUTSIDE,
-    RESTITUTION,
-    OverlapRow,
-    SimState,
-)
+from verimove.space.state import OverlapRow, SimState, traits_of
 
 _HASH_MULTIPLIER = 0x2545_F491_4F6C_DD1D
 
@@ -57,35 +47,6 @@ def surface_blocks(state: SimState, row: int, slot: int) -> bool:
     if surface.mask < 0:  # a box holds even a body that is on no layer
         return not traits.sensor
     return surface.layer & traits.mask != 0 and traits.layer & surface.mask != 0 and not traits.sensor
-
-
-@inline
-def material(state: SimState, slot: int, partner: int, column: int) -> float:
-    """A pair's RESTITUTION, FRICTION, ROLLING or SPINNING. A tether has only restitution."""
-    return _mixed_material(state, slot, partner, column) if state.has_materials else state.material[column]
-
-
-@kernel
-def _mixed_material(state: SimState, slot: int, partner: int, column: int) -> float:
-    """The geometric mean of the two sides' own values. With one, it is that; with none, the scene's."""
-    one = traits_of(state, slot).material[column]
-    if partner > 0:
-        other = traits_of(state, partner).material[column]
-    elif partner > FIRST_TETHER:
-        other = state.surfaces[surface_of(state, partner)].material[column]
-    else:
-        one = state.tethers[FIRST_TETHER - partner].restitution
-        other = one
-    if math.isnan(one):
-        return state.material[column] if math.isnan(other) else other
-    return one if math.isnan(other) or one == other else math.sqrt(one * other)
-
-
-@inline
-def is_elastic(state: SimState, slot: int, partner: int) -> bool:
-    """Whether the pair can neither lose energy nor gain it. A tether has no friction."""
-    smooth = partner <= FIRST_TETHER or material(state, slot, partner, FRICTION) == 0.0
-    return smooth and material(state, slot, partner, RESTITUTION) == 1.0
 
 
 class ImageRange(Struct):

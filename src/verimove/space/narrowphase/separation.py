@@ -4,13 +4,16 @@ One measurement serves spheres, planes, facets and tethers, and both the search 
 So the two never disagree on whether a pair is closing. Call `select`, and then `measure`.
 """
 
+import math
+
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.structs import Double, Struct, Triple
-from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
-from verimove.space.motion import Kinematics, locate, traits_of
+from verimove.lowlevel.triples import dot, extent, greater, lesser, norm, nought
+from verimove.space.codes import FIRST_PLANE, FIRST_TETHER, FRICTION, NOBODY, RESTITUTION
+from verimove.space.motion import Kinematics, locate, tangential
 from verimove.space.narrowphase.facets import FACE, corner_of, facet_of, height_above, offset_from
-from verimove.space.narrowphase.pairs import is_facet, is_surface
-from verimove.space.state import EPSILON, FIRST_PLANE, FIRST_TETHER, NEVER, NOBODY, SimState
+from verimove.space.narrowphase.pairs import is_facet, is_surface, surface_of
+from verimove.space.state import EPSILON, NEVER, SimState, traits_of
 
 START_ROUNDING = 16.0  # times the gap's noise, since a start is the result of the user's own arithmetic
 _SPEED_ROUNDING = 4 * EPSILON
@@ -89,6 +92,37 @@ def passes_through(state: SimState, pair: Separation) -> bool:
 
 
 @inline
+def material(state: SimState, pair: Separation, column: int) -> float:
+    """A pair's RESTITUTION, FRICTION, ROLLING or SPINNING. A tether has only restitution."""
+    if state.has_materials:
+        return _mixed_material(state, pair.a, pair.partner, column)
+    return state.material[column]
+
+
+@kernel
+def _mixed_material(state: SimState, slot: int, partner: int, column: int) -> float:
+    """The geometric mean of the two sides' own values. With one, it is that; with none, the scene's."""
+    one = traits_of(state, slot).material[column]
+    if partner > 0:
+        other = traits_of(state, partner).material[column]
+    elif partner > FIRST_TETHER:
+        other = state.surfaces[surface_of(state, partner)].material[column]
+    else:
+        one = state.tethers[FIRST_TETHER - partner].restitution
+        other = one
+    if math.isnan(one):
+        return state.material[column] if math.isnan(other) else other
+    return one if math.isnan(other) or one == other else math.sqrt(one * other)
+
+
+@inline
+def is_elastic(state: SimState, pair: Separation) -> bool:
+    """Whether the pair can neither lose energy nor gain it. A tether has no friction."""
+    smooth = pair.partner <= FIRST_TETHER or material(state, pair, FRICTION) == 0.0
+    return smooth and material(state, pair, RESTITUTION) == 1.0
+
+
+@inline
 def length_scale(state: SimState, pair: Separation) -> float:
     """What a gap is small beside: the least radius of the pair's movable bodies, or a shorter tether."""
     a = state.bodies[pair.a]
@@ -101,8 +135,7 @@ def length_scale(state: SimState, pair: Separation) -> float:
 @inline
 def normal_rate(pair: Separation) -> Triple:
     """The rate of change of a measured pair's normal."""
-    across = along(pair.velocity, pair.normal, -dot(pair.normal, pair.velocity))
-    return along(across, pair.axis, -dot(pair.axis, across)) * pair.curvature
+    return tangential(tangential(pair.velocity, pair.normal), pair.axis) * pair.curvature
 
 
 @kernel
@@ -231,6 +264,5 @@ def _measure_facet(state: SimState, pair: Separation) -> None:
 @inline
 def _set_noise(pair: Separation, magnitude_b: float) -> None:
     pair.gap_noise = EPSILON * (greater(pair.motion_a.magnitude, magnitude_b) + pair.reach)
-    pair.rate_noise = _SPEED_ROUNDING * greater(
-        extent(pair.motion_a.velocity), extent(pair.motion_b.velocity)
-    )
+    speed = greater(extent(pair.motion_a.velocity), extent(pair.motion_b.velocity))
+    pair.rate_noise = _SPEED_ROUNDING * speed

@@ -10,11 +10,12 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Double, Int64, Struct, Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, lesser, norm
+from verimove.space.codes import FIRST_PLANE
 from verimove.space.motion import Kinematics, locate_now
 from verimove.space.narrowphase import facets
 from verimove.space.narrowphase.pairs import ImageRange, find_images, image_at
 from verimove.space.narrowphase.separation import START_ROUNDING
-from verimove.space.state import EPSILON, FIRST_PLANE, NEVER, FacetRow, SimState, SurfaceRow
+from verimove.space.state import EPSILON, NEVER, FacetRow, SimState, SurfaceRow
 
 _MAX_STEPS = 100
 _PILE_OVERLAP = 1e-3  # of a radius: a body in a pile overlaps what it touches by up to this
@@ -58,7 +59,8 @@ def cast_at_body(state: SimState, cast: ShapeCast, slot: int, centre: Triple, ra
     """Try the images of a body that are within `radius` of `centre`."""
     motion = local(Kinematics)
     images = local(ImageRange)
-    reach = cast.radius + state.bodies[slot].radius
+    body_radius = state.bodies[slot].radius
+    reach = cast.radius + body_radius
     locate_now(state, slot, motion)
     for number in range(find_images(state, images, centre - motion.position, radius + reach)):
         offset = cast.origin - motion.position - image_at(images, number) * state.period
@@ -76,9 +78,7 @@ def cast_at_body(state: SimState, cast: ShapeCast, slot: int, centre: Triple, ra
         if excess >= 0.0:
             normal = along(cross(cast.direction, across), cast.direction, -chord) / reach
             keep_nearest_hit(cast, slot, excess / (ahead + chord), normal, 0)
-        elif reach - norm(offset) <= _deepest_touch(
-            lesser(cast.radius, state.bodies[slot].radius), magnitude
-        ):
+        elif reach - norm(offset) <= _deepest_touch(lesser(cast.radius, body_radius), magnitude):
             keep_nearest_hit(cast, slot, 0.0, offset / norm(offset), 0)
 
 
@@ -107,9 +107,8 @@ def gap_to_facet(state: SimState, cast: ShapeCast, facet: FacetRow) -> float:
     offset, _ = facets.offset_from(state, facet, cast.origin)
     reach = cast.radius + facet.radius
     gap = norm(offset) - reach
-    return (
-        gap if gap >= -_deepest_touch(cast.radius, extent(cast.origin) + facet.magnitude + reach) else NEVER
-    )
+    magnitude = extent(cast.origin) + facet.magnitude + reach
+    return gap if gap >= -_deepest_touch(cast.radius, magnitude) else NEVER
 
 
 @kernel

@@ -10,19 +10,13 @@ from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, choose, cross, dot, extent, greater, lesser, nought
 from verimove.space import costs
+from verimove.space.codes import ARRIVING, FIRST_PLANE, INSIDE
 from verimove.space.contact import contact_lists
-from verimove.space.motion import last_change_and_frame_spin, time_to_close, traits_of
+from verimove.space.motion import last_change_and_frame_spin, time_to_close
+from verimove.space.narrowphase import separation
 from verimove.space.narrowphase.pairs import get_overlap, is_facet, may_collide, nearest_image
-from verimove.space.narrowphase.separation import (
-    Separation,
-    locate_both,
-    measure,
-    measure_plane,
-    measure_spheres,
-    passes_through,
-    select_bodies,
-)
-from verimove.space.state import ARRIVING, EPSILON, FIRST_PLANE, INSIDE, NEVER, SimState
+from verimove.space.narrowphase.separation import Separation
+from verimove.space.state import EPSILON, NEVER, SimState, traits_of
 
 _WINDOWS_AHEAD = 8
 _STRICT_STEPS = 64.0  # a pair that slides along in touch for more steps is allowed a growing overlap
@@ -42,7 +36,7 @@ def time_of_impact(state: SimState, pair: Separation, horizon: float) -> tuple[f
     since_b, spin_b = last_change_and_frame_spin(state, pair.b)
     start = greater(since_a, since_b)
     frame_spin = spin_a + spin_b
-    solid = not passes_through(state, pair)
+    solid = not separation.passes_through(state, pair)
     if not solid:
         status, since = get_overlap(state, pair.a, pair.partner, pair.image)
         if status == ARRIVING:
@@ -52,17 +46,17 @@ def time_of_impact(state: SimState, pair: Separation, horizon: float) -> tuple[f
             pair.side = -pair.side
     if frame_spin == 0.0:
         if solid and pair.partner > 0:
-            measure(state, pair, start, 0.0)
+            separation.measure(state, pair, start, 0.0)
             if extent(pair.motion_a.acceleration - pair.motion_b.acceleration) == 0.0:
                 return start + _solve_quadratic(pair), True
-        return _advance_conservatively(state, pair, start, NEVER, horizon), True
+        return _advance(state, pair, start, NEVER, horizon), True
 
     # Each window of one radian is searched alone, so that a late search need not go back to the start.
     first = greater(math.ceil((state.now - start) * frame_spin) - 2.0, 0.0)
     begin = start + first / frame_spin
     for window in range(1, _WINDOWS_AHEAD + 1):
         end = start + (first + window) / frame_spin
-        time = _advance_conservatively(state, pair, begin, end, horizon)
+        time = _advance(state, pair, begin, end, horizon)
         if time < NEVER or end > horizon:
             return time, True
         begin = end
@@ -70,17 +64,15 @@ def time_of_impact(state: SimState, pair: Separation, horizon: float) -> tuple[f
 
 
 @kernel
-def _advance_conservatively(
-    state: SimState, pair: Separation, time: float, end: float, horizon: float
-) -> float:
-    """Advance by steps in which no touch is possible. Near a touch they are the steps of Newton's method."""
+def _advance(state: SimState, pair: Separation, time: float, end: float, horizon: float) -> float:
+    """Conservative advancement: steps in which no touch is possible. Near one they are Newton's method."""
     duration = end - time if end < NEVER else 0.0
     steps = 0.0
     seam_depth = traits_of(state, pair.a).seam_depth if is_facet(state, pair.partner) else 0.0
     while time < end and time <= horizon:
-        measure(state, pair, time, duration)
+        separation.measure(state, pair, time, duration)
         state.work += costs.ADVANCEMENT
-        if _starts_pressed(pair, time) and not passes_through(state, pair):
+        if _starts_pressed(pair, time) and not separation.passes_through(state, pair):
             return 0.0
         gap = pair.gap
         rate = pair.rate
@@ -127,8 +119,8 @@ def _solve_quadratic(pair: Separation) -> float:
 def time_in_common_fall(state: SimState, pair: Separation) -> float:
     """A shortcut to `time_of_impact`, for two solid bodies that have the common acceleration."""
     start = greater(state.bodies[pair.a].since, state.bodies[pair.b].since)
-    locate_both(state, pair, start, 0.0, True)
-    measure_spheres(state, pair)
+    separation.locate_both(state, pair, start, 0.0, True)
+    separation.measure_spheres(state, pair)
     return start + _solve_quadratic(pair)
 
 
@@ -143,9 +135,9 @@ def time_of_free_bodies(state: SimState, one: int, other: int, common: bool) -> 
     if not common:
         return _time_with_own_accelerations(state, one, other)
     pair = local(Separation)
-    select_bodies(state, pair, one, other)
+    separation.select_bodies(state, pair, one, other)
     start = greater(state.bodies[pair.a].since, state.bodies[pair.b].since)
-    locate_both(state, pair, start, 0.0, True)  # the compiler merges this with `time_in_common_fall`'s
+    separation.locate_both(state, pair, start, 0.0, True)  # LLVM merges this with `time_in_common_fall`'s
     offset = pair.motion_a.position - pair.motion_b.position
     velocity = pair.motion_a.velocity - pair.motion_b.velocity
     pair.image = nearest_image(state, along(offset, velocity, state.now - start))
@@ -155,8 +147,8 @@ def time_of_free_bodies(state: SimState, one: int, other: int, common: bool) -> 
 @apart
 def _time_with_own_accelerations(state: SimState, one: int, other: int) -> float:
     pair = local(Separation)
-    select_bodies(state, pair, one, other)
-    locate_both(state, pair, state.now, 0.0, False)
+    separation.select_bodies(state, pair, one, other)
+    separation.locate_both(state, pair, state.now, 0.0, False)
     pair.image = nearest_image(state, pair.motion_a.position - pair.motion_b.position)
     time, _ = time_of_impact(state, pair, NEVER)
     return time
@@ -176,7 +168,7 @@ def time_at_plane(state: SimState, slot: int, plane: int) -> float:
     pair.motion_a.acceleration_error = 0.0
     pair.motion_a.magnitude = extent(body.position)
     pair.motion_b.velocity = nought()
-    measure_plane(state, pair)
+    separation.measure_plane(state, pair)
     if _starts_pressed(pair, body.since):
         return 0.0
     delay = time_to_close(pair.gap, pair.rate, pair.bound_acceleration, pair.gap_noise, pair.rate_noise)

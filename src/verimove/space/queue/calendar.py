@@ -11,8 +11,9 @@ from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.triples import lesser, whole
 from verimove.lowlevel.vectors import zero
 from verimove.space.broadphase import lanes
+from verimove.space.codes import DEFERRED_REPORT, EXPIRY, ISLAND_UPDATE, NOBODY
 from verimove.space.engine import Calendar, Engine
-from verimove.space.state import DEFERRED_REPORT, EXPIRY, ISLAND_UPDATE, NEVER, NOBODY
+from verimove.space.state import NEVER
 
 WORDS_IN_NODE = 4
 _NEXT_WORD = 2  # of a node

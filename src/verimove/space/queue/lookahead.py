@@ -4,9 +4,10 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.triples import choose, lesser
 from verimove.space.broadphase import cell_list
+from verimove.space.codes import NOBODY
 from verimove.space.engine import Engine
 from verimove.space.queue import calendar, next_event
-from verimove.space.state import NOBODY, BodyIndex, SimState
+from verimove.space.state import BodyIndex, SimState
 
 
 @inline

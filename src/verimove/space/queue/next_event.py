@@ -7,10 +7,11 @@ lower bound. Any body that hits it sooner must have changed since, and so have b
 
 from verimove.compiled import inline
 from verimove.lowlevel.triples import choose, greater, lesser
+from verimove.space.codes import FIRST_TETHER, NOBODY
 from verimove.space.engine import Engine
 from verimove.space.narrowphase.time_of_impact import time_of_free_bodies
 from verimove.space.queue.calendar import rank, schedule
-from verimove.space.state import FIRST_TETHER, NEVER, NOBODY, BodyIndex, SimState
+from verimove.space.state import NEVER, BodyIndex, SimState
 
 
 @inline
@@ -29,9 +30,8 @@ def propose(state: SimState, slot: int, time: float, partner: int) -> bool:
     time = greater(time, state.now)
     kept = index.event_time
     index.fallback_time = lesser(index.fallback_time, greater(time, kept))
-    if time < kept or (
-        time == kept and not index.is_lower_bound and rank(slot, partner) < rank(slot, index.partner)
-    ):
+    is_tie = time == kept and not index.is_lower_bound
+    if time < kept or (is_tie and rank(slot, partner) < rank(slot, index.partner)):
         index.event_time = time
         index.partner = partner
         index.seen_version = state.version

@@ -40,12 +40,7 @@ class Mutant:
 
 CONTROL = Mutant("no fault")
 MUTANTS = (
-    Mutant(
-        "a root's sign flipped",
-        "narrowphase/time_of_impact.py",
-        "(math.sqrt(discriminant) - a",
-        "(-math.sqrt(discriminant) - a",
-    ),
+    Mutant("a root's sign flipped", "narrowphase/time_of_impact.py", "(math.sqrt(", "(-math.sqrt("),
     Mutant("walls skipped", "predict.py", "range(state.plane_count if", "range(0 if"),
     Mutant("tether events dropped", "predict.py", "end = traits.first_tether", "end = -1"),
     # The comparisons with rounding noise give the same events either way, so this is the limit of an advance.
@@ -64,10 +59,7 @@ MUTANTS = (
     ),
     Mutant("a rest reported too soon", "contact/impacts.py", "tail = 2.0 *", "tail = 0.0 *"),
     Mutant(
-        "lasting friction 1% too strong",
-        "contact/solver.py",
-        "limit = row.friction",
-        "limit = 1.01 * row.friction",
+        "lasting friction 1% too strong", "contact/solver.py", "= row.friction *", "= 1.01 * row.friction *"
     ),
     Mutant("no force to turn a contact", "contact/points.py", " + dot(turning, pair.velocity)", ""),
     Mutant("rolling resisted while it slips", "contact/solver.py", "limit - norm(shear)", "limit"),
@@ -84,43 +76,20 @@ MUTANTS = (
         "pair.reach\n    pair.rate = dot(pair.normal, motion.",
         "pair.reach * (1.0 if on_face else 1.0 + 1e-6)\n    pair.rate = dot(pair.normal, motion.",
     ),
-    Mutant(
-        "a pile that sinks",
-        "contact/step_forces.py",
-        "gap = point.gap + swing",
-        "gap = point.gap + 0.002 * size + swing",
-    ),
+    Mutant("a pile that sinks", "contact/step_forces.py", "gap + swing", "gap + 0.002 * size + swing"),
     Mutant("trapped energy is lost", "contact/impacts.py", "projection.restore_energy(ctx)", "pass"),
-    Mutant(
-        "time steps are plastic",
-        "contact/piles.py",
-        "elastic = row.friction == 0.0",
-        "elastic = row.friction < 0.0",
-    ),
+    Mutant("time steps are plastic", "contact/piles.py", "row.friction == 0.0", "row.friction < 0.0"),
     Mutant("a drifting pile sleeps", "contact/sleep.py", "    _find_drifting_groups(ctx)\n", ""),
-    Mutant(
-        "a heavy body gets no conjugate gradients",
-        "contact/solver.py",
-        "_MASS_RATIO = ",
-        "_MASS_RATIO = 1e9 * ",
-    ),
+    Mutant("a heavy body gets no conjugate gradients", "contact/solver.py", "_RATIO = ", "_RATIO = 1e9 * "),
     Mutant(
         "a large island's lossy impacts are plastic",
         "contact/impacts.py",
         "restitution = impact.restitution\n",
         "restitution = impact.restitution if row.elastic or ctx.member_count <= 16 else 0.0\n",
     ),
+    Mutant("an impact ignores supports", "contact/impacts.py", "|= impact.is_support", "= False"),
     Mutant(
-        "an impact ignores supports",
-        "contact/impacts.py",
-        "ctx.has_supports |= impact.is_support",
-        "ctx.has_supports = False",
-    ),
-    Mutant(
-        "a cast passes a plane that it touches",
-        "narrowphase/shape_casts.py",
-        "in_mask and gap >= -",
-        "in_mask and gap >= ",
+        "a cast passes a plane that it touches", "narrowphase/shape_casts.py", "and gap >= -", "and gap >= "
     ),
     Mutant("a cast is blocked where it glides", "narrowphase/shape_casts.py", "= 16.0 * EPSILON", "= 0.0"),
 )
