@@ -42,14 +42,14 @@ def check(
 
 
 def _check_table(
-    recorded: TabularRecording, world: maps.World, rules: Rules, replay_options: ReplayOptions, json: bool
+    recorded: TabularRecording, world: maps.World, rules: Rules, options: ReplayOptions, json: bool
 ) -> Report:
-    replay_options.refuse()
+    options.refuse()
     model = None
     unit = "queries"
     is_slow = rules.qvm is not None
     if isinstance(recorded, MovementRecording):
-        model = rules.model(recorded, replay_options.files)
+        model = rules.model(recorded, options.files)
         unit = "frames"
         is_slow = is_slow or frames_to_replay(recorded.sets.values()) > _MANY_FRAMES
     with progress_bar("checking", shown=is_slow) as progress:
@@ -66,13 +66,9 @@ def _check_table(
 
 
 def _check_game(
-    recorded: "games.GameRecording",
-    world: maps.World,
-    rules: Rules,
-    replay_options: ReplayOptions,
-    json: bool,
+    recorded: "games.GameRecording", world: maps.World, rules: Rules, options: ReplayOptions, json: bool
 ) -> Report:
-    setup = replay_options.setup(recorded, world, rules)
+    setup = options.setup(recorded, world, rules)
     with progress_bar("checking") as progress:
         report = games.check_game(recorded, setup, progress)
     if json:

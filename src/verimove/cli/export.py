@@ -31,7 +31,11 @@ def export(
         raise BadInput(f"{out}: it is the file being read; save under another name")
     check_writable(out)
     if not is_recording(out):
-        world = _map_of(recording, map, name)
+        if recording and is_recording(recording):
+            recorded = recordings.load(recording)
+            world = recorded.world(recorded.find_map(map, name))
+        else:
+            world = open_named_map(recording, map, name)
         map_export.export(world, out)
         map_name = world.name
         what = "the map"
@@ -47,13 +51,6 @@ def export(
         say_json({"file": str(out), "map": map_name, **counts})
     else:
         say(f"Wrote {out}: {what} {map_name}{''.join(f', {n:,} {kind}' for kind, n in counts.items())}.")
-
-
-def _map_of(file: Path | None, where: Path | None, name: str | None) -> maps.World:
-    if file and is_recording(file):
-        recorded = recordings.load(file)
-        return recorded.world(recorded.find_map(where, name))
-    return open_named_map(file, where, name)
 
 
 def open_named_map(file: Path | None, where: Path | None, name: str | None) -> maps.World:

@@ -94,9 +94,8 @@ def cut(sides: Sides, bounds: Array) -> Polygons:
     counts = np.bincount(sides.brush, minlength=len(bounds))
     first = run_starts(counts)[sides.brush]
     slack = (ROUNDING * abs(bounds).max((1, 2)))[sides.brush]
-    polygons = clip_all(
-        _base_polygons(sides, bounds), sides.normal, sides.dist, first, counts[sides.brush], slack
-    )
+    polygons = _base_polygons(sides, bounds)
+    polygons = clip_all(polygons, sides.normal, sides.dist, first, counts[sides.brush], slack)
     return _strictly_convex(polygons, sides, slack)
 
 
@@ -107,6 +106,7 @@ def brush_facets(sides: Sides, bounds: Array) -> FacetGroup:
     groove between flush brushes. So sides that are slivers are left out, if the brush hardly grows by that.
     """
     check_size(sides)
+    # Adding 0.0, here and elsewhere, turns -0.0 into 0.0.
     firsts, _ = distinct(np.column_stack([sides.brush, sides.normal + 0.0, sides.dist + 0.0]))
     sides = sides.only(firsts)
     bevelled = cut(sides, bounds)
@@ -213,6 +213,5 @@ def _solids(polygons: Polygons, sides: Sides) -> FacetGroup:
     counts = np.bincount(sides.brush[side])
     closed = counts[sides.brush[side]] >= MIN_SIDES
     vertices = polygons.point[runs(starts[closed], sizes[closed])] + 0.0
-    return FacetGroup(
-        vertices, sizes[closed], sides.normal[side[closed]], counts[counts >= MIN_SIDES].tolist()
-    )
+    faces = counts[counts >= MIN_SIDES].tolist()
+    return FacetGroup(vertices, sizes[closed], sides.normal[side[closed]], faces)

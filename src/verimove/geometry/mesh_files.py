@@ -46,9 +46,8 @@ def _obj_statements(data: bytes) -> Iterator[tuple[int, str, list[str]]]:
     refuse_utf16(data.rstrip(b"\0"))  # some writers pad the file with zeros
     continued = ""
     for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace"), 1):
-        line = (
-            continued + line.replace(".#", ".?").partition("#")[0].rstrip()
-        )  # Windows prints infinity as 1.#INF
+        line = line.replace(".#", ".?")  # Windows prints infinity as 1.#INF, which starts no comment
+        line = continued + line.partition("#")[0].rstrip()
         continued = line[:-1] + " " if line.endswith("\\") and len(line) < _MAX_LINE else ""
         if not continued and (words := line.split(None, MAX_CORNERS + 1)):
             yield number, words[0].lower(), words[1:]

@@ -53,11 +53,12 @@ def encode(
     opcodes = np.asarray(ops, np.uint8)
     words = np.asarray(operands, np.int64).astype("<u4")
     rows = np.column_stack([opcodes, words.view(np.uint8).reshape(-1, 4)])
-    code = rows[np.arange(5) <= OPERAND_BYTES[opcodes, None]].tobytes()
+    code = rows[np.arange(5) <= OPERAND_BYTES[opcodes, None]].tobytes()  # without unused operands
     code += bytes(-len(code) % 4)
     table = _words(targets or ())
     magic, header_size = (MAGIC, 32) if targets is None else (MAGIC_WITH_TARGETS, 36)
     data_at = header_size + len(code)
+    # The older header is cut off before its last field, the size of the table.
     header = magic, len(opcodes), header_size, len(code), data_at, len(data), len(literals), bss, len(table)
     return _words(header)[:header_size] + code + data + literals + table
 
@@ -266,11 +267,10 @@ def _integer(token: str, least: int = -(1 << 31), most: int = (1 << 32) - 1) -> 
 
 
 def _float_bits(token: str, spelled_out: bool) -> int:
-    try:
+    """`spelled_out` says that the token is inf or nan, and not a number that overflows to one."""
+    with contextlib.suppress(OverflowError):
         if spelled_out or math.isfinite(float(token)):
             return int.from_bytes(struct.pack("<f", float(token)), "little")
-    except OverflowError:
-        pass
     raise BadInput(f"{token} is too large for a float")
 
 

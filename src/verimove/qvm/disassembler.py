@@ -32,6 +32,15 @@ def looks_like_float(word: int) -> bool:
     return word & 0x7FFFFFFF in _LIKELY_FLOATS
 
 
+def literal_at(module: Module, address: int, most: int) -> bytes | None:
+    """Up to `most` bytes of the string literal that starts at `address`, or None if none starts there."""
+    literals = module.literals
+    start = address - len(module.data)
+    if address <= 0 or not 0 <= start < len(literals) or (start and literals[start - 1]):
+        return None
+    return literals[start : start + most].partition(b"\0")[0]
+
+
 def disassemble(module: Module, symbols: Symbols | None = None) -> str:
     """The text of a whole module."""
     return Listing(module, symbols).whole()
@@ -111,11 +120,8 @@ class Listing:
         return str(value), "" if is_loaded else self._string_at(value)
 
     def _string_at(self, address: int) -> str:
-        literals = self.module.literals
-        start = address - len(self.module.data)
-        if address <= 0 or not 0 <= start < len(literals) or (start and literals[start - 1]):
+        if (text := literal_at(self.module, address, _SHOWN_BYTES + 1)) is None:
             return ""
-        text = literals[start : start + _SHOWN_BYTES + 1].partition(b"\0")[0]
         shown = _quoted(text[:_SHOWN_BYTES])
         return f"{shown}..." if len(text) > _SHOWN_BYTES else shown
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import operator
-from collections.abc import Mapping
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -12,6 +11,7 @@ from verimove.errors import BadInput
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
 from verimove.qvm.interpreter.execution import Interpreter
+from verimove.qvm.jit.analysis import Constants, Shortcuts
 from verimove.qvm.jit.compiler import Compiler
 from verimove.qvm.library import host
 from verimove.qvm.machine import DEFAULT_STEPS, MAX_ARGUMENTS, MAX_STEPS, SPARE_BYTES, Machine, fault_of
@@ -32,10 +32,7 @@ class ExecutionEngine(Protocol):
 
 
 def open_engine(
-    module: Module,
-    name: EngineName,
-    constants: Mapping[int, int] | None = None,
-    shortcuts: Mapping[int, str] | None = None,
+    module: Module, name: EngineName, constants: Constants | None = None, shortcuts: Shortcuts | None = None
 ) -> ExecutionEngine:
     """The engine called `name`. `constants` and `shortcuts` are hints that only the `Compiler` uses."""
     if name not in ("jit", "interpreter"):
@@ -85,6 +82,7 @@ class Instance:
             raise BadInput(f"{module.source}: a call takes up to {MAX_ARGUMENTS} arguments, each of 32 bits")
         words = self.memory[module.memory_size - 4 * MAX_ARGUMENTS : module.memory_size].view("<u4")
         words[:] = [n & 0xFFFFFFFF for n in given] + [0] * (MAX_ARGUMENTS - len(given))
+        # The fields of `Machine` in order. The zeros clear the last fault.
         machine[0] = address_of(self.memory), module.memory_size - 1, steps, host.address, 0, 0, 0, 0
         run, program = self.engine.prepare(entry)
         result = _RUN(run)(address_of(machine), program, entry)

@@ -48,6 +48,7 @@ class Module:
         with reading(source):
             self._read(file)
         self.functions = np.flatnonzero(self.ops == Op.ENTER)
+        self._lengths = np.diff(self.functions, append=len(self.ops))  # of the functions
         for table in (self.ops, self.operands, self.depths, self.functions):
             table.flags.writeable = False
         used = len(self.data) + len(self.literals) + max(self.bss, STACK_BYTES)
@@ -86,9 +87,8 @@ class Module:
     def function_at(self, instruction: int) -> range:
         """The instructions of the function that contains `instruction`; `BadInput` if it is out of range."""
         instruction = integer(instruction, "an instruction", 0, len(self.ops) - 1)
-        index = int(np.searchsorted(self.functions, instruction, "right"))
-        end = self.functions[index] if index < len(self.functions) else len(self.ops)
-        return range(int(self.functions[index - 1]), int(end))
+        index = np.searchsorted(self.functions, instruction, "right") - 1
+        return range(self.functions[index], self.functions[index] + self._lengths[index])
 
     def has_word(self, word: str) -> bool:
         """Whether one of the module's string literals is `word`, in any letter case."""
@@ -130,9 +130,7 @@ class Module:
             )
         self.data = file[data_at:literals_at]
         self.literals = file[literals_at:targets_at]
-        self.targets: Array | None = (
-            np.frombuffer(file, "<i4", table_size // 4, targets_at) if table else None
-        )
+        self.targets = np.frombuffer(file, "<i4", table_size // 4, targets_at) if table else None
         self.ops, self.operands, self.depths = np.zeros((3, count), np.int32)
         code = np.frombuffer(file, np.uint8, code_size, code_at)
         done = _decode.call(code, code_size, count, OPERAND_BYTES, self.ops, self.operands)

@@ -1,7 +1,7 @@
 """Converting between recordings and the named arrays that a file holds, as docs/formats.md lists them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +13,9 @@ from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.io import Arrays
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model, Quake3
+from verimove.recordings import recording
 from verimove.recordings.compare import fields, masked
-from verimove.recordings.recording import (
-    MAIN_SET,
-    STANDARD_SETTINGS,
-    TRACE_QUERY,
-    TRACE_QUERY_FIELDS,
-    TRACE_RESULT_FIELDS,
-    UNNAMED_MAP,
-    MovementRecording,
-    TabularRecording,
-    TraceRecording,
-)
+from verimove.recordings.recording import TRACE_QUERY, MovementRecording, TabularRecording, TraceRecording
 from verimove.recordings.runs import Runs, check_set_size
 
 FORMAT_VERSION = 1
@@ -47,7 +38,7 @@ def read_tabular(path: Path, arrays: Arrays, table_runs: Mapping[str, Runs]) -> 
     prefixes = sorted(table_runs or (name.removesuffix("ps0") for name in arrays if name.endswith("ps0")))
     if prefixes:
         sets = {
-            prefix.rstrip("_") or MAIN_SET: table_runs.get(prefix) or _read_runs(arrays, prefix)
+            prefix.rstrip("_") or recording.MAIN_SET: table_runs.get(prefix) or _read_runs(arrays, prefix)
             for prefix in prefixes
         }
         return MovementRecording(*read_world(path, arrays), *_read_model(arrays), sets, ignored, answer)
@@ -72,7 +63,7 @@ def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array
         solids = [maps.Solid(*pair, *place) for pair, place in zip(numbers, places, strict=True)]
     shaders, flags = np.concatenate(pairs).T
     sha256 = arrays.text("bsp_sha256", "").lower()
-    return path, arrays.text("map", UNNAMED_MAP), sha256, shaders, flags, solids
+    return path, arrays.text("map", recording.UNNAMED_MAP), sha256, shaders, flags, solids
 
 
 def read_states(arrays: Arrays, name: str, *shape: int | None) -> Array:
@@ -83,14 +74,14 @@ def read_states(arrays: Arrays, name: str, *shape: int | None) -> Array:
 def read_commands(arrays: Arrays, prefix: str, *shape: int) -> Array:
     """The `cmd_` arrays as one array of commands."""
     commands = np.zeros(shape, COMMAND)
-    for name, values in _read_fields(arrays, f"{prefix}cmd_", COMMAND, COMMAND.names or (), *shape).items():
-        commands[name] = values
+    for name in COMMAND.names or ():
+        commands[name] = _read_field(arrays, f"{prefix}cmd_", COMMAND, name, *shape)
     return commands
 
 
 def setting_names(arrays: Arrays) -> list[str]:
     """The names of the settings that the runs of a file may have."""
-    return arrays.text("settings", " ".join(STANDARD_SETTINGS)).split()
+    return arrays.text("settings", " ".join(recording.STANDARD_SETTINGS)).split()
 
 
 def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float | str]]:
@@ -113,7 +104,7 @@ def _read_runs(arrays: Arrays, prefix: str) -> Runs:
     names = [name for name in setting_names(arrays) if prefix + name in arrays]
     settings = {name: arrays.take(prefix + name, np.int32, count) for name in names}
     results = _read_state_results(arrays, f"{prefix}ps", *shape) if f"{prefix}ps" in arrays else {}
-    results |= _read_results(arrays, prefix, DETAILS, DETAILS.names or (), *shape)
+    results |= _read_results(arrays, prefix, DETAILS, *shape)
     extents = arrays.take(f"{prefix}extents", np.int32, count, 3) if f"{prefix}extents" in arrays else None
     return Runs(start, commands, settings, results, extents)
 
@@ -129,21 +120,15 @@ def _read_state_results(arrays: Arrays, name: str, *shape: int) -> dict[str, Arr
     return {field: masked(results[field], flags) for field, flags in known.items() if flags.any()}
 
 
-def _read_fields(
-    arrays: Arrays, prefix: str, record: np.dtype[Any], names: Iterable[str], *shape: int
-) -> dict[str, Array]:
-    """The named fields of a record, each from an array of its own."""
-    return {
-        name: arrays.take(prefix + name, record[name].base, *shape, *record[name].shape) for name in names
-    }
+def _read_field(arrays: Arrays, prefix: str, record: np.dtype[Any], name: str, *shape: int) -> Array:
+    """One field of a record, from an array of its own."""
+    return arrays.take(prefix + name, record[name].base, *shape, *record[name].shape)
 
 
-def _read_results(
-    arrays: Arrays, prefix: str, record: np.dtype[Any], names: Iterable[str], *shape: int
-) -> dict[str, Array]:
-    """Those of the named fields that the file has, masked where it says that they were not logged."""
-    present = [name for name in names if prefix + name in arrays]
-    results = _read_fields(arrays, prefix, record, present, *shape)
+def _read_results(arrays: Arrays, prefix: str, record: np.dtype[Any], *shape: int) -> dict[str, Array]:
+    """Those fields of the record that the file has, masked where it says that they were not logged."""
+    present = [name for name in record.names or () if prefix + name in arrays]
+    results = {name: _read_field(arrays, prefix, record, name, *shape) for name in present}
     for name, values in results.items():
         if (known := f"{prefix}{name}_known") in arrays:
             results[name] = masked(values, arrays.take(known, bool, *values.shape))
@@ -152,13 +137,13 @@ def _read_results(
 
 def _read_traces(arrays: Arrays) -> tuple[list[Array], dict[str, Array], Array, Array]:
     count = len(arrays.take("start", np.float32, None, 3))
-    queries = list(_read_fields(arrays, "", TRACE_QUERY, TRACE_QUERY_FIELDS, count).values())
+    queries = [_read_field(arrays, "", TRACE_QUERY, name, count) for name in TRACE_QUERY.names or ()]
     points = np.zeros((0, 3), np.float32)
     contents = np.zeros(0, np.int32)
     if "point" in arrays:
         points = arrays.take("point", np.float32, None, 3)
         contents = arrays.take("point_contents", np.int32, len(points))
-    return queries, _read_results(arrays, "", maps.TRACE, TRACE_RESULT_FIELDS, count), points, contents
+    return queries, _read_results(arrays, "", recording.TRACE_RESULT, count), points, contents
 
 
 def world_arrays(world: maps.World) -> dict[str, Any]:

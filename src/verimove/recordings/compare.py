@@ -4,12 +4,16 @@ A field with several numbers has a flat name for each, such as `origin_x` or `st
 """
 
 import copy
+import functools
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from verimove.arguments import Array
+
+Fields = Mapping[str, Array]  # an array for each field, by its name
 
 
 class Mismatch(msgspec.Struct, kw_only=True):
@@ -53,14 +57,7 @@ class Report(msgspec.Struct):
 
     __copy__ = copy.deepcopy
 
-    def add(
-        self,
-        label: str,
-        expected: Mapping[str, Array],
-        got: Mapping[str, Array],
-        shape: tuple[int, ...],
-        first: int = 0,
-    ) -> None:
+    def add(self, label: str, expected: Fields, got: Fields, shape: tuple[int, ...], first: int = 0) -> None:
         """Compare each field of `expected`, where it is not masked, with that of `got`, and count the result.
 
         `label` names the set. `shape` is the arrays' leading axes, (queries,) or (runs, frames), and `first`
@@ -119,10 +116,16 @@ def fields(records: Array) -> dict[str, Array]:
 
 def flat_fields(records: Array) -> dict[str, Array]:
     """A view of each number of each field of a structured array, by its flat name."""
+    return {flat: records[name][index] for flat, (name, index) in flat_layout(records.dtype).items()}
+
+
+@functools.cache
+def flat_layout(record: np.dtype[Any]) -> dict[str, tuple[str, tuple[Any, ...]]]:
+    """For each flat name of a record: its field, and its index in an array of that field."""
     return {
-        flat: values[..., part] if values.ndim > records.ndim else values
-        for name, values in fields(records).items()
-        for part, flat in enumerate(flat_names(name, values.shape[records.ndim :]))
+        flat: (name, (..., part) if record[name].shape else (...,))
+        for name in record.names or ()
+        for part, flat in enumerate(flat_names(name, record[name].shape))
     }
 
 
@@ -133,7 +136,7 @@ def flat_names(name: str, shape: tuple[int, ...]) -> list[str]:
     return [name] if shape in ((), (1,)) else [f"{name}_{part}" for part in range(shape[0])]
 
 
-def recorded_names(results: Mapping[str, Array], leading_axes: int) -> Iterator[str]:
+def recorded_names(results: Fields, leading_axes: int) -> Iterator[str]:
     """Each field's name or, if some of its numbers are masked in every row, the flat names of the others."""
     for name, values in results.items():
         absent = np.zeros(1, bool)

@@ -1,8 +1,7 @@
 """Loading and saving recordings, as an .npz or as a table. docs/formats.md describes the files."""
 
-import itertools
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO, NamedTuple, Union
@@ -15,28 +14,27 @@ from verimove.errors import BadInput, reading
 from verimove.io import Arrays, StrPath, replacing
 from verimove.movement import Model, check_batch
 from verimove.recordings import games
-from verimove.recordings.arrays import movement_arrays, read_tabular, state_words
+from verimove.recordings.arrays import movement_arrays, read_tabular
 from verimove.recordings.recording import MovementRecording, TabularRecording, TraceRecording
-from verimove.recordings.runs import check_set_size, chunk_slices
+from verimove.recordings.runs import check_set_size
 from verimove.recordings.tables import parquet, text
 from verimove.recordings.tables.columns import RowGroup, Table
 from verimove.recordings.tables.from_table import FileContents, contents_of
-from verimove.recordings.tables.table_runs import TableRuns
 from verimove.recordings.tables.to_table import table_of
 
 AnyRecording = Union[MovementRecording, TraceRecording, "games.GameRecording"]
 
 
 class _TableFormat(NamedTuple):
-    read: Callable[[Path], Iterator[RowGroup]]
+    read: Callable[[Path], Iterable[RowGroup]]
     write: Callable[[BinaryIO, Iterable[Table]], None]
 
 
 _TABLE_FORMATS = {
-    ".csv": _TableFormat(text.read_csv, text.write_csv),
-    ".tsv": _TableFormat(text.read_csv, partial(text.write_csv, separator="\t")),
-    ".jsonl": _TableFormat(text.read_json_lines, text.write_json_lines),
-    ".ndjson": _TableFormat(text.read_json_lines, text.write_json_lines),
+    ".csv": _TableFormat(text.CsvReader, text.write_csv),
+    ".tsv": _TableFormat(text.CsvReader, partial(text.write_csv, separator="\t")),
+    ".jsonl": _TableFormat(text.JsonLinesReader, text.write_json_lines),
+    ".ndjson": _TableFormat(text.JsonLinesReader, text.write_json_lines),
     ".parquet": _TableFormat(parquet.read, parquet.write),
 }
 
@@ -129,7 +127,7 @@ def _write_npz(path: StrPath, contents: FileContents) -> None:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
         for prefix, runs in contents.table_runs.items():
-            for name, leading_shape, chunks in _chunked_arrays(runs):
+            for name, leading_shape, chunks in runs.npz_arrays():
                 with archive.open(f"{prefix}{name}.npy", "w", force_zip64=True) as member:
                     _write_npy(member, leading_shape, chunks)
 
@@ -141,14 +139,3 @@ def _write_npy(member: IO[bytes], leading_shape: tuple[int, ...], chunks: Iterab
             header = {"descr": chunk.dtype.str, "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(member, header)
         member.write(chunk.tobytes())
-
-
-def _chunked_arrays(runs: TableRuns) -> Iterator[tuple[str, tuple[int, ...], Iterable[Array]]]:
-    """For each array of a set: its name, the sizes of its axes of runs and frames, and its chunks."""
-    count, length = runs.shape
-    yield "ps0", (count,), (state_words(runs.start_of(rows)) for rows in chunk_slices(count))
-    for name, values in ({"extents": runs.extents} | runs.settings).items():
-        yield name, (count,), [values]
-    for name, build in runs.array_builders():
-        chunks = itertools.product(chunk_slices(count, length), chunk_slices(length))
-        yield name, runs.shape, map(build, chunks)

@@ -26,6 +26,7 @@ TRACE_RESULT_FIELDS = (
     *("allsolid", "startsolid", "fraction", "endpos"),
     *("normal", "dist", "surface_flags", "contents"),
 )
+TRACE_RESULT = np.dtype([(name, maps.TRACE[name]) for name in TRACE_RESULT_FIELDS])
 
 
 def built_in_map(name: str) -> maps.World:

@@ -54,7 +54,7 @@ def check(
     if isinstance(recording, TraceRecording):
         report = _check_traces(recording, world)
     else:
-        report = _check_movement(recording, world, model or recording.own_model(), progress)
+        report = _check_runs(recording, world, model or recording.own_model(), progress)
     recording._require_results(report.checked)
     return report
 
@@ -103,9 +103,7 @@ def _check_traces(recording: TraceRecording, world: maps.World) -> Report:
     return report
 
 
-def _check_movement(
-    recording: MovementRecording, world: maps.World, model: Model, progress: Progress
-) -> Report:
+def _check_runs(recording: MovementRecording, world: maps.World, model: Model, progress: Progress) -> Report:
     report = Report()
     sets = {label: runs for label, runs in recording.sets.items() if runs.result_names()}
     total = frames_to_replay(sets.values())

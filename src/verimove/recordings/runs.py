@@ -71,14 +71,9 @@ class Runs:
 
     def part(self, runs: slice | Array) -> "Runs":
         """A set of only those runs, which keep their numbers."""
-        at = runs, ALL
-        return Runs(
-            self.start_of(runs),
-            self.commands_at(at),
-            self.settings_of(runs),
-            self.results_at(at),
-            self.numbering()[runs],
-        )
+        commands = self.commands_at((runs, ALL))
+        results = self.results_at((runs, ALL))
+        return Runs(self.start_of(runs), commands, self.settings_of(runs), results, self.numbering()[runs])
 
     def start_of(self, runs: slice | Array) -> Array:
         """The starting states of those runs."""

@@ -6,7 +6,6 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.geometry import Facets
-    from verimove.scene import validation
     from verimove.scene.bodies import BodyTable
     from verimove.scene.items import (
         ALL_LAYERS,

@@ -121,8 +121,7 @@ class BodyTable(Sequence[Body]):
         """How a message refers to the body in `row`."""
         return f"body {self.name(row)!r}"
 
-    def __copy__(self) -> "BodyTable":
-        return copy.deepcopy(self)
+    __copy__ = copy.deepcopy
 
     def __len__(self) -> int:
         return self._count

@@ -77,7 +77,8 @@ class Surface(Material):
 class Plane(Surface):
     """A plane through `point`, which is solid on the side away from `normal`. The normal may have any length.
 
-    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    `name`, `layer`, `mask`, `restitution`, `friction`, `rolling_resistance` and `spinning_resistance` are as
+    for `Body`.
     """
 
     normal: Vector
@@ -88,7 +89,8 @@ class Plane(Surface):
 class Block(Surface):
     """A solid box along the axes, from the corner `min` to the corner `max`.
 
-    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    `name`, `layer`, `mask`, `restitution`, `friction`, `rolling_resistance` and `spinning_resistance` are as
+    for `Body`.
     """
 
     min: Vector
@@ -99,7 +101,8 @@ class Block(Surface):
 class Convex(Surface):
     """The convex hull of `points`, which may be flat, a segment or a point.
 
-    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    `name`, `layer`, `mask`, `restitution`, `friction`, `rolling_resistance` and `spinning_resistance` are as
+    for `Body`.
     """
 
     points: tuple[Vector, ...]
@@ -109,7 +112,8 @@ class Convex(Surface):
 class Capsule(Surface):
     """All that is within `radius` of the segment between two `ends`. With equal ends it is a sphere.
 
-    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    `name`, `layer`, `mask`, `restitution`, `friction`, `rolling_resistance` and `spinning_resistance` are as
+    for `Body`.
     """
 
     ends: tuple[Vector, Vector]
@@ -122,7 +126,8 @@ class Mesh(Surface):
 
     Give either `vertices` and `triangles`, whose rows count vertices from 0, or the `path` of an OBJ or STL.
 
-    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    `name`, `layer`, `mask`, `restitution`, `friction`, `rolling_resistance` and `spinning_resistance` are as
+    for `Body`.
     """
 
     vertices: tuple[Vector, ...] = ()
@@ -138,7 +143,8 @@ class Map(Surface):
     `path` is a .bsp, a .pk3 or a folder of them, and None is the built-in arena. `map` is the name of the
     map, which is needed where there are several.
 
-    `name`, `layer`, `mask` and the material keys are as for `Body`.
+    `name`, `layer`, `mask`, `restitution`, `friction`, `rolling_resistance` and `spinning_resistance` are as
+    for `Body`.
     """
 
     name: str = "map"
@@ -155,7 +161,7 @@ Obstacle = Block | Convex | Capsule | Mesh | Map
 class Box(Material):
     """Six walls from the corner `min` to the corner `max`, or if `periodic`, a space that wraps on all axes.
 
-    The material keys are as for `Body`.
+    `restitution`, `friction`, `rolling_resistance` and `spinning_resistance` are as for `Body`.
     """
 
     min: Vector

@@ -20,7 +20,8 @@ MAX_POINTS = 1 << 16  # of one convex hull
 MAX_MAPS = 16  # in one scene
 MAX_FACETS = 1 << 22  # in one scene
 
-# For each corner of each face of a block, which of its six numbers the three coordinates are.
+# The 24 corners of a block's faces, counter-clockwise from outside. A row has the indices of a corner's
+# x, y and z among the block's six numbers, `min + max`.
 _BLOCK = np.array(
     [
         3 * np.roll((side, *corner), axis) + np.arange(3)

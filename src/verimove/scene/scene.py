@@ -14,19 +14,9 @@ from numpy.typing import ArrayLike
 from verimove.arguments import flag
 from verimove.errors import BadInput, WrongType, suggestion
 from verimove.geometry import Facets
+from verimove.scene import items
 from verimove.scene.bodies import BodyTable
-from verimove.scene.items import (
-    MATERIAL,
-    ZERO,
-    Body,
-    Box,
-    Obstacle,
-    Plane,
-    Tether,
-    Vector,
-    as_base_class,
-    check_kind,
-)
+from verimove.scene.items import ZERO, Body, Box, Obstacle, Plane, Tether, Vector, check_kind
 from verimove.scene.obstacles import checked_surface, label, obstacle_facets
 from verimove.scene.validation import checked, checked_corners, checked_material
 
@@ -35,6 +25,7 @@ R = TypeVar("R")
 WALLS = tuple(f"box.{sign}{axis}" for axis in "xyz" for sign in "-+")
 MAX_TREE_DEPTH = 256
 _NO_BODY = 1 << 62
+_MOST_DIGITS = 17  # of a body's number, which keeps it below _NO_BODY
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -106,8 +97,8 @@ class Scene(SceneSettings):
         return isinstance(other, Scene) and self._values() == other._values()
 
     def _values(self) -> list[object]:
-        items = *self.table, *map(as_base_class, (*self.planes, *self.obstacles)), *self.tethers
-        return [self.box, *(getattr(self, key) for key in SETTINGS), *items]
+        surfaces = map(items.as_base_class, (*self.planes, *self.obstacles))
+        return [self.box, *(getattr(self, key) for key in SETTINGS), *self.table, *surfaces, *self.tethers]
 
     def _rows_by_name(self) -> dict[str, int]:
         """Check that names are unique, and return the row of each body that has one."""
@@ -150,8 +141,9 @@ class Scene(SceneSettings):
 
 def body_number(name: object) -> int:
     """The number of the unnamed body that would go by this name, or one that no body has."""
-    is_number = isinstance(name, str) and name.isdecimal() and len(name) < 18 and name == str(int(name))
-    return int(str(name)) if is_number else _NO_BODY
+    if isinstance(name, str) and name.isdecimal() and len(name) <= _MOST_DIGITS and name == str(int(name)):
+        return int(name)
+    return _NO_BODY
 
 
 def check_name(name: object, owner: str) -> None:
@@ -286,7 +278,7 @@ def from_arrays(
     columns |= {"valid_until": valid_until, "sensor": sensor, "layer": layer, "mask": mask}
     settings: dict[str, Any] = {"gravity": gravity, "duration": duration, "tolerance": tolerance}
     material = restitution, friction, rolling_resistance, spinning_resistance
-    for key, value in zip(MATERIAL, material, strict=True):
+    for key, value in zip(items.MATERIAL, material, strict=True):
         if isinstance(value, Iterable) and not np.isscalar(value):
             columns[key] = value
         else:
@@ -296,7 +288,5 @@ def from_arrays(
     if box is not None:
         corners: list[Any] = [np.full(3, each) if np.ndim(each) == 0 else each for each in box]
         settings["box"] = Box(corners[0], corners[1], periodic)
-    bodies = BodyTable(np.shape(positions)[0], columns)
-    return Scene(
-        bodies=bodies, planes=planes, obstacles=obstacles, tethers=tethers, source=source, **settings
-    )
+    settings |= {"planes": planes, "obstacles": obstacles, "tethers": tethers, "source": source}
+    return Scene(bodies=BodyTable(len(positions), columns), **settings)

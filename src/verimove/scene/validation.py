@@ -97,9 +97,8 @@ def _is_valid_builtin(key: str, value: Any) -> bool:
 
 def checked_material(item: object, owner: str) -> dict[str, Any]:
     """The checked values of the material keys that the item has of its own."""
-    return {
-        key: checked(key, own, owner) for key in MATERIAL if (own := getattr(item, key, None)) is not None
-    }
+    own = [key for key in MATERIAL if getattr(item, key, None) is not None]
+    return {key: checked(key, getattr(item, key), owner) for key in own}
 
 
 def checked_corners(low: ArrayLike, high: ArrayLike, owner: str) -> dict[str, Any]:

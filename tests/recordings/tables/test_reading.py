@@ -71,13 +71,13 @@ def slow_contents(path, monkeypatch):
 def slow_rows(monkeypatch):
     """The sizes of the row groups that the standard library reads."""
     sizes = []
-    for kind in (text._CsvReader, text._JsonLinesReader):
+    for kind in (text.CsvReader, text.JsonLinesReader):
 
-        def counted(self, numbers, rows, slow_group=kind.slow_group):
+        def counted(self, numbers, rows, _slow_group=kind._slow_group):
             sizes.append(len(rows))
-            return slow_group(self, numbers, rows)
+            return _slow_group(self, numbers, rows)
 
-        monkeypatch.setattr(kind, "slow_group", counted)
+        monkeypatch.setattr(kind, "_slow_group", counted)
     return sizes
 
 

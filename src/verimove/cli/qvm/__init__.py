@@ -7,7 +7,7 @@ _COMMANDS = {
     "toolkit:disasm": "Print a module as text that `asm` reads, or one function of it.",
     "toolkit:asm": "Assemble a text into a module.",
     "toolkit:call": "Call a function in fresh memory and print its result.",
-    "probe:probe": "Run a function or a slice on supplied memory.",
+    "toolkit:probe": "Run a function or a slice on supplied memory.",
     "profile:profile": "Find a module's movement, and prove the find.",
     "match:match": "List what differs between two modules.",
 }

@@ -1,4 +1,4 @@
-"""`verimove qvm info`, `disasm`, `asm` and `call`."""
+"""`verimove qvm info`, `disasm`, `asm`, `call` and `probe`."""
 
 import sys
 from pathlib import Path
@@ -6,27 +6,19 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from verimove import qvm
 from verimove.cli.options import Json, ModuleName, ModulePath, Whole
-from verimove.cli.output import say, say_json, write
-from verimove.qvm import (
-    DEFAULT_STEPS,
-    MAX_STEPS,
-    AssemblySource,
-    EngineName,
-    Instance,
-    Listing,
-    Module,
-    load,
-    read_symbols,
-)
+from verimove.cli.output import say, say_json, say_table, write
+from verimove.errors import reading
+from verimove.qvm import DEFAULT_STEPS, MAX_STEPS, EngineName
 
 Steps = Annotated[Whole, Parameter(validator=validators.Number(gte=0, lt=MAX_STEPS + 1))]
 
 
 def info(file: ModulePath, *, name: ModuleName = None, json: Json = False) -> None:
     """Print a module's hash, sizes and system calls."""
-    module = load(file, name)
-    listing = Listing(module)
+    module = qvm.load(file, name)
+    listing = qvm.Listing(module)
     facts = {
         "source": module.source,
         "sha256": module.sha256,
@@ -72,13 +64,13 @@ def disasm(
     out
         Write the text to this file.
     """
-    module = load(file, name)
-    listing = Listing(module, read_symbols(symbols, module) if symbols else None)
+    module = qvm.load(file, name)
+    listing = qvm.Listing(module, qvm.read_symbols(symbols, module) if symbols else None)
     entries = list(listing.names) if function is None else [listing.find(function)]
     text = listing.whole() if function is None else listing.function(entries[0])
     if out:
         write(out, text.encode(), file, symbols)
-        AssemblySource(out).forget()
+        qvm.AssemblySource(out).forget()
     if json:
         functions = [
             {
@@ -105,9 +97,9 @@ def asm(file: Path, out: Path | None = None, *, json: Json = False) -> None:
         Where to write the module. The default is the text's name with .qvm, where it replaces only
         a module that was assembled from this text.
     """
-    source = AssemblySource(file)
+    source = qvm.AssemblySource(file)
     assembly = source.assemble()
-    module = Module(assembly.file, str(file))
+    module = qvm.Module(assembly.file, str(file))
     owned = out is not None or source.owns_default_output(module)
     out = out or source.default_output
     write(out, module.file, file)
@@ -143,8 +135,53 @@ def call(
     steps
         Stop with an error after about this many instructions.
     """
-    result = Instance(load(file, name), engine).call(entry, *arguments, steps=steps)
+    result = qvm.Instance(qvm.load(file, name), engine).call(entry, *arguments, steps=steps)
     if json:
         say_json({"result": result})
     else:
         say(str(result))
+
+
+def probe(file: ModulePath, probe_file: Path, *, name: ModuleName = None, json: Json = False) -> None:
+    """Run a function or a slice on supplied memory, and show its calls and stores.
+
+    Parameters
+    ----------
+    probe_file
+        A TOML file that says what to supply, run and read.
+    """
+    inputs = qvm.probe.load_probe_file(probe_file)
+    module = qvm.load(file, name)
+    with reading(probe_file):
+        report = qvm.probe.evaluate_probe_file(module, inputs)
+    if json:
+        say_json(report)
+        return
+    say(f"{module.source}: sha256 {report.module_sha256}")
+    ending = "the slice reached its end" if report.result is None else f"the result is {report.result}"
+    say(f"{report.steps:,} instructions ran, and {ending}.")
+    calls = []
+    for call in report.calls:
+        place = (str(call[key]) for key in ("instruction", "depth", "target"))
+        result = "" if call["result"] is None else str(call["result"])
+        calls.append([*place, ", ".join(map(str, call["arguments"])), result])
+    stores = [
+        [str(each["instruction"]), *_cells(each["address"], each["size"], each["value"])]
+        for each in report.stores
+    ]
+    words = [_cells(row["at"] + 4 * n, 4, word) for row in report.read for n, word in enumerate(row["words"])]
+    for header, rows in (
+        (["call at", "depth", "target", "arguments", "result"], calls),
+        (["store at", "address", "hex", "integer", "float"], stores),
+        (["read from", "hex", "integer", "float"], words),
+    ):
+        if rows:
+            say("")
+            say_table(header, rows)
+
+
+def _cells(address: int, size: int, value: int | None) -> list[str]:
+    if value is None:
+        return [str(address), "??" * size, "", ""]
+    digits = f"{value & 0xFFFFFFFF:0{2 * size}x}"
+    return [str(address), digits, str(value), str(qvm.probe.to_float(value)) if size == 4 else ""]

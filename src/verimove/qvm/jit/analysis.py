@@ -6,6 +6,7 @@ accesses can reach, so they may live in registers.
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -16,6 +17,8 @@ from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT
 from verimove.qvm.module import STACK_BYTES, Module
 from verimove.qvm.opcodes import BRANCHES, EFFECTS, LOADS, STORES, Op
 
+Constants = Mapping[int, int]  # words that never change, by address
+Shortcuts = Mapping[int, str]  # the IR of fast paths for system calls, by number
 _OPS = list(Op)
 _SHALLOW_CHAIN = 20_000  # instructions in a chain of calls that surely fits the native stack
 
@@ -69,9 +72,7 @@ class FunctionAnalysis:
 class ModuleAnalysis:
     """A module with the `Compiler`'s options. `function(start)` analyses a function on first use."""
 
-    def __init__(
-        self, module: Module, constants: Mapping[int, int], tracks: bool, shortcuts: Mapping[int, str]
-    ) -> None:
+    def __init__(self, module: Module, constants: Constants, tracks: bool, shortcuts: Shortcuts) -> None:
         self.module = module
         self.constants = dict(constants)
         self.tracks = tracks
@@ -81,10 +82,8 @@ class ModuleAnalysis:
 
     def _analyse(self, start: int) -> FunctionAnalysis:
         span = self.module.function_at(start)
-        ops, operands, depths = (
-            column[span.start : span.stop].tolist()
-            for column in (self.module.ops, self.module.operands, self.module.depths)
-        )
+        columns = self.module.ops, self.module.operands, self.module.depths
+        ops, operands, depths = (column[span.start : span.stop].tolist() for column in columns)
         function = FunctionAnalysis(start, [_OPS[op] for op in ops], operands, depths)
         _find_leaders(function)
         self._track_addresses(function)
@@ -169,16 +168,15 @@ class ModuleAnalysis:
 
     def compilation_unit(self, roots: list[int], most: int, known: set[int]) -> list[int]:
         """`roots` and their callees, breadth first, up to about `most` instructions. `known` are left out."""
-        found = dict.fromkeys(roots)
+        unit = list(dict.fromkeys(roots))
+        seen = known.union(roots)
         size = 0
-        queue = list(found)
-        for start in queue:
+        for start in unit:
             size += len(self.function(start).ops)
-            for callee in sorted(self.function(start).callees - found.keys() - known):
-                if size < most:
-                    found[callee] = None
-                    queue.append(callee)
-        return queue
+            if size < most:
+                unit += sorted(self.function(start).callees - seen)
+                seen |= self.function(start).callees
+        return unit
 
     def shallow(self, starts: list[int]) -> set[int]:
         """Those of `starts` that never recurse and begin no long chain of calls.
@@ -186,17 +184,17 @@ class ModuleAnalysis:
         They need not check the native stack. The call graph is taken in topological order, from its leaves.
         """
         waiting = {start: set(self.function(start).callees) for start in starts}
-        callers: dict[int, list[int]] = {}
+        callers = defaultdict(list)
         for start, callees in waiting.items():
             for callee in callees:
-                callers.setdefault(callee, []).append(start)
+                callers[callee].append(start)
         lengths: dict[int, int] = {}
         ready = [start for start, callees in waiting.items() if not callees]
         for start in ready:
             function = self.function(start)
             longest = max((lengths[callee] for callee in function.callees), default=0)
             lengths[start] = len(function.ops) + longest
-            for caller in callers.get(start, ()):
+            for caller in callers[start]:
                 waiting[caller].remove(start)
                 if not waiting[caller]:
                     ready.append(caller)

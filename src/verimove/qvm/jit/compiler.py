@@ -8,7 +8,7 @@ import ctypes
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from functools import cached_property, partial
 from typing import Any, Self
@@ -20,7 +20,7 @@ from verimove.errors import BadInput
 from verimove.lowlevel import backend
 from verimove.lowlevel.bounds import address_of
 from verimove.qvm.jit import native, runtime
-from verimove.qvm.jit.analysis import ModuleAnalysis
+from verimove.qvm.jit.analysis import Constants, ModuleAnalysis, Shortcuts
 from verimove.qvm.jit.translate import FunctionTranslator
 from verimove.qvm.library import FIRST_BOT_CALL
 from verimove.qvm.module import Module, reachable
@@ -46,11 +46,11 @@ class Compiler:
     def __init__(
         self,
         module: Module,
-        constants: Mapping[int, int] | None = None,
+        constants: Constants | None = None,
         tracks: bool = False,
-        shortcuts: Mapping[int, str] | None = None,
+        shortcuts: Shortcuts | None = None,
     ) -> None:
-        lengths = np.diff(module.functions, append=len(module.ops))
+        lengths = module._lengths
         if lengths.max() > MAX_FUNCTION:
             raise BadInput(
                 f"{module.source}: instruction {module.functions[lengths.argmax()]}: the function is past "
@@ -100,9 +100,8 @@ class Compiler:
         codes = parts.compile()
         with native.LOCK:
             loaded = self._load(*codes)
-            self._table[list(parts.shared)] = [
-                loaded.get_function_address(f"f{start}") for start in parts.shared
-            ]
+            for start in parts.shared:
+                self._table[start] = loaded.get_function_address(f"f{start}")
             self._compiled = parts.shared
             self._runs[0] = loaded.get_function_address("run0")
 
@@ -189,7 +188,7 @@ class _Partition:
         self._chosen = _reachable_without(bots, [0, *in_data], edges)
 
         chosen = np.array(sorted(self._chosen))
-        sizes = np.diff(starts, append=len(module.ops))[starts.searchsorted(chosen)]
+        sizes = module._lengths[starts.searchsorted(chosen)]
         numbers = (np.cumsum(sizes) - sizes) // _PART_SIZE
         self._parts = [part.tolist() for part in np.split(chosen, np.flatnonzero(np.diff(numbers)) + 1)]
         part_of = dict(zip(chosen.tolist(), numbers.tolist(), strict=True))
@@ -199,20 +198,16 @@ class _Partition:
 
     def compile(self) -> list[bytes]:
         """An object file for each part."""
-        module = self._analysis.module
         analysis = self._analysis
-        keys = [f"{module.sha256} part {part[0]} {analysis.options}" for part in self._parts]
-        codes = [native.read_cache(key) for key in keys]
+        parts = {f"{analysis.module.sha256} part {part[0]} {analysis.options}": part for part in self._parts}
+        codes = list(map(native.read_cache, parts))
         if all(codes):
             return list(filter(None, codes))
         pool = ThreadPoolExecutor(all_cores())
         try:
-            jobs = [
-                pool.submit(native.object_code, key, partial(self._write, part))
-                for key, part in zip(keys, self._parts, strict=True)
-            ]
+            jobs = [pool.submit(native.object_code, key, partial(self._write, parts[key])) for key in parts]
             if len(jobs) > 1:
-                announce(repr(module.source))
+                announce(repr(analysis.module.source))
                 _show_progress(jobs)
             return [job.result() for job in jobs]
         finally:

@@ -25,9 +25,8 @@ DIRTY_FLAG = ", !tbaa !8"  # a page's flag, which is none of those
 
 def _fields(*names: str) -> str:
     """IR that sets `%at.NAME` to the address of each named field of the `Machine`."""
-    return "\n".join(
-        f"%at.{name} = getelementptr i8, ptr %m, i64 {offset_of(Machine, name)}" for name in names
-    )
+    lines = (f"%at.{name} = getelementptr i8, ptr %m, i64 {offset_of(Machine, name)}" for name in names)
+    return "\n".join(lines)
 
 
 def preamble(module: Module, shortcuts: Mapping[int, str], has_table: bool = True) -> str:
@@ -37,9 +36,7 @@ def preamble(module: Module, shortcuts: Mapping[int, str], has_table: bool = Tru
     them. `@table` points to a compiled function or null for each instruction. The slot before those holds the
     callback that compiles a missing one.
     """
-    return (
-        "".join(starmap(shortcut, shortcuts.items()))
-        + f"""
+    return f"""{"".join(starmap(shortcut, shortcuts.items()))}
 declare float @llvm.sqrt.f32(float)
 declare float @llvm.arithmetic.fence.f32(float)
 declare float @llvm.fabs.f32(float)
@@ -146,7 +143,6 @@ call void @fault(ptr %m, i32 {FaultKind.WILD_CALL:d}, i32 %where, i32 %target)
 ret {RESULT} {{i32 0, i64 -1}}
 }}
 """
-    )
 
 
 def run_function(module: Module, start: int) -> str:

@@ -100,6 +100,5 @@ def _longest_increasing(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 def counterparts(aligned: Aligned) -> list[tuple[int, int]]:
     """The addresses of the globals that stand in each other's place."""
-    return [
-        (x.leaf.word, y.leaf.word) for x, y in aligned if x.leaf.op == y.leaf.op in (GLOBAL, STORED_GLOBAL)
-    ]
+    of_globals = GLOBAL, STORED_GLOBAL
+    return [(x.leaf.word, y.leaf.word) for x, y in aligned if x.leaf.op == y.leaf.op in of_globals]

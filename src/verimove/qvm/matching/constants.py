@@ -1,5 +1,6 @@
 """Telling the constants that a mod changed from the addresses and offsets that merely moved."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from verimove.qvm.disassembler import looks_like_float
 from verimove.qvm.matching.alignment import Aligned, counterparts
-from verimove.qvm.matching.lifting import CONST, GLOBAL, ConstantUse, Expression, LiftedModule
+from verimove.qvm.matching.lifting import CONST, GLOBAL, ConstantUse, LiftedModule
 from verimove.qvm.module import MAX_MEMORY
 from verimove.qvm.opcodes import Op
 
@@ -17,7 +18,7 @@ _ON_NUMBERS = {*range(Op.LTI, Op.GEI + 1), *range(Op.BAND, Op.RSHU + 1), Op.MODI
 _ON_SIZES = {Op.ADD, Op.SUB, Op.MULI, Op.MULU, Op.DIVI, Op.DIVU}
 _LEAST_LONE_SIZE = 128  # a smaller argument that changes just as some offset does is a coincidence
 
-ConstantKind = Literal["float", "integer", "string", "cvar", "variable"]
+Kind = Literal["float", "integer", "string", "cvar", "variable"]
 
 
 class Constant(Struct, frozen=True):
@@ -27,7 +28,7 @@ class Constant(Struct, frozen=True):
     instruction stores to the global, so that it may hold something else by the time it is read.
     """
 
-    kind: ConstantKind
+    kind: Kind
     value: float | int | str | None
     instruction: int
     address: int | None = None
@@ -59,20 +60,19 @@ class ConstantReader:
         addresses = range(leaf.word, leaf.word + leaf.width, 4)
         return [(self._memory.initial(address, min(leaf.width, 4)), address) for address in addresses]
 
-    def constant(
-        self, use: ConstantUse, word: int | None, address: int | None, kind: ConstantKind
-    ) -> Constant:
+    def constant(self, use: ConstantUse, word: int | None, address: int | None, kind: Kind) -> Constant:
         """Describe one of a use's `words`."""
         if address is None:
             return Constant(kind, self._value(word, kind), use.leaf.at)
-        if cvar := self._memory.cvars.get(address):
-            return Constant("cvar", cvar.default, use.leaf.at, address, cvar.name)
+        if address in self._memory.cvars:
+            cvar, default = self._memory.cvars[address]
+            return Constant("cvar", default, use.leaf.at, address, cvar)
         name = self._names.get(address)
         written = address in self.lifted.written
         kind = "variable" if word is None else kind
         return Constant(kind, self._value(word, kind), use.leaf.at, address, name, written)
 
-    def kind(self, use: ConstantUse, word: int | None) -> ConstantKind:
+    def kind(self, use: ConstantUse, word: int | None) -> Kind:
         """Guess a word's type from the instruction that takes it, or else from its bits."""
         if word is None:
             return "variable"
@@ -96,7 +96,21 @@ class ConstantReader:
                 if not (kind == "integer" and self.is_layout(use, word or 0)):
                     yield self.constant(use, word, address, kind)
 
-    def _value(self, word: int | None, kind: ConstantKind) -> float | int | str | None:
+    def unmatched(
+        self, uses: list[ConstantUse], placed: Iterable[ConstantUse], elsewhere: Iterable[Constant]
+    ) -> list[Constant]:
+        """The constants of the `uses` that were not `placed`, once each, if their values are not `elsewhere`.
+
+        0 and 1 are left out, since any edit has them.
+        """
+        leaves = {use.leaf for use in placed}
+        if not (ours := list(self.all_of(use for use in uses if use.leaf not in leaves))):
+            return []
+        known = {None, 0, 1, *map(_compared_value, elsewhere)}
+        found = {_identity(each): each for each in reversed(ours) if _compared_value(each) not in known}
+        return sorted(found.values(), key=lambda each: each.instruction)
+
+    def _value(self, word: int | None, kind: Kind) -> float | int | str | None:
         if word is None or kind == "integer":
             return word
         if kind == "string":
@@ -123,7 +137,7 @@ class ConstantDiff:
 
     def changes(self, aligned: Aligned) -> tuple[list[ConstantChange], int]:
         """The changes, and how many different offsets shifted."""
-        found: dict[tuple[object, ...], list[tuple[Constant, Constant]]] = {}
+        found = defaultdict(list)  # the pairs of constants at each place where one change is made
         shifted = set()
         for x, y in aligned:
             for (old, here), (new, there) in zip(self._a.words(x), self._b.words(y), strict=False):
@@ -136,26 +150,11 @@ class ConstantDiff:
                     if old is not None and not self._a.lifted.memory.is_address(old):
                         shifted.add((old, new))
                 else:
-                    found.setdefault((*_identity(a), *_identity(b)), []).append((a, b))
-        counts = (len({a.instruction for a, _ in places}) for places in found.values())
-        changes = [
-            ConstantChange(*places[0], count) for places, count in zip(found.values(), counts, strict=True)
-        ]
+                    found[_identity(a), _identity(b)].append((a, b))
+        changes = [ConstantChange(*each[0], len({a.instruction for a, _ in each})) for each in found.values()]
         return changes, len(shifted)
 
-    def unmatched(
-        self, a: list[ConstantUse], b: list[ConstantUse], aligned: Aligned, changes: list[ConstantChange]
-    ) -> tuple[list[Constant], list[Constant]]:
-        """The constants of each function that have no counterpart."""
-        placed_a = {x.leaf for x, _ in aligned}
-        placed_b = {y.leaf for _, y in aligned}
-        removed = _unmatched(self._a, a, placed_a, [each.a for each in changes], self._b.all_of(b))
-        added = _unmatched(self._b, b, placed_b, [each.b for each in changes], self._a.all_of(a))
-        return removed, added
-
-    def _kinds(
-        self, x: ConstantUse, y: ConstantUse, old: int | None, new: int | None
-    ) -> tuple[ConstantKind, ConstantKind]:
+    def _kinds(self, x: ConstantUse, y: ConstantUse, old: int | None, new: int | None) -> tuple[Kind, Kind]:
         """Guess both types together. Alone, a number may happen to be where a string starts."""
         a = self._a.kind(x, old)
         b = self._b.kind(y, new)
@@ -183,21 +182,6 @@ class ConstantDiff:
             return False
         # One address in 25 is a round number, and one inside an array of bytes need not be aligned.
         return new - old in self._distances if old % 4 else a.is_address(old) or b.is_address(new)
-
-
-def _unmatched(
-    reader: ConstantReader,
-    uses: list[ConstantUse],
-    placed: set[Expression],
-    changed: list[Constant],
-    theirs: Iterable[Constant],
-) -> list[Constant]:
-    """The values that the other function has nowhere, once each. 0 and 1 are left out: any edit has them."""
-    if not (ours := list(reader.all_of(use for use in uses if use.leaf not in placed))):
-        return []
-    known = {_compared_value(each) for each in (*theirs, *changed)} | {None, 0, 1}
-    found = {_identity(each): each for each in reversed(ours) if _compared_value(each) not in known}
-    return sorted(found.values(), key=lambda each: each.instruction)
 
 
 def _differ(a: Constant, b: Constant) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 from msgspec import Struct
 
@@ -81,14 +82,18 @@ def match(
     aligned = {i: align(old.functions[i].uses, new.functions[j].uses) for i, j in pairs.items()}
     similarities = {i: pairing.similarity.between(i, j) for i, j in pairs.items()}
     symbols = _carry_names(names, partners, ((aligned[i], similarities[i]) for i in pairs))
-    readers = ConstantReader(old, names.data), ConstantReader(new, symbols.data)
-    comparison = ConstantDiff(*readers, partners, aligned.values())
+    reader_a = ConstantReader(old, names.data)
+    reader_b = ConstantReader(new, symbols.data)
+    comparison = ConstantDiff(reader_a, reader_b, partners, aligned.values())
 
     def pair(i: int, j: int) -> FunctionPair:
         x = old.functions[i]
         y = new.functions[j]
         changes, shifted = comparison.changes(aligned[i])
-        removed, added = comparison.unmatched(x.uses, y.uses, aligned[i], changes)
+        not_added = chain(reader_a.all_of(x.uses), (change.b for change in changes))
+        not_removed = chain(reader_b.all_of(y.uses), (change.a for change in changes))
+        removed = reader_a.unmatched(x.uses, (use for use, _ in aligned[i]), not_removed)
+        added = reader_b.unmatched(y.uses, (use for _, use in aligned[i]), not_added)
         similarity = round(similarities[i], 3)
         method = pairing.pairs[i][1]
         name = listing.names[x.span.start]
@@ -101,12 +106,10 @@ def match(
         first = _index(old, root)
         in_a = old.reachable([first])
         in_b = new.reachable([pairs[first]] if first in pairs else [])
-    return ModuleDiff(
-        [pair(i, j) for i, j in pairs.items() if i in in_a or j in in_b],
-        _unpaired(old, in_a - pairs.keys(), listing),
-        _unpaired(new, in_b - set(pairs.values()), Listing(b)),
-        symbols,
-    )
+    only_a = _unpaired(old, in_a - pairs.keys(), listing)
+    only_b = _unpaired(new, in_b - set(pairs.values()), Listing(b))
+    listed = [pair(i, j) for i, j in pairs.items() if i in in_a or j in in_b]
+    return ModuleDiff(listed, only_a, only_b, symbols)
 
 
 def _index(lifted: LiftedModule, entry: int) -> int:

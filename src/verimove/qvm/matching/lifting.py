@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.errors import BadInput
-from verimove.qvm.disassembler import LEAST_ADDRESS
+from verimove.qvm.disassembler import LEAST_ADDRESS, literal_at
 from verimove.qvm.library import MEMCPY, MEMSET
 from verimove.qvm.module import Module, reachable
 from verimove.qvm.opcodes import BRANCHES, LOADS, POPS, PUSHES, STORES, Op
@@ -36,31 +36,26 @@ MAX_STRING_BYTES = 1024  # the game's own limit; what follows is not compared
 _MAX_CVARS = 4096
 _CVAR_VALUE_OFFSETS = 8, 12  # of `value` and `integer` in a vmCvar_t
 MAX_FUNCTIONS = 1 << 15  # Urban Terror has 1,224
-MAX_INSTRUCTIONS = 1 << 20  # and 298,900
+MAX_INSTRUCTIONS = 1 << 20  # Urban Terror has 298,900
 _SIZE_ARGUMENT = 3  # among the children of a call of memset or memcpy, which start with the target
 _ADDRESSING = {*LOADS, *STORES, Op.BLOCK_COPY}  # their first operand is an address
 _INDEXING = {Op.ADD, Op.MULI, Op.MULU, Op.LSH}
-
-
-class _CvarRow(NamedTuple):
-    """A row of the module's table of cvars."""
-
-    name: str
-    default: str
+Children = tuple["Expression", ...]
 
 
 class InitialMemory:
     """A module's memory as loaded, with guesses at what a constant means there. Bytecode has no types.
 
-    `entries` has each function's index, by its first instruction. `cvars` is keyed by the address at which
-    code reads a cvar's value.
+    `entries` has each function's index, by its first instruction. `cvars` has each cvar's name and
+    default, by the address at which code reads its value.
     """
 
     def __init__(self, module: Module) -> None:
+        self._module = module
         self._image = module.data + module.literals
         self._literals = len(module.data)
         self._end = len(self._image) + module.bss
-        self._strings: dict[int, str] = {}
+        self._strings: dict[int, str | None] = {}
         self.entries = {entry: index for index, entry in enumerate(module.functions.tolist())}
         self.cvars = self._cvar_table()
 
@@ -72,13 +67,9 @@ class InitialMemory:
 
     def string(self, address: int) -> str | None:
         """The string literal that starts at `address`, if one does."""
-        if address <= 0 or not self._literals <= address < len(self._image):
-            return None
-        if address > self._literals and self._image[address - 1]:
-            return None
         if address not in self._strings:
-            text = self._image[address : address + MAX_STRING_BYTES].partition(b"\0")[0]
-            self._strings[address] = text.decode("latin-1")
+            text = literal_at(self._module, address, MAX_STRING_BYTES)
+            self._strings[address] = None if text is None else text.decode("latin-1")
         return self._strings[address]
 
     def holds(self, word: int) -> bool:
@@ -92,17 +83,17 @@ class InitialMemory:
         in_data = word < self._end and (word % 4 == 0 or self._literals <= word < len(self._image))
         return in_data or word in self.entries
 
-    def _cvar_table(self) -> dict[int, _CvarRow]:
+    def _cvar_table(self) -> dict[int, tuple[str, str]]:
         """Find id's `gameCvarTable`, whose rows start with pointers to a variable, a name and a default."""
         words = np.frombuffer(self._image, "<i4", self._literals // 4)
         zeroed = (words >= len(self._image)) & (words < self._end)
         literal = (words >= self._literals) & (words < len(self._image))
         rows = np.flatnonzero(zeroed[:-2] & literal[1:-1] & literal[2:])[:_MAX_CVARS]
-        cvars: dict[int, _CvarRow] = {}
+        cvars: dict[int, tuple[str, str]] = {}
         for row in rows.tolist():
             variable, name, default = words[row : row + 3].tolist()
             if (title := self.string(name)) and (text := self.string(default)) is not None:
-                cvars |= {variable + offset: _CvarRow(title, text) for offset in _CVAR_VALUE_OFFSETS}
+                cvars |= {variable + offset: (title, text) for offset in _CVAR_VALUE_OFFSETS}
         return cvars
 
 
@@ -137,7 +128,7 @@ class Expression:
     )
 
     def __init__(
-        self, op: int, children: tuple["Expression", ...], at: int = 0, word: int = 0, exact: int = 0
+        self, op: int, children: Children = (), at: int = 0, word: int = 0, exact: int = 0, width: int = 4
     ) -> None:
         self.op = op
         self.children = children
@@ -145,7 +136,7 @@ class Expression:
         self.word = word
         self.visited = False
         self.forwarded = False
-        self.width = 4
+        self.width = width
         self.size = 1
         # A global has the shape of a constant, since a mod often turns a constant into a variable.
         self.shape = CONST if op == GLOBAL else op
@@ -176,7 +167,7 @@ def _lift(ops: list[int], operands: list[int], span: range, memory: InitialMemor
         elif not (pops := _POPS[op]):
             if _PUSHES[op]:
                 stack.append(Expression(op, (), at, word))
-        elif pops > len(stack):
+        elif pops > len(stack):  # malformed code, which would fault
             stack.clear()
         elif pops == 1:
             value = stack.pop()
@@ -184,15 +175,15 @@ def _lift(ops: list[int], operands: list[int], span: range, memory: InitialMemor
                 store.forwarded = True
                 stack.append(store.children[1])
             elif op in LOADS and value.op == CONST:
-                stack.append(_global(value, LOADS[Op(op)]))
+                stack.append(Expression(GLOBAL, (), value.at, value.word, width=LOADS[Op(op)]))
             elif op == ARG:
                 arguments.append(value)
             elif op == CALL:
-                if value.op == CONST:
+                if value.op == CONST:  # only a system call's number counts in the hash
                     value = Expression(CALLEE, (), value.at, value.word, ~min(value.word, 0))
                 statements.append(Expression(op, (value, *arguments)))
                 arguments.clear()
-                stack.append(Expression(RESULT, ()))
+                stack.append(Expression(RESULT))
             elif op != POP and not (op == JUMP and value.op == CONST):
                 (stack if _PUSHES[op] else statements).append(Expression(op, (value,)))
         else:
@@ -219,7 +210,7 @@ def _store(
     if target.op == CONST:
         target = Expression(STORED_GLOBAL, (), target.at, target.word)
     if op == BLOCK_COPY and value.op == CONST:
-        value = _global(value, min(size, _MOST_COPIED))
+        value = Expression(GLOBAL, (), value.at, value.word, width=min(size, _MOST_COPIED))
     store = Expression(op, (target, value))
     if target.op == LOCAL:
         assigned.pop(target.word, None)
@@ -229,12 +220,6 @@ def _store(
         elif op == STORE4 and value.size <= _MOST_FORWARDED:
             assigned[target.word] = store
     return store
-
-
-def _global(address: Expression, width: int) -> Expression:
-    node = Expression(GLOBAL, (), address.at, address.word)
-    node.width = width
-    return node
 
 
 def _stable_value(word: int, memory: InitialMemory) -> int:

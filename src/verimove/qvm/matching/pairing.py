@@ -122,7 +122,7 @@ class Pairing:
             self._join(*pair, "given")
         self._join_identical()
         self._similar = {i: self.similarity.candidates(i) for i in range(len(a)) if i not in self.pairs}
-        exhausted = None
+        exhausted = None  # the rules of the last round that paired nothing, which are not tried again
         for rules in _ROUNDS:
             if rules != exhausted and not self._round(*rules):
                 exhausted = rules
@@ -148,12 +148,8 @@ class Pairing:
         for b, relatives in self._b.relatives.items():
             for relative in relatives:
                 by_relative[relative].append(b)
-        scored = [
-            (*self._score(a, b, ordered), a, b)
-            for a in self._a.unpaired
-            for b in self._candidates(a, by_relative)
-        ]
-        scored.sort(reverse=True)
+        candidates = ((a, b) for a in self._a.unpaired for b in self._candidates(a, by_relative))
+        scored = sorted(((*self._score(a, b, ordered), a, b) for a, b in candidates), reverse=True)
         of_a: dict[int, list[float]] = defaultdict(list)
         of_b: dict[int, list[float]] = defaultdict(list)
         for score, _, a, b in scored:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from verimove.qvm.probe.probe import Argument, Probe
     from verimove.qvm.probe.results import Call, Run, Store
     from verimove.qvm.probe.runner import ProbeError
-    from verimove.qvm.probe.toml_file import ProbeFileReport, evaluate_probe_file, load_probe_file
+    from verimove.qvm.probe.toml_file import evaluate_probe_file, load_probe_file
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 

@@ -6,21 +6,9 @@ Shadow memory holds a state for each byte, so that a read of one that nobody sup
 
 from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Int16, Int64, Ptr, Struct, UInt8
+from verimove.qvm.interpreter import execution
 from verimove.qvm.interpreter.arithmetic import is_unary
-from verimove.qvm.interpreter.execution import (
-    FAULTED,
-    RUNNING,
-    STACK_FULL,
-    CodeTable,
-    Instruction,
-    Thread,
-    advance,
-    begin,
-    execute,
-    is_function,
-    load,
-    width,
-)
+from verimove.qvm.interpreter.execution import RUNNING, STACK_FULL, CodeTable, Thread, load, width
 from verimove.qvm.machine import FIRST_ARGUMENT, Machine
 from verimove.qvm.opcodes import Op
 
@@ -36,7 +24,7 @@ NOT_FINITE = STACK_FULL + 7  # it computed with an infinity or a NaN
 AS_LOADED, SUPPLIED, UNKNOWN = range(3)  # a byte's state in shadow memory
 STORE, UNKNOWN_STORE, CALL, ARGUMENT, RETURN = range(5)  # the kinds of `LogEntry`
 FOLLOW = 1  # a bit in `marks`: calls of this function run its code
-WATCH = 2  # and this one: Python is told when it is entered and left
+WATCH = 2  # a bit in `marks`: Python is told when it is entered and left
 _EVENTS_OF_A_CALL = 64  # at most, since ARG's offset is one byte
 _EXPONENT = 0x7F800000
 
@@ -165,7 +153,7 @@ def _before(machine: Machine, thread: Thread, observer: Observer, a: int, b: int
         if not is_unary(op) and _check_float(observer, a) != RUNNING:
             return NOT_FINITE
         return _check_float(observer, b)
-    if op == Op.CALL and (b < 0 or is_function(thread, b)):
+    if op == Op.CALL and (b < 0 or execution.is_function(thread, b)):
         return _log_call(machine, thread, observer, b)
     return RUNNING
 
@@ -173,7 +161,7 @@ def _before(machine: Machine, thread: Thread, observer: Observer, a: int, b: int
 @inline
 def _after(machine: Machine, thread: Thread, observer: Observer, at: int, a: int, b: int) -> int:
     """Log what the instruction `at` did with the operands `a` and `b`."""
-    here: Instruction = thread.code[at]
+    here = thread.code[at]
     op = here.op
     address = a & machine.mask
     if Op.STORE1 <= op <= Op.STORE4:
@@ -201,7 +189,7 @@ def _after(machine: Machine, thread: Thread, observer: Observer, at: int, a: int
 @entry("the probes' start")
 def start(machine: Machine, program: CodeTable, thread: Thread, entry: int, stack: Ptr[int]) -> None:
     """The interpreter's `begin`, for Python to call."""
-    begin(machine, program, thread, entry, stack)
+    execution.begin(machine, program, thread, entry, stack)
 
 
 @entry("the probes' log")
@@ -216,7 +204,7 @@ def observe(machine: Machine, thread: Thread, observer: Observer, answered: bool
 
     `answered` says that Python has put the result of the last CALLING on the operand stack.
     """
-    status = advance(machine, thread) if answered else RUNNING
+    status = execution.advance(machine, thread) if answered else RUNNING
     while status == RUNNING:
         at = thread.pc
         here = thread.code[at]
@@ -229,12 +217,12 @@ def observe(machine: Machine, thread: Thread, observer: Observer, answered: bool
         b = thread.stack[thread.top]
         status = RUNNING if here.fault else _before(machine, thread, observer, a, b)
         if status == RUNNING:
-            status = execute(machine, thread)
+            status = execution.execute(machine, thread)
         if status == STACK_FULL:
             return STACK_FULL
         observer.executed[at] = 1
         observer.ran += 1
-        if status < FAULTED:
+        if status < execution.FAULTED:
             pause = _after(machine, thread, observer, at, a, b)
             status = pause if status == RUNNING else status
     return status

@@ -2,8 +2,7 @@
 
 import copy
 import pickle
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -15,7 +14,7 @@ from verimove.qvm.module import Module
 from verimove.qvm.probe.memory import Memory, Number, Value, lazy_zeros, to_word
 from verimove.qvm.probe.observer import FOLLOW, WATCH
 from verimove.qvm.probe.results import Call, Run
-from verimove.qvm.probe.runner import Answer, Callback, CallRules, ProbeError, ProbeRunner
+from verimove.qvm.probe.runner import Answer, Callback, CallRules, Locals, ProbeError, ProbeRunner
 
 PROBE_STEPS = 10_000_000  # the log grows with the steps, so the engines' budget would fill the memory
 
@@ -46,8 +45,7 @@ class Probe:
         if lenient:
             self.follow_all()
 
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)
+    __copy__ = copy.deepcopy
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Callbacks are shared, and each list of answers goes on from where it is."""
@@ -97,7 +95,7 @@ class Probe:
         target = integer(target, "target", None)
         if target >= 0:
             self._rules.marks[self.module._checked_function(target)] &= WATCH  # it is no longer followed
-        self._rules.answers[target] = _RecordedAnswer(self.module.source, _PerCall(result), _PerCall(writes))
+        self._rules.answers[target] = _RecordedAnswer(self.module.source, result, writes)
 
     def watch(self, target: int, enter: Callback | None = None, exit: Callback | None = None) -> None:
         """Call `enter` before and `exit` after every call of `target`, each with the call and the memory.
@@ -123,7 +121,7 @@ class Probe:
         start: int,
         stop: int | None = None,
         *,
-        locals: Mapping[int, Value] | None = None,
+        locals: Locals | None = None,
         arguments: Sequence[Number] = (),
         steps: int = PROBE_STEPS,
     ) -> Run:
@@ -144,12 +142,7 @@ class Probe:
         return self._run(start, stop, arguments, locals or {}, steps)
 
     def _run(
-        self,
-        start: int,
-        stop: int | None,
-        arguments: Sequence[Number],
-        locals: Mapping[int, Value],
-        steps: int,
+        self, start: int, stop: int | None, arguments: Sequence[Number], locals: Locals, steps: int
     ) -> Run:
         if self._running:
             raise RuntimeError("a probe cannot be run from one of its own callbacks: make another")
@@ -165,34 +158,24 @@ class Probe:
             self.memory._on_write = None
 
 
-class _PerCall:
-    """The entries of a list or an iterator, or else the same thing each time."""
-
-    def __init__(self, given: Any) -> None:
-        self._several = isinstance(given, Iterable) and not isinstance(given, Mapping)
-        self._given = iter(given) if self._several else given
-
-    def take(self) -> Any:
-        return next(self._given) if self._several else self._given
-
-
-@dataclass(frozen=True)
 class _RecordedAnswer:
     """The answer to each call of one target. Unlike a closure, it can be copied."""
 
-    source: str
-    results: _PerCall
-    writes: _PerCall
+    def __init__(self, source: str, result: Any, writes: Any) -> None:
+        self._source = source
+        self._result_and_writes = [  # each is an iterator, or else is the same at every call
+            iter(each) if isinstance(each, Iterable) and not isinstance(each, Mapping) else each
+            for each in (result, writes)
+        ]
 
     def __call__(self, call: Call, memory: Memory) -> Number | None:
         try:
-            given = self.results.take()
-            written = self.writes.take()
+            result, writes = [next(x) if isinstance(x, Iterator) else x for x in self._result_and_writes]
         except StopIteration:
             raise self._error(call, f"the answers for {call.target} have run out") from None
-        for place, value in (written or {}).items():
+        for place, value in (writes or {}).items():
             memory.write(self._address(place, call), value)
-        return given(call, memory) if callable(given) else given  # type: ignore[no-any-return]
+        return result(call, memory) if callable(result) else result  # type: ignore[no-any-return]
 
     def _address(self, place: int | Argument, call: Call) -> int:
         if not isinstance(place, Argument):
@@ -203,4 +186,4 @@ class _RecordedAnswer:
         return call.arguments[number] + place.offset
 
     def _error(self, call: Call, cause: str) -> ProbeError:
-        return ProbeError(self.source, call.instruction, cause)
+        return ProbeError(self._source, call.instruction, cause)

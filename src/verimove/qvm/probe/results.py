@@ -27,6 +27,8 @@ class Store(NamedTuple):
 class Call:
     """One call of `target` that a probe saw. Probes make these; the constructor is not for users.
 
+    It reads its `events` in the probe's log, and takes addresses from `stack_floor` up for the stack.
+
     `instruction` is the CALL, or -1 for a call from outside. `depth` is 0 for the run itself, 1 for the calls
     that it made, and so on. In a watch's `exit`, `before` is what its `enter` returned.
     """
@@ -37,8 +39,7 @@ class Call:
         self.before = before
         _, _, self.depth, self.instruction, self._pointer, self.target = events[0].item()
 
-    def __copy__(self) -> "Call":
-        return copy.deepcopy(self)
+    __copy__ = copy.deepcopy
 
     def __repr__(self) -> str:
         return f"<Call of {self.target} at {self.instruction}: {self.arguments} -> {self.result}>"
@@ -91,7 +92,8 @@ class Call:
 class Run(Call):
     """The run of a whole function or of a slice, as `Probe.call` and `Probe.slice` return it.
 
-    `steps` is how many instructions ran. `LOCAL k` in it was the address `frame` + k.
+    `steps` is how many instructions ran. `LOCAL k` in it was the address `frame` + k. `events` and
+    `stack_floor` are as for `Call`. `executed` flags instructions, and `data_read` bytes.
     """
 
     def __init__(
@@ -100,23 +102,18 @@ class Run(Call):
         super().__init__(events, stack_floor)
         self.frame = frame
         self.steps = steps
-        self._executed = executed
-        self._data_read = data_read
+        self._executed = executed.view(bool)
+        self._data_read = data_read.view(bool)
 
     @cached_property
     def instructions(self) -> list[int]:
         """The instructions that ran, once each, in rising order."""
-        return _set_flags(self._executed)
+        return list(np.flatnonzero(self._executed).tolist())
 
     @cached_property
     def data_read(self) -> list[int]:
         """The addresses of the bytes of data and literals that it read as the module's file has them."""
-        return _set_flags(self._data_read)
-
-
-def _set_flags(flags: Array) -> list[int]:
-    places: list[int] = np.flatnonzero(flags.view(bool)).tolist()
-    return places
+        return list(np.flatnonzero(self._data_read).tolist())
 
 
 def _stores(events: Array) -> list[Store]:

@@ -9,18 +9,9 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.lowlevel.bounds import address_of
-from verimove.qvm import library
+from verimove.qvm import library, machine
 from verimove.qvm.interpreter import execution
-from verimove.qvm.machine import (
-    ENTRY_FRAME,
-    FIRST_ARGUMENT,
-    MAX_ARGUMENTS,
-    SYSTEM_CALL_STEPS,
-    Fault,
-    FaultKind,
-    Machine,
-    fault_of,
-)
+from verimove.qvm.machine import ENTRY_FRAME, FIRST_ARGUMENT, Fault, FaultKind, Machine, fault_of
 from verimove.qvm.module import Module
 from verimove.qvm.opcodes import Op
 from verimove.qvm.probe import observer
@@ -28,13 +19,13 @@ from verimove.qvm.probe.memory import Memory, Number, UnsuppliedRead, Value, laz
 from verimove.qvm.probe.results import Call, Run
 
 _FIRST_CAPACITY = 1024
-_MATHEMATICS = {  # and how many arguments each takes
-    **dict.fromkeys([library.SIN, library.COS, library.SQRT, library.FLOOR, library.CEIL], 1),
-    library.ATAN2: 2,
-}
+# The library's mathematical system calls, and how many arguments each takes.
+_MATHEMATICS = dict.fromkeys([library.SIN, library.COS, library.SQRT, library.FLOOR, library.CEIL], 1)
+_MATHEMATICS[library.ATAN2] = 2
 _BLOCKS = (library.MEMSET, library.MEMCPY, library.STRNCPY)
 
 Answer: TypeAlias = Callable[[Call, Memory], Number | None]
+Locals: TypeAlias = Mapping[int, Value]  # by the operand of LOCAL
 Callback: TypeAlias = Callable[[Call, Memory], Any]
 
 
@@ -97,29 +88,28 @@ class ProbeRunner:
         self.observer["own"] = memory.own
         self.observer["stop"] = -1 if stop is None else stop
         self.observer["strict"] = not memory.lenient
-        observer.start.call(
-            self.machine_array, execution.code_table(module), self.thread_array, start, self.stack
-        )
+        code = execution.code_table(module)
+        observer.start.call(self.machine_array, code, self.thread_array, start, self.stack)
 
-    def run(self, arguments: list[int], locals: Mapping[int, Value]) -> Run:
+    def run(self, arguments: list[int], locals: Locals) -> Run:
         """Supply the arguments and locals, and run to the end."""
         frame = self._lay_out_stack(arguments, locals)
         self._log(observer.CALL, -1, self.memory.size - ENTRY_FRAME, 0, self.start)
         for word in arguments:
             self._log(observer.ARGUMENT, -1, 0, 4, word)
-        whole = self.stop is None and self.start in self.rules.watches
-        if whole:
+        is_watched = self.stop is None and self.start in self.rules.watches
+        if is_watched:
             self._enter()
         if self._run_to_end() == execution.RETURNED and self.stop is not None:
             leave = int(self.events["instruction"][self.observer["count"] - 1])
             raise ProbeError(self.module.source, leave, f"the function returned without reaching {self.stop}")
-        if whole:
+        if is_watched:
             self._exit()
         events = self.events[: self.observer["count"]]
         ran = int(self.observer["ran"])
         return Run(events, self.stack_floor, frame, ran, self.executed, self.data_read)
 
-    def _lay_out_stack(self, arguments: list[int], locals: Mapping[int, Value]) -> int:
+    def _lay_out_stack(self, arguments: list[int], locals: Locals) -> int:
         """Supply the frame's contents, and return its address."""
         memory = self.memory
         enter = self.module.function_at(self.start).start
@@ -130,7 +120,7 @@ class ProbeRunner:
         if size + ENTRY_FRAME > self.module.stack_bytes:
             raise Fault(self.module.source, FaultKind.STACK_OVERFLOW, enter)
         if memory.lenient:
-            memory.write(pointer + FIRST_ARGUMENT, bytes(4 * MAX_ARGUMENTS))
+            memory.write(pointer + FIRST_ARGUMENT, bytes(4 * machine.MAX_ARGUMENTS))
         else:
             memory.forget(pointer - size, size + ENTRY_FRAME)
         memory.write(pointer + FIRST_ARGUMENT, arguments)
@@ -234,7 +224,7 @@ class ProbeRunner:
         self.stack[self.thread["top"]] = word
         self._log(observer.RETURN, at, 0, 0 if result is None else 4, word)
         self.observer["level"] -= 1
-        self.machine["steps"] -= SYSTEM_CALL_STEPS
+        self.machine["steps"] -= machine.SYSTEM_CALL_STEPS
         if self.machine["steps"] < 0:
             raise Fault(self.module.source, FaultKind.STEP_BUDGET, at)
         if watched:
@@ -253,7 +243,7 @@ class ProbeRunner:
         """Carry out a system call of the library, with the checks and the log that bytecode would have."""
         number = ~call.target
         first = int(self.thread["stack_pointer"]) + FIRST_ARGUMENT
-        words = memory.words(first, _MATHEMATICS.get(number, 3))
+        words = memory.words(first, _MATHEMATICS.get(number, 3))  # the calls on blocks take three
         if number in _MATHEMATICS and not memory.lenient:
             for word in words:
                 if not np.isfinite(to_float(word)):

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -18,6 +18,7 @@ MAX_FILE_BYTES = 16 << 20
 _Word = Annotated[int, msgspec.Meta(ge=-(1 << 31), lt=1 << 32)]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
 _Hex = Annotated[str, msgspec.Meta(pattern=r"^ *([0-9a-fA-F]{2} *)*\Z")]
+_CALL_KEYS = "instruction", "target", "arguments", "result", "depth"
 _LARGEST_FLOAT = 2.0**128 - 2.0**103  # from here on, rounding gives infinity
 
 
@@ -97,42 +98,12 @@ class ProbeFile(_Table):
             raise ValueError("give either function or slice")
         if self.locals and self.slice is None:
             raise ValueError("only a slice has locals")
-        targets = [record.target for record in self.record] + list(set(self.followed))
+        followed = set() if self.follow == "all" else set(self.follow)
+        targets = [*(record.target for record in self.record), *followed]
         for target, count in collections.Counter(targets).items():
             if count > 1:
                 raise ValueError(f"{target} is recorded twice, or both recorded and followed")
         self.arguments = _words(self.arguments)
-
-    @property
-    def followed(self) -> list[int]:
-        """The functions that `follow` lists by number."""
-        return [] if self.follow == "all" else self.follow
-
-
-class _CallRow(msgspec.Struct):
-    """A `Call`, as JSON shows it."""
-
-    instruction: int
-    target: int
-    arguments: tuple[int, ...]
-    result: int | None
-    depth: int  # 1 for a call that the probed code made itself
-
-
-class _StoreRow(msgspec.Struct):
-    """A `Store`, as JSON shows it."""
-
-    instruction: int
-    address: int
-    size: int
-    value: int | None
-
-
-class _WordsRow(msgspec.Struct):
-    """The words that were in memory at an address after the run."""
-
-    at: int
-    words: tuple[int, ...]
 
 
 class ProbeFileReport(msgspec.Struct):
@@ -141,9 +112,9 @@ class ProbeFileReport(msgspec.Struct):
     module_sha256: str
     inputs: ProbeFile
     result: int | None
-    read: list[_WordsRow]
-    calls: list[_CallRow]
-    stores: list[_StoreRow]
+    read: list[dict[str, Any]]  # an address, `at`, and the `words` that were there after the run
+    calls: list[dict[str, Any]]  # the _CALL_KEYS of each `Call`
+    stores: list[dict[str, Any]]  # the fields of each `Store`
     steps: int
     instructions: list[tuple[int, int]]
     data_read: list[tuple[int, int]]
@@ -179,9 +150,9 @@ def evaluate_probe_file(module: Module, inputs: ProbeFile) -> ProbeFileReport:
         module.sha256,
         inputs,
         run.result,
-        [_WordsRow(each.at, probe.memory.words(each.at, each.words)) for each in inputs.read],
-        [_CallRow(c.instruction, c.target, c.arguments, c.result, c.depth) for c in run.all_calls],
-        [_StoreRow(*store) for store in run.stores],
+        [{"at": each.at, "words": probe.memory.words(each.at, each.words)} for each in inputs.read],
+        [{key: getattr(call, key) for key in _CALL_KEYS} for call in run.all_calls],
+        [store._asdict() for store in run.stores],
         run.steps,
         _spans(run.instructions),
         _spans(run.data_read),
@@ -200,5 +171,6 @@ def _record(probe: Probe, record: _Record) -> None:
 
 
 def _spans(numbers: list[int]) -> list[tuple[int, int]]:
+    """Rising numbers as half-open ranges."""
     rows = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
     return [(int(row[0]), int(row[-1]) + 1) for row in rows if len(row)]

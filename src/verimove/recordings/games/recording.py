@@ -1,31 +1,30 @@
-"""Reading a game's recording, and setting up a game as the recorded one began."""
+"""A game's recording: reading it, setting up a game as the recorded one began, and writing it."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from verimove import game as host
 from verimove import maps
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
-from verimove.game import (
-    CALL,
-    CVAR_KEPT,
-    GAME_INIT,
-    HOST_VERSION,
-    MAX_CLIENTS,
-    MAX_ENTITIES,
-    Game,
-    as_value,
-    check_calls,
-    engine_of,
-)
-from verimove.io import Arrays, StrPath, given_files, open_zip
+from verimove.game import CALL, HOST_VERSION, Ended, Game
+from verimove.io import MAX_BYTES, Arrays, StrPath, given_files, open_zip, replacing
 from verimove.movement import PLAYER_STATE
 from verimove.qvm import EngineName, ExecutionEngine, Module, find, load
-from verimove.recordings.arrays import read_commands, read_states, read_world
-from verimove.recordings.games.script import ENTITY_SUMMARY, CallScript
+from verimove.recordings import arrays as stored
+from verimove.recordings.games.script import (
+    ENTITY_SUMMARY,
+    CallScript,
+    ChunkResults,
+    all_states,
+    pad_entities,
+    run_script,
+)
 from verimove.recordings.recording import Recording
 from verimove.recordings.runs import MAX_STATES
 
@@ -49,9 +48,8 @@ class GameSetup:
     @classmethod
     def of(cls, game: Game) -> "GameSetup":
         """How a game began."""
-        return cls(
-            game.module, game.world, game.seed, game._first_cvars, game.stand_in, game.files, game.engine
-        )
+        cvars = game._first_cvars
+        return cls(game.module, game.world, game.seed, cvars, game.stand_in, game.files, game.engine)
 
     def start(self) -> Game:
         """A new game that waits for its first call."""
@@ -118,9 +116,11 @@ class GameRecording(Recording):
         for name, value in (cvars or {}).items():
             known = spellings.get(name.lower(), name)
             _, flags = values.get(known, ("", 0))
-            values[known] = as_value(value), flags | CVAR_KEPT
+            values[known] = host.as_value(value), flags | host.CVAR_KEPT
         places = self._search_path(module, files)
-        return GameSetup(found, world, self.seed, values, self.stand_in, places, engine_of(found, engine))
+        return GameSetup(
+            found, world, self.seed, values, self.stand_in, places, host.engine_of(found, engine)
+        )
 
     def _find_module(self, where: StrPath | Module | None, any_module: bool) -> Module:
         made = f"{self.path}: it was recorded with {self.module} (SHA-256 {self.qvm_sha256[:12]}...)"
@@ -151,7 +151,7 @@ class GameRecording(Recording):
         return places if self.files or files else []
 
 
-def check_game_size(calls: int, samples: int, clients: int) -> None:
+def _check_size(calls: int, samples: int, clients: int) -> None:
     """Raise BadInput if a game's recording of this size is past a limit."""
     if calls > MAX_CALLS:
         raise BadInput(f"its {calls:,} calls are past the limit of {MAX_CALLS:,}")
@@ -174,7 +174,7 @@ def read_game(path: Path, arrays: Arrays) -> GameRecording:
     if len(model) > _MAX_MODEL_BYTES:
         raise BadInput(f"md3 is past the limit of {_MAX_MODEL_BYTES >> 20} MiB")
     return GameRecording(
-        *read_world(path, arrays),
+        *stored.read_world(path, arrays),
         module=arrays.text("module", "a module"),
         qvm_sha256=arrays.text("qvm_sha256").lower(),
         seed=int(arrays.take("seed", np.int32) if "seed" in arrays else calls["arguments"][0, 1]),
@@ -204,14 +204,14 @@ def _check_range(what: str, values: Array, low: int, high: int) -> None:
 
 def _read_calls(arrays: Arrays) -> Array:
     rows = arrays.take("calls", np.int32, None, 4)
-    check_game_size(len(rows), 0, 0)
-    if not len(rows) or rows[0, 0] != GAME_INIT:
+    _check_size(len(rows), 0, 0)
+    if not len(rows) or rows[0, 0] != host.GAME_INIT:
         raise BadInput("its calls do not begin with init (0)")
     calls = np.zeros(len(rows), CALL)
     calls["number"] = rows[:, 0]
     calls["arguments"] = rows[:, 1:]
-    calls["command"] = read_commands(arrays, "", len(rows))
-    return check_calls(calls)
+    calls["command"] = stored.read_commands(arrays, "", len(rows))
+    return host.check_calls(calls)
 
 
 def _read_texts(arrays: Arrays, calls: int) -> dict[int, str]:
@@ -235,9 +235,9 @@ def _read_samples(arrays: Arrays, calls: int) -> tuple[Array, Array]:
     """The players' states, and the count of calls after which each row of them was sampled."""
     if "ps" not in arrays:
         return np.zeros((0, 0), PLAYER_STATE), np.zeros(0, np.int32)
-    states = read_states(arrays, "ps", None, None)
-    check_game_size(calls, *states.shape)
-    _check_range("the clients in ps", np.array(states.shape[1:]), 0, MAX_CLIENTS)
+    states = stored.read_states(arrays, "ps", None, None)
+    _check_size(calls, *states.shape)
+    _check_range("the clients in ps", np.array(states.shape[1:]), 0, host.MAX_CLIENTS)
     sample_points = arrays.take("ps_calls", np.int32, len(states))
     _check_range("ps_calls", sample_points, 1, calls)
     if (sample_points[1:] < sample_points[:-1]).any():
@@ -253,5 +253,85 @@ def _read_entities(arrays: Arrays, frames: int) -> dict[str, Array]:
             field = ENTITY_SUMMARY[name]
             columns[name] = arrays.take(name, field.base, frames, width, *field.shape)
             width = columns[name].shape[1]
-            _check_range(f"the entities in {name}", np.array([width]), 0, MAX_ENTITIES)
+            _check_range(f"the entities in {name}", np.array([width]), 0, host.MAX_ENTITIES)
     return columns
+
+
+def save_game(path: StrPath, game: Game) -> None:
+    """Write a `game` that was made with `record=True` to the .npz at `path`.
+
+    The results come from a replay of its calls. A game that has ended is saved up to its last whole call.
+    Raises BadInput if the game was not recorded, has completed no call, is past a limit, or does not replay
+    to the same end, as if its files changed.
+    """
+    game = copy.copy(game)  # another thread may play on meanwhile
+    setup = GameSetup.of(game)
+    script = CallScript.of(*game.history)
+    with reading(path):
+        _check_size(len(script.calls), len(script.sample_points), script.clients)
+        chunks = list(run_script(setup.start, script))
+        if not chunks or not chunks[-1].end:
+            raise BadInput("the game has completed no call, so there is nothing to save")
+        if chunks[-1].ended or not _has_states(game, chunks[-1].states[-1:]):
+            raise BadInput("a replay does not end as the game did; have its files changed?")
+    write_game(path, setup, script, chunks)
+
+
+def _has_states(game: Game, last_sample: Array) -> bool:
+    """Whether the game's players are now as in a replay's last sample, of which there may be none."""
+    samples, clients = last_sample.shape
+    try:
+        _, now = game.call_all(np.zeros(0, CALL), after=[0] * samples, clients=clients)
+    except Ended:  # in the middle of a call, which its history does not have
+        return True
+    return now.tobytes() == last_sample.tobytes()
+
+
+def write_game(path: StrPath, setup: GameSetup, script: CallScript, chunks: list[ChunkResults]) -> None:
+    """Write a game's recording, with the results that `run_script` gave."""
+    states = all_states(chunks)
+    width = max(chunk.entities.shape[1] for chunk in chunks)
+    arrays = {
+        "format_version": stored.FORMAT_VERSION,
+        "host_version": HOST_VERSION,
+        **stored.world_arrays(setup.world),
+        **_setup_arrays(setup),
+        **_call_arrays(*script.part(0, chunks[-1].end)),
+        "call_traps": np.concatenate([chunk.syscalls for chunk in chunks]).astype(np.int32),
+        "ps": stored.state_words(states),
+        "ps_calls": script.sample_points[: len(states)].astype(np.int32),
+    }
+    for name in ENTITY_SUMMARY.names or ():
+        arrays[name] = np.concatenate([pad_entities(name, chunk.entities[name], width) for chunk in chunks])
+    if (size := sum(np.asarray(each).nbytes for each in arrays.values())) > MAX_BYTES:
+        raise BadInput(f"{path}: its {size:,} bytes would be past the limit of {MAX_BYTES >> 20} MiB")
+    with replacing(path) as stream:
+        np.savez_compressed(stream, **arrays)
+
+
+def _setup_arrays(setup: GameSetup) -> dict[str, Any]:
+    """Paths are stored without their folders, so that a shared recording reveals none of those."""
+    arrays = {
+        "module": Path(host.module_file_name(setup.module.source)).stem,
+        "qvm_sha256": setup.module.sha256,
+        "seed": np.int32(setup.seed),
+        "cvar_names": np.array(list(setup.cvars), str),
+        "cvar_values": np.array([value for value, _ in setup.cvars.values()], str),
+        "cvar_flags": np.array([flags for _, flags in setup.cvars.values()], np.int32),
+        "md3": np.frombuffer(setup.stand_in, np.uint8),
+    }
+    if setup.files is not None:
+        arrays["files"] = np.array([Path(place).resolve().name for place in setup.files], str)
+    return arrays
+
+
+def _call_arrays(calls: Array, texts: dict[int, str]) -> dict[str, Any]:
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(["", *texts.values()]))}
+    chosen = np.zeros(len(calls), np.int16 if len(numbers) <= 1 << 15 else np.int32)
+    chosen[list(texts)] = [numbers[text] for text in texts.values()]
+    return {
+        "calls": np.column_stack([calls["number"], calls["arguments"]]),
+        "texts": np.array(list(numbers), str),
+        "call_text": chosen,
+        **stored.command_arrays(calls["command"]),
+    }

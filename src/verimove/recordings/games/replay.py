@@ -1,6 +1,6 @@
 """Replaying a game, comparing it with its recording, and naming the earliest difference."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,16 +11,9 @@ from verimove.arguments import Array, Progress
 from verimove.errors import BadInput, reading
 from verimove.game import Ended, NewRule
 from verimove.io import StrPath
-from verimove.recordings.compare import Mismatch, Report, fields
-from verimove.recordings.games.recording import GameRecording, GameSetup
-from verimove.recordings.games.script import (
-    CallScript,
-    ChunkResults,
-    concatenate_states,
-    pad_entities,
-    run_script,
-)
-from verimove.recordings.games.writer import write_game
+from verimove.recordings.compare import Fields, Mismatch, Report, fields
+from verimove.recordings.games.recording import GameRecording, GameSetup, write_game
+from verimove.recordings.games.script import CallScript, ChunkResults, all_states, pad_entities, run_script
 
 # The sets of results that a game has, and how a place in each is named.
 _PLACES = {
@@ -121,28 +114,24 @@ def play_script(
     for chunk in run_script(setup.start, script):
         chunks.append(chunk)
         progress(chunk.end, len(script.calls))
-    states = concatenate_states([chunk.states for chunk in chunks])
+    states = all_states(chunks)
     ended = chunks[-1].ended
     if ended and len(states) < 2:
         raise ended
     return states.T, ended, partial(write_game, setup=setup, script=script, chunks=chunks)
 
 
-def _comparisons(
-    recording: GameRecording, chunk: ChunkResults
-) -> Iterator[tuple[str, Mapping[str, Array], Mapping[str, Array], int]]:
+def _comparisons(recording: GameRecording, chunk: ChunkResults) -> Iterator[tuple[str, Fields, Fields, int]]:
     """For each set: its name, the recorded and the replayed values, and their first row.
 
     The most informative set comes first, since it wins when two sets differ after the same call.
     """
     samples = recording.script.samples_between(chunk.first, chunk.end)
     yield "players", fields(recording.states[samples]), fields(chunk.states), samples.start
-    if recording.entities:
+    if recorded := recording.entities:
         frames = recording.script.frames_between(chunk.first, chunk.end)
-        width = max(chunk.entities.shape[1], *(each.shape[1] for each in recording.entities.values()))
-        expected = {
-            name: pad_entities(name, each[frames], width) for name, each in recording.entities.items()
-        }
+        width = max(chunk.entities.shape[1], *(each.shape[1] for each in recorded.values()))
+        expected = {name: pad_entities(name, recorded[name][frames], width) for name in recorded}
         got = {name: pad_entities(name, chunk.entities[name], width) for name in expected}
         yield "entities", expected, got, frames.start
     if recording.traps is not None:

@@ -9,16 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verimove import game
 from verimove.arguments import Array
-from verimove.game import (
-    GAME_CLIENT_BEGIN,
-    GAME_CLIENT_CONNECT,
-    GAME_CLIENT_THINK,
-    GAME_RUN_FRAME,
-    Ended,
-    Game,
-    NewRule,
-)
+from verimove.game import GAME_CLIENT_THINK, GAME_RUN_FRAME, Ended, Game, NewRule
 from verimove.movement import PLAYER_STATE
 
 # What a recording keeps of each entity after each game frame.
@@ -29,6 +22,7 @@ _UNLINKED = np.array((-1, 0, 0), ENTITY_SUMMARY)
 # The checksum skips the bytes between these, which hold a second entityState_t that nothing uses.
 _STATE_END = 208
 _SHARED_START = 416
+_CLIENT_CALLS = range(game.GAME_CLIENT_CONNECT, GAME_CLIENT_THINK + 1)  # their first argument is a client
 _CHUNK_CALLS = 4096  # bounds the memory of a chunk, and the wait for a progress bar
 
 
@@ -49,13 +43,12 @@ class CallScript:
         """Sample after each step. A step has each client's commands and think in turn, then any frame."""
         numbers = calls["number"]
         clients = calls["arguments"][:, 0]
-        by_client = (numbers >= GAME_CLIENT_CONNECT) & (numbers <= GAME_CLIENT_THINK)
-        moves = np.isin(numbers, (GAME_CLIENT_BEGIN, GAME_CLIENT_THINK))
+        by_client = np.isin(numbers, _CLIENT_CALLS)
+        moves = np.isin(numbers, (game.GAME_CLIENT_BEGIN, GAME_CLIENT_THINK))
         next_is_later_client = by_client[1:] & (clients[1:] > clients[:-1])
         step_continues = moves[:-1] & ((numbers[1:] == GAME_RUN_FRAME) | next_is_later_client)
-        ends_step = np.append((moves | (numbers == GAME_RUN_FRAME))[:-1] & ~step_continues, True)[
-            : len(calls)
-        ]
+        ends_step = np.ones(len(calls), bool)
+        ends_step[:-1] = (moves | (numbers == GAME_RUN_FRAME))[:-1] & ~step_continues
         sample_points = np.flatnonzero(ends_step & np.logical_or.accumulate(by_client)) + 1
         return cls(calls, dict(texts), sample_points, int(clients[by_client].max(initial=-1)) + 1)
 
@@ -63,10 +56,8 @@ class CallScript:
     def times(self) -> Array:
         """At each call, the latest time in ms that a frame or a think has had."""
         numbers = self.calls["number"]
-        thinks = self.calls["command"]["server_time"]
-        own = np.select(
-            [numbers == GAME_RUN_FRAME, numbers == GAME_CLIENT_THINK], [self.calls["arguments"][:, 0], thinks]
-        )
+        frame_times = np.where(numbers == GAME_RUN_FRAME, self.calls["arguments"][:, 0], 0)
+        own = np.where(numbers == GAME_CLIENT_THINK, self.calls["command"]["server_time"], frame_times)
         return np.maximum.accumulate(own, dtype=np.int64)
 
     @cached_property
@@ -93,8 +84,7 @@ class CallScript:
 
     def client_of(self, call: int) -> int | None:
         """The client that a call is for, if it is for one."""
-        is_for_client = GAME_CLIENT_CONNECT <= self.calls["number"][call] <= GAME_CLIENT_THINK
-        return int(self.calls["arguments"][call, 0]) if is_for_client else None
+        return int(self.calls["arguments"][call, 0]) if self.calls["number"][call] in _CLIENT_CALLS else None
 
 
 class ChunkResults(NamedTuple):
@@ -111,21 +101,21 @@ class ChunkResults(NamedTuple):
 
 def run_script(new_game: Callable[[], Game], script: CallScript) -> Iterator[ChunkResults]:
     """Make the script's calls in a new game, until they or the game end."""
-    game = new_game()
+    running = new_game()
     for first in range(0, len(script.calls), _CHUNK_CALLS):
         end = min(first + _CHUNK_CALLS, len(script.calls))
         frames = script.frames[script.frames_between(first, end)].tolist()
-        chunk = _run_chunk(game, script, sorted({first, *frames, end}))
+        chunk = _run_chunk(running, script, sorted({first, *frames, end}))
         if chunk.ended:  # A batch does not say which of its calls ended the game, so go again one by one.
-            game = new_game()
-            game.call_all(*script.part(0, first))
-            chunk = _run_chunk(game, script, list(range(first, end + 1)))
+            running = new_game()
+            running.call_all(*script.part(0, first))
+            chunk = _run_chunk(running, script, list(range(first, end + 1)))
         yield chunk
         if chunk.ended:
             return
 
 
-def _run_chunk(game: Game, script: CallScript, stops: list[int]) -> ChunkResults:
+def _run_chunk(running: Game, script: CallScript, stops: list[int]) -> ChunkResults:
     """Make the calls between each two `stops` as one batch. Every game frame ends at a stop."""
     syscalls = [np.zeros(0, np.int32)]
     states = [np.zeros((0, script.clients), PLAYER_STATE)]
@@ -136,20 +126,25 @@ def _run_chunk(game: Game, script: CallScript, stops: list[int]) -> ChunkResults
     for first, end in itertools.pairwise(stops):
         after = script.sample_points[script.samples_between(first, end)] - first
         try:
-            counts, sampled = game.call_all(*script.part(first, end), after=after, clients=script.clients)
+            counts, sampled = running.call_all(*script.part(first, end), after=after, clients=script.clients)
         except Ended as error:
             ended = error
             break
         syscalls.append(counts)
         states.append(sampled)
         if numbers[end - 1] == GAME_RUN_FRAME:
-            frames.append(_linked_entities(game.entities))
+            frames.append(_linked_entities(running.entities))
         reached = end
-    results = np.concatenate(syscalls), concatenate_states(states), _entity_table(frames)
-    return ChunkResults(stops[0], reached, *results, ended, game._new_rules)
+    results = np.concatenate(syscalls), _concatenate_states(states), _entity_table(frames)
+    return ChunkResults(stops[0], reached, *results, ended, running._new_rules)
 
 
-def concatenate_states(states: list[Array]) -> Array:
+def all_states(chunks: list[ChunkResults]) -> Array:
+    """The states (samples, clients) of the chunks of one replay."""
+    return _concatenate_states([chunk.states for chunk in chunks])
+
+
+def _concatenate_states(states: list[Array]) -> Array:
     """Join arrays of player states as plain bytes, because NumPy would join them field by field."""
     return np.concatenate([each.view(f"V{each.itemsize}") for each in states]).view(PLAYER_STATE)
 

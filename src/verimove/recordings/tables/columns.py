@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verimove import maps
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE
-from verimove.recordings.compare import flat_names
-from verimove.recordings.recording import STANDARD_SETTINGS, TRACE_QUERY, TRACE_RESULT_FIELDS
+from verimove.recordings.compare import flat_layout
+from verimove.recordings.recording import STANDARD_SETTINGS, TRACE_QUERY, TRACE_RESULT
 from verimove.recordings.runs import MAX_STATES
 
 MAX_COLUMNS = 1024
@@ -25,7 +24,6 @@ MAX_LINE = 1 << 20  # characters
 # These columns hold for the whole file. A list is written as JSON.
 TEXT_COLUMNS = ("map", "bsp_sha256", "model", "qvm_sha256", "cvars", "settings", "port_answer")
 LIST_COLUMNS = ("slick_shaders", "ladder_shaders", "shader_flags", "solids", "solid_places")
-TRACE_RESULT = np.dtype([(name, maps.TRACE[name]) for name in TRACE_RESULT_FIELDS])
 POINT_QUERY = np.dtype([("point", "<f4", 3), ("point_contents", "<i4")])
 _QUIET_NAN = 0x7FC00000  # the bits that a bare "nan" stands for
 _NAN_WITH_BITS = re.compile(r"nan\(0x([0-9a-f]{8})\)")
@@ -39,11 +37,8 @@ def heading_key(heading: str) -> str:
 
 
 def _column_types(record: np.dtype[Any], prefix: str = "") -> dict[str, str]:
-    return {
-        prefix + flat: "f" if record[name].base.kind == "f" else "i"
-        for name in record.names or ()
-        for flat in flat_names(name, record[name].shape)
-    }
+    kinds = {flat: record[name].base.kind for flat, (name, _) in flat_layout(record).items()}
+    return {prefix + flat: "f" if kind == "f" else "i" for flat, kind in kinds.items()}
 
 
 COLUMN_TYPES = {
@@ -60,10 +55,15 @@ COLUMN_TYPES = {
 NAME_BY_KEY = {heading_key(name): name for name in COLUMN_TYPES}
 
 
+def column_name(heading: str) -> str:
+    """The name of our column that has this heading, or "" if there is none."""
+    return NAME_BY_KEY.get(heading_key(heading), "")
+
+
 def refuse_repeats(headings: Iterable[str]) -> None:
     """Raise BadInput if one of our columns is there twice."""
     for heading, count in Counter(headings).items():
-        if count > 1 and heading_key(heading) in NAME_BY_KEY:
+        if count > 1 and column_name(heading):
             raise BadInput(f"it has two columns named {heading}")
 
 

@@ -13,25 +13,11 @@ from verimove.errors import BadInput, suggestion
 from verimove.io import Arrays
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE
 from verimove.recordings.arrays import setting_names
-from verimove.recordings.compare import fields, flat_names
-from verimove.recordings.recording import MAIN_SET, TRACE_QUERY
+from verimove.recordings.compare import fields, flat_layout, flat_names
+from verimove.recordings.recording import MAIN_SET, TRACE_QUERY, TRACE_RESULT
 from verimove.recordings.runs import check_set_size
-from verimove.recordings.tables.columns import (
-    COLUMN_TYPES,
-    LIST_COLUMNS,
-    NAME_BY_KEY,
-    POINT_QUERY,
-    TEXT_COLUMNS,
-    TRACE_RESULT,
-    Column,
-    RowGroup,
-    Table,
-    as_column,
-    check_table_size,
-    collapsed,
-    concatenate_rows,
-    heading_key,
-)
+from verimove.recordings.tables import columns
+from verimove.recordings.tables.columns import Column, RowGroup, Table, as_column, collapsed, heading_key
 from verimove.recordings.tables.table_runs import TableRuns, field_at, fill_records
 
 _MAX_SETS = 64
@@ -69,22 +55,15 @@ class _Rows:
         self.refuse(~collapsed(self.table[name].known), name, "the cell is empty")
         return self.table[name].values
 
-    def require_fields(self, record: np.dtype[Any], names: Iterable[str] | None, prefix: str = "") -> None:
-        """Every column of the named fields of a record is `required`."""
-        for name in names or ():
-            for flat in flat_names(prefix + name, record[name].shape):
-                self.required(flat)
-
     def columns_of(self, record: np.dtype[Any], prefix: str = "", no_gaps: bool = False) -> Table:
         """The columns of a record that have any cell, by their flat names without the prefix."""
         found = {}
-        for name in record.names or ():
-            for flat in flat_names(name, record[name].shape):
-                column = self.table.get(prefix + flat)
-                if column and collapsed(column.known).any():
-                    found[flat] = Column(self.values_as(prefix + flat, record[name].base), column.known)
-                    if no_gaps:
-                        self.required(prefix + flat)
+        for flat, (name, _) in flat_layout(record).items():
+            column = self.table.get(prefix + flat)
+            if column and collapsed(column.known).any():
+                found[flat] = Column(self.values_as(prefix + flat, record[name].base), column.known)
+                if no_gaps:
+                    self.required(prefix + flat)
         return found
 
     def values_as(self, name: str, dtype: np.dtype[Any]) -> Array:
@@ -121,10 +100,11 @@ def contents_of(groups: Iterable[RowGroup]) -> FileContents:
     rows, ignored = _gather(groups)
     arrays = Arrays({"ignored_columns": np.array(ignored, str)})
     arrays.kind = "recording"
-    for name in (each for each in (*TEXT_COLUMNS, *LIST_COLUMNS, "format_version") if each in rows.table):
+    file_columns = *columns.TEXT_COLUMNS, *columns.LIST_COLUMNS, "format_version"
+    for name in (each for each in file_columns if each in rows.table):
         (value,), (known,) = rows.one_per_group(name, np.zeros(len(rows.lines), int), 1, "the whole file")
         if known:
-            arrays[name] = _parse_list(name, value) if name in LIST_COLUMNS else np.array(value)
+            arrays[name] = _parse_list(name, value) if name in columns.LIST_COLUMNS else np.array(value)
     if "cmd_server_time" in rows.table:
         return FileContents(arrays, _movement_sets(rows, setting_names(arrays), "qvm_sha256" in arrays))
     if not rows.table.keys() & {"end_x", "point_x"}:
@@ -146,7 +126,7 @@ def _gather(groups: Iterable[RowGroup]) -> tuple[_Rows, list[str]]:
     tables = list[Table]()
     lines = list[Array]()
     ignored = dict[str, None]()
-    names = NAME_BY_KEY
+    names = columns.NAME_BY_KEY
     count = 0
     for given in groups:
         if not tables:
@@ -157,7 +137,7 @@ def _gather(groups: Iterable[RowGroup]) -> tuple[_Rows, list[str]]:
             keys = {heading.strip(): heading_key(heading) for heading in group.cells}
             ignored |= dict.fromkeys(heading for heading, key in keys.items() if key and key not in names)
             count += len(group.lines)
-            check_table_size(count, len(ignored))
+            columns.check_table_size(count, len(ignored))
     if not tables:
         raise BadInput("it has no rows")
     whole = {}
@@ -166,7 +146,7 @@ def _gather(groups: Iterable[RowGroup]) -> tuple[_Rows, list[str]]:
             table.pop(name) if name in table else _empty_column(name, len(numbers))
             for table, numbers in zip(tables, lines, strict=True)
         ]
-        whole[name] = Column(*map(concatenate_rows, zip(*pieces, strict=True)))
+        whole[name] = Column(*map(columns.concatenate_rows, zip(*pieces, strict=True)))
     return _Rows(whole, np.concatenate(lines)), list(ignored)
 
 
@@ -176,11 +156,11 @@ def _known_names(first_group: RowGroup) -> dict[str, str]:
     for heading, cells in first_group.cells.items():
         if heading_key(heading) == "settings":
             settings = " ".join(as_column(cells, "O", False, str).values).split()
-    return {heading_key(name): name for name in settings} | NAME_BY_KEY
+    return {heading_key(name): name for name in settings} | columns.NAME_BY_KEY
 
 
 def _empty_column(name: str, count: int) -> Column:
-    return as_column([""], COLUMN_TYPES.get(name, "i"), False, str).repeated(count)
+    return as_column([""], columns.COLUMN_TYPES.get(name, "i"), False, str).repeated(count)
 
 
 def _convert_or_reread(group: RowGroup, names: dict[str, str]) -> Iterator[tuple[RowGroup, Table]]:
@@ -202,7 +182,7 @@ def _convert(group: RowGroup, names: dict[str, str]) -> Table:
         if name := names.get(heading_key(heading)):
             if name in table:
                 raise BadInput(f"it has two columns named {name}")
-            kind = COLUMN_TYPES.get(name, "i")
+            kind = columns.COLUMN_TYPES.get(name, "i")
             table[name] = as_column(cells, kind, group.decimal_comma, partial(place, name))
     return table
 
@@ -246,17 +226,18 @@ def _runs_of_set(rows: _Rows, settings: list[str], of_module: bool) -> TableRuns
     """The runs of one set, from its sorted rows. A module's runs need every field of their starts."""
     extents, first_rows, run_of_row = _split_into_runs(rows)
     names = [name for name in rows.table if name.startswith("start_") or name in settings]
-    columns = {name: rows.one_per_group(name, run_of_row, len(first_rows), "a whole run") for name in names}
-    per_run = _Rows(columns, rows.lines[first_rows])
-    if "start_origin_x" in columns:
+    table = {name: rows.one_per_group(name, run_of_row, len(first_rows), "a whole run") for name in names}
+    per_run = _Rows(table, rows.lines[first_rows])
+    if "start_origin_x" in table:
         complaint = "the cell is empty, yet by its set, run and frame this row is the first of a run"
-        per_run.refuse(~columns["start_origin_x"].known, "start_origin_x", complaint)
-    per_run.require_fields(PLAYER_STATE, PLAYER_STATE.names if of_module else ["origin"], "start_")
+        per_run.refuse(~table["start_origin_x"].known, "start_origin_x", complaint)
+    for flat in flat_layout(PLAYER_STATE) if of_module else flat_names("origin", (3,)):
+        per_run.required(f"start_{flat}")
     starts = per_run.columns_of(PLAYER_STATE, "start_", no_gaps=True)
     rows.required("cmd_server_time")
     commands = rows.columns_of(COMMAND, "cmd_", no_gaps=True)
     values = {}
-    for name in (each for each in settings if each in columns and columns[each].known.any()):
+    for name in (each for each in settings if each in table and table[each].known.any()):
         per_run.required(name)
         values[name] = per_run.values_as(name, _INT32).astype(_INT32)
     results = rows.columns_of(PLAYER_STATE) | rows.columns_of(DETAILS)
@@ -282,7 +263,7 @@ def _trace_arrays(rows: _Rows) -> dict[str, Array]:
     is_point = rows.table["point_x"].known if "point_x" in rows.table else np.zeros(len(rows.lines), bool)
     traces = rows.take(np.flatnonzero(~is_point))
     points = rows.take(np.flatnonzero(is_point))
-    arrays = _whole_records(traces, TRACE_QUERY) | _whole_records(points, POINT_QUERY)
+    arrays = _whole_records(traces, TRACE_QUERY) | _whole_records(points, columns.POINT_QUERY)
     results = traces.columns_of(TRACE_RESULT)
     for name in TRACE_RESULT.names or ():
         if found := field_at(TRACE_RESULT, name, results, np.arange(len(traces.lines))):
@@ -296,5 +277,6 @@ def _whole_records(rows: _Rows, record: np.dtype[Any]) -> dict[str, Array]:
     """The fields of a record for each row. If there is any row, they are all required."""
     count = len(rows.lines)
     if count:
-        rows.require_fields(record, record.names)
+        for flat in flat_layout(record):
+            rows.required(flat)
     return fields(fill_records(np.zeros(count, record), rows.columns_of(record), np.arange(count)))

@@ -11,15 +11,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from verimove.errors import BadInput, extra
-from verimove.recordings.tables.columns import (
-    NAME_BY_KEY,
-    Column,
-    RowGroup,
-    Table,
-    check_table_size,
-    heading_key,
-    refuse_repeats,
-)
+from verimove.recordings.tables import columns
+from verimove.recordings.tables.columns import Column, RowGroup, Table, column_name
 
 MAX_TEXT = 1 << 30  # bytes
 _BATCH_ROWS = 1 << 14
@@ -36,9 +29,9 @@ def read(path: Path) -> Iterator[RowGroup]:
     with path.open("rb") as stream:
         try:
             metadata = parquet.read_metadata(stream)
-            check_table_size(metadata.num_rows, metadata.num_columns)
+            columns.check_table_size(metadata.num_rows, metadata.num_columns)
             names = _measurable_columns(metadata)
-            refuse_repeats(names)
+            columns.refuse_repeats(names)
             # As dictionaries, texts that repeat can be measured before they are expanded.
             yield from _row_groups(arrow, parquet.ParquetFile(stream, read_dictionary=names), names)
         except (arrow.ArrowException, UnicodeError) as error:
@@ -70,7 +63,7 @@ def _measurable_columns(metadata: Any) -> list[str]:
 def _row_groups(arrow: Any, file: Any, names: list[str]) -> Iterator[RowGroup]:
     """Read the named columns. The others are given as empty, so that they are reported as ignored."""
     unread = [name for name in file.schema_arrow.names if name not in names]
-    if ours := [name for name in unread if heading_key(name) in NAME_BY_KEY]:
+    if ours := [name for name in unread if column_name(name)]:
         raise BadInput(
             f"column {ours[0]} is nested or in the encoding {_PREFIX_ENCODING}; save it as plain values"
         )

@@ -9,14 +9,7 @@ from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.lowlevel.bounds import address_of
 from verimove.recordings.tables import scan_kernels as kernels
-from verimove.recordings.tables.columns import (
-    COLUMN_TYPES,
-    MAX_LINE,
-    NAME_BY_KEY,
-    Column,
-    as_column,
-    heading_key,
-)
+from verimove.recordings.tables.columns import COLUMN_TYPES, MAX_LINE, Column, as_column, column_name
 from verimove.recordings.tables.scan_kernels import EMPTY, GROUP_ROWS, NOT_INT32, TEXT
 
 MAX_SCAN_ROWS = 64 * GROUP_ROWS
@@ -95,7 +88,7 @@ class Scanner:
             "texts": np.empty(_BUFFER_BYTES // 2 + 1, kernels.ByteRange.dtype),
         }
         columns = self._arrays["columns"][:count]
-        types = [COLUMN_TYPES.get(NAME_BY_KEY.get(heading_key(each), ""), "") for each in headings]
+        types = [COLUMN_TYPES.get(column_name(each), "") for each in headings]
         columns["kind"] = [_KERNEL_TYPES.get(each, kernels.UNKNOWN_COLUMN) for each in types]
         if not separator:
             bounds = np.cumsum([0, *map(len, names)])

@@ -1,7 +1,9 @@
 """The runs of a table, which are kept as its columns so that they take no more memory than its cells."""
 
-import functools
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,43 +11,31 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Quake3
 from verimove.recordings.arrays import state_words
-from verimove.recordings.compare import flat_names, masked
-from verimove.recordings.runs import ALL, FrameIndex, Runs, state_at_rest
+from verimove.recordings.compare import flat_layout, flat_names, masked
+from verimove.recordings.runs import ALL, FrameIndex, Runs, chunk_slices, state_at_rest
 from verimove.recordings.tables.columns import Column, Table, collapsed, take_rows
 
-_RESULT_FIELDS = [(record, name) for record in (PLAYER_STATE, DETAILS) for name in record.names or ()]
-_default_start = functools.cache(lambda: state_at_rest(Quake3()))  # supplies the fields that a table lacks
-
-
-@functools.cache
-def _flat_indices(record: np.dtype[Any]) -> dict[str, dict[str, tuple[Any, ...]]]:
-    """For each field, the flat name of each of its numbers, and its index in an array of that field."""
-    return {
-        name: {
-            flat: (..., part) if record[name].shape else (...,)
-            for part, flat in enumerate(flat_names(name, record[name].shape))
-        }
-        for name in record.names or ()
-    }
+_RESULT_FIELDS = {name: record for record in (PLAYER_STATE, DETAILS) for name in record.names or ()}
+_default_start = cache(lambda: state_at_rest(Quake3()))  # supplies the fields that a table lacks
 
 
 def fill_records(records: Array, table: Table, rows: Array) -> Array:
     """Copy those rows of the table into the records' fields of the same names, and return the records."""
-    for name, indices in _flat_indices(records.dtype).items():
-        for flat in indices.keys() & table.keys():
-            records[name][indices[flat]] = take_rows(table[flat].values, rows)
+    for flat, (name, index) in flat_layout(records.dtype).items():
+        if flat in table:
+            records[name][index] = take_rows(table[flat].values, rows)
     return records
 
 
 def field_at(record: np.dtype[Any], name: str, table: Table, rows: Array) -> Column | None:
     """One field of the record at those rows, or None if the table has no column of it."""
-    indices = _flat_indices(record)[name]
     shape = rows.shape + record[name].shape
-    if not (given := indices.keys() & table.keys()):
+    if not (given := table.keys() & flat_names(name, record[name].shape)):
         return None
     field = Column(np.zeros(shape, record[name].base), np.zeros(shape, bool))
     for flat in given:
-        field.values[indices[flat]], field.known[indices[flat]] = table[flat].take(rows)
+        _, index = flat_layout(record)[flat]
+        field.values[index], field.known[index] = table[flat].take(rows)
     return field
 
 
@@ -77,17 +67,17 @@ class TableRuns(Runs):
         self._first_rows = first_rows
         self._longest = int(extents[:, 2].max())
 
-    @functools.cached_property
+    @cached_property
     def start(self) -> Array:  # type: ignore[override]
         """The starting states of all the runs."""
         return self.start_of(ALL)
 
-    @functools.cached_property
+    @cached_property
     def commands(self) -> Array:  # type: ignore[override]
         """The padded commands of all the runs."""
         return self.commands_at((ALL, ALL))
 
-    @functools.cached_property
+    @cached_property
     def results(self) -> dict[str, Array]:  # type: ignore[override]
         """The padded results of all the runs."""
         return self.results_at((ALL, ALL))
@@ -106,8 +96,8 @@ class TableRuns(Runs):
         if self._is_built("results"):
             return super().result_names()
         names = []
-        for record, name in _RESULT_FIELDS:
-            columns = _flat_indices(record)[name]
+        for name, record in _RESULT_FIELDS.items():
+            columns = flat_names(name, record[name].shape)
             given = [flat for flat in columns if flat in self._results]
             names += [name] if len(given) == len(columns) else given
         return names
@@ -116,7 +106,7 @@ class TableRuns(Runs):
         """Whether a field lacks a column, a column lacks a cell, or a run is padded."""
         if self._is_built("results"):
             return super().has_gaps()
-        parts_of_fields = set(self.result_names()) - {name for _, name in _RESULT_FIELDS}
+        parts_of_fields = set(self.result_names()) - _RESULT_FIELDS.keys()
         return bool(parts_of_fields) or not all(map(self._is_complete, self._results))
 
     def part(self, runs: slice | Array) -> Runs:
@@ -154,7 +144,7 @@ class TableRuns(Runs):
         if self._is_built("results"):
             return super().results_at(at)
         rows, real = self._table_rows(at)
-        found = {name: field_at(record, name, self._results, rows) for record, name in _RESULT_FIELDS}
+        found = {name: field_at(record, name, self._results, rows) for name, record in _RESULT_FIELDS.items()}
         return {name: masked(each.values, (each.known.T & real.T).T) for name, each in found.items() if each}
 
     def expected_at(self, at: FrameIndex) -> dict[str, Array]:
@@ -170,17 +160,21 @@ class TableRuns(Runs):
                 expected[flat] = masked(expected[flat], take_rows(known, rows) & real)
         return expected
 
-    def array_builders(self) -> Iterator[tuple[str, Callable[[FrameIndex], Array]]]:
-        """The arrays of an .npz that have a row for each frame: each name, and what builds a chunk of it."""
+    def npz_arrays(self) -> Iterator[tuple[str, tuple[int, ...], Iterable[Array]]]:
+        """For each of its arrays in an .npz: the name, the sizes of the leading axes, and the chunks."""
+        count, length = self.shape
+        yield "ps0", (count,), (state_words(self.start_of(rows)) for rows in chunk_slices(count))
+        for name, values in ({"extents": self.extents} | self.settings).items():
+            yield name, (count,), [values]
+        chunks = list(itertools.product(chunk_slices(count, length), chunk_slices(length)))
         for name in COMMAND.names or ():
-            yield f"cmd_{name}", functools.partial(self._command_array, name)
-        columns = {"ps": [flat for indices in _flat_indices(PLAYER_STATE).values() for flat in indices]}
-        columns |= {name: list(indices) for name, indices in _flat_indices(DETAILS).items()}
-        for name, flats in columns.items():
-            if self._results.keys() & set(flats):
-                yield name, functools.partial(self._result_array, name)
+            yield f"cmd_{name}", self.shape, map(itemgetter(name), map(self.commands_at, chunks))
+        details = {name: flat_names(name, DETAILS[name].shape) for name in DETAILS.names or ()}
+        for name, flats in ({"ps": list(flat_layout(PLAYER_STATE))} | details).items():
+            if self._results.keys() & flats:
+                yield name, self.shape, map(partial(self._result_array, name), chunks)
                 if not all(map(self._is_complete, flats)):
-                    yield f"{name}_known", functools.partial(self._known_array, flats)
+                    yield f"{name}_known", self.shape, map(partial(self._known_array, flats), chunks)
 
     def _is_built(self, name: str) -> bool:
         return name in vars(self)
@@ -200,9 +194,6 @@ class TableRuns(Runs):
             first_rows = first_rows[..., None]
             lengths = lengths[..., None]
         return first_rows + np.minimum(frames, lengths - 1), frames < lengths
-
-    def _command_array(self, name: str, at: FrameIndex) -> Array:
-        return self.commands_at(at)[name]
 
     def _result_array(self, name: str, at: FrameIndex) -> Array:
         rows, _ = self._table_rows(at)

@@ -23,19 +23,8 @@ import numpy as np
 from verimove.errors import BadInput
 from verimove.io import refuse_utf16
 from verimove.recordings.runs import MAX_STATES
-from verimove.recordings.tables.columns import (
-    MAX_COLUMNS,
-    MAX_LINE,
-    NAME_BY_KEY,
-    Cells,
-    Column,
-    RowGroup,
-    Table,
-    check_table_size,
-    float_texts,
-    heading_key,
-    refuse_repeats,
-)
+from verimove.recordings.tables import columns
+from verimove.recordings.tables.columns import MAX_LINE, Cells, Column, RowGroup, Table, check_table_size
 from verimove.recordings.tables.scan_kernels import GROUP_ROWS
 from verimove.recordings.tables.scanner import MAX_SCAN_ROWS, FilePosition, ScannedRows, Scanner
 
@@ -45,16 +34,6 @@ _MAX_CHARACTER_BYTES = 4
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # how a cell starts that a spreadsheet would run
 _WITH_DECIMAL_POINT = re.compile(r"^-?\d+\.\d+ *$", re.MULTILINE)
 _decode_json = json.JSONDecoder(parse_int=str, parse_float=str).decode  # as text, -0 keeps its sign
-
-
-def read_csv(path: Path) -> Iterator[RowGroup]:
-    """The rows of a CSV with any of the usual separators."""
-    return _CsvReader(path).row_groups()
-
-
-def read_json_lines(path: Path) -> Iterator[RowGroup]:
-    """The rows of a file with a JSON object on each line."""
-    return _JsonLinesReader(path).row_groups()
 
 
 def _check_line_count(path: Path) -> None:
@@ -106,8 +85,8 @@ class _TextReader(ABC):
         self.path = path
         self.start = FilePosition(len(codecs.BOM_UTF8) if has_byte_order_mark else 0, 0)
 
-    def row_groups(self) -> Iterator[RowGroup]:
-        """The first has GROUP_ROWS rows on either path, since a file's own settings are looked for in it."""
+    def __iter__(self) -> Iterator[RowGroup]:
+        """The first group has GROUP_ROWS rows on either path, since a file's settings are sought in it."""
         position = self.start
         size = self.path.stat().st_size
         counted = False
@@ -121,12 +100,12 @@ class _TextReader(ABC):
                     counted = True
                 if len(scanned.lines):
                     reread = partial(self._reread, position, len(scanned.lines))
-                    group = self.fast_group(scanned)
+                    group = self._fast_group(scanned)
                     position = scanned.end
                     yield from [group._replace(reread=reread)] if group else reread()
                 elif not scanned.gave_up:
                     return
-                if scanned.gave_up and not self.add_columns(scanned.reached):
+                if scanned.gave_up and not self._add_columns(scanned.reached):
                     group, position = self._read_slowly(position)
                     if not group:
                         return
@@ -141,23 +120,23 @@ class _TextReader(ABC):
     def _read_slowly(self, position: FilePosition) -> tuple[RowGroup | None, FilePosition]:
         """One row group, or None at the end of the file, and the position after it."""
         with closing(_LineReader(self.path, position)) as lines:
-            rows = list(itertools.islice(self.slow_rows(lines), GROUP_ROWS))
-        return self.slow_group(*zip(*rows, strict=True)) if rows else None, lines.position
+            rows = list(itertools.islice(self._slow_rows(lines), GROUP_ROWS))
+        return self._slow_group(*zip(*rows, strict=True)) if rows else None, lines.position
 
-    def add_columns(self, position: FilePosition) -> bool:
+    def _add_columns(self, position: FilePosition) -> bool:
         """Give the scanner any new columns of the line where it gave up. Returns whether there were any."""
         return False
 
     @abstractmethod
-    def slow_rows(self, lines: _LineReader) -> Iterator[tuple[int, Any]]:
+    def _slow_rows(self, lines: _LineReader) -> Iterator[tuple[int, Any]]:
         """Parse rows with the standard library, and yield each after the number of its line."""
 
     @abstractmethod
-    def slow_group(self, numbers: Sequence[int], rows: Sequence[Any]) -> RowGroup:
-        """The row group of some `slow_rows`."""
+    def _slow_group(self, numbers: Sequence[int], rows: Sequence[Any]) -> RowGroup:
+        """The row group of some `_slow_rows`."""
 
     @abstractmethod
-    def fast_group(self, scanned: ScannedRows) -> RowGroup | None:
+    def _fast_group(self, scanned: ScannedRows) -> RowGroup | None:
         """The row group of a scan, or None if its texts show that it must take the slow path."""
 
 
@@ -169,19 +148,21 @@ def _csv_errors() -> Iterator[None]:
         raise BadInput(f"it cannot be read as CSV: {error}") from None
 
 
-class _CsvReader(_TextReader):
+class CsvReader(_TextReader):
+    """Yields the row groups of a CSV with any of the usual separators."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with closing(_LineReader(path, self.start)) as lines, _csv_errors():
             self._separator, self._header = _find_header(lines.read())
-        refuse_repeats(self._header)
+        columns.refuse_repeats(self._header)
         self._width = max(at for at, heading in enumerate(self._header) if heading.strip()) + 1
         check_table_size(columns=self._width)
         self.start = lines.position
         self.scanner = Scanner(self._header[: self._width], [lines.last.rstrip(b"\r\n")], self._separator)
         self.scanner.decimal_mark = "." if self._separator == "," else ","
 
-    def slow_rows(self, lines: _LineReader) -> Iterator[tuple[int, Any]]:
+    def _slow_rows(self, lines: _LineReader) -> Iterator[tuple[int, Any]]:
         width = self._width
         reader = csv.reader(lines.read(), delimiter=self._separator, skipinitialspace=True, strict=True)
         with _csv_errors():
@@ -192,12 +173,12 @@ class _CsvReader(_TextReader):
                     raise BadInput(f"line {lines.position.line} has {len(row)} cells, and the header {width}")
                 yield lines.position.line, row + [""] * (width - len(row))
 
-    def slow_group(self, numbers: Sequence[int], rows: Sequence[Any]) -> RowGroup:
-        columns = zip(self._header, zip(*rows, strict=False), strict=False)
-        cells: dict[str, Cells] = {heading: _unescape_formulas(heading, each) for heading, each in columns}
+    def _slow_group(self, numbers: Sequence[int], rows: Sequence[Any]) -> RowGroup:
+        headed = zip(self._header, zip(*rows, strict=False), strict=False)
+        cells: dict[str, Cells] = {heading: _unescape_formulas(heading, each) for heading, each in headed}
         return RowGroup(cells, numbers, self._separator != "," and not _has_decimal_points(rows))
 
-    def fast_group(self, scanned: ScannedRows) -> RowGroup | None:
+    def _fast_group(self, scanned: ScannedRows) -> RowGroup | None:
         texts = [_unquoted(each).decode(errors="replace") for each in scanned.texts]
         if self.scanner.decimal_mark == "," and _has_decimal_points([texts]):
             self.scanner.decimal_mark = "."
@@ -214,7 +195,7 @@ def _find_header(lines: Iterator[str]) -> tuple[str, list[str]]:
     for line in itertools.islice(lines, _MAX_TITLE_LINES):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if sum(heading_key(cell) in NAME_BY_KEY for cell in cells) >= _MIN_KNOWN_HEADINGS:
+            if sum(1 for cell in cells if columns.column_name(cell)) >= _MIN_KNOWN_HEADINGS:
                 return separator, cells
     raise BadInput("not a recording: no header row names columns such as run, frame and cmd_server_time")
 
@@ -234,25 +215,27 @@ def _escape_formula(cell: str) -> str:
 
 
 def _unescape_formulas(heading: str, cells: Sequence[str]) -> Sequence[str]:
-    if heading_key(heading) not in ("map", "set"):
+    if columns.column_name(heading) not in ("map", "set"):
         return cells
     return [each.removeprefix("'") if _FORMULA.match(each) else each for each in cells]
 
 
-class _JsonLinesReader(_TextReader):
+class JsonLinesReader(_TextReader):
+    """Yields the row groups of a file with a JSON object on each line."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._keys: dict[str, bytes] = {}  # each as the file spells it
         self.scanner = Scanner([], [])
 
-    def add_columns(self, position: FilePosition) -> bool:
+    def _add_columns(self, position: FilePosition) -> bool:
         try:
             with closing(_LineReader(self.path, position)) as lines:
-                _, row = next(self.slow_rows(lines), (0, {}))
+                _, row = next(self._slow_rows(lines), (0, {}))
         except BadInput:  # the slow path will come to it, after any earlier error
             return False
         new = [name for name in row if name not in self._keys]
-        if not new or len(self._keys) + len(new) > MAX_COLUMNS:
+        if not new or len(self._keys) + len(new) > columns.MAX_COLUMNS:
             return False
         for name in new:
             escaped = json.dumps(name).encode()
@@ -261,7 +244,7 @@ class _JsonLinesReader(_TextReader):
         self.scanner = Scanner(list(self._keys), list(self._keys.values()))
         return True
 
-    def slow_rows(self, lines: _LineReader) -> Iterator[tuple[int, Any]]:
+    def _slow_rows(self, lines: _LineReader) -> Iterator[tuple[int, Any]]:
         for line in filter(str.strip, lines.read("\n")):
             number = lines.position.line
             try:
@@ -272,13 +255,13 @@ class _JsonLinesReader(_TextReader):
                 raise BadInput(f"line {number} is not a JSON object")
             yield number, row
 
-    def slow_group(self, numbers: Sequence[int], rows: Sequence[Any]) -> RowGroup:
+    def _slow_group(self, numbers: Sequence[int], rows: Sequence[Any]) -> RowGroup:
         names = dict.fromkeys(itertools.chain.from_iterable(rows))
         check_table_size(columns=len(names))
         cells = [list(map(row.get, names)) for row in rows]
         return RowGroup(dict(zip(names, zip(*cells, strict=True), strict=True)), numbers)
 
-    def fast_group(self, scanned: ScannedRows) -> RowGroup | None:
+    def _fast_group(self, scanned: ScannedRows) -> RowGroup | None:
         try:
             texts = _decode_json(f"[{b','.join(scanned.texts).decode(errors='replace')}]")
         except (ValueError, RecursionError):
@@ -307,8 +290,8 @@ def write_json_lines(stream: BinaryIO, groups: Iterable[Table]) -> None:
     """Write each row as an object, which has no key for an empty cell."""
     for table in groups:
         used = {f"{json.dumps(name)}:": each for name, each in table.items() if each.known.any()}
-        columns = [_cell_texts(each, json.dumps, key) for key, each in used.items()]
-        lines = (f"{{{','.join(filter(None, row))}}}\n" for row in zip(*columns, strict=True))
+        texts = [_cell_texts(each, json.dumps, key) for key, each in used.items()]
+        lines = (f"{{{','.join(filter(None, row))}}}\n" for row in zip(*texts, strict=True))
         stream.writelines(map(str.encode, lines))
 
 
@@ -322,7 +305,7 @@ def _cell_texts(column: Column, quote: Callable[[str], str], json_key: str = "")
         return list(texts.tolist())
     if values.dtype.kind == "f":
         bits, which = np.unique(values.view(np.uint32), return_inverse=True)
-        words = float_texts(bits.view(np.float32))
+        words = columns.float_texts(bits.view(np.float32))
         if json_key:  # JSON has no number for NaN or infinity
             for at in np.flatnonzero(~np.isfinite(bits.view(np.float32))):
                 words[at] = quote(words[at])

@@ -1,7 +1,8 @@
 """From a recording to the rows of a table."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,35 +19,28 @@ _GROUP_ROWS = 1 << 13
 
 
 def table_of(recorded: TabularRecording, arrays: Arrays) -> Iterator[Table]:
-    """The rows of a recording that was parsed from `arrays`, in one or more groups with the same columns."""
+    """The rows of a recording that was parsed from `arrays`, in one or more groups.
+
+    Every group has the columns of all the sets, which are empty where its own set has none.
+    """
     header = _file_columns(arrays)
     if isinstance(recorded, TraceRecording):
-        return _row_groups(recorded.sets(), _query_rows, _query_table, header)
-    return _row_groups(recorded.sets, _frame_rows, _frame_table, header)
+        sets = [
+            (partial(_query_table, label, values), np.arange(len(next(iter(values.values())))))
+            for label, values in recorded.sets().items()
+        ]
+    else:
+        sets = [(partial(_frame_table, *each), _frame_rows(each[1])) for each in recorded.sets.items()]
+    empty_tables = [build(rows[:0], header) for build, rows in sets]
+    types = {name: column.values.dtype for table in empty_tables for name, column in table.items()}
+    for build, rows in sets:
+        for group in np.split(rows, range(_GROUP_ROWS, len(rows), _GROUP_ROWS)):
+            table = build(group, header)
+            yield {name: table.get(name) or _empty_column(len(group), dtype) for name, dtype in types.items()}
 
 
-def _row_groups(
-    sets: Mapping[str, Any],
-    rows_of: Callable[..., Array],
-    build: Callable[..., Table],
-    header: dict[str, Array],
-) -> Iterator[Table]:
-    """Every group has the columns of all the sets, which are empty where its own set has none."""
-    template: Table = {}
-    for each in sets.values():
-        template |= build("", each, np.zeros(0, int), header)
-    for label, each in sets.items():
-        rows = rows_of(each)
-        for first in range(0, len(rows) or 1, _GROUP_ROWS):
-            group = rows[first : first + _GROUP_ROWS]
-            table = build(label, each, group, header)
-            yield {
-                name: table.get(name) or _empty_like(column, len(group)) for name, column in template.items()
-            }
-
-
-def _empty_like(column: Column, count: int) -> Column:
-    return Column(np.zeros(count, column.values.dtype), np.zeros(count, bool))
+def _empty_column(count: int, dtype: np.dtype[Any]) -> Column:
+    return Column(np.zeros(count, dtype), np.zeros(count, bool))
 
 
 def _frame_rows(runs: Runs) -> Array:
@@ -61,9 +55,8 @@ def _frame_table(label: str, runs: Runs, rows: Array, header: dict[str, Array]) 
     results = runs.results_at((run, frame))
     recorded = set(runs.result_names())
     partial_fields = results.keys() - recorded
-    absent = {
-        flat for name in partial_fields for flat in flat_names(name, results[name].shape[1:])
-    } - recorded
+    their_columns = {flat for name in partial_fields for flat in flat_names(name, results[name].shape[1:])}
+    absent = their_columns - recorded
     leading = {name: results.pop(name) for name in ("origin", "velocity") if name in results}
     once = {name: np.repeat(each, len(rows)) for name, each in header.items()} | runs.settings_of(run)
     index = {"set": np.full(len(rows), label, object), "run": run_numbers, "frame": first_frames + frame}
@@ -74,10 +67,6 @@ def _frame_table(label: str, runs: Runs, rows: Array, header: dict[str, Array]) 
         | _flatten(once, known=frame == 0)
         | _flatten(fields(runs.start_of(run)), "start_", frame == 0)
     )
-
-
-def _query_rows(values: Mapping[str, Array]) -> Array:
-    return np.arange(len(next(iter(values.values()))))
 
 
 def _query_table(label: str, values: Mapping[str, Array], rows: Array, header: dict[str, Array]) -> Table:
@@ -91,9 +80,8 @@ def _query_table(label: str, values: Mapping[str, Array], rows: Array, header: d
 def _file_columns(arrays: Arrays) -> dict[str, Array]:
     """The one value of each column that holds for the whole file."""
     texts = {name: arrays.text(name, "") for name in TEXT_COLUMNS}
-    texts |= {
-        name: json.dumps(arrays[name].tolist()) for name in LIST_COLUMNS if np.size(arrays.get(name, ()))
-    }
+    lists = [name for name in LIST_COLUMNS if np.size(arrays.get(name, ()))]
+    texts |= {name: json.dumps(arrays[name].tolist()) for name in lists}
     header = {name: np.array([text], object) for name, text in texts.items() if text}
     return {"format_version": np.array([FORMAT_VERSION])} | header
 
