@@ -4,11 +4,10 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
 
 from cyclopts import Parameter
 
-from verimove.cli.options import Count, Index
+from verimove.cli.options import Count, Flag, Index
 from verimove.cli.output import notice, progress_bar
 from verimove.errors import BadInput
 from verimove.io import check_writable
@@ -39,7 +38,7 @@ class Harness:
     seed: Index = 0
     jobs: Count | None = None
     scheduler: str | None = None
-    fresh: Annotated[bool, Parameter(negative="")] = False
+    fresh: Flag = False
     out: Path = Path("disagreements")
     junit: Path | None = None
 

@@ -84,6 +84,20 @@ def test_every_hook_marks_a_kernel():
     assert marked >= set(Hook)
 
 
+def doubled_rate(pm, wishdir, wishspeed, rate):
+    quake3_module._original(pm, wishdir, wishspeed, rate * f32(2))
+
+
+def test_a_replacement_finds_its_kernel_by_ids_name(monkeypatch):
+    reference, ((cases, usual), *_) = frames_of("arena")
+    rates = ("accelerate", "air_accelerate", "water_accelerate", "fly_accelerate")
+    doubled = vm.movement.Quake3(**{name: 2 * getattr(reference.model, name) for name in rates})
+    expected = Reference(doubled, reference.world).frames(cases)
+    monkeypatch.setitem(quake3_module._REPLACEMENTS, "PM_Accelerate", doubled_rate)
+    results = InstrumentedReference(reference).play(cases).results
+    assert results.tobytes() == expected.tobytes() != usual.tobytes()
+
+
 def run_edited(folder, edit, *arguments):
     """Run Python on a copy of the package, whose movement kernels have been through `edit`."""
     package = Path(vm.__file__).parent

@@ -29,17 +29,10 @@ def jit(*, programs: Count = 2000, harness: Harness = USUAL, json: Json = False)
     size = tally.opcodes.total()
     wrong = len(tally.disagreeing)
     if json:
-        say_json(
-            {
-                "programs": ran,
-                "seed": seed,
-                "instructions": size,
-                "opcodes": {op.name: tally.opcodes[op.name] for op in Op},
-                "endings": dict(sorted(tally.endings.items())),
-                "mismatches": wrong,
-                "findings": findings,
-            }
-        )
+        opcodes = {op.name: tally.opcodes[op.name] for op in Op}
+        endings = dict(sorted(tally.endings.items()))
+        counts = {"programs": ran, "seed": seed, "instructions": size, "opcodes": opcodes, "endings": endings}
+        say_json(counts | {"mismatches": wrong, "findings": findings})
     else:
         say(f"Ran {ran:,} programs: {size:,} instructions, {len(tally.opcodes)} of {len(Op)} opcodes.")
         say(f"Endings: {', '.join(f'{ending} {count:,}' for ending, count in tally.endings.most_common())}.")

@@ -2,34 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
 from verimove import maps
 from verimove.cli.harness import USUAL, Harness
-from verimove.cli.options import Index, Json, MapName, open_world
+from verimove.cli.options import Flag, Index, Json, MapName, open_world
 from verimove.cli.output import say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
 from verimove.recordings import BUILT_IN_MAPS, built_in_map
-from verimove.verify.port import (
-    FLOATS,
-    MOST_TIMEOUT,
-    NOTHING_COMPARED,
-    TIMEOUT,
-    Coverage,
-    PortReport,
-    check_port,
-    program,
-    reach,
-    rerun,
-    tolerances,
-)
+from verimove.verify import port as ports
+from verimove.verify.port import FLOATS, MOST_TIMEOUT, NOTHING_COMPARED, TIMEOUT, Coverage, PortReport
 
-Flag = Annotated[bool, Parameter(negative="")]
 _MOST_MISSED = 8  # branches that are listed without --coverage
 _MOST_FIELDS = 30  # that are named; more are only counted
+_OTHER_COUNTS = "broke", "skipped", "unasked", "borderline"  # which are printed unless they are 0
 
 
 def port(
@@ -65,7 +54,7 @@ def port(
     tolerance
         The error allowed in one frame: a number for all floats, or FIELD=NUMBER. The default is none.
     drift
-        How far the port may stray in a second of play, in 95% of runs.
+        How far the port may drift from the reference in a second of play, in 95% of runs.
     timeout
         Seconds without an answer that count as a hang; a busy machine gets longer. Starting may take ten
         times as long.
@@ -83,28 +72,17 @@ def port(
         )
     with harness.campaign("port", command) as campaign:
         if cases:
-            report = rerun(program(command, timeout), cases, map, name=name, tolerance=limits)
+            report = ports.rerun(ports.program(command, timeout), cases, map, name=name, tolerance=limits)
         else:
-            world = _world(map, name)
-            model = rules.model()
+            options: dict[str, Any] = {"world": _world(map, name), "reference": rules.model(), "plain": plain}
+            options |= {"seed": harness.seed, "jobs": campaign}
             if not command:
-                reached = reach(world, reference=model, plain=plain, seed=harness.seed, jobs=campaign)
+                reached = ports.reach(**options)
                 varied = f"Settings that were varied: {', '.join(reached.settings)}."
                 _say({"coverage": reached}, [varied, *_coverage_lines(reached, None)], json)
                 return 0
-            report = check_port(
-                program(command, timeout),
-                world,
-                reference=model,
-                frames=frames,
-                traces=traces,
-                plain=plain,
-                tolerance=limits,
-                drift_limit=drift,
-                seed=harness.seed,
-                jobs=campaign,
-                out=harness.out,
-            )
+            options |= {"frames": frames, "traces": traces, "tolerance": limits, "drift_limit": drift}
+            report = ports.check_port(ports.program(command, timeout), **options, out=harness.out)
         harness.report("port", report._junit_cases())
     _say(report, _lines(report, None if coverage else _MOST_MISSED), json)
     return 0 if report.passed else 1
@@ -132,7 +110,7 @@ def _limits(texts: list[str] | None) -> dict[str, float]:
             limits[field.strip() or FLOATS] = float(number)
         except ValueError:
             raise BadInput(f"--tolerance {text}: give a number, or FIELD=NUMBER") from None
-    return tolerances(limits)
+    return ports.tolerances(limits)
 
 
 def _lines(report: PortReport, most_missed: int | None) -> Iterator[str]:
@@ -141,11 +119,7 @@ def _lines(report: PortReport, most_missed: int | None) -> Iterator[str]:
         first, *rest = finding.lines()
         yield from (f"{number}. {first}", *rest, "")
     for kind, counts in report.kinds.items():
-        others = "".join(
-            f", {counts[name]:,} {name}"
-            for name in ("broke", "skipped", "unasked", "borderline")
-            if counts.get(name)
-        )
+        others = "".join(f", {counts[name]:,} {name}" for name in _OTHER_COUNTS if counts.get(name))
         yield f"{counts['mismatches']:,} of {counts['checked']:,} {kind}s differ on {report.map}{others}."
         fields = report.compared[kind]
         yield f"  Compared: {', '.join(fields) if len(fields) < _MOST_FIELDS else f'{len(fields)} fields'}."

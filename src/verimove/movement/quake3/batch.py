@@ -2,28 +2,22 @@
 
 from verimove.arithmetic import prefetch_sines
 from verimove.compiled import entry, inline
-from verimove.layouts import Command, PlayerState
+from verimove.layouts import MASK_PLAYERSOLID, Command, PlayerState
 from verimove.lowlevel.pointers import copy, local, prefetch, shift, view
 from verimove.lowlevel.structs import CACHE_LINE, Ptr, Struct, T
+from verimove.movement import job as jobs
 from verimove.movement.clock import overflows
-from verimove.movement.job import (
-    FINAL,
-    NONE_REFUSED,
-    WITH_DETAILS,
-    MoveJob,
-    WorkShare,
-    player_at,
-    setting_of,
-    shared_range,
-    trace_cache_of,
-)
+from verimove.movement.job import FINAL, MoveJob, player_at, setting_of, trace_cache_of
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.context import PmoveContext, Quake3Rules, write_details
 from verimove.movement.quake3.ground import STANDING_TOP, set_box
 from verimove.movement.quake3.pmove import USUAL_STEP_MSEC, pmove_frame
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 
-_TRACEMASK, _PMOVE_FIXED, _PMOVE_MSEC, _NO_FOOTSTEPS, _GAUNTLET_HIT = range(5)  # Quake3.default_settings
+# The settings with their defaults, and the place of each in a job.
+SETTINGS = {"tracemask": MASK_PLAYERSOLID, "pmove_fixed": 0, "pmove_msec": 8}
+SETTINGS |= {"no_footsteps": 0, "gauntlet_hit": 0}
+_TRACEMASK, _PMOVE_FIXED, _PMOVE_MSEC, _NO_FOOTSTEPS, _GAUNTLET_HIT = range(len(SETTINGS))
 _AHEAD = 3  # the memory of the player so many places ahead is prefetched
 _STATE_BYTES = PlayerState.dtype.itemsize
 _COMMAND_BYTES = Command.dtype.itemsize
@@ -65,7 +59,8 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
     pm.sines = sines
     settings = pm.settings
     set_box(pm, STANDING_TOP)
-    for index in shared_range(local(WorkShare), job.tickets, job.parts, job.thread, end - begin, frames):
+    share = local(jobs.WorkShare)
+    for index in jobs.shared_range(share, job.tickets, job.parts, job.thread, end - begin, frames):
         player = player_at(job, begin + index)
         state = shift(job.states, player * job.state_stride)
         commands = shift(job.commands, player * job.player_stride)
@@ -97,6 +92,6 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
             pmove_frame(pm, command)
             if keep != FINAL:
                 job.results[player * frames + frame] = ps
-            if keep == WITH_DETAILS:
+            if keep == jobs.WITH_DETAILS:
                 write_details(job.details[player * frames + frame], pm)
-    return NONE_REFUSED
+    return jobs.NONE_REFUSED

@@ -6,16 +6,8 @@ from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_WORLD, MASK_WATER, PlayerState
 from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import zero
-from verimove.maps.collision import (
-    Hit,
-    Hull,
-    TraceCache,
-    Tracer,
-    cached_contents,
-    list_covers,
-    solid_contents,
-    trace_nearby,
-)
+from verimove.maps import collision
+from verimove.maps.collision import Hit, Hull, TraceCache, Tracer
 from verimove.movement.job import MAX_TOUCHED, Details
 from verimove.movement.quake3.hooks import Hook, hook, reproduces
 
@@ -94,7 +86,7 @@ class PmoveContext(Struct):
 @hook(Hook.TRACE)
 def trace(pm: PmoveContext, hit: Hit, start: Vec, end: Vec) -> Hit:
     """`pm->trace`: sweep the player's box from `start` to `end`, and fill and return `hit`."""
-    trace_nearby(pm.tracer, pm.cache.near, hit, pm.hull, start, end, pm.mask)
+    collision.trace_nearby(pm.tracer, pm.cache.near, hit, pm.hull, start, end, pm.mask)
     return hit
 
 
@@ -102,8 +94,8 @@ def trace(pm: PmoveContext, hit: Hit, start: Vec, end: Vec) -> Hit:
 @hook(Hook.POINT_CONTENTS)
 def contents(pm: PmoveContext, point: Vec, place: int) -> int:
     """`pm->pointcontents`. Each `place`, such as FEET, has its own entry in the trace cache."""
-    found = cached_contents(pm.tracer, pm.cache.samples[place], point)
-    return found | solid_contents(pm.tracer, point) if pm.tracer.solid_count else found
+    found = collision.cached_contents(pm.tracer, pm.cache.samples[place], point)
+    return found | collision.solid_contents(pm.tracer, point) if pm.tracer.solid_count else found
 
 
 @inline
@@ -111,7 +103,8 @@ def contents(pm: PmoveContext, point: Vec, place: int) -> int:
 def is_surely_dry(pm: PmoveContext, point: Vec) -> bool:
     """Whether the trace cache shows, without a query, that there is no liquid at `point`."""
     near = pm.cache.near
-    return not (near.contents & MASK_WATER or pm.tracer.solid_count) and list_covers(near, point, point)
+    may_be_wet = near.contents & MASK_WATER or pm.tracer.solid_count
+    return not may_be_wet and collision.list_covers(near, point, point)
 
 
 @kernel

@@ -7,19 +7,9 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Vec
 from verimove.lowlevel.vectors import all_lanes, dot, f32, same_bits, sqrt, vec, with_lane, with_z
 from verimove.maps.collision import GROUND_TRACE_DEPTH, Hit, init_hull
-from verimove.movement.quake3 import codes
+from verimove.movement.quake3 import codes, context
 from verimove.movement.quake3.animation import footstep_for_surface, force_jump_anim, force_legs_anim
-from verimove.movement.quake3.context import (
-    EYES,
-    FEET,
-    WAIST,
-    PmoveContext,
-    add_event,
-    add_touch_ent,
-    contents,
-    is_surely_dry,
-    trace,
-)
+from verimove.movement.quake3.context import EYES, FEET, WAIST, PmoveContext, add_event, contents, trace
 from verimove.movement.quake3.hooks import Hook, hook, reproduces
 
 # The player's box and the height of the eyes, measured from the origin.
@@ -98,7 +88,7 @@ def set_water_level(pm: PmoveContext) -> None:
     feet = with_z(pm.origin, bottom + f32(1))
     pm.waterlevel = 0
     pm.watertype = 0
-    if is_surely_dry(pm, feet):
+    if context.is_surely_dry(pm, feet):
         return
     kinds = contents(pm, feet, FEET)
     if kinds & MASK_WATER:
@@ -230,4 +220,4 @@ def ground_trace(pm: PmoveContext) -> None:
         if less(pm.previous_velocity_z, f32(-200)):  # a hard landing
             ps.pm_flags |= codes.PMF_TIME_LAND
             ps.pm_time = _HARD_LANDING_MSEC
-    add_touch_ent(pm, ground.entity)
+    context.add_touch_ent(pm, ground.entity)

@@ -1,8 +1,8 @@
 """What the movement kernels declare to the bytecode translator of `verify port`.
 
 The translator (`verify/port/bytecode/`) reads the kernels' source. It knows them only by these decorators
-and by the names in this package's face, so any private kernel may be renamed, split or moved. Each decorator
-sets one attribute, and has no effect on the compiled code.
+and by the names that `__init__.py` exports, so any private kernel may be renamed, split or moved. Each
+decorator sets one attribute, and has no effect on the compiled code.
 """
 
 import enum

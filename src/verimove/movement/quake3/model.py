@@ -13,7 +13,7 @@ from verimove import arithmetic
 from verimove.arguments import Array
 from verimove.arithmetic import sine_table
 from verimove.errors import BadInput
-from verimove.layouts import ENTITY_NONE, MASK_PLAYERSOLID
+from verimove.layouts import ENTITY_NONE
 from verimove.lowlevel.bounds import address_of
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
@@ -71,16 +71,7 @@ class Quake3(Model):
             elif not (isinstance(value, numbers.Real) and abs(float(value)) <= _LARGEST):
                 raise BadInput(f"{name} must be a finite binary32 number, not {value!r}")
 
-    # `batch.move_all` reads them in this order.
-    default_settings: ClassVar[Mapping[str, Array]] = as_settings(  # type: ignore[misc]
-        {
-            "tracemask": MASK_PLAYERSOLID,
-            "pmove_fixed": 0,
-            "pmove_msec": 8,
-            "no_footsteps": 0,
-            "gauntlet_hit": 0,
-        }
-    )
+    default_settings: ClassVar[Mapping[str, Array]] = as_settings(batch.SETTINGS)  # type: ignore[misc]
 
     def _describe(self) -> dict[str, str]:
         """Return what a recording stores of the model: its parameters as JSON, under the key "model"."""

@@ -50,7 +50,7 @@ def _add_plane(slide: _Slide, normal: Vec) -> None:
 
 @inline
 def _next_entered(slide: _Slide, velocity: Vec, start: int, skip: int, skip_too: int) -> int:
-    """The first plane from `start` on that the velocity runs into, or -1."""
+    """The first plane from `start` on that the velocity runs into, other than the two to skip, or -1."""
     for index in range(start, slide.count):
         if index != skip and index != skip_too and not at_least(dot(velocity, slide.planes[index]), _CLEAR):
             return index

@@ -3,15 +3,8 @@
 from collections.abc import Callable
 
 from verimove.qvm import Op, library
-from verimove.verify.jit.builder import (
-    LOCALS,
-    MOST_ARGUMENTS,
-    STORE,
-    WIDTHS,
-    FunctionBuilder,
-    Signature,
-    argument,
-)
+from verimove.verify.jit import builder
+from verimove.verify.jit.builder import STORE, FunctionBuilder, Signature, argument
 from verimove.verify.jit.expressions import binary, real_binary, through_argument
 from verimove.verify.jit.linking import ZEROS, Label
 
@@ -31,7 +24,7 @@ def function_body(out: FunctionBuilder) -> None:
             out.emit(STORE[slot.width])
         out.slots.append(slot)
     if out.locals:
-        out.regions.append(range(LOCALS, out.locals[-1].offset + out.locals[-1].width))
+        out.regions.append(range(builder.LOCALS, out.locals[-1].offset + out.locals[-1].width))
     if out.signature.pointer_bytes:
         _assign_through_argument(out)
     if out.signature.recursive or out.recurses_forever:
@@ -53,7 +46,7 @@ def function_body(out: FunctionBuilder) -> None:
 
 
 def _assign_through_argument(out: FunctionBuilder) -> None:
-    width = out.pick([width for width in WIDTHS if width <= out.signature.pointer_bytes])
+    width = out.pick([width for width in builder.WIDTHS if width <= out.signature.pointer_bytes])
     through_argument(out, width)
     out.above_operand(out.integer, 1)
     out.emit(STORE[width])
@@ -89,12 +82,10 @@ def call(out: FunctionBuilder, depth: int) -> None:
         return binary(out, depth)
     if out.one_in(2):
         _leave_garbage(out)
-    makers: list[Callable[[int], None]] = [out.integer] * out.below(MOST_ARGUMENTS - 1)
+    makers: list[Callable[[int], None]] = [out.integer] * out.below(builder.MOST_ARGUMENTS - 1)
     signature = Signature(len(makers), recursive=out.one_in(5))
     if out.signature.pointer_bytes and out.one_in(2):
-        signature = signature._replace(
-            pointer_bytes=out.signature.pointer_bytes, bytes_below=out.signature.bytes_below
-        )
+        signature = out.signature._replace(words=signature.words, recursive=signature.recursive)
         makers.append(lambda _: out.load(out.pointer_at))
     elif out.uses_pointers and out.regions:
         region = out.pick(out.regions)

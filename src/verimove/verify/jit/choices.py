@@ -9,8 +9,11 @@ from random import Random
 from typing import TypeVar
 
 from verimove.verify.campaign import Shrinker
+from verimove.verify.jit.linking import RandomProgram
 
 T = TypeVar("T")
+_Made = tuple["Choices", RandomProgram]  # a program, with the choices that made it
+_Generator = Callable[["Choices"], RandomProgram]
 _LONGEST_CUT = 4
 
 
@@ -38,12 +41,7 @@ class Choices:
 
     def way(self, **weights: int) -> str:
         """The name of one keyword, with a chance in proportion to its weight."""
-        choice = self.below(sum(weights.values()))
-        for name, weight in weights.items():
-            choice -= weight
-            if choice < 0:
-                return name
-        raise AssertionError("a choice is below the sum of the weights")
+        return self.pick(weighted(weights))
 
     def one_in(self, times: int) -> bool:
         """True once in so many `times`. Shrinking moves toward False."""
@@ -60,34 +58,28 @@ def weighted(weights: dict[T, int]) -> list[T]:
 
 
 def shrink(
-    first: Choices,
-    make: Callable[[Choices], T],
-    size: Callable[[T], int],
-    fails: Callable[[T], bool],
-    tries: int,
-) -> T:
-    """The smallest failing case that `tries` calls of `fails` can find, starting from `make(first)`."""
+    first: Choices, make: _Generator, fails: Callable[[RandomProgram], bool], tries: int
+) -> RandomProgram:
+    """The smallest failing program that `tries` calls of `fails` can find, starting from `make(first)`."""
 
-    def improve_at(position: int, shrinker: Shrinker[tuple[Choices, T]]) -> bool:
+    def improve_at(position: int, shrinker: Shrinker[_Made]) -> bool:
         best, case = shrinker.case
         for candidate in map(Choices, _simpler(best, position)):
             smaller = make(candidate)
-            is_simpler = (size(smaller), candidate.made) < (size(case), best.made)
+            is_simpler = (smaller.size, candidate.made) < (case.size, best.made)
             if is_simpler and shrinker.attempt((candidate, smaller)):
                 return True
         return False
 
-    def one_pass(shrinker: Shrinker[tuple[Choices, T]]) -> None:
+    def one_pass(shrinker: Shrinker[_Made]) -> None:
         position = 0
         while shrinker.tries_left and position < len(shrinker.case[0].made):
             if not improve_at(position, shrinker):
                 position += 1
 
-    shrinker = Shrinker(
-        (first, make(first)), lambda each: fails(each[1]), tries, key=lambda each: tuple(each[0].made)
-    )
-    _, case = shrinker.repeat(one_pass)
-    return case
+    start = first, make(first)
+    shrinker = Shrinker(start, lambda each: fails(each[1]), tries, key=lambda each: tuple(each[0].made))
+    return shrinker.repeat(one_pass)[1]
 
 
 def _simpler(choices: Choices, at: int) -> Iterator[list[int]]:

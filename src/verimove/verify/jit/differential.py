@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verimove.arguments import Array
 from verimove.qvm import ExecutionEngine, Fault, Instance, Module, Op, disassemble, open_engine
 from verimove.qvm.jit import Compiler
 from verimove.verify.campaign import Campaign
@@ -87,7 +88,7 @@ def explain(number: int, seed: int, compiler: EngineFactory = COMPILER) -> Disag
         return bool(result.difference)
 
     if differs(generate(_choices(seed, number))):
-        programs = [shrink(_choices(seed, number), generate, lambda each: each.size, differs, _SHRINK_TRIES)]
+        programs = [shrink(_choices(seed, number), generate, differs, _SHRINK_TRIES)]
         index = 0
     else:
         programs = [generate(_choices(seed, first + n)) for n in range(_BATCH)]
@@ -118,22 +119,23 @@ def _run(
     """Link a batch whose first program has the number `first`, and run each program on both engines."""
     file, entries = link(programs, list_targets=first // _BATCH % 2 == 1)  # the formats take turns
     module = Module(file, "a random program")
-    plain = Instance(module, INTERPRETER(module))
-    fast = Instance(module, compiler(module))
-    if isinstance(fast.engine, Compiler):
+    interpreted = Instance(module, INTERPRETER(module))
+    compiled = Instance(module, compiler(module))
+    if isinstance(compiled.engine, Compiler):
         with contextlib.suppress(Exception):  # it comes again from the call of the program that caused it
-            fast.engine.prepare_many(entries)
-    initial = plain.memory.copy()
+            compiled.engine.prepare_many(entries)
+    initial = interpreted.memory.copy()
     results = []
     for entry, program in zip(entries, programs, strict=True):
-        plain.memory[:] = initial
-        fast.memory[:] = initial
-        expected = _call(plain, entry, program)
-        got = _call(fast, entry, program)
+        interpreted.memory[:] = initial
+        compiled.memory[:] = initial
+        expected = _call(interpreted, entry, program)
+        got = _call(compiled, entry, program)
         if expected != got or expected.kind == "error":
             difference = f"the interpreter {expected.summary}, and the compiler {got.summary}"
         else:  # after a fault, the stack may hold anything
-            difference = _memory_difference(plain, fast, MEMORY if expected.kind == "returned" else STACK)
+            end = MEMORY if expected.kind == "returned" else STACK
+            difference = _memory_difference(interpreted.memory[:end], compiled.memory[:end])
         results.append(_Compared(entry, expected.kind, difference))
     return module, results
 
@@ -142,18 +144,14 @@ def _call(instance: Instance, entry: int, program: RandomProgram) -> _Ending:
     try:
         result = instance.call(entry, *program.arguments, steps=program.steps)
     except Fault as fault:
-        kind = fault.kind.name
-        return _Ending(
-            kind, f"stopped with {kind} at instruction {fault.instruction} (detail {fault.detail})"
-        )
+        where = f"at instruction {fault.instruction} (detail {fault.detail})"
+        return _Ending(fault.kind.name, f"stopped with {fault.kind.name} {where}")
     except Exception as error:  # an engine that cannot take a program is a finding too
         return _Ending("error", f"raised {error!r}")
     return _Ending("returned", f"returned {result}")
 
 
-def _memory_difference(plain: Instance, fast: Instance, end: int) -> str:
-    expected = plain.memory[:end]
-    got = fast.memory[:end]
+def _memory_difference(expected: Array, got: Array) -> str:
     if expected.tobytes() == got.tobytes():
         return ""
     at = int(np.argmax(expected != got))

@@ -6,16 +6,8 @@ is NaN, is only compared, converted, or stored and then replaced if it is NaN.
 """
 
 from verimove.qvm import MAX_ARGUMENTS
-from verimove.verify.jit import calls, expressions, statements
-from verimove.verify.jit.builder import (
-    DEPTH,
-    FunctionBuilder,
-    Grammar,
-    Production,
-    ProgramBuilder,
-    Signature,
-    edge_case,
-)
+from verimove.verify.jit import builder, calls, expressions, statements
+from verimove.verify.jit.builder import FunctionBuilder, Production, ProgramBuilder, Signature
 from verimove.verify.jit.choices import Choices, weighted
 from verimove.verify.jit.linking import RandomProgram
 
@@ -57,15 +49,15 @@ _STATEMENTS: dict[Production, int] = {
     statements.switch: 3,
     statements.faulting_statement: 3,
 }
-_GRAMMAR = Grammar(weighted(_INTEGERS), weighted(_REALS), weighted(_STATEMENTS))
+_GRAMMAR = builder.Grammar(weighted(_INTEGERS), weighted(_REALS), weighted(_STATEMENTS))
 
 
 def generate(choices: Choices) -> RandomProgram:
     """Make the program that `choices` describes."""
     program = ProgramBuilder(choices, _GRAMMAR)
     count = choices.pick((0, 1, 2, 2, 3, 3, 4, MAX_ARGUMENTS))
-    arguments = [edge_case(choices) for _ in range(count)]
+    arguments = [builder.edge_case(choices) for _ in range(count)]
     steps = choices.below(_FEW_STEPS) if choices.one_in(25) else _STEPS
-    calls.function_body(FunctionBuilder(program, Signature(count), DEPTH))
+    calls.function_body(FunctionBuilder(program, Signature(count), builder.DEPTH))
     code = [item for function in program.functions for item in function.code]
     return RandomProgram(code, program.tables, arguments, steps, program.size)

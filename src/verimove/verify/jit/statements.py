@@ -10,6 +10,7 @@ from verimove.verify.jit.expressions import address, data_address, maybe_conditi
 from verimove.verify.jit.linking import INT_MAX, INT_MIN, MEMORY, QUIET_NAN, Label
 
 _FAR = 1 << 30  # an instruction beyond any module
+_UNSERVED_CALLS = ~0, ~24, ~107, ~109, ~112  # the targets of system calls that `library` lacks
 
 
 def assign(out: FunctionBuilder, depth: int) -> None:
@@ -215,7 +216,7 @@ def _wild_call(out: FunctionBuilder) -> None:
     way = out.way(constant=1, table=1, computed=1)
     out.code.append(inside)
     if way == "constant":
-        targets: list[int | Label] = [inside, inside, _FAR, -1, -25, ~107, ~109, ~112, INT_MIN]
+        targets: list[int | Label] = [inside, inside, _FAR, *_UNSERVED_CALLS, INT_MIN]
         out.emit(Op.CONST, out.pick(targets))
     elif way == "table":
         out.table_lookup([inside, inside], 0)
@@ -227,7 +228,7 @@ def _wild_call(out: FunctionBuilder) -> None:
     out.emit(Op.POP)
 
 
-def _unbalance_operands(out: FunctionBuilder) -> None:
+def _wrong_depth(out: FunctionBuilder) -> None:
     """Leave too many or too few values on the operand stack, or fill it to its limit."""
     if out.pending_operands:
         out.emit(Op.PUSH)
@@ -273,12 +274,5 @@ def _copy_outside(out: FunctionBuilder) -> None:
 
 
 _FAULTS = weighted(
-    {
-        _undefined: 1,
-        _wild_jump: 3,
-        _wild_call: 3,
-        _unbalance_operands: 2,
-        _call_bad_frame: 3,
-        _copy_outside: 2,
-    }
+    {_undefined: 1, _wild_jump: 3, _wild_call: 3, _wrong_depth: 2, _call_bad_frame: 3, _copy_outside: 2}
 )

@@ -10,7 +10,7 @@ goes through these stages:
     4. compare    batches.py           ask the port and the reference (reference.py), and tally the answers
     5. diagnose   diagnosis/           group the mismatches by cause, by mutating the reference
     6. shrink     shrinking.py         make one case of each cause as simple as it can be
-    7. report     findings.py, coverage.py, drift.py, report.py
+    7. report     findings.py          describe each cause; report.py adds the counts, coverage and drift
     8. save       saved_cases.py       write each finding's case, which `rerun` asks again later
 
 Stages 2, 5 and 7 look inside the reference. For that it runs as instrumented bytecode: see bytecode/.
@@ -26,9 +26,8 @@ if TYPE_CHECKING:
     from verimove.verify.port.adapters.python_functions import functions
     from verimove.verify.port.check import check_port, reach
     from verimove.verify.port.comparison import FLOATS, tolerances
-    from verimove.verify.port.coverage import Coverage
     from verimove.verify.port.findings import Finding
-    from verimove.verify.port.report import NOTHING_COMPARED, PortReport
+    from verimove.verify.port.report import NOTHING_COMPARED, Coverage, PortReport
     from verimove.verify.port.saved_cases import rerun
 else:
     __getattr__, __dir__ = on_first_use(__name__)

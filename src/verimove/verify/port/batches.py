@@ -3,14 +3,16 @@
 import copy
 import enum
 from collections import Counter
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from verimove.arguments import Array
 from verimove.oracles.collision import PlainMap
 from verimove.verify.port.adapters.base import ANSWERED, Breakage, Port, RequestFormat
+from verimove.verify.port.bytecode.instrumented_reference import InstrumentedReference
 from verimove.verify.port.case_generation import Corpus, FrameGenerator, FrameScope, make_points, make_traces
 from verimove.verify.port.comparison import AnsweredCases, Comparator, Tolerance
 from verimove.verify.port.reference import Reference
@@ -63,6 +65,14 @@ class PortCheck:
     plain_map: PlainMap | None = None  # the map's planes, at which traces and points are aimed
     starts: Array = field(default_factory=lambda: np.zeros((0, 6)))  # from `start_positions`
     corpus: Corpus | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name != "instrumented"}
+
+    @cached_property
+    def instrumented(self) -> InstrumentedReference:
+        """The reference as instrumented bytecode. It holds addresses, so copies and pickles leave it out."""
+        return InstrumentedReference(self.reference)
 
     def rng(self, stream: RandomStream, *numbers: int) -> np.random.Generator:
         """Make the random numbers of one use, or of one numbered part of it."""
@@ -122,7 +132,6 @@ class PortCheck:
 def run_batch(check: PortCheck, kind: str, number: int, count: int) -> tuple[str, BatchTally]:
     """A task of the campaign. It starts the port afresh, so that no batch depends on what came before."""
     with copy.copy(check.port) as port:
-        check = copy.copy(check)
-        check.port = port
+        check = replace(check, port=port)
         tally, _ = check.compare(kind, *check.make_batch(kind, number, count))
     return kind, tally

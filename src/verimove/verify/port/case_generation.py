@@ -17,21 +17,13 @@ from verimove.movement import Quake3, codes
 from verimove.movement.quake3 import AMMO_SLOTS, ITEM_TAGS
 from verimove.oracles.collision import PlainMap
 from verimove.recordings import STANDARD_SETTINGS
+from verimove.verify.port import rows
 from verimove.verify.port.reference import Reference
-from verimove.verify.port.rows import (
-    COMMAND_TIME,
-    FIRST_SETTING,
-    POINT_QUERY,
-    SERVER_TIME,
-    STATE,
-    TRACE_QUERY,
-    frame_msec,
-    set_words,
-)
+from verimove.verify.port.rows import COMMAND_TIME, SERVER_TIME, STATE, set_words
 from verimove.verify.trace import EXTREME, random_points, random_traces
 
 _START_POSITIONS = 6000
-_ON_A_SOLID = 10  # times as likely: solid entities are few, and a game may treat each in its own way
+_ON_A_SOLID = 10  # the weight of a start on a solid entity: those are few, and each may be special
 _INT_MAX = (1 << 31) - 1
 _SMALL = 1 << 24  # past this, ports would differ in how integers overflow
 _SHARED_WORDS = 46  # a module keeps what it likes in the state's words after these
@@ -75,10 +67,8 @@ _KEYS = {
     "cmd_upmove": (0, 0, 0, 127, -127),
 }
 _MASKS = (maps.MASK_PLAYERSOLID,) * 2 + (maps.MASK_PLAYERSOLID & ~maps.CONTENTS_BODY, maps.CONTENTS_SOLID)
-_SETTING_VALUES = dict.fromkeys(STANDARD_SETTINGS, (0, 1)) | {
-    "tracemask": _MASKS,
-    "pmove_msec": (8, 8, 8, 16, 33, 11, 4, 250),
-}
+_SETTING_VALUES: dict[str, tuple[int, ...]] = dict.fromkeys(STANDARD_SETTINGS, (0, 1))
+_SETTING_VALUES |= {"tracemask": _MASKS, "pmove_msec": (8, 8, 8, 16, 33, 11, 4, 250)}
 _SWITCH_VALUES = 0, 1, 2, 3
 # A batch of frames has equal shares: so many of single frames, and one for each frame of some short runs.
 _SINGLE_SHARES = 4
@@ -161,8 +151,8 @@ class FrameGenerator:
         """Make frames and their results: variations on the corpus, fresh frames, and short runs from both."""
         share = -(-count // (_RUN_FRAMES + _SINGLE_SHARES))
 
-        def from_corpus(many: int) -> Array:
-            return self.varied(corpus[self.rng.integers(len(corpus), size=many)])
+        def from_corpus(size: int) -> Array:
+            return self.varied(corpus[self.rng.integers(len(corpus), size=size)])
 
         play = self.reference.playable
         parts = [play(from_corpus(share * (_SINGLE_SHARES - 1))), play(self.fresh(share))]
@@ -174,17 +164,17 @@ class FrameGenerator:
 
     def fresh(self, count: int) -> Array:
         """Make frames of new players, with a random place, keys and view."""
-        rows = np.tile(self._default, (count, 1))
-        set_words(rows, np.arange(count), COMMAND_TIME, self.rng.integers(8, 100_000, count))
-        self._choose_place(rows)
-        self._choose_keys(rows)
-        self._choose_view(rows)
-        self._change_some(self._choose_settings, rows, 0.25)
-        return self.clamped(rows)
+        frames = np.tile(self._default, (count, 1))
+        set_words(frames, np.arange(count), COMMAND_TIME, self.rng.integers(8, 100_000, count))
+        self._choose_place(frames)
+        self._choose_keys(frames)
+        self._choose_view(frames)
+        self._change_some(self._choose_settings, frames, 0.25)
+        return self.clamped(frames)
 
     def varied(self, parents: Array) -> Array:
         """Copy frames, with a few random changes in each."""
-        rows = parents.copy()
+        frames = parents.copy()
         for change, share in (
             (self._change_one_word, 0.55),
             (self._change_one_word, 0.2),
@@ -195,39 +185,39 @@ class FrameGenerator:
             (self._choose_place, 0.12),
             (self._choose_settings, 0.05),
         ):
-            self._change_some(change, rows, share)
-        return self.clamped(rows)
+            self._change_some(change, frames, share)
+        return self.clamped(frames)
 
-    def following(self, rows: Array, results: Array, key_changes: float = 0.25) -> Array:
+    def following(self, frames: Array, results: Array, key_changes: float = 0.25) -> Array:
         """Make the frames after these. `key_changes` is the share of the players who choose new keys."""
-        after = rows.copy()
+        after = frames.copy()
         after[:, : len(STATE)] = results[:, : len(STATE)]
-        after[:, SERVER_TIME] = after[:, COMMAND_TIME] + self._random_msec(len(rows))
-        self.layout.view(after)["cmd_angles"][:, 1] += self.rng.integers(-300, 301, len(rows), np.int32)
+        after[:, SERVER_TIME] = after[:, COMMAND_TIME] + self._random_msec(len(frames))
+        self.layout.view(after)["cmd_angles"][:, 1] += self.rng.integers(-300, 301, len(frames), np.int32)
         self._change_some(self._choose_keys, after, key_changes)
         return self.clamped(after)
 
-    def clamped(self, rows: Array) -> Array:
+    def clamped(self, frames: Array) -> Array:
         """Bring frames back within the scope and the ranges, in place."""
         at = self._float_words
-        msec = frame_msec(rows).clip(*self._msec_range)
-        floats = np.nan_to_num(rows.view(np.float32)[:, at])
-        np.clip(rows, self._low.astype(np.int32), self._high.astype(np.int32), rows)
-        rows.view(np.float32)[:, at] = floats.clip(self._low[at], self._high[at])
-        rows[:, self._fixed_words] = self._default[self._fixed_words]
-        rows[:, SERVER_TIME] = np.maximum(rows[:, COMMAND_TIME] + msec, 0)
-        return rows
+        msec = rows.frame_msec(frames).clip(*self._msec_range)
+        floats = np.nan_to_num(frames.view(np.float32)[:, at])
+        np.clip(frames, self._low.astype(np.int32), self._high.astype(np.int32), frames)
+        frames.view(np.float32)[:, at] = floats.clip(self._low[at], self._high[at])
+        frames[:, self._fixed_words] = self._default[self._fixed_words]
+        frames[:, SERVER_TIME] = np.maximum(frames[:, COMMAND_TIME] + msec, 0)
+        return frames
 
     def log_uniform(self, low: float, high: float, shape: int | tuple[int, int]) -> Array:
         """Draw numbers of either sign, spread evenly over the orders of magnitude."""
         sizes: Array = np.exp(self.rng.uniform(np.log(low), np.log(high), shape))
         return np.where(self.rng.random(shape) < 0.5, sizes, -sizes)
 
-    def _change_some(self, change: Callable[[Array], None], rows: Array, share: float) -> None:
-        chosen = np.flatnonzero(self.rng.random(len(rows)) < share)
-        part = rows[chosen]
+    def _change_some(self, change: Callable[[Array], None], frames: Array, share: float) -> None:
+        chosen = np.flatnonzero(self.rng.random(len(frames)) < share)
+        part = frames[chosen]
         change(part)
-        rows[chosen] = part
+        frames[chosen] = part
 
     def _mix(self, usual: Array | int, rare: Array, share: float) -> Array:
         """Take each row from `rare` with the chance `share`, and otherwise from `usual`."""
@@ -237,14 +227,14 @@ class FrameGenerator:
         rare = self.rng.choice(_RARE_MSEC, count)
         return self._mix(self.rng.choice(_USUAL_MSEC, count), rare, 0.02)
 
-    def _choose_place(self, rows: Array) -> None:
+    def _choose_place(self, frames: Array) -> None:
         """Set the origin, the velocity and the ground. Some move level, and a few stand still.
 
         Here and below, `+ 0.0` turns -0 into 0, as snapping does.
         """
         rng = self.rng
-        count = len(rows)
-        cases = self.layout.view(rows)
+        count = len(frames)
+        cases = self.layout.view(frames)
         starts = self._starts[rng.integers(len(self._starts), size=count)]
         direction = self._mix(starts[:, 3:], rng.normal(size=(count, 3)) * (0.7, 0.7, 0.4), 0.5)
         direction[rng.random(count) >= 0.7, 2] *= 0
@@ -256,23 +246,23 @@ class FrameGenerator:
         cases["velocity"] = self._mix(np.rint(velocity) + 0.0, velocity, 0.15)
         cases["groundEntityNum"] = rng.choice([maps.ENTITY_WORLD, maps.ENTITY_NONE], count)
 
-    def _choose_keys(self, rows: Array) -> None:
+    def _choose_keys(self, frames: Array) -> None:
         """Set the keys, the buttons, the weapon and the frame's length."""
         rng = self.rng
-        count = len(rows)
-        cases = self.layout.view(rows)
+        count = len(frames)
+        cases = self.layout.view(frames)
         for name, values in _KEYS.items():
             cases[name] = self._mix(rng.choice(values, count), rng.integers(-127, 128, count), 0.1)
         buttons = (1 << rng.integers(12, size=count)) | rng.choice([0, 0, 1, 16, 256], count)
         cases["cmd_buttons"] = self._mix(0, buttons, 0.4)
         cases["cmd_weapon"] = self._mix(cases["weapon"], rng.integers(AMMO_SLOTS, size=count), 0.05)
-        rows[:, SERVER_TIME] = rows[:, COMMAND_TIME] + self._random_msec(count)
+        frames[:, SERVER_TIME] = frames[:, COMMAND_TIME] + self._random_msec(count)
 
-    def _choose_view(self, rows: Array) -> None:
+    def _choose_view(self, frames: Array) -> None:
         """Often look along the velocity, which is often into a wall."""
         rng = self.rng
-        count = len(rows)
-        cases = self.layout.view(rows)
+        count = len(frames)
+        cases = self.layout.view(frames)
         ahead = np.arctan2(cases["velocity"][:, 1], cases["velocity"][:, 0]) * (ANGLES / 2 / np.pi)
         yaw = self._mix(rng.integers(ANGLES, size=count), np.nan_to_num(ahead), 0.4)
         yaw = self._mix(yaw, rng.integers(8, size=count) * (ANGLES // 8), 0.15)
@@ -281,34 +271,34 @@ class FrameGenerator:
         angles = np.column_stack([pitch, yaw, roll]).astype(np.int32)
         cases["cmd_angles"] = (angles - cases["delta_angles"]) & (ANGLES - 1)
 
-    def _choose_settings(self, rows: Array) -> None:
+    def _choose_settings(self, frames: Array) -> None:
         """A module may have many switches, and each may stop the player. So most keep their defaults."""
-        for word in range(FIRST_SETTING, len(self.layout)):
+        for word in range(rows.FIRST_SETTING, len(self.layout)):
             of_switch = (self._default[word],) * len(_SWITCH_VALUES) * 2 + _SWITCH_VALUES
             values = _SETTING_VALUES.get(self.layout.names[word], of_switch)
-            rows[:, word] = self.rng.choice(values, len(rows))
+            frames[:, word] = self.rng.choice(values, len(frames))
 
-    def _nudge_motion(self, rows: Array) -> None:
-        cases = self.layout.view(rows)
+    def _nudge_motion(self, frames: Array) -> None:
+        cases = self.layout.view(frames)
         for name, low, high in (("origin", 1e-4, 30), ("velocity", 0.01, 500)):
-            nudges = self.log_uniform(low, high, (len(rows), 3))
+            nudges = self.log_uniform(low, high, (len(frames), 3))
             nudges[self.rng.random(nudges.shape) >= 0.35] *= 0
             cases[name] += nudges
         cases["velocity"] = self._mix(cases["velocity"], np.rint(cases["velocity"]) + 0.0, 0.5)
 
-    def _speed_up(self, rows: Array) -> None:
+    def _speed_up(self, frames: Array) -> None:
         """At such speeds, even a short frame meets several planes."""
-        velocity = self.layout.view(rows)["velocity"]
+        velocity = self.layout.view(frames)["velocity"]
         velocity += self.rng.normal(size=velocity.shape) * 100
-        velocity[:] = np.rint(velocity * abs(self.log_uniform(2, 50, (len(rows), 1)))) + 0.0
+        velocity[:] = np.rint(velocity * abs(self.log_uniform(2, 50, (len(frames), 1)))) + 0.0
 
-    def _change_one_word(self, rows: Array) -> None:
+    def _change_one_word(self, frames: Array) -> None:
         rng = self.rng
-        count = len(rows)
+        count = len(frames)
         at = np.arange(count)
         words = self._mix(rng.choice(self.deciding_words, count), rng.choice(self.free_words, count), 0.2)
         is_float = self.layout.floats[words]
-        old = rows[at, words]
+        old = frames[at, words]
         small = rng.integers(0, 40, count) % rng.choice([3, 8, 40], count)
         byte = 8 * rng.integers(4, size=count)
         integers: list[Array] = [
@@ -327,11 +317,12 @@ class FrameGenerator:
         new_integer = np.choose(rng.integers(len(integers), size=count), integers).astype(np.int64)
         with np.errstate(all="ignore"):
             new_float = np.choose(rng.integers(len(floats), size=count), floats).astype(np.float32)
-        set_words(rows, at, words, np.where(is_float, new_float.view(np.int32), new_integer.astype(np.int32)))
+        new = np.where(is_float, new_float.view(np.int32), new_integer.astype(np.int32))
+        set_words(frames, at, words, new)
 
 
 def _with_spares(count: int) -> int:
-    """`verify trace` also makes NaNs, huge numbers and inverted boxes. A port is spared those."""
+    """How many to draw so that `count` are left without the NaNs, huge numbers and inverted boxes."""
     return count + count // 20 + 100
 
 
@@ -339,7 +330,7 @@ def make_points(plain_map: PlainMap, rng: Generator, count: int) -> Array:
     """Make rows of POINT_QUERY, most of them near a surface."""
     points = random_points(plain_map, rng, _with_spares(count))
     tame = np.flatnonzero((abs(points) < _WORLD_LIMIT).all(1))
-    return POINT_QUERY.pack({"point": points}, len(points))[tame[:count]]
+    return rows.POINT_QUERY.pack({"point": points}, len(points))[tame[:count]]
 
 
 def make_traces(plain_map: PlainMap, rng: Generator, count: int, plain: bool) -> Array:
@@ -350,13 +341,13 @@ def make_traces(plain_map: PlainMap, rng: Generator, count: int, plain: bool) ->
         queries["maxs"] = np.array(maps.PLAYER_MAXS)
         queries["mask"] = np.array(maps.MASK_PLAYERSOLID)
     tame = np.flatnonzero(queries["kind"] != EXTREME)
-    cases = TRACE_QUERY.pack(queries, _with_spares(count))[tame[:count]]
-    _make_position_tests(plain_map, rng, TRACE_QUERY.view(cases)[::_POSITION_TESTS], plain)
+    cases = rows.TRACE_QUERY.pack(queries, _with_spares(count))[tame[:count]]
+    _make_position_tests(plain_map, rng, rows.TRACE_QUERY.view(cases)[::_POSITION_TESTS], plain)
     return cases
 
 
 def _make_position_tests(plain_map: PlainMap, rng: Generator, queries: Array, plain: bool) -> None:
-    """Turn moves into position tests that rounding decides, where they end. Odd sizes round the most."""
+    """Turn moves into position tests within an ulp of the surface that they hit. Odd boxes round the most."""
     scale = 1 if plain else rng.uniform(0.5, 1, (len(queries), 1))
     queries["mins"] *= scale
     queries["maxs"] *= scale

@@ -13,7 +13,7 @@ from verimove import maps
 from verimove.arguments import Array, flag, integer, real
 from verimove.errors import BadInput, reading
 from verimove.io import StrPath, cache
-from verimove.movement import Model, ModuleModel, Quake3
+from verimove.movement import Model, Quake3
 from verimove.oracles.collision import PlainMap
 from verimove.recordings import with_switches
 from verimove.verify.campaign import Campaign
@@ -22,16 +22,13 @@ from verimove.verify.port.adapters import AnyPort, open_port
 from verimove.verify.port.adapters.base import Declarations, Port, request_formats
 from verimove.verify.port.adapters.python_functions import functions
 from verimove.verify.port.batches import BatchTally, PortCheck, RandomStream, run_batch
-from verimove.verify.port.bytecode.instrumented_reference import InstrumentedReference
-from verimove.verify.port.case_generation import FrameScope, start_positions
+from verimove.verify.port.case_generation import Corpus, FrameScope, start_positions
 from verimove.verify.port.comparison import AnsweredCases, tolerances
-from verimove.verify.port.coverage import Coverage, measure_coverage
-from verimove.verify.port.diagnosis.frame_causes import diagnose_frames
+from verimove.verify.port.diagnosis.frame_causes import FrameDiagnosis
 from verimove.verify.port.diagnosis.trace_causes import diagnose_queries
-from verimove.verify.port.drift import measure_drift
 from verimove.verify.port.findings import Finding
 from verimove.verify.port.reference import Reference
-from verimove.verify.port.report import PortReport
+from verimove.verify.port.report import Coverage, PortReport, measure_coverage, measure_drift
 from verimove.verify.port.rows import MOVE_RESULT, NOUNS
 from verimove.verify.port.saved_cases import save_case
 
@@ -97,18 +94,21 @@ def check_port(
             raise BadInput("drift is measured on frames, from a port that gives the origin")
         if counts.keys() - {"move"}:
             check.plain_map = PlainMap(check.reference.world.data)
-        instrumented = _find_corpus(check, campaign) if "move" in counts else None
+        if "move" in counts:
+            _find_corpus(check, campaign)
         tallies, controls = _run_batches(check, campaign, counts)
         report = PortReport(map=check.reference.world.name, seed=seed, tolerance=limits)
         for kind, tally in tallies.items():
             _add_tally(report, check, kind, tally)
-            for finding, case in _findings(check, kind, tally, controls[kind], instrumented):
+            for finding, case in _findings(check, kind, tally, controls[kind]):
+                if kind == "move":
+                    finding.steps = list(check.instrumented.describe_steps(case))
                 if out is not None:
                     finding.file = str(save_case(Path(out), check.reference, kind, case, finding))
                 report.findings.append(finding)
-        if instrumented:
+        if "move" in counts:
             answered = np.vstack([controls["move"].cases, tallies["move"].failures.cases])
-            report.coverage = measure_coverage(instrumented, answered, isinstance(reference, ModuleModel))
+            report.coverage = measure_coverage(check, answered)
         if can_drift and (limits or drift_limit is not None):
             report.drift = measure_drift(check, drift_limit)
     return report._conclude()
@@ -124,7 +124,8 @@ def reach(
 ) -> Coverage:
     """Return the coverage of the reference that a port would get if it declared every field and setting.
 
-    No port is run. The parameters and errors are those of `check_port`.
+    No port is run. `world` is the built-in course with its two solid entities by default. `reference`,
+    `plain`, `seed` and `jobs`, and the errors, are those of `check_port`.
     """
     plain = flag(plain, "plain")
     seed = integer(seed, "seed")
@@ -132,9 +133,7 @@ def reach(
     reference = with_switches(reference or Quake3())
     never_asked = functions(lambda *_: None, settings=list(reference.default_settings))
     check = _set_up(never_asked, world or maps.with_doors(), reference, plain, {}, seed)
-    instrumented = _find_corpus(check, campaign)
-    assert check.corpus
-    return measure_coverage(instrumented, check.corpus.cases, isinstance(reference, ModuleModel))
+    return measure_coverage(check, _find_corpus(check, campaign).cases)
 
 
 def _default_world(declared: Declarations) -> maps.World:
@@ -184,9 +183,8 @@ def _fingerprint(check: PortCheck) -> str:
     return hashlib.sha256(text.encode() + world.bsp.shaders.tobytes()).hexdigest()[:24]
 
 
-def _find_corpus(check: PortCheck, campaign: Campaign) -> InstrumentedReference:
+def _find_corpus(check: PortCheck, campaign: Campaign) -> Corpus:
     """Set `check.starts` and `check.corpus`. They do not depend on the port's answers, so they are cached."""
-    instrumented = InstrumentedReference(check.reference)
     fingerprint = _fingerprint(check)
     if cached := cache.read("aimed", fingerprint):
         check.starts, check.corpus = pickle.loads(cached)
@@ -195,15 +193,13 @@ def _find_corpus(check: PortCheck, campaign: Campaign) -> InstrumentedReference:
         stream = RandomStream.GUIDED_SEARCH
         check.starts = start_positions(world, check.plain_map or PlainMap(world.data), check.rng(stream))
         search = partial(guided_search.search, check.reference, check.scope, check.starts)
-        tasks = [
-            partial(search, [check.seed, int(stream), number], exact=not check.tolerance)
-            for number in range(_SEARCHES)
-        ]
+        seeds = [[check.seed, int(stream), number] for number in range(_SEARCHES)]
+        tasks = [partial(search, seed, exact=not check.tolerance) for seed in seeds]
         check.corpus = guided_search.merged(list(campaign.run(tasks, ("aiming", fingerprint))))
         cache.write("aimed", fingerprint, pickle.dumps((check.starts, check.corpus)))
     if not len(check.corpus.cases):
         raise BadInput("the reference faults on every frame that was tried")
-    return instrumented
+    return check.corpus
 
 
 def _first_batch(check: PortCheck, kind: str, count: int) -> tuple[Array, Array]:
@@ -221,7 +217,8 @@ def _run_batches(
 ) -> tuple[dict[str, BatchTally], dict[str, AnsweredCases]]:
     """Return each kind's tally, and its *controls*: the cases of its first batch that the port got right.
 
-    The first batches run in this process. Their answers name the campaign, so a changed port starts afresh.
+    The first batches run in this process. A hash of their answers is part of the journal's name, so a
+    campaign does not resume once the port has changed.
     """
     tallies = {}
     controls = {}
@@ -251,21 +248,15 @@ def _add_tally(report: PortReport, check: PortCheck, kind: str, tally: BatchTall
 
 
 def _findings(
-    check: PortCheck,
-    kind: str,
-    tally: BatchTally,
-    controls: AnsweredCases,
-    instrumented: InstrumentedReference | None,
+    check: PortCheck, kind: str, tally: BatchTally, controls: AnsweredCases
 ) -> Iterator[tuple[Finding, Array]]:
     """Each finding with its shrunk case: breakages first, and then causes from the commonest down."""
-    request = check.requests[kind]
-    instrumented = instrumented if kind == "move" else None
-    yield from findings.of_breakages(check, request, tally.breakages, instrumented)
+    yield from findings.of_breakages(check, kind, tally)
     if not len(tally.failures.cases):
         return
-    if instrumented:
-        causes = diagnose_frames(check, instrumented, tally.failures, controls)
+    if kind == "move":
+        causes = list(FrameDiagnosis(check, tally.failures, controls).causes())
     else:
         causes = diagnose_queries(check, kind, tally.failures)
     for cause in sorted(causes, key=lambda each: -each.cases):
-        yield findings.of_cause(check, request, cause, instrumented)
+        yield findings.of_cause(check, kind, cause)

@@ -10,8 +10,7 @@ import numpy as np
 
 from verimove.arguments import Array, integer
 from verimove.verify.port.adapters.base import ANSWERED, BREAKAGE_COSTS, Breakage, RequestFormat
-from verimove.verify.port.batches import PortCheck
-from verimove.verify.port.bytecode.instrumented_reference import InstrumentedReference
+from verimove.verify.port.batches import BatchTally, PortCheck
 from verimove.verify.port.comparison import AnsweredCases, Comparator
 from verimove.verify.port.diagnosis import Cause
 from verimove.verify.port.rows import NOUNS, number_text
@@ -79,11 +78,8 @@ class Finding(msgspec.Struct, kw_only=True):
         yield from (f"    {line}" for line in more)
         values = ", ".join(f"{name} {number_text(each)}" for name, each in self.case.items())
         yield f"  The {self.kind}: {values}"
-        for title, items in (
-            ("Differs", self.differences),
-            ("The reference's steps", self.steps),
-            ("The port asked", self.questions),
-        ):
+        titles = "Differs", "The reference's steps", "The port asked"
+        for title, items in zip(titles, (self.differences, self.steps, self.questions), strict=True):
             if items:
                 yield f"  {title}:"
                 yield from (f"    {each}" for each in items[:most])
@@ -119,10 +115,8 @@ def new_finding(
 ) -> Finding:
     """Describe a case. A frame's words that equal `default` are left out. `mistake` may be a breakage."""
     layout = request.case
-    values = [
-        float(value) if is_float else int(value)
-        for value, is_float in zip(layout.numbers(case), layout.floats, strict=True)
-    ]
+    numbers = layout.numbers(case).tolist()
+    values = [each if layout.floats[at] else int(each) for at, each in enumerate(numbers)]
     shown = case != default if request.kind == "move" else np.ones(len(case), bool)
     shown[layout.find_any("origin", "cmd_server_time")] = True
     return Finding(
@@ -136,15 +130,14 @@ def new_finding(
     )
 
 
-def of_cause(
-    check: PortCheck, request: RequestFormat, cause: Cause, instrumented: InstrumentedReference | None
-) -> tuple[Finding, Array]:
+def of_cause(check: PortCheck, kind: str, cause: Cause) -> tuple[Finding, Array]:
     """Shrink a cause's example so that it still shows that cause. Return the finding and its case."""
     reference = check.reference
-    comparator = check.comparator(request.kind)
+    request = check.requests[kind]
+    comparator = check.comparator(kind)
 
     def ask(rows: Array) -> AnsweredCases:
-        rows, expected = reference.answerable(request.kind, rows)
+        rows, expected = reference.playable(rows) if kind == "move" else (rows, reference.answer(kind, rows))
         answers = check.port.ask(reference.world, request, rows)
         return AnsweredCases(rows, expected, answers.words).take(answers.statuses == ANSWERED)
 
@@ -162,24 +155,18 @@ def of_cause(
         small = cause.example
         cause = cause._replace(kind="state", text=_NOT_ALONE)
     case = small.cases[0]
-    finding = new_finding(
-        request, case, default_case(reference, request), cause.kind, cause.text, cause.cases
-    )
+    default = default_case(reference, request)
+    finding = new_finding(request, case, default, cause.kind, cause.text, cause.cases)
     finding.differences = differences(comparator, small.expected[0], small.got[0])
     finding.questions = check.port.traces_asked(reference.world, request, case)
-    finding.steps = list(instrumented.describe_steps(case)) if instrumented else []
     return finding, case
 
 
-def of_breakages(
-    check: PortCheck,
-    request: RequestFormat,
-    breakages: list[tuple[Array, Breakage]],
-    instrumented: InstrumentedReference | None,
-) -> Iterator[tuple[Finding, Array]]:
+def of_breakages(check: PortCheck, kind: str, tally: BatchTally) -> Iterator[tuple[Finding, Array]]:
     """Yield a finding and its shrunk case for each distinct way in which the port broke."""
+    request = check.requests[kind]
     groups = defaultdict(list)
-    for case, breakage in breakages:
+    for case, breakage in tally.breakages:
         groups[_signature(breakage)].append((case, breakage))
     default = default_case(check.reference, request)
     for group in list(groups.values())[:_MOST_BREAKAGES]:
@@ -187,15 +174,13 @@ def of_breakages(
         if breakage.alone:
             case, breakage = _shrink_breakage(check, request, case, breakage)
         text = breakage.text if breakage.alone else f"{breakage.text}\n{_NOT_ALONE}"
-        finding = new_finding(request, case, default, breakage.problem, text, len(group))
-        finding.steps = list(instrumented.describe_steps(case)) if instrumented else []
-        yield finding, case
+        yield new_finding(request, case, default, breakage.problem, text, len(group)), case
 
 
 def _shrink_breakage(
     check: PortCheck, request: RequestFormat, case: Array, breakage: Breakage
 ) -> tuple[Array, Breakage]:
-    """Return the smallest case that breaks the port in the same way, and the port's words on that case."""
+    """Return the smallest case that breaks the port in the same way, and how it broke on that case."""
     seen = [breakage]
 
     def breaks(rows: Array) -> bool:

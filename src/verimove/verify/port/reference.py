@@ -9,29 +9,19 @@ from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World
 from verimove.movement import COMMAND, Model
 from verimove.qvm import Fault
 from verimove.recordings import state_at_rest
-from verimove.verify.port.rows import (
-    MOVE_RESULT,
-    POINT_QUERY,
-    POINT_RESULT,
-    TRACE_QUERY,
-    TRACE_RESULT,
-    RowLayout,
-    frame_layout,
-    pack_frames,
-    unpack_frames,
-)
+from verimove.verify.port import rows
 
 USUAL_FRAME_MSEC = 8
 
 
-def default_frame(model: Model, layout: RowLayout, settings: dict[str, Any]) -> Array:
+def default_frame(model: Model, layout: rows.RowLayout, settings: dict[str, Any]) -> Array:
     """The frame that others are made from and shrunk toward: a new player presses nothing for 8 ms."""
     state = state_at_rest(model)
     state["delta_angles"] = 0
     command = np.zeros(1, COMMAND)
     command["server_time"] = state["commandTime"] + USUAL_FRAME_MSEC
     command["weapon"] = state["weapon"]
-    return np.array(pack_frames(layout, state, command, settings)[0])
+    return np.array(rows.pack_frames(layout, state, command, settings)[0])
 
 
 class Reference:
@@ -40,7 +30,7 @@ class Reference:
     def __init__(self, model: Model, world: World) -> None:
         self.model = model
         self.world = world
-        self.layout = frame_layout(model.default_settings)
+        self.layout = rows.frame_layout(model.default_settings)
 
     def default_frame(self) -> Array:
         """The default frame, with the model's default settings."""
@@ -48,7 +38,7 @@ class Reference:
 
     def frames(self, cases: Array) -> Array:
         """Play each frame, and return rows of MOVE_RESULT."""
-        states, commands, settings = unpack_frames(self.layout, cases)
+        states, commands, settings = rows.unpack_frames(self.layout, cases)
         states_and_details = self.model.record(
             self.world, states, commands[:, None], 1, details=True, overflow=True, **settings
         )
@@ -65,21 +55,17 @@ class Reference:
             return cases, self.frames(cases)
         except Fault:
             if len(cases) == 1:
-                return cases[:0], np.zeros((0, len(MOVE_RESULT)), np.int32)
+                return cases[:0], np.zeros((0, len(rows.MOVE_RESULT)), np.int32)
         halves = [self.playable(half) for half in np.array_split(cases, 2)]
         return np.vstack([half[0] for half in halves]), np.vstack([half[1] for half in halves])
-
-    def answerable(self, kind: str, cases: Array) -> tuple[Array, Array]:
-        """The cases of any kind that have an answer, and those answers."""
-        return self.playable(cases) if kind == "move" else (cases, self.answer(kind, cases))
 
     def answer(self, kind: str, cases: Array) -> Array:
         """The results of cases of any kind."""
         if kind == "move":
             return self.frames(cases)
         if kind == "trace":
-            queries = TRACE_QUERY.view(cases)
-            hits = self.world.trace(*(queries[name] for name in TRACE_QUERY.record.names or ()))
-            return TRACE_RESULT.pack(hits, len(cases))
-        contents = self.world.contents(POINT_QUERY.view(cases)["point"])
-        return POINT_RESULT.pack({"point_contents": contents}, len(cases))
+            queries = rows.TRACE_QUERY.view(cases)
+            hits = self.world.trace(*(queries[name] for name in rows.TRACE_QUERY.record.names or ()))
+            return rows.TRACE_RESULT.pack(hits, len(cases))
+        contents = self.world.contents(rows.POINT_QUERY.view(cases)["point"])
+        return rows.POINT_RESULT.pack({"point_contents": contents}, len(cases))

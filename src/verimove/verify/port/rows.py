@@ -22,9 +22,8 @@ class RowLayout:
 
     def __init__(self, *parts: np.dtype[Any]) -> None:
         fields = [(name, part[name]) for part in parts for name in part.names or ()]
-        self.record = np.dtype(
-            [(name, "<f4" if each.base.kind == "f" else "<i4", each.shape) for name, each in fields]
-        )
+        as_words = [(name, "<f4" if each.base.kind == "f" else "<i4", each.shape) for name, each in fields]
+        self.record = np.dtype(as_words)
         self.names = [flat for name, each in fields for flat in flat_names(name, each.shape)]
         self.owners = [name for name, each in fields for _ in flat_names(name, each.shape)]
         self.floats = np.array([self.record[name].base.kind == "f" for name in self.owners])
@@ -86,6 +85,7 @@ TRACE_QUERY = RowLayout(recordings.TRACE_QUERY)
 TRACE_RESULT = RowLayout(maps.TRACE)
 POINT_QUERY = RowLayout(np.dtype([("point", "<f4", 3)]))
 POINT_RESULT = RowLayout(np.dtype([("point_contents", "<i4")]))
+QUERIES = {"trace": (TRACE_QUERY, TRACE_RESULT), "contents": (POINT_QUERY, POINT_RESULT)}
 
 # Positions in a frame, which is a state, a command and the settings.
 COMMAND_TIME = 0  # the state's commandTime, at which the frame starts

@@ -14,22 +14,14 @@ from verimove.errors import BadInput, reading
 from verimove.io import StrPath
 from verimove.maps import World
 from verimove.movement import PLAYER_STATE, Quake3
+from verimove.verify.port import rows
 from verimove.verify.port.adapters import AnyPort, open_port
 from verimove.verify.port.adapters.base import ANSWERED, Declarations, Port, RequestFormat, request_formats
 from verimove.verify.port.comparison import Comparator, Tolerance, tolerances
 from verimove.verify.port.findings import Finding, differences, new_finding
 from verimove.verify.port.reference import Reference, default_frame
 from verimove.verify.port.report import PortReport
-from verimove.verify.port.rows import (
-    NOUNS,
-    POINT_QUERY,
-    POINT_RESULT,
-    TRACE_QUERY,
-    TRACE_RESULT,
-    frame_layout,
-    pack_frames,
-    unpack_frames,
-)
+from verimove.verify.port.rows import NOUNS
 
 _GAPS = "some of its results are missing"
 _UNRECORDED = 0x7FBADBAD  # the bits of a result that a file lacks
@@ -37,24 +29,19 @@ _UNRECORDED = 0x7FBADBAD  # the bits of a result that a file lacks
 
 def save_case(folder: Path, reference: Reference, kind: str, case: Array, finding: Finding) -> Path:
     """Write a case as CSV. Its name depends on the case, so that one folder gathers those of many runs."""
-    rows = case[None].copy()
+    cases = case[None].copy()
+    world = reference.world
     if kind == "move":
-        states, commands, settings = unpack_frames(reference.layout, rows)
-        arrays = recordings.movement_arrays(
-            reference.model, reference.world, states, commands[:, None], settings
-        )
+        states, commands, settings = rows.unpack_frames(reference.layout, cases)
+        arrays = recordings.movement_arrays(reference.model, world, states, commands[:, None], settings)
     else:  # a recording of queries has both traces and points, so one of the two is empty
-        arrays = {"format_version": recordings.FORMAT_VERSION, **recordings.world_arrays(reference.world)}
-        for each, query, result in (
-            ("trace", TRACE_QUERY, TRACE_RESULT),
-            ("contents", POINT_QUERY, POINT_RESULT),
-        ):
-            queries = rows if each == kind else np.zeros((0, len(query)), np.int32)
-            arrays |= recordings.fields(query.view(queries)) | recordings.fields(
-                result.view(reference.answer(each, queries))
-            )
+        arrays = {"format_version": recordings.FORMAT_VERSION, **recordings.world_arrays(world)}
+        for each, (query, result) in rows.QUERIES.items():
+            queries = cases if each == kind else np.zeros((0, len(query)), np.int32)
+            arrays |= recordings.fields(query.view(queries))
+            arrays |= recordings.fields(result.view(reference.answer(each, queries)))
     port_answer = " ".join(f"{each.field}={each.got!r}" for each in finding.differences)
-    digest = hashlib.sha256(case.tobytes() + reference.world.sha256.encode()).hexdigest()[:8]
+    digest = hashlib.sha256(case.tobytes() + world.sha256.encode()).hexdigest()[:8]
     file = folder / f"{NOUNS[kind]}-{digest}.csv"
     folder.mkdir(parents=True, exist_ok=True)
     recordings.write_recording(file, arrays | {"port_answer": port_answer})
@@ -65,7 +52,7 @@ class _RecordedCases(NamedTuple):
     request: RequestFormat
     cases: Array
     expected: Array
-    default: Array | int = 0  # the words that a finding leaves unsaid
+    default: Array | int = 0  # the default frame, whose values a finding does not list
 
 
 def rerun(
@@ -115,9 +102,8 @@ def _ask(port: Port, world: World, recorded: _RecordedCases, report: PortReport)
     report.compared[noun] = request.result.fields(request.read[is_recorded.any(0)].tolist())
     if answers.breakages:
         at, breakage = next(iter(answers.breakages.items()))
-        yield new_finding(
-            request, cases[at], default, breakage.problem, breakage.text, len(answers.breakages)
-        )
+        count = len(answers.breakages)
+        yield new_finding(request, cases[at], default, breakage.problem, breakage.text, count)
     if len(failing):
         at = failing[0]
         text = f"the saved {noun} differs"
@@ -145,12 +131,10 @@ def _cases_in(recorded: recordings.AnyRecording, declared: Declarations) -> Iter
             if declared.move is not None:
                 yield from (_frames_in(recorded, runs, declared) for runs in recorded.sets.values())
         elif isinstance(recorded, recordings.TraceRecording):
-            requests = request_formats(declared._replace(move=None), TRACE_QUERY)
             sets = recorded.sets()
-            for kind, request in requests.items():
-                columns = sets.get(f"{NOUNS[kind]}s")
-                count = len(next(iter(columns.values()))) if columns else 0
-                if columns and count:
+            for kind, request in request_formats(declared._replace(move=None), rows.TRACE_QUERY).items():
+                columns = sets.get(f"{NOUNS[kind]}s", {})
+                if count := max(map(len, columns.values()), default=0):
                     yield _with_results(request, request.case.pack(columns, count), columns)
         else:
             raise BadInput("it holds a whole game, and a port is asked frames and traces")
@@ -159,10 +143,10 @@ def _cases_in(recorded: recordings.AnyRecording, declared: Declarations) -> Iter
 def _with_results(request: RequestFormat, cases: Array, results: dict[str, Array]) -> _RecordedCases:
     if any(map(np.ma.isMaskedArray, results.values())):
         raise BadInput(_GAPS)
-    rows = np.full((len(cases), len(request.result)), _UNRECORDED, np.int32)
+    expected = np.full((len(cases), len(request.result)), _UNRECORDED, np.int32)
     for name in results.keys() & set(request.result.owners):
-        request.result.view(rows)[name] = results[name]
-    return _RecordedCases(request, cases, rows)
+        request.result.view(expected)[name] = results[name]
+    return _RecordedCases(request, cases, expected)
 
 
 def _frames_in(
@@ -176,14 +160,14 @@ def _frames_in(
     usual = recordings.switch_defaults([*runs.settings, *declared.settings], recorded.cvars)
     usual |= {name: each.item() for name, each in Quake3.default_settings.items()}
     settings = usual | runs.settings
-    layout = frame_layout(settings)
+    layout = rows.frame_layout(settings)
     count, length = runs.commands.shape
     states = np.zeros((count, length + 1), PLAYER_STATE)
     states[:, 0] = runs.start
     for name in PLAYER_STATE.names or ():
         states[name][:, 1:] = runs.results[name]
     of_frames = {name: np.broadcast_to(each, count).repeat(length) for name, each in settings.items()}
-    cases = pack_frames(layout, states[:, :-1].ravel(), runs.commands.ravel(), of_frames)
+    cases = rows.pack_frames(layout, states[:, :-1].ravel(), runs.commands.ravel(), of_frames)
     request = request_formats(declared, layout)["move"]
     unsent = [at for at in layout.find(usual) if at not in request.sent]
     kept = (cases[:, unsent] == [usual[layout.names[at]] for at in unsent]).all(1)

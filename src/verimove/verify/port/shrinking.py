@@ -17,14 +17,8 @@ _SHORTER_MSEC = (8, 16, 50, 67, 100, 201)
 _FLOAT_GRIDS = (64, 8, 1, 1 / 8, 1 / 128)  # to round to, the coarsest first
 _INTEGER_GRIDS = (8192, 100, 8)
 _AMOUNT = re.compile("[tT]ime|angles|move$|gravity|speed")  # other integers are codes, and are not rounded
-_DEFAULT_QUERY = {
-    "point": 0,
-    "start": 0,
-    "end": 0,
-    "mins": maps.PLAYER_MINS,
-    "maxs": maps.PLAYER_MAXS,
-    "mask": maps.MASK_PLAYERSOLID,
-}
+_PLAYER_BOX = {"mins": maps.PLAYER_MINS, "maxs": maps.PLAYER_MAXS, "mask": maps.MASK_PLAYERSOLID}
+_DEFAULT_QUERY = {"point": 0, "start": 0, "end": 0, **_PLAYER_BOX}
 
 
 def default_case(reference: Reference, request: RequestFormat) -> Array:

@@ -10,16 +10,8 @@ import numpy as np
 from verimove.arguments import Array, real
 from verimove.errors import BadInput
 from verimove.maps import World
-from verimove.verify.port.rows import (
-    FIRST_SETTING,
-    MOVE_RESULT,
-    POINT_QUERY,
-    POINT_RESULT,
-    STATE,
-    TRACE_QUERY,
-    TRACE_RESULT,
-    RowLayout,
-)
+from verimove.verify.port import rows
+from verimove.verify.port.rows import FIRST_SETTING, MOVE_RESULT, STATE, RowLayout
 
 TIMEOUT = 3.0  # seconds
 MOST_TIMEOUT = 86400
@@ -57,13 +49,13 @@ def request_formats(declared: Declarations, frame: RowLayout) -> dict[str, Reque
     """The format of each kind of request that a port answers. `frame` is the reference's layout."""
     formats = {}
     if declared.trace is not None:
-        sent = np.arange(len(TRACE_QUERY))
-        read = TRACE_RESULT.find(declared.trace or TRACE_RESULT.names)
-        formats["trace"] = RequestFormat("trace", "hit", TRACE_QUERY, TRACE_RESULT, sent, read)
+        case, result = rows.QUERIES["trace"]
+        read = result.find(declared.trace or result.names)
+        formats["trace"] = RequestFormat("trace", "hit", case, result, np.arange(len(case)), read)
     if declared.contents:
-        sent = np.arange(len(POINT_QUERY))
-        read = np.arange(len(POINT_RESULT))
-        formats["contents"] = RequestFormat("contents", "holds", POINT_QUERY, POINT_RESULT, sent, read)
+        case, result = rows.QUERIES["contents"]
+        read = np.arange(len(result))
+        formats["contents"] = RequestFormat("contents", "holds", case, result, np.arange(len(case)), read)
     if declared.move is not None:
         state = STATE.find(declared.move) if declared.move else np.arange(len(STATE))
         settings = frame.find(declared.settings)
@@ -92,10 +84,13 @@ class Breakage(NamedTuple):
     alone: bool = True  # it happened again when the cases were asked one at a time
 
 
-class PortAnswers(NamedTuple):
-    """What a port said to a batch of cases."""
+class AskedBatch(NamedTuple):
+    """Cases that are put to a port, and what it has said to them."""
 
-    words: Array  # for each case, those that its format reads
+    world: World
+    request: RequestFormat
+    cases: Array
+    words: Array  # for each case, those that `request` reads
     statuses: Array
     breakages: dict[int, Breakage]  # by the number of the case
 
@@ -119,32 +114,32 @@ class Port(ABC):
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def ask(self, world: World, request: RequestFormat, cases: Array) -> PortAnswers:
+    def ask(self, world: World, request: RequestFormat, cases: Array) -> AskedBatch:
         """Put cases to the port. When it breaks, find the case that broke it, and go on after that one."""
         count = len(cases)
         words = np.zeros((count, len(request.read)), np.int32)
-        answers = PortAnswers(words, np.full(count, UNASKED, np.uint8), {})
+        batch = AskedBatch(world, request, cases, words, np.full(count, UNASKED, np.uint8), {})
         budget = _BREAKAGE_BUDGET
         at = 0
         while at < count and budget > 0:
             span = range(at, count)
             singly = self.declared.one_at_a_time or len(span) == 1
-            at, breakage = self._ask_span(world, request, cases, answers, span, singly)
-            if breakage and breakage.problem == "hang":  # a pause, as for a compiler, seldom comes twice
-                at, breakage = self._ask_span(world, request, cases, answers, span, singly)
+            at, breakage = self._ask_span(batch, span, singly)
+            if breakage and breakage.problem == "hang":  # ask again: it may have paused to compile
+                at, breakage = self._ask_span(batch, span, singly)
             if not breakage:
                 break
             culprit = at
             if not singly:  # the culprit may come later, if the port lost some answers in its buffer
                 suspects = range(at, min(at + _MOST_BUFFERED, count))
-                at, again = self._ask_span(world, request, cases, answers, suspects, True)
+                at, again = self._ask_span(batch, suspects, True)
                 culprit = at if again else culprit
                 breakage = again or breakage._replace(alone=False)
-            answers.statuses[culprit] = BROKE
-            answers.breakages[culprit] = breakage
+            batch.statuses[culprit] = BROKE
+            batch.breakages[culprit] = breakage
             budget -= BREAKAGE_COSTS[breakage.problem]
             at = max(at, culprit + 1)
-        return answers
+        return batch
 
     def traces_asked(self, world: World, request: RequestFormat, case: Array) -> list[str]:
         """List the traces that the port asks for while it answers one case."""
@@ -161,7 +156,9 @@ class Port(ABC):
         """End the port's process, if it has one."""
 
     @abstractmethod
-    def _ask_span(
-        self, world: World, request: RequestFormat, cases: Array, into: PortAnswers, span: range, singly: bool
-    ) -> tuple[int, Breakage | None]:
-        """Ask the span's cases in turn. Return the first that got no answer, or the span's end, and why."""
+    def _ask_span(self, batch: AskedBatch, span: range, singly: bool) -> tuple[int, Breakage | None]:
+        """Ask the span's cases in turn, and write the answers into `batch`.
+
+        Return the number of the first case that got no answer, and why; or the span's end, and None. If
+        `singly`, a case is sent only once the one before it is answered.
+        """

@@ -42,9 +42,8 @@ def from_lines(word: str, text: bytes, start: int, rows: Array, floats: Array) -
     offset = np.array([start], np.int64)
     chars = np.frombuffer(text, np.uint8)
     end = text.rfind(b"\n") + 1
-    count = _read.call(
-        head, len(head), rows, len(rows), floats, len(floats), POWERS_OF_TEN, chars, end, offset
-    )
+    width = len(floats)
+    count = _read.call(head, len(head), rows, len(rows), floats, width, POWERS_OF_TEN, chars, end, offset)
     return count, int(offset[0])
 
 

@@ -13,23 +13,14 @@ from verimove.errors import BadInput, suggestion
 from verimove.io import StrPath, cache
 from verimove.maps import World, map_export
 from verimove.recordings.tables import number_of
-from verimove.verify.port.adapters.base import (
-    ANSWERED,
-    SKIPPED,
-    TIMEOUT,
-    Breakage,
-    Declarations,
-    Port,
-    PortAnswers,
-    RequestFormat,
-    checked_timeout,
-)
+from verimove.verify.port.adapters import base
+from verimove.verify.port.adapters.base import TIMEOUT, AskedBatch, Breakage, Port
 from verimove.verify.port.adapters.line_codec import from_lines, to_lines
 from verimove.verify.port.adapters.process import OutputEnded, PortProcess, ProtocolError
 from verimove.verify.port.adapters.watchdog import Watchdog
 from verimove.verify.port.rows import POINT_QUERY, TRACE_QUERY, trace_text
 
-_GREETING = ["verimove", "1"]  # with the protocol's version
+_GREETING = "verimove 1"  # with the protocol's version
 _COLLISIONS = ("ask", "json", "bsp", "own")
 _DECLARATIONS = ("collision", "move", "settings", "details", "trace", "contents", "ready")
 _START_TIMEOUTS = 10  # to start, and to load a map
@@ -44,7 +35,7 @@ def program(command: Sequence[StrPath], timeout: float = TIMEOUT) -> Port:
     starting, and loading a map, may take ten times as long. `BadInput` is raised if the program does not
     start and declare itself, or unless `timeout` is more than 0 and at most a day.
     """
-    return ProgramPort([str(each) for each in command], checked_timeout(timeout))
+    return ProgramPort([str(each) for each in command], base.checked_timeout(timeout))
 
 
 class ProgramPort(Port):
@@ -90,7 +81,7 @@ class ProgramPort(Port):
                     stage = "it had loaded the map"
                     self._loaded_world = world
                     process.send(f"map {map_file}\n".encode())
-                    _expect(process, ["ok"])
+                    _expect(process, "ok")
         except (OutputEnded, ProtocolError) as error:
             what = " ".join(self._end_after(error, watchdog).text.split())
             raise BadInput(f"{shlex.join(self.command)}: before {stage}, {what}") from None
@@ -109,13 +100,12 @@ class ProgramPort(Port):
             return Breakage("rubbish", f"the port printed {error}")
         return Breakage("crash", f"the port ended: {ending or 'it closed its output'}")
 
-    def _ask_span(
-        self, world: World, request: RequestFormat, cases: Array, into: PortAnswers, span: range, singly: bool
-    ) -> tuple[int, Breakage | None]:
-        process = self._start(world)
+    def _ask_span(self, batch: AskedBatch, span: range, singly: bool) -> tuple[int, Breakage | None]:
+        process = self._start(batch.world)
         at = span.start
-        sent = request.sent
-        text, starts = to_lines(request.kind, cases[at : span.stop, sent], request.case.floats[sent])
+        request = batch.request
+        cases = batch.cases[at : span.stop, request.sent]
+        text, starts = to_lines(request.kind, cases, request.case.floats[request.sent])
         try:
             with Watchdog(self.timeout, process.kill) as watchdog:
                 if not singly:  # from a thread, since the port's answers fill the other pipe meanwhile
@@ -124,8 +114,8 @@ class ProgramPort(Port):
                     if singly:
                         process.send(text[starts[at - span.start] : starts[at - span.start + 1]])
                     end = at + 1 if singly else span.stop
-                    count, status = self._read_answers(world, process, request, into.words[at:end])
-                    into.statuses[at : at + count] = status
+                    count, status = self._read_answers(process, batch, batch.words[at:end])
+                    batch.statuses[at : at + count] = status
                     at += count
                     watchdog.reset()
         except (OutputEnded, ProtocolError) as error:
@@ -137,31 +127,28 @@ class ProgramPort(Port):
             self._end(gently=False)
         return at, None
 
-    def _read_answers(
-        self, world: World, process: PortProcess, request: RequestFormat, rows: Array
-    ) -> tuple[int, int]:
+    def _read_answers(self, process: PortProcess, batch: AskedBatch, rows: Array) -> tuple[int, int]:
         """Read at least one answer into `rows`, and serve the port's queries. Return the count and status."""
-        reply = request.reply
-        floats = request.result.floats[request.read]
+        reply = batch.request.reply
+        floats = batch.request.result.floats[batch.request.read]
         while True:
             process.wait_for_line()
             if process.text.startswith(reply.encode(), process.at):  # the fast path, for many plain lines
                 count, process.at = from_lines(reply, process.text, process.at, rows, floats)
                 if count:
-                    return count, ANSWERED
+                    return count, base.ANSWERED
             words = process.read_words()
             if not words:
                 continue
             if words[0] == "skip":
-                return 1, SKIPPED
+                return 1, base.SKIPPED
             if words[0] == reply:
                 rows[0] = _parse_numbers(words, floats)
-                return 1, ANSWERED
+                return 1, base.ANSWERED
             if words[0] not in ("trace", "contents") or self.declared.collision != "ask":
-                raise ProtocolError(
-                    f"{' '.join(words)!r:.120}, where a line that starts with `{reply}` was due"
-                )
-            process.send(self._serve_query(world, words))
+                line = " ".join(words)
+                raise ProtocolError(f"{line!r:.120}, where a line that starts with `{reply}` was due")
+            process.send(self._serve_query(batch.world, words))
 
     def _serve_query(self, world: World, words: list[str]) -> bytes:
         """Answer a `trace` or a `contents` that the port has asked."""
@@ -171,9 +158,8 @@ class ProgramPort(Port):
         start, end, mins, maxs = row[:-1].view(np.float32).reshape(4, 3)
         hit = world.trace(start, end, mins, maxs, row[-1:].reshape(()))
         if self._trace_log is not None and len(self._trace_log) < _MOST_LOGGED_TRACES:
-            self._trace_log.append(
-                trace_text(start, end, float(hit.fraction), hit.normal, bool(hit.allsolid))
-            )
+            text = trace_text(start, end, float(hit.fraction), hit.normal, bool(hit.allsolid))
+            self._trace_log.append(text)
         allsolid, startsolid, fraction, endpos, normal, *rest = hit.item()
         numbers = int(allsolid), int(startsolid), fraction, *endpos.tolist(), *normal.tolist(), *rest
         line = f"hit {' '.join(map(str, numbers))}\n"
@@ -208,13 +194,12 @@ def _next_words(process: PortProcess) -> list[str]:
             return words
 
 
-def _expect(process: PortProcess, expected: list[str]) -> None:
-    words = _next_words(process)
-    if words != expected:
-        raise ProtocolError(f"{' '.join(words)!r:.120}, where `{' '.join(expected)}` was due")
+def _expect(process: PortProcess, expected: str) -> None:
+    if (words := _next_words(process)) != expected.split():
+        raise ProtocolError(f"{' '.join(words)!r:.120}, where `{expected}` was due")
 
 
-def _read_declarations(process: PortProcess) -> Declarations:
+def _read_declarations(process: PortProcess) -> base.Declarations:
     _expect(process, _GREETING)
     said: dict[str, list[str]] = {}
     while "ready" not in said:
@@ -225,15 +210,9 @@ def _read_declarations(process: PortProcess) -> Declarations:
     collision = " ".join(said.get("collision", ["own"]))
     if collision not in _COLLISIONS:
         raise ProtocolError(f"`collision {collision:.40}`, where one of {', '.join(_COLLISIONS)} was due")
-    return Declarations(
-        move=said.get("move"),
-        settings=said.get("settings", ()),
-        details=said.get("details", ()),
-        trace=said.get("trace"),
-        contents="contents" in said,
-        collision=collision,
-        one_at_a_time=collision == "ask",
-    )
+    lists: dict[str, Any] = {key: said[key] for key in said.keys() & {"move", "settings", "details", "trace"}}
+    asks = collision == "ask"
+    return base.Declarations(**lists, contents="contents" in said, collision=collision, one_at_a_time=asks)
 
 
 def _export_map(world: World, kind: str) -> Path:

@@ -32,6 +32,7 @@ class ProtocolError(Exception):
 
 
 def _advice(program: str) -> str:
+    """The likely cure for a program that cannot be started, if there is one."""
     if Path(program).is_file():
         return "; put what runs it before it, or start its name with ./"
     return "; give its words without quotes around them" if " " in program else ""
@@ -52,9 +53,8 @@ class PortProcess:
                 start_new_session=True,
             )
         except OSError as error:
-            raise BadInput(
-                f"{shlex.join(command)}: it cannot be started: {error.strerror}{_advice(command[0])}"
-            ) from None
+            reason = f"{error.strerror}{_advice(command[0])}"
+            raise BadInput(f"{shlex.join(command)}: it cannot be started: {reason}") from None
         pipes = self._process.stdin, self._process.stdout, self._process.stderr
         self._input, self._output, self._errors = cast(tuple[IO[bytes], ...], pipes)
         self.text = b""
@@ -106,9 +106,8 @@ class PortProcess:
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             if sys.platform == "win32":
                 command = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
-                subprocess.run(
-                    command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=_KILL_SECONDS
-                )
+                discard = subprocess.DEVNULL
+                subprocess.run(command, stdout=discard, stderr=discard, timeout=_KILL_SECONDS)
             else:
                 os.killpg(self._process.pid, signal.SIGKILL)
         with contextlib.suppress(OSError):

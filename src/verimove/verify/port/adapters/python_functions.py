@@ -12,17 +12,8 @@ import numpy as np
 
 from verimove.arguments import Array, flag
 from verimove.maps import World
-from verimove.verify.port.adapters.base import (
-    ANSWERED,
-    SKIPPED,
-    TIMEOUT,
-    Breakage,
-    Declarations,
-    Port,
-    PortAnswers,
-    RequestFormat,
-    checked_timeout,
-)
+from verimove.verify.port.adapters import base
+from verimove.verify.port.adapters.base import TIMEOUT, AskedBatch, Breakage, Port, RequestFormat
 from verimove.verify.port.adapters.watchdog import Watchdog
 from verimove.verify.port.rows import STATE, unpack_frames
 
@@ -55,7 +46,7 @@ def functions(
     `timeout` is the seconds without an answer that count as a hang. `BadInput` is raised unless it is more
     than 0 and at most a day.
     """
-    declared = Declarations(
+    declared = base.Declarations(
         move=fields if move else None,
         settings=settings,
         details=details,
@@ -66,7 +57,7 @@ def functions(
     )
     given = {"move": move, "trace": trace, "contents": contents}
     by_kind = {kind: function for kind, function in given.items() if function}
-    return FunctionPort(by_kind, declared, checked_timeout(timeout))
+    return FunctionPort(by_kind, declared, base.checked_timeout(timeout))
 
 
 class _Hung(BaseException):
@@ -78,7 +69,7 @@ class FunctionPort(Port):
     """A port that has a Python function for each kind of request."""
 
     functions: Mapping[str, Callable[..., Any]]
-    declared: Declarations
+    declared: base.Declarations
     timeout: float
 
     def __deepcopy__(self, _: object) -> "FunctionPort":
@@ -88,9 +79,7 @@ class FunctionPort(Port):
     def stop(self) -> None:
         """Do nothing, since there is no process."""
 
-    def _ask_span(
-        self, world: World, request: RequestFormat, cases: Array, into: PortAnswers, span: range, singly: bool
-    ) -> tuple[int, Breakage | None]:
+    def _ask_span(self, batch: AskedBatch, span: range, singly: bool) -> tuple[int, Breakage | None]:
         at = span.start
         step = 1 if singly else _BATCH
         seconds = self.timeout if singly and at > 0 else self.timeout * _LONG_TIMEOUTS
@@ -103,10 +92,10 @@ class FunctionPort(Port):
             with Watchdog(seconds, interrupt) as watchdog:
                 for at in span[::step]:
                     some = slice(at, min(at + step, span.stop))
-                    result = self._call(world, request, cases[some].copy())
-                    if result is not None and (rubbish := _store(request, result, into.words[some])):
+                    result = self._call(batch.world, batch.request, batch.cases[some].copy())
+                    if result is not None and (rubbish := _store(batch.request, result, batch.words[some])):
                         return at, rubbish
-                    into.statuses[some] = SKIPPED if result is None else ANSWERED
+                    batch.statuses[some] = base.SKIPPED if result is None else base.ANSWERED
                     watchdog.reset()
         except _Hung:
             return at, Breakage("hang", f"the port gave no answer in {seconds:g} s")

@@ -186,9 +186,8 @@ def _constants(module: Module, notes: dict[int, SourceNote]) -> list[NamedConsta
     for word, groups in by_value.items():
         if len(groups) > 1 and _is_float(word):
             instructions = [at for group in groups for at in group]
-            constants.append(
-                NamedConstant(f"every {_number(word, exact=False)}", _number(word), instructions)
-            )
+            name = f"every {_number(word, exact=False)}"
+            constants.append(NamedConstant(name, _number(word), instructions))
     return constants
 
 

@@ -102,9 +102,8 @@ class Emitter:
         if isinstance(value, float | np.floating):
             kind = float
         operand = int(np.float32(value).view(np.int32)) if kind is float else int(value)
-        return Scalar(
-            kind, (EmittedInstruction(Op.CONST, operand, self.note._replace(constant=name)),), value
-        )
+        push = EmittedInstruction(Op.CONST, operand, self.note._replace(constant=name))
+        return Scalar(kind, (push,), value)
 
     def apply(self, op: Op, kind: type, *inputs: Scalar) -> Scalar:
         """Make the value that an instruction computes from the inputs."""

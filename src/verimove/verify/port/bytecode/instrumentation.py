@@ -46,7 +46,7 @@ _ONE = 0x3F800000  # positive both as an integer and as a float
 _INT_LIMIT = 2.0**31
 _STATE_BYTES = PlayerState.dtype.itemsize
 _COMMAND_BYTES = Command.dtype.itemsize
-_COMMAND_WORDS = 5  # the bytes after these are fields of their own
+_COMMAND_WORDS = 5  # a command has these, and then single bytes, each of which is a word of the case
 _LONGEST_COPY = 64  # bytes; a longer BLOCK_COPY drops its shadows
 
 
@@ -158,7 +158,8 @@ def _load_shadow(instruments: Instruments, address: int, slot: ShadowValue) -> N
         slot.source = (address - instruments.state) >> 2
     elif 0 <= address - instruments.command < _COMMAND_BYTES:
         offset = address - instruments.command
-        slot.source = _STATE_BYTES // 4 + max(offset >> 2, offset - 3 * _COMMAND_WORDS)
+        field = offset >> 2 if offset < 4 * _COMMAND_WORDS else offset - 3 * _COMMAND_WORDS
+        slot.source = _STATE_BYTES // 4 + field
 
 
 @inline
@@ -187,14 +188,14 @@ def _record_margin(instruments: Instruments, condition: int, margin: float, sour
         nearest.margin = margin
         nearest.frame = instruments.frame
         nearest.source = source
-    if instruments.targets[instruments.frame] == condition and abs(margin) < abs(
-        instruments.margins[instruments.frame]
-    ):
-        instruments.margins[instruments.frame] = margin
+    frame = instruments.frame
+    if instruments.targets[frame] == condition and abs(margin) < abs(instruments.margins[frame]):
+        instruments.margins[frame] = margin
 
 
 @inline
 def _one_if(truth: bool) -> int:
+    """An operand that any branch instruction, for integers or for floats, takes as positive or as zero."""
     return _ONE if truth else 0
 
 
@@ -326,7 +327,7 @@ def _system_call(machine: Machine, instruments: Instruments, thread: Thread, num
 
 
 @inline
-def _after(
+def _update_shadows(
     machine: Machine, instruments: Instruments, thread: Thread, at: int, top: int, a: int, b: int
 ) -> None:
     """Update the shadows after instruction `at`. Before it, `a` and `b` were on the stack, `b` at `top`."""
@@ -381,9 +382,7 @@ def _log_motion(machine: Machine, instruments: Instruments, at: int, last: Logge
 @inline
 def _prepare_undo(machine: Machine, instruments: Instruments, address: int, size: int) -> bool:
     """Save the words that a store will overwrite. Return False if there is no room for them."""
-    if (
-        address >= instruments.command
-    ):  # the state, the pmove_t and the stack, which every frame writes afresh
+    if address >= instruments.command:  # every frame writes the state, the pmove_t and the stack afresh
         return True
     for at in range(address, address + size, 4):
         if instruments.undo_count == instruments.undo_capacity:
@@ -430,7 +429,7 @@ def run(machine: Machine, address: int, entry: int) -> int:
                 _before_branch(instruments, thread, op, a, b)
             status = execute(machine, thread)
             if status == RUNNING:
-                _after(machine, instruments, thread, at, top, a, b)
+                _update_shadows(machine, instruments, thread, at, top, a, b)
         if instruments.step_capacity:
             _log_motion(machine, instruments, at, last)
     while instruments.undo_count:

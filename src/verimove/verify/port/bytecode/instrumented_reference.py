@@ -1,7 +1,7 @@
 """Playing frames through the reference's bytecode, as it is or with mutations, and seeing what it does."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ class Mutation(NamedTuple):
     instructions: Sequence[int] | Array = ()
     flags: int = 0  # for those instructions, such as IN_DOUBLES
     value: float = 0  # what they push under REPLACE_VALUE
-    fields: tuple[tuple[str, int], ...] = ()  # of `Instruments`, for the arithmetic of system calls
+    fields: Mapping[str, int] = {}  # of `Instruments`, for the arithmetic of system calls
 
 
 class Observations(NamedTuple):
@@ -88,7 +88,7 @@ class InstrumentedReference:
         self._set(self.info.addresses)
         self._point_at(self._tables)
 
-    def _set(self, fields: dict[str, int]) -> None:
+    def _set(self, fields: Mapping[str, int]) -> None:
         for name, value in fields.items():
             self._instruments[name] = value
 
@@ -105,7 +105,7 @@ class InstrumentedReference:
             if flags & instrumentation.REPLACE_VALUE:
                 word = np.float32(value).view(np.int32) if isinstance(value, float) else value
                 self._tables["replacements"][at] = word
-            self._set(dict(fields))
+            self._set(fields)
 
     def play(
         self, cases: Array, mutations: Sequence[Mutation] = (), targets: Array | None = None, steps: int = 0

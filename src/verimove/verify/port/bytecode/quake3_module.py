@@ -18,38 +18,17 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Struct, Vec, offset_of
 from verimove.lowlevel.vectors import f32, vec
 from verimove.maps.collision import Hit, Hull, init_hull
-from verimove.movement import Details, Quake3, codes
+from verimove.movement import Details, Quake3, codes, quake3
 from verimove.movement.modules import profile
-from verimove.movement.quake3 import (
-    USUAL_STEP_MSEC,
-    Hook,
-    PmoveContext,
-    check_duck,
-    pmove_frame,
-    write_details,
-)
+from verimove.movement.quake3 import Hook, PmoveContext
 from verimove.qvm import COS, FIRST_ARGUMENT, SIN, SQRT, STACK_BYTES, Module, Op, encode
-from verimove.verify.port.bytecode.emitter import (
-    EmittedInstruction,
-    JumpLabel,
-    Location,
-    Scalar,
-    SourceNote,
-    Unsupported,
-    Vector,
-)
+from verimove.verify.port.bytecode import emitter
+from verimove.verify.port.bytecode.emitter import EmittedInstruction, Location, Scalar, SourceNote
 from verimove.verify.port.bytecode.instrumentation import Point
 from verimove.verify.port.bytecode.translator import Translator
 
-# A variant is another formula that ports are known to use. Each has a switch, which is 0 in the game, and a
-# replacement below that tests it. Diagnosis sets one switch at a time to 1, and reports its text in VARIANTS.
-SQRT_AS_LENGTH = 0
-DIVIDE_BY_LENGTH = 0
-RADIANS_IN_TWO_STEPS = 0
-WRAP_BY_65535 = 0
-DUCK_BEFORE_WATER_LEVEL = 0
-SNAP_SPECTATORS = 0
-SNAP_NOCLIP = 0
+# A variant is another formula that ports are known to use. A replacement below tests its switch, as in
+# `_on.SNAP_NOCLIP`. All are 0 in the game. Diagnosis sets one at a time to 1, and reports its text.
 VARIANTS = {
     "SQRT_AS_LENGTH": "normalising returns sqrt as the length, where the game returns the square times "
     "1/sqrt",
@@ -62,6 +41,7 @@ VARIANTS = {
     "SNAP_SPECTATORS": "the port snaps a spectator's velocity, and the game does not",
     "SNAP_NOCLIP": "the port snaps the velocity in noclip, and the game does not",
 }
+_on = SimpleNamespace(**dict.fromkeys(VARIANTS, 0))
 _STACK_FRAME_BYTES = 64
 
 
@@ -105,11 +85,11 @@ def _entry(pm: PmoveContext, call: _PmoveArgument) -> None:
     settings.tracemask = call.tracemask
     settings.no_footsteps = call.no_footsteps
     settings.gauntlet_hit = call.gauntlet_hit
-    settings.step_msec = call.pmove_msec if call.pmove_fixed else USUAL_STEP_MSEC
+    settings.step_msec = call.pmove_msec if call.pmove_fixed else quake3.USUAL_STEP_MSEC
     pm.origin = pm.ps.origin
     pm.velocity = pm.ps.velocity
-    pmove_frame(pm, call.command)
-    write_details(call.details, pm)
+    quake3.pmove_frame(pm, call.command)
+    quake3.write_details(call.details, pm)
 
 
 def _in_memory(value: Vec) -> Point:
@@ -143,7 +123,7 @@ def _snap(velocity: Vec, rule: int) -> Vec:
 
 
 def _sin_cos_degrees(degrees: float, trig: int) -> tuple[float, float]:
-    if RADIANS_IN_TWO_STEPS:
+    if _on.RADIANS_IN_TWO_STEPS:
         radians = degrees * f32(3.141592653589793) / f32(180)
     else:
         radians = degrees * RADIANS_PER_DEGREE
@@ -156,9 +136,9 @@ def _sine_lookup(pm: PmoveContext, angle: int) -> tuple[float, float]:
 
 def _normalize(v: Vec) -> tuple[Vec, float]:
     direction, size = _original(v)
-    if (DIVIDE_BY_LENGTH or SQRT_AS_LENGTH) and size != f32(0):
+    if (_on.DIVIDE_BY_LENGTH or _on.SQRT_AS_LENGTH) and size != f32(0):
         size = maps.length(v)
-        if DIVIDE_BY_LENGTH:
+        if _on.DIVIDE_BY_LENGTH:
             direction = v / size
     return direction, size
 
@@ -166,13 +146,13 @@ def _normalize(v: Vec) -> tuple[Vec, float]:
 def _pmove_single(pm: PmoveContext) -> None:
     _original(pm)
     kind = pm.ps.pm_type
-    if (SNAP_SPECTATORS and kind == codes.PM_SPECTATOR) or (SNAP_NOCLIP and kind == codes.PM_NOCLIP):
+    if (_on.SNAP_SPECTATORS and kind == codes.PM_SPECTATOR) or (_on.SNAP_NOCLIP and kind == codes.PM_NOCLIP):
         pm.velocity = _snap(pm.velocity, 0)
 
 
 def _normal_step(pm: PmoveContext) -> None:
-    if DUCK_BEFORE_WATER_LEVEL:
-        check_duck(pm)
+    if _on.DUCK_BEFORE_WATER_LEVEL:
+        quake3.check_duck(pm)
     _original(pm)
 
 
@@ -196,7 +176,7 @@ def _cross(u: Vec, v: Vec) -> Vec:
 def _wrap(value: int, bits: int) -> int:
     unused_bits = 32 - bits
     wrapped = (value << unused_bits) >> unused_bits
-    return wrapped + 1 if WRAP_BY_65535 and bits == 16 and wrapped < 0 else wrapped
+    return wrapped + 1 if _on.WRAP_BY_65535 and bits == 16 and wrapped < 0 else wrapped
 
 
 def _larger(a: int, b: int) -> int:
@@ -227,7 +207,7 @@ def _emit_int(out: Translator, number: Scalar) -> Scalar:
 def _emit_for_integers(function: Any, out: Translator, *numbers: Scalar) -> Any:
     """Apply a function of one integer, or fold a function of two over several."""
     if any(each.kind is not int for each in numbers):
-        raise Unsupported("abs, min or max of anything but integers")
+        raise emitter.Unsupported("abs, min or max of anything but integers")
     if len(numbers) == 1:
         return out.call(function, *numbers)
     return functools.reduce(functools.partial(out.call, function), numbers)
@@ -240,6 +220,7 @@ def _emit_system_call(out: Translator, number: Scalar, *arguments: Scalar | Loca
     return out.saved(out.apply(Op.CALL, kind, out.constant(~number.value)))
 
 
+# A key is a function, a hook, or id's name for a kernel, such as "PM_ClipVelocity".
 _REPLACEMENTS: dict[Any, Any] = {
     Hook.TRACE: _trace,
     Hook.POINT_CONTENTS: _contents,
@@ -266,8 +247,8 @@ _INTRINSICS: dict[Any, Any] = {
     max: functools.partial(_emit_for_integers, _larger),
     min: functools.partial(_emit_for_integers, _smaller),
     local: Translator.reserve,
-    vec: lambda out, *lanes: Vector(*lanes),
-    vectors.zero: lambda out: Vector(*[out.constant(f32(0))] * 3),
+    vec: lambda out, *lanes: emitter.Vector(*lanes),
+    vectors.zero: lambda out: emitter.Vector(*[out.constant(f32(0))] * 3),
     vectors.with_z: lambda out, vector, z: vector._replace(z=z),
 }
 # id's names, from q_math.c and q_shared.h, for the arithmetic that lies outside the movement.
@@ -293,9 +274,8 @@ def translate(model: Quake3) -> Translation:
     pm = out.reserve(PmoveContext)
     call = out.reserve(_PmoveArgument)
     state = out.singleton(PlayerState)
-    argument = Scalar(
-        int, (EmittedInstruction(Op.LOCAL, _STACK_FRAME_BYTES + FIRST_ARGUMENT), EmittedInstruction(Op.LOAD4))
-    )
+    address = EmittedInstruction(Op.LOCAL, _STACK_FRAME_BYTES + FIRST_ARGUMENT)
+    argument = Scalar(int, (address, EmittedInstruction(Op.LOAD4)))
     copies = [(call, argument), (state, out.load(out.field(call, "state")))]
     out.emit(Op.ENTER, _STACK_FRAME_BYTES)
     for own, callers in copies:
@@ -304,21 +284,17 @@ def translate(model: Quake3) -> Translation:
     for own, callers in copies:
         out.emit(Op.BLOCK_COPY, own.kind.dtype.itemsize, callers, own.address)
     out.emit(Op.LEAVE, _STACK_FRAME_BYTES, out.constant(0))
-    locations = {
-        "state": state,
-        "command": out.field(call, "command"),
-        "origin": out.field(pm, "origin"),
-        "velocity": out.field(pm, "velocity"),
-    }
+    locations = {"state": state, "command": out.field(call, "command")}
+    locations |= {name: out.field(pm, name) for name in ("origin", "velocity")}
     addresses = {name: each.address.value for name, each in locations.items()}
     return Translation(assemble(out), _profile(), [each.note for each in out.code], addresses)
 
 
 def assemble(out: Translator) -> Module:
     """Make a module of all that a translator has emitted."""
-    ops = [each.op for each in out.code]
-    operands = [each.operand.at if isinstance(each.operand, JumpLabel) else each.operand for each in out.code]
-    return Module(encode(ops, operands, bss=out.size + STACK_BYTES), "the built-in movement")
+    ops, operands, _ = zip(*out.code, strict=True)
+    numbers = [each.at if isinstance(each, emitter.JumpLabel) else each for each in operands]
+    return Module(encode(ops, numbers, bss=out.size + STACK_BYTES), "the built-in movement")
 
 
 def _profile() -> profile.Profile:

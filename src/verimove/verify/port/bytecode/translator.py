@@ -25,16 +25,8 @@ from verimove.errors import BadInput
 from verimove.lowlevel.vectors import f32
 from verimove.movement.quake3 import hook_of, id_name_of
 from verimove.qvm import Op
-from verimove.verify.port.bytecode.emitter import (
-    Emitter,
-    JumpLabel,
-    Location,
-    Scalar,
-    Unsupported,
-    Vector,
-    reads_any,
-    storage_of,
-)
+from verimove.verify.port.bytecode import emitter
+from verimove.verify.port.bytecode.emitter import JumpLabel, Location, Scalar, Unsupported, Vector
 
 # Each operator's instruction for integers, its instruction for floats, and its effect on constant integers.
 _OPERATORS: dict[type, tuple[Op | None, Op | None, Any]] = {
@@ -99,27 +91,24 @@ class _Scope:
     result: Any = None  # where each `return` puts its value
 
 
-class Translator(Emitter):
+@dataclass
+class Translator(emitter.Emitter):
     """An emitter that can inline a call of a Python function.
 
     The keys of `replacements` and `intrinsics` are functions, or the `Hook`s that mark them. A replacement is
-    a Python function that is translated in the other's place. An intrinsic runs at once, and gets the
-    translator and the arguments. `fixed_fields` has values for fields, by name, that are then not read from
-    memory. `library` has id's names for functions outside the movement.
+    a Python function that is translated in the other's place, and its key may also be the name that
+    `reproduces` gave. An intrinsic runs at once, and gets the translator and the arguments. `fixed_fields`
+    has values for fields, by name, that are then not read from memory. `library` has id's names for functions
+    outside the movement.
     """
 
-    def __init__(
-        self,
-        replacements: Mapping[Any, Any],
-        intrinsics: Mapping[Any, Callable[..., Any]],
-        fixed_fields: Mapping[str, object],
-        library: Mapping[Any, str],
-    ) -> None:
+    replacements: Mapping[Any, Any]
+    intrinsics: Mapping[Any, Callable[..., Any]]
+    fixed_fields: Mapping[str, object]
+    library: Mapping[Any, str]
+
+    def __post_init__(self) -> None:
         super().__init__()
-        self._replacements = replacements
-        self._intrinsics = intrinsics
-        self._fixed_fields = fixed_fields
-        self._library = library
         self._scopes: list[_Scope] = []
 
     @property
@@ -131,9 +120,10 @@ class Translator(Emitter):
     def call(self, function: Any, *arguments: Any) -> Any:
         """Translate a call, and return its result."""
         key = hook_of(function) or function
-        if key in self._intrinsics:
-            return self._intrinsics[key](self, *arguments)
-        return self._inline(self._replacements.get(key, function), function, arguments)
+        if key in self.intrinsics:
+            return self.intrinsics[key](self, *arguments)
+        replacement = self.replacements.get(key) or self.replacements.get(id_name_of(function))
+        return self._inline(replacement or function, function, arguments)
 
     def call_original(self, *arguments: Any) -> Any:
         """Within a replacement, translate a call of the function that it replaces."""
@@ -148,7 +138,7 @@ class Translator(Emitter):
         if len(definition.args.args) != len(arguments):
             raise Unsupported(f"a call of `{original.__name__}` that does not pass every parameter")
         outer_note = self.note
-        self._enter(function, original)
+        self._scopes.append(_Scope(function, original, self._is_reported(function)))
         for parameter, value in zip(definition.args.args, arguments, strict=True):
             if parameter.arg in _assigned_names(definition):
                 self._assign_name(parameter.arg, value)
@@ -157,20 +147,17 @@ class Translator(Emitter):
         self.note = self.note._replace(
             function=id_name_of(function) or outer_note.function,
             unit=f"{original.__module__}.{original.__name__}",
-            library=self._library.get(original, ""),
+            library=self.library.get(original, ""),
         )
         result = self._function_body(definition)
         self._scopes.pop()
         self.note = outer_note
         return result
 
-    def _enter(self, function: Any, original: Any) -> None:
+    def _is_reported(self, function: Any) -> bool:
         """A function is reported if it names one of id's, or is a helper in the folder of one that is."""
-        is_helper = any(
-            caller.reported and _file_of(caller.function).parent == _file_of(function).parent
-            for caller in self._scopes[-1:]
-        )
-        self._scopes.append(_Scope(function, original, bool(id_name_of(function)) or is_helper))
+        folders = [_file_of(caller.function).parent for caller in self._scopes[-1:] if caller.reported]
+        return bool(id_name_of(function)) or _file_of(function).parent in folders
 
     def _function_body(self, definition: ast.FunctionDef) -> Any:
         *body, last = definition.body
@@ -284,7 +271,7 @@ class Translator(Emitter):
         body = JumpLabel()
         self.mark(top)
         text = f"{_text(node.target)} < {_text(limits[-1])}"
-        self._test(ast.Lt, self.load(counter), stop, text, body, loop.end)
+        self._test(ast.Lt, [self.load(counter), stop], text, body, loop.end)
         self.mark(body)
         self._assign(node.target, self.load(counter))
         self._loop_body(node, loop)
@@ -359,16 +346,14 @@ class Translator(Emitter):
         elif isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _COMPARISONS:
             comparison = type(node.ops[0])
             terms = [node.left, *node.comparators]
-            left, right = self._evaluate_all(terms)
             text = f" {_COMPARISONS[comparison][0]} ".join(map(_text, terms))
-            self._test(comparison, left, right, text, yes, no)
+            self._test(comparison, self._evaluate_all(terms), text, yes, no)
         elif isinstance(node, ast.Compare):
             self._branch(_simple_comparisons(node), yes, no)
         elif isinstance(node, ast.Call) and self._evaluate(node.func) in _TRUE_OF_NAN:
             symbol, opposite = _TRUE_OF_NAN[self._evaluate(node.func)]
-            left, right = self._evaluate_all(node.args)
             text = f" {symbol} ".join(map(_text, node.args))
-            self._test(opposite, left, right, text, no, yes, negated=True)
+            self._test(opposite, self._evaluate_all(node.args), text, no, yes, negated=True)
         else:
             self._test_truth(node, yes, no, as_value)
 
@@ -392,21 +377,14 @@ class Translator(Emitter):
             self.jump(yes if value.value else no)
         else:
             zero = self.constant(f32(0) if value.kind is float else 0)
-            self._test(ast.NotEq, value, zero, _text(node), yes, no)
+            self._test(ast.NotEq, [value, zero], _text(node), yes, no)
 
     def _test(
-        self,
-        comparison: Any,
-        left: Any,
-        right: Any,
-        text: str,
-        yes: JumpLabel,
-        no: JumpLabel,
-        negated: bool = False,
+        self, kind: Any, operands: list[Any], text: str, yes: JumpLabel, no: JumpLabel, negated: bool = False
     ) -> None:
-        _, for_integers, for_floats = _COMPARISONS[comparison]
-        op = for_floats if _are_floats(left, right) else for_integers
-        self.emit(op, yes, left, right, condition=text if self._scope.reported else "", negated=negated)
+        _, for_integers, for_floats = _COMPARISONS[kind]
+        op = for_floats if _are_floats(*operands) else for_integers
+        self.emit(op, yes, *operands, condition=text if self._scope.reported else "", negated=negated)
         self.jump(no)
 
     # Expressions.
@@ -423,7 +401,8 @@ class Translator(Emitter):
         for node in nodes:
             first_write = len(self.written)
             value = self._evaluate(node)
-            if len(self.written) > first_write and reads_any(tuple(values), self.written[first_write:]):
+            written = self.written[first_write:]
+            if written and emitter.reads_any(tuple(values), written):
                 raise Unsupported(f"{_quoted(node)} here, since it changes an earlier operand")
             values.append(value)
         return values
@@ -453,7 +432,7 @@ class Translator(Emitter):
     def _expression_attribute(self, node: ast.Attribute) -> Any:
         owner = self._evaluate(node.value)
         if isinstance(owner, Location):
-            return self._fixed_fields.get(node.attr) or self.load(self._locate(node, owner))
+            return self.fixed_fields.get(node.attr) or self.load(self._locate(node, owner))
         if isinstance(owner, Vector):
             return getattr(owner, node.attr)
         return self._from_python(getattr(owner, node.attr), node.attr)
@@ -465,7 +444,7 @@ class Translator(Emitter):
         index = self._evaluate(node.slice)
         if index.value is not None:
             return owner[index.value]
-        kind = storage_of(owner[0])
+        kind = emitter.storage_of(owner[0])
         table = self.reserve(kind, len(owner))
         for at, each in enumerate(owner):
             self.store(self.element(table, self.constant(at), kind), each)

@@ -16,7 +16,7 @@ from verimove.arguments import Array
 from verimove.verify.port.batches import PortCheck, RandomStream
 from verimove.verify.port.bytecode.debug_info import NamedConstant
 from verimove.verify.port.bytecode.instrumentation import FELL_THROUGH, JUMPED
-from verimove.verify.port.bytecode.instrumented_reference import InstrumentedReference, Mutation
+from verimove.verify.port.bytecode.instrumented_reference import Mutation
 from verimove.verify.port.bytecode.quake3_module import VARIANTS
 from verimove.verify.port.comparison import FLOATS, ROUNDING, AnsweredCases, Comparator
 from verimove.verify.port.diagnosis import ROUNDS_DIFFERENTLY, Cause, Explanation, known_mistakes
@@ -46,24 +46,21 @@ class _Candidate(NamedTuple):
     mistake: Mistake
 
 
-def diagnose_frames(
-    check: PortCheck, instrumented: InstrumentedReference, failures: AnsweredCases, controls: AnsweredCases
-) -> list[Cause]:
-    """Return the causes of the failures, in the order in which they were found."""
-    return list(_Diagnosis(check, instrumented, failures, controls).causes())
+class _Evidence(NamedTuple):
+    """The frames on which one round tries mistakes."""
+
+    lead: AnsweredCases  # just one
+    failures: AnsweredCases
+    controls: AnsweredCases
 
 
-class _Diagnosis:
-    def __init__(
-        self,
-        check: PortCheck,
-        instrumented: InstrumentedReference,
-        failures: AnsweredCases,
-        controls: AnsweredCases,
-    ) -> None:
+class FrameDiagnosis:
+    """The search for the causes of some `failures`. `accepted` has the mistakes that it has found so far."""
+
+    def __init__(self, check: PortCheck, failures: AnsweredCases, controls: AnsweredCases) -> None:
         self.check = check
-        self.play = instrumented.play
-        self.info = instrumented.info
+        self.play = check.instrumented.play
+        self.info = check.instrumented.info
         self.comparator = check.comparator("move")  # it becomes `loose` once rounding has been blamed
         self.loose = Comparator(self.comparator.request, ROUNDING)
         quick = self.play(failures.cases, [Mutation()]).played  # any mutation lowers the limit on steps
@@ -75,21 +72,22 @@ class _Diagnosis:
         self.accepted: list[Mutation] = []  # replaced and never changed, since symptoms keep the old lists
 
     def causes(self) -> Iterator[Cause]:
+        """Yield the cause that each round finds."""
         for number in range(_MOST_CAUSES):
             left = self.unexplained
             if not len(left.cases):
                 return
             lead = self._simplest(left)
-            failures, controls = self._with_neighbours(lead, number)
-            of_view = self._explain_view_angles(lead, failures, controls)
-            explanation = of_view or self._explain(lead, failures, controls)
+            evidence = self._with_neighbours(lead, number)
+            of_view = self._explain_view_angles(evidence)
+            explanation = of_view or self._explain(evidence)
             members = explanation.shown_by(left)
             if not members.any():
                 members = (left.cases == lead.cases).all(1)
             yield Cause(*explanation, int(members.sum()), self._simplest(left.take(members)))
             # A frame whose view angles are explained may still be wrong in another way.
             left = left.take(~self._agrees(left, self.accepted) if of_view else ~members)
-            if self.accepted and not self.comparator.exact:  # a known mistake, in a frame that rounding tips
+            if self.accepted and not self.comparator.exact:  # drop those that only rounding keeps apart
                 left = left.take(~self._is_borderline(left, self.accepted))
             self.unexplained = left
 
@@ -112,7 +110,7 @@ class _Diagnosis:
         msec = np.maximum(frame_msec(answered.cases), USUAL_FRAME_MSEC)
         return answered.take(np.lexsort((self.check.reference.is_stuck(answered.cases), msec))[:1])
 
-    def _with_neighbours(self, lead: AnsweredCases, number: int) -> tuple[AnsweredCases, AnsweredCases]:
+    def _with_neighbours(self, lead: AnsweredCases, number: int) -> _Evidence:
         """A round's failures and controls, with more of both from variations on its lead."""
         generator = self.check.frame_generator(RandomStream.NEIGHBOURS, number)
         cases = generator.varied(lead.cases.repeat(_NEIGHBOURS, 0))
@@ -122,12 +120,11 @@ class _Diagnosis:
         explained = self._agrees(wrong, self.accepted)
         controls = right.plus(wrong.take(explained)).plus(self.controls)
         failures = self.unexplained.plus(wrong.take(np.flatnonzero(~explained)[:_MOST_NEIGHBOURING_FAILURES]))
-        return failures, controls.take(self._agrees(controls, self.accepted))
+        return _Evidence(lead, failures, controls.take(self._agrees(controls, self.accepted)))
 
-    def _explain_view_angles(
-        self, lead: AnsweredCases, failures: AnsweredCases, controls: AnsweredCases
-    ) -> Explanation | None:
+    def _explain_view_angles(self, evidence: _Evidence) -> Explanation | None:
         """The view angles depend on nothing else, so a mistake in them shows through any other mistake."""
+        lead, failures, controls = evidence
         whole = self.comparator
         tolerance = dict.fromkeys(whole.request.result.owners, np.inf)
         tolerance["viewangles"] = self.check.tolerance.get(FLOATS, 0)
@@ -137,21 +134,22 @@ class _Diagnosis:
                 return None
             is_right = self._agrees(failures, self.accepted)
             wrong = failures.take(~is_right)
-            candidates = self._ranked(self._local_mistakes(lead, wrong, controls), wrong)
+            candidates = self._ranked_local(_Evidence(lead, wrong, controls))
             if not candidates or candidates[0].gain < len(wrong.cases):
                 # A lead that only just passes a limit fits any larger limit. The furthest off does not.
                 errors = self.comparator.errors(self.play(wrong.cases, self.accepted).results, wrong.got)
                 of_view = np.isin(whole.request.read, whole.request.result.find(["viewangles"]))
                 furthest = wrong.take(np.argsort(-errors[:, of_view].sum(1))[:1])
-                others = self._ranked(self._local_mistakes(furthest, wrong, controls), wrong)
+                others = self._ranked_local(_Evidence(furthest, wrong, controls))
                 candidates = [each for each in others if each.gain == len(wrong.cases)] + candidates
             mistake = self._first_harmless(candidates, failures.take(is_right).plus(controls))
             return self._accept(mistake) if mistake else None
         finally:
             self.comparator = whole
 
-    def _explain(self, lead: AnsweredCases, failures: AnsweredCases, controls: AnsweredCases) -> Explanation:
+    def _explain(self, evidence: _Evidence) -> Explanation:
         """Try a global mistake that explains everything, then local ones, then rounding."""
+        lead, failures, controls = evidence
         comparator = self.comparator
         general = []
         if comparator is not self.loose:
@@ -164,14 +162,14 @@ class _Diagnosis:
         wrong_words[frame_msec(failures.cases) > _SHORT_MSEC] = 0
         worst = failures.take(np.argsort(-wrong_words)[:1])
         for case in (lead, worst):
-            candidates = general + self._ranked(self._local_mistakes(case, failures, controls), failures)
+            candidates = general + self._ranked_local(_Evidence(case, failures, controls))
             if mistake := self._first_harmless(sorted(candidates, key=lambda each: -each.gain), controls):
                 return self._accept(mistake)
         nearly = Comparator(comparator.request, {FLOATS: ROUNDING[FLOATS]})
         is_noisy = self._agrees(self.unexplained, self.accepted, nearly).mean() > _NOISY
         if comparator.exact and is_noisy and self._agrees(lead, self.accepted, self.loose)[0]:
-            return self._blame_rounding(general, failures, controls)
-        return self._blame_a_branch(lead, failures, controls)
+            return self._blame_rounding(general, evidence)
+        return self._blame_a_branch(evidence)
 
     def _accept(self, mistake: Mistake) -> Explanation:
         comparator = self.comparator
@@ -208,10 +206,9 @@ class _Diagnosis:
         harm = (~self._agrees_with(controls.take(slice(_FIRST_CONTROLS)), mistake)).sum()
         return int(harm if harm > _CLEAR_HARM else (~self._agrees_with(controls, mistake)).sum())
 
-    def _local_mistakes(
-        self, lead: AnsweredCases, failures: AnsweredCases, controls: AnsweredCases
-    ) -> Iterator[Mistake]:
-        """The mistakes in one branch, constant, line or function that explain the lead."""
+    def _ranked_local(self, evidence: _Evidence) -> list[_Candidate]:
+        """Rank the mistakes in one branch, constant, line or function that explain the lead."""
+        lead = evidence.lead
 
         def explains_lead(mistake: Mistake) -> bool:
             return bool(self._agrees_with(lead, mistake)[0])
@@ -221,26 +218,26 @@ class _Diagnosis:
         used = [c for c in self.info.constants if c.name not in VARIANTS and ran[c.instructions].any()]
         numbers = [each for each in used if not known_mistakes.is_mask(each)]
         # Branches come first, so that they win a tie.
-        yield from filter(explains_lead, known_mistakes.wrong_branches(self.info, seen.outcomes[0]))
-        for constant, value in self._fitted(numbers, lead, failures)[:_REFINED_CONSTANTS]:
-            if mistake := self._refined(constant, value, failures, controls):
-                yield mistake
+        found = list(filter(explains_lead, known_mistakes.wrong_branches(self.info, seen.outcomes[0])))
+        for constant, value in self._fitted(numbers, evidence)[:_REFINED_CONSTANTS]:
+            if mistake := self._refined(constant, value, evidence):
+                found.append(mistake)
         for mask in filter(known_mistakes.is_mask, used):
-            yield from filter(explains_lead, known_mistakes.wrong_masks(mask))
+            found += filter(explains_lead, known_mistakes.wrong_masks(mask))
         if self.comparator.exact:
-            yield from filter(explains_lead, known_mistakes.local_arithmetic(self.info, ran))
+            found += filter(explains_lead, known_mistakes.local_arithmetic(self.info, ran))
+        return self._ranked(found, evidence.failures)
 
-    def _fitted(
-        self, constants: list[NamedConstant], lead: AnsweredCases, failures: AnsweredCases
-    ) -> list[tuple[NamedConstant, float]]:
+    def _fitted(self, used: list[NamedConstant], evidence: _Evidence) -> list[tuple[NamedConstant, float]]:
         """The constants for which some value explains the lead, by how many failures that value explains."""
+        lead, failures, _ = evidence
 
         def distance(constant: NamedConstant, value: float) -> float:
             return self._distance(lead, [*self.accepted, wrong_constant(constant, value).mutation])
 
         usual_distance = self._distance(lead, self.accepted)
         fitted = []
-        for constant in constants:
+        for constant in used:
             value = known_mistakes.fit_constant(constant.value, partial(distance, constant), usual_distance)
             if value is not None:
                 fitted.append((constant, value))
@@ -252,10 +249,10 @@ class _Diagnosis:
         errors = self.comparator.errors(seen.results, lead.got)[self.comparator.wrong(seen.results, lead.got)]
         return float(np.sqrt(errors.clip(1e-30, 1e6)).sum()) if seen.played[0] else np.inf
 
-    def _refined(
-        self, constant: NamedConstant, value: float, failures: AnsweredCases, controls: AnsweredCases
-    ) -> Mistake | None:
+    def _refined(self, constant: NamedConstant, value: float, evidence: _Evidence) -> Mistake | None:
         """Fit a constant to many cases. If nearly any value would do, a wrong branch says it better."""
+        _, failures, controls = evidence
+        # Controls that a value three times as far off would spoil are the ones that bound the fit.
         overshoot = type(value)(3 * value - 2 * constant.value) if abs(value) < 1e8 else value
         sensitive = np.flatnonzero(~self._agrees_with(controls, wrong_constant(constant, overshoot)))
         tests = failures.take(slice(-_REFINING_CASES, None)).plus(failures.take(slice(_REFINING_CASES)))
@@ -271,13 +268,11 @@ class _Diagnosis:
         remark = f" (any from {as_good[0]:.6g} to {as_good[-1]:.6g} fits)"
         return wrong_constant(constant, value, remark if spread > abs(value) * 1e-5 else "")
 
-    def _blame_rounding(
-        self, general: list[_Candidate], failures: AnsweredCases, controls: AnsweredCases
-    ) -> Explanation:
+    def _blame_rounding(self, general: list[_Candidate], evidence: _Evidence) -> Explanation:
         """Explain tiny errors. A compiler fuses and rounds where it likes, so no mutation need match all."""
         before = self.accepted
         exact = self.comparator
-        best = self._likeliest(general, failures, controls)
+        best = self._likeliest(general, evidence)
         if best and best.kind == "snap":
             return self._accept(best)  # the noise that made it unsure is left for the next round
         likely = [*before, best.mutation] if best else before
@@ -292,9 +287,9 @@ class _Diagnosis:
             return Explanation(best.kind, best.text, shown_by)
         return Explanation("rounding", ROUNDS_DIFFERENTLY, shown_by)
 
-    def _likeliest(
-        self, general: list[_Candidate], failures: AnsweredCases, controls: AnsweredCases
-    ) -> Mistake | None:
+    def _likeliest(self, general: list[_Candidate], evidence: _Evidence) -> Mistake | None:
+        """The global mistake that explains a good share of the tiny errors exactly, if one does."""
+        _, failures, controls = evidence
         near = int(self._agrees(failures, self.accepted, self.loose).sum())  # the others have another cause
         for gain, mistake in general[:3]:
             count = max(near, gain)
@@ -304,13 +299,12 @@ class _Diagnosis:
                 return mistake._replace(text=text)
         return None
 
-    def _blame_a_branch(
-        self, lead: AnsweredCases, failures: AnsweredCases, controls: AnsweredCases
-    ) -> Explanation:
+    def _blame_a_branch(self, evidence: _Evidence) -> Explanation:
         """With no known mistake, name the lead's branch that best tells failures from controls.
 
         This is spectrum-based fault localisation, with the Ochiai score.
         """
+        lead, failures, controls = evidence
         accepted = self.accepted
         comparator = self.comparator
 

@@ -54,13 +54,12 @@ def global_mistakes(info: DebugInfo) -> Iterator[Mistake]:
     """Those of a language or a compiler, which touch all the code, and the variants of formulas."""
     for rounding, text in _ROUNDINGS.items():
         for signed_zero, zero in enumerate(("never gives -0", "keeps -0")):
-            mutation = Mutation(fields=(("rounding", rounding), ("signed_zero", signed_zero)))
+            mutation = Mutation(fields={"rounding": rounding, "signed_zero": signed_zero})
             yield Mistake("snap", f"the port snaps the velocity {text}, and {zero}", mutation)
-    mutation = Mutation(fields=(("rounding", flags.NO_SNAP), ("signed_zero", 1)))
+    mutation = Mutation(fields={"rounding": flags.NO_SNAP, "signed_zero": 1})
     yield Mistake("snap", "the port does not snap the velocity to integers", mutation)
     for sinf, text in enumerate(("in double, and rounds them", "with sinf and cosf, not in double")):
-        mutation = Mutation(fields=(("sinf", sinf),))
-        yield Mistake("trig", f"the port computes sines and cosines {text}", mutation)
+        yield Mistake("trig", f"the port computes sines and cosines {text}", Mutation(fields={"sinf": sinf}))
     yield from _other_arithmetic(info, "", np.array(list(info.notes)))
     for switch, text in VARIANTS.items():
         for constant in info.constants:
@@ -75,12 +74,10 @@ def local_arithmetic(info: DebugInfo, ran: Array) -> Iterator[Mistake]:
             if not ran[instructions].any():
                 continue
             notes = [info.notes[at] for at in instructions]
-            if by == "line":
-                where = f" in {functions_of(notes)} ({notes[0].line})"
-            else:
-                where = f" in {notes[0].library or functions_of(notes)}"
+            function = functions_of(notes)
+            where = f"{function} ({notes[0].line})" if by == "line" else notes[0].library or function
             hint = _doubles_hint({note.constant.partition(" (")[0] for note in notes})
-            for mistake in _other_arithmetic(info, where, np.array(instructions)):
+            for mistake in _other_arithmetic(info, f" in {where}", np.array(instructions)):
                 yield mistake._replace(text=hint) if hint and mistake.kind == "doubles" else mistake
 
 
@@ -106,6 +103,7 @@ def wrong_branches(info: DebugInfo, outcomes: Array) -> Iterator[Mistake]:
     """Each condition that one frame met, decided otherwise. `outcomes` are that frame's."""
     for condition, outcome in zip(info.conditions, outcomes.tolist(), strict=True):
         decides = f"the port decides {condition.name} the other way"
+        always = "the port acts as if always"
         texts = {}
         is_inequality = re.search(r"[<>]|`[LG]", condition.name)  # in source, or an instruction such as LTF
         if outcome & flags.TIED and is_inequality:
@@ -113,11 +111,9 @@ def wrong_branches(info: DebugInfo, outcomes: Array) -> Iterator[Mistake]:
         if outcome & flags.UNORDERED:
             texts[flags.FLIP_IF_NAN] = f"{decides} for NaN; bytecode tests the opposite, and skips"
         if outcome & flags.JUMPED:
-            texts[flags.NEVER_JUMP] = (
-                f"the port acts as if always: {condition.branch_name(flags.FELL_THROUGH)}"
-            )
+            texts[flags.NEVER_JUMP] = f"{always}: {condition.branch_name(flags.FELL_THROUGH)}"
         if outcome & flags.FELL_THROUGH:
-            texts[flags.ALWAYS_JUMP] = f"the port acts as if always: {condition.branch_name(flags.JUMPED)}"
+            texts[flags.ALWAYS_JUMP] = f"{always}: {condition.branch_name(flags.JUMPED)}"
         for flag, text in texts.items():
             yield Mistake("branch", text, Mutation(condition.instructions, flag))
 

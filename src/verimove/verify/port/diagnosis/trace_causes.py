@@ -18,8 +18,9 @@ from verimove.verify.port.comparison import ROUNDING, AnsweredCases, Comparator
 from verimove.verify.port.diagnosis import ROUNDS_DIFFERENTLY, Cause, Explanation, Symptom
 from verimove.verify.port.rows import TRACE_QUERY, TRACE_RESULT
 
-_EPSILON = float(SURFACE_CLIP_EPSILON)  # SURFACE_CLIP_EPSILON: a move stops this far short of a surface
+_EPSILON = float(SURFACE_CLIP_EPSILON)  # a move stops this far short of a surface
 _SURE = 0.35  # the share of the cases on one plane that other arithmetic must explain
+_RARE = 3  # a symptom is rare unless more than one case in so many shows it
 _UNKNOWN = {
     "trace": "no known mistake explains it",
     "contents": "the contents differ. They are those of each brush in the point's leaf that has it "
@@ -45,9 +46,13 @@ def diagnose_queries(check: PortCheck, kind: str, failures: AnsweredCases) -> li
     """
     comparator = check.comparator(kind)
     total = len(failures.cases)
-    explanations: list[Explanation] = []
+    arithmetic = None
+    explanations = []
     if kind == "trace":
-        explanations += _TraceSymptoms(check.reference.world, comparator).explanations(failures)
+        symptoms = _TraceSymptoms(check.reference.world, comparator)
+        arithmetic = symptoms.other_arithmetic(failures)
+        explanations = [arithmetic] if arithmetic else []
+        explanations += [Explanation(name, _SYMPTOM_TEXTS[name], test) for name, test in symptoms.tests()]
     explanations.append(Explanation("unknown", _UNKNOWN[kind], lambda each: np.ones(len(each.cases), bool)))
     causes = []
     for mistake, text, symptom in explanations:
@@ -57,12 +62,10 @@ def diagnose_queries(check: PortCheck, kind: str, failures: AnsweredCases) -> li
             shown_by = partial(_fails_with, comparator, symptom)
             causes.append(Cause(mistake, text, shown_by, int(members.sum()), example))
             failures = failures.take(~members)
-    if causes[0].text in (*_SYMPTOM_TEXTS.values(), _UNKNOWN[kind]):
-        main, *others = sorted(causes, key=lambda each: -each.cases)
-        others = [each for each in others if each.cases > total / 3]
-    else:  # other arithmetic accounts for the rest too, since it tips near misses either way
-        main = causes[0]
-        others = []
+    if arithmetic:  # it accounts for the rest too, since it turns near misses into hits and back
+        return [causes[0]._replace(cases=total)]
+    main, *others = sorted(causes, key=lambda each: -each.cases)
+    others = [each for each in others if each.cases > total / _RARE]
     return [main._replace(cases=total - sum(each.cases for each in others)), *others]
 
 
@@ -108,26 +111,20 @@ class _Arithmetic(NamedTuple):
         return before, rounded(before - after)
 
 
-class _TraceSymptoms:
-    def __init__(self, world: World, comparator: Comparator) -> None:
-        self.world = world
-        self.comparator = comparator
+class _TraceSymptoms(NamedTuple):
+    world: World
+    comparator: Comparator
 
-    def explanations(self, failures: AnsweredCases) -> Iterator[Explanation]:
-        """In the order in which they claim cases."""
-        if arithmetic := self._other_arithmetic(failures):
-            yield arithmetic
-        for kind, symptom in (
-            ("formula", self._only_endpos_differs),
-            ("order", self._is_tie),
-            ("position", self._is_position_test),
-            ("rounding", self._is_tiny),
-            ("patch", self._is_near_patch),
-        ):
-            yield Explanation(kind, _SYMPTOM_TEXTS[kind], symptom)
+    def tests(self) -> Iterator[tuple[str, Symptom]]:
+        """Yield the name and the test of each symptom. A case counts for the first that it shows."""
+        yield "formula", lambda answered: ~self._differs_outside(answered, "endpos")
+        yield "order", self._is_tie
+        yield "position", self._is_position_test
+        yield "rounding", self._is_tiny
+        yield "patch", self._is_near_patch
 
-    def _ports_hits(self, answered: AnsweredCases) -> Array:
-        """With the reference's value for any field that the port lacks."""
+    def _port_hits(self, answered: AnsweredCases) -> Array:
+        """The port's results, with the reference's value for any field that the port lacks."""
         rows = answered.expected.copy()
         rows[:, self.comparator.request.read] = answered.got
         return TRACE_RESULT.view(rows)
@@ -136,9 +133,6 @@ class _TraceSymptoms:
         """Whether any field but these differs."""
         is_other = ~np.isin(self.comparator.request.read, TRACE_RESULT.find(names))
         return np.asarray(self.comparator.wrong(answered.expected, answered.got)[:, is_other].any(1))
-
-    def _only_endpos_differs(self, answered: AnsweredCases) -> Array:
-        return ~self._differs_outside(answered, "endpos")
 
     def _is_tie(self, answered: AnsweredCases) -> Array:
         """Whether the move ends in the same place, but on another surface."""
@@ -164,37 +158,37 @@ class _TraceSymptoms:
     def _is_on_same_plane(self, answered: AnsweredCases) -> Array:
         """Whether both sides stop at one plane, at different fractions."""
         ours = TRACE_RESULT.view(answered.expected)
-        theirs = self._ports_hits(answered)
+        theirs = self._port_hits(answered)
         stopped = (ours["fraction"] < 1) & (theirs["fraction"] < 1) & (ours["allsolid"] == 0)
         same_normal = (ours["normal"] == theirs["normal"]).all(1)
         return np.asarray(stopped & same_normal & (ours["fraction"] != theirs["fraction"]))
 
-    def _gives_ports_fraction(self, arithmetic: _Arithmetic, answered: AnsweredCases) -> Array:
+    def _fits(self, arithmetic: _Arithmetic, answered: AnsweredCases) -> Array:
+        """Whether this arithmetic gives the port's fraction."""
         height, descent = arithmetic.height_and_descent(answered)
         with np.errstate(all="ignore"):
             fraction = np.maximum((height - arithmetic.epsilon) / descent, 0).astype(np.float32)
-        is_same = fraction == self._ports_hits(answered)["fraction"]
+        is_same = fraction == self._port_hits(answered)["fraction"]
         return np.asarray(self._is_on_same_plane(answered) & is_same)
 
-    def _other_arithmetic(self, failures: AnsweredCases) -> Explanation | None:
+    def other_arithmetic(self, failures: AnsweredCases) -> Explanation | None:
+        """Find a way to compute the fraction that often gives the port's."""
         alike = failures.take(self._is_on_same_plane(failures))
         if len(alike.cases) < max(2, len(failures.cases) // 50):
             return None
         height, descent = _Arithmetic().height_and_descent(alike)
-        epsilon = float(f"{np.median(height - self._ports_hits(alike)['fraction'] * descent):.4g}")
+        epsilon = float(f"{np.median(height - self._port_hits(alike)['fraction'] * descent):.4g}")
         stops = f"a wrong constant: the port stops {epsilon:g} short of a surface, and the game {_EPSILON}"
         doubles = "the port computes traces in doubles, where the game has binary32"
         off_centre = "the port does not move the box's centre onto the path before it traces"
         fuses = "the port uses fused multiply-add in its traces"
-        explanations = [
-            Explanation(kind, text, partial(self._gives_ports_fraction, arithmetic))
-            for kind, text, arithmetic in (
-                ("constant", stops, _Arithmetic(epsilon=epsilon)),
-                ("doubles", doubles, _Arithmetic(in_doubles=True)),
-                ("formula", off_centre, _Arithmetic(centred=False)),
-                ("fma", fuses, _Arithmetic(fused=1)),
-                ("fma", fuses, _Arithmetic(fused=2)),
-            )
-        ]
+        ways = (
+            ("constant", stops, _Arithmetic(epsilon=epsilon)),
+            ("doubles", doubles, _Arithmetic(in_doubles=True)),
+            ("formula", off_centre, _Arithmetic(centred=False)),
+            ("fma", fuses, _Arithmetic(fused=1)),
+            ("fma", fuses, _Arithmetic(fused=2)),
+        )
+        explanations = [Explanation(kind, text, partial(self._fits, way)) for kind, text, way in ways]
         best = max(explanations, key=lambda each: each.shown_by(alike).mean())
         return best if best.shown_by(alike).mean() >= _SURE else None
