@@ -17,9 +17,7 @@ from verimove.cli.options import Count, Flag, Index, Json, MapName, MapPath, Who
 from verimove.cli.output import progress_bar, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
-from verimove.movement import landed
 from verimove.recordings import Runs, is_recording, replay_runs
-from verimove.view import picture_format
 
 _SHORT_WALK = "forward 0.5s; forward jump; forward 0.7s; forward turn 90 0.5s; forward 0.5s; wait 0.3s"
 _MANY_FRAMES = 20_000  # from which a progress bar is shown
@@ -96,9 +94,8 @@ def move(
         played = play_inputs(client, commands, place=place, yaw=yaw)
     elif recorded:
         if own_start:
-            raise BadInput(
-                f"{inputs}: a recording has its own start: leave out --spawn, --origin, --yaw, --msec"
-            )
+            cure = "leave out --spawn, --origin, --yaw, --msec"
+            raise BadInput(f"{inputs}: a recording has its own start: {cure}")
         moves = movement_in(recorded)
         world = moves.world(moves.find_map(map, name))
         model = rules.model(moves, replay_options.files)
@@ -107,9 +104,8 @@ def move(
         world = open_world(map, name)
         model = rules.model(files=replay_options.files)
         start = _start_state(model, world, spawn, place, yaw)
-        played = _play_runs(
-            inputs, Runs(start, typed_commands(inputs, model, start, msec), {}, {}), world, model
-        )
+        runs = Runs(start, typed_commands(inputs, model, start, msec), {}, {})
+        played = _play_runs(inputs, runs, world, model)
     _write(played, plot, out)
     say_frames(played.world, played.start, played.frames, played.details, run or 0, every, json)
     if not json:
@@ -124,7 +120,7 @@ def _parse_origin(origin: str) -> Array:
 
 def _check_outputs(inputs: str, plot: Path | None, out: Path | None) -> None:
     if plot:
-        picture_format(plot)
+        view.picture_format(plot)
     if out:
         check_recording_name(out)
         if is_recording(inputs) and out.resolve() == Path(inputs).resolve():
@@ -158,9 +154,8 @@ def _start_state(
     """A player exactly at `place`, or at rest below a spawn point."""
     if place is not None:
         return model.spawn(world, origin=place, angles=(0, yaw or 0, 0))
-    if spawn and spawn >= len(world.spawn_points):
-        raise BadInput(
-            f"{world.source}: it has {len(world.spawn_points)} spawn points, so there is no --spawn {spawn}"
-        )
+    count = len(world.spawn_points)
+    if spawn and spawn >= count:
+        raise BadInput(f"{world.source}: it has {count} spawn points, so there is no --spawn {spawn}")
     start = model.spawn(world, spawn + 1, angles=None if yaw is None else (0, yaw, 0))[-1:]
-    return landed(model, world, start)
+    return movement.landed(model, world, start)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +20,6 @@ from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
 from verimove.tasks import places
 from verimove.tasks.reach import ReachMap, Route, checked_limits, find, survey
-from verimove.view import picture_format
 
 
 def reach(
@@ -75,11 +75,8 @@ def reach(
     with progress_bar("searching") as progress:
         limits: dict[str, Any] = {"budget": budget, "frames": frames or math.inf, "progress": progress}
         limits |= {"msec": msec, "seed": new.seed, "threads": threads}
-        result = (
-            survey(world_or_game, origin, model, **limits)
-            if goal is None
-            else find(world_or_game, origin, goal, model, **limits)
-        )
+        search = survey if goal is None else partial(find, goal=goal)
+        result = search(world_or_game, origin, model=model, **limits)
     found = isinstance(result, ReachMap) or result.found
     saved = out if found else None
     if saved:
@@ -100,7 +97,7 @@ def _check_outputs(out: Path | None, plot: Path | None, has_goal: bool, game: bo
     if plot:
         if not has_goal:
             raise BadInput("--plot draws a route, and needs --to; `verimove view` draws a reach map")
-        picture_format(plot)
+        view.picture_format(plot)
     if out:
         if (game or not has_goal) and out.suffix.lower() != ".npz":
             raise BadInput(f"{out}: the name of a reach map, or of a game's recording, ends in .npz")

@@ -15,13 +15,6 @@ from verimove.io import given_files
 from verimove.movement import Model, Quake3
 from verimove.recordings import MovementRecording
 
-Changes = Annotated[
-    list[str] | None,
-    Parameter(
-        negative="",
-        help="NAME=VALUE: change the arithmetic or a constant, as in snap=rint or jump_speed=300.",
-    ),
-]
 Cvars = Annotated[
     list[str] | None, Parameter(negative="", help="NAME=VALUE for the module, as in g_walljumps=5.")
 ]
@@ -53,21 +46,28 @@ def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
 @Parameter(name="*")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rules:
-    """The options that choose a model: the built-in one with changes, or a module's."""
+    """The options that choose a model: the built-in one with changes, or a module's.
 
-    set: Changes = None
-    qvm: Annotated[Path | None, Parameter(help="Use the movement of this game module: a .qvm or a .pk3.")] = (
-        None
-    )
+    Parameters
+    ----------
+    set
+        NAME=VALUE: change the arithmetic or a constant, as in snap=rint or jump_speed=300.
+    qvm
+        Use the movement of this game module: a .qvm or a .pk3.
+    physics
+        vq3 or cpm, for a module that has both; 8ms or 66ms, for Urban Terror's sub-steps.
+    profile
+        Do not search the module: use this profile's file, or urt43.
+    engine
+        What runs the module.
+    """
+
+    set: Annotated[list[str] | None, Parameter(negative="")] = None
+    qvm: Path | None = None
     cvar: Cvars = None
-    physics: Annotated[
-        str | None,
-        Parameter(help="vq3 or cpm, for a module that has both; 8ms or 66ms, for Urban Terror's sub-steps."),
-    ] = None
-    profile: Annotated[
-        str | None, Parameter(help="Do not search the module: use this profile's file, or urt43.")
-    ] = None
-    engine: Annotated[Literal["jit", "interpreter"], Parameter(help="What runs the module.")] = "jit"
+    physics: str | None = None
+    profile: str | None = None
+    engine: Literal["jit", "interpreter"] = "jit"
 
     def model(self, recorded: MovementRecording | None = None, files: list[Path] | None = None) -> Model:
         """The model that the options choose, by default the recording's own.
@@ -83,9 +83,8 @@ class Rules:
         module = vm.qvm.load(self.qvm)
         if recorded and recorded.qvm_sha256 not in ("", module.sha256) and not self.profile:
             notice(f"{recorded.path}: it was recorded with another module than {module.source}")
-        model = self.movement_of(
-            module, {**(recorded.cvars if recorded else {}), **pairs("--cvar", self.cvar)}, files
-        )
+        recorded_cvars = recorded.cvars if recorded else {}
+        model = self.movement_of(module, {**recorded_cvars, **pairs("--cvar", self.cvar)}, files)
         if recorded and self.physics:
             for runs in recorded.sets.values():
                 if "physics" in runs.settings:
@@ -96,13 +95,10 @@ class Rules:
         self, module: "vm.qvm.Module", cvars: Mapping[str, float | str], files: list[Path] | None
     ) -> "vm.movement.ModuleModel":
         """The movement of the module that --qvm gave, whose game may read these files."""
+        physics = int(self.physics) if self.physics in ("0", "1") else self.physics
+        readable = given_files(self.qvm, files)
         return vm.movement.from_qvm(
-            module,
-            cvars,
-            physics=int(self.physics) if self.physics in ("0", "1") else self.physics,
-            engine=self.engine,
-            profile=self.profile,
-            files=given_files(self.qvm, files),
+            module, cvars, physics=physics, engine=self.engine, profile=self.profile, files=readable
         )
 
 

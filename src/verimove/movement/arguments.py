@@ -1,14 +1,15 @@
-"""Checking the arrays and settings of a batch of players."""
+"""Checking the arguments of movement: states, commands, settings, frame lengths and seeds."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
 
 import numpy as np
 
-from verimove.arguments import Array
+from verimove.arguments import Array, integer
 from verimove.errors import BadInput
 from verimove.layouts import Command, PlayerState
 from verimove.maps import as_int32
+from verimove.movement.clock import MAX_FRAME_MSEC
 
 PLAYER_STATE: np.dtype[np.void] = PlayerState.dtype
 COMMAND = Command.dtype
@@ -38,3 +39,13 @@ def check_batch(states: Array, commands: Array) -> None:
 def as_settings(values: Mapping[str, int]) -> Mapping[str, Array]:
     """A model's `default_settings`, as int32. They are read-only, since models share them."""
     return MappingProxyType({name: as_int32(value, name) for name, value in values.items()})
+
+
+def frame_length(msec: int) -> int:
+    """Check the argument `msec`, and return it as an int."""
+    return integer(msec, "msec", 1, MAX_FRAME_MSEC)
+
+
+def generator(seed: int) -> np.random.Generator:
+    """A random generator from a checked number, or from whatever else NumPy takes as a seed."""
+    return np.random.default_rng(integer(seed, "seed") if np.isscalar(seed) else seed)

@@ -8,7 +8,7 @@ from verimove.errors import WrongType
 from verimove.layouts import ANGLES, ENTITY_NONE
 from verimove.maps import World
 from verimove.movement import clock
-from verimove.movement.arguments import COMMAND, check_states
+from verimove.movement.arguments import COMMAND, check_states, frame_length, generator
 from verimove.movement.model import Model
 from verimove.movement.quake3.codes import STAT_WEAPONS
 
@@ -20,24 +20,12 @@ _WANDER_FULL_TURN_MSEC = 4000  # at its typical rate of turning
 
 # How Urban Terror uses a state, as docs/urban-terror.md lists it.
 _URT_PITCH_OFFSET = 2000
-_URT_STANDING_VIEWHEIGHT = 38  # Quake 3's are 26, 12 and -16
-_URT_CROUCHED_VIEWHEIGHT = 20
-_URT_SWIMMING_VIEWHEIGHT = -5
+_URT_VIEWHEIGHTS = np.array([38, 20, -5])  # standing, crouched and swimming; Quake 3's are 26, 12 and -16
 _URT_SPEED = 220
 _URT_STAT_STAMINA = 0  # where Quake 3 has the health
 _URT_STAT_HEALTH = 6  # where Quake 3 has the limit of health
 _URT_PERS_LAST_STEP = 9
 _MAX_QUAKE3_HEALTH = 1000
-
-
-def frame_length(msec: int) -> int:
-    """Check the argument `msec`, and return it as an int."""
-    return integer(msec, "msec", 1, clock.MAX_FRAME_MSEC)
-
-
-def generator(seed: int) -> np.random.Generator:
-    """A random generator from a checked number, or from whatever else NumPy takes as a seed."""
-    return np.random.default_rng(integer(seed, "seed") if np.isscalar(seed) else seed)
 
 
 def at_rest(states: Array) -> Array:
@@ -60,19 +48,13 @@ def _guess_pitch_offsets(states: Array) -> Array | int:
     single edit of a Quake 3 state makes it Urban Terror's.
     """
     stats = states["stats"]
-    has_urt_numbers = (
-        (states["speed"] == _URT_SPEED)
-        | (stats[:, _URT_STAT_STAMINA] > _MAX_QUAKE3_HEALTH)
-        | (states["persistant"][:, _URT_PERS_LAST_STEP] > 0)
-    )
+    has_stamina = stats[:, _URT_STAT_STAMINA] > _MAX_QUAKE3_HEALTH
+    has_stepped = states["persistant"][:, _URT_PERS_LAST_STEP] > 0
+    has_urt_numbers = (states["speed"] == _URT_SPEED) | has_stamina | has_stepped
     if not has_urt_numbers.any():
         return 0
     height = states["viewheight"]
-    has_urt_viewheight = (
-        (height == _URT_STANDING_VIEWHEIGHT)
-        | (height == _URT_CROUCHED_VIEWHEIGHT)
-        | (height == _URT_SWIMMING_VIEWHEIGHT)
-    )
+    has_urt_viewheight = (height[:, None] == _URT_VIEWHEIGHTS).any(1)
     # The first frame sets the view's height and the animation. Quake 3's players have weapons from the start.
     has_not_moved = (height == 0) | (states["torsoAnim"] == 0)
     is_new_urt_player = has_not_moved & (stats[:, _URT_STAT_HEALTH] > 0) & (stats[:, STAT_WEAPONS] == 0)
@@ -113,7 +95,7 @@ def landed(model: Model, world: World, state: Array) -> Array:
 def wander(states: Array, frames: int, msec: int = 8, seed: int = 0, *, model: Model | None = None) -> Array:
     """Return commands (N, `frames`) that run, turn, strafe, jump and crouch at random.
 
-    The same `seed` gives the same commands. The other arguments, and the errors, are those of `idle`.
+    The same `seed` gives the same commands. `states`, `msec`, `model` and the errors are as for `idle`.
     """
     commands = idle(states, frames, msec, model=model)
     rng = generator(seed)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from verimove.arguments import Array
+from verimove.arguments import Array, Progress
 from verimove.errors import BadInput
 from verimove.game import Game
 from verimove.layouts import ANGLES
@@ -12,7 +12,7 @@ from verimove.movement.commands import at_rest, idle
 from verimove.movement.quake3 import codes
 
 STEPS_AT_ONCE = 20_000  # between two reports of progress
-_PATIENCE_MSEC = 20_000  # Urban Terror's reinforcements come every 15 s
+_PATIENCE_SECONDS = 20  # Urban Terror's reinforcements come every 15 s
 _TELEPORT_SLACK = 2  # a teleport lifts the player by 1, and some modules read whole numbers only
 _PRINT_COMMAND = 'print "'
 
@@ -37,9 +37,7 @@ class GameClient:
         if not joining and self.game.players["pm_type"][0] == codes.PM_SPECTATOR:
             self.game.command(self._number, "team free")
         if not self._come_to_rest():
-            self._notice(
-                f"the player is not at rest on the ground after {_PATIENCE_MSEC // 1000} s; going on"
-            )
+            self._notice(f"the player is not at rest on the ground after {_PATIENCE_SECONDS} s; going on")
         for text in commands:
             if text not in joining:
                 self._send(text)
@@ -63,7 +61,7 @@ class GameClient:
             state["viewangles"][:, 1] = yaw
         return state
 
-    def play(self, commands: Array, progress: Callable[[int, int], None]) -> Array:
+    def play(self, commands: Array, progress: Progress) -> Array:
         """As `Game.play`, for commands (1, F), with reports of progress."""
         parts = []
         for first in range(0, commands.size, STEPS_AT_ONCE):
@@ -75,7 +73,7 @@ class GameClient:
         return self.game.run(idle(self.start_state(), 1, self._msec))
 
     def _come_to_rest(self) -> bool:
-        for _ in range(_PATIENCE_MSEC // self._msec):
+        for _ in range(1000 * _PATIENCE_SECONDS // self._msec):
             state = self._idle_step()
             if state["pm_type"][0] == codes.PM_NORMAL and at_rest(state)[0]:
                 return True

@@ -71,8 +71,8 @@ class Model(ABC):
         """Play `commands` (N, F) from `states` (N,) in `world`, and return the final states (N,).
 
         The players do not see each other, and `states` is left as it is. `threads` is the most that may be
-        used, by default all cores; it never changes a result. Each of the `default_settings` may be given as
-        a keyword, with one integer or one for each player.
+        used, by default all cores; it never changes a result. `settings` are keywords with the names of the
+        `default_settings`, each with one integer or one for each player.
 
         Raises `TypeError` for an array of another dtype or an unknown setting, and `BadInput` for a wrong
         shape or a module's fault. A clock that would overflow its 32 bits is `BadInput` too, unless
@@ -116,7 +116,9 @@ class Model(ABC):
         overflow: bool = False,
         **settings: Any,
     ) -> Array | tuple[Array, Array]:
-        """Play as `run` does, with the same arguments and errors, and return the state after every frame.
+        """Play `commands` (N, F) from `states` (N,) in `world`, and return the state after every frame.
+
+        `threads`, `overflow`, `settings` and the errors are as for `run`.
 
         The result has the shape (N, F). With `details` it is a pair, whose second is an array (N, F) of
         `DETAILS`: what the game's pmove_t holds after each frame.
@@ -140,13 +142,10 @@ class Model(ABC):
             values = as_int32(value, name)
             if values.size != 1:
                 if values.shape != (players,):
-                    raise BadInput(
-                        f"{name} must be one value or {players}, one a player, not the shape {values.shape}"
-                    )
+                    wanted = f"one value or {players}, one a player"
+                    raise BadInput(f"{name} must be {wanted}, not the shape {values.shape}")
                 if table.shape[1] != players:
-                    shared = table
-                    table = np.empty((len(rows), players), np.int32)
-                    table[:] = shared
+                    table = table.repeat(players, 1)
             table[rows[name]] = values
         return table
 
@@ -196,7 +195,7 @@ class Model(ABC):
         kernel = self._borrow_kernel(threads)
         workspace = world._borrow(Workspace, kernel.move_all)
         try:
-            played = workspace.play(world, kernel, states, commands, settings, keep, may_overflow, threads)
+            played = workspace.play(world, kernel, (states, commands, settings), keep, may_overflow, threads)
         except PlayerRefused as refusal:
             (player,) = refusal.args
             if not may_overflow:

@@ -22,6 +22,8 @@ _FRAMES_PER_CALL = 1 << 21  # for each thread; Python sees Ctrl-C between calls
 _FEW_PLAYERS_PER_THREAD = 64
 _NO_DETAILS = np.zeros(0, Details.dtype)
 _JobFields = as_ctype(MoveJob.dtype)
+# A batch's states, commands and table of settings. Making a NamedTuple would take as long as a frame.
+Batch = tuple[Array, Array, Array]
 
 
 class ModelKernel(NamedTuple):
@@ -86,18 +88,10 @@ class Workspace:
             job.trace_caches = address_of(self._trace_caches)
             job.tickets = address_of(self._tickets)
 
-    def _describe(
-        self,
-        kernel: ModelKernel,
-        states: Array,
-        commands: Array,
-        settings: Array,
-        keep: int,
-        may_overflow: bool,
-        cache_per_player: bool,
-        threads: int,
-    ) -> None:
+    def _describe(self, kernel: ModelKernel, batch: Batch, keep: int, overflow: bool, threads: int) -> None:
         """Fill in all that differs between batches, apart from the addresses that `_move_arrays` stores."""
+        states, commands, settings = batch
+        cache_per_player = len(self._trace_caches) >= len(states)
         for job in self._fields[:threads]:
             job.model_data = kernel.data_address
             job.state_stride = states.strides[0]
@@ -105,7 +99,7 @@ class Workspace:
             job.frames = commands.shape[1]
             job.settings_width = settings.shape[1]
             job.keep = keep
-            job.may_overflow = may_overflow
+            job.may_overflow = overflow
             job.cache_per_player = cache_per_player
             job.parts = threads
             job.ordered = False
@@ -120,71 +114,52 @@ class Workspace:
             job.parts = 1
 
     def play(
-        self,
-        world: World,
-        kernel: ModelKernel,
-        states: Array,
-        commands: Array,
-        settings: Array,
-        keep: int,
-        may_overflow: bool,
-        threads: int,
+        self, world: World, kernel: ModelKernel, batch: Batch, keep: int, overflow: bool, threads: int
     ) -> tuple[Array, Array]:
         """Play a checked batch, and return the states and details that `keep` asks for.
 
         Raises `PlayerRefused` if the kernel cannot play one of the players.
         """
+        states, commands, _ = batch
         players, frames = commands.shape
         # np.empty would look into each of the state's fields, which takes longer than ten frames.
         buffer = np.empty(PLAYER_STATE.itemsize * (players if keep == FINAL else commands.size), np.uint8)
         results = np.ndarray(players if keep == FINAL else commands.shape, PLAYER_STATE, buffer)
         details = np.empty(commands.shape, Details.dtype) if keep == WITH_DETAILS else _NO_DETAILS
-        cache_per_player = players <= _MAX_TRACE_CACHES
-        trace_caches = players if cache_per_player else threads
+        trace_caches = players if players <= _MAX_TRACE_CACHES else threads
         if len(self.jobs) < threads or len(self._trace_caches) < trace_caches:
             self._reserve(world, threads, trace_caches)
-        self._describe(kernel, states, commands, settings, keep, may_overflow, cache_per_player, threads)
+        self._describe(kernel, batch, keep, overflow, threads)
         if threads > 1 and players < _FEW_PLAYERS_PER_THREAD * threads:
             self._start_longest_first(states, commands, threads)
         move_all = kernel.move_all.address
         players_per_call = threads * (_FRAMES_PER_CALL // (frames + 1) + 1)
         for begin in range(0, players, players_per_call):
             self._tickets.fill(0)
-            batch = (
-                states,
-                commands,
-                settings,
-                results,
-                details,
-                begin,
-                min(begin + players_per_call, players),
-            )
+            end = min(begin + players_per_call, players)
             if threads == 1:
-                refused = _move_arrays.call(move_all, self.jobs[0], *batch)
+                refused = _move_arrays.call(move_all, self.jobs[0], *batch, results, details, begin, end)
             else:
-                calls = [(move_all, job, *batch) for job in self.jobs[:threads]]
+                calls = [(move_all, job, *batch, results, details, begin, end) for job in self.jobs[:threads]]
                 refused = max(together(_move_arrays.call, calls))
             if refused != NONE_REFUSED:
                 raise PlayerRefused(refused)
         return results, details
 
-    def bind_in_place(
-        self, world: World, kernel: ModelKernel, states: Array, commands: Array, settings: Array, threads: int
-    ) -> None:
-        """Fill in `jobs` for compiled code that calls `move_all` itself, to move these states in place.
+    def bind_in_place(self, world: World, kernel: ModelKernel, batch: Batch, threads: int) -> None:
+        """Fill in `jobs` for compiled code that calls `move_all` itself, to move the states in place.
 
         The caller keeps the kernel and the arrays alive, and gives each thread players of its own. So each
         job has its own counter of tickets, which the caller sets to 0 before each call.
         """
+        states = batch[0]
         self._reserve(world, threads, len(states))
-        self._describe(kernel, states, commands, settings, FINAL, False, True, threads)
+        self._describe(kernel, batch, FINAL, False, threads)
         for thread, job in enumerate(self._fields):
             job.parts = 1
             job.tickets = address_of(self._tickets[thread])
         for job in self.jobs:  # a call with no players only stores the arrays' addresses
-            _move_arrays.call(
-                kernel.move_all.address, job, states, commands, settings, states, _NO_DETAILS, 0, 0
-            )
+            _move_arrays.call(kernel.move_all.address, job, *batch, states, _NO_DETAILS, 0, 0)
 
 
 def useful_threads(threads: int | None, commands: Array) -> int:

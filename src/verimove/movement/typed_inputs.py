@@ -8,7 +8,8 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.layouts import ANGLES
-from verimove.movement.commands import BUTTON_SPRINT, KEY, frame_length, idle, view_in_steps
+from verimove.movement.arguments import frame_length
+from verimove.movement.commands import BUTTON_SPRINT, KEY, idle, view_in_steps
 from verimove.movement.model import Model
 from verimove.movement.quake3 import MAX_PITCH, codes
 
@@ -31,6 +32,7 @@ _BUTTONS = {
     "sprint": BUTTON_SPRINT,
     "wait": 0,
 }
+_KEYS = [*_MOVES, *_BUTTONS]
 _NUMBER = r"(?:\d{1,9}(?:\.\d*)?|\.\d+)"
 _DEGREES = r"(?:\s*(?:°|deg|degrees))?"
 _PHRASE = re.compile(
@@ -39,15 +41,12 @@ _PHRASE = re.compile(
       | look\s*(?P<way>up|down)?\s*(?P<pitch>[-+]?{_NUMBER}){_DEGREES}
       | weapon\s*(?P<weapon>\d{{1,2}})
       | (?P<time>{_NUMBER})\s*(?P<unit>ms|s|secs?|seconds?|f|frames?)
-      | (?P<key>{"|".join(_MOVES | _BUTTONS)})
+      | (?P<key>{"|".join(_KEYS)})
     )(?=[\s+]|$)""",
     re.VERBOSE | re.ASCII,
 )
 _SEPARATOR = re.compile(r";|(?<!\d),|,(?!\d)")  # a comma inside a number is left to be refused
-_HELP = (
-    f"Use {', '.join(_MOVES | _BUTTONS)}, turn 90, look up 30 or weapon 2, "
-    "and a time such as 0.5s, 250ms or 10f"
-)
+_HELP = f"Use {', '.join(_KEYS)}, turn 90, look up 30 or weapon 2, and a time such as 0.5s, 250ms or 10f"
 
 
 @dataclass
@@ -73,9 +72,8 @@ def _read_step(text: str, msec: int) -> _InputStep:
             step.keys.add(phrase["key"])
         elif phrase["side_after"]:
             side = phrase["side_after"].strip()
-            raise BadInput(
-                f"{text[:40]!r} is ambiguous: 'turn {side} 90' turns, and '{side} turn 90' also strafes"
-            )
+            cure = f"'turn {side} 90' turns, and '{side} turn 90' also strafes"
+            raise BadInput(f"{text[:40]!r} is ambiguous: {cure}")
         elif phrase["yaw"]:
             step.yaw += float(phrase["yaw"]) * (-1 if phrase["side"] == "right" else 1)
         elif phrase["pitch"]:
@@ -119,8 +117,8 @@ def pressed(commands: Array) -> dict[str, Array]:
 def script(text: str, states: Array, msec: int = 8, *, model: Model | None = None) -> Array:
     """Return commands (N, F) in which every player does what `text` says, such as "forward 0.5s; jump".
 
-    The other arguments are those of `idle`. Raises `BadInput`, with the line, for text that cannot be read
-    or that lasts more than 500,000 frames.
+    `states`, `msec` and `model` are as for `idle`. Raises `BadInput`, with the line, for text that cannot be
+    read or that lasts more than 500,000 frames.
     """
     steps = _read_steps(text, frame_length(msec))
     commands = idle(states, sum(frames for _, frames in steps), msec, model=model)

@@ -1,7 +1,7 @@
 """Starts and goals: from numbers or an entity's name to a checked point of a map."""
 
-import itertools
 import re
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +17,13 @@ CROUCHED_MAXS = (15.0, 15.0, 16.0)
 _SURFACE_GAP = 0.125  # SURFACE_CLIP_EPSILON, by which a trace stops short of a surface
 _OPEN_AIR_MARGIN = 1024  # around a map that has no roof
 _MAX_COORDINATE = 1e9
+_SAMPLED_RADII = np.geomspace(1, 1 << 17, 120).reshape(-1, 6)  # a row of spheres is sampled at a time
 _SPAWN = "spawn"
 _TIMER_CLASSES = ("target_starttimer", "target_stoptimer", "target_checkpoint")  # Defrag's
 _NUMBERED = re.compile(r"(.*):(\d{1,9})", re.ASCII | re.DOTALL)
 _STARTS_WITH_NUMBER = re.compile(r"[\s(\[]*([-+.\d]+([\s,;eE]|$)|[-+]?(nan|inf)\b)")
 # No offset, and then the 26 to the neighbours in a grid, nearest first.
-_NEIGHBOUR_OFFSETS = np.array(
-    sorted(itertools.product((0, 1, -1), repeat=3), key=np.count_nonzero), np.float32
-)
+_NEIGHBOUR_OFFSETS = np.array(sorted(product((0, 1, -1), repeat=3), key=np.count_nonzero), np.float32)
 
 
 class EntityPlace(NamedTuple):
@@ -98,7 +97,7 @@ def nearest_free(world: World, point: ArrayLike) -> Array | None:
     centre = np.clip(wanted, *world.model_bounds[0])
     directions = np.concatenate([_NEIGHBOUR_OFFSETS[1:], np.random.default_rng(0).normal(size=(1000, 3))])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    for radii in np.geomspace(1, 1 << 17, 120).reshape(-1, 6):
+    for radii in _SAMPLED_RADII:
         points = np.round(centre + radii[:, None, None] * directions).reshape(-1, 3).astype(np.float32)
         points = points[is_free(world, points)]
         if len(points):
@@ -139,9 +138,8 @@ def _moved_towards(world: World, points: Array, wanted: Array) -> Array:
     """
     for axes in (np.ones(3, bool), *np.eye(3, dtype=bool)):
         ends = np.where(axes, np.clip(wanted, *_bounds(world)), points)
-        moved = (
-            np.round(world.trace(points, ends, PLAYER_MINS, PLAYER_MAXS).endpos / _SURFACE_GAP) * _SURFACE_GAP
-        )
+        stops = world.trace(points, ends, PLAYER_MINS, PLAYER_MAXS).endpos
+        moved = np.round(stops / _SURFACE_GAP) * _SURFACE_GAP
         points = np.where(is_free(world, moved)[:, None], moved, points)
     return points
 
@@ -152,9 +150,8 @@ def _bounds(world: World) -> Array:
     spawns = world.spawn_points["origin"]
     above = np.column_stack([spawns[:, :2], np.maximum(spawns[:, 2], bounds[1, 2]) + 1])
     closed = len(spawns) and (world.trace(spawns, above).fraction < 1).all()
-    return np.asarray(
-        bounds if closed else bounds + np.array([[-_OPEN_AIR_MARGIN], [_OPEN_AIR_MARGIN]], np.float32)
-    )
+    margin = 0 if closed else _OPEN_AIR_MARGIN
+    return np.array([bounds[0] - margin, bounds[1] + margin])
 
 
 def _is_inside(world: World, points: Array) -> Array:

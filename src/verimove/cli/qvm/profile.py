@@ -65,18 +65,16 @@ def profile(
 def _summary(shown: profiles.Profile) -> dict[str, str]:
     fields = msgspec.to_builtins(shown.frame)
     size = fields.pop("size")
+    offsets = [f"{key} {fields[key]}" for key in sorted(fields, key=fields.get)]
+    defaults = {key: each.default for key, each in shown.settings.items()}
+    settings = [f"{key}={hex(value) if key == 'tracemask' else value}" for key, value in defaults.items()]
+    own_cvars = [f"{key}={each.default:g}" for key, each in shown.cvars.items()]
+    hosted_cvars = [f"{key}={value}" for key, value in shown.hosted.items()]
     return {
         "Pmove": f"instruction {shown.entry}",
-        "pmove_t": f"{size} bytes: "
-        + ", ".join(f"{key} {fields[key]}" for key in sorted(fields, key=fields.get)),
-        "settings": ", ".join(
-            f"{key}={each.default:{'#x' if key == 'tracemask' else ''}}"
-            for key, each in shown.settings.items()
-        ),
-        "cvars": ", ".join(
-            [f"{key}={each.default:g}" for key, each in shown.cvars.items()]
-            + [f"{key}={value}" for key, value in shown.hosted.items()]
-        ),
+        "pmove_t": f"{size} bytes: {', '.join(offsets)}",
+        "settings": ", ".join(settings),
+        "cvars": ", ".join(own_cvars + hosted_cvars),
         "physics": ", ".join(f"{key} ({shown.switch} {each.value})" for key, each in shown.physics.items()),
         "words": f"set in globals {len(shown.memory)}, pmove_t {len(shown.fixed)}, state {len(shown.forced)}",
     }

@@ -11,10 +11,9 @@ from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.structs import offset_of
 from verimove.movement.discovery.instrumentation import READ, VARIED, WRITTEN
 from verimove.movement.discovery.observed_game import ObservedGame, most_common_value
-from verimove.movement.discovery.static_analysis import StaticAccesses, not_found
+from verimove.movement.discovery.static_analysis import HOSTING_HINT, StaticAccesses, not_found
 from verimove.movement.modules.call_setup import ALL_BITS, CVAR_FORMAT, CVAR_VALUES, data_end
 from verimove.movement.modules.profile import SIZES, CvarCopy, ForcedBits, PmoveLayout, Profile, Setting
-from verimove.qvm import Module
 
 _STATE_BYTES = PlayerState.dtype.itemsize
 _NUMBER_OFFSETS = [offset_of(PlayerState, name) for name in ("gravity", "speed")]
@@ -30,24 +29,23 @@ def free_offsets(profile: Profile) -> list[int]:
     return [offset for offset in range(0, profile.frame.size - 3, 4) if offset not in taken]
 
 
-def global_accesses(module: Module, layout: PmoveLayout, observed: ObservedGame) -> dict[int, int]:
+def _global_accesses(layout: PmoveLayout, observed: ObservedGame) -> dict[int, int]:
     """The accesses to words that are not part of the stack, a pmove_t or a player's state."""
     blocks = [range(at, at + layout.size) for at in np.unique(observed.calls["pmove_at"]).tolist()]
     blocks += [range(at, at + _STATE_BYTES) for at in np.unique(observed.calls["state_at"]).tolist()]
     return {
         address: accesses
         for address, accesses in observed.accesses.items()
-        if address + 4 <= data_end(module) and not any(address in block for block in blocks)
+        if address + 4 <= data_end(observed.module) and not any(address in block for block in blocks)
     }
 
 
-def with_conditions_of(
-    module: Module, static: StaticAccesses, profile: Profile, observed: ObservedGame
-) -> Profile:
+def with_conditions_of(static: StaticAccesses, profile: Profile, observed: ObservedGame) -> Profile:
     """A copy of the profile, with the values that this game gave Pmove as its conditions and defaults."""
-    accesses = global_accesses(module, profile.frame, observed)
-    end = data_end(module)
-    _refuse_per_client_state(module, observed, accesses)
+    module = observed.module
+    accesses = _global_accesses(profile.frame, observed)
+    last_word = data_end(module) - 4
+    _refuse_per_client_state(observed, accesses)
     written = {address for address, each in accesses.items() if each & WRITTEN}
     read = ({address for address, each in accesses.items() if each & READ} | static.read) - written
     # Putting these back before each frame is what keeps players apart, however a run is split.
@@ -55,17 +53,14 @@ def with_conditions_of(
     cvars = _cvars(observed, read)
     cvar_words = {at for cvar in cvars.values() for at in _words_of_cvar(cvar.address)}
     loaded = module.data + module.literals
-    inputs = sorted(
-        at for at in (read | static.tables) - written - carried - cvar_words if 0 <= at <= end - 4
-    )
+    read_only = (read | static.tables) - written - carried - cvar_words
+    inputs = sorted(at for at in read_only if 0 <= at <= last_word)
     given = observed.living_calls["pmove_in"]
-    usual = {
-        offset: most_common_value(given[:, offset // 4]) for offset in range(0, profile.frame.size - 3, 4)
-    }
+    usual = {at: most_common_value(given[:, at // 4]) for at in range(0, profile.frame.size - 3, 4)}
     return replace(
         profile,
         memory={at: observed.word(at) for at in inputs if observed.word(at) != _word_as_loaded(loaded, at)},
-        reset={at: observed.word(at) for at in sorted(carried) if 0 <= at <= end - 4},
+        reset={at: observed.word(at) for at in sorted(carried) if 0 <= at <= last_word},
         fixed={offset: usual[offset] for offset in free_offsets(profile) if usual[offset]},
         settings=_settings(profile, usual, observed),
         cvars=cvars,
@@ -86,21 +81,19 @@ def _settings(profile: Profile, usual: dict[int, int], observed: ObservedGame) -
     return found
 
 
-def _refuse_per_client_state(module: Module, observed: ObservedGame, accesses: dict[int, int]) -> None:
+def _refuse_per_client_state(observed: ObservedGame, accesses: dict[int, int]) -> None:
     """Raise if Pmove keeps state in the rest of gclient_t, which it will not have when it runs alone."""
     for start in np.unique(observed.calls["state_at"]).tolist():
         for address, each in accesses.items():
             if start <= address < start + observed.stride and each & READ and each & WRITTEN:
-                raise not_found(
-                    module,
-                    f"Pmove keeps state for each player outside playerState_t, {address - start} bytes into "
-                    "the client. Host the whole game with vm.game",
-                )
+                cause = "Pmove keeps state for each player outside playerState_t"
+                place = f"{address - start} bytes into the client"
+                raise not_found(observed.module, f"{cause}, {place}. {HOSTING_HINT}")
 
 
-def varying_globals(module: Module, layout: PmoveLayout, observed: ObservedGame) -> list[int]:
+def varying_globals(layout: PmoveLayout, observed: ObservedGame) -> list[int]:
     """The addresses of the globals that Pmove read, and that did not always have the same value."""
-    return [address for address, flags in global_accesses(module, layout, observed).items() if flags & VARIED]
+    return [address for address, flags in _global_accesses(layout, observed).items() if flags & VARIED]
 
 
 def _cvars(observed: ObservedGame, read: set[int]) -> dict[str, CvarCopy]:

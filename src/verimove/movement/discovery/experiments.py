@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.movement.discovery.conditions import free_offsets
-from verimove.movement.discovery.observed_game import Files, ObservedGame
+from verimove.movement.discovery.observed_game import ObservedGame
 from verimove.movement.discovery.obstacle_course import IN_THE_AIR, ON_THE_FLOOR, Exercise, Point, course
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import Profile, Setting
@@ -32,13 +32,11 @@ def with_working_clock(module: Module, profile: Profile) -> Profile:
     """The profile, with players who spawn a frame later if they do not move at time 0, as in Defrag."""
     later = replace(profile, spawn={0: _FIRST_FRAME_MSEC} | profile.spawn)
     try:
-        ends = [
-            _Experiments(module, each).play({}, IN_THE_AIR, "forward 4f", _FIRST_FRAME_MSEC)
-            for each in (profile, later)
-        ]
+        usual_end = _Experiments(module, profile).play({}, IN_THE_AIR, "forward 4f", _FIRST_FRAME_MSEC)
+        later_end = _Experiments(module, later).play({}, IN_THE_AIR, "forward 4f", _FIRST_FRAME_MSEC)
     except BadInput:  # the proof will say why
         return profile
-    return profile if same_motion(*ends) else later
+    return profile if same_motion(usual_end, later_end) else later
 
 
 def find_settings(module: Module, profile: Profile) -> dict[str, Setting]:
@@ -62,14 +60,10 @@ def find_settings(module: Module, profile: Profile) -> dict[str, Setting]:
     found: dict[str, int | None] = {}
     switch = claim_first(lambda offset: experiments.cuts_frames({offset: 0}, {offset: 1}))
     if switch is not None:
-        length = claim_first(
-            lambda offset: experiments.cuts_frames({switch: 1, offset: 8}, {switch: 1, offset: 20})
-        )
+        length = claim_first(lambda at: experiments.cuts_frames({switch: 1, at: 8}, {switch: 1, at: 20}))
         found = {"physics": switch} if length is None else {"pmove_fixed": switch, "pmove_msec": length}
-    found |= {
-        "no_footsteps": claim_first(experiments.silences_footsteps),
-        "gauntlet_hit": claim_first(experiments.lands_gauntlet_hit),
-    }
+    found["no_footsteps"] = claim_first(experiments.silences_footsteps)
+    found["gauntlet_hit"] = claim_first(experiments.lands_gauntlet_hit)
     return profile.settings | {name: Setting(at, 0) for name, at in found.items() if at is not None}
 
 
@@ -80,13 +74,12 @@ class _Experiments:
         self._module = module
         self._profile = profile
 
-    def play(
-        self, words: dict[int, int], start: Point, inputs: str, msec: int, weapon: int | None = None
-    ) -> Array:
+    def play(self, words: dict[int, int], start: Point, inputs: str, msec: int, weapon: int = 0) -> Array:
+        """The last state of a new player, who holds the `weapon` unless that is 0."""
         changed = replace(self._profile, fixed=self._profile.fixed | words)
         model = ModuleModel(self._module, changed, {}, "interpreter", steps=_STEPS)
         states = model.spawn(course(), origin=start)
-        if weapon is not None:
+        if weapon:
             states["weapon"] = weapon
         return model.run(course(), states, script(inputs, states, msec, model=model), threads=1)
 
@@ -104,10 +97,8 @@ class _Experiments:
         return same_motion(loud, quiet) and bool(quiet["eventSequence"] < loud["eventSequence"])
 
     def lands_gauntlet_hit(self, offset: int) -> bool:
-        miss, hit = (
-            self.play({offset: value}, ON_THE_FLOOR, "wait 0.5s; attack 0.5s", 50, WP_GAUNTLET)
-            for value in (0, 1)
-        )
+        inputs = "wait 0.5s; attack 0.5s"
+        miss, hit = (self.play({offset: value}, ON_THE_FLOOR, inputs, 50, WP_GAUNTLET) for value in (0, 1))
         return same_motion(miss, hit) and bool(hit["eventSequence"] > miss["eventSequence"])
 
 
@@ -124,13 +115,13 @@ class PhysicsSwitch(NamedTuple):
 
 
 def find_switch(
-    module: Module, entry: int, cvars: Mapping[str, str], files: Files, usual: ObservedGame, thorough: bool
+    observe: Callable[..., ObservedGame], now: Mapping[str, str], thorough: bool
 ) -> PhysicsSwitch | None:
     """Find a cvar that switches air control on, or that has a telling name and changes the movement.
 
+    `observe` plays a game with some cvars changed, and `now` has the values of all without a change.
     Each cvar costs two games, so only those with a likely name are tried, unless `thorough`.
     """
-    now = usual.game.cvars
     for name in sorted(now, key=lambda name: (not _LIKELY_NAMES.search(name), len(name), name)):
         value = now[name]
         if not (_LIKELY_NAMES.search(name) or (thorough and value in ("0", "1"))):
@@ -139,8 +130,8 @@ def find_switch(
         if not value.isdigit():
             values = [each.upper() if value.isupper() else each for each in _PHYSICS_NAMES]
         try:
-            steers, end = _test_air_control(module, entry, {**cvars, name: values[0]}, files)
-            other_steers, other_end = _test_air_control(module, entry, {**cvars, name: values[1]}, files)
+            steers, end = _test_air_control(observe, name, values[0])
+            other_steers, other_end = _test_air_control(observe, name, values[1])
         except BadInput:
             continue
         if steers != other_steers or (_SURE_NAMES.search(name) and end != other_end):
@@ -150,10 +141,8 @@ def find_switch(
     return None
 
 
-def _test_air_control(
-    module: Module, entry: int, cvars: Mapping[str, str], files: Files
-) -> tuple[bool, bytes]:
-    """Whether there is air control, and how a short run ends."""
-    calls = ObservedGame(module, entry, cvars, files, (_RUN, _FLIGHT)).living_calls
+def _test_air_control(observe: Callable[..., ObservedGame], cvar: str, value: str) -> tuple[bool, bytes]:
+    """Whether there is air control when the cvar has this value, and how a short run goes."""
+    calls = observe({cvar: value}, (_RUN, _FLIGHT)).living_calls
     velocities = calls["state_out"]["velocity"]
     return bool(velocities[-1, 1]), velocities.tobytes()

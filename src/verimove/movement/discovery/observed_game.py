@@ -49,6 +49,7 @@ class ObservedGame:
         files: Files,
         exercises: Sequence[Exercise] = EXERCISES,
     ) -> None:
+        self.module = module
         self.first_living_call: Any = None
         hashing = SearchPath(files or ()).hashing_steps
         self._engine = InstrumentedEngine(module, entry, _MAX_CALLS, _ALL_STEPS + _MAX_ROUNDS * hashing)
@@ -76,9 +77,8 @@ class ObservedGame:
         self.accesses = self._engine.accesses()
         self.stride = self._engine.stride
         if (self.calls["state_offset"] < 0).any() or not len(self.living_calls):
-            raise not_found(
-                module, f"its game does not go on calling instruction {entry} with living players' states"
-            )
+            cause = f"its game does not go on calling instruction {entry} with living players' states"
+            raise not_found(module, cause)
 
     @functools.cached_property
     def living_calls(self) -> Array:
@@ -131,9 +131,8 @@ class ObservedGame:
     def _play(self, exercise: Exercise, addresses: list[int]) -> None:
         for player, address in enumerate(addresses):
             origin = np.add(exercise.start, (0, _PLAYER_SPACING * player, STOREY * player))
-            self._engine.write(
-                address + _ORIGIN_OFFSET, np.array([origin, (exercise.speed, 0, 0)], np.float32)
-            )
+            origin_and_velocity = np.array([origin, (exercise.speed, 0, 0)], np.float32)
+            self._engine.write(address + _ORIGIN_OFFSET, origin_and_velocity)
         states = self._current_players()
         states["viewangles"] = [(0, _PLAYER_SPACING * player, 0) for player in range(len(states))]
         self.game.run(script(exercise.inputs, states, exercise.msec))

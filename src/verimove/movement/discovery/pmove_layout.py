@@ -32,9 +32,8 @@ def infer_layout(code: ModuleCode, static: StaticAccesses, entry: int, observed:
     cleared = most_common_value(calls["cleared"])
     if cleared > MAX_PMOVE_BYTES:
         raise not_found(module, f"its pmove_t has {cleared:,} bytes, past the limit of {MAX_PMOVE_BYTES:,}")
-    constant_words = {
-        4 * int(index): int(given[0, index]) for index in np.flatnonzero((given == given[0]).all(0))
-    }
+    is_constant = (given == given[0]).all(0)
+    constant_words = {4 * index: int(given[0, index]) for index in np.flatnonzero(is_constant).tolist()}
     needed = {
         "state": most_common_value(calls["state_offset"]),
         "command": _command_offset(calls),
@@ -42,10 +41,8 @@ def infer_layout(code: ModuleCode, static: StaticAccesses, entry: int, observed:
         "contents": _callback_offset(code, constant_words, (CONTENTS,), TRACES),
     }
     offsets = {name: offset for name, offset in needed.items() if offset is not None}
-    if absent := [name for name in needed if name not in offsets]:
-        raise not_found(
-            module, f"the argument of instruction {entry} is no pmove_t: it has no {' and no '.join(absent)}"
-        )
+    if absent := " and no ".join(name for name in needed if name not in offsets):
+        raise not_found(module, f"the argument of instruction {entry} is no pmove_t: it has no {absent}")
     size = max(cleared, *(offset + SIZES.get(name, 4) for name, offset in offsets.items()))
     if size > cleared:  # the game did not clear it all at once, so it ends where Pmove's use of it does
         size = max(size, *(offset + 4 for offset in _accessed_offsets(observed)))
@@ -59,7 +56,7 @@ def infer_layout(code: ModuleCode, static: StaticAccesses, entry: int, observed:
         entry=entry,
         frame=frame,
         sha256=module.sha256,
-        frame_pointer=_frame_pointer(code, static, observed),
+        frame_pointer=_frame_pointer(static, observed),
         pitch_offset=_pitch_offset(calls, frame),
         settings={} if mask is None else {"tracemask": Setting(mask, 0)},
     )
@@ -102,30 +99,25 @@ def _result_offsets(words: Array, states: Array) -> dict[str, int]:
     wet = words == CONTENTS_WATER
     types = (wet | (words == 0)).all(0) & wet.any(0)
     in_water = wet[:, types.argmax(), None]
-    levels = ((words >= 0) & (words <= _MAX_WATERLEVEL) & ((words > 0) == in_water)).all(0) & (words > 1).any(
-        0
-    )
+    fits_level = (words >= 0) & (words <= _MAX_WATERLEVEL) & ((words > 0) == in_water)
+    levels = fits_level.all(0) & (words > 1).any(0)
     with np.errstate(all="ignore"):
         speeds = np.hypot(*states["velocity"].T[:2])[:, None]
         near = abs(words.view(np.float32) - speeds) < _MAX_SNAP_CHANGE
     moving = speeds[:, 0] > _MAX_SNAP_CHANGE
-    found = {
-        "watertype": types,
-        "waterlevel": levels,
-        "xyspeed": near[moving].sum(0) > _MOSTLY * moving.sum(),
-    }
+    fits_speed = near[moving].sum(0) > _MOSTLY * moving.sum()
+    found = {"watertype": types, "waterlevel": levels, "xyspeed": fits_speed}
     return {name: 4 * int(columns.argmax()) for name, columns in found.items() if columns.any()}
 
 
-def _frame_pointer(code: ModuleCode, static: StaticAccesses, observed: ObservedGame) -> int | None:
+def _frame_pointer(static: StaticAccesses, observed: ObservedGame) -> int | None:
     """The global `pm`, if there is one: one instruction sets it, and it is left pointing to the argument."""
     pmove_at = int(observed.calls["pmove_at"][-1])
-    found = [
-        address
-        for address, accesses in observed.accesses.items()
-        if accesses == WRITTEN and address < data_end(code.module) and static.stored[address] == 1
-    ]
-    return next((address for address in found if observed.word(address) == pmove_at), None)
+    for address, accesses in observed.accesses.items():
+        is_set_once = accesses == WRITTEN and static.stored[address] == 1
+        if is_set_once and address < data_end(observed.module) and observed.word(address) == pmove_at:
+            return address
+    return None
 
 
 def _pitch_offset(calls: Array, frame: PmoveLayout) -> int:

@@ -35,14 +35,10 @@ def replay(model: ModuleModel, discovered: Profile, calls: Array, states: Array)
 
     The calls are decoded by the `discovered` profile, since the model's own may be the one under test.
     """
-    settings = {
-        name: calls["pmove_in"][:, each.offset // 4]
-        for name, each in discovered.settings.items()
-        if name in model.profile.settings
-    }
-    after, details = model.record(
-        course(), states, commands_of(calls, discovered.frame), 1, details=True, **settings
-    )
+    words = {name: calls["pmove_in"][:, each.offset // 4] for name, each in discovered.settings.items()}
+    settings = {name: values for name, values in words.items() if name in model.profile.settings}
+    commands = commands_of(calls, discovered.frame)
+    after, details = model.record(course(), states, commands, 1, details=True, **settings)
     return after[:, 0], details[:, 0]
 
 
@@ -74,6 +70,7 @@ def _coverage(discovered: Profile, calls: Array) -> dict[str, int]:
     frame = discovered.frame
     grounded, was_grounded = (each["groundEntityNum"] != ENTITY_NONE for each in (after, before))
     speed_before, speed_after = (np.hypot(*each["velocity"].T[:2]) for each in (before, after))
+    attacks = commands_of(calls, frame)["buttons"][:, 0] & BUTTON_ATTACK > 0
     kinds = {
         "moving": (before["origin"] != after["origin"]).any(1),
         "on the ground": grounded,
@@ -82,7 +79,6 @@ def _coverage(discovered: Profile, calls: Array) -> dict[str, int]:
         "stopped by a wall": (speed_before > _FAST) & (speed_after < speed_before / 2),
         "crouched": after["viewheight"] < np.median(after["viewheight"]),
         "in water": calls["pmove_out"][:, frame.waterlevel // 4] > 0 if frame.waterlevel else False,
-        "firing": (commands_of(calls, frame)["buttons"][:, 0] & BUTTON_ATTACK > 0)
-        & (after["weaponTime"] > before["weaponTime"]),
+        "firing": attacks & (after["weaponTime"] > before["weaponTime"]),
     }
     return {name: int(np.sum(each)) for name, each in kinds.items()}

@@ -2,8 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -13,10 +12,11 @@ from verimove.game import SearchPath, as_value
 from verimove.io import cache
 from verimove.movement.discovery import conditions, experiments
 from verimove.movement.discovery.observed_game import STEPS, Files, ObservedGame
+from verimove.movement.discovery.obstacle_course import EXERCISES, Exercise
 from verimove.movement.discovery.pmove_layout import infer_layout
 from verimove.movement.discovery.proof import ProfileProof, prove, replay
 from verimove.movement.discovery.statements import ModuleCode
-from verimove.movement.discovery.static_analysis import StaticAccesses, find_pmove, not_found
+from verimove.movement.discovery.static_analysis import HOSTING_HINT, StaticAccesses, find_pmove, not_found
 from verimove.movement.modules.call_setup import Cvars, as_number
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import ForcedBits, PhysicsVariant, Profile
@@ -46,20 +46,20 @@ class ProfileSearch:
         code = ModuleCode(module)
         self._module = module
         self._cvars = dict(cvars)
+        self._files = files
         self._entry = find_pmove(code)
         self._static = StaticAccesses(code, self._entry)
-        self._files = files
-        own = ObservedGame(module, self._entry, cvars, files)
+        own = self._observe({})
         usual = self._default_game(own)
-        draft = self._with_conditions_of(infer_layout(code, self._static, self._entry, usual), usual)
+        draft = infer_layout(code, self._static, self._entry, usual)
+        draft = conditions.with_conditions_of(self._static, draft, usual)
         draft = experiments.with_working_clock(module, draft)
-        profile = self._with_conditions_of(
-            replace(draft, settings=experiments.find_settings(module, draft)), own
-        )
+        draft = replace(draft, settings=experiments.find_settings(module, draft))
+        profile = conditions.with_conditions_of(self._static, draft, own)
         if usual is not own:
             profile = replace(profile, forced=self._forced(profile, own, usual))
-        self._games: dict[str | None, ObservedGame] = {None: own}
-        if switch := experiments.find_switch(module, self._entry, cvars, files, own, thorough):
+        self._games: dict[str | None, ObservedGame] = {None: own}  # by the name of the physics
+        if switch := experiments.find_switch(self._observe, own.game.cvars, thorough):
             profile = self._with_physics(profile, switch)
         direct = {name.lower() for name in profile.cvars}
         self.profile = replace(profile, hosted={k: v for k, v in cvars.items() if k.lower() not in direct})
@@ -71,8 +71,8 @@ class ProfileSearch:
         except BadInput:
             return own
 
-    def _with_conditions_of(self, profile: Profile, observed: ObservedGame) -> Profile:
-        return conditions.with_conditions_of(self._module, self._static, profile, observed)
+    def _observe(self, changes: dict[str, str], exercises: Sequence[Exercise] = EXERCISES) -> ObservedGame:
+        return ObservedGame(self._module, self._entry, self._cvars | changes, self._files, exercises)
 
     def _forced(self, profile: Profile, own: ObservedGame, other: ObservedGame) -> dict[int, ForcedBits]:
         """The bits of the state that the game `own` sets, unlike the `other`, and that change the motion."""
@@ -83,31 +83,26 @@ class ProfileSearch:
             states = calls["state_in"].copy()
             conditions.words_of(states)[:, offset // 4] ^= mask
             try:
-                return not experiments.same_motion(
-                    replay(model, profile, calls, states)[0], calls["state_out"]
-                )
+                ends, _ = replay(model, profile, calls, states)
             except BadInput:
                 return True
+            return not experiments.same_motion(ends, calls["state_out"])
 
         return conditions.forced(own, other, matters)
 
     def _with_physics(self, profile: Profile, switch: experiments.PhysicsSwitch) -> Profile:
         """The profile with a variant for each value of the switch, found by observing a game under each."""
-        if "physics" in profile.settings:  # the name is wanted for the choice
-            renamed = {
-                "pmove_fixed" if name == "physics" else name: each for name, each in profile.settings.items()
-            }
-            profile = replace(profile, settings=renamed)
+        # The name `physics` is wanted for the choice.
+        settings = {"pmove_fixed" if key == "physics" else key: s for key, s in profile.settings.items()}
+        profile = replace(profile, settings=settings)
         own = self._games[None]
         physics = {}
         games = {}
+        variants = {}
         for name, value in switch.values.items():
-            games[name] = own
-            if own.game.cvars.get(switch.cvar) != value:
-                games[name] = ObservedGame(
-                    self._module, self._entry, self._cvars | {switch.cvar: value}, self._files
-                )
-        variants = {name: self._with_conditions_of(profile, game) for name, game in games.items()}
+            is_own = own.game.cvars.get(switch.cvar) == value
+            games[name] = own if is_own else self._observe({switch.cvar: value})
+            variants[name] = conditions.with_conditions_of(self._static, profile, games[name])
         addresses = {at for each in (profile, *variants.values()) for at in conditions.inputs_of(each)}
         for (name, game), other in zip(games.items(), reversed(games.values()), strict=True):
             physics[name] = PhysicsVariant(
@@ -118,26 +113,17 @@ class ProfileSearch:
                 spawn=_changes(profile.spawn, variants[name].spawn),
             )
         self._games |= games.items()
-        return replace(
-            profile,
-            memory={at: own.word(at) for each in variants.values() for at in each.memory} | profile.memory,
-            reset={at: value for each in variants.values() for at, value in each.reset.items()}
-            | profile.reset,
-            switch=switch.cvar,
-            physics=physics,
-        )
+        memory = {at: own.word(at) for each in variants.values() for at in each.memory} | profile.memory
+        reset = {at: word for each in variants.values() for at, word in each.reset.items()} | profile.reset
+        return replace(profile, memory=memory, reset=reset, switch=switch.cvar, physics=physics)
 
     def proofs(self, profile: Profile, engine: EngineName) -> list[ProfileProof]:
         """Prove any profile against the observed games: once for each of its physics, or else just once."""
         wanted: list[str | None] = [name for name in profile.physics if name in self._games]
         if not any(self._games[name] is self._games[None] for name in wanted):
             wanted.append(None)
-        return [
-            prove(
-                ModuleModel(self._module, profile, {}, engine, name, STEPS), self.profile, self._games[name]
-            )
-            for name in wanted
-        ]
+        models = {name: ModuleModel(self._module, profile, {}, engine, name, STEPS) for name in wanted}
+        return [prove(model, self.profile, self._games[name]) for name, model in models.items()]
 
     def proved(self, engine: EngineName) -> FoundProfile:
         """Prove the profile that was found, and return it. Raises `BadInput` if the proof fails."""
@@ -151,12 +137,9 @@ class ProfileSearch:
             if not proof.reached["moving"]:
                 raise not_found(self._module, f"instruction {self._entry} moved no player in its game")
             if proof.mismatches:
-                raise not_found(
-                    self._module,
-                    f"{alone} fails {proof.mismatches:,} of the game's {proof.calls:,} calls "
-                    f"({proof.first_mismatch}). {self._likely_cause(self._games[proof.physics])}. "
-                    "Host the whole game with vm.game",
-                )
+                failure = f"{alone} fails {proof.mismatches:,} of the game's {proof.calls:,} calls"
+                cause = self._likely_cause(self._games[proof.physics])
+                raise not_found(self._module, f"{failure} ({proof.first_mismatch}). {cause}. {HOSTING_HINT}")
         self._refuse_carried_globals()
         return FoundProfile(self.profile, proofs, self._games[None].game.cvars)
 
@@ -166,7 +149,7 @@ class ProfileSearch:
         A counter may matter only later than the game went on, so the proof is repeated with other values.
         """
         for name, observed in self._games.items():
-            varying = conditions.varying_globals(self._module, self.profile.frame, observed)
+            varying = conditions.varying_globals(self.profile.frame, observed)
             carried = sorted(self.profile.reset.keys() & varying)
             if not carried:
                 continue
@@ -176,22 +159,15 @@ class ProfileSearch:
                 with contextlib.suppress(Fault):
                     if not prove(model, self.profile, observed).mismatches:
                         continue
-                raise not_found(
-                    self._module,
-                    f"Pmove keeps state outside playerState_t, in globals at {_listed(carried)}. "
-                    "Host the whole game with vm.game",
-                )
+                cause = f"Pmove keeps state outside playerState_t, in globals at {_listed(carried)}"
+                raise not_found(self._module, f"{cause}. {HOSTING_HINT}")
 
     def _likely_cause(self, observed: ObservedGame) -> str:
         given = observed.living_calls["pmove_in"]
-        places = {
-            "globals at": conditions.varying_globals(self._module, self.profile.frame, observed),
-            "the pmove_t at offsets": [
-                at
-                for at in conditions.free_offsets(self.profile)
-                if (given[:, at // 4] != given[0, at // 4]).any()
-            ],
-        }
+        varies = (given != given[0]).any(0)
+        offsets = [at for at in conditions.free_offsets(self.profile) if varies[at // 4]]
+        addresses = conditions.varying_globals(self.profile.frame, observed)
+        places = {"globals at": addresses, "the pmove_t at offsets": offsets}
         lists = [f"{where} {_listed(each)}" for where, each in places.items() if each]
         if not lists:
             return "Its game may answer its traces in a way of its own"
@@ -217,7 +193,19 @@ def find_profile(
     be one is then tried.
     """
     fingerprint = None if files is None else SearchPath(files).fingerprint()
-    search = partial(_cached_search, module, engine, files, fingerprint)
+
+    def search(cvars: dict[str, str], thorough: bool) -> FoundProfile:
+        key = module.sha256, sorted(cvars.items()), engine, thorough, fingerprint
+        if cached := cache.read("profiles", key):
+            return msgspec.json.decode(cached, type=FoundProfile)
+        under = "".join(f" {name}={value!r}" for name, value in cvars.items())
+        what = "a switch of physics among all cvars of" if thorough else "the movement in"
+        where = f"{module.source!r} with{under}" if cvars else repr(module.source)
+        print(f"verimove: searching for {what} {where} (once; later runs reuse it)", file=sys.stderr)
+        found = ProfileSearch(module, cvars, files, thorough).proved(engine)
+        cache.write("profiles", key, msgspec.json.encode(found))
+        return found
+
     try:
         usual = search({}, False)
     except BadInput:
@@ -246,23 +234,3 @@ def _changed_cvars(module: Module, usual: FoundProfile, cvars: Cvars) -> dict[st
         if number not in map(as_number, same):
             changed[name] = text
     return changed
-
-
-def _cached_search(
-    module: Module,
-    engine: EngineName,
-    files: Files,
-    fingerprint: str | None,
-    cvars: dict[str, str],
-    thorough: bool,
-) -> FoundProfile:
-    key = module.sha256, sorted(cvars.items()), engine, thorough, fingerprint
-    if cached := cache.read("profiles", key):
-        return msgspec.json.decode(cached, type=FoundProfile)
-    under = "".join(f" {name}={value!r}" for name, value in cvars.items())
-    what = "a switch of physics among all cvars of" if thorough else "the movement in"
-    where = f"{module.source!r} with{under}" if cvars else repr(module.source)
-    print(f"verimove: searching for {what} {where} (once; later runs reuse it)", file=sys.stderr)
-    found = ProfileSearch(module, cvars, files, thorough).proved(engine)
-    cache.write("profiles", key, msgspec.json.encode(found))
-    return found

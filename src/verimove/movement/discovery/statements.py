@@ -61,9 +61,8 @@ class ModuleCode:
         sites = module.pairs(Op.CONST, Op.CALL)
         self.callees: dict[int, list[int]] = {start: [] for start in module.functions.tolist()}
         self.callers: dict[int, list[int]] = {}
-        for caller, target in zip(
-            module.owners(sites).tolist(), module.operands[sites].tolist(), strict=True
-        ):
+        owners = module.owners(sites).tolist()
+        for caller, target in zip(owners, module.operands[sites].tolist(), strict=True):
             self.callees[caller].append(target)
             self.callers.setdefault(target, []).append(caller)
 

@@ -159,6 +159,7 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
     machine = host.machine
     host.tracer = job.tracer
     ps = view(PlayerState, machine.memory + call.state_address)
+    pmove = machine.memory + call.pmove_address
     frames = job.frames
     for index in shared_range(local(WorkShare), job.tickets, job.parts, job.thread, end - begin, frames):
         player = player_at(job, begin + index)
@@ -182,9 +183,7 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
             if job.keep != FINAL:
                 job.results[player * frames + frame] = ps
             if job.keep == WITH_DETAILS:
-                _read_details(
-                    job.details + (player * frames + frame), call, machine.memory + call.pmove_address
-                )
+                _read_details(job.details + (player * frames + frame), call, pmove)
         if job.keep == FINAL:
             job.results[player] = ps
     return NONE_REFUSED

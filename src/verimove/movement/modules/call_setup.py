@@ -47,9 +47,8 @@ def cvar_values(module: Module, profile: Profile, given: Cvars) -> dict[str, flo
     names = {name.lower(): name for name in values}  # the game ignores their case
     for name, value in given.items():
         if name.lower() not in names:
-            raise BadInput(
-                f"{module.source}: its profile has no cvar {name}, only: {', '.join(values) or 'none'}"
-            )
+            known = ", ".join(values) or "none"
+            raise BadInput(f"{module.source}: its profile has no cvar {name}, only: {known}")
         values[names[name.lower()]] = as_number(value)
     for name, value in values.items():
         if name not in profile.cvars:
@@ -77,10 +76,8 @@ def attach_patches(module: Module, profile: Profile, cvars: Cvars, physics: str 
     """Make the table of `PmoveCall.patches` for this physics, point `call` at it, and return it."""
     choices = [profile.physics.get(physics or "", Conditions()), *profile.physics.values()]
     for addresses in (profile.reset, profile.memory, *(choice.memory for choice in choices)):
-        if addresses and max(addresses) + 4 > data_end(module):
-            raise BadInput(
-                f"{module.source}: the profile's word {max(addresses)} is outside the module's data"
-            )
+        if addresses and (last := max(addresses)) + 4 > data_end(module):
+            raise BadInput(f"{module.source}: the profile's word {last} is outside the module's data")
     pmove_address = int(call["pmove_address"][0])
     state_address = int(call["state_address"][0])
     rows = []

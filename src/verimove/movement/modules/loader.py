@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 
+from verimove import qvm
 from verimove.io import StrPath, given_files
 from verimove.movement.modules.call_setup import Cvars, as_number
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import Profile, known, load
-from verimove.qvm import EngineName, Module
-from verimove.qvm import load as load_module
 
 
 def from_qvm(
-    path: StrPath | bytes | Module,
+    path: StrPath | bytes | qvm.Module,
     cvars: Cvars | None = None,
     *,
     physics: str | int | None = None,
-    engine: EngineName = "jit",
+    engine: qvm.EngineName = "jit",
     profile: StrPath | None = None,
     files: StrPath | Sequence[StrPath] | None = None,
 ) -> ModuleModel:
@@ -32,7 +31,7 @@ def from_qvm(
     Raises `BadInput` if the module cannot be read, its movement cannot be found or cannot run alone, or it
     has no such cvar or physics.
     """
-    module = path if isinstance(path, Module) else load_module(path)
+    module = path if isinstance(path, qvm.Module) else qvm.load(path)
     given = dict(cvars or {})
     chosen = _known_profile(module, given) if profile is None else load(profile)
     if chosen is None:
@@ -51,7 +50,7 @@ def from_qvm(
     return ModuleModel(module, chosen, given, engine, physics)
 
 
-def _known_profile(module: Module, cvars: Cvars) -> Profile | None:
+def _known_profile(module: qvm.Module, cvars: Cvars) -> Profile | None:
     """The built-in profile with the module's hash, if it has all these cvars."""
     for profile in known().values():
         names = {name.lower() for name in (*profile.cvars, *profile.hosted, profile.switch)}

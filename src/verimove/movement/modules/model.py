@@ -62,16 +62,15 @@ class ModuleModel(Model):
                 raise BadInput(f"{module.source}: it has no switch of physics, so no physics {physics!r}")
             defaults["physics"] = self._sub_step_settings(physics).item()
         self.default_settings = as_settings(defaults)
-        if not module.is_function(profile.entry):
-            raise BadInput(
-                f"{module.source}: instruction {profile.entry}, the profile's entry, starts no function"
-            )
+        entry = profile.entry
+        if not module.is_function(entry):
+            raise BadInput(f"{module.source}: instruction {entry}, the profile's entry, starts no function")
         self._call, pointers = call_setup.lay_out(module, profile)
         self._patches = call_setup.attach_patches(module, profile, self.cvars, self.physics, self._call)
         self._engine = open_engine(module, engine, pointers, ANGLE_SHORTCUTS)
-        self._call["run"], self._call["program"] = self._engine.prepare(profile.entry)
+        self._call["run"], self._call["program"] = self._engine.prepare(entry)
         self._call["steps"] = integer(steps, "steps", 1, 1 << 62)
-        self._turns = sine_table("double")  # the hosts hold only its address
+        self._sines = sine_table("double")  # the hosts hold only its address
         self._idle_kernels: list[ModelKernel] = []
 
     def __repr__(self) -> str:
@@ -93,18 +92,18 @@ class ModuleModel(Model):
         angles: ArrayLike | None = None,
         physics: ArrayLike | None = None,
     ) -> Array:
-        """Return new players as `Model.spawn` does. `physics` is one name for all, or one for each player.
+        """Return the states (n,) of new players. `world`, `origin` and `angles` are as for `Model.spawn`.
 
-        Raises `BadInput` if the module has no such physics.
+        `physics` is one name for all, or one for each player. Raises `BadInput` if the module has no such
+        physics.
         """
         states = super().spawn(world, n, origin=origin, angles=angles)
         if physics is None:
             return states
         if not self.profile.physics:
             raise BadInput(f"{self.module.source}: it has no switch of physics to spawn a player by")
-        by_physics = np.concatenate(
-            [self._spawn_state_under(name) for name in (*self.profile.physics, self.physics)]
-        )
+        names = *self.profile.physics, self.physics  # the last is for _OWN_PHYSICS
+        by_physics = np.concatenate([self._spawn_state_under(name) for name in names])
         chosen: Array = by_physics[np.broadcast_to(self._physics_indices(physics), len(states))]
         for name in ("origin", "viewangles", "delta_angles"):
             chosen[name] = states[name]
@@ -120,9 +119,8 @@ class ModuleModel(Model):
             given = np.array(indices, int)[which].reshape(given.shape)
         numbers = as_int32(given, "physics")
         if ((numbers < _OWN_PHYSICS) | (numbers >= len(names))).any():
-            raise BadInput(
-                f"{self.module.source}: its physics are {' and '.join(names)}, not {physics!r:.60}"
-            )
+            known = " and ".join(names)
+            raise BadInput(f"{self.module.source}: its physics are {known}, not {physics!r:.60}")
         return numbers
 
     def _sub_step_settings(self, physics: Any) -> Array:
@@ -164,7 +162,7 @@ class ModuleModel(Model):
             pass
         contexts = allocate(batch.ThreadContext, threads)
         images = [call_setup.memory_image(self.module, self.profile, self.cvars) for _ in range(threads)]
-        contexts["host"]["turns"] = address_of(self._turns)
+        contexts["host"]["turns"] = address_of(self._sines)
         machines = contexts["host"]["machine"]
         machines["memory"] = [address_of(image) for image in images]
         machines["mask"] = self.module.memory_size - 1

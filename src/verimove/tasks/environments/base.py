@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium import error, spaces
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, WrongType
@@ -38,9 +38,7 @@ class Moment(NamedTuple):
         return copy.deepcopy(self)
 
 
-def _checked_result(
-    function: str, given: ArrayLike, shape: tuple[int, ...], dtype: DTypeLike | None
-) -> Array:
+def _checked_result(function: str, given: ArrayLike, shape: tuple[int, ...], dtype: Any) -> Array:
     """A copy of what a user's function returned, which must have this shape."""
     array = np.array(given, dtype)
     if array.shape != shape:
@@ -168,23 +166,33 @@ class EnvBase:
         return {"speed": result.speeds, "distance": result.distances, "is_success": result.arrived}
 
     @serialised
-    def _get_state(self) -> Array:
+    def get_state(self) -> Array:
+        """A copy of all that the future depends on, as an array (N,) of STATE."""
         self._require_reset("get_state")
         self._seed_from_new_generator()
         return self._batch.get_state()
 
     @serialised
-    def _set_state(self, state: Array) -> Array:
+    def set_state(self, state: Array) -> Array:
+        """Go on from a `state` that has a row for each player, or one for all. Return the observations.
+
+        Raises `TypeError` for another dtype, and `BadInput` for a wrong shape or a number that is not finite.
+        """
         observations = self._user_observations(self._batch.set_state(state))
         self._seeded_by = self.np_random
         return observations
 
+    @property
     @serialised
-    def _commands(self) -> Array:
+    def commands(self) -> Array:
+        """A copy of the commands (N, frames) that the last step played."""
         return self._batch.commands.copy()
 
     @serialised
-    def _render_all(self) -> tuple[Array, ...]:
+    def render(self) -> Any:
+        """Return a tuple of each player's view as RGB bytes (240, 320, 3), or None with no `render_mode`."""
+        if not self.render_mode:
+            return None
         self._require_reset("render")
         goals = self._batch.episodes["goal"] if self._has_goal else [None] * self._batch.players
         return tuple(render_view(self.world, *each) for each in zip(self._batch.states, goals, strict=True))

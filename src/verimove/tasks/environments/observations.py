@@ -52,10 +52,9 @@ def built_in_space(has_goal: bool, width: int) -> spaces.Box:
     """The bounds of an observation."""
     low = np.zeros(width, np.float32)
     high = np.ones(width, np.float32)
+    low[:_PLAYER_WIDTH].view(_PlayerPart.dtype)[["pitch", "facing_x", "facing_y", "position"]] = -1
     low[:_PLAYER_WIDTH].view(_PlayerPart.dtype)["velocity"] = -_LIMIT
     high[:_PLAYER_WIDTH].view(_PlayerPart.dtype)["velocity"] = _LIMIT
-    for name in ("pitch", "facing_x", "facing_y", "position"):
-        low[:_PLAYER_WIDTH].view(_PlayerPart.dtype)[name] = -1
     if has_goal:
         goal_part = slice(_PLAYER_WIDTH, _PLAYER_WIDTH + _GOAL_WIDTH)
         low[goal_part].view(_GoalPart.dtype)["direction"] = -1

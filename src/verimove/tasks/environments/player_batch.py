@@ -24,7 +24,7 @@ _WORK_PER_THREAD = 512  # frames and rays; fewer are done before another thread 
 _FALL_DEPTH = 64  # below the map, at which an episode ends
 _NO_ACTIONS = np.zeros(0, np.float32)
 _MUTABLE_ARRAYS = "states", "episodes", "commands"
-_ADDRESS_HOLDERS = "_kernel", "_workspace", "_tickets", "_turns", "_calls"
+_ADDRESS_HOLDERS = "_kernel", "_workspace", "_tickets", "_sines", "_calls"
 
 
 class StepResult(NamedTuple):
@@ -80,11 +80,10 @@ class PlayerBatch:
         """Make everything that holds an address."""
         self._kernel = self.model._borrow_kernel(self._threads)
         self._workspace = Workspace(self.world)
-        self._workspace.bind_in_place(
-            self.world, self._kernel, self.states, self.commands, self._settings, self._threads
-        )
+        batch = self.states, self.commands, self._settings
+        self._workspace.bind_in_place(self.world, self._kernel, batch, self._threads)
         self._tickets = np.zeros(TICKET_WORDS * self._threads, np.int32)
-        self._turns = sine_table("double")
+        self._sines = sine_table("double")
         task = self._task()
         self._calls = [(job, task) for job in self._workspace.jobs]
 
@@ -103,7 +102,7 @@ class PlayerBatch:
         task["goals"] = address_of(self._goals)
         task["episodes"] = address_of(self.episodes)
         task["rays"] = address_of(self._rays)
-        task["sines_and_cosines"] = address_of(self._turns)
+        task["sines_and_cosines"] = address_of(self._sines)
         task["move_all"] = self._kernel.move_all.address
         task["tickets"] = address_of(self._tickets)
         task["threads"] = self._threads

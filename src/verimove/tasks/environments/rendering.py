@@ -34,9 +34,8 @@ def render_view(world: maps.World, state: Array, goal: Array | None) -> Array:
     eye = state["origin"] + np.array([0, 0, state["viewheight"]])
     rays = _pixel_rays(*state["viewangles"][:2])
     submerged = world.contents(eye) & maps.MASK_WATER
-    hits = world.trace(
-        eye, eye + rays * _VIEW_DISTANCE, mask=maps.MASK_PLAYERSOLID | (0 if submerged else maps.MASK_WATER)
-    )
+    opaque = maps.MASK_PLAYERSOLID if submerged else maps.MASK_PLAYERSOLID | maps.MASK_WATER
+    hits = world.trace(eye, eye + rays * _VIEW_DISTANCE, mask=opaque)
     depth = hits.fraction * _VIEW_DISTANCE
     colours = np.tile(_SOLID_RGB, (_HEIGHT, _WIDTH, 1))
     colours[hits.surface_flags & maps.SURF_SLICK != 0] = _SLICK_RGB

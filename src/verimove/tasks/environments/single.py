@@ -58,30 +58,30 @@ class _SingleEnv(EnvBase, gymnasium.Env[Array, ArrayLike]):
 
     def render(self) -> Any:
         """Return the player's view as RGB bytes (240, 320, 3), or None if there is no `render_mode`."""
-        return self._render_all()[0] if self.render_mode else None
+        return super().render()[0] if self.render_mode else None
 
     @property
     def commands(self) -> Array:
         """A copy of the commands (frames,) that the last step played."""
-        return self._commands().reshape(-1)
+        return super().commands.reshape(-1)
 
     def get_state(self) -> Array:
         """A copy of all that the future depends on, as an array of STATE with the shape ()."""
-        return self._get_state().reshape(())
+        return super().get_state().reshape(())
 
     def set_state(self, state: Array) -> Array:
         """Go on from a `state` that `get_state` gave, and return its observation.
 
         Raises `TypeError` for another dtype, and `BadInput` for a wrong shape or a number that is not finite.
         """
-        return np.asarray(self._set_state(state)[0])
+        return np.asarray(super().set_state(state)[0])
 
 
 class GoalEnv(_SingleEnv):
     """`verimove/Goal-v0`: one player, who is rewarded for the distance that it gains on a goal.
 
-    `render_mode` is None or "rgb_array". The other keywords are listed in docs/environments.md. An unknown
-    one raises `TypeError`, and a bad value `BadInput`.
+    `render_mode` is None or "rgb_array". `options` are the keywords that docs/environments.md lists. An
+    unknown one raises `TypeError`, and a bad value `BadInput`.
     """
 
     _has_goal = True
@@ -90,7 +90,7 @@ class GoalEnv(_SingleEnv):
 class SpeedEnv(_SingleEnv):
     """`verimove/Speed-v0`: one player, who is rewarded for horizontal speed.
 
-    It takes the arguments of `GoalEnv`, apart from `goal`.
+    `render_mode` and `options` are as for `GoalEnv`, but there is no `goal`.
     """
 
     _has_goal = False

@@ -96,9 +96,8 @@ def step_all(
     Unless it `moves` them, it only begins the episodes for which a reset was requested, and observes.
     """
     groups = (task.players - 1) // GROUP_SIZE + 1
-    for group in shared_range(
-        local(WorkShare), task.tickets, task.threads, job.thread, groups, 2 * GROUP_SIZE
-    ):
+    share = local(WorkShare)
+    for group in shared_range(share, task.tickets, task.threads, job.thread, groups, 2 * GROUP_SIZE):
         begin = group * GROUP_SIZE
         end = min(begin + GROUP_SIZE, task.players)
         if moves:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from verimove import movement
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.layouts import ENTITY_NONE, Command, PlayerState
 from verimove.lowlevel.structs import Int64, Ptr, Struct, Vec, Vec3
 from verimove.lowlevel.vectors import f32
 from verimove.maps import World
+from verimove.movement import Model, wander
 from verimove.tasks import places
 from verimove.tasks.environments.options import EnvOptions
 
@@ -68,9 +68,7 @@ class Task(Struct):
     autoreset: bool
 
 
-def starts_and_goals(
-    world: World, model: movement.Model, options: EnvOptions, has_goal: bool
-) -> tuple[Array, Array]:
+def starts_and_goals(world: World, model: Model, options: EnvOptions, has_goal: bool) -> tuple[Array, Array]:
     """The states (S,) that episodes start in, and the goals: (S, G, 3) for each, or (1, G, 3) for all."""
     if options.start is None:
         origins = _free_spawn_points(world, model)
@@ -93,7 +91,7 @@ def _points(world: World, given: Any, resolve: Callable[[World, places.Where], A
     return np.array([resolve(world, each) for each in (given if several else [given])])
 
 
-def _free_spawn_points(world: World, model: movement.Model) -> Array:
+def _free_spawn_points(world: World, model: Model) -> Array:
     """The origins at the spawn points, without the few in which some maps leave a player stuck."""
     if not len(world.spawn_points):
         raise BadInput(f"{world.source}: the map has no spawn point, so give the environment a start")
@@ -102,9 +100,7 @@ def _free_spawn_points(world: World, model: movement.Model) -> Array:
     return np.asarray(origins[free]) if free.any() else _points(world, "spawn", places.start)
 
 
-def _scout_goals(
-    world: World, model: movement.Model, starts: Array, options: EnvOptions
-) -> tuple[Array, Array]:
+def _scout_goals(world: World, model: Model, starts: Array, options: EnvOptions) -> tuple[Array, Array]:
     """Find goals that can surely be reached: places where scouts came to stand. Drop starts with none."""
     per_start = max(min(_SCOUTS_PER_START, _MAX_SCOUTS // len(starts)), 2)
     scouts = starts.repeat(per_start)
@@ -113,7 +109,7 @@ def _scout_goals(
     stops = []
     standing = []
     for seed in range(_STRETCHES):
-        commands = movement.wander(scouts, frames, options.msec, seed, model=model)
+        commands = wander(scouts, frames, options.msec, seed, model=model)
         scouts = model.run(world, scouts, commands, 1)
         stops.append(scouts["origin"].reshape(len(starts), per_start, 3))
         standing.append(scouts["groundEntityNum"].reshape(len(starts), per_start) != ENTITY_NONE)

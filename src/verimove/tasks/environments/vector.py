@@ -38,9 +38,8 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
         limit = NO_LIMIT if max_episode_steps in (None, -1) else max_episode_steps
         limit = integer(limit, "max_episode_steps", 1, NO_LIMIT)
         resets_in_kernel = self.autoreset_mode is AutoresetMode.NEXT_STEP
-        batch = PlayerBatch(
-            read_options(options), self._has_goal, self.num_envs, threads, limit, resets_in_kernel
-        )
+        checked = read_options(options)
+        batch = PlayerBatch(checked, self._has_goal, self.num_envs, threads, limit, resets_in_kernel)
         self.single_observation_space, self.single_action_space = self._set_up(batch, render_mode)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -53,8 +52,8 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
     ) -> tuple[Array, dict[str, Any]]:
         """Begin new episodes, and return the observations and `info`.
 
-        As in Gymnasium's own vectors, player i has the seed `seed + i`, or the ith of a list. The one option
-        is `reset_mask`, a bool for each player, which resets only some. Any other raises `BadInput`.
+        As in Gymnasium's own vectors, player i has the seed `seed + i`, or the ith of a list. The one key of
+        `options` is `reset_mask`, a bool for each player, which resets only some. Others raise `BadInput`.
         """
         chosen = self._reset_mask(options or {})
         given, seeds = self._seeds(seed)
@@ -102,9 +101,8 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
             self._seed_from_new_generator()
         over = self._batch.episodes["over"]
         if self.autoreset_mode is AutoresetMode.DISABLED and over.any():
-            raise error.ResetNeeded(
-                f"the episode of player {over.argmax()} is over: reset it with reset_mask"
-            )
+            player = over.argmax()
+            raise error.ResetNeeded(f"the episode of player {player} is over: reset it with reset_mask")
         result = self._step(checked_actions(actions, self.num_envs))
         observations = result.observations
         info = self._info(result, self._everyone)
@@ -125,33 +123,13 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
         facts = self._info_arrays(result)
         return facts | {f"_{name}": valid.copy() for name in facts}
 
-    def render(self) -> tuple[Any, ...] | None:
-        """Return each player's view as RGB bytes (240, 320, 3), or None if there is no `render_mode`."""
-        return self._render_all() if self.render_mode else None
-
-    @property
-    def commands(self) -> Array:
-        """A copy of the commands (N, frames) that the last step played."""
-        return self._commands()
-
-    def get_state(self) -> Array:
-        """A copy of all that the future depends on, as an array (N,) of STATE."""
-        return self._get_state()
-
-    def set_state(self, state: Array) -> Array:
-        """Go on from a `state` that has a row for each player, or one for all. Return the observations.
-
-        Raises `TypeError` for another dtype, and `BadInput` for a wrong shape or a number that is not finite.
-        """
-        return self._set_state(state)
-
 
 class GoalVectorEnv(_VectorEnv):
     """`num_envs` independent players of `GoalEnv`, whose step is one compiled call.
 
     An episode is truncated after `max_episode_steps`, unless that is None or -1. `autoreset_mode` is any of
     Gymnasium's three. `threads` is the most that may be used, by default all cores; it never changes a
-    result. The other arguments, and the errors, are those of `GoalEnv`.
+    result. `render_mode`, `options` and the errors are as for `GoalEnv`.
     """
 
     _has_goal = True
@@ -160,7 +138,8 @@ class GoalVectorEnv(_VectorEnv):
 class SpeedVectorEnv(_VectorEnv):
     """`num_envs` independent players of `SpeedEnv`.
 
-    It takes the arguments of `GoalVectorEnv`, apart from `goal`.
+    `max_episode_steps`, `autoreset_mode`, `threads`, `render_mode` and `options` are as for `GoalVectorEnv`,
+    but there is no `goal`.
     """
 
     _has_goal = False

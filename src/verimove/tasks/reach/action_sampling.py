@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from verimove import maps, movement
+from verimove import maps
 from verimove.arguments import Array
 from verimove.compiled import entry, inline
 from verimove.layouts import PlayerState
@@ -18,6 +18,7 @@ from verimove.lowlevel.vectors import f32
 from verimove.maps import length
 from verimove.tasks.reach.beam import CROUCH, JUMP, NEVER, RUN, TAP_JUMP, Beam, BeamNode, MacroAction
 from verimove.tasks.reach.cell_graph import horizontal
+from verimove.tasks.reach.controller import Controller
 from verimove.tasks.reach.heuristics import Heuristic, HeuristicData
 from verimove.tasks.reach.simulator import Simulator
 
@@ -94,9 +95,8 @@ def _sample_stance(draw: float, may_tap: bool) -> int:
 @inline
 def _adapt_to_water(action: MacroAction, parent: BeamNode, draw: float) -> None:
     """Swim up or down towards the aim, either at the best strafe angle or straight ahead."""
-    pitch = math.atan2(-parent.aim.z, length(horizontal(parent.aim))) + _signed_log_uniform(
-        draw, _PITCH_NOISE
-    )
+    noise = _signed_log_uniform(draw, _PITCH_NOISE)
+    pitch = math.atan2(-parent.aim.z, length(horizontal(parent.aim))) + noise
     action.pitch = f32(min(max(pitch, -_MAX_PITCH), _MAX_PITCH))
     if action.angle_offset != 0:
         action.angle_offset = f32(_NO_STRAFING)
@@ -105,6 +105,7 @@ def _adapt_to_water(action: MacroAction, parent: BeamNode, draw: float) -> None:
 @entry("the search's actions")
 def _sample_children(
     heuristic: HeuristicData,
+    controller: Controller,
     parents: Ptr[BeamNode],
     states: Ptr[PlayerState],
     in_water: Ptr[UInt8],
@@ -112,10 +113,9 @@ def _sample_children(
     children: Ptr[BeamNode],
     count: int,
     branching: int,
-    action_frames: int,
-    key_sets: int,
-    may_tap: bool,
 ) -> None:
+    action_frames = controller.action_frames
+    key_sets = controller.key_set_count
     for row in range(count):
         parent_row = row // branching
         parent = parents[parent_row]
@@ -131,7 +131,7 @@ def _sample_children(
             action.heading = f32(_sample_heading(heuristic, parent, states[parent_row], draws))
             action.angle_offset = f32(_sample_angle_offset(draws.angle_offset))
             action.pitch = f32(0)
-            action.stance = _sample_stance(draws.stance, may_tap)
+            action.stance = _sample_stance(draws.stance, controller.may_tap)
             action.jump_delay = _index_or_zero(draws.jump_delay, _NO_DELAY_CHANCE, action_frames)
             action.keys = _index_or_zero(draws.keys, _BEST_KEYS_CHANCE, key_sets) % key_sets
             if in_water[parent_row]:
@@ -153,9 +153,7 @@ def expand(
     children = np.empty(branching * len(beam.nodes), BeamNode.dtype)
     in_water = simulator.world.contents(beam.states["origin"]) & maps.MASK_WATER != 0
     draws = rng.random((len(children), _Draws.dtype.itemsize // 4), np.float32)
-    may_tap = not isinstance(simulator.model, movement.Quake3)  # where a jump in the air does nothing
-    limits = simulator.action_frames, len(simulator.key_sets), may_tap
-    _sample_children.call(
-        heuristic.data, beam.nodes, beam.states, in_water, draws, children, len(children), branching, *limits
-    )
+    parents = beam.nodes, beam.states, in_water
+    count = len(children)
+    _sample_children.call(heuristic.data, simulator.controller, *parents, draws, children, count, branching)
     return children

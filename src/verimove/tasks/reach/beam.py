@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,11 +54,14 @@ class Beam:
     states: Array  # (N,) of PLAYER_STATE
     commands: Array  # (N, frames of a macro-action): those of the last one
     msec: int  # since the start of the route
-    checkpoints: Any = None  # only `GameSimulator` keeps these
+    checkpoints: tuple[Array, ...] = ()  # only `GameSimulator` keeps these, with a row for each selected node
 
-    def take(self, rows: Array) -> "Beam":
-        """A copy of these rows, without checkpoints."""
-        return Beam(self.nodes.take(rows), self.states.take(rows), self.commands.take(rows, 0), self.msec)
+    def survivors(self, selected: Array, alive: Array) -> "Beam":
+        """The next beam: a copy of those of the `selected` rows for which `alive` is true."""
+        rows = selected[alive]
+        kept = tuple(each.compress(alive, 0) for each in self.checkpoints)
+        commands = self.commands.take(rows, 0)
+        return Beam(self.nodes.take(rows), self.states.take(rows), commands, self.msec, kept)
 
 
 class SearchTrajectory(NamedTuple):
@@ -83,9 +86,8 @@ class SearchTrajectory(NamedTuple):
 
     def extended(self, actions: Array, commands: Array) -> "SearchTrajectory":
         """A copy with these macro-actions added at the end."""
-        return SearchTrajectory(
-            np.concatenate([self.actions, actions]), np.concatenate([self.commands, commands])
-        )
+        all_actions = np.concatenate([self.actions, actions])
+        return SearchTrajectory(all_actions, np.concatenate([self.commands, commands]))
 
 
 class _TreeLevel(NamedTuple):
@@ -122,9 +124,7 @@ class SearchTree:
             level.actions.take(rows, 0, out=actions[depth], mode="clip")
             level.commands.take(rows, 0, out=commands[depth], mode="clip")
             rows = level.parents[rows]
-        return [
-            SearchTrajectory(actions[:, each].copy(), commands[:, each].copy()) for each in range(len(rows))
-        ]
+        return [SearchTrajectory(actions[:, i].copy(), commands[:, i].copy()) for i in range(len(rows))]
 
     def lazy_trajectory(self, children: Beam, row: int) -> Callable[[], SearchTrajectory]:
         """A function that returns the trajectory to a child of the last level, however the tree grows later.

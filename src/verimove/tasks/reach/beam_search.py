@@ -110,7 +110,7 @@ def beam_search(
         if should_stop() or not alive.any() or is_stuck:
             break
         np.add.at(counts, buckets[selected, :_CLUSTER_BUCKET].ravel(), np.int32(1))
-        beam = simulator.survivors(children, selected, alive)
+        beam = children.survivors(selected, alive)
         tree.add(beam)
         if settings.archive is not None and depth % _ARCHIVE_INTERVAL == 0:
             settings.archive.update(beam, tree)
@@ -120,16 +120,16 @@ def beam_search(
 def _select(children: Beam, settings: BeamSettings, counts: Array, has_elite: bool) -> tuple[Array, Array]:
     """Return the rows with the least scores, in rising order, and each child's indices into `counts`."""
     nodes = children.nodes
-    buckets = np.empty((len(nodes), _BUCKETS), np.int32)
-    scores = np.empty(len(nodes), np.float32)
+    count = len(nodes)
+    buckets = np.empty((count, _BUCKETS), np.int32)
+    scores = np.empty(count, np.float32)
     by_cost = nodes["cost"].argsort()
-    _score.call(
-        settings.diversity, nodes, children.states, by_cost, len(nodes), counts, len(counts), buckets, scores
-    )
+    table = counts, len(counts)
+    _score.call(settings.diversity, nodes, children.states, by_cost, count, *table, buckets, scores)
     scores = np.where(nodes["arrival"] < NEVER, nodes["arrival"] - _ARRIVAL_BONUS, scores)
     if has_elite:
         scores[0] = -np.inf
-    width = min(settings.width, len(nodes))
+    width = min(settings.width, count)
     return np.sort(scores.argpartition(width - 1)[:width]), buckets
 
 

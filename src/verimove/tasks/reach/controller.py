@@ -27,7 +27,8 @@ _STEPS_PER_RADIAN = ANGLES / math.tau
 _LIGHT_UPMOVE = 2 * JUMP_KEY  # PM_CmdScale weakens the other keys when this one is pressed harder
 _TRIAL_SPEEDS = np.geomspace(64, _TABLE_SPEEDS, 19).round()
 _MAX_SPEED_ALONG_PUSH = 1024  # that is tried
-_TRIAL_HEIGHTS = {_AIR: 4096, _GROUND: 24.125}
+_FLYING_HEIGHT = 4096
+_STANDING_HEIGHT = 24.125
 # Two key sets act alike if they gain the same speed, within the tolerance, in this share of the trials.
 _ALIKE_TOLERANCE = 0.01
 _ALIKE_SHARE = 0.98
@@ -50,13 +51,15 @@ _KEY_SETS = np.array(
 
 
 class Controller(Struct):
-    """What `write_commands` needs to know of the model."""
+    """What the kernels need to know of the model and the frames, to draw macro-actions and play them."""
 
     key_sets: Ptr[KeySet]  # the best comes first
     strafe_angles: Ptr[float]  # (key sets, air or ground, speed): the angle that gains most speed
+    key_set_count: int
     pitch_offset: int
     action_frames: int  # the length of a macro-action
     msec: int  # of a frame
+    may_tap: bool  # whether a jump in the air may do something, as it never does in Quake 3
 
 
 @inline
@@ -130,9 +133,7 @@ def calibrate(model: movement.Model, player: Array, msec: int) -> tuple[Array, A
     velocities = np.column_stack([along, np.sqrt(speeds**2 - along**2).round(), np.zeros_like(along)])
     kept: dict[int, Array] = {}  # the gains of each key set, in the air and on the ground
     for index, keys in enumerate(_KEY_SETS):
-        gains = np.array(
-            [_speed_gains(model, player, msec, keys, each, velocities) for each in (_AIR, _GROUND)]
-        )
+        gains = _speed_gains(model, player, msec, keys, velocities)
         if not any((abs(gains - other) < _ALIKE_TOLERANCE).mean() > _ALIKE_SHARE for other in kept.values()):
             kept[index] = gains
     best_first = sorted(kept, key=lambda index: -np.maximum(kept[index], 0).sum(1).prod())
@@ -147,20 +148,21 @@ def _flat_world() -> maps.World:
     return builder.build("flat")
 
 
-def _speed_gains(
-    model: movement.Model, player: Array, msec: int, keys: Array, medium: int, velocities: Array
-) -> Array:
-    """The horizontal speed that one frame of pushing along x adds to each of these velocities."""
-    states = player.repeat(len(velocities))
-    states["origin"] = (0, 0, _TRIAL_HEIGHTS[medium])
-    states["velocity"] = velocities
-    states["groundEntityNum"] = ENTITY_WORLD if medium == _GROUND else ENTITY_NONE
+def _speed_gains(model: movement.Model, player: Array, msec: int, keys: Array, velocities: Array) -> Array:
+    """The horizontal speed that a frame's push along x adds to each velocity, as (air or ground, N)."""
+    states = player.repeat(2 * len(velocities))
+    by_medium = states.reshape(2, -1)
+    by_medium["origin"][_AIR] = (0, 0, _FLYING_HEIGHT)
+    by_medium["origin"][_GROUND] = (0, 0, _STANDING_HEIGHT)
+    by_medium["groundEntityNum"][_AIR] = ENTITY_NONE
+    by_medium["groundEntityNum"][_GROUND] = ENTITY_WORLD
+    by_medium["velocity"] = velocities
     commands = movement.idle(player, 1, msec, model=model)
     commands["angles"][..., 1] = round(keys["yaw_offset"] * ANGLES / math.tau) - player["delta_angles"][0, 1]
     for name in ("forwardmove", "rightmove", "buttons"):
         commands[name] = keys[name]
     after = model.run(_flat_world(), states, np.broadcast_to(commands, (len(states), 1)))["velocity"]
-    return np.asarray(np.nan_to_num(np.hypot(*after.T[:2]) - np.hypot(*velocities.T[:2])))
+    return np.asarray(np.nan_to_num(np.hypot(*after.T[:2]).reshape(2, -1) - np.hypot(*velocities.T[:2])))
 
 
 def _best_angles(speeds: Array, along: Array, gains: Array) -> Array:

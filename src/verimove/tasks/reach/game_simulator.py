@@ -7,17 +7,21 @@ result replaces the estimate.
 """
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from verimove import maps, movement
+from verimove import maps, verify
 from verimove.arguments import Array
 from verimove.compiled import entry
 from verimove.game import Game
+from verimove.io import StrPath
 from verimove.layouts import PlayerState
 from verimove.lowlevel.structs import Ptr, Struct, Vec3
 from verimove.lowlevel.vectors import all_lanes, maximum, minimum
+from verimove.movement import COMMAND, PLAYER_STATE, Model
 from verimove.tasks.reach.beam import NEVER, Beam, BeamNode
 from verimove.tasks.reach.heuristics import Heuristic
 from verimove.tasks.reach.simulator import Simulator, check_goal
@@ -74,11 +78,10 @@ class GameSimulator(Simulator):
     min_beam_width = 32
     max_beam_width = 1024
 
-    def __init__(
-        self, game: Game, model: movement.Model, goal: Array, msec: int, threads: int | None
-    ) -> None:
+    def __init__(self, game: Game, model: Model, goal: Array, msec: int, threads: int | None) -> None:
         super().__init__(game.world, model, game.players, goal, msec, threads)
         self._start_snapshot = dataclasses.replace(game.snapshot(), history=None)
+        self._game_at_start = game
         self._game = game.fork()
         entities = game.entities
         touchable = (entities["linked"] != 0) & (entities["contents"] != 0) & (entities["eType"] != _ET_ITEM)
@@ -98,7 +101,7 @@ class GameSimulator(Simulator):
     def root_beam(self, commands: Array, heuristic: Heuristic) -> Beam:
         """As `Simulator.root_beam`, with a snapshot of the game at that point."""
         beam = super().root_beam(commands, heuristic)
-        pending = np.zeros((1, _MAX_PENDING, self.action_frames), movement.COMMAND)
+        pending = np.zeros((1, _MAX_PENDING, self.action_frames), COMMAND)
         beam.checkpoints = _Checkpoints(np.array([self._game.snapshot()]), pending, np.zeros(1, int))
         return beam
 
@@ -109,14 +112,12 @@ class GameSimulator(Simulator):
         """
         nodes = children.nodes
         touched = np.empty(len(nodes), np.int32)
-        _find_touched.call(
-            self._bounds, len(self._bounds), parents.states, nodes, children.states, len(nodes), touched
-        )
+        moves = parents.states, nodes, children.states
+        _find_touched.call(self._bounds, len(self._bounds), *moves, len(nodes), touched)
         doubtful = (touched != _NO_ENTITY) | (nodes["arrival"] < NEVER)
         checkpoints = _Checkpoints(*(each.take(nodes["parent"][selected], 0) for each in parents.checkpoints))
-        checkpoints.pending[np.arange(len(selected)), checkpoints.pending_counts] = children.commands[
-            selected
-        ]
+        latest = children.commands[selected]
+        checkpoints.pending[np.arange(len(selected)), checkpoints.pending_counts] = latest
         checkpoints.pending_counts[:] += 1
         children.checkpoints = checkpoints
         due = np.flatnonzero(doubtful[selected] | (checkpoints.pending_counts == _MAX_PENDING))
@@ -129,11 +130,11 @@ class GameSimulator(Simulator):
         doubtful[selected] = False
         return np.asarray(~doubtful)
 
-    def survivors(self, children: Beam, selected: Array, alive: Array) -> Beam:
-        """As `Simulator.survivors`, with their checkpoints."""
-        beam = super().survivors(children, selected, alive)
-        beam.checkpoints = _Checkpoints(*(each.compress(alive, 0) for each in children.checkpoints))
-        return beam
+    def recorder(self, commands: Array) -> Callable[[StrPath], None]:
+        """As `Simulator.recorder`, but the recording is of the whole game, from its beginning."""
+        game = self._game_at_start.fork()
+        game.run(commands)
+        return partial(verify.save_game, game=game)
 
     def untried_triggers(self) -> Array:
         """Where a player would be at the centre of each trigger or mover that has seldom had an effect."""
@@ -153,19 +154,17 @@ class GameSimulator(Simulator):
         self.frames_played += int(counts[due].sum()) * self.action_frames
         counts[due] = 0
         self._grow_bounds()
-        return np.frombuffer(played, movement.PLAYER_STATE).reshape(len(due), self.action_frames)
+        return np.frombuffer(played, PLAYER_STATE).reshape(len(due), self.action_frames)
 
-    def _correct(
-        self, parents: Beam, children: Beam, rows: Array, frames: Array, heuristic: Heuristic
-    ) -> None:
-        """Replace the estimates in these rows by the game's frames, and evaluate the nodes afresh."""
+    def _correct(self, parents: Beam, children: Beam, rows: Array, real: Array, heuristic: Heuristic) -> None:
+        """Replace the estimates in these rows by the game's `real` frames, and evaluate the nodes afresh."""
         nodes = children.nodes.take(rows)
-        states = frames.take(-1, 1)
+        states = real.take(-1, 1)
         nodes["least_distance"] = NEVER
         nodes["arrival"] = NEVER
         for name in ("distance", "anchor"):
             nodes[name] = parents.nodes[name][nodes["parent"]]
-        check_goal.call(self._goal_for_kernels, nodes, frames, len(rows), 0, self.action_frames)
+        check_goal.call(self._goal_for_kernels, nodes, real, len(rows), 0, self.action_frames)
         self._evaluate(heuristic, nodes, states, children.msec)
         children.nodes.put(rows, nodes)
         children.states.put(rows, states)

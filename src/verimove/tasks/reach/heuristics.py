@@ -52,18 +52,11 @@ class Waypoint(Struct):
     seconds_left: float
 
 
-class ReferenceFrame(Struct):
-    """The player's motion in one frame of the reference route."""
-
-    origin: Vec3
-    velocity: Vec3
-
-
 class HeuristicData(Struct):
     """A `Heuristic` as kernels see it. A weight of 0 switches its term off."""
 
     waypoints: Ptr[Waypoint]  # one for each cell. At index NO_CELL is the target itself
-    reference: Ptr[ReferenceFrame]
+    reference: Ptr[PlayerState]  # one for each frame of the reference route
     reference_actions: Ptr[MacroAction]
     waypoint_count: int
     reference_frames: int
@@ -84,16 +77,11 @@ class HeuristicData(Struct):
 class Heuristic:
     """A `HeuristicData` in `data`, and the arrays that it points to.
 
-    `reference` is the states and the macro-actions of a route. Each other keyword sets the field of its name.
+    Each keyword sets the field of its name. It heads straight for the `target`, unless it is given
+    `waypoints` or a route to `track`.
     """
 
-    def __init__(
-        self,
-        target: Array,
-        waypoints: Array | None = None,
-        reference: tuple[Array, Array] | None = None,
-        **fields: Any,
-    ) -> None:
+    def __init__(self, target: Array, waypoints: Array | None = None, **fields: Any) -> None:
         self.data = np.zeros(1, HeuristicData.dtype)
         for name, value in fields.items():
             self.data[name] = value
@@ -102,17 +90,15 @@ class Heuristic:
             self._waypoints = np.concatenate([self._waypoints, waypoints])
         self.data["waypoint_count"] = len(self._waypoints) - 1
         self.data["waypoints"] = address_of(self._waypoints) + Waypoint.dtype.itemsize
-        self.has_reference = reference is not None
-        if reference is not None:
-            states, actions = reference
-            self._reference = np.zeros(len(states), ReferenceFrame.dtype)
-            self._reference["origin"] = states["origin"]
-            self._reference["velocity"] = states["velocity"]
-            # A node that is anchored at the last frame reads up to two actions past the end.
-            self._actions = np.concatenate([actions, actions[-1:], actions[-1:]])
-            self.data["reference"] = address_of(self._reference)
-            self.data["reference_frames"] = len(states)
-            self.data["reference_actions"] = address_of(self._actions)
+
+    def track(self, states: Array, actions: Array) -> None:
+        """Make a route the reference, given its state in each frame and its macro-actions."""
+        self._states = states
+        # A node that is anchored at the last frame reads up to two actions past the end.
+        self._actions = np.concatenate([actions, actions[-1:], actions[-1:]])
+        self.data["reference"] = address_of(self._states)
+        self.data["reference_frames"] = len(states)
+        self.data["reference_actions"] = address_of(self._actions)
 
 
 class ShortestPaths:
@@ -232,6 +218,25 @@ def _tracking_cost(
     return seconds_left + (penalty - credit) / graph.nominal_speed
 
 
+@inline
+def _exploring_cost(
+    heuristic: HeuristicData, graph: GraphData, node: BeamNode, ps: PlayerState, msec: int
+) -> float:
+    """The cost when there is no reference: by distance or speed, by the cell's history, and by height."""
+    cell_row = find_cell(graph, ps)
+    if heuristic.distance_weight:
+        cost = heuristic.distance_weight * _waypoint_cost(heuristic, graph, node, ps, cell_row)
+    else:
+        node.aim = ps.velocity
+        cost = -heuristic.speed_weight * length(horizontal(ps.velocity)) / graph.nominal_speed
+    if cell_row != NO_CELL:
+        cell = graph.cells[cell_row]
+        for_visits = heuristic.visit_penalty * math.log1p(cell.visits)
+        for_lateness = heuristic.lateness_penalty * (msec - cell.msec) / 1000
+        cost += for_visits + for_lateness
+    return cost - heuristic.height_weight * min(ps.origin.z, heuristic.goal_height) / graph.nominal_speed
+
+
 @entry("the search's heuristics")
 def evaluate(
     heuristic: HeuristicData,
@@ -248,22 +253,10 @@ def evaluate(
         ps = states[row]
         in_play = ps.pm_type == PM_NORMAL and ps.origin.z > heuristic.min_height
         if not (in_play and length(ps.origin + ps.velocity) < _ABSURD):
-            node.cost = f32(NEVER)
-            continue
-        if heuristic.reference_frames:
+            cost = NEVER
+        elif heuristic.reference_frames:
             _advance_anchor(heuristic, node, ps, _MATCH_WINDOW * controller.action_frames)
-            node.cost = f32(_tracking_cost(heuristic, graph, node, ps, controller.msec))
-            continue
-        cell_row = find_cell(graph, ps)
-        if heuristic.distance_weight:
-            cost = heuristic.distance_weight * _waypoint_cost(heuristic, graph, node, ps, cell_row)
+            cost = _tracking_cost(heuristic, graph, node, ps, controller.msec)
         else:
-            node.aim = ps.velocity
-            cost = -heuristic.speed_weight * length(horizontal(ps.velocity)) / graph.nominal_speed
-        if cell_row != NO_CELL:
-            cell = graph.cells[cell_row]
-            for_visits = heuristic.visit_penalty * math.log1p(cell.visits)
-            for_lateness = heuristic.lateness_penalty * (msec - cell.msec) / 1000
-            cost += for_visits + for_lateness
-        height = min(ps.origin.z, heuristic.goal_height)
-        node.cost = f32(cost - heuristic.height_weight * height / graph.nominal_speed)
+            cost = _exploring_cost(heuristic, graph, node, ps, msec)
+        node.cost = f32(cost)

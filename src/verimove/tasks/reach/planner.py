@@ -120,12 +120,10 @@ class Planner:
         """Once there is a route: follow the graph's shortest paths, track the route, or seek a short cut."""
         route = self.best.trajectory
         kind = self._rng.random()
-        if kind < 0.12:
+        if kind < 0.12:  # a short cut may need a line that the graph does not have yet
+            distance_weight = self._log_uniform(0.2, 1)
             heuristic = self._heuristic(
-                distance_weight=self._log_uniform(0.2, 1),
-                approach_weight=0.3,
-                speed_weight=0.3,
-                exploration_rate=0.2,
+                distance_weight=distance_weight, approach_weight=0.3, speed_weight=0.3, exploration_rate=0.2
             )
             settings = self._global_search(heuristic, route.depth, diversity=self._log_uniform(0.2, 0.6))
             return settings._replace(archive=None)  # nothing samples it any more
@@ -235,9 +233,8 @@ class Planner:
         """One with these fields, whose target is the goal unless another is given."""
         goal = self._simulator.goal
         min_height = min(self._simulator.world.model_bounds[0, 0, 2], goal[2]) - _FALL_DEPTH
-        return Heuristic(
-            goal if target is None else target, goal_height=goal[2], min_height=min_height, **fields
-        )
+        target = goal if target is None else target
+        return Heuristic(target, goal_height=goal[2], min_height=min_height, **fields)
 
     def _towards(self, target: Array, greedy: bool) -> Heuristic:
         """Straight at a target. Unless it is `greedy`, distance counts for little beside novelty."""
@@ -270,13 +267,14 @@ class Planner:
         route = self.best.trajectory
         if self._best_states is None:
             self._best_states = self._simulator.replay(route.commands.ravel()[: int(self.best.frames) + 1])
-        return self._heuristic(
-            reference=(self._best_states, route.actions),
+        heuristic = self._heuristic(
             approach_weight=self._log_uniform(0.15, 0.8),
             tracking_weight=self._log_uniform(0.1, 1.2),
             velocity_tracking_weight=self._log_uniform(0.08, 0.8),
             exploration_rate=0.02,
         )
+        heuristic.track(self._best_states, route.actions)
+        return heuristic
 
     def _chance(self, probability: float) -> bool:
         return self._rng.random() < probability

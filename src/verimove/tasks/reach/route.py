@@ -1,7 +1,6 @@
 """`find` and `survey`, and the route that `find` returns."""
 
 import copy
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from verimove import maps, movement, verify
+from verimove import maps, movement
 from verimove.arguments import Array, Progress, integer, real
 from verimove.errors import BadInput
 from verimove.game import SERVER_CVARS, Game
@@ -101,13 +100,13 @@ def find(
     budget, frames, msec = checked_limits(budget, frames, msec)
     rng = generator(seed)
     point = places.goal(world.world if isinstance(world, Game) else world, goal)
-    simulator, game = _make_simulator(world, start, point, model, msec, threads)
+    simulator = _make_simulator(world, start, point, model, msec, threads)
     planner = Planner(simulator, budget, frames, rng, progress)
     planner.find_route()
-    return _replayed_route(simulator, game, planner.best.trajectory.commands.ravel())
+    return _replayed_route(simulator, planner.best.trajectory.commands.ravel())
 
 
-def _replayed_route(simulator: Simulator, game: Game | None, commands: Array) -> Route:
+def _replayed_route(simulator: Simulator, commands: Array) -> Route:
     """Replay the commands from the start, and cut them at the first frame in the goal, or at the nearest."""
     states = simulator.replay(commands)
     distances = np.linalg.norm(states["origin"].astype(float) - simulator.goal, axis=1)
@@ -115,17 +114,6 @@ def _replayed_route(simulator: Simulator, game: Game | None, commands: Array) ->
     arrivals = np.flatnonzero(distances[1:] <= ARRIVAL_RADIUS + _ROUNDING_MARGIN)
     end = int(arrivals[0]) + 1 if len(arrivals) else int(distances.argmin())
     commands = commands[None, :end]
-    if game:
-        game.run(commands)
-        save = functools.partial(verify.save_game, game=game)
-    else:
-        save = functools.partial(
-            verify.save,
-            model=simulator.model,
-            world=simulator.world,
-            states=simulator.start,
-            commands=commands,
-        )
     return Route(
         found=len(arrivals) > 0,
         goal=simulator.goal,
@@ -135,7 +123,7 @@ def _replayed_route(simulator: Simulator, game: Game | None, commands: Array) ->
         commands=commands,
         frames=states[None, 1 : end + 1],
         searched=simulator.frames_played,
-        save=save,
+        save=simulator.recorder(commands),
     )
 
 
@@ -153,11 +141,12 @@ def survey(
 ) -> ReachMap:
     """Search for every place that a player can reach from `start`, and for the soonest time at each.
 
-    The arguments and errors are those of `find`. A survey always uses up its `budget` or its `frames`.
+    `world`, `model`, `msec`, `seed`, `threads`, `progress` and the errors are as for `find`. A survey always
+    uses up its `budget` of seconds, or its `frames`.
     """
     budget, frames, msec = checked_limits(budget, frames, msec)
     rng = generator(seed)
-    simulator, _ = _make_simulator(world, start, _UNREACHABLE, model, msec, threads)
+    simulator = _make_simulator(world, start, _UNREACHABLE, model, msec, threads)
     Planner(simulator, budget, frames, rng, progress).survey()
     cells = simulator.graph.cells
     cells = cells.take(cells["msec"].argsort(kind="stable"))
@@ -186,12 +175,12 @@ def _make_simulator(
     model: movement.Model | None,
     msec: int,
     threads: int | None,
-) -> tuple[Simulator, Game | None]:
-    """Return the simulator and, for a game, a fork of it with its client at the start."""
+) -> Simulator:
+    """A simulator whose player is at rest at the start. A game is forked first."""
     if not isinstance(world, Game):
         model = model or movement.Quake3()
         point = places.start(world, "spawn" if start is None else start)
-        return Simulator(world, model, new_player(world, model, point), goal, msec, threads), None
+        return Simulator(world, model, new_player(world, model, point), goal, msec, threads)
     game = world.fork()
     if len(game.clients) != 1:
         raise BadInput(f"a search needs a game with one client, and this one has {len(game.clients)}")
@@ -199,7 +188,7 @@ def _make_simulator(
         teleport_to_rest(game, places.start(game.world, start), msec)
     elif not come_to_rest(game, msec):
         raise BadInput(f"{game.module.source}: its client does not come to rest in play, so give a start")
-    return GameSimulator(game, model or _movement_of(game), goal, msec, threads), game
+    return GameSimulator(game, model or _movement_of(game), goal, msec, threads)
 
 
 def _movement_of(game: Game) -> movement.Model:

@@ -1,17 +1,21 @@
 """`Simulator`: playing a macro-action for each node of a beam, under a model of movement."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from verimove import maps, movement
+from verimove import verify
 from verimove.arguments import Array
 from verimove.compiled import entry
+from verimove.io import StrPath
 from verimove.layouts import PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import Ptr, Vec3
 from verimove.lowlevel.vectors import f32
-from verimove.maps import length
+from verimove.maps import World, length
+from verimove.movement import COMMAND, PLAYER_STATE, Model, Quake3
 from verimove.movement.quake3 import PM_NORMAL
 from verimove.tasks.places import GOAL_RADIUS
 from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamNode
@@ -62,13 +66,7 @@ class Simulator:
     max_beam_width = 16384
 
     def __init__(
-        self,
-        world: maps.World,
-        model: movement.Model,
-        start: Array,
-        goal: Array,
-        msec: int,
-        threads: int | None,
+        self, world: World, model: Model, start: Array, goal: Array, msec: int, threads: int | None
     ) -> None:
         self.world = world
         self.model = model
@@ -78,11 +76,15 @@ class Simulator:
         self.action_frames = max(round(_ACTION_MSEC / msec), 1)
         self.frames_played = 0  # the measure of the search's work
         self.graph = CellGraph(_NOMINAL_SPEED_FACTOR * max(float(start["speed"][0]), _MIN_RUNNING_SPEED))
-        self.key_sets, self._strafe_angles = calibrate(model, start, msec)
-        tables = address_of(self.key_sets), address_of(self._strafe_angles)
-        self._controller = np.array(
-            [(*tables, model.pitch_offset, self.action_frames, msec)], Controller.dtype
-        )
+        self._key_sets, self._strafe_angles = calibrate(model, start, msec)
+        self.controller = np.zeros(1, Controller.dtype)
+        self.controller["key_sets"] = address_of(self._key_sets)
+        self.controller["strafe_angles"] = address_of(self._strafe_angles)
+        self.controller["key_set_count"] = len(self._key_sets)
+        self.controller["pitch_offset"] = model.pitch_offset
+        self.controller["action_frames"] = self.action_frames
+        self.controller["msec"] = msec
+        self.controller["may_tap"] = not isinstance(model, Quake3)
         self._goal_for_kernels = np.ascontiguousarray(goal, np.float32)
         self._threads = thread_count(threads, MAX_THREADS)
 
@@ -95,13 +97,12 @@ class Simulator:
         states = self.replay(commands)[-1:].copy()
         nodes = np.zeros(1, BeamNode.dtype)
         nodes["cell"] = NO_CELL
-        nodes["anchor"] = len(commands) if heuristic.has_reference else NO_CELL
+        nodes["anchor"] = len(commands) if heuristic.data["reference_frames"][0] else NO_CELL
         nodes["arrival"] = NEVER
         nodes["distance"] = np.linalg.norm(states["origin"] - self.goal)
         nodes["least_distance"] = nodes["distance"]
-        beam = Beam(
-            nodes, states, np.zeros((1, self.action_frames), movement.COMMAND), len(commands) * self.msec
-        )
+        no_commands = np.zeros((1, self.action_frames), COMMAND)
+        beam = Beam(nodes, states, no_commands, len(commands) * self.msec)
         self._evaluate(heuristic, nodes, states, beam.msec)
         self.graph.add_moves(beam, beam, np.ones(1, bool))  # as its own parent, so it adds no edge
         return beam
@@ -113,17 +114,16 @@ class Simulator:
         """
         count = len(nodes)
         # np.empty would look into each of a state's fields, which is slow.
-        states = np.ndarray(count, movement.PLAYER_STATE, np.empty(count * self.start.itemsize, np.uint8))
-        commands = np.empty((count, self.action_frames), movement.COMMAND)
+        states = np.ndarray(count, PLAYER_STATE, np.empty(count * self.start.itemsize, np.uint8))
+        commands = np.empty((count, self.action_frames), COMMAND)
         children = Beam(nodes, states, commands, parents.msec + self.action_frames * self.msec)
         threads = thread_count(self._threads, count // _MIN_ROWS_PER_THREAD)
         blocks = threads * math.ceil(count / (_BLOCK_ROWS * threads))
-        queue = iter(
-            [slice(count * block // blocks, count * (block + 1) // blocks) for block in range(blocks)]
-        )
+        queue = iter(range(blocks))
 
         def work() -> None:
-            for rows in queue:
+            for block in queue:
+                rows = slice(count * block // blocks, count * (block + 1) // blocks)
                 self._play_block(parents, children, rows, heuristic)
 
         together(work, [()] * threads)
@@ -134,9 +134,9 @@ class Simulator:
         """Correct the `selected` rows if `play` is only an estimate. Return a mask of trusted children."""
         return np.ones(len(children.nodes), bool)
 
-    def survivors(self, children: Beam, selected: Array, alive: Array) -> Beam:
-        """The next beam: those of the `selected` rows for which `alive` is true."""
-        return children.take(selected[alive])
+    def recorder(self, commands: Array) -> Callable[[StrPath], None]:
+        """A function that saves the route of these commands (1, F) as a recording."""
+        return partial(verify.save, model=self.model, world=self.world, states=self.start, commands=commands)
 
     def untried_triggers(self) -> Array:
         """The places (N, 3) of entities that may move a player, and have seldom been seen to."""
@@ -148,11 +148,11 @@ class Simulator:
         states = parents.states.take(nodes["parent"])
         count = len(nodes)
         for frame in range(self.action_frames):
-            write_commands.call(self._controller, nodes, states, commands, count, frame)
+            write_commands.call(self.controller, nodes, states, commands, count, frame)
             states = self.model.run(self.world, states, commands[:, frame : frame + 1], threads=1)
             check_goal.call(self._goal_for_kernels, nodes, states, count, frame, 1)
         self._evaluate(heuristic, nodes, states, children.msec)
         children.states[rows] = states
 
     def _evaluate(self, heuristic: Heuristic, nodes: Array, states: Array, msec: int) -> None:
-        evaluate.call(heuristic.data, self.graph.data, self._controller, nodes, states, len(nodes), msec)
+        evaluate.call(heuristic.data, self.graph.data, self.controller, nodes, states, len(nodes), msec)

@@ -81,9 +81,8 @@ def teleport_to_rest(game: Game, point: Array, msec: int) -> None:
             "refused it; leave out the start, and the game chooses a spawn point by its seed"
         )
     if least_error > places.GOAL_RADIUS:
-        raise BadInput(
-            f"{game.world.source}: in a game, nobody comes to rest at the start {places.text(point)}"
-        )
+        start = places.text(point)
+        raise BadInput(f"{game.world.source}: in a game, nobody comes to rest at the start {start}")
 
 
 def _teleport_candidates(point: Array) -> Iterator[tuple[Array, int]]:
