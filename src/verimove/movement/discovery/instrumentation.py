@@ -13,18 +13,8 @@ from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy, local, view
 from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, UInt8, allocate
 from verimove.movement.modules.profile import MAX_PMOVE_BYTES
-from verimove.qvm import FIRST_ARGUMENT, MEMCPY, MEMSET, STRNCPY, Machine, Module, Op
-from verimove.qvm.interpreter import (
-    LARGEST_STACK,
-    RUNNING,
-    CodeTable,
-    Thread,
-    begin,
-    code_table,
-    execute,
-    load,
-    width,
-)
+from verimove.qvm import FIRST_ARGUMENT, MEMCPY, MEMSET, STRNCPY, Machine, Module, Op, interpreter
+from verimove.qvm.interpreter import LARGEST_STACK, RUNNING, CodeTable, Thread, begin, execute, load, width
 
 # The flags of a word's accesses.
 READ = 1  # before the same call wrote it
@@ -83,7 +73,7 @@ class InstrumentedEngine:
 
     def __init__(self, module: Module, pmove: int, capacity: int, steps: int) -> None:
         self._module = module
-        self._program = code_table(module)
+        self._program = interpreter.code_table(module)
         words = module.memory_size // 4
         self._stack = np.empty(LARGEST_STACK, np.int32)
         self._accessed = np.empty(words, np.int32)

@@ -1,7 +1,7 @@
 """Hosting a module's whole game, and playing it while each call of `Pmove` is logged."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from verimove.io import StrPath
 from verimove.layouts import PlayerState
 from verimove.lowlevel.structs import offset_of
 from verimove.movement.discovery.instrumentation import InstrumentedEngine
-from verimove.movement.discovery.obstacle_course import EXERCISES, PLAYERS, STOREY, Exercise, course
+from verimove.movement.discovery.obstacle_course import PLAYERS, STOREY, Exercise, course
 from verimove.movement.discovery.static_analysis import not_found
 from verimove.movement.quake3.codes import PM_NORMAL
 from verimove.movement.typed_inputs import script
@@ -42,26 +42,17 @@ class ObservedGame:
     """
 
     def __init__(
-        self,
-        module: Module,
-        entry: int,
-        cvars: Mapping[str, str],
-        files: Files,
-        exercises: Sequence[Exercise] = EXERCISES,
+        self, module: Module, entry: int, cvars: dict[str, str], files: Files, exercises: Sequence[Exercise]
     ) -> None:
         self.module = module
         self.first_living_call: Any = None
         hashing = SearchPath(files or ()).hashing_steps
         self._engine = InstrumentedEngine(module, entry, _MAX_CALLS, _ALL_STEPS + _MAX_ROUNDS * hashing)
+        cvars = _NO_WARM_UP | cvars
+        steps = STEPS + hashing
         try:
             self.game = Game(
-                module,
-                course(),
-                cvars=_NO_WARM_UP | dict(cvars),
-                files=files,
-                stand_in=True,
-                engine=self._engine,
-                steps=STEPS + hashing,
+                module, course(), cvars=cvars, files=files, stand_in=True, engine=self._engine, steps=steps
             )
             for _ in range(_MAX_ROUNDS):
                 self._play_round(entry, exercises)

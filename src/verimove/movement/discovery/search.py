@@ -67,7 +67,7 @@ class ProfileSearch:
     def _default_game(self, own: ObservedGame) -> ObservedGame:
         """The game with the default cvars, which shows the layout best: its players surely move and swim."""
         try:
-            return ObservedGame(self._module, self._entry, {}, self._files) if self._cvars else own
+            return ObservedGame(self._module, self._entry, {}, self._files, EXERCISES) if self._cvars else own
         except BadInput:
             return own
 

@@ -8,9 +8,8 @@ from verimove.lazy import on_first_use
 if TYPE_CHECKING:
     from verimove.tasks.environments.actions import ACTION_WIDTH
     from verimove.tasks.environments.base import Moment
+    from verimove.tasks.environments.envs import GoalEnv, GoalVectorEnv, SpeedEnv, SpeedVectorEnv
     from verimove.tasks.environments.player_batch import STATE
-    from verimove.tasks.environments.single import GoalEnv, SpeedEnv
-    from verimove.tasks.environments.vector import GoalVectorEnv, SpeedVectorEnv
 else:
     extra("gymnasium", "an environment")
     __getattr__, __dir__ = on_first_use(__name__)

@@ -129,13 +129,10 @@ class PlayerBatch:
     def begin(self, which: ArrayLike) -> StepResult:
         """Start new episodes where `which` is true, and observe everyone."""
         self.episodes["reset_requested"] = which
-        return self._advance(False, _NO_ACTIONS)
+        return self.step(_NO_ACTIONS, moves=False)
 
-    def step(self, actions: Array) -> StepResult:
-        """Move every player by its row of actions, which `checked_actions` has passed."""
-        return self._advance(True, actions)
-
-    def _advance(self, moves: bool, actions: Array) -> StepResult:
+    def step(self, actions: Array, moves: bool = True) -> StepResult:
+        """Move every player by its row of actions, which `checked_actions` has passed, and observe it."""
         count = self.players
         result = StepResult(
             np.empty((count, self.observation_width), np.float32),

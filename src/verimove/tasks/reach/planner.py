@@ -120,10 +120,12 @@ class Planner:
         """Once there is a route: follow the graph's shortest paths, track the route, or seek a short cut."""
         route = self.best.trajectory
         kind = self._rng.random()
-        if kind < 0.12:  # a short cut may need a line that the graph does not have yet
-            distance_weight = self._log_uniform(0.2, 1)
+        if kind < 0.12:  # seek a short cut
             heuristic = self._heuristic(
-                distance_weight=distance_weight, approach_weight=0.3, speed_weight=0.3, exploration_rate=0.2
+                distance_weight=self._log_uniform(0.2, 1),
+                approach_weight=0.3,
+                speed_weight=0.3,
+                exploration_rate=0.2,
             )
             settings = self._global_search(heuristic, route.depth, diversity=self._log_uniform(0.2, 0.6))
             return settings._replace(archive=None)  # nothing samples it any more

@@ -32,8 +32,7 @@ class ReachMap:
     msec: Array
     on_ground: Array
 
-    def __copy__(self) -> "ReachMap":
-        return copy.deepcopy(self)
+    __copy__ = copy.deepcopy
 
     def _summary(self) -> dict[str, Any]:
         """What `verimove reach` reports, under the keys of its JSON."""

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from verimove import maps, movement
+from verimove import movement
 from verimove.arguments import Array, Progress, integer, real
 from verimove.errors import BadInput
 from verimove.game import SERVER_CVARS, Game
 from verimove.io import StrPath
-from verimove.movement import generator
+from verimove.maps import ENTITY_NONE, World
+from verimove.movement import Model, Quake3, codes, generator
 from verimove.tasks import places
 from verimove.tasks.places import Where
 from verimove.tasks.reach.cell_graph import CELL_SIZE
@@ -48,13 +49,12 @@ class Route:
     searched: int
     save: Callable[[StrPath], None] = field(repr=False)
 
-    def __copy__(self) -> "Route":
-        return copy.deepcopy(self)
+    __copy__ = copy.deepcopy
 
     def _summary(self) -> dict[str, Any]:
         """What `verimove reach` reports, under the keys of its JSON."""
         states = np.concatenate([self.start, self.frames[0]])
-        grounded = states["groundEntityNum"] != maps.ENTITY_NONE
+        grounded = states["groundEntityNum"] != ENTITY_NONE
         jumps = grounded[:-1] & ~grounded[1:] & (self.commands["upmove"][0] > 0)
         return {
             "found": self.found,
@@ -71,10 +71,10 @@ class Route:
 
 
 def find(
-    world: maps.World | Game,
+    world: World | Game,
     start: Where | None,
     goal: Where,
-    model: movement.Model | None = None,
+    model: Model | None = None,
     *,
     budget: float = 30,
     frames: float = math.inf,
@@ -110,7 +110,7 @@ def _replayed_route(simulator: Simulator, commands: Array) -> Route:
     """Replay the commands from the start, and cut them at the first frame in the goal, or at the nearest."""
     states = simulator.replay(commands)
     distances = np.linalg.norm(states["origin"].astype(float) - simulator.goal, axis=1)
-    distances[states["pm_type"] != movement.codes.PM_NORMAL] = np.inf
+    distances[states["pm_type"] != codes.PM_NORMAL] = np.inf
     arrivals = np.flatnonzero(distances[1:] <= ARRIVAL_RADIUS + _ROUNDING_MARGIN)
     end = int(arrivals[0]) + 1 if len(arrivals) else int(distances.argmin())
     commands = commands[None, :end]
@@ -128,9 +128,9 @@ def _replayed_route(simulator: Simulator, commands: Array) -> Route:
 
 
 def survey(
-    world: maps.World | Game,
+    world: World | Game,
     start: Where | None = None,
-    model: movement.Model | None = None,
+    model: Model | None = None,
     *,
     budget: float = 30,
     frames: float = math.inf,
@@ -169,16 +169,11 @@ def checked_limits(budget: float, frames: float, msec: int) -> tuple[float, floa
 
 
 def _make_simulator(
-    world: maps.World | Game,
-    start: Where | None,
-    goal: Array,
-    model: movement.Model | None,
-    msec: int,
-    threads: int | None,
+    world: World | Game, start: Where | None, goal: Array, model: Model | None, msec: int, threads: int | None
 ) -> Simulator:
     """A simulator whose player is at rest at the start. A game is forked first."""
     if not isinstance(world, Game):
-        model = model or movement.Quake3()
+        model = model or Quake3()
         point = places.start(world, "spawn" if start is None else start)
         return Simulator(world, model, new_player(world, model, point), goal, msec, threads)
     game = world.fork()
@@ -191,10 +186,10 @@ def _make_simulator(
     return GameSimulator(game, model or _movement_of(game), goal, msec, threads)
 
 
-def _movement_of(game: Game) -> movement.Model:
+def _movement_of(game: Game) -> Model:
     """The module's movement, or Quake 3's if that cannot run alone: the game corrects either estimate."""
     cvars = {name: value for name, (value, _) in game._first_cvars.items() if name not in SERVER_CVARS}
     try:
         return movement.from_qvm(game.module, cvars, files=game.files)
     except BadInput:
-        return movement.Quake3()
+        return Quake3()
