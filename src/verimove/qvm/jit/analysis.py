@@ -5,8 +5,9 @@ other use of a LOCAL lets the frame's address escape. The private bytes of a fra
 accesses can reach, so they may live in registers.
 """
 
+import contextlib
 import functools
-from collections import defaultdict
+import graphlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -183,21 +184,16 @@ class ModuleAnalysis:
 
         They need not check the native stack. The call graph is taken in topological order, from its leaves.
         """
-        waiting = {start: set(self.function(start).callees) for start in starts}
-        callers = defaultdict(list)
-        for start, callees in waiting.items():
-            for callee in callees:
-                callers[callee].append(start)
-        lengths: dict[int, int] = {}
-        ready = [start for start, callees in waiting.items() if not callees]
-        for start in ready:
-            function = self.function(start)
-            longest = max((lengths[callee] for callee in function.callees), default=0)
-            lengths[start] = len(function.ops) + longest
-            for caller in callers[start]:
-                waiting[caller].remove(start)
-                if not waiting[caller]:
-                    ready.append(caller)
+        graph = {start: self.function(start).callees for start in starts}
+        order = graphlib.TopologicalSorter(graph)
+        with contextlib.suppress(graphlib.CycleError):  # what leads to a cycle never becomes ready
+            order.prepare()
+        lengths: dict[int, int] = {}  # of the longest chain of calls from each function
+        while ready := graph.keys() & order.get_ready():
+            for start in ready:
+                longest = max((lengths[callee] for callee in graph[start]), default=0)
+                lengths[start] = len(self.function(start).ops) + longest
+            order.done(*ready)
         return {start for start, length in lengths.items() if length < _SHALLOW_CHAIN}
 
 
