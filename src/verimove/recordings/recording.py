@@ -36,12 +36,7 @@ def built_in_map(name: str) -> maps.World:
 
 @dataclass(frozen=True)
 class Recording:
-    """What every recording says about its map.
-
-    `path` is the file that it was read from. `map` is the map's name, and `sha256` the hash of its `.bsp`,
-    or empty if the file gives none. Each shader in `flagged_shaders` was given the surface flags in the same
-    row of `shader_flags`. `solids` are the inline models that stood in the world.
-    """
+    """What every recording says about its map. `MovementRecording` describes these fields for users."""
 
     path: Path
     map: str
@@ -112,6 +107,9 @@ class MovementRecording(Recording):
     movement that it was made with, or None if that was a module's; `qvm_sha256` and `cvars` then describe the
     module. `ignored` lists the columns of a table that have no meaning here. In a saved case of a port,
     `port_answer` has FIELD=VALUE for each field that the port got wrong.
+
+    `path` is its file. `map` is the map's name, and `sha256` its hash, which may be empty. Each
+    of `flagged_shaders` was given its row of `shader_flags`, and `solids` are the inline models in the world.
     """
 
     model: Quake3 | None
@@ -145,6 +143,8 @@ class TraceRecording(Recording):
     `queries` has the arguments of `World.trace`: start, end, mins, maxs and mask. `results` has whichever
     fields of the hits the file holds. `points` (m, 3) are the queries of `World.contents`, and
     `point_contents` their results. `ignored` and `port_answer` are as in a `MovementRecording`.
+
+    `path`, `map`, `sha256`, `flagged_shaders`, `shader_flags` and `solids` are as in a `MovementRecording`.
     """
 
     queries: list[Array]

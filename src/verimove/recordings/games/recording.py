@@ -79,6 +79,8 @@ class GameRecording(Recording):
     The rest are results. `traps` has the count of system calls that each call made, or is None. `states` is
     an array (samples, clients) of player states. `entities` has whichever of `entity_type`, `entity_origin`
     and `entity_crc` the file holds, each with a row for each game frame and a column for each entity.
+
+    `path`, `map`, `sha256`, `flagged_shaders`, `shader_flags` and `solids` are as in a `MovementRecording`.
     """
 
     module: str
@@ -104,6 +106,8 @@ class GameRecording(Recording):
         any_module: bool = False,
     ) -> GameSetup:
         """How the game began. The result's `start()` makes a `Game` that waits for the first call.
+
+        `world` is the map as the method `world` returns it.
 
         `module` is the module, or a file or folder in which it is found by its hash; with `any_module`, it
         may be another. `files` are the pk3s and folders that the game may read. `cvars` change the recorded
