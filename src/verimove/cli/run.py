@@ -16,7 +16,6 @@ from verimove.cli.run_report import say_report
 from verimove.errors import BadInput
 from verimove.io import check_writable
 from verimove.scene import Scene, checked
-from verimove.space import FrameWriter, Sampler, play
 from verimove.view import PathSampler, picture_format
 
 _QUIET_SECONDS = 1.0
@@ -61,14 +60,14 @@ def run(
     scene = None if is_snapshot(file) else vm.scene.load(file)
     duration = run_duration(file, scene, duration, collisions)
     paths = PathSampler() if plot else None
-    samplers: list[Sampler] = [paths] if paths else []
+    samplers: list[vm.space.Sampler] = [paths] if paths else []
     with vm.space.frames(frames) if frames else nullcontext() as frame_file:  # only now is Numba imported
         if frame_file:
-            samplers.append(FrameWriter(frame_file, every))
+            samplers.append(vm.space.FrameWriter(frame_file, every))
         space = open_space(file, scene, keep)
         before = space.collisions
         try:
-            stall = play(space, duration, collisions, samplers, late_bar)
+            stall = vm.space.play(space, duration, collisions, samplers, late_bar)
             if save:
                 space.save(save)
         except KeyboardInterrupt:
