@@ -13,13 +13,7 @@ from verimove.errors import BadInput
 from verimove.recordings import MovementRecording, TraceRecording, load
 from verimove.view import Animation, check_output, input_kind, is_page, write_animation
 
-# The options that go with each kind of file.
-_OPTIONS = {
-    "map": ("--map", "--name"),
-    "reach map": ("--map", "--name"),
-    "recording": ("--map", "--name", "--run", "a model's options"),
-    "scene": ("--duration", "--collisions"),
-}
+_ON_A_MAP = ("map", "reach map", "recording")  # the kinds of file that are shown on a map
 
 
 def view(
@@ -55,23 +49,21 @@ def view(
     """
     check_output(out, file, map, rules.qvm)
     kind = input_kind(file)
-    given: dict[str, object] = {
-        "--map": map,
-        "--name": name,
-        "--run": run,
-        "--duration": duration,
-        "--collisions": collisions,
-    }
-    if rules != AS_RECORDED:
-        given["a model's options"] = True
-    for option, value in given.items():
-        if value is not None and option not in _OPTIONS[kind]:
+    for option, value, kinds in (
+        ("--map", map, _ON_A_MAP),
+        ("--name", name, _ON_A_MAP),
+        ("--run", run, ["recording"]),
+        ("--duration", duration, ["scene"]),
+        ("--collisions", collisions, ["scene"]),
+        ("a model's options", None if rules == AS_RECORDED else rules, ["recording"]),
+    ):
+        if value is not None and kind not in kinds:
             raise BadInput(f"{file or map or 'the arena'}: it is a {kind}, so leave out {option}")
     if file and kind == "scene":
         animation = _write_scene(file, duration, collisions, out)
     else:
         if file and kind == "recording":
-            animation = _animate_recording(file, map, name, run, rules)
+            animation = _animate(file, map, name, run, rules)
         elif file and kind == "reach map":
             animation = vm.view.animate_reach_map(file, map, name)
         else:
@@ -82,9 +74,8 @@ def view(
         notice(f"no browser was found; open {out} yourself")
 
 
-def _animate_recording(
-    file: Path, where: Path | None, name: str | None, run: str | None, rules: Rules
-) -> Animation:
+def _animate(file: Path, where: Path | None, name: str | None, run: str | None, rules: Rules) -> Animation:
+    """The animation of a recording, whose map is found in `where`."""
     recorded = load(file)
     world = recorded.world(recorded.find_map(where, name))
     if isinstance(recorded, MovementRecording):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _PAGE_SUFFIXES = (".html", ".htm")
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_PICTURE_LIST = ", ".join(_PICTURE_SUFFIXES)
 _MAP_SUFFIXES = (".bsp", ".pk3", ".map")
 _NPZ_KINDS = {"snapshot_version.npy": "scene", "reach_version.npy": "reach map"}  # by an array that each has
 
@@ -27,9 +28,8 @@ def input_kind(file: Path | None) -> str:
         return "scene"
     if recordings.is_recording(file):
         return "recording"
-    raise BadInput(
-        f"{file}: give a recording (.npz, .csv, .jsonl, .parquet), a scene (.toml) or a map (.bsp, .pk3)"
-    )
+    kinds = "a recording (.npz, .csv, .jsonl, .parquet), a scene (.toml) or a map (.bsp, .pk3)"
+    raise BadInput(f"{file}: give {kinds}")
 
 
 def is_page(path: Path) -> bool:
@@ -41,16 +41,14 @@ def picture_format(path: StrPath) -> str:
     """Matplotlib's name for the format of a picture. Raises BadInput if the name is not a picture's."""
     suffix = Path(path).suffix.lower()
     if suffix not in _PICTURE_SUFFIXES:
-        raise BadInput(f"{path}: a picture's name ends in one of {', '.join(_PICTURE_SUFFIXES)}")
+        raise BadInput(f"{path}: a picture's name ends in one of {_PICTURE_LIST}")
     return suffix.lstrip(".")
 
 
 def check_output(out: Path, *inputs: Path | None) -> None:
     """Raise BadInput unless a page or a picture can be written there without destroying another file."""
     if out.suffix.lower() not in _PAGE_SUFFIXES + _PICTURE_SUFFIXES:
-        raise BadInput(
-            f"{out}: a page's name ends in .html, and a picture's in {', '.join(_PICTURE_SUFFIXES)}"
-        )
+        raise BadInput(f"{out}: a page's name ends in .html, and a picture's in {_PICTURE_LIST}")
     if out.exists() and any(each and each.exists() and out.samefile(each) for each in inputs):
         raise BadInput(f"{out}: it is a file being read. Give --out another name")
     if out.is_file() and (target := out.resolve()).suffix.lower() != out.suffix.lower():

@@ -15,7 +15,7 @@ from verimove.space import Crushed, Space
 from verimove.verify.space import simulators, suite
 from verimove.verify.space.budgets import CheckFailed, Tally
 from verimove.verify.space.checks.closed_forms import dropped
-from verimove.verify.space.checks.known_motions import ball, inclines, pendulums, resistances, under_gravity
+from verimove.verify.space.checks.lasting import ball, inclines, pendulums, resistances, under_gravity
 from verimove.verify.space.comparison import IntervalRun, Scenario, compare
 from verimove.verify.space.generators import converted, generate
 from verimove.verify.space.shrinking import shrink

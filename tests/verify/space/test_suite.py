@@ -10,7 +10,7 @@ from verimove.scene import Scene
 from verimove.space import Space
 from verimove.verify.space import suite
 from verimove.verify.space.checks import named_checks
-from verimove.verify.space.checks.known_motions import ball
+from verimove.verify.space.checks.lasting import ball
 from verimove.verify.space.generators import LASTING, generate
 from verimove.verify.space.shrinking import shrink
 

@@ -31,7 +31,7 @@ def test_the_first_view_of_a_real_map_has_the_floors_and_few_paths_are_hidden(mo
     animation = animate_movement(recorded, recorded.world(world), recorded.model)
     assert animation.initial_clip == 0 and not any(clip.notes for clip in animation.clips)
     clip, track = animation.clips[0], animation.tracks[0]
-    camera = rasteriser.OrthographicCamera(
+    camera = rasteriser.Camera(
         clip.viewpoint, mesh.box_edges(clip.viewpoint.low, clip.viewpoint.high).reshape(-1, 3), 240, 160
     )
     depths = rasteriser.render(animation.layers, camera)[1]

@@ -14,7 +14,7 @@ import verimove as vm
 from tests.support import SAMPLES, chromium, real_maps
 from verimove.scene import Block, Body, Capsule, Scene, Tether
 from verimove.tasks.reach import ReachMap
-from verimove.view.render.animation import BACKGROUND
+from verimove.view.render.palette import BACKGROUND
 
 PATIENCE = 900_000  # ms; only a page that is broken takes so long
 MARKUP = "</script><img src=x onerror=alert(1)>$data `${1}` <!--"

@@ -27,9 +27,8 @@ def mutants(*, jobs: Count | None = None, json: Json = False) -> int:
     control, *planted = (results[trial.name] for trial in trials)
     caught = sum(each.result == "caught" for each in planted)
     if json:
-        say_json(
-            {"control": control, "mutants": planted, "caught": caught, "survived": len(planted) - caught}
-        )
+        survived = len(planted) - caught
+        say_json({"control": control, "mutants": planted, "caught": caught, "survived": survived})
     else:
         for each in (control, *planted):
             say(f"{each.result:6}  {each.name}: {each.detail}")

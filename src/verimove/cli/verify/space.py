@@ -46,9 +46,8 @@ def space(
     """
     seed = harness.seed
     if files and (scenes or seed or soak or family):
-        raise BadInput(
-            "--scenes, --family, --seed and --soak choose generated scenes, and do not go with files"
-        )
+        options = "--scenes, --family, --seed and --soak"
+        raise BadInput(f"{options} choose generated scenes, and do not go with files")
     if relations and not files:
         raise BadInput("--relations goes with files; to generate such scenes, use --family typed")
     count = scenes or (suite.SOAK_SCENES if soak else suite.DEFAULT_SCENES)

@@ -58,36 +58,31 @@ def _sample_plane(pair: PairRecord, side: float, a: BodyPose) -> GapSample:
 
 
 @inline
-def _sample_bodies(pair: PairRecord, shift: Vector, side: float, a: BodyPose, b: BodyPose) -> GapSample:
-    apart = separation(a, b, shift)
-    velocity = subtract(load(a.velocity), load(b.velocity))
+def _sample_convex(pair: PairRecord, shift: Vector, side: float, a: BodyPose, b: BodyPose) -> GapSample:
+    """Measure a body against another, or against a piece of an obstacle, which is at rest."""
+    velocity = load(a.velocity)
+    acceleration = load(a.acceleration)
+    if pair.shape == BALL:
+        apart = separation(a, b, shift)
+        velocity = subtract(velocity, load(b.velocity))
+        acceleration = subtract(acceleration, load(b.acceleration))
+        extra = a.extra_acceleration + b.extra_acceleration
+        position_scale = a.position_scale + b.position_scale
+        speed_scale = a.speed_scale + b.speed_scale
+    else:
+        point = load(pair.point)
+        apart = vector_from_piece(pair, add(subtract(load(a.origin), point), load(a.offset)))
+        extra = a.extra_acceleration
+        position_scale = a.position_scale + norm(point) + pair.extent
+        speed_scale = a.speed_scale
     distance = norm(apart)
     speed = norm(velocity)
     normal = divide(apart, side * distance) if distance > 0 else apart
     gap = side * (distance - pair.limit)
-    gap_rounding = ROUNDING * (a.position_scale + b.position_scale + pair.limit)
+    gap_rounding = ROUNDING * (position_scale + pair.limit)
     rate = dot(velocity, normal)
     # Rounded coordinates tilt the line of centres, which turns some sideways speed into closing speed.
-    rate_rounding = ROUNDING * (a.speed_scale + b.speed_scale) + speed * gap_rounding / pair.limit
-    acceleration = subtract(load(a.acceleration), load(b.acceleration))
-    extra = a.extra_acceleration + b.extra_acceleration
-    return GapSample(gap, gap_rounding, normal, rate, rate_rounding, distance, speed, acceleration, extra)
-
-
-@kernel
-def _sample_piece(pair: PairRecord, side: float, a: BodyPose) -> GapSample:
-    point = load(pair.point)
-    velocity = load(a.velocity)
-    apart = vector_from_piece(pair, add(subtract(load(a.origin), point), load(a.offset)))
-    distance = norm(apart)
-    speed = norm(velocity)
-    normal = divide(apart, side * distance) if distance > 0 else apart
-    gap = side * (distance - pair.limit)
-    gap_rounding = ROUNDING * (a.position_scale + norm(point) + pair.extent + pair.limit)
-    rate = dot(velocity, normal)
-    rate_rounding = ROUNDING * a.speed_scale + speed * gap_rounding / pair.limit
-    acceleration = load(a.acceleration)
-    extra = a.extra_acceleration
+    rate_rounding = ROUNDING * speed_scale + speed * gap_rounding / pair.limit
     return GapSample(gap, gap_rounding, normal, rate, rate_rounding, distance, speed, acceleration, extra)
 
 
@@ -100,9 +95,7 @@ def second_body(pair: PairRecord) -> int:
 @inline
 def sample_gap(pair: PairRecord, shift: Vector, side: float, a: BodyPose, b: BodyPose) -> GapSample:
     """Measure a pair with its bodies in these poses. `b` is ignored if the pair has a fixed shape."""
-    if pair.shape == BALL:
-        return _sample_bodies(pair, shift, side, a, b)
-    return _sample_plane(pair, side, a) if pair.shape == PLANE else _sample_piece(pair, side, a)
+    return _sample_plane(pair, side, a) if pair.shape == PLANE else _sample_convex(pair, shift, side, a, b)
 
 
 @kernel

@@ -80,9 +80,8 @@ def make_world(motions: Array, pairs: PairTable) -> OwnedStruct:
     """A `TwinWorld`. It sees any change that is made in place to `motions`."""
     before, after = np.zeros((2, len(motions)), BodyPose.dtype)
     bodies = {"body_count": len(motions), "motions": motions, "before": before, "after": after}
-    return OwnedStruct(
-        TwinWorld, pair_count=len(pairs.records), pairs=pairs.records, period=pairs.period, **bodies
-    )
+    table = {"pair_count": len(pairs.records), "pairs": pairs.records, "period": pairs.period}
+    return OwnedStruct(TwinWorld, **bodies, **table)
 
 
 def period_of(scene: Scene) -> Vector | None:

@@ -1,6 +1,7 @@
 """One scene through the engine and its twins: the exact comparison first, and then a run in intervals."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,7 @@ from verimove.space import Crushed, Space
 from verimove.verify.space.budgets import CheckFailed, Scales, Tally
 from verimove.verify.space.exact_comparison import ExactComparison, schedule_samples
 from verimove.verify.space.invariants import Invariants
-from verimove.verify.space.samples import EngineSample, Resampler
-from verimove.verify.space.simulators import SpaceFactory, advance_to
+from verimove.verify.space.simulators import EngineSample, Resampler, SpaceFactory, advance_to
 from verimove.verify.space.stepped_comparison import compare_interval
 
 _SQUEEZE_TIME = 1e-6  # of the duration: how far ahead the stepper looks to confirm a crush
@@ -49,6 +49,9 @@ class SceneVerdict(NamedTuple):
     ending: str  # one of ENDINGS
     difference: SceneDifference | None  # this also says why the oracle could not settle a scene
     tally: Tally
+
+
+SceneTest = Callable[[Scenario, SpaceFactory], SceneVerdict]  # `compare` or `check_relations`
 
 
 def compare(scenario: Scenario, make_space: SpaceFactory = Space) -> SceneVerdict:

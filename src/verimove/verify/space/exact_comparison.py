@@ -17,7 +17,7 @@ from verimove.scene import Scene
 from verimove.space import Crushed, Space
 from verimove.verify.space import simulators
 from verimove.verify.space.budgets import ROUNDING_STEPS, TOLERANCE, CheckFailed, ErrorStats, Scales, Tally
-from verimove.verify.space.generators import AIMED
+from verimove.verify.space.generators.scene_builder import AIMED
 from verimove.verify.space.rounding_bounds import EventBounds, RoundingBounds
 from verimove.verify.space.simulators import BodyStates, EventSummary, Runaway, advance_to
 

@@ -6,8 +6,7 @@ from verimove.arguments import Array
 from verimove.scene import Scene
 from verimove.space import Space
 from verimove.verify.space.budgets import ACCURACY_FACTOR, PILE_ACCURACY, ROUNDING_STEPS, CheckFailed, Tally
-from verimove.verify.space.samples import EngineSample, Resampler
-from verimove.verify.space.simulators import BodyStates, advance_to, norms
+from verimove.verify.space.simulators import BodyStates, EngineSample, Resampler, advance_to, norms
 
 MAX_OVERLAP = 1e-3  # of the smaller radius, or of a tether's length
 I_OVER_MR2 = 2 / 5  # a solid sphere's moment of inertia, over its mass times its radius squared

@@ -15,7 +15,7 @@ from verimove.oracles.space import Oracle
 from verimove.scene import ALL_LAYERS, MATERIAL, Body, Scene
 from verimove.space import Space
 from verimove.verify.space import budgets
-from verimove.verify.space.budgets import ROUNDING_STEPS, TOLERANCE, Scales, Tally
+from verimove.verify.space.budgets import AT_AN_IMPACT, OVER_A_RUN, ROUNDING_STEPS, TOLERANCE, Scales, Tally
 from verimove.verify.space.comparison import IntervalRun, Scenario, SceneDifference, SceneVerdict
 from verimove.verify.space.generators.scene_builder import xyz
 from verimove.verify.space.invariants import I_OVER_MR2
@@ -90,8 +90,10 @@ def _overlap_work(contacts: Array) -> float:
     return float(normal_forces @ np.maximum(-contacts["gap"], 0))
 
 
-def _verb(change: float) -> str:
-    return "gain" if change > 0 else "lose"
+def _subject(change: float, start: float, end: float | None = None) -> str:
+    """Describe a change of energy, at one time or between two."""
+    when = f"at {start!r}" if end is None else f"from {start:g} to {end:g}"
+    return f"the bodies, which {'gain' if change > 0 else 'lose'} it {when}"
 
 
 class Relations:
@@ -136,12 +138,8 @@ class Relations:
             return
         jumps = (after - before) / greatest
         losses = -jumps - dropped / greatest if elastic else 0
-        self._tally.check(
-            budgets.AT_AN_IMPACT,
-            np.maximum(jumps, losses).clip(0),
-            _IMPACT_BUDGET,
-            lambda at: f"the bodies, which {_verb(jumps[at])} it at {times[at]!r}",
-        )
+        errors = np.maximum(jumps, losses).clip(0)
+        self._tally.check(AT_AN_IMPACT, errors, _IMPACT_BUDGET, lambda at: _subject(jumps[at], times[at]))
 
         weights = self._mass[:, None] * self._accelerations
         energy = kinetic - ((frames.position - frames.position[0]) * weights).sum(axis=(1, 2))
@@ -153,12 +151,10 @@ class Relations:
         changes = (energy[last] - energy[first]) / greatest
         starts = frames.times[first]
         ends = frames.times[last]
-        self._tally.check(
-            budgets.OVER_A_RUN,
-            np.abs(changes) if elastic else np.maximum(changes - regainable[first] / greatest, 0),
-            _RUN_BUDGET * np.maximum((ends - starts) / Scales.of(self._scene).time, 1) + rounding / greatest,
-            lambda at: f"the bodies, which {_verb(changes[at])} it from {starts[at]:g} to {ends[at]:g}",
-        )
+        errors = np.abs(changes) if elastic else np.maximum(changes - regainable[first] / greatest, 0)
+        seconds = np.maximum((ends - starts) / Scales.of(self._scene).time, 1)
+        budget = _RUN_BUDGET * seconds + rounding / greatest
+        self._tally.check(OVER_A_RUN, errors, budget, lambda at: _subject(changes[at], starts[at], ends[at]))
 
     def _energies_at_impacts(self) -> tuple[list[float], Array, Array, Array]:
         """Their times, the kinetic energy just before and after each, and what the laws may drop of it."""

@@ -29,15 +29,6 @@ class EventBounds(NamedTuple):
     point: float
 
 
-class _TreeBounds(NamedTuple):
-    """Bounds on what a body's ancestors and its own accelerations do to it."""
-
-    offset: float  # the sum of the offsets that lead to it
-    speed: float  # the sum of the speeds that make up its own
-    spin: float  # the sum of its ancestors' spins
-    acceleration: float  # the sum of the constant accelerations
-
-
 def _norm(vector: Array | tuple[float, ...]) -> float:
     return math.hypot(*(vector.tolist() if isinstance(vector, np.ndarray) else vector))
 
@@ -54,9 +45,8 @@ class RoundingBounds:
         self.rows = {table.name(row): row for row in range(len(table))}
         self._period = np.subtract(box.max, box.min) if box and box.periodic else None
         self._gravities = np.outer(self._columns["gravity_scale"], scene.gravity)
-        trees = np.array([self._tree_bounds(row) for row in range(len(table))])
-        by_field = trees.reshape(-1, len(_TreeBounds._fields)).T
-        self._tree_offset, self._tree_speed, self._tree_spin, self._constant_acceleration = by_field
+        trees = np.array([self._tree_bounds(row) for row in range(len(table))]).reshape(-1, 4)
+        self._tree_offset, self._tree_speed, self._tree_spin, self._constant_acceleration = trees.T
         # This adds the centripetal and Coriolis terms.
         self._acceleration = self._constant_acceleration + 2 * self._tree_spin * self._tree_speed
         self._last_impact = np.zeros(len(table))  # when each body's present motion began
@@ -129,18 +119,14 @@ class RoundingBounds:
             closing_error = sum(speed_errors) + acceleration * delay + speed * tilt
             rim_speed = sum(radii[end] * _norm(self._state.spin[row]) for end, row in enumerate(rows))
             slip_error = closing_error + float(np.dot(radii, spin_errors)) + rim_speed * tilt
-            friction_error = 0.0
-            if friction:
-                friction_error = _SLIP_SHARE * slip_error + friction * rebound * closing_error
+            friction_error = _SLIP_SHARE * slip_error + friction * rebound * closing_error if friction else 0
             jump = rebound * closing + min(friction * rebound * closing, _SLIP_SHARE * (speed + rim_speed))
             for end, row in enumerate(rows):
                 if share := inverse_masses[end] / sum(inverse_masses):
                     spin_error = share * _MR2_OVER_I * friction_error / radii[end] if friction_error else 0.0
-                    self._carried[:, row] = (
-                        position_errors[end] + share * jump * delay,
-                        speed_errors[end] + share * (rebound * closing_error + friction_error),
-                        spin_errors[end] + spin_error,
-                    )
+                    position_error = position_errors[end] + share * jump * delay
+                    speed_error = speed_errors[end] + share * (rebound * closing_error + friction_error)
+                    self._carried[:, row] = position_error, speed_error, spin_errors[end] + spin_error
                     self._last_impact[row] = event.time
                     self._last_closing_speed[row] = closing
         return EventBounds(normal, delay, centres, max(centres) + min(radii) * tilt)
@@ -185,15 +171,17 @@ class RoundingBounds:
         speed = norms(self._state.velocity) + self._tree_speed
         position = norms(self._state.position) + self._tree_offset + gained * age
         spin = norms(self._state.spin) + self._tree_spin
-        return np.array(
-            [
-                np.spacing(position) + speed * tick,
-                np.spacing(speed + gained) + self._acceleration * tick,
-                np.spacing(spin) + spin * self._tree_spin * tick,
-            ]
-        )
+        in_position = np.spacing(position) + speed * tick
+        in_velocity = np.spacing(speed + gained) + self._acceleration * tick
+        in_spin = np.spacing(spin) + spin * self._tree_spin * tick
+        return np.array([in_position, in_velocity, in_spin])
 
-    def _tree_bounds(self, row: int) -> _TreeBounds:
+    def _tree_bounds(self, row: int) -> tuple[float, float, float, float]:
+        """Four bounds on what a body's ancestors and its own accelerations do to it.
+
+        They are the sums of the offsets that lead to it, of the speeds that make up its own, of its
+        ancestors' spins, and of the constant accelerations.
+        """
         columns = self._columns
         parents = self._scene.table.parents
         duration = self._scene.duration or 0.0
@@ -215,4 +203,4 @@ class RoundingBounds:
         if box and box.periodic:  # a simulator may keep its coordinates inside the box
             offset += max(_norm(box.min), _norm(box.max))
         acceleration = acceleration + _norm(columns["acceleration"][row]) + _norm(self._gravities[row])
-        return _TreeBounds(offset, speed, spin, acceleration)
+        return offset, speed, spin, acceleration

@@ -2,20 +2,19 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from verimove.errors import BadInput
 from verimove.scene import MATERIAL, Body, Scene, dumps
 from verimove.verify.campaign import minimise
-from verimove.verify.space.comparison import Scenario, SceneDifference, SceneVerdict, compare
+from verimove.verify.space.comparison import Scenario, SceneDifference, SceneTest, compare
 from verimove.verify.space.simulators import Runaway, SpaceFactory
 
-T = TypeVar("T")
 Edit = Callable[[Scene], Scene]
 _TRIES = 600
 _DIGITS = (1, 3)  # to which numbers are rounded
@@ -25,10 +24,7 @@ _BODY_FIELDS = [each.name for each in dataclasses.fields(Body) if each.name not 
 
 
 def shrink(
-    scenario: Scenario,
-    difference: SceneDifference,
-    make_space: SpaceFactory,
-    test: Callable[[Scenario, SpaceFactory], SceneVerdict] = compare,
+    scenario: Scenario, difference: SceneDifference, make_space: SpaceFactory, test: SceneTest = compare
 ) -> tuple[Scene, SceneDifference]:
     """The simplest scene found that disagrees about the same thing, and how it disagrees."""
     first = scenario.scene
@@ -79,7 +75,7 @@ def _edits(scene: Scene, time: float) -> Iterator[Edit]:
         yield from (partial(_round_setting, key, digits) for key in _SETTINGS + _LISTS)
 
 
-def _halves(items: Sequence[T]) -> Iterator[Sequence[T]]:
+def _halves(items: list[str]) -> Iterator[list[str]]:
     """The halves of a sequence, then its quarters, and so on down to single items."""
     width = len(items)
     while width > 1:
@@ -90,11 +86,9 @@ def _halves(items: Sequence[T]) -> Iterator[Sequence[T]]:
 def _without_bodies(names: set[str], scene: Scene) -> Scene:
     while parts := {str(body.name) for body in scene.bodies if body.parent in names} - names:
         names = names | parts
-    return replace(
-        scene,
-        bodies=[body for body in scene.bodies if body.name not in names],
-        tethers=[tether for tether in scene.tethers if names.isdisjoint(tether.between)],
-    )
+    bodies = [body for body in scene.bodies if body.name not in names]
+    tethers = [tether for tether in scene.tethers if names.isdisjoint(tether.between)]
+    return replace(scene, bodies=bodies, tethers=tethers)
 
 
 def _without(key: str, item: object, scene: Scene) -> Scene:

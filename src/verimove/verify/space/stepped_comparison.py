@@ -16,8 +16,7 @@ from verimove.arguments import Array
 from verimove.oracles.space import Stepper, StepperResult
 from verimove.scene import Scene
 from verimove.verify.space.budgets import ACCURACY_FACTOR, ROUNDING_STEPS, STEPPED, STEPPED_IN_CONTACT, Tally
-from verimove.verify.space.samples import EngineSample, Resampler
-from verimove.verify.space.simulators import norms
+from verimove.verify.space.simulators import EngineSample, Resampler, norms
 
 # Numbers of steps in an interval. Each about halves the step. They are primes, so that no two runs share a
 # time at which they could make the same error.
@@ -31,6 +30,7 @@ _INCONCLUSIVE = 0.01  # with an error above this share of the speeds, an interva
 _DISTINCT = 0.1  # a second solution's error must be under this share of its distance from the first
 _NEAR_THE_END = 1e-4  # an impact within this share of an interval from its end may fall on either side
 _MAX_PARTS = 24
+_PERTURBATION_SIGNS = (1, -1, -1, 1, -1)  # five, so that neighbouring bodies get different patterns
 _POSITION, _SPEED = range(2)  # the rows of errors and budgets; a speed is that of a centre or of a rim
 
 
@@ -63,11 +63,9 @@ def compare_interval(
         if reference.excludes(now.state) and reference.find_another_solution(resampler, now.state):
             how = "stepped to another solution"
         errors = reference.distances(now.state)
-        if reference.excludes(now.state):
-            sums = reference.errors_in_parts(resampler, now)
-            if sums is not None:
-                how = "stepped in parts"
-                errors = sums
+        if reference.excludes(now.state) and (sums := reference.errors_in_parts(resampler, now)) is not None:
+            how = "stepped in parts"
+            errors = sums
     except _Inconclusive as reason:
         tally.intervals[str(reason)] += 1
         return
@@ -151,10 +149,8 @@ class _Reference:
         def with_hints(steps: int) -> StepperResult | None:
             return self._stepper.follow(resampler.forces(self._start.time, self._end, steps), steps)
 
-        if self._try_solution(with_hints, state):
-            return True
         bouncing = (partial(self._stepper.run, self._end, rest_roundings=each) for each in _REST_ROUNDINGS)
-        return any(self._try_solution(each, state) for each in bouncing)
+        return any(self._try_solution(each, state) for each in (with_hints, *bouncing))
 
     def _try_solution(self, solve: Callable[[int], StepperResult | None], state: Sequence[Array]) -> bool:
         first_result = self.result
@@ -233,7 +229,7 @@ class _Reference:
     def _estimate_ambiguity(self, steps: int) -> Array:
         """What the laws leave open, and what the interval makes of an error of the tolerance at its start."""
         perturbation = self._tolerance + self._correction * _SAFETY / ACCURACY_FACTOR
-        signs = np.resize([1, -1, -1, 1, -1], self._start.state.velocity.shape)
+        signs = np.resize(_PERTURBATION_SIGNS, self._start.state.velocity.shape)
         self._set_start(1 + perturbation * signs)
         other = self._run(steps, self._end, alternate=True)
         self._set_start(1.0)

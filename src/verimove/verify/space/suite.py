@@ -14,7 +14,7 @@ from verimove.verify.campaign import Campaign, JUnitCase
 from verimove.verify.space.budgets import ENDINGS, KINDS, Scales, Tally
 from verimove.verify.space.checks import named_checks
 from verimove.verify.space.checks.measurements import CheckResult, Measurement, holds, run_check
-from verimove.verify.space.comparison import Scenario, SceneDifference, SceneVerdict, compare
+from verimove.verify.space.comparison import Scenario, SceneDifference, SceneTest, SceneVerdict, compare
 from verimove.verify.space.generators import BULLETS, CROWDS, FAMILIES, LASTING, TYPED, generate
 from verimove.verify.space.relations import check_relations
 from verimove.verify.space.shrinking import shrink
@@ -40,7 +40,7 @@ class SceneTask(NamedTuple):
 
     name: str
     make: Callable[[], Scenario]
-    test: Callable[[Scenario, SpaceFactory], SceneVerdict]
+    test: SceneTest
 
 
 class SceneFinding(NamedTuple):
@@ -122,19 +122,17 @@ def generated_tasks(
 
 def _generated_scenario(family: str, seed: int, turn: int, soak: bool) -> Scenario:
     has_lasting_contact = family in LASTING + TYPED
-    size = _LARGER if soak and turn % 5 == 4 else 1
+    size = _LARGER if soak and turn % 5 == 4 else 1  # one round in five
     length = 1
-    if soak and turn % 25 == 2:
+    if soak and turn % 25 == 2:  # one round in 25, and never a larger one
         length = _LONGER_LASTING if has_lasting_contact else _LONGER
     scene = generate(family, seed, turn, gravity=turn % 2 == 1, size=size)
     assert scene.duration
-    return Scenario(
-        replace(scene, duration=scene.duration * length),
-        collisions=(_CROWD_COLLISIONS if family in CROWDS else _COLLISIONS) * size * length,
-        window=_BULLET_WINDOW if family in BULLETS else WINDOW,
-        intervals=(_LASTING_INTERVALS if has_lasting_contact else _INTERVALS) * length,
-        to_the_end=True,
-    )
+    scene = replace(scene, duration=scene.duration * length)
+    collisions = (_CROWD_COLLISIONS if family in CROWDS else _COLLISIONS) * size * length
+    window = _BULLET_WINDOW if family in BULLETS else WINDOW
+    intervals = (_LASTING_INTERVALS if has_lasting_contact else _INTERVALS) * length
+    return Scenario(scene, collisions, window, intervals, to_the_end=True)
 
 
 def file_task(file: Path, relations: bool) -> SceneTask:
@@ -171,7 +169,9 @@ def run(
             findings = report.unsettled if verdict.ending == "unsettled" else report.disagreements
             findings.append(SceneFinding(task, verdict.difference))
         yield report
-    report.checks.append(run_check("the oracle settles the scenes", partial(_few_unsettled, report.tally)))
+    endings = report.tally.endings
+    unsettled = Measurement("unsettled scenes", endings["unsettled"], 0, _MAX_UNSETTLED * endings.total())
+    report.checks.append(run_check("the oracle settles the scenes", lambda: [unsettled]))
     if checks and len(scenes) >= DEFAULT_SCENES:
         report.checks.append(run_check("the scenes reach what they aim at", partial(_coverage, report.tally)))
         if not soak:
@@ -204,11 +204,6 @@ def _run_scene(task: SceneTask, make_space: SpaceFactory) -> tuple[SceneVerdict,
 
     verdict = task.test(task.make(), make_and_keep)
     return verdict, sum(map(work_done, spaces))
-
-
-def _few_unsettled(tally: Tally) -> Iterator[Measurement]:
-    endings = tally.endings
-    yield Measurement("unsettled scenes", endings["unsettled"], 0, _MAX_UNSETTLED * endings.total())
 
 
 def _coverage(tally: Tally) -> Iterator[Measurement]:

@@ -1,6 +1,6 @@
 """Two sides' results that should be equal: ours, and theirs, which are a port's or a file's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -22,20 +22,20 @@ def their_name(recorded: TabularRecording) -> str:
 
 def fill_gaps(recorded: Mapping[str, Array], ours: Results) -> Results:
     """A file's results, with ours for the fields and cells that it lacks."""
-    return ours | {
-        name: np.where(np.ma.getmaskarray(each), ours[name], np.asarray(each))
-        for name, each in recorded.items()
-    }
+    gaps = {name: np.ma.getmaskarray(each) for name, each in recorded.items()}
+    return ours | {name: np.where(gap, ours[name], np.asarray(recorded[name])) for name, gap in gaps.items()}
+
+
+def _columns(results: Results) -> Iterator[tuple[str, int, str]]:
+    """For each number in a row: its field, its place in that, and its flat name, such as `origin_x`."""
+    for name, each in results.items():
+        yield from ((name, part, flat) for part, flat in enumerate(flat_names(name, each.shape[1:])))
 
 
 def with_port_answer(case: TabularRecording, correct: Mapping[str, Array]) -> Results:
     """A copy of the correct results of a saved case, with the port's wrong values in the last row."""
     results = {name: np.array(each) for name, each in correct.items()}
-    columns = {
-        flat: (name, part)
-        for name, each in results.items()
-        for part, flat in enumerate(flat_names(name, each.shape[1:]))
-    }
+    columns = {flat: (name, part) for name, part, flat in _columns(results)}
     for pair in case.port_answer.split():
         flat, _, text = pair.partition("=")
         try:
@@ -58,9 +58,8 @@ def first_difference(ours: Results, theirs: Results) -> tuple[int | None, Differ
     row = min(rows)
     return row, {
         flat: (np.ravel(ours[name][row])[part], np.ravel(theirs[name][row])[part])
-        for name, each in wrong.items()
-        for part, flat in enumerate(flat_names(name, each.shape[1:]))
-        if np.ravel(each[row])[part]
+        for name, part, flat in _columns(wrong)
+        if np.ravel(wrong[name][row])[part]
     }
 
 

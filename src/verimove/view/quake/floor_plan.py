@@ -82,9 +82,8 @@ def _draw_plan(figure: Figure, axes: Any, world: maps.World, frames: Array) -> N
     starts = draw_markers(axes, positions[:, 0], label=label)
     figure.colorbar(lines, axes.inset_axes((1.02, 0, 0.035, 1)), label=SPEED_LABEL)
     shown = [starts, *(Patch(color=_COLOURS[kind], label=kind) for kind in kinds)]
-    axes.legend(
-        handles=shown, loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=len(shown), frameon=False
-    )
+    below = (0.5, -0.09)
+    axes.legend(handles=shown, loc="upper center", bbox_to_anchor=below, ncols=len(shown), frameon=False)
     axes.set(xlabel="x", ylabel="y")
     title = f"{printable(world.name, 40)}: floors below z = {height:.0f}, lighter where higher"
     axes.set_title(title, parse_math=False)

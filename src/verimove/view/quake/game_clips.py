@@ -1,16 +1,16 @@
 """A game's recording as an animation: a clip for each client, with the items and missiles round them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from verimove import maps
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.game import GAME_CLIENT_BEGIN, GAME_CLIENT_THINK
+from verimove.maps import World
 from verimove.recordings.games import GameRecording
 from verimove.view.quake import players
-from verimove.view.quake.map_layers import map_layers
 from verimove.view.render.animation import Animation, Clip, Layer, Track, limit_notices
 
 _ET_ITEM = 2
@@ -19,7 +19,7 @@ _ET_MISSILE = 3
 _ENTITY_STYLES = {"item": (_ET_ITEM, (20, 170, 90), 10.0), "missile": (_ET_MISSILE, (255, 60, 60), 8.0)}
 
 
-def animate_game(recorded: GameRecording, world: maps.World, run: str | None = None) -> Animation:
+def animate_game(recorded: GameRecording, world: World, run: str | None = None) -> Animation:
     """Show every client as it was recorded, or the one whose number is `run`. A frame is a sample."""
     samples, clients = recorded.states.shape
     if not recorded.states.size:
@@ -32,22 +32,19 @@ def animate_game(recorded: GameRecording, world: maps.World, run: str | None = N
     tracks = [_client_track(recorded, world, client, sample_points, times) for client in chosen]
     clips = []
     for number, track in enumerate(tracks):
-        own_first = [*range(number, len(tracks)), *range(number)]
+        own_first = tracks[number:] + tracks[:number]
         viewpoint = players.viewpoint_of(track.positions)
         clips.append(Clip(track.name, viewpoint, times, own_first, frame_numbers=np.arange(len(times))))
-    title = f"{recorded.path.name} on {world.name}"
-    layers = [*map_layers(world), *_entity_layers(recorded, sample_points)]
-    notices = limit_notices("steps", len(times), samples)
-    return Animation(title, layers, clips, tracks, players.speed_scale(tracks), notices=notices)
+    animation = players.on_map(recorded.path, world, clips, limit_notices("steps", len(times), samples))
+    return replace(animation, layers=[*animation.layers, *_entity_layers(recorded, sample_points)])
 
 
-def _client_track(
-    recorded: GameRecording, world: maps.World, client: int, sample_points: Array, times: Array
-) -> Track:
+def _client_track(recorded: GameRecording, world: World, client: int, samples: Array, times: Array) -> Track:
+    """`samples` has, for each frame, the number of the script's calls that come before it."""
     calls = recorded.script.calls
     is_move = np.isin(calls["number"], (GAME_CLIENT_BEGIN, GAME_CLIENT_THINK))
     own_calls = np.flatnonzero(is_move & (calls["arguments"][:, 0] == client))
-    latest_call = np.append(0, own_calls)[own_calls.searchsorted(sample_points)]
+    latest_call = np.append(0, own_calls)[own_calls.searchsorted(samples)]
     states = {name: recorded.states[name][: len(times), client].copy() for name in players.TRACK_FIELDS}
     states["origin"][latest_call == 0] = np.nan  # it has not entered the game yet
     return players.player_track(f"client {client}", world, states, calls["command"][latest_call], times)
@@ -65,5 +62,4 @@ def _entity_layers(recorded: GameRecording, sample_points: Array) -> Iterator[La
             ends = np.concatenate([[0, 0], present.sum(1).cumsum()])
             centres = players.drawable(origins[present])
             ranges = np.column_stack([ends[frames_done], ends[frames_done + 1]])
-            radii = np.full(len(centres), radius)
-            yield Layer(name, colour, centres[:, None], radii=radii, draw_ranges=ranges)
+            yield Layer.spheres(name, colour, centres, radius, draw_ranges=ranges)

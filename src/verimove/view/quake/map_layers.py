@@ -18,6 +18,7 @@ from verimove.maps import PATCH, WORLD_EDGE, Bsp, World, entities
 from verimove.scene import patch_triangles, sides_and_bounds
 from verimove.view.render import mesh
 from verimove.view.render.animation import Animation, Clip, Layer, Viewpoint
+from verimove.view.render.palette import STONE
 
 HEADROOM = 56.0  # over a player's origin: just above its head
 _SURF_SKY = 0x4
@@ -27,7 +28,7 @@ _FACE_OFFSET = 0.25  # by which a face is moved forward, to find the leaves in f
 _ON_PLANE = 0.1  # a vertex that is nearer to a plane does not make it split the polygon
 _VOLUME_OPACITY = 0.45
 # A face's kind is the name of its layer. One whose kind is "" is not drawn.
-_SOLIDS = {"ice": (170, 240, 235), "ladder": (200, 160, 100), "solid": mesh.STONE}
+_SOLIDS = {"ice": (170, 240, 235), "ladder": (200, 160, 100), "solid": STONE}
 _VOLUMES = {
     "water": (60, 150, 240),
     "slime": (130, 200, 40),
@@ -65,11 +66,10 @@ def animate_map(world: World) -> Animation:
     floors = floors[world.contents(floors.mean(1) + np.array([0, 0, 1])) & maps.CONTENTS_SOLID == 0]
     points = np.vstack([floors.reshape(-1, 3), spawns])
     has_void = (world.bsp.leaves["cluster"] < 0).any()
-    if len(spawns) and has_void:  # a mapper's map has roofs that nobody reaches
+    if len(spawns) and has_void:  # a compiled map, unlike the builder's, has roofs that nobody reaches
         points = points[points[:, 2] <= spawns[:, 2].max() + HEADROOM]
     viewpoint = Viewpoint.of(points if len(points) else np.zeros((1, 3)), 2 * HEADROOM, HEADROOM)
-    radii = np.full(len(spawns), _SPAWN_RADIUS)
-    layers.append(Layer("spawn point", _SPAWN_COLOUR, spawns[:, None], radii=radii, cuttable=False))
+    layers.append(Layer.spheres("spawn point", _SPAWN_COLOUR, spawns, _SPAWN_RADIUS, cuttable=False))
     return Animation(world.name, layers, [Clip(world.name, viewpoint)])
 
 

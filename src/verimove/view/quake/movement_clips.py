@@ -3,28 +3,20 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from verimove import maps
+from verimove import maps, recordings
 from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model
-from verimove.recordings import (
-    MAIN_SET,
-    MovementRecording,
-    Runs,
-    chunk_slices,
-    fields,
-    replay_in_chunks,
-    replay_runs,
-)
+from verimove.recordings import MAIN_SET, MovementRecording, Runs, fields
 from verimove.view.quake import differences, players
 from verimove.view.quake.differences import OUR_COLOUR, THEIR_COLOUR, Differences, Results
-from verimove.view.quake.map_layers import map_layers
 from verimove.view.quake.players import MAX_CLIPS, MAX_FRAMES, TRACK_FIELDS
-from verimove.view.render.animation import Animation, Clip, Track, limit_notices
+from verimove.view.render.animation import Animation, Clip, limit_notices
 
 # A saved case is one frame, which would show nothing of what a mistake leads to. So more are played.
 _EXTRA_FRAMES = 125
@@ -61,7 +53,7 @@ class _Side:
         for field in self.last.keys() - set(DETAILS.names or ()):
             state[field] = self.last[field]
         more = Runs(state, commands[None], run.runs.settings_of(run.row), {})
-        states, _ = replay_runs(run.recorded.path, more, run.world, model)
+        states, _ = recordings.replay_runs(run.recorded.path, more, run.world, model)
         return fields(states[0])
 
     def states(self) -> Results:
@@ -76,7 +68,6 @@ def animate_movement(
     recorded: MovementRecording, world: maps.World, model: Model | None, run: str | None = None
 ) -> Animation:
     """Replay all the runs, or the one that `run` names. With no model, show the results as recorded."""
-    tracks = list[Track]()
     clips = list[Clip]()
     frames_left = MAX_FRAMES
     notices = []
@@ -91,12 +82,10 @@ def animate_movement(
                 break
             notices.append(f"only the first {frames_left:,} of the {length:,} frames of {name} are shown")
             length = frames_left
-        chosen_run = _ChosenRun(recorded, runs, slice(row, row + 1), length, world, model)
-        clips.append(_add_tracks(tracks, name, chosen_run))
+        clips.append(_clip(name, _ChosenRun(recorded, runs, slice(row, row + 1), length, world, model)))
         frames_left -= length
     notices += limit_notices("runs", len(clips), sum(map(len, chosen.values())), "; --run picks any")
-    title = f"{recorded.path.name} on {world.name}"
-    return Animation(title, map_layers(world), clips, tracks, players.speed_scale(tracks), notices=notices)
+    return players.on_map(recorded.path, world, clips, notices)
 
 
 def _chosen_rows(recorded: MovementRecording, wanted: str | None) -> dict[str, Array]:
@@ -113,8 +102,8 @@ def _chosen_rows(recorded: MovementRecording, wanted: str | None) -> dict[str, A
     return chosen
 
 
-def _add_tracks(tracks: list[Track], name: str, run: _ChosenRun) -> Clip:
-    """Append the run's one or two tracks, and return their clip. Its frame 0 is the starting state."""
+def _clip(name: str, run: _ChosenRun) -> Clip:
+    """A run's clip, of one track or two. Its frame 0 is the starting state."""
     start = run.runs.start_of(run.row)
     ours, theirs, wrong_frame, wrong_fields = _compare(run, start)
     commands = np.concatenate([np.zeros(1, COMMAND), run.runs.commands_at((run.row, slice(run.length)))[0]])
@@ -131,26 +120,19 @@ def _add_tracks(tracks: list[Track], name: str, run: _ChosenRun) -> Clip:
             commands = np.concatenate([commands, extra])
     times = players.elapsed_seconds(commands["server_time"])
     first_number = int(run.runs.numbering()[run.row][0, 1])
-    first_track = len(tracks)
-    if wrong_frame is None:
-        notes = []
-        tracks.append(players.player_track(name, run.world, ours.states(), commands, times))
-    else:
+    track = players.player_track(name, run.world, ours.states(), commands, times)
+    tracks = [track]
+    notes = []
+    if wrong_frame is not None:
         other = differences.their_name(run.recorded)
         notes = [f"They part in frame {first_number + wrong_frame}."]
         notes += differences.describe(wrong_fields, other)
-        for label, side, colour in (("verimove", ours, OUR_COLOUR), (other, theirs, THEIR_COLOUR)):
-            tracks.append(players.player_track(label, run.world, side.states(), commands, times, colour))
-    return Clip(
-        name,
-        players.viewpoint_of(*(each.positions for each in tracks[first_track:])),
-        times,
-        tracks=list(range(first_track, len(tracks))),
-        frame_numbers=np.append(-1, first_number + np.arange(len(times) - 1)),
-        captions=captions,
-        notes=notes,
-        first_difference=None if wrong_frame is None else wrong_frame + 1,
-    )
+        second = players.player_track(other, run.world, theirs.states(), commands, times)
+        tracks = [replace(track, name="verimove", colour=OUR_COLOUR), replace(second, colour=THEIR_COLOUR)]
+    viewpoint = players.viewpoint_of(*(each.positions for each in tracks))
+    frame_numbers = np.append(-1, first_number + np.arange(len(times) - 1))
+    first_difference = None if wrong_frame is None else wrong_frame + 1
+    return Clip(name, viewpoint, times, tracks, frame_numbers, captions, notes, first_difference)
 
 
 def _compare(run: _ChosenRun, start: Array) -> tuple[_Side, _Side, int | None, Differences]:
@@ -176,12 +158,12 @@ def _both_results(run: _ChosenRun) -> Iterator[tuple[slice, Results, Results]]:
         return {field: each[0] for field, each in run.runs.results_at((run.row, chunk)).items()}
 
     if recorded.port_answer or run.model is None:
-        for chunk in chunk_slices(run.length):
+        for chunk in recordings.chunk_slices(run.length):
             correct = _require_track_fields(recorded, from_file(chunk))
             is_last = chunk.stop == run.length
             yield chunk, correct, differences.with_port_answer(recorded, correct) if is_last else correct
         return
-    replay = replay_in_chunks(recorded.path, run.runs, run.row, run.length, run.world, run.model)
+    replay = recordings.replay_in_chunks(recorded.path, run.runs, run.row, run.length, run.world, run.model)
     for chunk, states, details in replay:
         ours = fields(states[0]) | fields(details[0])
         yield chunk, ours, differences.fill_gaps(from_file(chunk), ours)

@@ -1,14 +1,16 @@
 """Players' states as tracks. States may hold any bits, so NaN and huge values are made safe to draw."""
 
-from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from verimove import maps
 from verimove.arguments import Array
 from verimove.movement import pressed
-from verimove.view.quake.map_layers import HEADROOM
-from verimove.view.render.animation import Colour, ColourScale, Track, Viewpoint
+from verimove.view.quake.differences import Results
+from verimove.view.quake.map_layers import HEADROOM, map_layers
+from verimove.view.render.animation import Animation, Clip, ColourScale, Track, Viewpoint
 
 MAX_CLIPS = 1000  # runs or queries
 MAX_FRAMES = 500_000  # of all the clips together
@@ -41,14 +43,7 @@ def horizontal_speeds(velocity: Array) -> Array:
         return np.asarray(np.hypot(velocity[..., 0], velocity[..., 1]))
 
 
-def player_track(
-    name: str,
-    world: maps.World,
-    states: Mapping[str, Array],
-    commands: Array,
-    times: Array,
-    colour: Colour | None = None,
-) -> Track:
+def player_track(name: str, world: maps.World, states: Results, commands: Array, times: Array) -> Track:
     """The track of one player. `states` has the TRACK_FIELDS, and `commands` the one that led to each."""
     positions = drawable(states["origin"])
     velocity = states["velocity"]
@@ -71,7 +66,7 @@ def player_track(
     }
     shadows = _shadow_heights(world, np.nan_to_num(positions))
     keys = pressed(commands)
-    return Track(name, positions, speeds, teleports, readouts, colour, boxes, eyes, keys, shadows)
+    return Track(name, positions, speeds, teleports, readouts, None, boxes, eyes, keys, shadows)
 
 
 def _shadow_heights(world: maps.World, positions: Array) -> Array:
@@ -88,8 +83,10 @@ def viewpoint_of(*paths: Array) -> Viewpoint:
     return Viewpoint.of(corners, margin, HEADROOM)
 
 
-def speed_scale(tracks: list[Track]) -> ColourScale:
-    """A scale up to the tracks' 99th percentile of speed, rounded up to a hundred."""
-    speeds = np.concatenate([np.zeros(1), *(each.speeds[np.isfinite(each.speeds)] for each in tracks)])
-    rounded = np.ceil(np.quantile(speeds, 0.99) / 100) * 100
-    return ColourScale(SPEED_LABEL, float(np.clip(rounded, MIN_SCALE_SPEED, _MAX_SCALE_SPEED)))
+def on_map(file: Path, world: maps.World, clips: list[Clip], notices: list[str]) -> Animation:
+    """A file's clips on their map. The colours go up to the 99th percentile of speed, in whole hundreds."""
+    animation = Animation(f"{file.name} on {world.name}", map_layers(world), clips, notices=notices)
+    speeds = np.concatenate([np.zeros(1), *(each.speeds for each in animation.tracks)])
+    rounded = np.ceil(np.quantile(speeds[np.isfinite(speeds)], 0.99) / 100) * 100
+    top_speed = float(np.clip(rounded, MIN_SCALE_SPEED, _MAX_SCALE_SPEED))
+    return replace(animation, scale=ColourScale(SPEED_LABEL, top_speed))

@@ -1,5 +1,7 @@
 """A recording of traces and points as an animation. Each query is a clip, whose time is the fraction."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from verimove import maps
@@ -10,7 +12,8 @@ from verimove.view.quake import differences
 from verimove.view.quake.differences import OUR_COLOUR, THEIR_COLOUR, Results
 from verimove.view.quake.map_layers import map_layers
 from verimove.view.quake.players import MAX_CLIPS, drawable, viewpoint_of
-from verimove.view.render.animation import Animation, Clip, Colour, Track, limit_notices
+from verimove.view.render.animation import Animation, Clip, Track, limit_notices
+from verimove.view.render.palette import Colour
 
 _STEPS = 50
 _Answered = tuple[Array, Results, Results]  # the query's start, end, mins and maxs; our results; the file's
@@ -23,7 +26,6 @@ def animate_queries(recorded: TraceRecording, world: maps.World, run: str | None
     chosen = [each for name, each in queries.items() if run in (None, name)]
     if not chosen:
         raise BadInput(f"{recorded.path}: it has no {f'query {run}' if run else 'queries'}")
-    tracks = list[Track]()
     clips = []
     other = differences.their_name(recorded)
     for kind, row in chosen[:MAX_CLIPS]:
@@ -32,10 +34,10 @@ def animate_queries(recorded: TraceRecording, world: maps.World, run: str | None
         theirs = differences.fill_gaps(from_file, ours)
         if recorded.port_answer:
             theirs = differences.with_port_answer(recorded, theirs)
-        clips.append(_add_tracks(tracks, f"{kind} {row}", query, ours, theirs, other))
+        clips.append(_clip(f"{kind} {row}", query, ours, theirs, other))
     notices = limit_notices("queries", MAX_CLIPS, len(chosen), "; --run picks any")
     title = f"{recorded.path.name} on {world.name}"
-    return Animation(title, map_layers(world), clips, tracks, notices=notices)
+    return Animation(title, map_layers(world), clips, notices=notices)
 
 
 def _answer_trace(recorded: TraceRecording, world: maps.World, row: slice) -> _Answered:
@@ -51,10 +53,8 @@ def _answer_point(recorded: TraceRecording, world: maps.World, row: slice) -> _A
     return query, {"point_contents": world.contents(point)}, {"point_contents": recorded.point_contents[row]}
 
 
-def _add_tracks(
-    tracks: list[Track], name: str, query: Array, ours: Results, theirs: Results, other: str
-) -> Clip:
-    """Append the query's one or two tracks, and return their clip. `other` names the other side."""
+def _clip(name: str, query: Array, ours: Results, theirs: Results, other: str) -> Clip:
+    """A query's clip, with a second track if the sides differ. `other` names the other side."""
     _, wrong = differences.first_difference(ours, theirs)
     if "fraction" in wrong and not any(flat.startswith("endpos") for flat in wrong):
         # The other side gave no end of its own, so each ends where its fraction says.
@@ -64,18 +64,11 @@ def _add_tracks(
         sides.append((other, theirs, THEIR_COLOUR))
     stops = [float(np.nan_to_num(results.get("fraction", [1])[0]).clip(0, 1)) for _, results, _ in sides]
     times = np.union1d(np.linspace(0, 1, _STEPS + 1) * max(stops), stops)
-    first_track = len(tracks)
-    tracks += [_box_track(*side, query, times, stop) for side, stop in zip(sides, stops, strict=True)]
-    return Clip(
-        name,
-        viewpoint_of(*(each.positions for each in tracks[first_track:])),
-        times,
-        tracks=list(range(first_track, len(tracks))),
-        notes=differences.describe(wrong, other),
-        first_difference=int(times.searchsorted(min(stops))) if wrong else None,
-        initial_frame=len(times) - 1,
-        time_format="fraction {}",
-    )
+    tracks = [_box_track(*side, query, times, stop) for side, stop in zip(sides, stops, strict=True)]
+    viewpoint = viewpoint_of(*(each.positions for each in tracks))
+    clip = Clip(name, viewpoint, times, tracks, initial_frame=len(times) - 1, time_format="fraction {}")
+    parting = int(times.searchsorted(min(stops))) if wrong else None
+    return replace(clip, notes=differences.describe(wrong, other), first_difference=parting)
 
 
 def _box_track(name: str, results: Results, colour: Colour, query: Array, times: Array, stop: float) -> Track:

@@ -1,5 +1,6 @@
 """A reach map as an animation: each cell that a player came to appears at that time, coloured by it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ from verimove.recordings import Recording
 from verimove.tasks.reach import ReachMap
 from verimove.view.quake.map_layers import map_layers
 from verimove.view.quake.players import drawable, viewpoint_of
-from verimove.view.render.animation import WHITE, Animation, Clip, ColourScale, Layer, map_colours
+from verimove.view.render.animation import Animation, Clip, ColourScale, Layer
 from verimove.view.render.mesh import QUAD_EDGE_FLAGS
+from verimove.view.render.palette import WHITE, map_colours
 
 MAX_CELLS = 300_000  # on the ground, and as many off it
 _FRAMES = 400
@@ -42,37 +44,24 @@ def animate_reach_map(file: Path, where: Path | None, map_name: str | None) -> A
     times = np.linspace(0, seconds[-1], _FRAMES + 1)
     colours = map_colours(seconds / latest)
 
-    def draw_ranges(rows: Array, primitives_each: int) -> Array:
-        return np.outer(seconds[rows].searchsorted(times, "right"), (0, primitives_each))
+    def timed(layer: Layer, rows: Array, primitives_each: int) -> Layer:
+        """Colour each of these cells by its time, and show it from then on."""
+        ranges = np.outer(seconds[rows].searchsorted(times, "right"), (0, primitives_each))
+        return replace(layer, colours=colours[rows].repeat(primitives_each, 0), draw_ranges=ranges)
 
-    tiles = Layer(
-        "reached on foot",
-        _LEGEND_COLOUR,
-        _tiles(points[ground], reached.cell[:2]),
-        colours[ground].repeat(2, 0),
-        edge_flags=np.tile(QUAD_EDGE_FLAGS, len(ground)),
-        draw_ranges=draw_ranges(ground, 2),
-    )
-    dots = Layer(
-        "reached in air or water",
-        _LEGEND_COLOUR,
-        points[air, None],
-        colours[air],
-        radii=np.full(len(air), _DOT_RADIUS),
-        visible=not len(ground),
-        draw_ranges=draw_ranges(air, 1),
-    )
-    centre = drawable(reached.start[None, None])
-    start = Layer("start", WHITE, centre, radii=np.full(1, _START_RADIUS), cuttable=False)
+    triangles = _tiles(points[ground], reached.cell[:2])
+    edge_flags = np.tile(QUAD_EDGE_FLAGS, len(ground))
+    tiles = Layer("reached on foot", _LEGEND_COLOUR, triangles, edge_flags=edge_flags)
+    dots = Layer.spheres("reached in air or water", _LEGEND_COLOUR, points[air], _DOT_RADIUS)
+    dots = replace(dots, visible=not len(ground))
+    start = Layer.spheres("start", WHITE, drawable(reached.start[None]), _START_RADIUS, cuttable=False)
     too_many = max(len(all_ground), len(all_air)) > MAX_CELLS
-    return Animation(
-        f"{file.name} on {world.name}",
-        [*map_layers(world), tiles, dots, start],
-        [Clip(file.name, viewpoint_of(points[ground if len(ground) else air]), times, initial_frame=_FRAMES)],
-        scale=ColourScale("seconds from the start", latest),
-        playback_rate=max(latest / _PLAY_SECONDS, 1),
-        notices=[f"only the {MAX_CELLS:,} soonest cells of each kind are shown"] if too_many else [],
-    )
+    notices = [f"only the {MAX_CELLS:,} soonest cells of each kind are shown"] if too_many else []
+    layers = [*map_layers(world), timed(tiles, ground, 2), timed(dots, air, 1), start]
+    clip = Clip(file.name, viewpoint_of(points[ground if len(ground) else air]), times, initial_frame=_FRAMES)
+    scale = ColourScale("seconds from the start", latest)
+    playback_rate = max(latest / _PLAY_SECONDS, 1)
+    return Animation(f"{file.name} on {world.name}", layers, [clip], scale, playback_rate, notices=notices)
 
 
 def _tiles(points: Array, cell_size: Array) -> Array:

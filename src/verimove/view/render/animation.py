@@ -1,34 +1,24 @@
 """What there is to show, as plain arrays with z up. A page and a picture are both made from this.
 
-An `Animation` has layers of geometry, tracks that move, and clips. A clip is one thing to watch, such as one
-run of a recording: it has a timeline of frames, and plays some of the tracks. `web/viewer.js` reads these
-classes by the names of their fields.
+An `Animation` has layers of geometry, and clips. A clip is one thing to watch, such as one run of a
+recording: it has a timeline of frames, and tracks that move. `web/viewer.js` reads these classes by the
+names of their fields.
 """
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from verimove.arguments import Array
+from verimove.view.render.palette import Colour
 
-Colour = tuple[int, int, int]
 SPHERES, LINES, TRIANGLES = range(1, 4)  # the kinds of primitive, by their count of vertices
-BACKGROUND = (22, 25, 31)
-WHITE = (255, 255, 255)
-PLAYER_COLOUR = (255, 190, 40)
-SECTION_COLOUR = (70, 78, 96)  # of the lines where the cutting plane meets a surface
-# From slow to fast. Each must stand out from pale floors and from the background.
-COLOUR_MAP = np.array([(70, 80, 255), (180, 50, 230), (250, 60, 110), (255, 140, 20), (255, 225, 30)])
 _YAW_OFFSET = math.radians(20)  # so that walls along the axes are not seen edge on
+_WIDE_ASPECT = 1.3  # points whose depth is over this times their width are seen along x
 _MIN_PITCH = math.radians(10)
 _MAX_PITCH = math.radians(50)
-
-
-def map_colours(fractions: Array) -> Array:
-    """The colour of COLOUR_MAP for each number from 0 to 1."""
-    stops = np.linspace(0, 1, len(COLOUR_MAP))
-    return np.stack([np.interp(fractions, stops, channel) for channel in COLOUR_MAP.T], -1).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -49,6 +39,11 @@ class Layer:
     cuttable: bool = True  # whether it is cut away where it would hide what moves
     draw_ranges: Array | None = None  # for each frame, the first primitive to draw and the one after the last
 
+    @classmethod
+    def spheres(cls, name: str, colour: Colour, centres: Array, radius: float, **fields: Any) -> "Layer":
+        """A layer of equal spheres, with any other fields of a `Layer`."""
+        return cls(name, colour, centres[:, None], radii=np.full(len(centres), radius), **fields)
+
     @property
     def kind(self) -> int:
         """SPHERES, LINES or TRIANGLES."""
@@ -60,7 +55,7 @@ class Layer:
         return np.broadcast_to(np.asarray(colours, np.uint8), (len(self.vertices), 3))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Track:
     """Something that moves. Each array has a row for each frame."""
 
@@ -95,7 +90,7 @@ class Viewpoint:
         low = points.min(0)
         high = points.max(0)
         width, depth, _ = high - low
-        yaw = np.pi / 2 if 1.3 * width >= depth else np.pi
+        yaw = np.pi / 2 if _WIDE_ASPECT * width >= depth else np.pi
         return cls(low - margin, high + margin, yaw + _YAW_OFFSET, float(high[2] + headroom))
 
     def lowered(self) -> "Viewpoint":
@@ -112,7 +107,7 @@ class Clip:
     name: str
     viewpoint: Viewpoint
     times: Array = field(default_factory=lambda: np.zeros(1))  # of its frames; they never go down
-    tracks: list[int] = field(default_factory=list)  # indices into the animation's tracks
+    tracks: list[Track] = field(default_factory=list)  # clips may share them
     frame_numbers: Array | None = None  # what the file calls each frame; -1 is the starting state
     captions: dict[int, str] = field(default_factory=dict)  # by the first frame to have each
     notes: list[str] = field(default_factory=list)  # on how its two tracks differ
@@ -136,11 +131,15 @@ class Animation:
     title: str
     layers: list[Layer]
     clips: list[Clip]
-    tracks: list[Track] = field(default_factory=list)
     scale: ColourScale | None = None
     playback_rate: float = 1.0  # the time that passes in a second of playing
     follow_size: float = 400.0  # how much is in view round a track that the camera follows
     notices: list[str] = field(default_factory=list)  # of what was left out
+
+    @property
+    def tracks(self) -> list[Track]:
+        """The tracks of all the clips, each once."""
+        return list(dict.fromkeys(track for clip in self.clips for track in clip.tracks))
 
     @property
     def initial_clip(self) -> int:

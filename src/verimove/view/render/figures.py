@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from verimove.arguments import Array
 from verimove.io import StrPath, replacing
 from verimove.view.file_kinds import picture_format
-from verimove.view.render.animation import Colour
+from verimove.view.render.palette import Colour
 
 Legend = list[tuple[str, Any]]  # each entry's label, and the artist that it stands for
 _LEGEND_WIDTH = 130  # in characters

@@ -4,9 +4,9 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.geometry import Polygons, runs
-from verimove.view.render.animation import Colour, Layer
+from verimove.view.render.animation import Layer
+from verimove.view.render.palette import Colour
 
-STONE = (226, 229, 234)
 # A triangle's edge flags. Only the edges of the polygon that it came from are outlined.
 _FAR_EDGE = 1  # opposite the fan's first vertex
 _LAST_EDGE = 2  # back to that vertex
@@ -16,6 +16,7 @@ _LIGHT_DIRECTION = np.array([0.3, -0.42, 0.86])
 _AMBIENT = np.array([0.36, 0.4, 0.48])  # the light on a face that is turned away
 _LOW_TINT = np.array([0.74, 0.78, 0.84])  # of the lowest faces
 # A box's corner is numbered by three bits, which are set where its x, y and z are the higher.
+_CORNER_BITS = np.arange(8)[:, None] >> np.arange(3) & 1
 _BOX_EDGES = [(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit]
 _BOX_FACES = [(0, 4, 6, 2), (1, 3, 7, 5), (0, 1, 5, 4), (2, 6, 7, 3), (0, 2, 3, 1), (4, 5, 7, 6)]
 
@@ -72,11 +73,11 @@ def shaded_layer(
 
 def box_edges(low: Array, high: Array) -> Array:
     """The twelve edges of an axis-aligned box."""
-    return np.where(np.array(_BOX_EDGES)[..., None] >> np.arange(3) & 1, high, low)
+    return np.where(_CORNER_BITS[_BOX_EDGES], high, low)
 
 
 def box_layer(low: Array, high: Array, colour: Colour) -> Layer:
     """An axis-aligned box, as twelve shaded triangles."""
-    quads = np.where(np.array(_BOX_FACES)[..., None] >> np.arange(3) & 1, high, low)
+    quads = np.where(_CORNER_BITS[_BOX_FACES], high, low)
     triangles = quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3)
     return shaded_layer("", colour, triangles, np.tile(QUAD_EDGE_FLAGS, len(quads)))

@@ -12,19 +12,9 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.io import StrPath, replacing
-from verimove.view.render.animation import (
-    BACKGROUND,
-    COLOUR_MAP,
-    LINES,
-    PLAYER_COLOUR,
-    SECTION_COLOUR,
-    SPHERES,
-    TRIANGLES,
-    WHITE,
-    Animation,
-    Layer,
-)
+from verimove.view.render.animation import LINES, SPHERES, TRIANGLES, Animation, Layer
 from verimove.view.render.mesh import box_layer
+from verimove.view.render.palette import BACKGROUND, COLOUR_MAP, PLAYER_COLOUR, SECTION_COLOUR, WHITE
 
 _TYPED_ARRAYS = {"b": "Uint8", "u": "Uint8", "i": "Int32", "f": "Float32"}  # JavaScript's, by NumPy's kind
 _KIND_NAMES = {SPHERES: "spheres", LINES: "lines", TRIANGLES: "triangles"}
@@ -63,7 +53,10 @@ def _serialise(animation: Animation) -> Iterator[bytes]:
             size += -size % _ALIGNMENT
         return dict(stored[id(array)][0])
 
+    numbers = {track: number for number, track in enumerate(animation.tracks)}
     contents = vars(animation) | {
+        "tracks": list(numbers),
+        "clips": [vars(clip) | {"tracks": list(map(numbers.get, clip.tracks))} for clip in animation.clips],
         "title": animation.title.encode(errors="replace").decode(),  # a file's name may not be Unicode
         "layers": [_for_webgl(each) for each in animation.layers],
         "initial_clip": animation.initial_clip,

@@ -14,23 +14,10 @@ from matplotlib.ticker import MaxNLocator
 
 from verimove.arguments import Array
 from verimove.io import StrPath
-from verimove.view.render import figures, mesh
-from verimove.view.render.animation import (
-    BACKGROUND,
-    COLOUR_MAP,
-    PLAYER_COLOUR,
-    SECTION_COLOUR,
-    SPHERES,
-    WHITE,
-    Animation,
-    Clip,
-    ColourScale,
-    Layer,
-    Track,
-    map_colours,
-)
+from verimove.view.render import figures, mesh, palette
+from verimove.view.render.animation import SPHERES, Animation, Clip, ColourScale, Layer, Track
 from verimove.view.render.figures import Legend, draw_markers, draw_paths, printable, rgb
-from verimove.view.render.rasteriser import OrthographicCamera, front_faces, render, section_lines
+from verimove.view.render.rasteriser import Camera, front_faces, render, section_lines
 
 # The layout, in pixels.
 _WIDTH = 1200
@@ -55,7 +42,7 @@ _KEY_ROW_HEIGHT = 1.4
 def write_picture(animation: Animation, path: StrPath) -> None:
     """Draw the clip that the page would open with, from the same viewpoint but without perspective."""
     clip = animation.clips[animation.initial_clip]
-    tracks = [animation.tracks[number] for number in clip.tracks[: 1 if clip.first_difference is None else 2]]
+    tracks = clip.tracks[: 1 if clip.first_difference is None else 2]
     has_graphs = bool(tracks and tracks[0].keys)
     below_map = _LEGEND_HEIGHT + (_GRAPH_HEIGHT if has_graphs else 0)
     height = below_map + _MAP_HEIGHT + _TITLE_HEIGHT
@@ -75,7 +62,7 @@ def write_picture(animation: Animation, path: StrPath) -> None:
 
 
 def _draw_map(axes: Any, animation: Animation, clip: Clip, tracks: list[Track]) -> Legend:
-    camera = OrthographicCamera(clip.viewpoint, _points_in_view(animation, clip, tracks), _WIDTH, _MAP_HEIGHT)
+    camera = Camera(clip.viewpoint, _points_in_view(animation, clip, tracks), _WIDTH, _MAP_HEIGHT)
     depths, legend = _draw_layers(axes, animation.layers, camera)
     for track, width in zip(tracks, _PATH_WIDTHS[len(tracks)], strict=True):
         _draw_path(axes, camera, depths, track, _path_colours(track, animation.scale), width)
@@ -95,7 +82,7 @@ def _draw_map(axes: Any, animation: Animation, clip: Clip, tracks: list[Track]) 
     return legend
 
 
-def _draw_layers(axes: Any, layers: list[Layer], camera: OrthographicCamera) -> tuple[Array, Legend]:
+def _draw_layers(axes: Any, layers: list[Layer], camera: Camera) -> tuple[Array, Legend]:
     """Draw all that does not move. Returns the depth buffer, and the entries of the legend."""
     image, depths, seen = render(layers, camera)
     axes.imshow(image, extent=(0, _WIDTH, _MAP_HEIGHT, 0), interpolation="nearest")
@@ -104,7 +91,7 @@ def _draw_layers(axes: Any, layers: list[Layer], camera: OrthographicCamera) -> 
     legend: Legend = [(each.name, Patch(color=rgb(each.colour))) for each in seen if each.cuttable]
     for layer in (each for each in seen if each.opacity == 1):
         lines = list(section_lines(layer, camera))
-        axes.add_collection(LineCollection(lines, colors=rgb(SECTION_COLOUR), linewidths=1))
+        axes.add_collection(LineCollection(lines, colors=rgb(palette.SECTION_COLOUR), linewidths=1))
     for layer in layers:
         if layer.kind == SPHERES and layer.draw_ranges is None and len(layer.vertices):
             centres = camera.project(layer.vertices[:, 0])
@@ -129,13 +116,11 @@ def _points_in_view(animation: Animation, clip: Clip, tracks: list[Track]) -> Ar
 def _path_colours(track: Track, scale: ColourScale | None) -> Array:
     """A colour for each frame."""
     if track.colour or not scale:
-        return np.tile(rgb(track.colour or WHITE), (len(track.speeds), 1))
-    return map_colours(np.nan_to_num(track.speeds / scale.maximum)) / 255
+        return np.tile(rgb(track.colour or palette.WHITE), (len(track.speeds), 1))
+    return palette.map_colours(np.nan_to_num(track.speeds / scale.maximum)) / 255
 
 
-def _draw_path(
-    axes: Any, camera: OrthographicCamera, depths: Array, track: Track, colours: Array, width: float
-) -> None:
+def _draw_path(axes: Any, camera: Camera, depths: Array, track: Track, colours: Array, width: float) -> None:
     """Draw a path with a black outline, or thin where it is hidden, and its shadow on the floors."""
     frames = figures.subsample(len(track.positions), _MAX_PATH_POINTS)
     positions = track.positions[frames]
@@ -153,17 +138,17 @@ def _draw_path(
     draw_paths(axes, points, unbroken & ~hidden, colors=colours, linewidths=width, capstyle="round")
 
 
-def _occluded(points: Array, depths: Array, camera: OrthographicCamera) -> Array:
+def _occluded(points: Array, depths: Array, camera: Camera) -> Array:
     """For each segment of a projected path, whether its end fails the depth test."""
     column, row = np.nan_to_num(points[1:, :2]).clip(0, (_WIDTH - 1, _MAP_HEIGHT - 1)).astype(int).T
     return np.asarray(points[1:, 2] > depths[row, column] + _DEPTH_BIAS * camera.zoom)
 
 
-def _draw_last_box(axes: Any, camera: OrthographicCamera, track: Track) -> None:
+def _draw_last_box(axes: Any, camera: Camera, track: Track) -> None:
     """Draw the track's box where it ends. Two that are compared are translucent, since they may overlap."""
     if track.boxes is None or np.isnan(corners := track.positions[-1] + track.boxes[-1]).any():
         return
-    box = mesh.box_layer(corners[0], corners[1], track.colour or PLAYER_COLOUR)
+    box = mesh.box_layer(corners[0], corners[1], track.colour or palette.PLAYER_COLOUR)
     triangles, colours = front_faces(replace(box, cuttable=False), camera)
     faces = PolyCollection(list(triangles[..., :2]), facecolors=colours / 255, edgecolors=colours / 255)
     faces.set(linewidth=0 if track.colour else 0.3, alpha=0.45 if track.colour else 1, zorder=4)
@@ -174,7 +159,7 @@ def _draw_colour_bar(figure: Figure, axes: Any, scale: ColourScale) -> None:
     backdrop = [_WIDTH - 270, _WIDTH], _MAP_HEIGHT - 70, _MAP_HEIGHT
     axes.fill_between(*backdrop, color="white", linewidth=0, zorder=4.5)
     bar = axes.inset_axes((_WIDTH - 250, _MAP_HEIGHT - 40, 225, 12), transform=axes.transData, zorder=8)
-    colours = LinearSegmentedColormap.from_list("speed", COLOUR_MAP / 255)
+    colours = LinearSegmentedColormap.from_list("speed", palette.COLOUR_MAP / 255)
     figure.colorbar(ScalarMappable(Normalize(0, scale.maximum), colours), bar, orientation="horizontal")
     bar.set_title(scale.label, fontsize=10)
 
@@ -182,6 +167,7 @@ def _draw_colour_bar(figure: Figure, axes: Any, scale: ColourScale) -> None:
 def _draw_graphs(figure: Figure, cell: Any, clip: Clip, tracks: list[Track]) -> None:
     """In a cell of the figure's grid, graph the speed over the keys, and for two paths how they differ."""
     frames = figures.subsample(len(clip.times), _MAX_PATH_POINTS)
+    times = clip.times[frames]
     graphs = {"speed": [(each.speeds, each.colour) for each in tracks]}
     if len(tracks) > 1:
         graphs["height"] = [(each.positions[:, 2], each.colour) for each in tracks]
@@ -193,7 +179,7 @@ def _draw_graphs(figure: Figure, cell: Any, clip: Clip, tracks: list[Track]) -> 
         lower = figure.add_subplot(grid[1, column])
         upper = figure.add_subplot(grid[0, column], sharex=lower, ylabel=label)
         for (values, colour), width in zip(curves, (2.8, 1.2)[-len(curves) :], strict=True):
-            upper.plot(clip.times[frames], values[frames], color=rgb(colour or BACKGROUND), linewidth=width)
+            upper.plot(times, values[frames], color=rgb(colour or palette.BACKGROUND), linewidth=width)
         if clip.first_difference is not None:
             upper.axvline(clip.times[clip.first_difference], color="black", linestyle=":")
         if label == "speed":
@@ -201,7 +187,7 @@ def _draw_graphs(figure: Figure, cell: Any, clip: Clip, tracks: list[Track]) -> 
         upper.yaxis.set_major_locator(MaxNLocator(4, prune="lower"))
         upper.grid(alpha=0.3)
         upper.tick_params(labelbottom=False, bottom=False)
-        _draw_keys(lower, clip.times[frames], keys)
+        _draw_keys(lower, times, keys)
 
 
 def _draw_keys(axes: Any, times: Array, keys: dict[str, Array]) -> None:

@@ -11,7 +11,8 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.geometry import Polygons, runs
 from verimove.view.render import mesh
-from verimove.view.render.animation import BACKGROUND, TRIANGLES, Layer, Viewpoint
+from verimove.view.render.animation import TRIANGLES, Layer, Viewpoint
+from verimove.view.render.palette import BACKGROUND
 
 _SUPERSAMPLING = 2  # samples along each side of a pixel
 _FILL = 0.96  # the share of the image that the subject takes
@@ -24,8 +25,8 @@ _NO_TRIANGLE = np.iinfo(np.int64).max
 _BATCH_PIXELS = 1 << 21
 
 
-class OrthographicCamera:
-    """Looks from a viewpoint, zoomed so that `points` fit into an image of this size."""
+class Camera:
+    """An orthographic camera at a viewpoint, zoomed so that `points` fit into an image of this size."""
 
     def __init__(self, viewpoint: Viewpoint, points: Array, width: int, height: int) -> None:
         level = np.array([np.cos(viewpoint.yaw), np.sin(viewpoint.yaw), 0])
@@ -46,7 +47,7 @@ class OrthographicCamera:
         return np.asarray(points @ self._axes * self.zoom + self._shift)
 
 
-def render(layers: list[Layer], camera: OrthographicCamera) -> tuple[Array, Array, list[Layer]]:
+def render(layers: list[Layer], camera: Camera) -> tuple[Array, Array, list[Layer]]:
     """Returns the image, the depth of what is opaque at each pixel, and the layers that can be seen in it."""
     layers = [each for each in layers if each.visible and each.kind == TRIANGLES]
     width = camera.width * _SUPERSAMPLING
@@ -84,13 +85,13 @@ def _below_cut(layer: Layer, cut_height: float) -> Polygons:
     return mesh.clip_by_plane(polygons, np.array([0.0, 0.0, 1.0]), cut_height) if layer.cuttable else polygons
 
 
-def section_lines(layer: Layer, camera: OrthographicCamera) -> Array:
+def section_lines(layer: Layer, camera: Camera) -> Array:
     """The lines on the screen along which a layer is cut. They also show the walls that are turned away."""
     edges = mesh.polygon_edges(_below_cut(layer, camera.cut_height))
     return camera.project(edges[(edges[..., 2] == camera.cut_height).all(1)])[..., :2]
 
 
-def front_faces(layer: Layer, camera: OrthographicCamera) -> tuple[Array, Array]:
+def front_faces(layer: Layer, camera: Camera) -> tuple[Array, Array]:
     """The projected triangles that are below the cut, front-facing and on screen; and their colours."""
     triangles, _, originals = mesh.triangulate(_below_cut(layer, camera.cut_height))
     triangles = camera.project(triangles)

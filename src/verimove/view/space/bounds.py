@@ -70,8 +70,7 @@ def wrap_polyline(line: Array, box: Box | None) -> Array:
     shifts = np.zeros_like(middles)
     shifts[:, :3] = np.floor(fractional_coordinates(middles[:, :3], box)) * np.subtract(box.max, box.min)
     firsts = np.flatnonzero(np.diff(shifts, axis=0, prepend=np.nan).any(1))
-    pieces = [
-        np.vstack([line[first : last + 1] - shifts[first], np.full(line.shape[1], np.nan)])
-        for first, last in zip(firsts, [*firsts[1:], len(shifts)], strict=True)
-    ]
-    return np.vstack(pieces)[:-1]
+    lasts = [*firsts[1:], len(shifts)]
+    pieces = [line[first : last + 1] - shifts[first] for first, last in zip(firsts, lasts, strict=True)]
+    gap = np.full(line.shape[1], np.nan)
+    return np.vstack([each for piece in pieces for each in (piece, gap)])[:-1]

@@ -83,7 +83,7 @@ def write_run_picture(space: Space, sampler: PathSampler, path: StrPath, title: 
     grid = figure.add_gridspec(2, 3, width_ratios=(2.2, 1, 1.15), wspace=0.28, hspace=0.3, **margins)
     projections.draw(*map(figure.add_subplot, (grid[:, 0], grid[0, 1], grid[1, 1])))
     _draw_totals(figure.add_subplot(grid[0, 2]), figure.add_subplot(grid[1, 2]), sampler)
-    draw_legend(figure, _legend(projections))
+    draw_legend(figure, projections.legend())
     heading = f"{printable(title, _MAX_TITLE_LENGTH)}: bodies to scale at time {space.time:.6g}"
     if sampler.is_crowd:
         heading += f"; paths of {len(sampler.ids)} of {len(space.ids):,}"
@@ -107,19 +107,6 @@ def _draw_totals(upper: Any, lower: Any, sampler: PathSampler) -> None:
         axes.grid(alpha=0.3)
 
 
-def _legend(projections: "_Projections") -> Legend:
-    legend = [
-        (printable(path.name, _MAX_NAME_LENGTH), Line2D([], [], color=path.colour, marker="o"))
-        for path in projections.paths[:_MAX_LEGEND_NAMES]
-    ]
-    if legend:
-        legend.append(("start", Line2D([], [], color="grey", **_MARKER_STYLES["start"])))
-    legend += [(kind, Line2D([], [], **_MARKER_STYLES[kind])) for kind in projections.event_points]
-    if projections.tethers:
-        legend.append(("tether", Line2D([], [], **_TETHER_STYLE)))
-    return legend
-
-
 class _Path(NamedTuple):
     name: str
     line: Array
@@ -128,7 +115,7 @@ class _Path(NamedTuple):
 
 
 class _Projections:
-    """The views of one sampled run. `paths`, `event_points` and `tethers` are what its legend lists."""
+    """The views of one sampled run. Its paths end at the time `paths_end`."""
 
     def __init__(self, space: Space, sampler: PathSampler) -> None:
         self._space = space
@@ -139,35 +126,37 @@ class _Projections:
         lines, self.paths_end = sampler.paths()
         moved = [at for at, line in enumerate(lines) if not sampler.fixed[at] or _travel(line).any()]
         rows = sampler.rows()
-        self.paths = [
-            _Path(sampler.names[number], lines[number], rows[number], colour)
-            for number, colour in zip(moved, itertools.cycle(_PALETTE))
-        ]
-        self._travel = sum((_travel(path.line) for path in self.paths), np.zeros(3))
+        coloured = zip(moved, itertools.cycle(_PALETTE))
+        self._paths = [_Path(sampler.names[at], lines[at], rows[at], colour) for at, colour in coloured]
+        self._travel = sum((_travel(path.line) for path in self._paths), np.zeros(3))
         self._followed = rows[rows >= 0]
         self._colours = np.tile(to_rgba(_GREY), (len(self._radii), 1))
-        for path in self.paths:
+        for path in self._paths:
             if path.row >= 0:
                 self._colours[path.row] = path.colour
         event_points = {} if sampler.is_crowd else sampler.event_points
-        self.event_points = {kind: np.array(points) for kind, points in event_points.items()}
-        self.tethers = [self._tether_line(each) for each in space.tethers[:MAX_TETHERS]]
-        self._low, self._high = self._bounds()
+        self._event_points = {kind: np.array(points) for kind, points in event_points.items()}
+        self._tethers = [self._tether_line(each) for each in space.tethers[:MAX_TETHERS]]
+        corners = (self._positions + side * self._radii[:, None] for side in (-1, 1))
+        points = [*corners, *(path.line[:, :3] for path in self._paths), *self._event_points.values()]
+        self._low, self._high = view_bounds(space, np.vstack(points))
+
+    def legend(self) -> Legend:
+        """The entries for the paths, the events and the tethers."""
+        legend = Legend()
+        for name, _, _, colour in self._paths[:_MAX_LEGEND_NAMES]:
+            legend.append((printable(name, _MAX_NAME_LENGTH), Line2D([], [], color=colour, marker="o")))
+        if legend:
+            legend.append(("start", Line2D([], [], color="grey", **_MARKER_STYLES["start"])))
+        legend += [(kind, Line2D([], [], **_MARKER_STYLES[kind])) for kind in self._event_points]
+        if self._tethers:
+            legend.append(("tether", Line2D([], [], **_TETHER_STYLE)))
+        return legend
 
     def _tether_line(self, tether: Tether) -> Array:
         box = self._space.box
         one, other = (self._space.body(name).position for name in tether.between)
         return wrap_polyline(np.array([one, other - image_shifts(other - one, box)]), box)
-
-    def _bounds(self) -> tuple[Array, Array]:
-        radii = self._radii[:, None]
-        points = [
-            self._positions - radii,
-            self._positions + radii,
-            *(path.line[:, :3] for path in self.paths),
-            *self.event_points.values(),
-        ]
-        return view_bounds(self._space, np.vstack(points))
 
     def _views(self) -> list[tuple[int, int]]:
         """Each view's axes, across and up, with the most motion first. Gravity's axis is never across."""
@@ -189,7 +178,7 @@ class _Projections:
             panels.remove(main)
             main.set(xlabel="time", ylabel="xyz"[moving[0]])
             main.grid(alpha=0.3)
-            for path in self.paths:
+            for path in self._paths:
                 main.plot(*path.line[:, [_TIME_COLUMN, moving[0]]].T, color=path.colour, linewidth=1.1)
         for axes, (across, up) in zip(panels, self._views(), strict=False):
             self._draw_view(axes, [across, up])
@@ -218,21 +207,21 @@ class _Projections:
         if len(self._space.facets):
             self._draw_obstacles(axes, view_axes, centre)
         self._draw_bodies(axes, view_axes)
-        for _, line, row, colour in self.paths:
+        for _, line, row, colour in self._paths:
             axes.plot(*line[:, view_axes].T, color=colour, linewidth=1.1)
             axes.plot(*line[0, view_axes], color=colour, **_MARKER_STYLES["start"])
             if row >= 0:  # a bullet to scale is smaller than a pixel
                 axes.plot(*self._positions[row, view_axes], "o", color=colour, markersize=3.5, zorder=4)
-        for line in self.tethers:
+        for line in self._tethers:
             axes.plot(*line[:, view_axes].T, **_TETHER_STYLE)
-        for kind, points in self.event_points.items():
+        for kind, points in self._event_points.items():
             small = {"markersize": 2.5, "markeredgewidth": 0.4} if len(points) > _MANY_MARKERS else {}
             axes.plot(*points[:, view_axes].T, zorder=3, **_MARKER_STYLES[kind] | small)
 
     def _draw_obstacles(self, axes: Any, view_axes: list[int], centre: Array) -> None:
         """Cut at the middle depth of the motion; from above, near its top, so that floors are seen."""
         toward = toward_viewer(view_axes)
-        paths = [] if self._is_crowd else [path.line[:, :3] for path in self.paths]
+        paths = [] if self._is_crowd else [path.line[:, :3] for path in self._paths]
         depths = np.vstack([self._positions, *paths, centre]) @ toward
         cut = float(np.quantile(depths, _TOP_CUT_QUANTILE if toward @ self._space.gravity < 0 else 0.5))
         draw_section(axes, self._space.facets, view_axes, cut, self._radii[~self._sensors].max(initial=0))
@@ -248,19 +237,12 @@ class _Projections:
         sensors = self._sensors[rows]
         faces = edges.copy()
         faces[:, 3] = np.where(sensors, 0.08, 0.4)
-        discs = EllipseCollection(
-            widths,
-            widths,
-            0,
-            units="x",
-            offsets=self._positions[rows][:, view_axes],
-            offset_transform=axes.transData,
-            facecolors=faces,
-            edgecolors=edges,
-            linewidths=0.3 if self._is_crowd else 1,
-            linestyles=["--" if each else "-" for each in sensors] if sensors.any() else "-",
-            rasterized=self._is_crowd,
-        )
+        centres = self._positions[rows][:, view_axes]
+        discs = EllipseCollection(widths, widths, 0, units="x", facecolors=faces, edgecolors=edges)
+        discs.set(offsets=centres, offset_transform=axes.transData, rasterized=self._is_crowd)
+        discs.set_linewidth(0.3 if self._is_crowd else 1)
+        if sensors.any():
+            discs.set(linestyle=["--" if each else "-" for each in sensors])
         axes.add_collection(discs, autolim=False)
 
     def _middle_slice(self, axes: Any, view_axes: list[int]) -> Array:

@@ -6,29 +6,19 @@ that things fall down. Those are called display coordinates here.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verimove.arguments import Array
 from verimove.geometry import Polygons, units
 from verimove.scene import Facets
+from verimove.space import Space
 from verimove.view.render import mesh
-from verimove.view.render.animation import (
-    WHITE,
-    Animation,
-    Clip,
-    ColourScale,
-    Layer,
-    Track,
-    Viewpoint,
-    map_colours,
-)
+from verimove.view.render.animation import Animation, Clip, ColourScale, Layer, Track, Viewpoint
+from verimove.view.render.palette import STONE, WHITE, Colour, map_colours
 from verimove.view.space.bounds import image_shifts, view_bounds
 from verimove.view.space.sampling import MAX_BODIES, MAX_TETHERS, FrameSampler
-
-if TYPE_CHECKING:
-    from verimove.space import Space
 
 # In display coordinates.
 _DISPLAY_SIZE = 1000.0  # of all that is in view
@@ -70,28 +60,26 @@ def animate_scene(sampler: FrameSampler, title: str, notices: list[str]) -> Anim
     transform = _Transform((low + high) / 2, _upright_rotation(np.array(space.gravity)), scale)
     centres = transform.apply(positions)
     margin = 0 if space.box else _PLANE_MARGIN / scale
-    layers = [
-        *_static_layers(space, transform, low - margin, high + margin),
-        *_body_layers(sampler, centres, radii * scale, map_colours(speeds / top_speed)),
-        *_tether_layers(sampler, positions, transform),
-    ]
+    layers = list(_static_layers(space, transform, low - margin, high + margin))
+    layers += _body_layers(sampler, centres, radii * scale, map_colours(speeds / top_speed))
+    layers += _tether_layers(sampler, positions, transform)
     viewpoint = Viewpoint.of(transform.apply(np.array([low, high])), _VIEW_MARGIN, _HEADROOM).lowered()
     top = float((centres[..., 2] + radii * scale).max(initial=-_DISPLAY_SIZE))
     if _has_roof(layers, top):
         viewpoint = replace(viewpoint, cut_height=top + _HEADROOM)
     # A crowd has no frames at events, so its paths would lack their corners.
-    tracks = [] if sampler.is_crowd else list(_body_tracks(space, positions, velocities, speeds, centres))
+    tracks = [] if sampler.is_crowd else _body_tracks(sampler, speeds, centres)
     whole = Clip("all", viewpoint, times, captions=sampler.captions, time_format="time {}")
-    clips = [replace(whole, name=each.name, tracks=[number]) for number, each in enumerate(tracks)] or [whole]
+    clips = [replace(whole, name=each.name, tracks=[each]) for each in tracks] or [whole]
     shortest, longest = _REAL_TIME_LENGTHS
     length = float(times[-1] - times[0])
     rate = 1.0 if shortest <= length <= longest else length / _PLAY_SECONDS
     notices = [*notices, *_limit_notices(space)]
     speed_scale = ColourScale("speed", top_speed)
-    return Animation(title, layers, clips, tracks, speed_scale, rate, _DISPLAY_SIZE / 3, notices)
+    return Animation(title, layers, clips, speed_scale, rate, _DISPLAY_SIZE / 3, notices)
 
 
-def _limit_notices(space: "Space") -> Iterator[str]:
+def _limit_notices(space: Space) -> Iterator[str]:
     if len(space.ids) > MAX_BODIES:
         yield f"only {MAX_BODIES:,} of the {len(space.ids):,} bodies are shown"
     if len(space.tethers) > MAX_TETHERS:
@@ -115,28 +103,23 @@ def _frame_ranges(frames: int, primitives_each: int) -> Array:
     return np.asarray((np.arange(frames)[:, None] + (0, 1)) * primitives_each)
 
 
-def _body_layers(
-    sampler: FrameSampler, centres: Array, radii: Array, speed_colours: Array
-) -> Iterator[Layer]:
+def _body_layers(sampler: FrameSampler, centres: Array, radii: Array, colours: Array) -> Iterator[Layer]:
+    """A layer for each kind of body. Only the free ones take the `colours` of their speeds."""
+
+    def spheres(name: str, colour: Colour, own: Array, **fields: Any) -> Layer:
+        fields |= {"radii": np.tile(radii[own], len(centres)), "cuttable": False}
+        ranges = _frame_ranges(len(centres), own.sum())
+        return Layer(name, colour, centres[:, own].reshape(-1, 1, 3), draw_ranges=ranges, **fields)
+
     sensors = sampler.space.sensors[sampler.rows]
     fixed = np.isinf(sampler.space.masses[sampler.rows]) & ~sensors
-    kinds = (
-        ("body", _BODY_COLOUR, ~fixed & ~sensors),
-        ("fixed body", _FIXED_COLOUR, fixed),
-        ("sensor", _SENSOR_COLOUR, sensors),
-    )
-    for name, colour, own in kinds:
-        if own.any():
-            yield Layer(
-                name,
-                colour,
-                centres[:, own].reshape(-1, 1, 3),
-                colours=speed_colours[:, own].reshape(-1, 3) if name == "body" else None,
-                radii=np.tile(radii[own], len(centres)),
-                opacity=_SENSOR_OPACITY if name == "sensor" else 1,
-                cuttable=False,
-                draw_ranges=_frame_ranges(len(centres), own.sum()),
-            )
+    free = ~fixed & ~sensors
+    if free.any():
+        yield spheres("body", _BODY_COLOUR, free, colours=colours[:, free].reshape(-1, 3))
+    if fixed.any():
+        yield spheres("fixed body", _FIXED_COLOUR, fixed)
+    if sensors.any():
+        yield spheres("sensor", _SENSOR_COLOUR, sensors, opacity=_SENSOR_OPACITY)
 
 
 def _tether_layers(sampler: FrameSampler, positions: Array, transform: _Transform) -> Iterator[Layer]:
@@ -152,19 +135,18 @@ def _tether_layers(sampler: FrameSampler, positions: Array, transform: _Transfor
         yield Layer("tether", WHITE, lines, cuttable=False, draw_ranges=_frame_ranges(len(ends), len(pairs)))
 
 
-def _body_tracks(
-    space: "Space", positions: Array, velocities: Array, speeds: Array, centres: Array
-) -> Iterator[Track]:
+def _body_tracks(sampler: FrameSampler, speeds: Array, centres: Array) -> Iterator[Track]:
     """A track for each body. Those that go farthest come first."""
+    positions, velocities = np.split(np.array(sampler.samples), 2, axis=2)
     moves = np.diff(positions, axis=0, prepend=positions[:1])
-    wraps = np.asarray(image_shifts(moves, space.box).any(2))
-    names = space.names
+    wraps = np.asarray(image_shifts(moves, sampler.space.box).any(2))
+    names = sampler.space.names
     for row in np.argsort(-np.ptp(positions, axis=0).sum(1), kind="stable"):
         readouts = {"speed": speeds[:, row], "position": positions[:, row], "velocity": velocities[:, row]}
         yield Track(names[row], centres[:, row].astype(np.float32), speeds[:, row], wraps[:, row], readouts)
 
 
-def _static_layers(space: "Space", transform: _Transform, low: Array, high: Array) -> Iterator[Layer]:
+def _static_layers(space: Space, transform: _Transform, low: Array, high: Array) -> Iterator[Layer]:
     """The box, planes and obstacles. Planes are drawn between the scene's points `low` and `high`."""
     if space.box:
         edges = mesh.box_edges(np.array(space.box.min), np.array(space.box.max))
@@ -182,7 +164,7 @@ def _tangents(directions: Array) -> Array:
     return np.stack([first, np.cross(directions, first)], 1)
 
 
-def _plane_polygons(space: "Space", low: Array, high: Array) -> Polygons:
+def _plane_polygons(space: Space, low: Array, high: Array) -> Polygons:
     """A large square on each plane, clipped to the box and to the front of every other plane."""
     normals = units(np.array([each.normal for each in space.planes], float))
     dists = (normals * [each.point for each in space.planes]).sum(1)
@@ -208,9 +190,9 @@ def _obstacle_layers(facets: Facets, transform: _Transform) -> Iterator[Layer]:
     radii = facets.radius[capsules] * transform.scale
     added = np.concatenate([triangles[two_sided, ::-1], _cylinders(ends, radii)])
     edge_flags = np.concatenate([np.where(two_sided, 0, edge_flags), np.zeros(len(added), int)])
-    yield mesh.shaded_layer("obstacle", mesh.STONE, np.concatenate([triangles, added]), edge_flags)
-    yield Layer("obstacle", mesh.STONE, ends.reshape(-1, 1, 3), radii=radii.repeat(2))
-    yield Layer("obstacle", mesh.STONE, ends)  # its axis as a line, since it may be thinner than a pixel
+    yield mesh.shaded_layer("obstacle", STONE, np.concatenate([triangles, added]), edge_flags)
+    yield Layer("obstacle", STONE, ends.reshape(-1, 1, 3), radii=radii.repeat(2))
+    yield Layer("obstacle", STONE, ends)  # its axis as a line, since it may be thinner than a pixel
 
 
 def _cylinders(ends: Array, radii: Array) -> Array:

@@ -122,9 +122,7 @@ def _current_side(world: TwinWorld, index: int, shift: Vector) -> float:
 
 
 @kernel
-def _test_one(
-    world: TwinWorld, index: int, shift: Vector, start: float, width: float, found: Crossing
-) -> None:
+def _test(world: TwinWorld, index: int, shift: Vector, start: float, width: float, found: Crossing) -> None:
     """Test one image of one pair over a window."""
     pair = world.pairs[index]
     side = _current_side(world, index, shift)
@@ -162,7 +160,7 @@ def _test_every_image(world: TwinWorld, index: int, start: float, width: float, 
     for i in _images(first[0], last[0], margin, period[0]):
         for j in _images(first[1], last[1], margin, period[1]):
             for k in _images(first[2], last[2], margin, period[2]):
-                _test_one(world, index, (i * period[0], j * period[1], k * period[2]), start, width, found)
+                _test(world, index, (i * period[0], j * period[1], k * period[2]), start, width, found)
 
 
 @entry("the oracle's search")
@@ -180,7 +178,7 @@ def find_crossing(world: TwinWorld, start: Double, stop: Double, window: Double,
             if world.pairs[index].every_image:
                 _test_every_image(world, index, start, width, found)
             else:
-                _test_one(world, index, load(world.pairs[index].shift), start, width, found)
+                _test(world, index, load(world.pairs[index].shift), start, width, found)
         if found.pair != NONE or end == stop:
             return
         start = end

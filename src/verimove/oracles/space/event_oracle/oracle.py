@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from verimove.arguments import Array, integer
 from verimove.errors import BadInput
+from verimove.lowlevel.structs import as_ctype
 from verimove.oracles.space.event_oracle.bisection import Crossing, find_crossing
 from verimove.oracles.space.event_oracle.impulse import resolve_impact
 from verimove.oracles.space.gaps import ROUNDING
@@ -17,6 +18,7 @@ from verimove.oracles.space.structs import NONE, DeepCopied, OpenOverlap
 from verimove.scene import Scene, Vector
 
 WINDOW = 0.0131  # not a round number, so that its multiples seldom fall on an event
+_CROSSING_VIEW = as_ctype(Crossing.dtype)  # reads the struct's fields as Python's numbers
 _WINDOWS_PER_CALL = 1024  # Ctrl-C is not seen inside a kernel
 # Rounding errors feed the bounces of a body at rest, so these can be some way above one rounding step.
 _STALL_ROUNDING_STEPS = 64
@@ -48,18 +50,6 @@ class Unsettled(RuntimeError):
     def __str__(self) -> str:
         a, b = self.bodies
         return f"the oracle cannot settle {a!r} and {b!r} at time {self.time!r}: {self.cause}"
-
-
-class _Found(NamedTuple):
-    """A `Crossing` as Python values."""
-
-    time: float
-    pair: int
-    settled: bool
-    shift: Array
-    normal: Array
-    closing_speed: float
-    gap_rounding: float
 
 
 class Oracle(DeepCopied):
@@ -155,13 +145,13 @@ class Oracle(DeepCopied):
             return self.time < until
         return True
 
-    def _search(self, start: float, stop: float) -> _Found | None:
+    def _search(self, start: float, stop: float) -> Crossing | None:
         self._crossing = np.zeros(1, Crossing.dtype)
         find_crossing.call(self._world.record, start, stop, self.window, self._crossing)
-        found = _Found(*self._crossing.item())
+        found: Crossing = _CROSSING_VIEW.from_buffer(self._crossing)
         return None if found.pair == NONE else found
 
-    def _handle_crossing(self, found: _Found) -> None:
+    def _handle_crossing(self, found: Crossing) -> None:
         pair = self.pairs[found.pair]
         poses = self._bodies.poses(self.time)
         if not found.settled:
@@ -180,9 +170,10 @@ class Oracle(DeepCopied):
         elif pair.piece and sum(self.pairs[number].names == pair.names for number, _ in self._overlaps) > 1:
             return  # the body is already in another piece of this obstacle
         positions = centres(poses)[pair.rows]
-        self.events.append(OracleEvent(self.time, kind, *pair.names, positions, found.normal, lasts))
+        normal = np.array(found.normal)
+        self.events.append(OracleEvent(self.time, kind, *pair.names, positions, normal, lasts))
 
-    def _count_stalls(self, impact: _Found) -> int:
+    def _count_stalls(self, impact: Crossing) -> int:
         """Count the pair's impacts in a row before which it had not measurably parted or waited."""
         last_time, stalls = self._last_impacts.get(impact.pair, (-math.inf, 0))
         resolution = max(impact.gap_rounding / impact.closing_speed, math.ulp(impact.time))
@@ -190,9 +181,9 @@ class Oracle(DeepCopied):
         self._last_impacts[impact.pair] = impact.time, stalls
         return stalls
 
-    def _toggle_overlap(self, found: _Found) -> bool:
+    def _toggle_overlap(self, found: Crossing) -> bool:
         """Let a pair pass its limit, and say whether it now overlaps."""
-        overlap = (found.pair, tuple(found.shift.tolist()))
+        overlap = (found.pair, (found.shift[0], found.shift[1], found.shift[2]))
         self._overlaps ^= {overlap}
         self._world["overlaps"] = np.array(list(self._overlaps), OpenOverlap.dtype)
         self._world["overlap_count"] = len(self._overlaps)
@@ -211,6 +202,6 @@ class Oracle(DeepCopied):
             self._toggle_overlap(found)
             if pair.kind == "enter":
                 positions = self.unwrapped_positions[pair.rows]
-                entries.append(OracleEvent(0.0, "enter", a, b, positions, found.normal))
+                entries.append(OracleEvent(0.0, "enter", a, b, positions, np.array(found.normal)))
         self._world["seek_overlaps"] = False
         return entries

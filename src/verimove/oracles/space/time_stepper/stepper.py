@@ -1,7 +1,7 @@
 """The time stepper's Python interface."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,9 @@ class StepperResult(NamedTuple):
     curvature_radius: float  # the greatest of any lasting contact; 0 if there was none
 
 
+_STATISTICS = StepperResult._fields[StepperResult._fields.index("impacts") :]
+
+
 class ForceHints(NamedTuple):
     """Guesses at the `forces` and `torques` on the first body of each of `pairs`, up to the time `until`."""
 
@@ -73,13 +76,6 @@ class Stepper(DeepCopied):
             bodies=np.zeros(len(self._motions), ImpactBody.dtype),
             keeps_gaps=flag(keep_gaps, "keep_gaps"),
         )
-        self._initial_context = self._context.record.copy()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """The saved initial context holds addresses too, which a copy must update."""
-        vars(self).update(state)
-        for field in self._context.arrays:
-            self._initial_context[field] = self._context.record[field]
 
     def set_state(
         self, time: float, positions: Array, velocities: Array, spins: Array, loaded: Sequence[int] = ()
@@ -152,8 +148,7 @@ class Stepper(DeepCopied):
                 contacts[["lasting", "normal_impulse", "clearance"]] = 0
         poses = bodies.poses(time)
         by_pair = contacts["event_count"].copy(), contacts["total_impulse"].copy()
-        fields = StepperResult._fields
-        statistics = (self._context[field] for field in fields[fields.index("impacts") :])
+        statistics = (self._context[field] for field in _STATISTICS)
         return StepperResult(centres(poses), poses["velocity"], poses["spin"], *by_pair, *statistics)
 
     def _set_hints(self, hints: ForceHints) -> None:
@@ -166,6 +161,6 @@ class Stepper(DeepCopied):
     def _reset(self, alternate: bool = False, rest_roundings: float = MEASURABLE) -> None:
         self._motions[:] = self._bodies.motions
         self._contacts[:] = 0
-        self._context.record[:] = self._initial_context
+        self._context.record[["uses_hints", "warm_step", *_STATISTICS]] = 0
         self._context["alternate"] = alternate
         self._context["rest_roundings"] = rest_roundings

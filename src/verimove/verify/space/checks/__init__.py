@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from verimove.verify.space.checks import casts, closed_forms, physics, resting, run_control, size_series
-from verimove.verify.space.checks.known_motions import MOTIONS
-from verimove.verify.space.checks.measurements import CheckFunction, Measurement
+from verimove.verify.space.checks import closed_forms, interface, lasting, physics, size_series
+from verimove.verify.space.checks.measurements import Measurement
+from verimove.verify.space.hard_spheres import RIGHT_Z
 from verimove.verify.space.simulators import Simulator, SpaceFactory, run_engine, run_oracle
+
+CheckFunction = Callable[[SpaceFactory], Iterable[Measurement]]
 
 
 def _on_engine_and_oracle(check: Callable[[Simulator], Iterable[Measurement]]) -> CheckFunction:
@@ -21,6 +23,12 @@ def _on_engine_and_oracle(check: Callable[[Simulator], Iterable[Measurement]]) -
 
 def named_checks(soak: bool) -> dict[str, CheckFunction]:
     """Every check by its name, in the order in which they run. A soak has more, and larger ones."""
+    packings = list(RIGHT_Z) if soak else [0.2]
+    gas = (3400, 5_000_000) if soak else (800, 1_000_000)  # spheres and collisions, to average out noise
+    counts = (3, 4, 5, 16, 17, 100, 101, 128, 129, 257)
+    layers = (*counts, 801, 1001, 5000, 6001) if soak else counts
+    rows = (2, *counts[: 9 if soak else 5])
+    cells = (32, 128, 512) if soak else (32, 128)  # on a side; each step must at least halve the error
     return {
         "the oracle converges": lambda _: closed_forms.oracle_converges(),
         "simultaneous events are all kept": _on_engine_and_oracle(closed_forms.simultaneous_events),
@@ -30,22 +38,32 @@ def named_checks(soak: bool) -> dict[str, CheckFunction]:
         "accelerated bodies meet on time": _on_engine_and_oracle(closed_forms.accelerations),
         "accelerated bodies match the oracle": closed_forms.accelerations_match,
         "a moving parent does not shift an expiry": _on_engine_and_oracle(closed_forms.expiry),
-        "a steered parent does not shift an expiry": run_control.expiry_when_steered,
+        "a steered parent does not shift an expiry": interface.expiry_when_steered,
         "a falling tree carries its parts": _on_engine_and_oracle(closed_forms.falling_tree),
         "an advance includes its end": _on_engine_and_oracle(closed_forms.end_of_an_advance),
         "a closing touch collides at once": _on_engine_and_oracle(closed_forms.start_in_touch),
         "units and origin do not matter": _on_engine_and_oracle(closed_forms.scale_invariance),
-        "the stepper converges": lambda _: resting.stepper_converges(),
-        "the stepper reaches the closed forms": lambda _: resting.stepper_reaches_closed_forms(),
-        "bounces end in rest on time": resting.rest,
-        **{name: partial(resting.engine_follows, motions) for name, motions in MOTIONS.items()},
-        "a collapse is passed": resting.collapse,
-        "a stack bears its weight": resting.stack,
-        "a ball wakes when hit or when its support goes": resting.waking,
-        "a crushed ball stops the run": resting.crush,
-        "a cast and a real body on the same path agree": casts.casts_match_bodies,
-        "a long run meets no limit": run_control.long_run,
-        "looking changes nothing": run_control.looking_changes_nothing,
-        **physics.physics_checks(soak),
-        **size_series.series_checks(soak),
+        "the stepper converges": lambda _: lasting.stepper_converges(),
+        "the stepper reaches the closed forms": lambda _: lasting.stepper_reaches_closed_forms(),
+        "bounces end in rest on time": lasting.rest,
+        **{name: partial(lasting.engine_follows, motions) for name, motions in lasting.MOTIONS.items()},
+        "a collapse is passed": lasting.collapse,
+        "a stack bears its weight": lasting.stack,
+        "a ball wakes when hit or when its support goes": lasting.waking,
+        "a crushed ball stops the run": lasting.crush,
+        "a cast and a real body on the same path agree": interface.casts_match_bodies,
+        "a long run meets no limit": interface.long_run,
+        "looking changes nothing": interface.looking_changes_nothing,
+        **{f"pressure at a packing of {at}": partial(physics.pressure, at, *gas) for at in packings},
+        "two balls and a wall count out pi": physics.galperin,
+        "an inelastic gas cools": partial(physics.cooling, 32_000 if soak else 4000),
+        "a cooling gas has Enskog's pressure": physics.cooling_pressure,
+        "an elastic ball keeps its height": physics.apex,
+        "elastic energy is kept by any number of bodies": partial(size_series.elastic_energy, layers),
+        "an exact fit keeps elastic energy": partial(size_series.exact_fits, rows),
+        "the laws hold at any ratio of masses": size_series.mass_ratios,
+        "a drifting row keeps its momentum": partial(size_series.drifting_rows, counts),
+        "idle neighbours change nothing": size_series.idle_neighbours,
+        "an idle load changes no rebound": partial(size_series.idle_loads, counts),
+        "a finer mesh converges": partial(size_series.finer_meshes, cells),
     }

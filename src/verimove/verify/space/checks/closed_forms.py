@@ -147,11 +147,8 @@ def start_in_touch(run: Simulator) -> Iterator[Measurement]:
     def pair(name: str, y: float, speed: float) -> list[Body]:
         return [_on_row(name, y, 0, speed), _on_row(f"{name}'s", y, 1)]
 
-    # 0.1 + 0.2 is more than 0.3.
-    rounded = [
-        Body("x", radius=0.1, position=(0, 8, 0), velocity=(1, 0, 0)),
-        Body(radius=0.2, position=(0.3, 8, 0)),
-    ]
+    x = Body("x", radius=0.1, position=(0, 8, 0), velocity=(1, 0, 0))
+    rounded = [x, Body(radius=0.2, position=(0.3, 8, 0))]  # 0.1 + 0.2 is more than 0.3
     sliding = Body("sliding", radius=0.5, position=(0, 12, -1.5), velocity=(1, 0, 0))
     landing = Body("landing", radius=0.5, position=(0, 16, -1.5), velocity=(0, 0, -1))
     pairs = [*pair("closing", 0, 1), *pair("parting", 2, -1), *pair("still", 4, 0)]
@@ -177,10 +174,8 @@ def scale_invariance(run: Simulator) -> Iterator[Measurement]:
         Body("left", radius=0.3, position=(5, 0, 9), velocity=(3, 0, 0), mass=2),
         Body("right", radius=0.3, position=(7, 0.1, 9)),
     ]
-    tether = Tether(("hub", "hung"), 4)
-    scene = Scene(
-        bodies=bodies, planes=[FLOOR], tethers=[tether], gravity=DOWN, restitution=0.8, friction=0.2
-    )
+    tethers = [Tether(("hub", "hung"), 4)]
+    scene = Scene(bodies=bodies, planes=[FLOOR], tethers=tethers, gravity=DOWN, restitution=0.8, friction=0.2)
     plain = run(scene, 0.9)
     times = [event.time for event in plain.events]
     yield Measurement("events in the scene", len(times), 4)

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.verify.space.simulators import SpaceFactory
-
 
 @dataclass(frozen=True)
 class Measurement:
@@ -39,9 +37,6 @@ class Measurement:
             return f"{self.what}: {self.got:.2g} (at most {self.tolerance:.2g})"
         margin = f" +- {self.tolerance:.3g}" if self.tolerance else ""
         return f"{self.what}: {self.got:.10g} (should be {self.right:.10g}{margin})"
-
-
-CheckFunction = Callable[[SpaceFactory], Iterable[Measurement]]
 
 
 @dataclass(frozen=True)

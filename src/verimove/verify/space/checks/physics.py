@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from verimove.scene import Body, Plane, Scene
 from verimove.space import Space
 from verimove.verify.space.checks.closed_forms import G, dropped
-from verimove.verify.space.checks.measurements import CheckFunction, Measurement
+from verimove.verify.space.checks.measurements import Measurement
 from verimove.verify.space.hard_spheres import RIGHT_Z, compressibility, fluid
 from verimove.verify.space.simulators import Runaway, SpaceFactory, advance_bounded, advance_to
 
@@ -92,17 +91,3 @@ def apex(make_space: SpaceFactory) -> Iterator[Measurement]:
     advance_to(space, 2 * _BOUNCES * math.sqrt(2 * height / G), 2 * _BOUNCES)
     yield Measurement("bounces", space.collisions, _BOUNCES)
     yield Measurement("the height after them", space.positions[0, 2] - 0.5, height, 1e-6 * height)
-
-
-def physics_checks(soak: bool) -> dict[str, CheckFunction]:
-    """These checks, by name. Each run is long enough to average out the noise."""
-    packings = list(RIGHT_Z) if soak else [0.2]
-    count = 3400 if soak else 800
-    collisions = 5_000_000 if soak else 1_000_000
-    return {
-        **{f"pressure at a packing of {at}": partial(pressure, at, count, collisions) for at in packings},
-        "two balls and a wall count out pi": galperin,
-        "an inelastic gas cools": partial(cooling, 32_000 if soak else 4000),
-        "a cooling gas has Enskog's pressure": cooling_pressure,
-        "an elastic ball keeps its height": apex,
-    }

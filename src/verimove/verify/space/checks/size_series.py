@@ -2,9 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -13,8 +12,8 @@ from verimove.arguments import Array
 from verimove.scene import Body, Mesh, Plane, Scene
 from verimove.verify.space.budgets import AT_AN_IMPACT, MOMENTUM, OVER_A_RUN, TOLERANCE, CheckFailed, Tally
 from verimove.verify.space.checks.closed_forms import G
-from verimove.verify.space.checks.known_motions import under_gravity
-from verimove.verify.space.checks.measurements import CheckFunction, Measurement, error_of, holds
+from verimove.verify.space.checks.lasting import under_gravity
+from verimove.verify.space.checks.measurements import Measurement, error_of, holds
 from verimove.verify.space.invariants import MAX_OVERLAP
 from verimove.verify.space.relations import Relations, stated_error
 from verimove.verify.space.simulators import SpaceFactory, space_at
@@ -36,11 +35,10 @@ def _ball(x: float, y: float, layer: int = 0, velocity: tuple[float, float, floa
     return Body(radius=_RADIUS, position=(x, y, layer + _RADIUS), velocity=velocity)
 
 
-def _relation(
-    what: str, scene: Scene, make_space: SpaceFactory, check: Callable[[Relations], None], *quantities: str
-) -> Iterator[Measurement]:
-    """Each quantity's worst share of its budget. It must have been judged."""
+def _relation(what: str, scene: Scene, make_space: SpaceFactory, *quantities: str) -> Iterator[Measurement]:
+    """The worst share of the budget for momentum, or for each of the energies. Each must have been judged."""
     tally = Tally()
+    check = Relations.check_momentum if MOMENTUM in quantities else Relations.check_energy
     try:
         check(Relations(scene, make_space, tally))
     except CheckFailed as error:
@@ -53,8 +51,7 @@ def _relation(
 
 def _elastic(what: str, scene: Scene, make_space: SpaceFactory) -> Iterator[Measurement]:
     for where, each in (("without", replace(scene, gravity=(0, 0, 0))), ("with", scene)):
-        title = f"{what} {where} gravity"
-        yield from _relation(title, each, make_space, Relations.check_energy, AT_AN_IMPACT, OVER_A_RUN)
+        yield from _relation(f"{what} {where} gravity", each, make_space, AT_AN_IMPACT, OVER_A_RUN)
 
 
 def elastic_energy(counts: Sequence[int], make_space: SpaceFactory) -> Iterator[Measurement]:
@@ -93,7 +90,7 @@ def drifting_rows(counts: Sequence[int], make_space: SpaceFactory) -> Iterator[M
     for count in counts:
         striker = _ball(-1, 0, velocity=(_DRIFT_SPEED * (count + 1), 0, 0))
         scene = replace(_on_a_floor([striker, *(_ball(x, 0) for x in range(count))], 0), duration=3)
-        yield from _relation(f"{count:,} bodies", scene, make_space, Relations.check_momentum, MOMENTUM)
+        yield from _relation(f"{count:,} bodies", scene, make_space, MOMENTUM)
 
 
 def idle_neighbours(make_space: SpaceFactory) -> Iterator[Measurement]:
@@ -142,11 +139,10 @@ def _in_the_bowl(angle: float, distance: float = _BOWL_RADIUS - _BALL_RADIUS) ->
 
 def finer_meshes(sizes: Sequence[int], make_space: SpaceFactory) -> Iterator[Measurement]:
     """A ball in a smooth sphere is a pendulum. On a mesh it deviates in proportion to the cells' size."""
+    start = (_START_ANGLE, 0)  # the pendulum's angle and its rate
     for restitution, friction, verb in ((0, 0, "slides"), (0.5, 0, "bounces"), (0, 1, "rolls")):
         rate = G / (_BOWL_RADIUS - _BALL_RADIUS) * (5 / 7 if friction else 1)
-        smooth = solve_ivp(
-            lambda _, y, k: (y[1], -k * math.sin(y[0])), (0, 1), (_START_ANGLE, 0), args=(rate,), rtol=1e-9
-        )
+        smooth = solve_ivp(lambda _, y, k=rate: (y[1], -k * math.sin(y[0])), (0, 1), start, rtol=1e-9)
         errors = []
         for cells in sizes:
             clearance = 2 / (_BOWL_RADIUS * cells**2)  # so that the ball starts above every chord
@@ -156,20 +152,3 @@ def finer_meshes(sizes: Sequence[int], make_space: SpaceFactory) -> Iterator[Mea
             errors.append(math.dist(end[0], _in_the_bowl(smooth.y[0, -1])))
         for cells, coarse, fine in zip(sizes[1:], errors, errors[1:], strict=False):
             yield Measurement(f"error where it {verb} on {2 * cells**2:,} triangles", fine, 0, coarse / 2)
-
-
-def series_checks(soak: bool) -> dict[str, CheckFunction]:
-    """The checks, by name."""
-    counts = (3, 4, 5, 16, 17, 100, 101, 128, 129, 257)
-    layers = (*counts, 801, 1001, 5000, 6001) if soak else counts
-    rows = (2, *counts[: 9 if soak else 5])
-    cells = (32, 128, 512) if soak else (32, 128)  # on a side; each step must at least halve the error
-    return {
-        "elastic energy is kept by any number of bodies": partial(elastic_energy, layers),
-        "an exact fit keeps elastic energy": partial(exact_fits, rows),
-        "the laws hold at any ratio of masses": mass_ratios,
-        "a drifting row keeps its momentum": partial(drifting_rows, counts),
-        "idle neighbours change nothing": idle_neighbours,
-        "an idle load changes no rebound": partial(idle_loads, counts),
-        "a finer mesh converges": partial(finer_meshes, cells),
-    }

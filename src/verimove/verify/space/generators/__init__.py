@@ -1,110 +1,37 @@
-"""Random scenes, in families. They are plain data, and know no engine.
+"""Random scenes, in families, and the same scene in other units. They are plain data, and know no engine.
 
-To add a family, write a function that fills in a `SceneBuilder`, and add it to one of the lists here.
+To add a family, write a function that fills in a `SceneBuilder`, and add it to a list at the end of its
+module. The `scaled` and `far` families pick from those lists, so their seeds then give other scenes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from verimove.arguments import flag, integer
 from verimove.errors import BadInput, suggestion
-from verimove.scene import Scene
+from verimove.scene import ZERO, Block, Capsule, Convex, Mesh, Obstacle, Scene, Vector
 from verimove.verify.space.generators import exact_ties, free_bodies, lasting, linkages, obstacles, typed
-from verimove.verify.space.generators.scene_builder import AIMED, SceneBuilder, converted, xyz
-
-__all__ = ["AIMED", "BULLETS", "CROWDS", "FAMILIES", "LASTING", "TYPED", "converted", "generate"]
+from verimove.verify.space.generators.scene_builder import SceneBuilder, xyz
 
 _Family = Callable[[SceneBuilder], object]  # it fills in a scene; the family has the function's name
 
-_ORDINARY: list[_Family] = [
-    free_bodies.box,
-    free_bodies.periodic,
-    free_bodies.tiny_periodic,
-    free_bodies.slab,
-    free_bodies.sensors,
-    free_bodies.layers,
-    free_bodies.accelerations,
-    free_bodies.expiry,
-    free_bodies.planes,
-    free_bodies.friction,
-    free_bodies.inelastic,
-    linkages.chain,
-    linkages.tree,
-    linkages.tethered_parts,
-    linkages.immovables,
-    linkages.medley,
-    free_bodies.materials,
-    obstacles.obstacles,
-]
-_BULLETS: list[_Family] = [
-    free_bodies.bullet_centred,
-    free_bodies.bullet_grazing,
-    free_bodies.bullets_crossing,
-    free_bodies.thin_part,
-    obstacles.thin_obstacle,
-]
-_CROWDS: list[_Family] = [
-    free_bodies.giant,
-    free_bodies.crowd_periodic,
-    free_bodies.crowd_walled,
-    free_bodies.crowd_open,
-]
-_SPECIAL: list[_Family] = [
-    free_bodies.open_world,
-    free_bodies.resting,
-    exact_ties.touching,
-    exact_ties.simultaneous,
-    exact_ties.corners,
-]
-_LASTING: list[_Family] = [
-    lasting.dropping,
-    lasting.sliding,
-    lasting.billiards,
-    lasting.groove,
-    lasting.dome,
-    lasting.pendulum,
-    lasting.hanging_chain,
-    lasting.moving_support,
-    lasting.stack,
-    lasting.collapse,
-    lasting.support_removed,
-    lasting.heap,
-    obstacles.seams,
-    obstacles.stairs,
-    obstacles.rubble,
-    obstacles.pegs,
-    obstacles.terrain,
-    obstacles.cage,
-]
-_TYPED: list[_Family] = [
-    typed.queue,
-    typed.column,
-    typed.lattice,
-    typed.rack,
-    typed.pyramid,
-    typed.rope,
-    typed.bridge,
-    typed.cradle,
-    typed.ring,
-    typed.cup,
-    typed.marbles,
-]
+_ORDINARY = (*free_bodies.GASES, *linkages.FAMILIES, free_bodies.materials, obstacles.obstacles)
+_BULLETS = (*free_bodies.BULLETS, obstacles.thin_obstacle)
+_SPECIAL = (free_bodies.open_world, free_bodies.resting, *exact_ties.FAMILIES)
+_LASTING = (*lasting.FAMILIES, *obstacles.LASTING)
 
 
 def _build(family: _Family, builder: SceneBuilder) -> Scene:
+    if family in _LASTING or family is lasting.pile:
+        builder.choose_gravity_and_material()
     family(builder)
     return builder.scene()
 
 
-def _with_gravity(family: _Family) -> _Family:
-    def fill(builder: SceneBuilder) -> None:
-        builder.choose_gravity_and_material()
-        family(builder)
-
-    return fill
-
-
-def _scaled(families: list[_Family], builder: SceneBuilder) -> Scene:
+def _scaled(families: Sequence[_Family], builder: SceneBuilder) -> Scene:
     """A scene of one of these families, in other units."""
     scene = _build(builder.pick(families), builder)
     factor = builder.pick([1e-9, 1e9])
@@ -112,27 +39,30 @@ def _scaled(families: list[_Family], builder: SceneBuilder) -> Scene:
     return converted(scene, length, time, mass=builder.pick([1e-9, 1, 1e9]))
 
 
-def _far(families: list[_Family], builder: SceneBuilder) -> Scene:
+def _far(families: Sequence[_Family], builder: SceneBuilder) -> Scene:
     """A scene of one of these families, far from the origin."""
     distance = builder.log_uniform(1e3, 1e8)
     scene = _build(builder.pick(families), builder)
     return converted(scene, shift=xyz(builder.vector(distance, distance)))
 
 
-_MAKERS = {each.__name__: partial(_build, each) for each in (*_ORDINARY, *_BULLETS, *_SPECIAL, *_CROWDS)}
+def _makers(*families: _Family) -> dict[str, Callable[[SceneBuilder], Scene]]:
+    return {each.__name__: partial(_build, each) for each in families}
+
+
+_MAKERS = _makers(*_ORDINARY, *_BULLETS, *_SPECIAL, *free_bodies.CROWDS)
 _MAKERS["scaled"] = partial(_scaled, [*_ORDINARY, *_BULLETS, free_bodies.giant, free_bodies.resting])
 _MAKERS["far"] = partial(_far, [*_ORDINARY, free_bodies.giant, free_bodies.resting])
-
-_LASTING_MAKERS = {each.__name__: partial(_build, _with_gravity(each)) for each in (*_LASTING, lasting.pile)}
-_LASTING_MAKERS["lasting_scaled"] = partial(_scaled, list(map(_with_gravity, _LASTING)))
-_LASTING_MAKERS["lasting_far"] = partial(_far, list(map(_with_gravity, _LASTING)))
-_MAKERS |= _LASTING_MAKERS | {each.__name__: partial(_build, each) for each in _TYPED}
+_LASTING_MAKERS = _makers(*_LASTING, lasting.pile)
+_LASTING_MAKERS["lasting_scaled"] = partial(_scaled, _LASTING)
+_LASTING_MAKERS["lasting_far"] = partial(_far, _LASTING)
+_MAKERS |= _LASTING_MAKERS | _makers(*typed.FAMILIES)
 
 FAMILIES = tuple(_MAKERS)
-BULLETS = tuple(each.__name__ for each in _BULLETS)
-CROWDS = tuple(each.__name__ for each in _CROWDS)
+BULLETS = tuple(_makers(*_BULLETS))
+CROWDS = tuple(_makers(*free_bodies.CROWDS))
 LASTING = tuple(_LASTING_MAKERS)  # these always have gravity
-TYPED = tuple(each.__name__ for each in _TYPED)  # in these a body has several impacts at one instant
+TYPED = tuple(_makers(*typed.FAMILIES))  # in these a body has several impacts at one instant
 
 
 def generate(family: str, *seed: int, gravity: bool = False, size: int = 1) -> Scene:
@@ -145,3 +75,51 @@ def generate(family: str, *seed: int, gravity: bool = False, size: int = 1) -> S
         raise BadInput(f"there is no family {family!r}{suggestion(family, _MAKERS)}")
     numbers = [*family.encode(), *(integer(each, "seed") for each in seed)]
     return _MAKERS[family](SceneBuilder(numbers, flag(gravity, "gravity"), integer(size, "size", 1)))
+
+
+def converted(
+    scene: Scene, length: float = 1, time: float = 1, mass: float = 1, shift: Vector = ZERO
+) -> Scene:
+    """The same scene with its lengths, times and masses multiplied, and then moved by `shift`."""
+
+    def times(values: Vector, factor: float) -> Vector:
+        return xyz(np.multiply(values, factor))
+
+    def moved(point: Vector) -> Vector:
+        return xyz(np.multiply(point, length) + shift)
+
+    def rebuilt(obstacle: Obstacle) -> Obstacle:
+        match obstacle:
+            case Block():
+                return replace(obstacle, min=moved(obstacle.min), max=moved(obstacle.max))
+            case Capsule(ends=(one, other)):
+                return replace(obstacle, ends=(moved(one), moved(other)), radius=obstacle.radius * length)
+            case Convex():
+                return replace(obstacle, points=tuple(map(moved, obstacle.points)))
+            case Mesh(path=None):
+                return replace(obstacle, vertices=tuple(map(moved, obstacle.vertices)))
+        raise BadInput(f"{obstacle.name!r} is in a file, and cannot be moved")
+
+    bodies = [
+        replace(
+            body,
+            radius=body.radius * length,
+            mass=body.mass and body.mass * mass,
+            position=times(body.position, length) if body.parent else moved(body.position),
+            velocity=times(body.velocity, length / time),
+            acceleration=times(body.acceleration, length / time**2),
+            spin=times(body.spin, 1 / time),
+            valid_until=body.valid_until * time,
+        )
+        for body in scene.table
+    ]
+    return replace(
+        scene,
+        bodies=bodies,
+        planes=[replace(plane, point=moved(plane.point)) for plane in scene.planes],
+        obstacles=[rebuilt(obstacle) for obstacle in scene.obstacles],
+        tethers=[replace(tether, length=tether.length * length) for tether in scene.tethers],
+        box=scene.box and replace(scene.box, min=moved(scene.box.min), max=moved(scene.box.max)),
+        gravity=times(scene.gravity, length / time**2),
+        duration=scene.duration and scene.duration * time,
+    )

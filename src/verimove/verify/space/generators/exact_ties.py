@@ -66,6 +66,8 @@ def corners(builder: SceneBuilder) -> None:
         heading = builder.random.choice([-1.0, 1.0], 3)
         speed = builder.pick([1, 2])
         position = heading * builder.pick([-1, 0, 0.5, 1])
-        builder.add(
-            radius=0.5, position=position, velocity=heading * speed, layer=1 << number, mask=1 << number
-        )
+        layer = 1 << number
+        builder.add(radius=0.5, position=position, velocity=heading * speed, layer=layer, mask=layer)
+
+
+FAMILIES = (touching, simultaneous, corners)

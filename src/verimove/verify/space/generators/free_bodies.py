@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from verimove.scene import Plane
-from verimove.verify.space.generators.scene_builder import SHOT, TARGET, SceneBuilder, xyz
+from verimove.verify.space.generators.scene_builder import SHOT, TARGET, SceneBuilder
 
 
 def box(builder: SceneBuilder, periodic: bool = False) -> list[str]:
@@ -50,7 +49,7 @@ def layers(builder: SceneBuilder) -> None:
     """A gas and a plane with random layers and masks."""
     bits = [1, 2, 1 << 31]
     mask = builder.pick(bits)
-    builder.planes.append(Plane("sieve", normal=(0, 0, 1), point=(0, 0, -1), layer=2, mask=mask))
+    builder.add_plane("sieve", (0, 0, 1), point=(0, 0, -1), layer=2, mask=mask)
     for name in box(builder):
         layer = builder.pick(bits) | builder.pick(bits)
         mask = builder.pick(bits) | builder.pick(bits)
@@ -79,7 +78,7 @@ def planes(builder: SceneBuilder) -> None:
         inward = corner + builder.vector(0, 0.4)
         point = -inward * builder.uniform(0.8, 1.1) * builder.size ** (1 / 3) + builder.vector(0, 20, inward)
         normal = inward * builder.log_uniform(1e-3, 1e3)
-        builder.planes.append(Plane(f"p{number}", normal=xyz(normal), point=xyz(point)))
+        builder.add_plane(f"p{number}", normal, point)
     builder.scatter(builder.count(3, 6), (0.2, 0.6), speed=5, reach=2 * builder.size ** (1 / 3))
 
 
@@ -97,7 +96,7 @@ def materials(builder: SceneBuilder) -> None:
     builder.restitution = 0.9
     builder.material_chance = 0.5
     builder.min_restitution = 0.6
-    builder.planes.append(Plane("slope", normal=(1, 1, 3), point=(0, 0, -1.2), **builder.material()))
+    builder.add_plane("slope", (1, 1, 3), point=(0, 0, -1.2), **builder.material())
     names = box(builder)
     assert builder.box
     builder.box = replace(builder.box, **builder.material())
@@ -119,13 +118,13 @@ def resting(builder: SceneBuilder) -> None:
     builder.duration = 9
     down = np.array(builder.gravity) if any(builder.gravity) else builder.vector(1, 1)
     down /= math.hypot(*down)
-    builder.planes.append(Plane("floor", normal=xyz(builder.vector(0, 0.2) - down)))
+    builder.add_plane("floor", builder.vector(0, 0.2) - down)
     position = -down * builder.uniform(0.7, 1.5)
     builder.add("ball", radius=0.5, position=position, velocity=down + builder.vector(0, 0.5))
 
 
-def _dilute(builder: SceneBuilder, periodic: bool) -> None:
-    """A thin gas. With a spacing of 1, the mean free path is some 5 to 20."""
+def crowd_walled(builder: SceneBuilder, periodic: bool = False) -> None:
+    """A dilute crowd in a box. With a spacing of 1, the mean free path is some 5 to 20."""
     count = builder.count(60, 200)
     builder.enclose(builder.random.uniform(0.7, 1.4, 3) * count ** (1 / 3), periodic)
     radius = builder.uniform(0.05, 0.1)
@@ -138,12 +137,7 @@ def _dilute(builder: SceneBuilder, periodic: bool) -> None:
 
 def crowd_periodic(builder: SceneBuilder) -> None:
     """A dilute crowd in a periodic box."""
-    _dilute(builder, periodic=True)
-
-
-def crowd_walled(builder: SceneBuilder) -> None:
-    """A dilute crowd between walls."""
-    _dilute(builder, periodic=False)
+    crowd_walled(builder, periodic=True)
 
 
 def crowd_open(builder: SceneBuilder) -> None:
@@ -220,3 +214,9 @@ def open_world(builder: SceneBuilder) -> None:
     _shoot(builder, off=builder.uniform(0, 0.9))
     for number in range(builder.count(2, 4)):
         _shoot(builder, builder.uniform(0, 1.2), f"bullet{number}", builder.pick(names))
+
+
+_BOXES = (box, periodic, tiny_periodic, slab)
+GASES = (*_BOXES, sensors, layers, accelerations, expiry, planes, friction, inelastic)
+BULLETS = (bullet_centred, bullet_grazing, bullets_crossing, thin_part)
+CROWDS = (giant, crowd_periodic, crowd_walled, crowd_open)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.scene import Box, Capsule, Plane, Tether
-from verimove.verify.space.generators.scene_builder import SceneBuilder, xyz
+from verimove.scene import Box, Capsule, Tether
+from verimove.verify.space.generators.scene_builder import Range, SceneBuilder, xyz
 
 UP = np.array([0.0, 0.0, 1.0])
 
@@ -16,10 +16,10 @@ def unit(direction: Array) -> Array:
     return direction / math.hypot(*direction)
 
 
-def lay_floor(builder: SceneBuilder, tilt: float = 0, name: str = "floor") -> Array:
+def lay_floor(builder: SceneBuilder, tilt: float = 0) -> Array:
     """Add a plane through the origin, and return its normal."""
     normal = unit(UP + builder.vector(0, tilt, UP))
-    builder.planes.append(Plane(name, normal=xyz(normal), **builder.material()))
+    builder.add_plane("floor", normal, **builder.material())
     return normal
 
 
@@ -36,18 +36,15 @@ def launch(builder: SceneBuilder, radius: float, position: Array, normal: Array,
     return builder.add_ball(radius, position, velocity=velocity, spin=spin)
 
 
-def drop(
-    builder: SceneBuilder, count: int, middle: Array, reach: float, radii: tuple[float, float] = (0.1, 0.35)
-) -> None:
+def drop(builder: SceneBuilder, count: int, middle: Array, reach: float, radii: Range = (0.1, 0.35)) -> None:
     """Add balls that are thrown gently from within `reach` of a point."""
     for _ in range(count):
         velocity = builder.vector(0, 2)
         spin = builder.sometimes(builder.vector(0, 10), 2)
         mass = builder.log_uniform(0.2, 5)
         where = builder.around(middle, 0, reach)
-        builder.place(
-            builder.uniform(*radii), where, mass=mass, velocity=velocity, spin=spin, **builder.material()
-        )
+        radius = builder.uniform(*radii)
+        builder.place(radius, where, mass=mass, velocity=velocity, spin=spin, **builder.material())
 
 
 def dropping(builder: SceneBuilder) -> None:
@@ -89,10 +86,9 @@ def groove(builder: SceneBuilder) -> None:
             ends = [xyz(along * end - normal * (radius + 0.05)) for end in (-3, 3)]
             builder.add_obstacle(Capsule(name, (ends[0], ends[1]), 0.05, **builder.material()), ends)
         else:
-            point = xyz(-radius * normal)
-            builder.planes.append(Plane(name, normal=xyz(normal), point=point, **builder.material()))
+            builder.add_plane(name, normal, -radius * normal, **builder.material())
     if builder.one_in(3):
-        builder.planes.append(Plane("end", normal=xyz(along + up), point=xyz(-1.5 * along)))
+        builder.add_plane("end", along + up, point=-1.5 * along)
     lift = builder.pick([0 * UP, up * builder.uniform(0.05, 0.5) + builder.vector(0, 0.008)])
     spin = builder.sometimes(builder.vector(0, 10), 2)
     builder.add_ball(radius, lift, velocity=along * builder.uniform(-2, 2), spin=spin)
@@ -134,7 +130,7 @@ def _hang(builder: SceneBuilder, above: str, links: int, reach: float) -> None:
 def pendulum(builder: SceneBuilder) -> None:
     """A pendulum. Some swing so high that the tether goes slack, and some strike a wall."""
     if builder.one_in(4):
-        builder.planes.append(Plane("wall", normal=(1, 0, 0), point=(-0.3, 0, 0), **builder.material()))
+        builder.add_plane("wall", (1, 0, 0), point=(-0.3, 0, 0), **builder.material())
     anchor = builder.add(radius=0, mass=math.inf)
     while not builder.tethers:
         _hang(builder, anchor, 1, builder.pick([0.3, 3]))
@@ -150,7 +146,7 @@ def hanging_chain(builder: SceneBuilder) -> None:
 def moving_support(builder: SceneBuilder) -> None:
     """A ball rides a sphere that lifts, sinks or turns, hangs from an arm, or is swept along the floor."""
     until = builder.pick([math.inf, builder.uniform(0.3, 1.5)])
-    kind = builder.pick(["ride", "_hang", "sweep"])
+    kind = builder.pick(["ride", "hang", "sweep"])
     if kind == "ride":
         big_radius = builder.log_uniform(1, 30)
         normal = unit(UP + builder.vector(0, 0.05, UP))
@@ -163,7 +159,7 @@ def moving_support(builder: SceneBuilder) -> None:
     hub = builder.add(radius=0, mass=math.inf, spin=axis * builder.uniform(0.5, 3), valid_until=until)
     radius = 0.25 if kind == "sweep" else 0.0
     tip = builder.add(parent=hub, radius=radius, position=(1, 0, builder.uniform(0.1, 0.25)))
-    if kind == "_hang":
+    if kind == "hang":
         _hang(builder, tip, builder.pick([1, 2]), 0.5)
         return
     lay_floor(builder)
@@ -247,3 +243,8 @@ def pile(builder: SceneBuilder) -> None:
     for centre in (cells + 0.5) * 0.52 - (0.26 * side, 0.26 * side, 0):
         radius = builder.uniform(0.15, 0.25)
         builder.add_ball(radius, centre + builder.vector(0, 0.25 - radius), velocity=builder.vector(0, 1))
+
+
+# `pile` is listed apart, since it is not run in other units or far from the origin.
+_MOTIONS = (dropping, sliding, billiards, groove, dome, pendulum, hanging_chain, moving_support)
+FAMILIES = (*_MOTIONS, stack, collapse, support_removed, heap)

@@ -2,34 +2,29 @@
 
 import math
 
-from verimove.scene import Plane
-from verimove.verify.space.generators.scene_builder import SHOT, TARGET, SceneBuilder, xyz
+from verimove.verify.space.generators.scene_builder import SHOT, TARGET, SceneBuilder
 
 
 def _hang(builder: SceneBuilder, above: str, links: int) -> None:
     for _ in range(links):
-        link = builder.place(
-            builder.uniform(0.1, 0.3),
-            builder.around(builder.start_of(above), 0.5, 1.5),
-            mass=builder.log_uniform(0.3, 3),
-            velocity=builder.vector(1, 4),
-        )
+        radius = builder.uniform(0.1, 0.3)
+        where = builder.around(builder.start_of(above), 0.5, 1.5)
+        link = builder.place(radius, where, mass=builder.log_uniform(0.3, 3), velocity=builder.vector(1, 4))
         builder.add_tether(above, link, slack=builder.uniform(0.05, 0.6))
         above = link
 
 
 def _tree(builder: SceneBuilder, away: float = 0, tip: str | None = None) -> list[str]:
     """The parts of a tree up to four deep, whose arms turn, slide and stop. The last is named `tip`."""
-    names = [
-        builder.add(
-            radius=builder.pick([0, 0.3]),
-            mass=math.inf,
-            gravity_scale=builder.pick([0, 0, 0.1]),
-            position=builder.vector(away, away),
-            velocity=builder.vector(0, 0.3),
-            spin=builder.vector(0.5, 4),
-        )
-    ]
+    root = builder.add(
+        radius=builder.pick([0, 0.3]),
+        mass=math.inf,
+        gravity_scale=builder.pick([0, 0, 0.1]),
+        position=builder.vector(away, away),
+        velocity=builder.vector(0, 0.3),
+        spin=builder.vector(0.5, 4),
+    )
+    names = [root]
     for name in [None] * builder.pick([1, 2, 3]) + [tip]:
         part = builder.add(
             name,
@@ -77,9 +72,7 @@ def immovables(builder: SceneBuilder) -> None:
     periodic = builder.one_in(3)
     builder.enclose(sides, periodic)
     if not periodic:
-        builder.planes.append(
-            Plane("sheet", normal=xyz(builder.vector(1, 1)), point=xyz(builder.vector(0, 1)))
-        )
+        builder.add_plane("sheet", builder.vector(1, 1), point=builder.vector(0, 1))
     one = _tree(builder, away=0.7)
     other = _tree(builder, away=0.7)
     for _ in range(builder.count(1, 3)):
@@ -104,3 +97,6 @@ def medley(builder: SceneBuilder) -> None:
     builder.change(free[2], valid_until=builder.uniform(0, 0.5))
     builder.change(free[3], layer=2)
     builder.change(free[4], mask=1)
+
+
+FAMILIES = (chain, tree, tethered_parts, immovables, medley)

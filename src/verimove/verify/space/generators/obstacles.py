@@ -9,6 +9,7 @@ from verimove.scene import Block, Capsule, Convex, Mesh
 from verimove.verify.space.generators.lasting import UP, drop, launch, lay_floor, lay_walls, unit
 from verimove.verify.space.generators.scene_builder import SHOT, TARGET, SceneBuilder, xyz
 
+_Triangles = list[tuple[int, int, int]]
 _CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
 
@@ -29,10 +30,8 @@ def _capsule(builder: SceneBuilder, one: Array, other: Array, radius: float) -> 
     builder.add_obstacle(capsule, [end + side * radius for end in (one, other) for side in (-1, 1)])
 
 
-def _mesh(
-    builder: SceneBuilder, vertices: Array, triangles: list[tuple[int, int, int]], hollow: bool = False
-) -> None:
-    """Add a mesh as they really come: wound either way, with repeated triangles and some of no area."""
+def _mesh(builder: SceneBuilder, vertices: Array, triangles: _Triangles, hollow: bool = False) -> None:
+    """Add a mesh as untidy as real ones: wound either way, with repeated triangles and some of no area."""
     a, b, _ = builder.pick(triangles)
     vertices = np.vstack([vertices, (vertices[a] + vertices[b]) / 2])
     degenerate = [(a, a, a), (a, b, b), (a, len(vertices) - 1, b)]
@@ -185,3 +184,6 @@ def cage(builder: SceneBuilder) -> None:
     drop(builder, builder.count(1, 2), 0 * UP, 0.55)
     velocity = builder.vector(1, 1) * builder.log_uniform(2, 200)
     builder.place(0.05, builder.around(0 * UP, 0, 0.8), velocity=velocity)
+
+
+LASTING = (seams, stairs, rubble, pegs, terrain, cage)

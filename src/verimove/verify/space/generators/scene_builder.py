@@ -1,4 +1,4 @@
-"""The tools of the generators: random draws, placing bodies in a scene, and converting its units."""
+"""The tools of the generators: random draws, and placing bodies in a scene."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,29 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.arguments import Array
-from verimove.errors import BadInput
-from verimove.scene import (
-    MATERIAL,
-    ZERO,
-    Block,
-    Body,
-    Box,
-    Capsule,
-    Convex,
-    Mesh,
-    Obstacle,
-    Plane,
-    Scene,
-    Tether,
-    Vector,
-)
+from verimove.scene import MATERIAL, ZERO, Body, Box, Obstacle, Plane, Scene, Tether, Vector
 
 T = TypeVar("T")
+Range = tuple[float, float]  # the least and the greatest value of a draw
 SHOT = "shot"
 TARGET = "target"
 AIMED = (SHOT, TARGET)  # a scene with bodies of these names means them to meet
 _CLEARANCE = 1.01  # the radii that a new body needs, so that scaling or moving a scene makes no overlap
 _TRIES = 200  # to find a free place
+_SCENE_FIELDS = ("planes", "obstacles", "tethers", "box", "gravity", "restitution", "friction", "duration")
 
 
 def xyz(values: ArrayLike) -> Vector:
@@ -58,7 +45,7 @@ class SceneBuilder:
         self.friction = 0.0
         self.duration = 2.0
         self.obstacles: list[Obstacle] = []
-        self.settings: dict[str, Any] = {}
+        self.settings: dict[str, Any] = {}  # any other fields of the scene
         self.material_chance = 0.0  # for each key of each thing's material
         self.min_restitution = 0.0
         self._bounds: list[tuple[Array, Array]] = []  # the AABB of each obstacle
@@ -67,18 +54,8 @@ class SceneBuilder:
 
     def scene(self) -> Scene:
         """The finished scene."""
-        return Scene(
-            bodies=list(self.bodies.values()),
-            planes=self.planes,
-            tethers=self.tethers,
-            box=self.box,
-            gravity=self.gravity,
-            restitution=self.restitution,
-            friction=self.friction,
-            duration=self.duration,
-            obstacles=self.obstacles,
-            **self.settings,
-        )
+        fields = {key: getattr(self, key) for key in _SCENE_FIELDS}
+        return Scene(bodies=list(self.bodies.values()), **fields, **self.settings)
 
     def uniform(self, low: float, high: float) -> float:
         """A random number from `low` to `high`."""
@@ -148,6 +125,10 @@ class SceneBuilder:
         if np.size(outline):
             self._bounds.append((np.min(outline, axis=0), np.max(outline, axis=0)))
 
+    def add_plane(self, name: str, normal: ArrayLike, point: ArrayLike = ZERO, **fields: Any) -> None:
+        """Add a plane, with any other fields of a `Plane`."""
+        self.planes.append(Plane(name, normal=xyz(normal), point=xyz(point), **fields))
+
     def add_ball(self, radius: float, position: Array, **fields: Any) -> str:
         """Add a body of random mass and material at exactly this position, and return its name."""
         mass = self.log_uniform(0.2, 5)
@@ -181,19 +162,20 @@ class SceneBuilder:
                     return self.add(name, radius=radius, position=position, **fields)
             radius /= 2
 
-    def scatter(self, count: int, radii: tuple[float, float], speed: float, reach: float = 0) -> list[str]:
+    def scatter(self, count: int, radii: Range, speed: float, reach: float = 0) -> list[str]:
         """Add free bodies within `reach` of the origin on each axis, or anywhere in the box."""
         low, high = (self.box.min, self.box.max) if self.box and not reach else (-reach, reach)
-        sides = np.subtract(high, low)
-        return [
-            self.place(
-                self.log_uniform(*radii),
-                lambda: low + sides * self.random.random(3),
-                mass=self.log_uniform(0.2, 5),
-                velocity=self.vector(speed / 4, speed),
-            )
-            for _ in range(count)
-        ]
+
+        def anywhere() -> Array:
+            return np.add(low, np.subtract(high, low) * self.random.random(3))
+
+        names = []
+        for _ in range(count):
+            radius = self.log_uniform(*radii)
+            mass = self.log_uniform(0.2, 5)
+            velocity = self.vector(speed / 4, speed)
+            names.append(self.place(radius, anywhere, mass=mass, velocity=velocity))
+        return names
 
     def add_tether(self, one: str, other: str, slack: float) -> None:
         """Add a tether that is longer, by `slack`, than the two bodies are apart."""
@@ -273,51 +255,3 @@ def _rotated(point: Array, turn: Array) -> Array:
     axis = turn / angle
     along: Array = axis * (axis @ point)
     return np.asarray(along + (point - along) * math.cos(angle) + np.cross(axis, point) * math.sin(angle))
-
-
-def converted(
-    scene: Scene, length: float = 1, time: float = 1, mass: float = 1, shift: Vector = ZERO
-) -> Scene:
-    """The same scene with its lengths, times and masses multiplied, and then moved by `shift`."""
-
-    def times(values: Vector, factor: float) -> Vector:
-        return xyz(np.multiply(values, factor))
-
-    def moved(point: Vector) -> Vector:
-        return xyz(np.multiply(point, length) + shift)
-
-    def rebuilt(obstacle: Obstacle) -> Obstacle:
-        match obstacle:
-            case Block():
-                return replace(obstacle, min=moved(obstacle.min), max=moved(obstacle.max))
-            case Capsule(ends=(one, other)):
-                return replace(obstacle, ends=(moved(one), moved(other)), radius=obstacle.radius * length)
-            case Convex():
-                return replace(obstacle, points=tuple(map(moved, obstacle.points)))
-            case Mesh(path=None):
-                return replace(obstacle, vertices=tuple(map(moved, obstacle.vertices)))
-        raise BadInput(f"{obstacle.name!r} is in a file, and cannot be moved")
-
-    bodies = [
-        replace(
-            body,
-            radius=body.radius * length,
-            mass=body.mass and body.mass * mass,
-            position=times(body.position, length) if body.parent else moved(body.position),
-            velocity=times(body.velocity, length / time),
-            acceleration=times(body.acceleration, length / time**2),
-            spin=times(body.spin, 1 / time),
-            valid_until=body.valid_until * time,
-        )
-        for body in scene.table
-    ]
-    return replace(
-        scene,
-        bodies=bodies,
-        planes=[replace(plane, point=moved(plane.point)) for plane in scene.planes],
-        obstacles=[rebuilt(obstacle) for obstacle in scene.obstacles],
-        tethers=[replace(tether, length=tether.length * length) for tether in scene.tethers],
-        box=scene.box and replace(scene.box, min=moved(scene.box.min), max=moved(scene.box.max)),
-        gravity=times(scene.gravity, length / time**2),
-        duration=scene.duration and scene.duration * time,
-    )

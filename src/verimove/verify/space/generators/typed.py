@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.arguments import Array
-from verimove.scene import ZERO, Box, Mesh, Plane, Tether
+from verimove.scene import ZERO, Box, Mesh, Tether
 from verimove.verify.space.generators.scene_builder import SceneBuilder, xyz
 
 # The engine changes its method at 4, 16, 48, 100 and 128 bodies, 12 facets, 24 supports, 32 impacts in a row,
@@ -69,14 +69,12 @@ def _masses(builder: SceneBuilder, count: int) -> Array:
 
 def _balls(builder: SceneBuilder, radius: float, places: ArrayLike, **fields: Any) -> list[str]:
     centres = _tidy(places)
-    return [
-        builder.add(radius=radius, position=centre, mass=mass, **fields)
-        for centre, mass in zip(centres, _masses(builder, len(centres)).tolist(), strict=True)
-    ]
+    balls = zip(centres, _masses(builder, len(centres)).tolist(), strict=True)
+    return [builder.add(radius=radius, position=centre, mass=mass, **fields) for centre, mass in balls]
 
 
 def _strike(builder: SceneBuilder, radius: float, target: ArrayLike, direction: Array) -> None:
-    """A ball that heads for a centre, from a touch or from a little direction off."""
+    """Add a ball that heads for a centre, from a touch or from a short distance."""
     masses = [each.mass or 1.0 for each in builder.bodies.values()]
     mass = _odd_mass(builder) if max(masses) == min(masses) == 1 else 1.0
     speed = builder.pick([1.0, 1.0, 2.0, 5.0, 10.0, 0.1, 0.01])
@@ -85,12 +83,12 @@ def _strike(builder: SceneBuilder, radius: float, target: ArrayLike, direction: 
 
 
 def _wall(builder: SceneBuilder, normal: ArrayLike, point: ArrayLike = ZERO) -> None:
-    builder.planes.append(Plane(f"wall{len(builder.planes)}", point=xyz(_tidy(point)), normal=xyz(normal)))
+    builder.add_plane(f"wall{len(builder.planes)}", normal, _tidy(point))
 
 
 def _floor(builder: SceneBuilder, needed: bool = False) -> None:
     if needed or any(builder.gravity) or builder.one_in(2):
-        builder.planes.append(Plane("floor", normal=xyz(_Z), restitution=_floor_restitution(builder)))
+        builder.add_plane("floor", _Z, restitution=_floor_restitution(builder))
 
 
 def _four_walls(builder: SceneBuilder, width: float, depth: float) -> None:
@@ -116,8 +114,7 @@ def queue(builder: SceneBuilder) -> None:
     count, radius = _choose_settings(builder)
     pitch = 2 * radius + builder.pick([0, 0, 0, 0.001, 0.1])
     _floor(builder)
-    walled = builder.one_in(2)
-    if walled:
+    if builder.one_in(2):
         _wall(builder, -_X, _X * (pitch * (count - 1) + radius))
     drift = builder.pick([0.0, 0.0, 0.001, 1.0]) * _Y
     _balls(builder, radius, np.outer(np.arange(count), _X * pitch) + _Z * radius, velocity=drift)
@@ -263,3 +260,6 @@ def marbles(builder: SceneBuilder) -> None:
         places[:, 2] += 2 * radius
         builder.box = Box(xyz(_tidy((-half, -half, 0))), xyz(_tidy((half, half, places.max() + pitch))))
     _balls(builder, radius, places, velocity=ZERO if any(builder.gravity) else xyz(_tidy(-10 * radius * _Z)))
+
+
+FAMILIES = (queue, column, lattice, rack, pyramid, rope, bridge, cradle, ring, cup, marbles)
