@@ -33,6 +33,8 @@ _MAX_PARTS = 24
 _PERTURBATION_SIGNS = (1, -1, -1, 1, -1)  # five, so that neighbouring bodies get different patterns
 _POSITION, _SPEED = range(2)  # the rows of errors and budgets; a speed is that of a centre or of a rim
 
+_Solver = Callable[[int], StepperResult | None]  # runs the interval in so many steps
+
 
 class _Inconclusive(Exception):
     """The stepper cannot say how an interval ends. Its text is the reason."""
@@ -150,9 +152,10 @@ class _Reference:
             return self._stepper.follow(resampler.forces(self._start.time, self._end, steps), steps)
 
         bouncing = (partial(self._stepper.run, self._end, rest_roundings=each) for each in _REST_ROUNDINGS)
-        return any(self._try_solution(each, state) for each in (with_hints, *bouncing))
+        solvers: list[_Solver] = [with_hints, *bouncing]
+        return any(self._try_solution(each, state) for each in solvers)
 
-    def _try_solution(self, solve: Callable[[int], StepperResult | None], state: Sequence[Array]) -> bool:
+    def _try_solution(self, solve: _Solver, state: Sequence[Array]) -> bool:
         first_result = self.result
         first_error = self._error
         for count, steps in enumerate(_OTHER_SOLUTION_STEPS, 1):
