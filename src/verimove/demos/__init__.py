@@ -1,0 +1,18 @@
+"""The game's own demo files: `load` reads one.
+
+A demo is the stream of messages that a server sent to one client. `reader.py` opens the file, the kernels of
+`messages.py`, `deltas.py` and `bits.py` parse it into arrays, and `demo.py` presents those.
+"""
+
+from typing import TYPE_CHECKING
+
+from verimove.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from verimove.demos.demo import Demo, GameState, ServerCommand
+    from verimove.demos.protocol import ENTITY_STATE
+    from verimove.demos.reader import is_demo, load
+else:
+    __getattr__, __dir__ = on_first_use(__name__)
+
+__all__ = ["ENTITY_STATE", "Demo", "GameState", "ServerCommand", "load"]

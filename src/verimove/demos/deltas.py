@@ -1,0 +1,244 @@
+"""Kernels that read the deltas of players and entities, and that apply the stored ones of entities.
+
+A player's state is stored whole for each snapshot. Entities are not, since a few bytes of a demo can stand
+for a thousand unchanged ones. Their changes go to a log of 32-bit words. Each change there is a 64-bit
+header, and then the new values in the order in which they were sent. The header holds the entity's number,
+whether it is removed, and a bit for each field that has a value. END_OF_ENTITIES ends a snapshot's changes.
+"""
+
+from typing import Annotated
+
+from verimove.compiled import entry, inline
+from verimove.demos.bits import (
+    WINDOW_BITS,
+    BitReader,
+    Long,
+    peek,
+    read_bits,
+    read_byte,
+    read_flag,
+    read_long,
+    read_short,
+    signed,
+    take_bits,
+    take_bytes,
+)
+from verimove.demos.protocol import (
+    ARRAY_LENGTH,
+    END_OF_ENTITIES,
+    ENTITY_COUNT,
+    ENTITY_FIELD_COUNT,
+    ENTITY_NUMBER_BITS,
+    ENTITY_WORDS,
+    FLOAT,
+    FLOAT_INT_BIAS,
+    FLOAT_INT_BITS,
+    PLAYER_FIELD_COUNT,
+    PLAYER_STATE,
+    WORD_BYTES,
+    NetField,
+)
+from verimove.layouts import PlayerState
+from verimove.lowlevel.pointers import copy, local, view
+from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct
+from verimove.lowlevel.vectors import f32, lowest_bit, to_bits
+
+HEADER_WORDS = 2
+REMOVED = 1 << ENTITY_NUMBER_BITS
+_FIELDS_SHIFT = ENTITY_NUMBER_BITS + 1
+_LONGEST_FIELD = 47  # bits: three flags and four code words
+_SHORT_RUN = WINDOW_BITS - _LONGEST_FIELD  # after so many unchanged fields, the window still holds a field
+_PLAYER_WORDS = PLAYER_STATE.itemsize // WORD_BYTES
+_SET_WORDS = ENTITY_COUNT // 64
+
+
+class PlayerWords(Struct):
+    """playerState_t, for a kernel that finds its fields by a table."""
+
+    words: Annotated[Ptr[int], Inline(_PLAYER_WORDS)]
+
+
+class EntityWords(Struct):
+    """entityState_t, likewise. The first word is the entity's number."""
+
+    words: Annotated[Ptr[int], Inline(ENTITY_WORDS)]
+
+
+class EntitySet(Struct):
+    """A bit for each entity that is in a snapshot."""
+
+    bits: Annotated[Ptr[Int64], Inline(_SET_WORDS)]
+
+
+@inline
+def clear(entities: EntitySet) -> None:
+    """Empty a set."""
+    for index in range(_SET_WORDS):
+        entities.bits[index] = 0
+
+
+@inline
+def mark(entities: EntitySet, number: int, present: int) -> int:
+    """Set an entity's bit to `present`, which is 1 or 0, and return what it was."""
+    word = entities.bits[number >> 6]
+    was_present = (word >> (number & 63)) & 1
+    entities.bits[number >> 6] = word ^ ((was_present ^ present) << (number & 63))
+    return was_present
+
+
+@inline
+def _take_float(reader: BitReader, window: int) -> int:
+    """The bits of a float that begins `window`, where it is sent either whole or as a small integer."""
+    reader.position += 1
+    if window & 1:
+        return take_bytes(reader, window >> 1, WORD_BYTES)
+    return to_bits(f32(take_bits(reader, window >> 1, FLOAT_INT_BITS) - FLOAT_INT_BIAS))
+
+
+@inline
+def _take_integer(reader: BitReader, window: int, width: int) -> int:
+    """An unsigned field that begins `window`. The commonest widths get code with no loop."""
+    if width == 32:
+        return take_bytes(reader, window, 4)
+    if width == 8:
+        return take_bytes(reader, window, 1)
+    return take_bits(reader, window, width)
+
+
+@inline
+def read_player_delta(reader: BitReader, fields: Ptr[NetField], ps: PlayerState) -> bool:
+    """MSG_ReadDeltaPlayerstate: change `ps`, which holds the old state. False means too many fields."""
+    count = read_byte(reader)
+    if count > PLAYER_FIELD_COUNT:
+        return False
+    words = view(PlayerWords, ps).words
+    index = 0
+    while index < count:
+        window = peek(reader)
+        unchanged = lowest_bit(window | 1 << (count - index))
+        index += unchanged
+        reader.position += unchanged
+        if index == count or unchanged > _SHORT_RUN:
+            continue
+        reader.position += 1
+        window >>= unchanged + 1
+        field = fields[index]
+        if field.bits == FLOAT:
+            words[field.word] = _take_float(reader, window)
+        elif field.bits > 0:
+            words[field.word] = _take_integer(reader, window, field.bits)
+        else:
+            words[field.word] = _extend_sign(take_bits(reader, window, -field.bits), -field.bits)
+        index += 1
+    if read_flag(reader):
+        _read_array(reader, ps.stats, False)
+        _read_array(reader, ps.persistant, False)
+        _read_array(reader, ps.ammo, False)
+        _read_array(reader, ps.powerups, True)
+    return True
+
+
+@inline
+def _extend_sign(value: int, width: int) -> int:
+    """As MSG_ReadBits does it, which leaves alone a bit above the width that the code word for 256 sets."""
+    return value | (signed(value, width) >> width << width)
+
+
+@inline
+def _read_array(reader: BitReader, values: Ptr[int], of_longs: bool) -> None:
+    if not read_flag(reader):
+        return
+    changed = read_bits(reader, ARRAY_LENGTH) & ((1 << ARRAY_LENGTH) - 1)
+    while changed:
+        values[lowest_bit(changed)] = read_long(reader) if of_longs else read_short(reader)
+        changed &= changed - 1
+
+
+@inline
+def read_entity_delta(reader: BitReader, fields: Ptr[NetField], number: int, log: Ptr[int]) -> int:
+    """MSG_ReadDeltaEntity: store one change at `log`, and return its words. 0 means too many fields."""
+    window = peek(reader)
+    header = view(Long, log)
+    if window & 1:
+        reader.position += 1
+        header.value = number | REMOVED
+        return HEADER_WORDS
+    reader.position += 2
+    count = take_bytes(reader, window >> 2, 1) & 0xFF if window & 2 else 0
+    if count > ENTITY_FIELD_COUNT:
+        return 0
+    size = HEADER_WORDS
+    changed = 0
+    index = 0
+    while index < count:
+        window = peek(reader)
+        unchanged = lowest_bit(window | 1 << (count - index))
+        index += unchanged
+        reader.position += unchanged
+        if index == count or unchanged > _SHORT_RUN:
+            continue
+        reader.position += 2
+        window >>= unchanged
+        if not window & 2:
+            log[size] = 0
+        elif fields[index].bits == FLOAT:
+            log[size] = _take_float(reader, window >> 2)
+        else:
+            log[size] = _take_integer(reader, window >> 2, fields[index].bits)
+        size += 1
+        changed |= 1 << index
+        index += 1
+    header.value = number | changed << _FIELDS_SHIFT
+    return size
+
+
+class Rebuild(Struct):
+    """The work of turning the entities of one snapshot into those of a later one."""
+
+    log: Ptr[int]
+    fields: Ptr[NetField]
+    baselines: Ptr[EntityWords]  # by number
+    by_number: Ptr[EntityWords]  # scratch space for ENTITY_COUNT
+    result: Ptr[EntityWords]  # room for ENTITY_COUNT
+
+
+@entry("the entities of demos")
+def apply_changes(job: Rebuild, old: Ptr[EntityWords], old_count: int, starts: Ptr[Int64], steps: int) -> int:
+    """Apply to `old` the changes at each of `starts` in the log. Return how many entities the result has."""
+    present = local(EntitySet)
+    clear(present)
+    for index in range(old_count):
+        number = old[index].words[0]
+        mark(present, number, 1)
+        copy(job.by_number[number], old[index])
+    for step in range(steps):
+        _apply_snapshot(job, present, job.log + starts[step])
+    count = 0
+    for word in range(_SET_WORDS):
+        bits = present.bits[word]
+        while bits:
+            copy(job.result[count], job.by_number[64 * word + lowest_bit(bits)])
+            count += 1
+            bits &= bits - 1
+    return count
+
+
+@inline
+def _apply_snapshot(job: Rebuild, present: EntitySet, log: Ptr[int]) -> None:
+    """CL_ParsePacketEntities: an entity that the old snapshot lacks starts from its baseline."""
+    while view(Long, log).value != END_OF_ENTITIES:
+        header = view(Long, log).value
+        log = log + HEADER_WORDS
+        number = header & (ENTITY_COUNT - 1)
+        if header & REMOVED:
+            mark(present, number, 0)
+            continue
+        entity = job.by_number[number]
+        if not mark(present, number, 1):
+            copy(entity, job.baselines[number])
+            entity.words[0] = number
+        changed = header >> _FIELDS_SHIFT
+        while changed:
+            entity.words[job.fields[lowest_bit(changed)].word] = log[0]
+            log = log + 1
+            changed &= changed - 1

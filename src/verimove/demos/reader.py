@@ -1,0 +1,226 @@
+"""Loading a demo: its bytes, its kind, and the arrays that the kernels of `messages.py` fill."""
+
+import io
+import os
+import re
+import struct
+import sys
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.demos.bits import PADDING
+from verimove.demos.demo import Demo, ParsedDemo
+from verimove.demos.huffman import DECODING
+from verimove.demos.messages import (
+    FRAMING_BYTES,
+    GameStateRecord,
+    Parser,
+    SnapshotHeader,
+    Status,
+    StringRecord,
+    count_messages,
+    parse_messages,
+    room_needed,
+)
+from verimove.demos.protocol import (
+    ENTITY_FIELDS,
+    MAX_MESSAGE_BYTES,
+    OTHER_GAMES,
+    PLAYER_FIELDS,
+    PLAYER_STATE,
+    PROTOCOLS,
+    WORD_BYTES,
+)
+from verimove.errors import BadInput, WrongType, reading
+from verimove.io import StrPath
+from verimove.lowlevel.bounds import address_of
+from verimove.lowlevel.structs import as_ctype
+
+MAX_FILE_BYTES = 1 << 28
+MAX_MESSAGES = 1 << 22  # nine hours at 125 snapshots a second
+_SUFFIX = re.compile(r"\.(?:(?:dm|tv)_(\d{1,4})|(dm3)|urtdemo)\Z", re.IGNORECASE)
+_DM3_PROTOCOL = 43
+_STATED_PROTOCOL = re.compile(rb"\\(?:com_)?protocol\\(\d{1,4})(?!\d)")
+_LONGEST_VERSION = 255  # of the mod, in the header of a .urtdemo
+_AFTER_VERSION = struct.Struct("<iq")  # the protocol, and two words of zeros
+_BLANK_STATE = np.zeros(1, PLAYER_STATE)
+_PARSER = as_ctype(Parser.dtype)
+_DAMAGE = {
+    Status.BAD_LENGTH: f"a message's length is not from 1 to {MAX_MESSAGE_BYTES:,} bytes",
+    Status.LENGTHS_DIFFER: "the lengths before and after a message differ",
+    Status.OVERRUN: "a message's contents run past its end",
+    Status.BAD_OPCODE: "a message has a part of an unknown kind",
+    Status.BAD_CONFIG_STRING: "a config string's index is out of range",
+    Status.BAD_AREA_MASK: "a snapshot's area mask is too long",
+    Status.BAD_FIELD_COUNT: "a player or an entity has too many fields",
+    Status.BAD_ENTITY_NUMBER: "an entity's number is out of order or out of range",
+    Status.NO_GAME_STATE: "a snapshot comes before any game state",
+    Status.SECOND_SNAPSHOT: "a message has two snapshots",
+}
+
+
+def is_demo(path: StrPath) -> bool:
+    """Whether a file's name is that of a demo, of a protocol that can be read or not."""
+    return bool(_SUFFIX.search(os.fspath(path)))
+
+
+def load(source: StrPath | bytes) -> Demo:
+    """Read a demo of protocol 66, 67, 68, 70 or 71, or a `.urtdemo`.
+
+    `source` is a path or the file's bytes. A demo that is cut short is read up to there, with a notice on
+    standard error. BadInput is raised for a file that is damaged, with the offset of the message at fault,
+    and for another game's protocol, which it names.
+    """
+    if isinstance(source, bytes | bytearray | memoryview):
+        with reading("the demo"):
+            data = bytes(source)
+            return _parse("the demo", _read_padded(io.BytesIO(data), len(data)), None)
+    if not isinstance(source, str | os.PathLike):
+        raise WrongType(f"a demo is a path or bytes, not {type(source).__name__}")
+    name = os.fspath(source)
+    with reading(name):
+        protocol = protocol_of_name(name)
+        _refuse_other_games(protocol)
+        with Path(name).open("rb") as stream:
+            padded = _read_padded(stream, os.fstat(stream.fileno()).st_size)
+        return _parse(name, padded, protocol)
+
+
+def protocol_of_name(name: str) -> int | None:
+    """The protocol that a file's extension gives, if any."""
+    match = _SUFFIX.search(name)
+    if match and match[1]:
+        return int(match[1])
+    return _DM3_PROTOCOL if match and match[2] else None
+
+
+def _refuse_other_games(protocol: int | None) -> None:
+    if protocol in OTHER_GAMES:
+        known = ", ".join(map(str, PROTOCOLS))
+        raise BadInput(f"it is of protocol {protocol} ({OTHER_GAMES[protocol]}); only {known} can be read")
+
+
+def _stated_protocol(text: Array) -> int | None:
+    """The protocol in the server info, which is the first text of a demo."""
+    match = _STATED_PROTOCOL.search(text[:MAX_MESSAGE_BYTES].tobytes())
+    return int(match[1]) if match else None
+
+
+def _read_padded(stream: BinaryIO, size: int) -> Array:
+    """A file's bytes and PADDING zeros. The `size` of a pipe is 0."""
+    if size == 0:
+        data = stream.read(MAX_FILE_BYTES + 1)
+        stream = io.BytesIO(data)
+        size = len(data)
+    if size > MAX_FILE_BYTES:
+        raise BadInput(f"it is past the limit of {MAX_FILE_BYTES >> 20} MiB")
+    padded: Any = np.empty(size + PADDING, np.uint8)
+    size = stream.readinto(padded[:size])  # type: ignore[attr-defined]
+    padded[size:] = 0
+    return padded[: size + PADDING]  # type: ignore[no-any-return]
+
+
+def _urban_terror_header(data: Array) -> tuple[int, int | None]:
+    """The size of a .urtdemo's header and the protocol in it, or 0 and None for any other demo."""
+    length = int.from_bytes(data[:WORD_BYTES], "little")
+    size = WORD_BYTES + length + _AFTER_VERSION.size
+    if length > _LONGEST_VERSION or size > len(data):
+        return 0, None
+    protocol, zeros = _AFTER_VERSION.unpack_from(data, WORD_BYTES + length)
+    if protocol in PROTOCOLS and zeros == 0 and data[WORD_BYTES : WORD_BYTES + length].all():
+        return size, protocol
+    return 0, None
+
+
+class _Parsing:
+    """A Parser, and the arrays that it points to."""
+
+    def __init__(self, padded: Array, start: int) -> None:
+        self._struct = np.zeros(1, Parser.dtype)
+        self.parser = parser = _PARSER.from_buffer(self._struct)
+        parser.reader.data = address_of(padded)
+        parser.reader.decoding = address_of(DECODING)
+        parser.offset = start
+        parser.size = len(padded) - PADDING
+        parser.trailer = WORD_BYTES if start else 0
+        parser.player_fields = address_of(PLAYER_FIELDS)
+        parser.entity_fields = address_of(ENTITY_FIELDS)
+        parser.blank_state = address_of(_BLANK_STATE)
+        messages = count_messages.call(self._struct)
+        if messages > MAX_MESSAGES:
+            raise BadInput(f"it is past the limit of {MAX_MESSAGES:,} messages")
+        self.arrays: dict[str, Array] = {}
+        self._point("states", np.empty(messages, PLAYER_STATE))
+        self._point("snapshots", np.empty(messages, SnapshotHeader.dtype))
+        longest = min(parser.size, MAX_MESSAGE_BYTES)
+        self._reserves = {
+            "log": room_needed(longest),
+            "text": room_needed(longest),
+            "strings": longest,
+            "game_states": longest,
+        }
+        self._grow("log", np.empty(0, np.int32), parser.size // 2)
+        self._grow("text", np.empty(0, np.uint8), 0)
+        self._grow("strings", np.empty(0, StringRecord.dtype), 0)
+        self._grow("game_states", np.empty(0, GameStateRecord.dtype), 0)
+
+    def run(self) -> Status:
+        """Parse all that can be parsed."""
+        while (status := Status(parse_messages.call(self._struct))) == Status.NEEDS_ROOM:
+            for name, reserve in self._reserves.items():
+                filled = self.filled(name)
+                if len(self.arrays[name]) - len(filled) < reserve:
+                    self._grow(name, filled, len(filled) // 2)
+        return status
+
+    def filled(self, name: str) -> Array:
+        """The part of a growing array that is in use."""
+        return self.arrays[name][: getattr(self.parser, f"{name}_extent").used]
+
+    def _point(self, name: str, array: Array) -> None:
+        self.arrays[name] = array
+        setattr(self.parser, name, address_of(array))
+
+    def _grow(self, name: str, filled: Array, more: int) -> None:
+        array = np.empty(len(filled) + more + self._reserves[name], filled.dtype)
+        if len(filled):
+            array[: len(filled)] = filled
+        self._point(name, array)
+        getattr(self.parser, f"{name}_extent").room = len(array)
+
+
+def _parse(name: str, padded: Array, protocol: int | None) -> Demo:
+    data = padded[:-PADDING]
+    start, header_protocol = _urban_terror_header(data)
+    parsing = _Parsing(padded, start)
+    status = parsing.run()
+    offset = parsing.parser.offset
+    if status == Status.BAD_LENGTH and not data[offset + WORD_BYTES :].any():
+        status = Status.CUT_SHORT  # after a crash, a file system may leave the end of a file as zeros
+    stated = _stated_protocol(parsing.filled("text"))
+    has_game_state = len(parsing.filled("game_states")) > 0
+    if status in _DAMAGE or not has_game_state:
+        _refuse_other_games(stated or _stated_protocol(data[FRAMING_BYTES:]))  # the oldest are not compressed
+    if status in _DAMAGE:
+        kind = "damaged" if offset > start else "damaged, or not a demo,"
+        raise BadInput(f"it is {kind} at offset {offset}: {_DAMAGE[status]}")
+    if not has_game_state:
+        raise BadInput(f"it is cut short, or not a demo: it ends at offset {offset} with no game state")
+    if protocol not in PROTOCOLS:
+        _refuse_other_games(stated)
+    count = parsing.parser.snapshot_count
+    if status == Status.CUT_SHORT:
+        notice = f"{name}: it is cut short at offset {offset}; the {count:,} snapshots before that were read"
+        print(f"verimove: {notice if notice.isprintable() else ascii(notice)}", file=sys.stderr)
+    parsed = ParsedDemo(
+        states=parsing.arrays["states"][:count],
+        snapshots=parsing.arrays["snapshots"][:count],
+        log=parsing.filled("log"),
+        text=parsing.filled("text").tobytes(),
+        strings=parsing.filled("strings"),
+        game_states=parsing.filled("game_states").copy(),
+    )
+    return Demo(name, header_protocol or protocol or stated, status == Status.CUT_SHORT, parsed)
