@@ -18,6 +18,7 @@ import pytest
 
 import verimove as vm
 from tests.support import SAMPLES, toy_game
+from tests.support.made_demos import random_demo
 from tests.support.puppet import module as puppet
 from tests.support.worlds import floor
 from verimove.qvm.probe import probe
@@ -58,6 +59,11 @@ def of_games(folder):
     vm.verify.save_game(folder / "game.npz", game)
     yield from (game, game.snapshot(), game.messages[0], vm.verify.load(folder / "game.npz"))
     yield raised(vm.game.Game, vm.qvm.assemble("ENTER 8\nCONST -999\nCALL\nLEAVE 8"), floor())
+
+
+def of_demos():
+    demo = vm.demos.load((writer := random_demo(0, 5)).to_bytes())
+    yield from (writer, demo, demo.game_states[0], demo.commands[0])
 
 
 def of_movement():
@@ -119,7 +125,7 @@ def of_scenes(folder):
 def samples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("copies")
     made = [*of_modules(), *of_games(folder), *of_movement(), *of_tasks(), *of_scenes(folder)]
-    return {type(each): each for each in made}
+    return {type(each): each for each in [*made, *of_demos()]}
 
 
 def parts(thing):

@@ -215,6 +215,39 @@ def directory(rng, data):
     return data[:at] + word.to_bytes(size, "little") + data[at + size :]
 
 
+def message(rng, data):
+    """Changes, repeats, drops or renumbers a message of a demo, and keeps the lengths right."""
+    is_urban_terror = data[4:9] == b"4.3.4"
+    head = offset = 21 if is_urban_terror else 0
+    messages = []
+    while (fields := struct.unpack_from("<ii", data, offset))[1] > 0:
+        messages.append((fields[0], data[offset + 8 : offset + 8 + fields[1]]))
+        offset += fields[1] + (12 if is_urban_terror else 8)
+    for _ in times(rng):
+        sequence, body = messages[at := rng.randrange(len(messages))]
+        match rng.randrange(8):
+            case 0:
+                messages.insert(rng.randrange(len(messages)), (sequence, body))
+            case 1:
+                messages[at:] = messages[at + 1 :] or messages[at:]
+            case 2:
+                messages[at] = (number(rng, sequence) + 2**31) % 2**32 - 2**31, body
+            case 3:
+                filler = rng.choice([rng.randbytes(16384), rng.randbytes(rng.randint(1, 3)) * 16384])
+                messages[at] = (
+                    sequence,
+                    (body[: rng.randrange(len(body))] + filler)[: rng.choice([99, 16384])],
+                )
+            case _:
+                bits = int.from_bytes(body, "little") ^ 1 << rng.randrange(8 * len(body))
+                messages[at] = sequence, bits.to_bytes(len(body), "little")
+    parts = [data[:head]]
+    for sequence, body in messages:
+        length = struct.pack("<i", len(body))
+        parts += [struct.pack("<i", sequence), length, body, length if is_urban_terror else b""]
+    return b"".join(parts) + data[offset:]
+
+
 def json_row(rng, data):
     rows = data.splitlines()
     row = json.loads(rows[at := rng.choice([0, rng.randrange(len(rows))])])

@@ -14,7 +14,7 @@ import numpy as np
 import verimove as vm
 from tests.fuzzing import mutations
 from tests.fuzzing.mutations import arrays, directory, members, raw, text
-from tests.support import puppet, toy_game, worlds
+from tests.support import made_demos, puppet, toy_game, worlds
 from verimove import cli
 from verimove.cli.qvm.toolkit import asm
 from verimove.game.pages import PAGE_BYTES
@@ -380,6 +380,31 @@ class Snapshots(Reader):
         advance(space, 1)
 
 
+class Demos(Reader):
+    def samples(self):
+        for seed, suffix in enumerate([".dm_68", ".dm_71", ".urtdemo"] * 3):
+            yield suffix, made_demos.random_demo(seed, 2 + seed).to_bytes(suffix), [raw, mutations.message]
+        for name, data in made_demos.odd_demos().items():
+            yield from [(".dm_68", data, [raw, mutations.message])] * (1 if name == "old entities" else 2)
+
+    def load(self, path):
+        """What one reader refuses, the other must."""
+        self.twin = None
+        with contextlib.suppress(vm.BadInput):
+            self.twin = made_demos.twin_of(path.read_bytes())
+        try:
+            with contextlib.redirect_stderr(io.StringIO()):
+                return vm.demos.load(path)
+        except vm.BadInput as error:
+            assert not self.twin or "protocol" in str(error) or path.suffix == ".urtdemo", error
+            raise
+
+    def run(self, demo, path, rng):
+        if self.twin or path.suffix != ".urtdemo":  # the twin is told what a damaged header would say
+            made_demos.assert_same_as_the_twin(demo, self.twin)
+        demo.server_info()
+
+
 READERS = {
     "map": Maps,
     "pk3": Pk3s,
@@ -387,6 +412,7 @@ READERS = {
     "assembler": Texts,
     "recording": Recordings,
     "game-snapshot": GameSnapshots,
+    "demo": Demos,
     "scene": Scenes,
     "snapshot": Snapshots,
 }

@@ -1,7 +1,8 @@
-"""The game's own demo files: `load` reads one.
+"""The game's own demo files: `load` reads one, and a `Writer` makes one.
 
 A demo is the stream of messages that a server sent to one client. `reader.py` opens the file, the kernels of
-`messages.py`, `deltas.py` and `bits.py` parse it into arrays, and `demo.py` presents those.
+`messages.py`, `deltas.py` and `bits.py` parse it into arrays, and `demo.py` presents those. `writer.py` and
+the kernels of `encoding.py` go the other way.
 """
 
 from typing import TYPE_CHECKING
@@ -12,7 +13,8 @@ if TYPE_CHECKING:
     from verimove.demos.demo import Demo, GameState, ServerCommand
     from verimove.demos.protocol import ENTITY_STATE
     from verimove.demos.reader import is_demo, load
+    from verimove.demos.writer import SUFFIXES, Writer
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
-__all__ = ["ENTITY_STATE", "Demo", "GameState", "ServerCommand", "load"]
+__all__ = ["ENTITY_STATE", "Demo", "GameState", "ServerCommand", "Writer", "load"]

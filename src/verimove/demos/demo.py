@@ -1,6 +1,7 @@
 """A demo that has been read: its snapshots, game states and server commands."""
 
 import bisect
+import copy
 import functools
 from typing import Any, NamedTuple
 
@@ -36,6 +37,8 @@ class GameState(NamedTuple):
     client_number: int
     checksum_feed: int
     config_strings: dict[int, str]
+
+    __copy__ = copy.deepcopy  # type: ignore[misc]
 
 
 class ServerCommand(NamedTuple):
@@ -77,6 +80,8 @@ class Demo:
 
     def __repr__(self) -> str:
         return f"<Demo {self.source!r}: {len(self):,} snapshots>"
+
+    __copy__ = copy.deepcopy
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Demo, (self.source, self.protocol, self.cut_short, self._parsed)

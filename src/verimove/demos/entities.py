@@ -13,7 +13,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.demos.deltas import Rebuild, apply_changes
 from verimove.demos.messages import NONE
-from verimove.demos.protocol import ENTITY_COUNT, ENTITY_FIELDS, ENTITY_STATE, MAX_AREA_BYTES
+from verimove.demos.protocol import ENTITY_COUNT, ENTITY_FIELDS, ENTITY_STATE, MAX_AREA_BYTES, RAW_ENTITY
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import as_ctype
 
@@ -21,9 +21,7 @@ _KEYFRAME_STEPS = 256
 _KEYFRAME_BYTES = 32 << 20
 _RECENT_BYTES = 4 << 20  # more than the MAX_PARSE_ENTITIES that a delta can reach back over
 _BYTES_OF_AN_ARRAY = 256  # about what Python needs to keep an empty one
-# NumPy copies plain bytes many times as fast as it copies records.
-_RAW_ENTITY = np.dtype((np.void, ENTITY_STATE.itemsize))
-_NO_ENTITIES = np.empty(0, _RAW_ENTITY)
+_NO_ENTITIES = np.empty(0, RAW_ENTITY)
 _REBUILD = as_ctype(Rebuild.dtype)
 
 
@@ -55,7 +53,7 @@ class EntityHistory:
         self._recent = _FrameCache(_RECENT_BYTES)
         self._keyframes = _FrameCache(_KEYFRAME_BYTES)
         self._game_state = NONE  # whose baselines are loaded
-        self._baselines, self._by_number, self._result = np.zeros((3, ENTITY_COUNT), _RAW_ENTITY)
+        self._baselines, self._by_number, self._result = np.zeros((3, ENTITY_COUNT), RAW_ENTITY)
         self._job = np.zeros(1, Rebuild.dtype)
         job = _REBUILD.from_buffer(self._job)
         job.log = address_of(log)

@@ -270,7 +270,7 @@ def _parse_snapshot(parser: Parser, message_number: int) -> Status:
 
 @inline
 def _start_from_parent(parser: Parser, new: KeptSnapshot, message_number: int, distance: int) -> bool:
-    """Give a snapshot the entities of the one `distance` messages back. Return whether the client has that."""
+    """Give a snapshot the entities of the one `distance` messages back, and say if the client has that."""
     header = parser.snapshots[parser.snapshot_count]
     header.parent = NONE
     new.index = parser.snapshot_count
@@ -292,7 +292,7 @@ def _start_from_parent(parser: Parser, new: KeptSnapshot, message_number: int, d
 
 @inline
 def _accept(parser: Parser, new: KeptSnapshot) -> None:
-    """Keep a snapshot, and forget those whose places the messages that were lost before it would have taken."""
+    """Keep a snapshot, and forget those whose places any lost messages before it would have taken."""
     first_lost = max(parser.latest_message + 1, new.message_number - (PACKET_BACKUP - 1))
     for lost in range(first_lost, new.message_number):
         parser.kept[lost & (PACKET_BACKUP - 1)].index = NONE

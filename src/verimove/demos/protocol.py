@@ -12,6 +12,7 @@ from verimove.lowlevel.structs import Int16, Struct, offset_of
 
 PROTOCOLS = 66, 67, 68, 70, 71  # their messages are the same; they differ in how a client connects
 URBAN_TERROR_PROTOCOL = 70  # in the header of a .urtdemo
+LONGEST_MOD_VERSION = 255  # in that header
 OTHER_GAMES = {
     **dict.fromkeys(range(43, 49), "Quake 3 before version 1.29"),
     **dict.fromkeys(range(57, 61), "Return to Castle Wolfenstein"),
@@ -61,6 +62,7 @@ class Opcode(IntEnum):
 PLAYER_STATE: np.dtype[np.void] = PlayerState.dtype
 _ENTITY_STATE_NAMES = list(Entity.__annotations__)[: list(Entity.__annotations__).index("unused")]
 ENTITY_STATE: np.dtype[np.void] = np.dtype([(name, Entity.dtype[name]) for name in _ENTITY_STATE_NAMES])
+RAW_ENTITY = np.dtype((np.void, ENTITY_STATE.itemsize))  # NumPy copies it many times as fast as a record
 ENTITY_WORDS = ENTITY_STATE.itemsize // WORD_BYTES
 
 FLOAT = 0  # in place of a field's width

@@ -27,6 +27,7 @@ from verimove.demos.messages import (
 )
 from verimove.demos.protocol import (
     ENTITY_FIELDS,
+    LONGEST_MOD_VERSION,
     MAX_MESSAGE_BYTES,
     OTHER_GAMES,
     PLAYER_FIELDS,
@@ -44,7 +45,6 @@ MAX_MESSAGES = 1 << 22  # nine hours at 125 snapshots a second
 _SUFFIX = re.compile(r"\.(?:(?:dm|tv)_(\d{1,4})|(dm3)|urtdemo)\Z", re.IGNORECASE)
 _DM3_PROTOCOL = 43
 _STATED_PROTOCOL = re.compile(rb"\\(?:com_)?protocol\\(\d{1,4})(?!\d)")
-_LONGEST_VERSION = 255  # of the mod, in the header of a .urtdemo
 _AFTER_VERSION = struct.Struct("<iq")  # the protocol, and two words of zeros
 _BLANK_STATE = np.zeros(1, PLAYER_STATE)
 _PARSER = as_ctype(Parser.dtype)
@@ -127,7 +127,7 @@ def _urban_terror_header(data: Array) -> tuple[int, int | None]:
     """The size of a .urtdemo's header and the protocol in it, or 0 and None for any other demo."""
     length = int.from_bytes(data[:WORD_BYTES], "little")
     size = WORD_BYTES + length + _AFTER_VERSION.size
-    if length > _LONGEST_VERSION or size > len(data):
+    if length > LONGEST_MOD_VERSION or size > len(data):
         return 0, None
     protocol, zeros = _AFTER_VERSION.unpack_from(data, WORD_BYTES + length)
     if protocol in PROTOCOLS and zeros == 0 and data[WORD_BYTES : WORD_BYTES + length].all():

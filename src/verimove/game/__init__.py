@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from verimove.game.syscalls import queries
     from verimove.game.syscalls.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, Trace
     from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS
-    from verimove.game.text import as_value, atoi, from_info, tokenize
+    from verimove.game.text import as_value, atoi, from_info, info_value, tokenize
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
