@@ -20,6 +20,7 @@ from verimove.errors import BadInput
 from verimove.io import cache
 from verimove.lowlevel.bounds import CHECK_BOUNDS, address_of
 from verimove.lowlevel.numba_internals import MachineCode, declare_subroutine, signals_between_passes
+from verimove.lowlevel.numba_internals import Variant as Variant
 from verimove.lowlevel.primitives import argument_type, numba_type
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -55,9 +56,9 @@ def announce(subject: str) -> None:
 class _OnDisk:
     """Numba's own cache misses edits in other modules, runs damaged code, and fails on a full disk."""
 
-    def __init__(self, function: Callable[..., Any], subject: str) -> None:
-        self._name = (function.__module__, function.__qualname__, _TOOLCHAIN)
-        self._subject = subject
+    def __init__(self, function: Callable[..., Any], subject: str, variant: Variant | None = None) -> None:
+        self._name = (function.__module__, function.__qualname__, variant, _TOOLCHAIN)
+        self._subject = f"{subject} for {variant.name}" if variant else subject
 
     def read(self, machine: object) -> bytes | None:
         code = cache.read("kernels", (self._name, machine))
@@ -72,9 +73,17 @@ class _OnDisk:
 class Entry(Generic[R]):
     """A kernel that Python can call. It is compiled, or read from the cache, on first use."""
 
-    def __init__(self, function: Callable[..., R], subject: str) -> None:
+    def __init__(self, function: Callable[..., R], subject: str, variant: Variant | None = None) -> None:
         self.function = function
         self._subject = subject
+        self._variant = variant
+        self._variants = {variant: self}
+
+    def compiled_for(self, variant: Variant | None) -> "Entry[R]":
+        """The same source as an entry of its own, in which `variant` is true. None gives the ordinary one."""
+        if variant not in self._variants:
+            self._variants.setdefault(variant, Entry(self.function, self._subject, variant))
+        return self._variants[variant]
 
     @functools.cached_property
     def address(self) -> int:
@@ -104,9 +113,9 @@ class Entry(Generic[R]):
         inside = {each.name: numba_type(each.annotation) for each in parameters}
         with_bounds = {name: kind for name, kind in inside.items() if kind not in arguments}
         is_ours = self.function.__module__.startswith("verimove.")  # the cache sees no edits to other code
-        store = _OnDisk(self.function, self._subject) if is_ours else None
+        store = _OnDisk(self.function, self._subject, self._variant) if is_ours else None
         with _loading, signals_between_passes():
-            return MachineCode(self.function, arguments, with_bounds, store)
+            return MachineCode(self.function, arguments, with_bounds, store, self._variant)
 
 
 def entry(subject: str) -> Callable[[Callable[..., R]], Entry[R]]:

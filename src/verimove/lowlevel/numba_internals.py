@@ -11,6 +11,9 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, Protocol
 
 import llvmlite.binding as llvm
@@ -148,8 +151,38 @@ class _EntryCompiler(compiler.Compiler):  # type: ignore[misc]
         super().__init__(typing, target, library, *rest)
 
 
+@dataclass(frozen=True)
+class Variant:
+    """A compile-time flag, like `#ifdef` in C. A kernel tests one by its global name, as in `if QUAKE3E:`.
+
+    It is true only while an entry is compiled for it. Numba drops the other branch before it infers types, so
+    that branch costs no time, and the two may give a variable different types.
+    """
+
+    name: str
+
+
+_compiling_for: ContextVar[Variant | None] = ContextVar("the variant being compiled", default=None)
+
+
+def _specialised(function: Any, variant: Variant | None) -> Any:
+    """A copy of the function, in whose globals each `Variant` has become True or False."""
+    space = function.__globals__
+    used = [name for name in function.__code__.co_names if isinstance(space.get(name), Variant)]
+    if not (used or variant):
+        return function
+    space = space | {name: space[name] == variant for name in used}
+    copy = FunctionType(function.__code__, space, None, function.__defaults__, function.__closure__)
+    # Symbols are named for this, and one process may load the cached code of several variants.
+    copy.__qualname__ = f"{function.__qualname__}_{variant.name}" if variant else function.__qualname__
+    return copy
+
+
 @functools.cache
-def _translate(function: Any, forceinline: bool | None, arguments: tuple[Any, ...]) -> Any:
+def _translate(
+    function: Any, forceinline: bool | None, arguments: tuple[Any, ...], variant: Variant | None
+) -> Any:
+    function = _specialised(function, variant)
     flags = compiler.Flags()
     flags.no_compile = True
     flags.no_cpython_wrapper = True
@@ -172,12 +205,15 @@ def declare_subroutine(function: Any, forceinline: bool | None) -> None:
     every level of calls. For the movement, that takes ten times as long.
     """
 
+    def translate(arguments: tuple[Any, ...]) -> Any:
+        return _translate(function, forceinline, arguments, _compiling_for.get())
+
     def lower(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
-        translated = _translate(function, forceinline, signature.args)
+        translated = translate(signature.args)
         context.add_linking_libs([translated.library])
         return context.call_internal(builder, translated.fndesc, signature, values)
 
-    declare_call(function, lambda *arguments: _translate(function, forceinline, arguments).signature)
+    declare_call(function, lambda *arguments: translate(arguments).signature)
     lower_builtin(function, types.VarArg(types.Any))(lower)
 
 
@@ -221,6 +257,7 @@ class MachineCode:
     """A function, compiled together with its subroutines or read from a `store`.
 
     `call` runs it from Python without the GIL. `local_types` fixes the Numba types of some variables.
+    `variant` is true throughout the code, and every other `Variant` is false.
     """
 
     def __init__(
@@ -229,9 +266,10 @@ class MachineCode:
         argument_types: tuple[Any, ...],
         local_types: Mapping[str, Any],
         store: CodeStore | None,
+        variant: Variant | None = None,
     ) -> None:
         self._dispatcher = numba.njit(
-            function,
+            _specialised(function, variant),
             locals=dict(local_types),
             error_model="numpy",
             nogil=True,
@@ -240,7 +278,11 @@ class MachineCode:
         )
         if store:
             self._dispatcher._cache = _StoreAsCache(store)
-        self.call: Callable[..., Any] = self._dispatcher.compile(argument_types)
+        outer = _compiling_for.set(variant)
+        try:
+            self.call: Callable[..., Any] = self._dispatcher.compile(argument_types)
+        finally:
+            _compiling_for.reset(outer)
 
     def address(self) -> int:
         """The address of the same code as a C function."""

@@ -18,10 +18,12 @@ from verimove.io import Finder, Found, StrPath, replacing
 from verimove.layouts import ENTITY_WORLD, MASK_PLAYERSOLID
 from verimove.lowlevel.structs import T, allocate
 from verimove.maps import bsp, entities
+from verimove.maps.checksum import block_checksum
 from verimove.maps.collision.clip_map import ModelInstance
 from verimove.maps.collision.entity_clip import link_solid
 from verimove.maps.collision.entry_points import TRACE, BatchCache, contents_all, instantiate_all, trace_all
 from verimove.maps.collision.prepare import build_clip_map
+from verimove.maps.engines import DEFAULT_COLLISION, Collision, variant_of
 from verimove.maps.patches.generate import load_patches
 from verimove.maps.query_arguments import as_int32, as_vectors, broadcast
 
@@ -77,34 +79,54 @@ class World:
     """A map's collision geometry and entities. It never changes, and any number of threads may share it.
 
     `load`, `arena` and `Builder.build` make one. `data` is the bytes of a .bsp, `name` is the map's name, and
-    `source` says where it came from in messages. BadInput is raised if the bytes are not a usable map.
-    All three are kept as attributes. `bsp` has the map's lumps as arrays, and `solids` its `Solid`s.
+    `source` says where it came from in messages. `collision` is the engine whose bits every trace gives:
+    "ioquake3" or "quake3e". BadInput is raised for another, or if the bytes are not a usable map.
+    All four are kept as attributes. `bsp` has the map's lumps as arrays, and `solids` its `Solid`s.
     """
 
-    def __init__(self, data: bytes, name: str, source: str | None = None) -> None:
+    def __init__(
+        self, data: bytes, name: str, source: str | None = None, *, collision: Collision = DEFAULT_COLLISION
+    ) -> None:
         self.data = data
         self.name = name
         self.source = source or name
         self.solids: tuple[Solid, ...] = ()
         with reading(self.source):
             self.bsp = bsp.read(data)
-            self._patches = load_patches(self.bsp)
-            self._clip_map = build_clip_map(self.bsp, self._patches)
+        self._prepare(collision)
         self._solid_instances = allocate(ModelInstance, 0)
         self._idle: dict[object, list[Any]] = defaultdict(list)  # scratch space that no call is using
+        self._with_collision: dict[str, World] = {}
+
+    def _prepare(self, collision: Collision) -> None:
+        self.collision = collision
+        self._variant = variant_of(collision)  # for which every kernel that traces here must be compiled
+        with reading(self.source):
+            self._patches = load_patches(self.bsp, self._variant)
+            self._clip_map = build_clip_map(self.bsp, self._patches, self._variant)
 
     def __repr__(self) -> str:
-        return f"<World {self.name}: {len(self.bsp.brushes)} brushes, {len(self._patches.surface)} patches>"
+        engine = "" if self.collision == DEFAULT_COLLISION else f", collision of {self.collision}"
+        shapes = f"{len(self.bsp.brushes)} brushes, {len(self._patches.surface)} patches"
+        return f"<World {self.name}: {shapes}{engine}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the scratch space, which holds addresses, and the two cached lists, which are mutable."""
+        """Leave out the scratch space, which holds addresses, and the cached worlds and mutable lists."""
         kept = {name: value for name, value in vars(self).items() if name not in ("entities", "spawn_points")}
-        return kept | {"_idle": defaultdict(list)}
+        return kept | {"_idle": defaultdict(list), "_with_collision": {}}
 
     @functools.cached_property
     def sha256(self) -> str:
         """The SHA-256 of `data` in hexadecimal, by which recordings name their map."""
         return hashlib.sha256(self.data).hexdigest()
+
+    @functools.cached_property
+    def checksum(self) -> int:
+        """The engine's checksum of `data`, by which demos name their map, as a signed 32-bit integer.
+
+        It is `Com_BlockChecksum`, which a server gives as `sv_mapChecksum`.
+        """
+        return block_checksum(self.data)
 
     @property
     def entity_text(self) -> str:
@@ -135,6 +157,19 @@ class World:
         with replacing(path) as stream:
             stream.write(self.data)
 
+    def with_collision(self, collision: Collision) -> "World":
+        """This world with the `collision` of "ioquake3" or "quake3e". It keeps its hash, flags and solids.
+
+        The result is kept, so a second call costs nothing. Another name raises BadInput.
+        """
+        if variant_of(collision) == self._variant:
+            return self
+        if collision not in self._with_collision:
+            changed = copy.copy(self)
+            changed._prepare(collision)
+            self._with_collision[collision] = changed
+        return self._with_collision[collision]
+
     def with_surface_flags(self, shaders: ArrayLike, flags: ArrayLike) -> "World":
         """A copy of this world in which some shaders have more surface flags. It keeps the map's hash.
 
@@ -148,7 +183,7 @@ class World:
         np.bitwise_or.at(table["surface_flags"], numbers, as_int32(flags, "flags"))
         changed = copy.copy(self)
         changed.bsp = dataclasses.replace(self.bsp, shaders=table)
-        changed._clip_map = build_clip_map(changed.bsp, self._patches)
+        changed._clip_map = build_clip_map(changed.bsp, self._patches, self._variant)
         return changed
 
     def with_solids(self, solids: Iterable[Solid]) -> "World":
@@ -208,7 +243,8 @@ class World:
         shape, rows, strides = broadcast(ends + corners, scalars)
         results: Any = np.zeros(shape, TRACE)
         scratch = self._borrow(TraceScratch)
-        trace_all.call(scratch.tracer, scratch.cache, results, results.size, *rows, strides, capsule, nearby)
+        run = (trace_all.compiled_for(self._variant) if self._variant else trace_all).call
+        run(scratch.tracer, scratch.cache, results, results.size, *rows, strides, capsule, nearby)
         self._give_back(scratch)
         hits: TraceResult = results.view(np.recarray) if shape else results[()]
         return hits
@@ -280,18 +316,19 @@ class TraceScratch:
 class FoundMap(Found):
     """A map that has been found, but not yet read."""
 
-    def load(self) -> World:
+    def load(self, collision: Collision = DEFAULT_COLLISION) -> World:
         """Read and check the map."""
-        return World(self.read(), self.name, self.source)
+        return World(self.read(), self.name, self.source, collision=collision)
 
 
-def load(path: StrPath | bytes, name: str | None = None) -> World:
+def load(path: StrPath | bytes, name: str | None = None, collision: Collision = DEFAULT_COLLISION) -> World:
     """Load a map from `path`: a .bsp, a .pk3, a folder of them, or the bytes of a .bsp or a .pk3.
 
     `name` chooses among several maps. It ignores letter case, the direction of slashes, "maps/" and ".bsp".
+    `collision` is the engine whose bits every trace gives: "ioquake3" or "quake3e".
     If there is no such map, or it cannot be used, BadInput names the file and the cause.
     """
-    return FoundMap(*_FINDER.one(path, name)).load()
+    return FoundMap(*_FINDER.one(path, name)).load(collision)
 
 
 def names(path: StrPath) -> list[str]:

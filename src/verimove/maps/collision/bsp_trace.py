@@ -20,10 +20,12 @@ from verimove.lowlevel.vectors import (
     where,
     with_lane,
 )
+from verimove.lowlevel.wide import widen
 from verimove.maps.collision import clip_map, narrow_phase
 from verimove.maps.collision.bvh import AABB_LIMIT, AabbScan, clamped, overlapping_ids
 from verimove.maps.collision.clip_map import LEAF, NON_AXIAL, PATCH, ClipNode, ClipShape, Hit, Plane4, Tracer
 from verimove.maps.collision.trace_work import Hull, TraceWork, clear_hit, finish_hit, init_work, set_allsolid
+from verimove.maps.engines import QUAKE3E
 
 _MAX_POSITION_LEAFS = 1024  # the engine looks at no more leaves in a position test
 
@@ -109,9 +111,9 @@ def _split_move(start: float, end: float, offset: float) -> tuple[bool, float, f
     """Split a move whose ends are `start` and `end` in front of a node, and whose hull reaches `offset`.
 
     Returns whether it starts behind the node, the fraction at which it leaves its first side, and the
-    fraction at which it reaches the other.
+    fraction at which it reaches the other. For Quake3e the arguments are doubles.
     """
-    scale = f32(1) / (start - end)
+    scale = f32(f32(1) / (start - end))
     epsilon = clip_map.SURFACE_CLIP_EPSILON
     at_front = f32((f64(start + offset) + epsilon) * scale)
     at_back = f32((f64(start - offset) - epsilon) * scale)
@@ -162,12 +164,13 @@ def _trace_through_tree(tracer: Tracer, hit: Hit, root: int, work: TraceWork, ma
             prefetch(nodes + node.front)
             prefetch(nodes + node.back)
             if node.kind == NON_AXIAL:
-                start = dot(node.plane, near) - node.plane.w
-                end = dot(node.plane, far) - node.plane.w
-            else:
+                normal = widen(node.plane) if QUAKE3E else node.plane
+                start = dot(normal, near) - node.plane.w
+                end = dot(normal, far) - node.plane.w
+            else:  # in binary32, even where the result is then held as a double
                 start = axes.near[node.kind] - node.plane.w
                 end = axes.far[node.kind] - node.plane.w
-            offset = axes.offset[node.kind]
+            offset = f64(axes.offset[node.kind]) if QUAKE3E else axes.offset[node.kind]
             # The side is hard to predict, so these use & and |, which do not branch.
             in_front = (start >= offset + f32(1)) & (end >= offset + f32(1))
             if in_front | ((start < -offset - f32(1)) & (end < -offset - f32(1))):

@@ -16,6 +16,7 @@ from verimove.lowlevel.vectors import f32
 from verimove.maps.collision.bvh import Aabb8
 
 SURFACE_CLIP_EPSILON = f32(0.125)  # a trace stops this far short of a surface
+BOUNDS_CLIP_EPSILON = f32(0.25)  # the gap that Quake3e allows between AABBs; ioquake3 allows the one above
 NON_AXIAL_OFFSET = f32(2048)  # the engine takes any box to reach this far across a non-axial node
 REGULAR_LIMIT = f32(1 << 18)
 MEMO_SLOTS = 256

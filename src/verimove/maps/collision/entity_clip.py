@@ -22,6 +22,7 @@ from verimove.maps.collision.clip_map import REGULAR_LIMIT, ClipShape, Hit, Mode
 from verimove.maps.collision.narrow_phase import overlaps_shape
 from verimove.maps.collision.point_contents import ContentsCache, find_contents
 from verimove.maps.collision.trace_work import Hull, TraceWork, init_work, recentre_hull
+from verimove.maps.engines import QUAKE3E
 from verimove.maps.vector_math import sine_and_cosine, view_axes
 
 
@@ -186,7 +187,10 @@ def _init_box_brush(brush: _BoxBrush, mins: Vec, maxs: Vec) -> None:
 
 @inline
 def _box_bounds_intersect(work: TraceWork, mins: Vec, maxs: Vec) -> bool:
-    """`CM_BoundsIntersect`, which widens the box in double."""
+    """`CM_BoundsIntersect`, which enlarges the box in double in ioquake3, and in binary32 in Quake3e."""
+    if QUAKE3E:
+        gap = clip_map.BOUNDS_CLIP_EPSILON
+        return not any_lane((work.hi < mins - gap) | (work.lo > maxs + gap))
     epsilon = clip_map.SURFACE_CLIP_EPSILON
     for axis in range(3):
         if work.hi[axis] < f64(mins[axis]) - epsilon or work.lo[axis] > f64(maxs[axis]) + epsilon:

@@ -1,7 +1,8 @@
 """The narrow phase: one brush or facet against one query, in the engine's arithmetic, four planes at a time.
 
 Each plane is moved out by the size of the hull, so that the hull can be treated as its centre. A *height* is
-the signed distance of that centre in front of a moved plane.
+the signed distance of that centre in front of a moved plane. Quake3e has a brush's heights in double, so the
+functions that take heights are compiled for both kinds of vector. A facet's are binary32 in both engines.
 """
 
 from verimove.compiled import inline
@@ -22,8 +23,10 @@ from verimove.lowlevel.vectors import (
     with_lane,
     zero,
 )
+from verimove.lowlevel.wide import narrow, widen
 from verimove.maps.collision.clip_map import AXIAL_GROUPS, FACET, SURFACE_CLIP_EPSILON, ClipShape, Hit, Plane4
 from verimove.maps.collision.trace_work import TraceWork
+from verimove.maps.engines import QUAKE3E, precise
 
 # What `sweep_shape` returns in place of the number of the plane that was hit.
 MISSED = -1
@@ -39,7 +42,7 @@ class _Interval(Struct):
     enter: Vec  # the latest fraction at which the move crosses a plane inwards, or -1
     enter_plane: Vec  # the number of that plane
     leave: Vec  # the earliest fraction at which it crosses one outwards
-    start_height: Vec  # the greatest so far
+    start_height: Vec  # positive if any so far was
     end_height: Vec
 
 
@@ -50,12 +53,26 @@ def dot_normals(group: Plane4, point: Vec) -> Vec:
 
 
 @inline
+def _dot_normals_in_double(group: Plane4, point: Vec) -> Vec:
+    """Quake3e's `DotProductDP`."""
+    return widen(group.x) * point.x + widen(group.y) * point.y + widen(group.z) * point.z
+
+
+@inline
 def _corner_offsets(group: Plane4, below: Vec, above: Vec) -> Vec:
     """The dot product of each normal with the corner of the box that meets its plane first."""
     x = where(group.x < f32(0), splat(above.x), splat(below.x))
     y = where(group.y < f32(0), splat(above.y), splat(below.y))
     z = where(group.z < f32(0), splat(above.z), splat(below.z))
     return x * group.x + y * group.y + z * group.z
+
+
+@inline
+def _corner_offsets_in_double(group: Plane4, below: Vec, above: Vec) -> Vec:
+    x = where(group.x < f32(0), splat(above.x), splat(below.x))
+    y = where(group.y < f32(0), splat(above.y), splat(below.y))
+    z = where(group.z < f32(0), splat(above.z), splat(below.z))
+    return widen(x) * group.x + widen(y) * group.y + widen(z) * group.z
 
 
 @inline
@@ -88,6 +105,26 @@ def _heights(group: Plane4, work: TraceWork, facet: bool, index: int) -> tuple[V
 
 
 @inline
+def _heights_in_double(group: Plane4, work: TraceWork, moving: bool) -> tuple[Vec, Vec]:
+    """`_heights` for a brush in Quake3e. Only for a box that is `moving` are the planes moved in double."""
+    if work.capsule:
+        offset = work.cap_offset
+        lower = _dot_normals_in_double(group, offset) > f32(0)
+        start = _dot_normals_in_double(group, work.start + offset)
+        end = _dot_normals_in_double(group, work.end + offset)
+        start = where(lower, _dot_normals_in_double(group, work.start - offset), start)
+        end = where(lower, _dot_normals_in_double(group, work.end - offset), end)
+    else:
+        start = _dot_normals_in_double(group, work.start)
+        end = _dot_normals_in_double(group, work.end)
+    if moving and not work.capsule:
+        dist = group.dist - _corner_offsets_in_double(group, work.below, work.above)
+    else:
+        dist = widen(_expanded_dists(group, work, False, 0))
+    return start - dist, end - dist
+
+
+@inline
 def _clearance(start: Vec, end: Vec) -> Vec:
     """Positive for a plane that rules the shape out: the move starts in front and does not come near it."""
     return where((end >= SURFACE_CLIP_EPSILON) | (end >= start), start, splat(f32(0)))
@@ -109,19 +146,45 @@ def _crossing_fractions(start: Vec, epsilon: Vec, end: Vec, regular: bool) -> Ve
 
 
 @inline
-def _clip_interval(interval: _Interval, start: Vec, end: Vec, numbers: Vec, regular: bool) -> None:
+def _epsilons(start: Vec, end: Vec) -> Vec:
+    """The height at which each plane counts as crossed: in front on the way in, and behind on the way out."""
+    return where(start > end, splat(SURFACE_CLIP_EPSILON), splat(-SURFACE_CLIP_EPSILON))
+
+
+@inline
+def _clip_interval(interval: _Interval, start: Vec, end: Vec, fraction: Vec, index: int) -> None:
     """Cut the interval by four planes, as `CM_CheckFacetPlane` and the loop of `CM_TraceThroughBrush` do."""
     crossed = ~((start <= f32(0)) & (end <= f32(0)))
     inwards = start > end
-    epsilon = where(inwards, splat(SURFACE_CLIP_EPSILON), splat(-SURFACE_CLIP_EPSILON))
-    fraction = _crossing_fractions(start, epsilon, end, regular)
     enter = where(fraction < f32(0), splat(f32(0)), fraction)
     later = crossed & inwards & (enter > interval.enter)
     interval.enter = where(later, enter, interval.enter)
-    interval.enter_plane = where(later, numbers, interval.enter_plane)
+    interval.enter_plane = where(later, lane_numbers() + f32(4 * index), interval.enter_plane)
     interval.leave = where(crossed & ~inwards, minimum(fraction, interval.leave), interval.leave)
-    interval.start_height = maximum(interval.start_height, start)
-    interval.end_height = maximum(interval.end_height, end)
+    if QUAKE3E:  # a positive double may round to 0
+        interval.start_height = where(start > f32(0), splat(f32(1)), interval.start_height)
+        interval.end_height = where(end > f32(0), splat(f32(1)), interval.end_height)
+    else:
+        interval.start_height = maximum(interval.start_height, start)
+        interval.end_height = maximum(interval.end_height, end)
+
+
+@inline
+def _group_test(interval: _Interval, group: Plane4, work: TraceWork, facet: bool, index: int) -> bool:
+    """Cut the interval by a shape's group of planes with this `index`. False if one rules the move out."""
+    if QUAKE3E and not facet:
+        wide_start, wide_end = _heights_in_double(group, work, True)
+        if any_lane(_clearance(wide_start, wide_end) > f32(0)):
+            return False
+        fraction = narrow((wide_start - _epsilons(wide_start, wide_end)) / (wide_start - wide_end))
+        _clip_interval(interval, wide_start, wide_end, fraction, index)
+        return True
+    start, end = _heights(group, work, facet, index)
+    if any_lane(_clearance(start, end) > f32(0)):
+        return False
+    fraction = _crossing_fractions(start, _epsilons(start, end), end, work.regular)
+    _clip_interval(interval, start, end, fraction, index)
+    return True
 
 
 @inline
@@ -131,8 +194,8 @@ def _slab_test(interval: _Interval, shape: ClipShape, work: TraceWork) -> bool:
     A dot product with an axial normal is just one coordinate. On each axis, the move can enter only by the
     plane that it faces, and leave only by the far one.
     """
-    lo = shape.lo - work.above
-    hi = shape.hi - work.below
+    lo = precise(shape.lo) - work.above
+    hi = precise(shape.hi) - work.below
     rising = work.start < work.end
     under = (lo - work.start, lo - work.end)
     over = (work.start - hi, work.end - hi)
@@ -142,13 +205,13 @@ def _slab_test(interval: _Interval, shape: ClipShape, work: TraceWork) -> bool:
     far_end = where(rising, over[1], under[1])
     if any_lane(maximum(_clearance(start, end), far_start) > f32(0)):
         return False
-    enter = (start - SURFACE_CLIP_EPSILON) / (start - end)
-    leave = (far_start + SURFACE_CLIP_EPSILON) / (far_start - far_end)
+    enter = narrow((start - SURFACE_CLIP_EPSILON) / (start - end))
+    leave = narrow((far_start + SURFACE_CLIP_EPSILON) / (far_start - far_end))
     interval.enter = where(start > f32(0), maximum(enter, zero()), splat(f32(-1)))
     interval.enter_plane = lane_numbers() * f32(2) + where(rising, zero(), splat(f32(1)))
     interval.leave = where(far_end > f32(0), minimum(leave, splat(f32(1))), splat(f32(1)))
-    interval.start_height = start
-    interval.end_height = maximum(end, far_end)
+    interval.start_height = narrow(start)  # a sum of binary32 numbers never rounds to 0
+    interval.end_height = narrow(maximum(end, far_end))
     return True
 
 
@@ -177,10 +240,8 @@ def sweep_shape(planes: Ptr[Plane4], shape: ClipShape, work: TraceWork) -> tuple
             return MISSED, f32(1)
         done = AXIAL_GROUPS
     for index in range(done, shape.count):
-        start, end = _heights(planes[shape.first + index], work, facet, index)
-        if any_lane(_clearance(start, end) > f32(0)):
+        if not _group_test(interval, planes[shape.first + index], work, facet, index):
             return MISSED, f32(1)
-        _clip_interval(interval, start, end, lane_numbers() + f32(4 * index), work.regular)
     if not (facet or greatest(interval.start_height) > f32(0)):
         return (STARTS_INSIDE if greatest(interval.end_height) > f32(0) else STAYS_INSIDE), f32(1)
     enter = greatest(interval.enter)
@@ -216,7 +277,12 @@ def overlaps_shape(planes: Ptr[Plane4], shape: ClipShape, work: TraceWork) -> bo
     if not facet and (shape.count == 0 or any_lane((work.lo > shape.hi) | (work.hi < shape.lo))):
         return False
     for index in range(0 if facet else AXIAL_GROUPS, shape.count):
-        if any_lane(_heights(planes[shape.first + index], work, facet, index)[0] > f32(0)):
+        group = planes[shape.first + index]
+        if QUAKE3E and not facet:
+            outside = _heights_in_double(group, work, False)[0] > f32(0)
+        else:
+            outside = _heights(group, work, facet, index)[0] > f32(0)
+        if any_lane(outside):
             return False
     return True
 

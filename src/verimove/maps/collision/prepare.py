@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from verimove.arguments import Array
+from verimove.compiled import Variant
 from verimove.geometry import run_starts, runs
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
@@ -13,6 +14,7 @@ from verimove.maps.collision import clip_map
 from verimove.maps.collision.bvh import AABB_LIMIT, Aabb8, build_bvh, pack_aabbs
 from verimove.maps.collision.clip_map import AXIAL_GROUPS, BRUSH, FACET, LEAF, NON_AXIAL, PATCH, REGULAR_LIMIT
 from verimove.maps.collision.leaf_cells import cells_of_leaves, cells_of_shapes
+from verimove.maps.engines import QUAKE3E
 from verimove.maps.patches.generate import Patches
 
 _FACET_MARGIN = 0.25  # SURFACE_CLIP_EPSILON, and as much again for rounding
@@ -59,9 +61,9 @@ class _Shapes:
 
 
 @np.errstate(all="ignore")  # a map may hold any floats
-def build_clip_map(bsp: Bsp, patches: Patches) -> ClipMap:
+def build_clip_map(bsp: Bsp, patches: Patches, variant: Variant | None) -> ClipMap:
     """Our counterpart of `CM_LoadMap`, for lumps that are already checked."""
-    shapes = _shapes(bsp, patches)
+    shapes = _shapes(bsp, patches, variant)
     levels = bsp.levels()
     table = shapes.table
     aabbs = shapes.aabbs
@@ -184,7 +186,7 @@ def _union_by_owner(aabbs: Array, owners: Array, count: int) -> Array:
     return result
 
 
-def _shapes(bsp: Bsp, patches: Patches) -> _Shapes:
+def _shapes(bsp: Bsp, patches: Patches, variant: Variant | None) -> _Shapes:
     counts = len(bsp.brushes), len(patches.surface), len(patches.facets)
     table = allocate(clip_map.ClipShape, sum(counts))
     aabbs = np.zeros((len(table), 2, 3), np.float32)
@@ -203,11 +205,11 @@ def _shapes(bsp: Bsp, patches: Patches) -> _Shapes:
     planes["dist"] = np.inf
     planes["sign"] = 1
 
-    axial = _fill_brushes(bsp, table[brush], planes, aabbs[brush])
+    axial = _fill_brushes(bsp, table[brush], planes, aabbs[brush], variant)
     shaders = bsp.shaders[bsp.surfaces["shader"][patches.surface]]
     table["contents"][patch] = shaders["contents"]
     table["surface_flags"][patch] = shaders["surface_flags"]
-    _set_test_bounds(table[patch], patches.bounds)
+    _set_test_bounds(table[patch], patches.bounds, variant)
     patch_of = np.repeat(np.arange(counts[1]), patches.facet_counts)
     for field in ("contents", "surface_flags", "test_lo", "test_hi"):
         table[field][facet] = table[field][patch][patch_of]
@@ -216,8 +218,16 @@ def _shapes(bsp: Bsp, patches: Patches) -> _Shapes:
     return _Shapes(table, planes, aabbs, np.append(np.arange(patch.stop), patch.start + patch_of), axial)
 
 
-def _set_test_bounds(shapes: Array, bounds: Array) -> None:
-    """`CM_BoundsIntersect` adds the epsilon in double. Rounding that sum inwards keeps every comparison."""
+def _set_test_bounds(shapes: Array, bounds: Array, variant: Variant | None) -> None:
+    """Store the AABBs that `CM_BoundsIntersect` compares with.
+
+    ioquake3 adds its epsilon in double. Rounding that sum inwards keeps every comparison.
+    """
+    if variant == QUAKE3E:
+        gap = clip_map.BOUNDS_CLIP_EPSILON
+        shapes["test_lo"] = np.insert(bounds[:, 0] - gap, 3, -1, axis=1)
+        shapes["test_hi"] = np.insert(bounds[:, 1] + gap, 3, 1, axis=1)
+        return
     for field, corner, outwards in (("test_lo", bounds[:, 0], -1), ("test_hi", bounds[:, 1], 1)):
         exact = corner.astype(np.float64) + outwards * float(clip_map.SURFACE_CLIP_EPSILON)
         nearest = exact.astype(np.float32)
@@ -234,7 +244,7 @@ def _set_planes(groups: Array, slots: Array, normals: Array, dists: Array, flags
     groups["surface_flags"][places] = flags
 
 
-def _fill_brushes(bsp: Bsp, shapes: Array, groups: Array, aabbs: Array) -> bool:
+def _fill_brushes(bsp: Bsp, shapes: Array, groups: Array, aabbs: Array, variant: Variant | None) -> bool:
     """Store the brushes' planes and bounds. Returns whether each starts with the six axial sides."""
     first = bsp.brushes["first_side"]
     count = bsp.brushes["sides"]
@@ -249,7 +259,7 @@ def _fill_brushes(bsp: Bsp, shapes: Array, groups: Array, aabbs: Array) -> bool:
     bounds = np.stack([-axial["dist"][:, 0::2], axial["dist"][:, 1::2]], 1)  # as in CM_BoundBrush
     clip_map.set_aabbs(shapes, bounds[:, 0], bounds[:, 1], 1)
     shapes["contents"] = bsp.shaders["contents"][bsp.brushes["shader"]]
-    _set_test_bounds(shapes, bounds)
+    _set_test_bounds(shapes, bounds, variant)
     aabbs[:, 0] = shapes["test_lo"][:, :3]
     aabbs[:, 1] = shapes["test_hi"][:, :3]
     return bool((axial["normal"] == AXIAL_NORMALS).all() and (count >= AXIAL_SIDES).all())

@@ -10,15 +10,17 @@ from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import all_lanes, any_lane, cross, dot, f32, splat, where, with_lane, zero
+from verimove.lowlevel.wide import narrow
+from verimove.maps.engines import precise
 from verimove.maps.vector_math import normalize
 
 MAX_PLANES = 4096
 MAX_BORDERS = 26
 MAX_MAP_BOUNDS = f32(65535)
 NO_PLANE = -1
-# The engine compares with the doubles 0.1, 0.0001 and 0.02. The first binary32 lies just above its double,
-# and the other two just below theirs, which decides between < and <= here.
-ON_EPSILON = f32(0.1)
+ON_EPSILON = 0.1  # a double: a point that is no further from a plane is on it
+_CHOP_EPSILON = f32(0.1)  # the same for `ChopWindingInPlace`, to which it is passed as binary32
+# The engine compares with the doubles 0.0001 and 0.02. These lie just below them, so its < is <= here.
 _NORMAL_EPSILON = f32(0.0001)
 _DIST_EPSILON = f32(0.02)
 _MIN_LENGTH = f32(0.5)  # of an edge, or of its cross product with an axis, that gets a bevel
@@ -51,8 +53,26 @@ class Winding(Struct):
 
 @inline
 def height_above(plane: Vec, point: Vec) -> float:
-    """The point's signed distance in front of the plane."""
-    return dot(point, plane) - plane.w
+    """The point's signed distance in front of the plane, in the engine's precision."""
+    return dot(precise(point), plane) - plane.w
+
+
+@kernel
+def _direction(v: Vec) -> tuple[Vec, float]:
+    """`VectorNormalize`, or Quake3e's `VectorNormalizeDP`."""
+    direction, size = normalize(precise(v))
+    return narrow(direction), f32(size)
+
+
+@inline
+def _cross(u: Vec, v: Vec) -> Vec:
+    """`CrossProduct`, or Quake3e's `CrossProductDP`."""
+    return narrow(cross(precise(u), v))
+
+
+@inline
+def _plane_at(normal: Vec, point: Vec) -> Vec:
+    return with_lane(normal, 3, f32(dot(precise(point), normal)))
 
 
 @inline
@@ -74,17 +94,18 @@ def _append(known: PlaneList, plane: Vec) -> int:
 @kernel
 def plane_through(known: PlaneList, a: Vec, b: Vec, c: Vec) -> int:
     """`CM_FindPlane`: the number of a plane through a clockwise triangle, or NO_PLANE if it has no area."""
-    normal, size = normalize(cross(c - a, b - a))
+    normal, size = _direction(_cross(c - a, b - a))
     if size == f32(0):
         return NO_PLANE
     known.comparisons += known.count
     for number in range(known.count):
         old = known.planes[number]
         if dot(normal, old) >= f32(0):
-            furthest = max(abs(height_above(old, a)), abs(height_above(old, b)), abs(height_above(old, c)))
-            if furthest < ON_EPSILON:
+            # These heights are binary32 in both engines.
+            furthest = max(abs(dot(a, old) - old.w), abs(dot(b, old) - old.w), abs(dot(c, old) - old.w))
+            if furthest <= ON_EPSILON:
                 return number
-    return _append(known, with_lane(normal, 3, dot(a, normal)))
+    return _append(known, _plane_at(normal, a))
 
 
 @inline
@@ -110,8 +131,8 @@ def _base_winding(winding: Winding, plane: Vec) -> None:
     normal = with_lane(plane, 3, f32(0))
     level = abs(normal.z) > max(abs(normal.x), abs(normal.y))
     up = with_lane(zero(), 0 if level else 2, f32(1))
-    up, _ = normalize(up + normal * -dot(up, normal))
-    right = cross(up, normal) * MAX_MAP_BOUNDS
+    up, _ = _direction(narrow(up + precise(normal) * -dot(precise(up), normal)))
+    right = _cross(up, normal) * MAX_MAP_BOUNDS
     up = up * MAX_MAP_BOUNDS
     centre = normal * plane.w
     winding.corners[0] = centre - right + up
@@ -124,9 +145,9 @@ def _base_winding(winding: Winding, plane: Vec) -> None:
 @inline
 def _side(height: float) -> int:
     """1 in front of a plane, -1 behind it, and 0 on it."""
-    if height > ON_EPSILON:
+    if height > _CHOP_EPSILON:
         return 1
-    return -1 if height < -ON_EPSILON else 0
+    return -1 if height < -_CHOP_EPSILON else 0
 
 
 @kernel
@@ -138,9 +159,16 @@ def _greatest_height(winding: Winding, plane: Vec) -> float:
 
 
 @inline
+def _crossing(here: Vec, there: Vec, height: float, next_height: float) -> Vec:
+    """Where an edge meets a plane. Both engines have rounded the heights of its ends to binary32."""
+    share = precise(splat(height)) / (precise(splat(height)) - next_height)
+    return narrow(here + (precise(there) - here) * share)
+
+
+@inline
 def _chop_winding(winding: Winding, plane: Vec) -> None:
     """`ChopWindingInPlace`: keep what is in front of the plane. It must round as the engine does."""
-    if not _greatest_height(winding, plane) > ON_EPSILON:
+    if not _greatest_height(winding, plane) > _CHOP_EPSILON:
         winding.count = 0
         return
     kept = local(Winding)
@@ -154,7 +182,7 @@ def _chop_winding(winding: Winding, plane: Vec) -> None:
             kept.corners[kept.count] = here
             kept.count += 1
         if _side(height) * _side(next_height) < 0:
-            crossing = here + (there - here) * (height / (height - next_height))
+            crossing = _crossing(here, there, f32(height), f32(next_height))
             crossing = where(abs(plane) == f32(1), plane * plane.w, crossing)  # exact on an axial plane
             kept.corners[kept.count] = with_lane(crossing, 3, f32(0))
             kept.count += 1
@@ -201,7 +229,7 @@ def _add_bevel(known: PlaneList, facet: PatchFacet, winding: Winding, plane: Vec
             return
     if facet.count < MAX_BORDERS:
         number, inward = _plane_like(known, plane)
-        if not on_edge or _greatest_height(winding, _facing_in(known, number, inward)) > ON_EPSILON:
+        if not on_edge or _greatest_height(winding, _facing_in(known, number, inward)) > _CHOP_EPSILON:
             add_border(facet, number, inward)
 
 
@@ -220,13 +248,13 @@ def add_bevels(known: PlaneList, facet: PatchFacet, winding: Winding) -> None:
         _add_bevel(known, facet, winding, with_lane(_axial_normal(direction), 3, dist), False)
     for corner in range(winding.count):
         point = winding.corners[corner]
-        edge, size = normalize(point - winding.corners[(corner + 1) % winding.count])
+        edge, size = _direction(point - winding.corners[(corner + 1) % winding.count])
         if size < _MIN_LENGTH or any_lane(abs(abs(edge) - f32(1)) <= _NORMAL_EPSILON):
             continue
         for direction in range(6):
-            normal, size = normalize(cross(edge, _axial_normal(direction)))
-            plane = with_lane(normal, 3, dot(point, normal))
-            if size >= _MIN_LENGTH and _greatest_height(winding, plane) < ON_EPSILON:
+            normal, size = _direction(_cross(edge, _axial_normal(direction)))
+            plane = _plane_at(normal, point)
+            if size >= _MIN_LENGTH and _greatest_height(winding, plane) <= ON_EPSILON:
                 _add_bevel(known, facet, winding, plane, True)
     if facet.count < MAX_BORDERS:
         add_border(facet, facet.surface, True)

@@ -12,7 +12,7 @@ from typing import Annotated
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.compiled import entry, inline, kernel
+from verimove.compiled import Variant, entry, inline, kernel
 from verimove.errors import BadInput
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec, allocate
@@ -130,8 +130,8 @@ def _orient_borders(known: PlaneList, facet: bevels.PatchFacet, cell: _Cell, fir
         back = False
         for corner in range(first_corner, first_corner + facet.count):
             height = bevels.height_above(known.planes[facet.borders[border]], cell.corners[corner % 4])
-            front = front or height >= bevels.ON_EPSILON
-            back = back or height <= -bevels.ON_EPSILON
+            front = front or height > bevels.ON_EPSILON
+            back = back or height < -bevels.ON_EPSILON
         if not (front or back):
             return False
         facet.inward[border] = not back
@@ -229,7 +229,7 @@ class Patches:
     facets: Array  # likewise; a `PatchFacet` counts planes from the first of its own patch
 
 
-def load_patches(bsp: Bsp) -> Patches:
+def load_patches(bsp: Bsp, variant: Variant | None) -> Patches:
     """`CMod_LoadPatches`. Raises BadInput if a patch is malformed or past a limit."""
     numbers = np.flatnonzero(bsp.surfaces["type"] == PATCH)
     if len(numbers) > MAX_PATCHES:
@@ -243,7 +243,7 @@ def load_patches(bsp: Bsp) -> Patches:
     known = patch["known"]
     for row, number in enumerate(numbers.tolist()):
         control = _control_points(bsp, number)
-        status = _generate.call(memory, control, control.shape[1], control.shape[0])
+        status = _generate.compiled_for(variant).call(memory, control, control.shape[1], control.shape[0])
         if status != _DONE:
             raise BadInput(f"the patch of surface {number} {_FAILURES[status]}")
         facet_count += patch["count"]

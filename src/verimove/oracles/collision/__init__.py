@@ -1,4 +1,4 @@
-"""The slow twin of the trace: a plain walk of the BSP tree, equal to ioquake3 bit for bit on any query.
+"""The slow twin of the trace: a plain walk of the BSP tree, equal to ioquake3 or Quake3e in every bit.
 
 `clip_map` reads the file, and `facets` turns its curved patches into planes. `walk` goes down the tree, and
 `narrow_phase` tests each brush or patch that it meets. Docstrings name the functions of id's `cm_*.c` that

@@ -6,7 +6,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.lowlevel.structs import Inline, Ptr, Struct
-from verimove.oracles.collision.facets import facets_of, subdivide
+from verimove.oracles.collision.facets import Precision, facets_of, subdivide
 
 Vector3 = Annotated[Ptr[float], Inline(3)]
 
@@ -100,6 +100,7 @@ class ClipMap(Struct):
     patches: Ptr[Patch]
     facets: Ptr[Facet]
     borders: Ptr[Border]
+    quake3e: bool  # the arithmetic is Quake3e's, and not ioquake3's
 
 
 _DIRECTORY_OFFSET = 8
@@ -138,7 +139,7 @@ class ClipTables(NamedTuple):
     borders: Array
 
 
-def read_tables(data: bytes) -> ClipTables:
+def read_tables(data: bytes, quake3e: bool) -> ClipTables:
     """Read the lumps that collision needs, as `CM_LoadMap` does."""
     lumps = {name: _lump(data, number, record) for name, (number, record) in _LUMPS.items()}
     curved = lumps["surfaces"]["kind"] == _PATCH_SURFACE
@@ -151,7 +152,7 @@ def read_tables(data: bytes) -> ClipTables:
         patch_of_surface[lumps["leaf_surfaces"]],
         _brushes(lumps, sides),
         sides,
-        *_patches(lumps, lumps["surfaces"][curved]),
+        *_patches(lumps, lumps["surfaces"][curved], np.float64 if quake3e else np.float32),
     )
 
 
@@ -201,7 +202,7 @@ def _brushes(lumps: dict[str, Array], sides: Array) -> Array:
     return brushes
 
 
-def _patches(lumps: dict[str, Array], surfaces: Array) -> tuple[Array, Array, Array]:
+def _patches(lumps: dict[str, Array], surfaces: Array, precision: Precision) -> tuple[Array, Array, Array]:
     """The patches, facets and borders, as `CMod_LoadPatches` and `CM_GeneratePatchCollide` make them."""
     patches: list[Any] = []
     facets: list[Any] = []
@@ -212,7 +213,7 @@ def _patches(lumps: dict[str, Array], surfaces: Array) -> tuple[Array, Array, Ar
         controls = lumps["vertices"]["position"][surface["first_vertex"] :][: width * height]
         with np.errstate(all="ignore"):
             grid = subdivide(controls.reshape(height, width, 3))
-            pieces = facets_of(grid)
+            pieces = facets_of(grid, precision)
         points = grid.points.reshape(-1, 3)
         shader = lumps["shaders"][surface["shader"]]
         bounds = np.fmin.reduce(points, initial=_FAR) - 1, np.fmax.reduce(points, initial=-_FAR) + 1

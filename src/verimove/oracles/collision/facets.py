@@ -1,7 +1,8 @@
 """Turning a curved patch into facets: flat pieces, each enclosed by border planes. This is id's `cm_patch.c`.
 
 Arithmetic is binary32, in the engine's order. A plane is four numbers: its normal, then its distance. A
-winding is a convex polygon, as an (N, 3) array that may be empty.
+winding is a convex polygon, as an (N, 3) array that may be empty. A function that takes a `precision`
+computes in that type, which is double for Quake3e, and rounds the points and planes that it makes.
 
 A new plane is replaced by the first earlier one of the patch that is nearly the same. So the order in which
 planes are asked for is part of the result, even for those that no facet keeps.
@@ -13,6 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
+
+Precision = type[np.float32] | type[np.float64]
 
 _MAP_LIMIT = np.float32(65535)
 _NEAR = np.float64(0.1)
@@ -34,45 +37,48 @@ def _dot(a: Array, b: Array) -> Array:
     return total
 
 
-def _cross(a: Array, b: Array) -> Array:
+def _cross(a: Array, b: Array, precision: Precision) -> Array:
     """`CrossProduct`, along the last axis."""
+    a = a.astype(precision)
     following = [1, 2, 0]
     last = [2, 0, 1]
     product: Array = a.take(following, -1) * b.take(last, -1) - a.take(last, -1) * b.take(following, -1)
-    return product
+    return product.astype(np.float32)
 
 
-def _normalise(vectors: Array) -> tuple[Array, Array]:
+def _normalise(vectors: Array, precision: Precision) -> tuple[Array, Array]:
     """Directions and lengths, as `VectorNormalize` gives them: it multiplies by a reciprocal for both."""
-    square = _dot(vectors, vectors)
+    square = _dot(vectors.astype(precision), vectors)
     scale = 1 / np.sqrt(np.where(square == 0, 1, square))
-    return vectors * scale[..., None], square * scale
+    return (vectors * scale[..., None]).astype(np.float32), (square * scale).astype(np.float32)
 
 
-def _plane_distance(points: Array, planes: Array) -> Array:
+def _plane_distance(points: Array, planes: Array, precision: Precision) -> Array:
     """The signed distances of points in front of planes."""
-    above: Array = _dot(points, planes) - planes[..., 3]
+    above: Array = _dot(points.astype(precision), planes) - planes[..., 3]
     return above
 
 
-def _base_winding(plane: Array) -> Array:
+def _base_winding(plane: Array, precision: Precision) -> Array:
     """`BaseWindingForPlane`: a square on the plane that is larger than any map."""
     normal = plane[:3]
-    up = np.array([1, 0, 0] if abs(normal).argmax() == 2 else [0, 0, 1], np.float32)
-    up, _ = _normalise(up + normal * -_dot(up, normal))
+    up = np.array([1, 0, 0] if abs(normal).argmax() == 2 else [0, 0, 1], precision)
+    up, _ = _normalise((up + normal.astype(precision) * -_dot(up, normal)).astype(np.float32), precision)
     centre = normal * plane[3]
-    right = _cross(up, normal) * _MAP_LIMIT
+    right = _cross(up, normal, precision) * _MAP_LIMIT
     up = up * _MAP_LIMIT
     return np.array([centre - right + up, centre + right + up, centre + right - up, centre - right - up])
 
 
-def _chop_winding(winding: Array, plane: Array) -> Array:
+def _chop_winding(winding: Array, plane: Array, precision: Precision) -> Array:
     """`ChopWindingInPlace`: the part of the winding that is in front of the plane."""
-    distances = _plane_distance(winding, plane)
+    distances = _plane_distance(winding, plane, precision)
     front = (distances > _NEAR_IN_A_CUT).tolist()
     behind = (distances < -_NEAR_IN_A_CUT).tolist()
     if not any(front):
         return winding[:0]
+    distances = distances.astype(np.float32).astype(precision)  # they are stored as binary32 meanwhile
+    winding = winding.astype(precision)
     kept = []
     for this, point in enumerate(winding):
         following = (this + 1) % len(winding)
@@ -82,7 +88,7 @@ def _chop_winding(winding: Array, plane: Array) -> Array:
             share = distances[this] / (distances[this] - distances[following])
             crossing = point + share * (winding[following] - point)
             kept.append(np.where(abs(plane[:3]) == 1, plane[:3] * plane[3], crossing))
-    return np.array(kept)
+    return np.array(kept, np.float32)
 
 
 def _winding_bounds(winding: Array) -> tuple[Array, Array]:
@@ -145,17 +151,21 @@ class BorderPlane(NamedTuple):
 class _Planes:
     """The planes of one patch, by number."""
 
-    def __init__(self) -> None:
+    def __init__(self, precision: Precision) -> None:
+        self.precision = precision
         self.rows: Array = np.zeros((0, 4), np.float32)
 
     def through(self, a: Array, b: Array, c: Array) -> int:
         """`CM_FindPlane`: the number of a plane through three points, or _NONE if they are in line."""
-        normal, length = _normalise(_cross(c - a, b - a))
+        normal, length = _normalise(_cross(c - a, b - a, self.precision), self.precision)
         if length == 0:
             return _NONE
-        misses = (abs(_plane_distance(np.array([a, b, c])[:, None], self.rows)) > _NEAR).any(axis=0)
+        distances = _plane_distance(np.array([a, b, c])[:, None], self.rows, np.float32)  # in both engines
+        misses = (abs(distances) > _NEAR).any(axis=0)
         fits = ~(misses | (_dot(normal, self.rows) < 0))
-        return int(fits.argmax()) if fits.any() else self._add(np.append(normal, _dot(a, normal)))
+        if fits.any():
+            return int(fits.argmax())
+        return self._add(np.append(normal, _dot(a.astype(self.precision), normal)).astype(np.float32))
 
     def edge_plane(self, a: Array, b: Array, foot: Array, surface: int) -> int:
         """`CM_EdgePlaneNum`: the plane that stands on `surface` from a to b. `foot` is one of the two."""
@@ -183,9 +193,9 @@ def _alike(planes: Array, plane: Array) -> Array:
     return np.asarray((abs(planes - plane) < _SAME_PLANE).all(axis=-1))
 
 
-def facets_of(grid: PatchGrid) -> list[tuple[Array, list[BorderPlane]]]:
+def facets_of(grid: PatchGrid, precision: Precision) -> list[tuple[Array, list[BorderPlane]]]:
     """`CM_PatchCollideFromGrid`: each facet's surface plane and borders."""
-    planes = _Planes()
+    planes = _Planes(precision)
     halves = np.zeros((grid.points.shape[0] - 1, grid.points.shape[1] - 1, 2), int)
     for i, j in np.ndindex(halves.shape[:2]):
         a, b, c, d = _corners(grid, i, j)
@@ -246,16 +256,17 @@ def _all_borders(planes: _Planes, face: Array, sides: Array, corners: Array) -> 
     This is `CM_SetBorderInward`, `CM_ValidateFacet` and `CM_AddFacetBevels`.
     """
     borders = []
-    winding = _base_winding(face)
+    precision = planes.precision
+    winding = _base_winding(face, precision)
     for plane in sides:
-        distances = _plane_distance(corners, plane)
+        distances = _plane_distance(corners, plane, precision)
         in_front = (distances > _NEAR).any()
         behind = (distances < -_NEAR).any()
         inward = bool(in_front and not behind)
         borders.append(BorderPlane(plane, inward))
         # Subtracting from zero, as the engine does here, never gives -0.
         inside = plane if inward else np.append(0 - plane[:3], -plane[3])
-        winding = _chop_winding(winding, inside)
+        winding = _chop_winding(winding, inside, precision)
         if not (in_front or behind) or not len(winding):
             return []
     low, high = _winding_bounds(winding)
@@ -270,19 +281,20 @@ def _all_borders(planes: _Planes, face: Array, sides: Array, corners: Array) -> 
     for plane in np.column_stack([_AXES, axial_dists]):
         if wanted(plane):
             borders.append(planes.bevel(plane))
-    for plane in _edge_bevels(winding):
+    for plane in _edge_bevels(winding, precision):
         if wanted(plane):
             bevel = planes.bevel(plane)
-            if len(_chop_winding(winding, -bevel.outward)):
+            if len(_chop_winding(winding, -bevel.outward, precision)):
                 borders.append(bevel)
     return [*borders, BorderPlane(face, True)][:_MAX_BORDERS]
 
 
-def _edge_bevels(winding: Array) -> Array:
+def _edge_bevels(winding: Array, precision: Precision) -> Array:
     """The planes that contain a non-axial edge and an axis, and have the whole winding behind them."""
-    along, lengths = _normalise(winding - np.roll(winding, -1, axis=0))
+    along, lengths = _normalise(winding - np.roll(winding, -1, axis=0), precision)
     slanted = ~(lengths < _TOO_SHORT) & ~(abs(abs(along) - 1) < _SAME_NORMAL).any(axis=1)
-    normals, sines = _normalise(_cross(along[slanted, None], _AXES))
-    bevels = np.dstack([normals, _dot(winding[slanted, None], normals)])[~(sines < _TOO_SHORT)]
-    touching: Array = bevels[~(_plane_distance(winding[:, None], bevels) > _NEAR).any(axis=0)]
+    normals, sines = _normalise(_cross(along[slanted, None], _AXES, precision), precision)
+    dists = _dot(winding[slanted, None].astype(precision), normals).astype(np.float32)
+    bevels = np.dstack([normals, dists])[~(sines < _TOO_SHORT)]
+    touching: Array = bevels[~(_plane_distance(winding[:, None], bevels, precision) > _NEAR).any(axis=0)]
     return touching

@@ -3,6 +3,9 @@
 Throughout, `before` and `after` are the distances of the move's start and end in front of a plane (id's `d1`
 and `d2`). Arithmetic is binary32, except where `f64` shows that the engine's C widens it. Comparisons keep
 the engine's sense, because `not a > b` and `a <= b` differ for NaN.
+
+Distances are held as doubles. `in_double` says whether they are also computed so, as Quake3e does for brushes
+and nodes. If not, each is a binary32, and `rounded` keeps it one.
 """
 
 from collections.abc import Callable
@@ -28,6 +31,7 @@ f32 = cast(Callable[[float], float], np.float32)
 f64 = cast(Callable[[float], float], np.float64)
 
 CLIP_EPSILON = 0.125  # SURFACE_CLIP_EPSILON, a double: a move stops this far short of a surface
+_QUAKE3E_GAP = f32(0.25)  # BOUNDS_CLIP_EPSILON
 _NEVER = 99999  # the fraction at which a ray crosses a plane that is not ahead of it
 
 
@@ -77,6 +81,26 @@ def dot(a: Ptr[float], b: Ptr[float]) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
+@inline
+def rounded(value: float, in_double: bool) -> float:
+    """Round the result of one operation on binary32 numbers as binary32 would have, unless `in_double`."""
+    return value if in_double else f64(f32(value))
+
+
+@inline
+def sum_of_products(x: float, y: float, z: float, normal: Ptr[float], in_double: bool) -> float:
+    """`DotProductDP` or `DotProduct` of (x, y, z) with a normal."""
+    if in_double:
+        return f64(x) * f64(normal[0]) + f64(y) * f64(normal[1]) + f64(z) * f64(normal[2])
+    return f64(x * normal[0] + y * normal[1] + z * normal[2])
+
+
+@inline
+def plane_distance(point: Ptr[float], normal: Ptr[float], dist: float, in_double: bool) -> float:
+    """How far in front of a plane a point is."""
+    return rounded(sum_of_products(point[0], point[1], point[2], normal, in_double) - dist, in_double)
+
+
 @kernel
 def set_box(work: TraceWork, start: Ptr[float], end: Ptr[float], mins: Ptr[float], maxs: Ptr[float]) -> None:
     """Centre the box on the path, and find the bounds of the whole move, as `CM_Trace` does first."""
@@ -120,38 +144,43 @@ def _span(path: Segment, axis: int) -> tuple[float, float]:
 
 
 @inline
-def bounds_intersect(one: Bounds, low: Ptr[float], high: Ptr[float]) -> bool:
-    """`CM_BoundsIntersect`, which allows a gap of CLIP_EPSILON."""
+def bounds_intersect(clip_map: ClipMap, one: Bounds, low: Ptr[float], high: Ptr[float]) -> bool:
+    """`CM_BoundsIntersect`, which allows a small gap."""
     for k in range(3):
-        if f64(one.high[k]) < f64(low[k]) - CLIP_EPSILON or f64(one.low[k]) > f64(high[k]) + CLIP_EPSILON:
+        if clip_map.quake3e:
+            if one.high[k] < low[k] - _QUAKE3E_GAP or one.low[k] > high[k] + _QUAKE3E_GAP:
+                return False
+        elif f64(one.high[k]) < f64(low[k]) - CLIP_EPSILON or f64(one.low[k]) > f64(high[k]) + CLIP_EPSILON:
             return False
     return True
 
 
 @inline
-def _corner_offset(box: Bounds, normal: Ptr[float]) -> float:
+def _corner_offset(box: Bounds, normal: Ptr[float], in_double: bool) -> float:
     """How far along the normal the box's hindmost corner (id's `offsets[signbits]`) is from its centre."""
     x = box.high[0] if normal[0] < 0 else box.low[0]
     y = box.high[1] if normal[1] < 0 else box.low[1]
     z = box.high[2] if normal[2] < 0 else box.low[2]
-    return x * normal[0] + y * normal[1] + z * normal[2]
+    return sum_of_products(x, y, z, normal, in_double)
 
 
 @inline
-def _expanded_dist(work: TraceWork, plane: Plane) -> float:
+def _expanded_dist(work: TraceWork, plane: Plane, in_double: bool) -> float:
     """The plane's distance once it is moved out by the shape's size, so that the shape counts as a point."""
     if work.is_capsule:
-        return plane.dist + work.radius
-    return plane.dist - _corner_offset(work.box, plane.normal)
+        return f64(plane.dist + work.radius)
+    return rounded(plane.dist - _corner_offset(work.box, plane.normal, in_double), in_double)
 
 
 @inline
-def _distances(work: TraceWork, normal: Ptr[float], dist: float) -> tuple[float, float]:
+def _distances(work: TraceWork, normal: Ptr[float], dist: float, in_double: bool) -> tuple[float, float]:
     """How far in front of an expanded plane the move starts and ends."""
     path = work.path
     if work.is_capsule:
-        path = work.lower_sphere if dot(normal, work.sphere_offset) > 0 else work.upper_sphere
-    return dot(path.start, normal) - dist, dot(path.end, normal) - dist
+        upwards = plane_distance(work.sphere_offset, normal, 0.0, in_double) > 0
+        path = work.lower_sphere if upwards else work.upper_sphere
+    before = plane_distance(path.start, normal, dist, in_double)
+    return before, plane_distance(path.end, normal, dist, in_double)
 
 
 @inline
@@ -161,14 +190,16 @@ def _stays_clear(before: float, after: float) -> bool:
 
 
 @inline
-def _entry_fraction(before: float, after: float) -> float:
+def _entry_fraction(before: float, after: float, in_double: bool) -> float:
     """The fraction of the move at which it comes within CLIP_EPSILON of a plane."""
-    fraction = f32((f64(before) - CLIP_EPSILON) / f64(before - after))
+    fraction = f32((f64(before) - CLIP_EPSILON) / rounded(f64(before) - after, in_double))
     return f32(0) if fraction < 0 else fraction
 
 
 @inline
-def _clip_interval(enter: float, leave: float, before: float, after: float) -> tuple[float, float, bool]:
+def _clip_interval(
+    enter: float, leave: float, before: float, after: float, in_double: bool
+) -> tuple[float, float, bool]:
     """Clip the fractions at which the move enters and leaves a solid by one more plane.
 
     Also says whether it now enters through that plane. With `_stays_clear`, this is `CM_CheckFacetPlane`, and
@@ -177,9 +208,9 @@ def _clip_interval(enter: float, leave: float, before: float, after: float) -> t
     if before <= 0 and after <= 0:
         return enter, leave, False
     if before > after:
-        fraction = _entry_fraction(before, after)
+        fraction = _entry_fraction(before, after, in_double)
         return (fraction, leave, True) if fraction > enter else (enter, leave, False)
-    fraction = f32((f64(before) + CLIP_EPSILON) / f64(before - after))
+    fraction = f32((f64(before) + CLIP_EPSILON) / rounded(f64(before) - after, in_double))
     return enter, fraction if fraction < leave else leave, False
 
 
@@ -188,7 +219,7 @@ def _set_hit(result: TraceResult, fraction: float, normal: Ptr[float], dist: flo
     """Record that the move stops at a plane."""
     result.fraction = fraction
     result.normal = normal
-    result.dist = dist
+    result.dist = f32(dist)
 
 
 @inline
@@ -214,12 +245,13 @@ def trace_through_brush(clip_map: ClipMap, work: TraceWork, brush: Brush) -> Non
     ends_outside = False
     for k in range(brush.side_count):
         plane = sides[k].plane
-        before, after = _distances(work, plane.normal, _expanded_dist(work, plane))
+        dist = _expanded_dist(work, plane, clip_map.quake3e)
+        before, after = _distances(work, plane.normal, dist, clip_map.quake3e)
         if _stays_clear(before, after):
             return
         starts_outside |= before > 0
         ends_outside |= after > 0
-        enter, leave, enters_here = _clip_interval(enter, leave, before, after)
+        enter, leave, enters_here = _clip_interval(enter, leave, before, after, clip_map.quake3e)
         if enters_here:
             lead_side = sides[k]
     if not starts_outside:
@@ -240,7 +272,8 @@ def overlaps_brush(clip_map: ClipMap, work: TraceWork, brush: Brush) -> bool:
             return False
     for k in range(AXIAL_SIDES, brush.side_count):
         plane = clip_map.sides[brush.first_side + k].plane
-        if _distances(work, plane.normal, _expanded_dist(work, plane))[0] > 0:
+        dist = _expanded_dist(work, plane, False)  # here Quake3e too moves the plane in binary32
+        if _distances(work, plane.normal, dist, clip_map.quake3e)[0] > 0:
             return False
     return brush.side_count != 0
 
@@ -248,7 +281,7 @@ def overlaps_brush(clip_map: ClipMap, work: TraceWork, brush: Brush) -> bool:
 @kernel
 def brush_contains(clip_map: ClipMap, brush: Brush, point: Ptr[float]) -> bool:
     """The test of one brush in `CM_PointContents`."""
-    if not bounds_intersect(brush.bounds, point, point):
+    if not bounds_intersect(clip_map, brush.bounds, point, point):
         return False
     for k in range(brush.side_count):
         plane = clip_map.sides[brush.first_side + k].plane
@@ -260,7 +293,7 @@ def brush_contains(clip_map: ClipMap, brush: Brush, point: Ptr[float]) -> bool:
 @kernel
 def trace_through_patch(clip_map: ClipMap, work: TraceWork, patch: Patch) -> None:
     """`CM_TraceThroughPatch`."""
-    if not bounds_intersect(work.bounds, patch.bounds.low, patch.bounds.high):
+    if not bounds_intersect(clip_map, work.bounds, patch.bounds.low, patch.bounds.high):
         return
     result = work.result
     so_far = result.fraction
@@ -288,26 +321,26 @@ def _expanded_border_dist(work: TraceWork, border: Border) -> float:
     """Unlike other planes, a border moves outwards even for an inverted box."""
     if work.is_capsule:
         return border.outward.dist + work.radius
-    return border.outward.dist + abs(_corner_offset(work.box, border.plane.normal))
+    return border.outward.dist + abs(f32(_corner_offset(work.box, border.plane.normal, False)))
 
 
 @inline
 def _trace_through_facet(clip_map: ClipMap, work: TraceWork, facet: Facet) -> None:
     """One facet's turn in `CM_TraceThroughPatchCollide`."""
     normal = facet.surface.normal
-    dist = _expanded_dist(work, facet.surface)
-    before, after = _distances(work, normal, dist)
+    dist = _expanded_dist(work, facet.surface, False)
+    before, after = _distances(work, normal, dist, False)
     if _stays_clear(before, after):
         return
-    enter, leave, _ = _clip_interval(f32(-1), f32(1), before, after)
+    enter, leave, _ = _clip_interval(f32(-1), f32(1), before, after, False)
     from_behind = False
     for k in range(facet.border_count):
         border = clip_map.borders[facet.first_border + k]
         border_dist = _expanded_border_dist(work, border)
-        before, after = _distances(work, border.outward.normal, border_dist)
+        before, after = _distances(work, border.outward.normal, border_dist, False)
         if _stays_clear(before, after):
             return
-        enter, leave, enters_here = _clip_interval(enter, leave, before, after)
+        enter, leave, enters_here = _clip_interval(enter, leave, before, after, False)
         if enters_here:
             normal = border.outward.normal
             dist = border_dist
@@ -318,11 +351,11 @@ def _trace_through_facet(clip_map: ClipMap, work: TraceWork, facet: Facet) -> No
 
 @inline
 def _overlaps_facet(clip_map: ClipMap, work: TraceWork, facet: Facet) -> bool:
-    if _distances(work, facet.surface.normal, _expanded_dist(work, facet.surface))[0] > 0:
+    if _distances(work, facet.surface.normal, _expanded_dist(work, facet.surface, False), False)[0] > 0:
         return False
     for k in range(facet.border_count):
         border = clip_map.borders[facet.first_border + k]
-        if _distances(work, border.outward.normal, _expanded_border_dist(work, border))[0] > 0:
+        if _distances(work, border.outward.normal, _expanded_border_dist(work, border), False)[0] > 0:
             return False
     return True
 
@@ -330,7 +363,7 @@ def _overlaps_facet(clip_map: ClipMap, work: TraceWork, facet: Facet) -> bool:
 @inline
 def _ray_distances(work: TraceWork, plane: Plane) -> tuple[float, float]:
     # Only the low corner of a "point" is known to be zero: rounding can leave the high one off it.
-    corner = _corner_offset(work.box, plane.normal)
+    corner = f32(_corner_offset(work.box, plane.normal, False))
     path = work.path
     before = dot(path.start, plane.normal)
     after = dot(path.end, plane.normal)
@@ -361,4 +394,4 @@ def _trace_point_through_facet(clip_map: ClipMap, work: TraceWork, facet: Facet)
         misses = crossing > arrival if starts_outside else crossing < arrival
         if misses:
             return
-    _set_hit(work.result, _entry_fraction(before, after), facet.surface.normal, facet.surface.dist)
+    _set_hit(work.result, _entry_fraction(before, after, False), facet.surface.normal, facet.surface.dist)

@@ -19,11 +19,12 @@ from verimove.oracles.collision.narrow_phase import (
     TraceWork,
     bounds_intersect,
     brush_contains,
-    dot,
     f32,
     f64,
     overlaps_brush,
     overlaps_patch,
+    plane_distance,
+    rounded,
     set_all_solid,
     set_box,
     set_capsule,
@@ -45,9 +46,10 @@ class _Pending(Struct):
 
 
 @inline
-def _node_distance(node: Node, point: Ptr[float]) -> float:
-    along = dot(node.plane.normal, point) if node.axis == NON_AXIAL else point[node.axis]
-    return along - node.plane.dist
+def _node_distance(node: Node, point: Ptr[float], in_double: bool) -> float:
+    if node.axis == NON_AXIAL:
+        return plane_distance(point, node.plane.normal, node.plane.dist, in_double)
+    return f64(point[node.axis] - node.plane.dist)
 
 
 @inline
@@ -66,7 +68,7 @@ def _trace_through_leaf(clip_map: ClipMap, work: TraceWork, leaf: Leaf) -> None:
         brush = clip_map.brushes[item]
         wanted = _first_check(work.brush_checks, item, work.number) and (brush.contents & work.mask) != 0
         # With NaN the walk can get here at fraction 0. Then it matters that a distant brush does not end it.
-        if wanted and bounds_intersect(work.bounds, brush.bounds.low, brush.bounds.high):
+        if wanted and bounds_intersect(clip_map, work.bounds, brush.bounds.low, brush.bounds.high):
             trace_through_brush(clip_map, work, brush)
             if work.result.fraction == 0:
                 return
@@ -89,19 +91,23 @@ def _split_fraction(distance: float, rate: float) -> float:
 
 
 @inline
-def _split(node: Node, before: float, after: float, reach: float, later: _Pending, sooner: _Pending) -> None:
+def _split(
+    node: Node, before: float, after: float, reach: float, in_double: bool, later: _Pending, sooner: _Pending
+) -> None:
     """Divide the move in `later` into two parts that overlap, one for each side of the node's plane."""
-    rate = f32(1) / (before - after)
+    rate = f32(1 / rounded(before - after, in_double))
+    nearest = rounded(before - reach, in_double)
+    furthest = rounded(before + reach, in_double)
     if before < after:
         sooner.child = node.back
         later.child = node.front
-        stop = _split_fraction(f64(before - reach) + CLIP_EPSILON, rate)
-        resume = _split_fraction(f64(before + reach) + CLIP_EPSILON, rate)
+        stop = _split_fraction(nearest + CLIP_EPSILON, rate)
+        resume = _split_fraction(furthest + CLIP_EPSILON, rate)
     elif before > after:
         sooner.child = node.front
         later.child = node.back
-        stop = _split_fraction(f64(before + reach) + CLIP_EPSILON, rate)
-        resume = _split_fraction(f64(before - reach) - CLIP_EPSILON, rate)
+        stop = _split_fraction(furthest + CLIP_EPSILON, rate)
+        resume = _split_fraction(nearest - CLIP_EPSILON, rate)
     else:
         sooner.child = node.front
         later.child = node.back
@@ -137,19 +143,19 @@ def _trace_through_tree(clip_map: ClipMap, work: TraceWork, stack: Ptr[_Pending]
             top -= 1
         else:
             node = clip_map.nodes[pending.child]
-            before = _node_distance(node, pending.path.start)
-            after = _node_distance(node, pending.path.end)
+            before = _node_distance(node, pending.path.start, clip_map.quake3e)
+            after = _node_distance(node, pending.path.end, clip_map.quake3e)
             reach = f32(0)
             if not work.is_point:
                 reach = f32(_NON_AXIAL_REACH) if node.axis == NON_AXIAL else work.box.high[node.axis]
-            clear = reach + f32(1)
+            clear = rounded(f64(reach) + 1, clip_map.quake3e)
             if before >= clear and after >= clear:
                 pending.child = node.front
             elif before < -clear and after < -clear:
                 pending.child = node.back
             else:
                 top += 1
-                _split(node, before, after, reach, pending, stack[top])
+                _split(node, before, after, reach, clip_map.quake3e, pending, stack[top])
 
 
 @kernel
@@ -270,7 +276,7 @@ def contents_all(clip_map: ClipMap, count: int, points: Ptr[float], contents: Pt
         child = 0
         while child >= 0:
             node = clip_map.nodes[child]
-            child = node.back if _node_distance(node, point) < 0 else node.front
+            child = node.back if _node_distance(node, point, False) < 0 else node.front
         leaf = clip_map.leaves[-1 - child]
         for k in range(leaf.brush_count):
             brush = clip_map.brushes[clip_map.leaf_brushes[leaf.first_brush + k]]
@@ -281,11 +287,13 @@ def contents_all(clip_map: ClipMap, count: int, points: Ptr[float], contents: Pt
 class PlainMap:
     """The world model of the .bsp whose bytes are `data`. Threads may share it.
 
-    Nothing is checked: give it only bytes that `verimove.maps.load` has accepted.
+    `collision` is "ioquake3" or "quake3e". Nothing is checked: give it only bytes that `verimove.maps.load`
+    has accepted.
     """
 
-    def __init__(self, data: bytes) -> None:
-        self.tables = read_tables(data)
+    def __init__(self, data: bytes, collision: str = "ioquake3") -> None:
+        self._quake3e = {"ioquake3": False, "quake3e": True}[collision]
+        self.tables = read_tables(data, self._quake3e)
 
     def trace(
         self,
@@ -318,8 +326,8 @@ class PlainMap:
 
     def _clip_map(self) -> Array:
         """Addresses are taken afresh, so that a copy of this object never points into the original."""
-        addresses = tuple(address_of(getattr(self.tables, name)) for name in ClipMap.__annotations__)
-        return np.array([addresses], ClipMap.dtype)
+        addresses = map(address_of, self.tables)
+        return np.array([(*addresses, self._quake3e)], ClipMap.dtype)
 
 
 def _rows(vectors: ArrayLike, count: int) -> Array:

@@ -45,7 +45,7 @@ def compare_map(world: World, queries: int, seed: int, progress: Progress) -> Re
 
     The fast collision answers each trace and point twice: by the walk of the tree, and with `nearby=True`.
     """
-    plain = PlainMap(world.data)
+    plain = PlainMap(world.data, world.collision)
     rng = np.random.default_rng(seed)
     report = Report()
     for first in range(0, queries, _BATCH):
