@@ -6,6 +6,7 @@ it.
 """
 
 import functools
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,17 +17,33 @@ from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.primitives import F32, Builder, Value, call, primitive
 from verimove.lowlevel.structs import Ptr, Vec
 from verimove.lowlevel.vectors import f32, round_away, round_to_even, vec, where
-from verimove.maps import sine_and_cosine
+from verimove.maps import Collision, sine_and_cosine
 
-SNAPS = ("even", "rint", "away")  # the ways in which engines round a velocity
+Snap = Literal["even", "rint", "away", "none"]
+SNAPS = ("even", "rint", "away", "none")  # the ways in which engines round a velocity
 TRIGS = ("double", "sinf")  # the ways in which they compute sines
 DEGREES_PER_STEP = f32(360 / ANGLES)  # of a command's 16-bit angle, as in SHORT2ANGLE
 RADIANS_PER_DEGREE = f32(0.017453292)  # 0x3C8EFA35
 
 _EVEN = SNAPS.index("even")
 _AWAY = SNAPS.index("away")
+_NONE = SNAPS.index("none")
 _SINF = TRIGS.index("sinf")
 _INT_MIN = -(1 << 31)
+
+
+class EngineArithmetic(NamedTuple):
+    """All in which one engine's movement differs from another's."""
+
+    collision: Collision
+    snap: Snap
+
+
+ARITHMETICS = {
+    "ioquake3": EngineArithmetic("ioquake3", "even"),
+    "quake3e": EngineArithmetic("quake3e", "rint"),
+    "openarena": EngineArithmetic("ioquake3", "none"),  # with its default of pmove_float 1
+}
 
 
 @inline
@@ -70,7 +87,7 @@ def snap(velocity: Vec, rule: int) -> Vec:
     """`trap_SnapVector`: round each component to a whole number. `rule` is an index into SNAPS."""
     whole = round_away(velocity) if rule == _AWAY else round_to_even(velocity)
     if rule != _EVEN:
-        return whole
+        return velocity if rule == _NONE else whole
     least = f32(_INT_MIN)
     return where(abs(whole) < -least, whole + f32(0), vec(least, least, least))  # -0 + 0 is 0
 

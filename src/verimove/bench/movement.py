@@ -152,4 +152,7 @@ def time_traces(world: maps.World, queries: list[Array], repeats: int) -> dict[s
 
 def time_load(world: maps.World, repeats: int) -> dict[str, float]:
     """Time loading a map from its bytes."""
-    return {"load_milliseconds": 1e3 * _best(lambda _: maps.load(world.data), world, repeats)}
+    return {
+        "load_milliseconds": 1e3
+        * _best(lambda _: maps.load(world.data, None, world.collision), world, repeats)
+    }

@@ -163,7 +163,7 @@ def _time_contact(repeats: int, json: bool) -> None:
 def _time_environments(where: Path | None, name: str | None, rules: Rules, repeats: int, json: bool) -> None:
     from verimove.bench import ENVIRONMENT_CASES, time_environment
 
-    world = open_world(where, name)
+    world = rules.world(open_world(where, name))
     model = rules.model()
     timings = _each([partial(time_environment, world, model, *case, repeats) for case in ENVIRONMENT_CASES])
     if json:
@@ -202,7 +202,7 @@ def _time_recording(
     rules: Rules,
     replay_options: ReplayOptions,
 ) -> tuple[str, Figures]:
-    recorded = verify.load(file)
+    recorded = rules.recording(verify.load(file))
     found = recorded.find_map(where, name)
     label = file.stem.removeprefix("pmove_").removeprefix("trace_")
     try:
@@ -227,7 +227,7 @@ def _time_recording(
 
 
 def _time_wandering(where: Path | None, name: str | None, rules: Rules, repeats: int) -> tuple[str, Figures]:
-    world = open_world(where, name)
+    world = rules.world(open_world(where, name))
     model = rules.model()
     runs = speed.wandering(world, model)
     traces = speed.time_traces(world, speed.rays(world, model, runs), repeats)

@@ -32,7 +32,7 @@ def check(
         A trace, movement or game recording: .npz, .csv, .jsonl or .parquet. Its map, and a game's module,
         are found by their hashes.
     """
-    recorded = recordings.load(recording)
+    recorded = rules.recording(recordings.load(recording))
     world = recorded.find_map(map, name)
     if isinstance(recorded, TabularRecording):
         report = _check_table(recorded, world, rules, replay_options, json)

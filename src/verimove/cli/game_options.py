@@ -26,8 +26,11 @@ class PhysicsRequest(NamedTuple):
 
 def game_cvars(rules: Rules) -> dict[str, str]:
     """The cvars of --cvar. The options that only movement alone takes are refused."""
-    if rules.set or rules.profile:
-        raise BadInput("--set and --profile are for movement alone; a whole game takes --cvar and --physics")
+    if rules.changes_movement() or rules.profile:
+        raise BadInput(
+            "--set and --profile are for movement alone; a whole game takes --cvar and --physics, "
+            "and of --set only arithmetic and collision"
+        )
     return pairs("--cvar", rules.cvar)
 
 

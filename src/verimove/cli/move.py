@@ -69,7 +69,7 @@ def move(
         Save the result as a recording.
     """
     _check_outputs(inputs, plot, out)
-    recorded = verify.load(inputs) if is_recording(inputs) else None
+    recorded = rules.recording(verify.load(inputs)) if is_recording(inputs) else None
     place = _parse_origin(origin) if origin else None
     own_start = bool(spawn or origin) or yaw is not None or msec != _DEFAULT_MSEC
     if recorded is None and run is not None:
@@ -88,7 +88,7 @@ def move(
             runs = recorded_runs(movement_in(recorded), run)
             commands = partial(recorded_commands, runs, yaw)
         else:
-            world = open_world(map, name)
+            world = rules.world(open_world(map, name))
             commands = partial(typed_commands, inputs, None, msec=msec)
         client = enter_game(world, rules, replay_options, new, msec, record=out is not None)
         played = play_inputs(client, commands, place=place, yaw=yaw)
@@ -101,7 +101,7 @@ def move(
         model = rules.model(moves, replay_options.files)
         played = _play_runs(inputs, recorded_runs(moves, run), world, model)
     else:
-        world = open_world(map, name)
+        world = rules.world(open_world(map, name))
         model = rules.model(files=replay_options.files)
         start = _start_state(model, world, spawn, place, yaw)
         runs = Runs(start, typed_commands(inputs, model, start, msec), {}, {})

@@ -67,7 +67,7 @@ def reach(
     _check_outputs(out, plot, to is not None, game)
     if not game and (replay_options.any_module or dataclasses.replace(new, seed=0) != DEFAULT_NEW_GAME):
         raise BadInput("--any-module, --stand-in, --userinfo and --command go with --game")
-    world = open_world(map, name)
+    world = rules.world(open_world(map, name))
     origin = None if start is None else places.start(world, _note_ambiguity(world, start))
     goal = None if to is None else places.goal(world, _note_ambiguity(world, to))
     world_or_game = enter_game(world, rules, replay_options, new, msec, record=True).game if game else world

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from cyclopts import Parameter
@@ -13,11 +13,16 @@ from verimove.cli.output import notice
 from verimove.errors import BadInput
 from verimove.io import given_files
 from verimove.movement import Model, Quake3
-from verimove.recordings import MovementRecording
+from verimove.recordings import MovementRecording, Recording
 
 Cvars = Annotated[
     list[str] | None, Parameter(negative="", help="NAME=VALUE for the module, as in g_walljumps=5.")
 ]
+
+
+_ENGINE_NAMES = ("arithmetic", "collision")  # what --set takes with a module too
+
+R = TypeVar("R", bound=Recording)
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
@@ -30,7 +35,7 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
 
 def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
     """A copy of the model, with the changes that --set gave."""
-    known = dataclasses.asdict(model)
+    known = dict.fromkeys(_ENGINE_NAMES, "") | model._rules()
     for change in changes or ():
         name, _, text = (part.strip().lower() for part in change.partition("="))
         if name not in known:
@@ -51,7 +56,8 @@ class Rules:
     Parameters
     ----------
     set
-        NAME=VALUE: change the arithmetic or a constant, as in snap=rint or jump_speed=300.
+        NAME=VALUE: change the arithmetic or a constant, as in arithmetic=quake3e, collision=quake3e,
+        snap=rint or jump_speed=300.
     qvm
         Use the movement of this game module: a .qvm or a .pk3.
     physics
@@ -69,6 +75,22 @@ class Rules:
     profile: str | None = None
     engine: Literal["jit", "interpreter"] = "jit"
 
+    def collision(self) -> "vm.maps.Collision | None":
+        """The collision that --set chooses, by itself or as part of an engine's arithmetic; or None."""
+        return _changed(Quake3(), self.set).collision
+
+    def world(self, world: "vm.maps.World") -> "vm.maps.World":
+        """The world, with any collision that --set chooses."""
+        return world.with_collision(self.collision() or world.collision)
+
+    def recording(self, recorded: R) -> R:
+        """The recording, with any collision that --set chooses in place of its own."""
+        return dataclasses.replace(recorded, collision=self.collision() or recorded.collision)
+
+    def changes_movement(self) -> bool:
+        """Whether --set changes something that only the built-in movement has."""
+        return any(each.partition("=")[0].strip().lower() not in _ENGINE_NAMES for each in self.set or ())
+
     def model(self, recorded: MovementRecording | None = None, files: list[Path] | None = None) -> Model:
         """The model that the options choose, by default the recording's own.
 
@@ -78,8 +100,11 @@ class Rules:
             if self.cvar or self.physics or self.profile or self.engine != "jit" or files:
                 raise BadInput("--cvar, --files, --physics, --profile and --engine go with --qvm")
             return _changed(recorded.own_model() if recorded else Quake3(), self.set)
-        if self.set:
-            raise BadInput("--set changes the built-in movement; a module takes --cvar")
+        if self.changes_movement():
+            raise BadInput(
+                "--set changes the built-in movement; a module takes --cvar, and of --set only "
+                "arithmetic and collision"
+            )
         module = vm.qvm.load(self.qvm)
         if recorded and recorded.qvm_sha256 not in ("", module.sha256) and not self.profile:
             notice(f"{recorded.path}: it was recorded with another module than {module.source}")

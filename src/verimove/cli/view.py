@@ -76,7 +76,7 @@ def view(
 
 def _animate(file: Path, where: Path | None, name: str | None, run: str | None, rules: Rules) -> Animation:
     """The animation of a recording, whose map is found in `where`."""
-    recorded = load(file)
+    recorded = rules.recording(load(file))
     world = recorded.world(recorded.find_map(where, name))
     if isinstance(recorded, MovementRecording):
         lacks_module = recorded.model is None and rules == AS_RECORDED

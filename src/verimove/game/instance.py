@@ -132,7 +132,7 @@ class ModuleInstance:
         machine = context.host.machine
         machine.memory = address_of(self.memory)
         machine.mask = len(self.memory) - 1
-        machine.host = dispatch.system_call.address
+        machine.host = dispatch.system_call.compiled_for(self.world._variant).address
         context.host.tracer = address_of(self._scratch.tracer)
         context.host.turns = address_of(self._turns)
         context.state = address_of(state_bytes)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.arguments import Array, flag, integer
+from verimove.compiled import Variant
 from verimove.errors import BadInput
 from verimove.layouts import ANGLES
 from verimove.maps import World, as_int32, as_vectors
@@ -157,6 +158,10 @@ class Model(ABC):
     def _default_settings_table(self) -> Array:
         return np.array(list(self.default_settings.values()), np.int32).reshape(-1, 1)
 
+    def _in_world(self, world: World) -> World:
+        """The world as this model moves in it, which may be with another engine's collision."""
+        return world
+
     @abstractmethod
     def _describe(self) -> dict[str, str]:
         """The arrays by which a recording names this model."""
@@ -166,8 +171,8 @@ class Model(ABC):
         """The state of a player who has just spawned, apart from its place and view."""
 
     @abstractmethod
-    def _borrow_kernel(self, threads: int) -> ModelKernel:
-        """The model's kernel, with any scratch space for so many threads, which is the caller's alone."""
+    def _borrow_kernel(self, threads: int, variant: Variant | None) -> ModelKernel:
+        """The kernel for a world's `variant`, with any scratch space for so many threads, for one caller."""
 
     def _give_back(self, kernel: ModelKernel) -> None:  # noqa: B027  (only some kernels have scratch space)
         """Let later calls reuse the scratch space of a kernel that refused no player."""
@@ -192,7 +197,8 @@ class Model(ABC):
         settings = self._settings_table(given, len(states))
         may_overflow = overflow is not False and flag(overflow, "overflow")
         threads = useful_threads(threads, commands)
-        kernel = self._borrow_kernel(threads)
+        world = self._in_world(world)
+        kernel = self._borrow_kernel(threads, world._variant)
         workspace = world._borrow(Workspace, kernel.move_all)
         try:
             played = workspace.play(world, kernel, (states, commands, settings), keep, may_overflow, threads)

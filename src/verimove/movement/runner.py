@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.compiled import Entry, entry
+from verimove.compiled import Entry, Variant, entry
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import call_address
@@ -32,6 +32,7 @@ class ModelKernel(NamedTuple):
     move_all: Entry[int]
     data_address: int  # for `MoveJob.model_data`
     arrays: tuple[Array, ...]  # which keep that data, and all that it points to, alive
+    variant: Variant | None = None  # of the worlds in which it moves
 
 
 class PlayerRefused(Exception):

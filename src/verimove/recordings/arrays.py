@@ -47,7 +47,7 @@ def read_tabular(path: Path, arrays: Arrays, table_runs: Mapping[str, Runs]) -> 
     return None
 
 
-def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array, list[maps.Solid]]:
+def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array, list[maps.Solid], Any]:
     """The fields of `Recording`, in order."""
     pairs = [np.zeros((0, 2), np.int32)]
     for name, flag in _SHADER_LISTS.items():
@@ -63,7 +63,9 @@ def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array
         solids = [maps.Solid(*pair, *place) for pair, place in zip(numbers, places, strict=True)]
     shaders, flags = np.concatenate(pairs).T
     sha256 = arrays.text("bsp_sha256", "").lower()
-    return path, arrays.text("map", recording.UNNAMED_MAP), sha256, shaders, flags, solids
+    if collision := arrays.text("collision", "").lower():
+        maps.variant_of(collision)  # which refuses an unknown name
+    return path, arrays.text("map", recording.UNNAMED_MAP), sha256, shaders, flags, solids, collision or None
 
 
 def read_states(arrays: Arrays, name: str, *shape: int | None) -> Array:
@@ -154,6 +156,7 @@ def world_arrays(world: maps.World) -> dict[str, Any]:
         "map": world.name,
         "pk3": "",
         "bsp_sha256": world.sha256,
+        **({} if world.collision == maps.DEFAULT_COLLISION else {"collision": world.collision}),
         "slick_shaders": np.flatnonzero(added & maps.SURF_SLICK).astype(np.int32),
         "shader_flags": np.column_stack([others, added[others]]).astype(np.int32),
         "solids": np.array([solid[:2] for solid in world.solids], np.int32).reshape(-1, 2),
@@ -180,7 +183,7 @@ def movement_arrays(
     return {
         "format_version": FORMAT_VERSION,
         **model._describe(),
-        **world_arrays(world),
+        **world_arrays(model._in_world(world)),
         "ps0": state_words(states),
         "label": np.full(len(states), "verimove"),
         **{name: np.resize(column, len(states)) for name, column in columns.items()},

@@ -44,6 +44,7 @@ class Recording:
     flagged_shaders: Array
     shader_flags: Array
     solids: list[maps.Solid]
+    collision: maps.Collision | None
 
     __copy__ = copy.deepcopy
 
@@ -69,13 +70,15 @@ class Recording:
         return found
 
     def world(self, found: maps.World) -> maps.World:
-        """The map `found`, with the surface flags and solids that the recording was made with.
+        """The map `found`, with the collision, surface flags and solids that the recording was made with.
 
         Raises BadInput if it is not the recording's map.
         """
         if self.sha256 not in ("", found.sha256):
             raise self._wrong_map(f"and {found.source} is another map")
         try:
+            if self.collision:
+                found = found.with_collision(self.collision)
             if len(self.shader_flags):
                 found = found.with_surface_flags(self.flagged_shaders, self.shader_flags)
             return found.with_solids(self.solids) if self.solids else found

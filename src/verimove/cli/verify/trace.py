@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Annotated
 
 import msgspec
+from cyclopts import Parameter
 
 from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json
-from verimove.maps import World, all_maps
+from verimove.cli.rules import Rules
+from verimove.errors import BadInput
+from verimove.maps import DEFAULT_COLLISION, World, all_maps
 from verimove.verify.trace import compare_maps
 
 
@@ -15,6 +19,7 @@ def trace(
     *,
     map: MapPath = None,
     name: MapName = None,
+    set: Annotated[list[str] | None, Parameter(negative="")] = None,
     queries: Count = 200_000,
     seed: Index = 0,
     json: Json = False,
@@ -23,14 +28,19 @@ def trace(
 
     Parameters
     ----------
+    set
+        collision=quake3e, or arithmetic=quake3e, compares the two with that engine's collision.
     queries
         Traces for each map. A quarter as many points are added.
     seed
         The same seed gives the same queries.
     """
-    loaders: list[Callable[[], World]] = [partial(open_world, map, name)]
+    rules = Rules(set=set)
+    if rules.changes_movement():
+        raise BadInput("traces have no movement, so --set takes only arithmetic and collision")
+    loaders: list[Callable[[], World]] = [lambda: rules.world(open_world(map, name))]
     if map and not name:
-        loaders = [found.load for found in all_maps(map)]
+        loaders = [partial(found.load, rules.collision() or DEFAULT_COLLISION) for found in all_maps(map)]
     traces = queries * len(loaders)
     with progress_bar("verifying") as progress:
         report = compare_maps(loaders, queries, seed, progress)

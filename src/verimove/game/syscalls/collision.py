@@ -13,7 +13,7 @@ from verimove.layouts import CONTENTS_BODY, ENTITY_NONE, Entity
 from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import any_lane, f32, zero
-from verimove.maps import collision
+from verimove.maps import QUAKE3E, collision
 from verimove.maps.collision import Hit, Hull, ModelInstance
 
 _SVF_CAPSULE = 0x400  # ioquake3 rejects the model of such an entity, and so ends the game at any query of it
@@ -77,6 +77,8 @@ def _clip_to_entities(
     """SV_ClipMoveToEntities. The trace passes through `pass_entity`, what it owns, and its owner's others."""
     machine = server.host.machine
     pass_entity = call.pass_entity
+    if QUAKE3E and not 0 <= pass_entity < MAX_ENTITIES:
+        pass_entity = ENTITY_NONE
     mask = call.mask
     start = queries.vector_at(machine, call.start)
     end = queries.vector_at(machine, call.end)

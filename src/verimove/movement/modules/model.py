@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from verimove.arguments import Array, integer
 from verimove.arithmetic import sine_table
+from verimove.compiled import Variant
 from verimove.errors import BadInput
 from verimove.game import ANGLE_SHORTCUTS
 from verimove.lowlevel.bounds import address_of
@@ -71,7 +73,7 @@ class ModuleModel(Model):
         self._call["run"], self._call["program"] = self._engine.prepare(entry)
         self._call["steps"] = integer(steps, "steps", 1, 1 << 62)
         self._sines = sine_table("double")  # the hosts hold only its address
-        self._idle_kernels: list[ModelKernel] = []
+        self._idle_kernels: dict[Variant | None, list[ModelKernel]] = defaultdict(list)
 
     def __repr__(self) -> str:
         return f"<{self.profile.title} from {self.module.source}, {self.cvars}>"
@@ -152,10 +154,10 @@ class ModuleModel(Model):
             given = given | {"physics": read(given["physics"])}
         return super()._settings_table(given, players)
 
-    def _borrow_kernel(self, threads: int) -> ModelKernel:
+    def _borrow_kernel(self, threads: int, variant: Variant | None) -> ModelKernel:
         """Its first array has a `ThreadContext` for each thread, with an image of the module's memory."""
         try:
-            kernel = self._idle_kernels.pop()
+            kernel = self._idle_kernels[variant].pop()
             if len(kernel.arrays[0]) >= threads:
                 return kernel
         except IndexError:
@@ -166,12 +168,12 @@ class ModuleModel(Model):
         machines = contexts["host"]["machine"]
         machines["memory"] = [address_of(image) for image in images]
         machines["mask"] = self.module.memory_size - 1
-        machines["host"] = batch.system_call.address
+        machines["host"] = batch.system_call.compiled_for(variant).address
         data = np.array([(address_of(self._call), address_of(contexts))], batch.ModuleData.dtype)
-        return ModelKernel(batch.move_all, address_of(data), (contexts, data, *images))
+        return ModelKernel(batch.move_all, address_of(data), (contexts, data, *images), variant)
 
     def _give_back(self, kernel: ModelKernel) -> None:
-        self._idle_kernels.append(kernel)
+        self._idle_kernels[kernel.variant].append(kernel)
 
     def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
         machines = kernel.arrays[0]["host"]["machine"]

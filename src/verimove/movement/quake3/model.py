@@ -9,9 +9,10 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from verimove import arithmetic
+from verimove import arithmetic, maps
 from verimove.arguments import Array
-from verimove.arithmetic import sine_table
+from verimove.arithmetic import ARITHMETICS, Snap, sine_table
+from verimove.compiled import Variant
 from verimove.errors import BadInput
 from verimove.layouts import ENTITY_NONE
 from verimove.lowlevel.bounds import address_of
@@ -30,9 +31,13 @@ _CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
 class Quake3(Model):
     """Quake 3's player movement, as a model. The defaults are the game's.
 
+    `arithmetic` names a whole engine's: "ioquake3", "quake3e" or "openarena". It sets both `snap` and
+    `collision`, in place of any that are given.
+
     `snap` is how the velocity is rounded after each step: "even" (ties to even, and never -0), "rint" (the
-    same, but keeping -0) or "away" (ties away from zero). `trig` is how sines are computed: in "double" and
-    then rounded, or with "sinf".
+    same, but keeping -0), "away" (ties away from zero) or "none". `trig` is how sines are computed: in
+    "double" and then rounded, or with "sinf". `collision` is None to move in each world as it is, or else
+    "ioquake3" or "quake3e" to move in it with that engine's collision.
 
     `accelerate`, `air_accelerate`, `water_accelerate` and `fly_accelerate` are the speed gained in a second,
     as a multiple of the wished speed. `friction`, `water_friction`, `flight_friction` and
@@ -45,7 +50,9 @@ class Quake3(Model):
     `BadInput` is raised for an unknown choice, or a number that is not a finite binary32.
     """
 
-    snap: Literal["even", "rint", "away"] = "even"
+    arithmetic: dataclasses.InitVar[str | None] = None
+    collision: maps.Collision | None = None
+    snap: Snap = "even"
     trig: Literal["double", "sinf"] = "double"
     accelerate: float = 10.0
     air_accelerate: float = 1.0
@@ -63,8 +70,14 @@ class Quake3(Model):
     min_walk_normal: float = 0.7
     overclip: float = 1.001
 
-    def __post_init__(self) -> None:
-        for name, value in dataclasses.asdict(self).items():
+    def __post_init__(self, arithmetic: str | None) -> None:
+        if arithmetic is not None:
+            if arithmetic not in tuple(ARITHMETICS):
+                raise BadInput(f"arithmetic is one of {', '.join(ARITHMETICS)}, not {arithmetic!r}")
+            vars(self).update(ARITHMETICS[arithmetic]._asdict())
+        if self.collision is not None:
+            maps.variant_of(self.collision)
+        for name, value in self._rules().items():
             if name in _CHOICES:
                 if value not in _CHOICES[name]:
                     raise BadInput(f"{name} is one of {', '.join(_CHOICES[name])}, not {value!r}")
@@ -73,9 +86,16 @@ class Quake3(Model):
 
     default_settings: ClassVar[Mapping[str, Array]] = as_settings(batch.SETTINGS)  # type: ignore[misc]
 
+    def _rules(self) -> dict[str, Any]:
+        """The parameters of the movement itself, as `Quake3Rules` has them. Collision is the world's part."""
+        return {name: value for name, value in dataclasses.asdict(self).items() if name != "collision"}
+
+    def _in_world(self, world: maps.World) -> maps.World:
+        return world.with_collision(self.collision) if self.collision else world
+
     def _describe(self) -> dict[str, str]:
         """Return what a recording stores of the model: its parameters as JSON, under the key "model"."""
-        return {"model": json.dumps(dataclasses.asdict(self), default=float)}
+        return {"model": json.dumps(self._rules(), default=float)}
 
     def _spawn_state(self) -> Array:
         state = np.zeros((), PLAYER_STATE)
@@ -104,12 +124,15 @@ class Quake3(Model):
         table = sine_table(self.trig)
         data = np.zeros(1, batch.Quake3Data.dtype)
         data["sines"] = address_of(table)
-        for name, value in dataclasses.asdict(self).items():
+        for name, value in self._rules().items():
             data["rules"][name] = _CHOICES[name].index(value) if name in _CHOICES else value
         return ModelKernel(batch.move_all, address_of(data), (data, table))
 
-    def _borrow_kernel(self, threads: int) -> ModelKernel:
-        return self._kernel
+    def _borrow_kernel(self, threads: int, variant: Variant | None) -> ModelKernel:
+        if variant is None:
+            return self._kernel
+        _, data_address, arrays, _ = self._kernel
+        return ModelKernel(batch.move_all.compiled_for(variant), data_address, arrays, variant)
 
     def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
         return BadInput(

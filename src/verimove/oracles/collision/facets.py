@@ -62,7 +62,7 @@ def _plane_distance(points: Array, planes: Array, precision: Precision) -> Array
 def _base_winding(plane: Array, precision: Precision) -> Array:
     """`BaseWindingForPlane`: a square on the plane that is larger than any map."""
     normal = plane[:3]
-    up = np.array([1, 0, 0] if abs(normal).argmax() == 2 else [0, 0, 1], precision)
+    up: Array = np.array([1, 0, 0] if abs(normal).argmax() == 2 else [0, 0, 1], precision)
     up, _ = _normalise((up + normal.astype(precision) * -_dot(up, normal)).astype(np.float32), precision)
     centre = normal * plane[3]
     right = _cross(up, normal, precision) * _MAP_LIMIT

@@ -24,7 +24,7 @@ _WORK_PER_THREAD = 512  # frames and rays; fewer are done before another thread 
 _FALL_DEPTH = 64  # below the map, at which an episode ends
 _NO_ACTIONS = np.zeros(0, np.float32)
 _MUTABLE_ARRAYS = "states", "episodes", "commands"
-_ADDRESS_HOLDERS = "_kernel", "_workspace", "_tickets", "_sines", "_calls"
+_ADDRESS_HOLDERS = "_kernel", "_step_all", "_workspace", "_tickets", "_sines", "_calls"
 
 
 class StepResult(NamedTuple):
@@ -53,8 +53,9 @@ class PlayerBatch:
     ) -> None:
         self.options = options
         self.players = players
-        self.world = options.open_world()
+        world = options.open_world()
         self.model = options.open_model()
+        self.world = self.model._in_world(world)
         self._settings = self.model._settings_table(dict(options.settings), players)
         self._starts, self._goals = starts_and_goals(self.world, self.model, options, has_goal)
         self._rays = options.ray_directions()
@@ -78,7 +79,8 @@ class PlayerBatch:
 
     def _bind_kernels(self) -> None:
         """Make everything that holds an address."""
-        self._kernel = self.model._borrow_kernel(self._threads)
+        self._kernel = self.model._borrow_kernel(self._threads, self.world._variant)
+        self._step_all = step_all.compiled_for(self.world._variant)
         self._workspace = Workspace(self.world)
         batch = self.states, self.commands, self._settings
         self._workspace.bind_in_place(self.world, self._kernel, batch, self._threads)
@@ -145,10 +147,10 @@ class PlayerBatch:
         )
         self._tickets.fill(0)
         if self._threads == 1:
-            refused = step_all.call(*self._calls[0], moves, actions, *result)
+            refused = self._step_all.call(*self._calls[0], moves, actions, *result)
         else:
             calls = [(*call, moves, actions, *result) for call in self._calls]
-            refused = max(together(step_all.call, calls))
+            refused = max(together(self._step_all.call, calls))
         if refused != NONE_REFUSED:
             self._raise_refusal(refused)
         return result

@@ -174,6 +174,7 @@ def _make_simulator(
     """A simulator whose player is at rest at the start. A game is forked first."""
     if not isinstance(world, Game):
         model = model or Quake3()
+        world = model._in_world(world)
         point = places.start(world, "spawn" if start is None else start)
         return Simulator(world, model, new_player(world, model, point), goal, msec, threads)
     game = world.fork()

@@ -93,7 +93,7 @@ def check_port(
         if drift_limit is not None and not can_drift:
             raise BadInput("drift is measured on frames, from a port that gives the origin")
         if counts.keys() - {"move"}:
-            check.plain_map = PlainMap(check.reference.world.data)
+            check.plain_map = PlainMap(check.reference.world.data, check.reference.world.collision)
         if "move" in counts:
             _find_corpus(check, campaign)
         tallies, controls = _run_batches(check, campaign, counts)
@@ -179,7 +179,7 @@ def _fingerprint(check: PortCheck) -> str:
     world = check.reference.world
     of_model = model._describe(), getattr(model, "profile", None), model.default_settings
     of_scope = check.scope.carried.tolist(), check.scope.plain, bool(check.tolerance), check.seed, _SEARCHES
-    text = repr((of_model, world.sha256, world.solids, of_scope))
+    text = repr((of_model, world.sha256, world.collision, world.solids, of_scope))
     return hashlib.sha256(text.encode() + world.bsp.shaders.tobytes()).hexdigest()[:24]
 
 
@@ -191,7 +191,8 @@ def _find_corpus(check: PortCheck, campaign: Campaign) -> Corpus:
     else:
         world = check.reference.world
         stream = RandomStream.GUIDED_SEARCH
-        check.starts = start_positions(world, check.plain_map or PlainMap(world.data), check.rng(stream))
+        plain_map = check.plain_map or PlainMap(world.data, world.collision)
+        check.starts = start_positions(world, plain_map, check.rng(stream))
         search = partial(guided_search.search, check.reference, check.scope, check.starts)
         seeds = [[check.seed, int(stream), number] for number in range(_SEARCHES)]
         tasks = [partial(search, seed, exact=not check.tolerance) for seed in seeds]

@@ -29,7 +29,7 @@ class Reference:
 
     def __init__(self, model: Model, world: World) -> None:
         self.model = model
-        self.world = world
+        self.world = model._in_world(world)
         self.layout = rows.frame_layout(model.default_settings)
 
     def default_frame(self) -> Array:

@@ -14,7 +14,7 @@ from verimove.movement import Quake3
 from verimove.qvm.interpreter import SMALL_STACK, code_table
 from verimove.verify.port.bytecode import instrumentation
 from verimove.verify.port.bytecode.debug_info import constants_as_doubles, debug_info_of
-from verimove.verify.port.bytecode.instrumentation import MOTION, TIES_AWAY, TIES_TO_EVEN
+from verimove.verify.port.bytecode.instrumentation import MOTION, NO_SNAP, TIES_AWAY, TIES_TO_EVEN
 from verimove.verify.port.reference import Reference
 from verimove.verify.port.rows import trace_text, vector_text
 
@@ -23,7 +23,12 @@ _INSTRUCTIONS_WHEN_MUTATED = 5_000_000  # a forced branch can make a loop endles
 _UNDO_CAPACITY = 1 << 18
 _MOST_LOGGED_STEPS = 4000
 # For each `snap` of a model: the rounding, and whether it keeps -0.
-_SNAPS = {"even": (TIES_TO_EVEN, False), "rint": (TIES_TO_EVEN, True), "away": (TIES_AWAY, True)}
+_SNAPS = {
+    "even": (TIES_TO_EVEN, False),
+    "rint": (TIES_TO_EVEN, True),
+    "away": (TIES_AWAY, True),
+    "none": (NO_SNAP, True),
+}
 
 
 class Mutation(NamedTuple):

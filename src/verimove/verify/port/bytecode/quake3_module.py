@@ -6,7 +6,6 @@ system calls. The replacements and the entry point are translated too, and never
 """
 
 import functools
-from dataclasses import asdict
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -264,7 +263,7 @@ _LIBRARY: dict[Any, str] = {
 
 def make_translator(model: Quake3) -> Translator:
     """Make a translator for movement kernels, in which `pm.rules` holds the model's numbers as constants."""
-    rules = {name: each if isinstance(each, str) else f32(each) for name, each in asdict(model).items()}
+    rules = {name: each if isinstance(each, str) else f32(each) for name, each in model._rules().items()}
     return Translator(_REPLACEMENTS, _INTRINSICS, {"rules": SimpleNamespace(**rules)}, _LIBRARY)
 
 
