@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         GAME_CLIENT_THINK,
         GAME_INIT,
         GAME_RUN_FRAME,
+        HOST_SET_PLAYER_STATE,
         HOST_VERSION,
         MAX_CLIENTS,
         MAX_ENTITIES,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from verimove.game.file_system import SearchPath
     from verimove.game.game import ENTITY, Game, Message, run_all
     from verimove.game.instance import Ended, engine_of
+    from verimove.game.player_states import state_calls
     from verimove.game.snapshot import Snapshot, module_file_name
     from verimove.game.syscalls import queries
     from verimove.game.syscalls.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, Trace
@@ -49,4 +51,4 @@ else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
-__all__ = ["CALL", "ENTITY", "Ended", "Game", "Message", "Snapshot", "run_all"]
+__all__ = ["CALL", "ENTITY", "Ended", "Game", "Message", "Snapshot", "run_all", "state_calls"]

@@ -4,6 +4,7 @@
 keeps them as its `History`.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -11,19 +12,20 @@ import numpy as np
 
 from verimove.arguments import Array, integer
 from verimove.arithmetic import prefetch_sines
-from verimove.compiled import entry, inline
+from verimove.compiled import apart, entry, inline
 from verimove.errors import BadInput
 from verimove.game import constants
 from verimove.game.constants import LINE_BYTES, MAX_CLIENTS, MAX_CONFIG_STRINGS, WORD_BYTES
 from verimove.game.state import ServerContext
 from verimove.game.syscalls import cvar_store, dispatch
-from verimove.game.syscalls.entities import entity_numbered, select_caches
+from verimove.game.syscalls.entities import entity_numbered, link, select_caches
 from verimove.game.syscalls.vm_memory import at, mark_dirty, strnlen, words_at
 from verimove.game.text import as_received, encode, tokenize
-from verimove.layouts import Command, PlayerState
+from verimove.layouts import Command, Entity, PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8, as_ctype
+from verimove.lowlevel.vectors import all_lanes
 from verimove.qvm import MAX_ARGUMENTS
 
 INIT_RESTART = 2  # the argument of GAME_INIT that says whether it is a restart
@@ -31,6 +33,9 @@ _CALL_ARGUMENTS = 3
 _STEPS_BETWEEN_RETURNS = 500_000_000  # to Python, which can then hear Ctrl-C
 _NO_CLIENT = -1
 _LONGEST_ARGUMENT = 255  # of a client's command
+_ENTITY_BYTES = Entity.dtype.itemsize
+_STATE_BYTES = PlayerState.dtype.itemsize
+_STATE_TEXT = re.compile(f"[0-9a-fA-F]{{{2 * _STATE_BYTES}}}")
 _SEPARATORS_TO_SPACES = bytes.maketrans(b";\r\n", b"   ")
 
 
@@ -75,7 +80,8 @@ def check_calls(calls: Array) -> Array:
     numbers = calls["number"].copy()
     first = calls["arguments"][:, 0].copy()
     names_client = (numbers >= constants.GAME_CLIENT_CONNECT) & (numbers <= constants.GAME_CLIENT_THINK)
-    wrong = (numbers < constants.HOST_SET_CONFIG_STRING) | (numbers > constants.GAME_CONSOLE_COMMAND)
+    names_client |= numbers == constants.HOST_SET_PLAYER_STATE
+    wrong = (numbers < constants.HOST_SET_PLAYER_STATE) | (numbers > constants.GAME_CONSOLE_COMMAND)
     wrong |= names_client & ((first < 0) | (first >= MAX_CLIENTS))
     wrong |= (numbers == constants.HOST_SET_CONFIG_STRING) & ((first < 0) | (first >= MAX_CONFIG_STRINGS))
     if wrong.any():
@@ -105,6 +111,10 @@ def _encoded_words(number: int, text: str) -> list[bytes]:
         return [encoded_name, encode(value, constants.CVAR_VALUE_BYTES, f"the cvar {name}")]
     if number == constants.HOST_SET_CONFIG_STRING:
         return [encode(text, constants.CONFIG_BYTES, "a config string")]
+    if number == constants.HOST_SET_PLAYER_STATE:
+        if not _STATE_TEXT.fullmatch(text):
+            raise BadInput(f"the text of a player's state must be its {_STATE_BYTES} bytes in hexadecimal")
+        return [bytes.fromhex(text)]
     return [encode(text, constants.INFO_BYTES, "a userinfo")]
 
 
@@ -115,6 +125,8 @@ class CallBatch:
         self.calls = calls
         self.texts = {integer(row, "the row of a text", None): text for row, text in (texts or {}).items()}
         self.init_rows: list[int] = np.flatnonzero(calls["number"] == constants.GAME_INIT).tolist()
+        for row in np.flatnonzero(calls["number"] == constants.HOST_SET_PLAYER_STATE).tolist():
+            self.texts.setdefault(row, "")  # so that a missing state is refused
         columns = np.zeros((3, len(calls)), np.int32)
         self.trap_counts, text_offsets, word_counts = columns
         words_blob = bytearray(2)  # a call with no text finds empty strings here
@@ -238,6 +250,30 @@ def _before_call(server: ServerContext, batch: BatchHeader, row: int) -> None:
             cvar_store.set_by_host(server, text, value, first, call.arguments[1] != 0)
         elif number == constants.HOST_SET_CONFIG_STRING:
             dispatch.set_config_string(server, first, text)
+        elif number == constants.HOST_SET_PLAYER_STATE:
+            copy(hot.commands[first], call.command)
+            _set_player_state(server, first, view(PlayerState, text))
+
+
+@apart
+def _set_player_state(server: ServerContext, client: int, given: PlayerState) -> None:
+    """The entity follows only what changes, so that giving a client its own state has no effect."""
+    hot = server.state.hot
+    state = _player_state(server, client)
+    entity = entity_numbered(server, client)
+    if server.health_offset and given.stats[server.health_stat] != state.stats[server.health_stat]:
+        health = words_at(server, hot.entities_at + client * hot.entity_size + server.health_offset)
+        health[0] = given.stats[server.health_stat]
+        mark_dirty(server, health, WORD_BYTES)
+    if not all_lanes(given.origin == state.origin):
+        entity.currentOrigin = given.origin
+        entity.pos.trBase = given.origin
+        mark_dirty(server, entity, _ENTITY_BYTES)
+        if entity.linked:
+            link(server, entity)
+    copy(state, given)
+    state.clientNum = client
+    mark_dirty(server, state, _STATE_BYTES)
 
 
 @inline

@@ -39,9 +39,10 @@ GAME_CLIENT_COMMAND = 6
 GAME_CLIENT_THINK = 7
 GAME_RUN_FRAME = 8
 GAME_CONSOLE_COMMAND = 9
-# These two change only the server. They are calls too, so that a game's history replays them in order.
+# These do not run the module. They are calls too, so that a game's history replays them in order.
 HOST_SET_CVAR = -1
 HOST_SET_CONFIG_STRING = -2
+HOST_SET_PLAYER_STATE = -3
 
 CS_SERVERINFO = 0
 CS_SYSTEMINFO = 1

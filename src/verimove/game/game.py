@@ -23,6 +23,7 @@ from verimove.game.file_system import BLANK_MODEL, FileSystem, SearchPath
 from verimove.game.frame_loop import FrameLoop
 from verimove.game.instance import Ended, ModuleInstance, engine_of
 from verimove.game.level import level_of
+from verimove.game.player_states import shifted, state_calls
 from verimove.game.server import Server
 from verimove.game.snapshot import GameOrigin, Snapshot, module_file_name
 from verimove.game.text import as_received, from_c_string, from_info, to_info
@@ -214,6 +215,23 @@ class Game:
     # Playing
 
     @serialised
+    def set_state(self, client: int, state: Array, *, shift: bool = True) -> None:
+        """Give a connected `client` a `state` of dtype `vm.movement.PLAYER_STATE`: one, or an array of one.
+
+        Its `clientNum` becomes `client`, and the client's entity takes its origin and health. With `shift`,
+        its `commandTime` becomes the game's `time`, and its powerups keep the time that they had left.
+        Raises `TypeError` for anything but one state.
+        """
+        client = self._server.require_connected(client)
+        if getattr(state, "dtype", None) != PlayerState.dtype or state.size != 1:
+            raise WrongType("state must be one state of dtype vm.movement.PLAYER_STATE")
+        states = np.ravel(state)
+        if shift:
+            states = shifted(states, self.time, self._server.cvars.string("gamename"))
+        calls, texts = state_calls(client, states)
+        self._server.run_batch(CallBatch(calls, dict(enumerate(texts))))
+
+    @serialised
     def play(self, commands: Array, clients: Sequence[int] | None = None) -> Array:
         """Play `commands` (C, F) of dtype `vm.movement.COMMAND`. Returns the states (C, F) after each step.
 
@@ -267,9 +285,9 @@ class Game:
     ) -> Array | tuple[Array, Array]:
         """Make exactly these `calls`, of dtype `CALL`, and return how many system calls each one made.
 
-        `texts` has the userinfo or the command line of a call, by row. With `after`, a rising array of counts
-        of calls, it also returns the states of the first `clients` slots after each count. Lines that the
-        module sends to the console meanwhile are not run, since a history holds their calls.
+        `texts` has the userinfo, command line or state of a call, by row. With `after`, a rising array
+        of counts of calls, it also returns the states of the first `clients` slots after each count. Lines
+        that the module sends to the console meanwhile are not run, since a history holds their calls.
         """
         clients = integer(clients, "clients", 0, MAX_CLIENTS)
         batch = CallBatch(check_calls(calls), texts)

@@ -19,6 +19,7 @@ from verimove.game.cvars import CvarTable
 from verimove.game.file_system import FileSystem
 from verimove.game.level import level_of
 from verimove.game.pages import PAGE_BYTES, PagedMemory, PageTable
+from verimove.game.player_states import health_fields
 from verimove.game.state import HotState, ServerContext, ServerState, StoredMessage, block_size, state_offset
 from verimove.game.syscalls import dispatch
 from verimove.game.syscalls.handler import SyscallHandler
@@ -144,6 +145,7 @@ class ModuleInstance:
         context.registered = address_of(self._registered)
         context.run, context.program = self.engine.prepare(0)
         context.step_budget = step_budget
+        context.health_stat, context.health_offset = health_fields(self.module)
         context.python_handler = ctypes.cast(self._callback, ctypes.c_void_p).value
 
     # Calls

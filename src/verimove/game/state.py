@@ -174,3 +174,5 @@ class ServerContext(Struct):
     steps_spent: Int64  # over all calls
     trap_count: int  # of the call under way, without the C library's
     result: int  # of the last call
+    health_stat: int  # this and the next are the `health_fields` of the module
+    health_offset: int

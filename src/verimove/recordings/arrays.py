@@ -19,6 +19,7 @@ from verimove.recordings.recording import TRACE_QUERY, MovementRecording, Tabula
 from verimove.recordings.runs import Runs, check_set_size
 
 FORMAT_VERSION = 1
+GIVEN_STATES_VERSION = 2  # of a game's recording in which a client is given a state
 STATE_WORDS = PLAYER_STATE.itemsize // 4  # a file stores a playerState_t as so many int32
 _MAX_IGNORED = 1 << 20
 _SHADER_LISTS = {"slick_shaders": maps.SURF_SLICK, "ladder_shaders": maps.SURF_LADDER}
@@ -31,8 +32,9 @@ def read_tabular(path: Path, arrays: Arrays, table_runs: Mapping[str, Runs]) -> 
 
     `table_runs` has the sets that were read from a table, by their prefix. Those are not among the arrays.
     """
-    if "format_version" in arrays and (version := arrays.take("format_version", np.int32)) > FORMAT_VERSION:
-        raise BadInput(f"its format is version {version}, and this verimove reads up to {FORMAT_VERSION}")
+    latest = GIVEN_STATES_VERSION if "calls" in arrays else FORMAT_VERSION
+    if "format_version" in arrays and (version := arrays.take("format_version", np.int32)) > latest:
+        raise BadInput(f"its format is version {version}, and this verimove reads up to {latest}")
     ignored = arrays.texts("ignored_columns", _MAX_IGNORED) if "ignored_columns" in arrays else []
     answer = arrays.text("port_answer", "")
     prefixes = sorted(table_runs or (name.removesuffix("ps0") for name in arrays if name.endswith("ps0")))

@@ -283,7 +283,7 @@ def put(name, place, value):
         (lambda arrays: arrays.update(entity_crc=arrays["entity_crc"][1:]), "entity_crc has the shape"),
         (lambda arrays: arrays.update(call_traps=arrays["call_traps"][1:]), "call_traps has the shape"),
         (lambda arrays: arrays.update(md3=[300]), "not exactly uint8"),
-        (lambda arrays: arrays.update(format_version=2), "version 2"),
+        (lambda arrays: arrays.update(format_version=3), "version 3"),
         (lambda arrays: arrays.pop("cmd_angles"), "no array named cmd_angles"),
         (
             lambda arrays: [arrays.pop(name) for name in ("ps", "call_traps", *script.ENTITY_SUMMARY.names)],

@@ -295,8 +295,9 @@ def write_game(path: StrPath, setup: GameSetup, script: CallScript, chunks: list
     """Write a game's recording, with the results that `run_script` gave."""
     states = all_states(chunks)
     width = max(chunk.entities.shape[1] for chunk in chunks)
+    gives_states = (script.calls["number"][: chunks[-1].end] == host.HOST_SET_PLAYER_STATE).any()
     arrays = {
-        "format_version": stored.FORMAT_VERSION,
+        "format_version": stored.GIVEN_STATES_VERSION if gives_states else stored.FORMAT_VERSION,
         "host_version": HOST_VERSION,
         **stored.world_arrays(setup.world),
         **_setup_arrays(setup),

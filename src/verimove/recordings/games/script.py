@@ -44,7 +44,7 @@ class CallScript:
         numbers = calls["number"]
         clients = calls["arguments"][:, 0]
         by_client = np.isin(numbers, _CLIENT_CALLS)
-        moves = np.isin(numbers, (game.GAME_CLIENT_BEGIN, GAME_CLIENT_THINK))
+        moves = np.isin(numbers, (game.GAME_CLIENT_BEGIN, GAME_CLIENT_THINK, game.HOST_SET_PLAYER_STATE))
         next_is_later_client = by_client[1:] & (clients[1:] > clients[:-1])
         step_continues = moves[:-1] & ((numbers[1:] == GAME_RUN_FRAME) | next_is_later_client)
         ends_step = np.ones(len(calls), bool)
