@@ -11,7 +11,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.demos.demo import Demo, GameState, ServerCommand
-    from verimove.demos.protocol import ENTITY_STATE
+    from verimove.demos.protocol import CS_SERVERINFO, CS_SYSTEMINFO, ENTITY_STATE
     from verimove.demos.reader import is_demo, load
     from verimove.demos.writer import SUFFIXES, Writer
 else:

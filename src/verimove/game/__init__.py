@@ -22,10 +22,12 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.game.calls import CALL, check_calls
+    from verimove.game.calls import CALL, INIT_RESTART, calls_with, check_calls
+    from verimove.game.client_view import ClientView
     from verimove.game.constants import (
         CVAR_KEPT,
         GAME_CLIENT_BEGIN,
+        GAME_CLIENT_COMMAND,
         GAME_CLIENT_CONNECT,
         GAME_CLIENT_THINK,
         GAME_INIT,
@@ -46,7 +48,7 @@ if TYPE_CHECKING:
     from verimove.game.syscalls import queries
     from verimove.game.syscalls.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, Trace
     from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS
-    from verimove.game.text import as_value, atoi, from_info, info_value, tokenize
+    from verimove.game.text import as_value, atoi, from_info, info_value, to_info, tokenize
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 

@@ -135,6 +135,29 @@ class MovementRecording(Recording):
             )
         return self.model
 
+    def _chosen_rows(self, wanted: str | None) -> dict[str, Array]:
+        """The rows of each set: all, or the run that is `wanted`, as `check` numbers it: "3" or "edge:3"."""
+        chosen = {label: np.arange(runs.shape[0]) for label, runs in self.sets.items()}
+        if wanted is not None:
+            label, colon, number = wanted.strip().lower().rpartition(":")
+            label = label if colon else MAIN_SET
+            runs = self.sets.get(label)
+            chosen = {label: np.flatnonzero(runs.numbering()[:, 0].astype("U11") == number)} if runs else {}
+        if not any(map(len, chosen.values())):
+            counts = ", ".join(f"{runs.shape[0]:,} in the set {label}" for label, runs in self.sets.items())
+            raise BadInput(f"{self.path}: it has no {f'run {wanted}' if wanted else 'runs'}, but {counts}")
+        return chosen
+
+    def _one_run(self, wanted: int | str | None) -> Runs:
+        """A set of only the run that is `wanted`, or of the first, without its padding."""
+        chosen = self._chosen_rows(None if wanted is None else str(wanted))
+        labels = [label for label, rows in chosen.items() if len(rows)]
+        label = MAIN_SET if MAIN_SET in labels else labels[0]
+        runs = self.sets[label]
+        row = chosen[label][:1]
+        at = row, slice(runs.numbering()[row[0], 2])
+        return Runs(runs.start_of(row), runs.commands_at(at), runs.settings_of(row), runs.results_at(at))
+
     def _counts(self) -> dict[str, int]:
         return {"frames": sum(int(runs.numbering()[:, 2].sum()) for runs in self.sets.values())}
 

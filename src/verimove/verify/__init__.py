@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         save,
     )
     from verimove.recordings.games import GameRecording, save_game
+    from verimove.recordings.to_game import to_demo
     from verimove.verify import campaign, port
     from verimove.verify.campaign import MOST_SAVED, Campaign, JUnitCase, save_finding, write_junit
 else:
@@ -34,4 +35,5 @@ __all__ = [
     "port",
     "save",
     "save_game",
+    "to_demo",
 ]

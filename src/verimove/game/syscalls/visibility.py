@@ -18,7 +18,9 @@ from verimove.maps import MAX_DEPTH
 from verimove.maps.collision import LEAF, NON_AXIAL, box_on_plane_side
 
 _MAX_TOTAL_ENT_LEAFS = 128  # the engine looks at no more of the leaves that an entity touches
-_NO_AREA = -1
+_MAX_ENT_CLUSTERS = 16  # and it lists no more of their clusters
+_NO_CLUSTER = -1
+NO_AREA = -1
 _PORTAL_COUNT_BYTES = 2
 _STEPS_PER_NODE = 10
 _STEPS_PER_AREA_PAIR = 4
@@ -28,18 +30,28 @@ class _Stack(Struct):
     numbers: Annotated[Ptr[int], Inline(MAX_DEPTH + 2)]
 
 
+class EntityLeaves(Struct):
+    """Where an entity is, as svEntity_t has it. Only a door should have two areas."""
+
+    area: int
+    other_area: int
+    cluster_count: int
+    clusters: Annotated[Ptr[int], Inline(_MAX_ENT_CLUSTERS)]
+    last_cluster: int  # of all that it touches, if `clusters` is full; or else 0
+
+
 @kernel
 def in_pvs(server: ServerContext, start: Vec, end: Vec, use_portals: bool) -> bool:
     """SV_inPVS, or without `use_portals` SV_inPVSIgnorePortals."""
-    viewer = _leaf_at(server, start)
-    target = _leaf_at(server, end)
-    if not _cluster_sees(server.level, viewer.cluster, target.cluster):
+    viewer = leaf_at(server, start)
+    target = leaf_at(server, end)
+    if not cluster_sees(server.level, viewer.cluster, target.cluster):
         return False
     return not use_portals or areas_connected(server, viewer.area, target.area)
 
 
 @kernel
-def _leaf_at(server: ServerContext, point: Vec) -> LeafVisibility:
+def leaf_at(server: ServerContext, point: Vec) -> LeafVisibility:
     """CM_PointLeafnum."""
     nodes = server.host.tracer.nodes
     number = 0
@@ -52,7 +64,7 @@ def _leaf_at(server: ServerContext, point: Vec) -> LeafVisibility:
 
 
 @inline
-def _cluster_sees(level: Level, viewer: int, target: int) -> bool:
+def cluster_sees(level: Level, viewer: int, target: int) -> bool:
     """As in CM_ClusterPVS, a viewer outside the map has the row of cluster 0. Nothing outside is seen."""
     if not level.cluster_count:
         return True
@@ -105,7 +117,10 @@ def _flood_areas(server: ServerContext) -> None:
 @kernel
 def adjust_area_portal(server: ServerContext, door: Entity, opens: bool) -> None:
     """SV_AdjustAreaPortalState: count one more or one fewer open door between a door's two areas."""
-    one, other = _areas_of(server, door)
+    leaves = local(EntityLeaves)
+    find_leaves(server, door, leaves)
+    one = leaves.area
+    other = leaves.other_area
     if other < 0:
         return
     forward = server.state.portals + (one * MAX_AREAS + other)
@@ -121,33 +136,46 @@ def adjust_area_portal(server: ServerContext, door: Entity, opens: bool) -> None
     server.state.hot.flood_is_valid = False
 
 
-@inline
-def _areas_of(server: ServerContext, door: Entity) -> tuple[int, int]:
-    """A door's two areas. SV_LinkEntity finds them from the same bounds, with CM_BoxLeafnums."""
+@kernel
+def find_leaves(server: ServerContext, entity: Entity, found: EntityLeaves) -> None:
+    """The areas and clusters that SV_LinkEntity finds from an entity's bounds, with CM_BoxLeafnums."""
     level = server.level
     stack = local(_Stack).numbers
     stack[0] = 0
     depth = 1
     leaves = 0
-    one = _NO_AREA
-    other = _NO_AREA
-    while depth and leaves < _MAX_TOTAL_ENT_LEAFS:
+    found.area = NO_AREA
+    found.other_area = NO_AREA
+    found.cluster_count = 0
+    while depth:
         depth -= 1
         node = server.host.tracer.nodes[stack[depth]]
         server.host.machine.steps -= _STEPS_PER_NODE
         if node.kind == LEAF:
+            leaf = level.leaves[stack[depth] - level.first_leaf]
+            if leaf.cluster != _NO_CLUSTER:
+                found.last_cluster = leaf.cluster
             leaves += 1
-            area = level.leaves[stack[depth] - level.first_leaf].area
-            if area >= 0 and one in (_NO_AREA, area):
-                one = area
-            elif area >= 0:
-                other = area
+            if leaves <= _MAX_TOTAL_ENT_LEAFS:
+                _add_leaf(found, leaf)
             continue
-        front, back = box_on_plane_side(node, door.absmin, door.absmax)
+        front, back = box_on_plane_side(node, entity.absmin, entity.absmax)
         if back:
             stack[depth] = node.back
             depth += 1
         if front:
             stack[depth] = node.front
             depth += 1
-    return one, other
+    if found.cluster_count < _MAX_ENT_CLUSTERS:
+        found.last_cluster = 0
+
+
+@inline
+def _add_leaf(found: EntityLeaves, leaf: LeafVisibility) -> None:
+    if leaf.area >= 0 and found.area in (NO_AREA, leaf.area):
+        found.area = leaf.area
+    elif leaf.area >= 0:
+        found.other_area = leaf.area
+    if leaf.cluster != _NO_CLUSTER and found.cluster_count < _MAX_ENT_CLUSTERS:
+        found.clusters[found.cluster_count] = leaf.cluster
+        found.cluster_count += 1

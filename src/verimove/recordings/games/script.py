@@ -11,6 +11,7 @@ import numpy as np
 
 from verimove import game
 from verimove.arguments import Array
+from verimove.errors import BadInput
 from verimove.game import GAME_CLIENT_THINK, GAME_RUN_FRAME, Ended, Game, NewRule
 from verimove.movement import PLAYER_STATE
 
@@ -81,6 +82,17 @@ class CallScript:
     def frames_between(self, first: int, end: int) -> slice:
         """Which game frames are among the calls from `first` to just before `end`."""
         return slice(*self.frames.searchsorted((first + 1, end + 1)).tolist())
+
+    def chosen_client(self, wanted: int | str | None) -> int:
+        """The client that is `wanted`, or the first. Raises BadInput unless it enters the game."""
+        begins = self.calls["number"] == game.GAME_CLIENT_BEGIN
+        clients: list[int] = np.unique(self.calls["arguments"][begins, 0]).tolist()
+        if not clients:
+            raise BadInput("no client plays in it")
+        found = [each for each in clients if wanted is None or str(each) == str(wanted).strip()]
+        if not found:
+            raise BadInput(f"it has no client {wanted}, but {', '.join(map(str, clients))}")
+        return found[0]
 
     def client_of(self, call: int) -> int | None:
         """The client that a call is for, if it is for one."""

@@ -71,7 +71,7 @@ def animate_movement(
     clips = list[Clip]()
     frames_left = MAX_FRAMES
     notices = []
-    chosen = _chosen_rows(recorded, run)
+    chosen = recorded._chosen_rows(run)
     each_run = ((label, recorded.sets[label], int(row)) for label, rows in chosen.items() for row in rows)
     for label, runs, row in itertools.islice(each_run, MAX_CLIPS):
         number, _, length = runs.numbering()[row].tolist()
@@ -86,20 +86,6 @@ def animate_movement(
         frames_left -= length
     notices += limit_notices("runs", len(clips), sum(map(len, chosen.values())), "; --run picks any")
     return players.on_map(recorded.path, world, clips, notices)
-
-
-def _chosen_rows(recorded: MovementRecording, wanted: str | None) -> dict[str, Array]:
-    """The rows to show of each set. `wanted` is a run as `check` numbers it: "3", or "edge:3"."""
-    chosen = {label: np.arange(runs.shape[0]) for label, runs in recorded.sets.items()}
-    if wanted is not None:
-        label, colon, number = wanted.strip().lower().rpartition(":")
-        label = label if colon else MAIN_SET
-        runs = recorded.sets.get(label)
-        chosen = {label: np.flatnonzero(runs.numbering()[:, 0].astype("U11") == number)} if runs else {}
-    if not any(map(len, chosen.values())):
-        counts = ", ".join(f"{runs.shape[0]:,} in the set {label}" for label, runs in recorded.sets.items())
-        raise BadInput(f"{recorded.path}: it has no {f'run {wanted}' if wanted else 'runs'}, but {counts}")
-    return chosen
 
 
 def _clip(name: str, run: _ChosenRun) -> Clip:
