@@ -1,8 +1,9 @@
 """The game's own demo files: `load` reads one, and a `Writer` makes one.
 
 A demo is the stream of messages that a server sent to one client. `reader.py` opens the file, the kernels of
-`messages.py`, `deltas.py` and `bits.py` parse it into arrays, and `demo.py` presents those. `writer.py` and
-the kernels of `encoding.py` go the other way.
+`messages.py`, `deltas.py` and `bits.py` parse it into arrays, and `demo.py` presents those. Entities are
+stored as changes, which `entities.py` and the kernels of `rebuild.py` apply. `writer.py` and the kernels of
+`encoding.py` go the other way.
 """
 
 from typing import TYPE_CHECKING

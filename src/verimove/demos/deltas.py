@@ -1,4 +1,4 @@
-"""Kernels that read the deltas of players and entities, and that apply the stored ones of entities.
+"""Kernels that read the deltas of players and entities.
 
 A player's state is stored whole for each snapshot. Entities are not, since a few bytes of a demo can stand
 for a thousand unchanged ones. Their changes go to a log of 32-bit words. Each change there is a 64-bit
@@ -8,7 +8,7 @@ whether it is removed, and a bit for each field that has a value. END_OF_ENTITIE
 
 from typing import Annotated
 
-from verimove.compiled import entry, inline
+from verimove.compiled import inline
 from verimove.demos.bits import (
     WINDOW_BITS,
     BitReader,
@@ -25,7 +25,6 @@ from verimove.demos.bits import (
 )
 from verimove.demos.protocol import (
     ARRAY_LENGTH,
-    END_OF_ENTITIES,
     ENTITY_COUNT,
     ENTITY_FIELD_COUNT,
     ENTITY_NUMBER_BITS,
@@ -39,17 +38,17 @@ from verimove.demos.protocol import (
     NetField,
 )
 from verimove.layouts import PlayerState
-from verimove.lowlevel.pointers import copy, local, view
+from verimove.lowlevel.pointers import view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct
 from verimove.lowlevel.vectors import f32, lowest_bit, to_bits
 
 HEADER_WORDS = 2
 REMOVED = 1 << ENTITY_NUMBER_BITS
-_FIELDS_SHIFT = ENTITY_NUMBER_BITS + 1
+FIELDS_SHIFT = ENTITY_NUMBER_BITS + 1
 _LONGEST_FIELD = 47  # bits: three flags and four code words
 _SHORT_RUN = WINDOW_BITS - _LONGEST_FIELD  # after so many unchanged fields, the window still holds a field
 _PLAYER_WORDS = PLAYER_STATE.itemsize // WORD_BYTES
-_SET_WORDS = ENTITY_COUNT // 64
+SET_WORDS = ENTITY_COUNT // 64
 
 
 class PlayerWords(Struct):
@@ -67,13 +66,13 @@ class EntityWords(Struct):
 class EntitySet(Struct):
     """A bit for each entity that is in a snapshot."""
 
-    bits: Annotated[Ptr[Int64], Inline(_SET_WORDS)]
+    bits: Annotated[Ptr[Int64], Inline(SET_WORDS)]
 
 
 @inline
 def clear(entities: EntitySet) -> None:
     """Empty a set."""
-    for index in range(_SET_WORDS):
+    for index in range(SET_WORDS):
         entities.bits[index] = 0
 
 
@@ -188,57 +187,5 @@ def read_entity_delta(reader: BitReader, fields: Ptr[NetField], number: int, log
         size += 1
         changed |= 1 << index
         index += 1
-    header.value = number | changed << _FIELDS_SHIFT
+    header.value = number | changed << FIELDS_SHIFT
     return size
-
-
-class Rebuild(Struct):
-    """The work of turning the entities of one snapshot into those of a later one."""
-
-    log: Ptr[int]
-    fields: Ptr[NetField]
-    baselines: Ptr[EntityWords]  # by number
-    by_number: Ptr[EntityWords]  # scratch space for ENTITY_COUNT
-    result: Ptr[EntityWords]  # room for ENTITY_COUNT
-
-
-@entry("the entities of demos")
-def apply_changes(job: Rebuild, old: Ptr[EntityWords], old_count: int, starts: Ptr[Int64], steps: int) -> int:
-    """Apply to `old` the changes at each of `starts` in the log. Return how many entities the result has."""
-    present = local(EntitySet)
-    clear(present)
-    for index in range(old_count):
-        number = old[index].words[0]
-        mark(present, number, 1)
-        copy(job.by_number[number], old[index])
-    for step in range(steps):
-        _apply_snapshot(job, present, job.log + starts[step])
-    count = 0
-    for word in range(_SET_WORDS):
-        bits = present.bits[word]
-        while bits:
-            copy(job.result[count], job.by_number[64 * word + lowest_bit(bits)])
-            count += 1
-            bits &= bits - 1
-    return count
-
-
-@inline
-def _apply_snapshot(job: Rebuild, present: EntitySet, log: Ptr[int]) -> None:
-    """CL_ParsePacketEntities: an entity that the old snapshot lacks starts from its baseline."""
-    while view(Long, log).value != END_OF_ENTITIES:
-        header = view(Long, log).value
-        log = log + HEADER_WORDS
-        number = header & (ENTITY_COUNT - 1)
-        if header & REMOVED:
-            mark(present, number, 0)
-            continue
-        entity = job.by_number[number]
-        if not mark(present, number, 1):
-            copy(entity, job.baselines[number])
-            entity.words[0] = number
-        changed = header >> _FIELDS_SHIFT
-        while changed:
-            entity.words[job.fields[lowest_bit(changed)].word] = log[0]
-            log = log + 1
-            changed &= changed - 1

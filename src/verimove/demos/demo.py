@@ -3,6 +3,7 @@
 import bisect
 import copy
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from verimove.arguments import Array, integer
 from verimove.demos.config_strings import ConfigHistory
 from verimove.demos.entities import EntityHistory
-from verimove.demos.protocol import CS_SERVERINFO, CS_SYSTEMINFO, MAX_CONFIG_STRINGS
+from verimove.demos.protocol import CS_SERVERINFO, CS_SYSTEMINFO, ENTITY_STATE, MAX_CONFIG_STRINGS
 from verimove.game import from_info
 
 
@@ -99,7 +100,12 @@ class Demo:
     @property
     def message_numbers(self) -> Array:
         """The number of each snapshot's message. A gap shows that messages were lost."""
-        return self._parsed.snapshots["message_number"]
+        return self._read_only("message_number")
+
+    @property
+    def entity_counts(self) -> Array:
+        """How many entities each snapshot has."""
+        return self._read_only("entity_count")
 
     @functools.cached_property
     def game_state_indexes(self) -> Array:
@@ -139,8 +145,17 @@ class Demo:
 
     def entities(self, snapshot: int) -> Array:
         """The entities of `snapshot`, as a new array of `ENTITY_STATE` in order of number."""
-        index = self._index(snapshot)
-        return self._entity_history.entities(index, self._game_state_of(index))
+        return self._entity_history.entities(self._index(snapshot))
+
+    def entity_batches(self) -> Iterator[tuple[Array, Array]]:
+        """The entities of all snapshots in order, a few thousand at a time, which is the fastest way.
+
+        Each batch is a pair of arrays: the index of each entity's snapshot, and the read-only entities.
+        A batch has whole snapshots.
+        """
+        for batch in self._entity_history.batches():
+            indexes = np.arange(batch.start, batch.stop).repeat(self.entity_counts[batch.start : batch.stop])
+            yield indexes, np.frombuffer(batch.data, ENTITY_STATE)
 
     def area_mask(self, snapshot: int) -> bytes:
         """32 bytes with a bit set for each area of the map that is hidden from the player in `snapshot`."""
@@ -181,9 +196,15 @@ class Demo:
     def _entity_history(self) -> EntityHistory:
         return EntityHistory(self._parsed.log, self._parsed.snapshots, self._parsed.game_states)
 
+    def _read_only(self, field: str) -> Array:
+        """A field of the snapshots that kernels rely on, so that no caller may change it."""
+        values: Array = self._parsed.snapshots[field]
+        values.flags.writeable = False
+        return values
+
     def _index(self, snapshot: int) -> int:
-        index = integer(snapshot, "snapshot", least=None)
-        count = len(self)
+        index = snapshot if type(snapshot) is int else integer(snapshot, "snapshot", least=None)
+        count = len(self._parsed.snapshots)
         if not -count <= index < count:
             raise IndexError(f"there is no snapshot {index:,}: the demo has {count:,}")
         return index % count

@@ -1,44 +1,53 @@
 """The entities of any snapshot, rebuilt from the log of changes.
 
-Each snapshot is a delta from an earlier one, its parent. A rebuild goes back through the parents to a
-snapshot whose entities are at hand, and applies the changes from there. At hand are the latest results, so
-that a pass in order takes one step for each snapshot, and keyframes, so that a leap takes few.
+Each snapshot is a delta from an earlier one, its parent. Snapshots are rebuilt a batch at a time. In a pass
+in order, the parents from before a batch are in the batch before. After a leap, each is found by going back
+through its own parents to a keyframe, and applying the changes from there.
 """
 
+import bisect
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.demos.deltas import Rebuild, apply_changes
 from verimove.demos.messages import NONE
-from verimove.demos.protocol import ENTITY_COUNT, ENTITY_FIELDS, ENTITY_STATE, MAX_AREA_BYTES, RAW_ENTITY
+from verimove.demos.protocol import (
+    ENTITY_COUNT,
+    ENTITY_FIELDS,
+    ENTITY_STATE,
+    MAX_AREA_BYTES,
+    PACKET_BACKUP,
+    RAW_ENTITY,
+)
+from verimove.demos.rebuild import Rebuild, apply_changes, fill_batch
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import as_ctype
 
+_BATCH_ENTITIES = 4096  # so that two batches stay in the processor's cache
+_BATCH_SNAPSHOTS = 1024
 _KEYFRAME_STEPS = 256
 _KEYFRAME_BYTES = 32 << 20
-_RECENT_BYTES = 4 << 20  # more than the MAX_PARSE_ENTITIES that a delta can reach back over
 _BYTES_OF_AN_ARRAY = 256  # about what Python needs to keep an empty one
 _NO_ENTITIES = np.empty(0, RAW_ENTITY)
 _REBUILD = as_ctype(Rebuild.dtype)
 
 
-class _FrameCache:
-    """The entities of some snapshots, by index. The oldest go when there are too many bytes."""
+class Batch(NamedTuple):
+    """The entities of the snapshots from `start` to just before `stop`, which share a game state."""
 
-    def __init__(self, limit: int) -> None:
-        self.frames: OrderedDict[int, Array] = OrderedDict()
-        self._free = limit
+    start: int
+    stop: int
+    data: Array  # read-only
+    bounds: list[int]  # of each snapshot's part of the data
 
-    def add(self, index: int, entities: Array) -> None:
-        """Keep the entities of a snapshot that is not yet here."""
-        self.frames[index] = entities
-        self._free -= entities.nbytes + _BYTES_OF_AN_ARRAY
-        while self._free < 0:
-            _, oldest = self.frames.popitem(last=False)
-            self._free += oldest.nbytes + _BYTES_OF_AN_ARRAY
+    def part(self, index: int) -> Array:
+        """The entities of one of its snapshots."""
+        place = index - self.start
+        return self.data[self.bounds[place] : self.bounds[place + 1]]
 
 
 class EntityHistory:
@@ -46,34 +55,42 @@ class EntityHistory:
 
     def __init__(self, log: Array, snapshots: Array, game_states: Array) -> None:
         self._log = log
+        self._snapshots = snapshots
         self._parents = snapshots["parent"]
-        self._starts = snapshots["changes"]
-        self._baseline_starts = game_states["baselines"]
+        self._game_states = game_states
+        self._first_snapshots = game_states["first_snapshot"].tolist()
+        self._totals = np.append(0, snapshots["entity_count"].cumsum(dtype=np.int64))
+        when_full = self._totals.searchsorted(np.arange(0, self._totals[-1], _BATCH_ENTITIES)).tolist()
+        when_long = range(0, len(snapshots), _BATCH_SNAPSHOTS)
+        self._batch_bounds = sorted({*when_full, *when_long, *self._first_snapshots, len(snapshots)})
         self._lock = threading.Lock()
-        self._recent = _FrameCache(_RECENT_BYTES)
-        self._keyframes = _FrameCache(_KEYFRAME_BYTES)
+        self._latest = Batch(0, 0, _NO_ENTITIES, [0])
+        self._keyframes: OrderedDict[int, Array] = OrderedDict()
+        self._keyframe_bytes = 0
         self._game_state = NONE  # whose baselines are loaded
-        self._baselines, self._by_number, self._result = np.zeros((3, ENTITY_COUNT), RAW_ENTITY)
+        self._baselines, self._by_number, self._result = np.empty((3, ENTITY_COUNT), RAW_ENTITY)
+        self._kept = np.empty((PACKET_BACKUP, ENTITY_COUNT), RAW_ENTITY)
         self._job = np.zeros(1, Rebuild.dtype)
         job = _REBUILD.from_buffer(self._job)
         job.log = address_of(log)
+        job.snapshots = address_of(snapshots)
+        job.totals = address_of(self._totals)
         job.fields = address_of(ENTITY_FIELDS)
         job.baselines = address_of(self._baselines)
         job.by_number = address_of(self._by_number)
         job.result = address_of(self._result)
+        job.kept = address_of(self._kept)
 
-    def entities(self, index: int, game_state: int) -> Array:
-        """The entities of snapshot `index`, which belongs to `game_state`, as a new array."""
-        with self._lock:
-            if game_state != self._game_state:
-                self._load_baselines(game_state)
-            entities, chain = self._path_to(index)
-            for begin in range(0, len(chain), _KEYFRAME_STEPS):
-                steps = chain[begin : begin + _KEYFRAME_STEPS]
-                entities = self._apply(entities, [self._changes_of(step) for step in steps])
-                cache = self._recent if steps[-1] == index else self._keyframes
-                cache.add(steps[-1], entities)
-        return np.frombuffer(entities.copy(), ENTITY_STATE)
+    def entities(self, index: int) -> Array:
+        """The entities of snapshot `index`, as a new array."""
+        batch = self._latest
+        if not batch.start <= index < batch.stop:
+            batch = self._batch(bisect.bisect_right(self._batch_bounds, index) - 1)
+        return np.frombuffer(batch.part(index).copy(), ENTITY_STATE)
+
+    def batches(self) -> Iterator[Batch]:
+        """All the batches, in order."""
+        return map(self._batch, range(len(self._batch_bounds) - 1))
 
     def baselines(self, game_state: int) -> Array:
         """The baselines of a game state in order of number, as a new array."""
@@ -82,34 +99,66 @@ class EntityHistory:
 
     def area_mask(self, index: int) -> bytes:
         """The area mask of a snapshot, filled up with zeros as the client holds it."""
-        start = self._starts.item(index)
-        sent = self._log[start + 1 : start + 1 + self._log.item(start)]
+        end = self._snapshots["changes"].item(index)
+        sent = self._log[end - self._snapshots["area_bytes"].item(index) : end]
         return bytes(sent.tolist()).ljust(MAX_AREA_BYTES, b"\0")
 
-    def _changes_of(self, index: int) -> int:
-        start: int = self._starts.item(index)
-        area_bytes: int = self._log.item(start)
-        return start + 1 + area_bytes
+    def _batch(self, number: int) -> Batch:
+        start, stop = self._batch_bounds[number : number + 2]
+        game_state = bisect.bisect_right(self._first_snapshots, start) - 1
+        parents = self._parents[start:stop]
+        bounds = (self._totals[start : stop + 1] - self._totals[start]).tolist()
+        data = np.empty(bounds[-1], RAW_ENTITY)
+        with self._lock:
+            if game_state != self._game_state:
+                self._load_baselines(game_state)
+            # The client held all these at once, so each has a place of its own.
+            for parent in set(parents[parents < start].tolist()) - {NONE}:
+                entities = self._leap_to(parent)
+                place = self._snapshots["message_number"].item(parent) % PACKET_BACKUP
+                self._kept[place, : len(entities)] = entities
+            fill_batch.call(self._job, start, stop, data)
+            data.flags.writeable = False
+            self._latest = batch = Batch(start, stop, data, bounds)
+        return batch
+
+    def _leap_to(self, index: int) -> Array:
+        entities, chain = self._path_to(index)
+        for begin in range(0, len(chain), _KEYFRAME_STEPS):
+            steps = chain[begin : begin + _KEYFRAME_STEPS]
+            entities = self._apply(entities, self._snapshots["changes"][steps])
+            if len(steps) == _KEYFRAME_STEPS:
+                self._add_keyframe(steps[-1], entities)
+        return entities
 
     def _path_to(self, index: int) -> tuple[Array, list[int]]:
         """Entities that are at hand, and the snapshots whose changes lead from them to snapshot `index`."""
-        recent = self._recent.frames
-        keyframes = self._keyframes.frames
-        chain = []
-        while index != NONE and index not in recent and index not in keyframes:
+        start, stop, _, _ = self._latest
+        chain: list[int] = []
+        while index != NONE and index not in self._keyframes:
+            if start <= index < stop:
+                return self._latest.part(index), chain[::-1]
             chain.append(index)
             index = self._parents.item(index)
-        return recent[index] if index in recent else keyframes.get(index, _NO_ENTITIES), chain[::-1]
+        return self._keyframes.get(index, _NO_ENTITIES), chain[::-1]
+
+    def _add_keyframe(self, index: int, entities: Array) -> None:
+        """The oldest go when there are too many bytes."""
+        self._keyframes[index] = entities
+        self._keyframe_bytes += entities.nbytes + _BYTES_OF_AN_ARRAY
+        while self._keyframe_bytes > _KEYFRAME_BYTES:
+            _, oldest = self._keyframes.popitem(last=False)
+            self._keyframe_bytes -= oldest.nbytes + _BYTES_OF_AN_ARRAY
 
     def _load_baselines(self, game_state: int) -> Array:
         self._game_state = NONE
         self._baselines.view(np.uint8).fill(0)
-        baselines = self._apply(_NO_ENTITIES, [self._baseline_starts.item(game_state)])
+        baselines = self._apply(_NO_ENTITIES, self._game_states["baselines"][[game_state]])
         self._baselines[np.frombuffer(baselines, ENTITY_STATE)["number"]] = baselines
         self._game_state = game_state
         return baselines
 
-    def _apply(self, old: Array, starts: list[int]) -> Array:
-        count = apply_changes.call(self._job, old, len(old), np.array(starts, np.int64), len(starts))
+    def _apply(self, old: Array, starts: Array) -> Array:
+        count = apply_changes.call(self._job, old, len(old), starts, len(starts))
         result: Array = self._result[:count].copy()
         return result

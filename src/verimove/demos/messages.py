@@ -74,7 +74,9 @@ class SnapshotHeader(Struct):
     message_number: int
     flags: int
     parent: int  # the index of the snapshot that it is a delta from, or NONE
-    changes: Int64  # where it starts in the log: the area mask's length, its bytes, and the entities' changes
+    entity_count: int
+    area_bytes: int  # the length of its area mask, which has a word for each byte in the log
+    changes: Int64  # where its entities' changes start in the log, just after the area mask
 
 
 class StringRecord(Struct):
@@ -121,6 +123,7 @@ class Parser(Struct):
     offset: Int64  # of the next message in the file
     size: Int64  # of the file
     trailer: Int64  # how many bytes follow each message: a .urtdemo repeats the length there
+    longest: Int64  # the bytes of the longest message
     player_fields: Ptr[NetField]
     entity_fields: Ptr[NetField]
     blank_state: Ptr[PlayerState]  # all zeros
@@ -166,11 +169,13 @@ def _check_framing(parser: Parser, offset: int) -> Status:
 
 @entry("the framing of demos")
 def count_messages(parser: Parser) -> int:
-    """How many whole messages follow one another from the parser's offset."""
+    """How many whole messages follow one another from the parser's offset. It notes the longest."""
     count = 0
     offset = parser.offset
     while _check_framing(parser, offset) == Status.OK:
-        offset += FRAMING_BYTES + _word_at(parser, offset + WORD_BYTES) + parser.trailer
+        length = _word_at(parser, offset + WORD_BYTES)
+        parser.longest = max(parser.longest, length)
+        offset += FRAMING_BYTES + length + parser.trailer
         count += 1
     return count
 
@@ -245,14 +250,14 @@ def _parse_snapshot(parser: Parser, message_number: int) -> Status:
     copy(reader, parser.reader)
     header = parser.snapshots[parser.snapshot_count]
     header.message_number = message_number
-    header.changes = parser.log_extent.used
+    log_start = parser.log_extent.used
     header.server_time = read_long(reader)
     distance = read_byte(reader)
     header.flags = read_byte(reader)
 
     new = local(KeptSnapshot)
     is_valid = _start_from_parent(parser, new, message_number, distance)
-    status = _parse_area_mask(parser, reader)
+    status = _parse_area_mask(parser, reader, header)
     ps = parser.states[parser.snapshot_count]
     copy(ps, parser.blank_state[0] if header.parent == NONE else parser.states[header.parent])
     if status == Status.OK and not read_player_delta(reader, parser.player_fields, ps):
@@ -261,10 +266,11 @@ def _parse_snapshot(parser: Parser, message_number: int) -> Status:
         status = _parse_entities(parser, reader, new)
     parser.reader.position = reader.position
     parser.parsed_entities += new.entity_count
+    header.entity_count = new.entity_count
     if is_valid:
         _accept(parser, new)
     else:
-        parser.log_extent.used = header.changes
+        parser.log_extent.used = log_start
     return status
 
 
@@ -302,15 +308,16 @@ def _accept(parser: Parser, new: KeptSnapshot) -> None:
 
 
 @inline
-def _parse_area_mask(parser: Parser, reader: BitReader) -> Status:
+def _parse_area_mask(parser: Parser, reader: BitReader, header: SnapshotHeader) -> Status:
     length = read_byte(reader)
     if length > MAX_AREA_BYTES:
         return Status.BAD_AREA_MASK
     log = parser.log + parser.log_extent.used
-    log[0] = length
     for index in range(length):
-        log[1 + index] = read_byte(reader)
-    parser.log_extent.used += 1 + length
+        log[index] = read_byte(reader)
+    parser.log_extent.used += length
+    header.area_bytes = length
+    header.changes = parser.log_extent.used
     return Status.OK
 
 

@@ -155,7 +155,7 @@ class _Parsing:
         self.arrays: dict[str, Array] = {}
         self._point("states", np.empty(messages, PLAYER_STATE))
         self._point("snapshots", np.empty(messages, SnapshotHeader.dtype))
-        longest = min(parser.size, MAX_MESSAGE_BYTES)
+        longest = parser.longest
         self._reserves = {
             "log": room_needed(longest),
             "text": room_needed(longest),
