@@ -27,7 +27,7 @@ from verimove.demos.rebuild import Rebuild, apply_changes, fill_batch
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import as_ctype
 
-_BATCH_ENTITIES = 4096  # so that two batches stay in the processor's cache
+_BATCH_ENTITIES = 8192  # so that two batches stay in the processor's cache
 _BATCH_SNAPSHOTS = 1024
 _KEYFRAME_STEPS = 256
 _KEYFRAME_BYTES = 32 << 20

@@ -1,5 +1,6 @@
 """Loading a demo: its bytes, its kind, and the arrays that the kernels of `messages.py` fill."""
 
+import functools
 import io
 import os
 import re
@@ -15,7 +16,6 @@ from verimove.demos.bits import PADDING
 from verimove.demos.demo import Demo, ParsedDemo
 from verimove.demos.huffman import DECODING
 from verimove.demos.messages import (
-    FRAMING_BYTES,
     GameStateRecord,
     Parser,
     SnapshotHeader,
@@ -99,13 +99,24 @@ def protocol_of_name(name: str) -> int | None:
 
 def _refuse_other_games(protocol: int | None) -> None:
     if protocol in OTHER_GAMES:
-        known = ", ".join(map(str, PROTOCOLS))
-        raise BadInput(f"it is of protocol {protocol} ({OTHER_GAMES[protocol]}); only {known} can be read")
+        raise _other_protocol(protocol)
 
 
-def _stated_protocol(text: Array) -> int | None:
+def _refuse_other_protocols(*protocols: int | None) -> None:
+    """For a file that could not be read. One that can is taken, since forks number the same protocol anew."""
+    for protocol in protocols:
+        if protocol is not None and protocol not in PROTOCOLS:
+            raise _other_protocol(protocol)
+
+
+def _other_protocol(protocol: int) -> BadInput:
+    game = f" ({OTHER_GAMES[protocol]})" if protocol in OTHER_GAMES else ""
+    return BadInput(f"it is of protocol {protocol}{game}; only {', '.join(map(str, PROTOCOLS))} can be read")
+
+
+def _stated_protocol(text: bytes) -> int | None:
     """The protocol in the server info, which is the first text of a demo."""
-    match = _STATED_PROTOCOL.search(text[:MAX_MESSAGE_BYTES].tobytes())
+    match = _STATED_PROTOCOL.search(text, 0, MAX_MESSAGE_BYTES)
     return int(match[1]) if match else None
 
 
@@ -135,20 +146,27 @@ def _urban_terror_header(data: Array) -> tuple[int, int | None]:
     return 0, None
 
 
+@functools.cache
+def _blank_parser() -> bytes:
+    """A Parser that points to the tables, and to nothing else."""
+    parser = _PARSER()
+    parser.reader.decoding = address_of(DECODING)
+    parser.player_fields = address_of(PLAYER_FIELDS)
+    parser.entity_fields = address_of(ENTITY_FIELDS)
+    parser.blank_state = address_of(_BLANK_STATE)
+    return bytes(parser)
+
+
 class _Parsing:
     """A Parser, and the arrays that it points to."""
 
     def __init__(self, padded: Array, start: int) -> None:
-        self._struct = np.zeros(1, Parser.dtype)
+        self._struct = np.frombuffer(bytearray(_blank_parser()), np.uint8)
         self.parser = parser = _PARSER.from_buffer(self._struct)
         parser.reader.data = address_of(padded)
-        parser.reader.decoding = address_of(DECODING)
         parser.offset = start
         parser.size = len(padded) - PADDING
         parser.trailer = WORD_BYTES if start else 0
-        parser.player_fields = address_of(PLAYER_FIELDS)
-        parser.entity_fields = address_of(ENTITY_FIELDS)
-        parser.blank_state = address_of(_BLANK_STATE)
         messages = count_messages.call(self._struct)
         if messages > MAX_MESSAGES:
             raise BadInput(f"it is past the limit of {MAX_MESSAGES:,} messages")
@@ -163,9 +181,9 @@ class _Parsing:
             "game_states": longest,
         }
         self._grow("log", np.empty(0, np.int32), parser.size // 2)
-        self._grow("text", np.empty(0, np.uint8), 0)
-        self._grow("strings", np.empty(0, StringRecord.dtype), 0)
-        self._grow("game_states", np.empty(0, GameStateRecord.dtype), 0)
+        self._grow("text", np.empty(0, np.uint8), parser.size // 8)
+        self._grow("strings", np.empty(0, StringRecord.dtype), parser.size // 256)
+        self._grow("game_states", np.empty(0, GameStateRecord.dtype), 1)
 
     def run(self) -> Status:
         """Parse all that can be parsed."""
@@ -200,10 +218,13 @@ def _parse(name: str, padded: Array, protocol: int | None) -> Demo:
     offset = parsing.parser.offset
     if status == Status.BAD_LENGTH and not data[offset + WORD_BYTES :].any():
         status = Status.CUT_SHORT  # after a crash, a file system may leave the end of a file as zeros
-    stated = _stated_protocol(parsing.filled("text"))
-    has_game_state = len(parsing.filled("game_states")) > 0
+    text = parsing.filled("text").tobytes()
+    stated = _stated_protocol(text)
+    game_states = parsing.filled("game_states")
+    has_game_state = len(game_states) > 0
     if status in _DAMAGE or not has_game_state:
-        _refuse_other_games(stated or _stated_protocol(data[FRAMING_BYTES:]))  # the oldest are not compressed
+        uncompressed = _stated_protocol(data[:MAX_MESSAGE_BYTES].tobytes())  # as the oldest protocols are
+        _refuse_other_protocols(protocol, stated or uncompressed)
     if status in _DAMAGE:
         kind = "damaged" if offset > start else "damaged, or not a demo,"
         raise BadInput(f"it is {kind} at offset {offset}: {_DAMAGE[status]}")
@@ -219,8 +240,8 @@ def _parse(name: str, padded: Array, protocol: int | None) -> Demo:
         states=parsing.arrays["states"][:count],
         snapshots=parsing.arrays["snapshots"][:count],
         log=parsing.filled("log"),
-        text=parsing.filled("text").tobytes(),
+        text=text,
         strings=parsing.filled("strings"),
-        game_states=parsing.filled("game_states").copy(),
+        game_states=game_states.copy(),
     )
     return Demo(name, header_protocol or protocol or stated, status == Status.CUT_SHORT, parsed)
