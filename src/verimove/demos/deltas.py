@@ -13,15 +13,17 @@ from verimove.demos.bits import (
     WINDOW_BITS,
     BitReader,
     Long,
-    peek,
     read_bits,
     read_byte,
     read_flag,
     read_long,
     read_short,
+    refill,
     signed,
+    skip,
     take_bits,
     take_bytes,
+    take_flag,
 )
 from verimove.demos.protocol import (
     ARRAY_LENGTH,
@@ -86,22 +88,35 @@ def mark(entities: EntitySet, number: int, present: int) -> int:
 
 
 @inline
-def _take_float(reader: BitReader, window: int) -> int:
-    """The bits of a float that begins `window`, where it is sent either whole or as a small integer."""
-    reader.position += 1
-    if window & 1:
-        return take_bytes(reader, window >> 1, WORD_BYTES)
-    return to_bits(f32(take_bits(reader, window >> 1, FLOAT_INT_BITS) - FLOAT_INT_BIAS))
+def _take_float(reader: BitReader) -> int:
+    """The bits of a float, which is sent either whole or as a small integer."""
+    if take_flag(reader):
+        return take_bytes(reader, WORD_BYTES)
+    return to_bits(f32(take_bits(reader, FLOAT_INT_BITS) - FLOAT_INT_BIAS))
 
 
 @inline
-def _take_integer(reader: BitReader, window: int, width: int) -> int:
-    """An unsigned field that begins `window`. The commonest widths get code with no loop."""
+def _take_integer(reader: BitReader, width: int) -> int:
+    """An unsigned field. The commonest widths get code with no loop."""
     if width == 32:
-        return take_bytes(reader, window, 4)
+        return take_bytes(reader, 4)
     if width == 8:
-        return take_bytes(reader, window, 1)
-    return take_bits(reader, window, width)
+        return take_bytes(reader, 1)
+    return take_bits(reader, width)
+
+
+@inline
+def _next_changed(reader: BitReader, index: int, count: int) -> int:
+    """Skip the flags of unchanged fields from `index` on, and return the next changed one, or `count`.
+
+    The window then begins with that field's flag, and holds its value.
+    """
+    refill(reader)
+    unchanged = lowest_bit(reader.window | 1 << (count - index))
+    skip(reader, unchanged)
+    if unchanged > _SHORT_RUN:
+        refill(reader)
+    return index + unchanged
 
 
 @inline
@@ -111,25 +126,18 @@ def read_player_delta(reader: BitReader, fields: Ptr[NetField], ps: PlayerState)
     if count > PLAYER_FIELD_COUNT:
         return False
     words = view(PlayerWords, ps).words
-    index = 0
+    index = _next_changed(reader, 0, count)
     while index < count:
-        window = peek(reader)
-        unchanged = lowest_bit(window | 1 << (count - index))
-        index += unchanged
-        reader.position += unchanged
-        if index == count or unchanged > _SHORT_RUN:
-            continue
-        reader.position += 1
-        window >>= unchanged + 1
+        skip(reader, 1)
         field = fields[index]
         if field.bits == FLOAT:
-            words[field.word] = _take_float(reader, window)
+            words[field.word] = _take_float(reader)
         elif field.bits > 0:
-            words[field.word] = _take_integer(reader, window, field.bits)
+            words[field.word] = _take_integer(reader, field.bits)
         else:
-            words[field.word] = _extend_sign(take_bits(reader, window, -field.bits), -field.bits)
-        index += 1
-    if read_flag(reader):
+            words[field.word] = _extend_sign(take_bits(reader, -field.bits), -field.bits)
+        index = _next_changed(reader, index + 1, count)
+    if take_flag(reader):
         _read_array(reader, ps.stats, False)
         _read_array(reader, ps.persistant, False)
         _read_array(reader, ps.ammo, False)
@@ -156,36 +164,26 @@ def _read_array(reader: BitReader, values: Ptr[int], of_longs: bool) -> None:
 @inline
 def read_entity_delta(reader: BitReader, fields: Ptr[NetField], number: int, log: Ptr[int]) -> int:
     """MSG_ReadDeltaEntity: store one change at `log`, and return its words. 0 means too many fields."""
-    window = peek(reader)
     header = view(Long, log)
-    if window & 1:
-        reader.position += 1
+    if read_flag(reader):
         header.value = number | REMOVED
         return HEADER_WORDS
-    reader.position += 2
-    count = take_bytes(reader, window >> 2, 1) & 0xFF if window & 2 else 0
+    count = take_bytes(reader, 1) & 0xFF if take_flag(reader) else 0
     if count > ENTITY_FIELD_COUNT:
         return 0
     size = HEADER_WORDS
     changed = 0
-    index = 0
+    index = _next_changed(reader, 0, count)
     while index < count:
-        window = peek(reader)
-        unchanged = lowest_bit(window | 1 << (count - index))
-        index += unchanged
-        reader.position += unchanged
-        if index == count or unchanged > _SHORT_RUN:
-            continue
-        reader.position += 2
-        window >>= unchanged
-        if not window & 2:
+        skip(reader, 1)
+        if not take_flag(reader):
             log[size] = 0
         elif fields[index].bits == FLOAT:
-            log[size] = _take_float(reader, window >> 2)
+            log[size] = _take_float(reader)
         else:
-            log[size] = _take_integer(reader, window >> 2, fields[index].bits)
+            log[size] = _take_integer(reader, fields[index].bits)
         size += 1
         changed |= 1 << index
-        index += 1
+        index = _next_changed(reader, index + 1, count)
     header.value = number | changed << FIELDS_SHIFT
     return size

@@ -8,7 +8,16 @@ from enum import IntEnum
 from typing import Annotated
 
 from verimove.compiled import apart, entry, inline
-from verimove.demos.bits import BitReader, Long, is_past_end, read_bits, read_byte, read_long, read_short
+from verimove.demos.bits import (
+    BitReader,
+    Long,
+    is_past_end,
+    read_bits,
+    read_byte,
+    read_long,
+    read_short,
+    seek,
+)
 from verimove.demos.deltas import (
     HEADER_WORDS,
     REMOVED,
@@ -194,6 +203,8 @@ def _free(extent: Extent) -> int:
 @entry("the reader of demos")
 def parse_messages(parser: Parser) -> int:
     """Parse messages until one cannot be, and return the Status. The parser's offset is that message's."""
+    reader = local(BitReader)
+    copy(reader, parser.reader)
     while True:
         status = _check_framing(parser, parser.offset)
         if status != Status.OK:
@@ -204,10 +215,9 @@ def parse_messages(parser: Parser) -> int:
         if min(_free(parser.strings_extent), _free(parser.game_states_extent)) < length:
             return Status.NEEDS_ROOM.value
         start = parser.offset + FRAMING_BYTES
-        parser.reader.position = 8 * start
-        parser.reader.end = 8 * (start + length)
-        status = _parse_message(parser, _word_at(parser, parser.offset))
-        if is_past_end(parser.reader):
+        seek(reader, start, length)
+        status = _parse_message(parser, reader, _word_at(parser, parser.offset))
+        if is_past_end(reader):
             return Status.OVERRUN.value
         if status != Status.OK:
             return status.value
@@ -215,9 +225,8 @@ def parse_messages(parser: Parser) -> int:
 
 
 @inline
-def _parse_message(parser: Parser, message_number: int) -> Status:
+def _parse_message(parser: Parser, reader: BitReader, message_number: int) -> Status:
     """CL_ParseServerMessage."""
-    reader = parser.reader
     read_long(reader)  # the last command of the client's that the server had seen
     has_snapshot = False
     status = Status.OK
@@ -225,29 +234,39 @@ def _parse_message(parser: Parser, message_number: int) -> Status:
         opcode = read_byte(reader)
         if opcode == Opcode.END:
             break
-        if opcode == Opcode.SNAPSHOT:
-            status = Status.SECOND_SNAPSHOT if has_snapshot else _parse_snapshot(parser, message_number)
+        if opcode != Opcode.SNAPSHOT:
+            copy(parser.reader, reader)
+            status = _parse_other_part(parser, opcode)
+            copy(reader, parser.reader)
+        elif has_snapshot:
+            status = Status.SECOND_SNAPSHOT
+        else:
+            status = _parse_snapshot(parser, reader, message_number)
             has_snapshot = True
-        elif opcode == Opcode.SERVER_COMMAND:
-            _parse_command(parser)
-        elif opcode == Opcode.GAME_STATE:
-            status = _parse_game_state(parser)
-        elif opcode in (Opcode.VOICE_SPEEX.value, Opcode.VOICE_OPUS.value):
-            _skip_voice(reader)
-        elif opcode == Opcode.DOWNLOAD:
-            _skip_download(reader)
-        elif opcode != Opcode.NOP:
-            status = Status.BAD_OPCODE
     return status
 
 
 @apart
-def _parse_snapshot(parser: Parser, message_number: int) -> Status:
+def _parse_other_part(parser: Parser, opcode: int) -> Status:
+    """These parts are rare, and use the parser's own reader."""
+    if opcode == Opcode.GAME_STATE:
+        return _parse_game_state(parser)
+    if opcode == Opcode.SERVER_COMMAND:
+        _parse_command(parser)
+    elif opcode in (Opcode.VOICE_SPEEX.value, Opcode.VOICE_OPUS.value):
+        _skip_voice(parser.reader)
+    elif opcode == Opcode.DOWNLOAD:
+        _skip_download(parser.reader)
+    elif opcode != Opcode.NOP:
+        return Status.BAD_OPCODE
+    return Status.OK
+
+
+@inline
+def _parse_snapshot(parser: Parser, reader: BitReader, message_number: int) -> Status:
     """CL_ParseSnapshot. A delta from a snapshot that the client lacks is read, and then dropped."""
     if parser.game_states_extent.used == 0:
         return Status.NO_GAME_STATE
-    reader = local(BitReader)
-    copy(reader, parser.reader)
     header = parser.snapshots[parser.snapshot_count]
     header.message_number = message_number
     log_start = parser.log_extent.used
@@ -264,7 +283,6 @@ def _parse_snapshot(parser: Parser, message_number: int) -> Status:
         status = Status.BAD_FIELD_COUNT
     if status == Status.OK:
         status = _parse_entities(parser, reader, new)
-    parser.reader.position = reader.position
     parser.parsed_entities += new.entity_count
     header.entity_count = new.entity_count
     if is_valid:
@@ -347,7 +365,7 @@ def _parse_entities(parser: Parser, reader: BitReader, new: KeptSnapshot) -> Sta
     return Status.OK
 
 
-@apart
+@inline
 def _parse_game_state(parser: Parser) -> Status:
     """CL_ParseGamestate: the client forgets all snapshots, and gets new config strings and baselines."""
     for index in range(PACKET_BACKUP):
@@ -410,7 +428,7 @@ def _parse_baseline(parser: Parser) -> Status:
     return Status.OK if size else Status.BAD_FIELD_COUNT
 
 
-@apart
+@inline
 def _parse_command(parser: Parser) -> None:
     """CL_ParseCommandString. A server repeats a command until the client acknowledges it."""
     sequence = read_long(parser.reader)
@@ -433,7 +451,7 @@ def _read_string(parser: Parser, room: int) -> int:
             break
         text[length] = _DOT if character == _PERCENT or character > _LAST_ASCII else character
         length += 1
-    parser.reader.position = reader.position
+    copy(parser.reader, reader)
     return length
 
 
@@ -448,7 +466,7 @@ def _keep_string(parser: Parser, number: int, length: int) -> None:
     parser.text_extent.used += length
 
 
-@apart
+@inline
 def _skip_voice(reader: BitReader) -> None:
     """CL_ParseVoip, which leaves the data of a packet with a negative number in its header unread."""
     sender = read_short(reader)
@@ -461,7 +479,7 @@ def _skip_voice(reader: BitReader) -> None:
         _skip_bytes(reader, length)
 
 
-@apart
+@inline
 def _skip_download(reader: BitReader) -> None:
     """CL_ParseDownload: a block of a file, which a client may fetch between two maps."""
     is_first_block = read_short(reader) == 0
