@@ -36,7 +36,8 @@ def sample():
 
 def assert_noticed(sample):
     data, twin = sample
-    with pytest.raises((AssertionError, vm.BadInput)):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises((AssertionError, vm.BadInput)):
+        patch.setattr(reader, "_blank_parser", reader._blank_parser.__wrapped__)  # it holds the right tables
         assert_same_as_the_twin(vm.demos.load(data), twin)
 
 

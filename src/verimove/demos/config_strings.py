@@ -14,7 +14,8 @@ class ConfigHistory:
         """`commands` are the game state's server commands, each after the index of its snapshot."""
         self._snapshots = {index: [0] for index in first}
         self._values = {index: [text] for index, text in first.items()}
-        for snapshot, index, text in _changes(commands):
+        self.changes = list(_changes(commands))  # the snapshot, index and text of each, in order
+        for snapshot, index, text in self.changes:
             self._snapshots.setdefault(index, []).append(snapshot)
             self._values.setdefault(index, []).append(text)
 

@@ -55,6 +55,18 @@ class ServerCommand(NamedTuple):
     game_state: int
 
 
+class ConfigChange(NamedTuple):
+    """The `text` that the config string with that `config_index` was given, by a game state or by a command.
+
+    `snapshot` and `game_state` are as in a `ServerCommand`.
+    """
+
+    snapshot: int
+    config_index: int
+    text: str
+    game_state: int
+
+
 class Demo:
     """A demo as the game's client would hold it. `load` makes one.
 
@@ -142,6 +154,15 @@ class Demo:
         starts = [0, *records["end_string"].tolist()]
         ends = [*records["first_string"].tolist(), len(self._parsed.strings)]
         return [each for start, end in zip(starts, ends, strict=True) for each in self._strings(start, end)]
+
+    @functools.cached_property
+    def config_changes(self) -> list[ConfigChange]:
+        """Every value that a config string was given, in order. One that came in pieces is whole."""
+        changes = []
+        for number, game_state in enumerate(self.game_states):
+            first = [(game_state.snapshots.start, *each) for each in game_state.config_strings.items()]
+            changes += [ConfigChange(*each, number) for each in first + self._history_of(number).changes]
+        return changes
 
     def entities(self, snapshot: int) -> Array:
         """The entities of `snapshot`, as a new array of `ENTITY_STATE` in order of number."""
@@ -233,7 +254,9 @@ class Demo:
     def _config_history(self, snapshot: int | None) -> tuple[ConfigHistory, int]:
         """The history of a snapshot's game state, and the snapshot's index."""
         index = 0 if snapshot is None else self._index(snapshot)
-        game_state = self._game_state_of(index) if len(self) else 0
+        return self._history_of(self._game_state_of(index) if len(self) else 0), index
+
+    def _history_of(self, game_state: int) -> ConfigHistory:
         if game_state not in self._config_histories:
             records = self._parsed.game_states
             is_last = game_state == len(records) - 1
@@ -242,4 +265,4 @@ class Demo:
             self._config_histories[game_state] = ConfigHistory(
                 self._first_config_strings(game_state), ((each.snapshot, each.text) for each in commands)
             )
-        return self._config_histories[game_state], index
+        return self._config_histories[game_state]

@@ -20,6 +20,7 @@ from verimove.demos.protocol import (
     ENTITY_FIELDS,
     ENTITY_STATE,
     MAX_AREA_BYTES,
+    MAX_PARSE_ENTITIES,
     PACKET_BACKUP,
     RAW_ENTITY,
 )
@@ -69,7 +70,8 @@ class EntityHistory:
         self._keyframe_bytes = 0
         self._game_state = NONE  # whose baselines are loaded
         self._baselines, self._by_number, self._result = np.empty((3, ENTITY_COUNT), RAW_ENTITY)
-        self._kept = np.empty((PACKET_BACKUP, ENTITY_COUNT), RAW_ENTITY)
+        self._kept = np.empty(MAX_PARSE_ENTITIES, RAW_ENTITY)
+        self._kept_starts = np.zeros(PACKET_BACKUP, np.int64)
         self._job = np.zeros(1, Rebuild.dtype)
         job = _REBUILD.from_buffer(self._job)
         job.log = address_of(log)
@@ -80,6 +82,7 @@ class EntityHistory:
         job.by_number = address_of(self._by_number)
         job.result = address_of(self._result)
         job.kept = address_of(self._kept)
+        job.kept_starts = address_of(self._kept_starts)
 
     def entities(self, index: int) -> Array:
         """The entities of snapshot `index`, as a new array."""
@@ -112,15 +115,20 @@ class EntityHistory:
         with self._lock:
             if game_state != self._game_state:
                 self._load_baselines(game_state)
-            # The client held all these at once, so each has a place of its own.
-            for parent in set(parents[parents < start].tolist()) - {NONE}:
-                entities = self._leap_to(parent)
-                place = self._snapshots["message_number"].item(parent) % PACKET_BACKUP
-                self._kept[place, : len(entities)] = entities
+            self._keep(set(parents[parents < start].tolist()) - {NONE})
             fill_batch.call(self._job, start, stop, data)
             data.flags.writeable = False
             self._latest = batch = Batch(start, stop, data, bounds)
         return batch
+
+    def _keep(self, parents: set[int]) -> None:
+        """The client held all these at once, so each has a place of its own, and their entities fit."""
+        used = 0
+        for parent in parents:
+            entities = self._leap_to(parent)
+            self._kept_starts[self._snapshots["message_number"].item(parent) % PACKET_BACKUP] = used
+            self._kept[used : used + len(entities)] = entities
+            used += len(entities)
 
     def _leap_to(self, index: int) -> Array:
         entities, chain = self._path_to(index)

@@ -42,6 +42,12 @@ from verimove.lowlevel.structs import as_ctype
 
 MAX_FILE_BYTES = 1 << 28
 MAX_MESSAGES = 1 << 22  # nine hours at 125 snapshots a second
+# What is stored may be many times the size of the file, so each growing array has a limit too.
+_LIMITS = {
+    "log": (1 << 28, "changed fields of entities"),
+    "strings": (1 << 22, "commands and config strings"),
+    "game_states": (1 << 16, "game states"),
+}
 _SUFFIX = re.compile(r"\.(?:(?:dm|tv)_(\d{1,4})|(dm3)|urtdemo)\Z", re.IGNORECASE)
 _DM3_PROTOCOL = 43
 _STATED_PROTOCOL = re.compile(rb"\\(?:com_)?protocol\\(\d{1,4})(?!\d)")
@@ -188,15 +194,22 @@ class _Parsing:
     def run(self) -> Status:
         """Parse all that can be parsed."""
         while (status := Status(parse_messages.call(self._struct))) == Status.NEEDS_ROOM:
+            self._check_limits()
             for name, reserve in self._reserves.items():
                 filled = self.filled(name)
                 if len(self.arrays[name]) - len(filled) < reserve:
                     self._grow(name, filled, len(filled) // 2)
+        self._check_limits()
         return status
 
     def filled(self, name: str) -> Array:
         """The part of a growing array that is in use."""
         return self.arrays[name][: getattr(self.parser, f"{name}_extent").used]
+
+    def _check_limits(self) -> None:
+        for name, (limit, what) in _LIMITS.items():
+            if getattr(self.parser, f"{name}_extent").used > limit:
+                raise BadInput(f"it is past the limit of {limit:,} {what}")
 
     def _point(self, name: str, array: Array) -> None:
         self.arrays[name] = array

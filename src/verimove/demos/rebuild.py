@@ -32,7 +32,8 @@ class Rebuild(Struct):
     baselines: Ptr[EntityWords]  # by number
     by_number: Ptr[EntityWords]  # scratch space for ENTITY_COUNT
     result: Ptr[EntityWords]  # room for ENTITY_COUNT
-    kept: Ptr[EntityWords]  # room for ENTITY_COUNT in each of a client's PACKET_BACKUP places
+    kept: Ptr[EntityWords]  # the entities of the parents from before a batch, end to end
+    kept_starts: Ptr[Int64]  # where each is there, by its place among a client's PACKET_BACKUP snapshots
 
 
 @entry("the entities of demos")
@@ -45,7 +46,7 @@ def fill_batch(job: Rebuild, start: int, stop: int, batch: Ptr[EntityWords]) -> 
         if parent >= start:
             old = batch + (job.totals[parent] - job.totals[start])
         elif parent != NONE:
-            old = job.kept + ENTITY_COUNT * (job.snapshots[parent].message_number & (PACKET_BACKUP - 1))
+            old = job.kept + job.kept_starts[job.snapshots[parent].message_number & (PACKET_BACKUP - 1)]
         new = batch + (job.totals[index] - job.totals[start])
         _merge(job, old, old_count, job.log + job.snapshots[index].changes, new)
 
