@@ -12,10 +12,23 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.demos.demo import ConfigChange, Demo, GameState, ServerCommand
-    from verimove.demos.protocol import CS_SERVERINFO, CS_SYSTEMINFO, ENTITY_STATE
+    from verimove.demos.moment import PMF_FOLLOW, Moment, playable
+    from verimove.demos.protocol import CS_LEVEL_START_TIME, CS_SERVERINFO, CS_SYSTEMINFO, ENTITY_STATE
     from verimove.demos.reader import is_demo, load
+    from verimove.demos.server import Server
     from verimove.demos.writer import SUFFIXES, Writer
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
-__all__ = ["ENTITY_STATE", "ConfigChange", "Demo", "GameState", "ServerCommand", "Writer", "load"]
+__all__ = [
+    "ENTITY_STATE",
+    "ConfigChange",
+    "Demo",
+    "GameState",
+    "Moment",
+    "Server",
+    "ServerCommand",
+    "Writer",
+    "load",
+    "playable",
+]

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verimove.arguments import Array, integer
+from verimove.arguments import Array, integer, real
 from verimove.demos.config_strings import ConfigHistory
 from verimove.demos.entities import EntityHistory
+from verimove.demos.moment import Moment, playable, snapshot_at
 from verimove.demos.protocol import CS_SERVERINFO, CS_SYSTEMINFO, ENTITY_STATE, MAX_CONFIG_STRINGS
+from verimove.demos.server import Server
 from verimove.game import from_info
 
 
@@ -207,6 +209,24 @@ class Demo:
     def system_info(self, snapshot: int | None = None) -> dict[str, str]:
         """The cvars of config string 1, such as `sv_cheats`. `snapshot` is as for `config_strings`."""
         return from_info(self.config_string(CS_SYSTEMINFO, snapshot))
+
+    def server(self, snapshot: int | None = None) -> Server:
+        """The server's mod, map, engine and settings. `snapshot` is as for `config_strings`."""
+        return Server(self.source, self.config_strings(snapshot))
+
+    def at(self, seconds: float) -> Moment:
+        """The last snapshot that comes at most so many `seconds` after the first, as a start to go on from.
+
+        The time between two game states, and a step back, count as none. Raises `BadInput` if the demo is
+        shorter, or if its player is then dead or only watching.
+        """
+        steps = np.diff(self.server_times.astype(np.int64), prepend=self.server_times[:1]).clip(0)
+        steps[1:][np.diff(self.game_state_indexes) != 0] = 0
+        elapsed = steps.cumsum()
+        snapshot = snapshot_at(self.source, elapsed, self.states, real(seconds, "the time in a demo"))
+        server = self.server(snapshot)
+        state = playable(self.states[snapshot : snapshot + 1], server.mod)
+        return Moment(snapshot, int(elapsed[snapshot]) / 1000, state, server)
 
     @functools.cached_property
     def _first_snapshots(self) -> list[int]:

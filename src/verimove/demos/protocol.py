@@ -34,6 +34,7 @@ MAX_STRING_CHARS = 1024  # for a command, with its final 0
 BIG_INFO_STRING = 8192  # for a config string, with its final 0
 CS_SERVERINFO = 0
 CS_SYSTEMINFO = 1
+CS_LEVEL_START_TIME = 21
 
 ENTITY_NUMBER_BITS = 10
 ENTITY_COUNT = 1 << ENTITY_NUMBER_BITS

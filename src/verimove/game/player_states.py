@@ -20,7 +20,6 @@ from verimove.qvm import Module, Op
 _STATS = offset_of(PlayerState, "stats")
 _STATS_END = _STATS + PlayerState.dtype["stats"].itemsize
 _FOR_EVER = (1 << 31) - 1  # when a flag runs out, which a player holds as a powerup
-_URBAN_TERROR = ("q3ut", "q3urt")  # how its `gamename` begins. It keeps weapons in `powerups`, and not times
 # What lcc makes of `ent->client->ps.stats[STAT_HEALTH] = ent->health`.
 _STAT_ADDRESS = Op.CONST, Op.ADD, Op.LOAD4, Op.CONST, Op.ADD
 _ENTITY_FIELD = Op.LOCAL, Op.LOAD4, Op.CONST, Op.ADD, Op.LOAD4
@@ -47,13 +46,18 @@ def state_calls(client: int, states: Array) -> tuple[Array, list[str]]:
     return calls, [state.tobytes().hex() for state in states]
 
 
+def is_urban_terror(game_name: str) -> bool:
+    """Whether the cvar `gamename` is that of Urban Terror, which uses a state's fields in its own way."""
+    return game_name.lower().startswith(("q3ut", "q3urt"))
+
+
 def shifted(states: Array, time: int, game_name: str) -> Array:
     """A copy of the states with `time` as their `commandTime`, and their other times moved by as much."""
     states = states.copy()
     shift = time - states["commandTime"][:, None].astype(np.int64)
     states["commandTime"] = time
     clocks = [states["externalEventTime"][:, None]]
-    if not game_name.lower().startswith(_URBAN_TERROR):
+    if not is_urban_terror(game_name):  # which keeps weapons there
         clocks.append(states["powerups"])
     for times in clocks:
         times[:] = np.where(

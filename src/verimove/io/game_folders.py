@@ -37,6 +37,10 @@ class Found(NamedTuple):
             return self.fetch()
 
 
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
 @dataclass(frozen=True)
 class Finder:
     """Finds one kind of file: what it is called, where the game keeps it, and how large it may be."""
@@ -65,13 +69,15 @@ class Finder:
         with _naming_skips() as skipped:
             return self._all(Path(path), skipped, None)
 
-    def with_hash(self, path: StrPath, sha256: str, hint: str = "") -> tuple[Found, bytes] | None:
-        """The file with this hash, even one that another hides. Those named `hint` are tried first."""
+    def with_hash(
+        self, path: StrPath, wanted: object, hint: str = "", hash_of: Callable[[bytes], object] = _sha256
+    ) -> tuple[Found, bytes] | None:
+        """The file with the wanted hash, even one that another hides. Those named `hint` are tried first."""
         with _naming_skips() as skipped:
             everything = self._all(Path(path), skipped, None)
             for found in sorted(everything, key=lambda found: found.name != self.plain_name(hint)):
                 with skipping(skipped.append) if Path(path).is_dir() else nullcontext():
-                    if hashlib.sha256(data := found.read()).hexdigest() == sha256:
+                    if (data := found.read()) and hash_of(data) == wanted:
                         return found, data
         return None
 

@@ -31,7 +31,17 @@ if TYPE_CHECKING:
     from verimove.maps.patches.generate import patch_grids
     from verimove.maps.query_arguments import as_int32, as_vectors
     from verimove.maps.vector_math import length, normalize, sine_and_cosine, view_axes
-    from verimove.maps.world import Solid, TraceResult, TraceScratch, World, all_maps, find, load, names
+    from verimove.maps.world import (
+        Solid,
+        TraceResult,
+        TraceScratch,
+        World,
+        all_maps,
+        find,
+        load,
+        names,
+        with_checksum,
+    )
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 

@@ -347,6 +347,14 @@ def find(path: StrPath, sha256: str, hint: str = "") -> World | None:
     return World(data, found.name, found.source)
 
 
+def with_checksum(path: StrPath, checksum: int, hint: str, collision: Collision) -> World | None:
+    """As `find`, by the engine's checksum."""
+    if not (match := _FINDER.with_hash(path, checksum, hint, block_checksum)):
+        return None
+    found, data = match
+    return World(data, found.name, found.source, collision=collision)
+
+
 def all_maps(path: StrPath) -> list[FoundMap]:
     """Every map at `path`, even one that another of its name hides."""
     return [FoundMap(*found) for found in _FINDER.everything(path)]

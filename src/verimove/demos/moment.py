@@ -1,0 +1,56 @@
+"""A moment of a demo, from which a player can go on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.demos.server import Server
+from verimove.errors import BadInput
+from verimove.game import is_urban_terror
+
+PMF_FOLLOW = 0x1000  # the state is a copy that a spectator was sent, and some mods then ignore its commands
+_URBAN_TERROR_FOLLOW = 0x400
+_MOVING_TYPES = 0, 1  # PM_NORMAL and PM_NOCLIP
+
+
+class Moment(NamedTuple):
+    """One `snapshot` of a demo, which comes so many `seconds` after its first. `Demo.at` finds one.
+
+    `state` (1,) is the player's, made `playable`, and `server` is the demo's `Server` as it was then.
+    """
+
+    snapshot: int
+    seconds: float
+    state: Array
+    server: Server
+
+
+def playable(states: Array, mod: str = "") -> Array:
+    """A copy of a demo's `states` from which a player of one's own can go on.
+
+    The flag `PMF_FOLLOW` is cleared, which is another bit if the server's `mod` is Urban Terror.
+    `entityEventSequence`, which no demo holds, counts all events as sent.
+    """
+    states = states.copy()
+    states["pm_flags"] &= ~(_URBAN_TERROR_FOLLOW if is_urban_terror(mod) else PMF_FOLLOW)
+    states["entityEventSequence"] = states["eventSequence"]
+    return states
+
+
+def snapshot_at(source: str, elapsed: Array, states: Array, seconds: float) -> int:
+    """The last snapshot by then, given each one's `elapsed` milliseconds. Its player must be in play."""
+    in_play = np.flatnonzero(np.isin(states["pm_type"], _MOVING_TYPES))
+    if not len(in_play):
+        raise BadInput(f"{source}: it has no snapshot of a player who is in play")
+    msec = round(seconds * 1000, 3)  # 1.001 * 1000 is below 1001
+    if msec > elapsed[-1]:
+        raise BadInput(f"{source}: it lasts {elapsed[-1] / 1000:.3f} s, so it has no moment at {seconds:g} s")
+    snapshot = int(elapsed.searchsorted(msec, "right")) - 1
+    if snapshot not in in_play:
+        nearest = elapsed[in_play[abs(elapsed[in_play] - msec).argmin()]]
+        raise BadInput(
+            f"{source}: at {seconds:g} s its player is dead or only watching; "
+            f"the nearest moment in play is at {nearest / 1000:.3f} s"
+        )
+    return snapshot
