@@ -9,8 +9,8 @@ import pytest
 
 import verimove as vm
 from tests.support import real_demos
-from tests.support.made_demos import END_OF_DEMO, Bits, demo_of, odd_demos, random_demo
-from verimove.demos import entities
+from tests.support.made_demos import END_OF_DEMO, Bits, demo_of, odd_demos, random_demo, twin_of
+from verimove.demos import entities, reader
 from verimove.demos.protocol import Opcode
 
 
@@ -220,3 +220,54 @@ def test_entities_are_the_same_in_any_order_and_from_any_thread_and_are_copies()
     with ThreadPoolExecutor(3) as pool:
         got = [each.tobytes() for each in pool.map(demo.entities, order)]
     assert got == [expected[index] for index in order]
+
+
+@pytest.mark.parametrize("most", [1, 40, entities._BATCH_ENTITIES])
+def test_batches_hold_each_snapshots_entities_wherever_they_end(most, monkeypatch):
+    monkeypatch.setattr(entities, "_BATCH_ENTITIES", most)
+    far_back = demo_of(*(Bits().snapshot(step, min(step, 1 + step % 31), [step % 7]) for step in range(600)))
+    for data in (far_back, random_demo(4, 80).to_bytes(), *odd_demos().values()):
+        demo, wanted = vm.demos.load(data), [each.entities for each in twin_of(data).snapshots]
+        assert (208 * demo.entity_counts).tolist() == list(map(len, wanted))
+        for start, stop in ((0, None), (3, -2), (-1, None), (5, 5), (70, 999)):
+            batches = list(demo.entity_batches(start, stop))
+            assert b"".join(each.tobytes() for _, each in batches) == b"".join(wanted[start:stop])
+            owners = [index for index in range(len(demo))[start:stop] for _ in wanted[index][::208]]
+            assert [index for indexes, _ in batches for index in indexes] == owners
+
+
+def test_what_kernels_rely_on_cannot_be_changed():
+    demo = vm.demos.load(random_demo(0).to_bytes())
+    for array in (demo.entity_counts, demo.message_numbers, next(demo.entity_batches())[1]["number"]):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 2000
+
+
+def test_config_changes_list_first_values_and_whole_later_ones():
+    assert odd("game states").config_changes == [
+        (0, 0, "\\mapname\\odd", 0),
+        (0, 7, "old", 0),
+        (1, 0, "\\mapname\\empty", 1),
+        (1, 0, "\\mapname\\third", 2),
+        (1, 1023, "last", 2),
+    ]
+    assert (2, 9, "one two three", 0) in odd("commands").config_changes
+
+
+def test_an_unknown_protocol_is_read_if_it_can_be_and_otherwise_named(tmp_path):
+    (path := tmp_path / "a.dm_26").write_bytes(demo_of(Bits().snapshot()))
+    assert (vm.demos.load(path).protocol, len(vm.demos.load(path))) == (26, 1)
+    path.write_bytes(demo_of(Bits().put(11, 8)))
+    with pytest.raises(vm.BadInput, match="protocol 26; only 66, 67, 68, 70, 71"):
+        vm.demos.load(path)
+
+
+@pytest.mark.parametrize("array", reader._LIMITS)
+def test_what_a_demo_expands_to_has_limits(array, monkeypatch):
+    data = demo_of(Bits().command(1, b"a").game_state().snapshot(1, 0, [1, 2]))
+    used = len(getattr(vm.demos.load(data)._parsed, array))
+    monkeypatch.setitem(reader._LIMITS, array, (used, "things"))
+    vm.demos.load(data)
+    monkeypatch.setitem(reader._LIMITS, array, (used - 1, "things"))
+    with pytest.raises(vm.BadInput, match=f"past the limit of {used - 1} things"):
+        vm.demos.load(data)

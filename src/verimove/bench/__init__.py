@@ -6,6 +6,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.bench import movement
+    from verimove.bench.demos import time_demo
     from verimove.bench.environments import ENVIRONMENT_CASES, time_environment
     from verimove.bench.games import time_game
     from verimove.bench.movement import time_wandering_crowd

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
-from verimove import verify
+from verimove import demos, verify
 from verimove.bench import movement as speed
 from verimove.bench import time_game
 from verimove.cli.game_options import DEFAULT_REPLAY, ReplayOptions
@@ -52,7 +52,7 @@ def bench(
     Parameters
     ----------
     recordings
-        Recordings, or folders of pmove_*.npz, trace_*.npz, urt_*.npz and games.
+        Recordings, or folders of pmove_*.npz, trace_*.npz, urt_*.npz and games. Or demos.
     spheres
         Time the event engine instead, on fluids of hard spheres.
     contact
@@ -72,6 +72,11 @@ def bench(
         if recordings or map or name or rules != AS_RECORDED or (spheres and contact):
             raise BadInput("--spheres or --contact takes no recording, map or model, nor the other")
         (_time_spheres if spheres else _time_contact)(repeats, json)
+    elif any(demos.is_demo(each) for each in recordings):
+        has_options = map or name or rules != AS_RECORDED or replay_options != DEFAULT_REPLAY
+        if has_options or not all(demos.is_demo(each) for each in recordings):
+            raise BadInput("demos are timed alone, with no recording, map or model")
+        _time_demos(recordings, repeats, json)
     elif recordings:
         time_one = partial(_time_recording, where=map, name=name, rules=rules, replay_options=replay_options)
         _time_maps([partial(time_one, file, repeats) for path in recordings for file in _files(path)], json)
@@ -110,6 +115,20 @@ def _time_maps(jobs: Sequence[Callable[[], tuple[str, Figures]]], json: bool) ->
 def _cell(figures: Figures, key: str) -> str:
     _, scale, decimals = _COLUMNS[key]
     return f"{figures[key] * scale:,.{decimals}f}" if key in figures else ""
+
+
+def _time_demos(files: Sequence[Path], repeats: int, json: bool) -> None:
+    from verimove.bench import time_demo
+
+    timings = dict(
+        zip(map(str, files), _each([partial(time_demo, file, repeats) for file in files]), strict=True)
+    )
+    if json:
+        say_json({"demos": timings})
+        return
+    rows = [[file, *(f"{rate / 1e6:,.0f}" for rate in rates.values())] for file, rates in timings.items()]
+    say_table(["demo", "load", "with entities"], rows)
+    say("Megabytes a second on one core, from memory.")
 
 
 def _time_spheres(repeats: int, json: bool) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from verimove import maps, recordings
+from verimove import demos, maps, recordings
 from verimove.cli.options import Json, MapName, MapPath, open_world
 from verimove.cli.output import say, say_json
 from verimove.errors import BadInput
@@ -12,17 +12,30 @@ from verimove.recordings import BUILT_IN_MAPS, built_in_map, is_recording
 
 
 def export(
-    recording: Path | None = None, *, out: Path, map: MapPath = None, name: MapName = None, json: Json = False
+    recording: Path | None = None,
+    *,
+    out: Path,
+    map: MapPath = None,
+    name: MapName = None,
+    table: str | None = None,
+    json: Json = False,
 ) -> None:
-    """Write a recording as CSV, JSON Lines or Parquet, or a map as JSON or OBJ.
+    """Write a recording or a demo as CSV, JSON Lines or Parquet, or a map as JSON or OBJ.
 
     Parameters
     ----------
     recording
-        A recording in any format, or a map. Without one, the map of --map is written.
+        A recording in any format, a demo, or a map. Without one, the map of --map is written.
     out
         A recording's name ends in .csv, .jsonl, .parquet or .npz, and a map's in .json, .obj or .bsp.
+    table
+        Which table of a demo: players (the default), entities, commands or config-strings.
     """
+    if recording and demos.is_demo(recording):
+        _export_demo(recording, out, table or "players", json)
+        return
+    if table is not None:
+        raise BadInput("--table goes with a demo, such as run.dm_68")
     if not is_recording(out) and out.suffix.lower() not in map_export.SUFFIXES:
         raise BadInput(
             f"{out}: a recording ends in .csv, .jsonl, .parquet or .npz, and a map in .json, .obj or .bsp"
@@ -51,6 +64,21 @@ def export(
         say_json({"file": str(out), "map": map_name, **counts})
     else:
         say(f"Wrote {out}: {what} {map_name}{''.join(f', {n:,} {kind}' for kind, n in counts.items())}.")
+
+
+def _export_demo(file: Path, out: Path, table: str, json: bool) -> None:
+    if out.exists() and file.exists() and out.samefile(file):
+        raise BadInput(f"{out}: it is the file being read; save under another name")
+    check_writable(out)
+    demo = demos.load(file)
+    rows = recordings.export_demo(demo, out, table)
+    map_name = demo.server().map_name
+    if json:
+        say_json(
+            {"file": str(out), "map": map_name, "table": table, "rows": rows, "cut_short": demo.cut_short}
+        )
+    else:
+        say(f"Wrote {out}: the table of {table} of a demo on {map_name or 'an unnamed map'}, {rows:,} rows.")
 
 
 def open_named_map(file: Path | None, where: Path | None, name: str | None) -> maps.World:

@@ -13,7 +13,7 @@ from verimove.errors import BadInput
 from verimove.recordings import MovementRecording, TraceRecording, load
 from verimove.view import Animation, check_output, input_kind, is_page, write_animation
 
-_ON_A_MAP = ("map", "reach map", "recording")  # the kinds of file that are shown on a map
+_ON_A_MAP = ("map", "reach map", "recording", "demo")  # the kinds of file that are shown on a map
 
 
 def view(
@@ -29,12 +29,12 @@ def view(
     rules: Rules = AS_RECORDED,
     json: Json = False,
 ) -> None:
-    """Show a map, a recording, a reach map, a port's case or a scene, as a page or a picture.
+    """Show a map, a recording, a demo, a reach map, a port's case or a scene, as a page or a picture.
 
     Parameters
     ----------
     file
-        A recording or route, a reach map, a saved case of a port, a scene or its snapshot, or a map.
+        A recording or route, a demo, a reach map, a saved case of a port, a scene or its snapshot, or a map.
         Without one, the map of --map is shown.
     out
         A page (.html), which works offline, or a picture (.png).
@@ -42,6 +42,7 @@ def view(
         Open it in the browser.
     run
         Only this run, client or query, numbered as `check` does: 3, or edge:3 in another set.
+        Of a demo, this game state.
     duration
         Run a scene for this long, in place of its duration.
     collisions
@@ -52,7 +53,7 @@ def view(
     for option, value, kinds in (
         ("--map", map, _ON_A_MAP),
         ("--name", name, _ON_A_MAP),
-        ("--run", run, ["recording"]),
+        ("--run", run, ["recording", "demo"]),
         ("--duration", duration, ["scene"]),
         ("--collisions", collisions, ["scene"]),
         ("a model's options", None if rules == AS_RECORDED else rules, ["recording"]),
@@ -64,6 +65,10 @@ def view(
     else:
         if file and kind == "recording":
             animation = _animate(file, map, name, run, rules)
+        elif file and kind == "demo":
+            demo = vm.demos.load(file)
+            snapshots = vm.view.shown_snapshots(demo, run)
+            animation = vm.view.animate_demo(demo, demo.server(snapshots[0]).find_map(map, name), snapshots)
         elif file and kind == "reach map":
             animation = vm.view.animate_reach_map(file, map, name)
         else:

@@ -12,9 +12,16 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.demos.demo import ConfigChange, Demo, GameState, ServerCommand
+    from verimove.demos.file_names import is_demo
     from verimove.demos.moment import PMF_FOLLOW, Moment, playable
-    from verimove.demos.protocol import CS_LEVEL_START_TIME, CS_SERVERINFO, CS_SYSTEMINFO, ENTITY_STATE
-    from verimove.demos.reader import is_demo, load
+    from verimove.demos.protocol import (
+        CS_LEVEL_START_TIME,
+        CS_PLAYERS,
+        CS_SERVERINFO,
+        CS_SYSTEMINFO,
+        ENTITY_STATE,
+    )
+    from verimove.demos.reader import load
     from verimove.demos.server import Server
     from verimove.demos.writer import SUFFIXES, Writer
 else:

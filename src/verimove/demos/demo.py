@@ -12,7 +12,7 @@ from verimove.arguments import Array, integer, real
 from verimove.demos.config_strings import ConfigHistory
 from verimove.demos.entities import EntityHistory
 from verimove.demos.moment import Moment, playable, snapshot_at
-from verimove.demos.protocol import CS_SERVERINFO, CS_SYSTEMINFO, ENTITY_STATE, MAX_CONFIG_STRINGS
+from verimove.demos.protocol import CS_SERVERINFO, CS_SYSTEMINFO, MAX_CONFIG_STRINGS
 from verimove.demos.server import Server
 from verimove.game import from_info
 
@@ -170,15 +170,15 @@ class Demo:
         """The entities of `snapshot`, as a new array of `ENTITY_STATE` in order of number."""
         return self._entity_history.entities(self._index(snapshot))
 
-    def entity_batches(self) -> Iterator[tuple[Array, Array]]:
-        """The entities of all snapshots in order, a few thousand at a time, which is the fastest way.
+    def entity_batches(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[Array, Array]]:
+        """The entities of many snapshots in order, some thousands at a time, which is the fastest way.
 
-        Each batch is a pair of arrays: the index of each entity's snapshot, and the read-only entities.
-        A batch has whole snapshots.
+        `start` and `stop` pick the snapshots as a slice does. Each batch has whole snapshots, and is a pair
+        of arrays: the index of each entity's snapshot, and the entities, which are read-only.
         """
-        for batch in self._entity_history.batches():
-            indexes = np.arange(batch.start, batch.stop).repeat(self.entity_counts[batch.start : batch.stop])
-            yield indexes, np.frombuffer(batch.data, ENTITY_STATE)
+        end = None if stop is None else integer(stop, "stop", least=None)
+        wanted = range(len(self))[integer(start, "start", least=None) : end]
+        return self._entity_history.batches(wanted)
 
     def area_mask(self, snapshot: int) -> bytes:
         """32 bytes with a bit set for each area of the map that is hidden from the player in `snapshot`."""

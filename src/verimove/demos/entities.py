@@ -45,10 +45,9 @@ class Batch(NamedTuple):
     data: Array  # read-only
     bounds: list[int]  # of each snapshot's part of the data
 
-    def part(self, index: int) -> Array:
-        """The entities of one of its snapshots."""
-        place = index - self.start
-        return self.data[self.bounds[place] : self.bounds[place + 1]]
+    def part(self, start: int, stop: int) -> Array:
+        """The entities of a range of its snapshots."""
+        return self.data[self.bounds[start - self.start] : self.bounds[stop - self.start]]
 
 
 class EntityHistory:
@@ -88,12 +87,18 @@ class EntityHistory:
         """The entities of snapshot `index`, as a new array."""
         batch = self._latest
         if not batch.start <= index < batch.stop:
-            batch = self._batch(bisect.bisect_right(self._batch_bounds, index) - 1)
-        return np.frombuffer(batch.part(index).copy(), ENTITY_STATE)
+            batch = self._batch_with(index)
+        return np.frombuffer(batch.part(index, index + 1).copy(), ENTITY_STATE)
 
-    def batches(self) -> Iterator[Batch]:
-        """All the batches, in order."""
-        return map(self._batch, range(len(self._batch_bounds) - 1))
+    def batches(self, wanted: range) -> Iterator[tuple[Array, Array]]:
+        """For the part of each batch that is `wanted`: the snapshot of each entity, and the entities."""
+        start = wanted.start
+        while start < wanted.stop:
+            batch = self._batch_with(start)
+            stop = min(batch.stop, wanted.stop)
+            indexes = np.arange(start, stop).repeat(self._snapshots["entity_count"][start:stop])
+            yield indexes, np.frombuffer(batch.part(start, stop), ENTITY_STATE)
+            start = stop
 
     def baselines(self, game_state: int) -> Array:
         """The baselines of a game state in order of number, as a new array."""
@@ -106,8 +111,9 @@ class EntityHistory:
         sent = self._log[end - self._snapshots["area_bytes"].item(index) : end]
         return bytes(sent.tolist()).ljust(MAX_AREA_BYTES, b"\0")
 
-    def _batch(self, number: int) -> Batch:
-        start, stop = self._batch_bounds[number : number + 2]
+    def _batch_with(self, index: int) -> Batch:
+        number = bisect.bisect_right(self._batch_bounds, index)
+        start, stop = self._batch_bounds[number - 1 : number + 1]
         game_state = bisect.bisect_right(self._first_snapshots, start) - 1
         parents = self._parents[start:stop]
         bounds = (self._totals[start : stop + 1] - self._totals[start]).tolist()
@@ -145,7 +151,7 @@ class EntityHistory:
         chain: list[int] = []
         while index != NONE and index not in self._keyframes:
             if start <= index < stop:
-                return self._latest.part(index), chain[::-1]
+                return self._latest.part(index, index + 1), chain[::-1]
             chain.append(index)
             index = self._parents.item(index)
         return self._keyframes.get(index, _NO_ENTITIES), chain[::-1]

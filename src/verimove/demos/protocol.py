@@ -35,6 +35,7 @@ BIG_INFO_STRING = 8192  # for a config string, with its final 0
 CS_SERVERINFO = 0
 CS_SYSTEMINFO = 1
 CS_LEVEL_START_TIME = 21
+CS_PLAYERS = 544  # the first of the clients' info strings
 
 ENTITY_NUMBER_BITS = 10
 ENTITY_COUNT = 1 << ENTITY_NUMBER_BITS

@@ -14,6 +14,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.demos.bits import PADDING
 from verimove.demos.demo import Demo, ParsedDemo
+from verimove.demos.file_names import protocol_of_name
 from verimove.demos.huffman import DECODING
 from verimove.demos.messages import (
     GameStateRecord,
@@ -48,8 +49,6 @@ _LIMITS = {
     "strings": (1 << 22, "commands and config strings"),
     "game_states": (1 << 16, "game states"),
 }
-_SUFFIX = re.compile(r"\.(?:(?:dm|tv)_(\d{1,4})|(dm3)|urtdemo)\Z", re.IGNORECASE)
-_DM3_PROTOCOL = 43
 _STATED_PROTOCOL = re.compile(rb"\\(?:com_)?protocol\\(\d{1,4})(?!\d)")
 _AFTER_VERSION = struct.Struct("<iq")  # the protocol, and two words of zeros
 _BLANK_STATE = np.zeros(1, PLAYER_STATE)
@@ -66,11 +65,6 @@ _DAMAGE = {
     Status.NO_GAME_STATE: "a snapshot comes before any game state",
     Status.SECOND_SNAPSHOT: "a message has two snapshots",
 }
-
-
-def is_demo(path: StrPath) -> bool:
-    """Whether a file's name is that of a demo, of a protocol that can be read or not."""
-    return bool(_SUFFIX.search(os.fspath(path)))
 
 
 def load(source: StrPath | bytes) -> Demo:
@@ -93,14 +87,6 @@ def load(source: StrPath | bytes) -> Demo:
         with Path(name).open("rb") as stream:
             padded = _read_padded(stream, os.fstat(stream.fileno()).st_size)
         return _parse(name, padded, protocol)
-
-
-def protocol_of_name(name: str) -> int | None:
-    """The protocol that a file's extension gives, if any."""
-    match = _SUFFIX.search(name)
-    if match and match[1]:
-        return int(match[1])
-    return _DM3_PROTOCOL if match and match[2] else None
 
 
 def _refuse_other_games(protocol: int | None) -> None:

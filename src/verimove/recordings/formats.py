@@ -87,15 +87,16 @@ def write_recording(path: StrPath, named_arrays: Mapping[str, Any]) -> None:
     arrays = Arrays({name: np.asarray(each) for name, each in named_arrays.items()})
     arrays.kind = "recording"
     contents = FileContents(arrays, {})
-    _write(path, contents, _parse(Path(path), contents) if _table_format(path) else None)
+    _write(path, contents, _parse(Path(path), contents) if table_format_of(path) else None)
 
 
-def _table_format(path: StrPath) -> _TableFormat | None:
+def table_format_of(path: StrPath) -> _TableFormat | None:
+    """How a table of that name is read and written, or None if the name is not a table's."""
     return _TABLE_FORMATS.get(Path(path).suffix.lower())
 
 
 def _read(path: Path) -> FileContents:
-    if table_format := _table_format(path):
+    if table_format := table_format_of(path):
         return contents_of(table_format.read(path))
     return FileContents(Arrays.read(path, "recording"), {})
 
@@ -110,7 +111,7 @@ def _parse(path: Path, contents: FileContents) -> AnyRecording:
 
 def _write(path: StrPath, contents: FileContents, recorded: AnyRecording | None) -> None:
     """`recorded` is the parsed contents, which only a table needs."""
-    table_format = _table_format(path)
+    table_format = table_format_of(path)
     if table_format is None:
         _write_npz(path, contents)
     elif isinstance(recorded, TabularRecording):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         TraceRecording,
         check,
         export,
+        export_demo,
         load,
         save,
     )
@@ -31,6 +32,7 @@ __all__ = [
     "TraceRecording",
     "check",
     "export",
+    "export_demo",
     "load",
     "port",
     "save",

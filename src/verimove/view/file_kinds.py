@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from verimove import recordings
+from verimove import demos, recordings
 from verimove.errors import BadInput, reading
 from verimove.io import StrPath, check_writable, open_zip
 
@@ -18,7 +18,7 @@ _NPZ_KINDS = {"snapshot_version.npy": "scene", "reach_version.npy": "reach map"}
 
 
 def input_kind(file: Path | None) -> str:
-    """Whether a file is a "map", a "scene" (or its snapshot), a "reach map" or a "recording"."""
+    """Whether a file is a "map", a "scene" (or its snapshot), a "reach map", a "recording" or a "demo"."""
     if file is None or file.is_dir() or file.suffix.lower() in _MAP_SUFFIXES:
         return "map"
     if file.suffix.lower() == ".npz":
@@ -28,7 +28,9 @@ def input_kind(file: Path | None) -> str:
         return "scene"
     if recordings.is_recording(file):
         return "recording"
-    kinds = "a recording (.npz, .csv, .jsonl, .parquet), a scene (.toml) or a map (.bsp, .pk3)"
+    if demos.is_demo(file):
+        return "demo"
+    kinds = "a recording (.npz, .csv, .jsonl, .parquet), a demo, a scene (.toml) or a map (.bsp, .pk3)"
     raise BadInput(f"{file}: give {kinds}")
 
 

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -278,12 +279,13 @@ class JsonLinesReader(_TextReader):
 def write_csv(stream: BinaryIO, groups: Iterable[Table], separator: str = ",") -> None:
     """Write row groups that have the same columns, under one header."""
     for number, table in enumerate(groups):
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+        lines: list[str] = []
+        # Only a writer whose lines end in "\r\n" quotes a cell with a "\r", which would start a new row.
+        writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=separator, lineterminator="\r\n")
         if number == 0:
             writer.writerow(table)
         writer.writerows(zip(*(_cell_texts(each, _escape_formula) for each in table.values()), strict=True))
-        stream.write(text.getvalue().encode(errors="replace"))
+        stream.write("".join(line.removesuffix("\r\n") + "\n" for line in lines).encode(errors="replace"))
 
 
 def write_json_lines(stream: BinaryIO, groups: Iterable[Table]) -> None:

@@ -15,7 +15,7 @@ from verimove.recordings.recording import TabularRecording, TraceRecording
 from verimove.recordings.runs import Runs
 from verimove.recordings.tables.columns import LIST_COLUMNS, TEXT_COLUMNS, Column, Table
 
-_GROUP_ROWS = 1 << 13
+GROUP_ROWS = 1 << 13
 
 
 def table_of(recorded: TabularRecording, arrays: Arrays) -> Iterator[Table]:
@@ -34,7 +34,7 @@ def table_of(recorded: TabularRecording, arrays: Arrays) -> Iterator[Table]:
     empty_tables = [build(rows[:0], header) for build, rows in sets]
     types = {name: column.values.dtype for table in empty_tables for name, column in table.items()}
     for build, rows in sets:
-        for group in np.split(rows, range(_GROUP_ROWS, len(rows), _GROUP_ROWS)):
+        for group in np.split(rows, range(GROUP_ROWS, len(rows), GROUP_ROWS)):
             table = build(group, header)
             yield {name: table.get(name) or _empty_column(len(group), dtype) for name, dtype in types.items()}
 
@@ -61,19 +61,19 @@ def _frame_table(label: str, runs: Runs, rows: Array, header: dict[str, Array]) 
     once = {name: np.repeat(each, len(rows)) for name, each in header.items()} | runs.settings_of(run)
     index = {"set": np.full(len(rows), label, object), "run": run_numbers, "frame": first_frames + frame}
     return (
-        _flatten(index)
-        | _flatten(fields(runs.commands_at((run, frame))), "cmd_")
-        | {name: column for name, column in _flatten(leading | results).items() if name not in absent}
-        | _flatten(once, known=frame == 0)
-        | _flatten(fields(runs.start_of(run)), "start_", frame == 0)
+        flatten(index)
+        | flatten(fields(runs.commands_at((run, frame))), "cmd_")
+        | {name: column for name, column in flatten(leading | results).items() if name not in absent}
+        | flatten(once, known=frame == 0)
+        | flatten(fields(runs.start_of(run)), "start_", frame == 0)
     )
 
 
 def _query_table(label: str, values: Mapping[str, Array], rows: Array, header: dict[str, Array]) -> Table:
     return (
-        _flatten({"set": np.full(len(rows), label, object), "query": rows})
-        | _flatten({name: each[rows] for name, each in values.items()})
-        | _flatten({name: np.repeat(each, len(rows)) for name, each in header.items()}, known=rows == 0)
+        flatten({"set": np.full(len(rows), label, object), "query": rows})
+        | flatten({name: each[rows] for name, each in values.items()})
+        | flatten({name: np.repeat(each, len(rows)) for name, each in header.items()}, known=rows == 0)
     )
 
 
@@ -86,7 +86,7 @@ def _file_columns(arrays: Arrays) -> dict[str, Array]:
     return {"format_version": np.array([FORMAT_VERSION])} | header
 
 
-def _flatten(values: Mapping[str, Array], prefix: str = "", known: Array | bool = True) -> Table:
+def flatten(values: Mapping[str, Array], prefix: str = "", known: Array | bool = True) -> Table:
     """A column for each number of each field. A cell is empty where it is masked, or not `known`."""
     table: Table = {}
     for name, array in values.items():

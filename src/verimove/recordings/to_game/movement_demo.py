@@ -7,11 +7,10 @@ import numpy as np
 
 from verimove import maps
 from verimove.arguments import Array, Progress
-from verimove.demos import CS_LEVEL_START_TIME, ENTITY_STATE, Writer
+from verimove.demos import CS_LEVEL_START_TIME, CS_PLAYERS, ENTITY_STATE, Writer
 from verimove.game import MAX_CLIENTS
 from verimove.recordings.to_game.server_info import ServerFacts
 
-_CS_PLAYERS = 544
 _PLAYER_INFO = r"n\Player\t\0\model\sarge\hmodel\sarge\c1\4\c2\5\hc\100\w\0\l\0\tt\0\tl\0"
 _ET_MOVER = 4
 _SOLID_BMODEL = 0xFFFFFF
@@ -38,7 +37,7 @@ def movement_demo(
     settings = {"sv_fps": max(1000 // frame_msec, 1), "sv_maxclients": MAX_CLIENTS} | _DEFAULT_CVARS | cvars
     client = int(start["clientNum"]) % MAX_CLIENTS
     strings = facts.config_strings({}, settings | from_state)
-    strings |= {CS_LEVEL_START_TIME: str(times[0]), _CS_PLAYERS + client: _PLAYER_INFO}
+    strings |= {CS_LEVEL_START_TIME: str(times[0]), CS_PLAYERS + client: _PLAYER_INFO}
     entities = _movers(solids)
     writer = Writer()
     writer.game_state(strings, entities, client_number=client)

@@ -9,14 +9,10 @@ from verimove.arguments import Array
 from verimove.errors import BadInput
 from verimove.game import GAME_CLIENT_BEGIN, GAME_CLIENT_THINK
 from verimove.maps import World
+from verimove.movement import pressed
 from verimove.recordings.games import GameRecording
 from verimove.view.quake import players
 from verimove.view.render.animation import Animation, Clip, Layer, Track, limit_notices
-
-_ET_ITEM = 2
-_ET_MISSILE = 3
-# The entities that are drawn, each with its eType, colour and radius.
-_ENTITY_STYLES = {"item": (_ET_ITEM, (20, 170, 90), 10.0), "missile": (_ET_MISSILE, (255, 60, 60), 8.0)}
 
 
 def animate_game(recorded: GameRecording, world: World, run: str | None = None) -> Animation:
@@ -47,7 +43,9 @@ def _client_track(recorded: GameRecording, world: World, client: int, samples: A
     latest_call = np.append(0, own_calls)[own_calls.searchsorted(samples)]
     states = {name: recorded.states[name][: len(times), client].copy() for name in players.TRACK_FIELDS}
     states["origin"][latest_call == 0] = np.nan  # it has not entered the game yet
-    return players.player_track(f"client {client}", world, states, calls["command"][latest_call], times)
+    return players.player_track(
+        f"client {client}", world, states, pressed(calls["command"][latest_call]), times
+    )
 
 
 def _entity_layers(recorded: GameRecording, sample_points: Array) -> Iterator[Layer]:
@@ -56,7 +54,7 @@ def _entity_layers(recorded: GameRecording, sample_points: Array) -> Iterator[La
         return
     frames_done = recorded.script.frames.searchsorted(sample_points, "right")
     types, origins = (recorded.entities[name][: frames_done[-1]] for name in ("entity_type", "entity_origin"))
-    for name, (entity_type, colour, radius) in _ENTITY_STYLES.items():
+    for name, (entity_type, colour, radius) in players.ENTITY_STYLES.items():
         present = types == entity_type
         if present.any():
             ends = np.concatenate([[0, 0], present.sum(1).cumsum()])

@@ -11,7 +11,7 @@ import numpy as np
 from verimove import maps, recordings
 from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model
+from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model, pressed
 from verimove.recordings import MAIN_SET, MovementRecording, Runs, fields
 from verimove.view.quake import differences, players
 from verimove.view.quake.differences import OUR_COLOUR, THEIR_COLOUR, Differences, Results
@@ -106,14 +106,14 @@ def _clip(name: str, run: _ChosenRun) -> Clip:
             commands = np.concatenate([commands, extra])
     times = players.elapsed_seconds(commands["server_time"])
     first_number = int(run.runs.numbering()[run.row][0, 1])
-    track = players.player_track(name, run.world, ours.states(), commands, times)
+    track = players.player_track(name, run.world, ours.states(), pressed(commands), times)
     tracks = [track]
     notes = []
     if wrong_frame is not None:
         other = differences.their_name(run.recorded)
         notes = [f"They part in frame {first_number + wrong_frame}."]
         notes += differences.describe(wrong_fields, other)
-        second = players.player_track(other, run.world, theirs.states(), commands, times)
+        second = players.player_track(other, run.world, theirs.states(), pressed(commands), times)
         tracks = [replace(track, name="verimove", colour=OUR_COLOUR), replace(second, colour=THEIR_COLOUR)]
     viewpoint = players.viewpoint_of(*(each.positions for each in tracks))
     frame_numbers = np.append(-1, first_number + np.arange(len(times) - 1))

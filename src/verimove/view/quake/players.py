@@ -7,7 +7,6 @@ import numpy as np
 
 from verimove import maps
 from verimove.arguments import Array
-from verimove.movement import pressed
 from verimove.view.quake.differences import Results
 from verimove.view.quake.map_layers import HEADROOM, map_layers
 from verimove.view.render.animation import Animation, Clip, ColourScale, Track, Viewpoint
@@ -25,6 +24,10 @@ _MOVE_SLACK = 64.0  # by which one frame's move may exceed its speed: a step up,
 _VIEW_HEIGHTS = -16, 32  # the least and the greatest that are drawn
 _HEAD_ABOVE_EYES = 6
 _MAX_SHADOW_DROP = 512
+_ET_ITEM = 2
+_ET_MISSILE = 3
+# The entities that are drawn, each with its eType, colour and radius.
+ENTITY_STYLES = {"item": (_ET_ITEM, (20, 170, 90), 10.0), "missile": (_ET_MISSILE, (255, 60, 60), 8.0)}
 
 
 def elapsed_seconds(clock: Array) -> Array:
@@ -43,8 +46,8 @@ def horizontal_speeds(velocity: Array) -> Array:
         return np.asarray(np.hypot(velocity[..., 0], velocity[..., 1]))
 
 
-def player_track(name: str, world: maps.World, states: Results, commands: Array, times: Array) -> Track:
-    """The track of one player. `states` has the TRACK_FIELDS, and `commands` the one that led to each."""
+def player_track(name: str, world: maps.World, states: Results, keys: Results, times: Array) -> Track:
+    """The track of one player. `states` has the TRACK_FIELDS, and `keys` when each key was down."""
     positions = drawable(states["origin"])
     velocity = states["velocity"]
     angles = states["viewangles"]
@@ -65,7 +68,6 @@ def player_track(name: str, world: maps.World, states: Results, commands: Array,
         "on ground": states["groundEntityNum"] != maps.ENTITY_NONE,
     }
     shadows = _shadow_heights(world, np.nan_to_num(positions))
-    keys = pressed(commands)
     return Track(name, positions, speeds, teleports, readouts, None, boxes, eyes, keys, shadows)
 
 
