@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import verimove as vm
 from tests.support.made_demos import Bits, demo_of, random_demo
 
 
@@ -62,3 +63,10 @@ def test_bench_times_reading(cli, demo):
     rates = json.loads(cli("bench", demo, "--repeats", 1, "--json").out)["demos"]["run.dm_68"]
     assert list(rates) == ["bytes_per_second", "bytes_per_second_with_entities"]
     assert "Megabytes a second" in cli("bench", demo, "--repeats", 1).out
+
+
+def test_a_demo_and_its_table_are_not_taken_for_recordings(cli, demo):
+    cli("export", demo, "--out", "a.csv")
+    assert "a.csv: it is a table of a demo" in cli("check", "a.csv").err
+    with pytest.raises(vm.BadInput, match=r"run\.dm_68: it is a demo"):
+        vm.verify.load(demo)

@@ -123,6 +123,16 @@ def test_zeros_at_the_end_count_as_cut_short_and_elsewhere_as_damage():
         vm.demos.load(data + bytes(4096) + END_OF_DEMO)
 
 
+@pytest.mark.parametrize("suffix", [".dm_68", ".urtdemo"])
+def test_zeros_may_begin_anywhere_in_a_message(suffix):
+    data = random_demo(0, 4).to_bytes(suffix)
+    whole = vm.demos.load(data)
+    for size in range(len(data) // 2, len(data) - 8):
+        demo = vm.demos.load(data[:size].ljust(len(data), b"\0"))
+        assert demo.cut_short and len(demo) >= len(vm.demos.load(data[:size]))
+        assert demo.states.tobytes() == whole.states[: len(demo)].tobytes()
+
+
 DAMAGED = {
     "unknown kind": lambda: Bits().put(11, 8),
     "index is out of range": lambda: Bits().game_state({1024: b"a"}),

@@ -1,6 +1,7 @@
 """For each reader: its samples, the damage that suits them, and what to run once one has loaded."""
 
 import contextlib
+import copy
 import functools
 import io
 import random
@@ -8,6 +9,7 @@ import struct
 import time
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -380,10 +382,18 @@ class Snapshots(Reader):
         advance(space, 1)
 
 
+def zeroed(rng, data):
+    return data[: rng.randrange(len(data))].ljust(len(data), b"\0")
+
+
 class Demos(Reader):
     def samples(self):
         for seed, suffix in enumerate([".dm_68", ".dm_71", ".urtdemo"] * 3):
-            yield suffix, made_demos.random_demo(seed, 2 + seed).to_bytes(suffix), [raw, mutations.message]
+            yield (
+                suffix,
+                made_demos.random_demo(seed, 2 + seed).to_bytes(suffix),
+                [raw, mutations.message, mutations.message, zeroed],
+            )
         for name, data in made_demos.odd_demos().items():
             yield from [(".dm_68", data, [raw, mutations.message])] * (1 if name == "old entities" else 2)
 
@@ -402,7 +412,17 @@ class Demos(Reader):
     def run(self, demo, path, rng):
         if self.twin or path.suffix != ".urtdemo":  # the twin is told what a damaged header would say
             made_demos.assert_same_as_the_twin(demo, self.twin)
-        demo.server_info()
+        whole = b"".join(demo.entities(index).tobytes() for index in range(len(demo)))
+        with mock.patch("verimove.demos.entities._BATCH_ENTITIES", rng.choice([1, 30, 5000])):
+            batches = copy.copy(demo).entity_batches()
+            assert b"".join(each.tobytes() for _, each in batches) == whole, "other entities in other batches"
+        match rng.randrange(20):
+            case 0:
+                table = rng.choice(["players", "entities", "commands", "config-strings"])
+                out = self.folder / rng.choice(["out.csv", "out.jsonl", "out.parquet"])
+                command("export", path, "--out", out, "--table", table, about=path)
+            case 1:
+                vm.view.animate_demo(demo, worlds.yard(), vm.view.shown_snapshots(demo, None))
 
 
 READERS = {

@@ -17,6 +17,7 @@ from verimove.demos.demo import Demo, ParsedDemo
 from verimove.demos.file_names import protocol_of_name
 from verimove.demos.huffman import DECODING
 from verimove.demos.messages import (
+    FRAMING_BYTES,
     GameStateRecord,
     Parser,
     SnapshotHeader,
@@ -209,14 +210,24 @@ class _Parsing:
         getattr(self.parser, f"{name}_extent").room = len(array)
 
 
+def _fades_to_zeros(rest: Array, trailer: int) -> bool:
+    """Whether all is zeros from inside the first message on, as a crash may leave a file."""
+    length = int.from_bytes(rest[WORD_BYTES:FRAMING_BYTES], "little")
+    if not 0 < length <= MAX_MESSAGE_BYTES:
+        return not rest[WORD_BYTES:].any()
+    end = FRAMING_BYTES + length
+    return not rest[end if trailer else end - 1 :].any()
+
+
 def _parse(name: str, padded: Array, protocol: int | None) -> Demo:
     data = padded[:-PADDING]
     start, header_protocol = _urban_terror_header(data)
     parsing = _Parsing(padded, start)
     status = parsing.run()
     offset = parsing.parser.offset
-    if status == Status.BAD_LENGTH and not data[offset + WORD_BYTES :].any():
-        status = Status.CUT_SHORT  # after a crash, a file system may leave the end of a file as zeros
+    if status in _DAMAGE and _fades_to_zeros(data[offset:], parsing.parser.trailer):
+        del parsing  # it may hold a part of that message
+        return _parse(name, padded[: offset + PADDING], protocol)
     text = parsing.filled("text").tobytes()
     stated = _stated_protocol(text)
     game_states = parsing.filled("game_states")

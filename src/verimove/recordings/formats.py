@@ -8,7 +8,7 @@ from typing import IO, Any, BinaryIO, NamedTuple, Union
 
 import numpy as np
 
-from verimove import maps
+from verimove import demos, maps
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.io import Arrays, StrPath, replacing
@@ -98,6 +98,8 @@ def table_format_of(path: StrPath) -> _TableFormat | None:
 def _read(path: Path) -> FileContents:
     if table_format := table_format_of(path):
         return contents_of(table_format.read(path))
+    if demos.is_demo(path):
+        raise BadInput("it is a demo, and not a recording; vm.demos.load reads it")
     return FileContents(Arrays.read(path, "recording"), {})
 
 

@@ -50,27 +50,42 @@ class PlainClient:
     """
 
     def __init__(self, data: bytes, urban_terror: bool = False) -> None:
+        self._urban_terror = urban_terror
+        self._start = 0  # of the message that is being read
+        self._zeros_from = 0  # if it is damaged, and all is zeros from here on, it is only cut short
+        try:
+            self._play(data)
+        except BadInput:
+            if any(data[self._zeros_from :]):
+                raise
+            self._play(data[: self._start])  # a crash left zeros in place of the rest
+        if not self.game_states:
+            raise BadInput("no game state")
+
+    def _play(self, data: bytes) -> None:
+        """CL_ReadDemoMessage, until the demo ends."""
         self.snapshots: list[PlainSnapshot] = []
         self.commands: list[tuple[int, int, str, int]] = []
         self.game_states: list[tuple[int, int, bytes]] = []
         self._sequence = 0
         self._clear_state()
-        offset = 16 + int.from_bytes(data[:4], "little") if urban_terror else 0
-        while offset + 8 <= len(data):  # CL_ReadDemoMessage
+        offset = 16 + int.from_bytes(data[:4], "little") if self._urban_terror else 0
+        while offset + 8 <= len(data):
             number, length = struct.unpack_from("<ii", data, offset)
-            if length == -1 or (length == 0 and not any(data[offset + 8 :])):
+            self._start = offset
+            self._zeros_from = offset + 4
+            if length == -1:
                 break
             if not 0 < length <= _LONGEST_MESSAGE:
                 raise BadInput("a bad length")
             body = data[offset + 8 : offset + 8 + length]
-            offset += 12 + length if urban_terror else 8 + length
+            offset += 12 + length if self._urban_terror else 8 + length
+            self._zeros_from = offset - 4 if self._urban_terror else offset - 1
             if offset > len(data):
                 break
-            if urban_terror and struct.unpack_from("<i", data, offset - 4) != (length,):
+            if self._urban_terror and struct.unpack_from("<i", data, offset - 4) != (length,):
                 raise BadInput("a bad second length")
             self._parse_message(Message(body), number)
-        if not self.game_states:
-            raise BadInput("no game state")
 
     def _clear_state(self) -> None:
         """CL_ClearState."""

@@ -98,6 +98,8 @@ class _Rows:
 def contents_of(groups: Iterable[RowGroup]) -> FileContents:
     """The contents of a recording, from the row groups of its file."""
     rows, ignored = _gather(groups)
+    if {"snapshot", "game_state"} <= set(ignored) and "cmd_server_time" not in rows.table:
+        raise BadInput("it is a table of a demo, which has no commands to replay; give the demo itself")
     arrays = Arrays({"ignored_columns": np.array(ignored, str)})
     arrays.kind = "recording"
     file_columns = *columns.TEXT_COLUMNS, *columns.LIST_COLUMNS, "format_version"
