@@ -48,7 +48,11 @@ class Client:
         (self.files / "test.cfg").write_text("\n".join([*lines, "quit", ""]))
         settings = [str(word) for pair in (self._cvars | cvars).items() for word in ("+set", *pair)]
         command = ["xvfb-run", "-a", "-s", "-screen 0 640x480x24 -nolisten tcp", ENGINE, *settings]
-        environment = os.environ | {"LIBGL_ALWAYS_SOFTWARE": "1", "LP_NUM_THREADS": "0", "HOME": str(self.files)}
+        environment = os.environ | {
+            "LIBGL_ALWAYS_SOFTWARE": "1",
+            "LP_NUM_THREADS": "0",
+            "HOME": str(self.files),
+        }
         with subprocess.Popen(
             [*command, "+exec", "test.cfg"],
             stdin=subprocess.DEVNULL,

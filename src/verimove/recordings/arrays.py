@@ -166,6 +166,16 @@ def world_arrays(world: maps.World) -> dict[str, Any]:
     }
 
 
+def recorded_world_arrays(recorded: recording.Recording) -> dict[str, Any]:
+    """The same for the world of a game's recording, which has no solids, without its map at hand."""
+    return {
+        "map": recorded.map,
+        "bsp_sha256": recorded.sha256,
+        **({"collision": recorded.collision} if recorded.collision else {}),
+        "shader_flags": np.column_stack([recorded.flagged_shaders, recorded.shader_flags]),
+    }
+
+
 def state_words(states: Array) -> Array:
     """Player states as a file stores them, with a last axis of words."""
     return np.ascontiguousarray(states).view(np.int32).reshape(*states.shape, STATE_WORDS)

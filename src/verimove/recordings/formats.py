@@ -13,7 +13,7 @@ from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.io import Arrays, StrPath, replacing
 from verimove.movement import Model, check_batch
-from verimove.recordings import games
+from verimove.recordings import games, to_game
 from verimove.recordings.arrays import movement_arrays, read_tabular
 from verimove.recordings.recording import MovementRecording, TabularRecording, TraceRecording
 from verimove.recordings.runs import check_set_size
@@ -54,14 +54,21 @@ def load(path: StrPath) -> AnyRecording:
         return _parse(Path(path), _read(Path(path)))
 
 
-def export(recording: StrPath, out: StrPath) -> AnyRecording:
+def export(recording: StrPath, out: StrPath, *, run: int | None = None) -> AnyRecording:
     """Convert the file `recording` to the format that the ending of `out` names, and return it as loaded.
 
-    Raises BadInput as `load` does, and if a whole game is to be written as a table.
+    A whole game is no single table, so its table holds one client: `run`, or by default the first. With `run`
+    an .npz does too. Raises BadInput as `load` does, and if there is no such client. For a demo or a console
+    script, use `to_demo` or `to_script`.
     """
     with reading(recording):
         contents = _read(Path(recording))
         recorded = _parse(Path(recording), contents)
+    if not isinstance(recorded, TabularRecording) and (run is not None or _table_format(out)):
+        write_recording(out, to_game.RecordedClient(recording, recorded.script, run, None, recorded).table())
+        return recorded
+    if run is not None:
+        raise BadInput(f"{recording}: it is no whole game, so all its runs are written")
     contents.arrays.pop("ignored_columns", None)
     _write(out, contents, recorded)
     return recorded

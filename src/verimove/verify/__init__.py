@@ -17,7 +17,7 @@ if TYPE_CHECKING:
         save,
     )
     from verimove.recordings.games import GameRecording, save_game
-    from verimove.recordings.to_game import to_demo
+    from verimove.recordings.to_game import ConsoleScript, to_demo, to_script
     from verimove.verify import campaign, port
     from verimove.verify.campaign import MOST_SAVED, Campaign, JUnitCase, save_finding, write_junit
 else:
@@ -25,6 +25,7 @@ else:
 
 
 __all__ = [
+    "ConsoleScript",
     "GameRecording",
     "Mismatch",
     "MovementRecording",
@@ -38,4 +39,5 @@ __all__ = [
     "save",
     "save_game",
     "to_demo",
+    "to_script",
 ]

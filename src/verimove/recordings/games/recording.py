@@ -127,18 +127,21 @@ class GameRecording(Recording):
         )
 
     def _find_module(self, where: StrPath | Module | None, any_module: bool) -> Module:
-        made = f"{self.path}: it was recorded with {self.module} (SHA-256 {self.qvm_sha256[:12]}...)"
         if where is None:
-            raise BadInput(f"{made}, so give that module's file with --qvm")
+            raise self._missing_module()
         if any_module:
             return where if isinstance(where, Module) else load(where)
         found = where if isinstance(where, Module) else find(where, self.qvm_sha256)
         if found is None or found.sha256 != self.qvm_sha256:
-            raise BadInput(
-                f"{made}, and {found.source if found else where} has no module with that hash; "
+            raise self._missing_module(
+                f"and {found.source if found else where} has no module with that hash; "
                 "give --any-module to replay it with that one anyway"
             )
         return found
+
+    def _missing_module(self, advice: str = "so give that module's file with --qvm") -> BadInput:
+        module = f"{self.module} (SHA-256 {self.qvm_sha256[:12]}...)"
+        return BadInput(f"{self.path}: it was recorded with {module}, {advice}")
 
     def _search_path(
         self, module: StrPath | Module | None, files: Sequence[StrPath] | None

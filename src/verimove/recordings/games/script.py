@@ -83,10 +83,15 @@ class CallScript:
         """Which game frames are among the calls from `first` to just before `end`."""
         return slice(*self.frames.searchsorted((first + 1, end + 1)).tolist())
 
-    def chosen_client(self, wanted: int | str | None) -> int:
-        """The client that is `wanted`, or the first. Raises BadInput unless it enters the game."""
+    def clients_in_play(self) -> list[int]:
+        """The clients that enter the game, in order of number."""
         begins = self.calls["number"] == game.GAME_CLIENT_BEGIN
         clients: list[int] = np.unique(self.calls["arguments"][begins, 0]).tolist()
+        return clients
+
+    def chosen_client(self, wanted: int | str | None) -> int:
+        """The client that is `wanted`, or the first. Raises BadInput unless it enters the game."""
+        clients = self.clients_in_play()
         if not clients:
             raise BadInput("no client plays in it")
         found = [each for each in clients if wanted is None or str(each) == str(wanted).strip()]

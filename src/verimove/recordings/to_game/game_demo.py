@@ -3,16 +3,22 @@
 import numpy as np
 
 from verimove import game as host
-from verimove.arguments import Progress
+from verimove.arguments import Array, Progress
 from verimove.demos import CS_SYSTEMINFO, Writer
 from verimove.errors import BadInput
-from verimove.game import GAME_CLIENT_BEGIN, GAME_INIT, GAME_RUN_FRAME, ClientView, Game
+from verimove.game import GAME_CLIENT_BEGIN, GAME_CLIENT_THINK, GAME_INIT, GAME_RUN_FRAME, ClientView, Game
 from verimove.recordings.games import CallScript
-from verimove.recordings.to_game.server_info import CS_GAME_VERSION, SETTINGS, ServerFacts
+from verimove.recordings.to_game.server_info import (
+    CS_GAME_VERSION,
+    OPENARENA,
+    SETTINGS,
+    ServerFacts,
+    with_openarena_stats,
+)
 
 _SNAPFLAG_SERVERCOUNT = 4  # flips at each restart
 _LAST_TIME = (1 << 31) - 1
-_FRAMES_PER_REPORT = 256
+_STOPS_PER_REPORT = 256
 
 
 class _Recorder:
@@ -21,8 +27,8 @@ class _Recorder:
     def __init__(self, game: Game, client: int, facts: ServerFacts) -> None:
         self.writer = Writer()
         self.view = ClientView(game, client)
-        self.is_active = False  # the client has entered the world (CS_ACTIVE)
-        self.has_snapshot = False
+        self.sent_at: int | None = None  # the time of the last snapshot
+        self._is_active = False  # the client has entered the world (CS_ACTIVE)
         self._client = client
         self._facts = facts
         self._flags = 0
@@ -30,10 +36,19 @@ class _Recorder:
         self._strings: dict[int, str] = {}  # as the module has them
         self._sent: dict[int, str] = {}  # as the client has them
 
-    def init(self, is_restart: bool) -> None:
+    @property
+    def has_left(self) -> bool:
+        """Whether the client has been in the game, and is gone."""
+        return self._has_game_state and not self.view.is_connected
+
+    def is_due(self, time: int, least_msec: int) -> bool:
+        """Whether the client is to get a snapshot of the frame at this time. Its clock never goes back."""
+        return self._is_active and (self.sent_at is None or time - self.sent_at >= least_msec)
+
+    def init(self, *, is_restart: bool) -> None:
         """The module has started. After a load of the map, the client needs a new game state."""
         self._flags ^= _SNAPFLAG_SERVERCOUNT
-        self.is_active = False
+        self._is_active = False
         self._has_game_state &= is_restart
 
     def before_begin(self) -> None:
@@ -43,10 +58,10 @@ class _Recorder:
             self._sent |= self._changed_strings()
             self.writer.game_state(self._sent, self.view.baselines(), client_number=self._client)
             self._has_game_state = True
-        elif not self.is_active:
+        elif not self._is_active:
             self.send_commands()
             self.writer.command("map_restart\n")
-        self.is_active = True
+        self._is_active = True
 
     def send_commands(self) -> None:
         """Send the config strings that have changed, and then the module's commands."""
@@ -60,8 +75,10 @@ class _Recorder:
         """SV_SendClientSnapshot."""
         self.send_commands()
         state, entities, area_mask = self.view.snapshot()
+        if self._strings.get(CS_GAME_VERSION) != self._sent.get(CS_GAME_VERSION) == OPENARENA.game_version:
+            state = with_openarena_stats(state)
         self.writer.snapshot(time, state, entities, flags=self._flags, area_mask=area_mask)
-        self.has_snapshot = True
+        self.sent_at = time
 
     def _changed_strings(self) -> dict[int, str]:
         changed = self.view.changed_config_strings()
@@ -73,54 +90,77 @@ class _Recorder:
         return {index: text for index, text in changed.items() if text != self._sent.get(index, "")}
 
 
+class _Replay:
+    """Makes a script's calls a few at a time, and compares one client's states with any `recorded` ones."""
+
+    def __init__(self, game: Game, script: CallScript, recorded: Array | None, client: int) -> None:
+        self.done = 0  # the calls that have been made
+        self.is_as_recorded = True
+        self._game = game
+        self._script = script
+        self._client = client
+        self._recorded = recorded[:, client] if recorded is not None and client < recorded.shape[1] else None
+
+    def run_to(self, end: int) -> None:
+        """Make the calls before the row `end`."""
+        script = self._script
+        calls, texts = script.part(self.done, end)
+        if self._recorded is None:
+            self._game.call_all(calls, texts)
+        else:
+            samples = script.samples_between(self.done, end)
+            after = script.sample_points[samples] - self.done
+            _, states = self._game.call_all(calls, texts, after=after, clients=self._client + 1)
+            self.is_as_recorded &= states[:, -1].tobytes() == self._recorded[samples].tobytes()
+        self.done = end
+
+
 def game_demo(
-    game: Game, script: CallScript, client: int, snapshot_msec: int, facts: ServerFacts, progress: Progress
-) -> Writer:
-    """Make the script's calls in a `game` that waits for its first. The demo ends if the client leaves."""
+    game: Game,
+    script: CallScript,
+    recorded: Array | None,
+    client: int,
+    snapshot_msec: int,
+    facts: ServerFacts,
+    progress: Progress,
+) -> tuple[Writer, bool]:
+    """Make the script's calls in a `game` that waits for its first. The demo ends if the client leaves.
+
+    Returns the demo, and whether the client's states were the `recorded` ones (samples, clients).
+    """
     recorder = _Recorder(game, client, facts)
+    replay = _Replay(game, script, recorded, client)
     numbers = script.calls["number"]
     arguments = script.calls["arguments"]
-    begins = (numbers == GAME_CLIENT_BEGIN) & (arguments[:, 0] == client)
-    rows = np.flatnonzero(begins | np.isin(numbers, (GAME_INIT, GAME_RUN_FRAME)))
-    done = 0  # the calls that have been made
-    sent_at: int | None = None
-    frame_time = 0
-
-    def run_to(end: int) -> bool:
-        """Make the calls before row `end`. Returns False if the client has left."""
-        nonlocal done
-        game.call_all(*script.part(done, end))
-        done = end
-        return recorder.view.is_connected or not recorder.has_snapshot
-
-    for count, (row, number, first) in enumerate(
-        np.column_stack([rows, numbers[rows], arguments[rows, 0]]).tolist()
-    ):
-        if number == GAME_RUN_FRAME:
-            frame_time = first
-            if not recorder.is_active or (sent_at is not None and 0 <= first - sent_at < snapshot_msec):
-                continue
-        if not run_to(row + (number != GAME_CLIENT_BEGIN)):
+    is_own = arguments[:, 0] == client
+    is_stop = np.isin(numbers, (GAME_INIT, GAME_RUN_FRAME)) | ((numbers == GAME_CLIENT_BEGIN) & is_own)
+    last_frame = int(script.frames[-1]) - 1 if len(script.frames) else 0
+    for count, row in enumerate(np.flatnonzero(is_stop).tolist()):
+        number = numbers[row]
+        time = int(arguments[row, 0])
+        if number == GAME_RUN_FRAME and not recorder.is_due(time, 1 if row == last_frame else snapshot_msec):
+            continue
+        replay.run_to(row if number == GAME_CLIENT_BEGIN else row + 1)
+        if recorder.has_left:
             break
         if number == GAME_INIT:
-            recorder.init(bool(arguments[row, host.INIT_RESTART]))
+            recorder.init(is_restart=bool(arguments[row, host.INIT_RESTART]))
         elif number == GAME_CLIENT_BEGIN:
             recorder.before_begin()
-        elif recorder.view.is_connected:
-            recorder.send_snapshot(first)
-            sent_at = first
-        if count % _FRAMES_PER_REPORT == 0:
-            progress(done, len(numbers))
-    else:
-        if done < len(numbers) and run_to(len(numbers)) and recorder.is_active and recorder.view.is_connected:
-            if (
-                numbers[-1] != GAME_RUN_FRAME
-            ):  # a server would have sent the last commands' results after its next frame
-                frame_time = min(frame_time + recorder.view.frame_msec, _LAST_TIME)
-                frame = host.calls_with(GAME_RUN_FRAME, [frame_time])
-                game.call_all(frame)
-            recorder.send_snapshot(frame_time)
-    if not recorder.has_snapshot:
+        else:
+            recorder.send_snapshot(time)
+        if count % _STOPS_PER_REPORT == 0:
+            progress(replay.done, len(numbers))
+    late_thinks = np.flatnonzero(
+        (numbers == GAME_CLIENT_THINK) & is_own & (np.arange(len(numbers)) > last_frame)
+    )
+    if len(late_thinks) and not recorder.has_left:  # a server would send their results after its next frame
+        replay.run_to(max(int(late_thinks[-1]) + 1, replay.done))
+        time = min(int(arguments[last_frame, 0]) + recorder.view.frame_msec, _LAST_TIME)
+        game.call_all(host.calls_with(GAME_RUN_FRAME, [time]))
+        if recorder.is_due(time, 1) and not recorder.has_left:
+            recorder.send_snapshot(time)
+    if recorder.sent_at is None:
         raise BadInput(f"client {client} is in play during no frame")
     progress(len(numbers), len(numbers))
-    return recorder.writer
+    return recorder.writer, replay.is_as_recorded

@@ -9,7 +9,13 @@ from verimove import maps
 from verimove.arguments import Array, Progress
 from verimove.demos import CS_LEVEL_START_TIME, CS_PLAYERS, ENTITY_STATE, Writer
 from verimove.game import MAX_CLIENTS
-from verimove.recordings.to_game.server_info import ServerFacts
+from verimove.recordings.to_game.server_info import (
+    CS_GAME_VERSION,
+    OPENARENA,
+    ServerFacts,
+    stops_openarena,
+    with_openarena_stats,
+)
 
 _PLAYER_INFO = r"n\Player\t\0\model\sarge\hmodel\sarge\c1\4\c2\5\hc\100\w\0\l\0\tt\0\tl\0"
 _ET_MOVER = 4
@@ -32,11 +38,10 @@ def movement_demo(
     rows = _snapshot_rows(times, snapshot_msec)
     intervals = np.diff([times[row] for row in rows])
     frame_msec = int(np.median(intervals)) if len(intervals) else _DEFAULT_FRAME_MSEC
-    start = states[0]
-    from_state = {"g_speed": int(start["speed"]), "g_gravity": int(start["gravity"])}
-    settings = {"sv_fps": max(1000 // frame_msec, 1), "sv_maxclients": MAX_CLIENTS} | _DEFAULT_CVARS | cvars
-    client = int(start["clientNum"]) % MAX_CLIENTS
-    strings = facts.config_strings({}, settings | from_state)
+    client = int(states["clientNum"][0]) % MAX_CLIENTS
+    strings = facts.config_strings({}, {"sv_fps": max(1000 // frame_msec, 1)} | _DEFAULT_CVARS | cvars)
+    if strings[CS_GAME_VERSION] == OPENARENA.game_version and stops_openarena(states):
+        states = with_openarena_stats(states)
     strings |= {CS_LEVEL_START_TIME: str(times[0]), CS_PLAYERS + client: _PLAYER_INFO}
     entities = _movers(solids)
     writer = Writer()

@@ -1,10 +1,13 @@
-"""The config strings by which a demo names its game, its engine, its map and its settings."""
+"""What a client expects of its server: config strings that name the game, engine, map and settings."""
 
 import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from verimove import maps
+from verimove.arguments import Array
 from verimove.demos import CS_SERVERINFO, CS_SYSTEMINFO
 from verimove.errors import BadInput
 from verimove.game import as_value, from_info, to_info
@@ -19,6 +22,8 @@ SETTINGS = (
 _PROTOCOL = 68
 _ENGINE_VERSIONS = {"ioquake3": "ioq3 1.36 verimove", "quake3e": "Q3 1.32e verimove"}
 _DEFRAG_CHECKSUM = "defrag_bspcrc"  # the module's copy of sv_mapChecksum, which a `Game` leaves at 0
+_STAT_PERSISTANT_POWERUP = 2  # in OpenArena, where Quake 3 has STAT_WEAPONS
+_OPENARENA_ITEMS = 61
 _NOT_IN_INFO = re.compile(r'[\\;"\0]')
 
 
@@ -30,8 +35,9 @@ class Mod(NamedTuple):
     system_info: Mapping[str, object]
 
 
+OPENARENA = Mod("baseoa-1", {"gamename": "baseoa"}, {"pmove_float": 0})
 MODS = {
-    "openarena": Mod("baseoa-1", {"gamename": "baseoa"}, {"pmove_float": 0}),
+    "openarena": OPENARENA,
     "quake3": Mod("baseq3-1", {"gamename": "baseq3"}, {}),
     "defrag": Mod(
         "defrag-5",
@@ -52,6 +58,18 @@ def mod_named(name: str) -> Mod:
     if name not in tuple(MODS):
         raise BadInput(f"mod is one of {', '.join(MODS)}, not {name!r}")
     return MODS[name]
+
+
+def stops_openarena(states: Array) -> bool:
+    """Whether OpenArena's client would stop on these states, taking Quake 3's weapons for an unknown item."""
+    return bool((states["stats"][:, _STAT_PERSISTANT_POWERUP] >= _OPENARENA_ITEMS).any())
+
+
+def with_openarena_stats(states: Array) -> Array:
+    """A copy of Quake 3's states with OpenArena's `stats`, which have one more in their midst."""
+    states = states.copy()
+    states["stats"] = np.insert(states["stats"][:, :-1], _STAT_PERSISTANT_POWERUP, 0, axis=1)
+    return states
 
 
 class ServerFacts(NamedTuple):
