@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from verimove import demos, maps, recordings
+from verimove.cli.export_player import FIRST_PLAYER, PlayerOptions, export_player, is_for_the_game
 from verimove.cli.options import Json, MapName, MapPath, open_world
 from verimove.cli.output import say, say_json
 from verimove.errors import BadInput
@@ -18,31 +19,39 @@ def export(
     map: MapPath = None,
     name: MapName = None,
     table: str | None = None,
+    player: PlayerOptions = FIRST_PLAYER,
     json: Json = False,
 ) -> None:
-    """Write a recording or a demo as CSV, JSON Lines or Parquet, or a map as JSON or OBJ.
+    """Write a recording as a table, a demo or a script; a demo as a table; or a map as JSON or OBJ.
 
     Parameters
     ----------
     recording
         A recording in any format, a demo, or a map. Without one, the map of --map is written.
     out
-        A recording's name ends in .csv, .jsonl, .parquet or .npz, and a map's in .json, .obj or .bsp.
+        A recording's name ends in .csv, .jsonl, .parquet or .npz, a demo's in .dm_68 or the like, a console
+        script's in .cfg, and a map's in .json, .obj or .bsp.
     table
         Which table of a demo: players (the default), entities, commands or config-strings.
     """
     if recording and demos.is_demo(recording):
+        player.refuse("a demo")
         _export_demo(recording, out, table or "players", json)
         return
     if table is not None:
         raise BadInput("--table goes with a demo, such as run.dm_68")
-    if not is_recording(out) and out.suffix.lower() not in map_export.SUFFIXES:
+    if not (is_recording(out) or is_for_the_game(out) or out.suffix.lower() in map_export.SUFFIXES):
         raise BadInput(
-            f"{out}: a recording ends in .csv, .jsonl, .parquet or .npz, and a map in .json, .obj or .bsp"
+            f"{out}: a recording ends in .csv, .jsonl, .parquet or .npz, and a map in .json, .obj or .bsp. "
+            "A demo ends in .dm_68, and a console script in .cfg"
         )
     if any(each and each.resolve() == out.resolve() for each in (recording, map)):
         raise BadInput(f"{out}: it is the file being read; save under another name")
     check_writable(out)
+    if is_for_the_game(out) or (recording and is_recording(out) and player.wants_client(recording, out)):
+        export_player(recording, out, map, name, player, json)
+        return
+    player.refuse("a whole recording" if is_recording(out) else "a map")
     if not is_recording(out):
         if recording and is_recording(recording):
             recorded = recordings.load(recording)

@@ -46,7 +46,8 @@ class Writer:
         self._messages: list[bytes] = []
         self._commands = b""  # those that wait for the next message
         self._command_sequence = 0
-        self._server_info = ""  # of the first game state
+        self._first_strings: dict[int, str] = {}  # the config strings of the first game state
+        self._snapshot_count = 0
         self._baselines = np.zeros(protocol.ENTITY_COUNT, RAW_ENTITY)
         # The last snapshot of this game state: its message's number, its state and its entities.
         self._previous: tuple[int, Array, Array] | None = None
@@ -105,7 +106,7 @@ class Writer:
         put_baselines.call(self._struct, entities, len(entities))
         self._end_message(tail, "a game state")
         if len(self._messages) == 1:
-            self._server_info = texts.get(protocol.CS_SERVERINFO, "")
+            self._first_strings = texts
         self._baselines.view(np.uint8).fill(0)
         self._baselines[np.frombuffer(entities, ENTITY_STATE)["number"]] = entities
         self._previous = None
@@ -177,6 +178,7 @@ class Writer:
         put_deltas.call(self._struct, old_state, new_state, old, len(old), new, len(new))
         self._end_message(b"", "a snapshot")
         self._previous = number, new_state, new
+        self._snapshot_count += 1
 
     def to_bytes(self, suffix: str = ".dm_68") -> bytes:
         """The file's bytes, for a name that ends in `suffix`: `.dm_66` to `.dm_71`, or `.urtdemo`."""
@@ -204,7 +206,8 @@ class Writer:
             stream.write(data)
 
     def _urban_terror_header(self) -> bytes:
-        version = info_value(self._server_info, "g_modversion") or _URBAN_TERROR_VERSION
+        server_info = self._first_strings.get(protocol.CS_SERVERINFO, "")
+        version = info_value(server_info, "g_modversion") or _URBAN_TERROR_VERSION
         text = version[: protocol.LONGEST_MOD_VERSION].encode()
         return struct.pack("<i", len(text)) + text + struct.pack("<iq", protocol.URBAN_TERROR_PROTOCOL, 0)
 

@@ -155,8 +155,11 @@ class MovementRecording(Recording):
         label = MAIN_SET if MAIN_SET in labels else labels[0]
         runs = self.sets[label]
         row = chosen[label][:1]
-        at = row, slice(runs.numbering()[row[0], 2])
-        return Runs(runs.start_of(row), runs.commands_at(at), runs.settings_of(row), runs.results_at(at))
+        extents = runs.numbering()[row]
+        at = row, slice(extents[0, 2])
+        return Runs(
+            runs.start_of(row), runs.commands_at(at), runs.settings_of(row), runs.results_at(at), extents
+        )
 
     def _counts(self) -> dict[str, int]:
         return {"frames": sum(int(runs.numbering()[:, 2].sum()) for runs in self.sets.values())}

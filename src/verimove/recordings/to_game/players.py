@@ -35,6 +35,8 @@ _WEAPON_LAG = 3  # the frames that a client needs to hear of a new weapon, and t
 class MovementRun:
     """The run of a `recording` that `run` names. `found` is its map, and `model` replaces its states."""
 
+    kind = "run"
+
     def __init__(
         self,
         recording: MovementRecording,
@@ -44,6 +46,7 @@ class MovementRun:
     ) -> None:
         self._recording = recording
         self._runs = recording._one_run(run)
+        self.number = int(self._runs.numbering()[0, 0])
         self._found = found
         self._model = model
 
@@ -75,9 +78,11 @@ class MovementRun:
     def inputs(self) -> Inputs:
         """What a script of it needs."""
         recording = self._recording
-        model = recording.model
+        model = self._model or recording.model
         inexact = []
-        if model and model != Quake3(snap=model.snap, trig=model.trig, collision=model.collision):
+        if isinstance(model, Quake3) and model != Quake3(
+            snap=model.snap, trig=model.trig, collision=model.collision
+        ):
             inexact.append("it moved with changed constants, which the game does not have")
         if len(recording.shader_flags):
             inexact.append("it moved on changed surfaces, which the map does not have")
@@ -139,6 +144,8 @@ class RecordedClient:
     With a `setup` the game is replayed. Without one, all is taken from its `recording`.
     """
 
+    kind = "client"
+
     def __init__(
         self,
         source: StrPath,
@@ -152,7 +159,7 @@ class RecordedClient:
         self._setup = setup
         self._recording = recording
         with reading(source):
-            self.client = script.chosen_client(run)
+            self.number = script.chosen_client(run)
 
     def demo(
         self, snapshot_msec: int, mod: ModName | None, claims: Mapping[str, object], progress: Progress
@@ -166,7 +173,7 @@ class RecordedClient:
         recorded = self._recording.states if self._recording else None
         with reading(self._source):
             writer, is_as_recorded = game_demo(
-                setup.start(), self._script, recorded, self.client, snapshot_msec, facts, progress
+                setup.start(), self._script, recorded, self.number, snapshot_msec, facts, progress
             )
         if not is_as_recorded:
             warnings.warn(f"{self._source}: the demo is of a replay that differs from it", stacklevel=3)
@@ -198,7 +205,7 @@ class RecordedClient:
         first = int((pressed != 0).argmax())
         start = thinks.before[first]
         later = self._script.calls[thinks.before_counts[first] : thinks.rows[-1]]
-        own = later["number"][later["arguments"][:, 0] == self.client]
+        own = later["number"][later["arguments"][:, 0] == self.number]
         counts = {
             "console commands of the player's": np.count_nonzero(own == host.GAME_CLIENT_COMMAND),
             "states that the player was given": np.count_nonzero(own == host.HOST_SET_PLAYER_STATE),
@@ -221,29 +228,29 @@ class RecordedClient:
     def _thinks(self) -> _Thinks:
         script = self._script
         calls = script.calls
-        is_own = calls["arguments"][:, 0] == self.client
+        is_own = calls["arguments"][:, 0] == self.number
         rows = np.flatnonzero((calls["number"] == host.GAME_CLIENT_THINK) & is_own)
         if not len(rows):
-            raise BadInput(f"{self._source}: client {self.client} sends no command")
+            raise BadInput(f"{self._source}: client {self.number} sends no command")
         if self._setup:
             points = CallScript.of(calls, {}).sample_points
             with reading(self._source):
                 game = self._setup.start()
-                _, states = game.call_all(calls, script.texts, after=points, clients=self.client + 1)
+                _, states = game.call_all(calls, script.texts, after=points, clients=self.number + 1)
             cvars = game.cvars
         else:
             points = script.sample_points
             states = self._recorded().states
             cvars = {name: value for name, (value, _) in self._recorded().cvars.items()}
         following = points.searchsorted(rows + 1)
-        if not following[0] or states.shape[1] <= self.client:
-            raise BadInput(f"{self._source}: it lacks client {self.client}'s states, so give its module")
+        if not following[0] or states.shape[1] <= self.number:
+            raise BadInput(f"{self._source}: it lacks client {self.number}'s states, so give its module")
         return _Thinks(
             rows,
             calls["command"][rows],
-            before=states[following - 1, self.client],
+            before=states[following - 1, self.number],
             before_counts=points[following - 1],
-            after=states[np.minimum(following, len(points) - 1), self.client],
+            after=states[np.minimum(following, len(points) - 1), self.number],
             is_known=np.diff(following, append=len(points)) > 0,
             cvars={name.lower(): value for name, value in cvars.items()},
         )
