@@ -64,7 +64,7 @@ def export(recording: StrPath, out: StrPath, *, run: int | None = None) -> AnyRe
     with reading(recording):
         contents = _read(Path(recording))
         recorded = _parse(Path(recording), contents)
-    if not isinstance(recorded, TabularRecording) and (run is not None or _table_format(out)):
+    if not isinstance(recorded, TabularRecording) and (run is not None or table_format_of(out)):
         write_recording(out, to_game.RecordedClient(recording, recorded.script, run, None, recorded).table())
         return recorded
     if run is not None:
