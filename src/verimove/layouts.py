@@ -24,6 +24,7 @@ SURF_METALSTEPS = 0x1000
 SURF_NOSTEPS = 0x2000
 
 ANGLES = 65536  # steps of a command's angle in a full turn, as in ANGLE2SHORT
+URBAN_TERROR_PITCH_OFFSET = 2000  # steps that this game adds to a command's pitch
 
 ENTITY_WORLD = 1022
 ENTITY_NONE = 1023

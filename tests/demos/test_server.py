@@ -156,6 +156,17 @@ def test_a_moments_state_is_playable():
     assert made_demo("q3urt43").at(0).state["pm_flags"] == 0x1002
 
 
+@pytest.mark.parametrize(("speed", "haste", "g_speed"), [(320, 0, "320"), (416, 1, "320"), (417, 1, "321")])
+def test_a_moments_cvars_have_the_speed_and_gravity_that_its_state_shows(speed, haste, g_speed):
+    state = np.zeros(1, vm.movement.PLAYER_STATE)
+    state["speed"] = speed
+    state["gravity"] = 100
+    state["powerups"][0, 3] = haste
+    cvars = vm.demos.Moment(0, 0, state, server(sv_cheats=0)).cvars
+    assert (cvars["g_speed"], cvars["g_gravity"], cvars["sv_cheats"]) == (g_speed, "100", "1")
+    assert vm.demos.Moment(0, 0, state, server(g_speed=350)).cvars["g_speed"] == "350"
+
+
 def test_a_moment_with_no_player_in_play_is_refused():
     demo = made_demo()
     for seconds, message in [

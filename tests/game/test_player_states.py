@@ -153,7 +153,7 @@ def test_a_real_module_goes_on_from_the_state(module, tmp_path):
     got = game.players[0]
     assert got["stats"][HEALTH_STATS[module]] == 37
     assert got["origin"][:2] == pytest.approx((90.3, -40.7), abs=0.01)
-    assert got["viewangles"][1] == 90
+    assert got["viewangles"].tolist() == [0, 90, 0]
     vm.verify.save_game(tmp_path / "game.npz", game)
     assert vm.verify.check(tmp_path / "game.npz", game.world, module=game.module).mismatches == 0
     game.restore(before)

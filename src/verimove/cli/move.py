@@ -7,13 +7,14 @@ from typing import Annotated
 import numpy as np
 from cyclopts import Parameter, validators
 
-from verimove import maps, movement, verify, view
+from verimove import demos, maps, movement, verify, view
 from verimove.arguments import Array
+from verimove.cli.demo_start import NO_DEMO, DemoStart, Setting
 from verimove.cli.frames import say_frames
 from verimove.cli.game_options import DEFAULT_NEW_GAME, DEFAULT_REPLAY, NewGameOptions, ReplayOptions
 from verimove.cli.inputs import Played, check_recording_name, movement_in, recorded_runs, typed_commands
 from verimove.cli.move_game import enter_game, play_inputs, recorded_commands, replay_game
-from verimove.cli.options import Count, Flag, Index, Json, MapName, MapPath, Whole, open_world
+from verimove.cli.options import Count, Flag, Index, Json, MapName, MapPath, Whole
 from verimove.cli.output import progress_bar, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
@@ -34,6 +35,7 @@ def move(
     yaw: Annotated[float | None, Parameter(validator=validators.Number(gte=-360, lte=360))] = None,
     msec: Annotated[Whole, Parameter(validator=validators.Number(gte=1, lte=1000))] = _DEFAULT_MSEC,
     run: Index | None = None,
+    demo: DemoStart = NO_DEMO,
     rules: Rules = AS_RECORDED,
     game: Flag = False,
     replay_options: ReplayOptions = DEFAULT_REPLAY,
@@ -52,7 +54,7 @@ def move(
     spawn
         The spawn point to start from. The player has landed there before the inputs begin.
     origin
-        X,Y,Z to start from instead, exactly as given. In a game, the module's setviewpos teleports there.
+        X,Y,Z to start from instead, exactly as given.
     yaw
         The direction to face at the start, in degrees.
     msec
@@ -76,6 +78,8 @@ def move(
         raise BadInput("--run goes with a recording (.npz)")
     if not game and (replay_options.any_module or new != DEFAULT_NEW_GAME):
         raise BadInput("--any-module, --stand-in, --seed, --userinfo and --command go with --game")
+    if demo.start and (recorded or spawn or origin):
+        raise BadInput("--start takes typed inputs, and goes with neither --spawn nor --origin")
     if game and spawn:
         raise BadInput("a game chooses its own spawn point: try another --seed, or give --origin")
     if game and isinstance(recorded, verify.GameRecording):
@@ -84,13 +88,13 @@ def move(
         played = replay_game(recorded, recorded.find_map(map, name), rules, replay_options, run)
     elif game:
         if recorded:
-            world = recorded.world(recorded.find_map(map, name))
+            setting = Setting(recorded.world(recorded.find_map(map, name)), rules, None)
             runs = recorded_runs(movement_in(recorded), run)
             commands = partial(recorded_commands, runs, yaw)
         else:
-            world = rules.world(open_world(map, name))
+            setting = demo.setting(map, name, rules, game)
             commands = partial(typed_commands, inputs, None, msec=msec)
-        client = enter_game(world, rules, replay_options, new, msec, record=out is not None)
+        client = enter_game(setting, replay_options, new, msec, record=out is not None)
         played = play_inputs(client, commands, place=place, yaw=yaw)
     elif recorded:
         if own_start:
@@ -101,10 +105,11 @@ def move(
         model = rules.model(moves, replay_options.files)
         played = _play_runs(inputs, recorded_runs(moves, run), world, model)
     else:
-        world = rules.world(open_world(map, name))
+        world, rules, moment = demo.setting(map, name, rules, game)
         model = rules.model(files=replay_options.files)
-        start = _start_state(model, world, spawn, place, yaw)
-        runs = Runs(start, typed_commands(inputs, model, start, msec), {}, {})
+        start = _facing(moment.state, yaw) if moment else _start_state(model, world, spawn, place, yaw)
+        settings = _settings_of(moment.server, model) if moment else {}
+        runs = Runs(start, typed_commands(inputs, model, start, msec), settings, {})
         played = _play_runs(inputs, runs, world, model)
     _write(played, plot, out)
     say_frames(played.world, played.start, played.frames, played.details, run or 0, every, json)
@@ -146,6 +151,18 @@ def _write(played: Played, plot: Path | None, out: Path | None) -> None:
         if plot:
             view.plot(played.world, np.column_stack([played.start, played.frames]), plot)
         progress(2, 2)
+
+
+def _facing(state: Array, yaw: float | None) -> Array:
+    if yaw is not None:
+        state["viewangles"][:, 1] = yaw
+    return state
+
+
+def _settings_of(server: "demos.Server", model: movement.Model) -> dict[str, Array]:
+    """How the demo's server cut commands into steps, if the model has such settings."""
+    values = {"pmove_fixed": server.pmove_fixed, "pmove_msec": server.pmove_msec}
+    return {name: np.int32([values[name]]) for name in values if name in model.default_settings}
 
 
 def _start_state(

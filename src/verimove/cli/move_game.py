@@ -5,6 +5,7 @@ from functools import partial
 
 from verimove import maps, qvm, verify
 from verimove.arguments import Array
+from verimove.cli.demo_start import Setting
 from verimove.cli.game_options import NewGameOptions, ReplayOptions, game_cvars, game_physics
 from verimove.cli.inputs import Played, chosen_runs
 from verimove.cli.output import notice, progress_bar
@@ -12,14 +13,15 @@ from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput, reading, suggestion
 from verimove.game import SERVER_CVARS, Game
 from verimove.io import given_files
-from verimove.movement import STEPS_AT_ONCE, GameClient, retimed_commands
+from verimove.movement import STEPS_AT_ONCE, GameClient, give_state, retimed_commands, standing_at
 from verimove.recordings import Runs, games
 
 
 def enter_game(
-    world: maps.World, rules: Rules, options: ReplayOptions, new: NewGameOptions, msec: int, record: bool
+    setting: Setting, options: ReplayOptions, new: NewGameOptions, msec: int, record: bool
 ) -> GameClient:
     """Start a game as the options say, and return its one client, in play."""
+    world, rules, moment = setting
     if rules.qvm is None:
         raise BadInput("--game needs --qvm, the module whose rules to play by")
     if options.any_module:
@@ -42,7 +44,7 @@ def enter_game(
         if name.lower() not in SERVER_CVARS and not game.module.has_word(name):
             notice(f"{game.module.source}: it has no cvar {name}{suggestion(name, game._cvar_addresses)}")
     client = GameClient(game, userinfo | physics.userinfo, msec, notice)
-    client.enter(new.command or [])
+    client.enter(new.command or [], moment.state if moment else None)
     return client
 
 
@@ -51,7 +53,8 @@ def play_inputs(
 ) -> Played:
     """Play the commands that `commands_from` makes for the client's state, from `place` if that is given."""
     if place is not None:
-        client.teleport(place, yaw or 0)
+        give_state(client.game, standing_at(client.game.players, place))
+        yaw = yaw or 0
     start = client.start_state(yaw)
     commands = commands_from(start)
     with progress_bar("playing", shown=commands.size > STEPS_AT_ONCE) as progress:

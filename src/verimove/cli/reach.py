@@ -11,10 +11,11 @@ from cyclopts import Parameter
 
 from verimove import maps, view
 from verimove.arguments import Array
+from verimove.cli.demo_start import NO_DEMO, DemoStart
 from verimove.cli.game_options import DEFAULT_NEW_GAME, DEFAULT_REPLAY, NewGameOptions, ReplayOptions
 from verimove.cli.inputs import check_recording_name
 from verimove.cli.move_game import enter_game
-from verimove.cli.options import Count, Flag, Json, MapName, MapPath, Whole, open_world
+from verimove.cli.options import Count, Flag, Json, MapName, MapPath, Whole
 from verimove.cli.output import notice, progress_bar, say, say_json, say_written
 from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
@@ -28,6 +29,7 @@ def reach(
     name: MapName = None,
     start: Annotated[str | None, Parameter(name="--from", allow_leading_hyphen=True)] = None,
     to: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    demo: DemoStart = NO_DEMO,
     out: Path | None = None,
     plot: Path | None = None,
     budget: float = 30,
@@ -67,11 +69,20 @@ def reach(
     _check_outputs(out, plot, to is not None, game)
     if not game and (replay_options.any_module or dataclasses.replace(new, seed=0) != DEFAULT_NEW_GAME):
         raise BadInput("--any-module, --stand-in, --userinfo and --command go with --game")
-    world = rules.world(open_world(map, name))
+    if demo.start and start:
+        raise BadInput("give --from or --start, not both")
+    setting = demo.setting(map, name, rules, game)
+    world, rules, moment = setting
     origin = None if start is None else places.start(world, _note_ambiguity(world, start))
     goal = None if to is None else places.goal(world, _note_ambiguity(world, to))
-    world_or_game = enter_game(world, rules, replay_options, new, msec, record=True).game if game else world
+    world_or_game = enter_game(setting, replay_options, new, msec, record=True).game if game else world
     model = None if game else rules.model(files=replay_options.files)
+    if moment:
+        origin = moment.state if isinstance(world_or_game, maps.World) else world_or_game.players
+        if moment.server.pmove_fixed and msec != (fixed := moment.server.pmove_msec):
+            notice(
+                f"{demo.start}: its server moved players in steps of {fixed} ms; --msec {fixed} does the same"
+            )
     with progress_bar("searching") as progress:
         limits: dict[str, Any] = {"budget": budget, "frames": frames or math.inf, "progress": progress}
         limits |= {"msec": msec, "seed": new.seed, "threads": threads}

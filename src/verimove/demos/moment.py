@@ -1,5 +1,6 @@
 """A moment of a demo, from which a player can go on."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from verimove.game import is_urban_terror
 
 PMF_FOLLOW = 0x1000  # the state is a copy that a spectator was sent, and some mods then ignore its commands
 _URBAN_TERROR_FOLLOW = 0x400
+_PW_HASTE = 3
+_HASTE = 1.3  # times the speed, which the game then rounds down
 _MOVING_TYPES = 0, 1  # PM_NORMAL and PM_NOCLIP
 
 
@@ -24,6 +27,20 @@ class Moment(NamedTuple):
     seconds: float
     state: Array
     server: Server
+
+    @property
+    def cvars(self) -> dict[str, str]:
+        """The cvars of a `Game` in which to go on: the server's, with gravity and speed as the state shows.
+
+        Cheats stay on, no score ends the match, and each command moves the player as it arrives.
+        """
+        state = self.state[0]
+        shown = {"g_gravity": int(state["gravity"])}
+        if not is_urban_terror(self.server.mod):
+            shown["g_speed"] = math.ceil(state["speed"] / (_HASTE if state["powerups"][_PW_HASTE] else 1))
+        cvars = {name: str(value) for name, value in shown.items() if value} | self.server.cvars
+        cvars.pop("sv_mapchecksum", None)
+        return cvars | {"sv_cheats": "1", "fraglimit": "0", "g_synchronousclients": "0"}
 
 
 def playable(states: Array, mod: str = "") -> Array:

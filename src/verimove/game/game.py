@@ -23,12 +23,12 @@ from verimove.game.file_system import BLANK_MODEL, FileSystem, SearchPath
 from verimove.game.frame_loop import FrameLoop
 from verimove.game.instance import Ended, ModuleInstance, engine_of
 from verimove.game.level import level_of
-from verimove.game.player_states import shifted, state_calls
+from verimove.game.player_states import is_urban_terror, shifted, state_calls
 from verimove.game.server import Server
 from verimove.game.snapshot import GameOrigin, Snapshot, module_file_name
 from verimove.game.text import as_received, from_c_string, from_info, to_info
 from verimove.io import StrPath
-from verimove.layouts import Command, Entity, PlayerState
+from verimove.layouts import URBAN_TERROR_PITCH_OFFSET, Command, Entity, PlayerState
 from verimove.maps import World
 from verimove.qvm import EngineName, ExecutionEngine, Module, load
 from verimove.threads import serialised, thread_count, together
@@ -225,10 +225,11 @@ class Game:
         client = self._server.require_connected(client)
         if getattr(state, "dtype", None) != PlayerState.dtype or state.size != 1:
             raise WrongType("state must be one state of dtype vm.movement.PLAYER_STATE")
-        states = np.ravel(state)
-        if shift:
-            states = shifted(states, self.time, self._server.cvars.string("gamename"))
-        calls, texts = state_calls(client, states)
+        urban_terror = is_urban_terror(self._server.cvars.string("gamename"))
+        states = (
+            shifted(np.ravel(state), self.time, urban_terror) if flag(shift, "shift") else np.ravel(state)
+        )
+        calls, texts = state_calls(client, states, URBAN_TERROR_PITCH_OFFSET if urban_terror else 0)
         self._server.run_batch(CallBatch(calls, dict(enumerate(texts))))
 
     @serialised

@@ -30,10 +30,11 @@ _CONSTANTS = np.flatnonzero(
 _health_fields: weakref.WeakKeyDictionary[Module, tuple[int, int]] = weakref.WeakKeyDictionary()
 
 
-def state_calls(client: int, states: Array) -> tuple[Array, list[str]]:
+def state_calls(client: int, states: Array, pitch_offset: int = 0) -> tuple[Array, list[str]]:
     """For `Game.call_all`: a call that gives `client` each of `states` (N,) as it is, and each call's text.
 
-    `states` has the dtype `vm.movement.PLAYER_STATE`, or else `TypeError` is raised.
+    `states` has the dtype `vm.movement.PLAYER_STATE`, or else `TypeError` is raised. Each call's command
+    holds the state's view, in a game that adds `pitch_offset` to a command's pitch, as a `Model` names it.
     """
     if not isinstance(states, np.ndarray) or states.dtype != PlayerState.dtype or states.ndim != 1:
         raise WrongType("states must be a one-dimensional array of dtype vm.movement.PLAYER_STATE")
@@ -41,7 +42,7 @@ def state_calls(client: int, states: Array) -> tuple[Array, list[str]]:
     with np.errstate(over="ignore", invalid="ignore"):  # a state may hold any floats
         view = np.nan_to_num(np.rint(states["viewangles"] / DEGREES_PER_STEP) % ANGLES).astype(np.int32)
     calls["command"]["server_time"] = states["commandTime"]
-    calls["command"]["angles"] = (view - states["delta_angles"]) % ANGLES
+    calls["command"]["angles"] = (view - states["delta_angles"] - (pitch_offset, 0, 0)) % ANGLES
     calls["command"]["weapon"] = states["weapon"]
     return calls, [state.tobytes().hex() for state in states]
 
@@ -51,13 +52,13 @@ def is_urban_terror(game_name: str) -> bool:
     return game_name.lower().startswith(("q3ut", "q3urt"))
 
 
-def shifted(states: Array, time: int, game_name: str) -> Array:
+def shifted(states: Array, time: int, urban_terror: bool) -> Array:
     """A copy of the states with `time` as their `commandTime`, and their other times moved by as much."""
     states = states.copy()
     shift = time - states["commandTime"][:, None].astype(np.int64)
     states["commandTime"] = time
     clocks = [states["externalEventTime"][:, None]]
-    if not is_urban_terror(game_name):  # which keeps weapons there
+    if not urban_terror:  # which keeps weapons there
         clocks.append(states["powerups"])
     for times in clocks:
         times[:] = np.where(

@@ -9,7 +9,13 @@ if TYPE_CHECKING:
     from verimove.movement.arguments import COMMAND, PLAYER_STATE, check_batch, frame_length, generator
     from verimove.movement.clock import LAST_START, MAX_FRAME_MSEC
     from verimove.movement.commands import BUTTON_SPRINT, KEY, at_rest, idle, landed, wander
-    from verimove.movement.game_client import STEPS_AT_ONCE, GameClient, retimed_commands
+    from verimove.movement.game_client import (
+        STEPS_AT_ONCE,
+        GameClient,
+        give_state,
+        retimed_commands,
+        standing_at,
+    )
     from verimove.movement.job import NONE_REFUSED, TICKET_WORDS, MoveJob, WorkShare, shared_range
     from verimove.movement.model import Model
     from verimove.movement.modules.loader import from_qvm

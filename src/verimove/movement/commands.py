@@ -5,7 +5,7 @@ import numpy as np
 from verimove.arguments import Array, integer
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.errors import WrongType
-from verimove.layouts import ANGLES, ENTITY_NONE
+from verimove.layouts import ANGLES, ENTITY_NONE, URBAN_TERROR_PITCH_OFFSET
 from verimove.maps import World
 from verimove.movement import clock
 from verimove.movement.arguments import COMMAND, check_states, frame_length, generator
@@ -19,7 +19,6 @@ _WANDER_HOLD_MSEC = 400  # how long `wander` keeps each random choice
 _WANDER_FULL_TURN_MSEC = 4000  # at its typical rate of turning
 
 # How Urban Terror uses a state, as docs/urban-terror.md lists it.
-_URT_PITCH_OFFSET = 2000
 _URT_VIEWHEIGHTS = np.array([38, 20, -5])  # standing, crouched and swimming; Quake 3's are 26, 12 and -16
 _URT_SPEED = 220
 _URT_STAT_STAMINA = 0  # where Quake 3 has the health
@@ -58,7 +57,7 @@ def _guess_pitch_offsets(states: Array) -> Array | int:
     # The first frame sets the view's height and the animation. Quake 3's players have weapons from the start.
     has_not_moved = (height == 0) | (states["torsoAnim"] == 0)
     is_new_urt_player = has_not_moved & (stats[:, _URT_STAT_HEALTH] > 0) & (stats[:, STAT_WEAPONS] == 0)
-    return np.where(has_urt_numbers & (has_urt_viewheight | is_new_urt_player), _URT_PITCH_OFFSET, 0)
+    return np.where(has_urt_numbers & (has_urt_viewheight | is_new_urt_player), URBAN_TERROR_PITCH_OFFSET, 0)
 
 
 def idle(states: Array, frames: int, msec: int = 8, *, model: Model | None = None) -> Array:

@@ -13,7 +13,6 @@ from verimove.movement.quake3 import codes
 
 STEPS_AT_ONCE = 20_000  # between two reports of progress
 _PATIENCE_SECONDS = 20  # Urban Terror's reinforcements come every 15 s
-_TELEPORT_SLACK = 2  # a teleport lifts the player by 1, and some modules read whole numbers only
 _PRINT_COMMAND = 'print "'
 
 
@@ -27,9 +26,10 @@ class GameClient:
         self._msec = msec
         self._notice = notice
         self._number = game.connect(userinfo.get("name", "Player"), userinfo)
+        self._has_given_view = False
 
-    def enter(self, commands: list[str]) -> None:
-        """Join, come to rest on the ground, and send the commands. A `team` among them is the way to join."""
+    def enter(self, commands: list[str], state: Array | None = None) -> None:
+        """Join, come to rest, take any `state`, and send the commands. One that is `team` joins."""
         joining = [text for text in commands if text.lower().split()[:1] == ["team"]]
         for text in joining:
             self._send(text)
@@ -38,25 +38,19 @@ class GameClient:
             self.game.command(self._number, "team free")
         if not self._come_to_rest():
             self._notice(f"the player is not at rest on the ground after {_PATIENCE_SECONDS} s; going on")
+        if state is not None:
+            give_state(self.game, state)
+            self._has_given_view = True
         for text in commands:
             if text not in joining:
                 self._send(text)
-
-    def teleport(self, origin: Array, yaw: float) -> None:
-        """Go to a place, by the module's own cheat. Raises `BadInput` if that does not work."""
-        words = [np.format_float_positional(each, trim="-") for each in (*origin, yaw)]
-        self._send(f"setviewpos {' '.join(words)}")
-        if not (abs(self.game.players["origin"][0] - origin) <= _TELEPORT_SLACK).all():
-            raise BadInput(
-                f"{self.game.module.source}: --origin needs the module's setviewpos command, "
-                "and this one has none or refused it"
-            )
 
     def start_state(self, yaw: float | None = None) -> Array:
         """The state to make commands from: on the game's clock, facing `yaw` or as the game has turned it."""
         state = self.game.players
         state["commandTime"] = self.game.time
-        state["viewangles"] = state["delta_angles"].astype(np.int16) * (360 / ANGLES)
+        if not self._has_given_view:
+            state["viewangles"] = state["delta_angles"].astype(np.int16) * (360 / ANGLES)
         if yaw is not None:
             state["viewangles"][:, 1] = yaw
         return state
@@ -87,6 +81,25 @@ class GameClient:
             if kind == "command" and client == self._number and answer.startswith(_PRINT_COMMAND):
                 printed = answer.removeprefix(_PRINT_COMMAND).rstrip().removesuffix('"').strip()
                 self._notice(f"{text}: {printed}")
+
+
+def give_state(game: Game, state: Array) -> None:
+    """Give a game's one client a state (1,). Raises `BadInput` if it is dead or only watches."""
+    if game.players["pm_type"][0] not in (codes.PM_NORMAL, codes.PM_NOCLIP):
+        raise BadInput(
+            f"{game.module.source}: its client does not come into play, so it cannot be given a start"
+        )
+    game.set_state(game.clients[0], state)
+
+
+def standing_at(state: Array, origin: Array) -> Array:
+    """A copy of a state (1,) at an origin, with no velocity, and no timer under which it would slide."""
+    state = state.copy()
+    state["origin"] = origin
+    state["velocity"] = 0
+    state["pm_flags"] &= ~(codes.PMF_RESPAWNED | codes.PMF_ALL_TIMES)
+    state["pm_time"] = 0
+    return state
 
 
 def retimed_commands(commands: Array, recorded_start: Array, yaw: float | None, start: Array) -> Array:

@@ -305,7 +305,6 @@ def test_a_broken_game_recording_is_refused(cli, saved, edit, words):
         ("check toy.npz --qvm toy.qvm --profile urt43", ["--profile", "--cvar"]),
         ("move --game --qvm toy.qvm --cvar g_speed", ["NAME=VALUE"]),
         ("move --game --qvm toy.qvm --engine interpreter --files none.pk3", ["none.pk3", "No such file"]),
-        ("move --game --qvm toy.qvm --engine interpreter --origin 9,9,9", ["toy.qvm", "setviewpos"]),
         ("move toy.npz", ["toy.npz", "--game"]),
         ("move toy.npz --game --qvm toy.qvm --seed 3", ["its own start"]),
         ("move toy.npz --game --qvm toy.qvm --engine interpreter --run 1", ["runs 0 to 0"]),

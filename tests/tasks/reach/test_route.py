@@ -227,7 +227,7 @@ def test_in_a_game_it_finds_a_route_that_needs_the_maps_entities(cli, furnish):
     states = np.load("r.npz")["ps"][-json.loads(done.out)["frames"] - 1 :, 0].view(vm.movement.PLAYER_STATE)[
         :, 0
     ]
-    assert np.linalg.norm(states["origin"][0] - (100, 50, 24.125)) < 1
+    assert states["origin"][0].tolist() == [100, 50, 24.125]
     assert not states["velocity"][0].any()
     assert np.linalg.norm(states["origin"][-1] - (600, 0, 324)) <= 32
     assert cli("reach", *files, *ends, *only(300000)).status == 1
@@ -249,5 +249,42 @@ def test_what_a_game_does_beside_its_movement_counts(tmp_path):
     route.save(tmp_path / "r.npz")
     assert vm.verify.check(tmp_path / "r.npz", world, module=module).mismatches == 0
     assert not find(game, None, (500, 0, 0), frames=200_000).found
-    with pytest.raises(vm.BadInput, match="setviewpos"):
-        find(game, (300, 0, 0), (500, 200, 0))
+    assert find(game, (300, 0, 0), (500, 200, 0), frames=20_000).start["origin"].tolist() == [[300, 0, 0]]
+
+
+@pytest.mark.parametrize("in_game", [False, True])
+def test_a_search_goes_on_from_a_given_state(in_game, model, tmp_path):
+    """Only the speed that it starts with takes the player across the gap."""
+    world, goal = built(((-64, -64, -16), (64, 64, 0)), ((900, -256, -16), (1400, 256, 0))), (1200, 0, 24)
+    state = model.spawn(world, origin=(0, 0, 100))
+    place, module = world, None
+    if in_game:
+        module = real_modules.find(real_modules.BASEQ3)
+        place = vm.game.Game(module, world, record=True)
+        place.connect()
+        state = place.players
+    assert not find(place, state, goal, frames=30_000).found
+    state["origin"] = 0.3, 0, 100
+    state["velocity"] = 1500, 0, 200
+    route = find(place, state[0], goal, frames=30_000)
+    assert ends_at(route, goal)
+    assert route.start.tobytes() == state.tobytes()
+    route.save(tmp_path / "r.npz")
+    assert vm.verify.check(tmp_path / "r.npz", world, module=module).mismatches == 0
+
+
+def test_a_knockback_at_the_start_does_not_change_the_best_angles(arena, model):
+    spawned = model.spawn(arena)
+    assert spawned["pm_time"] > 0
+    landed = vm.movement.landed(model, arena, spawned)
+    assert (calibrate(model, spawned, 8)[1] == calibrate(model, landed, 8)[1]).all()
+
+
+@pytest.mark.parametrize(("field", "value"), [("origin", np.nan), ("velocity", np.inf), ("pm_type", 3)])
+def test_a_state_that_cannot_go_on_is_refused(arena, model, field, value):
+    state = model.spawn(arena)
+    state[field] = value
+    with pytest.raises(vm.BadInput, match=f"the start's {field}"):
+        find(arena, state, START)
+    with pytest.raises(vm.BadInput, match="one state, not from 2"):
+        find(arena, model.spawn(arena, 2), START)

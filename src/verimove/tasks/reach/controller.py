@@ -150,7 +150,7 @@ def _flat_world() -> maps.World:
 
 def _speed_gains(model: movement.Model, player: Array, msec: int, keys: Array, velocities: Array) -> Array:
     """The horizontal speed that a frame's push along x adds to each velocity, as (air or ground, N)."""
-    states = player.repeat(2 * len(velocities))
+    states = movement.standing_at(player, np.zeros(3)).repeat(2 * len(velocities))
     by_medium = states.reshape(2, -1)
     by_medium["origin"][_AIR] = (0, 0, _FLYING_HEIGHT)
     by_medium["origin"][_GROUND] = (0, 0, _STANDING_HEIGHT)

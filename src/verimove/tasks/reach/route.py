@@ -22,7 +22,7 @@ from verimove.tasks.reach.game_simulator import GameSimulator
 from verimove.tasks.reach.planner import Planner
 from verimove.tasks.reach.reach_map import ReachMap
 from verimove.tasks.reach.simulator import ARRIVAL_RADIUS, Simulator
-from verimove.tasks.reach.start_state import come_to_rest, new_player, teleport_to_rest
+from verimove.tasks.reach.start_state import start_alone, start_in_game
 
 MAX_MSEC = 200  # of a frame
 _UNREACHABLE = np.full(3, 1e8, np.float32)  # the goal of a survey
@@ -83,11 +83,12 @@ def find(
     threads: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Route:
-    """Search for the quickest inputs that take a player from rest at `start` to within 32 units of `goal`.
+    """Search for the quickest inputs that take a player from `start` to within 32 units of `goal`.
 
     `world` is a map, or a `Game` with one client in play, which is left unchanged. `start` and `goal` are
-    three coordinates or an entity's name; with no start, the player is at the first spawn point, or where the
-    game has it. `model` is by default `Quake3()`, or the game's own movement. A frame lasts `msec`
+    three coordinates or an entity's name, and the player starts at rest; with no start, it is at the first
+    spawn point, or where the game has it. `start` may also be a player's whole state, such as that of a
+    demo's `Moment`. `model` is by default `Quake3()`, or the game's own movement. A frame lasts `msec`
     milliseconds, from 1 to 200.
 
     The search ends after `budget` seconds, after playing so many `frames`, or when the route has long stopped
@@ -171,19 +172,15 @@ def checked_limits(budget: float, frames: float, msec: int) -> tuple[float, floa
 def _make_simulator(
     world: World | Game, start: Where | None, goal: Array, model: Model | None, msec: int, threads: int | None
 ) -> Simulator:
-    """A simulator whose player is at rest at the start. A game is forked first."""
+    """A simulator whose player is at the start. A game is forked first."""
     if not isinstance(world, Game):
         model = model or Quake3()
         world = model._in_world(world)
-        point = places.start(world, "spawn" if start is None else start)
-        return Simulator(world, model, new_player(world, model, point), goal, msec, threads)
+        return Simulator(world, model, start_alone(world, model, start), goal, msec, threads)
     game = world.fork()
     if len(game.clients) != 1:
         raise BadInput(f"a search needs a game with one client, and this one has {len(game.clients)}")
-    if start is not None:
-        teleport_to_rest(game, places.start(game.world, start), msec)
-    elif not come_to_rest(game, msec):
-        raise BadInput(f"{game.module.source}: its client does not come to rest in play, so give a start")
+    start_in_game(game, start, msec)
     return GameSimulator(game, model or _movement_of(game), goal, msec, threads)
 
 
