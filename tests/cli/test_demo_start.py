@@ -95,7 +95,17 @@ def test_a_module_of_another_mod_is_named(cli, tmp_path):
 
 def test_reach_starts_from_the_moment(cli):
     states = write_demo(pmove_fixed=1, pmove_msec=16)
-    done = cli("reach", *START, "--at", 0.48, "--to=400,300,24", "--frames=20000", "--out", "r.npz")
+    done = cli(
+        "reach",
+        *START,
+        "--at",
+        0.48,
+        "--to",
+        "{},{},{}".format(*states["origin"][-1]),
+        "--frames=20000",
+        "--out",
+        "r.npz",
+    )
     assert (done.status, cli("check", "r.npz").status) == (0, 0)
     assert "--msec 16" in done.err
     (runs,) = vm.verify.load("r.npz").sets.values()
@@ -164,8 +174,10 @@ def test_a_real_run_goes_on_bit_for_bit_under_its_own_inputs(cli, demo, game):
     files = "--map", DATA / "maps", "--qvm", real_modules.find(real_modules.DEFRAG), *SLOW, *game
     move = "move", ";".join(steps), "--start", path, "--at", 3, *files, "--json"
     assert run_of(cli(*move))["origin"] == states["origin"][1:].tolist()
-    if demo == real_demos.DEFRAG_CPM:
-        assert run_of(cli(*move, "--physics", "vq3"))["origin"] != states["origin"][1:].tolist()
+    strafe = "move", "left turn 20 0.1s", *move[2:]
+    chosen = {name: run_of(cli(*strafe, "--physics", name)) for name in ("vq3", "cpm")}
+    assert chosen["vq3"] != chosen["cpm"]
+    assert run_of(cli(*strafe)) == chosen["cpm" if demo == real_demos.DEFRAG_CPM else "vq3"]
 
 
 def test_a_followed_player_of_a_real_duel_obeys_its_commands(cli):
