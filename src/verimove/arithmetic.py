@@ -12,15 +12,17 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.compiled import entry, inline, kernel
+from verimove.errors import BadInput
 from verimove.layouts import ANGLES, Command, PlayerState
 from verimove.lowlevel.pointers import prefetch
 from verimove.lowlevel.primitives import F32, Builder, Value, call, primitive
 from verimove.lowlevel.structs import Ptr, Vec
 from verimove.lowlevel.vectors import f32, round_away, round_to_even, vec, where
-from verimove.maps import Collision, sine_and_cosine
+from verimove.maps import Collision, sine_and_cosine, variant_of
 
 Snap = Literal["even", "rint", "away", "none"]
 SNAPS = ("even", "rint", "away", "none")  # the ways in which engines round a velocity
+DEFAULT_SNAP: Snap = "even"
 TRIGS = ("double", "sinf")  # the ways in which they compute sines
 DEGREES_PER_STEP = f32(360 / ANGLES)  # of a command's 16-bit angle, as in SHORT2ANGLE
 RADIANS_PER_DEGREE = f32(0.017453292)  # 0x3C8EFA35
@@ -44,6 +46,29 @@ ARITHMETICS = {
     "quake3e": EngineArithmetic("quake3e", "rint"),
     "openarena": EngineArithmetic("ioquake3", "none"),  # with its default of pmove_float 1
 }
+
+
+def resolve_arithmetic(
+    arithmetic: str | None, collision: Collision | None, snap: Snap | None
+) -> tuple[Collision | None, Snap]:
+    """The collision and the snap that these keywords choose. No collision means the world's own.
+
+    Raises BadInput for an unknown name, or for a keyword that contradicts `arithmetic`.
+    """
+    for keyword, value, names in (("arithmetic", arithmetic, tuple(ARITHMETICS)), ("snap", snap, SNAPS)):
+        if value is not None and value not in names:
+            raise BadInput(f"{keyword} is one of {', '.join(names)}, not {value!r}")
+    if collision is not None:
+        variant_of(collision)
+    if arithmetic is None:
+        return collision, snap or DEFAULT_SNAP
+    whole = ARITHMETICS[arithmetic]
+    if collision not in (None, whole.collision) or snap not in (None, whole.snap):
+        raise BadInput(
+            f"the arithmetic of {arithmetic} has collision {whole.collision} and snap {whole.snap}; "
+            "for another mix, leave out arithmetic"
+        )
+    return whole
 
 
 @inline

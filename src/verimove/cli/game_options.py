@@ -29,7 +29,7 @@ def game_cvars(rules: Rules) -> dict[str, str]:
     if rules.changes_movement() or rules.profile:
         raise BadInput(
             "--set and --profile are for movement alone; a whole game takes --cvar and --physics, "
-            "and of --set only arithmetic and collision"
+            "and of --set only arithmetic, collision and snap"
         )
     return pairs("--cvar", rules.cvar)
 

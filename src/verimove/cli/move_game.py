@@ -39,6 +39,7 @@ def enter_game(
         stand_in=new.stand_in,
         record=record,
         engine=rules.engine,
+        snap=rules.snap(),
     )
     for name in cvars:
         if name.lower() not in SERVER_CVARS and not game.module.has_word(name):

@@ -9,6 +9,7 @@ import numpy as np
 from cyclopts import Parameter
 
 import verimove as vm
+from verimove.arithmetic import Snap
 from verimove.cli.output import notice
 from verimove.errors import BadInput
 from verimove.io import given_files
@@ -20,7 +21,7 @@ Cvars = Annotated[
 ]
 
 
-_ENGINE_NAMES = ("arithmetic", "collision")  # what --set takes with a module too
+_ENGINE_NAMES = ("arithmetic", "collision", "snap")  # what --set takes with a module too
 
 R = TypeVar("R", bound=Recording)
 
@@ -41,8 +42,10 @@ def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
         if name not in known:
             raise BadInput(f"--set {change}: the names are {', '.join(known)}")
         try:
-            value: Any = text if isinstance(known[name], str) else float(text)
-            model = dataclasses.replace(model, **{name: value})
+            values: dict[str, Any] = {name: text if isinstance(known[name], str) else float(text)}
+            if name == "arithmetic":
+                values |= {"collision": None, "snap": None}
+            model = dataclasses.replace(model, **values)
         except ValueError as error:
             raise BadInput(f"--set {change}: {error}") from None
     return model
@@ -79,17 +82,26 @@ class Rules:
         """The collision that --set chooses, by itself or as part of an engine's arithmetic; or None."""
         return _changed(Quake3(), self.set).collision
 
+    def snap(self) -> Snap | None:
+        """The snap that --set chooses, likewise."""
+        return _changed(Quake3(), self.set).snap if self.names() & {"arithmetic", "snap"} else None
+
     def world(self, world: "vm.maps.World") -> "vm.maps.World":
         """The world, with any collision that --set chooses."""
         return world.with_collision(self.collision() or world.collision)
 
     def recording(self, recorded: R) -> R:
-        """The recording, with any collision that --set chooses in place of its own."""
-        return dataclasses.replace(recorded, collision=self.collision() or recorded.collision)
+        """The recording, with any collision and snap that --set chooses in place of its own."""
+        collision = self.collision() or recorded.collision
+        return dataclasses.replace(recorded, collision=collision, snap=self.snap() or recorded.snap)
+
+    def names(self) -> frozenset[str]:
+        """The names that --set gives a value."""
+        return frozenset(each.partition("=")[0].strip().lower() for each in self.set or ())
 
     def changes_movement(self) -> bool:
         """Whether --set changes something that only the built-in movement has."""
-        return any(each.partition("=")[0].strip().lower() not in _ENGINE_NAMES for each in self.set or ())
+        return not self.names().issubset(_ENGINE_NAMES)
 
     def model(self, recorded: MovementRecording | None = None, files: list[Path] | None = None) -> Model:
         """The model that the options choose, by default the recording's own.
@@ -103,13 +115,14 @@ class Rules:
         if self.changes_movement():
             raise BadInput(
                 "--set changes the built-in movement; a module takes --cvar, and of --set only "
-                "arithmetic and collision"
+                "arithmetic, collision and snap"
             )
         module = vm.qvm.load(self.qvm)
         if recorded and recorded.qvm_sha256 not in ("", module.sha256) and not self.profile:
             notice(f"{recorded.path}: it was recorded with another module than {module.source}")
         recorded_cvars = recorded.cvars if recorded else {}
-        model = self.movement_of(module, {**recorded_cvars, **pairs("--cvar", self.cvar)}, files)
+        cvars = {**recorded_cvars, **pairs("--cvar", self.cvar)}
+        model = self.movement_of(module, cvars, files, recorded.snap if recorded else None)
         if recorded and self.physics:
             for runs in recorded.sets.values():
                 if "physics" in runs.settings:
@@ -117,13 +130,27 @@ class Rules:
         return model
 
     def movement_of(
-        self, module: "vm.qvm.Module", cvars: Mapping[str, float | str], files: list[Path] | None
+        self,
+        module: "vm.qvm.Module",
+        cvars: Mapping[str, float | str],
+        files: list[Path] | None,
+        snap: Snap | None = None,
     ) -> "vm.movement.ModuleModel":
-        """The movement of the module that --qvm gave, whose game may read these files."""
+        """The movement of the module that --qvm gave, whose game may read these files.
+
+        `snap` holds unless --set chooses one.
+        """
         physics = int(self.physics) if self.physics in ("0", "1") else self.physics
         readable = given_files(self.qvm, files)
         return vm.movement.from_qvm(
-            module, cvars, physics=physics, engine=self.engine, profile=self.profile, files=readable
+            module,
+            cvars,
+            physics=physics,
+            engine=self.engine,
+            profile=self.profile,
+            files=readable,
+            collision=self.collision(),
+            snap=self.snap() or snap,
         )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.arguments import Array, flag, integer
+from verimove.arithmetic import SNAPS, Snap, resolve_arithmetic
 from verimove.errors import BadInput, WrongType
 from verimove.game import constants
 from verimove.game.calls import CallBatch, all_calls, calls_with, check_calls
@@ -77,6 +78,9 @@ class Game:
     "interpreter", and `steps` is each call's budget of instructions. With `start=False` the game has only the
     `cvars` given, with their `cvar_flags`, and waits for `call_all`.
 
+    The game has its world's collision. `snap` is how the server rounds a velocity, and `arithmetic` sets
+    both, as for `Quake3`.
+
     A bad argument raises `BadInput`. If the module fails, here or in any method, that raises `Ended`. Threads
     take turns to use a game. A copy, also through pickle, goes on by itself from the same state.
     """
@@ -95,6 +99,8 @@ class Game:
         steps: int = _DEFAULT_STEPS,
         start: bool = True,
         cvar_flags: Mapping[str, int] | None = None,
+        arithmetic: str | None = None,
+        snap: Snap | None = None,
     ) -> None:
         if not isinstance(world, World) or world.solids:
             raise BadInput("a game needs a world from vm.maps, with no solids added: it places its own")
@@ -106,14 +112,21 @@ class Game:
             stand_in = BLANK_MODEL if flag(stand_in, "stand_in") else b""
         self.stand_in = stand_in
         self.module = module if isinstance(module, Module) else load(module)
-        self.world = world
+        collision, self.snap = resolve_arithmetic(arithmetic, None, snap)
+        self.world = world.with_collision(collision or world.collision)
         self.engine = engine
         paths = [files] if isinstance(files, str | os.PathLike) else files
         self.files = None if paths is None else tuple(Path(path).absolute() for path in paths)
         self._first_cvars = initial_cvars(world.name, cvars or {}, cvar_flags or {}, with_defaults=start)
         source = module_file_name(self.module.source)
         self._origin = GameOrigin(
-            source, self.module.sha256, world.name, world.sha256, self.module.memory_size
+            source,
+            self.module.sha256,
+            world.name,
+            world.sha256,
+            self.module.memory_size,
+            self.world.collision,
+            self.snap,
         )
         self._make_parts(self._new_search_path(), engine)
 
@@ -138,6 +151,7 @@ class Game:
         file_system = FileSystem(search_path, self.stand_in)
         self._lock = threading.RLock()
         self._instance = ModuleInstance(self.module, self.world, engine, file_system, steps)
+        self._instance.context.host.snap = SNAPS.index(self.snap)
         self._server = Server(self._instance, self.seed)
         self._console = Console(self._server)
         self._frame_loop = FrameLoop(self._console)
@@ -427,7 +441,7 @@ class Game:
     def restore(self, snapshot: Snapshot) -> None:
         """Go to a `snapshot` of any game. It also revives a game that has ended.
 
-        Raises `BadInput` if the snapshot is of another module or map.
+        Raises `BadInput` if the snapshot is of another module, map or arithmetic.
         """
         instance = self._instance
         self._origin.require_same(snapshot.origin)

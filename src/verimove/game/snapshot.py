@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from verimove.arguments import Array
+from verimove.arithmetic import DEFAULT_SNAP, Snap
 from verimove.errors import BadInput, reading
 from verimove.game.calls import History, all_calls
 from verimove.game.console import MAX_BUFFER_TEXT, CommandBuffer
@@ -19,26 +20,32 @@ from verimove.game.server import Clock, frame_msec_of
 from verimove.game.state import ServerState, block_size, state_offset
 from verimove.game.text import as_received, from_c_string
 from verimove.io import Arrays, StrPath, replacing
+from verimove.maps import DEFAULT_COLLISION, Collision
 from verimove.qvm import MAX_MEMORY
 
 FORMAT_VERSION = 2
 
 
-class GameOrigin(msgspec.Struct, frozen=True):
-    """The module and the map of a game. `module` is only a file's name, so that it shows no folder."""
+class GameOrigin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The module, map and arithmetic of a game. `module` is only a file's name, to show no folder."""
 
     module: str
     qvm_sha256: str
     map: str
     bsp_sha256: str
     memory_size: Annotated[int, msgspec.Meta(gt=0, le=MAX_MEMORY)]
+    collision: Collision = DEFAULT_COLLISION
+    snap: Snap = DEFAULT_SNAP
 
     def require_same(self, theirs: "GameOrigin") -> None:
-        """Raise `BadInput` unless a snapshot's origin has the same module and map."""
+        """Raise `BadInput` unless a snapshot's origin has the same module, map and arithmetic."""
         for what, key in (("module", "qvm_sha256"), ("map", "bsp_sha256")):
             if getattr(theirs, key) != getattr(self, key) or theirs.memory_size != self.memory_size:
                 other, own = (f"{getattr(each, what)} ({getattr(each, key)[:12]})" for each in (theirs, self))
                 raise BadInput(f"the snapshot is of the {what} {other}, not of {own}")
+        for key in ("collision", "snap"):
+            if getattr(theirs, key) != getattr(self, key):
+                raise BadInput(f"the snapshot has the {key} {getattr(theirs, key)}, not {getattr(self, key)}")
 
 
 class _Header(msgspec.Struct):
@@ -63,8 +70,8 @@ class Snapshot:
 
     It never changes, so its copies are itself. Two are equal if they would save the same file.
 
-    The fields are the `origin`, which names the module and the map; the `clock`; the lines that wait at the
-    `console`; the `file_system`'s written and open files; the memory's `pages`, and the module's own
+    The fields are the `origin`, which names the module, map and arithmetic; the `clock`; the lines that wait
+    at the `console`; the `file_system`'s written and open files; the memory's `pages`, and the module's own
     `initial_pages`; and the `history` of calls, if the game records.
     """
 

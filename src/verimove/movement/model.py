@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.arguments import Array, flag, integer
+from verimove.arithmetic import Snap
 from verimove.compiled import Variant
 from verimove.errors import BadInput
 from verimove.layouts import ANGLES
-from verimove.maps import World, as_int32, as_vectors
+from verimove.maps import Collision, World, as_int32, as_vectors
 from verimove.movement import clock
 from verimove.movement.arguments import check_batch
 from verimove.movement.job import EVERY_FRAME, FINAL, WITH_DETAILS
@@ -26,10 +27,12 @@ class Model(ABC):
 
     A model never changes, and threads may share it. `default_settings` maps the name of each setting that
     `run` and `record` take to its default. `pitch_offset` is what the game adds to a command's pitch, in
-    units of 1/65536 of a turn.
+    units of 1/65536 of a turn. `collision` and `snap` are as for `Quake3`.
     """
 
     default_settings: Mapping[str, Array]
+    collision: Collision | None = None
+    snap: Snap | None = None
     pitch_offset = 0
 
     def spawn(
@@ -160,7 +163,7 @@ class Model(ABC):
 
     def _in_world(self, world: World) -> World:
         """The world as this model moves in it, which may be with another engine's collision."""
-        return world
+        return world.with_collision(self.collision) if self.collision else world
 
     @abstractmethod
     def _describe(self) -> dict[str, str]:

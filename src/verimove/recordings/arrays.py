@@ -10,6 +10,7 @@ import numpy as np
 
 from verimove import maps
 from verimove.arguments import Array
+from verimove.arithmetic import Snap, resolve_arithmetic
 from verimove.errors import BadInput
 from verimove.io import Arrays
 from verimove.movement import COMMAND, DETAILS, PLAYER_STATE, Model, Quake3
@@ -37,20 +38,22 @@ def read_tabular(path: Path, arrays: Arrays, table_runs: Mapping[str, Runs]) -> 
         raise BadInput(f"its format is version {version}, and this verimove reads up to {latest}")
     ignored = arrays.texts("ignored_columns", _MAX_IGNORED) if "ignored_columns" in arrays else []
     answer = arrays.text("port_answer", "")
+    engine = read_arithmetic(arrays)
     prefixes = sorted(table_runs or (name.removesuffix("ps0") for name in arrays if name.endswith("ps0")))
     if prefixes:
         sets = {
             prefix.rstrip("_") or recording.MAIN_SET: table_runs.get(prefix) or _read_runs(arrays, prefix)
             for prefix in prefixes
         }
-        return MovementRecording(*read_world(path, arrays), *_read_model(arrays), sets, ignored, answer)
+        model = _read_model(arrays, engine["snap"])
+        return MovementRecording(*read_world(path, arrays), *model, sets, ignored, answer, **engine)
     if "start" in arrays:
-        return TraceRecording(*read_world(path, arrays), *_read_traces(arrays), ignored, answer)
+        return TraceRecording(*read_world(path, arrays), *_read_traces(arrays), ignored, answer, **engine)
     return None
 
 
-def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array, list[maps.Solid], Any]:
-    """The fields of `Recording`, in order."""
+def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array, list[maps.Solid]]:
+    """The positional fields of `Recording`, in order."""
     pairs = [np.zeros((0, 2), np.int32)]
     for name, flag in _SHADER_LISTS.items():
         if name in arrays:
@@ -65,9 +68,14 @@ def read_world(path: Path, arrays: Arrays) -> tuple[Path, str, str, Array, Array
         solids = [maps.Solid(*pair, *place) for pair, place in zip(numbers, places, strict=True)]
     shaders, flags = np.concatenate(pairs).T
     sha256 = arrays.text("bsp_sha256", "").lower()
-    if collision := arrays.text("collision", "").lower():
-        maps.variant_of(collision)  # which refuses an unknown name
-    return path, arrays.text("map", recording.UNNAMED_MAP), sha256, shaders, flags, solids, collision or None
+    return path, arrays.text("map", recording.UNNAMED_MAP), sha256, shaders, flags, solids
+
+
+def read_arithmetic(arrays: Arrays) -> dict[str, Any]:
+    """The `collision` and `snap` of `Recording`. Raises BadInput for an unknown name."""
+    names: dict[str, Any] = {name: arrays.text(name, "").lower() or None for name in ("collision", "snap")}
+    resolve_arithmetic(None, **names)
+    return names
 
 
 def read_states(arrays: Arrays, name: str, *shape: int | None) -> Array:
@@ -88,13 +96,13 @@ def setting_names(arrays: Arrays) -> list[str]:
     return arrays.text("settings", " ".join(recording.STANDARD_SETTINGS)).split()
 
 
-def _read_model(arrays: Arrays) -> tuple[Quake3 | None, str, dict[str, float | str]]:
+def _read_model(arrays: Arrays, snap: Snap | None) -> tuple[Quake3 | None, str, dict[str, float | str]]:
     keywords = arrays.text("model", "{}")
     cvars = arrays.text("cvars", "{}")
     module = arrays.text("qvm_sha256", "")
     try:
         values = msgspec.json.decode(cvars, type=dict[str, float | str])
-        return None if module else Quake3(**json.loads(keywords)), module.lower(), values
+        return None if module else Quake3(**{"snap": snap} | json.loads(keywords)), module.lower(), values
     except (TypeError, ValueError, RecursionError, OverflowError, msgspec.DecodeError) as error:
         raise BadInput(f"its model and cvars must be JSON objects of known keywords: {error}") from None
 

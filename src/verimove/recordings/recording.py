@@ -8,6 +8,7 @@ import numpy as np
 
 from verimove import maps
 from verimove.arguments import Array
+from verimove.arithmetic import Snap
 from verimove.errors import BadInput
 from verimove.io import StrPath
 from verimove.movement import Quake3
@@ -36,7 +37,7 @@ def built_in_map(name: str) -> maps.World:
 
 @dataclass(frozen=True)
 class Recording:
-    """What every recording says about its map. `MovementRecording` describes these fields for users."""
+    """What every recording says of its map and engine. `MovementRecording` describes the fields."""
 
     path: Path
     map: str
@@ -44,7 +45,8 @@ class Recording:
     flagged_shaders: Array
     shader_flags: Array
     solids: list[maps.Solid]
-    collision: maps.Collision | None
+    collision: maps.Collision | None = field(default=None, kw_only=True)
+    snap: Snap | None = field(default=None, kw_only=True)
 
     __copy__ = copy.deepcopy
 
@@ -113,6 +115,8 @@ class MovementRecording(Recording):
 
     `path` is its file. `map` is the map's name, and `sha256` its hash, which may be empty. Each
     of `flagged_shaders` was given its row of `shader_flags`, and `solids` are the inline models in the world.
+    `collision` and `snap` are as for `Quake3`, or None if the file names none. verimove names only those that
+    are not the defaults, and the built-in model's snap is in `model`.
     """
 
     model: Quake3 | None
@@ -173,7 +177,8 @@ class TraceRecording(Recording):
     fields of the hits the file holds. `points` (m, 3) are the queries of `World.contents`, and
     `point_contents` their results. `ignored` and `port_answer` are as in a `MovementRecording`.
 
-    `path`, `map`, `sha256`, `flagged_shaders`, `shader_flags` and `solids` are as in a `MovementRecording`.
+    `path`, `map`, `sha256`, `flagged_shaders`, `shader_flags`, `solids`, `collision` and `snap` are as in a
+    `MovementRecording`.
     """
 
     queries: list[Array]

@@ -74,8 +74,8 @@ def port(
         if cases:
             report = ports.rerun(ports.program(command, timeout), cases, map, name=name, tolerance=limits)
         else:
-            options: dict[str, Any] = {"world": _world(map, name, rules), "reference": rules.model()}
-            options |= {"plain": plain, "seed": harness.seed, "jobs": campaign}
+            options: dict[str, Any] = {"world": _world(map, name), "reference": rules.model(), "plain": plain}
+            options |= {"seed": harness.seed, "jobs": campaign}
             if not command:
                 reached = ports.reach(**options)
                 varied = f"Settings that were varied: {', '.join(reached.settings)}."
@@ -96,15 +96,10 @@ def _say(result: object, lines: Iterable[str], json: bool) -> None:
             say(line)
 
 
-def _world(path: Path | None, name: str | None, rules: Rules) -> maps.World | None:
-    """None leaves the choice to the check. The built-in model then carries the collision of --set."""
-    if path is None and name is None:
-        if rules.qvm and rules.collision():
-            raise BadInput("with --qvm, --set needs a map: give --map, or --name course")
-        return None
-    return rules.world(
-        built_in_map(name) if path is None and name in BUILT_IN_MAPS else open_world(path, name)
-    )
+def _world(path: Path | None, name: str | None) -> maps.World | None:
+    if path is None and (name is None or name in BUILT_IN_MAPS):
+        return built_in_map(name) if name else None
+    return open_world(path, name)
 
 
 def _limits(texts: list[str] | None) -> dict[str, float]:

@@ -36,7 +36,7 @@ def trace(
         The same seed gives the same queries.
     """
     rules = Rules(set=set)
-    if rules.changes_movement():
+    if rules.names() - {"arithmetic", "collision"}:
         raise BadInput("traces have no movement, so --set takes only arithmetic and collision")
     loaders: list[Callable[[], World]] = [lambda: rules.world(open_world(map, name))]
     if map and not name:

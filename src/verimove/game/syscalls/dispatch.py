@@ -61,7 +61,7 @@ def _frequent_call(server: ServerContext, number: int, arguments: int) -> int:
         return int(collision.entity_contact(server, mins, maxs, entity, number != Trap.G_ENTITY_CONTACT))
     elif number == Trap.G_SNAPVECTOR:
         mark_dirty(server, vm_memory.pointer_argument(server, arguments, 0), queries.VECTOR_BYTES)
-        queries.snap_vector(server.host.machine, arguments)
+        queries.snap_vector(server.host, arguments)
     elif number == Trap.G_CVAR_UPDATE:
         cvar_store.update(server, argument(server, arguments, 0))
     elif number == Trap.G_GET_USERCMD:

@@ -5,7 +5,7 @@ A whole game and a module's movement alone both use them. None of them enters Py
 
 from typing import Annotated
 
-from verimove.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE, SNAPS, look_up_sin_cos, snap, truncate
+from verimove.arithmetic import DEGREES_PER_STEP, RADIANS_PER_DEGREE, look_up_sin_cos, snap, truncate
 from verimove.compiled import apart, inline
 from verimove.game.constants import Trap
 from verimove.layouts import ANGLES
@@ -27,7 +27,6 @@ ANGLE_HASH_BITS = 6
 ANGLE_HASH_MULTIPLIER = 0x1E3779B9
 VECTOR_BYTES = 12
 ONE_BITS = 0x3F800000  # of the float 1
-_TO_EVEN = SNAPS.index("even")
 _STEPS_PER_RADIAN = f32(1) / (DEGREES_PER_STEP * RADIANS_PER_DEGREE)
 # A query is charged about what the worst of its kind takes, so that the step budget bounds the time.
 _SHORT_STEPS = 2000
@@ -68,6 +67,7 @@ class Host(Struct):
     zeros: _CornerBits  # stands for a null pointer to a corner
     hull_is_cacheable: bool  # the trace cache can serve that hull
     next_sample: int  # which of the trace cache's samples of contents was replaced last
+    snap: int  # an index into arithmetic.SNAPS
     angles: Annotated[Ptr[CachedAngle], Inline(1 << ANGLE_HASH_BITS)]  # indexed by a hash of the radians
 
 
@@ -299,7 +299,7 @@ def sin_or_cos(host: Host, number: int, arguments: int) -> int:
 
 
 @inline
-def snap_vector(machine: Machine, arguments: int) -> None:
-    """G_SNAPVECTOR: round each component of a vector to the nearest whole number, with ties to even."""
-    velocity = pointed_to(_Vector, machine, arguments)
-    velocity.value = snap(_load_by_words(velocity), _TO_EVEN)
+def snap_vector(host: Host, arguments: int) -> None:
+    """G_SNAPVECTOR: round each component of a vector as the engine does."""
+    velocity = pointed_to(_Vector, host.machine, arguments)
+    velocity.value = snap(_load_by_words(velocity), host.snap)

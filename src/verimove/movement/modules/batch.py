@@ -96,7 +96,7 @@ def system_call(host: Host, number: int, arguments: int) -> int:
     elif SIN <= number <= COS:
         return queries.sin_or_cos(host, number, arguments)
     elif number == SNAP_VECTOR:
-        queries.snap_vector(host.machine, arguments)
+        queries.snap_vector(host, arguments)
     elif number != PRINT:
         return serve(host.machine, number, arguments)
     return 0

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from verimove import qvm
+from verimove.arithmetic import Snap, resolve_arithmetic
 from verimove.io import StrPath, given_files
+from verimove.maps import Collision
 from verimove.movement.modules.call_setup import Cvars, as_number
 from verimove.movement.modules.model import ModuleModel
 from verimove.movement.modules.profile import Profile, known, load
@@ -17,6 +19,9 @@ def from_qvm(
     engine: qvm.EngineName = "jit",
     profile: StrPath | None = None,
     files: StrPath | Sequence[StrPath] | None = None,
+    arithmetic: str | None = None,
+    collision: Collision | None = None,
+    snap: Snap | None = None,
 ) -> ModuleModel:
     """Return the movement of a game module, as a model.
 
@@ -28,9 +33,12 @@ def from_qvm(
     an unknown module's `Pmove` is searched for, once, by playing its game. That game may read the pk3 or
     folder at `path`, and `files`.
 
+    `arithmetic`, `collision` and `snap` are as for `Quake3`. They choose how the engine answers the module.
+
     Raises `BadInput` if the module cannot be read, its movement cannot be found or cannot run alone, or it
     has no such cvar or physics.
     """
+    collision, snap = resolve_arithmetic(arithmetic, collision, snap)
     module = path if isinstance(path, qvm.Module) else qvm.load(path)
     given = dict(cvars or {})
     chosen = _known_profile(module, given) if profile is None else load(profile)
@@ -47,7 +55,7 @@ def from_qvm(
         if name.lower() == chosen.switch.lower() and named:
             del given[name]
             physics = named[0] if physics is None else physics
-    return ModuleModel(module, chosen, given, engine, physics)
+    return ModuleModel(module, chosen, given, engine, physics, collision=collision, snap=snap)
 
 
 def _known_profile(module: qvm.Module, cvars: Cvars) -> Profile | None:

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verimove.arguments import Array, integer
-from verimove.arithmetic import sine_table
+from verimove.arithmetic import DEFAULT_SNAP, SNAPS, Snap, sine_table
 from verimove.compiled import Variant
 from verimove.errors import BadInput
 from verimove.game import ANGLE_SHORTCUTS
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
-from verimove.maps import World, as_int32
+from verimove.maps import Collision, World, as_int32
 from verimove.movement.arguments import PLAYER_STATE, as_settings
 from verimove.movement.model import Model
 from verimove.movement.modules import batch, call_setup
@@ -34,6 +34,7 @@ class ModuleModel(Model):
     `module` is the loaded module, and `profile` says how to call its `Pmove`. `cvars` holds the values that
     it runs with, and `engine` names what runs it. `physics` is the name of the profile's physics that it
     plays by default, or None. A frame that takes more than `steps` instructions raises `BadInput`.
+    `collision` and `snap` are as for `Quake3`.
     """
 
     def __init__(
@@ -44,13 +45,17 @@ class ModuleModel(Model):
         engine: EngineName,
         physics: str | int | None = None,
         steps: int = STEPS_PER_FRAME,
+        collision: Collision | None = None,
+        snap: Snap = DEFAULT_SNAP,
     ) -> None:
         self.module = module
         self.profile = profile
         self.engine = engine
+        self.collision = collision
+        self.snap = snap
         self.cvars = call_setup.cvar_values(module, profile, cvars)
         self.pitch_offset = profile.pitch_offset
-        self._made_with = (cvars, engine, physics, steps)
+        self._made_with = (cvars, engine, physics, steps, collision, snap)
         defaults = {name: each.default for name, each in profile.settings.items()}
         self.physics: str | None = None
         if profile.physics:
@@ -82,8 +87,9 @@ class ModuleModel(Model):
         return ModuleModel, (self.module, copy.deepcopy(self.profile), *self._made_with)
 
     def _describe(self) -> dict[str, str]:
-        """The module's hash and cvars, by which a recording names this model."""
-        return {"qvm_sha256": self.module.sha256, "cvars": json.dumps(self.cvars)}
+        """The module's hash and cvars, by which a recording names this model, and any other snap."""
+        names = {"qvm_sha256": self.module.sha256, "cvars": json.dumps(self.cvars)}
+        return names if self.snap == DEFAULT_SNAP else names | {"snap": self.snap}
 
     def spawn(
         self,
@@ -165,6 +171,7 @@ class ModuleModel(Model):
         contexts = allocate(batch.ThreadContext, threads)
         images = [call_setup.memory_image(self.module, self.profile, self.cvars) for _ in range(threads)]
         contexts["host"]["turns"] = address_of(self._sines)
+        contexts["host"]["snap"] = SNAPS.index(self.snap)
         machines = contexts["host"]["machine"]
         machines["memory"] = [address_of(image) for image in images]
         machines["mask"] = self.module.memory_size - 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from verimove import arithmetic, maps
 from verimove.arguments import Array
-from verimove.arithmetic import ARITHMETICS, Snap, sine_table
+from verimove.arithmetic import Snap, resolve_arithmetic, sine_table
 from verimove.compiled import Variant
 from verimove.errors import BadInput
 from verimove.layouts import ENTITY_NONE
@@ -32,12 +32,12 @@ class Quake3(Model):
     """Quake 3's player movement, as a model. The defaults are the game's.
 
     `arithmetic` names a whole engine's: "ioquake3", "quake3e" or "openarena". It sets both `snap` and
-    `collision`, in place of any that are given.
+    `collision`.
 
-    `snap` is how the velocity is rounded after each step: "even" (ties to even, and never -0), "rint" (the
-    same, but keeping -0), "away" (ties away from zero) or "none". `trig` is how sines are computed: in
-    "double" and then rounded, or with "sinf". `collision` is None to move in each world as it is, or else
-    "ioquake3" or "quake3e" to move in it with that engine's collision.
+    `snap` is how the velocity is rounded after each step: "even" (the default: ties to even, and never -0),
+    "rint" (the same, but keeping -0), "away" (ties away from zero) or "none". `trig` is how sines are
+    computed: in "double" and then rounded, or with "sinf". `collision` is None to move in each world as it
+    is, or else "ioquake3" or "quake3e" to move in it with that engine's collision.
 
     `accelerate`, `air_accelerate`, `water_accelerate` and `fly_accelerate` are the speed gained in a second,
     as a multiple of the wished speed. `friction`, `water_friction`, `flight_friction` and
@@ -52,7 +52,7 @@ class Quake3(Model):
 
     arithmetic: dataclasses.InitVar[str | None] = None
     collision: maps.Collision | None = None
-    snap: Snap = "even"
+    snap: Snap | None = None
     trig: Literal["double", "sinf"] = "double"
     accelerate: float = 10.0
     air_accelerate: float = 1.0
@@ -71,12 +71,8 @@ class Quake3(Model):
     overclip: float = 1.001
 
     def __post_init__(self, arithmetic: str | None) -> None:
-        if arithmetic is not None:
-            if arithmetic not in tuple(ARITHMETICS):
-                raise BadInput(f"arithmetic is one of {', '.join(ARITHMETICS)}, not {arithmetic!r}")
-            vars(self).update(ARITHMETICS[arithmetic]._asdict())
-        if self.collision is not None:
-            maps.variant_of(self.collision)
+        collision, snap = resolve_arithmetic(arithmetic, self.collision, self.snap)
+        vars(self).update(collision=collision, snap=snap)
         for name, value in self._rules().items():
             if name in _CHOICES:
                 if value not in _CHOICES[name]:
@@ -89,9 +85,6 @@ class Quake3(Model):
     def _rules(self) -> dict[str, Any]:
         """The parameters of the movement itself, as `Quake3Rules` has them. Collision is the world's part."""
         return {name: value for name, value in dataclasses.asdict(self).items() if name != "collision"}
-
-    def _in_world(self, world: maps.World) -> maps.World:
-        return world.with_collision(self.collision) if self.collision else world
 
     def _describe(self) -> dict[str, str]:
         """Return what a recording stores of the model: its parameters as JSON, under the key "model"."""

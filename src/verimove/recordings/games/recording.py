@@ -11,6 +11,7 @@ import numpy as np
 from verimove import game as host
 from verimove import maps
 from verimove.arguments import Array
+from verimove.arithmetic import DEFAULT_SNAP, Snap
 from verimove.errors import BadInput, reading
 from verimove.game import CALL, HOST_VERSION, Ended, Game
 from verimove.io import MAX_BYTES, Arrays, StrPath, given_files, open_zip, replacing
@@ -44,12 +45,15 @@ class GameSetup:
     stand_in: bytes
     files: Sequence[StrPath] | None
     engine: EngineName | ExecutionEngine
+    snap: Snap = DEFAULT_SNAP
 
     @classmethod
     def of(cls, game: Game) -> "GameSetup":
         """How a game began."""
         cvars = game._first_cvars
-        return cls(game.module, game.world, game.seed, cvars, game.stand_in, game.files, game.engine)
+        return cls(
+            game.module, game.world, game.seed, cvars, game.stand_in, game.files, game.engine, game.snap
+        )
 
     def start(self) -> Game:
         """A new game that waits for its first call."""
@@ -63,6 +67,7 @@ class GameSetup:
             stand_in=self.stand_in,
             files=self.files,
             engine=self.engine,
+            snap=self.snap,
         )
 
 
@@ -80,7 +85,8 @@ class GameRecording(Recording):
     an array (samples, clients) of player states. `entities` has whichever of `entity_type`, `entity_origin`
     and `entity_crc` the file holds, each with a row for each game frame and a column for each entity.
 
-    `path`, `map`, `sha256`, `flagged_shaders`, `shader_flags` and `solids` are as in a `MovementRecording`.
+    `path`, `map`, `sha256`, `flagged_shaders`, `shader_flags`, `solids`, `collision` and `snap` are as in a
+    `MovementRecording`.
     """
 
     module: str
@@ -123,7 +129,14 @@ class GameRecording(Recording):
             values[known] = host.as_value(value), flags | host.CVAR_KEPT
         places = self._search_path(module, files)
         return GameSetup(
-            found, world, self.seed, values, self.stand_in, places, host.engine_of(found, engine)
+            found,
+            world,
+            self.seed,
+            values,
+            self.stand_in,
+            places,
+            host.engine_of(found, engine),
+            self.snap or DEFAULT_SNAP,
         )
 
     def _find_module(self, where: StrPath | Module | None, any_module: bool) -> Module:
@@ -193,6 +206,7 @@ def read_game(path: Path, arrays: Arrays) -> GameRecording:
         traps=arrays.take("call_traps", np.int32, len(calls)) if "call_traps" in arrays else None,
         states=states,
         entities=_read_entities(arrays, len(script.frames)),
+        **stored.read_arithmetic(arrays),
     )
 
 
@@ -328,6 +342,8 @@ def _setup_arrays(setup: GameSetup) -> dict[str, Any]:
         "cvar_flags": np.array([flags for _, flags in setup.cvars.values()], np.int32),
         "md3": np.frombuffer(setup.stand_in, np.uint8),
     }
+    if setup.snap != DEFAULT_SNAP:
+        arrays["snap"] = setup.snap
     if setup.files is not None:
         arrays["files"] = np.array([Path(place).resolve().name for place in setup.files], str)
     return arrays

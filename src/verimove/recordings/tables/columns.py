@@ -22,7 +22,17 @@ from verimove.recordings.runs import MAX_STATES
 MAX_COLUMNS = 1024
 MAX_LINE = 1 << 20  # characters
 # These columns hold for the whole file. A list is written as JSON.
-TEXT_COLUMNS = ("map", "bsp_sha256", "collision", "model", "qvm_sha256", "cvars", "settings", "port_answer")
+TEXT_COLUMNS = (
+    "map",
+    "bsp_sha256",
+    "collision",
+    "snap",
+    "model",
+    "qvm_sha256",
+    "cvars",
+    "settings",
+    "port_answer",
+)
 LIST_COLUMNS = ("slick_shaders", "ladder_shaders", "shader_flags", "solids", "solid_places")
 POINT_QUERY = np.dtype([("point", "<f4", 3), ("point_contents", "<i4")])
 _QUIET_NAN = 0x7FC00000  # the bits that a bare "nan" stands for

@@ -188,6 +188,6 @@ def _movement_of(game: Game) -> Model:
     """The module's movement, or Quake 3's if that cannot run alone: the game corrects either estimate."""
     cvars = {name: value for name, (value, _) in game._first_cvars.items() if name not in SERVER_CVARS}
     try:
-        return movement.from_qvm(game.module, cvars, files=game.files)
+        return movement.from_qvm(game.module, cvars, files=game.files, snap=game.snap)
     except BadInput:
-        return Quake3()
+        return Quake3(snap=game.snap)

@@ -29,7 +29,7 @@ def animate_reach_map(file: Path, where: Path | None, map_name: str | None) -> A
     """Show the reach map in a file. Its map is found in `where`, as a recording's is."""
     reached = ReachMap.load(file)
     no_shaders = np.zeros(0, int)
-    source = Recording(file, reached.map, reached.bsp_sha256, no_shaders, no_shaders, [], None)
+    source = Recording(file, reached.map, reached.bsp_sha256, no_shaders, no_shaders, [])
     world = source.world(source.find_map(where, map_name))
 
     order = reached.msec.argsort(kind="stable")

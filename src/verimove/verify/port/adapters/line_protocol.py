@@ -216,5 +216,5 @@ def _read_declarations(process: PortProcess) -> base.Declarations:
 
 
 def _export_map(world: World, kind: str) -> Path:
-    key = world.sha256, world.bsp.shaders.tobytes(), kind
+    key = world.sha256, world.collision, world.bsp.shaders.tobytes(), kind
     return cache.plain_file("maps", key, f".{kind}", lambda file: map_export.export(world, file))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
+from verimove.arithmetic import DEFAULT_SNAP
 from verimove.game import TRACE
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
@@ -85,7 +86,7 @@ class InstrumentedReference:
         }
         for number, condition in enumerate(self.info.conditions):
             self._tables["conditions"][condition.instructions] = number
-        rounding, signed_zero = _SNAPS[model.snap if isinstance(model, Quake3) else "even"]
+        rounding, signed_zero = _SNAPS[model.snap or DEFAULT_SNAP]
         sinf = isinstance(model, Quake3) and model.trig == "sinf"
         self._arithmetic = {"rounding": rounding, "signed_zero": signed_zero, "sinf": sinf}
         self._set({"program": address_of(code_table(module)), "condition_count": len(self.info.conditions)})
