@@ -1,6 +1,7 @@
 """The margin that the list of nearby shapes leaves for rounding in the engine's walk is needed."""
 
 import numpy as np
+import pytest
 
 import verimove as vm
 from verimove.maps.bsp import Bsp
@@ -36,10 +37,12 @@ def lagging_world():
     return vm.maps.load(Bsp(**vars(bsp) | lumps).to_bytes())
 
 
-def test_a_nearer_wall_that_the_walk_comes_to_late_is_missed_from_the_list_too():
-    world, lead = lagging_world(), np.arange(1, 200) / 1000  # how far past the wall the ceiling is met
+@pytest.mark.parametrize("collision", ["ioquake3", "quake3e"])
+def test_a_nearer_wall_that_the_walk_comes_to_late_is_missed_from_the_list_too(collision):
+    world = lagging_world().with_collision(collision)
+    lead = np.arange(1, 200) / 1000  # how far past the wall the ceiling is met
     starts, ends = (each - lead[:, None] * (0, 0, 1) for each in (START, END))
-    expected = PlainMap(world.data).trace(starts, ends, *BOX, vm.maps.CONTENTS_SOLID)
+    expected = PlainMap(world.data, collision).trace(starts, ends, *BOX, vm.maps.CONTENTS_SOLID)
     missed = expected["normal"][:, 2] == -1
     assert SPLITS * ULP / 2 * 0.8 < lead[missed].max() < SPLITS * ULP / 2
     hits = world.trace(starts, ends, *BOX, nearby=True)

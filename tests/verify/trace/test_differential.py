@@ -11,6 +11,20 @@ from verimove.recordings import fields
 from verimove.verify.trace import differential
 
 
+@pytest.fixture(params=["ioquake3", "quake3e"])
+def collision(request):
+    return request.param
+
+
+@pytest.fixture
+def arena(arena, collision):
+    return arena.with_collision(collision)
+
+
+def edited(world, edit):
+    return vm.maps.load(worlds.edited(world, edit), collision=world.collision)
+
+
 def compare(world, queries=100_000, seed=1):
     progress = []
     report = differential.compare_map(world, queries, seed, lambda done, _: progress.append(done))
@@ -26,15 +40,15 @@ def with_incomplete_leaves(world):
         lumps.leaves["brushes"][::2] //= 2
         lumps.leaves["surfaces"][::3] = 0
 
-    return vm.maps.load(worlds.edited(world, edit))
+    return edited(world, edit)
 
 
 def test_they_agree_on_the_arena(arena):
     assert compare(arena).first_mismatch is None
 
 
-def test_they_agree_on_real_maps(trace_recording):
-    assert compare(trace_recording.world, 50_000).first_mismatch is None
+def test_they_agree_on_real_maps(trace_recording, collision):
+    assert compare(trace_recording.world.with_collision(collision), 50_000).first_mismatch is None
 
 
 def test_they_agree_where_the_engine_misses_what_is_there(arena):
@@ -47,7 +61,7 @@ def test_they_agree_under_non_axial_nodes_that_are_far_away(arena):
         lumps.planes["normal"][non_axial] = 0.6, -0.8, 0
         lumps.planes["dist"][non_axial] = np.resize([2000, -2100, 2500, 0], len(non_axial))
 
-    assert compare(vm.maps.load(worlds.edited(arena, edit))).first_mismatch is None
+    assert compare(edited(arena, edit)).first_mismatch is None
 
 
 @pytest.mark.parametrize("normal", [(0, 0.6, 0.8), (0, 0, 3), (np.nan, 0, 1)])
@@ -56,7 +70,7 @@ def test_they_agree_on_a_map_whose_first_sides_are_not_axial(arena, normal):
         lumps.planes["normal"][lumps.sides["plane"][5]] = normal
 
     with np.errstate(all="ignore"):
-        assert compare(vm.maps.load(worlds.edited(arena, edit)), 20_000).first_mismatch is None
+        assert compare(edited(arena, edit), 20_000).first_mismatch is None
 
 
 def test_trusting_the_list_of_nearby_shapes_alone_is_caught(arena):
@@ -67,13 +81,19 @@ def test_trusting_the_list_of_nearby_shapes_alone_is_caught(arena):
 
 
 def test_bounds_that_are_an_epsilon_too_tight_are_caught(arena):
-    world = vm.maps.load(arena.data)
+    world = vm.maps.load(arena.data, collision=arena.collision)
     world._clip_map.arrays["nodes"]["hi"] -= 0.125
     assert compare(world).first_mismatch.set.startswith("walked traces")
 
 
+def test_the_other_engines_kernel_is_caught(arena):
+    world = vm.maps.load(arena.data, collision=arena.collision)
+    world._variant = None if world._variant else vm.maps.QUAKE3E
+    assert compare(world, 2000).first_mismatch.field == "fraction"
+
+
 def test_the_reports_of_several_maps_add_up_and_the_first_mismatch_is_kept(arena):
-    faulty = [vm.maps.World(arena.data, name) for name in ("first", "second")]
+    faulty = [vm.maps.World(arena.data, name, collision=arena.collision) for name in ("first", "second")]
     for world in faulty:
         world._clip_map.arrays["nodes"]["hi"] -= 8
     loaders = [lambda world=world: world for world in (arena, *faulty)]
@@ -85,8 +105,12 @@ def test_the_reports_of_several_maps_add_up_and_the_first_mismatch_is_kept(arena
     assert progress == [(2000, 6000), (4000, 6000), (6000, 6000)]
 
 
-def assert_same_answer(world, *query):
-    expected, report = PlainMap(world.data).trace(*np.float32(query)[:, None], 1), vm.verify.Report()
+def assert_same_answer(world, collision, *query):
+    world = world.with_collision(collision)
+    expected, report = (
+        PlainMap(world.data, collision).trace(*np.float32(query)[:, None], 1),
+        vm.verify.Report(),
+    )
     for nearby in (False, True):
         report.add(
             "query", expected, fields(world.trace(*np.float32(query)[:, None], 1, nearby=nearby)), (1,)
@@ -95,15 +119,15 @@ def assert_same_answer(world, *query):
     assert report.first_mismatch is None
 
 
-def test_a_far_box_whose_centre_rounds_onto_its_corner_is_a_point():
+def test_a_far_box_whose_centre_rounds_onto_its_corner_is_a_point(collision):
     builder, far = vm.maps.Builder(), 2**23
     builder.patch([[(x, y, x) for x in (-64, 0, 64)] for y in (-64, 0, 64)])
     assert_same_answer(
-        builder.build(), (-far, -far, 10 - far), (-far, -far, -10 - far), [far] * 3, [far + 1] * 3
+        builder.build(), collision, (-far, -far, 10 - far), (-far, -far, -10 - far), [far] * 3, [far + 1] * 3
     )
 
 
-def test_a_split_that_is_zero_times_infinity_goes_on_as_in_the_engine():
+def test_a_split_that_is_zero_times_infinity_goes_on_as_in_the_engine(collision):
     builder, zero = vm.maps.Builder(), (0, 0, 0)
     for south, north in ((0.1875, 5), (50, 60), (-5, 0.1)):
         builder.box((-9, south, -9), (9, north, 9))
@@ -118,4 +142,4 @@ def test_a_split_that_is_zero_times_infinity_goes_on_as_in_the_engine():
     data = bsp.Bsp(
         **lumps | {name: np.array(each, bsp.RECORDS[name]) for name, each in rows.items()}
     ).to_bytes()
-    assert_same_answer(vm.maps.load(data), zero, (1e-40, 100, 0), [-0.125] * 3, [0.125] * 3)
+    assert_same_answer(vm.maps.load(data), collision, zero, (1e-40, 100, 0), [-0.125] * 3, [0.125] * 3)
