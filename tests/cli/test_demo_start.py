@@ -85,6 +85,13 @@ def test_a_game_goes_on_with_the_demos_speed_health_weapons_and_powerups(cli):
     assert (last_state("b.npz")["ammo"][WP_ROCKET_LAUNCHER], last_state("b.npz")["speed"]) == (999, 100)
 
 
+def test_a_player_of_a_team_game_needs_no_team(cli):
+    states = write_demo(server_promode=0, g_gametype=3)
+    module = "--qvm", real_modules.find(real_modules.OSP), *SLOW
+    run = run_of(cli("move", "forward jump 40f", *START, "--at", 0.48, "--game", *module, "--json"))
+    assert run["origin"] == states["origin"][61:101].tolist()
+
+
 def test_a_module_of_another_mod_is_named(cli, tmp_path):
     write_demo()
     (tmp_path / "toy.qvm").write_bytes(toy_game.build().file)

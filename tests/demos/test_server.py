@@ -120,8 +120,11 @@ def test_a_game_with_the_cvars_reports_the_demos_settings(demo):
     world = real(CHEATED).server().find_map(DATA / "maps")
     game = vm.game.Game(module, world, cvars=theirs.cvars, engine="interpreter")
     ours = vm.demos.Server("ours", game.config_strings)
-    names = "defrag_bspcrc defrag_gametype defrag_mode defrag_obs df_promode g_speed pmove_fixed sv_cheats"
+    names = "defrag_bspcrc defrag_mode defrag_obs df_promode g_speed pmove_fixed sv_cheats"
     assert [ours.info[name] for name in names.split()] == [theirs.info[name] for name in names.split()]
+    game.connect()
+    game.wait(5000)
+    assert game.clients == [0]
 
 
 def made_demo(game_name="baseq3"):

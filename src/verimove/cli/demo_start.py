@@ -14,7 +14,7 @@ from verimove.cli.rules import Rules, pairs
 from verimove.errors import BadInput
 
 # The cvars of a demo that a module's `Pmove` may read. The others act in the rest of its game.
-_MOVEMENT_CVARS = ("df_promode", "server_promode", "pmove_float", "g_stamina", "g_walljumps")
+_MOVEMENT_CVARS = ("df_promode", "df_ob_killobs", "server_promode", "pmove_float", "g_stamina", "g_walljumps")
 
 
 class Setting(NamedTuple):

@@ -32,14 +32,19 @@ class Moment(NamedTuple):
     def cvars(self) -> dict[str, str]:
         """The cvars of a `Game` in which to go on: the server's, with gravity and speed as the state shows.
 
-        Cheats stay on, no score ends the match, and each command moves the player as it arrives.
+        Cheats stay on, no score ends the match, and each command moves the player as it arrives. The game
+        is free for all, except in Urban Terror, whose jump mode has movement of its own.
         """
         state = self.state[0]
+        cvars = self.server.cvars
         shown = {"g_gravity": int(state["gravity"])}
         if not is_urban_terror(self.server.mod):
             shown["g_speed"] = math.ceil(state["speed"] / (_HASTE if state["powerups"][_PW_HASTE] else 1))
-        cvars = {name: str(value) for name, value in shown.items() if value} | self.server.cvars
-        cvars.pop("sv_mapchecksum", None)
+            cvars.pop("g_gametype", None)
+        cvars = {name: str(value) for name, value in shown.items() if value} | cvars
+        cvars.pop(
+            "sv_mapchecksum", None
+        )  # no rule reads it, and each set of cvars costs a search for `Pmove`
         return cvars | {"sv_cheats": "1", "fraglimit": "0", "g_synchronousclients": "0"}
 
 

@@ -114,15 +114,15 @@ class Server:
     def cvars(self) -> dict[str, str]:
         """The cvars with which a `Game` follows the same rules of movement. Each value is a number.
 
-        They leave out `timescale`, and limits that would end the match.
+        They leave out `timescale`, and limits that would end the match. The game stays a dedicated server's,
+        since offline Defrag drops a client that is not its own.
         """
         info = self.info
         cvars = {name: info[name] for name in _RULE_CVARS if name in info}
         if self.map_checksum is not None:
             cvars["sv_mapchecksum"] = str(self.map_checksum)
         if "defrag_gametype" in info:  # Defrag reports its settings under other names than it reads them by
-            online, game_type = divmod(self._integer("defrag_gametype"), _DEFRAG_ONLINE)
-            cvars |= {"dedicated": str(int(online > 0)), "df_gametype": str(game_type)}
+            cvars["df_gametype"] = str(self._integer("defrag_gametype") % _DEFRAG_ONLINE)
         if "defrag_obs" in info:
             cvars["df_ob_killobs"] = str(int(not self._integer("defrag_obs")))
         if self._integer("defrag_mode", default=-1) >= 0:
