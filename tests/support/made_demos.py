@@ -147,6 +147,7 @@ def odd_demos():
             Bits().snapshot(1), Bits().snapshot(2, 1), (134, Bits().snapshot(3)), (103, Bits().snapshot(4, 2))
         ),
         "deltas from before message 1": demo_of((2, Bits().snapshot(1, 0, [4])), Bits().snapshot(2, 3, [5])),
+        "deltas that wrap round": demo_of((-(2**31), Bits().snapshot(1, 1, [4])), (7, Bits().snapshot(2))),
         "old entities": demo_of(
             Bits().snapshot(0, 0, crowd), *(Bits().snapshot(step, step, [step]) for step in range(1, 11))
         ),

@@ -17,6 +17,7 @@ from verimove.demos.bits import (
     read_long,
     read_short,
     seek,
+    signed,
 )
 from verimove.demos.deltas import (
     HEADER_WORDS,
@@ -300,7 +301,7 @@ def _start_from_parent(parser: Parser, new: KeptSnapshot, message_number: int, d
     new.index = parser.snapshot_count
     new.message_number = message_number
     new.entities_before = parser.parsed_entities
-    parent_message = message_number - distance
+    parent_message = signed(message_number - distance, 32)
     if distance == 0 or parent_message <= 0:
         clear(new.entities)
         new.entity_count = 0

@@ -148,12 +148,13 @@ class PlainClient:
         server_time = message.integer(4)
         distance = message.integer(1)
         flags = message.integer(1)
+        old_number = (number - distance + 2**31) % 2**32 - 2**31
         old = _Frame()
         is_valid = True
-        if distance and number - distance > 0:
-            old = self._frames[(number - distance) % _BACKUP]
+        if distance and old_number > 0:
+            old = self._frames[(old_number) % _BACKUP]
             is_recent = self._parsed_entities - old.first_entity <= _OLDEST_ENTITY
-            is_valid = old.is_valid and old.message_number == number - distance and is_recent
+            is_valid = old.is_valid and old.message_number == old_number and is_recent
         area_bytes = message.integer(1)
         if area_bytes > 32:
             raise BadInput("a bad area mask")
