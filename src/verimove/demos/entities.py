@@ -85,10 +85,10 @@ class EntityHistory:
 
     def entities(self, index: int) -> Array:
         """The entities of snapshot `index`, as a new array."""
-        batch = self._latest
-        if not batch.start <= index < batch.stop:
-            batch = self._batch_with(index)
-        return np.frombuffer(batch.part(index, index + 1).copy(), ENTITY_STATE)
+        start, stop, data, bounds = self._latest
+        if not start <= index < stop:
+            start, stop, data, bounds = self._batch_with(index)
+        return np.frombuffer(data[bounds[index - start] : bounds[index - start + 1]].copy(), ENTITY_STATE)
 
     def batches(self, wanted: range) -> Iterator[tuple[Array, Array]]:
         """For the part of each batch that is `wanted`: the snapshot of each entity, and the entities."""
