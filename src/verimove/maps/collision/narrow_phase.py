@@ -59,19 +59,24 @@ def _dot_normals_in_double(group: Plane4, point: Vec) -> Vec:
 
 
 @inline
-def _corner_offsets(group: Plane4, below: Vec, above: Vec) -> Vec:
-    """The dot product of each normal with the corner of the box that meets its plane first."""
+def _nearest_corners(group: Plane4, below: Vec, above: Vec) -> tuple[Vec, Vec, Vec]:
+    """The x, y and z of the corner of the box that meets each plane first."""
     x = where(group.x < f32(0), splat(above.x), splat(below.x))
     y = where(group.y < f32(0), splat(above.y), splat(below.y))
     z = where(group.z < f32(0), splat(above.z), splat(below.z))
+    return x, y, z
+
+
+@inline
+def _corner_offsets(group: Plane4, below: Vec, above: Vec) -> Vec:
+    """The dot product of each normal with its nearest corner."""
+    x, y, z = _nearest_corners(group, below, above)
     return x * group.x + y * group.y + z * group.z
 
 
 @inline
 def _corner_offsets_in_double(group: Plane4, below: Vec, above: Vec) -> Vec:
-    x = where(group.x < f32(0), splat(above.x), splat(below.x))
-    y = where(group.y < f32(0), splat(above.y), splat(below.y))
-    z = where(group.z < f32(0), splat(above.z), splat(below.z))
+    x, y, z = _nearest_corners(group, below, above)
     return widen(x) * group.x + widen(y) * group.y + widen(z) * group.z
 
 
