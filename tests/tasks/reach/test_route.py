@@ -263,10 +263,10 @@ def test_a_search_goes_on_from_a_given_state(in_game, model, tmp_path):
         place = vm.game.Game(module, world, record=True)
         place.connect()
         state = place.players
-    assert not find(place, state, goal, frames=30_000).found
+    assert not find(place, state, goal, frames=150_000).found
     state["origin"] = 0.3, 0, 100
     state["velocity"] = 1500, 0, 200
-    route = find(place, state[0], goal, frames=30_000)
+    route = find(place, state[0], goal, frames=150_000)
     assert ends_at(route, goal)
     assert route.start.tobytes() == state.tobytes()
     route.save(tmp_path / "r.npz")
