@@ -53,6 +53,22 @@ def test_declare_call_types_a_literal_as_a_plain_integer():
     assert seen == {types.int64}
 
 
+WIDE, OTHER = numba_internals.Variant("wide"), numba_internals.Variant("other")
+
+
+def test_a_variant_is_true_only_in_its_own_entry_and_may_change_a_type_in_a_subroutine():
+    @kernel
+    def third(number):
+        return (np.float64(number) if WIDE else np.float32(number)) / np.float32(3)
+
+    @entry("a test of variants")
+    def digits(number: int) -> int:
+        return int(third(number) * 1e9) + (1 if OTHER else 0)
+
+    found = [digits.compiled_for(variant).call(1) for variant in (None, WIDE, OTHER, None)]
+    assert found == [333333343, 333333333, 333333344, 333333343]
+
+
 class Boxed(Register):
     """An integer of another type, to which a plain one converts."""
 
