@@ -80,9 +80,9 @@ def test_trusting_the_list_of_nearby_shapes_alone_is_caught(arena):
     assert compare(world).first_mismatch.set.startswith("nearby traces")
 
 
-def test_bounds_that_are_an_epsilon_too_tight_are_caught(arena):
+def test_bounds_without_the_engines_gap_are_caught(arena):
     world = vm.maps.load(arena.data, collision=arena.collision)
-    world._clip_map.arrays["nodes"]["hi"] -= 0.125
+    world._clip_map.arrays["nodes"]["hi"] -= {"ioquake3": 0.125, "quake3e": 0.25}[world.collision]
     assert compare(world).first_mismatch.set.startswith("walked traces")
 
 
