@@ -42,15 +42,18 @@ class DemoStart:
         if self.at is not None and self.start is None:
             raise BadInput("--at goes with --start, the demo")
 
-    def setting(self, path: Path | None, name: str | None, rules: Rules, game: bool) -> Setting:
+    def setting(self, path: Path | None, name: str | None, rules: Rules, game: bool, msec: int) -> Setting:
         """What --map, --name and the rules choose. A demo gives the defaults."""
         if self.start is None:
             return Setting(rules.world(open_world(path, name)), rules, None)
         moment = vm.demos.load(self.start).at(self.at or 0)
-        world = rules.world(moment.server.find_map(path, name))
+        server = moment.server
+        world = rules.world(server.find_map(path, name))
+        if server.pmove_fixed and msec != (step := server.pmove_msec):
+            notice(f"{self.start}: its server moved players in steps of {step} ms, as --msec {step} would")
         if rules.qvm:
             return Setting(world, _module_rules(rules, vm.qvm.load(rules.qvm), moment, game), moment)
-        return Setting(world, rules if game else _built_in_rules(rules, moment.server), moment)
+        return Setting(world, rules if game else _built_in_rules(rules, server), moment)
 
 
 def _built_in_rules(rules: Rules, server: "vm.demos.Server") -> Rules:

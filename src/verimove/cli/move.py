@@ -92,7 +92,7 @@ def move(
             runs = recorded_runs(movement_in(recorded), run)
             commands = partial(recorded_commands, runs, yaw)
         else:
-            setting = demo.setting(map, name, rules, game)
+            setting = demo.setting(map, name, rules, game, msec)
             commands = partial(typed_commands, inputs, None, msec=msec)
         client = enter_game(setting, replay_options, new, msec, record=out is not None)
         played = play_inputs(client, commands, place=place, yaw=yaw)
@@ -105,7 +105,7 @@ def move(
         model = rules.model(moves, replay_options.files)
         played = _play_runs(inputs, recorded_runs(moves, run), world, model)
     else:
-        world, rules, moment = demo.setting(map, name, rules, game)
+        world, rules, moment = demo.setting(map, name, rules, game, msec)
         model = rules.model(files=replay_options.files)
         start = _facing(moment.state, yaw) if moment else _start_state(model, world, spawn, place, yaw)
         settings = _settings_of(moment.server, model) if moment else {}
@@ -162,7 +162,7 @@ def _facing(state: Array, yaw: float | None) -> Array:
 def _settings_of(server: "demos.Server", model: movement.Model) -> dict[str, Array]:
     """How the demo's server cut commands into steps, if the model has such settings."""
     values = {"pmove_fixed": server.pmove_fixed, "pmove_msec": server.pmove_msec}
-    return {name: np.int32([values[name]]) for name in values if name in model.default_settings}
+    return {name: np.array([values[name]], np.int32) for name in values if name in model.default_settings}
 
 
 def _start_state(

@@ -71,7 +71,7 @@ def reach(
         raise BadInput("--any-module, --stand-in, --userinfo and --command go with --game")
     if demo.start and start:
         raise BadInput("give --from or --start, not both")
-    setting = demo.setting(map, name, rules, game)
+    setting = demo.setting(map, name, rules, game, msec)
     world, rules, moment = setting
     origin = None if start is None else places.start(world, _note_ambiguity(world, start))
     goal = None if to is None else places.goal(world, _note_ambiguity(world, to))
@@ -79,10 +79,6 @@ def reach(
     model = None if game else rules.model(files=replay_options.files)
     if moment:
         origin = moment.state if isinstance(world_or_game, maps.World) else world_or_game.players
-        if moment.server.pmove_fixed and msec != (fixed := moment.server.pmove_msec):
-            notice(
-                f"{demo.start}: its server moved players in steps of {fixed} ms; --msec {fixed} does the same"
-            )
     with progress_bar("searching") as progress:
         limits: dict[str, Any] = {"budget": budget, "frames": frames or math.inf, "progress": progress}
         limits |= {"msec": msec, "seed": new.seed, "threads": threads}
