@@ -1,7 +1,8 @@
 """A moment of a demo, from which a player can go on."""
 
+import copy
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +18,8 @@ _HASTE = 1.3  # times the speed, which the game then rounds down
 _MOVING_TYPES = 0, 1  # PM_NORMAL and PM_NOCLIP
 
 
-class Moment(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Moment:
     """One `snapshot` of a demo, which comes so many `seconds` after its first. `Demo.at` finds one.
 
     `state` (1,) is the player's, made `playable`, and `server` is the demo's `Server` as it was then.
@@ -27,6 +29,8 @@ class Moment(NamedTuple):
     seconds: float
     state: Array
     server: Server
+
+    __copy__ = copy.deepcopy
 
     @property
     def cvars(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """What a demo's config strings tell of the server that made it: its mod, map, engine and settings."""
 
+import copy
 import re
 from collections.abc import Mapping
 
@@ -55,6 +56,8 @@ class Server:
         infos = (from_info(config_strings.get(index, "")) for index in (CS_SERVERINFO, CS_SYSTEMINFO))
         self.info = {name.lower(): value for info in infos for name, value in info.items()}
         self.level_start_time = atoi(config_strings.get(CS_LEVEL_START_TIME, ""))
+
+    __copy__ = copy.deepcopy
 
     def __repr__(self) -> str:
         return f"<Server of {self.mod!r} on {self.map_name!r}>"
