@@ -63,8 +63,8 @@ def of_games(folder):
 
 def of_demos():
     demo = vm.demos.load((writer := random_demo(0, 5)).to_bytes())
-    yield from (writer, demo, demo.game_states[0], demo.commands[0])
     yield from (demo.server(), vm.demos.Moment(0, 0, vm.demos.playable(demo.states[:1]), demo.server()))
+    yield from (writer, demo, demo.game_states[0], demo.commands[0], demo.config_changes[0])
 
 
 def of_movement():

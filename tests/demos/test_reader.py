@@ -270,6 +270,8 @@ def test_an_unknown_protocol_is_read_if_it_can_be_and_otherwise_named(tmp_path):
     path.write_bytes(demo_of(Bits().put(11, 8)))
     with pytest.raises(vm.BadInput, match="protocol 26; only 66, 67, 68, 70, 71"):
         vm.demos.load(path)
+    with pytest.raises(vm.BadInput, match="damaged at offset"):
+        vm.demos.load(demo_of(Bits().game_state({0: b"\\protocol\\69"}), Bits().put(11, 8)))
 
 
 @pytest.mark.parametrize("array", reader._LIMITS)

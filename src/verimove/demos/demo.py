@@ -41,7 +41,8 @@ class GameState(NamedTuple):
     checksum_feed: int
     config_strings: dict[int, str]
 
-    __copy__ = copy.deepcopy  # type: ignore[misc]
+    def __copy__(self) -> "GameState":
+        return copy.deepcopy(self)
 
 
 class ServerCommand(NamedTuple):
@@ -79,7 +80,7 @@ class Demo:
 
     `states` holds the player's states (`PLAYER_STATE`). `source` is the file's name. `protocol` is the number
     in the file's header or extension, or else in its server info, or None. `cut_short` says whether the file
-    lacks its proper end.
+    lacks its proper end. `parsed` is what the reader made of the file, and is not for users.
     """
 
     def __init__(self, source: str, protocol: int | None, cut_short: bool, parsed: ParsedDemo) -> None:

@@ -95,13 +95,6 @@ def _refuse_other_games(protocol: int | None) -> None:
         raise _other_protocol(protocol)
 
 
-def _refuse_other_protocols(*protocols: int | None) -> None:
-    """For a file that could not be read. One that can is taken, since forks number the same protocol anew."""
-    for protocol in protocols:
-        if protocol is not None and protocol not in PROTOCOLS:
-            raise _other_protocol(protocol)
-
-
 def _other_protocol(protocol: int) -> BadInput:
     game = f" ({OTHER_GAMES[protocol]})" if protocol in OTHER_GAMES else ""
     return BadInput(f"it is of protocol {protocol}{game}; only {', '.join(map(str, PROTOCOLS))} can be read")
@@ -133,7 +126,7 @@ def _urban_terror_header(data: Array) -> tuple[int, int | None]:
     size = WORD_BYTES + length + _AFTER_VERSION.size
     if length > LONGEST_MOD_VERSION or size > len(data):
         return 0, None
-    protocol, zeros = _AFTER_VERSION.unpack_from(data, WORD_BYTES + length)
+    protocol, zeros = _AFTER_VERSION.unpack_from(data.data, WORD_BYTES + length)
     if protocol in PROTOCOLS and zeros == 0 and data[WORD_BYTES : WORD_BYTES + length].all():
         return size, protocol
     return 0, None
@@ -234,7 +227,9 @@ def _parse(name: str, padded: Array, protocol: int | None) -> Demo:
     has_game_state = len(game_states) > 0
     if status in _DAMAGE or not has_game_state:
         uncompressed = _stated_protocol(data[:MAX_MESSAGE_BYTES].tobytes())  # as the oldest protocols are
-        _refuse_other_protocols(protocol, stated or uncompressed)
+        _refuse_other_games(stated or uncompressed)
+        if protocol and protocol not in PROTOCOLS:  # one that can be read is taken, since forks pick numbers
+            raise _other_protocol(protocol)
     if status in _DAMAGE:
         kind = "damaged" if offset > start else "damaged, or not a demo,"
         raise BadInput(f"it is {kind} at offset {offset}: {_DAMAGE[status]}")

@@ -94,7 +94,7 @@ def _info_values(demo: Demo, indexes: Array, key: str) -> Array:
 def _entities(demo: Demo) -> Iterator[_Rows]:
     batches = demo.entity_batches() if len(demo) else [(np.zeros(0, int), np.zeros(0, ENTITY_STATE))]
     for snapshots, entities in batches:
-        values = {}
+        values: dict[str, Array] = {}
         for name, field in fields(entities).items():
             members = {f"{name}_{member}": each for member, each in fields(field).items()}
             values |= members or {name: field}
