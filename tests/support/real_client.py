@@ -23,6 +23,7 @@ _CVARS = {
     "r_mode": -1,
     "r_fullscreen": 0,
     "r_picmip": 3,
+    "r_norefresh": 1,  # software GL is slow, so a test that wants a picture turns this off
     "s_initsound": 0,
     "in_nograb": 1,
     "com_introplayed": 1,
@@ -66,4 +67,5 @@ class Client:
             except BaseException:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
+        (self.files / "output.txt").write_bytes(output)  # for whoever looks into a failure
         return output.decode("latin-1")

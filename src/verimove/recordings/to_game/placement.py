@@ -24,6 +24,9 @@ _NOCLIP_ACCELERATE = 10
 _SETTLING_MSEC = 1000  # for the server to take its cvars, and for the user to close the console
 _MOST_SPEED = 10_000  # in units a second. Past it, a command's angles are too coarse to aim a whole velocity
 _MOST_COORDINATE = 1 << 20
+_ULPS_TRIED = 2  # either side of a coordinate
+_DECIMALS_TRIED = 400
+_DECIMAL_PLACES = 10
 _JUMP_KEY = 10  # the least `upmove` that jumps
 _SPAWN_WEAPONS = 1 << codes.WP_GAUNTLET | 1 << codes.WP_MACHINEGUN
 
@@ -86,12 +89,29 @@ def place(start: Array, first_command: Array, speed: int, msec: int, is_fixed: b
     settling[1].commands = ("noclip", "give weapons", "give ammo") if has_more_weapons else ("noclip",)
     stop = Frame(msec, keys=(-KEY, 0, 0))
     stop.cvars = (f"g_speed {round(_THROW_SPEED * (1000 / msec - _NOCLIP_FRICTION) / _NOCLIP_ACCELERATE)}",)
-    coordinates = (
-        np.format_float_positional(np.float32(each), trim="-") for each in origin - (0, 0, _TELEPORT_LIFT)
-    )
+    coordinates = map(_as_text, (origin - (0, 0, _TELEPORT_LIFT)).astype(np.float32))
     stop.commands = (f"setviewpos {' '.join(coordinates)} 0",)
     commands = () if start["pm_type"] == codes.PM_NOCLIP else ("noclip",)
     return Placement([*settling, stop, *waits, *launches], commands, (f"g_speed {speed}",), inexact)
+
+
+def _as_text(value: np.float32) -> str:
+    """A decimal that a module's own `atof` reads as this value. Where it can be, C's reads it so too."""
+    shortest = np.format_float_positional(value, trim="-")
+    near = float(value) + float(np.spacing(value)) * np.linspace(-_ULPS_TRIED, _ULPS_TRIED, _DECIMALS_TRIED)
+    candidates = [shortest, *(f"{each:.{_DECIMAL_PLACES}f}" for each in near)]
+    return min(candidates, key=lambda text: (_module_atof(text) != value, abs(np.float32(text) - value)))
+
+
+def _module_atof(text: str) -> np.float32:
+    """The `atof` of `bg_lib.c`, which rounds as it adds each digit."""
+    whole, _, digits = text.removeprefix("-").partition(".")
+    value = np.float32(whole)
+    unit = tenth = np.float32(0.1)
+    for digit in digits:
+        value += np.float32(digit) * unit
+        unit *= tenth
+    return -value if text.startswith("-") else value
 
 
 def _launch(velocity: Array, msec: int) -> tuple[Frame, Array]:

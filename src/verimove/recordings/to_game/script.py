@@ -46,12 +46,13 @@ _SERVER_CVARS = {
     "pmove_msec": 8,
     "pmove_float": 0,
 }
-_FAST_SERVER_FPS = 125  # which runs a frame for each of the client's, and so takes in a new g_speed at once
+_PLACING_FPS = 1000  # the server then runs in each of the client's frames, and takes a new g_speed at once
+_PLAIN_FPS = 125
 _OPENING = (
     "// Written by verimove. Run it just after devmap, with the console closed, and leave the mouse alone.",
     "timescale 1.0001",  # any value but 1 stops the client from nudging its clock towards the server's
     "cl_run 1;cl_anglespeedkey 1;cl_yawspeed 0;cl_pitchspeed 0",
-    f"set sv_fps {_FAST_SERVER_FPS}",
+    f"set sv_fps {_PLACING_FPS}",
 )
 _ENDING = "fixedtime 0;timescale 1;reset cl_yawspeed;reset cl_pitchspeed;echo The script has ended."
 
@@ -102,7 +103,8 @@ def console_script(inputs: Inputs) -> ConsoleScript:
     run, lost = _frames_of(inputs, msec if is_fixed else 1)
     placement = place(inputs.start, inputs.commands[0], numbers["g_speed"], msec, is_fixed)
     run[0].commands = placement.commands
-    run[0].cvars = (*placement.cvars, f"set sv_fps {numbers.get('sv_fps', _FAST_SERVER_FPS)}")
+    run[0].cvars = placement.cvars
+    run[:2][-1].cvars += (f"set sv_fps {numbers.get('sv_fps', _PLAIN_FPS)}",)
     for frame in placement.frames:
         frame.weapon = None if run[0].weapon is None else int(inputs.start["weapon"])
 
@@ -209,16 +211,18 @@ def _lines(frames: list[Frame], pitch: _ViewAxis, yaw: _ViewAxis) -> Iterator[st
     """A line for each frame, and one that lets go of the keys.
 
     The console runs twice in a frame, and a script cannot know on which turn it runs. The frame's length and
-    the server's cvars are read between the two, so they are set one turn before the keys.
+    the server's cvars are read between the two, so they are set one turn before the keys. A command
+    has the time at which the frame before it ended, so each frame lasts as long as the *next* command.
     """
     held: list[str] = []
     presses = ""
     msec = None
     for frame, following in zip(frames, [*frames[1:], frames[-1]], strict=True):
-        line = [*([] if frame.msec == msec else [f"fixedtime {frame.msec}"]), *frame.cvars, "wait"]
-        line += frame.commands
-        line += pitch.turn_to(frame.pitch, frame.msec)
-        line += yaw.turn_to(frame.yaw % ANGLES, frame.msec)
+        line = [] if following.msec == msec else [f"fixedtime {following.msec}"]
+        msec = following.msec
+        line += [*frame.cvars, "wait", *frame.commands]
+        line += pitch.turn_to(frame.pitch, msec)
+        line += yaw.turn_to(frame.yaw % ANGLES, msec)
         keys = _held_keys(frame)
         line += [f"-{key}" for key in held if key not in keys]
         # A key that was pressed earlier counts for nothing in a frame that takes no real millisecond.
@@ -229,7 +233,6 @@ def _lines(frames: list[Frame], pitch: _ViewAxis, yaw: _ViewAxis) -> Iterator[st
             line.append(f'set verimove "{presses}"')
         yield ";".join([*line, "vstr verimove"])
         held = keys
-        msec = frame.msec
     yield ";".join(["wait", *(f"-{key}" for key in held)])
 
 
