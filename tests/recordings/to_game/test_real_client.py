@@ -11,8 +11,11 @@ import verimove as vm
 from tests.support import real_client, real_maps, real_modules, worlds
 
 DEFRAG_CGAME, DEFRAG_UI = "2b5a31a9c9fa8777", "d1a23513629108db"
+PM_NOCLIP = 1
 ET_MISSILE = 3
 LASTING_TYPES = 2, 4, 6, 7, 8, 9  # items, movers, portals, speakers and triggers
+IDENTITY = ["number", "eType", "modelindex"]
+FLIGHT = "forward turn 30 3s; forward jump turn 60 0.5s; forward turn 180 8s"
 TIMEDEMO_MSEC = 50  # between two frames
 STEADY_VIEW = "cg_bobup 0;cg_bobpitch 0;cg_bobroll 0;cg_runpitch 0;cg_runroll 0"
 # No shot hurts the player. On ARM, ioquake3 rounds a module's casts to integers, so shots land elsewhere.
@@ -47,15 +50,15 @@ def client_of(mod, home):
     return client
 
 
-def shooting_game(mod, world):
+def played_game(mod, world, inputs=SHOOTING, *commands):
     module = real_modules.find(real_modules.DEFRAG if mod == "defrag" else real_modules.BASEQ3)
     cvars = {"sv_fps": 125, "pmove_fixed": 1}
     game = vm.game.Game(module, world, cvars=cvars, record=True, engine="interpreter")
     game.connect()
-    game.command(0, "give weapons")
-    game.command(0, "give ammo")
+    for command in ("give weapons", "give ammo", *commands):
+        game.command(0, command)
     game.wait(1000)
-    states = game.play(vm.movement.script(f"forward 2f; {SHOOTING}", game.players))[0]
+    states = game.play(vm.movement.script(f"forward 2f; {inputs}", game.players))[0]
     return game, states
 
 
@@ -88,7 +91,7 @@ def test_openarena_plays_a_run_where_we_moved(tmp_path, world, model):
 @pytest.mark.parametrize("mod", ["openarena", "quake3", "defrag"])
 def test_each_client_plays_a_game_with_all_weapons(tmp_path, world, mod):
     client = client_of(mod, tmp_path)
-    game, _ = shooting_game(mod, world)
+    game, _ = played_game(mod, world)
     assert worst_distance(client, vm.verify.to_demo(game, mod=mod), 110) <= 1
 
 
@@ -100,7 +103,8 @@ def followed(client, script, ours, map_name, waits=200):
     output = client.run(*lines, snaps=125, sv_fps=125, com_maxfps=1000, bot_enable=0, g_doWarmup=0)
     assert "The script has ended." in output
     demo = vm.demos.load(next((client.files / "demos").glob("theirs.*")))
-    first = np.flatnonzero(demo.states["pm_type"] == 1)[-1] + 1  # the placing is done in noclip
+    is_held = (demo.states["pm_time"] > 0) | ~demo.states["velocity"].any(1)
+    first = np.flatnonzero(is_held & (demo.states["pm_type"] == PM_NOCLIP))[-1] + 1  # after the placing
     frame = abs(ours["origin"][:3] - demo.states["origin"][first]).sum(1).argmin()
     times = (
         demo.states["commandTime"][first:] - demo.states["commandTime"][first] + ours["commandTime"][frame]
@@ -151,24 +155,33 @@ def test_openarena_follows_a_script_of_several_files_to_its_end(tmp_path, model)
     assert_same_motion(demo.states[snapshots], ours[frames])
 
 
-@pytest.mark.parametrize("mod", ["quake3", "defrag"])
-def test_a_real_server_follows_a_game_and_sends_the_entities_that_we_do(tmp_path, world, mod):
-    client = client_of(mod, tmp_path)
-    game, ours = shooting_game(mod, world)
-    demo, snapshots, frames = followed(client, vm.verify.to_script(game), ours, "oa_dm3")
+def assert_same_entities(client, game, ours):
+    """Have a real server follow a game's script. Returns each set of entities, and the missiles' weapons."""
+    demo, snapshots, frames = followed(client, vm.verify.to_script(game), ours, game.world.name)
     assert_same_motion(demo.states[snapshots], ours[frames])
-
     our_demo = vm.demos.load(vm.verify.to_demo(game).to_bytes())
     seen = set()
     missiles = set(), set()
     for snapshot, frame in zip(snapshots, frames + len(our_demo) - len(ours), strict=True):
         both = demo.entities(snapshot), our_demo.entities(frame)
-        theirs, mine = (
-            each[np.isin(each["eType"], LASTING_TYPES)][["number", "eType", "modelindex"]] for each in both
-        )
-        assert theirs.tolist() == mine.tolist()
+        theirs, mine = (each[np.isin(each["eType"], LASTING_TYPES)][IDENTITY].tolist() for each in both)
+        assert theirs == mine
         assert demo.area_mask(snapshot)[0] == our_demo.area_mask(frame)[0]
-        seen.add(tuple(theirs.tolist()))
+        seen.add(tuple(theirs))
         for weapons, entities in zip(missiles, both, strict=True):
             weapons.update(entities["weapon"][entities["eType"] == ET_MISSILE].tolist())
-    assert len(seen) > 3 and missiles == ({5, 8}, {5, 8})
+    assert missiles[0] == missiles[1]
+    return seen, missiles[0]
+
+
+@pytest.mark.parametrize("mod", ["quake3", "defrag"])
+def test_a_real_server_follows_the_script_of_a_game_with_weapons(tmp_path, world, mod):
+    _, weapons = assert_same_entities(client_of(mod, tmp_path), *played_game(mod, world))
+    assert weapons == {5, 8}
+
+
+def test_a_real_server_sends_the_entities_that_we_do_on_a_flight_through_the_walls(tmp_path, world):
+    client = client_of("quake3", tmp_path)
+    game, ours = played_game("quake3", world, FLIGHT, "noclip")
+    seen, _ = assert_same_entities(client, game, ours)
+    assert len(seen) > 10
