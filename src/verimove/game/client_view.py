@@ -214,10 +214,9 @@ def _is_in_view(server: ServerContext, viewpoint: _Viewpoint, entity: Entity) ->
 @inline
 def _sees_unlisted_clusters(level: Level, viewer: int, leaves: EntityLeaves) -> bool:
     """The engine's test is off by one: it hides an entity only if the first cluster seen is its very last."""
-    for cluster in range(leaves.clusters[leaves.cluster_count - 1], leaves.last_cluster + 1):
-        if cluster >= 8 * level.pvs_row_bytes:
-            break
-        if cluster >= 0 and cluster_sees(level, viewer, cluster):
+    first = max(leaves.clusters[leaves.cluster_count - 1], 0)
+    for cluster in range(first, min(leaves.last_cluster + 1, 8 * level.pvs_row_bytes)):
+        if cluster_sees(level, viewer, cluster):
             return cluster != leaves.last_cluster
     return True
 

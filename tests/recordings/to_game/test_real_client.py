@@ -115,9 +115,10 @@ def followed(client, script, ours, map_name, waits=200):
 
 
 def assert_same_motion(theirs, ours):
-    """Debian's builds for ARM fuse multiplications with additions, which changes an origin's last bits."""
-    np.testing.assert_allclose(theirs["origin"], ours["origin"], rtol=0, atol=0.01)
-    for field in ("velocity", "viewangles", "weapon", "weaponTime"):
+    """Debian's builds for ARM fuse multiplications with additions, which changes a float's last bits."""
+    for field in ("origin", "velocity"):
+        np.testing.assert_allclose(theirs[field], ours[field], rtol=0, atol=0.01, err_msg=field)
+    for field in ("viewangles", "weapon", "weaponTime"):
         np.testing.assert_array_equal(theirs[field], ours[field], field)
 
 

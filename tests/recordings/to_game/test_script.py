@@ -3,6 +3,7 @@
 import json
 import re
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +13,9 @@ from tests.recordings.to_game.test_demos import run, toy
 from tests.support import worlds
 
 WORDS = re.compile(
-    r"(-?\d+(\.\d+)?|[-+](left|lookdown|forward|back|move(left|right|up|down)|speed|button\d+)|wait|vstr|verimove|set"
-    r"|fixedtime|timescale|cl_\w+|g_\w+|sv_fps|pmove_\w+|setviewpos|noclip|give|weapons?|ammo|reset|exec"
-    r"|verimove_[0-9a-f]{8}_\d+\.cfg|echo|The|script|has|ended\.)"
+    r"(-?\d+(\.\d+)?|[-+](left|lookdown|forward|back|move(left|right|up|down)|speed|button\d+)|wait"
+    r"|vstr|verimove|set|fixedtime|timescale|cl_\w+|g_\w+|sv_fps|pmove_\w+|setviewpos|noclip|give"
+    r"|weapons?|ammo|reset|exec|verimove_[0-9a-f]{8}_\d+\.cfg|echo|The|script|has|ended\.)"
 )
 
 
@@ -150,7 +151,7 @@ def test_commands_that_take_no_time_are_left_out(tmp_path, start):
     commands = vm.movement.idle(start, 4)
     commands["server_time"] = 8, 8, 4, 20
     assert client_commands(script_of(tmp_path / "run.npz", start, commands))[:, 0].tolist() == [8, 12]
-    with pytest.raises(vm.BadInput, match="run.npz: none of its commands takes any time"):
+    with pytest.raises(vm.BadInput, match=r"run\.npz: none of its commands takes any time"):
         script_of(tmp_path / "run.npz", start, commands[:, :0])
 
 
@@ -160,15 +161,14 @@ def test_no_text_of_a_users_reaches_a_script(cli):
     game.set_userinfo(0, {"name": "quit"})
     run(game, 2)
     game.command(0, f"say {evil}")
-    run(game, 5000)
+    run(game, 8000)
     vm.verify.save_game("game.npz", game)
     np.savez("game.npz", **dict(np.load("game.npz")) | {"map": f"\n{evil}", "module": f"\n{evil}"})
-    result = cli("export", "game.npz", "--out", f"{evil}.cfg", "--json", "--set", "collision=quake3e")
+    result = cli("export", "game.npz", "--out", f"{evil}.cfg", "--json")
     summary = json.loads(result.out)
     assert summary["parts"] and summary["inexact"][0] == "it leaves out console commands of the player's (1)"
     assert "it is not exact" in result.err
     for name in f"{evil}.cfg", *summary["parts"]:
-        with open(name) as file:  # noqa: PTH123
-            text = file.read()
+        text = Path(name).read_text()
         assert "quit" not in text
         assert all(map(WORDS.fullmatch, re.findall(r'[^\s;"]+', re.sub("//.*", "", text))))

@@ -61,9 +61,12 @@ class Placement(NamedTuple):
     inexact: list[str]
 
 
-def place(start: Array, first_command: Array, speed: int, msec: int, is_fixed: bool) -> Placement:
-    """Bring the player to `start`, under a g_speed of `speed`, in frames of `msec` if that `is_fixed`."""
-    inexact = _differences(start, first_command)
+def place(start: Array, commands: Array, speed: int, msec: int, is_fixed: bool) -> Placement:
+    """Bring the player to the `start` of a run of `commands`, which has a g_speed of `speed`.
+
+    Its frames last `msec`, but one may be shorter unless that length `is_fixed`.
+    """
+    inexact = _differences(start, commands[0])
     origin = np.nan_to_num(start["origin"].astype(float)).clip(-_MOST_COORDINATE, _MOST_COORDINATE)
     velocity = np.nan_to_num(start["velocity"].astype(float)).clip(-_MOST_SPEED, _MOST_SPEED)
     launches = []
@@ -85,14 +88,18 @@ def place(start: Array, first_command: Array, speed: int, msec: int, is_fixed: b
         waits.append(Frame(rest))
 
     settling = [Frame(msec) for _ in range(_SETTLING_MSEC // msec)]
-    has_more_weapons = start["stats"][codes.STAT_WEAPONS] & ~_SPAWN_WEAPONS
-    settling[1].commands = ("noclip", "give weapons", "give ammo") if has_more_weapons else ("noclip",)
+    settling[1].commands = ("noclip",)
+    if (
+        start["stats"][codes.STAT_WEAPONS] & ~_SPAWN_WEAPONS
+        and (commands["buttons"] & codes.BUTTON_ATTACK).any()
+    ):
+        settling[1].commands += "give weapons", "give ammo"
     stop = Frame(msec, keys=(-KEY, 0, 0))
     stop.cvars = (f"g_speed {round(_THROW_SPEED * (1000 / msec - _NOCLIP_FRICTION) / _NOCLIP_ACCELERATE)}",)
     coordinates = map(_as_text, (origin - (0, 0, _TELEPORT_LIFT)).astype(np.float32))
     stop.commands = (f"setviewpos {' '.join(coordinates)} 0",)
-    commands = () if start["pm_type"] == codes.PM_NOCLIP else ("noclip",)
-    return Placement([*settling, stop, *waits, *launches], commands, (f"g_speed {speed}",), inexact)
+    toggle = () if start["pm_type"] == codes.PM_NOCLIP else ("noclip",)
+    return Placement([*settling, stop, *waits, *launches], toggle, (f"g_speed {speed}",), inexact)
 
 
 def _as_text(value: np.float32) -> str:

@@ -27,6 +27,7 @@ from verimove.recordings.to_game.server_info import ModName, ServerFacts, mod_na
 
 _PMOVE_CVARS = ("pmove_fixed", "pmove_msec")
 _DEFRAG_SWITCH = "df_promode"
+_DEFRAG_SETTINGS = {"physics", "pmove_msec"}  # OSP has these too, but its movement also reads cvars
 _PHYSICS_SWITCHES = (_DEFRAG_SWITCH, "server_promode")
 _QUAKE3_FOLDER = "baseq3"
 _WEAPON_LAG = 3  # the frames that a client needs to hear of a new weapon, and to choose it
@@ -105,9 +106,11 @@ class MovementRun:
         model = self._model or self._recording.model
         cvars: dict[str, Any] = dict(model.cvars if isinstance(model, ModuleModel) else self._recording.cvars)
         settings = {**(model or Quake3).default_settings, **self._runs.settings}
+        own_settings = (model.default_settings if model else self._runs.settings).keys()
+        if own_settings >= _DEFRAG_SETTINGS and cvars.keys() <= {_DEFRAG_SWITCH}:
+            physics = settings["physics"].item()
+            cvars[_DEFRAG_SWITCH] = physics if physics >= 0 else cvars.get(_DEFRAG_SWITCH, 0)
         cvars |= {name: settings[name].item() for name in _PMOVE_CVARS if name in settings}
-        if _DEFRAG_SWITCH in cvars and "physics" in settings and settings["physics"].item() >= 0:
-            cvars[_DEFRAG_SWITCH] = settings["physics"].item()
         if isinstance(model, Quake3) and model.snap == "none":
             cvars["pmove_float"] = 1
         start = self._runs.start[0]

@@ -101,7 +101,7 @@ def console_script(inputs: Inputs) -> ConsoleScript:
     is_fixed = cvars["pmove_fixed"] != 0
     msec = int(np.clip(cvars["pmove_msec"], *_PMOVE_MSEC_RANGE)) if is_fixed else _PLAIN_MSEC
     run, lost = _frames_of(inputs, msec if is_fixed else 1)
-    placement = place(inputs.start, inputs.commands[0], numbers["g_speed"], msec, is_fixed)
+    placement = place(inputs.start, inputs.commands, numbers["g_speed"], msec, is_fixed)
     run[0].commands = placement.commands
     run[0].cvars = placement.cvars
     run[:2][-1].cvars += (f"set sv_fps {numbers.get('sv_fps', _PLAIN_FPS)}",)
