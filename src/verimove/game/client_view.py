@@ -57,6 +57,7 @@ class ClientView:
         self._visible = allocate(_Visible, 1)
         self._entities = allocate(Entity, _MAX_SNAPSHOT_ENTITIES)
         self._strings = np.zeros((MAX_CONFIG_STRINGS, CONFIG_BYTES), np.uint8)  # as last asked for
+        self._in_use = np.zeros(MAX_CONFIG_STRINGS, bool)  # most are empty, and far apart in memory
         self._changed = np.zeros(MAX_CONFIG_STRINGS, np.int32)
         self._modification_counts = b""
 
@@ -88,7 +89,7 @@ class ClientView:
 
     def changed_config_strings(self) -> dict[int, str]:
         """The config strings that have changed since the last call, by index."""
-        count = _update_strings.call(self._instance.context_array, self._strings, self._changed)
+        count = _update_strings.call(self._instance.context_array, self._strings, self._in_use, self._changed)
         return {each: from_c_string(self._strings[each].tobytes()) for each in self._changed[:count].tolist()}
 
     def cvars_have_changed(self) -> bool:
@@ -112,11 +113,14 @@ class ClientView:
 
 
 @entry("a client's config strings")
-def _update_strings(server: ServerContext, copies: Ptr[UInt8], changed: Ptr[int]) -> int:
+def _update_strings(server: ServerContext, copies: Ptr[UInt8], in_use: Ptr[bool], changed: Ptr[int]) -> int:
     """Bring the copies of the config strings up to date. List those that changed, and return how many."""
     count = 0
     for index in range(MAX_CONFIG_STRINGS):
         text = server.state.config_strings + index * CONFIG_BYTES
+        if not (text[0] or in_use[index]):
+            continue
+        in_use[index] = text[0] != 0
         known = copies + index * CONFIG_BYTES
         differs = False
         for place in range(CONFIG_BYTES):

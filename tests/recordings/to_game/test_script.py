@@ -20,7 +20,7 @@ WORDS = re.compile(
 
 
 def client_commands(script, turn=0):
-    """The commands that a client makes after `noclip` is given twice. The console has two turns in a frame."""
+    """The commands that a client makes after the second `noclip`. The console has two turns in a frame."""
     cvars = {"fixedtime": "0"}
     keys = set()
     pending = deque(["wait"] * turn + re.findall(r'(?:"[^"]*"|[^;\n])+', re.sub("//.*", "", script.text)))

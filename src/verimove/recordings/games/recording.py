@@ -263,7 +263,7 @@ def _read_samples(arrays: Arrays, calls: int) -> tuple[Array, Array]:
     _check_range("ps_calls", sample_points, 1, calls)
     if (sample_points[1:] < sample_points[:-1]).any():
         raise BadInput("ps_calls goes down")
-    return states, sample_points
+    return states, sample_points.astype(np.int64)  # or each search of them would convert them all
 
 
 def _read_entities(arrays: Arrays, frames: int) -> dict[str, Array]:
