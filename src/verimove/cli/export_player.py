@@ -16,6 +16,7 @@ from verimove.errors import BadInput
 from verimove.recordings import MovementRecording, TraceRecording, games, is_recording, to_game
 
 _SCRIPT_SUFFIX = ".cfg"
+_OPENARENA_SUFFIX = ".dm_71"
 _MANY_BYTES = 1 << 20  # of a recording, from which a demo takes long enough for a progress bar
 
 
@@ -116,6 +117,8 @@ def _write_demo(
     count = writer._snapshot_count
     version = writer._first_strings.get(to_game.CS_GAME_VERSION, "")
     what = f"a demo of {count:,} snapshots, for a client of {version or 'any game'}"
+    if version == to_game.OPENARENA.game_version and out.suffix.lower() != _OPENARENA_SUFFIX:
+        what += f" (Debian's OpenArena opens it only as {_OPENARENA_SUFFIX})"
     return what, {"snapshots": count, "game_version": version}
 
 

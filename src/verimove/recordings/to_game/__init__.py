@@ -13,6 +13,6 @@ if TYPE_CHECKING:
     from verimove.recordings.to_game.exports import to_demo, to_script
     from verimove.recordings.to_game.players import MovementRun, Player, RecordedClient
     from verimove.recordings.to_game.script import ConsoleScript, console_script
-    from verimove.recordings.to_game.server_info import CS_GAME_VERSION, ModName
+    from verimove.recordings.to_game.server_info import CS_GAME_VERSION, OPENARENA, ModName
 else:
     __getattr__, __dir__ = on_first_use(__name__)
