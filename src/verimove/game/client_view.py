@@ -85,7 +85,8 @@ class ClientView:
         entities = self._instance.entities()
         entities["number"] = np.arange(len(entities))
         entities = entities[1 : MAX_ENTITIES - 1]
-        return entities[(entities["linked"] != 0) & (entities["svFlags"] & _SVF_NOCLIENT == 0)]
+        is_sent = (entities["linked"] != 0) & (entities["svFlags"] & _SVF_NOCLIENT == 0)
+        return entities.compress(is_sent)
 
     def changed_config_strings(self) -> dict[int, str]:
         """The config strings that have changed since the last call, by index."""
@@ -96,7 +97,7 @@ class ClientView:
         """Whether any cvar has been set since the last call."""
         before = self._modification_counts
         self._modification_counts = self._instance.state["modification_counts"].tobytes()
-        return self._modification_counts != before
+        return bool(self._modification_counts != before)
 
     def cvar(self, name: str) -> str:
         """A cvar's value, which is empty if there is no such cvar."""
