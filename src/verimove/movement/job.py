@@ -10,7 +10,7 @@ from typing import Annotated
 
 from verimove.compiled import inline
 from verimove.layouts import Command, PlayerState
-from verimove.lowlevel.pointers import FINISHED, numbers_from, take_ticket
+from verimove.lowlevel.pointers import FINISHED, call_address, numbers_from, take_ticket
 from verimove.lowlevel.structs import CACHE_LINE, Elsewhere, Inline, Int64, Ptr, Struct, Vec3
 from verimove.maps.collision import TraceCache, Tracer
 
@@ -135,3 +135,26 @@ def setting_of(job: MoveJob, player: int, setting: int) -> int:
     """A player's value of the setting that has this index."""
     column = player if job.settings_width > 1 else 0
     return job.settings[setting * job.settings_width + column]
+
+
+@inline
+def play_one(
+    job: MoveJob,
+    move_all: int,
+    state: Ptr[PlayerState],
+    commands: Ptr[Command],
+    frames: int,
+    results: Ptr[PlayerState],
+) -> bool:
+    """From a kernel, play one player with a job from `Workspace.bind_in_place`, and keep every frame.
+
+    Returns False if the model refuses.
+    """
+    job.states = state
+    job.commands = commands
+    job.frames = frames
+    job.results = results
+    job.keep = EVERY_FRAME
+    job.cache_per_player = False
+    job.tickets[0] = 0
+    return call_address(move_all, job, 0, 1) == NONE_REFUSED

@@ -154,7 +154,7 @@ class Workspace:
         job has its own counter of tickets, which the caller sets to 0 before each call.
         """
         states = batch[0]
-        self._reserve(world, threads, len(states))
+        self._reserve(world, threads, max(len(states), threads))
         self._describe(kernel, batch, FINAL, False, threads)
         for thread, job in enumerate(self._fields):
             job.parts = 1

@@ -1,0 +1,129 @@
+"""The data of the search for a gap's commands, and the cost of a candidate.
+
+A *gap* lies between two snapshots of a player. A *candidate* is a guess at the commands in it.
+"""
+
+from typing import Annotated
+
+from verimove.compiled import inline, kernel
+from verimove.layouts import Command, PlayerState
+from verimove.lowlevel.pointers import copy
+from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, Vec
+from verimove.lowlevel.vectors import dot, f32, sqrt
+from verimove.movement import codes
+
+MAX_COMMANDS = 24  # in one gap: 50 ms at 333 frames a second is 17
+MOVEMENT_FLAGS = codes.PMF_DUCKED | codes.PMF_JUMP_HELD | codes.PMF_ALL_TIMES | codes.PMF_GRAPPLE_PULL
+_ANIMATION_FLAGS = codes.PMF_BACKWARDS_JUMP | codes.PMF_BACKWARDS_RUN
+
+# A cost is in map units. These say what the other differences are worth.
+_SECONDS_PER_VELOCITY = f32(0.008)
+_HEIGHT_WEIGHT = f32(0.1)
+_WRONG_FIELD = f32(0.02)
+_LEAST_COST = f32(1e-9)  # far below the spacing of floats at any real origin
+_WRONG_CLUE_FACTOR = f32(0.5)
+
+# What a search may change, as bits.
+FREE_LENGTHS = 1  # how the gap's time is divided into commands
+FREE_KEY_VALUES = 2  # keys that are partly down for longer than a keyboard gives
+FREE_AIM = 4  # the pitch and the trigger, which matter when weapons do
+FREE_SPEED = 8  # the last three bend the rules, to learn by which rules a demo was made
+FREE_GRAVITY = 16
+FREE_DURATION = 32
+
+
+class Candidate(Struct):
+    """The commands of a gap, and the player's `speed` and `gravity` while they run."""
+
+    count: int
+    speed: int
+    gravity: int
+    commands: Annotated[Ptr[Command], Inline(MAX_COMMANDS)]
+
+
+class Gap(Struct):
+    """What is known of one gap, and the best candidate so far."""
+
+    start: int  # the index of the state before it; the state after it is the next one
+    before: Command  # the command that led to the first state, as far as is known
+    after: Command  # and the one that led to the second
+    turn_before: float  # the yaw's rate at each end, in a command's steps for each ms
+    turn_after: float
+    keys_known: bool  # the game shows the signs of the last command's keys
+    best: Candidate
+    miss: float  # how far from the second state the best ends; 0 if it is exact, and infinite at first
+    wrong_clues: int  # its fields that differ and do not affect the movement
+    trials: Int64
+
+
+class Search(Struct):
+    """One thread's local search. `current` is where it stands, and `trial` is the neighbour that it tries."""
+
+    gap: Annotated[Gap, Elsewhere()]
+    start: Annotated[PlayerState, Elsewhere()]
+    target: Annotated[PlayerState, Elsewhere()]
+    freedom: int
+    frame_msec: int  # the usual length of a command
+    random: Int64
+    current: Candidate
+    trial: Candidate
+    first_changed: int  # the trial's earlier commands are the current ones
+    restarting: bool  # the trial begins a new descent, so it is accepted whatever it costs
+    current_cost: float
+    stale_trials: int  # since the descent last made progress
+    progress_cost: float  # its cost then
+    guesses_left: int  # before the next descent, which starts from the best of them
+    tune: Annotated[Ptr[float], Inline(24)]
+    # The state before each command, and after the last.
+    current_states: Annotated[Ptr[PlayerState], Inline(MAX_COMMANDS + 1)]
+    trial_states: Annotated[Ptr[PlayerState], Inline(MAX_COMMANDS + 1)]
+    slopes: Annotated[Ptr[Vec], Inline(MAX_COMMANDS)]  # how far a step of each command's yaw moves its end
+
+
+@inline
+def copy_candidate(target: Candidate, source: Candidate) -> None:
+    """Copy the commands that are in use, and the rest of the fields."""
+    target.count = source.count
+    target.speed = source.speed
+    target.gravity = source.gravity
+    for index in range(source.count):
+        copy(target.commands[index], source.commands[index])
+
+
+@kernel
+def miss(reached: PlayerState, target: PlayerState) -> float:
+    """How far apart two states are in all that affects later movement. It is 0 only if they are equal."""
+    offset = reached.origin - target.origin
+    velocity = reached.velocity - target.velocity
+    height = abs(offset.z)
+    distance = sqrt(dot(offset, offset)) + _HEIGHT_WEIGHT * sqrt(height)
+    distance += _SECONDS_PER_VELOCITY * sqrt(dot(velocity, velocity))
+    if (reached.pm_flags ^ target.pm_flags) & MOVEMENT_FLAGS:
+        distance += _WRONG_FIELD
+    if reached.pm_time != target.pm_time:
+        distance += _WRONG_FIELD
+    if reached.groundEntityNum != target.groundEntityNum:
+        distance += _WRONG_FIELD
+    return distance
+
+
+@kernel
+def wrong_clues(reached: PlayerState, target: PlayerState) -> int:
+    """How many fields differ that betray the commands and leave the movement alone."""
+    wrong = 0
+    for differs in (
+        reached.movementDir != target.movementDir,
+        reached.bobCycle != target.bobCycle,
+        reached.weaponTime != target.weaponTime,
+        reached.weaponstate != target.weaponstate,
+        (reached.pm_flags ^ target.pm_flags) & _ANIMATION_FLAGS != 0,
+    ):
+        if differs:
+            wrong += 1
+    return wrong
+
+
+@inline
+def cost(distance: float, clues: int) -> float:
+    """What the search minimises. Any exact candidate costs less than any other."""
+    return (distance + _LEAST_COST) * (f32(1) + _WRONG_CLUE_FACTOR * f32(clues))
