@@ -1,6 +1,7 @@
 """The data of the search for a gap's commands, and the cost of a candidate.
 
-A *gap* lies between two snapshots of a player. A *candidate* is a guess at the commands in it.
+A *gap* lies between two snapshots of a player. A *candidate* is a guess at the commands in it, and its *miss*
+is how far from the second snapshot it ends.
 """
 
 from typing import Annotated
@@ -9,27 +10,27 @@ from verimove.compiled import inline, kernel
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, Vec
-from verimove.lowlevel.vectors import dot, f32, sqrt
+from verimove.lowlevel.vectors import all_lanes, dot, f32, sqrt
 from verimove.movement import codes
 
 MAX_COMMANDS = 24  # in one gap: 50 ms at 333 frames a second is 17
 MOVEMENT_FLAGS = codes.PMF_DUCKED | codes.PMF_JUMP_HELD | codes.PMF_ALL_TIMES | codes.PMF_GRAPPLE_PULL
+PITCH, YAW = range(2)
 _ANIMATION_FLAGS = codes.PMF_BACKWARDS_JUMP | codes.PMF_BACKWARDS_RUN
 
-# A cost is in map units. These say what the other differences are worth.
-_SECONDS_PER_VELOCITY = f32(0.008)
+# A miss is in map units. These say what the other differences are worth.
+SECONDS_PER_VELOCITY = f32(0.008)
 _HEIGHT_WEIGHT = f32(0.1)
 _WRONG_FIELD = f32(0.02)
 _LEAST_COST = f32(1e-9)  # far below the spacing of floats at any real origin
 _WRONG_CLUE_FACTOR = f32(0.5)
 
-# What a search may change, as bits.
-FREE_LENGTHS = 1  # how the gap's time is divided into commands
-FREE_KEY_VALUES = 2  # keys that are partly down for longer than a keyboard gives
-FREE_AIM = 4  # the pitch and the trigger, which matter when weapons do
-FREE_SPEED = 8  # the last three bend the rules, to learn by which rules a demo was made
+# What a search may change besides the yaw and a keyboard's keys, as bits.
+FREE_LENGTHS = 1  # commands of any length, and not only of whole frames
+FREE_KEY_VALUES = 2  # keys of any value, as from a joystick
+FREE_AIM = 4  # the pitch, which matters when weapons do
+FREE_SPEED = 8  # the last two bend the rules, to learn by which rules a demo was made
 FREE_GRAVITY = 16
-FREE_DURATION = 32
 
 
 class Candidate(Struct):
@@ -45,13 +46,15 @@ class Gap(Struct):
     """What is known of one gap, and the best candidate so far."""
 
     start: int  # the index of the state before it; the state after it is the next one
+    frame_msec: int  # the usual length of the player's commands
+    freedom: int
     before: Command  # the command that led to the first state, as far as is known
     after: Command  # and the one that led to the second
     turn_before: float  # the yaw's rate at each end, in a command's steps for each ms
     turn_after: float
     keys_known: bool  # the game shows the signs of the last command's keys
     best: Candidate
-    miss: float  # how far from the second state the best ends; 0 if it is exact, and infinite at first
+    miss: float  # of the best; 0 if it is exact, and infinite at first
     wrong_clues: int  # its fields that differ and do not affect the movement
     trials: Int64
 
@@ -62,14 +65,14 @@ class Search(Struct):
     gap: Annotated[Gap, Elsewhere()]
     start: Annotated[PlayerState, Elsewhere()]
     target: Annotated[PlayerState, Elsewhere()]
-    freedom: int
-    frame_msec: int  # the usual length of a command
     random: Int64
+    last_trial: Int64  # the count of the gap's trials at which to give up
     current: Candidate
     trial: Candidate
     first_changed: int  # the trial's earlier commands are the current ones
     restarting: bool  # the trial begins a new descent, so it is accepted whatever it costs
     current_cost: float
+    trial_miss: float
     stale_trials: int  # since the descent last made progress
     progress_cost: float  # its cost then
     guesses_left: int  # before the next descent, which starts from the best of them
@@ -90,21 +93,33 @@ def copy_candidate(target: Candidate, source: Candidate) -> None:
         copy(target.commands[index], source.commands[index])
 
 
+@inline
+def wrong_fields(reached: PlayerState, target: PlayerState) -> int:
+    """How many fields differ that affect later movement, apart from the origin and the velocity."""
+    wrong = 0
+    for differs in (
+        (reached.pm_flags ^ target.pm_flags) & MOVEMENT_FLAGS != 0,
+        reached.pm_time != target.pm_time,
+        reached.groundEntityNum != target.groundEntityNum,
+        reached.commandTime != target.commandTime,
+        not all_lanes(reached.viewangles == target.viewangles),
+    ):
+        if differs:
+            wrong += 1
+    return wrong
+
+
 @kernel
 def miss(reached: PlayerState, target: PlayerState) -> float:
-    """How far apart two states are in all that affects later movement. It is 0 only if they are equal."""
+    """How far apart two states are in all that affects later movement. It is 0 only if they are equal.
+
+    The height counts for more when it is nearly right, since only the commands' lengths can mend it.
+    """
     offset = reached.origin - target.origin
     velocity = reached.velocity - target.velocity
-    height = abs(offset.z)
-    distance = sqrt(dot(offset, offset)) + _HEIGHT_WEIGHT * sqrt(height)
-    distance += _SECONDS_PER_VELOCITY * sqrt(dot(velocity, velocity))
-    if (reached.pm_flags ^ target.pm_flags) & MOVEMENT_FLAGS:
-        distance += _WRONG_FIELD
-    if reached.pm_time != target.pm_time:
-        distance += _WRONG_FIELD
-    if reached.groundEntityNum != target.groundEntityNum:
-        distance += _WRONG_FIELD
-    return distance
+    distance = sqrt(dot(offset, offset)) + _HEIGHT_WEIGHT * sqrt(abs(offset.z))
+    distance += SECONDS_PER_VELOCITY * sqrt(dot(velocity, velocity))
+    return distance + _WRONG_FIELD * f32(wrong_fields(reached, target))
 
 
 @kernel
@@ -114,6 +129,7 @@ def wrong_clues(reached: PlayerState, target: PlayerState) -> int:
     for differs in (
         reached.movementDir != target.movementDir,
         reached.bobCycle != target.bobCycle,
+        reached.legsAnim != target.legsAnim,
         reached.weaponTime != target.weaponTime,
         reached.weaponstate != target.weaponstate,
         (reached.pm_flags ^ target.pm_flags) & _ANIMATION_FLAGS != 0,

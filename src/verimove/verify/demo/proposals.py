@@ -8,18 +8,18 @@ from verimove.lowlevel.vectors import dot, f32, with_z, zero
 from verimove.movement import KEY, codes
 from verimove.verify.demo.candidates import (
     FREE_AIM,
-    FREE_DURATION,
     FREE_GRAVITY,
     FREE_KEY_VALUES,
     FREE_LENGTHS,
     FREE_SPEED,
     MAX_COMMANDS,
+    PITCH,
+    YAW,
     Candidate,
     Search,
     copy_candidate,
 )
 
-PITCH, YAW = range(2)
 _FORWARD, _RIGHT, _UP = range(3)
 _WALKING_KEY = 64
 _MULTIPLIER = 6364136223846793005  # Knuth's, for a linear congruential generator of 64 bits
@@ -75,22 +75,24 @@ def _set_key(command: Command, axis: int, value: int) -> None:
 
 
 @kernel
-def _partly_down(search: Search, index: int, old: int, new: int) -> int:
-    """A key's value in the frame in which it changes: CL_KeyState weighs it by the time that it was down."""
-    length = max(_length(search, index), 1)
-    late = below(search, length + 1)
-    return int(old * (length - late) / length) + int(new * late / length)
-
-
-@kernel
 def _switch_key(search: Search, axis: int, old: int, new: int) -> None:
-    """Have a key go from `old` to `new` at a random time in the gap."""
+    """Have an axis go from `old` to `new`, as one key is released and another pressed at random times.
+
+    In the frame in which a key changes, CL_KeyState weighs it by the share of the frame that it was down.
+    """
     trial = search.trial
-    switch = below(search, trial.count)
+    frame = search.gap.frame_msec
+    is_timed = chance(search, int(search.tune[20]))
+    released = below(search, trial.count * frame)
+    pressed = released if old == new or chance(search, int(search.tune[21])) else below(search, trial.count * frame)
+    if not is_timed:
+        released -= released % frame
+        pressed -= pressed % frame
     for index in range(trial.count):
-        _set_key(trial.commands[index], axis, old if index < switch else new)
-    if old != new and chance(search, 30):
-        _set_key(trial.commands[switch], axis, _partly_down(search, switch, old, new))
+        old_msec = min(max(released - index * frame, 0), frame)
+        new_msec = frame - min(max(pressed - index * frame, 0), frame)
+        value = old if old == new else int(old * old_msec / frame) + int(new * new_msec / frame)
+        _set_key(trial.commands[index], axis, value)
 
 
 @kernel
@@ -101,16 +103,16 @@ def _divide_time(search: Search, shuffled: bool) -> None:
     """
     trial = search.trial
     duration = search.target.commandTime - search.start.commandTime
-    count = (duration + search.frame_msec // 2) // search.frame_msec
-    if shuffled and search.freedom & FREE_LENGTHS and chance(search, 10):
+    count = (duration + search.gap.frame_msec // 2) // search.gap.frame_msec
+    if shuffled and search.gap.freedom & FREE_LENGTHS and chance(search, 10):
         count += _offset(search, 1)
     trial.count = min(max(count, 1), duration, MAX_COMMANDS)
     # Until the last loop, `server_time` is a command's length.
     for index in range(trial.count):
         copy(trial.commands[index], search.gap.after)
-        trial.commands[index].server_time = search.frame_msec
-    spare = duration - trial.count * search.frame_msec
-    unit = 1 if search.freedom & FREE_LENGTHS else search.frame_msec
+        trial.commands[index].server_time = search.gap.frame_msec
+    spare = duration - trial.count * search.gap.frame_msec
+    unit = _time_unit(search)
     while spare:
         command = trial.commands[below(search, trial.count)]
         change = min(max(unit, spare // trial.count), spare) if spare > 0 else -2
@@ -153,7 +155,11 @@ def _guess_keys(search: Search) -> None:
         old = 0 if was_idle else _key(gap.before, axis)
         new = 0 if is_idle else _key(gap.after, axis)
         _switch_key(search, axis, _full(old, pace), _full(new, pace))
-    _switch_key(search, _UP, _full(gap.before.upmove, KEY), gap.after.upmove)
+    old = _full(gap.before.upmove, KEY)
+    new = gap.after.upmove
+    if not new and not gap.keys_known and search.target.groundEntityNum == ENTITY_NONE:
+        new = KEY if chance(search, 70 if old > 0 else 25) else 0  # no state shows a jump that waits
+    _switch_key(search, _UP, old, new)
     for index in range(search.trial.count):
         if pace == _WALKING_KEY:
             search.trial.commands[index].buttons |= codes.BUTTON_WALKING
@@ -185,10 +191,10 @@ def oddness(search: Search) -> float:
     changes = 0
     jerk = 0
     previous = gap.before
-    previous_turn = round(gap.turn_before * search.frame_msec)
+    previous_turn = round(gap.turn_before * search.gap.frame_msec)
     for index in range(trial.count):
         command = trial.commands[index]
-        uneven += min(abs(_length(search, index) - search.frame_msec), 4)
+        uneven += min(abs(_length(search, index) - search.gap.frame_msec), 4)
         for axis in range(3):
             if _key(command, axis) != _key(previous, axis):
                 changes += 1
@@ -206,6 +212,8 @@ def propose_guess(search: Search) -> None:
     _divide_time(search, True)
     _interpolate_view(search, chance(search, 50))
     _guess_keys(search)
+    if chance(search, int(search.tune[11])):
+        _shake_view(search)
     if chance(search, int(search.tune[3])):
         _change_discrete(search)
     search.first_changed = 0
@@ -219,10 +227,19 @@ def propose_kick(search: Search) -> None:
     if chance(search, 50):
         _change_discrete(search)
     if chance(search, 60):
-        bits = 3 + below(search, _LARGEST_TURN_BITS - 2)
-        for index in range(trial.count - 1):
-            trial.commands[index].angles[YAW] += _offset(search, bits)
+        _shake_view(search)
     search.first_changed = 0
+
+
+@kernel
+def _shake_view(search: Search) -> None:
+    """Turn every command but the last at random, by amounts of one scale, which grows with the gap's turn."""
+    gap = search.gap
+    rate = abs(gap.turn_before) + abs(gap.turn_after)
+    most = 4 + int(rate * search.tune[12]) + (1 << below(search, int(search.tune[15])))
+    most = most >> below(search, 3)
+    for index in range(search.trial.count - 1):
+        search.trial.commands[index].angles[YAW] += below(search, 2 * most + 1) - most
 
 
 @kernel
@@ -269,7 +286,7 @@ def _turn_at_random(search: Search) -> None:
     first = below(search, free)
     second = below(search, free)
     steps = _offset(search, _LARGEST_TURN_BITS)
-    axis = PITCH if chance(search, 25 if search.freedom & FREE_AIM else 2) else YAW
+    axis = PITCH if chance(search, 25 if search.gap.freedom & FREE_AIM else 2) else YAW
     kind = below(search, 3)
     if first == second or kind == 0:
         commands[first].angles[axis] += steps
@@ -322,15 +339,13 @@ def _newton_step(search: Search) -> bool:
 def _change_discrete(search: Search) -> None:
     """Change anything but the view."""
     trial = search.trial
-    freedom = search.freedom
+    freedom = search.gap.freedom
     kind = below(search, 100)
     if kind < 30 and freedom & FREE_SPEED:
         trial.speed = max(trial.speed + _offset(search, 6), 1)
     elif kind < 30 and freedom & FREE_GRAVITY:
         trial.gravity = max(trial.gravity + _offset(search, 8), 1)
-    elif kind < 30 and freedom & FREE_DURATION:
-        _change_duration(search)
-    elif kind < 60 and freedom & FREE_LENGTHS:
+    elif kind < (search.tune[14] if freedom & FREE_LENGTHS else 5):
         _change_lengths(search)
     elif kind < 94:
         _change_keys(search)
@@ -345,15 +360,13 @@ def _change_keys(search: Search) -> None:
     first = 0 if chance(search, 35) else below(search, trial.count)
     last = trial.count - 1 if chance(search, 35) else first + below(search, trial.count - first)
     axis = below(search, 3)
-    if chance(search, 25):
-        command = trial.commands[first]
-        old = _key(trial.commands[first - 1] if first else search.gap.before, axis)
-        new = _key(trial.commands[first + 1], axis) if first + 1 < trial.count else _any_key(search)
-        if search.freedom & FREE_KEY_VALUES and chance(search, 50):
-            _set_key(command, axis, min(max(_key(command, axis) + _offset(search, 6), -KEY), KEY))
-        else:
-            new = _any_key(search) if chance(search, 30) else new
-            _set_key(command, axis, _partly_down(search, first, _full(old, KEY), _full(new, KEY)))
+    kind = below(search, 100)
+    if kind < search.tune[22]:
+        _change_one_value(search, trial.commands[first], axis)
+        return
+    if kind < search.tune[22] + search.tune[23]:
+        old = _full(_key(trial.commands[0] if chance(search, 50) else search.gap.before, axis), KEY)
+        _switch_key(search, axis, old, _full(_key(trial.commands[trial.count - 1], axis), KEY))
         return
     for each in range(3):
         if each == axis or (each != _UP and chance(search, 25)):
@@ -361,6 +374,19 @@ def _change_keys(search: Search) -> None:
             for index in range(first, last + 1):
                 is_walking = trial.commands[index].buttons & codes.BUTTON_WALKING
                 _set_key(trial.commands[index], each, _full(value, _WALKING_KEY if is_walking else KEY))
+
+
+@kernel
+def _change_one_value(search: Search, command: Command, axis: int) -> None:
+    """Have a key down for another share of one frame."""
+    value = _key(command, axis)
+    frame = search.gap.frame_msec
+    if search.gap.freedom & FREE_KEY_VALUES and chance(search, 50):
+        value = min(max(value + _offset(search, 6), -KEY), KEY)
+    else:
+        full = _full(value, KEY) if value and chance(search, 80) else KEY * _offset(search, 0)
+        value = int(full * below(search, frame + 1) / frame)
+    _set_key(command, axis, value)
 
 
 @inline
@@ -390,12 +416,13 @@ def _change_lengths(search: Search) -> None:
     trial = search.trial
     commands = trial.commands
     index = below(search, trial.count)
-    kind = below(search, 10)
+    unit = _time_unit(search)
+    kind = below(search, 10 if unit == 1 else 2)
     if kind == 0 or trial.count == 1:
-        if _length(search, index) > 1 and trial.count < MAX_COMMANDS:
-            early = 1 + below(search, _length(search, index) - 1)
+        units = _length(search, index) // unit
+        if units > 1 and trial.count < MAX_COMMANDS:
             _repeat_command(trial, index)
-            commands[index].server_time = _begins_at(search, index) + early
+            commands[index].server_time = _begins_at(search, index) + unit * (1 + below(search, units - 1))
     elif kind == 1:
         index = below(search, trial.count - 1)
         trial.count -= 1
@@ -409,26 +436,12 @@ def _change_lengths(search: Search) -> None:
 
 
 @inline
+def _time_unit(search: Search) -> int:
+    return 1 if search.gap.freedom & FREE_LENGTHS else search.gap.frame_msec
+
+
+@inline
 def _repeat_command(trial: Candidate, index: int) -> None:
     for later in range(trial.count, index, -1):
         copy(trial.commands[later], trial.commands[later - 1])
     trial.count += 1
-
-
-@kernel
-def _change_duration(search: Search) -> None:
-    """Let the gap last longer or shorter than its clock says: by a whole command, or by a few ms in each."""
-    trial = search.trial
-    kind = below(search, 4)
-    index = below(search, trial.count)
-    if kind == 0 and trial.count < MAX_COMMANDS:
-        _repeat_command(trial, index)
-        for later in range(index + 1, trial.count):
-            trial.commands[later].server_time += search.frame_msec
-    elif kind == 1:
-        for each in range(trial.count):
-            trial.commands[each].server_time = _begins_at(search, each) + search.frame_msec
-    else:
-        msec = max(_offset(search, 2), 1 - _length(search, index))
-        for later in range(index, trial.count):
-            trial.commands[later].server_time += msec

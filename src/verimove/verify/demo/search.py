@@ -17,11 +17,12 @@ from verimove.lowlevel.vectors import f32, with_z, zero
 from verimove.maps import World
 from verimove.movement import COMMAND, PLAYER_STATE, TICKET_WORDS, Model, MoveJob, WorkShare, Workspace, shared_range
 from verimove.movement.job import play_one
-from verimove.threads import count as thread_count
+from verimove.threads import thread_count
 from verimove.threads import together
-from verimove.verify.demo import proposals
+from verimove.verify.demo import crossover, proposals
+from verimove.verify.demo.crossover import Crossover, NO_MATCH
 from verimove.verify.demo.candidates import MAX_COMMANDS, Gap, Search, copy_candidate, cost, miss, wrong_clues
-from verimove.verify.demo.proposals import YAW
+from verimove.verify.demo.candidates import YAW
 
 _PATIENCE = 24  # trials without progress that end a descent, for each command
 _PROGRESS = f32(0.9)  # the share of its cost to which a descent must fall
@@ -50,10 +51,15 @@ def _begin(search: Search, gap: Gap, states: Ptr[PlayerState]) -> None:
 
 
 @kernel
-def _propose(search: Search) -> None:
+def _propose(search: Search, pairs: Crossover) -> None:
     count = search.current.count
     search.restarting = search.stale_trials > search.tune[6] * count
-    if search.restarting and search.gap.trials > 50 * count and proposals.chance(search, int(search.tune[7])):
+    is_promising = pairs.joined_miss < search.current_cost * search.tune[16] and not search.guesses_left and proposals.chance(search, int(search.tune[19]))
+    if is_promising or (search.restarting and pairs.joined_miss < NO_MATCH and proposals.chance(search, int(search.tune[17]))):
+        copy_candidate(search.trial, pairs.joined)
+        search.first_changed = 0
+        pairs.joined_miss = NO_MATCH
+    elif search.restarting and search.gap.trials > 50 * count and proposals.chance(search, int(search.tune[7])):
         proposals.propose_kick(search)
     elif search.restarting or search.guesses_left:
         if search.restarting:
@@ -121,6 +127,7 @@ def _play_trial(search: Search, job: MoveJob, move_all: int) -> bool:
 @entry("the search for a demo's commands")
 def _search_gaps(
     search: Search,
+    pairs: Crossover,
     job: MoveJob,
     move_all: int,
     gaps: Ptr[Gap],
@@ -134,20 +141,24 @@ def _search_gaps(
     for index in shared_range(local(WorkShare), tickets, threads, job.thread, count, trials):
         gap = gaps[index]
         end = gap.trials + trials
+        search.last_trial = end
         _begin(search, gap, states)
+        crossover.begin(pairs, search)
         while True:
             if not _play_trial(search, job, move_all):
                 return index
+            if search.tune[10]:
+                crossover.remember(pairs, search)
             _judge(search, f32(0))
             if gap.miss == f32(0):
                 end = min(end, gap.trials + _TRIALS_FOR_CLUES * gap.best.count if gap.wrong_clues else 0)
             if gap.trials >= end:
                 break
-            _propose(search)
+            _propose(search, pairs)
     return -1
 
 
-TUNE = [0.1, 0.1, 0.1, 30, 20, 45, 24, 30, 10, 0.5]
+TUNE = [0.1, 0.1, 0.1, 30, 5, 60, 8, 30, 10, 0.5, 128, 60, 4, 0, 60, 10, 1, 50, 0.5, 20, 50, 30, 30, 25]
 
 
 class ModelSearch:
@@ -157,25 +168,24 @@ class ModelSearch:
         self.world = world
         self.model = model
         self._threads = thread_count(threads, 64)
-        self._kernel = model._borrow_kernel(self._threads)
+        self._kernel = model._borrow_kernel(self._threads, world._variant)
         self._settings = model._settings_table(dict(settings), 1)
         self._workspace = Workspace(world)
         idle = np.zeros(1, PLAYER_STATE), np.zeros((1, 1), COMMAND)
-        self._workspace.bind_in_place(world, self._kernel, *idle, self._settings, self._threads)
+        self._workspace.bind_in_place(world, self._kernel, (*idle, self._settings), self._threads)
+        self._pairs = [allocate(Crossover, 1) for _ in range(self._threads)]
         self._searches = [allocate(Search, 1) for _ in range(self._threads)]
 
-    def improve(self, gaps: Array, states: Array, trials: int, freedom: int, frame_msec: int) -> None:
+    def improve(self, gaps: Array, states: Array, trials: int) -> None:
         """Give each of `gaps` up to so many more `trials`."""
         for search in self._searches:
             search["tune"][0, :len(TUNE)] = TUNE
-            search["freedom"] = freedom
-            search["frame_msec"] = frame_msec
         at_once = self._threads * (_TRIALS_PER_CALL // trials + 1)
         for begin in range(0, len(gaps), at_once):
             part = gaps[begin : begin + at_once]
             threads = min(self._threads, len(part) * trials // _TRIALS_PER_THREAD + 1)
             tickets = np.zeros(TICKET_WORDS * threads, np.int32)
             shared = self._kernel.move_all.address, part, len(part), states, tickets, threads, trials
-            calls = [(search, job, *shared) for search, job in zip(self._searches, self._workspace.jobs)]
+            calls = [(search, pairs, job, *shared) for search, pairs, job in zip(self._searches, self._pairs, self._workspace.jobs)]
             refused = max(together(_search_gaps.call, calls[:threads]))
             assert refused < 0
