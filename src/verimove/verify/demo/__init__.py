@@ -1,1 +1,16 @@
-"""Checking a demo."""
+"""Checking a demo: recovering the commands between its snapshots, and replaying them.
+
+`check.py` cuts the demo into levels, and `level.py` checks each. `recovery.py` decides which gaps to search,
+and the kernels of `search.py`, `proposals.py` and `crossover.py` search them. `game_replay.py` replays the
+result in a whole game. `movement_faults.py` and `server_faults.py` weigh what is left unexplained.
+"""
+
+from typing import TYPE_CHECKING
+
+from verimove.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from verimove.verify.demo.check import check_demo
+    from verimove.verify.demo.report import DemoReport, Stretch
+else:
+    __getattr__, __dir__ = on_first_use(__name__)

@@ -19,7 +19,7 @@ PITCH, YAW = range(2)
 _ANIMATION_FLAGS = codes.PMF_BACKWARDS_JUMP | codes.PMF_BACKWARDS_RUN
 
 # A miss is in map units. These say what the other differences are worth.
-SECONDS_PER_VELOCITY = f32(0.008)
+_SECONDS_PER_VELOCITY = f32(0.008)
 _HEIGHT_WEIGHT = f32(0.1)
 _WRONG_FIELD = f32(0.02)
 _LEAST_COST = f32(1e-9)  # far below the spacing of floats at any real origin
@@ -72,11 +72,9 @@ class Search(Struct):
     first_changed: int  # the trial's earlier commands are the current ones
     restarting: bool  # the trial begins a new descent, so it is accepted whatever it costs
     current_cost: float
-    trial_miss: float
     stale_trials: int  # since the descent last made progress
     progress_cost: float  # its cost then
     guesses_left: int  # before the next descent, which starts from the best of them
-    tune: Annotated[Ptr[float], Inline(24)]
     # The state before each command, and after the last.
     current_states: Annotated[Ptr[PlayerState], Inline(MAX_COMMANDS + 1)]
     trial_states: Annotated[Ptr[PlayerState], Inline(MAX_COMMANDS + 1)]
@@ -118,7 +116,7 @@ def miss(reached: PlayerState, target: PlayerState) -> float:
     offset = reached.origin - target.origin
     velocity = reached.velocity - target.velocity
     distance = sqrt(dot(offset, offset)) + _HEIGHT_WEIGHT * sqrt(abs(offset.z))
-    distance += SECONDS_PER_VELOCITY * sqrt(dot(velocity, velocity))
+    distance += _SECONDS_PER_VELOCITY * sqrt(dot(velocity, velocity))
     return distance + _WRONG_FIELD * f32(wrong_fields(reached, target))
 
 

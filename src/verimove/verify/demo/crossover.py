@@ -1,7 +1,7 @@
 """Meet in the middle: joining the first commands of one trial to the last commands of another.
 
 The game rounds the velocity after each command, so many trials pass through the same velocity at the same
-time. From there, the same commands move a player equally far wherever he stands. So a trial that ends with
+time. From there, the same commands move a player equally far wherever the player stands. So a trial that ends with
 the right velocity says where a player must stand for its *tail* to end exactly right. If the *head* of any
 other trial ends there, the two together are almost surely exact. A hash table finds such pairs, and so n
 trials test about n * n candidates.
@@ -31,6 +31,8 @@ _MIX = 0x2545F4914F6CDD1D  # any large odd number
 _EXPONENT_BITS = 0x7F800000
 _FLOAT_SPACING = f32(2.0**-23)  # from 1 to 2
 _FINEST_CELL = f32(2.0**-20)
+_COARSE_CELLS_PER_UNIT = f32(128)
+_WORTH_JOINING = f32(0.5)  # the expected miss, as a share of that of the better trial
 _HEAD, _TAIL = range(2)
 
 
@@ -50,7 +52,8 @@ class Crossover(Struct):
 
     salt: Int64  # differs for each search, so that the table need not be cleared
     slot_mask: int
-    fine_cell: Vec
+    fine_cell: Vec  # the spacing of floats where the gap is
+    latest_miss: float  # of the trial that is being filed, or NO_MATCH if it has no tail
     joined: Candidate  # the best pair that has not been tried
     joined_miss: float  # its expected miss, or NO_MATCH
     trials: Annotated[Ptr[Candidate], Inline(_KEPT_TRIALS)]
@@ -101,12 +104,12 @@ def _file(crossover: Crossover, search: Search, key: int, place: Vec, split: int
     own.key = key ^ crossover.salt << 1 ^ side
     own.x = place.x
     own.y = place.y
-    own.miss = search.trial_miss
+    own.miss = crossover.latest_miss
     own.trial = number
     own.split = split
     if other.key == own.key ^ 1 and 0 < number - other.trial < _KEPT_TRIALS:
         expected = abs(own.x - other.x) + abs(own.y - other.y)
-        if expected < min(crossover.joined_miss, search.tune[18] * min(own.miss, other.miss)):
+        if expected < min(crossover.joined_miss, _WORTH_JOINING * min(own.miss, other.miss)):
             _join(crossover, own if side == _HEAD else other, other if side == _HEAD else own, expected)
             other.key = 0  # a pair is tried once
 
@@ -135,8 +138,8 @@ def remember(crossover: Crossover, search: Search) -> None:
     copy_candidate(crossover.trials[search.gap.trials % _KEPT_TRIALS], trial)
     error = target.origin - reached.origin
     is_tail = all_lanes(reached.velocity == target.velocity) and not wrong_fields(reached, target)
-    is_tail = is_tail and abs(error.z) <= search.tune[13]
-    search.trial_miss = abs(error.x) + abs(error.y) if is_tail else NO_MATCH
+    is_tail = is_tail and error.z == f32(0)
+    crossover.latest_miss = abs(error.x) + abs(error.y) if is_tail else NO_MATCH
     for split in range(1, trial.count):
         is_new = split > search.first_changed
         state = search.trial_states[split] if is_new else search.current_states[split]
@@ -144,8 +147,10 @@ def remember(crossover: Crossover, search: Search) -> None:
         for side in (_HEAD, _TAIL):
             if is_new if side == _HEAD else is_tail:
                 place = state.origin if side == _HEAD else state.origin + error
-                _file(crossover, search, _with_cell(key, place / crossover.fine_cell), place, split, side)
-                _file(crossover, search, _with_cell(~key, place * search.tune[10]), place, split, side)
+                fine = _with_cell(key, place / crossover.fine_cell)
+                coarse = _with_cell(~key, place * _COARSE_CELLS_PER_UNIT)
+                _file(crossover, search, fine, place, split, side)
+                _file(crossover, search, coarse, place, split, side)
 
 
 @inline

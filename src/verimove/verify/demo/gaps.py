@@ -5,29 +5,83 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.layouts import ANGLES
-from verimove.movement import COMMAND, KEY, codes
-from verimove.verify.demo.candidates import Gap
+from verimove.movement import COMMAND, KEY, LAST_START, codes
+from verimove.verify.demo.candidates import MOVEMENT_FLAGS, PITCH, YAW, Gap
 
+LONGEST_GAP = 1000  # in ms; Pmove skips the rest of a longer command
 # PM_SetMovementDir's eight directions, from straight ahead round to the left.
 _FORWARD_OF_DIRECTION = KEY * np.array([1, 1, 0, -1, -1, -1, 0, 1])
 _RIGHT_OF_DIRECTION = KEY * np.array([0, -1, -1, -1, 0, 1, 1, 1])
 _DEFRAG_STAT_KEYS = 13
-_DEFRAG_KEY_BITS = {"forwardmove": (1, 2), "rightmove": (16, 8), "upmove": (32, 64)}  # up, and down
+_DEFRAG_KEY_BITS = {"forwardmove": (1, 2), "rightmove": (16, 8), "upmove": (32, 64)}  # positive and negative
 _DEFRAG_ATTACK_BIT = 256
 
 
-def _signed(steps: Array) -> Array:
-    return np.asarray((steps + ANGLES // 2) % ANGLES - ANGLES // 2)
+def is_living(states: Array) -> Array:
+    """For each state, whether its player is in play, and neither dead nor watching."""
+    return np.isin(states["pm_type"], (codes.PM_NORMAL, codes.PM_NOCLIP))
 
 
-def last_commands(states: Array, shows_keys: bool, pitch_offset: int = 0) -> Array:
-    """For each state, the likeliest last command."""
+def same_movement(ours: Array, theirs: Array) -> Array:
+    """For each pair of states, whether they agree in all that a `miss` covers. A demo has no -0."""
+    same = (ours["pm_flags"] ^ theirs["pm_flags"]) & MOVEMENT_FLAGS == 0
+    for name in ("commandTime", "pm_time", "groundEntityNum"):
+        same &= ours[name] == theirs[name]
+    for name in ("origin", "velocity", "viewangles"):
+        same &= (ours[name] == theirs[name]).all(-1)
+    return np.asarray(same)
+
+
+def durations(gaps: Array, states: Array) -> Array:
+    """The length of each gap by its player's clock, in ms."""
+    times = states["commandTime"].astype(np.int64)
+    return np.asarray(times[gaps["start"] + 1] - times[gaps["start"]])
+
+
+def can_be_searched(gaps: Array, states: Array) -> Array:
+    """For each gap, whether a model can play through all of its time."""
+    times = states["commandTime"][gaps["start"]]
+    return np.asarray((durations(gaps, states) <= LONGEST_GAP) & (times >= 0) & (times <= LAST_START))
+
+
+def commands_of(gaps: Array) -> Array:
+    """The commands of each gap's best candidate, one gap after another."""
+    best = gaps["best"]
+    commands = best["commands"][np.arange(best["commands"].shape[1]) < best["count"][:, None]]
+    commands["angles"] %= ANGLES
+    return np.asarray(commands)
+
+
+def find_gaps(states: Array, shows_keys: bool, pitch_offset: int) -> Array:
+    """The gaps between `states`, which are still to be searched.
+
+    Only Defrag `shows_keys`. `pitch_offset` is the model's.
+    """
+    living = is_living(states)
+    msec = np.diff(states["commandTime"].astype(np.int64))
+    starts = np.flatnonzero(living[:-1] & living[1:] & (np.diff(states["clientNum"]) == 0) & (msec > 0))
+    commands = _last_commands(states, shows_keys, pitch_offset)
+    gaps = np.zeros(len(starts), Gap.dtype)
+    gaps["start"] = starts
+    gaps["before"] = commands[starts]
+    gaps["after"] = commands[starts + 1]
+    turns = (np.diff(commands["angles"][:, YAW]) + ANGLES // 2) % ANGLES - ANGLES // 2
+    rates = turns[starts] / msec[starts]
+    gaps["turn_before"] = (np.concatenate([rates[:1], rates[:-1]]) + rates) / 2
+    gaps["turn_after"] = (np.concatenate([rates[1:], rates[-1:]]) + rates) / 2
+    gaps["keys_known"] = shows_keys
+    gaps["miss"] = np.inf
+    return gaps
+
+
+def _last_commands(states: Array, shows_keys: bool, pitch_offset: int) -> Array:
+    """For each state, the likeliest last command. Its time and its view are certain."""
     commands = np.zeros(len(states), COMMAND)
     commands["server_time"] = states["commandTime"]
     view = np.rint(states["viewangles"] / DEGREES_PER_STEP).astype(np.int32)
-    view[:, 0] -= pitch_offset
+    view[:, PITCH] -= pitch_offset
     commands["angles"] = (view - states["delta_angles"]) % ANGLES
-    commands["weapon"] = states["weapon"]
+    commands["weapon"] = _wanted_weapons(states)
     is_firing = states["eFlags"] & codes.EF_FIRING != 0
     if shows_keys:
         keys = states["stats"][:, _DEFRAG_STAT_KEYS]
@@ -36,8 +90,9 @@ def last_commands(states: Array, shows_keys: bool, pitch_offset: int = 0) -> Arr
         is_firing |= keys & _DEFRAG_ATTACK_BIT != 0
     else:
         flags = states["pm_flags"]
-        commands["forwardmove"] = _FORWARD_OF_DIRECTION[states["movementDir"] & 7]
-        commands["rightmove"] = _RIGHT_OF_DIRECTION[states["movementDir"] & 7]
+        directions = states["movementDir"] % len(_FORWARD_OF_DIRECTION)
+        commands["forwardmove"] = _FORWARD_OF_DIRECTION[directions]
+        commands["rightmove"] = _RIGHT_OF_DIRECTION[directions]
         held = [flags & codes.PMF_JUMP_HELD != 0, flags & codes.PMF_DUCKED != 0]
         commands["upmove"] = np.select(held, [KEY, -KEY])
     commands["buttons"][is_firing] |= codes.BUTTON_ATTACK
@@ -45,21 +100,8 @@ def last_commands(states: Array, shows_keys: bool, pitch_offset: int = 0) -> Arr
     return commands
 
 
-def find_gaps(states: Array, shows_keys: bool) -> Array:
-    """The gaps."""
-    living = (states["pm_type"] == 0) & (states["stats"][:, 0] > 0)
-    msec = np.diff(states["commandTime"].astype(np.int64))
-    same = np.diff(states["clientNum"]) == 0
-    starts = np.flatnonzero(living[:-1] & living[1:] & same & (msec > 0))
-    commands = last_commands(states, shows_keys)
-    gaps = np.zeros(len(starts), Gap.dtype)
-    gaps["start"] = starts
-    gaps["before"] = commands[starts]
-    gaps["after"] = commands[starts + 1]
-    rates = _signed(np.diff(commands["angles"][:, 1]))[starts] / msec[starts]
-    padded = np.pad(rates, 1, "edge")
-    gaps["turn_before"] = (padded[:-2] + rates) / 2
-    gaps["turn_after"] = (padded[2:] + rates) / 2
-    gaps["keys_known"] = shows_keys
-    gaps["miss"] = np.inf
-    return gaps
+def _wanted_weapons(states: Array) -> Array:
+    """While a weapon is put away, the commands already ask for the next."""
+    last = len(states) - 1
+    settled = np.where(states["weaponstate"] == codes.WEAPON_DROPPING, last, np.arange(len(states)))
+    return np.asarray(states["weapon"][np.minimum.accumulate(settled[::-1])[::-1]])

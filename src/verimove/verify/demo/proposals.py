@@ -1,10 +1,13 @@
-"""The candidates that a search tries: fresh guesses from the gap's two ends, and small changes to them."""
+"""The candidates that a search tries: fresh guesses from the gap's two ends, and small changes to them.
+
+The percentages were tuned on real demos. They decide only how soon an exact candidate is found.
+"""
 
 from verimove.arithmetic import wrap
 from verimove.compiled import inline, kernel
 from verimove.layouts import ENTITY_NONE, Command
 from verimove.lowlevel.pointers import copy
-from verimove.lowlevel.vectors import dot, f32, with_z, zero
+from verimove.lowlevel.vectors import f32, with_z, zero
 from verimove.movement import KEY, codes
 from verimove.verify.demo.candidates import (
     FREE_AIM,
@@ -22,9 +25,16 @@ from verimove.verify.demo.candidates import (
 
 _FORWARD, _RIGHT, _UP = range(3)
 _WALKING_KEY = 64
+_PITCH_LIMIT = 16000  # PM_UpdateViewAngles
+_ANGLE_BITS = 16
+_LARGEST_TURN_BITS = 13
+_CLOCK_SETBACK = -2  # ms
 _MULTIPLIER = 6364136223846793005  # Knuth's, for a linear congruential generator of 64 bits
 _INCREMENT = 1442695040888963407
-_LARGEST_TURN_BITS = 13
+# What `oddness` charges.
+_PER_UNEVEN_MSEC = f32(0.1)
+_PER_KEY_CHANGE = f32(0.1)
+_PER_STEP_OF_JERK = f32(0.001)
 
 
 @kernel
@@ -47,6 +57,121 @@ def _offset(search: Search, bits: int) -> int:
     return size if below(search, 2) else -size
 
 
+# Whole candidates
+
+
+@kernel
+def propose_first(search: Search) -> None:
+    """The plainest guess: even frames, an even turn, and the last keys throughout."""
+    _divide_time(search, False)
+    _interpolate_view(search, False)
+    search.trial.speed = search.target.speed
+    search.trial.gravity = search.target.gravity
+
+
+@kernel
+def propose_guess(search: Search) -> None:
+    """A fresh guess from the gap's two ends."""
+    best = search.gap.best
+    trial = search.trial
+    copy_candidate(trial, best)
+    _divide_time(search, True)
+    _interpolate_view(search, chance(search, 50))
+    _guess_keys(search)
+    if search.gap.freedom & FREE_AIM and chance(search, 80):  # nothing at the ends shows the aim
+        for index in range(min(trial.count, best.count) - 1):
+            trial.commands[index].angles[PITCH] = best.commands[index].angles[PITCH]
+            trial.commands[index].buttons = best.commands[index].buttons
+    if chance(search, 20):
+        _shake_view(search)
+    if chance(search, 10):
+        _change_discrete(search)
+
+
+@kernel
+def propose_kick(search: Search) -> None:
+    """The best so far, with a change that a descent would not accept."""
+    copy_candidate(search.trial, search.gap.best)
+    if chance(search, 50):
+        _change_discrete(search)
+    if chance(search, 60):
+        _shake_view(search)
+
+
+@kernel
+def propose_neighbour(search: Search) -> int:
+    """A small change to the current candidate. Returns the index of the first command that it changes."""
+    trial = search.trial
+    copy_candidate(trial, search.current)
+    is_smooth = not search.gap.freedom & (FREE_AIM | FREE_SPEED | FREE_GRAVITY)
+    if trial.count == 1 or chance(search, 5 if is_smooth else 20):
+        _change_discrete(search)
+    elif not (chance(search, 85 if is_smooth else 45) and _newton_step(search)):
+        _turn_at_random(search)
+    return _first_difference(trial, search.current)
+
+
+@kernel
+def oddness(search: Search) -> float:
+    """How unlike a player's input the trial is: in uneven frames, changes of keys, and jerks of the view."""
+    gap = search.gap
+    total = f32(0)
+    previous = gap.before
+    previous_turn = round(gap.turn_before * gap.frame_msec)
+    for index in range(search.trial.count):
+        command = search.trial.commands[index]
+        total += _PER_UNEVEN_MSEC * f32(min(abs(_length(search, index) - gap.frame_msec), 4))
+        for axis in range(3):
+            if _key(command, axis) != _key(previous, axis):
+                total += _PER_KEY_CHANGE
+        turn = wrap(command.angles[YAW] - previous.angles[YAW], _ANGLE_BITS)
+        total += _PER_STEP_OF_JERK * f32(abs(turn - previous_turn))
+        previous = command
+        previous_turn = turn
+    return total
+
+
+@inline
+def _first_difference(one: Candidate, other: Candidate) -> int:
+    if one.speed != other.speed or one.gravity != other.gravity:
+        return 0
+    last = min(one.count, other.count) - 1
+    for index in range(last):
+        ours = one.commands[index]
+        theirs = other.commands[index]
+        if ours.angles[YAW] != theirs.angles[YAW] or not differ_only_in_yaw(ours, theirs):
+            return index
+    return last
+
+
+@inline
+def differ_only_in_yaw(a: Command, b: Command) -> bool:
+    """Whether all else that a search changes is the same in two commands."""
+    same_keys = a.forwardmove == b.forwardmove and a.rightmove == b.rightmove and a.upmove == b.upmove
+    same_weapon = a.angles[PITCH] == b.angles[PITCH] and a.buttons == b.buttons and a.weapon == b.weapon
+    return same_keys and same_weapon and a.server_time == b.server_time
+
+
+@kernel
+def _change_discrete(search: Search) -> None:
+    """Change anything but the view."""
+    trial = search.trial
+    freedom = search.gap.freedom
+    if freedom & FREE_SPEED and chance(search, 40):
+        trial.speed = max(trial.speed + _offset(search, 6), 1)
+    elif freedom & FREE_GRAVITY and chance(search, 40):
+        trial.gravity = max(trial.gravity + _offset(search, 8), 1)
+    elif chance(search, 60 if freedom & FREE_LENGTHS else 5):
+        _change_lengths(search)
+    elif chance(search, 50 if search.gap.miss == f32(0) or freedom & FREE_AIM else 8):
+        _change_buttons(search)
+    else:
+        _change_keys(search)
+
+
+# The commands' lengths
+
+
 @inline
 def _begins_at(search: Search, index: int) -> int:
     return search.trial.commands[index - 1].server_time if index else search.start.commandTime
@@ -58,71 +183,67 @@ def _length(search: Search, index: int) -> int:
 
 
 @inline
-def _key(command: Command, axis: int) -> int:
-    if axis == _FORWARD:
-        return command.forwardmove
-    return command.rightmove if axis == _RIGHT else command.upmove
+def _time_unit(search: Search) -> int:
+    return 1 if search.gap.freedom & FREE_LENGTHS else search.gap.frame_msec
 
 
 @kernel
-def _set_key(command: Command, axis: int, value: int) -> None:
-    if axis == _FORWARD:
-        command.forwardmove = value
-    elif axis == _RIGHT:
-        command.rightmove = value
-    else:
-        command.upmove = value
-
-
-@kernel
-def _switch_key(search: Search, axis: int, old: int, new: int) -> None:
-    """Have an axis go from `old` to `new`, as one key is released and another pressed at random times.
-
-    In the frame in which a key changes, CL_KeyState weighs it by the share of the frame that it was down.
-    """
-    trial = search.trial
-    frame = search.gap.frame_msec
-    is_timed = chance(search, int(search.tune[20]))
-    released = below(search, trial.count * frame)
-    pressed = released if old == new or chance(search, int(search.tune[21])) else below(search, trial.count * frame)
-    if not is_timed:
-        released -= released % frame
-        pressed -= pressed % frame
-    for index in range(trial.count):
-        old_msec = min(max(released - index * frame, 0), frame)
-        new_msec = frame - min(max(pressed - index * frame, 0), frame)
-        value = old if old == new else int(old * old_msec / frame) + int(new * new_msec / frame)
-        _set_key(trial.commands[index], axis, value)
-
-
-@kernel
-def _divide_time(search: Search, shuffled: bool) -> None:
+def _divide_time(search: Search, any_count: bool) -> None:
     """Cut the gap into commands of the usual length, and give what is left over to random ones.
 
     A client's frames are steady, but at each snapshot CL_AdjustTimeDelta moves its clock by 1 or -2 ms.
     """
     trial = search.trial
+    frame = search.gap.frame_msec
     duration = search.target.commandTime - search.start.commandTime
-    count = (duration + search.gap.frame_msec // 2) // search.gap.frame_msec
-    if shuffled and search.gap.freedom & FREE_LENGTHS and chance(search, 10):
+    count = (duration + frame // 2) // frame
+    if any_count and search.gap.freedom & FREE_LENGTHS and chance(search, 10):
         count += _offset(search, 1)
     trial.count = min(max(count, 1), duration, MAX_COMMANDS)
     # Until the last loop, `server_time` is a command's length.
     for index in range(trial.count):
         copy(trial.commands[index], search.gap.after)
-        trial.commands[index].server_time = search.gap.frame_msec
-    spare = duration - trial.count * search.gap.frame_msec
-    unit = _time_unit(search)
+        trial.commands[index].server_time = frame
+    spare = duration - trial.count * frame
     while spare:
         command = trial.commands[below(search, trial.count)]
-        change = min(max(unit, spare // trial.count), spare) if spare > 0 else -2
-        change = max(change, 1 - command.server_time)
+        if spare > 0:
+            change = min(max(_time_unit(search), spare // trial.count), spare)
+        else:
+            change = max(_CLOCK_SETBACK, 1 - command.server_time)
         command.server_time += change
         spare -= change
-    time = search.start.commandTime
     for index in range(trial.count):
-        time += trial.commands[index].server_time
-        trial.commands[index].server_time = time
+        trial.commands[index].server_time += _begins_at(search, index)
+
+
+@kernel
+def _change_lengths(search: Search) -> None:
+    """Split a command in two, merge two, or move time from one to another."""
+    trial = search.trial
+    commands = trial.commands
+    index = below(search, trial.count)
+    unit = _time_unit(search)
+    kind = below(search, 10 if unit == 1 else 2)
+    if kind == 0 or trial.count == 1:
+        units = _length(search, index) // unit
+        if units > 1 and trial.count < MAX_COMMANDS:
+            for later in range(trial.count, index, -1):
+                copy(commands[later], commands[later - 1])
+            trial.count += 1
+            commands[index].server_time = _begins_at(search, index) + unit * (1 + below(search, units - 1))
+    elif kind == 1:
+        trial.count -= 1
+        for later in range(below(search, trial.count), trial.count):
+            copy(commands[later], commands[later + 1])
+    else:
+        other = (index + 1 + below(search, trial.count - 1)) % trial.count
+        msec = min(abs(_offset(search, 2)), _length(search, index) - 1)
+        for between in range(min(index, other), max(index, other)):
+            commands[between].server_time += msec if other < index else -msec
+
+
+# The view. That of the last command is known.
 
 
 @kernel
@@ -131,9 +252,9 @@ def _interpolate_view(search: Search, curved: bool) -> None:
     gap = search.gap
     trial = search.trial
     begin = search.start.commandTime
-    duration = trial.commands[trial.count - 1].server_time - begin
+    duration = search.target.commandTime - begin
     for axis in (PITCH, YAW):
-        turn = wrap(gap.after.angles[axis] - gap.before.angles[axis], 16)
+        turn = wrap(gap.after.angles[axis] - gap.before.angles[axis], _ANGLE_BITS)
         for index in range(trial.count - 1):
             done = (trial.commands[index].server_time - begin) / duration
             angle = turn * done
@@ -142,151 +263,31 @@ def _interpolate_view(search: Search, curved: bool) -> None:
                 late = gap.turn_after * duration - turn
                 angle += done * (1 - done) * (early * (1 - done) - late * done)
             trial.commands[index].angles[axis] = gap.before.angles[axis] + round(angle)
-
-
-@kernel
-def _guess_keys(search: Search) -> None:
-    """A state shows the direction of the last keys that were down, and not whether they still are."""
-    gap = search.gap
-    was_idle = chance(search, 15)
-    is_idle = chance(search, 15) and not gap.keys_known
-    pace = _WALKING_KEY if chance(search, 8) else KEY
-    for axis in (_FORWARD, _RIGHT):
-        old = 0 if was_idle else _key(gap.before, axis)
-        new = 0 if is_idle else _key(gap.after, axis)
-        _switch_key(search, axis, _full(old, pace), _full(new, pace))
-    old = _full(gap.before.upmove, KEY)
-    new = gap.after.upmove
-    if not new and not gap.keys_known and search.target.groundEntityNum == ENTITY_NONE:
-        new = KEY if chance(search, 70 if old > 0 else 25) else 0  # no state shows a jump that waits
-    _switch_key(search, _UP, old, new)
-    for index in range(search.trial.count):
-        if pace == _WALKING_KEY:
-            search.trial.commands[index].buttons |= codes.BUTTON_WALKING
-
-
-@inline
-def _full(value: int, pace: int) -> int:
-    if value == 0:
-        return 0
-    return pace if value > 0 else -pace
-
-
-@kernel
-def propose_first(search: Search) -> None:
-    """The plainest guess: even frames, an even turn, and the last keys throughout."""
-    _divide_time(search, False)
-    _interpolate_view(search, False)
-    search.trial.speed = search.target.speed
-    search.trial.gravity = search.target.gravity
-    search.first_changed = 0
-
-
-@kernel
-def oddness(search: Search) -> float:
-    """How unlike a player's input the trial is: in uneven frames, changes of keys, and jerks of the view."""
-    trial = search.trial
-    gap = search.gap
-    uneven = 0
-    changes = 0
-    jerk = 0
-    previous = gap.before
-    previous_turn = round(gap.turn_before * search.gap.frame_msec)
-    for index in range(trial.count):
-        command = trial.commands[index]
-        uneven += min(abs(_length(search, index) - search.gap.frame_msec), 4)
-        for axis in range(3):
-            if _key(command, axis) != _key(previous, axis):
-                changes += 1
-        turn = wrap(command.angles[YAW] - previous.angles[YAW], 16)
-        jerk += abs(turn - previous_turn)
-        previous = command
-        previous_turn = turn
-    return search.tune[0] * f32(uneven) + search.tune[1] * f32(changes) + search.tune[2] * f32(jerk) / f32(1000)
-
-
-@kernel
-def propose_guess(search: Search) -> None:
-    """A fresh guess from the gap's two ends."""
-    copy_candidate(search.trial, search.gap.best)
-    _divide_time(search, True)
-    _interpolate_view(search, chance(search, 50))
-    _guess_keys(search)
-    if chance(search, int(search.tune[11])):
-        _shake_view(search)
-    if chance(search, int(search.tune[3])):
-        _change_discrete(search)
-    search.first_changed = 0
-
-
-@kernel
-def propose_kick(search: Search) -> None:
-    """The best so far, with a change that a descent would not accept."""
-    trial = search.trial
-    copy_candidate(trial, search.gap.best)
-    if chance(search, 50):
-        _change_discrete(search)
-    if chance(search, 60):
-        _shake_view(search)
-    search.first_changed = 0
+    # A pitch past the limit moves `delta_angles` by the excess, which gives that pitch away.
+    delta = search.target.delta_angles[PITCH]
+    excess = wrap(search.start.delta_angles[PITCH] - delta, _ANGLE_BITS)
+    if excess and trial.count > 1:
+        limit = _PITCH_LIMIT if excess > 0 else -_PITCH_LIMIT
+        trial.commands[below(search, trial.count - 1)].angles[PITCH] = limit - delta
 
 
 @kernel
 def _shake_view(search: Search) -> None:
-    """Turn every command but the last at random, by amounts of one scale, which grows with the gap's turn."""
-    gap = search.gap
-    rate = abs(gap.turn_before) + abs(gap.turn_after)
-    most = 4 + int(rate * search.tune[12]) + (1 << below(search, int(search.tune[15])))
-    most = most >> below(search, 3)
+    """Turn every command at random, by amounts of one scale, which grows with the rate of turning."""
+    rate = abs(search.gap.turn_before) + abs(search.gap.turn_after)
+    most = 4 + int(4 * rate) + (1 << below(search, 10)) >> below(search, 3)
     for index in range(search.trial.count - 1):
         search.trial.commands[index].angles[YAW] += below(search, 2 * most + 1) - most
 
 
 @kernel
-def propose_neighbour(search: Search) -> None:
-    """A small change to the current candidate."""
-    trial = search.trial
-    copy_candidate(trial, search.current)
-    kind = below(search, 100)
-    if trial.count == 1 or kind < search.tune[4]:
-        _change_discrete(search)
-    elif chance(search, int(search.tune[5])) and _newton_step(search):
-        pass
-    else:
-        _turn_at_random(search)
-    search.first_changed = _first_difference(trial, search.current)
-
-
-@inline
-def _first_difference(one: Candidate, other: Candidate) -> int:
-    if one.speed != other.speed or one.gravity != other.gravity:
-        return 0
-    last = min(one.count, other.count) - 1
-    for index in range(last):
-        a = one.commands[index]
-        b = other.commands[index]
-        if a.angles[YAW] != b.angles[YAW] or not differ_only_in_yaw(a, b):
-            return index
-    return last
-
-
-@inline
-def differ_only_in_yaw(a: Command, b: Command) -> bool:
-    """Whether all else that a search changes is the same in two commands."""
-    same_keys = a.forwardmove == b.forwardmove and a.rightmove == b.rightmove and a.upmove == b.upmove
-    same_aim = a.angles[PITCH] == b.angles[PITCH] and a.buttons == b.buttons
-    return same_keys and same_aim and a.server_time == b.server_time
-
-
-@kernel
 def _turn_at_random(search: Search) -> None:
-    """Turn one command, two against each other, or a run of them. The last one's view is known."""
+    """Turn one command, two against each other, or a run of them."""
     commands = search.trial.commands
-    free = search.trial.count - 1
-    first = below(search, free)
-    second = below(search, free)
+    first = below(search, search.trial.count - 1)
+    second = below(search, search.trial.count - 1)
     steps = _offset(search, _LARGEST_TURN_BITS)
-    axis = PITCH if chance(search, 25 if search.gap.freedom & FREE_AIM else 2) else YAW
+    axis = PITCH if chance(search, 35 if search.gap.freedom & FREE_AIM else 8) else YAW
     kind = below(search, 3)
     if first == second or kind == 0:
         commands[first].angles[axis] += steps
@@ -303,7 +304,8 @@ def _newton_step(search: Search) -> bool:
     """Turn a random subset of the commands by the least that would cancel the origin's error.
 
     The game rounds the velocity after each command. So a turn that is too small to change the rounded
-    velocity moves the gap's end exactly as it moves that command's end, and such turns add up.
+    velocity moves the gap's end exactly as it moves that command's end, and such turns add up. This is a step
+    of Levenberg and Marquardt, with a random damping. Returns False if it turns nothing.
     """
     trial = search.trial
     free = trial.count - 1
@@ -325,55 +327,109 @@ def _newton_step(search: Search) -> bool:
         return False
     along_x = (yy * error.x - xy * error.y) / determinant
     along_y = (xx * error.y - xy * error.x) / determinant
-    moved = False
+    turned = False
     for index in range(free):
         slope = search.slopes[index]
         steps = slope.x * along_x + slope.y * along_y
         if chosen >> index & 1 and 0.5 < abs(steps) < 1 << _LARGEST_TURN_BITS:
             trial.commands[index].angles[YAW] += round(steps)
-            moved = True
-    return moved
+            turned = True
+    return turned
+
+
+# Keys and buttons
+
+
+@inline
+def _key(command: Command, axis: int) -> int:
+    if axis == _FORWARD:
+        return command.forwardmove
+    return command.rightmove if axis == _RIGHT else command.upmove
 
 
 @kernel
-def _change_discrete(search: Search) -> None:
-    """Change anything but the view."""
-    trial = search.trial
-    freedom = search.gap.freedom
-    kind = below(search, 100)
-    if kind < 30 and freedom & FREE_SPEED:
-        trial.speed = max(trial.speed + _offset(search, 6), 1)
-    elif kind < 30 and freedom & FREE_GRAVITY:
-        trial.gravity = max(trial.gravity + _offset(search, 8), 1)
-    elif kind < (search.tune[14] if freedom & FREE_LENGTHS else 5):
-        _change_lengths(search)
-    elif kind < 94:
-        _change_keys(search)
+def _set_key(command: Command, axis: int, value: int) -> None:
+    if axis == _FORWARD:
+        command.forwardmove = value
+    elif axis == _RIGHT:
+        command.rightmove = value
     else:
-        _change_buttons(search)
+        command.upmove = value
+
+
+@inline
+def _held(value: int, pace: int) -> int:
+    """The value of the same key when it is down for a whole frame."""
+    if value == 0:
+        return 0
+    return pace if value > 0 else -pace
+
+
+@inline
+def _pace(command: Command) -> int:
+    return _WALKING_KEY if command.buttons & codes.BUTTON_WALKING else KEY
+
+
+@kernel
+def _switch_key(search: Search, axis: int, old: int, new: int) -> None:
+    """Have an axis go from `old` to `new`, as one key is released and another pressed at random times.
+
+    In the frame in which a key changes, CL_KeyState weighs it by the share of the frame that it was down.
+    """
+    trial = search.trial
+    frame = search.gap.frame_msec
+    released = below(search, trial.count * frame)
+    pressed = released if chance(search, 60) else below(search, trial.count * frame)
+    if chance(search, 50):
+        released -= released % frame
+        pressed -= pressed % frame
+    for index in range(trial.count):
+        old_msec = min(max(released - index * frame, 0), frame)
+        new_msec = frame - min(max(pressed - index * frame, 0), frame)
+        value = old if old == new else int(old * old_msec / frame) + int(new * new_msec / frame)
+        _set_key(trial.commands[index], axis, value)
+
+
+@kernel
+def _guess_keys(search: Search) -> None:
+    """A state shows the direction of the last keys that were down, and not whether they still are."""
+    gap = search.gap
+    was_idle = chance(search, 15)
+    is_idle = chance(search, 15) and not gap.keys_known
+    pace = _WALKING_KEY if chance(search, 8) else KEY
+    for axis in (_FORWARD, _RIGHT):
+        old = 0 if was_idle else _key(gap.before, axis)
+        new = 0 if is_idle else _key(gap.after, axis)
+        _switch_key(search, axis, _held(old, pace), _held(new, pace))
+    old = _held(gap.before.upmove, KEY)
+    new = gap.after.upmove
+    if not new and not gap.keys_known and search.target.groundEntityNum == ENTITY_NONE:
+        new = KEY if chance(search, 70 if old > 0 else 25) else 0  # no state shows a jump that waits
+    _switch_key(search, _UP, old, new)
+    if pace == _WALKING_KEY:
+        for index in range(search.trial.count):
+            search.trial.commands[index].buttons |= codes.BUTTON_WALKING
 
 
 @kernel
 def _change_keys(search: Search) -> None:
-    """Press or release one or two keys, over the whole gap, its start, its end or some of its middle."""
+    """Change one key's value, the time at which it switches, or one or two keys over part of the gap."""
     trial = search.trial
+    commands = trial.commands
     first = 0 if chance(search, 35) else below(search, trial.count)
     last = trial.count - 1 if chance(search, 35) else first + below(search, trial.count - first)
     axis = below(search, 3)
-    kind = below(search, 100)
-    if kind < search.tune[22]:
-        _change_one_value(search, trial.commands[first], axis)
-        return
-    if kind < search.tune[22] + search.tune[23]:
-        old = _full(_key(trial.commands[0] if chance(search, 50) else search.gap.before, axis), KEY)
-        _switch_key(search, axis, old, _full(_key(trial.commands[trial.count - 1], axis), KEY))
-        return
-    for each in range(3):
-        if each == axis or (each != _UP and chance(search, 25)):
-            value = _any_key(search)
-            for index in range(first, last + 1):
-                is_walking = trial.commands[index].buttons & codes.BUTTON_WALKING
-                _set_key(trial.commands[index], each, _full(value, _WALKING_KEY if is_walking else KEY))
+    if chance(search, 55):
+        _change_one_value(search, commands[below(search, trial.count)], axis)
+    elif chance(search, 50):
+        old = _key(commands[0] if chance(search, 50) else search.gap.before, axis)
+        _switch_key(search, axis, _held(old, KEY), _held(_key(commands[trial.count - 1], axis), KEY))
+    else:
+        for each in range(3):
+            if each == axis or (each != _UP and chance(search, 25)):
+                sign = below(search, 3) - 1
+                for index in range(first, last + 1):
+                    _set_key(commands[index], each, sign * _pace(commands[index]))
 
 
 @kernel
@@ -384,64 +440,26 @@ def _change_one_value(search: Search, command: Command, axis: int) -> None:
     if search.gap.freedom & FREE_KEY_VALUES and chance(search, 50):
         value = min(max(value + _offset(search, 6), -KEY), KEY)
     else:
-        full = _full(value, KEY) if value and chance(search, 80) else KEY * _offset(search, 0)
-        value = int(full * below(search, frame + 1) / frame)
+        sign = value if value and chance(search, 80) else _offset(search, 0)
+        value = int(_held(sign, _pace(command)) * below(search, frame + 1) / frame)
     _set_key(command, axis, value)
-
-
-@inline
-def _any_key(search: Search) -> int:
-    return KEY * (below(search, 3) - 1)
 
 
 @kernel
 def _change_buttons(search: Search) -> None:
-    """Press or release the trigger or the key for walking, before or after some moment."""
+    """Change the trigger, the key for walking or the weapon, before or after some moment."""
     trial = search.trial
-    button = codes.BUTTON_ATTACK if chance(search, 60) else codes.BUTTON_WALKING
+    kind = below(search, 5)
     moment = below(search, trial.count)
     is_before = chance(search, 50)
-    is_down = chance(search, 50)
+    is_on = chance(search, 50)
+    button = codes.BUTTON_WALKING if kind == 0 else codes.BUTTON_ATTACK
     for index in range(0 if is_before else moment, moment + 1 if is_before else trial.count):
         command = trial.commands[index]
-        command.buttons = command.buttons | button if is_down else command.buttons & ~button
-        if button == codes.BUTTON_WALKING:
+        if kind == 1:
+            command.weapon = search.gap.after.weapon if is_on else search.gap.before.weapon
+        else:
+            command.buttons = command.buttons | button if is_on else command.buttons & ~button
+        if kind == 0:
             for axis in range(3):
-                _set_key(command, axis, _full(_key(command, axis), _WALKING_KEY if is_down else KEY))
-
-
-@kernel
-def _change_lengths(search: Search) -> None:
-    """Move time from one command to another, split one in two, or merge two."""
-    trial = search.trial
-    commands = trial.commands
-    index = below(search, trial.count)
-    unit = _time_unit(search)
-    kind = below(search, 10 if unit == 1 else 2)
-    if kind == 0 or trial.count == 1:
-        units = _length(search, index) // unit
-        if units > 1 and trial.count < MAX_COMMANDS:
-            _repeat_command(trial, index)
-            commands[index].server_time = _begins_at(search, index) + unit * (1 + below(search, units - 1))
-    elif kind == 1:
-        index = below(search, trial.count - 1)
-        trial.count -= 1
-        for later in range(index, trial.count):
-            copy(commands[later], commands[later + 1])
-    else:
-        other = (index + 1 + below(search, trial.count - 1)) % trial.count
-        msec = min(abs(_offset(search, 2)), _length(search, index) - 1)
-        for between in range(min(index, other), max(index, other)):
-            commands[between].server_time += msec if other < index else -msec
-
-
-@inline
-def _time_unit(search: Search) -> int:
-    return 1 if search.gap.freedom & FREE_LENGTHS else search.gap.frame_msec
-
-
-@inline
-def _repeat_command(trial: Candidate, index: int) -> None:
-    for later in range(trial.count, index, -1):
-        copy(trial.commands[later], trial.commands[later - 1])
-    trial.count += 1
+                _set_key(command, axis, _held(_key(command, axis), _pace(command)))

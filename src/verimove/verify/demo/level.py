@@ -1,0 +1,309 @@
+"""The check of one part of a demo, in which the map and the rules of movement stay the same."""
+
+import collections
+import dataclasses
+import functools
+import itertools
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from verimove.arguments import Array, Progress
+from verimove.demos import CS_PLAYERS, CS_SYSTEMINFO, Demo, Run, Server, playable, timed_runs
+from verimove.errors import BadInput
+from verimove.game import MAX_CLIENTS, Game
+from verimove.io import StrPath
+from verimove.maps import COLLISIONS, World
+from verimove.movement import PLAYER_STATE, Model, Quake3, from_qvm
+from verimove.qvm import EngineName, Module
+from verimove.verify.demo import movement_faults, server_faults
+from verimove.verify.demo.game_replay import GameReplay
+from verimove.verify.demo.gaps import durations, find_gaps, is_living
+from verimove.verify.demo.recovery import Recovery
+from verimove.verify.demo.search import ModelSearch
+from verimove.verify.demo.surroundings import Cause, Surroundings
+
+_PLAIN_MODS = "", "baseq3", "baseoa"  # whose movement the built-in model is
+_VQ3_MODS = "defrag", "osp"  # whose "vq3" is that movement, but for a few rare frames
+_PMOVE_MSEC_RANGE = 8, 33  # ClientThink_real
+_RESTART_FLAG = 4  # of a snapshot
+_LEAST_HOSTED_SNAPSHOTS = 3
+_MOST_GAMES = 64  # for one part; the longest stretches between restarts get one each
+_MOST_MISFITS = 0.1  # the share of states at which a map without a checksum may be at odds with them
+_GAME_IN_STEP = 0.95  # the share of the model's gaps that a game must explain, to overrule the model
+_UNSENT_FIELDS = "pmove_framecount", "jumppad_frame", "externalEventTime", "ping", "entityEventSequence"
+_SHORT_FIELDS = "stats", "persistant", "ammo", "pm_flags", "eFlags", "delta_angles", "eventSequence"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """The arguments of `check_demo` that say how to replay."""
+
+    module: Module | None
+    model: Model | None
+    files: Sequence[StrPath] | None
+    cvars: dict[str, float | str]
+    engine: EngineName
+    fixed_collision: bool
+    effort: float
+    threads: int | None
+    record: bool
+
+
+class Level:
+    """The `snapshots` of a `demo` on one `world`. `check` recovers their commands and looks for faults.
+
+    Indexes of states count from the first of those snapshots.
+    """
+
+    def __init__(self, demo: Demo, snapshots: range, server: Server, world: World, options: Options) -> None:
+        self.demo = demo
+        self.snapshots = snapshots
+        self.server = server
+        self.states = playable(demo.states[snapshots.start : snapshots.stop], server.mod)
+        self.server_times = demo.server_times[snapshots.start : snapshots.stop]
+        self.runs = timed_runs(self.states, self.server_times, server) if server.mod == "defrag" else []
+        self.faults: list[str] = []
+        self.replays: list[GameReplay] = []
+        self._options = options
+        self._is_its_map = server.map_checksum is not None
+        self._breaks_rules: set[int] = set()
+
+        model = options.model or self._model()
+        if options.model is None and options.module is None:  # other mods keep other things there
+            self.states["stats"][:, 1] = 0
+            self.states["weapon"] %= self.states["ammo"].shape[1]
+        gaps = find_gaps(self.states, server.mod == "defrag", model.pitch_offset)
+        surroundings = Surroundings(demo, snapshots.start, self.states, world, self._is_its_map)
+        self.recovery = Recovery(gaps, self.states, world, self._search_with(model), surroundings)
+        self.is_explained = np.zeros(len(gaps), bool)
+
+    @property
+    def knows_movement(self) -> bool:
+        """Whether the model is that of the demo's mod, or very nearly."""
+        server = self.server
+        if self._options.module:
+            return server.is_mod_of(self._options.module)
+        is_plain = server.mod in _PLAIN_MODS and server.info.get("fs_game", "").lower() in _PLAIN_MODS
+        return is_plain or (server.mod in _VQ3_MODS and server.physics in (None, "vq3"))
+
+    def _model(self) -> Model:
+        options = self._options
+        if options.module is None:
+            return Quake3(snap="none" if self.server.pmove_float else "even")
+        find = functools.partial(from_qvm, options.module, engine=options.engine, files=options.files)
+        model = find(options.cvars)
+        if self.server.physics in model.profile.physics and model.profile.switch not in options.cvars:
+            return find(options.cvars, physics=self.server.physics)
+        return model
+
+    @property
+    def _pmove_msec(self) -> int:
+        return int(np.clip(self.server.pmove_msec, *_PMOVE_MSEC_RANGE))
+
+    def _search_with(self, model: Model) -> ModelSearch:
+        server = self.server
+        wanted = {"pmove_fixed": int(server.pmove_fixed), "pmove_msec": self._pmove_msec}
+        wanted["pmove_float"] = int(server.pmove_float)
+        settings = {name: value for name, value in wanted.items() if name in model.default_settings}
+        return ModelSearch(model, settings, self._options.threads)
+
+    def check(self, progress: Progress) -> None:
+        """Fill in `is_explained`, `faults` and `replays`."""
+        recovery = self.recovery
+        effort = self._options.effort
+        recovery.choose_frames(self._pmove_msec if self.server.pmove_fixed else None)
+        recovery.search_briefly()
+        recovery.find_causes()
+        if None in recovery.causes.values():
+            self._require_fitting_map()
+            recovery.choose_arithmetic(self._other_arithmetics())
+        bent = movement_faults.bent_rule(recovery) if self.knows_movement else None
+        if bent:
+            self._add_fault(*bent)
+        else:
+            recovery.search_on(effort if self.knows_movement else effort / 10, progress)
+        self.is_explained = recovery.gaps["miss"] == 0
+        if self._options.module and len(recovery.gaps):
+            self._replay_in_games(0 if bent else effort, progress)
+        if self.knows_movement and not bent:
+            self._find_movement_faults()
+        self._find_server_faults()
+
+    def _require_fitting_map(self) -> None:
+        if not self._is_its_map and self.knows_movement:
+            share = self.recovery.surroundings.misfits[is_living(self.states)].mean()
+            if share > _MOST_MISFITS:
+                raise BadInput(
+                    f"{self.demo.source}: {self.recovery.world.source} is a different map from the one "
+                    f"that it was recorded on: in {share:.0%} of the snapshots, the player would be inside "
+                    "a wall or stand on nothing"
+                )
+
+    def _other_arithmetics(self) -> list[tuple[World, ModelSearch]]:
+        """A fork may not say whose collision it has, and a 32-bit server is closer to Quake3e's."""
+        world = self.recovery.world
+        if self._options.fixed_collision:
+            return []
+        others = [world.with_collision(name) for name in COLLISIONS if name != world.collision]
+        return [(other, self.recovery.search) for other in others]
+
+    # The whole game
+
+    def _replay_in_games(self, effort: float, progress: Progress) -> None:
+        """Host a game for each stretch between restarts. It overrules the model where it is in step."""
+        by_model = self.is_explained
+        by_game = np.zeros_like(by_model)
+        is_hosted = np.zeros_like(by_model)
+        starts = self.recovery.gaps["start"]
+        for snapshots in self._stretches_between_restarts():
+            replay = self._best_replay(snapshots, effort, progress)
+            self.replays.append(replay)
+            by_game |= replay.is_exact
+            is_hosted |= (starts >= snapshots.start) & (starts < snapshots[-1])
+        overrules = self._is_alone() and by_game[by_model].sum() >= _GAME_IN_STEP * by_model.sum()
+        self.is_explained = by_game | (by_model & ~(is_hosted & overrules))
+
+    def _stretches_between_restarts(self) -> list[range]:
+        flags = self.demo.snapshot_flags[self.snapshots.start : self.snapshots.stop]
+        restarts = (np.diff(flags & _RESTART_FLAG) != 0) | (np.diff(self.server_times.astype(np.int64)) < 0)
+        bounds = [0, *(np.flatnonzero(restarts) + 1).tolist(), len(self.states)]
+        stretches = [range(*pair) for pair in itertools.pairwise(bounds)]
+        longest = sorted(stretches, key=len, reverse=True)[:_MOST_GAMES]
+        return sorted((each for each in longest if len(each) >= _LEAST_HOSTED_SNAPSHOTS), key=min)
+
+    def _best_replay(self, snapshots: range, effort: float, progress: Progress) -> GameReplay:
+        """Missiles and movers depend on the length of a frame, which not every demo gives."""
+        replays: list[GameReplay] = []
+        for frame_msec in server_faults.likely_frame_msecs(self.server, self.server_times):
+            if replays and not (self._is_alone() and self._leaves_knockback(replays[-1])):
+                break
+            replay = GameReplay(self._host(frame_msec), self.recovery, self.server_times, snapshots, frame_msec)
+            replay.run(self.server, effort, progress)
+            replays.append(replay)
+        return max(replays, key=lambda each: each.is_exact.sum())
+
+    def _leaves_knockback(self, replay: GameReplay) -> bool:
+        causes = self.recovery.causes
+        return any(causes[each] in (Cause.KNOCKBACK, Cause.MOVER) for each in causes if not replay.is_exact[each])
+
+    def _host(self, frame_msec: int) -> Game:
+        options = self._options
+        assert options.module
+        cvars: dict[str, object] = {"fraglimit": 0, "sv_fps": 1000 // frame_msec, **self.server.cvars}
+        for name in ("g_speed", "g_gravity"):  # where the server is silent, the states show them
+            others = server_faults.undeclared_values(self.states, name, [server_faults.FAIR_SETTINGS[name]])
+            if name not in cvars and 2 * len(others) > len(self.states):
+                cvars[name] = int(others[0])
+        with warnings.catch_warnings(action="ignore"):  # of cvars that the module insists on
+            return Game(
+                options.module,
+                self.recovery.world,
+                cvars=cvars | options.cvars,
+                files=options.files,
+                stand_in=True,
+                record=options.record,
+                engine=options.engine,
+            )
+
+    def _is_alone(self) -> bool:
+        """Whether the server had no other client, who could have opened a door or taken an item."""
+        slots = {*self.demo.config_strings(self.snapshots.start)}
+        slots |= {each.index for each in self.demo.config_changes if each.snapshot in self.snapshots}
+        return sum(CS_PLAYERS <= index < CS_PLAYERS + MAX_CLIENTS for index in slots) <= 1
+
+    def replayed(self, run: Run) -> Run | None:
+        """The same run by the hosted game's timer, if the game played all of it with no reset."""
+        for replay in self.replays:
+            first = replay.snapshots.start
+            if run.start in replay.snapshots and not any(run.start <= at <= run.finish for at in replay.resets):
+                cvars = {name.lower(): value for name, value in replay.game.cvars.items()}
+                server = Server(self.demo.source, {})
+                server.info = cvars
+                for each in timed_runs(replay.reached, self.server_times[first : replay.snapshots.stop], server):
+                    if each.finish + first >= run.finish - 1:
+                        return each
+        return None
+
+    def differing_fields(self) -> collections.Counter[str]:
+        """For each field that a demo holds, the snapshots at which a game's state differs without a reset."""
+        counts: collections.Counter[str] = collections.Counter()
+        for replay in self.replays:
+            theirs = self.states[replay.snapshots.start : replay.snapshots.stop]
+            is_compared = is_living(theirs)
+            is_compared[np.array(replay.resets, int) - replay.snapshots.start] = False
+            for name in PLAYER_STATE.names or ():
+                if name not in (*_UNSENT_FIELDS, "clientNum"):
+                    pair = [each[name][is_compared] for each in (replay.reached, theirs)]
+                    ours, sent = (each.astype(np.int16) if name in _SHORT_FIELDS else each for each in pair)
+                    counts[name] += int((ours != sent).any(tuple(range(1, ours.ndim))).sum())
+        return +counts
+
+    # Faults and causes
+
+    def _add_fault(self, text: str, gaps: Array) -> None:
+        self.faults.append(text)
+        self._breaks_rules.update(gaps.tolist())
+
+    def _find_movement_faults(self) -> None:
+        if widespread := movement_faults.widespread_misses(self.recovery, self.is_explained):
+            self._add_fault(*widespread)
+            return
+        starts = self.recovery.gaps["start"]
+        is_exact_model = self._options.module is not None or self.server.mod in _PLAIN_MODS
+        jumps = movement_faults.jumps(self.recovery, self.is_explained, self._is_its_map and is_exact_model)
+        teleports = [index for index in np.flatnonzero(~self.is_explained) if self._teleports_unaided(index)]
+        for index in [*jumps, *teleports[:1]]:
+            start = int(starts[index])
+            units = np.linalg.norm(np.diff(self.states["origin"][start : start + 2], axis=0))
+            where = f"snapshot {self.snapshots.start + start:,}"
+            text = f"no input leads from {where} to the next, {units:.1f} units away, as at a splice of two runs"
+            self._add_fault(text, np.array([index]))
+
+    def _teleports_unaided(self, index: int) -> bool:
+        """A player may go to a saved place at will, but that stops the timer."""
+        start = int(self.recovery.gaps["start"][index])
+        is_timed = any(run.start is not None and run.start <= start < run.finish for run in self.runs)
+        if not is_timed or self.recovery.causes.get(index) != Cause.TELEPORT:
+            return False
+        uses_item = self.states["stats"][start, 1] != self.states["stats"][start + 1, 1]
+        return not uses_item and not self.recovery.surroundings.is_near_teleporter(start)
+
+    def servers(self, first: int, last: int) -> list[Server]:
+        """The server at one state, and after each change of its settings up to another."""
+        begin = self.snapshots.start + first
+        changes = [each.snapshot for each in self.demo.config_changes if each.index <= CS_SYSTEMINFO]
+        later = [each for each in dict.fromkeys(changes) if begin < each <= self.snapshots.start + last]
+        return [self.demo.server(each) for each in (begin, *later)]
+
+    def _find_server_faults(self) -> None:
+        if self.server.mod in (*_PLAIN_MODS, *_VQ3_MODS):
+            self.faults += server_faults.hidden_settings(self.servers(0, len(self.states) - 1), self.states)
+        self.faults += server_faults.clock_faults(self.server, self.states, self.server_times)
+        for run in self.runs:
+            self.faults += server_faults.timer_faults(run, self.states)
+            replayed = self.replayed(run)
+            if replayed and run.msec < replayed.msec - server_faults.gap_msec_at(self.states, run):
+                times = f"{run.msec / 1000:.3f} s, and the same movement takes {replayed.msec / 1000:.3f} s"
+                self.faults.append(f"the timer shows {times}")
+
+    def cause(self, index: int) -> Cause:
+        """The likely cause of an unexplained gap."""
+        gap = self.recovery.gaps[index]
+        if index in self._breaks_rules:
+            return Cause.RULES
+        if excuse := self.recovery.causes.get(index) or self.recovery.surroundings.cause(int(gap["start"])):
+            return excuse
+        if gap["miss"] == 0:
+            return Cause.GAME
+        if gap["miss"] < movement_faults.ROUNDING_MISS and self.knows_movement:
+            return Cause.ROUNDING
+        is_own_model = self._options.module or self.server.mod in _PLAIN_MODS or gap["best"]["count"] > 1
+        return Cause.INPUTS if self.knows_movement and is_own_model else Cause.MOD
+
+    def command_counts(self) -> Array:
+        """How many commands each gap has at its player's usual rate."""
+        gaps = self.recovery.gaps
+        frames = np.maximum(gaps["frame_msec"], 1)
+        return np.asarray(np.maximum((durations(gaps, self.states) + frames // 2) // frames, 1))

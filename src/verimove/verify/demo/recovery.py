@@ -1,0 +1,180 @@
+"""Recovering the commands of all gaps with a model of movement: which gaps to search, and for how long."""
+
+import collections
+from collections.abc import Sequence
+
+import numpy as np
+
+from verimove.arguments import Array, Progress
+from verimove.maps import Solid, World
+from verimove.verify.demo.candidates import FREE_KEY_VALUES, FREE_LENGTHS
+from verimove.verify.demo.gaps import can_be_searched, durations
+from verimove.verify.demo.search import ModelSearch
+from verimove.verify.demo.surroundings import Cause, Surroundings
+
+USUAL_FRAME_MSEC = 8  # 125 frames a second
+_OTHER_FRAME_MSECS = 4, 3, 5, 6, 7, 9, 10, 11, 12, 13, 16, 17, 20, 25, 33
+_SAMPLE = 64  # gaps on which a choice is tried
+_SAMPLE_TRIALS = 150
+_ARITHMETIC_SAMPLE = 2048
+_GOOD_SHARE = 0.6  # of a sample; a frame length that explains so much is kept
+# The trials that each round gives to a gap that is still unexplained.
+_FIRST_ROUNDS = 8, 300
+_LATER_ROUNDS = 1_000, 4_000, 16_000, 64_000, 256_000, 1_000_000
+_PLAUSIBLE_TRIALS = 4_000  # after rounds up to this size, keys may have any value
+_TRIALS_FOR_KEYS = 16_000  # the longest round for a gap of one command, in which only the keys are unknown
+# All later rounds together, at an effort of 1.
+_BUDGET = 3_000_000
+_BUDGET_PER_GAP = 1_000
+_GAPS_PER_REPORT = 256
+_SEARCHED_ON = None, Cause.PLAYER, Cause.MOVER, Cause.TRIGGER, Cause.MAP, Cause.KNOCKBACK, Cause.JUMP_PAD
+_FAR_MISS = 0.25  # after the first rounds, an excuse is surely the cause of one this large
+
+
+def evenly(indexes: Array, most: int) -> Array:
+    """Up to so many of the indexes, spread over all of them."""
+    return indexes[:: -(-len(indexes) // most) or 1]
+
+
+class Recovery:
+    """The search for the commands of the `gaps` between `states`, which it changes in place.
+
+    `causes` has, by its index, the excuse of each gap that the first rounds left unexplained, or None.
+    `solids` has the movers among which a gap was searched, for those that had any.
+    """
+
+    def __init__(
+        self, gaps: Array, states: Array, world: World, search: ModelSearch, surroundings: Surroundings
+    ) -> None:
+        self.gaps = gaps
+        self.states = states
+        self.world = world
+        self.search = search
+        self.surroundings = surroundings
+        self.causes: dict[int, Cause | None] = {}
+        self.solids: dict[int, tuple[Solid, ...]] = {}
+        self._searchable = np.flatnonzero(can_be_searched(gaps, states))
+
+    def tried(self, indexes: Array, trials: int, **changes: object) -> Array:
+        """A copy of some gaps, searched afresh with `changes` to their fields."""
+        gaps = self.gaps[indexes]
+        for name, value in ({"trials": 0, "miss": np.inf} | changes).items():
+            gaps[name] = value
+        gaps["best"]["count"] = 0
+        self.search.improve(self.world, gaps, self.states, trials)
+        return gaps
+
+    def choose_frames(self, fixed_msec: int | None) -> None:
+        """Set each player's usual length of a command: the `fixed_msec`, or the one that explains most."""
+        gaps = self.gaps
+        if fixed_msec:
+            gaps["frame_msec"] = fixed_msec
+            return
+        clients = self.states["clientNum"][gaps["start"][self._searchable]]
+        for client in np.unique(clients):
+            own = self._searchable[clients == client]
+            sample = self._moving_sample(own, _SAMPLE)
+            lengths = durations(gaps[own], self.states)
+            shortest = int(np.quantile(lengths, 0.25, method="lower"))
+            most = -1
+            for msec in dict.fromkeys((min(USUAL_FRAME_MSEC, shortest), shortest, *_OTHER_FRAME_MSECS)):
+                freedom = FREE_LENGTHS if (lengths % msec).any() else 0
+                exact = np.sum(self.tried(sample, _SAMPLE_TRIALS, frame_msec=msec, freedom=freedom)["miss"] == 0)
+                if exact > most + len(sample) // 16 or most < 0:  # chance alone gives a few more
+                    most = exact
+                    gaps["frame_msec"][own] = msec
+                    gaps["freedom"][own] = freedom
+                if most >= _GOOD_SHARE * len(sample):
+                    break
+
+    def choose_arithmetic(self, others: Sequence[tuple[World, ModelSearch]]) -> None:
+        """Take another world and model in place of the first, if they explain clearly more gaps.
+
+        They are tried on the gaps that are unexplained, and only if they win there, on a sample of the rest.
+        """
+        for world, search in others:
+            failed = evenly(self._unexplained(), _ARITHMETIC_SAMPLE)
+            rival = Recovery(self.gaps, self.states, world, search, self.surroundings)
+            trials = _FIRST_ROUNDS[-1]
+            if np.sum(rival.tried(failed, trials)["miss"] == 0) <= np.sum(self.tried(failed, trials)["miss"] == 0):
+                continue
+            sample = evenly(self._searchable, _ARITHMETIC_SAMPLE * 4)
+            ours, theirs = (each.tried(sample, trials)["miss"] == 0 for each in (self, rival))
+            if np.sum(theirs & ~ours) > 2 * np.sum(ours & ~theirs):
+                self.world = world
+                self.search = search
+                self.gaps["miss"] = np.inf
+                self.gaps["trials"] = 0
+                self.gaps["best"]["count"] = 0
+                self.search_briefly()
+
+    def search_briefly(self) -> None:
+        """The first rounds, which explain most gaps, and settle what the movement leaves open."""
+        gaps = self.gaps
+        for trials in _FIRST_ROUNDS:
+            is_open = (gaps["miss"][self._searchable] != 0) | (gaps["wrong_clues"][self._searchable] != 0)
+            self.improve(self._searchable[is_open], trials)
+
+    def find_causes(self) -> None:
+        """Look at the surroundings of each unexplained gap."""
+        for index in np.flatnonzero(self.gaps["miss"] != 0).tolist():
+            start = int(self.gaps["start"][index])
+            cause = self.surroundings.cause(start)
+            self.causes[index] = cause
+            if cause not in (None, Cause.LONG) and (solids := self.surroundings.standing_movers(start)):
+                self.solids[index] = solids
+        among_movers = np.array(list(self.solids), int)
+        self.gaps["miss"][among_movers] = np.inf
+        self.gaps["best"]["count"][among_movers] = 0
+        self.improve(among_movers, _FIRST_ROUNDS[-1])
+
+    def search_on(self, effort: float, progress: Progress) -> None:
+        """The later rounds. One is left out if it explains nothing in a sample of many gaps."""
+        gaps = self.gaps
+        budget = int(effort * (_BUDGET + _BUDGET_PER_GAP * len(gaps)))
+        left = budget
+        hopeful = np.array([each for each in self._unexplained().tolist() if self._is_hopeful(each)], int)
+        for trials in _LATER_ROUNDS:
+            hopeful = hopeful[gaps["miss"][hopeful] != 0]
+            if trials > _TRIALS_FOR_KEYS:
+                hopeful = hopeful[durations(gaps[hopeful], self.states) > gaps["frame_msec"][hopeful]]
+            if trials > _PLAUSIBLE_TRIALS:
+                gaps["freedom"][hopeful] |= FREE_KEY_VALUES
+            sample = evenly(hopeful, _SAMPLE // 2)
+            rest = np.setdiff1d(hopeful, sample)
+            for part in (sample, *np.split(rest, range(_GAPS_PER_REPORT, len(rest), _GAPS_PER_REPORT))):
+                if left < trials:
+                    return
+                before = gaps["trials"][part].sum()
+                self.improve(part, min(trials, left // max(len(part), 1) + 1))
+                left -= gaps["trials"][part].sum() - before
+                progress(int(budget - left), budget)
+                if part is sample and len(rest) > len(sample) and gaps["miss"][sample].all():
+                    return
+
+    def improve(self, indexes: Array, trials: int) -> None:
+        """Give some gaps more trials. Each learns its last keys before from the gap before it."""
+        gaps = self.gaps
+        later = indexes[indexes > 0]
+        later = later[(gaps["miss"][later - 1] == 0) & (gaps["start"][later - 1] + 1 == gaps["start"][later])]
+        gaps["before"][later] = gaps["best"]["commands"][later - 1, gaps["best"]["count"][later - 1] - 1]
+        groups = collections.defaultdict(list)
+        for index in indexes.tolist():
+            groups[self.solids.get(index, ())].append(index)
+        for solids, group in groups.items():
+            chosen = gaps[group]
+            world = self.world.with_solids(solids) if solids else self.world
+            self.search.improve(world, chosen, self.states, trials)
+            gaps[group] = chosen
+
+    def _unexplained(self) -> Array:
+        return np.asarray(self._searchable[self.gaps["miss"][self._searchable] != 0])
+
+    def _is_hopeful(self, index: int) -> bool:
+        cause = self.causes[index]
+        return cause is None or (cause in _SEARCHED_ON and self.gaps["miss"][index] < _FAR_MISS)
+
+    def _moving_sample(self, indexes: Array, count: int) -> Array:
+        """Any length of command explains a player who stands still."""
+        moving = indexes[self.states["velocity"][self.gaps["start"][indexes]].any(1)]
+        return evenly(moving if len(moving) else indexes, count)

@@ -1,0 +1,192 @@
+"""What lay about the player in a gap, and so the likely cause if the gap is unexplained."""
+
+import functools
+from enum import StrEnum
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.demos import Demo
+from verimove.layouts import (
+    ENTITY_NONE,
+    ENTITY_WORLD,
+    ET_GENERAL,
+    ET_MISSILE,
+    ET_MOVER,
+    ET_PLAYER,
+    MASK_PLAYERSOLID,
+    SOLID_BMODEL,
+    TR_STATIONARY,
+)
+from verimove.maps import Solid, World
+from verimove.movement import codes
+from verimove.verify.demo.gaps import LONGEST_GAP
+
+_MINS = np.array([-15, -15, -24], np.float32)
+_MAXS = np.array([15, 15, 32], np.float32)
+_CROUCHED_MAXS = np.array([15, 15, 16], np.float32)
+_STRAY = 20  # how far a player may leave the line between a gap's ends: a step up, and a little more
+_GROUND_BELOW = np.array([0, 0, 0.25], np.float32)  # PM_GroundTrace
+_PLAYER_REACH = 64  # two players' boxes, and the lag of the other's origin
+_BLAST_REACH = 200  # the BFG's splash, and a player's box
+_MOVER_TRAVEL = 64  # in a gap
+# Triggers and targets that never change a player's motion.
+_HARMLESS = (
+    *("target_starttimer", "target_stoptimer", "target_checkpoint", "target_print", "target_smallprint"),
+    *("target_speaker", "target_score", "target_location", "trigger_teleport", "trigger_hurt"),
+)
+
+
+class Cause(StrEnum):
+    """Why a gap may be unexplained. All but the last three excuse it."""
+
+    LONG = "too long to search"
+    RESPAWN = "a respawn"
+    TELEPORT = "a teleport"
+    JUMP_PAD = "a jump pad"
+    KNOCKBACK = "knockback"
+    PLAYER = "another player"
+    MOVER = "a door or another mover"
+    TRIGGER = "a trigger"
+    SETTINGS = "a change of speed or gravity"
+    MAP = "a difference in the map"
+    MOD = "the mod's own movement"
+    ROUNDING = "rounding, or inputs that the search did not find"
+    INPUTS = "inputs that the search did not find"
+    RULES = "no input gives this movement"
+
+
+class Surroundings:
+    """The map and the entities around the `states` of a `demo`, which begin with its snapshot `first`.
+
+    A method's `start` is the index among those states of the one before a gap.
+    """
+
+    def __init__(self, demo: Demo, first: int, states: Array, world: World, is_its_map: bool) -> None:
+        self._demo = demo
+        self._first = first
+        self._states = states
+        self._world = world
+        self._is_its_map = is_its_map
+
+    def entities(self, index: int) -> Array:
+        """The entities that came with one of the states."""
+        return self._demo.entities(self._first + index)
+
+    def cause(self, start: int) -> Cause | None:
+        """What happened in a gap that movement alone cannot do, if anything."""
+        old, new = self._states[start : start + 2]
+        if not 0 <= int(old["commandTime"]) >= int(new["commandTime"]) - LONGEST_GAP:
+            return Cause.LONG
+        if old["persistant"][codes.PERS_SPAWN_COUNT] != new["persistant"][codes.PERS_SPAWN_COUNT]:
+            return Cause.RESPAWN
+        if (old["eFlags"] ^ new["eFlags"]) & codes.EF_TELEPORT_BIT:
+            return Cause.TELEPORT
+        low, high = self._swept_box(start)
+        pads, triggers = self._triggers
+        if new["jumppad_ent"] or _overlaps(pads, low, high).any():
+            return Cause.JUMP_PAD
+        entities = np.concatenate([self.entities(start), self.entities(start + 1)])
+        places = entities["pos"]["trBase"]
+        distances = np.maximum(low - places, places - high).max(1, initial=0)
+        is_blast = np.isin(entities["eType"], (ET_GENERAL, ET_MISSILE)) & (entities["weapon"] != 0)
+        if _was_hit(old, new) or (distances[is_blast] < _BLAST_REACH).any():
+            return Cause.KNOCKBACK
+        if (distances[entities["eType"] == ET_PLAYER] < _PLAYER_REACH).any():
+            return Cause.PLAYER
+        grounds = {int(old["groundEntityNum"]), int(new["groundEntityNum"])}
+        if grounds - {ENTITY_NONE, ENTITY_WORLD} or len(self._movers_near(entities, start)):
+            return Cause.MOVER
+        if _overlaps(triggers, low, high).any():
+            return Cause.TRIGGER
+        if old["speed"] != new["speed"] or old["gravity"] != new["gravity"]:
+            return Cause.SETTINGS
+        if not self._is_its_map and self.misfits[start : start + 2].any():
+            return Cause.MAP
+        return None
+
+    def standing_movers(self, start: int) -> tuple[Solid, ...]:
+        """The movers near a gap that stood still at its start."""
+        near = self._movers_near(self.entities(start), start)
+        still = near[(near["pos"]["trType"] == TR_STATIONARY) & (near["apos"]["trType"] == TR_STATIONARY)]
+        places = [map(tuple, still[name]["trBase"].tolist()) for name in ("pos", "apos")]
+        solids = map(Solid, still["number"].tolist(), still["modelindex"].tolist(), *places)
+        return tuple(each for each in solids if np.isfinite(each[2:]).all() and each.entity < ENTITY_WORLD)
+
+    def is_near_teleporter(self, start: int) -> bool:
+        """Whether the player may have touched anything that teleports, on the way from the first state."""
+        state = self._states[start]
+        reach = abs(state["velocity"]) * np.diff(self._states["commandTime"][start : start + 2]) / 1000
+        low = state["origin"] + _MINS - reach - _STRAY
+        high = state["origin"] + _MAXS + reach + _STRAY
+        return bool(_overlaps(self._boxes(self._trigger_entities), low, high).any())
+
+    @functools.cached_property
+    def misfits(self) -> Array:
+        """For each state, whether the map has the player inside a wall, or standing on nothing."""
+        states = self._states
+        origins = np.nan_to_num(states["origin"])
+        hits = self._world.trace(origins, origins - _GROUND_BELOW, _MINS, _CROUCHED_MAXS, MASK_PLAYERSOLID)
+        floats = (states["groundEntityNum"] == ENTITY_WORLD) & (hits["fraction"] == 1)
+        return np.asarray((states["pm_type"] == codes.PM_NORMAL) & ((hits["allsolid"] != 0) | floats))
+
+    def _swept_box(self, start: int) -> tuple[Array, Array]:
+        ends = self._states["origin"][start : start + 2]
+        return ends.min(0) + _MINS - _STRAY, ends.max(0) + _MAXS + _STRAY
+
+    def _movers_near(self, entities: Array, start: int) -> Array:
+        bounds = self._world.model_bounds
+        models = entities["modelindex"]
+        is_mover = (entities["eType"] == ET_MOVER) & (entities["solid"] == SOLID_BMODEL)
+        movers = entities[is_mover & (models > 0) & (models < len(bounds))]
+        boxes = bounds[movers["modelindex"]].copy()
+        turned = (movers["apos"]["trType"] != TR_STATIONARY) | movers["apos"]["trBase"].any(1)
+        radii = np.linalg.norm(abs(boxes[turned]).max(1), axis=1)
+        boxes[turned] = radii[:, None, None] * np.array([[-1], [1]])
+        # A moving one may be anywhere along its path.
+        path = movers["pos"]
+        is_moving = path["trType"] != TR_STATIONARY
+        travel = abs(path["trDelta"]) * np.maximum(path["trDuration"] / 1000, 1)[:, None] + _MOVER_TRAVEL
+        boxes += path["trBase"][:, None]
+        boxes[is_moving, 0] -= travel[is_moving]
+        boxes[is_moving, 1] += travel[is_moving]
+        return np.asarray(movers[_overlaps(boxes, *self._swept_box(start))])
+
+    @functools.cached_property
+    def _trigger_entities(self) -> list[dict[str, str]]:
+        return [each for each in self._world.entities if _class_of(each).startswith("trigger_")]
+
+    @functools.cached_property
+    def _triggers(self) -> tuple[Array, Array]:
+        """The boxes of the jump pads, and of the other triggers that may change a player's motion."""
+        potent = {
+            each.get("targetname", "").lower()
+            for each in self._world.entities
+            if _class_of(each) not in _HARMLESS
+        }
+        pads = [each for each in self._trigger_entities if _class_of(each).startswith("trigger_push")]
+        others = [
+            each
+            for each in self._trigger_entities
+            if _class_of(each) not in _HARMLESS and each.get("target", "").lower() in potent
+        ]
+        return self._boxes(pads), self._boxes(others)
+
+    def _boxes(self, entities: list[dict[str, str]]) -> Array:
+        return self._world.entity_bounds(entities)
+
+
+def _class_of(entity: dict[str, str]) -> str:
+    return entity.get("classname", "").lower()
+
+
+def _overlaps(boxes: Array, low: Array, high: Array) -> Array:
+    return np.asarray(((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(1))
+
+
+def _was_hit(old: Array, new: Array) -> bool:
+    """G_Damage starts a timer of knockback only if none runs, and the grapple pulls without one."""
+    flags = old["pm_flags"] | new["pm_flags"]
+    has_new_timer = new["pm_flags"] & codes.PMF_TIME_KNOCKBACK and new["pm_time"] >= old["pm_time"]
+    is_hurt = old["damageEvent"] != new["damageEvent"]
+    return bool(has_new_timer or is_hurt or flags & codes.PMF_GRAPPLE_PULL)
