@@ -29,6 +29,10 @@ URBAN_TERROR_PITCH_OFFSET = 2000  # steps that this game adds to a command's pit
 ENTITY_WORLD = 1022
 ENTITY_NONE = 1023
 
+ET_GENERAL, ET_PLAYER, ET_ITEM, ET_MISSILE, ET_MOVER = range(5)  # an entity's eType
+SOLID_BMODEL = 0xFFFFFF  # as an entity's `solid`: it has the shape of its inline model
+TR_STATIONARY = 0
+
 
 class PlayerState(Struct):
     """playerState_t: 468 bytes."""

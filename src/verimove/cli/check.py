@@ -4,11 +4,13 @@ from pathlib import Path
 
 import msgspec
 
-from verimove import maps, recordings
+from verimove import demos, maps, recordings
+from verimove.cli.check_demo import DEFAULT_RECOVERY, RecoveryOptions, check_demo
 from verimove.cli.game_options import DEFAULT_REPLAY, ReplayOptions
 from verimove.cli.options import Json, MapName, MapPath
 from verimove.cli.output import notice, progress_bar, say, say_json
 from verimove.cli.rules import AS_RECORDED, Rules
+from verimove.errors import BadInput
 from verimove.movement import PLAYER_STATE
 from verimove.recordings import MovementRecording, Report, TabularRecording, frames_to_replay, games
 
@@ -22,16 +24,21 @@ def check(
     name: MapName = None,
     rules: Rules = AS_RECORDED,
     replay_options: ReplayOptions = DEFAULT_REPLAY,
+    recovery: RecoveryOptions = DEFAULT_RECOVERY,
     json: Json = False,
 ) -> int:
-    """Replay a recording and name the first bit that differs.
+    """Replay a recording and name the first bit that differs, or recover and judge the inputs of a demo.
 
     Parameters
     ----------
     recording
         A trace, movement or game recording: .npz, .csv, .jsonl or .parquet. Its map, and a game's module,
-        are found by their hashes.
+        are found by their hashes. Or a demo, such as a .dm_68.
     """
+    if demos.is_demo(recording):
+        return check_demo(recording, map, name, rules, replay_options, recovery, json)
+    if recovery != DEFAULT_RECOVERY:
+        raise BadInput("--out, --out-game and --effort go with a demo")
     recorded = rules.recording(recordings.load(recording))
     world = recorded.find_map(map, name)
     if isinstance(recorded, TabularRecording):

@@ -221,13 +221,18 @@ class Demo:
         The time between two game states, and a step back, count as none. Raises `BadInput` if the demo is
         shorter, or if its player is then dead or only watching.
         """
-        steps = np.diff(self.server_times.astype(np.int64), prepend=self.server_times[:1]).clip(0)
-        steps[1:][np.diff(self.game_state_indexes) != 0] = 0
-        elapsed = steps.cumsum()
+        elapsed = self._elapsed_msec
         snapshot = snapshot_at(self.source, elapsed, self.states, real(seconds, "the time in a demo"))
         server = self.server(snapshot)
         state = playable(self.states[snapshot : snapshot + 1], server.mod)
         return Moment(snapshot, int(elapsed[snapshot]) / 1000, state, server)
+
+    @functools.cached_property
+    def _elapsed_msec(self) -> Array:
+        """For each snapshot, the time since the first, as `at` counts it."""
+        steps = np.diff(self.server_times.astype(np.int64), prepend=self.server_times[:1]).clip(0)
+        steps[1:][np.diff(self.game_state_indexes) != 0] = 0
+        return np.asarray(steps.cumsum())
 
     @functools.cached_property
     def _first_snapshots(self) -> list[int]:

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from verimove.game.game import ENTITY, Game, Message, run_all
     from verimove.game.instance import Ended, engine_of
     from verimove.game.player_states import is_urban_terror, state_calls
+    from verimove.game.server import LAST_TIME
     from verimove.game.snapshot import Snapshot, module_file_name
     from verimove.game.syscalls import queries
     from verimove.game.syscalls.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, Trace

@@ -16,6 +16,7 @@ _SPAWN_CLASSES = (
     ("team_ctf_redplayer", "team_ctf_blueplayer", "team_ctf_redspawn", "team_ctf_bluespawn", "info_ut_spawn"),
 )
 _TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"([^"]*)"?|([^\0- ]+)', re.DOTALL)
+_INLINE_MODEL = re.compile(r"\*(\d{1,9})", re.ASCII)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
@@ -52,6 +53,14 @@ def numbers(value: str, count: int = 3) -> list[float]:
     """The first numbers in a value such as "0 128 24". A missing one is 0, as in the game."""
     found = [float(text) for text in _NUMBER.findall(value)[:count]]
     return found + [0.0] * (count - len(found))
+
+
+def brush_bounds(entity: Mapping[str, str], model_bounds: Array) -> Array | None:
+    """The mins and maxs (2, 3) of an entity's inline model, where it stands; or None if it has none."""
+    model = _INLINE_MODEL.fullmatch(entity.get("model", ""))
+    if not model or int(model[1]) >= len(model_bounds):
+        return None
+    return np.asarray(model_bounds[int(model[1])] + np.array(numbers(entity.get("origin", ""))))
 
 
 def spawn_points(entities: list[dict[str, str]]) -> Array:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         built_in_map,
     )
     from verimove.recordings.replay import check, frames_to_replay, replay_in_chunks, replay_runs
-    from verimove.recordings.runs import Runs, chunk_slices, state_at_rest
+    from verimove.recordings.runs import MAX_STATES, Runs, chunk_slices, state_at_rest
     from verimove.recordings.switches import switch_defaults, with_switches
 else:
     __getattr__, __dir__ = on_first_use(__name__)

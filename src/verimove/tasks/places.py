@@ -189,11 +189,9 @@ def _position(world: World, entity: dict[str, str]) -> Array:
         name = entity.get("targetname", "").lower()
         firing = (each for each in world.entities if name and each.get("target", "").lower() == name)
         entity = next((each for each in firing if "model" in each), entity)
-    origin = np.array(entities.numbers(entity.get("origin", "")))
-    model = re.fullmatch(r"\*(\d{1,9})", entity.get("model", ""), re.ASCII)
-    if not model or int(model[1]) >= len(world.model_bounds):
-        return origin
-    bounds = world.model_bounds[int(model[1])] + origin
+    bounds = entities.brush_bounds(entity, world.model_bounds)
+    if bounds is None:
+        return np.array(entities.numbers(entity.get("origin", "")))
     middle = bounds.mean(0)
     floor = world.trace(middle, (*middle[:2], bounds[0, 2]), PLAYER_MINS, PLAYER_MAXS)
     return np.asarray(floor.endpos if floor.fraction < 1 and not floor.startsolid else middle)

@@ -20,18 +20,22 @@ if TYPE_CHECKING:
     from verimove.recordings.to_game import ConsoleScript, to_demo, to_script
     from verimove.verify import campaign, port
     from verimove.verify.campaign import MOST_SAVED, Campaign, JUnitCase, save_finding, write_junit
+    from verimove.verify.demo import DemoReport, Stretch, check_demo
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
 __all__ = [
     "ConsoleScript",
+    "DemoReport",
     "GameRecording",
     "Mismatch",
     "MovementRecording",
     "Report",
+    "Stretch",
     "TraceRecording",
     "check",
+    "check_demo",
     "export",
     "export_demo",
     "load",

@@ -11,7 +11,7 @@ from verimove.compiled import apart, inline, kernel
 from verimove.game.constants import INNER_SECTORS, MAX_CLIENTS, MAX_ENTITIES, Refusal
 from verimove.game.state import EntityQueryCache, Sector, ServerContext
 from verimove.game.syscalls.vm_memory import at, bytes_of, mark_dirty, refuse
-from verimove.layouts import CONTENTS_BODY, CONTENTS_SOLID, Entity
+from verimove.layouts import CONTENTS_BODY, CONTENTS_SOLID, SOLID_BMODEL, Entity
 from verimove.lowlevel.pointers import view
 from verimove.lowlevel.structs import Ptr, Struct, UInt8, Vec, offset_of
 from verimove.lowlevel.vectors import all_lanes, any_lane, f32, splat, vec, where, with_lane
@@ -21,7 +21,6 @@ _ENTITY_BYTES = Entity.dtype.itemsize
 _NUMBER_BYTES = 2  # of an entity's number in a sector's list
 _ABSMIN = offset_of(Entity, "absmin")
 _ABSMAX = offset_of(Entity, "absmax")
-_SOLID_BMODEL = 0xFFFFFF
 _SOLID_TOP_OFFSET = f32(32)  # lets the byte for `maxs.z` stand for a negative height
 _LINK_MARGIN = f32(1)  # traces stop short of a surface, so boxes that nearly touch must be found too
 _ALL_CONTENTS = -1
@@ -112,7 +111,7 @@ def link(server: ServerContext, entity: Entity) -> None:
 def _encoded_solid(entity: Entity) -> int:
     """`entityState_t.solid`, which packs a box into three bytes for the clients' prediction."""
     if entity.bmodel:
-        return _SOLID_BMODEL
+        return SOLID_BMODEL
     if not entity.contents & (CONTENTS_SOLID | CONTENTS_BODY):
         return 0
     top = _clamped_byte(entity.maxs.z + _SOLID_TOP_OFFSET)

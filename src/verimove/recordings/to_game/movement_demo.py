@@ -9,6 +9,7 @@ from verimove import maps
 from verimove.arguments import Array, Progress
 from verimove.demos import CS_LEVEL_START_TIME, CS_PLAYERS, ENTITY_STATE, Writer
 from verimove.game import MAX_CLIENTS
+from verimove.layouts import ET_MOVER, SOLID_BMODEL
 from verimove.recordings.to_game.server_info import (
     CS_GAME_VERSION,
     OPENARENA,
@@ -18,8 +19,6 @@ from verimove.recordings.to_game.server_info import (
 )
 
 _PLAYER_INFO = r"n\Player\t\0\model\sarge\hmodel\sarge\c1\4\c2\5\hc\100\w\0\l\0\tt\0\tl\0"
-_ET_MOVER = 4
-_SOLID_BMODEL = 0xFFFFFF
 _DEFAULT_CVARS = {"sv_cheats": 0, "timescale": 1, "g_knockback": 1000, "g_synchronousClients": 0}
 _DEFAULT_FRAME_MSEC = 8
 _SNAPSHOTS_PER_REPORT = 4096
@@ -72,6 +71,6 @@ def _movers(solids: Sequence[maps.Solid]) -> Array | None:
     entities["number"], entities["modelindex"], origins, angles = zip(*solids, strict=True)
     entities["pos"]["trBase"] = origins
     entities["apos"]["trBase"] = angles
-    entities["eType"] = _ET_MOVER
-    entities["solid"] = _SOLID_BMODEL
+    entities["eType"] = ET_MOVER
+    entities["solid"] = SOLID_BMODEL
     return entities

@@ -18,7 +18,7 @@ from verimove.arguments import Array
 from verimove.compiled import entry
 from verimove.game import Game
 from verimove.io import StrPath
-from verimove.layouts import PlayerState
+from verimove.layouts import ET_ITEM, PlayerState
 from verimove.lowlevel.structs import Ptr, Struct, Vec3
 from verimove.lowlevel.vectors import all_lanes, maximum, minimum
 from verimove.movement import COMMAND, PLAYER_STATE, Model
@@ -29,7 +29,6 @@ from verimove.tasks.reach.simulator import Simulator, check_goal
 _MAX_PENDING = 8  # macro-actions that a node may make before the game has to replay them
 _BOUNDS_MARGIN = 4  # map units, for the curve of a player's path and for a mover's own motion
 _ENOUGH_EFFECTS = 10  # an entity counts as tried once it has changed the velocity of so many players
-_ET_ITEM = 2
 _NO_ENTITY = -1
 
 
@@ -84,7 +83,7 @@ class GameSimulator(Simulator):
         self._game_at_start = game
         self._game = game.fork()
         entities = game.entities
-        touchable = (entities["linked"] != 0) & (entities["contents"] != 0) & (entities["eType"] != _ET_ITEM)
+        touchable = (entities["linked"] != 0) & (entities["contents"] != 0) & (entities["eType"] != ET_ITEM)
         touchable[: len(game.states)] = False  # these are the clients
         self._entity_numbers = np.flatnonzero(touchable)
         self._bounds = np.zeros(len(self._entity_numbers), _TouchBounds.dtype)

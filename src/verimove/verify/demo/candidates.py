@@ -6,6 +6,8 @@ is how far from the second snapshot it ends.
 
 from typing import Annotated
 
+import numpy as np
+
 from verimove.compiled import inline, kernel
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import copy
@@ -24,6 +26,9 @@ _HEIGHT_WEIGHT = f32(0.1)
 _WRONG_FIELD = f32(0.02)
 _LEAST_COST = f32(1e-9)  # far below the spacing of floats at any real origin
 _WRONG_CLUE_FACTOR = f32(0.5)
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2 ** 64 over the golden ratio
+_MIXING_SHIFT = np.uint64(29)
 
 # What a search may change besides the yaw and a keyboard's keys, as bits.
 FREE_LENGTHS = 1  # commands of any length, and not only of whole frames
@@ -65,7 +70,8 @@ class Search(Struct):
     gap: Annotated[Gap, Elsewhere()]
     start: Annotated[PlayerState, Elsewhere()]
     target: Annotated[PlayerState, Elsewhere()]
-    random: Int64
+    seed: Int64
+    draws: Int64  # of random numbers so far
     last_trial: Int64  # the count of the gap's trials at which to give up
     current: Candidate
     trial: Candidate
@@ -79,6 +85,13 @@ class Search(Struct):
     current_states: Annotated[Ptr[PlayerState], Inline(MAX_COMMANDS + 1)]
     trial_states: Annotated[Ptr[PlayerState], Inline(MAX_COMMANDS + 1)]
     slopes: Annotated[Ptr[Vec], Inline(MAX_COMMANDS)]  # how far a step of each command's yaw moves its end
+
+
+@inline
+def mixed(key: int, value: int) -> int:
+    """A hash of two numbers. The product is unsigned, since LLVM takes a signed one never to overflow."""
+    product = np.uint64(key ^ value) * _MIXER
+    return int(np.int64(product ^ product >> _MIXING_SHIFT))
 
 
 @inline

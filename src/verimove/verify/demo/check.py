@@ -110,7 +110,9 @@ class _MapFinder:
             return server.find_map(where, self._name)
         if server.map_checksum not in (None, where.checksum):
             made = f"{server.source}: it was recorded on the map {server.map_name!r}"
-            raise BadInput(f"{made} with the checksum {server.map_checksum}, and {where.source} is a different map")
+            raise BadInput(
+                f"{made} with the checksum {server.map_checksum}, and {where.source} is a different map"
+            )
         return where
 
 
@@ -137,7 +139,7 @@ def _levels(demo: Demo, finder: _MapFinder, options: Options, any_module: bool) 
 def _parts(demo: Demo) -> list[tuple[range, Server]]:
     """The stretches with one game state and one physics. At a change of physics, two share a snapshot."""
     parts = []
-    changes = sorted({each.snapshot for each in demo.config_changes if each.index <= CS_SYSTEMINFO})
+    changes = sorted({each.snapshot for each in demo.config_changes if each.config_index <= CS_SYSTEMINFO})
     if len(changes) + len(demo.game_states) > MAX_LEVELS * 10:
         raise BadInput(f"{demo.source}: its server's settings change more than {MAX_LEVELS * 10:,} times")
     for snapshots in filter(None, (each.snapshots for each in demo.game_states)):
@@ -176,7 +178,9 @@ def _report(demo: Demo, levels: list[Level], options: Options) -> DemoReport:
         explained.update(counts[level.is_explained].tolist())
         report.stretches += _stretches(demo, level)
         defaults = server_faults.default_settings(level.server, level.recovery.world)
-        changed = server_faults.changed_settings(level.servers(0, len(level.states) - 1), level.states, defaults)
+        changed = server_faults.changed_settings(
+            level.servers(0, len(level.states) - 1), level.states, defaults
+        )
         report.settings |= {name: (value, defaults[name]) for name, value in changed.items()}
     report.gaps = gaps.total()
     report.explained = explained.total()
@@ -188,7 +192,9 @@ def _report(demo: Demo, levels: list[Level], options: Options) -> DemoReport:
         report.arithmetic = _arithmetic(main)
     if options.module:
         report.resets = sum(len(replay.resets) for level in levels for replay in level.replays)
-        report.differing_fields = dict(sum((level.differing_fields() for level in levels), collections.Counter()))
+        report.differing_fields = dict(
+            sum((level.differing_fields() for level in levels), collections.Counter())
+        )
     faults = [fault for level in levels for fault in level.faults]
     unfair = _add_runs(report, demo, levels, faults)
     _add_verdict(report, demo, levels, faults, unfair)
@@ -212,7 +218,7 @@ def _stretches(demo: Demo, level: Level) -> Iterator[Stretch]:
         count = len(list(group))
         first = int(starts[done])
         miss = float(gaps["miss"][failed[done : done + count]].max())
-        seconds = float(demo.elapsed_msec[first]) / 1000
+        seconds = float(demo._elapsed_msec[first]) / 1000
         yield Stretch(first, first + count, seconds, count, cause.value, miss if 0 < miss < np.inf else None)
         done += count
 
@@ -229,7 +235,9 @@ def _add_runs(report: DemoReport, demo: Demo, levels: list[Level], faults: list[
         runs += [(run, level) for run in level.runs or [Run(None, *each, []) for each in own]]
         for run, (at, msec) in itertools.product(level.runs, own):
             if at == run.finish and msec < run.msec and sum(each == at for each, _ in own) == 1:
-                faults.append(f"the server prints {msec / 1000:.3f} s, and the timer shows {run.msec / 1000:.3f} s")
+                faults.append(
+                    f"the server prints {msec / 1000:.3f} s, and the timer shows {run.msec / 1000:.3f} s"
+                )
     unfair = {}
     for run, level in runs:
         defaults = server_faults.default_settings(level.server, level.recovery.world)
@@ -237,7 +245,9 @@ def _add_runs(report: DemoReport, demo: Demo, levels: list[Level], faults: list[
         states = level.states[first : run.finish + 1]
         changed = server_faults.changed_settings(level.servers(first, run.finish), states, defaults)
         for name in changed.keys() & server_faults.FAIR_SETTINGS.keys():
-            unfair[name] = f"a run was timed with {name} {changed[name]:g}, where the default is {defaults[name]:g}"
+            unfair[name] = (
+                f"a run was timed with {name} {changed[name]:g}, where the default is {defaults[name]:g}"
+            )
     if runs:
         fastest, level = min(runs, key=lambda each: each[0].msec)
         replayed = level.replayed(fastest)
@@ -258,7 +268,9 @@ def _add_verdict(
     for level in levels:
         moving += int(level.states["velocity"][level.recovery.gaps["start"][level.is_explained]].any(1).sum())
     for mod in sorted({level.server.mod for level in levels if not level.knows_movement}):
-        report.reasons.append(f"the movement of {mod!r} may not be the one replayed, so give its module with --qvm")
+        report.reasons.append(
+            f"the movement of {mod!r} may not be the one replayed, so give its module with --qvm"
+        )
     if unchecked := len(demo) - len({each for level in levels for each in level.snapshots}):
         report.reasons.append(f"{unchecked:,} snapshots were left out, since their map is missing")
     if moving < _LEAST_EXPLAINED:

@@ -20,6 +20,7 @@ from verimove.verify.demo.candidates import (
     Candidate,
     Search,
     copy_candidate,
+    mixed,
     wrong_fields,
 )
 
@@ -27,7 +28,6 @@ NO_MATCH = f32(1e30)
 _KEPT_TRIALS = 1 << 15
 _MOST_SLOTS = 1 << 18
 _SLOTS_PER_TRIAL = 8
-_MIX = 0x2545F4914F6CDD1D  # any large odd number
 _EXPONENT_BITS = 0x7F800000
 _FLOAT_SPACING = f32(2.0**-23)  # from 1 to 2
 _FINEST_CELL = f32(2.0**-20)
@@ -79,19 +79,13 @@ def begin(crossover: Crossover, search: Search) -> None:
 
 
 @inline
-def _mixed(key: int, value: int) -> int:
-    key = (key ^ value) * _MIX
-    return key ^ key >> 29
-
-
-@inline
 def _key_of(state: PlayerState, trial: Candidate) -> int:
     """All but the place in which a head and a tail must agree."""
     velocity = state.velocity + f32(0)  # which turns -0 into 0
-    key = _mixed(state.commandTime, (state.pm_flags & MOVEMENT_FLAGS) << 32)
-    key = _mixed(key, trial.speed << 32 ^ trial.gravity)
-    key = _mixed(key, to_bits(velocity.x) << 32 ^ to_bits(velocity.y))
-    return _mixed(key, to_bits(velocity.z))
+    key = mixed(state.commandTime, (state.pm_flags & MOVEMENT_FLAGS) << 32)
+    key = mixed(key, trial.speed << 32 ^ trial.gravity)
+    key = mixed(key, to_bits(velocity.x) << 32 ^ to_bits(velocity.y))
+    return mixed(key, to_bits(velocity.z))
 
 
 @kernel
@@ -156,4 +150,4 @@ def remember(crossover: Crossover, search: Search) -> None:
 @inline
 def _with_cell(key: int, place: Vec) -> int:
     cell = floor(place)
-    return _mixed(key, to_bits(cell.x) << 32 ^ to_bits(cell.y))
+    return mixed(key, to_bits(cell.x) << 32 ^ to_bits(cell.y))

@@ -126,7 +126,9 @@ class GameReplay:
         """Play from one snapshot towards another, and return the last that the game agrees with."""
         before = self.game.snapshot()
         reached = self._play(begin, end)
-        is_wrong = self._is_living[begin + 1 : end + 1] & ~_in_step(reached, self._states[begin + 1 : end + 1])
+        is_wrong = self._is_living[begin + 1 : end + 1] & ~_in_step(
+            reached, self._states[begin + 1 : end + 1]
+        )
         if is_wrong.any():
             end = begin + int(is_wrong.argmax())
             self.game.restore(before)
@@ -317,7 +319,9 @@ def _missiles(entities: Array) -> Array:
     """The missiles, and the explosions that they have become."""
     armed = entities[entities["weapon"] != 0]
     is_missile = (armed["eType"] == ET_MISSILE) | (armed["eType"] == ET_GENERAL)
-    return np.asarray(armed[is_missile & (armed["linked"] != 0 if "linked" in (armed.dtype.names or ()) else True)])
+    return np.asarray(
+        armed[is_missile & (armed["linked"] != 0 if "linked" in (armed.dtype.names or ()) else True)]
+    )
 
 
 def _in_step(ours: Array, theirs: Array) -> Array:

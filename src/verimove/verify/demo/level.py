@@ -179,14 +179,18 @@ class Level:
         for frame_msec in server_faults.likely_frame_msecs(self.server, self.server_times):
             if replays and not (self._is_alone() and self._leaves_knockback(replays[-1])):
                 break
-            replay = GameReplay(self._host(frame_msec), self.recovery, self.server_times, snapshots, frame_msec)
+            replay = GameReplay(
+                self._host(frame_msec), self.recovery, self.server_times, snapshots, frame_msec
+            )
             replay.run(self.server, effort, progress)
             replays.append(replay)
         return max(replays, key=lambda each: each.is_exact.sum())
 
     def _leaves_knockback(self, replay: GameReplay) -> bool:
         causes = self.recovery.causes
-        return any(causes[each] in (Cause.KNOCKBACK, Cause.MOVER) for each in causes if not replay.is_exact[each])
+        return any(
+            causes[each] in (Cause.KNOCKBACK, Cause.MOVER) for each in causes if not replay.is_exact[each]
+        )
 
     def _host(self, frame_msec: int) -> Game:
         options = self._options
@@ -210,18 +214,22 @@ class Level:
     def _is_alone(self) -> bool:
         """Whether the server had no other client, who could have opened a door or taken an item."""
         slots = {*self.demo.config_strings(self.snapshots.start)}
-        slots |= {each.index for each in self.demo.config_changes if each.snapshot in self.snapshots}
+        slots |= {each.config_index for each in self.demo.config_changes if each.snapshot in self.snapshots}
         return sum(CS_PLAYERS <= index < CS_PLAYERS + MAX_CLIENTS for index in slots) <= 1
 
     def replayed(self, run: Run) -> Run | None:
         """The same run by the hosted game's timer, if the game played all of it with no reset."""
         for replay in self.replays:
             first = replay.snapshots.start
-            if run.start in replay.snapshots and not any(run.start <= at <= run.finish for at in replay.resets):
+            if run.start in replay.snapshots and not any(
+                run.start <= at <= run.finish for at in replay.resets
+            ):
                 cvars = {name.lower(): value for name, value in replay.game.cvars.items()}
                 server = Server(self.demo.source, {})
                 server.info = cvars
-                for each in timed_runs(replay.reached, self.server_times[first : replay.snapshots.stop], server):
+                for each in timed_runs(
+                    replay.reached, self.server_times[first : replay.snapshots.stop], server
+                ):
                     if each.finish + first >= run.finish - 1:
                         return each
         return None
@@ -258,7 +266,9 @@ class Level:
             start = int(starts[index])
             units = np.linalg.norm(np.diff(self.states["origin"][start : start + 2], axis=0))
             where = f"snapshot {self.snapshots.start + start:,}"
-            text = f"no input leads from {where} to the next, {units:.1f} units away, as at a splice of two runs"
+            text = (
+                f"no input leads from {where} to the next, {units:.1f} units away, as at a splice of two runs"
+            )
             self._add_fault(text, np.array([index]))
 
     def _teleports_unaided(self, index: int) -> bool:
@@ -273,7 +283,7 @@ class Level:
     def servers(self, first: int, last: int) -> list[Server]:
         """The server at one state, and after each change of its settings up to another."""
         begin = self.snapshots.start + first
-        changes = [each.snapshot for each in self.demo.config_changes if each.index <= CS_SYSTEMINFO]
+        changes = [each.snapshot for each in self.demo.config_changes if each.config_index <= CS_SYSTEMINFO]
         later = [each for each in dict.fromkeys(changes) if begin < each <= self.snapshots.start + last]
         return [self.demo.server(each) for each in (begin, *later)]
 

@@ -21,6 +21,7 @@ from verimove.verify.demo.candidates import (
     Candidate,
     Search,
     copy_candidate,
+    mixed,
 )
 
 _FORWARD, _RIGHT, _UP = range(3)
@@ -29,8 +30,6 @@ _PITCH_LIMIT = 16000  # PM_UpdateViewAngles
 _ANGLE_BITS = 16
 _LARGEST_TURN_BITS = 13
 _CLOCK_SETBACK = -2  # ms
-_MULTIPLIER = 6364136223846793005  # Knuth's, for a linear congruential generator of 64 bits
-_INCREMENT = 1442695040888963407
 # What `oddness` charges.
 _PER_UNEVEN_MSEC = f32(0.1)
 _PER_KEY_CHANGE = f32(0.1)
@@ -40,8 +39,8 @@ _PER_STEP_OF_JERK = f32(0.001)
 @kernel
 def below(search: Search, count: int) -> int:
     """A random number from 0 up to `count`."""
-    search.random = search.random * _MULTIPLIER + _INCREMENT
-    return (search.random >> 32 & 0xFFFFFFFF) * count >> 32
+    search.draws += 1
+    return (mixed(mixed(search.seed, search.draws), search.seed) >> 32 & 0xFFFFFFFF) * count >> 32
 
 
 @inline

@@ -79,7 +79,9 @@ class Recovery:
             most = -1
             for msec in dict.fromkeys((min(USUAL_FRAME_MSEC, shortest), shortest, *_OTHER_FRAME_MSECS)):
                 freedom = FREE_LENGTHS if (lengths % msec).any() else 0
-                exact = np.sum(self.tried(sample, _SAMPLE_TRIALS, frame_msec=msec, freedom=freedom)["miss"] == 0)
+                exact = np.sum(
+                    self.tried(sample, _SAMPLE_TRIALS, frame_msec=msec, freedom=freedom)["miss"] == 0
+                )
                 if exact > most + len(sample) // 16 or most < 0:  # chance alone gives a few more
                     most = exact
                     gaps["frame_msec"][own] = msec
@@ -96,7 +98,9 @@ class Recovery:
             failed = evenly(self._unexplained(), _ARITHMETIC_SAMPLE)
             rival = Recovery(self.gaps, self.states, world, search, self.surroundings)
             trials = _FIRST_ROUNDS[-1]
-            if np.sum(rival.tried(failed, trials)["miss"] == 0) <= np.sum(self.tried(failed, trials)["miss"] == 0):
+            if np.sum(rival.tried(failed, trials)["miss"] == 0) <= np.sum(
+                self.tried(failed, trials)["miss"] == 0
+            ):
                 continue
             sample = evenly(self._searchable, _ARITHMETIC_SAMPLE * 4)
             ours, theirs = (each.tried(sample, trials)["miss"] == 0 for each in (self, rival))

@@ -38,6 +38,7 @@ from verimove.verify.demo.candidates import (
     copy_candidate,
     cost,
     miss,
+    mixed,
     wrong_clues,
 )
 from verimove.verify.demo.crossover import NO_MATCH, Crossover
@@ -63,7 +64,8 @@ def _begin(search: Search, pairs: Crossover, gap: Gap, states: Ptr[PlayerState],
     search.gap = gap
     search.start = states[gap.start]
     search.target = states[gap.start + 1]
-    search.random = gap.trials << 32 ^ search.start.commandTime
+    search.seed = mixed(gap.trials << 32, search.start.commandTime)
+    search.draws = 0
     search.last_trial = gap.trials + trials
     search.restarting = True
     search.first_changed = 0

@@ -47,7 +47,9 @@ def declared(servers: Sequence[Server], name: str) -> list[float]:
     return [entities.numbers(text, 1)[0] for text in texts]
 
 
-def changed_settings(servers: Sequence[Server], states: Array, defaults: dict[str, float]) -> dict[str, float]:
+def changed_settings(
+    servers: Sequence[Server], states: Array, defaults: dict[str, float]
+) -> dict[str, float]:
     """The settings that are off their defaults. Where the servers are silent, the states may show one."""
     changed = {}
     for name, default in defaults.items():
@@ -63,7 +65,9 @@ def undeclared_values(states: Array, name: str, values: Sequence[float]) -> Arra
     shown = states[_STATE_FIELDS[name]][(states["pm_type"] == codes.PM_NORMAL) & (states["speed"] != 0)]
     factors = _SPEED_FACTORS if name == "g_speed" else (1,)
     allowed = np.outer(np.trunc(values), factors).ravel()
-    others = shown[~np.isin(shown, [*np.floor(allowed + 1e-3), *np.floor(allowed[allowed > max(values)] - 1e-3)])]
+    others = shown[
+        ~np.isin(shown, [*np.floor(allowed + 1e-3), *np.floor(allowed[allowed > max(values)] - 1e-3)])
+    ]
     return others if len(others) >= LEAST_GAPS else others[:0]
 
 

@@ -18,12 +18,13 @@ from verimove.layouts import (
     SOLID_BMODEL,
     TR_STATIONARY,
 )
-from verimove.maps import Solid, World
+from verimove.maps import PLAYER_MAXS, PLAYER_MINS, Solid, World
+from verimove.maps import entities as entity_text
 from verimove.movement import codes
 from verimove.verify.demo.gaps import LONGEST_GAP
 
-_MINS = np.array([-15, -15, -24], np.float32)
-_MAXS = np.array([15, 15, 32], np.float32)
+_MINS = np.array(PLAYER_MINS)
+_MAXS = np.array(PLAYER_MAXS)
 _CROUCHED_MAXS = np.array([15, 15, 16], np.float32)
 _STRAY = 20  # how far a player may leave the line between a gap's ends: a step up, and a little more
 _GROUND_BELOW = np.array([0, 0, 0.25], np.float32)  # PM_GroundTrace
@@ -38,7 +39,7 @@ _HARMLESS = (
 
 
 class Cause(StrEnum):
-    """Why a gap may be unexplained. All but the last three excuse it."""
+    """Why a gap may be unexplained. Those up to MAP excuse it."""
 
     LONG = "too long to search"
     RESPAWN = "a respawn"
@@ -50,6 +51,7 @@ class Cause(StrEnum):
     TRIGGER = "a trigger"
     SETTINGS = "a change of speed or gravity"
     MAP = "a difference in the map"
+    GAME = "the whole game moves otherwise"
     MOD = "the mod's own movement"
     ROUNDING = "rounding, or inputs that the search did not find"
     INPUTS = "inputs that the search did not find"
@@ -67,6 +69,7 @@ class Surroundings:
         self._first = first
         self._states = states
         self._world = world
+        self._model_bounds = world.model_bounds
         self._is_its_map = is_its_map
 
     def entities(self, index: int) -> Array:
@@ -135,7 +138,7 @@ class Surroundings:
         return ends.min(0) + _MINS - _STRAY, ends.max(0) + _MAXS + _STRAY
 
     def _movers_near(self, entities: Array, start: int) -> Array:
-        bounds = self._world.model_bounds
+        bounds = self._model_bounds
         models = entities["modelindex"]
         is_mover = (entities["eType"] == ET_MOVER) & (entities["solid"] == SOLID_BMODEL)
         movers = entities[is_mover & (models > 0) & (models < len(bounds))]
@@ -173,7 +176,8 @@ class Surroundings:
         return self._boxes(pads), self._boxes(others)
 
     def _boxes(self, entities: list[dict[str, str]]) -> Array:
-        return self._world.entity_bounds(entities)
+        bounds = [entity_text.brush_bounds(each, self._model_bounds) for each in entities]
+        return np.array([each for each in bounds if each is not None]).reshape(-1, 2, 3)
 
 
 def _class_of(entity: dict[str, str]) -> str:

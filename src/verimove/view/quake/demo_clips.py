@@ -9,6 +9,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.demos import Demo
 from verimove.errors import BadInput
+from verimove.layouts import ET_PLAYER
 from verimove.maps import World
 from verimove.movement import codes
 from verimove.recordings import fields
@@ -16,8 +17,7 @@ from verimove.view.quake import players
 from verimove.view.render.animation import Animation, Clip, Layer, limit_notices
 
 _MAX_ENTITIES = 1 << 20  # of all the frames together
-_ET_PLAYER = 1
-_OTHER_PLAYERS = {"other player": (_ET_PLAYER, (60, 110, 255), 20.0)}
+_OTHER_PLAYERS = {"other player": (ET_PLAYER, (60, 110, 255), 20.0)}
 _TR_LINEAR = 2
 _TR_GRAVITY = 5
 _GRAVITY = 800  # of a trajectory, whatever the server's

@@ -7,6 +7,7 @@ import numpy as np
 
 from verimove import maps
 from verimove.arguments import Array
+from verimove.layouts import ET_ITEM, ET_MISSILE
 from verimove.view.quake.differences import Results
 from verimove.view.quake.map_layers import HEADROOM, map_layers
 from verimove.view.render.animation import Animation, Clip, ColourScale, Track, Viewpoint
@@ -24,10 +25,8 @@ _MOVE_SLACK = 64.0  # by which one frame's move may exceed its speed: a step up,
 _VIEW_HEIGHTS = -16, 32  # the least and the greatest that are drawn
 _HEAD_ABOVE_EYES = 6
 _MAX_SHADOW_DROP = 512
-_ET_ITEM = 2
-_ET_MISSILE = 3
 # The entities that are drawn, each with its eType, colour and radius.
-ENTITY_STYLES = {"item": (_ET_ITEM, (20, 170, 90), 10.0), "missile": (_ET_MISSILE, (255, 60, 60), 8.0)}
+ENTITY_STYLES = {"item": (ET_ITEM, (20, 170, 90), 10.0), "missile": (ET_MISSILE, (255, 60, 60), 8.0)}
 
 
 def elapsed_seconds(clock: Array) -> Array:
