@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     )
     from verimove.demos.reader import load
     from verimove.demos.server import Server
-    from verimove.demos.timer import Run, printed_times, timed_runs
+    from verimove.demos.timer import Run, printed_times, timed_runs, with_plain_timers
     from verimove.demos.writer import SUFFIXES, Writer
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -41,7 +41,7 @@ _RULE_CVARS = (
     "sv_fps",
 )
 _NUMBER = re.compile(r"-?\d{1,10}(\.\d{0,20})?")
-_DEFRAG_ONLINE = 4  # what Defrag adds to its game type on a server that is not the player's own
+DEFRAG_ONLINE = 4  # what Defrag adds to its game type on a server that is not the player's own
 
 
 class Server:
@@ -125,7 +125,7 @@ class Server:
         if self.map_checksum is not None:
             cvars["sv_mapchecksum"] = str(self.map_checksum)
         if "defrag_gametype" in info:  # Defrag reports its settings under other names than it reads them by
-            cvars["df_gametype"] = str(self._integer("defrag_gametype") % _DEFRAG_ONLINE)
+            cvars["df_gametype"] = str(self._integer("defrag_gametype") % DEFRAG_ONLINE)
         if "defrag_obs" in info:
             cvars["df_ob_killobs"] = str(int(not self._integer("defrag_obs")))
         if self._integer("defrag_mode", default=-1) >= 0:

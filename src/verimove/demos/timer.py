@@ -9,7 +9,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.demos.demo import Demo
 from verimove.demos.protocol import CS_PLAYERS
-from verimove.demos.server import Server
+from verimove.demos.server import DEFRAG_ONLINE, Server
 from verimove.game import MAX_CLIENTS, atoi, info_value
 
 # Places in `stats`.
@@ -23,6 +23,7 @@ _FINISH = 0x8
 _CHECKPOINT = 0x10
 
 _TIME_BITS = 22  # of a scrambled timer; six bits of checksum follow
+_LONGEST_RUN = 1 << 24  # in ms: over four hours
 _DEAD_HEALTH = 150  # what the scrambling takes for a health of 0 or less
 _COLOUR = re.compile(r"\^[^^]")
 _CLOCK = r"(?:(?P<minutes>\d{1,4}):)?(?P<seconds>\d{1,2}):(?P<msec>\d{3})"
@@ -59,41 +60,53 @@ def timed_runs(states: Array, server_times: Array, server: Server) -> list[Run]:
         if flipped & _CHECKPOINT:
             checkpoints.append(index)
         if flipped & _FINISH and flipped & _RUNNING and not is_running:
-            timers = [_timer(states[each], int(server_times[each]), server) for each in (*checkpoints, index)]
-            if timers[-1] > 0:
-                runs.append(Run(start, index, timers[-1], timers[:-1]))
+            moments = [*checkpoints, index]
+            *splits, msec = timers(states[moments], server_times[moments], server).tolist()
+            if msec > 0:
+                runs.append(Run(start, index, msec, splits))
         if flipped & _START or not is_running:
             start = index if is_running else None
             checkpoints = []
     return runs
 
 
-def _timer(state: Array, server_time: int, server: Server) -> int:
-    """Offline and without cheats, Defrag scrambles its timer. The checksum shows whether it did."""
-    stats = state["stats"].tolist()
-    word = (stats[_TIME_HIGH] & 0xFFFF) << 16 | stats[_TIME_LOW] & 0xFFFF
-    plain = _unscrambled(word, state, server_time, server)
+def timers(states: Array, server_times: Array, server: Server) -> Array:
+    """What the timer shows in each state, in ms.
+
+    Offline and without cheats, Defrag scrambles it. Then it is far too large, or has a good checksum.
+    """
+    halves = states["stats"][:, [_TIME_HIGH, _TIME_LOW]].astype(np.int64) & 0xFFFF
+    words = halves[:, 0] << 16 | halves[:, 1]
+    plain = _unscrambled(words, states, server_times.astype(np.int64), server)
     msec = plain & (1 << _TIME_BITS) - 1
-    checksum = sum(msec >> shift & 0x3F for shift in range(0, _TIME_BITS, 6)) & 0x3F
-    is_scrambled = word >> _TIME_BITS + 2 != 0 or (plain >> _TIME_BITS == checksum and _may_scramble(server))
-    return msec if word and is_scrambled else word
+    checksums = sum(msec >> shift & 0x3F for shift in range(0, _TIME_BITS, 6)) & 0x3F
+    is_offline = atoi(server.info.get("defrag_gametype", "")) < DEFRAG_ONLINE
+    is_scrambled = (words > _LONGEST_RUN) | (is_offline & (plain >> _TIME_BITS == checksums) & (words != 0))
+    return np.where(is_scrambled, msec, words)
 
 
-def _may_scramble(server: Server) -> bool:
-    return server.cvars.get("dedicated") != "1" and not atoi(server.info.get("sv_cheats", ""))
+def with_plain_timers(states: Array, server_times: Array, server: Server) -> Array:
+    """A copy of the states, with the timer as a server sends it online."""
+    plain = states.copy()
+    plain["stats"][:, _TIME_HIGH], plain["stats"][:, _TIME_LOW] = divmod(
+        timers(states, server_times, server), 1 << 16
+    )
+    return plain
 
 
-def _unscrambled(word: int, state: Array, server_time: int, server: Server) -> int:
+def _unscrambled(words: Array, states: Array, server_times: Array, server: Server) -> Array:
     """The key is made of the state, the server's time, the mod's version and the map's name."""
-    origin, velocity = (abs(int(np.floor(np.nan_to_num(state[name][0])))) for name in ("origin", "velocity"))
-    health = int(state["stats"][0])
-    word ^= origin & 0xFFFF ^ velocity << 16 ^ int(state["movementDir"]) << 28
-    word ^= health & 0xFF if health > 0 else _DEAD_HEALTH
-    word ^= word << 8
+    with np.errstate(invalid="ignore"):  # a demo may hold any floats
+        x = abs(np.floor(states["origin"][:, 0]).astype(np.int64))
+        speed = abs(np.floor(states["velocity"][:, 0]).astype(np.int64))
+    health = states["stats"][:, 0]
+    words = words ^ x & 0xFFFF ^ speed << 16 ^ states["movementDir"].astype(np.int64) << 28
+    words ^= np.where(health > 0, health & 0xFF, _DEAD_HEALTH)
+    words ^= words << 8
     salt = atoi(server.info.get("defrag_vers", "")) + sum(server.map_name.encode()) % 256
-    word ^= (server_time << 2) + (salt << 8) ^ server_time << 24
-    nibble = word >> 28 & 0xF
-    return (word ^ (nibble | (nibble ^ 0xF) << 4) * 0x01010101) & 0xFFFFFFF
+    words ^= (server_times << 2) + (salt << 8) ^ server_times << 24
+    nibbles = words >> 28 & 0xF
+    return np.asarray((words ^ (nibbles | (nibbles ^ 0xF) << 4) * 0x01010101) & 0xFFFFFFF)
 
 
 def printed_times(demo: Demo) -> Iterator[tuple[int, int]]:

@@ -25,7 +25,7 @@ from verimove.game.frame_loop import FrameLoop
 from verimove.game.instance import Ended, ModuleInstance, engine_of
 from verimove.game.level import level_of
 from verimove.game.player_states import is_urban_terror, shifted, state_calls
-from verimove.game.server import Server
+from verimove.game.server import LAST_TIME, Server
 from verimove.game.snapshot import GameOrigin, Snapshot, module_file_name
 from verimove.game.text import as_received, from_c_string, from_info, to_info
 from verimove.io import StrPath
@@ -70,7 +70,7 @@ class Game:
     """A game module on a map, hosted as by a dedicated server.
 
     `module` is a `.qvm`, a pk3 or a folder, its bytes, or a `Module`. `world` comes from `vm.maps`, with no
-    solids added. The module starts and runs four frames, after which the clock is at 400 ms.
+    solids added. The module starts and runs four frames, after which the clock is 400 ms past `time`.
 
     `cvars` go over the server's own, and the module cannot overwrite them as it starts. `seed` is that of the
     module's random numbers. `files` are the pk3s and folders that it may read. `stand_in` serves an empty
@@ -99,6 +99,7 @@ class Game:
         steps: int = _DEFAULT_STEPS,
         start: bool = True,
         cvar_flags: Mapping[str, int] | None = None,
+        time: int = 0,
         arithmetic: str | None = None,
         snap: Snap | None = None,
     ) -> None:
@@ -106,6 +107,7 @@ class Game:
             raise BadInput("a game needs a world from vm.maps, with no solids added: it places its own")
         self.seed = integer(seed, "seed", *INT32_RANGE)
         self._steps = integer(steps, "steps", 1, _MOST_STEPS)
+        time = integer(time, "time", 0, LAST_TIME)
         record = flag(record, "record")
         start = flag(start, "start")
         if not isinstance(stand_in, bytes):
@@ -136,6 +138,7 @@ class Game:
         if record:
             self._server.history = ()
         if start:
+            self._server.advance_to(time)
             self._start()
 
     def _new_search_path(self) -> SearchPath | None:

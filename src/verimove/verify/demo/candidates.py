@@ -18,6 +18,7 @@ from verimove.movement import codes
 MAX_COMMANDS = 24  # in one gap: 50 ms at 333 frames a second is 17
 MOVEMENT_FLAGS = codes.PMF_DUCKED | codes.PMF_JUMP_HELD | codes.PMF_ALL_TIMES | codes.PMF_GRAPPLE_PULL
 PITCH, YAW = range(2)
+WALKING_KEY = 64  # a key's value while the player walks
 _ANIMATION_FLAGS = codes.PMF_BACKWARDS_JUMP | codes.PMF_BACKWARDS_RUN
 
 # A miss is in map units. These say what the other differences are worth.
@@ -133,11 +134,23 @@ def miss(reached: PlayerState, target: PlayerState) -> float:
     return distance + _WRONG_FIELD * f32(wrong_fields(reached, target))
 
 
+@inline
+def _same_keys_down(a: Command, b: Command) -> bool:
+    same_moves = np.sign(a.forwardmove) == np.sign(b.forwardmove) and np.sign(a.rightmove) == np.sign(
+        b.rightmove
+    )
+    return bool(same_moves and np.sign(a.upmove) == np.sign(b.upmove) and a.buttons == b.buttons)
+
+
 @kernel
-def wrong_clues(reached: PlayerState, target: PlayerState) -> int:
-    """How many fields differ that betray the commands and leave the movement alone."""
+def wrong_clues(search: Search) -> int:
+    """How many fields differ after the trial that betray the commands and leave the movement alone."""
+    reached = search.trial_states[search.trial.count]
+    target = search.target
+    last = search.trial.commands[search.trial.count - 1]
     wrong = 0
     for differs in (
+        search.gap.keys_known and not _same_keys_down(last, search.gap.after),
         reached.movementDir != target.movementDir,
         reached.bobCycle != target.bobCycle,
         reached.legsAnim != target.legsAnim,

@@ -10,27 +10,36 @@ import numpy as np
 
 from verimove.arguments import Array, Progress
 from verimove.arithmetic import DEGREES_PER_STEP
-from verimove.demos import Server
 from verimove.errors import BadInput
-from verimove.game import CALL, GAME_CLIENT_THINK, GAME_RUN_FRAME, LAST_TIME, Ended, Game, calls_with
+from verimove.game import (
+    CALL,
+    GAME_CLIENT_THINK,
+    GAME_RUN_FRAME,
+    Ended,
+    Game,
+    calls_with,
+    state_calls,
+)
 from verimove.layouts import ANGLES, ET_GENERAL, ET_MISSILE
 from verimove.movement import codes
 from verimove.verify.demo.candidates import FREE_AIM, PITCH, YAW
 from verimove.verify.demo.gaps import commands_of, is_living, same_movement
-from verimove.verify.demo.recovery import Recovery
+from verimove.verify.demo.recovery import USUAL_FRAME_MSEC, Recovery
 from verimove.verify.demo.search import OpenSearch
 from verimove.verify.demo.surroundings import Cause
 
 _NO_GAP = -1
 _MOST_FRAMES = 64  # between two snapshots; the clock leaps over any more
 _SETTLING_FRAMES = 8  # before the first snapshot, in which movers reach their places
+_MOST_EARLIER_FRAMES = 20_000  # from the level's start; with more, the clock leaps
+_FULL_HEALTH = 100
 _SMALLEST_BATCH = 16
 _LARGEST_BATCH = 2048
 _MISSILE_WEAPONS = 4, 5, 8, 9  # grenades, rockets, plasma and the BFG
 _MUZZLE_RANGE = 250  # a new missile or explosion further from the player is somebody else's
 _MISS_PER_UNIT = 0.004  # of a missile's place or velocity
 _MISS_OF_WRONG_SHOT = 0.05
-_HEALTH_DRIFT = 2  # health and armour decay each second, by a clock that no demo holds
+_HEALTH_DRIFT = 2  # health and armour may decay a few commands early or late
 _GAME_CAUSES = Cause.TELEPORT, Cause.JUMP_PAD, Cause.KNOCKBACK, Cause.MOVER, Cause.TRIGGER, Cause.SETTINGS
 # A trial in a game takes about a hundred times as long as one with the model.
 _ROUNDS = 60, 500, 4_000, 16_000
@@ -69,34 +78,65 @@ class GameReplay:
         self._search = OpenSearch()
         self._allowance = 0.0
 
-    def run(self, server: Server, effort: float, progress: Progress) -> None:
+    def run(self, effort: float, progress: Progress) -> None:
         """Replay all. If the game ends, as when its time is up, the rest stays unexplained."""
-        first = self.snapshots.start
-        if not 0 <= self._times[first] <= self._times[self.snapshots[-1]] <= LAST_TIME:
-            return
         with contextlib.suppress(Ended):
-            self._enter(server)
+            self._enter()
             self._replay(effort, progress)
 
-    def _enter(self, server: Server) -> None:
+    def _enter(self) -> None:
         """Bring the game to the first snapshot's time, and its player to that state."""
         game = self.game
         first = self.snapshots.start
         now = int(self._times[first])
-        if game.time < server.level_start_time < now:  # trains run by the level's own clock
-            game.call_all(calls_with(GAME_RUN_FRAME, [server.level_start_time]))
-            game.restart()
         if not self._follows_frames:
             now -= now % self._frame_msec
-        frames = [now - self._frame_msec * each for each in reversed(range(_SETTLING_FRAMES))]
-        game.call_all(calls_with(GAME_RUN_FRAME, frames[:1]))
+        # Defrag marks the states of a game whose clock has leapt.
+        needed = (now - game.time) // self._frame_msec + 1
+        count = needed if _SETTLING_FRAMES < needed <= _MOST_EARLIER_FRAMES else _SETTLING_FRAMES
+        frames = calls_with(
+            GAME_RUN_FRAME, range(now - self._frame_msec * (count - 1), now + 1, self._frame_msec)
+        )
+        game.call_all(frames[: 1 - _SETTLING_FRAMES])
         game.connect()
         for team in ("free", "red"):
             if not is_living(game.players).all():
                 with contextlib.suppress(BadInput):
                     game.command(0, f"team {team}")
-        game.call_all(calls_with(GAME_RUN_FRAME, frames[1:]))
+        game.call_all(frames[1 - _SETTLING_FRAMES :])
+        self._match_decay(now)
         game.set_state(0, self._states[first], shift=False)
+
+    def _match_decay(self, now: int) -> None:
+        """Set the clock by which spare health decays each second, which no state holds, to the demo's.
+
+        It counts the time of a client's commands. So the player stands for a while, again and again at `now`.
+        """
+        states = self._states[self.snapshots.start : self.snapshots.stop]
+        health = states["stats"][:, codes.STAT_HEALTH]
+        decays = np.flatnonzero((np.diff(health) == -1) & (health[1:] >= _FULL_HEALTH))
+        if not len(decays):
+            return
+        game = self.game
+        standing = game.players
+        standing["commandTime"] = now - USUAL_FRAME_MSEC
+        standing["stats"][:, codes.STAT_HEALTH] = _FULL_HEALTH + 1
+        calls, (text,) = state_calls(0, standing)
+        calls = np.concatenate([calls, calls_with(GAME_CLIENT_THINK, [0]), calls_with(GAME_RUN_FRAME, [now])])
+        calls["command"][1] = calls["command"][0]
+        calls["command"]["server_time"][1] = now
+
+        def stand(commands: int) -> Array:
+            rows = np.arange(commands) * len(calls)
+            texts = dict.fromkeys(rows.tolist(), text)
+            return game.call_all(np.tile(calls, commands), texts, after=rows + len(calls), clients=1)[1][:, 0]
+
+        period = 1000 // USUAL_FRAME_MSEC
+        ours = stand(period)["stats"][:, codes.STAT_HEALTH].argmin() + 1
+        theirs = (
+            int(states["commandTime"][decays[0] + 1]) - int(states["commandTime"][0])
+        ) // USUAL_FRAME_MSEC
+        stand((ours - theirs) % period)
 
     def _replay(self, effort: float, progress: Progress) -> None:
         """Play snapshots in batches, and go back to take singly any that needs care."""

@@ -6,7 +6,7 @@ from verimove.arguments import Array
 from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.layouts import ANGLES
 from verimove.movement import COMMAND, KEY, LAST_START, codes
-from verimove.verify.demo.candidates import MOVEMENT_FLAGS, PITCH, YAW, Gap
+from verimove.verify.demo.candidates import MOVEMENT_FLAGS, PITCH, WALKING_KEY, YAW, Gap
 
 LONGEST_GAP = 1000  # in ms; Pmove skips the rest of a longer command
 # PM_SetMovementDir's eight directions, from straight ahead round to the left.
@@ -15,6 +15,7 @@ _RIGHT_OF_DIRECTION = KEY * np.array([0, -1, -1, -1, 0, 1, 1, 1])
 _DEFRAG_STAT_KEYS = 13
 _DEFRAG_KEY_BITS = {"forwardmove": (1, 2), "rightmove": (16, 8), "upmove": (32, 64)}  # positive and negative
 _DEFRAG_ATTACK_BIT = 256
+_DEFRAG_WALKING_BIT = 512
 
 
 def is_living(states: Array) -> Array:
@@ -85,8 +86,11 @@ def _last_commands(states: Array, shows_keys: bool, pitch_offset: int) -> Array:
     is_firing = states["eFlags"] & codes.EF_FIRING != 0
     if shows_keys:
         keys = states["stats"][:, _DEFRAG_STAT_KEYS]
+        is_walking = keys & _DEFRAG_WALKING_BIT != 0
+        pace = np.where(is_walking, WALKING_KEY, KEY)
         for name, (positive, negative) in _DEFRAG_KEY_BITS.items():
-            commands[name] = np.select([keys & positive != 0, keys & negative != 0], [KEY, -KEY])
+            commands[name] = np.select([keys & positive != 0, keys & negative != 0], [pace, -pace])
+        commands["buttons"][is_walking] |= codes.BUTTON_WALKING
         is_firing |= keys & _DEFRAG_ATTACK_BIT != 0
     else:
         flags = states["pm_flags"]

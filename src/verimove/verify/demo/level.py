@@ -10,9 +10,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from verimove.arguments import Array, Progress
-from verimove.demos import CS_PLAYERS, CS_SYSTEMINFO, Demo, Run, Server, playable, timed_runs
+from verimove.demos import (
+    CS_PLAYERS,
+    CS_SYSTEMINFO,
+    Demo,
+    Run,
+    Server,
+    playable,
+    timed_runs,
+    with_plain_timers,
+)
 from verimove.errors import BadInput
-from verimove.game import MAX_CLIENTS, Game
+from verimove.game import LAST_TIME, MAX_CLIENTS, Game
 from verimove.io import StrPath
 from verimove.maps import COLLISIONS, World
 from verimove.movement import PLAYER_STATE, Model, Quake3, from_qvm
@@ -124,6 +133,7 @@ class Level:
             self._add_fault(*bent)
         else:
             recovery.search_on(effort if self.knows_movement else effort / 10, progress)
+            recovery.match_clues()
         self.is_explained = recovery.gaps["miss"] == 0
         if self._options.module and len(recovery.gaps):
             self._replay_in_games(0 if bent else effort, progress)
@@ -162,7 +172,7 @@ class Level:
             self.replays.append(replay)
             by_game |= replay.is_exact
             is_hosted |= (starts >= snapshots.start) & (starts < snapshots[-1])
-        overrules = self._is_alone() and by_game[by_model].sum() >= _GAME_IN_STEP * by_model.sum()
+        overrules = self._is_alone and by_game[by_model].sum() >= _GAME_IN_STEP * by_model.sum()
         self.is_explained = by_game | (by_model & ~(is_hosted & overrules))
 
     def _stretches_between_restarts(self) -> list[range]:
@@ -170,6 +180,8 @@ class Level:
         restarts = (np.diff(flags & _RESTART_FLAG) != 0) | (np.diff(self.server_times.astype(np.int64)) < 0)
         bounds = [0, *(np.flatnonzero(restarts) + 1).tolist(), len(self.states)]
         stretches = [range(*pair) for pair in itertools.pairwise(bounds)]
+        times = self.server_times
+        stretches = [each for each in stretches if 0 <= times[each[0]] <= times[each[-1]] <= LAST_TIME]
         longest = sorted(stretches, key=len, reverse=True)[:_MOST_GAMES]
         return sorted((each for each in longest if len(each) >= _LEAST_HOSTED_SNAPSHOTS), key=min)
 
@@ -177,12 +189,12 @@ class Level:
         """Missiles and movers depend on the length of a frame, which not every demo gives."""
         replays: list[GameReplay] = []
         for frame_msec in server_faults.likely_frame_msecs(self.server, self.server_times):
-            if replays and not (self._is_alone() and self._leaves_knockback(replays[-1])):
+            if replays and not (self._is_alone and self._leaves_knockback(replays[-1])):
                 break
             replay = GameReplay(
-                self._host(frame_msec), self.recovery, self.server_times, snapshots, frame_msec
+                self._host(snapshots, frame_msec), self.recovery, self.server_times, snapshots, frame_msec
             )
-            replay.run(self.server, effort, progress)
+            replay.run(effort, progress)
             replays.append(replay)
         return max(replays, key=lambda each: each.is_exact.sum())
 
@@ -192,9 +204,10 @@ class Level:
             causes[each] in (Cause.KNOCKBACK, Cause.MOVER) for each in causes if not replay.is_exact[each]
         )
 
-    def _host(self, frame_msec: int) -> Game:
+    def _host(self, snapshots: range, frame_msec: int) -> Game:
         options = self._options
         assert options.module
+        level_start = self.demo.server(self.snapshots.start + snapshots.start).level_start_time
         cvars: dict[str, object] = {"fraglimit": 0, "sv_fps": 1000 // frame_msec, **self.server.cvars}
         for name in ("g_speed", "g_gravity"):  # where the server is silent, the states show them
             others = server_faults.undeclared_values(self.states, name, [server_faults.FAIR_SETTINGS[name]])
@@ -209,8 +222,10 @@ class Level:
                 stand_in=True,
                 record=options.record,
                 engine=options.engine,
+                time=min(max(level_start, 0), int(self.server_times[snapshots.start])),
             )
 
+    @functools.cached_property
     def _is_alone(self) -> bool:
         """Whether the server had no other client, who could have opened a door or taken an item."""
         slots = {*self.demo.config_strings(self.snapshots.start)}
@@ -224,12 +239,8 @@ class Level:
             if run.start in replay.snapshots and not any(
                 run.start <= at <= run.finish for at in replay.resets
             ):
-                cvars = {name.lower(): value for name, value in replay.game.cvars.items()}
-                server = Server(self.demo.source, {})
-                server.info = cvars
-                for each in timed_runs(
-                    replay.reached, self.server_times[first : replay.snapshots.stop], server
-                ):
+                times = self.server_times[first : replay.snapshots.stop]
+                for each in timed_runs(replay.reached, times, self.server):
                     if each.finish + first >= run.finish - 1:
                         return each
         return None
@@ -238,9 +249,12 @@ class Level:
         """For each field that a demo holds, the snapshots at which a game's state differs without a reset."""
         counts: collections.Counter[str] = collections.Counter()
         for replay in self.replays:
-            theirs = self.states[replay.snapshots.start : replay.snapshots.stop]
+            span = slice(replay.snapshots.start, replay.snapshots.stop)
+            theirs = self.states[span]
+            if self.server.mod == "defrag":  # a hosted game is online
+                theirs = with_plain_timers(theirs, self.server_times[span], self.server)
             is_compared = is_living(theirs)
-            is_compared[np.array(replay.resets, int) - replay.snapshots.start] = False
+            is_compared[np.array(replay.resets, int) - span.start] = False
             for name in PLAYER_STATE.names or ():
                 if name not in (*_UNSENT_FIELDS, "clientNum"):
                     pair = [each[name][is_compared] for each in (replay.reached, theirs)]
@@ -260,7 +274,8 @@ class Level:
             return
         starts = self.recovery.gaps["start"]
         is_exact_model = self._options.module is not None or self.server.mod in _PLAIN_MODS
-        jumps = movement_faults.jumps(self.recovery, self.is_explained, self._is_its_map and is_exact_model)
+        is_certain = self._is_its_map and is_exact_model and self._is_alone
+        jumps = movement_faults.jumps(self.recovery, self.is_explained, is_certain)
         teleports = [index for index in np.flatnonzero(~self.is_explained) if self._teleports_unaided(index)]
         for index in [*jumps, *teleports[:1]]:
             start = int(starts[index])

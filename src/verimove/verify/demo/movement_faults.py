@@ -116,10 +116,10 @@ def _paces(recovery: Recovery, indexes: Array) -> Array:
     return np.asarray((went / np.maximum(first, last))[np.minimum(first, last) > 1])
 
 
-def jumps(recovery: Recovery, is_explained: Array, is_its_map: bool) -> Array:
+def jumps(recovery: Recovery, is_explained: Array, is_certain: bool) -> Array:
     """The gaps in which the player jumps to where no input leads, as at a splice of two runs.
 
-    Unless the map is known by its checksum, an obstacle that only the server's map has must not explain it.
+    Unless it `is_certain` that the replay has all that the server had, no obstacle or push must explain it.
     """
     gaps = recovery.gaps
     suspects = _suspects(recovery, is_explained)
@@ -128,7 +128,7 @@ def jumps(recovery: Recovery, is_explained: Array, is_its_map: bool) -> Array:
         return suspects[:0]
     limits = np.where(_is_single(recovery), _JUMP_OF_SINGLE, _JUMP_OF_SEVERAL)
     far = suspects[~(gaps["miss"][suspects] < limits[suspects])]
-    if not is_its_map:
+    if not is_certain:
         far = far[_leaves_its_line(recovery, far)]
     far = np.sort(far[np.argsort(-gaps["miss"][far])[:_MOST_JUMPS]])
     return np.array([index for index in far if not _least_miss(recovery, index) < limits[index]], int)

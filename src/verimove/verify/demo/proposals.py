@@ -17,6 +17,7 @@ from verimove.verify.demo.candidates import (
     FREE_SPEED,
     MAX_COMMANDS,
     PITCH,
+    WALKING_KEY,
     YAW,
     Candidate,
     Search,
@@ -25,7 +26,6 @@ from verimove.verify.demo.candidates import (
 )
 
 _FORWARD, _RIGHT, _UP = range(3)
-_WALKING_KEY = 64
 _PITCH_LIMIT = 16000  # PM_UpdateViewAngles
 _ANGLE_BITS = 16
 _LARGEST_TURN_BITS = 13
@@ -80,7 +80,8 @@ def propose_guess(search: Search) -> None:
     if search.gap.freedom & FREE_AIM and chance(search, 80):  # nothing at the ends shows the aim
         for index in range(min(trial.count, best.count) - 1):
             trial.commands[index].angles[PITCH] = best.commands[index].angles[PITCH]
-            trial.commands[index].buttons = best.commands[index].buttons
+            trial.commands[index].buttons &= ~codes.BUTTON_ATTACK
+            trial.commands[index].buttons |= best.commands[index].buttons & codes.BUTTON_ATTACK
     if chance(search, 20):
         _shake_view(search)
     if chance(search, 10):
@@ -366,7 +367,7 @@ def _held(value: int, pace: int) -> int:
 
 @inline
 def _pace(command: Command) -> int:
-    return _WALKING_KEY if command.buttons & codes.BUTTON_WALKING else KEY
+    return WALKING_KEY if command.buttons & codes.BUTTON_WALKING else KEY
 
 
 @kernel
@@ -395,7 +396,8 @@ def _guess_keys(search: Search) -> None:
     gap = search.gap
     was_idle = chance(search, 15)
     is_idle = chance(search, 15) and not gap.keys_known
-    pace = _WALKING_KEY if chance(search, 8) else KEY
+    walks = gap.after.buttons & codes.BUTTON_WALKING != 0
+    pace = WALKING_KEY if chance(search, 90 if walks else 8) else KEY
     for axis in (_FORWARD, _RIGHT):
         old = 0 if was_idle else _key(gap.before, axis)
         new = 0 if is_idle else _key(gap.after, axis)
@@ -405,9 +407,9 @@ def _guess_keys(search: Search) -> None:
     if not new and not gap.keys_known and search.target.groundEntityNum == ENTITY_NONE:
         new = KEY if chance(search, 70 if old > 0 else 25) else 0  # no state shows a jump that waits
     _switch_key(search, _UP, old, new)
-    if pace == _WALKING_KEY:
+    if walks != (pace == WALKING_KEY):
         for index in range(search.trial.count):
-            search.trial.commands[index].buttons |= codes.BUTTON_WALKING
+            search.trial.commands[index].buttons ^= codes.BUTTON_WALKING
 
 
 @kernel

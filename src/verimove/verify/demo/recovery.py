@@ -20,12 +20,20 @@ _ARITHMETIC_SAMPLE = 2048
 _GOOD_SHARE = 0.6  # of a sample; a frame length that explains so much is kept
 # The trials that each round gives to a gap that is still unexplained.
 _FIRST_ROUNDS = 8, 300
-_LATER_ROUNDS = 1_000, 4_000, 16_000, 64_000, 256_000, 1_000_000
+# Later rounds take one class of gaps at a time. In a gap of one command only the keys are unknown, and a gap
+# of many proves little.
+_ONE, _FEW, _MANY = range(3)
+_CLASS_BOUNDS = 1.5, 5.5  # in commands
+_LATER_ROUNDS = (
+    *((kind, trials) for trials in (1_000, 4_000) for kind in (_ONE, _FEW, _MANY)),
+    *((_ONE, 16_000), (_FEW, 16_000), (_FEW, 64_000), (_MANY, 16_000)),
+    *((_FEW, 256_000), (_MANY, 64_000), (_FEW, 1_000_000), (_MANY, 256_000)),
+)
 _PLAUSIBLE_TRIALS = 4_000  # after rounds up to this size, keys may have any value
-_TRIALS_FOR_KEYS = 16_000  # the longest round for a gap of one command, in which only the keys are unknown
 # All later rounds together, at an effort of 1.
 _BUDGET = 3_000_000
-_BUDGET_PER_GAP = 1_000
+_BUDGET_PER_GAP = 600
+_CLUE_BUDGET = 200_000  # for `match_clues`
 _GAPS_PER_REPORT = 256
 _SEARCHED_ON = None, Cause.PLAYER, Cause.MOVER, Cause.TRIGGER, Cause.MAP, Cause.KNOCKBACK, Cause.JUMP_PAD
 _FAR_MISS = 0.25  # after the first rounds, an excuse is surely the cause of one this large
@@ -133,28 +141,40 @@ class Recovery:
         self.improve(among_movers, _FIRST_ROUNDS[-1])
 
     def search_on(self, effort: float, progress: Progress) -> None:
-        """The later rounds. One is left out if it explains nothing in a sample of many gaps."""
+        """The later rounds. A class of many gaps is dropped if a round explains nothing in a sample of it."""
         gaps = self.gaps
         budget = int(effort * (_BUDGET + _BUDGET_PER_GAP * len(gaps)))
         left = budget
         hopeful = np.array([each for each in self._unexplained().tolist() if self._is_hopeful(each)], int)
-        for trials in _LATER_ROUNDS:
-            hopeful = hopeful[gaps["miss"][hopeful] != 0]
-            if trials > _TRIALS_FOR_KEYS:
-                hopeful = hopeful[durations(gaps[hopeful], self.states) > gaps["frame_msec"][hopeful]]
+        frames = durations(gaps, self.states) / np.maximum(gaps["frame_msec"], 1)
+        classes = np.digitize(frames, _CLASS_BOUNDS)
+        dropped = set()
+        for kind, trials in _LATER_ROUNDS:
+            chosen = hopeful[(classes[hopeful] == kind) & (gaps["miss"][hopeful] != 0)]
+            if kind in dropped or not len(chosen):
+                continue
             if trials > _PLAUSIBLE_TRIALS:
-                gaps["freedom"][hopeful] |= FREE_KEY_VALUES
-            sample = evenly(hopeful, _SAMPLE // 2)
-            rest = np.setdiff1d(hopeful, sample)
+                gaps["freedom"][chosen] |= FREE_KEY_VALUES
+            sample = evenly(chosen, _SAMPLE // 2)
+            rest = np.setdiff1d(chosen, sample)
             for part in (sample, *np.split(rest, range(_GAPS_PER_REPORT, len(rest), _GAPS_PER_REPORT))):
                 if left < trials:
                     return
                 before = gaps["trials"][part].sum()
                 self.improve(part, min(trials, left // max(len(part), 1) + 1))
-                left -= gaps["trials"][part].sum() - before
-                progress(int(budget - left), budget)
+                left -= int(gaps["trials"][part].sum() - before)
+                progress(min(budget - left, budget), budget)
                 if part is sample and len(rest) > len(sample) and gaps["miss"][sample].all():
-                    return
+                    dropped.add(kind)
+                    break
+
+    def match_clues(self) -> None:
+        """Search on where a gap is exact with other keys than the states show, if those gaps are few."""
+        gaps = self.gaps
+        is_unlike = (gaps["miss"] == 0) & (gaps["wrong_clues"] != 0)
+        trials = min(_CLUE_BUDGET // max(int(is_unlike.sum()), 1), _PLAUSIBLE_TRIALS)
+        if trials > _FIRST_ROUNDS[-1]:
+            self.improve(np.flatnonzero(is_unlike), trials)
 
     def improve(self, indexes: Array, trials: int) -> None:
         """Give some gaps more trials. Each learns its last keys before from the gap before it."""

@@ -122,7 +122,7 @@ def _judge(search: Search, other_miss: float) -> None:
     trial = search.trial
     reached = search.trial_states[trial.count]
     distance = miss(reached, search.target) + other_miss
-    clues = wrong_clues(reached, search.target)
+    clues = wrong_clues(search)
     trial_cost = cost(distance, clues)
     gap.trials += 1
     if trial_cost < cost(gap.miss, gap.wrong_clues) or not gap.best.count:
@@ -148,11 +148,13 @@ def _judge(search: Search, other_miss: float) -> None:
 def _advance(search: Search, pairs: Crossover, other_miss: float) -> bool:
     """Judge the trial that has been played, and propose the next. Returns False if the search is over."""
     gap = search.gap
+    was_exact = gap.miss == f32(0)
     crossover.remember(pairs, search)
     _judge(search, other_miss)
-    if gap.miss == f32(0):
-        more = _TRIALS_FOR_CLUES * gap.best.count if gap.wrong_clues else 0
-        search.last_trial = min(search.last_trial, gap.trials + more)
+    if gap.miss == f32(0) and not gap.wrong_clues:
+        return False
+    if gap.miss == f32(0) and not was_exact:
+        search.last_trial = min(search.last_trial, gap.trials + _TRIALS_FOR_CLUES * gap.best.count)
     if gap.trials >= search.last_trial:
         return False
     _propose(search, pairs)

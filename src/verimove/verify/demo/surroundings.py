@@ -189,8 +189,7 @@ def _overlaps(boxes: Array, low: Array, high: Array) -> Array:
 
 
 def _was_hit(old: Array, new: Array) -> bool:
-    """G_Damage starts a timer of knockback only if none runs, and the grapple pulls without one."""
+    """G_Damage starts no timer of knockback while one runs, so any running timer may hide a hit."""
     flags = old["pm_flags"] | new["pm_flags"]
-    has_new_timer = new["pm_flags"] & codes.PMF_TIME_KNOCKBACK and new["pm_time"] >= old["pm_time"]
     is_hurt = old["damageEvent"] != new["damageEvent"]
-    return bool(has_new_timer or is_hurt or flags & codes.PMF_GRAPPLE_PULL)
+    return bool(is_hurt or flags & (codes.PMF_TIME_KNOCKBACK | codes.PMF_GRAPPLE_PULL))
