@@ -173,7 +173,7 @@ def _report(demo: Demo, levels: list[Level], options: Options) -> DemoReport:
     gaps: collections.Counter[int] = collections.Counter()
     explained: collections.Counter[int] = collections.Counter()
     for level in levels:
-        counts = level.command_counts()
+        counts = level.recovery.frames()
         gaps.update(counts.tolist())
         explained.update(counts[level.is_explained].tolist())
         report.stretches += _stretches(demo, level)

@@ -91,20 +91,19 @@ class GameReplay:
         now = int(self._times[first])
         if not self._follows_frames:
             now -= now % self._frame_msec
-        # Defrag marks the states of a game whose clock has leapt.
-        needed = (now - game.time) // self._frame_msec + 1
-        count = needed if _SETTLING_FRAMES < needed <= _MOST_EARLIER_FRAMES else _SETTLING_FRAMES
-        frames = calls_with(
-            GAME_RUN_FRAME, range(now - self._frame_msec * (count - 1), now + 1, self._frame_msec)
-        )
-        game.call_all(frames[: 1 - _SETTLING_FRAMES])
+        settled = now - _SETTLING_FRAMES * self._frame_msec
+        if not 0 <= settled - game.time <= _MOST_EARLIER_FRAMES * self._frame_msec:
+            game.call_all(calls_with(GAME_RUN_FRAME, [max(settled, 0)]))
         game.connect()
         for team in ("free", "red"):
             if not is_living(game.players).all():
                 with contextlib.suppress(BadInput):
                     game.command(0, f"team {team}")
-        game.call_all(frames[1 - _SETTLING_FRAMES :])
-        self._match_decay(now)
+        self._match_decay(min(game.time, max(settled, 0)))
+        if game.time < settled:  # Defrag marks the states of a game whose frames were uneven after its start
+            game.wait(settled - game.time)
+        frames = calls_with(GAME_RUN_FRAME, range(now, max(settled, 0), -self._frame_msec)[::-1])
+        game.call_all(frames)
         game.set_state(0, self._states[first], shift=False)
 
     def _match_decay(self, now: int) -> None:
@@ -133,9 +132,7 @@ class GameReplay:
 
         period = 1000 // USUAL_FRAME_MSEC
         ours = stand(period)["stats"][:, codes.STAT_HEALTH].argmin() + 1
-        theirs = (
-            int(states["commandTime"][decays[0] + 1]) - int(states["commandTime"][0])
-        ) // USUAL_FRAME_MSEC
+        theirs = (int(states["commandTime"][decays[0] + 1]) - now) // USUAL_FRAME_MSEC
         stand((ours - theirs) % period)
 
     def _replay(self, effort: float, progress: Progress) -> None:

@@ -28,7 +28,7 @@ from verimove.movement import PLAYER_STATE, Model, Quake3, from_qvm
 from verimove.qvm import EngineName, Module
 from verimove.verify.demo import movement_faults, server_faults
 from verimove.verify.demo.game_replay import GameReplay
-from verimove.verify.demo.gaps import durations, find_gaps, is_living
+from verimove.verify.demo.gaps import find_gaps, is_living
 from verimove.verify.demo.recovery import Recovery
 from verimove.verify.demo.search import ModelSearch
 from verimove.verify.demo.surroundings import Cause, Surroundings
@@ -128,7 +128,9 @@ class Level:
         if None in recovery.causes.values():
             self._require_fitting_map()
             recovery.choose_arithmetic(self._other_arithmetics())
-        bent = movement_faults.bent_rule(recovery) if self.knows_movement else None
+        bent = self.knows_movement and (
+            movement_faults.bent_rule(recovery) or movement_faults.wrong_clock(recovery)
+        )
         if bent:
             self._add_fault(*bent)
         else:
@@ -274,7 +276,9 @@ class Level:
             return
         starts = self.recovery.gaps["start"]
         is_exact_model = self._options.module is not None or self.server.mod in _PLAIN_MODS
-        is_certain = self._is_its_map and is_exact_model and self._is_alone
+        surroundings = self.recovery.surroundings
+        is_certain = is_exact_model and self._is_alone and not surroundings.has_late_pushes
+        is_certain = is_certain and (self._is_its_map or not surroundings.misfits.any())
         jumps = movement_faults.jumps(self.recovery, self.is_explained, is_certain)
         teleports = [index for index in np.flatnonzero(~self.is_explained) if self._teleports_unaided(index)]
         for index in [*jumps, *teleports[:1]]:
@@ -326,9 +330,3 @@ class Level:
             return Cause.ROUNDING
         is_own_model = self._options.module or self.server.mod in _PLAIN_MODS or gap["best"]["count"] > 1
         return Cause.INPUTS if self.knows_movement and is_own_model else Cause.MOD
-
-    def command_counts(self) -> Array:
-        """How many commands each gap has at its player's usual rate."""
-        gaps = self.recovery.gaps
-        frames = np.maximum(gaps["frame_msec"], 1)
-        return np.asarray(np.maximum((durations(gaps, self.states) + frames // 2) // frames, 1))

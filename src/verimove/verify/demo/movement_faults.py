@@ -7,12 +7,15 @@ evidence, and looks only at gaps that have no excuse.
 import collections
 
 import numpy as np
+from numpy.linalg import norm
 
 from verimove.arguments import Array
+from verimove.layouts import ENTITY_NONE
 from verimove.maps import COLLISIONS
-from verimove.verify.demo.candidates import FREE_GRAVITY, FREE_KEY_VALUES, FREE_SPEED
+from verimove.verify.demo.candidates import FREE_GRAVITY, FREE_KEY_VALUES, FREE_LENGTHS, FREE_SPEED
 from verimove.verify.demo.gaps import durations
-from verimove.verify.demo.recovery import Recovery, evenly
+from verimove.verify.demo.recovery import MANY, ONE, Recovery, evenly
+from verimove.verify.demo.surroundings import Cause
 
 ROUNDING_MISS = 0.004  # other arithmetic misses by less, unless it rounds a velocity the other way
 LEAST_GAPS = 6  # that must speak for a fault which is spread over many
@@ -21,17 +24,24 @@ _SAMPLE_TRIALS = 2_000
 _MOST_PAIRED_GAPS = 3_000
 _PAIRED_TRIALS = 600
 _LOSS = 3  # a gap that only the declared rule explains outweighs so many that only the other does
+_CLOCK_ERRORS = 1, 2, 3, 4, 8, 16, -1, -2, -8  # in ms, that are tried on a gap
 # The share of gaps that miss by more than rounding, from which they are no failures of the search.
 _SHARE_OF_SINGLE = 0.1
-_SHARE_OF_SEVERAL = 0.3
-# One gap is a jump if it misses by so much. Honest ones miss by less than a third of it.
+_SHARE_OF_FEW = 0.6
+_MOST_MENDED = 0.3  # the share of a sample of them that a long search with any keys may mend
+# One gap is a jump if it misses by so much, and the replay has all that the server had.
 _JUMP_OF_SINGLE = 0.05
-_JUMP_OF_SEVERAL = 0.5
-_MOST_JUMPS = 8  # that are looked into
+_JUMP_PER_COMMAND = 0.4
+_MOST_JUMPS = 4  # that are looked into
 _JUMP_TRIALS = 20_000
 _NUDGE = 0.002
 _WELL_EXPLAINED = 0.9  # the share of gaps from which the model is surely the server's
-_STRAY_PER_COMMAND = 0.35  # by its keys, from the line that a player's velocities give
+# How far a player can stray, in a gap of t seconds, from the line that the velocities at its ends give.
+_LEAST_STRAY = 0.35
+_STRAY_BY_KEYS = 2000  # times t * t: a quarter of the hardest acceleration and friction
+_STRAY_BY_PUSH = 2000  # times t: a pad or an explosion, and then a wall
+_STEP = 20  # up a stair, and a little more
+_MOVES_THE_PLAYER = Cause.LONG, Cause.RESPAWN, Cause.TELEPORT, Cause.MOVER
 
 
 def _suspects(recovery: Recovery, is_explained: Array) -> Array:
@@ -54,7 +64,8 @@ def bent_rule(recovery: Recovery) -> tuple[str, Array] | None:
         free = recovery.tried(sample, _SAMPLE_TRIALS, freedom=gaps["freedom"][sample] | freedom)
         declared = recovery.states[name][free["start"] + 1]
         changes = (free["best"][name] - declared)[free["miss"] == 0]
-        for change, count in collections.Counter(changes[changes != 0].tolist()).most_common(2):
+        is_bent = changes > 0 if name == "speed" else changes != 0  # a joystick gives any lower speed
+        for change, count in collections.Counter(changes[is_bent].tolist()).most_common(2):
             if count > 1 and len(shown := _wins(recovery, suspects, name, change)):
                 said = int(recovery.states[name][gaps["start"][shown[0]] + 1])
                 return f"a {name} of {said + change} explains {len(shown):,} gaps that {said} does not", shown
@@ -80,73 +91,122 @@ def _wins(recovery: Recovery, suspects: Array, name: str, change: int) -> Array:
     return between[begin:end][is_win[begin:end]] if margins[end] >= LEAST_GAPS else between[:0]
 
 
+def _with_free_keys(recovery: Recovery, indexes: Array, trials: int) -> Array:
+    """The misses of a fresh search in which keys may have any value."""
+    freedom = recovery.gaps["freedom"][indexes] | FREE_KEY_VALUES
+    return np.asarray(recovery.tried(indexes, trials, freedom=freedom)["miss"])
+
+
+def wrong_clock(recovery: Recovery) -> tuple[str, Array] | None:
+    """Gaps that are explained only if they lasted longer or shorter than the player's clock says.
+
+    Only gaps in the air count. There the fall tells the time, whatever the keys were.
+    """
+    gaps = recovery.gaps
+    suspects = _suspects(recovery, gaps["miss"] == 0)
+    grounds = recovery.states["groundEntityNum"][gaps["start"][suspects, None] + [0, 1]]
+    sample = evenly(suspects[(grounds == ENTITY_NONE).all(1)], _SAMPLE)
+    if len(sample) < LEAST_GAPS:
+        return None
+    errors = np.zeros(len(sample), int)
+    for error in _CLOCK_ERRORS:
+        is_open = (errors == 0) & (durations(gaps[sample], recovery.states) + error > 0)
+        copies, states = _with_own_states(recovery, sample[is_open])
+        states["commandTime"][1::2] += error
+        copies["freedom"] |= FREE_LENGTHS
+        recovery.search.improve(recovery.world, copies, states, _PAIRED_TRIALS)
+        errors[np.flatnonzero(is_open)[copies["miss"] == 0]] = error
+    shown = errors != 0
+    if abs(np.sign(errors).sum()) < LEAST_GAPS:
+        return None
+    error = int(np.median(errors[shown]))
+    pace = "longer" if error > 0 else "shorter"
+    return f"{shown.sum():,} gaps lasted about {abs(error)} ms {pace} than the clock says", sample[shown]
+
+
+def _with_own_states(recovery: Recovery, indexes: Array) -> tuple[Array, Array]:
+    """Copies of some gaps that are still to be searched, and a copy of the two states of each."""
+    gaps = recovery.gaps[indexes]
+    states = recovery.states[(gaps["start"][:, None] + [0, 1]).ravel()]
+    gaps["start"] = np.arange(0, len(states), 2)
+    gaps["miss"] = np.inf
+    gaps["best"]["count"] = 0
+    return gaps, states
+
+
 def widespread_misses(recovery: Recovery, is_explained: Array) -> tuple[str, Array] | None:
     """So many gaps that miss by more than rounding that the search cannot be to blame, and those gaps."""
     gaps = recovery.gaps
     suspects = _suspects(recovery, is_explained)
     far = suspects[~(gaps["miss"][suspects] < ROUNDING_MISS)]
     is_moving = recovery.states["velocity"][gaps["start"]].any(1)
-    shares = np.where(_is_single(recovery), _SHARE_OF_SINGLE, _SHARE_OF_SEVERAL)
-    if len(far) < max(2 * LEAST_GAPS, shares[is_moving].sum()):
+    shares = np.choose(recovery.classes(), [_SHARE_OF_SINGLE, _SHARE_OF_FEW, 1])
+    impossible = far[_leaves_its_line(recovery, far)]
+    if len(far) >= max(2 * LEAST_GAPS, shares[is_moving].sum()):
+        misses = _with_free_keys(recovery, evenly(far, 2 * LEAST_GAPS), 4 * _JUMP_TRIALS)
+        if np.mean(misses < ROUNDING_MISS) < _MOST_MENDED:
+            impossible = far
+    if len(impossible) < max(2 * LEAST_GAPS, _SHARE_OF_SINGLE * is_moving.sum()):
         return None
-    text = f"no input gives the movement of {len(far):,} gaps"
-    paces = _paces(recovery, far)
-    if len(paces) and np.mean(paces > 1.001) > 0.8:
-        text += f": the player covers {np.median(paces) - 1:.1%} more ground than the clock allows"
-    return text, far
-
-
-def _is_single(recovery: Recovery) -> Array:
-    """For each gap, whether it holds one command, so that only the keys are unknown."""
-    return np.asarray(2 * durations(recovery.gaps, recovery.states) < 3 * recovery.gaps["frame_msec"])
-
-
-def _travels(recovery: Recovery, indexes: Array) -> tuple[Array, Array, Array]:
-    """Over the ground: how far the player went in each gap, and would at its first and last velocity."""
-    gaps = recovery.gaps[indexes]
-    old = recovery.states[gaps["start"]]
-    new = recovery.states[gaps["start"] + 1]
-    seconds = durations(gaps, recovery.states)[:, None] / 1000
-    went = new["origin"][:, :2].astype(float) - old["origin"][:, :2]
-    return went, old["velocity"][:, :2] * seconds, new["velocity"][:, :2] * seconds
-
-
-def _paces(recovery: Recovery, indexes: Array) -> Array:
-    went, first, last = (np.linalg.norm(each, axis=1) for each in _travels(recovery, indexes))
-    return np.asarray((went / np.maximum(first, last))[np.minimum(first, last) > 1])
+    return f"no input gives the movement of {len(impossible):,} gaps", impossible
 
 
 def jumps(recovery: Recovery, is_explained: Array, is_certain: bool) -> Array:
     """The gaps in which the player jumps to where no input leads, as at a splice of two runs.
 
-    Unless it `is_certain` that the replay has all that the server had, no obstacle or push must explain it.
+    Unless it `is_certain` that the replay has all that the server had, no obstacle must explain it. A gap
+    with an excuse counts only if no push could.
     """
     gaps = recovery.gaps
     suspects = _suspects(recovery, is_explained)
-    excused = np.sum(~is_explained) - len(suspects)
-    if np.sum(is_explained) < _WELL_EXPLAINED * (len(gaps) - excused):
+    if np.sum(is_explained) < _WELL_EXPLAINED * (np.sum(is_explained) + len(suspects) - _MOST_JUMPS):
         return suspects[:0]
-    limits = np.where(_is_single(recovery), _JUMP_OF_SINGLE, _JUMP_OF_SEVERAL)
+    limits = np.where(recovery.classes() == ONE, _JUMP_OF_SINGLE, _JUMP_PER_COMMAND * recovery.frames())
     far = suspects[~(gaps["miss"][suspects] < limits[suspects])]
-    if not is_certain:
-        far = far[_leaves_its_line(recovery, far)]
-    far = np.sort(far[np.argsort(-gaps["miss"][far])[:_MOST_JUMPS]])
-    return np.array([index for index in far if not _least_miss(recovery, index) < limits[index]], int)
+    is_plain = is_certain & (recovery.classes()[far] != MANY)
+    far = far[is_plain | _leaves_its_line(recovery, far)]
+    far = far[np.argsort(-gaps["miss"][far])[:_MOST_JUMPS]]
+    confirmed = [index for index in far if not _least_miss(recovery, index) < limits[index]]
+    excused = [index for index, cause in recovery.causes.items() if cause and cause not in _MOVES_THE_PLAYER]
+    pushed = np.array([index for index in excused if not is_explained[index]], int)
+    return np.sort([*confirmed, *pushed[_outruns_any_push(recovery, pushed)]]).astype(int)[:_MOST_JUMPS]
+
+
+def _travels(recovery: Recovery, indexes: Array) -> tuple[Array, Array, Array, Array]:
+    """Each gap's seconds, and how far the player went in it, and would at its first and its last velocity."""
+    gaps = recovery.gaps[indexes]
+    old = recovery.states[gaps["start"]]
+    new = recovery.states[gaps["start"] + 1]
+    seconds = durations(gaps, recovery.states) / 1000
+    went = new["origin"].astype(float) - old["origin"]
+    return seconds, went, old["velocity"] * seconds[:, None], new["velocity"] * seconds[:, None]
+
+
+def _outruns_any_push(recovery: Recovery, indexes: Array) -> Array:
+    seconds, went, first, last = _travels(recovery, indexes)
+    reach = np.maximum(norm(first, axis=1), norm(last, axis=1)) + _STRAY_BY_PUSH * seconds
+    return np.asarray(
+        (norm(went[:, :2], axis=1) > reach) | (abs(went[:, 2]) > reach + _STEP * recovery.frames()[indexes])
+    )
 
 
 def _leaves_its_line(recovery: Recovery, indexes: Array) -> Array:
-    """Whether each gap ends away from all that a change from its first velocity to its last can reach."""
-    went, first, last = _travels(recovery, indexes)
+    """Whether each gap ends away from all that a change from its first velocity to its last can reach.
+
+    A wall can cut a move short, and a slope or an overbounce can turn a fall into a move over the ground.
+    """
+    seconds, *travels = _travels(recovery, indexes)
+    went, first, last = (each[:, :2] for each in travels)
     change = last - first
-    share = (((went - first) * change).sum(1) / np.maximum((change**2).sum(1), 1e-12)).clip(0, 1)
-    stray = np.linalg.norm(went - first - share[:, None] * change, axis=1)
-    commands = recovery.gaps["best"]["count"][indexes]
-    old, new = (recovery.states[recovery.gaps["start"][indexes] + each] for each in (0, 1))
-    is_slowed = np.linalg.norm(went, axis=1) < np.linalg.norm(first, axis=1)
-    hits_wall = is_slowed & (np.linalg.norm(last, axis=1) < 0.9 * np.linalg.norm(first, axis=1))
-    drop = old["origin"][:, 2] - new["origin"][:, 2]
-    fall = np.maximum(abs(old["velocity"][:, 2]), abs(new["velocity"][:, 2])) * commands / 100
-    return np.asarray((~(stray < _STRAY_PER_COMMAND * commands) & ~hits_wall) | (abs(drop) > fall + 20))
+    shares = (((went - first) * change).sum(1) / np.maximum((change**2).sum(1), 1e-12)).clip(0, 1)
+    strays = norm(went - first - shares[:, None] * change, axis=1)
+    most = np.maximum(_LEAST_STRAY, _STRAY_BY_KEYS * seconds**2)
+    fell, first_fall, last_fall = (-each[:, 2] for each in travels)
+    drops = (np.minimum(first_fall, last_fall) > 0) & (fell > np.maximum(first_fall, last_fall) + most)
+    is_astray = ~(strays < most)
+    is_turned = norm(change, axis=1) > 4 * _STRAY_BY_KEYS * seconds**2
+    meets_obstacle = is_turned & (norm(went, axis=1) < norm(travels[1], axis=1) + _LEAST_STRAY)
+    return np.asarray((is_astray & ~meets_obstacle) | drops | _outruns_any_push(recovery, indexes))
 
 
 def _least_miss(recovery: Recovery, index: int) -> float:
@@ -154,15 +214,12 @@ def _least_miss(recovery: Recovery, index: int) -> float:
 
     A server with other arithmetic may take another branch, as for an overbounce, and then be far off.
     """
-    gap = recovery.gaps[index : index + 1]
-    start = int(gap["start"][0])
     nudges = _NUDGE * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-    states = np.tile(recovery.states[start : start + 2], len(nudges))
+    copies, states = _with_own_states(recovery, np.full(len(nudges), index))
     states["origin"][::2] += nudges
-    copies = gap.repeat(len(nudges))
-    copies["start"] = np.arange(0, len(states), 2)
     copies["freedom"] |= FREE_KEY_VALUES
     copies["trials"] += np.arange(len(nudges))  # for different luck
+    world = recovery.world.with_solids(recovery.solids.get(index, ()))
     for collision in COLLISIONS:
-        recovery.search.improve(recovery.world.with_collision(collision), copies, states, _JUMP_TRIALS)
+        recovery.search.improve(world.with_collision(collision), copies, states, _JUMP_TRIALS)
     return float(copies["miss"].min())

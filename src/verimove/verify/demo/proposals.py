@@ -104,7 +104,9 @@ def propose_neighbour(search: Search) -> int:
     trial = search.trial
     copy_candidate(trial, search.current)
     is_smooth = not search.gap.freedom & (FREE_AIM | FREE_SPEED | FREE_GRAVITY)
-    if trial.count == 1 or chance(search, 5 if is_smooth else 20):
+    if trial.count == 1 or chance(
+        search, 5 if is_smooth and not search.gap.freedom & FREE_KEY_VALUES else 20
+    ):
         _change_discrete(search)
     elif not (chance(search, 85 if is_smooth else 45) and _newton_step(search)):
         _turn_at_random(search)
@@ -161,6 +163,8 @@ def _change_discrete(search: Search) -> None:
         trial.speed = max(trial.speed + _offset(search, 6), 1)
     elif freedom & FREE_GRAVITY and chance(search, 40):
         trial.gravity = max(trial.gravity + _offset(search, 8), 1)
+    elif freedom & FREE_KEY_VALUES and chance(search, 30):
+        _push_stick(search)
     elif chance(search, 60 if freedom & FREE_LENGTHS else 5):
         _change_lengths(search)
     elif chance(search, 50 if search.gap.miss == f32(0) or freedom & FREE_AIM else 8):
@@ -438,12 +442,19 @@ def _change_one_value(search: Search, command: Command, axis: int) -> None:
     """Have a key down for another share of one frame."""
     value = _key(command, axis)
     frame = search.gap.frame_msec
-    if search.gap.freedom & FREE_KEY_VALUES and chance(search, 50):
-        value = min(max(value + _offset(search, 6), -KEY), KEY)
-    else:
-        sign = value if value and chance(search, 80) else _offset(search, 0)
-        value = int(_held(sign, _pace(command)) * below(search, frame + 1) / frame)
-    _set_key(command, axis, value)
+    sign = value if value and chance(search, 80) else _offset(search, 0)
+    _set_key(command, axis, int(_held(sign, _pace(command)) * below(search, frame + 1) / frame))
+
+
+@kernel
+def _push_stick(search: Search) -> None:
+    """Change the keys of one command by any amounts, as a joystick can."""
+    command = search.trial.commands[below(search, search.trial.count)]
+    axes = 1 + below(search, 7)
+    bits = below(search, 8)
+    for axis in range(3):
+        if axes >> axis & 1:
+            _set_key(command, axis, min(max(_key(command, axis) + _offset(search, bits), -KEY), KEY))
 
 
 @kernel

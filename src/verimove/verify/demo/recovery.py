@@ -22,12 +22,12 @@ _GOOD_SHARE = 0.6  # of a sample; a frame length that explains so much is kept
 _FIRST_ROUNDS = 8, 300
 # Later rounds take one class of gaps at a time. In a gap of one command only the keys are unknown, and a gap
 # of many proves little.
-_ONE, _FEW, _MANY = range(3)
-_CLASS_BOUNDS = 1.5, 5.5  # in commands
+ONE, FEW, MANY = range(3)
+_CLASS_BOUNDS = 2, 6  # in commands
 _LATER_ROUNDS = (
-    *((kind, trials) for trials in (1_000, 4_000) for kind in (_ONE, _FEW, _MANY)),
-    *((_ONE, 16_000), (_FEW, 16_000), (_FEW, 64_000), (_MANY, 16_000)),
-    *((_FEW, 256_000), (_MANY, 64_000), (_FEW, 1_000_000), (_MANY, 256_000)),
+    *((kind, trials) for trials in (1_000, 4_000) for kind in (ONE, FEW, MANY)),
+    *((ONE, 16_000), (FEW, 16_000), (FEW, 64_000), (MANY, 16_000)),
+    *((FEW, 256_000), (MANY, 64_000), (FEW, 1_000_000), (MANY, 256_000)),
 )
 _PLAUSIBLE_TRIALS = 4_000  # after rounds up to this size, keys may have any value
 # All later rounds together, at an effort of 1.
@@ -63,6 +63,15 @@ class Recovery:
         self.solids: dict[int, tuple[Solid, ...]] = {}
         self._searchable = np.flatnonzero(can_be_searched(gaps, states))
 
+    def frames(self) -> Array:
+        """How many commands each gap has at its player's usual rate."""
+        msec = self.gaps["frame_msec"]
+        return np.asarray(np.maximum((durations(self.gaps, self.states) + msec // 2) // msec, 1))
+
+    def classes(self) -> Array:
+        """For each gap, whether it has ONE command, a FEW or MANY."""
+        return np.digitize(self.frames(), _CLASS_BOUNDS)
+
     def tried(self, indexes: Array, trials: int, **changes: object) -> Array:
         """A copy of some gaps, searched afresh with `changes` to their fields."""
         gaps = self.gaps[indexes]
@@ -75,8 +84,8 @@ class Recovery:
     def choose_frames(self, fixed_msec: int | None) -> None:
         """Set each player's usual length of a command: the `fixed_msec`, or the one that explains most."""
         gaps = self.gaps
+        gaps["frame_msec"] = fixed_msec or USUAL_FRAME_MSEC
         if fixed_msec:
-            gaps["frame_msec"] = fixed_msec
             return
         clients = self.states["clientNum"][gaps["start"][self._searchable]]
         for client in np.unique(clients):
@@ -133,7 +142,7 @@ class Recovery:
             start = int(self.gaps["start"][index])
             cause = self.surroundings.cause(start)
             self.causes[index] = cause
-            if cause not in (None, Cause.LONG) and (solids := self.surroundings.standing_movers(start)):
+            if cause != Cause.LONG and (solids := self.surroundings.standing_movers(start)):
                 self.solids[index] = solids
         among_movers = np.array(list(self.solids), int)
         self.gaps["miss"][among_movers] = np.inf
@@ -141,13 +150,14 @@ class Recovery:
         self.improve(among_movers, _FIRST_ROUNDS[-1])
 
     def search_on(self, effort: float, progress: Progress) -> None:
-        """The later rounds. A class of many gaps is dropped if a round explains nothing in a sample of it."""
+        """The later rounds. One that explains nothing in a sample of many gaps is left out."""
         gaps = self.gaps
         budget = int(effort * (_BUDGET + _BUDGET_PER_GAP * len(gaps)))
         left = budget
         hopeful = np.array([each for each in self._unexplained().tolist() if self._is_hopeful(each)], int)
-        frames = durations(gaps, self.states) / np.maximum(gaps["frame_msec"], 1)
-        classes = np.digitize(frames, _CLASS_BOUNDS)
+        classes = self.classes()
+        if self._needs_free_keys(hopeful):
+            gaps["freedom"] |= FREE_KEY_VALUES
         dropped = set()
         for kind, trials in _LATER_ROUNDS:
             chosen = hopeful[(classes[hopeful] == kind) & (gaps["miss"][hopeful] != 0)]
@@ -165,7 +175,8 @@ class Recovery:
                 left -= int(gaps["trials"][part].sum() - before)
                 progress(min(budget - left, budget), budget)
                 if part is sample and len(rest) > len(sample) and gaps["miss"][sample].all():
-                    dropped.add(kind)
+                    if trials > _PLAUSIBLE_TRIALS:
+                        dropped.add(kind)
                     break
 
     def match_clues(self) -> None:
@@ -190,6 +201,15 @@ class Recovery:
             world = self.world.with_solids(solids) if solids else self.world
             self.search.improve(world, chosen, self.states, trials)
             gaps[group] = chosen
+
+    def _needs_free_keys(self, indexes: Array) -> bool:
+        """Whether many of these gaps need keys of any value, as those of a player with a joystick do."""
+        sample = evenly(indexes, _SAMPLE // 4)
+        if len(indexes) < _SAMPLE:
+            return False
+        freedoms = [self.gaps["freedom"][sample] | each for each in (0, FREE_KEY_VALUES)]
+        plain, free = (self.tried(sample, _PLAUSIBLE_TRIALS, freedom=each)["miss"] for each in freedoms)
+        return bool(np.mean(free < plain / 4) > 0.5)
 
     def _unexplained(self) -> Array:
         return np.asarray(self._searchable[self.gaps["miss"][self._searchable] != 0])

@@ -31,6 +31,7 @@ from verimove.movement import (
 from verimove.threads import MAX_THREADS, thread_count, together
 from verimove.verify.demo import crossover, proposals
 from verimove.verify.demo.candidates import (
+    FREE_KEY_VALUES,
     MAX_COMMANDS,
     YAW,
     Gap,
@@ -50,6 +51,7 @@ _GUESSES = 3  # the most from which a descent's start is chosen
 _TRIALS_BEFORE_KICKS = 50
 _TRIALS_FOR_CLUES = 60  # after an exact candidate is found
 
+_PATIENCE_WITH_FREE_KEYS = 200  # in a gap of one or two commands, where the keys must do nearly all
 _PROGRESS = f32(0.9)  # the share of its cost to which a descent must fall
 _MOST_UPHILL_PERCENT = 150  # a descent accepts a trial that costs a random share more, up to this
 _MEASURABLE_TURN = 8  # after a smaller turn and move, the rounding of the origin hides the slope
@@ -82,7 +84,10 @@ def _begin(search: Search, pairs: Crossover, gap: Gap, states: Ptr[PlayerState],
 @kernel
 def _propose(search: Search, pairs: Crossover) -> None:
     count = search.current.count
-    search.restarting = search.stale_trials > _PATIENCE * count
+    patience = (
+        _PATIENCE_WITH_FREE_KEYS if search.gap.freedom & FREE_KEY_VALUES and count <= 2 else _PATIENCE * count
+    )
+    search.restarting = search.stale_trials > patience
     search.first_changed = 0
     if search.restarting:
         joins = pairs.joined_miss < NO_MATCH and chance(search, 50)

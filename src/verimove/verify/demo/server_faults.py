@@ -56,7 +56,8 @@ def changed_settings(
         values = declared(servers, name)
         if not values and name in _STATE_FIELDS:
             values = undeclared_values(states, name, [default]).tolist()[:1]
-        changed |= {name: value for value in values if value != default}
+        if others := [value for value in values if value != default]:
+            changed[name] = others[0]
     return changed
 
 

@@ -1,5 +1,6 @@
 """What lay about the player in a gap, and so the likely cause if the gap is unexplained."""
 
+import collections
 import functools
 from enum import StrEnum
 
@@ -31,11 +32,14 @@ _GROUND_BELOW = np.array([0, 0, 0.25], np.float32)  # PM_GroundTrace
 _PLAYER_REACH = 64  # two players' boxes, and the lag of the other's origin
 _BLAST_REACH = 200  # the BFG's splash, and a player's box
 _MOVER_TRAVEL = 64  # in a gap
-# Triggers and targets that never change a player's motion.
+# Entities that change no player's motion when they are triggered, or none that a snapshot would not show.
 _HARMLESS = (
+    *("func_", "shooter_", "misc_", "info_", "item_", "weapon_", "ammo_", "holdable_", "light", "path_"),
     *("target_starttimer", "target_stoptimer", "target_checkpoint", "target_print", "target_smallprint"),
-    *("target_speaker", "target_score", "target_location", "trigger_teleport", "trigger_hurt"),
+    *("target_speaker", "target_score", "target_location", "target_position", "target_teleporter"),
+    *("target_give", "target_remove_powerups", "target_init", "target_kill", "target_laser"),
 )
+_RELAYS = "target_relay", "target_delay", "target_fragsfilter", "trigger_", "func_button", "func_timer"
 
 
 class Cause(StrEnum):
@@ -98,7 +102,8 @@ class Surroundings:
         if (distances[entities["eType"] == ET_PLAYER] < _PLAYER_REACH).any():
             return Cause.PLAYER
         grounds = {int(old["groundEntityNum"]), int(new["groundEntityNum"])}
-        if grounds - {ENTITY_NONE, ENTITY_WORLD} or len(self._movers_near(entities, start)):
+        movers = self._movers_near(entities, start)
+        if grounds - {ENTITY_NONE, ENTITY_WORLD, *movers["number"].tolist()} or _has_moved(movers):
             return Cause.MOVER
         if _overlaps(triggers, low, high).any():
             return Cause.TRIGGER
@@ -111,7 +116,7 @@ class Surroundings:
     def standing_movers(self, start: int) -> tuple[Solid, ...]:
         """The movers near a gap that stood still at its start."""
         near = self._movers_near(self.entities(start), start)
-        still = near[(near["pos"]["trType"] == TR_STATIONARY) & (near["apos"]["trType"] == TR_STATIONARY)]
+        still = near[_stands_still(near)]
         places = [map(tuple, still[name]["trBase"].tolist()) for name in ("pos", "apos")]
         solids = map(Solid, still["number"].tolist(), still["modelindex"].tolist(), *places)
         return tuple(each for each in solids if np.isfinite(each[2:]).all() and each.entity < ENTITY_WORLD)
@@ -160,19 +165,32 @@ class Surroundings:
         return [each for each in self._world.entities if _class_of(each).startswith("trigger_")]
 
     @functools.cached_property
+    def _pushing_names(self) -> set[str]:
+        """The targetnames that may change a player's motion, themselves or through relays."""
+        named = [each for each in self._world.entities if each.get("targetname")]
+        names = {_name(each) for each in named if not _class_of(each).startswith(_HARMLESS + _RELAYS)}
+        relays = collections.defaultdict(set)
+        for each in named:
+            if _class_of(each).startswith(_RELAYS):
+                relays[_name(each, "target")].add(_name(each))
+        waiting = list(names)
+        while waiting:
+            earlier = relays[waiting.pop()] - names
+            names |= earlier
+            waiting += earlier
+        return names
+
+    @property
+    def has_late_pushes(self) -> bool:
+        """Whether something other than a trigger's touch can push a player, who may then be anywhere."""
+        firing = [each for each in self._world.entities if _name(each, "target") in self._pushing_names]
+        return any(not _class_of(each).startswith(("trigger_", "target_relay")) for each in firing)
+
+    @functools.cached_property
     def _triggers(self) -> tuple[Array, Array]:
         """The boxes of the jump pads, and of the other triggers that may change a player's motion."""
-        potent = {
-            each.get("targetname", "").lower()
-            for each in self._world.entities
-            if _class_of(each) not in _HARMLESS
-        }
         pads = [each for each in self._trigger_entities if _class_of(each).startswith("trigger_push")]
-        others = [
-            each
-            for each in self._trigger_entities
-            if _class_of(each) not in _HARMLESS and each.get("target", "").lower() in potent
-        ]
+        others = [each for each in self._trigger_entities if _name(each, "target") in self._pushing_names]
         return self._boxes(pads), self._boxes(others)
 
     def _boxes(self, entities: list[dict[str, str]]) -> Array:
@@ -184,8 +202,24 @@ def _class_of(entity: dict[str, str]) -> str:
     return entity.get("classname", "").lower()
 
 
+def _name(entity: dict[str, str], key: str = "targetname") -> str:
+    return entity.get(key, "").lower()
+
+
+def _stands_still(movers: Array) -> Array:
+    return np.asarray(
+        (movers["pos"]["trType"] == TR_STATIONARY) & (movers["apos"]["trType"] == TR_STATIONARY)
+    )
+
+
 def _overlaps(boxes: Array, low: Array, high: Array) -> Array:
     return np.asarray(((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(1))
+
+
+def _has_moved(movers: Array) -> bool:
+    """Whether any of the movers of two snapshots moves, or is not in both at one place."""
+    places = collections.Counter((each["number"], each["pos"]["trBase"].tobytes()) for each in movers)
+    return not _stands_still(movers).all() or 1 in places.values()
 
 
 def _was_hit(old: Array, new: Array) -> bool:
