@@ -123,8 +123,8 @@ def _say_stretches(stretches: "list[vm.verify.Stretch]") -> None:
     for each in stretches:
         gaps[each.cause] += each.gaps
     firsts = {each.cause: each.seconds for each in reversed(stretches)}
-    rows = [(f"{count:,}", f"{firsts[cause]:.3f}", cause) for cause, count in gaps.most_common()]
-    say_table(("gaps", "first at", "likely cause"), rows)
+    totals = [(f"{count:,}", f"{firsts[cause]:.3f}", cause) for cause, count in gaps.most_common()]
+    say_table(("gaps", "first at", "likely cause"), totals)
     say(f"--json lists all {len(stretches):,} stretches.")
 
 

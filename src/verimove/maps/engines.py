@@ -4,7 +4,7 @@ Quake3e computes most distances from planes in double, where ioquake3 uses binar
 source, in which `if QUAKE3E:` and `precise` mark each difference. docs/collision.md lists them.
 """
 
-from typing import Literal
+from typing import Literal, cast
 
 from verimove.compiled import Variant, inline
 from verimove.errors import BadInput, WrongType
@@ -14,7 +14,7 @@ from verimove.lowlevel.wide import widen
 Collision = Literal["ioquake3", "quake3e"]
 
 QUAKE3E = Variant("Quake3e")
-COLLISIONS: dict[str, Variant | None] = {"ioquake3": None, "quake3e": QUAKE3E}
+COLLISIONS: dict[Collision, Variant | None] = {"ioquake3": None, "quake3e": QUAKE3E}
 DEFAULT_COLLISION: Collision = "ioquake3"
 
 
@@ -24,7 +24,7 @@ def variant_of(collision: str) -> Variant | None:
         raise WrongType(f"collision must be a name, not {type(collision).__name__}")
     if collision not in COLLISIONS:
         raise BadInput(f"collision is one of {', '.join(COLLISIONS)}, not {collision!r}")
-    return COLLISIONS[collision]
+    return COLLISIONS[cast(Collision, collision)]
 
 
 @inline

@@ -42,7 +42,7 @@ def check_demo(
     out_game: StrPath | None = None,
     progress: Progress = lambda done, total: None,
 ) -> DemoReport:
-    """Recover the commands between the snapshots of a `demo`, replay them, and say whether they obey the rules.
+    """Recover the commands between a `demo`'s snapshots, replay them, and say if they obey the rules.
 
     `where` is the map, or a file or folder in which it is found by its checksum, or else by its name, for
     which `name` may stand. `module` is the mod's qagame.qvm, with which the whole game is replayed too. With

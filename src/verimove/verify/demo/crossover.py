@@ -1,10 +1,10 @@
 """Meet in the middle: joining the first commands of one trial to the last commands of another.
 
 The game rounds the velocity after each command, so many trials pass through the same velocity at the same
-time. From there, the same commands move a player equally far wherever the player stands. So a trial that ends with
-the right velocity says where a player must stand for its *tail* to end exactly right. If the *head* of any
-other trial ends there, the two together are almost surely exact. A hash table finds such pairs, and so n
-trials test about n * n candidates.
+time. From there, the same commands move a player equally far from any place. So a trial that ends with the
+right velocity says where a player must stand for its *tail* to end exactly right. If the *head* of any other
+trial ends there, the two together are almost surely exact. A hash table finds such pairs, and so n trials
+test about n * n candidates.
 """
 
 from typing import Annotated

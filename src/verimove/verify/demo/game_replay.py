@@ -131,7 +131,7 @@ class GameReplay:
             return game.call_all(np.tile(calls, commands), texts, after=rows + len(calls), clients=1)[1][:, 0]
 
         period = 1000 // USUAL_FRAME_MSEC
-        ours = stand(period)["stats"][:, codes.STAT_HEALTH].argmin() + 1
+        ours = int(stand(period)["stats"][:, codes.STAT_HEALTH].argmin()) + 1
         theirs = (int(states["commandTime"][decays[0] + 1]) - now) // USUAL_FRAME_MSEC
         stand((ours - theirs) % period)
 

@@ -15,7 +15,7 @@ _MOST_PADDING = 8  # a run that is so many times as long as the mean is cut, sin
 
 
 def save_inputs(path: StrPath, level: Level) -> None:
-    """Write a run for each stretch of gaps that the model replays exactly, from the demo's state before it."""
+    """Write a run for each stretch of gaps that the model replays exactly, from the state before it."""
     recovery = level.recovery
     stretches = _exact_stretches(level)
     if not stretches:

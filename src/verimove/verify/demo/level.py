@@ -237,14 +237,12 @@ class Level:
     def replayed(self, run: Run) -> Run | None:
         """The same run by the hosted game's timer, if the game played all of it with no reset."""
         for replay in self.replays:
-            first = replay.snapshots.start
-            if run.start in replay.snapshots and not any(
-                run.start <= at <= run.finish for at in replay.resets
-            ):
-                times = self.server_times[first : replay.snapshots.stop]
-                for each in timed_runs(replay.reached, times, self.server):
-                    if each.finish + first >= run.finish - 1:
-                        return each
+            span = replay.snapshots
+            if run.start is None or run.start not in span:
+                continue
+            if not any(run.start <= at <= run.finish for at in replay.resets):
+                runs = timed_runs(replay.reached, self.server_times[span.start : span.stop], self.server)
+                return next((each for each in runs if span.start + each.finish >= run.finish - 1), None)
         return None
 
     def differing_fields(self) -> collections.Counter[str]:
@@ -280,7 +278,9 @@ class Level:
         is_certain = is_exact_model and self._is_alone and not surroundings.has_late_pushes
         is_certain = is_certain and (self._is_its_map or not surroundings.misfits.any())
         jumps = movement_faults.jumps(self.recovery, self.is_explained, is_certain)
-        teleports = [index for index in np.flatnonzero(~self.is_explained) if self._teleports_unaided(index)]
+        teleports = [
+            index for index in np.flatnonzero(~self.is_explained).tolist() if self._teleports_unaided(index)
+        ]
         for index in [*jumps, *teleports[:1]]:
             start = int(starts[index])
             units = np.linalg.norm(np.diff(self.states["origin"][start : start + 2], axis=0))

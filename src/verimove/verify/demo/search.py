@@ -6,6 +6,7 @@ A gap's result depends only on that gap and on how many trials it is given.
 """
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -218,7 +219,7 @@ class ModelSearch:
 
     def __init__(self, model: Model, settings: Mapping[str, int], threads: int | None) -> None:
         self.model = model
-        self.settings = dict(settings)
+        self.settings: dict[str, Any] = dict(settings)
         self._threads = thread_count(threads, MAX_THREADS)
         self._scratch = [(allocate(Search, 1), allocate(Crossover, 1)) for _ in range(self._threads)]
 

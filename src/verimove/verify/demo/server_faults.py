@@ -65,11 +65,9 @@ def undeclared_values(states: Array, name: str, values: Sequence[float]) -> Arra
     """The speeds or gravities in the states that a setting's `values` cannot give. A few are no matter."""
     shown = states[_STATE_FIELDS[name]][(states["pm_type"] == codes.PM_NORMAL) & (states["speed"] != 0)]
     factors = _SPEED_FACTORS if name == "g_speed" else (1,)
-    allowed = np.outer(np.trunc(values), factors).ravel()
-    others = shown[
-        ~np.isin(shown, [*np.floor(allowed + 1e-3), *np.floor(allowed[allowed > max(values)] - 1e-3)])
-    ]
-    return others if len(others) >= LEAST_GAPS else others[:0]
+    products = np.outer(np.trunc(values), factors)
+    others = shown[~np.isin(shown, [np.floor(products), np.round(products)])]  # the game cuts a float
+    return np.asarray(others if len(others) >= LEAST_GAPS else others[:0])
 
 
 def hidden_settings(servers: Sequence[Server], states: Array) -> Iterator[str]:
@@ -107,7 +105,7 @@ def clock_faults(server: Server, states: Array, server_times: Array) -> Iterator
     """Frames that `timescale` has shortened in secret, and a player's clock that drifts from the server's."""
     if declared([server], "timescale") not in ([], [1]) or len(states) < _BLOCKS * LEAST_GAPS:
         return
-    steps = np.diff(server_times.astype(np.int64))
+    steps: Array = np.diff(server_times.astype(np.int64))
     lags = (server_times.astype(np.int64) - states["commandTime"])[is_living(states)]
     frame = declared_frame_msec(server)
     step = usual_step(server_times)

@@ -116,10 +116,10 @@ class Surroundings:
     def standing_movers(self, start: int) -> tuple[Solid, ...]:
         """The movers near a gap that stood still at its start."""
         near = self._movers_near(self.entities(start), start)
-        still = near[_stands_still(near)]
-        places = [map(tuple, still[name]["trBase"].tolist()) for name in ("pos", "apos")]
-        solids = map(Solid, still["number"].tolist(), still["modelindex"].tolist(), *places)
-        return tuple(each for each in solids if np.isfinite(each[2:]).all() and each.entity < ENTITY_WORLD)
+        places = np.hstack([near[name]["trBase"] for name in ("pos", "apos")])
+        still = near[_stands_still(near) & np.isfinite(places).all(1) & (near["number"] < ENTITY_WORLD)]
+        origins, angles = (map(tuple, still[name]["trBase"].tolist()) for name in ("pos", "apos"))
+        return tuple(map(Solid, still["number"].tolist(), still["modelindex"].tolist(), origins, angles))
 
     def is_near_teleporter(self, start: int) -> bool:
         """Whether the player may have touched anything that teleports, on the way from the first state."""
