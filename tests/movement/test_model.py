@@ -174,7 +174,7 @@ def test_wrong_arguments_raise(arena, model, batch, call, error, words):
 
 def test_a_weapon_that_the_game_lacks_is_refused(arena, model, batch):
     batch[0]["weapon"][77] = 1 << 20
-    with pytest.raises(ValueError, match=r"player 77 .*weapon \(1048576\)"):
+    with pytest.raises(vm.BadInput, match=r"player 77 .*weapon \(1048576\)"):
         model.run(arena, *batch)
 
 

@@ -10,6 +10,8 @@ from tests.support import ROOT
 FOLDER = ROOT / "docs" / "api"
 _NOTICE = "<!-- Written by `make api` from the docstrings. Edit those, not this page. -->"
 _LONGEST_VALUE = 70
+# Users are handed objects of these classes and never construct one, so their constructors are not shown.
+_NOT_CONSTRUCTED = {"Call", "Frames", "Memory", "Model", "ModuleModel", "Run", "Snapshot", "TraceResult"}
 
 
 def names_in(module):
@@ -17,17 +19,17 @@ def names_in(module):
     return getattr(module, "__all__", None) or [name for name in vars(module) if re.match("[A-Z]", name)]
 
 
-def public_modules(module=verimove):
-    """The module, and each one below it that an `__all__` lists."""
-    yield module
+def public_modules(path="verimove", module=verimove):
+    """The module, and each one below it that an `__all__` lists, with the path by which users reach it."""
+    yield path, module
     for name in names_in(module):
         if inspect.ismodule(inner := getattr(module, name)):
-            yield from public_modules(inner)
+            yield from public_modules(f"{path}.{name}", inner)
 
 
 def public_bases(cls):
     """Those that have an entry of their own."""
-    public = [getattr(module, name) for module in public_modules() for name in names_in(module)]
+    public = [getattr(module, name) for _, module in public_modules() for name in names_in(module)]
     return [base for base in cls.__mro__[1:] if any(base is each for each in public)]
 
 
@@ -50,23 +52,30 @@ def members(cls):
 
 def documented():
     """Every public function, class, method and property, by its full name."""
-    for module in public_modules():
+    for path, module in public_modules():
         for name in names_in(module):
             value = getattr(module, name)
             if is_definition(value):
-                yield f"{module.__name__}.{name}", value
+                yield f"{path}.{name}", value
             if inspect.isclass(value) and is_definition(value):
                 for member, each in members(value).items():
-                    yield f"{module.__name__}.{name}.{member}", each
+                    yield f"{path}.{name}.{member}", each
 
 
 def is_definition(value):
     return inspect.isclass(value) or inspect.isfunction(inspect.unwrap(value))
 
 
+def _users_call(value):
+    """They do not call a property, nor a class that only Python or we construct."""
+    if inspect.isclass(value):
+        return not issubclass(value, BaseException) and value.__name__ not in _NOT_CONSTRUCTED
+    return callable(value)
+
+
 def parameters(value):
-    """Those that a user passes. A property has none, nor has a class that only Python or we construct."""
-    if not callable(value) or (inspect.isclass(value) and issubclass(value, BaseException)):
+    """Those that a user passes."""
+    if not _users_call(value):
         return []
     return [each for each in inspect.signature(value).parameters.values() if each.name != "self"]
 
@@ -81,7 +90,7 @@ def _parameter(each):
 
 
 def _heading(name, value):
-    if not callable(value) or (inspect.isclass(value) and issubclass(value, BaseException)):
+    if not _users_call(value):
         return f"`{name}`"
     signature = inspect.Signature([_parameter(each) for each in parameters(value)])
     return f"`{name}{str(signature).replace('Ellipsis', '...')}`"
@@ -93,19 +102,20 @@ def _constant(value):
     return f"`{value!r}`" if len(repr(value)) <= _LONGEST_VALUE else f"a `{type(value).__name__}`"
 
 
-def _page(module):
-    parts = [_NOTICE, f"# `{module.__name__}`", inspect.getdoc(module)]
+def _page(path, module):
+    parts = [_NOTICE, f"# `{path}`", inspect.getdoc(module)]
     rows = []
     for name in sorted(names_in(module)):
         value = getattr(module, name)
         if inspect.ismodule(value):
-            rows.append(f"| [`{name}`]({file_name(value)}) | {inspect.getdoc(value).splitlines()[0]} |")
+            page = file_name(f"{path}.{name}")
+            rows.append(f"| [`{name}`]({page}) | {inspect.getdoc(value).splitlines()[0]} |")
         elif not is_definition(value):
             rows.append(f"| `{name}` | {_constant(value)} |")
     if rows:
         parts.append("\n".join(["| name | what it is |", "|---|---|", *rows]))
     for full_name, value in documented():
-        name = full_name.removeprefix(f"{module.__name__}.")
+        name = full_name.removeprefix(f"{path}.")
         first = name.partition(".")[0]
         if first in names_in(module) and not inspect.ismodule(getattr(module, first)) and name != full_name:
             parts += [
@@ -117,13 +127,13 @@ def _page(module):
     return "\n\n".join(parts) + "\n"
 
 
-def file_name(module):
-    return "README.md" if module is verimove else f"{module.__name__.removeprefix('verimove.')}.md"
+def file_name(path):
+    return "README.md" if path == "verimove" else f"{path.removeprefix('verimove.')}.md"
 
 
 def pages():
     """The text of each page, by its file's name."""
-    return {file_name(module): _page(module) for module in public_modules()}
+    return {file_name(path): _page(path, module) for path, module in public_modules()}
 
 
 if __name__ == "__main__":

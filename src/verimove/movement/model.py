@@ -75,9 +75,9 @@ class Model(ABC):
         `default_settings`, each with one integer or one for each player.
 
         Raises `TypeError` for an array of another dtype or an unknown setting, and `BadInput` for a wrong
-        shape or a module's fault. A clock that would overflow its 32 bits is `BadInput` too, unless
-        `overflow` asks for what the game then does. A state that the game could not play, such as one with
-        an unknown weapon, raises `ValueError`.
+        shape, a module's fault, or a state that the game could not play, such as one with an unknown weapon.
+        A clock that would overflow its 32 bits is `BadInput` too, unless `overflow` asks for what the game
+        then does.
         """
         return self._play(world, states, commands, FINAL, overflow, threads, settings)[0]
 
@@ -173,7 +173,7 @@ class Model(ABC):
         """Let later calls reuse the scratch space of a kernel that refused no player."""
 
     @abstractmethod
-    def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> ValueError:
+    def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
         """The error that says why the kernel could not play a player from this state."""
 
     def _play(

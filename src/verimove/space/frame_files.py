@@ -33,12 +33,10 @@ _WriteFrame = Callable[[Readings], None]
 
 
 class Frames:
-    """A file of frames that is being written. `frames` makes one; it cannot be copied or pickled.
-
-    `append` writes each frame to the temporary file `draft`, which becomes `path` at the end.
-    """
+    """A file of frames that is being written. `frames` makes one; it cannot be copied or pickled."""
 
     def __init__(self, path: StrPath, draft: Path, append: _WriteFrame) -> None:
+        """`append` writes each frame to the temporary file `draft`, which becomes `path` at the end."""
         self._path = path
         self._draft = draft
         self._append = append

@@ -31,7 +31,7 @@ class ModuleModel(Model):
 
     `module` is the loaded module, and `profile` says how to call its `Pmove`. `cvars` holds the values that
     it runs with, and `engine` names what runs it. `physics` is the name of the profile's physics that it
-    plays by default, or None. A frame that takes more than `steps` instructions raises `BadInput`.
+    plays by default, or None. A frame that takes more than a billion instructions raises `BadInput`.
     """
 
     def __init__(

@@ -68,7 +68,7 @@ def lazy_zeros(size: int) -> Array:
 
 
 class Memory:
-    """The memory of a probe of `module`. A byte can be read only once it has been supplied.
+    """The memory of a probe. A byte can be read only once it has been supplied.
 
     The module's `own` bytes, which are its data and literals, count as supplied. If the probe is `lenient`,
     all bytes do. Reading any other raises `BadInput`. Words are signed, and addresses are masked to `size`,

@@ -25,15 +25,14 @@ class Store(NamedTuple):
 
 
 class Call:
-    """One call of `target` that a probe saw. Probes make these; the constructor is not for users.
-
-    It reads its `events` in the probe's log, and takes addresses from `stack_floor` up for the stack.
+    """One call of `target` that a probe saw.
 
     `instruction` is the CALL, or -1 for a call from outside. `depth` is 0 for the run itself, 1 for the calls
     that it made, and so on. In a watch's `exit`, `before` is what its `enter` returned.
     """
 
     def __init__(self, events: Array, stack_floor: int, before: Any = None) -> None:
+        """`events` is its part of the probe's log. Addresses from `stack_floor` up are on the stack."""
         self._events = events
         self._stack_floor = stack_floor
         self.before = before
@@ -92,8 +91,7 @@ class Call:
 class Run(Call):
     """The run of a whole function or of a slice, as `Probe.call` and `Probe.slice` return it.
 
-    `steps` is how many instructions ran. `LOCAL k` in it was the address `frame` + k. `events` and
-    `stack_floor` are as for `Call`. `executed` flags instructions, and `data_read` bytes.
+    `steps` is how many instructions ran. `LOCAL k` in it was the address `frame` + k.
     """
 
     def __init__(

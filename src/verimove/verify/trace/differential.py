@@ -57,15 +57,15 @@ def compare_map(world: World, queries: int, seed: int, progress: Progress) -> Re
         contents = {"contents": plain.contents(points)}
         for way, nearby in (("walked", False), ("nearby", True)):
             got = fields(np.asarray(world.trace(**traces, nearby=nearby)))
-            report.add(f"{way} traces on {world.source}", hits, got, (count,), first)
+            report._add(f"{way} traces on {world.source}", hits, got, (count,), first)
             got = {"contents": world.contents(points, nearby=nearby)}
-            report.add(
+            report._add(
                 f"{way} points on {world.source}", contents, got, (len(points),), first // _TRACES_PER_POINT
             )
         capsules = count // _TRACES_PER_CAPSULE
         traces = {name: column[:capsules] for name, column in traces.items()}
         got = fields(np.asarray(world.trace(**traces, capsule=True)))
-        report.add(
+        report._add(
             f"capsules on {world.source}", plain.trace(**traces, capsule=True), got, (capsules,), first
         )
         progress(first + count, queries)
