@@ -16,7 +16,17 @@ from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.structs import Ptr, Struct, UInt8
 from verimove.lowlevel.vectors import f32
 from verimove.maps import length
-from verimove.tasks.reach.beam import CROUCH, JUMP, NEVER, RUN, TAP_JUMP, Beam, BeamNode, MacroAction
+from verimove.tasks.reach.beam import (
+    CROUCH,
+    JUMP,
+    NEVER,
+    RUN,
+    TAP_JUMP,
+    Beam,
+    BeamData,
+    BeamNode,
+    MacroAction,
+)
 from verimove.tasks.reach.cell_graph import horizontal
 from verimove.tasks.reach.controller import Controller
 from verimove.tasks.reach.heuristics import Heuristic, HeuristicData
@@ -106,19 +116,17 @@ def _adapt_to_water(action: MacroAction, parent: BeamNode, draw: float) -> None:
 def _sample_children(
     heuristic: HeuristicData,
     controller: Controller,
-    parents: Ptr[BeamNode],
-    states: Ptr[PlayerState],
+    parents: BeamData,
     in_water: Ptr[UInt8],
     all_draws: Ptr[_Draws],
     children: Ptr[BeamNode],
-    count: int,
     branching: int,
 ) -> None:
     action_frames = controller.action_frames
     key_sets = controller.key_set_count
-    for row in range(count):
+    for row in range(parents.count * branching):
         parent_row = row // branching
-        parent = parents[parent_row]
+        parent = parents.nodes[parent_row]
         child = children[row]
         copy(child, parent)
         child.parent = parent_row
@@ -128,7 +136,7 @@ def _sample_children(
         draws = all_draws[row]
         is_first_child = row % branching == 0
         if not is_first_child or draws.resample < _RESAMPLE_CHANCE:
-            action.heading = f32(_sample_heading(heuristic, parent, states[parent_row], draws))
+            action.heading = f32(_sample_heading(heuristic, parent, parents.states[parent_row], draws))
             action.angle_offset = f32(_sample_angle_offset(draws.angle_offset))
             action.pitch = f32(0)
             action.stance = _sample_stance(draws.stance, controller.may_tap)
@@ -152,8 +160,7 @@ def expand(
     """
     children = np.empty(branching * len(beam.nodes), BeamNode.dtype)
     in_water = simulator.world.contents(beam.states["origin"]) & maps.MASK_WATER != 0
-    draws = rng.random((len(children), _Draws.dtype.itemsize // 4), np.float32)
-    parents = beam.nodes, beam.states, in_water
-    count = len(children)
-    _sample_children.call(heuristic.data, simulator.controller, *parents, draws, children, count, branching)
+    draws = rng.random((len(children), len(_Draws.dtype)), np.float32)
+    controller = simulator.controller
+    _sample_children.call(heuristic.data, controller, beam.data, in_water, draws, children, branching)
     return children

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.lowlevel.structs import Struct, UInt8, Vec3
+from verimove.layouts import Command, PlayerState
+from verimove.lowlevel.bounds import address_of
+from verimove.lowlevel.structs import Ptr, Struct, UInt8, Vec3
 from verimove.movement import COMMAND
 
 NEVER = 1e9  # an infinite cost, time or distance
@@ -32,7 +34,8 @@ class MacroAction(Struct):
 class BeamNode(Struct):
     """One player at the end of a macro-action. Its state is in the same row of `Beam.states`.
 
-    A child starts as a copy of its parent, so a field that nothing updates is inherited.
+    A child starts as a copy of its parent, so a field that nothing updates is inherited. In a whole game a
+    child may be played twice, so `GameSimulator._correct` must reset each field that playing builds on.
     """
 
     action: MacroAction  # the one that led here
@@ -40,21 +43,38 @@ class BeamNode(Struct):
     parent: int  # a row of the previous beam
     cell: int  # a row of the cell graph, or NO_CELL
     anchor: int  # for the heuristic: the last cell with a waypoint, or the nearest frame of the reference
-    cost: float  # the heuristic's, in seconds; NEVER if the player is dead or lost
-    distance: float  # to the goal, in map units
+    cost: float  # the heuristic's, in seconds; at NEVER, the node gets no children but may still arrive
+    distance: float  # to the goal, in map units; NEVER while the player is out of play
     least_distance: float  # to the goal, in any frame of this macro-action
     arrival: float  # how many frames into this macro-action it reached the goal, or NEVER
 
 
+class BeamData(Struct):
+    """A `Beam` as kernels see it."""
+
+    nodes: Ptr[BeamNode]
+    states: Ptr[PlayerState]
+    commands: Ptr[Command]
+    count: int  # of rows
+    msec: int
+
+
 @dataclass
 class Beam:
-    """Players who have all made the same number of macro-actions, with a row for each."""
+    """Players who have all made the same number of macro-actions, with a row for each.
+
+    `data` is the `BeamData` that points to its arrays, so those may be changed but never replaced.
+    """
 
     nodes: Array  # (N,) of BeamNode
     states: Array  # (N,) of PLAYER_STATE
     commands: Array  # (N, frames of a macro-action): those of the last one
     msec: int  # since the start of the route
     checkpoints: tuple[Array, ...] = ()  # only `GameSimulator` keeps these, with a row for each selected node
+
+    def __post_init__(self) -> None:
+        addresses = map(address_of, (self.nodes, self.states, self.commands))
+        self.data = np.array([(*addresses, len(self.nodes), self.msec)], BeamData.dtype)
 
     def survivors(self, selected: Array, alive: Array) -> "Beam":
         """The next beam: a copy of those of the `selected` rows for which `alive` is true."""

@@ -19,7 +19,7 @@ from verimove.lowlevel.structs import Int64, Ptr, Struct
 from verimove.lowlevel.vectors import f32, vec
 from verimove.movement.quake3 import PMF_DUCKED
 from verimove.tasks.reach.action_sampling import expand
-from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamNode, SearchTrajectory, SearchTree
+from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamData, SearchTrajectory, SearchTree
 from verimove.tasks.reach.cell_graph import cell_key, grid_key, hash_key
 from verimove.tasks.reach.heuristics import Heuristic
 from verimove.tasks.reach.novelty_archive import NoveltyArchive
@@ -64,7 +64,7 @@ class BeamResult:
     """The best node of a beam search: the first to reach the goal, or else the one that came nearest."""
 
     read_trajectory: Callable[[], SearchTrajectory]
-    frames: float = math.inf  # from the start to the goal, with a fraction
+    arrival: float = math.inf  # frames from the start to the goal, with a fraction
     distance: float = math.inf  # the least to the goal
     entry_cell: int = NO_CELL  # where the macro-action that reached the goal began
 
@@ -99,7 +99,7 @@ def beam_search(
         trusted = simulator.confirm(beam, children, selected, heuristic)
         simulator.graph.add_moves(beam, children, trusted)
         _update_result(result, tree, beam, children, trusted, depth)
-        if result.frames < math.inf:
+        if result.arrival < math.inf:
             break
 
         # Give up, or go on with the selected children.
@@ -124,8 +124,7 @@ def _select(children: Beam, settings: BeamSettings, counts: Array, has_elite: bo
     buckets = np.empty((count, _BUCKETS), np.int32)
     scores = np.empty(count, np.float32)
     by_cost = nodes["cost"].argsort()
-    table = counts, len(counts)
-    _score.call(settings.diversity, nodes, children.states, by_cost, count, *table, buckets, scores)
+    _score.call(settings.diversity, children.data, by_cost, counts, len(counts), buckets, scores)
     scores = np.where(nodes["arrival"] < NEVER, nodes["arrival"] - _ARRIVAL_BONUS, scores)
     if has_elite:
         scores[0] = -np.inf
@@ -145,7 +144,7 @@ def _update_result(
         result.read_trajectory = tree.lazy_trajectory(children, row)
         result.distance = float(distances[row])
     if arrived:
-        result.frames = depth * children.commands.shape[1] + float(arrivals[row])
+        result.arrival = depth * children.commands.shape[1] + float(arrivals[row])
         result.entry_cell = int(parents.nodes["cell"][children.nodes["parent"][row]])
 
 
@@ -171,10 +170,8 @@ def _log_rank(counts: Ptr[int], bucket: int) -> float:
 @entry("the search's selection")
 def _score(
     weights: DiversityWeights,
-    nodes: Ptr[BeamNode],
-    states: Ptr[PlayerState],
+    beam: BeamData,
     by_cost: Ptr[Int64],
-    node_count: int,
     counts: Ptr[int],
     table_size: int,
     buckets: Ptr[int],
@@ -188,17 +185,18 @@ def _score(
     mask = table_size - 1
     size = weights.bucket_size
     cluster_size = _CLUSTER_SCALE * size
-    for row in range(node_count):
-        ps = states[row]
+    for row in range(beam.count):
+        ps = beam.states[row]
         own = buckets + _BUCKETS * row
         own[_CELL_BUCKET] = hash_key(cell_key(ps)) & mask
         own[_MOTION_BUCKET] = hash_key(_motion_key(ps, size, _MOTION_VELOCITY_SCALE * size)) & mask
         own[_CLUSTER_BUCKET] = hash_key(~_motion_key(ps, cluster_size, cluster_size)) & mask
-    for rank in range(node_count):
+    for rank in range(beam.count):
         row = by_cost[rank]
         own = buckets + _BUCKETS * row
         penalty = weights.cell * _log_rank(counts, own[_CELL_BUCKET])
         penalty += weights.motion * _log_rank(counts, own[_MOTION_BUCKET])
-        scores[row] = nodes[row].cost + penalty + weights.cluster * _log_rank(counts, own[_CLUSTER_BUCKET])
-    for index in range(_BUCKETS * node_count):
+        cluster_penalty = weights.cluster * _log_rank(counts, own[_CLUSTER_BUCKET])
+        scores[row] = beam.nodes[row].cost + penalty + cluster_penalty
+    for index in range(_BUCKETS * beam.count):
         counts[buckets[index]] -= 1

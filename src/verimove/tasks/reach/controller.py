@@ -13,12 +13,12 @@ import numpy as np
 from verimove import maps, movement
 from verimove.arguments import Array
 from verimove.compiled import entry, inline
-from verimove.layouts import ANGLES, ENTITY_NONE, ENTITY_WORLD, Command, PlayerState
+from verimove.layouts import ANGLES, ENTITY_NONE, ENTITY_WORLD, PlayerState
 from verimove.lowlevel.structs import Int8, Ptr, Struct
 from verimove.maps import length
 from verimove.movement import BUTTON_SPRINT, KEY
 from verimove.movement.quake3 import JUMP_KEY
-from verimove.tasks.reach.beam import CROUCH, RUN, TAP_JUMP, BeamNode, MacroAction
+from verimove.tasks.reach.beam import CROUCH, RUN, TAP_JUMP, BeamData, MacroAction
 from verimove.tasks.reach.cell_graph import horizontal
 
 _AIR, _GROUND = range(2)
@@ -91,17 +91,10 @@ def _upmove(action: MacroAction, frame: int, grounded: bool) -> int:
 
 
 @entry("the search's controller")
-def write_commands(
-    controller: Controller,
-    nodes: Ptr[BeamNode],
-    states: Ptr[PlayerState],
-    commands: Ptr[Command],
-    count: int,
-    frame: int,
-) -> None:
-    """Write column `frame` of `commands` (count, action_frames), from each node's action and latest state."""
-    for row in range(count):
-        action = nodes[row].action
+def write_commands(controller: Controller, beam: BeamData, states: Ptr[PlayerState], frame: int) -> None:
+    """Write column `frame` of the beam's commands, from each node's action and its latest in `states`."""
+    for row in range(beam.count):
+        action = beam.nodes[row].action
         ps = states[row]
         keys = controller.key_sets[action.keys]
         grounded = ps.groundEntityNum != ENTITY_NONE
@@ -109,7 +102,7 @@ def write_commands(
         medium = _GROUND if grounded and upmove <= 0 else _AIR
         yaw = _push_direction(controller, action, ps, medium) + keys.yaw_offset
         pitch_steps = round(action.pitch * _STEPS_PER_RADIAN) - controller.pitch_offset
-        command = commands[row * controller.action_frames + frame]
+        command = beam.commands[row * controller.action_frames + frame]
         command.angles[0] = pitch_steps - ps.delta_angles[0] & ANGLES - 1
         command.angles[1] = round(yaw * _STEPS_PER_RADIAN) - ps.delta_angles[1] & ANGLES - 1
         command.angles[2] = -ps.delta_angles[2] & ANGLES - 1

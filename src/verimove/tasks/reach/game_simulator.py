@@ -18,12 +18,11 @@ from verimove.arguments import Array
 from verimove.compiled import entry
 from verimove.game import Game
 from verimove.io import StrPath
-from verimove.layouts import PlayerState
 from verimove.lowlevel.structs import Ptr, Struct, Vec3
 from verimove.lowlevel.vectors import all_lanes, maximum, minimum
 from verimove.movement import COMMAND, PLAYER_STATE, Model
-from verimove.tasks.reach.beam import NEVER, Beam, BeamNode
-from verimove.tasks.reach.heuristics import Heuristic
+from verimove.tasks.reach.beam import NEVER, Beam, BeamData
+from verimove.tasks.reach.heuristics import Heuristic, evaluate
 from verimove.tasks.reach.simulator import Simulator, check_goal
 
 _MAX_PENDING = 8  # macro-actions that a node may make before the game has to replay them
@@ -50,18 +49,12 @@ class _Checkpoints(NamedTuple):
 
 @entry("the search's triggers")
 def _find_touched(
-    bounds: Ptr[_TouchBounds],
-    entity_count: int,
-    parent_states: Ptr[PlayerState],
-    nodes: Ptr[BeamNode],
-    states: Ptr[PlayerState],
-    count: int,
-    touched: Ptr[int],
+    bounds: Ptr[_TouchBounds], entity_count: int, parents: BeamData, children: BeamData, touched: Ptr[int]
 ) -> None:
-    """For each node, write the index of some bounds that overlap the AABB of its move, or _NO_ENTITY."""
-    for row in range(count):
-        start = parent_states[nodes[row].parent].origin
-        end = states[row].origin
+    """For each child, write the index of some bounds that overlap the AABB of its move, or _NO_ENTITY."""
+    for row in range(children.count):
+        start = parents.states[children.nodes[row].parent].origin
+        end = children.states[row].origin
         low = minimum(start, end)
         high = maximum(start, end)
         touched[row] = _NO_ENTITY
@@ -112,8 +105,7 @@ class GameSimulator(Simulator):
         """
         nodes = children.nodes
         touched = np.empty(len(nodes), np.int32)
-        moves = parents.states, nodes, children.states
-        _find_touched.call(self._bounds, len(self._bounds), *moves, len(nodes), touched)
+        _find_touched.call(self._bounds, len(self._bounds), parents.data, children.data, touched)
         doubtful = (touched != _NO_ENTITY) | (nodes["arrival"] < NEVER)
         checkpoints = _Checkpoints(*(each.take(nodes["parent"][selected], 0) for each in parents.checkpoints))
         latest = children.commands[selected]
@@ -159,15 +151,15 @@ class GameSimulator(Simulator):
     def _correct(self, parents: Beam, children: Beam, rows: Array, real: Array, heuristic: Heuristic) -> None:
         """Replace the estimates in these rows by the game's `real` frames, and evaluate the nodes afresh."""
         nodes = children.nodes.take(rows)
-        states = real.take(-1, 1)
+        corrected = Beam(nodes, real.take(-1, 1), children.commands.take(rows, 0), children.msec)
         nodes["least_distance"] = NEVER
         nodes["arrival"] = NEVER
-        for name in ("distance", "anchor"):
+        for name in ("distance", "anchor"):  # playing builds on these, so they go back to the parent's
             nodes[name] = parents.nodes[name][nodes["parent"]]
-        check_goal.call(self._goal_for_kernels, nodes, real, len(rows), 0, self.action_frames)
-        self._evaluate(heuristic, nodes, states, children.msec)
+        check_goal.call(self.goal, corrected.data, real, 0, self.action_frames)
+        evaluate.call(heuristic.data, self.graph.data, self.controller, corrected.data)
         children.nodes.put(rows, nodes)
-        children.states.put(rows, states)
+        children.states.put(rows, corrected.states)
 
     def _grow_bounds(self) -> None:
         """Make each entity's bounds cover every place where it has been seen."""

@@ -27,7 +27,7 @@ from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z
 from verimove.maps import length
 from verimove.movement.quake3 import PM_NORMAL
 from verimove.tasks.places import GOAL_RADIUS
-from verimove.tasks.reach.beam import NEVER, NO_CELL, BeamNode, MacroAction
+from verimove.tasks.reach.beam import NEVER, NO_CELL, BeamData, BeamNode, MacroAction
 from verimove.tasks.reach.cell_graph import MIN_EDGE_SECONDS, CellGraph, GraphData, find_cell, horizontal
 from verimove.tasks.reach.controller import Controller
 
@@ -116,15 +116,13 @@ class ShortestPaths:
         self._speed = graph.nominal_speed
         distances = np.linalg.norm(self._points[:-1] - goal, axis=1)
         last_cells = np.union1d(np.flatnonzero(distances <= GOAL_RADIUS), np.array(entry_cells, int))
-        sources = edges["key"] >> 32
-        targets = edges["key"] & 0xFFFFFFFF
         seconds = np.concatenate([edges["seconds"], distances[last_cells] / self._speed + MIN_EDGE_SECONDS])
-        heads = np.concatenate([targets, np.full(len(last_cells), goal_vertex)])
-        tails = np.concatenate([sources, last_cells])
+        heads = np.concatenate([edges["target"], np.full(len(last_cells), goal_vertex)])
+        tails = np.concatenate([edges["source"], last_cells])
         reversed_graph = csr_array((seconds, np.array([heads, tails], np.int32)), (vertices, vertices))
         self._seconds, successors = dijkstra(reversed_graph, indices=goal_vertex, return_predecessors=True)
         self._next = np.where(successors < 0, np.arange(vertices), successors)
-        teleporters = sources[edges["is_teleport"] & (self._next[sources] == targets)]
+        teleporters = edges["source"][edges["is_teleport"] & (self._next[edges["source"]] == edges["target"])]
         self._next[teleporters] = teleporters  # nobody should head for the far side of one
 
     def waypoints(self, doublings: int) -> Array:
@@ -238,19 +236,11 @@ def _exploring_cost(
 
 
 @entry("the search's heuristics")
-def evaluate(
-    heuristic: HeuristicData,
-    graph: GraphData,
-    controller: Controller,
-    nodes: Ptr[BeamNode],
-    states: Ptr[PlayerState],
-    count: int,
-    msec: int,
-) -> None:
-    """Set the `cost`, `aim` and `anchor` of nodes whose states are those at `msec` after the start."""
-    for row in range(count):
-        node = nodes[row]
-        ps = states[row]
+def evaluate(heuristic: HeuristicData, graph: GraphData, controller: Controller, beam: BeamData) -> None:
+    """Set the `cost`, `aim` and `anchor` of a beam's nodes, from their states."""
+    for row in range(beam.count):
+        node = beam.nodes[row]
+        ps = beam.states[row]
         in_play = ps.pm_type == PM_NORMAL and ps.origin.z > heuristic.min_height
         if not (in_play and length(ps.origin + ps.velocity) < _ABSURD):
             cost = NEVER
@@ -258,5 +248,5 @@ def evaluate(
             _advance_anchor(heuristic, node, ps, _MATCH_WINDOW * controller.action_frames)
             cost = _tracking_cost(heuristic, graph, node, ps, controller.msec)
         else:
-            cost = _exploring_cost(heuristic, graph, node, ps, msec)
+            cost = _exploring_cost(heuristic, graph, node, ps, beam.msec)
         node.cost = f32(cost)

@@ -61,13 +61,13 @@ class Planner:
 
     def find_route(self) -> None:
         """Look for any route to the goal, and then shorten it until it stops improving."""
-        while self.best.frames == math.inf and not self._out_of_budget:
+        while self.best.arrival == math.inf and not self._out_of_budget:
             self._run(self._plan_to_find())
         without_gain = 0
         while without_gain < _CONVERGED_SEARCHES and not self._out_of_budget:
-            before = self.best.frames
+            before = self.best.arrival
             self._run(self._plan_to_shorten())
-            without_gain = without_gain + 1 if int(self.best.frames) == int(before) else 0
+            without_gain = without_gain + 1 if int(self.best.arrival) == int(before) else 0
 
     def survey(self) -> None:
         """Spend the whole budget on filling the cell graph."""
@@ -83,7 +83,7 @@ class Planner:
             self._frames_from_start += self._simulator.frames_played - frames_before
         if result.entry_cell != NO_CELL:
             self._entry_cells.append(result.entry_cell)
-        if (result.frames, result.distance) < (self.best.frames, self.best.distance):
+        if (result.arrival, result.distance) < (self.best.arrival, self.best.distance):
             self.best = result
             self._best_states = None
 
@@ -268,7 +268,7 @@ class Planner:
     def _along_best_route(self) -> Heuristic:
         route = self.best.trajectory
         if self._best_states is None:
-            self._best_states = self._simulator.replay(route.commands.ravel()[: int(self.best.frames) + 1])
+            self._best_states = self._simulator.replay(route.commands.ravel()[: int(self.best.arrival) + 1])
         heuristic = self._heuristic(
             approach_weight=self._log_uniform(0.15, 0.8),
             tracking_weight=self._log_uniform(0.1, 1.2),

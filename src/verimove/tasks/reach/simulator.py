@@ -18,7 +18,7 @@ from verimove.maps import World, length
 from verimove.movement import COMMAND, PLAYER_STATE, Model, Quake3
 from verimove.movement.quake3 import PM_NORMAL
 from verimove.tasks.places import GOAL_RADIUS
-from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamNode
+from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamData, BeamNode
 from verimove.tasks.reach.cell_graph import CellGraph
 from verimove.tasks.reach.controller import Controller, calibrate, write_commands
 from verimove.tasks.reach.heuristics import Heuristic, evaluate
@@ -33,15 +33,14 @@ _MIN_ROWS_PER_THREAD = 96
 
 
 @entry("the search's goal test")
-def check_goal(
-    goal: Ptr[Vec3], nodes: Ptr[BeamNode], states: Ptr[PlayerState], count: int, first: int, frames: int
-) -> None:
-    """Update the nodes' distances and arrivals from `states` (count, frames), which begin at frame `first`.
+def check_goal(goal: Ptr[Vec3], beam: BeamData, states: Ptr[PlayerState], first: int, frames: int) -> None:
+    """Update the nodes' distances and arrivals from `states` (nodes, frames), which begin at frame `first`.
 
-    An arrival is interpolated within its frame, so that a route can improve by less than a frame at a time.
+    This alone decides whether a node arrives, whatever its cost. An arrival is interpolated within its frame,
+    so that a route can improve by less than a frame at a time.
     """
-    for row in range(count):
-        node = nodes[row]
+    for row in range(beam.count):
+        node = beam.nodes[row]
         for frame in range(frames):
             ps = states[row * frames + frame]
             distance = length(ps.origin - goal[0]) if ps.pm_type == PM_NORMAL else f32(NEVER)
@@ -71,7 +70,7 @@ class Simulator:
         self.world = world
         self.model = model
         self.start = start
-        self.goal = goal
+        self.goal = np.ascontiguousarray(goal, np.float32)
         self.msec = msec
         self.action_frames = max(round(_ACTION_MSEC / msec), 1)
         self.frames_played = 0  # the measure of the search's work
@@ -85,7 +84,6 @@ class Simulator:
         self.controller["action_frames"] = self.action_frames
         self.controller["msec"] = msec
         self.controller["may_tap"] = not isinstance(model, Quake3)
-        self._goal_for_kernels = np.ascontiguousarray(goal, np.float32)
         self._threads = thread_count(threads, MAX_THREADS)
 
     def replay(self, commands: Array) -> Array:
@@ -103,7 +101,7 @@ class Simulator:
         nodes["least_distance"] = nodes["distance"]
         no_commands = np.zeros((1, self.action_frames), COMMAND)
         beam = Beam(nodes, states, no_commands, len(commands) * self.msec)
-        self._evaluate(heuristic, nodes, states, beam.msec)
+        evaluate.call(heuristic.data, self.graph.data, self.controller, beam.data)
         self.graph.add_moves(beam, beam, np.ones(1, bool))  # as its own parent, so it adds no edge
         return beam
 
@@ -116,7 +114,7 @@ class Simulator:
         # np.empty would look into each of a state's fields, which is slow.
         states = np.ndarray(count, PLAYER_STATE, np.empty(count * self.start.itemsize, np.uint8))
         commands = np.empty((count, self.action_frames), COMMAND)
-        children = Beam(nodes, states, commands, parents.msec + self.action_frames * self.msec)
+        msec = parents.msec + self.action_frames * self.msec
         threads = thread_count(self._threads, count // _MIN_ROWS_PER_THREAD)
         blocks = threads * math.ceil(count / (_BLOCK_ROWS * threads))
         queue = iter(range(blocks))
@@ -124,11 +122,11 @@ class Simulator:
         def work() -> None:
             for block in queue:
                 rows = slice(count * block // blocks, count * (block + 1) // blocks)
-                self._play_block(parents, children, rows, heuristic)
+                self._play_block(parents, Beam(nodes[rows], states[rows], commands[rows], msec), heuristic)
 
         together(work, [()] * threads)
         self.frames_played += commands.size
-        return children
+        return Beam(nodes, states, commands, msec)
 
     def confirm(self, parents: Beam, children: Beam, selected: Array, heuristic: Heuristic) -> Array:
         """Correct the `selected` rows if `play` is only an estimate. Return a mask of trusted children."""
@@ -142,17 +140,11 @@ class Simulator:
         """The places (N, 3) of entities that may move a player, and have seldom been seen to."""
         return np.zeros((0, 3))
 
-    def _play_block(self, parents: Beam, children: Beam, rows: slice, heuristic: Heuristic) -> None:
-        nodes = children.nodes[rows]
-        commands = children.commands[rows]
-        states = parents.states.take(nodes["parent"])
-        count = len(nodes)
+    def _play_block(self, parents: Beam, block: Beam, heuristic: Heuristic) -> None:
+        states = parents.states.take(block.nodes["parent"])
         for frame in range(self.action_frames):
-            write_commands.call(self.controller, nodes, states, commands, count, frame)
-            states = self.model.run(self.world, states, commands[:, frame : frame + 1], threads=1)
-            check_goal.call(self._goal_for_kernels, nodes, states, count, frame, 1)
-        self._evaluate(heuristic, nodes, states, children.msec)
-        children.states[rows] = states
-
-    def _evaluate(self, heuristic: Heuristic, nodes: Array, states: Array, msec: int) -> None:
-        evaluate.call(heuristic.data, self.graph.data, self.controller, nodes, states, len(nodes), msec)
+            write_commands.call(self.controller, block.data, states, frame)
+            states = self.model.run(self.world, states, block.commands[:, frame : frame + 1], threads=1)
+            check_goal.call(self.goal, block.data, states, frame, 1)
+        block.states[:] = states
+        evaluate.call(heuristic.data, self.graph.data, self.controller, block.data)
