@@ -10,8 +10,8 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.geometry.facets import ROUNDING, FacetGroup, dots, run_starts, runs
-from verimove.geometry.triangles import distinct
+from verimove.geometry.facets import ROUNDING, FacetGroup
+from verimove.geometry.rows import distinct, dots, run_starts, runs
 
 MIN_SIDES = 4  # of a solid that has a volume
 MAX_SIDES = 1 << 10  # of one brush

@@ -1,4 +1,4 @@
-"""Obstacles as flat convex polygons, which is all that the event engine sees of them; and array helpers."""
+"""Obstacles as flat convex polygons, which is all that the event engine sees of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -97,23 +97,3 @@ def _repeated(values: Array, counts: Array) -> Array:
 
 
 NO_FACETS = join_facets([])
-
-
-def dots(a: Array, b: Array) -> Array:
-    """Dot products of the first three columns, summed in a fixed order so that every machine agrees."""
-    return np.asarray(a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2])
-
-
-def units(vectors: Array) -> Array:
-    """The vectors, scaled to length 1."""
-    return np.asarray(vectors / np.sqrt(dots(vectors, vectors))[..., None])
-
-
-def run_starts(counts: Array) -> Array:
-    """Where each run of rows begins, when runs of these lengths lie end to end."""
-    return np.asarray(counts.cumsum() - counts)
-
-
-def runs(firsts: Array, counts: Array) -> Array:
-    """The concatenation of `range(first, first + count)` for each pair."""
-    return np.asarray(np.arange(counts.sum()) + (firsts - run_starts(counts)).repeat(counts))

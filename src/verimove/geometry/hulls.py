@@ -5,7 +5,8 @@ from scipy.spatial import ConvexHull, QhullError
 
 from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.geometry.facets import ROUNDING, FacetGroup, free_facets, units
+from verimove.geometry.facets import ROUNDING, FacetGroup, free_facets
+from verimove.geometry.rows import units
 
 _THINNEST = 2**12 * ROUNDING  # of the coordinates: the rim of a thinner solid would be all rounding
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.geometry.facets import dots
+from verimove.geometry.rows import dots
 from verimove.geometry.triangles import MAX_MESH_BYTES, MAX_TRIANGLES
 from verimove.io import read_file, refuse_utf16
 
@@ -21,6 +21,7 @@ _MAX_LINE = 1 << 16  # a longer line is not continued by a backslash
 _STL_HEADER = 84
 _STL_SNIFFED = 1024  # a text file has its first vertex within this many bytes
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+_STL_BYTES = _STL_TRIANGLE.itemsize  # of one triangle
 _STL_STATEMENT = re.compile(
     rb"""(?<!\S) \#[^\r\n]*
     | (?P<end>end[ \t_]*)? solid (?:(?!facet\s{1,9}normal)[^\r\n])*  # its name may hold any word
@@ -69,18 +70,14 @@ def _read_stl(data: bytes) -> tuple[Array, Array]:
 
 def _binary_stl(data: bytes) -> Array:
     """The corners of each triangle. Some writers leave the count 0, and some pad the file."""
-    size = _STL_TRIANGLE.itemsize
     stated = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
     count = stated or _stl_records(data)
-    rest = data[_STL_HEADER + count * size :]
-    if len(data) < _STL_HEADER + count * size:
-        raise BadInput(
-            f"it is not UTF-8 text, and {len(data)} bytes are not a binary STL of {count} triangles"
-        )
-    if rest and not len(rest) % size and not _is_padding(rest):
-        raise BadInput(
-            f"its header counts {count} triangles, but it holds {count + len(rest) // size}; export it again"
-        )
+    length = len(data)
+    if length < _STL_HEADER + count * _STL_BYTES:
+        raise BadInput(f"it is not UTF-8 text, and {length} bytes are not a binary STL of {count} triangles")
+    held, spare = divmod(length - _STL_HEADER, _STL_BYTES)
+    if held > count and not spare and not _is_padding(data[_STL_HEADER + count * _STL_BYTES :]):
+        raise BadInput(f"its header counts {count} triangles, but it holds {held}; export it again")
     if count > MAX_TRIANGLES:
         raise BadInput(f"its {count} triangles are past the limit of {MAX_TRIANGLES}")
     return np.frombuffer(data, _STL_TRIANGLE, count, _STL_HEADER)["corners"]
@@ -88,11 +85,10 @@ def _binary_stl(data: bytes) -> Array:
 
 def _stl_records(data: bytes) -> int:
     """How many triangles come before the padding. The last may be cut short."""
-    size = _STL_TRIANGLE.itemsize
     filled = max(len(data.rstrip(data[-1:])) - _STL_HEADER, 0)
-    count = -(-filled // size)
-    last = data[_STL_HEADER + (count - 1) * size :]
-    return count - 1 if count and len(last) < size and _is_padding(last) else count
+    count = -(-filled // _STL_BYTES)
+    last = data[_STL_HEADER + (count - 1) * _STL_BYTES :]
+    return count - 1 if count and len(last) < _STL_BYTES and _is_padding(last) else count
 
 
 def _is_padding(data: bytes) -> bool:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.geometry.facets import ROUNDING, FacetGroup, dots, free_facets, units
+from verimove.geometry.facets import ROUNDING, FacetGroup, free_facets
+from verimove.geometry.rows import distinct, dots, units
 
 MAX_TRIANGLES = 1 << 21  # of one mesh
 MAX_MESH_BYTES = 128 << 20  # of all the files of a scene's meshes
@@ -21,27 +22,16 @@ def mesh_facets(vertices: Array, triangles: Array) -> list[FacetGroup]:
     triangles = triangles[distinct(np.sort(triangles))[0]]
     for rows in _batches(len(triangles)):
         triangles[rows] = _longest_first(vertices, triangles[rows])
-    points, triangles = _split(triangles, triangles[:, 0] == triangles[:, 1])
+    is_point = triangles[:, 0] == triangles[:, 1]
+    points = triangles[is_point]
+    triangles = triangles[~is_point]
     normals, thin = _normals(vertices, triangles)
-    lines, whole = _split(triangles, thin)
+    whole = triangles[~thin]
     return [
         free_facets(vertices[whole], normals),
-        free_facets(vertices[_uncovered_segments(lines, whole, len(vertices))]),
+        free_facets(vertices[_uncovered_segments(triangles[thin], whole, len(vertices))]),
         free_facets(vertices[np.unique(points[~np.isin(points, triangles)])][:, None]),
     ]
-
-
-def distinct(rows: Array) -> tuple[Array, Array]:
-    """The index at which each distinct row first occurs, in order; and for each row, which of those it is."""
-    order = np.lexsort(rows.T).astype(np.int32)
-    new = np.arange(len(rows)) == 0
-    for column in rows.T:
-        ordered = column[order]
-        new[1:] |= ordered[1:] != ordered[:-1]
-    firsts = np.sort(order[new])
-    numbers = np.empty(len(rows), np.int32)
-    numbers[order] = firsts.searchsorted(order[new]).astype(np.int32)[new.cumsum(dtype=np.int32) - 1]
-    return firsts, numbers
 
 
 def _batches(count: int) -> list[slice]:
@@ -61,10 +51,6 @@ def _normals(vertices: Array, triangles: Array) -> tuple[Array, Array]:
         normals[count : count + len(found)] = found
         count += len(found)
     return normals[:count], thin
-
-
-def _split(rows: Array, chosen: Array) -> tuple[Array, Array]:
-    return rows[chosen], rows[~chosen]
 
 
 def _longest_first(vertices: Array, triangles: Array) -> Array:

@@ -1,5 +1,6 @@
 """Opening zip files that may be damaged or hostile: pk3s and recordings."""
 
+import stat
 import struct
 import tokenize
 import zipfile
@@ -9,19 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from verimove.errors import BadInput
+from verimove.errors import BadInput, reading
 
+PK3 = "pk3 (zip) file"
 # What zipfile, and NumPy inside it, raise for bytes that they cannot read.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    struct.error,
-    tokenize.TokenError,
-    EOFError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+_ZIP_DAMAGE = zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError
+_ARRAY_DAMAGE = tokenize.TokenError, SyntaxError, TypeError, ValueError, MemoryError, OverflowError
 
 
 @contextmanager
@@ -38,8 +32,17 @@ def damage_in(kind: str) -> Iterator[None]:
         yield
     except BadInput:
         raise
-    except (*_DAMAGE, MemoryError, OverflowError, SyntaxError) as error:
+    except (*_ZIP_DAMAGE, *_ARRAY_DAMAGE) as error:
         raise BadInput(f"not a {kind}, or a damaged one: {error}") from None
+
+
+def members_of(pk3: Path | BinaryIO, source: str) -> list[zipfile.ZipInfo]:
+    """A pk3's directory."""
+    with reading(source):
+        if isinstance(pk3, Path) and not stat.S_ISREG(pk3.stat().st_mode):
+            raise BadInput("it is not an ordinary file, and the name of an unpacked pk3 ends in .pk3dir")
+        with open_zip(pk3, PK3) as archive:
+            return archive.infolist()
 
 
 def inflate(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limit: int) -> bytes:

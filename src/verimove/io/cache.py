@@ -75,9 +75,8 @@ def read(kind: str, key: object) -> bytes | None:
 
 def write(kind: str, key: object, data: bytes) -> None:
     """Keep an item, for this state of the source."""
-    if _hash_of_source() != SOURCE:  # edited while we ran, so this may come from a mixture of the two
-        return
-    put(path(kind, key), data)
+    if _hash_of_source() == SOURCE:  # if it was edited while we ran, this may come from a mixture of the two
+        put(path(kind, key), data)
 
 
 def lasting_path(kind: str, key: object) -> Path:

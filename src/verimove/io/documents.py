@@ -1,16 +1,46 @@
-"""TOML documents that people write, parsed within a limit of nesting."""
+"""Reading a user's file as bytes, text or TOML, within limits of size and nesting."""
 
 import re
 import tomllib
+from pathlib import Path
 from typing import Any
 
 from verimove.errors import BadInput
+from verimove.io.files import StrPath
 
 MAX_NESTING = 32
+_NOT_UTF8 = "it is not UTF-8 text; save it as UTF-8"
 _TOO_DEEP = f"its lists, tables or dotted keys are nested past the limit of {MAX_NESTING}"
 _KEY = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _LONG_KEY = re.compile(rf"\.(?:[ \t]*+(?:{_KEY})[ \t]*+\.){{{MAX_NESTING}}}")
 _ODD = re.compile(r"[^\S \t\r\n]|\r(?!\n)|[\u200b\u2212\u201c\u201d]")  # what a word processor leaves
+
+
+def read_file(file: Path, limit: int) -> bytes:
+    """A file's bytes. Raise BadInput if there are more than `limit`."""
+    if (size := file.stat().st_size) > limit:
+        raise BadInput(f"its {size:,} bytes are past the limit of {limit >> 20} MiB")
+    with file.open("rb") as stream:
+        return stream.read(size)
+
+
+def refuse_utf16(data: bytes) -> None:
+    """Raise BadInput if the bytes of a text file hold a zero, as UTF-16 does and UTF-8 does not."""
+    if b"\0" in data:
+        raise BadInput(_NOT_UTF8)
+
+
+def read_text(path: StrPath, limit: int, errors: str = "strict") -> str:
+    """A UTF-8 file of at most `limit` bytes, less any byte order mark. `errors` is as in `bytes.decode`."""
+    with Path(path).open("rb") as stream:
+        data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise BadInput(f"it is past the limit of {limit >> 20} MiB")
+    refuse_utf16(data)
+    try:
+        return data.decode("utf-8-sig", errors)
+    except UnicodeDecodeError:
+        raise BadInput(_NOT_UTF8) from None
 
 
 def parse_toml(text: str) -> dict[str, Any]:

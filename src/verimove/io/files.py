@@ -1,4 +1,4 @@
-"""Reading a text file within a limit, and writing a file so that it is either whole or untouched."""
+"""Writing a file so that it is either whole or untouched."""
 
 import errno
 import os
@@ -10,31 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from verimove.errors import BadInput
-
 StrPath = str | os.PathLike[str]
 _NAME_IN_DRAFT = 40  # characters, so that a long name does not make its draft's too long
 _WAITS = 0.05, 0.1, 0.2, 0.4  # seconds between tries of a rename
-_NOT_UTF8 = "it is not UTF-8 text; save it as UTF-8"
-
-
-def refuse_utf16(data: bytes) -> None:
-    """Raise BadInput if the bytes of a text file hold a zero, as UTF-16 does and UTF-8 does not."""
-    if b"\0" in data:
-        raise BadInput(_NOT_UTF8)
-
-
-def read_text(path: StrPath, limit: int, errors: str = "strict") -> str:
-    """A UTF-8 file of at most `limit` bytes, less any byte order mark. `errors` is as in `bytes.decode`."""
-    with Path(path).open("rb") as stream:
-        data = stream.read(limit + 1)
-    if len(data) > limit:
-        raise BadInput(f"it is past the limit of {limit >> 20} MiB")
-    refuse_utf16(data)
-    try:
-        return data.decode("utf-8-sig", errors)
-    except UnicodeDecodeError:
-        raise BadInput(_NOT_UTF8) from None
 
 
 @contextmanager

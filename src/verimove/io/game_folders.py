@@ -4,22 +4,20 @@ import hashlib
 import io
 import os
 import re
-import stat
 import sys
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from verimove.errors import BadInput, reading
-from verimove.io.archives import inflate, open_zip
+from verimove.io.archives import PK3, inflate, members_of, open_zip
+from verimove.io.documents import read_file
 from verimove.io.files import StrPath
 
-PK3 = "pk3 (zip) file"
 _ZIP_MAGIC = b"PK"
 _AS_SLASH = bytes.maketrans(b"\\:", b"//")
 
@@ -57,18 +55,18 @@ class Finder:
         data = bytes(path)
         if not data.startswith(_ZIP_MAGIC):
             return Found(name or self.noun, name or f"the {self.noun}'s bytes", lambda: data)
-        in_place, misplaced = self._in_pk3(io.BytesIO(data), "the pk3's bytes")
-        return self._choose(in_place or misplaced, "the pk3's bytes", name)
+        found, _ = self._in_pk3(io.BytesIO(data), "the pk3's bytes")
+        return self._choose(found, "the pk3's bytes", name)
 
     def everything(self, path: StrPath) -> list[Found]:
         """All such files in a place. Of two with one name, ioquake3 uses the later in this list."""
         with _naming_skips() as skipped:
-            return self._all(Path(path), skipped, None)
+            return self._all(Path(path), skipped)
 
     def with_hash(self, path: StrPath, sha256: str, hint: str = "") -> tuple[Found, bytes] | None:
         """The file with this hash, even one that another hides. Those named `hint` are tried first."""
         with _naming_skips() as skipped:
-            everything = self._all(Path(path), skipped, None)
+            everything = self._all(Path(path), skipped)
             for found in sorted(everything, key=lambda found: found.name != self.plain_name(hint)):
                 with skipping(skipped.append) if Path(path).is_dir() else nullcontext():
                     if hashlib.sha256(data := found.read()).hexdigest() == sha256:
@@ -80,7 +78,7 @@ class Finder:
         plain = re.sub(f"^(.*/)?{self.folder}/", "", name.lower().replace("\\", "/"))
         return plain.removesuffix(self.suffix)
 
-    def _all(self, place: Path, skipped: list[str], name: str | None) -> list[Found]:
+    def _all(self, place: Path, skipped: list[str], name: str | None = None) -> list[Found]:
         """Every such file in a place. If the wanted one is there only as uncompiled source, say so."""
         found = self._in_place(place, skipped)
         wanted = name and self.plain_name(name)
@@ -98,39 +96,33 @@ class Finder:
             is_folder = place.is_dir()
         if is_folder:
             return self._in_folder(place, skipped)
-        return (
-            [*chain(*self._in_pk3(place, str(place)))] if is_pk3(place) else [self._bare(place, place.stem)]
-        )
+        return self._in_pk3(place, str(place))[0] if is_pk3(place) else [self._bare(place, place.stem)]
 
     def _in_folder(self, place: Path, skipped: list[str]) -> list[Found]:
         """Files where the game would not look come first, so that they hide nothing."""
-        misplaced = list[Found]()
         found = list[Found]()
         with reading(place):
             paks = paks_in(place)
             loose = self._loose(place)
-            inner = self._inner_folders(place)
-            for pak in (pak for folder in inner for pak in paks_in(folder)):
-                misplaced += chain(*self._in_pak(pak, skipped))
+            inner_paks = (pak for folder in self._inner_folders(place) for pak in paks_in(folder))
+            misplaced = [each for pak in inner_paks for each in self._in_pak(pak, skipped)[0]]
             beside = [file for file in sorted(place.iterdir()) if self._is_one(file)]
         for pak in paks:
-            in_place, others = self._in_pak(pak, skipped)
-            found += in_place
-            misplaced += others
+            members, in_place = self._in_pak(pak, skipped)
+            (found if in_place else misplaced).extend(members)
         return [*misplaced, *found, *(self._bare(file, file.name) for file in beside), *loose]
 
-    def _in_pak(self, pak: Path, skipped: list[str]) -> tuple[list[Found], list[Found]]:
+    def _in_pak(self, pak: Path, skipped: list[str]) -> tuple[list[Found], bool]:
+        """As `_in_pk3`, for a pk3 or a .pk3dir of a folder, which is skipped if it cannot be read."""
         with skipping(skipped.append):
             if not is_pk3dir(pak):
                 return self._in_pk3(pak, str(pak))
             with reading(pak):
-                return self._loose(pak), []
-        return [], []
+                return self._loose(pak), True
+        return [], False
 
     def _inner_folders(self, place: Path) -> list[Path]:
-        return [
-            each for each in sorted(place.iterdir()) if each.name.lower() == self.folder and each.is_dir()
-        ]
+        return sorted(each for each in place.iterdir() if each.name.lower() == self.folder and each.is_dir())
 
     def _loose(self, place: Path) -> list[Found]:
         return [
@@ -146,20 +138,16 @@ class Finder:
     def _bare(self, file: Path, name: str) -> Found:
         return Found(self.plain_name(name), str(file), partial(read_file, file, self.max_bytes))
 
-    def _in_pk3(self, file: Path | io.BytesIO, source: str) -> tuple[list[Found], list[Found]]:
-        """The files in the game's folder for them; and, only if there are none, those elsewhere."""
+    def _in_pk3(self, file: Path | io.BytesIO, source: str) -> tuple[list[Found], bool]:
+        """The files in the game's folder for them, and True. If it has none, those elsewhere, and False."""
         members = [each for each in members_of(file, source) if _has_suffix(each.filename, self.suffix)]
         folder = f"{self.folder}/", f"{self.folder}\\"
         in_place = [member for member in members if member.filename.lower().startswith(folder)]
-        found = [
-            Found(
-                self.plain_name(each.filename),
-                f"{source} ({each.filename})",
-                partial(self._inflate, file, each),
-            )
-            for each in in_place or members
-        ]
-        return (found, []) if in_place else ([], found)
+        return [self._member(file, source, member) for member in in_place or members], bool(in_place)
+
+    def _member(self, pk3: Path | io.BytesIO, source: str, member: zipfile.ZipInfo) -> Found:
+        name = member.filename
+        return Found(self.plain_name(name), f"{source} ({name})", partial(self._inflate, pk3, member))
 
     def _inflate(self, file: Path | io.BytesIO, member: zipfile.ZipInfo) -> bytes:
         with open_zip(file, PK3) as archive:
@@ -171,11 +159,11 @@ class Finder:
             return found[-1]
         if (wanted := self.default if name is None else self.plain_name(name)) in winners:
             return winners[wanted]
-        noun = self.noun
-        problem = (
-            f"are {len(winners)} {noun}s, so name one" if name is None else f"is no {noun} named {name!r}"
-        )
-        raise BadInput(f"{where}: there {problem}. The {noun}s are: {', '.join(sorted(winners)) or 'none'}")
+        plural = f"{self.noun}s"
+        problem = f"are {len(winners)} {plural}, so name one"
+        if name is not None:
+            problem = f"is no {self.noun} named {name!r}"
+        raise BadInput(f"{where}: there {problem}. The {plural} are: {', '.join(sorted(winners)) or 'none'}")
 
 
 def is_pk3(file: Path) -> bool:
@@ -193,15 +181,6 @@ def paks_in(folder: Path) -> list[Path]:
     """Its .pk3dir folders and whatever is named as a pk3, in the order that the game loads them."""
     paks = [each for each in folder.iterdir() if _has_suffix(each.name, ".pk3") or is_pk3dir(each)]
     return sorted(paks, key=_game_order)
-
-
-def members_of(pk3: Path | io.BytesIO, source: str) -> list[zipfile.ZipInfo]:
-    """A pk3's directory."""
-    with reading(source):
-        if isinstance(pk3, Path) and not stat.S_ISREG(pk3.stat().st_mode):
-            raise BadInput("it is not an ordinary file, and the name of an unpacked pk3 ends in .pk3dir")
-        with open_zip(pk3, PK3) as archive:
-            return archive.infolist()
 
 
 def given_files(module: object, files: StrPath | Sequence[StrPath] | None) -> list[StrPath] | None:
@@ -236,14 +215,6 @@ def _naming_skips() -> Iterator[list[str]]:
         raise BadInput(". Skipped ".join([str(error), *skipped])) from None
     for complaint in skipped:
         say_skipped(complaint)
-
-
-def read_file(file: Path, limit: int) -> bytes:
-    """A file's bytes. Raise BadInput if there are more than `limit`."""
-    if (size := file.stat().st_size) > limit:
-        raise BadInput(f"its {size:,} bytes are past the limit of {limit >> 20} MiB")
-    with file.open("rb") as stream:
-        return stream.read(size)
 
 
 def _game_order(entry: Path) -> tuple[list[int], str]:

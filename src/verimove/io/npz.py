@@ -38,19 +38,16 @@ class Arrays(dict[str, Array]):
             raise BadInput(f"the {self.kind} has no array named {name}")
         array = self[name]
         wanted = np.dtype(dtype)
-        if array.ndim != len(shape) or any(
-            n not in (None, size) for n, size in zip(shape, array.shape, strict=True)
-        ):
+        lengths_fit = all(length in (None, size) for length, size in zip(shape, array.shape, strict=False))
+        if array.ndim != len(shape) or not lengths_fit:
             raise BadInput(f"{name} has the shape {array.shape}, not {str(shape).replace('None', 'n')}")
         if array.dtype == wanted:
             return array
         if array.dtype.kind in "biuf":
             with np.errstate(all="ignore"):
                 converted = array.astype(wanted)
-            unsigned_word = (
-                array.dtype.kind == "u" and array.itemsize == wanted.itemsize == 4 and wanted.kind == "i"
-            )
-            if unsigned_word or np.array_equal(converted, array, equal_nan=True):
+            is_unsigned_word = array.dtype.str[1:] == "u4" and wanted.str[1:] == "i4"  # in any byte order
+            if is_unsigned_word or np.array_equal(converted, array, equal_nan=True):
                 return converted
         raise BadInput(f"{name} holds {array.dtype} values that are not exactly {wanted}")
 
@@ -64,15 +61,12 @@ class Arrays(dict[str, Array]):
 
     def texts(self, name: str, most: int) -> list[str]:
         """The strings in an array, of which there may be at `most` so many."""
-        if (
-            name not in self
-            or self[name].ndim != 1
-            or (self[name].size and self[name].dtype.kind not in "US")
-        ):
+        array = self.get(name)
+        if array is None or array.ndim != 1 or (array.size and array.dtype.kind not in "US"):
             raise BadInput(f"the {self.kind} has no list of texts named {name}")
-        if (count := len(self[name])) > most:
-            raise BadInput(f"the {count:,} texts of {name} are past the limit of {most:,}")
-        return [_decoded(self[name][index : index + 1]) for index in range(count)]
+        if len(array) > most:
+            raise BadInput(f"the {len(array):,} texts of {name} are past the limit of {most:,}")
+        return [_decoded(array[index : index + 1]) for index in range(len(array))]
 
 
 def _decoded(text: Array) -> str:
