@@ -121,10 +121,10 @@ class FunctionBuilder:
         self.code.append((op, operand))
         self.program.size += 1
 
-    def with_constant(self, op: Op, constant: int | Label) -> None:
-        """Push `constant`, and apply `op` to it."""
+    def with_constant(self, op: Op, constant: int | Label, operand: int = 0) -> None:
+        """Push `constant`, and apply `op` to it, with any `operand` of its own."""
         self.emit(Op.CONST, constant)
-        self.emit(op)
+        self.emit(op, operand)
 
     def load(self, offset: int, width: int = 4) -> None:
         """Load from the frame."""
@@ -140,6 +140,11 @@ class FunctionBuilder:
         self.pending_operands += 1
         make(depth)
         self.pending_operands -= 1
+
+    def two_operands(self, make: Callable[[int], None], depth: int) -> None:
+        """Push two operands from `make`."""
+        make(depth)
+        self.above_operand(make, depth)
 
     def expand(self, productions: list[Production], depth: int) -> None:
         """Apply one of `productions`, or the first if the code is already too deep or too long."""
@@ -195,7 +200,5 @@ class FunctionBuilder:
     def branch(self, target: int | Label, depth: int) -> None:
         """Compare two expressions, and branch to `target`."""
         op = self.pick(_BRANCHES)
-        make = self.real if op >= Op.EQF else self.integer
-        make(depth - 1)
-        self.above_operand(make, depth - 1)
+        self.two_operands(self.real if op >= Op.EQF else self.integer, depth - 1)
         self.emit(op, target)

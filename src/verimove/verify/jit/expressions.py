@@ -115,15 +115,13 @@ def unary(out: FunctionBuilder, depth: int) -> None:
 
 def binary(out: FunctionBuilder, depth: int) -> None:
     """An operation on two integers that cannot fault."""
-    out.integer(depth)
-    out.above_operand(out.integer, depth)
+    out.two_operands(out.integer, depth)
     out.emit(out.pick(_BINARY))
 
 
 def divide(out: FunctionBuilder, depth: int) -> None:
     """A division or remainder, whose divisor is usually made odd so that it is not 0."""
-    out.integer(depth)
-    out.above_operand(out.integer, depth)
+    out.two_operands(out.integer, depth)
     if not out.one_in(3):
         out.with_constant(Op.BOR, 1)
     out.emit(out.pick(_DIVISIONS))
@@ -159,8 +157,7 @@ def real_leaf(out: FunctionBuilder, _: int) -> None:
 
 def real_binary(out: FunctionBuilder, depth: int) -> None:
     """An operation on two floats."""
-    out.real(depth)
-    out.above_operand(out.real, depth)
+    out.two_operands(out.real, depth)
     out.emit(out.pick(_FLOAT_BINARY))
 
 

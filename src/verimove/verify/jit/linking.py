@@ -34,14 +34,11 @@ FLOATS = *_ORDINARY_BITS, QUIET_NAN, _SIGNALLING_NAN, *_LEAST_BITS
 class Label:
     """An instruction whose number is known once the program is linked."""
 
-    __slots__ = ("value",)
     value: int
 
 
 class JumpTable(Label):
     """The address of words that hold instructions' numbers."""
-
-    __slots__ = ("targets",)
 
     def __init__(self, targets: Sequence[Label]) -> None:
         self.targets = targets

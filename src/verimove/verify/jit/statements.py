@@ -81,8 +81,7 @@ def copy(out: FunctionBuilder, depth: int) -> None:
             data_address(out, size, depth)
 
     if number is None or out.pending_arguments:
-        block(depth - 1)
-        out.above_operand(block, depth - 1)
+        out.two_operands(block, depth - 1)
         out.emit(Op.BLOCK_COPY, size)
         return
     source = out.integer if number == library.MEMSET else block
@@ -263,12 +262,10 @@ def _copy_outside(out: FunctionBuilder) -> None:
     ends = (0, edge) if number in (None, library.MEMCPY) and out.one_in(2) else (edge, 0)
     if number is None:
         out.emit(Op.CONST, ends[0])
-        out.emit(Op.CONST, ends[1])
-        out.emit(Op.BLOCK_COPY, size)
+        out.with_constant(Op.BLOCK_COPY, ends[1], size)
         return
     for index, value in enumerate((*ends, size)):
-        out.emit(Op.CONST, value)
-        out.emit(Op.ARG, argument(index))
+        out.with_constant(Op.ARG, value, argument(index))
     system_call(out, number)
     out.emit(Op.POP)
 

@@ -4,11 +4,11 @@ The watched bytes are all those that an oracle can name: the playerState_t, the 
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from verimove.oracles.urt import FIELDS, ModuleFunction, PmoveMemory, values
+from verimove.oracles.urt import FIELDS, values
 from verimove.qvm.probe import Memory
 
 STATE_BYTES = 468
@@ -50,19 +50,18 @@ class MemorySnapshot(NamedTuple):
 
 
 class PlayerMemory:
-    """A probe's memory, by the names of its fields. `pm` reads it as an oracle does."""
+    """A probe's memory, by the names of its fields."""
 
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self.read = memory.read
         self.write = memory.write
-        self.pm = PmoveMemory(self)
         self._addresses = np.array(WATCHED_ADDRESSES) & (memory.size - 1)
         self._all_known = b"\1" * len(WATCHED_ADDRESSES)
 
-    def call(self, function: ModuleFunction, arguments: object) -> None:
-        """Only a replay can answer an oracle's call."""
-        raise TypeError("this holds memory, and answers no calls")
+    def get(self, name: str) -> Any:
+        """Read a field."""
+        return FIELDS[name].codec.decode(self.read(ADDRESSES[name], FIELDS[name].codec.size))
 
     def set(self, fields: dict[str, object]) -> None:
         """Write fields, given by name."""

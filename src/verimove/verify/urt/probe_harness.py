@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from verimove.errors import BadInput
+from verimove.errors import BadInput, cause_of
 from verimove.oracles.urt import Codec, ModuleFunction, Trace, functions, values
 from verimove.qvm import STACK_BYTES, Module
 from verimove.qvm.probe import Call, Memory, Probe, Run
@@ -68,9 +68,9 @@ class ProbeHarness:
                 result.disagreement = find_disagreement(piece.oracle, self._last) or self._stray_store(run)
                 if result.disagreement:
                     return result
-            result.disagreement = group.extra_check(self._player.pm) if group.extra_check else None
+            result.disagreement = group.extra_check(self._player) if group.extra_check else None
         except BadInput as error:
-            result.disagreement = without_source(error, self._probe.module)
+            result.disagreement = cause_of(error, self._probe.module.source)  # no report may depend on a path
         return result
 
     def _run(self, piece: ProbedCode, arguments: tuple[Any, ...]) -> Run:
@@ -114,8 +114,3 @@ class ProbeHarness:
             if address not in WATCHED_INDEX and address < self._probe.memory.size - STACK_BYTES:
                 return f"instruction {place}: it stores to byte {address}, which is no part of the player"
         return None
-
-
-def without_source(error: BadInput, module: Module) -> str:
-    """An error's message without the module's path, on which no report may depend."""
-    return str(error).removeprefix(f"{module.source}: ")

@@ -87,7 +87,7 @@ class CallRecorder:
 
 
 class _Disagreement(Exception):
-    pass
+    """It ends a replay at the first difference, which its message describes."""
 
 
 def find_disagreement(oracle: Oracle, recorded: RecordedCall) -> str | None:

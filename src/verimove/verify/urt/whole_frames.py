@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from verimove.errors import BadInput
+from verimove.errors import BadInput, cause_of
 from verimove.layouts import ANGLES
 from verimove.maps import MASK_PLAYERSOLID, World
 from verimove.oracles.urt import ORACLES, Trace, UserCmd, codes, functions
@@ -18,7 +18,7 @@ from verimove.qvm.probe import Call, Memory, Probe
 from verimove.verify.campaign import Campaign
 from verimove.verify.urt import scenarios
 from verimove.verify.urt.player_memory import PMOVE_ADDRESS, PMOVE_BYTES, STATE_ADDRESS, STATE_BYTES
-from verimove.verify.urt.probe_harness import POINTER_FIELDS, without_source
+from verimove.verify.urt.probe_harness import POINTER_FIELDS
 from verimove.verify.urt.record_replay import CallRecorder, RecordedCall, find_disagreement
 from verimove.verify.urt.report import CompositionReport, FunctionReport
 
@@ -26,15 +26,8 @@ from verimove.verify.urt.report import CompositionReport, FunctionReport
 # these runs show it.
 _ARENA_STATES = "0e674ef1fbc0aa880b40c031bb56545966be080c411021355af25eda12129c5e"
 _FRAME_STEPS = 1_000_000
-_NEW_PLAYER = {
-    "gravity": 800,
-    "speed": 220,
-    "ground": codes.ENTITYNUM_NONE,
-    "view_height": 38,
-    "stamina": 30_000,
-    "health": 100,
-    "wall_jump_limit": 3,
-}
+_RULES = {"gravity": 800, "speed": 220, "wall_jump_limit": 3}
+_NEW_PLAYER = {"ground": codes.ENTITYNUM_NONE, "view_height": 38, "stamina": 30_000, "health": 100}
 
 
 def run_whole_frames(module: Module, world: World | None, campaign: Campaign) -> CompositionReport:
@@ -47,7 +40,7 @@ def run_whole_frames(module: Module, world: World | None, campaign: Campaign) ->
     try:
         list(campaign.run([partial(runner.play, scenario) for scenario in plans], "whole frames"))
     except BadInput as error:
-        problems.append(f"{runner.where}: {without_source(error, module)}")
+        problems.append(f"{runner.where}: {cause_of(error, module.source)}")
     counts = list(runner.counts.values())
     states = runner.states.hexdigest()
     if on_arena and not problems:
@@ -89,7 +82,7 @@ class _FrameRunner:
     def play(self, scenario: scenarios.UrtScenario) -> None:
         player = self._player
         player.write(STATE_ADDRESS, bytes(STATE_BYTES))
-        player.set({**_NEW_PLAYER, "position": scenario.origin, "type": scenario.type})
+        player.set(_RULES | _NEW_PLAYER | {"position": scenario.origin, "type": scenario.type})
         pmove = {**POINTER_FIELDS, "mask": MASK_PLAYERSOLID, "physics": scenario.physics}
         for frame, command in enumerate(_commands(scenario)):
             self.where = f"run {scenario.label!r}, frame {frame}"

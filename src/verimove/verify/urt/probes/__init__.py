@@ -13,8 +13,7 @@ def probe_groups() -> list[ProbeGroup]:
     return [
         substep.update_view_angles(),
         substep.view_axes(),
-        fly_swim_climb.flying_update(),
-        fly_swim_climb.noclip_update(),
+        *fly_swim_climb.position_updates(),
         duck_and_water.set_water_level(),
         ground.ground_trace(),
         friction.friction_in_a_chain(),

@@ -22,7 +22,7 @@ def check_duck() -> ProbeGroup:
     zeroed = "type", "skip_view", "up_move", "flags", "water_level", "legs_timer", "legs"
     base: Inputs = dict.fromkeys(zeroed, 0)
     base |= {"entity_flags": -1, "ground": codes.ENTITYNUM_WORLD, "stamina": 9000, "crouch_mark": 5}
-    base |= {"client": 3, "mask": codes.CONTENTS_SOLID | codes.CONTENTS_PLAYERCLIP}
+    base |= inputs.TRACE_FILTER
     base |= {"position": (1, 2, 3), "velocity": (0, 0, 0), functions.TRACE: Trace.of()}
     crouching = base | {"up_move": -127}
     rising = base | {"flags": codes.PMF_DUCKED}

@@ -5,38 +5,24 @@ from verimove.verify.urt.probes import inputs
 from verimove.verify.urt.probes.ground import BOX
 from verimove.verify.urt.probes.inputs import Inputs, ProbeGroup, every_bit, grid, near, near_float, on_axis
 
-STEERING: Inputs = {
-    "command": UserCmd(),
-    "forward_move": 127,
-    "right_move": -50,
-    "up_move": 20,
-    "forward": (0.6, 0.64, -0.48),
-    "right": (0.73, -0.68, 0.07),
-    "velocity": (120, -35, 8),
-    functions.COMMAND_SCALE: 1.3,
-}
-IDLE: Inputs = dict.fromkeys(["forward_move", "right_move", "up_move"], 0)
+_MOVES: Inputs = {"forward_move": 127, "right_move": -50, "up_move": 20}
+_AXES: Inputs = {"forward": (0.6, 0.64, -0.48), "right": (0.73, -0.68, 0.07)}
+STEERING = {"command": UserCmd(), **_MOVES, **_AXES, "velocity": (120, -35, 8), functions.COMMAND_SCALE: 1.3}
+IDLE: Inputs = dict.fromkeys(_MOVES, 0)
 _MOVING = STEERING | {"flags": 0, "speed": 220, "on_plane": 1, "ground_normal": (0, 0, 1), functions.SLIDE: 0}
 
 
-def _updates() -> list[Inputs]:
+def position_updates() -> list[ProbeGroup]:
+    """Probes of the slices at the ends of PM_FlyMove and PM_NoclipMove that move the player."""
     speeds = [0.5, *near_float(1), *near_float(-1)]
     velocities = [(0, 0, 0), (1, -1, 1), (0.3, -250.7, 1), (320.1, -0.9, 77.7)]
     cases = grid({"position": (0.1, -1000.3, 0)}, velocity=velocities, frame_time=[0, 0.016, 1])
     for axis in range(3):
         cases += grid({"position": (0, 0.001, 0)}, velocity=on_axis(axis, speeds), frame_time=[0, 0.016, 1])
-    return cases
-
-
-def flying_update() -> ProbeGroup:
-    """Probes of the slice at the end of PM_FlyMove that moves the player."""
-    oracle = fly_swim_climb.advance_unless_slow
-    return ProbeGroup.of_slice("position, flying", 42671, 42836, oracle, _updates())
-
-
-def noclip_update() -> ProbeGroup:
-    """Probes of the same slice of PM_NoclipMove."""
-    return ProbeGroup.of_slice("position, noclip", 45813, 45885, fly_swim_climb.advance, _updates())
+    return [
+        ProbeGroup.of_slice("position, flying", 42671, 42836, fly_swim_climb.advance_unless_slow, cases),
+        ProbeGroup.of_slice("position, noclip", 45813, 45885, fly_swim_climb.advance, cases),
+    ]
 
 
 def _steered() -> list[Inputs]:

@@ -11,13 +11,7 @@ from verimove.verify.urt.probes.inputs import Inputs, ProbeGroup, every_bit, gri
 _WORLD = codes.ENTITYNUM_WORLD
 _NONE = codes.ENTITYNUM_NONE
 _EACH_FOOT = 0, codes.PMF_OTHER_FOOT
-BOX: Inputs = {
-    "position": (1.5, -2.5, 0),
-    "mins": (-15, -14, -24),
-    "maxs": (13, 12, 45),
-    "client": 3,
-    "mask": codes.CONTENTS_SOLID | codes.CONTENTS_PLAYERCLIP,
-}
+BOX = {"position": (1.5, -2.5, 0), "mins": (-15, -14, -24), "maxs": (13, 12, 45)} | inputs.TRACE_FILTER
 _BASE = BOX | {"ground": _WORLD, "walking": 11, "on_plane": 22, "flags": 0, "debug": 0, "sub_steps": 7}
 _BASE |= {"command": UserCmd(), "forward_move": 0}
 

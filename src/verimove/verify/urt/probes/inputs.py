@@ -13,13 +13,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from verimove.oracles.urt import ORACLES, ModuleFunction, Oracle, PmoveMemory, Triple, signed
+from verimove.oracles.urt import ORACLES, ModuleFunction, Oracle, Triple, codes, signed
+from verimove.verify.urt.player_memory import PlayerMemory
 
 Inputs = dict[Any, Any]
 BITS = [signed(1 << bit) for bit in range(32)]
 ON_LADDER = 4  # this and the next are the two bits of PMF_ON_LADDER
 HEAD_ON_LADDER = 8
 TINY = 2.0**-149  # one step from zero
+TRACE_FILTER: Inputs = {"client": 3, "mask": codes.CONTENTS_SOLID | codes.CONTENTS_PLAYERCLIP}
 _FLAG_WORDS = "flags", "more_flags", "entity_flags", "buttons", "ground_surface"
 
 
@@ -43,7 +45,7 @@ class ProbeGroup(NamedTuple):
     name: str
     pieces: list[ProbedCode]
     cases: list[Inputs]
-    extra_check: Callable[[PmoveMemory], str | None] | None = None
+    extra_check: Callable[[PlayerMemory], str | None] | None = None
 
     @classmethod
     def of(cls, function: ModuleFunction, cases: list[Inputs]) -> Self:

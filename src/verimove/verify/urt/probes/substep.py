@@ -4,29 +4,17 @@ import math
 
 import numpy as np
 
-from verimove.oracles.urt import PmoveMemory, UserCmd, codes, functions, substep
-from verimove.verify.urt.player_memory import PMOVE_ADDRESS, STATE_ADDRESS
+from verimove.oracles.urt import UserCmd, codes, functions, substep
+from verimove.verify.urt.player_memory import PMOVE_ADDRESS, STATE_ADDRESS, PlayerMemory
 from verimove.verify.urt.probes import inputs
 from verimove.verify.urt.probes.inputs import Inputs, ProbeGroup, every_bit, grid, near
 
-_BASE: Inputs = {
-    "arguments": (PMOVE_ADDRESS,),
-    "frame": 0,
-    "sub_steps": 7,
-    "command": UserCmd(1008),
-    "buttons": 0,
-    "forward_move": 5,
-    "right_move": 6,
-    "up_move": 7,
-    **dict.fromkeys(["type", "flags", "more_flags", "entity_flags", "restraint", "skip_view", "weapon"], 0),
-    "time": 1000,
-    "health": 100,
-    "weapons": [1 << 8] * 16,
-    "position": (1.5, 2.5, 3.5),
-    "velocity": (4.5, 5.5, 6.5),
-    "view_angles": (10, 20, 30),
-    functions.FIND_LEDGE: 0,
-}
+_COMMAND: Inputs = {"command": UserCmd(1008), "buttons": 0, "forward_move": 5, "right_move": 6, "up_move": 7}
+_MODE_FIELDS = "type", "flags", "more_flags", "entity_flags", "restraint", "skip_view", "weapon"
+_ALIVE: Inputs = dict.fromkeys(_MODE_FIELDS, 0) | {"time": 1000, "health": 100, "weapons": [1 << 8] * 16}
+_MOTION: Inputs = {"position": (1.5, 2.5, 3.5), "velocity": (4.5, 5.5, 6.5), "view_angles": (10, 20, 30)}
+_CALL: Inputs = {"arguments": (PMOVE_ADDRESS,), "frame": 0, "sub_steps": 7, functions.FIND_LEDGE: 0}
+_BASE = _CALL | _COMMAND | _ALIVE | _MOTION
 _TOLERANCE = 1e-6  # a few roundings of numbers up to 1, and of an angle up to a half turn
 
 
@@ -106,16 +94,16 @@ def view_axes() -> ProbeGroup:
     return group._replace(extra_check=_is_the_rotation)
 
 
-def _is_the_rotation(pm: PmoveMemory) -> str | None:
+def _is_the_rotation(player: PlayerMemory) -> str | None:
     """A check that does not use the oracle's formulas: the product of three rotations, in binary64."""
     turns = []
-    for degrees, (a, b) in zip(pm.view_angles.tolist(), [(2, 0), (0, 1), (1, 2)], strict=True):
+    for degrees, (a, b) in zip(player.get("view_angles").tolist(), [(2, 0), (0, 1), (1, 2)], strict=True):
         turn = np.eye(3)
         angle = math.radians(degrees)
         turn[[a, a, b, b], [a, b, a, b]] = math.cos(angle), -math.sin(angle), math.sin(angle), math.cos(angle)
         turns.append(turn)
     pitch, yaw, roll = turns
-    axes = np.array([pm.forward, -pm.right, pm.up], float)
+    axes = np.array([player.get("forward"), -player.get("right"), player.get("up")], float)
     if abs(axes @ axes.T - np.eye(3)).max() > _TOLERANCE:
         return "the axes are not of unit length and at right angles"
     if abs(axes.T - yaw @ pitch @ roll).max() > _TOLERANCE:
