@@ -15,8 +15,9 @@ import verimove as vm
 from tests.support import SAMPLES, real_modules
 from tests.support.puppet import ENTITIES, ENTITY_BYTES, FAR, SCRATCH, TEXT, Puppet, module, ticks
 from tests.support.worlds import floor, pk3
-from verimove.game import Ended, Game, Snapshot
+from verimove.game import Ended, Game, Snapshot, state
 from verimove.game.constants import GAME_CLIENT_DISCONNECT, GAME_CLIENT_THINK, GAME_INIT, GAME_RUN_FRAME, Trap
+from verimove.lowlevel.structs import offset_of
 
 BODY, BOX = 0x2000000, {"mins": (-15, -15, -24), "maxs": (15, 15, 32)}
 SAMPLE = SAMPLES / "snapshot_of_game_1.npz"
@@ -291,6 +292,24 @@ def test_a_game_goes_to_any_snapshot_of_a_tree_of_them(engine):
         game.restore(snapshot)
         assert everything(game) == expected
     assert game.words(FAR, 1) == game.words(FAR + 0x2000 + 5000, 1) != [0]
+
+
+STORED_FIELDS = """
+    time@0 entities_at@4 entity_size@8 entity_count@12 states_at@16 state_size@20 next_token@24
+    cvar_count@28 flood_is_valid@32 sector_counts@34 entity_sectors@96 commands@1120 connected@2656
+    flood_numbers@2720 slots@2976 modified_flags@2980
+    hot@0 sector_entities@3072 modification_counts@66560 cvar_hash@74752 cvars@82944
+    config_strings@4277248 userinfo@12665856 portals@12731392 argc@12862464 argv@12862468
+    cvar_strings@12871684
+    flags@0 integer@4 number@8 name@12 value@268
+    reset@0 latched@1780
+"""
+
+
+def test_the_servers_fields_stay_where_stored_snapshots_have_them():
+    structs = state.HotState, state.ServerState, state.StoredCvar, state.CvarStrings
+    fields = {f"{name}@{offset_of(struct, name)}" for struct in structs for name in struct.dtype.names}
+    assert set(STORED_FIELDS.split()) - fields == set()
 
 
 def test_a_snapshot_on_disk_holds_what_changed_and_the_first_format_still_opens(tmp_path):

@@ -60,9 +60,7 @@ class Puppet(vm.game.Game):
         super().__init__(module(), world or yard(), **options)
 
     def put(self, address, data):
-        data = bytes(data)
-        self._instance.memory[address : address + len(data)] = list(data)
-        self._instance.block.mark_dirty(address, len(data))
+        self._overwrite(address, bytes(data))
         return address
 
     def trap(self, number, *arguments):

@@ -115,10 +115,10 @@ class CallBatch:
         self.calls = calls
         self.texts = {integer(row, "the row of a text", None): text for row, text in (texts or {}).items()}
         self.init_rows: list[int] = np.flatnonzero(calls["number"] == constants.GAME_INIT).tolist()
-        columns = np.zeros((3, len(calls)), np.int32)
+        columns = np.zeros((3, len(calls)), np.int32)  # one array, so that one address gives all three
         self.trap_counts, text_offsets, word_counts = columns
         words_blob = bytearray(2)  # a call with no text finds empty strings here
-        placed: dict[tuple[int, str], tuple[int, int]] = {}
+        placed: dict[tuple[int, str], tuple[int, int]] = {}  # each text's offset and count of words
         for row, text in self.texts.items():
             if not 0 <= row < len(calls):
                 raise BadInput(f"there is a text for call {row}, and there are {len(calls)} calls")
@@ -136,7 +136,7 @@ class CallBatch:
         header.calls = address_of(calls)
         header.count = len(calls)
         header.texts = address_of(self._words)
-        header.trap_counts = address_of(columns)  # asking NumPy for an address is slow, so this asks once
+        header.trap_counts = address_of(columns)  # asking NumPy for an address is slow
         header.text_offsets = header.trap_counts + text_offsets.nbytes
         header.word_counts = header.text_offsets + text_offsets.nbytes
 

@@ -273,12 +273,10 @@ def _loose_files(root: Path) -> _Entries:
     waiting: list[tuple[str, tuple[Path, ...]]] = [("", (root,))]  # a prefix, and its real folders
     while waiting:
         prefix, parents = waiting.pop()
+        folder = parents[-1]
+        report = partial(_report_skipped_once, folder)
         entries = []
-        with (
-            io.skipping(partial(_report_skipped_once, parents[-1])),
-            reading(parents[-1]),
-            os.scandir(parents[-1]) as listing,
-        ):
+        with io.skipping(report), reading(folder), os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
         for entry in entries:
             real = Path(os.path.realpath(entry))

@@ -165,7 +165,8 @@ def _plan_steps(
     """Write the calls of as many steps as fit, and return how many steps that is.
 
     The plan ends before a step that is over LONGEST_LEAP ahead, or past the clock's end. A client that has
-    gone does not think. If the console has work, the plan stops before its first frame.
+    gone does not think. If the console has work, the plan stops before its first frame. `clients` and
+    `states` are only stored in the plan, which is quicker here than asking NumPy for their addresses.
     """
     plan.count = 0
     plan.done = 0

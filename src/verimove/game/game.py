@@ -104,16 +104,15 @@ class Game:
         if not isinstance(stand_in, bytes):
             stand_in = BLANK_MODEL if flag(stand_in, "stand_in") else b""
         self.stand_in = stand_in
-        self.module = module if isinstance(module, Module) else load(module)
+        module = module if isinstance(module, Module) else load(module)
+        self.module = module
         self.world = world
         self.engine = engine
         paths = [files] if isinstance(files, str | os.PathLike) else files
         self.files = None if paths is None else tuple(Path(path).absolute() for path in paths)
         self._first_cvars = initial_cvars(world.name, cvars or {}, cvar_flags or {}, with_defaults=start)
-        source = module_file_name(self.module.source)
-        self._origin = GameOrigin(
-            source, self.module.sha256, world.name, world.sha256, self.module.memory_size
-        )
+        source = module_file_name(module.source)
+        self._origin = GameOrigin(source, module.sha256, world.name, world.sha256, module.memory_size)
         self._make_parts(self._new_search_path(), engine)
 
         calls = calls_with(constants.HOST_SET_CVAR, [flags for _, flags in self._first_cvars.values()])
@@ -379,6 +378,11 @@ class Game:
                 addresses.setdefault(names[handle], []).append(address)
         return addresses
 
+    @serialised
+    def _overwrite(self, address: int, data: bytes) -> None:
+        """Change the module's memory, unknown to the history. Raises `ValueError` for bytes outside it."""
+        self._instance.write(address, data)
+
     @property
     def _new_rules(self) -> constants.NewRule:
         """Which rules of host version 2 this game's own calls have met."""
@@ -437,7 +441,10 @@ class Game:
         return other
 
     def _settings(self) -> dict[str, Any]:
-        """The attributes that play does not change, with any that the user has added."""
+        """The attributes that play does not change, with any that the user has added.
+
+        A fork shares their values, and `restore` leaves them alone, so none may hold a game's state.
+        """
         settings = {name: value for name, value in vars(self).items() if name not in _PARTS}
         return settings | {"_first_cvars": dict(self._first_cvars)}
 
@@ -493,9 +500,8 @@ def run_all(
     Raises `BadInput` if a game is listed twice, or if the two lengths differ.
     """
     if len(commands) != len(games) or len(set(map(id, games))) != len(games):
-        raise BadInput(
-            f"{len(games)} games, none of them twice, need as many sets of commands, not {len(commands)}"
-        )
+        needed = f"{len(games)} games, none of them twice, need as many sets of commands"
+        raise BadInput(f"{needed}, not {len(commands)}")
     results: dict[int, Array | Ended] = {}
     waiting = list(reversed(range(len(games))))
 

@@ -220,9 +220,16 @@ class ModuleInstance:
         self.context.new_rules |= NewRule.MAP_LOAD
 
     def charge(self, steps: int) -> None:
-        """Count the host's own work, as so many of the module's instructions, against the step budgets."""
+        """Count the host's own work, as so many of the module's instructions, in the call and in all."""
         self.context.steps_spent += steps
         self.context.host.machine.steps -= steps
+
+    def write(self, address: int, data: bytes) -> None:
+        """Write to the module's memory from Python, and mark the pages for the next snapshot."""
+        if not 0 <= address <= len(self.memory) - len(data):
+            raise ValueError(f"{address} is outside the module's memory")
+        self.memory.data[address : address + len(data)] = data
+        self.block.mark_dirty(address, len(data))
 
     def require_running(self) -> None:
         """Raise `Ended` if the game has ended."""

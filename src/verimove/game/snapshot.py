@@ -116,10 +116,8 @@ class Snapshot:
         """Write it to `path` as an .npz file, with only the pages that differ from the module's own."""
         numbers, pages = self._changed_pages()
         header = np.frombuffer(msgspec.json.encode(self._header()), np.uint8)
-        with replacing(path) as stream:
-            np.savez_compressed(
-                stream, game_version=FORMAT_VERSION, header=header, numbers=numbers, pages=pages
-            )
+        with replacing(path) as out:
+            np.savez_compressed(out, game_version=FORMAT_VERSION, header=header, numbers=numbers, pages=pages)
 
     @classmethod
     def load(cls, path: StrPath) -> "Snapshot":
@@ -197,11 +195,8 @@ def _is_consistent(state: Any) -> bool:
     hot = state["hot"]
     counts = hot["sector_counts"]
     members = state["sector_entities"].reshape(-1, MAX_ENTITIES)
-    listed = [
-        (entity, sector + 1)
-        for sector, count in enumerate(counts)
-        for entity in members[sector, :count].tolist()
-    ]
+    lists = [members[sector, :count].tolist() for sector, count in enumerate(counts)]
+    listed = [(entity, sector + 1) for sector, entities in enumerate(lists) for entity in entities]
     linked = [(entity, sector) for entity, sector in enumerate(hot["entity_sectors"].tolist()) if sector]
     cvar_hash = state["cvar_hash"]
     string_tables = (

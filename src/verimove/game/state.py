@@ -40,9 +40,12 @@ class CvarStrings(Struct):
 
 
 class HotState(Struct, size=3072):
-    """The part of the server state that changes in nearly every call. Its pages always count as dirty."""
+    """The part of the server state that changes in nearly every call. Its pages always count as dirty.
 
-    time: int  # of the last frame, in ms
+    Stored snapshots fix its size and its fields' offsets. A new field goes last, in the bytes left spare.
+    """
+
+    time: int  # of the last server frame, in ms
     entities_at: int  # this and the next four are what the module gave G_LOCATE_GAME_DATA
     entity_size: int
     entity_count: int
@@ -61,7 +64,10 @@ class HotState(Struct, size=3072):
 
 
 class ServerState(Struct):
-    """The server's own part of a game. Whoever writes outside `hot` must mark those pages dirty."""
+    """The server's own part of a game. Whoever writes outside `hot` must mark those pages dirty.
+
+    Stored snapshots fix its fields' offsets, so a new field goes last.
+    """
 
     hot: HotState
     sector_entities: Annotated[Ptr[Int16], Inline(SECTORS * MAX_ENTITIES)]  # each row in order of linking
@@ -173,4 +179,4 @@ class ServerContext(Struct):
     new_rules: int  # the `NewRule`s that have applied
     steps_spent: Int64  # over all calls
     trap_count: int  # of the call under way, without the C library's
-    result: int  # of the last call
+    result: int  # of the last call; or after Refusal.CVAR_COPY, that cvar's handle

@@ -3,6 +3,8 @@
 The dispatch has three tiers, so that the commonest calls do not pay for the registers that the others need:
 `system_call`, `_frequent_call` and `_rare_call`. A new call belongs in the last. Those for files, errors,
 dropped clients and the console go on from there to Python, in `handler.py`.
+
+Not every call gets here. Compiled code answers most cvar updates, sines and cosines itself (`shortcuts.py`).
 """
 
 from verimove.compiled import apart, entry, inline, kernel
@@ -29,7 +31,7 @@ _IGNORED = Trap.G_BOT_FREE_CLIENT, Trap.G_DEBUG_POLYGON_CREATE, Trap.G_DEBUG_POL
 
 @entry("the game's system calls")
 def system_call(server: ServerContext, number: int, arguments: int) -> int:
-    """What the module's machine calls for each system call. Those from MEMSET on are the C library's.
+    """What the module's machine calls for a system call. Those from MEMSET on are the C library's.
 
     `arguments` is the address of the first argument. The result is what the module receives.
     """

@@ -98,6 +98,7 @@ class SyscallHandler:
         return count
 
     def _charge(self, steps: int) -> None:
+        """Charge the call under way, which adds all that it spent to `steps_spent` when it returns."""
         self._instance.context.host.machine.steps -= steps
 
     def _charged_span(self, address: int, size: int) -> slice:
@@ -110,6 +111,4 @@ class SyscallHandler:
         return slice(start, start + size)
 
     def _write(self, address: int, data: bytes) -> None:
-        span = self._charged_span(address, len(data))
-        self._instance.memory.data[span] = data
-        self._instance.block.mark_dirty(span.start, len(data))
+        self._instance.write(self._charged_span(address, len(data)).start, data)

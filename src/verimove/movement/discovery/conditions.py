@@ -33,11 +33,8 @@ def _global_accesses(layout: PmoveLayout, observed: ObservedGame) -> dict[int, i
     """The accesses to words that are not part of the stack, a pmove_t or a player's state."""
     blocks = [range(at, at + layout.size) for at in np.unique(observed.calls["pmove_at"]).tolist()]
     blocks += [range(at, at + _STATE_BYTES) for at in np.unique(observed.calls["state_at"]).tolist()]
-    return {
-        address: accesses
-        for address, accesses in observed.accesses.items()
-        if address + 4 <= data_end(observed.module) and not any(address in block for block in blocks)
-    }
+    below_stack = (at for at in observed.accesses if at + 4 <= data_end(observed.module))
+    return {at: observed.accesses[at] for at in below_stack if not any(at in block for block in blocks)}
 
 
 def with_conditions_of(static: StaticAccesses, profile: Profile, observed: ObservedGame) -> Profile:

@@ -1,5 +1,6 @@
 """Identifying a module's settings and its switch of physics, by changing one thing and seeing the effect."""
 
+import contextlib
 import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -49,12 +50,10 @@ def find_settings(module: Module, profile: Profile) -> dict[str, Setting]:
 
     def claim_first(test: Callable[[int], bool]) -> int | None:
         for offset in free:
-            try:
+            with contextlib.suppress(BadInput):  # a word that breaks the function is no setting of ours
                 if test(offset):
                     free.remove(offset)
                     return offset
-            except BadInput:  # a word that breaks the function is no setting of ours
-                continue
         return None
 
     found: dict[str, int | None] = {}

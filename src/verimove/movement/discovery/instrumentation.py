@@ -1,6 +1,5 @@
 """An interpreter for a whole game that logs each `Pmove`: its input, its output and its memory accesses."""
 
-import ctypes
 from typing import Annotated
 
 import numpy as np
@@ -11,7 +10,7 @@ from verimove.game import MAX_CLIENTS, POINT_CONTENTS, SNAP_VECTOR, TRACE, Trap,
 from verimove.layouts import PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy, local, view
-from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, UInt8, allocate
+from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, allocate
 from verimove.movement.modules.profile import MAX_PMOVE_BYTES
 from verimove.qvm import FIRST_ARGUMENT, MEMCPY, MEMSET, STRNCPY, Machine, Module, Op, interpreter
 from verimove.qvm.interpreter import LARGEST_STACK, RUNNING, CodeTable, Thread, begin, execute, load, width
@@ -56,7 +55,6 @@ class _Logger(Struct):
     word_logs: Ptr[_WordLog]
     accessed: Ptr[int]  # the numbers of the words that have flags
     accessed_count: Int64
-    memory: Ptr[UInt8]
     entry: Int64
     steps: Int64  # what is left for all calls together
     capacity: Int64
@@ -72,7 +70,6 @@ class InstrumentedEngine:
     """
 
     def __init__(self, module: Module, pmove: int, capacity: int, steps: int) -> None:
-        self._module = module
         self._program = interpreter.code_table(module)
         words = module.memory_size // 4
         self._stack = np.empty(LARGEST_STACK, np.int32)
@@ -110,12 +107,6 @@ class InstrumentedEngine:
         words = self._accessed[: self._logger["accessed_count"][0]]
         self._word_logs[["accesses", "writer"]][words] = 0
         self._logger[["count", "accessed_count"]] = 0
-
-    def write(self, address: int, content: Array) -> None:
-        """Change the memory of the game that this last ran."""
-        if not 0 <= address <= self._module.memory_size - content.nbytes:
-            raise ValueError(f"{address} is outside the module's memory")
-        ctypes.memmove(int(self._logger["memory"][0]) + address, content.tobytes(), content.nbytes)
 
 
 @kernel
@@ -194,8 +185,8 @@ def _note_system_call(machine: Machine, thread: Thread, logger: _Logger) -> None
 
 
 @inline
-def _copy_words(machine: Machine, address: int, words: Ptr[int], count: int) -> None:
-    for index in range(count):
+def _copy_pmove(machine: Machine, address: int, words: Ptr[int]) -> None:
+    for index in range(_PMOVE_WORDS):
         words[index] = load(machine, address + 4 * index, 4)
 
 
@@ -212,7 +203,7 @@ def _on_entry(machine: Machine, thread: Thread, logger: _Logger) -> None:
     call.state_offset = -1
     call.state_at = -1
     call.cleared = logger.word_logs[call.pmove_at >> 2].cleared
-    _copy_words(machine, call.pmove_at, call.pmove_in, _PMOVE_WORDS)
+    _copy_pmove(machine, call.pmove_at, call.pmove_in)
     for index in range(_PMOVE_WORDS):
         distance = call.pmove_in[index] - logger.states_at
         if 0 <= distance < MAX_CLIENTS * logger.stride and distance % logger.stride == 0:
@@ -225,7 +216,7 @@ def _on_entry(machine: Machine, thread: Thread, logger: _Logger) -> None:
 @kernel
 def _on_return(machine: Machine, logger: _Logger) -> None:
     call = logger.calls[min(logger.count, logger.capacity - 1)]
-    _copy_words(machine, call.pmove_at, call.pmove_out, _PMOVE_WORDS)
+    _copy_pmove(machine, call.pmove_at, call.pmove_out)
     _copy_state(machine, call.state_at, call.state_out)
     logger.count += 1
 
@@ -237,7 +228,6 @@ def run(machine: Machine, program: int, entry: int) -> int:
     thread = local(Thread)
     begin(machine, logger.program, thread, entry, logger.stack)
     thread.room = LARGEST_STACK
-    logger.memory = machine.memory
     machine.steps = min(machine.steps, logger.steps)
     logger.steps -= machine.steps
     status = RUNNING

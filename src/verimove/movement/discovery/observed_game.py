@@ -123,7 +123,7 @@ class ObservedGame:
         for player, address in enumerate(addresses):
             origin = np.add(exercise.start, (0, _PLAYER_SPACING * player, STOREY * player))
             origin_and_velocity = np.array([origin, (exercise.speed, 0, 0)], np.float32)
-            self._engine.write(address + _ORIGIN_OFFSET, origin_and_velocity)
+            self.game._overwrite(address + _ORIGIN_OFFSET, origin_and_velocity.tobytes())
         states = self._current_players()
         states["viewangles"] = [(0, _PLAYER_SPACING * player, 0) for player in range(len(states))]
         self.game.run(script(exercise.inputs, states, exercise.msec))

@@ -96,7 +96,6 @@ class ProfileSearch:
         settings = {"pmove_fixed" if key == "physics" else key: s for key, s in profile.settings.items()}
         profile = replace(profile, settings=settings)
         own = self._games[None]
-        physics = {}
         games = {}
         variants = {}
         for name, value in switch.values.items():
@@ -104,6 +103,7 @@ class ProfileSearch:
             games[name] = own if is_own else self._observe({switch.cvar: value})
             variants[name] = conditions.with_conditions_of(self._static, profile, games[name])
         addresses = {at for each in (profile, *variants.values()) for at in conditions.inputs_of(each)}
+        physics = {}
         for (name, game), other in zip(games.items(), reversed(games.values()), strict=True):
             physics[name] = PhysicsVariant(
                 value=switch.values[name],
@@ -212,8 +212,7 @@ def find_profile(
         if not cvars:
             raise
         return search({name: as_value(value) for name, value in cvars.items()}, False)
-    changed = _changed_cvars(module, usual, cvars)
-    return search(changed, needs_switch and not usual.profile.physics)
+    return search(_changed_cvars(module, usual, cvars), needs_switch and not usual.profile.physics)
 
 
 def _changed_cvars(module: Module, usual: FoundProfile, cvars: Cvars) -> dict[str, str]:
