@@ -51,8 +51,8 @@ def test_minimising_keeps_only_what_the_failure_needs():
     def edits(case):
         return [partial(lambda gone, now: tuple(n for n in now if n != gone), each) for each in case]
 
-    assert minimise(tuple(range(20)), edits, lambda case: {3, 17} <= set(case), 100) == (3, 17)
-    assert len(minimise(tuple(range(20)), edits, lambda case: True, 5)) == 15
+    assert minimise(tuple(range(20)), edits, lambda case: {3, 17} <= set(case), 100, key=tuple) == (3, 17)
+    assert len(minimise(tuple(range(20)), edits, lambda case: True, 5, key=tuple)) == 15
 
 
 def test_minimising_skips_edits_that_do_not_apply_and_tests_each_key_once():

@@ -24,6 +24,9 @@ from verimove.io import cache, replacing
 
 T = TypeVar("T")
 R = TypeVar("R")
+_Test = Callable[[T], bool]
+_Key = Callable[[T], Hashable]
+_Edits = Iterable[Callable[[T], T | None]]  # each gives a simpler case, or None if it does not apply
 MOST_SAVED = 5  # one fault can spoil thousands of cases, and each takes seconds to shrink
 _CONNECT_SECONDS = 10
 _NOT_XML = re.compile("[^\t\n -\ud7ff\ue000-\ufffd]")
@@ -177,18 +180,15 @@ def _connect(address: str) -> Any:
 class Shrinker(Generic[T]):
     """Greedy test-case reduction: holds the simplest case found so far for which `fails` is true.
 
-    `fails` is called at most `tries` times, and never twice for cases with the same `key`. Without a `key`,
-    the cases themselves must be hashable.
+    `fails` is called at most `tries` times, and never twice for cases with the same `key`.
     """
 
-    def __init__(
-        self, case: T, fails: Callable[[T], bool], tries: int, key: Callable[[T], Hashable] | None = None
-    ) -> None:
+    def __init__(self, case: T, fails: _Test[T], tries: int, key: _Key[T]) -> None:
         self.case = case
         self.tries_left = tries
         self._fails = fails
-        self._key = key or (lambda each: each)
-        self._tried = {self._key(case)}
+        self._key = key
+        self._tried = {key(case)}
 
     def attempt(self, candidate: T) -> bool:
         """Make `candidate` the current case if it is new and still fails, and say whether it did."""
@@ -212,17 +212,11 @@ class Shrinker(Generic[T]):
         return self.case
 
 
-def minimise(
-    case: T,
-    edits: Callable[[T], Iterable[Callable[[T], T | None]]],
-    fails: Callable[[T], bool],
-    tries: int,
-    key: Callable[[T], Hashable] | None = None,
-) -> T:
+def minimise(case: T, edits: Callable[[T], _Edits[T]], fails: _Test[T], tries: int, key: _Key[T]) -> T:
     """Shrink a case with passes of `edits`, keeping each edit after which it still fails.
 
     `edits` is given the case at the start of a pass. Each edit is then given whatever the earlier ones have
-    left, and returns None if it does not apply. The other parameters are those of `Shrinker`.
+    left. The other parameters are those of `Shrinker`.
     """
 
     def one_pass(shrinker: Shrinker[T]) -> None:

@@ -84,6 +84,13 @@ def test_every_hook_marks_a_kernel():
     assert marked >= set(Hook)
 
 
+def test_every_variant_and_every_replacement_by_ids_name_is_translated():
+    """A misspelt key would otherwise be passed over in silence."""
+    info = debug_info_of(vm.movement.Quake3())
+    assert set(quake3_module.VARIANTS) <= {each.name for each in info.constants}
+    assert {key for key in quake3_module._REPLACEMENTS if isinstance(key, str)} <= set(ID_FUNCTIONS.split())
+
+
 def doubled_rate(pm, wishdir, wishspeed, rate):
     quake3_module._original(pm, wishdir, wishspeed, rate * f32(2))
 

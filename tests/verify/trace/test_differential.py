@@ -13,7 +13,7 @@ from verimove.verify.trace import differential
 
 def compare(world, queries=100_000, seed=1):
     progress = []
-    report = differential.compare_map(world, queries, seed, lambda done, _: progress.append(done))
+    report = differential.compare_maps([lambda: world], queries, seed, lambda done, _: progress.append(done))
     assert progress[-1] == queries
     assert report.checked > 2 * queries
     return report

@@ -18,6 +18,7 @@ from verimove.verify.port import FLOATS, MOST_TIMEOUT, NOTHING_COMPARED, TIMEOUT
 
 _MOST_MISSED = 8  # branches that are listed without --coverage
 _MOST_FIELDS = 30  # that are named; more are only counted
+_ONLY_CASES = "saved cases have their own inputs and results; --cases needs only a command and their map"
 _OTHER_COUNTS = "broke", "skipped", "unasked", "borderline"  # which are printed unless they are 0
 
 
@@ -67,9 +68,7 @@ def port(
     if not command and not coverage:
         raise BadInput("name the port's command after --, as in: verimove verify port -- node port.mjs")
     if cases and (not command or rules != AS_RECORDED or plain or {frames, traces, drift} != {None}):
-        raise BadInput(
-            "saved cases have their own inputs and results; --cases needs only a command and their map"
-        )
+        raise BadInput(_ONLY_CASES)
     with harness.campaign("port", command) as campaign:
         if cases:
             report = ports.rerun(ports.program(command, timeout), cases, map, name=name, tolerance=limits)
@@ -79,12 +78,12 @@ def port(
             if not command:
                 reached = ports.reach(**options)
                 varied = f"Settings that were varied: {', '.join(reached.settings)}."
-                _say({"coverage": reached}, [varied, *_coverage_lines(reached, None)], json)
+                _say({"coverage": reached}, [varied, *_coverage_lines(reached, every_miss=True)], json)
                 return 0
             options |= {"frames": frames, "traces": traces, "tolerance": limits, "drift_limit": drift}
             report = ports.check_port(ports.program(command, timeout), **options, out=harness.out)
         harness.report("port", report._junit_cases())
-    _say(report, _lines(report, None if coverage else _MOST_MISSED), json)
+    _say(report, _lines(report, every_miss=coverage), json)
     return 0 if report.passed else 1
 
 
@@ -97,6 +96,7 @@ def _say(result: object, lines: Iterable[str], json: bool) -> None:
 
 
 def _world(path: Path | None, name: str | None) -> maps.World | None:
+    """None leaves the choice to `check_port`, since it depends on what the port declares."""
     if path is None and (name is None or name in BUILT_IN_MAPS):
         return built_in_map(name) if name else None
     return open_world(path, name)
@@ -113,8 +113,8 @@ def _limits(texts: list[str] | None) -> dict[str, float]:
     return ports.tolerances(limits)
 
 
-def _lines(report: PortReport, most_missed: int | None) -> Iterator[str]:
-    """The report as text. Missed branches are listed only if there are at most `most_missed`."""
+def _lines(report: PortReport, every_miss: bool) -> Iterator[str]:
+    """The report as text. Unless `every_miss`, missed branches are listed only if they are few."""
     for number, finding in enumerate(report.findings, 1):
         first, *rest = finding.lines()
         yield from (f"{number}. {first}", *rest, "")
@@ -131,7 +131,7 @@ def _lines(report: PortReport, most_missed: int | None) -> Iterator[str]:
         gaps = f"median {drift.median:.3g}, 95% within {drift.most:.3g}{limit}, worst {drift.worst:.3g}"
         yield f"Drift after {drift.frames} frames, in {drift.runs} runs: {gaps}."
     if report.coverage:
-        yield from _coverage_lines(report.coverage, most_missed)
+        yield from _coverage_lines(report.coverage, every_miss)
     idle = [each.name for each in report._junit_cases() if each.failure == NOTHING_COMPARED]
     if report.passed:
         yield "Passed."
@@ -143,7 +143,7 @@ def _listed(numbers: dict[str, float]) -> str:
     return ", ".join(f"{name} {each:.3g}" for name, each in numbers.items())
 
 
-def _coverage_lines(coverage: Coverage, most_missed: int | None) -> Iterator[str]:
+def _coverage_lines(coverage: Coverage, every_miss: bool) -> Iterator[str]:
     yield f"Branches of the reference reached: {coverage.branches}."
     for label, share in (
         ("", coverage.instructions),
@@ -152,7 +152,7 @@ def _coverage_lines(coverage: Coverage, most_missed: int | None) -> Iterator[str
     ):
         if share:
             yield f"Instructions reached{label}: {share}."
-    if most_missed is not None and len(coverage.missed) > most_missed:
+    if not every_miss and len(coverage.missed) > _MOST_MISSED:
         yield "  --coverage lists those that were missed."
         return
     yield from (f"  Missed: {each}" for each in coverage.missed)

@@ -1,14 +1,13 @@
 """`verimove verify trace`."""
 
-from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
 from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json
-from verimove.maps import World, all_maps
-from verimove.verify.trace import compare_maps
+from verimove.maps import all_maps
+from verimove.verify.trace import MapLoader, compare_maps
 
 
 def trace(
@@ -28,7 +27,7 @@ def trace(
     seed
         The same seed gives the same queries.
     """
-    loaders: list[Callable[[], World]] = [partial(open_world, map, name)]
+    loaders: list[MapLoader] = [partial(open_world, map, name)]
     if map and not name:
         loaders = [found.load for found in all_maps(map)]
     traces = queries * len(loaders)

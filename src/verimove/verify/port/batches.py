@@ -5,7 +5,6 @@ import enum
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,10 @@ _KEPT_IN_ALL = 1000
 
 
 class RandomStream(enum.IntEnum):
-    """Each use of random numbers has a stream of its own, so that none disturbs another."""
+    """Each use of random numbers has a stream of its own, so that none disturbs another.
+
+    The first three are for batches, and are looked up by the kind of request.
+    """
 
     TRACE = 0
     CONTENTS = 1
@@ -37,8 +39,10 @@ class RandomStream(enum.IntEnum):
 class BatchTally:
     """The results of one or more batches of one kind of request."""
 
+    kind: str
     counts: Counter[str]  # checked, mismatches, borderline, skipped, broke and unasked
     failures: AnsweredCases  # a sample of the mismatches
+    controls: AnsweredCases  # the cases of the first batch that the port got right
     worst: Array  # the largest error of each word that is read, among the cases that passed
     breakages: list[tuple[Array, Breakage]]  # each with its case
 
@@ -66,12 +70,9 @@ class PortCheck:
     starts: Array = field(default_factory=lambda: np.zeros((0, 6)))  # from `start_positions`
     corpus: Corpus | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name != "instrumented"}
-
     @cached_property
     def instrumented(self) -> InstrumentedReference:
-        """The reference as instrumented bytecode. It holds addresses, so copies and pickles leave it out."""
+        """The reference as instrumented bytecode. It holds addresses, so use it only after the last task."""
         return InstrumentedReference(self.reference)
 
     def rng(self, stream: RandomStream, *numbers: int) -> np.random.Generator:
@@ -90,11 +91,13 @@ class PortCheck:
         return generator
 
     def make_batch(self, kind: str, number: int, count: int) -> tuple[Array, Array]:
-        """Make the cases of a numbered batch, and their right results."""
+        """Make the cases of a numbered batch, and their right results. The first frames are the corpus."""
         stream = RandomStream[kind.upper()]
         if kind == "move":
             assert self.corpus
-            return self.frame_generator(stream, number).batch(self.corpus.cases, count)
+            corpus = self.corpus.cases
+            opening = self.rng(RandomStream.CORPUS_ORDER).permutation(corpus) if number == 0 else corpus[:0]
+            return self.frame_generator(stream, number).batch(opening, corpus, count)
         assert self.plain_map
         if kind == "trace":
             cases = make_traces(self.plain_map, self.rng(stream, number), count, self.scope.plain)
@@ -102,10 +105,8 @@ class PortCheck:
             cases = make_points(self.plain_map, self.rng(stream, number), count)
         return cases, self.reference.answer(kind, cases)
 
-    def compare(
-        self, kind: str, cases: Array, expected: Array, kept: int = _KEPT_OF_A_BATCH
-    ) -> tuple[BatchTally, AnsweredCases]:
-        """Ask the port. Return the tally, with at most `kept` failures, and the cases that it got right."""
+    def compare(self, kind: str, cases: Array, expected: Array, kept: int = _KEPT_OF_A_BATCH) -> BatchTally:
+        """Ask the port, and return the tally, which has at most `kept` failures."""
         comparator = self.comparator(kind)
         answers = self.port.ask(self.reference.world, comparator.request, cases)
         answered = AnsweredCases(cases, expected, answers.words)
@@ -122,16 +123,15 @@ class PortCheck:
         counts["mismatches"] = len(failures.cases)
         counts["borderline"] = int(fails.sum()) - len(failures.cases)
         breakages = [(cases[at].copy(), breakage) for at, breakage in answers.breakages.items()]
-        return BatchTally(counts, comparator.varied_sample(failures, kept), worst, breakages), right
+        return BatchTally(kind, counts, comparator.varied_sample(failures, kept), right, worst, breakages)
 
     def is_borderline(self, comparator: Comparator, failures: AnsweredCases) -> Array:
         """Whether the reference gives the port's answer to a case that is almost the same."""
         return comparator.is_borderline(failures, partial(self.reference.answer, comparator.request.kind))
 
 
-def run_batch(check: PortCheck, kind: str, number: int, count: int) -> tuple[str, BatchTally]:
+def run_batch(check: PortCheck, kind: str, number: int, count: int) -> BatchTally:
     """A task of the campaign. It starts the port afresh, so that no batch depends on what came before."""
     with copy.copy(check.port) as port:
-        check = replace(check, port=port)
-        tally, _ = check.compare(kind, *check.make_batch(kind, number, count))
-    return kind, tally
+        tally = replace(check, port=port).compare(kind, *check.make_batch(kind, number, count))
+    return replace(tally, controls=tally.controls.take(slice(0)))  # too many to send back, and not needed

@@ -18,9 +18,9 @@ from verimove.movement.quake3 import AMMO_SLOTS, ITEM_TAGS
 from verimove.oracles.collision import PlainMap
 from verimove.recordings import STANDARD_SETTINGS
 from verimove.verify.port import rows
-from verimove.verify.port.reference import Reference
+from verimove.verify.port.reference import PLAYER_BOX, Reference
 from verimove.verify.port.rows import COMMAND_TIME, SERVER_TIME, STATE, set_words
-from verimove.verify.trace import EXTREME, random_points, random_traces
+from verimove.verify.trace import random_points, random_traces
 
 _START_POSITIONS = 6000
 _ON_A_SOLID = 10  # the weight of a start on a solid entity: those are few, and each may be special
@@ -43,7 +43,7 @@ _RANGES = {
     "groundEntityNum": (0, maps.ENTITY_NONE),
     "movementDir": (0, 7),
     "clientNum": (0, 0),
-    "stats_1": (0, len(ITEM_TAGS) - 1),
+    "stats_1": (0, len(ITEM_TAGS) - 1),  # the holdable item
     "pmove_msec": (1, 300),
     **dict.fromkeys(("pm_time", "legsTimer", "torsoTimer", "eventSequence"), (0, 1 << 16)),
     **dict.fromkeys(("pm_flags", "eFlags", "pmove_framecount", "cmd_buttons"), (0, _SMALL)),
@@ -93,15 +93,15 @@ class Corpus(NamedTuple):
 
 def start_positions(world: maps.World, plain_map: PlainMap, rng: Generator) -> Array:
     """Rows of an origin and a direction: beside edges and corners, in liquids, and on the floors below."""
-    queries = random_traces(plain_map, rng, 3 * _START_POSITIONS)
-    tame = queries["kind"] != EXTREME
+    queries, is_extreme = random_traces(plain_map, rng, 3 * _START_POSITIONS)
+    starts, ends = (queries[name][~is_extreme] for name in ("start", "end"))
     points = random_points(plain_map, rng, _START_POSITIONS)
     points = np.nan_to_num(points) + rng.uniform(-1, 1, points.shape) * (40, 40, 30)
     wet = points[world.contents(points) & maps.MASK_WATER != 0][: _START_POSITIONS // 3]
     spawns = np.repeat(world.spawn_points["origin"], 4, 0)
-    origins = np.vstack([queries["start"][tame], wet, spawns]).astype(np.float32)
+    origins = np.vstack([starts, wet, spawns]).astype(np.float32)
     any_way = rng.normal(size=(len(wet) + len(spawns), 3))
-    directions = np.vstack([queries["end"][tame] - queries["start"][tame], any_way])
+    directions = np.vstack([ends - starts, any_way])
     directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-9)
     far_below = origins - np.array([0, 0, 1024], np.float32)
     floors = world.trace(origins, far_below, maps.PLAYER_MINS, maps.PLAYER_MAXS)
@@ -126,19 +126,18 @@ class FrameGenerator:
         self.layout = reference.layout
         self.rng = rng
         self._starts = starts
-        self._default = reference.default_frame()
+        self._default = reference.default_case("move")
         self._msec_range = _PLAIN_MSEC if scope.plain else _ANY_MSEC
-        words = np.arange(len(self.layout))
-        in_state = words < len(STATE)
+        in_state = self.layout.words < len(STATE)
         is_free = scope.carried
         if scope.plain:
-            is_free = is_free & np.isin(words, self.layout.find(_PLAIN_FIELDS))
+            is_free = is_free & np.isin(self.layout.words, self.layout.find(_PLAIN_FIELDS))
         self.free_words = np.flatnonzero(is_free)
         self.deciding_words = self.free_words
         # Play itself may change a word of the state that the port carries, even one that is not free.
         self._fixed_words = np.flatnonzero(~np.where(in_state, scope.carried, is_free))
         self._float_words = np.flatnonzero(self.layout.floats)
-        limits = np.full(len(words), _SMALL)
+        limits = np.full(len(self.layout), _SMALL)
         if not isinstance(reference.model, Quake3):
             limits[_SHARED_WORDS : len(STATE)] = _INT_MAX
         ranges = [
@@ -147,15 +146,18 @@ class FrameGenerator:
         ]
         self._low, self._high = np.array(ranges).T
 
-    def batch(self, corpus: Array, count: int) -> tuple[Array, Array]:
-        """Make frames and their results: variations on the corpus, fresh frames, and short runs from both."""
+    def batch(self, opening: Array, corpus: Array, count: int) -> tuple[Array, Array]:
+        """Make frames and their results.
+
+        They are those of `opening`, variations on the corpus, fresh frames, and short runs from the last two.
+        """
         share = -(-count // (_RUN_FRAMES + _SINGLE_SHARES))
 
         def from_corpus(size: int) -> Array:
             return self.varied(corpus[self.rng.integers(len(corpus), size=size)])
 
         play = self.reference.playable
-        parts = [play(from_corpus(share * (_SINGLE_SHARES - 1))), play(self.fresh(share))]
+        parts = [play(opening), play(from_corpus(share * (_SINGLE_SHARES - 1))), play(self.fresh(share))]
         parts.append(play(np.vstack([from_corpus(share // 3), self.fresh(share - share // 3)])))
         for _ in range(_RUN_FRAMES - 1):
             parts.append(play(self.following(*parts[-1])))
@@ -166,9 +168,8 @@ class FrameGenerator:
         """Make frames of new players, with a random place, keys and view."""
         frames = np.tile(self._default, (count, 1))
         set_words(frames, np.arange(count), COMMAND_TIME, self.rng.integers(8, 100_000, count))
-        self._choose_place(frames)
-        self._choose_keys(frames)
-        self._choose_view(frames)
+        for choose in (self._choose_place, self._choose_keys, self._choose_view):
+            choose(self.layout.view(frames))
         self._change_some(self._choose_settings, frames, 0.25)
         return self.clamped(frames)
 
@@ -214,9 +215,10 @@ class FrameGenerator:
         return np.where(self.rng.random(shape) < 0.5, sizes, -sizes)
 
     def _change_some(self, change: Callable[[Array], None], frames: Array, share: float) -> None:
+        """Apply a change, which is given frames as records, to a random `share` of them."""
         chosen = np.flatnonzero(self.rng.random(len(frames)) < share)
         part = frames[chosen]
-        change(part)
+        change(self.layout.view(part))
         frames[chosen] = part
 
     def _mix(self, usual: Array | int, rare: Array, share: float) -> Array:
@@ -227,14 +229,13 @@ class FrameGenerator:
         rare = self.rng.choice(_RARE_MSEC, count)
         return self._mix(self.rng.choice(_USUAL_MSEC, count), rare, 0.02)
 
-    def _choose_place(self, frames: Array) -> None:
+    def _choose_place(self, cases: Array) -> None:
         """Set the origin, the velocity and the ground. Some move level, and a few stand still.
 
         Here and below, `+ 0.0` turns -0 into 0, as snapping does.
         """
         rng = self.rng
-        count = len(frames)
-        cases = self.layout.view(frames)
+        count = len(cases)
         starts = self._starts[rng.integers(len(self._starts), size=count)]
         direction = self._mix(starts[:, 3:], rng.normal(size=(count, 3)) * (0.7, 0.7, 0.4), 0.5)
         direction[rng.random(count) >= 0.7, 2] *= 0
@@ -246,23 +247,21 @@ class FrameGenerator:
         cases["velocity"] = self._mix(np.rint(velocity) + 0.0, velocity, 0.15)
         cases["groundEntityNum"] = rng.choice([maps.ENTITY_WORLD, maps.ENTITY_NONE], count)
 
-    def _choose_keys(self, frames: Array) -> None:
+    def _choose_keys(self, cases: Array) -> None:
         """Set the keys, the buttons, the weapon and the frame's length."""
         rng = self.rng
-        count = len(frames)
-        cases = self.layout.view(frames)
+        count = len(cases)
         for name, values in _KEYS.items():
             cases[name] = self._mix(rng.choice(values, count), rng.integers(-127, 128, count), 0.1)
         buttons = (1 << rng.integers(12, size=count)) | rng.choice([0, 0, 1, 16, 256], count)
         cases["cmd_buttons"] = self._mix(0, buttons, 0.4)
         cases["cmd_weapon"] = self._mix(cases["weapon"], rng.integers(AMMO_SLOTS, size=count), 0.05)
-        frames[:, SERVER_TIME] = frames[:, COMMAND_TIME] + self._random_msec(count)
+        cases["cmd_server_time"] = cases["commandTime"] + self._random_msec(count)
 
-    def _choose_view(self, frames: Array) -> None:
+    def _choose_view(self, cases: Array) -> None:
         """Often look along the velocity, which is often into a wall."""
         rng = self.rng
-        count = len(frames)
-        cases = self.layout.view(frames)
+        count = len(cases)
         ahead = np.arctan2(cases["velocity"][:, 1], cases["velocity"][:, 0]) * (ANGLES / 2 / np.pi)
         yaw = self._mix(rng.integers(ANGLES, size=count), np.nan_to_num(ahead), 0.4)
         yaw = self._mix(yaw, rng.integers(8, size=count) * (ANGLES // 8), 0.15)
@@ -271,29 +270,28 @@ class FrameGenerator:
         angles = np.column_stack([pitch, yaw, roll]).astype(np.int32)
         cases["cmd_angles"] = (angles - cases["delta_angles"]) & (ANGLES - 1)
 
-    def _choose_settings(self, frames: Array) -> None:
+    def _choose_settings(self, cases: Array) -> None:
         """A module may have many switches, and each may stop the player. So most keep their defaults."""
-        for word in range(rows.FIRST_SETTING, len(self.layout)):
-            of_switch = (self._default[word],) * len(_SWITCH_VALUES) * 2 + _SWITCH_VALUES
-            values = _SETTING_VALUES.get(self.layout.names[word], of_switch)
-            frames[:, word] = self.rng.choice(values, len(frames))
+        for name, default in self.reference.model.default_settings.items():
+            of_switch = (int(default),) * len(_SWITCH_VALUES) * 2 + _SWITCH_VALUES
+            cases[name] = self.rng.choice(_SETTING_VALUES.get(name, of_switch), len(cases))
 
-    def _nudge_motion(self, frames: Array) -> None:
-        cases = self.layout.view(frames)
+    def _nudge_motion(self, cases: Array) -> None:
         for name, low, high in (("origin", 1e-4, 30), ("velocity", 0.01, 500)):
-            nudges = self.log_uniform(low, high, (len(frames), 3))
+            nudges = self.log_uniform(low, high, (len(cases), 3))
             nudges[self.rng.random(nudges.shape) >= 0.35] *= 0
             cases[name] += nudges
         cases["velocity"] = self._mix(cases["velocity"], np.rint(cases["velocity"]) + 0.0, 0.5)
 
-    def _speed_up(self, frames: Array) -> None:
+    def _speed_up(self, cases: Array) -> None:
         """At such speeds, even a short frame meets several planes."""
-        velocity = self.layout.view(frames)["velocity"]
+        velocity = cases["velocity"]
         velocity += self.rng.normal(size=velocity.shape) * 100
-        velocity[:] = np.rint(velocity * abs(self.log_uniform(2, 50, (len(frames), 1)))) + 0.0
+        velocity[:] = np.rint(velocity * abs(self.log_uniform(2, 50, (len(cases), 1)))) + 0.0
 
-    def _change_one_word(self, frames: Array) -> None:
+    def _change_one_word(self, cases: Array) -> None:
         rng = self.rng
+        frames = cases[:, None].view(np.int32)
         count = len(frames)
         at = np.arange(count)
         words = self._mix(rng.choice(self.deciding_words, count), rng.choice(self.free_words, count), 0.2)
@@ -329,19 +327,16 @@ def _with_spares(count: int) -> int:
 def make_points(plain_map: PlainMap, rng: Generator, count: int) -> Array:
     """Make rows of POINT_QUERY, most of them near a surface."""
     points = random_points(plain_map, rng, _with_spares(count))
-    tame = np.flatnonzero((abs(points) < _WORLD_LIMIT).all(1))
-    return rows.POINT_QUERY.pack({"point": points}, len(points))[tame[:count]]
+    inside = points[(abs(points) < _WORLD_LIMIT).all(1)][:count]
+    return rows.POINT_QUERY.pack({"point": inside}, len(inside))
 
 
 def make_traces(plain_map: PlainMap, rng: Generator, count: int, plain: bool) -> Array:
     """Make rows of TRACE_QUERY that graze faces and edges. If `plain`, all are of the player's box."""
-    queries = random_traces(plain_map, rng, _with_spares(count))
+    queries, is_extreme = random_traces(plain_map, rng, _with_spares(count))
     if plain:
-        queries["mins"] = np.array(maps.PLAYER_MINS)
-        queries["maxs"] = np.array(maps.PLAYER_MAXS)
-        queries["mask"] = np.array(maps.MASK_PLAYERSOLID)
-    tame = np.flatnonzero(queries["kind"] != EXTREME)
-    cases = rows.TRACE_QUERY.pack(queries, _with_spares(count))[tame[:count]]
+        queries |= PLAYER_BOX
+    cases = rows.TRACE_QUERY.pack(queries, len(is_extreme))[~is_extreme][:count]
     _make_position_tests(plain_map, rng, rows.TRACE_QUERY.view(cases)[::_POSITION_TESTS], plain)
     return cases
 

@@ -23,7 +23,7 @@ from verimove.verify.port.adapters.base import Declarations, Port, request_forma
 from verimove.verify.port.adapters.python_functions import functions
 from verimove.verify.port.batches import BatchTally, PortCheck, RandomStream, run_batch
 from verimove.verify.port.case_generation import Corpus, FrameScope, start_positions
-from verimove.verify.port.comparison import AnsweredCases, tolerances
+from verimove.verify.port.comparison import Tolerance, tolerances
 from verimove.verify.port.diagnosis.frame_causes import FrameDiagnosis
 from verimove.verify.port.diagnosis.trace_causes import diagnose_queries
 from verimove.verify.port.findings import Finding
@@ -31,6 +31,7 @@ from verimove.verify.port.reference import Reference
 from verimove.verify.port.report import Coverage, PortReport, measure_coverage, measure_drift
 from verimove.verify.port.rows import MOVE_RESULT, NOUNS
 from verimove.verify.port.saved_cases import save_case
+from verimove.verify.trace import TRACES_PER_POINT
 
 # How many cases of each kind are compared by default, and how many make a batch. A port is slow if it takes
 # one case at a time. The first batch of any port is as small as a slow one's.
@@ -41,7 +42,7 @@ _SLOW_BATCH = 5000
 _MOST_CASES = 10**11  # the list of their tasks must fit in memory
 _SEARCHES = 4  # guided ones, each from its own seed
 _KEPT_OF_FIRST_BATCH = 400  # failures
-_TRACES_PER_POINT = 4
+_NO_CASES = "there is nothing to compare: the port must answer move, trace or contents, for some cases"
 
 
 def check_port(
@@ -86,29 +87,30 @@ def check_port(
     campaign = Campaign.of(jobs)
     limits = tolerances(tolerance)
     with open_port(port) as opened:
-        check = _set_up(opened, world or _default_world(opened.declared), reference, plain, limits, seed)
+        world = world or _default_world(opened.declared)
+        model = with_switches(reference or Quake3(), opened.declared.settings)
+        check = _set_up(opened, Reference(model, world), plain, limits, seed)
         counts = _case_counts(check, frames, traces)
         origin = MOVE_RESULT.find(["origin"])
         can_drift = "move" in counts and np.isin(origin, check.requests["move"].read).all()
         if drift_limit is not None and not can_drift:
             raise BadInput("drift is measured on frames, from a port that gives the origin")
         if counts.keys() - {"move"}:
-            check.plain_map = PlainMap(check.reference.world.data)
+            check.plain_map = PlainMap(world.data)
         if "move" in counts:
             _find_corpus(check, campaign)
-        tallies, controls = _run_batches(check, campaign, counts)
-        report = PortReport(map=check.reference.world.name, seed=seed, tolerance=limits)
+        tallies = _run_batches(check, campaign, counts)
+        report = PortReport(map=world.name, seed=seed, tolerance=limits)
         for kind, tally in tallies.items():
-            _add_tally(report, check, kind, tally)
-            for finding, case in _findings(check, kind, tally, controls[kind]):
+            _add_tally(report, check, tally)
+            for finding, case in _findings(check, tally):
                 if kind == "move":
                     finding.steps = list(check.instrumented.describe_steps(case))
                 if out is not None:
                     finding.file = str(save_case(Path(out), check.reference, kind, case, finding))
                 report.findings.append(finding)
-        if "move" in counts:
-            answered = np.vstack([controls["move"].cases, tallies["move"].failures.cases])
-            report.coverage = measure_coverage(check, answered)
+        if moves := tallies.get("move"):
+            report.coverage = measure_coverage(check, moves.controls.plus(moves.failures).cases)
         if can_drift and (limits or drift_limit is not None):
             report.drift = measure_drift(check, drift_limit)
     return report._conclude()
@@ -130,9 +132,9 @@ def reach(
     plain = flag(plain, "plain")
     seed = integer(seed, "seed")
     campaign = Campaign.of(jobs)
-    reference = with_switches(reference or Quake3())
-    never_asked = functions(lambda *_: None, settings=list(reference.default_settings))
-    check = _set_up(never_asked, world or maps.with_doors(), reference, plain, {}, seed)
+    model = with_switches(reference or Quake3())
+    never_asked = functions(lambda *_: None, settings=list(model.default_settings))
+    check = _set_up(never_asked, Reference(model, world or maps.with_doors()), plain, {}, seed)
     return measure_coverage(check, _find_corpus(check, campaign).cases)
 
 
@@ -145,13 +147,10 @@ def _default_world(declared: Declarations) -> maps.World:
     return maps.course()
 
 
-def _set_up(
-    port: Port, world: maps.World, model: Model | None, plain: bool, tolerance: dict[str, float], seed: int
-) -> PortCheck:
-    reference = Reference(with_switches(model or Quake3(), port.declared.settings), world)
+def _set_up(port: Port, reference: Reference, plain: bool, tolerance: Tolerance, seed: int) -> PortCheck:
     with reading("the port's declarations"):
         requests = request_formats(port.declared, reference.layout)
-    carried = np.isin(np.arange(len(reference.layout)), requests["move"].sent if "move" in requests else ())
+    carried = np.isin(reference.layout.words, requests["move"].sent if "move" in requests else ())
     return PortCheck(port, requests, reference, FrameScope(carried, plain), tolerance, seed)
 
 
@@ -164,12 +163,10 @@ def _case_counts(check: PortCheck, frames: int | None, traces: int | None) -> di
     usual = _USUAL_SLOW_COUNT if check.port.declared.one_at_a_time else _USUAL_COUNT
     frames = usual if frames is None else frames
     traces = usual if traces is None else traces
-    wanted = {"trace": traces, "contents": math.ceil(traces / _TRACES_PER_POINT), "move": frames}
+    wanted = {"trace": traces, "contents": math.ceil(traces / TRACES_PER_POINT), "move": frames}
     counts = {kind: count for kind, count in wanted.items() if count > 0 and kind in check.requests}
     if not counts:
-        raise BadInput(
-            "there is nothing to compare: the port must answer move, trace or contents, for some cases"
-        )
+        raise BadInput(_NO_CASES)
     return counts
 
 
@@ -186,7 +183,7 @@ def _fingerprint(check: PortCheck) -> str:
 def _find_corpus(check: PortCheck, campaign: Campaign) -> Corpus:
     """Set `check.starts` and `check.corpus`. They do not depend on the port's answers, so they are cached."""
     fingerprint = _fingerprint(check)
-    if cached := cache.read("aimed", fingerprint):
+    if cached := cache.read("corpus", fingerprint):
         check.starts, check.corpus = pickle.loads(cached)
     else:
         world = check.reference.world
@@ -195,68 +192,53 @@ def _find_corpus(check: PortCheck, campaign: Campaign) -> Corpus:
         search = partial(guided_search.search, check.reference, check.scope, check.starts)
         seeds = [[check.seed, int(stream), number] for number in range(_SEARCHES)]
         tasks = [partial(search, seed, exact=not check.tolerance) for seed in seeds]
-        check.corpus = guided_search.merged(list(campaign.run(tasks, ("aiming", fingerprint))))
-        cache.write("aimed", fingerprint, pickle.dumps((check.starts, check.corpus)))
+        check.corpus = guided_search.merged(list(campaign.run(tasks, ("guided search", fingerprint))))
+        cache.write("corpus", fingerprint, pickle.dumps((check.starts, check.corpus)))
     if not len(check.corpus.cases):
         raise BadInput("the reference faults on every frame that was tried")
     return check.corpus
 
 
-def _first_batch(check: PortCheck, kind: str, count: int) -> tuple[Array, Array]:
-    """The first frames are those of the corpus."""
-    cases, expected = check.make_batch(kind, 0, count)
-    if kind != "move" or not check.corpus:
-        return cases, expected
-    shuffled = check.rng(RandomStream.CORPUS_ORDER).permutation(check.corpus.cases)
-    corpus, corpus_expected = check.reference.playable(shuffled)
-    return np.vstack([corpus, cases])[:count], np.vstack([corpus_expected, expected])[:count]
-
-
-def _run_batches(
-    check: PortCheck, campaign: Campaign, counts: dict[str, int]
-) -> tuple[dict[str, BatchTally], dict[str, AnsweredCases]]:
-    """Return each kind's tally, and its *controls*: the cases of its first batch that the port got right.
+def _run_batches(check: PortCheck, campaign: Campaign, counts: dict[str, int]) -> dict[str, BatchTally]:
+    """Return each kind's tally.
 
     The first batches run in this process. A hash of their answers is part of the journal's name, so a
     campaign does not resume once the port has changed.
     """
     tallies = {}
-    controls = {}
     tasks = []
     digest = hashlib.sha256()
     size = _SLOW_BATCH if check.port.declared.one_at_a_time else _BATCH
     for kind, count in counts.items():
-        cases, expected = _first_batch(check, kind, min(count, _SLOW_BATCH))
-        tallies[kind], controls[kind] = check.compare(kind, cases, expected, _KEPT_OF_FIRST_BATCH)
-        digest.update(controls[kind].cases.tobytes() + tallies[kind].failures.got.tobytes())
+        cases, expected = check.make_batch(kind, 0, min(count, _SLOW_BATCH))
+        tallies[kind] = check.compare(kind, cases, expected, _KEPT_OF_FIRST_BATCH)
+        digest.update(tallies[kind].controls.cases.tobytes() + tallies[kind].failures.got.tobytes())
         for number, first in enumerate(range(len(cases), count, size), 1):
             tasks.append(partial(run_batch, check, kind, number, min(size, count - first)))
-    stage = "searching", _fingerprint(check), check.tolerance, counts, digest.hexdigest()
-    for kind, tally in campaign.run(tasks, stage):
-        tallies[kind].add(tally, check.comparator(kind))
-    return tallies, controls
+    stage = "batches", _fingerprint(check), check.tolerance, counts, digest.hexdigest()
+    for tally in campaign.run(tasks, stage):
+        tallies[tally.kind].add(tally, check.comparator(tally.kind))
+    return tallies
 
 
-def _add_tally(report: PortReport, check: PortCheck, kind: str, tally: BatchTally) -> None:
-    request = check.requests[kind]
-    report._add_counts(NOUNS[kind], dict(tally.counts))
-    report.compared[NOUNS[kind]] = request.result.fields(request.read.tolist())
+def _add_tally(report: PortReport, check: PortCheck, tally: BatchTally) -> None:
+    request = check.requests[tally.kind]
+    report._add_counts(NOUNS[tally.kind], dict(tally.counts))
+    report.compared[NOUNS[tally.kind]] = request.result.fields(request.read.tolist())
     for word, error in zip(request.read, tally.worst.tolist(), strict=True):
         name = request.result.owners[word]
         if error > report.worst.get(name, 0):
             report.worst[name] = error
 
 
-def _findings(
-    check: PortCheck, kind: str, tally: BatchTally, controls: AnsweredCases
-) -> Iterator[tuple[Finding, Array]]:
+def _findings(check: PortCheck, tally: BatchTally) -> Iterator[tuple[Finding, Array]]:
     """Each finding with its shrunk case: breakages first, and then causes from the commonest down."""
-    yield from findings.of_breakages(check, kind, tally)
+    yield from findings.of_breakages(check, tally)
     if not len(tally.failures.cases):
         return
-    if kind == "move":
-        causes = list(FrameDiagnosis(check, tally.failures, controls).causes())
+    if tally.kind == "move":
+        causes = list(FrameDiagnosis(check, tally.failures, tally.controls).causes())
     else:
-        causes = diagnose_queries(check, kind, tally.failures)
+        causes = diagnose_queries(check, tally.kind, tally.failures)
     for cause in sorted(causes, key=lambda each: -each.cases):
-        yield findings.of_cause(check, kind, cause)
+        yield findings.of_cause(check, tally.kind, cause)

@@ -1,8 +1,9 @@
 """Whether a port's answers are right: in every bit, or within a tolerance."""
 
+import itertools
 import math
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -106,9 +107,6 @@ class Comparator:
         """Take failures in turn from each pattern of wrong words and far-off words, so rare patterns stay."""
         wrong = self.wrong(failures.expected, failures.got)
         far = self.errors(failures.expected, failures.got) > ROUNDING[FLOATS]
-        ranks = []
-        seen = Counter[bytes]()
-        for pattern in map(bytes, np.packbits(np.hstack([wrong, far]), 1)):
-            seen[pattern] += 1
-            ranks.append(seen[pattern])
+        turns: dict[bytes, Iterator[int]] = defaultdict(itertools.count)
+        ranks = [next(turns[bytes(pattern)]) for pattern in np.packbits(np.hstack([wrong, far]), 1)]
         return failures.take(np.sort(np.argsort(ranks, kind="stable")[:count]))

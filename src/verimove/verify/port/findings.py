@@ -3,7 +3,7 @@
 import copy
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -14,11 +14,13 @@ from verimove.verify.port.batches import BatchTally, PortCheck
 from verimove.verify.port.comparison import AnsweredCases, Comparator
 from verimove.verify.port.diagnosis import Cause
 from verimove.verify.port.rows import NOUNS, number_text
-from verimove.verify.port.shrinking import default_case, shrink
+from verimove.verify.port.shrinking import shrink
 
 # How often the port is asked while a case shrinks. Each try of the last three problems restarts it.
 _TRIES = {"differs": 500, "crash": 40, "rubbish": 40, "hang": 3}
 _MOST_BREAKAGES = 4
+_VALUES = re.compile(r"[-+.\d]+|'.*")  # in the text of a crash: a number, or the rest of a line from a quote
+_SIGNATURE_LENGTH = 300
 _NOT_ALONE = "the case passes when it is asked alone: does the port keep something between requests?"
 
 
@@ -79,7 +81,8 @@ class Finding(msgspec.Struct, kw_only=True):
         values = ", ".join(f"{name} {number_text(each)}" for name, each in self.case.items())
         yield f"  The {self.kind}: {values}"
         titles = "Differs", "The reference's steps", "The port asked"
-        for title, items in zip(titles, (self.differences, self.steps, self.questions), strict=True):
+        sections: list[Sequence[object]] = [self.differences, self.steps, self.questions]
+        for title, items in zip(titles, sections, strict=True):
             if items:
                 yield f"  {title}:"
                 yield from (f"    {each}" for each in items[:most])
@@ -149,47 +152,44 @@ def of_cause(check: PortCheck, kind: str, cause: Cause) -> tuple[Finding, Array]
 
     case = cause.example.cases[0]
     if shows_cause(cause.example.cases):
-        case = shrink(reference, request, case, shows_cause, _TRIES["differs"])
+        case = shrink(check, kind, case, shows_cause, _TRIES["differs"])
     small = ask(case[None])
     if not comparator.fails(small.expected, small.got).any():
         small = cause.example
         cause = cause._replace(kind="state", text=_NOT_ALONE)
     case = small.cases[0]
-    default = default_case(reference, request)
-    finding = new_finding(request, case, default, cause.kind, cause.text, cause.cases)
+    finding = new_finding(request, case, reference.default_case(kind), cause.kind, cause.text, cause.cases)
     finding.differences = differences(comparator, small.expected[0], small.got[0])
     finding.questions = check.port.traces_asked(reference.world, request, case)
     return finding, case
 
 
-def of_breakages(check: PortCheck, kind: str, tally: BatchTally) -> Iterator[tuple[Finding, Array]]:
+def of_breakages(check: PortCheck, tally: BatchTally) -> Iterator[tuple[Finding, Array]]:
     """Yield a finding and its shrunk case for each distinct way in which the port broke."""
-    request = check.requests[kind]
+    request = check.requests[tally.kind]
     groups = defaultdict(list)
     for case, breakage in tally.breakages:
         groups[_signature(breakage)].append((case, breakage))
-    default = default_case(check.reference, request)
+    default = check.reference.default_case(tally.kind)
     for group in list(groups.values())[:_MOST_BREAKAGES]:
         case, breakage = group[0]
         if breakage.alone:
-            case, breakage = _shrink_breakage(check, request, case, breakage)
+            case, breakage = _shrink_breakage(check, tally.kind, case, breakage)
         text = breakage.text if breakage.alone else f"{breakage.text}\n{_NOT_ALONE}"
         yield new_finding(request, case, default, breakage.problem, text, len(group)), case
 
 
-def _shrink_breakage(
-    check: PortCheck, request: RequestFormat, case: Array, breakage: Breakage
-) -> tuple[Array, Breakage]:
+def _shrink_breakage(check: PortCheck, kind: str, case: Array, breakage: Breakage) -> tuple[Array, Breakage]:
     """Return the smallest case that breaks the port in the same way, and how it broke on that case."""
     seen = [breakage]
 
     def breaks(rows: Array) -> bool:
-        answers = check.port.ask(check.reference.world, request, rows)
+        answers = check.port.ask(check.reference.world, check.requests[kind], rows)
         same = [each for each in answers.breakages.values() if _signature(each) == _signature(breakage)]
         seen.extend(same)
         return bool(same)
 
-    smallest = shrink(check.reference, request, case, breaks, _TRIES[breakage.problem])
+    smallest = shrink(check, kind, case, breaks, _TRIES[breakage.problem])
     return smallest, seen[-1]
 
 
@@ -197,4 +197,4 @@ def _signature(breakage: Breakage) -> str:
     """All hangs count as one, and so does all rubbish. So do crashes that differ only in their values."""
     if breakage.problem != "crash":
         return breakage.problem
-    return re.sub(r"[-+.\d]+|'.*", "", breakage.text)[:300]
+    return _VALUES.sub("", breakage.text)[:_SIGNATURE_LENGTH]

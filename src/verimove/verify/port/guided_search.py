@@ -29,8 +29,7 @@ _BOTH_WAYS = JUMPED | FELL_THROUGH
 
 def search(reference: Reference, scope: FrameScope, starts: Array, seed: list[int], exact: bool) -> Corpus:
     """Run one search. Unless `exact`, any frame that takes a branch will do, and thresholds are ignored."""
-    generator = FrameGenerator(reference, scope, starts, np.random.default_rng(seed))
-    return _GuidedSearch(InstrumentedReference(reference), generator, exact).run()
+    return _GuidedSearch(FrameGenerator(reference, scope, starts, np.random.default_rng(seed)), exact).run()
 
 
 def merged(parts: list[Corpus]) -> Corpus:
@@ -45,13 +44,13 @@ def _distinct(cases: Array) -> Array:
 
 
 class _GuidedSearch:
-    def __init__(self, instrumented: InstrumentedReference, generator: FrameGenerator, exact: bool) -> None:
-        self.instrumented = instrumented
+    def __init__(self, generator: FrameGenerator, exact: bool) -> None:
+        self.instrumented = InstrumentedReference(generator.reference)
         self.generator = generator
         self.rng = generator.rng
         self.exact = exact
-        conditions = instrumented.info.conditions
-        module = instrumented.info.model.module
+        conditions = self.instrumented.info.conditions
+        module = self.instrumented.info.model.module
         # For each slot.
         self.nearest = no_nearest_frames(len(conditions))
         self.cases = np.zeros((len(self.nearest), len(generator.layout)), np.int32)

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World
+from verimove.maps import MASK_PLAYERSOLID, PLAYER_MAXS, PLAYER_MINS, World
 from verimove.movement import COMMAND, Model
 from verimove.qvm import Fault
 from verimove.recordings import state_at_rest
 from verimove.verify.port import rows
 
 USUAL_FRAME_MSEC = 8
+PLAYER_BOX = {"mins": PLAYER_MINS, "maxs": PLAYER_MAXS, "mask": MASK_PLAYERSOLID}
+_DEFAULT_QUERY = {"point": 0, "start": 0, "end": 0, **PLAYER_BOX}
 
 
 def default_frame(model: Model, layout: rows.RowLayout, settings: dict[str, Any]) -> Array:
@@ -32,9 +34,11 @@ class Reference:
         self.world = world
         self.layout = rows.frame_layout(model.default_settings)
 
-    def default_frame(self) -> Array:
-        """The default frame, with the model's default settings."""
-        return default_frame(self.model, self.layout, dict(self.model.default_settings))
+    def default_case(self, kind: str) -> Array:
+        """The simplest case of a kind, toward which the others shrink."""
+        if kind == "move":
+            return default_frame(self.model, self.layout, dict(self.model.default_settings))
+        return np.asarray(rows.QUERIES[kind][0].pack(_DEFAULT_QUERY, 1)[0])
 
     def frames(self, cases: Array) -> Array:
         """Play each frame, and return rows of MOVE_RESULT."""

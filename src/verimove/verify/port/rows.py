@@ -17,7 +17,7 @@ class RowLayout:
     """The meaning of each word of a row, which holds the fields of some dtypes one after another.
 
     For each word, `names` has its name (origin_z), `owners` its field's (origin), and `floats` whether it is
-    a binary32. All other words are int32.
+    a binary32. All other words are int32. `words` has the positions of them all.
     """
 
     def __init__(self, *parts: np.dtype[Any]) -> None:
@@ -27,6 +27,7 @@ class RowLayout:
         self.names = [flat for name, each in fields for flat in flat_names(name, each.shape)]
         self.owners = [name for name, each in fields for _ in flat_names(name, each.shape)]
         self.floats = np.array([self.record[name].base.kind == "f" for name in self.owners])
+        self.words = np.arange(len(self.names))
         self._words_by_key: dict[str, list[int]] = {}
         for at, (name, owner) in enumerate(zip(self.names, self.owners, strict=True)):
             for each in {heading_key(name), heading_key(owner)}:

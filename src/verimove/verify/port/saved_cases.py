@@ -14,6 +14,7 @@ from verimove.errors import BadInput, reading
 from verimove.io import StrPath
 from verimove.maps import World
 from verimove.movement import PLAYER_STATE, Quake3
+from verimove.recordings import MovementRecording, Runs
 from verimove.verify.port import rows
 from verimove.verify.port.adapters import AnyPort, open_port
 from verimove.verify.port.adapters.base import ANSWERED, Declarations, Port, RequestFormat, request_formats
@@ -127,7 +128,7 @@ def _files(paths: Sequence[StrPath]) -> list[Path]:
 def _cases_in(recorded: recordings.AnyRecording, declared: Declarations) -> Iterator[_RecordedCases]:
     """The cases of each kind that the file has and the port answers."""
     with reading(recorded.path):
-        if isinstance(recorded, recordings.MovementRecording):
+        if isinstance(recorded, MovementRecording):
             if declared.move is not None:
                 yield from (_frames_in(recorded, runs, declared) for runs in recorded.sets.values())
         elif isinstance(recorded, recordings.TraceRecording):
@@ -149,9 +150,7 @@ def _with_results(request: RequestFormat, cases: Array, results: dict[str, Array
     return _RecordedCases(request, cases, expected)
 
 
-def _frames_in(
-    recorded: recordings.MovementRecording, runs: recordings.Runs, declared: Declarations
-) -> _RecordedCases:
+def _frames_in(recorded: MovementRecording, runs: Runs, declared: Declarations) -> _RecordedCases:
     """Cut runs into single frames. Those that depend on a setting that the port lacks are left out."""
     if not runs.results_at((slice(0), slice(0))).keys() >= set(PLAYER_STATE.names or ()):
         raise BadInput("it lacks the whole state after each frame; `move` with --out adds that")
@@ -172,7 +171,6 @@ def _frames_in(
     unsent = [at for at in layout.find(usual) if at not in request.sent]
     kept = (cases[:, unsent] == [usual[layout.names[at]] for at in unsent]).all(1)
     results = {name: each.reshape(len(cases), *each.shape[2:])[kept] for name, each in runs.results.items()}
-    found = _with_results(request, cases[kept], results)
-    if not recorded.model:
-        return found
-    return found._replace(default=default_frame(recorded.model, layout, dict.fromkeys(settings, 0) | usual))
+    defaults = dict.fromkeys(settings, 0) | usual
+    default = default_frame(recorded.model, layout, defaults) if recorded.model else 0
+    return _with_results(request, cases[kept], results)._replace(default=default)

@@ -6,42 +6,32 @@ from functools import partial
 
 import numpy as np
 
-from verimove import maps
 from verimove.arguments import Array
 from verimove.verify.campaign import minimise
 from verimove.verify.port.adapters.base import RequestFormat
-from verimove.verify.port.reference import Reference
+from verimove.verify.port.batches import PortCheck
 from verimove.verify.port.rows import COMMAND_TIME, SERVER_TIME, set_words
 
 _SHORTER_MSEC = (8, 16, 50, 67, 100, 201)
 _FLOAT_GRIDS = (64, 8, 1, 1 / 8, 1 / 128)  # to round to, the coarsest first
 _INTEGER_GRIDS = (8192, 100, 8)
+_FLAG_BITS = 31  # all but the sign
 _AMOUNT = re.compile("[tT]ime|angles|move$|gravity|speed")  # other integers are codes, and are not rounded
-_PLAYER_BOX = {"mins": maps.PLAYER_MINS, "maxs": maps.PLAYER_MAXS, "mask": maps.MASK_PLAYERSOLID}
-_DEFAULT_QUERY = {"point": 0, "start": 0, "end": 0, **_PLAYER_BOX}
 
 
-def default_case(reference: Reference, request: RequestFormat) -> Array:
-    """The simplest case of a kind, toward which the others shrink."""
-    if request.kind == "move":
-        return reference.default_frame()
-    return np.asarray(request.case.pack(_DEFAULT_QUERY, 1)[0])
-
-
-def shrink(
-    reference: Reference, request: RequestFormat, case: Array, fails: Callable[[Array], bool], tries: int
-) -> Array:
+def shrink(check: PortCheck, kind: str, case: Array, fails: Callable[[Array], bool], tries: int) -> Array:
     """Shrink a case, asking `fails` at most `tries` times. `fails` gets an array of one row.
 
     A player who starts in the open is never moved into a solid, which would only confuse the reader.
     """
-    stay_free = request.kind == "move" and not reference.is_stuck(case[None])[0]
+    reference = check.reference
+    stay_free = kind == "move" and not reference.is_stuck(case[None])[0]
 
     def still_fails(candidate: Array) -> bool:
         rows = candidate[None].copy()
         return not (stay_free and reference.is_stuck(rows)[0]) and fails(rows)
 
-    edits = partial(_edits, request, default_case(reference, request))
+    edits = partial(_edits, check.requests[kind], reference.default_case(kind))
     return minimise(case, edits, still_fails, tries, key=np.ndarray.tobytes)
 
 
@@ -64,7 +54,7 @@ def _edits(request: RequestFormat, default: Array, case: Array) -> Iterator[Call
                 yield partial(_with_rounder_integer, word, _INTEGER_GRIDS[level])
     for word in odd.tolist():
         if layout.names[word].lower().endswith(("flags", "buttons")):
-            yield from (partial(_without_bit, word, bit) for bit in range(31))
+            yield from (partial(_without_bit, word, bit) for bit in range(_FLAG_BITS))
 
 
 def _shortened(msec: int, case: Array) -> Array:

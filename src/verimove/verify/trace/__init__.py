@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.verify.trace import query_generator
-    from verimove.verify.trace.differential import compare_maps
-    from verimove.verify.trace.query_generator import EXTREME, random_points, random_traces
+    from verimove.verify.trace.differential import TRACES_PER_POINT, MapLoader, compare_maps
+    from verimove.verify.trace.query_generator import random_points, random_traces
 else:
     __getattr__, __dir__ = on_first_use(__name__)

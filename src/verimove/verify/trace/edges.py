@@ -47,11 +47,9 @@ def map_edges(plain: PlainMap) -> MapEdges:
     brushes = tables.brushes
     facets = tables.facets
     sides = plane_columns(tables.sides["plane"])
-    parts = list(_solid_edges(sides, brushes["first_side"], brushes["side_count"], brushes["contents"]))
+    batches = _solid_edges(sides, brushes["first_side"], brushes["side_count"], brushes["contents"])
+    parts = [part for part in batches if len(part.contents)] or [_dummy_edge()]
     brush_edges = sum(len(part.contents) for part in parts)
-    if not brush_edges:
-        parts = [_dummy_edge()]
-        brush_edges = 1
     # With its surface put before its borders, the last of which is its back, a facet is a brush of no depth.
     facet_planes = np.insert(tables.borders["outward"], facets["first_border"], facets["surface"])
     firsts = facets["first_border"] + np.arange(len(facets))
@@ -64,9 +62,8 @@ def map_edges(plain: PlainMap) -> MapEdges:
     size = np.subtract(PLAYER_MAXS, PLAYER_MINS)[:, None] / 2
     beside = as_rows((edges.start + edges.end) / 2 + np.sign(normal) * size + normal / 2)
     buried = plain.trace(beside, beside, -size.T, size.T, MASK_PLAYERSOLID)["startsolid"]
-    weights = np.where(buried, 1, _EXPOSED_WEIGHT) * np.where(
-        edges.contents & MASK_PLAYERSOLID, _SOLID_WEIGHT, 1
-    )
+    weights = np.where(buried, 1, _EXPOSED_WEIGHT)
+    weights[edges.contents & MASK_PLAYERSOLID != 0] *= _SOLID_WEIGHT
     drawn = np.repeat(np.arange(len(weights), dtype=np.int32), weights)
     of_brushes = drawn[drawn < brush_edges]
     of_liquids = np.flatnonzero(edges.contents[:brush_edges] & MASK_WATER)

@@ -5,6 +5,8 @@ site (see `sites`). Each query leaves a small gap to both of the site's planes, 
 through that position.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 
@@ -14,7 +16,6 @@ from verimove.oracles.collision import PlainMap
 from verimove.verify.trace import sites
 from verimove.verify.trace.edges import map_edges
 from verimove.verify.trace.sampling import as_rows, log_uniform, pick, sometimes
-from verimove.verify.trace.sites import BRUSH, FACET, MOVES, TARGETS, Sites
 
 _MASK_SHOT = 0x6000001
 _EVERYTHING = -1
@@ -29,14 +30,16 @@ _OTHER_BOX_SHARE = 0.04  # of queries, which do not use the box of their burst
 _EXTREME_SHARE = 0.005
 _EXTREME_VALUES = (np.nan, np.inf, 3e38, 1e30, 1e19, 1e9, 2.0**24, 65536, 32768, 32767.998, 1e-40, 0.0)
 
-KINDS = (*(f"{target}: {move}" for target in TARGETS for move in MOVES), "extreme")
-EXTREME = len(KINDS) - 1  # with NaNs, huge numbers or an inverted box
 
+def random_traces(plain: PlainMap, rng: Generator, count: int) -> tuple[dict[str, Any], Array]:
+    """`count` queries, as the arguments of `PlainMap.trace`, and which of them are *extreme*.
 
-def random_traces(plain: PlainMap, rng: Generator, count: int) -> dict[str, Array]:
-    """`count` queries, as the arguments of `PlainMap.trace` and `kind`, which indexes `KINDS`."""
+    An extreme query has NaNs, huge numbers or an inverted box.
+    """
     chunks = [_trace_chunk(plain, rng, size) for size in _chunk_sizes(count)]
-    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    queries = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    is_extreme = queries.pop("is_extreme")
+    return queries, is_extreme
 
 
 def random_points(plain: PlainMap, rng: Generator, count: int) -> Array:
@@ -62,7 +65,7 @@ def _trace_chunk(plain: PlainMap, rng: Generator, count: int) -> dict[str, Array
     probe = offered.centre + (offered.normal + offered.across) * 0.2
     starts_solid = plain.trace(probe.T, (probe + offered.normal).T, mins.T, maxs.T, masks)["startsolid"]
     site = rng.permutation(np.argsort(starts_solid, kind="stable")[:bursts])[burst]
-    move, start, shift = sites.moves_through(rng, offered.take(site))
+    start, shift = sites.moves_through(rng, offered.take(site))
     mins = mins.take(site, axis=1)
     maxs = maxs.take(site, axis=1)
     changed = np.flatnonzero(rng.random(count) < _OTHER_BOX_SHARE)
@@ -70,23 +73,23 @@ def _trace_chunk(plain: PlainMap, rng: Generator, count: int) -> dict[str, Array
     start = start.astype(np.float32)
     vectors = {"start": start, "end": start + shift, "mins": mins, "maxs": maxs}
     queries = {name: as_rows(vector) for name, vector in vectors.items()}
-    queries |= {"mask": masks[site], "kind": (offered.target[site] * len(MOVES) + move).astype(np.uint8)}
-    _make_some_extreme(rng, queries)
+    queries |= {"mask": masks[site], "is_extreme": rng.random(count) < _EXTREME_SHARE}
+    _make_extreme(rng, queries)
     return queries
 
 
-def _candidates(plain: PlainMap, rng: Generator, n: int) -> tuple[Sites, Array, Array, Array]:
+def _candidates(plain: PlainMap, rng: Generator, n: int) -> tuple[sites.Sites, Array, Array, Array]:
     """Sites for bursts, with the mins, maxs and mask of each. `centre` is where the box's origin goes."""
     found = map_edges(plain)
-    target = pick(rng, [BRUSH] * 2 + [FACET if len(found.of_facets) else BRUSH], n)
+    on_facet = pick(rng, (False, False, len(found.of_facets) > 0), n)
     edge = pick(rng, found.of_brushes, n)
-    edge[target == FACET] = pick(rng, found.of_facets, int(np.sum(target == FACET)))
+    edge[on_facet] = pick(rng, found.of_facets, on_facet.sum())
     masks = pick(rng, _MASKS, n).astype(np.int32)
     # A mask that cannot see the solid aimed at mostly wastes the burst.
     unseen = ((masks & found.edges.contents[edge]) == 0) & (rng.random(n) < 0.5)
     masks[unseen] = _EVERYTHING
     mins, maxs = _boxes(rng, n)
-    chosen = sites.sites_at(plain, rng, edge, target, (maxs - mins) / 2)
+    chosen = sites.sites_at(plain, rng, edge, (maxs - mins) / 2)
     return chosen._replace(centre=chosen.centre - (mins + maxs) / 2), mins, maxs, masks
 
 
@@ -96,7 +99,7 @@ def _point_chunk(plain: PlainMap, rng: Generator, count: int) -> Array:
     edge = pick(rng, found.of_brushes, bursts)
     if len(found.of_liquids):
         edge = np.where(rng.random(bursts) < 0.5, pick(rng, found.of_liquids, bursts), edge)
-    chosen = sites.sites_at(plain, rng, edge, np.full(bursts, BRUSH), np.zeros((3, bursts))).take(burst)
+    chosen = sites.sites_at(plain, rng, edge, np.zeros((3, bursts))).take(burst)
     near = as_rows(sites.positions_near(rng, chosen) + sometimes(rng, 0.35, rng.uniform(-6, 6, (3, count))))
     _set_extreme_values(rng, near, np.flatnonzero(rng.random(count) < _EXTREME_SHARE))
     return near
@@ -124,10 +127,9 @@ def _boxes(rng: Generator, n: int) -> tuple[Array, Array]:
     return boxes[:3], boxes[3:]
 
 
-def _make_some_extreme(rng: Generator, queries: dict[str, Array]) -> None:
-    """Give a few queries extreme values in one argument, or in both ends, or an inverted box."""
-    extreme = np.flatnonzero(rng.random(len(queries["kind"])) < _EXTREME_SHARE)
-    queries["kind"][extreme] = EXTREME
+def _make_extreme(rng: Generator, queries: dict[str, Array]) -> None:
+    """Give the marked queries extreme values in one argument, or in both ends, or an inverted box."""
+    extreme = np.flatnonzero(queries["is_extreme"])
     way = rng.integers(7, size=len(extreme))  # 0 to 3: one argument; 4: both ends; 5 and 6: inverted
     for number, name in enumerate(("start", "end", "mins", "maxs")):
         _set_extreme_values(rng, queries[name], extreme[(way == number) | (rng.random(len(extreme)) < 0.1)])
@@ -144,8 +146,7 @@ def _make_some_extreme(rng: Generator, queries: dict[str, Array]) -> None:
 
 def _some_axes(rng: Generator, n: int) -> Array:
     """(n, 3) flags, with at least one set in each row."""
-    some: Array = (rng.integers(1, 8, (n, 1)) >> np.arange(3)) & 1
-    return some
+    return np.asarray((rng.integers(1, 8, (n, 1)) >> np.arange(3)) & 1)
 
 
 def _set_extreme_values(rng: Generator, rows: Array, which: Array) -> None:

@@ -18,9 +18,6 @@ from verimove.verify.trace import sampling
 from verimove.verify.trace.edges import PARALLEL, Edges, map_edges
 from verimove.verify.trace.sampling import cross, dot, log_uniform, pick, short_lengths, sometimes
 
-BRUSH, FACET, _NODE = range(3)
-TARGETS = ("brush", "facet", "node")
-
 # The engine stops 1/8 short of a surface, looks 1/4 down for ground, and pads the tree's planes by 1.
 GAPS = [0] * 5 + [0.125] * 8 + [0.25] * 3 + [-0.125, -0.125, -0.25, 0.0625, 0.375, 0.5, 1]
 _NODE_GAPS = (0, 0, 0.125, 0.125, -0.125, 1, 1, -1, 1.125, -1.125, 0.875, -0.875)
@@ -36,7 +33,7 @@ class Sites(NamedTuple):
     along: Array  # in both planes
     rise: Array  # in the second plane, away from the first
     sine: Array  # of the angle between the planes
-    target: Array  # an index into TARGETS
+    by_tree: Array  # one of the planes is the tree's
 
     def take(self, indices: Array) -> "Sites":
         """The sites at these indices."""
@@ -44,9 +41,9 @@ class Sites(NamedTuple):
 
 
 def positions_near(rng: Generator, sites: Sites) -> Array:
-    """Positions at the critical GAPS from each site's two planes, some of them a few ulps off."""
+    """Positions at the critical gaps from each site's two planes, some of them a few ulps off."""
     n = len(sites.sine)
-    gaps = np.where(sites.target == _NODE, pick(rng, _NODE_GAPS, (2, n)), pick(rng, GAPS, (2, n)))
+    gaps = np.where(sites.by_tree, pick(rng, _NODE_GAPS, (2, n)), pick(rng, GAPS, (2, n)))
     gaps[0] += sometimes(rng, 0.1, log_uniform(rng, 1e-6, 8, n))
     across = gaps[1] / sites.sine + sometimes(rng, 0.25, short_lengths(rng, n))
     along = np.where(rng.random(n) < 0.3, short_lengths(rng, n), pick(rng, GAPS, n) * pick(rng, (-1, 1), n))
@@ -55,7 +52,7 @@ def positions_near(rng: Generator, sites: Sites) -> Array:
     return nudged
 
 
-def sites_at(plain: PlainMap, rng: Generator, edge: Array, target: Array, half: Array) -> Sites:
+def sites_at(plain: PlainMap, rng: Generator, edge: Array, half: Array) -> Sites:
     """Put boxes of the given half-sizes against the given edges: at a corner, along them or on a face."""
     n = len(edge)
     edges = Edges(*(field.take(edge, axis=-1) for field in map_edges(plain).edges))
@@ -71,15 +68,13 @@ def sites_at(plain: PlainMap, rng: Generator, edge: Array, target: Array, half: 
     # A few bursts hover, so that the solid is at the rim of the fast path's list of nearby shapes.
     first[3] += sometimes(rng, 0.06, rng.uniform(0, 48, n))
 
-    by_tree = np.flatnonzero(rng.random(n) < 0.25)
+    by_tree = rng.random(n) < 0.25
     split = _tree_planes(plain, rng, centre[:, by_tree], half[:, by_tree])
-    leads = rng.random(len(by_tree)) < 0.5
+    leads = rng.random(by_tree.sum()) < 0.5
     second[:, by_tree] = np.where(leads, first[:, by_tree], split)
     first[:, by_tree] = np.where(leads, split, first[:, by_tree])
-    target = target.copy()
-    target[by_tree] = _NODE
     keep_place = (on_face > 0) | (rng.random(n) < 0.3)
-    return _place_on_planes(rng, centre, first, second, keep_place & (target != _NODE), target)
+    return _place_on_planes(rng, centre, first, second, keep_place & ~by_tree, by_tree)
 
 
 def _pushed_out(planes: Array, half: Array) -> Array:
@@ -88,7 +83,7 @@ def _pushed_out(planes: Array, half: Array) -> Array:
 
 
 def _place_on_planes(
-    rng: Generator, centre: Array, first: Array, second: Array, stay: Array, target: Array
+    rng: Generator, centre: Array, first: Array, second: Array, stay: Array, by_tree: Array
 ) -> Sites:
     """Move each centre onto the first plane, then within it to the second, if that is near and wanted."""
     normal = first[:3]
@@ -102,7 +97,7 @@ def _place_on_planes(
     distance = (second[3] - dot(centre, second)) / sine
     centre += across * np.where(stay | parallel | (abs(distance) > 100), 0, distance)
     rise = np.where(parallel, normal, cross(second, along))
-    return Sites(centre, normal, across, along, rise, sine, target)
+    return Sites(centre, normal, across, along, rise, sine, by_tree)
 
 
 def _tree_planes(plain: PlainMap, rng: Generator, centre: Array, half: Array) -> Array:
@@ -151,12 +146,12 @@ def _lattice(rng: Generator, n: int) -> _Move:
     return _Move(0, 0, 0, *(rng.integers(-1, 2, (3, n)) * pick(rng, (0.125, 1, 2, 4, 8, 8, 16), n)))
 
 
+def _over_face(rng: Generator, rise: Array) -> _Move:
+    return _Move(rise, short_lengths(rng, len(rise)), short_lengths(rng, len(rise)))
+
+
 def _slide(rng: Generator, n: int) -> _Move:
-    return _Move(
-        log_uniform(rng, 1e-6, 0.5, n) * pick(rng, (-1, -1, 1), n),
-        short_lengths(rng, n),
-        short_lengths(rng, n),
-    )
+    return _over_face(rng, log_uniform(rng, 1e-6, 0.5, n) * pick(rng, (-1, -1, 1), n))
 
 
 def _long_graze(rng: Generator, n: int) -> _Move:
@@ -165,15 +160,12 @@ def _long_graze(rng: Generator, n: int) -> _Move:
 
 
 # Each kind of move, with its share of the queries in percent.
-MOVES: dict[str, tuple[int, Callable[[Generator, int], _Move]]] = {
-    "graze a face": (9, lambda rng, n: _Move(across=short_lengths(rng, n), along=short_lengths(rng, n))),
+_MOVES: dict[str, tuple[int, Callable[[Generator, int], _Move]]] = {
+    "graze a face": (9, lambda rng, n: _over_face(rng, np.zeros(n))),
     "graze an edge": (5, lambda rng, n: _Move(along=short_lengths(rng, n))),
     "descend the second plane": (8, lambda rng, n: _Move(rise=-abs(short_lengths(rng, n)))),
     "slide": (11, _slide),
-    "approach": (
-        12,
-        lambda rng, n: _Move(-abs(short_lengths(rng, n)), short_lengths(rng, n), short_lengths(rng, n)),
-    ),
+    "approach": (12, lambda rng, n: _over_face(rng, -abs(short_lengths(rng, n)))),
     "any way": (8, lambda rng, n: _any_direction(rng, rng.uniform(0, 24, n))),
     "tiny": (7, lambda rng, n: _any_direction(rng, log_uniform(rng, 1e-6, 0.5, n))),
     "position": (6, lambda rng, n: _Move()),
@@ -184,16 +176,16 @@ MOVES: dict[str, tuple[int, Callable[[Generator, int], _Move]]] = {
     "long": (2, lambda rng, n: _any_direction(rng, log_uniform(rng, 25, 4000, n))),
     "long graze": (2, _long_graze),
 }
-_LATTICE, _FROM_INSIDE = (list(MOVES).index(name) for name in ("lattice", "from inside"))
+_LATTICE, _FROM_INSIDE = (list(_MOVES).index(name) for name in ("lattice", "from inside"))
 
 
 def _displacements(rng: Generator, sites: Sites) -> tuple[Array, Array]:
     """For each site, a kind of move and its displacement."""
-    shares = np.array([share for share, _ in MOVES.values()])
+    shares = np.array([share for share, _ in _MOVES.values()])
     counts = rng.multinomial(len(sites.sine), shares / shares.sum())
     parts = [
         np.array([np.broadcast_to(part, n) for part in make(rng, n)], float)
-        for (_, make), n in zip(MOVES.values(), counts, strict=True)
+        for (_, make), n in zip(_MOVES.values(), counts, strict=True)
     ]
     order = rng.permutation(counts.sum())
     moves = np.concatenate(parts, axis=1).take(order, axis=1)
@@ -201,8 +193,8 @@ def _displacements(rng: Generator, sites: Sites) -> tuple[Array, Array]:
     return np.repeat(np.arange(len(counts)), counts)[order], shift
 
 
-def moves_through(rng: Generator, sites: Sites) -> tuple[Array, Array, Array]:
-    """For each site, a move through a position near it: an index into MOVES, a start and a displacement."""
+def moves_through(rng: Generator, sites: Sites) -> tuple[Array, Array]:
+    """For each site, a move through a position near it: a start and a displacement."""
     n = len(sites.sine)
     kind, shift = _displacements(rng, sites)
     # A query that starts in solid tests little else, so most moves out of the first plane start on it.
@@ -215,4 +207,4 @@ def moves_through(rng: Generator, sites: Sites) -> tuple[Array, Array, Array]:
     lattice = np.flatnonzero(kind == _LATTICE)
     spacing = pick(rng, (0.125, 0.125, 1, 1, 8), len(lattice))
     start[:, lattice] = np.rint(start[:, lattice] / spacing) * spacing
-    return kind, start, shift
+    return start, shift

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from verimove.arguments import Array, real
 from verimove.errors import BadInput
 from verimove.maps import World
 from verimove.verify.port import rows
-from verimove.verify.port.rows import FIRST_SETTING, MOVE_RESULT, STATE, RowLayout
+from verimove.verify.port.rows import FIRST_SETTING, MOVE_RESULT, STATE, TRACE_QUERY, TRACE_RESULT, RowLayout
 
 TIMEOUT = 3.0  # seconds
 MOST_TIMEOUT = 86400
@@ -47,25 +47,23 @@ class RequestFormat(NamedTuple):
 
 def request_formats(declared: Declarations, frame: RowLayout) -> dict[str, RequestFormat]:
     """The format of each kind of request that a port answers. `frame` is the reference's layout."""
-    formats = {}
+    formats = []
     if declared.trace is not None:
-        case, result = rows.QUERIES["trace"]
-        read = result.find(declared.trace or result.names)
-        formats["trace"] = RequestFormat("trace", "hit", case, result, np.arange(len(case)), read)
+        read = TRACE_RESULT.find(declared.trace or TRACE_RESULT.names)
+        formats.append(RequestFormat("trace", "hit", TRACE_QUERY, TRACE_RESULT, TRACE_QUERY.words, read))
     if declared.contents:
-        case, result = rows.QUERIES["contents"]
-        read = np.arange(len(result))
-        formats["contents"] = RequestFormat("contents", "holds", case, result, np.arange(len(case)), read)
+        query, result = rows.QUERIES["contents"]
+        formats.append(RequestFormat("contents", "holds", query, result, query.words, result.words))
     if declared.move is not None:
-        state = STATE.find(declared.move) if declared.move else np.arange(len(STATE))
+        state = STATE.find(declared.move) if declared.move else STATE.words
         settings = frame.find(declared.settings)
         details = MOVE_RESULT.find(declared.details)
         if (settings < FIRST_SETTING).any() or (details < len(STATE)).any():
             raise BadInput("fields of the state are named after `move`, and are neither settings nor details")
         sent = np.concatenate([np.arange(len(STATE), FIRST_SETTING), settings, state])
         read = np.concatenate([state, details])
-        formats["move"] = RequestFormat("move", "moved", frame, MOVE_RESULT, sent, read)
-    return formats
+        formats.append(RequestFormat("move", "moved", frame, MOVE_RESULT, sent, read))
+    return {each.kind: each for each in formats}
 
 
 def checked_timeout(timeout: float) -> float:
@@ -93,6 +91,7 @@ class AskedBatch(NamedTuple):
     words: Array  # for each case, those that `request` reads
     statuses: Array
     breakages: dict[int, Breakage]  # by the number of the case
+    traces: list[tuple[Any, ...]]  # the first few that the port asked for, as arguments of `trace_text`
 
     def counts(self) -> dict[str, int]:
         """Count the cases of each status."""
@@ -104,7 +103,6 @@ class Port(ABC):
     """A port behind an adapter. It starts again when it is next needed after a breakage or a `stop`."""
 
     declared: Declarations
-    _trace_log: list[str] | None = None  # while `traces_asked` is listening
 
     __copy__ = copy.deepcopy
 
@@ -118,7 +116,7 @@ class Port(ABC):
         """Put cases to the port. When it breaks, find the case that broke it, and go on after that one."""
         count = len(cases)
         words = np.zeros((count, len(request.read)), np.int32)
-        batch = AskedBatch(world, request, cases, words, np.full(count, UNASKED, np.uint8), {})
+        batch = AskedBatch(world, request, cases, words, np.full(count, UNASKED, np.uint8), {}, [])
         budget = _BREAKAGE_BUDGET
         at = 0
         while at < count and budget > 0:
@@ -145,14 +143,9 @@ class Port(ABC):
         """List the traces that the port asks for while it answers one case."""
         if self.declared.collision != "ask":
             return []
-        log = list[str]()
-        self._trace_log = log
-        self.ask(world, request, case[None])
-        self._trace_log = None
-        return log
+        return [rows.trace_text(*each) for each in self.ask(world, request, case[None]).traces]
 
-    @abstractmethod
-    def stop(self) -> None:
+    def stop(self) -> None:  # noqa: B027 (only some ports have one)
         """End the port's process, if it has one."""
 
     @abstractmethod

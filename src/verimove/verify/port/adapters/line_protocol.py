@@ -18,7 +18,7 @@ from verimove.verify.port.adapters.base import TIMEOUT, AskedBatch, Breakage, Po
 from verimove.verify.port.adapters.line_codec import from_lines, to_lines
 from verimove.verify.port.adapters.process import OutputEnded, PortProcess, ProtocolError
 from verimove.verify.port.adapters.watchdog import Watchdog
-from verimove.verify.port.rows import POINT_QUERY, TRACE_QUERY, trace_text
+from verimove.verify.port.rows import POINT_QUERY, TRACE_QUERY
 
 _GREETING = "verimove 1"  # with the protocol's version
 _COLLISIONS = ("ask", "json", "bsp", "own")
@@ -148,22 +148,23 @@ class ProgramPort(Port):
             if words[0] not in ("trace", "contents") or self.declared.collision != "ask":
                 line = " ".join(words)
                 raise ProtocolError(f"{line!r:.120}, where a line that starts with `{reply}` was due")
-            process.send(self._serve_query(batch.world, words))
+            process.send(_serve_query(batch, words))
 
-    def _serve_query(self, world: World, words: list[str]) -> bytes:
-        """Answer a `trace` or a `contents` that the port has asked."""
-        if words[0] == "contents":
-            return b"holds %d\n" % world.contents(_parse_numbers(words, POINT_QUERY.floats).view(np.float32))
-        row = _parse_numbers(words, TRACE_QUERY.floats)
-        start, end, mins, maxs = row[:-1].view(np.float32).reshape(4, 3)
-        hit = world.trace(start, end, mins, maxs, row[-1:].reshape(()))
-        if self._trace_log is not None and len(self._trace_log) < _MOST_LOGGED_TRACES:
-            text = trace_text(start, end, float(hit.fraction), hit.normal, bool(hit.allsolid))
-            self._trace_log.append(text)
-        allsolid, startsolid, fraction, endpos, normal, *rest = hit.item()
-        numbers = int(allsolid), int(startsolid), fraction, *endpos.tolist(), *normal.tolist(), *rest
-        line = f"hit {' '.join(map(str, numbers))}\n"
-        return line.replace("nan", "NaN").replace("inf", "Infinity").encode()
+
+def _serve_query(batch: AskedBatch, words: list[str]) -> bytes:
+    """Answer a `trace` or a `contents` that the port has asked."""
+    if words[0] == "contents":
+        point = _parse_numbers(words, POINT_QUERY.floats).view(np.float32)
+        return b"holds %d\n" % batch.world.contents(point)
+    row = _parse_numbers(words, TRACE_QUERY.floats)
+    start, end, mins, maxs = row[:-1].view(np.float32).reshape(4, 3)
+    hit = batch.world.trace(start, end, mins, maxs, row[-1:].reshape(()))
+    allsolid, startsolid, fraction, endpos, normal, *rest = hit.item()
+    if len(batch.traces) < _MOST_LOGGED_TRACES:
+        batch.traces.append((start, end, fraction, normal, allsolid))
+    numbers = int(allsolid), int(startsolid), fraction, *endpos.tolist(), *normal.tolist(), *rest
+    line = f"hit {' '.join(map(str, numbers))}\n"
+    return line.replace("nan", "NaN").replace("inf", "Infinity").encode()
 
 
 def _parse_numbers(words: list[str], floats: Array) -> Array:

@@ -106,8 +106,7 @@ class PortProcess:
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             if sys.platform == "win32":
                 command = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
-                discard = subprocess.DEVNULL
-                subprocess.run(command, stdout=discard, stderr=discard, timeout=_KILL_SECONDS)
+                subprocess.run(command, capture_output=True, timeout=_KILL_SECONDS)
             else:
                 os.killpg(self._process.pid, signal.SIGKILL)
         with contextlib.suppress(OSError):
@@ -133,14 +132,11 @@ class PortProcess:
 
         If `gently`, it first gets a moment to exit by itself. No step waits for ever.
         """
-        closer = threading.Thread(target=self._close_input, daemon=True)
+        threading.Thread(target=self._close_input, daemon=True).start()
         if gently:
-            closer.start()
             within(_EXIT_SECONDS, self._has_ended)
         status = self._process.poll()
         self.kill()
-        if not gently:
-            closer.start()
         within(_EXIT_SECONDS, self._has_ended)
         within(_EXIT_SECONDS, self._has_read_errors)
         if self._readable:

@@ -55,8 +55,7 @@ def functions(
         collision="given",
         one_at_a_time=not flag(batches, "batches"),
     )
-    given = {"move": move, "trace": trace, "contents": contents}
-    by_kind = {kind: function for kind, function in given.items() if function}
+    by_kind = {"move": move, "trace": trace, "contents": contents}
     return FunctionPort(by_kind, declared, base.checked_timeout(timeout))
 
 
@@ -68,16 +67,13 @@ class _Hung(BaseException):
 class FunctionPort(Port):
     """A port that has a Python function for each kind of request."""
 
-    functions: Mapping[str, Callable[..., Any]]
+    functions: Mapping[str, Any]  # None for a kind that is not declared
     declared: base.Declarations
     timeout: float
 
     def __deepcopy__(self, _: object) -> "FunctionPort":
         """The functions are the user's, and stay shared."""
         return FunctionPort(dict(self.functions), copy.deepcopy(self.declared), self.timeout)
-
-    def stop(self) -> None:
-        """Do nothing, since there is no process."""
 
     def _ask_span(self, batch: AskedBatch, span: range, singly: bool) -> tuple[int, Breakage | None]:
         at = span.start

@@ -6,8 +6,7 @@ are instruction numbers and addresses.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,7 +43,7 @@ class Condition(NamedTuple):
 
     def branch_name(self, way: int) -> str:
         """Describe one of the two ways that it can go, JUMPED or FELL_THROUGH."""
-        if "(instruction " in self.name:
+        if "(instruction " in self.name:  # a module's, whose source is not known
             return f"{self.name} {'jumps' if way == JUMPED else 'does not jump'}"
         return f"{self.name} is {'true' if (way == JUMPED) != self.negated else 'false'}"
 
@@ -57,8 +56,7 @@ class NamedConstant(NamedTuple):
     instructions: list[int]  # those that push it
 
 
-@dataclass(frozen=True)
-class DebugInfo:
+class DebugInfo(NamedTuple):
     """A reference as a module, with the names of its parts."""
 
     model: ModuleModel
@@ -70,10 +68,15 @@ class DebugInfo:
 
     def grouped(self, by: str) -> dict[str, list[int]]:
         """The instructions of each "function", "unit" or "line"."""
-        groups = defaultdict(list)
-        for at, note in self.notes.items():
-            groups[getattr(note, by)].append(at)
-        return {name: each for name, each in groups.items() if name}
+        return _by_key({at: getattr(note, by) for at, note in self.notes.items() if getattr(note, by)})
+
+
+def _by_key(keys: dict[int, Any]) -> dict[Any, list[int]]:
+    """Group instructions by their keys."""
+    groups = defaultdict(list)
+    for at, key in keys.items():
+        groups[key].append(at)
+    return groups
 
 
 def debug_info_of(model: Model) -> DebugInfo:
@@ -127,7 +130,7 @@ def _module_notes(module: Module, start: int, function: str) -> dict[int, Source
     ops = [*module.ops[start : span.stop].tolist(), Op.UNDEF]
     for at, op, following in zip(span, ops, ops[1:], strict=False):
         note = SourceNote(function, function)
-        word = _pushed(module, at) or 0
+        word = _pushed(module, at)
         is_amount = op == Op.CONST and 1 < abs(word) < _GREATEST_FLOAT and following in _USES_OF_A_NUMBER
         if op in BRANCHES:
             note = note._replace(line=f"instruction {at}", condition=Op(op).name)
@@ -138,14 +141,14 @@ def _module_notes(module: Module, start: int, function: str) -> dict[int, Source
     return notes
 
 
-def _pushed(module: Module, at: int) -> int | None:
-    """The word that an instruction pushes, if that is in the code or the data."""
+def _pushed(module: Module, at: int) -> int:
+    """The word that an instruction pushes, if that is in the code or the data, and otherwise 0."""
     if module.ops[at] == Op.CONST:
         return int(module.operands[at])
     address = int(module.operands[at - 1])
     if module.ops[at] == Op.LOAD4 and module.ops[at - 1] == Op.CONST and 0 <= address <= len(module.data) - 4:
         return int.from_bytes(module.data[address : address + 4], "little", signed=True)
-    return None
+    return 0
 
 
 def _is_float(word: int) -> bool:
@@ -161,10 +164,7 @@ def _number(word: int, exact: bool = True) -> float:
 
 
 def _conditions(notes: dict[int, SourceNote]) -> list[Condition]:
-    copies = defaultdict(list)
-    for at, note in notes.items():
-        if note.condition:
-            copies[note.condition, note.line].append(at)
+    copies = _by_key({at: (note.condition, note.line) for at, note in notes.items() if note.condition})
     conditions = []
     for (text, line), instructions in copies.items():
         name = f"`{text}` in {functions_of(notes[at] for at in instructions)} ({line})"
@@ -174,13 +174,10 @@ def _conditions(notes: dict[int, SourceNote]) -> list[Condition]:
 
 def _constants(module: Module, notes: dict[int, SourceNote]) -> list[NamedConstant]:
     """Each by its name, and then all floats of one value together, as a macro would have them."""
-    by_name = defaultdict(list)
-    for at, note in notes.items():
-        if note.constant:
-            by_name[note.constant, _pushed(module, at) or 0].append(at)
+    named = _by_key({at: (note.constant, _pushed(module, at)) for at, note in notes.items() if note.constant})
     constants = []
     by_value = defaultdict(list)
-    for (name, word), instructions in by_name.items():
+    for (name, word), instructions in named.items():
         constants.append(NamedConstant(name, _number(word), instructions))
         by_value[word].append(instructions)
     for word, groups in by_value.items():

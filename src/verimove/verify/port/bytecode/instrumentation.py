@@ -5,6 +5,9 @@ For each condition they record which way it went and its *margin*, the left oper
 A *mutation* makes the reference compute as a port might: in doubles, with fused multiply-add, with another
 constant, or with a branch forced. Each word on the stack and in memory has a *shadow value* for that. The
 shadow also carries a taint: the word of the case that the value was computed from.
+
+Throughout, `a` and `b` are the two words at the top of the stack. Tests such as `op >= Op.EQF` rely on the
+order of the opcodes, in which those for floats follow those for integers.
 """
 
 import math
@@ -16,7 +19,7 @@ from verimove.compiled import entry, inline, kernel
 from verimove.game import POINT_CONTENTS, SNAP_VECTOR, TRACE, Trace, queries
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import local, view
-from verimove.lowlevel.structs import Double, Int64, Ptr, Struct, UInt8, Vec3, Word
+from verimove.lowlevel.structs import Double, Int64, Ptr, Struct, UInt8, Vec3, Word, offset_of
 from verimove.lowlevel.vectors import all_lanes, f32, f64, from_bits, same_bits, to_bits
 from verimove.qvm import COS, FIRST_ARGUMENT, SIN, SQRT, Machine, Op
 from verimove.qvm.interpreter import RETURNED, RUNNING, CodeTable, Thread, begin, branch_taken, execute, load
@@ -42,11 +45,10 @@ SIDES = 3  # of a threshold: below it, on it and above it
 SHADOW_ENTRIES = 1 << 15  # memory's shadows are a direct-mapped cache of this size
 NO_SOURCE = -1
 MOTION = -1  # in place of a system call's number, for a step that changes the origin or the velocity
-_ONE = 0x3F800000  # positive both as an integer and as a float
 _INT_LIMIT = 2.0**31
 _STATE_BYTES = PlayerState.dtype.itemsize
 _COMMAND_BYTES = Command.dtype.itemsize
-_COMMAND_WORDS = 5  # a command has these, and then single bytes, each of which is a word of the case
+_BYTE_FIELDS = offset_of(Command, "weapon")  # from here on, each byte of a command is a word of the case
 _LONGEST_COPY = 64  # bytes; a longer BLOCK_COPY drops its shadows
 
 
@@ -104,7 +106,7 @@ class Instruments(Struct):
     outcomes: Ptr[UInt8]  # a row with the flags of each condition
     targets: Ptr[int]  # the condition whose margin is wanted, or -1
     margins: Ptr[Double]  # the smallest at that condition
-    faulted: Ptr[UInt8]
+    played: Ptr[UInt8]  # it ended without a fault
     # For the run.
     nearest: Ptr[NearestFrame]  # for each side of each condition
     steps: Ptr[LoggedStep]
@@ -158,8 +160,8 @@ def _load_shadow(instruments: Instruments, address: int, slot: ShadowValue) -> N
         slot.source = (address - instruments.state) >> 2
     elif 0 <= address - instruments.command < _COMMAND_BYTES:
         offset = address - instruments.command
-        field = offset >> 2 if offset < 4 * _COMMAND_WORDS else offset - 3 * _COMMAND_WORDS
-        slot.source = _STATE_BYTES // 4 + field
+        whole_words = (_STATE_BYTES + min(offset, _BYTE_FIELDS)) >> 2
+        slot.source = whole_words + max(offset - _BYTE_FIELDS, 0)
 
 
 @inline
@@ -196,7 +198,7 @@ def _record_margin(instruments: Instruments, condition: int, margin: float, sour
 @inline
 def _one_if(truth: bool) -> int:
     """An operand that any branch instruction, for integers or for floats, takes as positive or as zero."""
-    return _ONE if truth else 0
+    return queries.ONE_BITS if truth else 0
 
 
 @kernel
@@ -289,14 +291,13 @@ def _system_call(machine: Machine, instruments: Instruments, thread: Thread, num
     slot = instruments.stack_shadows[thread.top]
     first = load(machine, arguments, 4)
     in_doubles = instruments.mutations[at] & IN_DOUBLES
-    before = local(Point)
-    before.value = queries.vector(machine, arguments)
+    before = queries.vector(machine, arguments)
     status = execute(machine, thread)
     if number == SNAP_VECTOR:
         for lane in range(3):
             address = (first + 4 * lane) & machine.mask
             _load_shadow(instruments, address, slot)
-            x = _as_double(slot, to_bits(before.value[lane])) if in_doubles else f64(before.value[lane])
+            x = _as_double(slot, to_bits(before[lane])) if in_doubles else f64(before[lane])
             view(Word, machine.memory + address).value = to_bits(f32(_snapped(instruments, x)))
             _store_shadow(instruments, address, slot, False)
     _load_shadow(instruments, arguments, slot)
@@ -314,12 +315,13 @@ def _system_call(machine: Machine, instruments: Instruments, thread: Thread, num
         thread.stack[thread.top] = to_bits(sinf(radians) if number == SIN else cosf(radians))
     if instruments.step_capacity and TRACE <= number <= POINT_CONTENTS:
         step = _log(instruments, at, number)
-        step.first = before.value
+        step.first = before
         step.result = thread.stack[thread.top]
-        if number == TRACE:  # its arguments are the result, the start, the mins, the maxs and the end
+        if number == TRACE:
+            call = queries.trace_call(machine, arguments)
             hit = queries.pointed_to(Trace, machine, arguments)
-            step.first = queries.vector(machine, arguments + 4)
-            step.second = queries.vector(machine, arguments + 16)
+            step.first = queries.vector_at(machine, call.start)
+            step.second = queries.vector_at(machine, call.end)
             step.normal = hit.normal
             step.fraction = hit.fraction
             step.result = hit.allsolid
@@ -436,7 +438,7 @@ def run(machine: Machine, address: int, entry: int) -> int:
         instruments.undo_count -= 1
         undo = instruments.undos[instruments.undo_count]
         view(Word, machine.memory + undo.address).value = undo.word
-    instruments.faulted[instruments.frame] = status != RETURNED
+    instruments.played[instruments.frame] = status == RETURNED
     machine.fault = 0
     instruments.frame += 1
     return 0

@@ -67,7 +67,6 @@ class InstrumentedReference:
         self._call["run"] = instrumentation.run.address
         self._call["program"] = address_of(self._instruments)
         self._reference = Reference(private_model, reference.world)
-        self._layout = reference.layout
         self._tables = {
             "stack": np.zeros(SMALL_STACK, np.int32),
             "stack_shadows": allocate(instrumentation.ShadowValue, SMALL_STACK + 1),
@@ -118,7 +117,7 @@ class InstrumentedReference:
         conditions = len(self.info.conditions)
         inputs = {"targets": np.full(count, -1, np.int32) if targets is None else targets.astype(np.int32)}
         outputs = {
-            "faulted": np.zeros(count, bool),
+            "played": np.zeros(count, bool),
             "outcomes": np.zeros((count, conditions), np.uint8),
             "first_frames": np.full(len(self._tables["conditions"]), -1, np.int32),
             "nearest": no_nearest_frames(conditions),
@@ -130,15 +129,14 @@ class InstrumentedReference:
         self._point_at(inputs | outputs)
         results = self._reference.frames(cases)
         outputs["steps"] = outputs["steps"][: self._instruments["step_count"][0]]
-        played = ~outputs.pop("faulted")
-        return Observations(results, played, **outputs)
+        return Observations(results, **outputs)
 
     def describe_steps(self, case: Array) -> Iterator[str]:
         """Say what the reference does in one frame: its queries, and each change of the motion."""
         steps = self.play(case[None], steps=_MOST_LOGGED_STEPS).steps
         notes = self.info.notes
         functions = [notes[at].function if at in notes else "?" for at in steps["instruction"].tolist()]
-        state = self._layout.view(case)
+        state = self._reference.layout.view(case)
         motion = {name: vector_text(state[name]) for name in ("origin", "velocity")}
         for at, (step, function) in enumerate(zip(steps, functions, strict=True)):
             # Of a function's successive changes, such as those of a vector's lanes, only the last is told.

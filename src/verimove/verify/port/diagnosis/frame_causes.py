@@ -20,6 +20,7 @@ from verimove.verify.port.bytecode.instrumented_reference import Mutation
 from verimove.verify.port.bytecode.quake3_module import VARIANTS
 from verimove.verify.port.comparison import FLOATS, ROUNDING, AnsweredCases, Comparator
 from verimove.verify.port.diagnosis import ROUNDS_DIFFERENTLY, Cause, Explanation, known_mistakes
+from verimove.verify.port.diagnosis.constant_fitting import fit_constant, refine_constant
 from verimove.verify.port.diagnosis.known_mistakes import Mistake, wrong_constant
 from verimove.verify.port.reference import USUAL_FRAME_MSEC
 from verimove.verify.port.rows import frame_msec
@@ -32,18 +33,17 @@ _MOST_NEIGHBOURING_FAILURES = 40
 _LONGEST_MSEC = 100  # of a control or a neighbour, since long frames are slow to play
 _SHORT_MSEC = 20
 _FINALISTS = 12  # mistakes that are tried on the controls
+_RIVALS = 2  # runners-up that a cause may mention
 _REFINED_CONSTANTS = 4
+_LARGEST_TRIPLED = 1e8  # three times as much still fits in a word
+_LEAST_SPREAD = 1e-5  # relative to a constant: a narrower range of values that fit is not mentioned
 _REFINING_CASES = 50  # from each of three sources
 _GAIN_PER_HARM = 50  # a mistake may spoil one control for so many failures that it explains
 _FIRST_CONTROLS = 200  # a mistake that spoils more than _CLEAR_HARM of these is not tried on the rest
 _CLEAR_HARM = 10
 _NOISY = 0.15  # the share of tiny errors that points to arithmetic; the sample favours large ones
+_LIKELY_CANDIDATES = 3
 _LIKELY = 0.2  # the share of such errors that a mistake must explain exactly to be called probable
-
-
-class _Candidate(NamedTuple):
-    gain: int  # how many failures it explains
-    mistake: Mistake
 
 
 class _Evidence(NamedTuple):
@@ -63,7 +63,7 @@ class FrameDiagnosis:
         self.info = check.instrumented.info
         self.comparator = check.comparator("move")  # it becomes `loose` once rounding has been blamed
         self.loose = Comparator(self.comparator.request, ROUNDING)
-        quick = self.play(failures.cases, [Mutation()]).played  # any mutation lowers the limit on steps
+        quick = self.play(failures.cases, [Mutation()]).played  # under a mutation, slow frames fault
         if quick.any():
             failures = failures.take(quick)
         self.unexplained = self.comparator.varied_sample(failures, _MOST_FAILURES)
@@ -115,10 +115,10 @@ class FrameDiagnosis:
         generator = self.check.frame_generator(RandomStream.NEIGHBOURS, number)
         cases = generator.varied(lead.cases.repeat(_NEIGHBOURS, 0))
         cases = cases[frame_msec(cases) <= _LONGEST_MSEC]
-        tally, right = self.check.compare("move", *self.check.reference.playable(cases), _NEIGHBOURS)
+        tally = self.check.compare("move", *self.check.reference.playable(cases), _NEIGHBOURS)
         wrong = tally.failures
         explained = self._agrees(wrong, self.accepted)
-        controls = right.plus(wrong.take(explained)).plus(self.controls)
+        controls = tally.controls.plus(wrong.take(explained)).plus(self.controls)
         failures = self.unexplained.plus(wrong.take(np.flatnonzero(~explained)[:_MOST_NEIGHBOURING_FAILURES]))
         return _Evidence(lead, failures, controls.take(self._agrees(controls, self.accepted)))
 
@@ -138,8 +138,8 @@ class FrameDiagnosis:
             if not candidates or candidates[0].gain < len(wrong.cases):
                 # A lead that only just passes a limit fits any larger limit. The furthest off does not.
                 errors = self.comparator.errors(self.play(wrong.cases, self.accepted).results, wrong.got)
-                of_view = np.isin(whole.request.read, whole.request.result.find(["viewangles"]))
-                furthest = wrong.take(np.argsort(-errors[:, of_view].sum(1))[:1])
+                is_angle = np.isin(whole.request.read, whole.request.result.find(["viewangles"]))
+                furthest = wrong.take(np.argsort(-errors[:, is_angle].sum(1))[:1])
                 others = self._ranked_local(_Evidence(furthest, wrong, controls))
                 candidates = [each for each in others if each.gain == len(wrong.cases)] + candidates
             mistake = self._first_harmless(candidates, failures.take(is_right).plus(controls))
@@ -182,21 +182,21 @@ class FrameDiagnosis:
 
         return Explanation(mistake.kind, mistake.text, shown_by)
 
-    def _ranked(self, mistakes: Iterable[Mistake], failures: AnsweredCases) -> list[_Candidate]:
+    def _ranked(self, mistakes: Iterable[Mistake], failures: AnsweredCases) -> list[Mistake]:
         """The mistakes that explain more than one failure, if there is more than one, the best first."""
         least = min(2, len(failures.cases))
-        candidates = [_Candidate(int(self._agrees_with(failures, each).sum()), each) for each in mistakes]
+        candidates = [each._replace(gain=int(self._agrees_with(failures, each).sum())) for each in mistakes]
         return sorted((each for each in candidates if each.gain >= least), key=lambda each: -each.gain)
 
-    def _first_harmless(self, candidates: list[_Candidate], controls: AnsweredCases) -> Mistake | None:
+    def _first_harmless(self, candidates: list[Mistake], controls: AnsweredCases) -> Mistake | None:
         """The first that spoils next to no control. Its text also mentions any rival that is as good."""
-        for at, (gain, mistake) in enumerate(candidates[:_FINALISTS]):
-            if self._harm(mistake, controls) > gain // _GAIN_PER_HARM:
+        for at, mistake in enumerate(candidates[:_FINALISTS]):
+            if self._harm(mistake, controls) > mistake.gain // _GAIN_PER_HARM:
                 continue
             texts = [mistake.text]
-            for rival_gain, rival in candidates[at + 1 : at + 3]:
-                are_alike = rival_gain == gain and {rival.kind, mistake.kind} <= {"constant", "branch"}
-                if are_alike and not self._harm(rival, controls):
+            for rival in candidates[at + 1 :][:_RIVALS]:
+                are_alike = {rival.kind, mistake.kind} <= {"constant", "branch"}
+                if are_alike and rival.gain == mistake.gain and not self._harm(rival, controls):
                     texts.append(rival.text)
             return mistake._replace(text=". Or, as well: ".join(texts))
         return None
@@ -206,13 +206,10 @@ class FrameDiagnosis:
         harm = (~self._agrees_with(controls.take(slice(_FIRST_CONTROLS)), mistake)).sum()
         return int(harm if harm > _CLEAR_HARM else (~self._agrees_with(controls, mistake)).sum())
 
-    def _ranked_local(self, evidence: _Evidence) -> list[_Candidate]:
+    def _ranked_local(self, evidence: _Evidence) -> list[Mistake]:
         """Rank the mistakes in one branch, constant, line or function that explain the lead."""
         lead = evidence.lead
-
-        def explains_lead(mistake: Mistake) -> bool:
-            return bool(self._agrees_with(lead, mistake)[0])
-
+        explains_lead = partial(self._agrees_with, lead)  # an array of one truth value
         seen = self.play(lead.cases, self.accepted)
         ran = seen.first_frames >= 0
         used = [c for c in self.info.constants if c.name not in VARIANTS and ran[c.instructions].any()]
@@ -238,7 +235,7 @@ class FrameDiagnosis:
         usual_distance = self._distance(lead, self.accepted)
         fitted = []
         for constant in used:
-            value = known_mistakes.fit_constant(constant.value, partial(distance, constant), usual_distance)
+            value = fit_constant(constant.value, partial(distance, constant), usual_distance)
             if value is not None:
                 fitted.append((constant, value))
         return sorted(fitted, key=lambda each: -self._agrees_with(failures, wrong_constant(*each)).sum())
@@ -247,13 +244,14 @@ class FrameDiagnosis:
         """How far the mutated reference is from the port's answer. It is 0 only if no word is wrong."""
         seen = self.play(lead.cases, mutations)
         errors = self.comparator.errors(seen.results, lead.got)[self.comparator.wrong(seen.results, lead.got)]
+        # The roots keep one huge error from hiding the others, and the floor makes a wrong sign of 0 count.
         return float(np.sqrt(errors.clip(1e-30, 1e6)).sum()) if seen.played[0] else np.inf
 
     def _refined(self, constant: NamedConstant, value: float, evidence: _Evidence) -> Mistake | None:
         """Fit a constant to many cases. If nearly any value would do, a wrong branch says it better."""
         _, failures, controls = evidence
         # Controls that a value three times as far off would spoil are the ones that bound the fit.
-        overshoot = type(value)(3 * value - 2 * constant.value) if abs(value) < 1e8 else value
+        overshoot = type(value)(3 * value - 2 * constant.value) if abs(value) < _LARGEST_TRIPLED else value
         sensitive = np.flatnonzero(~self._agrees_with(controls, wrong_constant(constant, overshoot)))
         tests = failures.take(slice(-_REFINING_CASES, None)).plus(failures.take(slice(_REFINING_CASES)))
         tests = tests.plus(controls.take(sensitive[:_REFINING_CASES]))
@@ -261,14 +259,14 @@ class FrameDiagnosis:
         def score(each: float) -> int:
             return int(self._agrees_with(tests, wrong_constant(constant, each)).sum())
 
-        value, as_good = known_mistakes.refine_constant(constant.value, value, score, len(tests.cases))
+        value, as_good = refine_constant(constant.value, value, score, len(tests.cases))
         spread = as_good[-1] - as_good[0]
         if spread > max(abs(constant.value), abs(value)):
             return None
         remark = f" (any from {as_good[0]:.6g} to {as_good[-1]:.6g} fits)"
-        return wrong_constant(constant, value, remark if spread > abs(value) * 1e-5 else "")
+        return wrong_constant(constant, value, remark if spread > abs(value) * _LEAST_SPREAD else "")
 
-    def _blame_rounding(self, general: list[_Candidate], evidence: _Evidence) -> Explanation:
+    def _blame_rounding(self, general: list[Mistake], evidence: _Evidence) -> Explanation:
         """Explain tiny errors. A compiler fuses and rounds where it likes, so no mutation need match all."""
         before = self.accepted
         exact = self.comparator
@@ -287,16 +285,16 @@ class FrameDiagnosis:
             return Explanation(best.kind, best.text, shown_by)
         return Explanation("rounding", ROUNDS_DIFFERENTLY, shown_by)
 
-    def _likeliest(self, general: list[_Candidate], evidence: _Evidence) -> Mistake | None:
+    def _likeliest(self, general: list[Mistake], evidence: _Evidence) -> Mistake | None:
         """The global mistake that explains a good share of the tiny errors exactly, if one does."""
         _, failures, controls = evidence
         near = int(self._agrees(failures, self.accepted, self.loose).sum())  # the others have another cause
-        for gain, mistake in general[:3]:
-            count = max(near, gain)
+        for mistake in general[:_LIKELY_CANDIDATES]:
+            count = max(near, mistake.gain)
             spoilt = 1 - self._agrees_with(controls, mistake).mean() if len(controls.cases) else 0
-            if gain / count > max(_LIKELY, 2 * spoilt):
-                text = f"probably, {mistake.text}: that explains {gain} of {count} such frames exactly"
-                return mistake._replace(text=text)
+            if mistake.gain / count > max(_LIKELY, 2 * spoilt):
+                reason = f"that explains {mistake.gain} of {count} such frames exactly"
+                return mistake._replace(text=f"probably, {mistake.text}: {reason}")
         return None
 
     def _blame_a_branch(self, evidence: _Evidence) -> Explanation:

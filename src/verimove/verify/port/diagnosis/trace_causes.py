@@ -20,6 +20,7 @@ from verimove.verify.port.rows import TRACE_QUERY, TRACE_RESULT
 
 _EPSILON = float(SURFACE_CLIP_EPSILON)  # a move stops this far short of a surface
 _SURE = 0.35  # the share of the cases on one plane that other arithmetic must explain
+_TOO_FEW = 50  # arithmetic is not blamed if fewer than one failure in so many are on one plane
 _RARE = 3  # a symptom is rare unless more than one case in so many shows it
 _UNKNOWN = {
     "trace": "no known mistake explains it",
@@ -44,33 +45,23 @@ def diagnose_queries(check: PortCheck, kind: str, failures: AnsweredCases) -> li
 
     One mistake has several symptoms, so the cases of a rare symptom are counted with the main cause.
     """
-    comparator = check.comparator(kind)
     total = len(failures.cases)
-    arithmetic = None
-    explanations = []
-    if kind == "trace":
-        symptoms = _TraceSymptoms(check.reference.world, comparator)
-        arithmetic = symptoms.other_arithmetic(failures)
-        explanations = [arithmetic] if arithmetic else []
-        explanations += [Explanation(name, _SYMPTOM_TEXTS[name], test) for name, test in symptoms.tests()]
-    explanations.append(Explanation("unknown", _UNKNOWN[kind], lambda each: np.ones(len(each.cases), bool)))
+    unknown = Explanation("unknown", _UNKNOWN[kind], lambda each: np.ones(len(each.cases), bool))
+    if kind == "contents":
+        return [Cause(*unknown, total, failures.take(slice(1)))]
+    symptoms = _TraceSymptoms(check.reference.world, check.comparator(kind))
+    if arithmetic := symptoms.other_arithmetic(failures):  # it also turns near misses into hits, and back
+        return [Cause(*arithmetic, total, failures.take(arithmetic.shown_by(failures)).take(slice(1)))]
     causes = []
-    for mistake, text, symptom in explanations:
-        members = symptom(failures)
+    known = [Explanation(name, _SYMPTOM_TEXTS[name], test) for name, test in symptoms.tests()]
+    for explanation in (*known, unknown):
+        members = explanation.shown_by(failures)
         if members.any():
-            example = failures.take(np.flatnonzero(members)[:1])
-            shown_by = partial(_fails_with, comparator, symptom)
-            causes.append(Cause(mistake, text, shown_by, int(members.sum()), example))
+            causes.append(Cause(*explanation, int(members.sum()), failures.take(members).take(slice(1))))
             failures = failures.take(~members)
-    if arithmetic:  # it accounts for the rest too, since it turns near misses into hits and back
-        return [causes[0]._replace(cases=total)]
     main, *others = sorted(causes, key=lambda each: -each.cases)
     others = [each for each in others if each.cases > total / _RARE]
     return [main._replace(cases=total - sum(each.cases for each in others)), *others]
-
-
-def _fails_with(comparator: Comparator, symptom: Symptom, answered: AnsweredCases) -> Array:
-    return np.asarray(comparator.fails(answered.expected, answered.got) & symptom(answered))
 
 
 class _Arithmetic(NamedTuple):
@@ -78,7 +69,7 @@ class _Arithmetic(NamedTuple):
 
     epsilon: float = _EPSILON
     in_doubles: bool = False
-    fused: int = 0  # 1 or 2: that term of a dot product goes into the sum unrounded, as does the third
+    fused: str = ""  # the terms of a dot product that go into the sum unrounded, such as "xz"
     centred: bool = True  # the box's centre is first moved onto the path
 
     def rounded(self, value: Array) -> Array:
@@ -86,9 +77,9 @@ class _Arithmetic(NamedTuple):
 
     def dot(self, a: Array, b: Array) -> Array:
         x, y, z = (a * b).T
-        x = x if self.fused == 1 else self.rounded(x)
-        y = y if self.fused == 2 else self.rounded(y)
-        z = z if self.fused else self.rounded(z)
+        x = x if "x" in self.fused else self.rounded(x)
+        y = y if "y" in self.fused else self.rounded(y)
+        z = z if "z" in self.fused else self.rounded(z)
         return self.rounded(self.rounded(x + y) + z)
 
     def height_and_descent(self, answered: AnsweredCases) -> tuple[Array, Array]:
@@ -174,7 +165,7 @@ class _TraceSymptoms(NamedTuple):
     def other_arithmetic(self, failures: AnsweredCases) -> Explanation | None:
         """Find a way to compute the fraction that often gives the port's."""
         alike = failures.take(self._is_on_same_plane(failures))
-        if len(alike.cases) < max(2, len(failures.cases) // 50):
+        if len(alike.cases) < max(2, len(failures.cases) // _TOO_FEW):
             return None
         height, descent = _Arithmetic().height_and_descent(alike)
         epsilon = float(f"{np.median(height - self._port_hits(alike)['fraction'] * descent):.4g}")
@@ -186,8 +177,8 @@ class _TraceSymptoms(NamedTuple):
             ("constant", stops, _Arithmetic(epsilon=epsilon)),
             ("doubles", doubles, _Arithmetic(in_doubles=True)),
             ("formula", off_centre, _Arithmetic(centred=False)),
-            ("fma", fuses, _Arithmetic(fused=1)),
-            ("fma", fuses, _Arithmetic(fused=2)),
+            ("fma", fuses, _Arithmetic(fused="xz")),
+            ("fma", fuses, _Arithmetic(fused="yz")),
         )
         explanations = [Explanation(kind, text, partial(self._fits, way)) for kind, text, way in ways]
         best = max(explanations, key=lambda each: each.shown_by(alike).mean())
