@@ -14,6 +14,7 @@ import verimove as vm
 from tests.cli.test_commands import assert_refused
 from tests.space.test_frame_files import read_xyz
 from tests.support import ROOT, known_scenes
+from verimove.cli.run import late_bar
 from verimove.scene import Body, Box, Scene
 from verimove.verify.space.hard_spheres import fluid
 from verimove.view import PathSampler
@@ -50,7 +51,7 @@ def times(path):
 
 def trails_of(scene, duration):
     trails = PathSampler()
-    vm.space.play(vm.space.Space(scene), duration, None, [trails])
+    vm.space.play(vm.space.Space(scene), duration, None, [trails], late_bar)
     return trails.paths()
 
 

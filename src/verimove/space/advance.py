@@ -12,6 +12,8 @@ from verimove.space.storage import Storage
 
 _SLICE = 1 << 23  # of work: some hundredths of a second
 _PYTHON_WORK = 1 << 10  # around each slice
+_LONGEST_SEARCH = 1 << 30  # for one more collision: some seconds, and the next for each body
+_SEARCH_PER_BODY = 20_000
 _MAX_HANDLED_AT_ONCE = 1 << 16  # events of one instant, other than collisions, for which a handler is called
 _MORE_PER_BODY = 16
 
@@ -25,6 +27,7 @@ class SliceRunner:
         self._collisions = collisions
         self._handled_count = 0
         self._handled_time = -1.0
+        self._work_since_collision = 0  # in an advance that only collisions can end
         self._stalls = stalls.StallDetector(until)
         self._crush: stalls.Stalled | None = None
         self.done = False
@@ -55,7 +58,8 @@ class SliceRunner:
         work = state.work - work
         index.work += work + _PYTHON_WORK
         if self._until == math.inf:
-            self._stalls.note_search(work, store.totals.collisions != collisions)
+            collided = store.totals.collisions != collisions
+            self._work_since_collision = 0 if collided else self._work_since_collision + work
         elif status == codes.TIME_REACHED and until == self._until and not store.index.broken:
             state.now = until
             self.done = True
@@ -83,7 +87,7 @@ class SliceRunner:
         reached = status == codes.TIME_REACHED
         has_end = self._until < math.inf
         all_predicted = store.index.first_unpredicted == state.slot_count
-        searched_long = self._stalls.has_searched_long(store)
+        searched_long = self._work_since_collision > _LONGEST_SEARCH + _SEARCH_PER_BODY * state.slot_count
         if reached and until < self._until and (has_end or index.has_events()):  # that was the last tick
             index.ready = False
             state.now = until
@@ -106,7 +110,7 @@ class SliceRunner:
         if store.state.now != self._handled_time:
             self._handled_count = 0
             self._handled_time = store.state.now
-        elif kind > codes.TAUT:
+        elif kind not in (codes.CONTACT, codes.TAUT):
             self._handled_count += 1
         if self._handled_count > _MAX_HANDLED_AT_ONCE + _MORE_PER_BODY * store.slot_count:
             store.reports.status = codes.RUNNING

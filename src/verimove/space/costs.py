@@ -11,6 +11,7 @@ CELL = 4  # that a skin sphere reaches
 WIDE_PREDICTION = 30  # more, for listing 125 cells
 SKIN_PREDICTION = 2500  # more, at a guess, for a body in a skin sphere
 PAIR = 20  # an exact time of impact
+PLANE = 3  # the same against a plane
 ADVANCEMENT = 25  # one step of conservative advancement
 REBUILD = 250  # of the index, for each body
 FIXED_REBUILD = 500_000  # the part of a rebuild that runs in Python

@@ -18,7 +18,7 @@ MAX_GRID_SIDE = 1024  # in cells
 
 
 class EventRow(Struct):
-    """An event in the log."""
+    """An event in the log. `events.py` and `advance.py` unpack its fields in this order."""
 
     time: Double
     impulse: Double
@@ -36,8 +36,9 @@ class HandlerNotice(Struct):
 
 
 class StartOverlap(Struct):
-    """A forbidden overlap that the check of a new body or tether has found."""
+    """The first thing that has stopped `queries.check_starts`. The pair and its depth go with OVERLAPS."""
 
+    status: int
     a: int
     partner: int
     depth: Double
@@ -251,7 +252,10 @@ class SolverLink(Struct):
 
 
 class Engine(Struct):
-    """Everything that the kernels work on. Nested structs are inline, so they cost nothing to reach."""
+    """Everything that the kernels work on. Nested structs are inline, so they cost nothing to reach.
+
+    `Storage` finds a pointer by its name alone, so no two parts may have pointers of one name.
+    """
 
     state: SimState
     reports: Reports

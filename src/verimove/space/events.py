@@ -55,7 +55,7 @@ class EventLog:
         """Give the kernels the log, with `room` for that many more events, as far as they are to be kept."""
         needed = min(store.reports.event_count + room, self.keep)
         if needed > len(old := self._rows):
-            self._rows = grown(old, EventRow, min(2 * needed, self.keep))
+            self._rows = grown("log", old, min(2 * needed, self.keep))
         if store.arrays.get("log") is not self._rows:
             store.hold("log", self._rows)
         store.reports.log_capacity = len(self._rows)

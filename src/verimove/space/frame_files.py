@@ -158,7 +158,6 @@ def _gsd_file(draft: Path, path: StrPath) -> Iterator[_WriteFrame]:
 
 def _gsd_chunks(space: Readings, types: dict[str, int]) -> dict[str, Array]:
     ids = space.ids
-    radii = space.radii
     periodic = bool(space.box and space.box.periodic)
     positions = space.positions
     centre, size = _gsd_box(space, positions)
@@ -174,7 +173,7 @@ def _gsd_chunks(space: Readings, types: dict[str, int]) -> dict[str, Array]:
         "particles/types": texts.view(np.int8).reshape(len(texts), -1),
         "particles/typeid": np.array(typeid, np.uint32),
         "particles/mass": space.masses.astype(np.float32),
-        "particles/diameter": (2 * radii).astype(np.float32),
+        "particles/diameter": (2 * space.radii).astype(np.float32),
         "particles/position": (positions - centre).astype(np.float32).clip(-inside, inside),
         "particles/velocity": space.velocities.astype(np.float32),
         "particles/image": np.rint((space.unwrapped_positions - positions) / size).astype(np.int32),

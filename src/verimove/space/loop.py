@@ -17,6 +17,8 @@ from verimove.space.queue import calendar, lookahead, next_event
 from verimove.space.state import SimState, clock_rounding, is_movable, traits_of
 
 _CACHED_MEMBERS = 1000  # a larger island's neighbour lists are prefetched
+_IMAGE_REACH = 1.5  # times the reach, plus the next times the noise: the images that may be in touch now
+_IMAGE_ROUNDING = 1024.0
 
 
 @entry("the event engine")
@@ -175,8 +177,8 @@ def _select_touching_image(state: SimState, pair: Separation) -> bool:
     """Select the image whose event is now. There is none if the other body has already had this event."""
     images = local(pairs.ImageRange)
     separation.measure(state, pair, state.now, 0.0)
-    rounding = 1024.0 * pair.gap_noise + clock_rounding(state) * extent(pair.velocity)
-    for number in range(pairs.find_images(state, images, pair.offset, 1.5 * pair.reach + rounding)):
+    rounding = _IMAGE_ROUNDING * pair.gap_noise + clock_rounding(state) * extent(pair.velocity)
+    for number in range(pairs.find_images(state, images, pair.offset, _IMAGE_REACH * pair.reach + rounding)):
         pair.image = pairs.image_at(images, number)
         pair.side = 1.0
         time, is_event = time_of_impact(state, pair, state.now)
@@ -198,7 +200,6 @@ def _pass_through(engine: Engine, pair: Separation) -> bool:
         return response.report(state, engine.reports, pair, codes.LEAVE if leaves else codes.ENTER, 0.0)
     if leaves or (pairs.is_facet(state, pair.partner) and facet_search.is_in_obstacle_already(engine, pair)):
         return False
-    state.totals.collisions += 1
     return response.report(state, engine.reports, pair, response.kind_of_impact(pair), 0.0)
 
 

@@ -47,8 +47,8 @@ def predict_body(engine: Engine, slot: int, struck: bool) -> None:
 @inline
 def _finish_prediction(engine: Engine, slot: int) -> None:
     state = engine.state
-    if state.plane_count | state.facet_count | state.bodies[slot].traits:
-        _predict_fixtures(engine, slot)
+    if state.plane_count | state.facet_count | state.bodies[slot].traits:  # row 0 has no tether or timer
+        _predict_scenery_and_timers(engine, slot)
     engine.counters.predictions += 1
     state.work += costs.PREDICTION
     schedule(engine, slot)
@@ -95,7 +95,7 @@ def gather_candidates(engine: Engine, batch: CandidateBatch, slot: int, scratch_
     layers = cell_list.offsets_along(grid, index, 2)
     rows = cell_list.offsets_along(grid, index, 1)
     columns = cell_list.offsets_along(grid, index, 0)
-    if index.wide:
+    if index.wide:  # a `Ptr` can only be added to
         _close_batch(batch, cell_list.list_wide(grid, layers + -1, 5, rows, columns, batch.found))
     else:
         _close_batch(batch, cell_list.list_cells(grid, layers, 3, rows, columns, 3, batch.found))
@@ -406,7 +406,7 @@ def _predict_skin_pair(engine: Engine, one: int, other: int) -> bool:
 
 
 @kernel
-def _predict_fixtures(engine: Engine, slot: int) -> None:
+def _predict_scenery_and_timers(engine: Engine, slot: int) -> None:
     state = engine.state
     body = state.bodies[slot]
     traits = state.traits[body.traits]
@@ -423,7 +423,7 @@ def _predict_fixtures(engine: Engine, slot: int) -> None:
         else:
             select(state, pair, slot, code)
             _predict_pair(engine, pair, slot, code, body.index.exit_time)
-    state.work += 3 * state.plane_count
+    state.work += costs.PLANE * state.plane_count
     propose(state, slot, traits.valid_until, codes.EXPIRY)
     if state.contact_pool.capacity:
         propose(state, slot, traits.update_time, codes.ISLAND_UPDATE)

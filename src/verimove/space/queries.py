@@ -5,7 +5,7 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Ptr, Triple
 from verimove.space.broadphase import bvh, cell_list, facet_search, skin_spheres
 from verimove.space.codes import ARRIVING, FIRST_PLANE, INSIDE, NOBODY, POINT, REMOVED
-from verimove.space.engine import Engine
+from verimove.space.engine import Engine, StartOverlap
 from verimove.space.motion import Kinematics, locate_now, pending_kinetic
 from verimove.space.narrowphase import facets, pairs, separation
 from verimove.space.narrowphase.separation import Separation, select
@@ -58,79 +58,72 @@ def check_starts(engine: Engine, first: int, end: int) -> int:
     TABLE_FULL, the caller enlarges the overlap table and calls again.
     """
     pair = local(Separation)
+    found = engine.reports.start_overlap
+    found.status = FITS
     for slot in range(first, end):
-        status = FITS
         if slot < 0:
             select(engine.state, pair, NOBODY, slot)
-            status = _check_pair(engine, pair)
+            _check_pair(engine, pair)
         elif engine.state.bodies[slot].index.placement not in (POINT, REMOVED):
-            status = _check_body(engine, slot)
-        if status != FITS:
-            return status
-    return FITS
+            _check_body(engine, slot)
+        if found.status != FITS:
+            break
+    return found.status
 
 
 @inline
-def _refuse(engine: Engine, a: int, partner: int, depth: float) -> int:
-    found = engine.reports.start_overlap
-    found.a = a
-    found.partner = partner
-    found.depth = depth
-    return OVERLAPS
+def _stop(found: StartOverlap, status: int, a: int, partner: int, depth: float) -> None:
+    if found.status == FITS:
+        found.status = status
+        found.a = a
+        found.partner = partner
+        found.depth = depth
 
 
 @kernel
-def _check_pair(engine: Engine, pair: Separation) -> int:
+def _check_pair(engine: Engine, pair: Separation) -> None:
     """A pair that passes through each other may start in overlap, and that is remembered."""
     state = engine.state
     separation.measure(state, pair, state.now, 0.0)
     if not pair.gap < -separation.START_ROUNDING * pair.gap_noise:
-        return FITS
-    if not separation.passes_through(state, pair):
-        partner = pair.partner
-        if pairs.is_facet(state, partner):
-            partner = FIRST_PLANE - pairs.surface_of(state, partner)
-        return _refuse(engine, pair.a, partner, -pair.gap)
-    if pairs.is_overlap_table_full(state):
-        return TABLE_FULL
-    status = ARRIVING if separation.has_sensor(state, pair) else INSIDE
-    pairs.set_overlap(state, pair.a, pair.partner, pair.image, status, state.now)
-    return FITS
+        return
+    passes = separation.passes_through(state, pair)
+    if passes and not pairs.is_overlap_table_full(state):
+        status = ARRIVING if separation.has_sensor(state, pair) else INSIDE
+        pairs.set_overlap(state, pair.a, pair.partner, pair.image, status, state.now)
+    else:
+        partner = pair.partner if pair.b else FIRST_PLANE - pairs.surface_of(state, pair.partner)
+        _stop(engine.reports.start_overlap, TABLE_FULL if passes else OVERLAPS, pair.a, partner, -pair.gap)
 
 
 @kernel
-def _check_obstacles(engine: Engine, slot: int, position: Triple) -> int:
+def _check_obstacles(engine: Engine, slot: int, position: Triple) -> None:
     state = engine.state
     pair = local(Separation)
     body = state.bodies[slot]
     surface, depth = facet_search.solid_around(engine, slot, position)
     if surface >= 0 and body.mass < NEVER:
-        return _refuse(engine, slot, FIRST_PLANE - surface, depth + body.radius)
+        _stop(engine.reports.start_overlap, OVERLAPS, slot, FIRST_PLANE - surface, depth + body.radius)
     for i in range(bvh.query_sphere(engine, position, body.radius, 0.0)):
         select(state, pair, slot, facets.facet_code(state, engine.bvh.near_facets[i]))
-        blocks = pairs.surface_blocks(state, pairs.surface_of(state, pair.partner), slot)
-        status = _check_pair(engine, pair) if blocks else FITS
-        if status != FITS:
-            return status
-    return FITS
+        if pairs.surface_blocks(state, pairs.surface_of(state, pair.partner), slot):
+            _check_pair(engine, pair)
 
 
 @inline
-def _check_body(engine: Engine, slot: int) -> int:
+def _check_body(engine: Engine, slot: int) -> None:
     state = engine.state
     pair = local(Separation)
     images = local(pairs.ImageRange)
     motion = local(Kinematics)
     other_motion = local(Kinematics)
     for plane in range(state.plane_count):
-        select(state, pair, slot, FIRST_PLANE - plane)
-        status = _check_pair(engine, pair) if pairs.surface_blocks(state, plane, slot) else FITS
-        if status != FITS:
-            return status
+        if pairs.surface_blocks(state, plane, slot):
+            select(state, pair, slot, FIRST_PLANE - plane)
+            _check_pair(engine, pair)
     locate_now(state, slot, motion)
-    status = _check_obstacles(engine, slot, motion.position) if state.facet_count else FITS
-    if status != FITS:
-        return status
+    if state.facet_count:
+        _check_obstacles(engine, slot, motion.position)
     centre, _ = cell_list.to_grid_frame(engine, motion.position, motion.velocity)
     for i in range(skin_spheres.query_sphere(engine, centre, state.bodies[slot].radius, NOBODY)):
         other = engine.scratch.found[i]
@@ -140,7 +133,4 @@ def _check_body(engine: Engine, slot: int) -> int:
             offset = other_motion.position - motion.position
             for number in range(pairs.find_images(state, images, offset, pair.reach)):
                 pair.image = pairs.image_at(images, number)
-                status = _check_pair(engine, pair)
-                if status != FITS:
-                    return status
-    return FITS
+                _check_pair(engine, pair)

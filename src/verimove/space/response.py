@@ -61,7 +61,6 @@ def resolve_impact(state: SimState, reports: Reports, pair: Separation, both_fre
     if state.has_losses or not both_free or no_flight:
         chatter.count_impact(state, pair, closing, no_flight)
 
-    state.totals.collisions += 1
     if moves_a and moves_b:
         state.totals.virial += pair.side * impulse * pair.reach
     count_instant_impacts(state, reports, pair, flight)
@@ -129,7 +128,13 @@ def resolve_expiry(state: SimState, reports: Reports, pair: Separation) -> bool:
 
 @inline
 def report(state: SimState, reports: Reports, pair: Separation, kind: int, impulse: float) -> bool:
-    """Log an event. If a handler wants it, also leave a notice for Python, and return True."""
+    """Count and log an event. If a handler wants it, also leave a notice for Python, and return True.
+
+    Every event comes here once, after its response. `pair.b` is slot 0 where the partner is not a body. The
+    impacts of a pair in touch at one instant come as one event, with the sum of their impulses.
+    """
+    if kind in (codes.CONTACT, codes.TAUT):
+        state.totals.collisions += 1
     if reports.event_count < reports.log_capacity:
         _write_event(state, reports.log[reports.event_count], pair, kind, impulse)
     reports.event_count += 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 
 from verimove.errors import BadInput
@@ -58,12 +58,8 @@ class FrameWriter:
         return due if self._end - due > 1e-6 * self._step else self._end  # or rounding doubles the last frame
 
 
-def _no_bar(label: str) -> AbstractContextManager[Show]:
-    return nullcontext(lambda share: None)
-
-
 def play(
-    space: Space, duration: float | None, collisions: int | None, samplers: list[Sampler], bar: Bar = _no_bar
+    space: Space, duration: float | None, collisions: int | None, samplers: list[Sampler], bar: Bar
 ) -> BadInput | None:
     """Advance by a duration or a number of collisions. Return the engine's error, if it had to stop early."""
     end = math.inf if duration is None else space.time + duration

@@ -25,10 +25,13 @@ _Time = Annotated[float, msgspec.Meta(ge=0)]
 
 
 def _columns(*groups: tuple[str, tuple[Any, ...]]) -> dict[str, tuple[Any, ...]]:
-    return {key: kind for keys, kind in groups for key in keys.split()}
+    """For each column of a file, by its name there: its field in the struct, its type and its shape."""
+    named = ((each.partition("="), kind) for columns, kind in groups for each in columns.split())
+    return {key: (field or key, *kind) for (key, _, field), kind in named}
 
 
-# Each table's columns, with their types and shapes. Bodies are referred to by slot, which counts from 1.
+# Each table's columns. The files' names are older than the structs', so "column=field" gives both where they
+# differ. A "piece" is a body's arc or time step, and a "bond" is a persistent contact. Slots count from 1.
 _INT = (int,)
 _FLOAT = (float,)
 _BOOL = (bool,)
@@ -38,53 +41,31 @@ TABLES = {
     "trait": _columns(
         ("slot parent layer mask", _INT),
         ("sensor", _BOOL),
-        ("acceleration spin turn", _VECTOR),
-        ("turn_scalar gravity_scale valid_until level", _FLOAT),
+        ("acceleration=own_acceleration spin turn=orientation", _VECTOR),
+        ("turn_scalar=orientation_scalar gravity_scale valid_until level=work_level", _FLOAT),
         ("material", (float, len(MATERIAL))),
     ),
     "tether": _columns(("ends", (int, 2)), ("length", _FLOAT), ("image", _VECTOR), ("restitution", _FLOAT)),
-    "overlap": _columns(("a partner state", _INT), ("image", _VECTOR), ("since", _FLOAT)),
+    "overlap": _columns(("a partner state=status", _INT), ("image", _VECTOR), ("since", _FLOAT)),
     "event": _columns(("time impulse", _FLOAT), ("kind a b", _INT)),
-    "chatter": _columns(("slot count heard", _INT), ("time vigour spent", _FLOAT)),
+    "chatter": _columns(
+        ("slot count heard=checked_count", _INT), ("time vigour=peak_speed spent=loss", _FLOAT)
+    ),
     "piece": _columns(
-        ("slot stay", _INT),
-        ("piled rooted conserving", _BOOL),
-        ("pull whirl anchor", _VECTOR),
-        ("until news leeway calm step last_turn", _FLOAT),
+        ("slot stay=steps_to_stay", _INT),
+        ("piled rooted=anchored conserving", _BOOL),
+        ("pull=acceleration whirl=angular_acceleration anchor=search_position", _VECTOR),
+        ("until=update_time news=report_time leeway=seam_depth calm=calm_time step", _FLOAT),
+        ("last_turn=last_angle", _FLOAT),
     ),
     "bond": _columns(
         ("a b partner kind", _INT),
         ("bounced", _BOOL),
         ("image force torque", _VECTOR),
-        ("level news impulse peak", _FLOAT),
+        ("level=target_gap news=report_time impulse peak=peak_root", _FLOAT),
     ),
     "facet": _columns(("corners owner solid", _INT), ("normal", _VECTOR), ("radius", _FLOAT)),
     "corner": _columns(("at", _VECTOR)),
-}
-# The files' names are older than the structs'. A "piece" is a body's arc or time step, and a "bond" is a
-# persistent contact. These are the columns whose field has another name.
-_FIELDS = {
-    "trait": {
-        "acceleration": "own_acceleration",
-        "turn": "orientation",
-        "turn_scalar": "orientation_scalar",
-        "level": "work_level",
-    },
-    "overlap": {"state": "status"},
-    "chatter": {"heard": "checked_count", "vigour": "peak_speed", "spent": "loss"},
-    "piece": {
-        "stay": "steps_to_stay",
-        "rooted": "anchored",
-        "pull": "acceleration",
-        "whirl": "angular_acceleration",
-        "anchor": "search_position",
-        "until": "update_time",
-        "news": "report_time",
-        "leeway": "seam_depth",
-        "calm": "calm_time",
-        "last_turn": "last_angle",
-    },
-    "bond": {"level": "target_gap", "news": "report_time", "peak": "peak_root"},
 }
 Table = dict[str, Array]
 _SURFACE = [field.name for field in dataclasses.fields(Surface)]
@@ -246,7 +227,7 @@ def _rebuild_contacts(store: Storage, tables: dict[str, Table]) -> None:
 
 
 def _field(name: str, key: str) -> str:
-    return _FIELDS.get(name, {}).get(key, key)
+    return str(TABLES[name][key][0])
 
 
 def _fill(rows: Array, tables: dict[str, Table], name: str, *skipped: str, where: Any = ...) -> None:

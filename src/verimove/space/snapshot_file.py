@@ -18,6 +18,15 @@ from verimove.space.state import MAX_FLOAT32
 from verimove.space.storage import Storage
 
 FORMAT_VERSION = 3
+# What older files lack. For each column: the first version that has it, and the value that stands in for it.
+_LATER_COLUMNS = {
+    **dict.fromkeys(("trait_material", "tether_restitution"), (2, math.nan)),
+    **dict.fromkeys(("trait_level", "piece_last_turn", "piece_conserving", "bond_peak"), (3, 0)),
+    "piece_rooted": (3, True),  # any sleeper was immovable to those awake
+}
+_TABLES_SINCE_2 = ("chatter", "piece", "bond", "facet", "corner")
+_HEADER_SINCE_2: dict[str, Any] = {"pile_steps": 0, "chatters": False, "obstacles": []}
+_HEADER_SINCE_2 |= {"rolling_resistance": 0.0, "spinning_resistance": 0.0, "tolerance": Scene.tolerance}
 _BODY_KEYS = ("radius", "mass", "layer", "mask", "acceleration", "gravity_scale", "valid_until")
 _CHECKED_AS_IN_SCENES = (*_BODY_KEYS, "length", "at")
 _MAY_BE_INFINITE = ("until", "news", "step")
@@ -43,43 +52,24 @@ def load(path: StrPath) -> tuple[Storage, EventLog]:
             raise BadInput(f"its format's version is {version}, and this release reads 1 to {FORMAT_VERSION}")
         try:
             fields = msgspec.json.decode(arrays.take("header", np.uint8, None).tobytes(), type=dict)
-            defaults = _upgrade_to_version_2(arrays) if version == 1 else {}
+            defaults = _HEADER_SINCE_2 if version == 1 else {}
             header = msgspec.convert(defaults | fields, Header, str_keys=True)
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             raise BadInput(f"its header is damaged: {error}") from None
-        if version < 3:
-            _upgrade_to_version_3(arrays)
-        snapshot = Snapshot(header, {name: _table(arrays, name) for name in TABLES})
+        snapshot = Snapshot(header, {name: _table(arrays, name, int(version)) for name in TABLES})
         _check(snapshot)
         return rebuild(snapshot)
 
 
-def _upgrade_to_version_2(arrays: Arrays) -> dict[str, Any]:
-    """Version 1 had no materials, obstacles or lasting contact. Returns what its header lacks."""
-    for name in ("chatter", "piece", "bond", "facet", "corner"):
-        for key, (kind, *shape) in TABLES[name].items():
-            arrays[f"{name}_{key}"] = np.zeros((0, *shape), kind)
-    arrays["trait_material"] = np.full((len(arrays.take("trait_slot", int, None)), len(MATERIAL)), math.nan)
-    arrays["tether_restitution"] = np.full_like(arrays.take("tether_length", float, None), math.nan)
-    later = {key: getattr(Scene(), key) for key in ("rolling_resistance", "spinning_resistance", "tolerance")}
-    return later | {"pile_steps": 0, "chatters": False, "obstacles": []}
-
-
-def _upgrade_to_version_3(arrays: Arrays) -> None:
-    """Before version 3 no work was counted, and any sleeper was immovable to those awake."""
-    count = len(arrays.take("piece_slot", int, None))
-    arrays["piece_last_turn"] = np.zeros(count)
-    arrays["piece_rooted"] = np.ones(count, bool)
-    arrays["piece_conserving"] = np.zeros(count, bool)
-    arrays["bond_peak"] = np.zeros(len(arrays.take("bond_a", int, None)))
-    arrays["trait_level"] = np.zeros(len(arrays.take("trait_slot", int, None)))
-
-
-def _table(arrays: Arrays, name: str) -> Table:
+def _table(arrays: Arrays, name: str, version: int) -> Table:
     table: Table = {}
     count = None
-    for key, (kind, *shape) in TABLES[name].items():
-        values = arrays.take(f"{name}_{key}", kind, count, *shape)
+    for key, (_, kind, *shape) in TABLES[name].items():
+        since, stand_in = _LATER_COLUMNS.get(f"{name}_{key}", (2 if name in _TABLES_SINCE_2 else 1, 0))
+        if version < since:
+            values = np.full((count or 0, *shape), stand_in, kind)
+        else:
+            values = arrays.take(f"{name}_{key}", kind, count, *shape)
         table[key] = values
         count = len(values)
         if key in _CHECKED_AS_IN_SCENES:

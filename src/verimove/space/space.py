@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Self
 
 from numpy.typing import ArrayLike
@@ -23,7 +24,7 @@ from verimove.space.codes import CRUSHED
 from verimove.space.contact import inspection
 from verimove.space.events import EventLog, Handler, HandlerTable
 from verimove.space.readings import Readings
-from verimove.space.storage import Storage
+from verimove.space.storage import Storage, at_once
 from verimove.threads import serialised
 
 KEEP = 1_000_000
@@ -229,9 +230,8 @@ class Space(Readings):
         numbers each. `valid_until` is the time on the clock at which that motion expires. Raises `BadInput`
         for a bad value or an unknown body.
         """
-        keys = ("velocity", "acceleration", "spin", "valid_until")
-        values = (velocity, acceleration, spin, valid_until)
-        given = {key: value for key, value in zip(keys, values, strict=True) if value is not None}
+        named = {"velocity": velocity, "acceleration": acceleration, "spin": spin, "valid_until": valid_until}
+        given = {key: value for key, value in named.items() if value is not None}
         store = self._before_change()
         changes.redirect(store, self._index, store.slot(body), given)
 
@@ -270,7 +270,8 @@ class Space(Readings):
     @serialised
     def reset_pressure(self) -> None:
         """Start the mean in `pressure` again from now."""
-        self._store.reset_pressure()
+        values = {"virial": 0, "kinetic": 0, "since": self.time}
+        at_once(*(partial(setattr, self._store.totals, *each) for each in values.items()))
 
     @serialised
     def cast(

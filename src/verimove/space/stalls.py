@@ -15,8 +15,7 @@ from verimove.space.storage import Storage
 MAX_INSTANT_IMPACTS = 1 << 20  # in a row, before a run is taken to be stuck
 # Amounts of work
 _PACE_INTERVAL = 1 << 27  # about a second
-_LONGEST_SEARCH = 1 << 30  # for one more collision
-_MORE_PER_BODY = 20_000  # added to both of those
+_MORE_PER_BODY = 20_000  # added to that
 _HOPELESS = 2.0**48  # weeks
 _MAX_NAMED = 8
 
@@ -42,21 +41,12 @@ class StallDetector:
 
     def __init__(self, until: float) -> None:
         self._until = until
-        self._work_since_collision = 0
         # The present interval with no event, in which nothing can change the clock's pace
         self._event_count = -1
         self._pile_steps = -1
         self._work = 0
         self._start = 0.0
         self._last_pace = 0.0
-
-    def note_search(self, work: int, collided: bool) -> None:
-        """Count a slice of an advance that only collisions can end."""
-        self._work_since_collision = 0 if collided else self._work_since_collision + work
-
-    def has_searched_long(self, store: Storage) -> bool:
-        """Whether seconds of work have brought no collision."""
-        return self._work_since_collision > _LONGEST_SEARCH + _MORE_PER_BODY * store.slot_count
 
     def check_pace(self, store: Storage, work: int) -> None:
         """Raise `Stalled` if the clock moves so slowly, with no events, that the rest would take weeks."""

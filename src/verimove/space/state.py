@@ -232,7 +232,7 @@ class SimState(Struct):
     vertices: Ptr[Triple]
     corners: Ptr[FacetCorner]
     overlaps: Ptr[OverlapRow]
-    chatter: Ptr[Chatter]  # by slot
+    chatter: Ptr[Chatter]  # by slot, so it is listed in `storage._BY_SLOT`
     contacts: Ptr[PersistentContact]  # from row 1
     contact_pool: ContactPool
     corner_capacity: int  # a power of two

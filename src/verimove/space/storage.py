@@ -8,22 +8,23 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, WrongType, suggestion
 from verimove.lowlevel.bounds import address_of
-from verimove.lowlevel.structs import Struct, allocate, as_ctype
+from verimove.lowlevel.primitives import is_struct
+from verimove.lowlevel.structs import allocate, as_ctype, dtype_of
 from verimove.scene import ALL_LAYERS, MATERIAL, BodyTable, Facets, Scene, Surface, body_number
 from verimove.space import queries
 from verimove.space.broadphase import bvh
 from verimove.space.codes import FIRST_PLANE, FIRST_TETHER, FRICTION, OUTSIDE, REMOVED, ROLLING
 from verimove.space.contact.chatter import MARGIN_RATIO
-from verimove.space.engine import NO_ISLAND, Engine, HandlerNotice
+from verimove.space.engine import NO_ISLAND, Engine
 from verimove.space.scenery import material_of, scenery_tables, walls
-from verimove.space.state import BodyRow, Chatter, OverlapRow, PersistentContact, TetherRow, Traits
+from verimove.space.state import OverlapRow
 
 SHARED_TRAITS = 0  # the row of the bodies that have nothing of their own
 _NOBODYS_TRAITS = 1
@@ -46,11 +47,20 @@ _BLANK_TRAITS = _USUAL | {
 }
 _LINKS = ["first_child", "root", "first_tether"]
 _ENGINE_VIEW = as_ctype(Engine.dtype)
-# No two parts of `Engine` have pointers of one name.
-_PART_WITH_POINTER = {
-    field: part
+_BY_SLOT = ("bodies", "watched", "chatter")  # the arrays outside the index that have a row for each slot
+
+
+def allocator_for(pointer: Any) -> Callable[[int], Array]:
+    """A function that makes so many rows of zeros, for a field whose annotation is some `Ptr[...]`."""
+    row = get_args(pointer)[0]
+    return partial(allocate, row) if is_struct(row) else partial(np.zeros, dtype=dtype_of(row))
+
+
+# For each pointer in `Engine`, by its name: the part that has it, and the function that makes its array
+_POINTERS = {
+    field: (part, allocator_for(annotation))
     for part, struct in Engine.__annotations__.items()
-    for field in struct.__annotations__
+    for field, annotation in struct.__annotations__.items()
     if struct.dtype[field] == np.uintp
 }
 
@@ -64,9 +74,9 @@ def at_once(*steps: Callable[[], object]) -> None:
     list(map(operator.call, steps))
 
 
-def grown(old: Array, struct: type[Struct], rows: int) -> Array:
-    """A longer copy of an array, which ends in zeros."""
-    new = allocate(struct, rows)
+def grown(name: str, old: Array, rows: int) -> Array:
+    """A longer copy of an array for the pointer of that name. It ends in zeros."""
+    new = _POINTERS[name][1](rows)
     new[: len(old)] = old
     return new
 
@@ -122,13 +132,7 @@ class Storage:
         self._set_scenery()
 
     def _allocate_first_rows(self) -> None:
-        self.hold("bodies", allocate(BodyRow, 1))
-        self.hold("traits", allocate(Traits, 2))
-        self.hold("tethers", allocate(TetherRow, 0))
-        self.hold("watched", np.zeros(1, np.uint8))
-        self.hold("chatter", allocate(Chatter, 1))
-        self.hold("contacts", allocate(PersistentContact, 0))
-        self.hold("notices", allocate(HandlerNotice, 1))
+        self.allocate(**dict.fromkeys(_BY_SLOT, 1), traits=2, tethers=0, contacts=0, notices=1)
         self.set_overlaps(allocate(OverlapRow, 0))
         for key, value in _BLANK_TRAITS.items():
             self.traits[key] = value
@@ -159,15 +163,20 @@ class Storage:
 
     def hold(self, name: str, array: Array, *also: Callable[[], object]) -> None:
         """Keep an array and put its address in the pointer of that name, at once with any steps `also`."""
-        part = getattr(self.engine, _PART_WITH_POINTER[name])
+        part = getattr(self.engine, _POINTERS[name][0])
         keep = partial(self.arrays.__setitem__, name, array)
         at_once(keep, partial(setattr, part, name, address_of(array)), *also)
 
-    def reserve(self, name: str, struct: type[Struct], rows: int) -> None:
+    def allocate(self, **counts: int) -> None:
+        """Give each of the pointers that are named a new array, with that many rows of zeros."""
+        for name, count in counts.items():
+            self.hold(name, _POINTERS[name][1](count))
+
+    def reserve(self, name: str, rows: int) -> None:
         """Grow an array, if it has fewer rows than this."""
         old = self.arrays[name]
         if rows > len(old):
-            self.hold(name, grown(old, struct, max(rows + 8, 3 * len(old) // 2)))
+            self.hold(name, grown(name, old, max(rows + 8, 3 * len(old) // 2)))
 
     def complete(self, job: Callable[[], None]) -> None:
         """Do a job that can be run again from its start, as it is before the next use if Ctrl-C stops it."""
@@ -295,10 +304,9 @@ class Storage:
     def new_slots(self, ids: Array) -> Array:
         """Append slots with these ids, and return their rows."""
         first = self.slot_count
-        self.reserve("bodies", BodyRow, first + len(ids))
+        for name in _BY_SLOT:
+            self.reserve(name, first + len(ids))
         if (more := self.capacity - len(self.ids)) > 0:
-            self.hold("watched", np.append(self.arrays["watched"][: len(self.ids)], np.zeros(more, np.uint8)))
-            self.reserve("chatter", Chatter, self.capacity)
             self.ids = np.append(self.ids, np.zeros(more, int))
         self.state.slot_count += len(ids)
         self.ids[first : self.slot_count] = ids
@@ -307,7 +315,7 @@ class Storage:
     def new_traits(self, slots: Array) -> slice:
         """Give these slots rows of traits of their own, with the usual values."""
         rows = slice(self.trait_count, self.trait_count + len(slots))
-        self.reserve("traits", Traits, rows.stop)
+        self.reserve("traits", rows.stop)
         self.arrays["traits"][rows] = self.traits[SHARED_TRAITS]
         self.trait_count = rows.stop
         self.bodies["traits"][slots] = np.arange(rows.start, rows.stop)
@@ -416,7 +424,7 @@ class Storage:
 
     def add_tether(self, ends: Sequence[int], length: float, image: Array, restitution: float) -> None:
         """Add a tether between two slots, the lower first."""
-        self.reserve("tethers", TetherRow, self.tether_count + 1)
+        self.reserve("tethers", self.tether_count + 1)
         self.tether_count += 1
         row = self.tethers[-1]
         row["ends"] = ends
@@ -482,11 +490,6 @@ class Storage:
             rows = np.ascontiguousarray(rows)
             steps.append(partial(queries.fill_overlap_table.call, self.header, rows, count))
         self.hold("overlaps", allocate(OverlapRow, size), *steps)
-
-    def reset_pressure(self) -> None:
-        """Start the sums for the pressure again from now."""
-        values = {"virial": 0, "kinetic": 0, "since": self.state.now}
-        at_once(*(partial(setattr, self.totals, *each) for each in values.items()))
 
     def twice_kinetic(self) -> float:
         """Twice the kinetic energy of translation, now."""

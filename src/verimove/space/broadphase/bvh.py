@@ -12,7 +12,7 @@ from verimove.geometry import ROUNDING as VERTEX_ROUNDING
 from verimove.lowlevel import triples
 from verimove.lowlevel.structs import Double, Inline, Ptr, Struct, Triple
 from verimove.lowlevel.triples import along, cross, dot, extent, greater, highest, lesser, lowest, norm
-from verimove.lowlevel.vectors import f32
+from verimove.lowlevel.vectors import f32, f64
 from verimove.space.engine import BvhNode, Engine, FacetBvh
 from verimove.space.narrowphase.facets import is_fine
 from verimove.space.state import EPSILON, NEVER, FacetRow, SimState
@@ -262,22 +262,19 @@ def _partition(centres: Ptr[FacetCentre], first: int, middle: int, end: int) -> 
 @kernel
 def _fit_leaf(engine: Engine, bounds: BvhNode, first: int, end: int) -> None:
     """Set the AABB, the widths, and as the cylinder's axis the mean normal, whichever way each faces."""
-    low, high = _empty_box()
+    bounds.low, bounds.high = _empty_box()
     axis = triples.nought()
     min_width = NEVER
     max_width = 0.0
     for i in range(first, end):
         facet = engine.state.facets[engine.bvh.leaf_facets[i]]
-        own_low, own_high = _facet_box(engine.state, facet)
-        width = 1.0 * facet.width
+        low, high = _facet_box(engine.state, facet)
         margin = facet.radius + VERTEX_ROUNDING * (facet.magnitude + facet.radius)
-        low = lowest(low, own_low - margin)
-        high = highest(high, own_high + margin)
+        bounds.low = lowest(bounds.low, low - margin)
+        bounds.high = highest(bounds.high, high + margin)
         axis = along(axis, facet.normal, math.copysign(1.0, dot(axis, facet.normal)))
-        min_width = lesser(min_width, width)
-        max_width = greater(max_width, width)
-    bounds.low = low
-    bounds.high = high
+        min_width = lesser(min_width, f64(facet.width))
+        max_width = greater(max_width, f64(facet.width))
     bounds.min_width = f32(min_width)
     bounds.max_width = f32(max_width)
     bounds.axis = _mean_normal(axis)

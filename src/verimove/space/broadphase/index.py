@@ -5,14 +5,12 @@ import math
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.lowlevel.structs import allocate
 from verimove.space import costs, stalls
 from verimove.space.broadphase import membership
 from verimove.space.broadphase.cell_list import AXIS_STRIDE, OVERHANG
 from verimove.space.broadphase.simd_filter import RADIUS_STEPS
 from verimove.space.broadphase.tuning import MAX_COORDINATE, BodySurvey, GridPlan, PlanCost
 from verimove.space.codes import DEFERRED_REPORT, EXPIRY, ISLAND_UPDATE, NOBODY
-from verimove.space.engine import CalendarNode, GridCell, Proxy, SkinSphere, SlotLink, TuningCounters
 from verimove.space.queue import calendar
 from verimove.space.storage import Storage
 
@@ -125,7 +123,10 @@ class IndexManager:
         skins.allocated = skins.needed or store.slot_count <= _FEW_BODIES  # or a second build would cost more
         spheres = store.capacity if skins.allocated else 0
         self._link_capacity = max(self._link_capacity, 8 * spheres + 4096)
-        _allocate_skins(store, spheres, self._link_capacity)
+        store.allocate(spheres=spheres, marks=spheres, links=self._link_capacity)
+        skins.link_capacity = self._link_capacity
+        skins.link_count = 1  # link 0 ends a list
+        skins.free_link = 0
         skins.needed = False
         store.state.version = 0
         store.state.work = 0
@@ -212,8 +213,7 @@ class IndexManager:
     def _start_review(self) -> None:
         """Clear the counters, and fit the width of the calendar's buckets to the queue."""
         store = self.store
-        for name in TuningCounters.__annotations__:
-            setattr(store.engine.counters, name, 0)
+        store.header["counters"] = 0
         self._reviewed_work = store.state.work
         self._reviewed_time = store.state.now
         self.next_review = self._reviewed_work + self._review_interval
@@ -287,14 +287,11 @@ def _allocate_cells(store: Storage, sides: Array) -> None:
     offsets = (np.arange(-2, AXIS_STRIDE - 2) % sides[:, None] * strides[:3, None]).astype(np.int32)
     store.hold("axis_offsets", offsets)
     store.grid.axis_offsets += offsets.itemsize  # a prefetch may read one further back than -1
-    store.hold("cells", allocate(GridCell, strides[3]))
-    store.hold("cell_entries", np.zeros(strides[3], np.int32))
-    store.hold("chain", np.zeros(store.capacity, np.int32))
-    store.hold("proxies", allocate(Proxy, store.capacity))
-    store.arrays["proxies"][NOBODY]["vz"] = math.nan
-    store.engine.scratch.capacity = store.capacity + calendar.SORTING_ROOM
-    for name in ("found", "keys"):
-        store.hold(name, np.zeros(2 * store.engine.scratch.capacity, np.int32))
+    scratch = store.engine.scratch
+    scratch.capacity = store.capacity + calendar.SORTING_ROOM
+    store.allocate(found=2 * scratch.capacity, keys=2 * scratch.capacity)
+    store.allocate(cells=strides[3], cell_entries=strides[3], chain=store.capacity, proxies=store.capacity)
+    store.arrays["proxies"][NOBODY]["vz"] = math.nan  # so that the filter takes slot 0 for a miss
 
 
 def _allocate_calendar(store: Storage) -> None:
@@ -306,19 +303,8 @@ def _allocate_calendar(store: Storage) -> None:
     queue.end_arrivals = queue.first_ready + calendar.MAX_READY + calendar.LOOKAHEAD
     queue.first_bucket = queue.end_arrivals + calendar.MAX_ARRIVALS
     words = queue.first_bucket + queue.bucket_count
-    store.hold("nodes", allocate(CalendarNode, words // calendar.WORDS_IN_NODE + 1))
-    store.hold("ranks", np.zeros(store.capacity, np.int64))
-    store.hold("heap", np.zeros(store.capacity + 1, np.int32))
+    store.allocate(nodes=words // calendar.WORDS_IN_NODE + 1, ranks=store.capacity, heap=store.capacity + 1)
     queue.words = queue.nodes
     queue.heap_count = 0
     queue.cursor = calendar.DRAINED
     queue.start = store.state.now
-
-
-def _allocate_skins(store: Storage, spheres: int, links: int) -> None:
-    store.hold("spheres", allocate(SkinSphere, spheres))
-    store.hold("marks", np.zeros(spheres, np.int64))
-    store.hold("links", allocate(SlotLink, links))
-    store.engine.skins.link_capacity = links
-    store.engine.skins.link_count = 1
-    store.engine.skins.free_link = 0

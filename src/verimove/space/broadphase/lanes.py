@@ -1,5 +1,7 @@
 """The SIMD instructions of the broad-phase filter, four lanes wide. Some lanes hold integers, as bits."""
 
+from collections.abc import Callable
+
 from llvmlite import ir
 
 from verimove.lowlevel.primitives import F32X4, F64, I16, I32, I64, Builder, Value, call, primitive
@@ -106,28 +108,15 @@ def tag_with_faces(b: Builder, times: Value, upwards: Value) -> Value:
     return b.bitcast(b.or_(b.and_(_words(b, times), _constant(-8, -8, -8, -8)), faces), F32X4)
 
 
-@primitive(Vec, Vec, to=Vec)
-def low_pairs(b: Builder, u: Value, v: Value) -> Value:
-    """Lanes 0 and 1 of each."""
-    return _shuffle(b, u, v, 0, 1, 4, 5)
+def _picking(*lanes: int) -> Callable[..., Vec]:
+    """The instruction that picks these lanes from two vectors, where the second's count from 4."""
+    return primitive(Vec, Vec, to=Vec)(lambda b, u, v: _shuffle(b, u, v, *lanes))
 
 
-@primitive(Vec, Vec, to=Vec)
-def high_pairs(b: Builder, u: Value, v: Value) -> Value:
-    """Lanes 2 and 3 of each."""
-    return _shuffle(b, u, v, 2, 3, 6, 7)
-
-
-@primitive(Vec, Vec, to=Vec)
-def evens(b: Builder, u: Value, v: Value) -> Value:
-    """Lanes 0 and 2 of each."""
-    return _shuffle(b, u, v, 0, 2, 4, 6)
-
-
-@primitive(Vec, Vec, to=Vec)
-def odds(b: Builder, u: Value, v: Value) -> Value:
-    """Lanes 1 and 3 of each."""
-    return _shuffle(b, u, v, 1, 3, 5, 7)
+low_pairs = _picking(0, 1, 4, 5)
+high_pairs = _picking(2, 3, 6, 7)
+evens = _picking(0, 2, 4, 6)
+odds = _picking(1, 3, 5, 7)
 
 
 @primitive(Double, Vec, Vec, to=Vec)

@@ -8,33 +8,21 @@ from verimove.arguments import Array
 from verimove.compiled import entry
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy
-from verimove.lowlevel.structs import Ptr, Struct, Word, allocate, offset_of
-from verimove.space.contact import contact_lists, context, dispatch
+from verimove.lowlevel.structs import Ptr, allocate, offset_of
+from verimove.space.contact import contact_lists, dispatch
+from verimove.space.contact.context import SolverContext
 from verimove.space.contact.island import SMALL_ISLAND
 from verimove.space.contact.supports import MAX_SUPPORTS
-from verimove.space.engine import MAX_REPORTS, Engine, HandlerNotice
+from verimove.space.engine import MAX_REPORTS, Engine
 from verimove.space.state import PersistentContact, traits_of
-from verimove.space.storage import Storage, at_once, grown
+from verimove.space.storage import Storage, allocator_for, at_once, grown
 
 _CACHED_CONTACTS = 4000  # the order of more matters to the processor's cache
 _OUT_OF_ORDER = 0.1  # the share of them that may be new before they are put in order
 
 # The arrays of `SolverContext`
-_BY_MEMBER: dict[str, type[Struct]] = {
-    **dict.fromkeys(("slots", "parents", "last_pushed", "crowd"), Word),
-    **dict.fromkeys(("responses", "trials"), context.BodyResponse),
-    "members": context.IslandMember,
-    "groups": context.SleepGroup,
-    "nodes": context.EliminationNode,
-}
-_BY_ROW: dict[str, type[Struct]] = {
-    **dict.fromkeys(("order", "reached", "queued", "struck"), Word),
-    "rows": context.ConstraintRow,
-    "rolling_rows": context.RollingRow,
-    "points": context.ContactPoint,
-    "impacts": context.RowImpact,
-    "pivots": context.Pivot,
-}
+_BY_MEMBER = ("slots", "responses", "members", "trials", "nodes", "groups", "parents", "last_pushed", "crowd")
+_BY_ROW = ("rows", "rolling_rows", "points", "impacts", "pivots", "order", "reached", "queued", "struck")
 
 
 def allocate_solver(store: Storage) -> None:
@@ -51,12 +39,12 @@ def make_room(store: Storage) -> None:
     store.solver.slot_count = 0  # so that the loop asks again if Ctrl-C stops this
     store.give_all_own_traits()
     spare = contact_lists.spare_contacts(store.capacity, store.state.facet_count)
-    store.reserve("contacts", PersistentContact, pool.last_used + 5 * spare // 4)
+    store.reserve("contacts", pool.last_used + 5 * spare // 4)
     pool.capacity = len(store.arrays["contacts"])
     if len(store.arrays["notices"]) < MAX_REPORTS * pool.capacity:
-        store.hold("notices", grown(store.notices, HandlerNotice, MAX_REPORTS * pool.capacity))
+        store.hold("notices", grown("notices", store.notices, MAX_REPORTS * pool.capacity))
     small = _context(store, "support_context", 3, MAX_SUPPORTS + 1)
-    _reserve(store, "support_context", "support_rows", context.SupportRow, MAX_SUPPORTS + 1)
+    _reserve(store, "support_context", "support_rows", MAX_SUPPORTS + 1)
     main = _context(store, "context", store.capacity + SMALL_ISLAND + 1, pool.capacity)
     main["support_context"] = address_of(small)
     main["has_resistance"] = store.has_resistance
@@ -66,21 +54,21 @@ def make_room(store: Storage) -> None:
 
 def _context(store: Storage, name: str, members: int, rows: int) -> Array:
     """A `SolverContext` with room for so many of each. Pages that are never written cost nothing."""
-    ctx = store.arrays.setdefault(name, allocate(context.SolverContext, 1))
-    for field, struct in _BY_MEMBER.items():
-        _reserve(store, name, field, struct, members)
-    for field, struct in _BY_ROW.items():
-        _reserve(store, name, field, struct, rows + 1)
-    _reserve(store, name, "ends", Word, 2 * rows)
+    ctx = store.arrays.setdefault(name, allocate(SolverContext, 1))
+    for field in _BY_MEMBER:
+        _reserve(store, name, field, members)
+    for field in _BY_ROW:
+        _reserve(store, name, field, rows + 1)
+    _reserve(store, name, "ends", 2 * rows)
     ctx["engine"] = address_of(store.header)
     ctx["state"] = address_of(store.header) + offset_of(Engine, "state")
     return ctx
 
 
-def _reserve(store: Storage, name: str, field: str, struct: type[Struct], count: int) -> None:
+def _reserve(store: Storage, name: str, field: str, count: int) -> None:
     key = f"{name}.{field}"
     if len(store.arrays.get(key, ())) < count:
-        new = allocate(struct, count)
+        new = allocator_for(SolverContext.__annotations__[field])(count)
         keep = partial(store.arrays.__setitem__, key, new)
         at_once(keep, partial(store.arrays[name].__setitem__, field, address_of(new)))
 

@@ -108,7 +108,7 @@ def _measure_rows(ctx: SolverContext) -> None:
         touch_gap = chatter.touch_gap(state, pair)
         threshold = chatter.restitution_threshold(state, pair)
         drift = touch_gap + _MAX_DRIFT * state.tolerance.touch_margin * pair.reach
-        if pair.gap > (drift if loaded else 0.25 * touch_gap) or abs(pair.rate) > threshold:
+        if pair.gap > (drift if loaded else chatter.FLUSH * touch_gap) or abs(pair.rate) > threshold:
             contact_lists.drop(state, number)
             continue
         stepped = traits_of(state, contact.a).piled or traits_of(state, contact.b).piled
@@ -210,7 +210,7 @@ def _correct_positions(ctx: SolverContext) -> None:
         ctx.rows[i].min_force = -_pullable_mass(ctx, i) * (point.touch_gap + abs(drift))
         set_first_guess(ctx, i, False, 0.01 * point.touch_gap)
         set_biases(ctx, i, NEVER if point.hidden else drift, nought(), nought(), 0.0)
-    is_sound = solve(ctx, _sweeps(ctx) // 10) <= 1.0
+    is_sound = solve(ctx, _sweeps(ctx) // 10, False) <= 1.0
     is_relaxed = state.tolerance.angle != state.scene_tolerance.angle
     # Across a straight rope, a small gap asks for a shift that opens a large one.
     for i in range(ctx.row_count):
@@ -260,7 +260,7 @@ def _correct_velocities(ctx: SolverContext) -> bool:
             ctx.rolling_rows[i].twisting_grip = limit * point.size if no_twist else 0.0
         set_first_guess(ctx, i, False, error)
         set_biases(ctx, i, NEVER if point.hidden else point.rate, point.slip, point.roll, point.twist)
-    solve(ctx, _sweeps(ctx) if worst > error else 0)
+    solve(ctx, _sweeps(ctx) if worst > error else 0, False)
     island.apply_impulses(ctx, _NOISE)
     return worst > error
 
@@ -309,7 +309,7 @@ def _find_forces(ctx: SolverContext, time: float, remeasure: bool) -> bool:
         roll = _overwhelming_bias(at_time.roll, scale / point.size) if rolls else at_time.roll_rate
         twist = math.copysign(NEVER, point.twist) if point.twists and point.twist else at_time.twist_rate
         set_biases(ctx, i, normal, tangent, roll, twist)
-    if not solve(ctx, _sweeps(ctx)) * ctx.error < greater(_UNSOLVED, 10.0 * ctx.error):
+    if not solve(ctx, _sweeps(ctx), False) * ctx.error < greater(_UNSOLVED, 10.0 * ctx.error):
         return False
     for i in range(ctx.row_count):  # sliding friction can wedge bodies so that only an impulse stops them
         if not extent(ctx.rows[i].force.value) <= _JAMMED * scale * ctx.rows[i].mass:

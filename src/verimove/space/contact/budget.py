@@ -10,7 +10,7 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.triples import greater, lesser, norm
-from verimove.lowlevel.vectors import f32
+from verimove.lowlevel.vectors import f32, f64
 from verimove.space.contact.chatter import MARGIN_RATIO
 from verimove.space.contact.context import SolverContext, member_body, member_traits
 from verimove.space.state import NEVER, SimState, free_acceleration
@@ -106,7 +106,7 @@ def close_bucket(ctx: SolverContext, stepped: bool) -> None:
     for member in range(1, ctx.member_count + 1):
         traits = member_traits(ctx, member)
         if stepped:
-            level = greater(ctx.work_level, 1.0 * traits.work_level)
+            level = greater(ctx.work_level, f64(traits.work_level))
             traits.work_level = f32(lesser(level, _LEVEL_AFTER_STEPPING))
             traits.last_angle = f32(_ANGLE_AFTER_STEPPING)
         else:

@@ -37,6 +37,14 @@ def unload(contact: PersistentContact) -> None:
 
 
 @inline
+def defer_report(contact: PersistentContact, kind: int, time: float, impulse: float) -> None:
+    """Have the loop report this event at `time`, or none at NEVER. It replaces any that was waiting."""
+    contact.kind = kind
+    contact.report_time = time
+    contact.impulse = impulse
+
+
+@inline
 def is_with_tangent_plane(state: SimState, contact: PersistentContact) -> bool:
     """Whether a contact is with a tangent plane of a fine mesh."""
     return is_facet(state, contact.partner) and extent(contact.image) > 0.0
@@ -158,9 +166,7 @@ def create(state: SimState, pair: Separation) -> int:
     contact.image = pair.image
     unload(contact)
     contact.target_gap = lesser(pair.gap, 0.0)
-    contact.report_time = NEVER
-    contact.impulse = 0.0
-    contact.kind = 0
+    defer_report(contact, 0, NEVER, 0.0)
     contact.bounced = False
     contact.provisional = False
     contact.peak_root = f32(0)

@@ -217,7 +217,6 @@ class SolverContext(Struct):
     # The island as a whole
     tethered_count: int  # members
     has_resistance: bool  # to rolling or spinning
-    needs_gradients: bool  # the solver is to use conjugate gradients, whatever the masses
     acceleration_scale: Double  # the greatest acceleration and speed at hand, beside which others are small
     speed_scale: Double
     mass: Double

@@ -10,6 +10,7 @@ from verimove.lowlevel.triples import greater
 from verimove.space import codes, response
 from verimove.space.contact import arcs, budget, chatter, contact_lists, impacts, island, neighbours, piles
 from verimove.space.contact.context import SolverContext
+from verimove.space.contact.impacts import time_of_rest
 from verimove.space.contact.points import measure_contact
 from verimove.space.engine import Engine
 from verimove.space.narrowphase.pairs import is_surface
@@ -143,11 +144,8 @@ def _settle(ctx: SolverContext, pair: Separation, threshold: float, in_arcs: boo
     chatter.add_to_runs(state, pair, closing, chatter.LOSSY_WEIGHT, _SILENT_LOSS)
     number = contact_lists.create(state, pair)
     if bounced:
-        contact = state.contacts[number]
-        contact.kind = codes.REST
-        contact.report_time = impacts.time_of_rest(
-            state, closing, threshold, restitution, pair.gap_acceleration, pair.gap_noise
-        )
+        time = time_of_rest(state, closing, threshold, restitution, pair.gap_acceleration, pair.gap_noise)
+        contact_lists.defer_report(state.contacts[number], codes.REST, time, 0.0)
     elif is_surface(pair.partner):
         neighbours.add_flush_planes(state, pair.a)
     if in_arcs and ctx.member_count > _SETTLING_MEMBERS:
@@ -179,6 +177,4 @@ def _make_deferred_report(engine: Engine, slot: int) -> bool:
     contact.report_time = NEVER
     island.find_next_report(state, slot)
     measure_contact(state, pair, contact, state.now)
-    if contact.kind != codes.REST:
-        state.totals.collisions += 1
     return response.report(state, engine.reports, pair, contact.kind, contact.impulse)

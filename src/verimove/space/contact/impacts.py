@@ -316,7 +316,6 @@ def _report(ctx: SolverContext, i: int) -> None:
     measure_contact(state, pair, contact, state.now)
     pair.motion_a.velocity += impact.earlier_change_a
     pair.motion_b.velocity += impact.earlier_change_b
-    state.totals.collisions += 1
     state.work += costs.EVENT
     contact.bounced = ctx.step > 0.0
     if is_movable(state, pair.a) and is_movable(state, pair.b):
@@ -376,9 +375,8 @@ def part_or_rest(ctx: SolverContext) -> None:
         elif parts:
             contact_lists.drop(ctx.state, ctx.points[i].contact)
         elif impact.reported and (impact.rest_time < NEVER or ctx.points[i].loaded):
-            contact.kind = REST
-            contact.report_time = impact.rest_time if impact.rest_time < NEVER else ctx.state.now
-            contact.impulse = 0.0
+            time = impact.rest_time if impact.rest_time < NEVER else ctx.state.now
+            contact_lists.defer_report(contact, REST, time, 0.0)
 
 
 @kernel

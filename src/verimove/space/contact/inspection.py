@@ -115,8 +115,7 @@ def crush_parties(store: Storage) -> tuple[list[str], list[str]]:
 
 def clear_crush(store: Storage) -> None:
     """Drop the forces that showed a crush, which are of no further use, and let the loop go on."""
-    contacts = store.contacts
-    unload = [partial(contacts[key].fill, 0) for key in ("force", "torque")]
+    unload = [partial(store.contacts[key].fill, 0) for key in ("force", "torque")]
     at_once(*unload, partial(setattr, store.reports, "status", RUNNING))
 
 
@@ -153,7 +152,7 @@ def _fill_readings(engine: Engine, readings: Ptr[_Reading], count: int) -> None:
             normal = dot(pair.normal, point.acceleration) if pair.gap < _TOUCHING * point.size else NEVER
             points.set_biases(ctx, i, normal, tangential(point.acceleration, pair.normal), nought(), 0.0)
             ctx.row_count += 1
-    solve(ctx, _SWEEPS)
+    solve(ctx, _SWEEPS, False)
     for place in range(count):
         reading = readings[place]
         if reading.row >= 0:

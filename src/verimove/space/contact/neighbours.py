@@ -40,7 +40,7 @@ def _add_if_flush(state: SimState, slot: int, surface: int, code: int) -> None:
     if pairs.surface_blocks(state, surface, slot) and not contact_lists.rests_on(state, slot, code):
         select(state, pair, slot, code)
         measure(state, pair, state.now, 0.0)
-        touches = pair.gap <= 0.25 * chatter.touch_gap(state, pair)
+        touches = pair.gap <= chatter.FLUSH * chatter.touch_gap(state, pair)
         if touches and abs(pair.rate) <= chatter.restitution_threshold(state, pair):
             contact_lists.create(state, pair)
 

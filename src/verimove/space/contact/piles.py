@@ -8,7 +8,7 @@ import math
 from verimove.compiled import inline, kernel
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser
-from verimove.lowlevel.vectors import f32
+from verimove.lowlevel.vectors import f32, f64
 from verimove.space.codes import RESTITUTION
 from verimove.space.contact import budget, impacts, island, neighbours, sleep, step_control, step_forces
 from verimove.space.contact.contact_lists import drop, is_loaded, unload
@@ -222,7 +222,7 @@ def _measure_rows(ctx: SolverContext, step: float) -> float:
         point.contact = number
         rate = greater(rate, _fill_row(ctx, kept, pair, step))
         smallest = lesser(smallest, point.size)
-        peak_root = greater(peak_root, 1.0 * contact.peak_root)
+        peak_root = greater(peak_root, f64(contact.peak_root))
         if ctx.row_count > LARGE_PILE or (point.loaded and sleep.sleeping_end(state, contact)):
             ctx.heavy_load += extent(contact.force) * point.size
         kept += 1

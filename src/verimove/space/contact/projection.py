@@ -32,14 +32,9 @@ def finish_impacts(ctx: SolverContext) -> None:
         impact = ctx.impacts[ctx.reached[place]]
         elastic = lesser(elastic, _power(impact.restitution, impact.hits))
     elastic = elastic if elastic > _NEGLIGIBLE else 0.0
-    has_resistance = ctx.has_resistance
-    ctx.has_resistance = False
-    ctx.needs_gradients = True
     _set_plastic_outcome(ctx, 1.0 - elastic)
     if elastic:
         _add_elastic_outcome(ctx, elastic)
-    ctx.has_resistance = has_resistance
-    ctx.needs_gradients = False
 
     _set_responses_to_totals(ctx, 1.0)
     linear, square, _ = work_of_responses(ctx, 1.0, False)
@@ -74,7 +69,7 @@ def _normal_impulse(ctx: SolverContext, i: int) -> float:
 
 @kernel
 def _project(ctx: SolverContext) -> None:
-    """Solve for P from the rows' biases. Only the rows in touch take part."""
+    """Solve for P from the rows' biases. Only the rows in touch take part, and nothing resists rolling."""
     error = (_STEP_ERROR if ctx.step else _ERROR) * ctx.impact_speed
     for i in range(ctx.row_count):
         row = ctx.rows[i]
@@ -83,7 +78,10 @@ def _project(ctx: SolverContext) -> None:
         row.error_scale = 1.0 / (row.mass * error)
         if not (ctx.points[i].reached and (impact.touching or impact.hits)):
             row.normal_bias = NEVER
-    solve(ctx, _LOSSY_STEP_SWEEPS if ctx.step and not _is_lossless(ctx) else _SWEEPS)
+    has_resistance = ctx.has_resistance
+    ctx.has_resistance = False
+    solve(ctx, _LOSSY_STEP_SWEEPS if ctx.step and not _is_lossless(ctx) else _SWEEPS, True)
+    ctx.has_resistance = has_resistance
 
 
 @inline
@@ -211,9 +209,6 @@ def restore_energy(ctx: SolverContext) -> None:
     """
     if not (would_lose_rebound(ctx) or (_is_lossless(ctx) and _has_lost_energy(ctx))):
         return
-    has_resistance = ctx.has_resistance
-    ctx.has_resistance = False
-    ctx.needs_gradients = True
     for place in range(ctx.reached_count):
         i = ctx.reached[place]
         ctx.rows[i].min_force = -NEVER if _stays_shut(ctx, i) else 0.0
@@ -243,5 +238,3 @@ def restore_energy(ctx: SolverContext) -> None:
         ctx.impacts[i].impulse += factor * _normal_impulse(ctx, i)
         ctx.rows[i].normal_bias = ctx.points[i].rate
         ctx.rows[i].min_force = 0.0
-    ctx.has_resistance = has_resistance
-    ctx.needs_gradients = False

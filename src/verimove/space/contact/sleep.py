@@ -205,9 +205,7 @@ def _put_to_sleep(ctx: SolverContext, count: int) -> None:
             if leaves or (sleeps and (point.driven or point.gap > CLOSE * point.size)):
                 contact_lists.drop(state, point.contact)
         elif sleeps and contact.bounced:
-            contact.kind = REST
-            contact.report_time = state.now
-            contact.impulse = 0.0
+            contact_lists.defer_report(contact, REST, state.now, 0.0)
             contact.bounced = False
 
 

@@ -9,7 +9,7 @@ import math
 
 from verimove.compiled import apart, inline, kernel
 from verimove.lowlevel.pointers import prefetch, shift
-from verimove.lowlevel.structs import CACHE_LINE, Ptr, Triple, dtype_of
+from verimove.lowlevel.structs import CACHE_LINE, Triple, dtype_of
 from verimove.lowlevel.triples import along, dot, extent, greater, lesser, norm, nought
 from verimove.space import costs
 from verimove.space.contact import constraints
@@ -33,8 +33,11 @@ _SQUARED_ROUNDING = (16 * EPSILON) ** 2
 
 
 @apart
-def solve(ctx: SolverContext, sweeps: int) -> float:
-    """Go on from the forces in the rows. Returns the last sweep's greatest change, over the tolerance."""
+def solve(ctx: SolverContext, sweeps: int, needs_gradients: bool) -> float:
+    """Go on from the forces in the rows. Returns the last sweep's greatest change, over the tolerance.
+
+    `needs_gradients` asks for conjugate gradients, whatever the masses.
+    """
     _restart(ctx)
     share = 0.0  # of the conjugate direction
     last_total = 0.0
@@ -59,7 +62,7 @@ def solve(ctx: SolverContext, sweeps: int) -> float:
             break
         if worst <= 1.0:
             listed_at = -_RELIST_SWEEPS
-        if descents and _needs_descent(ctx, sweep):
+        if descents and _needs_descent(ctx, sweep, needs_gradients):
             descents -= descend(ctx, min(sweeps - sweep, 2 * ctx.row_count + _DESCENT_INTERVAL, descents))
             _restart(ctx)
             share = 0.0
@@ -107,17 +110,13 @@ def _sweep(ctx: SolverContext, count: int, share: float, resists: bool) -> tuple
     for place in range(count):
         i = order[place]
         if count > _MANY_ROWS:
-            _prefetch_row(rows + order[min(place + _PREFETCH_AHEAD, count - 1)])
+            ahead = rows + order[min(place + _PREFETCH_AHEAD, count - 1)]
+            for offset in range(0, _ROW_BYTES, CACHE_LINE):
+                prefetch(shift(ahead, offset))
         error = _visit(ctx, i, share, resists) * rows[i].error_scale ** 2
         total += error
         worst = greater(worst, error)
     return total, worst
-
-
-@inline
-def _prefetch_row(row: Ptr[ConstraintRow]) -> None:
-    for offset in range(0, _ROW_BYTES, CACHE_LINE):
-        prefetch(shift(row, offset))
 
 
 @inline
@@ -230,12 +229,12 @@ def has_high_mass_ratio(ctx: SolverContext) -> bool:
 
 
 @inline
-def _needs_descent(ctx: SolverContext, sweep: int) -> bool:
+def _needs_descent(ctx: SolverContext, sweep: int, needs_gradients: bool) -> bool:
     """Whether conjugate gradients are to follow this sweep."""
     if sweep % _DESCENT_INTERVAL < _DESCENT_INTERVAL - 1:
         return sweep < _CHAIN_SWEEPS and is_chain(ctx)
     stalled = sweep > _STALLED_SWEEPS and ctx.row_count <= _MANY_ROWS
-    asked_for = ctx.needs_gradients and ctx.row_count < HUGE
+    asked_for = needs_gradients and ctx.row_count < HUGE
     return asked_for or is_chain(ctx) or stalled or has_high_mass_ratio(ctx)
 
 

@@ -97,10 +97,7 @@ def solver_tolerance(ctx: SolverContext) -> float:
 @kernel
 def solve_attempt(ctx: SolverContext, attempt: int) -> bool:
     """Run the solver, with twice the sweeps at each attempt. Returns whether it has converged."""
-    ctx.needs_gradients = _needs_convergence(ctx)
-    converged = solve(ctx, _sweeps(ctx) << attempt) <= 1.0
-    ctx.needs_gradients = False
-    return converged
+    return solve(ctx, _sweeps(ctx) << attempt, _needs_convergence(ctx)) <= 1.0
 
 
 @kernel

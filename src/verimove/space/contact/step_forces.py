@@ -156,7 +156,7 @@ def find_impulses(ctx: SolverContext, step: float) -> bool:
     _yield_to_tethers(ctx)
     solved = False
     if ctx.row_count > HUGE and not ctx.all_elastic:  # visiting only the rows that close is often enough
-        solve(ctx, 0)  # which just resets the responses
+        solve(ctx, 0, False)  # which just resets the responses
         solved = visit_worst_rows(ctx, _IMPULSE_TOLERANCES, _PASSES)
     for attempt in range(_ATTEMPTS):
         solved = solved or step_control.solve_attempt(ctx, attempt)
@@ -179,9 +179,8 @@ def note_landings(ctx: SolverContext, time: float) -> int:
         impulse = time * dot(row.force.value, row.normal) if ctx.points[i].lands else 0.0
         if impulse > 0.0:
             contact = contact_of(ctx, i)
-            contact.kind = TAUT if contact.partner <= FIRST_TETHER else CONTACT
-            contact.report_time = ctx.state.now
-            contact.impulse = impulse
+            kind = TAUT if contact.partner <= FIRST_TETHER else CONTACT
+            contact_lists.defer_report(contact, kind, ctx.state.now, impulse)
             contact.bounced = True
             count += 1
     return count

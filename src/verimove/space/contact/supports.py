@@ -121,7 +121,7 @@ def _solve_increment(ctx: SolverContext, small: SolverContext, target: float, do
         row.normal_bias = -closing_speed(ctx, support.source)
         row.tangent_bias = slip_of(ctx, support.source)
     small.rows[0].normal_bias -= target
-    return solve(small, _SWEEPS) <= 1.0
+    return solve(small, _SWEEPS, False) <= 1.0
 
 
 @inline

@@ -157,9 +157,7 @@ def _drop_old_contact(state: SimState, search: _Search, number: int) -> None:
         if old.peak_root > new.peak_root:
             new.peak_root = old.peak_root
         if old.report_time < new.report_time:
-            new.report_time = old.report_time
-            new.kind = old.kind
-            new.impulse = old.impulse
+            contact_lists.defer_report(new, old.kind, old.report_time, old.impulse)
     contact_lists.drop(state, number)
 
 

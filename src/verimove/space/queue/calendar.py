@@ -34,7 +34,9 @@ _LAST_BUCKET = 2.0**52
 def rank(slot: int, partner: int) -> int:
     """The order of the events of one instant, whichever body found them.
 
-    The index's own events come first, then expiries, island updates, pairs by slot, and deferred reports.
+    The index's own events come first, then expiries, island updates, pairs by slot, and deferred reports. A
+    pair has its first slot in the high 32 bits. Bit 31 puts an update after expiries, and a negative partner
+    after bodies; bit 62 puts a report last.
     """
     if partner > 0:
         return min(slot, partner) << 32 | max(slot, partner)

@@ -45,31 +45,14 @@ MUTANTS = (
     Mutant("tether events dropped", "predict.py", "end = traits.first_tether", "end = -1"),
     # The comparisons with rounding noise give the same events either way, so this is the limit of an advance.
     Mutant("a limit's <= made <", "loop.py", "].time <= until", "].time < until"),
-    Mutant(
-        "no rescan on crossing a cell",
-        "predict.py",
-        "    simd_filter.filter_candidates(engine, batch, False)\n    _propose_lower_bound(engine, batch)\n",
-        "",
-    ),
-    Mutant(
-        "the wrong start time in a motion",
-        "motion.py",
-        "velocity, acceleration, time - body.since)",
-        "velocity, acceleration, time)",
-    ),
+    Mutant("no rescan on crossing a cell", "predict.py", "_batch(batch, count)", "_batch(batch, 0)"),
+    Mutant("the wrong start time in a motion", "motion.py", "time - body.since)\n\n", "time)\n\n"),
     Mutant("a rest reported too soon", "contact/impacts.py", "tail = 2.0 *", "tail = 0.0 *"),
-    Mutant(
-        "lasting friction 1% too strong", "contact/solver.py", "= row.friction *", "= 1.01 * row.friction *"
-    ),
+    Mutant("lasting friction 1% too strong", "contact/solver.py", "= row.friction", "= 1.01 * row.friction"),
     Mutant("no force to turn a contact", "contact/points.py", " + dot(turning, pair.velocity)", ""),
     Mutant("rolling resisted while it slips", "contact/solver.py", "limit - norm(shear)", "limit"),
     Mutant("no waking when a support goes", "broadphase/membership.py", "_wake(engine, end)", "pass"),
-    Mutant(
-        "all facets but one skipped",
-        "predict.py",
-        "stack.count:\n        for i in range(count):",
-        "stack.count:\n        for i in range(min(count, 1)):",
-    ),
+    Mutant("all facets but one skipped", "predict.py", "near_facets[i]", "near_facets[0]"),
     Mutant(
         "a bump at a seam",
         "narrowphase/separation.py",

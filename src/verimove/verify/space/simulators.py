@@ -86,9 +86,8 @@ def advance_bounded(space: Space, until: float, collisions: int) -> None:
 
     def count_work(_: Space) -> None:
         nonlocal spent, last
-        before = last
+        spent += max(work_done(space) - last, 1)
         last = work_done(space)
-        spent += max(last - before, 1)
         if spent > _MAX_WORK:
             raise Runaway(f"the engine has done {_MAX_WORK:,} units of work on its way to {until!r}")
 
