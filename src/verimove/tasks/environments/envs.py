@@ -22,6 +22,7 @@ from verimove.threads import serialised
 
 MAX_PLAYERS = 1 << 20
 Seeds = int | Sequence[int | None] | None
+Info = dict[str, Any]
 
 
 class _SingleEnv(EnvBase, Env[Array, ArrayLike]):
@@ -32,9 +33,7 @@ class _SingleEnv(EnvBase, Env[Array, ArrayLike]):
         self.observation_space, self.action_space = self._set_up(batch, render_mode)
 
     @serialised
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, Info]:
         """Begin an episode, and return its first observation and `info`.
 
         A `seed` decides this episode and all later ones. Any `options` raise `BadInput`.
@@ -50,7 +49,7 @@ class _SingleEnv(EnvBase, Env[Array, ArrayLike]):
         result = self._batch.begin(True)
         return self._user_observations(result)[0], self._info(result)
 
-    def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, Info]:
         """Play one `action` of six numbers. Return the observation, reward, terminated, truncated and `info`.
 
         Raises `BadInput` for a wrong shape or a number that is not finite, and `ResetNeeded` before `reset`.
@@ -62,7 +61,7 @@ class _SingleEnv(EnvBase, Env[Array, ArrayLike]):
         terminated = result.terminated.item()
         return result.observations[0], reward, terminated, False, self._info(result)
 
-    def _info(self, result: StepResult) -> dict[str, Any]:
+    def _info(self, result: StepResult) -> Info:
         return {name: values.item() for name, values in self._info_arrays(result).items()}
 
     def render(self) -> Any:
@@ -131,9 +130,7 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
         self._everyone = np.ones(self.num_envs, bool)
 
     @serialised
-    def reset(
-        self, *, seed: Seeds = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Array, Info]:
         """Begin new episodes, and return the observations and `info`.
 
         As in Gymnasium's own vectors, player i has the seed `seed + i`, or the ith of a list. The one key of
@@ -174,7 +171,7 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
         return given, np.array([int(one or 0) & SEED_BITS for one in each])
 
     @serialised
-    def step(self, actions: ArrayLike) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: ArrayLike) -> tuple[Array, Array, Array, Array, Info]:
         """Play `actions` (N, 6). Return the observations, rewards, terminated, truncated and `info`.
 
         Raises `BadInput` for a wrong shape or a number that is not finite. Raises `ResetNeeded` before
@@ -194,7 +191,7 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
             observations, info = self._reset_in_same_step(result, over.copy())
         return observations, result.rewards, result.terminated, result.truncated, info
 
-    def _reset_in_same_step(self, last: StepResult, ended: Array) -> tuple[Array, dict[str, Any]]:
+    def _reset_in_same_step(self, last: StepResult, ended: Array) -> tuple[Array, Info]:
         finals = np.full(self.num_envs, None)
         for player in np.flatnonzero(ended):
             finals[player] = last.observations[player]
@@ -203,7 +200,7 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
         masks = {"_final_obs": ended, "_final_info": ended.copy()}
         return self._user_observations(result), self._info(result, self._everyone) | final | masks
 
-    def _info(self, result: StepResult, valid: Array) -> dict[str, Any]:
+    def _info(self, result: StepResult, valid: Array) -> Info:
         facts = self._info_arrays(result)
         return facts | {f"_{name}": valid.copy() for name in facts}
 

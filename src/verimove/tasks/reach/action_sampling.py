@@ -16,17 +16,7 @@ from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.structs import Ptr, Struct, UInt8
 from verimove.lowlevel.vectors import f32
 from verimove.maps import length
-from verimove.tasks.reach.beam import (
-    CROUCH,
-    JUMP,
-    NEVER,
-    RUN,
-    TAP_JUMP,
-    Beam,
-    BeamData,
-    BeamNode,
-    MacroAction,
-)
+from verimove.tasks.reach.beam import CROUCH, JUMP, RUN, TAP_JUMP, Beam, BeamData, BeamNode, MacroAction
 from verimove.tasks.reach.cell_graph import horizontal
 from verimove.tasks.reach.controller import Controller
 from verimove.tasks.reach.heuristics import Heuristic, HeuristicData
@@ -130,8 +120,6 @@ def _sample_children(
         child = children[row]
         copy(child, parent)
         child.parent = parent_row
-        child.least_distance = f32(NEVER)
-        child.arrival = f32(NEVER)
         action = child.action
         draws = all_draws[row]
         is_first_child = row % branching == 0

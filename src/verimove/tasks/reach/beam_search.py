@@ -6,13 +6,14 @@ of its best node, and all of them would run into the same dead end.
 
 import functools
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from verimove.arguments import Array
+from verimove.arguments import Array, Progress
 from verimove.compiled import entry, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.structs import Int64, Ptr, Struct
@@ -26,6 +27,7 @@ from verimove.tasks.reach.novelty_archive import NoveltyArchive
 from verimove.tasks.reach.simulator import Simulator
 
 _ARCHIVE_INTERVAL = 3  # steps between updates of the novelty archive
+_PROGRESS_STEPS = 1000
 _ARRIVAL_BONUS = 1000  # seconds, which put the nodes that reached the goal before all others
 # Each node falls in three buckets of one hash table of counts. `DiversityWeights` describes them.
 _BUCKETS = 3
@@ -60,6 +62,27 @@ class BeamSettings(NamedTuple):
 
 
 @dataclass
+class Budget:
+    """The most `seconds` and `frames` that all beam searches together may take."""
+
+    seconds: float
+    frames: float
+    progress: Progress
+    is_spent: bool = False
+    _start_time: float | None = None
+
+    def update(self, frames_played: int) -> None:
+        """Report progress, and set `is_spent`.
+
+        The clock starts at the first call, since the step before it may have had to wait for the compiler.
+        """
+        self._start_time = self._start_time or time.monotonic()
+        share = max((time.monotonic() - self._start_time) / self.seconds, frames_played / self.frames)
+        self.progress(min(int(_PROGRESS_STEPS * share), _PROGRESS_STEPS), _PROGRESS_STEPS)
+        self.is_spent = share >= 1
+
+
+@dataclass
 class BeamResult:
     """The best node of a beam search: the first to reach the goal, or else the one that came nearest."""
 
@@ -75,7 +98,7 @@ class BeamResult:
 
 
 def beam_search(
-    simulator: Simulator, settings: BeamSettings, rng: np.random.Generator, should_stop: Callable[[], bool]
+    simulator: Simulator, settings: BeamSettings, budget: Budget, rng: np.random.Generator
 ) -> BeamResult:
     """Search until a node reaches the goal, or there is a reason to give up. It adds to the cell graph."""
     heuristic = settings.heuristic
@@ -107,7 +130,8 @@ def beam_search(
         if not counts[buckets[selected, _CELL_BUCKET]].all():
             last_new_cell = depth
         is_stuck = depth - last_new_cell > settings.patience and not has_elite
-        if should_stop() or not alive.any() or is_stuck:
+        budget.update(simulator.frames_played)
+        if budget.is_spent or not alive.any() or is_stuck:
             break
         np.add.at(counts, buckets[selected, :_CLUSTER_BUCKET].ravel(), np.int32(1))
         beam = children.survivors(selected, alive)

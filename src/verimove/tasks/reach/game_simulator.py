@@ -152,8 +152,6 @@ class GameSimulator(Simulator):
         """Replace the estimates in these rows by the game's `real` frames, and evaluate the nodes afresh."""
         nodes = children.nodes.take(rows)
         corrected = Beam(nodes, real.take(-1, 1), children.commands.take(rows, 0), children.msec)
-        nodes["least_distance"] = NEVER
-        nodes["arrival"] = NEVER
         for name in ("distance", "anchor"):  # playing builds on these, so they go back to the parent's
             nodes[name] = parents.nodes[name][nodes["parent"]]
         check_goal.call(self.goal, corrected.data, real, 0, self.action_frames)

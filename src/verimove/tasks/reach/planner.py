@@ -8,14 +8,13 @@ The chances and ranges here were tuned by trial. `tests/support/recorded_goals.p
 """
 
 import math
-import time
 from typing import Any
 
 import numpy as np
 
-from verimove.arguments import Array, Progress
+from verimove.arguments import Array
 from verimove.tasks.reach.beam import NO_CELL, SearchTrajectory
-from verimove.tasks.reach.beam_search import BeamResult, BeamSettings, DiversityWeights, beam_search
+from verimove.tasks.reach.beam_search import BeamResult, BeamSettings, Budget, DiversityWeights, beam_search
 from verimove.tasks.reach.heuristics import Heuristic, ShortestPaths
 from verimove.tasks.reach.novelty_archive import NoveltyArchive
 from verimove.tasks.reach.simulator import Simulator
@@ -24,31 +23,19 @@ MAX_ROUTE_MSEC = 600_000
 _CONVERGED_SEARCHES = 60  # shortening ends after this many beam searches in a row gain no frame
 _FALL_DEPTH = 256  # below the map and the goal, at which a player counts as lost
 _PATHS_REBUILD_GROWTH = 1.33  # the shortest paths are found again when the work has grown by this factor
-_PROGRESS_STEPS = 1000
 
 
 class Planner:
-    """Runs beam searches for `seconds`, or until the simulator has played so many `frames`.
+    """Runs beam searches until the `budget` is spent.
 
     `best` is the result with the soonest arrival, or failing any, the nearest miss.
     """
 
-    def __init__(
-        self,
-        simulator: Simulator,
-        seconds: float,
-        frames: float,
-        rng: np.random.Generator,
-        progress: Progress,
-    ) -> None:
+    def __init__(self, simulator: Simulator, budget: Budget, rng: np.random.Generator) -> None:
         self._simulator = simulator
+        self._budget = budget
         self._rng = rng
-        self._progress = progress
-        self._max_seconds = seconds
-        self._max_frames = frames
         self._max_depth = MAX_ROUTE_MSEC // (simulator.action_frames * simulator.msec)
-        self._start_time: float | None = None
-        self._out_of_budget = False
         self._searches = 0  # so far
         self._frames_from_start = 0  # played by the beam searches that began at depth 0
         self._empty = SearchTrajectory.empty(simulator.action_frames)
@@ -61,23 +48,23 @@ class Planner:
 
     def find_route(self) -> None:
         """Look for any route to the goal, and then shorten it until it stops improving."""
-        while self.best.arrival == math.inf and not self._out_of_budget:
+        while self.best.arrival == math.inf and not self._budget.is_spent:
             self._run(self._plan_to_find())
         without_gain = 0
-        while without_gain < _CONVERGED_SEARCHES and not self._out_of_budget:
+        while without_gain < _CONVERGED_SEARCHES and not self._budget.is_spent:
             before = self.best.arrival
             self._run(self._plan_to_shorten())
             without_gain = without_gain + 1 if int(self.best.arrival) == int(before) else 0
 
     def survey(self) -> None:
         """Spend the whole budget on filling the cell graph."""
-        while not self._out_of_budget:
+        while not self._budget.is_spent:
             self._run(self._plan_to_survey())
 
     def _run(self, settings: BeamSettings) -> None:
         frames_before = self._simulator.frames_played
-        result = beam_search(self._simulator, settings, self._rng, self._check_budget)
-        self._check_budget()
+        result = beam_search(self._simulator, settings, self._budget, self._rng)
+        self._budget.update(self._simulator.frames_played)
         self._searches += 1
         if settings.first_depth == 0:
             self._frames_from_start += self._simulator.frames_played - frames_before
@@ -86,18 +73,6 @@ class Planner:
         if (result.arrival, result.distance) < (self.best.arrival, self.best.distance):
             self.best = result
             self._best_states = None
-
-    def _check_budget(self) -> bool:
-        """Report progress, and return whether the budget is spent.
-
-        The clock starts at the first call, since the step before it may have had to wait for the compiler.
-        """
-        self._start_time = self._start_time or time.monotonic()
-        seconds = time.monotonic() - self._start_time
-        spent = max(seconds / self._max_seconds, self._simulator.frames_played / self._max_frames)
-        self._progress(min(int(_PROGRESS_STEPS * spent), _PROGRESS_STEPS), _PROGRESS_STEPS)
-        self._out_of_budget = spent >= 1
-        return self._out_of_budget
 
     # The three phases. Each method chooses the next beam search.
 

@@ -17,6 +17,7 @@ from verimove.maps import ENTITY_NONE, World
 from verimove.movement import Model, Quake3, codes, generator
 from verimove.tasks import places
 from verimove.tasks.places import Where
+from verimove.tasks.reach.beam_search import Budget
 from verimove.tasks.reach.cell_graph import CELL_SIZE
 from verimove.tasks.reach.game_simulator import GameSimulator
 from verimove.tasks.reach.planner import Planner
@@ -101,7 +102,7 @@ def find(
     rng = generator(seed)
     point = places.goal(world.world if isinstance(world, Game) else world, goal)
     simulator = _make_simulator(world, start, point, model, msec, threads)
-    planner = Planner(simulator, budget, frames, rng, progress)
+    planner = Planner(simulator, Budget(budget, frames, progress), rng)
     planner.find_route()
     return _replayed_route(simulator, planner.best.trajectory.commands.ravel())
 
@@ -147,7 +148,7 @@ def survey(
     budget, frames, msec = checked_limits(budget, frames, msec)
     rng = generator(seed)
     simulator = _make_simulator(world, start, _UNREACHABLE, model, msec, threads)
-    Planner(simulator, budget, frames, rng, progress).survey()
+    Planner(simulator, Budget(budget, frames, progress), rng).survey()
     cells = simulator.graph.cells
     cells = cells.take(cells["msec"].argsort(kind="stable"))
     return ReachMap(

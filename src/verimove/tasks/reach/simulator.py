@@ -41,6 +41,9 @@ def check_goal(goal: Ptr[Vec3], beam: BeamData, states: Ptr[PlayerState], first:
     """
     for row in range(beam.count):
         node = beam.nodes[row]
+        if first == 0:
+            node.least_distance = f32(NEVER)
+            node.arrival = f32(NEVER)
         for frame in range(frames):
             ps = states[row * frames + frame]
             distance = length(ps.origin - goal[0]) if ps.pm_type == PM_NORMAL else f32(NEVER)
@@ -96,9 +99,7 @@ class Simulator:
         nodes = np.zeros(1, BeamNode.dtype)
         nodes["cell"] = NO_CELL
         nodes["anchor"] = len(commands) if heuristic.data["reference_frames"][0] else NO_CELL
-        nodes["arrival"] = NEVER
         nodes["distance"] = np.linalg.norm(states["origin"] - self.goal)
-        nodes["least_distance"] = nodes["distance"]
         no_commands = np.zeros((1, self.action_frames), COMMAND)
         beam = Beam(nodes, states, no_commands, len(commands) * self.msec)
         evaluate.call(heuristic.data, self.graph.data, self.controller, beam.data)
