@@ -10,7 +10,9 @@ from typing import Any
 class BadInput(ValueError):
     """A file, a text or a value cannot be used. The message names it and the cause; commands exit with 2."""
 
-    """A file or text cannot be used. The message names it and the cause; commands exit with 2."""
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy skips `__init__`, to which a subclass may pass the parts of its message."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class WrongType(BadInput, TypeError):

@@ -237,8 +237,8 @@ def test_help_is_quiet_when_its_reader_has_gone():
 
 
 def test_bench_times_lasting_contact_on_each_kind_of_scene(cli, monkeypatch):
-    monkeypatch.setattr("verimove.bench.SCENES_OF_A_SIZE", 5)
-    monkeypatch.setattr("verimove.bench.CONTACT_SIZES", (4,))
+    monkeypatch.setattr("verimove.bench.space.SCENES_OF_A_SIZE", 5)
+    monkeypatch.setattr("verimove.bench.space.CONTACT_SIZES", (4,))
     scenes = json.loads(cli("bench", "--contact", "--repeats", 1, "--json").out)["scenes"]
     assert [each["kind"] for each in scenes] == ["box", "bowl", "funnel", "tube", "rope"]
     assert all(0 <= each["worst_frame"] <= 2 * each["per_simulated_second"] for each in scenes)

@@ -43,13 +43,10 @@ def time_environment(world: World, model: Model, frames: int, rays: int, repeats
     for _ in range(repeats):
         crowd.set_state(start)
         single.set_state(start[0])
-        times.append(
-            (
-                cpu_seconds(_step_through, crowd, actions),
-                cpu_seconds(model.run, world, start["player"], commands, 1),
-                cpu_seconds(_step_through, single, alone),
-            )
-        )
+        stepped = cpu_seconds(_step_through, crowd, actions)
+        whole = cpu_seconds(model.run, world, start["player"], commands, 1)
+        one_by_one = cpu_seconds(_step_through, single, alone)
+        times.append((stepped, whole, one_by_one))
     stepped, whole, one_by_one = np.min(times, 0).tolist()
     return {
         "frames": frames,

@@ -16,15 +16,9 @@ def time_game(setup: GameSetup, script: CallScript, repeats: int) -> dict[str, f
     thinks = np.flatnonzero(script.calls["number"] == GAME_CLIENT_THINK)
     if not len(thinks):
         raise ValueError("timing needs a client that thinks")
-    seconds = min([_whole(setup, script) for _ in range(repeats + 1)][1:])
-    return {
-        "thinks_per_second": len(thinks) / seconds,
-        "rewind_microseconds": 1e6 * _rewind(setup, script, int(thinks[len(thinks) // 2]), repeats),
-    }
-
-
-def _whole(setup: GameSetup, script: CallScript) -> float:
-    return cpu_seconds(setup.start().call_all, script.calls, script.texts)
+    times = [cpu_seconds(setup.start().call_all, script.calls, script.texts) for _ in range(repeats + 1)]
+    rewind = _rewind(setup, script, int(thinks[len(thinks) // 2]), repeats)
+    return {"thinks_per_second": len(thinks) / min(times[1:]), "rewind_microseconds": 1e6 * rewind}
 
 
 def _rewind(setup: GameSetup, script: CallScript, first: int, repeats: int) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from verimove import maps, movement
 from verimove.arguments import Array, Progress
+from verimove.movement import Model
 from verimove.movement.quake3 import codes
 from verimove.recordings import Runs
 from verimove.threads import all_cores
@@ -55,13 +56,13 @@ def living(runs: Runs) -> Runs:
     return chosen
 
 
-def wandering(world: maps.World, model: movement.Model) -> Runs:
+def wandering(world: maps.World, model: Model) -> Runs:
     """Work for a map that has no recording."""
     start = model.spawn(world, _WANDERERS)
     return Runs(start, movement.wander(start, _WANDERING_FRAMES, model=model), {}, {})
 
 
-def rays(world: maps.World, model: movement.Model, runs: Runs) -> list[Array]:
+def rays(world: maps.World, model: Model, runs: Runs) -> list[Array]:
     """Traces for a map that has no recording: the player's box, from where the runs go, in all directions."""
     rng = np.random.default_rng(0)
     starts = rng.choice(model.record(world, runs.start, runs.commands)["origin"].reshape(-1, 3), _RAYS)
@@ -70,7 +71,7 @@ def rays(world: maps.World, model: movement.Model, runs: Runs) -> list[Array]:
     return [starts, ends.astype(np.float32), *box, np.full(len(starts), maps.MASK_PLAYERSOLID, np.int32)]
 
 
-def _crowd(world: maps.World, model: movement.Model, runs: Runs) -> Runs:
+def _crowd(world: maps.World, model: Model, runs: Runs) -> Runs:
     """Players that are all different: each begins at another moment of one of the runs."""
     count, frames = runs.commands.shape
     length = min(_CROWD_FRAMES, frames - 1)
@@ -82,17 +83,15 @@ def _crowd(world: maps.World, model: movement.Model, runs: Runs) -> Runs:
     return Runs(states, commands, runs.part(run).settings, {})
 
 
-def time_movement(world: maps.World, model: movement.Model, runs: Runs, repeats: int) -> dict[str, float]:
+def time_movement(world: maps.World, model: Model, runs: Runs, repeats: int) -> dict[str, float]:
     """Time the runs as they are, a crowd made from them in three ways, and one call of one frame."""
     crowd = _crowd(world, model, runs)
 
     def whole(work: Runs, threads: int) -> float:
-        seconds = _best(
-            lambda fresh: model.run(fresh, work.start, work.commands, threads, **work.settings),
-            world,
-            repeats,
-        )
-        return work.commands.size / seconds
+        def play(fresh: maps.World) -> None:
+            model.run(fresh, work.start, work.commands, threads, **work.settings)
+
+        return work.commands.size / _best(play, world, repeats)
 
     def by_frame(work: Runs) -> float:
         steps = np.split(work.commands, work.commands.shape[1], axis=1)
@@ -104,9 +103,8 @@ def time_movement(world: maps.World, model: movement.Model, runs: Runs, repeats:
 
         return work.commands.size / _best(play, world, repeats)
 
-    alone = Runs(
-        runs.start[:1], runs.commands[:1], {name: int(each[0]) for name, each in runs.settings.items()}, {}
-    )
+    settings = {name: int(each[0]) for name, each in runs.settings.items()}
+    alone = Runs(runs.start[:1], runs.commands[:1], settings, {})
     return {
         "frames_per_second": whole(runs, 1),
         "crowd_frames_per_second": whole(crowd, 1),
@@ -117,13 +115,7 @@ def time_movement(world: maps.World, model: movement.Model, runs: Runs, repeats:
 
 
 def time_wandering_crowd(
-    world: maps.World,
-    model: movement.Model,
-    players: int,
-    frames: int,
-    threads: int,
-    seed: int,
-    progress: Progress,
+    world: maps.World, model: Model, players: int, frames: int, threads: int, seed: int, progress: Progress
 ) -> float:
     """The seconds that `run` takes to move so many wandering players, in groups that bound the memory."""
     seconds = 0.0

@@ -111,10 +111,8 @@ def _marbles(kind: str, count: int, random: np.random.Generator) -> dict[str, An
     places = _PITCH * (cells - ((side - 1) / 2, (side - 1) / 2, -2) + random.uniform(-0.03, 0.03, (count, 3)))
     radii = _RADIUS * random.uniform(0.9, 1.1, count)
     bodies = [
-        Body(
-            radius=radius, mass=_DENSITY * 4 / 3 * math.pi * radius**3, position=np.add(place, (0, 0, height))
-        )
-        for radius, place in zip(radii, places, strict=True)
+        Body(radius=radius, mass=_DENSITY * 4 / 3 * math.pi * radius**3, position=place)
+        for radius, place in zip(radii, places + np.array([0, 0, height]), strict=True)
     ]
     return keys | {"bodies": bodies}
 

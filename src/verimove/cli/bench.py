@@ -113,11 +113,10 @@ def _cell(figures: Figures, key: str) -> str:
 
 
 def _time_spheres(repeats: int, json: bool) -> None:
-    from verimove.bench import FLUID_SIZES, PACKINGS, time_fluid
+    from verimove.bench import space
 
-    timings = _each(
-        [partial(time_fluid, *fluid, repeats) for fluid in itertools.product(FLUID_SIZES, PACKINGS)]
-    )
+    fluids = itertools.product(space.FLUID_SIZES, space.PACKINGS)
+    timings = _each([partial(space.time_fluid, *fluid, repeats) for fluid in fluids])
     if json:
         say_json({"fluids": timings})
         return
@@ -136,17 +135,18 @@ def _time_spheres(repeats: int, json: bool) -> None:
 
 
 def _time_contact(repeats: int, json: bool) -> None:
-    from verimove.bench import CONTACT_KINDS, CONTACT_SIZES, SCENES_OF_A_SIZE, time_frames
+    from verimove.bench import space
 
+    seeds = range(space.SCENES_OF_A_SIZE)
     sizes = {
-        most: _each([partial(time_frames, most, seed, repeats) for seed in range(SCENES_OF_A_SIZE)])
-        for most in CONTACT_SIZES
+        most: _each([partial(space.time_frames, most, seed, repeats) for seed in seeds])
+        for most in space.CONTACT_SIZES
     }
     if json:
         say_json({"scenes": [*itertools.chain(*sizes.values())]})
         return
     rows = []
-    for (most, timings), kind in itertools.product(sizes.items(), CONTACT_KINDS):
+    for (most, timings), kind in itertools.product(sizes.items(), space.CONTACT_KINDS):
         seconds = [each.per_simulated_second for each in timings if each.kind == kind]
         frames = [1000 * each.worst_frame for each in timings if each.kind == kind]
         figures = (

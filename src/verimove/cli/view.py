@@ -11,7 +11,7 @@ from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.cli.run import is_snapshot, late_bar, open_space, run_duration
 from verimove.errors import BadInput
 from verimove.recordings import MovementRecording, TraceRecording, load
-from verimove.view import Animation, check_output, input_kind, is_page, write_animation
+from verimove.view import Animation, check_output, input_kind, is_page
 
 _ON_A_MAP = ("map", "reach map", "recording")  # the kinds of file that are shown on a map
 
@@ -68,7 +68,8 @@ def view(
             animation = vm.view.animate_reach_map(file, map, name)
         else:
             animation = vm.view.animate_map(open_named_map(file, map, name))
-        write_animation(animation, out)
+        write = vm.view.write_page if is_page(out) else vm.view.write_picture
+        write(animation, out)
     _say_result(animation, kind, out, json)
     if open and not webbrowser.open(out.resolve().as_uri()):
         notice(f"no browser was found; open {out} yourself")
@@ -100,7 +101,7 @@ def _write_scene(file: Path, duration: float | None, collisions: int | None, out
         vm.view.write_run_picture(space, sampler, out, file.name)
         return Animation(file.name, [], [], notices=notices)
     animation = vm.view.animate_scene(sampler, file.name, notices)
-    write_animation(animation, out)
+    vm.view.write_page(animation, out)
     return animation
 
 

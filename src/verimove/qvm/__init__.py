@@ -9,18 +9,7 @@ if TYPE_CHECKING:
     from verimove.qvm.assembler import AssemblySource, assemble, encode
     from verimove.qvm.disassembler import Listing, disassemble
     from verimove.qvm.instance import EngineName, ExecutionEngine, Instance, fresh_memory, open_engine
-    from verimove.qvm.library import (
-        COS,
-        FIRST_BOT_CALL,
-        LAST_BOT_CALL,
-        MEMCPY,
-        MEMSET,
-        SIN,
-        SQRT,
-        STRNCPY,
-        serve,
-        word,
-    )
+    from verimove.qvm.library import COS, FIRST_BOT_CALL, MEMCPY, MEMSET, SIN, SQRT, STRNCPY, serve, word
     from verimove.qvm.machine import (
         DEFAULT_STEPS,
         ENTRY_FRAME,

@@ -17,7 +17,6 @@ MEMSET, MEMCPY, STRNCPY, SIN, COS, ATAN2, SQRT = range(100, 107)
 FLOOR = 110
 CEIL = 111
 FIRST_BOT_CALL = 200  # BOTLIB_SETUP
-LAST_BOT_CALL = 581
 _UNKNOWN = int(FaultKind.UNKNOWN_SYSTEM_CALL)
 _OUTSIDE = int(FaultKind.OUTSIDE_MEMORY)
 
@@ -74,7 +73,4 @@ def serve(machine: Machine, number: int, arguments: int) -> int:
     return 0
 
 
-@entry("the modules' library")
-def host(machine: Machine, number: int, arguments: int) -> int:
-    """A host, as `machine` describes it, that serves only these system calls."""
-    return serve(machine, number, arguments)
+host = entry("the modules' library")(serve)  # a host, as `machine` describes it, with only these system calls

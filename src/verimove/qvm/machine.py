@@ -69,9 +69,6 @@ class Fault(BadInput):
         self.instruction = instruction
         self.detail = detail
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return Fault, (self.source, self.kind, self.instruction, self.detail), vars(self)
-
 
 class Machine(Struct):
     """The state that an engine and its host share during a call, like id's `vm_t`."""

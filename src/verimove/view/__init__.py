@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.view.file_kinds import check_output, input_kind, is_page, picture_format, write_animation
+    from verimove.view.file_kinds import check_output, input_kind, is_page, picture_format
     from verimove.view.quake.floor_plan import plot
     from verimove.view.quake.game_clips import animate_game
     from verimove.view.quake.map_layers import animate_map
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from verimove.view.quake.query_clips import animate_queries
     from verimove.view.quake.reach_map import animate_reach_map
     from verimove.view.render.animation import Animation
+    from verimove.view.render.page import write_page
+    from verimove.view.render.picture import write_picture
     from verimove.view.space.run_picture import plot_run, write_run_picture
     from verimove.view.space.sampling import FrameSampler, PathSampler
     from verimove.view.space.scene_layers import animate_scene

@@ -1,14 +1,10 @@
 """The kinds of file that can be shown, and those that can be written. Importing this loads no Matplotlib."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from verimove import recordings
 from verimove.errors import BadInput, reading
 from verimove.io import StrPath, check_writable, open_zip
-
-if TYPE_CHECKING:
-    from verimove.view.render.animation import Animation
 
 _PAGE_SUFFIXES = (".html", ".htm")
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -54,15 +50,3 @@ def check_output(out: Path, *inputs: Path | None) -> None:
     if out.is_file() and (target := out.resolve()).suffix.lower() != out.suffix.lower():
         raise BadInput(f"{out}: it is a link to {target}, which would be lost. Give --out another name")
     check_writable(out)
-
-
-def write_animation(animation: "Animation", out: Path) -> None:
-    """Write it as a page or as a picture, as the name says."""
-    if is_page(out):
-        from verimove.view.render.page import write_page
-
-        write_page(animation, out)
-    else:
-        from verimove.view.render.picture import write_picture  # Matplotlib takes half a second to import
-
-        write_picture(animation, out)

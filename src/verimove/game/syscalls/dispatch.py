@@ -16,7 +16,7 @@ from verimove.game.syscalls.vm_memory import argument, at, begin_write, mark_dir
 from verimove.layouts import Command, Entity
 from verimove.lowlevel.pointers import call_address, copy, view
 from verimove.lowlevel.structs import Ptr, UInt8, Vec
-from verimove.qvm import COS, FIRST_BOT_CALL, LAST_BOT_CALL, MEMSET, SIN, STRNCPY, serve
+from verimove.qvm import COS, FIRST_BOT_CALL, MEMSET, SIN, STRNCPY, serve
 
 _PRINT, _COMMAND, _CONSOLE = map(constants.MESSAGE_KINDS.index, ("print", "command", "console"))
 _LONGEST_SERVER_COMMAND = 1022  # SV_SendServerCommand drops a longer one
@@ -26,6 +26,7 @@ _COMMAND_BYTES = Command.dtype.itemsize
 _NO_FREE_SLOT = -1
 _FILE_CALLS = Trap.G_FS_FOPEN_FILE, Trap.G_FS_READ, Trap.G_FS_WRITE, Trap.G_FS_FCLOSE_FILE, Trap.G_FS_SEEK
 _SERVED_IN_PYTHON = (*_FILE_CALLS, Trap.G_FS_GETFILELIST, Trap.G_ERROR, Trap.G_DROP_CLIENT)
+_LAST_BOT_CALL = 581
 _IGNORED = Trap.G_BOT_FREE_CLIENT, Trap.G_DEBUG_POLYGON_CREATE, Trap.G_DEBUG_POLYGON_DELETE
 
 
@@ -141,7 +142,7 @@ def _rare_call(server: ServerContext, number: int, arguments: int) -> int:
         collision.trace_capsule(server, arguments)
     elif number in _SERVED_IN_PYTHON:
         return _call_python(server, number, arguments)
-    elif not (number in _IGNORED or FIRST_BOT_CALL <= number <= LAST_BOT_CALL):  # there are no bots
+    elif not (number in _IGNORED or FIRST_BOT_CALL <= number <= _LAST_BOT_CALL):  # there are no bots
         return serve(server.host.machine, number, arguments)  # it reports the unknown call as a fault
     return 0
 

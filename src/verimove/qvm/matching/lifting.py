@@ -113,20 +113,6 @@ class Expression:
     counts the nodes. A store is `forwarded` once its value has replaced a load of its local.
     """
 
-    __slots__ = (
-        "at",
-        "children",
-        "exact",
-        "form",
-        "forwarded",
-        "op",
-        "shape",
-        "size",
-        "visited",
-        "width",
-        "word",
-    )
-
     def __init__(
         self, op: int, children: Children = (), at: int = 0, word: int = 0, exact: int = 0, width: int = 4
     ) -> None:

@@ -27,9 +27,6 @@ class UnsuppliedRead(BadInput):
         super().__init__(f"nobody supplied the byte at {address}")
         self.address = address
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return UnsuppliedRead, (self.address,), vars(self)
-
 
 def to_word(value: Number) -> int:
     """The signed word of `value`: an integer of 32 bits, or a float rounded to binary32; else `BadInput`."""
@@ -81,8 +78,7 @@ class Memory:
         self.own = len(module.data) + len(module.literals)
         self.array = lazy_zeros(self.size + SPARE_BYTES)
         self.states = lazy_zeros(self.size + SPARE_BYTES)
-        self.array[: len(module.data)] = np.frombuffer(module.data, np.uint8)
-        self.array[len(module.data) : self.own] = np.frombuffer(module.literals, np.uint8)
+        self.array[: self.own] = np.frombuffer(module.data + module.literals, np.uint8)
         self._on_write: Callable[[int, int], None] | None = None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.structs import Int16, Int64, Ptr, Struct, UInt8
 from verimove.qvm.interpreter import execution
 from verimove.qvm.interpreter.arithmetic import is_unary
-from verimove.qvm.interpreter.execution import RUNNING, STACK_FULL, CodeTable, Thread, load, width
+from verimove.qvm.interpreter.execution import RUNNING, STACK_FULL, Thread, load, width
 from verimove.qvm.machine import FIRST_ARGUMENT, Machine
 from verimove.qvm.opcodes import Op
 
@@ -186,16 +186,9 @@ def _after(machine: Machine, thread: Thread, observer: Observer, at: int, a: int
     return RUNNING
 
 
-@entry("the probes' start")
-def start(machine: Machine, program: CodeTable, thread: Thread, entry: int, stack: Ptr[int]) -> None:
-    """The interpreter's `begin`, for Python to call."""
-    execution.begin(machine, program, thread, entry, stack)
-
-
-@entry("the probes' log")
-def log_block(machine: Machine, observer: Observer, instruction: int, start: int, size: int) -> None:
-    """Log the stores that Python made to a block."""
-    _log_block(machine, observer, instruction, start, size)
+# Two kernels that Python calls too.
+start = entry("the probes' start")(execution.begin)
+log_block = entry("the probes' log")(_log_block)
 
 
 @entry("the probes")

@@ -38,9 +38,6 @@ class ProbeError(BadInput):
         self.instruction = instruction
         self.cause = cause
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return ProbeError, (self.source, self.instruction, self.cause), vars(self)
-
 
 @dataclass
 class CallRules:

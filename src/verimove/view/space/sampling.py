@@ -31,7 +31,8 @@ _EARLY_SHARE = 0.01  # of the run; until that age, samples are evenly spaced
 class RunSampler(ABC):
     """Samples some bodies at events and on a schedule. It is called as `begin`, and then `sample` when due.
 
-    `times` and `samples` have a row for each sample. A subclass chooses the bodies, values and schedule.
+    `times` and `samples` have a row for each sample. A subclass chooses the bodies and values. Its
+    `sample` takes a scheduled sample, and returns the time when the next is due.
     """
 
     def begin(self, space: "Space", end: float) -> None:
@@ -42,10 +43,6 @@ class RunSampler(ABC):
         self.samples: list[Array] = []
         self._start = space.time
         self._end = end
-
-    @abstractmethod
-    def sample(self, space: "Space") -> float:
-        """Take a scheduled sample, and return the time when the next is due."""
 
     def stop_listening(self) -> None:
         """Take no more samples at events."""
