@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.layouts import Command, PlayerState
+from verimove.layouts import PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import Ptr, Struct, UInt8, Vec3
 from verimove.movement import COMMAND
@@ -54,7 +54,6 @@ class BeamData(Struct):
 
     nodes: Ptr[BeamNode]
     states: Ptr[PlayerState]
-    commands: Ptr[Command]
     count: int  # of rows
     msec: int
 
@@ -63,7 +62,7 @@ class BeamData(Struct):
 class Beam:
     """Players who have all made the same number of macro-actions, with a row for each.
 
-    `data` is the `BeamData` that points to its arrays, so those may be changed but never replaced.
+    `data` is the `BeamData` that points to its nodes and states, so those may be changed but never replaced.
     """
 
     nodes: Array  # (N,) of BeamNode
@@ -73,8 +72,8 @@ class Beam:
     checkpoints: tuple[Array, ...] = ()  # only `GameSimulator` keeps these, with a row for each selected node
 
     def __post_init__(self) -> None:
-        addresses = map(address_of, (self.nodes, self.states, self.commands))
-        self.data = np.array([(*addresses, len(self.nodes), self.msec)], BeamData.dtype)
+        fields = address_of(self.nodes), address_of(self.states), len(self.nodes), self.msec
+        self.data = np.array([fields], BeamData.dtype)
 
     def survivors(self, selected: Array, alive: Array) -> "Beam":
         """The next beam: a copy of those of the `selected` rows for which `alive` is true."""

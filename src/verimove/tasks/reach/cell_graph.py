@@ -10,7 +10,8 @@ from verimove.arguments import Array
 from verimove.compiled import entry, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.bounds import address_of
-from verimove.lowlevel.structs import Int64, Ptr, Struct, UInt8, Vec, Vec3
+from verimove.lowlevel.pointers import shift, view
+from verimove.lowlevel.structs import Int64, Ptr, Struct, T, UInt8, Vec, Vec3
 from verimove.lowlevel.vectors import f32, floor, vec, with_z
 from verimove.maps import length
 from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamData
@@ -28,6 +29,7 @@ _LOW_20_BITS = 0xFFFFF
 class GraphCell(Struct):
     """A box of the grid, with the player either on the ground or not: each box may have two cells."""
 
+    key: Int64  # from `cell_key`
     point: Vec3  # the origin of the player who came here soonest
     msec: int  # how long after the start that was
     visits: int
@@ -37,8 +39,7 @@ class GraphCell(Struct):
 class GraphEdge(Struct):
     """Some macro-action has led from one cell to another."""
 
-    source: int  # a row of the cells
-    target: int
+    key: Int64  # source << 32 | target, which are rows of cells
     seconds: float  # the least estimate of the time that the move takes
     is_teleport: bool
 
@@ -47,9 +48,9 @@ class RowIndex(Struct):
     """A hash table, with linear probing, that finds the row of a cell or an edge by its key."""
 
     slots: Ptr[int]  # each holds one more than a row's number, or 0 if it is empty
-    keys: Ptr[Int64]  # of each row. There is room for half as many rows as slots
     mask: int  # one less than the number of slots
     count: int  # of rows
+    capacity: int
 
 
 class GraphData(Struct):
@@ -60,6 +61,14 @@ class GraphData(Struct):
     cell_index: RowIndex
     edge_index: RowIndex
     nominal_speed: float  # by which the search turns any distance into a time
+
+
+class _KeyedRow(Struct):
+    key: Int64
+
+
+_CELL_BYTES = GraphCell.dtype.itemsize
+_EDGE_BYTES = GraphEdge.dtype.itemsize
 
 
 @inline
@@ -90,20 +99,20 @@ def hash_key(key: int) -> int:
 
 
 @inline
-def _find_slot(index: RowIndex, key: int) -> int:
+def _find_slot(index: RowIndex, rows: Ptr[T], row_bytes: int, key: int) -> int:
     """The slot that has this key, or else the empty one where it would go."""
     slot = hash_key(key) & index.mask
-    while index.slots[slot] and index.keys[index.slots[slot] - 1] != key:
+    while index.slots[slot] and view(_KeyedRow, shift(rows, (index.slots[slot] - 1) * row_bytes)).key != key:
         slot = slot + 1 & index.mask
     return slot
 
 
 @inline
-def _find_or_add(index: RowIndex, key: int) -> int:
+def _find_or_add(index: RowIndex, rows: Ptr[T], row_bytes: int, key: int) -> int:
     """The row that has this key, or -1 if it is new and the table is full."""
-    slot = _find_slot(index, key)
-    if not index.slots[slot] and 2 * index.count < index.mask:
-        index.keys[index.count] = key
+    slot = _find_slot(index, rows, row_bytes, key)
+    if not index.slots[slot] and index.count < index.capacity:
+        view(_KeyedRow, shift(rows, index.count * row_bytes)).key = key
         index.count += 1
         index.slots[slot] = index.count
     return index.slots[slot] - 1
@@ -112,7 +121,7 @@ def _find_or_add(index: RowIndex, key: int) -> int:
 @inline
 def find_cell(graph: GraphData, ps: PlayerState) -> int:
     """The row of the cell that a player is in, or NO_CELL if nobody has been there."""
-    return graph.cell_index.slots[_find_slot(graph.cell_index, cell_key(ps))] - 1
+    return graph.cell_index.slots[_find_slot(graph.cell_index, graph.cells, _CELL_BYTES, cell_key(ps))] - 1
 
 
 @inline
@@ -124,12 +133,10 @@ def _add_edge(
     The edge's time is that between the cells' own points: at the nominal speed, or as slowly as this move
     went, if it was a fall or a swim.
     """
-    row = _find_or_add(graph.edge_index, source << 32 | target)
+    row = _find_or_add(graph.edge_index, graph.edges, _EDGE_BYTES, source << 32 | target)
     if row < 0:
         return
     edge = graph.edges[row]
-    edge.source = source
-    edge.target = target
     moved = length(after.origin - before.origin)
     speed = max(length(before.velocity), length(after.velocity))
     edge.is_teleport = moved > 2 * duration * speed + _TELEPORT_MARGIN
@@ -147,7 +154,7 @@ def _add_moves(graph: GraphData, parents: BeamData, children: BeamData, trusted:
         ps = children.states[row]
         if not trusted[row] or node.cost >= NEVER:
             continue
-        node.cell = _find_or_add(graph.cell_index, cell_key(ps))
+        node.cell = _find_or_add(graph.cell_index, graph.cells, _CELL_BYTES, cell_key(ps))
         if node.cell == NO_CELL:
             continue
         cell = graph.cells[node.cell]
@@ -172,8 +179,8 @@ class CellGraph:
         self.nominal_speed = nominal_speed
         self._cells = np.zeros(MAX_CELLS, GraphCell.dtype)
         self._edges = np.zeros(MAX_EDGES, GraphEdge.dtype)
-        self._tables = [(np.zeros(2 * n, np.int32), np.zeros(n, np.int64)) for n in (MAX_CELLS, MAX_EDGES)]
-        indices = [(address_of(slots), address_of(keys), len(slots) - 1, 0) for slots, keys in self._tables]
+        self._slots = np.zeros(2 * MAX_CELLS, np.int32), np.zeros(2 * MAX_EDGES, np.int32)
+        indices = [(address_of(slots), len(slots) - 1, 0, len(slots) // 2) for slots in self._slots]
         fields = address_of(self._cells), address_of(self._edges), *indices, nominal_speed
         self.data = np.array([fields], GraphData.dtype)
 

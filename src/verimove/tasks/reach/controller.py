@@ -13,7 +13,7 @@ import numpy as np
 from verimove import maps, movement
 from verimove.arguments import Array
 from verimove.compiled import entry, inline
-from verimove.layouts import ANGLES, ENTITY_NONE, ENTITY_WORLD, PlayerState
+from verimove.layouts import ANGLES, ENTITY_NONE, ENTITY_WORLD, Command, PlayerState
 from verimove.lowlevel.structs import Int8, Ptr, Struct
 from verimove.maps import length
 from verimove.movement import BUTTON_SPRINT, KEY
@@ -91,8 +91,10 @@ def _upmove(action: MacroAction, frame: int, grounded: bool) -> int:
 
 
 @entry("the search's controller")
-def write_commands(controller: Controller, beam: BeamData, states: Ptr[PlayerState], frame: int) -> None:
-    """Write column `frame` of the beam's commands, from each node's action and its latest in `states`."""
+def write_commands(
+    controller: Controller, beam: BeamData, states: Ptr[PlayerState], commands: Ptr[Command], frame: int
+) -> None:
+    """Write column `frame` of `commands` (nodes, action_frames), from each node's action and latest state."""
     for row in range(beam.count):
         action = beam.nodes[row].action
         ps = states[row]
@@ -102,7 +104,7 @@ def write_commands(controller: Controller, beam: BeamData, states: Ptr[PlayerSta
         medium = _GROUND if grounded and upmove <= 0 else _AIR
         yaw = _push_direction(controller, action, ps, medium) + keys.yaw_offset
         pitch_steps = round(action.pitch * _STEPS_PER_RADIAN) - controller.pitch_offset
-        command = beam.commands[row * controller.action_frames + frame]
+        command = commands[row * controller.action_frames + frame]
         command.angles[0] = pitch_steps - ps.delta_angles[0] & ANGLES - 1
         command.angles[1] = round(yaw * _STEPS_PER_RADIAN) - ps.delta_angles[1] & ANGLES - 1
         command.angles[2] = -ps.delta_angles[2] & ANGLES - 1

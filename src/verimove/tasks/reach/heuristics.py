@@ -116,13 +116,15 @@ class ShortestPaths:
         self._speed = graph.nominal_speed
         distances = np.linalg.norm(self._points[:-1] - goal, axis=1)
         last_cells = np.union1d(np.flatnonzero(distances <= GOAL_RADIUS), np.array(entry_cells, int))
+        sources = edges["key"] >> 32
+        targets = edges["key"] & 0xFFFFFFFF
         seconds = np.concatenate([edges["seconds"], distances[last_cells] / self._speed + MIN_EDGE_SECONDS])
-        heads = np.concatenate([edges["target"], np.full(len(last_cells), goal_vertex)])
-        tails = np.concatenate([edges["source"], last_cells])
+        heads = np.concatenate([targets, np.full(len(last_cells), goal_vertex)])
+        tails = np.concatenate([sources, last_cells])
         reversed_graph = csr_array((seconds, np.array([heads, tails], np.int32)), (vertices, vertices))
         self._seconds, successors = dijkstra(reversed_graph, indices=goal_vertex, return_predecessors=True)
         self._next = np.where(successors < 0, np.arange(vertices), successors)
-        teleporters = edges["source"][edges["is_teleport"] & (self._next[edges["source"]] == edges["target"])]
+        teleporters = sources[edges["is_teleport"] & (self._next[sources] == targets)]
         self._next[teleporters] = teleporters  # nobody should head for the far side of one
 
     def waypoints(self, doublings: int) -> Array:

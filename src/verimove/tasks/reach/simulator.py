@@ -116,6 +116,7 @@ class Simulator:
         states = np.ndarray(count, PLAYER_STATE, np.empty(count * self.start.itemsize, np.uint8))
         commands = np.empty((count, self.action_frames), COMMAND)
         msec = parents.msec + self.action_frames * self.msec
+        children = Beam(nodes, states, commands, msec)
         threads = thread_count(self._threads, count // _MIN_ROWS_PER_THREAD)
         blocks = threads * math.ceil(count / (_BLOCK_ROWS * threads))
         queue = iter(range(blocks))
@@ -123,11 +124,12 @@ class Simulator:
         def work() -> None:
             for block in queue:
                 rows = slice(count * block // blocks, count * (block + 1) // blocks)
-                self._play_block(parents, Beam(nodes[rows], states[rows], commands[rows], msec), heuristic)
+                part = children if blocks == 1 else Beam(nodes[rows], states[rows], commands[rows], msec)
+                self._play_block(parents, part, heuristic)
 
         together(work, [()] * threads)
         self.frames_played += commands.size
-        return Beam(nodes, states, commands, msec)
+        return children
 
     def confirm(self, parents: Beam, children: Beam, selected: Array, heuristic: Heuristic) -> Array:
         """Correct the `selected` rows if `play` is only an estimate. Return a mask of trusted children."""
@@ -144,7 +146,7 @@ class Simulator:
     def _play_block(self, parents: Beam, block: Beam, heuristic: Heuristic) -> None:
         states = parents.states.take(block.nodes["parent"])
         for frame in range(self.action_frames):
-            write_commands.call(self.controller, block.data, states, frame)
+            write_commands.call(self.controller, block.data, states, block.commands, frame)
             states = self.model.run(self.world, states, block.commands[:, frame : frame + 1], threads=1)
             check_goal.call(self.goal, block.data, states, frame, 1)
         block.states[:] = states
