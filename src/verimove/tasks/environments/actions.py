@@ -30,7 +30,7 @@ class Action(Struct):
     sprint: float
 
 
-ACTION_WIDTH = len(Action.dtype)
+ACTION_WIDTH: int = Action.dtype.itemsize // 4
 
 
 def checked_actions(given: ArrayLike, *rows: int) -> Array:

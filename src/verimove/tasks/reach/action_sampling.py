@@ -148,7 +148,7 @@ def expand(
     """
     children = np.empty(branching * len(beam.nodes), BeamNode.dtype)
     in_water = simulator.world.contents(beam.states["origin"]) & maps.MASK_WATER != 0
-    draws = rng.random((len(children), len(_Draws.dtype)), np.float32)
+    draws = rng.random((len(children), len(_Draws.__annotations__)), np.float32)
     controller = simulator.controller
     _sample_children.call(heuristic.data, controller, beam.data, in_water, draws, children, branching)
     return children
