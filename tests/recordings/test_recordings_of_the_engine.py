@@ -14,7 +14,7 @@ from verimove.recordings.recording import TRACE_QUERY_FIELDS, TRACE_RESULT_FIELD
 
 def assert_agrees(arrays, prefix, hits):
     report = vm.verify.Report()
-    report._add(
+    report.add(
         "traces", {name: arrays[prefix + name] for name in TRACE_RESULT_FIELDS}, fields(hits), hits.shape
     )
     assert report == vm.verify.Report(len(hits), 0, None)

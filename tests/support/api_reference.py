@@ -12,6 +12,7 @@ _NOTICE = "<!-- Written by `make api` from the docstrings. Edit those, not this 
 _LONGEST_VALUE = 70
 # Users are handed objects of these classes and never construct one, so their constructors are not shown.
 _NOT_CONSTRUCTED = {"Call", "Frames", "Memory", "Model", "ModuleModel", "Run", "Snapshot", "TraceResult"}
+_INTERNAL_MEMBERS = {"Report.add"}  # for our own packages, though the pinned names keep its spelling
 
 
 def names_in(module):
@@ -59,7 +60,8 @@ def documented():
                 yield f"{path}.{name}", value
             if inspect.isclass(value) and is_definition(value):
                 for member, each in members(value).items():
-                    yield f"{path}.{name}.{member}", each
+                    if f"{name}.{member}" not in _INTERNAL_MEMBERS:
+                        yield f"{path}.{name}.{member}", each
 
 
 def is_definition(value):

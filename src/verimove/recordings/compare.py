@@ -57,7 +57,7 @@ class Report(msgspec.Struct):
 
     __copy__ = copy.deepcopy
 
-    def _add(self, label: str, expected: Fields, got: Fields, shape: tuple[int, ...], first: int = 0) -> None:
+    def add(self, label: str, expected: Fields, got: Fields, shape: tuple[int, ...], first: int = 0) -> None:
         """Compare each field of `expected`, where it is not masked, with that of `got`, and count the result.
 
         `label` names the set. `shape` is the arrays' leading axes, (queries,) or (runs, frames), and `first`

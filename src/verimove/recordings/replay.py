@@ -97,11 +97,9 @@ def replay_in_chunks(
 def _check_traces(recording: TraceRecording, world: maps.World) -> Report:
     report = Report()
     hits = world.trace(*recording.queries)
-    report._add("traces", recording.results, fields(np.asarray(hits)), hits.shape)
+    report.add("traces", recording.results, fields(np.asarray(hits)), hits.shape)
     found = world.contents(recording.points)
-    report._add(
-        "points", {"point_contents": recording.point_contents}, {"point_contents": found}, found.shape
-    )
+    report.add("points", {"point_contents": recording.point_contents}, {"point_contents": found}, found.shape)
     return report
 
 
@@ -145,7 +143,7 @@ def _chunk_reports(
             for chunk, states, details in replay_in_chunks(source, runs, index, int(length), world, model):
                 got = fields(states) | fields(details) | flat_fields(states) | flat_fields(details)
                 report = Report()
-                report._add(label, runs.expected_at((index, chunk)), got, states.shape)
+                report.add(label, runs.expected_at((index, chunk)), got, states.shape)
                 yield rows, chunk.start, report
 
 

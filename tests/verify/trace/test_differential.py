@@ -88,7 +88,7 @@ def test_the_reports_of_several_maps_add_up_and_the_first_mismatch_is_kept(arena
 def assert_same_answer(world, *query):
     expected, report = PlainMap(world.data).trace(*np.float32(query)[:, None], 1), vm.verify.Report()
     for nearby in (False, True):
-        report._add(
+        report.add(
             "query", expected, fields(world.trace(*np.float32(query)[:, None], 1, nearby=nearby)), (1,)
         )
     assert expected["fraction"] < 1

@@ -70,7 +70,7 @@ def check_game(recording: GameRecording, setup: GameSetup, progress: Progress) -
         for label, expected, got, first_row in _comparisons(recording, chunk):
             part = Report()
             shape = next(iter(expected.values())).shape[:2]
-            part._add(label, expected, got, shape, first_row)
+            part.add(label, expected, got, shape, first_row)
             report.checked += part.checked
             report.sets[label] += part.checked
             report.mismatches += part.mismatches

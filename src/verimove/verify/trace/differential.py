@@ -42,11 +42,11 @@ def _add_batch(report: Report, world: World, plain: PlainMap, rng: np.random.Gen
     contents = {"contents": plain.contents(points)}
     for way, nearby in (("walked", False), ("nearby", True)):
         got = fields(np.asarray(world.trace(**traces, nearby=nearby)))
-        report._add(f"{way} traces on {world.source}", hits, got, (len(batch),), batch.start)
+        report.add(f"{way} traces on {world.source}", hits, got, (len(batch),), batch.start)
         got = {"contents": world.contents(points, nearby=nearby)}
-        report._add(f"{way} points on {world.source}", contents, got, (len(points),), first_point)
+        report.add(f"{way} points on {world.source}", contents, got, (len(points),), first_point)
     count = len(batch) // _TRACES_PER_CAPSULE
     capsules = {name: column[:count] for name, column in traces.items()}
     hits = plain.trace(**capsules, capsule=True)
     got = fields(np.asarray(world.trace(**capsules, capsule=True)))
-    report._add(f"capsules on {world.source}", hits, got, (count,), batch.start)
+    report.add(f"capsules on {world.source}", hits, got, (count,), batch.start)
