@@ -1,6 +1,5 @@
 """`verimove verify trace`."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -11,8 +10,8 @@ from verimove.cli.options import Count, Index, Json, MapName, MapPath, open_worl
 from verimove.cli.output import progress_bar, say, say_json
 from verimove.cli.rules import Rules
 from verimove.errors import BadInput
-from verimove.maps import DEFAULT_COLLISION, World, all_maps
-from verimove.verify.trace import compare_maps
+from verimove.maps import DEFAULT_COLLISION, all_maps
+from verimove.verify.trace import MapLoader, compare_maps
 
 
 def trace(
@@ -38,7 +37,7 @@ def trace(
     rules = Rules(set=set)
     if rules.names() - {"arithmetic", "collision"}:
         raise BadInput("traces have no movement, so --set takes only arithmetic and collision")
-    loaders: list[Callable[[], World]] = [lambda: rules.world(open_world(map, name))]
+    loaders: list[MapLoader] = [lambda: rules.world(open_world(map, name))]
     if map and not name:
         loaders = [partial(found.load, rules.collision() or DEFAULT_COLLISION) for found in all_maps(map)]
     traces = queries * len(loaders)

@@ -27,9 +27,6 @@ class UnsuppliedRead(BadInput):
         super().__init__(f"nobody supplied the byte at {address}")
         self.address = address
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return UnsuppliedRead, (self.address,), vars(self)
-
 
 def to_word(value: Number) -> int:
     """The signed word of `value`: an integer of 32 bits, or a float rounded to binary32; else `BadInput`."""
@@ -68,7 +65,7 @@ def lazy_zeros(size: int) -> Array:
 
 
 class Memory:
-    """The memory of a probe of `module`. A byte can be read only once it has been supplied.
+    """The memory of a probe. A byte can be read only once it has been supplied.
 
     The module's `own` bytes, which are its data and literals, count as supplied. If the probe is `lenient`,
     all bytes do. Reading any other raises `BadInput`. Words are signed, and addresses are masked to `size`,
@@ -81,8 +78,7 @@ class Memory:
         self.own = len(module.data) + len(module.literals)
         self.array = lazy_zeros(self.size + SPARE_BYTES)
         self.states = lazy_zeros(self.size + SPARE_BYTES)
-        self.array[: len(module.data)] = np.frombuffer(module.data, np.uint8)
-        self.array[len(module.data) : self.own] = np.frombuffer(module.literals, np.uint8)
+        self.array[: self.own] = np.frombuffer(module.data + module.literals, np.uint8)
         self._on_write: Callable[[int, int], None] | None = None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,26 +6,28 @@ of its best node, and all of them would run into the same dead end.
 
 import functools
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from verimove.arguments import Array
+from verimove.arguments import Array, Progress
 from verimove.compiled import entry, inline
 from verimove.layouts import ENTITY_NONE, PlayerState
 from verimove.lowlevel.structs import Int64, Ptr, Struct
 from verimove.lowlevel.vectors import f32, vec
 from verimove.movement.quake3 import PMF_DUCKED
 from verimove.tasks.reach.action_sampling import expand
-from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamNode, SearchTrajectory, SearchTree
+from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamData, SearchTrajectory, SearchTree
 from verimove.tasks.reach.cell_graph import cell_key, grid_key, hash_key
 from verimove.tasks.reach.heuristics import Heuristic
 from verimove.tasks.reach.novelty_archive import NoveltyArchive
 from verimove.tasks.reach.simulator import Simulator
 
 _ARCHIVE_INTERVAL = 3  # steps between updates of the novelty archive
+_PROGRESS_STEPS = 1000
 _ARRIVAL_BONUS = 1000  # seconds, which put the nodes that reached the goal before all others
 # Each node falls in three buckets of one hash table of counts. `DiversityWeights` describes them.
 _BUCKETS = 3
@@ -60,11 +62,32 @@ class BeamSettings(NamedTuple):
 
 
 @dataclass
+class Budget:
+    """The most `seconds` and `frames` that all beam searches together may take."""
+
+    seconds: float
+    frames: float
+    progress: Progress
+    is_spent: bool = False
+    _start_time: float | None = None
+
+    def update(self, frames_played: int) -> None:
+        """Report progress, and set `is_spent`.
+
+        The clock starts at the first call, since the step before it may have had to wait for the compiler.
+        """
+        self._start_time = self._start_time or time.monotonic()
+        share = max((time.monotonic() - self._start_time) / self.seconds, frames_played / self.frames)
+        self.progress(min(int(_PROGRESS_STEPS * share), _PROGRESS_STEPS), _PROGRESS_STEPS)
+        self.is_spent = share >= 1
+
+
+@dataclass
 class BeamResult:
     """The best node of a beam search: the first to reach the goal, or else the one that came nearest."""
 
     read_trajectory: Callable[[], SearchTrajectory]
-    frames: float = math.inf  # from the start to the goal, with a fraction
+    arrival: float = math.inf  # frames from the start to the goal, with a fraction
     distance: float = math.inf  # the least to the goal
     entry_cell: int = NO_CELL  # where the macro-action that reached the goal began
 
@@ -75,7 +98,7 @@ class BeamResult:
 
 
 def beam_search(
-    simulator: Simulator, settings: BeamSettings, rng: np.random.Generator, should_stop: Callable[[], bool]
+    simulator: Simulator, settings: BeamSettings, budget: Budget, rng: np.random.Generator
 ) -> BeamResult:
     """Search until a node reaches the goal, or there is a reason to give up. It adds to the cell graph."""
     heuristic = settings.heuristic
@@ -99,7 +122,7 @@ def beam_search(
         trusted = simulator.confirm(beam, children, selected, heuristic)
         simulator.graph.add_moves(beam, children, trusted)
         _update_result(result, tree, beam, children, trusted, depth)
-        if result.frames < math.inf:
+        if result.arrival < math.inf:
             break
 
         # Give up, or go on with the selected children.
@@ -107,7 +130,8 @@ def beam_search(
         if not counts[buckets[selected, _CELL_BUCKET]].all():
             last_new_cell = depth
         is_stuck = depth - last_new_cell > settings.patience and not has_elite
-        if should_stop() or not alive.any() or is_stuck:
+        budget.update(simulator.frames_played)
+        if budget.is_spent or not alive.any() or is_stuck:
             break
         np.add.at(counts, buckets[selected, :_CLUSTER_BUCKET].ravel(), np.int32(1))
         beam = children.survivors(selected, alive)
@@ -124,8 +148,7 @@ def _select(children: Beam, settings: BeamSettings, counts: Array, has_elite: bo
     buckets = np.empty((count, _BUCKETS), np.int32)
     scores = np.empty(count, np.float32)
     by_cost = nodes["cost"].argsort()
-    table = counts, len(counts)
-    _score.call(settings.diversity, nodes, children.states, by_cost, count, *table, buckets, scores)
+    _score.call(settings.diversity, children.data, by_cost, counts, len(counts), buckets, scores)
     scores = np.where(nodes["arrival"] < NEVER, nodes["arrival"] - _ARRIVAL_BONUS, scores)
     if has_elite:
         scores[0] = -np.inf
@@ -145,7 +168,7 @@ def _update_result(
         result.read_trajectory = tree.lazy_trajectory(children, row)
         result.distance = float(distances[row])
     if arrived:
-        result.frames = depth * children.commands.shape[1] + float(arrivals[row])
+        result.arrival = depth * children.commands.shape[1] + float(arrivals[row])
         result.entry_cell = int(parents.nodes["cell"][children.nodes["parent"][row]])
 
 
@@ -171,10 +194,8 @@ def _log_rank(counts: Ptr[int], bucket: int) -> float:
 @entry("the search's selection")
 def _score(
     weights: DiversityWeights,
-    nodes: Ptr[BeamNode],
-    states: Ptr[PlayerState],
+    beam: BeamData,
     by_cost: Ptr[Int64],
-    node_count: int,
     counts: Ptr[int],
     table_size: int,
     buckets: Ptr[int],
@@ -188,17 +209,18 @@ def _score(
     mask = table_size - 1
     size = weights.bucket_size
     cluster_size = _CLUSTER_SCALE * size
-    for row in range(node_count):
-        ps = states[row]
+    for row in range(beam.count):
+        ps = beam.states[row]
         own = buckets + _BUCKETS * row
         own[_CELL_BUCKET] = hash_key(cell_key(ps)) & mask
         own[_MOTION_BUCKET] = hash_key(_motion_key(ps, size, _MOTION_VELOCITY_SCALE * size)) & mask
         own[_CLUSTER_BUCKET] = hash_key(~_motion_key(ps, cluster_size, cluster_size)) & mask
-    for rank in range(node_count):
+    for rank in range(beam.count):
         row = by_cost[rank]
         own = buckets + _BUCKETS * row
         penalty = weights.cell * _log_rank(counts, own[_CELL_BUCKET])
         penalty += weights.motion * _log_rank(counts, own[_MOTION_BUCKET])
-        scores[row] = nodes[row].cost + penalty + weights.cluster * _log_rank(counts, own[_CLUSTER_BUCKET])
-    for index in range(_BUCKETS * node_count):
+        cluster_penalty = weights.cluster * _log_rank(counts, own[_CLUSTER_BUCKET])
+        scores[row] = beam.nodes[row].cost + penalty + cluster_penalty
+    for index in range(_BUCKETS * beam.count):
         counts[buckets[index]] -= 1

@@ -14,7 +14,7 @@ from verimove.lowlevel.pointers import shift, view
 from verimove.lowlevel.structs import Int64, Ptr, Struct, T, UInt8, Vec, Vec3
 from verimove.lowlevel.vectors import f32, floor, vec, with_z
 from verimove.maps import length
-from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamNode
+from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamData
 
 CELL_SIZE = 32, 32, 16  # in map units
 MAX_CELLS = 1 << 21
@@ -147,34 +147,25 @@ def _add_edge(
 
 
 @entry("the search's cell graph")
-def _add_moves(
-    graph: GraphData,
-    parents: Ptr[BeamNode],
-    parent_states: Ptr[PlayerState],
-    nodes: Ptr[BeamNode],
-    states: Ptr[PlayerState],
-    trusted: Ptr[UInt8],
-    count: int,
-    msec: int,
-    duration: float,
-) -> None:
-    for row in range(count):
-        node = nodes[row]
-        ps = states[row]
+def _add_moves(graph: GraphData, parents: BeamData, children: BeamData, trusted: Ptr[UInt8]) -> None:
+    duration = f32((children.msec - parents.msec) / 1000)
+    for row in range(children.count):
+        node = children.nodes[row]
+        ps = children.states[row]
         if not trusted[row] or node.cost >= NEVER:
             continue
         node.cell = _find_or_add(graph.cell_index, graph.cells, _CELL_BYTES, cell_key(ps))
         if node.cell == NO_CELL:
             continue
         cell = graph.cells[node.cell]
-        if not cell.visits or msec < cell.msec:
+        if not cell.visits or children.msec < cell.msec:
             cell.point = ps.origin
-            cell.msec = msec
+            cell.msec = children.msec
             cell.on_ground = ps.groundEntityNum != ENTITY_NONE
         cell.visits = min(cell.visits + 1, _MAX_VISITS)
-        source = parents[node.parent].cell
+        source = parents.nodes[node.parent].cell
         if source not in (NO_CELL, node.cell):
-            _add_edge(graph, source, node.cell, parent_states[node.parent], ps, duration)
+            _add_edge(graph, source, node.cell, parents.states[node.parent], ps, duration)
 
 
 class CellGraph:
@@ -205,6 +196,4 @@ class CellGraph:
 
     def add_moves(self, parents: Beam, children: Beam, trusted: Array) -> None:
         """Count the visit of each trusted, living child, set its `cell`, and add the edge from its parent."""
-        duration = (children.msec - parents.msec) / 1000
-        moves = parents.nodes, parents.states, children.nodes, children.states
-        _add_moves.call(self.data, *moves, trusted, len(trusted), children.msec, duration)
+        _add_moves.call(self.data, parents.data, children.data, trusted)

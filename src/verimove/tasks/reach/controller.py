@@ -18,7 +18,7 @@ from verimove.lowlevel.structs import Int8, Ptr, Struct
 from verimove.maps import length
 from verimove.movement import BUTTON_SPRINT, KEY
 from verimove.movement.quake3 import JUMP_KEY
-from verimove.tasks.reach.beam import CROUCH, RUN, TAP_JUMP, BeamNode, MacroAction
+from verimove.tasks.reach.beam import CROUCH, RUN, TAP_JUMP, BeamData, MacroAction
 from verimove.tasks.reach.cell_graph import horizontal
 
 _AIR, _GROUND = range(2)
@@ -92,16 +92,11 @@ def _upmove(action: MacroAction, frame: int, grounded: bool) -> int:
 
 @entry("the search's controller")
 def write_commands(
-    controller: Controller,
-    nodes: Ptr[BeamNode],
-    states: Ptr[PlayerState],
-    commands: Ptr[Command],
-    count: int,
-    frame: int,
+    controller: Controller, beam: BeamData, states: Ptr[PlayerState], commands: Ptr[Command], frame: int
 ) -> None:
-    """Write column `frame` of `commands` (count, action_frames), from each node's action and latest state."""
-    for row in range(count):
-        action = nodes[row].action
+    """Write column `frame` of `commands` (nodes, action_frames), from each node's action and latest state."""
+    for row in range(beam.count):
+        action = beam.nodes[row].action
         ps = states[row]
         keys = controller.key_sets[action.keys]
         grounded = ps.groundEntityNum != ENTITY_NONE

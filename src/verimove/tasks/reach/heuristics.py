@@ -27,7 +27,7 @@ from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z
 from verimove.maps import length
 from verimove.movement.quake3 import PM_NORMAL
 from verimove.tasks.places import GOAL_RADIUS
-from verimove.tasks.reach.beam import NEVER, NO_CELL, BeamNode, MacroAction
+from verimove.tasks.reach.beam import NEVER, NO_CELL, BeamData, BeamNode, MacroAction
 from verimove.tasks.reach.cell_graph import MIN_EDGE_SECONDS, CellGraph, GraphData, find_cell, horizontal
 from verimove.tasks.reach.controller import Controller
 
@@ -238,19 +238,11 @@ def _exploring_cost(
 
 
 @entry("the search's heuristics")
-def evaluate(
-    heuristic: HeuristicData,
-    graph: GraphData,
-    controller: Controller,
-    nodes: Ptr[BeamNode],
-    states: Ptr[PlayerState],
-    count: int,
-    msec: int,
-) -> None:
-    """Set the `cost`, `aim` and `anchor` of nodes whose states are those at `msec` after the start."""
-    for row in range(count):
-        node = nodes[row]
-        ps = states[row]
+def evaluate(heuristic: HeuristicData, graph: GraphData, controller: Controller, beam: BeamData) -> None:
+    """Set the `cost`, `aim` and `anchor` of a beam's nodes, from their states."""
+    for row in range(beam.count):
+        node = beam.nodes[row]
+        ps = beam.states[row]
         in_play = ps.pm_type == PM_NORMAL and ps.origin.z > heuristic.min_height
         if not (in_play and length(ps.origin + ps.velocity) < _ABSURD):
             cost = NEVER
@@ -258,5 +250,5 @@ def evaluate(
             _advance_anchor(heuristic, node, ps, _MATCH_WINDOW * controller.action_frames)
             cost = _tracking_cost(heuristic, graph, node, ps, controller.msec)
         else:
-            cost = _exploring_cost(heuristic, graph, node, ps, msec)
+            cost = _exploring_cost(heuristic, graph, node, ps, beam.msec)
         node.cost = f32(cost)
