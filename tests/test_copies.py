@@ -125,7 +125,8 @@ def of_scenes(folder):
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("copies")
-    made = [*of_modules(), *of_games(folder), *of_movement(), *of_tasks(), *of_scenes(folder)]
+    script = vm.verify.ConsoleScript("exec more.cfg", {"more.cfg": "wait"}, 1, ["a reason"])
+    made = [script, *of_modules(), *of_games(folder), *of_movement(), *of_tasks(), *of_scenes(folder)]
     return {type(each): each for each in [*made, *of_demos()]}
 
 

@@ -5,6 +5,7 @@
 no text of a recording, and no file's name, is ever put into one.
 """
 
+import copy
 import hashlib
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -82,6 +83,8 @@ class ConsoleScript:
     parts: dict[str, str]
     frames: int
     inexact: list[str]
+
+    __copy__ = copy.deepcopy
 
     def save(self, path: StrPath) -> list[Path]:
         """Write the script to `path`, and any parts beside it. Returns the files, with `path` first."""
