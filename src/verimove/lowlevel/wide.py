@@ -46,6 +46,14 @@ def narrow(v: Vec) -> Vec:
     raise TypeError("only a kernel can call this")
 
 
+def add_product(total: Vec, u: Vec, v: Vec | float) -> Vec:
+    """`total + u * v` in double, for a wide `total`, and a `u` and `v` in binary32.
+
+    Their product is exact in double, so the bits are the same whether or not the machine fuses the two steps.
+    """
+    raise TypeError("only a kernel can call this")
+
+
 def _widened(b: Builder, value: Value) -> Value:
     """A vector or a lone number as four doubles. A mask is left as it is."""
     if value.type == F32:
@@ -78,6 +86,10 @@ def _comparison(symbol: str, b: Builder, u: Value, v: Value) -> Value:
     return b.fcmp_ordered(symbol, u, v)
 
 
+def _multiply_add(b: Builder, total: Value, u: Value, v: Value) -> Value:
+    return call(b, "llvm.fmuladd.v4f64", _F64X4, u, v, total)
+
+
 _PAIRS = ((_WIDE, types.Any), (VEC, _WIDE))
 declare_call(widen, lambda v: _WIDE(VEC) if v == VEC else None)
 lower_builtin(widen, VEC)(lambda context, b, signature, values: _widened(b, values[0]))
@@ -90,6 +102,7 @@ for _name, _symbol in {"le": "<=", "gt": ">", "ge": ">="}.items():
     _define(getattr(operator, _name), partial(_comparison, _symbol), MASK, *_PAIRS)
 _define(vectors.where, partial(_instruction, "select"), _WIDE, (MASK, _WIDE, types.Any))
 _define(vectors.maximum, lambda b, u, v: call(b, "llvm.maxnum.v4f64", _F64X4, u, v), _WIDE, *_PAIRS)
+_define(add_product, _multiply_add, _WIDE, (_WIDE, VEC, VEC), (_WIDE, VEC, types.float32))
 define(vectors.sqrt, lambda b, value: call(b, "llvm.sqrt.f64", F64, value), (Double,), Double)
 _define(vectors.dot, vectors.dot, types.float64, *_PAIRS)
 _define(vectors.cross, vectors.cross, _WIDE, *_PAIRS)

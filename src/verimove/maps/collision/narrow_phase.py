@@ -23,7 +23,7 @@ from verimove.lowlevel.vectors import (
     with_lane,
     zero,
 )
-from verimove.lowlevel.wide import narrow, widen
+from verimove.lowlevel.wide import add_product, narrow, widen
 from verimove.maps.collision.clip_map import AXIAL_GROUPS, FACET, SURFACE_CLIP_EPSILON, ClipShape, Hit, Plane4
 from verimove.maps.collision.trace_work import TraceWork
 from verimove.maps.engines import QUAKE3E, precise
@@ -55,7 +55,7 @@ def dot_normals(group: Plane4, point: Vec) -> Vec:
 @inline
 def _dot_normals_in_double(group: Plane4, point: Vec) -> Vec:
     """Quake3e's `DotProductDP`."""
-    return widen(group.x) * point.x + widen(group.y) * point.y + widen(group.z) * point.z
+    return add_product(add_product(widen(group.x) * point.x, group.y, point.y), group.z, point.z)
 
 
 @inline
@@ -77,7 +77,7 @@ def _corner_offsets(group: Plane4, below: Vec, above: Vec) -> Vec:
 @inline
 def _corner_offsets_in_double(group: Plane4, below: Vec, above: Vec) -> Vec:
     x, y, z = _nearest_corners(group, below, above)
-    return widen(x) * group.x + widen(y) * group.y + widen(z) * group.z
+    return add_product(add_product(widen(x) * group.x, y, group.y), z, group.z)
 
 
 @inline
