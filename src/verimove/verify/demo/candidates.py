@@ -16,7 +16,13 @@ from verimove.lowlevel.vectors import all_lanes, dot, f32, sqrt
 from verimove.movement import codes
 
 MAX_COMMANDS = 24  # in one gap: 50 ms at 333 frames a second is 17
-MOVEMENT_FLAGS = codes.PMF_DUCKED | codes.PMF_JUMP_HELD | codes.PMF_ALL_TIMES | codes.PMF_GRAPPLE_PULL
+MOVEMENT_FLAGS = (
+    codes.PMF_DUCKED
+    | codes.PMF_JUMP_HELD
+    | codes.PMF_RESPAWNED
+    | codes.PMF_ALL_TIMES
+    | codes.PMF_GRAPPLE_PULL
+)
 PITCH, YAW = range(2)
 WALKING_KEY = 64  # a key's value while the player walks
 _ANIMATION_FLAGS = codes.PMF_BACKWARDS_JUMP | codes.PMF_BACKWARDS_RUN

@@ -13,6 +13,7 @@ from verimove.arithmetic import DEGREES_PER_STEP
 from verimove.errors import BadInput
 from verimove.game import (
     CALL,
+    GAME_CLIENT_BEGIN,
     GAME_CLIENT_THINK,
     GAME_RUN_FRAME,
     Ended,
@@ -182,6 +183,11 @@ class GameReplay:
         reached = self._play(start, start + 1)
         self._keep(start, reached)
         if self._is_living[start + 1] and not _in_step(reached, target).all():
+            spawns = self._states["persistant"][start : start + 2, codes.PERS_SPAWN_COUNT]
+            if (
+                not is_living(reached).all() or spawns[0] != spawns[1]
+            ):  # more than the state says who is alive
+                self.game.call_all(calls_with(GAME_CLIENT_BEGIN, [0]))
             self.game.set_state(0, target, shift=False)
             self.resets.append(start + 1)
 
@@ -262,6 +268,8 @@ class GameReplay:
             self._improve(gap, trials, count if number == 0 else int(min(count, self._allowance)))
             if number == 0 and trials.fires and gap["miss"] != 0:
                 gap = self._aimed(gap, trials)
+            if gap["miss"] != 0:
+                gap = self._turned_for_teleport(gap, trials)
             if gap["miss"] == 0 or (number and not gap["miss"] < _HOPELESS_MISS):
                 break
         is_better = known["miss"] != 0 or trials.is_exact(commands_of(gap))
@@ -274,6 +282,24 @@ class GameReplay:
             for commands in self._search.trials(gap, self._states, count):
                 self._search.tell(*trials.play(commands))
                 self._allowance -= 1
+
+    def _turned_for_teleport(self, gap: Array, trials: "_GapTrials") -> Array:
+        """The better of the gap and of a search from the view that the player had at a teleport.
+
+        A teleport sets `delta_angles` to the new view less the command's, which gives that command's away.
+        """
+        reached, _ = trials.play(commands_of(gap))
+        old, new = self._states[gap["start"][0] + np.arange(2)]
+        teleported = np.flatnonzero((reached["eFlags"] ^ old["eFlags"]) & codes.EF_TELEPORT_BIT)
+        if not len(teleported) or teleported[0] == len(reached) - 1:
+            return gap
+        turned = gap.copy()
+        turned["miss"] = np.inf
+        turned["best"]["commands"]["angles"][0, teleported[0]] += (
+            reached[-1]["delta_angles"] - new["delta_angles"]
+        )
+        self._improve(turned, trials, _TRIALS_PER_AIM)
+        return turned if turned["miss"] < gap["miss"] else gap
 
     def _aimed(self, gap: Array, trials: "_GapTrials") -> Array:
         """The best of the gap and of searches that begin by aiming its shot at a missile of the demo's."""

@@ -99,6 +99,7 @@ def _last_commands(states: Array, shows_keys: bool, pitch_offset: int) -> Array:
         commands["rightmove"] = _RIGHT_OF_DIRECTION[directions]
         held = [flags & codes.PMF_JUMP_HELD != 0, flags & codes.PMF_DUCKED != 0]
         commands["upmove"] = np.select(held, [KEY, -KEY])
+        is_firing |= flags & codes.PMF_RESPAWNED != 0  # which lasts until the trigger is let go
     commands["buttons"][is_firing] |= codes.BUTTON_ATTACK
     commands["buttons"][states["eFlags"] & codes.EF_TALK != 0] |= codes.BUTTON_TALK
     return commands

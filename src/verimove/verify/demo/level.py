@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import itertools
+import re
 import warnings
 from collections.abc import Sequence
 
@@ -35,6 +36,8 @@ from verimove.verify.demo.surroundings import Cause, Surroundings
 
 _PLAIN_MODS = "", "baseq3", "baseoa"  # whose movement the built-in model is
 _VQ3_MODS = "defrag", "osp"  # whose "vq3" is that movement, but for a few rare frames
+# A 32-bit server keeps some results in the x87's extended precision, so it is like neither engine throughout.
+_X87_PLATFORM = re.compile(r"-(i\d86|x86)\b")
 _PMOVE_MSEC_RANGE = 8, 33  # ClientThink_real
 _RESTART_FLAG = 4  # of a snapshot
 _LEAST_HOSTED_SNAPSHOTS = 3
@@ -127,7 +130,8 @@ class Level:
         recovery.find_causes()
         if None in recovery.causes.values():
             self._require_fitting_map()
-            recovery.choose_arithmetic(self._other_arithmetics())
+            for world in self._other_worlds():
+                recovery.choose_collision(world)
         bent = self.knows_movement and (
             movement_faults.bent_rule(recovery) or movement_faults.wrong_clock(recovery)
         )
@@ -136,6 +140,9 @@ class Level:
         else:
             recovery.search_on(effort if self.knows_movement else effort / 10, progress)
             recovery.match_clues()
+            if _X87_PLATFORM.search(self.server.engine) and recovery.gaps["miss"].any():
+                for world in self._other_worlds():
+                    recovery.borrow(world)
         self.is_explained = recovery.gaps["miss"] == 0
         if self._options.module and len(recovery.gaps):
             self._replay_in_games(0 if bent else effort, progress)
@@ -153,13 +160,11 @@ class Level:
                     "a wall or stand on nothing"
                 )
 
-    def _other_arithmetics(self) -> list[tuple[World, ModelSearch]]:
-        """A fork may not say whose collision it has, and a 32-bit server is closer to Quake3e's."""
+    def _other_worlds(self) -> list[World]:
+        """The map with each other collision. A fork of an engine may not say whose it has."""
         world = self.recovery.world
-        if self._options.fixed_collision:
-            return []
-        others = [world.with_collision(name) for name in COLLISIONS if name != world.collision]
-        return [(other, self.recovery.search) for other in others]
+        names = () if self._options.fixed_collision else COLLISIONS
+        return [world.with_collision(name) for name in names if name != world.collision]
 
     # The whole game
 
@@ -174,6 +179,7 @@ class Level:
             self.replays.append(replay)
             by_game |= replay.is_exact
             is_hosted |= (starts >= snapshots.start) & (starts < snapshots[-1])
+        is_hosted[self.recovery.borrowed] = False
         overrules = self._is_alone and by_game[by_model].sum() >= _GAME_IN_STEP * by_model.sum()
         self.is_explained = by_game | (by_model & ~(is_hosted & overrules))
 

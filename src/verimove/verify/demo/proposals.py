@@ -408,9 +408,13 @@ def _guess_keys(search: Search) -> None:
         _switch_key(search, axis, _held(old, pace), _held(new, pace))
     old = _held(gap.before.upmove, KEY)
     new = gap.after.upmove
-    if not new and not gap.keys_known and search.target.groundEntityNum == ENTITY_NONE:
+    cannot_jump = search.target.groundEntityNum == ENTITY_NONE or search.target.pm_flags & codes.PMF_RESPAWNED
+    if not new and not gap.keys_known and cannot_jump:
         new = KEY if chance(search, 70 if old > 0 else 25) else 0  # no state shows a jump that waits
     _switch_key(search, _UP, old, new)
+    if gap.before.buttons & codes.BUTTON_ATTACK != gap.after.buttons & codes.BUTTON_ATTACK:
+        for index in range(below(search, search.trial.count)):
+            search.trial.commands[index].buttons ^= codes.BUTTON_ATTACK
     if walks != (pace == WALKING_KEY):
         for index in range(search.trial.count):
             search.trial.commands[index].buttons ^= codes.BUTTON_WALKING

@@ -16,7 +16,7 @@ USUAL_FRAME_MSEC = 8  # 125 frames a second
 _OTHER_FRAME_MSECS = 4, 3, 5, 6, 7, 9, 10, 11, 12, 13, 16, 17, 20, 25, 33
 _SAMPLE = 64  # gaps on which a choice is tried
 _SAMPLE_TRIALS = 150
-_ARITHMETIC_SAMPLE = 2048
+_COLLISION_SAMPLE = 4096
 _GOOD_SHARE = 0.6  # of a sample; a frame length that explains so much is kept
 # The trials that each round gives to a gap that is still unexplained.
 _FIRST_ROUNDS = 8, 300
@@ -61,6 +61,7 @@ class Recovery:
         self.surroundings = surroundings
         self.causes: dict[int, Cause | None] = {}
         self.solids: dict[int, tuple[Solid, ...]] = {}
+        self.borrowed = np.zeros(0, int)
         self._searchable = np.flatnonzero(can_be_searched(gaps, states))
 
     def frames(self) -> Array:
@@ -106,28 +107,22 @@ class Recovery:
                 if most >= _GOOD_SHARE * len(sample):
                     break
 
-    def choose_arithmetic(self, others: Sequence[tuple[World, ModelSearch]]) -> None:
-        """Take another world and model in place of the first, if they explain clearly more gaps.
+    def choose_collision(self, world: World) -> None:
+        """Take the same map with another collision, if that explains clearly more gaps.
 
-        They are tried on the gaps that are unexplained, and only if they win there, on a sample of the rest.
+        It is tried on the gaps that are unexplained, and only if it wins there, on a sample of all.
         """
-        for world, search in others:
-            failed = evenly(self._unexplained(), _ARITHMETIC_SAMPLE)
-            rival = Recovery(self.gaps, self.states, world, search, self.surroundings)
-            trials = _FIRST_ROUNDS[-1]
-            if np.sum(rival.tried(failed, trials)["miss"] == 0) <= np.sum(
-                self.tried(failed, trials)["miss"] == 0
-            ):
-                continue
-            sample = evenly(self._searchable, _ARITHMETIC_SAMPLE * 4)
-            ours, theirs = (each.tried(sample, trials)["miss"] == 0 for each in (self, rival))
-            if np.sum(theirs & ~ours) > 2 * np.sum(ours & ~theirs):
-                self.world = world
-                self.search = search
-                self.gaps["miss"] = np.inf
-                self.gaps["trials"] = 0
-                self.gaps["best"]["count"] = 0
-                self.search_briefly()
+        rival = Recovery(self.gaps, self.states, world, self.search, self.surroundings)
+        for indexes in (self._unexplained(), self._searchable):
+            sample = evenly(indexes, _COLLISION_SAMPLE)
+            ours, theirs = (each.tried(sample, _FIRST_ROUNDS[-1])["miss"] == 0 for each in (self, rival))
+            if np.sum(theirs & ~ours) <= 2 * np.sum(ours & ~theirs):
+                return
+        self.world = world
+        self.gaps["miss"] = np.inf
+        self.gaps["best"]["count"] = 0
+        self.search_briefly()
+        self.find_causes()
 
     def search_briefly(self) -> None:
         """The first rounds, which explain most gaps, and settle what the movement leaves open."""
@@ -137,7 +132,9 @@ class Recovery:
             self.improve(self._searchable[is_open], trials)
 
     def find_causes(self) -> None:
-        """Look at the surroundings of each unexplained gap."""
+        """Look at the surroundings of each unexplained gap, and search again among any movers there."""
+        self.causes = {}
+        self.solids = {}
         for index in np.flatnonzero(self.gaps["miss"] != 0).tolist():
             start = int(self.gaps["start"][index])
             cause = self.surroundings.cause(start)
@@ -178,6 +175,16 @@ class Recovery:
                     if trials > _PLAUSIBLE_TRIALS:
                         dropped.add(kind)
                     break
+
+    def borrow(self, world: World) -> None:
+        """Let another engine's collision explain gaps that are nearly explained, and list them as `borrowed`."""
+        near = np.array([each for each in self._unexplained() if self.gaps["miss"][each] < _FAR_MISS], int)
+        rival = Recovery(self.gaps.copy(), self.states, world, self.search, self.surroundings)
+        rival.solids = self.solids
+        rival.gaps["miss"][near] = np.inf
+        rival.improve(near, min(_PLAUSIBLE_TRIALS, _BUDGET // max(len(near), 1) + 1))
+        self.borrowed = near[rival.gaps["miss"][near] == 0]
+        self.gaps[self.borrowed] = rival.gaps[self.borrowed]
 
     def match_clues(self) -> None:
         """Search on where a gap is exact with other keys than the states show, if those gaps are few."""
