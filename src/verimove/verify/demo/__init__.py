@@ -1,8 +1,9 @@
 """Checking a demo: recovering the commands between its snapshots, and replaying them.
 
 `check.py` cuts the demo into levels, and `level.py` checks each. `recovery.py` decides which gaps to search,
-and the kernels of `search.py`, `proposals.py` and `crossover.py` search them. `game_replay.py` replays the
-result in a whole game. `movement_faults.py` and `server_faults.py` weigh what is left unexplained.
+and the kernels of `search.py`, `proposals.py` and `crossover.py` search them. `hosting.py` and the files
+named `game_*` replay the result in a whole game. `movement_faults.py` and `server_faults.py` weigh the
+evidence. `docs/check-demo.md` explains how it works.
 """
 
 from typing import TYPE_CHECKING

@@ -82,10 +82,10 @@ def check_demo(
     if out is not None:
         save_inputs(out, _with_gaps(demo, found))
     if out_game is not None:
-        replays = _with_gaps(demo, found).replays
-        if not replays:
+        games = _with_gaps(demo, found).games
+        if not games or not games.replays:
             raise BadInput(f"{demo.source}: it is too short to replay in a game")
-        save_game(out_game, max(replays, key=lambda each: len(each.snapshots)).game)
+        save_game(out_game, max(games.replays, key=lambda each: len(each.snapshots)).game)
     return report
 
 
@@ -191,9 +191,10 @@ def _report(demo: Demo, levels: list[Level], options: Options) -> DemoReport:
         report.mod = main.server.mod
         report.arithmetic = _arithmetic(main)
     if options.module:
-        report.resets = sum(len(replay.resets) for level in levels for replay in level.replays)
+        hosted = [level.games for level in levels if level.games]
+        report.resets = sum(len(replay.resets) for games in hosted for replay in games.replays)
         report.differing_fields = dict(
-            sum((level.differing_fields() for level in levels), collections.Counter())
+            sum((games.differing_fields() for games in hosted), collections.Counter())
         )
     faults = [fault for level in levels for fault in level.faults]
     unfair = _add_runs(report, demo, levels, faults)
@@ -250,7 +251,7 @@ def _add_runs(report: DemoReport, demo: Demo, levels: list[Level], faults: list[
             )
     if runs:
         fastest, level = min(runs, key=lambda each: each[0].msec)
-        replayed = level.replayed(fastest)
+        replayed = level.games and level.games.replayed(fastest)
         report.finish_msec = fastest.msec
         report.splits = fastest.splits
         report.replayed_msec = replayed.msec if replayed else None

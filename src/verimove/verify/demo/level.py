@@ -1,11 +1,8 @@
 """The check of one part of a demo, in which the map and the rules of movement stay the same."""
 
-import collections
 import dataclasses
 import functools
-import itertools
 import re
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,21 +12,19 @@ from verimove.demos import (
     CS_PLAYERS,
     CS_SYSTEMINFO,
     Demo,
-    Run,
     Server,
     playable,
     timed_runs,
-    with_plain_timers,
 )
 from verimove.errors import BadInput
-from verimove.game import LAST_TIME, MAX_CLIENTS, Game
+from verimove.game import MAX_CLIENTS, Game
 from verimove.io import StrPath
 from verimove.maps import COLLISIONS, World
-from verimove.movement import PLAYER_STATE, Model, Quake3, from_qvm
+from verimove.movement import Model, Quake3, codes, from_qvm
 from verimove.qvm import EngineName, Module
 from verimove.verify.demo import movement_faults, server_faults
-from verimove.verify.demo.game_replay import GameReplay
 from verimove.verify.demo.gaps import find_gaps, is_living
+from verimove.verify.demo.hosting import HostedGames, stretches_between_restarts
 from verimove.verify.demo.recovery import Recovery
 from verimove.verify.demo.search import ModelSearch
 from verimove.verify.demo.surroundings import Cause, Surroundings
@@ -39,13 +34,8 @@ _VQ3_MODS = "defrag", "osp"  # whose "vq3" is that movement, but for a few rare 
 # A 32-bit server keeps some results in the x87's extended precision, so it is like neither engine throughout.
 _X87_PLATFORM = re.compile(r"-(i\d86|x86)\b")
 _PMOVE_MSEC_RANGE = 8, 33  # ClientThink_real
-_RESTART_FLAG = 4  # of a snapshot
-_LEAST_HOSTED_SNAPSHOTS = 3
-_MOST_GAMES = 64  # for one part; the longest stretches between restarts get one each
 _MOST_MISFITS = 0.1  # the share of states at which a map without a checksum may be at odds with them
 _GAME_IN_STEP = 0.95  # the share of the model's gaps that a game must explain, to overrule the model
-_UNSENT_FIELDS = "pmove_framecount", "jumppad_frame", "externalEventTime", "ping", "entityEventSequence"
-_SHORT_FIELDS = "stats", "persistant", "ammo", "pm_flags", "eFlags", "delta_angles", "eventSequence"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -77,14 +67,14 @@ class Level:
         self.server_times = demo.server_times[snapshots.start : snapshots.stop]
         self.runs = timed_runs(self.states, self.server_times, server) if server.mod == "defrag" else []
         self.faults: list[str] = []
-        self.replays: list[GameReplay] = []
+        self.games: HostedGames | None = None
         self._options = options
         self._is_its_map = server.map_checksum is not None
         self._breaks_rules: set[int] = set()
 
         model = options.model or self._model()
         if options.model is None and options.module is None:  # other mods keep other things there
-            self.states["stats"][:, 1] = 0
+            self.states["stats"][:, codes.STAT_HOLDABLE_ITEM] = 0
             self.states["weapon"] %= self.states["ammo"].shape[1]
         gaps = find_gaps(self.states, server.mod == "defrag", model.pitch_offset)
         surroundings = Surroundings(demo, snapshots.start, self.states, world, self._is_its_map)
@@ -122,7 +112,7 @@ class Level:
         return ModelSearch(model, settings, self._options.threads)
 
     def check(self, progress: Progress) -> None:
-        """Fill in `is_explained`, `faults` and `replays`."""
+        """Fill in `is_explained`, `faults` and, with a module, `games`."""
         recovery = self.recovery
         effort = self._options.effort
         recovery.choose_frames(self._pmove_msec if self.server.pmove_fixed else None)
@@ -145,7 +135,7 @@ class Level:
                     recovery.borrow(world)
         self.is_explained = recovery.gaps["miss"] == 0
         if self._options.module and len(recovery.gaps):
-            self._replay_in_games(0 if bent else effort, progress)
+            self._replay_in_games(self._options.module, 0 if bent else effort, progress)
         if self.knows_movement and not bent:
             self._find_movement_faults()
         self._find_server_faults()
@@ -166,72 +156,31 @@ class Level:
         names = () if self._options.fixed_collision else COLLISIONS
         return [world.with_collision(name) for name in names if name != world.collision]
 
-    # The whole game
-
-    def _replay_in_games(self, effort: float, progress: Progress) -> None:
-        """Host a game for each stretch between restarts. It overrules the model where it is in step."""
+    def _replay_in_games(self, module: Module, effort: float, progress: Progress) -> None:
+        """A game overrules the model if it is in step with the demo, and nobody else was on the server."""
+        options = self._options
+        keywords = {
+            "files": options.files,
+            "stand_in": True,
+            "record": options.record,
+            "engine": options.engine,
+        }
+        new_game = functools.partial(Game, module, **keywords)  # type: ignore[arg-type]
+        self.games = HostedGames(self.recovery, self.server, self.server_times, new_game, options.cvars)
+        flags = self.demo.snapshot_flags[self.snapshots.start : self.snapshots.stop]
+        for snapshots in stretches_between_restarts(self.server_times, flags):
+            level_start = self.demo.server(self.snapshots[snapshots.start]).level_start_time
+            self.games.replay(snapshots, level_start, self._is_alone, effort, progress)
         by_model = self.is_explained
         by_game = np.zeros_like(by_model)
-        is_hosted = np.zeros_like(by_model)
-        starts = self.recovery.gaps["start"]
-        for snapshots in self._stretches_between_restarts():
-            replay = self._best_replay(snapshots, effort, progress)
-            self.replays.append(replay)
-            by_game |= replay.is_exact
-            is_hosted |= (starts >= snapshots.start) & (starts < snapshots[-1])
-        is_hosted[self.recovery.borrowed] = False
-        overrules = self._is_alone and by_game[by_model].sum() >= _GAME_IN_STEP * by_model.sum()
-        self.is_explained = by_game | (by_model & ~(is_hosted & overrules))
-
-    def _stretches_between_restarts(self) -> list[range]:
-        flags = self.demo.snapshot_flags[self.snapshots.start : self.snapshots.stop]
-        restarts = (np.diff(flags & _RESTART_FLAG) != 0) | (np.diff(self.server_times.astype(np.int64)) < 0)
-        bounds = [0, *(np.flatnonzero(restarts) + 1).tolist(), len(self.states)]
-        stretches = [range(*pair) for pair in itertools.pairwise(bounds)]
-        times = self.server_times
-        stretches = [each for each in stretches if 0 <= times[each[0]] <= times[each[-1]] <= LAST_TIME]
-        longest = sorted(stretches, key=len, reverse=True)[:_MOST_GAMES]
-        return sorted((each for each in longest if len(each) >= _LEAST_HOSTED_SNAPSHOTS), key=min)
-
-    def _best_replay(self, snapshots: range, effort: float, progress: Progress) -> GameReplay:
-        """Missiles and movers depend on the length of a frame, which not every demo gives."""
-        replays: list[GameReplay] = []
-        for frame_msec in server_faults.likely_frame_msecs(self.server, self.server_times):
-            if replays and not (self._is_alone and self._leaves_knockback(replays[-1])):
-                break
-            replay = GameReplay(
-                self._host(snapshots, frame_msec), self.recovery, self.server_times, snapshots, frame_msec
-            )
-            replay.run(effort, progress)
-            replays.append(replay)
-        return max(replays, key=lambda each: each.is_exact.sum())
-
-    def _leaves_knockback(self, replay: GameReplay) -> bool:
-        causes = self.recovery.causes
-        return any(
-            causes[each] in (Cause.KNOCKBACK, Cause.MOVER) for each in causes if not replay.is_exact[each]
-        )
-
-    def _host(self, snapshots: range, frame_msec: int) -> Game:
-        options = self._options
-        assert options.module
-        level_start = self.demo.server(self.snapshots.start + snapshots.start).level_start_time
-        cvars: dict[str, object] = {"fraglimit": 0, "sv_fps": 1000 // frame_msec, **self.server.cvars}
-        for name in ("g_speed", "g_gravity"):  # where the server is silent, the states show them
-            others = server_faults.undeclared_values(self.states, name, [server_faults.FAIR_SETTINGS[name]])
-            if name not in cvars and 2 * len(others) > len(self.states):
-                cvars[name] = int(others[0])
-        with warnings.catch_warnings(action="ignore"):  # of cvars that the module insists on
-            return Game(
-                options.module,
-                self.recovery.world,
-                cvars=cvars | options.cvars,
-                files=options.files,
-                stand_in=True,
-                record=options.record,
-                engine=options.engine,
-                time=min(max(level_start, 0), int(self.server_times[snapshots.start])),
-            )
+        is_judged = np.zeros_like(by_model)
+        for replay in self.games.replays:
+            span = replay.snapshots
+            by_game[replay.explained] = True
+            is_judged[slice(*self.recovery.gaps["start"].searchsorted([span[0], span[-1]]))] = True
+        is_judged[self.recovery.borrowed] = False
+        is_judged &= self._is_alone and by_game[by_model].sum() >= _GAME_IN_STEP * by_model.sum()
+        self.is_explained = by_game | (by_model & ~is_judged)
 
     @functools.cached_property
     def _is_alone(self) -> bool:
@@ -239,34 +188,6 @@ class Level:
         slots = {*self.demo.config_strings(self.snapshots.start)}
         slots |= {each.config_index for each in self.demo.config_changes if each.snapshot in self.snapshots}
         return sum(CS_PLAYERS <= index < CS_PLAYERS + MAX_CLIENTS for index in slots) <= 1
-
-    def replayed(self, run: Run) -> Run | None:
-        """The same run by the hosted game's timer, if the game played all of it with no reset."""
-        for replay in self.replays:
-            span = replay.snapshots
-            if run.start is None or run.start not in span:
-                continue
-            if not any(run.start <= at <= run.finish for at in replay.resets):
-                runs = timed_runs(replay.reached, self.server_times[span.start : span.stop], self.server)
-                return next((each for each in runs if span.start + each.finish >= run.finish - 1), None)
-        return None
-
-    def differing_fields(self) -> collections.Counter[str]:
-        """For each field that a demo holds, the snapshots at which a game's state differs without a reset."""
-        counts: collections.Counter[str] = collections.Counter()
-        for replay in self.replays:
-            span = slice(replay.snapshots.start, replay.snapshots.stop)
-            theirs = self.states[span]
-            if self.server.mod == "defrag":  # a hosted game is online
-                theirs = with_plain_timers(theirs, self.server_times[span], self.server)
-            is_compared = is_living(theirs)
-            is_compared[np.array(replay.resets, int) - span.start] = False
-            for name in PLAYER_STATE.names or ():
-                if name not in (*_UNSENT_FIELDS, "clientNum"):
-                    pair = [each[name][is_compared] for each in (replay.reached, theirs)]
-                    ours, sent = (each.astype(np.int16) if name in _SHORT_FIELDS else each for each in pair)
-                    counts[name] += int((ours != sent).any(tuple(range(1, ours.ndim))).sum())
-        return +counts
 
     # Faults and causes
 
@@ -302,7 +223,9 @@ class Level:
         is_timed = any(run.start is not None and run.start <= start < run.finish for run in self.runs)
         if not is_timed or self.recovery.causes.get(index) != Cause.TELEPORT:
             return False
-        uses_item = self.states["stats"][start, 1] != self.states["stats"][start + 1, 1]
+        first = self.snapshots[start]
+        held, still_held = self.demo.states["stats"][first : first + 2, codes.STAT_HOLDABLE_ITEM]
+        uses_item = held != still_held
         return not uses_item and not self.recovery.surroundings.is_near_teleporter(start)
 
     def servers(self, first: int, last: int) -> list[Server]:
@@ -318,7 +241,7 @@ class Level:
         self.faults += server_faults.clock_faults(self.server, self.states, self.server_times)
         for run in self.runs:
             self.faults += server_faults.timer_faults(run, self.states)
-            replayed = self.replayed(run)
+            replayed = self.games and self.games.replayed(run)
             if replayed and run.msec < replayed.msec - server_faults.gap_msec_at(self.states, run):
                 times = f"{run.msec / 1000:.3f} s, and the same movement takes {replayed.msec / 1000:.3f} s"
                 self.faults.append(f"the timer shows {times}")

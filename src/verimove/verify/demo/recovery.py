@@ -1,7 +1,6 @@
 """Recovering the commands of all gaps with a model of movement: which gaps to search, and for how long."""
 
 import collections
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -177,7 +176,7 @@ class Recovery:
                     break
 
     def borrow(self, world: World) -> None:
-        """Let another engine's collision explain gaps that are nearly explained, and list them as `borrowed`."""
+        """Let another engine's collision explain gaps that miss narrowly, and list them as `borrowed`."""
         near = np.array([each for each in self._unexplained() if self.gaps["miss"][each] < _FAR_MISS], int)
         rival = Recovery(self.gaps.copy(), self.states, world, self.search, self.surroundings)
         rival.solids = self.solids

@@ -62,6 +62,12 @@ class Cause(StrEnum):
     RULES = "no input gives this movement"
 
 
+def missiles(entities: Array) -> Array:
+    """The missiles among some entities, and the explosions that they have become."""
+    armed = entities[entities["weapon"] != 0]
+    return np.asarray(armed[(armed["eType"] == ET_MISSILE) | (armed["eType"] == ET_GENERAL)])
+
+
 class Surroundings:
     """The map and the entities around the `states` of a `demo`, which begin with its snapshot `first`.
 
@@ -94,12 +100,9 @@ class Surroundings:
         if new["jumppad_ent"] or _overlaps(pads, low, high).any():
             return Cause.JUMP_PAD
         entities = np.concatenate([self.entities(start), self.entities(start + 1)])
-        places = entities["pos"]["trBase"]
-        distances = np.maximum(low - places, places - high).max(1, initial=0)
-        is_blast = np.isin(entities["eType"], (ET_GENERAL, ET_MISSILE)) & (entities["weapon"] != 0)
-        if _was_hit(old, new) or (distances[is_blast] < _BLAST_REACH).any():
+        if _was_hit(old, new) or _any_within(missiles(entities), low - _BLAST_REACH, high + _BLAST_REACH):
             return Cause.KNOCKBACK
-        if (distances[entities["eType"] == ET_PLAYER] < _PLAYER_REACH).any():
+        if _any_within(entities[entities["eType"] == ET_PLAYER], low - _PLAYER_REACH, high + _PLAYER_REACH):
             return Cause.PLAYER
         grounds = {int(old["groundEntityNum"]), int(new["groundEntityNum"])}
         movers = self._movers_near(entities, start)
@@ -210,6 +213,11 @@ def _stands_still(movers: Array) -> Array:
     return np.asarray(
         (movers["pos"]["trType"] == TR_STATIONARY) & (movers["apos"]["trType"] == TR_STATIONARY)
     )
+
+
+def _any_within(entities: Array, low: Array, high: Array) -> bool:
+    places = entities["pos"]["trBase"]
+    return bool(((places >= low) & (places <= high)).all(1).any())
 
 
 def _overlaps(boxes: Array, low: Array, high: Array) -> Array:
