@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 import verimove as vm
-from tests.support import SAMPLES, toy_game
+from tests.support import SAMPLES, made_runs, toy_game
 from tests.support.made_demos import random_demo
 from tests.support.puppet import module as puppet
 from tests.support.worlds import floor
@@ -65,6 +65,10 @@ def of_demos():
     demo = vm.demos.load((writer := random_demo(0, 5)).to_bytes())
     yield from (demo.server(), vm.demos.Moment(0, 0, vm.demos.playable(demo.states[:1]), demo.server()))
     yield from (writer, demo, demo.game_states[0], demo.commands[0], demo.config_changes[0])
+    yield vm.verify.check_demo(
+        made_runs.demo_bytes(vm.maps.arena(), made_runs.honest(vm.maps.arena(), 0, 30))
+    )
+    yield vm.verify.Stretch(0, 1, 0.0, 1, "a teleport", None)
 
 
 def of_movement():

@@ -16,7 +16,7 @@ import numpy as np
 import verimove as vm
 from tests.fuzzing import mutations
 from tests.fuzzing.mutations import arrays, directory, members, raw, text
-from tests.support import made_demos, puppet, toy_game, worlds
+from tests.support import made_demos, made_runs, puppet, toy_game, worlds
 from verimove import cli
 from verimove.cli.qvm.toolkit import asm
 from verimove.game.pages import PAGE_BYTES
@@ -425,6 +425,32 @@ class Demos(Reader):
                 vm.view.animate_demo(demo, worlds.yard(), vm.view.shown_snapshots(demo, None))
 
 
+class CheckedDemos(Reader):
+    """Demos of runs on the arena, which stay whole, with states and settings that no server would send."""
+
+    def samples(self):
+        world = vm.maps.arena()
+        for seed, mod in enumerate(["baseq3", "defrag", "baseq3"]):
+            states = made_runs.honest(world, seed, 12 * (1 + seed))
+            yield ".dm_68", made_runs.demo_bytes(world, states, 1 + seed, gamename=mod), [mutations.message]
+
+    def load(self, path):
+        with contextlib.redirect_stderr(io.StringIO()):
+            return vm.demos.load(path)
+
+    def run(self, demo, path, rng):
+        if len(demo):
+            words = demo.states.view(np.int32)
+            for _ in range(rng.randrange(8)):
+                words[rng.randrange(len(words))] = rng.choice(
+                    [0x7FC00000, 0x7F800000, 0x7FFFFFFF, -1, 1 << 30, 1]
+                )
+        module = rng.choice([None, None, toy_game.build()])
+        with contextlib.suppress(vm.BadInput):
+            report = vm.verify.check_demo(demo, module=module, any_module=True, effort=0.001, threads=1)
+            assert report.gaps - report.explained == sum(each.gaps for each in report.stretches)
+
+
 READERS = {
     "map": Maps,
     "pk3": Pk3s,
@@ -433,6 +459,7 @@ READERS = {
     "recording": Recordings,
     "game-snapshot": GameSnapshots,
     "demo": Demos,
+    "checked-demo": CheckedDemos,
     "scene": Scenes,
     "snapshot": Snapshots,
 }

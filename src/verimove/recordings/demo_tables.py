@@ -39,7 +39,10 @@ def export_demo(demo: Demo, out: StrPath, table: str = "players") -> int:
     if not isinstance(demo, Demo):
         raise WrongType(f"demo must be what vm.demos.load returns, not {type(demo).__name__}")
     if not (table_format := table_format_of(out)):
-        raise BadInput(f"{out}: a demo is written as a table, whose name ends in .csv, .jsonl or .parquet")
+        raise BadInput(
+            f"{out}: a demo is written as a table, whose name ends in .csv, .jsonl or .parquet. "
+            "For its inputs as a recording, use `verimove check DEMO --out`"
+        )
     if table not in _KINDS:
         raise BadInput(f"a demo has no table {table!r}; its tables are {', '.join(_KINDS)}")
     count = _KINDS[table].count(demo)

@@ -370,7 +370,7 @@ def test_a_rocket_jump_goes_higher_than_movement_alone_can(cli, baseq3):
 
 def test_the_start_and_the_client_follow_the_options(cli, baseq3):
     run = play(cli, baseq3, "wait", "--origin=10.5,-20,100", "--userinfo", "handicap=50", "--out", "a.npz")
-    assert run["start"] == [10.5, -20, 101]
+    assert run["start"] == [10.5, -20, 100]
     assert vm.verify.load("a.npz").states["stats"][-1, 0, 6] == 50  # the most health
     assert len({tuple(play(cli, baseq3, "wait", "--seed", seed)["start"]) for seed in (0, 1, 20_000)}) > 1
     assert "unknown cmd dance" in cli("move", "--game", "--qvm", baseq3, *SLOW, "--command", "dance").err

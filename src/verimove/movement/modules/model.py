@@ -88,8 +88,8 @@ class ModuleModel(Model):
 
     def _describe(self) -> dict[str, str]:
         """The module's hash and cvars, by which a recording names this model, and any other snap."""
-        names = {"qvm_sha256": self.module.sha256, "cvars": json.dumps(self.cvars)}
-        return names if self.snap == DEFAULT_SNAP else names | {"snap": self.snap}
+        names: dict[str, str] = {"qvm_sha256": self.module.sha256, "cvars": json.dumps(self.cvars)}
+        return names if self.snap == DEFAULT_SNAP else names | {"snap": str(self.snap)}
 
     def spawn(
         self,

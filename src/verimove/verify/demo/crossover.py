@@ -24,7 +24,7 @@ from verimove.verify.demo.candidates import (
     wrong_fields,
 )
 
-NO_MATCH = f32(1e30)
+NO_MATCH = f32("inf")
 _KEPT_TRIALS = 1 << 15
 _MOST_SLOTS = 1 << 18
 _SLOTS_PER_TRIAL = 8

@@ -22,7 +22,8 @@ _MISS_OF_WRONG_SHOT = 0.05
 _GAME_CAUSES = Cause.TELEPORT, Cause.JUMP_PAD, Cause.MOVER, Cause.TRIGGER, Cause.SETTINGS
 _ROUNDS = 60, 500, 4_000, 16_000  # in trials
 _TRIALS_PER_HINT = 150
-_HOPELESS_MISS = 0.5  # after the second round
+_HOPELESS_MISS = 0.5  # after the second round; or after the third, while the allowance is ample
+_AMPLE_ALLOWANCE = 30_000
 
 
 def fires(states: Array, starts: Array | int) -> Array:
@@ -48,7 +49,8 @@ class GameSearch:
         """Give a gap better commands, if the game may know better than the model. It must be at its start."""
         gaps = self._recovery.gaps
         start = int(gaps["start"][index])
-        if self.allowance <= 0 or not self._has_more_to_go_on(start):
+        is_too_long = self._recovery.causes.get(index) == Cause.LONG
+        if self.allowance <= 0 or is_too_long or not self._has_more_to_go_on(start):
             return
         trials = _GapTrials(self._game, self._recovery, self._schedule, start)
         known = gaps[index : index + 1]
@@ -83,7 +85,8 @@ class GameSearch:
                 if gap["miss"] != 0:
                     self._run(hint, trials, _TRIALS_PER_HINT)
                     gap = hint if hint["miss"] < gap["miss"] else gap
-            if gap["miss"] == 0 or self.allowance <= 0 or (number and not gap["miss"] < _HOPELESS_MISS):
+            is_late = number >= (2 if self.allowance > _AMPLE_ALLOWANCE else 1)
+            if gap["miss"] == 0 or self.allowance <= 0 or (is_late and not gap["miss"] < _HOPELESS_MISS):
                 break
         return gap
 

@@ -8,7 +8,8 @@ from verimove.layouts import ANGLES
 from verimove.movement import COMMAND, KEY, LAST_START, codes
 from verimove.verify.demo.candidates import MOVEMENT_FLAGS, PITCH, WALKING_KEY, YAW, Gap
 
-LONGEST_GAP = 1000  # in ms; Pmove skips the rest of a longer command
+_LONGEST_GAP = 1000  # in ms; Pmove skips the rest of a longer command
+_LAST_START = LAST_START - 2 * _LONGEST_GAP  # of a gap, so that no trial overflows the clock
 # PM_SetMovementDir's eight directions, from straight ahead round to the left.
 _FORWARD_OF_DIRECTION = KEY * np.array([1, 1, 0, -1, -1, -1, 0, 1])
 _RIGHT_OF_DIRECTION = KEY * np.array([0, -1, -1, -1, 0, 1, 1, 1])
@@ -42,7 +43,7 @@ def durations(gaps: Array, states: Array) -> Array:
 def can_be_searched(gaps: Array, states: Array) -> Array:
     """For each gap, whether a model can play through all of its time."""
     times = states["commandTime"][gaps["start"]]
-    return np.asarray((durations(gaps, states) <= LONGEST_GAP) & (times >= 0) & (times <= LAST_START))
+    return np.asarray((durations(gaps, states) <= _LONGEST_GAP) & (times >= 0) & (times <= _LAST_START))
 
 
 def commands_of(gaps: Array) -> Array:

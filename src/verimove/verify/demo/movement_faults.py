@@ -45,7 +45,7 @@ _MOVES_THE_PLAYER = Cause.LONG, Cause.RESPAWN, Cause.TELEPORT, Cause.MOVER
 
 
 def _suspects(recovery: Recovery, is_explained: Array) -> Array:
-    indexes = np.array([index for index, cause in recovery.causes.items() if cause is None], int)
+    indexes = np.array(sorted(index for index, cause in recovery.causes.items() if cause is None), int)
     return np.asarray(indexes[~is_explained[indexes]])
 
 

@@ -35,7 +35,9 @@ _BUDGET_PER_GAP = 600
 _CLUE_BUDGET = 200_000  # for `match_clues`
 _GAPS_PER_REPORT = 256
 _SEARCHED_ON = None, Cause.PLAYER, Cause.MOVER, Cause.TRIGGER, Cause.MAP, Cause.KNOCKBACK, Cause.JUMP_PAD
-_FAR_MISS = 0.25  # after the first rounds, an excuse is surely the cause of one this large
+# An excuse is surely the cause of a far miss, after the round of so many trials for its class.
+_FAR_MISS = 0.25
+_TRIALS_DESPITE_EXCUSE = 1_000, 4_000, 1_000
 
 
 def evenly(indexes: Array, most: int) -> Array:
@@ -132,13 +134,14 @@ class Recovery:
 
     def find_causes(self) -> None:
         """Look at the surroundings of each unexplained gap, and search again among any movers there."""
-        self.causes = {}
         self.solids = {}
-        for index in np.flatnonzero(self.gaps["miss"] != 0).tolist():
+        self.causes = dict.fromkeys(
+            np.flatnonzero(~can_be_searched(self.gaps, self.states)).tolist(), Cause.LONG
+        )
+        for index in self._unexplained().tolist():
             start = int(self.gaps["start"][index])
-            cause = self.surroundings.cause(start)
-            self.causes[index] = cause
-            if cause != Cause.LONG and (solids := self.surroundings.standing_movers(start)):
+            self.causes[index] = self.surroundings.cause(start)
+            if solids := self.surroundings.standing_movers(start):
                 self.solids[index] = solids
         among_movers = np.array(list(self.solids), int)
         self.gaps["miss"][among_movers] = np.inf
@@ -150,13 +153,19 @@ class Recovery:
         gaps = self.gaps
         budget = int(effort * (_BUDGET + _BUDGET_PER_GAP * len(gaps)))
         left = budget
-        hopeful = np.array([each for each in self._unexplained().tolist() if self._is_hopeful(each)], int)
+        unexplained = self._unexplained()
+        hopeful = unexplained[
+            np.array([self.causes[each] in _SEARCHED_ON for each in unexplained.tolist()], bool)
+        ]
+        is_excused = np.array([self.causes[each] is not None for each in hopeful.tolist()], bool)
         classes = self.classes()
-        if self._needs_free_keys(hopeful):
+        if self._needs_free_keys(hopeful[~is_excused]):
             gaps["freedom"] |= FREE_KEY_VALUES
         dropped = set()
         for kind, trials in _LATER_ROUNDS:
-            chosen = hopeful[(classes[hopeful] == kind) & (gaps["miss"][hopeful] != 0)]
+            misses = gaps["miss"][hopeful]
+            is_given_up = is_excused & ~(misses < _FAR_MISS) & (trials > _TRIALS_DESPITE_EXCUSE[kind])
+            chosen = hopeful[(classes[hopeful] == kind) & (misses != 0) & ~is_given_up]
             if kind in dropped or not len(chosen):
                 continue
             if trials > _PLAUSIBLE_TRIALS:
@@ -219,10 +228,6 @@ class Recovery:
 
     def _unexplained(self) -> Array:
         return np.asarray(self._searchable[self.gaps["miss"][self._searchable] != 0])
-
-    def _is_hopeful(self, index: int) -> bool:
-        cause = self.causes[index]
-        return cause is None or (cause in _SEARCHED_ON and self.gaps["miss"][index] < _FAR_MISS)
 
     def _moving_sample(self, indexes: Array, count: int) -> Array:
         """Any length of command explains a player who stands still."""

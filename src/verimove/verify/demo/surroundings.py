@@ -22,7 +22,6 @@ from verimove.layouts import (
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, Solid, World
 from verimove.maps import entities as entity_text
 from verimove.movement import codes
-from verimove.verify.demo.gaps import LONGEST_GAP
 
 _MINS = np.array(PLAYER_MINS)
 _MAXS = np.array(PLAYER_MAXS)
@@ -89,8 +88,6 @@ class Surroundings:
     def cause(self, start: int) -> Cause | None:
         """What happened in a gap that movement alone cannot do, if anything."""
         old, new = self._states[start : start + 2]
-        if not 0 <= int(old["commandTime"]) >= int(new["commandTime"]) - LONGEST_GAP:
-            return Cause.LONG
         if old["persistant"][codes.PERS_SPAWN_COUNT] != new["persistant"][codes.PERS_SPAWN_COUNT]:
             return Cause.RESPAWN
         if (old["eFlags"] ^ new["eFlags"]) & codes.EF_TELEPORT_BIT:
