@@ -1,5 +1,7 @@
 """What `load` gives, what it refuses, and what a hostile file can cost."""
 
+import io
+import os
 import struct
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -283,3 +285,53 @@ def test_what_a_demo_expands_to_has_limits(array, monkeypatch):
     monkeypatch.setitem(reader._LIMITS, array, (used - 1, "things"))
     with pytest.raises(vm.BadInput, match=f"past the limit of {used - 1} things"):
         vm.demos.load(data)
+
+
+def outcome(data):
+    try:
+        demo = vm.demos.load(data)
+    except vm.BadInput as error:
+        return str(error)
+    entities = [each.tobytes() for _, each in demo.entity_batches()]
+    return demo.states.tobytes(), entities, demo.commands, demo.cut_short
+
+
+@pytest.mark.parametrize("suffix", [".dm_68", ".urtdemo"])
+def test_the_ends_of_blocks_change_no_result_offset_or_notice(suffix, monkeypatch, capsys):
+    data = random_demo(1, 120).to_bytes(suffix)
+    late = len(data) * 9 // 10
+    files = data, data[:late], data[:late].ljust(len(data), b"\0"), data[:late] + data[late + 9 :], data * 2
+    wanted = list(map(outcome, files)), capsys.readouterr().err
+    assert "damaged at offset" in wanted[0][3] and wanted[1].count("cut short") == 2
+    least = 16384 + 12
+    assert len(data) > 3 * least
+    for size in (*range(least, least + 1000, 37), len(data) - 8, len(data) - 1, len(data)):
+        monkeypatch.setattr(reader, "_BLOCK_BYTES", size)
+        assert (list(map(outcome, files)), capsys.readouterr().err) == wanted
+
+
+@pytest.mark.parametrize("nops", [0, 2000])
+def test_a_file_that_gains_messages_or_longer_ones_after_they_are_counted_is_refused(nops, monkeypatch):
+    def repeated(nops, count):
+        message = Bits().data(bytes([Opcode.NOP]) * nops).snapshot().framed(1)
+        return demo_of()[: -len(END_OF_DEMO)] + message * count + END_OF_DEMO
+
+    first, second = repeated(1000, 200), repeated(nops, 300)
+
+    class Rewritten(io.BytesIO):
+        def seek(self, offset):
+            if offset < self.tell() - reader._BLOCK_BYTES:
+                super().__init__(second)
+            return super().seek(offset)
+
+    monkeypatch.setattr(reader, "_BLOCK_BYTES", 1 << 15)
+    with pytest.raises(vm.BadInput, match="changed while it was being read"):
+        reader._parse("a", Rewritten(first), len(first), None)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
+def test_a_demo_is_read_from_a_pipe(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe.dm_68")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(path.write_bytes, demo_of(Bits().snapshot(7)))
+        assert vm.demos.load(path).server_times.tolist() == [7]

@@ -4,7 +4,7 @@ A value whose width is not a whole number of bytes sends its odd low bits raw, a
 words (MSG_ReadBits). After a `refill` the window has the next WINDOW_BITS bits, which hold any one value.
 A `take_` kernel reads from the window as it is, and a `read_` kernel refills it first.
 
-Nothing here checks for the message's end. The caller does so after each entity or string, and the file's
+Nothing here checks for the message's end. The caller does so after each entity or string, and the block's
 bytes are followed by PADDING more, which is further than any such stretch can reach.
 """
 

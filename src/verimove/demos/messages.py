@@ -1,7 +1,8 @@
 """Kernels that parse a demo's messages as the game's client does, into flat arrays.
 
-`parse_messages` goes on until the demo ends, a message is damaged, or one of its growing arrays might not
-hold the next message. `reader.py` then makes room and calls it again.
+The kernels see the file a block at a time. `parse_messages` goes on until the block ends, a message is
+damaged, or one of its growing arrays might not hold the next message. `reader.py` then reads on or makes
+room, and calls it again.
 """
 
 from enum import IntEnum
@@ -75,6 +76,7 @@ class Status(IntEnum):
     BAD_ENTITY_NUMBER = 11
     NO_GAME_STATE = 12
     SECOND_SNAPSHOT = 13
+    NOT_COUNTED = 14
 
 
 class SnapshotHeader(Struct):
@@ -130,9 +132,10 @@ class Parser(Struct):
     """The input, the output and the client's state."""
 
     reader: BitReader
-    offset: Int64  # of the next message in the file
-    size: Int64  # of the file
+    offset: Int64  # of the next message in the block
+    size: Int64  # of the block
     trailer: Int64  # how many bytes follow each message: a .urtdemo repeats the length there
+    messages: Int64  # how many have been counted, and not yet parsed
     longest: Int64  # the bytes of the longest message
     player_fields: Ptr[NetField]
     entity_fields: Ptr[NetField]
@@ -178,16 +181,13 @@ def _check_framing(parser: Parser, offset: int) -> Status:
 
 
 @entry("the framing of demos")
-def count_messages(parser: Parser) -> int:
-    """How many whole messages follow one another from the parser's offset. It notes the longest."""
-    count = 0
-    offset = parser.offset
-    while _check_framing(parser, offset) == Status.OK:
-        length = _word_at(parser, offset + WORD_BYTES)
+def count_messages(parser: Parser) -> None:
+    """Go past the whole messages that follow the parser's offset, counting them and noting the longest."""
+    while _check_framing(parser, parser.offset) == Status.OK:
+        length = _word_at(parser, parser.offset + WORD_BYTES)
         parser.longest = max(parser.longest, length)
-        offset += FRAMING_BYTES + length + parser.trailer
-        count += 1
-    return count
+        parser.offset += FRAMING_BYTES + length + parser.trailer
+        parser.messages += 1
 
 
 @inline
@@ -211,6 +211,8 @@ def parse_messages(parser: Parser) -> int:
         if status != Status.OK:
             return status.value
         length = _word_at(parser, parser.offset + WORD_BYTES)
+        if parser.messages == 0 or length > parser.longest:
+            return Status.NOT_COUNTED.value
         if min(_free(parser.log_extent), _free(parser.text_extent)) < room_needed(length):
             return Status.NEEDS_ROOM.value
         if min(_free(parser.strings_extent), _free(parser.game_states_extent)) < length:
@@ -223,6 +225,7 @@ def parse_messages(parser: Parser) -> int:
         if status != Status.OK:
             return status.value
         parser.offset = start + length + parser.trailer
+        parser.messages -= 1
 
 
 @inline

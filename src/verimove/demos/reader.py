@@ -7,7 +7,7 @@ import re
 import struct
 import sys
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -44,6 +44,7 @@ from verimove.lowlevel.structs import as_ctype
 
 MAX_FILE_BYTES = 1 << 28
 MAX_MESSAGES = 1 << 22  # nine hours at 125 snapshots a second
+_BLOCK_BYTES = 1 << 22  # no more of a file is held at once
 # What is stored may be many times the size of the file, so each growing array has a limit too.
 _LIMITS = {
     "log": (1 << 28, "changed fields of entities"),
@@ -65,6 +66,7 @@ _DAMAGE = {
     Status.BAD_ENTITY_NUMBER: "an entity's number is out of order or out of range",
     Status.NO_GAME_STATE: "a snapshot comes before any game state",
     Status.SECOND_SNAPSHOT: "a message has two snapshots",
+    Status.NOT_COUNTED: "the file changed while it was being read",
 }
 
 
@@ -78,7 +80,7 @@ def load(source: StrPath | bytes) -> Demo:
     if isinstance(source, bytes | bytearray | memoryview):
         with reading("the demo"):
             data = bytes(source)
-            return _parse("the demo", _read_padded(io.BytesIO(data), len(data)), None)
+            return _parse("the demo", io.BytesIO(data), len(data), None)
     if not isinstance(source, str | os.PathLike):
         raise WrongType(f"a demo is a path or bytes, not {type(source).__name__}")
     name = os.fspath(source)
@@ -86,8 +88,10 @@ def load(source: StrPath | bytes) -> Demo:
         protocol = protocol_of_name(name)
         _refuse_other_games(protocol)
         with Path(name).open("rb") as stream:
-            padded = _read_padded(stream, os.fstat(stream.fileno()).st_size)
-        return _parse(name, padded, protocol)
+            if stream.seekable() and (size := os.fstat(stream.fileno()).st_size):
+                return _parse(name, stream, size, protocol)
+            data = stream.read(MAX_FILE_BYTES + 1)  # a pipe has no size, and cannot be read twice
+        return _parse(name, io.BytesIO(data), len(data), protocol)
 
 
 def _refuse_other_games(protocol: int | None) -> None:
@@ -104,20 +108,6 @@ def _stated_protocol(text: bytes) -> int | None:
     """The protocol in the server info, which is the first text of a demo."""
     match = _STATED_PROTOCOL.search(text, 0, MAX_MESSAGE_BYTES)
     return int(match[1]) if match else None
-
-
-def _read_padded(stream: BinaryIO, size: int) -> Array:
-    """A file's bytes and PADDING zeros. The `size` of a pipe is 0."""
-    if size == 0:
-        data = stream.read(MAX_FILE_BYTES + 1)
-        stream = io.BytesIO(data)
-        size = len(data)
-    if size > MAX_FILE_BYTES:
-        raise BadInput(f"it is past the limit of {MAX_FILE_BYTES >> 20} MiB")
-    padded: Any = np.empty(size + PADDING, np.uint8)
-    size = stream.readinto(padded[:size])  # type: ignore[attr-defined]
-    padded[size:] = 0
-    return padded[: size + PADDING]  # type: ignore[no-any-return]
 
 
 def _urban_terror_header(data: Array) -> tuple[int, int | None]:
@@ -144,18 +134,23 @@ def _blank_parser() -> bytes:
 
 
 class _Parsing:
-    """A Parser, and the arrays that it points to."""
+    """A Parser of the first `size` bytes of a `stream`, and the arrays that it points to.
 
-    def __init__(self, padded: Array, start: int) -> None:
+    The messages are counted first, so that the array of states never has to grow. `start` is the offset of
+    the first message, and `header_protocol` is that of a .urtdemo.
+    """
+
+    def __init__(self, stream: BinaryIO, size: int) -> None:
+        self._stream = stream
+        self._size = size
+        self._block = np.empty(min(size, _BLOCK_BYTES) + PADDING, np.uint8)
         self._struct = np.frombuffer(bytearray(_blank_parser()), np.uint8)
         self.parser = parser = _PARSER.from_buffer(self._struct)
-        parser.reader.data = address_of(padded)
-        parser.offset = start
-        parser.size = len(padded) - PADDING
-        parser.trailer = WORD_BYTES if start else 0
-        messages = count_messages.call(self._struct)
-        if messages > MAX_MESSAGES:
-            raise BadInput(f"it is past the limit of {MAX_MESSAGES:,} messages")
+        parser.reader.data = address_of(self._block)
+        self._read_block(0)
+        self.start, self.header_protocol = _urban_terror_header(self._block[: parser.size])
+        parser.trailer = WORD_BYTES if self.start else 0
+        messages = self._count_messages()
         self.arrays: dict[str, Array] = {}
         self._point("states", np.empty(messages, PLAYER_STATE))
         self._point("snapshots", np.empty(messages, SnapshotHeader.dtype))
@@ -166,25 +161,65 @@ class _Parsing:
             "strings": longest,
             "game_states": longest,
         }
-        self._grow("log", np.empty(0, np.int32), parser.size // 2)
-        self._grow("text", np.empty(0, np.uint8), parser.size // 8)
-        self._grow("strings", np.empty(0, StringRecord.dtype), parser.size // 256)
+        self._grow("log", np.empty(0, np.int32), size // 2)
+        self._grow("text", np.empty(0, np.uint8), size // 8)
+        self._grow("strings", np.empty(0, StringRecord.dtype), size // 256)
         self._grow("game_states", np.empty(0, GameStateRecord.dtype), 1)
+
+    @property
+    def offset(self) -> int:
+        """Where the next message starts in the file."""
+        return int(self._block_offset + self.parser.offset)
 
     def run(self) -> Status:
         """Parse all that can be parsed."""
-        while (status := Status(parse_messages.call(self._struct))) == Status.NEEDS_ROOM:
+        while True:
+            status = Status(parse_messages.call(self._struct))
             self._check_limits()
-            for name, reserve in self._reserves.items():
-                filled = self.filled(name)
-                if len(self.arrays[name]) - len(filled) < reserve:
-                    self._grow(name, filled, len(filled) // 2)
-        self._check_limits()
-        return status
+            if status == Status.NEEDS_ROOM:
+                self._make_room()
+            elif status != Status.CUT_SHORT or not self._read_on():
+                return status
 
     def filled(self, name: str) -> Array:
         """The part of a growing array that is in use."""
         return self.arrays[name][: getattr(self.parser, f"{name}_extent").used]
+
+    def _read_block(self, offset: int) -> None:
+        self._stream.seek(offset)
+        room = self._block[: min(self._size - offset, _BLOCK_BYTES)]
+        size = self._stream.readinto(room)  # type: ignore[attr-defined]
+        self._block[size : size + PADDING] = 0
+        self._block_offset = offset
+        self.parser.offset = 0
+        self.parser.size = size
+
+    def _read_on(self) -> bool:
+        """Read the block that begins with the next message. False if that would show nothing new."""
+        if self.parser.offset == 0 or self._block_offset + self.parser.size == self._size:
+            return False
+        self._read_block(self.offset)
+        return True
+
+    def _count_messages(self) -> int:
+        """Count the whole messages, and go back to the first."""
+        parser = self.parser
+        parser.offset = self.start
+        count_messages.call(self._struct)
+        while self._read_on():
+            count_messages.call(self._struct)
+        if parser.messages > MAX_MESSAGES:
+            raise BadInput(f"it is past the limit of {MAX_MESSAGES:,} messages")
+        if self._block_offset:
+            self._read_block(0)
+        parser.offset = self.start
+        return int(parser.messages)
+
+    def _make_room(self) -> None:
+        for name, reserve in self._reserves.items():
+            filled = self.filled(name)
+            if len(self.arrays[name]) - len(filled) < reserve:
+                self._grow(name, filled, len(filled) // 2)
 
     def _check_limits(self) -> None:
         for name, (limit, what) in _LIMITS.items():
@@ -203,35 +238,44 @@ class _Parsing:
         getattr(self.parser, f"{name}_extent").room = len(array)
 
 
-def _fades_to_zeros(rest: Array, trailer: int) -> bool:
+def _bytes_between(stream: BinaryIO, start: int, end: int) -> bytes:
+    stream.seek(start)
+    return stream.read(end - start)
+
+
+def _fades_to_zeros(rest: bytes, trailer: int) -> bool:
     """Whether all is zeros from inside the first message on, as a crash may leave a file."""
     length = int.from_bytes(rest[WORD_BYTES:FRAMING_BYTES], "little")
     if not 0 < length <= MAX_MESSAGE_BYTES:
-        return not rest[WORD_BYTES:].any()
+        return _is_zeros_from(rest, WORD_BYTES)
     end = FRAMING_BYTES + length
-    return not rest[end if trailer else end - 1 :].any()
+    return _is_zeros_from(rest, end if trailer else end - 1)
 
 
-def _parse(name: str, padded: Array, protocol: int | None) -> Demo:
-    data = padded[:-PADDING]
-    start, header_protocol = _urban_terror_header(data)
-    parsing = _Parsing(padded, start)
+def _is_zeros_from(data: bytes, start: int) -> bool:
+    return not np.frombuffer(data, np.uint8)[start:].any()
+
+
+def _parse(name: str, stream: BinaryIO, size: int, protocol: int | None) -> Demo:
+    if size > MAX_FILE_BYTES:
+        raise BadInput(f"it is past the limit of {MAX_FILE_BYTES >> 20} MiB")
+    parsing = _Parsing(stream, size)
     status = parsing.run()
-    offset = parsing.parser.offset
-    if status in _DAMAGE and _fades_to_zeros(data[offset:], parsing.parser.trailer):
+    offset = parsing.offset
+    if status in _DAMAGE and _fades_to_zeros(_bytes_between(stream, offset, size), parsing.parser.trailer):
         del parsing  # it may hold a part of that message
-        return _parse(name, padded[: offset + PADDING], protocol)
+        return _parse(name, stream, offset, protocol)
     text = parsing.filled("text").tobytes()
     stated = _stated_protocol(text)
     game_states = parsing.filled("game_states")
     has_game_state = len(game_states) > 0
     if status in _DAMAGE or not has_game_state:
-        uncompressed = _stated_protocol(data[:MAX_MESSAGE_BYTES].tobytes())  # as the oldest protocols are
+        uncompressed = _stated_protocol(_bytes_between(stream, 0, MAX_MESSAGE_BYTES))  # in old protocols
         _refuse_other_games(stated or uncompressed)
         if protocol and protocol not in PROTOCOLS:  # one that can be read is taken, since forks pick numbers
             raise _other_protocol(protocol)
     if status in _DAMAGE:
-        kind = "damaged" if offset > start else "damaged, or not a demo,"
+        kind = "damaged" if offset > parsing.start else "damaged, or not a demo,"
         raise BadInput(f"it is {kind} at offset {offset}: {_DAMAGE[status]}")
     if not has_game_state:
         raise BadInput(f"it is cut short, or not a demo: it ends at offset {offset} with no game state")
@@ -249,4 +293,4 @@ def _parse(name: str, padded: Array, protocol: int | None) -> Demo:
         strings=parsing.filled("strings"),
         game_states=game_states.copy(),
     )
-    return Demo(name, header_protocol or protocol or stated, status == Status.CUT_SHORT, parsed)
+    return Demo(name, parsing.header_protocol or protocol or stated, status == Status.CUT_SHORT, parsed)
