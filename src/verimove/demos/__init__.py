@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         ENTITY_STATE,
     )
     from verimove.demos.reader import load
-    from verimove.demos.server import Server
+    from verimove.demos.server import PROMODE_CVARS, Server
     from verimove.demos.timer import Run, printed_times, timed_runs, with_plain_timers
     from verimove.demos.writer import SUFFIXES, Writer
 else:

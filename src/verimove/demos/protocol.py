@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from verimove import game
 from verimove.arguments import Array
 from verimove.layouts import Entity, PlayerState, Trajectory
 from verimove.lowlevel.structs import Int16, Struct, offset_of
@@ -24,16 +25,16 @@ OTHER_GAMES = {
 MAX_MESSAGE_BYTES = 16384  # MAX_MSGLEN
 END_OF_DEMO = -1  # in place of a message's length
 PACKET_BACKUP = 32  # a client keeps the snapshots of so many messages, for deltas to refer to
-MAX_SNAPSHOT_ENTITIES = 256  # a server sends no more, though the format allows it
+MAX_SNAPSHOT_ENTITIES = game.MAX_SNAPSHOT_ENTITIES  # the format allows more
 MAX_PARSE_ENTITIES = PACKET_BACKUP * MAX_SNAPSHOT_ENTITIES  # a client keeps so many entities
 MAX_RELIABLE_COMMANDS = 64  # a client keeps so many server commands
-MAX_AREA_BYTES = 32
-MAX_CONFIG_STRINGS = 1024
+MAX_AREA_BYTES = game.MAX_AREA_BYTES
+MAX_CONFIG_STRINGS = game.MAX_CONFIG_STRINGS
 MAX_GAME_STATE_CHARS = 16000  # for all config strings together
 MAX_STRING_CHARS = 1024  # for a command, with its final 0
-BIG_INFO_STRING = 8192  # for a config string, with its final 0
-CS_SERVERINFO = 0
-CS_SYSTEMINFO = 1
+BIG_INFO_STRING = game.CONFIG_BYTES  # for a config string, with its final 0
+CS_SERVERINFO = game.CS_SERVERINFO
+CS_SYSTEMINFO = game.CS_SYSTEMINFO
 CS_LEVEL_START_TIME = 21
 CS_PLAYERS = 544  # the first of the clients' info strings
 
@@ -43,7 +44,7 @@ END_OF_ENTITIES = ENTITY_COUNT - 1  # in place of an entity's number
 FLOAT_INT_BITS = 13  # a whole float that fits in so many bits is sent as an integer
 FLOAT_INT_BIAS = 1 << (FLOAT_INT_BITS - 1)
 ARRAY_LENGTH = 16  # of a player's stats, persistant, ammo and powerups
-WORD_BYTES = 4
+WORD_BYTES = game.WORD_BYTES
 
 
 class Opcode(IntEnum):

@@ -13,7 +13,7 @@ from verimove.qvm import Module
 
 # A cvar that only one mod has. Old versions of these mods give "baseq3" as their `gamename`.
 _MOD_CVARS = {"defrag_vers": "defrag", "server_gameplay": "cpma", "server_promode": "osp"}
-_PROMODE_CVARS = ("df_promode", "server_promode")
+PROMODE_CVARS = ("df_promode", "server_promode")  # which choose CPM's physics in Defrag and in OSP
 _CHECKSUM_CVARS = ("defrag_bspcrc", "sv_mapchecksum")
 _DEFAULT_PMOVE_MSEC = 8
 
@@ -24,7 +24,7 @@ _DOUBLES_SINCE = 2017, 11, 22  # until then, Quake3e's collision was ioquake3's
 
 # The cvars of the two info strings that bear on a player's movement. No other reaches a hosted game.
 _RULE_CVARS = (
-    *_PROMODE_CVARS,
+    *PROMODE_CVARS,
     "df_mp_interferenceoff",
     "dmflags",
     "g_gametype",
@@ -95,7 +95,7 @@ class Server:
         """In a mod that has a choice: "vq3", "cpm", or another of CPMA's, in lower case. Else None."""
         if "server_gameplay" in self.info:
             return self.info["server_gameplay"].lower()
-        switches = [self._integer(cvar) for cvar in _PROMODE_CVARS if cvar in self.info]
+        switches = [self._integer(cvar) for cvar in PROMODE_CVARS if cvar in self.info]
         return ("cpm" if switches[0] else "vq3") if switches else None
 
     @property

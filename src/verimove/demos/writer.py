@@ -14,14 +14,13 @@ from verimove.demos.encoding import BUFFER_BYTES, Encoder, put_baselines, put_by
 from verimove.demos.huffman import ENCODING
 from verimove.demos.protocol import ENTITY_STATE, PLAYER_STATE, RAW_ENTITY, Opcode
 from verimove.errors import BadInput, WrongType
-from verimove.game import info_value
+from verimove.game import INT32_RANGE, info_value
 from verimove.io import StrPath, replacing
 from verimove.layouts import Entity
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import as_ctype
 
 SUFFIXES = (*(f".dm_{number}" for number in protocol.PROTOCOLS), ".urtdemo")
-_INT32_RANGE = -(1 << 31), (1 << 31) - 1
 _LONGEST_DELTA = protocol.PACKET_BACKUP - 4  # in messages; further back, a server sends a whole snapshot
 _PIECE_CHARS = protocol.MAX_STRING_CHARS - 25  # of a config string in one command
 _COMMAND_BYTES = 4096  # once so many wait, they get a message of their own
@@ -96,8 +95,8 @@ class Writer:
         tail = struct.pack(
             "<Bii",
             Opcode.END,
-            integer(client_number, "client_number", *_INT32_RANGE),
-            integer(checksum_feed, "checksum_feed", *_INT32_RANGE),
+            integer(client_number, "client_number", *INT32_RANGE),
+            integer(checksum_feed, "checksum_feed", *INT32_RANGE),
         )
         head = struct.pack("<Bi", Opcode.GAME_STATE, self._command_sequence)
         for index in sorted(filter(texts.get, texts)):
@@ -169,7 +168,7 @@ class Writer:
         head = struct.pack(
             "<BiBBB",
             Opcode.SNAPSHOT,
-            integer(server_time, "server_time", *_INT32_RANGE),
+            integer(server_time, "server_time", *INT32_RANGE),
             number - old_number,
             integer(flags, "flags", most=0xFF),
             len(areas),

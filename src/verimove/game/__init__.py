@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from verimove.game.calls import CALL, INIT_RESTART, calls_with, check_calls
     from verimove.game.client_view import ClientView
     from verimove.game.constants import (
+        CONFIG_BYTES,
+        CS_SERVERINFO,
+        CS_SYSTEMINFO,
         CVAR_KEPT,
         GAME_CLIENT_BEGIN,
         GAME_CLIENT_COMMAND,
@@ -34,12 +37,17 @@ if TYPE_CHECKING:
         GAME_RUN_FRAME,
         HOST_SET_PLAYER_STATE,
         HOST_VERSION,
+        MAX_AREA_BYTES,
         MAX_CLIENTS,
+        MAX_CONFIG_STRINGS,
         MAX_ENTITIES,
+        MAX_SNAPSHOT_ENTITIES,
+        PMOVE_MSEC_RANGE,
+        WORD_BYTES,
         NewRule,
         Trap,
     )
-    from verimove.game.cvars import SERVER_CVARS
+    from verimove.game.cvars import INT32_RANGE, SERVER_CVARS
     from verimove.game.file_system import SearchPath
     from verimove.game.game import ENTITY, Game, Message, run_all
     from verimove.game.instance import Ended, engine_of

@@ -7,7 +7,13 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.compiled import entry, inline
 from verimove.game import constants
-from verimove.game.constants import CONFIG_BYTES, MAX_AREAS, MAX_CONFIG_STRINGS, MAX_ENTITIES
+from verimove.game.constants import (
+    CONFIG_BYTES,
+    MAX_AREA_BYTES,
+    MAX_CONFIG_STRINGS,
+    MAX_ENTITIES,
+    MAX_SNAPSHOT_ENTITIES,
+)
 from verimove.game.game import Game
 from verimove.game.state import Level, ServerContext
 from verimove.game.syscalls import visibility
@@ -19,8 +25,6 @@ from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, UInt8, Vec, allocate
 from verimove.lowlevel.vectors import dot, f32, vec
 
-_MAX_SNAPSHOT_ENTITIES = 256
-_AREA_BYTES = MAX_AREAS // 8
 _SVF_NOCLIENT = 0x1
 _SVF_CLIENTMASK = 0x2
 _SVF_BROADCAST = 0x20
@@ -44,7 +48,7 @@ class _Visible(Struct):
 
     viewpoints: Annotated[Ptr[_Viewpoint], Inline(MAX_ENTITIES + 1)]  # a stack
     is_added: Annotated[Ptr[bool], Inline(MAX_ENTITIES)]
-    area_mask: Annotated[Ptr[UInt8], Inline(_AREA_BYTES)]  # a bit is set for each area that is hidden
+    area_mask: Annotated[Ptr[UInt8], Inline(MAX_AREA_BYTES)]  # a bit is set for each area that is hidden
 
 
 class ClientView:
@@ -55,7 +59,7 @@ class ClientView:
         self._client = client
         self._instance = game._instance
         self._visible = allocate(_Visible, 1)
-        self._entities = allocate(Entity, _MAX_SNAPSHOT_ENTITIES)
+        self._entities = allocate(Entity, MAX_SNAPSHOT_ENTITIES)
         self._strings = np.zeros((MAX_CONFIG_STRINGS, CONFIG_BYTES), np.uint8)  # as last asked for
         self._in_use = np.zeros(MAX_CONFIG_STRINGS, bool)  # most are empty, and far apart in memory
         self._changed = np.zeros(MAX_CONFIG_STRINGS, np.int32)
@@ -144,7 +148,7 @@ def _find_visible(server: ServerContext, ps: PlayerState, visible: _Visible, sen
     """
     for number in range(MAX_ENTITIES):
         visible.is_added[number] = number == ps.clientNum  # a client makes its own entity from its state
-    for index in range(_AREA_BYTES):
+    for index in range(MAX_AREA_BYTES):
         visible.area_mask[index] = 0xFF
     _look_from(server, visible, visible.viewpoints[0], ps.origin + vec(f32(0), f32(0), f32(ps.viewheight)))
     depth = 1
@@ -163,7 +167,7 @@ def _find_visible(server: ServerContext, ps: PlayerState, visible: _Visible, sen
         if not (is_broadcast or _is_in_view(server, viewpoint, entity)):
             continue
         visible.is_added[number] = True
-        if count < _MAX_SNAPSHOT_ENTITIES:
+        if count < MAX_SNAPSHOT_ENTITIES:
             copy(sent[count], entity)
             sent[count].number = number
             count += 1

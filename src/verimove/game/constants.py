@@ -10,6 +10,9 @@ MAX_ENTITIES = 1024
 MAX_CONFIG_STRINGS = 1024
 MAX_CVARS = 2048
 MAX_AREAS = 256
+MAX_AREA_BYTES = MAX_AREAS // 8  # of a mask with a bit for each area
+MAX_SNAPSHOT_ENTITIES = 256  # a server sends a client no more at once
+PMOVE_MSEC_RANGE = 8, 33  # to which ClientThink_real bounds that cvar
 MAX_MESSAGES = 4000  # their ring buffer stays under 4 MiB, from which NumPy would ask for huge pages
 WORD_BYTES = 4  # of an integer, a float or a pointer in a module
 

@@ -8,7 +8,7 @@ from verimove.movement.job import Details
 if TYPE_CHECKING:
     from verimove.movement.arguments import COMMAND, PLAYER_STATE, check_batch, frame_length, generator
     from verimove.movement.clock import LAST_START, MAX_FRAME_MSEC
-    from verimove.movement.commands import BUTTON_SPRINT, KEY, at_rest, idle, landed, wander
+    from verimove.movement.commands import BUTTON_SPRINT, KEY, WALKING_KEY, at_rest, idle, landed, wander
     from verimove.movement.game_client import (
         STEPS_AT_ONCE,
         GameClient,

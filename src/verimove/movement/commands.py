@@ -13,6 +13,7 @@ from verimove.movement.model import Model
 from verimove.movement.quake3.codes import STAT_WEAPONS
 
 KEY = 127  # a command's forwardmove, rightmove or upmove while the key is down
+WALKING_KEY = 64  # the same while the player walks
 BUTTON_SPRINT = 256  # Urban Terror's
 _MAX_LANDING_FRAMES = 375
 _WANDER_HOLD_MSEC = 400  # how long `wander` keeps each random choice

@@ -9,12 +9,11 @@ from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.layouts import ANGLES
 from verimove.movement.arguments import frame_length
-from verimove.movement.commands import BUTTON_SPRINT, KEY, idle, view_in_steps
+from verimove.movement.commands import BUTTON_SPRINT, KEY, WALKING_KEY, idle, view_in_steps
 from verimove.movement.model import Model
 from verimove.movement.quake3 import MAX_PITCH, codes
 
 MAX_FRAMES = 500_000
-_WALKING_KEY = 64
 _MOVES = {
     "forward": ("forwardmove", 1),
     "back": ("forwardmove", -1),
@@ -133,7 +132,7 @@ def script(text: str, states: Array, msec: int = 8, *, model: Model | None = Non
         for key in step.keys:
             if key in _MOVES:
                 name, sign = _MOVES[key]
-                part[name] += sign * (_WALKING_KEY if "walk" in step.keys else KEY)
+                part[name] += sign * (WALKING_KEY if "walk" in step.keys else KEY)
             else:
                 part["buttons"] |= _BUTTONS[key]
         if step.weapon is not None:

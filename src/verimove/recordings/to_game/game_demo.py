@@ -17,7 +17,6 @@ from verimove.recordings.to_game.server_info import (
 )
 
 _SNAPFLAG_SERVERCOUNT = 4  # flips at each restart
-_LAST_TIME = (1 << 31) - 1
 _STOPS_PER_REPORT = 256
 
 
@@ -156,7 +155,7 @@ def game_demo(
     )
     if len(late_thinks) and not recorder.has_left:  # a server would send their results after its next frame
         replay.run_to(max(int(late_thinks[-1]) + 1, replay.done))
-        time = min(int(arguments[last_frame, 0]) + recorder.view.frame_msec, _LAST_TIME)
+        time = min(int(arguments[last_frame, 0]) + recorder.view.frame_msec, max(host.INT32_RANGE))
         game.call_all(host.calls_with(GAME_RUN_FRAME, [time]))
         if recorder.is_due(time, 1) and not recorder.has_left:
             recorder.send_snapshot(time)

@@ -14,7 +14,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.layouts import ANGLES
 from verimove.movement import KEY
-from verimove.movement.quake3 import MAX_PITCH, codes
+from verimove.movement.quake3 import JUMP_KEY, MAX_PITCH, codes
 
 _THROW_SPEED = 400
 _THROW_MSEC = 160  # of the knockback timer
@@ -27,7 +27,6 @@ _MOST_COORDINATE = 1 << 20
 _ULPS_TRIED = 2  # either side of a coordinate
 _DECIMALS_TRIED = 400
 _DECIMAL_PLACES = 10
-_JUMP_KEY = 10  # the least `upmove` that jumps
 _SPAWN_WEAPONS = 1 << codes.WP_GAUNTLET | 1 << codes.WP_MACHINEGUN
 
 
@@ -146,7 +145,7 @@ def _differences(start: Array, first_command: Array) -> list[str]:
     reasons = {
         "is neither walking nor in noclip": start["pm_type"] not in (codes.PM_NORMAL, codes.PM_NOCLIP),
         "has jumped, and still holds the key": flags & codes.PMF_JUMP_HELD
-        and first_command["upmove"] >= _JUMP_KEY,
+        and first_command["upmove"] >= JUMP_KEY,
         "is landing, or leaping out of water": flags & codes.PMF_ALL_TIMES & ~codes.PMF_TIME_KNOCKBACK,
         "has a powerup": start["powerups"].any(),
     }

@@ -11,7 +11,7 @@ import numpy as np
 from verimove import game as host
 from verimove import maps
 from verimove.arguments import Array, Progress
-from verimove.demos import Writer
+from verimove.demos import PROMODE_CVARS, Writer
 from verimove.errors import BadInput, reading
 from verimove.io import StrPath
 from verimove.movement import PLAYER_STATE, Model, ModuleModel, Quake3
@@ -28,7 +28,6 @@ from verimove.recordings.to_game.server_info import ModName, ServerFacts, mod_na
 _PMOVE_CVARS = ("pmove_fixed", "pmove_msec")
 _DEFRAG_SWITCH = "df_promode"
 _DEFRAG_SETTINGS = {"physics", "pmove_msec"}  # OSP has these too, but its movement also reads cvars
-_PHYSICS_SWITCHES = (_DEFRAG_SWITCH, "server_promode")
 _QUAKE3_FOLDER = "baseq3"
 _WEAPON_LAG = 3  # the frames that a client needs to hear of a new weapon, and to choose it
 
@@ -192,7 +191,7 @@ class RecordedClient:
             "format_version": stored.FORMAT_VERSION,
             **stored.recorded_world_arrays(recording),
             "qvm_sha256": self._setup.module.sha256 if self._setup else recording.qvm_sha256,
-            "cvars": json.dumps({name: numbers[name] for name in _PHYSICS_SWITCHES if name in numbers}),
+            "cvars": json.dumps({name: numbers[name] for name in PROMODE_CVARS if name in numbers}),
             **{name: np.array([numbers[name]]).astype(np.int32) for name in _PMOVE_CVARS if name in numbers},
             "ps0": stored.state_words(thinks.before[:1]),
             **stored.command_arrays(thinks.commands[None]),

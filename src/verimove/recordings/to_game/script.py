@@ -18,23 +18,21 @@ import numpy as np
 from verimove import maps
 from verimove.arguments import Array
 from verimove.errors import BadInput
-from verimove.game import as_value, atoi
+from verimove.game import PMOVE_MSEC_RANGE, as_value, atoi
 from verimove.io import StrPath, replacing
 from verimove.layouts import ANGLES
-from verimove.movement import KEY
+from verimove.movement import KEY, WALKING_KEY
 from verimove.movement.quake3 import codes
 from verimove.recordings.to_game.placement import Frame, place
 
 _KEY_FIELDS = ("forwardmove", "rightmove", "upmove")
 _KEY_NAMES = (("forward", "back"), ("moveright", "moveleft"), ("moveup", "movedown"))
-_WALKING_KEY = 64
 _BUTTON_COUNT = 15
 _LONGEST_FRAME_MSEC = 200  # of a client that runs its own server
 _MOST_PITCH_TURN = np.float32(90)  # in degrees, in one frame
 _ROLL = 2
 _AIM_TOLERANCE = 0.2  # of a step, from its middle
 _PLAIN_MSEC = 8
-_PMOVE_MSEC_RANGE = 8, 33  # to which a game bounds it
 # The most text in one file. A console holds 128 KiB of commands in ioquake3, and 64 KiB in Quake3e.
 _PART_CHARS = {"ioquake3": 120_000, "quake3e": 60_000}
 _PART_HASH_CHARS = 8
@@ -102,7 +100,7 @@ def console_script(inputs: Inputs) -> ConsoleScript:
     numbers = {name.lower(): atoi(as_value(value)) for name, value in inputs.cvars.items()}
     cvars = {name: numbers.get(name.lower(), default) for name, default in _SERVER_CVARS.items()}
     is_fixed = cvars["pmove_fixed"] != 0
-    msec = int(np.clip(cvars["pmove_msec"], *_PMOVE_MSEC_RANGE)) if is_fixed else _PLAIN_MSEC
+    msec = int(np.clip(cvars["pmove_msec"], *PMOVE_MSEC_RANGE)) if is_fixed else _PLAIN_MSEC
     run, lost = _frames_of(inputs, msec if is_fixed else 1)
     placement = place(inputs.start, inputs.commands, numbers["g_speed"], msec, is_fixed)
     run[0].commands = placement.commands
@@ -137,9 +135,9 @@ def _frames_of(inputs: Inputs, msec_step: int) -> tuple[list[Frame], list[str]]:
     keys = np.column_stack([commands[name] for name in _KEY_FIELDS]).astype(int)
     largest = abs(keys).max(1)
     walks = (
-        np.where(largest, largest < (KEY + _WALKING_KEY) / 2, commands["buttons"] & codes.BUTTON_WALKING) != 0
+        np.where(largest, largest < (KEY + WALKING_KEY) / 2, commands["buttons"] & codes.BUTTON_WALKING) != 0
     )
-    full = np.where(walks, _WALKING_KEY, KEY)[:, None]
+    full = np.where(walks, WALKING_KEY, KEY)[:, None]
     whole_keys = np.sign(keys) * (2 * abs(keys) >= full) * full
     buttons = np.where(
         walks, commands["buttons"] | codes.BUTTON_WALKING, commands["buttons"] & ~codes.BUTTON_WALKING
