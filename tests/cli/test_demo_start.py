@@ -196,3 +196,23 @@ def test_a_followed_player_of_a_real_duel_obeys_its_commands(cli):
     run = run_of(cli("move", "turn -90 0.1s", "--start", path, "--at", 60, *game, "--json"))
     assert run["viewangles"][-1][1] == moment.state["viewangles"][0, 1] - 90
     assert run["velocity"][-1][:2] == moment.state["velocity"][0, :2].tolist()
+
+
+@pytest.mark.parametrize(("stated", "used"), [(-1, 8), (7, 8), (9, 9), (33, 33), (34, 33), (1 << 40, 33)])
+def test_a_demos_step_is_bounded_as_the_game_bounds_it(cli, stated, used):
+    write_demo(pmove_fixed=1, pmove_msec=stated)
+    assert cli("move", "wait", *START, "--out", "a.npz").status == 0
+    (runs,) = vm.verify.load("a.npz").sets.values()
+    assert runs.settings["pmove_msec"] == used
+
+
+@pytest.mark.parametrize("field", ["origin", "velocity", "viewangles"])
+def test_a_start_that_is_not_finite_is_refused_with_the_demos_name(cli, field):
+    state = np.zeros(1, vm.movement.PLAYER_STATE)
+    state[field][0, 1] = np.nan
+    writer = vm.demos.Writer()
+    writer.game_state({0: info(mapname="arena")})
+    writer.snapshot(0, state)
+    writer.save("run.dm_68")
+    done = cli("move", "wait", *START)
+    assert done.status == 2 and "run.dm_68: at 0 s" in done.err and "not finite" in done.err

@@ -219,7 +219,7 @@ class Demo:
         """The last snapshot that comes at most so many `seconds` after the first, as a start to go on from.
 
         The time between two game states, and a step back, count as none. Raises `BadInput` if the demo is
-        shorter, or if its player is then dead or only watching.
+        shorter, or if its player is then dead, only watching, or has numbers that are not finite.
         """
         elapsed = self._elapsed_msec
         snapshot = snapshot_at(self.source, elapsed, self.states, real(seconds, "the time in a demo"))

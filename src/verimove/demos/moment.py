@@ -79,4 +79,6 @@ def snapshot_at(source: str, elapsed: Array, states: Array, seconds: float) -> i
             f"{source}: at {seconds:g} s its player is dead or only watching; "
             f"the nearest moment in play is at {nearest / 1000:.3f} s"
         )
+    if not all(np.isfinite(states[name][snapshot]).all() for name in ("origin", "velocity", "viewangles")):
+        raise BadInput(f"{source}: at {seconds:g} s its player's origin, velocity or view is not finite")
     return snapshot

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from verimove import maps
 from verimove.demos.protocol import CS_LEVEL_START_TIME, CS_SERVERINFO, CS_SYSTEMINFO
 from verimove.errors import BadInput
-from verimove.game import atoi, from_info
+from verimove.game import PMOVE_MSEC_RANGE, atoi, from_info
 from verimove.io import StrPath
 from verimove.qvm import Module
 
@@ -15,7 +15,6 @@ from verimove.qvm import Module
 _MOD_CVARS = {"defrag_vers": "defrag", "server_gameplay": "cpma", "server_promode": "osp"}
 PROMODE_CVARS = ("df_promode", "server_promode")  # which choose CPM's physics in Defrag and in OSP
 _CHECKSUM_CVARS = ("defrag_bspcrc", "sv_mapchecksum")
-_DEFAULT_PMOVE_MSEC = 8
 
 _QUAKE3E_VERSION = re.compile(r"1\.32e|quake3e|\b[io]DFe", re.IGNORECASE)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -105,8 +104,9 @@ class Server:
 
     @property
     def pmove_msec(self) -> int:
-        """The length of a step under `pmove_fixed`, in milliseconds."""
-        return max(self._integer("pmove_msec"), 0) or _DEFAULT_PMOVE_MSEC
+        """The length of a step under `pmove_fixed`, in milliseconds. The game bounds it to 8 to 33."""
+        least, most = PMOVE_MSEC_RANGE
+        return min(max(self._integer("pmove_msec"), least), most)
 
     @property
     def pmove_float(self) -> bool:

@@ -33,7 +33,6 @@ _PLAIN_MODS = "", "baseq3", "baseoa"  # whose movement the built-in model is
 _VQ3_MODS = "defrag", "osp"  # whose "vq3" is that movement, but for a few rare frames
 # A 32-bit server keeps some results in the x87's extended precision, so it is like neither engine throughout.
 _X87_PLATFORM = re.compile(r"-(i\d86|x86)\b")
-_PMOVE_MSEC_RANGE = 8, 33  # ClientThink_real
 _MOST_MISFITS = 0.1  # the share of states at which a map without a checksum may be at odds with them
 _GAME_IN_STEP = 0.95  # the share of the model's gaps that a game must explain, to overrule the model
 
@@ -100,13 +99,9 @@ class Level:
             return find(options.cvars, physics=self.server.physics)
         return model
 
-    @property
-    def _pmove_msec(self) -> int:
-        return int(np.clip(self.server.pmove_msec, *_PMOVE_MSEC_RANGE))
-
     def _search_with(self, model: Model) -> ModelSearch:
         server = self.server
-        wanted = {"pmove_fixed": int(server.pmove_fixed), "pmove_msec": self._pmove_msec}
+        wanted = {"pmove_fixed": int(server.pmove_fixed), "pmove_msec": server.pmove_msec}
         wanted["pmove_float"] = int(server.pmove_float)
         settings = {name: value for name, value in wanted.items() if name in model.default_settings}
         return ModelSearch(model, settings, self._options.threads)
@@ -115,7 +110,7 @@ class Level:
         """Fill in `is_explained`, `faults` and, with a module, `games`."""
         recovery = self.recovery
         effort = self._options.effort
-        recovery.choose_frames(self._pmove_msec if self.server.pmove_fixed else None)
+        recovery.choose_frames(self.server.pmove_msec if self.server.pmove_fixed else None)
         recovery.search_briefly()
         recovery.find_causes()
         if None in recovery.causes.values():
