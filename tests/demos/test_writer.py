@@ -1,6 +1,7 @@
 """What the writer is given comes back, cut as the protocol cuts it, and in the bytes that the game sends."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -147,3 +148,17 @@ def test_a_copy_of_a_writer_goes_on_by_itself(writer):
     writer.game_state({}, numbered(2))
     other.snapshot(2, STATE, numbered(1, 2))
     assert [len(vm.demos.load(each.to_bytes())) for each in (writer, other)] == [1, 2]
+
+
+def test_threads_take_turns(writer):
+    def add(time):
+        crowd = np.zeros(500, vm.demos.ENTITY_STATE)
+        crowd["number"] = range(500)
+        crowd["time"] = time
+        writer.snapshot(time, STATE, crowd)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, range(400)))
+    demo = vm.demos.load(writer.to_bytes())
+    assert sorted(demo.server_times) == list(range(400))
+    assert all((demo.entities(index)["time"] == time).all() for index, time in enumerate(demo.server_times))

@@ -2,6 +2,7 @@
 
 import re
 import struct
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from verimove.io import StrPath, replacing
 from verimove.layouts import Entity
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import as_ctype
+from verimove.threads import serialised
 
 SUFFIXES = (*(f".dm_{number}" for number in protocol.PROTOCOLS), ".urtdemo")
 _LONGEST_DELTA = protocol.PACKET_BACKUP - 4  # in messages; further back, a server sends a whole snapshot
@@ -38,7 +40,7 @@ class Writer:
 
     Each snapshot is a delta from the one before, and values are cut to the widths that the protocol gives
     them. In text, "%" and characters past ASCII become dots, as on a server. A call raises BadInput, and
-    changes nothing, if what it is given does not fit the game's limits.
+    changes nothing, if what it is given does not fit the game's limits. Threads take turns to use it.
     """
 
     def __init__(self) -> None:
@@ -53,6 +55,7 @@ class Writer:
         self._make_encoder()
 
     def _make_encoder(self) -> None:
+        self._lock = threading.RLock()  # the buffer holds only one message
         self._buffer = np.zeros(BUFFER_BYTES, np.uint8)
         self._struct = np.zeros(1, Encoder.dtype)
         self._encoder = encoder = _ENCODER.from_buffer(self._struct)
@@ -62,17 +65,18 @@ class Writer:
         encoder.entity_fields = address_of(protocol.ENTITY_FIELDS)
         encoder.baselines = address_of(self._baselines)
 
+    @serialised
     def __getstate__(self) -> dict[str, Any]:
         """A copy has buffers of its own, since the encoder holds their addresses."""
-        state = {
-            name: each for name, each in vars(self).items() if name not in ("_buffer", "_struct", "_encoder")
-        }
+        made_anew = "_lock", "_buffer", "_struct", "_encoder"
+        state = {name: each for name, each in vars(self).items() if name not in made_anew}
         return state | {"_messages": self._messages.copy(), "_baselines": self._baselines.copy()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._make_encoder()
 
+    @serialised
     def game_state(
         self,
         config_strings: Mapping[int, str],
@@ -110,6 +114,7 @@ class Writer:
         self._baselines[np.frombuffer(entities, ENTITY_STATE)["number"]] = entities
         self._previous = None
 
+    @serialised
     def command(self, text: str) -> None:
         """Send `text`, such as `print "Hello"`, as a server command that arrives with the next snapshot.
 
@@ -124,6 +129,7 @@ class Writer:
         head = struct.pack("<Bi", Opcode.SERVER_COMMAND, self._command_sequence)
         self._commands += head + sent.encode() + b"\0"
 
+    @serialised
     def config_string(self, index: int, text: str) -> None:
         """Change the config string with that `index` to `text`, from the next snapshot on.
 
@@ -139,6 +145,7 @@ class Writer:
         for name, piece in zip(["bcs0", *["bcs1"] * (len(pieces) - 2), "bcs2"], pieces, strict=True):
             self.command(f'{name} {index} "{piece}"\n')
 
+    @serialised
     def snapshot(
         self,
         server_time: int,
@@ -179,6 +186,7 @@ class Writer:
         self._previous = number, new_state, new
         self._snapshot_count += 1
 
+    @serialised
     def to_bytes(self, suffix: str = ".dm_68") -> bytes:
         """The file's bytes, for a name that ends in `suffix`: `.dm_66` to `.dm_71`, or `.urtdemo`."""
         if suffix.lower() not in SUFFIXES:
