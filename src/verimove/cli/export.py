@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from verimove import demos, maps, recordings
-from verimove.cli.export_player import FIRST_PLAYER, PlayerOptions, export_player, is_for_the_game
+from verimove.cli.export_player import FIRST_PLAYER, PlayerOptions, export_player
 from verimove.cli.options import Json, MapName, MapPath, open_world
 from verimove.cli.output import say, say_json
 from verimove.errors import BadInput
 from verimove.io import check_writable
 from verimove.maps import map_export
-from verimove.recordings import BUILT_IN_MAPS, built_in_map, is_recording
+from verimove.recordings import BUILT_IN_MAPS, built_in_map, is_for_the_game, is_recording
 
 
 def export(

@@ -15,7 +15,6 @@ from verimove.cli.rules import AS_RECORDED, Rules
 from verimove.errors import BadInput
 from verimove.recordings import MovementRecording, TraceRecording, games, is_recording, to_game
 
-_SCRIPT_SUFFIX = ".cfg"
 _OPENARENA_SUFFIX = ".dm_71"
 _MANY_BYTES = 1 << 20  # of a recording, from which a demo takes long enough for a progress bar
 
@@ -53,11 +52,6 @@ class PlayerOptions:
 
 
 FIRST_PLAYER = PlayerOptions()
-
-
-def is_for_the_game(out: Path) -> bool:
-    """Whether the name is that of a demo or of a console script."""
-    return demos.is_demo(out) or out.suffix.lower() == _SCRIPT_SUFFIX
 
 
 def export_player(

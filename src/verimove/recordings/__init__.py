@@ -8,7 +8,15 @@ if TYPE_CHECKING:
     from verimove.recordings.arrays import FORMAT_VERSION, movement_arrays, world_arrays
     from verimove.recordings.compare import Mismatch, Report, differs, fields, flat_names
     from verimove.recordings.demo_tables import export_demo
-    from verimove.recordings.formats import AnyRecording, export, is_recording, load, save, write_recording
+    from verimove.recordings.formats import (
+        AnyRecording,
+        export,
+        is_for_the_game,
+        is_recording,
+        load,
+        save,
+        write_recording,
+    )
     from verimove.recordings.recording import (
         BUILT_IN_MAPS,
         MAIN_SET,

@@ -44,6 +44,11 @@ def is_recording(path: StrPath) -> bool:
     return Path(path).suffix.lower() in (".npz", *_TABLE_FORMATS)
 
 
+def is_for_the_game(path: StrPath) -> bool:
+    """Whether the name is that of a demo or of a console script."""
+    return demos.is_demo(path) or Path(path).suffix.lower() == ".cfg"
+
+
 def load(path: StrPath) -> AnyRecording:
     """Read the recording at `path`: an .npz, or a table (.csv, .tsv, .jsonl, .ndjson or .parquet).
 
@@ -58,9 +63,11 @@ def export(recording: StrPath, out: StrPath, *, run: int | None = None) -> AnyRe
     """Convert the file `recording` to the format that the ending of `out` names, and return it as loaded.
 
     A whole game is no single table, so its table holds one client: `run`, or by default the first. With `run`
-    an .npz does too. Raises BadInput as `load` does, and if there is no such client. For a demo or a console
-    script, use `to_demo` or `to_script`.
+    an .npz does too. Raises BadInput as `load` does, and if there is no such client. The name of a demo or of a
+    console script is refused too: those are made by `to_demo` and `to_script`.
     """
+    if is_for_the_game(out):
+        raise BadInput(f"{out}: make a demo with vm.verify.to_demo, and a console script with to_script")
     with reading(recording):
         contents = _read(Path(recording))
         recorded = _parse(Path(recording), contents)

@@ -295,3 +295,10 @@ def test_a_maps_name_cannot_add_a_cvar(tmp_path, model):
     saved_run(tmp_path / "run.npz", model, world)
     with pytest.raises(vm.BadInput, match=r"run\.npz: a demo cannot name the map"):
         vm.verify.to_demo(tmp_path / "run.npz", world)
+
+
+@pytest.mark.parametrize("name", ["a.dm_68", "a.CFG"])
+def test_export_in_python_writes_no_recording_under_the_name_of_a_demo_or_a_script(name, tmp_path):
+    with pytest.raises(vm.BadInput, match="to_demo"):
+        vm.verify.export(TEAM_GAME, tmp_path / name)
+    assert not (tmp_path / name).exists()
