@@ -63,8 +63,8 @@ def export(recording: StrPath, out: StrPath, *, run: int | None = None) -> AnyRe
     """Convert the file `recording` to the format that the ending of `out` names, and return it as loaded.
 
     A whole game is no single table, so its table holds one client: `run`, or by default the first. With `run`
-    an .npz does too. Raises BadInput as `load` does, and if there is no such client. The name of a demo or of a
-    console script is refused too: those are made by `to_demo` and `to_script`.
+    an .npz does too. Raises BadInput as `load` does, and if there is no such client. The name of a demo or
+    of a console script is refused too: those are made by `to_demo` and `to_script`.
     """
     if is_for_the_game(out):
         raise BadInput(f"{out}: make a demo with vm.verify.to_demo, and a console script with to_script")
