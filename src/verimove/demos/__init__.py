@@ -20,10 +20,11 @@ if TYPE_CHECKING:
         CS_SERVERINFO,
         CS_SYSTEMINFO,
         ENTITY_STATE,
+        SNAPFLAG_SERVERCOUNT,
     )
     from verimove.demos.reader import load
     from verimove.demos.server import PROMODE_CVARS, Server
-    from verimove.demos.timer import Run, printed_times, timed_runs, with_plain_timers
+    from verimove.demos.timer import Run, printed_times, timed_runs, timers, with_plain_timers
     from verimove.demos.writer import SUFFIXES, Writer
 else:
     __getattr__, __dir__ = on_first_use(__name__)

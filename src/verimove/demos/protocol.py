@@ -33,6 +33,7 @@ MAX_CONFIG_STRINGS = game.MAX_CONFIG_STRINGS
 MAX_GAME_STATE_CHARS = 16000  # for all config strings together
 MAX_STRING_CHARS = 1024  # for a command, with its final 0
 BIG_INFO_STRING = game.CONFIG_BYTES  # for a config string, with its final 0
+SNAPFLAG_SERVERCOUNT = 4  # of a snapshot's flags: it flips at each restart
 CS_SERVERINFO = game.CS_SERVERINFO
 CS_SYSTEMINFO = game.CS_SYSTEMINFO
 CS_LEVEL_START_TIME = 21

@@ -9,7 +9,7 @@ import numpy as np
 from verimove.arguments import Array
 from verimove.demos.demo import Demo
 from verimove.demos.protocol import CS_PLAYERS
-from verimove.demos.server import DEFRAG_ONLINE, Server
+from verimove.demos.server import Server
 from verimove.game import MAX_CLIENTS, atoi, info_value
 
 # Places in `stats`.
@@ -22,22 +22,21 @@ _START = 0x4
 _FINISH = 0x8
 _CHECKPOINT = 0x10
 
-_TIME_BITS = 22  # of a scrambled timer; six bits of checksum follow
+_TIME_BITS = 22  # of a scrambled timer; its checksum follows
+_CHECKSUM_BITS = 6
 _LONGEST_RUN = 1 << 24  # in ms: over four hours
 _DEAD_HEALTH = 150  # what the scrambling takes for a health of 0 or less
 _COLOUR = re.compile(r"\^[^^]")
 _CLOCK = r"(?:(?P<minutes>\d{1,4}):)?(?P<seconds>\d{1,2}):(?P<msec>\d{3})"
-_PRINTS = (
-    re.compile(rf'print "Time performed by (?P<name>.*) : {_CLOCK}'),
-    re.compile(rf'print "(?P<name>.*) reached the finish line in {_CLOCK}'),
-    re.compile(rf'print "(?P<name>.*) (?:broke|set|equalled) the .{{0,20}}record with {_CLOCK}'),
-)
+_OFFLINE_PRINT = re.compile(rf'print "Time performed by (?P<name>.*) : {_CLOCK}')
+_FEAT = r"(?:reached the finish line in|(?:broke|set|equalled) the .{0,20}record with)"
+_ONLINE_PRINT = re.compile(rf'print "(?P<name>.*) {_FEAT} {_CLOCK}')
 
 
 class Run(NamedTuple):
     """A timed run: the snapshots of its `start` and its `finish`, its time in `msec`, and its `splits`.
 
-    `start` is None if the demo began later. `splits` has the timer, in ms, at the first snapshot after each
+    `start` is None if the demo does not show it. `splits` has the timer, in ms, at the first snapshot after each
     checkpoint.
     """
 
@@ -51,6 +50,7 @@ def timed_runs(states: Array, server_times: Array, server: Server) -> list[Run]:
     """The runs that are finished in `states`, which came at `server_times` from a `server` of Defrag."""
     flags = states["stats"][:, _FLAGS]
     is_same_player = np.diff(states["clientNum"]) == 0
+    shown = timers(states, server_times, server)
     runs = []
     start: int | None = None
     checkpoints: list[int] = []
@@ -59,11 +59,8 @@ def timed_runs(states: Array, server_times: Array, server: Server) -> list[Run]:
         is_running = flags[index] & _RUNNING and is_same_player[index - 1]
         if flipped & _CHECKPOINT:
             checkpoints.append(index)
-        if flipped & _FINISH and flipped & _RUNNING and not is_running:
-            moments = [*checkpoints, index]
-            *splits, msec = timers(states[moments], server_times[moments], server).tolist()
-            if msec > 0:
-                runs.append(Run(start, index, msec, splits))
+        if flipped & _FINISH and flipped & _RUNNING and not is_running and shown[index]:
+            runs.append(Run(start, index, int(shown[index]), shown[checkpoints].tolist()))
         if flipped & _START or not is_running:
             start = index if is_running else None
             checkpoints = []
@@ -71,26 +68,27 @@ def timed_runs(states: Array, server_times: Array, server: Server) -> list[Run]:
 
 
 def timers(states: Array, server_times: Array, server: Server) -> Array:
-    """What the timer shows in each state, in ms.
+    """What the timer shows in each state, in ms; or 0 if it cannot be read.
 
-    Offline and without cheats, Defrag scrambles it. Then it is far too large, or has a good checksum.
+    Offline and without cheats, Defrag scrambles it, and nearly always it is then far too large. A plain one
+    often has a good checksum by chance, so a small one counts as scrambled only if most are large.
     """
     halves = states["stats"][:, [_TIME_HIGH, _TIME_LOW]].astype(np.int64) & 0xFFFF
     words = halves[:, 0] << 16 | halves[:, 1]
-    plain = _unscrambled(words, states, server_times.astype(np.int64), server)
-    msec = plain & (1 << _TIME_BITS) - 1
-    checksums = sum(msec >> shift & 0x3F for shift in range(0, _TIME_BITS, 6)) & 0x3F
-    is_offline = atoi(server.info.get("defrag_gametype", "")) < DEFRAG_ONLINE
-    is_scrambled = (words > _LONGEST_RUN) | (is_offline & (plain >> _TIME_BITS == checksums) & (words != 0))
-    return np.where(is_scrambled, msec, words)
+    unscrambled = _unscrambled(words, states, server_times.astype(np.int64), server)
+    checksums, msec = divmod(unscrambled, 1 << _TIME_BITS)
+    sums = sum(msec >> shift for shift in range(0, _TIME_BITS, _CHECKSUM_BITS))
+    is_intact = (checksums == sums % (1 << _CHECKSUM_BITS)) & (words != 0)
+    is_large = words > _LONGEST_RUN
+    are_most_large = 2 * np.count_nonzero(is_large) > np.count_nonzero(words)
+    return np.select([is_intact & (is_large | are_most_large), ~is_large], [msec, words])
 
 
 def with_plain_timers(states: Array, server_times: Array, server: Server) -> Array:
     """A copy of the states, with the timer as a server sends it online."""
     plain = states.copy()
-    plain["stats"][:, _TIME_HIGH], plain["stats"][:, _TIME_LOW] = divmod(
-        timers(states, server_times, server), 1 << 16
-    )
+    shown = timers(states, server_times, server)
+    plain["stats"][:, _TIME_HIGH], plain["stats"][:, _TIME_LOW] = divmod(shown, 1 << 16)
     return plain
 
 
@@ -113,11 +111,11 @@ def printed_times(demo: Demo) -> Iterator[tuple[int, int]]:
     """The snapshot and the time, in ms, of each finish that the server printed for the recorded player."""
     for command in demo.commands if len(demo) else ():
         text = _COLOUR.sub("", command.text)
-        found = next(filter(None, (pattern.match(text) for pattern in _PRINTS)), None)
+        found = _OFFLINE_PRINT.match(text) or _ONLINE_PRINT.match(text)
         if found:
             snapshot = min(command.snapshot, len(demo) - 1)
             player = CS_PLAYERS + int(demo.states["clientNum"][snapshot]) % MAX_CLIENTS
             name = _COLOUR.sub("", info_value(demo.config_string(player, snapshot), "n"))
-            if found["name"] == name or found.re is _PRINTS[0]:  # offline, there is only one player
+            if found["name"] == name or found.re is _OFFLINE_PRINT:  # offline, there is only one player
                 seconds = 60 * int(found["minutes"] or 0) + int(found["seconds"])
                 yield snapshot, 1000 * seconds + int(found["msec"])

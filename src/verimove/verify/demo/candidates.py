@@ -32,6 +32,7 @@ _SECONDS_PER_VELOCITY = f32(0.008)
 _HEIGHT_WEIGHT = f32(0.1)
 _WRONG_FIELD = f32(0.02)
 _LEAST_COST = f32(1e-9)  # far below the spacing of floats at any real origin
+_LEAST_MISS = f32(5e-9)  # more than an exact candidate costs with all its clues wrong
 _WRONG_CLUE_FACTOR = f32(0.5)
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2 ** 64 over the golden ratio
@@ -137,15 +138,18 @@ def miss(reached: PlayerState, target: PlayerState) -> float:
     velocity = reached.velocity - target.velocity
     distance = sqrt(dot(offset, offset)) + _HEIGHT_WEIGHT * sqrt(abs(offset.z))
     distance += _SECONDS_PER_VELOCITY * sqrt(dot(velocity, velocity))
+    is_equal = all_lanes(reached.origin == target.origin) and all_lanes(reached.velocity == target.velocity)
+    if distance < _LEAST_MISS and not is_equal:  # a tiny difference's square is 0
+        distance = _LEAST_MISS
     return distance + _WRONG_FIELD * f32(wrong_fields(reached, target))
 
 
 @inline
 def _same_keys_down(a: Command, b: Command) -> bool:
-    same_moves = np.sign(a.forwardmove) == np.sign(b.forwardmove) and np.sign(a.rightmove) == np.sign(
-        b.rightmove
-    )
-    return bool(same_moves and np.sign(a.upmove) == np.sign(b.upmove) and a.buttons == b.buttons)
+    same_forward = np.sign(a.forwardmove) == np.sign(b.forwardmove)
+    same_right = np.sign(a.rightmove) == np.sign(b.rightmove)
+    same_up = np.sign(a.upmove) == np.sign(b.upmove)
+    return bool(same_forward and same_right and same_up and a.buttons == b.buttons)
 
 
 @kernel

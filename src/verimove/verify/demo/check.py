@@ -17,11 +17,11 @@ from verimove.recordings.games import save_game
 from verimove.verify.demo import server_faults
 from verimove.verify.demo.inputs import save_inputs
 from verimove.verify.demo.level import Level, Options
+from verimove.verify.demo.movement_faults import LEAST_EXPLAINED
 from verimove.verify.demo.report import DemoReport, Stretch
 
 MAX_LEVELS = 1000
-_LEAST_EXPLAINED = 25  # gaps in which the player moves; fewer are too little evidence
-_LEAST_SHARE = 0.5  # and so is a smaller share of all gaps
+_LEAST_SHARE = 0.5  # of all gaps; with fewer explained, there is too little evidence
 
 
 def check_demo(
@@ -173,7 +173,7 @@ def _report(demo: Demo, levels: list[Level], options: Options) -> DemoReport:
     gaps: collections.Counter[int] = collections.Counter()
     explained: collections.Counter[int] = collections.Counter()
     for level in levels:
-        counts = level.recovery.frames()
+        counts = level.recovery.command_counts()
         gaps.update(counts.tolist())
         explained.update(counts[level.is_explained].tolist())
         report.stretches += _stretches(demo, level)
@@ -274,7 +274,7 @@ def _add_verdict(
         )
     if unchecked := len(demo) - len({each for level in levels for each in level.snapshots}):
         report.reasons.append(f"{unchecked:,} snapshots were left out, since their map is missing")
-    if moving < _LEAST_EXPLAINED:
+    if moving < LEAST_EXPLAINED:
         report.reasons.append(f"only {moving} gaps in which the player moves are explained")
     elif report.explained < _LEAST_SHARE * report.gaps:
         report.reasons.append(f"only {report.explained / report.gaps:.0%} of the gaps are explained")

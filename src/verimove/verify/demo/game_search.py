@@ -12,7 +12,7 @@ from verimove.verify.demo.game_schedule import Schedule
 from verimove.verify.demo.gaps import commands_of, same_movement
 from verimove.verify.demo.recovery import Recovery
 from verimove.verify.demo.search import OpenSearch
-from verimove.verify.demo.surroundings import Cause, missiles
+from verimove.verify.demo.surroundings import Cause, missiles, teleports
 
 _MISSILE_WEAPONS = 4, 5, 8, 9  # grenades, rockets, plasma and the BFG
 _MUZZLE_RANGE = 250  # a new missile or explosion further from the player is somebody else's
@@ -55,12 +55,8 @@ class GameSearch:
         trials = _GapTrials(self._game, self._recovery, self._schedule, start)
         known = gaps[index : index + 1]
         found = self._best_of_rounds(known, trials)
-        # A better aim is not worth a worse movement.
-        if (
-            known["miss"] != 0
-            or trials.is_exact(commands_of(found))
-            or not trials.is_exact(commands_of(known))
-        ):
+        is_known_exact = known["miss"] == 0 and trials.is_exact(commands_of(known))
+        if not is_known_exact or trials.is_exact(commands_of(found)):  # no aim is worth a worse movement
             known["best"] = found["best"]
         self._game.restore(trials.before)
 
@@ -86,7 +82,8 @@ class GameSearch:
                     self._run(hint, trials, _TRIALS_PER_HINT)
                     gap = hint if hint["miss"] < gap["miss"] else gap
             is_late = number >= (2 if self.allowance > _AMPLE_ALLOWANCE else 1)
-            if gap["miss"] == 0 or self.allowance <= 0 or (is_late and not gap["miss"] < _HOPELESS_MISS):
+            is_hopeless = is_late and not gap["miss"] < _HOPELESS_MISS
+            if gap["miss"] == 0 or self.allowance <= 0 or is_hopeless:
                 break
         return gap
 
@@ -169,10 +166,10 @@ class _GapTrials:
 
         A teleport sets `delta_angles` to the new view less the command's, which gives that command's away.
         """
-        if gap["miss"] == 0 or not (self._first["eFlags"] ^ self._target["eFlags"]) & codes.EF_TELEPORT_BIT:
+        if gap["miss"] == 0 or not teleports(self._first, self._target):
             return []
         reached, _ = self.play(commands_of(gap))
-        teleported = np.flatnonzero((reached["eFlags"][:-1] ^ self._first["eFlags"]) & codes.EF_TELEPORT_BIT)
+        teleported = np.flatnonzero(teleports(self._first, reached[:-1]))
         if not len(teleported):
             return []
         turned = _unjudged(gap)

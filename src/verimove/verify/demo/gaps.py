@@ -34,16 +34,22 @@ def same_movement(ours: Array, theirs: Array) -> Array:
     return np.asarray(same)
 
 
-def durations(gaps: Array, states: Array) -> Array:
-    """The length of each gap by its player's clock, in ms."""
-    times = states["commandTime"].astype(np.int64)
-    return np.asarray(times[gaps["start"] + 1] - times[gaps["start"]])
+def durations(starts: Array, states: Array) -> Array:
+    """The length of the gap after each of some states, by its player's clock, in ms."""
+    times = states["commandTime"]
+    return np.asarray(times[starts + 1].astype(np.int64) - times[starts])
 
 
-def can_be_searched(gaps: Array, states: Array) -> Array:
-    """For each gap, whether a model can play through all of its time."""
-    times = states["commandTime"][gaps["start"]]
-    return np.asarray((durations(gaps, states) <= _LONGEST_GAP) & (times >= 0) & (times <= _LAST_START))
+def can_be_searched(starts: Array, states: Array) -> Array:
+    """For the gap after each of some states, whether a model can play through all of its time."""
+    times = states["commandTime"][starts]
+    return np.asarray((durations(starts, states) <= _LONGEST_GAP) & (times >= 0) & (times <= _LAST_START))
+
+
+def forget(gaps: Array, indexes: Array | slice = slice(None)) -> None:
+    """Drop the best candidates of some gaps, so that their search begins afresh."""
+    gaps["miss"][indexes] = np.inf
+    gaps["best"]["count"][indexes] = 0
 
 
 def commands_of(gaps: Array) -> Array:

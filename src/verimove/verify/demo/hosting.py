@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from verimove.arguments import Array, Progress
-from verimove.demos import Run, Server, timed_runs, with_plain_timers
+from verimove.demos import SNAPFLAG_SERVERCOUNT, Run, Server, timed_runs, with_plain_timers
 from verimove.game import LAST_TIME, Game
 from verimove.movement import PLAYER_STATE
 from verimove.verify.demo import server_faults
@@ -19,23 +19,23 @@ from verimove.verify.demo.gaps import is_living
 from verimove.verify.demo.recovery import Recovery
 from verimove.verify.demo.surroundings import Cause
 
-_RESTART_FLAG = 4  # of a snapshot
 _LEAST_SNAPSHOTS = 3  # for a game
 _MOST_GAMES = 64  # the longest stretches get one each
 _UNSENT_FIELDS = "pmove_framecount", "jumppad_frame", "externalEventTime", "ping", "entityEventSequence"
 _SHORT_FIELDS = "stats", "persistant", "ammo", "pm_flags", "eFlags", "delta_angles", "eventSequence"
 
 
-def stretches_between_restarts(server_times: Array, snapshot_flags: Array) -> list[range]:
+def spans_between_restarts(server_times: Array, snapshot_flags: Array) -> list[range]:
     """The ranges of snapshots that are worth a game, in order."""
-    restarts = (np.diff(snapshot_flags & _RESTART_FLAG) != 0) | (np.diff(server_times.astype(np.int64)) < 0)
-    bounds = [0, *(np.flatnonzero(restarts) + 1).tolist(), len(server_times)]
-    stretches = [
+    is_restart = np.diff(snapshot_flags & SNAPFLAG_SERVERCOUNT) != 0
+    goes_back = np.diff(server_times.astype(np.int64)) < 0
+    bounds = [0, *(np.flatnonzero(is_restart | goes_back) + 1).tolist(), len(server_times)]
+    spans = [
         range(begin, end)
         for begin, end in itertools.pairwise(bounds)
         if end - begin >= _LEAST_SNAPSHOTS and 0 <= server_times[begin] <= server_times[end - 1] <= LAST_TIME
     ]
-    return sorted(sorted(stretches, key=len)[-_MOST_GAMES:], key=min)
+    return sorted(sorted(spans, key=len)[-_MOST_GAMES:], key=min)
 
 
 class HostedGames:

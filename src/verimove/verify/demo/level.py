@@ -15,6 +15,7 @@ from verimove.demos import (
     Server,
     playable,
     timed_runs,
+    timers,
 )
 from verimove.errors import BadInput
 from verimove.game import MAX_CLIENTS, Game
@@ -24,7 +25,7 @@ from verimove.movement import Model, Quake3, codes, from_qvm
 from verimove.qvm import EngineName, Module
 from verimove.verify.demo import movement_faults, server_faults
 from verimove.verify.demo.gaps import find_gaps, is_living
-from verimove.verify.demo.hosting import HostedGames, stretches_between_restarts
+from verimove.verify.demo.hosting import HostedGames, spans_between_restarts
 from verimove.verify.demo.recovery import Recovery
 from verimove.verify.demo.search import ModelSearch
 from verimove.verify.demo.surroundings import Cause, Surroundings
@@ -72,7 +73,7 @@ class Level:
         self._breaks_rules: set[int] = set()
 
         model = options.model or self._model()
-        if options.model is None and options.module is None:  # other mods keep other things there
+        if isinstance(model, Quake3):  # other mods keep other things there
             self.states["stats"][:, codes.STAT_HOLDABLE_ITEM] = 0
             self.states["weapon"] %= self.states["ammo"].shape[1]
         gaps = find_gaps(self.states, server.mod == "defrag", model.pitch_offset)
@@ -163,7 +164,7 @@ class Level:
         new_game = functools.partial(Game, module, **keywords)  # type: ignore[arg-type]
         self.games = HostedGames(self.recovery, self.server, self.server_times, new_game, options.cvars)
         flags = self.demo.snapshot_flags[self.snapshots.start : self.snapshots.stop]
-        for snapshots in stretches_between_restarts(self.server_times, flags):
+        for snapshots in spans_between_restarts(self.server_times, flags):
             level_start = self.demo.server(self.snapshots[snapshots.start]).level_start_time
             self.games.replay(snapshots, level_start, self._is_alone, effort, progress)
         by_model = self.is_explained
@@ -221,7 +222,7 @@ class Level:
         first = self.snapshots[start]
         held, still_held = self.demo.states["stats"][first : first + 2, codes.STAT_HOLDABLE_ITEM]
         uses_item = held != still_held
-        return not uses_item and not self.recovery.surroundings.is_near_teleporter(start)
+        return not uses_item and not self.recovery.surroundings.may_be_teleported(start)
 
     def servers(self, first: int, last: int) -> list[Server]:
         """The server at one state, and after each change of its settings up to another."""
@@ -231,11 +232,13 @@ class Level:
         return [self.demo.server(each) for each in (begin, *later)]
 
     def _find_server_faults(self) -> None:
+        servers = self.servers(0, len(self.states) - 1)
         if self.server.mod in (*_PLAIN_MODS, *_VQ3_MODS):
-            self.faults += server_faults.hidden_settings(self.servers(0, len(self.states) - 1), self.states)
-        self.faults += server_faults.clock_faults(self.server, self.states, self.server_times)
+            self.faults += server_faults.hidden_settings(servers, self.states)
+        self.faults += server_faults.clock_faults(servers, self.states, self.server_times)
+        shown = timers(self.states, self.server_times, self.server)
         for run in self.runs:
-            self.faults += server_faults.timer_faults(run, self.states)
+            self.faults += server_faults.timer_faults(run, self.states, shown)
             replayed = self.games and self.games.replayed(run)
             if replayed and run.msec < replayed.msec - server_faults.gap_msec_at(self.states, run):
                 times = f"{run.msec / 1000:.3f} s, and the same movement takes {replayed.msec / 1000:.3f} s"

@@ -13,9 +13,9 @@ from verimove.arguments import Array
 from verimove.layouts import ENTITY_NONE
 from verimove.maps import COLLISIONS
 from verimove.verify.demo.candidates import FREE_GRAVITY, FREE_KEY_VALUES, FREE_LENGTHS, FREE_SPEED
-from verimove.verify.demo.gaps import durations
+from verimove.verify.demo.gaps import durations, forget
 from verimove.verify.demo.recovery import MANY, ONE, Recovery, evenly
-from verimove.verify.demo.surroundings import Cause
+from verimove.verify.demo.surroundings import STEP, Cause
 
 ROUNDING_MISS = 0.004  # other arithmetic misses by less, unless it rounds a velocity the other way
 LEAST_GAPS = 6  # that must speak for a fault which is spread over many
@@ -34,13 +34,14 @@ _JUMP_OF_SINGLE = 0.05
 _JUMP_PER_COMMAND = 0.4
 _MOST_JUMPS = 4  # that are looked into
 _JUMP_TRIALS = 20_000
-_NUDGE = 0.002
-_WELL_EXPLAINED = 0.9  # the share of gaps from which the model is surely the server's
+_NUDGES = 0.002 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+# The model is surely the server's if it explains so many gaps, and this share of those with no excuse.
+LEAST_EXPLAINED = 25
+_WELL_EXPLAINED = 0.9
 # How far a player can stray, in a gap of t seconds, from the line that the velocities at its ends give.
 _LEAST_STRAY = 0.35
 _STRAY_BY_KEYS = 2000  # times t * t: a quarter of the hardest acceleration and friction
 _STRAY_BY_PUSH = 2000  # times t: a pad or an explosion, and then a wall
-_STEP = 20  # up a stair, and a little more
 _MOVES_THE_PLAYER = Cause.LONG, Cause.RESPAWN, Cause.TELEPORT, Cause.MOVER
 
 
@@ -79,10 +80,12 @@ def _wins(recovery: Recovery, suspects: Array, name: str, change: int) -> Array:
     if len(between) > _MOST_PAIRED_GAPS:  # then take the stretch where the suspects lie thickest
         counts = suspects.searchsorted(suspects + _MOST_PAIRED_GAPS) - np.arange(len(suspects))
         between = between[between >= suspects[counts.argmax()]][:_MOST_PAIRED_GAPS]
-    states = recovery.states.copy()
+    ours = recovery.tried(between, _PAIRED_TRIALS)["miss"] == 0
+    copies, states = _with_own_states(recovery, between)
+    copies["trials"] = 0
     states[name] += change
-    bent = Recovery(recovery.gaps, states, recovery.world, recovery.search, recovery.surroundings)
-    ours, theirs = (each.tried(between, _PAIRED_TRIALS)["miss"] == 0 for each in (recovery, bent))
+    recovery.search_copies(between, copies, states, _PAIRED_TRIALS)
+    theirs = copies["miss"] == 0
     is_win = theirs & ~ours & (recovery.gaps["miss"][between] != 0)
     totals = np.cumsum(np.append(0, is_win - _LOSS * (ours & ~theirs).astype(int)))
     margins = totals - np.minimum.accumulate(totals)
@@ -110,11 +113,11 @@ def wrong_clock(recovery: Recovery) -> tuple[str, Array] | None:
         return None
     errors = np.zeros(len(sample), int)
     for error in _CLOCK_ERRORS:
-        is_open = (errors == 0) & (durations(gaps[sample], recovery.states) + error > 0)
+        is_open = (errors == 0) & (durations(gaps["start"][sample], recovery.states) + error > 0)
         copies, states = _with_own_states(recovery, sample[is_open])
         states["commandTime"][1::2] += error
         copies["freedom"] |= FREE_LENGTHS
-        recovery.search.improve(recovery.world, copies, states, _PAIRED_TRIALS)
+        recovery.search_copies(sample[is_open], copies, states, _PAIRED_TRIALS)
         errors[np.flatnonzero(is_open)[copies["miss"] == 0]] = error
     shown = errors != 0
     if abs(np.sign(errors).sum()) < LEAST_GAPS:
@@ -129,8 +132,7 @@ def _with_own_states(recovery: Recovery, indexes: Array) -> tuple[Array, Array]:
     gaps = recovery.gaps[indexes]
     states = recovery.states[(gaps["start"][:, None] + [0, 1]).ravel()]
     gaps["start"] = np.arange(0, len(states), 2)
-    gaps["miss"] = np.inf
-    gaps["best"]["count"] = 0
+    forget(gaps)
     return gaps, states
 
 
@@ -159,14 +161,15 @@ def jumps(recovery: Recovery, is_explained: Array, is_certain: bool) -> Array:
     """
     gaps = recovery.gaps
     suspects = _suspects(recovery, is_explained)
-    if np.sum(is_explained) < _WELL_EXPLAINED * (np.sum(is_explained) + len(suspects) - _MOST_JUMPS):
+    explained = np.sum(is_explained)
+    if explained < max(LEAST_EXPLAINED, _WELL_EXPLAINED * (explained + len(suspects) - _MOST_JUMPS)):
         return suspects[:0]
-    limits = np.where(recovery.classes() == ONE, _JUMP_OF_SINGLE, _JUMP_PER_COMMAND * recovery.frames())
+    limits = np.where(recovery.classes() == ONE, _JUMP_OF_SINGLE, _JUMP_PER_COMMAND * recovery.command_counts())
     far = suspects[~(gaps["miss"][suspects] < limits[suspects])]
     is_plain = is_certain & (recovery.classes()[far] != MANY)
     far = far[is_plain | _leaves_its_line(recovery, far)]
     far = far[np.argsort(-gaps["miss"][far])[:_MOST_JUMPS]]
-    confirmed = [index for index in far if not _least_miss(recovery, index) < limits[index]]
+    confirmed = [index for index in far if not _comes_within(recovery, index, limits[index])]
     excused = [index for index, cause in recovery.causes.items() if cause and cause not in _MOVES_THE_PLAYER]
     pushed = np.array([index for index in excused if not is_explained[index]], int)
     return np.sort([*confirmed, *pushed[_outruns_any_push(recovery, pushed)]]).astype(int)[:_MOST_JUMPS]
@@ -174,10 +177,10 @@ def jumps(recovery: Recovery, is_explained: Array, is_certain: bool) -> Array:
 
 def _travels(recovery: Recovery, indexes: Array) -> tuple[Array, Array, Array, Array]:
     """Each gap's seconds, and how far the player went in it, and would at its first and its last velocity."""
-    gaps = recovery.gaps[indexes]
-    old = recovery.states[gaps["start"]]
-    new = recovery.states[gaps["start"] + 1]
-    seconds = durations(gaps, recovery.states) / 1000
+    starts = recovery.gaps["start"][indexes]
+    old = recovery.states[starts]
+    new = recovery.states[starts + 1]
+    seconds = durations(starts, recovery.states) / 1000
     went = new["origin"].astype(float) - old["origin"]
     return seconds, went, old["velocity"] * seconds[:, None], new["velocity"] * seconds[:, None]
 
@@ -185,9 +188,8 @@ def _travels(recovery: Recovery, indexes: Array) -> tuple[Array, Array, Array, A
 def _outruns_any_push(recovery: Recovery, indexes: Array) -> Array:
     seconds, went, first, last = _travels(recovery, indexes)
     reach = np.maximum(norm(first, axis=1), norm(last, axis=1)) + _STRAY_BY_PUSH * seconds
-    return np.asarray(
-        (norm(went[:, :2], axis=1) > reach) | (abs(went[:, 2]) > reach + _STEP * recovery.frames()[indexes])
-    )
+    stairs = STEP * recovery.command_counts()[indexes]
+    return np.asarray((norm(went[:, :2], axis=1) > reach) | (abs(went[:, 2]) > reach + stairs))
 
 
 def _leaves_its_line(recovery: Recovery, indexes: Array) -> Array:
@@ -209,17 +211,19 @@ def _leaves_its_line(recovery: Recovery, indexes: Array) -> Array:
     return np.asarray((is_astray & ~meets_obstacle) | drops | _outruns_any_push(recovery, indexes))
 
 
-def _least_miss(recovery: Recovery, index: int) -> float:
+def _comes_within(recovery: Recovery, index: int, miss: float) -> bool:
     """After a long search with any keys, in each engine's collision, and from slightly different starts.
 
     A server with other arithmetic may take another branch, as for an overbounce, and then be far off.
     """
-    nudges = _NUDGE * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-    copies, states = _with_own_states(recovery, np.full(len(nudges), index))
-    states["origin"][::2] += nudges
-    copies["freedom"] |= FREE_KEY_VALUES
-    copies["trials"] += np.arange(len(nudges))  # for different luck
-    world = recovery.world.with_solids(recovery.solids.get(index, ()))
-    for collision in COLLISIONS:
-        recovery.search.improve(world.with_collision(collision), copies, states, _JUMP_TRIALS)
-    return float(copies["miss"].min())
+    indexes = np.array([index])
+    for number, nudge in enumerate(_NUDGES):
+        copies, states = _with_own_states(recovery, indexes)
+        states["origin"][0] += nudge
+        copies["freedom"] |= FREE_KEY_VALUES
+        copies["trials"] += number  # for different luck
+        for world in map(recovery.world.with_collision, COLLISIONS):
+            recovery.search_copies(indexes, copies, states, _JUMP_TRIALS, world)
+            if copies["miss"] < miss:
+                return True
+    return False

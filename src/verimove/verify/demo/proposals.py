@@ -32,6 +32,7 @@ _LARGEST_TURN_BITS = 13
 _CLOCK_SETBACK = -2  # ms
 # What `oddness` charges.
 _PER_UNEVEN_MSEC = f32(0.1)
+_MOST_UNEVEN_MSEC = 4
 _PER_KEY_CHANGE = f32(0.1)
 _PER_STEP_OF_JERK = f32(0.001)
 
@@ -40,7 +41,9 @@ _PER_STEP_OF_JERK = f32(0.001)
 def below(search: Search, count: int) -> int:
     """A random number from 0 up to `count`."""
     search.draws += 1
-    return (mixed(mixed(search.seed, search.draws), search.seed) >> 32 & 0xFFFFFFFF) * count >> 32
+    bits = mixed(mixed(search.seed, search.draws), search.seed)
+    fraction = bits >> 32 & 0xFFFFFFFF  # of 2 ** 32
+    return fraction * count >> 32
 
 
 @inline
@@ -104,9 +107,8 @@ def propose_neighbour(search: Search) -> int:
     trial = search.trial
     copy_candidate(trial, search.current)
     is_smooth = not search.gap.freedom & (FREE_AIM | FREE_SPEED | FREE_GRAVITY)
-    if trial.count == 1 or chance(
-        search, 5 if is_smooth and not search.gap.freedom & FREE_KEY_VALUES else 20
-    ):
+    needs_only_turns = is_smooth and not search.gap.freedom & FREE_KEY_VALUES
+    if trial.count == 1 or chance(search, 5 if needs_only_turns else 20):
         _change_discrete(search)
     elif not (chance(search, 85 if is_smooth else 45) and _newton_step(search)):
         _turn_at_random(search)
@@ -122,7 +124,8 @@ def oddness(search: Search) -> float:
     previous_turn = round(gap.turn_before * gap.frame_msec)
     for index in range(search.trial.count):
         command = search.trial.commands[index]
-        total += _PER_UNEVEN_MSEC * f32(min(abs(_length(search, index) - gap.frame_msec), 4))
+        uneven_msec = abs(_length(search, index) - gap.frame_msec)
+        total += _PER_UNEVEN_MSEC * f32(min(uneven_msec, _MOST_UNEVEN_MSEC))
         for axis in range(3):
             if _key(command, axis) != _key(previous, axis):
                 total += _PER_KEY_CHANGE
@@ -279,7 +282,8 @@ def _interpolate_view(search: Search, curved: bool) -> None:
 def _shake_view(search: Search) -> None:
     """Turn every command at random, by amounts of one scale, which grows with the rate of turning."""
     rate = abs(search.gap.turn_before) + abs(search.gap.turn_after)
-    most = 4 + int(4 * rate) + (1 << below(search, 10)) >> below(search, 3)
+    scale = 4 + int(4 * rate) + (1 << below(search, 10))
+    most = scale >> below(search, 3)
     for index in range(search.trial.count - 1):
         search.trial.commands[index].angles[YAW] += below(search, 2 * most + 1) - most
 

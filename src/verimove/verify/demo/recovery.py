@@ -1,13 +1,14 @@
 """Recovering the commands of all gaps with a model of movement: which gaps to search, and for how long."""
 
 import collections
+import math
 
 import numpy as np
 
 from verimove.arguments import Array, Progress
 from verimove.maps import Solid, World
 from verimove.verify.demo.candidates import FREE_KEY_VALUES, FREE_LENGTHS
-from verimove.verify.demo.gaps import can_be_searched, durations
+from verimove.verify.demo.gaps import can_be_searched, durations, forget
 from verimove.verify.demo.search import ModelSearch
 from verimove.verify.demo.surroundings import Cause, Surroundings
 
@@ -16,6 +17,7 @@ _OTHER_FRAME_MSECS = 4, 3, 5, 6, 7, 9, 10, 11, 12, 13, 16, 17, 20, 25, 33
 _SAMPLE = 64  # gaps on which a choice is tried
 _SAMPLE_TRIALS = 150
 _COLLISION_SAMPLE = 4096
+_GAPS_PER_FLUKE = 16  # by chance alone, one choice may explain so much more of a sample than another
 _GOOD_SHARE = 0.6  # of a sample; a frame length that explains so much is kept
 # The trials that each round gives to a gap that is still unexplained.
 _FIRST_ROUNDS = 8, 300
@@ -34,6 +36,7 @@ _BUDGET = 3_000_000
 _BUDGET_PER_GAP = 600
 _CLUE_BUDGET = 200_000  # for `match_clues`
 _GAPS_PER_REPORT = 256
+_GAPS_PER_COPY = 16_384  # a search works on a copy of its gaps
 _SEARCHED_ON = None, Cause.PLAYER, Cause.MOVER, Cause.TRIGGER, Cause.MAP, Cause.KNOCKBACK, Cause.JUMP_PAD
 # An excuse is surely the cause of a far miss, after the round of so many trials for its class.
 _FAR_MISS = 0.25
@@ -42,7 +45,11 @@ _TRIALS_DESPITE_EXCUSE = 1_000, 4_000, 1_000
 
 def evenly(indexes: Array, most: int) -> Array:
     """Up to so many of the indexes, spread over all of them."""
-    return indexes[:: -(-len(indexes) // most) or 1]
+    return indexes[:: math.ceil(len(indexes) / most) or 1]
+
+
+def _cut(indexes: Array, most: int) -> list[Array]:
+    return np.split(indexes, range(most, len(indexes), most))
 
 
 class Recovery:
@@ -63,25 +70,38 @@ class Recovery:
         self.causes: dict[int, Cause | None] = {}
         self.solids: dict[int, tuple[Solid, ...]] = {}
         self.borrowed = np.zeros(0, int)
-        self._searchable = np.flatnonzero(can_be_searched(gaps, states))
+        self._searchable = np.flatnonzero(can_be_searched(gaps["start"], states))
 
-    def frames(self) -> Array:
+    def command_counts(self) -> Array:
         """How many commands each gap has at its player's usual rate."""
         msec = self.gaps["frame_msec"]
-        return np.asarray(np.maximum((durations(self.gaps, self.states) + msec // 2) // msec, 1))
+        return np.asarray(np.maximum((durations(self.gaps["start"], self.states) + msec // 2) // msec, 1))
 
     def classes(self) -> Array:
         """For each gap, whether it has ONE command, a FEW or MANY."""
-        return np.digitize(self.frames(), _CLASS_BOUNDS)
+        return np.digitize(self.command_counts(), _CLASS_BOUNDS)
 
-    def tried(self, indexes: Array, trials: int, **changes: object) -> Array:
-        """A copy of some gaps, searched afresh with `changes` to their fields."""
-        gaps = self.gaps[indexes]
-        for name, value in ({"trials": 0, "miss": np.inf} | changes).items():
-            gaps[name] = value
-        gaps["best"]["count"] = 0
-        self.search.improve(self.world, gaps, self.states, trials)
-        return gaps
+    def tried(self, indexes: Array, trials: int, world: World | None = None, **changes: object) -> Array:
+        """A copy of some gaps, searched afresh with `changes` to their fields, perhaps in another `world`."""
+        copies = self.gaps[indexes]
+        forget(copies)
+        for name, value in ({"trials": 0} | changes).items():
+            copies[name] = value
+        self.search_copies(indexes, copies, self.states, trials, world)
+        return copies
+
+    def search_copies(
+        self, indexes: Array, copies: Array, states: Array, trials: int, world: World | None = None
+    ) -> None:
+        """Give more trials to `copies` of some gaps, which lie between `states`, each among its solids."""
+        world = world or self.world
+        groups = collections.defaultdict(list)
+        for row, index in enumerate(indexes.tolist()):
+            groups[self.solids.get(index, ())].append(row)
+        for solids, rows in groups.items():
+            group = copies[rows]
+            self.search.improve(world.with_solids(solids) if solids else world, group, states, trials)
+            copies[rows] = group
 
     def choose_frames(self, fixed_msec: int | None) -> None:
         """Set each player's usual length of a command: the `fixed_msec`, or the one that explains most."""
@@ -93,15 +113,14 @@ class Recovery:
         for client in np.unique(clients):
             own = self._searchable[clients == client]
             sample = self._moving_sample(own, _SAMPLE)
-            lengths = durations(gaps[own], self.states)
+            lengths = durations(gaps["start"][own], self.states)
             shortest = int(np.quantile(lengths, 0.25, method="lower"))
             most = -1
             for msec in dict.fromkeys((min(USUAL_FRAME_MSEC, shortest), shortest, *_OTHER_FRAME_MSECS)):
                 freedom = FREE_LENGTHS if (lengths % msec).any() else 0
-                exact = np.sum(
-                    self.tried(sample, _SAMPLE_TRIALS, frame_msec=msec, freedom=freedom)["miss"] == 0
-                )
-                if exact > most + len(sample) // 16 or most < 0:  # chance alone gives a few more
+                misses = self.tried(sample, _SAMPLE_TRIALS, frame_msec=msec, freedom=freedom)["miss"]
+                exact = np.sum(misses == 0)
+                if exact > most + len(sample) // _GAPS_PER_FLUKE or most < 0:
                     most = exact
                     gaps["frame_msec"][own] = msec
                     gaps["freedom"][own] = freedom
@@ -113,15 +132,13 @@ class Recovery:
 
         It is tried on the gaps that are unexplained, and only if it wins there, on a sample of all.
         """
-        rival = Recovery(self.gaps, self.states, world, self.search, self.surroundings)
         for indexes in (self._unexplained(), self._searchable):
             sample = evenly(indexes, _COLLISION_SAMPLE)
-            ours, theirs = (each.tried(sample, _FIRST_ROUNDS[-1])["miss"] == 0 for each in (self, rival))
+            ours, theirs = (self.tried(sample, _FIRST_ROUNDS[-1], each)["miss"] == 0 for each in (None, world))
             if np.sum(theirs & ~ours) <= 2 * np.sum(ours & ~theirs):
                 return
         self.world = world
-        self.gaps["miss"] = np.inf
-        self.gaps["best"]["count"] = 0
+        forget(self.gaps)
         self.search_briefly()
         self.find_causes()
 
@@ -135,17 +152,15 @@ class Recovery:
     def find_causes(self) -> None:
         """Look at the surroundings of each unexplained gap, and search again among any movers there."""
         self.solids = {}
-        self.causes = dict.fromkeys(
-            np.flatnonzero(~can_be_searched(self.gaps, self.states)).tolist(), Cause.LONG
-        )
+        too_long = np.flatnonzero(~can_be_searched(self.gaps["start"], self.states))
+        self.causes = dict.fromkeys(too_long.tolist(), Cause.LONG)
         for index in self._unexplained().tolist():
             start = int(self.gaps["start"][index])
             self.causes[index] = self.surroundings.cause(start)
             if solids := self.surroundings.standing_movers(start):
                 self.solids[index] = solids
         among_movers = np.array(list(self.solids), int)
-        self.gaps["miss"][among_movers] = np.inf
-        self.gaps["best"]["count"][among_movers] = 0
+        forget(self.gaps, among_movers)
         self.improve(among_movers, _FIRST_ROUNDS[-1])
 
     def search_on(self, effort: float, progress: Progress) -> None:
@@ -153,10 +168,7 @@ class Recovery:
         gaps = self.gaps
         budget = int(effort * (_BUDGET + _BUDGET_PER_GAP * len(gaps)))
         left = budget
-        unexplained = self._unexplained()
-        hopeful = unexplained[
-            np.array([self.causes[each] in _SEARCHED_ON for each in unexplained.tolist()], bool)
-        ]
+        hopeful = np.array([each for each in self._unexplained() if self.causes[each] in _SEARCHED_ON], int)
         is_excused = np.array([self.causes[each] is not None for each in hopeful.tolist()], bool)
         classes = self.classes()
         if self._needs_free_keys(hopeful[~is_excused]):
@@ -172,7 +184,7 @@ class Recovery:
                 gaps["freedom"][chosen] |= FREE_KEY_VALUES
             sample = evenly(chosen, _SAMPLE // 2)
             rest = np.setdiff1d(chosen, sample)
-            for part in (sample, *np.split(rest, range(_GAPS_PER_REPORT, len(rest), _GAPS_PER_REPORT))):
+            for part in (sample, *_cut(rest, _GAPS_PER_REPORT)):
                 if left < trials:
                     return
                 before = gaps["trials"][part].sum()
@@ -186,13 +198,16 @@ class Recovery:
 
     def borrow(self, world: World) -> None:
         """Let another engine's collision explain gaps that miss narrowly, and list them as `borrowed`."""
-        near = np.array([each for each in self._unexplained() if self.gaps["miss"][each] < _FAR_MISS], int)
-        rival = Recovery(self.gaps.copy(), self.states, world, self.search, self.surroundings)
-        rival.solids = self.solids
-        rival.gaps["miss"][near] = np.inf
-        rival.improve(near, min(_PLAUSIBLE_TRIALS, _BUDGET // max(len(near), 1) + 1))
-        self.borrowed = near[rival.gaps["miss"][near] == 0]
-        self.gaps[self.borrowed] = rival.gaps[self.borrowed]
+        unexplained = self._unexplained()
+        near = unexplained[self.gaps["miss"][unexplained] < _FAR_MISS]
+        self._learn_keys_before(near)
+        copies = self.gaps[near]
+        copies["miss"] = np.inf
+        trials = min(_PLAUSIBLE_TRIALS, _BUDGET // max(len(near), 1) + 1)
+        self.search_copies(near, copies, self.states, trials, world)
+        is_exact = copies["miss"] == 0
+        self.borrowed = near[is_exact]
+        self.gaps[self.borrowed] = copies[is_exact]
 
     def match_clues(self) -> None:
         """Search on where a gap is exact with other keys than the states show, if those gaps are few."""
@@ -203,19 +218,20 @@ class Recovery:
             self.improve(np.flatnonzero(is_unlike), trials)
 
     def improve(self, indexes: Array, trials: int) -> None:
-        """Give some gaps more trials. Each learns its last keys before from the gap before it."""
+        """Give some gaps more trials."""
+        self._learn_keys_before(indexes)
+        for part in _cut(indexes, _GAPS_PER_COPY):
+            copies = self.gaps[part]
+            self.search_copies(part, copies, self.states, trials)
+            self.gaps[part] = copies
+
+    def _learn_keys_before(self, indexes: Array) -> None:
+        """An explained gap's last command is the one before the gap that follows it."""
         gaps = self.gaps
-        later = indexes[indexes > 0]
-        later = later[(gaps["miss"][later - 1] == 0) & (gaps["start"][later - 1] + 1 == gaps["start"][later])]
-        gaps["before"][later] = gaps["best"]["commands"][later - 1, gaps["best"]["count"][later - 1] - 1]
-        groups = collections.defaultdict(list)
-        for index in indexes.tolist():
-            groups[self.solids.get(index, ())].append(index)
-        for solids, group in groups.items():
-            chosen = gaps[group]
-            world = self.world.with_solids(solids) if solids else self.world
-            self.search.improve(world, chosen, self.states, trials)
-            gaps[group] = chosen
+        earlier = indexes[indexes > 0] - 1
+        is_adjacent = gaps["start"][earlier] + 1 == gaps["start"][earlier + 1]
+        earlier = earlier[is_adjacent & (gaps["miss"][earlier] == 0)]
+        gaps["before"][earlier + 1] = gaps["best"]["commands"][earlier, gaps["best"]["count"][earlier] - 1]
 
     def _needs_free_keys(self, indexes: Array) -> bool:
         """Whether many of these gaps need keys of any value, as those of a player with a joystick do."""

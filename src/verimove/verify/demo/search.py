@@ -85,9 +85,8 @@ def _begin(search: Search, pairs: Crossover, gap: Gap, states: Ptr[PlayerState],
 @kernel
 def _propose(search: Search, pairs: Crossover) -> None:
     count = search.current.count
-    patience = (
-        _PATIENCE_WITH_FREE_KEYS if search.gap.freedom & FREE_KEY_VALUES and count <= 2 else _PATIENCE * count
-    )
+    is_up_to_keys = search.gap.freedom & FREE_KEY_VALUES != 0 and count <= 2
+    patience = _PATIENCE_WITH_FREE_KEYS if is_up_to_keys else _PATIENCE * count
     search.restarting = search.stale_trials > patience
     search.first_changed = 0
     if search.restarting:

@@ -8,7 +8,7 @@ from verimove.arguments import Array
 from verimove.demos import Run, Server
 from verimove.maps import World, entities
 from verimove.movement import codes
-from verimove.verify.demo.gaps import is_living
+from verimove.verify.demo.gaps import durations, is_living
 from verimove.verify.demo.movement_faults import LEAST_GAPS
 from verimove.verify.demo.recovery import USUAL_FRAME_MSEC
 
@@ -84,6 +84,10 @@ def declared_frame_msec(server: Server) -> int | None:
     return int(1000 // rates[0]) if rates and 1 <= rates[0] <= 1000 else None
 
 
+def _has_timescale(servers: Sequence[Server]) -> bool:
+    return any(value != 1 for value in declared(servers, "timescale"))
+
+
 def usual_step(server_times: Array) -> int:
     """The commonest time between two snapshots, or 0."""
     steps = np.diff(server_times.astype(np.int64))
@@ -95,21 +99,21 @@ def likely_frame_msecs(server: Server, server_times: Array) -> list[int]:
     """What the length of the server's frames may be, the likeliest first."""
     step = usual_step(server_times) or USUAL_FRAME_MSEC
     known = declared_frame_msec(server)
-    if known and (step % known == 0 or declared([server], "timescale") in ([], [1])):
+    if known and (step % known == 0 or not _has_timescale([server])):
         return [known]
     divisor = next((msec for msec in _COMMON_FRAME_MSECS if step % msec == 0), min(step, 1000))
     return list(dict.fromkeys([divisor, _COMMON_FRAME_MSECS[0]]))
 
 
-def clock_faults(server: Server, states: Array, server_times: Array) -> Iterator[str]:
+def clock_faults(servers: Sequence[Server], states: Array, server_times: Array) -> Iterator[str]:
     """Frames that `timescale` has shortened in secret, and a player's clock that drifts from the server's."""
-    if declared([server], "timescale") not in ([], [1]) or len(states) < _BLOCKS * LEAST_GAPS:
+    if _has_timescale(servers) or len(states) < _BLOCKS * LEAST_GAPS:
         return
     steps: Array = np.diff(server_times.astype(np.int64))
     lags = (server_times.astype(np.int64) - states["commandTime"])[is_living(states)]
-    frame = declared_frame_msec(server)
+    frame, *other_frames = {declared_frame_msec(each) for each in servers}
     step = usual_step(server_times)
-    is_steady = step > 1 and np.mean(steps % step == 0) > _STEADY_SHARE
+    is_steady = not other_frames and step > 1 and np.mean(steps % step == 0) > _STEADY_SHARE
     if frame and is_steady and step % frame and (frame <= USUAL_FRAME_MSEC or _is_own_clock(step, lags)):
         yield f"the server's clock moves by {step} ms at a time, though it declares frames of {frame} ms"
     if len(lags) >= _BLOCKS * LEAST_GAPS:
@@ -136,12 +140,20 @@ def _moves_on(states: Array) -> bool:
 def gap_msec_at(states: Array, run: Run) -> int:
     """By how much the snapshots of a run's start and finish may be later than those moments, together."""
     ends = np.array([run.finish] if run.start is None else [run.start, run.finish])
-    return int(abs(states["commandTime"][ends].astype(np.int64) - states["commandTime"][ends - 1]).sum())
+    return int(abs(durations(ends - 1, states)).sum())
 
 
-def timer_faults(run: Run, states: Array) -> Iterator[str]:
-    """A timer that shows less than the time which the player's own clock took."""
-    if run.start is not None:
-        elapsed = int(states["commandTime"][run.finish]) - int(states["commandTime"][run.start])
-        if run.msec < elapsed - gap_msec_at(states, run):
-            yield f"the timer shows {run.msec / 1000:.3f} s for a run of {elapsed / 1000:.3f} s"
+def timer_faults(run: Run, states: Array, timers: Array) -> Iterator[str]:
+    """A timer that shows less than the time which the player's own clock took.
+
+    `timers` has what it shows in each state. A start's flag hides a second start in the same gap, so the run
+    is taken to begin where the timer was last no older than its gap.
+    """
+    if run.start is None:
+        return
+    later = np.arange(run.start + 1, run.finish)
+    restarts = later[timers[later] <= durations(later - 1, states)]
+    start = int(restarts.max(initial=run.start))
+    elapsed = int(states["commandTime"][run.finish]) - int(states["commandTime"][start])
+    if run.msec < elapsed - gap_msec_at(states, run._replace(start=start)):
+        yield f"the timer shows {run.msec / 1000:.3f} s for a run of {elapsed / 1000:.3f} s"

@@ -2,12 +2,13 @@
 
 import collections
 import functools
+from collections.abc import Callable
 from enum import StrEnum
 
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.demos import Demo
+from verimove.demos import SNAPFLAG_SERVERCOUNT, Demo
 from verimove.layouts import (
     ENTITY_NONE,
     ENTITY_WORLD,
@@ -22,15 +23,17 @@ from verimove.layouts import (
 from verimove.maps import PLAYER_MAXS, PLAYER_MINS, Solid, World
 from verimove.maps import entities as entity_text
 from verimove.movement import codes
+from verimove.verify.demo.candidates import YAW
 
 _MINS = np.array(PLAYER_MINS)
 _MAXS = np.array(PLAYER_MAXS)
 _CROUCHED_MAXS = np.array([15, 15, 16], np.float32)
-_STRAY = 20  # how far a player may leave the line between a gap's ends: a step up, and a little more
+STEP = 20  # up a stair, and a little more: how far a player may leave the line between a gap's ends
 _GROUND_BELOW = np.array([0, 0, 0.25], np.float32)  # PM_GroundTrace
 _PLAYER_REACH = 64  # two players' boxes, and the lag of the other's origin
 _BLAST_REACH = 200  # the BFG's splash, and a player's box
 _MOVER_TRAVEL = 64  # in a gap
+_MOST_SOLIDS = 32  # among which a gap is searched
 # Entities that change no player's motion when they are triggered, or none that a snapshot would not show.
 _HARMLESS = (
     *("func_", "shooter_", "misc_", "info_", "item_", "weapon_", "ammo_", "holdable_", "light", "path_"),
@@ -52,7 +55,7 @@ class Cause(StrEnum):
     PLAYER = "another player"
     MOVER = "a door or another mover"
     TRIGGER = "a trigger"
-    SETTINGS = "a change of speed or gravity"
+    SETTINGS = "a change of speed, gravity or flight"
     MAP = "a difference in the map"
     GAME = "the whole game moves otherwise"
     MOD = "the mod's own movement"
@@ -65,6 +68,11 @@ def missiles(entities: Array) -> Array:
     """The missiles among some entities, and the explosions that they have become."""
     armed = entities[entities["weapon"] != 0]
     return np.asarray(armed[(armed["eType"] == ET_MISSILE) | (armed["eType"] == ET_GENERAL)])
+
+
+def teleports(old: Array, new: Array) -> Array:
+    """Whether a teleport shows between each pair of states."""
+    return np.asarray((old["eFlags"] ^ new["eFlags"]) & codes.EF_TELEPORT_BIT != 0)
 
 
 class Surroundings:
@@ -88,9 +96,11 @@ class Surroundings:
     def cause(self, start: int) -> Cause | None:
         """What happened in a gap that movement alone cannot do, if anything."""
         old, new = self._states[start : start + 2]
-        if old["persistant"][codes.PERS_SPAWN_COUNT] != new["persistant"][codes.PERS_SPAWN_COUNT]:
+        if self._has_restarted(start) or _spawn_count(old) != _spawn_count(new):
             return Cause.RESPAWN
-        if (old["eFlags"] ^ new["eFlags"]) & codes.EF_TELEPORT_BIT:
+        # A second teleport flips the bit back, but each sets the view.
+        is_turned = old["delta_angles"][YAW] != new["delta_angles"][YAW]
+        if teleports(old, new) or (is_turned and self.may_be_teleported(start)):
             return Cause.TELEPORT
         low, high = self._swept_box(start)
         pads, triggers = self._triggers
@@ -105,9 +115,11 @@ class Surroundings:
         movers = self._movers_near(entities, start)
         if grounds - {ENTITY_NONE, ENTITY_WORLD, *movers["number"].tolist()} or _has_moved(movers):
             return Cause.MOVER
+        if len(movers) > 2 * _MOST_SOLIDS:  # each is there twice
+            return Cause.MOVER
         if _overlaps(triggers, low, high).any():
             return Cause.TRIGGER
-        if old["speed"] != new["speed"] or old["gravity"] != new["gravity"]:
+        if _rules_of(old) != _rules_of(new):
             return Cause.SETTINGS
         if not self._is_its_map and self.misfits[start : start + 2].any():
             return Cause.MAP
@@ -115,19 +127,20 @@ class Surroundings:
 
     def standing_movers(self, start: int) -> tuple[Solid, ...]:
         """The movers near a gap that stood still at its start."""
-        near = self._movers_near(self.entities(start), start)
+        near = self._movers_near(self.entities(start), start)[:_MOST_SOLIDS]
         places = np.hstack([near[name]["trBase"] for name in ("pos", "apos")])
         still = near[_stands_still(near) & np.isfinite(places).all(1) & (near["number"] < ENTITY_WORLD)]
         origins, angles = (map(tuple, still[name]["trBase"].tolist()) for name in ("pos", "apos"))
         return tuple(map(Solid, still["number"].tolist(), still["modelindex"].tolist(), origins, angles))
 
-    def is_near_teleporter(self, start: int) -> bool:
-        """Whether the player may have touched anything that teleports, on the way from the first state."""
-        state = self._states[start]
-        reach = abs(state["velocity"]) * np.diff(self._states["commandTime"][start : start + 2]) / 1000
-        low = state["origin"] + _MINS - reach - _STRAY
-        high = state["origin"] + _MAXS + reach + _STRAY
-        return bool(_overlaps(self._boxes(self._trigger_entities), low, high).any())
+    def may_be_teleported(self, start: int) -> bool:
+        """Whether the player may have touched a trigger in a gap, or the map can teleport from anywhere."""
+        old, new = self._states[start : start + 2]
+        seconds = (int(new["commandTime"]) - int(old["commandTime"])) / 1000
+        reach = abs(old["velocity"]) * seconds + STEP
+        low = old["origin"] + _MINS - reach
+        high = old["origin"] + _MAXS + reach
+        return self._has_late_teleports or bool(_overlaps(self._trigger_boxes, low, high).any())
 
     @functools.cached_property
     def misfits(self) -> Array:
@@ -138,9 +151,14 @@ class Surroundings:
         floats = (states["groundEntityNum"] == ENTITY_WORLD) & (hits["fraction"] == 1)
         return np.asarray((states["pm_type"] == codes.PM_NORMAL) & ((hits["allsolid"] != 0) | floats))
 
+    def _has_restarted(self, start: int) -> bool:
+        """A restart counts spawns and teleports afresh, so the states alone may not show it."""
+        old, new = self._demo.snapshot_flags[self._first + start :][:2]
+        return bool((old ^ new) & SNAPFLAG_SERVERCOUNT)
+
     def _swept_box(self, start: int) -> tuple[Array, Array]:
         ends = self._states["origin"][start : start + 2]
-        return ends.min(0) + _MINS - _STRAY, ends.max(0) + _MAXS + _STRAY
+        return ends.min(0) + _MINS - STEP, ends.max(0) + _MAXS + STEP
 
     def _movers_near(self, entities: Array, start: int) -> Array:
         bounds = self._model_bounds
@@ -165,10 +183,26 @@ class Surroundings:
         return [each for each in self._world.entities if _class_of(each).startswith("trigger_")]
 
     @functools.cached_property
+    def _trigger_boxes(self) -> Array:
+        return self._boxes(self._trigger_entities)
+
+    @functools.cached_property
     def _pushing_names(self) -> set[str]:
-        """The targetnames that may change a player's motion, themselves or through relays."""
+        return self._names_that_fire(lambda kind: not kind.startswith(_HARMLESS + _RELAYS))
+
+    @property
+    def has_late_pushes(self) -> bool:
+        """Whether something other than a trigger's touch can push a player, who may then be anywhere."""
+        return self._fires_without_touch(self._pushing_names)
+
+    @functools.cached_property
+    def _has_late_teleports(self) -> bool:
+        return self._fires_without_touch(self._names_that_fire(lambda kind: kind == "target_teleporter"))
+
+    def _names_that_fire(self, is_wanted: Callable[[str], bool]) -> set[str]:
+        """The targetnames of the entities with a wanted classname, and of the relays that lead to them."""
         named = [each for each in self._world.entities if each.get("targetname")]
-        names = {_name(each) for each in named if not _class_of(each).startswith(_HARMLESS + _RELAYS)}
+        names = {_name(each) for each in named if is_wanted(_class_of(each))}
         relays = collections.defaultdict(set)
         for each in named:
             if _class_of(each).startswith(_RELAYS):
@@ -180,10 +214,8 @@ class Surroundings:
             waiting += earlier
         return names
 
-    @property
-    def has_late_pushes(self) -> bool:
-        """Whether something other than a trigger's touch can push a player, who may then be anywhere."""
-        firing = [each for each in self._world.entities if _name(each, "target") in self._pushing_names]
+    def _fires_without_touch(self, names: set[str]) -> bool:
+        firing = [each for each in self._world.entities if _name(each, "target") in names]
         return any(not _class_of(each).startswith(("trigger_", "target_relay")) for each in firing)
 
     @functools.cached_property
@@ -196,6 +228,15 @@ class Surroundings:
     def _boxes(self, entities: list[dict[str, str]]) -> Array:
         bounds = [entity_text.brush_bounds(each, self._model_bounds) for each in entities]
         return np.array([each for each in bounds if each is not None]).reshape(-1, 2, 3)
+
+
+def _spawn_count(state: Array) -> int:
+    return int(state["persistant"][codes.PERS_SPAWN_COUNT])
+
+
+def _rules_of(state: Array) -> tuple[Array, ...]:
+    """What the game sets before each command that changes how the player moves."""
+    return state["speed"], state["gravity"], state["pm_type"], state["powerups"][codes.PW_FLIGHT] != 0
 
 
 def _class_of(entity: dict[str, str]) -> str:
