@@ -75,18 +75,41 @@ def doctored(cheat, world, seed, frames=400):
     return states
 
 
-def demo_bytes(world, states, every=1, *, server_times=None, strings=None, prints=None, **cvars):
-    """A demo with a snapshot of every so many states. A cvar that is None is left out."""
+def demo_bytes(
+    world,
+    states,
+    every=1,
+    *,
+    server_times=None,
+    strings=None,
+    prints=None,
+    restarts=(),
+    changes=None,
+    entities=None,
+    **cvars,
+):
+    """A demo with a snapshot of every so many states. A cvar that is None is left out.
+
+    `prints`, `restarts` and `changes` of cvars go by the index of a state.
+    """
     cvars = {"mapname": world.name, "gamename": "baseq3", "sv_mapChecksum": world.checksum} | cvars
     writer = vm.demos.Writer()
-    info = "".join(f"\\{name}\\{value}" for name, value in cvars.items() if value is not None)
-    writer.game_state({0: info, **(strings or {})})
+    writer.game_state({0: _info(cvars), **(strings or {})})
     times = states["commandTime"] if server_times is None else server_times
+    flags = 0
     for index in range(0, len(states), every):
         for text in (prints or {}).get(index, ()):
             writer.command(f'print "{text}\n"')
-        writer.snapshot(times[index], states[index])
+        if index in (changes or {}):
+            writer.command(f'cs 0 "{_info(cvars | changes[index])}"')
+        if index in restarts:
+            flags ^= vm.demos.SNAPFLAG_SERVERCOUNT
+        writer.snapshot(times[index], states[index], entities, flags=flags)
     return writer.to_bytes()
+
+
+def _info(cvars):
+    return "".join(f"\\{name}\\{value}" for name, value in cvars.items() if value is not None)
 
 
 def check(world, states, every=1, **cvars):

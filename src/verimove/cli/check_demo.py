@@ -98,8 +98,7 @@ def _say_report(path: Path, report: "vm.verify.DemoReport") -> None:
         splits = f" Splits: {', '.join(map(_clock, report.splits))}." if report.splits else ""
         say(f"Finish: {_clock(report.finish_msec)} s.{splits}")
     if report.resets is not None:
-        timer = "" if report.replayed_msec is None else f" Its timer gave {_clock(report.replayed_msec)} s."
-        say(f"The whole game replayed it with {report.resets:,} reset{'s' * (report.resets != 1)}.{timer}")
+        _say_replay(report)
     if report.settings:
         settings = (
             f"{name} {value:g} (default {usual:g})" for name, (value, usual) in report.settings.items()
@@ -109,12 +108,19 @@ def _say_report(path: Path, report: "vm.verify.DemoReport") -> None:
         _say_stretches(report.stretches)
 
 
+def _say_replay(report: "vm.verify.DemoReport") -> None:
+    played = f"all but {report.unreplayed:,} of the gaps" if report.unreplayed else "it"
+    resets = f"{report.resets:,} reset{'s' * (report.resets != 1)}"
+    timer = "" if report.replayed_msec is None else f" Its timer gave {_clock(report.replayed_msec)} s."
+    say(f"The whole game replayed {played} with {resets}.{timer}")
+
+
 def _say_stretches(stretches: "list[vm.verify.Stretch]") -> None:
     """All of a few. Of many, the gaps for each cause."""
     say("Unexplained:")
     if len(stretches) <= _MOST_LISTED:
         rows = [
-            (f"{each.seconds:.3f}", f"{each.first}-{each.last}", f"{each.miss or 0:.3g}", each.cause)
+            (f"{each.seconds:.3f}", f"{each.first}-{each.last}", _miss(each.miss), each.cause)
             for each in stretches
         ]
         say_table(("seconds", "snapshots", "miss", "likely cause"), rows)
@@ -126,6 +132,10 @@ def _say_stretches(stretches: "list[vm.verify.Stretch]") -> None:
     totals = [(f"{count:,}", f"{firsts[cause]:.3f}", cause) for cause, count in gaps.most_common()]
     say_table(("gaps", "first at", "likely cause"), totals)
     say(f"--json lists all {len(stretches):,} stretches.")
+
+
+def _miss(units: float | None) -> str:
+    return "" if units is None else f"{units:.3g}"
 
 
 def _clock(msec: int) -> str:

@@ -36,8 +36,8 @@ _ONLINE_PRINT = re.compile(rf'print "(?P<name>.*) {_FEAT} {_CLOCK}')
 class Run(NamedTuple):
     """A timed run: the snapshots of its `start` and its `finish`, its time in `msec`, and its `splits`.
 
-    `start` is None if the demo does not show it. `splits` has the timer, in ms, at the first snapshot after each
-    checkpoint.
+    `start` is None if the demo does not show it. `splits` has the timer, in ms, at the first snapshot
+    after each checkpoint.
     """
 
     start: int | None

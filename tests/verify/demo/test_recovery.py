@@ -6,6 +6,7 @@ import pytest
 import verimove as vm
 from tests.support import made_runs
 from tests.support.made_runs import check, demo_bytes, honest
+from tests.support.worlds import floor
 
 
 @pytest.mark.parametrize("every", [1, 2, 3, 4])
@@ -129,19 +130,61 @@ def test_openarena_s_unrounded_velocity_is_picked_by_its_cvar(arena):
     assert (report.arithmetic, report.explained) == ("openarena", 200)
 
 
-def test_a_mover_that_the_demo_shows_standing_still_is_solid():
+def platform():
+    """A map whose floor is a mover, the map with that floor in place, and the entity that shows it."""
     builder = vm.maps.Builder()
     builder.box((-3000, -3000, -600), (3000, 3000, -500))
     builder.model("func_static").box((-2000, -2000, -16), (2000, 2000, 0))
     builder.spawn((0, 0, 24))
     bare = builder.build()
-    states = honest(bare.with_solids([vm.maps.Solid(70, 1)]), 0, 200)
     mover = np.zeros(1, vm.demos.ENTITY_STATE)
     mover[["number", "eType", "solid", "modelindex"]] = 70, 4, 0xFFFFFF, 1
-    writer = vm.demos.Writer()
-    writer.game_state({0: f"\\mapname\\{bare.name}\\sv_mapChecksum\\{bare.checksum}"})
-    for state in states:
-        writer.snapshot(state["commandTime"], state, mover)
-    assert vm.verify.check_demo(writer.to_bytes(), bare).explained == 200
+    return bare, bare.with_solids([vm.maps.Solid(70, 1)]), mover
+
+
+def test_a_mover_that_the_demo_shows_standing_still_is_solid():
+    bare, whole, mover = platform()
+    states = honest(whole, 0, 200)
+    assert vm.verify.check_demo(demo_bytes(bare, states, entities=mover), bare).explained == 200
     hidden = check(bare, states)
     assert hidden.passed and {each.cause for each in hidden.stretches} == {"a door or another mover"}
+
+
+def test_a_joystick_on_a_mover_is_no_cheating():
+    bare, whole, mover = platform()
+    start = made_runs.spawned(whole, 0)
+    commands = made_runs.inputs(start[0], 60, 0)
+    commands["upmove"] = 0
+    for seed, name in enumerate(("forwardmove", "rightmove")):
+        commands[name] = np.random.default_rng(seed).integers(-127, 128, len(commands))
+    data = demo_bytes(bare, made_runs.played(whole, start, commands), entities=mover)
+    assert vm.verify.check_demo(data, bare, effort=0).passed
+
+
+def test_a_difference_whose_square_is_too_small_for_a_float_is_not_explained():
+    start = made_runs.spawned(floor(), 0)
+    states = made_runs.MODEL.run(floor(), start, vm.movement.script("wait 2s", start)).repeat(3)
+    states["origin"][:, 0] = 0, 0, 1e-30
+    states["commandTime"] += 8 * np.arange(3, dtype=np.int32)
+    assert vm.verify.check_demo(demo_bytes(floor(), states), floor(), effort=0).explained == 1
+
+
+def test_a_changed_model_takes_a_mod_s_own_items(arena):
+    states = honest(arena, 0, 50)
+    states["stats"][:, vm.movement.codes.STAT_HOLDABLE_ITEM] = 999
+    data = demo_bytes(arena, states, gamename="osp")
+    assert vm.verify.check_demo(data, model=vm.movement.Quake3(snap="even")).explained == 50
+
+
+def test_many_parts_divide_a_few_budgets_among_them(arena):
+    states = honest(arena, 0, 160)
+    states["origin"][:, 0] += np.arange(len(states)) % 2 * 0.001
+    changes = {at: {"pmove_fixed": at // 4 % 2} for at in range(4, 160, 4)}
+    budgets = []
+    report = vm.verify.check_demo(
+        demo_bytes(arena, states, changes=changes),
+        effort=0.02,
+        progress=lambda _, total: budgets.append(total),
+    )
+    assert report.gaps == 160
+    assert 40 * max(budgets) <= 0.02 * (4 * 3_000_000 + 40 * 5 * 600)

@@ -53,6 +53,61 @@ def test_a_shift_is_a_splice_only_if_no_rounding_gives_it(shift, passed):
     assert (report.passed, report.explained) == (passed, 399)
 
 
+def with_jump(world, frames=100, **fields):
+    """A run whose player, after so many frames, is suddenly 300 units further on, with other `fields`."""
+    before = honest(world, 0, frames)
+    moved = before[-1:].copy()
+    moved["origin"][:, 0] += 300
+    for name, value in fields.items():
+        moved[name] = value
+    return np.concatenate(
+        [before[:-1], made_runs.played(world, moved, made_runs.inputs(moved[0], frames, 1))]
+    )
+
+
+def test_a_restart_that_only_the_snapshot_s_flag_shows_is_no_splice():
+    states = with_jump(floor())
+    report = check(floor(), states, restarts=[100])
+    assert report.passed and [each.cause for each in report.stretches] == ["a respawn"]
+    assert not check(floor(), states, restarts=[101]).passed
+
+
+@pytest.mark.parametrize(("explained", "passed"), [(24, True), (25, False)])
+def test_a_splice_needs_25_explained_gaps_around_it(explained, passed):
+    assert check(floor(), with_jump(floor())[90 : 92 + explained]).passed == passed
+
+
+def with_teleporter(first_class):
+    """A floor, on which an entity far from all runs fires a teleporter; or a trigger that covers it does."""
+    builder = vm.maps.Builder()
+    builder.box((-4000, -4000, -16), (4000, 4000, 0))
+    builder.spawn((0, 0, 24))
+    low = -3000 if first_class == "trigger_teleport" else 3900
+    builder.model(first_class, target="away").box((low, low, 0), (4000, 4000, 200))
+    builder.entity("target_teleporter", targetname="away", target="there")
+    builder.entity("target_position", targetname="there", origin=(0, 0, 30))
+    return builder.build()
+
+
+@pytest.mark.parametrize(("first_class", "passed"), [("trigger_teleport", True), ("trigger_multiple", False)])
+def test_two_teleports_in_one_gap_are_no_splice_near_a_teleporter(first_class, passed):
+    world = with_teleporter(first_class)
+    assert check(world, with_jump(world, delta_angles=(0, 5000, 0))).passed == passed
+
+
+@pytest.mark.parametrize("change", ["noclip", "flight"])
+def test_a_player_may_begin_to_fly(change):
+    before = honest(floor(), 0, 100)
+    flying = before[-1:].copy()
+    if change == "noclip":
+        flying["pm_type"] = vm.movement.codes.PM_NOCLIP
+    else:
+        flying["powerups"][:, vm.movement.codes.PW_FLIGHT] = 60_000
+    after = made_runs.played(floor(), flying, made_runs.inputs(flying[0], 100, 1, msec=11))
+    report = check(floor(), np.concatenate([before, after[1:]]))
+    assert report.passed and report.stretches[0].cause == "a change of speed, gravity or flight"
+
+
 def test_knockback_is_an_excuse_for_a_push_and_not_for_a_jump():
     world = floor()
     before = honest(world, 0, 200)
@@ -162,6 +217,30 @@ def test_a_timer_may_differ_from_the_clock_only_by_the_gaps_at_its_ends(arena, m
     assert check_timed(arena, states).passed == passed
 
 
+def test_a_second_start_that_the_flag_hides_is_no_fault_of_the_timer(arena):
+    states = timed(arena)
+    states["stats"][60:, 8] -= 8 * 40
+    report = check_timed(arena, states)
+    assert (report.passed, report.finish_msec) == (True, 2080)
+
+
+def test_a_printed_run_is_held_to_the_settings_up_to_its_finish(arena):
+    prints = {at: [f"Me reached the finish line in {seconds}:000"] for at, seconds in ((100, 2), (300, 1))}
+    arguments = {"strings": {544: r"n\Me"}, "prints": prints}
+    states = honest(arena, 0)
+    assert check_timed(arena, states, changes={301: {"sv_cheats": 1}}, **arguments).passed
+    assert not check_timed(arena, states, changes={300: {"sv_cheats": 1}}, **arguments).passed
+
+
+@pytest.mark.parametrize(("first_class", "passed"), [("func_button", True), ("trigger_multiple", False)])
+def test_a_button_that_is_shot_may_teleport_a_timed_player_from_anywhere(first_class, passed):
+    world = with_teleporter(first_class)
+    states = with_jump(world, 200)
+    states["stats"] = timed(world)["stats"]
+    states["eFlags"][200:] ^= 4
+    assert check_timed(world, states).passed == passed
+
+
 def test_a_printed_time_below_the_timer_s_is_caught(arena):
     report = check_timed(arena, timed(arena), prints={320: ["Time performed by Me^7 : ^32:000^7 (v1.91.25)"]})
     assert "prints 2.000 s" in report.reasons[0]
@@ -191,6 +270,8 @@ def test_frames_shortened_by_a_hidden_timescale_are_caught(arena):
     states = honest(arena, 0, msec=5)
     assert "5 ms at a time" in check(arena, states, sv_fps=125).reasons[0]
     assert check(arena, states, sv_fps=200).passed
+    assert check(arena, states, sv_fps=125, changes={1: {"timescale": 0.7}}).passed
+    assert check(arena, states, sv_fps=125, changes={1: {"sv_fps": 200}}).passed
 
 
 def test_a_different_map_is_named_even_with_no_checksum(arena):

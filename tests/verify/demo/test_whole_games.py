@@ -30,7 +30,7 @@ def test_an_honest_run_replays_with_no_reset_and_no_differing_bit(name, defrag, 
     report = vm.verify.check_demo(real_demos.find(name), st1, module=defrag)
     assert report.explained == report.gaps > 1300
     assert (report.verdict, report.arithmetic, report.resets) == ("obeys the rules", "quake3e", 0)
-    assert report.differing_fields == {}
+    assert (report.differing_fields, report.unreplayed) == ({}, 0)
     assert report.finish_msec == report.replayed_msec == TIMES[name]
 
 
@@ -118,6 +118,15 @@ def test_pads_and_teleporters_count_only_with_a_module(baseq3, tmp_path):
     assert np.array_equal(
         vm.verify.load(tmp_path / "game.npz").states["origin"][-1, 0], demo.states["origin"][-1]
     )
+
+
+def test_gaps_that_no_game_played_are_counted(baseq3):
+    world = room()
+    states = made_runs.spawned(world, 0).repeat(210)
+    states["commandTime"] = 1000 + 8 * np.arange(len(states))
+    data = made_runs.demo_bytes(world, states, restarts=range(3, 210, 3), sv_fps=125)
+    report = vm.verify.check_demo(data, world, module=baseq3, effort=0)
+    assert (report.gaps, report.unreplayed) == (209, 209 - 2 * 64)
 
 
 def test_walking_through_a_closed_door_is_explained_only_without_a_module(baseq3):

@@ -4,7 +4,7 @@ import numpy as np
 
 from verimove import game as host
 from verimove.arguments import Array, Progress
-from verimove.demos import CS_SYSTEMINFO, Writer
+from verimove.demos import CS_SYSTEMINFO, SNAPFLAG_SERVERCOUNT, Writer
 from verimove.errors import BadInput
 from verimove.game import GAME_CLIENT_BEGIN, GAME_CLIENT_THINK, GAME_INIT, GAME_RUN_FRAME, ClientView, Game
 from verimove.recordings.games import CallScript
@@ -16,7 +16,6 @@ from verimove.recordings.to_game.server_info import (
     with_openarena_stats,
 )
 
-_SNAPFLAG_SERVERCOUNT = 4  # flips at each restart
 _STOPS_PER_REPORT = 256
 
 
@@ -46,7 +45,7 @@ class _Recorder:
 
     def init(self, *, is_restart: bool) -> None:
         """The module has started. After a load of the map, the client needs a new game state."""
-        self._flags ^= _SNAPFLAG_SERVERCOUNT
+        self._flags ^= SNAPFLAG_SERVERCOUNT
         self._is_active = False
         self._has_game_state &= is_restart
 

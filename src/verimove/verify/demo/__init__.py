@@ -1,9 +1,10 @@
 """Checking a demo: recovering the commands between its snapshots, and replaying them.
 
-`check.py` cuts the demo into levels, and `level.py` checks each. `recovery.py` decides which gaps to search,
-and the kernels of `search.py`, `proposals.py` and `crossover.py` search them. `hosting.py` and the files
-named `game_*` replay the result in a whole game. `movement_faults.py` and `server_faults.py` weigh the
-evidence. `docs/check-demo.md` explains how it works.
+`check.py` is the way in. `parts.py` cuts the demo where its map or physics changes, and `level.py` checks
+each part with what `options.py` makes. `recovery.py` decides which of the gaps of `gaps.py` to search, and
+the kernels of `search.py`, `proposals.py` and `crossover.py` search them. `hosting.py` and the files named
+`game_*` replay the result in a whole game. `surroundings.py` finds excuses, `movement_faults.py` and
+`server_faults.py` weigh the evidence, and `verdict.py` sums up. `docs/check-demo.md` explains how it works.
 """
 
 from typing import TYPE_CHECKING

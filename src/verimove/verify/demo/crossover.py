@@ -7,6 +7,7 @@ trial ends there, the two together are almost surely exact. A hash table finds s
 test about n * n candidates.
 """
 
+import math
 from typing import Annotated
 
 from verimove.compiled import inline, kernel
@@ -24,7 +25,7 @@ from verimove.verify.demo.candidates import (
     wrong_fields,
 )
 
-NO_MATCH = f32("inf")
+NO_MATCH = f32(math.inf)
 _KEPT_TRIALS = 1 << 15
 _MOST_SLOTS = 1 << 18
 _SLOTS_PER_TRIAL = 8

@@ -5,6 +5,7 @@ searched again in the game. If that fails too, the player is *reset*: given the 
 """
 
 import contextlib
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,43 +36,50 @@ _FIRST_ALLOWANCE = 60_000
 _ALLOWANCE_PER_SNAPSHOT = 15
 
 
-class GameReplay:
-    """The replay of the states in the range `snapshots` of a `recovery`, in a `game` that has just begun.
+class Replay(NamedTuple):
+    """What a game did: the `snapshots` that it replayed, and the state that it `reached` at each.
 
-    After `run`, `snapshots` has those that were replayed, `reached` has the game's state at each, and
-    `resets` lists those at which it was reset. `explained` has the indexes of the gaps that it explained.
+    `resets` has those of them at which it was reset, and `explained` the indexes of the gaps it explained.
     """
 
+    snapshots: range
+    reached: Array
+    resets: Array
+    explained: Array
+
+
+class GameReplay:
+    """Replays the states in the range `snapshots` of a `recovery`, in a `game` that has just begun."""
+
     def __init__(self, game: Game, recovery: Recovery, schedule: Schedule, snapshots: range) -> None:
-        self.game = game
-        self.snapshots = snapshots
-        self.resets: list[int] = []
+        self._game = game
+        self._snapshots = snapshots
+        self._resets: list[int] = []
         self._gaps = recovery.gaps
+        self._starts = recovery.gaps["start"].astype(int)  # NumPy would copy them for each search among them
         self._states = recovery.states
         self._schedule = schedule
         self._search = GameSearch(game, recovery, schedule)
         self._batches = [self._states[snapshots.start : snapshots.start + 1]]  # of the states reached
-        self.reached = self._batches[0]
-        self.explained = np.zeros(0, int)
 
-    def run(self, effort: float, progress: Progress) -> None:
-        """Replay all, or up to where the game ends."""
+    def run(self, effort: float, share: float, progress: Progress) -> Replay:
+        """Replay all, or up to where the game ends. The search begins with a `share` of its allowance."""
+        self._search.allowance = effort * share * _FIRST_ALLOWANCE
         with contextlib.suppress(Ended):
             self._enter()
             self._replay(effort, progress)
-        self.reached = np.concatenate(self._batches)
-        self._batches.clear()
-        first = self.snapshots.start
-        self.snapshots = self.snapshots[: len(self.reached)]
-        indexes = np.arange(*self._gaps["start"].searchsorted([first, self.snapshots[-1]]))
-        ends = self._gaps["start"][indexes] + 1
-        self.explained = indexes[same_movement(self.reached[ends - first], self._states[ends])]
+        reached = np.concatenate(self._batches)
+        played = self._snapshots[: len(reached)]
+        indexes = np.arange(*self._starts.searchsorted([played.start, played[-1]]))
+        ends = self._starts[indexes] + 1
+        is_exact = same_movement(reached[ends - played.start], self._states[ends])
+        return Replay(played, reached, np.array(self._resets, int), indexes[is_exact])
 
     def _enter(self) -> None:
         """Bring the game to the first snapshot's time, and its player to that state."""
-        game = self.game
+        game = self._game
         frame_msec = self._schedule.frame_msec
-        now = int(self._schedule.frame_times[self.snapshots.start])
+        now = int(self._schedule.frame_times[self._snapshots.start])
         settled = max(now - _SETTLING_FRAMES * frame_msec, 0)
         if not 0 <= settled - game.time <= _MOST_EARLIER_FRAMES * frame_msec:
             game.call_all(calls_with(GAME_RUN_FRAME, [settled]))
@@ -83,19 +91,19 @@ class GameReplay:
         if game.time < settled:  # Defrag marks the states of a game whose frames were uneven after its start
             game.wait(settled - game.time)
         game.call_all(calls_with(GAME_RUN_FRAME, range(now, settled, -frame_msec)[::-1]))
-        game.set_state(0, self._states[self.snapshots.start], shift=False)
+        game.set_state(0, self._states[self._snapshots.start], shift=False)
 
     def _match_decay(self, now: int) -> None:
         """Set the clock by which spare health decays each second, which no state holds, to the demo's.
 
         It counts the time of a client's commands. So the player stands for a while, again and again at `now`.
         """
-        states = self._states[self.snapshots.start : self.snapshots.stop]
+        states = self._states[self._snapshots.start : self._snapshots.stop]
         health = states["stats"][:, codes.STAT_HEALTH]
         decays = np.flatnonzero((np.diff(health) == -1) & (health[1:] >= _FULL_HEALTH))
         if not len(decays):
             return
-        game = self.game
+        game = self._game
         standing = game.players
         standing["commandTime"] = now - USUAL_FRAME_MSEC
         standing["stats"][:, codes.STAT_HEALTH] = _FULL_HEALTH + 1
@@ -117,12 +125,11 @@ class GameReplay:
     def _replay(self, effort: float, progress: Progress) -> None:
         """Play snapshots in batches, and go back to take singly any that needs care."""
         gaps = self._gaps
-        last = self.snapshots[-1]
+        last = self._snapshots[-1]
         needs_care = (gaps["miss"] != 0) | (fires(self._states, gaps["start"]) & (gaps["best"]["count"] > 1))
         stops = np.append(gaps["start"][needs_care], last)
-        self._search.allowance = effort * _FIRST_ALLOWANCE
         batch = _SMALLEST_BATCH
-        at = self.snapshots.start
+        at = self._snapshots.start
         while at < last:
             end = min(at + batch, int(stops[stops[:-1].searchsorted(at)]), last)
             agreed = self._play_while_in_step(at, end) if end > at else at
@@ -132,23 +139,23 @@ class GameReplay:
                 agreed += 1
             self._search.allowance += effort * _ALLOWANCE_PER_SNAPSHOT * (agreed - at)
             at = agreed
-            progress(at - self.snapshots.start, len(self.snapshots) - 1)
+            progress(at - self._snapshots.start, len(self._snapshots) - 1)
 
     def _play_while_in_step(self, begin: int, end: int) -> int:
         """Play from one snapshot towards another, and return the last that the game agrees with."""
-        before = self.game.snapshot()
+        before = self._game.snapshot()
         reached = self._play(begin, end)
         is_wrong = ~_in_step(reached, self._states[begin + 1 : end + 1])
         if is_wrong.any():
             end = begin + int(is_wrong.argmax())
-            self.game.restore(before)
+            self._game.restore(before)
             reached = self._play(begin, end)
         self._batches.append(reached)
         return end
 
     def _play_one(self, start: int) -> None:
         """Play up to the next snapshot, with a search if that may help, and a reset if need be."""
-        for index in range(*self._gaps["start"].searchsorted([start, start + 1])):
+        for index in range(*self._starts.searchsorted([start, start + 1])):
             self._search.improve(index)
         reached = self._play(start, start + 1)
         self._batches.append(reached)
@@ -157,17 +164,17 @@ class GameReplay:
             return
         spawns = self._states["persistant"][start : start + 2, codes.PERS_SPAWN_COUNT]
         if not is_living(reached).all() or spawns[0] != spawns[1]:  # a state alone revives nobody
-            self.game.call_all(calls_with(GAME_CLIENT_BEGIN, [0]))
-        self.game.set_state(0, target, shift=False)
-        self.resets.append(start + 1)
+            self._game.call_all(calls_with(GAME_CLIENT_BEGIN, [0]))
+        self._game.set_state(0, target, shift=False)
+        self._resets.append(start + 1)
 
     def _play(self, begin: int, end: int) -> Array:
         """Play the best commands from one snapshot to another, and return the state at each after it."""
-        gaps = self._gaps[slice(*self._gaps["start"].searchsorted([begin, end]))]
+        gaps = self._gaps[slice(*self._starts.searchsorted([begin, end]))]
         starts = gaps["start"].repeat(gaps["best"]["count"])
         calls, call_starts = self._schedule.calls(begin, end, commands_of(gaps), starts)
         after = call_starts.searchsorted(np.arange(begin, end), "right")
-        return self.game.call_all(calls, after=after, clients=1)[1][:, 0]
+        return self._game.call_all(calls, after=after, clients=1)[1][:, 0]
 
 
 def _in_step(ours: Array, theirs: Array) -> Array:

@@ -1,32 +1,33 @@
-"""Hosting a game for each stretch of a demo between restarts, and reading what those games did."""
+"""Hosting a game for each span of a demo between restarts, and reading what those games did."""
 
 import collections
 import functools
 import itertools
+import math
 import warnings
-from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from verimove.arguments import Array, Progress
-from verimove.demos import SNAPFLAG_SERVERCOUNT, Run, Server, timed_runs, with_plain_timers
+from verimove.demos import SNAPFLAG_SERVERCOUNT, Demo, Run, Server, timed_runs, with_plain_timers
 from verimove.game import LAST_TIME, Game
 from verimove.movement import PLAYER_STATE
 from verimove.verify.demo import server_faults
-from verimove.verify.demo.game_replay import GameReplay
+from verimove.verify.demo.game_replay import GameReplay, Replay
 from verimove.verify.demo.game_schedule import Schedule
 from verimove.verify.demo.gaps import is_living
+from verimove.verify.demo.options import Options, share_of_budget
 from verimove.verify.demo.recovery import Recovery
 from verimove.verify.demo.surroundings import Cause
 
 _LEAST_SNAPSHOTS = 3  # for a game
-_MOST_GAMES = 64  # the longest stretches get one each
+_MOST_GAMES = 64  # the longest spans get one each
 _UNSENT_FIELDS = "pmove_framecount", "jumppad_frame", "externalEventTime", "ping", "entityEventSequence"
 _SHORT_FIELDS = "stats", "persistant", "ammo", "pm_flags", "eFlags", "delta_angles", "eventSequence"
 
 
-def spans_between_restarts(server_times: Array, snapshot_flags: Array) -> list[range]:
-    """The ranges of snapshots that are worth a game, in order."""
+def _spans_between_restarts(server_times: Array, snapshot_flags: Array, most: int) -> list[range]:
+    """Up to so many ranges of snapshots that are worth a game, in order."""
     is_restart = np.diff(snapshot_flags & SNAPFLAG_SERVERCOUNT) != 0
     goes_back = np.diff(server_times.astype(np.int64)) < 0
     bounds = [0, *(np.flatnonzero(is_restart | goes_back) + 1).tolist(), len(server_times)]
@@ -35,51 +36,59 @@ def spans_between_restarts(server_times: Array, snapshot_flags: Array) -> list[r
         for begin, end in itertools.pairwise(bounds)
         if end - begin >= _LEAST_SNAPSHOTS and 0 <= server_times[begin] <= server_times[end - 1] <= LAST_TIME
     ]
-    return sorted(sorted(spans, key=len)[-_MOST_GAMES:], key=min)
+    return sorted(sorted(spans, key=len)[-most:], key=lambda span: span.start)
 
 
 class HostedGames:
     """The `replays` of the states of a `recovery`, which came from a `server` at `server_times`.
 
-    `new_game` makes a `Game` of the module from a world and keywords. `cvars` go over the server's.
+    `longest_game` is that of the longest replay, if the `options` ask for a recording. No other is kept.
     """
 
     def __init__(
-        self,
-        recovery: Recovery,
-        server: Server,
-        server_times: Array,
-        new_game: Callable[..., Game],
-        cvars: Mapping[str, object],
+        self, recovery: Recovery, server: Server, server_times: Array, options: Options, is_alone: bool
     ) -> None:
-        self.replays: list[GameReplay] = []
+        self.replays: list[Replay] = []
+        self.longest_game: Game | None = None
         self._recovery = recovery
         self._server = server
         self._server_times = server_times
-        self._new_game = new_game
-        self._given_cvars = cvars
+        self._options = options
+        self._is_alone = is_alone
 
-    def replay(
-        self, snapshots: range, level_start: int, is_alone: bool, effort: float, progress: Progress
-    ) -> None:
-        """Add the replay of a stretch, in a game that begins at `level_start`.
+    def replay(self, demo: Demo, snapshots: range, effort: float, share: float, progress: Progress) -> None:
+        """Replay the states, which are these `snapshots` of the `demo`, with a `share` of the budgets."""
+        flags = demo.snapshot_flags[snapshots.start : snapshots.stop]
+        spans = _spans_between_restarts(self._server_times, flags, math.ceil(share * _MOST_GAMES))
+        share *= share_of_budget(len(spans))
+        for span in spans:
+            level_start = demo.server(snapshots[span.start]).level_start_time
+            time = min(max(level_start, 0), int(self._server_times[span.start]))
+            replay, game = self._best_replay(span, time, effort, share, progress)
+            is_longest = all(len(each.snapshots) < len(replay.snapshots) for each in self.replays)
+            if self._options.record and is_longest:
+                self.longest_game = game
+            self.replays.append(replay)
 
-        Missiles and movers depend on the length of a frame, which not every demo gives. If the player
-        `is_alone`, so that the game should explain all, a second length may be tried.
+    def _best_replay(
+        self, span: range, time: int, effort: float, share: float, progress: Progress
+    ) -> tuple[Replay, Game]:
+        """Missiles and movers depend on the length of a frame, which not every demo gives.
+
+        If the player is alone, so that the game should explain all, a second length may be tried.
         """
         recovery = self._recovery
-        time = min(max(level_start, 0), int(self._server_times[snapshots.start]))
-        tried: list[GameReplay] = []
+        tried = []
         for frame_msec in server_faults.likely_frame_msecs(self._server, self._server_times):
-            if tried and not (is_alone and self._leaves_missiles_or_movers(tried[-1])):
-                break
             cvars = {"sv_fps": 1000 // frame_msec, **self._cvars}
             with warnings.catch_warnings(action="ignore"):  # of cvars that the module insists on
-                game = self._new_game(recovery.world, cvars=cvars, time=time)
-            schedule = Schedule(recovery.states, self._server_times, snapshots, frame_msec)
-            tried.append(GameReplay(game, recovery, schedule, snapshots))
-            tried[-1].run(effort, progress)
-        self.replays.append(max(tried, key=lambda each: len(each.explained)))
+                game = self._options.new_game(recovery.world, cvars, time)
+            schedule = Schedule(recovery.states, self._server_times, span, frame_msec)
+            replay = GameReplay(game, recovery, schedule, span).run(effort, share, progress)
+            tried.append((replay, game))
+            if not (self._is_alone and self._leaves_missiles_or_movers(replay)):
+                break
+        return max(tried, key=lambda each: len(each[0].explained))
 
     @functools.cached_property
     def _cvars(self) -> dict[str, object]:
@@ -89,27 +98,58 @@ class HostedGames:
             others = server_faults.undeclared_values(states, name, [server_faults.FAIR_SETTINGS[name]])
             if name not in cvars and 2 * len(others) > len(states):
                 cvars[name] = int(others[0])
-        return cvars | dict(self._given_cvars)
+        return cvars
 
-    def _leaves_missiles_or_movers(self, replay: GameReplay) -> bool:
+    def _leaves_missiles_or_movers(self, replay: Replay) -> bool:
         causes = self._recovery.causes
-        starts = self._recovery.gaps["start"]
-        left = causes.keys() - set(replay.explained.tolist())
-        return any(
-            causes[each] in (Cause.KNOCKBACK, Cause.MOVER) and int(starts[each]) in replay.snapshots
-            for each in left
-        )
+        left = np.setdiff1d(self._gaps_in(replay), replay.explained)
+        return any(causes.get(each) in (Cause.KNOCKBACK, Cause.MOVER) for each in left.tolist())
 
-    def replayed(self, run: Run) -> Run | None:
-        """The same run by a hosted game's timer, if that game played all of it with no reset."""
+    def _gaps_in(self, replay: Replay) -> Array:
+        starts = self._recovery.gaps["start"]
+        return np.arange(*starts.searchsorted([replay.snapshots.start, replay.snapshots[-1]]))
+
+    def played(self) -> Array:
+        """For each gap, whether a game played it."""
+        is_played = np.zeros(len(self._recovery.gaps), bool)
         for replay in self.replays:
-            span = replay.snapshots
-            if run.start is None or run.start not in span:
-                continue
-            if not any(run.start <= at <= run.finish for at in replay.resets):
-                runs = timed_runs(replay.reached, self._server_times[span.start : span.stop], self._server)
-                return next((each for each in runs if abs(span.start + each.finish - run.finish) <= 1), None)
-        return None
+            is_played[self._gaps_in(replay)] = True
+        return is_played
+
+    def explained(self) -> Array:
+        """For each gap, whether a game explained it."""
+        is_explained = np.zeros(len(self._recovery.gaps), bool)
+        for replay in self.replays:
+            is_explained[replay.explained] = True
+        return is_explained
+
+    def replayed_msec(self, run: Run) -> int | None:
+        """The time of the same run by a hosted game's timer, if that game played all of it with no reset.
+
+        The game's run may start and finish one snapshot earlier or later.
+        """
+        if run.start is None or self._resets_before[run.start] != self._resets_before[run.finish + 1]:
+            return None
+        ends = itertools.product(range(run.start - 1, run.start + 2), range(run.finish - 1, run.finish + 2))
+        return next(filter(None, map(self._run_msecs.get, ends)), None)
+
+    @functools.cached_property
+    def _resets_before(self) -> Array:
+        """For each state, and for the end, how many resets came before it."""
+        counts = np.zeros(len(self._server_times) + 1, int)
+        for replay in self.replays:
+            counts[replay.resets + 1] = 1
+        return counts.cumsum()
+
+    @functools.cached_property
+    def _run_msecs(self) -> dict[tuple[int, int], int]:
+        """The time of each run in the games, by the states of its start and its finish."""
+        msecs = {}
+        for span, reached, _, _ in self.replays:
+            for run in timed_runs(reached, self._server_times[span.start : span.stop], self._server):
+                if run.start is not None:
+                    msecs[span[run.start], span[run.finish]] = run.msec
+        return msecs
 
     def differing_fields(self) -> collections.Counter[str]:
         """For each field that a demo holds, the snapshots at which a game's state differs without a reset."""
@@ -120,7 +160,7 @@ class HostedGames:
             if self._server.mod == "defrag":  # a hosted game is online
                 theirs = with_plain_timers(theirs, self._server_times[span], self._server)
             is_compared = is_living(theirs)
-            is_compared[np.array(replay.resets, int) - span.start] = False
+            is_compared[replay.resets - span.start] = False
             for name in PLAYER_STATE.names or ():
                 if name not in (*_UNSENT_FIELDS, "clientNum"):
                     pair = [each[name][is_compared] for each in (replay.reached, theirs)]

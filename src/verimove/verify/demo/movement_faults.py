@@ -141,7 +141,7 @@ def widespread_misses(recovery: Recovery, is_explained: Array) -> tuple[str, Arr
     gaps = recovery.gaps
     suspects = _suspects(recovery, is_explained)
     far = suspects[~(gaps["miss"][suspects] < ROUNDING_MISS)]
-    is_moving = recovery.states["velocity"][gaps["start"]].any(1)
+    is_moving = recovery.is_moving()
     shares = np.choose(recovery.classes(), [_SHARE_OF_SINGLE, _SHARE_OF_FEW, 1])
     impossible = far[_leaves_its_line(recovery, far)]
     if len(far) >= max(2 * LEAST_GAPS, shares[is_moving].sum()):
@@ -164,7 +164,9 @@ def jumps(recovery: Recovery, is_explained: Array, is_certain: bool) -> Array:
     explained = np.sum(is_explained)
     if explained < max(LEAST_EXPLAINED, _WELL_EXPLAINED * (explained + len(suspects) - _MOST_JUMPS)):
         return suspects[:0]
-    limits = np.where(recovery.classes() == ONE, _JUMP_OF_SINGLE, _JUMP_PER_COMMAND * recovery.command_counts())
+    limits = np.where(
+        recovery.classes() == ONE, _JUMP_OF_SINGLE, _JUMP_PER_COMMAND * recovery.command_counts()
+    )
     far = suspects[~(gaps["miss"][suspects] < limits[suspects])]
     is_plain = is_certain & (recovery.classes()[far] != MANY)
     far = far[is_plain | _leaves_its_line(recovery, far)]

@@ -77,6 +77,10 @@ class Recovery:
         msec = self.gaps["frame_msec"]
         return np.asarray(np.maximum((durations(self.gaps["start"], self.states) + msec // 2) // msec, 1))
 
+    def is_moving(self) -> Array:
+        """For each gap, whether its player moves at its start."""
+        return np.asarray(self.states["velocity"][self.gaps["start"]].any(1))
+
     def classes(self) -> Array:
         """For each gap, whether it has ONE command, a FEW or MANY."""
         return np.digitize(self.command_counts(), _CLASS_BOUNDS)
@@ -134,7 +138,9 @@ class Recovery:
         """
         for indexes in (self._unexplained(), self._searchable):
             sample = evenly(indexes, _COLLISION_SAMPLE)
-            ours, theirs = (self.tried(sample, _FIRST_ROUNDS[-1], each)["miss"] == 0 for each in (None, world))
+            ours, theirs = (
+                self.tried(sample, _FIRST_ROUNDS[-1], each)["miss"] == 0 for each in (None, world)
+            )
             if np.sum(theirs & ~ours) <= 2 * np.sum(ours & ~theirs):
                 return
         self.world = world
@@ -163,10 +169,13 @@ class Recovery:
         forget(self.gaps, among_movers)
         self.improve(among_movers, _FIRST_ROUNDS[-1])
 
-    def search_on(self, effort: float, progress: Progress) -> None:
-        """The later rounds. One that explains nothing in a sample of many gaps is left out."""
+    def search_on(self, effort: float, share: float, progress: Progress) -> None:
+        """The later rounds, with a `share` of the fixed budget.
+
+        One that explains nothing in a sample of many gaps is left out.
+        """
         gaps = self.gaps
-        budget = int(effort * (_BUDGET + _BUDGET_PER_GAP * len(gaps)))
+        budget = int(effort * (share * _BUDGET + _BUDGET_PER_GAP * len(gaps)))
         left = budget
         hopeful = np.array([each for each in self._unexplained() if self.causes[each] in _SEARCHED_ON], int)
         is_excused = np.array([self.causes[each] is not None for each in hopeful.tolist()], bool)
@@ -209,11 +218,11 @@ class Recovery:
         self.borrowed = near[is_exact]
         self.gaps[self.borrowed] = copies[is_exact]
 
-    def match_clues(self) -> None:
+    def match_clues(self, share: float) -> None:
         """Search on where a gap is exact with other keys than the states show, if those gaps are few."""
         gaps = self.gaps
         is_unlike = (gaps["miss"] == 0) & (gaps["wrong_clues"] != 0)
-        trials = min(_CLUE_BUDGET // max(int(is_unlike.sum()), 1), _PLAUSIBLE_TRIALS)
+        trials = min(int(share * _CLUE_BUDGET) // max(int(is_unlike.sum()), 1), _PLAUSIBLE_TRIALS)
         if trials > _FIRST_ROUNDS[-1]:
             self.improve(np.flatnonzero(is_unlike), trials)
 
@@ -247,5 +256,5 @@ class Recovery:
 
     def _moving_sample(self, indexes: Array, count: int) -> Array:
         """Any length of command explains a player who stands still."""
-        moving = indexes[self.states["velocity"][self.gaps["start"][indexes]].any(1)]
+        moving = indexes[self.is_moving()[indexes]]
         return evenly(moving if len(moving) else indexes, count)

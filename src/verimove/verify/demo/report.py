@@ -38,9 +38,10 @@ class DemoReport(msgspec.Struct, kw_only=True):
     its value and that default. `map`, `mod` and `arithmetic` say with what the demo was replayed.
 
     The rest are None without a module. `resets` counts the times that the hosted game's player had to be
-    given a snapshot's state, apart from the first. `replayed_msec` is the time that the game's own timer gave
-    for the fastest run, if it gave one. `differing_fields` counts, for each field that a demo holds, the
-    snapshots at which the game's differed in any bit, leaving out those of a reset.
+    given a snapshot's state, apart from the first. `unreplayed` counts the gaps that no game played, as after
+    the module has faulted. `replayed_msec` is the time that the game's own timer gave for the fastest run, if
+    it gave one. `differing_fields` counts, for each field that a demo holds, the snapshots at which the
+    game's differed in any bit, leaving out those of a reset.
     """
 
     verdict: Verdict = "too little evidence"
@@ -56,6 +57,7 @@ class DemoReport(msgspec.Struct, kw_only=True):
     mod: str = ""
     arithmetic: str = ""
     resets: int | None = None
+    unreplayed: int | None = None
     replayed_msec: int | None = None
     differing_fields: dict[str, int] | None = None
 

@@ -137,7 +137,7 @@ def _moves_on(states: Array) -> bool:
     return all(block.any() for block in moving)
 
 
-def gap_msec_at(states: Array, run: Run) -> int:
+def _gap_msec_at(states: Array, run: Run) -> int:
     """By how much the snapshots of a run's start and finish may be later than those moments, together."""
     ends = np.array([run.finish] if run.start is None else [run.start, run.finish])
     return int(abs(durations(ends - 1, states)).sum())
@@ -147,13 +147,26 @@ def timer_faults(run: Run, states: Array, timers: Array) -> Iterator[str]:
     """A timer that shows less than the time which the player's own clock took.
 
     `timers` has what it shows in each state. A start's flag hides a second start in the same gap, so the run
-    is taken to begin where the timer was last no older than its gap.
+    is taken to begin in the last gap in which the timer began anew.
     """
     if run.start is None:
         return
     later = np.arange(run.start + 1, run.finish)
-    restarts = later[timers[later] <= durations(later - 1, states)]
+    msec = durations(later - 1, states)
+    restarts = later[(timers[later] <= msec) & (timers[later] < timers[later - 1] + msec)]
     start = int(restarts.max(initial=run.start))
     elapsed = int(states["commandTime"][run.finish]) - int(states["commandTime"][start])
-    if run.msec < elapsed - gap_msec_at(states, run._replace(start=start)):
-        yield f"the timer shows {run.msec / 1000:.3f} s for a run of {elapsed / 1000:.3f} s"
+    if run.msec < elapsed - _gap_msec_at(states, run._replace(start=start)):
+        yield f"the timer shows {seconds_text(run.msec)} for a run of {seconds_text(elapsed)}"
+
+
+def replay_faults(run: Run, states: Array, replayed_msec: int | None) -> Iterator[str]:
+    """A timer that shows less than a hosted game's did, if that game replayed the run."""
+    if replayed_msec and run.msec < replayed_msec - _gap_msec_at(states, run):
+        shown, replayed = map(seconds_text, (run.msec, replayed_msec))
+        yield f"the timer shows {shown}, and the same movement takes {replayed}"
+
+
+def seconds_text(msec: int) -> str:
+    """A time as a reason gives it."""
+    return f"{msec / 1000:.3f} s"
