@@ -216,3 +216,9 @@ def test_a_start_that_is_not_finite_is_refused_with_the_demos_name(cli, field):
     writer.save("run.dm_68")
     done = cli("move", "wait", *START)
     assert done.status == 2 and "run.dm_68: at 0 s" in done.err and "not finite" in done.err
+
+
+def test_a_demo_in_place_of_the_inputs_is_refused_with_the_ways_to_use_one(cli):
+    write_demo()
+    done = cli("move", "run.dm_68")
+    assert done.status == 2 and "run.dm_68: a demo holds no inputs" in done.err and "--start" in done.err

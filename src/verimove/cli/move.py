@@ -70,6 +70,11 @@ def move(
     out
         Save the result as a recording.
     """
+    if demos.is_demo(inputs):
+        raise BadInput(
+            f"{inputs}: a demo holds no inputs. Go on from it with --start, or recover them with "
+            "`verimove check DEMO --out`"
+        )
     _check_outputs(inputs, plot, out)
     recorded = rules.recording(verify.load(inputs)) if is_recording(inputs) else None
     place = _parse_origin(origin) if origin else None
