@@ -159,8 +159,10 @@ def _trace_through_tree(tracer: Tracer, hit: Hit, root: int, work: TraceWork, ma
     while True:
         relevant = node.contents & mask and not any_lane((node.lo > hi) | (node.hi < lo))
         if relevant and node.kind != LEAF:
-            prefetch(nodes + node.front)
-            prefetch(nodes + node.back)
+            front = nodes[node.front]
+            back = nodes[node.back]
+            prefetch(front)
+            prefetch(back)
             if node.kind == NON_AXIAL:
                 start = dot(node.plane, near) - node.plane.w
                 end = dot(node.plane, far) - node.plane.w
@@ -171,9 +173,7 @@ def _trace_through_tree(tracer: Tracer, hit: Hit, root: int, work: TraceWork, ma
             # The side is hard to predict, so these use & and |, which do not branch.
             in_front = (start >= offset + f32(1)) & (end >= offset + f32(1))
             if in_front | ((start < -offset - f32(1)) & (end < -offset - f32(1))):
-                front = node.front
-                back = node.back
-                node = nodes[front if in_front else back]
+                node = front if in_front else back
             else:
                 behind, leaves, arrives = _split_move(start, end, offset)
                 branch = tracer.branches[pending]

@@ -2,7 +2,7 @@
 
 import copy
 import pickle
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -158,19 +158,25 @@ class Probe:
             self.memory._on_write = None
 
 
+def _varies(given: object) -> bool:
+    """Whether it has an entry for each call in turn. Anything else is the same at every call."""
+    return isinstance(given, Iterable) and not isinstance(given, Mapping)
+
+
 class _RecordedAnswer:
     """The answer to each call of one target. Unlike a closure, it can be copied."""
 
     def __init__(self, source: str, result: Any, writes: Any) -> None:
         self._source = source
-        self._result_and_writes = [  # each is an iterator, or else is the same at every call
-            iter(each) if isinstance(each, Iterable) and not isinstance(each, Mapping) else each
-            for each in (result, writes)
-        ]
+        self._result_varies = _varies(result)
+        self._writes_vary = _varies(writes)
+        self._result = iter(result) if self._result_varies else result
+        self._writes = iter(writes) if self._writes_vary else writes
 
     def __call__(self, call: Call, memory: Memory) -> Number | None:
         try:
-            result, writes = [next(x) if isinstance(x, Iterator) else x for x in self._result_and_writes]
+            result = next(self._result) if self._result_varies else self._result
+            writes = next(self._writes) if self._writes_vary else self._writes
         except StopIteration:
             raise self._error(call, f"the answers for {call.target} have run out") from None
         for place, value in (writes or {}).items():

@@ -214,8 +214,7 @@ class ProbeRunner:
         except UnsuppliedRead as error:
             raise self._unsupplied(error.address) from None
         self.memory._on_write = None
-        is_discarded = self.module.ops[at + 1 : at + 2].tolist() == [Op.POP] or at + 1 == self.stop
-        if result is None and not is_discarded:
+        if result is None and not self._discards_result(at):
             raise self._error(f"the result of {call.target} is used, and none was supplied")
         word = 0 if result is None else to_word(result)
         self.stack[self.thread["top"]] = word
@@ -226,6 +225,9 @@ class ProbeRunner:
             raise Fault(self.module.source, FaultKind.STEP_BUDGET, at)
         if watched:
             self._exit()
+
+    def _discards_result(self, at: int) -> bool:
+        return at + 1 == self.stop or self.module.ops[at + 1 : at + 2].tolist() == [Op.POP]
 
     def _answer_for(self, target: int) -> Answer:
         if target in self.rules.answers:
