@@ -4,6 +4,7 @@ This is how Hypothesis shrinks. The generator makes a valid program from any cho
 zeros, so a shrunk program is valid too.
 """
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import TypeVar
@@ -41,7 +42,7 @@ class Choices:
 
     def way(self, **weights: int) -> str:
         """The name of one keyword, with a chance in proportion to its weight."""
-        return self.pick(weighted(weights))
+        return self.pick(_weighted_names(**weights))
 
     def one_in(self, times: int) -> bool:
         """True once in so many `times`. Shrinking moves toward False."""
@@ -55,6 +56,11 @@ class Choices:
 def weighted(weights: dict[T, int]) -> list[T]:
     """The keys, each repeated by its weight, for `Choices.pick`."""
     return [option for option, weight in weights.items() for _ in range(weight)]
+
+
+@functools.cache
+def _weighted_names(**weights: int) -> list[str]:
+    return weighted(weights)
 
 
 def shrink(
