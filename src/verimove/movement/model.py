@@ -133,12 +133,15 @@ class Model(ABC):
             return self._default_settings_table
         rows = self._setting_rows
         table = self._default_settings_table.copy()
+        others = {}
         for name, value in given.items():
             if name not in rows:
                 raise TypeError(f"this model's settings are {', '.join(rows)}; it has no {name}")
             if type(value) is int and abs(value) < 1 << 31:  # the usual case, which needs no array
-                table[rows[name]] = value
-                continue
+                table[rows[name], 0] = value
+            else:
+                others[name] = value
+        for name, value in others.items():
             values = as_int32(value, name)
             if values.size != 1:
                 if values.shape != (players,):
