@@ -41,7 +41,10 @@ def reach(kind: int, row: Ptr[int], holder: Holder, index: int, code: int) -> in
     return 0
 
 row = np.zeros(4, np.int32)
-other = np.zeros(4, np.int32)
+buffer = bytearray(16)
+shorter = np.frombuffer(buffer, np.int32, 1)
+address_of(shorter)  # its bounds must not hold for the longer array at the same address
+other = np.frombuffer(buffer, np.int32)
 holder = np.zeros(1, Holder.dtype)
 holder["outside"] = address_of(other)
 for index in (0, 3, int(sys.argv[2])):

@@ -52,9 +52,10 @@ def _list(address: int, owner: Array) -> None:
         weakref.finalize(owner, _forget, id(owner))
     _listed[id(owner)].add(address)
     row = _table[address % _TABLE_ROWS]
-    if row[0] != address:
+    start, end = np.lib.array_utils.byte_bounds(owner)
+    if row[0] != address or start < row[_START] or end > row[_END]:  # two owners may wrap one buffer
         row[0] = 0  # another thread's kernel may be reading it
-        row[_START:] = np.lib.array_utils.byte_bounds(owner)
+        row[_START:] = start, end
         row[0] = address
 
 
