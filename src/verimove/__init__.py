@@ -4,7 +4,8 @@
 
 One rule covers the errors of every call. A file, a text or an argument's value that cannot be used raises
 `BadInput`, which is a `ValueError`. An argument of the wrong type, or a missing or unknown keyword, raises
-`TypeError`. A fraction for a count, and the like, raises an error that is both.
+`TypeError`. A fraction for a count, and the like, raises an error that is both. Text where numbers belong may
+raise either. A `save` to a path that cannot be written raises `OSError`.
 """
 
 from typing import TYPE_CHECKING

@@ -76,30 +76,24 @@ def _result(space: "Space", events: Array, total: int) -> dict[str, Any]:
         **({"pile_steps": space.pile_steps} if space.pile_steps else {}),
         "events_dropped": total - len(events),
         "events": batches,
-        "bodies": {name: {"position": at, "velocity": pace, "spin": spin} for name, at, pace, spin in states},
+        "bodies": {name: {"position": at, "velocity": v, "spin": spin} for name, at, v, spin in states},
     }
 
 
 def _say_events(space: "Space", events: Array, total: int) -> None:
-    rows = [
-        [
-            f"{each.time:.9g}",
-            each.kind,
-            _short(each.a),
-            _short(each.b or ""),
-            f"{each.impulse:.6g}" * bool(each.impulse),
-        ]
-        for each in _named(space, events)
-    ]
+    rows = []
+    for each in _named(space, events):
+        impulse = f"{each.impulse:.6g}" if each.impulse else ""
+        rows.append([f"{each.time:.9g}", each.kind, _short(each.a), _short(each.b or ""), impulse])
     _say_some(["time", "event", "a", "b", "impulse"], rows, total, "events; --json lists up to --keep")
 
 
 def _say_bodies(space: "Space") -> None:
     ids = space.ids
     spins = space.spins[:_ROWS]
-    columns = {"": space.positions[:_ROWS], "v": space.velocities[:_ROWS]} | (
-        {"spin ": spins} if spins.any() else {}
-    )
+    columns = {"": space.positions[:_ROWS], "v": space.velocities[:_ROWS]}
+    if spins.any():
+        columns["spin "] = spins
     rows = [
         [_short(space.name(number)), *_figures(values)]
         for number, values in zip(ids[:_ROWS], np.hstack(list(columns.values())), strict=True)

@@ -129,7 +129,7 @@ def visibility(data: bytes) -> Array:
     rows, width = np.frombuffer(data, _I, 2, offset).tolist() if size >= _VISIBILITY_HEADER else (0, 0)
     if min(rows, width) < 0 or rows * width > max(size - _VISIBILITY_HEADER, 0):
         raise BadInput(f"the visibility lump is too short for {rows} clusters of {width} bytes")
-    start = offset + _VISIBILITY_HEADER if rows * width else 0
+    start = offset + _VISIBILITY_HEADER if rows and width else 0
     return np.frombuffer(data, np.uint8, rows * width, start).reshape(rows, width)
 
 

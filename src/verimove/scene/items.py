@@ -196,6 +196,6 @@ def as_base_class(item: T) -> T:
 
 
 def check_kind(item: object, kind: type) -> None:
-    """Raise WrongType unless the item is an instance of `kind`."""
+    """Raise `WrongType` unless the item is an instance of `kind`."""
     if not isinstance(item, kind):
-        raise WrongType(f"expected a verimove.scene.{kind.__name__}, not a {type(item).__name__}")
+        raise WrongType(f"expected a verimove.scene.{kind.__name__}, not {type(item).__name__}")

@@ -68,7 +68,7 @@ class Scene(SceneSettings):
     def __post_init__(self) -> None:
         for key in ("bodies", "planes", "obstacles", "tethers"):
             if not isinstance(getattr(self, key), Iterable):
-                raise WrongType(f"{key} must be a list, not a {type(getattr(self, key)).__name__}")
+                raise WrongType(f"{key} must be a list, not {type(getattr(self, key)).__name__}")
         bodies = self.bodies if isinstance(self.bodies, BodyTable) else tuple(self.bodies)
         settings = [key for key in SETTINGS if key != "duration" or self.duration is not None]
         values = {key: checked(key, getattr(self, key)) for key in settings} | {
@@ -191,7 +191,7 @@ def _checked_plane(plane: Plane) -> Plane:
 
 def _checked_obstacle(item: Obstacle) -> Obstacle:
     if not isinstance(item, Obstacle):
-        raise WrongType(f"an obstacle is a Block, Convex, Capsule, Mesh or Map, not a {type(item).__name__}")
+        raise WrongType(f"an obstacle is a Block, Convex, Capsule, Mesh or Map, not {type(item).__name__}")
     return checked_surface(item)
 
 
@@ -261,7 +261,7 @@ def from_arrays(
     `tolerance`, `planes`, `obstacles`, `tethers` and `source` are as for `Scene`. Without `copy`, the arrays
     must not change while the scene is in use.
 
-    A bad value or shape raises BadInput, and an unknown keyword raises WrongType.
+    A bad value or shape raises BadInput, and an unknown keyword raises TypeError.
     """
     try:
         positions = np.asarray(positions, float)

@@ -47,13 +47,13 @@ class Frames:
     def write(self, space: Readings) -> None:
         """Append a frame of `space` as it is now.
 
-        Raises `BadInput` if the `with` block has ended or a number does not fit the format, `WrongType` if
+        Raises `BadInput` if the `with` block has ended or a number does not fit the format, `TypeError` if
         `space` is not a `Space`, and `OSError` if the file cannot be written.
         """
         if self._closed:
             raise BadInput(f"{self._path}: it is closed; write its frames inside the `with` block")
         if not isinstance(space, Readings):
-            raise WrongType(f"{self._path}: a frame is of a Space, not of a {type(space).__name__}")
+            raise WrongType(f"{self._path}: a frame is of a Space, not of {type(space).__name__}")
         try:
             with space._lock:  # so that all its readings are of one time
                 self._append(space)

@@ -110,7 +110,7 @@ class Snapshot:
 def take(store: Storage, log: EventLog) -> Snapshot:
     """A snapshot of the present. Its tables may be views of the storage."""
     living = store.placements != REMOVED
-    slots = np.cumsum(living) * living
+    slots = np.where(living, np.cumsum(living), 0)
     bodies = store.bodies[store.living]
     ids = store.ids[store.living]
     events = log.rows(store)

@@ -39,7 +39,7 @@ class Space(Readings):
 
     It starts `scene` at time 0, and keeps the first `keep` events. Lengths, times and masses are in the
     scene's units. A body may be given by its name or its id. Raises `BadInput` if a body starts inside
-    something that it collides with or a tether starts too short, and `WrongType` if `scene` is not a `Scene`.
+    something that it collides with or a tether starts too short, and `TypeError` if `scene` is not a `Scene`.
     """
 
     def __init__(self, scene: Scene, keep: int = KEEP) -> None:
@@ -100,7 +100,7 @@ class Space(Readings):
         two corners, and wraps if `periodic`. `gravity`, `duration`, `tolerance`, `planes`, `obstacles`,
         `tethers` and `source` are as for `Scene`.
 
-        Raises `BadInput` for a bad value or shape, and `WrongType` for an unknown keyword.
+        Raises `BadInput` for a bad value or shape, and `TypeError` for an unknown keyword.
         """
         arguments = dict(locals())
         del arguments["cls"], arguments["keep"]
@@ -248,7 +248,7 @@ class Space(Readings):
 
         It wants those of one of `kinds` that involve one of `bodies`, which may also be planes, walls or
         obstacles. None means all. It may change the space, and may not call `advance`. Raises `BadInput` for
-        an unknown kind or body, and `WrongType` if `handler` cannot be called.
+        an unknown kind or body, and `TypeError` if `handler` cannot be called.
         """
         self._handlers.add(self._before_change(), handler, kinds, bodies)
 
