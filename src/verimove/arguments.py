@@ -51,6 +51,13 @@ def flag(value: object, name: str) -> bool:
     return bool(given)
 
 
+def require_type(value: object, name: str, *kinds: type) -> None:
+    """Raise unless the argument `name` is of one of the `kinds`."""
+    if not isinstance(value, kinds):
+        wanted = " or ".join("None" if kind is type(None) else kind.__name__ for kind in kinds)
+        raise WrongType(f"{name} must be of the type {wanted}, not {type(value).__name__}")
+
+
 def _scalar(value: object) -> object:
     return value.item() if isinstance(value, np.generic | np.ndarray) and not value.ndim else value
 

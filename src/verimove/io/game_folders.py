@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from verimove.errors import BadInput, reading
+from verimove.errors import BadInput, WrongType, reading
 from verimove.io.archives import PK3, inflate, members_of, open_zip
 from verimove.io.documents import read_file
 from verimove.io.files import StrPath
@@ -53,6 +53,8 @@ class Finder:
 
     def one(self, path: StrPath | bytes, name: str | None = None) -> Found:
         """The named file in a bare file, a pk3, a folder or the bytes of a file. One alone needs no name."""
+        if not isinstance(name, str | None):
+            raise WrongType(f"name must be text, not {type(name).__name__}")
         if not isinstance(path, bytes | bytearray | memoryview):
             with _naming_skips() as skipped:
                 return self._choose(self._all(Path(path), skipped, name), path, name)

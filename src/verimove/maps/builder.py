@@ -1,13 +1,14 @@
 """Making a world from boxes, convex brushes and patches. The result is a real .bsp, with nothing to draw."""
 
 import copy
+import reprlib
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import Array, integer, real
-from verimove.errors import BadInput
+from verimove.arguments import Array, integer, real, require_type
+from verimove.errors import BadInput, WrongType
 from verimove.layouts import CONTENTS_SOLID
 from verimove.maps import entities
 from verimove.maps.bsp import AXIAL_NORMALS, AXIAL_SIDES, WORLD_EDGE
@@ -106,6 +107,7 @@ class Builder(ModelBuilder):
 
     def entity(self, classname: str, **keys: object) -> None:
         """Add an entity of `classname`. A value among `keys` that is not text is written as its numbers."""
+        require_type(classname, "classname", str)
         written = {key: value if isinstance(value, str) else _spaced(value) for key, value in keys.items()}
         self._entities.append({"classname": classname} | written)
 
@@ -135,7 +137,10 @@ class Builder(ModelBuilder):
 
 def _checked_array(value: object, what: str, *shape: int | range) -> Array:
     """An array of doubles within the world's edge. Each axis has the given length, or one in the range."""
-    array = np.array(value, np.float64)
+    try:
+        array = np.array(value, np.float64)
+    except ValueError:
+        raise WrongType(f"expected {what}, not {reprlib.repr(value)}") from None
     allowed = [each if isinstance(each, range) else [each] for each in shape]
     if array.ndim != len(shape) or any(
         size not in sizes for size, sizes in zip(array.shape, allowed, strict=True)

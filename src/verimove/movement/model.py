@@ -8,7 +8,7 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verimove.arguments import Array, flag, integer
+from verimove.arguments import Array, flag, integer, require_type
 from verimove.arithmetic import Snap
 from verimove.compiled import Variant
 from verimove.errors import BadInput
@@ -220,6 +220,7 @@ class Model(ABC):
 
 def _spawn_points_in_turn(world: World, count: int) -> tuple[Array, Array]:
     """The origins and angles of so many players."""
+    require_type(world, "world", World)
     points = world.spawn_points
     if not len(points):
         raise BadInput(f"{world.source}: the map has no spawn point, so give the player an origin")

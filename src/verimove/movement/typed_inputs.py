@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from verimove.arguments import Array
+from verimove.arguments import Array, require_type
 from verimove.errors import BadInput, reading
 from verimove.layouts import ANGLES
 from verimove.movement.arguments import frame_length
@@ -119,6 +119,7 @@ def script(text: str, states: Array, msec: int = 8, *, model: Model | None = Non
     `states`, `msec` and `model` are as for `idle`. Raises `BadInput`, with the line, for text that cannot be
     read or that lasts more than 500,000 frames.
     """
+    require_type(text, "text", str)
     steps = _read_steps(text, frame_length(msec))
     commands = idle(states, sum(frames for _, frames in steps), msec, model=model)
     start_pitch = view_in_steps(states)[:, :1].astype(np.int16)

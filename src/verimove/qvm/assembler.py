@@ -22,6 +22,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verimove.arguments import require_type
 from verimove.errors import BadInput, reading
 from verimove.io import cache, read_text
 from verimove.qvm.module import MAGIC, MAGIC_WITH_TARGETS, MAX_INSTRUCTIONS, MAX_MEMORY, STACK_BYTES, Module
@@ -65,6 +66,7 @@ def encode(
 
 def assemble(text: str) -> bytes:
     """Assemble `text` into the bytes of a .qvm file. A mistake raises `BadInput`, which names its line."""
+    require_type(text, "text", str)
     return Assembly(text).file
 
 

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from verimove.oracles.urt import (
+    codes,
     duck_and_water,
     fly_swim_climb,
     friction,

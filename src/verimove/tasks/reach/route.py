@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from verimove import movement
-from verimove.arguments import Array, Progress, integer, real
+from verimove.arguments import Array, Progress, integer, real, require_type
 from verimove.errors import BadInput
 from verimove.game import SERVER_CVARS, Game
 from verimove.io import StrPath
@@ -101,6 +101,7 @@ def find(
     """
     budget, frames, msec = checked_limits(budget, frames, msec)
     rng = generator(seed)
+    require_type(world, "world", World, Game)
     point = places.goal(world.world if isinstance(world, Game) else world, goal)
     simulator = _make_simulator(world, start, point, model, msec, threads)
     planner = Planner(simulator, Budget(budget, frames, progress), rng)
@@ -174,6 +175,8 @@ def _make_simulator(
     world: World | Game, start: Where | None, goal: Array, model: Model | None, msec: int, threads: int | None
 ) -> Simulator:
     """A simulator whose player is at the start. A game is forked first."""
+    require_type(world, "world", World, Game)
+    require_type(model, "model", Model, type(None))
     if not isinstance(world, Game):
         model = model or Quake3()
         world = model._in_world(world)

@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon, Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from verimove.arguments import Array
+from verimove.arguments import Array, require_type
 from verimove.io import StrPath, check_writable
 from verimove.scene import Box, Plane, Tether, checked
 from verimove.space import Space
@@ -58,6 +58,7 @@ def plot_run(space: Space, duration: float, path: StrPath, title: str = "run") -
     `title` heads the picture. `path` ends in .png, .svg, .pdf or .jpg. Raises BadInput if it does not or
     cannot be written, if `duration` is not a valid time, or if the run stalls.
     """
+    require_type(space, "space", Space)
     picture_format(path)
     check_writable(path)
     sampler = PathSampler()
