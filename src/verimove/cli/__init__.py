@@ -15,7 +15,7 @@ _COMMANDS = {
     "move": "Play typed or recorded inputs, and print, plot or save the result.",
     "reach": "Find inputs that take a player to a goal, or map all that it can reach.",
     "run": "Run a scene in the event engine, and print, plot or save what happens.",
-    "check": "Replay a recording and name the first bit that differs.",
+    "check": "Replay a recording and name the first bit that differs, or judge the run in a demo.",
     "export": "Write a recording as a table, a demo or a script; a demo as a table; or a map as JSON or OBJ.",
     "view": "Show a map, a recording, a reach map, a port's case or a scene, as a page or a picture.",
     "qvm": "Look into a game module, assemble one, or run its functions.",

@@ -27,7 +27,7 @@ def check(
     recovery: RecoveryOptions = DEFAULT_RECOVERY,
     json: Json = False,
 ) -> int:
-    """Replay a recording and name the first bit that differs, or recover and judge the inputs of a demo.
+    """Replay a recording and name the first bit that differs, or judge the run in a demo.
 
     Parameters
     ----------

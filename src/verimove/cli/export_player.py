@@ -123,5 +123,6 @@ def _write_script(player: "to_game.Player", out: Path) -> tuple[str, dict[str, A
         notice(f"{out}: it is not exact: {reason}")
     what = f"a console script of {script.frames:,} frames"
     if parts:
-        what += f", with {len(parts):,} more files to keep beside it, from {parts[0].name} on"
+        others = f"{len(parts):,} more files, from {parts[0].name} on," if parts[1:] else parts[0].name
+        what += f", with {others} to keep beside it"
     return what, {"frames": script.frames, "parts": list(map(str, parts)), "inexact": script.inexact}

@@ -135,7 +135,7 @@ class MovementRecording(Recording):
         if self.model is None:
             raise BadInput(
                 f"{self.path}: it was recorded with a game module (SHA-256 {self.qvm_sha256[:12]}...), "
-                "so give that module's file"
+                "so give that module's file with --qvm"
             )
         return self.model
 

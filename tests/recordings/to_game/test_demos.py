@@ -169,6 +169,19 @@ def test_a_restart_is_announced_and_a_load_of_the_map_begins_a_game_state():
     assert demo.server_info(-1)["sv_maxclients"] == "4"
 
 
+def test_a_demo_begins_at_a_state_that_is_given_before_the_first_key_and_not_after():
+    game = toy()
+    state = game.players
+    for x in (1000, 2000, 3000):
+        game.wait(200)
+        state["origin"][:, 0] = x
+        game.set_state(0, state)
+        if x > 1000:
+            game.play(vm.movement.script("attack 0.2s", game.players))
+    places = demo_of(game).states["origin"][:, 0].round(-3)
+    assert np.unique(places).tolist() == [2000, 3000]
+
+
 def test_a_demo_ends_when_its_client_leaves_and_another_clients_goes_on():
     game = toy(clients=2)
     run(game, 10)

@@ -8,6 +8,7 @@ from verimove.demos import CS_SYSTEMINFO, SNAPFLAG_SERVERCOUNT, Writer
 from verimove.errors import BadInput
 from verimove.game import GAME_CLIENT_BEGIN, GAME_CLIENT_THINK, GAME_INIT, GAME_RUN_FRAME, ClientView, Game
 from verimove.recordings.games import CallScript
+from verimove.recordings.to_game.script import presses_a_key
 from verimove.recordings.to_game.server_info import (
     CS_GAME_VERSION,
     OPENARENA,
@@ -113,6 +114,16 @@ class _Replay:
         self.done = end
 
 
+def _start_row(calls: Array, is_own: Array) -> int:
+    """The call that last gives the client a state before its first key, or 0.
+
+    A demo that began earlier would show the leap to that start, which no input explains.
+    """
+    presses = (calls["number"] == GAME_CLIENT_THINK) & is_own & presses_a_key(calls["command"])
+    is_given = (calls["number"] == host.HOST_SET_PLAYER_STATE) & is_own
+    return int(np.flatnonzero(is_given[: presses.argmax()]).max(initial=0))
+
+
 def game_demo(
     game: Game,
     script: CallScript,
@@ -131,7 +142,9 @@ def game_demo(
     numbers = script.calls["number"]
     arguments = script.calls["arguments"]
     is_own = arguments[:, 0] == client
-    is_stop = np.isin(numbers, (GAME_INIT, GAME_RUN_FRAME)) | ((numbers == GAME_CLIENT_BEGIN) & is_own)
+    is_shown = numbers == GAME_RUN_FRAME
+    is_shown[: _start_row(script.calls, is_own)] = False
+    is_stop = is_shown | (numbers == GAME_INIT) | ((numbers == GAME_CLIENT_BEGIN) & is_own)
     last_frame = int(script.frames[-1]) - 1 if len(script.frames) else 0
     for count, row in enumerate(np.flatnonzero(is_stop).tolist()):
         number = numbers[row]

@@ -22,7 +22,7 @@ from verimove.recordings.recording import BUILT_IN_MAPS, UNNAMED_MAP, MovementRe
 from verimove.recordings.replay import replay_runs
 from verimove.recordings.to_game.game_demo import game_demo
 from verimove.recordings.to_game.movement_demo import movement_demo
-from verimove.recordings.to_game.script import Inputs
+from verimove.recordings.to_game.script import Inputs, presses_a_key
 from verimove.recordings.to_game.server_info import ModName, ServerFacts, mod_named
 
 _PMOVE_CVARS = ("pmove_fixed", "pmove_msec")
@@ -203,8 +203,7 @@ class RecordedClient:
         """What a script of it needs. That begins with the first key or button, since the wait is idle."""
         thinks = self._thinks()
         commands = thinks.commands
-        pressed = commands["forwardmove"] | commands["rightmove"] | commands["upmove"] | commands["buttons"]
-        first = int((pressed != 0).argmax())
+        first = int(presses_a_key(commands).argmax())
         start = thinks.before[first]
         later = self._script.calls[thinks.before_counts[first] : thinks.rows[-1]]
         own = later["number"][later["arguments"][:, 0] == self.number]

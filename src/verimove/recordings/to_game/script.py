@@ -95,6 +95,12 @@ class ConsoleScript:
         return list(files)
 
 
+def presses_a_key(commands: Array) -> Array:
+    """For each command, whether any key or button is down."""
+    held = commands["forwardmove"] | commands["rightmove"] | commands["upmove"] | commands["buttons"]
+    return held.astype(bool)
+
+
 def console_script(inputs: Inputs) -> ConsoleScript:
     """The script for a player's inputs. Raises BadInput if none of its commands takes any time."""
     numbers = {name.lower(): atoi(as_value(value)) for name, value in inputs.cvars.items()}
