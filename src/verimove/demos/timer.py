@@ -13,6 +13,7 @@ from verimove.demos.server import Server
 from verimove.game import MAX_CLIENTS, atoi, info_value
 
 # Places in `stats`.
+_HEALTH = 0
 _TIME_HIGH = 7
 _TIME_LOW = 8
 _FLAGS = 12
@@ -97,25 +98,38 @@ def _unscrambled(words: Array, states: Array, server_times: Array, server: Serve
     with np.errstate(invalid="ignore"):  # a demo may hold any floats
         x = abs(np.floor(states["origin"][:, 0]).astype(np.int64))
         speed = abs(np.floor(states["velocity"][:, 0]).astype(np.int64))
-    health = states["stats"][:, 0]
-    words = words ^ x & 0xFFFF ^ speed << 16 ^ states["movementDir"].astype(np.int64) << 28
+    health = states["stats"][:, _HEALTH]
+    direction = states["movementDir"].astype(np.int64)
+    words = words ^ (x & 0xFFFF) ^ (speed << 16) ^ (direction << 28)
     words ^= np.where(health > 0, health & 0xFF, _DEAD_HEALTH)
     words ^= words << 8
     salt = atoi(server.info.get("defrag_vers", "")) + sum(server.map_name.encode()) % 256
-    words ^= (server_times << 2) + (salt << 8) ^ server_times << 24
-    nibbles = words >> 28 & 0xF
-    return np.asarray((words ^ (nibbles | (nibbles ^ 0xF) << 4) * 0x01010101) & 0xFFFFFFF)
+    words ^= (server_times << 2) + (salt << 8)
+    words ^= server_times << 24
+    top = (words >> 28) & 0xF  # this nibble, with its complement, masks every byte
+    words ^= (top | (top ^ 0xF) << 4) * 0x01010101
+    return np.asarray(words % (1 << _TIME_BITS + _CHECKSUM_BITS))
 
 
 def printed_times(demo: Demo) -> Iterator[tuple[int, int]]:
-    """The snapshot and the time, in ms, of each finish that the server printed for the recorded player."""
+    """The snapshot and the time, in ms, of each finish that the server printed for the recorded player.
+
+    Offline there is only one player. Online, a time is left out if another client has the same name.
+    """
     for command in demo.commands if len(demo) else ():
         text = _COLOUR.sub("", command.text)
+        snapshot = min(command.snapshot, len(demo) - 1)
         found = _OFFLINE_PRINT.match(text) or _ONLINE_PRINT.match(text)
-        if found:
-            snapshot = min(command.snapshot, len(demo) - 1)
-            player = CS_PLAYERS + int(demo.states["clientNum"][snapshot]) % MAX_CLIENTS
-            name = _COLOUR.sub("", info_value(demo.config_string(player, snapshot), "n"))
-            if found["name"] == name or found.re is _OFFLINE_PRINT:  # offline, there is only one player
-                seconds = 60 * int(found["minutes"] or 0) + int(found["seconds"])
-                yield snapshot, 1000 * seconds + int(found["msec"])
+        if found and (found.re is _OFFLINE_PRINT or _is_own_name(demo, snapshot, found["name"])):
+            seconds = 60 * int(found["minutes"] or 0) + int(found["seconds"])
+            yield snapshot, 1000 * seconds + int(found["msec"])
+
+
+def _is_own_name(demo: Demo, snapshot: int, name: str) -> bool:
+    """Whether the recorded player has that name, and nobody else does."""
+
+    def has_it(client: int) -> bool:
+        return name == _COLOUR.sub("", info_value(demo.config_string(CS_PLAYERS + client, snapshot), "n"))
+
+    own = int(demo.states["clientNum"][snapshot]) % MAX_CLIENTS
+    return has_it(own) and sum(map(has_it, range(MAX_CLIENTS))) == 1

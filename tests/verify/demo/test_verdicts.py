@@ -105,7 +105,21 @@ def test_a_player_may_begin_to_fly(change):
         flying["powerups"][:, vm.movement.codes.PW_FLIGHT] = 60_000
     after = made_runs.played(floor(), flying, made_runs.inputs(flying[0], 100, 1, msec=11))
     report = check(floor(), np.concatenate([before, after[1:]]))
-    assert report.passed and report.stretches[0].cause == "a change of speed, gravity or flight"
+    assert report.passed and report.stretches[0].cause == "a change of settings, speed or flight"
+
+
+def test_the_gap_in_which_a_setting_changes_has_an_excuse():
+    states = honest(floor(), 0, 100)
+    states["origin"][100, 0] += 1
+    report = check(floor(), states, changes={100: {"g_knockback": 900}})
+    assert report.passed and "settings" in report.stretches[0].cause
+    assert not check(floor(), states, changes={99: {"g_knockback": 900}}).passed
+
+
+@pytest.mark.parametrize(("dmflags", "verdict"), [(128, "too little evidence"), (8, "breaks the rules")])
+def test_openarena_s_dmflags_may_change_its_movement(arena, dmflags, verdict):
+    states = honest(arena, 0, 100, model=vm.movement.Quake3(air_accelerate=4, accelerate=15))
+    assert check(arena, states, gamename="baseoa", dmflags=dmflags).verdict == verdict
 
 
 def test_knockback_is_an_excuse_for_a_push_and_not_for_a_jump():
@@ -178,6 +192,8 @@ def test_with_no_timer_in_the_states_the_printed_time_counts(arena):
     }
     report = check_timed(arena, honest(arena, 0), strings={544: r"n\Me"}, prints=prints)
     assert report.finish_msec == 62_400
+    namesakes = {544: r"n\Me", 545: r"n\^1Me"}
+    assert check_timed(arena, honest(arena, 0), strings=namesakes, prints=prints).finish_msec is None
 
 
 @pytest.mark.parametrize(

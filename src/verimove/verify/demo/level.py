@@ -7,6 +7,7 @@ import numpy as np
 from verimove.arguments import Array, Progress
 from verimove.demos import Demo, Server, playable, timed_runs, timers
 from verimove.errors import BadInput
+from verimove.game import atoi
 from verimove.maps import COLLISIONS, World
 from verimove.movement import Quake3, codes
 from verimove.verify.demo import movement_faults, parts, server_faults
@@ -18,6 +19,7 @@ from verimove.verify.demo.surroundings import Cause, Surroundings
 
 _PLAIN_MODS = "", "baseq3", "baseoa"  # whose movement the built-in model is
 _VQ3_MODS = "defrag", "osp"  # whose "vq3" is that movement, but for a few rare frames
+_OPENARENA_MOVEMENT_FLAGS = 128 | 4096  # DF_NO_BUNNY and DF_FAST_WATER_MOVE, which no model is given
 # A 32-bit server keeps some results in the x87's extended precision, so it is like neither engine throughout.
 _X87_PLATFORM = re.compile(r"-(i\d86|x86)\b")
 _UNKNOWN_MOD_EFFORT = 0.1  # of the usual, since a wrong model would waste the rest
@@ -58,6 +60,8 @@ class Level:
     def knows_movement(self) -> bool:
         """Whether the model is that of the demo's mod, or very nearly."""
         server = self.server
+        if server.mod == "baseoa" and atoi(server.info.get("dmflags", "")) & _OPENARENA_MOVEMENT_FLAGS:
+            return False
         if self._options.module:
             return server.is_mod_of(self._options.module)
         is_plain = server.mod in _PLAIN_MODS and server.info.get("fs_game", "").lower() in _PLAIN_MODS

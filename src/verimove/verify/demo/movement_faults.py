@@ -28,7 +28,9 @@ _CLOCK_ERRORS = 1, 2, 3, 4, 8, 16, -1, -2, -8  # in ms, that are tried on a gap
 # The share of gaps that miss by more than rounding, from which they are no failures of the search.
 _SHARE_OF_SINGLE = 0.1
 _SHARE_OF_FEW = 0.6
+_LEAST_MISSED = 2 * LEAST_GAPS
 _MOST_MENDED = 0.3  # the share of a sample of them that a long search with any keys may mend
+_MENDING_TRIALS = 80_000
 # One gap is a jump if it misses by so much, and the replay has all that the server had.
 _JUMP_OF_SINGLE = 0.05
 _JUMP_PER_COMMAND = 0.4
@@ -40,7 +42,8 @@ LEAST_EXPLAINED = 25
 _WELL_EXPLAINED = 0.9
 # How far a player can stray, in a gap of t seconds, from the line that the velocities at its ends give.
 _LEAST_STRAY = 0.35
-_STRAY_BY_KEYS = 2000  # times t * t: a quarter of the hardest acceleration and friction
+_HARDEST_ACCELERATION = 8000  # by keys and friction together
+_STRAY_BY_KEYS = _HARDEST_ACCELERATION / 4  # times t * t
 _STRAY_BY_PUSH = 2000  # times t: a pad or an explosion, and then a wall
 _MOVES_THE_PLAYER = Cause.LONG, Cause.RESPAWN, Cause.TELEPORT, Cause.MOVER
 
@@ -54,7 +57,7 @@ def bent_rule(recovery: Recovery) -> tuple[str, Array] | None:
     """A speed or gravity other than the states' own that explains the movement, and the gaps that show it.
 
     A search that may change the rule proposes a value. Then the same search, with the same luck, runs under
-    each of the two values. The other value must win by a clear margin over some stretch of the demo.
+    each of the two values. The other value must win by a clear margin over some span of the demo.
     """
     gaps = recovery.gaps
     suspects = _suspects(recovery, gaps["miss"] == 0)
@@ -74,10 +77,10 @@ def bent_rule(recovery: Recovery) -> tuple[str, Array] | None:
 
 
 def _wins(recovery: Recovery, suspects: Array, name: str, change: int) -> Array:
-    """The gaps that only a changed rule explains, in the stretch where it does best; none if too few."""
+    """The gaps that only a changed rule explains, in the span where it does best; none if too few."""
     excused = [index for index, cause in recovery.causes.items() if cause]
     between = np.setdiff1d(np.arange(suspects[0], suspects[-1] + 1), excused)
-    if len(between) > _MOST_PAIRED_GAPS:  # then take the stretch where the suspects lie thickest
+    if len(between) > _MOST_PAIRED_GAPS:  # then take the span where the suspects lie thickest
         counts = suspects.searchsorted(suspects + _MOST_PAIRED_GAPS) - np.arange(len(suspects))
         between = between[between >= suspects[counts.argmax()]][:_MOST_PAIRED_GAPS]
     ours = recovery.tried(between, _PAIRED_TRIALS)["miss"] == 0
@@ -144,11 +147,11 @@ def widespread_misses(recovery: Recovery, is_explained: Array) -> tuple[str, Arr
     is_moving = recovery.is_moving()
     shares = np.choose(recovery.classes(), [_SHARE_OF_SINGLE, _SHARE_OF_FEW, 1])
     impossible = far[_leaves_its_line(recovery, far)]
-    if len(far) >= max(2 * LEAST_GAPS, shares[is_moving].sum()):
-        misses = _with_free_keys(recovery, evenly(far, 2 * LEAST_GAPS), 4 * _JUMP_TRIALS)
+    if len(far) >= max(_LEAST_MISSED, shares[is_moving].sum()):
+        misses = _with_free_keys(recovery, evenly(far, _LEAST_MISSED), _MENDING_TRIALS)
         if np.mean(misses < ROUNDING_MISS) < _MOST_MENDED:
             impossible = far
-    if len(impossible) < max(2 * LEAST_GAPS, _SHARE_OF_SINGLE * is_moving.sum()):
+    if len(impossible) < max(_LEAST_MISSED, _SHARE_OF_SINGLE * is_moving.sum()):
         return None
     return f"no input gives the movement of {len(impossible):,} gaps", impossible
 
@@ -201,16 +204,19 @@ def _leaves_its_line(recovery: Recovery, indexes: Array) -> Array:
     """
     seconds, *travels = _travels(recovery, indexes)
     went, first, last = (each[:, :2] for each in travels)
-    change = last - first
-    shares = (((went - first) * change).sum(1) / np.maximum((change**2).sum(1), 1e-12)).clip(0, 1)
-    strays = norm(went - first - shares[:, None] * change, axis=1)
-    most = np.maximum(_LEAST_STRAY, _STRAY_BY_KEYS * seconds**2)
     fell, first_fall, last_fall = (-each[:, 2] for each in travels)
+    most = np.maximum(_LEAST_STRAY, _STRAY_BY_KEYS * seconds**2)
     drops = (np.minimum(first_fall, last_fall) > 0) & (fell > np.maximum(first_fall, last_fall) + most)
-    is_astray = ~(strays < most)
-    is_turned = norm(change, axis=1) > 4 * _STRAY_BY_KEYS * seconds**2
+    is_astray = ~(_distances_to_segments(went, first, last) < most)
+    is_turned = norm(last - first, axis=1) > _HARDEST_ACCELERATION * seconds**2
     meets_obstacle = is_turned & (norm(went, axis=1) < norm(travels[1], axis=1) + _LEAST_STRAY)
     return np.asarray((is_astray & ~meets_obstacle) | drops | _outruns_any_push(recovery, indexes))
+
+
+def _distances_to_segments(points: Array, begins: Array, ends: Array) -> Array:
+    along = ends - begins
+    shares = np.nan_to_num(((points - begins) * along).sum(1) / (along**2).sum(1)).clip(0, 1)
+    return np.asarray(norm(points - begins - shares[:, None] * along, axis=1))
 
 
 def _comes_within(recovery: Recovery, index: int, miss: float) -> bool:

@@ -21,13 +21,13 @@ class Part(NamedTuple):
 
 def parts_of(demo: Demo) -> list[Part]:
     """The parts in order. At a change of physics, two share a snapshot."""
-    if len(_setting_changes(demo, range(len(demo)))) + len(demo.game_states) > _MOST_CHANGES:
+    if len(setting_changes(demo, range(len(demo)))) + len(demo.game_states) > _MOST_CHANGES:
         raise BadInput(f"{demo.source}: its server's settings change more than {_MOST_CHANGES:,} times")
     parts = []
     for snapshots in filter(None, (each.snapshots for each in demo.game_states)):
         first = snapshots.start
         server = demo.server(first)
-        for change in _setting_changes(demo, snapshots[1:]):
+        for change in setting_changes(demo, snapshots[1:]):
             changed = demo.server(change)
             if _physics(changed) != _physics(server):
                 parts.append(Part(range(first, change), server))
@@ -41,7 +41,7 @@ def parts_of(demo: Demo) -> list[Part]:
 
 def servers_in(demo: Demo, snapshots: range) -> list[Server]:
     """The server at the first of some snapshots, and after each change of its settings among them."""
-    return [demo.server(each) for each in (snapshots.start, *_setting_changes(demo, snapshots[1:]))]
+    return [demo.server(each) for each in (snapshots.start, *setting_changes(demo, snapshots[1:]))]
 
 
 def is_alone(demo: Demo, snapshots: range) -> bool:
@@ -51,17 +51,17 @@ def is_alone(demo: Demo, snapshots: range) -> bool:
     return sum(CS_PLAYERS <= index < CS_PLAYERS + MAX_CLIENTS for index in indexes) <= 1
 
 
+def setting_changes(demo: Demo, snapshots: range) -> list[int]:
+    """Those of the snapshots that come with a new server info or system info."""
+    changes = _changes_in(demo, snapshots)
+    return sorted({each.snapshot for each in changes if each.config_index <= CS_SYSTEMINFO})
+
+
 def _changes_in(demo: Demo, snapshots: range) -> list[ConfigChange]:
     changes = demo.config_changes
     key = operator.attrgetter("snapshot")
     begin, end = (bisect.bisect_left(changes, each, key=key) for each in (snapshots.start, snapshots.stop))
     return changes[begin:end]
-
-
-def _setting_changes(demo: Demo, snapshots: range) -> list[int]:
-    """Those of the snapshots that come with a new server info or system info."""
-    changes = _changes_in(demo, snapshots)
-    return sorted({each.snapshot for each in changes if each.config_index <= CS_SYSTEMINFO})
 
 
 def _physics(server: Server) -> object:

@@ -25,7 +25,12 @@ from verimove.verify.demo.candidates import (
     mixed,
 )
 
-_FORWARD, _RIGHT, _UP = range(3)
+_AXES = 3
+_FORWARD, _RIGHT, _UP = range(_AXES)
+# The kinds of change among which a random number chooses. Any higher number is the last kind too.
+_SPLIT, _MERGE, _MOVE_TIME = range(3)
+_TURN_ONE, _TURN_APART, _TURN_MANY = range(3)
+_WALK, _SWITCH_WEAPON, _ATTACK = range(3)
 _PITCH_LIMIT = 16000  # PM_UpdateViewAngles
 _ANGLE_BITS = 16
 _LARGEST_TURN_BITS = 13
@@ -126,7 +131,7 @@ def oddness(search: Search) -> float:
         command = search.trial.commands[index]
         uneven_msec = abs(_length(search, index) - gap.frame_msec)
         total += _PER_UNEVEN_MSEC * f32(min(uneven_msec, _MOST_UNEVEN_MSEC))
-        for axis in range(3):
+        for axis in range(_AXES):
             if _key(command, axis) != _key(previous, axis):
                 total += _PER_KEY_CHANGE
         turn = wrap(command.angles[YAW] - previous.angles[YAW], _ANGLE_BITS)
@@ -231,15 +236,15 @@ def _change_lengths(search: Search) -> None:
     commands = trial.commands
     index = below(search, trial.count)
     unit = _time_unit(search)
-    kind = below(search, 10 if unit == 1 else 2)
-    if kind == 0 or trial.count == 1:
+    kind = below(search, 10 if unit == 1 else _MOVE_TIME)
+    if kind == _SPLIT or trial.count == 1:
         units = _length(search, index) // unit
         if units > 1 and trial.count < MAX_COMMANDS:
             for later in range(trial.count, index, -1):
                 copy(commands[later], commands[later - 1])
             trial.count += 1
             commands[index].server_time = _begins_at(search, index) + unit * (1 + below(search, units - 1))
-    elif kind == 1:
+    elif kind == _MERGE:
         trial.count -= 1
         for later in range(below(search, trial.count), trial.count):
             copy(commands[later], commands[later + 1])
@@ -296,10 +301,10 @@ def _turn_at_random(search: Search) -> None:
     second = below(search, search.trial.count - 1)
     steps = _offset(search, _LARGEST_TURN_BITS)
     axis = PITCH if chance(search, 35 if search.gap.freedom & FREE_AIM else 8) else YAW
-    kind = below(search, 3)
-    if first == second or kind == 0:
+    kind = below(search, _TURN_MANY + 1)
+    if first == second or kind == _TURN_ONE:
         commands[first].angles[axis] += steps
-    elif kind == 1:
+    elif kind == _TURN_APART:
         commands[first].angles[axis] += steps
         commands[second].angles[axis] -= steps
     else:
@@ -431,14 +436,14 @@ def _change_keys(search: Search) -> None:
     commands = trial.commands
     first = 0 if chance(search, 35) else below(search, trial.count)
     last = trial.count - 1 if chance(search, 35) else first + below(search, trial.count - first)
-    axis = below(search, 3)
+    axis = below(search, _AXES)
     if chance(search, 55):
         _change_one_value(search, commands[below(search, trial.count)], axis)
     elif chance(search, 50):
         old = _key(commands[0] if chance(search, 50) else search.gap.before, axis)
         _switch_key(search, axis, _held(old, KEY), _held(_key(commands[trial.count - 1], axis), KEY))
     else:
-        for each in range(3):
+        for each in range(_AXES):
             if each == axis or (each != _UP and chance(search, 25)):
                 sign = below(search, 3) - 1
                 for index in range(first, last + 1):
@@ -458,9 +463,9 @@ def _change_one_value(search: Search, command: Command, axis: int) -> None:
 def _push_stick(search: Search) -> None:
     """Change the keys of one command by any amounts, as a joystick can."""
     command = search.trial.commands[below(search, search.trial.count)]
-    axes = 1 + below(search, 7)
+    axes = 1 + below(search, (1 << _AXES) - 1)  # a bit for each
     bits = below(search, 8)
-    for axis in range(3):
+    for axis in range(_AXES):
         if axes >> axis & 1:
             _set_key(command, axis, min(max(_key(command, axis) + _offset(search, bits), -KEY), KEY))
 
@@ -473,13 +478,13 @@ def _change_buttons(search: Search) -> None:
     moment = below(search, trial.count)
     is_before = chance(search, 50)
     is_on = chance(search, 50)
-    button = codes.BUTTON_WALKING if kind == 0 else codes.BUTTON_ATTACK
+    button = codes.BUTTON_WALKING if kind == _WALK else codes.BUTTON_ATTACK
     for index in range(0 if is_before else moment, moment + 1 if is_before else trial.count):
         command = trial.commands[index]
-        if kind == 1:
+        if kind == _SWITCH_WEAPON:
             command.weapon = search.gap.after.weapon if is_on else search.gap.before.weapon
         else:
             command.buttons = command.buttons | button if is_on else command.buttons & ~button
-        if kind == 0:
-            for axis in range(3):
+        if kind == _WALK:
+            for axis in range(_AXES):
                 _set_key(command, axis, _held(_key(command, axis), _pace(command)))

@@ -24,6 +24,7 @@ from verimove.maps import PLAYER_MAXS, PLAYER_MINS, Solid, World
 from verimove.maps import entities as entity_text
 from verimove.movement import codes
 from verimove.verify.demo.candidates import YAW
+from verimove.verify.demo.parts import setting_changes
 
 _MINS = np.array(PLAYER_MINS)
 _MAXS = np.array(PLAYER_MAXS)
@@ -55,7 +56,7 @@ class Cause(StrEnum):
     PLAYER = "another player"
     MOVER = "a door or another mover"
     TRIGGER = "a trigger"
-    SETTINGS = "a change of speed, gravity or flight"
+    SETTINGS = "a change of settings, speed or flight"
     MAP = "a difference in the map"
     GAME = "the whole game moves otherwise"
     MOD = "the mod's own movement"
@@ -88,6 +89,7 @@ class Surroundings:
         self._world = world
         self._model_bounds = world.model_bounds
         self._is_its_map = is_its_map
+        self._setting_changes = set(setting_changes(demo, range(first, first + len(states))))
 
     def entities(self, index: int) -> Array:
         """The entities that came with one of the states."""
@@ -119,7 +121,7 @@ class Surroundings:
             return Cause.MOVER
         if _overlaps(triggers, low, high).any():
             return Cause.TRIGGER
-        if _rules_of(old) != _rules_of(new):
+        if _rules_of(old) != _rules_of(new) or self._first + start + 1 in self._setting_changes:
             return Cause.SETTINGS
         if not self._is_its_map and self.misfits[start : start + 2].any():
             return Cause.MAP

@@ -97,7 +97,7 @@ def _printed_runs(level: Level, printed: dict[int, list[int]]) -> list[Run]:
 
 
 def _printing_faults(level: Level, printed: dict[int, list[int]]) -> Iterator[str]:
-    """A printed time below the timer's. Of two in one snapshot, one may be that of a namesake."""
+    """A printed time below the timer's. Of two in one snapshot, it is not known which is the run's."""
     for run in level.runs:
         times = printed.get(level.snapshots[run.finish], [])
         if len(times) == 1 and times[0] < run.msec:
@@ -128,8 +128,9 @@ def _add_fastest(report: DemoReport, level: Level, runs: list[Run]) -> None:
 
 def _doubts(report: DemoReport, demo: Demo, levels: list[Level]) -> Iterator[str]:
     """Why there is too little evidence that the demo obeys the rules, if there is."""
+    cure = ", so give its module with --qvm" if report.resets is None else ""
     for mod in sorted({level.server.mod for level in levels if not level.knows_movement}):
-        yield f"the movement of {mod!r} may not be the one replayed, so give its module with --qvm"
+        yield f"the movement of {mod!r} may not be the one replayed{cure}"
     is_left_out = np.ones(len(demo), bool)
     moving = 0
     for level in levels:
