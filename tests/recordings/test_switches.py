@@ -62,7 +62,7 @@ def test_the_switches_are_the_integer_cvars_and_the_words_that_are_only_tested(s
     assert (after["bobCycle"].tolist(), after["pm_time"].tolist()) == ([2, 0, 2], [1, 2, 3])
 
 
-def test_a_port_that_ignores_a_switch_is_caught_and_its_case_replays(switched, tmp_path, monkeypatch):
+def test_a_port_that_ignores_a_switch_is_caught_and_its_case_replays(switched, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(port_check, "_SEARCHES", 1)
 
     def ported(obeys, settings=("g_whole", "pmove_40")):
@@ -82,6 +82,7 @@ def test_a_port_that_ignores_a_switch_is_caught_and_its_case_replays(switched, t
     assert vm.verify.check(finding.file, model=switched).mismatches == 0
     reruns = [port.rerun(each, finding.file) for each in (ported(True), ported(False), ported(False, []))]
     assert [(each.checked, each.mismatches) for each in reruns] == [(1, 0), (1, 1), (0, 0)]
+    assert capsys.readouterr().err.count("are left out, since the port does not read 'pmove_40'") == 1
 
 
 def test_urban_terrors_stamina_switch_does_what_its_cvar_does(arena):

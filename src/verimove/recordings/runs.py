@@ -65,10 +65,6 @@ class Runs:
         """The names of the recorded fields. A field that is only partly recorded gives its flat names."""
         return list(recorded_names(self.results, 2))
 
-    def has_gaps(self) -> bool:
-        """Whether any result is masked."""
-        return any(map(np.ma.isMaskedArray, self.results.values()))
-
     def part(self, runs: slice | Array) -> "Runs":
         """A set of only those runs, which keep their numbers."""
         commands = self.commands_at((runs, ALL))

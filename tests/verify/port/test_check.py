@@ -9,11 +9,13 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import verimove as vm
 from tests.support import ROOT, SAMPLES, port_mistakes
 from tests.support.toy_ports import BUFFERED, ECHO, needs_node, playing, python
+from verimove import recordings
 from verimove.maps import course
 from verimove.verify import port
 from verimove.verify.campaign import Campaign
@@ -40,6 +42,16 @@ def test_the_example_passes_on_frames_that_reach_nearly_every_branch(cli):
 def test_the_example_gives_the_real_engines_recorded_answers():
     report = port.rerun(FULL, SAMPLES / "engine_arena.npz")
     assert report.passed and report.checked == 2000
+
+
+@needs_node
+@pytest.mark.parametrize("name", ["runs.npz", "runs.csv"])
+def test_runs_of_unequal_length_are_asked_without_their_padding(tmp_path, model, arena, name):
+    start = model.spawn(arena, 2)
+    arrays = recordings.movement_arrays(model, arena, start, vm.movement.wander(start, 10), {})
+    recordings.write_recording(tmp_path / name, arrays | {"extents": np.int32([[0, 0, 10], [1, 0, 3]])})
+    report = port.rerun(FULL, tmp_path / name)
+    assert report.passed and report.checked == 13
 
 
 def test_the_tutorial_goes_from_its_failures_to_a_clean_run(cli):

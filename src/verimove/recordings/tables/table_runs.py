@@ -102,13 +102,6 @@ class TableRuns(Runs):
             names += [name] if len(given) == len(columns) else given
         return names
 
-    def has_gaps(self) -> bool:
-        """Whether a field lacks a column, a column lacks a cell, or a run is padded."""
-        if self._is_built("results"):
-            return super().has_gaps()
-        parts_of_fields = set(self.result_names()) - _RESULT_FIELDS.keys()
-        return bool(parts_of_fields) or not all(map(self._is_complete, self._results))
-
     def part(self, runs: slice | Array) -> Runs:
         """Only those runs. They share the columns of frames with this set."""
         if any(map(self._is_built, ("start", "commands", "results"))):

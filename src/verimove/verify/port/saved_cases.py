@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -154,23 +155,33 @@ def _frames_in(recorded: MovementRecording, runs: Runs, declared: Declarations) 
     """Cut runs into single frames. Those that depend on a setting that the port lacks are left out."""
     if not runs.results_at((slice(0), slice(0))).keys() >= set(PLAYER_STATE.names or ()):
         raise BadInput("it lacks the whole state after each frame; `move` with --out adds that")
-    if runs.has_gaps():
+    count, length = runs.shape
+    is_real = (np.arange(length) < runs.numbering()[:, 2:]).ravel()  # the rest pads the shorter runs
+    results = {
+        name: each.reshape(len(is_real), *each.shape[2:])[is_real] for name, each in runs.results.items()
+    }
+    if any(map(np.ma.is_masked, results.values())):
         raise BadInput(_GAPS)
     usual = recordings.switch_defaults([*runs.settings, *declared.settings], recorded.cvars)
     usual |= {name: each.item() for name, each in Quake3.default_settings.items()}
     settings = usual | runs.settings
     layout = rows.frame_layout(settings)
-    count, length = runs.commands.shape
     states = np.zeros((count, length + 1), PLAYER_STATE)
     states[:, 0] = runs.start
     for name in PLAYER_STATE.names or ():
         states[name][:, 1:] = runs.results[name]
     of_frames = {name: np.broadcast_to(each, count).repeat(length) for name, each in settings.items()}
-    cases = rows.pack_frames(layout, states[:, :-1].ravel(), runs.commands.ravel(), of_frames)
+    cases = rows.pack_frames(layout, states[:, :-1].ravel(), runs.commands.ravel(), of_frames)[is_real]
     request = request_formats(declared, layout)["move"]
     unsent = [at for at in layout.find(usual) if at not in request.sent]
-    kept = (cases[:, unsent] == [usual[layout.names[at]] for at in unsent]).all(1)
-    results = {name: each.reshape(len(cases), *each.shape[2:])[kept] for name, each in runs.results.items()}
+    is_usual = cases[:, unsent] == [usual[layout.names[at]] for at in unsent]
+    kept = is_usual.all(1)
+    if not kept.all():
+        lacking = ", ".join(layout.names[at] for at in np.compress(~is_usual.all(0), unsent))
+        share = f"{np.count_nonzero(~kept):,} of {len(kept):,} frames"
+        notice = f"{share} of {str(recorded.path)!r} are left out, since the port does not read {lacking!r}"
+        print(f"verimove: {notice}", file=sys.stderr)
+    results = {name: np.ma.getdata(each)[kept] for name, each in results.items()}
     defaults = dict.fromkeys(settings, 0) | usual
     default = default_frame(recorded.model, layout, defaults) if recorded.model else 0
     return _with_results(request, cases[kept], results)._replace(default=default)
