@@ -5,6 +5,7 @@ import pytest
 
 import verimove as vm
 from tests.support import made_runs, real_demos, real_maps, real_modules
+from tests.support.worlds import floor
 
 ROCKETS, PLASMA = 5, 8
 TIMES = {"fc7f251505": 7416, "fd60bcb93e": 7432, "7a32d485e2": 7360, "18d7cdfe53": 7384, "051557c3e9": 7808}
@@ -127,6 +128,21 @@ def test_gaps_that_no_game_played_are_counted(baseq3):
     data = made_runs.demo_bytes(world, states, restarts=range(3, 210, 3), sv_fps=125)
     report = vm.verify.check_demo(data, world, module=baseq3, effort=0)
     assert (report.gaps, report.unreplayed) == (209, 209 - 2 * 64)
+
+
+def test_a_game_that_ends_early_leaves_the_rest_to_movement_alone(baseq3, monkeypatch):
+    call_all = vm.game.Game.call_all
+
+    def call_until_a_fault(game, *arguments, **keywords):
+        if game.time > 1500:
+            raise vm.game.Ended("a planted fault")
+        return call_all(game, *arguments, **keywords)
+
+    monkeypatch.setattr(vm.game.Game, "call_all", call_until_a_fault)
+    world = floor()
+    states = made_runs.honest(world, 0, commandTime=1000)
+    report = vm.verify.check_demo(made_runs.demo_bytes(world, states, sv_fps=125), world, module=baseq3)
+    assert report.explained == report.gaps and 0 < report.unreplayed < report.gaps
 
 
 def test_walking_through_a_closed_door_is_explained_only_without_a_module(baseq3):
