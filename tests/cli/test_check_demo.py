@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT
+import verimove as vm
+from tests.support import ROOT, real_demos, real_maps, real_modules
 from tests.support.made_runs import demo_bytes, doctored, honest
 from tests.support.worlds import floor
 
@@ -39,6 +40,20 @@ def test_the_recovered_inputs_are_an_ordinary_recording(cli, run):
         "verify", "port", "--cases", "inputs.npz", "--", sys.executable, ROOT / "examples/port/draft.py"
     )
     assert port.status in (0, 1) and "inputs.npz" in port.out
+
+
+@pytest.mark.parametrize(("first", "is_confirmed"), [(0, True), (800, False)])
+def test_a_finish_time_is_not_confirmed_if_the_demo_lacks_its_start(cli, first, is_confirmed):
+    demo = vm.demos.load(real_demos.find("7a32d485e2"))
+    real_maps.find("3c6a36f11dac9494dbb0d54cabf00c735c082c32274a66c4fc8174354e99f908", "st1").save("st1.bsp")
+    writer = vm.demos.Writer()
+    writer.game_state(demo.config_strings(), client_number=demo.client_number)
+    for at in range(first, len(demo)):
+        writer.snapshot(demo.server_times[at], demo.states[at : at + 1])
+    writer.save("part.dm_68")
+    done = cli("check", "part.dm_68", "--map", "st1.bsp", "--qvm", real_modules.find(real_modules.DEFRAG))
+    assert done.status == 0 and "Finish: 7.360 s" in done.out
+    assert ("does not confirm" not in done.out) == is_confirmed
 
 
 def test_a_changed_model_is_what_the_demo_is_held_to(cli, run):

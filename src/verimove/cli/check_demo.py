@@ -113,6 +113,8 @@ def _say_replay(report: "vm.verify.DemoReport") -> None:
     resets = f"{report.resets:,} reset{'s' * (report.resets != 1)}"
     timer = "" if report.replayed_msec is None else f" Its timer gave {_clock(report.replayed_msec)} s."
     say(f"The whole game replayed {played} with {resets}.{timer}")
+    if report.finish_msec is not None and report.replayed_msec is None:
+        say("It does not confirm the finish time, which takes a replay from the start line with no reset.")
 
 
 def _say_stretches(stretches: "list[vm.verify.Stretch]") -> None:

@@ -98,7 +98,7 @@ class ConsoleScript:
 def presses_a_key(commands: Array) -> Array:
     """For each command, whether any key or button is down."""
     held = commands["forwardmove"] | commands["rightmove"] | commands["upmove"] | commands["buttons"]
-    return held.astype(bool)
+    return np.asarray(held, bool)
 
 
 def console_script(inputs: Inputs) -> ConsoleScript:
