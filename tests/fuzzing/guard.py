@@ -1,7 +1,6 @@
-"""Guard pages round every NumPy array, since Numba's bounds checks do not see the kernels' raw pointers.
+"""Guard pages round every NumPy array, for the accesses that the kernels' bounds checks do not see.
 
-Each array touches one of its two guards, and the sides take turns. An overrun from one field of a struct into
-the next is not seen. This needs Linux.
+Each array touches one of its two guards, and the sides take turns. This needs Linux.
 """
 
 import ctypes
