@@ -60,7 +60,7 @@ class ModuleModel(Model):
         elif physics is not None:
             if "physics" not in defaults:
                 raise BadInput(f"{module.source}: it has no switch of physics, so no physics {physics!r}")
-            defaults["physics"] = self._sub_step_settings(physics).item()
+            defaults["physics"] = np.asarray(self._sub_step_settings(physics)).item()
         self.default_settings = as_settings(defaults)
         entry = profile.entry
         if not module.is_function(entry):
@@ -123,8 +123,10 @@ class ModuleModel(Model):
             raise BadInput(f"{self.module.source}: its physics are {known}, not {physics!r:.60}")
         return numbers
 
-    def _sub_step_settings(self, physics: Any) -> Array:
+    def _sub_step_settings(self, physics: Any) -> Array | int:
         """Urban Terror's setting `physics`, as int32, from numbers or from "8ms" and "66ms"."""
+        if type(physics) is int and physics in _SUB_STEPS.values():  # the usual case, which needs no array
+            return physics
         given = np.asarray(physics)
         if given.dtype.kind not in "UO":
             values = as_int32(physics, "physics")
