@@ -50,7 +50,7 @@ def cast_many(store: Storage, sensors: bool, **given: ArrayLike) -> Hit:
     chunk = 1 + _PAIRS_IN_CALL // (store.slot_count + 100)
     for start in range(0, len(rows), chunk):
         end = min(start + chunk, len(rows))
-        if (bad := start + _cast_all.call(store.header, rows[start:], end - start, sensors, store.ids)) < end:
+        if (bad := _cast_all.call(store.header, rows, start, end, sensors, store.ids)) < end:
             for key in given:
                 checked(key, rows[bad][key], f"cast {bad}")
             if not rows[bad]["direction"].any():
@@ -78,10 +78,12 @@ def _broadcast(given: dict[str, ArrayLike]) -> Array:
 
 
 @entry("the event engine's casts")
-def _cast_all(engine: Engine, casts: Ptr[ShapeCast], count: int, sensors: bool, ids: Ptr[Int64]) -> int:
-    """Returns where it stopped, which is before `count` if a cast makes no sense."""
+def _cast_all(
+    engine: Engine, casts: Ptr[ShapeCast], first: int, end: int, sensors: bool, ids: Ptr[Int64]
+) -> int:
+    """Returns where it stopped, which is before `end` if a cast makes no sense."""
     state = engine.state
-    for i in range(count):
+    for i in range(first, end):
         cast = casts[i]
         if not _is_valid(state, cast):
             return i
@@ -96,7 +98,7 @@ def _cast_all(engine: Engine, casts: Ptr[ShapeCast], count: int, sensors: bool, 
         if cast.body >= 0:
             cast.body = ids[cast.body]
         cast.point = along(along(cast.origin, cast.direction, cast.distance), cast.normal, -cast.radius)
-    return count
+    return end
 
 
 @inline
