@@ -74,7 +74,9 @@ class GameSearch:
             gap["best"]["count"] = 0
         if trials.fires:
             gap["freedom"] |= FREE_AIM
-        for number, count in enumerate(_ROUNDS):
+        cause = self._recovery.surroundings.cause(int(known["start"][0]))
+        is_in_fight = self._recovery.surroundings.is_fight and cause not in _GAME_CAUSES
+        for number, count in enumerate(_ROUNDS[:1] if is_in_fight else _ROUNDS):  # others' shots are unknown
             self._run(gap, trials, min(count, int(self.allowance)))
             hints = trials.aimed(gap) if number == 0 else []
             for hint in [*hints, *trials.turned_for_teleport(gap)]:

@@ -52,7 +52,9 @@ class Level:
             self.states["stats"][:, codes.STAT_HOLDABLE_ITEM] = 0
             self.states["weapon"] %= self.states["ammo"].shape[1]
         gaps = find_gaps(self.states, server.mod == "defrag", search.model.pitch_offset)
-        surroundings = Surroundings(demo, snapshots.start, self.states, world, self._is_its_map)
+        surroundings = Surroundings(
+            demo, snapshots.start, self.states, world, self._is_its_map, self._is_alone
+        )
         self.recovery = Recovery(gaps, self.states, world, search, surroundings)
         self.is_explained = np.zeros(len(gaps), bool)
 
@@ -143,6 +145,10 @@ class Level:
         if widespread := movement_faults.widespread_misses(self.recovery, self.is_explained):
             self._add_fault(*widespread)
             return
+        is_exact_engine = self._lacks_nothing() and not _X87_PLATFORM.search(self.server.engine)
+        if is_exact_engine and len(pushes := movement_faults.small_pushes(self.recovery, self.is_explained)):
+            self._add_fault(f"no keys give the movement of {len(pushes):,} single commands", pushes)
+            return
         jumps = movement_faults.jumps(self.recovery, self.is_explained, self._lacks_nothing())
         for index in [*jumps, *self._unaided_teleports()[:1]]:
             start = int(self.recovery.gaps["start"][index])
@@ -154,7 +160,8 @@ class Level:
         """Whether the replay surely has all that the server had."""
         surroundings = self.recovery.surroundings
         is_same_map = self._is_its_map or not surroundings.misfits.any()
-        return self._has_own_model and self._is_alone and is_same_map and not surroundings.has_late_pushes
+        is_plain = self.server.mod in (*_PLAIN_MODS, *_VQ3_MODS) and not surroundings.has_late_pushes
+        return self._has_own_model and self._is_alone and is_same_map and is_plain
 
     @property
     def _has_own_model(self) -> bool:
@@ -191,6 +198,8 @@ class Level:
         servers = parts.servers_in(self.demo, self.snapshots)
         if self.server.mod in (*_PLAIN_MODS, *_VQ3_MODS):
             self.faults += server_faults.hidden_settings(servers, self.states)
+        if self.server.mod == "defrag":
+            self.faults += server_faults.defrag_faults(servers, self.states, self.recovery.world)
         self.faults += server_faults.clock_faults(servers, self.states, self.server_times)
         shown = timers(self.states, self.server_times, self.server)
         for run in self.runs:
@@ -203,12 +212,13 @@ class Level:
         gap = self.recovery.gaps[index]
         if index in self._breaks_rules:
             return Cause.RULES
-        causes = self.recovery.causes
-        if (
-            excuse := causes[index]
-            if index in causes
-            else self.recovery.surroundings.cause(int(gap["start"]))
-        ):
+        recovery = self.recovery
+        excuse = (
+            recovery.causes[index]
+            if index in recovery.causes
+            else recovery.surroundings.cause(int(gap["start"]))
+        )
+        if excuse:
             return excuse
         if gap["miss"] == 0:
             return Cause.GAME

@@ -12,7 +12,7 @@ from numpy.linalg import norm
 from verimove.arguments import Array
 from verimove.layouts import ENTITY_NONE
 from verimove.maps import COLLISIONS
-from verimove.verify.demo.candidates import FREE_GRAVITY, FREE_KEY_VALUES, FREE_LENGTHS, FREE_SPEED
+from verimove.verify.demo.candidates import FREE_AIM, FREE_GRAVITY, FREE_KEY_VALUES, FREE_LENGTHS, FREE_SPEED
 from verimove.verify.demo.gaps import durations, forget
 from verimove.verify.demo.recovery import MANY, ONE, Recovery, evenly
 from verimove.verify.demo.surroundings import STEP, Cause
@@ -32,8 +32,7 @@ _LEAST_MISSED = 2 * LEAST_GAPS
 _MOST_MENDED = 0.3  # the share of a sample of them that a long search with any keys may mend
 _MENDING_TRIALS = 80_000
 # One gap is a jump if it misses by so much, and the replay has all that the server had.
-_JUMP_OF_SINGLE = 0.05
-_JUMP_PER_COMMAND = 0.4
+_JUMP_PER_COMMAND = 0.05, 0.04, 0.4  # in a gap of ONE command, a FEW and MANY
 _MOST_JUMPS = 4  # that are looked into
 _JUMP_TRIALS = 20_000
 _NUDGES = 0.002 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
@@ -167,9 +166,7 @@ def jumps(recovery: Recovery, is_explained: Array, is_certain: bool) -> Array:
     explained = np.sum(is_explained)
     if explained < max(LEAST_EXPLAINED, _WELL_EXPLAINED * (explained + len(suspects) - _MOST_JUMPS)):
         return suspects[:0]
-    limits = np.where(
-        recovery.classes() == ONE, _JUMP_OF_SINGLE, _JUMP_PER_COMMAND * recovery.command_counts()
-    )
+    limits = np.choose(recovery.classes(), _JUMP_PER_COMMAND) * recovery.command_counts()
     far = suspects[~(gaps["miss"][suspects] < limits[suspects])]
     is_plain = is_certain & (recovery.classes()[far] != MANY)
     far = far[is_plain | _leaves_its_line(recovery, far)]
@@ -178,6 +175,26 @@ def jumps(recovery: Recovery, is_explained: Array, is_certain: bool) -> Array:
     excused = [index for index, cause in recovery.causes.items() if cause and cause not in _MOVES_THE_PLAYER]
     pushed = np.array([index for index in excused if not is_explained[index]], int)
     return np.sort([*confirmed, *pushed[_outruns_any_push(recovery, pushed)]]).astype(int)[:_MOST_JUMPS]
+
+
+def small_pushes(recovery: Recovery, is_explained: Array) -> Array:
+    """Many gaps of one command that miss by a little, where the replay has all that the server had."""
+    suspects = _suspects(recovery, is_explained)
+    far = suspects[(recovery.classes()[suspects] == ONE) & ~(recovery.gaps["miss"][suspects] < ROUNDING_MISS)]
+    if len(far) < _LEAST_MISSED or np.sum(is_explained) < _WELL_EXPLAINED * (
+        np.sum(is_explained) + len(suspects)
+    ):
+        return far[:0]
+    mended = [_comes_within(recovery, index, ROUNDING_MISS) for index in evenly(far, LEAST_GAPS)]
+    return far[:0] if any(mended) else far
+
+
+def missed_share(recovery: Recovery, is_explained: Array) -> float:
+    """The share of the short gaps of a moving player that miss by more than rounding, with no excuse."""
+    suspects = _suspects(recovery, is_explained)
+    is_counted = recovery.is_moving() & (recovery.classes() != MANY)
+    is_far = is_counted[suspects] & ~(recovery.gaps["miss"][suspects] < ROUNDING_MISS)
+    return float(is_far.sum() / max(is_counted.sum(), 1))
 
 
 def _travels(recovery: Recovery, indexes: Array) -> tuple[Array, Array, Array, Array]:
@@ -228,7 +245,7 @@ def _comes_within(recovery: Recovery, index: int, miss: float) -> bool:
     for number, nudge in enumerate(_NUDGES):
         copies, states = _with_own_states(recovery, indexes)
         states["origin"][0] += nudge
-        copies["freedom"] |= FREE_KEY_VALUES
+        copies["freedom"] |= FREE_KEY_VALUES | (FREE_AIM if number % 2 else 0)
         copies["trials"] += number  # for different luck
         for world in map(recovery.world.with_collision, COLLISIONS):
             recovery.search_copies(indexes, copies, states, _JUMP_TRIALS, world)

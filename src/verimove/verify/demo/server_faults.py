@@ -26,6 +26,7 @@ _DEFRAG_SETTINGS = {"defrag_obs": 1, "defrag_svfps": 125, "defrag_clfps": 125}
 _OTHER_SETTINGS = {"pmove_fixed": 0, "g_synchronousClients": 0}
 _STATE_FIELDS = {"g_speed": "speed", "g_gravity": "gravity"}
 _SPEED_FACTORS = 1, 1.3, 1.5  # plain, with haste, and with Team Arena's scout
+_DEFRAG_PROMODE_FLAG = 0x8000  # in pm_flags
 _COMMON_FRAME_MSECS = 50, 33, 25, 8
 _BLOCKS = 8  # into which a demo is cut, to see whether its clocks drift steadily
 _LEAST_DRIFT = 32  # in ms
@@ -76,6 +77,19 @@ def hidden_settings(servers: Sequence[Server], states: Array) -> Iterator[str]:
         values = declared(servers, name)
         if values and len(others := undeclared_values(states, name, values)):
             yield f"{len(others):,} states have a {field} of {others[0]}, though {name} is {values[0]:g}"
+
+
+def defrag_faults(servers: Sequence[Server], states: Array, world: World) -> Iterator[str]:
+    """Physics other than the declared one, and haste that neither the map nor a cheat can have given."""
+    living = states[is_living(states)]
+    is_promode = living["pm_flags"] & _DEFRAG_PROMODE_FLAG != 0
+    if declared(servers, "df_promode") == [0] and is_promode.sum() >= LEAST_GAPS:
+        yield f"{is_promode.sum():,} states have CPM's physics, though df_promode is 0"
+    has_source = "item_haste" in world.entity_text.lower() or any(declared(servers, "sv_cheats"))
+    is_plain_run = declared(servers, "defrag_gametype") in ([1], [5])  # other types give powerups themselves
+    hasted = np.count_nonzero(living["powerups"][:, codes.PW_HASTE])
+    if is_plain_run and not has_source and hasted >= LEAST_GAPS:
+        yield f"{hasted:,} states have haste, which the map does not give"
 
 
 def declared_frame_msec(server: Server) -> int | None:

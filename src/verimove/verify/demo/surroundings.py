@@ -82,13 +82,21 @@ class Surroundings:
     A method's `start` is the index among those states of the one before a gap.
     """
 
-    def __init__(self, demo: Demo, first: int, states: Array, world: World, is_its_map: bool) -> None:
+    def __init__(
+        self, demo: Demo, first: int, states: Array, world: World, is_its_map: bool, is_alone: bool
+    ) -> None:
         self._demo = demo
         self._first = first
         self._states = states
         self._world = world
         self._model_bounds = world.model_bounds
         self._is_its_map = is_its_map
+        is_firing = (states["weaponstate"] == codes.WEAPON_FIRING) & (states["weapon"] > codes.WP_MACHINEGUN)
+        # Whether other players hurt this one. Defrag's do not.
+        self.is_fight = (
+            not is_alone and demo.server(first).mod != "defrag" and np.ptp(states["damageEvent"]) > 0
+        )
+        self._has_shots = not is_alone or is_firing.any() or "shooter_" in world.entity_text.lower()
         self._setting_changes = set(setting_changes(demo, range(first, first + len(states))))
 
     def entities(self, index: int) -> Array:
@@ -109,7 +117,9 @@ class Surroundings:
         if new["jumppad_ent"] or _overlaps(pads, low, high).any():
             return Cause.JUMP_PAD
         entities = np.concatenate([self.entities(start), self.entities(start + 1)])
-        if _was_hit(old, new) or _any_within(missiles(entities), low - _BLAST_REACH, high + _BLAST_REACH):
+        if self._was_hit(old, new) or _any_within(
+            missiles(entities), low - _BLAST_REACH, high + _BLAST_REACH
+        ):
             return Cause.KNOCKBACK
         if _any_within(entities[entities["eType"] == ET_PLAYER], low - _PLAYER_REACH, high + _PLAYER_REACH):
             return Cause.PLAYER
@@ -126,6 +136,12 @@ class Surroundings:
         if not self._is_its_map and self.misfits[start : start + 2].any():
             return Cause.MAP
         return None
+
+    def _was_hit(self, old: Array, new: Array) -> bool:
+        """G_Damage starts no timer of knockback while one runs, so any running timer may hide a shot."""
+        flags = old["pm_flags"] | new["pm_flags"]
+        may_be_shot = self._has_shots and flags & codes.PMF_TIME_KNOCKBACK
+        return bool(may_be_shot or old["damageEvent"] != new["damageEvent"] or flags & codes.PMF_GRAPPLE_PULL)
 
     def standing_movers(self, start: int) -> tuple[Solid, ...]:
         """The movers near a gap that stood still at its start."""
@@ -268,10 +284,3 @@ def _has_moved(movers: Array) -> bool:
     """Whether any of the movers of two snapshots moves, or is not in both at one place."""
     places = collections.Counter((each["number"], each["pos"]["trBase"].tobytes()) for each in movers)
     return not _stands_still(movers).all() or 1 in places.values()
-
-
-def _was_hit(old: Array, new: Array) -> bool:
-    """G_Damage starts no timer of knockback while one runs, so any running timer may hide a hit."""
-    flags = old["pm_flags"] | new["pm_flags"]
-    is_hurt = old["damageEvent"] != new["damageEvent"]
-    return bool(is_hurt or flags & (codes.PMF_TIME_KNOCKBACK | codes.PMF_GRAPPLE_PULL))

@@ -9,11 +9,12 @@ import numpy as np
 from verimove.demos import Demo, Run, printed_times
 from verimove.movement import Quake3
 from verimove.verify.demo.level import Level
-from verimove.verify.demo.movement_faults import LEAST_EXPLAINED
+from verimove.verify.demo.movement_faults import LEAST_EXPLAINED, missed_share
 from verimove.verify.demo.report import DemoReport, Stretch
 from verimove.verify.demo.server_faults import FAIR_SETTINGS, seconds_text
 
 MOST_FAULTS = 20  # that a report lists
+_MOST_MISSED = 0.04  # of the short gaps; the search fails on fewer
 _LEAST_SHARE = 0.5  # of all gaps; with fewer explained, there is too little evidence
 
 
@@ -138,6 +139,14 @@ def _doubts(report: DemoReport, demo: Demo, levels: list[Level]) -> Iterator[str
         moving += int(np.sum(level.recovery.is_moving() & level.is_explained))
     if is_left_out.any():
         yield f"{is_left_out.sum():,} snapshots were left out, since their map is missing"
+    if any(run.start is None for level in levels for run in level.runs):
+        yield "a run began before the demo did, so its start is not checked"
+    known = [
+        level for level in levels if level.knows_movement and level.is_explained.sum() >= LEAST_EXPLAINED
+    ]
+    missed = max((missed_share(level.recovery, level.is_explained) for level in known), default=0)
+    if missed > _MOST_MISSED:
+        yield f"{missed:.0%} of the short gaps miss by more than rounding, for no cause that the demo shows"
     if moving < LEAST_EXPLAINED:
         yield f"only {moving} gaps in which the player moves are explained"
     elif report.explained < _LEAST_SHARE * report.gaps:
