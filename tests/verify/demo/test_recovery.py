@@ -188,3 +188,13 @@ def test_many_parts_divide_a_few_budgets_among_them(arena):
     )
     assert report.gaps == 160
     assert 40 * max(budgets) <= 0.02 * (4 * 3_000_000 + 40 * 5 * 600)
+
+
+def test_keys_that_change_at_every_command_are_found(arena):
+    start = made_runs.spawned(arena, 0)
+    commands = made_runs.inputs(start[0], 300, 0)
+    for seed, name in enumerate(("forwardmove", "rightmove")):
+        commands[name] = np.random.default_rng(seed).choice([-127, 0, 127], len(commands))
+    assert (
+        vm.verify.check_demo(demo_bytes(arena, made_runs.played(arena, start, commands), 3)).explained == 100
+    )

@@ -309,3 +309,46 @@ def test_states_of_random_bits_get_a_report(arena, seed):
     data = demo_bytes(arena, states, **(DEFRAG if seed % 2 else {}))
     report = vm.verify.check_demo(data, effort=0.01)
     assert report.gaps - report.explained == sum(each.gaps for each in report.stretches) > 0
+
+
+def pushed(world, pushes, change, flags=0):
+    """A run whose velocity gains `change` after each of those frames."""
+    start = made_runs.spawned(world, 0)
+    parts = [start]
+    for number, commands in enumerate(np.split(made_runs.inputs(start[0], 600, 0), pushes)):
+        state = parts[-1][-1:].copy()
+        if number:
+            state["velocity"][:, 0] += change
+            state["pm_flags"] |= flags
+            state["pm_time"] += 50 * bool(flags)
+        parts.append(made_runs.played(world, state, commands)[1:])
+    return np.concatenate(parts)
+
+
+def test_knockback_is_no_excuse_where_nothing_can_have_shot():
+    states = pushed(floor(), [300], 100, vm.movement.codes.PMF_TIME_KNOCKBACK)
+    assert not check(floor(), states).passed
+    assert check(floor(), states, strings={544: r"n\Me", 545: r"n\Other"}).passed
+
+
+@pytest.mark.parametrize(("count", "passed"), [(3, True), (25, False)])
+def test_many_small_pushes_are_caught(count, passed):
+    assert check(floor(), pushed(floor(), 50 + 20 * np.arange(count), 2)).passed == passed
+
+
+def test_haste_that_the_map_does_not_give_is_caught(arena):
+    states = timed(arena, speed=416)
+    states["powerups"][:, vm.movement.codes.PW_HASTE] = 90_000
+    assert "haste" in check_timed(arena, states).reasons[0]
+
+
+def test_promode_that_is_declared_as_vq3_is_caught(arena):
+    states = timed(arena)
+    states["pm_flags"] |= 0x8000
+    assert "CPM's physics" in check_timed(arena, states).reasons[0]
+
+
+def test_a_run_that_began_before_the_demo_is_too_little_evidence(arena):
+    report = check_timed(arena, timed(arena)[50:])
+    assert (report.verdict, report.finish_msec) == ("too little evidence", 2400)
+    assert "start is not checked" in report.reasons[0]

@@ -41,7 +41,7 @@ _MIXING_SHIFT = np.uint64(29)
 # What a search may change besides the yaw and a keyboard's keys, as bits.
 FREE_LENGTHS = 1  # commands of any length, and not only of whole frames
 FREE_KEY_VALUES = 2  # keys of any value, as from a joystick
-FREE_AIM = 4  # the pitch, which matters when weapons do
+FREE_AIM = 4  # the pitch, which matters to a shot and to a swimmer
 FREE_SPEED = 8  # the last two bend the rules, to learn by which rules a demo was made
 FREE_GRAVITY = 16
 
@@ -85,6 +85,7 @@ class Search(Struct):
     trial: Candidate
     first_changed: int  # the trial's earlier commands are the current ones
     restarting: bool  # the trial begins a new descent, so it is accepted whatever it costs
+    is_wild: bool  # the descent began from a scrambled guess, and does not prefer plausible inputs
     current_cost: float
     stale_trials: int  # since the descent last made progress
     progress_cost: float  # its cost then

@@ -152,8 +152,7 @@ class Level:
         jumps = movement_faults.jumps(self.recovery, self.is_explained, self._lacks_nothing())
         for index in [*jumps, *self._unaided_teleports()[:1]]:
             start = int(self.recovery.gaps["start"][index])
-            units = np.linalg.norm(np.diff(self.states["origin"][start : start + 2], axis=0))
-            jump = f"from snapshot {self.snapshots[start]:,} to the next, {units:.1f} units away"
+            jump = f"from snapshot {self.snapshots[start]:,} to the next"
             self._add_fault(f"no input leads {jump}, as at a splice of two runs", np.array([index]))
 
     def _lacks_nothing(self) -> bool:

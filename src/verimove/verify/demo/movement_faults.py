@@ -181,9 +181,7 @@ def small_pushes(recovery: Recovery, is_explained: Array) -> Array:
     """Many gaps of one command that miss by a little, where the replay has all that the server had."""
     suspects = _suspects(recovery, is_explained)
     far = suspects[(recovery.classes()[suspects] == ONE) & ~(recovery.gaps["miss"][suspects] < ROUNDING_MISS)]
-    if len(far) < _LEAST_MISSED or np.sum(is_explained) < _WELL_EXPLAINED * (
-        np.sum(is_explained) + len(suspects)
-    ):
+    if len(far) < _LEAST_MISSED or np.sum(is_explained) < _WELL_EXPLAINED * (np.sum(is_explained) + len(far)):
         return far[:0]
     mended = [_comes_within(recovery, index, ROUNDING_MISS) for index in evenly(far, LEAST_GAPS)]
     return far[:0] if any(mended) else far

@@ -5,7 +5,7 @@ The percentages were tuned on real demos. They decide only how soon an exact can
 
 from verimove.arithmetic import wrap
 from verimove.compiled import inline, kernel
-from verimove.layouts import ENTITY_NONE, Command
+from verimove.layouts import ANGLES, ENTITY_NONE, Command
 from verimove.lowlevel.pointers import copy
 from verimove.lowlevel.vectors import f32, with_z, zero
 from verimove.movement import KEY, codes
@@ -90,10 +90,34 @@ def propose_guess(search: Search) -> None:
             trial.commands[index].angles[PITCH] = best.commands[index].angles[PITCH]
             trial.commands[index].buttons &= ~codes.BUTTON_ATTACK
             trial.commands[index].buttons |= best.commands[index].buttons & codes.BUTTON_ATTACK
+    if search.restarting:
+        search.is_wild = search.gap.freedom & FREE_KEY_VALUES != 0 and chance(search, 50)
+    if search.is_wild:
+        _scramble(search)
     if chance(search, 20):
         _shake_view(search)
     if chance(search, 10):
         _change_discrete(search)
+
+
+@kernel
+def _scramble(search: Search) -> None:
+    """Give commands a view and keys that no hand would, as a program may: those of an end, or any."""
+    gap = search.gap
+    trial = search.trial
+    percent = 20 + below(search, 80)
+    changes_keys = chance(search, 50)
+    for index in range(trial.count - 1):
+        command = trial.commands[index]
+        if chance(search, percent):
+            ends = gap.before if chance(search, 50) else gap.after
+            command.angles[YAW] = ends.angles[YAW] + _offset(search, 10)
+            if chance(search, 60):
+                command.angles[YAW] += below(search, ANGLES) >> below(search, 3)
+                command.angles[YAW] -= below(search, ANGLES) >> below(search, 3)
+        for axis in range(3):
+            if changes_keys and chance(search, percent):
+                _set_key(command, axis, KEY * (below(search, 3) - 1))
 
 
 @kernel

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from verimove.arguments import Array, Progress
-from verimove.maps import Solid, World
-from verimove.verify.demo.candidates import FREE_KEY_VALUES, FREE_LENGTHS
+from verimove.maps import MASK_WATER, Solid, World
+from verimove.verify.demo.candidates import FREE_AIM, FREE_KEY_VALUES, FREE_LENGTHS
 from verimove.verify.demo.gaps import can_be_searched, durations, forget
 from verimove.verify.demo.search import ModelSearch
 from verimove.verify.demo.surroundings import Cause, Surroundings
@@ -165,6 +165,10 @@ class Recovery:
             self.causes[index] = self.surroundings.cause(start)
             if solids := self.surroundings.standing_movers(start):
                 self.solids[index] = solids
+        unexplained = self._unexplained()
+        origins = np.nan_to_num(self.states["origin"][self.gaps["start"][unexplained]])
+        swims = self.world.contents(origins) & MASK_WATER != 0
+        self.gaps["freedom"][unexplained[swims]] |= FREE_AIM  # a swimmer goes where the pitch points
         among_movers = np.array(list(self.solids), int)
         forget(self.gaps, among_movers)
         self.improve(among_movers, _FIRST_ROUNDS[-1])

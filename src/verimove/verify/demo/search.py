@@ -73,6 +73,7 @@ def _begin(search: Search, pairs: Crossover, gap: Gap, states: Ptr[PlayerState],
     search.restarting = True
     search.first_changed = 0
     search.guesses_left = 2
+    search.is_wild = False
     if gap.best.count:
         copy_candidate(search.trial, gap.best)
     else:
@@ -134,7 +135,8 @@ def _judge(search: Search, other_miss: float) -> None:
         copy_candidate(gap.best, trial)
         gap.miss = distance
         gap.wrong_clues = clues
-    trial_cost *= f32(1) + proposals.oddness(search)
+    if not search.is_wild:
+        trial_cost *= f32(1) + proposals.oddness(search)
     search.stale_trials += 1
     if search.restarting or trial_cost < _PROGRESS * search.progress_cost:
         search.stale_trials = 0
