@@ -15,7 +15,7 @@ from verimove.compiled import entry, inline, kernel
 from verimove.errors import BadInput
 from verimove.layouts import ANGLES, Command, PlayerState
 from verimove.lowlevel.pointers import prefetch
-from verimove.lowlevel.primitives import F32, Builder, Value, call, primitive
+from verimove.lowlevel.primitives import F32, IrBuilder, Value, call, primitive
 from verimove.lowlevel.structs import Ptr, Vec
 from verimove.lowlevel.vectors import f32, round_away, round_to_even, vec, where
 from verimove.maps import Collision, sine_and_cosine, variant_of
@@ -117,7 +117,7 @@ def snap(velocity: Vec, rule: int) -> Vec:
     return where(abs(whole) < -least, whole + f32(0), vec(least, least, least))  # -0 + 0 is 0
 
 
-def _from_c_library(b: Builder, name: str, radians: Value) -> Value:
+def _from_c_library(b: IrBuilder, name: str, radians: Value) -> Value:
     """LLVM would otherwise join the two calls into sincosf, which in some C libraries rounds differently."""
     result = call(b, name, F32, radians)
     result.callee.attributes.add("nobuiltin")
@@ -125,13 +125,13 @@ def _from_c_library(b: Builder, name: str, radians: Value) -> Value:
 
 
 @primitive(float, to=float)
-def sinf(b: Builder, radians: Value) -> Value:
+def sinf(b: IrBuilder, radians: Value) -> Value:
     """The C library's `sinf`."""
     return _from_c_library(b, "sinf", radians)
 
 
 @primitive(float, to=float)
-def cosf(b: Builder, radians: Value) -> Value:
+def cosf(b: IrBuilder, radians: Value) -> Value:
     """The C library's `cosf`."""
     return _from_c_library(b, "cosf", radians)
 

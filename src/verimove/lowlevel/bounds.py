@@ -17,7 +17,7 @@ import numpy as np
 from llvmlite import ir
 
 from verimove.arguments import Array
-from verimove.lowlevel.numba_internals import Builder, Value, call, line_being_lowered
+from verimove.lowlevel.numba_internals import IrBuilder, Value, call, line_being_lowered
 
 CHECK_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
 
@@ -64,14 +64,14 @@ def _forget(owner: int) -> None:
         _table[address % _TABLE_ROWS, 0] = 0
 
 
-def _pointer(b: Builder, *parts: Value) -> Value:
+def _pointer(b: IrBuilder, *parts: Value) -> Value:
     pointer = ir.Constant(POINTER, None)
     for index, part in enumerate(parts):
         pointer = b.insert_value(pointer, part, index)
     return pointer
 
 
-def pointer_to(b: Builder, address: Value) -> Value:
+def pointer_to(b: IrBuilder, address: Value) -> Value:
     """The pointer to a bare address, with the bounds that the table has for it."""
     if not CHECK_BOUNDS:
         return address
@@ -83,19 +83,19 @@ def pointer_to(b: Builder, address: Value) -> Value:
     return _pointer(b, address, b.select(found, start, _I64(0)), b.select(found, end, _I64(_NO_END)))
 
 
-def bare(b: Builder, pointer: Value) -> Value:
+def bare(b: IrBuilder, pointer: Value) -> Value:
     """A pointer's address, unchecked."""
     return b.extract_value(pointer, 0) if CHECK_BOUNDS else pointer
 
 
-def moved(b: Builder, pointer: Value, size: Value, inbounds: bool = True) -> Value:
+def moved(b: IrBuilder, pointer: Value, size: Value, inbounds: bool = True) -> Value:
     """The pointer `size` bytes further on. `inbounds` promises LLVM that it stays in one allocation."""
     if not CHECK_BOUNDS:
         return b.gep(pointer, [size], inbounds=inbounds)
     return b.insert_value(pointer, b.gep(bare(b, pointer), [size]), 0)
 
 
-def narrowed(b: Builder, pointer: Value, size: int) -> Value:
+def narrowed(b: IrBuilder, pointer: Value, size: int) -> Value:
     """The same pointer, but it may reach only its next `size` bytes."""
     if not CHECK_BOUNDS:
         return pointer
@@ -105,7 +105,7 @@ def narrowed(b: Builder, pointer: Value, size: int) -> Value:
     return _pointer(b, bare(b, pointer), start, end)
 
 
-def checked(b: Builder, pointer: Value, size: int) -> Value:
+def checked(b: IrBuilder, pointer: Value, size: int) -> Value:
     """A pointer's address, for a load or store of `size` bytes."""
     if CHECK_BOUNDS:
         message = _text(b.module, f"a kernel's access is out of bounds, at {line_being_lowered()}")

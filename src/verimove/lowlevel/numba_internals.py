@@ -28,7 +28,7 @@ from numba.extending import lower_builtin
 
 from verimove.lowlevel.backend import tuned
 
-Builder = Any  # llvmlite's IRBuilder
+IrBuilder = Any  # llvmlite's IRBuilder
 Value = Any  # an LLVM value
 
 SAFE_CONVERSION = typeconv.Conversion.safe  # what `can_convert_to` returns for a cast that loses nothing
@@ -67,7 +67,7 @@ def declare_attributes(owner: Any, resolve: Callable[[Any, str], Any]) -> None:
 def lower_iteration(iterator: Any, last: int) -> None:
     """Make a `for` loop over this type call its `step` on its `state`, until that returns `last`."""
 
-    def advance(context: Any, builder: Builder, signature: Any, values: list[Value], result: Any) -> None:
+    def advance(context: Any, builder: IrBuilder, signature: Any, values: list[Value], result: Any) -> None:
         kind = signature.args[0]
         step = context.typing_context.resolve_value_type(kind.step)
         typed = step.get_call_type(context.typing_context, (kind.state,), {})
@@ -88,7 +88,7 @@ def array_data(unboxing: Any, array: Value) -> tuple[Value, Value]:
     return unboxing.context.make_array(header)(unboxing.context, builder, ref=room).data, failed
 
 
-def call(builder: Builder, name: str, result: Any, *values: Value) -> Value:
+def call(builder: IrBuilder, name: str, result: Any, *values: Value) -> Value:
     """Emit a call of one of LLVM's intrinsics, or of a C function in this process."""
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(builder.module.globals.get(name) or ir.Function(builder.module, kind, name), values)
@@ -208,7 +208,7 @@ def declare_subroutine(function: Any, forceinline: bool | None) -> None:
     def translate(arguments: tuple[Any, ...]) -> Any:
         return _translate(function, forceinline, arguments, _compiling_for.get())
 
-    def lower(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+    def lower(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
         translated = translate(signature.args)
         context.add_linking_libs([translated.library])
         return context.call_internal(builder, translated.fndesc, signature, values)

@@ -26,7 +26,7 @@ from verimove.lowlevel.primitives import (
     I8,
     I32,
     I64,
-    Builder,
+    IrBuilder,
     Pointer,
     Value,
     argument_type,
@@ -100,13 +100,13 @@ def _stored_type(context: Any, annotation: Any) -> Any:
     return context.get_value_type(argument_type(annotation))
 
 
-def _lanes(builder: Builder, vector: Value, count: int) -> Value:
+def _lanes(builder: IrBuilder, vector: Value, count: int) -> Value:
     """Cut or pad a vector to `count` lanes. A new lane is zero."""
     picks = ir.Constant(ir.VectorType(I32, count), list(range(count)))
     return builder.shuffle_vector(vector, ir.Constant(vector.type, None), picks)
 
 
-def _load(context: Any, builder: Builder, pointer: Value, annotation: Any) -> Value:
+def _load(context: Any, builder: IrBuilder, pointer: Value, annotation: Any) -> Value:
     kind, note = unwrap(annotation)
     if isinstance(note, Inline) and note.length > 1:
         return bounds.narrowed(builder, pointer, size_of(annotation))
@@ -123,7 +123,9 @@ def _load(context: Any, builder: Builder, pointer: Value, annotation: Any) -> Va
     return _lanes(builder, value, F32X4.count) if kind is Vec else value
 
 
-def _store(context: Any, builder: Builder, pointer: Value, annotation: Any, value: Value, given: Any) -> None:
+def _store(
+    context: Any, builder: IrBuilder, pointer: Value, annotation: Any, value: Value, given: Any
+) -> None:
     kind, _ = unwrap(annotation)
     if annotation is float and given != types.float32:
         raise TypeError(f"a binary32 field was given a {given}: wrap its constants in f32()")
@@ -145,13 +147,13 @@ def _store(context: Any, builder: Builder, pointer: Value, annotation: Any, valu
     builder.store(value, builder.bitcast(address, stored.as_pointer()), align=1)
 
 
-def _field(builder: Builder, kind: Pointer, pointer: Value, name: str) -> tuple[Value, Any]:
+def _field(builder: IrBuilder, kind: Pointer, pointer: Value, name: str) -> tuple[Value, Any]:
     """The pointer to a field, and the field's annotation."""
     offset = I64(offset_of(kind.target, name))
     return bounds.moved(builder, pointer, offset), kind.target.__annotations__[name]
 
 
-def _element(builder: Builder, kind: Pointer, pointer: Value, index: Value) -> Value:
+def _element(builder: IrBuilder, kind: Pointer, pointer: Value, index: Value) -> Value:
     return bounds.moved(builder, pointer, builder.mul(index, I64(size_of(kind.target))))
 
 
@@ -160,45 +162,45 @@ def _field_type(kind: Pointer, name: str) -> Any:
     return numba_type(fields[name]) if name in fields else None
 
 
-def _get_field(context: Any, builder: Builder, kind: Pointer, pointer: Value, name: str) -> Value:
+def _get_field(context: Any, builder: IrBuilder, kind: Pointer, pointer: Value, name: str) -> Value:
     return _load(context, builder, *_field(builder, kind, pointer, name))
 
 
-def _set_field(context: Any, builder: Builder, signature: Any, values: list[Value], name: str) -> None:
+def _set_field(context: Any, builder: IrBuilder, signature: Any, values: list[Value], name: str) -> None:
     kind, given = signature.args
     _store(context, builder, *_field(builder, kind, values[0], name), values[1], given)
 
 
-def _get_item(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _get_item(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     kind = signature.args[0]
     return _load(context, builder, _element(builder, kind, *values), kind.target)
 
 
-def _set_item(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _set_item(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     kind, _, given = signature.args
     _store(context, builder, _element(builder, kind, *values[:2]), kind.target, values[2], given)
     return context.get_dummy_value()
 
 
-def _copy(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _copy(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     _store(context, builder, values[0], signature.args[0].target, values[1], signature.args[1])
     return context.get_dummy_value()
 
 
-def _add(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _add(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     return _element(builder, signature.args[0], *values)
 
 
-def _subtract(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _subtract(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     size = builder.sub(*(builder.ptrtoint(bounds.bare(builder, value), I64) for value in values))
     return builder.udiv(size, I64(size_of(signature.args[0].target)))
 
 
-def _shift(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _shift(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     return bounds.moved(builder, values[0], values[1], inbounds=False)
 
 
-def _prefetch(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _prefetch(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     for_reading = I32(0)
     into_every_cache = I32(3)
     as_data = I32(1)
@@ -207,23 +209,23 @@ def _prefetch(context: Any, builder: Builder, signature: Any, values: list[Value
     return context.get_dummy_value()
 
 
-def _take_ticket(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _take_ticket(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     counter = builder.bitcast(bounds.checked(builder, values[0], size_of(int)), I32.as_pointer())
     return builder.sext(builder.atomic_rmw("add", counter, I32(1), "monotonic"), I64)
 
 
-def _call_address(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _call_address(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     function = builder.inttoptr(values[0], ir.FunctionType(I64, [ADDRESS, I64, I64]).as_pointer())
     return builder.call(function, [bounds.bare(builder, values[1]), *values[2:]])
 
 
-def _view(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _view(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     if isinstance(signature.args[1], Pointer):
         return values[1]
     return bounds.pointer_to(builder, builder.inttoptr(values[1], ADDRESS))
 
 
-def _local(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+def _local(context: Any, builder: IrBuilder, signature: Any, values: list[Value]) -> Value:
     size = size_of(signature.return_type.target)
     with builder.goto_entry_block():
         room = builder.alloca(ir.ArrayType(I8, size))
@@ -231,7 +233,7 @@ def _local(context: Any, builder: Builder, signature: Any, values: list[Value]) 
     return bounds.narrowed(builder, bounds.pointer_to(builder, builder.bitcast(room, ADDRESS)), size)
 
 
-def _add_bounds(context: Any, builder: Builder, given: Pointer, wanted: Pointer, address: Value) -> Value:
+def _add_bounds(context: Any, builder: IrBuilder, given: Pointer, wanted: Pointer, address: Value) -> Value:
     if not given.can_convert_to(context, wanted):
         raise TypeError(f"a {given} was given for a {wanted}")
     return bounds.pointer_to(builder, address)

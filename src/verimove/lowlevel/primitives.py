@@ -9,7 +9,7 @@ from numba.extending import lower_builtin, models, register_model
 
 from verimove.lowlevel import bounds
 from verimove.lowlevel.numba_internals import SAFE_CONVERSION, declare_call
-from verimove.lowlevel.numba_internals import Builder as Builder
+from verimove.lowlevel.numba_internals import IrBuilder as IrBuilder
 from verimove.lowlevel.numba_internals import Value as Value
 from verimove.lowlevel.numba_internals import call as call
 from verimove.lowlevel.structs import Double, Mask, Ptr, StructClass, Triple, Vec, dtype_of, size_of, unwrap
@@ -97,7 +97,7 @@ def define(function: Any, emit: Callable[..., Value], arguments: tuple[Any, ...]
     signature = numba_type(result)(*map(numba_type, arguments))
     declare_call(function, lambda *given: signature if given == signature.args else None)
 
-    def lower(context: Any, builder: Builder, _: Any, values: list[Value]) -> Value:
+    def lower(context: Any, builder: IrBuilder, _: Any, values: list[Value]) -> Value:
         operands = [
             bounds.checked(builder, value, size_of(kind.target)) if isinstance(kind, Pointer) else value
             for kind, value in zip(signature.args, values, strict=True)

@@ -18,7 +18,7 @@ from verimove.lowlevel.primitives import (
     I32,
     I64,
     VEC,
-    Builder,
+    IrBuilder,
     Value,
     call,
     define,
@@ -35,21 +35,21 @@ _I32X4 = ir.VectorType(I32, 4)
 _EVERY_LANE = I64(0x0001_0001_0001_0001)
 
 
-def _lane(b: Builder, v: Value, lane: int) -> Value:
+def _lane(b: IrBuilder, v: Value, lane: int) -> Value:
     return b.extract_element(v, I32(lane))
 
 
-def _shuffled(b: Builder, v: Value, *lanes: int) -> Value:
+def _shuffled(b: IrBuilder, v: Value, *lanes: int) -> Value:
     return b.shuffle_vector(v, v, ir.Constant(_I32X4, lanes))
 
 
-def _bits(b: Builder, mask: Value) -> Value:
+def _bits(b: IrBuilder, mask: Value) -> Value:
     """One bit in every 16. ARM gets these with one narrowing, where four adjacent bits take a reduction."""
     return b.and_(b.bitcast(b.sext(mask, ir.VectorType(I16, 4)), I64), _EVERY_LANE)
 
 
 @primitive(float, float, float, to=Vec)
-def vec(b: Builder, *lanes: Value) -> Value:
+def vec(b: IrBuilder, *lanes: Value) -> Value:
     """The vector with these x, y and z, and 0 in its last lane."""
     v = ir.Constant(F32X4, None)
     for index, lane in enumerate(lanes):
@@ -58,37 +58,37 @@ def vec(b: Builder, *lanes: Value) -> Value:
 
 
 @primitive(to=Vec)
-def zero(b: Builder) -> Value:
+def zero(b: IrBuilder) -> Value:
     """0 in every lane."""
     return ir.Constant(F32X4, None)
 
 
 @primitive(to=Vec)
-def lane_numbers(b: Builder) -> Value:
+def lane_numbers(b: IrBuilder) -> Value:
     """The vector (0, 1, 2, 3)."""
     return ir.Constant(F32X4, [0.0, 1.0, 2.0, 3.0])
 
 
 @primitive(float, to=Vec)
-def splat(b: Builder, value: Value) -> Value:
+def splat(b: IrBuilder, value: Value) -> Value:
     """One value in every lane."""
     return _shuffled(b, b.insert_element(ir.Constant(F32X4, None), value, I32(0)), 0, 0, 0, 0)
 
 
 @primitive(Vec, int, float, to=Vec)
-def with_lane(b: Builder, v: Value, lane: Value, value: Value) -> Value:
+def with_lane(b: IrBuilder, v: Value, lane: Value, value: Value) -> Value:
     """The vector with one lane replaced."""
     return b.insert_element(v, value, lane)
 
 
 @primitive(Vec, float, to=Vec)
-def with_z(b: Builder, v: Value, z: Value) -> Value:
+def with_z(b: IrBuilder, v: Value, z: Value) -> Value:
     """The vector with its z replaced."""
     return b.insert_element(v, z, I32(2))
 
 
 @primitive(Vec, Vec, to=float)
-def dot(b: Builder, u: Value, v: Value) -> Value:
+def dot(b: IrBuilder, u: Value, v: Value) -> Value:
     """(x + y) + z of the products, in the game's order."""
     products = b.fmul(u, v)
     x, y, z = (_lane(b, products, lane) for lane in range(3))
@@ -96,7 +96,7 @@ def dot(b: Builder, u: Value, v: Value) -> Value:
 
 
 @primitive(Vec, Vec, to=Vec)
-def cross(b: Builder, u: Value, v: Value) -> Value:
+def cross(b: IrBuilder, u: Value, v: Value) -> Value:
     """The cross product, rounded as id's `CrossProduct` rounds it."""
     yzx = (1, 2, 0, 3)
     zxy = (2, 0, 1, 3)
@@ -105,106 +105,106 @@ def cross(b: Builder, u: Value, v: Value) -> Value:
 
 
 @primitive(float, to=float)
-def sqrt(b: Builder, value: Value) -> Value:
+def sqrt(b: IrBuilder, value: Value) -> Value:
     """The same bits as a double square root rounded to binary32."""
     return call(b, "llvm.sqrt.f32", F32, value)
 
 
 @primitive(Mask, Vec, Vec, to=Vec)
-def where(b: Builder, mask: Value, chosen: Value, otherwise: Value) -> Value:
+def where(b: IrBuilder, mask: Value, chosen: Value, otherwise: Value) -> Value:
     """`chosen` in the lanes where the mask is true, and `otherwise` in the rest."""
     return b.select(mask, chosen, otherwise)
 
 
 @primitive(Vec, Vec, to=Vec)
-def minimum(b: Builder, u: Value, v: Value) -> Value:
+def minimum(b: IrBuilder, u: Value, v: Value) -> Value:
     """The minimum in each lane. A NaN loses to a number, and two zeros may give either."""
     return call(b, "llvm.minnum.v4f32", F32X4, u, v)
 
 
 @primitive(Vec, Vec, to=Vec)
-def maximum(b: Builder, u: Value, v: Value) -> Value:
+def maximum(b: IrBuilder, u: Value, v: Value) -> Value:
     """The maximum in each lane. A NaN loses to a number, and two zeros may give either."""
     return call(b, "llvm.maxnum.v4f32", F32X4, u, v)
 
 
 @primitive(Vec, to=float)
-def least(b: Builder, v: Value) -> Value:
+def least(b: IrBuilder, v: Value) -> Value:
     """The least of the four lanes, by the rules of `minimum`."""
     return call(b, "llvm.vector.reduce.fmin.v4f32", F32, v)
 
 
 @primitive(Vec, to=float)
-def greatest(b: Builder, v: Value) -> Value:
+def greatest(b: IrBuilder, v: Value) -> Value:
     """The greatest of the four lanes, by the rules of `maximum`."""
     return call(b, "llvm.vector.reduce.fmax.v4f32", F32, v)
 
 
 @primitive(Vec, to=Vec)
-def floor(b: Builder, v: Value) -> Value:
+def floor(b: IrBuilder, v: Value) -> Value:
     """Each lane, rounded down."""
     return call(b, "llvm.floor.v4f32", F32X4, v)
 
 
 @primitive(Vec, to=Vec)
-def ceil(b: Builder, v: Value) -> Value:
+def ceil(b: IrBuilder, v: Value) -> Value:
     """Each lane, rounded up."""
     return call(b, "llvm.ceil.v4f32", F32X4, v)
 
 
 @primitive(Vec, to=Vec)
-def round_to_even(b: Builder, v: Value) -> Value:
+def round_to_even(b: IrBuilder, v: Value) -> Value:
     """Each lane, rounded to a whole number. A half goes to the even one."""
     return call(b, "llvm.roundeven.v4f32", F32X4, v)
 
 
 @primitive(Vec, to=Vec)
-def round_away(b: Builder, v: Value) -> Value:
+def round_away(b: IrBuilder, v: Value) -> Value:
     """Each lane, rounded to a whole number. A half goes away from zero."""
     return call(b, "llvm.round.v4f32", F32X4, v)
 
 
 @primitive(Mask, to=bool)
-def any_lane(b: Builder, mask: Value) -> Value:
+def any_lane(b: IrBuilder, mask: Value) -> Value:
     """Whether the mask is true in any lane."""
     return b.icmp_unsigned("!=", _bits(b, mask), I64(0))
 
 
 @primitive(Mask, to=bool)
-def all_lanes(b: Builder, mask: Value) -> Value:
+def all_lanes(b: IrBuilder, mask: Value) -> Value:
     """Whether the mask is true in all four lanes."""
     return b.icmp_unsigned("==", _bits(b, mask), _EVERY_LANE)
 
 
 @primitive(Vec, Vec, to=Mask)
-def same_bits(b: Builder, u: Value, v: Value) -> Value:
+def same_bits(b: IrBuilder, u: Value, v: Value) -> Value:
     """The lanes that have equal bits, so that NaN equals itself and 0 differs from -0."""
     return b.icmp_unsigned("==", b.bitcast(u, _I32X4), b.bitcast(v, _I32X4))
 
 
 @primitive(int, to=int)
-def lowest_bit(b: Builder, bits: Value) -> Value:
+def lowest_bit(b: IrBuilder, bits: Value) -> Value:
     """The position of the lowest set bit of a number that is not 0."""
     return call(b, "llvm.cttz.i64", I64, bits, ir.IntType(1)(1))
 
 
 @primitive(int, to=float)
-def from_bits(b: Builder, word: Value) -> Value:
+def from_bits(b: IrBuilder, word: Value) -> Value:
     """The binary32 that has an integer's low 32 bits."""
     return b.bitcast(b.trunc(word, I32), F32)
 
 
 @primitive(float, to=int)
-def to_bits(b: Builder, value: Value) -> Value:
+def to_bits(b: IrBuilder, value: Value) -> Value:
     """A binary32's bits, as a signed word."""
     return b.sext(b.bitcast(value, I32), I64)
 
 
-def _arithmetic(name: str, b: Builder, u: Value, v: Value) -> Value:
+def _arithmetic(name: str, b: IrBuilder, u: Value, v: Value) -> Value:
     return getattr(b, name)(u, v if v.type == u.type else splat(b, v))
 
 
-def _comparison(symbol: str, b: Builder, u: Value, v: Value) -> Value:
+def _comparison(symbol: str, b: IrBuilder, u: Value, v: Value) -> Value:
     return b.fcmp_ordered(symbol, u, v if v.type == u.type else splat(b, v))
 
 

@@ -23,7 +23,7 @@ from verimove.lowlevel.primitives import (
     I32,
     MASK,
     VEC,
-    Builder,
+    IrBuilder,
     Register,
     Value,
     call,
@@ -54,7 +54,7 @@ def add_product(total: Vec, u: Vec, v: Vec | float) -> Vec:
     raise TypeError("only a kernel can call this")
 
 
-def _widened(b: Builder, value: Value) -> Value:
+def _widened(b: IrBuilder, value: Value) -> Value:
     """A vector or a lone number as four doubles. A mask is left as it is."""
     if value.type == F32:
         value = b.fpext(value, F64)
@@ -70,7 +70,7 @@ def _define(function: Any, emit: Callable[..., Value], result: Any, *patterns: t
     def resolve(*given: Any) -> Any:
         return result(*given) if _WIDE in given and _OPERANDS.issuperset(given) else None
 
-    def lower(context: Any, b: Builder, signature: Any, values: list[Value]) -> Value:
+    def lower(context: Any, b: IrBuilder, signature: Any, values: list[Value]) -> Value:
         return emit(b, *(_widened(b, value) for value in values))
 
     declare_call(function, resolve)
@@ -78,15 +78,15 @@ def _define(function: Any, emit: Callable[..., Value], result: Any, *patterns: t
         lower_builtin(function, *pattern)(lower)
 
 
-def _instruction(name: str, b: Builder, *values: Value) -> Value:
+def _instruction(name: str, b: IrBuilder, *values: Value) -> Value:
     return getattr(b, name)(*values)
 
 
-def _comparison(symbol: str, b: Builder, u: Value, v: Value) -> Value:
+def _comparison(symbol: str, b: IrBuilder, u: Value, v: Value) -> Value:
     return b.fcmp_ordered(symbol, u, v)
 
 
-def _multiply_add(b: Builder, total: Value, u: Value, v: Value) -> Value:
+def _multiply_add(b: IrBuilder, total: Value, u: Value, v: Value) -> Value:
     return call(b, "llvm.fmuladd.v4f64", _F64X4, u, v, total)
 
 

@@ -67,7 +67,7 @@ TABLES = {
     "facet": _columns(("corners owner solid", _INT), ("normal", _VECTOR), ("radius", _FLOAT)),
     "corner": _columns(("at", _VECTOR)),
 }
-Table = dict[str, Array]
+SnapshotTable = dict[str, Array]
 _SURFACE = [field.name for field in dataclasses.fields(Surface)]
 
 
@@ -102,7 +102,7 @@ class Snapshot:
     """A space as plain data, which is what is pickled."""
 
     header: Header
-    tables: dict[str, Table]
+    tables: dict[str, SnapshotTable]
     obstacles: Sequence[Surface] = ()  # with their shapes, which a file has only as facets
     attributes: dict[str, Any] | None = None  # the user's own, which a copy keeps and a file does not
 
@@ -130,7 +130,7 @@ def take(store: Storage, log: EventLog) -> Snapshot:
     chatters = store.arrays["chatter"][: store.slot_count][store.living]
     has_run = (chatters["peak_speed"] > 0) | (chatters["count"] > 0) | (chatters["time"] > 0)
     chattering = np.flatnonzero(has_run)
-    sources: dict[str, tuple[Any, Table]] = {
+    sources: dict[str, tuple[Any, SnapshotTable]] = {
         "body": (bodies, {"id": ids}),
         "trait": (traits, {"slot": special + 1, "parent": slots[traits["parent"]]}),
         "tether": (tethers, {"ends": slots[tethers["ends"]]}),
@@ -216,7 +216,7 @@ def _steady_kinetic(store: Storage) -> float:
     return float(whole - queries.kinetic_until_now.call(store.header))
 
 
-def _rebuild_contacts(store: Storage, tables: dict[str, Table]) -> None:
+def _rebuild_contacts(store: Storage, tables: dict[str, SnapshotTable]) -> None:
     _fill(store.arrays["chatter"], tables, "chatter", "slot", where=tables["chatter"]["slot"])
     if len(held := tables["piece"]["slot"]):
         contacts = _pairs(PersistentContact, tables, "bond")
@@ -230,12 +230,12 @@ def _field(name: str, key: str) -> str:
     return str(TABLES[name][key][0])
 
 
-def _fill(rows: Array, tables: dict[str, Table], name: str, *skipped: str, where: Any = ...) -> None:
+def _fill(rows: Array, tables: dict[str, SnapshotTable], name: str, *skipped: str, where: Any = ...) -> None:
     for key in tables[name].keys() - skipped:
         rows[_field(name, key)][where] = tables[name][key]
 
 
-def _pairs(struct: type[Struct], tables: dict[str, Table], name: str) -> Array:
+def _pairs(struct: type[Struct], tables: dict[str, SnapshotTable], name: str) -> Array:
     """A table of pairs, as an array of structs."""
     rows = allocate(struct, len(tables[name]["a"]))
     _fill(rows, tables, name)

@@ -13,7 +13,7 @@ from verimove.io import Arrays, StrPath, replacing
 from verimove.scene import MATERIAL, MAX_TREE_DEPTH, Plane, Scene, as_base_class, column
 from verimove.space.codes import ARRIVING, FIRST_PLANE, FIRST_TETHER, KINDS
 from verimove.space.events import EventLog
-from verimove.space.snapshot import TABLES, Header, Snapshot, Table, rebuild
+from verimove.space.snapshot import TABLES, Header, Snapshot, SnapshotTable, rebuild
 from verimove.space.state import MAX_FLOAT32
 from verimove.space.storage import Storage
 
@@ -61,8 +61,8 @@ def load(path: StrPath) -> tuple[Storage, EventLog]:
         return rebuild(snapshot)
 
 
-def _table(arrays: Arrays, name: str, version: int) -> Table:
-    table: Table = {}
+def _table(arrays: Arrays, name: str, version: int) -> SnapshotTable:
+    table: SnapshotTable = {}
     count = None
     for key, (_, kind, *shape) in TABLES[name].items():
         since, stand_in = _LATER_COLUMNS.get(f"{name}_{key}", (2 if name in _TABLES_SINCE_2 else 1, 0))
@@ -125,7 +125,7 @@ def _check(snapshot: Snapshot) -> None:
     _check_contact(snapshot)
 
 
-def _are_pairs(snapshot: Snapshot, pairs: Table) -> Array:
+def _are_pairs(snapshot: Snapshot, pairs: SnapshotTable) -> Array:
     header = snapshot.header
     tables = snapshot.tables
     partners = pairs["partner"]

@@ -87,7 +87,7 @@ class Traits(Struct):
     orientation_scalar: Double
     next_sibling: int
     work_level: float  # of its island's leaky bucket
-    last_angle: float  # `Tolerance.angle` in its last arc
+    last_angle: float  # `ArcTolerance.angle` in its last arc
 
 
 class Chatter(Struct):
@@ -186,7 +186,7 @@ class Totals(Struct):
     accuracy: Double  # the loosest tolerance that any island has had
 
 
-class Tolerance(Struct):
+class ArcTolerance(Struct):
     """The two limits that follow from a scene's `tolerance`."""
 
     angle: Double  # its square root: the most that a contact may turn in one arc
@@ -222,10 +222,10 @@ class SimState(Struct):
     period: Triple  # of a periodic box, or 0
     inverse_period: Triple
     material: Annotated[Ptr[Double], Inline(4)]
-    tolerance: Tolerance  # it is relaxed while a costly island is updated, and then put back
+    tolerance: ArcTolerance  # it is relaxed while a costly island is updated, and then put back
     totals: Totals
 
-    scene_tolerance: Tolerance
+    scene_tolerance: ArcTolerance
     surfaces: Ptr[SurfaceRow]
     tethers: Ptr[TetherRow]
     facets: Ptr[FacetRow]

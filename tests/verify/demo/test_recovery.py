@@ -85,12 +85,13 @@ def test_a_followed_player_is_replayed_too(arena):
     assert check(arena, states).explained == 100
 
 
-@pytest.mark.parametrize(("msec", "cause"), [(1000, "inputs"), (1001, "too long")])
-def test_a_gap_of_over_a_second_is_not_searched(arena, msec, cause):
+@pytest.mark.parametrize(("msec", "is_searched"), [(1000, True), (1001, False)])
+def test_a_gap_of_over_a_second_is_not_searched(arena, msec, is_searched):
     states = honest(arena, 0, 100)
     states["commandTime"][50:] += msec - 8
     report = check(arena, states)
-    assert report.stretches[0].cause.startswith(cause) and report.passed
+    assert [each.cause for each in report.stretches].count("too long to search") == (not is_searched)
+    assert report.passed
 
 
 def sloped_run(*collisions):
@@ -190,11 +191,12 @@ def test_many_parts_divide_a_few_budgets_among_them(arena):
     assert 40 * max(budgets) <= 0.02 * (4 * 3_000_000 + 40 * 5 * 600)
 
 
-def test_keys_that_change_at_every_command_are_found(arena):
-    start = made_runs.spawned(arena, 0)
+@pytest.mark.parametrize(("spawn", "least"), [(1, 100), (0, 90)])
+def test_keys_that_change_at_every_command_are_found(arena, spawn, least):
+    """The first spawn point is at x = y = 0, where floats lie so close that only the true inputs fit."""
+    start = made_runs.spawned(arena, spawn)
     commands = made_runs.inputs(start[0], 300, 0)
     for seed, name in enumerate(("forwardmove", "rightmove")):
         commands[name] = np.random.default_rng(seed).choice([-127, 0, 127], len(commands))
-    assert (
-        vm.verify.check_demo(demo_bytes(arena, made_runs.played(arena, start, commands), 3)).explained == 100
-    )
+    report = vm.verify.check_demo(demo_bytes(arena, made_runs.played(arena, start, commands), 3))
+    assert report.explained >= least and all(each.miss < 0.004 for each in report.stretches)

@@ -333,7 +333,7 @@ def test_knockback_is_no_excuse_where_nothing_can_have_shot():
 
 @pytest.mark.parametrize(("count", "passed"), [(3, True), (25, False)])
 def test_many_small_pushes_are_caught(count, passed):
-    assert check(floor(), pushed(floor(), 50 + 20 * np.arange(count), 2)).passed == passed
+    assert check(floor(), pushed(floor(), 50 + 20 * np.arange(count), 4)).passed == passed
 
 
 def test_haste_that_the_map_does_not_give_is_caught(arena):
@@ -352,3 +352,12 @@ def test_a_run_that_began_before_the_demo_is_too_little_evidence(arena):
     report = check_timed(arena, timed(arena)[50:])
     assert (report.verdict, report.finish_msec) == ("too little evidence", 2400)
     assert "start is not checked" in report.reasons[0]
+
+
+@pytest.mark.parametrize(("field", "index"), [("eFlags", ...), ("persistant", 4)])
+def test_a_splice_cannot_pass_for_a_teleport_or_a_respawn_with_cheats_off(field, index):
+    states = honest(floor(), 0)
+    states["origin"][300:, 0] += 512
+    states[field][300:, index] ^= 4
+    assert check(floor(), states, sv_cheats=1).passed
+    assert "splice" in check(floor(), states, sv_cheats=0).reasons[0]

@@ -14,7 +14,7 @@ from verimove.lowlevel.pointers import copy, local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import any_lane, f32, zero
 from verimove.maps import QUAKE3E, collision
-from verimove.maps.collision import Hit, Hull, ModelInstance
+from verimove.maps.collision import Hull, ModelInstance, TraceHit
 
 _SVF_CAPSULE = 0x400  # ioquake3 rejects the model of such an entity, and so ends the game at any query of it
 _ALL_CONTENTS = -1
@@ -46,8 +46,8 @@ def _trace(server: ServerContext, arguments: int, capsule: bool) -> None:
     call = queries.trace_call(machine, arguments)
     start = queries.vector_at(machine, call.start)
     end = queries.vector_at(machine, call.end)
-    world_hit = local(Hit)
-    nearest_hit = local(Hit)
+    world_hit = local(TraceHit)
+    nearest_hit = local(TraceHit)
     select_caches(server, call.pass_entity)
     if capsule:
         hit = world_hit
@@ -72,7 +72,7 @@ def _trace(server: ServerContext, arguments: int, capsule: bool) -> None:
 
 @apart
 def _clip_to_entities(
-    server: ServerContext, hit: Hit, found: Ptr[int], count: int, hull: Hull, call: TraceCall
+    server: ServerContext, hit: TraceHit, found: Ptr[int], count: int, hull: Hull, call: TraceCall
 ) -> None:
     """SV_ClipMoveToEntities. The trace passes through `pass_entity`, what it owns, and its owner's others."""
     machine = server.host.machine
@@ -82,7 +82,7 @@ def _clip_to_entities(
     mask = call.mask
     start = queries.vector_at(machine, call.start)
     end = queries.vector_at(machine, call.end)
-    entity_hit = local(Hit)
+    entity_hit = local(TraceHit)
     owner = entity_numbered(server, pass_entity).ownerNum
     if owner == ENTITY_NONE:
         owner = _NO_OWNER
@@ -98,7 +98,7 @@ def _clip_to_entities(
 
 @kernel
 def _trace_entity(
-    server: ServerContext, hit: Hit, entity: Entity, hull: Hull, start: Vec, end: Vec, mask: int
+    server: ServerContext, hit: TraceHit, entity: Entity, hull: Hull, start: Vec, end: Vec, mask: int
 ) -> None:
     """CM_TransformedBoxTrace against the model that SV_ClipHandleForEntity gives."""
     model = local(ModelInstance)
@@ -153,7 +153,7 @@ def point_contents(server: ServerContext, arguments: int) -> int:
 @apart
 def entity_contact(server: ServerContext, mins: Vec, maxs: Vec, entity: Entity, capsule: bool) -> bool:
     """SV_EntityContact: whether a box or a capsule, in the world's coordinates, touches an entity."""
-    hit = local(Hit)
+    hit = local(TraceHit)
     hull = collision.init_hull(local(Hull), mins, maxs, capsule)
     _trace_entity(server, hit, entity, hull, zero(), zero(), _ALL_CONTENTS)
     return hit.startsolid

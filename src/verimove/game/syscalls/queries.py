@@ -10,11 +10,11 @@ from verimove.compiled import apart, inline
 from verimove.game.constants import Trap
 from verimove.layouts import ANGLES
 from verimove.lowlevel.pointers import view
-from verimove.lowlevel.primitives import F32, I32, Builder, Value, primitive
+from verimove.lowlevel.primitives import F32, I32, IrBuilder, Value, primitive
 from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, T, Vec, Vec3
 from verimove.lowlevel.vectors import all_lanes, f32, from_bits, same_bits, to_bits, vec, with_z, zero
 from verimove.maps import collision, sine_and_cosine
-from verimove.maps.collision import CONTENTS_SLOTS, GROUND_TRACE_DEPTH, Hit, Hull, TraceCache, Tracer
+from verimove.maps.collision import CONTENTS_SLOTS, GROUND_TRACE_DEPTH, Hull, TraceCache, TraceHit, Tracer
 from verimove.qvm import SIN, Machine, word
 
 # The calls that movement makes, as plain integers.
@@ -106,7 +106,7 @@ TRACE_BYTES = Trace.dtype.itemsize
 
 
 @primitive(_Vector, to=Vec)
-def _load_by_words(b: Builder, address: Value) -> Value:
+def _load_by_words(b: IrBuilder, address: Value) -> Value:
     """The loads are marked atomic only so that LLVM does not join them."""
     words = b.bitcast(address, F32.as_pointer())
     return vec(b, *(b.load_atomic(b.gep(words, [I32(index)]), "unordered", 4) for index in range(3)))
@@ -181,7 +181,7 @@ def _charge_walk(machine: Machine, hull: Hull, start: Vec, end: Vec) -> None:
 
 
 @apart
-def trace_uncached(host: Host, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+def trace_uncached(host: Host, hit: TraceHit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """CM_BoxTrace of any hull through the world, without the trace cache."""
     _charge_walk(host.machine, hull, start, end)
     host.machine.steps -= _SHORT_STEPS if all_lanes(hull.mins <= hull.maxs) else _SHORT_STEPS + _LONG_STEPS
@@ -191,7 +191,7 @@ def trace_uncached(host: Host, hit: Hit, hull: Hull, start: Vec, end: Vec, mask:
 
 
 @apart
-def _finish_trace(host: Host, hit: Hit, answered: bool, start: Vec, end: Vec, mask: int) -> None:
+def _finish_trace(host: Host, hit: TraceHit, answered: bool, start: Vec, end: Vec, mask: int) -> None:
     """Walk the BSP tree unless the trace cache has answered, and then test any solids that were added."""
     _charge_walk(host.machine, host.hull, start, end)
     if not answered:
@@ -219,7 +219,7 @@ def _ground_is_cached(cache: TraceCache, hull: Hull, start: Vec, mask: int) -> b
 
 
 @inline
-def trace_world(host: Host, hit: Hit, call: TraceCall, start: Vec, end: Vec) -> Hit:
+def trace_world(host: Host, hit: TraceHit, call: TraceCall, start: Vec, end: Vec) -> TraceHit:
     """CM_BoxTrace of a box. The result is `hit`, or lies in the trace cache, where it must not be changed."""
     cache = host.trace_cache
     mask = call.mask
@@ -241,7 +241,7 @@ def trace_world(host: Host, hit: Hit, call: TraceCall, start: Vec, end: Vec) -> 
 
 
 @inline
-def report_trace(machine: Machine, call: TraceCall, hit: Hit) -> None:
+def report_trace(machine: Machine, call: TraceCall, hit: TraceHit) -> None:
     """Write a hit to the module's trace_t."""
     result = _at(Trace, machine, call.result)
     result.allsolid = hit.allsolid

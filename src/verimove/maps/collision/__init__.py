@@ -15,8 +15,8 @@ if TYPE_CHECKING:
         LEAF,
         NON_AXIAL,
         SURFACE_CLIP_EPSILON,
-        Hit,
         ModelInstance,
+        TraceHit,
         Tracer,
     )
     from verimove.maps.collision.entity_clip import (

@@ -23,7 +23,16 @@ from verimove.lowlevel.vectors import (
 from verimove.lowlevel.wide import widen
 from verimove.maps.collision import clip_map, narrow_phase
 from verimove.maps.collision.bvh import AABB_LIMIT, AabbScan, clamped, overlapping_ids
-from verimove.maps.collision.clip_map import LEAF, NON_AXIAL, PATCH, ClipNode, ClipShape, Hit, Plane4, Tracer
+from verimove.maps.collision.clip_map import (
+    LEAF,
+    NON_AXIAL,
+    PATCH,
+    ClipNode,
+    ClipShape,
+    Plane4,
+    TraceHit,
+    Tracer,
+)
 from verimove.maps.collision.trace_work import Hull, TraceWork, clear_hit, finish_hit, init_work, set_allsolid
 from verimove.maps.engines import QUAKE3E
 
@@ -53,7 +62,7 @@ def _needs_test(tracer: Tracer, number: int, mask: int) -> bool:
 
 
 @kernel
-def trace_through_brush(planes: Ptr[Plane4], hit: Hit, shape: ClipShape, work: TraceWork) -> None:
+def trace_through_brush(planes: Ptr[Plane4], hit: TraceHit, shape: ClipShape, work: TraceWork) -> None:
     """`CM_TraceThroughBrush`. It also serves for a facet, unless the hull is a point."""
     number, fraction = narrow_phase.sweep_shape(planes, shape, work)
     if number >= 0 and fraction < hit.fraction:
@@ -67,7 +76,7 @@ def trace_through_brush(planes: Ptr[Plane4], hit: Hit, shape: ClipShape, work: T
 
 @kernel
 def _trace_through_patch(
-    tracer: Tracer, hit: Hit, patch: ClipShape, work: TraceWork, lo: Vec, hi: Vec
+    tracer: Tracer, hit: TraceHit, patch: ClipShape, work: TraceWork, lo: Vec, hi: Vec
 ) -> None:
     """`CM_TraceThroughPatch` and `CM_TraceThroughPatchCollide`, for the facets that touch `lo`, `hi`."""
     before = hit.fraction
@@ -83,7 +92,7 @@ def _trace_through_patch(
 
 @inline
 def _trace_through_leaf(
-    tracer: Tracer, hit: Hit, leaf: ClipNode, work: TraceWork, mask: int, lo: Vec, hi: Vec
+    tracer: Tracer, hit: TraceHit, leaf: ClipNode, work: TraceWork, mask: int, lo: Vec, hi: Vec
 ) -> None:
     """`CM_TraceThroughLeaf`, for the shapes that touch `lo`, `hi`."""
     for number in overlapping_ids(local(AabbScan), tracer.lists + leaf.front, leaf.back, lo, hi):
@@ -142,7 +151,7 @@ def _store(row: Ptr[float], v: Vec) -> None:
 
 
 @inline
-def _trace_through_tree(tracer: Tracer, hit: Hit, root: int, work: TraceWork, mask: int) -> None:
+def _trace_through_tree(tracer: Tracer, hit: TraceHit, root: int, work: TraceWork, mask: int) -> None:
     """`CM_TraceThroughTree`, with a stack in place of recursion.
 
     `near` and `far` are the ends of the part of the move that is in `node`, with their fractions in `w`.
@@ -229,7 +238,7 @@ def _is_in_shape(tracer: Tracer, shape: ClipShape, work: TraceWork, lo: Vec, hi:
 
 
 @kernel
-def _position_test(tracer: Tracer, hit: Hit, root: int, work: TraceWork, mask: int) -> None:
+def _position_test(tracer: Tracer, hit: TraceHit, root: int, work: TraceWork, mask: int) -> None:
     """`CM_PositionTest` and `CM_TestInLeaf`: a trace that does not move. NON_AXIAL_OFFSET plays no part."""
     wide_lo = work.start + work.below - f32(1)
     wide_hi = work.start + work.above + f32(1)
@@ -255,7 +264,7 @@ def _position_test(tracer: Tracer, hit: Hit, root: int, work: TraceWork, mask: i
 
 
 @kernel
-def trace_bsp(tracer: Tracer, hit: Hit, root: int, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+def trace_bsp(tracer: Tracer, hit: TraceHit, root: int, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """`CM_Trace`: through the world if `root` is 0, or else through an inline model in its own frame."""
     work = init_work(local(TraceWork), hull, start, end, tracer.regular_limit)
     clear_hit(hit, end)

@@ -14,7 +14,7 @@ from verimove.arguments import Array
 from verimove.compiled import entry, inline, kernel
 from verimove.geometry import run_starts, runs
 from verimove.lowlevel.pointers import FINISHED, copy, local, numbers_from
-from verimove.lowlevel.primitives import I8, I16, I32, I64, Builder, Value, primitive
+from verimove.lowlevel.primitives import I8, I16, I32, I64, IrBuilder, Value, primitive
 from verimove.lowlevel.structs import Inline, Int16, Int64, Ptr, Struct, Vec, allocate
 from verimove.lowlevel.vectors import f32, lowest_bit, maximum, minimum, splat
 
@@ -47,7 +47,7 @@ class AabbScan(Struct):
 
 
 @primitive(Aabb8, Vec, Vec, to=int)
-def overlap_mask(b: Builder, group: Value, lo: Value, hi: Value) -> Value:
+def overlap_mask(b: IrBuilder, group: Value, lo: Value, hi: Value) -> Value:
     """A byte for each of the eight AABBs, which is 1 if the AABB `lo`, `hi` may touch it."""
     row = ir.VectorType(I16, LANES)
     rows = b.bitcast(group, row.as_pointer())

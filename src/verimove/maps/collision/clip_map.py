@@ -96,7 +96,7 @@ class PendingBranch(Struct):
     node: Int64
 
 
-class Hit(Struct):
+class TraceHit(Struct):
     """The result of a trace, as in `trace_t`."""
 
     normal: Vec
@@ -117,7 +117,7 @@ class MemoisedTrace(Struct):
     end: Vec
     mins: Vec
     maxs: Vec
-    hit: Hit
+    hit: TraceHit
     mask: int
 
 

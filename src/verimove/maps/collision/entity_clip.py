@@ -18,7 +18,7 @@ from verimove.lowlevel.vectors import all_lanes, any_lane, dot, f32, f64, splat,
 from verimove.maps.collision import clip_map, trace_work
 from verimove.maps.collision.bsp_trace import trace_bsp, trace_through_brush
 from verimove.maps.collision.bvh import LANES, AabbScan, clamped, overlapping_ids
-from verimove.maps.collision.clip_map import REGULAR_LIMIT, ClipShape, Hit, ModelInstance, Plane4, Tracer
+from verimove.maps.collision.clip_map import REGULAR_LIMIT, ClipShape, ModelInstance, Plane4, TraceHit, Tracer
 from verimove.maps.collision.narrow_phase import overlaps_shape
 from verimove.maps.collision.point_contents import ContentsCache, find_contents
 from verimove.maps.collision.trace_work import Hull, TraceWork, init_work, recentre_hull
@@ -55,7 +55,7 @@ def _to_model_frame(instance: ModelInstance, point: Vec) -> Vec:
 
 @kernel
 def trace_transformed(
-    tracer: Tracer, hit: Hit, instance: ModelInstance, hull: Hull, start: Vec, end: Vec, mask: int
+    tracer: Tracer, hit: TraceHit, instance: ModelInstance, hull: Hull, start: Vec, end: Vec, mask: int
 ) -> None:
     """`CM_TransformedBoxTrace`. The move and a capsule are rotated into the model's frame; a box is not."""
     centred = recentre_hull(local(Hull), hull)
@@ -113,7 +113,7 @@ def move_bounds(start: Vec, end: Vec, mins: Vec, maxs: Vec) -> tuple[Vec, Vec]:
 
 
 @inline
-def merge_entity_hit(hit: Hit, other: Hit, entity: int) -> None:
+def merge_entity_hit(hit: TraceHit, other: TraceHit, entity: int) -> None:
     """Merge an entity's trace into a result that is not allsolid, as `SV_ClipMoveToEntities` does."""
     started_inside = hit.startsolid or (other.startsolid and not other.allsolid)
     hit.allsolid = other.allsolid
@@ -124,9 +124,9 @@ def merge_entity_hit(hit: Hit, other: Hit, entity: int) -> None:
 
 
 @apart
-def clip_to_solids(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+def clip_to_solids(tracer: Tracer, hit: TraceHit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """`SV_ClipMoveToEntities`: go on from a trace of the world through the solids, in their order."""
-    other = local(Hit)
+    other = local(TraceHit)
     if hit.fraction == f32(0):
         return
     lo, hi = move_bounds(start, end, hull.mins, hull.maxs)
@@ -199,7 +199,9 @@ def _box_bounds_intersect(work: TraceWork, mins: Vec, maxs: Vec) -> bool:
 
 
 @kernel
-def trace_box_entity(hit: Hit, origin: Vec, mins: Vec, maxs: Vec, hull: Hull, start: Vec, end: Vec) -> None:
+def trace_box_entity(
+    hit: TraceHit, origin: Vec, mins: Vec, maxs: Vec, hull: Hull, start: Vec, end: Vec
+) -> None:
     """`CM_TransformedBoxTrace` for an entity that is the box `mins`, `maxs` at `origin`."""
     brush = local(_BoxBrush)
     centred = recentre_hull(local(Hull), hull)

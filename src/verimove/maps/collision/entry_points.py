@@ -10,14 +10,14 @@ from verimove.lowlevel.pointers import local, shift
 from verimove.lowlevel.structs import Int64, Ptr, Struct, Vec3
 from verimove.maps.collision import entity_clip
 from verimove.maps.collision.bsp_trace import trace_bsp
-from verimove.maps.collision.clip_map import Hit, ModelInstance, Tracer
+from verimove.maps.collision.clip_map import ModelInstance, TraceHit, Tracer
 from verimove.maps.collision.point_contents import ContentsCache, cached_contents
 from verimove.maps.collision.trace_cache import NearbyShapes, is_cacheable, trace_nearby
 from verimove.maps.collision.trace_work import Hull, init_hull
 
 
 class TraceRow(Struct):
-    """A `Hit` in the layout that users get."""
+    """A `TraceHit` in the layout that users get."""
 
     allsolid: bool
     startsolid: bool
@@ -57,7 +57,7 @@ def trace_all(
     nearby: bool,
 ) -> None:
     """Run `count` traces, each as `SV_Trace`, `CM_BoxTrace` or `CM_TransformedBoxTrace` would."""
-    hit = local(Hit)
+    hit = local(TraceHit)
     hull = local(Hull)
     for index in range(count):
         start = shift(starts, index * strides[0])[0]

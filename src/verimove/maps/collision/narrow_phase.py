@@ -24,7 +24,14 @@ from verimove.lowlevel.vectors import (
     zero,
 )
 from verimove.lowlevel.wide import add_product, narrow, widen
-from verimove.maps.collision.clip_map import AXIAL_GROUPS, FACET, SURFACE_CLIP_EPSILON, ClipShape, Hit, Plane4
+from verimove.maps.collision.clip_map import (
+    AXIAL_GROUPS,
+    FACET,
+    SURFACE_CLIP_EPSILON,
+    ClipShape,
+    Plane4,
+    TraceHit,
+)
 from verimove.maps.collision.trace_work import TraceWork
 from verimove.maps.engines import QUAKE3E, precise
 
@@ -260,7 +267,7 @@ def sweep_shape(planes: Ptr[Plane4], shape: ClipShape, work: TraceWork) -> tuple
 
 
 @inline
-def report_plane(hit: Hit, planes: Ptr[Plane4], shape: ClipShape, number: int, work: TraceWork) -> None:
+def report_plane(hit: TraceHit, planes: Ptr[Plane4], shape: ClipShape, number: int, work: TraceWork) -> None:
     """Put a shape's plane in the result. The engine reports a facet's after moving it out by the hull."""
     index = number >> 2
     lane = number & 3
@@ -303,7 +310,7 @@ def _ray_heights(group: Plane4, work: TraceWork) -> tuple[Vec, Vec, Vec]:
 
 
 @inline
-def trace_point_through_facet(hit: Hit, planes: Ptr[Plane4], shape: ClipShape, work: TraceWork) -> None:
+def trace_point_through_facet(hit: TraceHit, planes: Ptr[Plane4], shape: ClipShape, work: TraceWork) -> None:
     """One facet of `CM_TracePointThroughPatchCollide`.
 
     A facet has no volume, so a point hits it only by crossing its surface while inside every border.

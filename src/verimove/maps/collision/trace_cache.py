@@ -32,7 +32,7 @@ from verimove.lowlevel.vectors import (
 from verimove.maps.collision import bvh, clip_map, narrow_phase, trace_work
 from verimove.maps.collision.bsp_trace import trace_bsp
 from verimove.maps.collision.bvh import AABB_LIMIT, LANE_BITS, LANES, Aabb8, AabbScan
-from verimove.maps.collision.clip_map import SURFACE_CLIP_EPSILON, ClipShape, Hit, LeafCell, Tracer
+from verimove.maps.collision.clip_map import SURFACE_CLIP_EPSILON, ClipShape, LeafCell, TraceHit, Tracer
 from verimove.maps.collision.entity_clip import clip_to_solids
 from verimove.maps.collision.narrow_phase import MISSED, STAYS_INSIDE
 from verimove.maps.collision.point_contents import ContentsCache
@@ -71,7 +71,7 @@ class TraceCache(Struct, size=1152):
     ground_key: Vec  # the key of `ground`: the origin, and the top of the box in w
     ground_mask: int
     wedged: bool  # in solid, and in solid one unit away in every direction, so PM_CorrectAllSolid fails
-    ground: Hit  # the last trace for the ground
+    ground: TraceHit  # the last trace for the ground
     near: NearbyShapes
     samples: Annotated[Ptr[ContentsCache], Inline(CONTENTS_SLOTS)]  # for the feet, the waist and so on
     ground_mins: Vec  # also in the key, for a movement model whose box is not known from its top
@@ -207,7 +207,7 @@ def _walk_tests(tracer: Tracer, near: NearbyShapes, shape: ClipShape, work: Trac
 
 
 @inline
-def _same_surface(hit: Hit, other: Hit) -> bool:
+def _same_surface(hit: TraceHit, other: TraceHit) -> bool:
     same_plane = same_bits(hit.normal, other.normal) & same_bits(splat(hit.dist), splat(other.dist))
     return (
         all_lanes(same_plane) and hit.surface_flags == other.surface_flags and hit.contents == other.contents
@@ -215,7 +215,7 @@ def _same_surface(hit: Hit, other: Hit) -> bool:
 
 
 @inline
-def _sweep_list(tracer: Tracer, near: NearbyShapes, hit: Hit, work: TraceWork, mask: int) -> bool:
+def _sweep_list(tracer: Tracer, near: NearbyShapes, hit: TraceHit, work: TraceWork, mask: int) -> bool:
     """Trace through the listed shapes. False if the engine's result might be another."""
     nearest = tracer.shapes[0]
     enclosing = nearest  # a brush around the start
@@ -239,7 +239,7 @@ def _sweep_list(tracer: Tracer, near: NearbyShapes, hit: Hit, work: TraceWork, m
         if fraction > first:
             second = min(second, fraction)
             continue
-        tied = local(Hit)
+        tied = local(TraceHit)
         narrow_phase.report_plane(hit if fraction < first else tied, tracer.planes, shape, plane, work)
         if fraction < first:
             second = first
@@ -276,7 +276,7 @@ def is_cacheable(hull: Hull) -> bool:
 
 @inline
 def try_nearby(
-    tracer: Tracer, near: NearbyShapes, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int
+    tracer: Tracer, near: NearbyShapes, hit: TraceHit, hull: Hull, start: Vec, end: Vec, mask: int
 ) -> bool:
     """Trace a hull that `is_cacheable` through the world, by the list alone. False if it needs the walk."""
     work = init_box_work(local(TraceWork), hull, start, end)
@@ -293,7 +293,7 @@ def try_nearby(
 
 
 @apart
-def trace_bsp_memoised(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
+def trace_bsp_memoised(tracer: Tracer, hit: TraceHit, hull: Hull, start: Vec, end: Vec, mask: int) -> None:
     """`trace_bsp` behind a hash table, since a player in a corner or in a wall repeats the same queries."""
     weights = vec(f32(1), f32(1.37), f32(1.93))  # arbitrary, so that neighbouring queries differ
     hashed = to_bits(dot(start + end * f32(3), weights) + hull.maxs.z) * _HASH_MULTIPLIER
@@ -312,7 +312,7 @@ def trace_bsp_memoised(tracer: Tracer, hit: Hit, hull: Hull, start: Vec, end: Ve
 
 @inline
 def trace_nearby(
-    tracer: Tracer, near: NearbyShapes, hit: Hit, hull: Hull, start: Vec, end: Vec, mask: int
+    tracer: Tracer, near: NearbyShapes, hit: TraceHit, hull: Hull, start: Vec, end: Vec, mask: int
 ) -> None:
     """`SV_Trace` through the world and its solids, for a hull that `is_cacheable`."""
     if not try_nearby(tracer, near, hit, hull, start, end, mask):

@@ -4,7 +4,7 @@ from verimove.compiled import inline
 from verimove.layouts import ENTITY_NONE, ENTITY_WORLD
 from verimove.lowlevel.structs import Struct, Vec
 from verimove.lowlevel.vectors import all_lanes, f32, f64, vec, where, zero
-from verimove.maps.collision.clip_map import SURFACE_CLIP_EPSILON, Hit
+from verimove.maps.collision.clip_map import SURFACE_CLIP_EPSILON, TraceHit
 
 
 class Hull(Struct):
@@ -108,7 +108,7 @@ def init_work(work: TraceWork, hull: Hull, start: Vec, end: Vec, limit: float) -
 
 
 @inline
-def clear_hit(hit: Hit, end: Vec) -> None:
+def clear_hit(hit: TraceHit, end: Vec) -> None:
     """Make the result that of a move that reaches `end` and hits nothing."""
     hit.normal = zero()
     hit.endpos = end
@@ -122,7 +122,7 @@ def clear_hit(hit: Hit, end: Vec) -> None:
 
 
 @inline
-def set_allsolid(hit: Hit, contents: int) -> None:
+def set_allsolid(hit: TraceHit, contents: int) -> None:
     """Report that the whole move is inside a shape. As in the engine, the plane stays as it was."""
     hit.startsolid = True
     hit.allsolid = True
@@ -131,7 +131,7 @@ def set_allsolid(hit: Hit, contents: int) -> None:
 
 
 @inline
-def finish_hit(hit: Hit, start: Vec, end: Vec) -> None:
+def finish_hit(hit: TraceHit, start: Vec, end: Vec) -> None:
     """Complete a trace that hit the world. The ends are the caller's own, not those of the hull's centre."""
     hit.endpos = start + (end - start) * hit.fraction
     hit.entity = ENTITY_WORLD

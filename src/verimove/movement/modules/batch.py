@@ -8,7 +8,7 @@ from verimove.game import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, queri
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import call_address, copy, local, shift, view
 from verimove.lowlevel.structs import CACHE_LINE, Elsewhere, Inline, Int64, Ptr, Struct, UInt8, Word
-from verimove.maps.collision import Hit
+from verimove.maps.collision import TraceHit
 from verimove.movement.clock import overflows
 from verimove.movement.job import (
     FINAL,
@@ -83,7 +83,7 @@ def _trace(host: Host, arguments: int) -> None:
     call = queries.trace_call(machine, arguments)
     start = queries.vector_at(machine, call.start)
     end = queries.vector_at(machine, call.end)
-    queries.report_trace(machine, call, queries.trace_world(host, local(Hit), call, start, end))
+    queries.report_trace(machine, call, queries.trace_world(host, local(TraceHit), call, start, end))
 
 
 @entry("the modules' system calls")

@@ -25,7 +25,7 @@ _FOLDER = Path(__file__).with_name("profiles")
 _MAX_FILE_BYTES = 1 << 24
 
 Offset = Annotated[int, msgspec.Meta(ge=0, lt=MAX_PMOVE_BYTES)]
-Word = Annotated[int, msgspec.Meta(ge=-(1 << 31), lt=1 << 32)]
+WordValue = Annotated[int, msgspec.Meta(ge=-(1 << 31), lt=1 << 32)]
 Address = Annotated[int, msgspec.Meta(ge=0)]
 StateOffset = Annotated[int, msgspec.Meta(ge=0, lt=PlayerState.dtype.itemsize, multiple_of=4)]
 
@@ -60,7 +60,7 @@ class Setting(_Strict, frozen=True):
     """A word of the pmove_t that callers may set by name, such as `tracemask`."""
 
     offset: Offset
-    default: Word
+    default: WordValue
 
 
 class CvarCopy(_Strict, frozen=True):
@@ -73,17 +73,17 @@ class CvarCopy(_Strict, frozen=True):
 class ForcedBits(_Strict, frozen=True):
     """The bits of a word of the player's state that the game sets before each frame."""
 
-    mask: Word
-    value: Word
+    mask: WordValue
+    value: WordValue
 
 
 class Conditions(_Strict, frozen=True, kw_only=True):
     """The values that the rest of the game would give `Pmove`, by address or offset."""
 
-    memory: dict[Address, Word] = {}  # globals
-    fixed: dict[Offset, Word] = {}  # in the pmove_t
+    memory: dict[Address, WordValue] = {}  # globals
+    fixed: dict[Offset, WordValue] = {}  # in the pmove_t
     forced: dict[StateOffset, ForcedBits] = {}  # in the state, before each frame
-    spawn: dict[StateOffset, Word] = {}  # in the state of a new player
+    spawn: dict[StateOffset, WordValue] = {}  # in the state of a new player
 
 
 class PhysicsVariant(Conditions, frozen=True):
@@ -97,7 +97,7 @@ class Profile(Conditions, frozen=True):
 
     version: Literal[1, 2]
     title: str
-    entry: Word  # the first instruction of Pmove
+    entry: WordValue  # the first instruction of Pmove
     frame: PmoveLayout
     sha256: str = ""
     frame_pointer: Address | None = None  # a global that always points to the pmove_t
@@ -105,7 +105,7 @@ class Profile(Conditions, frozen=True):
     settings: Annotated[dict[str, Setting], msgspec.Meta(max_length=MAX_SETTINGS)] = {}
     cvars: dict[str, CvarCopy] = {}
     hosted: dict[str, str] = {}  # the cvars, other than defaults, of the game that it was found in
-    reset: dict[Address, Word] = {}  # globals that would carry something from one frame to the next
+    reset: dict[Address, WordValue] = {}  # globals that would carry something from one frame to the next
     switch: str = ""  # the cvar that chooses among `physics`
     physics: dict[str, PhysicsVariant] = {}
 

@@ -7,7 +7,7 @@ from verimove.layouts import ENTITY_WORLD, MASK_WATER, PlayerState
 from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import zero
 from verimove.maps import collision
-from verimove.maps.collision import Hit, Hull, TraceCache, Tracer
+from verimove.maps.collision import Hull, TraceCache, TraceHit, Tracer
 from verimove.movement.job import MAX_TOUCHED, Details
 from verimove.movement.quake3.hooks import Hook, hook, reproduces
 
@@ -84,7 +84,7 @@ class PmoveContext(Struct):
 
 @kernel
 @hook(Hook.TRACE)
-def trace(pm: PmoveContext, hit: Hit, start: Vec, end: Vec) -> Hit:
+def trace(pm: PmoveContext, hit: TraceHit, start: Vec, end: Vec) -> TraceHit:
     """`pm->trace`: sweep the player's box from `start` to `end`, and fill and return `hit`."""
     collision.trace_nearby(pm.tracer, pm.cache.near, hit, pm.hull, start, end, pm.mask)
     return hit

@@ -6,7 +6,7 @@ from verimove.layouts import ENTITY_NONE, MASK_WATER, SURF_NODAMAGE
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Vec
 from verimove.lowlevel.vectors import all_lanes, dot, f32, same_bits, sqrt, vec, with_lane, with_z
-from verimove.maps.collision import GROUND_TRACE_DEPTH, Hit, init_hull
+from verimove.maps.collision import GROUND_TRACE_DEPTH, TraceHit, init_hull
 from verimove.movement.quake3 import codes, context
 from verimove.movement.quake3.animation import footstep_for_surface, force_jump_anim, force_legs_anim
 from verimove.movement.quake3.context import EYES, FEET, WAIST, PmoveContext, add_event, contents, trace
@@ -70,7 +70,7 @@ def check_duck(pm: PmoveContext) -> None:
         ps.pm_flags |= codes.PMF_DUCKED
     elif ps.pm_flags & codes.PMF_DUCKED:
         _set_top(pm, STANDING_TOP)
-        if not trace(pm, local(Hit), pm.origin, pm.origin).allsolid:
+        if not trace(pm, local(TraceHit), pm.origin, pm.origin).allsolid:
             ps.pm_flags &= ~codes.PMF_DUCKED
     ducked = ps.pm_flags & codes.PMF_DUCKED
     _set_top(pm, CROUCHING_TOP if ducked else STANDING_TOP)
@@ -109,7 +109,7 @@ def _is_stuck(pm: PmoveContext) -> bool:
     """
     for place in range(27):
         point = pm.origin + vec(f32(place // 9 - 1), f32(place // 3 % 3 - 1), f32(place % 3 - 1))
-        if not trace(pm, local(Hit), point, point).allsolid:
+        if not trace(pm, local(TraceHit), point, point).allsolid:
             return False
     return True
 
@@ -173,7 +173,9 @@ def _crash_land(pm: PmoveContext) -> None:
 
 @inline
 def _has_long_drop(pm: PmoveContext) -> bool:
-    return trace(pm, local(Hit), pm.origin, with_z(pm.origin, pm.origin.z - _LONG_DROP)).fraction == f32(1)
+    return trace(pm, local(TraceHit), pm.origin, with_z(pm.origin, pm.origin.z - _LONG_DROP)).fraction == f32(
+        1
+    )
 
 
 @inline

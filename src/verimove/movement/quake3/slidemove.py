@@ -8,7 +8,7 @@ from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec
 from verimove.lowlevel.vectors import cross, dot, f32, with_z, zero
 from verimove.maps import normalize
-from verimove.maps.collision import Hit
+from verimove.maps.collision import TraceHit
 from verimove.movement.quake3 import codes
 from verimove.movement.quake3.context import PmoveContext, add_event, add_touch_ent, trace
 from verimove.movement.quake3.hooks import reproduces
@@ -99,7 +99,7 @@ def _clip_to_planes(pm: PmoveContext, slide: _Slide, normal: Vec) -> bool:
 def slide_move(pm: PmoveContext, gravity: bool) -> bool:
     """`PM_SlideMove`: move for one step's time, and return whether anything was in the way."""
     slide = local(_Slide)
-    hit = local(Hit)
+    hit = local(TraceHit)
     ground = pm.cache.ground.normal
     unclipped = with_gravity(pm, pm.velocity) if gravity else pm.velocity
     slide.end_velocity = unclipped
@@ -150,7 +150,7 @@ def _step_event(rise: float) -> int:
 @reproduces("PM_StepSlideMove")
 def step_up(pm: PmoveContext, start: Vec, velocity: Vec, gravity: bool) -> None:
     """The rest of `PM_StepSlideMove`: try a blocked move again from one step higher, and come back down."""
-    hit = local(Hit)
+    hit = local(TraceHit)
     height = pm.rules.step_size
     if more(pm.velocity.z, f32(0)):  # while rising, only from just above level ground
         trace(pm, hit, start, with_z(start, start.z - height))

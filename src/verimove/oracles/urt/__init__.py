@@ -26,9 +26,9 @@ from verimove.oracles.urt.pmove_memory import FIELDS, PmoveMemory
 from verimove.oracles.urt.values import Codec, Trace, Triple, UserCmd
 from verimove.oracles.urt.vector_math import clip_velocity, dot, signed, vector
 
-Oracle = Callable[..., Any]
+FunctionOracle = Callable[..., Any]
 
-ORACLES: dict[ModuleFunction, Oracle] = {
+ORACLES: dict[ModuleFunction, FunctionOracle] = {
     functions.SUB_STEP: substep.pmove_single,
     functions.VIEW_ANGLES: substep.update_view_angles,
     functions.WATER_LEVEL: duck_and_water.set_water_level,

@@ -14,7 +14,7 @@ from verimove.space.motion import Kinematics
 from verimove.space.narrowphase.separation import Separation, is_elastic, length_scale, material
 from verimove.space.state import Chatter, SimState, clock_rounding, free_acceleration, is_movable, traits_of
 
-MARGIN_RATIO = 1000.0  # of the tolerance to `Tolerance.touch_margin`
+MARGIN_RATIO = 1000.0  # of the tolerance to `ArcTolerance.touch_margin`
 CLEARANCE = 16.0  # times the noise: a flight that gets no further cannot be told from staying in touch
 FLUSH = 0.25  # of `touch_gap`: an arc makes or keeps a contact that bears no force only within this
 LOSSY_WEIGHT = 16  # a lossy impact counts for this many elastic ones, whose runs can be long and still end

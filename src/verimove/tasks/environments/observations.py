@@ -9,7 +9,7 @@ from verimove.layouts import ANGLES, ENTITY_NONE, MASK_PLAYERSOLID, PlayerState
 from verimove.lowlevel.pointers import local, view
 from verimove.lowlevel.structs import Ptr, Struct, Vec, Vec3
 from verimove.lowlevel.vectors import f32, maximum, minimum, round_to_even, splat, vec, zero
-from verimove.maps.collision import Hit, Hull, Tracer, clip_to_solids, init_hull, trace_bsp
+from verimove.maps.collision import Hull, TraceHit, Tracer, clip_to_solids, init_hull, trace_bsp
 from verimove.movement.quake3 import codes
 from verimove.tasks.environments.task import RUNNING_SPEED, Episode, Task
 
@@ -76,7 +76,7 @@ def _in_player_frame(v: Vec, sine: float, cosine: float) -> Vec:
 
 @apart
 def _cast_rays(task: Task, tracer: Tracer, start: Vec, sine: float, cosine: float, row: Ptr[float]) -> None:
-    hit = local(Hit)
+    hit = local(TraceHit)
     point = init_hull(local(Hull), zero(), zero(), False)
     for index in range(task.ray_count):
         ray = task.rays[index]

@@ -167,23 +167,32 @@ class Level:
         return self._options.module is not None or self.server.mod in _PLAIN_MODS
 
     def _unaided_teleports(self) -> list[int]:
-        """The gaps of timed runs with one. A player may go to a saved place, but that stops the timer."""
+        """The gaps with a teleport or a respawn that nothing can have caused.
+
+        In Defrag a player may go to a saved place, or respawn, but that stops the timer. In a plain game with
+        no cheats, a player respawns only at a spawn point.
+        """
+        recovery = self.recovery
+        starts = recovery.gaps["start"]
         is_timed = np.zeros(len(self.states), bool)
         for run in self.runs:
             if run.start is not None:
                 is_timed[run.start : run.finish] = True
-        items = self.demo.states["stats"][
-            self.snapshots.start : self.snapshots.stop, codes.STAT_HOLDABLE_ITEM
+        has_no_cheats = server_faults.declared(parts.servers_in(self.demo, self.snapshots), "sv_cheats") == [
+            0
         ]
-        recovery = self.recovery
-        starts = recovery.gaps["start"]
-        uses_item = items[starts] != items[starts + 1]
-        return [
-            index
-            for index in np.flatnonzero(~self.is_explained & is_timed[starts] & ~uses_item).tolist()
-            if recovery.causes.get(index) == Cause.TELEPORT
-            and not recovery.surroundings.may_be_teleported(int(starts[index]))
-        ]
+        is_plain = self.server.mod in _PLAIN_MODS and has_no_cheats and self._lacks_nothing()
+        stats = self.demo.states["stats"][self.snapshots.start : self.snapshots.stop]
+        uses_item = np.diff(stats[:, codes.STAT_HOLDABLE_ITEM])[starts] != 0
+        unaided = []
+        for index in np.flatnonzero(~self.is_explained & (is_timed[starts] | is_plain) & ~uses_item).tolist():
+            start = int(starts[index])
+            cause = recovery.causes.get(index)
+            if cause == Cause.TELEPORT and not recovery.surroundings.may_be_teleported(start):
+                unaided.append(index)
+            if cause == Cause.RESPAWN and not recovery.surroundings.may_have_spawned(start):
+                unaided.append(index)
+        return unaided
 
     def changed_settings(self, indexes: range) -> dict[str, tuple[float, float]]:
         """Each setting that is off its default in a range of the states, as its value and that default."""

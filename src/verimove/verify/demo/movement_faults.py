@@ -5,6 +5,7 @@ evidence, and looks only at gaps that have no excuse.
 """
 
 import collections
+import itertools
 
 import numpy as np
 from numpy.linalg import norm
@@ -180,11 +181,14 @@ def jumps(recovery: Recovery, is_explained: Array, is_certain: bool) -> Array:
 def small_pushes(recovery: Recovery, is_explained: Array) -> Array:
     """Many gaps of one command that miss by a little, where the replay has all that the server had."""
     suspects = _suspects(recovery, is_explained)
-    far = suspects[(recovery.classes()[suspects] == ONE) & ~(recovery.gaps["miss"][suspects] < ROUNDING_MISS)]
+    far: Array = suspects[
+        (recovery.classes()[suspects] == ONE) & ~(recovery.gaps["miss"][suspects] < ROUNDING_MISS)
+    ]
     if len(far) < _LEAST_MISSED or np.sum(is_explained) < _WELL_EXPLAINED * (np.sum(is_explained) + len(far)):
         return far[:0]
-    mended = [_comes_within(recovery, index, ROUNDING_MISS) for index in evenly(far, LEAST_GAPS)]
-    return far[:0] if any(mended) else far
+    sample = evenly(far, 4 * _LEAST_MISSED)
+    unmended = (index for index in sample if not _comes_within(recovery, index, ROUNDING_MISS))
+    return far if len(list(itertools.islice(unmended, _LEAST_MISSED))) == _LEAST_MISSED else far[:0]
 
 
 def missed_share(recovery: Recovery, is_explained: Array) -> float:

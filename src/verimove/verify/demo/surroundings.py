@@ -32,6 +32,8 @@ _CROUCHED_MAXS = np.array([15, 15, 16], np.float32)
 STEP = 20  # up a stair, and a little more: how far a player may leave the line between a gap's ends
 _GROUND_BELOW = np.array([0, 0, 0.25], np.float32)  # PM_GroundTrace
 _PLAYER_REACH = 64  # two players' boxes, and the lag of the other's origin
+_SPAWN_REACH = 64  # a player falls for 100 ms as it spawns, and may then move at the next speed
+_SPAWN_SPEED = 1000
 _BLAST_REACH = 200  # the BFG's splash, and a player's box
 _MOVER_TRAVEL = 64  # in a gap
 _MOST_SOLIDS = 32  # among which a gap is searched
@@ -150,6 +152,20 @@ class Surroundings:
         still = near[_stands_still(near) & np.isfinite(places).all(1) & (near["number"] < ENTITY_WORLD)]
         origins, angles = (map(tuple, still[name]["trBase"].tolist()) for name in ("pos", "apos"))
         return tuple(map(Solid, still["number"].tolist(), still["modelindex"].tolist(), origins, angles))
+
+    def may_have_spawned(self, start: int) -> bool:
+        """Whether the game restarted in a gap, or its player ends near a place to spawn at."""
+        ends = self._states[start : start + 2]
+        travel = _SPAWN_SPEED * np.diff(ends["commandTime"].astype(np.int64)) / 1000
+        distances = np.linalg.norm(self._spawn_places - ends["origin"][1], axis=1)
+        return bool(self._has_restarted(start) or (distances < _SPAWN_REACH + travel).any())
+
+    @functools.cached_property
+    def _spawn_places(self) -> Array:
+        places = [
+            each for each in self._world.entities if _class_of(each).startswith(("info_player", "team_"))
+        ]
+        return np.array([entity_text.numbers(each.get("origin", "")) for each in places]).reshape(-1, 3)
 
     def may_be_teleported(self, start: int) -> bool:
         """Whether the player may have touched a trigger in a gap, or the map can teleport from anywhere."""

@@ -71,7 +71,7 @@ class SimulationResult(NamedTuple):
         return [each.time for each in self.events if each.kind == kind and set(names) <= set(each.names)]
 
 
-Simulator = Callable[[Scene, float], SimulationResult]  # runs a scene up to a time
+SceneRunner = Callable[[Scene, float], SimulationResult]  # runs a scene up to a time
 
 
 def norms(vectors: Array) -> Array:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from verimove.errors import BadInput
-from verimove.oracles.urt import ModuleFunction, Oracle, PmoveMemory, functions, values
+from verimove.oracles.urt import FunctionOracle, ModuleFunction, PmoveMemory, functions, values
 from verimove.qvm import STACK_BYTES, Module
 from verimove.qvm.probe import Call, Memory, Probe
 from verimove.verify.urt import player_memory
@@ -90,7 +90,7 @@ class _Disagreement(Exception):
     """It ends a replay at the first difference, which its message describes."""
 
 
-def find_disagreement(oracle: Oracle, recorded: RecordedCall) -> str | None:
+def find_disagreement(oracle: FunctionOracle, recorded: RecordedCall) -> str | None:
     """Replay a call through an oracle, and describe the first thing in which they differ, if any."""
     function = recorded.function
     replay = _Replay(recorded)

@@ -55,7 +55,7 @@ class Scalar(NamedTuple):
     value: Any = None  # if it is a constant
 
 
-class Vector(NamedTuple):
+class VecSlots(NamedTuple):
     """A `Vec`, without its spare fourth lane."""
 
     x: Scalar
@@ -161,7 +161,7 @@ class Emitter:
         if isinstance(kind, StructClass) or isinstance(storage, Inline):
             return location
         if kind is Vec:
-            return Vector(*map(self.load, self._lanes(location)))
+            return VecSlots(*map(self.load, self._lanes(location)))
         word = self.apply(Op.LOAD4 if _is_word(location) else Op.LOAD1, kind, location.address)
         return self.apply(Op.SEX8, int, word) if dtype_of(location.kind) == np.int8 else word
 
@@ -175,13 +175,13 @@ class Emitter:
         given = unwrap(storage_of(value))[0]
         if given is not kind and (given, kind) != (bool, int):
             raise Unsupported(f"a value of type {given.__name__} in a place that holds {kind.__name__}")
-        if isinstance(value, Vector):
+        if isinstance(value, VecSlots):
             self._store_vector(tuple(self._lanes(location)), value)
         else:
             self.emit(Op.STORE4 if _is_word(location) else Op.STORE1, 0, location.address, value)
             self.written.append(location.address.value)
 
-    def _store_vector(self, lanes: tuple[Location, ...], vector: Vector) -> None:
+    def _store_vector(self, lanes: tuple[Location, ...], vector: VecSlots) -> None:
         """The lanes are written in turn, so one that reads an earlier lane must be saved first."""
         addresses = [lane.address.value for lane in lanes]
         if any(reads_any(vector[lane], addresses[:lane]) for lane in (1, 2)):
@@ -194,7 +194,7 @@ class Emitter:
             return tuple(map(self.saved, value))
         if isinstance(value, Location):
             return value._replace(address=self.saved(value.address))
-        if isinstance(value, Vector) or (isinstance(value, Scalar) and value.value is None):
+        if isinstance(value, VecSlots) or (isinstance(value, Scalar) and value.value is None):
             location = self.reserve_for(value)
             self.store(location, value)
             return self.load(location)
@@ -205,7 +205,7 @@ def storage_of(value: object) -> Any:
     """The annotation of a variable that can hold the value."""
     if isinstance(value, Scalar):
         return _TRUTH if value.kind is bool else value.kind
-    if isinstance(value, Vector):
+    if isinstance(value, VecSlots):
         return Vec
     raise Unsupported("copying anything but a number or a vector, or choosing between such things")
 

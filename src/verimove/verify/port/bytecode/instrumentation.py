@@ -129,7 +129,7 @@ class Instruments(Struct):
     sinf: int  # sines are computed in single precision
 
 
-class Point(Struct):
+class StoredVec3(Struct):
     """A `vec3_t` in a module's memory."""
 
     value: Vec3
@@ -371,8 +371,8 @@ def _update_shadows(
 @kernel
 def _log_motion(machine: Machine, instruments: Instruments, at: int, last: LoggedStep) -> None:
     """Log the origin and the velocity if either differs from `last`."""
-    origin = view(Point, machine.memory + instruments.origin).value
-    velocity = view(Point, machine.memory + instruments.velocity).value
+    origin = view(StoredVec3, machine.memory + instruments.origin).value
+    velocity = view(StoredVec3, machine.memory + instruments.velocity).value
     if not all_lanes(same_bits(origin, last.first) & same_bits(velocity, last.second)):
         last.first = origin
         last.second = velocity
@@ -408,7 +408,7 @@ def run(machine: Machine, address: int, entry: int) -> int:
     status = RUNNING
     begin(machine, view(CodeTable, instruments.program), thread, entry, instruments.stack)
     instruments.stamp += 1
-    last.first = view(Point, machine.memory + instruments.origin).value * f32(np.nan)
+    last.first = view(StoredVec3, machine.memory + instruments.origin).value * f32(np.nan)
     last.second = last.first
     while status == RUNNING:
         at = thread.pc

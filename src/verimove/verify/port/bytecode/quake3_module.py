@@ -16,14 +16,14 @@ from verimove.lowlevel import vectors
 from verimove.lowlevel.pointers import local
 from verimove.lowlevel.structs import Struct, Vec, offset_of
 from verimove.lowlevel.vectors import f32, vec
-from verimove.maps.collision import Hit, Hull, init_hull
+from verimove.maps.collision import Hull, TraceHit, init_hull
 from verimove.movement import Details, Quake3, codes, quake3
 from verimove.movement.modules import profile
 from verimove.movement.quake3 import Hook, PmoveContext
 from verimove.qvm import COS, FIRST_ARGUMENT, SIN, SQRT, STACK_BYTES, Module, Op, encode
 from verimove.verify.port.bytecode import emitter
 from verimove.verify.port.bytecode.emitter import EmittedInstruction, Location, Scalar, SourceNote
-from verimove.verify.port.bytecode.instrumentation import Point
+from verimove.verify.port.bytecode.instrumentation import StoredVec3
 from verimove.verify.port.bytecode.translator import Translator
 
 # A variant is another formula that ports are known to use. A replacement below tests its switch, as in
@@ -91,13 +91,13 @@ def _entry(pm: PmoveContext, call: _PmoveArgument) -> None:
     quake3.write_details(call.details, pm)
 
 
-def _in_memory(value: Vec) -> Point:
-    point = local(Point)
+def _in_memory(value: Vec) -> StoredVec3:
+    point = local(StoredVec3)
     point.value = value
     return point
 
 
-def _trace(pm: PmoveContext, hit: Hit, start: Vec, end: Vec) -> Hit:
+def _trace(pm: PmoveContext, hit: TraceHit, start: Vec, end: Vec) -> TraceHit:
     answer = local(game.Trace)
     mins = _in_memory(pm.hull.mins)
     maxs = _in_memory(pm.hull.maxs)
@@ -246,8 +246,8 @@ _INTRINSICS: dict[Any, Any] = {
     max: functools.partial(_emit_for_integers, _larger),
     min: functools.partial(_emit_for_integers, _smaller),
     local: Translator.reserve,
-    vec: lambda out, *lanes: emitter.Vector(*lanes),
-    vectors.zero: lambda out: emitter.Vector(*[out.constant(f32(0))] * 3),
+    vec: lambda out, *lanes: emitter.VecSlots(*lanes),
+    vectors.zero: lambda out: emitter.VecSlots(*[out.constant(f32(0))] * 3),
     vectors.with_z: lambda out, vector, z: vector._replace(z=z),
 }
 # id's names, from q_math.c and q_shared.h, for the arithmetic that lies outside the movement.

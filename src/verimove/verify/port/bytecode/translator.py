@@ -4,7 +4,7 @@ The translator supports a subset of Python, which docs/ports.md lists. Anything 
 `TranslationError` with its file and line. To support more, add a `_statement_<node>` or `_expression_<node>`
 method, named for the class of the `ast` node in lower case, and add it to that list.
 
-An expression evaluates to a `Scalar`, a `Vector`, the `Location` of a struct or an array, a tuple of those,
+An expression evaluates to a `Scalar`, a `VecSlots`, the `Location` of a struct or an array, a tuple of those,
 or a plain Python object such as a module or a function.
 """
 
@@ -26,7 +26,7 @@ from verimove.lowlevel.vectors import f32
 from verimove.movement.quake3 import hook_of, id_name_of
 from verimove.qvm import Op
 from verimove.verify.port.bytecode import emitter
-from verimove.verify.port.bytecode.emitter import JumpLabel, Location, Scalar, Unsupported, Vector
+from verimove.verify.port.bytecode.emitter import JumpLabel, Location, Scalar, Unsupported, VecSlots
 
 # Each operator's instruction for integers, its instruction for floats, and its effect on constant integers.
 _OPERATORS: dict[type, tuple[Op | None, Op | None, Any]] = {
@@ -308,7 +308,7 @@ class Translator(emitter.Emitter):
             return
         if name in scope.bindings:
             raise Unsupported(f"a second assignment to `{name}`, which holds a struct or a tuple")
-        if name not in scope.variables and not isinstance(value, Scalar | Vector):
+        if name not in scope.variables and not isinstance(value, Scalar | VecSlots):
             scope.bindings[name] = self.saved(value)
             return
         if name not in scope.variables:
@@ -433,7 +433,7 @@ class Translator(emitter.Emitter):
         owner = self._evaluate(node.value)
         if isinstance(owner, Location):
             return self.fixed_fields.get(node.attr) or self.load(self._locate(node, owner))
-        if isinstance(owner, Vector):
+        if isinstance(owner, VecSlots):
             return getattr(owner, node.attr)
         return self._from_python(getattr(owner, node.attr), node.attr)
 
@@ -498,9 +498,9 @@ class Translator(emitter.Emitter):
         return self.load(result)
 
     def _operate(self, operation: ast.AST, *operands: Any) -> Any:
-        if any(isinstance(each, Vector) for each in operands):
-            lanes = [each if isinstance(each, Vector) else [self.saved(each)] * 3 for each in operands]
-            return Vector(*(self._operate(operation, *lane) for lane in zip(*lanes, strict=True)))
+        if any(isinstance(each, VecSlots) for each in operands):
+            lanes = [each if isinstance(each, VecSlots) else [self.saved(each)] * 3 for each in operands]
+            return VecSlots(*(self._operate(operation, *lane) for lane in zip(*lanes, strict=True)))
         for_integers, for_floats, fold = _OPERATORS[type(operation)]
         are_floats = _are_floats(*operands)
         op = for_floats if are_floats else for_integers

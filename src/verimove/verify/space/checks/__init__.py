@@ -7,14 +7,14 @@ from functools import partial
 from verimove.verify.space.checks import closed_forms, interface, lasting, physics, size_series
 from verimove.verify.space.checks.measurements import Measurement
 from verimove.verify.space.hard_spheres import RIGHT_Z
-from verimove.verify.space.simulators import Simulator, SpaceFactory, run_engine, run_oracle
+from verimove.verify.space.simulators import SceneRunner, SpaceFactory, run_engine, run_oracle
 
 CheckFunction = Callable[[SpaceFactory], Iterable[Measurement]]
 
 
-def _on_engine_and_oracle(check: Callable[[Simulator], Iterable[Measurement]]) -> CheckFunction:
+def _on_engine_and_oracle(check: Callable[[SceneRunner], Iterable[Measurement]]) -> CheckFunction:
     def measure(make_space: SpaceFactory) -> Iterator[Measurement]:
-        simulators: dict[str, Simulator] = {"engine": partial(run_engine, make_space), "oracle": run_oracle}
+        simulators: dict[str, SceneRunner] = {"engine": partial(run_engine, make_space), "oracle": run_oracle}
         for name, run in simulators.items():
             yield from (replace(each, what=f"{name}: {each.what}") for each in check(run))
 

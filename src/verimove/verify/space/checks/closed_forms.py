@@ -12,7 +12,7 @@ from verimove.verify.space.budgets import ROUNDING_STEPS, TOLERANCE
 from verimove.verify.space.checks.measurements import Measurement, error_of, holds
 from verimove.verify.space.comparison import Scenario, compare
 from verimove.verify.space.generators import converted, generate
-from verimove.verify.space.simulators import Simulator, SpaceFactory, run_oracle
+from verimove.verify.space.simulators import SceneRunner, SpaceFactory, run_oracle
 
 G = 9.81
 DOWN = (0.0, 0.0, -G)
@@ -36,7 +36,7 @@ def _on_row(name: str, y: float, x: float, speed: float = 0.0) -> Body:
     return Body(name, radius=0.5, position=(x, y, 0), velocity=(speed, 0, 0))
 
 
-def simultaneous_events(run: Simulator) -> Iterator[Measurement]:
+def simultaneous_events(run: SceneRunner) -> Iterator[Measurement]:
     """Three walls, two pairs and a Newton's cradle all have their impacts at time 1."""
     corner = Body("corner", radius=0.5, position=(6.5, 6.5, 6.5), velocity=(1, 1, 1))
     pairs = [_on_row("a", 0, 0, 1), _on_row("b", 0, 2), _on_row("c", 2, 0, 2), _on_row("d", 2, 3)]
@@ -46,7 +46,7 @@ def simultaneous_events(run: Simulator) -> Iterator[Measurement]:
     yield error_of("the speeds after", result.state.velocity[:, 0], [-1, 0, 1, 0, 2, 0, 0, 0, 1], TOLERANCE)
 
 
-def arm_stops_at_its_limit(run: Simulator) -> Iterator[Measurement]:
+def arm_stops_at_its_limit(run: SceneRunner) -> Iterator[Measurement]:
     """An arm's spin expires just before its hand would hit a ball."""
     hub = Body("hub", radius=0, mass=math.inf, spin=(0, 0, 2), valid_until=math.pi / 4)
     hand = Body("hand", parent="hub", radius=0.25, position=(2, 0, 0))
@@ -57,7 +57,7 @@ def arm_stops_at_its_limit(run: Simulator) -> Iterator[Measurement]:
     yield Measurement("contacts beyond the limit", len(result.times("contact")), 0)
 
 
-def projectile(run: Simulator) -> Iterator[Measurement]:
+def projectile(run: SceneRunner) -> Iterator[Measurement]:
     """The apex and the landing of a thrown ball."""
     ball = Body("ball", radius=0.5, position=(0, 0, 0.5), velocity=(3, 4, 12))
     top = 12 / G
@@ -68,7 +68,7 @@ def projectile(run: Simulator) -> Iterator[Measurement]:
     yield error_of("the time of landing", run(scene, 3 * top).times("contact"), [2 * top], TOLERANCE)
 
 
-def bounces(run: Simulator) -> Iterator[Measurement]:
+def bounces(run: SceneRunner) -> Iterator[Measurement]:
     """Each bounce is lower by the square of the restitution."""
     height = 2.0
     restitution = 0.9
@@ -85,7 +85,7 @@ def bounces(run: Simulator) -> Iterator[Measurement]:
     yield error_of("five heights", apexes, height * restitution ** (2 * np.arange(1, 6)), TOLERANCE)
 
 
-def accelerations(run: Simulator) -> Iterator[Measurement]:
+def accelerations(run: SceneRunner) -> Iterator[Measurement]:
     """Meetings under a shared acceleration, under opposite ones, and near a double root."""
 
     def meeting(one: Body, other: Body) -> list[float]:
@@ -104,7 +104,7 @@ def accelerations(run: Simulator) -> Iterator[Measurement]:
         yield error_of(f"a near double root, {'hit' if times else 'missed'}", near, times, TOLERANCE)
 
 
-def expiry(run: Simulator) -> Iterator[Measurement]:
+def expiry(run: SceneRunner) -> Iterator[Measurement]:
     """A part's motion expires on time, however its parent moves."""
     still = Body("hub", radius=0, mass=math.inf)
     slider = Body("slider", parent="hub", radius=0.1, position=(1, 0, 0), velocity=(1, 0, 0), valid_until=0.7)
@@ -117,7 +117,7 @@ def expiry(run: Simulator) -> Iterator[Measurement]:
         yield error_of("the place after it", result.state.position[1], place, TOLERANCE)
 
 
-def falling_tree(run: Simulator) -> Iterator[Measurement]:
+def falling_tree(run: SceneRunner) -> Iterator[Measurement]:
     """Gravity reaches a part through its root, and acts as an equal acceleration would."""
     root = Body("root", radius=0.2, mass=math.inf, gravity_scale=1, velocity=(1, 0, 0), spin=(0, 0, 1))
     part = Body("part", parent="root", radius=0.3, position=(2, 0, 0))
@@ -130,7 +130,7 @@ def falling_tree(run: Simulator) -> Iterator[Measurement]:
     yield error_of("the state, with accelerations for gravity", pushed.state, falling.state, TOLERANCE)
 
 
-def end_of_an_advance(run: Simulator) -> Iterator[Measurement]:
+def end_of_an_advance(run: SceneRunner) -> Iterator[Measurement]:
     """An event of any kind at exactly the end of a run belongs to that run."""
     bodies = [_on_row("a", 0, 0, 1), _on_row("b", 0, 2), _on_row("held", 4, 0, 1), _on_row("holder", 4, -2)]
     bodies += [_on_row("visitor", 8, 0, 1), replace(_on_row("sensor", 8, 2), sensor=True)]
@@ -141,7 +141,7 @@ def end_of_an_advance(run: Simulator) -> Iterator[Measurement]:
     yield Measurement("events just before it", len(run(scene, 1 - TOLERANCE).events), 0)
 
 
-def start_in_touch(run: Simulator) -> Iterator[Measurement]:
+def start_in_touch(run: SceneRunner) -> Iterator[Measurement]:
     """Bodies that start in touch collide at time 0 only if they are closing."""
 
     def pair(name: str, y: float, speed: float) -> list[Body]:
@@ -160,7 +160,7 @@ def start_in_touch(run: Simulator) -> Iterator[Measurement]:
         yield Measurement("all events", len(result.events), 3)
 
 
-def scale_invariance(run: Simulator) -> Iterator[Measurement]:
+def scale_invariance(run: SceneRunner) -> Iterator[Measurement]:
     """A scene in other units, or far from the origin, has the same events.
 
     No body collides twice with another, so that chaos does not magnify the rounding of the conversion.

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from verimove.oracles.urt import ORACLES, ModuleFunction, Oracle, Triple, codes, signed
+from verimove.oracles.urt import ORACLES, FunctionOracle, ModuleFunction, Triple, codes, signed
 from verimove.verify.urt.player_memory import PlayerMemory
 
 Inputs = dict[Any, Any]
@@ -29,7 +29,7 @@ class ProbedCode(NamedTuple):
     """A whole function, or the slice from a function's `target` to `stop`, with its oracle."""
 
     function: ModuleFunction
-    oracle: Oracle
+    oracle: FunctionOracle
     stop: int | None = None
 
     def __str__(self) -> str:
@@ -53,7 +53,7 @@ class ProbeGroup(NamedTuple):
         return cls(function.name, [ProbedCode(function, ORACLES[function])], cases)
 
     @classmethod
-    def of_slice(cls, name: str, start: int, stop: int, oracle: Oracle, cases: list[Inputs]) -> Self:
+    def of_slice(cls, name: str, start: int, stop: int, oracle: FunctionOracle, cases: list[Inputs]) -> Self:
         """The probes of the instructions from `start` to `stop`."""
         return cls(name, [ProbedCode(ModuleFunction(name, start), oracle, stop)], cases)
 
