@@ -333,7 +333,7 @@ def test_knockback_is_no_excuse_where_nothing_can_have_shot():
 
 @pytest.mark.parametrize(("count", "passed"), [(3, True), (25, False)])
 def test_many_small_pushes_are_caught(count, passed):
-    assert check(floor(), pushed(floor(), 50 + 20 * np.arange(count), 4)).passed == passed
+    assert check(floor(), pushed(floor(), 50 + 20 * np.arange(count), 3)).passed == passed
 
 
 def test_haste_that_the_map_does_not_give_is_caught(arena):
