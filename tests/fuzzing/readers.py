@@ -431,7 +431,7 @@ class CheckedDemos(Reader):
     def samples(self):
         world = vm.maps.arena()
         for seed, mod in enumerate(["baseq3", "defrag", "baseq3"]):
-            states = made_runs.honest(world, seed, 12 * (1 + seed))
+            states = made_runs.honest(world, seed, 20 * (1 + seed))
             yield ".dm_68", made_runs.demo_bytes(world, states, 1 + seed, gamename=mod), [mutations.message]
 
     def load(self, path):

@@ -249,7 +249,7 @@ def test_what_a_game_does_beside_its_movement_counts(tmp_path):
     route.save(tmp_path / "r.npz")
     assert vm.verify.check(tmp_path / "r.npz", world, module=module).mismatches == 0
     assert not find(game, None, (500, 0, 0), frames=200_000).found
-    assert find(game, (300, 0, 0), (500, 200, 0), frames=20_000).start["origin"].tolist() == [[300, 0, 0]]
+    assert find(game, (50, 0, 0), (500, 200, 0), frames=20_000).start["origin"].tolist() == [[50, 0, 0]]
 
 
 @pytest.mark.parametrize("in_game", [False, True])

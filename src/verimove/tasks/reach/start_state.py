@@ -25,16 +25,20 @@ def start_alone(world: maps.World, model: movement.Model, start: Where | None) -
 
 
 def start_in_game(game: Game, start: Where | None, msec: int) -> None:
-    """Bring a game's one client to the start. With none, it comes to rest where it is."""
+    """Give a game's one client a state, or let it come to rest at or below a place, or where it is."""
     if start is None:
         if not _come_to_rest(game, msec):
             raise BadInput(f"{game.module.source}: its client does not come to rest in play, so give a start")
         return
-    if (state := _given_state(start)) is None:
-        point = places.start(game.world, start)
-        _come_to_rest(game, msec)
-        state = standing_at(game.players, point)
-    give_state(game, state)
+    if (state := _given_state(start)) is not None:
+        give_state(game, state)
+        return
+    point = places.start(game.world, start)
+    _come_to_rest(game, msec)
+    give_state(game, standing_at(game.players, point))
+    placed = game.snapshot()
+    if not _come_to_rest(game, msec):  # as over a void
+        game.restore(placed)
 
 
 def _given_state(start: Where | None) -> Array | None:

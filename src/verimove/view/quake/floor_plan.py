@@ -40,11 +40,11 @@ def plot(world: maps.World, frames: Array, path: StrPath, *, graphs: bool = True
     players are drawn. With `graphs`, the speed and height of the first 24 are drawn against time beside the
     plan. `path` ends in .png, .svg, .pdf or .jpg. Raises BadInput if it does not, or cannot be written.
     """
+    graphs = flag(graphs, "graphs")
     require_type(world, "world", maps.World)
     frames = np.atleast_2d(frames)
     if "origin" not in (frames.dtype.names or ()):
         raise WrongType("frames must be an array of dtype vm.movement.PLAYER_STATE")
-    graphs = flag(graphs, "graphs")
     figure = Figure(figsize=(12 if graphs else 7.6, 7), dpi=110)
     rectangle = (0.07, 0.14, 0.46, 0.79) if graphs else (0.11, 0.14, 0.74, 0.79)
     _draw_plan(figure, figure.add_axes(rectangle), world, frames)
