@@ -239,7 +239,7 @@ def test_a_bad_scene_is_refused_with_its_file_and_body_and_nothing_is_written(cl
     ],
 )
 def test_a_bad_option_is_refused_before_the_run(cli, monkeypatch, options, words):
-    monkeypatch.delattr(vm.space.Space, "advance")
+    monkeypatch.setattr(vm.space.Space, "advance", None)
     Path("folder.xyz").mkdir()
     Path("link.xyz").symlink_to(saved(RATTLE))
     assert_refused(cli("run", "scene.toml", *options.split()), *words)
