@@ -33,6 +33,11 @@ def game(engine):
     return Puppet(engine=engine)
 
 
+@pytest.mark.parametrize(("start", "clock"), [(True, 5400), (False, 5000)])
+def test_the_clock_begins_at_the_time_given(start, clock):
+    assert Game(module(), floor(), time=5000, start=start).time == clock
+
+
 def test_clients_think_at_each_step_and_frames_run_as_they_fall_due(game):
     assert [game.connect("a"), game.connect("b"), game.time, game.tally(GAME_RUN_FRAME)] == [0, 1, 400, 4]
     frames = game.play(commands := ticks(game, 5000))

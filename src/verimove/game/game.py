@@ -138,8 +138,8 @@ class Game:
         self._server.run_batch(CallBatch(calls, dict(enumerate(texts))))
         if record:
             self._server.history = ()
+        self._server.advance_to(time)
         if start:
-            self._server.advance_to(time)
             self._start()
 
     def _new_search_path(self) -> SearchPath | None:

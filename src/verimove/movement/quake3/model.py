@@ -32,7 +32,7 @@ class Quake3(Model):
     """Quake 3's player movement, as a model. The defaults are the game's.
 
     `arithmetic` names a whole engine's: "ioquake3", "quake3e" or "openarena". It sets both `snap` and
-    `collision`.
+    `collision`, and the model keeps only those two.
 
     `snap` is how the velocity is rounded after each step: "even" (the default: ties to even, and never -0),
     "rint" (the same, but keeping -0), "away" (ties away from zero) or "none". `trig` is how sines are
