@@ -49,6 +49,7 @@ def named_checks(soak: bool) -> dict[str, CheckFunction]:
         **{name: partial(lasting.engine_follows, motions) for name, motions in lasting.MOTIONS.items()},
         "a collapse is passed": lasting.collapse,
         "a stack bears its weight": lasting.stack,
+        "an impact is solved with its supports": lasting.supported_impact,
         "a ball wakes when hit or when its support goes": lasting.waking,
         "a crushed ball stops the run": lasting.crush,
         "a cast and a real body on the same path agree": interface.casts_match_bodies,

@@ -283,6 +283,26 @@ def stack(make_space: SpaceFactory) -> Iterator[Measurement]:
     yield holds("all are asleep", space.asleep.all())
 
 
+def supported_impact(make_space: SpaceFactory) -> Iterator[Measurement]:
+    """A ball that is struck into a floor of restitution 0 rebounds as one that can only slide along it.
+
+    Such an impact is solved to the scene's tolerance, so the scenes have the tightest.
+    """
+    normal = 0.8 * X - 0.6 * Z
+    speed = 2
+    duration = 0.55  # the impact is at 0.5
+    floor = replace(FLOOR, restitution=0)
+    striker = ball(R * Z - (2 * R + 1) * normal, speed * normal, name="striker")
+    for mass in (0.1, 1, 10):
+        bodies = ball(), replace(striker, mass=mass, acceleration=xyz(G * Z))  # it flies straight
+        for restitution in (0.5, 1):
+            scene = under_gravity(duration, *bodies, planes=[floor], restitution=restitution, tolerance=1e-10)
+            impulse = (1 + restitution) * speed / (1 / mass + normal[0] ** 2)
+            right = impulse * normal[0] * X, (speed - impulse / mass) * normal
+            got = run_engine(make_space, scene, duration).state.velocity
+            yield error_of(f"the velocities, mass {mass}, restitution {restitution}", got, right, TOLERANCE)
+
+
 def waking(make_space: SpaceFactory) -> Iterator[Measurement]:
     """A sleeping ball moves at once when it is hit, or when its support goes."""
 
