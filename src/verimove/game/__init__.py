@@ -51,9 +51,12 @@ if TYPE_CHECKING:
     from verimove.game.file_system import SearchPath
     from verimove.game.game import ENTITY, Game, Message, run_all
     from verimove.game.instance import Ended, engine_of
+    from verimove.game.pages import DiffLine
     from verimove.game.player_states import is_urban_terror, state_calls
     from verimove.game.server import LAST_TIME
     from verimove.game.snapshot import Snapshot, module_file_name
+    from verimove.game.state import ServerContext
+    from verimove.game.stepping import SoloData, SoloGame, load_diff, play_step, rewind, solo_player
     from verimove.game.syscalls import queries
     from verimove.game.syscalls.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, Trace
     from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS

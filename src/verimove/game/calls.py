@@ -197,14 +197,10 @@ def run_batch(server: ServerContext, batch: BatchHeader, end: int) -> bool:
     _take_samples(server, batch)
     while batch.done < end and server.steps_spent < step_limit:
         call = batch.calls[batch.done]
-        machine.steps = server.step_budget
-        server.trap_count = 0
+        begin_call(server)
         _before_call(server, batch, batch.done)
-        select_caches(server, call.arguments[0] if call.number == constants.GAME_CLIENT_THINK else _NO_CLIENT)
-        if call.number == constants.GAME_CLIENT_THINK:
-            prefetch_sines(server.host.turns, _player_state(server, call.arguments[0]), call.command, 0)
         if call.number >= constants.GAME_INIT:
-            _call_module(server, call)
+            call_module(server, call)
         if machine.fault:
             break
         batch.trap_counts[batch.done] = server.trap_count
@@ -214,6 +210,21 @@ def run_batch(server: ServerContext, batch: BatchHeader, end: int) -> bool:
         if server.replan and batch.planned:
             return True
     return False
+
+
+@inline
+def begin_call(server: ServerContext) -> None:
+    """Give the next call its whole budget."""
+    server.host.machine.steps = server.step_budget
+    server.trap_count = 0
+
+
+@inline
+def begin_frame(server: ServerContext, time: int) -> None:
+    """What the engine does before GAME_RUN_FRAME."""
+    server.state.hot.time = time
+    if server.state.hot.modified_flags:
+        cvar_store.update_info_config_strings(server)
 
 
 @inline
@@ -230,9 +241,7 @@ def _before_call(server: ServerContext, batch: BatchHeader, row: int) -> None:
             entity_numbered(server, first).number = first
             mark_dirty(server, entity_numbered(server, first), WORD_BYTES)
     elif number == constants.GAME_RUN_FRAME:
-        hot.time = first
-        if hot.modified_flags:
-            cvar_store.update_info_config_strings(server)
+        begin_frame(server, first)
     elif number == constants.GAME_INIT:
         hot.time = first
         hot.next_token = 0
@@ -259,7 +268,7 @@ def _before_call(server: ServerContext, batch: BatchHeader, row: int) -> None:
 def _set_player_state(server: ServerContext, client: int, given: PlayerState) -> None:
     """The entity follows only what changes, so that giving a client its own state has no effect."""
     hot = server.state.hot
-    state = _player_state(server, client)
+    state = player_state(server, client)
     entity = entity_numbered(server, client)
     if server.health_offset and given.stats[server.health_stat] != state.stats[server.health_stat]:
         health = words_at(server, hot.entities_at + client * hot.entity_size + server.health_offset)
@@ -289,9 +298,12 @@ def _store_command_line(server: ServerContext, words: Ptr[UInt8], count: int) ->
 
 
 @inline
-def _call_module(server: ServerContext, call: ModuleCall) -> None:
+def call_module(server: ServerContext, call: ModuleCall) -> None:
     """Put the arguments at the top of the module's stack, run it, and do what the engine does afterwards."""
     machine = server.host.machine
+    select_caches(server, call.arguments[0] if call.number == constants.GAME_CLIENT_THINK else _NO_CLIENT)
+    if call.number == constants.GAME_CLIENT_THINK:
+        prefetch_sines(server.host.turns, player_state(server, call.arguments[0]), call.command, 0)
     words = words_at(server, machine.mask + 1 - WORD_BYTES * MAX_ARGUMENTS)
     for index in range(1 + _CALL_ARGUMENTS, MAX_ARGUMENTS):
         words[index] = 0
@@ -314,7 +326,7 @@ def _call_module(server: ServerContext, call: ModuleCall) -> None:
 
 
 @inline
-def _player_state(server: ServerContext, client: int) -> PlayerState:
+def player_state(server: ServerContext, client: int) -> PlayerState:
     """SV_GameClientNum."""
     hot = server.state.hot
     return view(PlayerState, at(server, hot.states_at + client * hot.state_size))
@@ -325,5 +337,5 @@ def _take_samples(server: ServerContext, batch: BatchHeader) -> None:
     while batch.samples_taken < batch.sample_count and batch.sample_after[batch.samples_taken] <= batch.done:
         row = batch.samples + batch.samples_taken * batch.client_count
         for index in range(batch.client_count):
-            copy(row[index], _player_state(server, batch.clients[index]))
+            copy(row[index], player_state(server, batch.clients[index]))
         batch.samples_taken += 1

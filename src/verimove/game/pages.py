@@ -3,6 +3,9 @@
 A saved state is a `PageTable` of two levels: chunks, and the pages of each. A new one shares every chunk and
 page that has not changed with the one before. Whoever writes to page p of the live memory must set its dirty
 mark, the byte `memory[~p]`. The marks lie just before the memory, so compiled code needs no second pointer.
+
+A search that hops between thousands of states keeps each as a *diff*: the cache lines in which it differs
+from one table. Kernels make and apply those with no Python.
 """
 
 import itertools
@@ -13,7 +16,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from verimove.arguments import Array
-from verimove.compiled import entry, inline
+from verimove.compiled import entry, inline, kernel
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import copy, view
 from verimove.lowlevel.structs import Inline, Int64, Ptr, Struct, UInt8
@@ -22,11 +25,24 @@ from verimove.qvm import PAGE_BITS
 PAGE_BYTES = 1 << PAGE_BITS
 _CHUNK_PAGES = 256
 _WORD_BYTES = 8  # pages and marks are compared a machine word at a time
+_LINE_BYTES = 64
+_LINE_WORDS = _LINE_BYTES // _WORD_BYTES
 _ZERO_PAGE = np.zeros(PAGE_BYTES, np.uint8)
 
 
 class _Page(Struct):
     words: Annotated[Ptr[Int64], Inline(PAGE_BYTES // _WORD_BYTES)]
+
+
+class _Line(Struct):
+    words: Annotated[Ptr[Int64], Inline(_LINE_WORDS)]
+
+
+class DiffLine(Struct):
+    """One cache line of a diff."""
+
+    offset: Int64  # in the memory
+    content: _Line
 
 
 class _ChunkAddresses(Struct):
@@ -180,6 +196,58 @@ def _restore_pages(memory: Ptr[UInt8], base: Ptr[Int64], target: Ptr[Int64], pag
             if old[row] != new[row] or _page_is_dirty(memory, first + row, view(_Page, old[row])):
                 copy(view(_Page, memory + (first + row) * PAGE_BYTES), view(_Page, new[row]))
                 memory[~(first + row)] = 1
+
+
+@kernel
+def take_diff(memory: Ptr[UInt8], base: Ptr[Int64], page_count: int, diff: Ptr[DiffLine], room: int) -> int:
+    """Write the lines of the dirty pages that differ from `base` to `diff`, and put those of `base` back.
+
+    Returns how many differed. If that is more than `room`, the rest are lost.
+    """
+    count = 0
+    for chunk in range((page_count - 1) // _CHUNK_PAGES, -1, -1):
+        first = chunk * _CHUNK_PAGES
+        if not _chunk_is_dirty(memory, first):
+            continue
+        pages = view(_ChunkAddresses, base[chunk]).pages
+        for group in range(first + _CHUNK_PAGES - _WORD_BYTES, first - 1, -_WORD_BYTES):
+            marks = view(_Line, memory + -(group + _WORD_BYTES)).words[0]
+            if not (marks or memory[~max(group - 1, 0)]):
+                continue
+            for number in range(group + _WORD_BYTES - 1, group - 1, -1):
+                saved = view(_Page, pages[number - first])
+                if _page_is_dirty(memory, number, saved):
+                    count = _take_lines(memory, number, saved, diff, count, room)
+                    memory[~number] = 0
+    return count
+
+
+@inline
+def _take_lines(
+    memory: Ptr[UInt8], number: int, saved: _Page, diff: Ptr[DiffLine], count: int, room: int
+) -> int:
+    for index in range(PAGE_BYTES // _LINE_BYTES):
+        offset = number * PAGE_BYTES + index * _LINE_BYTES
+        line = view(_Line, memory + offset)
+        old = view(_Line, saved.words + index * _LINE_WORDS)
+        difference = 0
+        for word in range(_LINE_WORDS):
+            difference |= line.words[word] ^ old.words[word]
+        if difference:
+            if count < room:
+                diff[count].offset = offset
+                copy(diff[count].content, line)
+            count += 1
+            copy(line, old)
+    return count
+
+
+@inline
+def apply_diff(memory: Ptr[UInt8], diff: Ptr[DiffLine], count: int) -> None:
+    """Write the lines that `take_diff` took."""
+    for index in range(count):
+        copy(view(_Line, memory + diff[index].offset), diff[index].content)
+        memory[~(diff[index].offset >> PAGE_BITS)] = 1
 
 
 @entry("saving snapshots")

@@ -1,0 +1,116 @@
+"""A game with one client as compiled code plays it: a step at a time, with rewinding, and with no Python.
+
+Searches and environments use this. It leaves out the console: lines that the module sends there are not run,
+and the frame rate stays as it was. Nor does it move the `Game`'s own clock or history, so a result is always
+replayed through `Game.play`.
+"""
+
+from typing import Annotated
+
+from verimove.compiled import inline, kernel
+from verimove.errors import BadInput
+from verimove.game.calls import ModuleCall, begin_call, begin_frame, call_module, player_state
+from verimove.game.constants import GAME_CLIENT_THINK, GAME_RUN_FRAME
+from verimove.game.game import Game
+from verimove.game.pages import DiffLine, apply_diff, take_diff
+from verimove.game.state import HotState, ServerContext
+from verimove.game.syscalls.vm_memory import mark_dirty
+from verimove.layouts import Command, PlayerState
+from verimove.lowlevel.bounds import address_of
+from verimove.lowlevel.pointers import copy, local
+from verimove.lowlevel.structs import Elsewhere, Int64, Ptr, Struct, allocate
+from verimove.qvm import STACK_BYTES, FaultKind, jit
+
+_HOT_BYTES = HotState.dtype.itemsize
+_NO_FAULT = int(FaultKind.NONE)
+
+
+class SoloData(Struct):
+    """A `SoloGame` as kernels see it."""
+
+    server: Annotated[ServerContext, Elsewhere()]
+    base: Ptr[Int64]  # the `PageTable` of the start
+    page_count: int
+    untracked_bytes: int  # at the start of the memory, whose writes nothing marks
+    client: int
+    frame_msec: int
+    start_frame_time: int  # the server's clock at the start, which may be ahead of its last frame
+
+
+class SoloGame:
+    """A fork of a game that has one client. Its state now is the *start*, and `data` is its `SoloData`."""
+
+    def __init__(self, game: Game) -> None:
+        if len(game.clients) != 1:
+            raise BadInput(f"this needs a game with one client, and it has {len(game.clients)}")
+        self.game = game.fork()
+        self._start = self.game.snapshot()
+        instance = self.game._instance
+        self._base = instance.save()
+        self.data = allocate(SoloData, 1)
+        self.data["server"] = address_of(instance.context_array)
+        self.data["base"] = address_of(self._base.addresses)
+        self.data["page_count"] = self._base.page_count
+        if not isinstance(instance.engine, jit.Compiler):
+            self.data["untracked_bytes"] = len(instance.memory) - STACK_BYTES
+        self.data["client"] = game.clients[0]
+        self.data["frame_msec"] = self.game._server.frame_msec
+        self.data["start_frame_time"] = self.game._server.clock.frame_time
+
+    def reset(self) -> None:
+        """Go back to the start, also in what `rewind` leaves: written files and the console's buffer."""
+        self.game.restore(self._start)
+
+
+@inline
+def solo_player(solo: SoloData) -> PlayerState:
+    """The client's state, in the module's own memory."""
+    return player_state(solo.server, solo.client)
+
+
+@kernel
+def play_step(solo: SoloData, command: Command) -> bool:
+    """Let the client think, and run the frames that are then due. Returns False if the game has ended."""
+    server = solo.server
+    hot = server.state.hot
+    call = local(ModuleCall)
+    call.number = GAME_CLIENT_THINK
+    call.arguments[0] = solo.client
+    call.arguments[1] = 0
+    call.arguments[2] = 0
+    copy(call.command, command)
+    copy(hot.commands[solo.client], command)
+    due = max(hot.time, solo.start_frame_time) + solo.frame_msec
+    while hot.connected[solo.client] and not server.host.machine.fault:
+        begin_call(server)
+        if call.number == GAME_RUN_FRAME:
+            begin_frame(server, call.arguments[0])
+        call_module(server, call)
+        if due > command.server_time:
+            return not server.host.machine.fault
+        call.number = GAME_RUN_FRAME
+        call.arguments[0] = due
+        due += solo.frame_msec
+    return False
+
+
+@kernel
+def rewind(solo: SoloData, diff: Ptr[DiffLine], room: int) -> int:
+    """Go back to the start, even if the game has ended, and write what differed from it to `diff`.
+
+    Returns the number of lines. If that is more than `room`, the diff is of no use.
+    """
+    server = solo.server
+    machine = server.host.machine
+    mark_dirty(server, server.state.hot, _HOT_BYTES)
+    mark_dirty(server, machine.memory, solo.untracked_bytes)
+    machine.fault = _NO_FAULT
+    server.sector_version += 1
+    return take_diff(machine.memory, solo.base, solo.page_count, diff, room)
+
+
+@inline
+def load_diff(solo: SoloData, diff: Ptr[DiffLine], count: int) -> None:
+    """Go from the start to the state that `rewind` left, in this or any `SoloGame` with the same start."""
+    apply_diff(solo.server.host.machine.memory, diff, count)
+    solo.server.sector_version += 1
