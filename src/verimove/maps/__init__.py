@@ -30,6 +30,14 @@ if TYPE_CHECKING:
     from verimove.maps.engines import COLLISIONS, DEFAULT_COLLISION, QUAKE3E, Collision, variant_of
     from verimove.maps.patches.generate import patch_grids
     from verimove.maps.query_arguments import as_int32, as_vectors
+    from verimove.maps.triggers import (
+        ONCE,
+        TRIGGER_DEADLY,
+        TRIGGER_PUSH,
+        TRIGGER_TELEPORT,
+        MapTrigger,
+        map_triggers,
+    )
     from verimove.maps.vector_math import length, normalize, sine_and_cosine, view_axes
     from verimove.maps.world import (
         Solid,

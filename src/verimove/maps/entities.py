@@ -55,12 +55,18 @@ def numbers(value: str, count: int = 3) -> list[float]:
     return found + [0.0] * (count - len(found))
 
 
+def inline_model(entity: Mapping[str, str], count: int) -> int | None:
+    """The number of an entity's inline model, or None unless it is one of a map's `count`."""
+    model = _INLINE_MODEL.fullmatch(entity.get("model", ""))
+    return int(model[1]) if model and int(model[1]) < count else None
+
+
 def brush_bounds(entity: Mapping[str, str], model_bounds: Array) -> Array | None:
     """The mins and maxs (2, 3) of an entity's inline model, where it stands; or None if it has none."""
-    model = _INLINE_MODEL.fullmatch(entity.get("model", ""))
-    if not model or int(model[1]) >= len(model_bounds):
+    model = inline_model(entity, len(model_bounds))
+    if model is None:
         return None
-    return np.asarray(model_bounds[int(model[1])] + np.array(numbers(entity.get("origin", ""))))
+    return np.asarray(model_bounds[model] + np.array(numbers(entity.get("origin", ""))))
 
 
 def spawn_points(entities: list[dict[str, str]]) -> Array:
