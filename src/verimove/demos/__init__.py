@@ -24,7 +24,20 @@ if TYPE_CHECKING:
     )
     from verimove.demos.reader import load
     from verimove.demos.server import PROMODE_CVARS, Server
-    from verimove.demos.timer import Run, printed_times, timed_runs, timers, with_plain_timers
+    from verimove.demos.timer import (
+        STAT_TIME_HIGH,
+        STAT_TIME_LOW,
+        STAT_TIMER_FLAGS,
+        TIMER_CHECKPOINT,
+        TIMER_FINISH,
+        TIMER_RUNNING,
+        TIMER_START,
+        Run,
+        printed_times,
+        timed_runs,
+        timers,
+        with_plain_timers,
+    )
     from verimove.demos.writer import SUFFIXES, Writer
 else:
     __getattr__, __dir__ = on_first_use(__name__)

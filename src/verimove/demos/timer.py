@@ -14,14 +14,14 @@ from verimove.game import MAX_CLIENTS, atoi, info_value
 
 # Places in `stats`.
 _HEALTH = 0
-_TIME_HIGH = 7
-_TIME_LOW = 8
-_FLAGS = 12
+STAT_TIME_HIGH = 7
+STAT_TIME_LOW = 8
+STAT_TIMER_FLAGS = 12
 # Bits of those flags. The last three flip at each such moment.
-_RUNNING = 0x2
-_START = 0x4
-_FINISH = 0x8
-_CHECKPOINT = 0x10
+TIMER_RUNNING = 0x2
+TIMER_START = 0x4
+TIMER_FINISH = 0x8
+TIMER_CHECKPOINT = 0x10
 
 _TIME_BITS = 22  # of a scrambled timer; its checksum follows
 _CHECKSUM_BITS = 6
@@ -49,7 +49,7 @@ class Run(NamedTuple):
 
 def timed_runs(states: Array, server_times: Array, server: Server) -> list[Run]:
     """The runs that are finished in `states`, which came at `server_times` from a `server` of Defrag."""
-    flags = states["stats"][:, _FLAGS]
+    flags = states["stats"][:, STAT_TIMER_FLAGS]
     is_same_player = np.diff(states["clientNum"]) == 0
     shown = timers(states, server_times, server)
     runs = []
@@ -57,12 +57,12 @@ def timed_runs(states: Array, server_times: Array, server: Server) -> list[Run]:
     checkpoints: list[int] = []
     for index in (np.flatnonzero(np.diff(flags) | ~is_same_player) + 1).tolist():
         flipped = flags[index] ^ flags[index - 1] if is_same_player[index - 1] else 0
-        is_running = flags[index] & _RUNNING and is_same_player[index - 1]
-        if flipped & _CHECKPOINT:
+        is_running = flags[index] & TIMER_RUNNING and is_same_player[index - 1]
+        if flipped & TIMER_CHECKPOINT:
             checkpoints.append(index)
-        if flipped & _FINISH and flipped & _RUNNING and not is_running and shown[index]:
+        if flipped & TIMER_FINISH and flipped & TIMER_RUNNING and not is_running and shown[index]:
             runs.append(Run(start, index, int(shown[index]), shown[checkpoints].tolist()))
-        if flipped & _START or not is_running:
+        if flipped & TIMER_START or not is_running:
             start = index if is_running else None
             checkpoints = []
     return runs
@@ -74,7 +74,7 @@ def timers(states: Array, server_times: Array, server: Server) -> Array:
     Offline and without cheats, Defrag scrambles it, and nearly always it is then far too large. A plain one
     often has a good checksum by chance, so a small one counts as scrambled only if most are large.
     """
-    halves = states["stats"][:, [_TIME_HIGH, _TIME_LOW]].astype(np.int64) & 0xFFFF
+    halves = states["stats"][:, [STAT_TIME_HIGH, STAT_TIME_LOW]].astype(np.int64) & 0xFFFF
     words = halves[:, 0] << 16 | halves[:, 1]
     unscrambled = _unscrambled(words, states, server_times.astype(np.int64), server)
     checksums, msec = divmod(unscrambled, 1 << _TIME_BITS)
@@ -89,7 +89,7 @@ def with_plain_timers(states: Array, server_times: Array, server: Server) -> Arr
     """A copy of the states, with the timer as a server sends it online."""
     plain = states.copy()
     shown = timers(states, server_times, server)
-    plain["stats"][:, _TIME_HIGH], plain["stats"][:, _TIME_LOW] = divmod(shown, 1 << 16)
+    plain["stats"][:, STAT_TIME_HIGH], plain["stats"][:, STAT_TIME_LOW] = divmod(shown, 1 << 16)
     return plain
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.tasks import environments, places, reach
+    from verimove.tasks import environments, places, reach, timers
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
