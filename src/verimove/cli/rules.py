@@ -22,6 +22,7 @@ Cvars = Annotated[
 
 
 _ENGINE_NAMES = ("arithmetic", "collision", "snap")  # what --set takes with a module too
+_SWITCH_VALUES = {"1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
 
 R = TypeVar("R", bound=Recording)
 
@@ -34,15 +35,24 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     return {name.strip(): value for name, _, value in (text.partition("=") for text in texts or ())}
 
 
+def _parsed(text: str, like: object) -> str | bool | float:
+    """The value of a keyword of the model, which has the type of `like`."""
+    if isinstance(like, bool):
+        if text not in _SWITCH_VALUES:
+            raise ValueError("give 1 or 0")
+        return _SWITCH_VALUES[text]
+    return text if isinstance(like, str) else float(text)
+
+
 def _changed(model: Quake3, changes: list[str] | None) -> Quake3:
     """A copy of the model, with the changes that --set gave."""
-    known = dict.fromkeys(_ENGINE_NAMES, "") | model._rules()
+    known = dict.fromkeys(_ENGINE_NAMES, "") | model._rules() | {"triggers": False}
     for change in changes or ():
         name, _, text = (part.strip().lower() for part in change.partition("="))
         if name not in known:
             raise BadInput(f"--set {change}: the names are {', '.join(known)}")
         try:
-            values: dict[str, Any] = {name: text if isinstance(known[name], str) else float(text)}
+            values: dict[str, Any] = {name: _parsed(text, known[name])}
             if name == "arithmetic":
                 values |= {"collision": None, "snap": None}
             model = dataclasses.replace(model, **values)
@@ -60,7 +70,7 @@ class Rules:
     ----------
     set
         NAME=VALUE: change the arithmetic or a constant, as in arithmetic=quake3e, collision=quake3e,
-        snap=rint or jump_speed=300.
+        snap=rint or jump_speed=300. triggers=1 turns on jump pads, teleporters and deadly triggers.
     qvm
         Use the movement of this game module: a .qvm or a .pk3.
     physics

@@ -14,6 +14,7 @@ from verimove.qvm import Module
 # A cvar that only one mod has. Old versions of these mods give "baseq3" as their `gamename`.
 _MOD_CVARS = {"defrag_vers": "defrag", "server_gameplay": "cpma", "server_promode": "osp"}
 PROMODE_CVARS = ("df_promode", "server_promode")  # which choose CPM's physics in Defrag and in OSP
+TRIGGERS_CVAR = "verimove_triggers"  # is 1 in the demo of a run of `Quake3(triggers=True)`
 _CHECKSUM_CVARS = ("defrag_bspcrc", "sv_mapchecksum")
 
 _QUAKE3E_VERSION = re.compile(r"1\.32e|quake3e|\b[io]DFe", re.IGNORECASE)

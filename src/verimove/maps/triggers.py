@@ -94,7 +94,10 @@ class _Targets:
         return [place | {"kind": TRIGGER_TELEPORT}] if place else []
 
     def aimed_push(self, entity: Keys, source: Array) -> list[_Effect]:
-        """`AimAtTarget`, which removes a pad whose target is missing or is not above it."""
+        """`AimAtTarget`, which removes a pad whose target is missing or level with it.
+
+        One whose target is below it is left out too. In the game it gives a velocity of NaN.
+        """
         place = self._place(entity)
         if not place or not place["target"][2] > source[2]:
             return []

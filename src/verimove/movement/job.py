@@ -12,6 +12,7 @@ from verimove.compiled import inline
 from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.pointers import FINISHED, call_address, numbers_from, take_ticket
 from verimove.lowlevel.structs import CACHE_LINE, Elsewhere, Inline, Int64, Ptr, Struct, Vec3
+from verimove.maps import TriggerTable
 from verimove.maps.collision import TraceCache, Tracer
 
 FINAL, EVERY_FRAME, WITH_DETAILS = range(3)  # which results a call keeps
@@ -46,6 +47,7 @@ class MoveJob(Struct, size=3 * CACHE_LINE):
     settings: Ptr[int]  # (settings, settings_width), in the order of the model's `default_settings`
     settings_width: Int64  # N, or 1 if all players have the same settings
     model_data: Int64  # the address of a struct that only the model's own `move_all` knows
+    triggers: Annotated[TriggerTable, Elsewhere()]  # the world's, if the kernel `has_triggers`
     # The output.
     results: Ptr[PlayerState]  # (N,) if only FINAL states are kept, and otherwise (N, F)
     details: Ptr[Details]  # (N, F), if they are kept

@@ -10,7 +10,7 @@ from verimove.layouts import Command, PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.pointers import call_address
 from verimove.lowlevel.structs import Ptr, allocate, as_ctype
-from verimove.maps import TraceScratch, World
+from verimove.maps import PreparedTriggers, TraceScratch, World
 from verimove.maps.collision import TraceCache
 from verimove.movement.arguments import PLAYER_STATE
 from verimove.movement.job import FINAL, NONE_REFUSED, TICKET_WORDS, WITH_DETAILS, Details, MoveJob
@@ -33,6 +33,7 @@ class ModelKernel(NamedTuple):
     data_address: int  # for `MoveJob.model_data`
     arrays: tuple[Array, ...]  # which keep that data, and all that it points to, alive
     variant: Variant | None = None  # of the worlds in which it moves
+    has_triggers: bool = False  # whether it reads `MoveJob.triggers`
 
 
 class PlayerRefused(Exception):
@@ -74,6 +75,7 @@ class Workspace:
         self._fields: list[Any] = []  # ctypes views of the jobs, which are quick to assign to
         self._scratches = [TraceScratch(world)]
         self._trace_caches = allocate(TraceCache, 1)
+        self._triggers: PreparedTriggers | None = None
 
     def _reserve(self, world: World, threads: int, trace_caches: int) -> None:
         """Grow to have room for so many threads and caches, and point new jobs at that room."""
@@ -105,6 +107,12 @@ class Workspace:
             job.parts = threads
             job.ordered = False
 
+    def _add_triggers(self, world: World) -> None:
+        """Point the jobs at the world's triggers. Only a kernel that has them needs sound entities."""
+        self._triggers = self._triggers or PreparedTriggers(world)
+        for job in self._fields:
+            job.triggers = self._triggers.address
+
     def _start_longest_first(self, states: Array, commands: Array, threads: int) -> None:
         """With few players, a long run that began last would leave the other threads idle."""
         self._order = np.asarray((states["commandTime"] - commands["server_time"][:, -1]).argsort(), np.int64)
@@ -131,6 +139,8 @@ class Workspace:
         if len(self.jobs) < threads or len(self._trace_caches) < trace_caches:
             self._reserve(world, threads, trace_caches)
         self._describe(kernel, batch, keep, overflow, threads)
+        if kernel.has_triggers:
+            self._add_triggers(world)
         if threads > 1 and players < _FEW_PLAYERS_PER_THREAD * threads:
             self._start_longest_first(states, commands, threads)
         move_all = kernel.move_all.address
@@ -156,6 +166,8 @@ class Workspace:
         states = batch[0]
         self._reserve(world, threads, max(len(states), threads))
         self._describe(kernel, batch, FINAL, False, threads)
+        if kernel.has_triggers:
+            self._add_triggers(world)
         for thread, job in enumerate(self._fields):
             job.parts = 1
             job.tickets = address_of(self._tickets[thread])

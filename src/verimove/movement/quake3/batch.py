@@ -12,6 +12,7 @@ from verimove.movement.quake3 import codes
 from verimove.movement.quake3.context import PmoveContext, Quake3Rules, write_details
 from verimove.movement.quake3.ground import STANDING_TOP, set_box
 from verimove.movement.quake3.pmove import USUAL_STEP_MSEC, pmove_frame
+from verimove.movement.quake3.triggers import touch_triggers
 from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 
 # The settings with their defaults, and the place of each in a job.
@@ -29,6 +30,7 @@ class Quake3Data(Struct):
 
     rules: Quake3Rules
     sines: Ptr[float]  # the table of sines and cosines
+    has_triggers: bool
 
 
 @inline
@@ -89,7 +91,10 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
                 return player
             time = command.server_time
             prefetch_sines(sines, ps, shift(commands, min(frame + 1, frames - 1) * job.frame_stride)[0], 0)
+            began = ps.commandTime
             pmove_frame(pm, command)
+            if data.has_triggers:
+                touch_triggers(pm, job.triggers, command, began)
             if keep != FINAL:
                 job.results[player * frames + frame] = ps
             if keep == jobs.WITH_DETAILS:

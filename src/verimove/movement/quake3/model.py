@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from verimove import arithmetic, maps
-from verimove.arguments import Array
+from verimove.arguments import Array, flag
 from verimove.arithmetic import Snap, resolve_arithmetic, sine_table
 from verimove.compiled import Variant
 from verimove.errors import BadInput
@@ -24,6 +24,7 @@ from verimove.movement.quake3.weapons import AMMO_SLOTS, ITEM_TAGS
 from verimove.movement.runner import ModelKernel
 
 _LARGEST = float(np.finfo(np.float32).max)
+_NOT_RULES = "collision", "triggers"  # which are no part of Pmove
 _CHOICES = {"snap": arithmetic.SNAPS, "trig": arithmetic.TRIGS}
 
 
@@ -38,6 +39,9 @@ class Quake3(Model):
     "rint" (the same, but keeping -0), "away" (ties away from zero) or "none". `trig` is how sines are
     computed: in "double" and then rounded, or with "sinf". `collision` is None to move in each world as it
     is, or else "ioquake3" or "quake3e" to move in it with that engine's collision.
+
+    With `triggers`, the map's jump pads, teleporters and deadly triggers act on the player after each
+    command, as in baseq3. A player who dies has the `pm_type` PM_DEAD, and does not respawn.
 
     `accelerate`, `air_accelerate`, `water_accelerate` and `fly_accelerate` are the speed gained in a second,
     as a multiple of the wished speed. `friction`, `water_friction`, `flight_friction` and
@@ -54,6 +58,7 @@ class Quake3(Model):
     collision: maps.Collision | None = None
     snap: Snap | None = None
     trig: Literal["double", "sinf"] = "double"
+    triggers: bool = False
     accelerate: float = 10.0
     air_accelerate: float = 1.0
     water_accelerate: float = 4.0
@@ -72,7 +77,7 @@ class Quake3(Model):
 
     def __post_init__(self, arithmetic: str | None) -> None:
         collision, snap = resolve_arithmetic(arithmetic, self.collision, self.snap)
-        vars(self).update(collision=collision, snap=snap)
+        vars(self).update(collision=collision, snap=snap, triggers=flag(self.triggers, "triggers"))
         for name, value in self._rules().items():
             if name in _CHOICES:
                 if value not in _CHOICES[name]:
@@ -83,12 +88,16 @@ class Quake3(Model):
     default_settings: ClassVar[Mapping[str, Array]] = as_settings(batch.SETTINGS)  # type: ignore[misc]
 
     def _rules(self) -> dict[str, Any]:
-        """The parameters of the movement itself, as `Quake3Rules` has them. Collision is the world's part."""
-        return {name: value for name, value in dataclasses.asdict(self).items() if name != "collision"}
+        """The parameters of the movement itself, as `Quake3Rules` has them."""
+        return {name: value for name, value in dataclasses.asdict(self).items() if name not in _NOT_RULES}
 
     def _describe(self) -> dict[str, str]:
-        """Return what a recording stores of the model: its parameters as JSON, under the key "model"."""
-        return {"model": json.dumps(self._rules(), default=float)}
+        """Return what a recording stores of the model: its parameters as JSON, under the key "model".
+
+        `triggers` is there only if it is on, since a release that lacks a keyword refuses the recording.
+        """
+        keywords = self._rules() | ({"triggers": True} if self.triggers else {})
+        return {"model": json.dumps(keywords, default=float)}
 
     def _spawn_state(self) -> Array:
         state = np.zeros((), PLAYER_STATE)
@@ -117,15 +126,16 @@ class Quake3(Model):
         table = sine_table(self.trig)
         data = np.zeros(1, batch.Quake3Data.dtype)
         data["sines"] = address_of(table)
+        data["has_triggers"] = self.triggers
         for name, value in self._rules().items():
             data["rules"][name] = _CHOICES[name].index(value) if name in _CHOICES else value
-        return ModelKernel(batch.move_all, address_of(data), (data, table))
+        return ModelKernel(batch.move_all, address_of(data), (data, table), has_triggers=self.triggers)
 
     def _borrow_kernel(self, threads: int, variant: Variant | None) -> ModelKernel:
         if variant is None:
             return self._kernel
-        _, data_address, arrays, _ = self._kernel
-        return ModelKernel(batch.move_all.compiled_for(variant), data_address, arrays, variant)
+        _, data_address, arrays, _, has_triggers = self._kernel
+        return ModelKernel(batch.move_all.compiled_for(variant), data_address, arrays, variant, has_triggers)
 
     def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
         return BadInput(

@@ -7,9 +7,10 @@ import numpy as np
 
 from verimove import maps
 from verimove.arguments import Array, Progress
-from verimove.demos import CS_LEVEL_START_TIME, CS_PLAYERS, ENTITY_STATE, Writer
+from verimove.demos import CS_LEVEL_START_TIME, CS_PLAYERS, ENTITY_STATE, TRIGGERS_CVAR, Writer
 from verimove.game import MAX_CLIENTS
 from verimove.layouts import ET_MOVER, SOLID_BMODEL
+from verimove.movement import codes
 from verimove.recordings.to_game.server_info import (
     CS_GAME_VERSION,
     OPENARENA,
@@ -40,7 +41,10 @@ def movement_demo(
     client = int(states["clientNum"][0]) % MAX_CLIENTS
     strings = facts.config_strings({}, {"sv_fps": max(1000 // frame_msec, 1)} | _DEFAULT_CVARS | cvars)
     if strings[CS_GAME_VERSION] == OPENARENA.game_version and stops_openarena(states):
+        waits = states["stats"][:, codes.STAT_TRIGGER_WAITS :]
         states = with_openarena_stats(states)
+        if TRIGGERS_CVAR in cvars:  # `check` looks for these where the model keeps them
+            states["stats"][:, codes.STAT_TRIGGER_WAITS :] = waits
     strings |= {CS_LEVEL_START_TIME: str(times[0]), CS_PLAYERS + client: _PLAYER_INFO}
     entities = _movers(solids)
     writer = Writer()

@@ -11,7 +11,7 @@ import numpy as np
 from verimove import game as host
 from verimove import maps
 from verimove.arguments import Array, Progress
-from verimove.demos import PROMODE_CVARS, Writer
+from verimove.demos import PROMODE_CVARS, TRIGGERS_CVAR, Writer
 from verimove.errors import BadInput, reading
 from verimove.io import StrPath
 from verimove.movement import PLAYER_STATE, Model, ModuleModel, Quake3
@@ -64,6 +64,9 @@ class MovementRun:
                 world = model._in_world(world)
                 states = replay_runs(recording.path, self._runs, world, model)[0][0]
         cvars = self._cvars()
+        moved_by = self._model or recording.model
+        if isinstance(moved_by, Quake3) and moved_by.triggers:
+            cvars[TRIGGERS_CVAR] = 1
         chosen_mod = mod_named(mod or _likely_mod(cvars, world))
         if world:
             facts = ServerFacts(world.name, world.checksum, world.collision, chosen_mod, claims)
@@ -81,7 +84,7 @@ class MovementRun:
         model = self._model or recording.model
         inexact = []
         if isinstance(model, Quake3) and model != Quake3(
-            snap=model.snap, trig=model.trig, collision=model.collision
+            snap=model.snap, trig=model.trig, collision=model.collision, triggers=model.triggers
         ):
             inexact.append("it moved with changed constants, which the game does not have")
         if len(recording.shader_flags):

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from verimove.demos import Server
+from verimove.demos import TRIGGERS_CVAR, Server
 from verimove.game import Game
 from verimove.io import StrPath
 from verimove.maps import World
@@ -43,9 +43,12 @@ class Options:
             "pmove_msec": server.pmove_msec,
             "pmove_float": int(server.pmove_float),
         }
-        key = physics, *wanted.values()
+        has_triggers = server.info.get(TRIGGERS_CVAR) == "1"
+        key = physics, has_triggers, *wanted.values()
         if key not in self._searches:
             model = self.model or self._new_model(physics, server.pmove_float)
+            if has_triggers and isinstance(model, Quake3):
+                model = dataclasses.replace(model, triggers=True)
             settings = {name: value for name, value in wanted.items() if name in model.default_settings}
             self._searches[key] = ModelSearch(model, settings, self.threads)
         return self._searches[key]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from verimove.arguments import Array
+from verimove.arithmetic import wrap
 from verimove.compiled import entry, inline, kernel
 from verimove.layouts import PlayerState
 from verimove.lowlevel.pointers import copy, local
@@ -26,6 +27,7 @@ from verimove.movement import (
     MoveJob,
     WorkShare,
     Workspace,
+    codes,
     play_one,
     shared_range,
 )
@@ -180,6 +182,23 @@ def _play_trial(search: Search, job: MoveJob, move_all: int) -> bool:
     return play_one(job, move_all, states, trial.commands + first, trial.count - first, states + 1)
 
 
+@inline
+def _turn_for_teleport(search: Search) -> bool:
+    """If the trial teleports before its last command, give it the true view there. Returns whether it did.
+
+    A teleport sets `delta_angles` to the new view less the command's, which gives that command's away.
+    """
+    states = search.trial_states
+    if (search.start.eFlags ^ search.target.eFlags) & codes.EF_TELEPORT_BIT:
+        for index in range(search.first_changed, search.trial.count - 1):
+            if (states[index].eFlags ^ states[index + 1].eFlags) & codes.EF_TELEPORT_BIT:
+                for axis in range(3):
+                    turn = states[index + 1].delta_angles[axis] - search.target.delta_angles[axis]
+                    search.trial.commands[index].angles[axis] += wrap(turn, 16)
+                return True
+    return False
+
+
 @entry("the search for a demo's commands")
 def _search_gaps(
     search: Search,
@@ -199,6 +218,8 @@ def _search_gaps(
         goes_on = True
         while goes_on:
             if not _play_trial(search, job, move_all):
+                return index
+            if _turn_for_teleport(search) and not _play_trial(search, job, move_all):
                 return index
             goes_on = _advance(search, pairs, f32(0))
     return NONE_REFUSED
