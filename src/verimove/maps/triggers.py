@@ -59,15 +59,11 @@ def map_triggers(world: World) -> Array:
     spawned = list(spawning.spawned(world.entities))
     targets = _Targets([entity for _, entity in spawned])
     bounds = world.model_bounds
-    found = []
+    triggers = [(number, entity) for number, entity in spawned if class_of(entity).startswith("trigger_")]
+    if len(triggers) > MAX_TRIGGERS:
+        raise BadInput(f"{world.source}: it has more triggers than the game's limit of {MAX_TRIGGERS}")
     with np.errstate(all="ignore"):
-        for number, entity in spawned:
-            if rows := _rows(number, entity, bounds, targets):
-                found.append(rows)
-            if len(found) > MAX_TRIGGERS:
-                raise BadInput(
-                    f"{world.source}: it has more triggers than the game's limit of {MAX_TRIGGERS}"
-                )
+        found = [rows for each in triggers if (rows := _rows(*each, bounds, targets))]
         # `SV_AreaEntities` walks the sectors from the root, and in each starts with the last that was linked.
         found.sort(key=lambda rows: (_sector_path(bounds[0], rows[0]), -rows[0]["entity"]))
         table = np.zeros(sum(map(len, found)), MapTrigger.dtype)
@@ -146,7 +142,7 @@ def _target_of(entity: Keys) -> str | None:
 def _rows(number: int, entity: Keys, model_bounds: Array, targets: _Targets) -> list[_Effect]:
     """The rows of one entity. One with a number that is not finite has none."""
     model = entities.inline_model(entity, len(model_bounds))
-    if not model or not class_of(entity).startswith("trigger_"):
+    if not model:
         return []
     origin = vector(entity, "origin")
     lo, hi = model_bounds[model]

@@ -30,7 +30,6 @@ class Quake3Data(Struct):
 
     rules: Quake3Rules
     sines: Ptr[float]  # the table of sines and cosines
-    has_triggers: bool
 
 
 @inline
@@ -50,6 +49,17 @@ def _prefetch(row: Ptr[T], size: int) -> None:
 @entry("Quake 3 movement")
 def move_all(job: MoveJob, begin: int, end: int) -> int:
     """Play the players from `begin` up to `end`. Return NONE_REFUSED, or one that cannot be played."""
+    return _move_all(job, begin, end, False)
+
+
+@entry("Quake 3 movement with triggers")
+def move_all_with_triggers(job: MoveJob, begin: int, end: int) -> int:
+    """The same, with `G_TouchTriggers` after each command. A test at run time would slow the other."""
+    return _move_all(job, begin, end, True)
+
+
+@inline
+def _move_all(job: MoveJob, begin: int, end: int, has_triggers: bool) -> int:
     data = view(Quake3Data, job.model_data)
     sines = data.sines
     frames = job.frames
@@ -93,7 +103,7 @@ def move_all(job: MoveJob, begin: int, end: int) -> int:
             prefetch_sines(sines, ps, shift(commands, min(frame + 1, frames - 1) * job.frame_stride)[0], 0)
             began = ps.commandTime
             pmove_frame(pm, command)
-            if data.has_triggers:
+            if has_triggers:
                 touch_triggers(pm, job.triggers, command, began)
             if keep != FINAL:
                 job.results[player * frames + frame] = ps

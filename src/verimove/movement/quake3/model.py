@@ -126,16 +126,16 @@ class Quake3(Model):
         table = sine_table(self.trig)
         data = np.zeros(1, batch.Quake3Data.dtype)
         data["sines"] = address_of(table)
-        data["has_triggers"] = self.triggers
         for name, value in self._rules().items():
             data["rules"][name] = _CHOICES[name].index(value) if name in _CHOICES else value
-        return ModelKernel(batch.move_all, address_of(data), (data, table), has_triggers=self.triggers)
+        move_all = batch.move_all_with_triggers if self.triggers else batch.move_all
+        return ModelKernel(move_all, address_of(data), (data, table), has_triggers=self.triggers)
 
     def _borrow_kernel(self, threads: int, variant: Variant | None) -> ModelKernel:
         if variant is None:
             return self._kernel
-        _, data_address, arrays, _, has_triggers = self._kernel
-        return ModelKernel(batch.move_all.compiled_for(variant), data_address, arrays, variant, has_triggers)
+        move_all, data_address, arrays, _, has_triggers = self._kernel
+        return ModelKernel(move_all.compiled_for(variant), data_address, arrays, variant, has_triggers)
 
     def _refusal(self, kernel: ModelKernel, player: int, state: Array) -> BadInput:
         return BadInput(
