@@ -2,7 +2,7 @@
 
 `prepare` turns a map into the tables of `clip_map`. `bsp_trace` is the engine's own walk of the BSP tree, and
 answers any query. `trace_cache` answers most of a player's queries sooner, from a list of nearby shapes that
-it finds in the `bvh`. Both test each shape with `narrow_phase`.
+it finds in the `bvh`. Both test each shape with `narrow_phase`. `depth_image` draws the shapes.
 """
 
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.maps.collision.bsp_trace import box_on_plane_side, trace_bsp
+    from verimove.maps.collision.bvh import AABB_LIMIT, LANES, pack_aabbs
     from verimove.maps.collision.clip_map import (
         LEAF,
         NON_AXIAL,
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
         TraceHit,
         Tracer,
     )
+    from verimove.maps.collision.depth_image import DepthBuffer, DepthScratch, draw_depth
     from verimove.maps.collision.entity_clip import (
         clip_to_solids,
         contents_transformed,

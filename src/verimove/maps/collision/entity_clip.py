@@ -46,11 +46,16 @@ def set_transform(instance: ModelInstance, root: int, origin: Vec, angles: Vec) 
 
 
 @inline
-def _to_model_frame(instance: ModelInstance, point: Vec) -> Vec:
-    point = point - instance.origin
+def rotated_to_model(instance: ModelInstance, v: Vec) -> Vec:
+    """A direction in a model's frame: `RotatePoint`."""
     if not instance.rotated:
-        return point
-    return vec(dot(instance.forward, point), dot(instance.left, point), dot(instance.up, point))
+        return v
+    return vec(dot(instance.forward, v), dot(instance.left, v), dot(instance.up, v))
+
+
+@inline
+def _to_model_frame(instance: ModelInstance, point: Vec) -> Vec:
+    return rotated_to_model(instance, point - instance.origin)
 
 
 @kernel
