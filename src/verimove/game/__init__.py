@@ -57,8 +57,19 @@ if TYPE_CHECKING:
     from verimove.game.player_states import is_urban_terror, state_calls
     from verimove.game.server import LAST_TIME
     from verimove.game.snapshot import Snapshot, module_file_name
+    from verimove.game.solids import SolidsScratch, copy_solids
     from verimove.game.state import ServerContext
-    from verimove.game.stepping import SoloData, SoloGame, load_diff, play_step, rewind, solo_player
+    from verimove.game.stepping import (
+        SoloData,
+        SoloGame,
+        has_entered_python,
+        load_diff,
+        mark_stack,
+        play_step,
+        rewind,
+        set_solo_player,
+        solo_player,
+    )
     from verimove.game.syscalls import queries
     from verimove.game.syscalls.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, Trace
     from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS

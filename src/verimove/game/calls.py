@@ -261,11 +261,11 @@ def _before_call(server: ServerContext, batch: BatchHeader, row: int) -> None:
             dispatch.set_config_string(server, first, text)
         elif number == constants.HOST_SET_PLAYER_STATE:
             copy(hot.commands[first], call.command)
-            _set_player_state(server, first, view(PlayerState, text))
+            set_player_state(server, first, view(PlayerState, text))
 
 
 @apart
-def _set_player_state(server: ServerContext, client: int, given: PlayerState) -> None:
+def set_player_state(server: ServerContext, client: int, given: PlayerState) -> None:
     """The entity follows only what changes, so that giving a client its own state has no effect."""
     hot = server.state.hot
     state = player_state(server, client)

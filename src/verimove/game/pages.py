@@ -25,8 +25,8 @@ from verimove.qvm import PAGE_BITS
 PAGE_BYTES = 1 << PAGE_BITS
 _CHUNK_PAGES = 256
 _WORD_BYTES = 8  # pages and marks are compared a machine word at a time
-_LINE_BYTES = 64
-_LINE_WORDS = _LINE_BYTES // _WORD_BYTES
+LINE_BYTES = 64
+_LINE_WORDS = LINE_BYTES // _WORD_BYTES
 _ZERO_PAGE = np.zeros(PAGE_BYTES, np.uint8)
 
 
@@ -226,8 +226,8 @@ def take_diff(memory: Ptr[UInt8], base: Ptr[Int64], page_count: int, diff: Ptr[D
 def _take_lines(
     memory: Ptr[UInt8], number: int, saved: _Page, diff: Ptr[DiffLine], count: int, room: int
 ) -> int:
-    for index in range(PAGE_BYTES // _LINE_BYTES):
-        offset = number * PAGE_BYTES + index * _LINE_BYTES
+    for index in range(PAGE_BYTES // LINE_BYTES):
+        offset = number * PAGE_BYTES + index * LINE_BYTES
         line = view(_Line, memory + offset)
         old = view(_Line, saved.words + index * _LINE_WORDS)
         difference = 0

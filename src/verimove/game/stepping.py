@@ -5,14 +5,22 @@ and the frame rate stays as it was. Nor does it move the `Game`'s own clock or h
 replayed through `Game.play`.
 """
 
+import hashlib
 from typing import Annotated
 
 from verimove.compiled import inline, kernel
 from verimove.errors import BadInput
-from verimove.game.calls import ModuleCall, begin_call, begin_frame, call_module, player_state
+from verimove.game.calls import (
+    ModuleCall,
+    begin_call,
+    begin_frame,
+    call_module,
+    player_state,
+    set_player_state,
+)
 from verimove.game.constants import GAME_CLIENT_THINK, GAME_RUN_FRAME
 from verimove.game.game import Game
-from verimove.game.pages import DiffLine, apply_diff, take_diff
+from verimove.game.pages import LINE_BYTES, PAGE_BYTES, DiffLine, apply_diff, take_diff
 from verimove.game.state import HotState, ServerContext
 from verimove.game.syscalls.vm_memory import mark_dirty
 from verimove.layouts import Command, PlayerState
@@ -47,6 +55,7 @@ class SoloGame:
         self._start = self.game.snapshot()
         instance = self.game._instance
         self._base = instance.save()
+        self.most_lines = self._base.page_count * PAGE_BYTES // LINE_BYTES  # that a diff can have
         self.data = allocate(SoloData, 1)
         self.data["server"] = address_of(instance.context_array)
         self.data["base"] = address_of(self._base.addresses)
@@ -61,11 +70,53 @@ class SoloGame:
         """Go back to the start, also in what `rewind` leaves: written files and the console's buffer."""
         self.game.restore(self._start)
 
+    def reset_host(self) -> None:
+        """Take back only what `rewind` leaves. It is needed only once `has_entered_python`."""
+        self.game._instance.file_system.restore(self._start.file_system)
+        self.game._instance.cvars.forget_handles()
+        self.game._console.buffer = self._start.console
+
+    def failure(self) -> BaseException:
+        """Why `play_step` has just returned False: `Ended`, or an interrupt during a system call."""
+        instance = self.game._instance
+        has_fault = instance.context.host.machine.fault
+        error = instance._end_at_fault() if has_fault else instance.end("its client was dropped")
+        instance.ended = None  # `rewind` revives it
+        return error
+
+    def start_digest(self) -> bytes:
+        """A hash of the start. Games that have the same one can load each other's diffs."""
+        numbers, contents = self._base.difference(self.game._instance.initial_pages)
+        digest = hashlib.sha256(f"{self.game.module.sha256} {self.game.world.sha256}".encode())
+        digest.update(numbers.tobytes() + contents.tobytes())
+        return digest.digest()
+
 
 @inline
 def solo_player(solo: SoloData) -> PlayerState:
     """The client's state, in the module's own memory."""
     return player_state(solo.server, solo.client)
+
+
+@inline
+def set_solo_player(solo: SoloData, state: PlayerState) -> None:
+    """Give the client a state, as `Game.set_state` does with no shift."""
+    set_player_state(solo.server, solo.client, state)
+
+
+@inline
+def has_entered_python(solo: SoloData) -> bool:
+    """Whether Python has served a system call, such as for a file, since this was last asked."""
+    has_entered = solo.server.handler_finished
+    solo.server.handler_finished = False
+    return has_entered
+
+
+@inline
+def mark_stack(solo: SoloData) -> None:
+    """Have the next `rewind` take in the stack, in case the module reads a local before writing it."""
+    machine = solo.server.host.machine
+    mark_dirty(solo.server, machine.memory + (machine.mask + 1 - STACK_BYTES), STACK_BYTES)
 
 
 @kernel
