@@ -18,7 +18,7 @@ The two mods differ:
 |                             | Defrag                          | Urban Terror                              |
 |-----------------------------|---------------------------------|-------------------------------------------|
 | the timer's resolution      | 8 ms                            | a server frame, which is 50 ms            |
-| crossing the start again    | starts the timer afresh         | does nothing                              |
+| crossing the start again    | restarts it, after some 0.75 s  | does nothing                              |
 | a course ends at            | any `target_stopTimer`          | a `ut_jumpstop` of the start's `type`     |
 | checkpoints                 | give splits, and may be skipped | there are none                            |
 """
@@ -28,7 +28,8 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.tasks.timers.course_finding import Course, choose_course, courses
+    from verimove.tasks.timers.bounds import nearest_point
+    from verimove.tasks.timers.course_finding import Course, choose_course, courses, is_timed
     from verimove.tasks.timers.events import (
         CANCELLED,
         CHECKPOINT,
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
         timer_events,
         timer_memo,
     )
-    from verimove.tasks.timers.mods import has_timer, timer_cvars
+    from verimove.tasks.timers.mods import timer_cvars
     from verimove.tasks.timers.timer import TimedRun, Timer
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -55,6 +55,11 @@ class _Sources(NamedTuple):
     points: tuple[Point, ...]
 
 
+def is_timed(world: World, module: Module) -> bool:
+    """Whether the module has a timer that we know, and the map has a start for it."""
+    return any(module.has_word(mod.start) and _of_class(world, mod.start) for mod in MODS)
+
+
 def courses(world: World, module: Module) -> list[Course]:
     """The map's courses for the module's timer, in the map's order. There is at least one.
 

@@ -23,8 +23,8 @@ from verimove.demos import (
 )
 from verimove.game import MAX_MESSAGES, MESSAGE_KINDS, ServerContext
 from verimove.layouts import PlayerState
-from verimove.lowlevel.structs import Inline, Ptr, Struct, UInt8, Vec3
-from verimove.lowlevel.vectors import dot, f32, maximum, minimum
+from verimove.lowlevel.structs import Inline, Ptr, Struct, UInt8
+from verimove.tasks.timers.bounds import Bounds, nearest_bounds
 
 STARTED = 1  # at this course's start. In Defrag, that also happens during a run, which then begins afresh
 CHECKPOINT = 2
@@ -41,19 +41,14 @@ _PRINT = MESSAGE_KINDS.index("print")
 _COLON, _MINUS, _ZERO, _NINE = b":-09"
 
 
-class StartBounds(Struct):
-    """The AABB of a start's brushes or point, and whether it is of the chosen course."""
-
-    low: Vec3
-    high: Vec3
-    is_chosen: bool
-
-
 class TimerData(Struct):
     """A `Timer` as kernels see it. It never changes, so threads may share it."""
 
-    starts: Ptr[StartBounds]  # of all the map's courses
+    starts: Ptr[Bounds]  # the course's own, and then those of the map's other courses
+    finishes: Ptr[Bounds]
+    own_start_count: int
     start_count: int
+    finish_count: int
     is_logged: bool  # as in Urban Terror
     way: int
     log_lines: Annotated[Ptr[UInt8], Inline(len(LOG_LINES) * LOG_LINE_BYTES)]
@@ -98,26 +93,14 @@ def _flagged_events(timer: TimerData, ps: PlayerState, flags_before: int) -> int
     checkpoint = CHECKPOINT if flipped & TIMER_CHECKPOINT else 0
     if flags & TIMER_RUNNING:
         if flipped & (TIMER_START | TIMER_RUNNING):
-            return STARTED if _is_nearest_to_chosen_start(timer, ps) else CANCELLED
+            # Defrag does not say which start was fired, so it is taken to be the nearest.
+            is_own = nearest_bounds(timer.starts, timer.start_count, ps.origin) < timer.own_start_count
+            return STARTED if is_own else CANCELLED
         return checkpoint
     if not flipped & TIMER_RUNNING:
         return 0
     # A respawn clears all the flags, which may flip any of them, and it clears the time.
     return FINISHED | checkpoint if flipped & TIMER_FINISH and _shown_msec(ps) else CANCELLED
-
-
-@inline
-def _is_nearest_to_chosen_start(timer: TimerData, ps: PlayerState) -> bool:
-    """Defrag does not say which start was fired, so it is taken to be the nearest."""
-    is_chosen = True
-    least = f32(0)
-    for index in range(timer.start_count):
-        start = timer.starts[index]
-        offset = ps.origin - minimum(maximum(ps.origin, start.low), start.high)
-        if index == 0 or dot(offset, offset) < least:
-            least = dot(offset, offset)
-            is_chosen = start.is_chosen
-    return is_chosen
 
 
 @apart

@@ -29,11 +29,6 @@ URBAN_TERROR = TimedMod(
 MODS = DEFRAG, URBAN_TERROR
 
 
-def has_timer(module: Module) -> bool:
-    """Whether the module is of a mod whose timer we know."""
-    return any(module.has_word(mod.start) for mod in MODS)
-
-
 def mod_of(module: Module) -> TimedMod:
     """The module's mod. Raises `BadInput` if it has no timer that we know."""
     for mod in MODS:

@@ -1,6 +1,5 @@
 """`Timer`: enabling a game's own timer, and reading a run's time from it."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from verimove.game import Game
 from verimove.layouts import PlayerState
 from verimove.lowlevel.bounds import address_of
 from verimove.lowlevel.structs import allocate
-from verimove.maps import World, entities
+from verimove.tasks.timers.bounds import bounds_of
 from verimove.tasks.timers.course_finding import Course, courses
 from verimove.tasks.timers.events import (
     CANCELLED,
@@ -22,7 +21,6 @@ from verimove.tasks.timers.events import (
     LOG_LINE_BYTES,
     LOG_LINES,
     STARTED,
-    StartBounds,
     TimerData,
     reported_msec,
     timer_events,
@@ -62,18 +60,19 @@ class Timer:
         self.course = course
         self._mod = mod_of(game.module)
         others = [each for each in courses(game.world, game.module) if each != course]
-        starts = [
-            (low, high, each is course)
-            for each in (course, *others)
-            for low, high in _start_bounds(game.world, each)
-        ]
-        self._starts = np.array(starts, StartBounds.dtype)
+        starts = [bounds_of(game.world, each.starts, each.start_points) for each in (course, *others)]
+        self._own_start_count = len(starts[0])
+        self._starts = np.concatenate(starts)
+        self._finishes = bounds_of(game.world, course.finishes, course.finish_points)
         self._fill_data()
 
     def _fill_data(self) -> None:
         self.data = allocate(TimerData, 1)
         self.data["starts"] = address_of(self._starts)
+        self.data["finishes"] = address_of(self._finishes)
+        self.data["own_start_count"] = self._own_start_count
         self.data["start_count"] = len(self._starts)
+        self.data["finish_count"] = len(self._finishes)
         self.data["is_logged"] = self._mod == URBAN_TERROR
         self.data["way"] = self.course.way
         self.data["log_lines"] = np.array(LOG_LINES, f"S{LOG_LINE_BYTES}").view(np.uint8)
@@ -132,13 +131,3 @@ def _only_client(game: Game) -> int:
     if len(game.clients) != 1:
         raise BadInput(f"a timer needs a game with one client, and it has {len(game.clients)}")
     return game.clients[0]
-
-
-def _start_bounds(world: World, course: Course) -> Iterator[Array]:
-    names = {f"*{model}" for model in course.starts}
-    for entity in world.entities:
-        bounds = entities.brush_bounds(entity, world.model_bounds) if entity.get("model") in names else None
-        if bounds is not None:
-            yield bounds
-    for point in course.start_points:
-        yield np.array([point, point])
