@@ -92,7 +92,10 @@ def of_tasks():
         (environments.GoalEnv, environments.SpeedEnv),
         (environments.GoalVectorEnv, environments.SpeedVectorEnv),
     )
-    for env in [*(kind() for kind in single), *(kind(2) for kind in vector)]:
+    yield environments.Outcome.DIED
+    in_game = {"module": toy_game.build(), "goal": (200, 0, 24)}
+    games = environments.GameEnv(**in_game), environments.GameVectorEnv(2, **in_game)
+    for env in [*(kind() for kind in single), *(kind(2) for kind in vector), *games]:
         env.reset(seed=1)
         yield env
 

@@ -11,7 +11,17 @@ FOLDER = ROOT / "docs" / "api"
 _NOTICE = "<!-- Written by `make api` from the docstrings. Edit those, not this page. -->"
 _LONGEST_VALUE = 70
 # Users are handed objects of these classes and never construct one, so their constructors are not shown.
-_NOT_CONSTRUCTED = {"Call", "Frames", "Memory", "Model", "ModuleModel", "Run", "Snapshot", "TraceResult"}
+_NOT_CONSTRUCTED = {
+    "Call",
+    "Frames",
+    "Memory",
+    "Model",
+    "ModuleModel",
+    "Outcome",
+    "Run",
+    "Snapshot",
+    "TraceResult",
+}
 _INTERNAL_MEMBERS = {"Report.add"}  # for our own packages, though the pinned names keep its spelling
 
 

@@ -8,14 +8,15 @@ from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
-from verimove import demos, verify
+from verimove import demos, maps, qvm, verify
 from verimove.bench import movement as speed
 from verimove.bench import time_game
-from verimove.cli.game_options import DEFAULT_REPLAY, ReplayOptions
+from verimove.cli.game_options import DEFAULT_REPLAY, ReplayOptions, game_physics
 from verimove.cli.options import Count, Flag, Json, MapName, MapPath, open_world
 from verimove.cli.output import progress_bar, say, say_json, say_table
-from verimove.cli.rules import AS_RECORDED, Rules
+from verimove.cli.rules import AS_RECORDED, Rules, pairs
 from verimove.errors import BadInput
+from verimove.io import given_files
 from verimove.recordings.games import holds_game
 from verimove.threads import all_cores
 
@@ -58,7 +59,7 @@ def bench(
     contact
         Time lasting contact instead, frame by frame, on 200 scenes of marbles and ropes.
     environments
-        Time the Gymnasium environments instead.
+        Time the Gymnasium environments instead; with --qvm, also those on whole games.
     repeats
         Each figure is the best of this many runs.
     """
@@ -185,8 +186,16 @@ def _time_environments(where: Path | None, name: str | None, rules: Rules, repea
     world = rules.world(open_world(where, name))
     model = rules.model()
     timings = _each([partial(time_environment, world, model, *case, repeats) for case in ENVIRONMENT_CASES])
+    in_games = _time_game_environments(world, rules, repeats)
     if json:
-        say_json({"map": world.name, "players": speed.CROWD, "environments": timings})
+        say_json(
+            {
+                "map": world.name,
+                "players": speed.CROWD,
+                "environments": timings,
+                "game_environments": in_games,
+            }
+        )
         return
     rates = "steps_per_second", "single_steps_per_second", "run_frames_per_second"
     rows = [
@@ -201,6 +210,35 @@ def _time_environments(where: Path | None, name: str | None, rules: Rules, repea
     say_table(["frames a step", "rays", "vector", "single", "run", "share"], rows)
     say(f"Thousands a second on one core: steps of {speed.CROWD:,} players and of one, and frames of run.")
     say("The share is the vector's frames a second over those of model.run.")
+    if in_games:
+        rows = [
+            [
+                *(f"{t[key]}" for key in ("games", "frames", "rays", "depth")),
+                *(f"{t[key] / 1000:,.1f}" for key in rates),
+                f"{t['share_of_run']:.0%}",
+            ]
+            for t in in_games
+        ]
+        say_table(["games", "frames a step", "rays", "depth", "vector", "single", "run_all", "share"], rows)
+        say("The same in whole games, beside vm.game.run_all. The first row has the default settings.")
+
+
+def _time_game_environments(world: maps.World, rules: Rules, repeats: int) -> list[Figures]:
+    from verimove.bench import GAME_CASES, time_game_environment
+    from verimove.tasks.timers import is_timed
+
+    if rules.qvm is None:
+        return []
+    module = qvm.load(rules.qvm)
+    options = {
+        "module": module,
+        "world": world,
+        "cvars": pairs("--cvar", rules.cvar) | game_physics(rules, module, None).cvars,
+        "files": given_files(rules.qvm, None),
+        "stand_in": True,
+        "course": 0 if is_timed(world, module) else None,
+    }
+    return _each([partial(time_game_environment, options, *case, repeats) for case in GAME_CASES])
 
 
 def _files(path: Path) -> list[Path]:

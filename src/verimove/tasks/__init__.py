@@ -15,7 +15,7 @@ else:
 
 __all__ = ["environments", "reach"]
 
-_EPISODE_STEPS = {"Goal": 500, "Speed": 250}
+_EPISODE_STEPS = {"Goal": 500, "Speed": 250, "Game": 1000}
 
 try:
     import gymnasium

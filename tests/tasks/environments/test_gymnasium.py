@@ -22,7 +22,7 @@ from tests.support import real_modules, worlds
 from tests.test_examples import example
 from verimove.bench import movement as speed
 
-GOAL, SPEED = "verimove/Goal-v0", "verimove/Speed-v0"
+GOAL, SPEED, GAME = "verimove/Goal-v0", "verimove/Speed-v0", "verimove/Game-v0"
 BOTH = pytest.mark.parametrize("id", [GOAL, SPEED])
 FORWARD = np.array([1, 0, 0, 0, 0, 0], np.float32)
 
@@ -60,8 +60,8 @@ def speed_gained(before, actions, after):
 CUSTOM = {"reward": speed_gained, "terminate": is_fast, "observation": origins}
 
 
-def test_the_registry_has_both_tasks():
-    assert {id for id in gymnasium.registry if id.startswith("verimove/")} == {GOAL, SPEED}
+def test_the_registry_has_every_task():
+    assert {id for id in gymnasium.registry if id.startswith("verimove/")} == {GOAL, SPEED, GAME}
 
 
 @BOTH

@@ -11,10 +11,7 @@ from numpy.typing import ArrayLike
 from verimove.arguments import Array
 from verimove.errors import BadInput, WrongType
 from verimove.maps import World
-from verimove.movement import Model
-from verimove.tasks.environments.actions import ACTION_WIDTH
-from verimove.tasks.environments.observations import built_in_space
-from verimove.tasks.environments.player_batch import PlayerBatch, StepResult
+from verimove.tasks.environments.batch import Batch, BatchSize, StepResult
 from verimove.tasks.environments.rendering import render_view
 from verimove.threads import serialised
 
@@ -46,17 +43,31 @@ def _checked_result(function: str, given: ArrayLike, shape: tuple[int, ...], dty
     return array
 
 
+def row_of(observations: Any, player: int) -> Any:
+    """One player's part of a batch's observations, which with a depth image are a dict."""
+    if isinstance(observations, dict):
+        return {name: values[player] for name, values in observations.items()}
+    return observations[player]
+
+
 class EnvBase:
     """The common part of all environments. Its methods work on batches, and threads take turns at them."""
 
-    _has_goal: bool
+    _batch: Batch
     render_mode: str | None
     metadata: dict[str, Any]
     _seeded_by: np.random.Generator | None = None  # the generator that the players' seeds go with
 
     def __copy__(self) -> Self:
         """An independent environment. Worlds and models never change, so it shares those."""
-        return copy.deepcopy(self, {id(each): each for each in (self.world, self.model)})
+        return copy.deepcopy(self, {id(each): each for each in self._unchanging()})
+
+    def _unchanging(self) -> tuple[object, ...]:
+        return (self.world,)
+
+    def _new_batch(self, options: dict[str, Any], size: BatchSize) -> Batch:
+        """Each task gives its own."""
+        raise NotImplementedError
 
     @serialised
     def __getstate__(self) -> dict[str, Any]:
@@ -85,24 +96,29 @@ class EnvBase:
             players = self._batch.players
             self._batch.seed(np.arange(players), self.np_random.integers(SEED_BITS, size=players))
 
-    def _set_up(self, batch: PlayerBatch, render_mode: str | None) -> tuple[spaces.Space[Any], spaces.Box]:
+    def _set_up(
+        self, size: BatchSize, render_mode: str | None, given: dict[str, Any]
+    ) -> tuple[spaces.Space[Any], spaces.Box]:
         """Finish construction, and return one player's observation and action spaces."""
         if render_mode not in (None, *METADATA["render_modes"]):
             raise BadInput(f"render_mode is None or 'rgb_array', not {render_mode!r}")
         self._lock = threading.RLock()
-        self._batch = batch
+        self._batch = batch = self._new_batch(given, size)
         self.render_mode = render_mode
         self._started = False
         options = batch.options
         self.metadata = self.metadata | {"render_fps": 1000 / (options.frames * options.msec)}
         self._is_custom = bool(options.reward or options.terminate or options.observation)
         self._space = self._observation_space()
-        return self._space, spaces.Box(-1, 1, (ACTION_WIDTH,))
+        actions = spaces.Box(-1, 1, (batch.action_width,))
+        if batch.camera:
+            return spaces.Dict(depth=batch.camera.space, vector=self._space), actions
+        return self._space, actions
 
     def _observation_space(self) -> spaces.Space[Any]:
         options = self._batch.options
         if options.observation is None:
-            return built_in_space(self._has_goal, self._batch.observation_width)
+            return self._batch.space
         if options.observation_space is None:
             trial = np.shape(options.observation(self._moment(self._batch.begin(True))))
             return spaces.Box(-_LARGEST, _LARGEST, trial[1:])
@@ -114,11 +130,6 @@ class EnvBase:
     def world(self) -> World:
         """The map that the players move in."""
         return self._batch.world
-
-    @property
-    def model(self) -> Model:
-        """The model of movement that moves them."""
-        return self._batch.model
 
     def _require_reset(self, method: str) -> None:
         if not self._started:
@@ -141,6 +152,14 @@ class EnvBase:
         shape = self._batch.players, *(self._space.shape or ())
         return _checked_result("observation", observation(self._last_moment), shape, self._space.dtype)
 
+    def _with_depth(self, observations: Array, changed: Array | None = None) -> Any:
+        """The whole observations. `changed` may mask the only players who have moved since the last call."""
+        camera = self._batch.camera
+        return {"depth": camera.images(changed), "vector": observations} if camera else observations
+
+    def _observe_reset(self, result: StepResult, changed: Array | None = None) -> Any:
+        return self._with_depth(self._user_observations(result), changed)
+
     def _step(self, actions: Array) -> StepResult:
         result = self._batch.step(actions)
         if not self._is_custom:
@@ -160,25 +179,20 @@ class EnvBase:
             episodes["over"] |= result.terminated
         return result
 
-    def _info_arrays(self, result: StepResult) -> dict[str, Array]:
-        if not self._has_goal:
-            return {"speed": result.speeds}
-        return {"speed": result.speeds, "distance": result.distances, "is_success": result.arrived}
-
     @serialised
     def get_state(self) -> Array:
-        """A copy of all that the future depends on, as an array (N,) of STATE."""
+        """A copy of all that the future depends on, as an array (N,) of STATE or GAME_STATE."""
         self._require_reset("get_state")
         self._seed_from_new_generator()
         return self._batch.get_state()
 
     @serialised
-    def set_state(self, state: Array) -> Array:
+    def set_state(self, state: Array) -> Any:
         """Go on from a `state` that has a row for each player, or one for all. Return the observations.
 
         Raises `TypeError` for another dtype, and `BadInput` for a wrong shape or a number that is not finite.
         """
-        observations = self._user_observations(self._batch.set_state(state))
+        observations = self._observe_reset(self._batch.set_state(state))
         self._seeded_by = self.np_random
         return observations
 
@@ -194,5 +208,6 @@ class EnvBase:
         if not self.render_mode:
             return None
         self._require_reset("render")
-        goals = self._batch.episodes["goal"] if self._has_goal else [None] * self._batch.players
-        return tuple(render_view(self.world, *each) for each in zip(self._batch.states, goals, strict=True))
+        goals = self._batch.episodes["goal"] if self._batch.has_goal else [None] * self._batch.players
+        worlds = map(self._batch.world_of, range(self._batch.players))
+        return tuple(map(render_view, worlds, self._batch.states, goals))

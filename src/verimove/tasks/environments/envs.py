@@ -1,4 +1,4 @@
-"""The environments: one player as a `gymnasium.Env`, and many as a `gymnasium.vector.VectorEnv`.
+"""Gymnasium's two interfaces, for any task: one player as an `Env`, and many as a `VectorEnv`.
 
 A vector counts its own steps. A single environment gets its time limit from `gymnasium.make`.
 """
@@ -15,9 +15,8 @@ from numpy.typing import ArrayLike
 from verimove.arguments import Array, integer
 from verimove.errors import BadInput
 from verimove.tasks.environments.actions import checked_actions
-from verimove.tasks.environments.base import METADATA, SEED_BITS, EnvBase
-from verimove.tasks.environments.options import read_options
-from verimove.tasks.environments.player_batch import NO_LIMIT, PlayerBatch, StepResult
+from verimove.tasks.environments.base import METADATA, SEED_BITS, EnvBase, row_of
+from verimove.tasks.environments.batch import NO_LIMIT, BatchSize, StepResult
 from verimove.threads import serialised
 
 MAX_PLAYERS = 1 << 20
@@ -25,15 +24,16 @@ Seeds = int | Sequence[int | None] | None
 Info = dict[str, Any]
 
 
-class _SingleEnv(EnvBase, Env[Array, ArrayLike]):
+class SingleEnv(EnvBase, Env[Any, ArrayLike]):
+    """One player."""
+
     metadata = METADATA
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        batch = PlayerBatch(read_options(options), self._has_goal, 1)
-        self.observation_space, self.action_space = self._set_up(batch, render_mode)
+        self.observation_space, self.action_space = self._set_up(BatchSize(), render_mode, options)
 
     @serialised
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, Info]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Begin an episode, and return its first observation and `info`.
 
         A `seed` decides this episode and all later ones. Any `options` raise `BadInput`.
@@ -47,22 +47,31 @@ class _SingleEnv(EnvBase, Env[Array, ArrayLike]):
             self._seeded_by = self.np_random
             self._batch.seed(0, seed & SEED_BITS)
         result = self._batch.begin(True)
-        return self._user_observations(result)[0], self._info(result)
+        return row_of(self._observe_reset(result), 0), self._info(result)
 
-    def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, Info]:
-        """Play one `action` of six numbers. Return the observation, reward, terminated, truncated and `info`.
+    def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, Info]:
+        """Play one `action`. Return the observation, reward, terminated, truncated and `info`.
 
         Raises `BadInput` for a wrong shape or a number that is not finite, and `ResetNeeded` before `reset`.
         """
         self._require_reset("step")
         with self._lock:  # `serialised` would add a call to a step of a few microseconds
-            result = self._step(checked_actions(action)[None])
-        reward = result.rewards.item()
-        terminated = result.terminated.item()
-        return result.observations[0], reward, terminated, False, self._info(result)
+            result = self._step(checked_actions(action, self._batch.action_width)[None])
+            observation = (
+                row_of(self._with_depth(result.observations), 0)
+                if self._batch.camera
+                else result.observations[0]
+            )
+            return (
+                observation,
+                result.rewards.item(),
+                result.terminated.item(),
+                result.truncated.item(),
+                self._info(result),
+            )
 
     def _info(self, result: StepResult) -> Info:
-        return {name: values.item() for name, values in self._info_arrays(result).items()}
+        return {name: values.item() for name, values in self._batch.info(result).items()}
 
     def render(self) -> Any:
         """Return the player's view as RGB bytes (240, 320, 3), or None if there is no `render_mode`."""
@@ -74,37 +83,20 @@ class _SingleEnv(EnvBase, Env[Array, ArrayLike]):
         return super().commands.reshape(-1)
 
     def get_state(self) -> Array:
-        """A copy of all that the future depends on, as an array of STATE with the shape ()."""
+        """A copy of all that the future depends on, as an array of STATE or GAME_STATE with the shape ()."""
         return super().get_state().reshape(())
 
-    def set_state(self, state: Array) -> Array:
+    def set_state(self, state: Array) -> Any:
         """Go on from a `state` that `get_state` gave, and return its observation.
 
         Raises `TypeError` for another dtype, and `BadInput` for a wrong shape or a number that is not finite.
         """
-        return np.asarray(super().set_state(state)[0])
+        return row_of(super().set_state(state), 0)
 
 
-class GoalEnv(_SingleEnv):
-    """`verimove/Goal-v0`: one player, who is rewarded for the distance that it gains on a goal.
+class BatchedEnv(EnvBase, VectorEnv[Any, ArrayLike, Array]):
+    """Many independent players."""
 
-    `render_mode` is None or "rgb_array". `options` are the keywords that docs/environments.md lists. An
-    unknown one raises `TypeError`, and a bad value `BadInput`.
-    """
-
-    _has_goal = True
-
-
-class SpeedEnv(_SingleEnv):
-    """`verimove/Speed-v0`: one player, who is rewarded for horizontal speed.
-
-    `render_mode` and `options` are as for `GoalEnv`, but there is no `goal`.
-    """
-
-    _has_goal = False
-
-
-class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
@@ -121,16 +113,15 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
         limit = NO_LIMIT if max_episode_steps in (None, -1) else max_episode_steps
         limit = integer(limit, "max_episode_steps", 1, NO_LIMIT)
         resets_in_kernel = self.autoreset_mode is AutoresetMode.NEXT_STEP
-        checked = read_options(options)
-        batch = PlayerBatch(checked, self._has_goal, self.num_envs, threads, limit, resets_in_kernel)
-        self.single_observation_space, self.single_action_space = self._set_up(batch, render_mode)
+        size = BatchSize(self.num_envs, threads, limit, resets_in_kernel)
+        self.single_observation_space, self.single_action_space = self._set_up(size, render_mode, options)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.metadata["autoreset_mode"] = self.autoreset_mode
         self._everyone = np.ones(self.num_envs, bool)
 
     @serialised
-    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Array, Info]:
+    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Begin new episodes, and return the observations and `info`.
 
         As in Gymnasium's own vectors, player i has the seed `seed + i`, or the ith of a list. The one key of
@@ -144,7 +135,7 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
             self._seeded_by = self.np_random
         self._batch.seed(given & chosen, seeds[given & chosen])
         result = self._batch.begin(chosen)
-        return self._user_observations(result), self._info(result, chosen)
+        return self._observe_reset(result, chosen), self._info(result, chosen)
 
     def _reset_mask(self, options: dict[str, Any]) -> Array:
         if others := list(options.keys() - {"reset_mask"}):
@@ -171,8 +162,8 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
         return given, np.array([int(one or 0) & SEED_BITS for one in each])
 
     @serialised
-    def step(self, actions: ArrayLike) -> tuple[Array, Array, Array, Array, Info]:
-        """Play `actions` (N, 6). Return the observations, rewards, terminated, truncated and `info`.
+    def step(self, actions: ArrayLike) -> tuple[Any, Array, Array, Array, Info]:
+        """Play `actions`, a row each. Return the observations, rewards, terminated, truncated and `info`.
 
         Raises `BadInput` for a wrong shape or a number that is not finite. Raises `ResetNeeded` before
         `reset`, and if an episode is over and autoreset is disabled.
@@ -184,43 +175,22 @@ class _VectorEnv(EnvBase, VectorEnv[Array, ArrayLike, Array]):
         if self.autoreset_mode is AutoresetMode.DISABLED and over.any():
             player = over.argmax()
             raise error.ResetNeeded(f"the episode of player {player} is over: reset it with reset_mask")
-        result = self._step(checked_actions(actions, self.num_envs))
-        observations = result.observations
+        result = self._step(checked_actions(actions, self.num_envs, self._batch.action_width))
+        observations = self._with_depth(result.observations)
         info = self._info(result, self._everyone)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and over.any():
-            observations, info = self._reset_in_same_step(result, over.copy())
+            observations, info = self._reset_in_same_step(result, observations, over.copy())
         return observations, result.rewards, result.terminated, result.truncated, info
 
-    def _reset_in_same_step(self, last: StepResult, ended: Array) -> tuple[Array, Info]:
+    def _reset_in_same_step(self, last: StepResult, observations: Any, ended: Array) -> tuple[Any, Info]:
         finals = np.full(self.num_envs, None)
-        for player in np.flatnonzero(ended):
-            finals[player] = last.observations[player]
-        result = self._batch.begin(ended)
+        for player in np.flatnonzero(ended).tolist():
+            finals[player] = row_of(observations, player)
         final = {"final_obs": finals, "final_info": self._info(last, ended)}
+        result = self._batch.begin(ended)
         masks = {"_final_obs": ended, "_final_info": ended.copy()}
-        return self._user_observations(result), self._info(result, self._everyone) | final | masks
+        return self._observe_reset(result, ended), self._info(result, self._everyone) | final | masks
 
     def _info(self, result: StepResult, valid: Array) -> Info:
-        facts = self._info_arrays(result)
+        facts = self._batch.info(result)
         return facts | {f"_{name}": valid.copy() for name in facts}
-
-
-class GoalVectorEnv(_VectorEnv):
-    """`num_envs` independent players of `GoalEnv`, whose step is one compiled call.
-
-    An episode is truncated after `max_episode_steps`, unless that is None or -1. `autoreset_mode` is any of
-    Gymnasium's three. `threads` is the most that may be used, by default all cores; it never changes a
-    result. `render_mode`, `options` and the errors are as for `GoalEnv`.
-    """
-
-    _has_goal = True
-
-
-class SpeedVectorEnv(_VectorEnv):
-    """`num_envs` independent players of `SpeedEnv`.
-
-    `max_episode_steps`, `autoreset_mode`, `threads`, `render_mode` and `options` are as for `GoalVectorEnv`,
-    but there is no `goal`.
-    """
-
-    _has_goal = False

@@ -22,7 +22,7 @@ _PER_RIGHT_ANGLE = f32(1 / 90)
 
 
 class _PlayerPart(Struct):
-    """The start of an observation. A `_GoalPart` follows if there is a goal, and then the rays."""
+    """The start of an observation. A `_GoalPart` follows if there is a goal, and the rays come last."""
 
     velocity: Vec3  # ahead, to the right and up
     on_ground: float
@@ -41,22 +41,19 @@ class _GoalPart(Struct):
 
 _PLAYER_WIDTH = _PlayerPart.dtype.itemsize // 4
 _GOAL_WIDTH = _GoalPart.dtype.itemsize // 4
+GOAL_END = _PLAYER_WIDTH + _GOAL_WIDTH
 
 
-def observation_width(has_goal: bool, rays: int) -> int:
-    """How many numbers an observation has."""
-    return _PLAYER_WIDTH + (_GOAL_WIDTH if has_goal else 0) + rays
-
-
-def built_in_space(has_goal: bool, width: int) -> spaces.Box:
-    """The bounds of an observation."""
+def built_in_space(has_goal: bool, others: int) -> spaces.Box:
+    """The bounds of an observation that goes on with so many other numbers from 0 to 1, such as rays."""
+    width = _PLAYER_WIDTH + (_GOAL_WIDTH if has_goal else 0) + others
     low = np.zeros(width, np.float32)
     high = np.ones(width, np.float32)
     low[:_PLAYER_WIDTH].view(_PlayerPart.dtype)[["pitch", "facing_x", "facing_y", "position"]] = -1
     low[:_PLAYER_WIDTH].view(_PlayerPart.dtype)["velocity"] = -_LIMIT
     high[:_PLAYER_WIDTH].view(_PlayerPart.dtype)["velocity"] = _LIMIT
     if has_goal:
-        goal_part = slice(_PLAYER_WIDTH, _PLAYER_WIDTH + _GOAL_WIDTH)
+        goal_part = slice(_PLAYER_WIDTH, GOAL_END)
         low[goal_part].view(_GoalPart.dtype)["direction"] = -1
         high[goal_part].view(_GoalPart.dtype)["distance"] = _LIMIT
     return spaces.Box(low, high)
@@ -103,7 +100,7 @@ def observe(task: Task, tracer: Tracer, ps: PlayerState, episode: Episode, row: 
     player.facing_x = cosine
     player.facing_y = sine
     player.position = clamp((ps.origin - task.map_centre) * task.map_scale, f32(1))
-    if task.goal_count:
+    if task.has_goal:
         goal = view(_GoalPart, row + _PLAYER_WIDTH)
         offset = _in_player_frame(episode.goal - ps.origin, sine, cosine)
         goal.direction = clamp(offset * (f32(1) / max(episode.distance, f32(1))), f32(1))

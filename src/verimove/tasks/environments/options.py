@@ -1,8 +1,8 @@
-"""The keywords that every environment takes."""
+"""The environments' keywords. docs/environments.md describes each one."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from gymnasium import Space
@@ -14,19 +14,23 @@ from verimove.errors import BadInput, suggestion
 from verimove.io import StrPath
 from verimove.movement import frame_length
 
+if TYPE_CHECKING:
+    from verimove.game import Game
+    from verimove.qvm import Module
+
 MAX_FRAMES = 1000  # of a step
 MAX_RAYS = 1 << 16
-_MAXIMA = {"turn_rate": 36_000, "ray_length": 65_536}  # of options that must be above 0
+MAX_IMAGE_SIDE = 1024
+_MAX_SHAPING = 1e6
+_MAXIMA = {"turn_rate": 36_000, "ray_length": 65_536, "field_of_view": 170}  # of options that must be above 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EnvOptions:
-    """The checked keywords. docs/environments.md describes each one."""
+    """The checked keywords that every environment takes."""
 
     world: maps.World | StrPath | None = None
     name: str | None = None
-    model: movement.Model | StrPath | None = None
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     start: ArrayLike | None = None
     yaw: float | None = None
     goal: ArrayLike | None = None
@@ -35,6 +39,8 @@ class EnvOptions:
     turn_rate: float = 360
     rays: ArrayLike = 16
     ray_length: float = 1024
+    depth: int | tuple[int, int] | None = None
+    field_of_view: float = 90
     reward: Callable[..., ArrayLike] | None = None
     terminate: Callable[..., ArrayLike] | None = None
     observation: Callable[..., ArrayLike] | None = None
@@ -46,6 +52,7 @@ class EnvOptions:
         for name, most in _MAXIMA.items():
             if not real(getattr(self, name), name, 0, most):
                 raise BadInput(f"{name} must be above 0")
+        self.image_shape()
         if self.yaw is not None:
             real(self.yaw, "yaw", None)
         if self.observation_space is not None and self.observation is None:
@@ -53,17 +60,23 @@ class EnvOptions:
         if self.name is not None and (self.world is None or isinstance(self.world, maps.World)):
             raise BadInput("name picks a map from a pk3 or a folder, so world must be its path")
 
+    def image_shape(self) -> tuple[int, int] | None:
+        """The height and width of the depth image, if there is one."""
+        if self.depth is None:
+            return None
+        sides: Any = self.depth if np.ndim(self.depth) else (self.depth, self.depth)
+        if len(sides) != 2 or isinstance(self.depth, bool):
+            raise BadInput(
+                f"depth is the image's side in pixels, or its height and width, not {self.depth!r:.40}"
+            )
+        height, width = (integer(each, "a side of depth", 1, MAX_IMAGE_SIDE) for each in sides)
+        return height, width
+
     def open_world(self) -> maps.World:
         """The given world, the map at its path, or the arena."""
         if isinstance(self.world, maps.World):
             return self.world
         return maps.arena() if self.world is None else maps.load(self.world, self.name)
-
-    def open_model(self) -> movement.Model:
-        """The given model, the movement of the module at its path, or Quake 3's."""
-        if isinstance(self.model, movement.Model):
-            return self.model
-        return movement.Quake3() if self.model is None else movement.from_qvm(self.model)
 
     def ray_directions(self) -> Array:
         """The rays as unit vectors (N, 3), whose parts are ahead, to the left and up."""
@@ -77,13 +90,56 @@ class EnvOptions:
         return directions(*np.radians(angles.T))
 
 
-def read_options(given: Mapping[str, Any]) -> EnvOptions:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MovementOptions(EnvOptions):
+    """The keywords of the environments in which only the movement runs."""
+
+    model: movement.Model | StrPath | None = None
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def open_model(self) -> movement.Model:
+        """The given model, the movement of the module at its path, or Quake 3's."""
+        if isinstance(self.model, movement.Model):
+            return self.model
+        return movement.Quake3() if self.model is None else movement.from_qvm(self.model)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GameOptions(EnvOptions):
+    """The keywords of the environment on whole games."""
+
+    module: "Module | StrPath | None" = None
+    cvars: Mapping[str, object] = dataclasses.field(default_factory=dict)
+    files: StrPath | Sequence[StrPath] | None = None
+    stand_in: bool = False
+    game: "Game | None" = None
+    course: str | int | None = None
+    shaping: float = 1
+    frames: int = 8
+    rays: ArrayLike = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        real(self.shaping, "shaping", 0, _MAX_SHAPING)
+        if self.game is None and self.module is None:
+            raise BadInput("a whole game needs module, which is the path of a qagame.qvm; or a game")
+        makes_game = any(each is not None for each in (self.module, self.world, self.files))
+        if self.game is not None and (makes_game or self.cvars or self.stand_in):
+            raise BadInput("a game has its own module, world, cvars, files and stand_in, so leave those out")
+        if self.goal is not None and self.course is not None:
+            raise BadInput("an episode ends at a goal or at a course's finish, so give only one of them")
+
+
+Options = TypeVar("Options", bound=EnvOptions)
+
+
+def read_options(kind: type[Options], given: Mapping[str, Any]) -> Options:
     """Check an environment's keywords, with a hint if one is unknown."""
-    known = [field.name for field in dataclasses.fields(EnvOptions)]
+    known = [field.name for field in dataclasses.fields(kind)]
     for name in given.keys() - known:
         hint = "; a map is given as world" if name == "map" else suggestion(name, known)
         raise TypeError(f"the environments have no keyword {name!r}{hint}")
-    return EnvOptions(**given)
+    return kind(**given)
 
 
 def directions(yaw: Array, pitch: Array) -> Array:

@@ -52,7 +52,6 @@ class Task(Struct):
     rays: Ptr[Vec3]  # unit vectors: ahead, to the left and up
     sines_and_cosines: Ptr[float]  # of each of a command's angles
     tickets: Ptr[int]  # by which threads share out the players
-    move_all: Int64  # the address of the model's kernel, so that one compiled step serves every model
     max_steps: Int64
     threads: int
     players: int
@@ -60,10 +59,11 @@ class Task(Struct):
     msec: int
     pitch_offset: int
     start_count: int
-    goal_count: int  # in a row; 0 if the task is speed
+    goal_count: int  # in a row; 0 if there are none to draw from
     goal_stride: int  # from one start's row to the next; 0 if they share one
     ray_count: int
     observation_width: int
+    has_goal: bool
     random_yaw: bool
     autoreset: bool
 
