@@ -2,24 +2,24 @@
 
 import dataclasses
 import math
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from cyclopts import Parameter
 
-from verimove import maps, view
-from verimove.arguments import Array
-from verimove.cli.demo_start import NO_DEMO, DemoStart
+from verimove import demos, maps, qvm, view
+from verimove.cli import reach_report
+from verimove.cli.demo_start import NO_DEMO, DemoStart, Setting
 from verimove.cli.game_options import DEFAULT_NEW_GAME, DEFAULT_REPLAY, NewGameOptions, ReplayOptions
 from verimove.cli.inputs import check_recording_name
 from verimove.cli.move_game import enter_game
 from verimove.cli.options import Count, Flag, Json, MapName, MapPath, Whole
-from verimove.cli.output import notice, progress_bar, say, say_json, say_written
-from verimove.cli.rules import AS_RECORDED, Rules
+from verimove.cli.output import notice, progress_bar, say_json, say_written
+from verimove.cli.rules import AS_RECORDED, Rules, pairs
 from verimove.errors import BadInput
-from verimove.tasks import places
+from verimove.movement import Model, Quake3
+from verimove.tasks import places, timers
 from verimove.tasks.reach import ReachMap, Route, checked_limits, find, survey
 
 
@@ -28,32 +28,53 @@ def reach(
     map: MapPath = None,
     name: MapName = None,
     start: Annotated[str | None, Parameter(name="--from", allow_leading_hyphen=True)] = None,
-    to: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    to: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, negative="")] = None,
+    timed: Flag = False,
+    course: str | None = None,
+    improve: Path | None = None,
     demo: DemoStart = NO_DEMO,
     out: Path | None = None,
     plot: Path | None = None,
+    turn_rate: float = math.inf,
+    whole_keys: Flag = False,
+    no_triggers: Flag = False,
     budget: float = 30,
     frames: Count | None = None,
     msec: Whole = 8,
     threads: Count | None = None,
+    scheduler: str | None = None,
+    fresh: Flag = False,
     rules: Rules = AS_RECORDED,
     game: Flag = False,
     replay_options: ReplayOptions = DEFAULT_REPLAY,
     new: NewGameOptions = DEFAULT_NEW_GAME,
     json: Json = False,
 ) -> int:
-    """Find inputs that take a player to a goal, or map all that it can reach.
+    """Find inputs that take a player to a goal or through a timed course, or map all that it can reach.
 
     Parameters
     ----------
     start
         X,Y,Z or an entity's name, where the player starts at rest. The default is a spawn point.
     to
-        X,Y,Z or an entity's name, to come within 32 units of. Without it, the result is a reach map.
+        X,Y,Z to come within 32 units of, or an entity's name. Repeat it for goals in order. Without it or
+        --timed, the result is a reach map.
+    timed
+        Make the timer of --qvm show the least: Defrag's, or that of Urban Terror's jump mode.
+    course
+        The name or number of the course to time, where the map has several.
+    improve
+        A demo or a recording to start from. The result says where time was gained.
     out
-        Save the route as a recording, or the reach map (.npz).
+        Save the route as a recording, or the reach map (.npz). A long search saves its best so far.
     plot
         Draw the route, or the nearest miss, in this picture.
+    turn_rate
+        The most degrees that the view may turn in a second.
+    whole_keys
+        Keep each key up or fully down, so that the route exports as a script.
+    no_triggers
+        With no module: jump pads, teleporters and deadly triggers do nothing.
     budget
         Seconds to search for. A route that has long stopped getting shorter ends the search sooner.
     frames
@@ -62,48 +83,133 @@ def reach(
         The length of a frame.
     threads
         The default is all cores.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the searching.
+    fresh
+        Start anew, even if the same search was stopped before its end.
     game
-        Search under the whole rules of --qvm: jump pads, teleporters, doors and timers too.
+        Search under the whole rules of --qvm: weapons, items, doors and lifts too.
     """
-    checked_limits(budget, frames or math.inf, msec)
-    _check_outputs(out, plot, to is not None, game)
-    if not game and (replay_options.any_module or dataclasses.replace(new, seed=0) != DEFAULT_NEW_GAME):
-        raise BadInput("--any-module, --stand-in, --userinfo and --command go with --game")
-    if demo.start and start:
-        raise BadInput("give --from or --start, not both")
+    checked_limits(budget, frames or math.inf, msec, turn_rate)
+    game = game or timed
+    is_route = bool(to or timed)
+    _check_outputs(out, plot, is_route, game)
+    _check_combination(game, replay_options, new, no_triggers)
+    _check_starts(start, demo, timed, course, improve, out, is_route)
     setting = demo.setting(map, name, rules, game, msec)
+    setting = _timed_setting(setting, course, improve) if timed else setting
     world, rules, moment = setting
     origin = None if start is None else places.start(world, _note_ambiguity(world, start))
-    goal = None if to is None else places.goal(world, _note_ambiguity(world, to))
+    for goal in to or ():
+        places.goal(world, _note_ambiguity(world, goal))
     world_or_game = enter_game(setting, replay_options, new, msec, record=True).game if game else world
-    model = None if game else rules.model(files=replay_options.files)
+    model = None if game else _model(rules, replay_options, no_triggers)
     if moment:
         origin = moment.state if isinstance(world_or_game, maps.World) else world_or_game.players
     with progress_bar("searching") as progress:
-        limits: dict[str, Any] = {"budget": budget, "frames": frames or math.inf, "progress": progress}
-        limits |= {"msec": msec, "seed": new.seed, "threads": threads}
-        search = survey if goal is None else partial(find, goal=goal)
-        result = search(world_or_game, origin, model=model, **limits)
+        options: dict[str, Any] = {
+            "budget": budget,
+            "frames": frames or math.inf,
+            "msec": msec,
+            "seed": new.seed,
+        }
+        options |= {
+            "turn_rate": turn_rate,
+            "whole_keys": whole_keys,
+            "threads": threads,
+            "scheduler": scheduler,
+        }
+        options |= {"checkpoint": "fresh" if fresh else "resume", "progress": progress, "notice": notice}
+        result: Route | ReachMap
+        if is_route:
+            options |= {"via": to or (), "timed": timed, "course": course, "improve": improve}
+            save = (lambda route: route.save(out)) if out else None
+            result = find(world_or_game, origin, model=model, best_so_far=save, **options)
+        else:
+            result = survey(world_or_game, origin, model, **options)
     found = isinstance(result, ReachMap) or result.found
     saved = out if found else None
     if saved:
         result.save(saved)
     if plot and isinstance(result, Route):
         view.plot(world, np.column_stack([result.start, result.frames]), plot)
-    facts = result._summary()
+    facts = {"map": world.name, **result._summary()}
     if json:
-        say_json({"map": world.name, **facts, "out": saved and str(saved)})
+        say_json({**facts, "out": saved and str(saved)})
     else:
-        say_result = _say_map if isinstance(result, ReachMap) else _say_route
-        say_result(world, facts)
+        if isinstance(result, ReachMap):
+            reach_report.say_map(facts)
+        else:
+            reach_report.say_route(facts, reach_report.goal_names(to or [], timed))
         say_written(saved, plot)
     return 0 if found else 1
+
+
+def _model(rules: Rules, options: ReplayOptions, no_triggers: bool) -> Model:
+    """The built-in movement has the map's triggers, unless an option says otherwise."""
+    model = rules.model(files=options.files)
+    if isinstance(model, Quake3) and (no_triggers or "triggers" not in rules.names()):
+        return dataclasses.replace(model, triggers=not no_triggers)
+    return model
+
+
+def _timed_setting(setting: Setting, course: str | None, improve: Path | None) -> Setting:
+    """The setting with the cvars of an honest run. A demo to improve gives the default for --physics."""
+    rules = setting.rules
+    if rules.qvm is None:
+        raise BadInput("--timed needs --qvm, the module whose timer to beat")
+    module = qvm.load(rules.qvm)
+    timers.choose_course(setting.world, module, course)
+    given = {name.lower(): value.strip() for name, value in pairs("--cvar", rules.cvar).items()}
+    honest = timers.timer_cvars(module)
+    if clashes := [name for name, value in honest.items() if given.get(name, value) != value]:
+        raise BadInput(f"--timed needs {clashes[0]}={honest[clashes[0]]}, so leave out that --cvar")
+    cvars = [f"{name}={value}" for name, value in honest.items() if name not in given]
+    physics = rules.physics
+    if improve and demos.is_demo(improve) and physics is None and "df_promode" not in given:
+        physics = demos.load(improve).server().physics
+    rules = dataclasses.replace(rules, cvar=[*cvars, *(rules.cvar or ())], physics=physics)
+    return setting._replace(rules=rules)
+
+
+def _check_combination(game: bool, replay: ReplayOptions, new: NewGameOptions, no_triggers: bool) -> None:
+    if not game and (replay.any_module or dataclasses.replace(new, seed=0) != DEFAULT_NEW_GAME):
+        raise BadInput("--any-module, --stand-in, --userinfo and --command go with --game")
+    if game and no_triggers:
+        raise BadInput(
+            "--no-triggers is for a search with no module; in a game, the module works the triggers"
+        )
+
+
+def _check_starts(
+    start: str | None,
+    demo: DemoStart,
+    timed: bool,
+    course: str | None,
+    improve: Path | None,
+    out: Path | None,
+    is_route: bool,
+) -> None:
+    if demo.start and start:
+        raise BadInput("give --from or --start, not both")
+    if timed and (demo.start or start):
+        raise BadInput(
+            "a timed run begins at the game's own spawn point; to start from a demo, give --improve"
+        )
+    if course is not None and not timed:
+        raise BadInput("--course goes with --timed")
+    if improve and not is_route:
+        raise BadInput("--improve needs --to or --timed, to say what the run is for")
+    if improve and out and out.exists() and out.samefile(improve):
+        raise BadInput(f"{out}: that would overwrite the input. Give --out another name")
 
 
 def _check_outputs(out: Path | None, plot: Path | None, has_goal: bool, game: bool) -> None:
     if plot:
         if not has_goal:
-            raise BadInput("--plot draws a route, and needs --to; `verimove view` draws a reach map")
+            raise BadInput(
+                "--plot draws a route, and needs --to or --timed; `verimove view` draws a reach map"
+            )
         view.picture_format(plot)
     if out:
         if (game or not has_goal) and out.suffix.lower() != ".npz":
@@ -117,27 +223,3 @@ def _note_ambiguity(world: maps.World, where: str) -> str:
     if count > 1:
         notice(f"{world.name} has {count} of {where}; this is the first, and {where}:{count - 1} the last")
     return where
-
-
-def _rounded(point: Array) -> str:
-    return places.text(np.round(point, 1))
-
-
-def _say_route(world: maps.World, facts: dict[str, Any]) -> None:
-    start, goal, end = (_rounded(facts[name]) for name in ("start", "goal", "end"))
-    took = f"{facts['msec'] / 1000:.3f} s"
-    if facts["found"]:
-        say(f"A route on {world.name} from {start} to {goal}: {took}, {facts['frames']:,} frames.")
-        say(f"Jumps: {facts['jumps']}. Top speed: {facts['top_speed']:.0f}.")
-        say(f"Replayed, it ends at {end}, {facts['distance']:.2f} units from the goal.")
-    else:
-        say(f"No route found on {world.name} from {start} to {goal}.")
-        say(f"The nearest miss was at {end}, {facts['distance']:.1f} units from the goal, after {took}.")
-        say("That is no proof that there is none: a larger --budget may find one.")
-
-
-def _say_map(world: maps.World, facts: dict[str, Any]) -> None:
-    cells = f"{facts['cells']:,} cells, {facts['cells_on_ground']:,} of them on the ground"
-    say(f"On {world.name}, a player from {_rounded(facts['start'])} reached {cells}.")
-    say(f"The furthest ground: {_rounded(facts['furthest'])}, after {facts['furthest_msec'] / 1000:.2f} s.")
-    say("It may be able to reach more, and sooner.")

@@ -71,6 +71,8 @@ if TYPE_CHECKING:
         solo_player,
     )
     from verimove.game.syscalls import queries
+    from verimove.game.syscalls.collision import trace_entity
+    from verimove.game.syscalls.entities import entity_numbered
     from verimove.game.syscalls.queries import POINT_CONTENTS, PRINT, SNAP_VECTOR, TRACE, Host, Trace
     from verimove.game.syscalls.shortcuts import ANGLE_SHORTCUTS
     from verimove.game.text import as_value, atoi, from_info, info_value, to_info, tokenize

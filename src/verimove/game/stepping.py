@@ -66,6 +66,13 @@ class SoloGame:
         self.data["frame_msec"] = self.game._server.frame_msec
         self.data["start_frame_time"] = self.game._server.clock.frame_time
 
+    @property
+    def player_address(self) -> int:
+        """Of the client's state, in the module's own memory."""
+        instance = self.game._instance
+        offset = instance.hot.states_at + self.game.clients[0] * instance.hot.state_size
+        return address_of(instance.block.memory) + int(offset & len(instance.memory) - 1)
+
     def reset(self) -> None:
         """Go back to the start, also in what `rewind` leaves: written files and the console's buffer."""
         self.game.restore(self._start)

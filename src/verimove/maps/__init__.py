@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         SURF_NOSTEPS,
         SURF_SLICK,
     )
-    from verimove.maps import bsp, built_in_maps, entities, map_export, vector_math
+    from verimove.maps import bsp, built_in_maps, entities, map_export, spawning, vector_math
     from verimove.maps.bsp import MAX_DEPTH, PATCH, WORLD_EDGE, Bsp
     from verimove.maps.builder import Builder
     from verimove.maps.built_in_maps import arena, course, with_doors

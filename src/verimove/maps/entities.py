@@ -69,12 +69,17 @@ def brush_bounds(entity: Mapping[str, str], model_bounds: Array) -> Array | None
     return np.asarray(model_bounds[model] + np.array(numbers(entity.get("origin", ""))))
 
 
+def spawn_entities(entities: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Those of the entities at which players spawn."""
+    for classes in _SPAWN_CLASSES:
+        if spots := [entity for entity in entities if entity.get("classname", "").lower() in classes]:
+            return spots
+    return []
+
+
 def spawn_points(entities: list[dict[str, str]]) -> Array:
     """The spawn points among these entities, as an array of SPAWN_POINT."""
-    for classes in _SPAWN_CLASSES:
-        spots = [entity for entity in entities if entity.get("classname", "").lower() in classes]
-        if spots:
-            break
+    spots = spawn_entities(entities)
     with np.errstate(over="ignore"):
         return np.array([(numbers(spot.get("origin", "")), _angles(spot)) for spot in spots], SPAWN_POINT)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, suggestion
-from verimove.maps import PLAYER_MAXS, PLAYER_MINS, World, entities
+from verimove.maps import CONTENTS_SOLID, PLAYER_MAXS, PLAYER_MINS, World, entities, spawning
 
 Where = str | ArrayLike  # "X,Y,Z", three numbers, or an entity's name
 GOAL_RADIUS = 32  # a player this near a goal has reached it
@@ -19,7 +19,13 @@ _OPEN_AIR_MARGIN = 1024  # around a map that has no roof
 _MAX_COORDINATE = 1e9
 _SAMPLED_RADII = np.geomspace(1, 1 << 17, 120).reshape(-1, 6)  # a row of spheres is sampled at a time
 _SPAWN = "spawn"
-_TIMER_CLASSES = ("target_starttimer", "target_stoptimer", "target_checkpoint")  # Defrag's
+_TIMER_CLASSES = ("target_starttimer", "target_stoptimer", "target_checkpoint", "ut_jumpstart", "ut_jumpstop")
+_ITEM_CLASSES: tuple[str, ...] = ("weapon_", "ammo_", "item_", "holdable_", "ut_weapon_", "ut_item_")
+_ITEM_CLASSES += ("team_ctf_redflag", "team_ctf_blueflag", "team_ctf_neutralflag")
+_ITEM_RADIUS = 15
+_ITEM_DROP = 4096
+_SUSPENDED = 1  # the spawnflag of an item that does not drop
+_CRACK_DEPTH = 256
 _NUMBERED = re.compile(r"(.*):(\d{1,9})", re.ASCII | re.DOTALL)
 _STARTS_WITH_NUMBER = re.compile(r"[\s(\[]*([-+.\d]+([\s,;eE]|$)|[-+]?(nan|inf)\b)")
 # No offset, and then the 26 to the neighbours in a grid, nearest first.
@@ -66,21 +72,80 @@ def named(world: World, name: str) -> EntityPlace:
 
     `NAME:2` is the third of that name, in the map's order.
     """
-    numbered = None if _positions_named(world, name) else _NUMBERED.fullmatch(name)
-    word = numbered[1] if numbered else name
-    number = int(numbered[2]) if numbered else 0
-    points = _positions_named(world, word)
-    if not points:
-        known = {each.get(key, _SPAWN) for each in world.entities for key in ("classname", "targetname")}
-        if word.strip().lower() == _SPAWN:
-            raise BadInput(f"{world.source}: the map has no spawn point, so give X,Y,Z")
-        raise BadInput(f"{world.source}: it has no entity named {word!r:.80}{suggestion(word, known)}")
-    if number >= len(points):
-        raise BadInput(f"{world.source}: it has {word}:0 to {word}:{len(points) - 1}, not {name}")
-    free = nearest_free(world, points[number]) if (abs(points[number]) < _MAX_COORDINATE).all() else None
+    entity, matches = _look_up(world, name)
+    wanted = position(world, entity)
+    free = nearest_free(world, wanted) if (abs(wanted) < _MAX_COORDINATE).all() else None
     if free is None:
         raise BadInput(f"{world.source}: no player fits anywhere near {name}")
-    return EntityPlace(free, 1 if numbered else len(points))
+    return EntityPlace(free, matches)
+
+
+def entity_named(world: World, name: str) -> dict[str, str]:
+    """The keys of the entity that `named` finds."""
+    return _look_up(world, name)[0]
+
+
+def triggers_of(world: World, entity: dict[str, str]) -> list[dict[str, str]]:
+    """The entity itself if it has brushes; the triggers that fire it if it is a timer; or else none."""
+    name = entity.get("targetname", "").lower()
+    found = [entity]
+    if name and entity.get("classname", "").lower() in _TIMER_CLASSES:
+        found = [each for each in world.entities if each.get("target", "").lower() == name]
+    return [each for each in found if entities.brush_bounds(each, world.model_bounds) is not None]
+
+
+def position(world: World, entity: dict[str, str]) -> Array:
+    """An entity's origin, or where a player stands amid its brushes. A timer is at its first trigger."""
+    entity = next(iter(triggers_of(world, entity)), entity)
+    bounds = entities.brush_bounds(entity, world.model_bounds)
+    if bounds is None:
+        return np.array(entities.numbers(entity.get("origin", "")))
+    middle = bounds.mean(0)
+    floor = world.trace(middle, (*middle[:2], bounds[0, 2]), PLAYER_MINS, PLAYER_MAXS)
+    return np.asarray(floor.endpos if floor.fraction < 1 and not floor.startsolid else middle)
+
+
+def is_item(entity: dict[str, str]) -> bool:
+    """Whether a player picks the entity up."""
+    return entity.get("classname", "").lower().startswith(_ITEM_CLASSES)
+
+
+def item_origin(world: World, entity: dict[str, str]) -> Array:
+    """Where an item lies, once FinishSpawningItem has dropped it to the floor."""
+    origin = np.clip(entities.numbers(entity.get("origin", "")), -_MAX_COORDINATE, _MAX_COORDINATE)
+    corner = np.full(3, _ITEM_RADIUS)
+    floor = world.trace(origin, origin - (0, 0, _ITEM_DROP), -corner, corner, CONTENTS_SOLID)
+    stays = spawning.atoi(entity, "spawnflags") & _SUSPENDED or floor.startsolid
+    return np.asarray(origin if stays else floor.endpos)
+
+
+def nearest_fit(world: World, wanted: Array) -> Array:
+    """The nearest origin at which a player fits, if only crouching, on a point's own side of any wall.
+
+    It first backs away from each surface that it faces, so a point on a ledge never goes over the edge. The
+    origin is then one in sight of the point. From a crack that has none, it looks round a corner, and then
+    anywhere.
+    """
+    if is_free(world, wanted, crouched=True):
+        return wanted
+    around = wanted + _NEIGHBOUR_OFFSETS * np.float32(_SURFACE_GAP)
+    eyes = around[~world.trace(around, around).startsolid][:1]
+    for axis in (2, 0, 1) if len(eyes) else ():
+        reaches = np.array([PLAYER_MINS[axis] - _SURFACE_GAP, CROUCHED_MAXS[axis] + _SURFACE_GAP])
+        hits = world.trace(eyes, eyes + np.outer(reaches, np.eye(3)[axis]))
+        if np.count_nonzero(faces := hits.fraction < 1) == 1:
+            wanted = wanted.copy()
+            wanted[axis] = (hits.endpos[:, axis] - reaches + np.sign(reaches) * _SURFACE_GAP)[faces][0]
+        if is_free(world, wanted, crouched=True):
+            return wanted
+    for _ in range(2):
+        if (found := nearest_free(world, wanted, crouched=True, eyes=eyes)) is not None:
+            return found
+        ends = world.trace(eyes[:1], eyes[:1] + _NEIGHBOUR_OFFSETS * _CRACK_DEPTH).endpos
+        eyes = np.concatenate([ends, (ends + eyes[:1]) / 2])
+    if (found := nearest_free(world, wanted, crouched=True)) is None:
+        raise BadInput(f"{world.source}: no player fits anywhere in it")
+    return found
 
 
 def is_free(world: World, points: ArrayLike, crouched: bool = False) -> Array:
@@ -89,19 +154,26 @@ def is_free(world: World, points: ArrayLike, crouched: bool = False) -> Array:
     return np.asarray(_is_inside(world, np.asarray(points, np.float32)) & ~solid)
 
 
-def nearest_free(world: World, point: ArrayLike) -> Array | None:
-    """The nearest origin at which a player can stand up, as far as sampling ever larger spheres finds it."""
+def nearest_free(
+    world: World, point: ArrayLike, crouched: bool = False, eyes: Array | None = None
+) -> Array | None:
+    """The nearest origin at which a player fits, as far as sampling ever larger spheres finds it.
+
+    With `eyes` (N, 3), it must be in sight of one of those.
+    """
     wanted = np.asarray(point, np.float32)
-    if is_free(world, wanted):
+    if is_free(world, wanted, crouched):
         return wanted
     centre = np.clip(wanted, *world.model_bounds[0])
     directions = np.concatenate([_NEIGHBOUR_OFFSETS[1:], np.random.default_rng(0).normal(size=(1000, 3))])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     for radii in _SAMPLED_RADII:
         points = np.round(centre + radii[:, None, None] * directions).reshape(-1, 3).astype(np.float32)
-        points = points[is_free(world, points)]
+        points = points[is_free(world, points, crouched)]
+        if eyes is not None:
+            points = points[(world.trace(eyes[:, None], points).fraction == 1).any(0)]
         if len(points):
-            points = _moved_towards(world, points, wanted)
+            points = _moved_towards(world, points, wanted, crouched)
             return np.asarray(points[np.linalg.norm(points - wanted, axis=1).argmin()])
     return None
 
@@ -131,20 +203,20 @@ def _not_free_error(world: World, role: str, point: Array) -> BadInput:
     return BadInput(f"{world.source}: the {role} {text(point)} {cause}; {cure}")
 
 
-def _moved_towards(world: World, points: Array, wanted: Array) -> Array:
+def _moved_towards(world: World, points: Array, wanted: Array, crouched: bool) -> Array:
     """Move free points as near to another as a player gets: straight, and then along each axis.
 
     They are rounded to eighths of a unit, which print exactly.
     """
     for axes in (np.ones(3, bool), *np.eye(3, dtype=bool)):
-        ends = np.where(axes, np.clip(wanted, *_bounds(world)), points)
-        stops = world.trace(points, ends, PLAYER_MINS, PLAYER_MAXS).endpos
+        ends = np.where(axes, np.clip(wanted, *open_bounds(world)), points)
+        stops = world.trace(points, ends, PLAYER_MINS, CROUCHED_MAXS if crouched else PLAYER_MAXS).endpos
         moved = np.round(stops / _SURFACE_GAP) * _SURFACE_GAP
-        points = np.where(is_free(world, moved)[:, None], moved, points)
+        points = np.where(is_free(world, moved, crouched)[:, None], moved, points)
     return points
 
 
-def _bounds(world: World) -> Array:
+def open_bounds(world: World) -> Array:
     """The map's AABB. It has a margin of air around the brushes, unless every spawn point has a roof."""
     bounds = world.model_bounds[0]
     spawns = world.spawn_points["origin"]
@@ -155,7 +227,7 @@ def _bounds(world: World) -> Array:
 
 
 def _is_inside(world: World, points: Array) -> Array:
-    low, high = _bounds(world)
+    low, high = open_bounds(world)
     return np.asarray(((low <= points) & (points <= high)).all(-1) & ~_is_void(world, points))
 
 
@@ -175,23 +247,25 @@ def _is_void(world: World, points: Array) -> Array:
     return np.asarray((clusters[~nodes] < 0) & (clusters >= 0).any()).reshape(points.shape[:-1])
 
 
-def _positions_named(world: World, name: str) -> list[Array]:
+def _look_up(world: World, name: str) -> tuple[dict[str, str], int]:
+    """The entity of a name, and how many others it might have meant, itself included."""
+    numbered = None if _entities_named(world, name) else _NUMBERED.fullmatch(name)
+    word = numbered[1] if numbered else name
+    number = int(numbered[2]) if numbered else 0
+    found = _entities_named(world, word)
+    if not found:
+        known = {each.get(key, _SPAWN) for each in world.entities for key in ("classname", "targetname")}
+        if word.strip().lower() == _SPAWN:
+            raise BadInput(f"{world.source}: the map has no spawn point, so give X,Y,Z")
+        raise BadInput(f"{world.source}: it has no entity named {word!r:.80}{suggestion(word, known)}")
+    if number >= len(found):
+        raise BadInput(f"{world.source}: it has {word}:0 to {word}:{len(found) - 1}, not {name}")
+    return found[number], 1 if numbered else len(found)
+
+
+def _entities_named(world: World, name: str) -> list[dict[str, str]]:
     wanted = name.strip().lower()
     for key in ("targetname", "classname"):
         if found := [each for each in world.entities if wanted and each.get(key, "").lower() == wanted]:
-            return [_position(world, each) for each in found]
-    return list(world.spawn_points["origin"]) if wanted == _SPAWN else []
-
-
-def _position(world: World, entity: dict[str, str]) -> Array:
-    """An entity's origin, or where a player stands amid its brushes. A timer is at its trigger."""
-    if entity.get("classname", "").lower() in _TIMER_CLASSES:
-        name = entity.get("targetname", "").lower()
-        firing = (each for each in world.entities if name and each.get("target", "").lower() == name)
-        entity = next((each for each in firing if "model" in each), entity)
-    bounds = entities.brush_bounds(entity, world.model_bounds)
-    if bounds is None:
-        return np.array(entities.numbers(entity.get("origin", "")))
-    middle = bounds.mean(0)
-    floor = world.trace(middle, (*middle[:2], bounds[0, 2]), PLAYER_MINS, PLAYER_MAXS)
-    return np.asarray(floor.endpos if floor.fraction < 1 and not floor.startsolid else middle)
+            return found
+    return entities.spawn_entities(world.entities) if wanted == _SPAWN else []

@@ -19,7 +19,14 @@ if TYPE_CHECKING:
     from verimove.recordings.games import GameRecording, save_game
     from verimove.recordings.to_game import ConsoleScript, to_demo, to_script
     from verimove.verify import campaign, port
-    from verimove.verify.campaign import MOST_SAVED, Campaign, JUnitCase, save_finding, write_junit
+    from verimove.verify.campaign import (
+        MOST_SAVED,
+        Campaign,
+        JUnitCase,
+        connect_to_scheduler,
+        save_finding,
+        write_junit,
+    )
     from verimove.verify.demo import DemoReport, Stretch, check_demo
 else:
     __getattr__, __dir__ = on_first_use(__name__)

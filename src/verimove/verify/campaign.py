@@ -78,7 +78,7 @@ class Campaign:
         return jobs if isinstance(jobs, Campaign) else Campaign(jobs)
 
     def __enter__(self) -> "Campaign":
-        self._client = _connect(self.scheduler) if self.scheduler else None
+        self._client = connect_to_scheduler(self.scheduler) if self.scheduler else None
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
@@ -164,7 +164,8 @@ def _source() -> str:
     return cache.SOURCE
 
 
-def _connect(address: str) -> Any:
+def connect_to_scheduler(address: str) -> Any:
+    """A Dask client. Raises `BadInput` if no scheduler answers, or if a worker has another verimove."""
     distributed = extra("distributed", "--scheduler")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -8,38 +8,11 @@ import pytest
 import verimove as vm
 from tests.support import SAMPLES, real_modules, recorded_goals, toy_game
 from tests.tasks.environments.test_copies_and_threads import COPIERS
+from tests.tasks.reach.courses import START, built, ends_at, find, only, tower
 from verimove.tasks import reach
-from verimove.tasks.reach.controller import calibrate
+from verimove.tasks.reach.calibration import AIR, GROUND, SLICK, calibrate
 
-START = (0, 0, 24.125)
 WALL_JUMPS = 440 // 4  # in Urban Terror's state
-
-
-def built(*boxes, furnish=lambda builder: None):
-    builder = vm.maps.Builder()
-    for low, high in boxes:
-        builder.box(low, high)
-    builder.spawn((0, 0, 32))
-    furnish(builder)
-    return builder.build("course")
-
-
-def find(world, start, goal, model=None, frames=400_000, **keywords):
-    return reach.find(world, start, goal, model, budget=np.inf, frames=frames, **keywords)
-
-
-def only(frames):
-    return "--budget=inf", f"--frames={frames}"
-
-
-def ends_at(route, goal):
-    return route.found and np.linalg.norm(route.frames["origin"][0, -1] - np.array(goal)) <= 32
-
-
-def tower(height, furnish=lambda builder: None):
-    """A yard with a wall along its north, and a block of this height in its east."""
-    floor, wall = ((-512, -256, -16), (768, 256, 0)), ((-512, 128, 0), (768, 256, 1024))
-    return built(floor, wall, ((400, -256, 0), (768, 128, height)), furnish=furnish)
 
 
 def test_on_a_long_floor_the_route_takes_less_than_half_as_long_as_running(model):
@@ -60,7 +33,7 @@ def test_it_crosses_a_gap_that_no_running_jump_does(model):
     assert (model.run(world, runners, commands)["origin"][:, 2] < 0).all()
 
 
-@pytest.mark.parametrize("goal", [(-1000, 0, 0), (-800, -800, -104), (-600, 800, 152)])
+@pytest.mark.parametrize("goal", [(-1000, 0, 24.125), (-800, -800, -104), (-600, 800, 152)])
 def test_it_crouches_dives_and_climbs(arena, goal):
     assert ends_at(find(arena, START, goal), goal)
 
@@ -75,13 +48,17 @@ def test_more_work_shortens_a_route_and_threads_change_nothing(arena):
     assert later.commands.tobytes() == threaded.commands.tobytes()
 
 
-def test_the_best_angle_is_measured_from_the_model(arena):
-    """In the air a push counts in full while the speed along it is at most 320 less one frame's gain."""
+def test_the_push_of_the_keys_is_measured_from_the_model(arena):
+    """A frame adds the acceleration times 320 times its length, and friction takes 6 times that length."""
     for rate in (1, 5):
         model = vm.movement.Quake3(air_accelerate=rate)
-        key_sets, angles = calibrate(model, model.spawn(arena), 8)
-        assert len(key_sets) == 1
-        assert 700 * np.cos(angles[0, 0, 700]) == pytest.approx(320 - rate * 2.56, abs=1)
+        key_sets, snaps = calibrate(model, model.spawn(arena), 8)
+        (pushes,) = key_sets["pushes"][["retention", "gain", "cap"]].tolist()
+        assert snaps
+        assert pushes[AIR] == pytest.approx((1, rate * 2.56, 320), abs=0.01)
+        assert pushes[GROUND] == pytest.approx((1 - 0.048, 25.6, 320), abs=0.03)
+        assert pushes[SLICK][0] == 1
+    assert not calibrate(vm.movement.Quake3(snap="none"), model.spawn(arena), 8).snaps
 
 
 @pytest.mark.parametrize("name", ["pmove_kaos2.npz", "pmove_am_thornish.npz"])
@@ -135,8 +112,8 @@ def test_the_command_writes_a_recording_of_an_ordinary_player_from_rest(cli, are
     ordinary["pm_flags"] = ordinary["pm_time"] = 0
     assert start.tobytes() == ordinary.tobytes()
     assert saved["cmd_server_time"].tolist() == [list(range(8, facts["msec"] + 1, 8))]
-    assert np.linalg.norm(end - (-600, 800, 152)) == pytest.approx(facts["distance"])
-    assert facts["distance"] <= 32
+    assert np.linalg.norm(end - facts["goal"]) == pytest.approx(facts["distance"])
+    assert np.linalg.norm(end - (-600, 800, 152)) <= 32
 
 
 def test_a_goal_at_the_start_takes_one_frame_and_ends_the_search_early(cli):
@@ -182,6 +159,13 @@ def test_a_reach_map_has_all_the_floor_and_none_of_a_block_too_high(cli):
         (["--plot", "map.png"], "needs --to"),
         (["--game"], "--game needs --qvm"),
         (["--stand-in"], "go with --game"),
+        (["--timed"], "--timed needs --qvm"),
+        (["--timed", "--from=0,0,24"], "the game's own spawn point"),
+        (["--course", "1"], "goes with --timed"),
+        (["--improve", "r.npz"], "needs --to or --timed"),
+        (["--to=spawn:1", "--improve", "r.npz"], "r.npz"),
+        (["--turn-rate=0"], "the turn rate"),
+        (["--game", "--no-triggers"], "with no module"),
     ],
 )
 def test_bad_input_is_refused_before_the_search(cli, arguments, cause):
@@ -233,6 +217,33 @@ def test_in_a_game_it_finds_a_route_that_needs_the_maps_entities(cli, furnish):
     assert cli("reach", *files, *ends, *only(300000)).status == 1
 
 
+@pytest.mark.parametrize("furnish", [pad, teleporter])
+def test_with_no_module_pads_and_teleporters_work_unless_they_are_switched_off(cli, furnish):
+    tower(300, furnish).save("yard.bsp")
+    search = "reach", "--map", "yard.bsp", "--from=100,50,24", "--to=600,0,324", *only(400000)
+    assert cli(*search, "--out", "r.npz").status == 0
+    assert cli("check", "r.npz", "--map", "yard.bsp").status == 0
+    assert cli("check", "r.npz", "--map", "yard.bsp", "--set", "triggers=0").status == 1
+    without = cli(*search, "--no-triggers")
+    assert without.status == 1
+    assert "jump pads and teleporters, which were off" in without.out
+
+
+def test_a_reach_map_leaves_out_the_bottom_of_a_deadly_void(cli):
+    def void(builder):
+        builder.model("trigger_hurt", dmg="9999").box((-1024, -1024, -400), (1024, 1024, -300))
+
+    built(((-128, -128, -16), (128, 128, 0)), ((-1024, -1024, -528), (1024, 1024, -512)), furnish=void).save(
+        "v.bsp"
+    )
+    lowest = []
+    for switch in [(), ("--no-triggers",)]:
+        cli("reach", "--map", "v.bsp", "--out", "map.npz", *only(200000), *switch)
+        reached = reach.ReachMap.load("map.npz")
+        lowest.append(reached.points[reached.on_ground, 2].min())
+    assert lowest == pytest.approx([24, -488], abs=0.5)
+
+
 def test_what_a_game_does_beside_its_movement_counts(tmp_path):
     """This game's player only goes along x, and the game puts it 200 aside once it has passed 100."""
     state = toy_game.get(f"LOCAL {48 + toy_game.LAYOUT['state']}")
@@ -273,11 +284,11 @@ def test_a_search_goes_on_from_a_given_state(in_game, model, tmp_path):
     assert vm.verify.check(tmp_path / "r.npz", world, module=module).mismatches == 0
 
 
-def test_a_knockback_at_the_start_does_not_change_the_best_angles(arena, model):
+def test_a_knockback_at_the_start_does_not_change_the_calibration(arena, model):
     spawned = model.spawn(arena)
     assert spawned["pm_time"] > 0
     landed = vm.movement.landed(model, arena, spawned)
-    assert (calibrate(model, spawned, 8)[1] == calibrate(model, landed, 8)[1]).all()
+    assert (calibrate(model, spawned, 8).key_sets == calibrate(model, landed, 8).key_sets).all()
 
 
 @pytest.mark.parametrize(("field", "value"), [("origin", np.nan), ("velocity", np.inf), ("pm_type", 3)])

@@ -92,12 +92,12 @@ def _clip_to_entities(
             return
         related = found[index] == pass_entity or entity.ownerNum == pass_entity or entity.ownerNum == owner
         if pass_entity == ENTITY_NONE or not related:
-            _trace_entity(server, entity_hit, entity, hull, start, end, mask)
+            trace_entity(server, entity_hit, entity, hull, start, end, mask)
             collision.merge_entity_hit(hit, entity_hit, entity.number)
 
 
 @kernel
-def _trace_entity(
+def trace_entity(
     server: ServerContext, hit: TraceHit, entity: Entity, hull: Hull, start: Vec, end: Vec, mask: int
 ) -> None:
     """CM_TransformedBoxTrace against the model that SV_ClipHandleForEntity gives."""
@@ -155,7 +155,7 @@ def entity_contact(server: ServerContext, mins: Vec, maxs: Vec, entity: Entity, 
     """SV_EntityContact: whether a box or a capsule, in the world's coordinates, touches an entity."""
     hit = local(TraceHit)
     hull = collision.init_hull(local(Hull), mins, maxs, capsule)
-    _trace_entity(server, hit, entity, hull, zero(), zero(), _ALL_CONTENTS)
+    trace_entity(server, hit, entity, hull, zero(), zero(), _ALL_CONTENTS)
     return hit.startsolid
 
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
         trace_box_entity,
         trace_transformed,
     )
-    from verimove.maps.collision.point_contents import cached_contents, has_contents_of
+    from verimove.maps.collision.point_contents import ContentsCache, cached_contents, has_contents_of
     from verimove.maps.collision.trace_cache import (
         CONTENTS_SLOTS,
         GROUND_TRACE_DEPTH,

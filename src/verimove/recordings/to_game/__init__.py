@@ -11,7 +11,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.recordings.to_game.exports import to_demo, to_script
-    from verimove.recordings.to_game.players import MovementRun, Player, RecordedClient
+    from verimove.recordings.to_game.players import WEAPON_LAG, MovementRun, Player, RecordedClient
     from verimove.recordings.to_game.script import ConsoleScript, console_script
     from verimove.recordings.to_game.server_info import CS_GAME_VERSION, OPENARENA, ModName
 else:

@@ -29,7 +29,7 @@ _PMOVE_CVARS = ("pmove_fixed", "pmove_msec")
 _DEFRAG_SWITCH = "df_promode"
 _DEFRAG_SETTINGS = {"physics", "pmove_msec"}  # OSP has these too, but its movement also reads cvars
 _QUAKE3_FOLDER = "baseq3"
-_WEAPON_LAG = 3  # the frames that a client needs to hear of a new weapon, and to choose it
+WEAPON_LAG = 3  # the frames that a client needs to hear of a new weapon, and to choose it
 
 
 class MovementRun:
@@ -127,7 +127,7 @@ def _likely_mod(cvars: Mapping[str, object], world: maps.World | None) -> ModNam
     return "quake3" if is_of_quake3 and "pmove_float" not in cvars else "openarena"
 
 
-class _Thinks(NamedTuple):
+class Thinks(NamedTuple):
     """A client's `commands`, at these `rows` of the calls, and the game's cvars with names in lower case.
 
     `before` has the latest sample of its state before each command, taken after `before_counts` calls.
@@ -186,7 +186,7 @@ class RecordedClient:
 
     def table(self) -> dict[str, Any]:
         """The arrays of a movement recording with one run: the client's commands, and its states."""
-        thinks = self._thinks()
+        thinks = self.thinks()
         recording = self._recorded()
         numbers = {name: host.atoi(value) for name, value in thinks.cvars.items()}
         known = np.repeat(thinks.is_known[None, :, None], stored.STATE_WORDS, 2)
@@ -204,7 +204,7 @@ class RecordedClient:
 
     def inputs(self) -> Inputs:
         """What a script of it needs. That begins with the first key or button, since the wait is idle."""
-        thinks = self._thinks()
+        thinks = self.thinks()
         commands = thinks.commands
         first = int(presses_a_key(commands).argmax())
         start = thinks.before[first]
@@ -229,7 +229,8 @@ class RecordedClient:
         assert self._recording is not None  # only a running game lacks one, and that has a setup
         return self._recording
 
-    def _thinks(self) -> _Thinks:
+    def thinks(self) -> Thinks:
+        """The client's commands, with its states before and after each."""
         script = self._script
         calls = script.calls
         is_own = calls["arguments"][:, 0] == self.number
@@ -249,7 +250,7 @@ class RecordedClient:
         following = points.searchsorted(rows + 1)
         if not following[0] or states.shape[1] <= self.number:
             raise BadInput(f"{self._source}: it lacks client {self.number}'s states, so give its module")
-        return _Thinks(
+        return Thinks(
             rows,
             calls["command"][rows],
             before=states[following - 1, self.number],
@@ -264,7 +265,7 @@ def _takes_new_weapon_at_once(commands: Array, states_before: Array) -> bool:
     """Whether a command changes to a weapon that its player has only just got."""
     weapons = commands["weapon"].astype(np.int64)
     owned = states_before["stats"][:, codes.STAT_WEAPONS]
-    owned_earlier = owned[np.maximum(np.arange(len(owned)) - _WEAPON_LAG, 0)]
+    owned_earlier = owned[np.maximum(np.arange(len(owned)) - WEAPON_LAG, 0)]
     is_new = ((owned & ~owned_earlier) >> weapons) & 1 == 1
     return bool((is_new & (weapons != states_before["weapon"])).any())
 

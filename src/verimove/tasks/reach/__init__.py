@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from verimove.tasks.reach.earlier_run import Section
     from verimove.tasks.reach.reach_map import ReachMap
-    from verimove.tasks.reach.route import Route, checked_limits, find, survey
+    from verimove.tasks.reach.route import Route
+    from verimove.tasks.reach.searches import checked_limits, find, survey
+    from verimove.tasks.timers import timer_cvars
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
-__all__ = ["ReachMap", "Route", "find", "survey"]
+__all__ = ["ReachMap", "Route", "Section", "find", "survey", "timer_cvars"]

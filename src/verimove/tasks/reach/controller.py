@@ -1,174 +1,231 @@
-"""The controller, which turns a macro-action into a command for each frame, and its calibration.
+"""The controller, which turns an action and a player's state into a command.
 
-The keys push a player in some direction, the game's `wishdir`. How much speed that adds depends on the
-*strafe angle*, between the push and the velocity. Calibration finds the best strafe angle for each speed by
-trial, so nothing here knows a game's formulas.
+It first chooses the direction of the push. How much speed that adds depends on the *strafe angle*, between
+the push and the velocity. It then finds keys and a view that give this push, and keeps the view as steady
+as the keys allow. Directions are unit vectors, and angles are in radians.
 """
 
-import functools
 import math
 
-import numpy as np
-
-from verimove import maps, movement
-from verimove.arguments import Array
-from verimove.compiled import entry, inline
-from verimove.layouts import ANGLES, ENTITY_NONE, ENTITY_WORLD, Command, PlayerState
-from verimove.lowlevel.structs import Int8, Ptr, Struct
-from verimove.maps import length
-from verimove.movement import BUTTON_SPRINT, KEY
+from verimove.compiled import inline, kernel
+from verimove.layouts import ANGLES, ENTITY_NONE, Command, PlayerState
+from verimove.lowlevel.structs import Ptr, Struct
+from verimove.movement import KEY
 from verimove.movement.quake3 import JUMP_KEY
-from verimove.tasks.reach.beam import CROUCH, RUN, TAP_JUMP, BeamData, MacroAction
-from verimove.tasks.reach.cell_graph import horizontal
-
-_AIR, _GROUND = range(2)
-_TABLE_SPEEDS = 4096  # the table of angles has an entry for each whole speed below this
-_STEPS_PER_RADIAN = ANGLES / math.tau
-_LIGHT_UPMOVE = 2 * JUMP_KEY  # PM_CmdScale weakens the other keys when this one is pressed harder
-_TRIAL_SPEEDS = np.geomspace(64, _TABLE_SPEEDS, 19).round()
-_MAX_SPEED_ALONG_PUSH = 1024  # that is tried
-_FLYING_HEIGHT = 4096
-_STANDING_HEIGHT = 24.125
-# Two key sets act alike if they gain the same speed, within the tolerance, in this share of the trials.
-_ALIKE_TOLERANCE = 0.01
-_ALIKE_SHARE = 0.98
-_NEARLY_STRAIGHT = 0.9  # the cosine of a strafe angle
-
-
-class KeySet(Struct):
-    """Movement keys and buttons that are held together."""
-
-    forwardmove: Int8
-    rightmove: Int8
-    buttons: int
-    yaw_offset: float  # from the direction in which they push to that in which the player looks, in radians
-
-
-_KEY_SETS = np.array(
-    [(KEY, 0, 0, 0), (KEY, 0, BUTTON_SPRINT, 0), (KEY, KEY, 0, math.pi / 4), (0, KEY, 0, math.pi / 2)],
-    KeySet.dtype,
+from verimove.movement.quake3.codes import BUTTON_ATTACK, PMF_JUMP_HELD, PMF_TIME_KNOCKBACK
+from verimove.tasks.reach.actions import (
+    CROUCH,
+    IDLE,
+    JUMP,
+    PUSH,
+    RAW,
+    SNAP_STRAFE,
+    STEPS_PER_RADIAN,
+    TAP_JUMP,
+    Action,
 )
+from verimove.tasks.reach.calibration import AIR, DIAGONAL, FORWARD, GROUND, SIDEWAYS, SLICK, KeySet
+
+_LIGHT_UPMOVE = 2 * JUMP_KEY  # PM_CmdScale weakens the other keys when this one is pressed harder
+_DRIFT_RATE = math.radians(240) / 1000  # a millisecond, at which a free view comes round to the course
+_LEAST_COURSE_SPEED = 100  # a slower player looks along its heading
+_TURN_COST = 0.6  # the speed that is given up to save a radian of turning, if the view follows the push
+_ON_TARGET = math.radians(3)  # a shot waits until the view is this near its aim
+_SNAP_ZONES = 3  # tried on each side. A zone is a range of directions whose pushes snap to the same velocity
+_ZONE_EDGE = 0.515  # a little past the half at which snapping rounds the other way
+_CAP_MARGIN = 0.02  # of speed, for the rounding of a command's angle
 
 
 class Controller(Struct):
-    """What the kernels need to know of the model and the frames, to draw macro-actions and play them."""
+    """What the kernels know of the model and of the user's limits, to make commands."""
 
-    key_sets: Ptr[KeySet]  # the best comes first
-    strafe_angles: Ptr[float]  # (key sets, air or ground, speed): the angle that gains most speed
+    key_sets: Ptr[KeySet]
     key_set_count: int
     pitch_offset: int
-    action_frames: int  # the length of a macro-action
     msec: int  # of a frame
-    may_tap: bool  # whether a jump in the air may do something, as it never does in Quake 3
+    running_speed: float  # the state's `speed` for which the key sets were measured
+    max_turn: float  # of the view in a frame
+    snaps: bool  # the model rounds the velocity to whole numbers
+    whole_keys: bool  # each key is up or fully down
 
 
 @inline
-def _push_direction(controller: Controller, action: MacroAction, ps: PlayerState, medium: int) -> float:
-    """Push at the best strafe angle, on the side that turns the velocity towards the heading.
-
-    If the heading is further from the velocity than that angle, push along the heading.
-    """
-    velocity = ps.velocity
-    speed = length(horizontal(velocity))
-    if not speed >= 1:
-        return action.heading
-    course = math.atan2(velocity.y, velocity.x)
-    error = action.heading - course
-    error -= math.tau * round(error / math.tau)
-    row = 2 * action.keys + medium
-    best = controller.strafe_angles[row * _TABLE_SPEEDS + int(min(speed, _TABLE_SPEEDS - 1))]
-    return course + math.copysign(max(best + action.angle_offset, abs(error)), error)
+def wrapped(angle: float) -> float:
+    """The same direction, from -pi to pi."""
+    return angle - math.tau * math.floor(angle / math.tau + 0.5)
 
 
 @inline
-def _upmove(action: MacroAction, frame: int, grounded: bool) -> int:
+def _towards(angle: float, target: float, most: float) -> float:
+    return angle + min(max(wrapped(target - angle), -most), most)
+
+
+@inline
+def _upmove(controller: Controller, action: Action, ps: PlayerState) -> int:
+    pressed = KEY if controller.whole_keys else _LIGHT_UPMOVE
     if action.stance == CROUCH:
-        return -_LIGHT_UPMOVE
-    if action.stance == RUN or frame < action.jump_delay:
-        return 0
-    taps_now = action.stance == TAP_JUMP and (frame + action.jump_delay) % 2 == 1
-    return _LIGHT_UPMOVE if grounded or taps_now else 0
+        return -pressed
+    grounded = ps.groundEntityNum != ENTITY_NONE
+    taps = action.stance == TAP_JUMP and ps.commandTime // controller.msec % 2 == 1
+    if action.stance == JUMP:
+        return pressed if grounded and not ps.pm_flags & PMF_JUMP_HELD else 0
+    return pressed if action.stance == TAP_JUMP and (grounded or taps) else 0
 
 
-@entry("the search's controller")
-def write_commands(
-    controller: Controller, beam: BeamData, states: Ptr[PlayerState], commands: Ptr[Command], frame: int
-) -> None:
-    """Write column `frame` of `commands` (nodes, action_frames), from each node's action and latest state."""
-    for row in range(beam.count):
-        action = beam.nodes[row].action
-        ps = states[row]
-        keys = controller.key_sets[action.keys]
-        grounded = ps.groundEntityNum != ENTITY_NONE
-        upmove = _upmove(action, frame, grounded)
-        medium = _GROUND if grounded and upmove <= 0 else _AIR
-        yaw = _push_direction(controller, action, ps, medium) + keys.yaw_offset
-        pitch_steps = round(action.pitch * _STEPS_PER_RADIAN) - controller.pitch_offset
-        command = commands[row * controller.action_frames + frame]
-        command.angles[0] = pitch_steps - ps.delta_angles[0] & ANGLES - 1
-        command.angles[1] = round(yaw * _STEPS_PER_RADIAN) - ps.delta_angles[1] & ANGLES - 1
-        command.angles[2] = -ps.delta_angles[2] & ANGLES - 1
-        command.server_time = ps.commandTime + controller.msec
-        command.weapon = ps.weapon
-        command.forwardmove = keys.forwardmove
-        command.rightmove = keys.rightmove
-        command.upmove = upmove
-        command.buttons = keys.buttons
+@inline
+def _next_zone(vx: float, vy: float, gain: float, x: float, y: float, side: float) -> tuple[float, float]:
+    """Turn a direction to one side, until its push just snaps to another velocity."""
+    x_edge = (math.floor(vx + gain * x + 0.5) + math.copysign(_ZONE_EDGE, -side * y) - vx) / gain
+    y_edge = (math.floor(vy + gain * y + 0.5) + math.copysign(_ZONE_EDGE, side * x) - vy) / gain
+    y_at_x_edge = math.copysign(math.sqrt(max(1 - x_edge * x_edge, 0.0)), y)
+    x_at_y_edge = math.copysign(math.sqrt(max(1 - y_edge * y_edge, 0.0)), x)
+    x_nearness = x_edge * x + y_at_x_edge * y if abs(x_edge) < 1 else -1.0
+    y_nearness = x_at_y_edge * x + y_edge * y if abs(y_edge) < 1 else -1.0
+    if max(x_nearness, y_nearness) == -1.0:
+        return x, y
+    return (x_edge, y_at_x_edge) if x_nearness > y_nearness else (x_at_y_edge, y_edge)
 
 
-def calibrate(model: movement.Model, player: Array, msec: int) -> tuple[Array, Array]:
-    """Return the arrays of `Controller.key_sets` and `Controller.strafe_angles` for this model.
-
-    Of key sets that act alike, only the first is kept. In each trial the push is along x and the velocity is
-    whole, so that a game's rounding adds as little noise as it can.
-    """
-    by_speed = [np.arange(min(speed, _MAX_SPEED_ALONG_PUSH), -1, -1) for speed in _TRIAL_SPEEDS]
-    along = np.concatenate(by_speed)
-    speeds = _TRIAL_SPEEDS.repeat([len(trials) for trials in by_speed])
-    velocities = np.column_stack([along, np.sqrt(speeds**2 - along**2).round(), np.zeros_like(along)])
-    kept: dict[int, Array] = {}  # the gains of each key set, in the air and on the ground
-    for index, keys in enumerate(_KEY_SETS):
-        gains = _speed_gains(model, player, msec, keys, velocities)
-        if not any((abs(gains - other) < _ALIKE_TOLERANCE).mean() > _ALIKE_SHARE for other in kept.values()):
-            kept[index] = gains
-    best_first = sorted(kept, key=lambda index: -np.maximum(kept[index], 0).sum(1).prod())
-    angles = [[_best_angles(speeds, along, gains) for gains in kept[index]] for index in best_first]
-    return _KEY_SETS[best_first], np.array(angles, np.float32)
+@inline
+def _keys_angle(layout: int, wanted: float, whole_keys: bool, eight_ways: bool) -> float:
+    """The angle from the push to the view that keys of this layout allow, nearest to that `wanted`."""
+    if layout == FORWARD:
+        return 0.0
+    if layout == SIDEWAYS:
+        return math.copysign(math.pi / 2, wanted)
+    if not whole_keys:
+        return wanted
+    if eight_ways:
+        return math.floor(wanted / (math.pi / 4) + 0.5) * (math.pi / 4)
+    return (math.floor(wanted / (math.pi / 2)) + 0.5) * (math.pi / 2)
 
 
-@functools.cache
-def _flat_world() -> maps.World:
-    builder = maps.Builder()
-    builder.box((-65536, -65536, -64), (65536, 65536, 0))
-    return builder.build("flat")
+@inline
+def _push_angle(
+    controller: Controller, action: Action, ps: PlayerState, medium: int, upmove: int, layout: int
+) -> float:
+    """The direction of the push that gains most speed along the heading."""
+    heading = action.heading / STEPS_PER_RADIAN
+    push = controller.key_sets[action.keys % controller.key_set_count].pushes[medium]
+    # Haste and a pressed jump key both scale the game's wishspeed. CPM's small cap for a side key is fixed.
+    scale = ps.speed / controller.running_speed if 2 * push.cap > controller.running_speed else 1.0
+    if upmove and 2 * push.cap > controller.running_speed:
+        keys_squared = KEY * KEY * (2 if layout == DIAGONAL and controller.whole_keys else 1)
+        scale *= math.sqrt(keys_squared / (keys_squared + upmove * upmove))
+    gain = push.gain * scale
+    vx = float(ps.velocity.x * push.retention)
+    vy = float(ps.velocity.y * push.retention)
+    speed = math.sqrt(vx * vx + vy * vy)
+    along = max(push.cap * scale - gain - _CAP_MARGIN, 0.0)
+    if action.kind == PUSH or not speed > max(along, 1.0) or not gain > 0:
+        return heading
+    cosine = along / speed
+    if action.angle_offset:
+        cosine = math.cos(min(max(math.acos(cosine) + action.angle_offset / STEPS_PER_RADIAN, 0.0), math.pi))
+    heading_x = math.cos(heading)
+    heading_y = math.sin(heading)
+    if (heading_x * vx + heading_y * vy) / speed <= cosine:
+        return heading
+    sine = math.sqrt(1 - cosine * cosine)
+    snaps = action.kind == SNAP_STRAFE and controller.snaps
+    view_follows = (layout != DIAGONAL or controller.whole_keys) and not action.aims
+    best = -math.inf
+    best_x = heading_x
+    best_y = heading_y
+    for side in (1.0, -1.0):
+        x = (vx * cosine - side * vy * sine) / speed
+        y = (vy * cosine + side * vx * sine) / speed
+        penalty = 0.0
+        if view_follows:
+            wanted = wrapped(math.radians(ps.viewangles.y) - math.atan2(y, x))
+            penalty = _TURN_COST * abs(wanted - _keys_angle(layout, wanted, True, False))
+        for zone in range(_SNAP_ZONES if snaps and medium == AIR and layout == DIAGONAL else 1):
+            if zone:
+                x, y = _next_zone(vx, vy, gain, x, y, side)
+            added_x = math.floor(vx + gain * x + 0.5) - vx if snaps else gain * x
+            added_y = math.floor(vy + gain * y + 0.5) - vy if snaps else gain * y
+            score = added_x * heading_x + added_y * heading_y - penalty
+            if score > best:
+                best = score
+                best_x = x
+                best_y = y
+    return math.atan2(best_y, best_x)
 
 
-def _speed_gains(model: movement.Model, player: Array, msec: int, keys: Array, velocities: Array) -> Array:
-    """The horizontal speed that a frame's push along x adds to each velocity, as (air or ground, N)."""
-    states = movement.standing_at(player, np.zeros(3)).repeat(2 * len(velocities))
-    by_medium = states.reshape(2, -1)
-    by_medium["origin"][_AIR] = (0, 0, _FLYING_HEIGHT)
-    by_medium["origin"][_GROUND] = (0, 0, _STANDING_HEIGHT)
-    by_medium["groundEntityNum"][_AIR] = ENTITY_NONE
-    by_medium["groundEntityNum"][_GROUND] = ENTITY_WORLD
-    by_medium["velocity"] = velocities
-    commands = movement.idle(player, 1, msec, model=model)
-    commands["angles"][..., 1] = round(keys["yaw_offset"] * ANGLES / math.tau) - player["delta_angles"][0, 1]
-    for name in ("forwardmove", "rightmove", "buttons"):
-        commands[name] = keys[name]
-    after = model.run(_flat_world(), states, np.broadcast_to(commands, (len(states), 1)))["velocity"]
-    return np.asarray(np.nan_to_num(np.hypot(*after.T[:2]).reshape(2, -1) - np.hypot(*velocities.T[:2])))
+@inline
+def _press_keys(command: Command, angle: float, avoids_lone_keys: bool) -> float:
+    """Press the keys that push about this angle to the right of the view. Return their true angle."""
+    ahead = math.cos(angle)
+    right = math.sin(angle)
+    scale = KEY / max(abs(ahead), abs(right))
+    least = 1 if avoids_lone_keys else 0
+    command.forwardmove = int(math.copysign(max(int(abs(ahead) * scale + 0.5), least), ahead))
+    command.rightmove = int(math.copysign(max(int(abs(right) * scale + 0.5), least), right))
+    return math.atan2(command.rightmove, command.forwardmove)
 
 
-def _best_angles(speeds: Array, along: Array, gains: Array) -> Array:
-    """The best strafe angle for every whole speed, from trials at a few speeds.
+@inline
+def _move(
+    controller: Controller, action: Action, ps: PlayerState, on_slick: bool, yaw: float, command: Command
+) -> float:
+    """Press the movement keys for a view near `yaw`, and return the yaw at which they push just right."""
+    medium = AIR
+    if ps.groundEntityNum != ENTITY_NONE and command.upmove <= 0:
+        medium = SLICK if on_slick or ps.pm_flags & PMF_TIME_KNOCKBACK else GROUND
+    key_set = controller.key_sets[action.keys % controller.key_set_count]
+    command.buttons |= key_set.buttons
+    layout = DIAGONAL if key_set.pushes[medium].any_keys or action.aims else key_set.layout
+    if action.pitch and not action.aims:
+        layout = FORWARD  # a swimmer's pitch tilts only that key
+    push = _push_angle(controller, action, ps, medium, command.upmove, layout)
+    lone_keys_differ = controller.key_set_count > 1
+    whole = controller.whole_keys
+    angle = _keys_angle(layout, wrapped(yaw - push), whole, not lone_keys_differ)
+    angle = _press_keys(command, angle, layout == DIAGONAL and lone_keys_differ and not whole)
+    return yaw if action.aims and whole else push + angle
 
-    What is interpolated is the best speed along the push, which changes far less than the angle does.
-    """
-    best_along = np.array([along[speeds == each][gains[speeds == each].argmax()] for each in _TRIAL_SPEEDS])
-    strafes = best_along < _NEARLY_STRAIGHT * _TRIAL_SPEEDS
-    if not strafes.any():
-        return np.zeros(_TABLE_SPEEDS)
-    every_speed = np.arange(_TABLE_SPEEDS).clip(1)
-    cosines = np.interp(every_speed, _TRIAL_SPEEDS[strafes], best_along[strafes]) / every_speed
-    return np.asarray(np.arccos(np.minimum(cosines, 1)))
+
+@kernel
+def write_command(
+    controller: Controller, action: Action, ps: PlayerState, on_slick: bool, command: Command
+) -> float:
+    """Fill in the `command` for the next frame. Returns the square of the angle by which its view turns."""
+    old_pitch = math.radians(ps.viewangles.x)
+    old_yaw = math.radians(ps.viewangles.y)
+    pitch = action.pitch / STEPS_PER_RADIAN
+    yaw = action.yaw / STEPS_PER_RADIAN
+    command.server_time = ps.commandTime + controller.msec
+    command.weapon = action.weapon if action.weapon else ps.weapon
+    command.buttons = action.buttons & 0xFFFF
+    command.forwardmove = action.forwardmove
+    command.rightmove = action.rightmove
+    command.upmove = action.upmove
+    if action.kind != RAW:
+        most = controller.max_turn
+        drift = min(_DRIFT_RATE * controller.msec, most)
+        if action.aims:
+            if max(abs(wrapped(yaw - old_yaw)), abs(wrapped(pitch - old_pitch))) > most + _ON_TARGET:
+                command.buttons &= ~BUTTON_ATTACK
+            yaw = _towards(old_yaw, yaw, most)
+        else:
+            velocity = ps.velocity
+            has_course = abs(velocity.x) + abs(velocity.y) > _LEAST_COURSE_SPEED
+            course = math.atan2(velocity.y, velocity.x) if has_course else action.heading / STEPS_PER_RADIAN
+            yaw = _towards(old_yaw, course, drift)
+            pitch = pitch if action.pitch else _towards(old_pitch, 0.0, drift)
+        command.upmove = _upmove(controller, action, ps)
+        if action.kind != IDLE:
+            yaw = _move(controller, action, ps, on_slick, yaw, command)
+    yaw_turn = wrapped(yaw - old_yaw)
+    pitch_turn = wrapped(pitch - old_pitch)
+    turn_squared = yaw_turn * yaw_turn + pitch_turn * pitch_turn
+    if not turn_squared <= controller.max_turn * controller.max_turn:
+        share = controller.max_turn / math.sqrt(turn_squared)
+        yaw = old_yaw + share * yaw_turn
+        pitch = old_pitch + share * pitch_turn
+        turn_squared = controller.max_turn * controller.max_turn
+    pitch_steps = round(pitch * STEPS_PER_RADIAN) - controller.pitch_offset
+    command.angles[0] = pitch_steps - ps.delta_angles[0] & ANGLES - 1
+    command.angles[1] = round(yaw * STEPS_PER_RADIAN) - ps.delta_angles[1] & ANGLES - 1
+    command.angles[2] = -ps.delta_angles[2] & ANGLES - 1
+    return turn_squared

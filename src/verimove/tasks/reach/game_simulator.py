@@ -1,167 +1,176 @@
-"""`GameSimulator`: the simulator for a whole game, where pads, teleporters, doors and timers count.
+"""`GameSimulator`: the simulator for a whole game, where weapons, doors, triggers and the timer count.
 
-Restoring a snapshot of a game costs as much as a few hundred frames. So the module's movement alone plays
-every macro-action first, as an estimate. The game then replays it only for the nodes that are selected: at
-once if the player came near a trigger, a mover or the goal, and otherwise every few macro-actions. The game's
-result replaces the estimate.
+Every frame is the module's own. A saved state is a diff of the game's memory from the start, which is
+usually a few kilobytes.
 """
 
-import dataclasses
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
 
-from verimove import maps, verify
 from verimove.arguments import Array
 from verimove.compiled import entry
-from verimove.game import Game
-from verimove.io import StrPath
-from verimove.layouts import ET_ITEM
-from verimove.lowlevel.structs import Ptr, Struct, Vec3
-from verimove.lowlevel.vectors import all_lanes, maximum, minimum
-from verimove.movement import COMMAND, PLAYER_STATE, Model
-from verimove.tasks.reach.beam import NEVER, Beam, BeamData
-from verimove.tasks.reach.heuristics import Heuristic, evaluate
-from verimove.tasks.reach.simulator import Simulator, check_goal
+from verimove.game import (
+    MAX_ENTITIES,
+    DiffLine,
+    Game,
+    SoloData,
+    SoloGame,
+    entity_numbered,
+    is_urban_terror,
+    load_diff,
+    play_step,
+    rewind,
+    trace_entity,
+)
+from verimove.layouts import ET_MISSILE, MASK_PLAYERSOLID
+from verimove.lowlevel.bounds import address_of
+from verimove.lowlevel.pointers import local, view
+from verimove.lowlevel.structs import Elsewhere, Inline, Ptr, Struct, Vec3, allocate
+from verimove.lowlevel.vectors import all_lanes, f32
+from verimove.maps import spawning
+from verimove.maps.collision import Hull, TraceHit
+from verimove.movement import codes
+from verimove.tasks.reach.nodes import MOVER_BITS
+from verimove.tasks.reach.simulator import ENDED, MAX_TARGETS, Simulator, SimulatorData
+from verimove.tasks.reach.sweeps import is_clear, player_hull
+from verimove.tasks.timers import FINISHED, TimerData, reported_msec, timer_events, timer_memo
 
-_MAX_PENDING = 8  # macro-actions that a node may make before the game has to replay them
-_BOUNDS_MARGIN = 4  # map units, for the curve of a player's path and for a mover's own motion
-_ENOUGH_EFFECTS = 10  # an entity counts as tried once it has changed the velocity of so many players
-_NO_ENTITY = -1
+_LINE_BYTES = DiffLine.dtype.itemsize
+_MAX_MOVERS = 64  # that are watched
+_URBAN_TERROR_USE = 128  # the button
+_WEAPONS_STATS = codes.STAT_WEAPONS, codes.STAT_WEAPONS + 1  # OpenArena has one more stat before it
+_WAITING_CLASSES = ("func_door", "func_button", "func_rotating_door", "func_plat", "func_breakable")
 
 
-class _TouchBounds(Struct):
-    """The AABB within which a player's origin may be touching an entity."""
+class _Mover(Struct):
+    """An entity that stays where it is until something sets it off."""
 
-    low: Vec3
-    high: Vec3
-
-
-class _Checkpoints(NamedTuple):
-    """For each node of a beam: the last snapshot of its game, and the commands that it has played since."""
-
-    snapshots: Array
-    pending: Array  # (N, _MAX_PENDING, frames of a macro-action)
-    pending_counts: Array
+    number: int
+    origin: Vec3
+    angles: Vec3
 
 
-@entry("the search's triggers")
-def _find_touched(
-    bounds: Ptr[_TouchBounds], entity_count: int, parents: BeamData, children: BeamData, touched: Ptr[int]
-) -> None:
-    """For each child, write the index of some bounds that overlap the AABB of its move, or _NO_ENTITY."""
-    for row in range(children.count):
-        start = parents.states[children.nodes[row].parent].origin
-        end = children.states[row].origin
-        low = minimum(start, end)
-        high = maximum(start, end)
-        touched[row] = _NO_ENTITY
-        for index in range(entity_count):
-            if all_lanes((low <= bounds[index].high) & (high >= bounds[index].low)):
-                touched[row] = index
+class _Lines(Struct):
+    first: Annotated[Ptr[DiffLine], Inline(1)]
+
+
+class _GameRules(Struct):
+    solo: Annotated[SoloData, Elsewhere()]
+    timer: Annotated[TimerData, Elsewhere()]
+    movers: Ptr[_Mover]
+    mover_count: int
+
+
+@entry("the search's game")
+def _step(simulator: SimulatorData, _: int, __: int) -> int:
+    rules = view(_GameRules, simulator.rules)
+    server = rules.solo.server
+    timed = simulator.goals.timed
+    memo = timer_memo(rules.timer, server, simulator.ps) if timed else 0
+    if not play_step(rules.solo, simulator.command):
+        return ENDED
+    events = timer_events(rules.timer, server, simulator.ps, memo) if timed else 0
+    if events & FINISHED:
+        simulator.timer_msec = reported_msec(rules.timer, server, simulator.ps, memo)
+    return events
+
+
+@entry("the search's saving of games")
+def _save(simulator: SimulatorData, offset: int, room: int) -> int:
+    rules = view(_GameRules, simulator.rules)
+    server = rules.solo.server
+    simulator.moved = 0
+    for index in range(rules.mover_count):
+        mover = rules.movers[index]
+        entity = entity_numbered(server, mover.number)
+        stays = (entity.currentOrigin == mover.origin) & (entity.currentAngles == mover.angles)
+        if not (all_lanes(stays) and entity.linked):
+            simulator.moved |= 1 << index % MOVER_BITS
+    for number in range(min(server.state.hot.entity_count, MAX_ENTITIES) if simulator.seeks_grenade else 0):
+        entity = entity_numbered(server, number)
+        if entity.linked and entity.eType == ET_MISSILE and entity.weapon == codes.WP_GRENADE_LAUNCHER:
+            simulator.grenade = entity.currentOrigin
+    lines = view(_Lines, simulator.states + offset).first
+    return rewind(rules.solo, lines, room // _LINE_BYTES) * _LINE_BYTES
+
+
+@entry("the search's loading of games")
+def _load(simulator: SimulatorData, offset: int, size: int) -> int:
+    lines = view(_Lines, simulator.states + offset).first
+    load_diff(view(_GameRules, simulator.rules).solo, lines, size // _LINE_BYTES)
+    return 0
+
+
+@entry("the search's sweeps of doors")
+def _is_blocked(simulator: SimulatorData, crouched: int, _: int) -> int:
+    server = view(_GameRules, simulator.rules).solo.server
+    hit = local(TraceHit)
+    hull = player_hull(local(Hull), crouched != 0, f32(0))
+    for number in range(min(server.state.hot.entity_count, MAX_ENTITIES)):
+        entity = entity_numbered(server, number)
+        if entity.linked and entity.bmodel and entity.contents & MASK_PLAYERSOLID:
+            trace_entity(
+                server, hit, entity, hull, simulator.ps.origin, simulator.sweep_end, MASK_PLAYERSOLID
+            )
+            if not is_clear(hit):
+                return 1
+    return 0
 
 
 class GameSimulator(Simulator):
-    """Plays copies of the one client of a game, which is left as it is."""
+    """Plays a fork of the problem's game."""
 
-    # Each selected node costs a snapshot, so the beam is narrower and each node has more children.
-    branching = 4
-    min_beam_width = 32
-    max_beam_width = 1024
+    usual_state_bytes = 4096
 
-    def __init__(self, game: Game, model: Model, goal: Array, msec: int, threads: int | None) -> None:
-        super().__init__(game.world, model, game.players, goal, msec, threads)
-        self._start_snapshot = dataclasses.replace(game.snapshot(), history=None)
-        self._game_at_start = game
-        self._game = game.fork()
-        entities = game.entities
-        touchable = (entities["linked"] != 0) & (entities["contents"] != 0) & (entities["eType"] != ET_ITEM)
-        touchable[: len(game.states)] = False  # these are the clients
-        self._entity_numbers = np.flatnonzero(touchable)
-        self._bounds = np.zeros(len(self._entity_numbers), _TouchBounds.dtype)
-        self._bounds["low"] = np.inf
-        self._bounds["high"] = -np.inf
-        self._effects = np.zeros(len(self._bounds) + 1, int)  # for each entity; the last is for _NO_ENTITY
-        self._grow_bounds()
+    def _bind(self) -> None:
+        game = self.problem.game
+        assert game is not None
+        self._solo = SoloGame(game)
+        self._rules = allocate(_GameRules, 1)
+        self._rules["solo"] = address_of(self._solo.data)
+        if self.problem.timer:
+            self._rules["timer"] = address_of(self.problem.timer.data)
+        self._watch_movers(game)
+        data = self.data
+        data["rules"] = address_of(self._rules)
+        data["ps"] = self._solo.player_address
+        data[["step", "save", "load"]] = _step.address, _save.address, _load.address
+        data["is_blocked"] = _is_blocked.compiled_for(game.world._variant).address
+        if is_urban_terror(game.cvars.get("gamename", "")):
+            data["use_buttons"] = _URBAN_TERROR_USE if len(self._movers) else 0
+        else:
+            data["weapons_stat"] = _weapons_stat(self.problem.start[0])
+            data["use_buttons"] = codes.BUTTON_USE_HOLDABLE
 
-    def replay(self, commands: Array) -> Array:
-        """As `Simulator.replay`, in the game, which is left at the end of the commands."""
-        self._game.restore(self._start_snapshot)
-        return np.concatenate([self.start, self._game.play(commands[None])[0]])
+    def _watch_movers(self, game: Game) -> None:
+        """Leave out those that never rest, and doors that open for anyone who comes near."""
+        in_map = {each.get("model"): each for each in game.world.entities}
+        needs_use = is_urban_terror(game.cvars.get("gamename", ""))
+        movers = []
+        targets = []
+        for number, entity in enumerate(game.entities):
+            keys = in_map.get(f"*{entity['modelindex']}", {})
+            if not (entity["bmodel"] and entity["linked"] and spawning.class_of(keys) in _WAITING_CLASSES):
+                continue
+            is_shot = spawning.atoi(keys, "health") > 0
+            is_automatic = spawning.class_of(keys) == "func_door" and "targetname" not in keys
+            if is_shot or needs_use or not is_automatic:
+                movers.append((number, entity["currentOrigin"], entity["currentAngles"]))
+            if is_shot:
+                targets.append((entity["absmin"] + entity["absmax"]) / 2)
+        self._movers = np.array(movers[:_MAX_MOVERS], _Mover.dtype)
+        self._rules["movers"] = address_of(self._movers)
+        self._rules["mover_count"] = len(self._movers)
+        self.data["target_count"] = count = min(len(targets), MAX_TARGETS)
+        self.data["targets"][0, :count] = np.reshape(targets[:count], (-1, 3))
 
-    def root_beam(self, commands: Array, heuristic: Heuristic) -> Beam:
-        """As `Simulator.root_beam`, with a snapshot of the game at that point."""
-        beam = super().root_beam(commands, heuristic)
-        pending = np.zeros((1, _MAX_PENDING, self.action_frames), COMMAND)
-        beam.checkpoints = _Checkpoints(np.array([self._game.snapshot()]), pending, np.zeros(1, int))
-        return beam
+    def reset(self) -> None:
+        """Put the game back to the start."""
+        self._solo.reset()
 
-    def confirm(self, parents: Beam, children: Beam, selected: Array, heuristic: Heuristic) -> Array:
-        """Give the selected children checkpoints, in that order, and replay those that are due in the game.
 
-        A child that came near an entity or the goal is trusted only if the game has replayed it.
-        """
-        nodes = children.nodes
-        touched = np.empty(len(nodes), np.int32)
-        _find_touched.call(self._bounds, len(self._bounds), parents.data, children.data, touched)
-        doubtful = (touched != _NO_ENTITY) | (nodes["arrival"] < NEVER)
-        checkpoints = _Checkpoints(*(each.take(nodes["parent"][selected], 0) for each in parents.checkpoints))
-        latest = children.commands[selected]
-        checkpoints.pending[np.arange(len(selected)), checkpoints.pending_counts] = latest
-        checkpoints.pending_counts[:] += 1
-        children.checkpoints = checkpoints
-        due = np.flatnonzero(doubtful[selected] | (checkpoints.pending_counts == _MAX_PENDING))
-        if len(due):
-            rows = selected[due]
-            estimates = children.states["velocity"][rows]
-            self._correct(parents, children, rows, self._replay_pending(checkpoints, due), heuristic)
-            affected = (abs(children.states["velocity"][rows] - estimates) > 1).any(1)
-            np.add.at(self._effects, touched[rows[affected]], 1)
-        doubtful[selected] = False
-        return np.asarray(~doubtful)
-
-    def recorder(self, commands: Array) -> Callable[[StrPath], None]:
-        """As `Simulator.recorder`, but the recording is of the whole game, from its beginning."""
-        game = self._game_at_start.fork()
-        game.run(commands)
-        return partial(verify.save_game, game=game)
-
-    def untried_triggers(self) -> Array:
-        """Where a player would be at the centre of each trigger or mover that has seldom had an effect."""
-        bounds = self._bounds[self._effects[:-1] < _ENOUGH_EFFECTS]
-        return np.asarray((bounds["low"] + bounds["high"]) / 2 - (0, 0, maps.PLAYER_MINS[2]))
-
-    def _replay_pending(self, checkpoints: _Checkpoints, due: Array) -> Array:
-        """Bring these checkpoints up to date. Return the states in each one's last macro-action."""
-        game = self._game
-        snapshots, pending, counts = checkpoints
-        played = bytearray()
-        for index in due.tolist():
-            game.restore(snapshots[index])
-            commands = pending[index, : counts[index]].reshape(1, -1)
-            played += game.play(commands)[0, -self.action_frames :].tobytes()
-            snapshots[index] = game.snapshot()
-        self.frames_played += int(counts[due].sum()) * self.action_frames
-        counts[due] = 0
-        self._grow_bounds()
-        return np.frombuffer(played, PLAYER_STATE).reshape(len(due), self.action_frames)
-
-    def _correct(self, parents: Beam, children: Beam, rows: Array, real: Array, heuristic: Heuristic) -> None:
-        """Replace the estimates in these rows by the game's `real` frames, and evaluate the nodes afresh."""
-        nodes = children.nodes.take(rows)
-        corrected = Beam(nodes, real.take(-1, 1), children.commands.take(rows, 0), children.msec)
-        for name in ("distance", "anchor"):  # playing builds on these, so they go back to the parent's
-            nodes[name] = parents.nodes[name][nodes["parent"]]
-        check_goal.call(self.goal, corrected.data, real, 0, self.action_frames)
-        evaluate.call(heuristic.data, self.graph.data, self.controller, corrected.data)
-        children.nodes.put(rows, nodes)
-        children.states.put(rows, corrected.states)
-
-    def _grow_bounds(self) -> None:
-        """Make each entity's bounds cover every place where it has been seen."""
-        entities = self._game.entities.take(self._entity_numbers, mode="clip")
-        bounds = self._bounds
-        bounds["low"] = np.fmin(bounds["low"], entities["absmin"] - maps.PLAYER_MAXS - _BOUNDS_MARGIN)
-        bounds["high"] = np.fmax(bounds["high"], entities["absmax"] - maps.PLAYER_MINS + _BOUNDS_MARGIN)
+def _weapons_stat(player: Array) -> int:
+    """The stat that has the bit of the weapon in hand."""
+    holds_it = (stat for stat in _WEAPONS_STATS if player["stats"][stat] >> (player["weapon"] & 15) & 1)
+    return next(holds_it, codes.STAT_WEAPONS)

@@ -1,254 +1,271 @@
 """Heuristics: how promising a node is, as a cost in seconds, and in which direction it should go on.
 
-A heuristic is of one of three kinds, by which fields of its `HeuristicData` are set:
-
-- With a *reference* route, the cost is the time that the reference still needed from its nearest frame, plus
-  penalties for departing from it.
-- With a `distance_weight`, it is an estimate of the time to a target: in a straight line, or by the
-  *waypoints* that `ShortestPaths` gives each cell.
-- With neither, it rewards speed in any direction.
-
-The last two add penalties from the cell graph, and a reward for height.
+The cost starts from an estimate of the time that is left, by a guide or by a distance field. Speed lowers it.
+A flight that is going to end badly raises it, and so does a niche that earlier searches have often seen.
+`parameters.py` explains each weight.
 """
 
 import math
-from typing import Any
+from typing import Annotated
 
-import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
-
-from verimove.arguments import Array
-from verimove.compiled import entry, inline
-from verimove.layouts import ENTITY_NONE, PlayerState
-from verimove.lowlevel.bounds import address_of
-from verimove.lowlevel.structs import Ptr, Struct, Vec, Vec3
-from verimove.lowlevel.vectors import dot, f32, sqrt, vec, with_z
+from verimove.compiled import inline, kernel
+from verimove.lowlevel.pointers import local
+from verimove.lowlevel.structs import Inline, Ptr, Struct, Vec, Vec3
+from verimove.lowlevel.vectors import dot, f32, vec, with_z
 from verimove.maps import length
-from verimove.movement.quake3 import PM_NORMAL
-from verimove.tasks.places import GOAL_RADIUS
-from verimove.tasks.reach.beam import NEVER, NO_CELL, BeamData, BeamNode, MacroAction
-from verimove.tasks.reach.cell_graph import MIN_EDGE_SECONDS, CellGraph, GraphData, find_cell, horizontal
-from verimove.tasks.reach.controller import Controller
+from verimove.maps.collision import TraceHit
+from verimove.tasks.reach.actions import NEVER, NO_ROW
+from verimove.tasks.reach.archive import MEMO_FRAMES
+from verimove.tasks.reach.beam import Beam
+from verimove.tasks.reach.distance_field import (
+    FieldData,
+    cell_with_way,
+    flattened_length,
+    seconds_by,
+    seconds_from,
+)
+from verimove.tasks.reach.goals import nearest_in, nearest_shape
+from verimove.tasks.reach.grid import hash_key, horizontal
+from verimove.tasks.reach.nodes import Node
+from verimove.tasks.reach.sweeps import MIN_WALK_NORMAL, sweep
 
-_ABSURD = 1e7  # a coordinate or a speed that only a broken module gives
-_NO_WAYPOINT_PENALTY = 0.01  # seconds, for being in a cell from which no path is known
-_WAYPOINT_HEIGHT_SCALE = 0.5  # how much height counts in the distance to a waypoint
+_OFF_ROADMAP_PENALTY = 0.02  # seconds
 _MIN_AIM_LENGTH = f32(8)  # map units
 # Speed is worth no more than the time in which to use it, so its weights are capped at shares of that time.
-_APPROACH_CAP = 0.8
+_APPROACH_CAP = 0.6
 _SPEED_CAP = 0.3
-_REFERENCE_HEIGHT_SCALE = f32(0.4)  # how much height counts in the distance from the reference
-_MATCH_WINDOW = 3  # macro-actions of the reference, in which a node's nearest frame is looked for
+_GUIDE_HEIGHT_SCALE = f32(0.4)  # how much height counts in the distance from the guide
+_MATCH_MSEC = 400  # of the guide, in which a node's nearest point is looked for
 _MATCH_VELOCITY_SECONDS = f32(0.02)  # turns a difference of velocity into a distance, in that search
-_AIM_AHEAD_FRAMES = 24  # on the reference
-_MIN_REFERENCE_SPEED = f32(100)
+_MISMATCH_VELOCITY_SECONDS = f32(0.25)  # the same in a node's `mismatch`
+_MISMATCH_MEMORY = f32(0.7)  # the share of that which is left a step later
+_FLIGHT_SEGMENTS = 5
+_SEGMENT_SECONDS = f32(0.2)
+_AIR_ACCELERATION = f32(150)  # that strafing is taken to add along a flight
+_HARMLESS_DROP = 24  # below the guide's floor
+_FATAL_DROP = 64  # more than that, at which the whole penalty is due
+_FATAL_SETBACK = 1.0  # likewise in seconds, by a distance field
+_LEAST_RUN_UP_SPEED = f32(400)  # that a circle jump gives
+_SPEED_CUBED_PER_UNIT = 3e5  # that strafing in the air gains over a distance
+_GRENADE_RADIUS = 150
+_GRENADE_JUMP_MSEC = 300  # before it goes off, from when a player no longer heads for it
+_GUIDE_LEAD_SPEED = f32(100)
 
 
-class Waypoint(Struct):
-    """A point to head for, and the estimated time from there to the goal."""
+class _Flight(Struct):
+    """Where a player in the air will be if it only strafes on."""
 
-    point: Vec3
-    seconds_left: float
-
-
-class HeuristicData(Struct):
-    """A `Heuristic` as kernels see it. A weight of 0 switches its term off."""
-
-    waypoints: Ptr[Waypoint]  # one for each cell. At index NO_CELL is the target itself
-    reference: Ptr[PlayerState]  # one for each frame of the reference route
-    reference_actions: Ptr[MacroAction]
-    waypoint_count: int
-    reference_frames: int
-    distance_weight: float  # 1 if the time to the target counts in full
-    approach_weight: float  # seconds of the velocity towards the target that count as distance covered
-    speed_weight: float  # the same for speed in any horizontal direction
-    height_weight: float  # units of distance that a unit of height is worth, up to `goal_height`
-    tracking_weight: float  # units of distance that a unit to the side of the reference costs
-    velocity_tracking_weight: float  # the same for a velocity across that of the reference
-    visit_penalty: float  # seconds, times the logarithm of a cell's visits in all beam searches so far
-    lateness_penalty: float  # for each second by which an earlier beam search came to the cell sooner
-    exploration_rate: float  # the share of sampled headings that ignore the node's aim and velocity
-    predict_landing: bool  # whether a player in the air counts as being where it will fall past the target
-    goal_height: float
-    min_height: float  # a player below this has fallen out of the map
+    points: Annotated[Ptr[Vec3], Inline(_FLIGHT_SEGMENTS)]
+    count: int
+    lands: bool
 
 
-class Heuristic:
-    """A `HeuristicData` in `data`, and the arrays that it points to.
-
-    Each keyword sets the field of its name. It heads straight for the `target`, unless it is given
-    `waypoints` or a route to `track`.
-    """
-
-    def __init__(self, target: Array, waypoints: Array | None = None, **fields: Any) -> None:
-        self.data = np.zeros(1, HeuristicData.dtype)
-        for name, value in fields.items():
-            self.data[name] = value
-        self._waypoints = np.array([(target, 0)], Waypoint.dtype)
-        if waypoints is not None:
-            self._waypoints = np.concatenate([self._waypoints, waypoints])
-        self.data["waypoint_count"] = len(self._waypoints) - 1
-        self.data["waypoints"] = address_of(self._waypoints) + Waypoint.dtype.itemsize
-
-    def track(self, states: Array, actions: Array) -> None:
-        """Make a route the reference, given its state in each frame and its macro-actions."""
-        self._states = states
-        # A node that is anchored at the last frame reads up to two actions past the end.
-        self._actions = np.concatenate([actions, actions[-1:], actions[-1:]])
-        self.data["reference"] = address_of(self._states)
-        self.data["reference_frames"] = len(states)
-        self.data["reference_actions"] = address_of(self._actions)
-
-
-class ShortestPaths:
-    """The quickest path from each cell to the goal, over the edges so far, by Dijkstra's algorithm.
-
-    The goal is one more vertex. It has an edge from each cell that lies within its radius, and from each of
-    `entry_cells`, from which some player reached it.
-    """
-
-    def __init__(self, graph: CellGraph, goal: Array, entry_cells: list[int]) -> None:
-        edges = graph.edges
-        goal_vertex = len(graph.cells)
-        vertices = goal_vertex + 1
-        self._points = np.vstack([graph.cells["point"], goal])
-        self._speed = graph.nominal_speed
-        distances = np.linalg.norm(self._points[:-1] - goal, axis=1)
-        last_cells = np.union1d(np.flatnonzero(distances <= GOAL_RADIUS), np.array(entry_cells, int))
-        sources = edges["key"] >> 32
-        targets = edges["key"] & 0xFFFFFFFF
-        seconds = np.concatenate([edges["seconds"], distances[last_cells] / self._speed + MIN_EDGE_SECONDS])
-        heads = np.concatenate([targets, np.full(len(last_cells), goal_vertex)])
-        tails = np.concatenate([sources, last_cells])
-        reversed_graph = csr_array((seconds, np.array([heads, tails], np.int32)), (vertices, vertices))
-        self._seconds, successors = dijkstra(reversed_graph, indices=goal_vertex, return_predecessors=True)
-        self._next = np.where(successors < 0, np.arange(vertices), successors)
-        teleporters = sources[edges["is_teleport"] & (self._next[sources] == targets)]
-        self._next[teleporters] = teleporters  # nobody should head for the far side of one
-
-    def waypoints(self, doublings: int) -> Array:
-        """For each cell, the `Waypoint` that lies 2 ** `doublings` edges further along its path."""
-        ahead = self._next
-        for _ in range(doublings):
-            ahead = ahead[ahead]
-        waypoints = np.zeros(len(ahead) - 1, Waypoint.dtype)
-        waypoints["point"] = self._points[ahead[:-1]]
-        offsets = (waypoints["point"] - self._points[:-1]) * (1, 1, _WAYPOINT_HEIGHT_SCALE)
-        seconds_to_waypoint = np.linalg.norm(offsets, axis=1) / self._speed
-        waypoints["seconds_left"] = np.minimum(self._seconds[:-1] - seconds_to_waypoint, NEVER)
-        return waypoints
+@kernel
+def _predict_flight(beam: Beam, node: Node, flight: _Flight) -> None:
+    hit = local(TraceHit)
+    origin = node.origin
+    velocity = node.velocity
+    push = horizontal(velocity) * (_AIR_ACCELERATION / max(length(horizontal(velocity)), f32(1)))
+    change = with_z(push, f32(-beam.simulator.ps.gravity)) * _SEGMENT_SECONDS
+    flight.count = 0
+    flight.lands = False
+    while flight.count < _FLIGHT_SEGMENTS and not flight.lands:
+        sweep(beam.simulator.tracer, hit, origin, origin + (velocity + change * f32(0.5)) * _SEGMENT_SECONDS)
+        origin = hit.endpos
+        velocity = velocity + change * hit.fraction
+        if hit.fraction < 1:
+            flight.lands = hit.normal.z >= MIN_WALK_NORMAL
+            velocity = velocity - hit.normal * (dot(velocity, hit.normal) * f32(1.001))
+        flight.points[flight.count] = origin
+        flight.count += 1
 
 
 @inline
-def _ballistic_travel(ps: PlayerState, rise: float) -> Vec:
-    """How far a player flies until it falls past a height `rise` above it; zero if it never gets so high."""
-    climb = ps.velocity.z
-    gravity = f32(ps.gravity)
-    discriminant = climb * climb - f32(2) * gravity * rise
-    seconds = f32(0)
-    if ps.groundEntityNum == ENTITY_NONE and discriminant > 0 and gravity > 0:
-        seconds = max(climb + sqrt(discriminant), f32(0)) / gravity
-    return horizontal(ps.velocity) * seconds
+def _speed_credit(beam: Beam, node: Node, approach_speed: float) -> float:
+    weights = beam.weights
+    horizon = max(node.estimate, f32(0))
+    credit = min(weights.approach_weight, _APPROACH_CAP * horizon) * approach_speed
+    credit += min(weights.speed_weight, _SPEED_CAP * horizon) * length(horizontal(node.velocity))
+    return credit / beam.simulator.nominal_speed
 
 
 @inline
-def _waypoint_cost(
-    heuristic: HeuristicData, graph: GraphData, node: BeamNode, ps: PlayerState, cell: int
-) -> float:
-    """The time to the goal by the cell's waypoint: failing that, by the last one passed, or by the target."""
-    has_waypoint = 0 <= cell < heuristic.waypoint_count and heuristic.waypoints[cell].seconds_left < NEVER
-    if has_waypoint:
+def _approach_speed(node: Node) -> float:
+    """Rising counts as far as the aim is steep. A level aim is not left by jumping."""
+    steepness = max(node.aim.z / max(length(node.aim), _MIN_AIM_LENGTH), f32(0))
+    direction = with_z(node.aim, node.aim.z * steepness)
+    return dot(node.velocity, direction) / max(length(direction), _MIN_AIM_LENGTH)
+
+
+@inline
+def _flight_cost(beam: Beam, node: Node, field: FieldData, seconds_now: float) -> float:
+    """Less for the progress that a flight will make, and more if it ends further from the goal than that."""
+    flight = local(_Flight)
+    _predict_flight(beam, node, flight)
+    least = seconds_now
+    seconds = seconds_now
+    for index in range(flight.count):
+        seconds = seconds_from(field, flight.points[index], flight.lands and index == flight.count - 1)
+        least = min(least, seconds + f32(index + 1) * _SEGMENT_SECONDS * f32(0.5))
+    setback = min(max(seconds - seconds_now, f32(0)) / _FATAL_SETBACK, 1.0)
+    progress = beam.weights.distance_weight * (seconds_now - least)
+    return beam.weights.fall_penalty * setback - beam.weights.flight_weight * progress
+
+
+@inline
+def _field_cost(beam: Beam, node: Node) -> float:
+    """By the waypoint of the node's cell; failing that, by the last that it passed, or in a straight line."""
+    weights = beam.weights
+    goals = beam.simulator.goals
+    field = beam.fields[node.stage]
+    cell = cell_with_way(field, node.origin, node.on_ground) if beam.has_fields else NO_ROW
+    cost = 0.0 if cell != NO_ROW else _OFF_ROADMAP_PENALTY
+    if cell != NO_ROW:
         node.anchor = cell
-    waypoint = heuristic.waypoints[node.anchor]
-    aim = waypoint.point - ps.origin
-    if heuristic.predict_landing:
-        aim = aim - _ballistic_travel(ps, aim.z)
-    node.aim = aim
-    distance = length(with_z(aim, aim.z * f32(_WAYPOINT_HEIGHT_SCALE)))
-    seconds_left = distance / graph.nominal_speed + waypoint.seconds_left
-    approach_speed = dot(horizontal(ps.velocity), aim) / max(length(horizontal(aim)), _MIN_AIM_LENGTH)
-    horizon = max(seconds_left, 0.0)
-    credit = min(heuristic.approach_weight, _APPROACH_CAP * horizon) * approach_speed
-    credit += min(heuristic.speed_weight, _SPEED_CAP * horizon) * length(horizontal(ps.velocity))
-    return seconds_left - credit / graph.nominal_speed + (0.0 if has_waypoint else _NO_WAYPOINT_PENALTY)
+    if node.anchor != NO_ROW and field.waypoints[node.anchor].seconds < NEVER:
+        node.aim = field.waypoints[node.anchor].point - node.origin
+        seconds = seconds_by(field.waypoints[node.anchor], node.origin)
+        if not node.on_ground and (weights.flight_weight or weights.fall_penalty):
+            cost += _flight_cost(beam, node, field, seconds)
+    else:
+        shape = goals.shapes[nearest_shape(goals, node.stage, node.origin)[0]]
+        node.aim = nearest_in(shape, node.origin) - node.origin
+        seconds = field.most_seconds + flattened_length(node.aim) / beam.simulator.nominal_speed
+    node.estimate = seconds + beam.later_seconds[node.stage]
+    return cost + weights.distance_weight * (node.estimate - _speed_credit(beam, node, _approach_speed(node)))
 
 
 @inline
 def _flattened(v: Vec) -> Vec:
-    return v * vec(f32(1), f32(1), _REFERENCE_HEIGHT_SCALE)
+    return v * vec(f32(1), f32(1), _GUIDE_HEIGHT_SCALE)
 
 
 @inline
-def _advance_anchor(heuristic: HeuristicData, node: BeamNode, ps: PlayerState, window: int) -> None:
-    """Move the node's anchor on to the frame of the reference, within a window, that is most like it."""
+def match_guide(beam: Beam, node: Node, window: int) -> None:
+    """Move the node's anchor on to the point of the guide, within a window, that is most like it.
+
+    It stops at a point where the guide has reached a goal or gained something, and the node has not.
+    """
+    while node.anchor + 1 < beam.guide_count and beam.guide[node.anchor].stage < node.stage:
+        node.anchor += 1
     least = f32(NEVER)
-    for frame in range(node.anchor, min(node.anchor + window + 1, heuristic.reference_frames)):
-        sample = heuristic.reference[frame]
-        difference = length(_flattened(ps.origin - sample.origin))
-        difference += length(horizontal(ps.velocity - sample.velocity)) * _MATCH_VELOCITY_SECONDS
+    for index in range(node.anchor, min(node.anchor + window + 1, beam.guide_count)):
+        point = beam.guide[index]
+        if point.stage > node.stage or point.gained & ~node.gained:
+            break
+        difference = length(_flattened(node.origin - point.origin))
+        difference += length(_flattened(node.velocity - point.velocity)) * _MATCH_VELOCITY_SECONDS
         if difference <= least:
             least = difference
-            node.anchor = frame
+            node.anchor = index
+
+
+@kernel
+def _fall(beam: Beam, node: Node, floor: float) -> float:
+    """From 0 to 1, how surely a node has fallen below a height, or is going to."""
+    lowest = node.origin.z
+    if not node.on_ground:
+        flight = local(_Flight)
+        _predict_flight(beam, node, flight)
+        lowest = flight.points[flight.count - 1].z
+    return min(max(floor - _HARMLESS_DROP - lowest, 0.0) / _FATAL_DROP, 1.0)
 
 
 @inline
-def _tracking_cost(
-    heuristic: HeuristicData, graph: GraphData, node: BeamNode, ps: PlayerState, msec: int
-) -> float:
-    """The time that the reference still needed from the node's anchor, adjusted for how the node differs.
-
-    Being ahead or faster along the reference's direction lowers the cost. Any other difference raises it.
-    """
-    last = heuristic.reference_frames - 1
-    sample = heuristic.reference[node.anchor]
-    node.aim = heuristic.reference[min(node.anchor + _AIM_AHEAD_FRAMES, last)].origin - ps.origin
-    speed = max(length(horizontal(sample.velocity)), _MIN_REFERENCE_SPEED)
-    direction = horizontal(sample.velocity) / speed
-    position_error = ps.origin - sample.origin
-    velocity_error = ps.velocity - sample.velocity
-    ahead = dot(position_error, direction)
-    faster = dot(velocity_error, direction)
-    seconds_left = (last - node.anchor) * msec / 1000 - ahead / speed
-    position_across = _flattened(position_error - direction * ahead)
-    velocity_across = _flattened(_flattened(velocity_error - direction * faster))
-    penalty = heuristic.tracking_weight * length(position_across)
-    penalty += heuristic.velocity_tracking_weight * length(velocity_across)
-    credit = min(heuristic.approach_weight, _APPROACH_CAP * max(seconds_left, 0.0)) * faster
-    return seconds_left + (penalty - credit) / graph.nominal_speed
-
-
-@inline
-def _exploring_cost(
-    heuristic: HeuristicData, graph: GraphData, node: BeamNode, ps: PlayerState, msec: int
-) -> float:
-    """The cost when there is no reference: by distance or speed, by the cell's history, and by height."""
-    cell_row = find_cell(graph, ps)
-    if heuristic.distance_weight:
-        cost = heuristic.distance_weight * _waypoint_cost(heuristic, graph, node, ps, cell_row)
+def _guide_cost(beam: Beam, node: Node) -> float:
+    """Being ahead or faster in the guide's direction lowers the cost. Any other difference raises it."""
+    weights = beam.weights
+    nominal_speed = beam.simulator.nominal_speed
+    match_guide(beam, node, _MATCH_MSEC // beam.simulator.controller.msec)
+    point = beam.guide[node.anchor]
+    node.aim = beam.guide[point.ahead].origin - node.origin
+    position_error = node.origin - point.origin
+    velocity_error = node.velocity - point.velocity
+    mismatch = (length(position_error) + _MISMATCH_VELOCITY_SECONDS * length(velocity_error)) / nominal_speed
+    node.mismatch = f32(0) if node.is_elite else max(mismatch, _MISMATCH_MEMORY * node.mismatch)
+    ahead = dot(position_error, point.direction)
+    faster = dot(velocity_error, point.direction)
+    if weights.by_distance:
+        node.estimate = (beam.guide[point.ahead].distance_left + length(node.aim)) / nominal_speed
+        credit = _speed_credit(beam, node, _approach_speed(node))
     else:
-        node.aim = ps.velocity
-        cost = -heuristic.speed_weight * length(horizontal(ps.velocity)) / graph.nominal_speed
-    if cell_row != NO_CELL:
-        cell = graph.cells[cell_row]
-        for_visits = heuristic.visit_penalty * math.log1p(cell.visits)
-        for_lateness = heuristic.lateness_penalty * (msec - cell.msec) / 1000
-        cost += for_visits + for_lateness
-    return cost - heuristic.height_weight * min(ps.origin.z, heuristic.goal_height) / graph.nominal_speed
+        most_ahead = (point.pace + _GUIDE_LEAD_SPEED) * f32(beam.simulator.controller.msec / 1000)
+        node.estimate = point.seconds_left - min(ahead, most_ahead) / point.pace
+        credit = _speed_credit(beam, node, faster)
+        ahead = min(ahead, most_ahead)
+    penalty = weights.tracking_weight * length(_flattened(position_error - point.direction * ahead))
+    across = _flattened(_flattened(velocity_error - point.direction * faster))
+    penalty += weights.velocity_tracking_weight * length(across)
+    fall = weights.fall_penalty * _fall(beam, node, point.floor) if weights.fall_penalty else 0.0
+    return node.estimate - credit + penalty / nominal_speed + fall
 
 
-@entry("the search's heuristics")
-def evaluate(heuristic: HeuristicData, graph: GraphData, controller: Controller, beam: BeamData) -> None:
-    """Set the `cost`, `aim` and `anchor` of a beam's nodes, from their states."""
-    for row in range(beam.count):
-        node = beam.nodes[row]
-        ps = beam.states[row]
-        in_play = ps.pm_type == PM_NORMAL and ps.origin.z > heuristic.min_height
-        if not (in_play and length(ps.origin + ps.velocity) < _ABSURD):
-            cost = NEVER
-        elif heuristic.reference_frames:
-            _advance_anchor(heuristic, node, ps, _MATCH_WINDOW * controller.action_frames)
-            cost = _tracking_cost(heuristic, graph, node, ps, controller.msec)
-        else:
-            cost = _exploring_cost(heuristic, graph, node, ps, beam.msec)
-        node.cost = f32(cost)
+@inline
+def _run_up_cost(beam: Beam, node: Node) -> float:
+    """Time is free until the timer starts, so what counts is the speed that a player could have by then.
+
+    Room to strafe in adds to that, as far as it can be used before the run-up ends.
+    """
+    weights = beam.weights
+    goals = beam.simulator.goals
+    shape, distance = nearest_shape(goals, 0, node.origin)
+    node.aim = nearest_in(goals.shapes[shape], node.origin) - node.origin
+    node.estimate = f32(NEVER)
+    speed = length(horizontal(node.velocity))
+    seconds_left = (beam.run_up_steps - beam.steps) * beam.step_frames * beam.simulator.controller.msec / 1000
+    usable = max(speed, _LEAST_RUN_UP_SPEED) * seconds_left
+    cosine = dot(horizontal(node.velocity), node.aim) / max(speed * distance, f32(1))
+    kept = speed * (1 - weights.run_up_turn_loss * (1 - cosine) / 2)
+    room = weights.run_up_room * min(distance, usable)
+    potential = (kept * kept * kept + _SPEED_CUBED_PER_UNIT * room) ** (1 / 3)
+    if weights.run_up_room and 2 * distance < usable and not (cosine > 0 and speed > _LEAST_RUN_UP_SPEED):
+        node.aim = -node.aim
+    cost = (
+        max(distance - usable, 0.0) + weights.run_up_pull * distance - weights.run_up_speed_weight * potential
+    )
+    return cost / beam.simulator.nominal_speed + _fall(
+        beam, node, min(beam.root_height, goals.shapes[shape].low.z)
+    )
+
+
+@kernel
+def evaluate(beam: Beam, node: Node) -> None:
+    """Set the `estimate`, `cost`, `aim` and `anchor` of a node whose state the simulator has."""
+    weights = beam.weights
+    nominal_speed = beam.simulator.nominal_speed
+    if beam.run_up_steps and node.stage == 0 and weights.run_up_speed_weight:
+        cost = _run_up_cost(beam, node)
+    elif beam.guide_count:
+        cost = _guide_cost(beam, node)
+    elif beam.is_survey:
+        node.aim = node.velocity
+        cost = -weights.speed_weight * length(horizontal(node.velocity)) / nominal_speed
+    else:
+        cost = _field_cost(beam, node)
+        if beam.explores:
+            cost -= (
+                (1 - weights.distance_weight)
+                * weights.speed_weight
+                * length(horizontal(node.velocity))
+                / nominal_speed
+            )
+    if not beam.explores:
+        cost += node.clock * beam.simulator.controller.msec / 1000
+    if node.fuse:
+        if node.fuse > _GRENADE_JUMP_MSEC and weights.grenade_reward:
+            node.aim = node.grenade - node.origin
+        cost -= weights.grenade_reward * max(1 - length(node.origin - node.grenade) / _GRENADE_RADIUS, 0.0)
+    cost += weights.turn_penalty * node.turning - weights.supplies_weight * node.supplies
+    node.cost = f32(cost - weights.height_weight * node.origin.z / nominal_speed)
+
+
+@inline
+def add_familiarity(beam: Beam, node: Node, niche: int) -> bool:
+    """Add the cost of what earlier searches know of a node's niche. Returns whether the node is news."""
+    memo = beam.memos[hash_key(niche) & beam.memo_mask]
+    if not memo.sightings:
+        return True
+    lateness = (node.frame // MEMO_FRAMES - memo.time) * MEMO_FRAMES * beam.simulator.controller.msec / 1000
+    weights = beam.weights
+    node.cost += f32(weights.visit_penalty * math.log1p(memo.sightings) + weights.lateness_penalty * lateness)
+    return weights.lateness_penalty > 0 and lateness <= 0

@@ -3,13 +3,17 @@
 import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from verimove.arguments import Array
 from verimove.errors import BadInput, reading
 from verimove.io import Arrays, StrPath, replacing
+from verimove.layouts import ENTITY_NONE
+
+if TYPE_CHECKING:
+    from verimove.tasks.reach.problem import Problem
 
 FORMAT_VERSION = 1
 MAX_PLACES = 1 << 22
@@ -33,6 +37,25 @@ class ReachMap:
     on_ground: Array
 
     __copy__ = copy.deepcopy
+
+    @classmethod
+    def _of_cells(cls, problem: "Problem", niches: Array, cell: tuple[int, int, int]) -> "ReachMap":
+        """From the niches of a survey, and its start, which is in none until a player stays there."""
+        start = problem.start
+        is_grounded = start["groundEntityNum"] != ENTITY_NONE
+        in_first = (niches["origin"] // cell == start["origin"] // cell).all(1) & (
+            niches["on_ground"] == is_grounded
+        )
+        order = np.flatnonzero(~in_first)[niches["frame"][~in_first].argsort(kind="stable")]
+        return cls(
+            problem.world.name,
+            problem.world.sha256,
+            start["origin"][0],
+            np.array(cell, np.float32),
+            np.concatenate([start["origin"], niches["origin"][order]]),
+            np.append(0, niches["frame"][order] * problem.msec).astype(np.int32),
+            np.append(is_grounded, niches["on_ground"][order]),
+        )
 
     def _summary(self) -> dict[str, Any]:
         """What `verimove reach` reports, under the keys of its JSON."""

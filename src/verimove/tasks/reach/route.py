@@ -1,43 +1,37 @@
-"""`find` and `survey`, and the route that `find` returns."""
+"""`Route`: what `find` returns, replayed through the model or the game before it is believed."""
 
 import copy
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from verimove import movement
-from verimove.arguments import Array, Progress, integer, real, require_type
-from verimove.errors import BadInput
-from verimove.game import SERVER_CVARS, Game
+from verimove import verify
+from verimove.arguments import Array
 from verimove.io import StrPath
-from verimove.maps import ENTITY_NONE, World
-from verimove.movement import Model, Quake3, codes, generator
-from verimove.tasks import places
-from verimove.tasks.places import Where
-from verimove.tasks.reach.beam_search import Budget
-from verimove.tasks.reach.cell_graph import CELL_SIZE
-from verimove.tasks.reach.game_simulator import GameSimulator
-from verimove.tasks.reach.planner import Planner
-from verimove.tasks.reach.reach_map import ReachMap
-from verimove.tasks.reach.simulator import ARRIVAL_RADIUS, Simulator
-from verimove.tasks.reach.start_state import start_alone, start_in_game
-
-MAX_MSEC = 200  # of a frame
-_UNREACHABLE = np.full(3, 1e8, np.float32)  # the goal of a survey
-_ROUNDING_MARGIN = 0.005  # the kernels measure distances in binary32, and the replay in binary64
+from verimove.maps import ENTITY_NONE
+from verimove.tasks.reach.actions import NEVER
+from verimove.tasks.reach.earlier_run import Section
+from verimove.tasks.reach.jobs import Trajectory
+from verimove.tasks.reach.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """The result of `find`: inputs that end at the goal if it was `found`, and otherwise at the nearest miss.
+    """The result of `find`: inputs that end at the last goal if it was `found`, or else at the nearest miss.
 
-    `goal` is the point that was searched for, and `distance` is from the route's end to it, in map units.
-    `msec` is how long the route takes. `start` (1,) is the first state, `commands` (1, F) are the inputs, and
-    `frames` (1, F) are the states after them. `searched` counts the frames that the search played.
-    `save(path)` writes the route as a recording.
+    `goals_reached` counts those that it reaches, in order; the start and the finish of a timed run are two.
+    `goal` is the point of the last, or of the first that it misses. `distance` is from the route's end to
+    that point, or to the bounds of a trigger or an item, in map units. `msec` is how long the route takes.
+    `start` (1,) is the first state, `commands` (1, F) are the inputs, and `frames` (1, F) are the states
+    after them. `searched` counts the frames that the search played. `save(path)` writes the route as a
+    recording.
+
+    A timed run that was found has the module's own `timer_msec`, and its `splits` at the checkpoints, in ms.
+    A route that improves an earlier run has that run's `earlier_msec`, and in `gains` a `Section` for each
+    eighth of it. A route that was not found says in `untried` what the search left out or never came to.
     """
 
     found: bool
@@ -49,6 +43,12 @@ class Route:
     frames: Array = field(repr=False)
     searched: int
     save: Callable[[StrPath], None] = field(repr=False)
+    goals_reached: int = 0
+    timer_msec: int | None = None
+    splits: list[int] = field(default_factory=list)
+    earlier_msec: int | None = None
+    gains: list[Section] = field(default_factory=list, repr=False)
+    untried: list[str] = field(default_factory=list, repr=False)
 
     __copy__ = copy.deepcopy
 
@@ -57,6 +57,7 @@ class Route:
         states = np.concatenate([self.start, self.frames[0]])
         grounded = states["groundEntityNum"] != ENTITY_NONE
         jumps = grounded[:-1] & ~grounded[1:] & (self.commands["upmove"][0] > 0)
+        as_they_are = "goals_reached", "timer_msec", "splits", "earlier_msec", "untried"
         return {
             "found": self.found,
             "start": states["origin"][0].tolist(),
@@ -68,130 +69,53 @@ class Route:
             "top_speed": float(np.hypot(*states["velocity"].T[:2]).max()),
             "jumps": int(jumps.sum()),
             "searched_frames": self.searched,
+            **{name: getattr(self, name) for name in as_they_are},
+            "gains": [each._asdict() for each in self.gains],
         }
 
 
-def find(
-    world: World | Game,
-    start: Where | None,
-    goal: Where,
-    model: Model | None = None,
-    *,
-    budget: float = 30,
-    frames: float = math.inf,
-    msec: int = 8,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: Progress = lambda done, total: None,
-) -> Route:
-    """Search for the quickest inputs that take a player from `start` to within 32 units of `goal`.
-
-    `world` is a map, or a `Game` with one client in play, which is left unchanged. `start` and `goal` are
-    three coordinates or an entity's name, and the player starts at rest; with no start, it is at the first
-    spawn point, or where the game has it. `start` may also be a player's whole state, such as that of a
-    demo's `Moment`. `model` is by default `Quake3()`, or the game's own movement. A frame lasts `msec`
-    milliseconds, from 1 to 200.
-
-    The search ends after `budget` seconds, after playing so many `frames`, or when the route has long stopped
-    getting shorter. Unless the clock ends it, the same `seed` gives the same route for any number of
-    `threads`, which is by default all cores. `progress` is called with the work done and the total.
-
-    Finding no route is not an error: see `Route.found`. Raises `BadInput` for a place that is unknown, in
-    solid or outside the map, for a limit that is out of range, and for a game whose client cannot be placed.
-    """
-    budget, frames, msec = checked_limits(budget, frames, msec)
-    rng = generator(seed)
-    require_type(world, "world", World, Game)
-    point = places.goal(world.world if isinstance(world, Game) else world, goal)
-    simulator = _make_simulator(world, start, point, model, msec, threads)
-    planner = Planner(simulator, Budget(budget, frames, progress), rng)
-    planner.find_route()
-    return _replayed_route(simulator, planner.best.trajectory.commands.ravel())
-
-
-def _replayed_route(simulator: Simulator, commands: Array) -> Route:
-    """Replay the commands from the start, and cut them at the first frame in the goal, or at the nearest."""
-    states = simulator.replay(commands)
-    distances = np.linalg.norm(states["origin"].astype(float) - simulator.goal, axis=1)
-    distances[states["pm_type"] != codes.PM_NORMAL] = np.inf
-    arrivals = np.flatnonzero(distances[1:] <= ARRIVAL_RADIUS + _ROUNDING_MARGIN)
-    end = int(arrivals[0]) + 1 if len(arrivals) else int(distances.argmin())
-    commands = commands[None, :end]
+def replayed_route(problem: Problem, trajectory: Trajectory, searched: int) -> Route:
+    """Play a trajectory's commands as a user would. One that does not arrive is cut at its nearest miss."""
+    samples = trajectory.samples
+    found = trajectory.arrival < NEVER
+    stage = int(samples["stage"].max())
+    shapes = problem.goals.stages[stage - found]
+    origins = samples["origin"].astype(float)[:, None]
+    distances = np.linalg.norm(origins.clip(shapes["low"], shapes["high"]) - origins, axis=2)
+    end = (
+        len(samples) - 1
+        if found
+        else int(np.where(samples["stage"] == stage, distances.min(1), np.inf).argmin())
+    )
+    commands = samples["command"][None, 1 : end + 1].copy()
+    states, save = _play(problem, commands)
+    run = problem.timer.read(problem.game, commands) if found and problem.timer and problem.game else None
+    # The search leaves out the game's console, so what a module does through that may spoil a route.
+    is_spoilt = not np.array_equal(states["origin"][0], samples["origin"][1 : end + 1], equal_nan=True)
+    is_spoilt |= found and problem.goals.timed and run is None
     return Route(
-        found=len(arrivals) > 0,
-        goal=simulator.goal,
-        distance=float(distances[end]),
-        msec=end * simulator.msec,
-        start=simulator.start,
+        found=found and not is_spoilt,
+        goal=shapes["point"][distances[end].argmin()],
+        distance=float(distances[end].min()),
+        msec=int(states["commandTime"][0, -1] - problem.start["commandTime"][0]) if end else 0,
+        start=problem.start,
         commands=commands,
-        frames=states[None, 1 : end + 1],
-        searched=simulator.frames_played,
-        save=simulator.recorder(commands),
+        frames=states,
+        searched=searched,
+        save=save,
+        goals_reached=0 if is_spoilt else stage,
+        timer_msec=run.timer_msec if run else None,
+        splits=run.splits if run else [],
+        untried=["commands that the module sends to the console, which spoilt the route"] * is_spoilt,
     )
 
 
-def survey(
-    world: World | Game,
-    start: Where | None = None,
-    model: Model | None = None,
-    *,
-    budget: float = 30,
-    frames: float = math.inf,
-    msec: int = 8,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: Progress = lambda done, total: None,
-) -> ReachMap:
-    """Search for every place that a player can reach from `start`, and for the soonest time at each.
-
-    `world`, `model`, `msec`, `seed`, `threads`, `progress` and the errors are as for `find`. A survey always
-    uses up its `budget` of seconds, or its `frames`.
-    """
-    budget, frames, msec = checked_limits(budget, frames, msec)
-    rng = generator(seed)
-    simulator = _make_simulator(world, start, _UNREACHABLE, model, msec, threads)
-    Planner(simulator, Budget(budget, frames, progress), rng).survey()
-    cells = simulator.graph.cells
-    cells = cells.take(cells["msec"].argsort(kind="stable"))
-    return ReachMap(
-        simulator.world.name,
-        simulator.world.sha256,
-        simulator.start["origin"][0],
-        np.array(CELL_SIZE, np.float32),
-        *(cells[name].copy() for name in ("point", "msec", "on_ground")),
+def _play(problem: Problem, commands: Array) -> tuple[Array, Callable[[StrPath], None]]:
+    """The states after commands (1, F), and a function that saves them as a recording."""
+    if problem.game:
+        game = problem.game.fork()
+        return game.play(commands), partial(verify.save_game, game=game)
+    model, world, start = problem.model, problem.world, problem.start
+    return model.record(world, start, commands), partial(
+        verify.save, model=model, world=world, states=start, commands=commands
     )
-
-
-def checked_limits(budget: float, frames: float, msec: int) -> tuple[float, float, int]:
-    """Check these arguments of `find`, and return them as plain numbers. One of the first two may be inf."""
-    budget = real(budget, "the budget", None, math.inf)
-    frames = math.inf if frames == math.inf else integer(frames, "frames", 1)
-    if not (budget > 0 and min(budget, frames) < math.inf):
-        raise BadInput(f"the budget ({budget}) must be above 0, and it or the frames finite")
-    return budget, frames, integer(msec, "msec", 1, MAX_MSEC)
-
-
-def _make_simulator(
-    world: World | Game, start: Where | None, goal: Array, model: Model | None, msec: int, threads: int | None
-) -> Simulator:
-    """A simulator whose player is at the start. A game is forked first."""
-    require_type(world, "world", World, Game)
-    require_type(model, "model", Model, type(None))
-    if not isinstance(world, Game):
-        model = model or Quake3()
-        world = model._in_world(world)
-        return Simulator(world, model, start_alone(world, model, start), goal, msec, threads)
-    game = world.fork()
-    if len(game.clients) != 1:
-        raise BadInput(f"a search needs a game with one client, and this one has {len(game.clients)}")
-    start_in_game(game, start, msec)
-    return GameSimulator(game, model or _movement_of(game), goal, msec, threads)
-
-
-def _movement_of(game: Game) -> Model:
-    """The module's movement, or Quake 3's if that cannot run alone: the game corrects either estimate."""
-    cvars = {name: value for name, (value, _) in game._first_cvars.items() if name not in SERVER_CVARS}
-    try:
-        return movement.from_qvm(game.module, cvars, files=game.files, snap=game.snap)
-    except BadInput:
-        return Quake3(snap=game.snap)

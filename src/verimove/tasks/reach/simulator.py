@@ -1,153 +1,133 @@
-"""`Simulator`: playing a macro-action for each node of a beam, under a model of movement."""
+"""`Simulator`: one player, whom the search's kernels step, save and load.
+
+The kernels call those three by address, so they are the same for movement alone, which is here, and for a
+whole game, which is in `game_simulator.py`.
+"""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from typing import Annotated
 
 import numpy as np
 
-from verimove import verify
 from verimove.arguments import Array
 from verimove.compiled import entry
-from verimove.io import StrPath
-from verimove.layouts import PlayerState
+from verimove.layouts import SURF_SLICK, Command, PlayerState
 from verimove.lowlevel.bounds import address_of
-from verimove.lowlevel.structs import Ptr, Vec3
-from verimove.lowlevel.vectors import f32
-from verimove.maps import World, length
-from verimove.movement import COMMAND, PLAYER_STATE, Model, Quake3
-from verimove.movement.quake3 import PM_NORMAL
-from verimove.tasks.places import GOAL_RADIUS
-from verimove.tasks.reach.beam import NEVER, NO_CELL, Beam, BeamData, BeamNode
-from verimove.tasks.reach.cell_graph import CellGraph
-from verimove.tasks.reach.controller import Controller, calibrate, write_commands
-from verimove.tasks.reach.heuristics import Heuristic, evaluate
-from verimove.threads import MAX_THREADS, thread_count, together
+from verimove.lowlevel.pointers import call_address, copy, view
+from verimove.lowlevel.structs import Elsewhere, Inline, Int64, Ptr, Struct, UInt8, Vec3, allocate
+from verimove.maps import TraceScratch
+from verimove.maps.collision import Tracer
+from verimove.movement import NONE_REFUSED, MoveJob, Workspace
+from verimove.tasks.reach.controller import Controller
+from verimove.tasks.reach.goals import GoalData
+from verimove.tasks.reach.problem import Problem
 
-ARRIVAL_RADIUS = GOAL_RADIUS - 0.01  # so that any arithmetic finds a route's end within the goal's radius
-_ACTION_MSEC = 64
-_NOMINAL_SPEED_FACTOR = 1.6  # a good player's speed, over that of running
-_MIN_RUNNING_SPEED = 320
-_BLOCK_ROWS = 384  # that are played together, and so stay in a core's cache
-_MIN_ROWS_PER_THREAD = 96
+ENDED = -1  # what a step returns if the model refuses the player, or the game ends
+MAX_TARGETS = 16
+_STATE_BYTES = PlayerState.dtype.itemsize
+_TURN_MARGIN = 2 * math.tau / 65536  # for the rounding of a command's angles
 
 
-@entry("the search's goal test")
-def check_goal(goal: Ptr[Vec3], beam: BeamData, states: Ptr[PlayerState], first: int, frames: int) -> None:
-    """Update the nodes' distances and arrivals from `states` (nodes, frames), which begin at frame `first`.
+class SimulatorData(Struct):
+    """A `Simulator` as kernels see it. Each of its functions takes this struct and two integers."""
 
-    This alone decides whether a node arrives, whatever its cost. An arrival is interpolated within its frame,
-    so that a route can improve by less than a frame at a time.
-    """
-    for row in range(beam.count):
-        node = beam.nodes[row]
-        if first == 0:
-            node.least_distance = f32(NEVER)
-            node.arrival = f32(NEVER)
-        for frame in range(frames):
-            ps = states[row * frames + frame]
-            distance = length(ps.origin - goal[0]) if ps.pm_type == PM_NORMAL else f32(NEVER)
-            if distance <= ARRIVAL_RADIUS and node.arrival == NEVER:
-                fraction = 0.0
-                if node.distance > ARRIVAL_RADIUS:
-                    fraction = (node.distance - ARRIVAL_RADIUS) / (node.distance - distance)
-                node.arrival = f32(first + frame + min(max(fraction, 0.01), 0.99))  # strictly in the frame
-            node.distance = distance
-            node.least_distance = min(node.least_distance, distance)
+    step: Int64  # plays `command`, and returns the timer's events or ENDED
+    save: Int64  # (offset, room): moves the state to `states`. Returns its bytes, and `ps` is then void
+    load: Int64  # (offset, bytes)
+    is_blocked: Int64  # (whether crouched): whether an entity lies between the player and `sweep_end`
+    rules: Int64  # the address of what only those functions know
+    states: Ptr[UInt8]
+    ps: Annotated[PlayerState, Elsewhere()]
+    tracer: Annotated[Tracer, Elsewhere()]
+    command: Command
+    sweep_end: Vec3
+    timer_msec: int  # the time that the game gave, after a step that finished a run
+    controller: Controller
+    goals: GoalData
+    nominal_speed: float
+    min_height: float
+    may_tap: bool  # whether a jump in the air or a tilted view may do something, as in Urban Terror
+    has_slick: bool  # some surface of the map is
+    # The rest stay 0 without a game.
+    moved: int  # a bit for each door or button that was out of its place at the last `save`
+    seeks_grenade: bool  # whether that also looks where the player's grenade is,
+    grenade: Vec3
+    weapons_stat: int  # the index in `stats` of the weapons that a player has, if they are Quake 3's
+    use_buttons: int  # that work a door, a button or an item
+    target_count: int
+    targets: Annotated[Ptr[Vec3], Inline(MAX_TARGETS)]  # the centres of entities that a shot sets off
+
+
+class _MovementRules(Struct):
+    job: Annotated[MoveJob, Elsewhere()]
+    move_all: Int64
+
+
+@entry("the search's movement")
+def _step(simulator: SimulatorData, _: int, __: int) -> int:
+    rules = view(_MovementRules, simulator.rules)
+    rules.job.tickets[0] = 0
+    return 0 if call_address(rules.move_all, rules.job, 0, 1) == NONE_REFUSED else ENDED
+
+
+@entry("the search's saving")
+def _save(simulator: SimulatorData, offset: int, room: int) -> int:
+    if room >= _STATE_BYTES:
+        copy(view(PlayerState, simulator.states + offset), simulator.ps)
+    return _STATE_BYTES
+
+
+@entry("the search's loading")
+def _load(simulator: SimulatorData, offset: int, _: int) -> int:
+    copy(simulator.ps, view(PlayerState, simulator.states + offset))
+    return 0
 
 
 class Simulator:
-    """The problem to be solved, the means to play it, and the cell graph of all that has been played.
+    """Plays a problem's player under its model, for one thread. `data` is its `SimulatorData`."""
 
-    `start` is one state, of shape (1,). `GameSimulator` overrides the methods in which a whole game differs
-    from movement alone.
-    """
+    usual_state_bytes = _STATE_BYTES
 
-    branching = 2  # the usual number of children of a node
-    min_beam_width = 96
-    max_beam_width = 16384
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.data = allocate(SimulatorData, 1)
+        self._scratch = TraceScratch(problem.world)
+        self.data["tracer"] = address_of(self._scratch.tracer)
+        self.data["goals"], self._goal_shapes = problem.goals.data()
+        self.data["nominal_speed"] = problem.nominal_speed
+        self.data["min_height"] = problem.min_height
+        self.data["may_tap"] = problem.model.pitch_offset != 0
+        self.data["has_slick"] = (problem.world.bsp.shaders["surface_flags"] & SURF_SLICK).any()
+        self._fill_controller(self.data["controller"])
+        self._bind()
 
-    def __init__(
-        self, world: World, model: Model, start: Array, goal: Array, msec: int, threads: int | None
-    ) -> None:
-        self.world = world
-        self.model = model
-        self.start = start
-        self.goal = np.ascontiguousarray(goal, np.float32)
-        self.msec = msec
-        self.action_frames = max(round(_ACTION_MSEC / msec), 1)
-        self.frames_played = 0  # the measure of the search's work
-        self.graph = CellGraph(_NOMINAL_SPEED_FACTOR * max(float(start["speed"][0]), _MIN_RUNNING_SPEED))
-        self._key_sets, self._strafe_angles = calibrate(model, start, msec)
-        self.controller = np.zeros(1, Controller.dtype)
-        self.controller["key_sets"] = address_of(self._key_sets)
-        self.controller["strafe_angles"] = address_of(self._strafe_angles)
-        self.controller["key_set_count"] = len(self._key_sets)
-        self.controller["pitch_offset"] = model.pitch_offset
-        self.controller["action_frames"] = self.action_frames
-        self.controller["msec"] = msec
-        self.controller["may_tap"] = not isinstance(model, Quake3)
-        self._threads = thread_count(threads, MAX_THREADS)
+    def _fill_controller(self, controller: Array) -> None:
+        problem = self.problem
+        controller["key_sets"] = address_of(problem.calibration.key_sets)
+        controller["key_set_count"] = len(problem.calibration.key_sets)
+        controller["pitch_offset"] = problem.model.pitch_offset
+        controller["msec"] = problem.msec
+        controller["running_speed"] = max(problem.start["speed"][0], 1)
+        turn = math.radians(problem.limits.turn_rate) * problem.msec / 1000
+        controller["max_turn"] = min(max(turn - _TURN_MARGIN, 0), math.tau)
+        controller["snaps"] = problem.calibration.snaps
+        controller["whole_keys"] = problem.limits.whole_keys
 
-    def replay(self, commands: Array) -> Array:
-        """The start, and then the state after each of the commands (F,)."""
-        return np.concatenate([self.start, self.model.record(self.world, self.start, commands[None])[0]])
+    def _bind(self) -> None:
+        """Point `data` at the player's state, and at the functions that work on it."""
+        world, model = self.problem.world, self.problem.model
+        self._state = self.problem.start.copy()
+        self._kernel = model._borrow_kernel(1, world._variant)
+        self._settings = model._settings_table({}, 1)
+        self._workspace = Workspace(world)
+        batch = self._state, self.data["command"][None], self._settings
+        self._workspace.bind_in_place(world, self._kernel, batch, 1)
+        fields = address_of(self._workspace.jobs[0]), self._kernel.move_all.address
+        self._rules = np.array([fields], _MovementRules.dtype)
+        self.data["rules"] = address_of(self._rules)
+        self.data["ps"] = address_of(self._state)
+        self.data[["step", "save", "load"]] = _step.address, _save.address, _load.address
 
-    def root_beam(self, commands: Array, heuristic: Heuristic) -> Beam:
-        """A beam of the one player that these commands (F,) lead to. Its cell is added to the graph."""
-        states = self.replay(commands)[-1:].copy()
-        nodes = np.zeros(1, BeamNode.dtype)
-        nodes["cell"] = NO_CELL
-        nodes["anchor"] = len(commands) if heuristic.data["reference_frames"][0] else NO_CELL
-        nodes["distance"] = np.linalg.norm(states["origin"] - self.goal)
-        no_commands = np.zeros((1, self.action_frames), COMMAND)
-        beam = Beam(nodes, states, no_commands, len(commands) * self.msec)
-        evaluate.call(heuristic.data, self.graph.data, self.controller, beam.data)
-        self.graph.add_moves(beam, beam, np.ones(1, bool))  # as its own parent, so it adds no edge
-        return beam
-
-    def play(self, parents: Beam, nodes: Array, heuristic: Heuristic) -> Beam:
-        """Play each child node's action from its parent's state, and evaluate where it ends.
-
-        Threads take blocks of rows and only read the graph, so the result is the same for any number of them.
-        """
-        count = len(nodes)
-        # np.empty would look into each of a state's fields, which is slow.
-        states = np.ndarray(count, PLAYER_STATE, np.empty(count * self.start.itemsize, np.uint8))
-        commands = np.empty((count, self.action_frames), COMMAND)
-        msec = parents.msec + self.action_frames * self.msec
-        children = Beam(nodes, states, commands, msec)
-        threads = thread_count(self._threads, count // _MIN_ROWS_PER_THREAD)
-        blocks = threads * math.ceil(count / (_BLOCK_ROWS * threads))
-        queue = iter(range(blocks))
-
-        def work() -> None:
-            for block in queue:
-                rows = slice(count * block // blocks, count * (block + 1) // blocks)
-                part = children if blocks == 1 else Beam(nodes[rows], states[rows], commands[rows], msec)
-                self._play_block(parents, part, heuristic)
-
-        together(work, [()] * threads)
-        self.frames_played += commands.size
-        return children
-
-    def confirm(self, parents: Beam, children: Beam, selected: Array, heuristic: Heuristic) -> Array:
-        """Correct the `selected` rows if `play` is only an estimate. Return a mask of trusted children."""
-        return np.ones(len(children.nodes), bool)
-
-    def recorder(self, commands: Array) -> Callable[[StrPath], None]:
-        """A function that saves the route of these commands (1, F) as a recording."""
-        return partial(verify.save, model=self.model, world=self.world, states=self.start, commands=commands)
-
-    def untried_triggers(self) -> Array:
-        """The places (N, 3) of entities that may move a player, and have seldom been seen to."""
-        return np.zeros((0, 3))
-
-    def _play_block(self, parents: Beam, block: Beam, heuristic: Heuristic) -> None:
-        states = parents.states.take(block.nodes["parent"])
-        for frame in range(self.action_frames):
-            write_commands.call(self.controller, block.data, states, block.commands, frame)
-            states = self.model.run(self.world, states, block.commands[:, frame : frame + 1], threads=1)
-            check_goal.call(self.goal, block.data, states, frame, 1)
-        block.states[:] = states
-        evaluate.call(heuristic.data, self.graph.data, self.controller, block.data)
+    def reset(self) -> None:
+        """Put the player at the start."""
+        self._state[:] = self.problem.start

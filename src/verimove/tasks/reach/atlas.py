@@ -1,0 +1,74 @@
+"""`Atlas`: the roadmap and the distance fields of one search, made when its work so far can pay for them."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from verimove.arguments import Array
+from verimove.tasks.reach.distance_field import DistanceField, Terrain
+from verimove.tasks.reach.problem import Problem
+from verimove.tasks.reach.roadmap import Roadmap
+
+# With a weapon or a high jump, a wall may be the way; without, it is a trap. So searches try each of these.
+TERRAINS = Terrain(climbing=12, flying=2), Terrain(climbing=3, flying=1.15), Terrain(climbing=80, flying=6)
+_ROADMAP_SIZES = 4_000, 24_000, 150_000, 600_000  # in cells
+# Costs in frames of the search. Making things may take about a twentieth of all the work.
+_FRAMES_PER_CELL = 25  # of work done, before a roadmap of so many cells is made
+_FRAMES_PER_FIELD_CELL = 12  # likewise between two fields
+
+
+class Atlas:
+    """Makes and keeps the fields of a problem. `work` is the number of frames played so far."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._roadmap: Roadmap | None = None
+        self._sizes = list(_ROADMAP_SIZES)
+        self._fields: dict[Hashable, DistanceField] = {}
+        self._next_field_work = 0
+
+    def stage_fields(self, terrain: Terrain, work: int) -> tuple[list[DistanceField], list[float]]:
+        """A field for each stage, and the estimate for the stages after each.
+
+        They may be for another terrain. There are none as long as the work does not pay for a roadmap.
+        """
+        self._grow(work)
+        stages = self._problem.goals.stages
+        fields = []
+        if self._roadmap:
+            is_made = [each for each in TERRAINS if (0, each) in self._fields]
+            if is_made and terrain not in is_made and work < self._next_field_work:
+                terrain = is_made[0]
+            fields = [
+                self._field((stage, terrain), shapes, terrain, work) for stage, shapes in enumerate(stages)
+            ]
+        points = np.array([shapes["point"][0] for shapes in stages])
+        legs = np.linalg.norm(np.diff(points, axis=0), axis=1) / self._problem.nominal_speed
+        for stage, field in enumerate(fields[1:]):
+            seconds = field.seconds(points[stage : stage + 1])[0]
+            legs[stage] = seconds if seconds < 1000 * (legs[stage] + 1) else legs[stage]
+        return fields, np.append(legs[::-1].cumsum()[::-1], 0).tolist()
+
+    def side_field(self, name: Hashable, shapes: Array, terrain: Terrain, work: int) -> DistanceField | None:
+        """A field that leads to something other than a goal, if it is made or can be paid for."""
+        if not self._roadmap or ((name, terrain) not in self._fields and work < self._next_field_work):
+            return None
+        return self._field((name, terrain), shapes, terrain, work)
+
+    def _field(self, key: Hashable, shapes: Array, terrain: Terrain, work: int) -> DistanceField:
+        assert self._roadmap
+        if key not in self._fields:
+            self._fields[key] = DistanceField(self._roadmap, shapes, terrain, self._problem.nominal_speed)
+            self._next_field_work = max(self._next_field_work, work) + _FRAMES_PER_FIELD_CELL * len(
+                self._roadmap.cells
+            )
+        return self._fields[key]
+
+    def _grow(self, work: int) -> None:
+        problem = self._problem
+        size = max((each for each in self._sizes if each * _FRAMES_PER_CELL <= work), default=0)
+        if size:
+            has_triggers = problem.game is not None or bool(getattr(problem.model, "triggers", False))
+            self._roadmap = Roadmap(problem.world, problem.start["origin"], size, has_triggers)
+            self._sizes = [] if self._roadmap.is_whole else [each for each in self._sizes if each > size]
+            self._fields = {}
