@@ -38,6 +38,16 @@ def inputs(start, frames, seed, *, msec=8, weapon=None):
     return commands
 
 
+def with_joystick(commands, upmove=20):
+    """The same commands with a stick that wanders along its rim, and a light press for a jump or a crouch."""
+    angles = np.random.default_rng(0).normal(0, 0.1, len(commands)).cumsum()
+    stick = np.array([np.cos(angles), np.sin(angles)])
+    commands = commands.copy()
+    commands["forwardmove"], commands["rightmove"] = np.rint(127 * stick / abs(stick).max(0))
+    commands["upmove"] = upmove * np.sign(commands["upmove"])
+    return commands
+
+
 def spawned(world, seed):
     return MODEL.spawn(world, seed % len(world.spawn_points) + 1)[-1:]
 
@@ -116,14 +126,15 @@ def check(world, states, every=1, **cvars):
     return vm.verify.check_demo(demo_bytes(world, states, every, **cvars), world, effort=0.3)
 
 
-def hosted(module, world, seed, every, frames=1000, weapon=None):
+def hosted(module, world, seed, every, frames=1000, weapon=None, joystick=False):
     """The demo of a whole game, with a snapshot after every so many commands."""
     game = vm.game.Game(module, world, cvars={"sv_fps": 125, "fraglimit": 0}, seed=seed, record=True)
     game.connect()
     game.wait(200)
     if weapon:
         game.command(0, "give all")
-    game.play(inputs(game.players[0], frames, seed, weapon=weapon)[None])
+    commands = inputs(game.players[0], frames, seed, weapon=weapon)
+    game.play((with_joystick(commands) if joystick else commands)[None])
     return vm.demos.load(vm.verify.to_demo(game, snapshot_msec=8 * every).to_bytes())
 
 

@@ -66,6 +66,36 @@ def test_keys_that_were_down_for_part_of_a_frame_are_found(arena):
     assert check(arena, made_runs.played(arena, start, commands)).explained == 300
 
 
+def strafing_at_the_cap(world, reach, upmove, frames):
+    """A fall at 1,000 units a second, in which each push is cut short at the speed that its keys ask for."""
+    rng = np.random.default_rng(0)
+    states = made_runs.spawned(world, 0)
+    states[["origin", "velocity"]] = (-300, 200, 3000), (1000, 0, 0)
+    for _ in range(frames):
+        forward, right = rng.permutation([reach, rng.integers(1, reach)]) * rng.choice([-1, 1], 2)
+        length = np.hypot(forward, right)
+        wished = 320 * max(reach, abs(upmove)) / 127 * length / np.hypot(length, upmove)
+        x, y, _ = states["velocity"][-1]
+        push = np.arctan2(y, x) + np.arccos((wished - rng.uniform(0.2, 0.007 * wished)) / np.hypot(x, y))
+        command = np.zeros(1, vm.movement.COMMAND)
+        command["server_time"] = states["commandTime"][-1] + 8
+        command[["forwardmove", "rightmove", "upmove"]] = forward, right, upmove
+        command["angles"][0, 1] = round((push + np.arctan2(right, forward)) * 32768 / np.pi)
+        states = np.concatenate([states[:-1], made_runs.played(world, states[-1:], command)])
+    return states
+
+
+@pytest.mark.parametrize(("reach", "upmove"), [(127, 0), (127, -20), (127, 45), (90, 0)])
+def test_a_joystick_s_keys_are_found_where_a_step_of_one_takes_the_whole_push_away(reach, upmove):
+    report = check(floor(), strafing_at_the_cap(floor(), reach, upmove, 100))
+    assert (report.verdict, report.by_commands, report.stretches) == ("obeys the rules", {1: (100, 100)}, [])
+
+
+def test_a_joystick_is_found_inside_its_rim_with_a_third_key_partly_down():
+    states = strafing_at_the_cap(floor(), 100, -33, 30)
+    assert vm.verify.check_demo(demo_bytes(floor(), states), floor()).explained == 30
+
+
 def test_under_pmove_fixed_a_command_may_be_several_steps_long(arena):
     start = made_runs.spawned(arena, 0)
     states = made_runs.played(arena, start, made_runs.inputs(start[0], 200, 1, msec=16), pmove_fixed=1)

@@ -6,6 +6,7 @@ import pytest
 import verimove as vm
 from tests.support import made_runs, real_demos, real_maps, real_modules
 from tests.support.worlds import floor
+from verimove.verify.demo import game_search
 
 ROCKETS, PLASMA = 5, 8
 TIMES = {"fc7f251505": 7416, "fd60bcb93e": 7432, "7a32d485e2": 7360, "18d7cdfe53": 7384, "051557c3e9": 7808}
@@ -82,6 +83,22 @@ def test_a_run_with_missiles_is_recovered_from_its_demo_alone(arena, defrag, wea
     report = vm.verify.check_demo(demo, module=defrag)
     assert report.explained == report.gaps
     assert report.resets == 1  # for the weapons that a command gave
+
+
+def test_a_joystick_s_keys_are_found_amid_knockback_with_no_random_search_in_the_game(
+    arena, defrag, monkeypatch
+):
+    monkeypatch.setattr(game_search, "_ROUNDS", (1,))
+    demo = made_runs.hosted(defrag, arena, 0, 1, frames=500, weapon=PLASMA, joystick=True)
+    assert np.count_nonzero(np.diff(demo.states["pm_flags"] & vm.movement.codes.PMF_TIME_KNOCKBACK) > 0) >= 3
+    report = vm.verify.check_demo(demo, module=defrag)
+    assert (report.explained, report.resets) == (report.gaps, 1)
+
+
+def test_spare_health_decays_in_step_where_frames_run_no_commands(baseq3):
+    demo = made_runs.hosted(baseq3, floor(), 1, 1, frames=300)
+    assert np.ptp(demo.states["stats"][:, vm.movement.codes.STAT_HEALTH]) >= 2
+    assert vm.verify.check_demo(demo, floor(), module=baseq3).differing_fields == {}
 
 
 def room(*, with_door=False):

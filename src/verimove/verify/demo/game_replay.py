@@ -16,6 +16,7 @@ from verimove.game import (
     GAME_RUN_FRAME,
     Ended,
     Game,
+    atoi,
     calls_with,
     state_calls,
 )
@@ -87,16 +88,19 @@ class GameReplay:
         for team in ("free", "red"):
             if not is_living(game.players).all():
                 game.command(0, f"team {team}")
-        self._match_decay(min(game.time, settled))
+        cvars = {name.lower(): value for name, value in game.cvars.items()}
+        is_synchronous = atoi(cvars.get("g_synchronousclients", "")) != 0  # each frame then runs a command
+        self._match_decay(min(game.time, settled), 0 if is_synchronous else now - settled)
         if game.time < settled:  # Defrag marks the states of a game whose frames were uneven after its start
             game.wait(settled - game.time)
         game.call_all(calls_with(GAME_RUN_FRAME, range(now, settled, -frame_msec)[::-1]))
         game.set_state(0, self._states[self._snapshots.start], shift=False)
 
-    def _match_decay(self, now: int) -> None:
+    def _match_decay(self, now: int, silent_msec: int) -> None:
         """Set the clock by which spare health decays each second, which no state holds, to the demo's.
 
         It counts the time of a client's commands. So the player stands for a while, again and again at `now`.
+        Between then and the first snapshot, `silent_msec` pass with no command.
         """
         states = self._states[self._snapshots.start : self._snapshots.stop]
         health = states["stats"][:, codes.STAT_HEALTH]
@@ -119,7 +123,7 @@ class GameReplay:
 
         period = 1000 // USUAL_FRAME_MSEC
         ours = int(stand(period)["stats"][:, codes.STAT_HEALTH].argmin()) + 1
-        theirs = (int(states["commandTime"][decays[0] + 1]) - now) // USUAL_FRAME_MSEC
+        theirs = (int(states["commandTime"][decays[0] + 1]) - now - silent_msec) // USUAL_FRAME_MSEC
         stand((ours - theirs) % period)
 
     def _replay(self, effort: float, progress: Progress) -> None:

@@ -1,5 +1,8 @@
 """Searching a gap in a whole game, where a trial takes about a hundred times as long as with a model."""
 
+import functools
+from collections.abc import Iterator
+
 import numpy as np
 
 from verimove.arguments import Array
@@ -9,8 +12,9 @@ from verimove.layouts import ANGLES
 from verimove.movement import codes
 from verimove.verify.demo.candidates import FREE_AIM, PITCH, YAW
 from verimove.verify.demo.game_schedule import Schedule
-from verimove.verify.demo.gaps import commands_of, same_movement
-from verimove.verify.demo.recovery import Recovery
+from verimove.verify.demo.gaps import adopt, commands_of, same_movement
+from verimove.verify.demo.joystick import KeySweep
+from verimove.verify.demo.recovery import ONE, Recovery
 from verimove.verify.demo.search import OpenSearch
 from verimove.verify.demo.surroundings import Cause, missiles, teleports
 
@@ -21,6 +25,8 @@ _MISS_PER_UNIT = 0.004  # of a missile's place or velocity
 _MISS_OF_WRONG_SHOT = 0.05
 _GAME_CAUSES = Cause.TELEPORT, Cause.JUMP_PAD, Cause.MOVER, Cause.TRIGGER, Cause.SETTINGS
 _ROUNDS = 60, 500, 4_000, 16_000  # in trials
+_SWEEP_WITH_MODEL = 100_000
+_SWEEP_IN_GAME = 1_000
 _TRIALS_PER_HINT = 150
 _HOPELESS_MISS = 0.5  # after the second round; or after the third, while the allowance is ample
 _AMPLE_ALLOWANCE = 30_000
@@ -44,6 +50,7 @@ class GameSearch:
         self._recovery = recovery
         self._schedule = schedule
         self._search = OpenSearch()
+        self._is_single = recovery.classes() == ONE
 
     def improve(self, index: int) -> None:
         """Give a gap better commands, if the game may know better than the model. It must be at its start."""
@@ -54,7 +61,7 @@ class GameSearch:
             return
         trials = _GapTrials(self._game, self._recovery, self._schedule, start)
         known = gaps[index : index + 1]
-        found = self._best_of_rounds(known, trials)
+        found = self._best_of_rounds(index, trials)
         is_known_exact = known["miss"] == 0 and trials.is_exact(commands_of(known))
         if not is_known_exact or trials.is_exact(commands_of(found)):  # no aim is worth a worse movement
             known["best"] = found["best"]
@@ -68,7 +75,14 @@ class GameSearch:
             return len(_missiles_in(self._game)) > 0
         return cause in _GAME_CAUSES
 
-    def _best_of_rounds(self, known: Array, trials: "_GapTrials") -> Array:
+    def _best_of_rounds(self, index: int, trials: "_GapTrials") -> Array:
+        known = self._recovery.gaps[index : index + 1]
+        if (
+            known["miss"] != 0
+            and self._is_single[index]
+            and (swept := self._swept(index, trials)) is not None
+        ):
+            return swept
         gap = _unjudged(known)
         if known["miss"] != 0:  # the model has bent its best to make up for what it lacks
             gap["best"]["count"] = 0
@@ -88,6 +102,41 @@ class GameSearch:
             if gap["miss"] == 0 or self.allowance <= 0 or is_hopeless:
                 break
         return gap
+
+    def _swept(self, index: int, trials: "_GapTrials") -> Array | None:
+        """A copy of a gap of one command with a joystick's keys that explain it, if a sweep finds any.
+
+        A blast or a pad acts after the move, and only on the velocity. So the game first tries the keys with
+        which the model reaches the right place, and only then sweeps by itself, as among moving doors.
+        """
+        gap = self._recovery.gaps[index : index + 1].copy()
+        target = self._recovery.states[gap["start"] + 1]
+        for command in self._reaching_the_place(index, target):
+            self.allowance -= 1
+            if trials.is_exact(command[None]):
+                adopt(gap, command)
+                return gap
+        if self._recovery.surroundings.is_fight:
+            return None
+        sweep = KeySweep(gap, target["origin"], trials.play_each)
+        for commands, reached in sweep.batches(min(_SWEEP_IN_GAME, int(self.allowance))):
+            self.allowance -= len(commands)
+            if len(exact := commands[same_movement(reached, target)]):
+                adopt(gap, exact[0])
+                return gap
+        return None
+
+    def _reaching_the_place(self, index: int, target: Array) -> Iterator[Array]:
+        """The keys that the states show; then one command for each velocity with which the model arrives."""
+        gap = self._recovery.gaps[index : index + 1]
+        yield gap["after"][0]
+        seen = set()
+        sweep = KeySweep(gap, target["origin"], functools.partial(self._recovery.play_each, index))
+        for commands, reached in sweep.batches(_SWEEP_WITH_MODEL):
+            for row in np.flatnonzero((reached["origin"] == target["origin"]).all(1)):
+                if (velocity := reached["velocity"][row].tobytes()) not in seen:
+                    seen.add(velocity)
+                    yield commands[row]
 
     def _run(self, gap: Array, trials: "_GapTrials", count: int) -> None:
         for commands in self._search.trials(gap, self._recovery.states, max(count, 1)):
@@ -126,6 +175,10 @@ class _GapTrials:
 
     def play(self, commands: Array) -> tuple[Array, float]:
         """The state after each command, with the frames that follow it; and the miss of any missile."""
+        reached = self._states_after(commands)
+        return reached, self._shot_miss(reached[-1]) if self.fires else 0.0
+
+    def _states_after(self, commands: Array) -> Array:
         key = commands["server_time"].tobytes()
         if key not in self._plans:
             starts = np.full(len(commands), self._start)
@@ -135,8 +188,11 @@ class _GapTrials:
         calls, thinks, after = self._plans[key]
         calls["command"][thinks] = commands
         self._game.restore(self.before)
-        reached = self._game.call_all(calls, after=after, clients=1)[1][:, 0]
-        return reached, self._shot_miss(reached[-1]) if self.fires else 0.0
+        return self._game.call_all(calls, after=after, clients=1)[1][:, 0]
+
+    def play_each(self, commands: Array) -> Array:
+        """The state to which each of the `commands` alone leads."""
+        return np.concatenate([self._states_after(command) for command in commands[:, None]])
 
     def is_exact(self, commands: Array) -> bool:
         """Whether these commands give the movement of the next snapshot."""

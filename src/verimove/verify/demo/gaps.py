@@ -52,6 +52,13 @@ def forget(gaps: Array, indexes: Array | slice = slice(None)) -> None:
     gaps["best"]["count"][indexes] = 0
 
 
+def adopt(gap: Array, command: Array) -> None:
+    """Make one `command` the best candidate of a `gap` (1,), which the next search weighs first."""
+    gap["miss"] = np.inf
+    gap["best"]["count"] = 1
+    gap["best"]["commands"][0, 0] = command
+
+
 def commands_of(gaps: Array) -> Array:
     """The commands of each gap's best candidate, one gap after another."""
     best = gaps["best"]

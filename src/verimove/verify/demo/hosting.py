@@ -24,6 +24,8 @@ _LEAST_SNAPSHOTS = 3  # for a game
 _MOST_GAMES = 64  # the longest spans get one each
 _UNSENT_FIELDS = "pmove_framecount", "jumppad_frame", "externalEventTime", "ping", "entityEventSequence"
 _SHORT_FIELDS = "stats", "persistant", "ammo", "pm_flags", "eFlags", "delta_angles", "eventSequence"
+_BYTE_FIELDS = "damageEvent", "damageYaw", "damagePitch", "damageCount"
+_SENT_TYPES = dict.fromkeys(_SHORT_FIELDS, "i2") | dict.fromkeys(_BYTE_FIELDS, "u1")
 
 
 def _spans_between_restarts(server_times: Array, snapshot_flags: Array, most: int) -> list[range]:
@@ -164,6 +166,6 @@ class HostedGames:
             for name in PLAYER_STATE.names or ():
                 if name not in (*_UNSENT_FIELDS, "clientNum"):
                     pair = [each[name][is_compared] for each in (replay.reached, theirs)]
-                    ours, sent = (each.astype(np.int16) if name in _SHORT_FIELDS else each for each in pair)
+                    ours, sent = (each.astype(_SENT_TYPES.get(name, each.dtype)) for each in pair)
                     counts[name] += int((ours != sent).any(tuple(range(1, ours.ndim))).sum())
         return +counts

@@ -82,6 +82,7 @@ class Level:
             self._require_fitting_map()
             for world in self._other_worlds():
                 recovery.choose_collision(world)
+        recovery.sweep_briefly()
         seeks_faults = seeks_faults and self.knows_movement
         if seeks_faults:
             self._find_bent_rules()
@@ -98,6 +99,8 @@ class Level:
     def _search_on(self, effort: float, share: float, progress: Progress) -> None:
         recovery = self.recovery
         recovery.search_on(effort if self.knows_movement else effort * _UNKNOWN_MOD_EFFORT, share, progress)
+        if self.knows_movement and self._has_own_model:  # a stand-in's last bits would use up the budget
+            recovery.sweep_on(effort, share)
         recovery.match_clues(share)
         if _X87_PLATFORM.search(self.server.engine) and recovery.gaps["miss"].any():
             for world in self._other_worlds():

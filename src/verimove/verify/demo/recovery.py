@@ -1,6 +1,7 @@
 """Recovering the commands of all gaps with a model of movement: which gaps to search, and for how long."""
 
 import collections
+import functools
 import math
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from verimove.arguments import Array, Progress
 from verimove.maps import MASK_WATER, Solid, World
 from verimove.verify.demo.candidates import FREE_AIM, FREE_KEY_VALUES, FREE_LENGTHS
-from verimove.verify.demo.gaps import can_be_searched, durations, forget
+from verimove.verify.demo.gaps import adopt, can_be_searched, durations, forget, same_movement
+from verimove.verify.demo.joystick import KeySweep
 from verimove.verify.demo.search import ModelSearch
 from verimove.verify.demo.surroundings import Cause, Surroundings
 
@@ -34,12 +36,17 @@ _PLAUSIBLE_TRIALS = 4_000  # after rounds up to this size, keys may have any val
 # All later rounds together, at an effort of 1.
 _BUDGET = 3_000_000
 _BUDGET_PER_GAP = 600
+# The trials that a sweep of a joystick's keys gives to a gap. The later ones have a second such budget.
+_BRIEF_SWEEP = 4_000
+_LATER_SWEEPS = 100_000, 2_100_000  # the rim with each upmove, and then all keys of the signs shown
+_MOST_FAILED_SWEEPS = 16  # in a row and with no excuse, after which the keys are surely not what is missing
 _CLUE_BUDGET = 200_000  # for `match_clues`
 _GAPS_PER_REPORT = 256
 _GAPS_PER_COPY = 16_384  # a search works on a copy of its gaps
 _SEARCHED_ON = None, Cause.PLAYER, Cause.MOVER, Cause.TRIGGER, Cause.MAP, Cause.KNOCKBACK, Cause.JUMP_PAD
 # An excuse is surely the cause of a far miss, after the round of so many trials for its class.
 _FAR_MISS = 0.25
+_NEAR_MISS = 0.008  # that of one unit of velocity, so with less the excuse has pushed nothing
 _TRIALS_DESPITE_EXCUSE = 1_000, 4_000, 1_000
 
 
@@ -50,6 +57,10 @@ def evenly(indexes: Array, most: int) -> Array:
 
 def _cut(indexes: Array, most: int) -> list[Array]:
     return np.split(indexes, range(most, len(indexes), most))
+
+
+def _budget(effort: float, share: float, gaps: int) -> int:
+    return int(effort * (share * _BUDGET + _BUDGET_PER_GAP * gaps))
 
 
 class Recovery:
@@ -122,14 +133,22 @@ class Recovery:
             most = -1
             for msec in dict.fromkeys((min(USUAL_FRAME_MSEC, shortest), shortest, *_OTHER_FRAME_MSECS)):
                 freedom = FREE_LENGTHS if (lengths % msec).any() else 0
-                misses = self.tried(sample, _SAMPLE_TRIALS, frame_msec=msec, freedom=freedom)["miss"]
-                exact = np.sum(misses == 0)
+                exact = self._count_explained(sample, msec, freedom)
                 if exact > most + len(sample) // _GAPS_PER_FLUKE or most < 0:
                     most = exact
                     gaps["frame_msec"][own] = msec
                     gaps["freedom"][own] = freedom
                 if most >= _GOOD_SHARE * len(sample):
                     break
+
+    def _count_explained(self, sample: Array, msec: int, freedom: int) -> int:
+        """How many of some gaps frames of `msec` explain. Shorter frames must not pass for a joystick."""
+        copies = self.tried(sample, _SAMPLE_TRIALS, frame_msec=msec, freedom=freedom)
+        if np.sum(copies["miss"] == 0) < _GOOD_SHARE * len(sample):
+            is_single = durations(copies["start"], self.states) == msec
+            for row in np.flatnonzero(is_single & (copies["miss"] != 0)).tolist():
+                self._sweep(int(sample[row]), copies[row : row + 1], _BRIEF_SWEEP)
+        return int(np.sum(copies["miss"] == 0))
 
     def choose_collision(self, world: World) -> None:
         """Take the same map with another collision, if that explains clearly more gaps.
@@ -150,10 +169,8 @@ class Recovery:
 
     def search_briefly(self) -> None:
         """The first rounds, which explain most gaps, and settle what the movement leaves open."""
-        gaps = self.gaps
         for trials in _FIRST_ROUNDS:
-            is_open = (gaps["miss"][self._searchable] != 0) | (gaps["wrong_clues"][self._searchable] != 0)
-            self.improve(self._searchable[is_open], trials)
+            self.improve(self._unsettled(), trials)
 
     def find_causes(self) -> None:
         """Look at the surroundings of each unexplained gap, and search again among any movers there."""
@@ -179,7 +196,7 @@ class Recovery:
         One that explains nothing in a sample of many gaps is left out.
         """
         gaps = self.gaps
-        budget = int(effort * (share * _BUDGET + _BUDGET_PER_GAP * len(gaps)))
+        budget = _budget(effort, share, len(gaps))
         left = budget
         hopeful = np.array([each for each in self._unexplained() if self.causes[each] in _SEARCHED_ON], int)
         is_excused = np.array([self.causes[each] is not None for each in hopeful.tolist()], bool)
@@ -208,6 +225,53 @@ class Recovery:
                     if trials > _PLAUSIBLE_TRIALS:
                         dropped.add(kind)
                     break
+
+    def sweep_briefly(self) -> None:
+        """Try a joystick's likeliest keys on single commands that are unexplained, or unlike their states."""
+        self._sweep_all(self._unsettled(), _BRIEF_SWEEP, _BRIEF_SWEEP * len(self.gaps))
+
+    def sweep_on(self, effort: float, share: float) -> None:
+        """Go on through all keys where a single command misses narrowly, with a `share` of the budget."""
+        left = _budget(effort, share, len(self.gaps))
+        for trials in _LATER_SWEEPS:
+            unexplained = self._unexplained()
+            limits = [_NEAR_MISS if self.causes[each] else _FAR_MISS for each in unexplained.tolist()]
+            left = self._sweep_all(unexplained[self.gaps["miss"][unexplained] < limits], trials, left)
+
+    def _sweep_all(self, indexes: Array, trials: int, left: int) -> int:
+        """Sweep those of some gaps that have one command and may need no more. Returns the trials `left`."""
+        credit = _MOST_FAILED_SWEEPS
+        for index in indexes[self.classes()[indexes] == ONE].tolist():
+            if left <= 0 or not credit:
+                break
+            cause = self.causes.get(index)
+            if cause in _SEARCHED_ON:
+                gap = self.gaps[index : index + 1]
+                left -= self._sweep(index, gap, min(trials, left))
+                credit = credit - (cause is None) if gap["miss"] != 0 else _MOST_FAILED_SWEEPS
+        return left
+
+    def _sweep(self, index: int, gap: Array, trials: int) -> int:
+        """Give a `gap` (1,), or a copy of it, the first keys that explain it. Returns the count of trials."""
+        target = self.states[gap["start"] + 1]
+        sweep = KeySweep(gap, target["origin"], functools.partial(self.play_each, index))
+        for commands, reached in sweep.batches(trials):
+            if len(exact := commands[same_movement(reached, target)]):
+                adopt(gap, exact[0])
+                self.search_copies(np.array([index]), gap, self.states, 1)  # which weighs it
+                break
+        return sweep.trials
+
+    def play_each(self, index: int, commands: Array) -> Array:
+        """The state to which each of the `commands` alone leads from the start of a gap."""
+        start = int(self.gaps["start"][index])
+        states = self.states[start : start + 1].copy()
+        for name in ("speed", "gravity"):  # the game sets these before a command
+            states[name] = self.states[name][start + 1]
+        solids = self.solids.get(index)
+        world = self.world.with_solids(solids) if solids else self.world
+        search = self.search
+        return search.model.run(world, states.repeat(len(commands)), commands[:, None], 1, **search.settings)
 
     def borrow(self, world: World) -> None:
         """Let another engine's collision explain gaps that miss narrowly, and list them as `borrowed`."""
@@ -257,6 +321,11 @@ class Recovery:
 
     def _unexplained(self) -> Array:
         return np.asarray(self._searchable[self.gaps["miss"][self._searchable] != 0])
+
+    def _unsettled(self) -> Array:
+        """The gaps that are unexplained, or explained by other keys than their states show."""
+        is_open = (self.gaps["miss"] != 0) | (self.gaps["wrong_clues"] != 0)
+        return np.asarray(self._searchable[is_open[self._searchable]])
 
     def _moving_sample(self, indexes: Array, count: int) -> Array:
         """Any length of command explains a player who stands still."""
