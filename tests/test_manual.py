@@ -85,10 +85,10 @@ def test_the_python_examples_run_and_their_assertions_hold(page, folder):
 )
 def test_the_commands_run(page, with_game_files, folder, cli):
     for words in to_run(page, with_game_files):
-        if words[0] == "reach":
+        if words[0] in ("reach", "audit"):
             words = limited_by_frames(words)
         result = cli(*(real(word) if word in GAME_FILES else word for word in words))
-        assert result.status == 0, (words, result.err)
+        assert result.status in ((0, 1) if words[0] == "audit" else (0,)), (words, result.err)
 
 
 def test_every_command_has_options_that_exist():

@@ -14,6 +14,7 @@ _COMMANDS = {
     "demo": "Move a crowd through the arena, print the speed, and draw the paths.",
     "move": "Play typed or recorded inputs, and print, plot or save the result.",
     "reach": "Find inputs that take a player to a goal, or map all that it can reach.",
+    "audit": "Search a map for overbounces, traps, and what depends on the frame rate.",
     "run": "Run a scene in the event engine, and print, plot or save what happens.",
     "check": "Replay a recording and name the first bit that differs, or judge the run in a demo.",
     "export": "Write a recording as a table, a demo or a script; a demo as a table; or a map as JSON or OBJ.",

@@ -16,7 +16,15 @@ if TYPE_CHECKING:
         retimed_commands,
         standing_at,
     )
-    from verimove.movement.job import NONE_REFUSED, TICKET_WORDS, MoveJob, WorkShare, play_one, shared_range
+    from verimove.movement.job import (
+        NONE_REFUSED,
+        TICKET_WORDS,
+        MoveJob,
+        WorkShare,
+        play_frame,
+        play_one,
+        shared_range,
+    )
     from verimove.movement.model import Model
     from verimove.movement.modules.loader import from_qvm
     from verimove.movement.modules.model import ModuleModel

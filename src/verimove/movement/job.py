@@ -152,11 +152,38 @@ def play_one(
 
     Returns False if the model refuses.
     """
+    job.keep = EVERY_FRAME
+    return _play_alone(job, move_all, state, commands, frames, results)
+
+
+@inline
+def play_frame(
+    job: MoveJob,
+    move_all: int,
+    state: Ptr[PlayerState],
+    command: Ptr[Command],
+    result: Ptr[PlayerState],
+    details: Ptr[Details],
+) -> bool:
+    """As `play_one`, for one frame and with its details."""
+    job.keep = WITH_DETAILS
+    job.details = details
+    return _play_alone(job, move_all, state, command, 1, result)
+
+
+@inline
+def _play_alone(
+    job: MoveJob,
+    move_all: int,
+    state: Ptr[PlayerState],
+    commands: Ptr[Command],
+    frames: int,
+    results: Ptr[PlayerState],
+) -> bool:
     job.states = state
     job.commands = commands
     job.frames = frames
     job.results = results
-    job.keep = EVERY_FRAME
     job.cache_per_player = False
     job.tickets[0] = 0
     return call_address(move_all, job, 0, 1) == NONE_REFUSED

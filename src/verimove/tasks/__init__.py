@@ -1,4 +1,4 @@
-"""Tasks that are built on exact movement: finding routes, and training agents.
+"""Tasks that are built on exact movement: finding routes, auditing maps, and training agents.
 
 If Gymnasium is installed, importing this registers the environments under `verimove/`.
 """
@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from verimove.tasks import environments, places, reach, timers
+    from verimove.tasks import audit, environments, places, reach, timers
 else:
     __getattr__, __dir__ = on_first_use(__name__)
 
 
-__all__ = ["environments", "reach"]
+__all__ = ["audit", "environments", "reach"]
 
 _EPISODE_STEPS = {"Goal": 500, "Speed": 250, "Game": 1000}
 

@@ -9,6 +9,7 @@ from verimove.lazy import on_first_use
 
 if TYPE_CHECKING:
     from verimove.view.file_kinds import check_output, input_kind, is_page, picture_format
+    from verimove.view.quake.audit_picture import write_audit_picture
     from verimove.view.quake.demo_clips import animate_demo, shown_snapshots
     from verimove.view.quake.floor_plan import plot
     from verimove.view.quake.game_clips import animate_game

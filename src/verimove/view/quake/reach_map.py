@@ -13,7 +13,7 @@ from verimove.view.quake.map_layers import map_layers
 from verimove.view.quake.players import drawable, viewpoint_of
 from verimove.view.render.animation import Animation, Clip, ColourScale, Layer
 from verimove.view.render.mesh import QUAD_EDGE_FLAGS
-from verimove.view.render.palette import WHITE, map_colours
+from verimove.view.render.palette import WHITE, Colour, map_colours
 
 MAX_CELLS = 300_000  # on the ground, and as many off it
 _FRAMES = 400
@@ -49,9 +49,7 @@ def animate_reach_map(file: Path, where: Path | None, map_name: str | None) -> A
         ranges = np.outer(seconds[rows].searchsorted(times, "right"), (0, primitives_each))
         return replace(layer, colours=colours[rows].repeat(primitives_each, 0), draw_ranges=ranges)
 
-    triangles = _tiles(points[ground], reached.cell[:2])
-    edge_flags = np.tile(QUAD_EDGE_FLAGS, len(ground))
-    tiles = Layer("reached on foot", _LEGEND_COLOUR, triangles, edge_flags=edge_flags)
+    tiles = tile_layer("reached on foot", _LEGEND_COLOUR, points[ground], reached.cell[:2])
     dots = Layer.spheres("reached in air or water", _LEGEND_COLOUR, points[air], _DOT_RADIUS)
     dots = replace(dots, visible=not len(ground))
     start = Layer.spheres("start", WHITE, drawable(reached.start[None]), _START_RADIUS, cuttable=False)
@@ -64,10 +62,10 @@ def animate_reach_map(file: Path, where: Path | None, map_name: str | None) -> A
     return Animation(f"{file.name} on {world.name}", layers, [clip], scale, playback_rate, notices=notices)
 
 
-def _tiles(points: Array, cell_size: Array) -> Array:
-    """Two triangles for the cell of each point."""
+def tile_layer(name: str, colour: Colour, points: Array, cell_size: Array) -> Layer:
+    """Two triangles for the cell of each origin, at a player's feet."""
     triangles = np.empty((len(points), 2, 3, 3))
     cells = np.floor(points[:, None, None, :2] / cell_size.astype(float))
     triangles[..., :2] = (cells + _UNIT_SQUARE) * cell_size
     triangles[..., 2] = points[:, None, None, 2] + _TILE_HEIGHT
-    return triangles.reshape(-1, 3, 3)
+    return Layer(name, colour, triangles.reshape(-1, 3, 3), edge_flags=np.tile(QUAD_EDGE_FLAGS, len(points)))

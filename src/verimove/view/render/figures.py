@@ -46,12 +46,12 @@ def draw_markers(axes: Any, points: Array, **style: Any) -> Any:
     return axes.plot(*points[:, :2].T, **default | style)[0]
 
 
-def draw_legend(figure: Figure, entries: Legend) -> None:
-    """Draw a legend along the bottom of the figure."""
+def draw_legend(figure: Figure, entries: Legend, width: int = _LEGEND_WIDTH) -> None:
+    """Draw a legend along the bottom of the figure, which has room for so many characters."""
     if not entries:
         return
     labels, handles = zip(*entries, strict=True)
-    columns = int(np.clip(_LEGEND_WIDTH // (max(map(len, labels)) + _ENTRY_PADDING), 1, len(entries)))
+    columns = int(np.clip(width // (max(map(len, labels)) + _ENTRY_PADDING), 1, len(entries)))
     # The labels go in afterwards, since a legend leaves out those that begin with an underscore.
     blanks = ["."] * len(entries)
     legend = figure.legend(handles, blanks, loc="lower center", ncols=columns, frameon=False, fontsize=9)

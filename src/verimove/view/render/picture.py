@@ -63,10 +63,10 @@ def write_picture(animation: Animation, path: StrPath) -> None:
 
 def _draw_map(axes: Any, animation: Animation, clip: Clip, tracks: list[Track]) -> Legend:
     camera = Camera(clip.viewpoint, _points_in_view(animation, clip, tracks), _WIDTH, _MAP_HEIGHT)
-    depths, legend = _draw_layers(axes, animation.layers, camera)
+    depths, legend = draw_layers(axes, animation.layers, camera)
     for track, width in zip(tracks, _PATH_WIDTHS[len(tracks)], strict=True):
-        _draw_path(axes, camera, depths, track, _path_colours(track, animation.scale), width)
-        _draw_last_box(axes, camera, track)
+        draw_path(axes, camera, depths, track, _path_colours(track, animation.scale), width)
+        draw_last_box(axes, camera, track)
         if track.colour:
             legend.append((track.name, Line2D([], [], color=rgb(track.colour))))
     if tracks:
@@ -82,10 +82,10 @@ def _draw_map(axes: Any, animation: Animation, clip: Clip, tracks: list[Track]) 
     return legend
 
 
-def _draw_layers(axes: Any, layers: list[Layer], camera: Camera) -> tuple[Array, Legend]:
+def draw_layers(axes: Any, layers: list[Layer], camera: Camera) -> tuple[Array, Legend]:
     """Draw all that does not move. Returns the depth buffer, and the entries of the legend."""
     image, depths, seen = render(layers, camera)
-    axes.imshow(image, extent=(0, _WIDTH, _MAP_HEIGHT, 0), interpolation="nearest")
+    axes.imshow(image, extent=(0, camera.width, camera.height, 0), interpolation="nearest")
     axes.set(autoscale_on=False)
     axes.set_axis_off()
     legend: Legend = [(each.name, Patch(color=rgb(each.colour))) for each in seen if each.cuttable]
@@ -120,7 +120,7 @@ def _path_colours(track: Track, scale: ColourScale | None) -> Array:
     return palette.map_colours(np.nan_to_num(track.speeds / scale.maximum)) / 255
 
 
-def _draw_path(axes: Any, camera: Camera, depths: Array, track: Track, colours: Array, width: float) -> None:
+def draw_path(axes: Any, camera: Camera, depths: Array, track: Track, colours: Array, width: float) -> None:
     """Draw a path with a black outline, or thin where it is hidden, and its shadow on the floors."""
     frames = figures.subsample(len(track.positions), _MAX_PATH_POINTS)
     positions = track.positions[frames]
@@ -129,22 +129,22 @@ def _draw_path(axes: Any, camera: Camera, depths: Array, track: Track, colours: 
     if track.shadow_heights is not None:
         heights = track.shadow_heights[frames]
         shadow = camera.project(np.column_stack([positions[:, :2], heights]))
-        drawn = unbroken & (abs(np.diff(heights)) <= _MAX_SHADOW_STEP) & ~_occluded(shadow, depths, camera)
+        drawn = unbroken & (abs(np.diff(heights)) <= _MAX_SHADOW_STEP) & ~occluded(shadow, depths, camera)
         draw_paths(axes, shadow, drawn, colors=0.3 * colours, linewidths=1.6, alpha=0.35)
     points = camera.project(positions)
-    hidden = _occluded(points, depths, camera)
+    hidden = occluded(points, depths, camera)
     draw_paths(axes, points, unbroken & hidden, colors=colours, linewidths=0.5 * width, capstyle="round")
     draw_paths(axes, points, unbroken & ~hidden, colors="black", linewidths=width + 1.2, capstyle="round")
     draw_paths(axes, points, unbroken & ~hidden, colors=colours, linewidths=width, capstyle="round")
 
 
-def _occluded(points: Array, depths: Array, camera: Camera) -> Array:
+def occluded(points: Array, depths: Array, camera: Camera) -> Array:
     """For each segment of a projected path, whether its end fails the depth test."""
-    column, row = np.nan_to_num(points[1:, :2]).clip(0, (_WIDTH - 1, _MAP_HEIGHT - 1)).astype(int).T
+    column, row = np.nan_to_num(points[1:, :2]).clip(0, (camera.width - 1, camera.height - 1)).astype(int).T
     return np.asarray(points[1:, 2] > depths[row, column] + _DEPTH_BIAS * camera.zoom)
 
 
-def _draw_last_box(axes: Any, camera: Camera, track: Track) -> None:
+def draw_last_box(axes: Any, camera: Camera, track: Track) -> None:
     """Draw the track's box where it ends. Two that are compared are translucent, since they may overlap."""
     if track.boxes is None or np.isnan(corners := track.positions[-1] + track.boxes[-1]).any():
         return
