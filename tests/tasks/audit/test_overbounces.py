@@ -76,3 +76,8 @@ def test_defrag_has_them_unless_a_cvar_or_the_surface_removes_them():
     assert [each.vertical for each in overbounces(step_down(260), kept)] == [fall("G", 8, 104)[1]]
     assert not overbounces(step_down(260), killed)
     assert not overbounces(step_down(260, surface_flags=SURF_NOOB), kept)
+
+
+def test_urban_terror_has_only_horizontal_ones():
+    (found,) = overbounces(step_down(260), vm.movement.from_qvm(real_modules.find(real_modules.URBAN_TERROR)))
+    assert found.vertical is None and found.horizontal > 400

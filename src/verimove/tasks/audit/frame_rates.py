@@ -261,8 +261,11 @@ def _findings(known: _Places, rows: Array, rates: list[int]) -> Iterator[RateDif
             entries = area[~np.isin(known.parents[area], area)]
             row = entries[known.owners[entries].argmin()]
             roadmap = known.roadmaps[known.owners[row]]
-            start, commands = roadmap.way_to(known.nodes[row])
             position = known.takeoff_for(row)
+            x, y, z = known.origins[row] - position
+            if math.hypot(x, y) < _NEAR and z <= STEP_HEIGHT:
+                continue  # neither a ledge nor a gap, but a slot that it takes luck to drop into
+            start, commands = roadmap.way_to(known.nodes[row])
             yield RateDifference(
                 position=position,
                 yaw=math.degrees(bearings(known.origins[row] - position)),

@@ -17,6 +17,7 @@ MAX_DROP = 8192
 _STANDING = np.array([0, 0, 24.125])  # the origin of a player on the floor
 _BESIDE_FLOOR = 1024  # an x at which there is none
 _LONGEST_FALL_MSEC = 10_000
+_LANDING_SPEED = 200  # level. In Urban Terror, a straight fall never overbounces
 _LEAD_FRAMES = 2  # before the landing, from which a fall is played again
 
 
@@ -56,5 +57,6 @@ class FreeFall:
         states = self._states[(self._depths.searchsorted(drops) - 1 - _LEAD_FRAMES).clip(0)]
         states["origin"][:, 0] = 0
         states["origin"][:, 2] += drops
+        states["velocity"][:, 0] = _LANDING_SPEED
         _, outcomes = self._simulator.play(states, towards(states["origin"], lands_running=True))
         return np.asarray((outcomes["bounce"]["frame"] > 0)[which.reshape(around.shape)].any(1))
