@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         TIMER_RUNNING,
         TIMER_START,
         Run,
+        finish_print,
         printed_times,
         timed_runs,
         timers,

@@ -111,15 +111,20 @@ def _unscrambled(words: Array, states: Array, server_times: Array, server: Serve
     return np.asarray(words % (1 << _TIME_BITS + _CHECKSUM_BITS))
 
 
+def finish_print(command: str) -> re.Match[str] | None:
+    """The match, if a server's `command` prints the time of a player's finish."""
+    text = _COLOUR.sub("", command)
+    return _OFFLINE_PRINT.match(text) or _ONLINE_PRINT.match(text)
+
+
 def printed_times(demo: Demo) -> Iterator[tuple[int, int]]:
     """The snapshot and the time, in ms, of each finish that the server printed for the recorded player.
 
     Offline there is only one player. Online, a time is left out if another client has the same name.
     """
     for command in demo.commands if len(demo) else ():
-        text = _COLOUR.sub("", command.text)
         snapshot = min(command.snapshot, len(demo) - 1)
-        found = _OFFLINE_PRINT.match(text) or _ONLINE_PRINT.match(text)
+        found = finish_print(command.text)
         if found and (found.re is _OFFLINE_PRINT or _is_own_name(demo, snapshot, found["name"])):
             seconds = 60 * int(found["minutes"] or 0) + int(found["seconds"])
             yield snapshot, 1000 * seconds + int(found["msec"])

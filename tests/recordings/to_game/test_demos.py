@@ -235,7 +235,8 @@ def test_a_real_games_demo_has_its_recorded_states_and_entities():
         vm.verify.to_demo(recorded, world, cvars={"g_speed": 321}, **options)
 
 
-def test_defrags_demo_has_the_maps_checksum_and_the_finish_time():
+def sprint():
+    """A game of Defrag whose player stands before a course of 320 units."""
     builder = vm.maps.Builder()
     builder.box((-512, -512, -64), (2048, 512, 0))
     builder.spawn((0, 0, 32))
@@ -248,10 +249,28 @@ def test_defrags_demo_has_the_maps_checksum_and_the_finish_time():
     module = real_modules.find(real_modules.DEFRAG)
     game = vm.game.Game(module, world, cvars={"sv_cheats": 0}, record=True, engine="interpreter")
     game.connect()
+    return game
+
+
+def test_defrags_demo_has_the_maps_checksum_and_the_finish_time():
+    game = sprint()
     game.play(vm.movement.script("wait 0.4s; forward 2s", game.players))
     demo = demo_of(game, snapshot_msec=32)
-    assert demo.system_info()["defrag_bspcrc"] == str(world.checksum)
+    assert demo.system_info()["defrag_bspcrc"] == str(game.world.checksum)
     assert any("reached the finish line in ^21:000" in each.text for each in demo.commands)
+    assert demo.states["commandTime"][-1] == game.players["commandTime"][0]
+
+
+def test_a_game_that_ends_at_its_finish_plays_on_so_that_the_client_shows_the_time():
+    game = sprint()
+    game.play(vm.movement.script("wait 0.4s; turn 10 look up 20 0.2s", game.players))
+    while not any("finish line" in each.text for each in game.messages):
+        game.play(vm.movement.script("forward 1f", game.players))
+    demo = demo_of(game)
+    (finish,) = (each.snapshot for each in demo.commands if "finish line" in each.text)
+    assert 400 <= demo.server_times[-1] - demo.server_times[finish] <= 500
+    assert (demo.states["viewangles"][finish:] == game.players["viewangles"]).all()
+    assert demo.states["origin"][-1, 0] > game.players["origin"][0, 0] + 20
 
 
 def test_the_command_writes_a_game_and_says_what(cli):

@@ -4,7 +4,7 @@ import numpy as np
 
 from verimove import game as host
 from verimove.arguments import Array, Progress
-from verimove.demos import CS_SYSTEMINFO, SNAPFLAG_SERVERCOUNT, Writer
+from verimove.demos import CS_SYSTEMINFO, SNAPFLAG_SERVERCOUNT, Writer, finish_print
 from verimove.errors import BadInput
 from verimove.game import GAME_CLIENT_BEGIN, GAME_CLIENT_THINK, GAME_INIT, GAME_RUN_FRAME, ClientView, Game
 from verimove.recordings.games import CallScript
@@ -18,6 +18,7 @@ from verimove.recordings.to_game.server_info import (
 )
 
 _STOPS_PER_REPORT = 256
+_MSEC_AFTER_FINISH = 500  # a client quits at the last snapshot without showing it
 
 
 class _Recorder:
@@ -27,6 +28,7 @@ class _Recorder:
         self.writer = Writer()
         self.view = ClientView(game, client)
         self.sent_at: int | None = None  # the time of the last snapshot
+        self.finished_at: int | None = None  # and of the last before a timer's finish was printed
         self._is_active = False  # the client has entered the world (CS_ACTIVE)
         self._client = client
         self._facts = facts
@@ -69,6 +71,8 @@ class _Recorder:
             self.writer.config_string(index, text)
         for text in self.view.new_commands():
             self.writer.command(text)
+            if finish_print(text):
+                self.finished_at = self.sent_at
 
     def send_snapshot(self, time: int) -> None:
         """SV_SendClientSnapshot."""
@@ -124,6 +128,18 @@ def _start_row(calls: Array, is_own: Array) -> int:
     return int(np.flatnonzero(is_given[: presses.argmax()]).max(initial=0))
 
 
+def _show_finish(game: Game, recorder: _Recorder, snapshot_msec: int) -> None:
+    """If the script ends at a timer's finish, play on with no keys for long enough to read the time."""
+    if recorder.finished_at is None:
+        return
+    frame_msec = recorder.view.frame_msec
+    end = min(recorder.finished_at + _MSEC_AFTER_FINISH, host.LAST_TIME - frame_msec)
+    for _ in range(game.time, end, frame_msec):
+        game.wait(frame_msec)
+        if recorder.is_due(game.time, snapshot_msec) and not recorder.has_left:
+            recorder.send_snapshot(game.time)
+
+
 def game_demo(
     game: Game,
     script: CallScript,
@@ -173,5 +189,7 @@ def game_demo(
             recorder.send_snapshot(time)
     if recorder.sent_at is None:
         raise BadInput(f"client {client} is in play during no frame")
+    if not recorder.has_left:
+        _show_finish(game, recorder, snapshot_msec)
     progress(len(numbers), len(numbers))
     return recorder.writer, replay.is_as_recorded
